@@ -1,0 +1,81 @@
+/* The CUDA driver's entry points, resolved from libcuda.so.1 the first time they are needed. */
+#ifndef GK_DRIVER_H
+#define GK_DRIVER_H
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include "runtime/error.h"
+
+/* Each is asked for at the version of its typedef: a later version may take other arguments. */
+#define GK_CUDA_FUNCTIONS(X)                 \
+    X(cuInit, 2000)                          \
+    X(cuGetErrorString, 6000)                \
+    X(cuDeviceGet, 2000)                     \
+    X(cuDeviceGetCount, 2000)                \
+    X(cuDeviceGetName, 2000)                 \
+    X(cuDeviceGetAttribute, 2000)            \
+    X(cuDevicePrimaryCtxRetain, 7000)        \
+    X(cuDevicePrimaryCtxRelease, 11000)      \
+    X(cuCtxPushCurrent, 4000)                \
+    X(cuCtxPopCurrent, 4000)                 \
+    X(cuLibraryLoadData, 12000)              \
+    X(cuLibraryUnload, 12000)                \
+    X(cuLibraryGetKernel, 12000)             \
+    X(cuKernelGetFunction, 12000)            \
+    X(cuFuncGetAttribute, 2020)              \
+    X(cuFuncSetAttribute, 9000)              \
+    X(cuMemAlloc, 3020)                      \
+    X(cuMemFree, 3020)                       \
+    X(cuMemHostAlloc, 2020)                  \
+    X(cuMemFreeHost, 2000)                   \
+    X(cuMemcpyHtoDAsync, 3020)               \
+    X(cuMemcpyDtoHAsync, 3020)               \
+    X(cuMemcpyDtoDAsync, 3020)               \
+    X(cuMemsetD8Async, 3020)                 \
+    X(cuMemsetD32Async, 3020)                \
+    X(cuStreamCreate, 2000)                  \
+    X(cuStreamDestroy, 4000)                 \
+    X(cuStreamSynchronize, 2000)             \
+    X(cuStreamWaitEvent, 3020)               \
+    X(cuEventCreate, 2000)                   \
+    X(cuEventDestroy, 4000)                  \
+    X(cuEventRecord, 2000)                   \
+    X(cuEventSynchronize, 2000)              \
+    X(cuLaunchKernel, 4000)                  \
+    X(cuGraphCreate, 10000)                  \
+    X(cuGraphDestroy, 10000)                 \
+    X(cuGraphAddKernelNode, 12000)           \
+    X(cuGraphAddMemcpyNode, 10000)           \
+    X(cuGraphAddMemsetNode, 10000)           \
+    X(cuGraphAddEmptyNode, 10000)            \
+    X(cuGraphInstantiateWithFlags, 11040)    \
+    X(cuGraphUpload, 11010)                  \
+    X(cuGraphLaunch, 10000)                  \
+    X(cuGraphExecDestroy, 10000)             \
+    X(cuGraphExecKernelNodeSetParams, 12000) \
+    X(cuGraphNodeSetEnabled, 11060)
+
+/* These are NULL with a driver older than CUDA 12.4. */
+#define GK_CUDA_OPTIONAL_FUNCTIONS(X) \
+    X(cuFuncLoad, 12040)              \
+    X(cuKernelGetParamInfo, 12040)
+
+/* cuda.h renames some functions with macros; the members follow suit, and so do their uses. */
+#define GK_CUDA_MEMBER(name, version) PFN_##name##_v##version name;
+
+struct gk_cuda_driver {
+    GK_CUDA_FUNCTIONS(GK_CUDA_MEMBER)
+    GK_CUDA_OPTIONAL_FUNCTIONS(GK_CUDA_MEMBER)
+};
+
+extern struct gk_cuda_driver gk_cu;
+
+gkrt_status gk_cuda_open_driver(void);
+/* GKRT_OK for CUDA_SUCCESS; else sets the error's text. */
+gkrt_status gk_cuda_status(CUresult result, const char *function);
+
+#define GK_CU(name, ...) gk_cuda_status(gk_cu.name(__VA_ARGS__), #name)
+#define GK_TRY_CU(name, ...) GK_TRY(gk_cuda_status(gk_cu.name(__VA_ARGS__), #name))
+
+#endif

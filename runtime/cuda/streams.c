@@ -1,0 +1,124 @@
+/* Replay on CUDA streams: with an event for each op that another waits for, or stage by stage.
+ * Every stream is idle when a run begins, so only its end needs a join. */
+#include <stdlib.h>
+
+#include "runtime/cuda/backend.h"
+
+static gkrt_status make_events(gkrt_instance *instance, struct gkp_range ops)
+{
+    const gkrt_plan *plan = instance->plan;
+    CUevent *events = ((struct gk_cuda_player *)instance->player)->events + ops.first;
+    for (uint32_t i = ops.first; i < gk_end(ops); i++)
+        for (uint32_t w = plan->ops.at[i].waits.first; w < gk_end(plan->ops.at[i].waits); w++)
+            if (!events[plan->waits.at[w].op])
+                GK_TRY_CU(cuEventCreate, &events[plan->waits.at[w].op], CU_EVENT_DISABLE_TIMING);
+    return GKRT_OK;
+}
+
+static int compare_stages(const void *left, const void *right, void *ops)
+{
+    const struct gkp_op *a = (const struct gkp_op *)ops + *(const uint32_t *)left;
+    const struct gkp_op *b = (const struct gkp_op *)ops + *(const uint32_t *)right;
+    return a->stage != b->stage ? (a->stage > b->stage) - (a->stage < b->stage) : (a > b) - (a < b);
+}
+
+gkrt_status gk_cuda_prepare_streams(gkrt_instance *instance)
+{
+    const gkrt_plan *plan = instance->plan;
+    struct gk_cuda_player *player = instance->player;
+    player->tails = calloc(player->stream_count, sizeof(CUevent));
+    player->events = calloc(plan->ops.count + 1, sizeof(CUevent));
+    player->by_stage = calloc(plan->ops.count + 1, sizeof *player->by_stage);
+    if (!player->tails || !player->events || !player->by_stage)
+        return GK_OUT_OF_MEMORY();
+    for (uint32_t i = 0; i < player->stream_count; i++)
+        GK_TRY_CU(cuEventCreate, &player->tails[i], CU_EVENT_DISABLE_TIMING);
+    for (uint32_t b = instance->target->blocks.first; b < gk_end(instance->target->blocks); b++) {
+        struct gkp_range ops = plan->blocks.at[b].ops;
+        if (instance->replay == GKRT_REPLAY_STREAMS) {
+            GK_TRY(make_events(instance, ops));
+            continue;
+        }
+        for (uint32_t i = ops.first; i < gk_end(ops); i++)
+            player->by_stage[i] = i;
+        qsort_r(player->by_stage + ops.first, ops.count, sizeof *player->by_stage, compare_stages,
+                (void *)plan->ops.at);
+    }
+    return GKRT_OK;
+}
+
+static void destroy_events(CUevent *events, size_t count)
+{
+    for (size_t i = 0; events && i < count; i++)
+        if (events[i])
+            gk_cu.cuEventDestroy(events[i]);
+    free(events);
+}
+
+void gk_cuda_release_streams(gkrt_instance *instance)
+{
+    struct gk_cuda_player *player = instance->player;
+    destroy_events(player->tails, player->stream_count);
+    destroy_events(player->events, instance->plan->ops.count);
+    free(player->by_stage);
+}
+
+static gkrt_status join_first(const struct gk_cuda_player *player, uint32_t stream)
+{
+    if (stream == 0)
+        return GKRT_OK;
+    GK_TRY_CU(cuEventRecord, player->tails[stream], player->streams[stream]);
+    return GK_CU(cuStreamWaitEvent, player->streams[0], player->tails[stream], 0);
+}
+
+gkrt_status gk_cuda_issue_streams(gkrt_instance *instance, uint32_t block)
+{
+    const gkrt_plan *plan = instance->plan;
+    const struct gk_cuda_player *player = instance->player;
+    struct gkp_range ops = plan->blocks.at[block].ops;
+    const CUevent *events = player->events + ops.first;
+    for (uint32_t i = 0; i < ops.count; i++) {
+        const struct gkp_op *op = &plan->ops.at[ops.first + i];
+        CUstream stream = player->streams[op->stream];
+        for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++)
+            GK_TRY_CU(cuStreamWaitEvent, stream, events[plan->waits.at[w].op], 0);
+        GK_TRY(gk_cuda_enqueue(instance, op, gk_op_arguments(instance, op), stream));
+        if (events[i])
+            GK_TRY_CU(cuEventRecord, events[i], stream);
+    }
+    for (uint32_t stream = 1; stream < player->stream_count; stream++)
+        GK_TRY(join_first(player, stream));
+    return GKRT_OK;
+}
+
+/* The first stream is the barrier: a stage forks from it and joins it again. */
+static gkrt_status issue_stage(gkrt_instance *instance, const uint32_t *members, uint32_t count)
+{
+    const struct gk_cuda_player *player = instance->player;
+    const struct gkp_op *ops = instance->plan->ops.at;
+    if (count > 1 || ops[members[0]].stream != 0)
+        GK_TRY_CU(cuEventRecord, player->tails[0], player->streams[0]);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct gkp_op *op = &ops[members[i]];
+        CUstream stream = player->streams[op->stream];
+        if (op->stream != 0)
+            GK_TRY_CU(cuStreamWaitEvent, stream, player->tails[0], 0);
+        GK_TRY(gk_cuda_enqueue(instance, op, gk_op_arguments(instance, op), stream));
+    }
+    for (uint32_t i = 0; i < count; i++)
+        GK_TRY(join_first(player, ops[members[i]].stream));
+    return GKRT_OK;
+}
+
+gkrt_status gk_cuda_issue_stages(gkrt_instance *instance, uint32_t block)
+{
+    const struct gkp_op *ops = instance->plan->ops.at;
+    struct gkp_range range = instance->plan->blocks.at[block].ops;
+    const uint32_t *sorted = ((struct gk_cuda_player *)instance->player)->by_stage + range.first;
+    for (uint32_t first = 0, end = 0; first < range.count; first = end) {
+        while (end < range.count && ops[sorted[end]].stage == ops[sorted[first]].stage)
+            end++;
+        GK_TRY(issue_stage(instance, sorted + first, end - first));
+    }
+    return GKRT_OK;
+}

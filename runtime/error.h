@@ -1,0 +1,23 @@
+/* Failures: a code to branch on and a message to read. Reporting one never allocates. */
+#ifndef GK_ERROR_H
+#define GK_ERROR_H
+
+#include "runtime/gkrt.h"
+
+enum { GK_MESSAGE_SIZE = 1024 };
+
+void gk_set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Puts "CONTEXT: " before this thread's last message. */
+void gk_add_context(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#define GK_FAIL(status, ...) (gk_set_error(__VA_ARGS__), (status))
+#define GK_OUT_OF_MEMORY() GK_FAIL(GKRT_NO_MEMORY, "out of host memory")
+
+#define GK_TRY(call)                 \
+    do {                             \
+        gkrt_status tried_ = (call); \
+        if (tried_ != GKRT_OK)       \
+            return tried_;           \
+    } while (0)
+
+#endif

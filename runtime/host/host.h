@@ -1,0 +1,33 @@
+/* The host back end: kernels are C functions, and streams are threads. */
+#ifndef GK_HOST_H
+#define GK_HOST_H
+
+#include "runtime/instance.h"
+
+typedef void gk_host_function(void);
+typedef void gk_host_caller(gk_host_function *function, void **arguments);
+
+struct gk_host_kernel {
+    gk_host_caller *caller;
+    gk_host_function *function;
+};
+
+struct gk_host_code {
+    struct gk_host_kernel *kernels; /* by kernel */
+    struct gk_host_library {
+        void *handle;
+        int file;
+    } * libraries; /* by image */
+};
+
+/* code.c */
+gkrt_status gk_host_load(struct gk_residence *residence);
+void gk_host_unload(struct gk_residence *residence);
+
+/* workers.c */
+gkrt_status gk_host_start(gkrt_instance *instance);
+void gk_host_stop(gkrt_instance *instance);
+gkrt_status gk_host_run(gkrt_instance *instance, uint32_t block);
+gkrt_status gk_host_run_op(gkrt_instance *instance, const struct gkp_op *op, void **arguments);
+
+#endif

@@ -1,0 +1,263 @@
+/* The plan file, byte for byte; docs/plan-format.md explains it.
+ *
+ * Every record is little-endian and has no implicit padding. A field that names another record
+ * is an index into that record's section, and a name is an offset into the strings. */
+#ifndef GK_FORMAT_H
+#define GK_FORMAT_H
+
+#include <stdint.h>
+
+#include "runtime/gkrt.h"
+
+#define GKP_MAGIC "\x89GKP\r\n\x1a\n"
+#define GKP_VERSION 1U
+#define GKP_FEATURE_CORE "core"
+#define GKP_NONE UINT32_MAX
+#define GKP_NO_INDEX UINT16_MAX
+
+/* These keep all arithmetic on a valid plan within 64 bits. */
+#define GKP_MAX_BYTES (UINT64_C(1) << 56)
+#define GKP_MAX_PICOSECONDS (UINT64_C(1) << 62)
+#define GKP_MAX_ALIGNMENT (UINT64_C(1) << 30)
+enum { GKP_MAX_STREAMS = 1024, GKP_MAX_PARAMETERS = 4096, GKP_SECTION_ALIGNMENT = 16 };
+
+struct gkp_header {
+    char magic[8];
+    uint64_t checksum; /* XXH3-64 of all that follows this field */
+    uint32_t version;
+    uint32_t section_count;
+    uint64_t file_size;
+};
+
+struct gkp_section {
+    uint32_t kind;
+    uint32_t record_size;
+    uint64_t offset;
+    uint64_t count;
+};
+
+/* Consecutive records of another section. */
+struct gkp_range {
+    uint32_t first;
+    uint32_t count;
+};
+
+/* In elements. */
+struct gkp_axis {
+    uint64_t extent;
+    uint64_t stride;
+};
+
+/* What the application can name: a tensor or a scalar. */
+struct gkp_tensor {
+    uint32_t name;
+    uint16_t kind; /* gkrt_kind */
+    uint16_t type; /* gkrt_type */
+    struct gkp_range axes;
+    uint64_t size;
+    uint64_t data; /* where a constant's or a scalar's first value is in the data */
+};
+
+enum gkp_operator {
+    GKP_INTEGER, /* bits: the value */
+    GKP_REAL,    /* bits: an IEEE double */
+    GKP_SCALAR,  /* bits: a tensor */
+    GKP_CAST,    /* one operand; bits: a type */
+    GKP_NEGATE,  /* one operand */
+    GKP_ADD,     /* two operands, from here on */
+    GKP_SUBTRACT,
+    GKP_MULTIPLY,
+    GKP_DIVIDE,
+    GKP_MINIMUM,
+    GKP_MAXIMUM,
+    GKP_LESS,
+    GKP_LESS_EQUAL,
+    GKP_EQUAL,
+    GKP_NOT_EQUAL,
+    GKP_REMAINDER, /* integers only, up to GKP_BIT_XOR */
+    GKP_CEILING_DIVIDE,
+    GKP_SHIFT_LEFT,
+    GKP_SHIFT_RIGHT,
+    GKP_BIT_AND,
+    GKP_BIT_OR,
+    GKP_BIT_XOR,
+    GKP_REQUIRE, /* the first operand, but a fault if the second is zero */
+    GKP_SELECT,  /* three operands */
+    GKP_OPERATOR_COUNT
+};
+
+struct gkp_expression {
+    uint32_t operation;
+    uint32_t operands[3]; /* earlier expressions */
+    uint64_t bits;
+};
+
+enum gkp_image_kind { GKP_SHARED_OBJECT, GKP_CUBIN, GKP_PTX, GKP_FATBIN, GKP_IMAGE_KIND_COUNT };
+enum { GKP_IMAGE_EXACT = 1 }; /* runs on its own architecture only, like sm_90a */
+
+struct gkp_image {
+    uint32_t library; /* a name */
+    uint32_t reserved;
+    uint16_t kind;
+    uint16_t flags;
+    uint32_t architecture; /* 90 for sm_90; 0 for a fatbin or a shared object */
+    uint64_t data;
+    uint64_t size;
+};
+
+/* Where one image has a kernel. On the host, `caller` in `caller_image` unpacks its arguments. */
+struct gkp_binding {
+    uint32_t image;
+    uint32_t symbol;
+    uint32_t caller_image;
+    uint32_t caller;
+};
+
+struct gkp_parameter {
+    uint32_t name;
+    uint16_t type;
+    uint16_t is_tensor;
+};
+
+struct gkp_kernel {
+    uint32_t name;
+    struct gkp_range parameters;
+    struct gkp_range bindings;
+};
+
+enum gkp_backend { GKP_ABSTRACT, GKP_HOST, GKP_CUDA, GKP_BACKEND_COUNT };
+
+/* One schedule of the whole graph. */
+struct gkp_target {
+    uint32_t name;
+    uint32_t backend;
+    uint32_t objective; /* a name */
+    struct gkp_range streams;
+    struct gkp_range arenas;
+    struct gkp_range buffers;
+    struct gkp_range entries;
+    struct gkp_range blocks;
+};
+
+/* Place 0 is the target's own memory and processors; version 1 has no other. */
+enum gkp_stream_class { GKP_COMPUTE_STREAM };
+
+struct gkp_stream {
+    uint32_t stream_class;
+    uint32_t place;
+};
+
+struct gkp_arena {
+    uint32_t place;
+    uint32_t alignment;
+    uint64_t size;
+};
+
+/* The memory of a tensor, or of a temporary of one block. */
+struct gkp_buffer {
+    uint32_t name;
+    uint32_t tensor; /* GKP_NONE for a temporary */
+    uint32_t block;  /* these two are GKP_NONE for a tensor */
+    uint32_t arena;
+    uint32_t type;
+    uint32_t alignment;
+    struct gkp_range axes;
+    uint64_t size;
+    uint64_t offset;
+};
+
+struct gkp_entry {
+    uint32_t name;
+    uint32_t block;
+};
+
+struct gkp_block {
+    struct gkp_range ops; /* in the order of issue */
+    uint64_t peak_memory;
+    uint64_t memory_bound;
+    uint64_t cost_bound; /* picoseconds */
+};
+
+enum gkp_tag { GKP_OPAQUE, GKP_KERNEL, GKP_COPY, GKP_FILL, GKP_TAG_COUNT };
+enum { GKP_OP_EFFECT = 1 };
+
+struct gkp_op {
+    uint16_t tag;
+    uint16_t flags;
+    uint32_t name;
+    uint32_t kernel;
+    uint32_t launch;
+    uint32_t stream; /* counted from the target's first */
+    uint32_t stage;
+    uint32_t position; /* in the source's order, within the block */
+    uint32_t file;
+    uint32_t line;
+    struct gkp_range accesses;
+    struct gkp_range arguments;
+    struct gkp_range waits;
+    uint32_t reserved;
+    uint64_t cost; /* picoseconds */
+};
+
+/* An access with neither bit only gives an address. */
+enum { GKP_READ = 1, GKP_WRITE = 2, GKP_SCRATCH = 4 };
+
+struct gkp_access {
+    uint32_t buffer; /* GKP_NONE for an empty view */
+    uint32_t first_axis;
+    uint8_t rank;
+    uint8_t mode;
+    uint16_t argument; /* which of the op's arguments it belongs to */
+    uint32_t shift;    /* an expression added to the offset; version 1 has only GKP_NONE */
+    uint64_t offset;   /* in elements */
+};
+
+struct gkp_argument {
+    uint32_t index;    /* an access for a tensor, else an expression */
+    uint8_t type;      /* gkrt_type */
+    uint8_t is_tensor; /* 0 or 1 */
+    uint16_t inplace;  /* the argument that this one may overwrite, or GKP_NO_INDEX */
+};
+
+enum gkp_wait_kind { GKP_WAIT_DATA, GKP_WAIT_REUSE, GKP_WAIT_KIND_COUNT };
+
+struct gkp_wait {
+    uint32_t op; /* counted from the block's first */
+    uint16_t kind;
+    uint16_t distance; /* in runs; version 1 has only 0 */
+};
+
+enum { GKP_GRID = 0, GKP_BLOCK = 3, GKP_SHARED = 6, GKP_LAUNCH_FIELDS = 7 };
+
+struct gkp_launch {
+    uint32_t fields[GKP_LAUNCH_FIELDS]; /* expressions */
+};
+
+/* X(kind, name, record type, record size) */
+#define GKP_SECTIONS(X)                          \
+    X(1, strings, char, 1)                       \
+    X(2, features, uint32_t, 4)                  \
+    X(3, axes, struct gkp_axis, 16)              \
+    X(4, tensors, struct gkp_tensor, 32)         \
+    X(5, expressions, struct gkp_expression, 24) \
+    X(6, images, struct gkp_image, 32)           \
+    X(7, bindings, struct gkp_binding, 16)       \
+    X(8, parameters, struct gkp_parameter, 8)    \
+    X(9, kernels, struct gkp_kernel, 20)         \
+    X(10, targets, struct gkp_target, 52)        \
+    X(11, streams, struct gkp_stream, 8)         \
+    X(12, arenas, struct gkp_arena, 16)          \
+    X(13, buffers, struct gkp_buffer, 48)        \
+    X(14, entries, struct gkp_entry, 8)          \
+    X(15, blocks, struct gkp_block, 32)          \
+    X(16, ops, struct gkp_op, 72)                \
+    X(17, accesses, struct gkp_access, 24)       \
+    X(18, arguments, struct gkp_argument, 8)     \
+    X(19, waits, struct gkp_wait, 8)             \
+    X(20, launches, struct gkp_launch, 28)       \
+    X(21, data, unsigned char, 1)
+
+#define GKP_CHECK_SIZE(kind, name, type, size) _Static_assert(sizeof(type) == (size), #name);
+GKP_SECTIONS(GKP_CHECK_SIZE)
+
+#endif

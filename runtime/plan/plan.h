@@ -1,0 +1,67 @@
+/* A plan in memory: the file's bytes, and a typed view of each section. */
+#ifndef GK_PLAN_H
+#define GK_PLAN_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "runtime/plan/format.h"
+
+#define GK_SECTION_VIEW(kind, name, type, size) \
+    struct {                                    \
+        const type *at;                         \
+        size_t count;                           \
+    } name;
+
+struct gkrt_plan {
+    unsigned char *bytes;
+    size_t size;
+    GKP_SECTIONS(GK_SECTION_VIEW)
+    atomic_uint references;
+    pthread_mutex_t lock; /* guards `residences` */
+    struct gk_residence *residences;
+};
+
+/* Takes over `bytes`, which came from malloc, whether it succeeds or not. */
+gkrt_status gk_plan_adopt(void *bytes, size_t size, gkrt_plan **plan);
+uint64_t gk_plan_checksum(const void *bytes, size_t size);
+
+const struct gkp_tensor *gk_find_tensor(const gkrt_plan *plan, const char *name);
+/* The first target for a back end, or NULL. */
+const struct gkp_target *gk_find_target(const gkrt_plan *plan, enum gkp_backend backend);
+/* NULL as the name finds the first entry. */
+gkrt_status gk_find_entry(const gkrt_plan *plan, const struct gkp_target *target, const char *name,
+                          const struct gkp_entry **entry);
+
+/* The elements that an access touches, and the distance from its first to just past its last. */
+uint64_t gk_access_elements(const gkrt_plan *plan, const struct gkp_access *access);
+uint64_t gk_access_span(const gkrt_plan *plan, const struct gkp_access *access);
+
+/* "blur (filter.gk:12)", for messages. */
+struct gk_label {
+    char text[256];
+};
+struct gk_label gk_op_label(const gkrt_plan *plan, const struct gkp_op *op);
+
+static inline const char *gk_string(const gkrt_plan *plan, uint32_t offset)
+{
+    return plan->strings.at + offset;
+}
+
+static inline uint32_t gk_end(struct gkp_range range)
+{
+    return range.first + range.count;
+}
+
+static inline bool gk_touches(const struct gkp_access *access)
+{
+    return access->buffer != GKP_NONE && (access->mode & (GKP_READ | GKP_WRITE));
+}
+
+static inline uint64_t gk_align_up(uint64_t value, uint64_t alignment)
+{
+    return (value + alignment - 1) & ~(alignment - 1);
+}
+
+#endif

@@ -1,0 +1,86 @@
+/* Questions about a validated plan. */
+#include <stdio.h>
+#include <string.h>
+
+#include "runtime/error.h"
+#include "runtime/plan/plan.h"
+
+const struct gkp_tensor *gk_find_tensor(const gkrt_plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->tensors.count; i++)
+        if (strcmp(gk_string(plan, plan->tensors.at[i].name), name) == 0)
+            return &plan->tensors.at[i];
+    gk_set_error("the plan has no tensor or scalar named '%s'", name);
+    return NULL;
+}
+
+gkrt_status gkrt_plan_find_tensor(const gkrt_plan *plan, const char *name, gkrt_tensor_info *info)
+{
+    if (!plan || !name || !info)
+        return GK_FAIL(GKRT_BAD_ARGUMENT, "gkrt_plan_find_tensor was given a null pointer");
+    if (info->size < sizeof *info)
+        return GK_FAIL(GKRT_BAD_ARGUMENT, "set info.size to sizeof(gkrt_tensor_info)");
+    const struct gkp_tensor *tensor = gk_find_tensor(plan, name);
+    if (!tensor)
+        return GKRT_NOT_FOUND;
+    *info = (gkrt_tensor_info){.size = sizeof *info,
+                               .name = gk_string(plan, tensor->name),
+                               .kind = tensor->kind,
+                               .type = tensor->type,
+                               .bytes = tensor->size,
+                               .rank = tensor->axes.count};
+    for (size_t axis = 0; axis < info->rank; axis++)
+        info->shape[axis] = plan->axes.at[tensor->axes.first + axis].extent;
+    return GKRT_OK;
+}
+
+const struct gkp_target *gk_find_target(const gkrt_plan *plan, enum gkp_backend backend)
+{
+    for (size_t i = 0; i < plan->targets.count; i++)
+        if (plan->targets.at[i].backend == backend)
+            return &plan->targets.at[i];
+    return NULL;
+}
+
+gkrt_status gk_find_entry(const gkrt_plan *plan, const struct gkp_target *target, const char *name,
+                          const struct gkp_entry **entry)
+{
+    const struct gkp_entry *entries = plan->entries.at + target->entries.first;
+    for (uint32_t i = 0; i < target->entries.count; i++) {
+        *entry = &entries[i];
+        if (!name || strcmp(gk_string(plan, entries[i].name), name) == 0)
+            return GKRT_OK;
+    }
+    gk_set_error("the plan has no entry named '%s'; it has", name);
+    for (uint32_t i = 0; i < target->entries.count && i < 16; i++)
+        gk_set_error("%s%s %s", gkrt_last_error(), i ? "," : "", gk_string(plan, entries[i].name));
+    return GKRT_NOT_FOUND;
+}
+
+uint64_t gk_access_elements(const gkrt_plan *plan, const struct gkp_access *access)
+{
+    uint64_t elements = 1;
+    for (uint32_t i = 0; i < access->rank; i++)
+        elements *= plan->axes.at[access->first_axis + i].extent;
+    return elements;
+}
+
+uint64_t gk_access_span(const gkrt_plan *plan, const struct gkp_access *access)
+{
+    uint64_t span = 1;
+    for (uint32_t i = 0; i < access->rank; i++) {
+        struct gkp_axis axis = plan->axes.at[access->first_axis + i];
+        if (axis.extent == 0)
+            return 0;
+        span += (axis.extent - 1) * axis.stride;
+    }
+    return span;
+}
+
+struct gk_label gk_op_label(const gkrt_plan *plan, const struct gkp_op *op)
+{
+    struct gk_label label;
+    snprintf(label.text, sizeof label.text, "%s (%s:%u)", gk_string(plan, op->name),
+             gk_string(plan, op->file), op->line);
+    return label;
+}

@@ -1,0 +1,52 @@
+/* What the loader checks on every plan: that each index, range and access is in bounds, and that
+ * replaying it cannot deadlock. Freedom from races is the verifier's job. */
+#ifndef GK_VALIDATE_H
+#define GK_VALIDATE_H
+
+#include "runtime/error.h"
+#include "runtime/plan/plan.h"
+
+#define GK_REQUIRE(condition, ...)                      \
+    do {                                                \
+        if (!(condition))                               \
+            return GK_FAIL(GKRT_BAD_PLAN, __VA_ARGS__); \
+    } while (0)
+
+/* Strings, features, tensors, expressions and code. */
+gkrt_status gk_validate_tables(const gkrt_plan *plan);
+/* Arenas, buffers, blocks and ops; the tables must have passed. */
+gkrt_status gk_validate_targets(const gkrt_plan *plan);
+/* One op's accesses and arguments; their ranges and the target's buffers must have passed. */
+gkrt_status gk_validate_operands(const gkrt_plan *plan, const struct gkp_target *target,
+                                 uint32_t block, const struct gkp_op *op);
+
+/* Whether `axes` are a row-major shape of `size` bytes. */
+bool gk_is_dense_shape(const gkrt_plan *plan, struct gkp_range axes, uint32_t type, uint64_t size);
+/* Whether the driver, which is told no length, would stay within the image. */
+bool gk_image_is_whole(enum gkp_image_kind kind, const unsigned char *bytes, uint64_t size);
+
+static inline bool gk_is_string(const gkrt_plan *plan, uint32_t offset)
+{
+    return offset < plan->strings.count;
+}
+
+static inline bool gk_fits(uint64_t first, uint64_t count, uint64_t total)
+{
+    return first <= total && count <= total - first;
+}
+
+static inline bool gk_within(uint32_t index, struct gkp_range range)
+{
+    return index >= range.first && index - range.first < range.count;
+}
+
+/* Owned ranges follow one another without gaps, so each record is checked exactly once. */
+static inline bool gk_take(struct gkp_range range, uint32_t *cursor, size_t total)
+{
+    if (range.first != *cursor || !gk_fits(range.first, range.count, total))
+        return false;
+    *cursor += range.count;
+    return true;
+}
+
+#endif

@@ -1,0 +1,145 @@
+/* Validates what one op touches: accesses in bounds, and arguments that fit the op's kind. */
+#include "runtime/number.h"
+#include "runtime/plan/validate.h"
+
+/* The span is computed with overflow checks here, so that nothing later needs them. */
+static bool is_in_bounds(const gkrt_plan *plan, const struct gkp_access *access, uint64_t elements)
+{
+    const struct gkp_axis *axes = plan->axes.at + access->first_axis;
+    for (uint32_t i = 0; i < access->rank; i++)
+        if (axes[i].extent == 0)
+            return access->offset == 0;
+    uint64_t last = access->offset, count = 1, reach;
+    for (uint32_t i = 0; i < access->rank; i++)
+        if (axes[i].stride > GKP_MAX_BYTES ||
+            __builtin_mul_overflow(axes[i].extent - 1, axes[i].stride, &reach) ||
+            __builtin_add_overflow(last, reach, &last) ||
+            __builtin_mul_overflow(count, axes[i].extent, &count))
+            return false;
+    return last < elements && count <= elements;
+}
+
+static gkrt_status validate_access(const gkrt_plan *plan, const struct gkp_target *target,
+                                   uint32_t block, const struct gkp_op *op,
+                                   const struct gkp_access *access)
+{
+    GK_REQUIRE(access->rank <= GKRT_MAX_RANK &&
+                   gk_fits(access->first_axis, access->rank, plan->axes.count) &&
+                   access->mode <= (GKP_READ | GKP_WRITE | GKP_SCRATCH) &&
+                   access->shift == GKP_NONE && access->argument < op->arguments.count,
+               "an access is malformed");
+    const struct gkp_argument *argument =
+        &plan->arguments.at[op->arguments.first + access->argument];
+    GK_REQUIRE(argument->is_tensor, "an access belongs to no tensor argument");
+    if (access->buffer == GKP_NONE) {
+        GK_REQUIRE(is_in_bounds(plan, access, 0), "an access to no buffer is not empty");
+        return GKRT_OK;
+    }
+    GK_REQUIRE(gk_within(access->buffer, target->buffers), "an access is to no buffer");
+    const struct gkp_buffer *buffer = &plan->buffers.at[access->buffer];
+    const char *name = gk_string(plan, buffer->name);
+    GK_REQUIRE(argument->type == buffer->type, "it takes '%s' as another type", name);
+    GK_REQUIRE(is_in_bounds(plan, access, buffer->size / gk_types[buffer->type].size),
+               "its access to '%s' is out of bounds", name);
+    GK_REQUIRE(buffer->size == 0 || gk_access_span(plan, access) > 0,
+               "an empty access names '%s', which is not empty", name);
+    if (buffer->tensor == GKP_NONE) {
+        GK_REQUIRE(buffer->block == block, "it uses '%s', a temporary of another entry", name);
+        return GKRT_OK;
+    }
+    uint32_t kind = plan->tensors.at[buffer->tensor].kind;
+    GK_REQUIRE(!(access->mode & GKP_WRITE) || (kind != GKRT_INPUT && kind != GKRT_CONST),
+               "it writes '%s', which is read-only", name);
+    return GKRT_OK;
+}
+
+static gkrt_status validate_arguments(const gkrt_plan *plan, const struct gkp_op *op)
+{
+    const struct gkp_argument *arguments = plan->arguments.at + op->arguments.first;
+    GK_REQUIRE(op->arguments.count <= GKP_MAX_PARAMETERS &&
+                   op->accesses.count <= 2 * GKP_MAX_PARAMETERS,
+               "it has too many arguments");
+    for (uint32_t i = 0; i < op->arguments.count; i++) {
+        const struct gkp_argument *a = &arguments[i];
+        bool refers = a->is_tensor ? gk_within(a->index, op->accesses) &&
+                                         plan->accesses.at[a->index].argument == i
+                                   : a->index < plan->expressions.count;
+        bool pairs =
+            a->inplace == GKP_NO_INDEX || (a->is_tensor && a->inplace < op->arguments.count &&
+                                           a->inplace != i && arguments[a->inplace].is_tensor);
+        GK_REQUIRE(a->type < GK_TYPE_COUNT && a->is_tensor <= 1 && refers && pairs,
+                   "argument %u is malformed", i);
+    }
+    return GKRT_OK;
+}
+
+/* An argument's further accesses narrow what is done through it, so they lie within its span. */
+static bool is_within_argument(const gkrt_plan *plan, const struct gkp_op *op,
+                               const struct gkp_access *access)
+{
+    uint32_t index = plan->arguments.at[op->arguments.first + access->argument].index;
+    const struct gkp_access *view = &plan->accesses.at[index];
+    return access->buffer == GKP_NONE ||
+           (access->buffer == view->buffer && access->offset >= view->offset &&
+            access->offset + gk_access_span(plan, access) <=
+                view->offset + gk_access_span(plan, view));
+}
+
+static gkrt_status validate_kernel_call(const gkrt_plan *plan, const struct gkp_target *target,
+                                        const struct gkp_op *op)
+{
+    GK_REQUIRE(op->kernel < plan->kernels.count, "its kernel does not exist");
+    GK_REQUIRE(target->backend == GKP_CUDA ? op->launch < plan->launches.count
+                                           : op->launch == GKP_NONE,
+               "its launch is malformed");
+    struct gkp_range parameters = plan->kernels.at[op->kernel].parameters;
+    GK_REQUIRE(op->arguments.count == parameters.count, "it has %u arguments for %u parameters",
+               op->arguments.count, parameters.count);
+    for (uint32_t i = 0; i < parameters.count; i++) {
+        const struct gkp_parameter *p = &plan->parameters.at[parameters.first + i];
+        const struct gkp_argument *a = &plan->arguments.at[op->arguments.first + i];
+        GK_REQUIRE(a->type == p->type && a->is_tensor == p->is_tensor,
+                   "its argument for '%s' has the wrong type", gk_string(plan, p->name));
+    }
+    return GKRT_OK;
+}
+
+/* The runtime does copies and fills itself, so their accesses must say just what it will do. */
+static gkrt_status validate_move(const gkrt_plan *plan, const struct gkp_op *op)
+{
+    const struct gkp_argument *a = plan->arguments.at + op->arguments.first;
+    bool copies = op->tag == GKP_COPY;
+    GK_REQUIRE(op->arguments.count == 2 && op->accesses.count == (copies ? 2 : 1) &&
+                   a[0].is_tensor && a[1].is_tensor == copies && a[0].type == a[1].type &&
+                   a[0].inplace == GKP_NO_INDEX && a[1].inplace == GKP_NO_INDEX &&
+                   plan->accesses.at[a[0].index].mode == GKP_WRITE,
+               "its operands are malformed");
+    if (!copies)
+        return GKRT_OK;
+    const struct gkp_access *to = &plan->accesses.at[a[0].index];
+    const struct gkp_access *from = &plan->accesses.at[a[1].index];
+    bool alike = from->mode == GKP_READ && from->rank == to->rank;
+    for (uint32_t i = 0; alike && i < to->rank; i++)
+        alike =
+            plan->axes.at[to->first_axis + i].extent == plan->axes.at[from->first_axis + i].extent;
+    GK_REQUIRE(alike, "its source does not match its target");
+    return GKRT_OK;
+}
+
+gkrt_status gk_validate_operands(const gkrt_plan *plan, const struct gkp_target *target,
+                                 uint32_t block, const struct gkp_op *op)
+{
+    GK_TRY(validate_arguments(plan, op));
+    for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
+        GK_TRY(validate_access(plan, target, block, op, &plan->accesses.at[i]));
+    for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
+        GK_REQUIRE(is_within_argument(plan, op, &plan->accesses.at[i]),
+                   "an access lies outside its argument");
+    if (op->tag == GKP_KERNEL)
+        return validate_kernel_call(plan, target, op);
+    GK_REQUIRE(op->kernel == GKP_NONE && op->launch == GKP_NONE, "it is no kernel but names one");
+    if (op->tag != GKP_OPAQUE)
+        return validate_move(plan, op);
+    GK_REQUIRE(target->backend == GKP_ABSTRACT, "it has no code");
+    return GKRT_OK;
+}

@@ -1,0 +1,170 @@
+/* Validates the sections that all targets share. */
+#include <elf.h>
+#include <string.h>
+
+#include "runtime/number.h"
+#include "runtime/plan/validate.h"
+
+static gkrt_status validate_strings(const gkrt_plan *plan)
+{
+    GK_REQUIRE(plan->strings.count > 0 && plan->strings.at[plan->strings.count - 1] == '\0',
+               "the last string does not end");
+    /* Names reach terminals and logs, so they hold no control characters. */
+    for (size_t i = 0; i < plan->strings.count; i++) {
+        unsigned char c = (unsigned char)plan->strings.at[i];
+        GK_REQUIRE(c == 0 || (c >= ' ' && c != 0x7f), "a string holds a control character");
+    }
+    return GKRT_OK;
+}
+
+static gkrt_status validate_features(const gkrt_plan *plan)
+{
+    for (size_t i = 0; i < plan->features.count; i++) {
+        GK_REQUIRE(gk_is_string(plan, plan->features.at[i]), "feature %zu has no name", i);
+        const char *name = gk_string(plan, plan->features.at[i]);
+        if (strcmp(name, GKP_FEATURE_CORE) != 0)
+            return GK_FAIL(GKRT_UNSUPPORTED,
+                           "the plan needs the feature '%s', which this runtime lacks", name);
+    }
+    return GKRT_OK;
+}
+
+bool gk_is_dense_shape(const gkrt_plan *plan, struct gkp_range axes, uint32_t type, uint64_t size)
+{
+    if (type >= GK_TYPE_COUNT || axes.count > GKRT_MAX_RANK ||
+        !gk_fits(axes.first, axes.count, plan->axes.count))
+        return false;
+    uint64_t elements = 1;
+    for (uint32_t i = axes.count; i-- > 0;) {
+        struct gkp_axis axis = plan->axes.at[axes.first + i];
+        if (axis.stride != elements || axis.extent > GKP_MAX_BYTES ||
+            __builtin_mul_overflow(elements, axis.extent, &elements) || elements > GKP_MAX_BYTES)
+            return false;
+    }
+    return size <= GKP_MAX_BYTES && size == elements * gk_types[type].size;
+}
+
+static gkrt_status validate_tensors(const gkrt_plan *plan)
+{
+    for (size_t i = 0; i < plan->tensors.count; i++) {
+        const struct gkp_tensor *t = &plan->tensors.at[i];
+        GK_REQUIRE(gk_is_string(plan, t->name) && t->kind <= GKRT_SCALAR &&
+                       gk_is_dense_shape(plan, t->axes, t->type, t->size) &&
+                       (t->kind != GKRT_SCALAR || t->axes.count == 0),
+                   "tensor %zu is malformed", i);
+        GK_REQUIRE(t->kind < GKRT_CONST || gk_fits(t->data, t->size, plan->data.count),
+                   "the value of '%s' ends past the end of the data", gk_string(plan, t->name));
+    }
+    return GKRT_OK;
+}
+
+static gkrt_status validate_expressions(const gkrt_plan *plan)
+{
+    for (size_t i = 0; i < plan->expressions.count; i++) {
+        const struct gkp_expression *e = &plan->expressions.at[i];
+        bool sound = e->operation < GKP_OPERATOR_COUNT;
+        for (int k = 0; sound && k < gk_operand_count(e->operation); k++)
+            sound = e->operands[k] < i;
+        if (e->operation == GKP_SCALAR)
+            sound = e->bits < plan->tensors.count && plan->tensors.at[e->bits].kind == GKRT_SCALAR;
+        GK_REQUIRE(sound && (e->operation != GKP_CAST || e->bits < GK_TYPE_COUNT),
+                   "expression %zu is malformed", i);
+    }
+    return GKRT_OK;
+}
+
+static bool elf_is_whole(const unsigned char *bytes, uint64_t size)
+{
+    Elf64_Ehdr header;
+    if (size < sizeof header)
+        return false;
+    memcpy(&header, bytes, sizeof header);
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
+        !gk_fits(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr), size) ||
+        !gk_fits(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr), size))
+        return false;
+    for (size_t i = 0; i < header.e_shnum; i++) {
+        Elf64_Shdr section;
+        memcpy(&section, bytes + header.e_shoff + i * sizeof section, sizeof section);
+        /* Some of a cubin's own section types take no room in the file. */
+        if (section.sh_type < SHT_NOBITS && !gk_fits(section.sh_offset, section.sh_size, size))
+            return false;
+    }
+    return true;
+}
+
+static bool fatbin_is_whole(const unsigned char *bytes, uint64_t size)
+{
+    struct {
+        uint32_t magic;
+        uint16_t version, header_size;
+        uint64_t body_size;
+    } header;
+    if (size < sizeof header)
+        return false;
+    memcpy(&header, bytes, sizeof header);
+    return header.magic == 0xBA55ED50 && gk_fits(header.header_size, header.body_size, size);
+}
+
+bool gk_image_is_whole(enum gkp_image_kind kind, const unsigned char *bytes, uint64_t size)
+{
+    if (kind == GKP_PTX)
+        return size > 0 && bytes[size - 1] == '\0';
+    return kind == GKP_FATBIN ? fatbin_is_whole(bytes, size) : elf_is_whole(bytes, size);
+}
+
+static gkrt_status validate_images(const gkrt_plan *plan)
+{
+    uint64_t end = 0;
+    for (size_t i = 0; i < plan->images.count; i++) {
+        const struct gkp_image *image = &plan->images.at[i];
+        GK_REQUIRE(gk_is_string(plan, image->library) && image->kind < GKP_IMAGE_KIND_COUNT &&
+                       image->data >= end && image->data % GKP_SECTION_ALIGNMENT == 0 &&
+                       gk_fits(image->data, image->size, plan->data.count) &&
+                       gk_image_is_whole(image->kind, plan->data.at + image->data, image->size),
+                   "code image %zu is malformed", i);
+        end = image->data + image->size;
+    }
+    return GKRT_OK;
+}
+
+static gkrt_status validate_kernels(const gkrt_plan *plan)
+{
+    for (size_t i = 0; i < plan->parameters.count; i++) {
+        const struct gkp_parameter *p = &plan->parameters.at[i];
+        GK_REQUIRE(gk_is_string(plan, p->name) && p->type < GK_TYPE_COUNT && p->is_tensor <= 1,
+                   "parameter %zu is malformed", i);
+    }
+    for (size_t i = 0; i < plan->bindings.count; i++) {
+        const struct gkp_binding *b = &plan->bindings.at[i];
+        GK_REQUIRE(b->image < plan->images.count && gk_is_string(plan, b->symbol),
+                   "binding %zu is malformed", i);
+        GK_REQUIRE(plan->images.at[b->image].kind != GKP_SHARED_OBJECT ||
+                       (b->caller_image < plan->images.count && gk_is_string(plan, b->caller) &&
+                        plan->images.at[b->caller_image].kind == GKP_SHARED_OBJECT),
+                   "binding %zu has no caller", i);
+    }
+    uint32_t parameters = 0, bindings = 0;
+    for (size_t i = 0; i < plan->kernels.count; i++) {
+        const struct gkp_kernel *k = &plan->kernels.at[i];
+        GK_REQUIRE(gk_is_string(plan, k->name) && k->parameters.count <= GKP_MAX_PARAMETERS &&
+                       gk_take(k->parameters, &parameters, plan->parameters.count) &&
+                       gk_take(k->bindings, &bindings, plan->bindings.count),
+                   "kernel %zu is malformed", i);
+    }
+    for (size_t i = 0; i < plan->launches.count; i++)
+        for (int k = 0; k < GKP_LAUNCH_FIELDS; k++)
+            GK_REQUIRE(plan->launches.at[i].fields[k] < plan->expressions.count,
+                       "launch %zu is malformed", i);
+    return GKRT_OK;
+}
+
+gkrt_status gk_validate_tables(const gkrt_plan *plan)
+{
+    GK_TRY(validate_strings(plan));
+    GK_TRY(validate_features(plan));
+    GK_TRY(validate_tensors(plan));
+    GK_TRY(validate_expressions(plan));
+    GK_TRY(validate_images(plan));
+    return validate_kernels(plan);
+}

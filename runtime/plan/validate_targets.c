@@ -1,0 +1,161 @@
+/* Validates each target: its memory, its blocks, and the order of its ops. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/number.h"
+#include "runtime/plan/validate.h"
+
+struct validation {
+    const gkrt_plan *plan;
+    const struct gkp_target *target;
+    struct {
+        uint32_t streams, arenas, buffers, entries, blocks, ops, accesses, arguments, waits;
+    } next;
+    bool *position_taken; /* by op */
+    uint32_t *homes;      /* by tensor: how many buffers it has had, over all targets so far */
+};
+
+#define TAKE(v, owner, section) \
+    gk_take((owner)->section, &(v)->next.section, (v)->plan->section.count)
+
+static bool is_alignment(uint32_t value)
+{
+    return value > 0 && value <= GKP_MAX_ALIGNMENT && (value & (value - 1)) == 0;
+}
+
+static gkrt_status validate_buffer(struct validation *v, uint32_t index)
+{
+    const gkrt_plan *plan = v->plan;
+    const struct gkp_buffer *b = &plan->buffers.at[index];
+    GK_REQUIRE(gk_is_string(plan, b->name) && gk_is_dense_shape(plan, b->axes, b->type, b->size) &&
+                   is_alignment(b->alignment) && b->alignment >= gk_types[b->type].size,
+               "buffer %u is malformed", index);
+    const char *name = gk_string(plan, b->name);
+    if (b->tensor != GKP_NONE) {
+        GK_REQUIRE(b->tensor < plan->tensors.count, "buffer '%s' is of no tensor", name);
+        const struct gkp_tensor *t = &plan->tensors.at[b->tensor];
+        GK_REQUIRE(t->kind != GKRT_SCALAR && t->size == b->size && t->type == b->type &&
+                       b->block == GKP_NONE && b->arena == GKP_NONE &&
+                       v->homes[b->tensor]++ == v->target - plan->targets.at,
+                   "buffer '%s' does not match its tensor", name);
+        return GKRT_OK;
+    }
+    GK_REQUIRE(gk_within(b->arena, v->target->arenas) && gk_within(b->block, v->target->blocks),
+               "temporary '%s' has no arena or block", name);
+    const struct gkp_arena *arena = &plan->arenas.at[b->arena];
+    GK_REQUIRE(gk_fits(b->offset, b->size, arena->size), "'%s' ends past the end of the arena",
+               name);
+    GK_REQUIRE(b->offset % b->alignment == 0 && b->alignment <= arena->alignment,
+               "'%s' is misaligned in the arena", name);
+    return GKRT_OK;
+}
+
+static gkrt_status validate_memory(struct validation *v)
+{
+    const gkrt_plan *plan = v->plan;
+    const struct gkp_arena *arena = &plan->arenas.at[v->target->arenas.first];
+    GK_REQUIRE(arena->place == 0 && is_alignment(arena->alignment) && arena->size <= GKP_MAX_BYTES,
+               "the arena is malformed");
+    size_t homeless = 0;
+    for (size_t i = 0; i < plan->tensors.count; i++)
+        homeless += plan->tensors.at[i].kind != GKRT_SCALAR;
+    for (uint32_t i = v->target->buffers.first; i < gk_end(v->target->buffers); i++) {
+        GK_TRY(validate_buffer(v, i));
+        homeless -= plan->buffers.at[i].tensor != GKP_NONE;
+    }
+    GK_REQUIRE(homeless == 0, "a tensor has no buffer");
+    return GKRT_OK;
+}
+
+/* Waits and streams lead only backwards, to earlier stages, so no replay mode can deadlock. */
+static gkrt_status validate_order(const struct validation *v, const struct gkp_block *block,
+                                  uint32_t index, uint32_t *next_stage)
+{
+    const struct gkp_op *ops = v->plan->ops.at + block->ops.first, *op = &ops[index];
+    GK_REQUIRE(op->stream < v->target->streams.count, "its stream does not exist");
+    GK_REQUIRE(op->position < block->ops.count &&
+                   !v->position_taken[block->ops.first + op->position],
+               "its place in the source's order is not its own");
+    v->position_taken[block->ops.first + op->position] = true;
+    GK_REQUIRE(op->stage < block->ops.count && op->stage >= next_stage[op->stream],
+               "its stage does not follow that of the op before it on its stream");
+    next_stage[op->stream] = op->stage + 1;
+    for (uint32_t i = op->waits.first; i < gk_end(op->waits); i++) {
+        const struct gkp_wait *wait = &v->plan->waits.at[i];
+        GK_REQUIRE(wait->kind < GKP_WAIT_KIND_COUNT && wait->distance == 0, "a wait is malformed");
+        GK_REQUIRE(wait->op < index && ops[wait->op].stage < op->stage,
+                   "it waits for an op that does not come earlier");
+    }
+    return GKRT_OK;
+}
+
+static gkrt_status validate_block(struct validation *v, uint32_t index)
+{
+    const gkrt_plan *plan = v->plan;
+    const struct gkp_block *block = &plan->blocks.at[index];
+    GK_REQUIRE(TAKE(v, block, ops) && block->peak_memory <= GKP_MAX_BYTES &&
+                   block->memory_bound <= GKP_MAX_BYTES && block->cost_bound <= GKP_MAX_PICOSECONDS,
+               "block %u is malformed", index);
+    uint32_t next_stage[GKP_MAX_STREAMS];
+    memset(next_stage, 0, v->target->streams.count * sizeof *next_stage);
+    uint64_t work = 0;
+    for (uint32_t i = 0; i < block->ops.count; i++) {
+        const struct gkp_op *op = &plan->ops.at[block->ops.first + i];
+        GK_REQUIRE(op->tag < GKP_TAG_COUNT && op->flags <= GKP_OP_EFFECT && op->reserved == 0 &&
+                       gk_is_string(plan, op->name) && gk_is_string(plan, op->file) &&
+                       op->cost <= GKP_MAX_PICOSECONDS - work && TAKE(v, op, accesses) &&
+                       TAKE(v, op, arguments) && TAKE(v, op, waits),
+                   "op %u of block %u is malformed", i, index);
+        work += op->cost;
+        if (validate_order(v, block, i, next_stage) != GKRT_OK ||
+            gk_validate_operands(plan, v->target, index, op) != GKRT_OK) {
+            gk_add_context("%s", gk_op_label(plan, op).text);
+            return GKRT_BAD_PLAN;
+        }
+    }
+    return GKRT_OK;
+}
+
+static gkrt_status validate_target(struct validation *v)
+{
+    const gkrt_plan *plan = v->plan;
+    const struct gkp_target *t = v->target;
+    GK_REQUIRE(gk_is_string(plan, t->name) && gk_is_string(plan, t->objective) &&
+                   t->backend < GKP_BACKEND_COUNT && TAKE(v, t, streams) && TAKE(v, t, arenas) &&
+                   TAKE(v, t, buffers) && TAKE(v, t, entries) && TAKE(v, t, blocks) &&
+                   t->streams.count > 0 && t->streams.count <= GKP_MAX_STREAMS &&
+                   t->arenas.count == 1 && t->entries.count > 0 &&
+                   t->entries.count == t->blocks.count,
+               "a target is malformed");
+    for (uint32_t i = t->streams.first; i < gk_end(t->streams); i++)
+        GK_REQUIRE(plan->streams.at[i].stream_class == GKP_COMPUTE_STREAM &&
+                       plan->streams.at[i].place == 0,
+                   "stream %u is malformed", i);
+    for (uint32_t i = 0; i < t->entries.count; i++) {
+        const struct gkp_entry *entry = &plan->entries.at[t->entries.first + i];
+        GK_REQUIRE(gk_is_string(plan, entry->name) && entry->block == t->blocks.first + i,
+                   "entry %u is malformed", i);
+    }
+    GK_TRY(validate_memory(v));
+    for (uint32_t i = t->blocks.first; i < gk_end(t->blocks); i++)
+        GK_TRY(validate_block(v, i));
+    return GKRT_OK;
+}
+
+gkrt_status gk_validate_targets(const gkrt_plan *plan)
+{
+    enum { MAX_TARGETS = 64 };
+    GK_REQUIRE(plan->targets.count > 0 && plan->targets.count <= MAX_TARGETS,
+               "the plan has %zu targets", plan->targets.count);
+    struct validation v = {.plan = plan,
+                           .position_taken = calloc(plan->ops.count + 1, sizeof(bool)),
+                           .homes = calloc(plan->tensors.count + 1, sizeof(uint32_t))};
+    gkrt_status status = v.position_taken && v.homes ? GKRT_OK : GK_OUT_OF_MEMORY();
+    for (size_t i = 0; status == GKRT_OK && i < plan->targets.count; i++) {
+        v.target = &plan->targets.at[i];
+        status = validate_target(&v);
+    }
+    free(v.position_taken);
+    free(v.homes);
+    return status;
+}

@@ -1,0 +1,115 @@
+/* Proves that temporaries share bytes safely: every use of one happens before every use of the
+ * other, except within one op that works in place. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/verify/proof.h"
+
+static const struct gkp_buffer *temporary_of(const gkrt_plan *plan, const struct gkp_access *access)
+{
+    if (!gk_touches(access))
+        return NULL;
+    const struct gkp_buffer *buffer = &plan->buffers.at[access->buffer];
+    return buffer->tensor == GKP_NONE && buffer->size > 0 ? buffer : NULL;
+}
+
+static gkrt_status check_own_buffers(const struct gk_proof *proof, uint32_t index)
+{
+    const gkrt_plan *plan = proof->plan;
+    const struct gkp_op *op = &proof->ops[index];
+    const struct gkp_access *accesses = plan->accesses.at + op->accesses.first;
+    for (uint32_t i = 0; i < op->accesses.count; i++) {
+        const struct gkp_buffer *a = temporary_of(plan, &accesses[i]);
+        for (uint32_t k = 0; a && k < i; k++) {
+            const struct gkp_buffer *b = temporary_of(plan, &accesses[k]);
+            if (!b || a == b || a->offset >= b->offset + b->size ||
+                b->offset >= a->offset + a->size)
+                continue;
+            if (a->offset != b->offset || (!gk_is_in_place(plan, op, &accesses[i], &accesses[k]) &&
+                                           !gk_is_in_place(plan, op, &accesses[k], &accesses[i])))
+                return GK_FAIL(GKRT_BAD_PLAN, "%s uses '%s' and '%s', which share bytes",
+                               gk_label_of(proof, index).text, gk_string(plan, a->name),
+                               gk_string(plan, b->name));
+        }
+    }
+    return GKRT_OK;
+}
+
+struct tenancy {
+    uint32_t *box_of; /* by buffer; GKP_NONE once it has moved in */
+    uint32_t *tenant; /* by box: the last buffer there */
+};
+
+static gkrt_status move_in(struct gk_proof *proof, struct tenancy tenancy, uint32_t buffer)
+{
+    const gkrt_plan *plan = proof->plan;
+    const struct gkp_buffer *buffers = plan->buffers.at + proof->target->buffers.first;
+    const struct gk_use *first = proof->uses + proof->first_use[buffer];
+    const struct gk_use *end = proof->uses + proof->first_use[buffer + 1], *use;
+    uint32_t box = tenancy.box_of[buffer], common[GKP_MAX_STREAMS], where;
+    memset(common, 0xff, proof->streams * sizeof *common);
+    for (use = first; use < end; use++)
+        for (uint32_t s = 0; s < proof->streams; s++)
+            if (gk_clock(proof, use->op)[s] < common[s])
+                common[s] = gk_clock(proof, use->op)[s];
+    uint32_t racer = gk_boxes_find_unordered(&proof->boxes, box, GK_WRITES, common, &where);
+    if (racer != GKP_NONE) {
+        for (use = first; gk_precedes(proof, racer, use->op);)
+            use++;
+        return GK_FAIL(GKRT_BAD_PLAN,
+                       "'%s' shares bytes with '%s', but %s may use it before %s has "
+                       "finished",
+                       gk_string(plan, buffers[buffer].name),
+                       gk_string(plan, buffers[tenancy.tenant[where]].name),
+                       gk_label_of(proof, use->op).text, gk_label_of(proof, racer).text);
+    }
+    for (use = first; use < end; use++)
+        gk_boxes_record(&proof->boxes, box, GK_WRITES, proof->ops[use->op].stream, use->op);
+    tenancy.tenant[box] = buffer;
+    tenancy.box_of[buffer] = GKP_NONE;
+    return GKRT_OK;
+}
+
+/* Buffers move in by the order of their first uses: if two are ordered at all, it is that way. */
+static gkrt_status follow_tenants(struct gk_proof *proof, struct tenancy tenancy)
+{
+    const gkrt_plan *plan = proof->plan;
+    struct gkp_range buffers = proof->target->buffers;
+    if (!gk_boxes_begin(&proof->boxes, 1, proof->streams))
+        return GK_OUT_OF_MEMORY();
+    for (uint32_t i = 0; i < buffers.count; i++) {
+        if (proof->first_use[i] == proof->first_use[i + 1])
+            continue;
+        const struct gkp_buffer *b =
+            temporary_of(plan, &plan->accesses.at[proof->uses[proof->first_use[i]].access]);
+        if (!b)
+            continue;
+        tenancy.box_of[i] =
+            gk_boxes_add(&proof->boxes, &(struct gk_box){{b->offset, b->offset + b->size}});
+        if (tenancy.box_of[i] == GKP_NONE)
+            return GK_OUT_OF_MEMORY();
+    }
+    if (!gk_boxes_build(&proof->boxes))
+        return GK_OUT_OF_MEMORY();
+    for (uint32_t i = 0; i < proof->op_count; i++) {
+        GK_TRY(check_own_buffers(proof, i));
+        for (uint32_t a = proof->ops[i].accesses.first; a < gk_end(proof->ops[i].accesses); a++) {
+            const struct gkp_access *access = &plan->accesses.at[a];
+            if (temporary_of(plan, access) &&
+                tenancy.box_of[access->buffer - buffers.first] != GKP_NONE)
+                GK_TRY(move_in(proof, tenancy, access->buffer - buffers.first));
+        }
+    }
+    return GKRT_OK;
+}
+
+gkrt_status gk_prove_arena(struct gk_proof *proof)
+{
+    size_t count = (size_t)proof->target->buffers.count + 1;
+    struct tenancy tenancy = {calloc(count, sizeof(uint32_t)), calloc(count, sizeof(uint32_t))};
+    gkrt_status status =
+        tenancy.box_of && tenancy.tenant ? follow_tenants(proof, tenancy) : GK_OUT_OF_MEMORY();
+    free(tenancy.box_of);
+    free(tenancy.tenant);
+    return status;
+}

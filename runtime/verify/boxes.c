@@ -1,0 +1,284 @@
+#include "runtime/verify/boxes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* A node's left child is the next node. */
+struct node {
+    uint32_t parent, right;
+    uint32_t box; /* GKP_NONE for an inner node */
+    bool defined; /* some box below it is */
+};
+
+static uint32_t *numbers(struct gk_room room)
+{
+    return room.at;
+}
+
+static struct node *node_at(const struct gk_boxes *b, uint32_t node)
+{
+    return (struct node *)b->nodes.at + node;
+}
+
+static uint64_t *edges_of(const struct gk_boxes *b, uint32_t box)
+{
+    return (uint64_t *)b->edges.at + box * b->edge_count;
+}
+
+static uint64_t *bounds_of(const struct gk_boxes *b, uint32_t node)
+{
+    return (uint64_t *)b->bounds.at + node * b->edge_count;
+}
+
+static uint32_t *clock_of(const struct gk_boxes *b, uint32_t node, enum gk_use_kind kind)
+{
+    return numbers(b->clocks) + (2 * (size_t)node + kind) * b->streams;
+}
+
+static bool overlap(const uint64_t *a, const uint64_t *b, size_t edge_count)
+{
+    for (size_t i = 0; i < edge_count; i += 2)
+        if (a[i] >= b[i + 1] || b[i] >= a[i + 1])
+            return false;
+    return true;
+}
+
+bool gk_boxes_overlap(const struct gk_boxes *boxes, uint32_t a, uint32_t b)
+{
+    return overlap(edges_of(boxes, a), edges_of(boxes, b), boxes->edge_count);
+}
+
+bool gk_reserve(struct gk_room *room, size_t bytes)
+{
+    if (room->at && bytes <= room->bytes)
+        return true;
+    size_t wanted = bytes + bytes / 2 + 64;
+    void *grown = realloc(room->at, wanted);
+    if (grown)
+        *room = (struct gk_room){grown, wanted};
+    return grown != NULL;
+}
+
+static uint32_t *find_slot(const struct gk_boxes *b, const uint64_t *edges)
+{
+    size_t bytes = b->edge_count * sizeof *edges;
+    for (size_t i = XXH3_64bits(edges, bytes);; i++) {
+        uint32_t *slot = &numbers(b->slots)[i & (b->slot_count - 1)];
+        if (*slot == GKP_NONE || memcmp(edges_of(b, *slot), edges, bytes) == 0)
+            return slot;
+    }
+}
+
+static bool rehash(struct gk_boxes *b, size_t slot_count)
+{
+    if (!gk_reserve(&b->slots, slot_count * sizeof(uint32_t)))
+        return false;
+    b->slot_count = slot_count;
+    memset(b->slots.at, 0xff, slot_count * sizeof(uint32_t));
+    for (uint32_t box = 0; box < b->count; box++)
+        *find_slot(b, edges_of(b, box)) = box;
+    return true;
+}
+
+bool gk_boxes_begin(struct gk_boxes *boxes, uint32_t rank, uint32_t streams)
+{
+    boxes->edge_count = 2 * (size_t)rank;
+    boxes->streams = streams;
+    boxes->count = boxes->node_count = 0;
+    return rehash(boxes, 8);
+}
+
+uint32_t gk_boxes_add(struct gk_boxes *boxes, const struct gk_box *box)
+{
+    size_t bytes = boxes->edge_count * sizeof(uint64_t);
+    if (!gk_reserve(&boxes->edges, (boxes->count + 1) * bytes) ||
+        (boxes->count > boxes->slot_count / 2 && !rehash(boxes, 2 * boxes->slot_count)))
+        return GKP_NONE;
+    uint32_t *slot = find_slot(boxes, box->edges);
+    if (*slot == GKP_NONE) {
+        *slot = boxes->count++;
+        memcpy(edges_of(boxes, *slot), box->edges, bytes);
+    }
+    return *slot;
+}
+
+/* Splits halfway along the edge that varies most. Boxes differ, so neither side is empty. */
+static void build(struct gk_boxes *b, uint32_t parent, uint32_t *members, uint32_t count)
+{
+    uint32_t node = b->node_count++;
+    *node_at(b, node) = (struct node){.parent = parent, .box = count == 1 ? members[0] : GKP_NONE};
+    size_t widest = 0;
+    uint64_t spread = 0, middle = 0;
+    for (size_t e = 0; e < b->edge_count; e++) {
+        uint64_t least = UINT64_MAX, most = 0;
+        for (uint32_t i = 0; i < count; i++) {
+            uint64_t edge = edges_of(b, members[i])[e];
+            least = edge < least ? edge : least;
+            most = edge > most ? edge : most;
+        }
+        bounds_of(b, node)[e] = e % 2 ? most : least;
+        if (most - least > spread) {
+            widest = e;
+            spread = most - least;
+            middle = least + spread / 2;
+        }
+    }
+    if (count == 1) {
+        numbers(b->leaves)[members[0]] = node;
+        return;
+    }
+    uint32_t left = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t member = members[i];
+        if (edges_of(b, member)[widest] <= middle) {
+            members[i] = members[left];
+            members[left++] = member;
+        }
+    }
+    build(b, node, members, left);
+    node_at(b, node)->right = b->node_count;
+    build(b, node, members + left, count - left);
+}
+
+bool gk_boxes_build(struct gk_boxes *boxes)
+{
+    size_t count = boxes->count, clock_bytes = 4 * count * boxes->streams * sizeof(uint32_t);
+    if (!gk_reserve(&boxes->members, count * sizeof(uint32_t)) ||
+        !gk_reserve(&boxes->leaves, count * sizeof(uint32_t)) ||
+        !gk_reserve(&boxes->candidates, count * sizeof(uint32_t)) ||
+        !gk_reserve(&boxes->nodes, 2 * count * sizeof(struct node)) ||
+        !gk_reserve(&boxes->bounds, 2 * count * boxes->edge_count * sizeof(uint64_t)) ||
+        !gk_reserve(&boxes->clocks, clock_bytes))
+        return false;
+    memset(boxes->clocks.at, 0, clock_bytes);
+    for (uint32_t i = 0; i < count; i++)
+        numbers(boxes->members)[i] = i;
+    if (count > 0)
+        build(boxes, GKP_NONE, boxes->members.at, boxes->count);
+    return true;
+}
+
+void gk_boxes_free(struct gk_boxes *boxes)
+{
+    free(boxes->edges.at);
+    free(boxes->slots.at);
+    free(boxes->members.at);
+    free(boxes->leaves.at);
+    free(boxes->nodes.at);
+    free(boxes->bounds.at);
+    free(boxes->clocks.at);
+    free(boxes->candidates.at);
+}
+
+void gk_boxes_record(struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind, uint32_t stream,
+                     uint32_t op)
+{
+    for (uint32_t node = numbers(boxes->leaves)[box];
+         node != GKP_NONE && clock_of(boxes, node, kind)[stream] <= op;
+         node = node_at(boxes, node)->parent)
+        clock_of(boxes, node, kind)[stream] = op + 1;
+}
+
+struct search {
+    const struct gk_boxes *boxes;
+    const uint64_t *edges;
+    enum gk_use_kind kind;
+    const uint32_t *clock;
+    uint32_t *where;
+};
+
+static uint32_t search_below(const struct search *s, uint32_t node)
+{
+    if (!overlap(bounds_of(s->boxes, node), s->edges, s->boxes->edge_count))
+        return GKP_NONE;
+    const uint32_t *used = clock_of(s->boxes, node, s->kind);
+    size_t stream = 0;
+    while (stream < s->boxes->streams && used[stream] <= s->clock[stream])
+        stream++;
+    if (stream == s->boxes->streams)
+        return GKP_NONE;
+    *s->where = node_at(s->boxes, node)->box;
+    if (*s->where != GKP_NONE)
+        return used[stream] - 1;
+    uint32_t found = search_below(s, node + 1);
+    return found != GKP_NONE ? found : search_below(s, node_at(s->boxes, node)->right);
+}
+
+uint32_t gk_boxes_find_unordered(const struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind,
+                                 const uint32_t *clock, uint32_t *where)
+{
+    return search_below(&(struct search){boxes, edges_of(boxes, box), kind, clock, where}, 0);
+}
+
+void gk_boxes_define(struct gk_boxes *boxes, uint32_t box)
+{
+    for (uint32_t node = numbers(boxes->leaves)[box];
+         node != GKP_NONE && !node_at(boxes, node)->defined; node = node_at(boxes, node)->parent)
+        node_at(boxes, node)->defined = true;
+}
+
+static void gather_defined(const struct gk_boxes *b, uint32_t node, const uint64_t *edges,
+                           uint32_t *count)
+{
+    const struct node *n = node_at(b, node);
+    if (!n->defined || !overlap(bounds_of(b, node), edges, b->edge_count))
+        return;
+    if (n->box != GKP_NONE) {
+        numbers(b->candidates)[(*count)++] = n->box;
+        return;
+    }
+    gather_defined(b, node + 1, edges, count);
+    gather_defined(b, n->right, edges, count);
+}
+
+/* Moves the candidates that overlap `part` to the front, and halves `part` where their edges cut
+ * it, until one candidate holds a piece whole or none reaches it. */
+static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t count)
+{
+    uint32_t *candidates = b->candidates.at, kept = 0;
+    uint64_t least[GKRT_MAX_RANK], most[GKRT_MAX_RANK] = {0};
+    size_t cuts[GKRT_MAX_RANK] = {0}, axis = 0;
+    memset(least, 0xff, sizeof least);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t candidate = candidates[i];
+        const uint64_t *edges = edges_of(b, candidate);
+        if (!overlap(edges, part.edges, b->edge_count))
+            continue;
+        candidates[i] = candidates[kept];
+        candidates[kept++] = candidate;
+        bool holds = true;
+        for (size_t e = 0; e < b->edge_count; e++) {
+            size_t a = e / 2;
+            if (edges[e] <= part.edges[2 * a] || edges[e] >= part.edges[2 * a + 1])
+                continue;
+            holds = false;
+            least[a] = edges[e] < least[a] ? edges[e] : least[a];
+            most[a] = edges[e] > most[a] ? edges[e] : most[a];
+            axis = ++cuts[a] > cuts[axis] ? a : axis;
+        }
+        if (holds)
+            return true;
+    }
+    if (kept == 0)
+        return false;
+    struct gk_box upper = part;
+    part.edges[2 * axis + 1] = upper.edges[2 * axis] = least[axis] + (most[axis] - least[axis]) / 2;
+    return is_covered(b, part, kept) && is_covered(b, upper, kept);
+}
+
+bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
+{
+    if (node_at(boxes, numbers(boxes->leaves)[box])->defined)
+        return true;
+    struct gk_box whole = {0};
+    memcpy(whole.edges, edges_of(boxes, box), boxes->edge_count * sizeof *whole.edges);
+    uint32_t count = 0;
+    gather_defined(boxes, 0, whole.edges, &count);
+    if (!is_covered(boxes, whole, count))
+        return false;
+    gk_boxes_define(boxes, box);
+    return true;
+}

@@ -1,0 +1,52 @@
+/* A fixed set of boxes, each remembering who read and wrote it.
+ *
+ * The boxes form a bounding-volume tree, and every node holds, for each stream, the last op that
+ * used a box below it. A search for an unordered use skips any subtree that is out of the way or
+ * wholly in the past, so in a sound plan it stays near the root. */
+#ifndef GK_BOXES_H
+#define GK_BOXES_H
+
+#include <stdbool.h>
+
+#include "runtime/plan/format.h"
+
+/* [lo, hi) on each axis, as lo0, hi0, lo1, hi1, ... */
+struct gk_box {
+    uint64_t edges[2 * GKRT_MAX_RANK];
+};
+
+enum gk_use_kind { GK_READS, GK_WRITES };
+
+struct gk_room {
+    void *at;
+    size_t bytes;
+};
+
+/* Zero it once; it keeps its memory from one set of boxes to the next. */
+struct gk_boxes {
+    size_t edge_count, streams, slot_count;
+    uint32_t count, node_count;
+    struct gk_room edges, slots, members, leaves, nodes, bounds, clocks, candidates;
+};
+
+/* These four return false, or GKP_NONE, when memory runs out. Equal boxes get equal numbers. */
+bool gk_boxes_begin(struct gk_boxes *boxes, uint32_t rank, uint32_t streams);
+uint32_t gk_boxes_add(struct gk_boxes *boxes, const struct gk_box *box);
+bool gk_boxes_build(struct gk_boxes *boxes);
+bool gk_reserve(struct gk_room *room, size_t bytes);
+void gk_boxes_free(struct gk_boxes *boxes);
+
+void gk_boxes_record(struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind, uint32_t stream,
+                     uint32_t op);
+/* An op that used a box overlapping `box` and that `clock` does not cover, or GKP_NONE. `*where`
+ * gets that box. A clock covers the ops of stream s below clock[s]. */
+uint32_t gk_boxes_find_unordered(const struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind,
+                                 const uint32_t *clock, uint32_t *where);
+
+void gk_boxes_define(struct gk_boxes *boxes, uint32_t box);
+/* Whether the defined boxes together cover this one. */
+bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box);
+
+bool gk_boxes_overlap(const struct gk_boxes *boxes, uint32_t a, uint32_t b);
+
+#endif

@@ -1,0 +1,53 @@
+/* The proof for one block. Ops are counted from the block's first, in the order of issue. */
+#ifndef GK_PROOF_H
+#define GK_PROOF_H
+
+#include "runtime/error.h"
+#include "runtime/plan/plan.h"
+#include "runtime/verify/boxes.h"
+
+struct gk_use {
+    uint32_t op;
+    uint32_t access;
+    uint32_t box;
+    bool exact; /* the access touches all of its box */
+};
+
+struct gk_proof {
+    const gkrt_plan *plan;
+    const struct gkp_target *target;
+    const struct gkp_op *ops;
+    uint32_t op_count, streams;
+    uint32_t *clocks; /* for each op and stream: the ops below this are done once the op is */
+    uint32_t *in_source_order;
+    uint32_t *first_use; /* by the target's buffers, and one more */
+    struct gk_use *uses; /* by buffer, then in source order */
+    struct gk_boxes boxes;
+};
+
+static inline const uint32_t *gk_clock(const struct gk_proof *proof, uint32_t op)
+{
+    return proof->clocks + (size_t)op * proof->streams;
+}
+
+/* Whether `a` happens before `b`, or is `b`. */
+static inline bool gk_precedes(const struct gk_proof *proof, uint32_t a, uint32_t b)
+{
+    return a < gk_clock(proof, b)[proof->ops[a].stream];
+}
+
+static inline struct gk_label gk_label_of(const struct gk_proof *proof, uint32_t op)
+{
+    return gk_op_label(proof->plan, &proof->ops[op]);
+}
+
+/* Whether the op may write `written` over `read`: its kernel says so, and they match element for
+ * element. That they start at one address is for the caller to check. */
+bool gk_is_in_place(const gkrt_plan *plan, const struct gkp_op *op,
+                    const struct gkp_access *written, const struct gkp_access *read);
+
+/* `buffer` is counted from the target's first. */
+gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t buffer);
+gkrt_status gk_prove_arena(struct gk_proof *proof);
+
+#endif
