@@ -1,0 +1,78 @@
+/* Memory for the parser and the compiler. Running out of it ends the program with a message. */
+#ifndef GKC_ALLOC_H
+#define GKC_ALLOC_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+_Noreturn void out_of_memory(void);
+/* Zeroed, and never NULL. */
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+#define NEW_ARRAY(type, count) ((type *)allocate(count, sizeof(type)))
+
+/* A growing array; zero it to start, and free its items to end. */
+#define VECTOR(type)            \
+    struct {                    \
+        type *items;            \
+        size_t count, capacity; \
+    }
+
+void *grow(void *items, size_t *capacity, size_t needed, size_t size)
+    __attribute__((returns_nonnull));
+
+#define RESERVE(vector, more)                                                           \
+    ((vector).items && (vector).count + (more) <= (vector).capacity                     \
+         ? (void)0                                                                      \
+         : (void)((vector).items =                                                      \
+                      grow((vector).items, &(vector).capacity, (vector).count + (more), \
+                           sizeof(__typeof__(*(vector).items)))))
+/* The value must not itself change the vector. */
+#define PUSH(vector, ...)                               \
+    do {                                                \
+        RESERVE(vector, 1);                             \
+        (vector).items[(vector).count] = (__VA_ARGS__); \
+        (vector).count++;                               \
+    } while (0)
+#define APPEND(vector, values, length)                               \
+    do {                                                             \
+        size_t appended_ = (length);                                 \
+        RESERVE(vector, appended_);                                  \
+        if (appended_)                                               \
+            memcpy((vector).items + (vector).count, values,          \
+                   appended_ * sizeof(__typeof__(*(vector).items))); \
+        (vector).count += appended_;                                 \
+    } while (0)
+/* `item` points at each in turn. The vector must not grow meanwhile. */
+#define EACH(item, vector)                                   \
+    for (__typeof__(&*(vector).items) item = (vector).items; \
+         item && item < (vector).items + (vector).count; item++)
+
+typedef VECTOR(uint32_t) index_list;
+typedef VECTOR(const char *) string_list;
+
+/* Many small things with one lifetime; zero it to start. */
+struct pool {
+    struct pool_chunk *chunk;
+    size_t used;
+};
+
+void *pool_allocate(struct pool *pool, size_t count, size_t size) __attribute__((returns_nonnull));
+#define POOL_NEW(pool, type) ((type *)pool_allocate(pool, 1, sizeof(type)))
+#define POOL_ARRAY(pool, type, count) ((type *)pool_allocate(pool, count, sizeof(type)))
+/* The copy is followed by a NUL. */
+char *pool_copy(struct pool *pool, const void *bytes, size_t size);
+char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2);
+char *pool_format_list(struct pool *pool, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
+void pool_free(struct pool *pool);
+
+#endif

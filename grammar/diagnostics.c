@@ -1,0 +1,171 @@
+#include "grammar/diagnostics.h"
+
+#include <ctype.h>
+
+/* How much of a long line is shown on each side of the place, in bytes. */
+enum { CONTEXT = 100, LONGEST_SUGGESTED = 64 };
+
+static bool starts_character(char c)
+{
+    return ((unsigned char)c & 0xc0) != 0x80;
+}
+
+/* Control characters in a user's text would act on the terminal. */
+static void print_visibly(FILE *stream, const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        fputc(iscntrl((unsigned char)text[i]) && text[i] != '\t' ? '?' : text[i], stream);
+}
+
+static const char *start_of_line(const struct place *place)
+{
+    const char *start = place->source->text + place->offset;
+    while (start > place->source->text && start[-1] != '\n')
+        start--;
+    return start;
+}
+
+static void print_excerpt(FILE *stream, const struct place *place)
+{
+    const char *at = place->source->text + place->offset, *start = start_of_line(place), *end = at;
+    const char *limit = place->source->text + place->source->size;
+    if (at - start > CONTEXT)
+        for (start = at - CONTEXT; start < at && !starts_character(*start);)
+            start++;
+    while (end < limit && *end != '\n' && *end != '\r' &&
+           (end - at < CONTEXT || !starts_character(*end)))
+        end++;
+    fprintf(stream, "%5u | ", place->line);
+    print_visibly(stream, start, (size_t)(end - start));
+    fprintf(stream, "\n%*s | ", MAX(5, snprintf(NULL, 0, "%u", place->line)), "");
+    for (const char *c = start; c < at; c++)
+        if (starts_character(*c))
+            fputc(*c == '\t' ? '\t' : ' ', stream);
+    fputc('^', stream);
+    for (const char *c = at + 1; c < at + place->length && c < end; c++)
+        if (starts_character(*c))
+            fputc('~', stream);
+    fputc('\n', stream);
+}
+
+__attribute__((format(printf, 4, 0))) static void print(FILE *stream, const struct place *place,
+                                                        const char *severity, const char *format,
+                                                        va_list arguments)
+{
+    struct pool pool = {0};
+    const char *where = "gkc";
+    if (place) {
+        unsigned column = 1;
+        for (const char *c = start_of_line(place); c < place->source->text + place->offset; c++)
+            column += starts_character(*c);
+        where = pool_format(&pool, "%s:%u:%u", place->source->path, place->line, column);
+    }
+    const char *line = pool_format(&pool, "%s: %s: %s", where, severity,
+                                   pool_format_list(&pool, format, arguments));
+    print_visibly(stream, line, strlen(line));
+    fputc('\n', stream);
+    if (place)
+        print_excerpt(stream, place);
+    fflush(stream);
+    pool_free(&pool);
+}
+
+/* Counts the message, and says whether to show it. */
+static bool admit(struct diagnostics *d, const struct place *place, const char *format,
+                  unsigned *count, unsigned most)
+{
+    d->last_was_shown = false;
+    for (size_t i = 0; place && i < d->shown_count; i++)
+        if (d->shown[i].place.source == place->source &&
+            d->shown[i].place.offset == place->offset && d->shown[i].format == format)
+            return false;
+    if (++*count > most)
+        return false;
+    if (place)
+        d->shown[d->shown_count++] = (struct shown_message){*place, format};
+    return d->last_was_shown = true;
+}
+
+void report_error(struct diagnostics *d, const struct place *place, const char *format, ...)
+{
+    if (!admit(d, place, format, &d->errors, MAX_ERRORS))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print(d->stream, place, "error", format, arguments);
+    va_end(arguments);
+    if (d->errors == MAX_ERRORS)
+        fputs("gkc: too many errors; stopping\n", d->stream);
+}
+
+void report_warning(struct diagnostics *d, const struct place *place, const char *format, ...)
+{
+    if (!admit(d, place, format, &d->warnings, MAX_WARNINGS))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print(d->stream, place, "warning", format, arguments);
+    va_end(arguments);
+    if (d->warnings == MAX_WARNINGS)
+        fputs("gkc: further warnings are not shown\n", d->stream);
+}
+
+void report_note(struct diagnostics *d, const struct place *place, const char *format, ...)
+{
+    if (!d->last_was_shown)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print(d->stream, place, "note", format, arguments);
+    va_end(arguments);
+}
+
+/* Edits between two names, where swapping neighbours is one and a change of case is none. */
+static size_t edit_distance(const char *a, size_t m, const char *b, size_t n)
+{
+    unsigned char cost[LONGEST_SUGGESTED + 1][LONGEST_SUGGESTED + 1];
+    for (size_t i = 0; i <= m; i++)
+        for (size_t j = 0; j <= n; j++) {
+            size_t best = i + j;
+            if (i && j) {
+                bool same = tolower((unsigned char)a[i - 1]) == tolower((unsigned char)b[j - 1]);
+                best = MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + !same);
+            }
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1U);
+            cost[i][j] = (unsigned char)best;
+        }
+    return cost[m][n];
+}
+
+void consider_name(struct suggestion *suggestion, const char *name)
+{
+    size_t m = strlen(suggestion->typed), n = strlen(name), allowed = MAX(m, n) / 3;
+    if (MAX(m, n) > LONGEST_SUGGESTED || MAX(m, n) - MIN(m, n) > allowed ||
+        strcmp(name, suggestion->typed) == 0)
+        return;
+    size_t distance = edit_distance(suggestion->typed, m, name, n);
+    if (distance <= allowed && (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = name;
+        suggestion->distance = distance;
+    }
+}
+
+const char *suggestion_text(struct suggestion *suggestion)
+{
+    if (!suggestion->best)
+        return "";
+    snprintf(suggestion->text, sizeof suggestion->text, "; did you mean '%s'?", suggestion->best);
+    return suggestion->text;
+}
+
+int find_word(const char *const *words, const char *typed, struct suggestion *suggestion)
+{
+    for (int i = 0; words[i]; i++)
+        if (strcmp(words[i], typed) == 0)
+            return i;
+    *suggestion = (struct suggestion){.typed = typed};
+    for (int i = 0; words[i]; i++)
+        consider_name(suggestion, words[i]);
+    return -1;
+}

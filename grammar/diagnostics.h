@@ -1,0 +1,66 @@
+/* Errors and warnings that show their place: "file:line:column: error: ...", the line, a caret. */
+#ifndef GKC_DIAGNOSTICS_H
+#define GKC_DIAGNOSTICS_H
+
+#include <stdio.h>
+
+#include "grammar/alloc.h"
+
+struct source {
+    const char *path;  /* as the user would write it */
+    const char *label; /* the same from any working directory; plans hold this one */
+    const char *text;
+    size_t size;
+};
+
+struct place {
+    const struct source *source;
+    uint32_t line;
+    uint32_t offset, length;
+};
+
+enum { MAX_ERRORS = 50, MAX_WARNINGS = 50 };
+
+struct diagnostics {
+    FILE *stream;
+    unsigned errors, warnings;
+    bool last_was_shown; /* a note goes only with a message that was shown */
+    /* A statement in a loop is reported once, not once for each pass. */
+    struct shown_message {
+        struct place place;
+        const char *format;
+    } shown[MAX_ERRORS + MAX_WARNINGS];
+    size_t shown_count;
+};
+
+/* Without a place, the message begins "gkc: ". */
+void report_error(struct diagnostics *d, const struct place *place, const char *format, ...)
+    PRINTF_LIKE(3);
+void report_warning(struct diagnostics *d, const struct place *place, const char *format, ...)
+    PRINTF_LIKE(3);
+void report_note(struct diagnostics *d, const struct place *place, const char *format, ...)
+    PRINTF_LIKE(3);
+
+/* For `return FAIL(...)` in a function that returns whether it succeeded. */
+#define FAIL(d, ...) (report_error(d, __VA_ARGS__), false)
+
+static inline bool too_many_errors(const struct diagnostics *d)
+{
+    return d->errors >= MAX_ERRORS;
+}
+
+/* Finds the nearest of the names offered to a misspelt one. */
+struct suggestion {
+    const char *typed;
+    const char *best;
+    size_t distance;
+    char text[128];
+};
+
+void consider_name(struct suggestion *suggestion, const char *name);
+/* "; did you mean 'NAME'?", or nothing. */
+const char *suggestion_text(struct suggestion *suggestion);
+/* The index of `typed` in a list that ends with NULL; or -1, with the suggestion filled in. */
+int find_word(const char *const *words, const char *typed, struct suggestion *suggestion);
+
+#endif

@@ -1,0 +1,93 @@
+/* Numbers, durations and strings, and messages for what only looks like one. */
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+
+#include "grammar/parsing.h"
+
+static struct expression *refuse(struct parsing *p, struct place place, const char *why)
+{
+    report_error(p->syntax->diagnostics, &place, "%s", why);
+    return NULL;
+}
+
+static struct expression *scan_integer(struct parsing *p, const char *text, struct place place)
+{
+    bool hexadecimal = text[0] == '0' && tolower((unsigned char)text[1]) == 'x';
+    if (!hexadecimal && text[0] == '0' && text[1])
+        return refuse(p, place, "an integer cannot begin with 0, which C would read as octal");
+    char *end;
+    errno = 0;
+    long long value = strtoll(text, &end, hexadecimal ? 16 : 10);
+    if (*end)
+        return refuse(p, place, "this is not a hexadecimal number");
+    if (errno)
+        return refuse(p, place, "this integer does not fit in 64 signed bits");
+    return new_expression(p, (struct expression){EXPR_INTEGER, .place = place, .integer = value});
+}
+
+struct expression *scan_number(struct parsing *p, const char *text, struct place place)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s", NULL};
+    static const double picoseconds[] = {1e3, 1e6, 1e9, 1e12};
+    if (text[strspn(text, "0123456789")] == '\0' || strncasecmp(text, "0x", 2) == 0)
+        return scan_integer(p, text, place);
+    const char *point = strchr(text, '.');
+    if (point && (point == text || !isdigit((unsigned char)point[1])))
+        return refuse(p, place, "a float needs digits on both sides of its point");
+    char *unit;
+    struct expression number = {EXPR_REAL, .place = place, .real = strtod(text, &unit)};
+    if (isinf(number.real))
+        return refuse(p, place, "this float is too large; infinity is written 'inf'");
+    if (*unit) {
+        int index = find_word(units, unit, &(struct suggestion){0});
+        if (index < 0) {
+            report_error(p->syntax->diagnostics, &place,
+                         "'%s' is no unit: a number takes no suffix, and a duration takes ns, us, "
+                         "ms or s",
+                         unit);
+            return NULL;
+        }
+        number.kind = EXPR_DURATION;
+        number.real *= picoseconds[index];
+    }
+    return new_expression(p, number);
+}
+
+struct expression *scan_string(struct parsing *p, const char *text, struct place place)
+{
+    char *string = pool_allocate(&p->syntax->pool, place.length, 1), *out = string;
+    for (const char *c = text + 1; c < text + place.length - 1; c++) {
+        if (*c == '\\' && *++c != '\\' && *c != '"')
+            return refuse(p, place, "a backslash in a string must be followed by \\ or \"");
+        if (iscntrl((unsigned char)*c))
+            return refuse(p, place, "a string cannot hold a control character");
+        *out++ = *c;
+    }
+    return new_expression(p, (struct expression){EXPR_STRING, .place = place, .string = string});
+}
+
+void report_stray_character(struct parsing *p, const char *text, struct place place)
+{
+    static const struct {
+        const char *bytes, *message;
+    } known[] = {
+        {"\xc2\xa0", "this is a non-breaking space; use a plain one"},
+        {"\xe2\x80\x9c", "this is a curly quote; strings take plain \" marks"},
+        {"\xe2\x80\x9d", "this is a curly quote; strings take plain \" marks"},
+        {"\xe2\x80\x93", "this is a dash; a minus is written -"},
+        {"\xe2\x88\x92", "this is a typeset minus; a minus is written -"},
+        {"'", "strings take double quotes"},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (strncmp(text, known[i].bytes, strlen(known[i].bytes)) == 0) {
+            refuse(p, place, known[i].message);
+            return;
+        }
+    if (isgraph((unsigned char)text[0]))
+        report_error(p->syntax->diagnostics, &place, "unexpected character '%c'", text[0]);
+    else if ((unsigned char)text[0] >= 0x80)
+        refuse(p, place, "outside comments and strings, only ASCII characters are allowed");
+    else
+        report_error(p->syntax->diagnostics, &place, "unexpected byte 0x%02x", text[0]);
+}

@@ -1,0 +1,376 @@
+/* The grammar of a graph file. The tree lives in a pool, so what recovery discards needs no
+ * destructor. Types, modes and the keywords of clauses are plain names here: the compiler checks
+ * them, and can then suggest the right one. */
+%require "3.6"
+%define api.pure full
+%define api.prefix {gk_}
+%define api.value.type union
+%define api.location.type {struct place}
+%define parse.error custom
+%define parse.lac full
+%locations
+%param {void *scanner}
+%parse-param {struct parsing *p}
+%expect 0
+
+%code requires {
+#include "grammar/parsing.h"
+}
+
+%code provides {
+int gk_lex(GK_STYPE *value, struct place *place, void *scanner);
+}
+
+%code {
+#define YYLLOC_DEFAULT(current, parts, count) \
+    ((current) = (count) ? span_places(YYRHSLOC(parts, 1), YYRHSLOC(parts, count)) \
+                         : YYRHSLOC(parts, 0))
+#define YYMAXDEPTH 3000
+
+#define EXPRESSION(kind, where, ...) \
+    new_expression(p, (struct expression){kind, .place = where, __VA_ARGS__})
+#define UNARY(where, sign, a) EXPRESSION(EXPR_UNARY, where, .symbol = sign, .first = a)
+#define BINARY(where, a, sign, b) \
+    EXPRESSION(EXPR_BINARY, where, .symbol = sign, .first = a, .second = b)
+#define STATEMENT(kind, where, ...) \
+    new_statement(p, (struct statement){kind, .place = where, __VA_ARGS__})
+#define CLAUSE(where, ...) new_clause(p, (struct clause){.place = where, __VA_ARGS__})
+#define PARAMETER(where, ...) \
+    new_parameter(p, (struct parameter_syntax){.place = where, __VA_ARGS__})
+
+/* With custom errors, the parser calls this only when its stack is full. */
+static void gk_error(const struct place *place, void *scanner, struct parsing *p, const char *text)
+{
+    (void)scanner;
+    (void)text;
+    report_error(p->syntax->diagnostics, place, "this is nested too deeply");
+}
+}
+
+%token START_FILE START_VALUE
+/* The scanner relies on the words being numbered together, from IDENTIFIER to VIEW. */
+%token <struct word> IDENTIFIER "a name" TENSOR_KIND ALIGN EFFECT ENTRY IMPORT IN "'in'" KERNEL LET
+%token <struct word> LIBRARY LIKE OP PARAM VIEW
+%token <struct expression *> NUMBER "a number" STRING "a string"
+%token FOR "'for'" IF "'if'" ELSE "'else'" RANGE "'..'" ELLIPSIS "'...'"
+%token SHIFT_LEFT SHIFT_RIGHT LESS_EQUAL GREATER_EQUAL EQUAL NOT_EQUAL AND OR
+
+%right '?' ':'
+%left OR
+%left AND
+%left '|'
+%left '^'
+%left '&'
+%left EQUAL NOT_EQUAL
+%left '<' '>' LESS_EQUAL GREATER_EQUAL
+%left SHIFT_LEFT SHIFT_RIGHT
+%left '+' '-'
+%left '*' '/' '%'
+%precedence PREFIX
+
+%type <struct word> name
+%type <struct expression *> expression reference call argument index optional_expression initial
+%type <struct expression_list> expressions list_items arguments some_arguments indices references
+%type <struct expression *> initial_value
+%type <struct expression_list> some_list_items
+%type <struct shape_syntax> shape
+%type <struct parameter_syntax *> parameter operand
+%type <struct parameter_list> parameters some_parameters operands some_operands
+%type <struct clause *> clause attribute
+%type <struct clause_list> body clauses attributes
+%type <struct statement *> statement conditional
+%type <struct statement_list> statements block otherwise
+
+%%
+
+start
+    : START_FILE statements         { p->file = $2; }
+    | START_VALUE expression        { p->value = $2; }
+    ;
+
+name: IDENTIFIER | TENSOR_KIND | ALIGN | EFFECT | ENTRY | IMPORT | IN | KERNEL | LET | LIBRARY
+    | LIKE | OP | PARAM | VIEW
+    ;
+
+statements
+    : %empty                        { $$ = (struct statement_list){0}; }
+    | statements statement          { $$ = $1; LIST_ADD($$, $2); }
+    | statements ';'
+    | statements error ';'          { $$ = $1; yyerrok; }
+    | statements error '{' skipped '}' { $$ = $1; yyerrok; }
+    ;
+
+/* After an error in a heading, its block is passed over: it may hold statements or clauses. */
+skipped
+    : %empty
+    | skipped error
+    | skipped '{' skipped '}'
+    ;
+
+block
+    : '{' statements '}'            { $$ = $2; }
+    | '{' statements error '}'      { $$ = $2; yyerrok; }
+    ;
+
+statement
+    : IMPORT STRING ';'             { $$ = STATEMENT(STATEMENT_IMPORT, @$, .value = $2); }
+    | PARAM name '=' expression ';' { $$ = STATEMENT(STATEMENT_PARAM, @$, .name = $2, .value = $4); }
+    | LET name '=' expression ';'   { $$ = STATEMENT(STATEMENT_LET, @$, .name = $2, .value = $4); }
+    | VIEW name '=' expression ';'  { $$ = STATEMENT(STATEMENT_VIEW, @$, .name = $2, .value = $4); }
+    | LIBRARY name body             { $$ = STATEMENT(STATEMENT_LIBRARY, @1, .name = $2, .clauses = $3); }
+    | KERNEL name '.' name '(' parameters ')' body
+        { $$ = STATEMENT(STATEMENT_KERNEL, @1, .qualifier = $2, .name = $4, .parameters = $6,
+                         .clauses = $8); }
+    | KERNEL name '(' parameters ')' body
+        { $$ = STATEMENT(STATEMENT_KERNEL, @1, .name = $2, .parameters = $4, .clauses = $6); }
+    | TENSOR_KIND name name shape initial ';'
+        { $$ = STATEMENT(STATEMENT_TENSOR, @$, .qualifier = $1, .type = $2, .name = $3, .shape = $4,
+                         .value = $5); }
+    | ENTRY name block              { $$ = STATEMENT(STATEMENT_ENTRY, @1, .name = $2, .body = $3); }
+    | FOR name IN expression RANGE expression block
+        { $$ = STATEMENT(STATEMENT_FOR, span_places(@1, @6), .name = $2, .value = $4, .limit = $6,
+                         .body = $7); }
+    | conditional
+    | OP name '(' operands ')' attributes ';'
+        { $$ = STATEMENT(STATEMENT_OP, @$, .name = $2, .parameters = $4, .clauses = $6); }
+    | reference '=' expression ';'
+        { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = list_of($1), .value = $3); }
+    | '(' references ')' '=' expression ';'
+        { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = $2, .value = $5); }
+    | call ';'                      { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .value = $1); }
+    ;
+
+conditional
+    : IF expression block otherwise
+        { $$ = STATEMENT(STATEMENT_IF, span_places(@1, @2), .value = $2, .body = $3,
+                         .otherwise = $4); }
+    ;
+
+otherwise
+    : %empty                        { $$ = (struct statement_list){0}; }
+    | ELSE block                    { $$ = $2; }
+    | ELSE conditional              { $$ = (struct statement_list){$2, $2, 1}; }
+    ;
+
+shape
+    : %empty                        { $$ = (struct shape_syntax){.kind = SHAPE_NONE}; }
+    | '[' ']'                       { $$ = (struct shape_syntax){.kind = SHAPE_LISTED}; }
+    | '[' expressions ']'           { $$ = (struct shape_syntax){SHAPE_LISTED, .extents = $2}; }
+    | '[' ELLIPSIS ']'              { $$ = (struct shape_syntax){.kind = SHAPE_ANY}; }
+    | '[' LIKE name ']'             { $$ = (struct shape_syntax){SHAPE_LIKE, .like = $3}; }
+    ;
+
+initial
+    : %empty                        { $$ = NULL; }
+    | '=' initial_value             { $$ = $2; }
+    ;
+
+initial_value
+    : expression
+    | '[' list_items ']'            { $$ = EXPRESSION(EXPR_LIST, @$, .items = $2); }
+    ;
+
+list_items
+    : %empty                        { $$ = (struct expression_list){0}; }
+    | some_list_items
+    | some_list_items ','
+    ;
+
+some_list_items
+    : initial_value                 { $$ = list_of($1); }
+    | some_list_items ',' initial_value { $$ = $1; LIST_ADD($$, $3); }
+    ;
+
+parameters
+    : %empty                        { $$ = (struct parameter_list){0}; }
+    | some_parameters
+    ;
+
+some_parameters
+    : parameter                     { $$ = (struct parameter_list){$1, $1, 1}; }
+    | some_parameters ',' parameter { $$ = $1; LIST_ADD($$, $3); }
+    ;
+
+parameter
+    : name name name shape initial
+        { $$ = PARAMETER(@$, .mode = $1, .type = $2, .name = $3, .shape = $4, .value = $5); }
+    | name name shape initial
+        { $$ = PARAMETER(@$, .type = $1, .name = $2, .shape = $3, .value = $4); }
+    ;
+
+body
+    : '{' clauses '}'               { $$ = $2; }
+    | '{' clauses error '}'         { $$ = $2; yyerrok; }
+    | ';'                           { $$ = (struct clause_list){0}; }
+    ;
+
+clauses
+    : %empty                        { $$ = (struct clause_list){0}; }
+    | clauses clause ';'            { $$ = $1; LIST_ADD($$, $2); }
+    | clauses error ';'             { $$ = $1; yyerrok; }
+    ;
+
+clause
+    : EFFECT                        { $$ = CLAUSE(@$, .keyword = $1); }
+    | IDENTIFIER                    { $$ = CLAUSE(@$, .keyword = $1); }
+    | IDENTIFIER expressions        { $$ = CLAUSE(@$, .keyword = $1, .values = $2); }
+    | IDENTIFIER name STRING        { $$ = CLAUSE(@$, .keyword = $1, .label = $2, .values = list_of($3)); }
+    | IDENTIFIER name '=' expression
+        { $$ = CLAUSE(@$, .keyword = $1, .label = $2, .values = list_of($4)); }
+    | ALIGN name expression         { $$ = CLAUSE(@$, .keyword = $1, .label = $2, .values = list_of($3)); }
+    ;
+
+operands
+    : %empty                        { $$ = (struct parameter_list){0}; }
+    | some_operands
+    ;
+
+some_operands
+    : operand                       { $$ = (struct parameter_list){$1, $1, 1}; }
+    | some_operands ',' operand     { $$ = $1; LIST_ADD($$, $3); }
+    ;
+
+operand
+    : name reference                { $$ = PARAMETER(@$, .mode = $1, .value = $2); }
+    ;
+
+attributes
+    : %empty                        { $$ = (struct clause_list){0}; }
+    | attributes attribute          { $$ = $1; LIST_ADD($$, $2); }
+    ;
+
+attribute
+    : EFFECT                        { $$ = CLAUSE(@$, .keyword = $1); }
+    | IDENTIFIER expression         { $$ = CLAUSE(@$, .keyword = $1, .values = list_of($2)); }
+    ;
+
+references
+    : reference                     { $$ = list_of($1); }
+    | references ',' reference      { $$ = $1; LIST_ADD($$, $3); }
+    ;
+
+reference
+    : name                          { $$ = EXPRESSION(EXPR_NAME, @$, .word = $1); }
+    | reference '[' indices ']'     { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
+    | reference '[' ']'             { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1); }
+    ;
+
+indices
+    : index                         { $$ = list_of($1); }
+    | indices ',' index             { $$ = $1; LIST_ADD($$, $3); }
+    ;
+
+index
+    : expression
+    | optional_expression ':' optional_expression
+        { $$ = EXPRESSION(EXPR_SLICE, span_places($1 ? @1 : @2, $3 ? @3 : @2), .first = $1,
+                          .second = $3); }
+    ;
+
+optional_expression
+    : %empty                        { $$ = NULL; }
+    | expression
+    ;
+
+call
+    : name '(' arguments ')'        { $$ = EXPRESSION(EXPR_CALL, @$, .word = $1, .items = $3); }
+    | name '.' name '(' arguments ')'
+        { struct word *library = POOL_NEW(&p->syntax->pool, struct word);
+          *library = $1;
+          $$ = EXPRESSION(EXPR_CALL, @$, .qualifier = library, .word = $3, .items = $5); }
+    ;
+
+arguments
+    : %empty                        { $$ = (struct expression_list){0}; }
+    | some_arguments
+    ;
+
+some_arguments
+    : argument                      { $$ = list_of($1); }
+    | some_arguments ',' argument   { $$ = $1; LIST_ADD($$, $3); }
+    ;
+
+argument
+    : expression
+    | name '=' expression           { $$ = EXPRESSION(EXPR_NAMED, @$, .word = $1, .first = $3); }
+    ;
+
+expressions
+    : expression                    { $$ = list_of($1); }
+    | expressions ',' expression    { $$ = $1; LIST_ADD($$, $3); }
+    ;
+
+expression
+    : NUMBER
+    | STRING
+    | reference
+    | call
+    | '(' expression ')'            { $$ = $2; $$->place = @$; }
+    | '-' expression %prec PREFIX   { $$ = UNARY(@$, '-', $2); }
+    | '+' expression %prec PREFIX   { $$ = UNARY(@$, '+', $2); }
+    | '!' expression %prec PREFIX   { $$ = UNARY(@$, '!', $2); }
+    | '~' expression %prec PREFIX   { $$ = UNARY(@$, '~', $2); }
+    | expression '*' expression     { $$ = BINARY(@$, $1, '*', $3); }
+    | expression '/' expression     { $$ = BINARY(@$, $1, '/', $3); }
+    | expression '%' expression     { $$ = BINARY(@$, $1, '%', $3); }
+    | expression '+' expression     { $$ = BINARY(@$, $1, '+', $3); }
+    | expression '-' expression     { $$ = BINARY(@$, $1, '-', $3); }
+    | expression '<' expression     { $$ = BINARY(@$, $1, '<', $3); }
+    | expression '>' expression     { $$ = BINARY(@$, $1, '>', $3); }
+    | expression '&' expression     { $$ = BINARY(@$, $1, '&', $3); }
+    | expression '^' expression     { $$ = BINARY(@$, $1, '^', $3); }
+    | expression '|' expression     { $$ = BINARY(@$, $1, '|', $3); }
+    | expression SHIFT_LEFT expression    { $$ = BINARY(@$, $1, SYMBOL_SHIFT_LEFT, $3); }
+    | expression SHIFT_RIGHT expression   { $$ = BINARY(@$, $1, SYMBOL_SHIFT_RIGHT, $3); }
+    | expression LESS_EQUAL expression    { $$ = BINARY(@$, $1, SYMBOL_LESS_EQUAL, $3); }
+    | expression GREATER_EQUAL expression { $$ = BINARY(@$, $1, SYMBOL_GREATER_EQUAL, $3); }
+    | expression EQUAL expression   { $$ = BINARY(@$, $1, SYMBOL_EQUAL, $3); }
+    | expression NOT_EQUAL expression     { $$ = BINARY(@$, $1, SYMBOL_NOT_EQUAL, $3); }
+    | expression AND expression     { $$ = BINARY(@$, $1, SYMBOL_AND, $3); }
+    | expression OR expression      { $$ = BINARY(@$, $1, SYMBOL_OR, $3); }
+    | expression '?' expression ':' expression
+        { $$ = EXPRESSION(EXPR_CONDITIONAL, @$, .first = $1, .second = $3, .third = $5); }
+    ;
+
+%%
+
+static bool allows(const yysymbol_kind_t *symbols, int count, yysymbol_kind_t symbol)
+{
+    for (int i = 0; i < count; i++)
+        if (symbols[i] == symbol)
+            return true;
+    return false;
+}
+
+/* Sums up the tokens that could have come, as a person would: "an expression", "',' or ')'". */
+static int yyreport_syntax_error(const yypcontext_t *context, void *scanner, struct parsing *p)
+{
+    static const yysymbol_kind_t words[] = {YYSYMBOL_RANGE, YYSYMBOL_IN};
+    (void)scanner;
+    yysymbol_kind_t symbols[YYNTOKENS];
+    int count = yypcontext_expected_tokens(context, symbols, YYNTOKENS);
+    const char *expected[YYNTOKENS];
+    size_t listed = 0;
+    bool after_operand = allows(symbols, count, YYSYMBOL_OR);
+    if (allows(symbols, count, YYSYMBOL_FOR))
+        expected[listed++] = "a statement";
+    else if (allows(symbols, count, YYSYMBOL_NUMBER))
+        expected[listed++] = "an expression";
+    else if (allows(symbols, count, YYSYMBOL_IDENTIFIER) && !after_operand)
+        expected[listed++] = "a name";
+    bool summed_up = listed > 0;
+    for (size_t i = 0; !summed_up && i < COUNT_OF(words); i++)
+        if (allows(symbols, count, words[i]))
+            expected[listed++] = yysymbol_name(words[i]);
+    for (int i = 0; i < count; i++) {
+        const char *name = yysymbol_name(symbols[i]);
+        const char *shown = after_operand || summed_up ? ";,)]{}=" : ";,()[]{}=:";
+        if (name[0] == '\'' && name[2] == '\'' && strchr(shown, name[1]) &&
+            !(name[1] == ';' && allows(symbols, count, YYSYMBOL_FOR)))
+            expected[listed++] = name;
+    }
+    if (listed == 0)
+        expected[listed++] = after_operand ? "an operator" : "something else";
+    report_syntax_error(p, *yypcontext_location(context), expected, listed);
+    return 0;
+}

@@ -1,0 +1,48 @@
+/* What the scanner, the parser and their helpers share while one file is parsed. */
+#ifndef GKC_PARSING_H
+#define GKC_PARSING_H
+
+#include "grammar/syntax.h"
+
+/* Trees are walked by recursion, so their depth is bounded. */
+enum { MAX_EXPRESSION_DEPTH = 1000, MAX_NESTING = 200 };
+
+struct parsing {
+    struct syntax *syntax;
+    const struct source *source;
+    int first_token; /* selects what to parse; 0 once delivered */
+    uint32_t offset, line;
+    unsigned braces;
+    bool after_operand;
+    /* The last token, the one before it, and the first of the statement being read. */
+    struct place current, previous;
+    bool at_statement_start;
+    struct word statement_start;
+
+    struct statement_list file;
+    struct expression *value;
+};
+
+#define LIST_ADD(list, item)                                        \
+    do {                                                            \
+        *((list).last ? &(list).last->next : &(list).first) = item; \
+        (list).last = item;                                         \
+        (list).count++;                                             \
+    } while (0)
+
+/* literals.c: these report their own errors, and return NULL then. */
+struct expression *scan_number(struct parsing *p, const char *text, struct place place);
+struct expression *scan_string(struct parsing *p, const char *text, struct place place);
+void report_stray_character(struct parsing *p, const char *text, struct place place);
+
+/* syntax.c */
+struct place span_places(struct place first, struct place last);
+struct expression *new_expression(struct parsing *p, struct expression value);
+struct statement *new_statement(struct parsing *p, struct statement value);
+struct clause *new_clause(struct parsing *p, struct clause value);
+struct parameter_syntax *new_parameter(struct parsing *p, struct parameter_syntax value);
+struct expression_list list_of(struct expression *item);
+void report_syntax_error(struct parsing *p, struct place place, const char *const *expected,
+                         size_t count);
+
+#endif

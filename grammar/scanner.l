@@ -1,0 +1,173 @@
+/* The tokens of a graph file. Only for, if, else, repeat and while are reserved: the other
+ * keywords carry their name too, and the parser takes them as names where no keyword fits. */
+%top{
+#include "grammar/parser.h"
+}
+
+%option reentrant bison-bridge bison-locations prefix="gk_" extra-type="struct parsing *"
+%option noyywrap nounput noinput nodefault never-interactive 8bit warn
+
+%{
+#define YYSTYPE GK_STYPE
+#define YYLTYPE GK_LTYPE
+#define YY_DECL static int scan(YYSTYPE *yylval_param, YYLTYPE *yylloc_param, yyscan_t yyscanner)
+#define YY_USER_ACTION *yylloc = advance(yyextra, yytext, (uint32_t)yyleng);
+
+#define WORD(token) \
+    yylval->IDENTIFIER = \
+        (struct word){intern_name(yyextra->syntax, yytext, (size_t)yyleng), *yylloc}; \
+    return token
+#define LITERAL(token, scanner) \
+    return (yylval->NUMBER = scanner(yyextra, yytext, *yylloc)) ? token : GK_error
+#define REFUSE(message) \
+    report_error(yyextra->syntax->diagnostics, yylloc, message); \
+    return GK_error
+
+static struct place advance(struct parsing *p, const char *text, uint32_t length)
+{
+    struct place place = {p->source, p->line, p->offset, length};
+    p->offset += length;
+    for (uint32_t i = 0; i < length; i++)
+        p->line += text[i] == '\n';
+    return place;
+}
+%}
+
+DIGITS   [0-9]+
+EXPONENT [eE][-+]?{DIGITS}
+SUFFIX   [A-Za-z0-9_]*
+
+%%
+
+[ \t\r\n\f\v]+              ;
+"#".*                       ;
+"//".*                      {
+                                if (yyextra->after_operand) {
+                                    yylloc->length = 2;
+                                    report_error(yyextra->syntax->diagnostics, yylloc,
+                                        "'//' cannot follow an operand: write '/' to divide, "
+                                        "or '#' for a comment");
+                                    /* If this was a division, the statement ended on its line. */
+                                    if (memchr(yytext, ';', (size_t)yyleng))
+                                        return ';';
+                                }
+                            }
+"/*"([^*]|"*"+[^*/])*"*"+"/" ;
+"/*"([^*]|"*"+[^*/])*"*"*   { yylloc->length = 2; REFUSE("this comment is never closed"); }
+
+"for"                       { return FOR; }
+"if"                        { return IF; }
+"else"                      { return ELSE; }
+"repeat"|"while"            {
+                                report_error(yyextra->syntax->diagnostics, yylloc,
+                                    "'%s' is a reserved word; loops are written with 'for'", yytext);
+                                return GK_error;
+                            }
+"input"|"output"|"inout"|"state"|"temp"|"const"|"scalar" { WORD(TENSOR_KIND); }
+"align"                     { WORD(ALIGN); }
+"effect"                    { WORD(EFFECT); }
+"entry"                     { WORD(ENTRY); }
+"import"                    { WORD(IMPORT); }
+"in"                        { WORD(IN); }
+"kernel"                    { WORD(KERNEL); }
+"let"                       { WORD(LET); }
+"library"                   { WORD(LIBRARY); }
+"like"                      { WORD(LIKE); }
+"op"                        { WORD(OP); }
+"param"                     { WORD(PARAM); }
+"view"                      { WORD(VIEW); }
+[A-Za-z_][A-Za-z0-9_]*      { WORD(IDENTIFIER); }
+
+{DIGITS}/".."               { LITERAL(NUMBER, scan_number); }
+{DIGITS}("."{DIGITS})?({EXPONENT})?{SUFFIX} |
+{DIGITS}"."                 |
+"."{DIGITS}                 { LITERAL(NUMBER, scan_number); }
+\"([^"\\\n]|\\.)*\"         { LITERAL(STRING, scan_string); }
+\"([^"\\\n]|\\.)*           { REFUSE("this string is not closed on its line"); }
+
+"..."                       { return ELLIPSIS; }
+".."                        { return RANGE; }
+"<<"                        { return SHIFT_LEFT; }
+">>"                        { return SHIFT_RIGHT; }
+"<="                        { return LESS_EQUAL; }
+">="                        { return GREATER_EQUAL; }
+"=="                        { return EQUAL; }
+"!="                        { return NOT_EQUAL; }
+"&&"                        { return AND; }
+"||"                        { return OR; }
+[-+*/%&|^]"="               { REFUSE("there is no compound assignment; call a kernel with an inout parameter"); }
+"{"                         {
+                                if (++yyextra->braces <= MAX_NESTING)
+                                    return '{';
+                                report_error(yyextra->syntax->diagnostics, yylloc,
+                                    "blocks are nested more than %d deep", MAX_NESTING);
+                                return GK_EOF;
+                            }
+"}"                         { yyextra->braces -= yyextra->braces > 0; return '}'; }
+[-+*/%&|^~!<>=?:;,.()\[\]]  { return yytext[0]; }
+[\x80-\xff]+|.              { report_stray_character(yyextra, yytext, *yylloc); return GK_error; }
+<<EOF>>                     { *yylloc = advance(yyextra, "", 0); return GK_EOF; }
+
+%%
+
+static bool is_word(int token)
+{
+    return token >= IDENTIFIER && token <= VIEW;
+}
+
+int gk_lex(GK_STYPE *value, struct place *place, void *scanner)
+{
+    struct parsing *p = gk_get_extra(scanner);
+    int token = p->first_token;
+    p->first_token = 0;
+    if (token)
+        return token;
+    token = too_many_errors(p->syntax->diagnostics) ? GK_EOF : scan(value, place, scanner);
+    p->previous = p->current;
+    p->current = *place;
+    p->after_operand =
+        is_word(token) || token == NUMBER || token == STRING || token == ')' || token == ']';
+    if (p->at_statement_start)
+        p->statement_start = is_word(token) ? value->IDENTIFIER : (struct word){0};
+    p->at_statement_start = token == ';' || token == '{' || token == '}';
+    return token;
+}
+
+static bool parse(struct parsing *p)
+{
+    const struct source *source = p->source;
+    struct diagnostics *diagnostics = p->syntax->diagnostics;
+    unsigned errors = diagnostics->errors;
+    if (source->size > INT32_MAX / 2)
+        return FAIL(diagnostics, NULL, "%s is too large for a graph file", source->path);
+    if (memchr(source->text, '\0', MIN(source->size, 4)) && source->size >= 4)
+        return FAIL(diagnostics, NULL, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8",
+                    source->path);
+    p->line = 1;
+    p->current = (struct place){source, 1, 0, 0};
+    p->at_statement_start = true;
+    yyscan_t scanner;
+    if (gk_lex_init_extra(p, &scanner) != 0)
+        out_of_memory();
+    gk__scan_bytes(source->text, (int)source->size, scanner);
+    /* A parse that recovered returns 0, so the errors are what counts. */
+    bool finished = gk_parse(scanner, p) == 0;
+    gk_lex_destroy(scanner);
+    return finished && diagnostics->errors == errors;
+}
+
+bool parse_file(struct syntax *syntax, const struct source *source, struct statement_list *file)
+{
+    struct parsing p = {.syntax = syntax, .source = source, .first_token = START_FILE};
+    bool parsed = parse(&p);
+    *file = p.file;
+    return parsed;
+}
+
+bool parse_value(struct syntax *syntax, const struct source *source, struct expression **value)
+{
+    struct parsing p = {.syntax = syntax, .source = source, .first_token = START_VALUE};
+    bool parsed = parse(&p);
+    *value = p.value;
+    return parsed;
+}

@@ -1,0 +1,149 @@
+/* The syntax tree of a graph file. It says what was written; names mean nothing yet. */
+#ifndef GKC_SYNTAX_H
+#define GKC_SYNTAX_H
+
+#include "grammar/diagnostics.h"
+
+/* Equal names are one object, numbered from 0. */
+struct name {
+    const char *text;
+    uint32_t id;
+};
+
+/* A name where it stands; `name` is NULL where an optional one is absent. */
+struct word {
+    const struct name *name;
+    struct place place;
+};
+
+enum expression_kind {
+    EXPR_INTEGER,
+    EXPR_REAL,
+    EXPR_DURATION, /* `real`, in picoseconds */
+    EXPR_STRING,
+    EXPR_NAME,
+    EXPR_UNARY,       /* symbol first */
+    EXPR_BINARY,      /* first symbol second */
+    EXPR_CONDITIONAL, /* first ? second : third */
+    EXPR_CALL,        /* qualifier.word(items) */
+    EXPR_NAMED,       /* word = first, among a call's arguments */
+    EXPR_INDEX,       /* first[items] */
+    EXPR_SLICE,       /* first : second, among an index's items; either may be NULL */
+    EXPR_LIST         /* [items] */
+};
+
+/* Operators of one character are that character. */
+enum {
+    SYMBOL_SHIFT_LEFT = 256,
+    SYMBOL_SHIFT_RIGHT,
+    SYMBOL_LESS_EQUAL,
+    SYMBOL_GREATER_EQUAL,
+    SYMBOL_EQUAL,
+    SYMBOL_NOT_EQUAL,
+    SYMBOL_AND,
+    SYMBOL_OR
+};
+
+struct expression_list {
+    struct expression *first, *last;
+    size_t count;
+};
+
+struct expression {
+    enum expression_kind kind;
+    int symbol;
+    unsigned depth;
+    struct place place;
+    union {
+        int64_t integer;
+        double real;
+        const char *string;
+    };
+    struct word word;
+    const struct word *qualifier;
+    struct expression *first, *second, *third;
+    struct expression_list items;
+    struct expression *next;
+};
+
+struct shape_syntax {
+    enum { SHAPE_NONE, SHAPE_LISTED, SHAPE_ANY, SHAPE_LIKE } kind;
+    struct expression_list extents;
+    struct word like;
+};
+
+/* A kernel's parameter: [mode] type name [shape] [= value]. An op's argument: mode value. */
+struct parameter_syntax {
+    struct place place;
+    struct word mode, type, name;
+    struct shape_syntax shape;
+    struct expression *value;
+    struct parameter_syntax *next;
+};
+
+struct parameter_list {
+    struct parameter_syntax *first, *last;
+    size_t count;
+};
+
+/* A line of a kernel's or a library's body, or an op's attribute: keyword [label [=]] values. */
+struct clause {
+    struct place place;
+    struct word keyword, label;
+    struct expression_list values;
+    struct clause *next;
+};
+
+struct clause_list {
+    struct clause *first, *last;
+    size_t count;
+};
+
+enum statement_kind {
+    STATEMENT_IMPORT,  /* value */
+    STATEMENT_PARAM,   /* name = value */
+    STATEMENT_LET,     /* name = value */
+    STATEMENT_VIEW,    /* name = value */
+    STATEMENT_LIBRARY, /* name { clauses } */
+    STATEMENT_KERNEL,  /* qualifier.name(parameters) { clauses } */
+    STATEMENT_TENSOR,  /* qualifier type name shape = value; the qualifier is its kind */
+    STATEMENT_ENTRY,   /* name { body } */
+    STATEMENT_FOR,     /* name in value..limit { body } */
+    STATEMENT_IF,      /* value { body } else { otherwise } */
+    STATEMENT_OP,      /* name(parameters) clauses */
+    STATEMENT_ASSIGN   /* targets = value; a bare call has no targets */
+};
+
+struct statement_list {
+    struct statement *first, *last;
+    size_t count;
+};
+
+struct statement {
+    enum statement_kind kind;
+    struct place place;
+    struct word qualifier, type, name;
+    struct shape_syntax shape;
+    struct expression *value, *limit;
+    struct expression_list targets;
+    struct parameter_list parameters;
+    struct clause_list clauses;
+    struct statement_list body, otherwise;
+    struct statement *next;
+};
+
+/* Owns the names and trees of all the files of one graph. Zero it, and set `diagnostics`. */
+struct syntax {
+    struct diagnostics *diagnostics;
+    struct pool pool;
+    struct name_entry *table;
+    VECTOR(const struct name *) names;
+};
+
+const struct name *intern_name(struct syntax *syntax, const char *text, size_t length);
+/* These report every error that they can recover from, and return whether there was none. */
+bool parse_file(struct syntax *syntax, const struct source *source, struct statement_list *file);
+bool parse_value(struct syntax *syntax, const struct source *source, struct expression **value);
+void syntax_free(struct syntax *syntax);
+
+#endif
