@@ -1,0 +1,22 @@
+# One Makefile for the whole tree; each folder lists its own parts.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -DGK_NVCC='"$(NVCC)"' $(CUDA_CPPFLAGS) $(COMPILER_CFLAGS)
+AM_CFLAGS = -std=c11 $(WARNING_CFLAGS)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+noinst_LIBRARIES =
+noinst_LTLIBRARIES =
+check_PROGRAMS =
+check_DATA =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = README.md docs scripts
+
+include runtime/local.mk
+include grammar/local.mk
+include compiler/local.mk
+include examples/local.mk
+include bench/local.mk
+include tests/local.mk

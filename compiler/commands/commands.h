@@ -1,0 +1,42 @@
+/* The gkc commands, and the options that they are given. */
+#ifndef GKC_COMMANDS_H
+#define GKC_COMMANDS_H
+
+#include "compiler/compile.h"
+#include "compiler/run/exchange.h"
+
+enum command { COMPILE, SCHEDULE, INSPECT, VERIFY, RUN, COMMAND_COUNT };
+enum { EXIT_BAD_USAGE = 2 };
+
+struct invocation {
+    enum command command;
+    const char *input, *output, *entry;
+    bool json, check;
+    const char *compiler_option; /* the last one given, if any */
+    struct compile_options compile;
+    gkrt_options runtime;
+    uint64_t repeat;
+    struct exchange exchange;
+    struct pool pool;
+    struct diagnostics diagnostics;
+};
+
+/* Returns -1 to go on; else the exit status, after help or a usage error. */
+int read_command_line(int count, char **arguments, struct invocation *invocation);
+void invocation_free(struct invocation *invocation);
+/* Always returns EXIT_BAD_USAGE. */
+int usage_error(struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);
+
+/* Whether a file is meant as a plan: by its name, or else by its first bytes. */
+bool is_plan_file(const char *path);
+/* NULL after an error, which has been reported. */
+gkrt_plan *open_plan(struct invocation *invocation, bool verified);
+
+/* These return the exit status. */
+int command_compile(struct invocation *invocation);
+int command_schedule(struct invocation *invocation);
+int command_inspect(struct invocation *invocation);
+int command_verify(struct invocation *invocation);
+int command_run(struct invocation *invocation);
+
+#endif

@@ -1,0 +1,299 @@
+/* The command line. One table gives each option's spelling, its commands and its help. */
+#include <getopt.h>
+
+#include "compiler/commands/commands.h"
+#include "compiler/cost/machine.h"
+#include "compiler/kernels/code.h"
+
+static const char *const command_names[] = {"compile", "schedule", "inspect",
+                                            "verify",  "run",      NULL};
+
+static const struct {
+    const char *arguments, *purpose;
+} commands[COMMAND_COUNT] = {
+    {"GRAPH.gk [-o PLAN.gkp]", "write a plan"},
+    {"GRAPH.gk [--json]", "report a schedule; needs no kernel code, compiler or GPU"},
+    {"PLAN.gkp [--json]", "the same report, from a plan"},
+    {"PLAN.gkp", "prove that a plan is in bounds and free of races"},
+    {"PLAN.gkp|GRAPH.gk", "run a plan or a graph on tensors in files"},
+};
+
+enum option_code {
+    TARGET = 256,
+    OBJECTIVE,
+    STREAMS,
+    ALIGN,
+    ARCH,
+    JSON,
+    ENTRY,
+    BACKEND,
+    REPLAY,
+    DEVICE,
+    REPEAT,
+    CHECK,
+    IN,
+    OUT,
+    SET,
+    SHOW_VERSION
+};
+enum {
+    COMPILES = 1 << COMPILE | 1 << SCHEDULE | 1 << RUN,
+    REPORTS = 1 << SCHEDULE | 1 << INSPECT,
+    RUNS = 1 << RUN,
+    ALL = (1 << COMMAND_COUNT) - 1
+};
+
+static const struct option_form {
+    int code;
+    unsigned commands;
+    const char *name, *value, *help;
+} forms[] = {
+    {'o', 1 << COMPILE | REPORTS, "output", "FILE", "write to FILE"},
+    {'D', COMPILES, "define", "NAME=VALUE", "override a param"},
+    {'I', COMPILES, "include", "DIR", "search DIR for imports and for kernels' headers"},
+    {TARGET, COMPILES | REPORTS, "target", "LIST",
+     "host, cuda, abstract or MACHINE.yaml; several with commas"},
+    {OBJECTIVE, COMPILES, "objective", "NAME", "latency (the default) or memory"},
+    {STREAMS, COMPILES, "streams", "N", "use at most N streams"},
+    {ALIGN, COMPILES, "align", "BYTES", "align every buffer to this power of two (256)"},
+    {ARCH, COMPILES, "arch", "LIST", "build CUDA code for these GPUs only, such as sm_90"},
+    {JSON, REPORTS, "json", NULL, "report as JSON"},
+    {ENTRY, REPORTS | RUNS, "entry", "NAME", "this entry, not the first"},
+    {BACKEND, RUNS, "backend", "NAME", "host or cuda; by default CUDA where it works"},
+    {REPLAY, RUNS, "replay", "MODE", "graph, streams or stages"},
+    {DEVICE, RUNS, "device", "N", "which GPU (0)"},
+    {IN, RUNS, "in", "NAME=FILE", "read a tensor from a .npy or raw file"},
+    {OUT, RUNS, "out", "NAME=FILE", "write a tensor afterwards; without any, print a few elements"},
+    {SET, RUNS, "set", "NAME=VALUE", "set a scalar"},
+    {REPEAT, RUNS, "repeat", "N", "run N times"},
+    {CHECK, RUNS, "check", NULL, "test that each kernel keeps to its declaration"},
+    {'h', ALL, "help", NULL, "show this help"},
+    {SHOW_VERSION, ALL, "version", NULL, "show the version"},
+};
+
+/* Without a command, it covers them all. */
+static void print_help(int command)
+{
+    for (int i = 0; i < COMMAND_COUNT; i++)
+        if (command < 0 || command == i)
+            printf("%s gkc %s%s%s %s\n           %s\n", i == MAX(command, 0) ? "usage:" : "      ",
+                   i == COMPILE ? "[" : "", command_names[i], i == COMPILE ? "]" : "",
+                   commands[i].arguments, commands[i].purpose);
+    puts("\noptions:");
+    for (const struct option_form *f = forms; f < forms + COUNT_OF(forms); f++) {
+        if (command >= 0 && !(f->commands >> command & 1))
+            continue;
+        int width = f->code < TARGET ? printf("  -%c, ", f->code) : printf("      ");
+        width += printf("--%s %s", f->name, f->value ? f->value : "");
+        printf("%*s%s\n", 28 - width, "", f->help);
+    }
+    puts("\nExit status: 0, 1 for bad input or a failed run, 2 for bad usage.");
+}
+
+int usage_error(struct invocation *invocation, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report_error(&invocation->diagnostics, NULL, "%s",
+                 pool_format_list(&invocation->pool, format, arguments));
+    va_end(arguments);
+    fputs("Try 'gkc --help'.\n", stderr);
+    return EXIT_BAD_USAGE;
+}
+
+static bool is_target(const char *name)
+{
+    return find_word(backend_names, name, &(struct suggestion){0}) >= 0 ||
+           has_suffix(name, ".yaml") || has_suffix(name, ".yml");
+}
+
+static bool is_architecture(const char *name)
+{
+    return parse_architecture(name, &(struct architecture){0});
+}
+
+static bool add_each(struct pool *pool, string_list *list, const char *text,
+                     bool (*is_valid)(const char *))
+{
+    for (const char *end = text; *end || end == text; text = end + 1) {
+        end = strchrnul(text, ',');
+        const char *item = pool_copy(pool, text, (size_t)(end - text));
+        if (!*item || (is_valid && !is_valid(item)))
+            return false;
+        PUSH(*list, item);
+    }
+    return true;
+}
+
+static bool add_assignment(string_list *list, const char *text)
+{
+    PUSH(*list, text);
+    return text[0] != '=' && strchr(text, '=');
+}
+
+static bool choose(const char *const *names, const char *text, int *index)
+{
+    *index = find_word(names, text, &(struct suggestion){0});
+    return *index >= 0;
+}
+
+/* Returns NULL, or what the option's value should have been. */
+static const char *apply_option(struct invocation *v, int code, const char *text)
+{
+    static const char *const backends[] = {"auto", "host", "cuda", NULL};
+    static const char *const replays[] = {"auto", "graph", "streams", "stages", NULL};
+    uint64_t number = 0;
+    int index = 0;
+    bool sound = true;
+    switch (code) {
+    case 'o':
+        v->output = text;
+        return *text ? NULL : "a file's name";
+    case 'D':
+        return add_assignment(&v->compile.source.defines, text) ? NULL : "NAME=VALUE";
+    case 'I':
+        PUSH(v->compile.source.include_dirs, text);
+        return *text ? NULL : "a folder";
+    case TARGET:
+        return add_each(&v->pool, &v->compile.targets, text,
+                        v->command == INSPECT ? NULL : is_target)
+                   ? NULL
+                   : "host, cuda, abstract or a .yaml file, or several with commas";
+    case ARCH:
+        return add_each(&v->pool, &v->compile.architectures, text, is_architecture)
+                   ? NULL
+                   : "architectures such as sm_90 or compute_80, with commas";
+    case OBJECTIVE:
+        sound = strcmp(text, "cost") == 0 || choose(objective_names, text, &index);
+        v->compile.goal.objective = (enum objective)index;
+        return sound ? NULL : "latency or memory";
+    case STREAMS:
+        sound = parse_count(text, 1, GKP_MAX_STREAMS, &number);
+        v->compile.goal.streams = (uint32_t)number;
+        return sound ? NULL : "a number from 1 to 1024";
+    case ALIGN:
+        sound = parse_size(text, &number) && number > 0 && number <= GKP_MAX_ALIGNMENT &&
+                !(number & (number - 1));
+        v->compile.alignment = (uint32_t)number;
+        return sound ? NULL : "a power of two, up to 1GiB";
+    case BACKEND:
+        sound = choose(backends, text, &index);
+        v->runtime.backend = (gkrt_backend)index;
+        return sound ? NULL : "host or cuda";
+    case REPLAY:
+        sound = choose(replays, text, &index);
+        v->runtime.replay = (gkrt_replay)index;
+        return sound ? NULL : "graph, streams or stages";
+    case DEVICE:
+        sound = parse_count(text, 0, INT32_MAX, &number);
+        v->runtime.device = (int64_t)number;
+        return sound ? NULL : "a GPU's number";
+    case REPEAT:
+        return parse_count(text, 1, INT64_MAX, &v->repeat) ? NULL : "a positive number";
+    case IN:
+        return add_assignment(&v->exchange.inputs, text) ? NULL : "NAME=FILE";
+    case OUT:
+        return add_assignment(&v->exchange.outputs, text) ? NULL : "NAME=FILE";
+    case SET:
+        return add_assignment(&v->exchange.scalars, text) ? NULL : "NAME=VALUE";
+    case ENTRY:
+        v->entry = text;
+        return NULL;
+    default:
+        *(code == JSON ? &v->json : &v->check) = true;
+        return NULL;
+    }
+}
+
+static int report_unknown_option(struct invocation *v, const char *argument)
+{
+    if (optopt > 0 && optopt < TARGET && strncmp(argument, "--", 2) != 0)
+        return usage_error(v, "unknown option '-%c'", optopt);
+    if (optopt > 0)
+        return usage_error(v, "'%.*s' takes no value", (int)strcspn(argument, "="), argument);
+    struct suggestion suggestion = {.typed = pool_copy(&v->pool, argument, strcspn(argument, "="))};
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        consider_name(&suggestion, pool_format(&v->pool, "--%s", forms[i].name));
+    return usage_error(v, "unknown option '%s'%s", suggestion.typed, suggestion_text(&suggestion));
+}
+
+/* getopt_long takes any unique prefix, which a later option could make ambiguous. */
+static bool is_spelt_out(const char *argument, const struct option_form *form)
+{
+    return strncmp(argument, "--", 2) != 0 || strcspn(argument + 2, "=") == strlen(form->name);
+}
+
+static int read_option(struct invocation *v, int code, char **arguments, bool named)
+{
+    const char *argument = arguments[optind - (optarg && optarg == arguments[optind - 1] ? 2 : 1)];
+    if (code == '?')
+        return report_unknown_option(v, argument);
+    if (code == ':')
+        return usage_error(v, "'%s' needs a value", argument);
+    const struct option_form *form = forms;
+    while (form->code != code)
+        form++;
+    optopt = 0;
+    if (!is_spelt_out(argument, form))
+        return report_unknown_option(v, argument);
+    if (code == 'h' || code == SHOW_VERSION) {
+        if (code == 'h')
+            print_help(named ? (int)v->command : -1);
+        else
+            puts("gkc " PACKAGE_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (!(form->commands >> v->command & 1))
+        return usage_error(v, "'gkc %s' does not take --%s", command_names[v->command], form->name);
+    if ((form->commands & COMPILES) == COMPILES)
+        v->compiler_option = form->name;
+    const char *wanted = apply_option(v, code, optarg ? optarg : "");
+    return wanted ? usage_error(v, "--%s takes %s, not '%s'", form->name, wanted, optarg) : -1;
+}
+
+int read_command_line(int count, char **arguments, struct invocation *v)
+{
+    *v = (struct invocation){.compile.alignment = 256,
+                             .runtime.size = sizeof v->runtime,
+                             .repeat = 1,
+                             .diagnostics.stream = stderr};
+    struct suggestion suggestion = {0};
+    int command = count > 1 ? find_word(command_names, arguments[1], &suggestion) : -1;
+    bool named = command >= 0;
+    v->command = named ? (enum command)command : COMPILE;
+    struct option options[COUNT_OF(forms) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        options[i] = (struct option){
+            forms[i].name, forms[i].value ? required_argument : no_argument, NULL, forms[i].code};
+    count -= named;
+    arguments += named;
+    for (int code;
+         (optarg = NULL, code = getopt_long(count, arguments, ":o:D:I:h", options, NULL)) != -1;) {
+        int status = read_option(v, code, arguments, named);
+        if (status >= 0)
+            return status;
+    }
+    if (optind == count)
+        return usage_error(v, "no input file; usage: gkc %s %s", command_names[v->command],
+                           commands[v->command].arguments);
+    v->input = arguments[optind];
+    if (optind + 1 == count)
+        return -1;
+    if (!named && !strpbrk(v->input, "./"))
+        return usage_error(v, "there is no command '%s'%s", v->input, suggestion_text(&suggestion));
+    return usage_error(v, "there is one input file, but both '%s' and '%s' are given", v->input,
+                       arguments[optind + 1]);
+}
+
+void invocation_free(struct invocation *v)
+{
+    free(v->compile.source.defines.items);
+    free(v->compile.source.include_dirs.items);
+    free(v->compile.targets.items);
+    free(v->compile.architectures.items);
+    free(v->compile.outputs.items);
+    free(v->exchange.inputs.items);
+    free(v->exchange.scalars.items);
+    free(v->exchange.outputs.items);
+    pool_free(&v->pool);
+}

@@ -1,0 +1,230 @@
+/* parse > elaborate > dependencies > targets > code > (costs > schedule > waits) > write > verify
+ */
+#include "compiler/compile.h"
+
+#include "compiler/cost/pose.h"
+#include "compiler/kernels/tools.h"
+#include "compiler/write/writer.h"
+
+struct compilation {
+    const char *path;
+    const struct compile_options *options;
+    struct diagnostics *diagnostics;
+    struct syntax syntax;
+    struct graph graph;
+    struct dependencies *dependencies; /* by block */
+    VECTOR(struct machine) machines;
+    struct code code;
+    void *bytes;
+    size_t size;
+};
+
+static bool run_elaboration(struct compilation *c)
+{
+    return elaborate(&c->syntax, c->path, &c->options->source, &c->graph);
+}
+
+static bool find_dependencies(struct compilation *c)
+{
+    c->dependencies = NEW_ARRAY(struct dependencies, c->graph.blocks.count);
+    return analyse_graph(&c->graph, c->diagnostics, c->dependencies);
+}
+
+static enum code_kind code_kind_of(enum gkp_backend backend)
+{
+    return backend == GKP_CUDA ? CUDA_CODE : HOST_CODE;
+}
+
+/* A kernel with CUDA code but no grid is more likely a slip than a wish to stay on the host. */
+static void warn_of_missing_launches(const struct compilation *c)
+{
+    EACH(kernel, c->graph.used_kernels)
+        if ((*kernel)->library && (*kernel)->library->files[CUDA_CODE].count > 0 &&
+            !(*kernel)->has_launch)
+            report_warning(c->diagnostics, (*kernel)->place,
+                           "'%s' has no 'grid' or 'threads', so the plan has no "
+                           "cuda target",
+                           (*kernel)->name);
+}
+
+static bool choose_default_targets(struct compilation *c)
+{
+    const struct graph *graph = &c->graph;
+    bool host = graph_has_code(graph, HOST_CODE, NULL),
+         cuda = graph_has_code(graph, CUDA_CODE, NULL);
+    if (cuda && host &&
+        (c->options->why_no_gpu || (graph_needs_nvcc(graph) && !find_nvcc(&c->graph.pool))))
+        cuda = false;
+    if (cuda)
+        PUSH(c->machines, builtin_machine(GKP_CUDA));
+    if (host) {
+        warn_of_missing_launches(c);
+        PUSH(c->machines, builtin_machine(GKP_HOST));
+    }
+    if (cuda || host)
+        return true;
+    PUSH(c->machines, builtin_machine(GKP_ABSTRACT));
+    /* A graph that names libraries is meant to run, so a plan without code would be a surprise. */
+    bool names[CODE_KINDS] = {false};
+    EACH(kernel, graph->used_kernels)
+        for (int kind = 0; (*kernel)->library && kind < CODE_KINDS; kind++)
+            names[kind] |= (*kernel)->library->files[kind].count > 0;
+    enum purpose purpose = c->options->purpose;
+    if (purpose == FOR_REPORT || (purpose == FOR_PLAN && !names[HOST_CODE] && !names[CUDA_CODE]))
+        return true;
+    graph_has_code(graph, names[CUDA_CODE] ? CUDA_CODE : HOST_CODE, c->diagnostics);
+    if (purpose == FOR_PLAN)
+        report_note(c->diagnostics, NULL, "'--target abstract' writes the schedule without code");
+    return false;
+}
+
+static bool choose_targets(struct compilation *c)
+{
+    EACH(name, c->options->targets) {
+        struct machine machine;
+        bool found = find_machine(&c->graph.pool, c->diagnostics, *name, &machine);
+        PUSH(c->machines, machine);
+        if (!found)
+            return false;
+        if (has_suffix(*name, ".yaml") || has_suffix(*name, ".yml"))
+            PUSH(c->graph.files_read, *name);
+        for (size_t i = 0; i + 1 < c->machines.count; i++)
+            if (c->machines.items[i].backend == machine.backend && machine.backend != GKP_ABSTRACT)
+                return FAIL(
+                    c->diagnostics, NULL, "a plan has one %s target; '%s' and '%s' are both",
+                    backend_names[machine.backend], c->machines.items[i].name, machine.name);
+    }
+    return c->machines.count > 0 || choose_default_targets(c);
+}
+
+static bool protect_inputs(struct compilation *c)
+{
+    EACH(output, c->options->outputs)
+        EACH(input, c->graph.files_read)
+            if (is_same_file(*output, *input))
+                return FAIL(c->diagnostics, NULL, "%s is an input, so it is not overwritten",
+                            *output);
+    return true;
+}
+
+static bool add_architectures(struct compilation *c, const string_list *names,
+                              struct code_options *options)
+{
+    EACH(name, *names) {
+        struct architecture architecture;
+        if (!parse_architecture(*name, &architecture))
+            return FAIL(c->diagnostics, NULL, "'%s' is not a GPU architecture, such as sm_90",
+                        *name);
+        PUSH(options->architectures, architecture);
+    }
+    return true;
+}
+
+static bool build_kernels(struct compilation *c)
+{
+    if (c->options->purpose == FOR_REPORT)
+        return true;
+    struct code_options options = {.include_dirs = c->options->source.include_dirs};
+    bool sound = add_architectures(c, &c->options->architectures, &options);
+    EACH(machine, c->machines) {
+        if (machine->backend == GKP_ABSTRACT)
+            continue;
+        options.wanted[code_kind_of(machine->backend)] = true;
+        sound = sound &&
+                graph_has_code(&c->graph, code_kind_of(machine->backend), c->diagnostics) &&
+                (c->options->architectures.count > 0 ||
+                 add_architectures(c, &machine->architectures, &options));
+    }
+    sound = sound && build_code(&c->graph, &options, c->diagnostics, &c->code);
+    free(options.architectures.items);
+    return sound;
+}
+
+static bool schedule_target(struct compilation *c, struct machine machine, struct writer *writer)
+{
+    const struct compile_options *options = c->options;
+    size_t count = c->graph.blocks.count;
+    struct posed_block *posed = NEW_ARRAY(struct posed_block, count);
+    struct scheduled_block *blocks = NEW_ARRAY(struct scheduled_block, count);
+    struct goal goal = options->goal;
+    goal.streams = goal.streams ? goal.streams : machine.streams;
+    bool sound = true;
+    for (size_t i = 0; sound && i < count; i++) {
+        const struct problem *p = &posed[i].problem;
+        sound = pose_block(&c->graph, &c->graph.blocks.items[i], &c->dependencies[i], &machine,
+                           options->alignment, c->diagnostics, &posed[i]);
+        blocks[i] = (struct scheduled_block){
+            .cost = p->cost, .temp_buffers = posed[i].temp_buffers, .temp_count = p->temp_count};
+        if (sound)
+            choose_schedule(p, &goal, &blocks[i].schedule);
+    }
+    /* A report's plan has no code, whatever machine it was scheduled for. */
+    if (options->purpose == FOR_REPORT)
+        machine.backend = GKP_ABSTRACT;
+    if (sound)
+        add_target(writer, &machine, objective_names[goal.objective], options->alignment, blocks);
+    for (size_t i = 0; i < count; i++) {
+        schedule_free(&blocks[i].schedule);
+        posed_block_free(&posed[i]);
+    }
+    free(blocks);
+    free(posed);
+    return sound;
+}
+
+static bool schedule_and_write(struct compilation *c)
+{
+    struct writer writer;
+    bool sound = true;
+    begin_plan(&writer, &c->graph, &c->code);
+    for (size_t i = 0; sound && i < (c->options->purpose == FOR_REPORT ? 1 : c->machines.count);
+         i++)
+        sound = schedule_target(c, c->machines.items[i], &writer);
+    c->bytes = finish_plan(&writer, &c->size);
+    return sound;
+}
+
+static bool (*const passes[])(struct compilation *) = {
+    run_elaboration, find_dependencies, choose_targets,
+    protect_inputs,  build_kernels,     schedule_and_write,
+};
+
+static void compilation_free(struct compilation *c)
+{
+    for (size_t i = 0; c->dependencies && i < c->graph.blocks.count; i++)
+        dependencies_free(&c->dependencies[i]);
+    free(c->dependencies);
+    EACH(machine, c->machines)
+        free(machine->architectures.items);
+    free(c->machines.items);
+    code_free(&c->code);
+    graph_free(&c->graph);
+    syntax_free(&c->syntax);
+}
+
+gkrt_plan *compile_graph(const char *path, const struct compile_options *options,
+                         struct diagnostics *d)
+{
+    struct compilation c = {path, options, d, .syntax.diagnostics = d};
+    bool sound = true;
+    for (size_t i = 0; sound && i < COUNT_OF(passes); i++)
+        sound = passes[i](&c);
+    compilation_free(&c);
+    if (!sound) {
+        free(c.bytes);
+        return NULL;
+    }
+    gkrt_plan *plan;
+    gkrt_status status = gk_plan_adopt(c.bytes, c.size, &plan);
+    if (status == GKRT_OK)
+        status = gkrt_plan_verify(plan);
+    if (status == GKRT_OK)
+        return plan;
+    report_error(d, NULL, "%s%s",
+                 status == GKRT_NO_MEMORY
+                     ? ""
+                     : "the plan fails its own verification, which is a fault in gkc: ",
+                 gkrt_last_error());
+    gkrt_plan_close(plan);
+    return NULL;
+}

@@ -1,0 +1,23 @@
+#include "compiler/cost/machine.h"
+
+const char *const backend_names[] = {"abstract", "host", "cuda", NULL};
+
+/* Round figures for one stream of a typical machine. They are fixed, not measured here, so that
+ * a plan does not depend on where it was compiled. */
+struct machine builtin_machine(enum gkp_backend backend)
+{
+    static const struct machine machines[] = {
+        {"abstract", GKP_ABSTRACT, .streams = 64, .flops = 1e12, .bandwidth = 1e12, .launch = 0},
+        {"host", GKP_HOST, .streams = 8, .flops = 1e10, .bandwidth = 1e10, .launch = 50000},
+        {"cuda", GKP_CUDA, .streams = 32, .flops = 3e13, .bandwidth = 2e12, .launch = 1500000},
+    };
+    return machines[backend];
+}
+
+uint64_t op_cost(const struct machine *machine, const struct op *op)
+{
+    if (op->cost != NO_COST)
+        return op->cost;
+    double picoseconds = 1e12 * MAX(op->flops / machine->flops, op->bytes / machine->bandwidth);
+    return machine->launch + (uint64_t)MIN(picoseconds + 0.5, (double)GKP_MAX_PICOSECONDS);
+}

@@ -1,0 +1,28 @@
+/* What a target is like: its back end, its streams, and the rates that turn work into time. */
+#ifndef GKC_MACHINE_H
+#define GKC_MACHINE_H
+
+#include "compiler/graph/graph.h"
+
+struct machine {
+    const char *name;
+    enum gkp_backend backend;
+    uint32_t streams;          /* the most to use, unless --streams says otherwise */
+    double flops;              /* a second */
+    double bandwidth;          /* bytes a second */
+    uint64_t launch;           /* picoseconds added to each estimate */
+    string_list architectures; /* for --arch */
+};
+
+/* By back end, and then NULL. */
+extern const char *const backend_names[];
+
+struct machine builtin_machine(enum gkp_backend backend);
+/* `name` is a back end or a YAML file. The caller frees `architectures`, even on failure. */
+bool find_machine(struct pool *pool, struct diagnostics *d, const char *name,
+                  struct machine *machine);
+
+/* Picoseconds. A `cost` stands as written; flops and bytes take the longer of their two times. */
+uint64_t op_cost(const struct machine *machine, const struct op *op);
+
+#endif

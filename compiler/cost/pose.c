@@ -1,0 +1,127 @@
+#include "compiler/cost/pose.h"
+
+#include "runtime/plan/plan.h"
+
+static bool find_costs(const struct block *block, const struct machine *machine,
+                       struct diagnostics *d, struct problem *p)
+{
+    uint64_t work = 0;
+    p->cost = NEW_ARRAY(uint64_t, p->node_count);
+    p->duration = NEW_ARRAY(uint64_t, p->node_count);
+    for (uint32_t i = 0; i < p->op_count; i++) {
+        p->cost[i] = op_cost(machine, &block->ops.items[i]);
+        p->duration[i] = MAX(p->cost[i], 1);
+        work += p->duration[i];
+        if (work > GKP_MAX_PICOSECONDS)
+            return FAIL(d, block->ops.items[i].place,
+                        "by here the ops cost more than 53 days in all");
+    }
+    return true;
+}
+
+/* The temporary that an argument is the whole of, if it is used in just this mode. */
+static uint32_t whole_temporary(const struct graph *graph, const struct op *op, uint32_t argument,
+                                unsigned mode, const uint32_t *temp_of)
+{
+    const struct access *access =
+        op_access(graph, op, graph->arguments.items[op->arguments.first + argument].index);
+    if (access->buffer == NONE || access->box != NONE || access->mode != mode)
+        return NONE;
+    for (uint32_t i = 0; i < op->accesses.count; i++)
+        if (op_access(graph, op, i)->buffer == access->buffer && op_access(graph, op, i) != access)
+            return NONE;
+    return temp_of[access->buffer];
+}
+
+static bool same_layout(const struct graph *graph, const struct op *op, uint32_t a, uint32_t b)
+{
+    const struct gkp_argument *arguments = graph->arguments.items + op->arguments.first;
+    const struct access *first = op_access(graph, op, arguments[a].index),
+                        *second = op_access(graph, op, arguments[b].index);
+    return first->rank == second->rank && first->layout == second->layout;
+}
+
+static void find_overwrites(const struct graph *graph, const struct op *op, uint32_t index,
+                            const uint32_t *temp_of, struct problem *p)
+{
+    for (uint32_t i = 0; i < op->arguments.count; i++) {
+        uint32_t input = graph->arguments.items[op->arguments.first + i].inplace;
+        if (input == GKP_NO_INDEX || !same_layout(graph, op, i, input))
+            continue;
+        uint32_t to = whole_temporary(graph, op, i, GKP_WRITE, temp_of);
+        uint32_t from = whole_temporary(graph, op, input, GKP_READ, temp_of);
+        bool taken = false;
+        EACH_IN_ROW(other, p->uses, index)
+            taken |= first_user(p, *other) == index && p->overwrites[*other] == from;
+        if (to != NONE && from != NONE && !taken && first_user(p, to) == index)
+            p->overwrites[to] = from;
+    }
+}
+
+static void find_temporaries(const struct graph *graph, const struct block *block,
+                             struct posed_block *posed)
+{
+    struct problem *p = &posed->problem;
+    uint32_t *temp_of = NEW_ARRAY(uint32_t, graph->buffers.count);
+    memset(temp_of, 0xff, graph->buffers.count * sizeof *temp_of);
+    index_list buffers = {0};
+    pair_list uses = {0};
+    for (uint32_t i = 0; i < p->op_count; i++)
+        for (uint32_t k = 0; k < block->ops.items[i].accesses.count; k++) {
+            const struct access *access = op_access(graph, &block->ops.items[i], k);
+            if (!touches(access) || graph->buffers.items[access->buffer].kind != KIND_TEMP ||
+                graph->buffers.items[access->buffer].size == 0)
+                continue;
+            if (temp_of[access->buffer] == NONE) {
+                temp_of[access->buffer] = (uint32_t)buffers.count;
+                PUSH(buffers, access->buffer);
+            }
+            PUSH(uses, (struct pair){i, temp_of[access->buffer]});
+        }
+    posed->temp_buffers = buffers.items;
+    p->temp_count = (uint32_t)buffers.count;
+    p->uses = rows_from_pairs(&uses, p->node_count, p->temp_count);
+    p->users = transpose_rows(p->uses, p->node_count, p->temp_count);
+    p->overwrites = NEW_ARRAY(uint32_t, p->temp_count);
+    memset(p->overwrites, 0xff, p->temp_count * sizeof *p->overwrites);
+    for (uint32_t i = 0; i < p->op_count; i++)
+        find_overwrites(graph, &block->ops.items[i], i, temp_of, p);
+    free(uses.items);
+    free(temp_of);
+}
+
+bool pose_block(const struct graph *graph, const struct block *block,
+                const struct dependencies *dependencies, const struct machine *machine,
+                uint32_t alignment, struct diagnostics *d, struct posed_block *posed)
+{
+    struct problem *p = &posed->problem;
+    *p = (struct problem){dependencies->op_count, dependencies->node_count, dependencies->before,
+                          dependencies->after, .source_order = dependencies->source_order};
+    find_temporaries(graph, block, posed);
+    p->size = NEW_ARRAY(uint64_t, p->temp_count);
+    p->alignment = NEW_ARRAY(uint32_t, p->temp_count);
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < p->temp_count; i++) {
+        const struct buffer *buffer = &graph->buffers.items[posed->temp_buffers[i]];
+        p->size[i] = gk_align_up(buffer->size, alignment);
+        p->alignment[i] = MAX(buffer->alignment, alignment);
+        total += p->size[i] + p->alignment[i];
+        if (total > GKP_MAX_BYTES)
+            return FAIL(d, buffer->place,
+                        "with '%s', the temporaries add up to more than 2^56 bytes", buffer->name);
+    }
+    return find_costs(block, machine, d, p);
+}
+
+void posed_block_free(struct posed_block *posed)
+{
+    struct problem *p = &posed->problem;
+    free(p->cost);
+    free(p->duration);
+    free(p->size);
+    free(p->alignment);
+    free(p->overwrites);
+    rows_free(&p->uses);
+    rows_free(&p->users);
+    free(posed->temp_buffers);
+}

@@ -1,0 +1,20 @@
+/* Poses one block, on one machine, as a problem for the schedulers. */
+#ifndef GKC_POSE_H
+#define GKC_POSE_H
+
+#include "compiler/cost/machine.h"
+#include "compiler/depend/dependencies.h"
+#include "compiler/schedule/problem.h"
+
+struct posed_block {
+    struct problem problem; /* it borrows the dependencies */
+    uint32_t *temp_buffers; /* by temporary: the graph's buffer */
+};
+
+/* Sizes are rounded up to `alignment`. Fails if the total time or size is out of range. */
+bool pose_block(const struct graph *graph, const struct block *block,
+                const struct dependencies *dependencies, const struct machine *machine,
+                uint32_t alignment, struct diagnostics *d, struct posed_block *posed);
+void posed_block_free(struct posed_block *posed);
+
+#endif

@@ -1,0 +1,234 @@
+/* Follows each buffer through its block in source order, keeping who last wrote each part and who
+ * has read it since. A read waits for the writers that it overlaps; a write waits for those and
+ * for the readers. Each edge is a real conflict, so disjoint tiles never wait for each other. */
+#include "compiler/depend/dependencies.h"
+#include "compiler/depend/regions.h"
+
+/* Beyond this many ops, a list that is needed again is replaced by a join. */
+enum { FEW = 8 };
+
+/* The ops that read one box. A write to any of it cuts the region, and no reader joins after. */
+struct readers {
+    uint32_t newest, count; /* a chain of links */
+    uint32_t join;          /* waits for all of them */
+    uint32_t sources;       /* a join that waits for all the box's writers */
+};
+
+struct tracer {
+    const struct graph *graph;
+    const struct block *block;
+    struct diagnostics *diagnostics;
+    struct trace *trace;
+    const struct buffer *buffer;
+    int64_t whole[2 * GKRT_MAX_RANK];
+    bool starts_undefined, sound;
+    struct region_set written, read;
+    VECTOR(struct readers) readers;
+    pair_list links; /* the next link, and an op */
+};
+
+static const int64_t *box_of(const struct tracer *t, const struct access *access)
+{
+    return access->box == NONE ? t->whole : t->graph->edges.items + access->box;
+}
+
+static uint64_t cell_count(const struct tracer *t, const int64_t *box)
+{
+    uint64_t cells = 1;
+    for (size_t i = 0; i < t->written.edge_count; i += 2)
+        cells *= (uint64_t)(box[i + 1] - box[i]);
+    return cells;
+}
+
+static uint32_t new_join(struct tracer *t, uint32_t op)
+{
+    PUSH(t->trace->join_ops, op);
+    return (uint32_t)(t->block->ops.count + t->trace->join_ops.count - 1);
+}
+
+static void report_unwritten(struct tracer *t, const struct access *access, uint64_t defined)
+{
+    const char *name = t->buffer->name;
+    if (defined == 0)
+        report_error(t->diagnostics, access->place,
+                     "this reads %s'%s' before anything has written it",
+                     access->box == NONE ? "" : "a part of ", name);
+    else
+        report_error(t->diagnostics, access->place,
+                     "this reads %llu elements of '%s', of which only "
+                     "%llu have been written",
+                     (unsigned long long)cell_count(t, box_of(t, access)), name,
+                     (unsigned long long)defined);
+    if (t->graph->blocks.count > 1)
+        report_note(t->diagnostics, t->buffer->place,
+                    "each entry starts with '%s' undefined; only "
+                    "'state' and 'inout' last from run to run",
+                    name);
+    t->sound = t->starts_undefined = false;
+}
+
+static void wait_for_writers(struct tracer *t, uint32_t op, const struct access *access)
+{
+    const int64_t *box = box_of(t, access);
+    uint32_t same = regions_find(&t->read, box), waiter = op;
+    struct readers *readers =
+        same == NONE ? NULL : &t->readers.items[t->read.regions.items[same].owner];
+    if (readers && readers->sources != NONE) {
+        PUSH(t->trace->flows, (struct pair){op, readers->sources});
+        return;
+    }
+    regions_overlapping(&t->written, box);
+    uint64_t defined = regions_cover(&t->written, box);
+    if (t->starts_undefined && defined != cell_count(t, box))
+        report_unwritten(t, access, defined);
+    if (readers && t->written.found.count > FEW) {
+        waiter = readers->sources = new_join(t, op);
+        PUSH(t->trace->flows, (struct pair){op, waiter});
+    }
+    EACH(region, t->written.found)
+        PUSH(t->trace->flows, (struct pair){waiter, t->written.regions.items[*region].owner});
+}
+
+static void wait_for_readers(struct tracer *t, uint32_t op, struct readers *readers)
+{
+    if (readers->join == NONE) {
+        if (readers->count > FEW)
+            readers->join = new_join(t, op);
+        for (uint32_t link = readers->newest; link != NONE; link = t->links.items[link].row)
+            PUSH(t->trace->orders, (struct pair){readers->join == NONE ? op : readers->join,
+                                                 t->links.items[link].item});
+    }
+    if (readers->join != NONE)
+        PUSH(t->trace->orders, (struct pair){op, readers->join});
+}
+
+static void record_write(struct tracer *t, uint32_t op, const int64_t *box)
+{
+    regions_overlapping(&t->read, box);
+    EACH(region, t->read.found)
+        wait_for_readers(t, op, &t->readers.items[t->read.regions.items[*region].owner]);
+    regions_cut(&t->read, box);
+
+    uint32_t same = regions_find(&t->written, box);
+    t->written.found.count = 0;
+    if (same != NONE)
+        PUSH(t->written.found, same);
+    else
+        regions_overlapping(&t->written, box);
+    EACH(region, t->written.found)
+        if (t->written.regions.items[*region].owner != op)
+            PUSH(t->trace->orders, (struct pair){op, t->written.regions.items[*region].owner});
+    if (same != NONE) {
+        t->written.regions.items[same].owner = op;
+        return;
+    }
+    regions_cut(&t->written, box);
+    regions_insert(&t->written, box, op);
+}
+
+static void record_read(struct tracer *t, uint32_t op, const int64_t *box)
+{
+    uint32_t same = regions_find(&t->read, box);
+    if (same == NONE) {
+        regions_insert(&t->read, box, (uint32_t)t->readers.count);
+        PUSH(t->readers, (struct readers){NONE, 0, NONE, NONE});
+    }
+    struct readers *readers =
+        &t->readers.items[same == NONE ? t->readers.count - 1 : t->read.regions.items[same].owner];
+    PUSH(t->links, (struct pair){readers->newest, op});
+    readers->newest = (uint32_t)t->links.count - 1;
+    readers->count++;
+}
+
+/* Reads are recorded last, so that an op never waits for itself. */
+static void trace_op(struct tracer *t, uint32_t index, uint32_t buffer)
+{
+    const struct op *op = &t->block->ops.items[index];
+    const struct access *first = op_access(t->graph, op, 0), *end = first + op->accesses.count, *a;
+    for (a = first; a < end; a++)
+        if (a->buffer == buffer && (a->mode & GKP_READ))
+            wait_for_writers(t, index, a);
+    for (a = first; a < end; a++)
+        if (a->buffer == buffer && (a->mode & GKP_WRITE))
+            record_write(t, index, box_of(t, a));
+    for (a = first; a < end; a++)
+        if (a->buffer == buffer && a->mode == GKP_READ)
+            record_read(t, index, box_of(t, a));
+}
+
+static void finish_lasting(struct tracer *t, bool *written)
+{
+    regions_overlapping(&t->written, t->whole);
+    EACH(region, t->written.found)
+        PUSH(t->trace->last_ops, t->written.regions.items[*region].owner);
+    uint64_t defined = regions_cover(&t->written, t->whole), cells = cell_count(t, t->whole);
+    *written = true;
+    if (!t->starts_undefined || defined == cells)
+        return;
+    report_error(t->diagnostics, t->buffer->place,
+                 "entry '%s' writes only %llu of the %llu elements of "
+                 "the output '%s'; write the rest, or declare it 'inout'",
+                 t->block->name, (unsigned long long)defined, (unsigned long long)cells,
+                 t->buffer->name);
+    t->sound = false;
+}
+
+/* An empty buffer is one cell, so that it still orders its writers and readers. */
+static void begin_buffer(struct tracer *t, const struct buffer *buffer)
+{
+    uint32_t rank = buffer->size ? buffer->rank : 0;
+    t->buffer = buffer;
+    t->starts_undefined =
+        buffer->size && (buffer->kind == KIND_TEMP || buffer->kind == GKRT_OUTPUT);
+    for (size_t i = 0; i < rank; i++)
+        t->whole[2 * i + 1] = (int64_t)t->graph->axes.items[buffer->layout + i].extent;
+    regions_clear(&t->written, rank);
+    regions_clear(&t->read, rank);
+    t->readers.count = t->links.count = 0;
+}
+
+static struct rows users_by_buffer(const struct graph *graph, const struct block *block)
+{
+    pair_list uses = {0};
+    for (uint32_t i = 0; i < block->ops.count; i++)
+        for (uint32_t k = 0; k < block->ops.items[i].accesses.count; k++) {
+            const struct access *access = op_access(graph, &block->ops.items[i], k);
+            if (touches(access))
+                PUSH(uses, (struct pair){access->buffer, i});
+        }
+    struct rows users =
+        rows_from_pairs(&uses, (uint32_t)graph->buffers.count, (uint32_t)block->ops.count);
+    free(uses.items);
+    return users;
+}
+
+bool trace_block(const struct graph *graph, const struct block *block, struct diagnostics *d,
+                 struct trace *trace, bool *written)
+{
+    struct tracer t = {
+        .graph = graph, .block = block, .diagnostics = d, .trace = trace, .sound = true};
+    struct rows users = users_by_buffer(graph, block);
+    for (uint32_t i = 0; i < graph->buffers.count; i++) {
+        const struct buffer *buffer = &graph->buffers.items[i];
+        if (row_length(users, i) == 0 || buffer->kind == GKRT_INPUT || buffer->kind == GKRT_CONST)
+            continue;
+        begin_buffer(&t, buffer);
+        EACH_IN_ROW(op, users, i)
+            trace_op(&t, *op, i);
+        if (buffer->kind != KIND_TEMP)
+            finish_lasting(&t, &written[i]);
+    }
+    for (uint32_t i = 0, previous = NONE; i < block->ops.count; i++) {
+        if (!block->ops.items[i].effect)
+            continue;
+        if (previous != NONE)
+            PUSH(trace->orders, (struct pair){i, previous});
+        PUSH(trace->last_ops, previous = i);
+    }
+    rows_free(&users);
+    regions_free(&t.written);
+    regions_free(&t.read);
+    free(t.readers.items);
+    free(t.links.items);
+    return t.sound;
+}

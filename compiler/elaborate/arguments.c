@@ -1,0 +1,192 @@
+/* Matches what a call says to its kernel's parameters: targets to the `out`s, named arguments by
+ * name, and the others in order. */
+#include "compiler/elaborate/call.h"
+
+static bool take_tensor(struct elaborator *e, struct frame *frame, uint32_t i,
+                        const struct view *view, const struct place *place)
+{
+    const struct kernel *kernel = frame->signature->kernel;
+    const struct kernel_parameter *p = &kernel->parameters[i];
+    struct actual *actual = &frame->actuals[i];
+    actual->view = *view;
+    actual->shape = view_shape(view);
+    actual->known = actual->given = true;
+    if (buffer_of(e, view)->type == p->type)
+        return true;
+    report_error(e->diagnostics, place, "'%.*s' holds %s, but '%s' of '%s' is %s", QUOTE(place),
+                 gk_types[buffer_of(e, view)->type].name, p->name, kernel->name,
+                 gk_types[p->type].name);
+    report_note(e->diagnostics, p->place, "the parameter is declared here");
+    return false;
+}
+
+static bool take_argument(struct elaborator *e, struct frame *frame, uint32_t i,
+                          const struct expression *x)
+{
+    const struct formal *formal = &frame->signature->formals[i];
+    struct actual *actual = &frame->actuals[i];
+    enum parameter_mode mode = mode_of(frame, i);
+    actual->place = &x->place;
+    if (mode == MODE_VALUE) {
+        gkrt_type type = formal->syntax ? frame->signature->kernel->parameters[i].type : GKRT_I64;
+        actual->known = actual->given = true;
+        return evaluate(e, x, &actual->value) &&
+               convert(e, &x->place, type, formal->name->text, &actual->value) &&
+               (!formal->dimension || require_constant(e, &x->place, &actual->value));
+    }
+    struct view view;
+    actual->placed = true;
+    return evaluate_view(e, x, &view) && take_tensor(e, frame, i, &view, &x->place) &&
+           (mode == MODE_IN || require_writable(e, &view, &x->place));
+}
+
+/* Which argument each formal is given, before any is evaluated. */
+struct match {
+    const struct expression *argument;
+};
+
+static bool match_named(struct elaborator *e, const struct frame *frame, const struct expression *x,
+                        struct match *matches)
+{
+    const struct signature *signature = frame->signature;
+    const char *name = x->word.name->text;
+    uint32_t i = find_formal(signature, x->word.name);
+    if (i == NONE || frame->actuals[i].hidden) {
+        struct suggestion suggestion = {.typed = name};
+        for (uint32_t k = 0; k < signature->formal_count; k++)
+            consider_name(&suggestion, signature->formals[k].name->text);
+        return ERROR(e, &x->word.place, "'%s' has no parameter '%s'%s", signature->kernel->name,
+                     name, suggestion_text(&suggestion));
+    }
+    if (mode_of(frame, i) == MODE_OUT || mode_of(frame, i) == MODE_SCRATCH)
+        return ERROR(e, &x->word.place,
+                     mode_of(frame, i) == MODE_OUT
+                         ? "'%s' is an out parameter, and goes left of '='"
+                         : "'%s' is scratch space, which gkc provides",
+                     name);
+    if (matches[i].argument)
+        return ERROR(e, &x->word.place, "'%s' is given twice", name);
+    matches[i].argument = x;
+    return true;
+}
+
+/* A dimension that no input's shape gives may also be passed in its turn, if `generous`. */
+static bool is_positional(const struct frame *frame, uint32_t i, bool generous)
+{
+    const struct formal *formal = &frame->signature->formals[i];
+    if (mode_of(frame, i) != MODE_VALUE)
+        return mode_of(frame, i) == MODE_IN || mode_of(frame, i) == MODE_INOUT;
+    return formal->syntax && !formal->syntax->value &&
+           (!formal->dimension || (generous && !formal->given_by_shape));
+}
+
+static size_t count_open(const struct frame *frame, const struct match *matches, bool generous)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < frame->signature->formal_count; i++)
+        count += !matches[i].argument && is_positional(frame, i, generous);
+    return count;
+}
+
+static bool report_wrong_count(struct elaborator *e, const struct frame *frame,
+                               const struct match *matches, size_t given)
+{
+    const struct kernel *kernel = frame->signature->kernel;
+    size_t wanted = count_open(frame, matches, false);
+    const char *list = "";
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        if (!matches[i].argument && is_positional(frame, i, false))
+            list = pool_format(&e->graph->pool, "%s%s%s", list, *list ? ", " : " (",
+                               kernel->parameters[i].name);
+    report_error(e->diagnostics, &frame->call->place,
+                 "'%s' takes %zu argument%s%s%s, but is given %zu", kernel->name, wanted,
+                 plural(wanted), list, *list ? ")" : "", given);
+    report_note(e->diagnostics, kernel->place,
+                "it is declared here; gkc fills in dimensions, scratch "
+                "and parameters with '='");
+    return false;
+}
+
+static bool match_all(struct elaborator *e, struct frame *frame, struct match *matches)
+{
+    const struct expression *first = frame->call->items.first;
+    size_t positional = 0;
+    for (const struct expression *x = first; x; x = x->next) {
+        if (x->kind == EXPR_NAMED && !match_named(e, frame, x, matches))
+            return false;
+        positional += x->kind != EXPR_NAMED;
+    }
+    bool generous = positional != count_open(frame, matches, false);
+    if (positional != count_open(frame, matches, generous))
+        return report_wrong_count(e, frame, matches, positional);
+    bool sound = true;
+    uint32_t next = 0;
+    for (const struct expression *x = first; x; x = x->next) {
+        if (x->kind == EXPR_NAMED) {
+            sound &= take_argument(e, frame, find_formal(frame->signature, x->word.name), x->first);
+            continue;
+        }
+        while (matches[next].argument || !is_positional(frame, next, generous))
+            next++;
+        sound &= take_argument(e, frame, next++, x);
+    }
+    return sound;
+}
+
+static bool match_targets(struct elaborator *e, struct frame *frame, struct target *targets,
+                          size_t count)
+{
+    const struct kernel *kernel = frame->signature->kernel;
+    size_t results = 0;
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        results += mode_of(frame, i) == MODE_OUT;
+    if (results != count) {
+        if (count == 1 && !targets->syntax)
+            return ERROR(e, &frame->call->place,
+                         "'%s' has %zu results, so it cannot be an argument", kernel->name,
+                         results);
+        report_error(e->diagnostics, &frame->call->place,
+                     "'%s' has %zu out parameter%s, but %zu name%s left of '='", kernel->name,
+                     results, plural(results), count, count == 1 ? " stands" : "s stand");
+        report_note(e->diagnostics, kernel->place, "it is declared here");
+        return false;
+    }
+    bool sound = true;
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        if (mode_of(frame, i) != MODE_OUT)
+            continue;
+        struct target *target = frame->actuals[i].target = targets++;
+        if (target->syntax)
+            frame->actuals[i].place = &target->syntax->place;
+        if (!target->flexible)
+            sound &= take_tensor(e, frame, i, &target->view, &target->syntax->place);
+    }
+    return sound;
+}
+
+/* A param from another file, declared after the kernel, cannot change what the kernel means. */
+static bool is_param(struct elaborator *e, const struct signature *signature,
+                     const struct name *name)
+{
+    const struct symbol *symbol = find_symbol(e, name);
+    while (symbol && symbol->depth > 0)
+        symbol = symbol->shadowed;
+    return symbol && symbol->kind == SYMBOL_PARAM &&
+           (symbol->step < signature->step ||
+            symbol->word->place.source == signature->syntax->place.source);
+}
+
+bool match_arguments(struct elaborator *e, struct frame *frame, struct target *targets,
+                     size_t target_count)
+{
+    const struct signature *signature = frame->signature;
+    for (uint32_t i = 0; i < signature->formal_count; i++) {
+        frame->actuals[i].place = &frame->call->place;
+        frame->actuals[i].hidden =
+            !signature->formals[i].syntax && is_param(e, signature, signature->formals[i].name);
+    }
+    struct match *matches = NEW_ARRAY(struct match, signature->formal_count);
+    bool sound = match_targets(e, frame, targets, target_count) && match_all(e, frame, matches);
+    free(matches);
+    return sound;
+}

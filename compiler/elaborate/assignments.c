@@ -1,0 +1,155 @@
+/* The statements that make ops: calls, copies and fills, and `op`. */
+#include "compiler/elaborate/elaborator.h"
+
+static bool assign_copy(struct elaborator *e, const struct statement *s, struct target *target)
+{
+    const struct place *source = &s->value->place;
+    struct view from;
+    if (!evaluate_view(e, s->value, &from))
+        return false;
+    gkrt_type type = buffer_of(e, &from)->type;
+    struct shape shape = view_shape(&from);
+    if (!target->flexible) {
+        gkrt_type wanted_type = buffer_of(e, &target->view)->type;
+        struct shape wanted = view_shape(&target->view);
+        if (type != wanted_type || !same_shape(&shape, &wanted))
+            return ERROR(e, source, "cannot copy '%.*s', which is %s, to '%.*s', which is %s",
+                         QUOTE(source), shape_text(type, &shape).text,
+                         QUOTE(&target->syntax->place), shape_text(wanted_type, &wanted).text);
+    }
+    if (!prepare_target(e, target, type, &shape, true))
+        return false;
+    if (views_overlap(e, &target->view, &from)) {
+        const char *name = pool_format(&e->graph->pool, "%s.copy", buffer_of(e, &from)->name);
+        struct view between = new_temporary(e, name, source, type, &shape);
+        emit_copy(e, &between, &from, &s->place, source)->implied = true;
+        from = between;
+    }
+    emit_copy(e, &target->view, &from, &s->place, source);
+    return true;
+}
+
+static bool assign_fill(struct elaborator *e, const struct statement *s, struct target *target)
+{
+    struct value value;
+    if (!evaluate(e, s->value, &value))
+        return false;
+    if (!target->exists) {
+        const char *name = target->syntax->word.name->text;
+        return ERROR(e, &target->syntax->place,
+                     "a number gives '%s' no shape; declare it as a temp, or "
+                     "name the number with 'let %s = ...'",
+                     name, name);
+    }
+    const struct buffer *buffer = buffer_of(e, &target->view);
+    struct shape shape = view_shape(&target->view);
+    if (!convert(e, &s->value->place, buffer->type, buffer->name, &value) ||
+        !prepare_target(e, target, buffer->type, &shape, true))
+        return false;
+    emit_fill(e, &target->view, &value, &s->place);
+    return true;
+}
+
+static bool assign(struct elaborator *e, const struct statement *s, struct target *targets)
+{
+    size_t count = 0;
+    for (const struct expression *x = s->targets.first; x; x = x->next)
+        if (!evaluate_target(e, x, &targets[count++]))
+            return false;
+    if (is_kernel_call(e, s->value))
+        return call_kernel(e, s->value, targets, count);
+    if (count == 1)
+        return is_tensor_expression(e, s->value) ? assign_copy(e, s, targets)
+                                                 : assign_fill(e, s, targets);
+    struct value value;
+    if (s->value->kind == EXPR_CALL && !evaluate(e, s->value, &value))
+        return false;
+    return ERROR(e, &s->value->place,
+                 count ? "only a kernel call can be assigned to several targets"
+                       : "this is no kernel call, so it does nothing");
+}
+
+bool elaborate_assignment(struct elaborator *e, const struct statement *s)
+{
+    struct target *targets = NEW_ARRAY(struct target, s->targets.count);
+    bool sound = assign(e, s, targets);
+    free(targets);
+    if (!sound)
+        abandon_targets(e, s->targets);
+    return sound;
+}
+
+struct operand {
+    enum parameter_mode mode;
+    struct target target;
+};
+
+static bool evaluate_operand(struct elaborator *e, const struct parameter_syntax *p,
+                             struct operand *operands, size_t index)
+{
+    static const char *const modes[] = {"in", "out", "inout", NULL};
+    struct operand *operand = &operands[index];
+    const struct place *place = &p->value->place;
+    int mode = choose_word(e, &p->mode, modes, "a mode of an op");
+    if (mode < 0 || !evaluate_view(e, p->value, &operand->target.view) ||
+        (mode != MODE_IN && !require_writable(e, &operand->target.view, place)))
+        return false;
+    operand->mode = (enum parameter_mode)mode;
+    operand->target.syntax = p->value;
+    operand->target.exists = true;
+    operand->target.flexible = false;
+    for (const struct operand *other = operands; other < operand; other++) {
+        bool reads = mode == MODE_IN || other->mode == MODE_IN;
+        bool updates = mode == MODE_INOUT || other->mode == MODE_INOUT;
+        if ((!reads || updates) && views_overlap(e, &operand->target.view, &other->target.view))
+            return ERROR(e, place, "'%.*s' overlaps '%.*s', and the op %s", QUOTE(place),
+                         QUOTE(&other->target.syntax->place),
+                         reads ? "changes one while it reads the other" : "writes both");
+    }
+    return true;
+}
+
+static bool emit_op(struct elaborator *e, const struct statement *s, struct operand *operands)
+{
+    static const char *const attributes[] = {"cost", "flops", "bytes", "effect", NULL};
+    static const unsigned modes[] = {GKP_READ, GKP_WRITE, GKP_READ | GKP_WRITE};
+    struct cost_clauses costs = {0};
+    const struct clause *effect = NULL,
+                        **slots[] = {&costs.cost, &costs.flops, &costs.bytes, &effect};
+    for (const struct clause *clause = s->clauses.first; clause; clause = clause->next) {
+        int i = choose_word(e, &clause->keyword, attributes, "an attribute of an op");
+        if (i < 0 || !take_clause(e, clause, 0, 1, slots[i]))
+            return false;
+    }
+    size_t count = 0;
+    for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next)
+        if (!evaluate_operand(e, p, operands, count++))
+            return false;
+    /* Evaluated first: an attribute could call a kernel, as in size(f(x)), and so add ops. */
+    struct op estimate = {.cost = NO_COST};
+    if (!evaluate_costs(e, &costs, &estimate))
+        return false;
+    for (struct operand *o = operands; o < operands + count; o++) {
+        struct shape shape = view_shape(&o->target.view);
+        if (o->mode == MODE_OUT)
+            prepare_target(e, &o->target, buffer_of(e, &o->target.view)->type, &shape, true);
+    }
+    struct op *op = begin_op(e, GKP_OPAQUE, s->name.name->text, &s->place);
+    for (const struct operand *o = operands; o < operands + count; o++)
+        add_tensor_argument(e, &o->target.view, modes[o->mode], &o->target.syntax->place);
+    op->effect = effect != NULL;
+    op->cost = estimate.cost;
+    op->flops = estimate.flops;
+    op->bytes = costs.bytes ? estimate.bytes : op->bytes;
+    return true;
+}
+
+bool elaborate_op(struct elaborator *e, const struct statement *s)
+{
+    if (s->parameters.count > GKP_MAX_PARAMETERS)
+        return ERROR(e, &s->name.place, "an op has at most %d arguments", GKP_MAX_PARAMETERS);
+    struct operand *operands = NEW_ARRAY(struct operand, s->parameters.count);
+    bool sound = emit_op(e, s, operands);
+    free(operands);
+    return sound;
+}

@@ -1,0 +1,111 @@
+/* The built-in functions: arithmetic, casts, and questions about a tensor's shape. */
+#include <inttypes.h>
+
+#include "compiler/elaborate/call.h"
+
+enum builtin { CDIV, MINIMUM, MAXIMUM, SIZE, STRIDE };
+const char *const builtin_functions[] = {"cdiv", "min", "max", "size", "stride", NULL};
+
+static bool check_count(struct elaborator *e, const struct expression *call, size_t least,
+                        size_t most, const char *wanted)
+{
+    return (call->items.count >= least && call->items.count <= most) ||
+           ERROR(e, &call->place, "%s takes %s", call->word.name->text, wanted);
+}
+
+static bool evaluate_fold(struct elaborator *e, const struct expression *call,
+                          enum gkp_operator operation, struct value *value)
+{
+    if (!evaluate(e, call->items.first, value))
+        return false;
+    for (const struct expression *item = call->items.first->next; item; item = item->next) {
+        struct value operands[2] = {*value};
+        if (!evaluate(e, item, &operands[1]))
+            return false;
+        bool durations = operands[0].kind == VALUE_DURATION && operands[1].kind == VALUE_DURATION;
+        if (durations)
+            operands[0].kind = operands[1].kind = VALUE_NUMBER;
+        if (!apply(e, &call->place, operation, operands, 0, value))
+            return false;
+        value->kind = durations ? VALUE_DURATION : VALUE_NUMBER;
+    }
+    return true;
+}
+
+static bool evaluate_axis(struct elaborator *e, const struct expression *x, uint32_t rank,
+                          uint32_t *axis)
+{
+    int64_t value;
+    if (!evaluate_integer(e, x, &value))
+        return false;
+    *axis = (uint32_t)(value < 0 ? value + rank : value);
+    return (value >= -(int64_t)rank && value < rank) ||
+           ERROR(e, &x->place, "there is no axis %" PRId64 " in a tensor of rank %u", value, rank);
+}
+
+static bool evaluate_geometry(struct elaborator *e, const struct expression *call, bool stride,
+                              struct value *value)
+{
+    const struct expression *tensor = call->items.first;
+    uint32_t index = tensor->kind == EXPR_NAME ? find_actual(e, tensor->word.name) : NONE, axis;
+    struct actual *actual = index != NONE ? &e->frame->actuals[index] : NULL;
+    struct view view;
+    struct shape shape;
+    /* A result's shape is known before the result has a place. */
+    if (actual && !stride && actual->known && mode_of(e->frame, index) != MODE_VALUE)
+        shape = actual->shape;
+    else if (evaluate_view(e, tensor, &view))
+        shape = view_shape(&view);
+    else
+        return false;
+    *value = integer_value(element_count(&shape));
+    if (!tensor->next)
+        return true;
+    if (!evaluate_axis(e, tensor->next, shape.rank, &axis))
+        return false;
+    *value = integer_value(stride ? view_stride(e, &view, axis) : shape.extents[axis]);
+    if (stride && actual)
+        actual->strides_taken |= 1U << axis;
+    return true;
+}
+
+static bool report_unknown_function(struct elaborator *e, const struct word *word)
+{
+    struct suggestion suggestion;
+    find_word(builtin_functions, word->name->text, &suggestion);
+    EACH(meaning, e->meanings)
+        if (meaning->kernels && !e->frame)
+            consider_name(&suggestion, meaning->kernels->kernel->name);
+    return ERROR(e, &word->place, "no kernel or function is named '%s'%s", word->name->text,
+                 suggestion_text(&suggestion));
+}
+
+bool evaluate_builtin(struct elaborator *e, const struct expression *call, struct value *value)
+{
+    const char *name = call->word.name->text;
+    if (call->qualifier)
+        return ERROR(e, &call->place, "a kernel cannot be called from a kernel's declaration");
+    switch (find_word(builtin_functions, name, &(struct suggestion){0})) {
+    case CDIV:
+        return check_count(e, call, 2, 2, "two integers") &&
+               evaluate_fold(e, call, GKP_CEILING_DIVIDE, value);
+    case MINIMUM:
+    case MAXIMUM:
+        return check_count(e, call, 2, SIZE_MAX, "two or more numbers") &&
+               evaluate_fold(e, call, name[1] == 'i' ? GKP_MINIMUM : GKP_MAXIMUM, value);
+    case SIZE:
+        return check_count(e, call, 1, 2, "a tensor, and perhaps an axis") &&
+               evaluate_geometry(e, call, false, value);
+    case STRIDE:
+        return check_count(e, call, 2, 2, "a tensor and an axis") &&
+               evaluate_geometry(e, call, true, value);
+    default:
+        break;
+    }
+    for (int type = 0; type < GK_TYPE_COUNT; type++)
+        if (gk_types[type].type_class != GK_COMPLEX && strcmp(name, gk_types[type].name) == 0)
+            return check_count(e, call, 1, 1, "one number") &&
+                   evaluate_number(e, call->items.first, value) &&
+                   apply(e, &call->place, GKP_CAST, value, (uint64_t)type, value);
+    return report_unknown_function(e, &call->word);
+}

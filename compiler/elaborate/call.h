@@ -1,0 +1,78 @@
+/* A kernel's declaration, and the state of one call while it is matched against it. */
+#ifndef GKC_CALL_H
+#define GKC_CALL_H
+
+#include "compiler/elaborate/elaborator.h"
+
+/* The kernel's parameters in order, and then the other names in its shapes. */
+struct formal {
+    const struct name *name;
+    const struct parameter_syntax *syntax; /* NULL for a name that only shapes have */
+    bool dimension;
+    bool given_by_shape; /* an `in` or `inout` has it as a whole extent */
+    bool narrowed;       /* by `writes` */
+    uint16_t inplace;    /* the parameter that it may overwrite, or GKP_NO_INDEX */
+    const struct clause *align;
+};
+
+struct signature {
+    struct kernel *kernel;
+    const struct statement *syntax;
+    struct signature *namesake; /* in another library */
+    uint64_t step;              /* when it was declared */
+    bool broken, effect;
+    struct formal *formals;
+    uint32_t formal_count;
+    const struct clause *grid, *block, *threads, *shared;
+    struct cost_clauses costs;
+};
+
+struct actual {
+    bool known;  /* `value` is, or a tensor's `shape` */
+    bool placed; /* a tensor's `view` is known too */
+    bool given;  /* by the caller */
+    bool hidden; /* a `param` has this name, so it is no dimension */
+    struct value value;
+    struct shape shape;
+    struct view view;
+    const struct place *place;
+    struct target *target;
+    unsigned strides_taken; /* a bit for each axis */
+};
+
+struct frame {
+    const struct signature *signature;
+    const struct expression *call;
+    struct actual *actuals; /* like the formals */
+    bool tentative;         /* a name that is not known yet is no error */
+    bool blocked;           /* one was met */
+};
+
+static inline enum parameter_mode mode_of(const struct frame *frame, uint32_t i)
+{
+    const struct kernel *kernel = frame->signature->kernel;
+    return i < kernel->parameter_count ? kernel->parameters[i].mode : MODE_VALUE;
+}
+
+/* signatures.c */
+uint32_t find_formal(const struct signature *signature, const struct name *name);
+uint32_t written_parameter(const struct signature *signature, const struct clause *writes);
+
+/* arguments.c: evaluates what the caller wrote, in the caller's scope. */
+bool match_arguments(struct elaborator *e, struct frame *frame, struct target *targets,
+                     size_t target_count);
+
+/* shapes.c */
+/* The current frame's actual of that name, or NONE. */
+uint32_t find_actual(const struct elaborator *e, const struct name *name);
+/* Fails, quietly if the frame is tentative, because an actual is not known yet. */
+bool report_not_known(struct elaborator *e, uint32_t actual);
+/* Finds every dimension and shape, and checks the arguments against them. */
+bool infer_shapes(struct elaborator *e);
+/* Once tensors are placed: evaluates defaults, and checks values, strides and alignment. */
+bool settle_values(struct elaborator *e);
+
+/* launches.c: checks the asserts, and evaluates the grid; `*launch` is NONE without one. */
+bool evaluate_launch(struct elaborator *e, uint32_t *launch);
+
+#endif

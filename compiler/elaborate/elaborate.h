@@ -1,0 +1,17 @@
+/* Elaboration: evaluates parameters, loops and calls, top to bottom, into a graph. */
+#ifndef GKC_ELABORATE_H
+#define GKC_ELABORATE_H
+
+#include "compiler/graph/graph.h"
+#include "grammar/syntax.h"
+
+struct elaborate_options {
+    string_list defines;      /* NAME=VALUE */
+    string_list include_dirs; /* searched for imports */
+};
+
+/* Reads `path` and its imports. Errors go to the syntax's diagnostics. */
+bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_options *options,
+               struct graph *graph);
+
+#endif

@@ -1,0 +1,194 @@
+/* The elaborator's state, shared by the files of this folder. A function that returns bool has
+ * reported an error when it returns false, or met a name whose own error was reported earlier. */
+#ifndef GKC_ELABORATOR_H
+#define GKC_ELABORATOR_H
+
+#include "compiler/elaborate/elaborate.h"
+
+enum { MAX_OPS = 10000000, MAX_STEPS = 100000000, MAX_IMPORT_DEPTH = 64 };
+
+struct value {
+    enum { VALUE_NUMBER, VALUE_DURATION, VALUE_STRING } kind;
+    bool real, complex;
+    uint32_t expression;         /* NONE, unless it depends on a scalar */
+    struct gk_number number;     /* then: with the scalars' declared values. Durations: ps */
+    const struct place *inexact; /* an integer division in it that dropped a remainder */
+    const char *string;
+};
+
+/* A variable. A temporary moves to a new buffer each time that it is assigned whole. */
+struct tensor {
+    uint32_t buffer;
+    uint32_t block;      /* where it was made */
+    uint32_t generation; /* counts changes of shape, which end its views */
+    bool declared;
+    bool untouched;      /* no op has used `buffer` yet */
+    struct tensor *twin; /* stands in for a top-level temporary inside an entry */
+};
+
+struct view {
+    struct tensor *tensor; /* NULL for a temporary with no name */
+    uint32_t buffer, generation;
+    uint32_t rank;
+    uint8_t axes[GKRT_MAX_RANK];                  /* the buffer's axis for each of the view's */
+    int64_t lo[GKRT_MAX_RANK], hi[GKRT_MAX_RANK]; /* by the buffer's axes */
+};
+
+enum symbol_kind { SYMBOL_PARAM, SYMBOL_NUMBER, SYMBOL_TENSOR, SYMBOL_VIEW, SYMBOL_BROKEN };
+
+struct symbol {
+    enum symbol_kind kind;
+    const struct word *word;
+    unsigned depth;
+    uint64_t step; /* when it was made */
+    struct symbol *shadowed, *older;
+    union {
+        struct value value;
+        struct tensor *tensor;
+        struct view view;
+    };
+};
+
+/* What a name stands for at present. Kernels and libraries have name spaces of their own. */
+struct meaning {
+    struct symbol *symbol;
+    struct signature *kernels;
+    struct library *library;
+    const struct place *tensor, *entry; /* these are unique in a plan, whatever their scope */
+};
+
+struct definition {
+    const struct name *name;
+    const char *text;
+    bool used;
+};
+
+struct elaborator {
+    struct syntax *syntax;
+    struct diagnostics *diagnostics;
+    struct graph *graph;
+    const struct elaborate_options *options;
+    VECTOR(struct definition) definitions;
+    VECTOR(struct meaning) meanings; /* by name */
+    struct symbol *newest, *spare;
+    unsigned depth, loops;
+    uint32_t block;
+    uint64_t steps, op_count;
+    const struct place *first_statement; /* of the entry that the top level forms */
+    bool stopped;                        /* a limit was passed */
+    struct frame *frame;                 /* while a kernel's own expressions are evaluated */
+    string_list open_files, imported;
+};
+
+#define ERROR(e, place, ...) FAIL((e)->diagnostics, place, __VA_ARGS__)
+/* For "%.*s": what the source says at a place. */
+#define QUOTE(place) (int)MIN((place)->length, 60), (place)->source->text + (place)->offset
+
+static inline struct buffer *buffer_of(const struct elaborator *e, const struct view *view)
+{
+    return &e->graph->buffers.items[view->buffer];
+}
+
+/* scope.c */
+struct meaning *meaning_of(struct elaborator *e, const struct name *name);
+/* Within a kernel's own expressions, only names of the top level are seen. */
+struct symbol *find_symbol(struct elaborator *e, const struct name *name);
+/* NULL if the scope has that name already. It starts as SYMBOL_BROKEN, for the caller to fill. */
+struct symbol *declare(struct elaborator *e, const struct word *word);
+void open_scope(struct elaborator *e);
+void close_scope(struct elaborator *e);
+bool report_unknown_name(struct elaborator *e, const struct word *word);
+bool resolve_type(struct elaborator *e, const struct word *word, gkrt_type *type);
+/* The index of a word among `choices`, which end with NULL; else -1, and an error about `what`. */
+int choose_word(struct elaborator *e, const struct word *word, const char *const *choices,
+                const char *what);
+
+/* numbers.c */
+struct value integer_value(int64_t integer);
+bool evaluate(struct elaborator *e, const struct expression *x, struct value *value);
+bool evaluate_number(struct elaborator *e, const struct expression *x, struct value *value);
+/* These three need the value at compile time. */
+bool evaluate_integer(struct elaborator *e, const struct expression *x, int64_t *integer);
+bool evaluate_condition(struct elaborator *e, const struct expression *x, bool *holds);
+bool evaluate_string(struct elaborator *e, const struct expression *x, const char **string);
+bool apply(struct elaborator *e, const struct place *place, enum gkp_operator operation,
+           const struct value *operands, uint64_t bits, struct value *result);
+bool require_constant(struct elaborator *e, const struct place *place, const struct value *value);
+bool require_exact(struct elaborator *e, const struct value *value);
+/* Checks that `value` can be given to `receiver`, and makes it a number of that type's kind. */
+bool convert(struct elaborator *e, const struct place *place, gkrt_type type, const char *receiver,
+             struct value *value);
+uint32_t expression_of(struct elaborator *e, const struct value *value);
+
+/* builtins.c */
+extern const char *const builtin_functions[], *const builtin_constants[];
+bool builtin_constant(const char *name, struct value *value);
+bool evaluate_builtin(struct elaborator *e, const struct expression *call, struct value *value);
+
+/* views.c */
+struct view whole_view(const struct elaborator *e, struct tensor *tensor, uint32_t buffer);
+struct view new_temporary(struct elaborator *e, const char *name, const struct place *place,
+                          gkrt_type type, const struct shape *shape);
+bool is_tensor_expression(struct elaborator *e, const struct expression *x);
+bool evaluate_view(struct elaborator *e, const struct expression *x, struct view *view);
+struct shape view_shape(const struct view *view);
+int64_t view_stride(const struct elaborator *e, const struct view *view, uint32_t axis);
+int64_t view_offset(const struct elaborator *e, const struct view *view);
+bool is_whole(const struct elaborator *e, const struct view *view);
+bool views_overlap(const struct elaborator *e, const struct view *a, const struct view *b);
+bool views_are_identical(const struct view *a, const struct view *b);
+
+/* targets.c */
+struct target {
+    const struct expression *syntax; /* NULL for the result of a call within a call */
+    bool exists;                     /* `view` is valid */
+    bool flexible;                   /* it takes whatever type and shape it is given */
+    struct view view;
+};
+bool evaluate_target(struct elaborator *e, const struct expression *x, struct target *target);
+bool require_writable(struct elaborator *e, const struct view *view, const struct place *place);
+/* Readies a target for a value, giving a temporary a new buffer if it is `wholly_written`. */
+bool prepare_target(struct elaborator *e, struct target *target, gkrt_type type,
+                    const struct shape *shape, bool wholly_written);
+/* So that a failed assignment causes no further errors. */
+void abandon_targets(struct elaborator *e, struct expression_list targets);
+
+/* emit.c: arguments and accesses go to the op that was begun last. */
+struct op *begin_op(struct elaborator *e, enum gkp_tag tag, const char *name,
+                    const struct place *place);
+void add_tensor_argument(struct elaborator *e, const struct view *view, unsigned mode,
+                         const struct place *place);
+void add_access(struct elaborator *e, const struct view *view, unsigned mode,
+                const struct place *place);
+void add_value_argument(struct elaborator *e, gkrt_type type, const struct value *value);
+struct op *emit_copy(struct elaborator *e, const struct view *to, const struct view *from,
+                     const struct place *place, const struct place *source);
+struct op *emit_fill(struct elaborator *e, const struct view *to, const struct value *value,
+                     const struct place *place);
+
+struct cost_clauses {
+    const struct clause *cost, *flops, *bytes;
+};
+/* Replaces the op's defaults with what the clauses say. */
+bool evaluate_costs(struct elaborator *e, const struct cost_clauses *clauses, struct op *op);
+/* Checks the form of a clause that may be given once, and stores it. */
+bool take_clause(struct elaborator *e, const struct clause *clause, size_t least, size_t most,
+                 const struct clause **slot);
+
+/* declarations.c, libraries.c, signatures.c, assignments.c */
+bool read_definitions(struct elaborator *e);
+bool check_definitions_used(struct elaborator *e);
+bool declare_name(struct elaborator *e, const struct statement *s);
+bool declare_tensor(struct elaborator *e, const struct statement *s);
+bool declare_library(struct elaborator *e, const struct statement *s);
+struct library *find_library(struct elaborator *e, const struct word *word);
+bool declare_kernel(struct elaborator *e, const struct statement *s);
+bool elaborate_assignment(struct elaborator *e, const struct statement *s);
+bool elaborate_op(struct elaborator *e, const struct statement *s);
+
+/* calls.c */
+bool is_kernel_call(struct elaborator *e, const struct expression *x);
+bool call_kernel(struct elaborator *e, const struct expression *call, struct target *targets,
+                 size_t target_count);
+
+#endif

@@ -1,0 +1,149 @@
+/* Appends ops, with their arguments, accesses and costs, to the current block. */
+#include <math.h>
+
+#include "compiler/elaborate/elaborator.h"
+
+static struct op *current_op(const struct elaborator *e)
+{
+    const struct block *block = &e->graph->blocks.items[e->block];
+    return &block->ops.items[block->ops.count - 1];
+}
+
+struct op *begin_op(struct elaborator *e, enum gkp_tag tag, const char *name,
+                    const struct place *place)
+{
+    struct graph *graph = e->graph;
+    e->op_count++;
+    PUSH(graph->blocks.items[e->block].ops,
+         (struct op){.tag = tag,
+                     .name = name,
+                     .place = place,
+                     .launch = NONE,
+                     .accesses = {(uint32_t)graph->accesses.count, 0},
+                     .arguments = {(uint32_t)graph->arguments.count, 0},
+                     .cost = NO_COST});
+    return current_op(e);
+}
+
+void add_access(struct elaborator *e, const struct view *view, unsigned mode,
+                const struct place *place)
+{
+    struct graph *graph = e->graph;
+    struct op *op = current_op(e);
+    const struct buffer *buffer = buffer_of(e, view);
+    struct shape shape = view_shape(view);
+    struct access access = {.buffer = view->buffer,
+                            .layout = buffer->layout,
+                            .box = NONE,
+                            .rank = (uint8_t)view->rank,
+                            .mode = (uint8_t)mode,
+                            .argument = (uint16_t)(op->arguments.count - 1),
+                            .place = place};
+    bool whole = is_whole(e, view);
+    if (!whole || view->rank != buffer->rank) {
+        struct gkp_axis axes[GKRT_MAX_RANK];
+        for (uint32_t i = 0; i < view->rank; i++)
+            axes[i] =
+                (struct gkp_axis){(uint64_t)shape.extents[i], (uint64_t)view_stride(e, view, i)};
+        access.layout = intern_layout(graph, axes, view->rank);
+    }
+    if (element_count(&shape) == 0) {
+        access.buffer = buffer->size ? NONE : view->buffer;
+    } else if (!whole) {
+        access.offset = (uint64_t)view_offset(e, view);
+        access.box = (uint32_t)graph->edges.count;
+        for (uint32_t i = 0; i < buffer->rank; i++) {
+            PUSH(graph->edges, view->lo[i]);
+            PUSH(graph->edges, view->hi[i]);
+        }
+    }
+    if (view->tensor)
+        view->tensor->untouched = false;
+    int passes = ((mode & GKP_READ) != 0) + ((mode & GKP_WRITE) != 0);
+    op->bytes += (double)element_count(&shape) * gk_types[buffer->type].size * passes;
+    op->accesses.count++;
+    PUSH(graph->accesses, access);
+}
+
+void add_tensor_argument(struct elaborator *e, const struct view *view, unsigned mode,
+                         const struct place *place)
+{
+    struct op *op = current_op(e);
+    PUSH(e->graph->arguments,
+         (struct gkp_argument){op->accesses.count, buffer_of(e, view)->type, true, GKP_NO_INDEX});
+    op->arguments.count++;
+    add_access(e, view, mode, place);
+}
+
+void add_value_argument(struct elaborator *e, gkrt_type type, const struct value *value)
+{
+    uint32_t expression = expression_of(e, value);
+    PUSH(e->graph->arguments,
+         (struct gkp_argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
+    current_op(e)->arguments.count++;
+}
+
+struct op *emit_copy(struct elaborator *e, const struct view *to, const struct view *from,
+                     const struct place *place, const struct place *source)
+{
+    struct op *op = begin_op(e, GKP_COPY, "copy", place);
+    add_tensor_argument(e, to, GKP_WRITE, place);
+    add_tensor_argument(e, from, GKP_READ, source);
+    return op;
+}
+
+struct op *emit_fill(struct elaborator *e, const struct view *to, const struct value *value,
+                     const struct place *place)
+{
+    struct op *op = begin_op(e, GKP_FILL, "fill", place);
+    add_tensor_argument(e, to, GKP_WRITE, place);
+    add_value_argument(e, buffer_of(e, to)->type, value);
+    return op;
+}
+
+bool take_clause(struct elaborator *e, const struct clause *clause, size_t least, size_t most,
+                 const struct clause **slot)
+{
+    const char *keyword = clause->keyword.name->text;
+    if (*slot)
+        return ERROR(e, &clause->keyword.place, "'%s' is given twice", keyword);
+    *slot = clause;
+    if (clause->label.name || clause->values.count < least || clause->values.count > most)
+        return ERROR(e, &clause->place, "'%s' takes %s", keyword,
+                     most == 0   ? "no value"
+                     : most == 1 ? "one value"
+                                 : "one to three values");
+    return true;
+}
+
+/* An estimate that depends on a scalar uses the scalar's declared value. */
+static bool evaluate_estimate(struct elaborator *e, const struct clause *clause, bool duration,
+                              double *estimate)
+{
+    const struct expression *x = clause->values.first;
+    struct value value;
+    if (!(duration ? evaluate(e, x, &value) : evaluate_number(e, x, &value)))
+        return false;
+    *estimate = value.number.kind == GK_FAULT ? 0 : gk_as_real(value.number);
+    if (duration && value.kind != VALUE_DURATION && (value.kind == VALUE_STRING || *estimate != 0))
+        return ERROR(e, &x->place, "a cost needs a unit: ns, us, ms or s");
+    if (value.expression != NONE && !(*estimate >= 0))
+        *estimate = 0;
+    if (!(*estimate >= 0) || isinf(*estimate))
+        return ERROR(e, &x->place, "'%s' must be finite and not negative",
+                     clause->keyword.name->text);
+    return !duration || *estimate <= (double)GKP_MAX_PICOSECONDS ||
+           ERROR(e, &x->place, "a cost is at most 53 days");
+}
+
+bool evaluate_costs(struct elaborator *e, const struct cost_clauses *clauses, struct op *op)
+{
+    double picoseconds;
+    if (clauses->cost) {
+        if (!evaluate_estimate(e, clauses->cost, true, &picoseconds))
+            return false;
+        op->cost = (uint64_t)(picoseconds + 0.5);
+    }
+    return (!clauses->flops || evaluate_estimate(e, clauses->flops, false, &op->flops)) &&
+           (!clauses->bytes || evaluate_estimate(e, clauses->bytes, false, &op->bytes));
+}

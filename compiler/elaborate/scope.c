@@ -1,0 +1,105 @@
+/* Names and scopes. Each name points at its innermost symbol, so a look-up costs nothing. */
+#include "compiler/elaborate/call.h"
+
+struct meaning *meaning_of(struct elaborator *e, const struct name *name)
+{
+    while (e->meanings.count < e->syntax->names.count)
+        PUSH(e->meanings, (struct meaning){0});
+    return &e->meanings.items[name->id];
+}
+
+struct symbol *find_symbol(struct elaborator *e, const struct name *name)
+{
+    struct symbol *symbol = meaning_of(e, name)->symbol;
+    while (symbol && e->frame && symbol->depth > 0)
+        symbol = symbol->shadowed;
+    return symbol;
+}
+
+struct symbol *declare(struct elaborator *e, const struct word *word)
+{
+    struct meaning *meaning = meaning_of(e, word->name);
+    if (meaning->symbol && meaning->symbol->depth == e->depth) {
+        report_error(e->diagnostics, &word->place, "'%s' is already defined", word->name->text);
+        report_note(e->diagnostics, &meaning->symbol->word->place, "it is defined here");
+        return NULL;
+    }
+    struct symbol *symbol = e->spare ? e->spare : POOL_NEW(&e->graph->pool, struct symbol);
+    e->spare = e->spare ? symbol->older : NULL;
+    symbol->kind = SYMBOL_BROKEN;
+    symbol->word = word;
+    symbol->depth = e->depth;
+    symbol->step = e->steps;
+    symbol->shadowed = meaning->symbol;
+    symbol->older = e->newest;
+    return meaning->symbol = e->newest = symbol;
+}
+
+void open_scope(struct elaborator *e)
+{
+    e->depth++;
+}
+
+void close_scope(struct elaborator *e)
+{
+    while (e->newest && e->newest->depth == e->depth) {
+        struct symbol *symbol = e->newest;
+        meaning_of(e, symbol->word->name)->symbol = symbol->shadowed;
+        e->newest = symbol->older;
+        symbol->older = e->spare;
+        e->spare = symbol;
+    }
+    e->depth--;
+}
+
+bool report_unknown_name(struct elaborator *e, const struct word *word)
+{
+    const char *text = word->name->text;
+    if (meaning_of(e, word->name)->kernels)
+        return ERROR(e, &word->place, "'%s' is a kernel; call it as %s(...)", text, text);
+    struct suggestion suggestion = {.typed = text};
+    for (uint32_t i = 0; e->frame && i < e->frame->signature->formal_count; i++)
+        consider_name(&suggestion, e->frame->signature->formals[i].name->text);
+    for (const struct symbol *symbol = e->newest; symbol; symbol = symbol->older)
+        if (!e->frame || symbol->depth == 0)
+            consider_name(&suggestion, symbol->word->name->text);
+    for (const char *const *constant = builtin_constants; *constant; constant++)
+        consider_name(&suggestion, *constant);
+    return ERROR(e, &word->place, "'%s' is not defined%s", text, suggestion_text(&suggestion));
+}
+
+int choose_word(struct elaborator *e, const struct word *word, const char *const *choices,
+                const char *what)
+{
+    struct suggestion suggestion;
+    int index = find_word(choices, word->name->text, &suggestion);
+    if (index >= 0)
+        return index;
+    const char *hint = suggestion_text(&suggestion);
+    for (int i = 0; !suggestion.best && choices[i]; i++)
+        hint = pool_format(&e->graph->pool, "%s%s%s", hint,
+                           i == 0           ? "; expected "
+                           : choices[i + 1] ? ", "
+                                            : " or ",
+                           choices[i]);
+    report_error(e->diagnostics, &word->place, "'%s' is not %s%s", word->name->text, what, hint);
+    return -1;
+}
+
+bool resolve_type(struct elaborator *e, const struct word *word, gkrt_type *type)
+{
+    static const char *const familiar[][2] = {
+        {"float", "f32"},    {"double", "f64"}, {"int", "i32"},     {"half", "f16"},
+        {"unsigned", "u32"}, {"long", "i64"},   {"float32", "f32"}, {"float64", "f64"},
+        {"int32", "i32"},    {"int64", "i64"},  {"uint8", "u8"},    {"size_t", "u64"}};
+    const char *names[GK_TYPE_COUNT + 1] = {0};
+    for (int i = 0; i < GK_TYPE_COUNT; i++)
+        names[i] = gk_types[i].name;
+    for (size_t i = 0; i < COUNT_OF(familiar); i++)
+        if (strcmp(word->name->text, familiar[i][0]) == 0)
+            return ERROR(e, &word->place, "'%s' is not a type; did you mean '%s'?", familiar[i][0],
+                         familiar[i][1]);
+    int index = choose_word(e, word, names, "a type");
+    *type = (gkrt_type)MAX(index, 0);
+    return index >= 0;
+}

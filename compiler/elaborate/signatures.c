@@ -1,0 +1,300 @@
+/* kernel LIBRARY.NAME(...) { ... }: checks all that does not depend on a call. */
+#include "compiler/elaborate/call.h"
+
+enum setting {
+    GRID,
+    BLOCK,
+    THREADS,
+    SHARED,
+    COST,
+    FLOPS,
+    BYTES,
+    EFFECT,
+    ASSERT,
+    SYMBOL,
+    ALIGN,
+    INPLACE,
+    WRITES
+};
+static const char *const settings[] = {"grid",  "block",   "threads", "shared", "cost",
+                                       "flops", "bytes",   "effect",  "assert", "symbol",
+                                       "align", "inplace", "writes",  NULL};
+
+uint32_t find_formal(const struct signature *signature, const struct name *name)
+{
+    for (uint32_t i = 0; i < signature->formal_count; i++)
+        if (signature->formals[i].name == name)
+            return i;
+    return NONE;
+}
+
+static const struct word *written_word(const struct clause *writes)
+{
+    const struct expression *x = writes->values.first;
+    while (x->kind == EXPR_INDEX)
+        x = x->first;
+    return x->kind == EXPR_NAME ? &x->word : NULL;
+}
+
+uint32_t written_parameter(const struct signature *signature, const struct clause *clause)
+{
+    return strcmp(clause->keyword.name->text, settings[WRITES]) == 0
+               ? find_formal(signature, written_word(clause)->name)
+               : NONE;
+}
+
+/* A tensor parameter whose mode is among the bits of `modes`, or NONE. */
+static uint32_t find_tensor(struct elaborator *e, const struct signature *signature,
+                            const struct word *word, unsigned modes, const char *wanted)
+{
+    const struct kernel *kernel = signature->kernel;
+    uint32_t i = find_formal(signature, word->name);
+    if (i < kernel->parameter_count && (modes >> kernel->parameters[i].mode & 1))
+        return i;
+    struct suggestion suggestion = {.typed = word->name->text};
+    for (uint32_t k = 0; i == NONE && k < kernel->parameter_count; k++)
+        consider_name(&suggestion, kernel->parameters[k].name);
+    report_error(e->diagnostics, &word->place, "'%s' is not %s parameter of '%s'%s",
+                 suggestion.typed, wanted, kernel->name, suggestion_text(&suggestion));
+    return NONE;
+}
+
+enum { ANY_TENSOR = (1 << MODE_VALUE) - 1 };
+
+static bool read_parameter(struct elaborator *e, const struct parameter_syntax *p,
+                           struct kernel_parameter *out)
+{
+    const char *name = p->name.name->text;
+    *out = (struct kernel_parameter){.name = name, .place = &p->place, .mode = MODE_VALUE};
+    if (!p->mode.name && find_word(mode_names, p->type.name->text, &(struct suggestion){0}) >= 0)
+        return ERROR(e, &p->name.place, "expected a type before '%s'", name);
+    int mode = p->mode.name ? choose_word(e, &p->mode, mode_names, "a mode") : MODE_VALUE;
+    if (mode < 0 || !resolve_type(e, &p->type, &out->type))
+        return false;
+    out->mode = (enum parameter_mode)mode;
+    if (mode == MODE_VALUE)
+        return p->shape.kind == SHAPE_NONE ||
+               ERROR(e, &p->place, "the tensor '%s' needs a mode: in, out, inout or scratch", name);
+    if (p->shape.kind == SHAPE_NONE)
+        return ERROR(e, &p->place,
+                     "'%s' needs a shape, such as %s[n], %s[...] or %s[]; a parameter "
+                     "passed by value has no mode",
+                     name, name, name, name);
+    if (p->shape.extents.count > GKRT_MAX_RANK)
+        return ERROR(e, &p->place, "a tensor has at most %d axes", GKRT_MAX_RANK);
+    if (p->value && mode != MODE_OUT && mode != MODE_SCRATCH)
+        return ERROR(e, &p->value->place, "only an out or scratch tensor can be filled first");
+    if (mode == MODE_SCRATCH && p->shape.kind == SHAPE_ANY)
+        return ERROR(e, &p->place, "gkc plans scratch space, so it needs its shape");
+    return true;
+}
+
+static size_t count_names(const struct expression *x)
+{
+    size_t count = 0;
+    for (; x; x = x->next)
+        count += (x->kind == EXPR_NAME) + count_names(x->first) + count_names(x->second) +
+                 count_names(x->third) + count_names(x->items.first);
+    return count;
+}
+
+static void find_dimensions(struct signature *signature, const struct expression *x, bool given)
+{
+    for (; x; x = x->next) {
+        const struct expression *parts[] = {x->first, x->second, x->third, x->items.first};
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            find_dimensions(signature, parts[i], false);
+        if (x->kind != EXPR_NAME)
+            continue;
+        uint32_t i = find_formal(signature, x->word.name);
+        if (i == NONE) {
+            i = signature->formal_count++;
+            signature->formals[i].name = x->word.name;
+        } else if (i < signature->kernel->parameter_count) {
+            const struct kernel_parameter *p = &signature->kernel->parameters[i];
+            if (p->mode != MODE_VALUE || !gk_is_integral(p->type))
+                continue;
+        }
+        signature->formals[i].dimension = true;
+        signature->formals[i].given_by_shape |= given;
+    }
+}
+
+static bool read_parameters(struct elaborator *e, struct signature *signature)
+{
+    struct kernel *kernel = signature->kernel;
+    struct parameter_list list = signature->syntax->parameters;
+    if (list.count > GKP_MAX_PARAMETERS)
+        return ERROR(e, kernel->place, "a kernel has at most %d parameters", GKP_MAX_PARAMETERS);
+    size_t names = list.count;
+    for (const struct parameter_syntax *p = list.first; p; p = p->next)
+        names += count_names(p->shape.extents.first);
+    kernel->parameters = POOL_ARRAY(&e->graph->pool, struct kernel_parameter, list.count);
+    signature->formals = POOL_ARRAY(&e->graph->pool, struct formal, names);
+    bool sound = true;
+    for (const struct parameter_syntax *p = list.first; p; p = p->next) {
+        if (find_formal(signature, p->name.name) != NONE)
+            sound = ERROR(e, &p->name.place, "two parameters are named '%s'", p->name.name->text);
+        sound &= read_parameter(e, p, &kernel->parameters[kernel->parameter_count++]);
+        signature->formals[signature->formal_count++] =
+            (struct formal){.name = p->name.name, .syntax = p, .inplace = GKP_NO_INDEX};
+    }
+    for (uint32_t i = 0; sound && i < kernel->parameter_count; i++) {
+        const struct shape_syntax *shape = &signature->formals[i].syntax->shape;
+        enum parameter_mode mode = kernel->parameters[i].mode;
+        find_dimensions(signature, shape->extents.first, mode == MODE_IN || mode == MODE_INOUT);
+        if (shape->kind == SHAPE_LIKE)
+            sound = find_tensor(e, signature, &shape->like, ANY_TENSOR, "a tensor") != NONE;
+    }
+    return sound;
+}
+
+static bool read_symbol(struct elaborator *e, struct kernel *kernel, const struct clause *clause)
+{
+    const char *symbol;
+    if (clause->values.count != 1)
+        return ERROR(e, &clause->place, "'symbol' takes one string");
+    int kind = clause->label.name ? choose_word(e, &clause->label, code_kind_names, "a back end")
+                                  : CODE_KINDS;
+    if (kind < 0 || !evaluate_string(e, clause->values.first, &symbol))
+        return false;
+    /* It is written into generated source, where it must stay one name. */
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+                                  "_:<>,*&()[] +-.$";
+    if (!*symbol || symbol[strspn(symbol, allowed)])
+        return ERROR(e, &clause->values.first->place,
+                     "this is not the name of a C or C++ function");
+    for (int k = 0; k < CODE_KINDS; k++) {
+        if (kind != CODE_KINDS && kind != k)
+            continue;
+        if (kernel->symbols[k])
+            return ERROR(e, &clause->keyword.place, "the %s symbol is given twice",
+                         code_kind_names[k]);
+        kernel->symbols[k] = symbol;
+    }
+    kernel->symbol_is_shared = kind == CODE_KINDS;
+    return true;
+}
+
+static bool read_inplace(struct elaborator *e, struct signature *signature,
+                         const struct clause *clause)
+{
+    if (!clause->label.name || clause->values.first->kind != EXPR_NAME)
+        return ERROR(e, &clause->place, "write 'inplace OUTPUT = INPUT;', naming two parameters");
+    uint32_t to = find_tensor(e, signature, &clause->label, 1 << MODE_OUT, "an out");
+    uint32_t from = find_tensor(e, signature, &clause->values.first->word, 1 << MODE_IN, "an in");
+    if (to == NONE || from == NONE)
+        return false;
+    const struct kernel_parameter *parameters = signature->kernel->parameters;
+    if (signature->formals[to].inplace != GKP_NO_INDEX)
+        return ERROR(e, &clause->place, "'%s' can be in place of one input only",
+                     parameters[to].name);
+    if (signature->formals[to].syntax->value)
+        return ERROR(e, &clause->place, "'%s' is filled first, which would destroy '%s'",
+                     parameters[to].name, parameters[from].name);
+    if (gk_types[parameters[to].type].size != gk_types[parameters[from].type].size)
+        return ERROR(e, &clause->place, "'%s' and '%s' have elements of different sizes",
+                     parameters[to].name, parameters[from].name);
+    signature->formals[to].inplace = (uint16_t)from;
+    return true;
+}
+
+static bool read_writes(struct elaborator *e, struct signature *signature,
+                        const struct clause *clause)
+{
+    if (!take_clause(e, clause, 1, 1, &(const struct clause *){NULL}))
+        return false;
+    const struct word *word = written_word(clause);
+    if (!word)
+        return ERROR(e, &clause->place, "'writes' takes a part of a parameter, such as v[1:-1]");
+    uint32_t i =
+        find_tensor(e, signature, word, 1 << MODE_OUT | 1 << MODE_INOUT, "an out or inout");
+    if (i != NONE)
+        signature->formals[i].narrowed = true;
+    return i != NONE;
+}
+
+static bool read_align(struct elaborator *e, struct signature *signature,
+                       const struct clause *clause)
+{
+    uint32_t i = find_tensor(e, signature, &clause->label, ANY_TENSOR, "a tensor");
+    if (i == NONE)
+        return false;
+    if (signature->formals[i].align)
+        return ERROR(e, &clause->place, "the alignment of '%s' is given twice",
+                     clause->label.name->text);
+    signature->formals[i].align = clause;
+    return true;
+}
+
+static bool read_clause(struct elaborator *e, struct signature *signature,
+                        const struct clause *clause)
+{
+    const struct clause *unkept = NULL;
+    switch (choose_word(e, &clause->keyword, settings, "a setting of a kernel")) {
+    case GRID:
+        return take_clause(e, clause, 1, 3, &signature->grid);
+    case BLOCK:
+        return take_clause(e, clause, 1, 3, &signature->block);
+    case THREADS:
+        return take_clause(e, clause, 1, 1, &signature->threads);
+    case SHARED:
+        return take_clause(e, clause, 1, 1, &signature->shared);
+    case COST:
+        return take_clause(e, clause, 1, 1, &signature->costs.cost);
+    case FLOPS:
+        return take_clause(e, clause, 1, 1, &signature->costs.flops);
+    case BYTES:
+        return take_clause(e, clause, 1, 1, &signature->costs.bytes);
+    case EFFECT:
+        return signature->effect = true;
+    case ASSERT:
+        return take_clause(e, clause, 1, 1, &unkept);
+    case SYMBOL:
+        return read_symbol(e, signature->kernel, clause);
+    case ALIGN:
+        return read_align(e, signature, clause);
+    case INPLACE:
+        return read_inplace(e, signature, clause);
+    case WRITES:
+        return read_writes(e, signature, clause);
+    default:
+        return false;
+    }
+}
+
+static bool read_body(struct elaborator *e, struct signature *signature)
+{
+    struct clause_list clauses = signature->syntax->clauses;
+    if (clauses.count > GKP_MAX_PARAMETERS)
+        return ERROR(e, signature->kernel->place, "a kernel has at most %d settings",
+                     GKP_MAX_PARAMETERS);
+    bool sound = true;
+    for (const struct clause *clause = clauses.first; clause; clause = clause->next)
+        sound &= read_clause(e, signature, clause);
+    signature->kernel->has_launch = signature->grid || signature->block || signature->threads;
+    if (signature->threads && signature->grid)
+        return ERROR(e, &signature->grid->place, "give 'grid' or 'threads', not both");
+    if (signature->threads && signature->block && signature->block->values.count > 1)
+        return ERROR(e, &signature->block->place, "with 'threads', the block has one dimension");
+    return sound;
+}
+
+bool declare_kernel(struct elaborator *e, const struct statement *s)
+{
+    struct kernel *kernel = POOL_NEW(&e->graph->pool, struct kernel);
+    *kernel = (struct kernel){.name = s->name.name->text, .place = &s->name.place, .number = NONE};
+    bool sound = !s->qualifier.name || (kernel->library = find_library(e, &s->qualifier));
+    struct signature **link = &meaning_of(e, s->name.name)->kernels;
+    for (; *link; link = &(*link)->namesake)
+        if (sound && (*link)->kernel->library == kernel->library) {
+            report_error(e->diagnostics, kernel->place, "the kernel '%s' is already declared",
+                         kernel->name);
+            report_note(e->diagnostics, (*link)->kernel->place, "it is declared here");
+            return false;
+        }
+    struct signature *signature = *link = POOL_NEW(&e->graph->pool, struct signature);
+    *signature = (struct signature){.kernel = kernel, .syntax = s, .step = e->steps};
+    signature->broken = !(read_parameters(e, signature) && read_body(e, signature) && sound);
+    return !signature->broken;
+}

@@ -1,0 +1,188 @@
+/* Walks the statements top to bottom: imports, entries, loops and conditions. After an error it
+ * goes on with the next statement, so that one run reports as much as it can. */
+#include <unistd.h>
+
+#include "compiler/elaborate/elaborator.h"
+#include "compiler/support/files.h"
+
+static bool elaborate_list(struct elaborator *e, struct statement_list list);
+
+static bool take_step(struct elaborator *e, const struct place *place, uint64_t steps)
+{
+    e->steps += MIN(steps, MAX_STEPS + 1);
+    if (!e->stopped && e->op_count > MAX_OPS)
+        report_error(e->diagnostics, place, "the graph has more than %d ops", MAX_OPS);
+    else if (!e->stopped && e->steps > MAX_STEPS)
+        report_error(e->diagnostics, place, "unrolling takes more than %d statements and passes",
+                     MAX_STEPS);
+    e->stopped |= e->op_count > MAX_OPS || e->steps > MAX_STEPS || too_many_errors(e->diagnostics);
+    return !e->stopped;
+}
+
+static bool elaborate_file(struct elaborator *e, const struct place *place, const char *path,
+                           const char *label)
+{
+    EACH(open, e->open_files)
+        if (is_same_file(*open, path))
+            return ERROR(e, place, "%s imports itself, directly or through other files", path);
+    EACH(done, e->imported)
+        if (is_same_file(*done, path))
+            return true;
+    if (e->open_files.count == MAX_IMPORT_DEPTH)
+        return ERROR(e, place, "imports are nested more than %d deep", MAX_IMPORT_DEPTH);
+    const struct source *source = read_source(&e->syntax->pool, e->diagnostics, place, path, label);
+    struct statement_list statements;
+    /* What a file fails to define would only cause misleading errors later. */
+    if (!source || !parse_file(e->syntax, source, &statements)) {
+        e->stopped = true;
+        return false;
+    }
+    PUSH(e->graph->files_read, path);
+    PUSH(e->imported, path);
+    PUSH(e->open_files, path);
+    bool sound = elaborate_list(e, statements);
+    e->open_files.count--;
+    return sound;
+}
+
+static bool elaborate_import(struct elaborator *e, const struct statement *s)
+{
+    struct pool *pool = &e->graph->pool;
+    const char *name = s->value->string, *path = path_beside(pool, s->place.source->path, name);
+    const char *label =
+        name[0] == '/' ? base_name(name) : path_beside(pool, s->place.source->label, name);
+    EACH(folder, e->options->include_dirs) {
+        const char *candidate = pool_format(pool, "%s/%s", *folder, name);
+        if (access(path, F_OK) != 0 && access(candidate, F_OK) == 0)
+            return elaborate_file(e, &s->value->place, candidate, name);
+    }
+    return elaborate_file(e, &s->value->place, path, label);
+}
+
+static bool elaborate_entry(struct elaborator *e, const struct statement *s)
+{
+    struct meaning *meaning = meaning_of(e, s->name.name);
+    if (meaning->entry) {
+        report_error(e->diagnostics, &s->name.place, "there is already an entry named '%s'",
+                     s->name.name->text);
+        report_note(e->diagnostics, meaning->entry, "it is here");
+        return false;
+    }
+    meaning->entry = &s->name.place;
+    e->block = (uint32_t)e->graph->blocks.count;
+    PUSH(e->graph->blocks, (struct block){.name = s->name.name->text});
+    open_scope(e);
+    bool sound = elaborate_list(e, s->body);
+    close_scope(e);
+    e->block = 0;
+    return sound;
+}
+
+static bool elaborate_for(struct elaborator *e, const struct statement *s)
+{
+    int64_t first, end;
+    if (!evaluate_integer(e, s->value, &first) || !evaluate_integer(e, s->limit, &end))
+        return false;
+    bool sound = take_step(e, &s->place, first < end ? (uint64_t)end - (uint64_t)first : 0);
+    e->loops++;
+    for (int64_t i = first; sound && i < end; i++) {
+        open_scope(e);
+        struct symbol *index = declare(e, &s->name);
+        index->kind = SYMBOL_NUMBER;
+        index->value = integer_value(i);
+        unsigned errors = e->diagnostics->errors;
+        sound = elaborate_list(e, s->body);
+        if (e->diagnostics->errors > errors && !e->stopped)
+            report_note(e->diagnostics, &s->place, "in the pass with %s = %lld", s->name.name->text,
+                        (long long)i);
+        close_scope(e);
+    }
+    e->loops--;
+    return sound;
+}
+
+static bool require_top_level(struct elaborator *e, const struct statement *s, const char *what)
+{
+    return e->depth == 0 ||
+           ERROR(e, &s->place, "%s belongs at the top level, not in a loop or an entry", what);
+}
+
+static bool elaborate_statement(struct elaborator *e, const struct statement *s)
+{
+    bool holds;
+    if ((s->kind == STATEMENT_OP || s->kind == STATEMENT_ASSIGN) && e->block == 0 &&
+        !e->first_statement)
+        e->first_statement = &s->place;
+    switch (s->kind) {
+    case STATEMENT_IMPORT:
+        return require_top_level(e, s, "an import") && elaborate_import(e, s);
+    case STATEMENT_PARAM:
+        return require_top_level(e, s, "a param") && declare_name(e, s);
+    case STATEMENT_LET:
+    case STATEMENT_VIEW:
+        return declare_name(e, s);
+    case STATEMENT_LIBRARY:
+        return require_top_level(e, s, "a library") && declare_library(e, s);
+    case STATEMENT_KERNEL:
+        return require_top_level(e, s, "a kernel") && declare_kernel(e, s);
+    case STATEMENT_TENSOR:
+        return declare_tensor(e, s);
+    case STATEMENT_ENTRY:
+        return require_top_level(e, s, "an entry") && elaborate_entry(e, s);
+    case STATEMENT_FOR:
+        return elaborate_for(e, s);
+    case STATEMENT_IF:
+        return evaluate_condition(e, s->value, &holds) &&
+               elaborate_list(e, holds ? s->body : s->otherwise);
+    case STATEMENT_OP:
+        return elaborate_op(e, s);
+    case STATEMENT_ASSIGN:
+        return elaborate_assignment(e, s);
+    }
+    return false;
+}
+
+static bool elaborate_list(struct elaborator *e, struct statement_list list)
+{
+    bool sound = true;
+    for (const struct statement *s = list.first; s; s = s->next) {
+        if (!take_step(e, &s->place, 1))
+            return false;
+        sound &= elaborate_statement(e, s);
+    }
+    return sound;
+}
+
+/* The top level is an entry if it does anything, or if there is no other. */
+static bool settle_main(struct elaborator *e)
+{
+    struct graph *graph = e->graph;
+    const struct place *named = meaning_of(e, intern_name(e->syntax, "main", 4))->entry;
+    if (e->first_statement && named) {
+        report_error(e->diagnostics, named,
+                     "the statements at the top level already form the entry 'main'");
+        report_note(e->diagnostics, e->first_statement, "this is the first of them");
+        return false;
+    }
+    if (!e->first_statement && graph->blocks.count > 1) {
+        free(graph->blocks.items[0].ops.items);
+        memmove(graph->blocks.items, graph->blocks.items + 1,
+                --graph->blocks.count * sizeof(struct block));
+    }
+    return true;
+}
+
+bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_options *options,
+               struct graph *graph)
+{
+    struct elaborator e = {
+        .syntax = syntax, .diagnostics = syntax->diagnostics, .graph = graph, .options = options};
+    PUSH(graph->blocks, (struct block){.name = "main"});
+    bool sound = read_definitions(&e) && elaborate_file(&e, NULL, path, base_name(path)) &&
+                 check_definitions_used(&e) && settle_main(&e);
+    free(e.definitions.items);
+    free(e.meanings.items);
+    free(e.open_files.items);
+    free(e.imported.items);
+    return sound && e.diagnostics->errors == 0;
+}

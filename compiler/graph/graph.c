@@ -1,0 +1,134 @@
+#include "compiler/graph/graph.h"
+
+#include "grammar/hash.h"
+
+const char *const kind_names[] = {"input", "output", "inout", "state",
+                                  "const", "scalar", "temp",  NULL};
+const char *const code_kind_names[] = {"host", "cuda", NULL};
+const char *const mode_names[] = {"in", "out", "inout", "scratch", NULL};
+
+struct interned {
+    uint32_t index;
+    UT_hash_handle hh;
+};
+
+/* The index known for these bytes; `fresh` if they are new. */
+static uint32_t intern(struct graph *graph, struct interned **table, const void *key, size_t size,
+                       size_t fresh)
+{
+    struct interned *entry;
+    HASH_FIND(hh, *table, key, size, entry);
+    if (!entry) {
+        entry = POOL_NEW(&graph->pool, struct interned);
+        entry->index = (uint32_t)fresh;
+        const char *copy = pool_copy(&graph->pool, key, size);
+        HASH_ADD_KEYPTR(hh, *table, copy, size, entry);
+    }
+    return entry->index;
+}
+
+uint32_t intern_layout(struct graph *graph, const struct gkp_axis *axes, uint32_t rank)
+{
+    RESERVE(graph->axes, rank);
+    if (rank == 0)
+        return 0;
+    uint32_t first =
+        intern(graph, &graph->known_layouts, axes, rank * sizeof *axes, graph->axes.count);
+    if (first == graph->axes.count)
+        APPEND(graph->axes, axes, rank);
+    return first;
+}
+
+uint32_t intern_expression(struct graph *graph, struct gkp_expression expression)
+{
+    uint32_t index = intern(graph, &graph->known_expressions, &expression, sizeof expression,
+                            graph->expressions.count);
+    if (index == graph->expressions.count)
+        PUSH(graph->expressions, expression);
+    return index;
+}
+
+uint32_t constant_expression(struct graph *graph, struct gk_number number)
+{
+    struct gkp_expression constant = {.operation = number.kind == GK_REAL ? GKP_REAL : GKP_INTEGER};
+    memcpy(&constant.bits, &number.integer, sizeof constant.bits);
+    return intern_expression(graph, constant);
+}
+
+bool is_constant_integer(const struct graph *graph, uint32_t expression, int64_t *value)
+{
+    *value = (int64_t)graph->expressions.items[expression].bits;
+    return graph->expressions.items[expression].operation == GKP_INTEGER;
+}
+
+const char *shape_fault(gkrt_type type, const struct shape *shape)
+{
+    uint64_t bytes = gk_types[type].size;
+    for (uint32_t i = 0; i < shape->rank; i++) {
+        if (shape->extents[i] < 0)
+            return "a dimension cannot be negative";
+        if (__builtin_mul_overflow(bytes, (uint64_t)MAX(shape->extents[i], 1), &bytes) ||
+            bytes > GKP_MAX_BYTES)
+            return "a tensor holds at most 2^56 bytes";
+    }
+    return NULL;
+}
+
+uint32_t add_buffer(struct graph *graph, struct buffer buffer, const struct shape *shape)
+{
+    struct gkp_axis axes[GKRT_MAX_RANK];
+    uint64_t elements = 1;
+    for (uint32_t i = shape->rank; i-- > 0;) {
+        axes[i] = (struct gkp_axis){(uint64_t)shape->extents[i], elements};
+        elements *= axes[i].extent;
+    }
+    buffer.rank = (uint8_t)shape->rank;
+    buffer.layout = intern_layout(graph, axes, shape->rank);
+    buffer.alignment = gk_types[buffer.type].size;
+    buffer.size = elements * gk_types[buffer.type].size;
+    buffer.tensor = buffer.kind == KIND_TEMP ? NONE : graph->tensor_count++;
+    PUSH(graph->buffers, buffer);
+    return (uint32_t)graph->buffers.count - 1;
+}
+
+struct shape buffer_shape(const struct graph *graph, uint32_t buffer)
+{
+    const struct buffer *b = &graph->buffers.items[buffer];
+    struct shape shape = {.rank = b->rank};
+    for (uint32_t i = 0; i < b->rank; i++)
+        shape.extents[i] = (int64_t)graph->axes.items[b->layout + i].extent;
+    return shape;
+}
+
+static void library_free(struct library *library)
+{
+    for (int kind = 0; kind < CODE_KINDS; kind++) {
+        free(library->files[kind].items);
+        free(library->flags[kind].items);
+    }
+    free(library->includes.items);
+    free(library->defines.items);
+    free(library->link_flags.items);
+}
+
+void graph_free(struct graph *graph)
+{
+    EACH(block, graph->blocks)
+        free(block->ops.items);
+    EACH(library, graph->libraries)
+        library_free(*library);
+    HASH_CLEAR(hh, graph->known_layouts);
+    HASH_CLEAR(hh, graph->known_expressions);
+    free(graph->buffers.items);
+    free(graph->blocks.items);
+    free(graph->accesses.items);
+    free(graph->arguments.items);
+    free(graph->launches.items);
+    free(graph->edges.items);
+    free(graph->axes.items);
+    free(graph->expressions.items);
+    free(graph->libraries.items);
+    free(graph->used_kernels.items);
+    free(graph->files_read.items);
+    pool_free(&graph->pool);
+}

@@ -1,0 +1,144 @@
+/* An elaborated graph: blocks of ops, in source order, over regions of buffers. Loops, names and
+ * parameters are gone; nothing here depends on a target. */
+#ifndef GKC_GRAPH_H
+#define GKC_GRAPH_H
+
+#include "compiler/support/text.h"
+#include "grammar/diagnostics.h"
+
+#define NONE UINT32_MAX
+#define NO_COST UINT64_MAX
+
+/* A buffer's kind is a gkrt_kind, or this. */
+enum { KIND_TEMP = GKRT_SCALAR + 1 };
+/* Their names in the language, and then NULL. */
+extern const char *const kind_names[];
+
+struct buffer {
+    const char *name;
+    const struct place *place;
+    uint8_t kind, type, rank;
+    uint32_t layout;    /* its first axis */
+    uint32_t alignment; /* that its type and its kernels need */
+    uint32_t tensor;    /* its number among all that are not temporaries, or NONE */
+    uint64_t size;
+    const void *data; /* of a constant or a scalar */
+};
+
+/* A region, both as the plan holds it (offset and layout) and as a box of its buffer's shape. */
+struct access {
+    uint32_t buffer; /* NONE for an empty view of a buffer that is not empty */
+    uint32_t layout;
+    uint32_t box; /* its first edge (lo, hi for each of the buffer's axes); NONE: the whole */
+    uint8_t rank, mode;
+    uint16_t argument;
+    uint64_t offset;
+    const struct place *place;
+};
+
+/* Expressions. While `threads` is not NONE, the first axis of grid and block is still open. */
+struct launch {
+    uint32_t fields[GKP_LAUNCH_FIELDS];
+    uint32_t threads;
+};
+
+struct op {
+    enum gkp_tag tag;
+    bool effect;
+    bool implied; /* a fill or copy that the source does not spell out */
+    const char *name;
+    const struct place *place;
+    struct kernel *kernel;
+    uint32_t launch;
+    struct gkp_range accesses;
+    struct gkp_range arguments; /* a tensor's index counts from the op's first access */
+    uint64_t cost;              /* picoseconds, or NO_COST */
+    double flops, bytes;
+};
+
+struct block {
+    const char *name;
+    VECTOR(struct op) ops;
+};
+
+enum code_kind { HOST_CODE, CUDA_CODE, CODE_KINDS };
+extern const char *const code_kind_names[];
+
+struct library_file {
+    const char *path;
+    const struct place *place;
+};
+
+struct library {
+    const char *name;
+    const struct place *place;
+    VECTOR(struct library_file) files[CODE_KINDS];
+    string_list includes, defines, flags[CODE_KINDS], link_flags;
+};
+
+enum parameter_mode { MODE_IN, MODE_OUT, MODE_INOUT, MODE_SCRATCH, MODE_VALUE };
+extern const char *const mode_names[];
+
+struct kernel_parameter {
+    const char *name;
+    const struct place *place;
+    gkrt_type type;
+    enum parameter_mode mode;
+};
+
+struct kernel {
+    const char *name;
+    const struct place *place;
+    struct library *library;         /* NULL: it can be scheduled but not run */
+    const char *symbols[CODE_KINDS]; /* NULL: its own name */
+    bool symbol_is_shared;           /* the host may still know it by its own name */
+    bool has_launch;
+    struct kernel_parameter *parameters;
+    uint32_t parameter_count;
+    uint32_t number; /* its place in `used_kernels`, or NONE */
+};
+
+/* Zero it to start. Places point into the syntax tree, which must outlive it. */
+struct graph {
+    struct pool pool;
+    VECTOR(struct buffer) buffers;
+    uint32_t tensor_count;
+    VECTOR(struct block) blocks; /* one for each entry */
+    VECTOR(struct access) accesses;
+    VECTOR(struct gkp_argument) arguments;
+    VECTOR(struct launch) launches;
+    VECTOR(int64_t) edges;
+    VECTOR(struct gkp_axis) axes;
+    VECTOR(struct gkp_expression) expressions;
+    VECTOR(struct library *) libraries;
+    VECTOR(struct kernel *) used_kernels; /* filled once dead ops are dropped */
+    string_list files_read;
+    struct interned *known_layouts, *known_expressions;
+};
+
+void graph_free(struct graph *graph);
+
+/* Equal layouts and equal expressions are stored once. */
+uint32_t intern_layout(struct graph *graph, const struct gkp_axis *axes, uint32_t rank);
+uint32_t intern_expression(struct graph *graph, struct gkp_expression expression);
+uint32_t constant_expression(struct graph *graph, struct gk_number number);
+/* Whether an expression is a constant integer, and which. */
+bool is_constant_integer(const struct graph *graph, uint32_t expression, int64_t *value);
+
+/* Why a buffer cannot have this shape, or NULL. */
+const char *shape_fault(gkrt_type type, const struct shape *shape);
+uint32_t add_buffer(struct graph *graph, struct buffer buffer, const struct shape *shape);
+struct shape buffer_shape(const struct graph *graph, uint32_t buffer);
+
+static inline const struct access *op_access(const struct graph *graph, const struct op *op,
+                                             uint32_t i)
+{
+    return &graph->accesses.items[op->accesses.first + i];
+}
+
+static inline bool touches(const struct access *access)
+{
+    return access->buffer != NONE && (access->mode & (GKP_READ | GKP_WRITE));
+}
+
+#endif

@@ -1,0 +1,58 @@
+/* What the host's and CUDA's builds share. */
+#ifndef GKC_BUILDER_H
+#define GKC_BUILDER_H
+
+#include "compiler/kernels/code.h"
+#include "compiler/kernels/functions.h"
+#include "compiler/kernels/tools.h"
+
+/* An image of the library being built, before it is known whether any kernel needs it. */
+struct candidate {
+    struct image image;
+    const char *file; /* for messages */
+    function_list functions;
+    bool opaque;     /* it may hold functions that are not listed */
+    uint32_t number; /* among the plan's images, or NONE */
+};
+
+struct builder {
+    const struct graph *graph;
+    const struct code_options *options;
+    struct diagnostics *diagnostics;
+    struct code *code;
+    struct pool *pool;
+    struct workspace workspace;
+    const struct library *library;
+    VECTOR(struct candidate) candidates;
+    const char **instances; /* by kernel: the symbol that its template was instantiated as */
+    const struct function **host_functions; /* by kernel */
+
+    const char *nvcc;
+    const char *known_architectures; /* as nvcc lists them; NULL until asked */
+    bool has_seed;                   /* nvcc can name anonymous namespaces reproducibly */
+};
+
+static inline const char *wanted_symbol(const struct kernel *kernel, enum code_kind kind)
+{
+    return kernel->symbols[kind] ? kernel->symbols[kind] : kernel->name;
+}
+
+/* These add the current library's candidates. */
+bool build_host_library(struct builder *b);
+bool build_cuda_library(struct builder *b);
+/* nvcc.c: a .cu or a .ptx file, for each architecture. */
+bool compile_cuda_source(struct builder *b, const struct library_file *file);
+bool assemble_ptx(struct builder *b, const struct library_file *file, struct bytes ptx);
+/* Adds one candidate, or reports that the bytes are not what their file's name says. */
+bool add_cuda_candidate(struct builder *b, const struct library_file *file,
+                        enum gkp_image_kind kind, struct bytes bytes);
+
+/* One shared object with a function for each host kernel that unpacks its arguments. */
+bool build_callers(struct builder *b);
+
+/* Passes a compiler's messages on, and reports its failure. Returns whether it succeeded. */
+bool relay_job(struct builder *b, const struct job *job, const struct place *place,
+               const char *what);
+bool require_readable(struct builder *b, const struct library_file *file);
+
+#endif

@@ -1,0 +1,57 @@
+/* Builds the libraries that a graph calls into images, and finds each kernel in them. */
+#ifndef GKC_CODE_H
+#define GKC_CODE_H
+
+#include "compiler/graph/graph.h"
+#include "compiler/support/files.h"
+
+struct image {
+    const char *library;
+    enum gkp_image_kind kind;
+    uint32_t architecture;
+    bool exact;
+    struct bytes bytes;
+};
+
+struct binding {
+    uint32_t image, caller_image;
+    const char *symbol, *caller;
+};
+
+struct kernel_code {
+    VECTOR(struct binding) bindings;
+    uint32_t most_threads, required_block[3]; /* 0 unless the CUDA kernel declares them */
+};
+
+/* Zero it to start. */
+struct code {
+    struct pool pool;
+    VECTOR(struct image) images;
+    VECTOR(struct kernel_code) kernels; /* like the graph's used kernels, once anything is built */
+};
+
+struct architecture {
+    uint32_t number; /* 90 for sm_90 */
+    bool exact;      /* sm_90a */
+    bool ptx_only;   /* compute_90 */
+};
+
+struct code_options {
+    bool wanted[CODE_KINDS];
+    string_list include_dirs;
+    VECTOR(struct architecture) architectures; /* none: current GPUs, and PTX for later ones */
+};
+
+bool parse_architecture(const char *text, struct architecture *architecture);
+
+/* Whether every op has code of this kind. If not, and `d` is given, it reports each that lacks it.
+ */
+bool graph_has_code(const struct graph *graph, enum code_kind kind, struct diagnostics *d);
+bool graph_needs_nvcc(const struct graph *graph);
+
+/* Also settles each launch against the limits that its real kernel declares. */
+bool build_code(struct graph *graph, const struct code_options *options, struct diagnostics *d,
+                struct code *code);
+void code_free(struct code *code);
+
+#endif

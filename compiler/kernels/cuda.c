@@ -1,0 +1,75 @@
+/* CUDA code: sorts a library's files by kind, and takes in those that are already built. */
+#include "compiler/kernels/builder.h"
+
+bool parse_architecture(const char *text, struct architecture *architecture)
+{
+    *architecture = (struct architecture){.ptx_only = strncmp(text, "compute_", 8) == 0};
+    text += architecture->ptx_only ? 8 : strncmp(text, "sm_", 3) == 0 ? 3 : 0;
+    size_t digits = strspn(text, "0123456789");
+    architecture->number = (uint32_t)strtoul(text, NULL, 10);
+    architecture->exact = text[digits] == 'a';
+    return (digits == 2 || digits == 3) && text[digits + architecture->exact] == '\0';
+}
+
+bool add_cuda_candidate(struct builder *b, const struct library_file *file,
+                        enum gkp_image_kind kind, struct bytes bytes)
+{
+    static const char *const names[] = {
+        [GKP_CUBIN] = "a cubin", [GKP_PTX] = "PTX", [GKP_FATBIN] = "a fatbin"};
+    struct candidate c = {
+        .image = {.kind = kind, .bytes = bytes}, .file = file->path, .number = NONE};
+    bool readable, complete = true;
+    if (kind == GKP_PTX) {
+        const char *text = (const char *)bytes.at;
+        c.image.bytes.size = strlen(text) + 1;
+        c.image.architecture = ptx_target(text, &c.image.exact);
+        readable = read_ptx(b->pool, text, &c.functions) && c.image.architecture;
+    } else if (kind == GKP_CUBIN) {
+        readable = read_cubin(b->pool, bytes, &c.functions, &c.image.architecture);
+    } else {
+        readable = read_fatbin(b->pool, bytes, &c.functions, &complete);
+    }
+    c.opaque = !complete;
+    PUSH(b->candidates, c);
+    return readable || FAIL(b->diagnostics, file->place, "%s is not %s, or is damaged", file->path,
+                            names[kind]);
+}
+
+static bool add_file(struct builder *b, const struct library_file *file)
+{
+    if (has_suffix(file->path, ".cu")) {
+        if (!b->nvcc)
+            return FAIL(b->diagnostics, file->place,
+                        "building this needs the CUDA toolkit's nvcc, which is not "
+                        "on the PATH; NVCC can name it");
+        return require_readable(b, file) && compile_cuda_source(b, file);
+    }
+    enum gkp_image_kind kind = has_suffix(file->path, ".ptx")     ? GKP_PTX
+                               : has_suffix(file->path, ".cubin") ? GKP_CUBIN
+                                                                  : GKP_FATBIN;
+    if (kind == GKP_FATBIN && !has_suffix(file->path, ".fatbin"))
+        return FAIL(b->diagnostics, file->place,
+                    "CUDA code is a .cu, .ptx, .cubin or .fatbin file");
+    struct bytes bytes;
+    return read_file(b->pool, b->diagnostics, file->place, file->path, &bytes) &&
+           add_cuda_candidate(b, file, kind, bytes) &&
+           (kind != GKP_PTX || !b->nvcc || assemble_ptx(b, file, bytes));
+}
+
+bool build_cuda_library(struct builder *b)
+{
+    b->nvcc = b->nvcc ? b->nvcc : find_nvcc(b->pool);
+    /* nvcc hands its arguments to a shell, which would act on anything else. */
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=+,./:";
+    EACH(flag, b->library->flags[CUDA_CODE])
+        if ((*flag)[strspn(*flag, allowed)])
+            return FAIL(b->diagnostics, b->library->place,
+                        "the flag '%s' has a character that nvcc would hand to a "
+                        "shell; give each flag its own string, and macros with 'define'",
+                        *flag);
+    EACH(file, b->library->files[CUDA_CODE])
+        if (!add_file(b, file))
+            return false;
+    return true;
+}

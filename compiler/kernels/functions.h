@@ -1,0 +1,66 @@
+/* The functions in a piece of code, with as much of their signatures as its format reveals. */
+#ifndef GKC_FUNCTIONS_H
+#define GKC_FUNCTIONS_H
+
+#include "compiler/graph/graph.h"
+#include "compiler/support/files.h"
+
+enum real_class {
+    REAL_UNKNOWN, /* a struct, void, or anything that the format hides */
+    REAL_INTEGER, /* an integer or a pointer; PTX does not say more */
+    REAL_SIGNED,
+    REAL_UNSIGNED,
+    REAL_CHAR,
+    REAL_BOOL,
+    REAL_FLOAT,
+    REAL_BFLOAT,
+    REAL_COMPLEX
+};
+
+struct real_parameter {
+    const char *name, *text; /* either may be NULL */
+    uint32_t size;           /* of the parameter itself, or 0 */
+    enum { PASSED_SOMEHOW, PASSED_BY_VALUE, PASSED_BY_POINTER } passing;
+    bool points_to_const;
+    enum real_class element_class; /* of the value, or of what is pointed to */
+    uint32_t element_size;
+};
+
+struct function {
+    const char *symbol;
+    const char *name;    /* demangled, with no return type or parameters */
+    bool has_parameters; /* the two fields below are known */
+    struct real_parameter *parameters;
+    uint32_t parameter_count;
+    uint32_t most_threads, required_block[3]; /* 0 unless declared */
+};
+
+typedef VECTOR(struct function) function_list;
+
+/* These append what they find, and return false if the bytes are not of their format. */
+bool read_ptx(struct pool *pool, const char *text, function_list *found);
+bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found,
+                uint32_t *architecture);
+/* `*complete` is false if a compression that gkc does not read hides some of it. */
+bool read_fatbin(struct pool *pool, struct bytes fatbin, function_list *found, bool *complete);
+bool read_shared_object(struct pool *pool, struct bytes object, function_list *found);
+
+/* 90 for ".target sm_90a", and whether it has such a suffix; 0 if there is no target. */
+uint32_t ptx_target(const char *text, bool *exact);
+
+/* mangling.c. The text of a C++ symbol, or NULL for any other. */
+const char *demangle(struct pool *pool, const char *symbol);
+/* Sets the function's name, and takes its parameters' types from its symbol if that has them. */
+void apply_mangling(struct pool *pool, struct function *function);
+/* Takes the types from the parenthesised list that ends at `end`; returns where the list starts. */
+const char *apply_parameter_list(struct pool *pool, struct function *function, const char *text,
+                                 const char *end);
+
+/* matching.c */
+/* The one function that `symbol` names, or NULL. An ambiguity is reported, and sets `*sound`. */
+struct function *find_function(struct diagnostics *d, const function_list *functions,
+                               const struct kernel *kernel, const char *symbol, bool *sound);
+bool check_signature(struct diagnostics *d, const struct kernel *kernel,
+                     const struct function *function, const char *file);
+
+#endif

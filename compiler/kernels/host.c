@@ -1,0 +1,189 @@
+/* Host code: a library's sources become one shared object, linked once with debug information to
+ * read signatures from and once without for the plan; and the callers that all libraries share. */
+#include "compiler/kernels/builder.h"
+
+static bool is_cxx(const char *path)
+{
+    return has_suffix(path, ".cpp") || has_suffix(path, ".cc") || has_suffix(path, ".cxx");
+}
+
+static bool is_shared_object(const char *path)
+{
+    return has_suffix(path, ".so") || strstr(base_name(path), ".so.");
+}
+
+/* It runs beside the file that declares the library, so that paths in flags are relative to it. */
+static struct job compiler_job(struct builder *b, bool cxx)
+{
+    struct job job = new_job(&b->workspace, cxx ? tool_name("CXX", "c++") : tool_name("CC", "cc"));
+    job.folder = path_beside(b->pool, b->library->place->source->path, ".");
+    return job;
+}
+
+static const char *real_folder(struct builder *b, const char *folder)
+{
+    char *real = realpath(folder, NULL);
+    const char *copy =
+        real ? pool_copy(b->pool, real, strlen(real)) : absolute_path(b->pool, folder);
+    free(real);
+    return copy;
+}
+
+/* __FILE__ must not depend on where the build happens. */
+static const char *hide_folder(struct builder *b, struct job *job, const char *folder)
+{
+    folder = real_folder(b, folder);
+    if (!strchr(folder, '='))
+        PUSH(job->arguments, pool_format(b->pool, "-fmacro-prefix-map=%s=.", folder));
+    return folder;
+}
+
+static struct job compile_job(struct builder *b, const char *path, const char *object)
+{
+    struct job job = compiler_job(b, is_cxx(path));
+    add_arguments(&job, "-O3", "-g", "-fPIC", "-fno-semantic-interposition", NULL);
+    const string_list *includes[] = {&b->library->includes, &b->options->include_dirs};
+    for (size_t i = 0; i < COUNT_OF(includes); i++)
+        EACH(folder, *includes[i])
+            add_arguments(&job, "-I", hide_folder(b, &job, *folder), NULL);
+    EACH(define, b->library->defines)
+        add_arguments(&job, pool_format(b->pool, "-D%s", *define), NULL);
+    APPEND(job.arguments, b->library->flags[HOST_CODE].items, b->library->flags[HOST_CODE].count);
+    const char *folder = hide_folder(b, &job, path_beside(b->pool, path, "."));
+    add_arguments(&job, "-c", pool_format(b->pool, "%s/%s", folder, base_name(path)), "-o", object,
+                  NULL);
+    return job;
+}
+
+/* A missing symbol fails the build now, and not the load later; a kernel's calls to its own
+ * library stay there, whatever the application defines. */
+static struct job link_job(struct builder *b, bool cxx, const string_list *objects,
+                           const char *output, bool strip)
+{
+    struct job job = compiler_job(b, cxx);
+    add_arguments(&job, "-shared", "-fPIC", "-Wl,-z,defs,-Bsymbolic,--build-id=none", "-o", output,
+                  strip ? "-s" : NULL, NULL);
+    APPEND(job.arguments, b->library->flags[HOST_CODE].items, b->library->flags[HOST_CODE].count);
+    APPEND(job.arguments, objects->items, objects->count);
+    APPEND(job.arguments, b->library->link_flags.items, b->library->link_flags.count);
+    add_arguments(&job, "-lm", NULL);
+    return job;
+}
+
+static bool add_candidate(struct builder *b, const struct library_file *file, const char *described,
+                          const char *kept)
+{
+    struct candidate candidate = {
+        .image.kind = GKP_SHARED_OBJECT, .file = file->path, .number = NONE};
+    struct bytes bytes;
+    if (!read_file(b->pool, b->diagnostics, file->place, described, &bytes) ||
+        !read_file(b->pool, b->diagnostics, file->place, kept, &candidate.image.bytes))
+        return false;
+    bool readable = read_shared_object(b->pool, bytes, &candidate.functions);
+    PUSH(b->candidates, candidate);
+    return readable ||
+           FAIL(b->diagnostics, file->place, "%s is not a 64-bit shared object", file->path);
+}
+
+static bool compile_sources(struct builder *b, const struct library_file **sources, size_t count)
+{
+    struct workspace *w = &b->workspace;
+    struct job *jobs = POOL_ARRAY(b->pool, struct job, MAX(count, 2));
+    string_list objects = {0};
+    bool cxx = false;
+    for (size_t i = 0; i < count; i++) {
+        PUSH(objects, workspace_path(w, new_file_name(w, "host", ".o")));
+        jobs[i] = compile_job(b, sources[i]->path, objects.items[i]);
+        cxx |= is_cxx(sources[i]->path);
+    }
+    bool ran = run_jobs(w, jobs, count), sound = ran;
+    for (size_t i = 0; ran && i < count; i++)
+        sound &= relay_job(b, &jobs[i], sources[i]->place, sources[i]->path);
+    const char *outputs[2];
+    for (int strip = 0; sound && strip < 2; strip++) {
+        outputs[strip] = workspace_path(w, new_file_name(w, "host", ".so"));
+        jobs[strip] = link_job(b, cxx, &objects, outputs[strip], strip);
+    }
+    free(objects.items);
+    struct library_file all = {count == 1 ? sources[0]->path : "its host sources",
+                               sources[0]->place};
+    return sound && run_jobs(w, jobs, 2) &&
+           relay_job(b, &jobs[jobs[0].succeeded], b->library->place,
+                     pool_format(b->pool, "library '%s'", b->library->name)) &&
+           add_candidate(b, &all, outputs[0], outputs[1]);
+}
+
+bool build_host_library(struct builder *b)
+{
+    const struct library_file **sources =
+        POOL_ARRAY(b->pool, const struct library_file *, b->library->files[HOST_CODE].count);
+    size_t count = 0;
+    EACH(file, b->library->files[HOST_CODE]) {
+        if (!is_shared_object(file->path) && !is_cxx(file->path) && !has_suffix(file->path, ".c"))
+            return FAIL(b->diagnostics, file->place, "host code is a .c, .cpp or .so file");
+        if (!require_readable(b, file))
+            return false;
+        if (!is_shared_object(file->path))
+            sources[count++] = file;
+        else if (!add_candidate(b, file, file->path, file->path))
+            return false;
+    }
+    return count == 0 || compile_sources(b, sources, count);
+}
+
+/* A half travels in an integer register, unless the function is seen to take it as a float. */
+static const char *c_type(const struct kernel *kernel, const struct function *function, uint32_t i)
+{
+    static const char *const types[GK_TYPE_COUNT] = {
+        "int8_t",   "int16_t",  "int32_t",        "int64_t",         "uint8_t",
+        "uint16_t", "uint32_t", "uint64_t",       "uint16_t",        "uint16_t",
+        "float",    "double",   "float _Complex", "double _Complex", "uint8_t"};
+    const struct kernel_parameter *p = &kernel->parameters[i];
+    enum real_class real =
+        function->has_parameters ? function->parameters[i].element_class : REAL_UNKNOWN;
+    if (p->mode != MODE_VALUE)
+        return "void *";
+    if (real == REAL_BFLOAT)
+        return "__bf16";
+    return p->type == GKRT_F16 && real == REAL_FLOAT ? "_Float16" : types[p->type];
+}
+
+static void write_caller(FILE *out, const struct kernel *kernel, const struct function *function,
+                         const char *name)
+{
+    fprintf(out, "\nvoid %s(void (*f)(void), void **a)\n{\n    ((void (*)(%s", name,
+            kernel->parameter_count ? "" : "void");
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        fprintf(out, "%s%s", i ? ", " : "", c_type(kernel, function, i));
+    fputs("))f)(", out);
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        fprintf(out, "%s*(%s *)a[%u]", i ? ", " : "", c_type(kernel, function, i), i);
+    fputs(");\n}\n", out);
+}
+
+bool build_callers(struct builder *b)
+{
+    struct workspace *w = &b->workspace;
+    struct output source;
+    if (!open_output(&source, b->diagnostics, workspace_path(w, "callers.c")))
+        return false;
+    fputs("#include <stdint.h>\n", source.stream);
+    EACH(kernel, b->graph->used_kernels) {
+        /* Host bindings are made first. */
+        struct binding *binding = &b->code->kernels.items[(*kernel)->number].bindings.items[0];
+        binding->caller_image = (uint32_t)b->code->images.count;
+        binding->caller = pool_format(b->pool, "gk_call_%u", (*kernel)->number);
+        write_caller(source.stream, *kernel, b->host_functions[(*kernel)->number], binding->caller);
+    }
+    if (!finish_output(&source, b->diagnostics))
+        return false;
+    struct job job = new_job(w, tool_name("CC", "cc"));
+    add_arguments(&job, "-O2", "-shared", "-fPIC", "-s", "-Wl,--build-id=none", "callers.c", "-o",
+                  "callers.so", NULL);
+    struct image image = {.library = "(callers)", .kind = GKP_SHARED_OBJECT};
+    if (!run_jobs(w, &job, 1) || !relay_job(b, &job, NULL, "the code that calls host kernels") ||
+        !read_file(b->pool, b->diagnostics, NULL, workspace_path(w, "callers.so"), &image.bytes))
+        return false;
+    PUSH(b->code->images, image);
+    return true;
+}

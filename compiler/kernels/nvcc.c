@@ -1,0 +1,389 @@
+/* Builds CUDA source with nvcc: to PTX for each architecture, and each PTX to a cubin.
+ *
+ * nvcc passes its arguments through a shell, so it is given no text of the user's: it compiles a
+ * generated file that defines the macros and includes the source through a link. The same file
+ * instantiates the templates that kernels name. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "compiler/kernels/builder.h"
+
+enum { MAX_BUILDS = 32 };
+
+/* One architecture's PTX and cubin. */
+struct build {
+    struct architecture architecture;
+    const char *name; /* 90a */
+    const char *ptx_file, *cubin_file;
+    struct bytes ptx;
+    struct job job; /* its last */
+};
+
+struct unit {
+    struct builder *builder;
+    const struct library_file *file;
+    const char *prelude;
+    string_list links, folders; /* the first is the source's own */
+    struct build builds[MAX_BUILDS];
+    size_t count;
+};
+
+static bool ask_nvcc(struct builder *b)
+{
+    struct job jobs[2];
+    if (b->known_architectures)
+        return true;
+    for (int i = 0; i < 2; i++) {
+        jobs[i] = new_job(&b->workspace, b->nvcc);
+        add_arguments(&jobs[i], "--list-gpu-arch", i ? "--frandom-seed=1" : NULL, NULL);
+    }
+    if (!run_jobs(&b->workspace, jobs, 2))
+        return false;
+    b->known_architectures = jobs[0].output;
+    b->has_seed = jobs[1].succeeded;
+    return jobs[0].succeeded || FAIL(b->diagnostics, NULL, "'%s' does not work as nvcc: %.200s",
+                                     b->nvcc, jobs[0].output);
+}
+
+static void add_build(struct unit *u, struct architecture architecture)
+{
+    struct workspace *w = &u->builder->workspace;
+    size_t i = 0;
+    while (i < u->count && u->builds[i].architecture.number < architecture.number)
+        i++;
+    if (u->count == MAX_BUILDS ||
+        (i < u->count && u->builds[i].architecture.number == architecture.number))
+        return;
+    memmove(u->builds + i + 1, u->builds + i, (u->count++ - i) * sizeof *u->builds);
+    u->builds[i] = (struct build){
+        architecture,
+        pool_format(w->pool, "%u%s", architecture.number, architecture.exact ? "a" : ""),
+        new_file_name(w, "cuda", ".ptx"), .cubin_file = new_file_name(w, "cuda", ".cubin"),
+        .job.succeeded = true};
+}
+
+/* A cubin also runs on later GPUs of its major version, so one for each version is enough. */
+static void plan_builds(struct unit *u, uint32_t least)
+{
+    static const uint32_t current[] = {75, 80, 90, 100, 120};
+    struct builder *b = u->builder;
+    EACH(architecture, b->options->architectures)
+        if (architecture->number >= least)
+            add_build(u, *architecture);
+    for (size_t i = 0; b->options->architectures.count == 0 && i < COUNT_OF(current); i++) {
+        uint32_t number = current[i] / 10 == least / 10 ? MAX(current[i], least) : current[i];
+        if (number >= least &&
+            strstr(b->known_architectures, pool_format(b->pool, "compute_%u\n", number)))
+            add_build(u, (struct architecture){.number = number});
+    }
+}
+
+static struct job nvcc_job(struct unit *u, const char *mode, const char *architecture,
+                           const char *input, const char *output)
+{
+    struct builder *b = u->builder;
+    struct job job = new_job(&b->workspace, b->nvcc);
+    add_arguments(&job, mode, "-arch", architecture, "-Wno-deprecated-gpu-targets",
+                  b->has_seed ? "--frandom-seed=1" : NULL, NULL);
+    for (size_t i = 1; i < u->links.count; i++)
+        add_arguments(&job, "-I", u->links.items[i], NULL);
+    APPEND(job.arguments, b->library->flags[CUDA_CODE].items, b->library->flags[CUDA_CODE].count);
+    add_arguments(&job, input, "-o", output, NULL);
+    return job;
+}
+
+/* Compiles `source` to PTX, or without it assembles the PTX, for each build that is still alive. */
+static bool run_builds(struct unit *u, const char *source)
+{
+    struct pool *pool = u->builder->pool;
+    struct job jobs[MAX_BUILDS];
+    struct build *started[MAX_BUILDS];
+    size_t count = 0;
+    for (struct build *build = u->builds; build < u->builds + u->count; build++) {
+        if (!build->job.succeeded || (!source && build->architecture.ptx_only))
+            continue;
+        started[count] = build;
+        jobs[count++] = source ? nvcc_job(u, "-ptx", pool_format(pool, "compute_%s", build->name),
+                                          source, build->ptx_file)
+                               : nvcc_job(u, "-cubin", pool_format(pool, "sm_%s", build->name),
+                                          build->ptx_file, build->cubin_file);
+    }
+    if (!run_jobs(&u->builder->workspace, jobs, count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const char *earlier = started[i]->job.output ? started[i]->job.output : "";
+        started[i]->job = jobs[i];
+        started[i]->job.output = pool_format(pool, "%s%s", earlier, jobs[i].output);
+    }
+    return true;
+}
+
+/* Messages name files by the links; the user knows them by their folders. */
+static const char *restore_folders(const struct unit *u, const char *text)
+{
+    struct pool *pool = u->builder->pool;
+    for (size_t i = 0; i < u->links.count; i++) {
+        const char *link = pool_format(pool, "%s/", u->links.items[i]),
+                   *folder = u->folders.items[i];
+        VECTOR(char) out = {0};
+        for (const char *at; (at = strstr(text, link)); text = at + strlen(link)) {
+            APPEND(out, text, (size_t)(at - text));
+            APPEND(out, folder, strlen(folder));
+        }
+        text = pool_format(pool, "%s%s", pool_copy(pool, out.items, out.count), text);
+        free(out.items);
+    }
+    return text;
+}
+
+/* Code may need features that older GPUs lack. Unless --arch asked for those, it does without. */
+static bool relay_builds(struct unit *u)
+{
+    struct builder *b = u->builder;
+    struct build *shown = NULL, *failed = NULL;
+    const char *missing = "";
+    for (struct build *build = u->builds; build < u->builds + u->count; build++) {
+        *(build->job.succeeded ? &shown : &failed) = build;
+        if (!build->job.succeeded)
+            missing = pool_format(b->pool, "%s%ssm_%s", missing, *missing ? ", " : "", build->name);
+    }
+    if (failed && (!shown || b->options->architectures.count > 0))
+        shown = failed;
+    else if (failed)
+        report_warning(b->diagnostics, u->file->place,
+                       "%s does not build for %s, so the plan has no code for such "
+                       "GPUs; '--arch sm_%s' shows why",
+                       u->file->path, missing, failed->name);
+    if (!shown || !shown->job.output)
+        return true;
+    shown->job.output = restore_folders(u, shown->job.output);
+    return relay_job(b, &shown->job, u->file->place, u->file->path);
+}
+
+static bool add_cubins(struct unit *u)
+{
+    struct builder *b = u->builder;
+    if (!run_builds(u, NULL) || !relay_builds(u))
+        return false;
+    for (struct build *build = u->builds; build < u->builds + u->count; build++) {
+        struct bytes cubin;
+        if (!build->job.succeeded || build->architecture.ptx_only)
+            continue;
+        if (!read_file(b->pool, b->diagnostics, NULL,
+                       workspace_path(&b->workspace, build->cubin_file), &cubin) ||
+            !add_cuda_candidate(b, u->file, GKP_CUBIN, cubin))
+            return false;
+        b->candidates.items[b->candidates.count - 1].image.exact = build->architecture.exact;
+    }
+    return true;
+}
+
+bool assemble_ptx(struct builder *b, const struct library_file *file, struct bytes ptx)
+{
+    struct unit u = {b, file, .count = 0};
+    struct architecture target = {0};
+    target.number = ptx_target((const char *)ptx.at, &target.exact);
+    if (!ask_nvcc(b))
+        return false;
+    if (target.exact)
+        add_build(&u, target);
+    else
+        plan_builds(&u, target.number);
+    const char *name = new_file_name(&b->workspace, "cuda", ".ptx");
+    for (size_t i = 0; i < u.count; i++)
+        u.builds[i].ptx_file = name;
+    return write_file(b->diagnostics, workspace_path(&b->workspace, name), ptx.at, ptx.size) &&
+           add_cubins(&u);
+}
+
+static bool link_folder(struct unit *u, const char *folder)
+{
+    struct builder *b = u->builder;
+    const char *link = new_file_name(&b->workspace, "gkc_folder", "");
+    PUSH(u->links, link);
+    PUSH(u->folders,
+         pool_format(b->pool, "%s%s", folder, *folder && !has_suffix(folder, "/") ? "/" : ""));
+    return symlink(absolute_path(b->pool, folder), workspace_path(&b->workspace, link)) == 0 ||
+           FAIL(b->diagnostics, NULL, "cannot make a link in %s: %s", b->workspace.folder,
+                strerror(errno));
+}
+
+static bool write_prelude(struct unit *u)
+{
+    struct builder *b = u->builder;
+    const char *name = base_name(u->file->path);
+    if (strchr(name, '"'))
+        return FAIL(b->diagnostics, u->file->place,
+                    "C++ cannot include a file with a quote in its name");
+    bool sound = link_folder(u, path_beside(b->pool, u->file->path, ""));
+    EACH(folder, b->library->includes)
+        sound = sound && link_folder(u, *folder);
+    EACH(folder, b->options->include_dirs)
+        sound = sound && link_folder(u, *folder);
+    u->prelude = "";
+    EACH(define, b->library->defines) {
+        const char *equals = strchrnul(*define, '=');
+        u->prelude = pool_format(b->pool, "%s#define %.*s %s\n\n", u->prelude,
+                                 (int)(equals - *define), *define, *equals ? equals + 1 : "1");
+    }
+    u->prelude =
+        pool_format(b->pool, "%s#include \"%s/%s\"\n", u->prelude, u->links.items[0], name);
+    return sound;
+}
+
+static const char *write_source(struct unit *u, const char *addition)
+{
+    struct builder *b = u->builder;
+    const char *name = new_file_name(&b->workspace, "gkc_unit", ".cu");
+    const char *text = pool_format(b->pool, "%s%s", u->prelude, addition);
+    return write_file(b->diagnostics, workspace_path(&b->workspace, name), text, strlen(text))
+               ? name
+               : NULL;
+}
+
+/* The PTX of the source with `addition`, for the newest architecture; NULL if it does not build. */
+static const char *try_addition(struct unit *u, const char *addition)
+{
+    struct builder *b = u->builder;
+    const char *source = write_source(u, addition),
+               *output = new_file_name(&b->workspace, "trial", ".ptx");
+    if (!source)
+        return NULL;
+    size_t newest = u->count - 1;
+    while (newest > 0 && !u->builds[newest].job.succeeded)
+        newest--;
+    struct job job = nvcc_job(u, "-ptx", pool_format(b->pool, "compute_%s", u->builds[newest].name),
+                              source, output);
+    struct bytes ptx;
+    bool built =
+        run_jobs(&b->workspace, &job, 1) && job.succeeded &&
+        read_file(b->pool, b->diagnostics, NULL, workspace_path(&b->workspace, output), &ptx);
+    return built ? (const char *)ptx.at : NULL;
+}
+
+/* Taking a template's address instantiates it, and the PTX then says under which symbol. */
+static const char *instantiations(struct unit *u)
+{
+    struct builder *b = u->builder;
+    const char *all = "";
+    EACH(kernel, b->graph->used_kernels) {
+        const char *symbol = wanted_symbol(*kernel, CUDA_CODE);
+        if ((*kernel)->library != b->library || !strchr(symbol, '<') ||
+            b->instances[(*kernel)->number])
+            continue;
+        const char *line =
+            pool_format(b->pool, "extern \"C\" { __device__ void *gkc_symbol_%u = (void *)%s; }\n",
+                        (*kernel)->number, symbol);
+        /* With several files, only a trial shows which has the template. */
+        if (b->library->files[CUDA_CODE].count == 1 || try_addition(u, line))
+            all = pool_format(b->pool, "%s%s", all, line);
+    }
+    return all;
+}
+
+/* Notes the symbols, and blanks their lines: a kernel's address would need the device runtime. */
+static void take_instances(struct builder *b, char *ptx)
+{
+    static const char marker[] = " gkc_symbol_";
+    for (char *at = ptx; (at = strstr(at, marker));) {
+        char *rest, *line = at, *end = strchrnul(at, '\n');
+        size_t number = strtoul(at + sizeof marker - 1, &rest, 10);
+        if (number < b->graph->used_kernels.count && strncmp(rest, " = ", 3) == 0)
+            b->instances[number] = pool_copy(b->pool, rest + 3, strcspn(rest + 3, ";\n"));
+        while (line > ptx && line[-1] != '\n')
+            line--;
+        memset(line, ' ', (size_t)(end - line));
+        at = end;
+    }
+}
+
+/* The symbol of an extern "C" kernel has no types. A template that is given the kernel's type
+ * has them in its own symbol, and is compiled only to be read. */
+static void recover_types(struct unit *u, size_t first_candidate)
+{
+    struct builder *b = u->builder;
+    const function_list *listed = &b->candidates.items[b->candidates.count - 1].functions;
+    const char *addition = "template <int, class> __global__ void gkc_type() {}\n";
+    string_list symbols = {0};
+    EACH(kernel, b->graph->used_kernels)
+        EACH(function, *listed)
+            if ((*kernel)->library == b->library && function->name == function->symbol &&
+                strcmp(function->symbol, wanted_symbol(*kernel, CUDA_CODE)) == 0) {
+                addition = pool_format(
+                    b->pool, "%svoid *gkc_type_%zu = (void *)gkc_type<%zu, decltype(%s)>;\n",
+                    addition, symbols.count, symbols.count, function->symbol);
+                PUSH(symbols, function->symbol);
+            }
+    const char *ptx = symbols.count ? try_addition(u, addition) : NULL;
+    function_list probes = {0};
+    if (ptx)
+        read_ptx(b->pool, ptx, &probes);
+    EACH(probe, probes) {
+        static const char marker[] = "gkc_type<";
+        if (strncmp(probe->name, marker, sizeof marker - 1) != 0 || !has_suffix(probe->name, ")>"))
+            continue;
+        size_t number = strtoul(probe->name + sizeof marker - 1, NULL, 10);
+        for (size_t i = first_candidate; number < symbols.count && i < b->candidates.count; i++)
+            EACH(function, b->candidates.items[i].functions)
+                if (strcmp(function->symbol, symbols.items[number]) == 0)
+                    apply_parameter_list(b->pool, function, probe->name,
+                                         probe->name + strlen(probe->name) - 1);
+    }
+    free(probes.items);
+    free(symbols.items);
+}
+
+/* The newest PTX serves later GPUs. The oldest serves any that fall between the cubins. */
+static bool add_ptx(struct unit *u)
+{
+    struct builder *b = u->builder;
+    const struct build *oldest = NULL, *newest = NULL;
+    for (const struct build *build = u->builds; build < u->builds + u->count; build++)
+        if (build->job.succeeded) {
+            oldest = oldest ? oldest : build;
+            newest = build;
+        }
+    for (const struct build *build = oldest; build && build <= newest; build++) {
+        bool wanted = build == newest || build->architecture.ptx_only ||
+                      (build == oldest && b->options->architectures.count == 0);
+        if (wanted && !add_cuda_candidate(b, u->file, GKP_PTX, build->ptx))
+            return false;
+    }
+    return true;
+}
+
+static bool compile_unit(struct unit *u)
+{
+    struct builder *b = u->builder;
+    size_t first_candidate = b->candidates.count;
+    plan_builds(u, 0);
+    if (u->count == 0)
+        return FAIL(b->diagnostics, u->file->place,
+                    "this nvcc builds for no current GPU; name one with --arch");
+    const char *source = write_prelude(u) ? write_source(u, instantiations(u)) : NULL;
+    if (!source || !run_builds(u, source))
+        return false;
+    for (struct build *build = u->builds; build < u->builds + u->count; build++) {
+        const char *path = workspace_path(&b->workspace, build->ptx_file);
+        if (!build->job.succeeded)
+            continue;
+        if (!read_file(b->pool, b->diagnostics, NULL, path, &build->ptx))
+            return false;
+        take_instances(b, (char *)build->ptx.at);
+        if (!write_file(b->diagnostics, path, build->ptx.at, build->ptx.size))
+            return false;
+    }
+    if (!add_cubins(u) || !add_ptx(u))
+        return false;
+    recover_types(u, first_candidate);
+    return true;
+}
+
+bool compile_cuda_source(struct builder *b, const struct library_file *file)
+{
+    struct unit u = {b, file, .count = 0};
+    bool sound = ask_nvcc(b) && compile_unit(&u);
+    free(u.links.items);
+    free(u.folders.items);
+    return sound;
+}

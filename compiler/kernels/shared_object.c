@@ -1,0 +1,167 @@
+/* Reads the functions that a shared object exports, and their parameters from its DWARF. */
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "compiler/kernels/functions.h"
+#include "runtime/plan/validate.h"
+
+enum { LONGEST_TYPE_CHAIN = 64 };
+
+static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) != NULL;
+}
+
+/* Goes from `die` to its type, past typedefs and qualifiers. False for void. */
+static bool plain_type_of(Dwarf_Die *die, bool *is_const, const char **name)
+{
+    for (int i = 0; i < LONGEST_TYPE_CHAIN && type_of(die, die); i++) {
+        int tag = dwarf_tag(die);
+        *is_const |= tag == DW_TAG_const_type;
+        *name = *name ? *name : dwarf_diename(die);
+        if (tag != DW_TAG_typedef && tag != DW_TAG_const_type && tag != DW_TAG_volatile_type &&
+            tag != DW_TAG_restrict_type && tag != DW_TAG_atomic_type)
+            return true;
+    }
+    return false;
+}
+
+static bool is_pointer(Dwarf_Die *type)
+{
+    return dwarf_tag(type) == DW_TAG_pointer_type || dwarf_tag(type) == DW_TAG_reference_type;
+}
+
+static enum real_class classify(Dwarf_Die *type)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word encoding = 0;
+    if (is_pointer(type) || dwarf_tag(type) == DW_TAG_enumeration_type)
+        return REAL_INTEGER;
+    const char *name = dwarf_diename(type);
+    if (dwarf_tag(type) != DW_TAG_base_type || !name)
+        return REAL_UNKNOWN;
+    dwarf_formudata(dwarf_attr(type, DW_AT_encoding, &attribute), &encoding);
+    switch (encoding) {
+    case DW_ATE_signed:
+    case DW_ATE_signed_char:
+        return strcmp(name, "char") == 0 ? REAL_CHAR : REAL_SIGNED;
+    case DW_ATE_unsigned:
+    case DW_ATE_unsigned_char:
+        return strcmp(name, "char") == 0 ? REAL_CHAR : REAL_UNSIGNED;
+    case DW_ATE_boolean:
+        return REAL_BOOL;
+    case DW_ATE_float:
+        return strcmp(name, "__bf16") == 0 ? REAL_BFLOAT : REAL_FLOAT;
+    case DW_ATE_complex_float:
+        return REAL_COMPLEX;
+    default:
+        return REAL_UNKNOWN;
+    }
+}
+
+static struct real_parameter read_parameter(struct pool *pool, Dwarf_Die die)
+{
+    const char *name = dwarf_diename(&die), *type_name = NULL;
+    struct real_parameter p = {.name = name ? pool_copy(pool, name, strlen(name)) : NULL};
+    bool own_const = false, typed = plain_type_of(&die, &own_const, &type_name);
+    bool pointer = typed && is_pointer(&die), spelt_out = pointer && !type_name;
+    if (pointer)
+        typed = plain_type_of(&die, &p.points_to_const, &type_name);
+    if (typed) {
+        p.element_class = classify(&die);
+        p.element_size = is_pointer(&die) ? sizeof(void *) : (uint32_t)MAX(dwarf_bytesize(&die), 0);
+    }
+    p.passing = pointer ? PASSED_BY_POINTER : PASSED_BY_VALUE;
+    p.size = pointer ? sizeof(void *) : p.element_size;
+    p.text = pool_format(pool, "%s%s%s", spelt_out && p.points_to_const ? "const " : "",
+                         type_name ? type_name
+                         : typed   ? "..."
+                                   : "void",
+                         spelt_out ? " *" : "");
+    return p;
+}
+
+struct search {
+    struct pool *pool;
+    function_list *functions;
+};
+
+static int read_subprogram(Dwarf_Die *die, void *context)
+{
+    const struct search *search = context;
+    Dwarf_Attribute attribute;
+    const char *symbol =
+        dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    symbol = symbol ? symbol : dwarf_diename(die);
+    /* A clone that the optimiser made has its own list of parameters. */
+    if (!symbol || !dwarf_hasattr_integrate(die, DW_AT_external) ||
+        dwarf_hasattr(die, DW_AT_abstract_origin))
+        return DWARF_CB_OK;
+    VECTOR(struct real_parameter) parameters = {0};
+    Dwarf_Die child;
+    for (int end = dwarf_child(die, &child); !end; end = dwarf_siblingof(&child, &child))
+        if (dwarf_tag(&child) == DW_TAG_formal_parameter)
+            PUSH(parameters, read_parameter(search->pool, child));
+    /* Line-only debug information lists no parameters, and says nothing of a prototype. */
+    bool informative = parameters.count > 0 || dwarf_hasattr_integrate(die, DW_AT_prototyped);
+    EACH(function, *search->functions)
+        if (informative && !function->has_parameters && strcmp(function->symbol, symbol) == 0) {
+            function->has_parameters = true;
+            function->parameter_count = (uint32_t)parameters.count;
+            function->parameters = (void *)pool_copy(search->pool, parameters.items,
+                                                     parameters.count * sizeof *parameters.items);
+        }
+    free(parameters.items);
+    return DWARF_CB_OK;
+}
+
+static void read_debug_information(struct pool *pool, Elf *elf, function_list *functions)
+{
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die root;
+    while (dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0)
+        dwarf_getfuncs(&root, read_subprogram, &(struct search){pool, functions}, 0);
+    dwarf_end(dwarf);
+}
+
+static void read_exports(struct pool *pool, Elf *elf, Elf_Scn *table, size_t names,
+                         function_list *found)
+{
+    Elf_Data *data = elf_getdata(table, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        const char *name = elf_strptr(elf, names, symbol.st_name);
+        int type = GELF_ST_TYPE(symbol.st_info);
+        if (name && symbol.st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC))
+            PUSH(*found, (struct function){.symbol = pool_copy(pool, name, strlen(name))});
+    }
+}
+
+bool read_shared_object(struct pool *pool, struct bytes object, function_list *found)
+{
+    if (!gk_image_is_whole(GKP_SHARED_OBJECT, object.at, object.size))
+        return false;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_memory(pool_copy(pool, object.at, object.size), object.size);
+    GElf_Ehdr header;
+    GElf_Shdr table;
+    bool is_shared = elf && gelf_getehdr(elf, &header) && header.e_type == ET_DYN;
+    for (Elf_Scn *section = NULL; is_shared && (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &table) && table.sh_type == SHT_DYNSYM)
+            read_exports(pool, elf, section, table.sh_link, found);
+    if (is_shared)
+        read_debug_information(pool, elf, found);
+    elf_end(elf);
+    EACH(function, *found) {
+        struct function mangled = {.symbol = function->symbol};
+        apply_mangling(pool, &mangled);
+        if (function->has_parameters)
+            function->name = mangled.name;
+        else
+            *function = mangled;
+    }
+    return is_shared;
+}

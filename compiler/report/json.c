@@ -1,0 +1,139 @@
+/* The report for programs. Ops and buffers are made and written one at a time, a line each, so
+ * that a million of them need no tree in memory. */
+#include <jansson.h>
+
+#include "compiler/graph/graph.h"
+#include "compiler/report/report.h"
+
+static void emit(FILE *out, json_t *value)
+{
+    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    if (!text)
+        out_of_memory();
+    fputs(text, out);
+    free(text);
+    json_decref(value);
+}
+
+static void emit_field(FILE *out, const char *key, json_t *value)
+{
+    fprintf(out, "  \"%s\": ", key);
+    emit(out, value);
+    fputs(",\n", out);
+}
+
+/* A file's name need not be UTF-8, but JSON must. */
+static json_t *text_of(const struct report *r, uint32_t string)
+{
+    const char *text = gk_string(r->plan, string);
+    json_t *value = json_string(text);
+    if (value)
+        return value;
+    struct pool pool = {0};
+    char *plain = pool_copy(&pool, text, strlen(text));
+    for (char *c = plain; *c; c++)
+        if ((unsigned char)*c >= 0x80)
+            *c = '?';
+    value = json_string(plain);
+    pool_free(&pool);
+    return value;
+}
+
+static json_t *microseconds(uint64_t picoseconds)
+{
+    return picoseconds % 1000000 ? json_real((double)picoseconds / 1e6)
+                                 : json_integer((json_int_t)(picoseconds / 1000000));
+}
+
+static json_t *positions(const struct report *r, const uint32_t *issued, uint32_t count)
+{
+    json_t *list = json_array();
+    for (uint32_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(r->ops[issued ? issued[i] : i].position));
+    return list;
+}
+
+static json_t *buffers_used(const struct report *r, const struct gkp_op *op, unsigned mode)
+{
+    const struct gkp_access *accesses = r->plan->accesses.at + op->accesses.first;
+    json_t *list = json_array();
+    for (uint32_t i = 0; i < op->accesses.count; i++) {
+        bool listed = accesses[i].buffer == GKP_NONE || !(accesses[i].mode & mode);
+        for (uint32_t k = 0; !listed && k < i; k++)
+            listed = accesses[k].buffer == accesses[i].buffer && (accesses[k].mode & mode);
+        if (!listed)
+            json_array_append_new(list, json_integer(r->buffer_numbers[accesses[i].buffer]));
+    }
+    return list;
+}
+
+static json_t *describe_op(const struct report *r, uint32_t position)
+{
+    uint32_t i = r->issued_at[position];
+    const struct gkp_op *op = &r->ops[i];
+    json_t *after = json_array();
+    for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++)
+        json_array_append_new(after, json_integer(r->ops[r->plan->waits.at[w].op].position));
+    return json_pack("{so sI so so so sI so so so sI}", "name", text_of(r, op->name), "stream",
+                     (json_int_t)op->stream, "after", after, "reads", buffers_used(r, op, GKP_READ),
+                     "writes", buffers_used(r, op, GKP_WRITE), "stage", (json_int_t)op->stage,
+                     "start", microseconds(r->start[i]), "cost", microseconds(op->cost), "file",
+                     text_of(r, op->file), "line", (json_int_t)op->line);
+}
+
+static json_t *describe_buffer(const struct report *r, uint32_t number)
+{
+    const struct gkp_buffer *buffer = &r->plan->buffers.at[r->buffers.items[number]];
+    bool temporary = buffer->tensor == GKP_NONE;
+    json_t *shape = json_array();
+    for (uint32_t i = buffer->axes.first; i < gk_end(buffer->axes); i++)
+        json_array_append_new(shape, json_integer((json_int_t)r->plan->axes.at[i].extent));
+    return json_pack("{so ss sI so* ss so}", "name", text_of(r, buffer->name), "kind",
+                     kind_names[temporary ? KIND_TEMP : r->plan->tensors.at[buffer->tensor].kind],
+                     "size", (json_int_t)buffer->size, "offset",
+                     temporary ? json_integer((json_int_t)buffer->offset) : NULL, "type",
+                     gk_types[buffer->type].name, "shape", shape);
+}
+
+static void emit_lines(FILE *out, const struct report *r, const char *key, uint32_t count,
+                       json_t *(*describe)(const struct report *, uint32_t))
+{
+    fprintf(out, "  \"%s\": [", key);
+    for (uint32_t i = 0; i < count; i++) {
+        fputs(i ? ",\n    " : "\n    ", out);
+        emit(out, describe(r, i));
+    }
+    fputs(count ? "\n  ]" : "]", out);
+}
+
+void print_json(const struct report *r, FILE *out)
+{
+    json_t *stages = json_array(), *costs = json_array();
+    for (uint32_t stage = 0; stage < r->stage_count; stage++) {
+        json_array_append_new(stages, positions(r, r->stages.items + r->stages.start[stage],
+                                                row_length(r->stages, stage)));
+        json_array_append_new(costs, microseconds(r->stage_cost[stage]));
+    }
+    fputs("{\n", out);
+    emit_field(out, "entry", text_of(r, r->entry->name));
+    emit_field(out, "target", text_of(r, r->target->name));
+    emit_field(out, "objective", text_of(r, r->target->objective));
+    emit_field(out, "total_cost", microseconds(r->total_cost));
+    emit_field(out, "peak_memory", json_integer((json_int_t)r->block->peak_memory));
+    emit_field(out, "arena_size", json_integer((json_int_t)r->arena_size));
+    emit_field(out, "bounds",
+               json_pack("{so sI}", "cost", microseconds(r->block->cost_bound), "memory",
+                         (json_int_t)r->memory_bound));
+    emit_field(out, "num_streams", json_integer(r->stream_count));
+    emit_field(out, "num_stages", json_integer(r->stage_count));
+    emit_field(out, "max_parallelism", json_integer(r->widest_stage));
+    emit_field(out, "avg_parallelism",
+               json_real(r->stage_count ? (double)r->op_count / r->stage_count : 0));
+    emit_field(out, "execution_order", positions(r, NULL, r->op_count));
+    emit_field(out, "parallel_stages", stages);
+    emit_field(out, "stage_costs", costs);
+    emit_lines(out, r, "ops", r->op_count, describe_op);
+    fputs(",\n", out);
+    emit_lines(out, r, "buffers", (uint32_t)r->buffers.count, describe_buffer);
+    fputs("\n}\n", out);
+}

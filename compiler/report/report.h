@@ -1,0 +1,37 @@
+/* One entry's schedule, read back from a plan. `schedule` and `inspect` both report from this, so
+ * they cannot disagree. Reports number ops by their place in the source. */
+#ifndef GKC_REPORT_H
+#define GKC_REPORT_H
+
+#include "compiler/support/rows.h"
+#include "grammar/diagnostics.h"
+#include "runtime/plan/plan.h"
+
+struct report {
+    const gkrt_plan *plan;
+    const struct gkp_target *target;
+    const struct gkp_entry *entry;
+    const struct gkp_block *block;
+    const struct gkp_op *ops; /* in the order of issue, like `start` */
+    uint32_t op_count, stream_count, stage_count, widest_stage;
+    uint64_t *start;
+    uint32_t *issued_at; /* by place in the source */
+    struct rows stages;
+    uint64_t *stage_cost;
+    uint64_t total_cost, work;
+    index_list buffers;                /* the tensors' and this entry's temporaries' */
+    uint32_t *buffer_numbers;          /* by the plan's buffer: its place in `buffers` */
+    uint64_t arena_size, memory_bound; /* the entries share these */
+    uint64_t unshared_size;            /* of this entry's temporaries, if none shared bytes */
+    uint32_t temporary_count;
+};
+
+/* A NULL name means the first. A target is known by its own name or its back end's. */
+bool make_report(const gkrt_plan *plan, const char *target, const char *entry,
+                 struct diagnostics *d, struct report *report);
+void report_free(struct report *report);
+
+void print_summary(const struct report *report, FILE *out);
+void print_json(const struct report *report, FILE *out);
+
+#endif

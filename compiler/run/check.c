@@ -1,0 +1,241 @@
+/* Each kernel is tried on guarded copies of its arguments, once with each of several poisons.
+ * Poison that changed where it must not is a stray write; poison that never changed in an `out`
+ * is a missing one; and a result that follows the poison comes from reading it. */
+#include "compiler/run/check.h"
+
+#include "compiler/run/guarded.h"
+
+/* As floats these are hugely negative, a NaN and huge, so that minima and maxima notice too. */
+static const unsigned char poisons[] = {0xda, 0xff, 0x5a};
+enum { REPEATS = 3 };
+
+struct checker {
+    gkrt_instance *instance;
+    struct diagnostics *diagnostics;
+    const struct gkp_op *op;
+    struct guarded *all, *end; /* by argument */
+    void **arguments;
+};
+
+#define EACH_TENSOR(g, c)                                 \
+    for (struct guarded *g = (c)->all; g < (c)->end; g++) \
+        if (g->name)
+
+void report_at_op(FILE *stream, const gkrt_plan *plan, const struct gkp_op *op, const char *message)
+{
+    fprintf(stream, "%s:%u: error: '%s' %s\n", gk_string(plan, op->file), op->line,
+            gk_string(plan, op->name), message);
+}
+
+PRINTF_LIKE(2) static bool accuse(const struct checker *c, const char *format, ...)
+{
+    char message[GK_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    report_at_op(c->diagnostics->stream, c->instance->plan, c->op, message);
+    c->diagnostics->errors++;
+    return false;
+}
+
+static bool succeeded(const struct checker *c, gkrt_status status)
+{
+    return status == GKRT_OK || accuse(c, "fails: %s", gkrt_last_error());
+}
+
+static void set_poison(const struct checker *c, unsigned char poison)
+{
+    EACH_TENSOR(g, c)
+        g->inner_poison = g->outer_poison = poison;
+}
+
+static gkrt_status launch(const struct checker *c)
+{
+    EACH_TENSOR(g, c)
+        GK_TRY(send_guarded(c->instance, g));
+    GK_TRY(c->instance->backend->run_op(c->instance, c->op, c->arguments));
+    EACH_TENSOR(g, c)
+        GK_TRY(fetch_guarded(c->instance, g));
+    return GKRT_OK;
+}
+
+static bool run_trial(const struct checker *c, uint64_t *digest)
+{
+    if (!succeeded(c, launch(c)))
+        return false;
+    *digest = 0;
+    EACH_TENSOR(g, c) {
+        size_t element = find_forbidden_write(g);
+        if (element == SIZE_MAX) {
+            *digest = record_results(g, *digest);
+            continue;
+        }
+        struct text where = describe_element(c->instance->plan, g, element);
+        bool narrowed = memchr(g->modes, GKP_READ | GKP_WRITE, g->count);
+        if (g->modes[element] && !narrowed)
+            return accuse(c, "writes its argument '%s' %s, which it declares as 'in'", g->name,
+                          where.text);
+        return accuse(c, "writes outside what it declares of its argument '%s', %s", g->name,
+                      where.text);
+    }
+    return true;
+}
+
+/* A kernel with atomics may give other results on the same input; a difference then says nothing.
+ */
+static bool differs_repeatably(const struct checker *c, uint64_t usual, bool *differs)
+{
+    uint64_t first, again;
+    if (!run_trial(c, &first))
+        return false;
+    *differs = first != usual;
+    for (int i = 0; *differs && i < REPEATS; i++) {
+        if (!run_trial(c, &again))
+            return false;
+        *differs = again == first;
+    }
+    return true;
+}
+
+static bool is_repeatable(const struct checker *c, uint64_t usual, bool *repeatable)
+{
+    set_poison(c, poisons[0]);
+    *repeatable = true;
+    for (int i = 0; *repeatable && i < REPEATS; i++) {
+        uint64_t again;
+        if (!run_trial(c, &again))
+            return false;
+        *repeatable = again == usual;
+    }
+    return true;
+}
+
+/* Changes one argument's poison at a time, to find which the kernel reads. */
+static bool blame_undefined_read(const struct checker *c, uint64_t usual, unsigned char poison)
+{
+    EACH_TENSOR(g, c)
+        for (int outer = 0; outer < 2; outer++) {
+            bool differs;
+            set_poison(c, poisons[0]);
+            *(outer ? &g->outer_poison : &g->inner_poison) = poison;
+            if (!differs_repeatably(c, usual, &differs))
+                return false;
+            if (differs && outer)
+                return accuse(c, "reads outside what it declares of its argument '%s'", g->name);
+            if (differs)
+                return accuse(
+                    c,
+                    "reads its argument '%s' before writing it, but '%s' starts undefined; "
+                    "declare it 'inout', or fill it first with '= 0'",
+                    g->name, g->scratch ? "scratch" : "out");
+        }
+    return true;
+}
+
+/* Tries the kernel with an `out` that starts as, and stands in for, the input that it may
+ * overwrite. */
+static bool check_in_place(const struct checker *c, struct guarded *to, struct guarded *from,
+                           uint64_t usual)
+{
+    const struct gkp_axis *axes = c->instance->plan->axes.at;
+    if (to->view->rank != from->view->rank || to->span == 0 || to->view->mode != GKP_WRITE ||
+        memcmp(axes + to->view->first_axis, axes + from->view->first_axis,
+               to->view->rank * sizeof *axes) != 0)
+        return true;
+    memcpy(to->original, from->original, to->span * to->width);
+    for (size_t i = 0; i < to->count; i++)
+        to->modes[i] |= to->modes[i] ? GKP_READ : 0;
+    c->arguments[from - c->all] = &to->slot;
+    bool differs, repeatable = false;
+    set_poison(c, poisons[0]);
+    bool sound = differs_repeatably(c, usual, &differs);
+    c->arguments[from - c->all] = &from->slot;
+    return sound && (!differs || is_repeatable(c, usual, &repeatable)) &&
+           (!repeatable ||
+            accuse(c,
+                   "gives another result when its argument '%s' overwrites '%s', which its "
+                   "'inplace' allows",
+                   to->name, from->name));
+}
+
+static bool check_kernel(const struct checker *c)
+{
+    const struct gkp_argument *arguments = c->instance->plan->arguments.at + c->op->arguments.first;
+    /* An effect must happen once, so such a kernel gets one trial, and less can be proved. */
+    size_t trials = c->op->flags & GKP_OP_EFFECT ? 1 : COUNT_OF(poisons);
+    uint64_t digests[COUNT_OF(poisons)];
+    for (size_t i = 0; i < trials; i++) {
+        set_poison(c, poisons[i]);
+        if (!run_trial(c, &digests[i]))
+            return false;
+        EACH_TENSOR(g, c)
+            if (i == 0)
+                memcpy(g->kept, g->image + g->guard * g->width, g->span * g->width);
+    }
+    EACH_TENSOR(g, c) {
+        size_t element = find_unwritten(g, trials == 1 ? 4 : 1);
+        if (element != SIZE_MAX)
+            return accuse(
+                c,
+                "leaves its argument '%s' unwritten %s, but an 'out' must be wholly written; "
+                "narrow it with 'writes', or declare it 'inout'",
+                g->name, describe_element(c->instance->plan, g, element).text);
+    }
+    for (size_t i = 1; i < trials; i++) {
+        bool repeatable = false;
+        if (digests[i] != digests[0] && !is_repeatable(c, digests[0], &repeatable))
+            return false;
+        if (repeatable && !blame_undefined_read(c, digests[0], poisons[i]))
+            return false;
+    }
+    EACH_TENSOR(g, c) {
+        uint16_t input = arguments[g - c->all].inplace;
+        if (trials > 1 && input != GKP_NO_INDEX &&
+            !check_in_place(c, g, &c->all[input], digests[0]))
+            return false;
+    }
+    EACH_TENSOR(g, c)
+        if (!succeeded(c, commit_guarded(c->instance, g)))
+            return false;
+    return true;
+}
+
+static bool check_op(gkrt_instance *instance, const struct gkp_op *op, struct diagnostics *d)
+{
+    struct checker c = {instance, d, op, .all = NULL};
+    if (op->tag != GKP_KERNEL)
+        return succeeded(&c,
+                         instance->backend->run_op(instance, op, gk_op_arguments(instance, op)));
+    c.all = NEW_ARRAY(struct guarded, op->arguments.count);
+    c.end = c.all + op->arguments.count;
+    c.arguments = NEW_ARRAY(void *, op->arguments.count);
+    bool sound = true;
+    for (uint32_t i = 0; sound && i < op->arguments.count; i++) {
+        bool is_tensor = instance->plan->arguments.at[op->arguments.first + i].is_tensor;
+        c.arguments[i] = is_tensor ? &c.all[i].slot : gk_op_arguments(instance, op)[i];
+        sound = !is_tensor || succeeded(&c, open_guarded(instance, op, i, &c.all[i]));
+    }
+    sound = sound && check_kernel(&c);
+    EACH_TENSOR(g, &c)
+        close_guarded(instance, g);
+    free(c.all);
+    free(c.arguments);
+    return sound;
+}
+
+bool run_checked(gkrt_instance *instance, const char *entry, struct diagnostics *d)
+{
+    const gkrt_plan *plan = instance->plan;
+    const struct gkp_entry *found;
+    if (gk_find_entry(plan, instance->target, entry, &found) != GKRT_OK ||
+        gk_refresh_arguments(instance, found->block) != GKRT_OK ||
+        instance->backend->enter(instance->residence) != GKRT_OK)
+        return FAIL(d, NULL, "%s", gkrt_last_error());
+    struct gkp_range ops = plan->blocks.at[found->block].ops;
+    bool sound = true;
+    for (uint32_t i = ops.first; sound && i < gk_end(ops); i++)
+        sound = check_op(instance, &plan->ops.at[i], d);
+    instance->backend->leave();
+    return sound;
+}

@@ -1,0 +1,221 @@
+#include "compiler/run/exchange.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#include "compiler/graph/graph.h"
+#include "compiler/support/tensor_file.h"
+
+enum { ELEMENTS_SHOWN = 8 };
+enum {
+    WRITABLE = 1 << GKRT_INPUT | 1 << GKRT_INOUT | 1 << GKRT_STATE,
+    READABLE = (1 << GKRT_SCALAR) - 1
+};
+
+static struct tensor_form form_of(const gkrt_plan *plan, const struct gkp_tensor *tensor)
+{
+    struct tensor_form form = {
+        gk_string(plan, tensor->name), tensor->type, {.rank = tensor->axes.count}};
+    for (uint32_t i = 0; i < form.shape.rank; i++)
+        form.shape.extents[i] = (int64_t)plan->axes.at[tensor->axes.first + i].extent;
+    return form;
+}
+
+static const char *value_of(const char *assignment)
+{
+    return strchr(assignment, '=') + 1;
+}
+
+/* The tensor that NAME=... names, if its kind is among the bits of `kinds`. */
+static const struct gkp_tensor *find_named(const gkrt_plan *plan, const char *option,
+                                           const char *assignment, unsigned kinds,
+                                           struct diagnostics *d)
+{
+    struct pool pool = {0};
+    const char *name = pool_copy(&pool, assignment, strcspn(assignment, "="));
+    const struct gkp_tensor *tensor = gk_find_tensor(plan, name);
+    if (!tensor) {
+        struct suggestion suggestion = {.typed = name};
+        for (size_t i = 0; i < plan->tensors.count; i++)
+            consider_name(&suggestion, gk_string(plan, plan->tensors.at[i].name));
+        report_error(d, NULL, "%s: %s%s", option, gkrt_last_error(), suggestion_text(&suggestion));
+    } else if (!(kinds >> tensor->kind & 1)) {
+        report_error(d, NULL, "%s does not take '%s', which is declared '%s'%s", option, name,
+                     kind_names[tensor->kind], tensor->kind == GKRT_SCALAR ? "; use --set" : "");
+        tensor = NULL;
+    }
+    pool_free(&pool);
+    return tensor;
+}
+
+static bool parse_integer(const char *text, gkrt_type type, void *bytes)
+{
+    char *end;
+    int base = strncasecmp(text + (*text == '-'), "0x", 2) == 0 ? 16 : 10;
+    errno = 0;
+    if (type == GKRT_BOOL && (strcmp(text, "true") == 0 || strcmp(text, "false") == 0))
+        return !gk_store_number(gk_integer(*text == 't'), type, bytes);
+    if (type == GKRT_U64 && *text != '-') {
+        uint64_t value = strtoull(text, &end, base);
+        memcpy(bytes, &value, sizeof value);
+        return !*end && !errno;
+    }
+    int64_t value = strtoll(text, &end, base);
+    return !*end && !errno && !gk_store_number(gk_integer(value), type, bytes);
+}
+
+/* A complex number is written as in Python: 1.5, 2j or 1.5-2j. */
+static bool parse_scalar(const char *text, gkrt_type type, unsigned char *bytes)
+{
+    if (!*text || isspace((unsigned char)*text))
+        return false;
+    if (gk_is_integral(type))
+        return parse_integer(text, type, bytes);
+    char *end;
+    double real = strtod(text, &end), imaginary = 0;
+    if (end == text || gk_types[type].type_class != GK_COMPLEX)
+        return !*end && !gk_store_number(gk_real(real), type, bytes);
+    if (strcmp(end, "j") == 0) {
+        imaginary = real;
+        real = 0;
+    } else if (*end) {
+        const char *sign = end;
+        imaginary = strtod(sign, &end);
+        if ((*sign != '+' && *sign != '-') || strcmp(end, "j") != 0)
+            return false;
+    }
+    gkrt_type part = type == GKRT_C64 ? GKRT_F32 : GKRT_F64;
+    return !gk_store_number(gk_real(real), part, bytes) &&
+           !gk_store_number(gk_real(imaginary), part, bytes + gk_types[part].size);
+}
+
+static bool succeeded(gkrt_status status, struct diagnostics *d)
+{
+    return status == GKRT_OK || FAIL(d, NULL, "%s", gkrt_last_error());
+}
+
+static bool set_scalar(gkrt_instance *instance, const char *assignment, struct diagnostics *d)
+{
+    const struct gkp_tensor *tensor =
+        find_named(instance->plan, "--set", assignment, 1 << GKRT_SCALAR, d);
+    unsigned char bytes[GK_MAX_ELEMENT_SIZE];
+    if (!tensor)
+        return false;
+    const char *name = gk_string(instance->plan, tensor->name);
+    if (!parse_scalar(value_of(assignment), tensor->type, bytes))
+        return FAIL(d, NULL, "--set: '%s' is %s, and '%s' is no value of that type", name,
+                    gk_types[tensor->type].name, value_of(assignment));
+    return succeeded(gkrt_write(instance, name, bytes, tensor->size), d);
+}
+
+static bool load_input(gkrt_instance *instance, const char *assignment, bool *given,
+                       struct diagnostics *d)
+{
+    const struct gkp_tensor *tensor = find_named(instance->plan, "--in", assignment, WRITABLE, d);
+    if (!tensor)
+        return false;
+    struct tensor_form form = form_of(instance->plan, tensor);
+    if (given[tensor - instance->plan->tensors.at])
+        return FAIL(d, NULL, "--in gives '%s' twice", form.name);
+    given[tensor - instance->plan->tensors.at] = true;
+    struct pool pool = {0};
+    const void *elements = read_tensor_file(&pool, d, NULL, value_of(assignment), &form);
+    bool sound = elements && succeeded(gkrt_write(instance, form.name, elements, tensor->size), d);
+    pool_free(&pool);
+    return sound;
+}
+
+/* By tensor: whether the block accesses it in this mode. */
+static bool *find_used(const gkrt_plan *plan, uint32_t block, unsigned mode)
+{
+    bool *used = NEW_ARRAY(bool, plan->tensors.count);
+    for (uint32_t i = plan->blocks.at[block].ops.first; i < gk_end(plan->blocks.at[block].ops); i++)
+        for (uint32_t k = plan->ops.at[i].accesses.first; k < gk_end(plan->ops.at[i].accesses);
+             k++) {
+            const struct gkp_access *access = &plan->accesses.at[k];
+            if (gk_touches(access) && (access->mode & mode) &&
+                plan->buffers.at[access->buffer].tensor != GKP_NONE)
+                used[plan->buffers.at[access->buffer].tensor] = true;
+        }
+    return used;
+}
+
+bool load_inputs(gkrt_instance *instance, uint32_t block, const struct exchange *exchange,
+                 struct diagnostics *d)
+{
+    const gkrt_plan *plan = instance->plan;
+    bool *given = NEW_ARRAY(bool, plan->tensors.count), sound = true;
+    bool *read = find_used(plan, block, GKP_READ), *written = find_used(plan, block, GKP_WRITE);
+    EACH(assignment, exchange->inputs)
+        sound &= load_input(instance, *assignment, given, d);
+    EACH(assignment, exchange->scalars)
+        sound &= set_scalar(instance, *assignment, d);
+    EACH(assignment, exchange->outputs) {
+        const struct gkp_tensor *tensor = find_named(plan, "--out", *assignment, READABLE, d);
+        if (tensor && tensor->kind == GKRT_OUTPUT && tensor->size > 0 &&
+            !written[tensor - plan->tensors.at])
+            sound = FAIL(d, NULL, "--out: this entry does not write '%s'; --entry chooses another",
+                         gk_string(plan, tensor->name));
+        sound &= tensor != NULL;
+    }
+    for (size_t i = 0; i < plan->tensors.count; i++) {
+        const struct gkp_tensor *tensor = &plan->tensors.at[i];
+        struct tensor_form form = form_of(plan, tensor);
+        if ((tensor->kind == GKRT_INPUT || tensor->kind == GKRT_INOUT) && tensor->size > 0 &&
+            read[i] && !given[i])
+            sound = FAIL(d, NULL, "the run reads '%s', which is %s; give it with --in %s=FILE",
+                         form.name, shape_text(form.type, &form.shape).text, form.name);
+    }
+    free(given);
+    free(read);
+    free(written);
+    return sound;
+}
+
+/* From malloc, or NULL. */
+static void *fetch(gkrt_instance *instance, const struct gkp_tensor *tensor, struct diagnostics *d)
+{
+    void *elements = allocate(tensor->size, 1);
+    if (succeeded(
+            gkrt_read(instance, gk_string(instance->plan, tensor->name), elements, tensor->size),
+            d))
+        return elements;
+    free(elements);
+    return NULL;
+}
+
+bool save_outputs(gkrt_instance *instance, const struct exchange *exchange, struct diagnostics *d)
+{
+    bool sound = true;
+    EACH(assignment, exchange->outputs) {
+        const struct gkp_tensor *tensor =
+            find_named(instance->plan, "--out", *assignment, READABLE, d);
+        struct tensor_form form = form_of(instance->plan, tensor);
+        void *elements = fetch(instance, tensor, d);
+        sound &= elements && write_tensor_file(d, value_of(*assignment), &form, elements);
+        free(elements);
+    }
+    return sound;
+}
+
+bool print_outputs(gkrt_instance *instance, uint32_t block, FILE *out, struct diagnostics *d)
+{
+    const gkrt_plan *plan = instance->plan;
+    bool *written = find_used(plan, block, GKP_WRITE), sound = true;
+    for (size_t i = 0; sound && i < plan->tensors.count; i++) {
+        struct tensor_form form = form_of(plan, &plan->tensors.at[i]);
+        char *elements = written[i] ? fetch(instance, &plan->tensors.at[i], d) : NULL;
+        sound = elements || !written[i];
+        if (!elements)
+            continue;
+        int64_t count = element_count(&form.shape);
+        fprintf(out, "%s: %s =", form.name, shape_text(form.type, &form.shape).text);
+        for (int64_t k = 0; k < MIN(count, ELEMENTS_SHOWN); k++)
+            fprintf(out, " %s",
+                    element_text(form.type, elements + k * gk_types[form.type].size).text);
+        fputs(count > ELEMENTS_SHOWN ? " ...\n" : "\n", out);
+        free(elements);
+    }
+    free(written);
+    return sound;
+}

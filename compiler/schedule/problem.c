@@ -1,0 +1,55 @@
+#include "compiler/schedule/problem.h"
+
+#include "compiler/support/ordering.h"
+
+struct timing new_timing(const struct problem *p)
+{
+    return (struct timing){NEW_ARRAY(uint64_t, p->node_count), NEW_ARRAY(uint32_t, p->node_count),
+                           UNLIMITED};
+}
+
+void timing_free(struct timing *timing)
+{
+    free(timing->start);
+    free(timing->order);
+    *timing = (struct timing){0};
+}
+
+void copy_timing(const struct problem *p, struct timing *to, const struct timing *from)
+{
+    memcpy(to->start, from->start, p->node_count * sizeof *to->start);
+    memcpy(to->order, from->order, p->node_count * sizeof *to->order);
+    to->length = from->length;
+}
+
+void order_by_start(const struct problem *p, struct timing *timing)
+{
+    memcpy(timing->order, p->source_order, p->node_count * sizeof *timing->order);
+    sort_by_key(timing->order, p->node_count, timing->start);
+    timing->length = 0;
+    for (uint32_t i = 0; i < p->op_count; i++)
+        timing->length = MAX(timing->length, timing->start[i] + p->duration[i]);
+}
+
+void time_serially(const struct problem *p, const uint32_t *order, struct timing *timing)
+{
+    timing->length = 0;
+    for (uint32_t i = 0; i < p->node_count; i++) {
+        timing->order[i] = order[i];
+        timing->start[order[i]] = timing->length;
+        timing->length += p->duration[order[i]];
+    }
+}
+
+uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_end)
+{
+    uint64_t *length = NEW_ARRAY(uint64_t, p->node_count);
+    struct rows beyond = to_end ? p->after : p->before;
+    for (uint32_t i = 0; i < p->node_count; i++) {
+        uint32_t node = p->source_order[to_end ? p->node_count - 1 - i : i];
+        EACH_IN_ROW(other, beyond, node)
+            length[node] = MAX(length[node], length[*other]);
+        length[node] += cost[node];
+    }
+    return length;
+}

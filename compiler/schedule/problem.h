@@ -1,0 +1,50 @@
+/* What schedulers and packers see of a block: indices, costs and sizes, never syntax. */
+#ifndef GKC_PROBLEM_H
+#define GKC_PROBLEM_H
+
+#include "compiler/support/rows.h"
+
+#define NONE UINT32_MAX
+#define UNLIMITED UINT64_MAX
+
+struct problem {
+    /* Nodes from `op_count` on are joins, which take no time and no stream. */
+    uint32_t op_count, node_count;
+    struct rows before, after;
+    const uint32_t *source_order; /* topological */
+    uint64_t *cost;               /* by node, in picoseconds */
+    uint64_t *duration;           /* the same, but at least 1 for an op, so times order ops */
+
+    /* Temporaries that take room. One is live from its first user's start to its last's finish. */
+    uint32_t temp_count;
+    uint64_t *size;
+    uint32_t *alignment;
+    struct rows uses;     /* by node: its temporaries */
+    struct rows users;    /* by temporary, in source order */
+    uint32_t *overwrites; /* by temporary: the one that its first user may write it over, or NONE */
+};
+
+/* When each node starts. `order` has the nodes by start, and is topological. */
+struct timing {
+    uint64_t *start;
+    uint32_t *order;
+    uint64_t length;
+};
+
+struct timing new_timing(const struct problem *p);
+void timing_free(struct timing *timing);
+void copy_timing(const struct problem *p, struct timing *to, const struct timing *from);
+/* Fills in `order` and `length` from the starts. */
+void order_by_start(const struct problem *p, struct timing *timing);
+/* One op after another. */
+void time_serially(const struct problem *p, const uint32_t *order, struct timing *timing);
+
+/* The longest path from each node's start to the end, or from the beginning to its finish. */
+uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_end);
+
+static inline uint32_t first_user(const struct problem *p, uint32_t temp)
+{
+    return p->users.items[p->users.start[temp]];
+}
+
+#endif

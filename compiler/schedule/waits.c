@@ -1,0 +1,236 @@
+/* Adds the waits that dependencies and shared bytes need, and no others. A vector clock for each
+ * op says what it already follows; of the rest, only the last op on each stream matters, and the
+ * latest of those are taken first because they may bring the others with them. */
+#include "compiler/memory/lifetimes.h"
+#include "compiler/schedule/streams.h"
+#include "compiler/support/ordering.h"
+
+/* A set of ops cut down to the last on each stream, as places in the order of issue. */
+struct frontier {
+    uint32_t first, count;
+    bool known;
+};
+
+struct linker {
+    const struct problem *problem;
+    struct schedule *schedule;
+    struct rows evicted;
+    uint32_t *place;  /* by op */
+    uint32_t *clocks; /* by place and stream: the places below this are done once that one is */
+    uint32_t *tail;   /* by stream: one more than its last place */
+    struct frontier *joins, *users, *predecessors; /* by join; by temporary, twice */
+    index_list stored;
+    uint32_t *latest; /* by stream: one more than the last place gathered */
+    index_list touched;
+    struct timing timing; /* with the true costs */
+};
+
+static void gather(struct linker *l, uint32_t place)
+{
+    uint32_t stream = l->schedule->stream[l->schedule->order[place]];
+    if (l->latest[stream] == 0)
+        PUSH(l->touched, stream);
+    l->latest[stream] = MAX(l->latest[stream], place + 1);
+}
+
+static void gather_frontier(struct linker *l, struct frontier frontier)
+{
+    for (uint32_t i = 0; i < frontier.count; i++)
+        gather(l, l->stored.items[frontier.first + i]);
+}
+
+static struct frontier store_gathered(struct linker *l)
+{
+    struct frontier frontier = {(uint32_t)l->stored.count, (uint32_t)l->touched.count, true};
+    EACH(stream, l->touched) {
+        PUSH(l->stored, l->latest[*stream] - 1);
+        l->latest[*stream] = 0;
+    }
+    l->touched.count = 0;
+    return frontier;
+}
+
+static void gather_dependencies(struct linker *l, uint32_t node)
+{
+    uint32_t ops = l->problem->op_count;
+    EACH_IN_ROW(other, l->problem->before, node) {
+        if (*other < ops)
+            gather(l, l->place[*other]);
+        else
+            gather_frontier(l, l->joins[*other - ops]);
+    }
+}
+
+/* The users of the temporaries whose bytes this one takes over. */
+static void find_predecessors(struct linker *l, uint32_t temp)
+{
+    EACH_IN_ROW(old, l->evicted, temp) {
+        if (l->users[*old].known)
+            continue;
+        EACH_IN_ROW(user, l->problem->users, *old)
+            gather(l, l->place[*user]);
+        l->users[*old] = store_gathered(l);
+    }
+    EACH_IN_ROW(old, l->evicted, temp)
+        gather_frontier(l, l->users[*old]);
+    l->predecessors[temp] = store_gathered(l);
+}
+
+static void follow(struct linker *l, uint32_t place, uint32_t earlier)
+{
+    struct schedule *s = l->schedule;
+    uint32_t op = s->order[place], other = s->order[earlier];
+    uint32_t *clock = l->clocks + (size_t)place * s->stream_count;
+    const uint32_t *known = l->clocks + (size_t)earlier * s->stream_count;
+    for (uint32_t stream = 0; stream < s->stream_count; stream++)
+        clock[stream] = MAX(clock[stream], known[stream]);
+    s->stage[op] = MAX(s->stage[op], s->stage[other] + 1);
+    l->timing.start[op] =
+        MAX(l->timing.start[op], l->timing.start[other] + l->problem->cost[other]);
+}
+
+static void link_op(struct linker *l, uint32_t place, struct keyed *candidates)
+{
+    struct schedule *s = l->schedule;
+    uint32_t op = s->order[place], own = s->stream[op];
+    uint32_t *clock = l->clocks + (size_t)place * s->stream_count;
+    if (l->tail[own])
+        follow(l, place, l->tail[own] - 1);
+    clock[own] = l->tail[own] = place + 1;
+
+    EACH_IN_ROW(temp, l->problem->uses, op)
+        if (!l->predecessors[*temp].known)
+            find_predecessors(l, *temp);
+    size_t count = 0;
+    for (int for_reuse = 0; for_reuse < 2; for_reuse++) {
+        if (for_reuse)
+            EACH_IN_ROW(temp, l->problem->uses, op)
+                gather_frontier(l, l->predecessors[*temp]);
+        else
+            gather_dependencies(l, op);
+        EACH(stream, l->touched) {
+            if (l->latest[*stream] > clock[*stream])
+                candidates[count++] =
+                    (struct keyed){NONE - l->latest[*stream], (uint32_t)for_reuse};
+            l->latest[*stream] = 0;
+        }
+        l->touched.count = 0;
+    }
+    sort_keyed(candidates, count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t earlier = NONE - (uint32_t)candidates[i].key - 1, other = s->order[earlier];
+        if (earlier < clock[s->stream[other]])
+            continue;
+        follow(l, place, earlier);
+        PUSH(s->waits, (struct wait){other, candidates[i].item});
+    }
+    s->first_wait[place + 1] = (uint32_t)s->waits.count;
+    s->length = MAX(s->length, l->timing.start[op] + l->problem->cost[op]);
+}
+
+static void link_all(struct linker *l, const struct timing *timing)
+{
+    const struct problem *p = l->problem;
+    struct keyed *candidates = NEW_ARRAY(struct keyed, 2 * (size_t)l->schedule->stream_count);
+    for (uint32_t i = 0, place = 0; i < p->node_count; i++)
+        if (timing->order[i] < p->op_count) {
+            l->schedule->order[place] = timing->order[i];
+            l->place[timing->order[i]] = place++;
+        }
+    for (uint32_t i = 0; i < p->node_count; i++) {
+        uint32_t node = timing->order[i];
+        if (node < p->op_count) {
+            link_op(l, l->place[node], candidates);
+            continue;
+        }
+        gather_dependencies(l, node);
+        l->joins[node - p->op_count] = store_gathered(l);
+    }
+    free(candidates);
+}
+
+/* The most bytes live at once when every op starts as soon as its stream and waits allow. Stages
+ * break ties between ops that cost nothing, and an op that works in place holds its bytes once. */
+static uint64_t predict_peak(const struct linker *l)
+{
+    const struct problem *p = l->problem;
+    const struct schedule *s = l->schedule;
+    struct keyed *events = NEW_ARRAY(struct keyed, 2 * (size_t)p->op_count);
+    for (uint32_t i = 0; i < 2 * p->op_count; i++)
+        events[i] = (struct keyed){2 * (uint64_t)s->stage[i / 2] + i % 2, i};
+    sort_keyed(events, 2 * (size_t)p->op_count);
+    for (uint32_t i = 0; i < 2 * p->op_count; i++) {
+        uint32_t op = events[i].item / 2, finishes = events[i].item % 2;
+        bool frees_first = finishes && p->cost[op] > 0;
+        events[i].key = 2 * (l->timing.start[op] + (finishes ? p->cost[op] : 0)) + !frees_first;
+    }
+    sort_keyed(events, 2 * (size_t)p->op_count);
+    uint32_t *started = NEW_ARRAY(uint32_t, p->temp_count),
+             *finished = NEW_ARRAY(uint32_t, p->temp_count);
+    uint64_t live = 0, peak = 0;
+    for (uint32_t i = 0; i < 2 * p->op_count; i++) {
+        EACH_IN_ROW(temp, p->uses, events[i].item / 2) {
+            uint32_t source = p->overwrites[*temp];
+            if (events[i].item % 2)
+                live -= ++finished[*temp] == row_length(p->users, *temp) ? p->size[*temp] : 0;
+            else if (started[*temp]++ == 0 && source != NONE &&
+                     s->offset[source] == s->offset[*temp])
+                finished[source] = row_length(p->users, source);
+            else if (started[*temp] == 1)
+                live += p->size[*temp];
+        }
+        peak = MAX(peak, live);
+    }
+    free(started);
+    free(finished);
+    free(events);
+    return peak;
+}
+
+void build_schedule(const struct problem *p, const struct timing *timing, const uint64_t *offset,
+                    struct schedule *s)
+{
+    *s = (struct schedule){.order = NEW_ARRAY(uint32_t, p->op_count),
+                           .stage = NEW_ARRAY(uint32_t, p->op_count),
+                           .first_wait = NEW_ARRAY(uint32_t, (size_t)p->op_count + 1),
+                           .offset = NEW_ARRAY(uint64_t, p->temp_count)};
+    s->stream = assign_streams(p, timing, &s->stream_count);
+    for (uint32_t temp = 0; temp < p->temp_count; temp++) {
+        s->offset[temp] = offset[temp];
+        s->arena = MAX(s->arena, offset[temp] + p->size[temp]);
+    }
+    struct linker l = {.problem = p,
+                       .schedule = s,
+                       .evicted = find_evictions(p, timing->order, offset),
+                       .place = NEW_ARRAY(uint32_t, p->op_count),
+                       .clocks = NEW_ARRAY(uint32_t, (size_t)p->op_count * s->stream_count),
+                       .tail = NEW_ARRAY(uint32_t, s->stream_count),
+                       .joins = NEW_ARRAY(struct frontier, p->node_count - p->op_count),
+                       .users = NEW_ARRAY(struct frontier, p->temp_count),
+                       .predecessors = NEW_ARRAY(struct frontier, p->temp_count),
+                       .latest = NEW_ARRAY(uint32_t, s->stream_count),
+                       .timing = new_timing(p)};
+    link_all(&l, timing);
+    s->peak = predict_peak(&l);
+    rows_free(&l.evicted);
+    timing_free(&l.timing);
+    free(l.place);
+    free(l.clocks);
+    free(l.tail);
+    free(l.joins);
+    free(l.users);
+    free(l.predecessors);
+    free(l.stored.items);
+    free(l.latest);
+    free(l.touched.items);
+}
+
+void schedule_free(struct schedule *schedule)
+{
+    free(schedule->order);
+    free(schedule->stream);
+    free(schedule->stage);
+    free(schedule->first_wait);
+    free(schedule->waits.items);
+    free(schedule->offset);
+}

@@ -1,0 +1,140 @@
+#include "compiler/support/files.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool read_file(struct pool *pool, struct diagnostics *d, const struct place *place,
+               const char *path, struct bytes *bytes)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return FAIL(d, place, "cannot read %s: %s", path, strerror(errno));
+    /* The size is only a hint: the file may be a pipe. */
+    struct stat facts = {0};
+    fstat(fileno(file), &facts);
+    size_t capacity = (S_ISREG(facts.st_mode) ? (size_t)facts.st_size : 0) + 2, size = 0;
+    unsigned char *data = pool_allocate(pool, capacity, 1);
+    while ((size += fread(data + size, 1, capacity - 1 - size, file)) == capacity - 1) {
+        capacity = 2 * capacity + 4096;
+        data = memcpy(pool_allocate(pool, capacity, 1), data, size);
+    }
+    int error = ferror(file) ? errno : 0;
+    fclose(file);
+    if (error)
+        return FAIL(d, place, "cannot read %s: %s", path, strerror(error));
+    *bytes = (struct bytes){data, size};
+    return true;
+}
+
+struct source *read_source(struct pool *pool, struct diagnostics *d, const struct place *place,
+                           const char *path, const char *label)
+{
+    struct bytes bytes;
+    if (!read_file(pool, d, place, path, &bytes))
+        return NULL;
+    size_t mark = bytes.size >= 3 && memcmp(bytes.at, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    struct source *source = POOL_NEW(pool, struct source);
+    *source = (struct source){path, label, (const char *)bytes.at + mark, bytes.size - mark};
+    return source;
+}
+
+const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_beside(struct pool *pool, const char *neighbour, const char *path)
+{
+    int folder = path[0] == '/' ? 0 : (int)(base_name(neighbour) - neighbour);
+    return pool_format(pool, "%.*s%s", folder, neighbour, path);
+}
+
+const char *absolute_path(struct pool *pool, const char *path)
+{
+    char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    const char *absolute = here ? pool_format(pool, "%s/%s", here, path) : path;
+    free(here);
+    return absolute;
+}
+
+bool has_suffix(const char *path, const char *suffix)
+{
+    size_t length = strlen(path), tail = strlen(suffix);
+    return length >= tail && strcasecmp(path + length - tail, suffix) == 0;
+}
+
+bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool refuse_output(struct output *output, struct diagnostics *d, int error)
+{
+    free(output->final);
+    free(output->temporary);
+    return FAIL(d, NULL, "cannot write %s: %s", output->path, strerror(error));
+}
+
+/* The new file is made beside the real one, which a link may point to, and takes its mode. */
+static FILE *open_temporary(struct output *output, const struct stat *old)
+{
+    output->final = old ? realpath(output->path, NULL) : strdup(output->path);
+    if (!output->final)
+        return NULL;
+    int folder = (int)(base_name(output->final) - output->final);
+    if (asprintf(&output->temporary, "%.*s.gkc-XXXXXX", folder, output->final) < 0)
+        out_of_memory();
+    int file = mkstemp(output->temporary);
+    if (file < 0)
+        return NULL;
+    mode_t mask = umask(0);
+    umask(mask);
+    fchmod(file, old ? old->st_mode & 0777 : 0666 & ~mask);
+    return fdopen(file, "wb");
+}
+
+bool open_output(struct output *output, struct diagnostics *d, const char *path)
+{
+    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+        *output = (struct output){.stream = stdout, .path = "standard output"};
+        return true;
+    }
+    *output = (struct output){.path = path};
+    struct stat facts;
+    bool exists = stat(path, &facts) == 0;
+    output->stream = exists && !S_ISREG(facts.st_mode)
+                         ? fopen(path, "wbe")
+                         : open_temporary(output, exists ? &facts : NULL);
+    return output->stream || refuse_output(output, d, errno);
+}
+
+bool finish_output(struct output *output, struct diagnostics *d)
+{
+    int error = 0;
+    if (fflush(output->stream) != 0 || ferror(output->stream))
+        error = errno ? errno : EIO;
+    if (output->stream != stdout && fclose(output->stream) != 0 && !error)
+        error = errno;
+    if (output->temporary && !error && rename(output->temporary, output->final) != 0)
+        error = errno;
+    if (output->temporary && error)
+        unlink(output->temporary);
+    if (error)
+        return refuse_output(output, d, error);
+    free(output->final);
+    free(output->temporary);
+    return true;
+}
+
+bool write_file(struct diagnostics *d, const char *path, const void *bytes, size_t size)
+{
+    struct output output;
+    if (!open_output(&output, d, path))
+        return false;
+    fwrite(bytes, 1, size, output.stream);
+    return finish_output(&output, d);
+}

@@ -1,0 +1,39 @@
+/* Paths, whole-file reads, and outputs that appear whole or not at all. */
+#ifndef GKC_FILES_H
+#define GKC_FILES_H
+
+#include "grammar/diagnostics.h"
+
+struct bytes {
+    const unsigned char *at;
+    size_t size;
+};
+
+/* The bytes are followed by a NUL. A failure is reported at `place`, which may be NULL. */
+bool read_file(struct pool *pool, struct diagnostics *d, const struct place *place,
+               const char *path, struct bytes *bytes);
+/* Like read_file, for text: a byte-order mark is dropped. Returns NULL on failure. */
+struct source *read_source(struct pool *pool, struct diagnostics *d, const struct place *place,
+                           const char *path, const char *label);
+
+/* `path` as seen from the folder that holds the file `neighbour`. */
+const char *path_beside(struct pool *pool, const char *neighbour, const char *path);
+const char *absolute_path(struct pool *pool, const char *path);
+const char *base_name(const char *path);
+/* Ignores case. */
+bool has_suffix(const char *path, const char *suffix);
+bool is_same_file(const char *a, const char *b);
+
+struct output {
+    FILE *stream;
+    const char *path;
+    char *final, *temporary; /* NULL when writing straight to a device or a pipe */
+};
+
+/* A NULL or "-" path is standard output. */
+bool open_output(struct output *output, struct diagnostics *d, const char *path);
+/* Puts the file in place, or reports why not and leaves the old one alone. */
+bool finish_output(struct output *output, struct diagnostics *d);
+bool write_file(struct diagnostics *d, const char *path, const void *bytes, size_t size);
+
+#endif

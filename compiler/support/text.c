@@ -1,0 +1,104 @@
+#include "compiler/support/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+bool same_shape(const struct shape *a, const struct shape *b)
+{
+    return a->rank == b->rank && memcmp(a->extents, b->extents, a->rank * sizeof *a->extents) == 0;
+}
+
+int64_t element_count(const struct shape *shape)
+{
+    uint64_t count = 1;
+    for (uint32_t i = 0; i < shape->rank; i++)
+        count *= (uint64_t)shape->extents[i];
+    return (int64_t)count;
+}
+
+static struct text scaled(double value, double step, const char *const *units)
+{
+    struct text out;
+    for (; value >= step && units[1]; units++)
+        value /= step;
+    snprintf(out.text, sizeof out.text, value < 999.5 ? "%.3g %s" : "%.0f %s", value, *units);
+    return out;
+}
+
+struct text size_text(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", NULL};
+    return scaled((double)bytes, 1024, units);
+}
+
+struct text time_text(uint64_t picoseconds)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s", NULL};
+    return scaled((double)picoseconds / 1000, 1000, units);
+}
+
+struct text shape_text(gkrt_type type, const struct shape *shape)
+{
+    struct text out;
+    size_t at = (size_t)snprintf(out.text, sizeof out.text, "%s[", gk_types[type].name);
+    for (uint32_t i = 0; i < shape->rank; i++)
+        at += (size_t)snprintf(out.text + at, sizeof out.text - at, "%s%" PRId64, i ? ", " : "",
+                               shape->extents[i]);
+    snprintf(out.text + at, sizeof out.text - at, "]");
+    return out;
+}
+
+struct text element_text(gkrt_type type, const void *bytes)
+{
+    struct text out;
+    struct gk_number number = gk_load_number(type, bytes);
+    if (gk_types[type].type_class == GK_COMPLEX) {
+        gkrt_type part = type == GKRT_C64 ? GKRT_F32 : GKRT_F64;
+        snprintf(out.text, sizeof out.text, "%g%+gj", gk_load_number(part, bytes).real,
+                 gk_load_number(part, (const char *)bytes + gk_types[part].size).real);
+    } else if (type == GKRT_U64) {
+        uint64_t value;
+        memcpy(&value, bytes, sizeof value);
+        snprintf(out.text, sizeof out.text, "%" PRIu64, value);
+    } else if (number.kind == GK_INTEGER) {
+        snprintf(out.text, sizeof out.text, "%" PRId64, number.integer);
+    } else {
+        snprintf(out.text, sizeof out.text, "%g", number.real);
+    }
+    return out;
+}
+
+bool parse_size(const char *text, uint64_t *bytes)
+{
+    static const char prefixes[] = "kmgt";
+    size_t digits = strspn(text, "0123456789.");
+    char *unit;
+    long double value = strtold(text, &unit);
+    if (!isdigit((unsigned char)text[0]) || unit != text + digits)
+        return false;
+    unit += *unit == ' ';
+    const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        bool decimal = strcasecmp(unit + 1, "b") == 0;
+        if (!decimal && unit[1] && strcasecmp(unit + 1, "ib") != 0)
+            return false;
+        for (const char *p = prefixes; p <= prefix; p++)
+            value *= decimal ? 1000 : 1024;
+    } else if (memchr(text, '.', digits) || (*unit && strcasecmp(unit, "b") != 0)) {
+        return false;
+    }
+    if (value > (long double)GKP_MAX_BYTES)
+        return false;
+    *bytes = (uint64_t)(value + 1e-3L);
+    return true;
+}
+
+bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count)
+{
+    char *end;
+    errno = 0;
+    *count = strtoull(text, &end, 10);
+    return isdigit((unsigned char)text[0]) && !*end && !errno && *count >= least && *count <= most;
+}

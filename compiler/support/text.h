@@ -1,0 +1,36 @@
+/* Sizes, times and shapes as people read and write them. */
+#ifndef GKC_TEXT_H
+#define GKC_TEXT_H
+
+#include "grammar/alloc.h"
+#include "runtime/number.h"
+
+struct shape {
+    uint32_t rank;
+    int64_t extents[GKRT_MAX_RANK];
+};
+
+bool same_shape(const struct shape *a, const struct shape *b);
+int64_t element_count(const struct shape *shape);
+
+/* Returned by value, so that `size_text(n).text` can be an argument. */
+struct text {
+    char text[200];
+};
+
+struct text size_text(uint64_t bytes);                             /* 9.19 MiB */
+struct text time_text(uint64_t picoseconds);                       /* 12.5 us */
+struct text shape_text(gkrt_type type, const struct shape *shape); /* f32[3, 4] */
+struct text element_text(gkrt_type type, const void *bytes);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* 4096, 512MiB, 512 MB or 0.5g. kB, MB, GB and TB count in 1000s; KiB or K, and so on, in 1024s. */
+bool parse_size(const char *text, uint64_t *bytes);
+/* A whole decimal number from `least` to `most`. */
+bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count);
+
+#endif

@@ -1,0 +1,112 @@
+/* The sections that all targets share, and the file around the sections. */
+#include <ctype.h>
+
+#include "compiler/write/writer.h"
+#include "grammar/hash.h"
+#include "runtime/plan/plan.h"
+
+struct known_string {
+    uint32_t offset;
+    UT_hash_handle hh;
+};
+
+uint32_t add_string(struct writer *w, const char *text)
+{
+    struct known_string *known;
+    size_t length = strlen(text);
+    HASH_FIND(hh, w->known_strings, text, length, known);
+    if (known)
+        return known->offset;
+    if (w->strings.count + length >= UINT32_MAX)
+        out_of_memory();
+    known = POOL_NEW(&w->pool, struct known_string);
+    known->offset = (uint32_t)w->strings.count;
+    HASH_ADD_KEYPTR(hh, w->known_strings, text, length, known);
+    /* A file's name may hold control characters, and a plan's strings may not. */
+    for (size_t i = 0; i <= length; i++)
+        PUSH(w->strings, (char)(text[i] && iscntrl((unsigned char)text[i]) ? '?' : text[i]));
+    return known->offset;
+}
+
+static uint64_t add_data(struct writer *w, const void *bytes, size_t size)
+{
+    while (w->data.count % GKP_SECTION_ALIGNMENT)
+        PUSH(w->data, 0);
+    APPEND(w->data, bytes, size);
+    return w->data.count - size;
+}
+
+static void add_kernel(struct writer *w, const struct kernel *kernel,
+                       const struct kernel_code *code)
+{
+    struct gkp_kernel record = {
+        add_string(w, kernel->name),
+        {(uint32_t)w->parameters.count, kernel->parameter_count},
+        {(uint32_t)w->bindings.count, code ? (uint32_t)code->bindings.count : 0}};
+    PUSH(w->kernels, record);
+    for (const struct kernel_parameter *p = kernel->parameters;
+         p < kernel->parameters + kernel->parameter_count; p++)
+        PUSH(w->parameters, (struct gkp_parameter){add_string(w, p->name), (uint16_t)p->type,
+                                                   p->mode != MODE_VALUE});
+    for (uint32_t i = 0; i < record.bindings.count; i++) {
+        const struct binding *b = &code->bindings.items[i];
+        uint32_t symbol = add_string(w, b->symbol),
+                 caller = b->caller ? add_string(w, b->caller) : GKP_NONE;
+        PUSH(w->bindings, (struct gkp_binding){b->image, symbol, b->caller_image, caller});
+    }
+}
+
+void begin_plan(struct writer *w, const struct graph *graph, const struct code *code)
+{
+    *w = (struct writer){.graph = graph,
+                         .buffer_numbers = NEW_ARRAY(uint32_t, graph->buffers.count)};
+    PUSH(w->features, add_string(w, GKP_FEATURE_CORE));
+    APPEND(w->axes, graph->axes.items, graph->axes.count);
+    APPEND(w->expressions, graph->expressions.items, graph->expressions.count);
+    EACH(b, graph->buffers)
+        if (b->kind != KIND_TEMP)
+            PUSH(w->tensors, (struct gkp_tensor){add_string(w, b->name),
+                                                 b->kind,
+                                                 b->type,
+                                                 {b->layout, b->rank},
+                                                 b->size,
+                                                 b->data ? add_data(w, b->data, b->size) : 0});
+    EACH(image, code->images)
+        PUSH(w->images, (struct gkp_image){.library = add_string(w, image->library),
+                                           .kind = (uint16_t)image->kind,
+                                           .flags = image->exact ? GKP_IMAGE_EXACT : 0,
+                                           .architecture = image->architecture,
+                                           .data = add_data(w, image->bytes.at, image->bytes.size),
+                                           .size = image->bytes.size});
+    for (size_t i = 0; i < graph->used_kernels.count; i++)
+        add_kernel(w, graph->used_kernels.items[i],
+                   i < code->kernels.count ? &code->kernels.items[i] : NULL);
+}
+
+void *finish_plan(struct writer *w, size_t *size)
+{
+#define DESCRIBE(kind, name, type, record_size) {kind, record_size, 0, w->name.count},
+#define ITEMS(kind, name, type, record_size) w->name.items,
+    struct gkp_section table[] = {GKP_SECTIONS(DESCRIBE)};
+    void *items[] = {GKP_SECTIONS(ITEMS)};
+    struct gkp_header header = {.version = GKP_VERSION, .section_count = COUNT_OF(table)};
+    memcpy(header.magic, GKP_MAGIC, sizeof header.magic);
+    header.file_size = sizeof header + sizeof table;
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        table[i].offset = gk_align_up(header.file_size, GKP_SECTION_ALIGNMENT);
+        header.file_size = table[i].offset + table[i].count * table[i].record_size;
+    }
+    unsigned char *bytes = allocate(*size = header.file_size, 1);
+    memcpy(bytes, &header, sizeof header);
+    memcpy(bytes + sizeof header, table, sizeof table);
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if (table[i].count)
+            memcpy(bytes + table[i].offset, items[i], table[i].count * table[i].record_size);
+        free(items[i]);
+    }
+    ((struct gkp_header *)bytes)->checksum = gk_plan_checksum(bytes, *size);
+    HASH_CLEAR(hh, w->known_strings);
+    pool_free(&w->pool);
+    free(w->buffer_numbers);
+    return bytes;
+}

@@ -1,0 +1,37 @@
+/* Lays a scheduled graph and its code out as the bytes of a plan. */
+#ifndef GKC_WRITER_H
+#define GKC_WRITER_H
+
+#include "compiler/cost/machine.h"
+#include "compiler/kernels/code.h"
+#include "compiler/schedule/streams.h"
+
+#define WRITER_SECTION(kind, name, type, size) VECTOR(type) name;
+
+struct writer {
+    const struct graph *graph;
+    GKP_SECTIONS(WRITER_SECTION)
+    struct pool pool;
+    struct known_string *known_strings;
+    uint32_t *buffer_numbers; /* by the graph's buffer: its record in the current target, or NONE */
+};
+
+/* A block as it was scheduled for one target. */
+struct scheduled_block {
+    struct schedule schedule;
+    uint64_t *cost;         /* by op */
+    uint32_t *temp_buffers; /* by the schedule's temporary: the graph's buffer */
+    uint32_t temp_count;
+};
+
+/* Writes what all targets share. `code` may have nothing built. */
+void begin_plan(struct writer *w, const struct graph *graph, const struct code *code);
+/* `blocks` has one for each of the graph's. Every buffer is aligned to at least `alignment`. */
+void add_target(struct writer *w, const struct machine *machine, const char *objective,
+                uint32_t alignment, const struct scheduled_block *blocks);
+/* Returns the file's bytes, from malloc, and frees the writer. */
+void *finish_plan(struct writer *w, size_t *size);
+
+uint32_t add_string(struct writer *w, const char *text);
+
+#endif

@@ -1,0 +1,20 @@
+if HAVE_CHECK
+
+check_LIBRARIES = tests/libharness.a
+tests_libharness_a_SOURCES = tests/support/harness.c tests/support/harness.h
+tests_libharness_a_CPPFLAGS = $(AM_CPPFLAGS) -DGK_SOURCE_DIR='"$(abs_top_srcdir)"' \
+	-DGK_BUILD_DIR='"$(abs_top_builddir)"'
+
+AM_CFLAGS += $(CHECK_CFLAGS)
+TEST_LDADD = tests/libharness.a $(COMPILER_LDADD) $(COMPILER_LIBS) $(DEMANGLE_LIBS) $(CHECK_LIBS)
+
+include tests/compiler/local.mk
+include tests/runtime/local.mk
+include tests/schedule/local.mk
+
+else
+
+check-local:
+	@echo "The tests need Check, which configure did not find." >&2; exit 1
+
+endif

@@ -1,0 +1,140 @@
+#include "tests/support/harness.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct pool pool;
+/* The parent removes this with all that is in it, so a test that fails leaves nothing behind. */
+static char *root;
+
+const char *format(const char *text, ...)
+{
+    va_list arguments;
+    va_start(arguments, text);
+    const char *result = pool_format_list(&pool, text, arguments);
+    va_end(arguments);
+    return result;
+}
+
+static const char *setting(const char *variable, const char *usual)
+{
+    const char *value = getenv(variable);
+    return value && *value ? value : usual;
+}
+
+const char *source_path(const char *relative)
+{
+    return format("%s/%s", setting("GK_SOURCE_DIR", GK_SOURCE_DIR), relative);
+}
+
+const char *build_path(const char *relative)
+{
+    return format("%s/%s", setting("GK_BUILD_DIR", GK_BUILD_DIR), relative);
+}
+
+void put_bytes(const char *path, const void *bytes, size_t size)
+{
+    FILE *file = fopen(path, "wb");
+    ck_assert_msg(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0,
+                  "cannot write %s", path);
+}
+
+void put_text(const char *path, const char *text)
+{
+    put_bytes(path, text, strlen(text));
+}
+
+char *get_bytes(const char *path, size_t *size)
+{
+    struct stat facts = {0};
+    FILE *file = fopen(path, "rb");
+    ck_assert_msg(file && fstat(fileno(file), &facts) == 0, "cannot read %s", path);
+    char *bytes = pool_allocate(&pool, (size_t)facts.st_size + 1, 1);
+    size_t got = fread(bytes, 1, (size_t)facts.st_size, file);
+    fclose(file);
+    if (size)
+        *size = got;
+    return bytes;
+}
+
+struct outcome run_program(const char *const *arguments)
+{
+    const char *out = format("%s/out-%d", root, (int)getpid()),
+               *err = format("%s/err-%d", root, (int)getpid());
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out, O_WRONLY | O_CREAT | O_TRUNC,
+                                     0600);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err, O_WRONLY | O_CREAT | O_TRUNC,
+                                     0600);
+    pid_t child = 0;
+    int status = 0,
+        error = posix_spawnp(&child, arguments[0], &actions, NULL, (char **)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    ck_assert_msg(!error && waitpid(child, &status, 0) == child, "cannot run %s", arguments[0]);
+    return (struct outcome){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+                            get_bytes(out, NULL), get_bytes(err, NULL)};
+}
+
+uint64_t next_random(uint64_t *state)
+{
+    uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
+    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+    return z ^ z >> 31;
+}
+
+uint32_t random_below(uint64_t *state, uint32_t limit)
+{
+    return (uint32_t)(next_random(state) % limit);
+}
+
+static void enter_empty_folder(void)
+{
+    char *folder = mkdtemp(pool_format(&pool, "%s/XXXXXX", root));
+    ck_assert(folder && chdir(folder) == 0);
+}
+
+TCase *add_case(Suite *suite, const char *name)
+{
+    TCase *tests = tcase_create(name);
+    tcase_add_checked_fixture(tests, enter_empty_folder, NULL);
+    tcase_set_timeout(tests, 300);
+    suite_add_tcase(suite, tests);
+    return tests;
+}
+
+void skip_visibly(const char *what, const char *why)
+{
+    printf("SKIP: %s: %s\n", what, why);
+    fflush(stdout);
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk)
+{
+    (void)facts;
+    (void)kind;
+    (void)walk;
+    return remove(path);
+}
+
+int main(void)
+{
+    root = mkdtemp(pool_format(&pool, "%s/gkc-test-XXXXXX", setting("TMPDIR", "/tmp")));
+    if (!root) {
+        perror("cannot make a folder for the tests");
+        return EXIT_FAILURE;
+    }
+    SRunner *runner = srunner_create(make_suite());
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

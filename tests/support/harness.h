@@ -1,0 +1,55 @@
+/* What every test program shares. Each test runs in its own process, in an empty folder that is
+ * its working directory and is removed afterwards. Strings returned here last until it ends. */
+#ifndef TESTS_HARNESS_H
+#define TESTS_HARNESS_H
+
+#include <check.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "grammar/alloc.h"
+
+/* Each test program defines this; the harness has `main`. */
+Suite *make_suite(void);
+/* A test case with the folder set up for each test, and a generous time limit. */
+TCase *add_case(Suite *suite, const char *name);
+/* Says on standard output, as "SKIP: WHAT: WHY", that some tests are left out. */
+void skip_visibly(const char *what, const char *why);
+
+const char *format(const char *text, ...) PRINTF_LIKE(1);
+/* Absolute paths. GK_SOURCE_DIR and GK_BUILD_DIR override where the tree was configured. */
+const char *source_path(const char *relative);
+const char *build_path(const char *relative);
+
+void put_bytes(const char *path, const void *bytes, size_t size);
+void put_text(const char *path, const char *text);
+/* Followed by a NUL. `size` may be NULL. */
+char *get_bytes(const char *path, size_t *size);
+
+struct outcome {
+    int status; /* the exit status, or 128 plus a signal */
+    const char *out, *err;
+};
+
+/* The list ends with NULL. No shell is involved. */
+struct outcome run_program(const char *const *arguments);
+#define RUN(...) run_program((const char *const[]){__VA_ARGS__, NULL})
+#define GKC(...) RUN(build_path("gkc"), __VA_ARGS__)
+
+#define ASSERT_SUCCEEDS(call)                                                                     \
+    do {                                                                                          \
+        struct outcome outcome_ = (call);                                                         \
+        ck_assert_msg(outcome_.status == 0, "status %d: %.1500s", outcome_.status, outcome_.err); \
+    } while (0)
+#define ASSERT_CONTAINS(text, part)                                                       \
+    do {                                                                                  \
+        const char *text_ = (text), *part_ = (part);                                      \
+        ck_assert_msg(strstr(text_, part_), "'%.300s' is not in: %.1500s", part_, text_); \
+    } while (0)
+
+/* SplitMix64, so that a seed means the same everywhere. */
+uint64_t next_random(uint64_t *state);
+/* From 0 to `limit` - 1. */
+uint32_t random_below(uint64_t *state, uint32_t limit);
+
+#endif
