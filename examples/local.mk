@@ -1,0 +1,53 @@
+EXTRA_DIST += \
+	examples/image/README.md \
+	examples/image/filter.gk \
+	examples/image/kernels.c \
+	examples/image/kernels.cu \
+	examples/image/pixel_math.h \
+	examples/minimal/kernels.c \
+	examples/minimal/main.c \
+	examples/minimal/scale.gk
+
+if HAVE_STB
+
+IMAGE_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/runtime $(STB_CFLAGS)
+
+noinst_LIBRARIES += examples/image/libpicture.a
+examples_image_libpicture_a_CPPFLAGS = $(IMAGE_CPPFLAGS)
+examples_image_libpicture_a_SOURCES = \
+	examples/image/orientation.c \
+	examples/image/orientation.h \
+	examples/image/picture.c \
+	examples/image/picture.h \
+	examples/image/picture_file.c \
+	examples/image/picture_file.h
+
+noinst_PROGRAMS += examples/image/enhance examples/image/test-card
+examples_image_enhance_SOURCES = examples/image/enhance.c
+examples_image_enhance_CPPFLAGS = $(IMAGE_CPPFLAGS)
+examples_image_enhance_LDADD = examples/image/libpicture.a runtime/libruntime.la $(STB_LIBS)
+examples_image_test_card_SOURCES = examples/image/test_card.c
+examples_image_test_card_LDADD = examples/image/libpicture.a $(STB_LIBS) -lm
+
+if HAVE_CHECK
+check_PROGRAMS += examples/image/test-enhance
+TESTS += examples/image/test-enhance
+examples_image_test_enhance_CPPFLAGS = $(IMAGE_CPPFLAGS)
+examples_image_test_enhance_LDADD = examples/image/libpicture.a $(TEST_LDADD) $(STB_LIBS) -lm
+examples_image_test_enhance_SOURCES = \
+	examples/image/tests/reference.c \
+	examples/image/tests/reference.h \
+	examples/image/tests/test_enhance.c
+endif
+
+endif
+
+# Builds and runs the minimal example with nothing but what was installed.
+installcheck-local:
+	rm -rf installcheck.tmp && $(MKDIR_P) installcheck.tmp
+	"$(DESTDIR)$(bindir)/gkc" $(srcdir)/examples/minimal/scale.gk -o installcheck.tmp/scale.gkp
+	$(CC) $(CFLAGS) $(LDFLAGS) $(srcdir)/examples/minimal/main.c -o installcheck.tmp/main \
+		$$(PKG_CONFIG_PATH="$(DESTDIR)$(pkgconfigdir)" PKG_CONFIG_SYSROOT_DIR="$(DESTDIR)" \
+		   $(PKG_CONFIG) --cflags --libs gkrt)
+	cd installcheck.tmp && test "$$(LD_LIBRARY_PATH="$(DESTDIR)$(libdir)" ./main)" = "10 20 30 40"
+	rm -rf installcheck.tmp
