@@ -1,0 +1,139 @@
+# shellcheck shell=bash
+# Set-up shared by scripts/demo, scripts/test and .ci/run, which source this file.
+#
+#   CONFIGURE_FLAGS   configure again, with these flags (such as --without-cuda)
+#   JOBS              how many jobs make runs at once; by default, one for each core
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
+packages_changed=false
+
+build_packages=(build-essential autoconf automake libtool pkg-config flex bison check libyaml-dev
+    libjansson-dev libxxhash-dev uthash-dev libelf-dev libdw-dev libzstd-dev libstb-dev)
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+# quietly LOG COMMAND...: keeps the command's output in build/LOG.log, and shows it on failure.
+quietly() {
+    local log=$build/$1.log
+    shift
+    mkdir -p "$build"
+    "$@" >"$log" 2>&1 && return
+    cat "$log" >&2
+    die "'$*' failed; its output is above, and in $log"
+}
+
+# in_folder FOLDER COMMAND...
+in_folder() (
+    cd "$1" && shift && "$@"
+)
+
+has_apt() {
+    command -v apt-get >/dev/null && command -v dpkg-query >/dev/null
+}
+
+is_installed() {
+    [[ $(dpkg-query --show --showformat='${db:Status-Status} ' "$1" 2>/dev/null) =~ (^| )installed ]]
+}
+
+install_packages() {
+    if ! has_apt; then
+        echo "This system has no apt. If a step fails, install its equivalents of: $*"
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        # pkg-config is only another name for pkgconf in recent releases.
+        [[ $package == pkg-config ]] && is_installed pkgconf && continue
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}"
+    if ((EUID != 0)); then
+        as_root=(sudo)
+        sudo true || die "that needs root. As root, run: apt-get install ${missing[*]}"
+    fi
+    mkdir -p "$build"
+    # One unreachable source fails the update, though the others may have all that is needed.
+    "${as_root[@]}" apt-get update >"$build/apt-update.log" 2>&1 ||
+        echo "apt-get update failed (see $build/apt-update.log); trying to install anyway"
+    quietly apt-install "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install --yes --no-install-recommends "${missing[@]}"
+    packages_changed=true
+}
+
+# Once there is a Makefile, it reruns these steps itself when their inputs change.
+configure_if_needed() {
+    local flags
+    read -ra flags <<<"${CONFIGURE_FLAGS:-}"
+    if [[ ! -x $root/configure || ! -f $root/Makefile.in || ! -f $root/build-aux/ltmain.sh ]]; then
+        echo "Running autoreconf"
+        quietly autoreconf in_folder "$root" autoreconf --install
+    fi
+    if [[ ! -f $build/Makefile ]] || ((${#flags[@]})); then
+        echo "Configuring"
+        quietly configure in_folder "$build" ../configure "${flags[@]}"
+    elif $packages_changed; then
+        echo "Configuring again, for the new packages"
+        quietly configure in_folder "$build" ./config.status --recheck
+    fi
+}
+
+set_up_and_build() {
+    install_packages "${build_packages[@]}"
+    configure_if_needed
+    echo "Building in $build"
+    quietly make make -C "$build" -j "$jobs"
+}
+
+# make_words FOLDER TEXT: expands make's variables in TEXT, and prints a word on each line.
+make_words() {
+    make -C "$1" --silent --no-print-directory --eval="words: ; @printf '%s\\n' $2" words
+}
+
+# run_tests FOLDER [TEST...]: runs `make check` in a build folder, and sums up the tests' logs.
+run_tests() {
+    local folder=$1 tests status=0
+    shift
+    tests=("$@")
+    # shellcheck disable=SC2016 # make expands it
+    (($#)) || mapfile -t tests < <(make_words "$folder" '$(TESTS)')
+    [[ ${tests[*]} ]] || die "there are no tests; is Check installed?"
+    quietly make-tests make -C "$folder" -j "$jobs" check TESTS=
+    make -C "$folder" -j "$jobs" check TESTS="${tests[*]}" >"$folder/check.log" 2>&1 || status=$?
+    report_tests "$folder" "${tests[@]}" || return
+    ((status == 0)) || die "make check failed; see $folder/check.log"
+}
+
+# A program that fails without Check counting a failure, as in a crash, counts as one failure.
+report_tests() {
+    local folder=$1 test closing failures passed=0 failed=0 failing_logs=() log
+    local counts='Checks: ([0-9]+), Failures: ([0-9]+), Errors: ([0-9]+)'
+    shift
+    for test; do
+        log=$folder/$test.log
+        closing=$(grep -aE "^[0-9]+%: $counts" "$log" | tail -n 1) || true
+        failures=0
+        if [[ $closing =~ $counts ]]; then
+            failures=$((BASH_REMATCH[2] + BASH_REMATCH[3]))
+            passed=$((passed + BASH_REMATCH[1] - failures))
+        fi
+        printf '%s\n%s\n' "$test" "${closing:-no closing line}"
+        grep -a '^SKIP:' "$log" || true
+        if ! grep -qE '^:global-test-result: (PASS|SKIP)' "$folder/$test.trs"; then
+            failing_logs+=("$log")
+            ((failures)) || failures=1
+        fi
+        failed=$((failed + failures))
+    done
+    for log in "${failing_logs[@]}"; do
+        printf '\n==> %s <==\n' "$log"
+        cat "$log" || true
+    done
+    printf '\n%d passed, %d failed\n' "$passed" "$failed"
+    ((failed == 0))
+}
