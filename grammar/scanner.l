@@ -47,9 +47,12 @@ SUFFIX   [A-Za-z0-9_]*
                                     report_error(yyextra->syntax->diagnostics, yylloc,
                                         "'//' cannot follow an operand: write '/' to divide, "
                                         "or '#' for a comment");
-                                    /* If this was a division, the statement ended on its line. */
-                                    if (memchr(yytext, ';', (size_t)yyleng))
-                                        return ';';
+                                    /* Goes on as was probably meant, so that no error follows. */
+                                    if (strpbrk(yytext, ";{") || yytext[yyleng - 1] == ',') {
+                                        yyextra->offset -= (uint32_t)yyleng - 2;
+                                        yyless(2);
+                                        return '/';
+                                    }
                                 }
                             }
 "/*"([^*]|"*"+[^*/])*"*"+"/" ;
@@ -105,6 +108,7 @@ SUFFIX   [A-Za-z0-9_]*
                             }
 "}"                         { yyextra->braces -= yyextra->braces > 0; return '}'; }
 [-+*/%&|^~!<>=?:;,.()\[\]]  { return yytext[0]; }
+'[^'\n;]*'                  |
 [\x80-\xff]+|.              { report_stray_character(yyextra, yytext, *yylloc); return GK_error; }
 <<EOF>>                     { *yylloc = advance(yyextra, "", 0); return GK_EOF; }
 

@@ -71,6 +71,8 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
 
 static bool report_unknown_function(struct elaborator *e, const struct word *word)
 {
+    if (meaning_of(e, word->name)->abandoned)
+        return false;
     struct suggestion suggestion;
     find_word(builtin_functions, word->name->text, &suggestion);
     EACH(meaning, e->meanings)

@@ -28,7 +28,7 @@ static const struct signature *find_signature(struct elaborator *e, const struct
     const struct library *library = find_library(e, call->qualifier);
     while (signature && signature->kernel->library != library)
         signature = signature->namesake;
-    if (!library || signature)
+    if (!library || signature || meaning_of(e, call->word.name)->abandoned)
         return library ? signature : NULL;
     struct suggestion suggestion = {.typed = name};
     EACH(meaning, e->meanings)

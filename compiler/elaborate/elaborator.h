@@ -55,6 +55,7 @@ struct meaning {
     struct signature *kernels;
     struct library *library;
     const struct place *tensor, *entry; /* these are unique in a plan, whatever their scope */
+    bool abandoned;                     /* a statement that an error left out would define it */
 };
 
 struct definition {

@@ -94,7 +94,7 @@ bool declare_library(struct elaborator *e, const struct statement *s)
 struct library *find_library(struct elaborator *e, const struct word *word)
 {
     struct library *library = meaning_of(e, word->name)->library;
-    if (library)
+    if (library || meaning_of(e, word->name)->abandoned)
         return library;
     struct suggestion suggestion = {.typed = word->name->text};
     EACH(other, e->graph->libraries)

@@ -173,7 +173,13 @@ static bool evaluate_name(struct elaborator *e, const struct expression *x, stru
 
 static bool evaluate_unary(struct elaborator *e, const struct expression *x, struct value *value)
 {
-    if (!evaluate_number(e, x->first, value))
+    if (!evaluate(e, x->first, value))
+        return false;
+    if (value->kind == VALUE_DURATION && x->symbol == '-') {
+        *value = duration_value(-value->number.real);
+        return true;
+    }
+    if (!require_number(e, &x->first->place, value))
         return false;
     if (x->symbol == '!')
         return apply_pair(e, &x->place, GKP_EQUAL, *value, integer_value(0), value);
@@ -201,14 +207,55 @@ static bool evaluate_logical(struct elaborator *e, const struct expression *x, s
            apply(e, &x->place, GKP_SELECT, operands, 0, value);
 }
 
+static bool names_a_float(struct elaborator *e, const struct name *name)
+{
+    uint32_t actual = find_actual(e, name);
+    if (actual != NONE)
+        return mode_of(e->frame, actual) == MODE_VALUE && e->frame->actuals[actual].value.real;
+    const struct symbol *symbol = find_symbol(e, name);
+    struct value constant;
+    if (!symbol)
+        return builtin_constant(name->text, &constant) && constant.real;
+    return (symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_NUMBER) && symbol->value.real;
+}
+
+/* Judges without evaluating, since the side of a conditional that is not taken may be faulty. */
+static bool is_float(struct elaborator *e, const struct expression *x)
+{
+    static const char *const casts[] = {"f16", "bf16", "f32", "f64", NULL};
+    switch (x->kind) {
+    case EXPR_NAME:
+        return names_a_float(e, x->word.name);
+    case EXPR_UNARY:
+        return x->symbol != '!' && is_float(e, x->first);
+    case EXPR_BINARY:
+        return (x->symbol == '+' || x->symbol == '-' || x->symbol == '*' || x->symbol == '/') &&
+               (is_float(e, x->first) || is_float(e, x->second));
+    case EXPR_CONDITIONAL:
+        return is_float(e, x->second) || is_float(e, x->third);
+    case EXPR_CALL:
+        if (strcmp(x->word.name->text, "min") != 0 && strcmp(x->word.name->text, "max") != 0)
+            return find_word(casts, x->word.name->text, &(struct suggestion){0}) >= 0;
+        for (const struct expression *item = x->items.first; item; item = item->next)
+            if (is_float(e, item))
+                return true;
+        return false;
+    default:
+        return x->kind == EXPR_REAL;
+    }
+}
+
 static bool evaluate_conditional(struct elaborator *e, const struct expression *x,
                                  struct value *value)
 {
     struct value operands[3];
     if (!evaluate_truth(e, x->first, &operands[0]))
         return false;
-    if (operands[0].expression == NONE)
-        return evaluate(e, operands[0].number.integer ? x->second : x->third, value);
+    if (operands[0].expression == NONE) {
+        bool holds = operands[0].number.integer;
+        return evaluate(e, holds ? x->second : x->third, value) &&
+               (!is_float(e, holds ? x->third : x->second) || to_real(e, &x->place, value));
+    }
     if (!evaluate_number(e, x->second, &operands[1]) || !evaluate_number(e, x->third, &operands[2]))
         return false;
     if ((operands[1].real || operands[2].real) &&
@@ -221,6 +268,8 @@ static bool evaluate_conditional(struct elaborator *e, const struct expression *
 static bool combine_durations(struct elaborator *e, const struct expression *x, struct value a,
                               struct value b, struct value *value)
 {
+    if (!require_exact(e, &a) || !require_exact(e, &b))
+        return false;
     bool left = a.kind == VALUE_DURATION, right = b.kind == VALUE_DURATION;
     double u = a.number.kind == GK_FAULT ? 0 : gk_as_real(a.number);
     double v = b.number.kind == GK_FAULT ? 0 : gk_as_real(b.number);

@@ -55,6 +55,8 @@ void close_scope(struct elaborator *e)
 bool report_unknown_name(struct elaborator *e, const struct word *word)
 {
     const char *text = word->name->text;
+    if (meaning_of(e, word->name)->abandoned)
+        return false;
     if (meaning_of(e, word->name)->kernels)
         return ERROR(e, &word->place, "'%s' is a kernel; call it as %s(...)", text, text);
     struct suggestion suggestion = {.typed = text};

@@ -101,15 +101,42 @@ static bool elaborate_for(struct elaborator *e, const struct statement *s)
     return sound;
 }
 
+/* Excuses the names that a statement would have defined, had an error not left it out. */
+static void abandon_statement(struct elaborator *e, const struct statement *s)
+{
+    if (s->kind == STATEMENT_IF) {
+        for (const struct statement *inner = s->body.first; inner; inner = inner->next)
+            abandon_statement(e, inner);
+        for (const struct statement *inner = s->otherwise.first; inner; inner = inner->next)
+            abandon_statement(e, inner);
+    } else if (s->kind == STATEMENT_ASSIGN) {
+        abandon_targets(e, s->targets);
+    } else if (s->kind == STATEMENT_IMPORT) {
+        e->stopped = true; /* nobody knows what it defines */
+    } else if (s->kind != STATEMENT_FOR && s->kind != STATEMENT_OP && s->kind != STATEMENT_ENTRY) {
+        meaning_of(e, s->name.name)->abandoned = true;
+    }
+}
+
+static bool elaborate_if(struct elaborator *e, const struct statement *s)
+{
+    bool holds;
+    if (evaluate_condition(e, s->value, &holds))
+        return elaborate_list(e, holds ? s->body : s->otherwise);
+    abandon_statement(e, s);
+    return false;
+}
+
 static bool require_top_level(struct elaborator *e, const struct statement *s, const char *what)
 {
-    return e->depth == 0 ||
-           ERROR(e, &s->place, "%s belongs at the top level, not in a loop or an entry", what);
+    if (e->depth == 0)
+        return true;
+    abandon_statement(e, s);
+    return ERROR(e, &s->place, "%s belongs at the top level, not in a loop or an entry", what);
 }
 
 static bool elaborate_statement(struct elaborator *e, const struct statement *s)
 {
-    bool holds;
     if ((s->kind == STATEMENT_OP || s->kind == STATEMENT_ASSIGN) && e->block == 0 &&
         !e->first_statement)
         e->first_statement = &s->place;
@@ -132,8 +159,7 @@ static bool elaborate_statement(struct elaborator *e, const struct statement *s)
     case STATEMENT_FOR:
         return elaborate_for(e, s);
     case STATEMENT_IF:
-        return evaluate_condition(e, s->value, &holds) &&
-               elaborate_list(e, holds ? s->body : s->otherwise);
+        return elaborate_if(e, s);
     case STATEMENT_OP:
         return elaborate_op(e, s);
     case STATEMENT_ASSIGN:

@@ -67,7 +67,13 @@ bool prepare_target(struct elaborator *e, struct target *target, gkrt_type type,
 
 void abandon_targets(struct elaborator *e, struct expression_list targets)
 {
-    for (const struct expression *x = targets.first; x; x = x->next)
-        if (x->kind == EXPR_NAME && !find_symbol(e, x->word.name))
+    for (const struct expression *x = targets.first; x; x = x->next) {
+        if (x->kind != EXPR_NAME)
+            continue;
+        struct symbol *symbol = find_symbol(e, x->word.name);
+        if (!symbol)
             declare(e, &x->word);
+        else if (symbol->kind == SYMBOL_TENSOR && !symbol->tensor->declared)
+            symbol->kind = SYMBOL_BROKEN; /* it might have had another shape by now */
+    }
 }

@@ -5,8 +5,12 @@
 
 #include "compiler/run/guarded.h"
 
-/* As floats these are hugely negative, a NaN and huge, so that minima and maxima notice too. */
-static const unsigned char poisons[] = {0xda, 0xff, 0x5a};
+/* As floats these are small, so that adding to one changes it; hugely negative and huge, so that
+ * minima and maxima notice; and a NaN. `step` leads to bytes of the same sort. */
+static const struct {
+    unsigned char byte;
+    int step;
+} poisons[] = {{0x3c, -1}, {0xda, 1}, {0x5a, 1}, {0xff, 0}};
 enum { REPEATS = 3 };
 
 struct checker {
@@ -44,10 +48,21 @@ static bool succeeded(const struct checker *c, gkrt_status status)
     return status == GKRT_OK || accuse(c, "fails: %s", gkrt_last_error());
 }
 
-static void set_poison(const struct checker *c, unsigned char poison)
+/* Each place has its own, or poison copied from one to another would look untouched. */
+static unsigned char poison_for(const struct checker *c, const struct guarded *g, bool outer,
+                                size_t trial)
 {
-    EACH_TENSOR(g, c)
-        g->inner_poison = g->outer_poison = poison;
+    enum { VARIANTS = 31 };
+    int variant = (int)((2 * (g - c->all) + outer) % VARIANTS);
+    return (unsigned char)(poisons[trial].byte + poisons[trial].step * variant);
+}
+
+static void set_poison(const struct checker *c, size_t trial)
+{
+    EACH_TENSOR(g, c) {
+        g->inner_poison = poison_for(c, g, false, trial);
+        g->outer_poison = poison_for(c, g, true, trial);
+    }
 }
 
 static gkrt_status launch(const struct checker *c)
@@ -82,8 +97,7 @@ static bool run_trial(const struct checker *c, uint64_t *digest)
     return true;
 }
 
-/* A kernel with atomics may give other results on the same input; a difference then says nothing.
- */
+/* With atomics, results may vary on the same input; a difference then says nothing. */
 static bool differs_repeatably(const struct checker *c, uint64_t usual, bool *differs)
 {
     uint64_t first, again;
@@ -100,7 +114,7 @@ static bool differs_repeatably(const struct checker *c, uint64_t usual, bool *di
 
 static bool is_repeatable(const struct checker *c, uint64_t usual, bool *repeatable)
 {
-    set_poison(c, poisons[0]);
+    set_poison(c, 0);
     *repeatable = true;
     for (int i = 0; *repeatable && i < REPEATS; i++) {
         uint64_t again;
@@ -112,13 +126,13 @@ static bool is_repeatable(const struct checker *c, uint64_t usual, bool *repeata
 }
 
 /* Changes one argument's poison at a time, to find which the kernel reads. */
-static bool blame_undefined_read(const struct checker *c, uint64_t usual, unsigned char poison)
+static bool blame_undefined_read(const struct checker *c, uint64_t usual, size_t trial)
 {
     EACH_TENSOR(g, c)
         for (int outer = 0; outer < 2; outer++) {
             bool differs;
-            set_poison(c, poisons[0]);
-            *(outer ? &g->outer_poison : &g->inner_poison) = poison;
+            set_poison(c, 0);
+            *(outer ? &g->outer_poison : &g->inner_poison) = poison_for(c, g, outer, trial);
             if (!differs_repeatably(c, usual, &differs))
                 return false;
             if (differs && outer)
@@ -148,7 +162,7 @@ static bool check_in_place(const struct checker *c, struct guarded *to, struct g
         to->modes[i] |= to->modes[i] ? GKP_READ : 0;
     c->arguments[from - c->all] = &to->slot;
     bool differs, repeatable = false;
-    set_poison(c, poisons[0]);
+    set_poison(c, 0);
     bool sound = differs_repeatably(c, usual, &differs);
     c->arguments[from - c->all] = &from->slot;
     return sound && (!differs || is_repeatable(c, usual, &repeatable)) &&
@@ -166,7 +180,7 @@ static bool check_kernel(const struct checker *c)
     size_t trials = c->op->flags & GKP_OP_EFFECT ? 1 : COUNT_OF(poisons);
     uint64_t digests[COUNT_OF(poisons)];
     for (size_t i = 0; i < trials; i++) {
-        set_poison(c, poisons[i]);
+        set_poison(c, i);
         if (!run_trial(c, &digests[i]))
             return false;
         EACH_TENSOR(g, c)
@@ -186,7 +200,7 @@ static bool check_kernel(const struct checker *c)
         bool repeatable = false;
         if (digests[i] != digests[0] && !is_repeatable(c, digests[0], &repeatable))
             return false;
-        if (repeatable && !blame_undefined_read(c, digests[0], poisons[i]))
+        if (repeatable && !blame_undefined_read(c, digests[0], i))
             return false;
     }
     EACH_TENSOR(g, c) {

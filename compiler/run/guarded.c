@@ -167,6 +167,8 @@ struct text describe_element(const gkrt_plan *plan, const struct guarded *g, siz
                  before ? "before its start" : "past its end");
         return out;
     }
+    if (g->view->rank == 0)
+        return (struct text){"at [0]"};
     size_t rest = element - g->guard, at = (size_t)snprintf(out.text, sizeof out.text, "at [");
     for (uint32_t i = 0; i < g->view->rank; i++) {
         size_t stride = MAX(plan->axes.at[g->view->first_axis + i].stride, 1);
