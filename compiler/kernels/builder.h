@@ -29,7 +29,6 @@ struct builder {
 
     const char *nvcc;
     const char *known_architectures; /* as nvcc lists them; NULL until asked */
-    bool has_seed;                   /* nvcc can name anonymous namespaces reproducibly */
 };
 
 static inline const char *wanted_symbol(const struct kernel *kernel, enum code_kind kind)

@@ -30,19 +30,15 @@ struct unit {
 
 static bool ask_nvcc(struct builder *b)
 {
-    struct job jobs[2];
     if (b->known_architectures)
         return true;
-    for (int i = 0; i < 2; i++) {
-        jobs[i] = new_job(&b->workspace, b->nvcc);
-        add_arguments(&jobs[i], "--list-gpu-arch", i ? "--frandom-seed=1" : NULL, NULL);
-    }
-    if (!run_jobs(&b->workspace, jobs, 2))
+    struct job job = new_job(&b->workspace, b->nvcc);
+    add_arguments(&job, "--list-gpu-arch", NULL);
+    if (!run_jobs(&b->workspace, &job, 1))
         return false;
-    b->known_architectures = jobs[0].output;
-    b->has_seed = jobs[1].succeeded;
-    return jobs[0].succeeded || FAIL(b->diagnostics, NULL, "'%s' does not work as nvcc: %.200s",
-                                     b->nvcc, jobs[0].output);
+    b->known_architectures = job.output;
+    return job.succeeded ||
+           FAIL(b->diagnostics, NULL, "'%s' does not work as nvcc: %.200s", b->nvcc, job.output);
 }
 
 static void add_build(struct unit *u, struct architecture architecture)
@@ -83,8 +79,7 @@ static struct job nvcc_job(struct unit *u, const char *mode, const char *archite
 {
     struct builder *b = u->builder;
     struct job job = new_job(&b->workspace, b->nvcc);
-    add_arguments(&job, mode, "-arch", architecture, "-Wno-deprecated-gpu-targets",
-                  b->has_seed ? "--frandom-seed=1" : NULL, NULL);
+    add_arguments(&job, mode, "-arch", architecture, "-Wno-deprecated-gpu-targets", NULL);
     for (size_t i = 1; i < u->links.count; i++)
         add_arguments(&job, "-I", u->links.items[i], NULL);
     APPEND(job.arguments, b->library->flags[CUDA_CODE].items, b->library->flags[CUDA_CODE].count);
@@ -220,7 +215,8 @@ static bool write_prelude(struct unit *u)
         sound = sound && link_folder(u, *folder);
     EACH(folder, b->options->include_dirs)
         sound = sound && link_folder(u, *folder);
-    u->prelude = "";
+    /* nvcc names a file's private symbols after its first public one, or else at random. */
+    u->prelude = "void gkc_unit() {}\n";
     EACH(define, b->library->defines) {
         const char *equals = strchrnul(*define, '=');
         u->prelude = pool_format(b->pool, "%s#define %.*s %s\n\n", u->prelude,
@@ -297,6 +293,33 @@ static void take_instances(struct builder *b, char *ptx)
     }
 }
 
+/* Private symbols hold a hash of the workspace's path, which differs from run to run. Their length
+ * is part of their mangling, so the hash is overwritten and not removed. */
+static void blank_path_hashes(char *ptx)
+{
+    static const char *const prefixes[] = {"_GLOBAL__N__", "_INTERNAL_"};
+    enum { HASH_LENGTH = 8 };
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        for (char *at = ptx; (at = strstr(at, prefixes[i]));) {
+            at += strlen(prefixes[i]);
+            if (strspn(at, "0123456789abcdef") == HASH_LENGTH && at[HASH_LENGTH] == '_')
+                memset(at, '0', HASH_LENGTH);
+        }
+}
+
+/* With -lineinfo, quoted paths lead through the workspace and a link; what follows is kept. */
+static void shorten_paths(const struct builder *b, char *ptx)
+{
+    const char *workspace = pool_format(b->pool, "/%s/", base_name(b->workspace.folder));
+    for (char *at = ptx; (at = strstr(at, workspace));) {
+        const char *kept = at + strlen(workspace), *slash = kept + strcspn(kept, "/\"");
+        kept = *slash == '/' ? slash + 1 : kept;
+        while (at > ptx && at[-1] != '"')
+            at--;
+        memmove(at, kept, strlen(kept) + 1);
+    }
+}
+
 /* The symbol of an extern "C" kernel has no types. A template that is given the kernel's type
  * has them in its own symbol, and is compiled only to be read. */
 static void recover_types(struct unit *u, size_t first_candidate)
@@ -369,7 +392,11 @@ static bool compile_unit(struct unit *u)
             continue;
         if (!read_file(b->pool, b->diagnostics, NULL, path, &build->ptx))
             return false;
-        take_instances(b, (char *)build->ptx.at);
+        char *text = (char *)build->ptx.at;
+        blank_path_hashes(text);
+        shorten_paths(b, text);
+        take_instances(b, text);
+        build->ptx.size = strlen(text);
         if (!write_file(b->diagnostics, path, build->ptx.at, build->ptx.size))
             return false;
     }

@@ -69,6 +69,21 @@ struct child {
     const char *log;
 };
 
+/* A tool's own temporary files go in the workspace too. The user's TMPDIR may be relative to
+ * another folder than the tool's, or hold characters that nvcc would hand to a shell. */
+static char **environment_for(struct workspace *w, const struct job *job)
+{
+    size_t count = 0, kept = 0;
+    while (environ[count])
+        count++;
+    char **variables = POOL_ARRAY(w->pool, char *, count + 2);
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(environ[i], "TMPDIR=", 7) != 0)
+            variables[kept++] = environ[i];
+    variables[kept] = pool_format(w->pool, "TMPDIR=%s", job->folder ? w->folder : ".");
+    return variables;
+}
+
 static bool start_job(struct workspace *w, struct job *job, struct child *child)
 {
     posix_spawn_file_actions_t actions;
@@ -81,7 +96,7 @@ static bool start_job(struct workspace *w, struct job *job, struct child *child)
     posix_spawn_file_actions_addchdir_np(&actions, job->folder ? job->folder : w->folder);
     const char *program = job->arguments.items[0] ? job->arguments.items[0] : "";
     int error = posix_spawnp(&child->process, program, &actions, NULL,
-                             (char **)job->arguments.items, environ);
+                             (char **)job->arguments.items, environment_for(w, job));
     posix_spawn_file_actions_destroy(&actions);
     return !error || FAIL(w->diagnostics, NULL,
                           "cannot run the compiler '%s': %s; CC, CXX and NVCC name "

@@ -1,0 +1,283 @@
+/* CUDA kernel libraries, as far as the plan shows them: nothing here needs a GPU. */
+#include "compiler/kernels/tools.h"
+#include "runtime/plan/plan.h"
+#include "tests/compiler/outcomes.h"
+
+#define COMPILE(...) GKC(__VA_ARGS__, "--arch=sm_90")
+
+static const char plain_kernel[] =
+    "extern \"C\" __global__ void f(float *y, int n) { y[threadIdx.x] = n; }\n";
+
+static void put_graph(const char *path, const char *settings, const char *body)
+{
+    put_text(path, format("library l { %s }\nkernel l.f(out f32 y[n], i32 n) { %s }\n"
+                          "output f32 y[1000];  y = f();\n",
+                          settings, body));
+}
+
+static gkrt_plan *open_plan(void)
+{
+    gkrt_plan *plan;
+    ck_assert_msg(gkrt_plan_open("g.gkp", &plan) == GKRT_OK, "%s", gkrt_last_error());
+    return plan;
+}
+
+/* As in " sm_90 compute_90 ". */
+static const char *images_in_plan(void)
+{
+    gkrt_plan *plan = open_plan();
+    const char *list = " ";
+    for (const struct gkp_image *i = plan->images.at; i < plan->images.at + plan->images.count; i++)
+        if (i->kind == GKP_FATBIN)
+            list = format("%sfatbin ", list);
+        else if (i->kind != GKP_SHARED_OBJECT)
+            list = format("%s%s_%u%s ", list, i->kind == GKP_PTX ? "compute" : "sm",
+                          i->architecture, i->flags & GKP_IMAGE_EXACT ? "a" : "");
+    gkrt_plan_close(plan);
+    return list;
+}
+
+/* The symbols that the runtime will ask the driver for, each checked to be in its image. */
+static const char *symbols_of(const char *name)
+{
+    gkrt_plan *plan = open_plan();
+    const char *list = "";
+    for (const struct gkp_kernel *k = plan->kernels.at; k < plan->kernels.at + plan->kernels.count;
+         k++)
+        for (uint32_t i = k->bindings.first;
+             i < gk_end(k->bindings) && strcmp(gk_string(plan, k->name), name) == 0; i++) {
+            const struct gkp_image *image = &plan->images.at[plan->bindings.at[i].image];
+            const char *symbol = gk_string(plan, plan->bindings.at[i].symbol);
+            ck_assert(image->kind == GKP_FATBIN ||
+                      memmem(plan->data.at + image->data, image->size, symbol, strlen(symbol)));
+            list = format("%s%s ", list, symbol);
+        }
+    gkrt_plan_close(plan);
+    return list;
+}
+
+static void assert_launch(uint64_t grid, uint64_t block)
+{
+    gkrt_plan *plan = open_plan();
+    const uint32_t *fields = plan->launches.at[plan->ops.at[0].launch].fields;
+    ck_assert_uint_eq(plan->expressions.at[fields[GKP_GRID]].bits, grid);
+    ck_assert_uint_eq(plan->expressions.at[fields[GKP_BLOCK]].bits, block);
+    gkrt_plan_close(plan);
+}
+
+static void put_ptx(const char *directives)
+{
+    put_text("k.ptx", format(".version 7.8\n.target sm_90\n.address_size 64\n"
+                             "// .entry not_this()\n"
+                             ".visible .entry f(.param .u64 y, .param .u32 n)\n%s\n{ ret; }\n",
+                             directives));
+}
+
+START_TEST(ptx_sets_the_block_that_threads_leaves_open)
+{
+    put_ptx(".maxntid 32, 2, 1");
+    put_graph("g.gk", "cuda \"k.ptx\";", "threads n;");
+    ASSERT_SUCCEEDS(COMPILE("g.gk"));
+    ASSERT_CONTAINS(images_in_plan(), " compute_90 ");
+    assert_launch(16, 64);
+    put_ptx(".reqntid 500");
+    ASSERT_SUCCEEDS(COMPILE("g.gk"));
+    assert_launch(2, 500);
+    put_graph("g.gk", "cuda \"k.ptx\";", "grid 4; block 250;");
+    ASSERT_FAILS(COMPILE("g.gk"), 1, "requires a block of 500, 1, 1");
+}
+END_TEST
+
+START_TEST(unusable_libraries_are_explained)
+{
+    static const char *const faults[][3] = {
+        {"cuda \"k.ptx\";", "threads n;", "k.ptx is not PTX"},
+        {"cuda \"k.cubin\";", "threads n;", "k.cubin is not a cubin"},
+        {"cuda \"k.fatbin\";", "threads n;", "k.fatbin is not a fatbin"},
+        {"cuda \"k.c\";", "threads n;", "CUDA code is a .cu"},
+        {"cuda \"k.ptx\";", "", "needs 'grid' and 'block', or 'threads'"},
+        {"cuda \"k.ptx\"; cuda_flags \"-DA=$B\";", "threads n;", "hand to a shell"},
+    };
+    put_text("k.ptx", "junk");
+    put_text("k.cubin", "junk");
+    put_text("k.fatbin", "junk");
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        put_graph("g.gk", faults[i][0], faults[i][1]);
+        ASSERT_FAILS(COMPILE("g.gk"), 1, faults[i][2]);
+    }
+}
+END_TEST
+
+START_TEST(a_default_plan_serves_current_and_later_gpus)
+{
+    put_text("k.cu", plain_kernel);
+    put_text("k.c", "void f(float *y, int n) { while (n--) y[n] = 1; }");
+    put_graph("g.gk", "cuda \"k.cu\"; host \"k.c\";", "threads n;");
+    ASSERT_SUCCEEDS(GKC("g.gk"));
+    ASSERT_CONTAINS(images_in_plan(), " sm_80 sm_90 ");
+    ASSERT_CONTAINS(images_in_plan(), " compute_");
+    ASSERT_SUCCEEDS(GKC("inspect", "g.gkp", "--target=cuda"));
+    ASSERT_SUCCEEDS(GKC("run", "g.gkp", "--backend=host"));
+}
+END_TEST
+
+START_TEST(architectures_are_as_asked)
+{
+    put_text("k.cu", "__global__ void f(float *y, int n) { *y = n; }");
+    put_graph("g.gk", "cuda \"k.cu\";", "threads n;");
+    ASSERT_SUCCEEDS(GKC("g.gk", "--arch=compute_80,sm_90a"));
+    ck_assert_str_eq(images_in_plan(), " sm_90a compute_80 compute_90a ");
+    put_text("m.yaml", "backend: cuda\narch: [sm_86]\n");
+    ASSERT_SUCCEEDS(GKC("g.gk", "--target=m.yaml"));
+    ck_assert_str_eq(images_in_plan(), " sm_86 compute_86 ");
+}
+END_TEST
+
+START_TEST(every_format_is_read)
+{
+    static const char *const formats[] = {"cu", "ptx", "cubin", "fatbin"};
+    const char *file = format("k.%s", formats[_i]);
+    put_text("k.cu",
+             "extern \"C\" __global__ void __launch_bounds__(64) f(float *y, int n) { *y = n; }\n"
+             "__global__ void typed(float *y, int n) { *y = n; }\n");
+    struct pool pool = {0};
+    if (_i > 0)
+        ASSERT_SUCCEEDS(
+            RUN(find_nvcc(&pool), format("-%s", formats[_i]), "-arch=sm_90", "k.cu", "-o", file));
+    pool_free(&pool);
+    put_graph("g.gk", format("cuda \"%s\";", file), "threads n;");
+    ASSERT_SUCCEEDS(COMPILE("g.gk"));
+    ASSERT_CONTAINS(images_in_plan(), _i == 3 ? " fatbin " : " sm_90 ");
+    ASSERT_CONTAINS(symbols_of("f"), "f ");
+    assert_launch(16, 64);
+
+    put_text(
+        "g.gk",
+        format("library l { cuda \"%s\"; }\n"
+               "kernel l.a(out f32 y[], i64 wide) { symbol \"f\"; threads 1; effect; }\n"
+               "kernel l.b(out f32 y[], i32 n, i32 more) { symbol \"f\"; threads 1; effect; }\n"
+               "kernel l.c(out f32 y[]) { symbol \"f\"; threads 1; effect; }\n"
+               "kernel l.d(out f32 y[], f32 real) { symbol \"typed\"; threads 1; effect; }\n"
+               "kernel l.e(out i32 ints[], i32 n) { symbol \"%s\"; threads 1; effect; }\n"
+               "kernel l.tyepd() { threads 1; effect; }\n"
+               "t = a(1);  t = b(1, 1);  t = c();  t = d(1);  t = e(1);  tyepd();\n",
+               /* Only source gives away the types of an extern "C" kernel. */
+               file, _i == 0 ? "f" : "typed"));
+    struct outcome outcome = COMPILE("g.gk");
+    static const char *const messages[] = {
+        "parameter 'wide' of 'a'", "parameter 'more' of 'b'", "'c' is declared with 1 parameter",
+        "parameter 'real' of 'd'", "parameter 'ints' of 'e'", "did you mean 'typed'?"};
+    for (size_t i = 0; i < COUNT_OF(messages); i++)
+        ASSERT_FAILS(outcome, 1, messages[i]);
+}
+END_TEST
+
+START_TEST(a_block_keeps_to_launch_bounds)
+{
+    put_text("k.cu", "__global__ void __launch_bounds__(128) f(float *y, int n) { *y = n; }");
+    put_graph("g.gk", "cuda \"k.cu\";", "grid 4; block 16, 16;");
+    ASSERT_FAILS(COMPILE("g.gk"), 1, "at most 128 threads in a block, not 256");
+}
+END_TEST
+
+START_TEST(cxx_names_are_found)
+{
+    put_text("k.cu", "#include <cuda_fp16.h>\n"
+                     "namespace img { __global__ void nested(float *y) { *y = 1; }\n"
+                     "  template <class T, int N> __global__ void reduce(T *y) { *y = N; } }\n"
+                     "__global__ void pick(float *y, int v) { *y = v; }\n"
+                     "__global__ void pick(float *y, __half v) { *y = v; }\n"
+                     "static __global__ void hidden(float *y) { *y = 2; }\n");
+    put_text("g.gk",
+             "library l { cuda \"k.cu\"; }  output f32 y[5];\n"
+             "kernel l.nested(out f32 y[]) { threads 1; }\n"
+             "kernel l.big(out f32 y[]) { threads 1; symbol \"img::reduce<float, 256>\"; }\n"
+             "kernel l.small(out f32 y[]) { threads 1; symbol \"img::reduce<float, 2 * 4>\"; }\n"
+             "kernel l.pick(out f32 y[], f16 v) { threads 1; }\n"
+             "kernel l.hidden(out f32 y[]) { threads 1; }\n"
+             "y[0] = nested(); y[1] = big(); y[2] = small(); y[3] = pick(1); y[4] = hidden();\n");
+    ASSERT_SUCCEEDS(COMPILE("g.gk"));
+    ASSERT_CONTAINS(symbols_of("nested"), "_ZN3img6nestedEPf ");
+    ASSERT_CONTAINS(symbols_of("big"), "_ZN3img6reduceIfLi256EEEvPT_ ");
+    ASSERT_CONTAINS(symbols_of("small"), "_ZN3img6reduceIfLi8EEEvPT_ ");
+    ASSERT_CONTAINS(symbols_of("pick"), "_Z4pickPf6__half ");
+    ASSERT_CONTAINS(symbols_of("hidden"), "6hiddenPf ");
+}
+END_TEST
+
+START_TEST(settings_reach_nvcc_as_text)
+{
+    static const char odd[] = "a b;$(touch made)`touch made`'&*";
+    make_folder(odd);
+    make_folder(format("%s/own, too", odd));
+    make_folder("given");
+    put_text(format("%s/own, too/a.h", odd), "#define A 1\n");
+    put_text("given/b.h", "#define B 2\n");
+    put_text("up.h", "#define UP 3\n");
+    put_text(format("%s/%s.cu", odd, odd),
+             format("#include <a.h>\n#include <b.h>\n#include \"../up.h\"\n"
+                    "static_assert(A + B + UP + C + D == 15 && sizeof TEXT == %zu, \"\");\n"
+                    "__global__ void f(float *y, int n) { *y = n; }\n",
+                    sizeof odd));
+    const char *graph = format("%s/g.gk", odd);
+    put_graph(graph,
+              format("cuda \"%s.cu\"; include \"own, too\"; define C = 4; cuda_flags \"-DD=5\";"
+                     "define TEXT = \"\\\"%s\\\"\";",
+                     odd, odd),
+              "threads n;");
+    ASSERT_SUCCEEDS(COMPILE(graph, "-Igiven"));
+    ck_assert(access("made", F_OK) != 0 && access(format("%s/made", odd), F_OK) != 0);
+}
+END_TEST
+
+START_TEST(errors_name_the_users_file)
+{
+    make_folder("sub");
+    put_text("sub/k.cu", "\n__global__ void f(float *y, int n) { *y = lost; }");
+    put_graph("sub/g.gk", "cuda \"k.cu\";", "threads n;");
+    ASSERT_FAILS(COMPILE("sub/g.gk"), 1, "sub/k.cu(2)");
+    setenv("NVCC", "./absent", 1);
+    ASSERT_FAILS(COMPILE("sub/g.gk"), 1, "cannot run the compiler");
+}
+END_TEST
+
+/* nvcc names private symbols after paths and processes, and records paths for profilers. */
+START_TEST(plans_do_not_depend_on_the_folder)
+{
+    static const char *const folders[] = {"one", "another one"};
+    for (int i = 0; i < 2; i++) {
+        make_folder(folders[i]);
+        setenv("TMPDIR", folders[i], 1);
+        put_text(format("%s/k.cu", folders[i]),
+                 "#include <cassert>\nnamespace { __device__ int count;\n"
+                 "__global__ void f(float *y, int n) { assert(n); *y = count++; } }\n");
+        const char *graph = format("%s/g.gk", folders[i]);
+        put_graph(graph, _i ? "cuda \"k.cu\"; cuda_flags \"-lineinfo\";" : "cuda \"k.cu\";",
+                  "threads n;");
+        ASSERT_SUCCEEDS(COMPILE(graph, "-o", i ? "g.gkp" : "first.gkp"));
+    }
+    ck_assert(files_are_equal("first.gkp", "g.gkp"));
+    ASSERT_CONTAINS(symbols_of("f"), "_GLOBAL__N_");
+}
+END_TEST
+
+Suite *make_suite(void)
+{
+    Suite *suite = suite_create("CUDA libraries");
+    TCase *tests = add_case(suite, "CUDA libraries");
+    tcase_add_test(tests, ptx_sets_the_block_that_threads_leaves_open);
+    tcase_add_test(tests, unusable_libraries_are_explained);
+    if (!*GK_NVCC) {
+        skip_visibly("building CUDA source", "configure found no nvcc");
+        return suite;
+    }
+    tcase_add_test(tests, a_default_plan_serves_current_and_later_gpus);
+    tcase_add_test(tests, architectures_are_as_asked);
+    tcase_add_loop_test(tests, every_format_is_read, 0, 4);
+    tcase_add_test(tests, a_block_keeps_to_launch_bounds);
+    tcase_add_test(tests, cxx_names_are_found);
+    tcase_add_test(tests, settings_reach_nvcc_as_text);
+    tcase_add_test(tests, errors_name_the_users_file);
+    tcase_add_loop_test(tests, plans_do_not_depend_on_the_folder, 0, 2);
+    return suite;
+}
