@@ -12,9 +12,21 @@ static _Thread_local const struct gkp_op *current_op;
 static const struct invocation *running;
 static const gkrt_plan *running_plan;
 
+/* A kernel that runs out of stack leaves none for the handler. */
+static void give_thread_a_spare_stack(void)
+{
+    static _Thread_local char spare[64 << 10];
+    static _Thread_local bool given;
+    stack_t present;
+    if (!given && sigaltstack(NULL, &present) == 0 && (present.ss_flags & SS_DISABLE))
+        sigaltstack(&(stack_t){.ss_sp = spare, .ss_size = sizeof spare}, NULL);
+    given = true;
+}
+
 static void note_current_op(void *context, const struct gkp_op *op, bool finished)
 {
     (void)context;
+    give_thread_a_spare_stack();
     current_op = finished ? NULL : op;
 }
 
@@ -34,13 +46,14 @@ static void report_crash(int signal_number)
 
 static void watch_for_crashes(const struct invocation *v, gkrt_instance *instance)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
     running = v;
     running_plan = instance->plan;
     instance->observer = note_current_op;
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         sigaction(faults[i],
-                  &(struct sigaction){.sa_handler = report_crash, .sa_flags = (int)SA_RESETHAND},
+                  &(struct sigaction){.sa_handler = report_crash,
+                                      .sa_flags = (int)(SA_RESETHAND | SA_ONSTACK)},
                   NULL);
 }
 
@@ -114,12 +127,8 @@ int command_run(struct invocation *v)
     if (is_plan && v->compiler_option)
         return usage_error(v, "--%s is for compiling a graph, but %s is a plan", v->compiler_option,
                            v->input);
-    EACH(assignment, v->exchange.outputs)
-        if (is_same_file(strchr(*assignment, '=') + 1, v->input)) {
-            report_error(&v->diagnostics, NULL, "%s is the input, so it is not overwritten",
-                         v->input);
-            return EXIT_FAILURE;
-        }
+    if (!check_output_files(&v->exchange, v->input, &v->diagnostics))
+        return EXIT_FAILURE;
     gkrt_plan *plan = is_plan ? open_plan(v, true) : compile_for_run(v);
     bool sound = plan && run_plan(v, plan);
     gkrt_plan_close(plan);

@@ -5,6 +5,7 @@
 #include <yaml.h>
 
 #include "compiler/cost/machine.h"
+#include "compiler/kernels/code.h"
 #include "compiler/support/files.h"
 
 enum key { NAME, BACKEND, STREAMS, FLOPS, BANDWIDTH, LAUNCH, ARCH, KEY_COUNT };
@@ -59,6 +60,13 @@ static bool expect(struct reader *r, yaml_event_type_t type, const char *what)
     return r->type == type || FAIL(r->diagnostics, &r->last.place, "expected %s", what);
 }
 
+static bool add_architecture(struct reader *r, string_list *architectures)
+{
+    PUSH(*architectures, r->last.text);
+    return parse_architecture(r->last.text, &(struct architecture){0}) ||
+           FAIL(r->diagnostics, &r->last.place, "expected an architecture, such as sm_90");
+}
+
 static bool read_entry(struct reader *r, string_list *architectures)
 {
     struct suggestion suggestion;
@@ -75,17 +83,16 @@ static bool read_entry(struct reader *r, string_list *architectures)
     if (!next_event(r))
         return false;
     r->values[key] = r->last;
-    if (key != ARCH || r->type != YAML_SEQUENCE_START_EVENT) {
-        if (key == ARCH)
-            PUSH(*architectures, r->last.text);
-        return expect(r, YAML_SCALAR_EVENT, "one plain value");
-    }
+    if (key != ARCH || r->type != YAML_SEQUENCE_START_EVENT)
+        return expect(r, YAML_SCALAR_EVENT, "one plain value") &&
+               (key != ARCH || add_architecture(r, architectures));
     for (;;) {
         if (!next_event(r))
             return false;
         if (r->type != YAML_SCALAR_EVENT)
             return expect(r, YAML_SEQUENCE_END_EVENT, "an architecture, such as sm_90");
-        PUSH(*architectures, r->last.text);
+        if (!add_architecture(r, architectures))
+            return false;
     }
 }
 

@@ -2,8 +2,10 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <unistd.h>
 
 #include "compiler/graph/graph.h"
+#include "compiler/support/files.h"
 #include "compiler/support/tensor_file.h"
 
 enum { ELEMENTS_SHOWN = 8 };
@@ -170,6 +172,31 @@ bool load_inputs(gkrt_instance *instance, uint32_t block, const struct exchange 
     free(read);
     free(written);
     return sound;
+}
+
+/* Standard output and devices take one tensor after another; a file would keep only the last. */
+static bool is_one_file(const char *a, const char *b)
+{
+    return is_same_file(a, b) || (strcmp(a, b) == 0 && strcmp(a, "-") != 0 && access(a, F_OK) != 0);
+}
+
+bool check_output_files(const struct exchange *exchange, const char *program, struct diagnostics *d)
+{
+    EACH(output, exchange->outputs) {
+        const char *path = value_of(*output);
+        bool is_input = is_same_file(path, program);
+        /* A tensor may go back to the file that it came from. */
+        EACH(input, exchange->inputs)
+            is_input |= is_same_file(path, value_of(*input)) &&
+                        strncmp(*input, *output, (size_t)(path - *output)) != 0;
+        if (is_input)
+            return FAIL(d, NULL, "%s is an input, so it is not overwritten", path);
+        for (const char *const *other = exchange->outputs.items; other < output; other++)
+            if (is_one_file(path, value_of(*other)))
+                return FAIL(d, NULL, "'--out %s' and '--out %s' both write one file", *other,
+                            *output);
+    }
+    return true;
 }
 
 /* From malloc, or NULL. */

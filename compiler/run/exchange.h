@@ -13,6 +13,9 @@ struct exchange {
 /* Also checks the outputs' names, so that no run is wasted on a slip. */
 bool load_inputs(gkrt_instance *instance, uint32_t block, const struct exchange *exchange,
                  struct diagnostics *d);
+/* Refuses outputs that would destroy each other, an input, or `program`, the plan or graph. */
+bool check_output_files(const struct exchange *exchange, const char *program,
+                        struct diagnostics *d);
 bool save_outputs(gkrt_instance *instance, const struct exchange *exchange, struct diagnostics *d);
 /* The first elements of each tensor that the block writes. */
 bool print_outputs(gkrt_instance *instance, uint32_t block, FILE *out, struct diagnostics *d);

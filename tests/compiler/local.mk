@@ -1,0 +1,33 @@
+compiler_tests = tests/compiler/language tests/compiler/mangled tests/compiler/commands \
+	tests/compiler/tensor_files tests/compiler/host_libraries tests/compiler/cuda_libraries
+check_PROGRAMS += $(compiler_tests)
+TESTS += $(compiler_tests)
+EXTRA_DIST += tests/compiler/cases
+
+compiler_case_sources = tests/compiler/case_file.c tests/compiler/case_file.h
+
+tests_compiler_language_SOURCES = tests/compiler/language.c $(compiler_case_sources)
+tests_compiler_language_LDADD = $(TEST_LDADD)
+EXTRA_tests_compiler_language_DEPENDENCIES = tests/compiler/kernels.so
+
+tests_compiler_mangled_SOURCES = tests/compiler/mangled.c $(compiler_case_sources)
+tests_compiler_mangled_LDADD = $(TEST_LDADD)
+
+tests_compiler_commands_SOURCES = tests/compiler/commands.c tests/compiler/outcomes.h
+tests_compiler_commands_LDADD = $(TEST_LDADD)
+
+tests_compiler_tensor_files_SOURCES = tests/compiler/tensor_files.c tests/compiler/outcomes.h
+tests_compiler_tensor_files_LDADD = $(TEST_LDADD)
+
+tests_compiler_host_libraries_SOURCES = tests/compiler/host_libraries.c tests/compiler/outcomes.h
+tests_compiler_host_libraries_LDADD = $(TEST_LDADD)
+
+tests_compiler_cuda_libraries_SOURCES = tests/compiler/cuda_libraries.c tests/compiler/outcomes.h
+tests_compiler_cuda_libraries_LDADD = $(TEST_LDADD)
+
+# Built once, not for every case; and without CFLAGS, since a sanitizer would stop the kernels that
+# break their declarations on purpose.
+tests/compiler/kernels.so: $(srcdir)/tests/compiler/cases/kernels.c
+	$(AM_V_CC)$(MKDIR_P) tests/compiler && \
+	$(CC) -g -O0 -shared -fPIC -o $@ $(srcdir)/tests/compiler/cases/kernels.c
+CLEANFILES += tests/compiler/kernels.so
