@@ -77,7 +77,7 @@ static bool admit(struct diagnostics *d, const struct place *place, const char *
     d->last_was_shown = false;
     for (size_t i = 0; place && i < d->shown_count; i++)
         if (d->shown[i].place.source == place->source &&
-            d->shown[i].place.offset == place->offset && d->shown[i].format == format)
+            d->shown[i].place.offset == place->offset && strcmp(d->shown[i].format, format) == 0)
             return false;
     if (++*count > most)
         return false;

@@ -18,6 +18,7 @@ struct parsing {
     struct place current, previous;
     bool at_statement_start;
     struct word statement_start;
+    uint32_t excused_line; /* has had its one syntax error */
 
     struct statement_list file;
     struct expression *value;

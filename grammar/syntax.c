@@ -1,4 +1,6 @@
 /* Builds the syntax tree, and words the parser's errors. */
+#include <ctype.h>
+
 #include "grammar/hash.h"
 #include "grammar/parsing.h"
 
@@ -68,8 +70,14 @@ struct expression_list list_of(struct expression *item)
     return (struct expression_list){item, item, 1};
 }
 
+static bool reads(const struct parsing *p, struct place place, const char *text)
+{
+    return place.length == strlen(text) &&
+           memcmp(p->source->text + place.offset, text, place.length) == 0;
+}
+
 /* A misspelt keyword is a name, so the parser only trips over the token after it. */
-static bool report_misspelt_keyword(struct parsing *p, struct place place)
+static bool report_unknown_statement(struct parsing *p, struct place place)
 {
     static const char *const keywords[] = {"import", "param", "library", "kernel", "input",
                                            "output", "inout", "state",   "temp",   "const",
@@ -78,18 +86,54 @@ static bool report_misspelt_keyword(struct parsing *p, struct place place)
     struct suggestion suggestion;
     struct word first = p->statement_start;
     if (!first.name || first.place.offset != p->previous.offset ||
-        place.offset == first.place.offset ||
-        find_word(keywords, first.name->text, &suggestion) >= 0 || !suggestion.best)
+        place.offset == first.place.offset || reads(p, place, ",") ||
+        find_word(keywords, first.name->text, &suggestion) >= 0 ||
+        !(suggestion.best || isalpha((unsigned char)p->source->text[place.offset])))
         return false;
     report_error(p->syntax->diagnostics, &first.place, "no statement begins with '%s'%s",
-                 first.name->text, suggestion_text(&suggestion));
+                 first.name->text,
+                 suggestion.best ? suggestion_text(&suggestion)
+                                 : "; a declaration begins with input, output, inout, state, temp, "
+                                   "const, scalar, param, let, view, kernel or library");
     return true;
+}
+
+/* What to write instead of a form from C or Python. */
+static const char *advice(const struct parsing *p, struct place place, const char *wanted)
+{
+    /* NULL matches anything. */
+    static const struct {
+        const char *previous, *found, *wanted, *advice;
+    } habits[] = {
+        {"for", "(", NULL, "; a loop is written 'for i in 0..4 { ... }'"},
+        {NULL, "{", "'..'", "; a loop is written 'for i in 0..4 { ... }'"},
+        {NULL, ",", "'=', '(' or '['", "; several targets are written '(a, b) = f(x);'"},
+        {NULL, "*", "a name", "; a pointer is declared as in 'in f32 x[n]'"},
+        {NULL, "[", "a name", "; a type and a name come before the shape, as in 'f32 x[4]'"},
+        {":", ":", NULL, "; a slice has no step"},
+        {"ns", ";", "an expression", "; a unit follows its number with no space"},
+        {"us", ";", "an expression", "; a unit follows its number with no space"},
+        {"ms", ";", "an expression", "; a unit follows its number with no space"},
+        {"s", ";", "an expression", "; a unit follows its number with no space"},
+    };
+    for (size_t i = 0; i < COUNT_OF(habits); i++)
+        if ((!habits[i].previous || reads(p, p->previous, habits[i].previous)) &&
+            reads(p, place, habits[i].found) &&
+            (!habits[i].wanted || strcmp(wanted, habits[i].wanted) == 0))
+            return habits[i].advice;
+    return "";
 }
 
 void report_syntax_error(struct parsing *p, struct place place, const char *const *expected,
                          size_t count)
 {
-    if (report_misspelt_keyword(p, place))
+    if (place.line == p->excused_line)
+        return;
+    /* The semicolons in a C loop's heading would each end a statement, and cause an error. */
+    if (reads(p, p->previous, "for") && reads(p, place, "("))
+        p->excused_line = place.line;
+    bool starts_assignment = strcmp(expected[0], "'='") == 0;
+    if (starts_assignment && report_unknown_statement(p, place))
         return;
     struct pool *pool = &p->syntax->pool;
     const char *wanted = "";
@@ -107,5 +151,5 @@ void report_syntax_error(struct parsing *p, struct place place, const char *cons
         report_error(p->syntax->diagnostics, &after, "expected ';' before %s", found);
     else
         report_error(p->syntax->diagnostics, place.length ? &place : &after,
-                     "expected %s, found %s", wanted, found);
+                     "expected %s, found %s%s", wanted, found, advice(p, place, wanted));
 }
