@@ -1,5 +1,6 @@
-compiler_tests = tests/compiler/language tests/compiler/mangled tests/compiler/commands \
-	tests/compiler/tensor_files tests/compiler/host_libraries tests/compiler/cuda_libraries
+compiler_tests = tests/compiler/language tests/compiler/mangled tests/compiler/source_order \
+	tests/compiler/commands tests/compiler/tensor_files tests/compiler/host_libraries \
+	tests/compiler/cuda_libraries
 check_PROGRAMS += $(compiler_tests)
 TESTS += $(compiler_tests)
 EXTRA_DIST += tests/compiler/cases
@@ -12,6 +13,10 @@ EXTRA_tests_compiler_language_DEPENDENCIES = tests/compiler/kernels.so
 
 tests_compiler_mangled_SOURCES = tests/compiler/mangled.c $(compiler_case_sources)
 tests_compiler_mangled_LDADD = $(TEST_LDADD)
+
+tests_compiler_source_order_SOURCES = tests/compiler/source_order.c tests/compiler/outcomes.h
+tests_compiler_source_order_LDADD = $(TEST_LDADD)
+EXTRA_tests_compiler_source_order_DEPENDENCIES = tests/compiler/kernels.so
 
 tests_compiler_commands_SOURCES = tests/compiler/commands.c tests/compiler/outcomes.h
 tests_compiler_commands_LDADD = $(TEST_LDADD)
