@@ -1,0 +1,59 @@
+check_LIBRARIES += tests/runtime/libsupport.a
+tests_runtime_libsupport_a_SOURCES = \
+	tests/runtime/standin/standin.h \
+	tests/runtime/support/generator.c \
+	tests/runtime/support/interpreter.c \
+	tests/runtime/support/platforms.c \
+	tests/runtime/support/platforms.h \
+	tests/runtime/support/program.h \
+	tests/runtime/support/saboteur.c \
+	tests/runtime/support/saboteur.h
+RUNTIME_TEST_LDADD = tests/runtime/libsupport.a $(TEST_LDADD)
+
+runtime_tests = \
+	tests/runtime/random_programs
+check_PROGRAMS += $(runtime_tests)
+TESTS += $(runtime_tests)
+
+tests_runtime_random_programs_LDADD = $(RUNTIME_TEST_LDADD)
+
+# Kernels and the stand-in driver are built outside libtool: they are loaded by path, never
+# installed, and needed even in a static build.
+LINK_TEST_LIBRARY = $(MKDIR_P) $(@D) && \
+	$(CC) $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -g -fPIC -shared -o $@
+
+test_kernels = tests/runtime/kernels/kernels.c tests/runtime/kernels/dialect.h
+standin_files = \
+	tests/runtime/standin/driver.c \
+	tests/runtime/standin/insides.h \
+	tests/runtime/standin/ledger.c \
+	tests/runtime/standin/queue.c \
+	tests/runtime/standin/standin.h \
+	tests/runtime/standin/twins.c
+EXTRA_DIST += $(test_kernels) $(standin_files) tests/runtime/kernels/kernels.gk
+CLEANFILES += tests/runtime/kernels/kernels.so tests/runtime/kernels/kernels.fatbin \
+	tests/runtime/standin/libcuda.so.1
+
+check_DATA += tests/runtime/kernels/kernels.so
+tests/runtime/kernels/kernels.so: $(test_kernels)
+	$(AM_V_GEN)$(LINK_TEST_LIBRARY) $(srcdir)/tests/runtime/kernels/kernels.c
+
+if HAVE_NVCC
+tests_runtime_libsupport_a_CPPFLAGS = $(AM_CPPFLAGS) -DHAVE_FATBIN=1
+check_DATA += tests/runtime/kernels/kernels.fatbin tests/runtime/standin/libcuda.so.1
+
+tests/runtime/kernels/kernels.fatbin: $(test_kernels)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -x cu -fatbin -I$(top_srcdir) -o $@ \
+		'-gencode=arch=compute_90,code=[sm_90,compute_90]' \
+		$(srcdir)/tests/runtime/kernels/kernels.c
+
+# -Bsymbolic keeps its plain names from binding to those of the program that loads it.
+tests/runtime/standin/libcuda.so.1: $(standin_files) $(test_kernels) runtime/cuda/driver.h \
+		runtime/move.h
+	$(AM_V_GEN)$(LINK_TEST_LIBRARY) -Wl,-soname,libcuda.so.1,-Bsymbolic \
+		$(srcdir)/tests/runtime/standin/driver.c $(srcdir)/tests/runtime/standin/ledger.c \
+		$(srcdir)/tests/runtime/standin/queue.c $(srcdir)/tests/runtime/standin/twins.c \
+		$(RUNTIME_LIBS)
+else
+tests_runtime_libsupport_a_CPPFLAGS = $(AM_CPPFLAGS) -DHAVE_FATBIN=0
+endif

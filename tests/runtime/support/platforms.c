@@ -1,0 +1,178 @@
+#include "tests/runtime/support/platforms.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/instance.h"
+#if HAVE_FATBIN
+#include "runtime/cuda/driver.h"
+#endif
+
+enum platform platform;
+struct standin *standin;
+
+static const char *const platform_names[] = {"host", "stand-in", "gpu"};
+
+static bool has_suitable_gpu(void)
+{
+    int major = 0;
+#if HAVE_FATBIN
+    CUdevice device;
+    if (gk_probe_cuda() == GKRT_OK && gk_cu.cuDeviceGet(&device, 0) == CUDA_SUCCESS)
+        gk_cu.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+#endif
+    return major >= 9;
+}
+
+/* CUDA does not survive a fork, and every test is forked from this process. */
+static bool child_finds_gpu(void)
+{
+    int status;
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!has_suitable_gpu());
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+bool is_available(enum platform wanted, const char *suite)
+{
+    const char *obstacle = NULL;
+    if (wanted != HOST && !HAVE_FATBIN)
+        obstacle = "this build has no CUDA toolkit";
+    else if (wanted == GPU && !child_finds_gpu())
+        obstacle = "there is no GPU of compute capability 9.0 or later";
+    if (obstacle)
+        skip_visibly(format("%s (%s)", suite, platform_names[wanted]), obstacle);
+    return !obstacle;
+}
+
+/* The runtime's own dlopen then finds this library by its SONAME. */
+static void load_standin(void)
+{
+    void *library = dlopen(build_path("tests/runtime/standin/libcuda.so.1"), RTLD_NOW);
+    ck_assert_msg(library, "%s", dlerror());
+    standin = dlsym(library, "standin");
+    ck_assert_ptr_nonnull(standin);
+    platform = STANDIN;
+}
+
+void assert_standin_is_at_rest(void)
+{
+    struct standin_tally tally = standin->tally();
+    ck_assert_str_eq(tally.violation, "");
+    ck_assert_uint_eq(tally.unfinished, 0);
+    ck_assert_uint_eq(tally.pushed_contexts, 0);
+}
+
+static void audit_standin(void)
+{
+    assert_standin_is_at_rest();
+    ck_assert_uint_eq(standin->tally().live, 0);
+}
+
+/* Keeps the GPU's context alive between a test's instances: making one is slow. */
+static gkrt_instance *anchor;
+
+static void hold_gpu(void)
+{
+    platform = GPU;
+    gkrt_plan *plan = compile("output u8 y[1]; y[:] = 0;");
+    anchor = instantiate(plan, GKRT_REPLAY_AUTO);
+    gkrt_plan_close(plan);
+}
+
+static void let_go_of_gpu(void)
+{
+    gkrt_instance_destroy(anchor);
+}
+
+TCase *add_platform_case(Suite *suite, enum platform wanted)
+{
+    TCase *tests = add_case(suite, platform_names[wanted]);
+    if (wanted == STANDIN)
+        tcase_add_checked_fixture(tests, load_standin, audit_standin);
+    if (wanted == GPU)
+        tcase_add_checked_fixture(tests, hold_gpu, let_go_of_gpu);
+    return tests;
+}
+
+static void write_graph(const char *graph)
+{
+    const char *built = build_path("tests/runtime/kernels/kernels");
+    put_text("kernels.gk",
+             format("library test { host \"%s.so\"; %s }\n%s", built,
+                    HAVE_FATBIN ? format("cuda \"%s.fatbin\";", built) : "",
+                    get_bytes(source_path("tests/runtime/kernels/kernels.gk"), NULL)));
+    put_text("g.gk", format("import \"kernels.gk\"; %s", graph));
+}
+
+gkrt_plan *compile_with(const char *graph, const char *const *options)
+{
+    const char *arguments[32] = {build_path("gkc"), "g.gk", "-o", "g.gkp"};
+    size_t count = 4;
+    bool has_target = false;
+    for (; *options; options++) {
+        has_target |= strcmp(*options, "--target") == 0;
+        arguments[count++] = *options;
+    }
+    if (!has_target)
+        arguments[count] = platform == HOST ? "--target=host" : "--target=cuda";
+    write_graph(graph);
+    struct outcome outcome = run_program(arguments);
+    if (outcome.status != 0)
+        fprintf(stderr, "%s\n%s", graph, outcome.err);
+    ck_assert_msg(outcome.status == 0, "gkc ended with status %d", outcome.status);
+    gkrt_plan *plan;
+    ASSERT_OK(gkrt_plan_open("g.gkp", &plan));
+    return plan;
+}
+
+gkrt_plan *compile(const char *graph)
+{
+    return COMPILE(graph, "--streams", "4");
+}
+
+gkrt_instance *instantiate(gkrt_plan *plan, gkrt_replay replay)
+{
+    gkrt_options options = {.size = sizeof options,
+                            .backend = platform == HOST ? GKRT_BACKEND_HOST : GKRT_BACKEND_CUDA,
+                            .replay = replay};
+    gkrt_instance *instance;
+    ASSERT_OK(gkrt_instance_create(plan, &options, &instance));
+    return instance;
+}
+
+void run(gkrt_instance *instance, const char *entry)
+{
+    unsigned acquired = standin ? standin->tally().acquired : 0;
+    gkrt_status status = gkrt_run(instance, entry);
+    if (standin) {
+        assert_standin_is_at_rest();
+        ck_assert_uint_eq(standin->tally().acquired, acquired);
+    }
+    ASSERT_OK(status);
+}
+
+void fill_randomly(void *bytes, size_t size, uint64_t seed)
+{
+    for (size_t at = 0; at < size; at += sizeof seed) {
+        uint64_t word = next_random(&seed);
+        memcpy((char *)bytes + at, &word, MIN(sizeof word, size - at));
+    }
+}
+
+void assert_tensor(gkrt_instance *instance, const char *name, const void *expected, size_t size)
+{
+    unsigned char *actual = NEW_ARRAY(unsigned char, size + 1);
+    const unsigned char *wanted = expected;
+    ASSERT_OK(gkrt_read(instance, name, actual, size));
+    size_t at = 0;
+    while (at < size && actual[at] == wanted[at])
+        at++;
+    ck_assert_msg(at == size, "replay mode %d: byte %zu of '%s' is %#x, not %#x",
+                  (int)instance->replay, at, name, actual[at], wanted[at]);
+    free(actual);
+}

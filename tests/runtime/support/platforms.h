@@ -1,0 +1,56 @@
+/* The places where plans run, and short ways to compile and run graphs there. */
+#ifndef TESTS_PLATFORMS_H
+#define TESTS_PLATFORMS_H
+
+#include "runtime/gkrt.h"
+#include "tests/runtime/standin/standin.h"
+#include "tests/support/harness.h"
+
+enum platform { HOST, STANDIN, GPU };
+
+/* Says so if it is not. Only for `make_suite`: it never starts CUDA in the calling process. */
+bool is_available(enum platform platform, const char *suite);
+/* A test case whose tests run on `platform`, and must leave the stand-in with nothing alive. */
+TCase *add_platform_case(Suite *suite, enum platform platform);
+
+/* In such a test: where it runs, and the stand-in if that is the place. */
+extern enum platform platform;
+extern struct standin *standin;
+
+#define EACH_REPLAY(replay) \
+    for (gkrt_replay replay = GKRT_REPLAY_GRAPH; replay <= GKRT_REPLAY_STAGES; replay++)
+
+#define ASSERT_STATUS(call, wanted)                                                            \
+    do {                                                                                       \
+        gkrt_status status_ = (call);                                                          \
+        ck_assert_msg(status_ == (wanted), "%s gave status %d, not %s; last error: %s", #call, \
+                      (int)status_, #wanted, gkrt_last_error());                               \
+    } while (0)
+#define ASSERT_OK(call) ASSERT_STATUS(call, GKRT_OK)
+#define ASSERT_FAILS(call, wanted, words)          \
+    do {                                           \
+        ASSERT_STATUS(call, wanted);               \
+        ASSERT_CONTAINS(gkrt_last_error(), words); \
+    } while (0)
+
+/* Compiles a graph, which may call the kernels of kernels.gk, to g.gkp and opens it. The options
+ * end with NULL; without a --target among them, it is the platform's. */
+gkrt_plan *compile_with(const char *graph, const char *const *options);
+#define COMPILE(graph, ...) compile_with(graph, (const char *const[]){__VA_ARGS__, NULL})
+gkrt_plan *compile(const char *graph);
+
+gkrt_instance *instantiate(gkrt_plan *plan, gkrt_replay replay);
+/* On the stand-in, also checks that the run acquired nothing and left nothing behind. */
+void run(gkrt_instance *instance, const char *entry);
+/* No rule was broken, no work is pending and no context is left current. */
+void assert_standin_is_at_rest(void);
+
+void fill_randomly(void *bytes, size_t size, uint64_t seed);
+void assert_tensor(gkrt_instance *instance, const char *name, const void *expected, size_t size);
+#define WRITE(instance, name, object) \
+    ASSERT_OK(gkrt_write(instance, name, &(object), sizeof(object)))
+#define READ(instance, name, object) ASSERT_OK(gkrt_read(instance, name, &(object), sizeof(object)))
+#define ASSERT_TENSOR(instance, name, object) \
+    assert_tensor(instance, name, &(object), sizeof(object))
+
+#endif
