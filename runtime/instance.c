@@ -162,6 +162,9 @@ gkrt_status gkrt_instance_create(gkrt_plan *plan, const gkrt_options *options,
     if (!made)
         return GK_OUT_OF_MEMORY();
     made->plan = plan;
+    /* Failures that are overcome, as when CUDA gives way to the host, are not the caller's. */
+    char earlier_error[GK_MESSAGE_SIZE];
+    snprintf(earlier_error, sizeof earlier_error, "%s", gkrt_last_error());
     pthread_mutex_lock(&plan->lock);
     gkrt_status status = build_on_some_backend(made, options);
     pthread_mutex_unlock(&plan->lock);
@@ -169,6 +172,7 @@ gkrt_status gkrt_instance_create(gkrt_plan *plan, const gkrt_options *options,
         free(made);
         return status;
     }
+    gk_set_error("%s", earlier_error);
     atomic_fetch_add(&plan->references, 1);
     *instance = made;
     return GKRT_OK;
