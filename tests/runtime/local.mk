@@ -3,6 +3,8 @@ tests_runtime_libsupport_a_SOURCES = \
 	tests/runtime/standin/standin.h \
 	tests/runtime/support/generator.c \
 	tests/runtime/support/interpreter.c \
+	tests/runtime/support/mutant.c \
+	tests/runtime/support/mutant.h \
 	tests/runtime/support/platforms.c \
 	tests/runtime/support/platforms.h \
 	tests/runtime/support/program.h \
@@ -11,11 +13,27 @@ tests_runtime_libsupport_a_SOURCES = \
 RUNTIME_TEST_LDADD = tests/runtime/libsupport.a $(TEST_LDADD)
 
 runtime_tests = \
-	tests/runtime/random_programs
+	tests/runtime/allocations \
+	tests/runtime/api \
+	tests/runtime/conformance \
+	tests/runtime/damaged_plans \
+	tests/runtime/driver_failures \
+	tests/runtime/linking \
+	tests/runtime/random_programs \
+	tests/runtime/verifier
 check_PROGRAMS += $(runtime_tests)
 TESTS += $(runtime_tests)
 
+tests_runtime_conformance_SOURCES = tests/runtime/conformance.c tests/runtime/moves.c \
+	tests/runtime/moves.h
+tests_runtime_allocations_LDADD = $(RUNTIME_TEST_LDADD)
+tests_runtime_api_LDADD = $(RUNTIME_TEST_LDADD)
+tests_runtime_conformance_LDADD = $(RUNTIME_TEST_LDADD)
+tests_runtime_damaged_plans_LDADD = $(RUNTIME_TEST_LDADD)
+tests_runtime_driver_failures_LDADD = $(RUNTIME_TEST_LDADD)
+tests_runtime_linking_LDADD = $(RUNTIME_TEST_LDADD)
 tests_runtime_random_programs_LDADD = $(RUNTIME_TEST_LDADD)
+tests_runtime_verifier_LDADD = $(RUNTIME_TEST_LDADD)
 
 # Kernels and the stand-in driver are built outside libtool: they are loaded by path, never
 # installed, and needed even in a static build.

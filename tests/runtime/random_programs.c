@@ -6,7 +6,7 @@
 #include "tests/runtime/support/program.h"
 #include "tests/runtime/support/saboteur.h"
 
-static const char *const objectives[] = {"latency", "memory"};
+static const char *const objectives[] = OBJECTIVES;
 static const char *const stream_counts[] = {"1", "2", "5"};
 /* Buffers packed tightly overlap in more ways. */
 static const char *const alignments[] = {"256", "4"};

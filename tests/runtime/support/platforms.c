@@ -10,6 +10,7 @@
 #include "runtime/cuda/driver.h"
 #endif
 
+const bool has_cuda_kernels = HAVE_FATBIN;
 enum platform platform;
 struct standin *standin;
 

@@ -8,6 +8,9 @@
 
 enum platform { HOST, STANDIN, GPU };
 
+/* Whether this build has the kernels for CUDA, and so can compile graphs for that target. */
+extern const bool has_cuda_kernels;
+
 /* Says so if it is not. Only for `make_suite`: it never starts CUDA in the calling process. */
 bool is_available(enum platform platform, const char *suite);
 /* A test case whose tests run on `platform`, and must leave the stand-in with nothing alive. */

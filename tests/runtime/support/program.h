@@ -6,6 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Every objective that random programs are compiled under. */
+#define OBJECTIVES          \
+    {                       \
+        "latency", "memory" \
+    }
+
 enum { SIDE = 8, SCALAR_COUNT = 2, MATRIX_COUNT = 14, MAX_STEPS = 256 };
 
 /* A declared temporary keeps its shape; a name takes that of whatever is assigned to it. */
