@@ -2,9 +2,8 @@
  */
 #include "compiler/compile.h"
 
-#include "compiler/cost/pose.h"
+#include "compiler/arrange.h"
 #include "compiler/kernels/tools.h"
-#include "compiler/write/writer.h"
 
 struct compilation {
     const char *path;
@@ -140,54 +139,29 @@ static bool build_kernels(struct compilation *c)
     return sound;
 }
 
-static bool schedule_target(struct compilation *c, struct machine machine, struct writer *writer)
+static struct arrangement arrangement_of(const struct compilation *c)
 {
-    const struct compile_options *options = c->options;
-    size_t count = c->graph.blocks.count;
-    struct posed_block *posed = NEW_ARRAY(struct posed_block, count);
-    struct scheduled_block *blocks = NEW_ARRAY(struct scheduled_block, count);
-    struct goal goal = options->goal;
-    goal.streams = goal.streams ? goal.streams : machine.streams;
-    bool sound = true;
-    for (size_t i = 0; sound && i < count; i++) {
-        const struct problem *p = &posed[i].problem;
-        sound = pose_block(&c->graph, &c->graph.blocks.items[i], &c->dependencies[i], &machine,
-                           options->alignment, c->diagnostics, &posed[i]);
-        blocks[i] = (struct scheduled_block){
-            .cost = p->cost, .temp_buffers = posed[i].temp_buffers, .temp_count = p->temp_count};
-        if (sound)
-            choose_schedule(p, &goal, &blocks[i].schedule);
-    }
-    /* A report's plan has no code, whatever machine it was scheduled for. */
-    if (options->purpose == FOR_REPORT)
-        machine.backend = GKP_ABSTRACT;
-    if (sound)
-        add_target(writer, &machine, objective_names[goal.objective], options->alignment, blocks);
-    for (size_t i = 0; i < count; i++) {
-        schedule_free(&blocks[i].schedule);
-        posed_block_free(&posed[i]);
-    }
-    free(blocks);
-    free(posed);
-    return sound;
+    return (struct arrangement){&c->graph, c->dependencies, c->options, c->diagnostics};
 }
 
 static bool schedule_and_write(struct compilation *c)
 {
     struct writer writer;
+    struct arrangement arrangement = arrangement_of(c);
     bool sound = true;
     begin_plan(&writer, &c->graph, &c->code);
     for (size_t i = 0; sound && i < (c->options->purpose == FOR_REPORT ? 1 : c->machines.count);
          i++)
-        sound = schedule_target(c, c->machines.items[i], &writer);
+        sound = arrange_target(&arrangement, c->machines.items[i], &writer);
     c->bytes = finish_plan(&writer, &c->size);
     return sound;
 }
 
-static bool (*const passes[])(struct compilation *) = {
-    run_elaboration, find_dependencies, choose_targets,
-    protect_inputs,  build_kernels,     schedule_and_write,
-};
+/* What both a plan and a frontier begin with. */
+static bool analyse(struct compilation *c)
+{
+    return run_elaboration(c) && find_dependencies(c) && choose_targets(c) && protect_inputs(c);
+}
 
 static void compilation_free(struct compilation *c)
 {
@@ -206,9 +180,7 @@ gkrt_plan *compile_graph(const char *path, const struct compile_options *options
                          struct diagnostics *d)
 {
     struct compilation c = {path, options, d, .syntax.diagnostics = d};
-    bool sound = true;
-    for (size_t i = 0; sound && i < COUNT_OF(passes); i++)
-        sound = passes[i](&c);
+    bool sound = analyse(&c) && build_kernels(&c) && schedule_and_write(&c);
     compilation_free(&c);
     if (!sound) {
         free(c.bytes);
@@ -227,4 +199,15 @@ gkrt_plan *compile_graph(const char *path, const struct compile_options *options
                  gkrt_last_error());
     gkrt_plan_close(plan);
     return NULL;
+}
+
+bool compile_frontier(const char *path, const struct compile_options *options, const char *entry,
+                      struct diagnostics *d, struct frontier *frontier)
+{
+    struct compilation c = {path, options, d, .syntax.diagnostics = d};
+    bool sound = analyse(&c);
+    struct arrangement arrangement = arrangement_of(&c);
+    sound = sound && arrange_frontier(&arrangement, c.machines.items, entry, frontier);
+    compilation_free(&c);
+    return sound;
 }

@@ -18,6 +18,7 @@ struct compile_options {
     string_list architectures; /* as --arch takes them */
     struct goal goal;          /* with 0 streams, the machine decides */
     uint32_t alignment;
+    unsigned effort;
     enum purpose purpose;
     const char *why_no_gpu; /* if set, leave the cuda target out where the host's will do */
     string_list outputs;    /* files that will be written, and so must not be among those read */
@@ -26,5 +27,8 @@ struct compile_options {
 /* NULL after errors, which have been reported. */
 gkrt_plan *compile_graph(const char *path, const struct compile_options *options,
                          struct diagnostics *d);
+/* The trade-offs of one entry on the first target. The caller frees the points. */
+bool compile_frontier(const char *path, const struct compile_options *options, const char *entry,
+                      struct diagnostics *d, struct frontier *frontier);
 
 #endif

@@ -1,5 +1,7 @@
 noinst_LIBRARIES += compiler/libcompiler.a
 compiler_libcompiler_a_SOURCES = \
+	compiler/arrange.c \
+	compiler/arrange.h \
 	compiler/compile.c \
 	compiler/compile.h \
 	compiler/cost/machine.c \
@@ -46,10 +48,18 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/kernels/shared_object.c \
 	compiler/kernels/tools.c \
 	compiler/kernels/tools.h \
+	compiler/memory/exact_fit.c \
+	compiler/memory/exact_fit.h \
 	compiler/memory/first_fit.c \
 	compiler/memory/first_fit.h \
 	compiler/memory/lifetimes.c \
 	compiler/memory/lifetimes.h \
+	compiler/memory/pack.c \
+	compiler/memory/pack.h \
+	compiler/memory/reuse.c \
+	compiler/memory/reuse.h \
+	compiler/memory/skyline.c \
+	compiler/memory/skyline.h \
 	compiler/report/json.c \
 	compiler/report/report.c \
 	compiler/report/report.h \
@@ -60,19 +70,38 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/run/exchange.h \
 	compiler/run/guarded.c \
 	compiler/run/guarded.h \
+	compiler/schedule/all_orders.c \
+	compiler/schedule/anneal.c \
+	compiler/schedule/banker.c \
+	compiler/schedule/bounds.h \
+	compiler/schedule/greedy_orders.c \
+	compiler/schedule/length_bound.c \
 	compiler/schedule/list.c \
 	compiler/schedule/list.h \
 	compiler/schedule/objectives.c \
 	compiler/schedule/objectives.h \
+	compiler/schedule/orders.h \
+	compiler/schedule/peak_bound.c \
 	compiler/schedule/placer.c \
 	compiler/schedule/placer.h \
 	compiler/schedule/problem.c \
 	compiler/schedule/problem.h \
+	compiler/schedule/segments.c \
+	compiler/schedule/segments.h \
+	compiler/schedule/shorten.c \
+	compiler/schedule/shorten.h \
+	compiler/schedule/shorten_exactly.c \
 	compiler/schedule/streams.c \
 	compiler/schedule/streams.h \
+	compiler/schedule/study.c \
+	compiler/schedule/study.h \
 	compiler/schedule/waits.c \
+	compiler/support/budget.c \
+	compiler/support/budget.h \
 	compiler/support/files.c \
 	compiler/support/files.h \
+	compiler/support/flow.c \
+	compiler/support/flow.h \
 	compiler/support/ordering.c \
 	compiler/support/ordering.h \
 	compiler/support/rows.c \

@@ -11,7 +11,7 @@ enum { EXIT_BAD_USAGE = 2 };
 struct invocation {
     enum command command;
     const char *input, *output, *entry;
-    bool json, check;
+    bool json, check, frontier;
     const char *compiler_option; /* the last one given, if any */
     struct compile_options compile;
     gkrt_options runtime;

@@ -21,6 +21,9 @@ static const struct {
 enum option_code {
     TARGET = 256,
     OBJECTIVE,
+    MEMORY_LIMIT,
+    EFFORT,
+    FRONTIER,
     STREAMS,
     ALIGN,
     ARCH,
@@ -53,10 +56,14 @@ static const struct option_form {
     {'I', COMPILES, "include", "DIR", "search DIR for imports and for kernels' headers"},
     {TARGET, COMPILES | REPORTS, "target", "LIST",
      "host, cuda, abstract or MACHINE.yaml; several with commas"},
-    {OBJECTIVE, COMPILES, "objective", "NAME", "latency (the default) or memory"},
+    {OBJECTIVE, COMPILES, "objective", "NAME", "latency (the default), memory or balanced"},
+    {MEMORY_LIMIT, COMPILES, "memory-limit", "SIZE",
+     "the most the arena may take, in bytes or as 512MiB"},
+    {EFFORT, COMPILES, "effort", "0..3", "how long to search; 0 is instant (2)"},
     {STREAMS, COMPILES, "streams", "N", "use at most N streams"},
     {ALIGN, COMPILES, "align", "BYTES", "align every buffer to this power of two (256)"},
     {ARCH, COMPILES, "arch", "LIST", "build CUDA code for these GPUs only, such as sm_90"},
+    {FRONTIER, 1 << SCHEDULE, "frontier", NULL, "list the trade-offs between time and memory"},
     {JSON, REPORTS, "json", NULL, "report as JSON"},
     {ENTRY, REPORTS | RUNS, "entry", "NAME", "this entry, not the first"},
     {BACKEND, RUNS, "backend", "NAME", "host or cuda; by default CUDA where it works"},
@@ -166,7 +173,15 @@ static const char *apply_option(struct invocation *v, int code, const char *text
     case OBJECTIVE:
         sound = strcmp(text, "cost") == 0 || choose(objective_names, text, &index);
         v->compile.goal.objective = (enum objective)index;
-        return sound ? NULL : "latency or memory";
+        return sound ? NULL : "latency, memory or balanced";
+    case MEMORY_LIMIT:
+        return parse_size(text, &v->compile.goal.memory_limit)
+                   ? NULL
+                   : "a size, such as 4096, 512MiB or 1.5GB";
+    case EFFORT:
+        sound = parse_count(text, 0, MAX_EFFORT, &number);
+        v->compile.effort = (unsigned)number;
+        return sound ? NULL : "0, 1, 2 or 3";
     case STREAMS:
         sound = parse_count(text, 1, GKP_MAX_STREAMS, &number);
         v->compile.goal.streams = (uint32_t)number;
@@ -200,7 +215,7 @@ static const char *apply_option(struct invocation *v, int code, const char *text
         v->entry = text;
         return NULL;
     default:
-        *(code == JSON ? &v->json : &v->check) = true;
+        *(code == JSON ? &v->json : code == CHECK ? &v->check : &v->frontier) = true;
         return NULL;
     }
 }
@@ -253,10 +268,11 @@ static int read_option(struct invocation *v, int code, char **arguments, bool na
 
 int read_command_line(int count, char **arguments, struct invocation *v)
 {
-    *v = (struct invocation){.compile.alignment = 256,
-                             .runtime.size = sizeof v->runtime,
-                             .repeat = 1,
-                             .diagnostics.stream = stderr};
+    *v = (struct invocation){
+        .compile = {.goal.memory_limit = UNLIMITED, .alignment = 256, .effort = DEFAULT_EFFORT},
+        .runtime.size = sizeof v->runtime,
+        .repeat = 1,
+        .diagnostics.stream = stderr};
     struct suggestion suggestion = {0};
     int command = count > 1 ? find_word(command_names, arguments[1], &suggestion) : -1;
     bool named = command >= 0;

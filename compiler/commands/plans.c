@@ -34,17 +34,21 @@ gkrt_plan *open_plan(struct invocation *v, bool verified)
     return plan;
 }
 
-static gkrt_plan *compile_input(struct invocation *v, enum purpose purpose)
+static bool prepare_to_compile(struct invocation *v, enum purpose purpose)
 {
-    if (is_plan_file(v->input)) {
-        report_error(&v->diagnostics, NULL,
-                     "%s is a plan, not a graph; 'gkc inspect' reports on it", v->input);
-        return NULL;
-    }
+    if (is_plan_file(v->input))
+        return FAIL(&v->diagnostics, NULL, "%s is a plan, not a graph; 'gkc inspect' reports on it",
+                    v->input);
     v->compile.purpose = purpose;
     if (v->output)
         PUSH(v->compile.outputs, v->output);
-    return compile_graph(v->input, &v->compile, &v->diagnostics);
+    return true;
+}
+
+static gkrt_plan *compile_input(struct invocation *v, enum purpose purpose)
+{
+    return prepare_to_compile(v, purpose) ? compile_graph(v->input, &v->compile, &v->diagnostics)
+                                          : NULL;
 }
 
 int command_compile(struct invocation *v)
@@ -74,8 +78,27 @@ static int report_on(struct invocation *v, gkrt_plan *plan, const char *target)
     return sound ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static int report_frontier(struct invocation *v)
+{
+    if (v->compile.goal.objective != OBJECTIVE_LATENCY || v->compile.goal.memory_limit != UNLIMITED)
+        return usage_error(v, "--frontier tries the objectives and memory limits itself");
+    struct frontier frontier = {0};
+    struct output output;
+    bool sound = prepare_to_compile(v, FOR_REPORT) &&
+                 compile_frontier(v->input, &v->compile, v->entry, &v->diagnostics, &frontier) &&
+                 open_output(&output, &v->diagnostics, v->output);
+    if (sound) {
+        (v->json ? print_frontier_json : print_frontier)(&frontier, output.stream);
+        sound = finish_output(&output, &v->diagnostics);
+    }
+    free(frontier.points.items);
+    return sound ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int command_schedule(struct invocation *v)
 {
+    if (v->frontier)
+        return report_frontier(v);
     return report_on(v, compile_input(v, FOR_REPORT), NULL);
 }
 

@@ -51,6 +51,7 @@ static void find_overwrites(const struct graph *graph, const struct op *op, uint
         uint32_t to = whole_temporary(graph, op, i, GKP_WRITE, temp_of);
         uint32_t from = whole_temporary(graph, op, input, GKP_READ, temp_of);
         bool taken = false;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the rows exist by now */
         EACH_IN_ROW(other, p->uses, index)
             taken |= first_user(p, *other) == index && p->overwrites[*other] == from;
         if (to != NONE && from != NONE && !taken && first_user(p, to) == index)
@@ -115,13 +116,6 @@ bool pose_block(const struct graph *graph, const struct block *block,
 
 void posed_block_free(struct posed_block *posed)
 {
-    struct problem *p = &posed->problem;
-    free(p->cost);
-    free(p->duration);
-    free(p->size);
-    free(p->alignment);
-    free(p->overwrites);
-    rows_free(&p->uses);
-    rows_free(&p->users);
+    problem_free(&posed->problem);
     free(posed->temp_buffers);
 }

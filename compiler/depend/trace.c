@@ -14,6 +14,12 @@ struct readers {
     uint32_t sources;       /* a join that waits for all the box's writers */
 };
 
+struct use {
+    const struct access *access;
+    uint32_t op;
+};
+typedef VECTOR(struct use) use_list;
+
 struct tracer {
     const struct graph *graph;
     const struct block *block;
@@ -140,20 +146,30 @@ static void record_read(struct tracer *t, uint32_t op, const int64_t *box)
     readers->count++;
 }
 
-/* Reads are recorded last, so that an op never waits for itself. */
-static void trace_op(struct tracer *t, uint32_t index, uint32_t buffer)
+/* Takes one op's uses of the buffer. Reads are recorded last, so that it never waits for itself. */
+static void trace_op(struct tracer *t, const struct use *uses, const uint32_t *first,
+                     const uint32_t *end)
 {
-    const struct op *op = &t->block->ops.items[index];
-    const struct access *first = op_access(t->graph, op, 0), *end = first + op->accesses.count, *a;
-    for (a = first; a < end; a++)
-        if (a->buffer == buffer && (a->mode & GKP_READ))
-            wait_for_writers(t, index, a);
-    for (a = first; a < end; a++)
-        if (a->buffer == buffer && (a->mode & GKP_WRITE))
-            record_write(t, index, box_of(t, a));
-    for (a = first; a < end; a++)
-        if (a->buffer == buffer && a->mode == GKP_READ)
-            record_read(t, index, box_of(t, a));
+    uint32_t op = uses[*first].op;
+    for (const uint32_t *u = first; u < end; u++)
+        if (uses[*u].access->mode & GKP_READ)
+            wait_for_writers(t, op, uses[*u].access);
+    for (const uint32_t *u = first; u < end; u++)
+        if (uses[*u].access->mode & GKP_WRITE)
+            record_write(t, op, box_of(t, uses[*u].access));
+    for (const uint32_t *u = first; u < end; u++)
+        if (uses[*u].access->mode == GKP_READ)
+            record_read(t, op, box_of(t, uses[*u].access));
+}
+
+static void trace_buffer(struct tracer *t, const struct use *uses, const uint32_t *first,
+                         const uint32_t *last)
+{
+    for (const uint32_t *end = first; first < last; first = end) {
+        while (end < last && uses[*end].op == uses[*first].op)
+            end++;
+        trace_op(t, uses, first, end);
+    }
 }
 
 static void finish_lasting(struct tracer *t, bool *written)
@@ -187,19 +203,22 @@ static void begin_buffer(struct tracer *t, const struct buffer *buffer)
     t->readers.count = t->links.count = 0;
 }
 
-static struct rows users_by_buffer(const struct graph *graph, const struct block *block)
+/* Lists the block's uses, and returns each buffer's. */
+static struct rows find_uses(const struct graph *graph, const struct block *block, use_list *uses)
 {
-    pair_list uses = {0};
+    pair_list pairs = {0};
     for (uint32_t i = 0; i < block->ops.count; i++)
         for (uint32_t k = 0; k < block->ops.items[i].accesses.count; k++) {
             const struct access *access = op_access(graph, &block->ops.items[i], k);
-            if (touches(access))
-                PUSH(uses, (struct pair){access->buffer, i});
+            if (!touches(access))
+                continue;
+            PUSH(pairs, (struct pair){access->buffer, (uint32_t)uses->count});
+            PUSH(*uses, (struct use){access, i});
         }
-    struct rows users =
-        rows_from_pairs(&uses, (uint32_t)graph->buffers.count, (uint32_t)block->ops.count);
-    free(uses.items);
-    return users;
+    struct rows by_buffer =
+        rows_from_pairs(&pairs, (uint32_t)graph->buffers.count, (uint32_t)uses->count);
+    free(pairs.items);
+    return by_buffer;
 }
 
 bool trace_block(const struct graph *graph, const struct block *block, struct diagnostics *d,
@@ -207,14 +226,16 @@ bool trace_block(const struct graph *graph, const struct block *block, struct di
 {
     struct tracer t = {
         .graph = graph, .block = block, .diagnostics = d, .trace = trace, .sound = true};
-    struct rows users = users_by_buffer(graph, block);
+    use_list uses = {0};
+    struct rows by_buffer = find_uses(graph, block, &uses);
     for (uint32_t i = 0; i < graph->buffers.count; i++) {
         const struct buffer *buffer = &graph->buffers.items[i];
-        if (row_length(users, i) == 0 || buffer->kind == GKRT_INPUT || buffer->kind == GKRT_CONST)
+        if (row_length(by_buffer, i) == 0 || buffer->kind == GKRT_INPUT ||
+            buffer->kind == GKRT_CONST)
             continue;
         begin_buffer(&t, buffer);
-        EACH_IN_ROW(op, users, i)
-            trace_op(&t, *op, i);
+        trace_buffer(&t, uses.items, by_buffer.items + by_buffer.start[i],
+                     by_buffer.items + by_buffer.start[i + 1]);
         if (buffer->kind != KIND_TEMP)
             finish_lasting(&t, &written[i]);
     }
@@ -225,7 +246,8 @@ bool trace_block(const struct graph *graph, const struct block *block, struct di
             PUSH(trace->orders, (struct pair){i, previous});
         PUSH(trace->last_ops, previous = i);
     }
-    rows_free(&users);
+    rows_free(&by_buffer);
+    free(uses.items);
     regions_free(&t.written);
     regions_free(&t.read);
     free(t.readers.items);

@@ -13,6 +13,7 @@ static bool take_tensor(struct elaborator *e, struct frame *frame, uint32_t i,
     actual->known = actual->given = true;
     if (buffer_of(e, view)->type == p->type)
         return true;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a fixed target has syntax */
     report_error(e->diagnostics, place, "'%.*s' holds %s, but '%s' of '%s' is %s", QUOTE(place),
                  gk_types[buffer_of(e, view)->type].name, p->name, kernel->name,
                  gk_types[p->type].name);

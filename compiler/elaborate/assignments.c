@@ -1,5 +1,6 @@
 /* The statements that make ops: calls, copies and fills, and `op`. */
 #include "compiler/elaborate/elaborator.h"
+#include "compiler/support/ordering.h"
 
 static bool assign_copy(struct elaborator *e, const struct statement *s, struct target *target)
 {
@@ -85,10 +86,9 @@ struct operand {
 };
 
 static bool evaluate_operand(struct elaborator *e, const struct parameter_syntax *p,
-                             struct operand *operands, size_t index)
+                             struct operand *operand)
 {
     static const char *const modes[] = {"in", "out", "inout", NULL};
-    struct operand *operand = &operands[index];
     const struct place *place = &p->value->place;
     int mode = choose_word(e, &p->mode, modes, "a mode of an op");
     if (mode < 0 || !evaluate_view(e, p->value, &operand->target.view) ||
@@ -98,15 +98,34 @@ static bool evaluate_operand(struct elaborator *e, const struct parameter_syntax
     operand->target.syntax = p->value;
     operand->target.exists = true;
     operand->target.flexible = false;
-    for (const struct operand *other = operands; other < operand; other++) {
-        bool reads = mode == MODE_IN || other->mode == MODE_IN;
-        bool updates = mode == MODE_INOUT || other->mode == MODE_INOUT;
-        if ((!reads || updates) && views_overlap(e, &operand->target.view, &other->target.view))
-            return ERROR(e, place, "'%.*s' overlaps '%.*s', and the op %s", QUOTE(place),
-                         QUOTE(&other->target.syntax->place),
-                         reads ? "changes one while it reads the other" : "writes both");
-    }
     return true;
+}
+
+static bool check_pair(struct elaborator *e, const struct operand *earlier,
+                       const struct operand *later)
+{
+    const struct place *place = &later->target.syntax->place;
+    bool reads = later->mode == MODE_IN || earlier->mode == MODE_IN;
+    bool updates = later->mode == MODE_INOUT || earlier->mode == MODE_INOUT;
+    return (reads && !updates) || !views_overlap(e, &later->target.view, &earlier->target.view) ||
+           ERROR(e, place, "'%.*s' overlaps '%.*s', and the op %s", QUOTE(place),
+                 QUOTE(&earlier->target.syntax->place),
+                 reads ? "changes one while it reads the other" : "writes both");
+}
+
+/* An op may have very many operands, so only those of one buffer are compared. */
+static bool check_overlaps(struct elaborator *e, const struct operand *operands, size_t count)
+{
+    struct keyed *by_buffer = NEW_ARRAY(struct keyed, count);
+    for (size_t i = 0; i < count; i++)
+        by_buffer[i] = (struct keyed){operands[i].target.view.buffer, (uint32_t)i};
+    sort_keyed(by_buffer, count);
+    bool sound = true;
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = i; sound && k-- > 0 && by_buffer[k].key == by_buffer[i].key;)
+            sound = check_pair(e, &operands[by_buffer[k].item], &operands[by_buffer[i].item]);
+    free(by_buffer);
+    return sound;
 }
 
 static bool emit_op(struct elaborator *e, const struct statement *s, struct operand *operands)
@@ -123,11 +142,11 @@ static bool emit_op(struct elaborator *e, const struct statement *s, struct oper
     }
     size_t count = 0;
     for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next)
-        if (!evaluate_operand(e, p, operands, count++))
+        if (!evaluate_operand(e, p, &operands[count++]))
             return false;
     /* Evaluated first: an attribute could call a kernel, as in size(f(x)), and so add ops. */
     struct op estimate = {.cost = NO_COST};
-    if (!evaluate_costs(e, &costs, &estimate))
+    if (!check_overlaps(e, operands, count) || !evaluate_costs(e, &costs, &estimate))
         return false;
     for (struct operand *o = operands; o < operands + count; o++) {
         struct shape shape = view_shape(&o->target.view);
@@ -136,7 +155,7 @@ static bool emit_op(struct elaborator *e, const struct statement *s, struct oper
     }
     struct op *op = begin_op(e, GKP_OPAQUE, s->name.name->text, &s->place);
     for (const struct operand *o = operands; o < operands + count; o++)
-        add_tensor_argument(e, &o->target.view, modes[o->mode], &o->target.syntax->place);
+        add_access(e, &o->target.view, modes[o->mode], &o->target.syntax->place);
     op->effect = effect != NULL;
     op->cost = estimate.cost;
     op->flops = estimate.flops;
@@ -146,8 +165,6 @@ static bool emit_op(struct elaborator *e, const struct statement *s, struct oper
 
 bool elaborate_op(struct elaborator *e, const struct statement *s)
 {
-    if (s->parameters.count > GKP_MAX_PARAMETERS)
-        return ERROR(e, &s->name.place, "an op has at most %d arguments", GKP_MAX_PARAMETERS);
     struct operand *operands = NEW_ARRAY(struct operand, s->parameters.count);
     bool sound = emit_op(e, s, operands);
     free(operands);

@@ -37,7 +37,8 @@ void add_access(struct elaborator *e, const struct view *view, unsigned mode,
                             .box = NONE,
                             .rank = (uint8_t)view->rank,
                             .mode = (uint8_t)mode,
-                            .argument = (uint16_t)(op->arguments.count - 1),
+                            .argument = op->tag == GKP_OPAQUE ? GKP_NO_INDEX
+                                                              : (uint16_t)(op->arguments.count - 1),
                             .place = place};
     bool whole = is_whole(e, view);
     if (!whole || view->rank != buffer->rank) {

@@ -94,6 +94,7 @@ bool apply(struct elaborator *e, const struct place *place, enum gkp_operator op
     } else if (out.number.kind == GK_FAULT) {
         return ERROR(e, place, "%s", out.number.fault);
     } else if (!out.real && operation >= GKP_NEGATE && operation <= GKP_MAXIMUM) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a zero divisor is a fault, above */
         bool drops = operation == GKP_DIVIDE && numbers[0].integer % numbers[1].integer != 0;
         out.inexact = drops ? place : truncated ? truncated->inexact : NULL;
     }

@@ -37,7 +37,7 @@ static void find_conflicts(struct placed *placed, size_t node, size_t first, siz
     find_conflicts(placed, 2 * node + 1, first + width / 2, width / 2, item);
 }
 
-uint64_t pack_first_fit(const struct lifetimes *l, const uint32_t *order, uint64_t *offset)
+static uint64_t pack_first_fit(const struct lifetimes *l, const uint32_t *order, uint64_t *offset)
 {
     struct placed placed = {l, offset, .leaves = 1};
     while (placed.leaves < l->item_count)

@@ -52,7 +52,6 @@ static void make_items(const struct problem *p, const struct timing *timing, str
 void find_lifetimes(const struct problem *p, const struct timing *timing, struct lifetimes *l)
 {
     *l = (struct lifetimes){.items = NEW_ARRAY(struct item, p->temp_count),
-                            .load = NEW_ARRAY(uint64_t, p->temp_count),
                             .item_of = NEW_ARRAY(uint32_t, p->temp_count)};
     uint64_t *starts = NEW_ARRAY(uint64_t, p->temp_count), live = 0;
     struct keyed *finishes = NEW_ARRAY(struct keyed, p->temp_count);
@@ -65,8 +64,7 @@ void find_lifetimes(const struct problem *p, const struct timing *timing, struct
             l->items[born].first = l->section_count;
             live += l->items[born].size;
         }
-        if (born > before)
-            l->load[l->section_count++] = live;
+        l->section_count += born > before;
         l->peak = MAX(l->peak, live);
         l->items[finishes[dead].item].end = l->section_count;
         live -= l->items[finishes[dead].item].size;
@@ -78,8 +76,23 @@ void find_lifetimes(const struct problem *p, const struct timing *timing, struct
 void lifetimes_free(struct lifetimes *lifetimes)
 {
     free(lifetimes->items);
-    free(lifetimes->load);
     free(lifetimes->item_of);
+}
+
+uint64_t peak_of(const struct problem *p, const struct timing *timing)
+{
+    struct lifetimes lifetimes;
+    find_lifetimes(p, timing, &lifetimes);
+    lifetimes_free(&lifetimes);
+    return lifetimes.peak;
+}
+
+uint64_t arena_size(const struct lifetimes *l, const uint64_t *offset)
+{
+    uint64_t arena = 0;
+    for (uint32_t i = 0; i < l->item_count; i++)
+        arena = MAX(arena, offset[i] + l->items[i].size);
+    return arena;
 }
 
 /* The arena as runs of bytes, each with its last owner. A run starts at one of the `edges`. */

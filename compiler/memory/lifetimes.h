@@ -15,14 +15,23 @@ struct item {
 struct lifetimes {
     uint32_t item_count, section_count;
     struct item *items; /* in the order of their first sections */
-    uint64_t *load;     /* by section */
-    uint64_t peak;      /* the greatest load: no packing is smaller */
+    uint64_t peak;      /* the most bytes in one section: no packing is smaller */
     uint32_t *item_of;  /* by temporary */
 };
 
 void find_lifetimes(const struct problem *p, const struct timing *timing,
                     struct lifetimes *lifetimes);
 void lifetimes_free(struct lifetimes *lifetimes);
+
+/* Just the peak of those lifetimes. */
+uint64_t peak_of(const struct problem *p, const struct timing *timing);
+/* Where the highest item ends. */
+uint64_t arena_size(const struct lifetimes *l, const uint64_t *offset);
+
+static inline uint64_t align_up(uint64_t offset, uint64_t alignment)
+{
+    return (offset + alignment - 1) & ~(alignment - 1);
+}
 
 /* For each temporary, the last ones before it in `order` to have had any of its bytes. */
 struct rows find_evictions(const struct problem *p, const uint32_t *order, const uint64_t *offset);

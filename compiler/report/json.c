@@ -4,6 +4,7 @@
 
 #include "compiler/graph/graph.h"
 #include "compiler/report/report.h"
+#include "compiler/support/ordering.h"
 
 static void emit(FILE *out, json_t *value)
 {
@@ -56,14 +57,16 @@ static json_t *positions(const struct report *r, const uint32_t *issued, uint32_
 static json_t *buffers_used(const struct report *r, const struct gkp_op *op, unsigned mode)
 {
     const struct gkp_access *accesses = r->plan->accesses.at + op->accesses.first;
+    uint64_t *numbers = NEW_ARRAY(uint64_t, op->accesses.count);
+    size_t count = 0;
+    for (uint32_t i = 0; i < op->accesses.count; i++)
+        if (accesses[i].buffer != GKP_NONE && (accesses[i].mode & mode))
+            numbers[count++] = r->buffer_numbers[accesses[i].buffer];
+    count = sort_distinct(numbers, count);
     json_t *list = json_array();
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
-        bool listed = accesses[i].buffer == GKP_NONE || !(accesses[i].mode & mode);
-        for (uint32_t k = 0; !listed && k < i; k++)
-            listed = accesses[k].buffer == accesses[i].buffer && (accesses[k].mode & mode);
-        if (!listed)
-            json_array_append_new(list, json_integer(r->buffer_numbers[accesses[i].buffer]));
-    }
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer((json_int_t)numbers[i]));
+    free(numbers);
     return list;
 }
 
@@ -106,6 +109,11 @@ static void emit_lines(FILE *out, const struct report *r, const char *key, uint3
     fputs(count ? "\n  ]" : "]", out);
 }
 
+static json_t *describe_bounds(uint64_t cost, uint64_t memory)
+{
+    return json_pack("{so sI}", "cost", microseconds(cost), "memory", (json_int_t)memory);
+}
+
 void print_json(const struct report *r, FILE *out)
 {
     json_t *stages = json_array(), *costs = json_array();
@@ -121,9 +129,7 @@ void print_json(const struct report *r, FILE *out)
     emit_field(out, "total_cost", microseconds(r->total_cost));
     emit_field(out, "peak_memory", json_integer((json_int_t)r->block->peak_memory));
     emit_field(out, "arena_size", json_integer((json_int_t)r->arena_size));
-    emit_field(out, "bounds",
-               json_pack("{so sI}", "cost", microseconds(r->block->cost_bound), "memory",
-                         (json_int_t)r->memory_bound));
+    emit_field(out, "bounds", describe_bounds(r->block->cost_bound, r->memory_bound));
     emit_field(out, "num_streams", json_integer(r->stream_count));
     emit_field(out, "num_stages", json_integer(r->stage_count));
     emit_field(out, "max_parallelism", json_integer(r->widest_stage));
@@ -136,4 +142,20 @@ void print_json(const struct report *r, FILE *out)
     fputs(",\n", out);
     emit_lines(out, r, "buffers", (uint32_t)r->buffers.count, describe_buffer);
     fputs("\n}\n", out);
+}
+
+void print_frontier_json(const struct frontier *frontier, FILE *out)
+{
+    fputs("{\n", out);
+    emit_field(out, "bounds", describe_bounds(frontier->cost_bound, frontier->memory_bound));
+    fputs("  \"frontier\": [", out);
+    EACH(point, frontier->points) {
+        uint64_t limit = point->goal.memory_limit;
+        fputs(point == frontier->points.items ? "\n    " : ",\n    ", out);
+        emit(out, json_pack("{so sI ss so*}", "total_cost", microseconds(point->length),
+                            "arena_size", (json_int_t)point->arena, "objective",
+                            objective_names[point->goal.objective], "memory_limit",
+                            limit == UNLIMITED ? NULL : json_integer((json_int_t)limit)));
+    }
+    fputs("\n  ]\n}\n", out);
 }

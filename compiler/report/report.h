@@ -3,7 +3,7 @@
 #ifndef GKC_REPORT_H
 #define GKC_REPORT_H
 
-#include "compiler/support/rows.h"
+#include "compiler/schedule/objectives.h"
 #include "grammar/diagnostics.h"
 #include "runtime/plan/plan.h"
 
@@ -33,5 +33,8 @@ void report_free(struct report *report);
 
 void print_summary(const struct report *report, FILE *out);
 void print_json(const struct report *report, FILE *out);
+
+void print_frontier(const struct frontier *frontier, FILE *out);
+void print_frontier_json(const struct frontier *frontier, FILE *out);
 
 #endif

@@ -10,10 +10,11 @@ static void print_gap(FILE *out, uint64_t value, uint64_t bound)
         fputs(", optimal\n", out);
     } else if (bound == 0) {
         fputc('\n', out);
+    } else if (value / 2 >= bound) {
+        fprintf(out, ", %.1f times the bound\n", (double)value / (double)bound);
     } else {
         /* Rounded up, so that "within" stays true. */
-        uint64_t tenths =
-            (uint64_t)MIN(1000.0 * (double)(value - bound) / (double)bound + 0.999, 1e15);
+        uint64_t tenths = (uint64_t)(1000.0 * (double)(value - bound) / (double)bound + 0.999);
         fprintf(out, ", within %.1f%% of the bound\n", (double)MAX(tenths, 1) / 10);
     }
 }
@@ -68,4 +69,18 @@ void print_summary(const struct report *r, FILE *out)
         print_stage(r, stage, out);
     if (r->stage_count > STAGES_SHOWN)
         fprintf(out, "and %u more; --json lists them all\n", r->stage_count - STAGES_SHOWN);
+}
+
+void print_frontier(const struct frontier *frontier, FILE *out)
+{
+    fputs("      time       arena  options\n", out);
+    EACH(point, frontier->points) {
+        fprintf(out, "%10s  %10s  ", time_text(point->length).text, size_text(point->arena).text);
+        if (point->goal.memory_limit == UNLIMITED)
+            fprintf(out, "--objective %s\n", objective_names[point->goal.objective]);
+        else
+            fprintf(out, "--memory-limit %llu\n", (unsigned long long)point->goal.memory_limit);
+    }
+    fprintf(out, "%10s  %10s  (lower bounds)\n", time_text(frontier->cost_bound).text,
+            size_text(frontier->memory_bound).text);
 }

@@ -1,69 +1,324 @@
+/* The objectives, as questions to a study. A timing's peak only promises an arena, so each answer
+ * is packed before it is believed. */
 #include "compiler/schedule/objectives.h"
 
-#include "compiler/memory/first_fit.h"
-#include "compiler/schedule/list.h"
+#include "compiler/memory/pack.h"
+#include "compiler/memory/reuse.h"
+#include "compiler/schedule/bounds.h"
 #include "compiler/schedule/placer.h"
+#include "compiler/schedule/study.h"
 
-const char *const objective_names[] = {"latency", "memory", NULL};
+const char *const objective_names[] = {"latency", "memory", "balanced", NULL};
 
-static uint64_t *pack(const struct problem *p, const struct timing *timing)
+enum {
+    STEPS_TO_PACK = 200000000,
+    STEPS_TO_PACK_LEANEST = 1000000000,
+    STEPS_TO_FIT = 300000000,
+    STEPS_TO_SAMPLE = 60000000,
+    STEPS_TO_AVOID_WAITS = 200000000,
+    CAPS_SAMPLED = 8,
+    FRONTIER_LIMITS = 8
+};
+
+struct packed {
+    struct timing timing;
+    uint64_t *offset;
+    uint64_t arena;
+};
+
+struct chooser {
+    const struct problem *problem;
+    struct study study;
+    struct packed smallest; /* serial; made on demand */
+};
+
+static struct packed new_packed(const struct problem *p)
 {
-    struct lifetimes lifetimes;
-    find_lifetimes(p, timing, &lifetimes);
-    uint64_t *by_item = NEW_ARRAY(uint64_t, lifetimes.item_count),
-             *offset = NEW_ARRAY(uint64_t, p->temp_count);
-    pack_largest_first(&lifetimes, by_item);
-    for (uint32_t temp = 0; temp < p->temp_count; temp++)
-        offset[temp] = by_item[lifetimes.item_of[temp]];
-    free(by_item);
-    lifetimes_free(&lifetimes);
-    return offset;
+    return (struct packed){new_timing(p), NEW_ARRAY(uint64_t, p->temp_count), UNLIMITED};
 }
 
-/* Lets the ops of a serial timing run side by side wherever their offsets allow. */
-static void spread(const struct problem *p, uint32_t streams, const uint64_t *offset,
-                   struct timing *timing)
+static void packed_free(struct packed *packed)
 {
-    struct rows evicted = find_evictions(p, timing->order, offset);
+    timing_free(&packed->timing);
+    free(packed->offset);
+}
+
+static void copy_packed(const struct problem *p, struct packed *to, const struct packed *from)
+{
+    copy_timing(p, &to->timing, &from->timing);
+    memcpy(to->offset, from->offset, p->temp_count * sizeof *to->offset);
+    to->arena = from->arena;
+}
+
+static void pack(const struct chooser *c, struct packing_goal goal, uint64_t steps,
+                 struct packed *packed)
+{
+    struct budget budget = new_budget(c->study.search, "packing the arena", steps);
+    packed->arena = pack_timing(c->problem, &packed->timing, goal, &budget, packed->offset);
+}
+
+static void pack_tightly(const struct chooser *c, struct packed *packed)
+{
+    pack(c, (struct packing_goal){0, true}, steps_for_size(c->problem, STEPS_TO_PACK), packed);
+}
+
+static const struct packed *smallest(struct chooser *c)
+{
+    if (!c->smallest.offset) {
+        c->smallest = new_packed(c->problem);
+        serial_timing(&c->study, &c->smallest.timing);
+        /* A large case needs as many passes as a small one, up to a point. */
+        uint64_t multiple =
+            c->problem->node_count > 100000 ? 1 : MIN(1 + c->problem->temp_count / 8000, 3);
+        pack(c, (struct packing_goal){0, true}, multiple * STEPS_TO_PACK_LEANEST, &c->smallest);
+    }
+    return &c->smallest;
+}
+
+/* Lets the ops run as early as the streams and their present offsets allow. */
+static void spread(const struct chooser *c, struct packed *packed)
+{
+    const struct problem *p = c->problem;
+    struct rows evicted = find_evictions(p, packed->timing.order, packed->offset);
     struct placer *placer = new_placer(p);
     uint64_t steps = 0;
-    place_in_order(placer, timing->order, (struct placing){streams, UNLIMITED, &evicted, false},
-                   UNLIMITED, timing->start, &steps);
-    order_by_start(p, timing);
+    place_in_order(placer, packed->timing.order,
+                   (struct placing){c->study.streams, UNLIMITED, &evicted, false},
+                   packed->timing.start, &steps);
+    order_by_start(p, &packed->timing);
     placer_free(placer);
     rows_free(&evicted);
 }
 
-static void find_bounds(const struct problem *p, uint32_t streams, struct schedule *schedule)
+/* `best` already fits. A timing that is at its cap throughout may not pack; a lower cap then
+ * leaves room for the gaps. */
+static void speed_up_within(const struct chooser *c, uint64_t limit, struct packed *best)
 {
-    uint64_t *paths = longest_paths(p, p->cost, true), work = 0;
-    for (uint32_t op = 0; op < p->op_count; op++) {
-        uint64_t bytes = 0;
-        EACH_IN_ROW(temp, p->uses, op)
-            bytes +=
-                p->overwrites[*temp] != NONE && first_user(p, *temp) == op ? 0 : p->size[*temp];
-        schedule->memory_bound = MAX(schedule->memory_bound, bytes);
-        work += p->cost[op];
-        schedule->cost_bound = MAX(schedule->cost_bound, MAX(paths[op], work / streams));
+    struct packed trial = new_packed(c->problem);
+    uint64_t cap = limit;
+    for (int attempt = 0; attempt < 5 && best->timing.length > c->study.length_bound; attempt++) {
+        fastest_under_cap(&c->study, cap, STEPS_TO_FIT >> MIN(attempt, 2), &trial.timing);
+        if (trial.timing.length >= best->timing.length)
+            break;
+        pack(c, (struct packing_goal){limit, false}, steps_for_size(c->problem, STEPS_TO_PACK / 2),
+             &trial);
+        if (trial.arena <= limit) {
+            copy_packed(c->problem, best, &trial);
+            spread(c, &trial);
+            if (trial.timing.length < best->timing.length)
+                copy_packed(c->problem, best, &trial);
+            break;
+        }
+        if (c->problem->node_count > LARGE)
+            break;
+        cap = MIN(cap, peak_of(c->problem, &trial.timing));
+        uint64_t step = MAX(trial.arena - limit, (limit >> 7) << attempt);
+        cap -= MIN(cap, c->problem->node_count <= SMALL && attempt < 3 ? 1 : step);
     }
-    free(paths);
+    packed_free(&trial);
 }
 
-void choose_schedule(const struct problem *p, const struct goal *goal, struct schedule *schedule)
+static void choose_for_latency(struct chooser *c, struct packed *best)
 {
-    struct timing timing = new_timing(p);
-    if (goal->objective == OBJECTIVE_LATENCY) {
-        uint64_t *key = critical_path_keys(p);
-        list_schedule(p, goal->streams, key, &timing);
-        free(key);
-    } else {
-        time_serially(p, p->source_order, &timing);
+    struct packed other = new_packed(c->problem);
+    leanest_at_full_speed(&c->study, &best->timing);
+    pack_tightly(c, best);
+    fastest_timing(&c->study, &other.timing);
+    /* A higher peak may pack better. */
+    if (other.timing.length == best->timing.length && best->arena > c->study.least_peak &&
+        memcmp(other.timing.start, best->timing.start,
+               c->problem->node_count * sizeof *other.timing.start) != 0 &&
+        peak_of(c->problem, &other.timing) < best->arena) {
+        pack_tightly(c, &other);
+        if (other.arena < best->arena)
+            copy_packed(c->problem, best, &other);
     }
-    uint64_t *offset = pack(p, &timing);
-    if (goal->objective == OBJECTIVE_MEMORY)
-        spread(p, goal->streams, offset, &timing);
-    build_schedule(p, &timing, offset, schedule);
-    find_bounds(p, goal->streams, schedule);
-    free(offset);
-    timing_free(&timing);
+    packed_free(&other);
+}
+
+static void choose_for_memory(struct chooser *c, struct packed *best)
+{
+    copy_packed(c->problem, best, smallest(c));
+    spread(c, best);
+    speed_up_within(c, best->arena, best);
+}
+
+/* If nothing fits, `best` is left with the smallest arena found. */
+static void choose_within(struct chooser *c, uint64_t limit, struct packed *best)
+{
+    struct packing_goal goal = {limit, false};
+    fastest_timing(&c->study, &best->timing);
+    /* With no choice of order, the one packing gets all the effort. */
+    if (c->study.segments.all.count > 0 && peak_of(c->problem, &best->timing) <= limit) {
+        pack(c, goal, steps_for_size(c->problem, STEPS_TO_PACK), best);
+        if (best->arena <= limit)
+            return;
+    }
+    serial_timing(&c->study, &best->timing);
+    best->arena = UNLIMITED;
+    if (c->study.least_peak <= limit)
+        pack(c, goal, 8 * (uint64_t)STEPS_TO_PACK_LEANEST, best);
+    if (best->arena <= limit)
+        spread(c, best);
+    else
+        choose_for_memory(c, best);
+    if (best->arena <= limit)
+        speed_up_within(c, limit, best);
+}
+
+static double product(uint64_t length, uint64_t bytes)
+{
+    return (double)length * (double)bytes;
+}
+
+static bool is_better_balanced(const struct packed *a, const struct packed *b)
+{
+    double left = product(a->timing.length, a->arena), right = product(b->timing.length, b->arena);
+    return left < right || (left == right && a->timing.length < b->timing.length);
+}
+
+/* Returns the timing's peak. It is packed only if its peak promises a better product. */
+static uint64_t sample_cap(const struct chooser *c, uint64_t cap, uint64_t steps, uint64_t limit,
+                           struct packed *trial, struct packed *best)
+{
+    fastest_under_cap(&c->study, cap, steps, &trial->timing);
+    uint64_t peak = trial->arena = peak_of(c->problem, &trial->timing);
+    if (is_better_balanced(trial, best)) {
+        pack(c, (struct packing_goal){0, true}, steps_for_size(c->problem, STEPS_TO_PACK / 2),
+             trial);
+        if (trial->arena <= limit && is_better_balanced(trial, best))
+            copy_packed(c->problem, best, trial);
+    }
+    return peak;
+}
+
+/* Caps are sampled upwards at equal ratios, to find a good product, and then downwards from the
+ * highest that could still beat it: below a cap, nothing is shorter than what that cap gave. */
+static void choose_balanced(struct chooser *c, uint64_t limit, struct packed *best)
+{
+    choose_for_memory(c, best);
+    if (best->arena > limit)
+        choose_within(c, limit, best);
+    struct packed trial = new_packed(c->problem);
+    fastest_timing(&c->study, &trial.timing);
+    uint64_t least = c->study.least_peak, shortest = trial.timing.length;
+    uint64_t top = MIN(limit, peak_of(c->problem, &trial.timing));
+    if (best->arena > limit || best->timing.length <= shortest)
+        top = 0;
+    for (uint64_t cap = least + least / 8 + 1; cap < top;
+         cap += cap / 2 + (cap / least > 8 ? cap : 0) + 1)
+        if (product(shortest, cap) < product(best->timing.length, best->arena))
+            sample_cap(c, cap, STEPS_TO_SAMPLE, limit, &trial, best);
+    bool small = c->problem->node_count <= SMALL;
+    for (int left = small ? 8 * CAPS_SAMPLED : CAPS_SAMPLED; left > 0 && top > 0; left--) {
+        top = (uint64_t)MIN((double)top,
+                            product(best->timing.length, best->arena) / (double)shortest);
+        if (top < least)
+            break;
+        uint64_t peak = sample_cap(c, top, STEPS_TO_SAMPLE, limit, &trial, best);
+        shortest = trial.timing.length;
+        top = peak - MAX(1, small ? 0 : (peak - MIN(peak, least)) / (uint64_t)left);
+    }
+    if (best->arena <= limit)
+        speed_up_within(c, best->arena, best);
+    packed_free(&trial);
+}
+
+static bool choose(struct chooser *c, const struct goal *goal, struct schedule *schedule)
+{
+    const struct problem *p = c->problem;
+    struct packed best = new_packed(p);
+    if (goal->objective == OBJECTIVE_BALANCED)
+        choose_balanced(c, goal->memory_limit, &best);
+    else if (goal->objective == OBJECTIVE_MEMORY)
+        choose_for_memory(c, &best);
+    else if (goal->memory_limit == UNLIMITED)
+        choose_for_latency(c, &best);
+    if (goal->objective != OBJECTIVE_BALANCED && goal->memory_limit != UNLIMITED &&
+        best.arena > goal->memory_limit)
+        choose_within(c, goal->memory_limit, &best);
+    build_schedule(p, &best.timing, best.offset, schedule);
+    struct budget budget = new_budget(c->study.search, "avoiding waits", STEPS_TO_AVOID_WAITS);
+    avoid_reuse_waits(p, &best.timing, schedule->arena, &budget, schedule);
+    schedule->cost_bound = cost_bound(p, c->study.length_bound);
+    schedule->memory_bound = c->study.peak_bound;
+    packed_free(&best);
+    return schedule->arena <= goal->memory_limit;
+}
+
+static bool needs_lean_order(const struct goal *goal)
+{
+    return goal->objective != OBJECTIVE_LATENCY || goal->memory_limit != UNLIMITED;
+}
+
+static struct chooser new_chooser(const struct problem *p, const struct goal *goal,
+                                  struct search *search)
+{
+    struct chooser c = {.problem = p};
+    begin_study(&c.study, p, goal->streams, needs_lean_order(goal), search);
+    return c;
+}
+
+static void chooser_free(struct chooser *c)
+{
+    packed_free(&c->smallest);
+    study_free(&c->study);
+}
+
+bool choose_schedule(const struct problem *p, const struct goal *goal, struct search *search,
+                     struct schedule *schedule)
+{
+    struct chooser c = new_chooser(p, goal, search);
+    bool fits = choose(&c, goal, schedule);
+    chooser_free(&c);
+    end_search(search);
+    return fits;
+}
+
+/* Keeps the points sorted by length, and drops any that another matches or beats. */
+static struct trade_off add_point(struct chooser *c, struct goal goal, struct frontier *frontier)
+{
+    struct schedule schedule;
+    choose(c, &goal, &schedule);
+    struct trade_off point = {goal, schedule.length, schedule.arena};
+    frontier->cost_bound = MAX(frontier->cost_bound, schedule.cost_bound);
+    frontier->memory_bound = MAX(frontier->memory_bound, schedule.memory_bound);
+    schedule_free(&schedule);
+    EACH(other, frontier->points)
+        if (other->length <= point.length && other->arena <= point.arena)
+            return point;
+    size_t kept = 0;
+    EACH(other, frontier->points)
+        if (other->length < point.length || other->arena < point.arena)
+            frontier->points.items[kept++] = *other;
+    frontier->points.count = kept;
+    PUSH(frontier->points, point);
+    for (; kept > 0 && frontier->points.items[kept - 1].length > point.length; kept--)
+        frontier->points.items[kept] = frontier->points.items[kept - 1];
+    frontier->points.items[kept] = point;
+    return point;
+}
+
+void find_frontier(const struct problem *p, uint32_t streams, struct search *search,
+                   struct frontier *frontier)
+{
+    *frontier = (struct frontier){0};
+    struct goal goal = {OBJECTIVE_LATENCY, streams, UNLIMITED};
+    struct chooser c = new_chooser(p, &goal, search);
+    uint64_t most = add_point(&c, goal, frontier).arena;
+    chooser_free(&c);
+
+    goal.objective = OBJECTIVE_MEMORY;
+    c = new_chooser(p, &goal, search);
+    uint64_t least = add_point(&c, goal, frontier).arena;
+    add_point(&c, (struct goal){OBJECTIVE_BALANCED, streams, UNLIMITED}, frontier);
+    /* The limits crowd towards the small end, where a little memory buys the most time. */
+    for (uint64_t left = FRONTIER_LIMITS; left > 0 && most > least + 1; left--) {
+        uint64_t limit = least + (uint64_t)((double)(most - least - 1) * (double)(left * left) /
+                                            (double)((left + 1) * (left + 1)));
+        limit = p->node_count <= SMALL ? most - 1 - (most - 1 - least) / (4 * left) : limit;
+        most = add_point(&c, (struct goal){OBJECTIVE_LATENCY, streams, limit}, frontier).arena;
+    }
+    chooser_free(&c);
+    end_search(search);
 }

@@ -3,16 +3,34 @@
 #define GKC_OBJECTIVES_H
 
 #include "compiler/schedule/streams.h"
+#include "compiler/support/budget.h"
 
-enum objective { OBJECTIVE_LATENCY, OBJECTIVE_MEMORY };
+enum objective { OBJECTIVE_LATENCY, OBJECTIVE_MEMORY, OBJECTIVE_BALANCED };
 /* By objective, and then NULL. */
 extern const char *const objective_names[];
 
 struct goal {
     enum objective objective;
-    uint32_t streams; /* the most to use */
+    uint32_t streams;      /* the most to use */
+    uint64_t memory_limit; /* on the arena, or UNLIMITED */
 };
 
-void choose_schedule(const struct problem *p, const struct goal *goal, struct schedule *schedule);
+/* If the limit cannot be met, it returns false and the schedule with the smallest arena found. */
+bool choose_schedule(const struct problem *p, const struct goal *goal, struct search *search,
+                     struct schedule *schedule);
+
+/* What `choose_schedule` gives for `goal`. */
+struct trade_off {
+    struct goal goal;
+    uint64_t length, arena;
+};
+
+struct frontier {
+    VECTOR(struct trade_off) points; /* from the fastest to the smallest; none beats another */
+    uint64_t cost_bound, memory_bound;
+};
+
+void find_frontier(const struct problem *p, uint32_t streams, struct search *search,
+                   struct frontier *frontier);
 
 #endif

@@ -14,13 +14,14 @@ struct profile {
 
 struct placer {
     const struct problem *problem;
-    struct profile busy;       /* streams in use; neighbours differ, and the last level is 0 */
-    size_t first_open;         /* no stream is free before this step of `busy` */
+    struct profile busy; /* streams in use; neighbours differ, and the last level is 0 */
+
     struct profile bytes;      /* holds each change of the live bytes, not the level */
     uint64_t held;             /* the level after the last change */
     uint64_t *born, *released; /* by temporary: the first start and the last finish so far */
     uint32_t *remaining;       /* by temporary: users not yet placed */
     uint64_t steps;
+    bool backward;
 };
 
 struct placer *new_placer(const struct problem *p)
@@ -73,7 +74,7 @@ static void merge_with_previous(struct profile *profile, size_t i)
 static uint64_t occupy(struct placer *placer, uint32_t streams, uint64_t ready, uint64_t duration)
 {
     struct profile *busy = &placer->busy;
-    size_t first = MAX(placer->first_open, busy->count > LOOK_BACK ? busy->count - LOOK_BACK : 0);
+    size_t first = busy->count > LOOK_BACK ? busy->count - LOOK_BACK : 0;
     uint64_t start = MAX(ready, busy->time[first]);
     first += count_below(busy->time + first, busy->count - first, start + 1) - 1;
     size_t end = first;
@@ -94,7 +95,6 @@ static uint64_t occupy(struct placer *placer, uint32_t streams, uint64_t ready, 
     merge_with_previous(busy, end);
     merge_with_previous(busy, first);
     placer->steps += (busy->count - MIN(first, busy->count)) / 16;
-    placer->first_open = busy->level[0] >= streams;
     return start;
 }
 
@@ -130,12 +130,16 @@ static bool is_unborn(const struct placer *placer, uint32_t temp)
     return placer->remaining[temp] == row_length(placer->problem->users, temp);
 }
 
-/* The temporary that `temp` can be written over, if this op is the last to use it. */
-static uint32_t dying_source(const struct placer *placer, uint32_t temp)
+/* If `op` can write `temp` in place, the one of the two that ends at `op` in the direction of
+ * placing; else NONE. */
+static uint32_t ending_partner(const struct placer *placer, uint32_t op, uint32_t temp)
 {
     uint32_t source = placer->problem->overwrites[temp];
-    return source != NONE && is_unborn(placer, temp) && placer->remaining[source] == 1 ? source
-                                                                                       : NONE;
+    if (source == NONE || first_user(placer->problem, temp) != op)
+        return NONE;
+    uint32_t ending = placer->backward ? temp : source,
+             beginning = placer->backward ? source : temp;
+    return is_unborn(placer, beginning) && placer->remaining[ending] == 1 ? ending : NONE;
 }
 
 struct demand {
@@ -143,13 +147,13 @@ struct demand {
     bool in_place;
 };
 
-/* Working in place needs less memory, but must wait for the source's other users. */
+/* Working in place needs less memory, but must wait for the partner's other users. */
 static struct demand find_demand(struct placer *placer, uint32_t op, uint64_t cap, uint64_t ready)
 {
     const struct problem *p = placer->problem;
     uint64_t needed = 0, saved = 0, sources_free = 0;
     EACH_IN_ROW(temp, p->uses, op) {
-        uint32_t source = dying_source(placer, *temp);
+        uint32_t source = ending_partner(placer, op, *temp);
         if (is_unborn(placer, *temp))
             needed += p->size[*temp];
         else
@@ -159,6 +163,7 @@ static struct demand find_demand(struct placer *placer, uint32_t op, uint64_t ca
             sources_free = MAX(sources_free, placer->released[source]);
         }
     }
+    cap = MAX(cap, placer->held + needed - saved);
     struct demand plain = {earliest_fit(placer, cap, needed, ready), needed, false};
     if (saved == 0)
         return plain;
@@ -172,14 +177,18 @@ static void record_uses(struct placer *placer, uint32_t op, struct demand demand
     const struct problem *p = placer->problem;
     uint64_t finish = start + p->duration[op], freed = 0;
     EACH_IN_ROW(temp, p->uses, op)
-        if (demand.in_place && dying_source(placer, *temp) != NONE)
+        if (is_unborn(placer, *temp))
+            placer->born[*temp] = start;
+    /* The one that takes over the bytes is not there for others until this op has finished. */
+    EACH_IN_ROW(temp, p->uses, op)
+        if (demand.in_place && ending_partner(placer, op, *temp) != NONE) {
             freed -= p->size[*temp];
+            placer->born[placer->backward ? p->overwrites[*temp] : *temp] = finish;
+        }
     if (capped && demand.bytes)
         change_bytes(placer, start, (int64_t)demand.bytes);
     EACH_IN_ROW(temp, p->uses, op) {
-        if (is_unborn(placer, *temp))
-            placer->born[*temp] = start;
-        placer->released[*temp] = MAX(placer->released[*temp], finish);
+ placer->released[*temp] = MAX(placer->released[*temp], finish);
         if (--placer->remaining[*temp] > 0 || !capped)
             continue;
         if (placer->released[*temp] == finish)
@@ -209,7 +218,7 @@ static uint64_t wait_for_evicted(struct placer *placer, uint32_t op, const struc
 static void reset(struct placer *placer, bool with_memory)
 {
     const struct problem *p = placer->problem;
-    placer->busy.count = placer->bytes.count = placer->first_open = 0;
+    placer->busy.count = placer->bytes.count = 0;
     placer->held = placer->steps = 0;
     insert_step(&placer->busy, 0, 0, 0);
     insert_step(&placer->bytes, 0, 0, 0);
@@ -220,14 +229,15 @@ static void reset(struct placer *placer, bool with_memory)
 }
 
 uint64_t place_in_order(struct placer *placer, const uint32_t *order, struct placing how,
-                        uint64_t give_up, uint64_t *start, uint64_t *steps)
+                        uint64_t *start, uint64_t *steps)
 {
     const struct problem *p = placer->problem;
     struct rows before = how.backward ? p->after : p->before;
     bool capped = how.cap != UNLIMITED;
     uint64_t length = 0;
     reset(placer, capped || how.evicted);
-    for (uint32_t i = 0; i < p->node_count && length != UNLIMITED; i++) {
+    placer->backward = how.backward;
+    for (uint32_t i = 0; i < p->node_count; i++) {
         uint32_t node = order[i];
         struct demand demand = {0};
         EACH_IN_ROW(other, before, node)
@@ -240,15 +250,11 @@ uint64_t place_in_order(struct placer *placer, const uint32_t *order, struct pla
             demand.ready = wait_for_evicted(placer, node, how.evicted, demand.ready);
         if (capped)
             demand = find_demand(placer, node, how.cap, demand.ready);
-        if (demand.ready == UNLIMITED) {
-            length = UNLIMITED;
-            break;
-        }
+
         start[node] = occupy(placer, how.streams, demand.ready, p->duration[node]);
         if (capped || how.evicted)
             record_uses(placer, node, demand, capped, start[node]);
         length = MAX(length, start[node] + p->duration[node]);
-        length = length > give_up ? UNLIMITED : length;
     }
     *steps += placer->steps;
     return length;

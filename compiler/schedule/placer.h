@@ -3,7 +3,8 @@
  * schedule, so searches work on orders.
  *
  * Under a cap on memory, an op also starts no earlier than its new temporaries fit beside all
- * that earlier ops hold. That cannot deadlock: any order whose own peak fits the cap succeeds. */
+ * that earlier ops hold. That cannot deadlock: where the order itself needs more than the cap, the
+ * op waits until it needs no more than that. */
 #ifndef GKC_PLACER_H
 #define GKC_PLACER_H
 
@@ -20,9 +21,8 @@ struct placer;
 
 struct placer *new_placer(const struct problem *p);
 void placer_free(struct placer *placer);
-/* Fills `start`, and returns the length; UNLIMITED if the order's own peak is over the cap, or as
- * soon as an op would finish after `give_up`. Adds the work done to `*steps`. */
+/* Fills `start`, and returns the length. Adds the work done to `*steps`. */
 uint64_t place_in_order(struct placer *placer, const uint32_t *order, struct placing how,
-                        uint64_t give_up, uint64_t *start, uint64_t *steps);
+                        uint64_t *start, uint64_t *steps);
 
 #endif

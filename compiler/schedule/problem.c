@@ -2,6 +2,17 @@
 
 #include "compiler/support/ordering.h"
 
+void problem_free(struct problem *p)
+{
+    free(p->cost);
+    free(p->duration);
+    free(p->size);
+    free(p->alignment);
+    free(p->overwrites);
+    rows_free(&p->uses);
+    rows_free(&p->users);
+}
+
 struct timing new_timing(const struct problem *p)
 {
     return (struct timing){NEW_ARRAY(uint64_t, p->node_count), NEW_ARRAY(uint32_t, p->node_count),
@@ -39,6 +50,37 @@ void time_serially(const struct problem *p, const uint32_t *order, struct timing
         timing->start[order[i]] = timing->length;
         timing->length += p->duration[order[i]];
     }
+}
+
+uint64_t serial_loads(const struct problem *p, const uint32_t *order, uint64_t *load)
+{
+    uint32_t *done = NEW_ARRAY(uint32_t, p->temp_count);
+    uint64_t held = 0, peak = 0;
+    for (uint32_t i = 0; i < p->node_count; i++) {
+        uint64_t freed = 0, saved = 0;
+        EACH_IN_ROW(temp, p->uses, order[i]) {
+            uint32_t source = p->overwrites[*temp];
+            held += done[*temp] ? 0 : p->size[*temp];
+            if (!done[*temp] && source != NONE && done[source] + 1 == row_length(p->users, source))
+                saved += p->size[*temp];
+        }
+        EACH_IN_ROW(temp, p->uses, order[i])
+            freed += ++done[*temp] == row_length(p->users, *temp) ? p->size[*temp] : 0;
+        if (load)
+            load[i] = held - saved;
+        peak = MAX(peak, held - saved);
+        held -= freed;
+    }
+    free(done);
+    return peak;
+}
+
+uint64_t pass_steps(const struct problem *p)
+{
+    /* A large problem does not fit in the cache. */
+    uint64_t size =
+        4 * (uint64_t)p->node_count + p->before.start[p->node_count] + p->uses.start[p->node_count];
+    return 200 + size * (p->node_count > 20000 ? 20 : 8);
 }
 
 uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_end)

@@ -31,6 +31,9 @@ struct timing {
     uint64_t length;
 };
 
+/* Frees all but the dependencies and the source order, which a problem may borrow. */
+void problem_free(struct problem *p);
+
 struct timing new_timing(const struct problem *p);
 void timing_free(struct timing *timing);
 void copy_timing(const struct problem *p, struct timing *to, const struct timing *from);
@@ -41,6 +44,12 @@ void time_serially(const struct problem *p, const uint32_t *order, struct timing
 
 /* The longest path from each node's start to the end, or from the beginning to its finish. */
 uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_end);
+
+/* The bytes live during each node when they run one at a time. Returns the most; `load` may be
+ * NULL. */
+uint64_t serial_loads(const struct problem *p, const uint32_t *order, uint64_t *load);
+/* About the steps that one pass over the problem takes. */
+uint64_t pass_steps(const struct problem *p);
 
 static inline uint32_t first_user(const struct problem *p, uint32_t temp)
 {

@@ -6,7 +6,7 @@
 #include "compiler/support/ordering.h"
 
 /* A set of ops cut down to the last on each stream, as places in the order of issue. */
-struct frontier {
+struct last_ops {
     uint32_t first, count;
     bool known;
 };
@@ -15,10 +15,8 @@ struct linker {
     const struct problem *problem;
     struct schedule *schedule;
     struct rows evicted;
-    uint32_t *place;  /* by op */
-    uint32_t *clocks; /* by place and stream: the places below this are done once that one is */
-    uint32_t *tail;   /* by stream: one more than its last place */
-    struct frontier *joins, *users, *predecessors; /* by join; by temporary, twice */
+    uint32_t *tail;                                /* by stream: one more than its last place */
+    struct last_ops *joins, *users, *predecessors; /* by join; by temporary, twice */
     index_list stored;
     uint32_t *latest; /* by stream: one more than the last place gathered */
     index_list touched;
@@ -33,21 +31,22 @@ static void gather(struct linker *l, uint32_t place)
     l->latest[stream] = MAX(l->latest[stream], place + 1);
 }
 
-static void gather_frontier(struct linker *l, struct frontier frontier)
+static void gather_last_ops(struct linker *l, struct last_ops last)
 {
-    for (uint32_t i = 0; i < frontier.count; i++)
-        gather(l, l->stored.items[frontier.first + i]);
+    for (uint32_t i = 0; i < last.count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what is counted was stored */
+        gather(l, l->stored.items[last.first + i]);
 }
 
-static struct frontier store_gathered(struct linker *l)
+static struct last_ops store_gathered(struct linker *l)
 {
-    struct frontier frontier = {(uint32_t)l->stored.count, (uint32_t)l->touched.count, true};
+    struct last_ops last = {(uint32_t)l->stored.count, (uint32_t)l->touched.count, true};
     EACH(stream, l->touched) {
         PUSH(l->stored, l->latest[*stream] - 1);
         l->latest[*stream] = 0;
     }
     l->touched.count = 0;
-    return frontier;
+    return last;
 }
 
 static void gather_dependencies(struct linker *l, uint32_t node)
@@ -55,9 +54,9 @@ static void gather_dependencies(struct linker *l, uint32_t node)
     uint32_t ops = l->problem->op_count;
     EACH_IN_ROW(other, l->problem->before, node) {
         if (*other < ops)
-            gather(l, l->place[*other]);
+            gather(l, l->schedule->place[*other]);
         else
-            gather_frontier(l, l->joins[*other - ops]);
+            gather_last_ops(l, l->joins[*other - ops]);
     }
 }
 
@@ -68,11 +67,11 @@ static void find_predecessors(struct linker *l, uint32_t temp)
         if (l->users[*old].known)
             continue;
         EACH_IN_ROW(user, l->problem->users, *old)
-            gather(l, l->place[*user]);
+            gather(l, l->schedule->place[*user]);
         l->users[*old] = store_gathered(l);
     }
     EACH_IN_ROW(old, l->evicted, temp)
-        gather_frontier(l, l->users[*old]);
+        gather_last_ops(l, l->users[*old]);
     l->predecessors[temp] = store_gathered(l);
 }
 
@@ -80,8 +79,8 @@ static void follow(struct linker *l, uint32_t place, uint32_t earlier)
 {
     struct schedule *s = l->schedule;
     uint32_t op = s->order[place], other = s->order[earlier];
-    uint32_t *clock = l->clocks + (size_t)place * s->stream_count;
-    const uint32_t *known = l->clocks + (size_t)earlier * s->stream_count;
+    uint32_t *clock = s->clocks + (size_t)place * s->stream_count;
+    const uint32_t *known = s->clocks + (size_t)earlier * s->stream_count;
     for (uint32_t stream = 0; stream < s->stream_count; stream++)
         clock[stream] = MAX(clock[stream], known[stream]);
     s->stage[op] = MAX(s->stage[op], s->stage[other] + 1);
@@ -93,7 +92,7 @@ static void link_op(struct linker *l, uint32_t place, struct keyed *candidates)
 {
     struct schedule *s = l->schedule;
     uint32_t op = s->order[place], own = s->stream[op];
-    uint32_t *clock = l->clocks + (size_t)place * s->stream_count;
+    uint32_t *clock = s->clocks + (size_t)place * s->stream_count;
     if (l->tail[own])
         follow(l, place, l->tail[own] - 1);
     clock[own] = l->tail[own] = place + 1;
@@ -105,7 +104,7 @@ static void link_op(struct linker *l, uint32_t place, struct keyed *candidates)
     for (int for_reuse = 0; for_reuse < 2; for_reuse++) {
         if (for_reuse)
             EACH_IN_ROW(temp, l->problem->uses, op)
-                gather_frontier(l, l->predecessors[*temp]);
+                gather_last_ops(l, l->predecessors[*temp]);
         else
             gather_dependencies(l, op);
         EACH(stream, l->touched) {
@@ -135,12 +134,12 @@ static void link_all(struct linker *l, const struct timing *timing)
     for (uint32_t i = 0, place = 0; i < p->node_count; i++)
         if (timing->order[i] < p->op_count) {
             l->schedule->order[place] = timing->order[i];
-            l->place[timing->order[i]] = place++;
+            l->schedule->place[timing->order[i]] = place++;
         }
     for (uint32_t i = 0; i < p->node_count; i++) {
         uint32_t node = timing->order[i];
         if (node < p->op_count) {
-            link_op(l, l->place[node], candidates);
+            link_op(l, l->schedule->place[node], candidates);
             continue;
         }
         gather_dependencies(l, node);
@@ -195,27 +194,26 @@ void build_schedule(const struct problem *p, const struct timing *timing, const 
                            .first_wait = NEW_ARRAY(uint32_t, (size_t)p->op_count + 1),
                            .offset = NEW_ARRAY(uint64_t, p->temp_count)};
     s->stream = assign_streams(p, timing, &s->stream_count);
-    for (uint32_t temp = 0; temp < p->temp_count; temp++) {
+    s->place = NEW_ARRAY(uint32_t, p->op_count);
+    s->clocks = NEW_ARRAY(uint32_t, (size_t)p->op_count * s->stream_count);
+    for (uint32_t temp = 0; offset && temp < p->temp_count; temp++) {
         s->offset[temp] = offset[temp];
         s->arena = MAX(s->arena, offset[temp] + p->size[temp]);
     }
     struct linker l = {.problem = p,
                        .schedule = s,
-                       .evicted = find_evictions(p, timing->order, offset),
-                       .place = NEW_ARRAY(uint32_t, p->op_count),
-                       .clocks = NEW_ARRAY(uint32_t, (size_t)p->op_count * s->stream_count),
+                       .evicted = offset ? find_evictions(p, timing->order, offset)
+                                         : rows_from_pairs(&(pair_list){0}, p->temp_count, 0),
                        .tail = NEW_ARRAY(uint32_t, s->stream_count),
-                       .joins = NEW_ARRAY(struct frontier, p->node_count - p->op_count),
-                       .users = NEW_ARRAY(struct frontier, p->temp_count),
-                       .predecessors = NEW_ARRAY(struct frontier, p->temp_count),
+                       .joins = NEW_ARRAY(struct last_ops, p->node_count - p->op_count),
+                       .users = NEW_ARRAY(struct last_ops, p->temp_count),
+                       .predecessors = NEW_ARRAY(struct last_ops, p->temp_count),
                        .latest = NEW_ARRAY(uint32_t, s->stream_count),
                        .timing = new_timing(p)};
     link_all(&l, timing);
-    s->peak = predict_peak(&l);
+    s->peak = offset ? predict_peak(&l) : 0;
     rows_free(&l.evicted);
     timing_free(&l.timing);
-    free(l.place);
-    free(l.clocks);
     free(l.tail);
     free(l.joins);
     free(l.users);
@@ -233,4 +231,6 @@ void schedule_free(struct schedule *schedule)
     free(schedule->first_wait);
     free(schedule->waits.items);
     free(schedule->offset);
+    free(schedule->place);
+    free(schedule->clocks);
 }

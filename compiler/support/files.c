@@ -88,6 +88,7 @@ static FILE *open_temporary(struct output *output, const struct stat *old)
     int folder = (int)(base_name(output->final) - output->final);
     if (asprintf(&output->temporary, "%.*s.gkc-XXXXXX", folder, output->final) < 0)
         out_of_memory();
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): refuse_output frees it */
     int file = mkstemp(output->temporary);
     if (file < 0)
         return NULL;

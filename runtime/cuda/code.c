@@ -125,6 +125,7 @@ gkrt_status gk_cuda_load_move_kernel(struct gk_cuda_code *code)
     CUfunction function;
     GK_TRY(gk_cuda_status(load_function(code->move_library, "gkrt_move", &kernel, &function),
                           "loading the copy kernel"));
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): success sets it */
     code->move = function;
     return GKRT_OK;
 }

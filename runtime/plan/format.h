@@ -207,7 +207,7 @@ struct gkp_access {
     uint32_t first_axis;
     uint8_t rank;
     uint8_t mode;
-    uint16_t argument; /* which of the op's arguments it belongs to */
+    uint16_t argument; /* which of the op's it belongs to; an opaque op has none */
     uint32_t shift;    /* an expression added to the offset; version 1 has only GKP_NONE */
     uint64_t offset;   /* in elements */
 };

@@ -26,11 +26,13 @@ static gkrt_status validate_access(const gkrt_plan *plan, const struct gkp_targe
     GK_REQUIRE(access->rank <= GKRT_MAX_RANK &&
                    gk_fits(access->first_axis, access->rank, plan->axes.count) &&
                    access->mode <= (GKP_READ | GKP_WRITE | GKP_SCRATCH) &&
-                   access->shift == GKP_NONE && access->argument < op->arguments.count,
+                   access->shift == GKP_NONE &&
+                   (op->tag == GKP_OPAQUE ? access->argument == GKP_NO_INDEX
+                                          : access->argument < op->arguments.count),
                "an access is malformed");
     const struct gkp_argument *argument =
-        &plan->arguments.at[op->arguments.first + access->argument];
-    GK_REQUIRE(argument->is_tensor, "an access belongs to no tensor argument");
+        op->tag == GKP_OPAQUE ? NULL : &plan->arguments.at[op->arguments.first + access->argument];
+    GK_REQUIRE(!argument || argument->is_tensor, "an access belongs to no tensor argument");
     if (access->buffer == GKP_NONE) {
         GK_REQUIRE(is_in_bounds(plan, access, 0), "an access to no buffer is not empty");
         return GKRT_OK;
@@ -38,7 +40,7 @@ static gkrt_status validate_access(const gkrt_plan *plan, const struct gkp_targe
     GK_REQUIRE(gk_within(access->buffer, target->buffers), "an access is to no buffer");
     const struct gkp_buffer *buffer = &plan->buffers.at[access->buffer];
     const char *name = gk_string(plan, buffer->name);
-    GK_REQUIRE(argument->type == buffer->type, "it takes '%s' as another type", name);
+    GK_REQUIRE(!argument || argument->type == buffer->type, "it takes '%s' as another type", name);
     GK_REQUIRE(is_in_bounds(plan, access, buffer->size / gk_types[buffer->type].size),
                "its access to '%s' is out of bounds", name);
     GK_REQUIRE(buffer->size == 0 || gk_access_span(plan, access) > 0,
@@ -56,8 +58,9 @@ static gkrt_status validate_access(const gkrt_plan *plan, const struct gkp_targe
 static gkrt_status validate_arguments(const gkrt_plan *plan, const struct gkp_op *op)
 {
     const struct gkp_argument *arguments = plan->arguments.at + op->arguments.first;
-    GK_REQUIRE(op->arguments.count <= GKP_MAX_PARAMETERS &&
-                   op->accesses.count <= 2 * GKP_MAX_PARAMETERS,
+    GK_REQUIRE(op->tag == GKP_OPAQUE ? op->arguments.count == 0
+                                     : op->arguments.count <= GKP_MAX_PARAMETERS &&
+                                           op->accesses.count <= 2 * GKP_MAX_PARAMETERS,
                "it has too many arguments");
     for (uint32_t i = 0; i < op->arguments.count; i++) {
         const struct gkp_argument *a = &arguments[i];
@@ -132,7 +135,7 @@ gkrt_status gk_validate_operands(const gkrt_plan *plan, const struct gkp_target 
     GK_TRY(validate_arguments(plan, op));
     for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
         GK_TRY(validate_access(plan, target, block, op, &plan->accesses.at[i]));
-    for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
+    for (uint32_t i = op->accesses.first; op->tag != GKP_OPAQUE && i < gk_end(op->accesses); i++)
         GK_REQUIRE(is_within_argument(plan, op, &plan->accesses.at[i]),
                    "an access lies outside its argument");
     if (op->tag == GKP_KERNEL)

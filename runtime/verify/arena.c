@@ -18,7 +18,7 @@ static gkrt_status check_own_buffers(const struct gk_proof *proof, uint32_t inde
     const gkrt_plan *plan = proof->plan;
     const struct gkp_op *op = &proof->ops[index];
     const struct gkp_access *accesses = plan->accesses.at + op->accesses.first;
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
+    for (uint32_t i = 0; op->tag != GKP_OPAQUE && i < op->accesses.count; i++) {
         const struct gkp_buffer *a = temporary_of(plan, &accesses[i]);
         for (uint32_t k = 0; a && k < i; k++) {
             const struct gkp_buffer *b = temporary_of(plan, &accesses[k]);
@@ -33,6 +33,14 @@ static gkrt_status check_own_buffers(const struct gk_proof *proof, uint32_t inde
         }
     }
     return GKRT_OK;
+}
+
+/* An op's clock covers the op itself, and check_own_buffers judges what it shares with itself.
+ * An opaque op never works in place, and may have too many buffers to compare, so its does not. */
+static uint32_t done_before_use(const struct gk_proof *proof, uint32_t op, uint32_t stream)
+{
+    bool strict = proof->ops[op].tag == GKP_OPAQUE && proof->ops[op].stream == stream;
+    return gk_clock(proof, op)[stream] - strict;
 }
 
 struct tenancy {
@@ -50,11 +58,11 @@ static gkrt_status move_in(struct gk_proof *proof, struct tenancy tenancy, uint3
     memset(common, 0xff, proof->streams * sizeof *common);
     for (use = first; use < end; use++)
         for (uint32_t s = 0; s < proof->streams; s++)
-            if (gk_clock(proof, use->op)[s] < common[s])
-                common[s] = gk_clock(proof, use->op)[s];
+            if (done_before_use(proof, use->op, s) < common[s])
+                common[s] = done_before_use(proof, use->op, s);
     uint32_t racer = gk_boxes_find_unordered(&proof->boxes, box, GK_WRITES, common, &where);
     if (racer != GKP_NONE) {
-        for (use = first; gk_precedes(proof, racer, use->op);)
+        for (use = first; racer < done_before_use(proof, use->op, proof->ops[racer].stream);)
             use++;
         return GK_FAIL(GKRT_BAD_PLAN,
                        "'%s' shares bytes with '%s', but %s may use it before %s has "

@@ -1,0 +1,22 @@
+/* Schedules all of a graph's entries for one machine. They share one arena. */
+#ifndef GKC_ARRANGE_H
+#define GKC_ARRANGE_H
+
+#include "compiler/compile.h"
+#include "compiler/cost/pose.h"
+#include "compiler/write/writer.h"
+
+struct arrangement {
+    const struct graph *graph;
+    const struct dependencies *dependencies; /* by block */
+    const struct compile_options *options;
+    struct diagnostics *diagnostics;
+};
+
+/* Adds the target to the plan. */
+bool arrange_target(const struct arrangement *a, struct machine machine, struct writer *writer);
+/* NULL as the name means the first entry. */
+bool arrange_frontier(const struct arrangement *a, const struct machine *machine, const char *entry,
+                      struct frontier *frontier);
+
+#endif

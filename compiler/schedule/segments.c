@@ -1,0 +1,190 @@
+#include "compiler/schedule/segments.h"
+
+/* Clears `cuts[i]` unless the node at place i is the only one, of those up to it in this
+ * direction, that no other of them follows. */
+static void require_sole_end(const struct problem *p, bool backward, bool *cuts)
+{
+    struct rows behind = backward ? p->after : p->before;
+    bool *followed = NEW_ARRAY(bool, p->node_count);
+    for (uint32_t k = 0, ends = 0; k < p->node_count; k++) {
+        uint32_t i = backward ? p->node_count - 1 - k : k;
+        EACH_IN_ROW(other, behind, p->source_order[i]) {
+            ends -= !followed[*other];
+            followed[*other] = true;
+        }
+        cuts[i] &= ++ends == 1;
+    }
+    free(followed);
+}
+
+struct cutter {
+    const struct problem *whole;
+    bool *cuts;           /* by place in the source order */
+    uint32_t *place;      /* by node */
+    uint64_t *held;       /* by place: the bytes live just after it */
+    uint32_t *local;      /* by node, within the current segment */
+    uint32_t *local_temp; /* by temporary, or NONE */
+};
+
+static uint32_t last_user(const struct problem *p, uint32_t temp)
+{
+    return p->users.items[p->users.start[temp + 1] - 1];
+}
+
+static void copy_nodes(struct cutter *c, uint32_t count, struct segment *segment)
+{
+    const struct problem *whole = c->whole;
+    struct problem *p = &segment->problem;
+    const uint32_t *members = whole->source_order + segment->first;
+    uint32_t *order = NEW_ARRAY(uint32_t, count);
+    segment->nodes = NEW_ARRAY(uint32_t, count);
+    *p = (struct problem){.node_count = count,
+                          .source_order = order,
+                          .cost = NEW_ARRAY(uint64_t, count),
+                          .duration = NEW_ARRAY(uint64_t, count)};
+    for (uint32_t i = 0; i < count; i++)
+        p->op_count += members[i] < whole->op_count;
+    pair_list edges = {0};
+    for (uint32_t i = 0, ops = 0, joins = p->op_count; i < count; i++) {
+        uint32_t node = order[i] = c->local[members[i]] =
+            members[i] < whole->op_count ? ops++ : joins++;
+        segment->nodes[node] = members[i];
+        p->cost[node] = whole->cost[members[i]];
+        p->duration[node] = whole->duration[members[i]];
+        EACH_IN_ROW(other, whole->before, members[i])
+            if (c->place[*other] >= segment->first)
+                PUSH(edges, (struct pair){node, c->local[*other]});
+    }
+    p->before = rows_from_pairs(&edges, count, count);
+    p->after = transpose_rows(p->before, count, count);
+    free(edges.items);
+}
+
+static void copy_temporaries(struct cutter *c, struct segment *segment)
+{
+    const struct problem *whole = c->whole;
+    struct problem *p = &segment->problem;
+    uint32_t first = segment->first, last = first + p->node_count - 1;
+    uint32_t inner_first = first + c->cuts[first], inner_last = last - c->cuts[last];
+    pair_list uses = {0};
+    index_list temps = {0};
+    segment->passing = c->cuts[first] ? c->held[first] : 0;
+    for (uint32_t i = inner_first; i <= inner_last; i++)
+        EACH_IN_ROW(temp, whole->uses, whole->source_order[i]) {
+            if (c->local_temp[*temp] == NONE) {
+                uint32_t local = c->local_temp[*temp] = (uint32_t)temps.count;
+                PUSH(temps, *temp);
+                if (c->place[first_user(whole, *temp)] < inner_first) {
+                    PUSH(uses, (struct pair){p->source_order[0], local});
+                    segment->passing -= whole->size[*temp];
+                }
+                if (c->place[last_user(whole, *temp)] > inner_last)
+                    PUSH(uses, (struct pair){p->source_order[p->node_count - 1], local});
+            }
+            PUSH(uses, (struct pair){p->source_order[i - first], c->local_temp[*temp]});
+        }
+    p->temp_count = (uint32_t)temps.count;
+    p->uses = rows_from_pairs(&uses, p->node_count, p->temp_count);
+    p->users = transpose_rows(p->uses, p->node_count, p->temp_count);
+    p->size = NEW_ARRAY(uint64_t, p->temp_count);
+    p->alignment = NEW_ARRAY(uint32_t, p->temp_count);
+    p->overwrites = NEW_ARRAY(uint32_t, p->temp_count);
+    for (uint32_t i = 0; i < p->temp_count; i++) {
+        uint32_t temp = temps.items[i], source = whole->overwrites[temp];
+        p->size[i] = whole->size[temp];
+        p->alignment[i] = whole->alignment[temp];
+        p->overwrites[i] = source != NONE && c->place[first_user(whole, temp)] >= inner_first
+                               ? c->local_temp[source]
+                               : NONE;
+    }
+    EACH(temp, temps)
+        c->local_temp[*temp] = NONE;
+    free(temps.items);
+    free(uses.items);
+}
+
+static void add_segment(struct cutter *c, uint32_t first, uint32_t last, struct segments *segments)
+{
+    if (last - first + 1 <= (uint32_t)c->cuts[first] + c->cuts[last])
+        return;
+    struct segment segment = {.first = first};
+    copy_nodes(c, last - first + 1, &segment);
+    copy_temporaries(c, &segment);
+    PUSH(segments->all, segment);
+}
+
+void find_segments(const struct problem *p, struct segments *segments)
+{
+    uint32_t count = p->node_count;
+    struct cutter c = {p,
+                       NEW_ARRAY(bool, count),
+                       NEW_ARRAY(uint32_t, count),
+                       NEW_ARRAY(uint64_t, count),
+                       NEW_ARRAY(uint32_t, count),
+                       NEW_ARRAY(uint32_t, p->temp_count)};
+    *segments = (struct segments){0};
+    for (uint32_t i = 0; i < count; i++) {
+        c.place[p->source_order[i]] = i;
+        c.cuts[i] = p->source_order[i] < p->op_count;
+    }
+    require_sole_end(p, false, c.cuts);
+    require_sole_end(p, true, c.cuts);
+    serial_loads(p, p->source_order, c.held);
+    for (uint32_t i = 0; i < count; i++) {
+        segments->fixed_peak = MAX(segments->fixed_peak, c.cuts[i] ? c.held[i] : 0);
+        c.held[i] = 0;
+    }
+    for (uint32_t temp = 0; temp < p->temp_count; temp++) {
+        c.held[c.place[first_user(p, temp)]] += p->size[temp];
+        c.held[c.place[last_user(p, temp)]] -= p->size[temp];
+        c.local_temp[temp] = NONE;
+    }
+    for (uint32_t i = 1; i < count; i++)
+        c.held[i] += c.held[i - 1];
+    for (uint32_t first = 0, i = 1; i < count; i++)
+        if (c.cuts[i] || i == count - 1) {
+            add_segment(&c, first, i, segments);
+            first = i;
+        }
+    free(c.cuts);
+    free(c.place);
+    free(c.held);
+    free(c.local);
+    free(c.local_temp);
+}
+
+void segments_free(struct segments *segments)
+{
+    EACH(segment, segments->all) {
+        problem_free(&segment->problem);
+        rows_free(&segment->problem.before);
+        rows_free(&segment->problem.after);
+        free((void *)segment->problem.source_order);
+        free(segment->nodes);
+    }
+    free(segments->all.items);
+}
+
+void join_timings(const struct problem *p, const struct segments *segments,
+                  const struct timing *parts, struct timing *whole)
+{
+    uint64_t now = 0;
+    uint32_t done = 0; /* places that have their times */
+    for (size_t k = 0; k <= segments->all.count; k++) {
+        const struct segment *segment = k < segments->all.count ? &segments->all.items[k] : NULL;
+        for (; done < (segment ? segment->first : p->node_count); done++) {
+            whole->start[p->source_order[done]] = now;
+            now += p->duration[p->source_order[done]];
+        }
+        if (!segment)
+            break;
+        /* Its first op may be the last of the segment before. */
+        if (done > segment->first)
+            now -= p->duration[p->source_order[segment->first]];
+        for (uint32_t node = 0; node < segment->problem.node_count; node++)
+            whole->start[segment->nodes[node]] = now + parts[k].start[node];
+        now += parts[k].length;
+        done = segment->first + segment->problem.node_count;
+    }
+    order_by_start(p, whole);
+}
