@@ -1,0 +1,11 @@
+SCHEDULE_TESTS = tests/schedule/options tests/schedule/packings tests/schedule/schedules
+check_PROGRAMS += $(SCHEDULE_TESTS)
+TESTS += $(SCHEDULE_TESTS)
+
+tests_schedule_options_SOURCES = tests/schedule/options.c
+tests_schedule_options_LDADD = $(TEST_LDADD) -lutil
+tests_schedule_packings_SOURCES = tests/schedule/packings.c
+tests_schedule_packings_LDADD = $(TEST_LDADD)
+tests_schedule_schedules_SOURCES = tests/schedule/schedules.c tests/schedule/problems.c \
+	tests/schedule/problems.h
+tests_schedule_schedules_LDADD = $(TEST_LDADD)

@@ -9,7 +9,7 @@
 /* Every objective that random programs are compiled under. */
 #define OBJECTIVES          \
     {                       \
-        "latency", "memory" \
+        "latency", "memory", "balanced" \
     }
 
 enum { SIDE = 8, SCALAR_COUNT = 2, MATRIX_COUNT = 14, MAX_STEPS = 256 };
