@@ -18,6 +18,7 @@ runtime_tests = \
 	tests/runtime/conformance \
 	tests/runtime/damaged_plans \
 	tests/runtime/driver_failures \
+	tests/runtime/gpu_code \
 	tests/runtime/linking \
 	tests/runtime/random_programs \
 	tests/runtime/verifier
@@ -31,6 +32,7 @@ tests_runtime_api_LDADD = $(RUNTIME_TEST_LDADD)
 tests_runtime_conformance_LDADD = $(RUNTIME_TEST_LDADD)
 tests_runtime_damaged_plans_LDADD = $(RUNTIME_TEST_LDADD)
 tests_runtime_driver_failures_LDADD = $(RUNTIME_TEST_LDADD)
+tests_runtime_gpu_code_LDADD = $(RUNTIME_TEST_LDADD)
 tests_runtime_linking_LDADD = $(RUNTIME_TEST_LDADD)
 tests_runtime_random_programs_LDADD = $(RUNTIME_TEST_LDADD)
 tests_runtime_verifier_LDADD = $(RUNTIME_TEST_LDADD)

@@ -7,8 +7,8 @@
 #include <stdint.h>
 
 /* Every objective that random programs are compiled under. */
-#define OBJECTIVES          \
-    {                       \
+#define OBJECTIVES                      \
+    {                                   \
         "latency", "memory", "balanced" \
     }
 
