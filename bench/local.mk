@@ -10,3 +10,8 @@ EXTRA_DIST += \
 	bench/replay/mix.c \
 	bench/replay/mix.cu \
 	bench/replay/run.py
+
+EXTRA_DIST += \
+	bench/schedule/graphs.py \
+	bench/schedule/models \
+	bench/schedule/run.py
