@@ -84,8 +84,8 @@ static double count_temporaries(json_t *report)
 {
     size_t index, count = 0;
     json_t *buffer;
-    json_array_foreach(json_object_get(report, "buffers"), index, buffer) count +=
-        strcmp(json_string_value(json_object_get(buffer, "kind")), "temp") == 0;
+    json_array_foreach(json_object_get(report, "buffers"), index, buffer)
+        count += strcmp(json_string_value(json_object_get(buffer, "kind")), "temp") == 0;
     return (double)count;
 }
 

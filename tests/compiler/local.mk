@@ -1,6 +1,6 @@
 compiler_tests = tests/compiler/language tests/compiler/mangled tests/compiler/source_order \
 	tests/compiler/commands tests/compiler/tensor_files tests/compiler/host_libraries \
-	tests/compiler/cuda_libraries
+	tests/compiler/cuda_libraries tests/compiler/manual
 check_PROGRAMS += $(compiler_tests)
 TESTS += $(compiler_tests)
 EXTRA_DIST += tests/compiler/cases
@@ -10,6 +10,9 @@ compiler_case_sources = tests/compiler/case_file.c tests/compiler/case_file.h
 tests_compiler_language_SOURCES = tests/compiler/language.c $(compiler_case_sources)
 tests_compiler_language_LDADD = $(TEST_LDADD)
 EXTRA_tests_compiler_language_DEPENDENCIES = tests/compiler/kernels.so
+
+tests_compiler_manual_SOURCES = tests/compiler/manual.c
+tests_compiler_manual_LDADD = $(TEST_LDADD)
 
 tests_compiler_mangled_SOURCES = tests/compiler/mangled.c $(compiler_case_sources)
 tests_compiler_mangled_LDADD = $(TEST_LDADD)
