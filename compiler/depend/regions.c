@@ -134,12 +134,20 @@ static uint64_t shared_cells(const struct region_set *set, const int64_t *a, con
     return cells;
 }
 
+static bool overlap(const struct region_set *set, const int64_t *a, const int64_t *b)
+{
+    for (size_t i = 0; i < set->edge_count; i += 2)
+        if (a[i] >= b[i + 1] || b[i] >= a[i + 1])
+            return false;
+    return true;
+}
+
 static void collect(struct region_set *set, uint32_t region, const int64_t *box)
 {
-    for (; region != NONE && shared_cells(set, bounds_of(set, region), box);
+    for (; region != NONE && overlap(set, bounds_of(set, region), box);
          region = set->regions.items[region].right) {
         collect(set, set->regions.items[region].left, box);
-        if (shared_cells(set, box_of(set, region), box))
+        if (overlap(set, box_of(set, region), box))
             PUSH(set->found, region);
     }
 }

@@ -73,6 +73,19 @@ static void report_unwritten(struct tracer *t, const struct access *access, uint
     t->sound = t->starts_undefined = false;
 }
 
+/* Written regions are disjoint, so one with just this box is the only one that it overlaps.
+ * Returns that one, or NONE. */
+static uint32_t find_writers(struct tracer *t, const int64_t *box)
+{
+    uint32_t same = regions_find(&t->written, box);
+    t->written.found.count = 0;
+    if (same != NONE)
+        PUSH(t->written.found, same);
+    else
+        regions_overlapping(&t->written, box);
+    return same;
+}
+
 static void wait_for_writers(struct tracer *t, uint32_t op, const struct access *access)
 {
     const int64_t *box = box_of(t, access);
@@ -83,7 +96,7 @@ static void wait_for_writers(struct tracer *t, uint32_t op, const struct access 
         PUSH(t->trace->flows, (struct pair){op, readers->sources});
         return;
     }
-    regions_overlapping(&t->written, box);
+    find_writers(t, box);
     uint64_t defined = regions_cover(&t->written, box);
     if (t->starts_undefined && defined != cell_count(t, box))
         report_unwritten(t, access, defined);
@@ -115,12 +128,7 @@ static void record_write(struct tracer *t, uint32_t op, const int64_t *box)
         wait_for_readers(t, op, &t->readers.items[t->read.regions.items[*region].owner]);
     regions_cut(&t->read, box);
 
-    uint32_t same = regions_find(&t->written, box);
-    t->written.found.count = 0;
-    if (same != NONE)
-        PUSH(t->written.found, same);
-    else
-        regions_overlapping(&t->written, box);
+    uint32_t same = find_writers(t, box);
     EACH(region, t->written.found)
         if (t->written.regions.items[*region].owner != op)
             PUSH(t->trace->orders, (struct pair){op, t->written.regions.items[*region].owner});

@@ -15,6 +15,8 @@ enum {
     STEPS_TO_PACK_LEANEST = 1000000000,
     STEPS_TO_FIT = 300000000,
     STEPS_TO_SAMPLE = 60000000,
+    STEPS_TO_BALANCE = 1000000000,
+    ATTEMPTS_TO_FIT = 5,
     STEPS_TO_AVOID_WAITS = 200000000,
     CAPS_SAMPLED = 8,
     FRONTIER_LIMITS = 8
@@ -62,15 +64,21 @@ static void pack_tightly(const struct chooser *c, struct packed *packed)
     pack(c, (struct packing_goal){0, true}, steps_for_size(c->problem, STEPS_TO_PACK), packed);
 }
 
+/* A small case needs few steps, and a large one as many passes as a middling one, up to a point. */
+static uint64_t steps_to_pack_leanest(const struct problem *p)
+{
+    uint64_t count = MAX(p->temp_count, 10);
+    if (count < 100)
+        return STEPS_TO_PACK_LEANEST / 10000 * count * count;
+    return STEPS_TO_PACK_LEANEST * (p->node_count > 5 * LARGE ? 1 : MIN(1 + count / 8000, 3));
+}
+
 static const struct packed *smallest(struct chooser *c)
 {
     if (!c->smallest.offset) {
         c->smallest = new_packed(c->problem);
         serial_timing(&c->study, &c->smallest.timing);
-        /* A large case needs as many passes as a small one, up to a point. */
-        uint64_t multiple =
-            c->problem->node_count > 100000 ? 1 : MIN(1 + c->problem->temp_count / 8000, 3);
-        pack(c, (struct packing_goal){0, true}, multiple * STEPS_TO_PACK_LEANEST, &c->smallest);
+        pack(c, (struct packing_goal){0, true}, steps_to_pack_leanest(c->problem), &c->smallest);
     }
     return &c->smallest;
 }
@@ -92,11 +100,13 @@ static void spread(const struct chooser *c, struct packed *packed)
 
 /* `best` already fits. A timing that is at its cap throughout may not pack; a lower cap then
  * leaves room for the gaps. */
-static void speed_up_within(const struct chooser *c, uint64_t limit, struct packed *best)
+static void speed_up_within(const struct chooser *c, uint64_t limit, int attempts,
+                            struct packed *best)
 {
     struct packed trial = new_packed(c->problem);
     uint64_t cap = limit;
-    for (int attempt = 0; attempt < 5 && best->timing.length > c->study.length_bound; attempt++) {
+    for (int attempt = 0; attempt < attempts && best->timing.length > c->study.length_bound;
+         attempt++) {
         fastest_under_cap(&c->study, cap, STEPS_TO_FIT >> MIN(attempt, 2), &trial.timing);
         if (trial.timing.length >= best->timing.length)
             break;
@@ -140,7 +150,7 @@ static void choose_for_memory(struct chooser *c, struct packed *best)
 {
     copy_packed(c->problem, best, smallest(c));
     spread(c, best);
-    speed_up_within(c, best->arena, best);
+    speed_up_within(c, best->arena, ATTEMPTS_TO_FIT, best);
 }
 
 /* If nothing fits, `best` is left with the smallest arena found. */
@@ -157,13 +167,14 @@ static void choose_within(struct chooser *c, uint64_t limit, struct packed *best
     serial_timing(&c->study, &best->timing);
     best->arena = UNLIMITED;
     if (c->study.least_peak <= limit)
-        pack(c, goal, 8 * (uint64_t)STEPS_TO_PACK_LEANEST, best);
+        pack(c, goal,
+             MIN(8 * steps_to_pack_leanest(c->problem), 8 * (uint64_t)STEPS_TO_PACK_LEANEST), best);
     if (best->arena <= limit)
         spread(c, best);
     else
         choose_for_memory(c, best);
     if (best->arena <= limit)
-        speed_up_within(c, limit, best);
+        speed_up_within(c, limit, ATTEMPTS_TO_FIT, best);
 }
 
 static double product(uint64_t length, uint64_t bytes)
@@ -178,14 +189,13 @@ static bool is_better_balanced(const struct packed *a, const struct packed *b)
 }
 
 /* Returns the timing's peak. It is packed only if its peak promises a better product. */
-static uint64_t sample_cap(const struct chooser *c, uint64_t cap, uint64_t steps, uint64_t limit,
+static uint64_t sample_cap(const struct chooser *c, uint64_t cap, uint64_t limit,
                            struct packed *trial, struct packed *best)
 {
-    fastest_under_cap(&c->study, cap, steps, &trial->timing);
+    fastest_under_cap(&c->study, cap, STEPS_TO_SAMPLE, &trial->timing);
     uint64_t peak = trial->arena = peak_of(c->problem, &trial->timing);
     if (is_better_balanced(trial, best)) {
-        pack(c, (struct packing_goal){0, true}, steps_for_size(c->problem, STEPS_TO_PACK / 2),
-             trial);
+        pack(c, (struct packing_goal){0, true}, steps_for_size(c->problem, STEPS_TO_SAMPLE), trial);
         if (trial->arena <= limit && is_better_balanced(trial, best))
             copy_packed(c->problem, best, trial);
     }
@@ -205,22 +215,27 @@ static void choose_balanced(struct chooser *c, uint64_t limit, struct packed *be
     uint64_t top = MIN(limit, peak_of(c->problem, &trial.timing));
     if (best->arena > limit || best->timing.length <= shortest)
         top = 0;
-    for (uint64_t cap = least + least / 8 + 1; cap < top;
+    const struct search *search = c->study.search;
+    uint64_t first_arena = best->arena,
+             stop = search->spent + steps_for_effort(search, STEPS_TO_BALANCE);
+    for (uint64_t cap = least + least / 8 + 1; cap < top && search->spent <= stop;
          cap += cap / 2 + (cap / least > 8 ? cap : 0) + 1)
         if (product(shortest, cap) < product(best->timing.length, best->arena))
-            sample_cap(c, cap, STEPS_TO_SAMPLE, limit, &trial, best);
+            sample_cap(c, cap, limit, &trial, best);
     bool small = c->problem->node_count <= SMALL;
     for (int left = small ? 8 * CAPS_SAMPLED : CAPS_SAMPLED; left > 0 && top > 0; left--) {
         top = (uint64_t)MIN((double)top,
                             product(best->timing.length, best->arena) / (double)shortest);
         if (top < least)
             break;
-        uint64_t peak = sample_cap(c, top, STEPS_TO_SAMPLE, limit, &trial, best);
+        uint64_t peak = sample_cap(c, top, limit, &trial, best);
         shortest = trial.timing.length;
-        top = peak - MAX(1, small ? 0 : (peak - MIN(peak, least)) / (uint64_t)left);
+        top = search->spent > stop
+                  ? 0
+                  : peak - MAX(1, small ? 0 : (peak - MIN(peak, least)) / (uint64_t)left);
     }
-    if (best->arena <= limit)
-        speed_up_within(c, best->arena, best);
+    if (best->arena != first_arena)
+        speed_up_within(c, best->arena, 1, best);
     packed_free(&trial);
 }
 

@@ -188,7 +188,7 @@ static void record_uses(struct placer *placer, uint32_t op, struct demand demand
     if (capped && demand.bytes)
         change_bytes(placer, start, (int64_t)demand.bytes);
     EACH_IN_ROW(temp, p->uses, op) {
- placer->released[*temp] = MAX(placer->released[*temp], finish);
+        placer->released[*temp] = MAX(placer->released[*temp], finish);
         if (--placer->remaining[*temp] > 0 || !capped)
             continue;
         if (placer->released[*temp] == finish)

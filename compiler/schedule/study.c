@@ -10,12 +10,17 @@ enum {
     STEPS_FOR_TIME = 700000000,
     STEPS_FOR_ORDER = 800000000,
     STEPS_FOR_BOUND = 100000000,
+    ORDINARY = 200,
+    PRECISION = 10000,
     STEPS_FOR_FULL_SPEED = 400000000
 };
 
 uint64_t steps_for_size(const struct problem *p, uint64_t steps)
 {
-    return p->node_count <= LARGE ? steps : MAX(steps / 8, steps / p->node_count * LARGE / 2);
+    uint64_t n = p->node_count;
+    if (n < ORDINARY)
+        return MAX(steps / 50, steps / ORDINARY / ORDINARY * n * n);
+    return n <= LARGE ? steps : MAX(steps / 8, steps / n * LARGE / 2);
 }
 
 static const struct problem *part(const struct study *study, size_t i)
@@ -32,7 +37,7 @@ static uint64_t passing(const struct study *study, size_t i)
 static struct budget share_for(struct budget *budget, const struct problem *p, uint64_t nodes_left)
 {
     uint64_t n = MIN(p->node_count, 1000),
-             useful = steps_for_effort(budget->search, 2000000 + 4000 * n * n * n);
+             useful = steps_for_effort(budget->search, 2000000 + 1000 * n * n * n);
     return take_share(budget,
                       MIN(useful, budget->left / MAX(nodes_left, p->node_count) * p->node_count));
 }
@@ -55,8 +60,9 @@ static bool shorten(const struct problem *p, struct limits limits, struct budget
 static void find_fastest(struct study *study, uint64_t steps)
 {
     size_t count = study->segments.all.count;
-    struct budget budget =
-        new_budget(study->search, "shortening the schedule", steps_for_size(study->problem, steps));
+    struct budget budget = new_budget(
+        study->search, "shortening the schedule",
+        study->problem->node_count < ORDINARY ? steps : steps_for_size(study->problem, steps));
     uint64_t *bounds = NEW_ARRAY(uint64_t, count), nodes_left = 0, gap = 0;
     for (size_t i = 0; i < count; i++) {
         const struct problem *p = part(study, i);
@@ -220,14 +226,18 @@ void serial_timing(const struct study *study, struct timing *timing)
     join_and_free(study, parts, timing);
 }
 
+static struct limits limits_under(const struct study *study, size_t i, uint64_t cap)
+{
+    return (struct limits){study->streams, less_passing(study, i, cap), study->fastest[i].length};
+}
+
 /* Starts from the lean order as it is, and from the priorities of a fast `guide` as far as the cap
  * allows. */
-static void fit_segment(const struct study *study, size_t i, uint64_t cap,
-                        const struct timing *guide, struct budget *budget, struct timing *timing)
+static void seed_segment(const struct study *study, size_t i, struct limits limits,
+                         const struct timing *guide, struct budget *budget, struct timing *timing)
 {
     const struct problem *p = part(study, i);
     const uint32_t *lean = study->leanest[i].nodes;
-    struct limits limits = {study->streams, less_passing(study, i, cap), study->fastest[i].length};
     uint32_t *order = NEW_ARRAY(uint32_t, p->node_count);
     timing->length = UNLIMITED;
     for (int seed = 0;
@@ -245,7 +255,6 @@ static void fit_segment(const struct study *study, size_t i, uint64_t cap,
         try_order(p, limits, seed >= 2 ? order : safe, budget, timing);
     }
     free(order);
-    shorten(p, limits, budget, timing);
 }
 
 void fastest_under_cap(const struct study *study, uint64_t cap, uint64_t steps,
@@ -261,29 +270,36 @@ void fastest_under_cap(const struct study *study, uint64_t cap, uint64_t steps,
         if (study->fastest_peak[i] <= cap)
             continue;
         struct budget share = share_for(&budget, part(study, i), nodes_left);
-        fit_segment(study, i, cap, &study->fastest[i], &share, &parts[i]);
+        struct limits limits = limits_under(study, i, cap);
+        seed_segment(study, i, limits, &study->fastest[i], &share, &parts[i]);
+        shorten(part(study, i), limits, &share, &parts[i]);
         return_unspent(&budget, &share);
         nodes_left -= part(study, i)->node_count;
     }
     join_and_free(study, parts, timing);
 }
 
-/* Tries `floor` first, and then halves the gap. Returns the peak that it reaches. */
-static uint64_t squeeze_segment(const struct study *study, size_t i, uint64_t floor,
-                                struct budget *budget, struct timing *timing)
+/* Lowers the peak of `timing` while its length stays within `longest`: it tries `floor` first,
+ * and then halves the gap. Returns the peak that it reaches. */
+static uint64_t squeeze(const struct study *study, size_t i, uint64_t floor, uint64_t longest,
+                        struct budget *budget, struct timing *timing)
 {
     const struct problem *p = part(study, i);
     struct timing trial = new_timing(p);
-    uint64_t peak = study->fastest_peak[i], low = floor;
-    uint64_t close_enough = p->node_count > SMALL ? peak / 256 : 0;
-    for (uint64_t cap = floor; low + close_enough < peak && budget->left > 0;
+    uint64_t peak = peak_of(p, timing) + passing(study, i), low = floor;
+    for (uint64_t cap = floor;
+         low + (p->node_count > SMALL ? peak / 256 : 0) < peak && budget->left > 0;
          cap = low + (peak - low) / 2) {
-        struct budget share =
-            take_share(budget, MAX(budget->left / (cap == floor ? 12 : 4), 40 * pass_steps(p)));
-        fit_segment(study, i, cap, timing, &share, &trial);
+        struct budget share = take_share(budget, MAX(budget->left / 5, 40 * pass_steps(p)));
+        struct limits limits = limits_under(study, i, cap);
+        limits.enough = longest;
+        seed_segment(study, i, limits, timing, &share, &trial);
+        /* A start that is far too slow is not worth the search. */
+        if (p->node_count <= SMALL || trial.length <= longest + longest / p->node_count * 4)
+            shorten(p, limits, &share, &trial);
         return_unspent(budget, &share);
         uint64_t reached =
-            trial.length <= timing->length ? peak_of(p, &trial) + passing(study, i) : UNLIMITED;
+            trial.length <= longest ? peak_of(p, &trial) + passing(study, i) : UNLIMITED;
         if (reached < peak) {
             copy_timing(p, timing, &trial);
             peak = reached;
@@ -294,10 +310,51 @@ static uint64_t squeeze_segment(const struct study *study, size_t i, uint64_t fl
     return peak;
 }
 
+/* With work to spare, a list schedule in the lean order is as fast as any, and takes one pass. */
+static void follow_lean_order(const struct study *study, size_t i, struct timing *timing)
+{
+    const struct problem *p = part(study, i);
+    uint64_t *rank = NEW_ARRAY(uint64_t, p->node_count);
+    for (uint32_t k = 0; k < p->node_count; k++)
+        rank[study->leanest[i].nodes[k]] = k;
+    list_schedule(p, study->streams, rank, timing);
+    free(rank);
+}
+
+/* When the streams are busy throughout, the last nanoseconds are luck in how they end, and must
+ * not cost a multiple of the memory. So a length within the search's precision counts as equal,
+ * if it saves a fifth of the peak. */
+static uint64_t squeeze_segment(const struct study *study, size_t i, uint64_t floor,
+                                struct budget *budget, struct timing *timing)
+{
+    const struct problem *p = part(study, i);
+    uint64_t length = timing->length, slack = p->node_count > SMALL ? length / PRECISION : 0;
+    if (slack == 0 || floor > study->fastest_peak[i] / 5 * 4)
+        return squeeze(study, i, floor, length, budget, timing);
+    struct timing near = new_timing(p);
+    follow_lean_order(study, i, &near);
+    if (near.length > length + slack ||
+        peak_of(p, &near) + passing(study, i) > study->fastest_peak[i])
+        copy_timing(p, &near, timing);
+    struct budget share = take_share(budget, budget->left / 2);
+    uint64_t near_peak = squeeze(study, i, floor, length + slack, &share, &near);
+    return_unspent(budget, &share);
+    uint64_t peak =
+        squeeze(study, i, near.length > length ? near_peak : floor, length, budget, timing);
+    if (near_peak <= (near.length > length ? peak / 5 * 4 : peak)) {
+        copy_timing(p, timing, &near);
+        peak = near_peak;
+    }
+    timing_free(&near);
+    return peak;
+}
+
 void leanest_at_full_speed(const struct study *study, struct timing *timing)
 {
-    struct budget budget = new_budget(study->search, "saving memory at full speed",
-                                      steps_for_size(study->problem, STEPS_FOR_FULL_SPEED));
+    struct budget budget =
+        new_budget(study->search, "saving memory at full speed",
+                   MIN(STEPS_FOR_FULL_SPEED, steps_for_size(study->problem, STEPS_FOR_FULL_SPEED) *
+                                                 (study->problem->node_count < ORDINARY ? 4 : 1)));
     struct timing *parts = copy_fastest(study);
     struct keyed *ranked = by_falling_peak(study, true);
     uint64_t floor = study->least_peak;

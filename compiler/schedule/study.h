@@ -38,7 +38,7 @@ void fastest_under_cap(const struct study *study, uint64_t cap, uint64_t steps,
 /* As short as the fastest, with as low a peak as can be found. */
 void leanest_at_full_speed(const struct study *study, struct timing *timing);
 
-/* Graphs too large for the cache get only a few passes. */
+/* Small problems need fewer steps, and those too large for the cache get only a few passes. */
 uint64_t steps_for_size(const struct problem *p, uint64_t steps);
 
 #endif

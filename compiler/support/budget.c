@@ -47,6 +47,7 @@ bool spend(struct budget *budget, uint64_t steps)
 {
     struct search *search = budget->search;
     budget->left -= MIN(steps, budget->left);
+    search->spent += steps;
     if (search->terminal && (search->unseen += steps) >= STEPS_BETWEEN_UPDATES) {
         search->unseen = 0;
         show_progress(search, budget->activity);

@@ -12,6 +12,7 @@ enum { DEFAULT_EFFORT = 2, MAX_EFFORT = 3 };
 struct search {
     unsigned effort;
     FILE *terminal;  /* where a long search shows progress, or NULL */
+    uint64_t spent;  /* by all its budgets */
     uint64_t unseen; /* steps since the clock was last read, which only the display depends on */
     double began;
     bool shown;

@@ -159,6 +159,23 @@ START_TEST(search_is_reproducible_and_more_effort_is_no_worse)
 }
 END_TEST
 
+/* Three streams that are busy throughout, and lengths that differ only by how they end. */
+START_TEST(the_last_nanoseconds_do_not_cost_a_multiple_of_the_memory)
+{
+    put_text("g.gk", "output u8 y[400];\n"
+                     "for i in 0..400 {\n"
+                     "    temp u8 t[1024];\n"
+                     "    op make(out t) cost (20000 + i * i * 7919 % 30011) * 1ns;\n"
+                     "    op use(in t, out y[i]) cost (20000 + i * i * 104729 % 30013) * 1ns;\n"
+                     "}\n");
+    json_t *report = REPORT("--streams", "3");
+    ck_assert_int_le(field(report, "arena_size"), 8 << 10);
+    ck_assert_int_le(field(report, "total_cost"),
+                     field(json_object_get(report, "bounds"), "cost") + 2);
+    json_decref(report);
+}
+END_TEST
+
 START_TEST(a_long_search_shows_progress_on_a_terminal)
 {
     put_tangle();
@@ -234,6 +251,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, a_dying_input_is_overwritten_where_the_kernel_allows_it);
     tcase_add_test(tests, reuse_prefers_bytes_that_need_no_wait);
     tcase_add_test(tests, search_is_reproducible_and_more_effort_is_no_worse);
+    tcase_add_test(tests, the_last_nanoseconds_do_not_cost_a_multiple_of_the_memory);
     tcase_add_test(tests, a_long_search_shows_progress_on_a_terminal);
     tcase_add_loop_test(tests, many_tiles_and_many_readers_stay_linear, 0, COUNT_OF(wide));
     tcase_add_test(tests, an_op_may_have_very_many_operands);
