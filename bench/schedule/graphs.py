@@ -17,7 +17,7 @@ def network(path: Path) -> str:
             continue
         operands = [
             f"{mode} {tensor}"
-            for mode, tensors in zip(("out", "in"), rest)
+            for mode, tensors in zip(("out", "in"), rest, strict=True)
             for tensor in tensors.split(",")
             if tensor != "-"
         ]
@@ -44,7 +44,7 @@ def planted(seed: int, streams: int, length: int) -> str:
         depth.append(max((depth[other] for other in needs), default=0.0) + rng.uniform(0.1, 1))
         reads = "".join(f", in done[{other}]" for other in needs)
         statements.append(f"op task(out done[{index}]{reads}) cost {end - start}us;")
-    shuffled = [statement for _, statement in sorted(zip(depth, statements))]
+    shuffled = [statement for _, statement in sorted(zip(depth, statements, strict=True))]
     return "\n".join([f"output u8 done[{len(tasks)}];", *shuffled])
 
 
