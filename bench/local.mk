@@ -14,4 +14,4 @@ EXTRA_DIST += \
 EXTRA_DIST += \
 	bench/schedule/graphs.py \
 	bench/schedule/models \
-	bench/schedule/run.py
+	bench/schedule/measure.py
