@@ -14,6 +14,9 @@ struct parsing {
     uint32_t offset, line;
     unsigned braces;
     bool after_operand;
+    /* In a kernel's heading, only shapes and what follows '=' hold operands. */
+    bool in_heading, in_default;
+    int brackets;
     /* The last token, the one before it, and the first of the statement being read. */
     struct place current, previous;
     bool at_statement_start;

@@ -119,6 +119,21 @@ static bool is_word(int token)
     return token >= IDENTIFIER && token <= VIEW;
 }
 
+static void follow_heading(struct parsing *p, int token)
+{
+    const struct word *first = &p->statement_start;
+    if (!p->at_statement_start && is_word(token) && first->name &&
+        first->place.offset == p->previous.offset && strcmp(first->name->text, "kernel") == 0) {
+        p->in_heading = true;
+        p->brackets = 0;
+    }
+    p->in_heading &= token != '{' && token != ';';
+    p->brackets += (token == '(' || token == '[') - (token == ')' || token == ']');
+    p->in_default = p->in_heading && (token == '=' || p->in_default) &&
+                    p->brackets >= (token == ',' ? 2 : 1);
+    p->after_operand &= !p->in_heading || p->in_default || p->brackets > 1;
+}
+
 int gk_lex(GK_STYPE *value, struct place *place, void *scanner)
 {
     struct parsing *p = gk_get_extra(scanner);
@@ -131,6 +146,7 @@ int gk_lex(GK_STYPE *value, struct place *place, void *scanner)
     p->current = *place;
     p->after_operand =
         is_word(token) || token == NUMBER || token == STRING || token == ')' || token == ']';
+    follow_heading(p, token);
     if (p->at_statement_start)
         p->statement_start = is_word(token) ? value->IDENTIFIER : (struct word){0};
     p->at_statement_start = token == ';' || token == '{' || token == '}';

@@ -92,6 +92,8 @@ set_up_and_build() {
 
 # make_words FOLDER TEXT: expands make's variables in TEXT, and prints a word on each line.
 make_words() {
+    # Bringing the Makefile up to date prints too, so that comes first.
+    make -C "$1" Makefile >/dev/null
     make -C "$1" --silent --no-print-directory --eval="words: ; @printf '%s\\n' $2" words
 }
 

@@ -1,4 +1,25 @@
 #include "compiler/commands/commands.h"
+#include "compiler/support/files.h"
+
+/* No output of gkc is one of these, so naming one that exists is a slip that would lose work. */
+static bool spares_sources(struct invocation *v, const char *path)
+{
+    static const char *const suffixes[] = {".gk",  ".c",   ".h",  ".cc", ".cpp",
+                                           ".cxx", ".hpp", ".cu", ".cuh"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (has_suffix(path, suffixes[i]) && is_same_file(path, path))
+            return FAIL(&v->diagnostics, NULL, "%s is a source file, so it is not overwritten",
+                        path);
+    return true;
+}
+
+static bool outputs_spare_sources(struct invocation *v)
+{
+    EACH(assignment, v->exchange.outputs)
+        if (!spares_sources(v, strchr(*assignment, '=') + 1))
+            return false;
+    return !v->output || spares_sources(v, v->output);
+}
 
 int main(int count, char **arguments)
 {
@@ -9,7 +30,8 @@ int main(int count, char **arguments)
     struct invocation invocation;
     int status = read_command_line(count, arguments, &invocation);
     if (status < 0)
-        status = commands[invocation.command](&invocation);
+        status = outputs_spare_sources(&invocation) ? commands[invocation.command](&invocation)
+                                                    : EXIT_FAILURE;
     invocation_free(&invocation);
     return status;
 }

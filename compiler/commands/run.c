@@ -44,12 +44,21 @@ static void report_crash(int signal_number)
     _exit(EXIT_FAILURE);
 }
 
+static void report_exit(void)
+{
+    if (!current_op)
+        return;
+    report_at_op(stderr, running_plan, current_op, "calls exit");
+    _exit(EXIT_FAILURE);
+}
+
 static void watch_for_crashes(const struct invocation *v, gkrt_instance *instance)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
     running = v;
     running_plan = instance->plan;
     instance->observer = note_current_op;
+    atexit(report_exit);
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         sigaction(faults[i],
                   &(struct sigaction){.sa_handler = report_crash,
@@ -94,7 +103,7 @@ static bool replay(struct invocation *v, gkrt_instance *instance, const char *en
             return FAIL(&v->diagnostics, NULL, "%s", gkrt_last_error());
     }
     if (v->check)
-        fprintf(stderr, "checked %s on %s: every kernel kept to its declaration", entry,
+        fprintf(stderr, "checked %s on %s: no kernel was seen to break its declaration", entry,
                 info.device);
     else
         fprintf(stderr, "ran %s on %s, %s: %s a run", entry, info.device, modes[info.replay],

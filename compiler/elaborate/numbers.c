@@ -130,6 +130,9 @@ bool convert(struct elaborator *e, const struct place *place, gkrt_type type, co
     if (!gk_is_integral(type)) {
         if (!require_exact(e, value))
             return false;
+        if (value->expression == NONE && overflows_type(value->number, type))
+            return ERROR(e, place, "%g does not fit '%s', which is %s; infinity is written 'inf'",
+                         gk_as_real(value->number), receiver, name);
         value->real = true;
         /* The plan keeps an integer as one, so that it is rounded only once. */
         return true;

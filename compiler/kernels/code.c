@@ -117,7 +117,8 @@ static bool bind_kernel(struct builder *b, const struct kernel *kernel, enum cod
             consider_name(&suggestion, function->name);
     const char *hint =
         kind == HOST_CODE
-            ? "; a static or inline function is not exported"
+            ? (strchr(symbol, '<') ? "; a template must be instantiated in its own source"
+                                   : "; a static or inline function is not exported")
             : "; a template is named with its arguments, as in 'symbol \"f<float>\";'";
     return FAIL(b->diagnostics, kernel->place, "the %s code of library '%s' has no %s '%s'%s",
                 code_kind_names[kind], b->library->name, kind == HOST_CODE ? "function" : "kernel",

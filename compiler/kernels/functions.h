@@ -45,6 +45,10 @@ bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found,
 bool read_fatbin(struct pool *pool, struct bytes fatbin, function_list *found, bool *complete);
 bool read_shared_object(struct pool *pool, struct bytes object, function_list *found);
 
+/* A function that a shared object defines and calls, but that the C library's of that name would
+ * take the place of; or NULL. */
+const char *find_interposed(struct pool *pool, struct bytes object);
+
 /* 90 for ".target sm_90a", and whether it has such a suffix; 0 if there is no target. */
 uint32_t ptx_target(const char *text, bool *exact);
 

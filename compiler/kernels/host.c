@@ -81,6 +81,12 @@ static bool add_candidate(struct builder *b, const struct library_file *file, co
         return false;
     bool readable = read_shared_object(b->pool, bytes, &candidate.functions);
     PUSH(b->candidates, candidate);
+    const char *interposed = readable ? find_interposed(b->pool, bytes) : NULL;
+    if (interposed)
+        report_warning(b->diagnostics, file->place,
+                       "%s would call the C library's '%s' in place of its own; make it static, or "
+                       "link with -Wl,-Bsymbolic",
+                       file->path, interposed);
     return readable ||
            FAIL(b->diagnostics, file->place, "%s is not a 64-bit shared object", file->path);
 }

@@ -1,4 +1,5 @@
 /* Reads the functions that a shared object exports, and their parameters from its DWARF. */
+#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <gelf.h>
@@ -164,4 +165,41 @@ bool read_shared_object(struct pool *pool, struct bytes object, function_list *f
             *function = mangled;
     }
     return is_shared;
+}
+
+static const char *find_in_relocations(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
+                                       void *library)
+{
+    GElf_Shdr table;
+    GElf_Rela relocation;
+    GElf_Sym symbol;
+    Elf_Scn *symbols = elf_getscn(elf, header->sh_link);
+    Elf_Data *data = elf_getdata(section, NULL);
+    for (int i = 0; data && gelf_getshdr(symbols, &table) && gelf_getrela(data, i, &relocation);
+         i++) {
+        if (!gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(relocation.r_info), &symbol) ||
+            symbol.st_shndx == SHN_UNDEF || symbol.st_info != GELF_ST_INFO(STB_GLOBAL, STT_FUNC))
+            continue;
+        const char *name = elf_strptr(elf, table.sh_link, symbol.st_name);
+        if (name && dlsym(library, name))
+            return name;
+    }
+    return NULL;
+}
+
+const char *find_interposed(struct pool *pool, struct bytes object)
+{
+    /* Looking in libm finds what is in libc too. */
+    void *library = dlopen("libm.so.6", RTLD_LAZY);
+    Elf *elf = elf_memory(pool_copy(pool, object.at, object.size), object.size);
+    const char *name = NULL;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; library && elf && !name && (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA)
+            name = find_in_relocations(elf, section, &header, library);
+    name = name ? pool_copy(pool, name, strlen(name)) : NULL;
+    elf_end(elf);
+    if (library)
+        dlclose(library);
+    return name;
 }

@@ -153,13 +153,13 @@ static bool check_in_place(const struct checker *c, struct guarded *to, struct g
                            uint64_t usual)
 {
     const struct gkp_axis *axes = c->instance->plan->axes.at;
-    if (to->view->rank != from->view->rank || to->span == 0 || to->view->mode != GKP_WRITE ||
+    if (to->view->rank != from->view->rank || to->span == 0 ||
         memcmp(axes + to->view->first_axis, axes + from->view->first_axis,
                to->view->rank * sizeof *axes) != 0)
         return true;
     memcpy(to->original, from->original, to->span * to->width);
-    for (size_t i = 0; i < to->count; i++)
-        to->modes[i] |= to->modes[i] ? GKP_READ : 0;
+    for (size_t i = 0; i < to->span; i++)
+        to->modes[to->guard + i] |= from->modes[from->guard + i];
     c->arguments[from - c->all] = &to->slot;
     bool differs, repeatable = false;
     set_poison(c, 0);
@@ -190,11 +190,11 @@ static bool check_kernel(const struct checker *c)
     EACH_TENSOR(g, c) {
         size_t element = find_unwritten(g, trials == 1 ? 4 : 1);
         if (element != SIZE_MAX)
-            return accuse(
-                c,
-                "leaves its argument '%s' unwritten %s, but an 'out' must be wholly written; "
-                "narrow it with 'writes', or declare it 'inout'",
-                g->name, describe_element(c->instance->plan, g, element).text);
+            return accuse(c,
+                          "leaves its argument '%s' unwritten %s, or only adds to it, but an 'out' "
+                          "starts undefined; fill it first with '= 0', narrow it with 'writes', or "
+                          "declare it 'inout'",
+                          g->name, describe_element(c->instance->plan, g, element).text);
     }
     for (size_t i = 1; i < trials; i++) {
         bool repeatable = false;
@@ -202,6 +202,14 @@ static bool check_kernel(const struct checker *c)
             return false;
         if (repeatable && !blame_undefined_read(c, digests[0], i))
             return false;
+        if (digests[i] != digests[0] && !repeatable) {
+            fprintf(c->diagnostics->stream,
+                    "%s:%u: warning: '%s' gives another result each time, so what it reads is not "
+                    "checked\n",
+                    gk_string(c->instance->plan, c->op->file), c->op->line,
+                    gk_string(c->instance->plan, c->op->name));
+            break;
+        }
     }
     EACH_TENSOR(g, c) {
         uint16_t input = arguments[g - c->all].inplace;

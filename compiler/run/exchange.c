@@ -75,6 +75,8 @@ static bool parse_scalar(const char *text, gkrt_type type, unsigned char *bytes)
         return parse_integer(text, type, bytes);
     char *end;
     double real = strtod(text, &end), imaginary = 0;
+    if (overflows_type(gk_real(real), type))
+        return false;
     if (end == text || gk_types[type].type_class != GK_COMPLEX)
         return !*end && !gk_store_number(gk_real(real), type, bytes);
     if (strcmp(end, "j") == 0) {
@@ -87,7 +89,8 @@ static bool parse_scalar(const char *text, gkrt_type type, unsigned char *bytes)
             return false;
     }
     gkrt_type part = type == GKRT_C64 ? GKRT_F32 : GKRT_F64;
-    return !gk_store_number(gk_real(real), part, bytes) &&
+    return !overflows_type(gk_real(imaginary), type) &&
+           !gk_store_number(gk_real(real), part, bytes) &&
            !gk_store_number(gk_real(imaginary), part, bytes + gk_types[part].size);
 }
 

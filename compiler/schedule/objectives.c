@@ -119,7 +119,7 @@ static void speed_up_within(const struct chooser *c, uint64_t limit, int attempt
                 copy_packed(c->problem, best, &trial);
             break;
         }
-        if (c->problem->node_count > LARGE)
+        if (c->problem->node_count > LARGE && attempt == 2)
             break;
         cap = MIN(cap, peak_of(c->problem, &trial.timing));
         uint64_t step = MAX(trial.arena - limit, (limit >> 7) << attempt);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 bool same_shape(const struct shape *a, const struct shape *b)
@@ -68,6 +69,14 @@ struct text element_text(gkrt_type type, const void *bytes)
         snprintf(out.text, sizeof out.text, "%g", number.real);
     }
     return out;
+}
+
+bool overflows_type(struct gk_number number, gkrt_type type)
+{
+    unsigned char bytes[GK_MAX_ELEMENT_SIZE];
+    type = type == GKRT_C64 ? GKRT_F32 : type == GKRT_C128 ? GKRT_F64 : type;
+    return !gk_store_number(number, type, bytes) && isfinite(gk_as_real(number)) &&
+           isinf(gk_as_real(gk_load_number(type, bytes)));
 }
 
 bool parse_size(const char *text, uint64_t *bytes)

@@ -28,6 +28,9 @@ static inline const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
+/* Whether a finite number would become infinite as that type. */
+bool overflows_type(struct gk_number number, gkrt_type type);
+
 /* 4096, 512MiB, 512 MB or 0.5g. kB, MB, GB and TB count in 1000s; KiB or K, and so on, in 1024s. */
 bool parse_size(const char *text, uint64_t *bytes);
 /* A whole decimal number from `least` to `most`. */

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +47,26 @@ static gkrt_status find_unused_path(int *file, char *path, size_t size)
     }
 }
 
+/* What a kernel links against may have started threads, as OpenMP does, and must stay loaded. */
+static void pin_dependencies(void *handle)
+{
+    const struct link_map *map;
+    if (dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0)
+        return;
+    uintptr_t strings = 0;
+    for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_STRTAB)
+            strings = entry->d_un.d_ptr + (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0);
+    for (const Elf64_Dyn *entry = map->l_ld; strings && entry->d_tag != DT_NULL; entry++) {
+        void *needed = entry->d_tag == DT_NEEDED
+                           ? dlopen((const char *)(strings + entry->d_un.d_val),
+                                    RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)
+                           : NULL;
+        if (needed)
+            dlclose(needed);
+    }
+}
+
 static gkrt_status load_image(const gkrt_plan *plan, uint32_t index,
                               struct gk_host_library *library)
 {
@@ -60,6 +81,7 @@ static gkrt_status load_image(const gkrt_plan *plan, uint32_t index,
     if (!library->handle)
         return GK_FAIL(GKRT_LOAD_FAILED, "the host code of library '%s' does not load: %s",
                        gk_string(plan, image->library), dlerror());
+    pin_dependencies(library->handle);
     return GKRT_OK;
 }
 

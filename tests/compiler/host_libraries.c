@@ -1,5 +1,9 @@
 /* Host kernel libraries: building them, finding their functions, and comparing signatures. */
+#include <dlfcn.h>
+#include <limits.h>
+
 #include "compiler/kernels/tools.h"
+#include "runtime/gkrt.h"
 #include "tests/compiler/outcomes.h"
 
 static const char answer[] = "void f(int *y) { *y = 42; }\n";
@@ -35,6 +39,75 @@ START_TEST(a_plan_carries_its_code)
     unlink("k.so");
     setenv("CC", "./absent", 1);
     ASSERT_PRINTS(GKC("run", "g.gkp"), "y: i32[] = 42\n");
+}
+END_TEST
+
+/* It may have threads, as OpenMP does, which would run into unmapped code. */
+START_TEST(what_a_kernel_links_against_stays_loaded)
+{
+    put_text("helper.c", "int helper(void) { return 42; }\n");
+    build_shared_object("helper.c", "-Wl,-soname,libhelper.so", "libhelper.so");
+    put_text("k.c", "int helper(void);\nvoid f(int *y) { *y = helper(); }\n");
+    char here[PATH_MAX];
+    ck_assert_ptr_nonnull(getcwd(here, sizeof here));
+    put_graph("g.gk", format("host \"k.c\"; link \"-L.\", \"-lhelper\", \"-Wl,-rpath,%s\";", here),
+              "");
+    ASSERT_SUCCEEDS(GKC("g.gk"));
+    gkrt_plan *plan;
+    gkrt_instance *instance;
+    ck_assert_int_eq(gkrt_plan_open("g.gkp", &plan), GKRT_OK);
+    ck_assert_int_eq(gkrt_instance_create(plan, NULL, &instance), GKRT_OK);
+    gkrt_instance_destroy(instance);
+    gkrt_plan_close(plan);
+    ck_assert_ptr_nonnull(dlopen("libhelper.so", RTLD_LAZY | RTLD_NOLOAD));
+}
+END_TEST
+
+START_TEST(a_function_that_the_c_library_would_replace_is_pointed_out)
+{
+    put_text("k.c", "int rand(void) { return 41; }\nvoid f(int *y) { *y = rand() + 1; }\n");
+    build_shared_object("k.c", "-g", "k.so");
+    put_graph("g.gk", "host \"k.so\";", "");
+    ASSERT_CONTAINS(GKC("g.gk").err, "would call the C library's 'rand' in place of its own");
+    build_shared_object("k.c", "-Wl,-Bsymbolic", "k.so");
+    ck_assert_str_eq(GKC("g.gk").err, "");
+    ASSERT_PRINTS(GKC("run", "g.gkp"), "y: i32[] = 42\n");
+}
+END_TEST
+
+START_TEST(a_kernel_that_exits_fails_the_run)
+{
+    put_text("k.c", "#include <stdlib.h>\nvoid f(int *y) { exit(*y = 0); }\n");
+    put_graph("g.gk", "host \"k.c\";", "");
+    ASSERT_FAILS(GKC("run", "g.gk"), 1, "g.gk:3: error: 'f' calls exit");
+}
+END_TEST
+
+START_TEST(sources_are_never_overwritten)
+{
+    put_text("k.h", answer);
+    put_text("k.c", "#include \"k.h\"\n");
+    put_graph("g.gk", "host \"k.c\";", "");
+    ASSERT_FAILS(GKC("g.gk", "-o", "k.h"), 1, "not overwritten");
+    ASSERT_SUCCEEDS(GKC("g.gk"));
+    ASSERT_FAILS(GKC("run", "g.gkp", "--out", "y=g.gk"), 1, "not overwritten");
+    ck_assert(file_holds("k.h", answer, strlen(answer)));
+}
+END_TEST
+
+START_TEST(check_tries_inplace_on_a_kernel_that_writes_only_a_part)
+{
+    static const char graph[] =
+        "library l { host \"k.c\"; }\n"
+        "kernel l.f(out i32 y[5], in i32 x[5], i32 reach) { writes y[1:-1]; inplace y = x; }\n"
+        "const i32 x[5] = [1, 2, 4, 8, 16];  output i32 y[5];  y = x;  y = f(y, %d);\n";
+    put_text("k.c", "void f(int *y, const int *x, int r) { for (int i = 1; i < 4; i++) y[i] = x[i "
+                    "- r] + x[i + r]; }\n");
+    put_text("g.gk", format(graph, 0));
+    ASSERT_PRINTS(GKC("run", "g.gk", "--check"), "y: i32[5] = 1 4 8 16 16\n");
+    put_text("g.gk", format(graph, 1));
+    ASSERT_FAILS(GKC("run", "g.gk", "--check"), 1,
+                 "gives another result when its argument 'y' overwrites 'x'");
 }
 END_TEST
 
@@ -192,6 +265,11 @@ Suite *make_suite(void)
     Suite *suite = suite_create("host libraries");
     TCase *tests = add_case(suite, "host libraries");
     tcase_add_loop_test(tests, a_plan_carries_its_code, 0, 4);
+    tcase_add_test(tests, what_a_kernel_links_against_stays_loaded);
+    tcase_add_test(tests, a_function_that_the_c_library_would_replace_is_pointed_out);
+    tcase_add_test(tests, a_kernel_that_exits_fails_the_run);
+    tcase_add_test(tests, sources_are_never_overwritten);
+    tcase_add_test(tests, check_tries_inplace_on_a_kernel_that_writes_only_a_part);
     tcase_add_test(tests, settings_reach_the_compiler);
     tcase_add_test(tests, shell_characters_stay_text);
     tcase_add_test(tests, plans_do_not_depend_on_the_folder);
