@@ -141,8 +141,9 @@ static uint32_t draw_distance(struct annealer *a)
 
 static void try_move(struct annealer *a, double temperature)
 {
-    uint32_t count = a->problem->node_count,
-             centre = a->hot.items[draw_below(a->budget, (uint32_t)a->hot.count)];
+    uint32_t count = a->problem->node_count;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the peak's own place is always hot */
+    uint32_t centre = a->hot.items[draw_below(a->budget, (uint32_t)a->hot.count)];
     uint32_t back = draw_distance(a), ahead = draw_distance(a);
     /* Some moves lie beside the peak, and make room for those that cross it. */
     if (draw_below(a->budget, 4) == 0) {
@@ -150,8 +151,10 @@ static void try_move(struct annealer *a, double temperature)
         centre =
             draw_below(a->budget, 2) ? MIN(centre + shift, count - 1) : centre - MIN(centre, shift);
     }
+    /* NOLINTBEGIN(clang-analyzer-core.DivideZero): the centre is one of the places */
     a->lo = centre - back % (centre + 1);
     a->hi = centre + ahead % (count - centre);
+    /* NOLINTEND(clang-analyzer-core.DivideZero) */
     arrange(a, draw_below(a->budget, 2));
     if (a->trial[0] == a->order[a->lo] && a->trial[a->hi - a->lo] == a->order[a->hi]) {
         spend(a->budget, 40 + 6 * (uint64_t)(a->hi - a->lo));

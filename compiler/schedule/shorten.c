@@ -98,10 +98,11 @@ static void shake(struct shortener *s, const struct timing *current, uint64_t *k
                   double mean_duration)
 {
     const struct problem *p = s->problem;
-    uint32_t count = p->node_count, width = MAX(count >> draw_below(s->budget, 4), MIN(count, 8));
+    uint32_t count = p->node_count, width = count >> draw_below(s->budget, 4);
+    width = MAX(width, 8);
     uint32_t centre = draw_below(s->budget, count);
-    double reach =
-        MIN(mean_duration * 0.5 * (1 << draw_below(s->budget, 4)), (double)current->length);
+    double reach = mean_duration * 0.5 * (1 << draw_below(s->budget, 4));
+    reach = MIN(reach, (double)current->length);
     uint32_t rarity = 1U << draw_below(s->budget, 3);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t node = current->order[i];

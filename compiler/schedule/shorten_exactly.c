@@ -82,6 +82,7 @@ static bool has_room(const struct brancher *b, uint32_t placed, uint32_t open, u
         work += b->finish[op] - MIN(b->finish[op], now);
     EACH_BIT(op, open)
         *(op == b->last_op ? &last : &work) += b->problem->duration[op];
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): there is always a stream */
     return now + (work + b->limits.streams - 1) / b->limits.streams + last < b->best->length;
 }
 

@@ -257,6 +257,7 @@ END_TEST
 
 static bool has_cxx(void)
 {
+    /* NOLINTNEXTLINE(cert-env33-c): CXX may be several words, and no test is running yet */
     return system("${CXX:-c++} --version >/dev/null 2>&1") == 0;
 }
 

@@ -14,7 +14,7 @@ static gkrt_plan *compile_for(const char *targets)
 
 static gkrt_status use(gkrt_instance *instance, uint32_t k)
 {
-    uint32_t x[4] = {k, 20, 30, 40}, y[8];
+    uint32_t x[4] = {k, 20, 30, 40}, y[8] = {0};
     uint32_t expected[8] = {124 + k, 93 + k, 62 + k, 4 * k + 1, 20, 20, 40, 8};
     GK_TRY(gkrt_write(instance, "x", x, sizeof x));
     GK_TRY(gkrt_write(instance, "k", &k, sizeof k));

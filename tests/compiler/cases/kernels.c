@@ -122,7 +122,7 @@ void crash(float *y, int32_t how)
 {
     float *volatile nowhere = NULL;
     if (how == 0)
-        *nowhere = 1;
+        *nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference): it is meant to crash */
     if (how == 1)
         abort();
     *y = (float)descend(0);

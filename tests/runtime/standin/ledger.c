@@ -68,6 +68,8 @@ bool holds_range(enum kind kind, const void *start, size_t size)
 void release(enum kind kind, void *start)
 {
     struct entry **link = find(kind, start), *entry = *link;
+    if (!entry)
+        abort();
     *link = entry->next;
     if (is_memory(kind)) {
         free(entry->memory);

@@ -241,5 +241,6 @@ void generate_program(uint64_t seed, struct program *program)
 int seed_count(int usual)
 {
     const char *asked = getenv("GK_TEST_SEEDS");
-    return asked && atoi(asked) > 0 ? atoi(asked) : usual;
+    long count = asked ? strtol(asked, NULL, 10) : 0;
+    return count > 0 ? (int)count : usual;
 }
