@@ -239,28 +239,6 @@ static void choose_balanced(struct chooser *c, uint64_t limit, struct packed *be
     packed_free(&trial);
 }
 
-static bool choose(struct chooser *c, const struct goal *goal, struct schedule *schedule)
-{
-    const struct problem *p = c->problem;
-    struct packed best = new_packed(p);
-    if (goal->objective == OBJECTIVE_BALANCED)
-        choose_balanced(c, goal->memory_limit, &best);
-    else if (goal->objective == OBJECTIVE_MEMORY)
-        choose_for_memory(c, &best);
-    else if (goal->memory_limit == UNLIMITED)
-        choose_for_latency(c, &best);
-    if (goal->objective != OBJECTIVE_BALANCED && goal->memory_limit != UNLIMITED &&
-        best.arena > goal->memory_limit)
-        choose_within(c, goal->memory_limit, &best);
-    build_schedule(p, &best.timing, best.offset, schedule);
-    struct budget budget = new_budget(c->study.search, "avoiding waits", STEPS_TO_AVOID_WAITS);
-    avoid_reuse_waits(p, &best.timing, schedule->arena, &budget, schedule);
-    schedule->cost_bound = cost_bound(p, c->study.length_bound);
-    schedule->memory_bound = c->study.peak_bound;
-    packed_free(&best);
-    return schedule->arena <= goal->memory_limit;
-}
-
 static bool needs_lean_order(const struct goal *goal)
 {
     return goal->objective != OBJECTIVE_LATENCY || goal->memory_limit != UNLIMITED;
@@ -278,6 +256,48 @@ static void chooser_free(struct chooser *c)
 {
     packed_free(&c->smallest);
     study_free(&c->study);
+}
+
+/* A limit that the plain objective's answer meets must not give a slower one. */
+static void try_without_limit(const struct chooser *c, uint64_t limit, struct packed *best)
+{
+    struct packed plain = new_packed(c->problem);
+    fastest_timing(&c->study, &plain.timing);
+    uint64_t shortest = plain.timing.length;
+    if (best->timing.length > shortest && best->timing.length - shortest < shortest / 16) {
+        struct chooser other =
+            new_chooser(c->problem, &(struct goal){OBJECTIVE_LATENCY, c->study.streams, UNLIMITED},
+                        c->study.search);
+        choose_for_latency(&other, &plain);
+        if (plain.arena <= limit && plain.timing.length < best->timing.length)
+            copy_packed(c->problem, best, &plain);
+        chooser_free(&other);
+    }
+    packed_free(&plain);
+}
+
+static bool choose(struct chooser *c, const struct goal *goal, struct schedule *schedule)
+{
+    const struct problem *p = c->problem;
+    struct packed best = new_packed(p);
+    if (goal->objective == OBJECTIVE_BALANCED)
+        choose_balanced(c, goal->memory_limit, &best);
+    else if (goal->objective == OBJECTIVE_MEMORY)
+        choose_for_memory(c, &best);
+    else if (goal->memory_limit == UNLIMITED)
+        choose_for_latency(c, &best);
+    if (goal->objective != OBJECTIVE_BALANCED && goal->memory_limit != UNLIMITED &&
+        best.arena > goal->memory_limit)
+        choose_within(c, goal->memory_limit, &best);
+    if (goal->objective == OBJECTIVE_LATENCY && goal->memory_limit != UNLIMITED)
+        try_without_limit(c, goal->memory_limit, &best);
+    build_schedule(p, &best.timing, best.offset, schedule);
+    struct budget budget = new_budget(c->study.search, "avoiding waits", STEPS_TO_AVOID_WAITS);
+    avoid_reuse_waits(p, &best.timing, schedule->arena, &budget, schedule);
+    schedule->cost_bound = cost_bound(p, c->study.length_bound);
+    schedule->memory_bound = c->study.peak_bound;
+    packed_free(&best);
+    return schedule->arena <= goal->memory_limit;
 }
 
 bool choose_schedule(const struct problem *p, const struct goal *goal, struct search *search,

@@ -176,6 +176,19 @@ START_TEST(the_last_nanoseconds_do_not_cost_a_multiple_of_the_memory)
 }
 END_TEST
 
+START_TEST(a_limit_that_latency_already_meets_costs_no_time)
+{
+    put_tangle();
+    json_t *plain = REPORT("--streams=5", "--effort=1");
+    json_t *limited = REPORT("--streams=5", "--effort=1",
+                             format("--memory-limit=%lld", field(plain, "arena_size")));
+    ck_assert(json_number_value(json_object_get(limited, "total_cost")) <=
+              json_number_value(json_object_get(plain, "total_cost")));
+    json_decref(plain);
+    json_decref(limited);
+}
+END_TEST
+
 START_TEST(a_long_search_shows_progress_on_a_terminal)
 {
     put_tangle();
@@ -252,6 +265,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, reuse_prefers_bytes_that_need_no_wait);
     tcase_add_test(tests, search_is_reproducible_and_more_effort_is_no_worse);
     tcase_add_test(tests, the_last_nanoseconds_do_not_cost_a_multiple_of_the_memory);
+    tcase_add_test(tests, a_limit_that_latency_already_meets_costs_no_time);
     tcase_add_test(tests, a_long_search_shows_progress_on_a_terminal);
     tcase_add_loop_test(tests, many_tiles_and_many_readers_stay_linear, 0, COUNT_OF(wide));
     tcase_add_test(tests, an_op_may_have_very_many_operands);
