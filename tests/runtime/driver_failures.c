@@ -20,7 +20,7 @@ static gkrt_status use(gkrt_instance *instance, uint32_t k)
     GK_TRY(gkrt_write(instance, "k", &k, sizeof k));
     GK_TRY(gkrt_run(instance, NULL));
     GK_TRY(gkrt_read(instance, "y", y, sizeof y));
-    ck_assert_mem_eq(y, expected, sizeof y);
+    ck_assert(memcmp(y, expected, sizeof y) == 0);
     return GKRT_OK;
 }
 
