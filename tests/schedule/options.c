@@ -189,11 +189,23 @@ START_TEST(a_limit_that_latency_already_meets_costs_no_time)
 }
 END_TEST
 
+static bool has_terminals(void)
+{
+    int master, slave;
+    if (openpty(&master, &slave, NULL, NULL, NULL) != 0)
+        return false;
+    close(master);
+    close(slave);
+    return true;
+}
+
 START_TEST(a_long_search_shows_progress_on_a_terminal)
 {
     put_tangle();
     int terminal;
     pid_t child = forkpty(&terminal, NULL, NULL, NULL);
+    /* Killing process -1 would kill every process. */
+    ck_assert_int_ge(child, 0);
     if (child == 0) {
         execl(build_path("gkc"), "gkc", "schedule", "g.gk", "--streams=5", "--effort=3",
               "--frontier", (char *)NULL);
@@ -266,7 +278,10 @@ Suite *make_suite(void)
     tcase_add_test(tests, search_is_reproducible_and_more_effort_is_no_worse);
     tcase_add_test(tests, the_last_nanoseconds_do_not_cost_a_multiple_of_the_memory);
     tcase_add_test(tests, a_limit_that_latency_already_meets_costs_no_time);
-    tcase_add_test(tests, a_long_search_shows_progress_on_a_terminal);
+    if (has_terminals())
+        tcase_add_test(tests, a_long_search_shows_progress_on_a_terminal);
+    else
+        skip_visibly("progress on a terminal", "no pseudo-terminal can be opened");
     tcase_add_loop_test(tests, many_tiles_and_many_readers_stay_linear, 0, COUNT_OF(wide));
     tcase_add_test(tests, an_op_may_have_very_many_operands);
     return suite;
