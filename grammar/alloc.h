@@ -56,6 +56,7 @@ void *grow(void *items, size_t *capacity, size_t needed, size_t size)
     for (__typeof__(&*(vector).items) item = (vector).items; \
          item && item < (vector).items + (vector).count; item++)
 
+#define NONE UINT32_MAX /* no index */
 typedef VECTOR(uint32_t) index_list;
 typedef VECTOR(const char *) string_list;
 

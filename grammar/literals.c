@@ -26,10 +26,16 @@ static struct expression *scan_integer(struct parsing *p, const char *text, stru
     return new_expression(p, (struct expression){EXPR_INTEGER, .place = place, .integer = value});
 }
 
-struct expression *scan_number(struct parsing *p, const char *text, struct place place)
+double duration_unit(const char *unit)
 {
     static const char *const units[] = {"ns", "us", "ms", "s", NULL};
     static const double picoseconds[] = {1e3, 1e6, 1e9, 1e12};
+    int index = find_word(units, unit, &(struct suggestion){0});
+    return index < 0 ? 0 : picoseconds[index];
+}
+
+struct expression *scan_number(struct parsing *p, const char *text, struct place place)
+{
     if (text[strspn(text, "0123456789")] == '\0' || strncasecmp(text, "0x", 2) == 0)
         return scan_integer(p, text, place);
     const char *point = strchr(text, '.');
@@ -40,8 +46,8 @@ struct expression *scan_number(struct parsing *p, const char *text, struct place
     if (isinf(number.real))
         return refuse(p, place, "this float is too large; infinity is written 'inf'");
     if (*unit) {
-        int index = find_word(units, unit, &(struct suggestion){0});
-        if (index < 0) {
+        double scale = duration_unit(unit);
+        if (scale == 0) {
             report_error(p->syntax->diagnostics, &place,
                          "'%s' is no unit: a number takes no suffix, and a duration takes ns, us, "
                          "ms or s",
@@ -49,7 +55,7 @@ struct expression *scan_number(struct parsing *p, const char *text, struct place
             return NULL;
         }
         number.kind = EXPR_DURATION;
-        number.real *= picoseconds[index];
+        number.real *= scale;
     }
     return new_expression(p, number);
 }

@@ -144,6 +144,8 @@ const struct name *intern_name(struct syntax *syntax, const char *text, size_t l
 /* These report every error that they can recover from, and return whether there was none. */
 bool parse_file(struct syntax *syntax, const struct source *source, struct statement_list *file);
 bool parse_value(struct syntax *syntax, const struct source *source, struct expression **value);
+/* Picoseconds in one of a duration's units: ns, us, ms or s. 0 for any other text. */
+double duration_unit(const char *unit);
 void syntax_free(struct syntax *syntax);
 
 #endif

@@ -7,6 +7,7 @@
 #include "compiler/cost/machine.h"
 #include "compiler/kernels/code.h"
 #include "compiler/support/files.h"
+#include "grammar/syntax.h"
 
 enum key { NAME, BACKEND, STREAMS, FLOPS, BANDWIDTH, LAUNCH, ARCH, KEY_COUNT };
 static const char *const keys[] = {"name",      "backend", "streams", "flops",
@@ -132,20 +133,16 @@ static bool read_rate(struct reader *r, enum key key, double *rate)
 
 static bool read_launch(struct reader *r, uint64_t *picoseconds)
 {
-    static const char *const units[] = {"ns", "us", "ms", "s", NULL};
-    static const double scales[] = {1e3, 1e6, 1e9, 1e12};
     const char *text = r->values[LAUNCH].text;
     char *unit;
     if (!text)
         return true;
     double value = strtod(text, &unit);
-    int index = strcmp(text, "0") == 0
-                    ? 0
-                    : find_word(units, unit + (*unit == ' '), &(struct suggestion){0});
-    if (index < 0 || !isdigit((unsigned char)text[0]) || value * scales[index] > 1e12)
+    double scale = strcmp(text, "0") == 0 ? 1 : duration_unit(unit + (*unit == ' '));
+    if (scale == 0 || !isdigit((unsigned char)text[0]) || value * scale > 1e12)
         return FAIL(r->diagnostics, &r->values[LAUNCH].place,
                     "'launch' is a duration of up to 1s, such as 1.5us");
-    *picoseconds = (uint64_t)(value * scales[index] + 0.5);
+    *picoseconds = (uint64_t)(value * scale + 0.5);
     return true;
 }
 

@@ -6,7 +6,6 @@
 #include "compiler/support/text.h"
 #include "grammar/diagnostics.h"
 
-#define NONE UINT32_MAX
 #define NO_COST UINT64_MAX
 
 /* A buffer's kind is a gkrt_kind, or this. */

@@ -1,8 +1,8 @@
 /* Reads the kernels in cubins and fatbins. NVIDIA documents neither layout; what is not as
  * expected is left unknown, and the runtime still checks parameter sizes with the driver. */
-#include <gelf.h>
 #include <zstd.h>
 
+#include "compiler/kernels/elf.h"
 #include "compiler/kernels/functions.h"
 #include "runtime/plan/validate.h"
 
@@ -61,36 +61,30 @@ static void read_attributes(struct pool *pool, Elf *elf, struct function *f)
     }
 }
 
-static void read_symbols(struct pool *pool, Elf *elf, Elf_Scn *table, size_t names,
-                         function_list *found)
+static void read_kernels(struct pool *pool, Elf *elf, function_list *found)
 {
-    Elf_Data *data = elf_getdata(table, NULL);
-    GElf_Sym symbol;
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(elf, names, symbol.st_name);
-        if (!name || GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !(symbol.st_other & ENTRY_POINT))
+    elf_symbol_list symbols = list_symbols(pool, elf, SHT_SYMTAB);
+    EACH(symbol, symbols) {
+        if (GELF_ST_TYPE(symbol->entry.st_info) != STT_FUNC ||
+            !(symbol->entry.st_other & ENTRY_POINT))
             continue;
-        struct function function = {.symbol = pool_copy(pool, name, strlen(name))};
+        struct function function = {.symbol = symbol->name};
         read_attributes(pool, elf, &function);
         apply_mangling(pool, &function);
         PUSH(*found, function);
     }
+    free(symbols.items);
 }
 
 bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found, uint32_t *architecture)
 {
-    if (!gk_image_is_whole(GKP_CUBIN, cubin.at, cubin.size))
-        return false;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_memory(pool_copy(pool, cubin.at, cubin.size), cubin.size);
     GElf_Ehdr header;
-    GElf_Shdr table;
-    bool is_cubin = elf && gelf_getehdr(elf, &header) && header.e_machine == EM_CUDA;
-    if (is_cubin)
+    Elf *elf = open_elf(pool, cubin, &header);
+    bool is_cubin = elf && header.e_machine == EM_CUDA;
+    if (is_cubin) {
         *architecture = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff;
-    for (Elf_Scn *section = NULL; is_cubin && (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &table) && table.sh_type == SHT_SYMTAB)
-            read_symbols(pool, elf, section, table.sh_link, found);
+        read_kernels(pool, elf, found);
+    }
     elf_end(elf);
     return is_cubin;
 }

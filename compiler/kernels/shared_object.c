@@ -2,10 +2,9 @@
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <gelf.h>
 
+#include "compiler/kernels/elf.h"
 #include "compiler/kernels/functions.h"
-#include "runtime/plan/validate.h"
 
 enum { LONGEST_TYPE_CHAIN = 64 };
 
@@ -128,33 +127,26 @@ static void read_debug_information(struct pool *pool, Elf *elf, function_list *f
     dwarf_end(dwarf);
 }
 
-static void read_exports(struct pool *pool, Elf *elf, Elf_Scn *table, size_t names,
-                         function_list *found)
+static void read_exports(struct pool *pool, Elf *elf, function_list *found)
 {
-    Elf_Data *data = elf_getdata(table, NULL);
-    GElf_Sym symbol;
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(elf, names, symbol.st_name);
-        int type = GELF_ST_TYPE(symbol.st_info);
-        if (name && symbol.st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC))
-            PUSH(*found, (struct function){.symbol = pool_copy(pool, name, strlen(name))});
+    elf_symbol_list symbols = list_symbols(pool, elf, SHT_DYNSYM);
+    EACH(symbol, symbols) {
+        int type = GELF_ST_TYPE(symbol->entry.st_info);
+        if (symbol->entry.st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC))
+            PUSH(*found, (struct function){.symbol = symbol->name});
     }
+    free(symbols.items);
 }
 
 bool read_shared_object(struct pool *pool, struct bytes object, function_list *found)
 {
-    if (!gk_image_is_whole(GKP_SHARED_OBJECT, object.at, object.size))
-        return false;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_memory(pool_copy(pool, object.at, object.size), object.size);
     GElf_Ehdr header;
-    GElf_Shdr table;
-    bool is_shared = elf && gelf_getehdr(elf, &header) && header.e_type == ET_DYN;
-    for (Elf_Scn *section = NULL; is_shared && (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &table) && table.sh_type == SHT_DYNSYM)
-            read_exports(pool, elf, section, table.sh_link, found);
-    if (is_shared)
+    Elf *elf = open_elf(pool, object, &header);
+    bool is_shared = elf && header.e_type == ET_DYN;
+    if (is_shared) {
+        read_exports(pool, elf, found);
         read_debug_information(pool, elf, found);
+    }
     elf_end(elf);
     EACH(function, *found) {
         struct function mangled = {.symbol = function->symbol};
@@ -191,7 +183,7 @@ const char *find_interposed(struct pool *pool, struct bytes object)
 {
     /* Looking in libm finds what is in libc too. */
     void *library = dlopen("libm.so.6", RTLD_LAZY);
-    Elf *elf = elf_memory(pool_copy(pool, object.at, object.size), object.size);
+    Elf *elf = open_elf(pool, object, &(GElf_Ehdr){0});
     const char *name = NULL;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; library && elf && !name && (section = elf_nextscn(elf, section));)

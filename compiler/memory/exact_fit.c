@@ -8,6 +8,8 @@
  * are picked sooner, and it restarts on a Luby sequence so that early mistakes do not last. */
 #include "compiler/memory/exact_fit.h"
 
+#include "runtime/plan/plan.h"
+
 enum { MOST_ITEMS = 1500, MOST_INCIDENCES = 200000, MOST_PENDING = 1 << 22, FAILURES_PER_RUN = 24 };
 #define WEIGHT_KEPT 0.4
 
@@ -182,7 +184,7 @@ static enum verdict try_placing(struct exact_fit *fit, struct pending *list, siz
             *out = *q;
             out->redundant =
                 can_swap(fit, q, chosen) && fit->priority[q->item] > fit->priority[chosen->item];
-            out++->low = align_up(top, item_of(fit, q)->alignment);
+            out++->low = gk_align_up(top, item_of(fit, q)->alignment);
         }
     for (; p < list + count; p++)
         if (!overlap(p, chosen))
@@ -216,7 +218,7 @@ static enum verdict try_leaving_empty(struct exact_fit *fit, struct pending *lis
     for (size_t i = 0; i < count; i++)
         if (is_candidate(&list[i], section, floor)) {
             next[i].low =
-                align_up(MIN(next[i].low, on_candidate), item_of(fit, &list[i])->alignment);
+                gk_align_up(MIN(next[i].low, on_candidate), item_of(fit, &list[i])->alignment);
             next[i].redundant = false;
         }
     sort_by_falling_low(next, count);

@@ -1,6 +1,7 @@
 #include "compiler/memory/first_fit.h"
 
 #include "compiler/support/ordering.h"
+#include "runtime/plan/plan.h"
 
 uint64_t count_conflicts(const struct lifetimes *l)
 {
@@ -53,7 +54,7 @@ static uint64_t pack_first_fit(const struct lifetimes *l, const uint32_t *order,
         EACH(other, placed.found) {
             if (at + item->size <= other->key)
                 break;
-            at = MAX(at, align_up(other->key + l->items[other->item].size, item->alignment));
+            at = MAX(at, gk_align_up(other->key + l->items[other->item].size, item->alignment));
         }
         offset[order[i]] = at;
         arena = MAX(arena, at + item->size);

@@ -28,11 +28,6 @@ uint64_t peak_of(const struct problem *p, const struct timing *timing);
 /* Where the highest item ends. */
 uint64_t arena_size(const struct lifetimes *l, const uint64_t *offset);
 
-static inline uint64_t align_up(uint64_t offset, uint64_t alignment)
-{
-    return (offset + alignment - 1) & ~(alignment - 1);
-}
-
 /* For each temporary, the last ones before it in `order` to have had any of its bytes. */
 struct rows find_evictions(const struct problem *p, const uint32_t *order, const uint64_t *offset);
 

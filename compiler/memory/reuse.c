@@ -5,6 +5,7 @@
 
 #include "compiler/memory/lifetimes.h"
 #include "compiler/support/ordering.h"
+#include "runtime/plan/plan.h"
 
 enum { STEPS_FOR_A_PAIR = 12 };
 
@@ -74,10 +75,11 @@ static uint64_t best_offset(struct mover *m, uint32_t item)
     list_obstacles(m, item);
     m->entered.count = 0;
     while (fewest > 0) {
-        at = align_up(at, items[item].alignment);
+        at = gk_align_up(at, items[item].alignment);
         for (; wall < m->walls.count && m->walls.items[wall].key < at + size; wall++)
-            at = MAX(at, align_up(m->walls.items[wall].key + items[m->walls.items[wall].item].size,
-                                  items[item].alignment));
+            at = MAX(at,
+                     gk_align_up(m->walls.items[wall].key + items[m->walls.items[wall].item].size,
+                                 items[item].alignment));
         if (at + size > m->room)
             break;
         for (; start < m->starts.count && m->starts.items[start].key < at + size; start++)

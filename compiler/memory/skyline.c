@@ -1,6 +1,7 @@
 #include "compiler/memory/skyline.h"
 
 #include "compiler/support/ordering.h"
+#include "runtime/plan/plan.h"
 
 /* A level stretch of the skyline, known by its first section. */
 struct stretch {
@@ -139,7 +140,7 @@ uint64_t pack_skyline(struct skyline *s, const uint32_t *order, uint64_t *offset
             withdraw(s, order[rank]);
             split(all, at, item->end);
             split(all, at, item->first);
-            offset[order[rank]] = align_up(here.height, item->alignment);
+            offset[order[rank]] = gk_align_up(here.height, item->alignment);
             all[item->first].height = offset[order[rank]] + item->size;
             arena = MAX(arena, all[item->first].height);
         }

@@ -4,7 +4,6 @@
 
 #include "compiler/support/rows.h"
 
-#define NONE UINT32_MAX
 #define UNLIMITED UINT64_MAX
 
 struct problem {
