@@ -19,57 +19,6 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/cost/estimate.h \
 	compiler/cost/pose.c \
 	compiler/cost/pose.h \
-	compiler/depend/dependencies.c \
-	compiler/depend/dependencies.h \
-	compiler/depend/summary.c \
-	compiler/depend/trace.c \
-	compiler/elaborate/arguments.c \
-	compiler/elaborate/arithmetic.c \
-	compiler/elaborate/arrays.c \
-	compiler/elaborate/arrays.h \
-	compiler/elaborate/assignments.c \
-	compiler/elaborate/builtins.c \
-	compiler/elaborate/call.h \
-	compiler/elaborate/calls.c \
-	compiler/elaborate/control.c \
-	compiler/elaborate/control.h \
-	compiler/elaborate/declarations.c \
-	compiler/elaborate/def.h \
-	compiler/elaborate/defs.c \
-	compiler/elaborate/einsum.c \
-	compiler/elaborate/elaborate.h \
-	compiler/elaborate/elaborator.h \
-	compiler/elaborate/elementwise.c \
-	compiler/elaborate/emit.c \
-	compiler/elaborate/expansion.c \
-	compiler/elaborate/functions.c \
-	compiler/elaborate/implementations.c \
-	compiler/elaborate/indexing.c \
-	compiler/elaborate/instances.c \
-	compiler/elaborate/launches.c \
-	compiler/elaborate/libraries.c \
-	compiler/elaborate/locations.c \
-	compiler/elaborate/loops.c \
-	compiler/elaborate/numbers.c \
-	compiler/elaborate/optional.c \
-	compiler/elaborate/origins.c \
-	compiler/elaborate/products.h \
-	compiler/elaborate/reductions.c \
-	compiler/elaborate/reshaping.c \
-	compiler/elaborate/results.c \
-	compiler/elaborate/scope.c \
-	compiler/elaborate/shapes.c \
-	compiler/elaborate/shifts.c \
-	compiler/elaborate/signatures.c \
-	compiler/elaborate/statements.c \
-	compiler/elaborate/strings.c \
-	compiler/elaborate/structs.c \
-	compiler/elaborate/swaps.c \
-	compiler/elaborate/targets.c \
-	compiler/elaborate/tokens.c \
-	compiler/elaborate/types.c \
-	compiler/elaborate/types.h \
-	compiler/elaborate/views.c \
 	compiler/formula/formula.c \
 	compiler/formula/formula.h \
 	compiler/formula/operations.c \
@@ -102,37 +51,6 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/graph/regions.h \
 	compiler/graph/templates.c \
 	compiler/headers/headers.h \
-	compiler/kernels/builder.h \
-	compiler/kernels/cache.c \
-	compiler/kernels/cache.h \
-	compiler/kernels/calls.c \
-	compiler/kernels/code.c \
-	compiler/kernels/code.h \
-	compiler/kernels/cubin.c \
-	compiler/kernels/cuda.c \
-	compiler/kernels/delay_stores.c \
-	compiler/kernels/elf.c \
-	compiler/kernels/elf.h \
-	compiler/kernels/functions.h \
-	compiler/kernels/host.c \
-	compiler/kernels/mangling.c \
-	compiler/kernels/matching.c \
-	compiler/kernels/nvcc.c \
-	compiler/kernels/packages.c \
-	compiler/kernels/place_wait.c \
-	compiler/kernels/prepare.c \
-	compiler/kernels/prepare.h \
-	compiler/kernels/ptx.c \
-	compiler/kernels/ptx_tokens.h \
-	compiler/kernels/shared_object.c \
-	compiler/kernels/shelf.c \
-	compiler/kernels/shelf.h \
-	compiler/kernels/tidy_ptx.c \
-	compiler/kernels/toolkit.c \
-	compiler/kernels/tools.c \
-	compiler/kernels/tools.h \
-	compiler/kernels/workspace.c \
-	compiler/kernels/workspace.h \
 	compiler/launch/caches.c \
 	compiler/launch/host_driven.c \
 	compiler/launch/launch.h \
@@ -305,6 +223,9 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/write/tables.c \
 	compiler/write/target.c \
 	compiler/write/writer.h
+include compiler/depend/local.mk
+include compiler/elaborate/local.mk
+include compiler/kernels/local.mk
 
 # gkc gives these headers to the compilers that it runs, wherever it is installed.
 nodist_compiler_libcompiler_a_SOURCES = compiler/headers/texts.c compiler/report/page_files.c
