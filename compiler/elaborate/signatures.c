@@ -11,6 +11,7 @@ enum setting {
     PRIORITY,
     COOPERATIVE,
     CLUSTER,
+    ANY_BLOCK,
     COST,
     THREADS,
     FLOPS,
@@ -30,11 +31,11 @@ enum setting {
     UNCAPTURABLE
 };
 static const char *const settings[] = {
-    "grid",         "block",   "shared",       "cache",        "carveout",  "priority",
-    "cooperative",  "cluster", "cost",         "threads",      "flops",     "bytes",
-    "effect",       "assert",  "symbol",       "align",        "inplace",   "writes",
-    "implements",   "repack",  "unrepeatable", "tensor_cores", "workspace", "setup",
-    "uncapturable", NULL};
+    "grid",        "block",        "shared",    "cache",        "carveout",     "priority",
+    "cooperative", "cluster",      "any_block", "cost",         "threads",      "flops",
+    "bytes",       "effect",       "assert",    "symbol",       "align",        "inplace",
+    "writes",      "implements",   "repack",    "unrepeatable", "tensor_cores", "workspace",
+    "setup",       "uncapturable", NULL};
 
 uint32_t find_formal(const struct signature *signature, const struct name *name)
 {
@@ -313,6 +314,9 @@ static bool read_clause(struct elaborator *e, struct signature *signature,
         return take_clause(e, clause, 0, 0, &signature->cooperative);
     case CLUSTER:
         return take_clause(e, clause, 1, 3, &signature->cluster);
+    case ANY_BLOCK:
+        signature->kernel->takes_any_block = true;
+        return take_clause(e, clause, 0, 0, &unkept);
     case COST:
         return take_clause(e, clause, 1, 1, &signature->costs.cost);
     case FLOPS:

@@ -222,7 +222,8 @@ struct kernel {
     /* An instance of a generic kernel has these as its own name: "f_f32", or else "f<float>". */
     const char *c_name, *template_names[CODE_KINDS];
     bool has_launch;
-    bool is_function; /* host code on every back end; its first parameter is its workspace */
+    bool takes_any_block; /* it is right for any size of block, so tuning may choose one */
+    bool is_function;     /* host code on every back end; its first parameter is its workspace */
     bool uncapturable;
     bool runs_as[CODE_KINDS];       /* in a CUDA target: on the host, and on a device */
     const char *setups[CODE_KINDS]; /* a function's, or NULL */
