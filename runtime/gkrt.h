@@ -9,6 +9,8 @@
  *   call reads it or fills it: gkrt_options options = {.size = sizeof options};
  * - An instance is used by one thread at a time. Everything else may be shared by threads.
  * - The current CUDA context is left as it was found.
+ * - GPU work that is given no stream is ordered with CUDA's default stream, legacy or per-thread.
+ * - A forked child may destroy what it inherits. Plans stay usable; all else gives GKRT_BAD_HANDLE.
  * - `native` values are the CUDA driver's handles as void *; NULL for a host stream or event.
  * - Times are microseconds. */
 #ifndef GKRT_H
@@ -97,7 +99,8 @@ gkrt_status gkrt_device_set_access(int device, int peer, int enabled);
 gkrt_status gkrt_device_synchronize(int device);
 
 /* For programs that have no allocator of their own. The memory is aligned to 256 bytes and not
- * cleared. Either side of a copy may be on the host; it waits for itself, and for no stream. */
+ * cleared. Either side of a copy may be on the host; it follows CUDA's default stream, and waits
+ * for itself. */
 gkrt_status gkrt_memory_allocate(int device, size_t bytes, void **memory);
 gkrt_status gkrt_memory_free(void *memory);
 gkrt_status gkrt_memory_copy(int device, void *to, const void *from, size_t bytes);
@@ -211,7 +214,8 @@ typedef struct gkrt_job_options {
  * Any negative time-out means for ever. */
 gkrt_status gkrt_job_query(gkrt_job job);
 gkrt_status gkrt_job_wait(gkrt_job job, double timeout);
-/* GKRT_BUSY once it has begun on the host, or has gone to the driver. */
+/* GKRT_BUSY once it has begun. On a GPU, also unless it is a run with no stream given that was
+ * enqueued behind 16 or more jobs, and that needs nothing of the host. */
 gkrt_status gkrt_job_cancel(gkrt_job job);
 /* GKRT_NOT_READY until it is over. */
 gkrt_status gkrt_job_describe(gkrt_job job, gkrt_job_info *result);
@@ -308,8 +312,9 @@ typedef struct gkrt_plan_info {
     size_t entry_count;
     size_t tensor_count;                 /* scalars included */
     size_t arena_bytes, arena_alignment; /* of its first place */
-    size_t io_bytes, state_bytes;        /* for each instance: inputs, outputs and inouts; state */
-    size_t constant_bytes;               /* once for each device; without supplied constants */
+    /* These three include padding. */
+    size_t io_bytes, state_bytes; /* for each instance: inputs, outputs and inouts; state */
+    size_t constant_bytes;        /* the most at one place; without supplied constants */
     size_t place_count;
     size_t in_flight; /* the most runs that may overlap */
 } gkrt_plan_info;
@@ -428,7 +433,7 @@ typedef struct gkrt_instance_info {
     uint64_t patched_ops;        /* how often an op was updated for a changed binding or scalar */
     uint64_t programmatic_edges; /* dependent launches' edges, in the entries built so far */
     uint64_t built_graphs;       /* CUDA graphs, also those built again for a change */
-    uint64_t host_tests; /* how often the host read a loop's or branch's tensor: on CUDA, a wait */
+    uint64_t host_tests;         /* how often the host read a test or a check: on CUDA, a wait */
 } gkrt_instance_info;
 
 /* Loads the plan's code and allocates all that its runs need. Tensors start as zeros, and scalars
@@ -471,8 +476,8 @@ typedef struct gkrt_location_info {
 gkrt_status gkrt_locate(const gkrt_instance *instance, const char *name, size_t index,
                         gkrt_location_info *info);
 
-/* The next six wait for the instance's jobs and for this thread's current stream, and then for
- * their own work. Scalars are read and written at once. */
+/* The next six wait for the instance's jobs, this thread's current stream and CUDA's default
+ * stream, and then for their own work. Scalars are read and written at once. */
 
 /* Copy a whole tensor or scalar from or to host memory; any other size is an error. The first
  * write of a supplied constant allocates the instance's memory for it. */
@@ -490,10 +495,19 @@ gkrt_status gkrt_run(gkrt_instance *instance, const char *entry);
 gkrt_status gkrt_run_frames(gkrt_instance *instance, const char *entry, size_t frames, size_t count,
                             const char *const *names, void *const *memory, const size_t *bytes);
 
-/* These return without waiting. A job keeps the scalars and bindings of this moment, and an
- * instance's jobs have their effects in order, whatever their streams. `job` may be NULL. */
+/* These wait only where the host takes part in a run on a GPU, or the driver's queue is full. When
+ * they return, the work is in its stream's order. A job keeps the scalars and bindings of this
+ * moment, and an instance's jobs have their effects in order, whatever their streams. `job` may be
+ * NULL. */
 gkrt_status gkrt_enqueue(gkrt_instance *instance, const char *entry, const gkrt_job_options *submit,
                          gkrt_job *job);
+/* The same, for code whose default stream is the per-thread one. To keep their order with that
+ * stream, runs in flight give up their overlap. CUDA's own macro chooses it. */
+gkrt_status gkrt_enqueue_per_thread(gkrt_instance *instance, const char *entry,
+                                    const gkrt_job_options *submit, gkrt_job *job);
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define gkrt_enqueue gkrt_enqueue_per_thread
+#endif
 /* Copy a whole tensor from or to pinned memory, starting at `offset` there. */
 gkrt_status gkrt_upload(gkrt_instance *instance, const char *name, gkrt_pinned from, size_t offset,
                         const gkrt_job_options *submit, gkrt_job *job);

@@ -5,6 +5,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/checks.c \
 	runtime/checks.h \
 	runtime/device/backend.h \
+	runtime/device/default_streams.c \
 	runtime/device/devices.c \
 	runtime/device/events.c \
 	runtime/device/handles.c \
@@ -60,6 +61,8 @@ runtime_libruntime_la_SOURCES = \
 	runtime/instance/staging.c \
 	runtime/instance/transfers.c \
 	runtime/library/images.c \
+	runtime/library/imports.c \
+	runtime/library/imports.h \
 	runtime/library/kernel.c \
 	runtime/library/launch.c \
 	runtime/library/library.c \
@@ -82,6 +85,8 @@ runtime_libruntime_la_SOURCES = \
 	runtime/plan/open.c \
 	runtime/plan/plan.h \
 	runtime/plan/query.c \
+	runtime/plan/slabs.c \
+	runtime/plan/slabs.h \
 	runtime/plan/timeline.c \
 	runtime/plan/timeline.h \
 	runtime/plan/types.c \
@@ -111,6 +116,7 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/backend.c \
 	runtime/cuda/backend.h \
 	runtime/cuda/capture.c \
+	runtime/cuda/capture_streams.c \
 	runtime/cuda/code.c \
 	runtime/cuda/control.c \
 	runtime/cuda/control_kernels.c \
@@ -119,6 +125,7 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/driver.h \
 	runtime/cuda/gpus.c \
 	runtime/cuda/graph.c \
+	runtime/cuda/guards.c \
 	runtime/cuda/host_ops.c \
 	runtime/cuda/issue.c \
 	runtime/cuda/library.c \
@@ -126,6 +133,7 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/nodes.c \
 	runtime/cuda/player.c \
 	runtime/cuda/queues.c \
+	runtime/cuda/relay.c \
 	runtime/cuda/streams.c \
 	runtime/cuda/timing.c \
 	runtime/cuda/transfer.c \

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,6 +25,36 @@ double gk_now(void)
     return 1e6 * (double)now.tv_sec + 1e-3 * (double)now.tv_nsec;
 }
 
+/* A stack takes memory only as it is used, but it takes all its addresses at once. */
+static size_t stack_bytes(void)
+{
+    static const rlim_t usual = 8 << 20, most = (rlim_t)4 << 30;
+    struct rlimit stack = {usual, usual}, addresses = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_STACK, &stack);
+    getrlimit(RLIMIT_AS, &addresses);
+    if (stack.rlim_cur != RLIM_INFINITY)
+        return stack.rlim_cur;
+    rlim_t share = addresses.rlim_cur / 64;
+    return share < usual ? usual : share < most ? share : most;
+}
+
+/* The system may refuse a stack that the main thread could never have filled either. */
+static int create_thread(pthread_t *thread, void *(*function)(void *), void *argument)
+{
+    enum { SURELY_POSSIBLE = 64 << 20 };
+    pthread_attr_t attributes;
+    int error = pthread_attr_init(&attributes);
+    if (error)
+        return error;
+    size_t bytes = stack_bytes();
+    do {
+        pthread_attr_setstacksize(&attributes, bytes);
+        error = pthread_create(thread, &attributes, function, argument);
+    } while (error == EAGAIN && (bytes /= 2) >= SURELY_POSSIBLE);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
 gkrt_status gk_start_thread(pthread_t *thread, void *(*function)(void *), void *argument)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGPROF};
@@ -32,7 +63,7 @@ gkrt_status gk_start_thread(pthread_t *thread, void *(*function)(void *), void *
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    int error = pthread_create(thread, NULL, function, argument);
+    int error = create_thread(thread, function, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error ? gk_system_failure(error, "start a thread") : GKRT_OK;
 }
@@ -43,6 +74,49 @@ int gk_count_cores(void)
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         return CPU_COUNT(&allowed);
     return (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static unsigned forks;
+static pthread_mutex_t renewal_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void count_fork(void)
+{
+    forks++;
+    pthread_mutex_init(&renewal_lock, NULL);
+}
+GK_AT_FORK(NULL, NULL, count_fork)
+
+unsigned gk_generation(void)
+{
+    return forks;
+}
+
+gkrt_status gk_check_generation(unsigned generation, const char *what)
+{
+    return gk_is_inherited(generation)
+               ? GK_FAIL(GKRT_BAD_HANDLE,
+                         "this %s was made before a fork, so the child can only "
+                         "destroy it; make a new one there",
+                         what)
+               : GKRT_OK;
+}
+
+bool gk_lock_across_forks(pthread_mutex_t *lock, atomic_uint *generation)
+{
+    bool is_first = false;
+    if (gk_is_inherited(*generation)) {
+        pthread_mutex_lock(&renewal_lock);
+        is_first = gk_is_inherited(*generation);
+        if (is_first) {
+            pthread_mutex_init(lock, NULL);
+            pthread_mutex_lock(lock);
+            *generation = forks;
+        }
+        pthread_mutex_unlock(&renewal_lock);
+    }
+    if (!is_first)
+        pthread_mutex_lock(lock);
+    return is_first;
 }
 
 static gkrt_status fail_to_read(void)

@@ -3,6 +3,7 @@
 #define GK_SYSTEM_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "runtime/error.h"
@@ -11,10 +12,30 @@
 gkrt_status gk_system_failure(int error, const char *what);
 /* The monotonic clock, in microseconds. */
 double gk_now(void);
-/* The thread takes no signals but those of its own faults: the others are the application's. */
+/* The thread takes no signals but those of its own faults: the others are the application's. Its
+ * stack is as large as the main thread's may grow. */
 gkrt_status gk_start_thread(pthread_t *thread, void *(*function)(void *), void *argument);
 /* How many this process may use. */
 int gk_count_cores(void);
+
+/* A forked child has its parent's objects, but not the threads behind them. So each notes the
+ * generation that made it: how many forks lie between this process and the first. */
+unsigned gk_generation(void);
+static inline bool gk_is_inherited(unsigned generation)
+{
+    return generation != gk_generation();
+}
+/* GKRT_BAD_HANDLE if it is inherited. */
+gkrt_status gk_check_generation(unsigned generation, const char *what);
+/* Takes a lock that a thread of the parent may have held. True the first time in a child, which
+ * must then distrust all that the lock guards. */
+bool gk_lock_across_forks(pthread_mutex_t *lock, atomic_uint *generation);
+/* At most one in a file. The arguments are those of pthread_atfork. */
+#define GK_AT_FORK(before, in_parent, in_child)                \
+    __attribute__((constructor)) static void watch_forks(void) \
+    {                                                          \
+        pthread_atfork(before, in_parent, in_child);           \
+    }
 
 /* Reads a file or a pipe into memory from malloc, with room for one more byte. It stops early once
  * `is_wanted`, if given, refuses the beginning. */

@@ -29,6 +29,7 @@ struct gk_cuda_code {
     struct gk_cuda_kernel *kernels;
     struct gk_cuda_kernel *prepared; /* by kernel; with no function where launches are plain */
     struct gk_cuda_own_kernel move, decide, check;
+    struct gk_cuda_kernel guard, admit; /* of the same library as `decide` */
 };
 
 struct gk_cuda_graph {
@@ -38,10 +39,20 @@ struct gk_cuda_graph {
     bool is_cautious; /* as its draft was; a change in a body then builds it again */
 };
 
+struct gk_cuda_node {
+    CUgraphNode node;
+    bool is_disabled, is_in_body;
+    bool opens_guard; /* it is a check that does */
+};
+
+struct gk_cuda_capture_stream {
+    CUstream stream;
+    bool is_private; /* other threads' calls cannot meet a capture on it */
+};
+
 struct gk_cuda_player {
     struct gk_cuda_graph *graphs; /* by piece; each is built when it can first run */
-    CUgraphNode *nodes;           /* by op */
-    bool *is_disabled;            /* by op */
+    struct gk_cuda_node *nodes;   /* by op */
 
     struct gk_memory cells;                 /* the failure flag's, and then one for each control */
     CUgraphConditionalHandle (*handles)[2]; /* by control: those in the instance's own graphs */
@@ -54,8 +65,13 @@ struct gk_cuda_player {
     uint32_t *by_stage; /* each piece's ops, sorted by stage */
     bool *overlaps;     /* by op: whether it may be launched before its stream's last has ended */
 
-    CUstream capture_stream;          /* if the plan has functions */
-    struct gk_host_call **host_calls; /* by op, if any is on the host; the newest first */
+    struct gk_cuda_capture_stream
+        capture_streams[GKP_MAX_DEVICES]; /* by place, where functions are called */
+    bool must_not_capture;                /* one of those is not private */
+
+    /* If any op is on the host, one of these two says how it is called. */
+    CUevent *host_events; /* by op: when the thread that issues the run may call it */
+    struct gk_host_relay *relay;
 
     char *staging; /* pinned: two pieces, so that one fills while the other travels */
     size_t piece_size;
@@ -64,7 +80,16 @@ struct gk_cuda_player {
 
 /* One op or launch as the driver sees it. It points into itself, so it is not copied. */
 struct gk_cuda_work {
-    enum { GK_NOTHING, GK_LAUNCH, GK_MEMCPY, GK_MEMSET, GK_CONDITIONAL, GK_CALL, GK_HOST } kind;
+    enum {
+        GK_NOTHING,
+        GK_LAUNCH,
+        GK_MEMCPY,
+        GK_MEMSET,
+        GK_RECORD,
+        GK_CONDITIONAL,
+        GK_CALL,
+        GK_HOST
+    } kind;
     bool empty; /* a launch with no blocks at present; `launch` then has some, and is not run */
     CUfunction function;
     gkrt_launch launch;
@@ -76,11 +101,12 @@ struct gk_cuda_work {
     struct gk_transfer transfer; /* of GK_MEMCPY */
     union gk_slot value;
     struct gk_cuda_test test;
+    CUevent event; /* of GK_RECORD */
     const struct gkp_op
         *op; /* these two are for the last three kinds. GK_CONDITIONAL is only timed */
     gkrt_instance *instance;
     uint32_t release; /* an enum gkp_release; a prepared copy's last argument */
-    bool is_captured;
+    bool is_captured, is_guarded;
     bool overlaps;           /* on a stream, it is a dependent launch */
     uint32_t argument_count; /* of an op's kernel, where a struct is one */
     void *own_arguments[GKP_MAX_PREPARED_PARAMETERS + 1];
@@ -127,6 +153,8 @@ void gk_cuda_unload_code(struct gk_residence *residence);
 /* The plan's lock is held. */
 gkrt_status gk_cuda_load_own_kernel(struct gk_cuda_own_kernel *own, const char *ptx,
                                     const char *name);
+gkrt_status gk_cuda_load_function(CUlibrary library, const char *name,
+                                  struct gk_cuda_kernel *kernel);
 extern const char gk_cuda_move_ptx[];
 
 /* work.c */
@@ -164,16 +192,29 @@ gkrt_status gk_cuda_add_call(const struct gk_cuda_work *work, CUgraph graph,
                              const CUgraphNode *from, size_t count, CUgraphNode *node);
 CUresult gk_cuda_update_call(const struct gk_cuda_work *work, CUgraphExec executable,
                              CUgraphNode node);
-/* Waits for all work in the current context, once no function is being captured on its device. */
-gkrt_status gk_cuda_finish_context(int device);
+/* Waits for all work in the current context. */
+gkrt_status gk_cuda_finish_context(void);
 
-/* host_ops.c: ops that the driver's thread runs on the host */
+/* capture_streams.c. Closing also undoes a failure. */
+gkrt_status gk_cuda_open_capture_stream(const struct gk_site *site,
+                                        struct gk_cuda_capture_stream *made);
+void gk_cuda_close_capture_stream(const struct gk_site *site,
+                                  const struct gk_cuda_capture_stream *made);
+
+/* host_ops.c. Stopping also undoes a failure. */
+gkrt_status gk_cuda_start_host_ops(gkrt_instance *instance);
+void gk_cuda_stop_host_ops(gkrt_instance *instance);
+/* Calls the host ops of a piece that has been issued, each once the device is ready for it. */
+gkrt_status gk_cuda_drive_host_ops(gkrt_instance *instance, struct gkp_range ops);
+
+/* relay.c. Stopping also undoes a failure. */
+gkrt_status gk_cuda_start_relay(gkrt_instance *instance);
+void gk_cuda_stop_relay(gkrt_instance *instance);
 /* What to call for the op with these arguments. It stays as it is for `launches` more calls. */
 gkrt_status gk_cuda_host_call(const struct gk_cuda_work *work, unsigned launches,
                               CUDA_HOST_NODE_PARAMS *call);
 /* Counts a launch of the present calls of these ops. */
 void gk_cuda_count_host_calls(const gkrt_instance *instance, struct gkp_range ops);
-void gk_cuda_free_host_calls(const gkrt_instance *instance);
 
 /* nodes.c */
 /* A graph in the making, with all its bodies. */
@@ -182,8 +223,8 @@ struct gk_cuda_draft {
     bool may_change;  /* it is the instance's own, whose nodes will be patched */
     bool is_cautious; /* bodies get only plain launches and plain edges */
     bool is_captured;
-    bool has_priorities, has_bodies;
-    unsigned depth;
+    bool has_priorities, has_bodies, has_guards;
+    unsigned depth, guard_depth;
     size_t programmatic_edges;
 };
 /* The last node of each stream. The caller frees `nodes`, also after a failure. */
@@ -193,6 +234,12 @@ struct gk_cuda_ends {
 };
 void gk_cuda_describe_node(const gkrt_instance *instance, const struct gkp_op *op, bool may_change,
                            struct gk_cuda_work *work);
+/* Adds ops as they are. If `guard` is not NULL, the last is a check that opens or closes it. */
+gkrt_status gk_cuda_add_ops(struct gk_cuda_draft *draft, const struct gk_piece *ops, CUgraph graph,
+                            struct gk_cuda_edges roots, const CUgraphConditionalHandle *guard,
+                            struct gk_cuda_ends *ends);
+
+/* guards.c */
 gkrt_status gk_cuda_add_piece(struct gk_cuda_draft *draft, const struct gk_piece *piece,
                               CUgraph graph, struct gk_cuda_edges roots, struct gk_cuda_ends *ends);
 /* `last`, unless it is NULL, follows all of the block's ops. */
@@ -205,6 +252,15 @@ void gk_cuda_stop_control(gkrt_instance *instance);
 /* A check, or the kernel that decides before a loop or a branch. */
 void gk_cuda_describe_control(const gkrt_instance *instance, const struct gkp_op *op,
                               struct gk_cuda_work *work);
+/* Makes a described check, or for NULL a kernel that checks nothing, also open or close a guard. */
+void gk_cuda_describe_guard(const gkrt_instance *instance, const struct gkp_op *check,
+                            CUgraphConditionalHandle handle, struct gk_cuda_work *work);
+gkrt_status gk_cuda_add_conditional_node(bool repeats, CUgraphConditionalHandle handle,
+                                         CUcontext context, CUgraph graph,
+                                         struct gk_cuda_edges edges, CUgraphNode *node,
+                                         CUgraph *body);
+gkrt_status gk_cuda_admit(struct gk_run *run, uint32_t entry, uint64_t job,
+                          struct gk_admission **admission);
 /* Adds a loop or a branch, which begins with `decider` and finishes with `end`. */
 gkrt_status gk_cuda_add_conditional(struct gk_cuda_draft *draft, const struct gkp_op *op,
                                     CUgraph graph, struct gk_cuda_edges edges, CUgraphNode *decider,
@@ -219,12 +275,17 @@ gkrt_status gk_cuda_download(gkrt_instance *instance, void *to, const void *from
 gkrt_status gk_cuda_build_graphs(gkrt_instance *instance);
 void gk_cuda_destroy_graphs(gkrt_instance *instance);
 void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed);
-gkrt_status gk_cuda_launch_graph(gkrt_instance *instance, const struct gk_piece *piece,
-                                 CUstream stream);
+/* Its next launch builds it again. */
+void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_piece *piece);
+gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_piece *piece);
+/* Through a graph that is made for this one launch. */
+gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_piece *piece);
 gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_piece *piece,
                                  CUstream stream);
 gkrt_status gk_cuda_prepare_streams(gkrt_instance *instance);
 void gk_cuda_release_streams(gkrt_instance *instance);
+/* Frees the array too. It, and any of its events, may be NULL. */
+void gk_cuda_destroy_events(CUevent *events, size_t count);
 gkrt_status gk_cuda_issue_piece(gkrt_instance *instance, const struct gk_piece *piece,
                                 CUstream stream);
 

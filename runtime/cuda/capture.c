@@ -6,39 +6,54 @@
 
 #define ADVICE "if it waits for the GPU or allocates, declare it 'uncapturable'"
 
-/* A context cannot be waited for while one of its streams is captured. Captures share their
- * device's lock, which starts as zeros. */
-enum { LOCK_COUNT = 64 };
-static pthread_rwlock_t locks[LOCK_COUNT];
 static _Thread_local bool is_capturing;
 
-gkrt_status gk_cuda_finish_context(int device)
+gkrt_status gk_cuda_finish_context(void)
 {
-    if (is_capturing)
-        return GK_FAIL(GKRT_BUSY, "a function that is captured cannot wait for the device");
-    pthread_rwlock_wrlock(&locks[device % LOCK_COUNT]);
-    CUresult result = gk_cu.cuCtxSynchronize();
-    pthread_rwlock_unlock(&locks[device % LOCK_COUNT]);
-    return gk_cuda_status(result, "cuCtxSynchronize");
+    return is_capturing
+               ? GK_FAIL(GKRT_BUSY, "a function that is captured cannot wait for the device")
+               : gk_cuda_status(gk_cu.cuCtxSynchronize(), "cuCtxSynchronize");
 }
 
-static gkrt_status raise_priority(CUgraph child, uint32_t priority)
+/* A node belongs to the context of the stream that it was captured on, until it is set again. */
+static gkrt_status adopt_node(CUgraphNode node, CUcontext context, uint32_t priority)
+{
+    CUgraphNodeType type;
+    GK_TRY_CU(cuGraphNodeGetType, node, &type);
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+        CUDA_MEMCPY3D copy;
+        GK_TRY_CU(cuGraphMemcpyNodeGetParams, node, &copy);
+        return GK_CU(cuGraphMemcpyNodeSetParams, node, &copy);
+    }
+    if (type == CU_GRAPH_NODE_TYPE_MEMSET) {
+        CUDA_MEMSET_NODE_PARAMS fill;
+        GK_TRY_CU(cuGraphMemsetNodeGetParams, node, &fill);
+        return GK_CU(cuGraphMemsetNodeSetParams, node, &fill);
+    }
+    if (type != CU_GRAPH_NODE_TYPE_KERNEL)
+        return GKRT_OK;
+    CUDA_KERNEL_NODE_PARAMS kernel = {0};
+    CUlaunchAttributeValue value;
+    GK_TRY_CU(cuGraphKernelNodeGetParams, node, &kernel);
+    kernel.func = kernel.kern ? NULL : kernel.func;
+    kernel.ctx = context;
+    GK_TRY_CU(cuGraphKernelNodeSetParams, node, &kernel);
+    if (priority == 0)
+        return GKRT_OK;
+    GK_TRY(gk_cuda_status(gk_cuda_priority(priority, &value), "cuCtxGetStreamPriorityRange"));
+    return GK_CU(cuGraphKernelNodeSetAttribute, node, CU_LAUNCH_ATTRIBUTE_PRIORITY, &value);
+}
+
+static gkrt_status adopt_nodes(CUgraph child, CUcontext context, uint32_t priority)
 {
     size_t count = 0;
-    CUlaunchAttributeValue value;
-    GK_TRY(gk_cuda_status(gk_cuda_priority(priority, &value), "cuCtxGetStreamPriorityRange"));
     GK_TRY_CU(cuGraphGetNodes, child, NULL, &count);
     if (count == 0)
         return GKRT_OK;
     CUgraphNode *nodes = calloc(count, sizeof(CUgraphNode));
     gkrt_status status = nodes ? GK_CU(cuGraphGetNodes, child, nodes, &count) : GK_OUT_OF_MEMORY();
-    for (size_t i = 0; status == GKRT_OK && i < count; i++) {
-        CUgraphNodeType type;
-        status = GK_CU(cuGraphNodeGetType, nodes[i], &type);
-        if (status == GKRT_OK && type == CU_GRAPH_NODE_TYPE_KERNEL)
-            status = GK_CU(cuGraphKernelNodeSetAttribute, nodes[i], CU_LAUNCH_ATTRIBUTE_PRIORITY,
-                           &value);
-    }
+    for (size_t i = 0; status == GKRT_OK && i < count; i++)
+        status = adopt_node(nodes[i], context, priority);
     free(nodes);
     return status;
 }
@@ -47,22 +62,17 @@ static gkrt_status raise_priority(CUgraph child, uint32_t priority)
 static gkrt_status capture_call(const struct gk_cuda_work *work, CUgraph *child)
 {
     uint32_t place = gk_place_of(work->instance, work->op);
-    CUstream stream = place ? work->instance->places[place].stream
-                            : ((struct gk_cuda_player *)work->instance->player)->capture_stream;
-    CUresult result = CUDA_SUCCESS;
-    pthread_rwlock_t *lock = &locks[gk_cuda_site(work->instance, place)->device % LOCK_COUNT];
-    pthread_rwlock_rdlock(lock);
+    CUstream stream =
+        ((struct gk_cuda_player *)work->instance->player)->capture_streams[place].stream;
+    GK_TRY_CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
     is_capturing = true;
-    gkrt_status status = GK_CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
-    if (status == GKRT_OK) {
-        status = gk_run_function(work->instance, work->op, work->arguments, stream);
-        result = gk_cu.cuStreamEndCapture(stream, child);
-    }
+    gkrt_status status = gk_run_function(work->instance, work->op, work->arguments, stream);
     is_capturing = false;
-    pthread_rwlock_unlock(lock);
+    CUresult result = gk_cu.cuStreamEndCapture(stream, child);
     if (result == CUDA_SUCCESS)
-        return status == GKRT_OK && work->op->priority ? raise_priority(*child, work->op->priority)
-                                                       : status;
+        return status == GKRT_OK ? adopt_nodes(*child, gk_cuda_site(work->instance, place)->context,
+                                               work->op->priority)
+                                 : status;
     *child = NULL;
     if (status == GKRT_OK)
         gk_cuda_status(result, "cuStreamEndCapture");
@@ -100,7 +110,9 @@ gkrt_status gk_cuda_add_call(const struct gk_cuda_work *work, CUgraph graph,
     if (status == GKRT_OK) {
         CUresult result = gk_cu.cuGraphAddChildGraphNode(node, graph, from, count, child);
         status = gk_cuda_status(result, "cuGraphAddChildGraphNode");
-        if (result == CUDA_ERROR_NOT_SUPPORTED || result == CUDA_ERROR_INVALID_VALUE)
+        /* It may be only the guard that cannot hold it, and there is a way without that. */
+        if (!work->is_guarded &&
+            (result == CUDA_ERROR_NOT_SUPPORTED || result == CUDA_ERROR_INVALID_VALUE))
             status = GK_FAIL(GKRT_RUN_FAILED, "its work cannot be part of a graph (%s); " ADVICE,
                              gkrt_last_error());
     }

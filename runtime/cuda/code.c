@@ -212,8 +212,13 @@ gkrt_status gk_cuda_load_own_kernel(struct gk_cuda_own_kernel *own, const char *
         return GKRT_OK;
     if (!own->library)
         GK_TRY_CU(cuLibraryLoadData, &own->library, ptx, NULL, NULL, 0, NULL, NULL, 0);
-    return gk_cuda_status(load_function(own->library, name, &own->kernel),
-                          "loading a kernel of the runtime");
+    return gk_cuda_load_function(own->library, name, &own->kernel);
+}
+
+gkrt_status gk_cuda_load_function(CUlibrary library, const char *name,
+                                  struct gk_cuda_kernel *kernel)
+{
+    return gk_cuda_status(load_function(library, name, kernel), "loading a kernel of the runtime");
 }
 
 void gk_cuda_unload_code(struct gk_residence *residence)

@@ -1,7 +1,7 @@
 /* Loops and branches as conditional nodes, and checks as kernels.
  *
  * A kernel decides before the node, and for a loop again at the end of its body. A branch with two
- * bodies is two IF nodes, which every driver with conditional nodes has. */
+ * bodies is two IF nodes, which every driver with conditional nodes has. A guard is one too. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,43 +10,63 @@
 /* Bodies can hold copies and fills from this version on. */
 enum { FIRST_FIT_DRIVER = 12040 };
 
-static gkrt_status allocate_state(gkrt_instance *instance, bool has_checks)
+/* After a failure it may be tried again. */
+static gkrt_status allocate_state(gkrt_instance *instance)
 {
     struct gk_cuda_player *player = instance->player;
     size_t controls = instance->plan->controls.count;
     size_t bytes = (controls + 1) * sizeof(struct gk_cuda_cell);
     void *mailbox;
-    if (!(player->handles = calloc(controls, sizeof *player->handles)))
+    if (player->mailbox)
+        return GKRT_OK;
+    if (!player->handles && !(player->handles = calloc(controls + 1, sizeof *player->handles)))
         return GK_OUT_OF_MEMORY();
-    GK_TRY(gk_allocate(instance->backend, bytes, sizeof(struct gk_cuda_cell), &player->cells));
+    if (!player->cells.start)
+        GK_TRY(gk_allocate(instance->backend, bytes, sizeof(struct gk_cuda_cell), &player->cells));
     GK_TRY(instance->backend->clear(player->cells.start, bytes, instance->stream->native));
-    instance->failure_flag = has_checks ? player->cells.start : NULL;
-    GK_TRY_CU(cuMemHostAlloc, &mailbox, sizeof *instance->mailbox, CU_MEMHOSTALLOC_DEVICEMAP);
-    instance->mailbox = memset(mailbox, 0, sizeof *instance->mailbox);
-    return GK_CU(cuMemHostGetDevicePointer, &player->mailbox, mailbox, 0);
+    if (!instance->mailbox) {
+        GK_TRY_CU(cuMemHostAlloc, &mailbox, sizeof *instance->mailbox, CU_MEMHOSTALLOC_DEVICEMAP);
+        instance->mailbox = memset(mailbox, 0, sizeof *instance->mailbox);
+    }
+    return GK_CU(cuMemHostGetDevicePointer, &player->mailbox, instance->mailbox, 0);
 }
 
+static gkrt_status load_conditional_kernels(struct gk_cuda_code *code)
+{
+    GK_TRY(gk_cuda_load_own_kernel(&code->decide, gk_cuda_decide_ptx, "gkrt_decide"));
+    if (code->admit.function)
+        return GKRT_OK;
+    GK_TRY(gk_cuda_load_function(code->decide.library, "gkrt_guard", &code->guard));
+    return gk_cuda_load_function(code->decide.library, "gkrt_admit", &code->admit);
+}
+
+/* Loading may wait for the device, so what a cancellable job needs is loaded now too. */
 gkrt_status gk_cuda_start_control(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
+    struct gk_cuda_player *player = instance->player;
     struct gk_cuda_code *code = instance->residence->code;
     bool has_checks = false, has_bodies = false, has_nodes = false;
-    for (uint32_t b = instance->target->blocks.first; b < gk_end(instance->target->blocks); b++)
-        for (uint32_t i = plan->blocks.at[b].ops.first; i < gk_end(plan->blocks.at[b].ops); i++) {
-            const struct gkp_op *op = &plan->ops.at[i];
-            has_checks |= op->tag == GKP_CHECK;
-            has_bodies |= gk_has_bodies(op);
-            has_nodes |= gk_has_bodies(op) && !(op->flags & GKP_OP_BY_HOST);
-        }
-    instance->has_conditionals = has_nodes &&
-                                 !(instance->options.flags & GKRT_INSTANCE_HOST_CONTROL) &&
-                                 gk_cu.cuGraphConditionalHandleCreate && gk_cu.cuGraphAddNode &&
-                                 gk_cuda_gpus.driver_version() >= FIRST_FIT_DRIVER;
+    struct gkp_range ops = gk_ops_of(plan, instance->target);
+    for (const struct gkp_op *op = plan->ops.at + ops.first; op < plan->ops.at + gk_end(ops);
+         op++) {
+        has_checks |= op->tag == GKP_CHECK;
+        has_bodies |= gk_has_bodies(op);
+        has_nodes |= gk_has_bodies(op) && !(op->flags & GKP_OP_BY_HOST);
+    }
+    bool may_cancel = instance->target->in_flight == 1;
+    instance->has_conditionals = instance->has_guards =
+        (has_nodes || has_checks || may_cancel) &&
+        !(instance->options.flags & GKRT_INSTANCE_HOST_CONTROL) &&
+        gk_cu.cuGraphConditionalHandleCreate && gk_cu.cuGraphAddNode &&
+        gk_cuda_gpus.driver_version() >= FIRST_FIT_DRIVER;
     if (has_checks)
         GK_TRY(gk_cuda_load_own_kernel(&code->check, gk_cuda_check_ptx, "gkrt_check"));
     if (instance->has_conditionals)
-        GK_TRY(gk_cuda_load_own_kernel(&code->decide, gk_cuda_decide_ptx, "gkrt_decide"));
-    return has_checks || has_bodies ? allocate_state(instance, has_checks) : GKRT_OK;
+        GK_TRY(load_conditional_kernels(code));
+    GK_TRY(has_checks || has_bodies ? allocate_state(instance) : GKRT_OK);
+    instance->failure_flag = has_checks ? player->cells.start : NULL;
+    return GKRT_OK;
 }
 
 void gk_cuda_stop_control(gkrt_instance *instance)
@@ -65,10 +85,16 @@ static bool has_node(const gkrt_plan *plan, const struct gkp_op *op, int side)
     return block != GKP_NONE && plan->blocks.at[block].ops.count > 0;
 }
 
+static void describe_kernel(const struct gk_cuda_kernel *kernel, struct gk_cuda_work *work)
+{
+    static const gkrt_launch one_thread = {.grid = {1, 1, 1}, .block = {1, 1, 1}};
+    work->own_arguments[0] = &work->test;
+    gk_cuda_describe_launch(kernel->function, &one_thread, work->own_arguments, work);
+}
+
 void gk_cuda_describe_control(const gkrt_instance *instance, const struct gkp_op *op,
                               struct gk_cuda_work *work)
 {
-    static const gkrt_launch one_thread = {.grid = {1, 1, 1}, .block = {1, 1, 1}};
     const gkrt_plan *plan = instance->plan;
     const struct gk_cuda_player *player = instance->player;
     const struct gk_cuda_code *code = instance->residence->code;
@@ -92,28 +118,70 @@ void gk_cuda_describe_control(const gkrt_instance *instance, const struct gkp_op
         work->test.mask = gk_significant_bits(test->type);
         work->test.width = gk_types[test->type].size;
     }
-    work->own_arguments[0] = &work->test;
-    gk_cuda_describe_launch((is_check ? &code->check : &code->decide)->kernel.function, &one_thread,
-                            work->own_arguments, work);
+    describe_kernel(is_check ? &code->check.kernel : &code->decide.kernel, work);
     if (!is_check && !has_node(plan, op, 0) && !has_node(plan, op, 1))
         work->kind = GK_NOTHING;
 }
 
-/* It follows `*node`, and takes its place. The driver wants every unused byte to be zero. */
-static gkrt_status add_conditional_node(const struct gkp_op *op, CUgraphConditionalHandle handle,
-                                        CUcontext context, CUgraph graph, CUgraphNode *node,
-                                        CUgraph *body)
+void gk_cuda_describe_guard(const gkrt_instance *instance, const struct gkp_op *check,
+                            CUgraphConditionalHandle handle, struct gk_cuda_work *work)
 {
-    CUgraphNode before = *node;
+    if (!check)
+        work->test =
+            (struct gk_cuda_test){.count = 1, .failed = gk_device_address(instance->failure_flag)};
+    work->test.handles[0] = handle;
+    work->test.flags |= GK_TEST_SETS_BODY;
+    describe_kernel(&((const struct gk_cuda_code *)instance->residence->code)->guard, work);
+}
+
+gkrt_status gk_cuda_admit(struct gk_run *run, uint32_t entry, uint64_t job,
+                          struct gk_admission **admission)
+{
+    gkrt_instance *instance = run->instance;
+    struct gk_cuda_player *player = instance->player;
+    struct gkp_range ops = instance->plan->blocks.at[entry].ops;
+    *admission = NULL;
+    /* A graph would hide the ops from Nsight, and functions on streams need not bear capturing. */
+    if (!instance->has_guards || ops.count == 0 ||
+        (!run->in_graph && (instance->traced || instance->functions)))
+        return GKRT_OK;
+    struct gk_piece whole = run->in_graph ? instance->pieces[instance->piece_of[ops.first]]
+                                          : gk_find_piece(instance, true, entry, ops.first);
+    if (whole.ops.count < ops.count || !whole.can_be_skipped)
+        return GKRT_OK;
+    GK_TRY(allocate_state(instance));
+    instance->failure_flag = player->cells.start;
+    if (run->in_graph && !instance->blocks[entry].is_cancellable)
+        gk_cuda_discard_graph(instance, &whole);
+    run->in_graph = instance->blocks[entry].is_cancellable = true;
+    struct gk_admission *own = &instance->mailbox->admissions[job % GK_ADMISSIONS];
+    own->is_cancelled = false;
+    own->state = GK_AWAITED;
+    struct gk_cuda_work work;
+    const char *call;
+    work.test = (struct gk_cuda_test){.failed = gk_device_address(instance->failure_flag),
+                                      .memory = player->mailbox +
+                                                (size_t)((char *)own - (char *)instance->mailbox)};
+    describe_kernel(&((const struct gk_cuda_code *)instance->residence->code)->admit, &work);
+    CUresult result = gk_cuda_issue(&work, run->stream, &call);
+    *admission = own;
+    return gk_cuda_status(result, call);
+}
+
+/* The driver wants every unused byte to be zero. */
+gkrt_status gk_cuda_add_conditional_node(bool repeats, CUgraphConditionalHandle handle,
+                                         CUcontext context, CUgraph graph,
+                                         struct gk_cuda_edges edges, CUgraphNode *node,
+                                         CUgraph *body)
+{
     CUgraphNodeParams general;
     memset(&general, 0, sizeof general);
     general.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
     general.conditional.handle = handle;
-    general.conditional.type =
-        op->tag == GKP_LOOP ? CU_GRAPH_COND_TYPE_WHILE : CU_GRAPH_COND_TYPE_IF;
+    general.conditional.type = repeats ? CU_GRAPH_COND_TYPE_WHILE : CU_GRAPH_COND_TYPE_IF;
     general.conditional.size = 1;
     general.conditional.ctx = context;
-    GK_TRY_CU(cuGraphAddNode, node, graph, &before, NULL, 1, &general);
+    GK_TRY_CU(cuGraphAddNode, node, graph, edges.from, NULL, edges.count, &general);
     *body = general.conditional.phGraph_out[0];
     return GKRT_OK;
 }
@@ -143,7 +211,10 @@ gkrt_status gk_cuda_add_conditional(struct gk_cuda_draft *draft, const struct gk
         CUgraph body;
         if (!has_node(plan, op, side))
             continue;
-        GK_TRY(add_conditional_node(op, work.test.handles[side], context, graph, end, &body));
+        CUgraphNode before = *end;
+        GK_TRY(gk_cuda_add_conditional_node(op->tag == GKP_LOOP, work.test.handles[side], context,
+                                            graph, (struct gk_cuda_edges){&before, 1, NULL}, end,
+                                            &body));
         GK_TRY(gk_cuda_add_body(draft, gk_body_of(plan, op, side), body,
                                 op->tag == GKP_LOOP ? &work : NULL));
     }

@@ -2,13 +2,19 @@
  * struct gk_cuda_test holds.
  *
  * gkrt_decide leaves one pass fewer in the cell, and sets the conditional nodes' handles; once a
- * check has failed, it sets them to 0. gkrt_check records the run's first failure. */
+ * check has failed, it sets them to 0. gkrt_check records the run's first failure. gkrt_guard does
+ * that too, and then sets a handle to whether no check has failed.
+ *
+ * gkrt_admit is the device's side of a struct gk_admission. It gives the failure flag its first
+ * value, which is 1 for a cancelled job. */
 #include "runtime/cuda/control_kernels.h"
 
 #include "runtime/instance/control.h"
 
 _Static_assert(sizeof(struct gk_cuda_test) == 72 && offsetof(struct gk_cuda_test, width) == 56 &&
-                   offsetof(struct gk_failed_check, op) == 16,
+                   offsetof(struct gk_failed_check, op) == 16 &&
+                   offsetof(struct gk_admission, state) == 4 && GK_ARRIVED == 1 &&
+                   GK_ADMITTED == 2 && GK_TURNED_AWAY == 3,
                "the PTX spells out these layouts");
 
 /* clang-format off */
@@ -66,6 +72,17 @@ _Static_assert(sizeof(struct gk_cuda_test) == 72 && offsetof(struct gk_cuda_test
     "}\n"                                                  \
     "PAST" #bit ":\n"
 
+#define RECORD_UNLESS_IT_HOLDS                  \
+    "@%holds bra CHECKED;\n"                    \
+    "atom.global.exch.b32 %a, [%failed], 1;\n"  \
+    "setp.ne.u32 %p, %a, 0;\n"                  \
+    "@%p bra CHECKED;\n"                        \
+    "st.global.v2.u64 [%memory], {%lo, %hi};\n" \
+    "membar.sys;\n"                             \
+    "ld.param.u32 %a, [test+64];\n"             \
+    "st.global.u32 [%memory+16], %a;\n"         \
+    "CHECKED:\n"
+
 const char gk_cuda_decide_ptx[] =
     HEADER
     ".extern .func cudaGraphSetConditional(.param .b64 h, .param .b32 v);\n"
@@ -82,20 +99,30 @@ const char gk_cuda_decide_ptx[] =
     SET_IF_FLAG(4, 40, "%alive, 0")
     SET_IF_FLAG(8, 48, "0, %alive")
     "ret;\n"
+    "}\n"
+    ENTRY("gkrt_guard")
+    FIND_WHETHER_IT_HOLDS
+    RECORD_UNLESS_IT_HOLDS
+    "ld.volatile.global.u32 %a, [%failed];\n"
+    "setp.eq.u32 %holds, %a, 0;\n"
+    SET_IF_FLAG(4, 40, "1, 0")
+    "ret;\n"
+    "}\n"
+    ENTRY("gkrt_admit")
+    "st.volatile.global.u32 [%memory+4], 1;\n"
+    "membar.sys;\n"
+    "ld.volatile.global.u32 %a, [%memory];\n"
+    "st.global.u32 [%failed], %a;\n"
+    "add.u32 %a, %a, 2;\n"
+    "st.volatile.global.u32 [%memory+4], %a;\n"
+    "ret;\n"
     "}\n";
 
 const char gk_cuda_check_ptx[] =
     HEADER
     ENTRY("gkrt_check")
     FIND_WHETHER_IT_HOLDS
-    "@%holds ret;\n"
-    "atom.global.exch.b32 %a, [%failed], 1;\n"
-    "setp.ne.u32 %p, %a, 0;\n"
-    "@%p ret;\n"
-    "st.global.v2.u64 [%memory], {%lo, %hi};\n"
-    "membar.sys;\n"
-    "ld.param.u32 %a, [test+64];\n"
-    "st.global.u32 [%memory+16], %a;\n"
+    RECORD_UNLESS_IT_HOLDS
     "ret;\n"
     "}\n";
 /* clang-format on */

@@ -16,7 +16,7 @@ struct gk_cuda_test {
     int64_t count;
     uint64_t mask;   /* gk_significant_bits */
     uint64_t failed; /* the address of a u32, which is not 0 once a check has failed */
-    uint64_t memory; /* the address of a cell, or for a check of a struct gk_failed_check */
+    uint64_t memory; /* the address of a cell, a struct gk_failed_check or a struct gk_admission */
     uint64_t handles[2];
     uint32_t width, flags;
     uint32_t op, reserved; /* as in struct gk_failed_check */
@@ -28,7 +28,7 @@ struct gk_cuda_cell {
     int64_t count;
 };
 
-/* They are apart because an older driver cannot load the first. */
+/* gkrt_check is apart from the rest, which an older driver cannot load. */
 extern const char gk_cuda_decide_ptx[], gk_cuda_check_ptx[];
 
 #endif

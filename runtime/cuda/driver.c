@@ -5,10 +5,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/system.h"
+
 struct gk_cuda_driver gk_cu;
 
 /* Empty once the driver has opened and started. */
 static char failure[256];
+static unsigned generation; /* of the process that opened it */
 
 /* In the order of gk_cu's members. One text holds the names, since pointers need relocations. */
 #define NAME(name, version) #name "\0"
@@ -46,6 +49,7 @@ static const char *describe(CUresult result)
 
 static void open_once(void)
 {
+    generation = gk_generation();
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         snprintf(failure, sizeof failure, "no CUDA driver: %s", dlerror());
@@ -71,6 +75,9 @@ gkrt_status gk_cuda_open_driver(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_once);
+    if (!failure[0] && gk_is_inherited(generation))
+        return GK_FAIL(GKRT_NO_DEVICE,
+                       "CUDA cannot be used after a fork, once the parent has started it");
     return failure[0] ? GK_FAIL(GKRT_NO_DEVICE, "%s", failure) : GKRT_OK;
 }
 

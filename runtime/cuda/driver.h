@@ -19,6 +19,7 @@
     X(cuDeviceTotalMem, 3020)                            \
     X(cuDeviceCanAccessPeer, 4000)                       \
     X(cuDevicePrimaryCtxRetain, 7000)                    \
+    X(cuDevicePrimaryCtxGetState, 7000)                  \
     X(cuDevicePrimaryCtxRelease, 11000)                  \
     X(cuCtxPushCurrent, 4000)                            \
     X(cuCtxPopCurrent, 4000)                             \
@@ -80,6 +81,12 @@
     X(cuGraphAddEventRecordNode, 11010)                  \
     X(cuGraphGetNodes, 10000)                            \
     X(cuGraphNodeGetType, 10000)                         \
+    X(cuGraphKernelNodeGetParams, 12000)                 \
+    X(cuGraphKernelNodeSetParams, 12000)                 \
+    X(cuGraphMemcpyNodeGetParams, 10000)                 \
+    X(cuGraphMemcpyNodeSetParams, 10000)                 \
+    X(cuGraphMemsetNodeGetParams, 10000)                 \
+    X(cuGraphMemsetNodeSetParams, 10000)                 \
     X(cuGraphKernelNodeSetAttribute, 11000)              \
     X(cuGraphInstantiateWithFlags, 11040)                \
     X(cuGraphUpload, 11010)                              \
@@ -94,6 +101,11 @@
 
 /* These may be NULL with a driver older than CUDA 12.4. */
 #define GK_CUDA_OPTIONAL_FUNCTIONS(X)        \
+    X(cuDeviceGetDevResource, 12040)         \
+    X(cuDevResourceGenerateDesc, 12040)      \
+    X(cuGreenCtxCreate, 12040)               \
+    X(cuGreenCtxDestroy, 12040)              \
+    X(cuCtxFromGreenCtx, 12040)              \
     X(cuFuncLoad, 12040)                     \
     X(cuGraphAddNode, 12030)                 \
     X(cuGraphConditionalHandleCreate, 12030) \

@@ -10,8 +10,8 @@ static gkrt_status disable_empty_nodes(const gkrt_instance *instance, CUgraphExe
     const gkrt_plan *plan = instance->plan;
     const struct gk_cuda_player *player = instance->player;
     for (uint32_t i = ops.first; i < gk_end(ops); i++) {
-        if (player->is_disabled[i])
-            GK_TRY_CU(cuGraphNodeSetEnabled, executable, player->nodes[i], 0);
+        if (player->nodes[i].is_disabled)
+            GK_TRY_CU(cuGraphNodeSetEnabled, executable, player->nodes[i].node, 0);
         for (int side = 0; side < 2; side++) {
             uint32_t body = gk_body_of(plan, &plan->ops.at[i], side);
             if (body != GKP_NONE)
@@ -37,7 +37,8 @@ static gkrt_status instantiate(struct gk_cuda_draft *draft, const struct gk_piec
     instance->built_graphs++;
     GK_TRY_CU(cuGraphInstantiateWithFlags, &graph->executable, graph->graph,
               draft->has_priorities ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0);
-    return disable_empty_nodes(instance, graph->executable, piece->ops);
+    return draft->may_change ? disable_empty_nodes(instance, graph->executable, piece->ops)
+                             : GKRT_OK;
 }
 
 /* The driver keeps what launches in flight still need. */
@@ -56,8 +57,37 @@ static struct gk_cuda_graph *graph_of(const gkrt_instance *instance, uint32_t op
     return &((struct gk_cuda_player *)instance->player)->graphs[instance->piece_of[op]];
 }
 
-/* A driver may refuse in a body what it takes elsewhere, so there is a second try. */
-static gkrt_status build_graph(gkrt_instance *instance, const struct gk_piece *piece)
+void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_piece *piece)
+{
+    discard(instance, graph_of(instance, piece->ops.first));
+}
+
+static void discard_all(gkrt_instance *instance)
+{
+    struct gk_cuda_player *player = instance->player;
+    for (size_t i = 0; player->graphs && i < instance->piece_count; i++)
+        discard(instance, &player->graphs[i]);
+}
+
+/* The host then looks at each check before it goes on. */
+static gkrt_status give_up_guards(gkrt_instance *instance)
+{
+    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_graph *graphs = calloc(instance->plan->ops.count + 1, sizeof *graphs);
+    if (!graphs)
+        return GK_OUT_OF_MEMORY();
+    discard_all(instance);
+    free(player->graphs);
+    player->graphs = graphs;
+    instance->has_guards = false;
+    gk_cut_again(instance);
+    return GKRT_OK;
+}
+
+/* A driver may refuse in a body what it takes elsewhere. So there is a second try, and if that
+ * fails too, `*is_cut_again` may say that the pieces have changed and none has a graph. */
+static gkrt_status build_graph(gkrt_instance *instance, const struct gk_piece *piece,
+                               bool *is_cut_again)
 {
     struct gk_cuda_graph *graph = graph_of(instance, piece->ops.first);
     struct gk_message earlier = gk_keep_error();
@@ -66,70 +96,80 @@ static gkrt_status build_graph(gkrt_instance *instance, const struct gk_piece *p
         gkrt_status status = instantiate(&draft, piece, graph);
         if (status != GKRT_OK)
             discard(instance, graph);
-        if (status != GKRT_DEVICE_ERROR || is_cautious || !draft.has_bodies)
+        *is_cut_again = status == GKRT_DEVICE_ERROR && is_cautious && draft.has_guards;
+        if (status != GKRT_DEVICE_ERROR || (is_cautious ? !draft.has_guards : !draft.has_bodies))
             return status;
         gk_restore_error(&earlier);
+        if (*is_cut_again)
+            return give_up_guards(instance);
     }
 }
 
-gkrt_status gk_cuda_build_graphs(gkrt_instance *instance)
+static gkrt_status build_all(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->player;
-    player->graphs = calloc(instance->piece_count + 1, sizeof *player->graphs);
-    player->nodes = calloc(instance->plan->ops.count + 1, sizeof(CUgraphNode));
-    player->is_disabled = calloc(instance->plan->ops.count + 1, sizeof(bool));
-    if (!player->graphs || !player->nodes || !player->is_disabled)
-        return GK_OUT_OF_MEMORY();
+    const struct gk_cuda_player *player = instance->player;
     for (uint32_t i = 0; i < instance->piece_count; i++) {
         const struct gk_piece *piece = &instance->pieces[i];
         uint32_t entry = instance->blocks[piece->block].entry;
+        bool is_cut_again;
         /* One that needs a binding, or scalars that the driver will take, is built by its first
          * run. */
         if (piece->is_cut || gk_check_bound(instance, entry) != GKRT_OK)
             continue;
         gkrt_status fit = gk_check_settings(instance, entry);
         /* A function is never given values that a run would refuse, and only a run reports it. */
-        if (fit != GKRT_OK && instance->functions)
+        if (fit != GKRT_OK &&
+            (instance->functions || piece->has_checks || gk_follows_check(instance, piece)))
             continue;
-        gkrt_status status = build_graph(instance, piece);
+        gkrt_status status = build_graph(instance, piece, &is_cut_again);
         if (status == GKRT_RUN_FAILED || (fit == GKRT_BAD_ARGUMENT && status != GKRT_OK))
             continue;
         GK_TRY(status);
+        if (is_cut_again)
+            return build_all(instance);
         GK_TRY_CU(cuGraphUpload, player->graphs[i].executable, instance->stream->native);
     }
     return GKRT_OK;
 }
 
+gkrt_status gk_cuda_build_graphs(gkrt_instance *instance)
+{
+    struct gk_cuda_player *player = instance->player;
+    player->graphs = calloc(instance->piece_count + 1, sizeof *player->graphs);
+    player->nodes = calloc(instance->plan->ops.count + 1, sizeof *player->nodes);
+    return player->graphs && player->nodes ? build_all(instance) : GK_OUT_OF_MEMORY();
+}
+
 void gk_cuda_destroy_graphs(gkrt_instance *instance)
 {
     struct gk_cuda_player *player = instance->player;
-    for (size_t i = 0; player->graphs && i < instance->piece_count; i++)
-        discard(instance, &player->graphs[i]);
+    discard_all(instance);
     free(player->graphs);
     free(player->nodes);
-    free(player->is_disabled);
 }
 
-static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *graph, uint32_t op)
+static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *graph, uint32_t index)
 {
     struct gk_cuda_player *player = instance->player;
-    struct gkp_range outermost = instance->pieces[instance->piece_of[op]].ops;
+    struct gk_cuda_node *node = &player->nodes[index];
+    const struct gkp_op *op = &instance->plan->ops.at[index];
     struct gk_cuda_work work;
-    if (graph->is_cautious && op - outermost.first >= outermost.count)
+    if (graph->is_cautious && node->is_in_body)
         return false;
-    gk_cuda_describe_node(instance, &instance->plan->ops.at[op], true, &work);
-    uint32_t place = gk_place_of(instance, &instance->plan->ops.at[op]);
+    gk_cuda_describe_node(instance, op, true, &work);
+    if (node->opens_guard)
+        gk_cuda_describe_guard(instance, op, player->handles[op->control][0], &work);
+    uint32_t place = gk_place_of(instance, op);
     if (GK_AT_PLACE(instance, place,
                     gk_cuda_update_node(&work, gk_cuda_site(instance, place)->context,
-                                        graph->executable, player->nodes[op])
+                                        graph->executable, node->node)
                         ? GKRT_DEVICE_ERROR
                         : GKRT_OK) != GKRT_OK)
         return false;
-    if (player->is_disabled[op] == work.empty)
+    if (node->is_disabled == work.empty)
         return true;
-    player->is_disabled[op] = work.empty;
-    return gk_cu.cuGraphNodeSetEnabled(graph->executable, player->nodes[op], !work.empty) ==
-           CUDA_SUCCESS;
+    node->is_disabled = work.empty;
+    return gk_cu.cuGraphNodeSetEnabled(graph->executable, node->node, !work.empty) == CUDA_SUCCESS;
 }
 
 /* The driver refuses some changes, such as a copy from another kind of memory. The graph is then
@@ -143,14 +183,34 @@ void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed)
     }
 }
 
-gkrt_status gk_cuda_launch_graph(gkrt_instance *instance, const struct gk_piece *piece,
-                                 CUstream stream)
+gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_piece *piece)
 {
+    gkrt_instance *instance = run->instance;
     const struct gk_cuda_graph *graph = graph_of(instance, piece->ops.first);
+    struct gk_piece was = *piece;
+    bool is_cut_again = false;
     if (!graph->executable)
-        GK_TRY(build_graph(instance, piece));
+        GK_TRY(build_graph(instance, piece, &is_cut_again));
+    if (is_cut_again) {
+        /* The turns at its edges are taken by the caller. */
+        struct gk_run within = *run;
+        within.job = NULL;
+        return gk_play_ops(&within, was.block, was.ops);
+    }
     gk_cuda_count_host_calls(instance, piece->ops);
-    return GK_CU(cuGraphLaunch, graph->executable, stream);
+    GK_TRY_CU(cuGraphLaunch, graph->executable, run->stream);
+    return gk_cuda_drive_host_ops(instance, piece->ops);
+}
+
+gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_piece *piece)
+{
+    struct gk_cuda_draft draft = {run->instance, .is_cautious = true};
+    struct gk_cuda_graph graph = {0};
+    gkrt_status status = instantiate(&draft, piece, &graph);
+    if (status == GKRT_OK)
+        status = GK_CU(cuGraphLaunch, graph.executable, run->stream);
+    discard(run->instance, &graph);
+    return status;
 }
 
 /* The first version of the query refuses edges with data. That data only weakens an edge, so

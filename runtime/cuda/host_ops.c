@@ -1,80 +1,62 @@
-/* Host ops in a run on a GPU. The driver calls them later, when the instance's own arguments may be
- * those of another run, so each call has a copy that stays as it is until it has been made. */
+/* Host ops in a run on a GPU.
+ *
+ * An op that calls CUDA may wait for the whole device, which never ends if work that needs the op
+ * has been issued already. Nor may such work run after a function has failed. So if any host op is
+ * a function or could call CUDA, the thread that issues the run calls them all itself, and issues
+ * what needs them afterwards. Otherwise they are relayed, and nobody waits. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "runtime/cuda/backend.h"
 #include "runtime/host/host.h"
+#include "runtime/library/imports.h"
 
-struct gk_host_call {
-    struct gk_host_call *older;
-    gkrt_instance *instance;
-    const struct gkp_op *op;
-    atomic_uint pending;
-    bool is_captured; /* the caller's graph may make it at any time */
-    void **arguments;
-    union gk_slot slots[];
-};
-
-static void make_call(void *data)
+static bool needs_driving(const gkrt_instance *instance)
 {
-    struct gk_host_call *call = data;
-    gkrt_instance *instance = call->instance;
-    gkrt_status status =
-        instance->run_has_failed ? GKRT_OK : gk_host_run_op(instance, call->op, call->arguments);
-    if (!call->is_captured) {
-        if (status != GKRT_OK)
-            gk_fail_run(instance, status);
-        call->pending--;
-    } else if (status != GKRT_OK) {
-        pthread_mutex_lock(&gk_queue_lock);
-        gk_note_failure(&instance->lanes[0]->sequence.failure, status, gkrt_last_error());
-        pthread_mutex_unlock(&gk_queue_lock);
-    }
+    const gkrt_plan *plan = instance->plan;
+    const struct gk_shared_object *objects = instance->places[GKP_ON_HOST].residence->objects;
+    struct gkp_range ops = gk_ops_of(plan, instance->target);
+    for (const struct gkp_op *op = plan->ops.at + ops.first; op < plan->ops.at + gk_end(ops); op++)
+        if (gk_place_of(instance, op) == GKP_ON_HOST && gk_calls_function(plan, op))
+            return true;
+    for (size_t i = 0; objects && i < plan->images.count; i++)
+        if (objects[i].handle && gk_may_call_cuda(objects[i].handle))
+            return true;
+    return false;
 }
 
-gkrt_status gk_cuda_host_call(const struct gk_cuda_work *work, unsigned launches,
-                              CUDA_HOST_NODE_PARAMS *made)
+gkrt_status gk_cuda_start_host_ops(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = work->instance->player;
-    struct gk_host_call **newest = &player->host_calls[work->op - work->instance->plan->ops.at],
-                        **link = newest;
-    size_t count = work->op->arguments.count;
-    /* A graph of the instance's own has the newest, so a captured one goes last. */
-    while (*link && ((*link)->pending > 0 || (*link)->is_captured || work->is_captured))
-        link = &(*link)->older;
-    struct gk_host_call *call = *link;
-    if (call)
-        *link = call->older;
-    else if (!(call = calloc(1, sizeof *call + count * (sizeof(union gk_slot) + sizeof(void *)))))
+    const gkrt_plan *plan = instance->plan;
+    struct gk_cuda_player *player = instance->player;
+    if (!instance->places[GKP_ON_HOST].residence)
+        return GKRT_OK;
+    if (!(instance->drives_host_ops = needs_driving(instance)))
+        return gk_cuda_start_relay(instance);
+    if (!(player->host_events = calloc(plan->ops.count + 1, sizeof(CUevent))))
         return GK_OUT_OF_MEMORY();
-    link = work->is_captured ? link : newest;
-    call->older = *link;
-    *link = call;
-    call->instance = work->instance;
-    call->op = work->op;
-    call->is_captured = work->is_captured;
-    call->arguments = (void *)(call->slots + count);
-    for (size_t i = 0; i < count; i++)
-        call->arguments[i] = memcpy(&call->slots[i], work->arguments[i], sizeof(union gk_slot));
-    call->pending = launches;
-    *made = (CUDA_HOST_NODE_PARAMS){make_call, call};
+    struct gkp_range ops = gk_ops_of(plan, instance->target);
+    for (uint32_t i = ops.first; i < gk_end(ops); i++)
+        if (gk_place_of(instance, &plan->ops.at[i]) == GKP_ON_HOST)
+            GK_TRY_CU(cuEventCreate, &player->host_events[i], CU_EVENT_DISABLE_TIMING);
     return GKRT_OK;
 }
 
-void gk_cuda_count_host_calls(const gkrt_instance *instance, struct gkp_range ops)
+void gk_cuda_stop_host_ops(gkrt_instance *instance)
 {
-    struct gk_host_call **calls = ((struct gk_cuda_player *)instance->player)->host_calls;
-    for (uint32_t i = ops.first; calls && i < gk_end(ops); i++)
-        if (calls[i])
-            calls[i]->pending++;
+    gk_cuda_destroy_events(((struct gk_cuda_player *)instance->player)->host_events,
+                           instance->plan->ops.count);
+    gk_cuda_stop_relay(instance);
 }
 
-void gk_cuda_free_host_calls(const gkrt_instance *instance)
+gkrt_status gk_cuda_drive_host_ops(gkrt_instance *instance, struct gkp_range ops)
 {
-    struct gk_host_call **calls = ((struct gk_cuda_player *)instance->player)->host_calls;
-    for (size_t i = 0; calls && i < instance->plan->ops.count; i++)
-        for (struct gk_host_call *call; (call = calls[i]); free(call))
-            calls[i] = call->older;
-    free(calls);
+    const CUevent *events = ((struct gk_cuda_player *)instance->player)->host_events;
+    for (uint32_t i = ops.first; events && i < gk_end(ops); i++) {
+        const struct gkp_op *op = &instance->plan->ops.at[i];
+        if (!events[i])
+            continue;
+        GK_TRY_CU(cuEventSynchronize, events[i]);
+        GK_TRY(gk_host_run_op(instance, op, gk_op_arguments(instance, op)));
+    }
+    return GKRT_OK;
 }

@@ -99,6 +99,8 @@ static gkrt_status put_on_stream(const struct gk_cuda_work *work, CUstream strea
 {
     if (work->kind == GK_CALL)
         return gk_run_function(work->instance, work->op, work->arguments, stream);
+    if (work->kind == GK_RECORD)
+        return GK_CU(cuEventRecord, work->event, stream);
     if (work->kind == GK_HOST) {
         CUDA_HOST_NODE_PARAMS host;
         GK_TRY(gk_cuda_host_call(work, 1, &host));
@@ -172,6 +174,8 @@ gkrt_status gk_cuda_add_node(const struct gk_cuda_work *work, CUcontext context,
         return GK_CU(cuGraphAddEmptyNode, node, graph, from, edges.count);
     if (work->kind == GK_CALL)
         return gk_cuda_add_call(work, graph, from, edges.count, node);
+    if (work->kind == GK_RECORD)
+        return GK_CU(cuGraphAddEventRecordNode, node, graph, from, edges.count, work->event);
     if (work->kind == GK_HOST) {
         CUDA_HOST_NODE_PARAMS host;
         GK_TRY(gk_cuda_host_call(work, 0, &host));
@@ -199,7 +203,7 @@ gkrt_status gk_cuda_add_node(const struct gk_cuda_work *work, CUcontext context,
 CUresult gk_cuda_update_node(const struct gk_cuda_work *work, CUcontext context,
                              CUgraphExec executable, CUgraphNode node)
 {
-    if (work->kind == GK_NOTHING)
+    if (work->kind == GK_NOTHING || work->kind == GK_RECORD)
         return CUDA_SUCCESS;
     if (work->kind == GK_CALL)
         return gk_cuda_update_call(work, executable, node);

@@ -1,4 +1,4 @@
-/* Adds a piece's ops to a CUDA graph. A node's edges are its waits and the op before it on its
+/* Adds consecutive ops to a CUDA graph. A node's edges are its waits and the op before it on its
  * stream: just the order that the verifier proved. An edge between two prepared kernels is
  * programmatic; "Dependent launch" in docs/kernels.md says why that keeps the order. */
 #include <stdlib.h>
@@ -11,7 +11,8 @@ struct builder {
     const struct gk_piece *piece;
     CUgraph graph;
     struct gk_cuda_edges roots; /* what the ops that wait for nothing else follow */
-    uint32_t *tails;            /* by stream: its last op, or GKP_NONE */
+    const CUgraphConditionalHandle *guard;
+    uint32_t *tails; /* by stream: its last op, or GKP_NONE */
     struct source {
         CUgraphNode end;
         uint32_t release, place;
@@ -66,7 +67,8 @@ static void describe_cautiously(const gkrt_instance *instance, const struct gkp_
 {
     gk_cuda_describe(instance, op, gk_op_arguments(instance, op), work);
     work->release = GKP_PLAIN;
-    if (work->kind == GK_MEMCPY || work->kind == GK_MEMSET)
+    if ((work->kind == GK_MEMCPY || work->kind == GK_MEMSET) &&
+        ((const struct gk_cuda_code *)instance->residence->code)->move.kernel.function)
         gk_cuda_move_by_kernel(instance, op, work);
     if (work->empty)
         work->kind = GK_NOTHING;
@@ -88,8 +90,12 @@ static gkrt_status add_op(struct builder *b, uint32_t index)
         gk_cuda_describe_node(instance, op, draft->may_change, &work);
     if (op->tag == GKP_CHECK && draft->is_captured)
         work.test.memory = player->mailbox + offsetof(struct gk_mailbox, captured);
+    bool opens_guard = b->guard && index + 1 == b->piece->ops.count;
+    if (opens_guard)
+        gk_cuda_describe_guard(instance, op, *b->guard, &work);
     uint32_t place = gk_place_of(instance, op);
     work.is_captured = draft->is_captured;
+    work.is_guarded = draft->guard_depth > 0;
     *source = (struct source){NULL, work.release, place, GKP_NONE};
     struct gk_cuda_edges edges = find_edges(b, op, index);
     if (gk_has_bodies(op)) {
@@ -104,10 +110,11 @@ static gkrt_status add_op(struct builder *b, uint32_t index)
     draft->has_priorities |=
         op->priority > 0 ||
         (op->launch != GKP_NONE && instance->plan->launches.at[op->launch].priority > 0);
-    if (draft->may_change) {
-        player->nodes[b->piece->ops.first + index] = node;
-        player->is_disabled[b->piece->ops.first + index] = work.empty;
-    }
+    if (draft->may_change)
+        player->nodes[b->piece->ops.first + index] =
+            (struct gk_cuda_node){node, work.empty, draft->depth > 0, opens_guard};
+    if (draft->may_change && opens_guard)
+        player->handles[op->control][0] = *b->guard;
     return GKRT_OK;
 }
 
@@ -135,33 +142,16 @@ static gkrt_status add_ops(struct builder *b, size_t *end_count)
     return GKRT_OK;
 }
 
-gkrt_status gk_cuda_add_piece(struct gk_cuda_draft *draft, const struct gk_piece *piece,
-                              CUgraph graph, struct gk_cuda_edges roots, struct gk_cuda_ends *ends)
+gkrt_status gk_cuda_add_ops(struct gk_cuda_draft *draft, const struct gk_piece *ops, CUgraph graph,
+                            struct gk_cuda_edges roots, const CUgraphConditionalHandle *guard,
+                            struct gk_cuda_ends *ends)
 {
-    struct builder b = {draft, piece, graph, .roots = roots};
+    struct builder b = {draft, ops, graph, .roots = roots, .guard = guard};
     ends->count = 0;
     gkrt_status status = add_ops(&b, &ends->count);
     ends->nodes = b.from;
     free(b.tails);
     free(b.sources);
     free(b.kinds);
-    return status;
-}
-
-gkrt_status gk_cuda_add_body(struct gk_cuda_draft *draft, uint32_t block, CUgraph graph,
-                             const struct gk_cuda_work *last)
-{
-    const gkrt_instance *instance = draft->instance;
-    struct gk_piece whole = {block, instance->plan->blocks.at[block].ops,
-                             instance->target->streams.count, false};
-    struct gk_cuda_ends ends;
-    CUgraphNode node;
-    draft->depth++;
-    gkrt_status status = gk_cuda_add_piece(draft, &whole, graph, (struct gk_cuda_edges){0}, &ends);
-    draft->depth--;
-    if (status == GKRT_OK && last)
-        status = gk_cuda_add_node(last, instance->residence->site.context, graph,
-                                  (struct gk_cuda_edges){ends.nodes, ends.count, NULL}, &node);
-    free(ends.nodes);
     return status;
 }

@@ -19,7 +19,8 @@ static gkrt_status load_move_kernel_if_needed(const gkrt_instance *instance)
             struct gk_cuda_work work;
             gk_cuda_describe(instance, op, gk_op_arguments(instance, op), &work);
             if (work.kind == GK_LAUNCH ||
-                (instance->has_conditionals && plan->owners[b] != GKP_NONE))
+                (instance->has_conditionals &&
+                 (plan->owners[b] != GKP_NONE || i > instance->blocks[b].first_guard)))
                 GK_TRY(GK_AT_PLACE(
                     instance, place,
                     gk_cuda_load_own_kernel(&code->move, gk_cuda_move_ptx, "gkrt_move")));
@@ -27,17 +28,36 @@ static gkrt_status load_move_kernel_if_needed(const gkrt_instance *instance)
     return GKRT_OK;
 }
 
+/* Where a capture could meet the application's other threads, functions are called on streams. */
+static gkrt_status open_capture_streams(gkrt_instance *instance)
+{
+    const gkrt_plan *plan = instance->plan;
+    struct gk_cuda_player *player = instance->player;
+    struct gkp_range ops = gk_ops_of(plan, instance->target);
+    for (const struct gkp_op *op = plan->ops.at + ops.first; op < plan->ops.at + gk_end(ops);
+         op++) {
+        uint32_t place = gk_place_of(instance, op);
+        if (!gk_calls_function(plan, op) || (op->flags & GKP_OP_BY_HOST) || place == GKP_ON_HOST ||
+            player->capture_streams[place].stream)
+            continue;
+        GK_TRY(gk_cuda_open_capture_stream(&instance->places[place].site,
+                                           &player->capture_streams[place]));
+        player->must_not_capture |= !player->capture_streams[place].is_private;
+    }
+    if (player->must_not_capture && instance->replay == GKRT_REPLAY_GRAPH)
+        instance->replay = GKRT_REPLAY_STREAMS;
+    return GKRT_OK;
+}
+
 static gkrt_status start(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->player = calloc(1, sizeof *player);
-    if (!player || (instance->places[GKP_ON_HOST].residence &&
-                    !(player->host_calls = calloc(instance->plan->ops.count + 1, sizeof(void *)))))
+    if (!(instance->player = calloc(1, sizeof(struct gk_cuda_player))))
         return GK_OUT_OF_MEMORY();
+    GK_TRY(open_capture_streams(instance));
+    GK_TRY(gk_cuda_start_host_ops(instance));
     GK_TRY(gk_cuda_start_control(instance));
     GK_TRY(gk_cut_pieces(instance));
     GK_TRY(load_move_kernel_if_needed(instance));
-    if (instance->functions)
-        GK_TRY_CU(cuStreamCreateWithPriority, &player->capture_stream, CU_STREAM_NON_BLOCKING, 0);
     return instance->replay == GKRT_REPLAY_GRAPH ? gk_cuda_build_graphs(instance)
                                                  : gk_cuda_prepare_streams(instance);
 }
@@ -50,11 +70,12 @@ static void stop(gkrt_instance *instance)
     gk_cuda_destroy_graphs(instance);
     gk_cuda_release_streams(instance);
     gk_cuda_stop_control(instance);
-    gk_cuda_free_host_calls(instance);
+    gk_cuda_stop_host_ops(instance);
     gk_cuda_stop_staging(instance->player);
-    CUstream capture_stream = ((struct gk_cuda_player *)instance->player)->capture_stream;
-    if (capture_stream)
-        gk_cu.cuStreamDestroy(capture_stream);
+    for (uint32_t i = 0; i < GKP_MAX_DEVICES; i++)
+        gk_cuda_close_capture_stream(
+            &instance->places[i].site,
+            &((struct gk_cuda_player *)instance->player)->capture_streams[i]);
     free(instance->player);
 }
 
@@ -99,7 +120,7 @@ static gkrt_status issue_alone(gkrt_instance *instance, const struct gkp_op *op,
     /* Elsewhere it has no stream that follows this one, so the host waits on both sides. */
     GK_TRY_CU(cuStreamSynchronize, stream);
     if (place == GKP_ON_HOST)
-        return instance->run_has_failed ? GKRT_OK : gk_host_run_op(instance, op, arguments);
+        return gk_host_run_op(instance, op, arguments);
     stream = instance->places[place].stream;
     return gk_finish_after(gk_cuda_enqueue(instance, op, &work, stream), instance->backend, stream);
 }
@@ -112,8 +133,11 @@ static gkrt_status run_piece(const struct gk_run *run, const struct gk_piece *pi
         return issue_alone(instance, first, gk_op_arguments(instance, first), run->stream);
     if (run->capturing)
         return gk_cuda_join_capture(instance, piece, run->stream);
-    return run->in_graph ? gk_cuda_launch_graph(instance, piece, run->stream)
-                         : gk_cuda_issue_piece(instance, piece, run->stream);
+    if (run->in_graph)
+        return (instance->replay == GKRT_REPLAY_GRAPH ? gk_cuda_launch_graph
+                                                      : gk_cuda_launch_once)(run, piece);
+    GK_TRY(gk_cuda_issue_piece(instance, piece, run->stream));
+    return gk_cuda_drive_host_ops(instance, piece->ops);
 }
 
 static gkrt_status run_op(gkrt_instance *instance, const struct gkp_op *op, void **arguments)
@@ -155,6 +179,8 @@ static unsigned describe_op(const void *context, size_t item, struct gk_cuda_wor
     enum { ENOUGH_PICOSECONDS = 40000000, MOST_REPEATS = 32, MOST_NODES = 1 << 15 };
     const struct gkp_op *op = &b->ops[item];
     if ((op->flags & GKP_OP_BY_HOST) || gk_place_of(b->instance, op) > 0 ||
+        (((struct gk_cuda_player *)b->instance->player)->must_not_capture &&
+         gk_calls_function(b->instance->plan, op)) ||
         gk_is_cut(b->instance, b->instance->replay == GKRT_REPLAY_GRAPH, op))
         return 0;
     if (gk_has_bodies(op)) {
@@ -198,6 +224,7 @@ const struct gk_replayer gk_cuda_replayer = {
     .check_launch = check_launch,
     .patch = gk_cuda_patch_graphs,
     .run = run_piece,
+    .admit = gk_cuda_admit,
     .upload = gk_cuda_upload,
     .download = gk_cuda_download,
     .run_op = run_op,

@@ -101,4 +101,5 @@ const struct gk_queues gk_cuda_queues = {
     .call = call,
     .elapsed = elapsed,
     .finish_context = gk_cuda_finish_context,
+    .default_stream = CU_STREAM_PER_THREAD,
 };

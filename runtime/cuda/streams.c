@@ -91,7 +91,7 @@ gkrt_status gk_cuda_prepare_streams(gkrt_instance *instance)
     return GKRT_OK;
 }
 
-static void destroy_events(CUevent *events, size_t count)
+void gk_cuda_destroy_events(CUevent *events, size_t count)
 {
     for (size_t i = 0; events && i < count; i++)
         if (events[i])
@@ -102,8 +102,8 @@ static void destroy_events(CUevent *events, size_t count)
 void gk_cuda_release_streams(gkrt_instance *instance)
 {
     struct gk_cuda_player *player = instance->player;
-    destroy_events(player->tails, player->stream_count);
-    destroy_events(player->events, instance->plan->ops.count);
+    gk_cuda_destroy_events(player->tails, player->stream_count);
+    gk_cuda_destroy_events(player->events, instance->plan->ops.count);
     for (uint32_t i = 1; player->streams && i < player->stream_count; i++)
         if (player->streams[i])
             gk_cu.cuStreamDestroy(player->streams[i]);

@@ -30,7 +30,9 @@ struct gk_queues {
     /* The stream calls it in its turn, on a thread that must not use the driver. */
     gkrt_status (*call)(void *stream, void (*function)(void *data), void *data);
     gkrt_status (*elapsed)(void *start, void *end, double *microseconds);
-    gkrt_status (*finish_context)(int device);
+    gkrt_status (*finish_context)(void);
+    /* The calling thread's default stream. It and the legacy one wait for each other. */
+    void *default_stream;
 };
 
 /* Questions about GPUs, which need no context. */

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/system.h"
+
 enum { INDEX_BITS = 24, MOST_SLOTS = 1 << INDEX_BITS };
 
 struct slot {
@@ -15,8 +17,22 @@ static struct {
     pthread_mutex_t lock;
     struct slot *slots;
     size_t capacity, used, first_free; /* `first_free` is `capacity` when all are taken */
-    uint64_t generation; /* it starts high, so that no small number or address is a handle */
-} table = {PTHREAD_MUTEX_INITIALIZER, .generation = UINT64_C(0x676b) << 20};
+    uint64_t serial; /* it starts high, so that no small number or address is a handle */
+} table = {PTHREAD_MUTEX_INITIALIZER, .serial = UINT64_C(0x676b) << 20};
+
+static const char *const kind_names[] = {"stream",        "event",  "job",
+                                         "pinned buffer", "stream", "allocation"};
+
+static void lock_table(void)
+{
+    pthread_mutex_lock(&table.lock);
+}
+
+static void unlock_table(void)
+{
+    pthread_mutex_unlock(&table.lock);
+}
+GK_AT_FORK(lock_table, unlock_table, unlock_table)
 
 void *gk_new_object(enum gk_kind kind, size_t size, void (*destroy)(void *object))
 {
@@ -24,6 +40,7 @@ void *gk_new_object(enum gk_kind kind, size_t size, void (*destroy)(void *object
     if (object) {
         atomic_init(&object->references, 1);
         object->kind = kind;
+        object->generation = gk_generation();
         object->destroy = destroy;
     }
     return object;
@@ -69,16 +86,16 @@ static bool grow_table(void)
 
 gkrt_status gk_publish(void *object)
 {
-    pthread_mutex_lock(&table.lock);
+    lock_table();
     bool has_room = table.first_free < table.capacity || grow_table();
     if (has_room) {
         size_t index = table.first_free;
         table.first_free = table.slots[index].next_free;
         table.slots[index].object = gk_retain(object);
-        table.slots[index].object->handle = ++table.generation << INDEX_BITS | index;
+        table.slots[index].object->handle = ++table.serial << INDEX_BITS | index;
         table.used++;
     }
-    pthread_mutex_unlock(&table.lock);
+    unlock_table();
     return has_room ? GKRT_OK : GK_OUT_OF_MEMORY();
 }
 
@@ -91,28 +108,30 @@ static struct slot *find_slot(uint64_t handle, enum gk_kind kind)
 
 gkrt_status gk_stale_handle(enum gk_kind kind)
 {
-    static const char *const names[] = {"stream",        "event",  "job",
-                                        "pinned buffer", "stream", "allocation"};
     return GK_FAIL(GKRT_BAD_HANDLE, "no %s has this handle: it was destroyed, or never made",
-                   names[kind]);
+                   kind_names[kind]);
+}
+
+static void free_slot(struct slot *slot)
+{
+    *slot = (struct slot){NULL, table.first_free};
+    table.first_free = (size_t)(slot - table.slots);
+    if (--table.used == 0) {
+        free(table.slots);
+        table.slots = NULL;
+        table.capacity = table.first_free = 0;
+    }
 }
 
 gkrt_status gk_withdraw(void *object)
 {
     const struct gk_object *leaving = object;
-    pthread_mutex_lock(&table.lock);
+    lock_table();
     struct slot *slot = find_slot(leaving->handle, leaving->kind);
     bool found = slot != NULL, busy = leaving->kind == GK_PINNED && leaving->references > 2;
-    if (found && !busy) {
-        *slot = (struct slot){NULL, table.first_free};
-        table.first_free = (size_t)(slot - table.slots);
-        if (--table.used == 0) {
-            free(table.slots);
-            table.slots = NULL;
-            table.capacity = table.first_free = 0;
-        }
-    }
-    pthread_mutex_unlock(&table.lock);
+    if (found && !busy)
+        free_slot(slot);
+    unlock_table();
     if (!found)
         return gk_stale_handle(leaving->kind);
     if (busy)
@@ -124,21 +143,37 @@ gkrt_status gk_withdraw(void *object)
 
 gkrt_status gk_acquire(uint64_t handle, enum gk_kind kind, void *object)
 {
-    pthread_mutex_lock(&table.lock);
+    lock_table();
     const struct slot *slot = find_slot(handle, kind);
-    void *found = slot ? gk_retain(slot->object) : NULL;
-    pthread_mutex_unlock(&table.lock);
+    gkrt_status status = slot ? gk_check_generation(slot->object->generation, kind_names[kind])
+                              : gk_stale_handle(kind);
+    void *found = slot && status == GKRT_OK ? gk_retain(slot->object) : NULL;
+    unlock_table();
     memcpy(object, &found, sizeof found);
-    return found ? GKRT_OK : gk_stale_handle(kind);
+    return status;
+}
+
+bool gk_release_inherited(uint64_t handle, enum gk_kind kind)
+{
+    lock_table();
+    struct slot *slot = find_slot(handle, kind);
+    bool is_inherited = slot && gk_is_inherited(slot->object->generation);
+    if (is_inherited)
+        free_slot(slot);
+    unlock_table();
+    return is_inherited;
 }
 
 void *gk_next_object(enum gk_kind kind, size_t *cursor)
 {
     void *found = NULL;
-    pthread_mutex_lock(&table.lock);
-    for (; !found && *cursor < table.capacity; ++*cursor)
-        if (table.slots[*cursor].object && table.slots[*cursor].object->kind == kind)
-            found = gk_retain(table.slots[*cursor].object);
-    pthread_mutex_unlock(&table.lock);
+    lock_table();
+    for (; !found && *cursor < table.capacity; ++*cursor) {
+        struct gk_object *object = table.slots[*cursor].object;
+        if (object && object->kind == kind &&
+            (kind == GK_MEMORY || !gk_is_inherited(object->generation)))
+            found = gk_retain(object);
+    }
+    unlock_table();
     return found;
 }

@@ -1,5 +1,5 @@
 /* Counted objects, and the table that turns handles into them. A handle is a slot's index and a
- * generation that never repeats, so a stale or made-up one matches nothing. */
+ * serial number that never repeats, so a stale or made-up one matches nothing. */
 #ifndef GK_HANDLES_H
 #define GK_HANDLES_H
 
@@ -15,6 +15,7 @@ enum gk_kind { GK_STREAM, GK_EVENT, GK_JOB, GK_PINNED, GK_OWN_STREAM, GK_MEMORY 
 struct gk_object {
     atomic_uint references;
     enum gk_kind kind;
+    unsigned generation; /* as gk_generation gives it */
     uint64_t handle;
     void (*destroy)(void *object); /* frees what it holds, but not the object */
 };
@@ -32,7 +33,10 @@ gkrt_status gk_publish(void *object);
 /* Fails if the object has left the table already. Pinned memory also gives GKRT_BUSY, with no
  * message, unless the caller's is the only other reference: dropping that must unpin it. */
 gkrt_status gk_withdraw(void *object);
-/* Both give a new reference. `object` points at a pointer to the kind's struct. */
+/* If the object is the parent process's, the handle goes and nothing else is touched. */
+bool gk_release_inherited(uint64_t handle, enum gk_kind kind);
+/* Both give a new reference, and of a parent process's objects only memory. `object` points at a
+ * pointer to the kind's struct. */
 gkrt_status gk_acquire(uint64_t handle, enum gk_kind kind, void *object);
 /* The next of a kind after `*cursor`, which starts at 0; or NULL. */
 void *gk_next_object(enum gk_kind kind, size_t *cursor);

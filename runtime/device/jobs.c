@@ -41,7 +41,7 @@ gkrt_status gkrt_job_describe(gkrt_job handle, gkrt_job_info *result)
     GK_TRY(gk_acquire(handle, GK_JOB, &job));
     gk_catch_up(job->stream, false);
     pthread_mutex_lock(&gk_queue_lock);
-    bool is_over = job->state >= GK_OVER;
+    bool is_over = gk_is_over(job);
     pthread_mutex_unlock(&gk_queue_lock);
     if (is_over)
         gk_describe_result(job, result);
@@ -52,7 +52,7 @@ gkrt_status gkrt_job_describe(gkrt_job handle, gkrt_job_info *result)
 gkrt_status gkrt_job_release(gkrt_job handle)
 {
     struct gk_job *job;
-    if (!handle)
+    if (!handle || gk_release_inherited(handle, GK_JOB))
         return GKRT_OK;
     GK_TRY(gk_acquire(handle, GK_JOB, &job));
     gkrt_status status = gk_withdraw(job);

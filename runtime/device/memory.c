@@ -1,6 +1,7 @@
 /* Plain allocations and copies. */
 #include "runtime/device/queue.h"
 #include "runtime/plan/plan.h"
+#include "runtime/system.h"
 
 struct allocation {
     struct gk_object object;
@@ -51,6 +52,8 @@ gkrt_status gk_finish_after(gkrt_status status, const struct gk_backend *backend
 static void destroy_allocation(void *object)
 {
     struct allocation *made = object;
+    if (gk_is_inherited(made->object.generation) && made->site.backend->queues)
+        return;
     if (made->memory.allocation)
         GK_CLEAN_UP_AT(&made->site, gk_release(made->site.backend, &made->memory));
     gk_close_site(&made->site);
@@ -90,13 +93,10 @@ gkrt_status gkrt_memory_free(void *memory)
 static gkrt_status copy_alone(const struct gk_backend *backend, void *to, const void *from,
                               size_t bytes)
 {
-    void *stream = NULL;
-    if (backend->queues)
-        GK_TRY(backend->queues->create_stream(0, &stream));
-    gkrt_status status = gk_finish_after(backend->copy(to, from, bytes, stream), backend, stream);
-    if (backend->queues)
-        backend->queues->destroy_stream(stream);
-    return status;
+    void *stream = backend->queues ? backend->queues->default_stream : NULL;
+    if (stream)
+        GK_TRY(gk_refuse_default_capture(backend->queues));
+    return gk_finish_after(backend->copy(to, from, bytes, stream), backend, stream);
 }
 
 gkrt_status gkrt_memory_copy(int device, void *to, const void *from, size_t bytes)

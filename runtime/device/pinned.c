@@ -61,7 +61,7 @@ gkrt_status gkrt_pinned_wrap(int device, void *memory, size_t bytes, unsigned fl
 gkrt_status gkrt_pinned_destroy(gkrt_pinned handle)
 {
     struct gk_pinned *pinned;
-    if (!handle)
+    if (!handle || gk_release_inherited(handle, GK_PINNED))
         return GKRT_OK;
     GK_TRY(gk_acquire(handle, GK_PINNED, &pinned));
     gkrt_status status = gk_withdraw(pinned);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "runtime/device/backend.h"
+#include "runtime/system.h"
 
 enum { MOST_GPUS = 64 };
 
@@ -19,6 +20,17 @@ static struct pool {
     gkrt_pool_info info; /* all zeros until its first use */
 } pools[MOST_GPUS + 1];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* A child cannot give a GPU's memory, or pinned memory, back to the driver. */
+static void forget_spares(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    for (struct pool *pool = pools; pool <= pools + MOST_GPUS; pool++) {
+        pool->newest = NULL;
+        pool->info.cached_bytes = 0;
+    }
+}
+GK_AT_FORK(NULL, NULL, forget_spares)
 
 static struct pool *lock_pool(int device)
 {

@@ -21,19 +21,24 @@ struct gk_failure {
     char message[GK_MESSAGE_SIZE / 2];
 };
 
+/* A device whose default streams an own stream keeps its order with. */
+struct gk_partner {
+    struct gk_partner *next;
+    struct gk_site site;
+    void *event;
+};
+
 struct gk_stream {
     struct gk_object object;
     struct gk_site site;
     void *native;
     unsigned flags;
     bool wrapped;
-    bool holds_back;            /* it keeps jobs from the driver while that has enough */
-    bool is_never_full;         /* but only for a job that may wait */
-    pthread_mutex_t issue_lock; /* keeps the driver's order that of `jobs`; it is taken first */
+    struct gk_partner *partners; /* of an own stream on a GPU */
+    pthread_mutex_t issue_lock;  /* keeps the driver's order that of `jobs`; it is taken first */
 
     struct gk_job_list jobs; /* those not yet reported */
-    struct gk_job *held;     /* the first that the driver has not been given */
-    unsigned with_driver, selections;
+    unsigned selections;
     uint64_t tickets, awaited_ticket; /* the last given out, and the last that a thread waits for */
     bool closed, has_worker;
     pthread_t worker;
@@ -50,7 +55,15 @@ struct gk_sequence {
     struct gk_failure failure;
 };
 
-enum gk_job_state { GK_WAITING, GK_ISSUING, GK_BEGUN, GK_OVER, GK_REPORTED };
+enum gk_job_state { GK_WAITING, GK_BEGUN, GK_OVER, GK_REPORTED };
+
+/* Pinned memory through which the host can cancel a job that the driver already has. The device
+ * marks its arrival before it reads `is_cancelled`, and the host reads `state` after it has set
+ * that, so the two always agree on whether the job runs. */
+enum gk_admission_state { GK_AWAITED, GK_ARRIVED, GK_ADMITTED, GK_TURNED_AWAY };
+struct gk_admission {
+    _Atomic uint32_t is_cancelled, state;
+};
 
 struct gk_job {
     struct gk_object object;
@@ -61,10 +74,11 @@ struct gk_job {
     /* Lets go of what the payload holds. Any of the three may be NULL. */
     void (*finish)(struct gk_job *job);
     struct gk_sequence *sequence;
-    uint64_t number;   /* in the sequence */
-    uint32_t leeway;   /* how many of those before it there it may overlap */
-    uint32_t progress; /* on the host: the ops of its entry that are done */
-    bool may_wait;     /* on CUDA, `perform` may wait for the device */
+    uint64_t number;                /* in the sequence */
+    uint32_t leeway;                /* how many of those before it there it may overlap */
+    uint32_t progress;              /* on the host: the ops of its entry that are done */
+    bool overlaps_next;             /* on CUDA: the next may begin before it ends */
+    struct gk_admission *admission; /* on CUDA, `perform` sets it if the job can be cancelled */
 
     struct gk_stream *stream;
     bool capturing;
@@ -76,6 +90,9 @@ struct gk_job {
     void *start_event, *end_event;
 
     enum gk_job_state state;
+    bool is_with_driver;
+    /* A job that is cancelled there keeps its place in the queues, and is reported out of turn. */
+    enum { GK_STANDS, GK_REVOKED, GK_REVOKED_AND_REPORTED } revocation;
     uint64_t ticket;
     TAILQ_ENTRY(gk_job) in_stream, in_sequence;
     double enqueued_at, over_at, device_time;
@@ -95,7 +112,8 @@ struct gk_event {
 
 /* streams.c */
 /* A stream for an instance or a library. `context` may be NULL. */
-gkrt_status gk_open_own_stream(int device, void *context, struct gk_stream **stream);
+gkrt_status gk_open_own_stream(int device, void *context, unsigned flags,
+                               struct gk_stream **stream);
 /* Its unfinished jobs go on. NULL is allowed. */
 void gk_close_own_stream(struct gk_stream *stream);
 /* These give new references. The stream of that handle, or for 0 the current one. */
@@ -110,6 +128,19 @@ gkrt_status gk_drain_stream(struct gk_stream *stream);
 /* gk_catch_up, through callbacks, on every stream. */
 void gk_catch_up_everywhere(void);
 
+/* default_streams.c. Work for which the caller names no stream goes on an own stream, and keeps its
+ * order with CUDA's default streams as if it were on them. The last two do nothing to other
+ * streams, and need the issue lock if threads share the stream. */
+/* `context` may be NULL. */
+gkrt_status gk_add_partner(struct gk_stream *stream, int device, void *context);
+void gk_free_partners(struct gk_stream *stream);
+/* In the context. Nothing can be ordered with a stream that is being captured. */
+gkrt_status gk_refuse_default_capture(const struct gk_queues *queues);
+/* The stream waits for all that is on this thread's default streams now. */
+gkrt_status gk_follow_default_streams(const struct gk_stream *stream);
+/* Those streams wait for the event. */
+gkrt_status gk_lead_default_streams(const struct gk_stream *stream, void *event);
+
 /* submit.c */
 /* NULL if memory runs out. */
 struct gk_job *gk_new_job(size_t payload_bytes);
@@ -120,9 +151,8 @@ gkrt_status gk_submit(struct gk_stream *stream, struct gk_job *job, const gkrt_j
                       gkrt_job *handle);
 /* On CUDA: the job's stream waits for all before it in its sequence, but for the last few. */
 gkrt_status gk_follow_sequence(const struct gk_job *job, uint32_t leeway);
-/* Gives held jobs to the driver, until it has `depth` of them. */
-void gk_feed(struct gk_stream *stream, unsigned depth);
-enum { GK_DRIVER_DEPTH = 16, GK_ALL_HELD = INT32_MAX };
+/* How many of its sequence's jobs before it are not over yet. */
+uint64_t gk_count_jobs_ahead(const struct gk_job *job);
 
 /* worker.c */
 /* These two are called with the lock held. */
@@ -134,6 +164,11 @@ void gk_await_progress(const struct gk_job *job, uint32_t distance, uint32_t pro
 /* Ends the worker of a closed stream that has no jobs left. */
 void gk_stop_worker(struct gk_stream *stream);
 bool gk_in_callback(void);
+/* The lock is held. */
+static inline bool gk_is_over(const struct gk_job *job)
+{
+    return job->state >= GK_OVER || job->revocation != GK_STANDS;
+}
 void gk_describe_result(const struct gk_job *job, gkrt_job_info *result);
 
 /* waiting.c */

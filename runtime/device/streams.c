@@ -17,9 +17,15 @@ static void deselect(void *object)
     gk_drop(stream);
 }
 
+static void forget_current(void)
+{
+    pthread_setspecific(current_key, NULL);
+}
+
 static void make_key(void)
 {
     key_error = pthread_key_create(&current_key, deselect);
+    key_error = key_error ? key_error : pthread_atfork(NULL, NULL, forget_current);
 }
 
 static struct gk_stream *peek_at_current(void)
@@ -89,6 +95,7 @@ static void destroy_stream(void *object)
 {
     struct gk_stream *stream = object;
     gk_stop_worker(stream);
+    gk_free_partners(stream);
     if (stream->native && !stream->wrapped)
         GK_CLEAN_UP_AT(&stream->site, stream->site.backend->queues->destroy_stream(stream->native));
     gk_close_site(&stream->site);
@@ -103,6 +110,8 @@ static gkrt_status furnish(struct gk_stream *stream, int device, void *context)
     const struct gk_queues *queues = stream->site.backend->queues;
     if (queues && !stream->wrapped)
         GK_TRY(GK_AT(&stream->site, queues->create_stream(stream->flags, &stream->native)));
+    if (queues && stream->object.kind == GK_OWN_STREAM)
+        GK_TRY(gk_add_partner(stream, device, context));
     return gk_publish(stream);
 }
 
@@ -161,9 +170,10 @@ gkrt_status gkrt_stream_wrap(int device, void *native, gkrt_stream *handle)
     return open_for_caller(&form, device, context, handle);
 }
 
-gkrt_status gk_open_own_stream(int device, void *context, struct gk_stream **stream)
+gkrt_status gk_open_own_stream(int device, void *context, unsigned flags, struct gk_stream **stream)
 {
-    return open_stream(&(struct gk_stream){.object.kind = GK_OWN_STREAM}, device, context, stream);
+    return open_stream(&(struct gk_stream){.object.kind = GK_OWN_STREAM, .flags = flags}, device,
+                       context, stream);
 }
 
 void gk_close_own_stream(struct gk_stream *stream)
@@ -216,7 +226,10 @@ gkrt_status gk_drain_stream(struct gk_stream *stream)
     gkrt_status status = GKRT_OK;
     GK_TRY(gk_may_wait());
     if (stream->site.backend->queues) {
-        gk_feed(stream, GK_ALL_HELD);
+        pthread_mutex_lock(&stream->issue_lock);
+        status = gk_follow_default_streams(stream);
+        pthread_mutex_unlock(&stream->issue_lock);
+        GK_TRY(status);
         status = GK_AT(&stream->site, finish_natively(stream, true));
     }
     if (status == GKRT_BAD_ARGUMENT)
@@ -265,7 +278,7 @@ static gkrt_status close_unless_busy(struct gk_stream *stream)
 gkrt_status gkrt_stream_destroy(gkrt_stream handle)
 {
     struct gk_stream *stream;
-    if (!handle)
+    if (!handle || gk_release_inherited(handle, GK_STREAM))
         return GKRT_OK;
     GK_TRY(gk_acquire(handle, GK_STREAM, &stream));
     gkrt_status status = close_unless_busy(stream);
@@ -306,7 +319,7 @@ gkrt_status gkrt_device_synchronize(int device)
     if (stream->site.device == site.device)
         gk_await_jobs(stream);
     const struct gk_queues *queues = site.backend->queues;
-    gkrt_status status = queues ? GK_AT(&site, queues->finish_context(site.device)) : GKRT_OK;
+    gkrt_status status = queues ? GK_AT(&site, queues->finish_context()) : GKRT_OK;
     gk_close_site(&site);
     return status;
 }

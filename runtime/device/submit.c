@@ -102,10 +102,9 @@ gkrt_status gk_follow_sequence(const struct gk_job *job, uint32_t leeway)
     if (!job->sequence)
         return GKRT_OK;
     pthread_mutex_lock(&gk_queue_lock);
-    struct gk_job *before = job->ticket ? TAILQ_PREV(job, gk_job_list, in_sequence)
-                                        : TAILQ_LAST(&job->sequence->jobs, gk_job_list);
+    struct gk_job *before = TAILQ_LAST(&job->sequence->jobs, gk_job_list);
     /* One that could not be issued has left nothing with the driver. */
-    while (before && (before->outcome.status != GKRT_OK || before->number + leeway >= job->number))
+    while (before && (!before->is_with_driver || before->number + leeway >= job->number))
         before = TAILQ_PREV(before, gk_job_list, in_sequence);
     before = before && before->stream != job->stream ? gk_retain(before) : NULL;
     pthread_mutex_unlock(&gk_queue_lock);
@@ -114,6 +113,15 @@ gkrt_status gk_follow_sequence(const struct gk_job *job, uint32_t leeway)
                : GKRT_OK;
     gk_drop(before);
     return status;
+}
+
+uint64_t gk_count_jobs_ahead(const struct gk_job *job)
+{
+    pthread_mutex_lock(&gk_queue_lock);
+    const struct gk_job *first = TAILQ_FIRST(&job->sequence->jobs);
+    uint64_t count = first ? job->number - first->number : 0;
+    pthread_mutex_unlock(&gk_queue_lock);
+    return count;
 }
 
 static gkrt_status issue(struct gk_job *job)
@@ -131,61 +139,17 @@ static gkrt_status issue(struct gk_job *job)
         status = gk_follow_sequence(job, 0);
     if (status == GKRT_OK)
         status = queues->record(job->end_event, native);
+    /* Through the default stream, the next job would wait for this one. */
+    if (status == GKRT_OK && !job->overlaps_next)
+        status = gk_lead_default_streams(job->stream, job->end_event);
     /* Nothing will watch the part that was issued before a failure. */
     return status == GKRT_OK ? GKRT_OK : gk_finish_after(status, job->stream->site.backend, native);
-}
-
-/* The stream's issue lock is held. */
-static void issue_held(struct gk_stream *stream, unsigned depth)
-{
-    pthread_mutex_lock(&gk_queue_lock);
-    while (stream->held && stream->with_driver < depth) {
-        struct gk_job *job = stream->held;
-        stream->held = TAILQ_NEXT(job, in_stream);
-        stream->with_driver++;
-        job->state = GK_ISSUING;
-        pthread_mutex_unlock(&gk_queue_lock);
-        struct gk_message earlier = gk_keep_error();
-        gkrt_status status = GK_AT(&stream->site, issue(job));
-        pthread_mutex_lock(&gk_queue_lock);
-        if (status != GKRT_OK)
-            gk_note_failure(&job->outcome, status, gkrt_last_error());
-        gk_restore_error(&earlier);
-        job->state = GK_BEGUN;
-        pthread_cond_signal(&stream->wake);
-    }
-    pthread_mutex_unlock(&gk_queue_lock);
-}
-
-void gk_feed(struct gk_stream *stream, unsigned depth)
-{
-    pthread_mutex_lock(&stream->issue_lock);
-    issue_held(stream, depth);
-    pthread_mutex_unlock(&stream->issue_lock);
-}
-
-/* A job that may wait is left to the worker, and so are those behind it until it is issued. */
-static bool hold_back(struct gk_job *job)
-{
-    struct gk_stream *stream = job->stream;
-    pthread_mutex_lock(&gk_queue_lock);
-    const struct gk_job *last = TAILQ_LAST(&stream->jobs, gk_job_list);
-    bool held =
-        stream->held || (stream->with_driver >= GK_DRIVER_DEPTH && !stream->is_never_full) ||
-        (last && last->state == GK_ISSUING) || (job->may_wait && check_open(stream) == GKRT_OK);
-    if (held) {
-        link_job(job);
-        stream->held = stream->held ? stream->held : job;
-    }
-    pthread_mutex_unlock(&gk_queue_lock);
-    return held;
 }
 
 /* The stream's issue lock is held. */
 static gkrt_status give_to_driver(struct gk_job *job, const gkrt_job_options *submit)
 {
     struct gk_stream *stream = job->stream;
-    issue_held(stream, GK_ALL_HELD);
     if (stream->object.kind == GK_STREAM)
         GK_TRY(stream->site.backend->queues->is_capturing(stream->native, &job->capturing));
     if (job->capturing) {
@@ -200,6 +164,7 @@ static gkrt_status give_to_driver(struct gk_job *job, const gkrt_job_options *su
     gkrt_status status = check_open(stream);
     pthread_mutex_unlock(&gk_queue_lock);
     GK_TRY(status);
+    GK_TRY(gk_follow_default_streams(stream));
     GK_TRY(follow_events(job, submit));
     status = issue(job);
     /* A run's own failure is its job's result, however early it shows. */
@@ -209,7 +174,7 @@ static gkrt_status give_to_driver(struct gk_job *job, const gkrt_job_options *su
         GK_TRY(status);
     pthread_mutex_lock(&gk_queue_lock);
     job->state = GK_BEGUN;
-    stream->with_driver++;
+    job->is_with_driver = status == GKRT_OK;
     link_job(job);
     pthread_mutex_unlock(&gk_queue_lock);
     return GKRT_OK;
@@ -222,9 +187,6 @@ static gkrt_status place_job(struct gk_job *job, const gkrt_job_options *submit)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the events to wait for are a null pointer");
     if (!stream->site.backend->queues)
         return queue_on_host(job, submit);
-    /* An event stands for its record at this moment, so a wait for one cannot be put off. */
-    if (stream->holds_back && submit->after_count == 0 && hold_back(job))
-        return GKRT_OK;
     pthread_mutex_lock(&stream->issue_lock);
     gkrt_status status = GK_AT(&stream->site, give_to_driver(job, submit));
     pthread_mutex_unlock(&stream->issue_lock);

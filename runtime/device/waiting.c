@@ -56,25 +56,33 @@ gkrt_status gk_await_job(struct gk_job *job, double timeout)
     double deadline = timeout >= 0 && timeout < longest_timeout ? gk_now() + timeout : -1;
     gkrt_status status = GKRT_OK;
     pthread_mutex_lock(&gk_queue_lock);
-    if (timeout != 0)
+    if (timeout != 0 && !gk_is_over(job))
         hurry(job);
-    while (status == GKRT_OK && job->state != GK_REPORTED)
+    while (status == GKRT_OK && (job->revocation == GK_STANDS ? job->state != GK_REPORTED
+                                                              : job->revocation == GK_REVOKED))
         status = sleep_on(&job->stream->progress, deadline);
+    pthread_mutex_unlock(&gk_queue_lock);
+    return status;
+}
+
+/* Until the stream is rid of that job, or for NULL of all that it has now. */
+static gkrt_status await_through(struct gk_stream *stream, const struct gk_job *job)
+{
+    gkrt_status status = GKRT_OK;
+    pthread_mutex_lock(&gk_queue_lock);
+    job = job ? job : TAILQ_LAST(&stream->jobs, gk_job_list);
+    if (job)
+        hurry(job);
+    for (uint64_t last = job ? job->ticket : 0; status == GKRT_OK && !TAILQ_EMPTY(&stream->jobs) &&
+                                                TAILQ_FIRST(&stream->jobs)->ticket <= last;)
+        status = sleep_on(&stream->progress, -1);
     pthread_mutex_unlock(&gk_queue_lock);
     return status;
 }
 
 gkrt_status gk_await_jobs(struct gk_stream *stream)
 {
-    gkrt_status status = GKRT_OK;
-    pthread_mutex_lock(&gk_queue_lock);
-    if (!TAILQ_EMPTY(&stream->jobs))
-        hurry(TAILQ_LAST(&stream->jobs, gk_job_list));
-    for (uint64_t last = stream->tickets; status == GKRT_OK && !TAILQ_EMPTY(&stream->jobs) &&
-                                          TAILQ_FIRST(&stream->jobs)->ticket <= last;)
-        status = sleep_on(&stream->progress, -1);
-    pthread_mutex_unlock(&gk_queue_lock);
-    return status;
+    return await_through(stream, NULL);
 }
 
 gkrt_status gk_await_sequence(struct gk_sequence *sequence, bool callbacks_too)
@@ -120,10 +128,10 @@ void gk_catch_up(struct gk_stream *stream, bool through_callbacks)
         if (!job || job->ticket > last || job->state < (on_host ? GK_OVER : GK_BEGUN) ||
             (job->callback && !through_callbacks))
             break;
-        bool is_over = job->state == GK_OVER || job->outcome.status != GKRT_OK;
+        bool is_over = job->state == GK_OVER || !job->is_with_driver;
         gk_retain(job);
         pthread_mutex_unlock(&gk_queue_lock);
-        going = (is_over || has_ended(job)) && gk_await_job(job, GKRT_FOREVER) == GKRT_OK;
+        going = (is_over || has_ended(job)) && await_through(stream, job) == GKRT_OK;
         gk_drop(job);
         pthread_mutex_lock(&gk_queue_lock);
     }

@@ -12,6 +12,14 @@ static pthread_cond_t some_job_ended = PTHREAD_COND_INITIALIZER;
 static _Thread_local struct gk_stream *served;
 static _Thread_local unsigned callback_depth;
 
+/* Whatever held or awaited these is gone, and the child's streams are all new. */
+static void start_afresh(void)
+{
+    pthread_mutex_init(&gk_queue_lock, NULL);
+    pthread_cond_init(&some_job_ended, NULL);
+}
+GK_AT_FORK(NULL, NULL, start_afresh)
+
 bool gk_in_callback(void)
 {
     return callback_depth > 0;
@@ -22,7 +30,9 @@ void gk_describe_result(const struct gk_job *job, gkrt_job_info *result)
     const struct gk_stream *stream = job->stream;
     double total = job->over_at - job->enqueued_at;
     /* The two come from different clocks. */
-    double on_device = job->device_time < total ? job->device_time : total;
+    double on_device = job->revocation != GK_STANDS ? 0
+                       : job->device_time < total   ? job->device_time
+                                                    : total;
     *result =
         (gkrt_job_info){.size = sizeof *result,
                         .status = job->outcome.status,
@@ -41,11 +51,33 @@ static void pass_failure_on(const struct gk_job *job, struct gk_failure *failure
         *failure = job->outcome;
 }
 
+static void call_back(const struct gk_job *job)
+{
+    gkrt_job_info result;
+    if (!job->callback)
+        return;
+    gk_describe_result(job, &result);
+    callback_depth++;
+    job->callback(job->user, &result);
+    callback_depth--;
+}
+
+/* The lock is held. */
+static void announce_report(const struct gk_job *job)
+{
+    if (job->sequence && --job->sequence->unreported == 0)
+        pthread_cond_broadcast(&job->sequence->progress);
+    pthread_cond_broadcast(&job->stream->progress);
+    pthread_cond_broadcast(&some_job_ended);
+}
+
 /* The lock is held on entry and on return, but not in between. */
 static void end_job(struct gk_job *job)
 {
     struct gk_sequence *sequence = job->sequence;
-    job->over_at = gk_now();
+    bool stands = job->revocation == GK_STANDS;
+    if (stands)
+        job->over_at = gk_now();
     job->state = GK_OVER;
     pass_failure_on(job, &job->stream->failure);
     if (sequence) {
@@ -61,34 +93,53 @@ static void end_job(struct gk_job *job)
         gk_drop(job->after[--after_count]);
     if (job->finish)
         job->finish(job);
-    if (job->callback) {
-        gkrt_job_info result;
-        gk_describe_result(job, &result);
-        callback_depth++;
-        job->callback(job->user, &result);
-        callback_depth--;
-    }
+    if (stands)
+        call_back(job);
     pthread_mutex_lock(&gk_queue_lock);
     job->state = GK_REPORTED;
-    if (sequence && --sequence->unreported == 0)
-        pthread_cond_broadcast(&sequence->progress);
-    pthread_cond_broadcast(&job->stream->progress);
-    pthread_cond_broadcast(&some_job_ended);
+    announce_report(job);
+}
+
+/* The device answers within microseconds of arriving, unless a fault has stopped it for good. */
+static bool turn_away(struct gk_admission *admission)
+{
+    static const double patience = 5e6;
+    admission->is_cancelled = true;
+    for (double since = gk_now(); admission->state == GK_ARRIVED && gk_now() - since < patience;)
+        sched_yield();
+    return admission->state != GK_ADMITTED;
+}
+
+/* The lock is held on entry and on return, but not in between. */
+static void report_revoked(struct gk_job *job)
+{
+    job->revocation = GK_REVOKED;
+    job->over_at = gk_now();
+    job->sequence->unreported++;
+    pthread_mutex_unlock(&gk_queue_lock);
+    call_back(job);
+    pthread_mutex_lock(&gk_queue_lock);
+    job->revocation = GK_REVOKED_AND_REPORTED;
+    announce_report(job);
 }
 
 gkrt_status gk_cancel(struct gk_job *job)
 {
     struct gk_stream *stream = job->stream;
-    if (job->state != GK_WAITING || job->ticket == 0)
-        return GK_FAIL(GKRT_BUSY, "the job %s",
-                       job->state >= GK_OVER          ? "is over"
-                       : stream->site.backend->queues ? "has gone to the driver"
-                                                      : "has begun");
-    if (stream->held == job)
-        stream->held = TAILQ_NEXT(job, in_stream);
+    if (gk_is_over(job))
+        return GK_FAIL(GKRT_BUSY, "the job is over");
+    if (job->ticket == 0 ||
+        (stream->site.backend->queues && !(job->is_with_driver && job->admission)))
+        return GK_FAIL(GKRT_BUSY, "the job has gone to the driver");
+    if (job->admission ? !turn_away(job->admission) : job->state != GK_WAITING)
+        return GK_FAIL(GKRT_BUSY, "the job has begun");
+    gk_note_failure(&job->outcome, GKRT_CANCELLED, "the job was cancelled");
+    if (job->admission) {
+        report_revoked(job);
+        return GKRT_OK;
+    }
     TAILQ_REMOVE(&stream->jobs, job, in_stream);
     pthread_cond_broadcast(&some_job_ended);
-    gk_note_failure(&job->outcome, GKRT_CANCELLED, "the job was cancelled");
     end_job(job);
     /* The stream's reference; the caller has another. */
     gk_drop_if_shared(job);
@@ -193,15 +244,9 @@ static struct gk_job *take_job(struct gk_stream *stream)
     bool on_host = !stream->site.backend->queues;
     for (;;) {
         struct gk_job *job = TAILQ_FIRST(&stream->jobs);
-        if (stream->held && stream->with_driver < GK_DRIVER_DEPTH) {
-            pthread_mutex_unlock(&gk_queue_lock);
-            gk_feed(stream, GK_DRIVER_DEPTH);
-            pthread_mutex_lock(&gk_queue_lock);
-        } else if (job ? (on_host ? may_begin(job) : job->state == GK_BEGUN) : stream->closed) {
+        if (job ? !on_host || may_begin(job) : stream->closed)
             return job;
-        } else {
-            pthread_cond_wait(job && on_host ? &some_job_ended : &stream->wake, &gk_queue_lock);
-        }
+        pthread_cond_wait(job ? &some_job_ended : &stream->wake, &gk_queue_lock);
     }
 }
 
@@ -211,16 +256,15 @@ static void *serve(void *argument)
     pthread_mutex_lock(&gk_queue_lock);
     for (struct gk_job *job; served && (job = take_job(stream));) {
         job->state = GK_BEGUN;
-        if (job->outcome.status == GKRT_OK) {
+        if (job->is_with_driver || job->outcome.status == GKRT_OK) {
             pthread_mutex_unlock(&gk_queue_lock);
             gkrt_status status = see_through(job);
             pthread_mutex_lock(&gk_queue_lock);
-            if (status != GKRT_OK)
+            if (status != GKRT_OK && job->revocation == GK_STANDS)
                 gk_note_failure(&job->outcome, status, gkrt_last_error());
         }
         end_job(job);
         TAILQ_REMOVE(&stream->jobs, job, in_stream);
-        stream->with_driver -= stream->site.backend->queues != NULL;
         /* Whoever sees the job reported can then count on holding its last reference. */
         if (!gk_drop_if_shared(job)) {
             pthread_mutex_unlock(&gk_queue_lock);

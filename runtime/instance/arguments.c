@@ -292,9 +292,6 @@ static void note_control(gkrt_instance *instance, struct gk_block_state *state, 
 {
     const struct gkp_op *op = &instance->plan->ops.at[index];
     instance->blocks[state->entry].has_control |= gk_is_control(op->tag);
-    instance->blocks[state->entry].may_fail_late |=
-        op->tag == GKP_CHECK ||
-        (gk_calls_function(instance->plan, op) && gk_place_of(instance, op) == GKP_ON_HOST);
     if (gk_has_bodies(op))
         state->owners.ops[state->owners.count++] = index;
     for (int side = 0; side < 2; side++)

@@ -29,7 +29,7 @@ gkrt_status gk_tensor_address(const gkrt_instance *instance, size_t index, void 
 gkrt_status gkrt_address(const gkrt_instance *instance, const char *name, void **memory)
 {
     size_t index;
-    GK_NEED(instance && name && memory);
+    GK_NEED_INSTANCE(instance, name && memory);
     GK_TRY(gk_find_tensor_index(instance, name, &index));
     return gk_tensor_address(instance, index, memory);
 }
@@ -146,7 +146,7 @@ static gkrt_status commit(gkrt_instance *instance, struct binding *bindings, siz
 gkrt_status gkrt_bind(gkrt_instance *instance, const char *name, void *memory, size_t bytes)
 {
     struct binding binding;
-    GK_NEED(instance && name);
+    GK_NEED_INSTANCE(instance, name);
     GK_TRY(check_binding(instance, name, memory, bytes, &binding));
     return commit(instance, &binding, 1);
 }
@@ -155,7 +155,7 @@ gkrt_status gkrt_bind_many(gkrt_instance *instance, size_t count, const char *co
                            void *const *memory, const size_t *bytes)
 {
     enum { FEW = 32 };
-    GK_NEED(instance && (count == 0 || (names && memory && bytes)));
+    GK_NEED_INSTANCE(instance, count == 0 || (names && memory && bytes));
     struct binding few[FEW], *bindings = count <= FEW ? few : calloc(count, sizeof *bindings);
     gkrt_status status = bindings ? GKRT_OK : GK_OUT_OF_MEMORY();
     for (size_t i = 0; status == GKRT_OK && i < count; i++) {

@@ -82,18 +82,40 @@ static gkrt_status interpret(const struct gk_run *run, const struct gkp_op *op)
     return GKRT_OK;
 }
 
+static gkrt_status play_work(const struct gk_run *run, const struct gk_piece *piece)
+{
+    gkrt_instance *instance = run->instance;
+    const struct gkp_op *op = &instance->plan->ops.at[piece->ops.first];
+    bool must_look = instance->has_unseen_check && !piece->can_be_skipped;
+    if (run->capturing) {
+        while (piece->has_host_ops && gk_place_of(instance, op) != GKP_ON_HOST)
+            op++;
+        if (piece->is_cut || (piece->has_host_ops && instance->drives_host_ops))
+            return refuse_capture(run, op);
+        if (must_look)
+            return GK_FAIL(GKRT_UNSUPPORTED,
+                           "%s follows a check, and only the host can keep it from running, so it "
+                           "cannot be captured",
+                           gk_op_label(instance->plan, op).text);
+    }
+    if (must_look) {
+        instance->host_tests++;
+        GK_TRY(gk_finish_run(run, GKRT_OK));
+    }
+    if (run->visit)
+        return run->visit(run->context, op);
+    bool has_checks = piece->has_checks;
+    GK_TRY(run->is_dry ? GKRT_OK : instance->backend->replayer->run(run, piece));
+    instance->has_unseen_check |= has_checks;
+    return GKRT_OK;
+}
+
 gkrt_status gk_play_piece(const struct gk_run *run, const struct gk_piece *piece)
 {
     const gkrt_instance *instance = run->instance;
     const struct gkp_op *op = &instance->plan->ops.at[piece->ops.first];
-    if (!piece->is_cut)
-        return run->is_dry ? GKRT_OK : instance->backend->replayer->run(run, piece);
-    if (!gk_is_control(op->tag)) {
-        if (run->capturing)
-            return refuse_capture(run, op);
-        return run->visit ? run->visit(run->context, op)
-                          : instance->backend->replayer->run(run, piece);
-    }
+    if (!piece->is_cut || !gk_is_control(op->tag))
+        return play_work(run, piece);
     if (instance->traced)
         gk_push_range(gk_op_label(instance->plan, op).text);
     gkrt_status status = interpret(run, op);
@@ -102,31 +124,37 @@ gkrt_status gk_play_piece(const struct gk_run *run, const struct gk_piece *piece
     return status;
 }
 
-gkrt_status gk_play_block(const struct gk_run *run, uint32_t block)
+gkrt_status gk_play_ops(const struct gk_run *run, uint32_t block, struct gkp_range ops)
 {
     const gkrt_instance *instance = run->instance;
-    if (block == GKP_NONE)
-        return GKRT_OK;
-    GK_TRY(gk_enter_block(run, block));
-    if (run->visit && instance->plan->owners[block] != GKP_NONE)
-        GK_TRY(run->visit(run->context, &instance->plan->ops.at[instance->plan->owners[block]]));
-    struct gkp_range ops = instance->plan->blocks.at[block].ops;
     bool takes_turns = run->job && instance->plan->owners[block] == GKP_NONE;
     for (uint32_t i = ops.first;;) {
         if (takes_turns)
-            GK_TRY(gk_take_turns(run, block, i - ops.first));
+            GK_TRY(gk_take_turns(run, block, i - instance->plan->blocks.at[block].ops.first));
         if (i == gk_end(ops))
             return GKRT_OK;
-        struct gk_piece found = {block, {i, 1}, 1, true};
+        struct gk_piece found = {block, {i, 1}, 1, .is_cut = true};
         const struct gk_piece *piece = &found;
-        /* A capture is a graph whatever the replay mode, so its cuts are its own. */
-        if (run->capturing)
+        /* A capture or a cancellable job is a graph whatever the replay mode. */
+        if (run->in_graph && instance->replay != GKRT_REPLAY_GRAPH)
             found = gk_find_piece(instance, true, block, i);
         else if (!run->visit)
             piece = &instance->pieces[instance->piece_of[i]];
-        GK_TRY(gk_play_piece(run, piece));
+        /* Playing it may cut the pieces again. */
         i = gk_end(piece->ops);
+        GK_TRY(gk_play_piece(run, piece));
     }
+}
+
+gkrt_status gk_play_block(const struct gk_run *run, uint32_t block)
+{
+    const gkrt_plan *plan = run->instance->plan;
+    if (block == GKP_NONE)
+        return GKRT_OK;
+    GK_TRY(gk_enter_block(run, block));
+    if (run->visit && plan->owners[block] != GKP_NONE)
+        GK_TRY(run->visit(run->context, &plan->ops.at[plan->owners[block]]));
+    return gk_play_ops(run, block, plan->blocks.at[block].ops);
 }
 
 struct gk_run gk_plain_run(gkrt_instance *instance, void *stream)
@@ -139,8 +167,9 @@ gkrt_status gk_begin_run(const struct gk_run *run, struct gk_settings settings, 
     gkrt_instance *instance = run->instance;
     if (settings.epoch != instance->applied.epoch)
         gk_take_settings(instance, settings);
-    return instance->failure_flag && instance->blocks[entry].has_control && !run->visit &&
-                   !run->is_dry
+    instance->has_unseen_check = false;
+    bool reads_flag = instance->blocks[entry].has_control || instance->blocks[entry].is_cancellable;
+    return instance->failure_flag && reads_flag && !run->visit && !run->is_dry && !run->is_admitted
                ? instance->backend->clear(instance->failure_flag, sizeof(uint32_t), run->stream)
                : GKRT_OK;
 }

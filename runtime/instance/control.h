@@ -2,7 +2,11 @@
  *
  * A block is cut, in the order of issue, into pieces at the ops that the host must handle, and at
  * the edges of turns. A piece ends before the next begins, so a wait for an op of an earlier piece
- * drops out. */
+ * drops out.
+ *
+ * Nothing runs after a failed check. On a GPU the host issues ahead of the checks, so a graph puts
+ * what follows one behind a guard: a conditional node on the failure flag. Before anything that
+ * cannot be guarded, the host waits and looks for itself. */
 #ifndef GK_CONTROL_H
 #define GK_CONTROL_H
 
@@ -13,6 +17,9 @@ struct gk_piece {
     struct gkp_range ops;
     uint32_t streams; /* its ops are on the first so many */
     bool is_cut;      /* it is one op, which the host handles */
+    bool has_checks;
+    bool has_host_ops;
+    bool can_be_skipped; /* on a GPU, it does no harm once the failure flag is set */
 };
 
 /* One walk through an entry. */
@@ -25,6 +32,7 @@ struct gk_run {
     /* If set, this is given the ops one at a time, and the back end is given nothing. */
     gk_visitor *visit;
     void *context;
+    bool is_admitted;   /* the replayer's `admit` has given the failure flag its first value */
     struct gk_job *job; /* if other runs may be in flight */
 };
 
@@ -34,24 +42,36 @@ struct gk_failed_check {
     uint32_t op; /* one more than its index, or 0 if none has failed */
 };
 
+/* Jobs take an instance's admissions in turn. The driver's queue holds fewer runs. */
+enum { GK_ADMISSIONS = 2048 };
+
 /* Pinned memory that a GPU writes. */
 struct gk_mailbox {
     struct gk_failed_check own, captured;
     union gk_slot test;
+    struct gk_admission admissions[GK_ADMISSIONS];
 };
 
 /* pieces.c */
 /* The longest piece that starts at that op. */
 struct gk_piece gk_find_piece(const gkrt_instance *instance, bool in_graph, uint32_t block,
                               uint32_t first);
-/* A back end calls this as it starts, once it has set `has_conditionals`. */
+/* A back end calls this as it starts, once it has said what its graphs can hold. */
 gkrt_status gk_cut_pieces(gkrt_instance *instance);
+/* After that has changed. */
+void gk_cut_again(gkrt_instance *instance);
+/* Whether the op is a check, or holds one. */
+bool gk_guards(const gkrt_instance *instance, const struct gkp_op *op);
+/* Whether a check may have been made by the time that the piece begins. */
+bool gk_follows_check(const gkrt_instance *instance, const struct gk_piece *piece);
 
 /* control.c. All are called in the context, and wait for a GPU only to read a test. */
 struct gk_run gk_plain_run(gkrt_instance *instance, void *stream);
 /* Applies the settings and readies the device for a run of the entry. */
 gkrt_status gk_begin_run(const struct gk_run *run, struct gk_settings settings, uint32_t entry);
 gkrt_status gk_play_block(const struct gk_run *run, uint32_t block);
+/* Some of the ops of a block that has been entered. They begin and end at the edges of pieces. */
+gkrt_status gk_play_ops(const struct gk_run *run, uint32_t block, struct gkp_range ops);
 gkrt_status gk_play_piece(const struct gk_run *run, const struct gk_piece *piece);
 /* Whether the condition of a loop, branch or check holds, given its test's element or zeros. */
 bool gk_condition_holds(const gkrt_instance *instance, const struct gkp_op *op,
@@ -72,6 +92,8 @@ struct gk_staging {
     uint32_t entry;
     bool has_stages;
 };
+/* Whether the run uses any pageable memory. */
+bool gk_has_stages(const struct gk_staging *staging);
 /* Enqueues the copies from the caller's pageable memory, or those back to it. */
 gkrt_status gk_stage(const struct gk_run *run, struct gk_staging *staging, bool inwards);
 
@@ -95,7 +117,7 @@ gkrt_status gk_take_run_failure(gkrt_instance *instance);
 gkrt_status gk_fail_check(const gkrt_plan *plan, const struct gkp_op *op, const void *element);
 /* The same if the record holds a check, which it then forgets. */
 gkrt_status gk_take_failed_check(const gkrt_plan *plan, struct gk_failed_check *record);
-/* Returns `status`, or the failure of a check or a host op of a run on a GPU, which it forgets. */
+/* Returns `status`, or the failure of a check on a GPU, which it forgets. */
 gkrt_status gk_take_late_failure(gkrt_instance *instance, gkrt_status status);
 /* The same, after waiting for the run's stream. */
 gkrt_status gk_finish_run(const struct gk_run *run, gkrt_status status);

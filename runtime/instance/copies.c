@@ -39,7 +39,7 @@ gkrt_status gkrt_locate(const gkrt_instance *instance, const char *name, size_t 
                         gkrt_location_info *info)
 {
     size_t tensor, offset = 0;
-    GK_NEED(instance && name);
+    GK_NEED_INSTANCE(instance, name);
     GK_NEED_ROOM(info);
     GK_TRY(gk_find_tensor_index(instance, name, &tensor));
     uint32_t buffer = find_copy(instance, tensor, index, &offset);

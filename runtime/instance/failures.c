@@ -42,12 +42,8 @@ gkrt_status gk_take_failed_check(const gkrt_plan *plan, struct gk_failed_check *
 gkrt_status gk_take_late_failure(gkrt_instance *instance, gkrt_status status)
 {
     struct gk_failed_check *check = instance->mailbox ? &instance->mailbox->own : NULL;
-    bool is_runs_own = status == GKRT_OK || status == GKRT_RUN_FAILED;
-    if (instance->run_has_failed && is_runs_own)
-        status = gk_take_run_failure(instance);
-    if (check && check->op && is_runs_own)
+    if (check && check->op && (status == GKRT_OK || status == GKRT_RUN_FAILED))
         return gk_take_failed_check(instance->plan, check);
-    instance->run_has_failed = false;
     if (check)
         check->op = 0;
     return status;
@@ -55,6 +51,7 @@ gkrt_status gk_take_late_failure(gkrt_instance *instance, gkrt_status status)
 
 gkrt_status gk_finish_run(const struct gk_run *run, gkrt_status status)
 {
+    run->instance->has_unseen_check = false;
     return gk_take_late_failure(run->instance,
                                 gk_finish_after(status, run->instance->backend, run->stream));
 }

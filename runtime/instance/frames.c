@@ -43,7 +43,7 @@ static gkrt_status enqueue_all(struct feed *f, const char *entry, size_t frames)
 gkrt_status gkrt_run_frames(gkrt_instance *instance, const char *entry, size_t frames, size_t count,
                             const char *const *names, void *const *memory, const size_t *bytes)
 {
-    GK_NEED(instance && (count == 0 || (names && memory && bytes)));
+    GK_NEED_INSTANCE(instance, count == 0 || (names && memory && bytes));
     GK_TRY(gk_quiesce(instance));
     size_t size = instance->plan->tensors.count * sizeof(union gk_slot);
     struct feed f = {instance, count, names, calloc(count + 1, sizeof(void *)),

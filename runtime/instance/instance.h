@@ -63,10 +63,11 @@ struct gk_block_state {
     uint64_t bound_epoch;      /* of the scalars that the varying ops have */
     uint64_t checked_epoch;    /* of the last settings found fit to run; the caller's thread's */
     uint32_t entry;            /* the block that it is in, or is */
+    uint32_t first_guard;      /* its first op that is a check or holds one, or GKP_NONE */
+    bool follows_check;        /* a check may have been made by the time that it begins */
     /* Of an entry and all its bodies: */
     bool has_control;
-    bool may_fail_late; /* after it has gone to the driver */
-    bool may_wait;      /* the host waits for the GPU while it issues a run */
+    bool is_cancellable; /* its graph begins with a guard */
 };
 
 /* A graph has a node even for a call in a body that the scalars keep the run out of. */
@@ -85,6 +86,12 @@ struct gk_piece;
 struct gk_run;
 struct gk_flight;
 
+#define GK_NEED_INSTANCE(instance, others)                               \
+    do {                                                                 \
+        GK_NEED((instance) && (others));                                 \
+        GK_TRY(gk_check_generation((instance)->generation, "instance")); \
+    } while (0)
+
 struct gkrt_instance {
     gkrt_plan *plan;
     const struct gkp_target *target;
@@ -97,6 +104,7 @@ struct gkrt_instance {
     char reason[GK_MESSAGE_SIZE];
     struct gk_stream *stream;
     struct gk_sequence sequence;
+    unsigned generation;
 
     /* Each run in flight has a lane, which is an instance that borrows the first one's memory. */
     gkrt_instance *lanes[GKP_MAX_IN_FLIGHT]; /* of the first, which is the caller's */
@@ -127,6 +135,8 @@ struct gkrt_instance {
     _Atomic uint64_t patched_ops, programmatic_edges, built_graphs, host_tests;
 
     bool has_conditionals; /* a graph can hold loops and branches */
+    bool has_guards;       /* a graph can skip what follows a failed check */
+    bool drives_host_ops;  /* the thread that issues a run on a GPU calls its host ops itself */
     struct gk_piece *pieces;
     uint32_t piece_count;
     uint32_t *piece_of; /* by op; a body within a piece belongs to that piece */
@@ -135,7 +145,8 @@ struct gkrt_instance {
     atomic_bool run_has_failed;
     struct gk_failure run_failure;
     struct gk_mailbox *mailbox;
-    void *failure_flag; /* a u32 on the device, if the plan has checks */
+    void *failure_flag;    /* a u32 on the device, which guards and loops read; or NULL */
+    bool has_unseen_check; /* the host has not looked at the mailbox since it issued one */
 
     struct gk_bound_function *functions; /* by op; NULL if the plan has none */
     struct gk_call_state *calls;         /* by op */
@@ -166,6 +177,11 @@ struct gk_replayer {
     void (*patch)(gkrt_instance *instance, struct gk_op_list changed);
     /* Replays a piece, which is a cut only if it is no loop or branch. A failure ends the run. */
     gkrt_status (*run)(const struct gk_run *run, const struct gk_piece *piece);
+    /* Optional. Before a run of the entry: unless it sets `*admission` to NULL, the device asks
+     * there whether the job is cancelled, and sets the failure flag if so. The run is then a graph.
+     */
+    gkrt_status (*admit)(struct gk_run *run, uint32_t entry, uint64_t job,
+                         struct gk_admission **admission);
 
     /* The rest wait until their work is done. */
     gkrt_status (*upload)(gkrt_instance *instance, void *to, const void *from, size_t bytes);
@@ -261,7 +277,8 @@ gkrt_status gk_run_function(const gkrt_instance *instance, const struct gkp_op *
 /* runs.c */
 /* Finds an entry's block, and checks the settings for it. */
 gkrt_status gk_prepare_entry(gkrt_instance *instance, const char *entry, uint32_t *block);
-/* Waits for the instance's jobs, and for this thread's current stream if it is at the same site. */
+/* Waits for the instance's jobs, for this thread's current stream if it is at the same site, and
+ * for CUDA's default streams. */
 gkrt_status gk_quiesce(gkrt_instance *instance);
 /* Runs a block on the instance's stream, in the context, and waits for it. */
 gkrt_status gk_run_block(gkrt_instance *instance, struct gk_settings settings, uint32_t block);

@@ -38,14 +38,21 @@ static void take_apart(gkrt_instance *instance)
     *instance = (gkrt_instance){.plan = instance->plan, .options = instance->options};
 }
 
+/* Runs in flight cannot lead the per-thread default stream, so the driver itself must order them
+ * with the legacy one. */
+static gkrt_status open_lane_stream(gkrt_instance *lane, int device)
+{
+    unsigned flags = lane->target->in_flight > 1 ? GKRT_STREAM_BLOCKING : 0;
+    return gk_open_own_stream(device, lane->options.context, flags, &lane->stream);
+}
+
 static gkrt_status start_lane(gkrt_instance *lane)
 {
-    /* Runs in flight wait for each other's events, so they must reach the driver in order. */
-    lane->stream->holds_back = lane->target->in_flight == 1;
+    for (uint32_t i = 1; i < GKP_MAX_DEVICES; i++)
+        if (lane->places[i].site.backend)
+            GK_TRY(gk_add_partner(lane->stream, lane->places[i].site.device, NULL));
     GK_TRY(gk_bind_arguments(lane));
     GK_TRY(gk_open_functions(lane));
-    /* A capture on the worker's thread would fail the application's cudaDeviceSynchronize. */
-    lane->stream->is_never_full = lane->functions && lane->replay == GKRT_REPLAY_GRAPH;
     GK_TRY(gk_open_flight(lane));
     return lane->backend->replayer->start(lane);
 }
@@ -69,7 +76,7 @@ static gkrt_status add_lane(gkrt_instance *first, uint32_t number)
                             .homes = first->homes,
                             .addresses = first->addresses,
                             .supplied = first->supplied};
-    GK_TRY(gk_open_own_stream(site->device, first->options.context, &lane->stream));
+    GK_TRY(open_lane_stream(lane, site->device));
     return start_lane(lane);
 }
 
@@ -103,7 +110,7 @@ static gkrt_status furnish(gkrt_instance *instance)
     count_runs_in_flight(instance);
     GK_TRY(gk_open_places(instance));
     GK_TRY(gk_place_buffers(instance));
-    pthread_mutex_lock(&instance->plan->lock);
+    gk_lock_plan(instance->plan);
     gkrt_status status = move_in(instance);
     pthread_mutex_unlock(&instance->plan->lock);
     return status;
@@ -121,8 +128,7 @@ static gkrt_status try_backend(gkrt_instance *instance, bool cuda)
     instance->replay = options->replay > GKRT_REPLAY_GRAPH ? options->replay
                        : cuda && as_graph                  ? GKRT_REPLAY_GRAPH
                                                            : GKRT_REPLAY_STREAMS;
-    GK_TRY(gk_open_own_stream(cuda ? (int)options->device : GKRT_DEVICE_HOST, options->context,
-                              &instance->stream));
+    GK_TRY(open_lane_stream(instance, cuda ? (int)options->device : GKRT_DEVICE_HOST));
     instance->backend = instance->stream->site.backend;
     return GK_AT(&instance->stream->site, furnish(instance));
 }
@@ -207,13 +213,28 @@ gkrt_status gkrt_instance_create(gkrt_plan *plan, const gkrt_options *given,
     gk_restore_error(&earlier);
     TAILQ_INIT(&made->sequence.jobs);
     gk_init_condition(&made->sequence.progress);
+    made->generation = gk_generation();
     gk_plan_retain(plan);
     *instance = made;
     return GKRT_OK;
 }
 
+/* Its threads are gone, and the state of its libraries and of CUDA is the parent's to end. So only
+ * the host's large allocations are given back. */
+static void abandon_inherited(gkrt_instance *instance)
+{
+    if (!instance->backend->queues)
+        gk_release_buffers(instance);
+    gkrt_plan_close(instance->plan);
+    free(instance);
+}
+
 void gkrt_instance_destroy(gkrt_instance *instance)
 {
+    if (instance && gk_is_inherited(instance->generation)) {
+        abandon_inherited(instance);
+        return;
+    }
     /* Inside a callback the wait is refused, and leaking is the lesser harm. */
     if (!instance || gk_await_sequence(&instance->sequence, true) != GKRT_OK)
         return;
@@ -226,7 +247,7 @@ void gkrt_instance_destroy(gkrt_instance *instance)
 
 gkrt_status gkrt_instance_describe(const gkrt_instance *instance, gkrt_instance_info *info)
 {
-    GK_NEED(instance);
+    GK_NEED_INSTANCE(instance, true);
     GK_NEED_ROOM(info);
     *info = (gkrt_instance_info){.size = sizeof *info,
                                  .backend = instance->backend->identity,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime/instance/instance.h"
+#include "runtime/plan/slabs.h"
 
 static bool uses_allocator(const gkrt_instance *instance, uint32_t place)
 {
@@ -45,42 +46,32 @@ void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *m
     *memory = (struct gk_memory){0};
 }
 
-struct slab {
-    uint64_t size, alignment;
-};
-
-static bool belongs_in_slab(const gkrt_instance *instance, const struct gkp_buffer *buffer,
-                            const struct gk_residence *shared)
+/* Adds a group's buffers at a place to the slab. Without `start` it only measures. */
+static struct gk_slab lay_out_group(gkrt_instance *instance, uint32_t place, enum gk_group group,
+                                    struct gk_slab slab, char *start)
 {
-    const struct gkp_tensor *tensor = &instance->plan->tensors.at[buffer->tensor];
-    if (tensor->kind == GKRT_KIND_CONST)
-        return shared && tensor->storage != GKRT_STORAGE_SUPPLIED;
-    return !shared && (tensor->kind == GKRT_KIND_STATE ||
-                       !(instance->options.flags & GKRT_INSTANCE_CALLER_BINDS));
-}
-
-/* Lays a place's tensors end to end, or with a residence its constants. Without `start` it only
- * measures. */
-static struct slab lay_out(gkrt_instance *instance, uint32_t place,
-                           const struct gk_residence *shared, char *start)
-{
-    struct slab slab = {0, 1};
+    const struct gk_residence *shared = instance->places[place].residence;
     for (uint32_t i = instance->target->buffers.first; i < gk_end(instance->target->buffers); i++) {
         const struct gkp_buffer *buffer = &instance->plan->buffers.at[i];
-        if (slab.size > GKP_MAX_BYTES || buffer->tensor == GKP_NONE || buffer->size == 0 ||
-            buffer->place != place || !belongs_in_slab(instance, buffer, shared))
+        if (buffer->place != place || gk_group_of(instance->plan, buffer) != group)
             continue;
-        if (shared && gk_is_used_in_place(shared, buffer->tensor)) {
+        if (group == GK_CONSTANT_GROUP && gk_is_used_in_place(shared, buffer->tensor)) {
             instance->addresses[i] = (char *)shared->values[buffer->tensor];
             continue;
         }
-        slab.size = gk_align_up(slab.size, buffer->alignment);
+        uint64_t offset = gk_add_to_slab(&slab, buffer);
         if (start)
-            instance->addresses[i] = start + slab.size;
-        slab.size += buffer->size;
-        slab.alignment = buffer->alignment > slab.alignment ? buffer->alignment : slab.alignment;
+            instance->addresses[i] = start + offset;
     }
     return slab;
+}
+
+static struct gk_slab lay_out_tensors(gkrt_instance *instance, uint32_t place, char *start)
+{
+    struct gk_slab state = lay_out_group(instance, place, GK_STATE_GROUP, GK_EMPTY_SLAB, start);
+    return instance->options.flags & GKRT_INSTANCE_CALLER_BINDS
+               ? state
+               : lay_out_group(instance, place, GK_IO_GROUP, state, start);
 }
 
 static gkrt_status place_arena(gkrt_instance *instance, const struct gkp_arena *arena)
@@ -123,9 +114,9 @@ gkrt_status gk_place_buffers(gkrt_instance *instance)
         uint32_t place = plan->arenas.at[i].place;
         struct gk_memory *tensors = &instance->places[place].tensors;
         GK_TRY(place_arena(instance, &plan->arenas.at[i]));
-        struct slab own = lay_out(instance, place, NULL, NULL);
+        struct gk_slab own = lay_out_tensors(instance, place, NULL);
         GK_TRY(gk_allocate_for(instance, place, own.size, own.alignment, tensors));
-        lay_out(instance, place, NULL, tensors->start);
+        lay_out_tensors(instance, place, tensors->start);
     }
     return GKRT_OK;
 }
@@ -134,10 +125,11 @@ gkrt_status gk_place_constants(gkrt_instance *instance, struct gk_residence *r)
 {
     if (!r->constants_loaded)
         GK_TRY(gk_find_constants(instance, r));
-    struct slab constants = lay_out(instance, r->place, r, NULL);
+    struct gk_slab constants =
+        lay_out_group(instance, r->place, GK_CONSTANT_GROUP, GK_EMPTY_SLAB, NULL);
     if (!r->constants.allocation)
         GK_TRY(gk_take_memory(&r->site, constants.size, constants.alignment, &r->constants));
-    lay_out(instance, r->place, r, r->constants.start);
+    lay_out_group(instance, r->place, GK_CONSTANT_GROUP, GK_EMPTY_SLAB, r->constants.start);
     return GKRT_OK;
 }
 
@@ -147,7 +139,7 @@ gkrt_status gk_initialise_buffers(gkrt_instance *instance)
         const struct gk_place *place = &instance->places[i];
         if (place->tensors.start && !place->tensors.is_zeros)
             GK_TRY(gk_clear_at(instance, i, place->tensors.start,
-                               lay_out(instance, i, NULL, NULL).size));
+                               lay_out_tensors(instance, i, NULL).size));
         if (place->residence && !place->residence->constants_loaded)
             GK_TRY(gk_load_constants(instance, place->residence));
         /* A function's setup may have enqueued work on any of the instance's streams. */

@@ -55,6 +55,8 @@ bool gk_hold_pinned(const gkrt_instance *instance, void *memory, size_t bytes)
 
 void gk_unpin_all(const gkrt_instance *instance)
 {
+    if (!instance->backend || !instance->backend->queues)
+        return;
     pthread_mutex_lock(&lock);
     for (struct pin **link = &pins, *pin; (pin = *link);) {
         if (pin->holder != instance) {

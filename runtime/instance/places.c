@@ -89,7 +89,7 @@ gkrt_status gk_join_residences(gkrt_instance *instance)
 
 static void leave_residence(gkrt_plan *plan, struct gk_residence *r)
 {
-    pthread_mutex_lock(&plan->lock);
+    gk_lock_plan(plan);
     if (--r->users == 0) {
         struct gk_residence **link = &plan->residences;
         while (*link != r)

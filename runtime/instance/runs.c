@@ -12,14 +12,23 @@ gkrt_status gk_prepare_entry(gkrt_instance *instance, const char *entry, uint32_
     return gk_check_settings(instance, found->block);
 }
 
-gkrt_status gk_quiesce(gkrt_instance *instance)
+/* The instance's stream then has nothing before it but CUDA's default streams. */
+static gkrt_status line_up(gkrt_instance *instance)
 {
     struct gk_stream *stream;
     GK_TRY(gk_may_wait());
     GK_TRY(gk_choose_stream(0, instance->stream, &stream));
     gkrt_status status = stream != instance->stream ? gk_drain_stream(stream) : GKRT_OK;
     gk_drop(stream);
-    return status == GKRT_OK ? gk_await_sequence(&instance->sequence, false) : status;
+    GK_TRY(status);
+    GK_TRY(gk_await_sequence(&instance->sequence, false));
+    return gk_follow_default_streams(instance->stream);
+}
+
+gkrt_status gk_quiesce(gkrt_instance *instance)
+{
+    GK_TRY(line_up(instance));
+    return GK_AT(&instance->stream->site, gk_finish(instance->backend, instance->stream->native));
 }
 
 static gkrt_status play_entry(const struct gk_run *run, uint64_t epoch, struct gk_staging *staging)
@@ -52,9 +61,9 @@ gkrt_status gk_run_block(gkrt_instance *instance, struct gk_settings settings, u
 gkrt_status gkrt_run(gkrt_instance *instance, const char *entry)
 {
     uint32_t block;
-    GK_NEED(instance);
+    GK_NEED_INSTANCE(instance, true);
     GK_TRY(gk_prepare_entry(instance, entry, &block));
-    GK_TRY(gk_quiesce(instance));
+    GK_TRY(line_up(instance));
     return GK_AT(&instance->residence->site, gk_run_block(instance, instance->settings, block));
 }
 
@@ -70,9 +79,6 @@ gkrt_status gk_submit_for(gkrt_instance *instance, const gkrt_instance *lane, st
         gk_abandon_job(job);
         return status;
     }
-    /* The driver is given the instance's jobs in order, so those held back go first. */
-    if (stream != lane->stream && instance->backend->queues)
-        gk_feed(instance->stream, GK_ALL_HELD);
     job->sequence = &instance->sequence;
     job->number = instance->sequence.count;
     status = gk_submit(stream, job, &submit, handle);
@@ -113,6 +119,25 @@ static void collect_failure(void *payload)
         gk_note_failure(&queued->failure, status, gkrt_last_error());
 }
 
+/* Being cancellable costs a run some microseconds, so that is kept for jobs with a long wait ahead.
+ */
+static gkrt_status offer_cancelling(struct gk_run *run, struct gk_job *job,
+                                    struct queued_run *queued)
+{
+    enum { LEAST_AHEAD = 16, MOST_AHEAD = GK_ADMISSIONS - 1 };
+    gkrt_instance *lane = run->instance;
+    if (!lane->backend->replayer->admit || !job->object.handle || job->stream != lane->stream ||
+        lane->flight)
+        return GKRT_OK;
+    uint64_t ahead = gk_count_jobs_ahead(job);
+    if (ahead < LEAST_AHEAD || ahead > MOST_AHEAD || gk_has_stages(&queued->staging))
+        return GKRT_OK;
+    GK_TRY(
+        lane->backend->replayer->admit(run, queued->staging.entry, job->number, &job->admission));
+    run->is_admitted = job->admission;
+    return GKRT_OK;
+}
+
 static gkrt_status perform_run(struct gk_job *job)
 {
     struct queued_run *queued = (void *)job->payload;
@@ -121,10 +146,13 @@ static gkrt_status perform_run(struct gk_job *job)
     if (job->capturing)
         return capture_run(&run, queued);
     run.job = lane->flight ? job : NULL;
+    GK_TRY(offer_cancelling(&run, job, queued));
     gkrt_status status = start_entry(&run, queued->epoch, &queued->staging);
     if (!lane->backend->queues)
         return status;
-    if (status == GKRT_OK && lane->blocks[queued->staging.entry].may_fail_late)
+    /* The driver may have refused the guard just now. */
+    job->admission = lane->has_guards ? job->admission : NULL;
+    if (status == GKRT_OK && lane->has_unseen_check)
         status = lane->backend->queues->call(run.stream, collect_failure, queued);
     if (status == GKRT_OK)
         return GKRT_OK;
@@ -139,13 +167,10 @@ static gkrt_status conclude_run(struct gk_job *job)
     return gk_take_failure(&((struct queued_run *)(void *)job->payload)->failure);
 }
 
-gkrt_status gkrt_enqueue(gkrt_instance *instance, const char *entry, const gkrt_job_options *submit,
-                         gkrt_job *handle)
+static gkrt_status enqueue(gkrt_instance *instance, const char *entry,
+                           const gkrt_job_options *submit, gkrt_job *handle, bool may_overlap)
 {
     uint32_t block;
-    if (handle)
-        *handle = 0;
-    GK_NEED(instance);
     GK_TRY(gk_prepare_entry(instance, entry, &block));
     size_t settings_size = instance->plan->tensors.count * sizeof(union gk_slot);
     struct gk_job *job = gk_new_job(sizeof(struct queued_run) + settings_size);
@@ -158,7 +183,7 @@ gkrt_status gkrt_enqueue(gkrt_instance *instance, const char *entry, const gkrt_
     memcpy(run->tensors, instance->settings.tensors, settings_size);
     job->perform = perform_run;
     job->conclude = conclude_run;
-    job->may_wait = instance->blocks[block].may_wait;
+    job->overlaps_next = may_overlap && lane->flight;
     gkrt_status status =
         gk_submit_for(instance, instance->lanes[instance->sequence.count % instance->lane_streams],
                       job, submit, handle);
@@ -166,9 +191,27 @@ gkrt_status gkrt_enqueue(gkrt_instance *instance, const char *entry, const gkrt_
     return status;
 }
 
+gkrt_status gkrt_enqueue(gkrt_instance *instance, const char *entry, const gkrt_job_options *submit,
+                         gkrt_job *handle)
+{
+    if (handle)
+        *handle = 0;
+    GK_NEED_INSTANCE(instance, true);
+    return enqueue(instance, entry, submit, handle, true);
+}
+
+gkrt_status gkrt_enqueue_per_thread(gkrt_instance *instance, const char *entry,
+                                    const gkrt_job_options *submit, gkrt_job *handle)
+{
+    if (handle)
+        *handle = 0;
+    GK_NEED_INSTANCE(instance, true);
+    return enqueue(instance, entry, submit, handle, false);
+}
+
 gkrt_status gkrt_instance_synchronize(gkrt_instance *instance)
 {
-    GK_NEED(instance);
+    GK_NEED_INSTANCE(instance, true);
     GK_TRY(gk_may_wait());
     GK_TRY(gk_await_sequence(&instance->sequence, true));
     GK_TRY(gk_take_failure(&instance->sequence.failure));

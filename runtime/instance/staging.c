@@ -46,6 +46,14 @@ static bool is_staged(const struct gk_staging *s, size_t index, bool inwards)
            gk_entry_uses(s->lane, s->entry, index);
 }
 
+bool gk_has_stages(const struct gk_staging *s)
+{
+    for (size_t i = 0; s->has_stages && i < s->lane->plan->tensors.count; i++)
+        if (is_staged(s, i, true) || is_staged(s, i, false))
+            return true;
+    return false;
+}
+
 static void copy_on_host(const struct gk_staging *s, bool inwards)
 {
     for (size_t i = 0; i < s->lane->plan->tensors.count; i++) {
@@ -61,9 +69,12 @@ static void copy_inwards(void *staging)
     copy_on_host(staging, true);
 }
 
+/* After a failed check, the stage of an output holds what an earlier run left there. */
 static void copy_outwards(void *staging)
 {
-    copy_on_host(staging, false);
+    const struct gk_mailbox *mailbox = ((const struct gk_staging *)staging)->lane->mailbox;
+    if (!mailbox || !mailbox->own.op)
+        copy_on_host(staging, false);
 }
 
 gkrt_status gk_stage(const struct gk_run *run, struct gk_staging *s, bool inwards)

@@ -43,7 +43,7 @@ gkrt_status gkrt_write(gkrt_instance *instance, const char *name, const void *da
 {
     size_t index;
     void *address;
-    GK_NEED(instance && name && (data || bytes == 0));
+    GK_NEED_INSTANCE(instance, name && (data || bytes == 0));
     GK_TRY(find_whole(instance, name, bytes, &index));
     bool supplied = instance->plan->tensors.at[index].storage == GKRT_STORAGE_SUPPLIED;
     GK_TRY(supplied ? GKRT_OK : check_writable(instance, index));
@@ -70,7 +70,7 @@ gkrt_status gkrt_read(gkrt_instance *instance, const char *name, void *data, siz
 {
     size_t index;
     void *address;
-    GK_NEED(instance && name && (data || bytes == 0));
+    GK_NEED_INSTANCE(instance, name && (data || bytes == 0));
     GK_TRY(find_whole(instance, name, bytes, &index));
     if (bytes == 0)
         return GKRT_OK;
@@ -87,7 +87,7 @@ gkrt_status gkrt_read(gkrt_instance *instance, const char *name, void *data, siz
 gkrt_status gkrt_reset(gkrt_instance *instance, const char *name)
 {
     size_t first = 0;
-    GK_NEED(instance);
+    GK_NEED_INSTANCE(instance, true);
     if (name) {
         GK_TRY(gk_find_tensor_index(instance, name, &first));
         if (instance->plan->tensors.at[first].kind != GKRT_KIND_STATE)
@@ -168,7 +168,7 @@ gkrt_status gkrt_upload(gkrt_instance *instance, const char *name, gkrt_pinned f
 {
     if (job)
         *job = 0;
-    GK_NEED(instance && name);
+    GK_NEED_INSTANCE(instance, name);
     return enqueue_copy(instance, name, from, offset, true, submit, job);
 }
 
@@ -177,6 +177,6 @@ gkrt_status gkrt_download(gkrt_instance *instance, const char *name, gkrt_pinned
 {
     if (job)
         *job = 0;
-    GK_NEED(instance && name);
+    GK_NEED_INSTANCE(instance, name);
     return enqueue_copy(instance, name, to, offset, false, submit, job);
 }

@@ -14,6 +14,7 @@ void gkrt_kernel_close(gkrt_kernel *kernel)
 gkrt_status gkrt_kernel_describe(const gkrt_kernel *kernel, gkrt_kernel_info *info)
 {
     GK_NEED(kernel);
+    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
     GK_NEED_ROOM(info);
     const struct gk_signature *signature = kernel->signature;
     const struct gk_symbol *symbol = kernel->symbol;
@@ -70,6 +71,7 @@ static gkrt_status set_signature(gkrt_kernel *kernel, const gkrt_type *types, si
 gkrt_status gkrt_kernel_declare(gkrt_kernel *kernel, const gkrt_type *types, size_t count)
 {
     GK_NEED(kernel && (types || count == 0));
+    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
     for (size_t i = 0; i < count; i++)
         if ((unsigned)types[i] >= GK_TYPE_COUNT && types[i] != GKRT_POINTER)
             return GK_FAIL(GKRT_BAD_ARGUMENT, "the type of parameter %zu is out of range", i);
@@ -87,6 +89,7 @@ gkrt_status gkrt_kernel_parameter(const gkrt_kernel *kernel, size_t index, size_
                                   size_t *bytes)
 {
     GK_NEED(kernel && offset && bytes);
+    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
     const struct gk_signature *signature = kernel->signature;
     if (!signature && kernel->library->backend->gpus)
         return GK_FAIL(GKRT_UNSUPPORTED, "a kernel's parameters need a driver of CUDA 12.4");
@@ -126,6 +129,7 @@ gkrt_status gkrt_kernel_get_attribute(gkrt_kernel *kernel, int device,
 {
     struct gk_stream *stream;
     GK_NEED(kernel && value);
+    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
     GK_TRY(check_attribute(attribute));
     GK_TRY(gk_find_outpost(kernel->library, device, &stream));
     const struct gk_site *site = &stream->site;
@@ -164,6 +168,7 @@ gkrt_status gkrt_kernel_set_attribute(gkrt_kernel *kernel, int device,
     static const int ranges[][2] = {{0, INT32_MAX}, {-1, 100}, {0, 1}, {0, GKRT_CACHE_EQUAL}};
     struct gk_stream *stream;
     GK_NEED(kernel);
+    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
     GK_TRY(check_attribute(attribute));
     if (!is_writable(attribute))
         return GK_FAIL(GKRT_BAD_ARGUMENT, "attribute %d cannot be set", (int)attribute);
@@ -182,6 +187,7 @@ gkrt_status gkrt_kernel_function(gkrt_kernel *kernel, void *context, void **func
 {
     struct gk_stream *stream;
     GK_NEED(kernel && function);
+    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
     const struct gk_backend *backend = kernel->library->backend;
     if (!backend->gpus && context)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "a host kernel has no contexts");

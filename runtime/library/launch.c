@@ -89,6 +89,7 @@ gkrt_status gkrt_kernel_run(gkrt_kernel *kernel, const gkrt_launch *launch, void
 {
     struct gk_call call;
     GK_NEED(kernel);
+    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
     GK_TRY(gk_prepare_call(kernel, launch, arguments, 0, &call));
     gkrt_status status = gk_drain_stream(call.stream);
     if (status == GKRT_OK)
@@ -144,6 +145,7 @@ gkrt_status gkrt_kernel_enqueue(gkrt_kernel *kernel, const gkrt_launch *launch,
     if (handle)
         *handle = 0;
     GK_NEED(kernel);
+    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
     GK_TAKE(given, submit);
     GK_TRY(gk_prepare_call(kernel, launch, arguments, submit.stream, &call));
     gkrt_status status = submit_call(&call, &submit, handle);

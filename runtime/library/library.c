@@ -24,7 +24,7 @@ static gkrt_status add_outpost(gkrt_library *library, int device)
     struct gk_outpost *outpost = calloc(1, sizeof *outpost);
     if (!outpost)
         return GK_OUT_OF_MEMORY();
-    gkrt_status status = gk_open_own_stream(device, NULL, &outpost->stream);
+    gkrt_status status = gk_open_own_stream(device, NULL, 0, &outpost->stream);
     if (status != GKRT_OK) {
         free(outpost);
         return status;
@@ -86,6 +86,7 @@ static gkrt_status open_image(const char *path, unsigned char *bytes, size_t siz
     bytes[size] = '\0';
     if (made) {
         atomic_init(&made->references, 1);
+        made->generation = gk_generation();
         pthread_mutex_init(&made->lock, NULL);
         made->file = -1;
         status = furnish(made, path, (struct gk_image){.bytes = bytes, .size = size});
@@ -134,7 +135,9 @@ gkrt_status gkrt_library_open_memory(const void *data, size_t size, gkrt_library
 
 void gkrt_library_close(gkrt_library *library)
 {
-    if (!library || atomic_fetch_sub(&library->references, 1) > 1)
+    /* In a forked child its streams have no threads, and its code is the parent's to unload. */
+    if (!library || gk_is_inherited(library->generation) ||
+        atomic_fetch_sub(&library->references, 1) > 1)
         return;
     if (library->outposts)
         GK_CLEAN_UP_AT(&library->outposts->stream->site, library->backend->loader->unload(library));
@@ -158,6 +161,7 @@ void gkrt_library_close(gkrt_library *library)
 gkrt_status gkrt_library_describe(const gkrt_library *library, gkrt_library_info *info)
 {
     GK_NEED(library);
+    GK_TRY(gk_check_generation(library->generation, "library"));
     GK_NEED_ROOM(info);
     *info = (gkrt_library_info){sizeof *info, library->backend->identity, library->functions.count,
                                 library->globals.count, library->native};
@@ -169,6 +173,7 @@ gkrt_status gkrt_library_kernel(gkrt_library *library, size_t index, gkrt_kernel
     if (kernel)
         *kernel = NULL;
     GK_NEED(library && kernel);
+    GK_TRY(gk_check_generation(library->generation, "library"));
     GK_TRY(gk_check_index(index, library->functions.count, "kernel"));
     gkrt_kernel *found = &library->kernels[index];
     pthread_mutex_lock(&library->lock);
@@ -188,6 +193,7 @@ gkrt_status gkrt_library_find_kernel(gkrt_library *library, const char *name, gk
     if (kernel)
         *kernel = NULL;
     GK_NEED(library && name && kernel);
+    GK_TRY(gk_check_generation(library->generation, "library"));
     GK_TRY(gk_find_symbol(&library->functions, name, "kernel", &index));
     return gkrt_library_kernel(library, index, kernel);
 }
@@ -195,6 +201,7 @@ gkrt_status gkrt_library_find_kernel(gkrt_library *library, const char *name, gk
 gkrt_status gkrt_library_global(const gkrt_library *library, size_t index, const char **symbol)
 {
     GK_NEED(library && symbol);
+    GK_TRY(gk_check_generation(library->generation, "library"));
     GK_TRY(gk_check_index(index, library->globals.count, "global"));
     *symbol = library->globals.items[index].symbol;
     return GKRT_OK;
@@ -206,6 +213,7 @@ gkrt_status gkrt_library_find_global(gkrt_library *library, const char *name, in
     struct gk_stream *stream;
     size_t index, size = 0;
     GK_NEED(library && name && memory);
+    GK_TRY(gk_check_generation(library->generation, "library"));
     GK_TRY(gk_find_outpost(library, device, &stream));
     struct gk_message earlier = gk_keep_error();
     gkrt_status listed = gk_find_symbol(&library->globals, name, "global", &index);

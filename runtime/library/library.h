@@ -5,6 +5,7 @@
 #include "runtime/device/queue.h"
 #include "runtime/device/stopwatch.h"
 #include "runtime/library/symbols.h"
+#include "runtime/system.h"
 
 enum { GK_MAX_HOST_PARAMETERS = 64 };
 
@@ -43,6 +44,7 @@ struct gk_outpost {
 
 struct gkrt_library {
     atomic_uint references;
+    unsigned generation;
     const struct gk_backend *backend;
     void *native;
     int file; /* the descriptor that a shared object was loaded through, or -1 */

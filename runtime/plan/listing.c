@@ -1,5 +1,6 @@
 /* What an application can ask about a plan. */
 #include "runtime/checks.h"
+#include "runtime/plan/slabs.h"
 #include "runtime/plan/timeline.h"
 
 static gkrt_status choose_target(const gkrt_plan *plan, gkrt_backend backend,
@@ -17,6 +18,19 @@ static gkrt_status choose_target(const gkrt_plan *plan, gkrt_backend backend,
 static size_t add_without_wrapping(size_t a, size_t b)
 {
     return a + b < a ? SIZE_MAX : a + b;
+}
+
+struct place_bytes {
+    uint64_t state, state_and_io, constants;
+};
+
+static struct place_bytes measure_place(const gkrt_plan *plan, const struct gkp_target *target,
+                                        uint32_t place)
+{
+    struct gk_slab state = gk_add_group(plan, target, place, GK_STATE_GROUP, GK_EMPTY_SLAB);
+    return (struct place_bytes){
+        state.size, gk_add_group(plan, target, place, GK_IO_GROUP, state).size,
+        gk_add_group(plan, target, place, GK_CONSTANT_GROUP, GK_EMPTY_SLAB).size};
 }
 
 gkrt_status gkrt_plan_describe(const gkrt_plan *plan, gkrt_backend backend, gkrt_plan_info *info)
@@ -37,13 +51,12 @@ gkrt_status gkrt_plan_describe(const gkrt_plan *plan, gkrt_backend backend, gkrt
                              .arena_alignment = arena->alignment,
                              .place_count = target->arenas.count,
                              .in_flight = target->in_flight};
-    for (const struct gkp_tensor *t = plan->tensors.at; t < plan->tensors.at + plan->tensors.count;
-         t++) {
-        size_t *sum = t->kind == GKRT_KIND_CONST   ? &info->constant_bytes
-                      : t->kind == GKRT_KIND_STATE ? &info->state_bytes
-                                                   : &info->io_bytes;
-        *sum = add_without_wrapping(
-            *sum, t->kind == GKRT_KIND_SCALAR || t->storage == GKRT_STORAGE_SUPPLIED ? 0 : t->size);
+    for (uint32_t i = target->arenas.first; i < gk_end(target->arenas); i++) {
+        struct place_bytes bytes = measure_place(plan, target, plan->arenas.at[i].place);
+        info->state_bytes += bytes.state;
+        info->io_bytes += bytes.state_and_io - bytes.state;
+        if (bytes.constants > info->constant_bytes)
+            info->constant_bytes = bytes.constants;
     }
     return GKRT_OK;
 }
@@ -57,17 +70,14 @@ gkrt_status gkrt_plan_place(const gkrt_plan *plan, gkrt_backend backend, size_t 
     GK_TRY(choose_target(plan, backend, &target));
     GK_TRY(gk_check_index(index, target->arenas.count, "place"));
     const struct gkp_arena *arena = &plan->arenas.at[target->arenas.first + index];
-    *info = (gkrt_place_info){sizeof *info, gk_public_place(target, arena->place),
-                              .arena_bytes = arena->size};
+    struct place_bytes bytes = measure_place(plan, target, arena->place);
+    *info = (gkrt_place_info){sizeof *info, gk_public_place(target, arena->place), arena->size,
+                              bytes.state_and_io, bytes.constants};
     for (uint32_t i = target->buffers.first; i < gk_end(target->buffers); i++) {
         const struct gkp_buffer *b = &plan->buffers.at[i];
-        if (b->tensor == GKP_NONE || b->place != arena->place)
-            continue;
-        const struct gkp_tensor *t = &plan->tensors.at[b->tensor];
-        size_t *sum = t->kind == GKRT_KIND_CONST && t->storage != GKRT_STORAGE_SUPPLIED
-                          ? &info->constant_bytes
-                          : &info->tensor_bytes;
-        *sum = add_without_wrapping(*sum, b->size);
+        if (b->tensor != GKP_NONE && b->place == arena->place &&
+            plan->tensors.at[b->tensor].storage == GKRT_STORAGE_SUPPLIED)
+            info->tensor_bytes = add_without_wrapping(info->tensor_bytes, b->size);
     }
     return GKRT_OK;
 }

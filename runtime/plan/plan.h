@@ -8,6 +8,7 @@
 
 #include "runtime/plan/format.h"
 #include "runtime/plan/number.h"
+#include "runtime/system.h"
 
 #define GK_SECTION_VIEW(kind, name, type, size) \
     struct {                                    \
@@ -25,7 +26,8 @@ struct gkrt_plan {
     uint32_t *parents;   /* by block: that op's block, or GKP_NONE */
     uint32_t *innermost; /* by expression: the highest loop variable in it, or GKP_NONE */
     atomic_uint references;
-    pthread_mutex_t lock; /* guards what follows */
+    atomic_uint lock_generation;
+    pthread_mutex_t lock; /* guards what follows; gk_lock_plan takes it */
     struct gk_residence *residences;
     struct gk_timeline *timelines; /* by block, each made when first asked for */
 };
@@ -34,6 +36,12 @@ struct gkrt_plan {
 gkrt_status gk_plan_adopt(void *bytes, size_t size, gkrt_plan **plan);
 uint64_t gk_hash(const void *bytes, size_t size);
 uint64_t gk_plan_checksum(const void *bytes, size_t size);
+
+static inline void gk_lock_plan(gkrt_plan *plan)
+{
+    if (gk_lock_across_forks(&plan->lock, &plan->lock_generation))
+        plan->residences = NULL;
+}
 
 const struct gkp_tensor *gk_find_tensor(const gkrt_plan *plan, const char *name);
 /* A scalar's range, or NULL. */

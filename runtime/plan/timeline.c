@@ -74,7 +74,7 @@ gkrt_status gk_find_timeline(const gkrt_plan *plan, uint32_t block,
                              const struct gk_timeline **timeline)
 {
     gkrt_plan *keeper = (gkrt_plan *)plan;
-    pthread_mutex_lock(&keeper->lock);
+    gk_lock_plan(keeper);
     if (!plan->timelines)
         keeper->timelines = calloc(plan->blocks.count, sizeof *plan->timelines);
     gkrt_status status = plan->timelines ? GKRT_OK : GK_OUT_OF_MEMORY();

@@ -80,7 +80,8 @@ static gkrt_status run_cut(void *context, size_t item)
     gkrt_instance *instance = r->instance;
     struct gk_run run = gk_plain_run(instance, instance->stream->native);
     uint32_t op = instance->plan->blocks.at[r->block].ops.first + (uint32_t)item;
-    return gk_finish_run(&run, gk_play_piece(&run, &(struct gk_piece){r->block, {op, 1}, 1, true}));
+    return gk_finish_run(
+        &run, gk_play_piece(&run, &(struct gk_piece){r->block, {op, 1}, 1, .is_cut = true}));
 }
 
 static gkrt_status time_ops(struct rehearsal *r, gkrt_timing *timings)
@@ -138,7 +139,7 @@ gkrt_status gkrt_profile(gkrt_instance *instance, const char *entry,
 {
     gkrt_profile_options options;
     struct rehearsal r = {instance, .options = &options, .device.size = sizeof r.device};
-    GK_NEED(instance && (run || ops));
+    GK_NEED_INSTANCE(instance, run || ops);
     GK_TAKE(given, options);
     GK_TRY(run ? gk_check_room(run->size, sizeof *run) : GKRT_OK);
     GK_TRY(gk_prepare_entry(instance, entry, &r.block));

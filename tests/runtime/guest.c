@@ -57,10 +57,11 @@ END_TEST
 START_TEST(only_blocking_streams_wait_for_the_legacy_stream)
 {
     struct rig rig = create_rig(GKRT_REPLAY_AUTO);
-    gkrt_stream legacy = wrap(NULL), blocking = create_stream(GKRT_STREAM_BLOCKING);
+    gkrt_stream legacy = wrap(NULL), blocking = create_stream(GKRT_STREAM_BLOCKING),
+                apart = create_stream(0);
     gkrt_job job;
     block_stream(rig.gate, legacy);
-    enqueue_step(&rig, 1, NULL, &job);
+    enqueue_step(&rig, 1, SUBMIT(.stream = apart), &job);
     complete(job);
     enqueue_step(&rig, 2, SUBMIT(.stream = blocking), &job);
     assert_held(job);
@@ -70,6 +71,7 @@ START_TEST(only_blocking_streams_wait_for_the_legacy_stream)
     ASSERT_OK(gkrt_stream_synchronize(legacy));
     ASSERT_OK(gkrt_stream_destroy(legacy));
     ASSERT_OK(gkrt_stream_destroy(blocking));
+    ASSERT_OK(gkrt_stream_destroy(apart));
     destroy_rig(&rig);
 }
 END_TEST

@@ -162,6 +162,34 @@ START_TEST(the_callers_allocator_provides_tensors_and_arena)
 }
 END_TEST
 
+START_TEST(an_instance_allocates_the_bytes_that_its_plan_describes)
+{
+    gkrt_plan *odd =
+        COMPILE("input u8 a[3]; state u8 b[1]; output u8 c[3]; state u32 d[70]; input u8 none[0];"
+                "inout u8 e[257]; t = a; b = t[:1]; c = t; d[:] = 1; e[:3] = t;",
+                _i ? "--align=8" : "--align=256");
+    gkrt_plan_info info = {.size = sizeof info};
+    gkrt_place_info place = {.size = sizeof place};
+    ASSERT_OK(gkrt_plan_describe(odd, GKRT_BACKEND_AUTO, &info));
+    ASSERT_OK(gkrt_plan_place(odd, GKRT_BACKEND_AUTO, 0, &place));
+    ck_assert_uint_eq(place.tensor_bytes, info.io_bytes + info.state_bytes);
+    for (int binds = 0; binds < 2; binds++) {
+        struct heap heap = {.start = new_buffer(HEAP_BYTES)};
+        gkrt_options options = platform_options();
+        gkrt_instance *instance;
+        options.allocate = take;
+        options.release = give_back;
+        options.user = &heap;
+        options.flags = binds ? GKRT_INSTANCE_CALLER_BINDS : 0;
+        ASSERT_OK(gkrt_instance_create(odd, &options, &instance));
+        ck_assert_uint_eq(heap.requested,
+                          info.arena_bytes + info.state_bytes + (binds ? 0 : info.io_bytes));
+        gkrt_instance_destroy(instance);
+    }
+    gkrt_plan_close(odd);
+}
+END_TEST
+
 START_TEST(the_callers_allocator_may_fail)
 {
     int nth = 1;
@@ -324,6 +352,7 @@ Suite *make_suite(void)
         tcase_add_test(tests, temporaries_live_in_the_callers_arena);
         tcase_add_test(tests, unsuitable_arenas_are_refused);
         tcase_add_test(tests, the_callers_allocator_provides_tensors_and_arena);
+        tcase_add_loop_test(tests, an_instance_allocates_the_bytes_that_its_plan_describes, 0, 2);
         tcase_add_test(tests, the_callers_allocator_may_fail);
         tcase_add_test(tests, the_callers_allocator_may_use_the_plan_and_its_other_instances);
         tcase_add_test(tests, half_an_allocator_is_refused);

@@ -313,8 +313,8 @@ static void queue_a_thousand(gkrt_replay replay, gkrt_stream stream)
     enum { RUNS = 1000 };
     struct rig rig = create_rig(replay);
     struct words x = create_words(RUNS * BINDING_STEP), y = create_words(RUNS * BINDING_STEP);
-    /* A named stream's jobs all go to the driver, whose queue would fill behind a gate. */
-    if (!stream)
+    /* A real driver's queue would fill behind a gate. */
+    if (!stream && platform != GPU)
         hold(&rig, NULL);
     for (uint32_t i = 0; i < RUNS; i++) {
         x.at[i * BINDING_STEP] = rig.x = 1000003 * i;

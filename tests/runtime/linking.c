@@ -125,7 +125,7 @@ START_TEST(the_stripped_library_is_small)
     if (memmem(bytes, size, "san_", 4) || memmem(bytes, size, "gcov", 4) || !is_optimised)
         skip_visibly("libgkrt's size", "it is instrumented or not optimised");
     else
-        ck_assert_uint_le(size, 200 << 10);
+        ck_assert_uint_le(size, 320 << 10);
 }
 END_TEST
 

@@ -38,6 +38,7 @@ runtime_tests = \
 	tests/runtime/control \
 	tests/runtime/control_captures \
 	tests/runtime/damaged_plans \
+	tests/runtime/default_streams \
 	tests/runtime/dependent_launch \
 	tests/runtime/dependent_races \
 	tests/runtime/devices \
@@ -47,9 +48,11 @@ runtime_tests = \
 	tests/runtime/function_waits \
 	tests/runtime/functions \
 	tests/runtime/gpu_code \
+	tests/runtime/guards \
 	tests/runtime/guest \
 	tests/runtime/handles \
 	tests/runtime/host_calls \
+	tests/runtime/host_ops \
 	tests/runtime/host_replay \
 	tests/runtime/huge \
 	tests/runtime/instance_memory \
@@ -63,6 +66,7 @@ runtime_tests = \
 	tests/runtime/memory_cache \
 	tests/runtime/pinned \
 	tests/runtime/places \
+	tests/runtime/processes \
 	tests/runtime/profiles \
 	tests/runtime/pytorch \
 	tests/runtime/races \

@@ -169,6 +169,8 @@ START_TEST(missing_edges_give_wrong_results)
     EACH_REPLAY(replay) {
         gkrt_instance *instance = instantiate(plan, replay);
         ck_assert_ptr_nonnull(find_difference(instance, &program, 1, run_without_edges));
+        /* Without edges, waiting for the run may have left work on its other streams. */
+        ASSERT_OK(gkrt_device_synchronize(0));
         gkrt_instance_destroy(instance);
     }
     gkrt_plan_close(plan);

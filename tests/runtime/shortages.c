@@ -114,7 +114,8 @@ static void sweep(gkrt_replay replay, bool of_driver, unsigned *threads_refused)
         }
         errors += status != GKRT_OK;
     }
-    ck_assert_uint_gt(errors, nth / 2);
+    /* Releases ignore a failure, and a graph with bodies or guards is built a second time. */
+    ck_assert_uint_gt(errors, nth / 3);
 }
 
 START_TEST(each_request_may_be_refused)

@@ -63,6 +63,7 @@ CUresult capture_work(CUstream stream, const struct work *work)
     }
     CUgraphNode node;
     TRY(add_node(&node, stream->capture, stream->tail.nodes, stream->tail.count, work));
+    node->is_green = stream->context->parent;
     set_nodes(&stream->tail, &node, 1);
     return CUDA_SUCCESS;
 }
@@ -81,7 +82,7 @@ CUresult capture_wait(CUstream stream, CUevent event)
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
 {
     CONTEXT_CALL();
-    EXPECT(is_usable(STREAM, stream) && !stream->capture);
+    EXPECT(stream && (stream = find_stream(stream)) && !stream->capture);
     stream->capture = acquire(GRAPH, sizeof *stream->capture);
     *stream->capture =
         (struct CUgraph_st){.origin = stream, .mode = mode, .capturer = pthread_self()};
@@ -105,11 +106,13 @@ static bool is_joined(CUgraph graph)
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *captured)
 {
     RELEASING_CALL();
-    EXPECT(is_usable(STREAM, stream) && stream->capture && stream->capture->origin == stream);
+    EXPECT((stream = find_stream(stream)) && stream->capture && stream->capture->origin == stream);
     CUgraph graph = stream->capture;
     /* The driver lets nodes that were added directly go unjoined, but they would race. */
     bool joined = !graph->is_spoiled && is_joined(graph), is_spoiled = graph->is_spoiled;
     graph->origin = NULL;
+    stream->capture = NULL;
+    stream->tail.count = 0;
     EACH_LIVE(entry, STREAM) {
         CUstream member = (CUstream)entry->start;
         if (member->capture == graph) {

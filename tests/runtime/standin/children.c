@@ -20,6 +20,7 @@ static CUresult describe_child(CUgraph graph, struct work *work)
     for (size_t i = 0; i < graph->count; i++) {
         child->works[i] = graph->nodes[i]->work;
         EXPECT(child->works[i].what == COPY || child->works[i].what == FILL);
+        EXPECT(!graph->nodes[i]->is_green);
     }
     *work = (struct work){.what = CHILD, .child = child};
     return CUDA_SUCCESS;
@@ -75,3 +76,26 @@ CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
                                       : CU_GRAPH_NODE_TYPE_MEMSET;
     return CUDA_SUCCESS;
 }
+
+/* A node's parameters are only ever read to be set again, so here they are just its address. */
+#define NODE_PARAMETERS(kind, Type, wanted)                                   \
+    CUresult cuGraph##kind##NodeGetParams(CUgraphNode node, Type *to)         \
+    {                                                                         \
+        CONTEXT_CALL();                                                       \
+        EXPECT(is_live(GRAPH, node->graph) && node->work.what == (wanted));   \
+        memcpy(memset(to, 0, sizeof *to), &node, sizeof(CUgraphNode));        \
+        return CUDA_SUCCESS;                                                  \
+    }                                                                         \
+    CUresult cuGraph##kind##NodeSetParams(CUgraphNode node, const Type *from) \
+    {                                                                         \
+        CONTEXT_CALL();                                                       \
+        EXPECT(memcmp(from, &node, sizeof(CUgraphNode)) == 0);                \
+        node->is_green = current_context()->parent;                           \
+        return CUDA_SUCCESS;                                                  \
+    }
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+NODE_PARAMETERS(Kernel, CUDA_KERNEL_NODE_PARAMS, LAUNCH)
+NODE_PARAMETERS(Memcpy, CUDA_MEMCPY3D, COPY)
+NODE_PARAMETERS(Memset, CUDA_MEMSET_NODE_PARAMS, FILL)
+/* NOLINTEND(bugprone-macro-parentheses) */

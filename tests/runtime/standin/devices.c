@@ -120,6 +120,15 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *retained, CUdevice device)
     return CUDA_SUCCESS;
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active)
+{
+    DEVICE_CALL();
+    EXPECT(is_device(device));
+    *flags = 0;
+    *is_active = primaries[device] != NULL;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDevicePrimaryCtxRelease(CUdevice device)
 {
     RELEASING_CALL();
@@ -146,6 +155,52 @@ CUresult cuCtxDestroy(CUcontext context)
     EXPECT(is_live(CONTEXT, context) && context->references == 0);
     depth -= context == current_context();
     release(CONTEXT, context);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetDevResource(CUdevice device, CUdevResource *resource, CUdevResourceType type)
+{
+    DEVICE_CALL();
+    EXPECT(is_device(device) && type == CU_DEV_RESOURCE_TYPE_SM);
+    *resource = (CUdevResource){.type = type, .sm.smCount = PROCESSORS};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *description, CUdevResource *resources,
+                                   unsigned count)
+{
+    DEVICE_CALL();
+    EXPECT(count == 1 && resources->sm.smCount == PROCESSORS);
+    *description = (CUdevResourceDesc)&standin;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGreenCtxCreate(CUgreenCtx *green, CUdevResourceDesc description, CUdevice device,
+                          unsigned flags)
+{
+    DEVICE_CALL();
+    EXPECT(description && is_device(device) && primaries[device] &&
+           flags == CU_GREEN_CTX_DEFAULT_STREAM);
+    REFUSE_IF(standin.has_no_green_contexts, CUDA_ERROR_NOT_SUPPORTED);
+    CUcontext context = new_context(device);
+    context->parent = primaries[device];
+    *green = (CUgreenCtx)context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxFromGreenCtx(CUcontext *context, CUgreenCtx green)
+{
+    DEVICE_CALL();
+    EXPECT(is_live(CONTEXT, green));
+    *context = (CUcontext)green;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGreenCtxDestroy(CUgreenCtx green)
+{
+    RELEASING_CALL();
+    EXPECT(is_live(CONTEXT, green) && is_live(CONTEXT, ((CUcontext)green)->parent));
+    release(CONTEXT, green);
     return CUDA_SUCCESS;
 }
 
@@ -197,7 +252,7 @@ CUresult cuCtxSynchronize(void)
     CUcontext context = current_context();
     EXPECT(is_live(CONTEXT, context));
     counts.context_synchronizations++;
-    size_t all = context->legacy.last;
+    size_t all = front_of(&context->legacy);
     EACH_LIVE(entry, STREAM) {
         CUstream stream = (CUstream)entry->start;
         if (stream->context != context)

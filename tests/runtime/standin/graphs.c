@@ -32,6 +32,8 @@ CUresult add_node(CUgraphNode *added, CUgraph graph, const CUgraphNode *after, s
     EXPECT(!graph->owner || (work->what != RECORD && work->what != CALL));
     REFUSE_IF(graph->owner && standin.picky_bodies && (work->what == COPY || work->what == FILL),
               CUDA_ERROR_NOT_SUPPORTED);
+    REFUSE_IF(graph->owner && standin.refuses_children_in_bodies && work->what == CHILD,
+              CUDA_ERROR_NOT_SUPPORTED);
     for (size_t i = 0; i < count; i++) {
         EXPECT(after[i] && after[i]->graph == graph);
         for (size_t k = 0; k < i; k++)

@@ -220,6 +220,12 @@ struct CUctx_st {
     unsigned references; /* to a primary context */
     CUcontext peer;
     struct CUstream_st legacy;
+    struct per_thread_stream {
+        struct per_thread_stream *next;
+        pthread_t thread;
+        struct CUstream_st stream;
+    } * per_thread;
+    CUcontext parent; /* of a green context */
 };
 
 bool is_device(CUdevice device);
@@ -296,6 +302,7 @@ struct CUgraphNode_st {
     size_t index;
     struct work work;
     bool disabled;
+    bool is_green;               /* captured in a green context, and not set again since */
     unsigned programmatic_edges; /* into it */
     size_t edge_count, edges[];
 };

@@ -33,9 +33,11 @@ struct standin_tally {
 /* Exported as `standin`. Set its plain fields while no other thread uses the driver. */
 struct standin {
     uint64_t seed;
-    int architecture;      /* 90 for sm_90 */
-    int driver_version;    /* 12040 for CUDA 12.4 */
-    bool picky_bodies;     /* it refuses copies, fills and all patches in conditional bodies */
+    int architecture;   /* 90 for sm_90 */
+    int driver_version; /* 12040 for CUDA 12.4 */
+    bool picky_bodies;  /* it refuses copies, fills and all patches in conditional bodies */
+    bool refuses_children_in_bodies;
+    bool has_no_green_contexts;
     int prepared_threads;  /* if set, the most in a block of a prepared copy */
     int device_count;      /* 1, or 2 that can be peers */
     unsigned forget_edges; /* if set, events and graph edges order nothing */

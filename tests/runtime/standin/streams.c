@@ -1,4 +1,5 @@
-/* Streams and events. Each context has a legacy stream, which NULL names. */
+/* Streams and events. Each context has a legacy stream, which NULL names, and a blocking stream for
+ * each thread that asks. */
 #include "tests/runtime/standin/insides.h"
 
 static bool is_blocking(CUstream stream)
@@ -11,8 +12,25 @@ static bool is_legacy(CUstream stream)
     return stream == &stream->context->legacy;
 }
 
+static CUstream find_per_thread_stream(CUcontext context)
+{
+    struct per_thread_stream *own = context->per_thread;
+    while (own && !pthread_equal(own->thread, pthread_self()))
+        own = own->next;
+    if (!own) {
+        own = resize(NULL, 1, sizeof *own);
+        *own =
+            (struct per_thread_stream){context->per_thread, pthread_self(), {.context = context}};
+        context->per_thread = own;
+    }
+    return &own->stream;
+}
+
 CUstream find_stream(CUstream stream)
 {
+    if (stream == CU_STREAM_PER_THREAD)
+        return is_live(CONTEXT, current_context()) ? find_per_thread_stream(current_context())
+                                                   : NULL;
     if (stream && stream != CU_STREAM_LEGACY)
         return is_usable(STREAM, stream) ? stream : NULL;
     return is_live(CONTEXT, current_context()) ? &current_context()->legacy : NULL;
@@ -35,6 +53,8 @@ size_t front_of(CUstream stream)
             front = both(front, other->last);
         }
     }
+    for (struct per_thread_stream *own = stream->context->per_thread; own; own = own->next)
+        front = both(front, own->stream.last);
     return front;
 }
 

@@ -86,6 +86,21 @@ static void gkrt_check(const struct gk_cuda_test *test)
     record->op = test->op;
 }
 
+static void gkrt_guard(const struct gk_cuda_test *test)
+{
+    gkrt_check(test);
+    set_condition(test->handles[0], !*(uint32_t *)reached(test->failed, sizeof(uint32_t)));
+}
+
+static void gkrt_admit(const struct gk_cuda_test *test)
+{
+    struct gk_admission *admission = reached(test->memory, sizeof(uint32_t));
+    admission->state = GK_ARRIVED;
+    uint32_t is_cancelled = admission->is_cancelled;
+    *(uint32_t *)reached(test->failed, sizeof(uint32_t)) = is_cancelled;
+    admission->state = is_cancelled ? GK_TURNED_AWAY : GK_ADMITTED;
+}
+
 /* The probes of compiler/measure/probes.c. Only their time matters, so they only check bounds. */
 static void probe(const void *memory, size_t bytes)
 {
@@ -106,6 +121,8 @@ static void call_gkc_probe_copy(void **a)
 CALLER(gkrt_move, P(0), P(1), a[2], a[3])
 CALLER(gkrt_decide, a[0])
 CALLER(gkrt_check, a[0])
+CALLER(gkrt_guard, a[0])
+CALLER(gkrt_admit, a[0])
 CALLER(mix, P(0), P(1), P(2), U(3), I(4), I(5), I(6), I(7), I(8))
 CALLER(advance, P(0), P(1), U(2), I(3), I(4), I(5), I(6))
 CALLER(accumulate, P(0), P(1), I(2), I(3), I(4), I(5))
@@ -136,6 +153,8 @@ const struct twin twins[MAX_TWINS] = {
     {TWIN(gkrt_move, POINTER, POINTER, 16, sizeof(struct gk_move))},
     {TWIN(gkrt_decide, sizeof(struct gk_cuda_test))},
     {TWIN(gkrt_check, sizeof(struct gk_cuda_test))},
+    {TWIN(gkrt_guard, sizeof(struct gk_cuda_test))},
+    {TWIN(gkrt_admit, sizeof(struct gk_cuda_test))},
     {TWIN(mix, POINTER, POINTER, POINTER, 4, 4, 4, 4, 4, 4)},
     {TWIN(advance, POINTER, POINTER, 4, 4, 4, 4, 4)},
     {TWIN(accumulate, POINTER, POINTER, 4, 4, 4, 4)},

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -294,6 +295,14 @@ void run(gkrt_instance *instance, const char *entry)
         ck_assert_uint_eq(standin->tally().acquired, acquired);
     }
     ASSERT_OK(status);
+}
+
+void set_stack_limit(uint64_t bytes)
+{
+    struct rlimit limit;
+    ck_assert_int_eq(getrlimit(RLIMIT_STACK, &limit), 0);
+    limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+    ck_assert_int_eq(setrlimit(RLIMIT_STACK, &limit), 0);
 }
 
 void fill_randomly(void *bytes, size_t size, uint64_t seed)

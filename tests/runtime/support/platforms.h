@@ -74,6 +74,9 @@ void assert_standin_is_at_rest(void);
 /* Of the stand-in, once the cache of memory has been emptied. */
 unsigned count_live_resources(void);
 
+/* As `ulimit -s` does, in bytes. */
+void set_stack_limit(uint64_t bytes);
+
 void fill_randomly(void *bytes, size_t size, uint64_t seed);
 void assert_tensor(gkrt_instance *instance, const char *name, const void *expected, size_t size);
 #define WRITE(instance, name, object) \

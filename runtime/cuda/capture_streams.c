@@ -1,0 +1,90 @@
+/* The streams that functions are captured on.
+ *
+ * While any stream of a context is being captured, waiting for that context fails, spoils the
+ * capture and can crash the driver. Other threads may call cudaDeviceSynchronize at any time, and
+ * so do libraries as they make and free their handles. So captures are made in a green context: it
+ * shares the primary context's memory and modules, but its captures are not the primary's. */
+#include "runtime/cuda/backend.h"
+
+enum { MOST_GPUS = 64 };
+
+/* One serves all instances on a GPU. Nothing ever runs in it. */
+static struct green {
+    CUgreenCtx context;
+    unsigned users;
+} greens[MOST_GPUS];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static gkrt_status check_primary(const struct gk_site *site)
+{
+    unsigned flags;
+    int is_active;
+    CUcontext primary = NULL;
+    if (site->retained)
+        return GKRT_OK;
+    GK_TRY_CU(cuDevicePrimaryCtxGetState, site->device, &flags, &is_active);
+    if (is_active) {
+        GK_TRY_CU(cuDevicePrimaryCtxRetain, &primary, site->device);
+        gk_cu.cuDevicePrimaryCtxRelease(site->device);
+    }
+    return primary == site->context ? GKRT_OK : GKRT_UNSUPPORTED;
+}
+
+static gkrt_status make_green(CUdevice device, CUgreenCtx *context)
+{
+    CUdevResource all;
+    CUdevResourceDesc description;
+    CUresult result = gk_cu.cuDeviceGetDevResource(device, &all, CU_DEV_RESOURCE_TYPE_SM);
+    if (result == CUDA_SUCCESS)
+        result = gk_cu.cuDevResourceGenerateDesc(&description, &all, 1);
+    if (result == CUDA_SUCCESS)
+        result = gk_cu.cuGreenCtxCreate(context, description, device, CU_GREEN_CTX_DEFAULT_STREAM);
+    /* Which GPUs and modes of sharing allow one, and how the others say no, varies. */
+    return result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY ||
+                   result == CUDA_ERROR_UNKNOWN
+               ? gk_cuda_status(result, "cuGreenCtxCreate")
+               : GKRT_UNSUPPORTED;
+}
+
+/* GKRT_UNSUPPORTED, with no message, where there can be none. */
+static gkrt_status join_green(const struct gk_site *site)
+{
+    if (!gk_cu.cuGreenCtxCreate || site->device >= MOST_GPUS)
+        return GKRT_UNSUPPORTED;
+    GK_TRY(check_primary(site));
+    struct green *green = &greens[site->device];
+    pthread_mutex_lock(&lock);
+    gkrt_status status = green->users ? GKRT_OK : make_green(site->device, &green->context);
+    green->users += status == GKRT_OK;
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+gkrt_status gk_cuda_open_capture_stream(const struct gk_site *site,
+                                        struct gk_cuda_capture_stream *made)
+{
+    struct gk_site home = *site;
+    gkrt_status status = join_green(site);
+    made->is_private = status == GKRT_OK;
+    GK_TRY(status == GKRT_UNSUPPORTED ? GKRT_OK : status);
+    if (made->is_private) {
+        CUcontext context;
+        GK_TRY_CU(cuCtxFromGreenCtx, &context, greens[site->device].context);
+        home.context = context;
+    }
+    return GK_AT(&home,
+                 GK_CU(cuStreamCreateWithPriority, &made->stream, CU_STREAM_NON_BLOCKING, 0));
+}
+
+void gk_cuda_close_capture_stream(const struct gk_site *site,
+                                  const struct gk_cuda_capture_stream *made)
+{
+    if (made->stream)
+        gk_cu.cuStreamDestroy(made->stream);
+    if (!made->is_private)
+        return;
+    pthread_mutex_lock(&lock);
+    if (--greens[site->device].users == 0)
+        gk_cu.cuGreenCtxDestroy(greens[site->device].context);
+    pthread_mutex_unlock(&lock);
+}
