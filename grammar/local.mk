@@ -9,6 +9,7 @@ grammar_libgrammar_a_SOURCES = \
 	grammar/lookalikes.c \
 	grammar/lookalikes.h \
 	grammar/parsing.h \
+	grammar/precedence.c \
 	grammar/strings.c \
 	grammar/syntax.c \
 	grammar/syntax.h

@@ -30,8 +30,9 @@ int gk_lex(GK_STYPE *value, struct place *place, void *scanner);
 #define EXPRESSION(kind, where, ...) \
     new_expression(p, (struct expression){kind, .place = where, __VA_ARGS__})
 #define UNARY(where, sign, a) EXPRESSION(EXPR_UNARY, where, .symbol = sign, .first = a)
-#define BINARY(where, a, sign, b) \
+#define OPERATION(where, a, sign, b) \
     EXPRESSION(EXPR_BINARY, where, .symbol = sign, .first = a, .second = b)
+#define BINARY(where, a, sign, b) check_precedence(p, OPERATION(where, a, sign, b))
 #define STATEMENT(kind, where, ...) \
     new_statement(p, (struct statement){kind, .place = where, __VA_ARGS__})
 #define CLAUSE(where, ...) new_clause(p, (struct clause){.place = where, __VA_ARGS__})
@@ -174,7 +175,7 @@ statement
     | reference '=' expression ';'
         { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = list_of($1), .value = $3); }
     | reference UPDATE expression ';'
-        { struct expression *value = BINARY(span_places(@1, @3), $1, $2, $3);
+        { struct expression *value = OPERATION(span_places(@1, @3), $1, $2, $3);
           $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = list_of($1), .value = value, .updates = true); }
     | '(' references ')' '=' expression ';'
         { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = $2, .value = $5); }
@@ -401,7 +402,7 @@ expressions
 
 result
     : call
-    | '(' expression ')'            { $$ = $2; $$->place = @$; }
+    | '(' expression ')'            { $$ = $2; $$->place = @$; $$->is_bracketed = true; }
     | result '[' indices ']'        { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
     ;
 

@@ -47,6 +47,9 @@ struct parsing {
 struct expression *scan_number(struct parsing *p, const char *text, struct place place);
 void report_stray_character(struct parsing *p, const char *text, struct place place);
 
+/* precedence.c: returns the binary expression that it is given. */
+struct expression *check_precedence(struct parsing *p, struct expression *x);
+
 /* strings.c */
 /* The length of the string that `line` begins with, or 0 if it is not closed. */
 uint32_t measure_string(const struct parsing *p, const char *line);

@@ -55,8 +55,8 @@ BLANK    [ \t\r\n]
                                 if (yyextra->after_operand) {
                                     yylloc->length = 2;
                                     report_error(yyextra->syntax->diagnostics, yylloc,
-                                        "'//' cannot follow an operand: write '/' to divide "
-                                        "(floor_divide for tensors), or '#' for a comment");
+                                        "'//' cannot follow an operand: write floor_divide(a, b) "
+                                        "to divide, or '#' for a comment");
                                     /* Goes on as was probably meant, so that no error follows. */
                                     if (strpbrk(yytext, ";{") || yytext[yyleng - 1] == ',') {
                                         yyextra->offset -= (uint32_t)yyleng - 2;

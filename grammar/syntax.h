@@ -57,6 +57,7 @@ struct expression {
     enum expression_kind kind;
     int symbol;
     unsigned depth;
+    bool is_bracketed;
     struct place place;
     union {
         int64_t integer;

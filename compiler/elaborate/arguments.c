@@ -265,7 +265,7 @@ bool match_views(struct elaborator *e, struct frame *frame,
     for (const struct expression *x = implementation->flags; x; x = x->next) {
         struct actual *flag = &frame->actuals[find_formal(frame->signature, x->word.name)];
         flag->known = flag->given = true;
-        flag->value = integer_value(1);
+        flag->value = truth_value(true);
     }
     bool sound = match_targets(e, frame, target, 1);
     for (int i = 0; sound && i < 2; i++)

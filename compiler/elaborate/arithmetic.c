@@ -1,72 +1,33 @@
-/* Operators and casts on arrays, with NumPy's rules for types. */
+/* Operators on arrays, with NumPy's rules for types. */
 #include "compiler/elaborate/arrays.h"
 
-static void transform(struct elaborator *e, struct array *array, enum operation operation,
-                      gkrt_type type, int64_t bits)
+static bool are_numbers(const struct array *arrays, size_t count)
 {
-    array->term =
-        new_term(e, (struct node){operation, type, .bits = bits}, array->term, NULL, NULL);
-}
-
-static bool adopt_type(struct elaborator *e, struct array *array, gkrt_type type)
-{
-    struct value value = array->number;
-    gkrt_type passed = value.complex ? array->type : part_type(type);
-    if (!convert(e, array->place, passed, "the expression", &value))
-        return false;
-    struct node argument = {OP_VALUE, working_type(passed), .bits = passed};
-    if (!array->is_literal)
-        argument.source = expression_of(e, &value);
-    array->term = array->is_literal ? constant_term(e, passed, value.number)
-                                    : new_term(e, argument, NULL, NULL, NULL);
-    array->type = passed;
-    return true;
-}
-
-bool promote_array(struct elaborator *e, struct array *array, gkrt_type type)
-{
-    if (!array->term && !adopt_type(e, array, type))
-        return false;
-    gkrt_type from = working_type(array->type);
-    if (is_half(type) && from != GKRT_F32 && gk_types[from].size >= 4) {
-        if (from != GKRT_F64)
-            transform(e, array, OP_CAST, GKRT_F64, 0);
-        transform(e, array, OP_TO_ODD, GKRT_F32, 0);
-    } else if (from != working_type(type)) {
-        transform(e, array, OP_CAST, working_type(type), 0);
-    }
-    if (is_half(type) && array->is_weak && array->type != type)
-        transform(e, array, OP_ROUND, GKRT_F32, type);
-    array->type = type;
-    return true;
-}
-
-bool cast_array(struct elaborator *e, struct array *array, gkrt_type type)
-{
-    if (class_of(array->type) == COMPLEXES && class_of(type) != COMPLEXES && type != GKRT_BOOL)
-        return ERROR(e, array->place,
-                     "this is %s; take real(...) or abs(...) before casting it to %s",
-                     gk_types[array->type].name, gk_types[type].name);
-    if (class_of(array->type) > class_of(type) && !settle_number(e, array))
-        return false;
-    array->is_weak = false;
-    array->number.inexact = gk_is_integral(type) ? NULL : array->number.inexact;
-    if (!promote_array(e, array, type))
-        return false;
-    if (is_half(type))
-        transform(e, array, OP_ROUND, GKRT_F32, type);
-    return true;
-}
-
-gkrt_type common_array_type(const struct array *arrays, size_t count)
-{
-    gkrt_type types[] = {GKRT_BOOL, GKRT_BOOL};
+    bool are = true;
     for (size_t i = 0; i < count; i++)
-        types[arrays[i].is_weak] = common_type(types[arrays[i].is_weak], arrays[i].type);
-    gkrt_type strong = types[0], weak = types[1];
-    if (class_of(weak) <= class_of(strong))
-        return strong;
-    return class_of(strong) == FLOATS ? common_type(strong, GKRT_C64) : weak;
+        are &= !arrays[i].term;
+    return are;
+}
+
+/* Beside an integer tensor, a quotient could as well be an offset as a fraction, unless it scales.
+ */
+static bool read_numbers(struct elaborator *e, enum operation operation, struct array *operands,
+                         size_t count)
+{
+    bool takes_bits = operation != OP_WHERE && operations[operation].types == EXACT;
+    bool scales = operation == OP_MULTIPLY || operation == OP_POWER ||
+                  (operation != OP_WHERE && operations[operation].typing == FLOATING);
+    bool has_integers = false;
+    for (size_t i = 0; i < count; i++)
+        has_integers |= operands[i].term && class_of(operands[i].type) == INTEGERS;
+    for (struct array *x = operands; x < operands + count; x++) {
+        if (takes_bits)
+            x->number.quotient.place = NULL;
+        if (!read_quotient(e, x,
+                           has_integers && !scales ? take_exact_quotient : take_true_quotient))
+            return false;
+    }
+    return true;
 }
 
 /* Gives them one shape. */
@@ -77,31 +38,32 @@ static bool align_operands(struct elaborator *e, const struct place *place, stru
     for (size_t i = 0; i < count; i++)
         if (!widen_shape(e, place, &shape, &operands[i]))
             return false;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         if (!broadcast_array(e, &operands[i], &shape))
             return false;
-        operands->is_weak &= operands[i].is_weak;
-    }
     operands->place = place;
     return true;
 }
 
-static gkrt_type computing_type(enum operation operation, const struct array *operands)
+/* The type that the tensors among the operands have together, without the scalars. */
+static gkrt_type type_of_tensors(const struct array *operands, size_t count)
 {
-    const struct operation_facts *facts = &operations[operation];
-    gkrt_type type = common_array_type(operands, facts->operands);
-    if (facts->typing == NUMERIC && type == GKRT_BOOL)
-        return GKRT_I8;
-    if (operation == OP_COMPLEX)
-        return common_type(type, GKRT_F32);
-    if (facts->typing != FLOATING || !gk_is_integral(type))
-        return type;
-    if (operation == OP_DIVIDE)
-        return GKRT_F64;
-    gkrt_type floating = GKRT_F16;
-    for (size_t i = 0; i < facts->operands; i++)
-        floating = common_type(floating, operands[i].is_weak ? type : operands[i].type);
-    return floating;
+    gkrt_type type = GKRT_BOOL;
+    for (const struct array *x = operands; x < operands + count; x++)
+        if (x->strength == STRONG)
+            type = common_type(type, x->is_widened ? x->own_type : x->type);
+    return type;
+}
+
+static void set_result(struct array *result, struct typed type, gkrt_type of_tensors)
+{
+    bool is_alike = gk_is_integral(type.type) ? class_of(type.type) == class_of(of_tensors)
+                                              : !gk_is_integral(of_tensors);
+    result->type = type.type;
+    result->strength = type.strength;
+    result->own_type = class_of(type.type) == COMPLEXES ? common_type(of_tensors, GKRT_C64)
+                                                        : part_type(of_tensors);
+    result->is_widened = is_alike && result->own_type != type.type;
 }
 
 /* Replaces an operation that has a simpler meaning for the type. NULL if it has none. */
@@ -124,109 +86,128 @@ static const struct term *simplify(struct elaborator *e, enum operation *operati
                : NULL;
 }
 
-bool apply_to_arrays(struct elaborator *e, const struct place *place, enum operation operation,
-                     struct array *operands)
+/* A kernel's integers wrap and numbers do not, so those get all the bits that there are. */
+static struct typed widen_numbers(struct typed type)
+{
+    bool widens = type.strength != STRONG && class_of(type.type) == INTEGERS;
+    return widens ? (struct typed){type.type == GKRT_U64 ? GKRT_U64 : GKRT_I64, DECLARED} : type;
+}
+
+/* Does it without a kernel if it can, which sets `is_done`. */
+static bool try_numbers(struct elaborator *e, const struct place *place, enum operation operation,
+                        struct array *operands, bool *is_done)
+{
+    unsigned count = operations[operation].operands;
+    struct value numbers[] = {operands[0].number, operands[count - 1].number};
+    *is_done = false;
+    if (!are_numbers(operands, count))
+        return true;
+    if (!read_quotients(e, operation, numbers))
+        return false;
+    *is_done = can_fold(operation, numbers);
+    if (*is_done && !apply_to_numbers(e, place, operation, numbers))
+        return false;
+    if (*is_done)
+        *operands = array_of_number(numbers[0], place);
+    return true;
+}
+
+static bool apply_to_terms(struct elaborator *e, const struct place *place,
+                           enum operation operation, struct array *operands, bool checks_exponent)
 {
     const struct operation_facts *facts = &operations[operation];
-    gkrt_type type = computing_type(operation, operands);
-    if (!(class_of(type) & facts->types))
+    struct typed types[] = {type_of_array(operands), type_of_array(&operands[facts->operands - 1])};
+    struct typed type = widen_numbers(computing_type(operation, types));
+    gkrt_type of_tensors = type_of_tensors(operands, facts->operands);
+    if (!(class_of(type.type) & facts->types))
         return ERROR(e, place, "'%s' does not take %s",
-                     *facts->symbol ? facts->symbol : facts->name, gk_types[type].name);
+                     *facts->symbol ? facts->symbol : facts->name, gk_types[type.type].name);
     for (size_t i = 0; i < facts->operands; i++)
-        if (!promote_array(e, &operands[i], type))
+        if (!promote_array(e, &operands[i], type.type))
             return false;
     if (!align_operands(e, place, operands, facts->operands))
         return false;
-    operands->type = facts->typing == TEST     ? GKRT_BOOL
-                     : facts->typing == PART   ? part_type(type)
-                     : operation == OP_COMPLEX ? common_type(type, GKRT_C64)
-                                               : type;
-    const struct term *simple = simplify(e, &operation, type, operands->term);
+    set_result(operands, result_type(operation, type), of_tensors);
+    const struct term *special = operation == OP_POWER && gk_is_integral(type.type)
+                                     ? integer_power(e, operands, checks_exponent)
+                                     : simplify(e, &operation, type.type, operands->term);
     operands->term =
-        simple ? simple
-               : new_term(e, (struct node){operation, .type = working_type(operands->type)},
-                          operands->term, facts->operands > 1 ? operands[1].term : NULL, NULL);
+        special ? special
+                : new_term(e, (struct node){operation, .type = working_type(operands->type)},
+                           operands->term, facts->operands > 1 ? operands[1].term : NULL, NULL);
     return true;
+}
+
+bool apply_to_arrays(struct elaborator *e, const struct place *place, enum operation operation,
+                     struct array *operands)
+{
+    bool is_done, checks_exponent = false;
+    if (!try_numbers(e, place, operation, operands, &is_done))
+        return false;
+    if (is_done)
+        return true;
+    if (!read_numbers(e, operation, operands, operations[operation].operands))
+        return false;
+    if (operation == OP_POWER) {
+        if (!prepare_power(e, operands, &checks_exponent))
+            return false;
+        operation = simplify_power(operands);
+    }
+    if (is_comparison(operation)) {
+        if (!prepare_comparison(e, operation, operands))
+            return false;
+        if (has_mixed_signs(operands))
+            return compare_mixed_signs(e, place, operation, operands);
+    }
+    return apply_to_terms(e, place, operation, operands, checks_exponent);
 }
 
 static bool test_elements(struct elaborator *e, struct array *array)
 {
-    bool is_weak = array->is_weak, sound = cast_array(e, array, GKRT_BOOL);
-    array->is_weak = is_weak;
+    struct array operands[] = {*array, array_of_literal(0, array->place)};
+    bool sound = array->term ? cast_array(e, operands, GKRT_BOOL)
+                             : apply_to_arrays(e, array->place, OP_NOT_EQUAL, operands);
+    operands->strength = array->term && array->strength == STRONG ? STRONG : WEAK;
+    *array = operands[0];
     return sound;
 }
 
 bool choose_elements(struct elaborator *e, const struct place *place, struct array operands[3])
 {
-    gkrt_type type = common_array_type(operands + 1, 2);
-    if (!test_elements(e, operands) || !promote_array(e, &operands[1], type) ||
-        !promote_array(e, &operands[2], type) || !align_operands(e, place, operands, 3))
+    struct array *sides = operands + 1;
+    if (!test_elements(e, operands))
         return false;
-    operands->type = type;
-    operands->term = new_term(e, (struct node){OP_WHERE, .type = working_type(type)},
-                              operands[0].term, operands[1].term, operands[2].term);
+    struct value numbers[] = {operands[0].number, sides[0].number, sides[1].number};
+    if (are_numbers(operands, 3) && !is_complex(&numbers[1]) && !is_complex(&numbers[2])) {
+        bool sound = choose_number(e, place, numbers);
+        *operands = array_of_number(numbers[0], place);
+        return sound;
+    }
+    if (!read_numbers(e, OP_WHERE, sides, 2))
+        return false;
+    struct typed type =
+        promote_types((struct typed[]){type_of_array(&sides[0]), type_of_array(&sides[1])}, 2);
+    type = widen_numbers((struct typed){type.type, MIN(type.strength, operands->strength)});
+    gkrt_type of_tensors = type_of_tensors(sides, 2);
+    if (!settle_number(e, operands) || !promote_array(e, &sides[0], type.type) ||
+        !promote_array(e, &sides[1], type.type) || !align_operands(e, place, operands, 3))
+        return false;
+    set_result(operands, type, of_tensors);
+    operands->term = new_term(e, (struct node){OP_WHERE, .type = working_type(type.type)},
+                              operands[0].term, sides[0].term, sides[1].term);
     return true;
-}
-
-static enum operation operation_of(const struct expression *x)
-{
-    static const uint8_t binary[] = {['+'] = OP_ADD,
-                                     ['-'] = OP_SUBTRACT,
-                                     ['*'] = OP_MULTIPLY,
-                                     ['/'] = OP_DIVIDE,
-                                     ['%'] = OP_REMAINDER,
-                                     ['&'] = OP_AND,
-                                     ['|'] = OP_OR,
-                                     ['^'] = OP_XOR,
-                                     ['<'] = OP_LESS,
-                                     ['>'] = OP_GREATER,
-                                     [SYMBOL_SHIFT_LEFT] = OP_LEFT_SHIFT,
-                                     [SYMBOL_SHIFT_RIGHT] = OP_RIGHT_SHIFT,
-                                     [SYMBOL_LESS_EQUAL] = OP_LESS_EQUAL,
-                                     [SYMBOL_GREATER_EQUAL] = OP_GREATER_EQUAL,
-                                     [SYMBOL_EQUAL] = OP_EQUAL,
-                                     [SYMBOL_NOT_EQUAL] = OP_NOT_EQUAL,
-                                     [SYMBOL_AND] = OP_AND,
-                                     [SYMBOL_OR] = OP_OR,
-                                     [SYMBOL_POWER] = OP_POWER};
-    return x->second          ? (enum operation)binary[x->symbol]
-           : x->symbol == '-' ? OP_NEGATIVE
-                              : OP_INVERT;
-}
-
-/* As in NumPy, the usual constant powers are exact. */
-static enum operation simplify_power(struct array *operands)
-{
-    const struct array *power = &operands[1];
-    if (power->term || power->number.expression != NONE || operands->type == GKRT_BOOL ||
-        common_array_type(operands, 2) != operands->type)
-        return OP_POWER;
-    double exponent = gk_as_real(power->number.number);
-    if (exponent == 2)
-        operands[1] = operands[0];
-    return exponent == 2 ? OP_MULTIPLY : exponent == 0.5 ? OP_SQRT : OP_POWER;
-}
-
-static bool orders(const struct expression *x)
-{
-    return x->kind == EXPR_BINARY && (x->symbol == '<' || x->symbol == SYMBOL_LESS_EQUAL ||
-                                      x->symbol == '>' || x->symbol == SYMBOL_GREATER_EQUAL);
 }
 
 bool evaluate_operator(struct elaborator *e, const struct expression *x, struct array *array)
 {
     struct array operands[2];
     bool is_logical = x->symbol == '!' || x->symbol == SYMBOL_AND || x->symbol == SYMBOL_OR;
-    if (orders(x) && orders(x->first) && x->place.source->text[x->place.offset] != '(')
-        report_warning(e->diagnostics, &x->place,
-                       "this compares a bool with the last operand; write 'a < b && b < c'");
     for (int i = 0; i < (x->second ? 2 : 1); i++)
         if (!evaluate_array(e, i ? x->second : x->first, &operands[i]) ||
             (is_logical && !test_elements(e, &operands[i])))
             return false;
-    enum operation operation =
-        x->second && x->symbol == SYMBOL_POWER ? simplify_power(operands) : operation_of(x);
-    if ((x->second || x->symbol != '+') && !apply_to_arrays(e, &x->place, operation, operands))
+    if ((x->second || x->symbol != '+') &&
+        !apply_to_arrays(e, &x->place, operation_of(x), operands))
         return false;
     *array = operands[0];
     return true;

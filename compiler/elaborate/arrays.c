@@ -36,9 +36,17 @@ void suggest_array_functions(struct suggestion *suggestion)
     suggest_elementwise(suggestion);
 }
 
-enum makeup { CONSTANTS, SCALARS, TENSORS };
+enum makeup { CONSTANTS, SCALARS, FUNCTIONS_OF_SCALARS, TENSORS };
 
-/* A plan's own arithmetic has no mathematical functions, so one of a scalar needs a kernel too. */
+/* A plan's own arithmetic lacks most of these, so one of a scalar may take a kernel. */
+static bool is_mathematical(struct elaborator *e, const struct expression *x, const char *name)
+{
+    if (x->symbol == '%' || strcmp(name, "floor_divide") == 0)
+        return is_float(e, x);
+    return x->symbol == SYMBOL_POWER || (*name && names_elementwise(name) &&
+                                         strcmp(name, "min") != 0 && strcmp(name, "max") != 0);
+}
+
 static enum makeup makeup_of(struct elaborator *e, const struct expression *x)
 {
     if (x->kind == EXPR_NAME) {
@@ -68,13 +76,15 @@ static enum makeup makeup_of(struct elaborator *e, const struct expression *x)
         item = i < COUNT_OF(parts) ? item : item->next;
         all = MAX(all, own);
     }
-    bool is_mathematical =
-        x->symbol == SYMBOL_POWER ||
-        (*name && names_elementwise(name) && strcmp(name, "min") != 0 && strcmp(name, "max") != 0);
-    return all == SCALARS && is_mathematical ? TENSORS : all;
+    return all == SCALARS && is_mathematical(e, x, name) ? FUNCTIONS_OF_SCALARS : all;
 }
 
 bool is_tensor_expression(struct elaborator *e, const struct expression *x)
+{
+    return makeup_of(e, x) >= FUNCTIONS_OF_SCALARS;
+}
+
+bool has_tensors(struct elaborator *e, const struct expression *x)
 {
     return makeup_of(e, x) == TENSORS;
 }
@@ -98,14 +108,16 @@ bool is_computed(struct elaborator *e, const struct expression *x)
     return is_computed(e, x->first);
 }
 
-const struct term *new_term(struct elaborator *e, struct node node, const struct term *a,
-                            const struct term *b, const struct term *c)
+struct term *new_term(struct elaborator *e, struct node node, const struct term *a,
+                      const struct term *b, const struct term *c)
 {
     struct term *term = POOL_NEW(&e->terms, struct term);
     *term = (struct term){node, {a, b, c}, .size = 1};
     for (term->node.input_count = 0;
          term->node.input_count < COUNT_OF(term->inputs) && term->inputs[term->node.input_count];)
         term->size += term->inputs[term->node.input_count++]->size;
+    for (uint32_t i = 0; passes_fractions(&node) && i < term->node.input_count; i++)
+        term->may_be_fraction |= term->inputs[i]->may_be_fraction;
     return term;
 }
 
@@ -143,20 +155,6 @@ struct array array_of_view(struct elaborator *e, const struct view *view, const 
     return (struct array){view_shape(view), type, .term = load, .place = place};
 }
 
-bool settle_number(struct elaborator *e, struct array *array)
-{
-    return array->term || promote_array(e, array, array->type);
-}
-
-static gkrt_type type_of_scalar(const struct elaborator *e, const struct value *value)
-{
-    const struct gkp_expression *expression = &e->graph->expressions.items[value->expression];
-    EACH(buffer, e->graph->buffers)
-        if (expression->operation == GKP_SCALAR && buffer->tensor == expression->bits)
-            return buffer->type;
-    return GKRT_I64;
-}
-
 static bool evaluate_as_number(struct elaborator *e, const struct expression *x,
                                struct array *array)
 {
@@ -165,14 +163,8 @@ static bool evaluate_as_number(struct elaborator *e, const struct expression *x,
         return false;
     const struct expression *core = x->kind == EXPR_UNARY ? x->first : x;
     bool is_built_in = core->kind == EXPR_NAME && !find_symbol(e, core->word.name);
-    *array = (struct array){.type = value.complex              ? type_of_scalar(e, &value)
-                                    : value.real               ? GKRT_F64
-                                    : is_built_in && core == x ? GKRT_BOOL
-                                                               : GKRT_I64,
-                            .is_weak = !value.complex,
-                            .number = value,
-                            .is_literal = core->kind <= EXPR_REAL || is_built_in,
-                            .place = &x->place};
+    *array = array_of_number(value, &x->place);
+    array->is_literal = core->kind <= EXPR_REAL || is_built_in;
     return true;
 }
 
@@ -198,10 +190,10 @@ static bool evaluate_call(struct elaborator *e, const struct expression *x, stru
         return x->items.first ? function->call(e, x, array)
                               : ERROR(e, &x->place, "%s needs an argument", function->name);
     if (names_elementwise(x->word.name->text))
-        return call_elementwise(e, x, array);
+        return call_elementwise(e, x, evaluate_array, array);
     if (!is_cast(e, x, &type) || x->items.count != 1)
         return evaluate_as_number(e, x, array);
-    return evaluate_array(e, x->items.first, array) && cast_array(e, array, type);
+    return evaluate_array(e, x->items.first, array) && cast_operand(e, array, type);
 }
 
 static bool evaluate_tree(struct elaborator *e, const struct expression *x, struct array *array)
@@ -291,7 +283,7 @@ void emit_store(struct elaborator *e, const struct view *to, struct walk walk,
 
 bool store_anew(struct elaborator *e, struct array *array, gkrt_type type, struct view *view)
 {
-    if (!settle_number(e, array) || !check_array_shape(e, array->place, &array->shape))
+    if (!check_array_shape(e, array->place, &array->shape))
         return false;
     *view = new_temporary(e, "(expression)", array->place, type, &array->shape);
     view->is_computed = true;
@@ -302,7 +294,7 @@ bool store_anew(struct elaborator *e, struct array *array, gkrt_type type, struc
 
 bool put_in_memory(struct elaborator *e, struct array *array, struct view *view)
 {
-    return store_anew(e, array, working_type(array->type), view);
+    return settle_number(e, array) && store_anew(e, array, working_type(array->type), view);
 }
 
 /* Terms last until the outermost expression has made its ops. */
@@ -319,8 +311,19 @@ bool compute_view(struct elaborator *e, const struct expression *x, struct view 
     if (e->frame)
         return ERROR(e, &x->place, "a kernel's declaration takes only plain views");
     e->open_expressions++;
-    return end_expression(e,
-                          evaluate_array(e, x, &array) && store_anew(e, &array, array.type, view));
+    return end_expression(e, evaluate_array(e, x, &array) && settle_number(e, &array) &&
+                                 narrow_array(e, &array) &&
+                                 store_anew(e, &array, array.type, view));
+}
+
+bool fold_elementwise(struct elaborator *e, const struct expression *call, struct value *value)
+{
+    struct array array;
+    e->open_expressions++;
+    if (!end_expression(e, call_elementwise(e, call, evaluate_as_number, &array)))
+        return false;
+    *value = array.number;
+    return !array.term || report_needs_kernel(e, &call->place);
 }
 
 /* Whether some point of the term reads what another point stores. */
@@ -345,7 +348,8 @@ static bool fit_to_target(struct elaborator *e, struct array *value, const struc
         return ERROR(e, value->place, "this is %s, which does not broadcast to '%.*s', which is %s",
                      shape_text(value->type, &value->shape).text, QUOTE(to->place),
                      shape_text(to->type, &to->shape).text);
-    return promote_array(e, value, to->type) && broadcast_array(e, value, &to->shape);
+    return adopt_type(e, value, to->type) && promote_array(e, value, to->type) &&
+           broadcast_array(e, value, &to->shape);
 }
 
 static bool store_array(struct elaborator *e, struct array *value, const struct array *to,
@@ -368,7 +372,7 @@ static bool assign_to_view(struct elaborator *e, const struct statement *s, stru
     if (target->is_written)
         return true;
     if (target->flexible && !s->updates) {
-        if (!settle_number(e, &value))
+        if (!settle_number(e, &value) || !narrow_array(e, &value))
             return false;
     } else {
         to = array_of_view(e, &target->view, &target->syntax->place);

@@ -9,18 +9,26 @@ struct term {
     struct node node; /* without its inputs and its operand */
     const struct term *inputs[3];
     const struct view *view;
-    uint32_t size; /* of its tree */
+    uint32_t size;        /* of its tree */
+    bool may_be_fraction; /* an integer that holds a power of numbers, such as `2 ** s` */
 };
 
 struct array {
     struct shape shape;
-    gkrt_type type;          /* its term has the working type */
-    bool is_weak;            /* it is made of numbers, and so adopts a tensor's type */
+    gkrt_type type; /* its term has the working type */
+    enum strength strength;
     const struct term *term; /* NULL for `number` */
     struct value number;
     bool is_literal; /* the number is part of the generated code, and no argument */
     const struct place *place;
+    bool is_widened;    /* by a scalar */
+    gkrt_type own_type; /* if so: the type that its tensors give it */
 };
+
+static inline struct typed type_of_array(const struct array *array)
+{
+    return (struct typed){array->type, array->strength};
+}
 
 /* arrays.c */
 bool names_array_function(const char *name);
@@ -28,11 +36,11 @@ bool evaluate_array(struct elaborator *e, const struct expression *x, struct arr
 struct array array_of_view(struct elaborator *e, const struct view *view,
                            const struct place *place);
 /* Its inputs are the first of `a`, `b` and `c` that are not NULL. */
-const struct term *new_term(struct elaborator *e, struct node node, const struct term *a,
-                            const struct term *b, const struct term *c);
+struct term *new_term(struct elaborator *e, struct node node, const struct term *a,
+                      const struct term *b, const struct term *c);
 const struct term *constant_term(struct elaborator *e, gkrt_type type, struct gk_number number);
-/* Gives a number its term, of its own type. */
-bool settle_number(struct elaborator *e, struct array *array);
+/* For a call of a function that has only numbers. */
+bool fold_elementwise(struct elaborator *e, const struct expression *call, struct value *value);
 /* Computes it into a new temporary, which it then stands for. A half is not rounded. */
 bool put_in_memory(struct elaborator *e, struct array *array, struct view *view);
 /* The same as another type, which has its working type. */
@@ -42,11 +50,44 @@ void emit_store(struct elaborator *e, const struct view *to, struct walk walk,
                 const struct term *term, const struct shape *space, unsigned reduced,
                 const struct place *place);
 
-/* arithmetic.c */
+/* promotion.c */
+struct array array_of_number(struct value number, const struct place *place);
+struct array array_of_literal(int64_t integer, const struct place *place);
+/* Gives a number its term: of that type, which must hold it, or of its own. */
+bool adopt_type(struct elaborator *e, struct array *array, gkrt_type type);
+bool settle_number(struct elaborator *e, struct array *array);
+/* If it is a number, by a function of quotients.c. */
+bool read_quotient(struct elaborator *e, struct array *array,
+                   bool (*take)(struct elaborator *e, struct value *value));
+/* As `T(x)`. A number stays one if it can; the second always gives it a term. */
+bool cast_operand(struct elaborator *e, struct array *array, gkrt_type type);
 bool cast_array(struct elaborator *e, struct array *array, gkrt_type type);
 /* The same where the type was promoted to, so that a half keeps its f32 precision. */
 bool promote_array(struct elaborator *e, struct array *array, gkrt_type type);
+/* A float that a scalar has widened goes back to the type of its tensors. */
+bool narrow_array(struct elaborator *e, struct array *array);
 gkrt_type common_array_type(const struct array *arrays, size_t count);
+
+/* comparisons.c */
+bool prepare_comparison(struct elaborator *e, enum operation operation, struct array *operands);
+/* Whether they are a u64 and a signed integer, which no type holds both of. */
+bool has_mixed_signs(const struct array *operands);
+bool compare_mixed_signs(struct elaborator *e, const struct place *place, enum operation operation,
+                         struct array *operands);
+
+/* powers.c */
+bool prepare_power(struct elaborator *e, struct array *operands, bool *may_be_negative);
+/* As in NumPy, the usual constant powers are exact. */
+enum operation simplify_power(struct array *operands);
+const struct term *integer_power(struct elaborator *e, const struct array *operands,
+                                 bool may_be_negative);
+/* Whether a node's result may be a fraction if an input may. */
+bool passes_fractions(const struct node *node);
+/* The first computes a term in f64 from its powers on; the second leaves it an integer for good. */
+const struct term *keep_fractions(struct elaborator *e, const struct term *term);
+const struct term *drop_fractions(struct elaborator *e, const struct term *term);
+
+/* arithmetic.c */
 /* These leave their result in `operands[0]`. */
 bool apply_to_arrays(struct elaborator *e, const struct place *place, enum operation operation,
                      struct array *operands);
@@ -55,10 +96,11 @@ bool evaluate_operator(struct elaborator *e, const struct expression *x, struct 
 
 /* elementwise.c */
 bool names_elementwise(const char *name);
+enum typing typing_of_function(const char *name);
 void suggest_elementwise(struct suggestion *suggestion);
-bool call_elementwise(struct elaborator *e, const struct expression *call, struct array *array);
-/* For a call that has only constants. */
-bool fold_elementwise(struct elaborator *e, const struct expression *call, struct value *value);
+typedef bool array_evaluator(struct elaborator *e, const struct expression *x, struct array *array);
+bool call_elementwise(struct elaborator *e, const struct expression *call,
+                      array_evaluator *evaluate_operand, struct array *array);
 
 /* reshaping.c */
 /* As `reroute`. */
@@ -82,6 +124,7 @@ bool call_broadcast_to(struct elaborator *e, const struct expression *call, stru
 bool call_arange(struct elaborator *e, const struct expression *call, struct array *array);
 
 /* indexing.c */
+uint32_t number_gather(struct graph *graph, const struct place *place, bool is_exponent);
 bool is_plain_index(struct elaborator *e, const struct expression *item);
 bool index_array(struct elaborator *e, const struct expression *x, struct array *array);
 

@@ -46,7 +46,7 @@ static bool assign_fill(struct elaborator *e, const struct statement *s, struct 
     }
     const struct buffer *buffer = buffer_of(e, &target->view);
     struct shape shape = view_shape(&target->view);
-    if (!convert(e, &s->value->place, buffer->type, buffer->name, &value) ||
+    if (!convert_element(e, &s->value->place, buffer->type, buffer->name, &value) ||
         !prepare_target(e, target, buffer->type, &shape, true))
         return false;
     emit_fill(e, &target->view, &value, &s->place);

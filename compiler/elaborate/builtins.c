@@ -15,7 +15,7 @@ static bool check_count(struct elaborator *e, const struct expression *call, siz
 }
 
 static bool evaluate_fold(struct elaborator *e, const struct expression *call,
-                          enum gkp_operator operation, struct value *value)
+                          enum operation operation, struct value *value)
 {
     if (!evaluate(e, call->items.first, value))
         return false;
@@ -26,10 +26,23 @@ static bool evaluate_fold(struct elaborator *e, const struct expression *call,
         bool durations = operands[0].kind == VALUE_DURATION && operands[1].kind == VALUE_DURATION;
         if (durations)
             operands[0].kind = operands[1].kind = VALUE_NUMBER;
-        if (!apply(e, &call->place, operation, operands, 0, value))
+        if (!apply_to_numbers(e, &call->place, operation, operands))
             return false;
+        *value = operands[0];
         value->kind = durations ? VALUE_DURATION : VALUE_NUMBER;
     }
+    return true;
+}
+
+static bool divide_upwards(struct elaborator *e, const struct expression *call, struct value *value)
+{
+    struct value x[2];
+    if (!evaluate(e, call->items.first, &x[0]) || !evaluate(e, call->items.last, &x[1]) ||
+        !apply(e, &call->place, GKP_CEILING_DIVIDE, x, 0, value))
+        return false;
+    struct typed types[] = {{x[0].type, x[0].strength}, {x[1].type, x[1].strength}};
+    struct typed type = computing_type(OP_FLOOR_DIVIDE, types);
+    set_type(value, gk_is_integral(type.type) ? type.type : GKRT_I64, type.strength);
     return true;
 }
 
@@ -100,12 +113,11 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
         return ERROR(e, &call->place, "a kernel cannot be called from a kernel's declaration");
     switch (find_word(builtin_functions, name, &(struct suggestion){0})) {
     case CDIV:
-        return check_count(e, call, 2, 2, "two integers") &&
-               evaluate_fold(e, call, GKP_CEILING_DIVIDE, value);
+        return check_count(e, call, 2, 2, "two integers") && divide_upwards(e, call, value);
     case MINIMUM:
     case MAXIMUM:
         return check_count(e, call, 2, SIZE_MAX, "two or more numbers") &&
-               evaluate_fold(e, call, name[1] == 'i' ? GKP_MINIMUM : GKP_MAXIMUM, value);
+               evaluate_fold(e, call, name[1] == 'i' ? OP_MINIMUM : OP_MAXIMUM, value);
     case SIZE:
         return check_count(e, call, 1, 2, "a tensor, and perhaps an axis") &&
                evaluate_geometry(e, call, false, value);
@@ -124,6 +136,6 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
     if (is_cast(e, call, &type))
         return check_count(e, call, 1, 1, "one number") &&
                evaluate_number(e, call->items.first, value) &&
-               apply(e, &call->place, GKP_CAST, value, (uint64_t)type, value);
+               cast_value(e, &call->place, type, value);
     return report_unknown_function(e, &call->word);
 }

@@ -57,7 +57,26 @@ static bool apply_definition(struct elaborator *e, const struct name *name, stru
     if (value->kind != own.kind)
         return ERROR(e, &x->place, "'%s' is a %s, not a %s", name->text, kinds[own.kind],
                      kinds[value->kind]);
-    return !own.real || value->real || apply(e, &x->place, GKP_CAST, value, GKRT_F64, value);
+    /* It keeps the param's type where it can, so that a flag given as 1 is still a bool. */
+    bool is_bit = !value->real && fits_type(value->number.integer, GKRT_BOOL);
+    if (own.kind != VALUE_NUMBER || (value->real && !own.real) ||
+        (own.type == GKRT_BOOL && !is_bit))
+        return true;
+    struct quotient quotient = own.real ? (struct quotient){0} : value->quotient;
+    if (!convert(e, &x->place, own.type, name->text, value))
+        return false;
+    value->quotient = quotient;
+    set_type(value, own.type, own.strength);
+    return true;
+}
+
+/* A name holds one value: a half is rounded, as at the end of any statement, and a quotient of
+ * integers is truncated. */
+static bool settle_value(struct elaborator *e, const struct place *place, struct value *value)
+{
+    return value->kind != VALUE_NUMBER ||
+           (is_half(value->type) ? round_value(e, place, value->type, value)
+                                 : settle_quotient(e, value));
 }
 
 bool declare_name(struct elaborator *e, const struct statement *s)
@@ -70,7 +89,7 @@ bool declare_name(struct elaborator *e, const struct statement *s)
                 (view.tensor || ERROR(e, &s->value->place,
                                       "a view names part of a tensor, by indices and by slices "
                                       "with no step; assign anything else with '='"));
-    else if (is_tensor_expression(e, s->value))
+    else if (has_tensors(e, s->value))
         sound = ERROR(e, &s->value->place,
                       is_computed(e, s->value)
                           ? "this is a tensor; assign it with '=' alone"
@@ -80,6 +99,7 @@ bool declare_name(struct elaborator *e, const struct statement *s)
     if (s->kind == STATEMENT_PARAM)
         sound = sound && require_constant(e, &s->value->place, &value) &&
                 apply_definition(e, s->name.name, &value);
+    sound = sound && (s->kind == STATEMENT_VIEW || settle_value(e, &s->value->place, &value));
     struct symbol *symbol = declare(e, &s->name);
     if (!symbol || !sound)
         return false;
@@ -128,7 +148,7 @@ static bool store_element(struct elaborator *e, const struct expression *x,
 {
     struct value value;
     if (!evaluate(e, x, &value) || !require_constant(e, &x->place, &value) ||
-        !convert(e, &x->place, form->type, form->name, &value))
+        !convert_element(e, &x->place, form->type, form->name, &value))
         return false;
     gk_store_number(value.number, form->type, to);
     return true;
@@ -252,10 +272,9 @@ bool declare_tensor(struct elaborator *e, const struct statement *s)
     if (buffer.kind == GKRT_KIND_SCALAR) {
         struct gkp_expression scalar = {GKP_SCALAR, .bits = e->graph->buffers.items[index].tensor};
         symbol->kind = SYMBOL_NUMBER;
-        symbol->value = (struct value){.real = !gk_is_integral(form.type),
-                                       .complex = gk_types[form.type].type_class == GK_COMPLEX,
-                                       .expression = intern_expression(e->graph, scalar),
+        symbol->value = (struct value){.expression = intern_expression(e->graph, scalar),
                                        .number = gk_load_number(form.type, buffer.data)};
+        set_type(&symbol->value, form.type, class_of(form.type) == COMPLEXES ? STRONG : DECLARED);
         return true;
     }
     name_buffer(e, symbol, index);

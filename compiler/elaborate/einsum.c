@@ -110,8 +110,14 @@ static bool multiply_operands(struct elaborator *e, struct contraction *c, struc
             return false;
         *product = pair[0];
     }
-    product->is_weak = false;
+    product->strength = STRONG;
     return true;
+}
+
+static bool evaluate_factor(struct elaborator *e, const struct expression *x, struct array *factor)
+{
+    return evaluate_array(e, x, factor) && read_quotient(e, factor, take_true_quotient) &&
+           narrow_array(e, factor);
 }
 
 static bool read_einsum(struct elaborator *e, struct contraction *c)
@@ -124,7 +130,7 @@ static bool read_einsum(struct elaborator *e, struct contraction *c)
     if (!evaluate_string(e, items->first, &text))
         return false;
     for (const struct expression *x = items->first->next; x; x = x->next)
-        if (!evaluate_array(e, x, &c->operands[c->count++]))
+        if (!evaluate_factor(e, x, &c->operands[c->count++]))
             return false;
     return read_letters(e, c, text);
 }
@@ -136,8 +142,8 @@ static bool read_matmul(struct elaborator *e, struct contraction *c)
     static const char batch[] = "abcde";
     enum { MOST_BATCH_AXES = sizeof batch - 1 };
     c->count = 2;
-    if (!evaluate_array(e, c->syntax->first, &c->operands[0]) ||
-        !evaluate_array(e, c->syntax->second, &c->operands[1]))
+    if (!evaluate_factor(e, c->syntax->first, &c->operands[0]) ||
+        !evaluate_factor(e, c->syntax->second, &c->operands[1]))
         return false;
     const struct shape *a = &c->operands[0].shape, *b = &c->operands[1].shape;
     if (MIN(a->rank, b->rank) == 0 || MAX(a->rank, b->rank) > MOST_BATCH_AXES + 2)

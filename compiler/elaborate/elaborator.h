@@ -4,6 +4,7 @@
 #define GKC_ELABORATOR_H
 
 #include "compiler/elaborate/elaborate.h"
+#include "compiler/elaborate/values.h"
 
 #ifdef GK_FUZZING /* a large graph would only slow the fuzzer down */
 enum { MAX_OPS = 200, MAX_STEPS = 20000, MAX_SPELT_OUT = 1 << 20 };
@@ -11,15 +12,6 @@ enum { MAX_OPS = 200, MAX_STEPS = 20000, MAX_SPELT_OUT = 1 << 20 };
 enum { MAX_OPS = 5000000, MAX_STEPS = 100000000, MAX_SPELT_OUT = 1 << 30 };
 #endif
 enum { MAX_BLOCKS = 100000, MAX_IMPORT_DEPTH = 64 };
-
-struct value {
-    enum { VALUE_NUMBER, VALUE_DURATION, VALUE_STRING } kind;
-    bool real, complex;
-    uint32_t expression;         /* NONE, unless it depends on a scalar */
-    struct gk_number number;     /* then: with the scalars' declared values. Durations: ps */
-    const struct place *inexact; /* an integer division in it that dropped a remainder */
-    const char *string;
-};
 
 /* A variable. A temporary moves to a new buffer each time that it is assigned whole. */
 struct tensor {
@@ -182,23 +174,17 @@ int choose_word(struct elaborator *e, const struct word *word, const char *const
                 const char *what);
 
 /* numbers.c */
-struct value integer_value(int64_t integer);
 bool evaluate(struct elaborator *e, const struct expression *x, struct value *value);
 bool evaluate_number(struct elaborator *e, const struct expression *x, struct value *value);
-/* 1 or 0. */
 bool evaluate_truth(struct elaborator *e, const struct expression *x, struct value *value);
 /* These three need the value at compile time. */
 bool evaluate_integer(struct elaborator *e, const struct expression *x, int64_t *integer);
 bool evaluate_condition(struct elaborator *e, const struct expression *x, bool *holds);
 bool evaluate_string(struct elaborator *e, const struct expression *x, const char **string);
-bool apply(struct elaborator *e, const struct place *place, enum gkp_operator operation,
-           const struct value *operands, uint64_t bits, struct value *result);
-bool require_constant(struct elaborator *e, const struct place *place, const struct value *value);
-bool require_exact(struct elaborator *e, const struct value *value);
-/* Checks that `value` can be given to `receiver`, and makes it a number of that type's kind. */
-bool convert(struct elaborator *e, const struct place *place, gkrt_type type, const char *receiver,
-             struct value *value);
-uint32_t expression_of(struct elaborator *e, const struct value *value);
+/* Judges without evaluating, since the side of a conditional that is not taken may be faulty. */
+bool is_float(struct elaborator *e, const struct expression *x);
+/* For a unary or a binary expression; `!`, `&&` and `||` are the operations on bits. */
+enum operation operation_of(const struct expression *x);
 
 /* strings.c */
 /* As evaluate_string, but yields a value. */
@@ -244,7 +230,9 @@ bool prepare_target(struct elaborator *e, struct target *target, gkrt_type type,
 void abandon_targets(struct elaborator *e, struct expression_list targets);
 
 /* arrays.c */
+/* A mathematical function of a scalar counts for the first, since it may take a kernel. */
 bool is_tensor_expression(struct elaborator *e, const struct expression *x);
+bool has_tensors(struct elaborator *e, const struct expression *x);
 /* Whether it is a tensor, but neither a view nor a call's result. */
 bool is_computed(struct elaborator *e, const struct expression *x);
 /* For `a ? b : c`: whether compile time decides it. */

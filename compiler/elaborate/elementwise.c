@@ -1,6 +1,4 @@
-/* The functions that work element by element, on arrays and on constants. */
-#include <math.h>
-
+/* The functions that work element by element, on arrays and on numbers. */
 #include "compiler/elaborate/arrays.h"
 
 enum composite { WHERE = OP_CONSTANT, CLIP, SQUARE, RSQRT, ROUND, ANGLE, ISFINITE, UNKNOWN };
@@ -34,6 +32,15 @@ bool names_elementwise(const char *name)
     return find_meaning(name, &(unsigned){0}) != UNKNOWN;
 }
 
+enum typing typing_of_function(const char *name)
+{
+    unsigned meaning = find_meaning(name, &(unsigned){0});
+    return meaning < OP_CONSTANT                  ? operations[meaning].typing
+           : meaning == RSQRT || meaning == ANGLE ? FLOATING
+           : meaning == ISFINITE                  ? TEST
+                                                  : SAME;
+}
+
 void suggest_elementwise(struct suggestion *suggestion)
 {
     for (unsigned i = 0; i < OP_CONSTANT; i++)
@@ -55,11 +62,7 @@ static bool apply_pair(struct elaborator *e, const struct place *place, enum ope
 static bool apply_composite(struct elaborator *e, const struct place *place, unsigned meaning,
                             struct array *x)
 {
-    struct array one = {.type = GKRT_I64,
-                        .is_weak = true,
-                        .number = integer_value(1),
-                        .is_literal = true,
-                        .place = place};
+    bool is_whole = gk_is_integral(x->type) && (x->term || !x->number.quotient.place);
     x[1] = meaning > CLIP ? x[0] : x[1];
     switch (meaning) {
     case WHERE:
@@ -68,13 +71,13 @@ static bool apply_composite(struct elaborator *e, const struct place *place, uns
         return apply_to_arrays(e, place, OP_MAXIMUM, x) &&
                apply_pair(e, place, OP_MINIMUM, x[0], x[2], x);
     case SQUARE:
-        return (x->type != GKRT_BOOL || cast_array(e, x, GKRT_I8)) &&
+        return (x->type != GKRT_BOOL || !x->term || cast_array(e, x, GKRT_I8)) &&
                apply_to_arrays(e, place, OP_MULTIPLY, x);
     case RSQRT:
         return apply_to_arrays(e, place, OP_SQRT, x) &&
-               apply_pair(e, place, OP_DIVIDE, one, x[0], x);
+               apply_pair(e, place, OP_DIVIDE, array_of_literal(1, place), x[0], x);
     case ROUND:
-        return apply_to_arrays(e, place, gk_is_integral(x->type) ? OP_TRUNC : OP_RINT, x);
+        return apply_to_arrays(e, place, is_whole ? OP_TRUNC : OP_RINT, x);
     case ANGLE:
         return apply_to_arrays(e, place, OP_IMAG, x) && apply_to_arrays(e, place, OP_REAL, x + 1) &&
                apply_to_arrays(e, place, OP_ARCTAN2, x);
@@ -95,14 +98,15 @@ static bool check_count(struct elaborator *e, const struct expression *call, uns
                  plural(count), folds ? " or more; amin and amax reduce one tensor" : "");
 }
 
-bool call_elementwise(struct elaborator *e, const struct expression *call, struct array *array)
+bool call_elementwise(struct elaborator *e, const struct expression *call,
+                      array_evaluator *evaluate_operand, struct array *array)
 {
     unsigned count = 0, meaning = find_meaning(call->word.name->text, &count), given = 0;
     struct array operands[3];
     if (!check_count(e, call, meaning, count))
         return false;
     for (const struct expression *item = call->items.first; item; item = item->next) {
-        if (!evaluate_array(e, item, &operands[given++]))
+        if (!evaluate_operand(e, item, &operands[given++]))
             return false;
         if (given < count)
             continue;
@@ -113,45 +117,5 @@ bool call_elementwise(struct elaborator *e, const struct expression *call, struc
         *array = operands[0];
         given = 1;
     }
-    return true;
-}
-
-static double reciprocal_root(double x)
-{
-    return 1 / sqrt(x);
-}
-
-bool fold_elementwise(struct elaborator *e, const struct expression *call, struct value *value)
-{
-    static double (*const unary[UNKNOWN])(double) = {
-        [OP_ABS] = fabs,    [OP_FLOOR] = floor,   [OP_CEIL] = ceil,     [OP_TRUNC] = trunc,
-        [OP_RINT] = rint,   [ROUND] = rint,       [OP_SQRT] = sqrt,     [RSQRT] = reciprocal_root,
-        [OP_EXP] = exp,     [OP_LOG] = log,       [OP_SIN] = sin,       [OP_COS] = cos,
-        [OP_CBRT] = cbrt,   [OP_EXP2] = exp2,     [OP_EXPM1] = expm1,   [OP_LOG2] = log2,
-        [OP_LOG10] = log10, [OP_LOG1P] = log1p,   [OP_TAN] = tan,       [OP_ARCSIN] = asin,
-        [OP_ARCCOS] = acos, [OP_ARCTAN] = atan,   [OP_SINH] = sinh,     [OP_COSH] = cosh,
-        [OP_TANH] = tanh,   [OP_ARCSINH] = asinh, [OP_ARCCOSH] = acosh, [OP_ARCTANH] = atanh,
-        [OP_ERF] = erf};
-    static double (*const binary[UNKNOWN])(double, double) = {
-        [OP_POWER] = pow, [OP_ARCTAN2] = atan2, [OP_HYPOT] = hypot, [OP_COPYSIGN] = copysign};
-    unsigned count = 0, meaning = find_meaning(call->word.name->text, &count), given = 0;
-    double x[2] = {0};
-    double (*of_one)(double) = unary[meaning], (*of_two)(double, double) = binary[meaning];
-    if (!of_one && !of_two)
-        return ERROR(e, &call->place, "%s is for tensors, and this has only constants",
-                     call->word.name->text);
-    if (!check_count(e, call, meaning, count))
-        return false;
-    for (const struct expression *item = call->items.first; item; item = item->next) {
-        if (!evaluate_number(e, item, value) || !require_constant(e, &item->place, value) ||
-            !require_exact(e, value))
-            return false;
-        x[given++] = gk_as_real(value->number);
-    }
-    if (meaning == OP_ABS && !value->real)
-        return x[0] >= 0 || apply(e, &call->place, GKP_NEGATE, value, 0, value);
-    *value = (struct value){.real = true,
-                            .expression = NONE,
-                            .number = gk_real(of_one ? of_one(x[0]) : of_two(x[0], x[1]))};
     return true;
 }

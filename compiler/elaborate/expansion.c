@@ -61,28 +61,29 @@ static bool settle_arguments(struct elaborator *e, struct frame *frame)
     return sound;
 }
 
-static bool bind_value(struct elaborator *e, const struct actual *actual, struct symbol *symbol)
+static void bind_value(struct value value, struct symbol *symbol)
 {
-    const struct value *value = &actual->value;
     symbol->kind = SYMBOL_NUMBER;
-    symbol->value = *value;
-    /* An integer given for a float parameter is a float from here on. */
-    return !value->real || value->complex || value->number.kind == GK_REAL ||
-           apply(e, actual->place, GKP_CAST, value, GKRT_F64, &symbol->value);
+    symbol->value = value;
 }
 
-static bool bind(struct elaborator *e, const struct frame *frame, uint32_t i)
+static void bind(struct elaborator *e, const struct frame *frame, uint32_t i)
 {
     const struct formal *formal = &frame->signature->formals[i];
     struct actual *actual = &frame->actuals[i];
-    if (!formal->syntax) /* a dimension, unless the name is one of the top level */
-        return !actual->known || bind_value(e, actual, declare(e, formal->word));
+    if (!formal->syntax) { /* a dimension, unless the name is one of the top level */
+        if (actual->known)
+            bind_value(integer_value(actual->value.number.integer), declare(e, formal->word));
+        return;
+    }
     struct symbol *symbol = actual->symbol = declare(e, formal->word);
-    if (mode_of(frame, i) == MODE_VALUE)
-        return bind_value(e, actual, symbol);
+    if (mode_of(frame, i) == MODE_VALUE) {
+        bind_value(actual->value, symbol);
+        return;
+    }
     if (actual->absent) {
         symbol->kind = SYMBOL_ABSENT;
-        return true;
+        return;
     }
     symbol->kind = actual->placed ? SYMBOL_VIEW : SYMBOL_OPEN;
     symbol->view = actual->view;
@@ -91,7 +92,6 @@ static bool bind(struct elaborator *e, const struct frame *frame, uint32_t i)
         symbol->view.rank = 0;
     if (formal->syntax->value)
         emit_fill(e, &actual->view, &actual->value, &formal->syntax->place)->implied = true;
-    return true;
 }
 
 static void bind_types(struct elaborator *e, const struct frame *frame)
@@ -143,10 +143,9 @@ static bool elaborate_body(struct elaborator *e, struct frame *frame)
     open_scope(e);
     bind_types(e, frame);
     size_t first_op = e->graph->blocks.items[e->block].ops.count;
-    bool sound = true;
-    for (uint32_t i = 0; sound && i < signature->formal_count; i++)
-        sound = bind(e, frame, i);
-    sound = sound && elaborate_list(e, signature->syntax->body);
+    for (uint32_t i = 0; i < signature->formal_count; i++)
+        bind(e, frame, i);
+    bool sound = elaborate_list(e, signature->syntax->body);
     for (uint32_t i = 0; sound && i < signature->formal_count; i++)
         sound = !is_result(frame, i) ||
                 collect_def_result(e, frame, i, frame->actuals[i].symbol, first_op);

@@ -82,23 +82,18 @@ static bool take_slice(struct elaborator *e, const struct expression *slice, str
 static bool apply_integer(struct elaborator *e, struct array *array, enum operation operation,
                           int64_t integer)
 {
-    struct array operands[] = {*array,
-                               {.type = GKRT_I64,
-                                .is_weak = true,
-                                .number = integer_value(integer),
-                                .is_literal = true,
-                                .place = array->place}};
+    struct array operands[] = {*array, array_of_literal(integer, array->place)};
     bool sound = apply_to_arrays(e, array->place, operation, operands);
     *array = operands[0];
     return sound;
 }
 
-static uint32_t number_gather(struct graph *graph, const struct place *place)
+uint32_t number_gather(struct graph *graph, const struct place *place, bool is_exponent)
 {
     for (size_t i = graph->gathers.count; i-- > 0;)
-        if (graph->gathers.items[i] == place)
+        if (graph->gathers.items[i].place == place)
             return (uint32_t)i;
-    PUSH(graph->gathers, place);
+    PUSH(graph->gathers, (struct gather){place, is_exponent});
     return (uint32_t)graph->gathers.count - 1;
 }
 
@@ -120,7 +115,7 @@ static bool take_tensor_index(struct elaborator *e, const struct expression *ite
     if ((index->type == GKRT_U64 && !apply_integer(e, index, OP_MINIMUM, INT64_MAX)) ||
         !cast_array(e, index, GKRT_I64))
         return false;
-    struct node bound = {OP_BOUND, GKRT_I64, .source = number_gather(e->graph, &item->place),
+    struct node bound = {OP_BOUND, GKRT_I64, .source = number_gather(e->graph, &item->place, false),
                          .bits = extent};
     index->term = new_term(e, bound, index->term, NULL, NULL);
     index[1] = n->offsets;
@@ -194,14 +189,19 @@ bool index_array(struct elaborator *e, const struct expression *x, struct array 
     if (is_view ? !evaluate_view(e, x->first, &n.view)
                 : !evaluate_array(e, x->first, array) || !put_in_memory(e, array, &n.view))
         return false;
-    gkrt_type type = is_view ? buffer_of(e, &n.view)->type : array->type;
+    struct array whole = is_view ? (struct array){.type = buffer_of(e, &n.view)->type} : *array;
     if (!take_items(e, x, &n) || (n.offsets.term && !insert_gathered_axes(e, &x->place, &n)))
         return false;
     *array = array_of_view(e, &n.view, &x->place);
     struct node load = array->term->node;
     load.walk = n.walk;
-    struct term *term = (struct term *)new_term(e, load, n.offsets.term, NULL, NULL);
+    struct term *term = new_term(e, load, n.offsets.term, NULL, NULL);
     term->view = array->term->view;
-    *array = (struct array){n.shape, type, .term = term, .place = &x->place};
+    *array = (struct array){n.shape,
+                            whole.type,
+                            .term = term,
+                            .place = &x->place,
+                            .is_widened = whole.is_widened,
+                            .own_type = whole.own_type};
     return true;
 }

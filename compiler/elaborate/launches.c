@@ -84,9 +84,9 @@ static bool defer_assert(struct elaborator *e, const struct clause *clause,
     struct frame *frame = e->frame;
     for (uint32_t i = 0; i < frame->signature->kernel->parameter_count; i++) {
         struct value *value = &frame->actuals[i].value;
-        if (mode_of(frame, i) == MODE_VALUE && value->expression != NONE && !value->complex)
-            return apply(e, &clause->place, GKP_REQUIRE, (struct value[]){*value, *condition}, 0,
-                         value);
+        if (mode_of(frame, i) == MODE_VALUE && value->expression != NONE && !is_complex(value))
+            return apply(e, &clause->place, GKP_REQUIRE, (struct value[]){*value, *condition},
+                         GKP_ASSERT, value);
     }
     return ERROR(e, &clause->place, "this assert depends on a scalar that the kernel is not given");
 }

@@ -7,6 +7,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/elaborate/builtins.c \
 	compiler/elaborate/call.h \
 	compiler/elaborate/calls.c \
+	compiler/elaborate/comparisons.c \
 	compiler/elaborate/control.c \
 	compiler/elaborate/control.h \
 	compiler/elaborate/declarations.c \
@@ -18,6 +19,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/elaborate/elementwise.c \
 	compiler/elaborate/emit.c \
 	compiler/elaborate/expansion.c \
+	compiler/elaborate/folding.c \
 	compiler/elaborate/functions.c \
 	compiler/elaborate/implementations.c \
 	compiler/elaborate/indexing.c \
@@ -29,7 +31,11 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/elaborate/numbers.c \
 	compiler/elaborate/optional.c \
 	compiler/elaborate/origins.c \
+	compiler/elaborate/overflows.c \
+	compiler/elaborate/powers.c \
 	compiler/elaborate/products.h \
+	compiler/elaborate/promotion.c \
+	compiler/elaborate/quotients.c \
 	compiler/elaborate/reductions.c \
 	compiler/elaborate/reshaping.c \
 	compiler/elaborate/results.c \
@@ -45,4 +51,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/elaborate/tokens.c \
 	compiler/elaborate/types.c \
 	compiler/elaborate/types.h \
+	compiler/elaborate/values.c \
+	compiler/elaborate/values.h \
 	compiler/elaborate/views.c

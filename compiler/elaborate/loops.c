@@ -20,9 +20,7 @@ struct loop {
 static bool combine(struct elaborator *e, const struct loop *loop, enum gkp_operator operation,
                     struct value a, struct value b, struct value *result)
 {
-    bool sound = apply(e, &loop->syntax->place, operation, (struct value[]){a, b}, 0, result);
-    result->inexact = NULL;
-    return sound;
+    return apply(e, &loop->syntax->place, operation, (struct value[]){a, b}, 0, result);
 }
 
 static bool advance(struct elaborator *e, const struct loop *loop, struct value by, struct value *x)
@@ -32,11 +30,6 @@ static bool advance(struct elaborator *e, const struct loop *loop, struct value 
     else if (by.expression != NONE || by.number.integer != 0)
         return combine(e, loop, GKP_ADD, *x, by, x);
     return true;
-}
-
-static struct interval range_of_value(struct elaborator *e, const struct value *value)
-{
-    return range_of(e->graph, expression_of(e, value));
 }
 
 /* `variable` may be NONE. The limit changes no value; it only shows the range. */
@@ -56,6 +49,7 @@ static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32
         struct symbol *symbol = declare(e, &s->name);
         symbol->kind = SYMBOL_NUMBER;
         symbol->value = index;
+        set_type(&symbol->value, GKRT_I64, WEAK);
     }
     bool sound = elaborate_list(e, s->body);
     close_scope(e);
@@ -199,7 +193,7 @@ static bool emit_loop(struct elaborator *e, const struct loop *loop)
 
 static bool evaluate_count(struct elaborator *e, const struct expression *x, struct value *value)
 {
-    if (is_tensor_expression(e, x))
+    if (has_tensors(e, x))
         return ERROR(e, &x->place, "a count is a number or a scalar; 'while' tests a tensor");
     return evaluate_number(e, x, value) &&
            (!value->real || ERROR(e, &x->place, "a count is an integer, not a float")) &&

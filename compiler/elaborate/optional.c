@@ -41,7 +41,7 @@ bool evaluate_null_test(struct elaborator *e, const struct expression *x, struct
                      : NONE;
     if (i == NONE || !is_optional(frame, i))
         return ERROR(e, &tested->place, "only an optional parameter can be compared with null");
-    *value = integer_value(frame->actuals[i].absent == (x->symbol == SYMBOL_EQUAL));
+    *value = truth_value(frame->actuals[i].absent == (x->symbol == SYMBOL_EQUAL));
     return true;
 }
 

@@ -37,9 +37,11 @@ static void emit_reduction(struct elaborator *e, struct array *array, enum opera
     const struct term *term =
         new_term(e, node, array->term,
                  combine == OP_ARGMAX ? new_term(e, index, NULL, NULL, NULL) : NULL, NULL);
-    if (node.type != type)
-        term = new_term(e, (struct node){OP_CAST, type, .is_late = true}, term, NULL, NULL);
-    struct view view = new_temporary(e, name, array->place, type, &kept);
+    struct node narrowing = {is_half(type) ? OP_TO_ODD : OP_CAST, working_type(type),
+                             .is_late = true};
+    if (node.type != narrowing.type)
+        term = new_term(e, narrowing, term, NULL, NULL);
+    struct view view = new_temporary(e, name, array->place, narrowing.type, &kept);
     emit_store(e, &view, dense_walk(&kept), term, &array->shape, axes, array->place);
     array->term = array_of_view(e, &view, array->place).term;
 }
@@ -57,7 +59,7 @@ bool reduce_array(struct elaborator *e, struct array *array, enum operation comb
     } else if (element_count(&reduced) > 1) {
         if (widens && !promote_array(e, array, widest(array->type)))
             return false;
-        emit_reduction(e, array, combine, axes, name, working_type(type));
+        emit_reduction(e, array, combine, axes, name, type);
     }
     array->type = type;
     array->shape = kept;
@@ -114,12 +116,7 @@ static bool read_options(struct elaborator *e, const struct expression *call, ui
 static bool take_mean(struct elaborator *e, struct array *array, unsigned axes, int64_t count)
 {
     gkrt_type type = gk_is_integral(array->type) ? GKRT_F64 : array->type;
-    struct array operands[] = {*array,
-                               {.type = GKRT_I64,
-                                .is_weak = true,
-                                .number = integer_value(count),
-                                .is_literal = true,
-                                .place = array->place}};
+    struct array operands[] = {*array, array_of_literal(count, array->place)};
     bool sound = promote_array(e, operands, widest(type)) &&
                  reduce_array(e, operands, OP_ADD, axes, "mean") &&
                  apply_to_arrays(e, array->place, OP_DIVIDE, operands) &&
@@ -161,7 +158,8 @@ bool call_reduction(struct elaborator *e, const struct expression *call, struct 
     if (!evaluate_array(e, call->items.first, array) || !settle_number(e, array) ||
         !read_options(e, call, array->shape.rank, &axes, &keeps))
         return false;
-    array->is_weak = false;
+    array->strength = STRONG;
+    array->is_widened &= !gk_is_integral(array->type) && kind < ARGMIN;
     array->place = &call->place;
     return reduce(e, array, (enum reduction)kind, axes) &&
            (keeps || drop_reduced_axes(e, array, axes));

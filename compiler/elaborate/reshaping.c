@@ -107,7 +107,7 @@ static bool evaluate_subject(struct elaborator *e, const struct expression *call
 {
     if (!evaluate_array(e, call->items.first, array) || !settle_number(e, array))
         return false;
-    array->is_weak = false;
+    array->strength = STRONG;
     return evaluate_integers(e, call->items.first->next, integers);
 }
 
@@ -184,12 +184,11 @@ bool call_arange(struct elaborator *e, const struct expression *call, struct arr
                         : distance / step + (distance % step != 0);
     struct node index = {OP_INDEX, GKRT_I64, .walk.steps = {count > 1 ? step : 0}};
     /* The start is an argument, so that the passes of a `for` share their kernel. */
-    struct array operands[] = {
-        {{1, {count}},
-         GKRT_I64,
-         .term = new_term(e, index, NULL, NULL, NULL),
-         .place = &call->place},
-        {.type = GKRT_I64, .is_weak = true, .number = integer_value(first), .place = &call->place}};
+    struct array operands[] = {{{1, {count}},
+                                GKRT_I64,
+                                .term = new_term(e, index, NULL, NULL, NULL),
+                                .place = &call->place},
+                               array_of_number(integer_value(first), &call->place)};
     bool sound = check_array_shape(e, &call->place, &operands->shape) &&
                  (given.rank == 1 || apply_to_arrays(e, &call->place, OP_ADD, operands));
     *array = operands[0];

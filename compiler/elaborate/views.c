@@ -130,6 +130,11 @@ static bool view_of_name(struct elaborator *e, const struct expression *x, struc
                  name, buffer_of(e, view)->name);
 }
 
+static bool counts_from_end(const struct expression *x)
+{
+    return x->place.source->text[x->place.offset] == '-';
+}
+
 bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t extent, bool is_index,
                     struct value *result)
 {
@@ -137,7 +142,7 @@ bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t ex
         return false;
     if (result->real)
         return ERROR(e, &x->place, "expected an integer, found a float");
-    bool from_end = x->place.source->text[x->place.offset] == '-';
+    bool from_end = counts_from_end(x);
     if (result->expression != NONE)
         return !from_end || apply(e, &x->place, GKP_ADD,
                                   (struct value[]){integer_value(extent), *result}, 0, result);
@@ -160,14 +165,39 @@ bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t ex
     return true;
 }
 
+/* Such as `-k` or `-2 * k`, but not `-1 + k`. */
+static bool is_negation(const struct expression *x)
+{
+    bool scales = x->kind == EXPR_BINARY && (x->symbol == '*' || x->symbol == '/');
+    return scales ? is_negation(x->first) : x->kind == EXPR_UNARY;
+}
+
+/* NumPy takes -0 for the start. Only `x[:-k]` is sure to mean the end, since it would be empty. */
+static bool evaluate_slice_bound(struct elaborator *e, const struct expression *slice,
+                                 const struct expression *x, int64_t extent, struct value *result)
+{
+    if (!x)
+        return true;
+    if (!evaluate_bound(e, x, extent, false, result))
+        return false;
+    bool is_minus_zero = counts_from_end(x) && result->expression == NONE &&
+                         result->number.integer == extent && extent > 0;
+    struct place rest = {x->place.source, .offset = x->place.offset + 1, x->place.length - 1};
+    return !is_minus_zero || (x == slice->second && is_negation(x)) ||
+           ERROR(e, &x->place,
+                 "'%.*s' is 0, which could be either end of the axis; write '(%.*s)' for its "
+                 "start, as in NumPy, or 'size(x, axis) - %.*s' for its end",
+                 QUOTE(&x->place), QUOTE(&x->place), QUOTE(&rest));
+}
+
 bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *view, uint8_t axis)
 {
     int64_t extent = view->hi[axis] - view->lo[axis];
     struct value first = integer_value(0), end = integer_value(extent);
     bool is_index = x->kind != EXPR_SLICE;
     if (is_index ? !evaluate_bound(e, x, extent, true, &first)
-                 : (x->first && !evaluate_bound(e, x->first, extent, false, &first)) ||
-                       (x->second && !evaluate_bound(e, x->second, extent, false, &end)))
+                 : !evaluate_slice_bound(e, x, x->first, extent, &first) ||
+                       !evaluate_slice_bound(e, x, x->second, extent, &end))
         return false;
     if (first.expression != NONE || end.expression != NONE)
         return place_axis(e, x, first, is_index ? NULL : &end, view, axis);

@@ -43,3 +43,68 @@ gkrt_type common_type(gkrt_type a, gkrt_type b)
         return is_half(a) ? a : b;
     return size == 8 ? GKRT_F64 : GKRT_F32;
 }
+
+static struct typed promote(const struct typed *operands, size_t count, bool integers_adopt)
+{
+    gkrt_type strong = GKRT_BOOL, weak = GKRT_BOOL;
+    enum strength strength = WEAK;
+    for (const struct typed *x = operands; x < operands + count; x++) {
+        bool adopts = integers_adopt && x->strength == DECLARED && gk_is_integral(x->type);
+        gkrt_type *common = adopts || x->strength == WEAK ? &weak : &strong;
+        *common = common_type(*common, x->type);
+        strength = adopts ? strength : MIN(strength, x->strength);
+    }
+    if (class_of(weak) <= class_of(strong))
+        return (struct typed){strong, strength};
+    return (struct typed){class_of(strong) == FLOATS ? common_type(strong, GKRT_C64) : weak,
+                          strength};
+}
+
+struct typed promote_types(const struct typed *operands, size_t count)
+{
+    bool has_float = false;
+    for (size_t i = 0; i < count; i++)
+        has_float |= !gk_is_integral(operands[i].type);
+    return promote(operands, count, has_float);
+}
+
+static struct typed floating_type(enum operation operation, const struct typed *operands,
+                                  struct typed common)
+{
+    if (common.strength != STRONG)
+        return (struct typed){GKRT_F64, WEAK};
+    gkrt_type type = operation == OP_DIVIDE ? GKRT_F64 : GKRT_F16;
+    for (size_t i = 0; i < operations[operation].operands; i++)
+        type = common_type(type, operands[i].strength == WEAK ? common.type : operands[i].type);
+    return (struct typed){type, STRONG};
+}
+
+struct typed computing_type(enum operation operation, const struct typed *operands)
+{
+    const struct operation_facts *facts = &operations[operation];
+    if (facts->typing == TEST)
+        return promote(operands, facts->operands, false);
+    struct typed common = promote_types(operands, facts->operands);
+    if (facts->typing == FLOATING && gk_is_integral(common.type))
+        common = floating_type(operation, operands, common);
+    /* Python counts with its bools, where NumPy's only say whether. */
+    bool counts = operation <= OP_NEGATIVE || operation == OP_SIGN || facts->typing == NUMERIC;
+    if (common.type == GKRT_BOOL && common.strength == WEAK && counts)
+        common.type = GKRT_I64;
+    if (common.type == GKRT_BOOL && facts->typing == NUMERIC)
+        common.type = GKRT_I8;
+    if (operation == OP_COMPLEX)
+        common.type = common_type(common.type, GKRT_F32);
+    return common;
+}
+
+struct typed result_type(enum operation operation, struct typed computed)
+{
+    enum typing typing = operations[operation].typing;
+    if (typing == TEST)
+        return (struct typed){GKRT_BOOL, computed.strength == STRONG ? STRONG : WEAK};
+    computed.type = typing == PART            ? part_type(computed.type)
+                    : operation == OP_COMPLEX ? common_type(computed.type, GKRT_C64)
+                                              : computed.type;
+    return computed;
+}

@@ -89,7 +89,7 @@ enum operation {
     OP_STORE, /* the same, of its input */
     OP_BOUND, /* its input, as an index below `bits`; if it is none, 0, and gather `source` fails */
     OP_CAST,
-    OP_TO_ODD, /* from f64 to f32, such that rounding it again is as if done once */
+    OP_TO_ODD, /* from 64 bits to f32, such that rounding it again is as if done once */
     OP_ROUND,  /* an f32, to what the type in `bits` can hold */
     OP_WHERE,
     OP_REDUCE, /* `bits` is the operation that combines; `source`: a sum that nothing wider holds */
@@ -109,6 +109,28 @@ extern const struct operation_facts operations[OP_CONSTANT];
 unsigned class_of(gkrt_type type);
 /* NumPy's result_type. */
 gkrt_type common_type(gkrt_type a, gkrt_type b);
+
+/* How firmly an operand keeps its type. A result has the least of these among its operands. */
+enum strength {
+    STRONG,   /* a tensor, or a cast */
+    DECLARED, /* a scalar or a def's parameter: as strong, but an integer adopts a float's type */
+    WEAK      /* as Python's numbers: it adopts the type of the others, unless its kind is higher */
+};
+
+struct typed {
+    gkrt_type type;
+    enum strength strength;
+};
+
+struct typed promote_types(const struct typed *operands, size_t count);
+/* The type that an operation's operands are converted to, and that of its result. */
+struct typed computing_type(enum operation operation, const struct typed *operands);
+struct typed result_type(enum operation operation, struct typed computed);
+
+static inline bool is_comparison(enum operation operation)
+{
+    return operation >= OP_EQUAL && operation <= OP_GREATER_EQUAL;
+}
 
 static inline bool is_half(gkrt_type type)
 {

@@ -109,7 +109,9 @@ static const char *spell_value(struct draft *s, const struct node *node, const c
     case OP_CAST:
         return spell_cast(s, node->type, type_of_input(s, node), a);
     case OP_TO_ODD:
-        return spell(s, "to_odd(%s)", a);
+        return type_of_input(s, node) == GKRT_F64
+                   ? spell(s, "to_odd(%s)", a)
+                   : spell(s, "to_odd(odd_f64_of_%s(%s))", spell_type(type_of_input(s, node)), a);
     case OP_ROUND:
         return widen(s, stored, narrow(s, stored, a));
     case OP_WHERE:

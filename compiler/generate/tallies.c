@@ -51,13 +51,17 @@ static uint32_t gather_flags(struct lowerer *l, struct tally tally)
 static void add_check(struct lowerer *l, const struct tally *tally, uint32_t flag)
 {
     struct graph *graph = l->graph;
-    const struct place *place = graph->gathers.items[tally->gather];
+    const struct gather *gather = &graph->gathers.items[tally->gather];
+    const struct place *place = gather->place;
     struct op op = start_op(graph, &(struct op){.name = "check", .place = place}, GKP_CHECK);
     op.effect = op.guards = true;
     op.control = (uint32_t)graph->controls.count;
     const char *message =
-        pool_format(&graph->pool, "the index '%.*s' is out of range", (int)MIN(place->length, 60),
-                    place->source->text + place->offset);
+        pool_format(&graph->pool,
+                    gather->is_exponent ? "the exponent '%.*s' is negative, and an integer has no "
+                                          "negative powers; make the base a float"
+                                        : "the index '%.*s' is out of range",
+                    (int)MIN(place->length, 60), place->source->text + place->offset);
     PUSH(graph->controls, (struct control){{NONE, NONE}, NONE, 0, GKP_CONTROL_NEGATED, message});
     struct access no_frame = stretch_of(graph, NONE, 0, 0, &op);
     no_frame.box = NONE;

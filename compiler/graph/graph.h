@@ -129,6 +129,13 @@ struct control {
                   *body = body##_first;                                                    \
          body && body < body##_first + 2 && *body != NONE; body++)
 
+/* What a generated kernel checks as it runs: an index that is a tensor, or an integer's exponent.
+ */
+struct gather {
+    const struct place *place;
+    bool is_exponent;
+};
+
 struct interval {
     int64_t least, most;
 };
@@ -254,8 +261,8 @@ struct graph {
     VECTOR(struct control) controls;
     VECTOR(struct gkp_shift) shifts;
     VECTOR(struct gkp_limit) limits;
-    VECTOR(const struct place *) gathers; /* the indices that are tensors */
-    VECTOR(struct known_range) ranges;    /* by expression, as far as they were needed */
+    VECTOR(struct gather) gathers;
+    VECTOR(struct known_range) ranges; /* by expression, as far as they were needed */
     VECTOR(struct access) accesses;
     VECTOR(struct gkp_argument) arguments;
     VECTOR(struct launch) launches;

@@ -53,45 +53,45 @@ typedef double f64;
 
 /* Integers. W is an unsigned type that C does not promote. */
 
-#define GK_INTEGER(T, W, least, most)                                                    \
-    GK_BINARY(add, T, T, (W)a + (W)b)                                                    \
-    GK_BINARY(subtract, T, T, (W)a - (W)b)                                               \
-    GK_BINARY(multiply, T, T, (W)a *(W)b)                                                \
-    GK_UNARY(negative, T, T, 0 - (W)a)                                                   \
-    GK_BINARY(minimum, T, T, a < b ? a : b)                                              \
-    GK_BINARY(maximum, T, T, a > b ? a : b)                                              \
-    GK_UNARY(abs, T, T, a > 0 || !(least) ? a : negative_##T(a))                         \
-    GK_UNARY(sign, T, T, a > 0 ? 1 : a ? -1 : 0)                                         \
-    GK_BINARY(left_shift, T, T, (W)b < 8 * sizeof a ? (W)a << b : 0)                     \
-    GK_BINARY(right_shift, T, T,                                                         \
-              (W)b < 8 * sizeof a ? a >> b : (T)(sign_##T(a) == (T)-1 ? -1 : 0))         \
-    GK_FUNCTION T remainder_##T(T a, T b)                                                \
-    {                                                                                    \
-        T rest = b == 0 || ((least) && b == (T)-1) ? 0 : (T)(a % b);                     \
-        return rest && (rest > 0) != (b > 0) ? (T)(rest + b) : rest;                     \
-    }                                                                                    \
-    GK_FUNCTION T floor_divide_##T(T a, T b)                                             \
-    {                                                                                    \
-        if (b == 0 || ((least) && b == (T)-1))                                           \
-            return b ? negative_##T(a) : 0;                                              \
-        return (T)(a / b - (a % b && (a > 0) != (b > 0)));                               \
-    }                                                                                    \
-    GK_FUNCTION T power_##T(T a, T b)                                                    \
-    {                                                                                    \
-        T product = b > 0 || b == 0 || abs_##T(a) == 1;                                  \
-        for (W left = b > 0 ? (W)b : (W)b & 1; left; left >>= 1, a = multiply_##T(a, a)) \
-            product = left & 1 ? multiply_##T(product, a) : product;                     \
-        return product;                                                                  \
-    }                                                                                    \
-    GK_UNARY(T##_of, T, f32,                                                             \
-             a >= (f32)(most)   ? (most)                                                 \
-             : a > (f32)(least) ? (T)a                                                   \
-             : a == a           ? (least)                                                \
-                                : 0)                                                               \
-    GK_UNARY(T##_of, T, f64,                                                             \
-             a >= (f64)(most)   ? (most)                                                 \
-             : a > (f64)(least) ? (T)a                                                   \
-             : a == a           ? (least)                                                \
+#define GK_INTEGER(T, W, least, most)                                             \
+    GK_BINARY(add, T, T, (W)a + (W)b)                                             \
+    GK_BINARY(subtract, T, T, (W)a - (W)b)                                        \
+    GK_BINARY(multiply, T, T, (W)a *(W)b)                                         \
+    GK_UNARY(negative, T, T, 0 - (W)a)                                            \
+    GK_BINARY(minimum, T, T, a < b ? a : b)                                       \
+    GK_BINARY(maximum, T, T, a > b ? a : b)                                       \
+    GK_UNARY(abs, T, T, a > 0 || !(least) ? a : negative_##T(a))                  \
+    GK_UNARY(sign, T, T, a > 0 ? 1 : a ? -1 : 0)                                  \
+    GK_BINARY(left_shift, T, T, (W)b < 8 * sizeof a ? (W)a << b : 0)              \
+    GK_BINARY(right_shift, T, T,                                                  \
+              (W)b < 8 * sizeof a ? a >> b : (T)(sign_##T(a) == (T)-1 ? -1 : 0))  \
+    GK_FUNCTION T remainder_##T(T a, T b)                                         \
+    {                                                                             \
+        T rest = b == 0 || ((least) && b == (T)-1) ? 0 : (T)(a % b);              \
+        return rest && (rest > 0) != (b > 0) ? (T)(rest + b) : rest;              \
+    }                                                                             \
+    GK_FUNCTION T floor_divide_##T(T a, T b)                                      \
+    {                                                                             \
+        if (b == 0 || ((least) && b == (T)-1))                                    \
+            return b ? negative_##T(a) : 0;                                       \
+        return (T)(a / b - (a % b && (a > 0) != (b > 0)));                        \
+    }                                                                             \
+    GK_FUNCTION T power_##T(T a, T b)                                             \
+    {                                                                             \
+        T product = 1;                                                            \
+        for (W left = b > 0 ? (W)b : 0; left; left >>= 1, a = multiply_##T(a, a)) \
+            product = left & 1 ? multiply_##T(product, a) : product;              \
+        return product;                                                           \
+    }                                                                             \
+    GK_UNARY(T##_of, T, f32,                                                      \
+             a >= (f32)(most)   ? (most)                                          \
+             : a > (f32)(least) ? (T)a                                            \
+             : a == a           ? (least)                                         \
+                                : 0)                                                        \
+    GK_UNARY(T##_of, T, f64,                                                      \
+             a >= (f64)(most)   ? (most)                                          \
+             : a > (f64)(least) ? (T)a                                            \
+             : a == a           ? (least)                                         \
                                 : 0)
 
 GK_INTEGER(i8, u32, INT8_MIN, INT8_MAX)
@@ -114,116 +114,221 @@ GK_FUNCTION i64 bound(i64 index, i64 length, u32 *has_failed)
     return 0;
 }
 
-/* Floats, and complex numbers C of them. `f` ends the names of their functions in C's library. */
+/* Floats. `f` ends the names of their functions in C's library. */
 
 #define GK_LIBRARY(name, function, T, f) GK_UNARY(name, T, T, function##f(a))
-#define GK_FLOAT(T, C, f)                                                                        \
-    GK_LIBRARY(exp, exp, T, f)                                                                   \
-    GK_LIBRARY(exp2, exp2, T, f)                                                                 \
-    GK_LIBRARY(expm1, expm1, T, f)                                                               \
-    GK_LIBRARY(log, log, T, f)                                                                   \
-    GK_LIBRARY(log2, log2, T, f)                                                                 \
-    GK_LIBRARY(log10, log10, T, f)                                                               \
-    GK_LIBRARY(log1p, log1p, T, f)                                                               \
-    GK_LIBRARY(cbrt, cbrt, T, f)                                                                 \
-    GK_LIBRARY(sin, sin, T, f)                                                                   \
-    GK_LIBRARY(cos, cos, T, f)                                                                   \
-    GK_LIBRARY(tan, tan, T, f)                                                                   \
-    GK_LIBRARY(arcsin, asin, T, f)                                                               \
-    GK_LIBRARY(arccos, acos, T, f)                                                               \
-    GK_LIBRARY(arctan, atan, T, f)                                                               \
-    GK_LIBRARY(sinh, sinh, T, f)                                                                 \
-    GK_LIBRARY(cosh, cosh, T, f)                                                                 \
-    GK_LIBRARY(tanh, tanh, T, f)                                                                 \
-    GK_LIBRARY(arcsinh, asinh, T, f)                                                             \
-    GK_LIBRARY(arccosh, acosh, T, f)                                                             \
-    GK_LIBRARY(arctanh, atanh, T, f)                                                             \
-    GK_LIBRARY(erf, erf, T, f)                                                                   \
-    GK_UNARY(abs, T, T, GK_EXACT(fabs##f)(a))                                                    \
-    GK_UNARY(sqrt, T, T, GK_EXACT(sqrt##f)(a))                                                   \
-    GK_UNARY(floor, T, T, GK_EXACT(floor##f)(a))                                                 \
-    GK_UNARY(ceil, T, T, GK_EXACT(ceil##f)(a))                                                   \
-    GK_UNARY(trunc, T, T, GK_EXACT(trunc##f)(a))                                                 \
-    GK_UNARY(rint, T, T, GK_EXACT(rint##f)(a))                                                   \
-    GK_BINARY(copysign, T, T, GK_EXACT(copysign##f)(a, b))                                       \
-    GK_BINARY(arctan2, T, T, atan2##f(a, b))                                                     \
-    GK_BINARY(hypot, T, T, hypot##f(a, b))                                                       \
-    GK_BINARY(power, T, T, pow##f(a, b))                                                         \
-    GK_BINARY(minimum, T, T, (a < b) | (a != a) ? a : b)                                         \
-    GK_BINARY(maximum, T, T, (a > b) | (a != a) ? a : b)                                         \
-    GK_UNARY(sign, T, T, a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a)                                \
-    GK_UNARY(isnan, b8, T, a != a)                                                               \
-    GK_UNARY(isinf, b8, T, abs_##T(a) == (T)INFINITY)                                            \
-    GK_FUNCTION T remainder_##T(T a, T b)                                                        \
-    {                                                                                            \
-        T rest = fmod##f(a, b);                                                                  \
-        return rest == 0 ? copysign_##T(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;         \
-    }                                                                                            \
-    GK_FUNCTION T floor_divide_##T(T a, T b)                                                     \
-    {                                                                                            \
-        T rest = fmod##f(a, b);                                                                  \
-        T quotient = (a - rest) / b - (T)(rest != 0 && (rest < 0) != (b < 0));                   \
-        return b == 0 ? a / b : quotient == 0 ? copysign_##T(0, a / b) : rint_##T(quotient);     \
-    }                                                                                            \
-    typedef struct GK_ALIGNED(2 * sizeof(T)) {                                                   \
-        T re, im;                                                                                \
-    } C;                                                                                         \
-    GK_FUNCTION C complex_##T(T re, T im)                                                        \
-    {                                                                                            \
-        C z = {re, im};                                                                          \
-        return z;                                                                                \
-    }                                                                                            \
-    GK_UNARY(real, T, C, a.re)                                                                   \
-    GK_UNARY(imag, T, C, a.im)                                                                   \
-    GK_UNARY(abs, T, C, hypot##f(a.re, a.im))                                                    \
-    GK_UNARY(isnan, b8, C, isnan_##T(a.re) | isnan_##T(a.im))                                    \
-    GK_UNARY(isinf, b8, C, isinf_##T(a.re) | isinf_##T(a.im))                                    \
-    GK_BINARY(equal, b8, C, (a.re == b.re) & (a.im == b.im))                                     \
-    GK_BINARY(not_equal, b8, C, !equal_##C(a, b))                                                \
-    GK_OF_PARTS(add, T, C, (C a, C b), a.re + b.re, a.im + b.im)                                 \
-    GK_OF_PARTS(subtract, T, C, (C a, C b), a.re - b.re, a.im - b.im)                            \
-    GK_OF_PARTS(multiply, T, C, (C a, C b), a.re *b.re - a.im * b.im, a.re * b.im + a.im * b.re) \
-    GK_OF_PARTS(negative, T, C, (C a), -a.re, -a.im)                                             \
-    GK_OF_PARTS(conj, T, C, (C a), a.re, -a.im)                                                  \
-    GK_OF_PARTS(exp, T, C, (C a), exp##f(a.re) * cos##f(a.im),                                   \
-                a.im == 0 ? a.im : exp##f(a.re) * sin##f(a.im))                                  \
-    GK_OF_PARTS(log, T, C, (C a), log##f(abs_##C(a)), atan2##f(a.im, a.re))                      \
-    GK_OF_PARTS(sin, T, C, (C a), sin##f(a.re) * cosh##f(a.im), cos##f(a.re) * sinh##f(a.im))    \
-    GK_OF_PARTS(cos, T, C, (C a), cos##f(a.re) * cosh##f(a.im), -sin##f(a.re) * sinh##f(a.im))   \
-    /* Smith's method, which does not overflow on the way. */                                    \
-    GK_FUNCTION C divide_##C(C a, C b)                                                           \
-    {                                                                                            \
-        if (b.re == 0 && b.im == 0)                                                              \
-            return complex_##T(a.re / abs_##T(b.re), a.im / abs_##T(b.re));                      \
-        if (abs_##T(b.re) < abs_##T(b.im)) {                                                     \
-            a = complex_##T(a.im, -a.re);                                                        \
-            b = complex_##T(b.im, -b.re);                                                        \
-        }                                                                                        \
-        T ratio = b.im / b.re, scale = 1 / (b.re + b.im * ratio);                                \
-        return complex_##T((a.re + a.im * ratio) * scale, (a.im - a.re * ratio) * scale);        \
-    }                                                                                            \
-    GK_FUNCTION C sqrt_##C(C a)                                                                  \
-    {                                                                                            \
-        T large = sqrt_##T(abs_##C(a) / 2 + abs_##T(a.re) / 2);                                  \
-        T small = large == 0 ? 0 : abs_##T(a.im) / large / 2;                                    \
-        return complex_##T(a.re < 0 ? small : large,                                             \
-                           copysign_##T(a.re < 0 ? large : small, a.im));                        \
-    }                                                                                            \
-    GK_FUNCTION C power_##C(C a, C b)                                                            \
-    {                                                                                            \
-        if (b.re == 0 && b.im == 0)                                                              \
-            return complex_##T(1, 0);                                                            \
-        return a.re == 0 && a.im == 0 && b.re > 0 ? complex_##T(0, 0)                            \
-                                                  : exp_##C(multiply_##C(b, log_##C(a)));        \
+#define GK_FLOAT(T, f)                                                                   \
+    GK_LIBRARY(exp, exp, T, f)                                                           \
+    GK_LIBRARY(exp2, exp2, T, f)                                                         \
+    GK_LIBRARY(expm1, expm1, T, f)                                                       \
+    GK_LIBRARY(log, log, T, f)                                                           \
+    GK_LIBRARY(log2, log2, T, f)                                                         \
+    GK_LIBRARY(log10, log10, T, f)                                                       \
+    GK_LIBRARY(log1p, log1p, T, f)                                                       \
+    GK_LIBRARY(cbrt, cbrt, T, f)                                                         \
+    GK_LIBRARY(sin, sin, T, f)                                                           \
+    GK_LIBRARY(cos, cos, T, f)                                                           \
+    GK_LIBRARY(tan, tan, T, f)                                                           \
+    GK_LIBRARY(arcsin, asin, T, f)                                                       \
+    GK_LIBRARY(arccos, acos, T, f)                                                       \
+    GK_LIBRARY(arctan, atan, T, f)                                                       \
+    GK_LIBRARY(sinh, sinh, T, f)                                                         \
+    GK_LIBRARY(cosh, cosh, T, f)                                                         \
+    GK_LIBRARY(tanh, tanh, T, f)                                                         \
+    GK_LIBRARY(arcsinh, asinh, T, f)                                                     \
+    GK_LIBRARY(arccosh, acosh, T, f)                                                     \
+    GK_LIBRARY(arctanh, atanh, T, f)                                                     \
+    GK_LIBRARY(erf, erf, T, f)                                                           \
+    GK_UNARY(abs, T, T, GK_EXACT(fabs##f)(a))                                            \
+    GK_UNARY(sqrt, T, T, GK_EXACT(sqrt##f)(a))                                           \
+    GK_UNARY(floor, T, T, GK_EXACT(floor##f)(a))                                         \
+    GK_UNARY(ceil, T, T, GK_EXACT(ceil##f)(a))                                           \
+    GK_UNARY(trunc, T, T, GK_EXACT(trunc##f)(a))                                         \
+    GK_UNARY(rint, T, T, GK_EXACT(rint##f)(a))                                           \
+    GK_BINARY(copysign, T, T, GK_EXACT(copysign##f)(a, b))                               \
+    GK_BINARY(arctan2, T, T, atan2##f(a, b))                                             \
+    GK_BINARY(hypot, T, T, hypot##f(a, b))                                               \
+    GK_BINARY(power, T, T, pow##f(a, b))                                                 \
+    GK_BINARY(minimum, T, T, (a < b) | (a != a) ? a : b)                                 \
+    GK_BINARY(maximum, T, T, (a > b) | (a != a) ? a : b)                                 \
+    GK_UNARY(sign, T, T, a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a)                        \
+    GK_UNARY(isnan, b8, T, a != a)                                                       \
+    GK_UNARY(isinf, b8, T, abs_##T(a) == (T)INFINITY)                                    \
+    GK_FUNCTION T remainder_##T(T a, T b)                                                \
+    {                                                                                    \
+        T rest = fmod##f(a, b);                                                          \
+        return rest == 0 ? copysign_##T(0, b) : (rest < 0) != (b < 0) ? rest + b : rest; \
+    }                                                                                    \
+    GK_FUNCTION T floor_divide_##T(T a, T b)                                             \
+    {                                                                                    \
+        T rest = fmod##f(a, b);                                                          \
+        T quotient = (a - rest) / b - (T)(rest != 0 && (rest < 0) != (b < 0));           \
+        T whole = floor_##T(quotient);                                                   \
+        whole += quotient - whole > (T)0.5;                                              \
+        return b == 0 ? a / b : quotient == 0 ? copysign_##T(0, a / b) : whole;          \
     }
+
+GK_FLOAT(f32, f)
+GK_FLOAT(f64, )
+
+/* Complex numbers C of floats T. Above `huge` a sum may overflow, and below `tiny` a product may
+ * lose digits, so such operands are scaled by a power of two: down by 4, or up by `root` squared.
+ */
+
 #define GK_OF_PARTS(name, T, C, parameters, re, im) \
     GK_FUNCTION C name##_##C parameters             \
     {                                               \
         return complex_##T(re, im);                 \
     }
 
-GK_FLOAT(f32, c64, f)
-GK_FLOAT(f64, c128, )
+#define GK_COMPLEX(T, C, huge, tiny, root)                                                        \
+    typedef struct GK_ALIGNED(2 * sizeof(T)) {                                                    \
+        T re, im;                                                                                 \
+    } C;                                                                                          \
+    GK_FUNCTION C complex_##T(T re, T im)                                                         \
+    {                                                                                             \
+        C z = {re, im};                                                                           \
+        return z;                                                                                 \
+    }                                                                                             \
+    GK_UNARY(real, T, C, a.re)                                                                    \
+    GK_UNARY(imag, T, C, a.im)                                                                    \
+    GK_UNARY(abs, T, C, hypot_##T(a.re, a.im))                                                    \
+    GK_UNARY(isnan, b8, C, isnan_##T(a.re) | isnan_##T(a.im))                                     \
+    GK_UNARY(isinf, b8, C, isinf_##T(a.re) | isinf_##T(a.im))                                     \
+    GK_BINARY(equal, b8, C, (a.re == b.re) & (a.im == b.im))                                      \
+    GK_BINARY(not_equal, b8, C, !equal_##C(a, b))                                                 \
+    GK_OF_PARTS(add, T, C, (C a, C b), a.re + b.re, a.im + b.im)                                  \
+    GK_OF_PARTS(subtract, T, C, (C a, C b), a.re - b.re, a.im - b.im)                             \
+    GK_OF_PARTS(multiply, T, C, (C a, C b), a.re *b.re - a.im * b.im, a.re * b.im + a.im * b.re)  \
+    GK_OF_PARTS(negative, T, C, (C a), -a.re, -a.im)                                              \
+    GK_OF_PARTS(conj, T, C, (C a), a.re, -a.im)                                                   \
+    GK_OF_PARTS(scale, T, C, (C a, T factor), a.re *factor, a.im *factor)                         \
+    GK_UNARY(size, T, C, maximum_##T(abs_##T(a.re), abs_##T(a.im)))                               \
+    GK_UNARY(scaling, T, C,                                                                       \
+             size_##C(a) > (huge)   ? (T)0.25                                                     \
+             : size_##C(a) < (tiny) ? (root) * (root)                                             \
+                                    : 1)                                                          \
+    GK_UNARY(unscaling, T, C,                                                                     \
+             size_##C(a) > (huge)   ? 4                                                           \
+             : size_##C(a) < (tiny) ? 1 / ((root) * (root))                                       \
+                                    : 1)                                                          \
+    /* Smith's method, as in NumPy. */                                                            \
+    GK_FUNCTION C divide_##C(C a, C b)                                                            \
+    {                                                                                             \
+        if (b.re == 0 && b.im == 0)                                                               \
+            return complex_##T(a.re / abs_##T(b.re), a.im / abs_##T(b.re));                       \
+        T factor = unscaling_##C(a) * scaling_##C(b);                                             \
+        a = scale_##C(a, scaling_##C(a));                                                         \
+        b = scale_##C(b, scaling_##C(b));                                                         \
+        if (abs_##T(b.re) < abs_##T(b.im)) {                                                      \
+            a = complex_##T(a.im, -a.re);                                                         \
+            b = complex_##T(b.im, -b.re);                                                         \
+        }                                                                                         \
+        T ratio = b.im / b.re, inverse = 1 / (b.re + b.im * ratio);                               \
+        C numerator = complex_##T(a.re + a.im * ratio, a.im - a.re * ratio);                      \
+        return scale_##C(scale_##C(numerator, inverse), factor);                                  \
+    }                                                                                             \
+    GK_FUNCTION C sqrt_##C(C a)                                                                   \
+    {                                                                                             \
+        if (isinf_##T(a.im))                                                                      \
+            return complex_##T((T)INFINITY, a.im);                                                \
+        C scaled = scale_##C(a, scaling_##C(a));                                                  \
+        T large =                                                                                 \
+            sqrt_##T(isinf_##T(a.re) ? (T)INFINITY : (abs_##C(scaled) + abs_##T(scaled.re)) / 2); \
+        large *= sqrt_##T(unscaling_##C(a));                                                      \
+        T small = large == 0 ? 0 : abs_##T(a.im) / (2 * large);                                   \
+        return complex_##T(a.re < 0 ? small : large,                                              \
+                           copysign_##T(a.re < 0 ? large : small, a.im));                         \
+    }
+
+/* Near 1, the logarithm needs the digits that rounding the two squares would lose. */
+#define GK_COMPLEX_LOG(T, C, f)                                                                 \
+    GK_FUNCTION C log_##C(C a)                                                                  \
+    {                                                                                           \
+        T x = size_##C(a), y = minimum_##T(abs_##T(a.re), abs_##T(a.im)), half = (T)0.5;        \
+        T angle = arctan2_##T(a.im, a.re), xx = x * x, yy = y * y;                              \
+        if (x >= half && x < 2) {                                                               \
+            T excess = xx < half ? (xx - half) + (yy - half) : (xx - 1) + yy;                   \
+            return complex_##T(log1p_##T(excess + (fma##f(x, x, -xx) + fma##f(y, y, -yy))) / 2, \
+                               angle);                                                          \
+        }                                                                                       \
+        T factor = scaling_##C(a), size = log_##T(abs_##C(scale_##C(a, factor)));               \
+        return complex_##T(factor == 1 ? size : size - log_##T(factor), angle);                 \
+    }
+
+/* Above `steep`, exp overflows, though its product with a sine or a cosine may not. */
+#define GK_COMPLEX_EXP(T, C, steep)                                                             \
+    GK_FUNCTION T times_exp_##T(T factor, T x, T share)                                         \
+    {                                                                                           \
+        T fourth_root = exp_##T(x / 4);                                                         \
+        return factor == 0                                                                      \
+                   ? factor                                                                     \
+                   : factor * fourth_root * share * fourth_root * fourth_root * fourth_root;    \
+    }                                                                                           \
+    GK_BINARY(times_cosh, T, T,                                                                 \
+              abs_##T(b) < (steep) ? a * cosh_##T(b) : times_exp_##T(a, abs_##T(b), (T)0.5))    \
+    GK_BINARY(times_sinh, T, T,                                                                 \
+              b == 0 && a != a       ? b                                                        \
+              : abs_##T(b) < (steep) ? a * sinh_##T(b)                                          \
+                                     : times_exp_##T(b < 0 ? -a : a, abs_##T(b), (T)0.5))       \
+    GK_FUNCTION C exp_##C(C a)                                                                  \
+    {                                                                                           \
+        T cosine = cos_##T(a.im), sine = sin_##T(a.im);                                         \
+        if (isinf_##T(a.re) && sine != sine)                                                    \
+            return a.re < 0 ? complex_##T(0, 0) : complex_##T(a.re, sine);                      \
+        return a.re < (steep)                                                                   \
+                   ? scale_##C(complex_##T(cosine, sine), exp_##T(a.re))                        \
+                   : complex_##T(times_exp_##T(cosine, a.re, 1), times_exp_##T(sine, a.re, 1)); \
+    }                                                                                           \
+    GK_FUNCTION C sin_##C(C a)                                                                  \
+    {                                                                                           \
+        T cosine = cos_##T(a.re), sine = sin_##T(a.re);                                         \
+        return sine != sine && isinf_##T(a.im)                                                  \
+                   ? complex_##T(sine, a.im)                                                    \
+                   : complex_##T(times_cosh_##T(sine, a.im), times_sinh_##T(cosine, a.im));     \
+    }                                                                                           \
+    GK_FUNCTION C cos_##C(C a)                                                                  \
+    {                                                                                           \
+        T cosine = cos_##T(a.re), sine = sin_##T(a.re);                                         \
+        return sine != sine && isinf_##T(a.im)                                                  \
+                   ? complex_##T((T)INFINITY, sine)                                             \
+                   : complex_##T(times_cosh_##T(cosine, a.im), times_sinh_##T(-sine, a.im));    \
+    }
+
+GK_COMPLEX(f32, c64, 0x1p124F, 0x1p-100F, 0x1p25F)
+GK_COMPLEX(f64, c128, 0x1p1020, 0x1p-960, 0x1p57)
+GK_COMPLEX_LOG(f32, c64, f)
+GK_COMPLEX_LOG(f64, c128, )
+GK_COMPLEX_EXP(f32, c64, 88)
+GK_COMPLEX_EXP(f64, c128, 709)
+
+/* As in NumPy, a small whole power is a product, so it is exact where that is. */
+GK_FUNCTION c128 power_c128(c128 a, c128 b)
+{
+    if (b.re == 0 && b.im == 0)
+        return complex_f64(1, 0);
+    if (a.re == 0 && a.im == 0)
+        return b.re > 0 ? complex_f64(0, 0) : complex_f64(NAN, NAN);
+    if (b.im == 0 && abs_f64(b.re) < 100 && b.re == trunc_f64(b.re)) {
+        c128 product = a, square = a;
+        for (u32 left = (u32)abs_f64(b.re) - 1; left; left >>= 1) {
+            product = left & 1 ? multiply_c128(product, square) : product;
+            square = multiply_c128(square, square);
+        }
+        /* A product beyond the normal range may have a reciprocal within it. */
+        if (b.re > 0 ? !isnan_c128(product)
+                     : size_c128(product) >= 0x1p-1022 && size_c128(product) < INFINITY)
+            return b.re > 0 ? product : divide_c128(complex_f64(1, 0), product);
+    }
+    return exp_c128(multiply_c128(b, log_c128(a)));
+}
+
+/* In f32, the logarithm's rounding error would be multiplied by the exponent. */
+GK_FUNCTION c64 power_c64(c64 a, c64 b)
+{
+    c128 power = power_c128(complex_f64(a.re, a.im), complex_f64(b.re, b.im));
+    return complex_f32((f32)power.re, (f32)power.im);
+}
 
 /* Knuth's exact sum: `lost` collects what rounding drops. It is no use once the sum overflows. */
 #define GK_COMPENSATED(T, add, subtract)                                              \
@@ -270,6 +375,10 @@ GK_FUNCTION f32 to_odd(f64 a)
     u32 truncated = bits_of(nearest) - (abs_f64((f64)nearest) > abs_f64(a));
     return from_bits(truncated | ((f64)nearest != a));
 }
+
+/* The same from a 64-bit integer to an f64. */
+GK_UNARY(odd_f64_of, f64, u64, a >> 53 ? (a | ((a & 0x7ff) + 0x7ff)) & ~(u64)0x7ff : a)
+GK_UNARY(odd_f64_of, f64, i64, a < 0 ? -odd_f64_of_u64(0 - (u64)a) : odd_f64_of_u64((u64)a))
 
 GK_UNARY(f32_of, f32, bf16, from_bits((u32)a << 16))
 GK_UNARY(bf16_of, bf16, f32, a != a ? 0x7fc0 : (bits_of(a) + 0x7fff + (bits_of(a) >> 16 & 1)) >> 16)

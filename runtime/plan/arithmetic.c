@@ -113,6 +113,16 @@ static struct gk_number cast(struct gk_number number, gkrt_type type)
     return fault ? gk_fault(fault) : gk_load_number(type, bytes);
 }
 
+static const char *explain_requirement(uint64_t bits)
+{
+    if (bits == GKP_QUOTIENT)
+        return "a '/' of integers drops a remainder, which NumPy would keep; make one side a float "
+               "for the true quotient, or write floor_divide(a, b) for a whole one";
+    return bits == GKP_UNSIGNED ? "a result does not fit its unsigned type, and a number never "
+                                  "wraps; cast its operands to i64 for the exact value"
+                                : "an assert of the kernel fails";
+}
+
 struct gk_number gk_apply(enum gkp_operator operation, const struct gk_number *operands,
                           uint64_t bits)
 {
@@ -136,7 +146,7 @@ struct gk_number gk_apply(enum gkp_operator operation, const struct gk_number *o
     if (b.kind == GK_FAULT)
         return b;
     if (operation == GKP_REQUIRE)
-        return gk_as_real(b) != 0 ? a : gk_fault("an assert of the kernel fails");
+        return gk_as_real(b) != 0 ? a : gk_fault(explain_requirement(bits));
     if (a.kind == GK_INTEGER && b.kind == GK_INTEGER)
         return on_integers(operation, a.integer, b.integer);
     return on_reals(operation, gk_as_real(a), gk_as_real(b));

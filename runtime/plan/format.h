@@ -110,6 +110,9 @@ enum gkp_operator {
     GKP_OPERATOR_COUNT
 };
 
+/* The bits of GKP_REQUIRE, which choose only the fault's message. */
+enum { GKP_ASSERT, GKP_QUOTIENT, GKP_UNSIGNED };
+
 struct gkp_expression {
     uint32_t operation;
     uint32_t operands[3]; /* earlier expressions */

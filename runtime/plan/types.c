@@ -42,6 +42,15 @@ static uint16_t to_half(double value, int fraction)
     return (uint16_t)(sign | (magnitude < infinity ? magnitude : infinity));
 }
 
+/* Sets the last bit if it is inexact, so that rounding it further is as if done once. */
+static double to_odd_double(int64_t integer)
+{
+    uint64_t size = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
+    if (size >> 53)
+        size = (size | ((size & 0x7ff) + 0x7ff)) & ~UINT64_C(0x7ff);
+    return integer < 0 ? -(double)size : (double)size;
+}
+
 static double from_half(uint16_t bits, int fraction)
 {
     int exponent = (bits & 0x7fff) >> fraction, mantissa = bits & ((1 << fraction) - 1);
@@ -99,7 +108,8 @@ const char *gk_store_number(struct gk_number number, gkrt_type type, void *bytes
             return "the integer does not fit its type";
         memcpy(bytes, &number.integer, gk_types[type].size);
     } else if (type == GKRT_F16 || type == GKRT_BF16) {
-        uint16_t half = to_half(gk_as_real(number), fraction_bits(type));
+        double wide = number.kind == GK_REAL ? number.real : to_odd_double(number.integer);
+        uint16_t half = to_half(wide, fraction_bits(type));
         memcpy(bytes, &half, sizeof half);
     } else if (type == GKRT_F32 || type == GKRT_C64) {
         float single = number.kind == GK_REAL ? (float)number.real : (float)number.integer;

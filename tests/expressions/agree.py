@@ -37,6 +37,7 @@ def run(options, folder, program, flags):
     if options.compile_only:
         return {}
     files = [f"--in={name}={name}.bin" for name in program.inputs]
+    files += [f"--set={setting}" for setting in program.scalars.settings]
     files += [f"--out={name}={name}.out" for name in program.results]
     call(folder, options.gkc, "run", "g.gkp", f"--backend={options.backend}", *files)
     return {

@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import values
+from scalars import Numbers
 from values import Unsuitable, Value, class_of, require
 
 # The lengths that a program's shapes are made of. They reach each way to lay out a kernel.
@@ -60,13 +61,12 @@ class Program:
         self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.lengths = FAMILIES[seed % len(FAMILIES)]
         self.declarations, self.lines = [KERNEL], []
-        self.tensors, self.inputs, self.results, self.scalars = {}, {}, {}, []
+        self.tensors, self.inputs, self.results = {}, {}, {}
         self.shapes = [self.shape() for _ in range(3)]
         self.calls_kernel, self.is_placed = seed % 3 == 0, seed % 5 == 1
-        for type, number in (("f32", 0.75), ("f64", -1.3), ("i32", 3)):
-            self.declarations.append(f"scalar {type} s_{type} = {number};")
-            self.scalars.append(Value(f"s_{type}", number))
         with np.errstate(all="ignore"):
+            self.scalars = Numbers(self.random, self.declarations)
+            self.results |= self.scalars.tabulate(2 * statements, self.lines)
             for _ in range(statements):
                 self.attempt(self.statement)
         self.results |= {name: self.tensors[name] for name in self.inputs if name[0] == "m"}
@@ -163,10 +163,10 @@ class Program:
 
     def operand(self, shape, depth):
         """Something that broadcasts to the shape."""
-        if self.chance(0.25):
+        if self.chance(0.35):
             number = self.random.choice([0, 1, 2, 3, 7, -2, 100, 0.5, 0.1, -1.5, 2.0, 1e-3])
             literal = Value(f"({number})" if number < 0 else str(number), number)
-            return self.random.choice(self.scalars) if self.chance(0.2) else literal
+            return self.scalars.draw().value if self.chance(0.6) else literal
         if self.chance(0.7):
             return self.expression(shape, depth)
         kept = [self.chance(0.5) for _ in shape]
@@ -229,7 +229,7 @@ class Program:
             return self.first_suitable(
                 [*"-~!"], lambda s: values.apply(s, f"({s}{listed})", operands)
             )
-        require(count < 3 or operands[0].type)
+        require(count < 3 or operands[0].shape)
         return self.first_suitable(names, lambda f: values.apply(f, f"{f}({listed})", operands))
 
     def cast(self, shape, depth):
@@ -336,7 +336,7 @@ class Program:
         if self.chance(0.35):
             return line
         result = f"y{len(self.lines)}"
-        self.declarations.append(f"output {value.type} {result}{list(value.shape)};")
+        self.declarations.append(f"output {values.kept_type(value)} {result}{list(value.shape)};")
         self.results[result] = self.tensors[name]
         return f"{line} {result} = {name};"
 
@@ -358,7 +358,7 @@ class Program:
         symbol = self.random.choice(["", "", "+", "+", "-", "*", "/", "%", "&", "^"])
         # A plain copy does not cast, and a temporary that is assigned whole may change its type.
         may_cast = symbol or ("(" in value.text and (index or whole.text[0] == "m"))
-        require(may_cast or value.type == whole.type)
+        require(may_cast or values.kept_type(value) == whole.type)
         result = values.apply(symbol, "", [target, value]) if symbol else value
         require(class_of(result.type) <= class_of(whole.type))
         result = values.cast(result, whole.type)

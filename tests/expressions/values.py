@@ -1,7 +1,8 @@
 """Expressions as text, each with the value that NumPy gives it.
 
 NumPy decides every type, shape and element. Only differences that the manual lists are modelled:
-halves are held in f32 until they are stored, and a cast to an integer saturates.
+halves are held in f32 until they are stored, a cast to an integer saturates, an integer scalar
+adopts a float's type, and a scalar does not widen a float tensor that is stored under a new name.
 """
 
 import math
@@ -41,6 +42,8 @@ class Value:
     array: object  # a Python number, if it adopts a tensor's type
     type: str | None = None
     slack: object = None  # how far each element may be off; None where it must be exact
+    is_scalar: bool = False  # its type comes from scalars alone
+    own_type: str | None = None  # without the scalars, where they have widened it
 
     @property
     def shape(self):
@@ -48,7 +51,7 @@ class Value:
 
     def rearranged(self, text, function):
         slack = None if self.slack is None else np.array(function(self.slack))
-        return Value(text, np.array(function(self.array)), self.type, slack)
+        return replace(self, text=text, array=np.array(function(self.array)), slack=slack)
 
     def named(self, name):
         return replace(self, text=name)
@@ -58,8 +61,17 @@ def class_of(type):
     return "bifc".index("i" if type[0] == "u" else "f" if type == "bf16" else type[0])
 
 
+def is_float(value):
+    return class_of(value.type) >= 2 if value.type else isinstance(value.array, float)
+
+
 def working(type):
     return np.float32 if type in HALVES else TYPES[type]
+
+
+def to_odd(nearest, lost):
+    is_odd = nearest.view(np.uint64) & 1 == 1
+    return np.where(is_odd, nearest, np.nextafter(nearest, np.where(lost > 0, np.inf, -np.inf)))
 
 
 def rounded(array, type):
@@ -67,6 +79,9 @@ def rounded(array, type):
     if type != "bf16":
         return array.astype(TYPES[type]).astype(working(type))
     wide = array.astype(np.float64)
+    if array.dtype.kind in "iu":  # a remainder breaks a tie
+        lost = array.astype(np.longdouble) - wide
+        wide = np.where(lost == 0, wide, to_odd(wide, lost))
     unit = np.ldexp(1.0, np.maximum(np.frexp(wide)[1] - 8, -133))
     return np.asarray(np.rint(wide / unit) * unit).astype(np.float32)
 
@@ -117,17 +132,49 @@ def cast(value, type):
     return Value(text, rounded(array, type), type, slack)
 
 
+def kept_type(value):
+    return value.own_type if value.own_type and is_float(value) else value.type
+
+
 def stored(value):
-    return cast(value, value.type).named(value.text)
+    return cast(value, kept_type(value)).named(value.text)
 
 
-def promoted(operand, common):
+def promoted(operand, common, is_compared):
     if operand.type is None:
         number = operand.array
-        if class_of(common) == 1:
+        if class_of(common) == 1 and not is_compared:
             require(np.iinfo(TYPES[common]).min <= number <= np.iinfo(TYPES[common]).max)
-        return float(rounded(number, common)) if common in HALVES else number
+        return number
     return operand.array.astype(np.float32) if common in HALVES else operand.array
+
+
+def adopting(operands):
+    """Beside a float, an integer scalar is as one of Python's."""
+    has_float = any(map(is_float, operands))
+    return [
+        Value(x.text, x.array.item()) if has_float and x.is_scalar and not is_float(x) else x
+        for x in operands
+    ]
+
+
+def own_type(operands, type):
+    tensors = [
+        replace(x, type=x.own_type or x.type) for x in operands if x.type and not x.is_scalar
+    ]
+    own = result_type(product, tensors) if tensors else "bool"
+    if class_of(type) < 2:
+        return own if class_of(own) == class_of(type) else None
+    if class_of(own) < 2:
+        return None
+    parts = "f64" if own in ("f64", "c128") else "f32"
+    if class_of(type) == 3:
+        return {"f32": "c64", "f64": "c128"}[parts]
+    return parts if class_of(own) == 3 else own
+
+
+def product(a, b=False, c=False):
+    return a * b * c
 
 
 def find_slack(name, arrays, slacks, result, type):
@@ -152,31 +199,33 @@ def find_slack(name, arrays, slacks, result, type):
 
 
 def apply(name, text, operands):
-    function = FUNCTIONS[name]
-    computed = operands[1:] if name == "where" else operands
+    if name == "clip":
+        return apply("minimum", text, [apply("maximum", "", operands[:2]), operands[2]])
+    function, is_compared = FUNCTIONS[name], name in COMPARISONS
+    tests, computed = (operands[:1], operands[1:]) if name == "where" else ([], operands)
+    computed = computed if is_compared or name in ("&&", "||") else adopting(computed)
     require(any(operand.type for operand in computed))
     try:
-        type = result_type(function, operands)
-        common = (
-            type if type in HALVES else result_type(lambda a, b=False, c=False: a * b * c, computed)
-        )
-        arrays = [promoted(operand, common) for operand in computed]
-        if name == "where":
-            arrays.insert(0, operands[0].array)
+        type = result_type(function, tests + computed)
+        samples = [replace(x, array=0) if is_compared and not is_float(x) else x for x in computed]
+        common = type if type in HALVES else result_type(product, samples)
+        if is_compared and common in HALVES and not all(x.type for x in computed):
+            require(all(x.type or abs(x.array) < 6e4 for x in computed))
+            computed = [replace(x, array=rounded(x.array, common), type=common) for x in computed]
+        arrays = [x.array for x in tests] + [promoted(x, common, is_compared) for x in computed]
         result = np.asarray(function(*arrays))
     except (TypeError, ValueError, OverflowError) as error:
         raise Unsuitable from error
     is_complex = any(np.iscomplexobj(array) for array in arrays)
     require(not is_complex or name in TAKE_COMPLEX)
     require(result.dtype == working(type))
-    if name in ("minimum", "maximum", "clip"):
+    if name in ("minimum", "maximum"):
         require(not any(np.any((array == 0) & np.signbit(array)) for array in arrays))
     if name == "copysign":
         require(not np.any(np.isnan(arrays[1])))
-    if name in COMPARISONS:
-        require(common != "f64" or any(class_of(x.type or "f64") == 2 for x in operands))
-    slacks = [operand.slack for operand in operands]
-    return Value(text, result, type, find_slack(name, arrays, slacks, result, type))
+    slack = find_slack(name, arrays, [operand.slack for operand in operands], result, type)
+    is_scalar = all(x.is_scalar or not x.type for x in operands)
+    return Value(text, result, type, slack, is_scalar, own_type(computed, type))
 
 
 def accumulated(text, type, items, slack, total):
@@ -190,18 +239,20 @@ def accumulated(text, type, items, slack, total):
 def reduce(name, text, value, **options):
     function, array = getattr(np, name), value.array
     type = result_type(function, [value])
+    own = value.own_type if is_float(value) and class_of(type) >= 2 else None
     require(array.size > 0)
     if name in ("sum", "mean") and class_of(type) >= 2:
-        return accumulated(text, type, array, value.slack, lambda x: function(x, **options))
+        total = accumulated(text, type, array, value.slack, lambda x: function(x, **options))
+        return replace(total, own_type=own)
     require(value.slack is None and (class_of(value.type) < 3 or name in ("any", "all")))
     require(name != "prod" or class_of(type) < 2)
     require(name not in ("amin", "amax") or not np.any((array == 0) & np.signbit(array)))
-    return Value(text, np.asarray(function(array, **options)), type)
+    return Value(text, np.asarray(function(array, **options)), type, own_type=own)
 
 
 def einsum(letters, a, b):
     text = f'einsum("{letters}", {a.text}, {b.text})'
-    require(a.slack is None and b.slack is None)
+    require(all(x.slack is None and kept_type(x) == x.type for x in (a, b)))
     type = result_type(np.multiply, [a, b])
     arrays = [x.array.astype(working(type)) for x in (a, b)]
     if class_of(type) < 2:
@@ -292,7 +343,6 @@ FUNCTIONS = {
     "~": np.invert,
     "!": np.logical_not,
     "where": np.where,
-    "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
 }
 INEXACT = {*TRANSCENDENTAL, "**", "arctan2", "hypot", "angle"}
 INEXACT_IF_COMPLEX = {"*", "/", "abs", "sqrt", "square"}

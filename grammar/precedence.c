@@ -1,0 +1,72 @@
+/* Refuses the operators that C and Python would group in different ways, and shows both. */
+#include "grammar/parsing.h"
+
+/* For "%.*s": the text from the start of one expression to the end of another. */
+#define SPAN(from, to)                                                            \
+    (int)MIN((to)->place.offset + (to)->place.length - (from)->place.offset, 60), \
+        (from)->place.source->text + (from)->place.offset
+#define TEXT(x) SPAN(x, x)
+
+static bool compares(int symbol)
+{
+    return symbol == '<' || symbol == '>' ||
+           (symbol >= SYMBOL_LESS_EQUAL && symbol <= SYMBOL_NOT_EQUAL);
+}
+
+static bool is_bare_comparison(const struct expression *x)
+{
+    return x->kind == EXPR_BINARY && !x->is_bracketed && compares(x->symbol);
+}
+
+static bool is_bare_not(const struct expression *x)
+{
+    return x->kind == EXPR_UNARY && !x->is_bracketed && x->symbol == '!';
+}
+
+static const char *spell_comparison(int symbol)
+{
+    static const char *const spellings[] = {"<=", ">=", "==", "!="};
+    return symbol == '<' ? "<" : symbol == '>' ? ">" : spellings[symbol - SYMBOL_LESS_EQUAL];
+}
+
+static void check_comparison(struct diagnostics *d, const struct expression *x)
+{
+    const struct expression *a = x->first, *b = x->second;
+    const struct expression *middle = is_bare_comparison(a)   ? a->second
+                                      : is_bare_comparison(b) ? b->first
+                                                              : NULL;
+    if (middle)
+        report_error(d, &x->place, "comparisons do not chain; write '%.*s && %.*s'",
+                     SPAN(a, middle), SPAN(middle, b));
+    else if (is_bare_not(a) && !is_bare_not(b))
+        report_error(d, &x->place,
+                     "'!' binds more tightly than Python's 'not'; write '!(%.*s)' or "
+                     "'(%.*s) %s %.*s'",
+                     SPAN(a->first, b), TEXT(a), spell_comparison(x->symbol), TEXT(b));
+}
+
+static void check_bitwise(struct diagnostics *d, const struct expression *x)
+{
+#define DIFFER "C and Python group '%c' and a comparison differently; write "
+    const struct expression *a = x->first, *b = x->second;
+    int symbol = x->symbol;
+    if (is_bare_comparison(a) && is_bare_comparison(b))
+        report_error(d, &x->place, DIFFER "'(%.*s) %c (%.*s)'", symbol, TEXT(a), symbol, TEXT(b));
+    else if (is_bare_comparison(a))
+        report_error(d, &x->place, DIFFER "'%.*s %s (%.*s)' or '(%.*s) %c %.*s'", symbol,
+                     TEXT(a->first), spell_comparison(a->symbol), SPAN(a->second, b), TEXT(a),
+                     symbol, TEXT(b));
+    else if (is_bare_comparison(b))
+        report_error(d, &x->place, DIFFER "'(%.*s) %s %.*s' or '%.*s %c (%.*s)'", symbol,
+                     SPAN(a, b->first), spell_comparison(b->symbol), TEXT(b->second), TEXT(a),
+                     symbol, TEXT(b));
+}
+
+struct expression *check_precedence(struct parsing *p, struct expression *x)
+{
+    if (compares(x->symbol))
+        check_comparison(p->syntax->diagnostics, x);
+    else if (x->symbol == '&' || x->symbol == '|' || x->symbol == '^')
+        check_bitwise(p->syntax->diagnostics, x);
+    return x;
+}
