@@ -2,38 +2,9 @@
  * state or effect needs. */
 #include "compiler/depend/dependencies.h"
 
+#include "compiler/depend/trace.h"
 #include "compiler/support/ordering.h"
 #include "runtime/plan/plan.h"
-
-static void trace_free(struct trace *trace)
-{
-    free(trace->flows.items);
-    free(trace->orders.items);
-    free(trace->join_ops.items);
-    free(trace->last_ops.items);
-    free(trace->outward.items);
-    free(trace->sure.items);
-    *trace = (struct trace){0};
-}
-
-static bool *find_needed(const struct trace *trace, uint32_t node_count)
-{
-    struct rows sources = rows_from_pairs(&trace->flows, node_count, node_count);
-    bool *needed = NEW_ARRAY(bool, node_count);
-    index_list open = {0};
-    APPEND(open, trace->last_ops.items, trace->last_ops.count);
-    while (open.count > 0) {
-        uint32_t node = open.items[--open.count];
-        if (needed[node])
-            continue;
-        needed[node] = true;
-        EACH_IN_ROW(source, sources, node)
-            PUSH(open, *source);
-    }
-    free(open.items);
-    rows_free(&sources);
-    return needed;
-}
 
 /* Such an op arises at the edge of a loop or a size, and is no mistake. */
 static bool writes_only_empty_views(const struct graph *graph, const struct op *op)
@@ -86,13 +57,12 @@ static void warn_of_dead_ops(const struct graph *graph, const struct block *bloc
     free(kept);
 }
 
-static bool drop_dead_ops(const struct graph *graph, struct block *block, const struct trace *trace,
-                          struct diagnostics *d)
+static bool drop_dead_ops(const struct tracer *t, struct block *block)
 {
     size_t count = block->ops.count;
-    bool *needed = find_needed(trace, (uint32_t)(count + trace->join_ops.count));
-    if (d && memchr(needed, false, count))
-        warn_of_dead_ops(graph, block, needed, d);
+    bool *needed = find_needed_ops(t);
+    if (t->diagnostics && memchr(needed, false, count))
+        warn_of_dead_ops(t->graph, block, needed, t->diagnostics);
     block->ops.count = 0;
     for (size_t i = 0; i < count; i++)
         if (needed[i])
@@ -104,10 +74,9 @@ static bool drop_dead_ops(const struct graph *graph, struct block *block, const 
 static void build_dependencies(struct trace *trace, uint32_t op_count, struct dependencies *out)
 {
     uint32_t count = op_count + (uint32_t)trace->join_ops.count;
-    APPEND(trace->flows, trace->orders.items, trace->orders.count);
     *out = (struct dependencies){.op_count = op_count,
                                  .node_count = count,
-                                 .before = rows_from_pairs(&trace->flows, count, count),
+                                 .before = rows_from_pairs(&trace->orders, count, count),
                                  .source_order = NEW_ARRAY(uint32_t, count)};
     out->after = transpose_rows(out->before, count, count);
     uint64_t *rank = NEW_ARRAY(uint64_t, count);
@@ -136,51 +105,57 @@ static void number_kernels(struct graph *graph)
 struct analysis {
     struct trace_context context;
     struct trace *traces; /* by block */
+    index_list marked;    /* the buffers that are set in `read_later` */
     bool drops, has_dropped;
 };
 
-static bool analyse_block(struct analysis *a, uint32_t block, const bool *live);
+static bool analyse_block(struct analysis *a, uint32_t block);
 
-static void note_reads(const struct graph *graph, const struct op *op, bool *read)
+static void note_reads(struct analysis *a, const struct op *op)
 {
-    for (uint32_t i = 0; i < op->accesses.count; i++)
-        if (touches(op_access(graph, op, i)) && (op_access(graph, op, i)->mode & GKP_READ))
-            read[op_access(graph, op, i)->buffer] = true;
+    for (uint32_t i = 0; i < op->accesses.count; i++) {
+        const struct access *access = op_access(a->context.graph, op, i);
+        if (!touches(access) || !(access->mode & GKP_READ) || a->context.read_later[access->buffer])
+            continue;
+        a->context.read_later[access->buffer] = true;
+        PUSH(a->marked, access->buffer);
+    }
 }
 
 /* What a body writes is needed if anything may read that buffer afterwards, its next pass too. */
-static bool analyse_bodies(struct analysis *a, uint32_t number, const bool *live)
+static bool analyse_bodies(struct analysis *a, const struct block *block)
 {
     struct graph *graph = a->context.graph;
-    const struct block *block = &graph->blocks.items[number];
-    bool *read_later = NEW_ARRAY(bool, graph->buffers.count), sound = true;
-    for (size_t i = 0; live && i < graph->buffers.count; i++)
-        read_later[i] = live[i] && graph->buffers.items[i].block != number;
+    size_t marked_outside = a->marked.count;
+    bool sound = true;
     for (size_t i = block->ops.count; i-- > 0;) {
         struct op *op = &block->ops.items[i];
         if (op->tag == GKP_LOOP)
-            note_reads(graph, op, read_later);
+            note_reads(a, op);
         EACH_BODY(body, graph, op)
-            sound &= analyse_block(a, *body, a->drops ? read_later : NULL);
+            sound &= analyse_block(a, *body);
         if (has_bodies(op))
             summarise_control(graph, op, a->traces);
-        note_reads(graph, op, read_later);
+        note_reads(a, op);
     }
-    free(read_later);
+    while (a->marked.count > marked_outside)
+        a->context.read_later[a->marked.items[--a->marked.count]] = false;
     return sound;
 }
 
-static bool analyse_block(struct analysis *a, uint32_t block, const bool *live)
+static bool analyse_block(struct analysis *a, uint32_t number)
 {
     struct graph *graph = a->context.graph;
-    bool sound = graph->blocks.count == graph->entry_count || analyse_bodies(a, block, live);
-    a->context.live = live;
-    trace_free(&a->traces[block]);
-    sound &= trace_block(a->context, block, &a->traces[block]);
-    if (sound && a->drops &&
-        drop_dead_ops(graph, &graph->blocks.items[block], &a->traces[block],
-                      a->context.diagnostics))
-        a->has_dropped = true;
+    struct block *block = &graph->blocks.items[number];
+    bool sound = graph->blocks.count == graph->entry_count || analyse_bodies(a, block);
+    struct tracer t = new_tracer(&a->context, number, &a->traces[number]);
+    sound &= check_defined(&t);
+    if (sound && a->drops) {
+        a->has_dropped |= drop_dead_ops(&t, block);
+        if (!a->has_dropped) /* or else there is another round */
+            order_conflicts(&t);
+    }
+    tracer_free(&t);
     return sound;
 }
 
@@ -193,7 +168,7 @@ static bool analyse_entries(struct analysis *a)
         bool sound = true;
         a->has_dropped = false;
         for (uint32_t i = 0; i < graph->entry_count; i++)
-            sound &= analyse_block(a, i, NULL);
+            sound &= analyse_block(a, i);
         if (!sound || (a->drops && !a->has_dropped))
             return sound;
         order_blocks(graph, true);
@@ -204,8 +179,13 @@ bool analyse_graph(struct graph *graph, struct diagnostics *d, struct dependenci
 {
     size_t count = graph->blocks.count;
     bool *written = NEW_ARRAY(bool, graph->buffers.count);
-    struct analysis a = {{graph, d, .written = written}, .traces = NEW_ARRAY(struct trace, count)};
+    struct analysis a = {{graph, d, written, NEW_ARRAY(bool, graph->buffers.count),
+                          NEW_ARRAY(uint32_t, graph->buffers.count)},
+                         .traces = NEW_ARRAY(struct trace, count)};
     bool sound = analyse_entries(&a);
+    free(a.context.read_later);
+    free(a.context.slots);
+    free(a.marked.items);
     for (size_t i = 0; i < count; i++) {
         if (sound && i < graph->blocks.count)
             build_dependencies(&a.traces[i], (uint32_t)graph->blocks.items[i].ops.count,

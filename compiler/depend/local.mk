@@ -1,5 +1,13 @@
 compiler_libcompiler_a_SOURCES += \
+	compiler/depend/box_tree.c \
+	compiler/depend/box_tree.h \
+	compiler/depend/conflicts.c \
+	compiler/depend/cover.c \
+	compiler/depend/cover.h \
+	compiler/depend/defined.c \
 	compiler/depend/dependencies.c \
 	compiler/depend/dependencies.h \
+	compiler/depend/liveness.c \
 	compiler/depend/summary.c \
-	compiler/depend/trace.c
+	compiler/depend/trace.c \
+	compiler/depend/trace.h

@@ -1,7 +1,7 @@
 /* To the block that holds it, a loop or a branch is one op. Its accesses are its own, and then what
  * its bodies need written beforehand, what they may write, and what they are sure to write. */
-#include "compiler/depend/dependencies.h"
-#include "compiler/graph/regions.h"
+#include "compiler/depend/cover.h"
+#include "compiler/depend/trace.h"
 #include "runtime/plan/plan.h"
 
 static void add(struct graph *graph, struct op *op, struct access access)
@@ -11,37 +11,58 @@ static void add(struct graph *graph, struct op *op, struct access access)
     op->accesses.count++;
 }
 
-static const struct access *run_end(const struct access *first, const access_list *list)
+/* Some of a list's accesses, from `first` up to `end`. */
+struct run {
+    const access_list *list;
+    size_t first, end;
+};
+
+/* Moves on to the accesses of one buffer. The list is sorted by buffer. */
+static void advance(struct run *run, uint32_t buffer)
 {
-    const struct access *end = first;
-    while (end < list->items + list->count && end->buffer == first->buffer)
-        end++;
-    return end;
+    run->first = run->end;
+    while (run->first < run->list->count && run->list->items[run->first].buffer < buffer)
+        run->first++;
+    run->end = run->first;
+    while (run->end < run->list->count && run->list->items[run->end].buffer == buffer)
+        run->end++;
 }
 
-/* Those of one side's sure writes that the other side's cover. Both lists are sorted by buffer. */
-static void add_covered(struct graph *graph, struct op *op, const access_list *ours,
-                        const access_list *theirs)
+static void add_covered_of_buffer(struct graph *graph, struct op *op, struct run ours,
+                                  struct run theirs)
 {
-    struct region_set set = {0};
-    int64_t whole[2 * GKRT_MAX_RANK];
-    const struct access *first = ours->items, *other = theirs->items, *end;
-    for (; ours->count > 0 && first < ours->items + ours->count; first = end) {
-        end = run_end(first, ours);
-        regions_clear(&set, whole_box(graph, first->buffer, whole));
-        for (; theirs->count > 0 && other < theirs->items + theirs->count &&
-               other->buffer <= first->buffer;
-             other++)
-            if (other->buffer == first->buffer)
-                regions_add(&set, access_box(graph, other, whole), 0);
-        for (const struct access *access = first; access < end; access++) {
-            const int64_t *box = access_box(graph, access, whole);
-            regions_overlapping(&set, box);
-            if (regions_cover(&set, box) == regions_cells(&set, box))
-                add(graph, op, *access);
-        }
+    int64_t whole[MAX_EDGES];
+    uint32_t rank = whole_box(graph, ours.list->items[ours.first].buffer, whole);
+    box_list boxes = {0};
+    for (size_t i = theirs.first; i < theirs.end; i++)
+        PUSH(boxes, access_box(graph, &theirs.list->items[i], whole));
+    struct box_forest forest = {0};
+    uint32_t *leaves = NEW_ARRAY(uint32_t, boxes.count);
+    uint32_t root = add_box_tree(&forest, rank, &boxes, leaves);
+    struct cover cover = new_cover(&forest);
+    for (size_t i = 0; i < boxes.count; i++)
+        cover_add(&cover, leaves[i], 0);
+    for (size_t i = ours.first; i < ours.end; i++)
+        if (is_covered(&cover, root, access_box(graph, &ours.list->items[i], whole), NONE))
+            add(graph, op, ours.list->items[i]);
+    cover_free(&cover);
+    box_forest_free(&forest);
+    free(leaves);
+    free(boxes.items);
+}
+
+/* Those of one side's sure writes that the other side's cover. */
+static void add_covered(struct graph *graph, struct op *op, const access_list *our_writes,
+                        const access_list *their_writes)
+{
+    struct run ours = {.list = our_writes}, theirs = {.list = their_writes};
+    while (ours.end < our_writes->count) {
+        uint32_t buffer = our_writes->items[ours.end].buffer;
+        advance(&ours, buffer);
+        advance(&theirs, buffer);
+        if (theirs.first < theirs.end)
+            add_covered_of_buffer(graph, op, ours, theirs);
     }
-    regions_free(&set);
 }
 
 void summarise_control(struct graph *graph, struct op *op, const struct trace *traces)

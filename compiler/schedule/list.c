@@ -9,6 +9,7 @@ struct list {
     uint32_t *missing; /* by node: how many of those before it have not finished */
     uint32_t issued;
     heap ready, running;
+    index_list joins; /* ready to pass; a chain of them may be too long for recursion */
     uint64_t now;
 };
 
@@ -18,16 +19,12 @@ static void start(struct list *l, uint32_t node)
     l->timing->order[l->issued++] = node;
 }
 
-static void finish(struct list *l, uint32_t node);
-
 static void make_ready(struct list *l, uint32_t node)
 {
-    if (node < l->problem->op_count) {
+    if (node < l->problem->op_count)
         heap_push(&l->ready, l->key[node], node);
-        return;
-    }
-    start(l, node);
-    finish(l, node);
+    else
+        PUSH(l->joins, node);
 }
 
 static void finish(struct list *l, uint32_t node)
@@ -35,6 +32,15 @@ static void finish(struct list *l, uint32_t node)
     EACH_IN_ROW(next, l->problem->after, node)
         if (--l->missing[*next] == 0)
             make_ready(l, *next);
+}
+
+static void pass_joins(struct list *l)
+{
+    while (l->joins.count > 0) {
+        uint32_t join = l->joins.items[--l->joins.count];
+        start(l, join);
+        finish(l, join);
+    }
 }
 
 void list_schedule(const struct problem *p, uint32_t streams, const uint64_t *key,
@@ -46,7 +52,7 @@ void list_schedule(const struct problem *p, uint32_t streams, const uint64_t *ke
     for (uint32_t node = 0; node < p->node_count; node++)
         if (row_length(p->before, node) == 0)
             make_ready(&l, node);
-    while (l.ready.count > 0 || l.running.count > 0) {
+    for (pass_joins(&l); l.ready.count > 0 || l.running.count > 0; pass_joins(&l)) {
         while (l.ready.count > 0 && l.running.count < streams) {
             uint32_t op = heap_pop(&l.ready).item;
             start(&l, op);
@@ -58,6 +64,7 @@ void list_schedule(const struct problem *p, uint32_t streams, const uint64_t *ke
     }
     timing->length = l.now;
     free(l.missing);
+    free(l.joins.items);
     free(l.ready.items);
     free(l.running.items);
 }

@@ -110,16 +110,15 @@ struct flow {
     uint32_t op_count, *missing;
     const uint64_t *key;
     heap ready;
+    index_list joins; /* ready to pass; a chain of them may be too long for recursion */
 };
-
-static void pass(struct flow *f, uint32_t node);
 
 static void make_ready(struct flow *f, uint32_t node)
 {
     if (node < f->op_count)
         heap_push(&f->ready, f->key ? f->key[node] : 0, node);
     else
-        pass(f, node);
+        PUSH(f->joins, node);
 }
 
 static void pass(struct flow *f, uint32_t node)
@@ -129,6 +128,12 @@ static void pass(struct flow *f, uint32_t node)
             make_ready(f, *next);
 }
 
+static void pass_joins(struct flow *f)
+{
+    while (f->joins.count > 0)
+        pass(f, f->joins.items[--f->joins.count]);
+}
+
 static uint64_t run_flow(const struct problem *p, struct flow f, uint32_t node_count,
                          uint32_t streams, uint64_t *taken)
 {
@@ -136,18 +141,15 @@ static uint64_t run_flow(const struct problem *p, struct flow f, uint32_t node_c
     f.missing = NEW_ARRAY(uint32_t, node_count);
     for (uint32_t i = 0; i < f.after.start[node_count]; i++)
         f.missing[f.after.items[i]]++;
-    index_list roots = {0};
     for (uint32_t node = 0; node < node_count; node++)
         if (f.missing[node] == 0)
-            PUSH(roots, node);
-    EACH(root, roots)
-        make_ready(&f, *root);
-    while (f.ready.count > 0 || device.running > 0) {
+            make_ready(&f, node);
+    for (pass_joins(&f); f.ready.count > 0 || device.running > 0; pass_joins(&f)) {
         while (f.ready.count > 0 && device.running < streams)
             begin(&device, heap_pop(&f.ready).item);
         pass(&f, end_next(&device));
     }
-    free(roots.items);
+    free(f.joins.items);
     free(f.missing);
     free(f.ready.items);
     return close_device(&device);

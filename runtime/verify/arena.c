@@ -51,17 +51,18 @@ static uint32_t done_before_use(const struct gk_proof *proof, uint32_t op, uint3
 }
 
 struct tenancy {
-    uint32_t *box_of; /* by buffer; GKP_NONE once it has moved in */
+    uint32_t *box_of; /* by slot; GKP_NONE if it takes no room in the arena */
     uint32_t *tenant; /* by box: the last buffer there */
 };
 
-static gkrt_status move_in(struct gk_proof *proof, struct tenancy tenancy, uint32_t buffer)
+static gkrt_status move_in(struct gk_proof *proof, struct tenancy tenancy, uint32_t slot)
 {
     const gkrt_plan *plan = proof->plan;
-    const struct gkp_buffer *buffers = plan->buffers.at + proof->target->buffers.first;
-    const struct gk_touch *first = proof->uses + proof->first_use[buffer];
-    const struct gk_touch *end = proof->uses + proof->first_use[buffer + 1], *use;
-    uint32_t box = tenancy.box_of[buffer], common[GKP_MAX_STREAMS], where;
+    const struct gkp_buffer *buffers = plan->buffers.at;
+    uint32_t buffer = gk_buffer_in(proof, slot);
+    const struct gk_touch *first = proof->uses + proof->first_use[slot];
+    const struct gk_touch *end = proof->uses + proof->first_use[slot + 1], *use;
+    uint32_t box = tenancy.box_of[slot], common[GKP_MAX_STREAMS], where;
     memset(common, 0xff, proof->streams * sizeof *common);
     for (use = first; use < end; use++)
         for (uint32_t s = 0; s < proof->streams; s++)
@@ -81,7 +82,6 @@ static gkrt_status move_in(struct gk_proof *proof, struct tenancy tenancy, uint3
     for (use = first; use < end; use++)
         gk_boxes_record(&proof->boxes, box, GK_WRITES, proof->ops[use->op].stream, use->op);
     tenancy.tenant[box] = buffer;
-    tenancy.box_of[buffer] = GKP_NONE;
     return GKRT_OK;
 }
 
@@ -89,14 +89,12 @@ static gkrt_status move_in(struct gk_proof *proof, struct tenancy tenancy, uint3
 static gkrt_status follow_tenants(struct gk_proof *proof, struct tenancy tenancy)
 {
     const gkrt_plan *plan = proof->plan;
-    struct gkp_range buffers = proof->target->buffers;
     if (!gk_boxes_begin(&proof->boxes, 1, proof->streams))
         return GK_OUT_OF_MEMORY();
-    for (uint32_t i = 0; i < buffers.count; i++) {
-        if (proof->first_use[i] == proof->first_use[i + 1])
-            continue;
+    for (uint32_t i = 0; i < proof->slot_count; i++) {
         const struct gkp_buffer *b =
             temporary_of(proof, &plan->accesses.at[proof->uses[proof->first_use[i]].access]);
+        tenancy.box_of[i] = GKP_NONE;
         if (!b)
             continue;
         tenancy.box_of[i] =
@@ -106,21 +104,17 @@ static gkrt_status follow_tenants(struct gk_proof *proof, struct tenancy tenancy
     }
     if (!gk_boxes_build(&proof->boxes))
         return GK_OUT_OF_MEMORY();
-    for (uint32_t i = 0; i < proof->op_count; i++) {
+    for (uint32_t i = 0; i < proof->op_count; i++)
         GK_TRY(check_own_buffers(proof, i));
-        for (size_t k = proof->first_touch[i]; k < proof->first_touch[i + 1]; k++) {
-            const struct gkp_access *access = &plan->accesses.at[proof->touches[k].access];
-            if (temporary_of(proof, access) &&
-                tenancy.box_of[access->buffer - buffers.first] != GKP_NONE)
-                GK_TRY(move_in(proof, tenancy, access->buffer - buffers.first));
-        }
-    }
+    for (uint32_t i = 0; i < proof->slot_count; i++)
+        if (tenancy.box_of[i] != GKP_NONE)
+            GK_TRY(move_in(proof, tenancy, i));
     return GKRT_OK;
 }
 
 gkrt_status gk_prove_arena(struct gk_proof *proof)
 {
-    size_t count = (size_t)proof->target->buffers.count + 1;
+    size_t count = (size_t)proof->slot_count + 1;
     struct tenancy tenancy = {calloc(count, sizeof(uint32_t)), calloc(count, sizeof(uint32_t))};
     gkrt_status status =
         tenancy.box_of && tenancy.tenant ? follow_tenants(proof, tenancy) : GK_OUT_OF_MEMORY();

@@ -11,7 +11,19 @@ struct node {
     uint32_t parent, right;
     uint32_t box; /* GKP_NONE for an inner node */
     bool defined; /* some box below it is */
+    bool covered; /* a leaf that is defined, or is known to lie within those that are */
+    bool stale;   /* `defined` and its filled box must be worked out again */
 };
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
 
 static uint32_t *numbers(struct gk_room room)
 {
@@ -105,25 +117,29 @@ uint32_t gk_boxes_add(struct gk_boxes *boxes, const struct gk_box *box)
     return *slot;
 }
 
-/* Splits halfway along the edge that varies most. Boxes differ, so neither side is empty. */
+/* Splits halfway along the edge that varies most for the boxes' length on its axis. Boxes differ,
+ * so neither side is empty. */
 static void build(struct gk_boxes *b, uint32_t parent, uint32_t *members, uint32_t count)
 {
     uint32_t node = b->node_count++;
     *node_at(b, node) = (struct node){.parent = parent, .box = count == 1 ? members[0] : GKP_NONE};
     size_t widest = 0;
-    uint64_t spread = 0, middle = 0;
+    uint64_t middle = 0;
+    double spread = 0;
     for (size_t e = 0; e < b->edge_count; e++) {
         uint64_t least = UINT64_MAX, most = 0;
+        double lengths = 1;
         for (uint32_t i = 0; i < count; i++) {
-            uint64_t edge = edges_of(b, members[i])[e];
-            least = edge < least ? edge : least;
-            most = edge > most ? edge : most;
+            const uint64_t *edges = edges_of(b, members[i]);
+            least = smaller(least, edges[e]);
+            most = larger(most, edges[e]);
+            lengths += (double)(int64_t)(edges[e | 1] - edges[e & ~(size_t)1]);
         }
         bounds_of(b, node)[e] = e % 2 ? most : least;
-        if (most - least > spread) {
+        if ((double)(most - least) / lengths > spread) {
             widest = e;
-            spread = most - least;
-            middle = least + spread / 2;
+            spread = (double)(most - least) / lengths;
+            middle = least + (most - least) / 2;
         }
     }
     if (count == 1) {
@@ -149,9 +165,10 @@ bool gk_boxes_build(struct gk_boxes *boxes)
     if (!gk_reserve(&boxes->members, count * sizeof(uint32_t)) ||
         !gk_reserve(&boxes->leaves, count * sizeof(uint32_t)) ||
         !gk_reserve(&boxes->candidates, count * sizeof(uint32_t)) ||
-        !gk_reserve(&boxes->defined, 2 * count * sizeof(uint32_t)) ||
+        !gk_reserve(&boxes->defined, count * sizeof(uint32_t)) ||
         !gk_reserve(&boxes->nodes, 2 * count * sizeof(struct node)) ||
         !gk_reserve(&boxes->bounds, 2 * count * boxes->edge_count * sizeof(uint64_t)) ||
+        !gk_reserve(&boxes->filled, 2 * count * boxes->edge_count * sizeof(uint64_t)) ||
         !gk_reserve(&boxes->clocks, clock_bytes))
         return false;
     boxes->defined_count = 0;
@@ -171,6 +188,7 @@ void gk_boxes_free(struct gk_boxes *boxes)
     free(boxes->leaves.at);
     free(boxes->nodes.at);
     free(boxes->bounds.at);
+    free(boxes->filled.at);
     free(boxes->clocks.at);
     free(boxes->candidates.at);
     free(boxes->defined.at);
@@ -216,33 +234,106 @@ uint32_t gk_boxes_find_unordered(const struct gk_boxes *boxes, uint32_t box, enu
     return search_below(&(struct search){boxes, edges_of(boxes, box), kind, clock, where}, 0);
 }
 
+static uint64_t *filled_of(const struct gk_boxes *b, uint32_t node)
+{
+    return node_at(b, node)->box != GKP_NONE ? bounds_of(b, node)
+                                             : (uint64_t *)b->filled.at + node * b->edge_count;
+}
+
+static void set_defined(struct gk_boxes *b, struct node *leaf, bool defined)
+{
+    for (uint32_t node = leaf->parent;
+         leaf->defined != defined && node != GKP_NONE && !node_at(b, node)->stale;
+         node = node_at(b, node)->parent)
+        node_at(b, node)->stale = true;
+    leaf->defined = defined;
+}
+
+static void note_covered(struct gk_boxes *b, uint32_t leaf, bool defined)
+{
+    if (node_at(b, leaf)->covered)
+        return;
+    node_at(b, leaf)->covered = true;
+    numbers(b->defined)[b->defined_count++] = leaf;
+    set_defined(b, node_at(b, leaf), defined);
+}
+
 void gk_boxes_define(struct gk_boxes *boxes, uint32_t box)
 {
-    for (uint32_t node = numbers(boxes->leaves)[box];
-         node != GKP_NONE && !node_at(boxes, node)->defined; node = node_at(boxes, node)->parent) {
-        node_at(boxes, node)->defined = true;
-        numbers(boxes->defined)[boxes->defined_count++] = node;
-    }
+    note_covered(boxes, numbers(boxes->leaves)[box], true);
 }
 
 void gk_boxes_undefine(struct gk_boxes *boxes, uint32_t count)
 {
-    while (boxes->defined_count > count)
-        node_at(boxes, numbers(boxes->defined)[--boxes->defined_count])->defined = false;
+    while (boxes->defined_count > count) {
+        struct node *leaf = node_at(boxes, numbers(boxes->defined)[--boxes->defined_count]);
+        leaf->covered = false;
+        set_defined(boxes, leaf, false);
+    }
 }
 
-static void gather_defined(const struct gk_boxes *b, uint32_t node, const uint64_t *edges,
+/* Tries the box that spans `a` and `c` on one axis, where they must meet, and is within both on the
+ * others. It replaces `best` if it has more than `*cells`. */
+static void try_span(const struct gk_boxes *b, const uint64_t *a, const uint64_t *c, size_t axis,
+                     uint64_t *best, uint64_t *cells)
+{
+    uint64_t span[2 * GKRT_MAX_RANK], size = 1;
+    for (size_t e = 0; e < b->edge_count; e += 2) {
+        uint64_t lo = larger(a[e], c[e]), hi = smaller(a[e + 1], c[e + 1]);
+        if (lo > hi)
+            return;
+        span[e] = e == 2 * axis ? smaller(a[e], c[e]) : lo;
+        span[e + 1] = e == 2 * axis ? larger(a[e + 1], c[e + 1]) : hi;
+        size *= span[e + 1] - span[e];
+    }
+    if (size >= *cells) {
+        *cells = size;
+        memcpy(best, span, b->edge_count * sizeof *span);
+    }
+}
+
+static void fill(struct gk_boxes *b, uint32_t node)
+{
+    struct node *n = node_at(b, node);
+    if (!n->stale)
+        return;
+    const uint64_t *sides[2];
+    size_t count = 0;
+    uint64_t cells = 0;
+    for (int side = 0; side < 2; side++) {
+        uint32_t child = side ? n->right : node + 1;
+        fill(b, child);
+        if (node_at(b, child)->defined) {
+            sides[count++] = filled_of(b, child);
+            try_span(b, filled_of(b, child), filled_of(b, child), 0, filled_of(b, node), &cells);
+        }
+    }
+    for (size_t axis = 0; count == 2 && axis < b->edge_count / 2; axis++)
+        try_span(b, sides[0], sides[1], axis, filled_of(b, node), &cells);
+    n->defined = count > 0;
+    n->stale = false;
+}
+
+/* Lists the nodes whose filled boxes have all that is defined of `wanted`. It stops and returns true
+ * if one of them has the whole of it. */
+static bool gather_defined(const struct gk_boxes *b, uint32_t node, const uint64_t *wanted,
                            uint32_t *count)
 {
     const struct node *n = node_at(b, node);
-    if (!n->defined || !overlap(bounds_of(b, node), edges, b->edge_count))
-        return;
-    if (n->box != GKP_NONE) {
-        numbers(b->candidates)[(*count)++] = n->box;
-        return;
+    const uint64_t *bounds = bounds_of(b, node), *filled = filled_of(b, node);
+    if (!n->defined || !overlap(bounds, wanted, b->edge_count))
+        return false;
+    bool has_whole = true, has_its_part = true;
+    for (size_t e = 0; e < b->edge_count; e++) {
+        bool reaches = e % 2 ? filled[e] >= wanted[e] : filled[e] <= wanted[e];
+        has_whole &= reaches;
+        has_its_part &= reaches || filled[e] == bounds[e];
     }
-    gather_defined(b, node + 1, edges, count);
-    gather_defined(b, n->right, edges, count);
+    if (!has_its_part)
+        return gather_defined(b, node + 1, wanted, count) ||
+               gather_defined(b, n->right, wanted, count);
+    numbers(b->candidates)[(*count)++] = node;
+    return has_whole;
 }
 
 /* Moves the candidates that overlap `part` to the front, and halves `part` where their edges cut
@@ -255,7 +346,7 @@ static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t co
     memset(least, 0xff, sizeof least);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t candidate = candidates[i];
-        const uint64_t *edges = edges_of(b, candidate);
+        const uint64_t *edges = filled_of(b, candidate);
         if (!overlap(edges, part.edges, b->edge_count))
             continue;
         candidates[i] = candidates[kept];
@@ -266,8 +357,8 @@ static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t co
             if (edges[e] <= part.edges[2 * a] || edges[e] >= part.edges[2 * a + 1])
                 continue;
             holds = false;
-            least[a] = edges[e] < least[a] ? edges[e] : least[a];
-            most[a] = edges[e] > most[a] ? edges[e] : most[a];
+            least[a] = smaller(least[a], edges[e]);
+            most[a] = larger(most[a], edges[e]);
             axis = ++cuts[a] > cuts[axis] ? a : axis;
         }
         if (holds)
@@ -282,14 +373,14 @@ static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t co
 
 bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
 {
-    if (node_at(boxes, numbers(boxes->leaves)[box])->defined)
+    if (node_at(boxes, numbers(boxes->leaves)[box])->covered)
         return true;
     struct gk_box whole = {0};
     memcpy(whole.edges, edges_of(boxes, box), boxes->edge_count * sizeof *whole.edges);
     uint32_t count = 0;
-    gather_defined(boxes, 0, whole.edges, &count);
-    if (!is_covered(boxes, whole, count))
+    fill(boxes, 0);
+    if (!gather_defined(boxes, 0, whole.edges, &count) && !is_covered(boxes, whole, count))
         return false;
-    gk_boxes_define(boxes, box);
+    note_covered(boxes, numbers(boxes->leaves)[box], false);
     return true;
 }

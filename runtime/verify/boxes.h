@@ -2,7 +2,8 @@
  *
  * The boxes form a bounding-volume tree, and every node holds, for each stream, the last op that
  * used a box below it. A search for an unordered use skips any subtree that is out of the way or
- * wholly in the past, so in a sound plan it stays near the root. */
+ * wholly in the past, so in a sound plan it stays near the root. A node also holds one box that the
+ * defined boxes below it fill, so that many adjacent rows count as one. */
 #ifndef GK_BOXES_H
 #define GK_BOXES_H
 
@@ -26,7 +27,7 @@ struct gk_room {
 struct gk_boxes {
     size_t edge_count, streams, slot_count;
     uint32_t count, node_count, defined_count;
-    struct gk_room edges, slots, members, leaves, nodes, bounds, clocks, candidates, defined;
+    struct gk_room edges, slots, members, leaves, nodes, bounds, filled, clocks, candidates, defined;
 };
 
 /* These four return false, or GKP_NONE, when memory runs out. Equal boxes get equal numbers. */

@@ -6,6 +6,7 @@ struct subject {
     struct gk_proof *proof;
     const struct gkp_buffer *buffer;
     const char *name;
+    size_t use_count;
 };
 
 static const struct gkp_access *access_of(const struct subject *s, const struct gk_touch *use)
@@ -51,9 +52,8 @@ static gkrt_status check_use(const struct subject *s, const struct gk_touch *use
                        s->name, gk_label_of(proof, racer).text, other);
     /* Its blocks' temporaries lie in a frame, unseen from here. */
     const struct gkp_op *leaf = &proof->plan->ops.at[use->leaf];
-    uint32_t buffer = access_of(s, use)->buffer - proof->target->buffers.first;
     if (gk_is_control(leaf->tag) && access_of(s, use)->argument >= GKP_FRAME_ARGUMENT &&
-        proof->first_use[buffer + 1] - proof->first_use[buffer] > 1)
+        s->use_count > 1)
         return GK_FAIL(GKRT_BAD_PLAN, "the frame '%s' has another use", s->name);
     return GKRT_OK;
 }
@@ -71,15 +71,16 @@ static gkrt_status check_op(const struct subject *s, const struct gk_touch *uses
     return GKRT_OK;
 }
 
-gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t buffer)
+gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t slot)
 {
     const gkrt_plan *plan = proof->plan;
-    const struct gkp_buffer *b = &plan->buffers.at[proof->target->buffers.first + buffer];
+    uint32_t buffer = gk_buffer_in(proof, slot);
+    const struct gkp_buffer *b = &plan->buffers.at[buffer];
     bool is_output = b->tensor != GKP_NONE && plan->owners[proof->block] == GKP_NONE &&
                      plan->tensors.at[b->tensor].kind == GKRT_KIND_OUTPUT;
-    struct subject s = {.proof = proof, .buffer = b, .name = gk_string(plan, b->name)};
-    struct gk_touch *uses = proof->uses + proof->first_use[buffer];
-    size_t count = proof->first_use[buffer + 1] - proof->first_use[buffer];
+    struct gk_touch *uses = proof->uses + proof->first_use[slot];
+    size_t count = proof->first_use[slot + 1] - proof->first_use[slot];
+    struct subject s = {proof, b, gk_string(plan, b->name), count};
 
     struct gk_box box = gk_whole_box(plan, b);
     if (!gk_boxes_begin(&proof->boxes, gk_box_rank(b), proof->streams))
@@ -99,7 +100,7 @@ gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t buffer)
             end++;
         GK_TRY(check_op(&s, uses + first, end - first));
     }
-    if (proof->mirrors[proof->target->buffers.first + buffer])
+    if (proof->mirrors[buffer])
         return GKRT_OK;
     if (b->size > 0 && (is_output || b->block == proof->block))
         GK_TRY(gk_prove_defined(proof, uses, count));

@@ -29,14 +29,23 @@ struct gk_proof {
         *mirrors;             /* by the plan's buffers: its record in this entry, or NULL */
     struct gk_touch *touches; /* by op, and within one in source order */
     size_t *first_touch;      /* by op, and one more */
-    uint32_t *first_use;      /* by the target's buffers, and one more */
-    struct gk_touch *uses;    /* by buffer, then in source order */
+    /* The buffers that the block uses have slots, in the order of their first touches. */
+    uint32_t slot_count;
+    uint32_t *slots;       /* by the plan's buffers: one more than its slot, or 0 */
+    uint32_t *first_use;   /* by slot, and one more */
+    struct gk_touch *uses; /* by slot, then in source order */
     struct gk_boxes boxes;
 };
 
 static inline const uint32_t *gk_clock(const struct gk_proof *proof, uint32_t op)
 {
     return proof->clocks + (size_t)op * proof->streams;
+}
+
+/* The buffer in a slot, counted among the plan's. */
+static inline uint32_t gk_buffer_in(const struct gk_proof *proof, uint32_t slot)
+{
+    return proof->plan->accesses.at[proof->uses[proof->first_use[slot]].access].buffer;
 }
 
 /* Whether `a` happens before `b`, or is `b`. */
@@ -73,8 +82,7 @@ struct gk_box gk_whole_box(const gkrt_plan *plan, const struct gkp_buffer *buffe
  * box of all that a shifted region may be exact. */
 bool gk_find_box(const gkrt_plan *plan, const struct gkp_access *access, struct gk_box *box);
 
-/* `buffer` is counted from the target's first. */
-gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t buffer);
+gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t slot);
 /* All the uses of a buffer that starts undefined, once their boxes are built. */
 gkrt_status gk_prove_defined(struct gk_proof *proof, struct gk_touch *uses, size_t count);
 gkrt_status gk_prove_arena(struct gk_proof *proof);

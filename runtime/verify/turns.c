@@ -32,8 +32,8 @@ static gkrt_status prove_buffers(const struct gk_proof *proof, const struct gkp_
                                  struct stretch *rings)
 {
     const gkrt_plan *plan = proof->plan;
-    for (uint32_t i = 0; i < proof->target->buffers.count; i++) {
-        const struct gkp_buffer *b = &plan->buffers.at[proof->target->buffers.first + i];
+    for (uint32_t i = 0; i < proof->slot_count; i++) {
+        const struct gkp_buffer *b = &plan->buffers.at[gk_buffer_in(proof, i)];
         bool is_state =
             b->tensor != GKP_NONE && plan->tensors.at[b->tensor].kind == GKRT_KIND_STATE;
         struct stretch own = {0}, *s = gk_within(b->ring, entry->rings)

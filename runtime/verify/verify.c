@@ -83,24 +83,29 @@ static uint32_t source_op(const struct gk_proof *proof, uint32_t position)
 static gkrt_status group_uses(struct gk_proof *proof)
 {
     const struct gkp_access *accesses = proof->plan->accesses.at;
-    struct gkp_range buffers = proof->target->buffers;
     size_t count = list_all_touches(proof);
     proof->touches = calloc(count + 1, sizeof *proof->touches);
     proof->uses = calloc(count + 1, sizeof *proof->uses);
-    if (!proof->touches || !proof->uses)
+    proof->first_use = calloc(count + 1, sizeof *proof->first_use);
+    if (!proof->touches || !proof->uses || !proof->first_use)
         return GK_OUT_OF_MEMORY();
     list_all_touches(proof);
-    for (size_t i = 0; i < count; i++)
-        proof->first_use[accesses[proof->touches[i].access].buffer - buffers.first]++;
-    for (uint32_t b = 0; b < buffers.count; b++)
-        proof->first_use[b + 1] += proof->first_use[b];
+    for (size_t i = 0; i < count; i++) {
+        uint32_t *slot = &proof->slots[accesses[proof->touches[i].access].buffer];
+        *slot = *slot ? *slot : ++proof->slot_count;
+        proof->first_use[*slot - 1]++;
+    }
+    for (uint32_t slot = 0; slot < proof->slot_count; slot++)
+        proof->first_use[slot + 1] += proof->first_use[slot];
     for (uint32_t position = proof->op_count; position-- > 0;) {
         uint32_t op = source_op(proof, position);
         for (size_t i = proof->first_touch[op + 1]; i-- > proof->first_touch[op];) {
-            uint32_t buffer = accesses[proof->touches[i].access].buffer - buffers.first;
-            proof->uses[--proof->first_use[buffer]] = proof->touches[i];
+            uint32_t slot = proof->slots[accesses[proof->touches[i].access].buffer] - 1;
+            proof->uses[--proof->first_use[slot]] = proof->touches[i];
         }
     }
+    for (uint32_t slot = 0; slot < proof->slot_count; slot++)
+        proof->slots[gk_buffer_in(proof, slot)] = 0;
     return GKRT_OK;
 }
 
@@ -151,14 +156,13 @@ bool gk_is_in_place(const gkrt_plan *plan, const struct gkp_op *op,
 
 static gkrt_status prove(struct gk_proof *proof)
 {
-    if (!proof->clocks || !proof->first_touch || !proof->first_use)
+    if (!proof->clocks || !proof->first_touch)
         return GK_OUT_OF_MEMORY();
     derive_clocks(proof);
     GK_TRY(group_uses(proof));
     GK_TRY(prove_effects(proof));
-    for (uint32_t buffer = 0; buffer < proof->target->buffers.count; buffer++)
-        if (proof->first_use[buffer] < proof->first_use[buffer + 1])
-            GK_TRY(gk_prove_buffer(proof, buffer));
+    for (uint32_t slot = 0; slot < proof->slot_count; slot++)
+        GK_TRY(gk_prove_buffer(proof, slot));
     GK_TRY(gk_prove_arena(proof));
     const struct gkp_entry *entry = gk_entry_of(proof->plan, proof->target, proof->block);
     if (entry->block != proof->block)
@@ -167,26 +171,22 @@ static gkrt_status prove(struct gk_proof *proof)
     return gk_prove_turns(proof, entry);
 }
 
-static gkrt_status verify_block(const gkrt_plan *plan, const struct gkp_target *target,
-                                uint32_t block, const uint32_t *in_source_order,
-                                const struct gkp_mirror **mirrors)
+/* With its bodies, which go first. `common` has what all the blocks of an entry share. */
+static gkrt_status verify_block(const struct gk_proof *common, uint32_t block)
 {
-    struct gkp_range ops = plan->blocks.at[block].ops;
+    const gkrt_plan *plan = common->plan;
+    struct gkp_range ops = block == GKP_NONE ? (struct gkp_range){0} : plan->blocks.at[block].ops;
     if (ops.count == 0)
         return GKRT_OK;
-    struct gk_proof proof = {
-        .plan = plan,
-        .target = target,
-        .block = block,
-        .ops = &plan->ops.at[ops.first],
-        .op_count = ops.count,
-        .streams = target->streams.count,
-        .clocks = calloc(ops.count, target->streams.count * sizeof(uint32_t)),
-        .in_source_order = in_source_order,
-        .mirrors = mirrors,
-        .first_touch = calloc((size_t)ops.count + 1, sizeof(size_t)),
-        .first_use = calloc((size_t)target->buffers.count + 1, sizeof(uint32_t)),
-    };
+    for (uint32_t i = ops.first; i < gk_end(ops); i++)
+        for (int side = 0; side < 2; side++)
+            GK_TRY(verify_block(common, gk_body_of(plan, &plan->ops.at[i], side)));
+    struct gk_proof proof = *common;
+    proof.block = block;
+    proof.ops = &plan->ops.at[ops.first];
+    proof.op_count = ops.count;
+    proof.clocks = calloc(ops.count, proof.streams * sizeof(uint32_t));
+    proof.first_touch = calloc((size_t)ops.count + 1, sizeof(size_t));
     gkrt_status status = prove(&proof);
     gk_boxes_free(&proof.boxes);
     free(proof.clocks);
@@ -197,23 +197,27 @@ static gkrt_status verify_block(const gkrt_plan *plan, const struct gkp_target *
     return status;
 }
 
-static gkrt_status verify_target(const gkrt_plan *plan, const struct gkp_target *target,
-                                 uint32_t *in_source_order, const struct gkp_mirror **mirrors)
+static gkrt_status verify_target(struct gk_proof common, const struct gkp_target *target, uint32_t *in_source_order)
 {
-    for (uint32_t block = gk_end(target->blocks); block-- > target->blocks.first;) {
+    const gkrt_plan *plan = common.plan;
+    for (uint32_t block = target->blocks.first; block < gk_end(target->blocks); block++) {
         struct gkp_range ops = plan->blocks.at[block].ops;
         for (uint32_t i = 0; i < ops.count; i++)
             in_source_order[ops.first + plan->ops.at[ops.first + i].position] = i;
-        const struct gkp_entry *entry = gk_entry_of(plan, target, block);
+    }
+    common.target = target;
+    common.streams = target->streams.count;
+    for (uint32_t k = target->entries.first; k < gk_end(target->entries); k++) {
+        const struct gkp_entry *entry = &plan->entries.at[k];
         bool repeats = false;
         for (uint32_t i = entry->mirrors.first; i < gk_end(entry->mirrors); i++) {
-            repeats |= mirrors[plan->mirrors.at[i].buffer] != NULL;
-            mirrors[plan->mirrors.at[i].buffer] = &plan->mirrors.at[i];
+            repeats |= common.mirrors[plan->mirrors.at[i].buffer] != NULL;
+            common.mirrors[plan->mirrors.at[i].buffer] = &plan->mirrors.at[i];
         }
         gkrt_status status = repeats ? GK_FAIL(GKRT_BAD_PLAN, "a buffer is listed as two mirrors")
-                                     : verify_block(plan, target, block, in_source_order, mirrors);
+                                     : verify_block(&common, entry->block);
         for (uint32_t i = entry->mirrors.first; i < gk_end(entry->mirrors); i++)
-            mirrors[plan->mirrors.at[i].buffer] = NULL;
+            common.mirrors[plan->mirrors.at[i].buffer] = NULL;
         if (status == GKRT_OK)
             continue;
         gk_add_context("target %s, entry %s", gk_string(plan, target->name),
@@ -228,11 +232,16 @@ gkrt_status gkrt_plan_verify(const gkrt_plan *plan)
     if (!plan)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "gkrt_plan_verify was given a null pointer");
     uint32_t *in_source_order = calloc(plan->ops.count + 1, sizeof(uint32_t));
-    const struct gkp_mirror **mirrors = calloc(plan->buffers.count + 1, sizeof(void *));
-    gkrt_status status = in_source_order && mirrors ? GKRT_OK : GK_OUT_OF_MEMORY();
+    struct gk_proof common = {.plan = plan,
+                              .in_source_order = in_source_order,
+                              .mirrors = calloc(plan->buffers.count + 1, sizeof(void *)),
+                              .slots = calloc(plan->buffers.count + 1, sizeof(uint32_t))};
+    gkrt_status status =
+        in_source_order && common.mirrors && common.slots ? GKRT_OK : GK_OUT_OF_MEMORY();
     for (size_t t = 0; status == GKRT_OK && t < plan->targets.count; t++)
-        status = verify_target(plan, &plan->targets.at[t], in_source_order, mirrors);
-    free(mirrors);
+        status = verify_target(common, &plan->targets.at[t], in_source_order);
+    free(common.slots);
+    free(common.mirrors);
     free(in_source_order);
     return status;
 }

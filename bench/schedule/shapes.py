@@ -1,0 +1,296 @@
+"""Families of graphs that tempt a compiler into quadratic work. Each makes about `n` ops."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass
+class Shape:
+    source: Callable[[int], str]
+    flags: str = ""
+    runs: bool = False  # it has only copies and fills, so its plan can run without kernels
+
+
+def sized(parts: int, text: str, root: int = 1) -> Callable[[int], str]:
+    """A graph that makes `parts` × N ** `root` ops."""
+    return lambda n: f"param N = {round((n / parts) ** (1 / root))};\n{text}"
+
+
+def listed(parts: int, each: str, before: str = "", after: str = "") -> Callable[[int], str]:
+    """`each` makes `parts` ops, and is written out with its number for @ and the next for $."""
+
+    def source(n: int) -> str:
+        count = n // parts
+        copies = (each.replace("@", str(i)).replace("$", str(i + 1)) for i in range(count))
+        return "\n".join([f"param N = {count};", before, *copies, after.replace("@", str(count))])
+
+    return source
+
+
+SQUARE = "temp f32 t[N, N]; output f32 y[N];\n"
+STATE = "state f32 t[N, N];\n"
+ROWS = "for i in 0..N { op row(out t[i]); }\n"
+COLUMNS = "for i in 0..N { op column(in t[:, i], out y[i]); }\n"
+SWEEPS = "for i in 0..N { op row(inout t[i]); } for i in 0..N { op column(inout t[:, i]); }\n"
+TILES = "for i in 0..N { for j in 0..N { op tile(inout t[i, j]); } }\n"
+FLAG = "state bool go[]; state f32 x[4]; scalar i32 count = 2;\n"
+LINE = "temp f32 t[N]; output f32 y[N]; for i in 0..N { op make(out t[i]); }\n"
+CUDA = "--target cuda"
+
+REGIONS = {
+    "rows, then columns": Shape(sized(2, SQUARE + ROWS + COLUMNS)),
+    "columns, then rows": Shape(
+        sized(
+            2,
+            SQUARE
+            + """for i in 0..N { op column(out t[:, i]); }
+                 for i in 0..N { op row(in t[i], out y[i]); }""",
+        )
+    ),
+    "scattered rows, then columns": Shape(
+        sized(
+            2,
+            SQUARE
+            + """for i in 0..N { op row(out t[i * 7919 % N]); }
+                 for i in 0..N { op column(in t[:, i * 104729 % N], out y[i]); }""",
+        )
+    ),
+    "ragged rows, then columns": Shape(
+        sized(
+            2,
+            """temp f32 t[N, 2 * N]; output f32 y[N];
+               for i in 0..N { op row(out t[i, :N + i * i * 7919 % N]); }"""
+            + COLUMNS,
+        )
+    ),
+    "rows, overwritten by columns": Shape(
+        sized(2, STATE + ROWS + "for i in 0..N { op column(out t[:, i]); }")
+    ),
+    "sweeps in place": Shape(sized(8, STATE + "for k in 0..4 {" + SWEEPS + "}")),
+    "sweeps in a loop": Shape(sized(2, STATE + "repeat 3 {" + SWEEPS + "}")),
+    "odd rows, then columns, in a loop": Shape(
+        sized(
+            2,
+            """state f32 t[2 * N, N]; state f32 y[N];
+               repeat 3 { for i in 0..N { op row(out t[2 * i + 1]); }"""
+            + COLUMNS
+            + "}",
+        )
+    ),
+    "rows or columns, by a branch": Shape(
+        sized(
+            3,
+            SQUARE
+            + FLAG
+            + ("if go {" + ROWS + "} else { for i in 0..N { op column(out t[:, i]); } }")
+            + COLUMNS,
+        )
+    ),
+    "a row and a column in turn": Shape(
+        sized(2, STATE + "for i in 0..N { op row(inout t[i]); op column(inout t[:, i]); }")
+    ),
+    "planes on three axes": Shape(
+        sized(
+            3,
+            """temp f32 t[N, N, N]; output f32 y[N];
+               for i in 0..N { op first(out t[i]); }
+               for i in 0..N { op second(inout t[:, i]); }
+               for i in 0..N { op third(in t[:, :, i], out y[i]); }""",
+        )
+    ),
+    "lines on three axes": Shape(
+        sized(
+            3,
+            """output f32 t[N, N, N];
+               for i in 0..N { for j in 0..N { op first(out t[i, j]); } }
+               for i in 0..N { for j in 0..N { op second(inout t[i, :, j]); } }
+               for i in 0..N { for j in 0..N { op third(inout t[:, i, j]); } }""",
+            root=2,
+        )
+    ),
+    "strips and tiles": Shape(sized(2, STATE + TILES + SWEEPS + TILES, root=2)),
+    "triangle": Shape(
+        sized(
+            2,
+            SQUARE
+            + """for i in 0..N { op row(out t[i, :i + 1]); }
+                 for i in 0..N { op column(in t[i:, i], out y[i]); }""",
+        )
+    ),
+    "elimination": Shape(
+        sized(
+            3,
+            STATE
+            + """for k in 0..N - 1 {
+                     op row(inout t[k, k:]);
+                     op column(inout t[k + 1:, k], in t[k, k]);
+                     op rest(inout t[k + 1:, k + 1:], in t[k, k + 1:], in t[k + 1:, k]);
+                 }""",
+        )
+    ),
+    "growing windows": Shape(
+        sized(
+            2,
+            """temp f32 t[N]; output f32 y[N];
+               for i in 0..N { op append(out t[i]); op attend(in t[:i + 1], out y[i]); }""",
+        )
+    ),
+    "sliding windows": Shape(
+        sized(
+            3,
+            LINE
+            + """for i in 0..N { op window(in t[i / 2 : i / 2 + N / 2], out y[i]); }
+                 for i in 0..N { op update(inout t[i], inout y[i]); }""",
+        )
+    ),
+    "growing rectangles": Shape(
+        sized(
+            2,
+            STATE
+            + TILES
+            + """output f32 y[N, N];
+                 for i in 0..N { for j in 0..N { op sum(in t[:i + 1, :j + 1], out y[i, j]); } }""",
+            root=2,
+        )
+    ),
+    "views that move": Shape(
+        sized(
+            2,
+            STATE
+            + """scalar i32 p in 0..N / 2; output f32 y[N];
+                 for i in 0..N { op row(out t[p + i / 2]); }
+                 for i in 0..N { op column(in t[:, p + i / 2], out y[i]); }""",
+        )
+    ),
+}
+
+CONTROL = {
+    "entries": Shape(
+        listed(
+            2,
+            "state f32 s@[4]; entry e@ { temp f32 t[4]; t = s@; s@[1:] = t[:3]; }",
+        ),
+        runs=True,
+    ),
+    "loops": Shape(
+        sized(3, FLAG + "for i in 0..N { repeat count { temp f32 t[4]; t = x; x[1:] = t[:3]; } }"),
+        runs=True,
+    ),
+    "loops with an index": Shape(
+        sized(2, FLAG + "for i in 0..N { repeat k in 0..3 { x[k] = x[3]; } }"), runs=True
+    ),
+    "branches": Shape(
+        sized(3, FLAG + "for i in 0..N { if go { x[0] = 1; } else { x[1] = 2; } }"), runs=True
+    ),
+    "nested loops and branches": Shape(
+        sized(
+            17,
+            FLAG + "for i in 0..N {" + "repeat count { if go {" * 8 + "x[0] = 1;" + "}" * 17,
+        ),
+        runs=True,
+    ),
+    "checks": Shape(
+        sized(2, FLAG + "output f32 y[N]; for i in 0..N { check !go; y[i] = 1; }"), runs=True
+    ),
+    "swaps in loops": Shape(
+        sized(
+            5,
+            FLAG + "state f32 z[4]; for i in 0..N { repeat count { z = x; swap x, z; } }",
+        ),
+        runs=True,
+    ),
+    "a dead chain through loops": Shape(
+        listed(
+            4,
+            "temp f32 t$[4]; t$ = t@; repeat count { op idle(inout x); op dead(out t$, in t@); }",
+            FLAG + "temp f32 t0[4]; t0 = 0;",
+        )
+    ),
+    "a dead chain around a loop": Shape(
+        lambda n: listed(2, "temp f32 t@[4]; t@ = 0;", FLAG)(n)
+        + "repeat count { op idle(inout x);\n"
+        + "".join(f"op dead(out t{i}, in t{i + 1});\n" for i in range(n // 2 - 1))
+        + "}"
+    ),
+}
+
+NAMES = {
+    "tensors": Shape(listed(1, "input f32 x@[4]; output f32 y@[4]; y@ = x@;"), runs=True),
+    "constants": Shape(
+        listed(1, "const f32 c@[2] = [@, 1]; y[@] = c@;", "output f32 y[N, 2];"), runs=True
+    ),
+    "scalars": Shape(
+        listed(1, "scalar i32 s@ in 0..9; y[@] = s@ + 1;", "output i32 y[N];"), runs=True
+    ),
+    "kernels": Shape(
+        listed(1, "kernel k@(out f32 y[n], i32 n); y[@] = k@();", "output f32 y[N, 2];")
+    ),
+    "defs": Shape(
+        listed(1, "def d@(out f32 y[2]) { y = @; } y[@] = d@();", "output f32 y[N, 2];"), runs=True
+    ),
+    "tokens": Shape(
+        listed(1, "token k$; op step(out k$, in k@) effect;", "token k0; op first(out k0);")
+    ),
+    "expressions": Shape(
+        sized(
+            1,
+            """input f32 x[64]; output f32 y[N, 64];
+               for i in 0..N { y[i] = x * x + i; }""",
+        )
+    ),
+}
+
+FANS = {
+    "fan in": Shape(
+        lambda n: listed(1, "temp f32 t@[64]; op make(out t@);", "output f32 y[];")(n)
+        + f"op sum(out y, {', '.join(f'in t{i}' for i in range(n))});"
+    ),
+    "fan out": Shape(
+        lambda n: listed(1, "temp f32 t@[64];", "output f32 y[N];")(n)
+        + f"op split({', '.join(f'out t{i}' for i in range(n))});\n"
+        + "".join(f"op use(in t{i}, out y[{i}]);\n" for i in range(n))
+    ),
+    "forward and backward": Shape(
+        lambda n: listed(
+            2,
+            "temp u8 a$[256 + @ * 7919 % 4096]; op forward(out a$, in a@) cost 2us;",
+            "input u8 a0[256]; state u8 g[256];",
+        )(n)
+        + "".join(f"op backward(inout g, in a{i}) cost 3us;\n" for i in range(n // 2, 0, -1))
+    ),
+}
+
+PLACES = {
+    "rows on a GPU, columns on the host": Shape(
+        sized(2, SQUARE + ROWS + "on host {" + COLUMNS + "}"), CUDA
+    ),
+    "tiles from the host": Shape(
+        sized(
+            3,
+            """input f32 x[N, 64] on host; output f32 y[N, 64] on host;
+               for i in 0..N { op work(in x[i], out y[i]); }""",
+        ),
+        CUDA,
+    ),
+    "entries in two places": Shape(
+        listed(
+            3,
+            """state f32 s@[4]; const f32 c@[4] = 1;
+               entry e@ { op a(inout s@, in c@); on host { op b(inout s@, in c@); } }""",
+        ),
+        CUDA,
+    ),
+    "loops in two places": Shape(
+        sized(
+            5,
+            FLAG
+            + """state f32 s[N, 4];
+                 for i in 0..N {
+                     repeat count { op a(inout s[i]); on host { op b(inout s[i]); } }
+                 }""",
+        ),
+        CUDA,
+    ),
+}
+
+SHAPES = REGIONS | CONTROL | NAMES | FANS | PLACES

@@ -1,0 +1,139 @@
+/* Each node keeps a solid: one large box that the boxes below it are known to fill. Solids are cut
+ * away from the box in question, highest node first, so a thousand adjacent rows go in one cut. */
+#include "compiler/depend/cover.h"
+
+/* Times are stored inverted, so that a zeroed node has the time NONE. */
+struct cover_node {
+    uint32_t earliest;  /* of the boxes below it */
+    uint32_t completed; /* of the last box that its solid needs */
+    bool is_stale;
+};
+
+struct cover new_cover(const struct box_forest *forest)
+{
+    return (struct cover){forest, NEW_ARRAY(struct cover_node, forest->nodes.count),
+                          .solids = NEW_ARRAY(int64_t, forest->edges.count)};
+}
+
+void cover_free(struct cover *cover)
+{
+    free(cover->nodes);
+    free(cover->solids);
+    free(cover->open.items);
+}
+
+void cover_add(struct cover *cover, uint32_t leaf, uint32_t time)
+{
+    const struct box_node *nodes = cover->forest->nodes.items;
+    cover->nodes[leaf].earliest = cover->nodes[leaf].completed = ~time;
+    for (uint32_t node = nodes[leaf].parent; node != NONE && !cover->nodes[node].is_stale;
+         node = nodes[node].parent)
+        cover->nodes[node].is_stale = true;
+}
+
+uint32_t cover_time(const struct cover *cover, uint32_t leaf)
+{
+    return ~cover->nodes[leaf].earliest;
+}
+
+static const int64_t *solid_of(const struct cover *cover, uint32_t node)
+{
+    const struct box_node *n = &cover->forest->nodes.items[node];
+    return n->right == NONE ? node_bounds(cover->forest, node) : cover->solids + n->edges;
+}
+
+/* Takes the box as the node's solid if it is larger, or as large and complete earlier. */
+static void offer_solid(struct cover *cover, uint32_t node, const int64_t *box, uint32_t completed)
+{
+    const struct box_node *n = &cover->forest->nodes.items[node];
+    struct cover_node *own = &cover->nodes[node];
+    int64_t *solid = cover->solids + n->edges;
+    uint64_t offered = box_cells(box, n->edge_count),
+             held = own->completed ? box_cells(solid, n->edge_count) : 0;
+    if (completed && (offered > held || (offered == held && completed > own->completed))) {
+        memcpy(solid, box, n->edge_count * sizeof *box);
+        own->completed = completed;
+    }
+}
+
+/* Two solids that meet on one axis fill its whole length, as far as they agree on the others. */
+static void refresh(struct cover *cover, uint32_t node)
+{
+    if (!cover->nodes[node].is_stale)
+        return;
+    const struct box_node *n = &cover->forest->nodes.items[node];
+    refresh(cover, node + 1);
+    refresh(cover, n->right);
+    struct cover_node left = cover->nodes[node + 1], right = cover->nodes[n->right];
+    const int64_t *a = solid_of(cover, node + 1), *b = solid_of(cover, n->right);
+    cover->nodes[node] = (struct cover_node){.earliest = MAX(left.earliest, right.earliest)};
+    offer_solid(cover, node, a, left.completed);
+    offer_solid(cover, node, b, right.completed);
+    for (size_t i = 0; left.completed && right.completed && i < n->edge_count; i += 2) {
+        int64_t joined[MAX_EDGES];
+        if (a[i] > b[i + 1] || b[i] > a[i + 1])
+            continue;
+        intersect_boxes(a, b, n->edge_count, joined);
+        joined[i] = MIN(a[i], b[i]);
+        joined[i + 1] = MAX(a[i + 1], b[i + 1]);
+        offer_solid(cover, node, joined, MIN(left.completed, right.completed));
+    }
+}
+
+/* A solid that overlaps the box, or NULL. */
+static const int64_t *find_solid(const struct cover *cover, uint32_t node, const int64_t *box,
+                                 uint32_t before)
+{
+    const struct box_node *n = &cover->forest->nodes.items[node];
+    if (~cover->nodes[node].earliest >= before ||
+        !boxes_overlap(node_bounds(cover->forest, node), box, n->edge_count))
+        return NULL;
+    if (n->right == NONE || (~cover->nodes[node].completed < before &&
+                             boxes_overlap(solid_of(cover, node), box, n->edge_count)))
+        return solid_of(cover, node);
+    const int64_t *solid = find_solid(cover, node + 1, box, before);
+    return solid ? solid : find_solid(cover, n->right, box, before);
+}
+
+/* Peels off what sticks out of the solid, one side at a time. */
+static void push_remnants(edge_list *open, int64_t *rest, const int64_t *solid, size_t edge_count)
+{
+    for (size_t i = 0; i < edge_count; i++) {
+        if (i % 2 ? rest[i] <= solid[i] : rest[i] >= solid[i])
+            continue;
+        APPEND(*open, rest, edge_count);
+        open->items[open->count - edge_count + (i ^ 1)] = rest[i] = solid[i];
+    }
+}
+
+static size_t subtract(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before,
+                       size_t most, edge_list *gaps)
+{
+    size_t edge_count = cover->forest->nodes.items[root].edge_count, found = 0;
+    refresh(cover, root);
+    cover->open.count = 0;
+    APPEND(cover->open, box, edge_count);
+    do {
+        int64_t rest[MAX_EDGES];
+        cover->open.count -= edge_count;
+        memcpy(rest, cover->open.items + cover->open.count, edge_count * sizeof *rest);
+        const int64_t *solid = find_solid(cover, root, rest, before);
+        if (solid)
+            push_remnants(&cover->open, rest, solid, edge_count);
+        else if (gaps)
+            APPEND(*gaps, rest, edge_count);
+        found += !solid;
+    } while (cover->open.count > 0 && found < most);
+    return found;
+}
+
+bool is_covered(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before)
+{
+    return subtract(cover, root, box, before, 1, NULL) == 0;
+}
+
+size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, size_t most,
+                 edge_list *gaps)
+{
+    return subtract(cover, root, box, NONE, most, gaps);
+}

@@ -1,0 +1,29 @@
+/* Which parts of a box are covered by some of a tree's boxes. Each box is added with a time, and a
+ * question may leave out the later ones. */
+#ifndef GKC_COVER_H
+#define GKC_COVER_H
+
+#include "compiler/depend/box_tree.h"
+
+struct cover {
+    const struct box_forest *forest;
+    struct cover_node *nodes;
+    int64_t *solids; /* laid out like the forest's edges */
+    edge_list open;
+};
+
+/* The forest must not grow afterwards. */
+struct cover new_cover(const struct box_forest *forest);
+void cover_free(struct cover *cover);
+/* A leaf that is added again takes the new time. */
+void cover_add(struct cover *cover, uint32_t leaf, uint32_t time);
+/* NONE if the leaf has not been added. */
+uint32_t cover_time(const struct cover *cover, uint32_t leaf);
+/* Whether that tree's boxes with a time below `before` cover `box`. */
+bool is_covered(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before);
+/* Adds disjoint boxes to `gaps` for what no box of that tree covers, up to `most` of them. Returns
+ * how many it added. */
+size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, size_t most,
+                 edge_list *gaps);
+
+#endif

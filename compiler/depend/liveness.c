@@ -1,0 +1,130 @@
+/* Goes through a block backwards, keeping when each box is next written and next read by a needed
+ * op. An op is needed if a part of what it writes is read, or outlasts the block, before it is
+ * written again. */
+#include "compiler/depend/cover.h"
+#include "compiler/depend/trace.h"
+
+struct liveness {
+    const struct tracer *tracer;
+    const struct box_forest *forest;
+    struct cover writes; /* a time is an op */
+    uint32_t *next_read; /* by node: the earliest below it, or NONE */
+};
+
+static bool outlasts_block(const struct tracer *t, const struct used_buffer *buffer)
+{
+    return t->graph->buffers.items[buffer->number].kind != KIND_TEMP ||
+           (buffer->is_outer && t->context->read_later[buffer->number]);
+}
+
+/* Whether a read below the node sees a part of the box. */
+static bool is_read(struct liveness *l, uint32_t root, uint32_t node, const int64_t *box)
+{
+    const struct box_node *n = &l->forest->nodes.items[node];
+    if (l->next_read[node] == NONE ||
+        !boxes_overlap(node_bounds(l->forest, node), box, n->edge_count))
+        return false;
+    if (boxes_overlap(node_inner_edges(l->forest, node), box, n->edge_count)) {
+        int64_t part[MAX_EDGES];
+        intersect_boxes(node_bounds(l->forest, node), box, n->edge_count, part);
+        if (is_covered(&l->writes, root, part, l->next_read[node]))
+            return false;
+    }
+    if (n->right == NONE)
+        return true;
+    bool left_first = l->next_read[node + 1] == l->next_read[node];
+    return is_read(l, root, left_first ? node + 1 : n->right, box) ||
+           is_read(l, root, left_first ? n->right : node + 1, box);
+}
+
+static bool is_live(struct liveness *l, const struct used_buffer *buffer, uint32_t leaf)
+{
+    bool lasts = outlasts_block(l->tracer, buffer);
+    if (l->forest->nodes.items[leaf].is_alone)
+        return l->next_read[leaf] != NONE || (lasts && cover_time(&l->writes, leaf) == NONE);
+    const int64_t *box = node_bounds(l->forest, leaf);
+    return is_read(l, buffer->root, buffer->root, box) ||
+           (lasts && !is_covered(&l->writes, buffer->root, box, NONE));
+}
+
+/* No earlier write can reach the reads that lie within a written box. */
+static void forget_reads(struct liveness *l, uint32_t node, const int64_t *box)
+{
+    const struct box_node *n = &l->forest->nodes.items[node];
+    if (l->next_read[node] == NONE ||
+        !box_holds(box, node_inner_edges(l->forest, node), n->edge_count))
+        return;
+    if (n->right == NONE) {
+        l->next_read[node] = NONE;
+        return;
+    }
+    forget_reads(l, node + 1, box);
+    forget_reads(l, n->right, box);
+    l->next_read[node] = MIN(l->next_read[node + 1], l->next_read[n->right]);
+}
+
+static void note_write(struct liveness *l, const struct used_buffer *buffer, const struct use *use)
+{
+    forget_reads(l, l->forest->nodes.items[use->leaf].is_alone ? use->leaf : buffer->root,
+                 node_bounds(l->forest, use->leaf));
+    cover_add(&l->writes, use->leaf, use->op);
+}
+
+static void note_read(struct liveness *l, const struct use *use)
+{
+    const struct box_node *nodes = l->forest->nodes.items;
+    for (uint32_t node = use->leaf; node != NONE && l->next_read[node] != use->op;
+         node = nodes[node].is_alone ? NONE : nodes[node].parent)
+        l->next_read[node] = use->op;
+}
+
+/* A write that may leave some of its box alone passes on what was there, as if it read that. */
+static bool follow_op(struct liveness *l, const index_list *uses, bool is_needed)
+{
+    const struct tracer *t = l->tracer;
+    EACH(i, *uses) {
+        const struct access *access = access_of(t, &t->uses[*i]);
+        is_needed = is_needed || ((access->mode & GKP_WRITE) &&
+                                  is_live(l, buffer_used_by(t, access), t->uses[*i].leaf));
+    }
+    EACH(i, *uses) {
+        const struct access *access = access_of(t, &t->uses[*i]);
+        if (access->mode & GKP_WRITE)
+            note_write(l, buffer_used_by(t, access), &t->uses[*i]);
+    }
+    EACH(i, *uses) {
+        const struct access *access = access_of(t, &t->uses[*i]);
+        if (is_needed && ((access->mode & GKP_READ) || access->uncertain))
+            note_read(l, &t->uses[*i]);
+    }
+    return is_needed;
+}
+
+bool *find_needed_ops(const struct tracer *t)
+{
+    bool *needed = NEW_ARRAY(bool, t->block->ops.count);
+    EACH(op, t->trace->last_ops)
+        needed[*op] = true;
+    if (!memchr(needed, false, t->block->ops.count))
+        return needed;
+    struct liveness l = {t, &t->forest, new_cover(&t->forest),
+                         NEW_ARRAY(uint32_t, t->forest.nodes.count)};
+    memset(l.next_read, 0xff, t->forest.nodes.count * sizeof *l.next_read);
+    uint32_t *passed = NEW_ARRAY(uint32_t, t->buffers.count); /* how many of each one's uses */
+    index_list uses = {0};
+    for (size_t i = t->block->ops.count; i-- > 0;) {
+        const struct op *op = &t->block->ops.items[i];
+        uses.count = 0;
+        for (uint32_t k = 0; k < op->accesses.count; k++) {
+            const struct used_buffer *buffer = buffer_used_by(t, op_access(t->graph, op, k));
+            if (buffer)
+                PUSH(uses, buffer->end - ++passed[buffer - t->buffers.items]);
+        }
+        needed[i] = follow_op(&l, &uses, needed[i]);
+    }
+    free(uses.items);
+    free(passed);
+    free(l.next_read);
+    cover_free(&l.writes);
+    return needed;
+}
