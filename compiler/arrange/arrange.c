@@ -37,6 +37,7 @@ struct arranger new_arranger(const struct arrangement *a, const struct machine *
                              evaluate_defaults(a->graph),
                              NEW_ARRAY(struct posed_block, count),
                              .blocks = NEW_ARRAY(struct scheduled_block, count),
+                             .scratch = NEW_ARRAY(uint32_t, a->graph->buffers.count),
                              .has_places = a->variant->is_placed};
 }
 
@@ -59,6 +60,7 @@ void arranger_free(struct arranger *r)
     free(r->blocks);
     free(r->posed);
     free(r->defaults);
+    free(r->scratch);
 }
 
 /* How far a block's figures may be from the best, for its bodies' being so. */
@@ -136,8 +138,9 @@ static bool pose(struct arranger *r, size_t block, struct doubt *doubt)
                            : estimate_op(&device, a->graph, r->defaults, op, measured,
                                          may_launch_dependently(a->graph, op, a->code, policy));
     }
-    r->is_refused |= !pose_block(a->graph, source, &a->variant->dependencies[block], estimates,
-                                 a->options->alignment, a->diagnostics, &r->posed[block]);
+    r->is_refused |=
+        !pose_block(a->graph, source, &a->variant->dependencies[block], estimates,
+                    a->options->alignment, a->diagnostics, r->scratch, &r->posed[block]);
     free(estimates);
     if (r->has_places)
         pose_places(a->graph, source, &r->posed[block]);
@@ -166,10 +169,11 @@ static bool choose_for_block(struct arranger *r, size_t block, struct goal goal)
     request.may_reorder = r->is_final && source->parent == NONE;
     request.pinned_room = r->pinned_room;
     if (goal.in_flight > 1) {
-        pose_turns(r->a->graph, source, posed);
+        pose_turns(r->a->graph, source, r->scratch, posed);
         request.shared = posed->in_turn;
         request.shared_count = posed->turn_count;
-        request.ring_alignment = largest_alignment(r->a);
+        r->ring_alignment = r->ring_alignment ? r->ring_alignment : largest_alignment(r->a);
+        request.ring_alignment = r->ring_alignment;
     }
     if (r->has_places || goal.in_flight > 1 || source->is_squeezed)
         return choose_layout(&request, &r->search, &made->schedule, made->cost, &made->layout);

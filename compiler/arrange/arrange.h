@@ -30,6 +30,8 @@ struct arranger {
     struct gk_number *defaults;
     struct posed_block *posed;
     struct scheduled_block *blocks;
+    uint32_t *scratch;       /* for posing */
+    uint32_t ring_alignment; /* 0 until it is needed */
     bool has_places;
     bool is_final; /* squeezed entries are worth a search, and may take this much pinned memory: */
     uint64_t pinned_room;

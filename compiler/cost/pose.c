@@ -38,7 +38,7 @@ static uint32_t whole_temporary(const struct graph *graph, const struct op *op, 
     for (uint32_t i = 0; i < op->accesses.count; i++)
         if (op_access(graph, op, i)->buffer == access->buffer && op_access(graph, op, i) != access)
             return NONE;
-    return temp_of[access->buffer];
+    return temp_of[access->buffer] - 1;
 }
 
 static bool same_layout(const struct graph *graph, const struct op *op, uint32_t a, uint32_t b)
@@ -67,12 +67,11 @@ static void find_overwrites(const struct graph *graph, const struct op *op, uint
     }
 }
 
+/* Meanwhile, `temp_of` has one more than each buffer's number among them. */
 static void find_temporaries(const struct graph *graph, const struct block *block,
-                             struct posed_block *posed)
+                             uint32_t *temp_of, struct posed_block *posed)
 {
     struct problem *p = &posed->problem;
-    uint32_t *temp_of = NEW_ARRAY(uint32_t, graph->buffers.count);
-    memset(temp_of, 0xff, graph->buffers.count * sizeof *temp_of);
     index_list buffers = {0};
     pair_list uses = {0};
     for (uint32_t i = 0; i < p->op_count; i++)
@@ -82,11 +81,11 @@ static void find_temporaries(const struct graph *graph, const struct block *bloc
                 graph->buffers.items[access->buffer].size == 0 ||
                 graph->buffers.items[access->buffer].block != block - graph->blocks.items)
                 continue;
-            if (temp_of[access->buffer] == NONE) {
-                temp_of[access->buffer] = (uint32_t)buffers.count;
+            if (temp_of[access->buffer] == 0) {
                 PUSH(buffers, access->buffer);
+                temp_of[access->buffer] = (uint32_t)buffers.count;
             }
-            PUSH(uses, (struct pair){i, temp_of[access->buffer]});
+            PUSH(uses, (struct pair){i, temp_of[access->buffer] - 1});
         }
     posed->temp_buffers = buffers.items;
     p->temp_count = (uint32_t)buffers.count;
@@ -97,17 +96,19 @@ static void find_temporaries(const struct graph *graph, const struct block *bloc
     for (uint32_t i = 0; i < p->op_count; i++)
         find_overwrites(graph, &block->ops.items[i], i, temp_of, p);
     free(uses.items);
-    free(temp_of);
+    EACH(buffer, buffers)
+        temp_of[*buffer] = 0;
 }
 
 bool pose_block(const struct graph *graph, const struct block *block,
                 const struct dependencies *dependencies, const struct estimate *estimates,
-                uint32_t alignment, struct diagnostics *d, struct posed_block *posed)
+                uint32_t alignment, struct diagnostics *d, uint32_t *scratch,
+                struct posed_block *posed)
 {
     struct problem *p = &posed->problem;
     *p = (struct problem){dependencies->op_count, dependencies->node_count, dependencies->before,
                           dependencies->after, .source_order = dependencies->source_order};
-    find_temporaries(graph, block, posed);
+    find_temporaries(graph, block, scratch, posed);
     p->size = NEW_ARRAY(uint64_t, p->temp_count);
     p->alignment = NEW_ARRAY(uint32_t, p->temp_count);
     uint64_t total = 0;
@@ -136,9 +137,11 @@ void pose_places(const struct graph *graph, const struct block *block, struct po
 }
 
 /* The first row is for effects, and each other for state that the block writes. */
-void pose_turns(const struct graph *graph, const struct block *block, struct posed_block *posed)
+void pose_turns(const struct graph *graph, const struct block *block, uint32_t *scratch,
+                struct posed_block *posed)
 {
-    uint32_t *row_of = NEW_ARRAY(uint32_t, graph->buffers.count);
+    uint32_t *row_of = scratch;
+    index_list written = {0};
     pair_list pairs = {0};
     posed->turn_count = 1;
     for (unsigned pass = 0; pass < 2; pass++)
@@ -151,15 +154,19 @@ void pose_turns(const struct graph *graph, const struct block *block, struct pos
                 if (!touches(access) ||
                     graph->buffers.items[access->buffer].kind != GKRT_KIND_STATE)
                     continue;
-                if ((access->mode & GKP_WRITE) && !row_of[access->buffer])
+                if ((access->mode & GKP_WRITE) && !row_of[access->buffer]) {
                     row_of[access->buffer] = posed->turn_count++;
+                    PUSH(written, access->buffer);
+                }
                 if (pass && row_of[access->buffer])
                     PUSH(pairs, (struct pair){row_of[access->buffer], i});
             }
         }
     posed->in_turn = rows_from_pairs(&pairs, posed->turn_count, (uint32_t)block->ops.count);
     free(pairs.items);
-    free(row_of);
+    EACH(buffer, written)
+        row_of[*buffer] = 0;
+    free(written.items);
 }
 
 void posed_block_free(struct posed_block *posed)

@@ -13,13 +13,16 @@ struct posed_block {
     uint32_t turn_count;
 };
 
-/* Sizes are rounded up to `alignment`. Fails if the total time or size is out of range. */
+/* Sizes are rounded up to `alignment`. Fails if the total time or size is out of range. `scratch`
+ * has a 0 for each of the graph's buffers, and is left that way. */
 bool pose_block(const struct graph *graph, const struct block *block,
                 const struct dependencies *dependencies, const struct estimate *estimates,
-                uint32_t alignment, struct diagnostics *d, struct posed_block *posed);
+                uint32_t alignment, struct diagnostics *d, uint32_t *scratch,
+                struct posed_block *posed);
 /* These two add to a posed block: for a target with several places, and for runs in flight. */
 void pose_places(const struct graph *graph, const struct block *block, struct posed_block *posed);
-void pose_turns(const struct graph *graph, const struct block *block, struct posed_block *posed);
+void pose_turns(const struct graph *graph, const struct block *block, uint32_t *scratch,
+                struct posed_block *posed);
 void posed_block_free(struct posed_block *posed);
 
 #endif

@@ -1,5 +1,7 @@
 #include "compiler/depend/box_tree.h"
 
+#include <math.h>
+
 #include "runtime/plan/plan.h"
 
 struct builder {
@@ -31,39 +33,81 @@ static index_list find_distinct(const box_list *boxes, size_t edge_count, uint32
     return distinct;
 }
 
-/* Adds the node's bounds and inner edges, and returns the edge that varies most for the boxes'
- * length on its axis. So rows are split by their index, even if their lengths differ. */
-static size_t measure(const struct builder *b, const uint32_t *members, size_t count)
+/* The least and the most of each edge, and of the length on each axis. */
+struct spread {
+    int64_t least[MAX_EDGES], most[MAX_EDGES];
+    int64_t shortest[GKRT_MAX_RANK], longest[GKRT_MAX_RANK];
+};
+
+/* A box goes left if this edge, or else its length on that edge's axis, is at most `limit`. */
+struct split {
+    size_t edge;
+    bool by_length;
+    int64_t limit;
+};
+
+static void measure(const struct builder *b, const uint32_t *members, size_t count,
+                    struct spread *s)
 {
-    int64_t least[MAX_EDGES], most[MAX_EDGES], bounds[MAX_EDGES], inner[MAX_EDGES];
-    double lengths[GKRT_MAX_RANK] = {0}, widest = 0;
-    memcpy(least, b->boxes[members[0]], b->edge_count * sizeof *least);
-    memcpy(most, least, b->edge_count * sizeof *most);
+    for (size_t e = 0; e < b->edge_count; e++) {
+        s->least[e] = s->shortest[e / 2] = INT64_MAX;
+        s->most[e] = s->longest[e / 2] = 0;
+    }
     for (size_t i = 0; i < count; i++) {
         const int64_t *box = b->boxes[members[i]];
         for (size_t e = 0; e < b->edge_count; e++) {
-            least[e] = MIN(least[e], box[e]);
-            most[e] = MAX(most[e], box[e]);
+            s->least[e] = MIN(s->least[e], box[e]);
+            s->most[e] = MAX(s->most[e], box[e]);
         }
-        for (size_t e = 0; e < b->edge_count; e += 2)
-            lengths[e / 2] += (double)(box[e + 1] - box[e]);
-    }
-    size_t chosen = 0;
-    for (size_t e = 0; e < b->edge_count; e++) {
-        bounds[e] = e % 2 ? most[e] : least[e];
-        inner[e] = e % 2 ? least[e] : most[e];
-        double spread = (double)(most[e] - least[e]) / MAX(lengths[e / 2], 1);
-        if (spread > widest) {
-            widest = spread;
-            chosen = e;
+        for (size_t e = 0; e < b->edge_count; e += 2) {
+            s->shortest[e / 2] = MIN(s->shortest[e / 2], box[e + 1] - box[e]);
+            s->longest[e / 2] = MAX(s->longest[e / 2], box[e + 1] - box[e]);
         }
     }
-    APPEND(b->forest->edges, bounds, b->edge_count);
-    APPEND(b->forest->edges, inner, b->edge_count);
-    return chosen;
 }
 
-/* Splits halfway along one edge. The boxes differ, so neither side is empty. */
+/* Boxes of very different shapes part first, as rows from columns. The others part halfway along
+ * the edge that varies most for their length, so that rows stay with their neighbours. */
+static struct split choose_split(const struct spread *s, size_t edge_count)
+{
+    struct split split = {0};
+    double most_unlike = UNLIKE, widest = 0;
+    for (size_t e = 0; e < edge_count; e++) {
+        double shortest = (double)MAX(s->shortest[e / 2], 1), longest = (double)s->longest[e / 2];
+        double width = (double)(s->most[e] - s->least[e]) / MAX(longest, 1);
+        if (longest / shortest > most_unlike) {
+            most_unlike = longest / shortest;
+            split = (struct split){e, true, (int64_t)sqrt(shortest * longest)};
+        } else if (!split.by_length && width > widest) {
+            widest = width;
+            split = (struct split){e, false, (s->least[e] + s->most[e]) / 2};
+        }
+    }
+    return split;
+}
+
+/* Adds the node's bounds and inner edges, and returns how many go left. The boxes differ, so
+ * neither side is empty. */
+static size_t partition(const struct builder *b, uint32_t *members, size_t count)
+{
+    struct spread s;
+    measure(b, members, count, &s);
+    for (size_t inner = 0; inner < 2; inner++)
+        for (size_t e = 0; e < b->edge_count; e++)
+            PUSH(b->forest->edges, e % 2 == inner ? s.least[e] : s.most[e]);
+    struct split split = choose_split(&s, b->edge_count);
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t member = members[i];
+        const int64_t *edge = b->boxes[member] + split.edge;
+        if ((split.by_length ? edge[1] - edge[0] : edge[0]) <= split.limit) {
+            members[i] = members[left];
+            members[left++] = member;
+        }
+    }
+    return left;
+}
+
 static void build(const struct builder *b, uint32_t parent, uint32_t *members, size_t count)
 {
     struct box_forest *forest = b->forest;
@@ -77,16 +121,7 @@ static void build(const struct builder *b, uint32_t parent, uint32_t *members, s
         b->leaves[members[0]] = node;
         return;
     }
-    size_t edge = measure(b, members, count), left = 0;
-    const int64_t *extremes = node_bounds(forest, node) + edge;
-    int64_t middle = (extremes[0] + extremes[b->edge_count]) / 2;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t member = members[i];
-        if (b->boxes[member][edge] <= middle) {
-            members[i] = members[left];
-            members[left++] = member;
-        }
-    }
+    size_t left = partition(b, members, count);
     build(b, node, members, left);
     forest->nodes.items[node].right = (uint32_t)forest->nodes.count;
     build(b, node, members + left, count - left);

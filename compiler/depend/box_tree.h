@@ -7,6 +7,7 @@
 #include "runtime/gkrt.h"
 
 enum { MAX_EDGES = 2 * GKRT_MAX_RANK };
+enum { UNLIKE = 32 }; /* boxes whose lengths differ by more than this factor are kept apart */
 typedef VECTOR(int64_t) edge_list;
 typedef VECTOR(const int64_t *) box_list;
 

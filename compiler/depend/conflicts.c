@@ -2,33 +2,47 @@
  * it overlaps, and a write for the earlier reads too. Each edge is a real conflict, so disjoint
  * tiles never wait for each other.
  *
- * Where an access overlaps every box below a node of the tree, it waits for all that used them. If
- * those are many, they become a join, which later accesses to that node share. */
+ * Below one node of the tree, only some edges of a box decide which boxes it overlaps; for a column
+ * and a node of rows, none do. Accesses that agree in those edges wait for the same uses there. If
+ * those are many, they become a join, which such accesses share. */
 #include "compiler/depend/trace.h"
+#include "grammar/hash.h"
 
 enum { FEW = 8 };
 
 /* The reads or the writes below one node. A time is one more than an op, so that 0 is never. */
 struct history {
     uint32_t latest;
-    uint32_t join, joined; /* a join that waits for all those up to this time */
-    uint32_t link;         /* of a leaf: one more than its newest in `links` */
-    bool was_crowded;      /* an access has had to wait for many of them */
+    uint32_t link; /* of a leaf: one more than its newest in `links` */
+    bool has_groups;
+};
+
+struct group_key {
+    uint64_t history;
+    int64_t edges[MAX_EDGES]; /* -1 for those that decide nothing */
+};
+
+/* Many uses below one node that some access has waited for. The next one makes them a join. */
+struct group {
+    uint32_t join, joined; /* the join waits for all those up to this time */
+    UT_hash_handle hh;
 };
 
 struct orderer {
     const struct tracer *tracer;
     const struct box_forest *forest;
     uint32_t root;
+    size_t edge_count;
     VECTOR(struct history) histories; /* by node from the root: the reads, and then the writes */
     pair_list links;                  /* one more than the next link, and an op */
-    index_list found;
-};
+    struct group *groups;
+    struct pool pool;
 
-struct query {
+    /* The access that is being followed, and the ops and joins that it waits for. */
     uint32_t op;
     const int64_t *box;
-    bool is_write, of_writes;
+    bool is_write, seeks_writes;
+    index_list found;
 };
 
 static struct history *history_of(const struct orderer *o, uint32_t node, bool of_writes)
@@ -36,84 +50,121 @@ static struct history *history_of(const struct orderer *o, uint32_t node, bool o
     return &o->histories.items[2 * (size_t)(node - o->root) + of_writes];
 }
 
-/* Adds to `found` the ops or joins that stand for all the uses after `since`. */
-static void gather(struct orderer *o, uint32_t node, bool of_writes, uint32_t since)
+/* A bit for each edge of the box that keeps it from overlapping some box below the node. */
+static unsigned deciding_edges(const struct orderer *o, uint32_t node)
 {
-    const struct history *h = history_of(o, node, of_writes);
-    if (h->latest <= since)
+    const int64_t *inner = node_inner_edges(o->forest, node);
+    unsigned edges = 0;
+    for (size_t i = 0; i < o->edge_count; i += 2)
+        edges |= (unsigned)((o->box[i] >= inner[i + 1]) | (o->box[i + 1] <= inner[i]) << 1) << i;
+    return edges;
+}
+
+/* Returns its size. */
+static unsigned make_key(const struct orderer *o, const struct history *h, unsigned edges,
+                         struct group_key *key)
+{
+    *key = (struct group_key){.history = (uint64_t)(h - o->histories.items)};
+    for (size_t i = 0; i < o->edge_count; i++)
+        key->edges[i] = edges >> i & 1 ? o->box[i] : -1;
+    return (unsigned)(offsetof(struct group_key, edges) + o->edge_count * sizeof *key->edges);
+}
+
+static struct group *find_group(const struct orderer *o, const struct history *h, unsigned edges)
+{
+    struct group_key key;
+    struct group *group;
+    unsigned size = make_key(o, h, edges, &key);
+    HASH_FIND(hh, o->groups, &key, size, group);
+    return group;
+}
+
+static void add_group(struct orderer *o, struct history *h, unsigned edges)
+{
+    struct group_key key;
+    struct group *group = POOL_NEW(&o->pool, struct group);
+    unsigned size = make_key(o, h, edges, &key);
+    const char *kept = pool_copy(&o->pool, &key, size);
+    HASH_ADD_KEYPTR(hh, o->groups, kept, size, group);
+    h->has_groups = true;
+}
+
+static void wait_for_found(struct orderer *o, uint32_t waiter, size_t first)
+{
+    for (size_t i = first; i < o->found.count; i++)
+        PUSH(o->tracer->trace->orders, (struct pair){waiter, o->found.items[i]});
+    o->found.count = first;
+}
+
+static void join_found(struct orderer *o, struct group *group, size_t first)
+{
+    index_list *join_ops = &o->tracer->trace->join_ops;
+    group->join = (uint32_t)(o->tracer->block->ops.count + join_ops->count);
+    group->joined = o->op;
+    PUSH(*join_ops, o->op);
+    wait_for_found(o, group->join, first);
+    PUSH(o->found, group->join);
+}
+
+static void forget(struct orderer *o, uint32_t node)
+{
+    struct history *h = history_of(o, node, o->seeks_writes);
+    uint32_t right = o->forest->nodes.items[node].right;
+    if (h->latest && right != NONE) {
+        forget(o, node + 1);
+        forget(o, right);
+    }
+    h->latest = h->link = 0;
+}
+
+/* Adds to `found` what stands for the overlapping uses after `since`. `above` is the parent's
+ * deciding edges: a group is made only where those change, since that is where most share it. */
+static void gather(struct orderer *o, uint32_t node, uint32_t since, unsigned above)
+{
+    struct history *h = history_of(o, node, o->seeks_writes);
+    const int64_t *bounds = node_bounds(o->forest, node);
+    if (h->latest <= since || !boxes_overlap(bounds, o->box, o->edge_count))
         return;
-    if (h->joined > since) {
-        PUSH(o->found, h->join);
-        since = h->joined;
+    unsigned edges = deciding_edges(o, node);
+    struct group *group = h->has_groups ? find_group(o, h, edges) : NULL;
+    size_t first = o->found.count;
+    bool finds_all = since == 0;
+    if (group && group->joined > since) {
+        PUSH(o->found, group->join);
+        since = group->joined;
+        finds_all = true;
     }
     uint32_t right = o->forest->nodes.items[node].right;
     if (right != NONE) {
-        gather(o, node + 1, of_writes, since);
-        gather(o, right, of_writes, since);
+        gather(o, node + 1, since, edges);
+        gather(o, right, since, edges);
+        h->latest = MAX(history_of(o, node + 1, o->seeks_writes)->latest,
+                        history_of(o, right, o->seeks_writes)->latest);
     }
     for (uint32_t link = h->link; link && o->links.items[link - 1].item >= since;
          link = o->links.items[link - 1].row)
         PUSH(o->found, o->links.items[link - 1].item);
-}
-
-static void forget(struct orderer *o, uint32_t node, bool of_writes)
-{
-    struct history *h = history_of(o, node, of_writes);
-    uint32_t right = o->forest->nodes.items[node].right;
-    if (h->latest && right != NONE) {
-        forget(o, node + 1, of_writes);
-        forget(o, right, of_writes);
-    }
-    *h = (struct history){0};
-}
-
-/* A write stands for the uses within its box from then on, so those are forgotten. */
-static void wait_for_all(struct orderer *o, uint32_t node, const struct query *q)
-{
-    struct trace *trace = o->tracer->trace;
-    struct history *h = history_of(o, node, q->of_writes);
-    uint32_t waiter = q->op;
-    o->found.count = 0;
-    gather(o, node, q->of_writes, 0);
-    if (q->is_write &&
-        box_holds(q->box, node_bounds(o->forest, node), o->forest->nodes.items[node].edge_count)) {
-        forget(o, node, q->of_writes);
-    } else if (o->found.count > FEW && !h->was_crowded) {
-        h->was_crowded = true;
-    } else if (o->found.count > FEW) {
-        waiter = h->join = (uint32_t)(o->tracer->block->ops.count + trace->join_ops.count);
-        h->joined = q->op;
-        PUSH(trace->join_ops, q->op);
-        PUSH(trace->orders, (struct pair){q->op, waiter});
-    }
-    EACH(other, o->found)
-        PUSH(trace->orders, (struct pair){waiter, *other});
-}
-
-static void wait_for_overlapping(struct orderer *o, uint32_t node, const struct query *q)
-{
-    const struct box_node *n = &o->forest->nodes.items[node];
-    struct history *h = history_of(o, node, q->of_writes);
-    if (!h->latest || !boxes_overlap(node_bounds(o->forest, node), q->box, n->edge_count))
-        return;
-    if (boxes_overlap(node_inner_edges(o->forest, node), q->box, n->edge_count)) {
-        wait_for_all(o, node, q);
-        return;
-    }
-    wait_for_overlapping(o, node + 1, q);
-    wait_for_overlapping(o, n->right, q);
-    h->latest = MAX(history_of(o, node + 1, q->of_writes)->latest,
-                    history_of(o, n->right, q->of_writes)->latest);
+    /* A write stands for the uses within its box from now on. */
+    if (o->is_write && box_holds(o->box, bounds, o->edge_count))
+        forget(o, node);
+    else if (o->found.count - first > FEW && finds_all && group)
+        join_found(o, group, first);
+    else if (o->found.count - first > FEW && finds_all && edges != above)
+        add_group(o, h, edges);
 }
 
 static void add_waits(struct orderer *o, const struct use *use, bool is_write)
 {
-    struct query q = {use->op, node_bounds(o->forest, use->leaf), is_write, .of_writes = true};
     uint32_t start = o->forest->nodes.items[use->leaf].is_alone ? use->leaf : o->root;
-    wait_for_overlapping(o, start, &q);
-    q.of_writes = false;
+    o->op = use->op;
+    o->box = node_bounds(o->forest, use->leaf);
+    o->is_write = is_write;
+    o->seeks_writes = true;
+    gather(o, start, 0, NONE);
+    o->seeks_writes = false;
     if (is_write)
-        wait_for_overlapping(o, start, &q);
+        gather(o, start, 0, NONE);
+    wait_for_found(o, use->op, 0);
 }
 
 /* Of a box's writes only the last matters, since it waited for the others. */
@@ -134,6 +185,7 @@ static void order_buffer(struct orderer *o, const struct used_buffer *buffer)
     const struct tracer *t = o->tracer;
     size_t count = 2 * (size_t)buffer->node_count;
     o->root = buffer->root;
+    o->edge_count = o->forest->nodes.items[o->root].edge_count;
     o->links.count = 0;
     RESERVE(o->histories, count);
     memset(o->histories.items, 0, count * sizeof *o->histories.items);
@@ -145,6 +197,7 @@ static void order_buffer(struct orderer *o, const struct used_buffer *buffer)
         for (const struct use *use = first; use < end; use++)
             record(o, use, access_of(t, use)->mode & GKP_WRITE);
     }
+    HASH_CLEAR(hh, o->groups);
 }
 
 void order_conflicts(const struct tracer *t)
@@ -155,4 +208,5 @@ void order_conflicts(const struct tracer *t)
     free(o.histories.items);
     free(o.links.items);
     free(o.found.items);
+    pool_free(&o.pool);
 }

@@ -42,21 +42,21 @@ static const int64_t *solid_of(const struct cover *cover, uint32_t node)
     return n->right == NONE ? node_bounds(cover->forest, node) : cover->solids + n->edges;
 }
 
-/* Takes the box as the node's solid if it is larger, or as large and complete earlier. */
-static void offer_solid(struct cover *cover, uint32_t node, const int64_t *box, uint32_t completed)
+/* Takes the box as the node's solid if it is worth more than `*best`. */
+static void offer_solid(struct cover *cover, uint32_t node, const int64_t *box, uint32_t completed,
+                        uint64_t weight, uint64_t *best)
 {
     const struct box_node *n = &cover->forest->nodes.items[node];
-    struct cover_node *own = &cover->nodes[node];
-    int64_t *solid = cover->solids + n->edges;
-    uint64_t offered = box_cells(box, n->edge_count),
-             held = own->completed ? box_cells(solid, n->edge_count) : 0;
-    if (completed && (offered > held || (offered == held && completed > own->completed))) {
-        memcpy(solid, box, n->edge_count * sizeof *box);
-        own->completed = completed;
+    uint64_t worth = completed ? weight * box_cells(box, n->edge_count) : 0;
+    if (worth > *best) {
+        memcpy(cover->solids + n->edges, box, n->edge_count * sizeof *box);
+        cover->nodes[node].completed = completed;
+        *best = worth;
     }
 }
 
-/* Two solids that meet on one axis fill its whole length, as far as they agree on the others. */
+/* Two solids that meet on one axis fill its whole length, as far as they agree on the others. That
+ * is preferred to a somewhat larger one, since it can go on to meet the next. */
 static void refresh(struct cover *cover, uint32_t node)
 {
     if (!cover->nodes[node].is_stale)
@@ -67,16 +67,18 @@ static void refresh(struct cover *cover, uint32_t node)
     struct cover_node left = cover->nodes[node + 1], right = cover->nodes[n->right];
     const int64_t *a = solid_of(cover, node + 1), *b = solid_of(cover, n->right);
     cover->nodes[node] = (struct cover_node){.earliest = MAX(left.earliest, right.earliest)};
-    offer_solid(cover, node, a, left.completed);
-    offer_solid(cover, node, b, right.completed);
+    uint64_t best = 0;
+    offer_solid(cover, node, a, left.completed, 1, &best);
+    offer_solid(cover, node, b, right.completed, 1, &best);
     for (size_t i = 0; left.completed && right.completed && i < n->edge_count; i += 2) {
         int64_t joined[MAX_EDGES];
-        if (a[i] > b[i + 1] || b[i] > a[i + 1])
+        if (a[i] > b[i + 1] || b[i] > a[i + 1] || box_holds(a + i, b + i, 2) ||
+            box_holds(b + i, a + i, 2))
             continue;
         intersect_boxes(a, b, n->edge_count, joined);
         joined[i] = MIN(a[i], b[i]);
         joined[i + 1] = MAX(a[i + 1], b[i + 1]);
-        offer_solid(cover, node, joined, MIN(left.completed, right.completed));
+        offer_solid(cover, node, joined, MIN(left.completed, right.completed), UNLIKE, &best);
     }
 }
 

@@ -169,19 +169,34 @@ static void locate_sources(struct graph *graph, uint32_t block, uint8_t *last)
     }
 }
 
+/* Makes a table of locations as new, after one entry has used it. */
+static void forget_locations(const struct graph *graph, uint32_t block, uint8_t *locations)
+{
+    EACH(op, graph->blocks.items[block].ops) {
+        for (uint32_t i = 0; i < op->accesses.count; i++)
+            if (op_access(graph, op, i)->buffer != NONE)
+                locations[op_access(graph, op, i)->buffer] = NOWHERE;
+        EACH_BODY(body, graph, op)
+            forget_locations(graph, *body, locations);
+    }
+}
+
+static void locate_in_entries(struct graph *graph,
+                              void (*locate)(struct graph *, uint32_t block, uint8_t *locations))
+{
+    uint8_t *locations = new_locations(graph);
+    for (uint32_t entry = 0; entry < graph->entry_count; entry++) {
+        locate(graph, entry, locations);
+        forget_locations(graph, entry, locations);
+    }
+    free(locations);
+}
+
 void locate_all(struct graph *graph)
 {
     locate_calls_and_tensors(graph);
-    for (uint32_t entry = 0; entry < graph->entry_count; entry++) {
-        uint8_t *next = new_locations(graph);
-        locate_moves(graph, entry, next);
-        free(next);
-    }
+    locate_in_entries(graph, locate_moves);
     for (uint32_t block = 0; block < graph->blocks.count; block++)
         add_stand_ins(graph, block);
-    for (uint32_t entry = 0; entry < graph->entry_count; entry++) {
-        uint8_t *last = new_locations(graph);
-        locate_sources(graph, entry, last);
-        free(last);
-    }
+    locate_in_entries(graph, locate_sources);
 }

@@ -15,7 +15,8 @@ struct mirrorer {
     mirror_list *mirrors;
     uint32_t entry;
     VECTOR(struct use) uses;
-    index_list replicas;
+    uint32_t *newest_replica; /* by tensor: one more than its place in `replicas`, or 0 */
+    pair_list replicas;       /* the same for the tensor's one before, and a buffer */
 };
 
 static uint32_t leading_axis(const struct graph *graph, const struct buffer *b)
@@ -117,13 +118,14 @@ static void add_mirror(struct mirrorer *m, uint32_t family, const struct keyed *
 static uint32_t replica_at(struct mirrorer *m, uint32_t constant, uint8_t location)
 {
     struct buffer replica = m->graph->buffers.items[constant];
-    EACH(known, m->replicas)
-        if (m->graph->buffers.items[*known].tensor == replica.tensor &&
-            m->graph->buffers.items[*known].location == location)
-            return *known;
+    uint32_t *newest = &m->newest_replica[replica.tensor];
+    for (uint32_t link = *newest; link; link = m->replicas.items[link - 1].row)
+        if (m->graph->buffers.items[m->replicas.items[link - 1].item].location == location)
+            return m->replicas.items[link - 1].item;
     replica.is_replica = true;
     replica.location = location;
-    PUSH(m->replicas, (uint32_t)m->graph->buffers.count);
+    PUSH(m->replicas, (struct pair){*newest, (uint32_t)m->graph->buffers.count});
+    *newest = (uint32_t)m->replicas.count;
     PUSH(m->graph->buffers, replica);
     return (uint32_t)m->graph->buffers.count - 1;
 }
@@ -169,15 +171,22 @@ static void settle_buffer(struct mirrorer *m, const struct keyed *first, const s
         PUSH(*m->mirrors, (struct mirror){m->entry, buffer, buffer, leading_axis(m->graph, b), 0});
 }
 
+static void list_uses(struct mirrorer *m, uint32_t block)
+{
+    EACH(op, m->graph->blocks.items[block].ops) {
+        for (uint32_t i = 0; i < op->accesses.count; i++)
+            if (holds_data(m->graph, op_access(m->graph, op, i)))
+                PUSH(m->uses, use_of(m->graph, op, i));
+        EACH_BODY(body, m->graph, op)
+            list_uses(m, *body);
+    }
+}
+
 static void settle_entry(struct mirrorer *m)
 {
     struct graph *graph = m->graph;
     m->uses.count = 0;
-    EACH(block, graph->blocks)
-        for (size_t i = 0; block->entry == m->entry && i < block->ops.count; i++)
-            for (uint32_t k = 0; k < block->ops.items[i].accesses.count; k++)
-                if (holds_data(graph, op_access(graph, &block->ops.items[i], k)))
-                    PUSH(m->uses, use_of(graph, &block->ops.items[i], k));
+    list_uses(m, m->entry);
     struct keyed *sorted = NEW_ARRAY(struct keyed, m->uses.count), *last = sorted + m->uses.count;
     for (uint32_t i = 0; i < m->uses.count; i++)
         sorted[i] = (struct keyed){(uint64_t)m->uses.items[i].rows.first, i};
@@ -261,12 +270,14 @@ static int compare_mirrors(const void *left, const void *right, void *context)
 
 void make_mirrors(struct graph *graph, mirror_list *mirrors)
 {
-    struct mirrorer m = {graph, .mirrors = mirrors};
+    struct mirrorer m = {graph, mirrors,
+                         .newest_replica = NEW_ARRAY(uint32_t, graph->tensor_count)};
     for (; m.entry < graph->entry_count; m.entry++)
         settle_entry(&m);
     if (mirrors->count > 0)
         qsort_r(mirrors->items, mirrors->count, sizeof *mirrors->items, compare_mirrors, graph);
     frame_bodies(graph);
     free(m.uses.items);
+    free(m.newest_replica);
     free(m.replicas.items);
 }

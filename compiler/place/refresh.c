@@ -9,6 +9,8 @@
 #include "compiler/support/ordering.h"
 
 enum { SMALL_COPY = 256 << 10 }; /* one of fewer bytes joins its neighbour */
+/* How many regions may be looked at before like ones are merged: at first, and for each op. */
+enum { FIRST_ALLOWANCE = 4096, ALLOWANCE_PER_OP = 16, FEW_REGIONS = 16 };
 
 struct box {
     int64_t edges[2 * GKRT_MAX_RANK];
@@ -31,7 +33,10 @@ typedef VECTOR(struct part) part_list;
 struct tracker {
     struct graph *graph;
     struct region_set **sets; /* by buffer; NULL for one that stays at one location */
+    uint32_t *locations;      /* by buffer: a bit for each that the entry uses it at */
+    VECTOR(uint64_t) used;    /* those buffers */
     VECTOR(struct fact) facts;
+    int64_t allowance;
     struct block *made;   /* the block that is being filled */
     index_list positions; /* for each op of the entry: where it belongs */
 };
@@ -55,22 +60,72 @@ static struct box box_of(const struct tracker *t, const struct access *access)
     return box_at(t, access->buffer, access_box(t->graph, access, NULL));
 }
 
-static void state_fact(struct tracker *t, struct region_set *set, const struct box *box,
-                       struct fact fact)
+static struct part part_of(const struct tracker *t, const struct region_set *set, uint32_t buffer,
+                           uint32_t region)
 {
-    PUSH(t->facts, fact);
-    regions_add(set, box->edges, (uint32_t)t->facts.count - 1);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each region has a fact */
+    struct fact fact = t->facts.items[set->regions.items[region].owner];
+    return (struct part){buffer, box_at(t, buffer, regions_box(set, region)), fact};
+}
+
+/* Extends `a` by `b`, if that lies just beyond it and was written at the same location. */
+static bool join_parts(const struct region_set *set, struct part *a, const struct part *b)
+{
+    size_t differing = 0, axis = 0;
+    for (size_t i = 0; i < set->edge_count; i += 2)
+        if (memcmp(a->box.edges + i, b->box.edges + i, 2 * sizeof(int64_t)) != 0) {
+            differing++;
+            axis = i;
+        }
+    if (differing != 1 || a->box.edges[axis + 1] != b->box.edges[axis] ||
+        a->fact.writer != b->fact.writer)
+        return false;
+    a->box.edges[axis + 1] = b->box.edges[axis + 1];
+    a->fact.after = MAX(a->fact.after, b->fact.after);
+    return true;
+}
+
+/* Fills the set's `found`. Where many regions are met again and again, as rows are by columns, like
+ * neighbours are merged. That forgets only which op wrote which of them. */
+static void find_regions(struct tracker *t, struct region_set *set, uint32_t buffer,
+                         const struct box *box)
+{
+    regions_overlapping(set, box->edges);
+    if (set->found.count <= FEW_REGIONS || (t->allowance -= (int64_t)set->found.count) >= 0)
+        return;
+    t->allowance = 0;
+    part_list parts = {0};
+    EACH(region, set->found) {
+        PUSH(parts, part_of(t, set, buffer, *region));
+        for (struct part *last = parts.items + parts.count - 1;
+             last > parts.items && last[-1].fact.valid == last->fact.valid &&
+             join_parts(set, last - 1, last);
+             last--)
+            parts.count--;
+    }
+    for (size_t i = 0, count = parts.count < set->found.count ? parts.count : 0; i < count; i++) {
+        PUSH(t->facts, parts.items[i].fact);
+        regions_add(set, parts.items[i].box.edges, (uint32_t)t->facts.count - 1);
+    }
+    free(parts.items);
+    regions_overlapping(set, box->edges);
+}
+
+static void state_fact(struct tracker *t, struct region_set *set, struct part part)
+{
+    find_regions(t, set, part.buffer, &part.box);
+    regions_cut(set, part.box.edges);
+    PUSH(t->facts, part.fact);
+    regions_insert(set, part.box.edges, (uint32_t)t->facts.count - 1);
 }
 
 /* Adds what the set holds within the box, but for what is valid at one of the bits of `except`. */
 static void list_parts(struct tracker *t, struct region_set *set, uint32_t buffer,
                        const struct box *box, uint32_t except, part_list *parts)
 {
-    regions_overlapping(set, box->edges);
+    find_regions(t, set, buffer, box);
     EACH(region, set->found) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each region has a fact */
-        struct fact fact = t->facts.items[set->regions.items[*region].owner];
-        struct part part = {buffer, box_at(t, buffer, regions_box(set, *region)), fact};
+        struct part part = part_of(t, set, buffer, *region);
         for (size_t i = 0; i < set->edge_count; i++)
             part.box.edges[i] = i % 2 ? MIN(part.box.edges[i], box->edges[i])
                                       : MAX(part.box.edges[i], box->edges[i]);
@@ -79,24 +134,14 @@ static void list_parts(struct tracker *t, struct region_set *set, uint32_t buffe
     }
 }
 
-static bool join_parts(const struct tracker *t, struct part *a, const struct part *b)
+/* Large parts of different ops stay apart, so that each can be copied as soon as it is written. */
+static bool join_copies(const struct tracker *t, struct part *a, const struct part *b)
 {
     const struct region_set *set = t->sets[a->buffer];
-    size_t differing = 0, axis = 0;
-    for (size_t i = 0; i < set->edge_count; i += 2)
-        if (memcmp(a->box.edges + i, b->box.edges + i, 2 * sizeof(int64_t)) != 0) {
-            differing++;
-            axis = i;
-        }
     uint64_t smaller = MIN(regions_cells(set, a->box.edges), regions_cells(set, b->box.edges));
-    if (differing != 1 || a->box.edges[axis + 1] != b->box.edges[axis] ||
-        a->fact.writer != b->fact.writer ||
-        (a->fact.after != b->fact.after &&
-         smaller * gk_types[t->graph->buffers.items[a->buffer].type].size >= SMALL_COPY))
-        return false;
-    a->box.edges[axis + 1] = b->box.edges[axis + 1];
-    a->fact.after = MAX(a->fact.after, b->fact.after);
-    return true;
+    return (a->fact.after == b->fact.after ||
+            smaller * gk_types[t->graph->buffers.items[a->buffer].type].size < SMALL_COPY) &&
+           join_parts(set, a, b);
 }
 
 static struct access access_to(struct graph *graph, const struct part *part, const struct op *cause)
@@ -155,9 +200,9 @@ static void fetch(struct tracker *t, uint32_t buffer, const struct box *box, uin
     size_t count = 0;
     EACH(part, parts) {
         part->fact.valid |= 1U << location;
-        state_fact(t, t->sets[buffer], &part->box, part->fact);
+        state_fact(t, t->sets[buffer], *part);
         parts.items[count++] = *part;
-        while (count > 1 && join_parts(t, &parts.items[count - 2], &parts.items[count - 1]))
+        while (count > 1 && join_copies(t, &parts.items[count - 2], &parts.items[count - 1]))
             count--;
     }
     for (size_t i = 0; i < count; i++) {
@@ -173,8 +218,9 @@ static void fetch(struct tracker *t, uint32_t buffer, const struct box *box, uin
 
 static void note_write(struct tracker *t, uint32_t buffer, const struct box *box, uint8_t location)
 {
-    state_fact(t, t->sets[buffer], box,
-               (struct fact){1U << location, (uint32_t)t->positions.count, location});
+    state_fact(
+        t, t->sets[buffer],
+        (struct part){buffer, *box, {1U << location, (uint32_t)t->positions.count, location}});
 }
 
 static bool is_valid_at(struct tracker *t, const struct access *access, uint8_t location)
@@ -188,6 +234,7 @@ static bool is_valid_at(struct tracker *t, const struct access *access, uint8_t 
 
 static void follow_plain_op(struct tracker *t, struct op op)
 {
+    t->allowance += ALLOWANCE_PER_OP;
     if (op.tag == GKP_COPY && is_tracked(t, op_access(t->graph, &op, 1)) &&
         is_valid_at(t, op_access(t->graph, &op, 1), op.location))
         edit_access(t->graph, &op, 1)->location = op.location;
@@ -238,7 +285,7 @@ static void prepare_buffer(struct tracker *t, const struct op *op, const access_
         const struct access *access = &uses->items[use->item];
         struct box box = box_of(t, access);
         if (access->mode & GKP_WRITE)
-            state_fact(t, &written, &box, (struct fact){.writer = access->location});
+            state_fact(t, &written, (struct part){buffer, box, {.writer = access->location}});
     }
     size_t first_anchor = anchors->count;
     list_parts(t, &written, buffer, &whole, 0, anchors);
@@ -249,8 +296,8 @@ static void prepare_buffer(struct tracker *t, const struct op *op, const access_
         if (access->mode & GKP_WRITE)
             continue;
         regions_clear(&rest, rank);
-        state_fact(t, &rest, &box, (struct fact){0});
-        regions_overlapping(&written, box.edges);
+        state_fact(t, &rest, (struct part){buffer, .box = box});
+        find_regions(t, &written, buffer, &box);
         EACH(region, written.found) {
             regions_overlapping(&rest, regions_box(&written, *region));
             regions_cut(&rest, regions_box(&written, *region));
@@ -269,12 +316,11 @@ static void prepare_buffer(struct tracker *t, const struct op *op, const access_
 static void follow_block(struct tracker *t, uint32_t block, const part_list *anchors,
                          const struct op *owner);
 
-static void restore(struct tracker *t, const index_list *buffers, const part_list *parts)
+/* As it is before each pass, and afterwards. A body changes nothing else. */
+static void note_anchors(struct tracker *t, const part_list *anchors)
 {
-    EACH(buffer, *buffers)
-        regions_clear(t->sets[*buffer], t->graph->buffers.items[*buffer].rank);
-    EACH(part, *parts)
-        state_fact(t, t->sets[part->buffer], &part->box, part->fact);
+    EACH(anchor, *anchors)
+        note_write(t, anchor->buffer, &anchor->box, anchor->fact.writer);
 }
 
 /* A loop reads its test after every pass, so a test that it writes is anchored where it is read. */
@@ -292,8 +338,7 @@ static void anchor_test(const struct tracker *t, const struct op *op, access_lis
 static void follow_control(struct tracker *t, struct op op, uint32_t holder)
 {
     access_list uses = {0};
-    part_list anchors = {0}, before = {0};
-    index_list buffers = {0};
+    part_list anchors = {0};
     list_uses(t, &op, holder, &uses);
     anchor_test(t, &op, &uses);
     struct keyed *sorted = NEW_ARRAY(struct keyed, uses.count), *last = sorted + uses.count;
@@ -304,29 +349,22 @@ static void follow_control(struct tracker *t, struct op op, uint32_t holder)
         while (end < last && end->key == first->key)
             end++;
         prepare_buffer(t, &op, &uses, first, end, &anchors);
-        PUSH(buffers, (uint32_t)first->key);
     }
     follow_plain_op(t, op);
-    EACH(anchor, anchors)
-        note_write(t, anchor->buffer, &anchor->box, anchor->fact.writer);
-    EACH(buffer, buffers) {
-        struct box whole = box_at(t, *buffer, NULL);
-        list_parts(t, t->sets[*buffer], *buffer, &whole, 0, &before);
-    }
+    note_anchors(t, &anchors);
     EACH_BODY(body, t->graph, &op) {
         follow_block(t, *body, &anchors, &op);
-        restore(t, &buffers, &before);
+        note_anchors(t, &anchors);
     }
     free(sorted);
     free(uses.items);
     free(anchors.items);
-    free(before.items);
-    free(buffers.items);
 }
 
 static void write_back(struct tracker *t)
 {
-    for (uint32_t i = 0; i < t->graph->buffers.count; i++) {
+    EACH(buffer, t->used) {
+        uint32_t i = (uint32_t)*buffer;
         struct box whole = box_at(t, i, NULL);
         if (t->sets[i] && t->graph->buffers.items[i].kind != KIND_TEMP)
             fetch(t, i, &whole, home_of(t->graph, i), NULL, true);
@@ -366,49 +404,62 @@ static void follow_block(struct tracker *t, uint32_t number, const part_list *an
     t->made = outer;
 }
 
-/* By buffer: a bit for each location that the entry uses it at. */
-static uint32_t *find_locations(const struct graph *graph, uint32_t entry)
+static void find_locations(struct tracker *t, uint32_t block)
 {
-    uint32_t *locations = NEW_ARRAY(uint32_t, graph->buffers.count);
-    EACH(block, graph->blocks)
-        for (size_t i = 0; block->entry == entry && i < block->ops.count; i++) {
-            const struct op *op = &block->ops.items[i];
-            for (uint32_t k = 0; k < op->accesses.count; k++)
-                if (holds_data(graph, op_access(graph, op, k)))
-                    locations[op_access(graph, op, k)->buffer] |=
-                        1U << op_access(graph, op, k)->location;
+    EACH(op, t->graph->blocks.items[block].ops) {
+        for (uint32_t i = 0; i < op->accesses.count; i++) {
+            const struct access *access = op_access(t->graph, op, i);
+            if (!holds_data(t->graph, access))
+                continue;
+            if (!t->locations[access->buffer])
+                PUSH(t->used, access->buffer);
+            t->locations[access->buffer] |= 1U << access->location;
         }
-    return locations;
+        EACH_BODY(body, t->graph, op)
+            find_locations(t, *body);
+    }
 }
 
-static void follow_entry(struct graph *graph, uint32_t entry)
+static void track_if_shared(struct tracker *t, uint32_t buffer)
 {
-    struct tracker t = {graph, .sets = NEW_ARRAY(struct region_set *, graph->buffers.count)};
-    uint32_t *locations = find_locations(graph, entry);
-    for (uint32_t i = 0; i < graph->buffers.count; i++) {
-        const struct buffer *b = &graph->buffers.items[i];
-        uint32_t all = locations[i] | (b->kind == KIND_TEMP ? 0 : 1U << home_of(graph, i));
-        if (!(all & (all - 1)) || is_replicated(b))
-            continue;
-        struct box whole = box_at(&t, i, NULL);
-        regions_clear(t.sets[i] = NEW_ARRAY(struct region_set, 1), b->rank);
-        if (b->kind != KIND_TEMP && b->kind != GKRT_KIND_OUTPUT)
-            note_write(&t, i, &whole, home_of(graph, i));
+    const struct buffer *b = &t->graph->buffers.items[buffer];
+    uint8_t home = home_of(t->graph, buffer);
+    uint32_t all = t->locations[buffer] | (b->kind == KIND_TEMP ? 0 : 1U << home);
+    if (!(all & (all - 1)) || is_replicated(b))
+        return;
+    struct box whole = box_at(t, buffer, NULL);
+    regions_clear(t->sets[buffer] = NEW_ARRAY(struct region_set, 1), b->rank);
+    if (b->kind != KIND_TEMP && b->kind != GKRT_KIND_OUTPUT)
+        note_write(t, buffer, &whole, home);
+}
+
+static void follow_entry(struct tracker *t, uint32_t entry)
+{
+    t->used.count = t->facts.count = t->positions.count = 0;
+    t->allowance = FIRST_ALLOWANCE;
+    find_locations(t, entry);
+    t->used.count = sort_distinct(t->used.items, t->used.count);
+    EACH(buffer, t->used)
+        track_if_shared(t, (uint32_t)*buffer);
+    follow_block(t, entry, NULL, NULL);
+    EACH(buffer, t->used) {
+        if (t->sets[*buffer])
+            regions_free(t->sets[*buffer]);
+        free(t->sets[*buffer]);
+        t->sets[*buffer] = NULL;
+        t->locations[*buffer] = 0;
     }
-    follow_block(&t, entry, NULL, NULL);
-    for (uint32_t i = 0; i < graph->buffers.count; i++) {
-        if (t.sets[i])
-            regions_free(t.sets[i]);
-        free(t.sets[i]);
-    }
-    free(locations);
-    free(t.sets);
-    free(t.facts.items);
-    free(t.positions.items);
 }
 
 void add_refreshes(struct graph *graph)
 {
+    struct tracker t = {graph, NEW_ARRAY(struct region_set *, graph->buffers.count),
+                        .locations = NEW_ARRAY(uint32_t, graph->buffers.count)};
     for (uint32_t entry = 0; entry < graph->entry_count; entry++)
-        follow_entry(graph, entry);
+        follow_entry(&t, entry);
+    free(t.sets);
+    free(t.locations);
+    free(t.used.items);
+    free(t.facts.items);
+    free(t.positions.items);
 }

@@ -38,13 +38,15 @@ static void place_block(const struct graph *graph, const struct scheduled_target
     }
 }
 
-/* A family that has lost all but one member, to refreshes that nothing needed, is still listed. */
-static struct gkp_range add_mirrors(struct writer *w, const struct scheduled_target *t,
-                                    uint32_t entry)
+/* A family that has lost all but one member, to refreshes that nothing needed, is still listed.
+ * `*next` is the entry's first mirror, and then the next entry's. */
+static struct gkp_range add_mirrors(struct writer *w, const mirror_list *mirrors, uint32_t entry,
+                                    size_t *next)
 {
     uint32_t first = (uint32_t)w->mirrors.count, family = NONE;
-    EACH(mirror, t->variant->mirrors) {
-        if (mirror->entry != entry || w->buffer_numbers[mirror->buffer] == NONE)
+    for (; *next < mirrors->count && mirrors->items[*next].entry == entry; ++*next) {
+        const struct mirror *mirror = &mirrors->items[*next];
+        if (w->buffer_numbers[mirror->buffer] == NONE)
             continue;
         PUSH(w->mirrors,
              (struct gkp_mirror){w->buffer_numbers[mirror->buffer], (uint16_t)mirror->axis,
@@ -128,8 +130,9 @@ void add_memory(struct writer *w, const struct scheduled_target *t, struct gkp_t
         PUSH(w->buffers, made);
     }
     record->buffers.count = (uint32_t)w->buffers.count - record->buffers.first;
+    size_t mirror = 0;
     for (uint32_t i = 0; i < graph->entry_count; i++)
-        entries[i].mirrors = add_mirrors(w, t, i);
+        entries[i].mirrors = add_mirrors(w, &t->variant->mirrors, i, &mirror);
     add_arenas(w, t, arenas, record);
     free(placements);
 }

@@ -1,5 +1,6 @@
 /* Questions about a validated plan. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/error.h"
@@ -14,12 +15,17 @@ const struct gkp_tensor *gk_find_tensor(const gkrt_plan *plan, const char *name)
     return NULL;
 }
 
+static int compare_limit(const void *tensor, const void *limit)
+{
+    size_t a = *(const size_t *)tensor, b = ((const struct gkp_limit *)limit)->tensor;
+    return (a > b) - (a < b);
+}
+
 const struct gkp_limit *gk_find_limit(const gkrt_plan *plan, size_t tensor)
 {
-    for (size_t i = 0; i < plan->limits.count; i++)
-        if (plan->limits.at[i].tensor == tensor)
-            return &plan->limits.at[i];
-    return NULL;
+    return plan->limits.count == 0 ? NULL
+                                   : bsearch(&tensor, plan->limits.at, plan->limits.count,
+                                             sizeof *plan->limits.at, compare_limit);
 }
 
 const struct gkp_target *gk_find_target(const gkrt_plan *plan, enum gkp_backend backend)

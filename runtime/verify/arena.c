@@ -68,7 +68,8 @@ static gkrt_status move_in(struct gk_proof *proof, struct tenancy tenancy, uint3
         for (uint32_t s = 0; s < proof->streams; s++)
             if (done_before_use(proof, use->op, s) < common[s])
                 common[s] = done_before_use(proof, use->op, s);
-    uint32_t racer = gk_boxes_find_unordered(&proof->boxes, box, GK_WRITES, common, &where);
+    uint32_t racer = gk_boxes_find_unordered(&proof->boxes, box, GK_WRITES,
+                                             (struct gk_user){GKP_NONE, 0}, common, &where);
     if (racer != GKP_NONE) {
         for (use = first; racer < done_before_use(proof, use->op, proof->ops[racer].stream);)
             use++;
@@ -80,7 +81,7 @@ static gkrt_status move_in(struct gk_proof *proof, struct tenancy tenancy, uint3
                        gk_label_of(proof, use->op).text, gk_label_of(proof, racer).text);
     }
     for (use = first; use < end; use++)
-        gk_boxes_record(&proof->boxes, box, GK_WRITES, proof->ops[use->op].stream, use->op);
+        gk_boxes_record(&proof->boxes, box, GK_WRITES, gk_user_of(proof, use->op));
     tenancy.tenant[box] = buffer;
     return GKRT_OK;
 }

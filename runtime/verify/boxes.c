@@ -6,57 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* A node's left child is the next node. */
-struct node {
-    uint32_t parent, right;
-    uint32_t box; /* GKP_NONE for an inner node */
-    bool defined; /* some box below it is */
-    bool covered; /* a leaf that is defined, or is known to lie within those that are */
-    bool stale;   /* `defined` and its filled box must be worked out again */
-};
-
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-static uint32_t *numbers(struct gk_room room)
-{
-    return room.at;
-}
-
-static struct node *node_at(const struct gk_boxes *b, uint32_t node)
-{
-    return (struct node *)b->nodes.at + node;
-}
-
-static uint64_t *edges_of(const struct gk_boxes *b, uint32_t box)
-{
-    return (uint64_t *)b->edges.at + box * b->edge_count;
-}
-
-static uint64_t *bounds_of(const struct gk_boxes *b, uint32_t node)
-{
-    return (uint64_t *)b->bounds.at + node * b->edge_count;
-}
-
-static uint32_t *clock_of(const struct gk_boxes *b, uint32_t node, enum gk_use_kind kind)
-{
-    return numbers(b->clocks) + (2 * (size_t)node + kind) * b->streams;
-}
-
-static bool overlap(const uint64_t *a, const uint64_t *b, size_t edge_count)
-{
-    for (size_t i = 0; i < edge_count; i += 2)
-        if (a[i] >= b[i + 1] || b[i] >= a[i + 1])
-            return false;
-    return true;
-}
+#include "runtime/verify/box_nodes.h"
 
 bool gk_boxes_overlap(const struct gk_boxes *boxes, uint32_t a, uint32_t b)
 {
@@ -117,39 +67,58 @@ uint32_t gk_boxes_add(struct gk_boxes *boxes, const struct gk_box *box)
     return *slot;
 }
 
-/* Splits halfway along the edge that varies most for the boxes' length on its axis. Boxes differ,
- * so neither side is empty. */
-static void build(struct gk_boxes *b, uint32_t parent, uint32_t *members, uint32_t count)
+static uint64_t length_at(const struct gk_boxes *b, uint32_t box, size_t edge)
 {
-    uint32_t node = b->node_count++;
-    *node_at(b, node) = (struct node){.parent = parent, .box = count == 1 ? members[0] : GKP_NONE};
-    size_t widest = 0;
-    uint64_t middle = 0;
-    double spread = 0;
+    return edges_of(b, box)[edge | 1] - edges_of(b, box)[edge & ~(size_t)1];
+}
+
+/* A box goes left if that edge, or its length on that edge's axis, is at most `limit`. */
+struct split {
+    size_t edge;
+    bool by_length;
+    uint64_t limit;
+    double merit;
+};
+
+/* Boxes of very different lengths are parted first. The others are split halfway along the edge
+ * that varies most for their length. Boxes differ, so neither side is empty. */
+static struct split measure(struct gk_boxes *b, uint32_t node, const uint32_t *members,
+                            uint32_t count)
+{
+    struct split best = {0};
     for (size_t e = 0; e < b->edge_count; e++) {
-        uint64_t least = UINT64_MAX, most = 0;
-        double lengths = 1;
+        uint64_t least = UINT64_MAX, most = 0, shortest = UINT64_MAX, longest = 1;
         for (uint32_t i = 0; i < count; i++) {
-            const uint64_t *edges = edges_of(b, members[i]);
-            least = smaller(least, edges[e]);
-            most = larger(most, edges[e]);
-            lengths += (double)(int64_t)(edges[e | 1] - edges[e & ~(size_t)1]);
+            least = smaller(least, edges_of(b, members[i])[e]);
+            most = larger(most, edges_of(b, members[i])[e]);
+            shortest = smaller(shortest, length_at(b, members[i], e));
+            longest = larger(longest, length_at(b, members[i], e));
         }
         bounds_of(b, node)[e] = e % 2 ? most : least;
-        if ((double)(most - least) / lengths > spread) {
-            widest = e;
-            spread = (double)(most - least) / lengths;
-            middle = least + (most - least) / 2;
-        }
+        inner_edges_of(b, node)[e] = e % 2 ? least : most;
+        int doublings = __builtin_clzll(shortest | 1) - __builtin_clzll(longest);
+        struct split split = {e, false, least + (most - least) / 2,
+                              (double)(most - least) / (double)longest};
+        if (doublings > 5)
+            split = (struct split){e, true, longest >> doublings / 2, doublings * 0x1p64};
+        best = split.merit > best.merit ? split : best;
     }
+    return best;
+}
+
+static void build(struct gk_boxes *b, uint32_t parent, uint32_t *members, uint32_t count)
+{
+    uint32_t node = b->node_count++, left = 0;
+    *node_at(b, node) = (struct node){.parent = parent, .box = count == 1 ? members[0] : GKP_NONE};
+    struct split split = measure(b, node, members, count);
     if (count == 1) {
         numbers(b->leaves)[members[0]] = node;
         return;
     }
-    uint32_t left = 0;
     for (uint32_t i = 0; i < count; i++) {
         uint32_t member = members[i];
-        if (edges_of(b, member)[widest] <= middle) {
+        if ((split.by_length ? length_at(b, member, split.edge)
+                             : edges_of(b, member)[split.edge]) <= split.limit) {
             members[i] = members[left];
             members[left++] = member;
         }
@@ -162,16 +131,19 @@ static void build(struct gk_boxes *b, uint32_t parent, uint32_t *members, uint32
 bool gk_boxes_build(struct gk_boxes *boxes)
 {
     size_t count = boxes->count, clock_bytes = 4 * count * boxes->streams * sizeof(uint32_t);
+    size_t edge_bytes = 2 * count * boxes->edge_count * sizeof(uint64_t);
     if (!gk_reserve(&boxes->members, count * sizeof(uint32_t)) ||
         !gk_reserve(&boxes->leaves, count * sizeof(uint32_t)) ||
         !gk_reserve(&boxes->candidates, count * sizeof(uint32_t)) ||
         !gk_reserve(&boxes->defined, count * sizeof(uint32_t)) ||
         !gk_reserve(&boxes->nodes, 2 * count * sizeof(struct node)) ||
-        !gk_reserve(&boxes->bounds, 2 * count * boxes->edge_count * sizeof(uint64_t)) ||
-        !gk_reserve(&boxes->filled, 2 * count * boxes->edge_count * sizeof(uint64_t)) ||
+        !gk_reserve(&boxes->bounds, edge_bytes) || !gk_reserve(&boxes->inner_edges, edge_bytes) ||
+        !gk_reserve(&boxes->filled, edge_bytes) ||
+        !gk_reserve(&boxes->proofs, count * sizeof(struct proof)) ||
         !gk_reserve(&boxes->clocks, clock_bytes))
         return false;
-    boxes->defined_count = 0;
+    boxes->defined_count = boxes->recorded = 0;
+    memset(boxes->proofs.at, 0xff, count * sizeof(struct proof));
     memset(boxes->clocks.at, 0, clock_bytes);
     for (uint32_t i = 0; i < count; i++)
         numbers(boxes->members)[i] = i;
@@ -188,199 +160,10 @@ void gk_boxes_free(struct gk_boxes *boxes)
     free(boxes->leaves.at);
     free(boxes->nodes.at);
     free(boxes->bounds.at);
+    free(boxes->inner_edges.at);
     free(boxes->filled.at);
+    free(boxes->proofs.at);
     free(boxes->clocks.at);
     free(boxes->candidates.at);
     free(boxes->defined.at);
-}
-
-void gk_boxes_record(struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind, uint32_t stream,
-                     uint32_t op)
-{
-    for (uint32_t node = numbers(boxes->leaves)[box];
-         node != GKP_NONE && clock_of(boxes, node, kind)[stream] <= op;
-         node = node_at(boxes, node)->parent)
-        clock_of(boxes, node, kind)[stream] = op + 1;
-}
-
-struct search {
-    const struct gk_boxes *boxes;
-    const uint64_t *edges;
-    enum gk_use_kind kind;
-    const uint32_t *clock;
-    uint32_t *where;
-};
-
-static uint32_t search_below(const struct search *s, uint32_t node)
-{
-    if (!overlap(bounds_of(s->boxes, node), s->edges, s->boxes->edge_count))
-        return GKP_NONE;
-    const uint32_t *used = clock_of(s->boxes, node, s->kind);
-    size_t stream = 0;
-    while (stream < s->boxes->streams && used[stream] <= s->clock[stream])
-        stream++;
-    if (stream == s->boxes->streams)
-        return GKP_NONE;
-    *s->where = node_at(s->boxes, node)->box;
-    if (*s->where != GKP_NONE)
-        return used[stream] - 1;
-    uint32_t found = search_below(s, node + 1);
-    return found != GKP_NONE ? found : search_below(s, node_at(s->boxes, node)->right);
-}
-
-uint32_t gk_boxes_find_unordered(const struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind,
-                                 const uint32_t *clock, uint32_t *where)
-{
-    return search_below(&(struct search){boxes, edges_of(boxes, box), kind, clock, where}, 0);
-}
-
-static uint64_t *filled_of(const struct gk_boxes *b, uint32_t node)
-{
-    return node_at(b, node)->box != GKP_NONE ? bounds_of(b, node)
-                                             : (uint64_t *)b->filled.at + node * b->edge_count;
-}
-
-static void set_defined(struct gk_boxes *b, struct node *leaf, bool defined)
-{
-    for (uint32_t node = leaf->parent;
-         leaf->defined != defined && node != GKP_NONE && !node_at(b, node)->stale;
-         node = node_at(b, node)->parent)
-        node_at(b, node)->stale = true;
-    leaf->defined = defined;
-}
-
-static void note_covered(struct gk_boxes *b, uint32_t leaf, bool defined)
-{
-    if (node_at(b, leaf)->covered)
-        return;
-    node_at(b, leaf)->covered = true;
-    numbers(b->defined)[b->defined_count++] = leaf;
-    set_defined(b, node_at(b, leaf), defined);
-}
-
-void gk_boxes_define(struct gk_boxes *boxes, uint32_t box)
-{
-    note_covered(boxes, numbers(boxes->leaves)[box], true);
-}
-
-void gk_boxes_undefine(struct gk_boxes *boxes, uint32_t count)
-{
-    while (boxes->defined_count > count) {
-        struct node *leaf = node_at(boxes, numbers(boxes->defined)[--boxes->defined_count]);
-        leaf->covered = false;
-        set_defined(boxes, leaf, false);
-    }
-}
-
-/* Tries the box that spans `a` and `c` on one axis, where they must meet, and is within both on the
- * others. It replaces `best` if it has more than `*cells`. */
-static void try_span(const struct gk_boxes *b, const uint64_t *a, const uint64_t *c, size_t axis,
-                     uint64_t *best, uint64_t *cells)
-{
-    uint64_t span[2 * GKRT_MAX_RANK], size = 1;
-    for (size_t e = 0; e < b->edge_count; e += 2) {
-        uint64_t lo = larger(a[e], c[e]), hi = smaller(a[e + 1], c[e + 1]);
-        if (lo > hi)
-            return;
-        span[e] = e == 2 * axis ? smaller(a[e], c[e]) : lo;
-        span[e + 1] = e == 2 * axis ? larger(a[e + 1], c[e + 1]) : hi;
-        size *= span[e + 1] - span[e];
-    }
-    if (size >= *cells) {
-        *cells = size;
-        memcpy(best, span, b->edge_count * sizeof *span);
-    }
-}
-
-static void fill(struct gk_boxes *b, uint32_t node)
-{
-    struct node *n = node_at(b, node);
-    if (!n->stale)
-        return;
-    const uint64_t *sides[2];
-    size_t count = 0;
-    uint64_t cells = 0;
-    for (int side = 0; side < 2; side++) {
-        uint32_t child = side ? n->right : node + 1;
-        fill(b, child);
-        if (node_at(b, child)->defined) {
-            sides[count++] = filled_of(b, child);
-            try_span(b, filled_of(b, child), filled_of(b, child), 0, filled_of(b, node), &cells);
-        }
-    }
-    for (size_t axis = 0; count == 2 && axis < b->edge_count / 2; axis++)
-        try_span(b, sides[0], sides[1], axis, filled_of(b, node), &cells);
-    n->defined = count > 0;
-    n->stale = false;
-}
-
-/* Lists the nodes whose filled boxes have all that is defined of `wanted`. It stops and returns true
- * if one of them has the whole of it. */
-static bool gather_defined(const struct gk_boxes *b, uint32_t node, const uint64_t *wanted,
-                           uint32_t *count)
-{
-    const struct node *n = node_at(b, node);
-    const uint64_t *bounds = bounds_of(b, node), *filled = filled_of(b, node);
-    if (!n->defined || !overlap(bounds, wanted, b->edge_count))
-        return false;
-    bool has_whole = true, has_its_part = true;
-    for (size_t e = 0; e < b->edge_count; e++) {
-        bool reaches = e % 2 ? filled[e] >= wanted[e] : filled[e] <= wanted[e];
-        has_whole &= reaches;
-        has_its_part &= reaches || filled[e] == bounds[e];
-    }
-    if (!has_its_part)
-        return gather_defined(b, node + 1, wanted, count) ||
-               gather_defined(b, n->right, wanted, count);
-    numbers(b->candidates)[(*count)++] = node;
-    return has_whole;
-}
-
-/* Moves the candidates that overlap `part` to the front, and halves `part` where their edges cut
- * it, until one candidate holds a piece whole or none reaches it. */
-static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t count)
-{
-    uint32_t *candidates = b->candidates.at, kept = 0;
-    uint64_t least[GKRT_MAX_RANK], most[GKRT_MAX_RANK] = {0};
-    size_t cuts[GKRT_MAX_RANK] = {0}, axis = 0;
-    memset(least, 0xff, sizeof least);
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t candidate = candidates[i];
-        const uint64_t *edges = filled_of(b, candidate);
-        if (!overlap(edges, part.edges, b->edge_count))
-            continue;
-        candidates[i] = candidates[kept];
-        candidates[kept++] = candidate;
-        bool holds = true;
-        for (size_t e = 0; e < b->edge_count; e++) {
-            size_t a = e / 2;
-            if (edges[e] <= part.edges[2 * a] || edges[e] >= part.edges[2 * a + 1])
-                continue;
-            holds = false;
-            least[a] = smaller(least[a], edges[e]);
-            most[a] = larger(most[a], edges[e]);
-            axis = ++cuts[a] > cuts[axis] ? a : axis;
-        }
-        if (holds)
-            return true;
-    }
-    if (kept == 0)
-        return false;
-    struct gk_box upper = part;
-    part.edges[2 * axis + 1] = upper.edges[2 * axis] = least[axis] + (most[axis] - least[axis]) / 2;
-    return is_covered(b, part, kept) && is_covered(b, upper, kept);
-}
-
-bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
-{
-    if (node_at(boxes, numbers(boxes->leaves)[box])->covered)
-        return true;
-    struct gk_box whole = {0};
-    memcpy(whole.edges, edges_of(boxes, box), boxes->edge_count * sizeof *whole.edges);
-    uint32_t count = 0;
-    fill(boxes, 0);
-    if (!gather_defined(boxes, 0, whole.edges, &count) && !is_covered(boxes, whole, count))
-        return false;
-    note_covered(boxes, numbers(boxes->leaves)[box], false);
-    return true;
 }

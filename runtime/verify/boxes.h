@@ -1,9 +1,5 @@
-/* A fixed set of boxes, each remembering who read and wrote it.
- *
- * The boxes form a bounding-volume tree, and every node holds, for each stream, the last op that
- * used a box below it. A search for an unordered use skips any subtree that is out of the way or
- * wholly in the past, so in a sound plan it stays near the root. A node also holds one box that the
- * defined boxes below it fill, so that many adjacent rows count as one. */
+/* A fixed set of boxes in a bounding-volume tree. It remembers who read and wrote each
+ * (unordered.c), and which are defined (covered.c). */
 #ifndef GK_BOXES_H
 #define GK_BOXES_H
 
@@ -18,6 +14,10 @@ struct gk_box {
 
 enum gk_use_kind { GK_READS, GK_WRITES };
 
+struct gk_user {
+    uint32_t op, stream;
+};
+
 struct gk_room {
     void *at;
     size_t bytes;
@@ -26,8 +26,10 @@ struct gk_room {
 /* Zero it once; it keeps its memory from one set of boxes to the next. */
 struct gk_boxes {
     size_t edge_count, streams, slot_count;
-    uint32_t count, node_count, defined_count;
-    struct gk_room edges, slots, members, leaves, nodes, bounds, filled, clocks, candidates, defined;
+    uint32_t count, node_count, defined_count, recorded;
+    struct gk_room edges, slots, members, leaves, nodes, bounds, inner_edges;
+    struct gk_room clocks, proofs;
+    struct gk_room filled, candidates, defined;
 };
 
 /* These four return false, or GKP_NONE, when memory runs out. Equal boxes get equal numbers. */
@@ -37,12 +39,13 @@ bool gk_boxes_build(struct gk_boxes *boxes);
 bool gk_reserve(struct gk_room *room, size_t bytes);
 void gk_boxes_free(struct gk_boxes *boxes);
 
-void gk_boxes_record(struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind, uint32_t stream,
-                     uint32_t op);
+void gk_boxes_record(struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind,
+                     struct gk_user user);
 /* An op that used a box overlapping `box` and that `clock` does not cover, or GKP_NONE. `*where`
- * gets that box. A clock covers the ops of stream s below clock[s]. */
-uint32_t gk_boxes_find_unordered(const struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind,
-                                 const uint32_t *clock, uint32_t *where);
+ * gets that box. A clock covers the ops of stream s below clock[s]. `user` is the op whose clock
+ * it is, or has the op GKP_NONE. */
+uint32_t gk_boxes_find_unordered(struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind,
+                                 struct gk_user user, const uint32_t *clock, uint32_t *where);
 
 void gk_boxes_define(struct gk_boxes *boxes, uint32_t box);
 /* Goes back to when `defined_count` had this value. */

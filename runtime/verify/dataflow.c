@@ -40,11 +40,13 @@ static gkrt_status check_use(const struct subject *s, const struct gk_touch *use
     unsigned mode = access_of(s, use)->mode;
     const uint32_t *clock = gk_clock(proof, use->op);
     const char *other = "writes";
+    struct gk_user user = gk_user_of(proof, use->op);
     uint32_t where;
-    uint32_t racer = gk_boxes_find_unordered(&proof->boxes, use->box, GK_WRITES, clock, &where);
+    uint32_t racer =
+        gk_boxes_find_unordered(&proof->boxes, use->box, GK_WRITES, user, clock, &where);
     if (racer == GKP_NONE && (mode & GKP_WRITE)) {
         other = "reads";
-        racer = gk_boxes_find_unordered(&proof->boxes, use->box, GK_READS, clock, &where);
+        racer = gk_boxes_find_unordered(&proof->boxes, use->box, GK_READS, user, clock, &where);
     }
     if (racer != GKP_NONE)
         return GK_FAIL(GKRT_BAD_PLAN, "%s may %s '%s' before %s, which %s it first, has finished",
@@ -66,7 +68,7 @@ static gkrt_status check_op(const struct subject *s, const struct gk_touch *uses
     for (size_t i = 0; i < count; i++) {
         bool writes = access_of(s, &uses[i])->mode & GKP_WRITE;
         gk_boxes_record(&s->proof->boxes, uses[i].box, writes ? GK_WRITES : GK_READS,
-                        s->proof->ops[uses->op].stream, uses->op);
+                        gk_user_of(s->proof, uses->op));
     }
     return GKRT_OK;
 }

@@ -6,35 +6,32 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/verify/cells.h"
 #include "runtime/verify/proof.h"
 
-enum { MOST_CELLS = 1 << 27 };
-#define MOST_STEPS (UINT64_C(1) << 34)
+#define MOST_STEPS (UINT64_C(1) << 32)
 
 struct cut {
     uint64_t line; /* its family's number, and then its axis */
     uint64_t at;
 };
 
-/* By mirror; only a leader's has more than `leader`. */
-struct family {
-    uint32_t leader;
-    size_t first_cell, strides[GKRT_MAX_RANK], first_cuts[GKRT_MAX_RANK];
-};
-
 struct survey {
     const struct gk_proof *proof;
     const struct gkp_mirror *mirrors;
-    struct family *families;
+    uint32_t *families, last_family; /* by mirror: its family's number */
     struct gk_room cuts;
-    size_t cut_count, cell_count;
-    uint64_t steps;
+    size_t cut_count;
+    struct gk_cells cells;
+    /* The present state, and two for each loop or branch in the outermost one that is followed. */
+    struct gk_room states;
+    size_t state_count, next_state;
 };
 
 /* An access in its family's coordinates. */
 struct region {
     const struct gkp_buffer *buffer;
-    uint32_t leader, bit;
+    uint32_t family, bit;
     bool exact;
     struct gk_box box;
 };
@@ -48,7 +45,7 @@ static bool find_region(const struct survey *s, uint32_t buffer, const struct gk
     if (!mirror)
         return false;
     r->buffer = &plan->buffers.at[buffer];
-    r->leader = s->families[mirror - s->mirrors].leader;
+    r->family = s->families[mirror - s->mirrors];
     r->bit = 1U << r->buffer->place;
     r->box = gk_whole_box(plan, r->buffer);
     r->exact = !access || gk_find_box(plan, access, &r->box);
@@ -59,7 +56,7 @@ static bool find_region(const struct survey *s, uint32_t buffer, const struct gk
 
 static struct cut cut_of(const struct region *r, size_t edge)
 {
-    return (struct cut){(uint64_t)r->leader * GKRT_MAX_RANK + edge / 2, r->box.edges[edge]};
+    return (struct cut){(uint64_t)r->family * GKRT_MAX_RANK + edge / 2, r->box.edges[edge]};
 }
 
 static int compare_cuts(const void *left, const void *right)
@@ -81,80 +78,88 @@ static bool add_cuts(struct survey *s, uint32_t buffer, const struct gkp_access 
     return true;
 }
 
-static gkrt_status cut_into_cells(struct survey *s, uint32_t count)
+static bool add_cuts_of_block(struct survey *s, uint32_t block)
 {
     const gkrt_plan *plan = s->proof->plan;
+    struct gkp_range ops = block == GKP_NONE ? (struct gkp_range){0} : plan->blocks.at[block].ops;
     bool has_room = true;
-    for (uint32_t i = 0; i < count; i++) {
-        s->families[i].leader = s->mirrors[i].leads ? i : s->families[i - 1].leader;
+    for (uint32_t k = ops.first; k < gk_end(ops); k++) {
+        const struct gkp_op *op = &plan->ops.at[k];
+        for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
+            has_room &= add_cuts(s, plan->accesses.at[i].buffer, &plan->accesses.at[i]);
+        for (int side = 0; side < 2; side++)
+            has_room &= add_cuts_of_block(s, gk_body_of(plan, op, side));
+    }
+    return has_room;
+}
+
+static gkrt_status cut_into_cells(struct survey *s, const struct gkp_entry *entry)
+{
+    bool has_room = true;
+    for (uint32_t i = 0; i < entry->mirrors.count; i++) {
+        s->families[i] = s->last_family += i > 0 && s->mirrors[i].leads;
         has_room &= add_cuts(s, s->mirrors[i].buffer, NULL);
     }
-    struct gkp_range ops = gk_ops_of(plan, s->proof->target);
-    for (uint32_t op = ops.first; op < gk_end(ops); op++)
-        for (uint32_t i = plan->ops.at[op].accesses.first; i < gk_end(plan->ops.at[op].accesses);
-             i++)
-            has_room &= add_cuts(s, plan->accesses.at[i].buffer, &plan->accesses.at[i]);
-    if (!has_room)
+    if (!has_room || !add_cuts_of_block(s, entry->block))
         return GK_OUT_OF_MEMORY();
     struct cut *cuts = s->cuts.at;
-    size_t kept = 0, next = 0;
+    size_t kept = 0;
     /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): there is a mirror, and so a cut */
     qsort(cuts, s->cut_count, sizeof *cuts, compare_cuts);
     for (size_t i = 0; i < s->cut_count; i++)
         if (i == 0 || compare_cuts(&cuts[i], &cuts[kept - 1]) != 0)
             cuts[kept++] = cuts[i];
     s->cut_count = kept;
-    for (uint32_t i = 0; i < count; i++) {
-        struct family *f = &s->families[i];
-        size_t cells = f->leader == i;
-        for (size_t axis = 0; next < kept && cuts[next].line / GKRT_MAX_RANK == i; axis++) {
-            f->first_cuts[axis] = next;
-            f->strides[axis] = cells;
-            while (next < kept && cuts[next].line % GKRT_MAX_RANK == axis &&
-                   cuts[next].line / GKRT_MAX_RANK == i)
-                next++;
-            cells *= cells > MOST_CELLS ? 1 : next - f->first_cuts[axis] - 1;
-        }
-        f->first_cell = s->cell_count;
-        GK_REQUIRE((s->cell_count += cells) <= MOST_CELLS,
-                   "its mirrors are cut too finely to verify");
-    }
+    GK_REQUIRE(kept <= UINT32_MAX, "its mirrors are cut too finely to verify");
     return GKRT_OK;
 }
 
-/* What becomes of each cell of a region. */
-struct change {
-    uint32_t needed, kept, source,
-        gained; /* a bit is gained if the cell had `source`, or that is 0 */
-};
-
-static bool change_cells(struct survey *s, const struct region *r, size_t axes, struct change c,
-                         uint32_t *cell)
+static uint32_t count_cuts_below(const struct survey *s, struct cut cut)
 {
-    if (axes-- == 0) {
-        uint32_t before = *cell;
-        *cell = (before & c.kept) | (!c.source || (before & c.source) ? c.gained : 0);
-        s->steps++;
-        return (before & c.needed) == c.needed;
+    size_t low = 0, high = s->cut_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_cuts((const struct cut *)s->cuts.at + middle, &cut) < 0)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    const struct family *f = &s->families[r->leader];
-    struct cut low = cut_of(r, 2 * axes);
-    const struct cut *cuts = s->cuts.at;
-    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): each edge of a region is a cut */
-    const struct cut *cut = bsearch(&low, cuts, s->cut_count, sizeof low, compare_cuts);
-    bool holds = true;
-    for (; cut->at < r->box.edges[2 * axes + 1]; cut++)
-        holds &= change_cells(s, r, axes, c,
-                              cell + (size_t)(cut - cuts - f->first_cuts[axes]) * f->strides[axes]);
-    return holds;
+    return (uint32_t)low;
 }
 
-static bool change(struct survey *s, const struct region *r, struct change c, uint32_t *cells)
+enum { PRESENT };
+
+static uint32_t *state(const struct survey *s, size_t number)
 {
-    return change_cells(s, r, r->buffer->axes.count, c, cells + s->families[r->leader].first_cell);
+    return (uint32_t *)s->states.at + number;
 }
 
-static gkrt_status follow_refresh(struct survey *s, const struct gkp_op *op, uint32_t *cells)
+/* Returns false only if a cell lacks a needed bit; `check_effort` reports other failures. */
+static bool change(struct survey *s, const struct region *r, struct gk_change c)
+{
+    struct gk_cell_range range = {
+        r->buffer->axes.count + 1, {r->family}, {r->family}, {s->last_family}};
+    for (size_t axis = 1; axis < range.rank; axis++) {
+        struct cut low = cut_of(r, 2 * axis - 2);
+        uint32_t before = count_cuts_below(s, (struct cut){low.line, 0});
+        range.first[axis] = count_cuts_below(s, low) - before;
+        range.last[axis] = count_cuts_below(s, cut_of(r, 2 * axis - 1)) - before - 1;
+        range.ends[axis] = count_cuts_below(s, (struct cut){low.line + 1, 0}) - before - 2;
+    }
+    gk_collect_cells(&s->cells, s->states.at, s->state_count);
+    return gk_change_cells(&s->cells, state(s, PRESENT), &range, c) || s->cells.status != GKRT_OK;
+}
+
+static gkrt_status check_effort(struct survey *s)
+{
+    if (s->cells.status == GKRT_NO_MEMORY)
+        return GK_OUT_OF_MEMORY();
+    GK_REQUIRE(s->cells.status == GKRT_OK, "its mirrors are cut too finely to verify");
+    GK_REQUIRE(++s->cells.steps < MOST_STEPS, "its mirrors take too long to verify");
+    return GKRT_OK;
+}
+
+static gkrt_status follow_refresh(struct survey *s, const struct gkp_op *op)
 {
     const gkrt_plan *plan = s->proof->plan;
     struct region r[2];
@@ -164,15 +169,15 @@ static gkrt_status follow_refresh(struct survey *s, const struct gkp_op *op, uin
         matches = find_region(s, access->buffer, access, &r[i]) && r[i].exact &&
                   access->first_axis == gk_argument_access(plan, op, 0)->first_axis;
     }
-    GK_REQUIRE(matches && r[0].leader == r[1].leader &&
+    GK_REQUIRE(matches && r[0].family == r[1].family &&
                    memcmp(&r[0].box, &r[1].box, sizeof r->box) == 0,
                "%s does not copy a part of one mirror to the same part of another",
                gk_op_label(plan, op).text);
-    change(s, r, (struct change){0, ~r[0].bit, r[1].bit, r[0].bit}, cells);
+    change(s, r, (struct gk_change){0, ~r[0].bit, r[1].bit, r[0].bit});
     return GKRT_OK;
 }
 
-static gkrt_status follow_accesses(struct survey *s, const struct gkp_op *op, uint32_t *cells)
+static gkrt_status follow_accesses(struct survey *s, const struct gkp_op *op)
 {
     const gkrt_plan *plan = s->proof->plan;
     for (unsigned mode = GKP_READ; mode <= GKP_WRITE; mode++)
@@ -181,65 +186,69 @@ static gkrt_status follow_accesses(struct survey *s, const struct gkp_op *op, ui
             struct region r;
             if (!(access->mode & mode) || !find_region(s, access->buffer, access, &r))
                 continue;
-            struct change read = {r.bit, ~0U, 0, 0}, write = {0, r.bit, 0, r.exact ? r.bit : 0};
-            GK_REQUIRE(change(s, &r, mode == GKP_READ ? read : write, cells),
+            struct gk_change read = {r.bit, ~0U, 0, 0}, write = {0, r.bit, 0, r.exact ? r.bit : 0};
+            GK_REQUIRE(change(s, &r, mode == GKP_READ ? read : write),
                        "%s reads a part of '%s' that is stale there, or that nothing has written",
                        gk_op_label(plan, op).text, gk_string(plan, r.buffer->name));
         }
     return GKRT_OK;
 }
 
-static gkrt_status follow_block(struct survey *s, uint32_t block, uint32_t *cells);
+static gkrt_status follow_block(struct survey *s, uint32_t block);
 
-/* Keeps what is sure on both paths, and says whether `ours` lost anything. */
-static bool meet(struct survey *s, uint32_t *ours, const uint32_t *theirs)
+/* Keeps what is sure on both paths. */
+static void meet(struct survey *s, size_t other)
 {
-    uint32_t lost = 0;
-    for (size_t i = 0; i < s->cell_count; i++) {
-        lost |= ours[i] & ~theirs[i];
-        ours[i] &= theirs[i];
-    }
-    s->steps += s->cell_count;
-    return lost;
+    *state(s, PRESENT) = gk_meet_cells(&s->cells, *state(s, PRESENT), *state(s, other));
 }
 
-/* A loop is followed until a pass loses nothing that its start was sure of. */
-static gkrt_status follow_control(struct survey *s, const struct gkp_op *op, uint32_t *cells,
-                                  uint32_t *inside)
+/* A loop is followed until a pass loses nothing that its start was sure of. When an outer loop
+ * comes round again, an inner one begins with no more than it ended with, or the passes of nested
+ * loops would multiply. */
+static gkrt_status follow_control(struct survey *s, const struct gkp_op *op)
 {
     const struct gkp_control *control = &s->proof->plan->controls.at[op->control];
-    size_t bytes = s->cell_count * sizeof *cells;
+    size_t start = s->next_state, end = start + 1;
+    if (start < s->state_count)
+        meet(s, start);
+    else if (!gk_reserve(&s->states, (s->state_count += 2) * sizeof(uint32_t)))
+        return GK_OUT_OF_MEMORY();
     do {
-        GK_TRY(follow_accesses(s, op, cells));
-        GK_TRY(follow_block(s, control->body, memcpy(inside, cells, bytes)));
-        GK_TRY(follow_block(s, control->otherwise, cells));
-    } while (meet(s, cells, inside) && op->tag == GKP_LOOP);
+        s->next_state = end + 1;
+        *state(s, start) = *state(s, end) = *state(s, PRESENT);
+        GK_TRY(follow_accesses(s, op));
+        *state(s, start) = *state(s, PRESENT);
+        GK_TRY(follow_block(s, control->body));
+        *state(s, end) = *state(s, PRESENT);
+        *state(s, PRESENT) = *state(s, start);
+        GK_TRY(follow_block(s, control->otherwise));
+        meet(s, end);
+        GK_TRY(check_effort(s));
+    } while (op->tag == GKP_LOOP && *state(s, PRESENT) != *state(s, start));
     if (control->flags & GKP_CONTROL_NEVER_SKIPPED)
-        memcpy(cells, inside, bytes);
+        *state(s, PRESENT) = *state(s, end);
+    if (start == PRESENT + 1)
+        s->state_count = s->next_state = start;
     return GKRT_OK;
 }
 
-static gkrt_status follow_block(struct survey *s, uint32_t block, uint32_t *cells)
+static gkrt_status follow_block(struct survey *s, uint32_t block)
 {
     const gkrt_plan *plan = s->proof->plan;
     struct gkp_range ops = block == GKP_NONE ? (struct gkp_range){0} : plan->blocks.at[block].ops;
     for (uint32_t position = ops.first; position < gk_end(ops); position++) {
         const struct gkp_op *op = &plan->ops.at[ops.first + s->proof->in_source_order[position]];
-        GK_REQUIRE(++s->steps < MOST_STEPS, "its mirrors take too long to verify");
-        if (gk_body_of(plan, op, 0) == GKP_NONE) {
-            GK_TRY((op->flags & GKP_OP_REFRESH ? follow_refresh : follow_accesses)(s, op, cells));
-            continue;
-        }
-        uint32_t *inside = malloc(s->cell_count * sizeof *inside + 1);
-        gkrt_status status = inside ? follow_control(s, op, cells, inside) : GK_OUT_OF_MEMORY();
-        free(inside);
-        GK_TRY(status);
+        GK_TRY(check_effort(s));
+        if (gk_body_of(plan, op, 0) != GKP_NONE)
+            GK_TRY(follow_control(s, op));
+        else
+            GK_TRY((op->flags & GKP_OP_REFRESH ? follow_refresh : follow_accesses)(s, op));
     }
     return GKRT_OK;
 }
 
 /* At the start it marks the homes that have values, and at the end it demands all. */
-static gkrt_status visit_homes(struct survey *s, uint32_t count, bool at_end, uint32_t *cells)
+static gkrt_status visit_homes(struct survey *s, uint32_t count, bool at_end)
 {
     const gkrt_plan *plan = s->proof->plan;
     for (uint32_t i = 0; i < count; i++) {
@@ -247,30 +256,35 @@ static gkrt_status visit_homes(struct survey *s, uint32_t count, bool at_end, ui
         if (!find_region(s, s->mirrors[i].buffer, NULL, &r) || r.buffer->tensor == GKP_NONE ||
             (!at_end && plan->tensors.at[r.buffer->tensor].kind == GKRT_KIND_OUTPUT))
             continue;
-        GK_REQUIRE(change(s, &r, (struct change){at_end ? r.bit : 0, 0, 0, r.bit}, cells),
+        GK_REQUIRE(change(s, &r, (struct gk_change){at_end ? r.bit : 0, 0, 0, r.bit}),
                    "the run leaves a part of '%s' stale at its home, or unwritten",
                    gk_string(plan, r.buffer->name));
     }
     return GKRT_OK;
 }
 
+static gkrt_status follow_entry(struct survey *s, const struct gkp_entry *entry)
+{
+    if (!s->families || !gk_reserve(&s->states, sizeof(uint32_t)))
+        return GK_OUT_OF_MEMORY();
+    *state(s, PRESENT) = GK_UNIFORM(0);
+    GK_TRY(cut_into_cells(s, entry));
+    GK_TRY(visit_homes(s, entry->mirrors.count, false));
+    GK_TRY(follow_block(s, entry->block));
+    GK_TRY(visit_homes(s, entry->mirrors.count, true));
+    return check_effort(s);
+}
+
 gkrt_status gk_prove_mirrors(const struct gk_proof *proof, const struct gkp_entry *entry)
 {
-    uint32_t count = entry->mirrors.count, *cells = NULL;
-    if (count == 0)
+    if (entry->mirrors.count == 0)
         return GKRT_OK;
     struct survey s = {proof, proof->plan->mirrors.at + entry->mirrors.first,
-                       .families = calloc(count, sizeof *s.families)};
-    gkrt_status status = s.families ? cut_into_cells(&s, count) : GK_OUT_OF_MEMORY();
-    if (status == GKRT_OK)
-        status = (cells = calloc(s.cell_count + 1, sizeof *cells))
-                     ? visit_homes(&s, count, false, cells)
-                     : GK_OUT_OF_MEMORY();
-    if (status == GKRT_OK)
-        status = follow_block(&s, entry->block, cells);
-    if (status == GKRT_OK)
-        status = visit_homes(&s, count, true, cells);
-    free(cells);
+                       calloc(entry->mirrors.count, sizeof *s.families), .state_count = PRESENT + 1,
+                       .next_state = PRESENT + 1};
+    gkrt_status status = follow_entry(&s, entry);
+    gk_cells_free(&s.cells);
+    free(s.states.at);
     free(s.cuts.at);
     free(s.families);
     return status;

@@ -42,6 +42,11 @@ static inline const uint32_t *gk_clock(const struct gk_proof *proof, uint32_t op
     return proof->clocks + (size_t)op * proof->streams;
 }
 
+static inline struct gk_user gk_user_of(const struct gk_proof *proof, uint32_t op)
+{
+    return (struct gk_user){op, proof->ops[op].stream};
+}
+
 /* The buffer in a slot, counted among the plan's. */
 static inline uint32_t gk_buffer_in(const struct gk_proof *proof, uint32_t slot)
 {

@@ -197,7 +197,8 @@ static gkrt_status verify_block(const struct gk_proof *common, uint32_t block)
     return status;
 }
 
-static gkrt_status verify_target(struct gk_proof common, const struct gkp_target *target, uint32_t *in_source_order)
+static gkrt_status verify_target(struct gk_proof common, const struct gkp_target *target,
+                                 uint32_t *in_source_order)
 {
     const gkrt_plan *plan = common.plan;
     for (uint32_t block = target->blocks.first; block < gk_end(target->blocks); block++) {

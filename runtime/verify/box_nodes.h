@@ -1,0 +1,68 @@
+/* The inside of a tree of boxes, for boxes.c, unordered.c and covered.c. */
+#ifndef GK_BOX_NODES_H
+#define GK_BOX_NODES_H
+
+#include "runtime/verify/boxes.h"
+
+/* A node's left child is the next node. */
+struct node {
+    uint32_t parent, right;
+    uint32_t box;        /* GKP_NONE for an inner node */
+    uint32_t changed[2]; /* by kind of use: how many had been recorded at the last one below it */
+    bool has_proofs;
+    bool defined; /* some box below it is */
+    bool covered; /* a leaf that is defined, or is known to lie within those that are */
+    bool stale;   /* `defined` and its filled box must be worked out again */
+};
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint32_t *numbers(struct gk_room room)
+{
+    return room.at;
+}
+
+static inline struct node *node_at(const struct gk_boxes *b, uint32_t node)
+{
+    return (struct node *)b->nodes.at + node;
+}
+
+static inline uint64_t *edges_of(const struct gk_boxes *b, uint32_t box)
+{
+    return (uint64_t *)b->edges.at + box * b->edge_count;
+}
+
+static inline uint64_t *bounds_of(const struct gk_boxes *b, uint32_t node)
+{
+    return (uint64_t *)b->bounds.at + node * b->edge_count;
+}
+
+/* The greatest lo and the least hi of the boxes below a node. */
+static inline uint64_t *inner_edges_of(const struct gk_boxes *b, uint32_t node)
+{
+    return (uint64_t *)b->inner_edges.at + node * b->edge_count;
+}
+
+/* That an op follows all the uses below a node that overlap a box, of the first `when` recorded. */
+struct proof {
+    uint32_t node, kind, box, when;
+    struct gk_user user;
+};
+
+static inline bool overlap(const uint64_t *a, const uint64_t *b, size_t edge_count)
+{
+    for (size_t i = 0; i < edge_count; i += 2)
+        if (a[i] >= b[i + 1] || b[i] >= a[i + 1])
+            return false;
+    return true;
+}
+
+#endif

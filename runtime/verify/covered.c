@@ -1,0 +1,159 @@
+/* Whether the defined boxes cover another. Each node holds one box that the defined ones below it
+ * fill, so that many adjacent rows count as one. */
+#include <string.h>
+
+#include "runtime/verify/box_nodes.h"
+
+static uint64_t *filled_of(const struct gk_boxes *b, uint32_t node)
+{
+    return node_at(b, node)->box != GKP_NONE ? bounds_of(b, node)
+                                             : (uint64_t *)b->filled.at + node * b->edge_count;
+}
+
+static void set_defined(struct gk_boxes *b, struct node *leaf, bool defined)
+{
+    for (uint32_t node = leaf->parent;
+         leaf->defined != defined && node != GKP_NONE && !node_at(b, node)->stale;
+         node = node_at(b, node)->parent)
+        node_at(b, node)->stale = true;
+    leaf->defined = defined;
+}
+
+static void note_covered(struct gk_boxes *b, uint32_t leaf, bool defined)
+{
+    if (node_at(b, leaf)->covered)
+        return;
+    node_at(b, leaf)->covered = true;
+    numbers(b->defined)[b->defined_count++] = leaf;
+    set_defined(b, node_at(b, leaf), defined);
+}
+
+void gk_boxes_define(struct gk_boxes *boxes, uint32_t box)
+{
+    note_covered(boxes, numbers(boxes->leaves)[box], true);
+}
+
+void gk_boxes_undefine(struct gk_boxes *boxes, uint32_t count)
+{
+    while (boxes->defined_count > count) {
+        struct node *leaf = node_at(boxes, numbers(boxes->defined)[--boxes->defined_count]);
+        leaf->covered = false;
+        set_defined(boxes, leaf, false);
+    }
+}
+
+/* Tries the box that spans `a` and `c` on one axis, where they must meet, and is within both on the
+ * others. It replaces `best` if it is worth `*worth` or more. One that is longer than both is
+ * worth more than its cells, since it can go on to meet the next. */
+static void try_span(const struct gk_boxes *b, const uint64_t *a, const uint64_t *c, size_t axis,
+                     uint64_t *best, uint64_t *worth)
+{
+    uint64_t span[2 * GKRT_MAX_RANK], size = 1;
+    for (size_t e = 0; e < b->edge_count; e += 2) {
+        uint64_t lo = larger(a[e], c[e]), hi = smaller(a[e + 1], c[e + 1]);
+        if (lo > hi)
+            return;
+        span[e] = e == 2 * axis ? smaller(a[e], c[e]) : lo;
+        span[e + 1] = e == 2 * axis ? larger(a[e + 1], c[e + 1]) : hi;
+        size *= span[e + 1] - span[e];
+        if (span[e + 1] - span[e] > larger(a[e + 1] - a[e], c[e + 1] - c[e]))
+            size *= 64;
+    }
+    if (size >= *worth) {
+        *worth = size;
+        memcpy(best, span, b->edge_count * sizeof *span);
+    }
+}
+
+static void fill(struct gk_boxes *b, uint32_t node)
+{
+    struct node *n = node_at(b, node);
+    if (!n->stale)
+        return;
+    const uint64_t *sides[2];
+    size_t count = 0;
+    uint64_t worth = 0;
+    for (int side = 0; side < 2; side++) {
+        uint32_t child = side ? n->right : node + 1;
+        fill(b, child);
+        if (node_at(b, child)->defined) {
+            sides[count++] = filled_of(b, child);
+            try_span(b, filled_of(b, child), filled_of(b, child), 0, filled_of(b, node), &worth);
+        }
+    }
+    for (size_t axis = 0; count == 2 && axis < b->edge_count / 2; axis++)
+        try_span(b, sides[0], sides[1], axis, filled_of(b, node), &worth);
+    n->defined = count > 0;
+    n->stale = false;
+}
+
+/* Lists the nodes whose filled boxes have all that is defined of `wanted`. It stops and returns
+ * true if one of them has the whole of it. */
+static bool gather_defined(const struct gk_boxes *b, uint32_t node, const uint64_t *wanted,
+                           uint32_t *count)
+{
+    const struct node *n = node_at(b, node);
+    const uint64_t *bounds = bounds_of(b, node), *filled = filled_of(b, node);
+    if (!n->defined || !overlap(bounds, wanted, b->edge_count))
+        return false;
+    bool has_whole = true, has_its_part = true;
+    for (size_t e = 0; e < b->edge_count; e++) {
+        bool reaches = e % 2 ? filled[e] >= wanted[e] : filled[e] <= wanted[e];
+        has_whole &= reaches;
+        has_its_part &= reaches || filled[e] == bounds[e];
+    }
+    if (!has_its_part)
+        return gather_defined(b, node + 1, wanted, count) ||
+               gather_defined(b, n->right, wanted, count);
+    numbers(b->candidates)[(*count)++] = node;
+    return has_whole;
+}
+
+/* Moves the candidates that overlap `part` to the front, and halves `part` where their edges cut
+ * it, until one candidate holds a piece whole or none reaches it. */
+static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t count)
+{
+    uint32_t *candidates = b->candidates.at, kept = 0;
+    uint64_t least[GKRT_MAX_RANK], most[GKRT_MAX_RANK] = {0};
+    size_t cuts[GKRT_MAX_RANK] = {0}, axis = 0;
+    memset(least, 0xff, sizeof least);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t candidate = candidates[i];
+        const uint64_t *edges = filled_of(b, candidate);
+        if (!overlap(edges, part.edges, b->edge_count))
+            continue;
+        candidates[i] = candidates[kept];
+        candidates[kept++] = candidate;
+        bool holds = true;
+        for (size_t e = 0; e < b->edge_count; e++) {
+            size_t a = e / 2;
+            if (edges[e] <= part.edges[2 * a] || edges[e] >= part.edges[2 * a + 1])
+                continue;
+            holds = false;
+            least[a] = smaller(least[a], edges[e]);
+            most[a] = larger(most[a], edges[e]);
+            axis = ++cuts[a] > cuts[axis] ? a : axis;
+        }
+        if (holds)
+            return true;
+    }
+    if (kept == 0)
+        return false;
+    struct gk_box upper = part;
+    part.edges[2 * axis + 1] = upper.edges[2 * axis] = least[axis] + (most[axis] - least[axis]) / 2;
+    return is_covered(b, part, kept) && is_covered(b, upper, kept);
+}
+
+bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
+{
+    if (node_at(boxes, numbers(boxes->leaves)[box])->covered)
+        return true;
+    struct gk_box whole = {0};
+    memcpy(whole.edges, edges_of(boxes, box), boxes->edge_count * sizeof *whole.edges);
+    uint32_t count = 0;
+    fill(boxes, 0);
+    if (!gather_defined(boxes, 0, whole.edges, &count) && !is_covered(boxes, whole, count))
+        return false;
+    note_covered(boxes, numbers(boxes->leaves)[box], false);
+    return true;
+}
