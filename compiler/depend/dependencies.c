@@ -6,6 +6,8 @@
 #include "compiler/support/ordering.h"
 #include "runtime/plan/plan.h"
 
+enum { USUAL_ROUNDS = 3 };
+
 /* Such an op arises at the edge of a loop or a size, and is no mistake. */
 static bool writes_only_empty_views(const struct graph *graph, const struct op *op)
 {
@@ -57,18 +59,31 @@ static void warn_of_dead_ops(const struct graph *graph, const struct block *bloc
     free(kept);
 }
 
-static bool drop_dead_ops(const struct tracer *t, struct block *block)
+/* Frees `needed`, and returns whether it dropped any. */
+static bool drop_dead_ops(const struct graph *graph, struct block *block, bool *needed,
+                          struct diagnostics *d)
 {
     size_t count = block->ops.count;
-    bool *needed = find_needed_ops(t);
-    if (t->diagnostics && memchr(needed, false, count))
-        warn_of_dead_ops(t->graph, block, needed, t->diagnostics);
+    if (d && memchr(needed, false, count))
+        warn_of_dead_ops(graph, block, needed, d);
     block->ops.count = 0;
     for (size_t i = 0; i < count; i++)
         if (needed[i])
             block->ops.items[block->ops.count++] = block->ops.items[i];
     free(needed);
     return block->ops.count < count;
+}
+
+static void drop_dead_chains(struct graph *graph, struct diagnostics *d)
+{
+    bool **needed = NEW_ARRAY(bool *, graph->blocks.count);
+    for (size_t i = 0; i < graph->blocks.count; i++)
+        needed[i] = NEW_ARRAY(bool, graph->blocks.items[i].ops.count);
+    find_dead_chains(graph, needed);
+    for (size_t i = graph->blocks.count; i-- > 0;)
+        drop_dead_ops(graph, &graph->blocks.items[i], needed[i], d);
+    free(needed);
+    order_blocks(graph, true);
 }
 
 static void build_dependencies(struct trace *trace, uint32_t op_count, struct dependencies *out)
@@ -151,7 +166,7 @@ static bool analyse_block(struct analysis *a, uint32_t number)
     struct tracer t = new_tracer(&a->context, number, &a->traces[number]);
     sound &= check_defined(&t);
     if (sound && a->drops) {
-        a->has_dropped |= drop_dead_ops(&t, block);
+        a->has_dropped |= drop_dead_ops(graph, block, find_needed_ops(&t), t.diagnostics);
         if (!a->has_dropped) /* or else there is another round */
             order_conflicts(&t);
     }
@@ -164,14 +179,17 @@ static bool analyse_block(struct analysis *a, uint32_t number)
 static bool analyse_entries(struct analysis *a)
 {
     struct graph *graph = a->context.graph;
-    for (a->drops = graph->blocks.count == graph->entry_count;; a->drops = true) {
+    for (unsigned round = 0;; round++) {
         bool sound = true;
+        a->drops = round > 0 || graph->blocks.count == graph->entry_count;
         a->has_dropped = false;
         for (uint32_t i = 0; i < graph->entry_count; i++)
             sound &= analyse_block(a, i);
         if (!sound || (a->drops && !a->has_dropped))
             return sound;
         order_blocks(graph, true);
+        if (round >= USUAL_ROUNDS && a->context.diagnostics)
+            drop_dead_chains(graph, a->context.diagnostics);
     }
 }
 

@@ -4,6 +4,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/depend/conflicts.c \
 	compiler/depend/cover.c \
 	compiler/depend/cover.h \
+	compiler/depend/dead_chains.c \
 	compiler/depend/defined.c \
 	compiler/depend/dependencies.c \
 	compiler/depend/dependencies.h \

@@ -79,6 +79,8 @@ static inline const struct use *end_of_op(const struct tracer *t, const struct u
 bool check_defined(const struct tracer *t);
 /* liveness.c. From malloc, by op: whether anything lasting depends on it. */
 bool *find_needed_ops(const struct tracer *t);
+/* dead_chains.c. Fills in `needed` by block and op, from whole tensors alone. It keeps more. */
+void find_dead_chains(const struct graph *graph, bool *const *needed);
 /* conflicts.c. Adds to `orders` and `join_ops`. */
 void order_conflicts(const struct tracer *t);
 /* summary.c. Gives a loop or a branch the accesses that stand for its bodies. `traces` is by block.
