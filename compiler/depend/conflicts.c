@@ -5,10 +5,11 @@
  * Below one node of the tree, only some edges of a box decide which boxes it overlaps; for a column
  * and a node of rows, none do. Accesses that agree in those edges wait for the same uses there. If
  * those are many, they become a join, which such accesses share. */
+#include "compiler/depend/cover.h"
 #include "compiler/depend/trace.h"
 #include "grammar/hash.h"
 
-enum { FEW = 8 };
+enum { FEW = 8, MOST_CUTS = 32 };
 
 /* The reads or the writes below one node. A time is one more than an op, so that 0 is never. */
 struct history {
@@ -35,19 +36,26 @@ struct orderer {
     size_t edge_count;
     VECTOR(struct history) histories; /* by node from the root: the reads, and then the writes */
     pair_list links;                  /* one more than the next link, and an op */
+    struct cover writes;              /* its times count backwards from the end of the block */
     struct group *groups;
     struct pool pool;
 
     /* The access that is being followed, and the ops and joins that it waits for. */
     uint32_t op;
     const int64_t *box;
-    bool is_write, seeks_writes;
+    bool seeks_writes;
     index_list found;
 };
 
 static struct history *history_of(const struct orderer *o, uint32_t node, bool of_writes)
 {
     return &o->histories.items[2 * (size_t)(node - o->root) + of_writes];
+}
+
+static uint32_t latest_below(const struct orderer *o, uint32_t node, bool of_writes)
+{
+    return MAX(history_of(o, node + 1, of_writes)->latest,
+               history_of(o, o->forest->nodes.items[node].right, of_writes)->latest);
 }
 
 /* A bit for each edge of the box that keeps it from overlapping some box below the node. */
@@ -106,15 +114,26 @@ static void join_found(struct orderer *o, struct group *group, size_t first)
     PUSH(o->found, group->join);
 }
 
-static void forget(struct orderer *o, uint32_t node)
+/* A write stands for the uses within its box from then on. */
+static void forget(struct orderer *o, uint32_t node, bool of_writes)
 {
-    struct history *h = history_of(o, node, o->seeks_writes);
+    struct history *h = history_of(o, node, of_writes);
+    if (!h->latest || !box_holds(o->box, node_inner_edges(o->forest, node), o->edge_count))
+        return;
     uint32_t right = o->forest->nodes.items[node].right;
-    if (h->latest && right != NONE) {
-        forget(o, node + 1);
-        forget(o, right);
-    }
     h->latest = h->link = 0;
+    if (right == NONE)
+        return;
+    forget(o, node + 1, of_writes);
+    forget(o, right, of_writes);
+    h->latest = latest_below(o, node, of_writes);
+}
+
+/* Several writes may together stand for an earlier use, though none of them holds all its box. */
+static bool is_overwritten(struct orderer *o, uint32_t leaf, uint32_t time)
+{
+    return is_covered(&o->writes, o->root, node_bounds(o->forest, leaf),
+                      (uint32_t)o->tracer->block->ops.count - time + 1);
 }
 
 /* Adds to `found` what stands for the overlapping uses after `since`. `above` is the parent's
@@ -122,8 +141,7 @@ static void forget(struct orderer *o, uint32_t node)
 static void gather(struct orderer *o, uint32_t node, uint32_t since, unsigned above)
 {
     struct history *h = history_of(o, node, o->seeks_writes);
-    const int64_t *bounds = node_bounds(o->forest, node);
-    if (h->latest <= since || !boxes_overlap(bounds, o->box, o->edge_count))
+    if (h->latest <= since || !boxes_overlap(node_bounds(o->forest, node), o->box, o->edge_count))
         return;
     unsigned edges = deciding_edges(o, node);
     struct group *group = h->has_groups ? find_group(o, h, edges) : NULL;
@@ -138,18 +156,18 @@ static void gather(struct orderer *o, uint32_t node, uint32_t since, unsigned ab
     if (right != NONE) {
         gather(o, node + 1, since, edges);
         gather(o, right, since, edges);
-        h->latest = MAX(history_of(o, node + 1, o->seeks_writes)->latest,
-                        history_of(o, right, o->seeks_writes)->latest);
+        h->latest = latest_below(o, node, o->seeks_writes);
+    } else if (first > FEW && is_overwritten(o, node, h->latest)) {
+        h->latest = h->link = 0;
     }
     for (uint32_t link = h->link; link && o->links.items[link - 1].item >= since;
          link = o->links.items[link - 1].row)
         PUSH(o->found, o->links.items[link - 1].item);
-    /* A write stands for the uses within its box from now on. */
-    if (o->is_write && box_holds(o->box, bounds, o->edge_count))
-        forget(o, node);
-    else if (o->found.count - first > FEW && finds_all && group)
+    if (o->found.count - first <= FEW || !finds_all)
+        return;
+    if (group)
         join_found(o, group, first);
-    else if (o->found.count - first > FEW && finds_all && edges != above)
+    else if (edges != above)
         add_group(o, h, edges);
 }
 
@@ -158,22 +176,25 @@ static void add_waits(struct orderer *o, const struct use *use, bool is_write)
     uint32_t start = o->forest->nodes.items[use->leaf].is_alone ? use->leaf : o->root;
     o->op = use->op;
     o->box = node_bounds(o->forest, use->leaf);
-    o->is_write = is_write;
     o->seeks_writes = true;
     gather(o, start, 0, NONE);
     o->seeks_writes = false;
-    if (is_write)
+    if (is_write) {
         gather(o, start, 0, NONE);
+        forget(o, start, false);
+        forget(o, start, true);
+    }
     wait_for_found(o, use->op, 0);
 }
 
-/* Of a box's writes only the last matters, since it waited for the others. */
 static void record(struct orderer *o, const struct use *use, bool is_write)
 {
     const struct box_node *nodes = o->forest->nodes.items;
     struct history *h = history_of(o, use->leaf, is_write);
-    PUSH(o->links, (struct pair){is_write ? 0 : h->link, use->op});
+    PUSH(o->links, (struct pair){h->link, use->op});
     h->link = (uint32_t)o->links.count;
+    if (is_write && !nodes[use->leaf].is_alone)
+        cover_add(&o->writes, use->leaf, (uint32_t)o->tracer->block->ops.count - use->op);
     for (uint32_t node = use->leaf; node != NONE;
          node = nodes[node].is_alone ? NONE : nodes[node].parent)
         history_of(o, node, is_write)->latest = use->op + 1;
@@ -202,11 +223,13 @@ static void order_buffer(struct orderer *o, const struct used_buffer *buffer)
 
 void order_conflicts(const struct tracer *t)
 {
-    struct orderer o = {t, .forest = &t->forest};
+    struct orderer o = {t, &t->forest, .writes = new_cover(&t->forest)};
+    o.writes.most_cuts = MOST_CUTS;
     EACH(buffer, t->buffers)
         order_buffer(&o, buffer);
     free(o.histories.items);
     free(o.links.items);
     free(o.found.items);
+    cover_free(&o.writes);
     pool_free(&o.pool);
 }

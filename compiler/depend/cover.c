@@ -6,7 +6,7 @@
 struct cover_node {
     uint32_t earliest;  /* of the boxes below it */
     uint32_t completed; /* of the last box that its solid needs */
-    bool is_stale;
+    bool is_stale, right_is_larger;
 };
 
 struct cover new_cover(const struct box_forest *forest)
@@ -69,7 +69,9 @@ static void refresh(struct cover *cover, uint32_t node)
     cover->nodes[node] = (struct cover_node){.earliest = MAX(left.earliest, right.earliest)};
     uint64_t best = 0;
     offer_solid(cover, node, a, left.completed, 1, &best);
+    uint64_t left_cells = best;
     offer_solid(cover, node, b, right.completed, 1, &best);
+    cover->nodes[node].right_is_larger = best > left_cells;
     for (size_t i = 0; left.completed && right.completed && i < n->edge_count; i += 2) {
         int64_t joined[MAX_EDGES];
         if (a[i] > b[i + 1] || b[i] > a[i + 1] || box_holds(a + i, b + i, 2) ||
@@ -93,25 +95,36 @@ static const int64_t *find_solid(const struct cover *cover, uint32_t node, const
     if (n->right == NONE || (~cover->nodes[node].completed < before &&
                              boxes_overlap(solid_of(cover, node), box, n->edge_count)))
         return solid_of(cover, node);
-    const int64_t *solid = find_solid(cover, node + 1, box, before);
-    return solid ? solid : find_solid(cover, n->right, box, before);
+    bool right_first = cover->nodes[node].right_is_larger;
+    const int64_t *solid = find_solid(cover, right_first ? n->right : node + 1, box, before);
+    return solid ? solid : find_solid(cover, right_first ? node + 1 : n->right, box, before);
 }
 
-/* Peels off what sticks out of the solid, one side at a time. */
+/* Peels off what sticks out of the solid, one side at a time. The smallest remnant goes on top,
+ * since it is the likeliest to be a gap. */
 static void push_remnants(edge_list *open, int64_t *rest, const int64_t *solid, size_t edge_count)
 {
+    size_t first = open->count;
     for (size_t i = 0; i < edge_count; i++) {
         if (i % 2 ? rest[i] <= solid[i] : rest[i] >= solid[i])
             continue;
         APPEND(*open, rest, edge_count);
-        open->items[open->count - edge_count + (i ^ 1)] = rest[i] = solid[i];
+        int64_t *top = open->items + open->count - edge_count;
+        top[i ^ 1] = rest[i] = solid[i];
+        if (top == open->items + first ||
+            box_cells(top, edge_count) <= box_cells(top - edge_count, edge_count))
+            continue;
+        int64_t larger[MAX_EDGES];
+        memcpy(larger, top, edge_count * sizeof *top);
+        memcpy(top, top - edge_count, edge_count * sizeof *top);
+        memcpy(top - edge_count, larger, edge_count * sizeof *top);
     }
 }
 
-static size_t subtract(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before,
-                       size_t most, edge_list *gaps)
+size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before,
+                 size_t most, edge_list *gaps)
 {
-    size_t edge_count = cover->forest->nodes.items[root].edge_count, found = 0;
+    size_t edge_count = cover->forest->nodes.items[root].edge_count, found = 0, cuts = 0;
     refresh(cover, root);
     cover->open.count = 0;
     APPEND(cover->open, box, edge_count);
@@ -119,7 +132,8 @@ static size_t subtract(struct cover *cover, uint32_t root, const int64_t *box, u
         int64_t rest[MAX_EDGES];
         cover->open.count -= edge_count;
         memcpy(rest, cover->open.items + cover->open.count, edge_count * sizeof *rest);
-        const int64_t *solid = find_solid(cover, root, rest, before);
+        bool gives_up = cover->most_cuts && cuts++ >= cover->most_cuts;
+        const int64_t *solid = gives_up ? NULL : find_solid(cover, root, rest, before);
         if (solid)
             push_remnants(&cover->open, rest, solid, edge_count);
         else if (gaps)
@@ -129,13 +143,13 @@ static size_t subtract(struct cover *cover, uint32_t root, const int64_t *box, u
     return found;
 }
 
-bool is_covered(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before)
+bool overlaps_any(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before)
 {
-    return subtract(cover, root, box, before, 1, NULL) == 0;
+    refresh(cover, root);
+    return find_solid(cover, root, box, before) != NULL;
 }
 
-size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, size_t most,
-                 edge_list *gaps)
+bool is_covered(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before)
 {
-    return subtract(cover, root, box, NONE, most, gaps);
+    return find_gaps(cover, root, box, before, 1, NULL) == 0;
 }

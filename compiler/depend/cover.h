@@ -10,6 +10,7 @@ struct cover {
     struct cover_node *nodes;
     int64_t *solids; /* laid out like the forest's edges */
     edge_list open;
+    size_t most_cuts; /* if it is set, what takes more than this counts as a gap */
 };
 
 /* The forest must not grow afterwards. */
@@ -19,11 +20,12 @@ void cover_free(struct cover *cover);
 void cover_add(struct cover *cover, uint32_t leaf, uint32_t time);
 /* NONE if the leaf has not been added. */
 uint32_t cover_time(const struct cover *cover, uint32_t leaf);
-/* Whether that tree's boxes with a time below `before` cover `box`. */
+/* Whether that tree's boxes with a time below `before` cover a part of `box`, or all of it. */
+bool overlaps_any(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before);
 bool is_covered(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before);
-/* Adds disjoint boxes to `gaps` for what no box of that tree covers, up to `most` of them. Returns
- * how many it added. */
-size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, size_t most,
-                 edge_list *gaps);
+/* Adds disjoint boxes to `gaps` for what those leave uncovered, and returns how many. It stops at
+ * `most`. */
+size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before,
+                 size_t most, edge_list *gaps);
 
 #endif

@@ -6,6 +6,8 @@
 
 /* What is known of a leaf. */
 enum { DEFINED = 1, LISTED_AS_WRITTEN = 2, LISTED_AS_SURE = 4 };
+/* Times in the cover: a box was written, or it was read and so is known or demanded to be there. */
+enum { WRITTEN, READ };
 enum { FEW_GAPS = 8 };
 
 struct follower {
@@ -28,16 +30,16 @@ static const int64_t *box_of(const struct follower *f, const struct use *use)
 }
 
 /* Leaves them in `gaps`. */
-static size_t list_gaps(struct follower *f, const int64_t *box, size_t most)
+static size_t list_gaps(struct follower *f, const int64_t *box, uint32_t before, size_t most)
 {
     f->gaps.count = 0;
-    return find_gaps(&f->cover, f->used->root, box, most, &f->gaps);
+    return find_gaps(&f->cover, f->used->root, box, before, most, &f->gaps);
 }
 
 static uint64_t count_defined(struct follower *f, const int64_t *box)
 {
     uint64_t cells = box_cells(box, f->edge_count);
-    for (size_t i = 0, count = list_gaps(f, box, SIZE_MAX); i < count; i++)
+    for (size_t i = 0, count = list_gaps(f, box, NONE, SIZE_MAX); i < count; i++)
         cells -= box_cells(f->gaps.items + i * f->edge_count, f->edge_count);
     return cells;
 }
@@ -106,10 +108,10 @@ static bool mark(struct follower *f, const struct use *use, unsigned bit)
     return is_new;
 }
 
-static void define(struct follower *f, const struct use *use)
+static void define(struct follower *f, const struct use *use, uint32_t how)
 {
     if (mark(f, use, DEFINED))
-        cover_add(&f->cover, use->leaf, 0);
+        cover_add(&f->cover, use->leaf, how);
 }
 
 /* Grows the box by the other, if the two together are just a box. */
@@ -143,22 +145,28 @@ static const struct use *follow_sweep(const struct follower *f, const struct use
 }
 
 /* What a body reads of an outer buffer and has not written itself must be there before it. After
- * every other row is written, each column has many gaps; a whole sweep of them has no more. */
+ * every other row, each column has many gaps, so it looks for a shorter way to say that. It does no
+ * harm to demand again what was demanded, or to demand too much of what always has a value. */
 static void demand_from_outside(struct follower *f, const struct use *use)
 {
+    const struct place *place = access_of(f->tracer, use)->place;
     int64_t box[MAX_EDGES];
     memcpy(box, box_of(f, use), f->edge_count * sizeof *box);
     const struct use *end = use + 1;
-    size_t count = list_gaps(f, box, FEW_GAPS);
-    if (count == FEW_GAPS) {
+    size_t count = list_gaps(f, box, NONE, FEW_GAPS);
+    if (count == FEW_GAPS)
+        count = list_gaps(f, box, READ, FEW_GAPS);
+    if (count == FEW_GAPS && f->buffer->kind != KIND_TEMP && f->buffer->kind != GKRT_KIND_OUTPUT) {
+        add_outward(f, box, GKP_READ, place);
+        count = 0;
+    } else if (count == FEW_GAPS) {
         end = follow_sweep(f, use, box);
-        count = list_gaps(f, box, SIZE_MAX);
+        count = list_gaps(f, box, READ, SIZE_MAX);
     }
     for (size_t i = 0; i < count; i++)
-        add_outward(f, f->gaps.items + i * f->edge_count, GKP_READ,
-                    access_of(f->tracer, use)->place);
-    for (; count > 0 && use < end; use++)
-        define(f, use);
+        add_outward(f, f->gaps.items + i * f->edge_count, GKP_READ, place);
+    for (; use < end; use++)
+        define(f, use, READ);
 }
 
 static void follow_read(struct follower *f, const struct use *use)
@@ -169,14 +177,14 @@ static void follow_read(struct follower *f, const struct use *use)
         demand_from_outside(f, use);
     else if (f->starts_undefined && !is_covered(&f->cover, f->used->root, box_of(f, use), NONE))
         report_unwritten(f, use);
-    mark(f, use, DEFINED);
+    define(f, use, READ);
 }
 
 static void follow_write(struct follower *f, const struct use *use)
 {
     struct access access = *access_of(f->tracer, use);
     if (!access.uncertain)
-        define(f, use);
+        define(f, use, WRITTEN);
     if (f->used->is_outer && mark(f, use, LISTED_AS_WRITTEN))
         add_outward(f, box_of(f, use), GKP_WRITE, f->tracer->block->ops.items[use->op].place);
     access.mode = GKP_WRITE;

@@ -17,6 +17,23 @@ static bool outlasts_block(const struct tracer *t, const struct used_buffer *buf
            (buffer->is_outer && t->context->read_later[buffer->number]);
 }
 
+/* Lowers `*earliest` to the next read below the node that overlaps the box. */
+static void find_next_read(const struct liveness *l, uint32_t node, const int64_t *box,
+                           uint32_t *earliest)
+{
+    const struct box_node *n = &l->forest->nodes.items[node];
+    if (l->next_read[node] >= *earliest ||
+        !boxes_overlap(node_bounds(l->forest, node), box, n->edge_count))
+        return;
+    if (boxes_overlap(node_inner_edges(l->forest, node), box, n->edge_count)) {
+        *earliest = l->next_read[node];
+        return;
+    }
+    bool left_first = l->next_read[node + 1] == l->next_read[node];
+    find_next_read(l, left_first ? node + 1 : n->right, box, earliest);
+    find_next_read(l, left_first ? n->right : node + 1, box, earliest);
+}
+
 /* Whether a read below the node sees a part of the box. */
 static bool is_read(struct liveness *l, uint32_t root, uint32_t node, const int64_t *box)
 {
@@ -43,7 +60,10 @@ static bool is_live(struct liveness *l, const struct used_buffer *buffer, uint32
     if (l->forest->nodes.items[leaf].is_alone)
         return l->next_read[leaf] != NONE || (lasts && cover_time(&l->writes, leaf) == NONE);
     const int64_t *box = node_bounds(l->forest, leaf);
-    return is_read(l, buffer->root, buffer->root, box) ||
+    uint32_t next = NONE;
+    find_next_read(l, buffer->root, box, &next);
+    return (next != NONE && (!overlaps_any(&l->writes, buffer->root, box, next) ||
+                             is_read(l, buffer->root, buffer->root, box))) ||
            (lasts && !is_covered(&l->writes, buffer->root, box, NONE));
 }
 

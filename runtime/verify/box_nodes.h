@@ -9,9 +9,9 @@ struct node {
     uint32_t parent, right;
     uint32_t box;        /* GKP_NONE for an inner node */
     uint32_t changed[2]; /* by kind of use: how many had been recorded at the last one below it */
+    uint32_t largest;    /* the leaf of the largest defined box below it */
     bool has_proofs;
     bool defined; /* some box below it is */
-    bool covered; /* a leaf that is defined, or is known to lie within those that are */
     bool stale;   /* `defined` and its filled box must be worked out again */
 };
 

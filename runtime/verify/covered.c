@@ -10,36 +10,28 @@ static uint64_t *filled_of(const struct gk_boxes *b, uint32_t node)
                                              : (uint64_t *)b->filled.at + node * b->edge_count;
 }
 
-static void set_defined(struct gk_boxes *b, struct node *leaf, bool defined)
+static void set_defined(struct gk_boxes *b, uint32_t leaf, bool defined)
 {
-    for (uint32_t node = leaf->parent;
-         leaf->defined != defined && node != GKP_NONE && !node_at(b, node)->stale;
+    node_at(b, leaf)->defined = defined;
+    node_at(b, leaf)->largest = leaf;
+    for (uint32_t node = node_at(b, leaf)->parent; node != GKP_NONE && !node_at(b, node)->stale;
          node = node_at(b, node)->parent)
         node_at(b, node)->stale = true;
-    leaf->defined = defined;
-}
-
-static void note_covered(struct gk_boxes *b, uint32_t leaf, bool defined)
-{
-    if (node_at(b, leaf)->covered)
-        return;
-    node_at(b, leaf)->covered = true;
-    numbers(b->defined)[b->defined_count++] = leaf;
-    set_defined(b, node_at(b, leaf), defined);
 }
 
 void gk_boxes_define(struct gk_boxes *boxes, uint32_t box)
 {
-    note_covered(boxes, numbers(boxes->leaves)[box], true);
+    uint32_t leaf = numbers(boxes->leaves)[box];
+    if (node_at(boxes, leaf)->defined)
+        return;
+    numbers(boxes->defined)[boxes->defined_count++] = leaf;
+    set_defined(boxes, leaf, true);
 }
 
 void gk_boxes_undefine(struct gk_boxes *boxes, uint32_t count)
 {
-    while (boxes->defined_count > count) {
-        struct node *leaf = node_at(boxes, numbers(boxes->defined)[--boxes->defined_count]);
-        leaf->covered = false;
-        set_defined(boxes, leaf, false);
-    }
+    while (boxes->defined_count > count)
+        set_defined(boxes, numbers(boxes->defined)[--boxes->defined_count], false);
 }
 
 /* Tries the box that spans `a` and `c` on one axis, where they must meet, and is within both on the
@@ -65,6 +57,14 @@ static void try_span(const struct gk_boxes *b, const uint64_t *a, const uint64_t
     }
 }
 
+static uint64_t count_cells(const struct gk_boxes *b, uint32_t leaf)
+{
+    uint64_t cells = 1;
+    for (size_t e = 0; e < b->edge_count; e += 2)
+        cells *= bounds_of(b, leaf)[e + 1] - bounds_of(b, leaf)[e];
+    return cells;
+}
+
 static void fill(struct gk_boxes *b, uint32_t node)
 {
     struct node *n = node_at(b, node);
@@ -77,6 +77,9 @@ static void fill(struct gk_boxes *b, uint32_t node)
         uint32_t child = side ? n->right : node + 1;
         fill(b, child);
         if (node_at(b, child)->defined) {
+            uint32_t largest = node_at(b, child)->largest;
+            if (count == 0 || count_cells(b, largest) > count_cells(b, n->largest))
+                n->largest = largest;
             sides[count++] = filled_of(b, child);
             try_span(b, filled_of(b, child), filled_of(b, child), 0, filled_of(b, node), &worth);
         }
@@ -144,16 +147,32 @@ static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t co
     return is_covered(b, part, kept) && is_covered(b, upper, kept);
 }
 
+/* A box that has grown a little since it was last proved lies mostly in the largest defined one.
+ * So it is first cut at that one's edges, from `edge` on, and only the rim needs a search. */
+static bool is_defined(const struct gk_boxes *b, struct gk_box part, size_t edge)
+{
+    const uint64_t *filled = bounds_of(b, node_at(b, 0)->largest);
+    for (; edge < b->edge_count && overlap(filled, part.edges, b->edge_count); edge++) {
+        struct gk_box rim = part;
+        if (edge % 2 ? filled[edge] >= part.edges[edge] : filled[edge] <= part.edges[edge])
+            continue;
+        rim.edges[edge ^ 1] = part.edges[edge] = filled[edge];
+        if (!is_defined(b, rim, b->edge_count))
+            return false;
+    }
+    uint32_t count = 0;
+    return gather_defined(b, 0, part.edges, &count) || is_covered(b, part, count);
+}
+
 bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
 {
-    if (node_at(boxes, numbers(boxes->leaves)[box])->covered)
+    if (node_at(boxes, numbers(boxes->leaves)[box])->defined)
         return true;
     struct gk_box whole = {0};
     memcpy(whole.edges, edges_of(boxes, box), boxes->edge_count * sizeof *whole.edges);
-    uint32_t count = 0;
     fill(boxes, 0);
-    if (!gather_defined(boxes, 0, whole.edges, &count) && !is_covered(boxes, whole, count))
+    if (!node_at(boxes, 0)->defined || !is_defined(boxes, whole, 0))
         return false;
-    note_covered(boxes, numbers(boxes->leaves)[box], false);
+    gk_boxes_define(boxes, box);
     return true;
 }
