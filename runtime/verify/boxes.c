@@ -6,45 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* A node's left child is the next node. */
-struct node {
-    uint32_t parent, right;
-    uint32_t box; /* GKP_NONE for an inner node */
-    bool defined; /* some box below it is */
-};
-
-static uint32_t *numbers(struct gk_room room)
-{
-    return room.at;
-}
-
-static struct node *node_at(const struct gk_boxes *b, uint32_t node)
-{
-    return (struct node *)b->nodes.at + node;
-}
-
-static uint64_t *edges_of(const struct gk_boxes *b, uint32_t box)
-{
-    return (uint64_t *)b->edges.at + box * b->edge_count;
-}
-
-static uint64_t *bounds_of(const struct gk_boxes *b, uint32_t node)
-{
-    return (uint64_t *)b->bounds.at + node * b->edge_count;
-}
-
-static uint32_t *clock_of(const struct gk_boxes *b, uint32_t node, enum gk_use_kind kind)
-{
-    return numbers(b->clocks) + (2 * (size_t)node + kind) * b->streams;
-}
-
-static bool overlap(const uint64_t *a, const uint64_t *b, size_t edge_count)
-{
-    for (size_t i = 0; i < edge_count; i += 2)
-        if (a[i] >= b[i + 1] || b[i] >= a[i + 1])
-            return false;
-    return true;
-}
+#include "runtime/verify/box_nodes.h"
 
 bool gk_boxes_overlap(const struct gk_boxes *boxes, uint32_t a, uint32_t b)
 {
@@ -105,35 +67,58 @@ uint32_t gk_boxes_add(struct gk_boxes *boxes, const struct gk_box *box)
     return *slot;
 }
 
-/* Splits halfway along the edge that varies most. Boxes differ, so neither side is empty. */
-static void build(struct gk_boxes *b, uint32_t parent, uint32_t *members, uint32_t count)
+static uint64_t length_at(const struct gk_boxes *b, uint32_t box, size_t edge)
 {
-    uint32_t node = b->node_count++;
-    *node_at(b, node) = (struct node){.parent = parent, .box = count == 1 ? members[0] : GKP_NONE};
-    size_t widest = 0;
-    uint64_t spread = 0, middle = 0;
+    return edges_of(b, box)[edge | 1] - edges_of(b, box)[edge & ~(size_t)1];
+}
+
+/* A box goes left if that edge, or its length on that edge's axis, is at most `limit`. */
+struct split {
+    size_t edge;
+    bool by_length;
+    uint64_t limit;
+    double merit;
+};
+
+/* Boxes of very different lengths are parted first. The others are split halfway along the edge
+ * that varies most for their length. Boxes differ, so neither side is empty. */
+static struct split measure(struct gk_boxes *b, uint32_t node, const uint32_t *members,
+                            uint32_t count)
+{
+    struct split best = {0};
     for (size_t e = 0; e < b->edge_count; e++) {
-        uint64_t least = UINT64_MAX, most = 0;
+        uint64_t least = UINT64_MAX, most = 0, shortest = UINT64_MAX, longest = 1;
         for (uint32_t i = 0; i < count; i++) {
-            uint64_t edge = edges_of(b, members[i])[e];
-            least = edge < least ? edge : least;
-            most = edge > most ? edge : most;
+            least = smaller(least, edges_of(b, members[i])[e]);
+            most = larger(most, edges_of(b, members[i])[e]);
+            shortest = smaller(shortest, length_at(b, members[i], e));
+            longest = larger(longest, length_at(b, members[i], e));
         }
         bounds_of(b, node)[e] = e % 2 ? most : least;
-        if (most - least > spread) {
-            widest = e;
-            spread = most - least;
-            middle = least + spread / 2;
-        }
+        inner_edges_of(b, node)[e] = e % 2 ? least : most;
+        int doublings = __builtin_clzll(shortest | 1) - __builtin_clzll(longest);
+        struct split split = {e, false, least + (most - least) / 2,
+                              (double)(most - least) / (double)longest};
+        if (doublings > 5)
+            split = (struct split){e, true, longest >> doublings / 2, doublings * 0x1p64};
+        best = split.merit > best.merit ? split : best;
     }
+    return best;
+}
+
+static void build(struct gk_boxes *b, uint32_t parent, uint32_t *members, uint32_t count)
+{
+    uint32_t node = b->node_count++, left = 0;
+    *node_at(b, node) = (struct node){.parent = parent, .box = count == 1 ? members[0] : GKP_NONE};
+    struct split split = measure(b, node, members, count);
     if (count == 1) {
         numbers(b->leaves)[members[0]] = node;
         return;
     }
-    uint32_t left = 0;
     for (uint32_t i = 0; i < count; i++) {
         uint32_t member = members[i];
-        if (edges_of(b, member)[widest] <= middle) {
+        if ((split.by_length ? length_at(b, member, split.edge)
+                             : edges_of(b, member)[split.edge]) <= split.limit) {
             members[i] = members[left];
             members[left++] = member;
         }
@@ -146,15 +131,19 @@ static void build(struct gk_boxes *b, uint32_t parent, uint32_t *members, uint32
 bool gk_boxes_build(struct gk_boxes *boxes)
 {
     size_t count = boxes->count, clock_bytes = 4 * count * boxes->streams * sizeof(uint32_t);
+    size_t edge_bytes = 2 * count * boxes->edge_count * sizeof(uint64_t);
     if (!gk_reserve(&boxes->members, count * sizeof(uint32_t)) ||
         !gk_reserve(&boxes->leaves, count * sizeof(uint32_t)) ||
         !gk_reserve(&boxes->candidates, count * sizeof(uint32_t)) ||
-        !gk_reserve(&boxes->defined, 2 * count * sizeof(uint32_t)) ||
+        !gk_reserve(&boxes->defined, count * sizeof(uint32_t)) ||
         !gk_reserve(&boxes->nodes, 2 * count * sizeof(struct node)) ||
-        !gk_reserve(&boxes->bounds, 2 * count * boxes->edge_count * sizeof(uint64_t)) ||
+        !gk_reserve(&boxes->bounds, edge_bytes) || !gk_reserve(&boxes->inner_edges, edge_bytes) ||
+        !gk_reserve(&boxes->filled, edge_bytes) ||
+        !gk_reserve(&boxes->proofs, count * sizeof(struct proof)) ||
         !gk_reserve(&boxes->clocks, clock_bytes))
         return false;
-    boxes->defined_count = 0;
+    boxes->defined_count = boxes->recorded = 0;
+    memset(boxes->proofs.at, 0xff, count * sizeof(struct proof));
     memset(boxes->clocks.at, 0, clock_bytes);
     for (uint32_t i = 0; i < count; i++)
         numbers(boxes->members)[i] = i;
@@ -171,125 +160,10 @@ void gk_boxes_free(struct gk_boxes *boxes)
     free(boxes->leaves.at);
     free(boxes->nodes.at);
     free(boxes->bounds.at);
+    free(boxes->inner_edges.at);
+    free(boxes->filled.at);
+    free(boxes->proofs.at);
     free(boxes->clocks.at);
     free(boxes->candidates.at);
     free(boxes->defined.at);
-}
-
-void gk_boxes_record(struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind, uint32_t stream,
-                     uint32_t op)
-{
-    for (uint32_t node = numbers(boxes->leaves)[box];
-         node != GKP_NONE && clock_of(boxes, node, kind)[stream] <= op;
-         node = node_at(boxes, node)->parent)
-        clock_of(boxes, node, kind)[stream] = op + 1;
-}
-
-struct search {
-    const struct gk_boxes *boxes;
-    const uint64_t *edges;
-    enum gk_use_kind kind;
-    const uint32_t *clock;
-    uint32_t *where;
-};
-
-static uint32_t search_below(const struct search *s, uint32_t node)
-{
-    if (!overlap(bounds_of(s->boxes, node), s->edges, s->boxes->edge_count))
-        return GKP_NONE;
-    const uint32_t *used = clock_of(s->boxes, node, s->kind);
-    size_t stream = 0;
-    while (stream < s->boxes->streams && used[stream] <= s->clock[stream])
-        stream++;
-    if (stream == s->boxes->streams)
-        return GKP_NONE;
-    *s->where = node_at(s->boxes, node)->box;
-    if (*s->where != GKP_NONE)
-        return used[stream] - 1;
-    uint32_t found = search_below(s, node + 1);
-    return found != GKP_NONE ? found : search_below(s, node_at(s->boxes, node)->right);
-}
-
-uint32_t gk_boxes_find_unordered(const struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind,
-                                 const uint32_t *clock, uint32_t *where)
-{
-    return search_below(&(struct search){boxes, edges_of(boxes, box), kind, clock, where}, 0);
-}
-
-void gk_boxes_define(struct gk_boxes *boxes, uint32_t box)
-{
-    for (uint32_t node = numbers(boxes->leaves)[box];
-         node != GKP_NONE && !node_at(boxes, node)->defined; node = node_at(boxes, node)->parent) {
-        node_at(boxes, node)->defined = true;
-        numbers(boxes->defined)[boxes->defined_count++] = node;
-    }
-}
-
-void gk_boxes_undefine(struct gk_boxes *boxes, uint32_t count)
-{
-    while (boxes->defined_count > count)
-        node_at(boxes, numbers(boxes->defined)[--boxes->defined_count])->defined = false;
-}
-
-static void gather_defined(const struct gk_boxes *b, uint32_t node, const uint64_t *edges,
-                           uint32_t *count)
-{
-    const struct node *n = node_at(b, node);
-    if (!n->defined || !overlap(bounds_of(b, node), edges, b->edge_count))
-        return;
-    if (n->box != GKP_NONE) {
-        numbers(b->candidates)[(*count)++] = n->box;
-        return;
-    }
-    gather_defined(b, node + 1, edges, count);
-    gather_defined(b, n->right, edges, count);
-}
-
-/* Moves the candidates that overlap `part` to the front, and halves `part` where their edges cut
- * it, until one candidate holds a piece whole or none reaches it. */
-static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t count)
-{
-    uint32_t *candidates = b->candidates.at, kept = 0;
-    uint64_t least[GKRT_MAX_RANK], most[GKRT_MAX_RANK] = {0};
-    size_t cuts[GKRT_MAX_RANK] = {0}, axis = 0;
-    memset(least, 0xff, sizeof least);
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t candidate = candidates[i];
-        const uint64_t *edges = edges_of(b, candidate);
-        if (!overlap(edges, part.edges, b->edge_count))
-            continue;
-        candidates[i] = candidates[kept];
-        candidates[kept++] = candidate;
-        bool holds = true;
-        for (size_t e = 0; e < b->edge_count; e++) {
-            size_t a = e / 2;
-            if (edges[e] <= part.edges[2 * a] || edges[e] >= part.edges[2 * a + 1])
-                continue;
-            holds = false;
-            least[a] = edges[e] < least[a] ? edges[e] : least[a];
-            most[a] = edges[e] > most[a] ? edges[e] : most[a];
-            axis = ++cuts[a] > cuts[axis] ? a : axis;
-        }
-        if (holds)
-            return true;
-    }
-    if (kept == 0)
-        return false;
-    struct gk_box upper = part;
-    part.edges[2 * axis + 1] = upper.edges[2 * axis] = least[axis] + (most[axis] - least[axis]) / 2;
-    return is_covered(b, part, kept) && is_covered(b, upper, kept);
-}
-
-bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
-{
-    if (node_at(boxes, numbers(boxes->leaves)[box])->defined)
-        return true;
-    struct gk_box whole = {0};
-    memcpy(whole.edges, edges_of(boxes, box), boxes->edge_count * sizeof *whole.edges);
-    uint32_t count = 0;
-    gather_defined(boxes, 0, whole.edges, &count);
-    if (!is_covered(boxes, whole, count))
-        return false;
-    gk_boxes_define(boxes, box);
-    return true;
 }

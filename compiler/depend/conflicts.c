@@ -1,0 +1,235 @@
+/* Follows each buffer through its block in source order. A read waits for the earlier writes that
+ * it overlaps, and a write for the earlier reads too. Each edge is a real conflict, so disjoint
+ * tiles never wait for each other.
+ *
+ * Below one node of the tree, only some edges of a box decide which boxes it overlaps; for a column
+ * and a node of rows, none do. Accesses that agree in those edges wait for the same uses there. If
+ * those are many, they become a join, which such accesses share. */
+#include "compiler/depend/cover.h"
+#include "compiler/depend/trace.h"
+#include "grammar/hash.h"
+
+enum { FEW = 8, MOST_CUTS = 32 };
+
+/* The reads or the writes below one node. A time is one more than an op, so that 0 is never. */
+struct history {
+    uint32_t latest;
+    uint32_t link; /* of a leaf: one more than its newest in `links` */
+    bool has_groups;
+};
+
+struct group_key {
+    uint64_t history;
+    int64_t edges[MAX_EDGES]; /* -1 for those that decide nothing */
+};
+
+/* Many uses below one node that some access has waited for. The next one makes them a join. */
+struct group {
+    uint32_t join, joined; /* the join waits for all those up to this time */
+    UT_hash_handle hh;
+};
+
+struct orderer {
+    const struct tracer *tracer;
+    const struct box_forest *forest;
+    uint32_t root;
+    size_t edge_count;
+    VECTOR(struct history) histories; /* by node from the root: the reads, and then the writes */
+    pair_list links;                  /* one more than the next link, and an op */
+    struct cover writes;              /* its times count backwards from the end of the block */
+    struct group *groups;
+    struct pool pool;
+
+    /* The access that is being followed, and the ops and joins that it waits for. */
+    uint32_t op;
+    const int64_t *box;
+    bool seeks_writes;
+    index_list found;
+};
+
+static struct history *history_of(const struct orderer *o, uint32_t node, bool of_writes)
+{
+    return &o->histories.items[2 * (size_t)(node - o->root) + of_writes];
+}
+
+static uint32_t latest_below(const struct orderer *o, uint32_t node, bool of_writes)
+{
+    return MAX(history_of(o, node + 1, of_writes)->latest,
+               history_of(o, o->forest->nodes.items[node].right, of_writes)->latest);
+}
+
+/* A bit for each edge of the box that keeps it from overlapping some box below the node. */
+static unsigned deciding_edges(const struct orderer *o, uint32_t node)
+{
+    const int64_t *inner = node_inner_edges(o->forest, node);
+    unsigned edges = 0;
+    for (size_t i = 0; i < o->edge_count; i += 2)
+        edges |= (unsigned)((o->box[i] >= inner[i + 1]) | (o->box[i + 1] <= inner[i]) << 1) << i;
+    return edges;
+}
+
+/* Returns its size. */
+static unsigned make_key(const struct orderer *o, const struct history *h, unsigned edges,
+                         struct group_key *key)
+{
+    *key = (struct group_key){.history = (uint64_t)(h - o->histories.items)};
+    for (size_t i = 0; i < o->edge_count; i++)
+        key->edges[i] = edges >> i & 1 ? o->box[i] : -1;
+    return (unsigned)(offsetof(struct group_key, edges) + o->edge_count * sizeof *key->edges);
+}
+
+static struct group *find_group(const struct orderer *o, const struct history *h, unsigned edges)
+{
+    struct group_key key;
+    struct group *group;
+    unsigned size = make_key(o, h, edges, &key);
+    HASH_FIND(hh, o->groups, &key, size, group);
+    return group;
+}
+
+static void add_group(struct orderer *o, struct history *h, unsigned edges)
+{
+    struct group_key key;
+    struct group *group = POOL_NEW(&o->pool, struct group);
+    unsigned size = make_key(o, h, edges, &key);
+    const char *kept = pool_copy(&o->pool, &key, size);
+    HASH_ADD_KEYPTR(hh, o->groups, kept, size, group);
+    h->has_groups = true;
+}
+
+static void wait_for_found(struct orderer *o, uint32_t waiter, size_t first)
+{
+    for (size_t i = first; i < o->found.count; i++)
+        PUSH(o->tracer->trace->orders, (struct pair){waiter, o->found.items[i]});
+    o->found.count = first;
+}
+
+static void join_found(struct orderer *o, struct group *group, size_t first)
+{
+    index_list *join_ops = &o->tracer->trace->join_ops;
+    group->join = (uint32_t)(o->tracer->block->ops.count + join_ops->count);
+    group->joined = o->op;
+    PUSH(*join_ops, o->op);
+    wait_for_found(o, group->join, first);
+    PUSH(o->found, group->join);
+}
+
+/* A write stands for the uses within its box from then on. */
+static void forget(struct orderer *o, uint32_t node, bool of_writes)
+{
+    struct history *h = history_of(o, node, of_writes);
+    if (!h->latest || !box_holds(o->box, node_inner_edges(o->forest, node), o->edge_count))
+        return;
+    uint32_t right = o->forest->nodes.items[node].right;
+    h->latest = h->link = 0;
+    if (right == NONE)
+        return;
+    forget(o, node + 1, of_writes);
+    forget(o, right, of_writes);
+    h->latest = latest_below(o, node, of_writes);
+}
+
+/* Several writes may together stand for an earlier use, though none of them holds all its box. */
+static bool is_overwritten(struct orderer *o, uint32_t leaf, uint32_t time)
+{
+    return is_covered(&o->writes, o->root, node_bounds(o->forest, leaf),
+                      (uint32_t)o->tracer->block->ops.count - time + 1);
+}
+
+/* Adds to `found` what stands for the overlapping uses after `since`. `above` is the parent's
+ * deciding edges: a group is made only where those change, since that is where most share it. */
+static void gather(struct orderer *o, uint32_t node, uint32_t since, unsigned above)
+{
+    struct history *h = history_of(o, node, o->seeks_writes);
+    if (h->latest <= since || !boxes_overlap(node_bounds(o->forest, node), o->box, o->edge_count))
+        return;
+    unsigned edges = deciding_edges(o, node);
+    struct group *group = h->has_groups ? find_group(o, h, edges) : NULL;
+    size_t first = o->found.count;
+    bool finds_all = since == 0;
+    if (group && group->joined > since) {
+        PUSH(o->found, group->join);
+        since = group->joined;
+        finds_all = true;
+    }
+    uint32_t right = o->forest->nodes.items[node].right;
+    if (right != NONE) {
+        gather(o, node + 1, since, edges);
+        gather(o, right, since, edges);
+        h->latest = latest_below(o, node, o->seeks_writes);
+    } else if (first > FEW && is_overwritten(o, node, h->latest)) {
+        h->latest = h->link = 0;
+    }
+    for (uint32_t link = h->link; link && o->links.items[link - 1].item >= since;
+         link = o->links.items[link - 1].row)
+        PUSH(o->found, o->links.items[link - 1].item);
+    if (o->found.count - first <= FEW || !finds_all)
+        return;
+    if (group)
+        join_found(o, group, first);
+    else if (edges != above)
+        add_group(o, h, edges);
+}
+
+static void add_waits(struct orderer *o, const struct use *use, bool is_write)
+{
+    uint32_t start = o->forest->nodes.items[use->leaf].is_alone ? use->leaf : o->root;
+    o->op = use->op;
+    o->box = node_bounds(o->forest, use->leaf);
+    o->seeks_writes = true;
+    gather(o, start, 0, NONE);
+    o->seeks_writes = false;
+    if (is_write) {
+        gather(o, start, 0, NONE);
+        forget(o, start, false);
+        forget(o, start, true);
+    }
+    wait_for_found(o, use->op, 0);
+}
+
+static void record(struct orderer *o, const struct use *use, bool is_write)
+{
+    const struct box_node *nodes = o->forest->nodes.items;
+    struct history *h = history_of(o, use->leaf, is_write);
+    PUSH(o->links, (struct pair){h->link, use->op});
+    h->link = (uint32_t)o->links.count;
+    if (is_write && !nodes[use->leaf].is_alone)
+        cover_add(&o->writes, use->leaf, (uint32_t)o->tracer->block->ops.count - use->op);
+    for (uint32_t node = use->leaf; node != NONE;
+         node = nodes[node].is_alone ? NONE : nodes[node].parent)
+        history_of(o, node, is_write)->latest = use->op + 1;
+}
+
+/* An op's uses are recorded last, so that it never waits for itself. */
+static void order_buffer(struct orderer *o, const struct used_buffer *buffer)
+{
+    const struct tracer *t = o->tracer;
+    size_t count = 2 * (size_t)buffer->node_count;
+    o->root = buffer->root;
+    o->edge_count = o->forest->nodes.items[o->root].edge_count;
+    o->links.count = 0;
+    RESERVE(o->histories, count);
+    memset(o->histories.items, 0, count * sizeof *o->histories.items);
+    const struct use *first = t->uses + buffer->first, *end;
+    for (; first < t->uses + buffer->end; first = end) {
+        end = end_of_op(t, buffer, first);
+        for (const struct use *use = first; use < end; use++)
+            add_waits(o, use, access_of(t, use)->mode & GKP_WRITE);
+        for (const struct use *use = first; use < end; use++)
+            record(o, use, access_of(t, use)->mode & GKP_WRITE);
+    }
+    HASH_CLEAR(hh, o->groups);
+}
+
+void order_conflicts(const struct tracer *t)
+{
+    struct orderer o = {t, &t->forest, .writes = new_cover(&t->forest)};
+    o.writes.most_cuts = MOST_CUTS;
+    EACH(buffer, t->buffers)
+        order_buffer(&o, buffer);
+    free(o.histories.items);
+    free(o.links.items);
+    free(o.found.items);
+    cover_free(&o.writes);
+    pool_free(&o.pool);
+}
