@@ -101,14 +101,19 @@ runtime_libruntime_la_SOURCES = \
 	runtime/system.c \
 	runtime/system.h \
 	runtime/verify/arena.c \
+	runtime/verify/box_nodes.h \
 	runtime/verify/boxes.c \
 	runtime/verify/boxes.h \
+	runtime/verify/cells.c \
+	runtime/verify/cells.h \
+	runtime/verify/covered.c \
 	runtime/verify/dataflow.c \
 	runtime/verify/defined.c \
 	runtime/verify/mirrors.c \
 	runtime/verify/proof.h \
 	runtime/verify/regions.c \
 	runtime/verify/turns.c \
+	runtime/verify/unordered.c \
 	runtime/verify/verify.c
 
 if WITH_CUDA
@@ -145,7 +150,8 @@ endif
 runtime/%.lo: private override CFLAGS := $(patsubst -O2,-Os -fno-asynchronous-unwind-tables,$(CFLAGS))
 usual_flags := $(CFLAGS)
 runtime/host/replay.lo runtime/host/route.lo runtime/host/workers.lo runtime/move.lo \
-runtime/plan/open.lo runtime/verify/boxes.lo: private override CFLAGS := $(usual_flags)
+runtime/plan/open.lo runtime/verify/boxes.lo runtime/verify/unordered.lo: \
+	private override CFLAGS := $(usual_flags)
 
 lib_LTLIBRARIES = libgkrt.la
 libgkrt_la_SOURCES =

@@ -21,6 +21,7 @@ dist_stdcode_DATA = \
 	stdlib/std/code/halves.h \
 	stdlib/std/code/lapack_cuda.c \
 	stdlib/std/code/lapack_host.c \
+	stdlib/std/code/lapack_nans.cu \
 	stdlib/std/code/nn.cu \
 	stdlib/std/code/nn_host.c \
 	stdlib/std/code/numbers.h \

@@ -1,6 +1,10 @@
 compiler_libcompiler_a_SOURCES += \
 	compiler/depend/box_tree.c \
 	compiler/depend/box_tree.h \
+	compiler/depend/checks.h \
+	compiler/depend/hoist_checks.c \
+	compiler/depend/needless_checks.c \
+	compiler/depend/value_ranges.c \
 	compiler/depend/conflicts.c \
 	compiler/depend/cover.c \
 	compiler/depend/cover.h \

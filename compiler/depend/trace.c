@@ -67,7 +67,21 @@ static void build_trees(struct tracer *t)
     free(leaves.items);
 }
 
-/* Effects keep their order, and nothing runs ahead of a check that is meant to guard it. */
+static bool changes_lasting_tensor(const struct graph *graph, const struct op *op)
+{
+    bool changes = false;
+    for (uint32_t i = 0; i < op->accesses.count; i++) {
+        const struct access *access = op_access(graph, op, i);
+        unsigned kind = touches(access) && (access->mode & GKP_WRITE)
+                            ? graph->buffers.items[access->buffer].kind
+                            : KIND_TEMP;
+        changes |= kind == GKRT_KIND_STATE || kind == GKRT_KIND_INOUT;
+    }
+    return changes;
+}
+
+/* Effects keep their order, and nothing runs ahead of a check that is meant to guard it. A check
+ * also waits for the updates before it, so that failing does not leave some of them out. */
 static void order_effects(struct tracer *t)
 {
     for (uint32_t i = 0, previous = NONE, guard = NONE; i < t->block->ops.count; i++) {
@@ -75,6 +89,9 @@ static void order_effects(struct tracer *t)
         uint32_t before = op->effect ? previous : guard;
         if (before != NONE)
             PUSH(t->trace->orders, (struct pair){i, before});
+        for (uint32_t k = guard + 1; op->guards && k < i; k++)
+            if (changes_lasting_tensor(t->graph, &t->block->ops.items[k]))
+                PUSH(t->trace->orders, (struct pair){i, k});
         if (op->effect || (!t->diagnostics && !op->refreshes))
             PUSH(t->trace->last_ops, i);
         previous = op->effect ? i : previous;

@@ -262,6 +262,7 @@ void emit_store(struct elaborator *e, const struct view *to, struct walk walk,
     gkrt_type type = buffer_of(e, to)->type;
     if (element_count(space) == 0)
         return;
+    check_exponents(e, term, space);
     struct node store = {OP_STORE,     working_type(type),          1,
                          reduced != 0, {flatten(term, &f, &views)}, .bits = type,
                          .walk = walk};

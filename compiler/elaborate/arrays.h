@@ -9,6 +9,9 @@ struct term {
     struct node node; /* without its inputs and its operand */
     const struct term *inputs[3];
     const struct view *view;
+    /* Of an integer power whose exponent may be negative. Only if the power is still an integer
+     * when it is stored is that checked. */
+    const struct place *unchecked_exponent;
     uint32_t size;        /* of its tree */
     bool may_be_fraction; /* an integer that holds a power of numbers, such as `2 ** s` */
 };
@@ -81,6 +84,8 @@ bool prepare_power(struct elaborator *e, struct array *operands, bool *may_be_ne
 enum operation simplify_power(struct array *operands);
 const struct term *integer_power(struct elaborator *e, const struct array *operands,
                                  bool may_be_negative);
+/* For a term that is about to be stored over a space. */
+void check_exponents(struct elaborator *e, const struct term *term, const struct shape *space);
 /* Whether a node's result may be a fraction if an input may. */
 bool passes_fractions(const struct node *node);
 /* The first computes a term in f64 from its powers on; the second leaves it an integer for good. */
@@ -123,8 +128,14 @@ bool call_reshape(struct elaborator *e, const struct expression *call, struct ar
 bool call_broadcast_to(struct elaborator *e, const struct expression *call, struct array *array);
 bool call_arange(struct elaborator *e, const struct expression *call, struct array *array);
 
+/* preconditions.c. These add a check that fails the run unless every element is true, or is an
+ * index into an axis of that length. */
+bool require_all(struct elaborator *e, struct array holds, const struct place *place,
+                 const char *message);
+bool require_index(struct elaborator *e, const struct array *index, int64_t extent,
+                   const struct place *place);
+
 /* indexing.c */
-uint32_t number_gather(struct graph *graph, const struct place *place, bool is_exponent);
 bool is_plain_index(struct elaborator *e, const struct expression *item);
 bool index_array(struct elaborator *e, const struct expression *x, struct array *array);
 

@@ -31,6 +31,9 @@ struct signature {
     const struct clause *grid, *block, *threads, *shared;
     const struct clause *cache, *carveout, *priority, *cooperative, *cluster;
     const struct clause *workspace, *uncapturable, *repack, *unrepeatable;
+    bool has_requirements;
+    const struct clause *status;
+    uint32_t status_parameter;
     struct cost_clauses costs;
     struct parameter_list tokens; /* `syntax` is without them */
 };
@@ -129,6 +132,12 @@ bool call_on_views(struct elaborator *e, const struct implementation *implementa
 bool check_call_overlaps(struct elaborator *e);
 /* An error that points into the kernel's declaration needs the call as well. */
 void note_call(struct elaborator *e, const struct expression *call);
+
+/* preconditions.c */
+/* Before the present call, once its shapes are known. */
+bool elaborate_requirements(struct elaborator *e);
+/* After it. */
+bool check_status(struct elaborator *e);
 
 /* tokens.c */
 bool is_token_parameter(const struct parameter_syntax *p);

@@ -123,14 +123,18 @@ static bool place_result(struct elaborator *e, uint32_t i)
             return false;
         actual->view = target->view;
     }
+    /* A status is copied to its target, and is unread if that copy turns out to be dead. */
+    bool is_status = frame->signature->status && frame->signature->status_parameter == i;
     /* The fill of a view that moves would not count as written when the kernel reads it. */
-    if (!named || overwrites_an_input(e, i, &actual->view) || needs_repacking(e, i) ||
+    if (!named || is_status || overwrites_an_input(e, i, &actual->view) || needs_repacking(e, i) ||
         (frame->signature->formals[i].syntax->value && shift_of(e, &actual->view) != NONE))
         actual->view =
             new_temporary(e, pool_format(&e->graph->pool, "%s.%s", kernel->name, p->name),
                           actual->place, p->type, &actual->shape);
     if (target && !named)
-        target->view = actual->view;
+        target->view = is_status ? new_temporary(e, buffer_of(e, &actual->view)->name,
+                                                 actual->place, p->type, &actual->shape)
+                                 : actual->view;
     return actual->placed = true;
 }
 
@@ -225,7 +229,7 @@ static bool emit_call(struct elaborator *e)
     const struct frame *frame = e->frame;
     const struct signature *signature = frame->signature;
     uint32_t count = signature->kernel->parameter_count, launch;
-    if (!infer_shapes(e) || !check_call_overlaps(e))
+    if (!infer_shapes(e) || !check_call_overlaps(e) || !elaborate_requirements(e))
         return false;
     for (uint32_t i = 0; i < count; i++)
         if (frame->actuals[i].placed && needs_repacking(e, i))
@@ -252,7 +256,7 @@ static bool emit_call(struct elaborator *e)
         add_token_accesses(e, frame);
     if (sound && signature->kernel->is_function)
         settle_function_call(e, op);
-    sound = sound && evaluate_costs(e, &signature->costs, op);
+    sound = sound && evaluate_costs(e, &signature->costs, op) && check_status(e);
     for (uint32_t i = 0; sound && i < count; i++)
         sound = copy_out(e, i);
     return sound;

@@ -105,6 +105,17 @@ static void bind_types(struct elaborator *e, const struct frame *frame)
     }
 }
 
+void bind_given_parameters(struct elaborator *e, const struct frame *frame)
+{
+    bind_types(e, frame);
+    for (uint32_t i = 0; i < frame->signature->formal_count; i++) {
+        const struct actual *actual = &frame->actuals[i];
+        enum parameter_mode mode = mode_of(frame, i);
+        if (mode == MODE_VALUE ? actual->known : mode == MODE_IN || mode == MODE_INOUT)
+            bind(e, frame, i);
+    }
+}
+
 static bool check_depth(struct elaborator *e, const struct expansion *x)
 {
     const struct expression *call = x->frame->call;

@@ -88,15 +88,6 @@ static bool apply_integer(struct elaborator *e, struct array *array, enum operat
     return sound;
 }
 
-uint32_t number_gather(struct graph *graph, const struct place *place, bool is_exponent)
-{
-    for (size_t i = graph->gathers.count; i-- > 0;)
-        if (graph->gathers.items[i].place == place)
-            return (uint32_t)i;
-    PUSH(graph->gathers, (struct gather){place, is_exponent});
-    return (uint32_t)graph->gathers.count - 1;
-}
-
 static bool take_tensor_index(struct elaborator *e, const struct expression *item,
                               struct indexer *n)
 {
@@ -113,10 +104,9 @@ static bool take_tensor_index(struct elaborator *e, const struct expression *ite
     if (extent == 0 && element_count(&index->shape) > 0)
         return ERROR(e, &item->place, "this indexes an axis of length 0");
     if ((index->type == GKRT_U64 && !apply_integer(e, index, OP_MINIMUM, INT64_MAX)) ||
-        !cast_array(e, index, GKRT_I64))
+        !cast_array(e, index, GKRT_I64) || !require_index(e, index, extent, &item->place))
         return false;
-    struct node bound = {OP_BOUND, GKRT_I64, .source = number_gather(e->graph, &item->place, false),
-                         .bits = extent};
+    struct node bound = {OP_BOUND, GKRT_I64, .bits = extent};
     index->term = new_term(e, bound, index->term, NULL, NULL);
     index[1] = n->offsets;
     if ((stride != 1 && !apply_integer(e, index, OP_MULTIPLY, stride)) ||

@@ -33,6 +33,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/elaborate/origins.c \
 	compiler/elaborate/overflows.c \
 	compiler/elaborate/powers.c \
+	compiler/elaborate/preconditions.c \
 	compiler/elaborate/products.h \
 	compiler/elaborate/promotion.c \
 	compiler/elaborate/quotients.c \

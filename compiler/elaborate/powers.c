@@ -38,20 +38,42 @@ bool prepare_power(struct elaborator *e, struct array *operands, bool *may_be_ne
 const struct term *integer_power(struct elaborator *e, const struct array *operands,
                                  bool may_be_negative)
 {
-    const struct term *exponent = operands[1].term, *guard = NULL;
-    if (may_be_negative) {
-        /* It is checked as an index into one element: 1 if it is negative, and else 0. */
-        struct node bound = {OP_BOUND, GKRT_I64,
-                             .source = number_gather(e->graph, operands[1].place, true), .bits = 1};
-        guard = new_term(e, (struct node){OP_LESS, .type = GKRT_BOOL}, exponent,
-                         constant_term(e, operands->type, gk_integer(0)), NULL);
-        guard = new_term(e, (struct node){OP_CAST, .type = GKRT_I64}, guard, NULL, NULL);
-        guard = new_term(e, bound, guard, NULL, NULL);
-    }
     struct term *power = new_term(e, (struct node){OP_POWER, .type = operands->type},
-                                  operands[0].term, exponent, guard);
+                                  operands[0].term, operands[1].term, NULL);
+    power->unchecked_exponent = may_be_negative ? operands[1].place : NULL;
     power->may_be_fraction = operands->strength != STRONG;
     return power;
+}
+
+static unsigned find_moving_axes(const struct term *term, uint32_t rank)
+{
+    unsigned axes = 0;
+    for (uint32_t axis = 0; axis < rank; axis++)
+        axes |= (unsigned)(term->node.walk.steps[axis] != 0) << axis;
+    for (uint32_t i = 0; i < term->node.input_count; i++)
+        axes |= find_moving_axes(term->inputs[i], rank);
+    return axes;
+}
+
+/* Storing a power's test checks the powers within its exponent. */
+void check_exponents(struct elaborator *e, const struct term *term, const struct shape *space)
+{
+    const struct place *place = gk_is_integral(term->node.type) ? term->unchecked_exponent : NULL;
+    for (uint32_t i = 0; i < (place ? 1 : term->node.input_count); i++)
+        check_exponents(e, term->inputs[i], space);
+    if (!place)
+        return;
+    struct array holds = {*space, GKRT_BOOL, .place = place};
+    unsigned moving = find_moving_axes(term->inputs[1], space->rank);
+    for (uint32_t axis = 0; axis < space->rank; axis++)
+        holds.shape.extents[axis] = moving >> axis & 1 ? space->extents[axis] : 1;
+    holds.term = new_term(e, (struct node){OP_GREATER_EQUAL, .type = GKRT_BOOL}, term->inputs[1],
+                          constant_term(e, term->node.type, gk_integer(0)), NULL);
+    require_all(e, holds, place,
+                pool_format(&e->graph->pool,
+                            "the exponent '%.*s' is negative, and an integer has no negative "
+                            "powers; make the base a float",
+                            QUOTE(place)));
 }
 
 bool passes_fractions(const struct node *node)
@@ -70,7 +92,7 @@ const struct term *keep_fractions(struct elaborator *e, const struct term *term)
     if (operation == OP_CAST)
         return keep_fractions(e, term->inputs[0]);
     const struct term *inputs[3] = {0};
-    for (uint32_t i = 0; i < (operation == OP_POWER ? 2 : term->node.input_count); i++)
+    for (uint32_t i = 0; i < term->node.input_count; i++)
         inputs[i] =
             operation == OP_WHERE && i == 0 ? term->inputs[0] : keep_fractions(e, term->inputs[i]);
     return new_term(e, (struct node){operation, .type = GKRT_F64}, inputs[0], inputs[1], inputs[2]);

@@ -26,16 +26,19 @@ enum setting {
     REPACK,
     UNREPEATABLE,
     TENSOR_CORES,
+    REQUIRES,
+    STATUS,
     WORKSPACE, /* from here on, only a function's; before COST, only a kernel's */
     SETUP,
     UNCAPTURABLE
 };
 static const char *const settings[] = {
-    "grid",        "block",        "shared",    "cache",        "carveout",     "priority",
-    "cooperative", "cluster",      "any_block", "cost",         "threads",      "flops",
-    "bytes",       "effect",       "assert",    "symbol",       "align",        "inplace",
-    "writes",      "implements",   "repack",    "unrepeatable", "tensor_cores", "workspace",
-    "setup",       "uncapturable", NULL};
+    "grid",      "block",        "shared",       "cache",     "carveout",
+    "priority",  "cooperative",  "cluster",      "any_block", "cost",
+    "threads",   "flops",        "bytes",        "effect",    "assert",
+    "symbol",    "align",        "inplace",      "writes",    "implements",
+    "repack",    "unrepeatable", "tensor_cores", "requires",  "status",
+    "workspace", "setup",        "uncapturable", NULL};
 
 uint32_t find_formal(const struct signature *signature, const struct name *name)
 {
@@ -271,6 +274,21 @@ static bool read_align(struct elaborator *e, struct signature *signature,
     return true;
 }
 
+static bool read_status(struct elaborator *e, struct signature *signature,
+                        const struct clause *clause)
+{
+    const struct expression *x = clause->values.first;
+    if (clause->label.name || clause->values.count != 2 || x->kind != EXPR_NAME)
+        return ERROR(e, &clause->place, "write 'status PARAMETER, \"message\";'");
+    uint32_t i = find_tensor(e, signature, &x->word, 1 << MODE_OUT, "an out");
+    if (i == NONE || !take_clause(e, clause, 2, 2, &signature->status))
+        return false;
+    const struct shape_syntax *shape = &signature->formals[i].syntax->shape;
+    signature->status_parameter = i;
+    return (shape->kind == SHAPE_LISTED && shape->extents.count == 0) ||
+           ERROR(e, &x->place, "a status has one element; declare it as %s[]", x->word.name->text);
+}
+
 /* -1 after an error. */
 static int choose_setting(struct elaborator *e, const struct kernel *kernel,
                           const struct word *keyword)
@@ -344,6 +362,12 @@ static bool read_clause(struct elaborator *e, struct signature *signature,
         return take_clause(e, clause, 0, 0, &signature->unrepeatable);
     case TENSOR_CORES:
         return take_clause(e, clause, 1, 1, &signature->costs.tensor_cores);
+    case REQUIRES:
+        signature->has_requirements = true;
+        return (!clause->label.name && clause->values.count == 2) ||
+               ERROR(e, &clause->place, "write 'requires CONDITION, \"message\";'");
+    case STATUS:
+        return read_status(e, signature, clause);
     case WORKSPACE:
         return take_clause(e, clause, 1, 1, &signature->workspace);
     case UNCAPTURABLE:

@@ -87,7 +87,7 @@ enum operation {
     OP_INDEX, /* its walk's offset */
     OP_LOAD,  /* from the operand `source`, whose type is in `bits`; any input adds to its walk */
     OP_STORE, /* the same, of its input */
-    OP_BOUND, /* its input, as an index below `bits`; if it is none, 0, and gather `source` fails */
+    OP_BOUND, /* its input, as an index below `bits`; 0 if it is none, which a check rules out */
     OP_CAST,
     OP_TO_ODD, /* from 64 bits to f32, such that rounding it again is as if done once */
     OP_ROUND,  /* an f32, to what the type in `bits` can hold */

@@ -226,7 +226,7 @@ static bool changes_inputs(const struct fuser *u, const struct slot *slot,
     return false;
 }
 
-/* A gather must still look at every index, to report the same faults. */
+/* A gather's scattered loads are too dear to repeat in each reader. */
 static bool has_gather(const struct piece *piece)
 {
     EACH(node, piece->formula.nodes)

@@ -64,7 +64,7 @@ void open_draft(struct draft *s, const struct formula *f, enum phases phases, co
         {f->space, .reduced = f->reduced}, phases, find_uniform(f), "i64", .depth = 1};
     APPEND(s->formula.nodes, f->nodes.items, f->nodes.count);
     open_memory_file(&s->body);
-    for (enum role role = AN_OPERAND; role <= A_FLAG; role++)
+    for (enum role role = AN_OPERAND; role <= A_VALUE; role++)
         EACH(node, s->formula.nodes) {
             if (!is_in_phases(s, node))
                 continue;
@@ -77,8 +77,6 @@ void open_draft(struct draft *s, const struct formula *f, enum phases phases, co
             if (role == A_VALUE && node->operation == OP_VALUE)
                 add_parameter(s, role, number_of(s, node), "value", (gkrt_type)node->bits,
                               MODE_VALUE);
-            if (role == A_FLAG && node->operation == OP_BOUND)
-                add_parameter(s, role, node->source, "gkc_failed", GKRT_U32, MODE_INOUT);
         }
 }
 

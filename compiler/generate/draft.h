@@ -11,7 +11,6 @@
 enum role {
     AN_OPERAND,
     A_VALUE,  /* `source` is its node */
-    A_FLAG,   /* `source` is the gather that it reports on */
     PARTIALS, /* `source` is a reduction's node */
     COUNTERS,
     FIRST_OF_PART,

@@ -125,11 +125,8 @@ static void pass_parameter(struct lowerer *l, struct call *c, const struct passe
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a part takes these */
         int64_t unit = p->role == FIRST_OF_PART ? part->first : part->end;
         pass_value(graph, op, constant_expression(graph, gk_integer(unit)), type);
-    } else if (p->role == A_FLAG || p->role == COUNTERS) {
-        pass_tensor(graph, op,
-                    take_from_tally(l, c->op, p->role == A_FLAG ? source : NONE,
-                                    p->role == A_FLAG ? 1 : c->counters),
-                    type, GKP_READ | GKP_WRITE);
+    } else if (p->role == COUNTERS) {
+        pass_tensor(graph, op, take_from_tally(l, c->op, c->counters), type, GKP_READ | GKP_WRITE);
     } else {
         bool is_operand = p->role == AN_OPERAND;
         pass_tensor(graph, op,
@@ -347,4 +344,5 @@ void generate_kernels(struct graph *graph, const struct machine *machine, uint32
     free(l.last_use);
     free(l.alias);
     free(l.tallies.items);
+    free(l.newest_tallies.items);
 }

@@ -4,11 +4,11 @@
 
 #include "compiler/generate/draft.h"
 
-/* Words that an entry zeroes as it begins: the counters of its reductions, or one gather's flags.
- */
+/* Words that an entry zeroes as it begins: the counters of its reductions. */
 struct tally {
-    uint32_t entry, gather; /* the latter is NONE for counters */
-    struct op like;         /* gives it its location */
+    uint32_t entry;
+    uint32_t older; /* the same entry's at another place, or NONE */
+    struct op like; /* gives it its location */
     uint32_t buffer;
     int64_t count;
 };
@@ -21,6 +21,7 @@ struct lowerer {
     uint32_t block;
     struct block made;
     VECTOR(struct tally) tallies;
+    index_list newest_tallies; /* by entry */
     /* By buffer, of those that there were at the start: */
     uint32_t *first_use, *last_use; /* in its own block, counted from 1 */
     uint32_t *alias;                /* the buffer that it has taken over, or itself */
@@ -42,9 +43,8 @@ uint32_t new_line_buffer(struct lowerer *l, const char *name, const struct op *o
                          int64_t count);
 
 /* tallies.c */
-struct access take_from_tally(struct lowerer *l, const struct op *op, uint32_t gather,
-                              int64_t count);
-/* Adds the fills and the checks, once all blocks have been lowered. */
+struct access take_from_tally(struct lowerer *l, const struct op *op, int64_t count);
+/* Adds the fills, once all blocks have been lowered. */
 void settle_tallies(struct lowerer *l);
 
 /* parts.c */

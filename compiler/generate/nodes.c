@@ -104,8 +104,7 @@ static const char *spell_value(struct draft *s, const struct node *node, const c
     case OP_LOAD:
         return widen(s, stored, element ? element : spell_element(s, node));
     case OP_BOUND:
-        return spell(s, "bound(%s, %" PRId64 ", %s)", a, node->bits,
-                     name_of(s, A_FLAG, node->source));
+        return spell(s, "bound(%s, %" PRId64 ")", a, node->bits);
     case OP_CAST:
         return spell_cast(s, node->type, type_of_input(s, node), a);
     case OP_TO_ODD:

@@ -90,8 +90,15 @@ struct array_op {
     uint32_t part_count; /* 0 unless it was fused */
 };
 
+enum op_role {
+    ORDINARY_OP,
+    PRECONDITION, /* a check that gkc adds, or one of the ops just before it that only it needs */
+    STATUS_CHECK  /* it is kept only if nothing else reads its test */
+};
+
 struct op {
     enum gkp_tag tag;
+    uint8_t role;
     bool effect;
     bool guards;          /* it is a check, or holds one */
     bool by_host;         /* on a GPU */
@@ -128,13 +135,6 @@ struct control {
              (op)->control == NONE ? NULL : (graph)->controls.items[(op)->control].bodies, \
                   *body = body##_first;                                                    \
          body && body < body##_first + 2 && *body != NONE; body++)
-
-/* What a generated kernel checks as it runs: an index that is a tensor, or an integer's exponent.
- */
-struct gather {
-    const struct place *place;
-    bool is_exponent;
-};
 
 struct interval {
     int64_t least, most;
@@ -261,7 +261,6 @@ struct graph {
     VECTOR(struct control) controls;
     VECTOR(struct gkp_shift) shifts;
     VECTOR(struct gkp_limit) limits;
-    VECTOR(struct gather) gathers;
     VECTOR(struct known_range) ranges; /* by expression, as far as they were needed */
     VECTOR(struct access) accesses;
     VECTOR(struct gkp_argument) arguments;

@@ -103,15 +103,12 @@ GK_INTEGER(u16, u32, 0, UINT16_MAX)
 GK_INTEGER(u32, u32, 0, UINT32_MAX)
 GK_INTEGER(u64, u64, 0, UINT64_MAX)
 
-/* An index as a gather takes it. One that is out of range reads the first element, and fails the
- * run. */
-GK_FUNCTION i64 bound(i64 index, i64 length, u32 *has_failed)
+/* An index as a gather takes it. Its check may be worked out together with that of a gather within
+ * it, so one that is out of range must still do no harm. */
+GK_FUNCTION i64 bound(i64 index, i64 length)
 {
     index += index < 0 ? length : 0;
-    if ((u64)index < (u64)length)
-        return index;
-    *has_failed = 1;
-    return 0;
+    return (u64)index < (u64)length ? index : 0;
 }
 
 /* Floats. `f` ends the names of their functions in C's library. */

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "compiler/depend/checks.h"
 #include "compiler/kernels/tools.h"
 #include "compiler/launch/launch.h"
 #include "compiler/support/make_rules.h"
@@ -17,8 +18,15 @@ static bool run_elaboration(struct compilation *c)
 
 static bool find_dependencies(struct compilation *c)
 {
+    drop_needless_preconditions(&c->graph);
+    hoist_preconditions(&c->graph);
     c->written.dependencies = NEW_ARRAY(struct dependencies, c->graph.blocks.count);
     bool sound = analyse_graph(&c->graph, c->diagnostics, c->written.dependencies);
+    if (sound && drop_checks_of_read_statuses(&c->graph)) {
+        for (size_t i = 0; i < c->graph.blocks.count; i++)
+            dependencies_free(&c->written.dependencies[i]);
+        sound = analyse_graph(&c->graph, c->diagnostics, c->written.dependencies);
+    }
     c->written.blocks = c->graph.blocks;
     c->shown = &c->written;
     return sound;

@@ -116,14 +116,38 @@ int exchange_bytes(gkrt_call *call, void *y, const void *x, int to, int from, in
            check_arrival(call, &status, y, from, bytes);
 }
 
+enum collective { BROADCAST, GATHER, ADD, MAXIMUM, MINIMUM };
+
+/* MPI does not compare what the ranks pass to a collective, and may then cut a message short or
+ * hang. So they first learn the least and the greatest of each argument, and all fail if those
+ * differ. */
+static int agree(gkrt_call *call, enum collective kind, int root, int type, int64_t bytes)
+{
+    enum { COUNT = 4 };
+    static const char *const what[] = {"collective", "root", "type"};
+    int64_t ends[2][COUNT] = {{kind, root, type, bytes},
+                              {-(int64_t)kind, -(int64_t)root, -type, -bytes}};
+    if (report(call,
+               MPI_Allreduce(MPI_IN_PLACE, ends, 2 * COUNT, MPI_INT64_T, MPI_MAX, job->world)))
+        return 1;
+    for (int i = 0; i < COUNT - 1; i++)
+        if (ends[0][i] != -ends[1][i])
+            return gkrt_fail(call, "the ranks do not agree on the %s", what[i]);
+    return ends[0][COUNT - 1] != -ends[1][COUNT - 1] &&
+           gkrt_fail(call, "the ranks do not agree on the size: they pass from %lld to %lld bytes",
+                     (long long)-ends[1][COUNT - 1], (long long)ends[0][COUNT - 1]);
+}
+
 int broadcast_bytes(gkrt_call *call, void *x, int root, int bytes)
 {
-    return report(call, MPI_Bcast(x, bytes, MPI_BYTE, root, job->world));
+    return agree(call, BROADCAST, root, 0, bytes) ||
+           report(call, MPI_Bcast(x, bytes, MPI_BYTE, root, job->world));
 }
 
 int gather_bytes(gkrt_call *call, void *y, const void *x, int bytes)
 {
-    return report(call, MPI_Allgather(x, bytes, MPI_BYTE, y, bytes, MPI_BYTE, job->world));
+    return agree(call, GATHER, 0, 0, bytes) ||
+           report(call, MPI_Allgather(x, bytes, MPI_BYTE, y, bytes, MPI_BYTE, job->world));
 }
 
 static int reduce(gkrt_call *call, void *y, const void *x, int count, MPI_Datatype type,
@@ -136,6 +160,21 @@ static int reduce(gkrt_call *call, void *y, const void *x, int count, MPI_Dataty
     MPI_Op_free(&operation);
     return failed;
 }
+
+enum {
+    TYPE_i8,
+    TYPE_i16,
+    TYPE_i32,
+    TYPE_i64,
+    TYPE_u8,
+    TYPE_u16,
+    TYPE_u32,
+    TYPE_u64,
+    TYPE_f32,
+    TYPE_f64,
+    TYPE_c64,
+    TYPE_c128
+};
 
 #define COMBINE(name, T, result)                                             \
     static void name(void *from, void *into, int *count, MPI_Datatype *type) \
@@ -155,7 +194,12 @@ static int reduce(gkrt_call *call, void *y, const void *x, int count, MPI_Dataty
     int all_reduce_##name(gkrt_call *call, void *y, const void *x, bool maximum, bool minimum, \
                           int count)                                                           \
     {                                                                                          \
-        return reduce(call, y, x, count, type,                                                 \
+        return agree(call,                                                                     \
+                     maximum   ? MAXIMUM                                                       \
+                     : minimum ? MINIMUM                                                       \
+                               : ADD,                                                          \
+                     0, TYPE_##name, count * (int64_t)sizeof(T)) ||                            \
+               reduce(call, y, x, count, type,                                                 \
                       maximum   ? maximum_##name                                               \
                       : minimum ? minimum_##name                                               \
                                 : add_##name);                                                 \
@@ -173,12 +217,13 @@ ALL_REDUCE(f32, float, float, MPI_FLOAT)
 ALL_REDUCE(f64, double, double, MPI_DOUBLE)
 /* NOLINTEND(misc-redundant-expression, readability-non-const-parameter) */
 
-#define ALL_ADD(name, type)                                                                    \
+#define ALL_ADD(name, T, type)                                                                 \
     int all_reduce_##name(gkrt_call *call, void *y, const void *x, bool maximum, bool minimum, \
                           int count)                                                           \
     {                                                                                          \
         (void)maximum, (void)minimum;                                                          \
-        return report(call, MPI_Allreduce(x, y, count, type, MPI_SUM, job->world));            \
+        return agree(call, ADD, 0, TYPE_##name, count * (int64_t)sizeof(T)) ||                 \
+               report(call, MPI_Allreduce(x, y, count, type, MPI_SUM, job->world));            \
     }
-ALL_ADD(c64, MPI_C_FLOAT_COMPLEX)
-ALL_ADD(c128, MPI_C_DOUBLE_COMPLEX)
+ALL_ADD(c64, float _Complex, MPI_C_FLOAT_COMPLEX)
+ALL_ADD(c128, double _Complex, MPI_C_DOUBLE_COMPLEX)

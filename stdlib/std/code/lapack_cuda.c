@@ -3,6 +3,9 @@
 
 #include "numbers.h"
 
+/* lapack_nans.cu. `step` is in real numbers. */
+int report_nans(void *stream, int *failed, const void *a, bool is_double, int n, int64_t step);
+
 static void close_solver(void *handle)
 {
     cusolverDnDestroy(handle);
@@ -34,6 +37,9 @@ static int potrf(gkrt_call *call, cudaDataType type, int *failed, void *a, bool 
     TRY(cusolverDnSetStream(call->library, call->stream));
     TRY(cusolverDnXpotrf(call->library, NULL, triangle(lower), n, type, a, lda, type,
                          call->workspace, call->workspace_bytes, NULL, 0, failed));
+    int parts = type == CUDA_C_32F || type == CUDA_C_64F ? 2 : 1;
+    TRY(report_nans(call->stream, failed, a, type == CUDA_R_64F || type == CUDA_C_64F, n,
+                    parts * ((int64_t)lda + 1)));
     return 0;
 }
 

@@ -22,7 +22,7 @@ struct sparse_product {
     const int *offsets, *columns;
     const void *values, *x;
     int m, n, count;
-    int width, ldy, ldx; /* 0 for vectors */
+    int width; /* 0 for vectors */
     /* These only describe it, on the host. */
     cusparseConstSpMatDescr_t matrix;
     cusparseConstDnVecDescr_t from_vector;
@@ -60,9 +60,10 @@ static int enqueue(gkrt_call *call, struct sparse_product *p)
         TRY(cusparseSpMV(SPMV, call->workspace));
         return 0;
     }
-    TRY(cusparseCreateConstDnMat(&p->from_matrix, p->n, p->width, p->ldx, p->x, type,
+    TRY(cusparseCreateConstDnMat(&p->from_matrix, p->n, p->width, p->width, p->x, type,
                                  CUSPARSE_ORDER_ROW));
-    TRY(cusparseCreateDnMat(&p->to_matrix, p->m, p->width, p->ldy, p->y, type, CUSPARSE_ORDER_ROW));
+    TRY(cusparseCreateDnMat(&p->to_matrix, p->m, p->width, p->width, p->y, type,
+                            CUSPARSE_ORDER_ROW));
 #define SPMM                                                                                 \
     call->library, plain, plain, &one, p->matrix, p->from_matrix, &zero, p->to_matrix, type, \
         CUSPARSE_SPMM_CSR_ALG3
@@ -97,10 +98,9 @@ static int multiply(gkrt_call *call, struct sparse_product p)
                                                       count, .width = 0});                        \
     }                                                                                             \
     int spmm_##name(gkrt_call *call, void *y, const int *offsets, const int *columns,             \
-                    const void *values, const void *x, int m, int n, int count, int width,        \
-                    int ldy, int ldx)                                                             \
+                    const void *values, const void *x, int m, int n, int count, int width)        \
     {                                                                                             \
         return multiply(call, (struct sparse_product){type, y, offsets, columns, values, x, m, n, \
-                                                      count, width, ldy, .ldx = ldx});            \
+                                                      count, .width = width});                    \
     }
 EACH_FULL_TYPE(PRODUCTS)
