@@ -25,6 +25,9 @@ def main() -> None:
     try:
         folder = find_model(options.model)
         tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
+        # Version 1 encodes only after this step. transformers installs an earlier one, without it.
+        if hasattr(tokenizer, "compile"):
+            tokenizer = tokenizer.compile()
         prompt = tokenizer.encode(options.prompt).ids
         model = Model(Toolchain(options.build, options.backend), folder, options.type, *flags)
         print(tokenizer.decode([*prompt, *model.continue_greedily(prompt, options.tokens)]))
