@@ -1,17 +1,35 @@
 #include "grammar/diagnostics.h"
 
 #include <ctype.h>
+#include <locale.h>
+#include <wchar.h>
+#include <wctype.h>
 
 #include "grammar/lookalikes.h"
 
 /* How much of a long line is shown on each side of the place, in bytes. */
 enum { CONTEXT = 100, LONGEST_SUGGESTED = 64 };
 
-/* Control characters in a user's text would act on the terminal. */
+size_t printable_length(const char *text, size_t length)
+{
+    static locale_t utf8;
+    wchar_t character;
+    if ((unsigned char)*text < 0x80)
+        return !iscntrl((unsigned char)*text);
+    if (!utf8 && !(utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)))
+        return 0;
+    locale_t usual = uselocale(utf8);
+    size_t size = mbrtowc(&character, text, length, &(mbstate_t){0});
+    uselocale(usual);
+    return size <= length && !iswcntrl_l((wint_t)character, utf8) ? size : 0;
+}
+
 static void print_visibly(FILE *stream, const char *text, size_t length)
 {
-    for (size_t i = 0; i < length; i++)
-        fputc(iscntrl((unsigned char)text[i]) && text[i] != '\t' ? '?' : text[i], stream);
+    for (size_t at = 0, size; at < length; at += MAX(size, 1)) {
+        size = text[at] == '\t' ? 1 : printable_length(text + at, length - at);
+        fwrite(size ? text + at : "?", 1, MAX(size, 1), stream);
+    }
 }
 
 static const char *start_of_line(const struct place *place)

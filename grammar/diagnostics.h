@@ -78,6 +78,9 @@ const char *suggestion_text(struct suggestion *suggestion);
 /* The index of `typed` in a list that ends with NULL; or -1, with the suggestion filled in. */
 int find_word(const char *const *words, const char *typed, struct suggestion *suggestion);
 
+/* The bytes of the first character; or 0 if it is not UTF-8, or would act on a terminal. */
+size_t printable_length(const char *text, size_t length);
+
 /* In UTF-8. */
 static inline bool starts_character(char c)
 {

@@ -1,5 +1,6 @@
 #include "compiler/support/sources.h"
 
+#include <ctype.h>
 #include <iconv.h>
 #include <sys/stat.h>
 
@@ -30,6 +31,15 @@ static bool convert_utf16(struct pool *pool, struct bytes *bytes)
     return left == 0;
 }
 
+/* Text has no NUL, and few other control characters; about a tenth of random bytes are such. */
+static bool is_binary(struct bytes bytes)
+{
+    size_t sample = MIN(bytes.size, 4096), controls = 0;
+    for (size_t i = 0; i < sample; i++)
+        controls += iscntrl(bytes.at[i]) && !isspace(bytes.at[i]);
+    return controls > 2 + sample / 32 || memchr(bytes.at, '\0', bytes.size);
+}
+
 struct source *read_source(struct pool *pool, struct diagnostics *d, const struct place *place,
                            const char *path, const char *label)
 {
@@ -42,9 +52,10 @@ struct source *read_source(struct pool *pool, struct diagnostics *d, const struc
     }
     if (!read_file(pool, d, place, path, &bytes))
         return NULL;
-    if ((is_marked_utf16(bytes) && !convert_utf16(pool, &bytes)) ||
-        (bytes.size >= 4 && memchr(bytes.at, '\0', 4))) {
-        report_error(d, place, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", path);
+    if ((is_marked_utf16(bytes) && !convert_utf16(pool, &bytes)) || is_binary(bytes)) {
+        report_error(d, place,
+                     "%s is a binary file, not UTF-8 text; if it is UTF-16, save it as UTF-8",
+                     path);
         return NULL;
     }
     /* Where lines end with a carriage return alone, the first comment would take them all. */

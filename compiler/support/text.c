@@ -6,6 +6,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "grammar/diagnostics.h"
+
 const char *const backend_words[] = {"auto", "host", "cuda", NULL};
 const char *const replay_words[] = {"auto", "graph", "streams", "stages", NULL};
 const char *const replay_phrases[] = {[GKRT_REPLAY_GRAPH] = "as a graph",
@@ -102,7 +104,10 @@ const char *replace_all(struct pool *pool, const char *text, const char *old, co
 struct text visible_text(const char *text)
 {
     struct text out = {""};
-    for (size_t i = 0; text[i] && i + 1 < sizeof out.text; i++)
-        out.text[i] = (char)((unsigned char)text[i] < ' ' || text[i] == 0x7f ? '?' : text[i]);
+    size_t length = strnlen(text, sizeof out.text - 1);
+    for (size_t at = 0, size; at < length; at += MAX(size, 1)) {
+        size = printable_length(text + at, length - at);
+        memcpy(out.text + at, size ? text + at : "?", MAX(size, 1));
+    }
     return out;
 }

@@ -97,6 +97,37 @@ START_TEST(a_slip_is_named)
 }
 END_TEST
 
+START_TEST(a_binary_file_is_not_echoed)
+{
+    static const char *const commands[][3] = {{"schedule", "./junk", NULL},
+                                              {"schedule", "import.gk", NULL},
+                                              {"schedule", "g.gk", "--target=junk.yaml"},
+                                              {"schedule", "g.gk", "--costs=junk"}};
+    unsigned char junk[2000];
+    uint64_t seed = 1;
+    for (size_t i = 0; i < sizeof junk; i++)
+        junk[i] = (unsigned char)(_i + random_below(&seed, 256 - (uint32_t)_i));
+    put_bytes("junk", junk, sizeof junk);
+    put_bytes("junk.yaml", junk, sizeof junk);
+    put_text("g.gk", "output f32 y[]; y = 1;");
+    put_text("import.gk", "import \"junk\";");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        struct outcome outcome = GKC(commands[i][0], commands[i][1], commands[i][2]);
+        ASSERT_FAILS(outcome, 1, "is a binary file");
+        for (const char *c = outcome.err; *c; c++)
+            ck_assert(*c == '\n' || (*c >= ' ' && *c <= '~'));
+    }
+}
+END_TEST
+
+START_TEST(an_excerpt_cannot_act_on_the_terminal)
+{
+    /* An escape, its one-character form in UTF-8 and alone, and a letter that is cut short. */
+    put_text("g.gk", "y = x; # \x1b[2J \xc2\x9b \x9b \xe5\x9b é图");
+    ASSERT_FAILS(GKC("g.gk"), 1, "| y = x; # ?[2J ?? ? ?? é图\n");
+}
+END_TEST
+
 START_TEST(a_decimal_comma_is_never_silent)
 {
     put_text("g.gk", "inout f32 x[2,2]; scalar f32 s = 1; x = maximum(x[1,0], s, 0.5);");
@@ -134,6 +165,8 @@ Suite *make_suite(void)
     TCase *tests = add_case(suite, "files");
     tcase_add_loop_test(tests, the_plan_is_the_same, 1, COUNT_OF(savings));
     tcase_add_loop_test(tests, a_slip_is_named, 0, COUNT_OF(slips));
+    tcase_add_loop_test(tests, a_binary_file_is_not_echoed, 0, 2);
+    tcase_add_test(tests, an_excerpt_cannot_act_on_the_terminal);
     tcase_add_test(tests, a_decimal_comma_is_never_silent);
     tcase_add_test(tests, sizes_have_their_documented_meaning);
     return suite;
