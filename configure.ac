@@ -23,7 +23,7 @@ AC_CHECK_PROGS([FLEX], [flex])
 AS_IF([test -z "$BISON" || test -z "$FLEX"], [AC_MSG_ERROR([gkc needs flex and bison 3.6 or later])])
 
 AC_CHECK_HEADERS([xxhash.h uthash.h], [], [AC_MSG_ERROR([gkc needs the headers of xxHash and uthash])])
-PKG_CHECK_MODULES([COMPILER], [yaml-0.1 jansson >= 2.11 libdw libelf libzstd])
+PKG_CHECK_MODULES([COMPILER], [yaml-0.1 jansson >= 2.11 libdw libelf libzstd libzip >= 1.6])
 COMPILER_LIBS="$COMPILER_LIBS -lm"
 
 dnl The runtime links only what libc itself lacks, which in glibc 2.34 and later is nothing.

@@ -143,6 +143,11 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/run/hashes.h \
 	compiler/run/made_up.c \
 	compiler/run/made_up.h \
+	compiler/run/passes.c \
+	compiler/run/passes.h \
+	compiler/run/saving.c \
+	compiler/run/scalars.c \
+	compiler/run/scalars.h \
 	compiler/run/tracing.c \
 	compiler/run/tracing.h \
 	compiler/schedule/all_orders.c \
@@ -185,6 +190,8 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/schedule/waits.c \
 	compiler/support/budget.c \
 	compiler/support/budget.h \
+	compiler/support/destination.c \
+	compiler/support/destination.h \
 	compiler/support/files.c \
 	compiler/support/files.h \
 	compiler/support/flow.c \
@@ -197,6 +204,10 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/support/memory_file.h \
 	compiler/support/ordering.c \
 	compiler/support/ordering.h \
+	compiler/support/outputs.c \
+	compiler/support/outputs.h \
+	compiler/support/replacement.c \
+	compiler/support/replacement.h \
 	compiler/support/rows.c \
 	compiler/support/rows.h \
 	compiler/support/shape.c \
@@ -208,13 +219,22 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/support/text.h \
 	compiler/support/yaml_file.c \
 	compiler/support/yaml_file.h \
+	compiler/tensors/elements.h \
 	compiler/tensors/npy.c \
+	compiler/tensors/npz.c \
+	compiler/tensors/recognise.c \
+	compiler/tensors/requests.c \
 	compiler/tensors/safetensors.c \
+	compiler/tensors/shards.c \
 	compiler/tensors/tensor_file.c \
 	compiler/tensors/tensor_file.h \
 	compiler/tensors/tensor_formats.h \
 	compiler/tensors/tensor_values.c \
 	compiler/tensors/tensor_values.h \
+	compiler/tensors/tensor_writer.c \
+	compiler/tensors/tensor_writer.h \
+	compiler/tensors/zip_source.c \
+	compiler/tensors/zip_source.h \
 	compiler/tune/trial.c \
 	compiler/tune/trial.h \
 	compiler/tune/tuner.c \
@@ -253,6 +273,9 @@ compiler/report/page_files.c: $(page_files)
 	$(AS_C_STRING) $(srcdir)/compiler/report/page/markup.html && echo '; const char page_style[] =' && \
 	$(AS_C_STRING) $(srcdir)/compiler/report/page/style.css && echo '; const char page_script[] =' && \
 	(cd $(srcdir) && $(AS_C_STRING) $(page_scripts)) && echo ';'; } >$@.new && mv $@.new $@
+
+# The tests of what gkc reads and writes, which tests/compiler runs.
+EXTRA_DIST += tests/files
 
 COMPILER_LDADD = compiler/libcompiler.a grammar/libgrammar.a runtime/libruntime.la
 

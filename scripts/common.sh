@@ -11,7 +11,7 @@ packages_changed=false
 export GKC_CACHE_DIR=${GKC_CACHE_DIR-$build/cache}
 
 build_packages=(build-essential autoconf automake libtool pkg-config flex bison check libyaml-dev
-    libjansson-dev libxxhash-dev uthash-dev libelf-dev libdw-dev libzstd-dev libstb-dev)
+    libjansson-dev libxxhash-dev uthash-dev libelf-dev libdw-dev libzstd-dev libzip-dev libstb-dev)
 test_packages=(libopenblas-dev libfftw3-dev mpi-default-dev mpi-default-bin cmake ninja-build
     graphviz)
 

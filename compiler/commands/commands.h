@@ -58,9 +58,9 @@ gkrt_plan *open_plan(struct invocation *invocation, bool verified);
 
 bool prepare_to_compile(struct invocation *invocation, enum purpose purpose);
 gkrt_plan *compile_input(struct invocation *invocation, enum purpose purpose);
-/* Refuses a path that is a graph, or a C, C++ or CUDA source that gkc did not write. */
-bool output_spares_sources(struct invocation *invocation, const char *path);
-bool outputs_spare_sources(struct invocation *invocation);
+/* Before any work: refuses an output that cannot be written, that is another's file, or that is a
+ * graph or a C, C++ or CUDA source that gkc did not write. */
+bool claim_outputs(struct invocation *invocation);
 
 /* An entry that is ready to run. */
 struct runnable {

@@ -1,13 +1,24 @@
+#include <fcntl.h>
 #include <jansson.h>
+#include <unistd.h>
 
 #include "compiler/commands/commands.h"
 #include "compiler/kernels/workspace.h"
-#include "compiler/support/files.h"
+#include "compiler/support/interrupts.h"
 
 /* Jansson would leave out what it has no memory for. */
 static void *allocate_json(size_t size)
 {
     return allocate(1, size);
+}
+
+/* If one is closed, the next file to be opened would take its number, and get what is printed. The
+ * stand-in is open the wrong way, so that using it fails as it should. */
+static void fill_standard_descriptors(void)
+{
+    for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++)
+        if (fcntl(number, F_GETFD) < 0 && open("/dev/null", number ? O_RDONLY : O_WRONLY) != number)
+            exit(EXIT_FAILURE);
 }
 
 int main(int count, char **arguments)
@@ -18,6 +29,8 @@ int main(int count, char **arguments)
         [TUNE] = command_tune,       [DEVICES] = command_devices,   [EXPLAIN] = command_explain,
         [HEADER] = command_compile,
     };
+    fill_standard_descriptors();
+    catch_write_signals();
     /* Running out of memory exits from anywhere. */
     atexit(abandon_outputs);
     atexit(abandon_workspaces);
@@ -25,8 +38,10 @@ int main(int count, char **arguments)
     struct invocation invocation;
     int status = read_command_line(count, arguments, &invocation);
     if (status < 0)
-        status = outputs_spare_sources(&invocation) ? commands[invocation.command](&invocation)
-                                                    : EXIT_FAILURE;
+        status =
+            claim_outputs(&invocation) ? commands[invocation.command](&invocation) : EXIT_FAILURE;
+    if (status == EXIT_SUCCESS && !commit_outputs(&invocation.diagnostics))
+        status = EXIT_FAILURE;
     invocation_free(&invocation);
     return status;
 }

@@ -1,4 +1,4 @@
-/* The files that a command is given: opening its input, and keeping its outputs off sources. */
+/* The files that a command is given: opening its input, and claiming its outputs. */
 #include <sys/stat.h>
 
 #include "compiler/commands/commands.h"
@@ -67,19 +67,27 @@ static bool is_generated(const char *path)
 }
 
 /* Naming one is a slip that would lose work. */
-bool output_spares_sources(struct invocation *v, const char *path)
+static bool output_spares_sources(struct invocation *v, const char *path)
 {
-    if (path &&
-        HAS_ANY_SUFFIX(path, ".gk", ".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".cuh") &&
+    if (HAS_ANY_SUFFIX(path, ".gk", ".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".cuh") &&
         is_same_file(path, path) && !is_generated(path))
         return FAIL(&v->diagnostics, NULL, "%s is a source file, so it is not overwritten", path);
     return true;
 }
 
-bool outputs_spare_sources(struct invocation *v)
+static bool claim(struct invocation *v, const char *path)
 {
+    return !path || (output_spares_sources(v, path) && claim_output(&v->diagnostics, path));
+}
+
+bool claim_outputs(struct invocation *v)
+{
+    struct diagnostics *d = &v->diagnostics;
+    bool prints = v->command == RUN ? v->hash || v->exchange.outputs.count == 0 : !v->output;
     EACH(assignment, v->exchange.outputs)
-        if (!output_spares_sources(v, strchr(*assignment, '=') + 1))
+        if (!output_spares_sources(v, value_of(*assignment)))
             return false;
-    return output_spares_sources(v, v->output) && output_spares_sources(v, v->compile.depfile);
+    return (!v->compile.keep || claim_folder(d, v->compile.keep)) &&
+           claim(v, prints ? "-" : v->output) && claim(v, v->compile.depfile) &&
+           claim_output_files(&v->exchange, v->input, d);
 }

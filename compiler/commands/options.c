@@ -223,9 +223,9 @@ static const char *apply_option(struct invocation *v, int code, const char *text
         v->runtime.flags |= GKRT_INSTANCE_NVTX;
         return NULL;
     case IN:
-        return add_assignment(&v->exchange.inputs, text) ? NULL : "NAME=FILE";
+        return add_assignment(&v->exchange.inputs, text) && *value_of(text) ? NULL : "NAME=FILE";
     case OUT:
-        return add_assignment(&v->exchange.outputs, text) ? NULL : "NAME=FILE";
+        return add_assignment(&v->exchange.outputs, text) && *value_of(text) ? NULL : "NAME=FILE";
     case SET:
         return add_assignment(&v->exchange.scalars, text) ? NULL : "NAME=VALUE";
     case ENTRY:
@@ -331,6 +331,14 @@ static int take_subject(struct invocation *v, char **words, int count)
                                     command_forms[EXPLAIN].arguments);
 }
 
+static const char *usual_output(struct invocation *v)
+{
+    const char *name = base_name(v->input);
+    size_t suffix = has_suffix(name, ".gk") ? 3 : has_suffix(name, ".gkp") ? 4 : 0;
+    return pool_format(&v->pool, "%.*s%s", (int)(strlen(name) - suffix), name,
+                       v->emits_c ? "_plan.c" : ".gkp");
+}
+
 int read_command_line(int count, char **arguments, struct invocation *v)
 {
     *v = (struct invocation){.compile = usual_compile_options(),
@@ -376,6 +384,8 @@ int read_command_line(int count, char **arguments, struct invocation *v)
                            command_forms[v->command].arguments);
     v->input = arguments[optind];
     v->prefix = v->prefix ? v->prefix : prefix_for(&v->pool, v->input);
+    if (!v->output && v->command == COMPILE)
+        v->output = usual_output(v);
     if (v->command == EXPLAIN)
         return take_subject(v, arguments + optind, count - optind);
     bool is_alone = optind + 1 == count;

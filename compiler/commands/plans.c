@@ -30,7 +30,7 @@ static int write_from(struct invocation *v, gkrt_plan *plan)
             print_plan_array(plan, v->prefix, output.stream);
         else
             fwrite(plan->bytes, 1, plan->size, output.stream);
-        sound = finish_output(&output, &v->diagnostics);
+        sound = finish_output(&output, &v->diagnostics) && commit_outputs(&v->diagnostics);
     }
     if (sound && v->command == COMPILE)
         tell_of_plan(v, plan);
@@ -41,14 +41,8 @@ static int write_from(struct invocation *v, gkrt_plan *plan)
 /* The two that write C also take a plan that is already made. */
 int command_compile(struct invocation *v)
 {
-    const char *name = base_name(v->input);
-    int stem = (int)(strlen(name) - (has_suffix(name, ".gk")    ? 3
-                                     : has_suffix(name, ".gkp") ? 4
-                                                                : 0));
-    if (!v->output && v->command == COMPILE)
-        v->output = pool_format(&v->pool, "%.*s%s", stem, name, v->emits_c ? "_plan.c" : ".gkp");
     if (v->command == COMPILE && !v->emits_c &&
-        HAS_ANY_SUFFIX(v->output, ".c", ".h", ".npy", ".safetensors"))
+        HAS_ANY_SUFFIX(v->output, ".c", ".h", ".npy", ".npz", ".safetensors"))
         return usage_error(v,
                            "%s is no name for a plan; C comes from 'gkc header' or --emit c, "
                            "and tensors from 'gkc run --out'",
@@ -57,7 +51,7 @@ int command_compile(struct invocation *v)
     if (takes_plan && v->compiler_option)
         return usage_error(v, "--%s is for compiling a graph, but %s is a plan", v->compiler_option,
                            v->input);
-    if (!output_spares_sources(v, v->output) || (takes_plan && !output_spares_inputs(v)))
+    if (takes_plan && !output_spares_inputs(v))
         return EXIT_FAILURE;
     return write_from(v, takes_plan ? open_plan(v, true) : compile_input(v, FOR_PLAN));
 }

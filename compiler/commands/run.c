@@ -1,8 +1,11 @@
 /* gkc run: loads or compiles a plan, feeds it from files, and replays it. */
+#include <inttypes.h>
+
 #include "compiler/commands/commands.h"
 #include "compiler/run/check.h"
 #include "compiler/run/crashes.h"
 #include "compiler/run/hashes.h"
+#include "compiler/support/interrupts.h"
 #include "runtime/system.h"
 
 static bool run_once(struct invocation *v, const struct runnable *r)
@@ -11,10 +14,20 @@ static bool run_once(struct invocation *v, const struct runnable *r)
     if (v->check)
         return run_checked(r->instance, r->entry, &v->diagnostics);
     if (v->hash)
-        return run_hashed(r->instance, r->entry, stdout, &v->diagnostics);
+        return run_hashed(r->instance, r->entry, stdout, &v->diagnostics) &&
+               flush_standard_output(&v->diagnostics);
     return (frames->count ? run_frames(r->instance, r->entry, frames)
                           : gkrt_run(r->instance, r->entry)) == GKRT_OK ||
            report_failed_run(r->instance->plan, &v->diagnostics);
+}
+
+/* The signal would have ended the process, and the kernel may not look at what its write returns.
+ */
+static bool kernels_could_write(struct invocation *v)
+{
+    int error = take_write_error();
+    return !error ||
+           FAIL(&v->diagnostics, NULL, "a write failed during the run: %s", strerror(error));
 }
 
 static bool replay(struct invocation *v, const struct runnable *r)
@@ -23,9 +36,14 @@ static bool replay(struct invocation *v, const struct runnable *r)
     gkrt_instance_describe(r->instance, &info);
     watch_for_crashes(r->instance, v->check ? "" : "; --check may say why");
     double start = gk_now();
-    for (uint64_t i = 0; i < v->repeat; i++)
-        if (!run_once(v, r))
-            return false;
+    take_write_error(); /* one that failed in the cache is no matter */
+    for (uint64_t i = 0; i < v->repeat; i++) {
+        if (run_once(v, r) && kernels_could_write(v))
+            continue;
+        if (v->repeat > 1)
+            fprintf(stderr, "gkc: note: in run %" PRIu64 " of %" PRIu64 "\n", i + 1, v->repeat);
+        return false;
+    }
     uint64_t each =
         to_picoseconds(gk_now() - start) / MAX(v->repeat, 1) / MAX(v->exchange.frames.count, 1);
     if (v->diagnostics.is_quiet)
@@ -53,13 +71,13 @@ static bool run_entry(struct invocation *v, const struct runnable *r)
                  (!v->hash || print_tensor_hashes(r->instance, stdout, d)) &&
                  (v->exchange.outputs.count
                       ? save_outputs(r->instance, &v->exchange, d)
-                      : v->hash || print_outputs(r->instance, r->block, &v->exchange, stdout, d));
+                      : v->hash || print_outputs(r->instance, r->block, &v->exchange, stdout, d)) &&
+                 flush_standard_output(d);
     close_frames(r->plan, &v->exchange.frames);
     return sound;
 }
 
 int command_run(struct invocation *v)
 {
-    return check_output_files(&v->exchange, v->input, &v->diagnostics) ? with_runnable(v, run_entry)
-                                                                       : EXIT_FAILURE;
+    return with_runnable(v, run_entry);
 }

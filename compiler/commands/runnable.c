@@ -24,7 +24,7 @@ void prepare_for_run(struct invocation *v)
     if (v->compile.targets.count == 0 && gkrt_device_count(&gpus) != GKRT_OK)
         v->compile.why_no_gpu = pool_format(&v->pool, "%s", gkrt_last_error());
     EACH(assignment, v->exchange.outputs)
-        PUSH(v->compile.outputs, strchr(*assignment, '=') + 1);
+        PUSH(v->compile.outputs, value_of(*assignment));
     if (v->output)
         PUSH(v->compile.outputs, v->output);
     v->compile.purpose = FOR_RUN;
@@ -40,7 +40,7 @@ static bool outputs_spare_weights(struct invocation *v, const gkrt_plan *plan)
                                        gk_string(plan, plan->externals.at[i].file));
         bool is_output = v->output && is_same_file(v->output, path);
         EACH(assignment, v->exchange.outputs)
-            is_output |= is_same_file(strchr(*assignment, '=') + 1, path);
+            is_output |= is_same_file(value_of(*assignment), path);
         if (is_output)
             return FAIL(&v->diagnostics, NULL, "%s is an input, so it is not overwritten", path);
     }

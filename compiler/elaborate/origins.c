@@ -29,7 +29,7 @@ static bool read_request(struct elaborator *e, const struct expression *call,
 {
     const struct expression *path = call->items.first;
     if (call->items.count < 1 || call->items.count > 2)
-        return ERROR(e, &call->place, "%s takes a path, and for a .safetensors file a key",
+        return ERROR(e, &call->place, "%s takes a path, and for .npz or safetensors a key",
                      call->word.name->text);
     request->place = &call->items.last->place;
     return evaluate_string(e, path, &request->path) &&
@@ -41,7 +41,7 @@ static bool locate_external(struct elaborator *e, const struct expression *call,
 {
     const char *folder = e->options->weights, *path = request->path;
     const struct place *place = &call->items.first->place;
-    if (request->converts || request->transposes)
+    if (request->needs_type || request->transposes)
         return ERROR(e, &call->place,
                      "an external constant is used as it is stored; file(...) can be converted or "
                      "transposed");
@@ -56,9 +56,10 @@ static bool locate_external(struct elaborator *e, const struct expression *call,
 }
 
 static bool find_in_file(struct elaborator *e, const struct statement *s, struct tensor_form *form,
-                         struct origin *origin)
+                         bool skips_values, struct origin *origin)
 {
-    struct tensor_request request = {.any_shape = s->shape.kind == SHAPE_ANY};
+    struct tensor_request request = {.any_shape = s->shape.kind == SHAPE_ANY,
+                                     .skips_values = skips_values};
     const struct expression *call = s->value;
     const char *type = gk_types[form->type].name;
     for (gkrt_type cast; !is_file_call(call); call = call->items.first) {
@@ -66,25 +67,24 @@ static bool find_in_file(struct elaborator *e, const struct statement *s, struct
         if (converts && !(is_cast(e, call, &cast) && cast == form->type))
             return ERROR(e, &call->word.place, "'%s' is %s, so only %s(...) converts its file",
                          form->name, type, type);
-        request.converts |= converts;
+        request.needs_type |= converts;
         request.transposes ^= !converts;
     }
     if (!read_request(e, call, &request))
         return false;
     origin->storage = is_call_of(call, "file") ? GKRT_STORAGE_EMBEDDED : GKRT_STORAGE_EXTERNAL;
     origin->file = request.path;
-    if (origin->storage == GKRT_STORAGE_EMBEDDED)
+    request.is_external = origin->storage == GKRT_STORAGE_EXTERNAL;
+    if (!request.is_external)
         request.path = path_beside(&e->graph->pool, call->place.source->path, request.path);
     else if (!locate_external(e, call, &request))
         return false;
     PUSH(e->graph->files_read, request.path);
     origin->stored = find_stored_tensor(&e->graph->tensor_files, e->diagnostics, &request, form);
-    return origin->stored &&
-           (origin->storage == GKRT_STORAGE_EMBEDDED || is_stored_plainly(origin->stored) ||
-            ERROR(e, request.place,
-                  "%s is column-major or big-endian, so it cannot be external; file(...) "
-                  "rearranges it",
-                  origin->stored->label));
+    /* The plan names the shard itself, so the runtime needs no index. */
+    if (origin->stored && origin->stored->shard)
+        origin->file = path_beside(&e->graph->pool, origin->file, origin->stored->shard);
+    return origin->stored;
 }
 
 /* A scalar's value is needed at once, for the arithmetic on it. */
@@ -104,18 +104,14 @@ bool evaluate_origin(struct elaborator *e, const struct statement *s, struct ten
 {
     struct origin *origin = POOL_NEW(&e->graph->pool, struct origin);
     bool skipped = e->options->skips_values && buffer->kind == GKRT_KIND_CONST;
-    double value;
     if (s->value->kind == EXPR_NAME && s->shape.kind == SHAPE_ANY)
         return ERROR(e, &s->name.place, "'%s' has no file to take its shape from", form->name);
-    if (s->value->kind != EXPR_NAME && !find_in_file(e, s, form, origin))
+    if (s->value->kind != EXPR_NAME && !find_in_file(e, s, form, skipped, origin))
         return false;
     if (!origin->stored || skipped)
         origin->storage = GKRT_STORAGE_SUPPLIED;
     else if (origin->storage == GKRT_STORAGE_EXTERNAL)
         origin->hash = hash_stored_bytes(origin->stored);
-    else if (find_overflow(origin->stored, form->type, &value))
-        return ERROR(e, &s->value->place, "%s holds %g, which does not fit %s",
-                     origin->stored->label, value, gk_types[form->type].name);
     if (buffer->kind == GKRT_KIND_SCALAR)
         return take_value(e, s, origin, buffer);
     buffer->origin = origin;

@@ -12,7 +12,10 @@ static bool run_elaboration(struct compilation *c)
     options.skips_values = c->options->purpose == FOR_REPORT;
     if (!options.weights)
         options.weights = path_beside(&c->graph.pool, c->path, "");
-    return elaborate(&c->syntax, c->path, &options, &c->graph);
+    bool sound = elaborate(&c->syntax, c->path, &options, &c->graph);
+    const string_list *shards = &c->graph.tensor_files.shards;
+    APPEND(c->graph.files_read, shards->items, shards->count);
+    return sound;
 }
 
 static bool find_dependencies(struct compilation *c)

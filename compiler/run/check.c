@@ -4,6 +4,7 @@
 #include "compiler/run/check.h"
 
 #include "compiler/run/guarded.h"
+#include "compiler/run/passes.h"
 #include "runtime/instance/control.h"
 
 /* As floats these are small, so that adding to one changes it; hugely negative and huge, so that
@@ -30,6 +31,7 @@ void report_at_op(FILE *stream, const gkrt_plan *plan, const struct gkp_op *op, 
 {
     fprintf(stream, "%s:%u: error: '%s' %s\n", gk_string(plan, op->file), op->line,
             gk_string(plan, op->name), message);
+    note_passes(stream, plan, op);
 }
 
 bool report_failed_run(const gkrt_plan *plan, struct diagnostics *d)
@@ -296,6 +298,8 @@ struct walk {
 static gkrt_status visit_op(void *context, const struct gkp_op *op)
 {
     struct walk *w = context;
+    if (gk_has_bodies(op))
+        count_pass(op);
     w->has_accused = !gk_has_bodies(op) && !check_op(w->instance, op, w->diagnostics);
     return w->has_accused ? GKRT_RUN_FAILED : GKRT_OK;
 }
@@ -305,7 +309,11 @@ bool run_checked(gkrt_instance *instance, const char *entry, struct diagnostics 
     struct walk w = {instance, d, false};
     uint32_t block;
     gkrt_status status = gk_prepare_entry(instance, entry, &block);
+    begin_counting_passes(instance);
     if (status == GKRT_OK)
         status = GK_AT(&instance->residence->site, gk_walk_entry(instance, block, visit_op, &w));
-    return status == GKRT_OK || (!w.has_accused && report_failed_run(instance->plan, d));
+    if (status != GKRT_OK && !w.has_accused)
+        report_failed_run(instance->plan, d);
+    end_counting_passes();
+    return status == GKRT_OK;
 }

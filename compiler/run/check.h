@@ -9,7 +9,7 @@
 /* Runs an entry one op at a time, with the same results as gkrt_run. */
 bool run_checked(gkrt_instance *instance, const char *entry, struct diagnostics *d);
 
-/* "FILE:LINE: error: MESSAGE", for an op of a plan, whose source is not at hand. */
+/* "FILE:LINE: error: MESSAGE" and its passes, for an op of a plan, whose source is not at hand. */
 void report_at_op(FILE *stream, const gkrt_plan *plan, const struct gkp_op *op,
                   const char *message);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "compiler/run/check.h"
+#include "compiler/support/outputs.h"
 
 /* For the handler of a crash, which runs on the thread that crashed. */
 static _Thread_local const struct gkp_op *current_op;
@@ -31,6 +32,7 @@ static void note_current_op(void *context, const struct gkp_op *op, bool finishe
 /* Not all of this is safe in a handler, but the process is lost either way. */
 static void report_crash(int signal_number)
 {
+    abandon_outputs();
     if (!current_op) {
         raise(signal_number);
         return;
@@ -46,6 +48,7 @@ static void report_exit(void)
     if (!current_op)
         return;
     report_at_op(stderr, running_plan, current_op, "calls exit");
+    abandon_outputs();
     _exit(EXIT_FAILURE);
 }
 

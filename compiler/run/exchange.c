@@ -1,16 +1,12 @@
 #include "compiler/run/exchange.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <unistd.h>
-
 #include "compiler/graph/graph.h"
-#include "compiler/support/files.h"
+#include "compiler/run/scalars.h"
 #include "compiler/support/status.h"
 #include "compiler/tensors/tensor_values.h"
+#include "compiler/tensors/tensor_writer.h"
 #include "grammar/lookalikes.h"
 
-enum { ELEMENTS_SHOWN = 8 };
 enum {
     SUPPLIED = 1 << KIND_TEMP, /* a bit that no tensor's kind has */
     WRITABLE = 1 << GKRT_KIND_INPUT | 1 << GKRT_KIND_INOUT | 1 << GKRT_KIND_STATE | SUPPLIED,
@@ -26,14 +22,13 @@ static struct tensor_form form_of(const gkrt_plan *plan, const struct gkp_tensor
     return form;
 }
 
-static char *frames_of(const gkrt_plan *plan, const struct gkp_tensor *tensor,
-                       const struct frames *frames)
+char *frames_of(const gkrt_plan *plan, const struct gkp_tensor *tensor, const struct frames *frames)
 {
     return frames->stores ? frames->stores[tensor - plan->tensors.at].memory : NULL;
 }
 
-static struct tensor_form form_in_file(const gkrt_plan *plan, const struct gkp_tensor *tensor,
-                                       const struct frames *frames)
+struct tensor_form form_in_file(const gkrt_plan *plan, const struct gkp_tensor *tensor,
+                                const struct frames *frames)
 {
     struct tensor_form form = form_of(plan, tensor);
     if (!frames_of(plan, tensor, frames))
@@ -41,11 +36,6 @@ static struct tensor_form form_in_file(const gkrt_plan *plan, const struct gkp_t
     memmove(form.shape.extents + 1, form.shape.extents, form.shape.rank++ * sizeof(int64_t));
     form.shape.extents[0] = (int64_t)frames->count;
     return form;
-}
-
-static const char *value_of(const char *assignment)
-{
-    return strchr(assignment, '=') + 1;
 }
 
 /* The tensor that NAME=... names, if its kind is among the bits of `kinds`. */
@@ -70,50 +60,6 @@ static const struct gkp_tensor *find_named(const gkrt_plan *plan, const char *op
     }
     pool_free(&pool);
     return tensor;
-}
-
-static bool parse_integer(const char *text, gkrt_type type, void *bytes)
-{
-    char *end;
-    int base = strncasecmp(text + (*text == '-'), "0x", 2) == 0 ? 16 : 10;
-    errno = 0;
-    if (type == GKRT_BOOL && (strcmp(text, "true") == 0 || strcmp(text, "false") == 0))
-        return !gk_store_number(gk_integer(*text == 't'), type, bytes);
-    if (type == GKRT_U64 && *text != '-') {
-        uint64_t value = strtoull(text, &end, base);
-        memcpy(bytes, &value, sizeof value);
-        return !*end && !errno;
-    }
-    int64_t value = strtoll(text, &end, base);
-    return !*end && !errno && !gk_store_number(gk_integer(value), type, bytes);
-}
-
-/* A complex number is written as in Python: 1.5, 2j or 1.5-2j. */
-static bool parse_scalar(const char *text, gkrt_type type, unsigned char *bytes)
-{
-    if (!*text || isspace((unsigned char)*text))
-        return false;
-    if (gk_is_integral(type))
-        return parse_integer(text, type, bytes);
-    char *end;
-    double real = strtod(text, &end), imaginary = 0;
-    if (overflows_type(gk_real(real), type))
-        return false;
-    if (end == text || gk_types[type].type_class != GK_COMPLEX)
-        return !*end && !gk_store_number(gk_real(real), type, bytes);
-    if (strcmp(end, "j") == 0) {
-        imaginary = real;
-        real = 0;
-    } else if (*end) {
-        const char *sign = end;
-        imaginary = strtod(sign, &end);
-        if ((*sign != '+' && *sign != '-') || strcmp(end, "j") != 0)
-            return false;
-    }
-    gkrt_type part = type == GKRT_C64 ? GKRT_F32 : GKRT_F64;
-    return !overflows_type(gk_real(imaginary), type) &&
-           !gk_store_number(gk_real(real), part, bytes) &&
-           !gk_store_number(gk_real(imaginary), part, bytes + gk_types[part].size);
 }
 
 static bool set_scalar(gkrt_instance *instance, const char *assignment, struct diagnostics *d)
@@ -154,7 +100,7 @@ static bool load_input(gkrt_instance *instance, const char *assignment, struct t
         copy_elements(stored, form.type, (void *)frames_of(instance->plan, tensor, frames));
         return true;
     }
-    unsigned char *copy = is_stored_plainly(stored) ? NULL : allocate(tensor->size, 1);
+    unsigned char *copy = needs_conversion(stored, form.type) ? allocate(tensor->size, 1) : NULL;
     if (copy)
         copy_elements(stored, form.type, copy);
     bool sound =
@@ -182,12 +128,24 @@ static void mark_used(const gkrt_plan *plan, uint32_t block, unsigned mode, bool
     }
 }
 
-/* By tensor: whether the block, or one of its bodies, accesses it in this mode. */
-static bool *find_used(const gkrt_plan *plan, uint32_t block, unsigned mode)
+bool *find_used(const gkrt_plan *plan, uint32_t block, unsigned mode)
 {
     bool *used = NEW_ARRAY(bool, plan->tensors.count);
     mark_used(plan, block, mode, used);
     return used;
+}
+
+static bool can_save(const gkrt_plan *plan, const char *assignment, const bool *written,
+                     struct diagnostics *d)
+{
+    const struct gkp_tensor *tensor = find_named(plan, "--out", assignment, READABLE, d);
+    if (!tensor)
+        return false;
+    struct tensor_form form = form_of(plan, tensor);
+    if (tensor->kind == GKRT_KIND_OUTPUT && tensor->size > 0 && !written[tensor - plan->tensors.at])
+        return FAIL(d, NULL, "--out: this entry does not write '%s'; --entry chooses another",
+                    form.name);
+    return can_write_tensor(d, value_of(assignment), &form);
 }
 
 bool load_inputs(gkrt_instance *instance, uint32_t block, const struct exchange *exchange,
@@ -202,14 +160,8 @@ bool load_inputs(gkrt_instance *instance, uint32_t block, const struct exchange 
     close_tensor_files(&files);
     EACH(assignment, exchange->scalars)
         sound &= set_scalar(instance, *assignment, d);
-    EACH(assignment, exchange->outputs) {
-        const struct gkp_tensor *tensor = find_named(plan, "--out", *assignment, READABLE, d);
-        if (tensor && tensor->kind == GKRT_KIND_OUTPUT && tensor->size > 0 &&
-            !written[tensor - plan->tensors.at])
-            sound = FAIL(d, NULL, "--out: this entry does not write '%s'; --entry chooses another",
-                         gk_string(plan, tensor->name));
-        sound &= tensor != NULL;
-    }
+    EACH(assignment, exchange->outputs)
+        sound &= can_save(plan, *assignment, written, d);
     for (size_t i = 0; !exchange->inputs_are_optional && i < plan->tensors.count; i++) {
         const struct gkp_tensor *tensor = &plan->tensors.at[i];
         struct tensor_form form = form_in_file(plan, tensor, &exchange->frames);
@@ -227,99 +179,7 @@ bool load_inputs(gkrt_instance *instance, uint32_t block, const struct exchange 
 bool reads_file(const char *input, const char *path)
 {
     struct pool pool = {0};
-    bool reads = is_same_file(parse_tensor_request(&pool, value_of(input)).path, path);
+    bool reads = tensor_file_includes(parse_tensor_request(&pool, value_of(input)).path, path);
     pool_free(&pool);
     return reads;
-}
-
-static bool has_key(const char *request)
-{
-    struct pool pool = {0};
-    bool has = parse_tensor_request(&pool, request).key != NULL;
-    pool_free(&pool);
-    return has;
-}
-
-/* Standard output and devices take one tensor after another; a file would keep only the last. */
-static bool is_one_file(const char *a, const char *b)
-{
-    return is_same_file(a, b) || (strcmp(a, b) == 0 && strcmp(a, "-") != 0 && access(a, F_OK) != 0);
-}
-
-bool check_output_files(const struct exchange *exchange, const char *program, struct diagnostics *d)
-{
-    EACH(output, exchange->outputs) {
-        const char *path = value_of(*output);
-        if (has_key(path))
-            return FAIL(d, NULL, "'--out %s' takes no key; the tensor keeps its name", *output);
-        bool is_input = is_same_file(path, program);
-        /* A tensor may go back to the file that it came from, unless that may hold others. */
-        EACH(input, exchange->inputs)
-            is_input |=
-                reads_file(*input, path) &&
-                (is_safetensors(path) || strncmp(*input, *output, (size_t)(path - *output)) != 0);
-        if (is_input)
-            return FAIL(d, NULL, "%s is an input, so it is not overwritten", path);
-        for (const char *const *other = exchange->outputs.items; other < output; other++)
-            if (is_one_file(path, value_of(*other)))
-                return FAIL(d, NULL, "'--out %s' and '--out %s' both write one file", *other,
-                            *output);
-    }
-    return true;
-}
-
-/* NULL after an error. `own` gets what the caller must free. */
-static const char *fetch(gkrt_instance *instance, const struct gkp_tensor *tensor,
-                         const struct frames *frames, void **own, struct diagnostics *d)
-{
-    const char *all = frames_of(instance->plan, tensor, frames);
-    *own = all ? NULL : allocate(tensor->size, 1);
-    const char *name = gk_string(instance->plan, tensor->name);
-    return all ? all : succeeded(gkrt_read(instance, name, *own, tensor->size), d) ? *own : NULL;
-}
-
-bool save_outputs(gkrt_instance *instance, const struct exchange *exchange, struct diagnostics *d)
-{
-    bool sound = true;
-    EACH(assignment, exchange->outputs) {
-        const struct gkp_tensor *tensor =
-            find_named(instance->plan, "--out", *assignment, READABLE, d);
-        struct tensor_form form = form_in_file(instance->plan, tensor, &exchange->frames);
-        void *own;
-        const char *elements = fetch(instance, tensor, &exchange->frames, &own, d);
-        sound &= elements && write_tensor_file(d, value_of(*assignment), &form, elements);
-        free(own);
-    }
-    return sound;
-}
-
-static void print_first_elements(const struct tensor_form *form, const char *elements, FILE *out)
-{
-    int64_t count = element_count(&form->shape);
-    fprintf(out, "%s: %s =", form->name, shape_text(form->type, &form->shape).text);
-    for (int64_t k = 0; k < MIN(count, ELEMENTS_SHOWN); k++)
-        fprintf(out, " %s",
-                gk_spell_element(form->type, elements + k * gk_types[form->type].size).text);
-    fputs(count > ELEMENTS_SHOWN ? " ...\n" : "\n", out);
-}
-
-bool print_outputs(gkrt_instance *instance, uint32_t block, const struct exchange *exchange,
-                   FILE *out, struct diagnostics *d)
-{
-    const gkrt_plan *plan = instance->plan;
-    bool *written = find_used(plan, block, GKP_WRITE), sound = true;
-    for (size_t i = 0; sound && i < plan->tensors.count; i++) {
-        const struct gkp_tensor *tensor = &plan->tensors.at[i];
-        /* That is how a plan holds a token. */
-        if (!written[i] || (tensor->kind == GKRT_KIND_STATE && tensor->size == 0))
-            continue;
-        struct tensor_form form = form_in_file(plan, tensor, &exchange->frames);
-        void *own;
-        const char *elements = fetch(instance, tensor, &exchange->frames, &own, d);
-        if ((sound = elements))
-            print_first_elements(&form, elements, out);
-        free(own);
-    }
-    free(written);
-    return sound;
 }

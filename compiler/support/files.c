@@ -5,8 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "compiler/support/interrupts.h"
-
 enum { MOST_PIPED = 512 << 20 };
 
 bool read_file(struct pool *pool, struct diagnostics *d, const struct place *place,
@@ -98,98 +96,4 @@ bool is_same_file(const char *a, const char *b)
     struct stat first, second;
     return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-static struct output *unfinished;
-
-void abandon_outputs(void)
-{
-    for (; unfinished; unfinished = unfinished->outer)
-        unlink(unfinished->temporary);
-}
-
-static void end_output(struct output *output)
-{
-    for (struct output **link = &unfinished; *link; link = &(*link)->outer)
-        if (*link == output) {
-            *link = output->outer;
-            break;
-        }
-    if (output->temporary)
-        release_interrupts();
-    free(output->final);
-    free(output->temporary);
-}
-
-static bool refuse_output(struct output *output, struct diagnostics *d, int error)
-{
-    end_output(output);
-    return FAIL(d, NULL, "cannot write %s: %s", output->path, strerror(error));
-}
-
-/* The new file is made beside the real one, which a link may point to, and takes its mode. */
-static FILE *open_temporary(struct output *output, const struct stat *old)
-{
-    output->final = old ? realpath(output->path, NULL) : strdup(output->path);
-    if (!output->final)
-        return NULL;
-    int folder = (int)(base_name(output->final) - output->final);
-    if (asprintf(&output->temporary, "%.*s.gkc-XXXXXX", folder, output->final) < 0)
-        out_of_memory();
-    hold_interrupts(); /* NOLINT(clang-analyzer-unix.Malloc): end_output frees the names */
-    int file = mkstemp(output->temporary);
-    if (file < 0)
-        return NULL;
-    mode_t mask = umask(0);
-    umask(mask);
-    fchmod(file, old ? old->st_mode & 0777 : 0666 & ~mask);
-    FILE *stream = fdopen(file, "wb");
-    output->outer = unfinished;
-    unfinished = output;
-    if (!stream)
-        out_of_memory();
-    return stream;
-}
-
-bool open_output(struct output *output, struct diagnostics *d, const char *path)
-{
-    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
-        *output = (struct output){.stream = stdout, .path = "standard output"};
-        return true;
-    }
-    *output = (struct output){.path = path};
-    struct stat facts;
-    bool exists = stat(path, &facts) == 0;
-    output->stream = exists && !S_ISREG(facts.st_mode)
-                         ? fopen(path, "wbe")
-                         : open_temporary(output, exists ? &facts : NULL);
-    return output->stream || refuse_output(output, d, errno);
-}
-
-bool finish_output(struct output *output, struct diagnostics *d)
-{
-    int error = 0;
-    if (fflush(output->stream) != 0 || ferror(output->stream))
-        error = errno ? errno : EIO;
-    if (output->stream != stdout && fclose(output->stream) != 0 && !error)
-        error = errno;
-    if (output->temporary && pending_interrupt())
-        error = EINTR;
-    if (output->temporary && !error && rename(output->temporary, output->final) != 0)
-        error = errno;
-    if (output->temporary && error)
-        unlink(output->temporary);
-    if (error)
-        return refuse_output(output, d, error);
-    end_output(output);
-    return true;
-}
-
-bool write_file(struct diagnostics *d, const char *path, const void *bytes, size_t size)
-{
-    struct output output;
-    if (!open_output(&output, d, path))
-        return false;
-    fwrite(bytes, 1, size, output.stream);
-    return finish_output(&output, d);
 }

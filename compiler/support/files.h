@@ -1,8 +1,8 @@
-/* Paths, whole-file reads, and outputs that appear whole or not at all. */
+/* Paths and whole-file reads. */
 #ifndef GKC_FILES_H
 #define GKC_FILES_H
 
-#include "grammar/diagnostics.h"
+#include "compiler/support/outputs.h"
 
 struct bytes {
     const unsigned char *at;
@@ -29,20 +29,5 @@ bool is_same_file(const char *a, const char *b);
 const char *from_environment(const char *variable, const char *usual);
 /* The folder that holds std/, or NULL. */
 const char *find_standard_library(struct pool *pool);
-
-struct output {
-    FILE *stream;
-    const char *path;
-    char *final, *temporary; /* NULL when writing straight to a device or a pipe */
-    struct output *outer;    /* the unfinished one that was opened before it */
-};
-
-/* A NULL or "-" path is standard output. */
-bool open_output(struct output *output, struct diagnostics *d, const char *path);
-/* Puts the file in place, or reports why not and leaves the old one alone. */
-bool finish_output(struct output *output, struct diagnostics *d);
-/* For a program that must end at once. */
-void abandon_outputs(void);
-bool write_file(struct diagnostics *d, const char *path, const void *bytes, size_t size);
 
 #endif

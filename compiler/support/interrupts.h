@@ -1,11 +1,18 @@
-/* While gkc has files to clear away, a signal that would end it is put off until it has. */
+/* Signals that would end gkc while it still has files to clear away. */
 #ifndef GKC_INTERRUPTS_H
 #define GKC_INTERRUPTS_H
 
-/* These nest. The last release ends the program if such a signal has come. */
+/* These nest, and put such a signal off. The last release ends the program if one has come. */
 void hold_interrupts(void);
 void release_interrupts(void);
 /* The signal that has come, or 0. */
 int pending_interrupt(void);
+/* `clean_up` runs before such a signal ends the program, perhaps within the signal's handler. */
+void clean_up_on_interrupt(void (*clean_up)(void));
+
+/* Makes a write to a closed pipe, or past the limit on a file's size, fail like any other. */
+void catch_write_signals(void);
+/* EPIPE or EFBIG if such a write has failed on any thread since the last call; or else 0. */
+int take_write_error(void);
 
 #endif

@@ -43,20 +43,23 @@ static bool parse_shape(const char *text, struct shape *shape)
     return true;
 }
 
-const char *parse_npy(struct pool *pool, struct tensor_file *file)
+const char *parse_npy_header(struct pool *pool, struct bytes first, uint64_t size,
+                             struct stored_tensor *found)
 {
-    struct bytes all = file->bytes;
-    if (all.size < MAGIC_SIZE + 6 || memcmp(all.at, magic, MAGIC_SIZE) != 0)
+    if (first.size < MAGIC_SIZE + 6 || memcmp(first.at, magic, MAGIC_SIZE) != 0)
         return "it does not begin like a NumPy array";
-    unsigned version = all.at[MAGIC_SIZE];
+    unsigned version = first.at[MAGIC_SIZE];
     if (version < 1 || version > 3)
         return "its format version is not 1, 2 or 3";
     size_t length = 0, start = MAGIC_SIZE + 2 + (version == 1 ? 2 : 4);
-    memcpy(&length, all.at + MAGIC_SIZE + 2, version == 1 ? 2 : 4);
-    if (length > all.size - start)
+    memcpy(&length, first.at + MAGIC_SIZE + 2, version == 1 ? 2 : 4);
+    if (length > MOST_NPY_HEADER)
+        return "its header is over 64 KiB";
+    if (length > first.size - start)
         return "it ends inside its header";
-    const char *header = pool_copy(pool, all.at + start, length);
-    struct stored_tensor t = {.offset = start + length, .size = all.size - start - length};
+    const char *header = pool_copy(pool, first.at + start, length);
+    struct stored_tensor t = {
+        .key = found->key, .offset = start + length, .size = size - start - length};
     char whole[32];
     if (sscanf(find_value(header, "descr"), "%*1['\"]%31[^'\"]", whole) != 1)
         return "its elements are not plain numbers";
@@ -72,22 +75,27 @@ const char *parse_npy(struct pool *pool, struct tensor_file *file)
         return "its header does not give the order of its axes";
     if (!parse_shape(find_value(header, "shape"), &t.shape))
         return "its shape is malformed, or has more than 8 axes";
-    PUSH(file->tensors, t);
+    *found = t;
     return NULL;
 }
 
-void write_npy_header(FILE *stream, const struct tensor_form *form)
+const char *parse_npy(struct pool *pool, struct tensor_file *file)
 {
-    struct pool pool = {0};
+    PUSH(file->tensors, (struct listed_tensor){0});
+    return parse_npy_header(pool, file->bytes, file->bytes.size, &file->tensors.items->stored);
+}
+
+struct bytes make_npy_header(struct pool *pool, const struct tensor_form *form)
+{
     const char *header =
-        pool_format(&pool, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
+        pool_format(pool, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
                     gk_types[form->type].size == 1 ? '|' : '<', descriptions[form->type]);
     for (uint32_t i = 0; i < form->shape.rank; i++)
-        header = pool_format(&pool, "%s%" PRId64 ",", header, form->shape.extents[i]);
-    header = pool_format(&pool, "%s), }", header);
+        header = pool_format(pool, "%s%" PRId64 ",", header, form->shape.extents[i]);
+    header = pool_format(pool, "%s), }", header);
     /* Spaces and a newline pad it so that the data starts at a multiple of 64. */
     int length = (int)(MAGIC_SIZE + 4 + strlen(header) + 64) / 64 * 64 - MAGIC_SIZE - 4;
-    fprintf(stream, "%s%c%c%c%c%-*s\n", magic, 1, 0, length & 0xff, length >> 8, length - 1,
-            header);
-    pool_free(&pool);
+    const char *all = pool_format(pool, "%s%c%c%c%c%-*s\n", magic, 1, 0, length & 0xff, length >> 8,
+                                  length - 1, header);
+    return (struct bytes){(const unsigned char *)all, MAGIC_SIZE + 4 + (size_t)length};
 }

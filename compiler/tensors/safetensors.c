@@ -11,9 +11,13 @@ static const char *const dtypes[GK_TYPE_COUNT] = {"I8",  "I16", "I32", "I64", "U
                                                   "U16", "U32", "U64", "F16", "BF16",
                                                   "F32", "F64", "C64", NULL,  "BOOL"};
 
-const char *safetensors_type(gkrt_type type)
+static const char metadata[] = "__metadata__";
+
+const char *safetensors_lacks(const struct tensor_form *form)
 {
-    return dtypes[type];
+    return !dtypes[form->type]                 ? gk_types[form->type].name
+           : strcmp(form->name, metadata) == 0 ? "tensor named __metadata__"
+                                               : NULL;
 }
 
 /* A type or a rank that gkc lacks is no fault of the file, whose other tensors can still be read.
@@ -53,19 +57,20 @@ static const char *list_tensors(struct pool *pool, json_t *header, struct tensor
     json_t *entry;
     json_object_foreach(header, key, entry) {
         struct stored_tensor t = {.key = pool_copy(pool, key, strlen(key))};
-        if (strcmp(key, "__metadata__") == 0)
+        if (strcmp(key, metadata) == 0)
             continue;
         if (!parse_tensor(pool, entry, &t))
             return pool_format(pool, "its header gives '%s' no sound dtype, shape and data_offsets",
                                key);
-        PUSH(file->tensors, t);
+        PUSH(file->tensors, (struct listed_tensor){.stored = t});
     }
     return NULL;
 }
 
 static int compare_places(const void *left, const void *right)
 {
-    const struct stored_tensor *a = left, *b = right;
+    const struct stored_tensor *a = &((const struct listed_tensor *)left)->stored,
+                               *b = &((const struct listed_tensor *)right)->stored;
     if (a->offset != b->offset)
         return a->offset < b->offset ? -1 : 1;
     return a->size != b->size ? (a->size < b->size ? -1 : 1) : strcmp(a->key, b->key);
@@ -78,7 +83,8 @@ static const char *place_tensors(struct pool *pool, struct tensor_file *file, ui
     if (file->tensors.count > 0)
         qsort(file->tensors.items, file->tensors.count, sizeof *file->tensors.items,
               compare_places);
-    EACH(t, file->tensors) {
+    EACH(listed, file->tensors) {
+        struct stored_tensor *t = &listed->stored;
         t->offset += start;
         if (t->offset != end)
             return pool_format(pool, "'%s' does not begin where the data before it end", t->key);
@@ -110,13 +116,29 @@ const char *parse_safetensors(struct pool *pool, struct tensor_file *file)
     return fault ? fault : place_tensors(pool, file, LENGTH_SIZE + length);
 }
 
-void write_safetensors_header(FILE *stream, const struct tensor_form *form)
+static json_t *describe_tensor(const struct tensor_form *form, json_int_t offset)
 {
     json_t *shape = json_array();
     for (uint32_t i = 0; i < form->shape.rank; i++)
         json_array_append_new(shape, json_integer(form->shape.extents[i]));
-    json_t *header = json_pack("{s:{s:s, s:o, s:[iI]}}", form->name, "dtype", dtypes[form->type],
-                               "shape", shape, "data_offsets", 0, (json_int_t)form_size(form));
+    return json_pack("{s:s, s:o, s:[II]}", "dtype", dtypes[form->type], "shape", shape,
+                     "data_offsets", offset, offset + (json_int_t)form_size(form));
+}
+
+void write_safetensors(FILE *stream, const struct tensor_data *tensors, size_t count)
+{
+    /* The widest elements come first, so that every tensor is aligned. */
+    VECTOR(const struct tensor_data *) order = {0};
+    for (uint32_t width = GK_MAX_ELEMENT_SIZE; width > 0; width /= 2)
+        for (size_t i = 0; i < count; i++)
+            if (gk_types[tensors[i].form.type].size == width)
+                PUSH(order, &tensors[i]);
+    json_t *header = json_object();
+    json_int_t offset = 0;
+    EACH(t, order) {
+        json_object_set_new(header, (*t)->form.name, describe_tensor(&(*t)->form, offset));
+        offset += (json_int_t)form_size(&(*t)->form);
+    }
     char *text = json_dumps(header, JSON_COMPACT);
     if (!text)
         out_of_memory();
@@ -124,6 +146,9 @@ void write_safetensors_header(FILE *stream, const struct tensor_form *form)
     uint64_t length = (strlen(text) + 7) / 8 * 8;
     fwrite(&length, LENGTH_SIZE, 1, stream);
     fprintf(stream, "%-*s", (int)length, text);
+    EACH(t, order)
+        fwrite((*t)->elements, 1, form_size(&(*t)->form), stream);
+    free(order.items);
     free(text);
     json_decref(header);
 }

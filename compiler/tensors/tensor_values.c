@@ -1,9 +1,11 @@
 #include "compiler/tensors/tensor_values.h"
 
+#include <inttypes.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "compiler/headers/gkc_math.h"
+#include "compiler/tensors/elements.h"
 
 enum { PIECE = 8 << 20 };
 
@@ -28,19 +30,32 @@ bool is_stored_plainly(const struct stored_tensor *t)
            !(t->big_endian && gk_types[t->type].size > 1);
 }
 
-static void read_element(const struct stored_tensor *t, size_t at, unsigned char *element)
+bool needs_conversion(const struct stored_tensor *t, gkrt_type type)
 {
-    size_t width = gk_types[t->type].size;
-    size_t part = gk_types[t->type].type_class == GK_COMPLEX ? width / 2 : width;
-    for (size_t byte = 0; byte < width; byte++)
-        element[byte] = t->bytes[at + (t->big_endian ? byte ^ (part - 1) : byte)];
+    return type != t->type || type == GKRT_BOOL || !is_stored_plainly(t);
 }
 
-static struct gk_number read_number(const struct stored_tensor *t, size_t at)
+static int kind_of(gkrt_type type)
 {
-    unsigned char element[GK_MAX_ELEMENT_SIZE];
-    read_element(t, at, element);
-    return gk_load_number(t->type, element);
+    static const int kinds[] = {
+        [GK_BOOLEAN] = 0, [GK_SIGNED] = 1, [GK_UNSIGNED] = 1, [GK_FLOAT] = 2, [GK_COMPLEX] = 3};
+    return kinds[gk_types[type].type_class];
+}
+
+bool can_convert(gkrt_type from, gkrt_type to)
+{
+    return kind_of(from) <= kind_of(to);
+}
+
+/* Returns its little-endian bytes, which are put in `spare` unless they lie so. */
+static const unsigned char *read_element(const struct stored_tensor *t, size_t at,
+                                         unsigned char *spare)
+{
+    if (!t->big_endian)
+        return t->bytes + at;
+    for (size_t byte = 0; byte < gk_types[t->type].size; byte++)
+        spare[byte] = t->bytes[at + (byte ^ (gk_types[real_part_of(t->type)].size - 1))];
+    return spare;
 }
 
 /* Goes through the stored elements in their order, and knows where each belongs in row-major. */
@@ -72,59 +87,55 @@ static void next_element(struct cursor *c)
     }
 }
 
-static float read_single(const struct stored_tensor *t, size_t at)
-{
-    float value;
-    memcpy(&value, t->bytes + at, sizeof value);
-    return value;
-}
-
-/* Most weights are f32, for which the general way would take several seconds a gigabyte. */
-static void copy_single(float value, gkrt_type type, unsigned char *element)
-{
-    uint16_t half = type == GKRT_F16 ? f16_of_f32(value) : bf16_of_f32(value);
-    if (type == GKRT_F32)
-        memcpy(element, &value, sizeof value);
-    else
-        memcpy(element, &half, sizeof half);
-}
-
 void copy_elements(const struct stored_tensor *t, gkrt_type type, unsigned char *to)
 {
     size_t width = gk_types[t->type].size, new_width = gk_types[type].size;
-    bool is_single = t->type == GKRT_F32 && !t->big_endian && new_width <= width;
+    unsigned char spare[GK_MAX_ELEMENT_SIZE] = {0};
     struct cursor cursor = first_element(t);
     EACH_PIECE(start, t) {
         size_t end = start + piece_at(t, start);
-        if (type == t->type && is_stored_plainly(t)) {
+        if (!needs_conversion(t, type)) {
             memcpy(to + start, t->bytes + start, end - start);
             continue;
         }
-        for (size_t at = start; at < end; at += width, next_element(&cursor)) {
-            unsigned char *element = to + cursor.index * new_width;
-            if (is_single)
-                copy_single(read_single(t, at), type, element);
-            else if (type == t->type)
-                read_element(t, at, element);
-            else
-                gk_store_number(read_number(t, at), type, element);
-        }
+        for (size_t at = start; at < end; at += width, next_element(&cursor))
+            convert_element(t->type, read_element(t, at, spare), type,
+                            to + cursor.index * new_width);
     }
 }
 
-bool find_overflow(const struct stored_tensor *t, gkrt_type type, double *value)
+/* Of the element that has `count` others before it in the file. */
+static struct text index_text(const struct stored_tensor *t, uint64_t count)
 {
-    if (type == t->type || gk_types[type].size > gk_types[t->type].size)
-        return false;
-    static const float largest_f16 = 65504;
-    bool is_single = t->type == GKRT_F32 && !t->big_endian;
+    uint32_t rank = t->shape.rank;
+    uint64_t positions[GKRT_MAX_RANK] = {0};
+    for (uint32_t turn = 0; turn < rank; turn++) {
+        uint32_t axis = t->column_major ? turn : rank - 1 - turn;
+        positions[t->is_transposed ? rank - 1 - axis : axis] =
+            count % (uint64_t)t->shape.extents[axis];
+        count /= (uint64_t)t->shape.extents[axis];
+    }
+    struct text out = {"["};
+    size_t at = 1;
+    for (uint32_t axis = 0; axis < rank; axis++)
+        at += (size_t)snprintf(out.text + at, sizeof out.text - at, "%s%" PRIu64, axis ? ", " : "",
+                               positions[axis]);
+    snprintf(out.text + at, sizeof out.text - at, "]");
+    return out;
+}
+
+bool find_misfit(const struct stored_tensor *t, gkrt_type type, struct misfit *misfit)
+{
+    size_t width = gk_types[t->type].size;
+    unsigned char spare[GK_MAX_ELEMENT_SIZE] = {0};
     EACH_PIECE(start, t)
-        for (size_t at = start; at < start + piece_at(t, start); at += gk_types[t->type].size) {
-            if (is_single && fabsf(read_single(t, at)) <= largest_f16)
+        for (size_t at = start, end = start + piece_at(t, start); at < end; at += width) {
+            const unsigned char *element = read_element(t, at, spare);
+            if (element_fits(t->type, element, type))
                 continue;
-            *value = gk_as_real(read_number(t, at));
-            if (overflows_type(gk_real(*value), type))
-                return true;
+            misfit->index = index_text(t, at / width);
+            misfit->value = gk_spell_element(t->type == GKRT_BOOL ? GKRT_U8 : t->type, element);
+            return true;
         }
     return false;
 }

@@ -7,10 +7,21 @@
 
 /* Whether its bytes are row-major and little-endian as they lie. */
 bool is_stored_plainly(const struct stored_tensor *t);
-/* Makes them so, as `type`. */
+/* Whether `copy_elements` could give anything but its bytes. */
+bool needs_conversion(const struct stored_tensor *t, gkrt_type type);
+/* Within one kind, or to a later one of bool, integer, float and complex. This is NumPy's
+ * "same_kind", but for taking signed and unsigned integers as one kind. */
+bool can_convert(gkrt_type from, gkrt_type to);
+/* Makes them row-major, little-endian and of `type`. Each is rounded once, to the nearest. */
 void copy_elements(const struct stored_tensor *t, gkrt_type type, unsigned char *to);
-/* Whether a finite element would become infinite as `type`, and the first that would. */
-bool find_overflow(const struct stored_tensor *t, gkrt_type type, double *value);
+
+struct misfit {
+    struct text index; /* along the file's own axes */
+    struct gk_spelling value;
+};
+
+/* The first integer that is out of the range of `type`, or finite value that would be infinite. */
+bool find_misfit(const struct stored_tensor *t, gkrt_type type, struct misfit *misfit);
 /* XXH3-64. */
 uint64_t hash_stored_bytes(const struct stored_tensor *t);
 

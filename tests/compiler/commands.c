@@ -1,6 +1,5 @@
 /* The command line: usage, reports, output files and machine files. */
 #include <dirent.h>
-#include <signal.h>
 #include <sys/resource.h>
 
 #include "tests/compiler/outcomes.h"
@@ -230,12 +229,18 @@ START_TEST(a_failure_keeps_the_old_output)
     put_text("old", "old");
     ASSERT_FAILS(GKC("bad.gk", "-o", "old"), 1, "not defined");
     /* As a full disk would, this makes the writing itself fail part way. */
-    signal(SIGXFSZ, SIG_IGN);
     ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){50000, 50000}), 0);
     ASSERT_FAILS(GKC("big.gk", "-o", "old"), 1, "cannot write old");
     ASSERT_FAILS(GKC("big.gk", "-o", "new"), 1, "cannot write new");
     ck_assert_str_eq(get_bytes("old", NULL), "old");
     ck_assert_uint_eq(files_here(), 3);
+}
+END_TEST
+
+START_TEST(outputs_appear_all_or_none)
+{
+    setenv("GKC", gkc_path(), 1);
+    ASSERT_SUCCEEDS(RUN("python3", "-B", source_path("tests/files/outputs.py")));
 }
 END_TEST
 
@@ -267,7 +272,7 @@ START_TEST(inputs_are_never_overwritten)
         ASSERT_FAILS(GKC("g.gk", "--target=m.yaml", "-o", path), 1, "not overwritten");
         ASSERT_FAILS(GKC("schedule", "g.gk", "--target=m.yaml", "-o", path), 1, "not overwritten");
         ASSERT_FAILS(GKC("run", "g.gk", "--target=m.yaml", "--out", format("y=%s", path)), 1,
-                     "not overwritten");
+                     strstr(path, ".yaml") ? "does not write" : "not overwritten");
         ck_assert_str_eq(get_bytes(path, NULL), files[i][1]);
     }
     ASSERT_SUCCEEDS(GKC("g.gk"));
@@ -351,6 +356,10 @@ Suite *make_suite(void)
     tcase_add_loop_test(tests, buffers_are_aligned_as_asked, 0, 2);
     tcase_add_test(tests, reports_go_where_asked);
     tcase_add_test(tests, a_failure_keeps_the_old_output);
+    if (python_agrees("True"))
+        tcase_add_test(tests, outputs_appear_all_or_none);
+    else
+        skip_visibly("failed writes", "there is no python3");
     tcase_add_test(tests, an_output_keeps_its_link_and_mode);
     tcase_add_test(tests, inputs_are_never_overwritten);
     tcase_add_test(tests, a_graph_may_come_from_windows);

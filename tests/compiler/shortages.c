@@ -12,8 +12,10 @@ static void put_project(void)
     put_text("w.gk", "output f32 w[1]; w[:] = 3;");
     ASSERT_SUCCEEDS(GKC("run", "w.gk", "--backend=host", "--out=w=w.safetensors"));
     ASSERT_SUCCEEDS(GKC("run", "w.gk", "--backend=host", "--out=w=x.npy"));
+    ASSERT_SUCCEEDS(GKC("run", "w.gk", "--backend=host", "--out=w=x.npz"));
+    put_text("x.json", "{\"weight_map\": {\"w\": \"w.safetensors\"}}");
     put_text("g.gk", "library k { host \"k.c\"; } kernel k.twice(out f32 y[1], in f32 x[1]);\n"
-                     "const f32 w[1] = file(\"w.safetensors\"); input f32 x[1]; output f32 y[1];\n"
+                     "const f32 w[1] = file(\"x.json\"); input f32 x[1]; output f32 y[1];\n"
                      "y = twice(x * w + 1);");
     ASSERT_SUCCEEDS(GKC("g.gk", "--target=m.yaml"));
     make_folder("out");
@@ -22,9 +24,13 @@ static void put_project(void)
 }
 
 static const char *const commands[] = {
-    "g.gk --target=m.yaml -o out/result", "schedule g.gk --target=m.yaml --yaml -o out/result",
-    "inspect g.gkp --json -o out/result", "inspect g.gkp --html -o out/result",
-    "header g.gkp -o out/result",         "run g.gkp --in x=x.npy --out y=out/result",
+    "g.gk --target=m.yaml -o out/result",
+    "schedule g.gk --target=m.yaml --yaml -o out/result",
+    "inspect g.gkp --json -o out/result",
+    "inspect g.gkp --html -o out/result",
+    "header g.gkp -o out/result",
+    "run g.gkp --in x=x.npy --out y=out/result",
+    "run g.gkp --in x=x.npz:w --out x=y.npz --out y=out/result",
 };
 
 static struct outcome run_short_of_memory(const char *command, long nth)

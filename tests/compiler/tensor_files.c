@@ -44,8 +44,6 @@ START_TEST(every_version_is_read)
             sizeof counting);
     assert_read_as(counting, sizeof counting);
     ASSERT_FAILS(RUN_GRAPH("--in=x=x.npy", "--out=y=m.safetensors:w"), 1, "takes no key");
-    ASSERT_CONTAINS(RUN_GRAPH("--in=x=x.npy", "--out=y=y.csv").err, "raw bytes");
-    ASSERT_CONTAINS(RUN_GRAPH("--in=x=y.csv").err, "raw bytes");
     ASSERT_FAILS(GKC("g.gk", "-o", "x.npy"), 2, "no name for a plan");
     ASSERT_FAILS(GKC("--quiet", "run", "g.gk"), 2, "the command comes first");
 }
@@ -100,7 +98,7 @@ END_TEST
 START_TEST(the_wrong_array_is_refused)
 {
     static const char *const arrays[][3] = {
-        {"'<u2'", "(2, 3)", "holds u16[2, 3], but 'x' is i16[2, 3]"},
+        {"'<f2'", "(2, 3)", "holds f16[2, 3], but 'x' is i16[2, 3]"},
         {"'<i2'", "(3, 2)", "holds i16[3, 2], but 'x' is i16[2, 3]"},
         {"'<i2'", "(6,)", "holds i16[6]"},
         {"'|O'", "(2, 3)", "NumPy's type 'O'"},
@@ -199,6 +197,8 @@ START_TEST(scalars_are_parsed_by_their_type)
         {"f32", "2.5e-1", "0.25"},
         {"f32", "-inf", "-inf"},
         {"f32", "1x", NULL},
+        {"f64", "1e999", NULL},
+        {"c128", "1+1e999j", NULL},
         {"f16", "2049", "2048"},
         {"bool", "2", NULL},
     };
@@ -211,6 +211,15 @@ START_TEST(scalars_are_parsed_by_their_type)
         else
             ASSERT_FAILS(outcome, 1, "is no value of that type");
     }
+}
+END_TEST
+
+static const char *const python_tests[] = {"Conversions", "Archives", "Shards", "OtherFormats"};
+
+START_TEST(files_agree_with_their_own_libraries)
+{
+    setenv("GKC", gkc_path(), 1);
+    ASSERT_SUCCEEDS(RUN("python3", "-B", source_path("tests/files/tensors.py"), python_tests[_i]));
 }
 END_TEST
 
@@ -229,5 +238,10 @@ Suite *make_suite(void)
     tcase_add_test(tests, names_are_checked);
     tcase_add_test(tests, a_result_does_not_replace_another_tensor);
     tcase_add_test(tests, scalars_are_parsed_by_their_type);
+    if (python_agrees("u.find_spec('numpy') and u.find_spec('safetensors')"))
+        tcase_add_loop_test(tests, files_agree_with_their_own_libraries, 0, COUNT_OF(python_tests));
+    else
+        skip_visibly(".npz, shards and conversions",
+                     "there is no python3 with NumPy and safetensors");
     return suite;
 }

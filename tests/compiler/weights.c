@@ -76,7 +76,7 @@ START_TEST(a_tensor_that_differs_is_explained)
         {"i16", "2", "h.0.bais", "no tensor named 'h.0.bais'; did you mean 'h.0.bias'?"},
         {"i16", "2", "transformer.h.0.bias", "did you mean 'h.0.bias'?"},
         {"i16", "2", "__metadata__", "no tensor named"},
-        {"u16", "2", "h.0.bias", "m.safetensors:h.0.bias holds i16[2], but 'w' is u16[2]"},
+        {"bool", "2", "h.0.bias", "m.safetensors:h.0.bias holds i16[2], but 'w' is bool[2]"},
         {"i16", "4", "h.0.weight", "holds i16[2, 2], but 'w' is i16[4]"},
         {"u8", "0", "none", "holds elements of the type 'F8_E4M3'"}};
     put_model("m.safetensors");
@@ -122,14 +122,16 @@ START_TEST(damaged_files_are_refused)
 }
 END_TEST
 
-START_TEST(floats_are_converted_only_when_asked)
+START_TEST(embedded_floats_are_converted)
 {
     /* The last two lie halfway between neighbours in f16. */
     float values[] = {-1.5F, 2049, 2051};
     const char *header = format("{%s}", stored("w", "F32", "3", 0, sizeof values));
     put_safetensors("m.safetensors", header, values, sizeof values);
     put_graph("f16", "3", "file(\"m.safetensors\")");
-    ASSERT_FAILS(GKC("g.gk"), 1, "f16(file(...)) converts it");
+    ASSERT_PRINTS(RUN_ON_HOST("g.gk"), "y: f16[3] = -1.5 2048 2052\n");
+    put_graph("f16", "3", "external(\"m.safetensors\")");
+    ASSERT_FAILS(GKC("g.gk"), 1, "file(...) converts it");
     put_graph("i32", "3", "i32(file(\"m.safetensors\"))");
     ASSERT_FAILS(GKC("g.gk"), 1, "holds f32[3], but 'w' is i32[3]");
     put_graph("f64", "3", "f64(file(\"m.safetensors\"))");
@@ -138,7 +140,7 @@ START_TEST(floats_are_converted_only_when_asked)
     ASSERT_PRINTS(RUN_ON_HOST("g.gk"), "y: f16[3] = -1.5 2048 2052\n");
     values[2] = 70000;
     put_safetensors("m.safetensors", header, values, sizeof values);
-    ASSERT_FAILS(GKC("g.gk"), 1, "holds 70000, which does not fit f16");
+    ASSERT_FAILS(GKC("g.gk"), 1, "holds 70000 at [2], which does not fit f16");
     /* A schedule looks at no element. */
     ASSERT_SUCCEEDS(GKC("schedule", "g.gk"));
 }
@@ -254,7 +256,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, each_pass_of_a_loop_finds_its_own_key);
     tcase_add_test(tests, a_tensor_that_differs_is_explained);
     tcase_add_test(tests, damaged_files_are_refused);
-    tcase_add_test(tests, floats_are_converted_only_when_asked);
+    tcase_add_test(tests, embedded_floats_are_converted);
     tcase_add_test(tests, a_file_can_be_transposed);
     tcase_add_test(tests, external_files_are_beside_the_plan_or_where_told);
     tcase_add_test(tests, a_numpy_array_is_external_only_as_it_lies);

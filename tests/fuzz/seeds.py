@@ -1,5 +1,6 @@
 """Writes first inputs for the fuzzers into the current folder, from the project's own files."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -42,3 +43,8 @@ for number, kind in enumerate(["<f4", ">f8", "<f2", ">c8", "|u1", ">i2", "|b1", 
         np.lib.format.write_array(file, array.T if number % 2 else array, (1 + number % 3, 0))
     if kind[0] != ">":
         save_file({"w": array, "v": array[:1]}, f"tensors/{number}.safetensors", {"k": "v"})
+    (np.savez_compressed if number % 2 else np.savez)(f"tensors/{number}.npz", w=array, v=array.T)
+
+for number, shard in enumerate(["t.safetensors", "./t.npz", "../t.safetensors"]):
+    index = {"metadata": {"total_size": 96}, "weight_map": {"v": "t.safetensors", "w": shard}}
+    Path(f"tensors/{number}.json").write_text(json.dumps(index))

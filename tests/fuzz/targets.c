@@ -110,22 +110,28 @@ static void fuzz_plan(const uint8_t *data, size_t size)
     gkrt_plan_close(plan);
 }
 
+/* An index finds its shards among the files that earlier inputs have left. */
+static const char *name_tensor_file(const uint8_t *data, size_t size)
+{
+    static const char *const names[UINT8_MAX + 1] = {
+        [0x93] = "t.npy", ['P'] = "t.npz", ['{'] = "t.safetensors.index.json"};
+    return size > 0 && names[data[0]] ? names[data[0]] : size % 8 ? "t.safetensors" : "t.bin";
+}
+
 static void fuzz_tensors(const uint8_t *data, size_t size)
 {
-    const char *path = size > 0 && data[0] == 0x93 ? "t.npy" : "t.safetensors";
+    const char *path = name_tensor_file(data, size);
     struct diagnostics d = {.stream = nowhere()};
     struct tensor_files files = {0};
     put_file(path, data, size);
-    for (int i = 0; i < 2 * GK_TYPE_COUNT; i++) {
-        struct tensor_form form = {"w", (gkrt_type)(i / 2), {0}};
+    for (int i = 0; i < 3 * GK_TYPE_COUNT; i++) {
+        struct tensor_form form = {"w", (gkrt_type)(i / 3), {0}};
         const struct tensor_request request = {
-            .path = path, .any_shape = true, .converts = true, .transposes = i % 2};
+            .path = path, .any_shape = true, .transposes = i % 3 == 1, .is_external = i % 3 == 2};
         const struct stored_tensor *t = find_stored_tensor(&files, &d, &request, &form);
         if (!t)
             continue;
         unsigned char *elements = allocate(form_size(&form), 1);
-        if (t->type != form.type)
-            find_overflow(t, form.type, &(double){0});
         copy_elements(t, form.type, elements);
         hash_stored_bytes(t);
         free(elements);

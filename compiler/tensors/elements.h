@@ -1,0 +1,135 @@
+/* One element as another type. These are inline, since they run for each element of a large file.
+ */
+#ifndef GKC_ELEMENTS_H
+#define GKC_ELEMENTS_H
+
+#include "compiler/headers/gkc_math.h"
+#include "compiler/support/shape.h"
+
+static inline gkrt_type real_part_of(gkrt_type type)
+{
+    return type == GKRT_C64 ? GKRT_F32 : type == GKRT_C128 ? GKRT_F64 : type;
+}
+
+/* A copy of a fixed size needs no call. */
+static inline void copy_element(void *to, const void *from, size_t width)
+{
+    if (width == 8)
+        memcpy(to, from, 8);
+    else if (width == 4)
+        memcpy(to, from, 4);
+    else
+        memcpy(to, from, width);
+}
+
+/* No one C type holds both an i64 and a u64. */
+struct wide_integer {
+    uint64_t bits; /* two's complement */
+    bool is_negative;
+};
+
+static inline struct wide_integer load_integer(gkrt_type type, const unsigned char *bytes)
+{
+    size_t width = gk_types[type].size;
+    bool is_negative = gk_types[type].type_class == GK_SIGNED && bytes[width - 1] >> 7;
+    uint64_t bits = is_negative ? UINT64_MAX : 0;
+    copy_element(&bits, bytes, width);
+    return (struct wide_integer){bits, is_negative};
+}
+
+/* For a float narrower than f64, the bits that a double would round away are gathered into a
+ * higher one instead. Narrowing it then gives what rounding the integer itself would. */
+static inline double integer_as_real(struct wide_integer n, gkrt_type part)
+{
+    const uint64_t dropped = (1 << 11) - 1;
+    uint64_t size = n.is_negative ? -n.bits : n.bits;
+    if (part != GKRT_F64 && size >> 53 && (size & dropped))
+        size = (size & ~dropped) | (dropped + 1);
+    return n.is_negative ? -(double)size : (double)size;
+}
+
+/* Of a real number, or of a complex one's first part. `part` is the float that it will become. */
+static inline double load_real(gkrt_type type, const unsigned char *bytes, gkrt_type part)
+{
+    float single;
+    double real;
+    switch (real_part_of(type)) {
+    case GKRT_F64:
+        memcpy(&real, bytes, sizeof real);
+        return real;
+    case GKRT_F32:
+        memcpy(&single, bytes, sizeof single);
+        return single;
+    case GKRT_F16:
+    case GKRT_BF16:
+        return gk_as_real(gk_load_number(type, bytes));
+    case GKRT_BOOL:
+        return *bytes != 0;
+    default:
+        return integer_as_real(load_integer(type, bytes), part);
+    }
+}
+
+static inline double load_imaginary(gkrt_type type, const unsigned char *bytes)
+{
+    return real_part_of(type) == type ? 0
+                                      : load_real(type, bytes + gk_types[type].size / 2, GKRT_F64);
+}
+
+static inline void store_real(double value, gkrt_type part, unsigned char *bytes)
+{
+    float single = (float)value;
+    if (part == GKRT_F64) {
+        memcpy(bytes, &value, sizeof value);
+    } else if (part == GKRT_F32) {
+        memcpy(bytes, &single, sizeof single);
+    } else if (single == value) {
+        /* Most weights are f32, for which the general way would take seconds a gigabyte. */
+        uint16_t half = part == GKRT_F16 ? f16_of_f32(single) : bf16_of_f32(single);
+        memcpy(bytes, &half, sizeof half);
+    } else {
+        gk_store_number(gk_real(value), part, bytes);
+    }
+}
+
+static inline void convert_element(gkrt_type from, const unsigned char *element, gkrt_type to,
+                                   unsigned char *result)
+{
+    gkrt_type part = real_part_of(to);
+    if (from == to && from != GKRT_BOOL) {
+        copy_element(result, element, gk_types[to].size);
+    } else if (gk_is_integral(to)) {
+        uint64_t bits = from == GKRT_BOOL ? *element != 0 : load_integer(from, element).bits;
+        copy_element(result, &bits, gk_types[to].size);
+    } else {
+        store_real(load_real(from, element, part), part, result);
+        if (part != to)
+            store_real(load_imaginary(from, element), part, result + gk_types[part].size);
+    }
+}
+
+static inline bool integer_fits(struct wide_integer n, gkrt_type type)
+{
+    bool is_signed = gk_types[type].type_class == GK_SIGNED;
+    uint64_t most =
+        type == GKRT_BOOL ? 1 : UINT64_MAX >> (64 - 8 * gk_types[type].size + is_signed);
+    return n.is_negative ? is_signed && ~n.bits <= most : n.bits <= most;
+}
+
+static inline bool real_fits(double value, gkrt_type part)
+{
+    /* Halfway from the largest finite value to the next power of two. */
+    double limit = part == GKRT_F16 ? 0x1.ffep15 : part == GKRT_BF16 ? 0x1.ffp127 : 0x1.ffffffp127;
+    return part == GKRT_F64 || fabs(value) < limit || !isfinite(value);
+}
+
+static inline bool element_fits(gkrt_type from, const unsigned char *element, gkrt_type to)
+{
+    gkrt_type part = real_part_of(to);
+    if (gk_is_integral(to))
+        return (from == GKRT_BOOL && to != from) || integer_fits(load_integer(from, element), to);
+    return real_fits(load_real(from, element, part), part) &&
+           real_fits(load_imaginary(from, element), part);
+}
+
+#endif

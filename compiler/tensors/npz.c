@@ -1,0 +1,165 @@
+/* NumPy's format for several arrays: a ZIP archive of .npy files, stored or deflated. A stored
+ * array is used where it lies in the file, and a deflated one is inflated when it is needed. */
+#include <errno.h>
+
+#include "compiler/tensors/tensor_formats.h"
+#include "compiler/tensors/zip_source.h"
+
+enum { MOST_MEMBERS = 1000000, PIECE = 1 << 20 };
+/* The most bytes that one byte of deflated data can stand for. */
+enum { MOST_INFLATION = 1032 };
+
+struct npz_reader {
+    struct archive_io io;
+    zip_t *archive;
+    unsigned char piece[PIECE];
+};
+
+static const char *last_error(struct pool *pool, zip_t *archive)
+{
+    return pool_format(pool, "%s", zip_strerror(archive));
+}
+
+const char *parse_npz(struct pool *pool, struct tensor_file *file)
+{
+    const char *fault = NULL;
+    struct npz_reader *r = file->npz = POOL_NEW(pool, struct npz_reader);
+    r->io = (struct archive_io){file->bytes, .is_mapped = file->mapping.bytes != NULL};
+    if (!(r->archive = open_archive(pool, &r->io, &fault)))
+        return fault;
+    uint64_t count = (uint64_t)zip_get_num_entries(r->archive, 0);
+    if (count > MOST_MEMBERS)
+        return "it has more than 1,000,000 members";
+    for (uint64_t i = 0; i < count; i++) {
+        const char *name = zip_get_name(r->archive, i, 0);
+        if (!name)
+            return last_error(pool, r->archive);
+        if (has_suffix(name, ".npy"))
+            PUSH(file->tensors,
+                 (struct listed_tensor){.stored.key = pool_copy(pool, name, strlen(name) - 4),
+                                        .member = i});
+        else if (has_suffix(name, "/data.pkl"))
+            return "it is a PyTorch file; save its tensors as .safetensors, .npz or .npy";
+    }
+    return file->tensors.count ? NULL : "it holds no NumPy arrays";
+}
+
+void close_npz(struct tensor_file *file)
+{
+    if (file->npz && file->npz->archive)
+        zip_discard(file->npz->archive);
+}
+
+/* With no `to`, the bytes are only passed over. */
+static const char *read_member(struct pool *pool, struct npz_reader *r, zip_file_t *member,
+                               unsigned char *to, uint64_t size)
+{
+    for (uint64_t at = 0; at < size;) {
+        zip_int64_t count = zip_fread(member, to ? to + at : r->piece, MIN(size - at, PIECE));
+        if (count <= 0)
+            return pool_format(pool, "the archive is damaged: %s",
+                               count ? zip_file_strerror(member) : "the array ends early");
+        at += (uint64_t)count;
+    }
+    return NULL;
+}
+
+static const char *check_packing(const zip_stat_t *facts, size_t archive_size)
+{
+    if (facts->encryption_method != ZIP_EM_NONE)
+        return "it is encrypted";
+    if (facts->comp_method != ZIP_CM_STORE && facts->comp_method != ZIP_CM_DEFLATE)
+        return "it is not compressed as numpy.savez_compressed does it; save it again with that";
+    bool fits =
+        facts->comp_size <= archive_size &&
+        (facts->comp_method == ZIP_CM_STORE ? facts->size == facts->comp_size
+                                            : facts->size / MOST_INFLATION <= facts->comp_size);
+    return fits ? NULL : "the archive is damaged: it cannot hold as many bytes as it claims";
+}
+
+const char *describe_npz_member(struct pool *pool, struct tensor_file *file,
+                                struct listed_tensor *t)
+{
+    struct npz_reader *r = file->npz;
+    zip_stat_t facts;
+    if (zip_stat_index(r->archive, t->member, 0, &facts) != 0)
+        return last_error(pool, r->archive);
+    const char *fault = check_packing(&facts, file->bytes.size);
+    zip_file_t *member = fault ? NULL : zip_fopen_index(r->archive, t->member, 0);
+    if (!member)
+        return fault ? fault : last_error(pool, r->archive);
+    struct bytes start = {r->piece, MIN(facts.size, 2 * MOST_NPY_HEADER)};
+    fault = read_member(pool, r, member, r->piece, start.size);
+    uint64_t place = r->io.position - start.size;
+    zip_fclose(member);
+    if (fault || (fault = parse_npy_header(pool, start, facts.size, &t->stored)))
+        return fault;
+    t->stored.is_compressed = facts.comp_method != ZIP_CM_STORE;
+    if (t->stored.is_compressed)
+        return NULL;
+    if (place > file->bytes.size - facts.size ||
+        memcmp(file->bytes.at + place, start.at, start.size) != 0)
+        return "the archive is damaged: the array is not where it should be";
+    t->stored.offset += place;
+    return NULL;
+}
+
+const char *load_npz_member(struct pool *pool, struct tensor_file *file, struct listed_tensor *t)
+{
+    struct npz_reader *r = file->npz;
+    zip_stat_t facts;
+    zip_file_t *member = zip_stat_index(r->archive, t->member, 0, &facts) == 0
+                             ? zip_fopen_index(r->archive, t->member, 0)
+                             : NULL;
+    if (!member)
+        return last_error(pool, r->archive);
+    unsigned char *copy = t->stored.is_compressed ? pool_allocate(pool, facts.size, 1) : NULL;
+    const char *fault = read_member(pool, r, member, copy, facts.size);
+    /* libzip compares the checksum when it finds the end. */
+    zip_int64_t more = fault ? 0 : zip_fread(member, r->piece, 1);
+    if (more)
+        fault = pool_format(pool, "the archive is damaged: %s",
+                            more < 0 ? zip_file_strerror(member) : "the array is too long");
+    zip_fclose(member);
+    if (copy)
+        t->stored.bytes = copy + (facts.size - t->stored.size);
+    return fault;
+}
+
+static bool add_member(struct pool *pool, zip_t *archive, const struct tensor_data *tensor)
+{
+    enum { START_OF_1980 = 1 << 5 | 1 }; /* so that equal tensors give equal files */
+    struct bytes header = make_npy_header(pool, &tensor->form);
+    const zip_buffer_fragment_t parts[] = {{(void *)header.at, header.size},
+                                           {(void *)tensor->elements, form_size(&tensor->form)}};
+    zip_source_t *source = zip_source_buffer_fragment(archive, parts, parts[1].length ? 2 : 1, 0);
+    zip_int64_t number =
+        source ? zip_file_add(archive, pool_format(pool, "%s.npy", tensor->form.name), source, 0)
+               : -1;
+    if (number < 0)
+        zip_source_free(source);
+    return number >= 0 &&
+           zip_set_file_compression(archive, (uint64_t)number, ZIP_CM_STORE, 0) == 0 &&
+           zip_file_set_dostime(archive, (uint64_t)number, 0, START_OF_1980, 0) == 0;
+}
+
+const char *write_npz(struct pool *pool, FILE *stream, const struct tensor_data *tensors,
+                      size_t count)
+{
+    const char *fault = NULL;
+    struct archive_io io = {.stream = stream};
+    zip_t *archive = open_archive(pool, &io, &fault);
+    if (!archive)
+        return fault;
+    size_t added = 0;
+    while (added < count && add_member(pool, archive, &tensors[added]))
+        added++;
+    if (added == count && zip_close(archive) == 0)
+        return NULL;
+    int error = zip_error_code_system(&io.error);
+    fault = error == ESPIPE ? "an .npz cannot go into a pipe, but .npy and .safetensors can"
+            : error         ? strerror(error)
+                            : last_error(pool, archive);
+    zip_discard(archive);
+    return fault;
+}
