@@ -38,9 +38,11 @@ static bool align_operands(struct elaborator *e, const struct place *place, stru
     for (size_t i = 0; i < count; i++)
         if (!widen_shape(e, place, &shape, &operands[i]))
             return false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (!broadcast_array(e, &operands[i], &shape))
             return false;
+        operands->is_of_numbers &= operands[i].is_of_numbers;
+    }
     operands->place = place;
     return true;
 }
@@ -63,7 +65,7 @@ static void set_result(struct array *result, struct typed type, gkrt_type of_ten
     result->strength = type.strength;
     result->own_type = class_of(type.type) == COMPLEXES ? common_type(of_tensors, GKRT_C64)
                                                         : part_type(of_tensors);
-    result->is_widened = is_alike && result->own_type != type.type;
+    result->is_widened = is_alike && !result->is_of_numbers && result->own_type != type.type;
 }
 
 /* Replaces an operation that has a simpler meaning for the type. NULL if it has none. */
@@ -123,7 +125,7 @@ static bool apply_to_terms(struct elaborator *e, const struct place *place,
         return ERROR(e, place, "'%s' does not take %s",
                      *facts->symbol ? facts->symbol : facts->name, gk_types[type.type].name);
     for (size_t i = 0; i < facts->operands; i++)
-        if (!promote_array(e, &operands[i], type.type))
+        if (!promote_operand(e, operation, &operands[i], type.type))
             return false;
     if (!align_operands(e, place, operands, facts->operands))
         return false;
@@ -189,8 +191,9 @@ bool choose_elements(struct elaborator *e, const struct place *place, struct arr
         promote_types((struct typed[]){type_of_array(&sides[0]), type_of_array(&sides[1])}, 2);
     type = widen_numbers((struct typed){type.type, MIN(type.strength, operands->strength)});
     gkrt_type of_tensors = type_of_tensors(sides, 2);
-    if (!settle_number(e, operands) || !promote_array(e, &sides[0], type.type) ||
-        !promote_array(e, &sides[1], type.type) || !align_operands(e, place, operands, 3))
+    if (!settle_number(e, operands) || !promote_operand(e, OP_WHERE, &sides[0], type.type) ||
+        !promote_operand(e, OP_WHERE, &sides[1], type.type) ||
+        !align_operands(e, place, operands, 3))
         return false;
     set_result(operands, type, of_tensors);
     operands->term = new_term(e, (struct node){OP_WHERE, .type = working_type(type.type)},

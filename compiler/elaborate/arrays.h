@@ -21,6 +21,7 @@ struct array {
     struct value number;
     bool is_literal; /* the number is part of the generated code, and no argument */
     const struct place *place;
+    bool is_of_numbers; /* it has no tensor in it, though it may take a kernel */
     bool is_widened;    /* by a scalar */
     gkrt_type own_type; /* if so: the type that its tensors give it */
 };
@@ -64,6 +65,11 @@ bool cast_operand(struct elaborator *e, struct array *array, gkrt_type type);
 bool cast_array(struct elaborator *e, struct array *array, gkrt_type type);
 /* The same where the type was promoted to, so that a half keeps its f32 precision. */
 bool promote_array(struct elaborator *e, struct array *array, gkrt_type type);
+/* The same for an operand of an operation that is computed in that type. */
+bool promote_operand(struct elaborator *e, enum operation operation, struct array *array,
+                     gkrt_type type);
+/* As is_rounded_to. */
+bool is_array_rounded_to(const struct array *array, gkrt_type type);
 /* A float that a scalar has widened goes back to the type of its tensors. */
 bool narrow_array(struct elaborator *e, struct array *array);
 gkrt_type common_array_type(const struct array *arrays, size_t count);

@@ -13,18 +13,12 @@ static void widen_integer(struct elaborator *e, struct array *array, gkrt_type c
     }
 }
 
-/* So that a half that was given 0.1 equals 0.1. */
-static bool is_rounded(const struct array *array, gkrt_type half)
-{
-    return array->term ? array->strength == WEAK : is_rounded_for_test(&array->number, half);
-}
-
 bool prepare_comparison(struct elaborator *e, enum operation operation, struct array *operands)
 {
     struct typed types[] = {type_of_array(&operands[0]), type_of_array(&operands[1])};
     gkrt_type common = computing_type(operation, types).type;
     bool rounds =
-        is_half(common) && (is_rounded(&operands[0], common) || is_rounded(&operands[1], common));
+        is_array_rounded_to(&operands[0], common) || is_array_rounded_to(&operands[1], common);
     for (struct array *x = operands; x < operands + 2; x++) {
         if (class_of(common) == INTEGERS)
             widen_integer(e, x, common);

@@ -79,7 +79,8 @@ static bool apply_composite(struct elaborator *e, const struct place *place, uns
     case ROUND:
         return apply_to_arrays(e, place, is_whole ? OP_TRUNC : OP_RINT, x);
     case ANGLE:
-        return apply_to_arrays(e, place, OP_IMAG, x) && apply_to_arrays(e, place, OP_REAL, x + 1) &&
+        return (x->type != GKRT_BOOL || !x->term || cast_array(e, x, GKRT_F64)) &&
+               apply_to_arrays(e, place, OP_IMAG, x) && apply_to_arrays(e, place, OP_REAL, x + 1) &&
                apply_to_arrays(e, place, OP_ARCTAN2, x);
     default:
         return apply_to_arrays(e, place, OP_ISNAN, x) &&

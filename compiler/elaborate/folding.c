@@ -212,9 +212,11 @@ bool can_fold(enum operation operation, const struct value *operands)
 }
 
 static bool promote_number(struct elaborator *e, const struct place *place, gkrt_type type,
-                           struct value *value)
+                           bool rounds, struct value *value)
 {
-    return gk_is_integral(type) || convert(e, place, working_type(type), "the expression", value);
+    return gk_is_integral(type) ||
+           (rounds ? round_value(e, place, type, value)
+                   : convert(e, place, working_type(type), "the expression", value));
 }
 
 static bool is_zero(const struct value *value)
@@ -239,16 +241,14 @@ bool apply_to_numbers(struct elaborator *e, const struct place *place, enum oper
         return ERROR(e, place, "this operation takes integers, not floats");
     if (!can_fold(operation, operands))
         return report_needs_kernel(e, place);
-    bool rounds =
-        is_half(type.type) && is_comparison(operation) &&
-        (is_rounded_for_test(operands, type.type) || is_rounded_for_test(last, type.type));
-    for (struct value *x = operands; x <= last; x++)
-        if (!(rounds ? round_value : promote_number)(e, place, type.type, x))
+    bool rounds_both = is_comparison(operation) &&
+                       (is_rounded_to(operands, type.type) || is_rounded_to(last, type.type));
+    for (struct value *x = operands; x <= last; x++) {
+        bool rounds = rounds_both || (selects(operation) && is_rounded_to(x, type.type));
+        if (!promote_number(e, place, type.type, rounds, x))
             return false;
+    }
     if (!fold(e, place, operation, type.type, operands, &result))
-        return false;
-    if (facts->typing != TEST && gk_types[type.type].type_class == GK_UNSIGNED &&
-        !note_overflow(e, place, type.type, &result))
         return false;
     if (result.real && !round_value(e, place, working_type(type.type), &result))
         return false;
@@ -256,8 +256,9 @@ bool apply_to_numbers(struct elaborator *e, const struct place *place, enum oper
     result.quotient.place = NULL;
     if (gk_is_integral(type.type) && !follow_quotients(e, place, operation, operands, &result))
         return false;
+    bool may_wrap = gk_types[result.type].type_class == GK_UNSIGNED && !result.quotient.place;
     *operands = result;
-    return true;
+    return !may_wrap || note_overflow(e, place, result.type, operands);
 }
 
 bool choose_number(struct elaborator *e, const struct place *place, struct value operands[3])
@@ -268,9 +269,10 @@ bool choose_number(struct elaborator *e, const struct place *place, struct value
         return false;
     list_types(operands + 1, 2, types);
     struct typed type = keep_integers(promote_types(types, 2), operands + 1, 2);
-    if (!promote_number(e, place, type.type, &operands[1]) ||
-        !promote_number(e, place, type.type, &operands[2]) ||
-        !apply(e, place, GKP_SELECT, operands, 0, &result))
+    for (struct value *x = operands + 1; x < operands + 3; x++)
+        if (!promote_number(e, place, type.type, is_rounded_to(x, type.type), x))
+            return false;
+    if (!apply(e, place, GKP_SELECT, operands, 0, &result))
         return false;
     set_type(&result, type.type, type.strength);
     if (!follow_quotients(e, place, OP_WHERE, operands, &result))
@@ -279,10 +281,11 @@ bool choose_number(struct elaborator *e, const struct place *place, struct value
     return true;
 }
 
-bool is_rounded_for_test(const struct value *value, gkrt_type half)
+bool is_rounded_to(const struct value *value, gkrt_type type)
 {
-    return value->strength == WEAK &&
-           (value->expression != NONE || !overflows_type(value->number, half));
+    return is_half(type) && value->strength == WEAK &&
+           (value->expression != NONE ||
+            (gk_as_real(value->number) != 0 && !overflows_type(value->number, type)));
 }
 
 bool report_needs_kernel(struct elaborator *e, const struct place *place)

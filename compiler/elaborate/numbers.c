@@ -296,10 +296,10 @@ bool evaluate_number(struct elaborator *e, const struct expression *x, struct va
 bool evaluate_integer(struct elaborator *e, const struct expression *x, int64_t *integer)
 {
     struct value value;
-    if (!evaluate_number(e, x, &value) || !require_constant(e, &x->place, &value))
+    if (!evaluate_number(e, x, &value) || !require_integer(e, &x->place, &value))
         return false;
     *integer = value.number.integer;
-    return !value.real || ERROR(e, &x->place, "expected an integer, found a float");
+    return true;
 }
 
 bool evaluate_condition(struct elaborator *e, const struct expression *x, bool *holds)

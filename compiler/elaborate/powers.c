@@ -57,9 +57,8 @@ const struct term *integer_power(struct elaborator *e, const struct array *opera
 bool passes_fractions(const struct node *node)
 {
     enum operation operation = node->operation;
-    return class_of(node->type) == INTEGERS &&
-           (operation <= OP_NEGATIVE || operation == OP_MINIMUM || operation == OP_MAXIMUM ||
-            operation == OP_ABS || operation == OP_CAST || operation == OP_WHERE);
+    return class_of(node->type) == INTEGERS && (operation <= OP_NEGATIVE || operation == OP_ABS ||
+                                                operation == OP_CAST || selects(operation));
 }
 
 const struct term *keep_fractions(struct elaborator *e, const struct term *term)

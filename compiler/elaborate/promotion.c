@@ -10,8 +10,11 @@ static void transform(struct elaborator *e, struct array *array, enum operation 
 
 struct array array_of_number(struct value number, const struct place *place)
 {
-    return (struct array){
-        .type = number.type, .strength = number.strength, .number = number, .place = place};
+    return (struct array){.type = number.type,
+                          .strength = number.strength,
+                          .number = number,
+                          .place = place,
+                          .is_of_numbers = true};
 }
 
 struct array array_of_literal(int64_t integer, const struct place *place)
@@ -78,6 +81,20 @@ bool promote_array(struct elaborator *e, struct array *array, gkrt_type type)
     }
     array->type = type;
     return true;
+}
+
+bool is_array_rounded_to(const struct array *array, gkrt_type type)
+{
+    return array->term ? is_half(type) && array->strength == WEAK
+                       : is_rounded_to(&array->number, type);
+}
+
+bool promote_operand(struct elaborator *e, enum operation operation, struct array *array,
+                     gkrt_type type)
+{
+    return selects(operation) && is_array_rounded_to(array, type)
+               ? cast_array(e, array, type)
+               : promote_array(e, array, working_type(type));
 }
 
 bool narrow_array(struct elaborator *e, struct array *array)

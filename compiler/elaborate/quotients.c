@@ -107,8 +107,7 @@ bool take_truncated_quotient(struct elaborator *e, struct value *value)
 /* Whether both readings go on through it. */
 static bool is_arithmetic(enum operation operation)
 {
-    return operation <= OP_NEGATIVE || operation == OP_MINIMUM || operation == OP_MAXIMUM ||
-           operation == OP_ABS || operation == OP_WHERE;
+    return operation <= OP_NEGATIVE || operation == OP_ABS || selects(operation);
 }
 
 static unsigned count_operands(enum operation operation)

@@ -159,6 +159,7 @@ bool call_reduction(struct elaborator *e, const struct expression *call, struct 
         !read_options(e, call, array->shape.rank, &axes, &keeps))
         return false;
     array->strength = STRONG;
+    array->is_of_numbers = false;
     array->is_widened &= !gk_is_integral(array->type) && kind < ARGMIN;
     array->place = &call->place;
     return reduce(e, array, (enum reduction)kind, axes) &&

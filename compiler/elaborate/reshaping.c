@@ -108,6 +108,7 @@ static bool evaluate_subject(struct elaborator *e, const struct expression *call
     if (!evaluate_array(e, call->items.first, array) || !settle_number(e, array))
         return false;
     array->strength = STRONG;
+    array->is_of_numbers = false;
     return evaluate_integers(e, call->items.first->next, integers);
 }
 
@@ -166,14 +167,31 @@ bool call_broadcast_to(struct elaborator *e, const struct expression *call, stru
     return broadcast_array(e, array, &shape);
 }
 
+/* NumPy would count in fractions from a start or by a step such as `3 / 2`. */
+static bool evaluate_arange(struct elaborator *e, const struct expression *call,
+                            struct shape *given)
+{
+    *given = (struct shape){0};
+    for (const struct expression *x = call->items.first; x && given->rank <= 3; x = x->next) {
+        struct value value;
+        bool is_end = given->rank == (call->items.count > 1);
+        if (!evaluate_number(e, x, &value) || !require_integer(e, &x->place, &value) ||
+            (!is_end && value.quotient.state != QUOTIENT_SETTLED &&
+             !take_exact_quotient(e, &value)))
+            return false;
+        given->extents[given->rank++] = value.number.integer;
+    }
+    return true;
+}
+
 bool call_arange(struct elaborator *e, const struct expression *call, struct array *array)
 {
     struct shape given;
-    if (!evaluate_integers(e, call->items.first, &given))
+    if (!evaluate_arange(e, call, &given))
         return false;
     int64_t first = given.rank > 1 ? given.extents[0] : 0, end = given.extents[given.rank > 1];
     int64_t step = given.rank > 2 ? given.extents[2] : 1, distance;
-    if (given.rank == 0 || given.rank > 3 || step == 0)
+    if (given.rank > 3 || step == 0)
         return ERROR(e, &call->place,
                      "arange takes an end, or a start, an end and a step that is not 0");
     if (__builtin_sub_overflow(end, first, &distance) || distance < -(int64_t)GKP_MAX_BYTES ||

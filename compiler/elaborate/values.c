@@ -73,6 +73,12 @@ bool require_constant(struct elaborator *e, const struct place *place, const str
                                               QUOTE(place));
 }
 
+bool require_integer(struct elaborator *e, const struct place *place, const struct value *value)
+{
+    return require_constant(e, place, value) &&
+           (!value->real || ERROR(e, place, "expected an integer, found a float"));
+}
+
 static gkrt_type type_of_result(enum gkp_operator operation, const struct value *operands,
                                 uint64_t bits)
 {

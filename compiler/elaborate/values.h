@@ -56,6 +56,8 @@ bool is_whole_scalar(const struct elaborator *e, const struct value *value);
 bool fits_type(int64_t integer, gkrt_type type);
 bool require_number(struct elaborator *e, const struct place *place, const struct value *value);
 bool require_constant(struct elaborator *e, const struct place *place, const struct value *value);
+/* It must be a constant too. */
+bool require_integer(struct elaborator *e, const struct place *place, const struct value *value);
 /* One operation of the plan, on 64-bit integers and doubles. Its result is weak. */
 bool apply(struct elaborator *e, const struct place *place, enum gkp_operator operation,
            const struct value *operands, uint64_t bits, struct value *result);
@@ -80,8 +82,9 @@ bool apply_to_numbers(struct elaborator *e, const struct place *place, enum oper
                       struct value *operands);
 /* The first operand is a bool. */
 bool choose_number(struct elaborator *e, const struct place *place, struct value operands[3]);
-/* Whether a comparison with a half first rounds this to that type. */
-bool is_rounded_for_test(const struct value *value, gkrt_type half);
+/* Arithmetic on halves takes a weak number in f32. To be compared or selected, it is rounded to the
+ * half as in NumPy, so that an element that was given 0.1 equals 0.1. This says whether it is. */
+bool is_rounded_to(const struct value *value, gkrt_type type);
 bool report_needs_kernel(struct elaborator *e, const struct place *place);
 
 /* overflows.c */

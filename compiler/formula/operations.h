@@ -132,6 +132,12 @@ static inline bool is_comparison(enum operation operation)
     return operation >= OP_EQUAL && operation <= OP_GREATER_EQUAL;
 }
 
+/* Whether its result is one of its operands. */
+static inline bool selects(enum operation operation)
+{
+    return operation == OP_MINIMUM || operation == OP_MAXIMUM || operation == OP_WHERE;
+}
+
 static inline bool is_half(gkrt_type type)
 {
     return type == GKRT_F16 || type == GKRT_BF16;

@@ -57,18 +57,19 @@ static const char *narrow(struct draft *s, gkrt_type stored, const char *value)
 
 static const char *spell_cast(struct draft *s, gkrt_type to, gkrt_type from, const char *a)
 {
-    const char *part = spell_type(part_type(to));
-    if (class_of(from) == COMPLEXES)
-        return to == GKRT_BOOL
-                   ? spell(s, "(%s.re != 0) | (%s.im != 0)", a, a)
-                   : spell(s, "complex_%s((%s)%s.re, (%s)%s.im)", part, part, a, part, a);
-    if (class_of(to) == COMPLEXES)
-        return spell(s, "complex_%s((%s)%s, 0)", part, part, a);
+    if (class_of(from) == COMPLEXES && to == GKRT_BOOL)
+        return spell(s, "(%s.re != 0) | (%s.im != 0)", a, a);
+    if (class_of(to) == COMPLEXES) {
+        gkrt_type part = part_type(to), old = part_type(from);
+        return spell(s, "complex_%s(%s, %s)", spell_type(part),
+                     spell_cast(s, part, old, old == from ? a : spell(s, "%s.re", a)),
+                     old == from ? "0" : spell_cast(s, part, old, spell(s, "%s.im", a)));
+    }
     if (to == GKRT_BOOL)
         return spell(s, "%s != 0", a);
-    return gk_is_integral(to) && !gk_is_integral(from)
-               ? spell(s, "%s_of_%s(%s)", part, spell_type(from), a)
-               : spell(s, "(%s)%s", part, a);
+    return (gk_is_integral(to) && !gk_is_integral(from)) || (to == GKRT_F32 && from == GKRT_F64)
+               ? spell(s, "%s_of_%s(%s)", spell_type(to), spell_type(from), a)
+               : spell(s, "(%s)%s", spell_type(to), a);
 }
 
 /* C's own arithmetic serves floats; on integers it could overflow. */

@@ -171,6 +171,13 @@ GK_FUNCTION i64 bound(i64 index, i64 length, u32 *has_failed)
 GK_FLOAT(f32, f)
 GK_FLOAT(f64, )
 
+#ifdef __CUDACC__
+GK_UNARY(f32_of, f32, f64, a)
+#else
+/* Without the test, GCC 12 drops the rounding where it vectorises a pair that is widened again. */
+GK_UNARY(f32_of, f32, f64, isnan_f32((f32)a) ? NAN : (f32)a)
+#endif
+
 /* Complex numbers C of floats T. Above `huge` a sum may overflow, and below `tiny` a product may
  * lose digits, so such operands are scaled by a power of two: down by 4, or up by `root` squared.
  */
@@ -327,7 +334,7 @@ GK_FUNCTION c128 power_c128(c128 a, c128 b)
 GK_FUNCTION c64 power_c64(c64 a, c64 b)
 {
     c128 power = power_c128(complex_f64(a.re, a.im), complex_f64(b.re, b.im));
-    return complex_f32((f32)power.re, (f32)power.im);
+    return complex_f32(f32_of_f64(power.re), f32_of_f64(power.im));
 }
 
 /* Knuth's exact sum: `lost` collects what rounding drops. It is no use once the sum overflows. */
@@ -371,7 +378,7 @@ GK_FUNCTION f32 from_bits(u32 bits)
 /* Its last bit is set if it is inexact, so rounding it to a half is like rounding the f64. */
 GK_FUNCTION f32 to_odd(f64 a)
 {
-    f32 nearest = (f32)a;
+    f32 nearest = f32_of_f64(a);
     u32 truncated = bits_of(nearest) - (abs_f64((f64)nearest) > abs_f64(a));
     return from_bits(truncated | ((f64)nearest != a));
 }

@@ -46,6 +46,24 @@ START_TEST(random_programs_compile_for_cuda)
 }
 END_TEST
 
+static void check_extremes(const char *backend, const char *last)
+{
+    ASSERT_SUCCEEDS(RUN("python3", "-B", source_path("tests/expressions/extremes.py"), gkc_path(),
+                        backend, last));
+}
+
+START_TEST(functions_and_casts_hold_over_their_whole_range)
+{
+    check_extremes(backend(), NULL);
+}
+END_TEST
+
+START_TEST(all_functions_compile_for_cuda)
+{
+    check_extremes("--backend=cuda", "--compile-only");
+}
+END_TEST
+
 /* Added one by one, the f32 sums stop at 2^24 and the f64 ones lose five digits. */
 START_TEST(long_sums_are_accurate)
 {
@@ -172,10 +190,14 @@ Suite *make_suite(void)
         if (!is_available(place, "expressions"))
             continue;
         TCase *tests = add_platform_case(suite, place);
-        if (has_numpy)
+        if (has_numpy) {
             tcase_add_test(tests, random_programs_agree_with_numpy);
-        if (has_numpy && place == HOST && has_cuda_kernels)
+            tcase_add_test(tests, functions_and_casts_hold_over_their_whole_range);
+        }
+        if (has_numpy && place == HOST && has_cuda_kernels) {
             tcase_add_test(tests, random_programs_compile_for_cuda);
+            tcase_add_test(tests, all_functions_compile_for_cuda);
+        }
         tcase_add_test(tests, long_sums_are_accurate);
         tcase_add_test(tests, sums_have_the_same_bits_however_they_run);
         tcase_add_test(tests, a_bad_gather_is_reported_and_the_next_run_is_sound);

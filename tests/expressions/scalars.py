@@ -51,7 +51,7 @@ def in_python(name, text, items):
     counts = name in (*"+-*/%", "**", "<<", ">>", "floor_divide", "sign", "square", "sqrt")
     items = [int(x) if counts and isinstance(x, bool) else x for x in items]
     try:
-        return Value(text, values.FUNCTIONS[name](*items).item())
+        return Value(text, np.asarray(values.FUNCTIONS[name](*items)).item())
     except (TypeError, ValueError) as error:
         raise Unsuitable from error
 
@@ -82,15 +82,14 @@ class Numbers:
 
     def declare_name(self):
         number, name = self.draw(), f"n{len(self.named)}"
-        if number.needs_kernel:
-            return
         value = number.value
-        keyword = "let" if number.varies else self.random.choice(["let", "param"])
-        self.declarations.append(f"{keyword} {name} = {value.text};")
         if value.type in HALVES:
             value = replace(value, array=values.rounded(value.array, value.type))
-        if np.isfinite(value.array):
-            self.named.append(replace(number, value=value.named(name)))
+        if number.needs_kernel or not np.isfinite(value.array):
+            return
+        keyword = "let" if number.varies else self.random.choice(["let", "param"])
+        self.declarations.append(f"{keyword} {name} = {value.text};")
+        self.named.append(replace(number, value=value.named(name)))
 
     def tabulate(self, count, lines):
         """Stores some as they are, which takes no kernel unless they have a function."""
@@ -163,8 +162,8 @@ class Numbers:
             and all(x.is_scalar or not x.type for x in operands)
         ):
             operands = [Value(x.text, item) for x, item in zip(operands, items, strict=True)]
-        elif not is_test:
-            operands = operands[: name == "where"] + values.adopting(computed)
+        elif not is_test and not any(x.type for x in values.adopting(computed)):
+            operands = [Value(x.text, item) for x, item in zip(operands, items, strict=True)]
         if name in ("minimum", "maximum"):
             require(any(items))
         if any(x.type for x in operands) and name not in LOGICAL:

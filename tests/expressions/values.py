@@ -158,6 +158,15 @@ def adopting(operands):
     ]
 
 
+def round_numbers(adopted, given, half, is_compared):
+    """To compare or select it, a Python number is rounded to the half. So is what it is compared with."""
+    chosen = [not x.type and x.array != 0 and np.isfinite(rounded(x.array, half)) for x in given]
+    return [
+        replace(x, array=rounded(x.array, half)) if own or (is_compared and any(chosen)) else x
+        for x, own in zip(adopted, chosen, strict=True)
+    ]
+
+
 def own_type(operands, type):
     tensors = [
         replace(x, type=x.own_type or x.type) for x in operands if x.type and not x.is_scalar
@@ -209,9 +218,8 @@ def apply(name, text, operands):
         type = result_type(function, tests + computed)
         samples = [replace(x, array=0) if is_compared and not is_float(x) else x for x in computed]
         common = type if type in HALVES else result_type(product, samples)
-        if is_compared and common in HALVES and not all(x.type for x in computed):
-            require(all(x.type or abs(x.array) < 6e4 for x in computed))
-            computed = [replace(x, array=rounded(x.array, common), type=common) for x in computed]
+        if common in HALVES and (is_compared or name in ("where", "minimum", "maximum")):
+            computed = round_numbers(computed, operands[len(tests) :], common, is_compared)
         arrays = [x.array for x in tests] + [promoted(x, common, is_compared) for x in computed]
         result = np.asarray(function(*arrays))
     except (TypeError, ValueError, OverflowError) as error:
