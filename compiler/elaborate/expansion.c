@@ -111,8 +111,11 @@ void bind_given_parameters(struct elaborator *e, const struct frame *frame)
     for (uint32_t i = 0; i < frame->signature->formal_count; i++) {
         const struct actual *actual = &frame->actuals[i];
         enum parameter_mode mode = mode_of(frame, i);
-        if (mode == MODE_VALUE ? actual->known : mode == MODE_IN || mode == MODE_INOUT)
-            bind(e, frame, i);
+        if (mode == MODE_VALUE ? !actual->known : mode != MODE_IN && mode != MODE_INOUT)
+            continue;
+        bind(e, frame, i);
+        if (mode != MODE_VALUE && !actual->absent)
+            hold_argument(e, &actual->symbol->view, true);
     }
 }
 

@@ -58,8 +58,9 @@ static bool locate_external(struct elaborator *e, const struct expression *call,
 static bool find_in_file(struct elaborator *e, const struct statement *s, struct tensor_form *form,
                          bool skips_values, struct origin *origin)
 {
+    /* Integers may be indices, and their values decide which checks the plan needs. */
     struct tensor_request request = {.any_shape = s->shape.kind == SHAPE_ANY,
-                                     .skips_values = skips_values};
+                                     .skips_values = skips_values && !gk_is_integral(form->type)};
     const struct expression *call = s->value;
     const char *type = gk_types[form->type].name;
     for (gkrt_type cast; !is_file_call(call); call = call->items.first) {

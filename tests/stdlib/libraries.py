@@ -135,6 +135,10 @@ def sparse():
             v, vv = sheet.random(type, columns)
             sheet.expect(type, matrix @ vv, f"$ = spmv({names}, {v});")
             sheet.expect(type, matrix @ xv[:, 1:], f"$ = spmm({names}, {x}[:, 1:]);")
+            wide, wv = sheet.random(type, columns, 65)
+            sheet.expect(type, matrix @ wv[:, :8], f"$ = spmm({names}, {wide}[:, :8]);")
+            wanted = np.pad(matrix @ wv[:, 4:12], [(0, 0), (0, 57)])
+            sheet.expect(type, wanted, f"$ = 0; $[:, :8] = spmm({names}, {wide}[:, 4:12]);")
             if type[0] == "f":
                 sheet.expect(type, matrix @ vv, f"$ = spmv_even({names}, {v});")
     return sheet

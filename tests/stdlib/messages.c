@@ -110,6 +110,24 @@ START_TEST(a_mistake_ends_the_job)
 }
 END_TEST
 
+static const char *const disagreements[][2] = {
+    {"broadcast(y[:3 + RANK], 0);", "they pass from 24 to 32 bytes"},
+    {"broadcast(y[:4 - RANK], 0);", "they pass from 24 to 32 bytes"},
+    {"broadcast(y, RANK);", "do not agree on the root"},
+    {"y[:2 + 2 * RANK] = all_gather(y[:1 + RANK]);", "they pass from 8 to 16 bytes"},
+    {"y[:3 + RANK] = all_reduce(y[:3 + RANK]);", "they pass from 24 to 32 bytes"},
+    {"if RANK == 0 { y = all_reduce(y); } else { y = i64(all_reduce(f64(y))); }", "on the type"},
+    {"y = all_reduce(y, maximum=RANK == 1);", "do not agree on the collective"},
+};
+
+START_TEST(ranks_that_disagree_in_a_collective_fail)
+{
+    struct outcome outcome = run_pair(format("y = 1; %s", disagreements[_i][0]), NULL, NULL);
+    ck_assert_int_ne(outcome.status, 0);
+    ASSERT_CONTAINS(outcome.err, disagreements[_i][1]);
+}
+END_TEST
+
 static double end_of(const json_t *op)
 {
     return number_at(op, "start") + number_at(op, "cost");
@@ -153,6 +171,8 @@ Suite *make_suite(void)
         tcase_add_test(tests, the_stencil_is_the_same_on_any_number_of_ranks);
         tcase_add_loop_test(tests, ranks_with_other_objectives_agree, 0, COUNT_OF(objectives) - 2);
         tcase_add_test(tests, a_mistake_ends_the_job);
+        tcase_add_loop_test(tests, ranks_that_disagree_in_a_collective_fail, 0,
+                            place == HOST ? COUNT_OF(disagreements) : 1);
         tcase_add_test(tests, reductions_wrap_and_keep_nans);
         if (place == HOST && access(build_path(".libs/libgkrt.so"), F_OK) == 0)
             tcase_add_test(tests, one_rank_may_load_its_plan_again);

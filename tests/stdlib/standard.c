@@ -101,6 +101,7 @@ END_TEST
 
 START_TEST(bad_matrices_fail_the_run)
 {
+    ASSERT_SUCCEEDS(SCRIPT("tests/stdlib/refusals.py", gkc_path(), backend()));
     put_text("g.gk", "import \"std/lapack.gk\"; import \"std/sparse.gk\";"
                      "const f64 a[2, 2] = [1, 2, 2, 1]; const i32 at[3] = [0, 1, 2];"
                      "output f64 l[2, 2]; output f64 y[2];"
@@ -111,8 +112,7 @@ START_TEST(bad_matrices_fail_the_run)
         GKC("g.gk", platform == HOST ? "--target=host" : "--target=cuda", "--arch=sm_90"));
     ASSERT_CONTAINS(GKC("run", "g.gkp", "--entry=factorise").err, "not positive definite");
     ASSERT_CONTAINS(GKC("run", "g.gkp", "--entry=spoil").err, "not positive definite");
-    if (platform == HOST)
-        ASSERT_CONTAINS(GKC("run", "g.gkp", "--entry=multiply").err, "a column is out of range");
+    ASSERT_CONTAINS(GKC("run", "g.gkp", "--entry=multiply").err, "a column is out of range");
 }
 END_TEST
 

@@ -1,0 +1,53 @@
+/* Linked into each library of CUDA functions, with --wrap for each of these. A capture does not see
+ * them, so they would happen once, too early, and never in a run. The runtime asks after each. */
+#include <stddef.h>
+#include <stdint.h>
+
+static _Thread_local const char *stray;
+
+const char *gk_take_stray_call(void);
+__attribute__((visibility("default"))) const char *gk_take_stray_call(void)
+{
+    const char *taken = stray;
+    stray = NULL;
+    return taken;
+}
+
+struct extents {
+    unsigned x, y, z;
+};
+
+/* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
+#define WATCH(name, strays, what, parameters, ...)                      \
+    int __real_##name parameters;                                       \
+    int __wrap_##name parameters;                                       \
+    __attribute__((visibility("hidden"))) int __wrap_##name parameters \
+    {                                                                   \
+        stray = (strays) && !stray ? (what) : stray;                    \
+        return __real_##name(__VA_ARGS__);                              \
+    }
+
+/* Code that is built for per-thread default streams calls the second name. */
+#define WAITS(name, ...)                             \
+    WATCH(name, 1, "calls " #name, __VA_ARGS__) \
+    WATCH(name##_ptds, 1, "calls " #name, __VA_ARGS__)
+
+#define IS_DEFAULT(stream) ((uintptr_t)(stream) <= 2)
+#define TAKES_STREAM(name, ...)                                                        \
+    WATCH(name, IS_DEFAULT(s), "calls " #name " on the default stream", __VA_ARGS__) \
+    WATCH(name##_ptsz, IS_DEFAULT(s), "calls " #name " on the default stream", __VA_ARGS__)
+
+WATCH(cudaDeviceSynchronize, 1, "calls cudaDeviceSynchronize", (void), )
+WATCH(cudaFree, a, "calls cudaFree", (void *a), a)
+WATCH(__cudaPushCallConfiguration, IS_DEFAULT(s), "launches a kernel on the default stream",
+      (struct extents a, struct extents b, size_t c, void *s), a, b, c, s)
+WAITS(cudaMemcpy, (void *a, void *b, size_t c, int d), a, b, c, d)
+WAITS(cudaMemcpy2D, (void *a, size_t b, void *c, size_t d, size_t e, size_t f, int g), a, b, c, d,
+      e, f, g)
+WAITS(cudaMemcpyToSymbol, (void *a, void *b, size_t c, size_t d, int e), a, b, c, d, e)
+WAITS(cudaMemcpyFromSymbol, (void *a, void *b, size_t c, size_t d, int e), a, b, c, d, e)
+WAITS(cudaMemset, (void *a, int b, size_t c), a, b, c)
+TAKES_STREAM(cudaMemcpyAsync, (void *a, void *b, size_t c, int d, void *s), a, b, c, d, s)
+TAKES_STREAM(cudaMemsetAsync, (void *a, int b, size_t c, void *s), a, b, c, s)
+TAKES_STREAM(cudaStreamSynchronize, (void *s), s)
+/* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
