@@ -26,6 +26,8 @@ runtime_libruntime_la_SOURCES = \
 	runtime/device/worker.c \
 	runtime/error.c \
 	runtime/error.h \
+	runtime/float_mode.c \
+	runtime/float_mode.h \
 	runtime/host/backend.c \
 	runtime/host/call.c \
 	runtime/host/call.h \
@@ -60,9 +62,13 @@ runtime_libruntime_la_SOURCES = \
 	runtime/instance/runs.c \
 	runtime/instance/staging.c \
 	runtime/instance/transfers.c \
+	runtime/library/elf.c \
+	runtime/library/elf.h \
 	runtime/library/images.c \
 	runtime/library/imports.c \
 	runtime/library/imports.h \
+	runtime/library/isolate.c \
+	runtime/library/isolate.h \
 	runtime/library/kernel.c \
 	runtime/library/launch.c \
 	runtime/library/library.c \
@@ -72,6 +78,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/library/suggest.c \
 	runtime/library/symbols.c \
 	runtime/library/symbols.h \
+	runtime/plan/architectures.h \
 	runtime/plan/arithmetic.c \
 	runtime/plan/fatbin.c \
 	runtime/plan/fatbin.h \

@@ -18,6 +18,7 @@ dist_stdcode_DATA = \
 	stdlib/std/code/fft.h \
 	stdlib/std/code/fft_cuda.c \
 	stdlib/std/code/fft_host.c \
+	stdlib/std/code/fft_library.h \
 	stdlib/std/code/halves.h \
 	stdlib/std/code/lapack_cuda.c \
 	stdlib/std/code/lapack_host.c \

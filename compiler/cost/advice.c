@@ -12,26 +12,43 @@ void begin_advice(const struct graph *graph, enum gkp_backend backend, struct ad
         advice->costs[i] = NO_COST;
 }
 
-/* By call: whether its library has changed. One whose files are not there cannot be judged. */
+/* NULL if none differs. Files that are not there cannot be judged. */
+static const struct library_stamp *find_stale_stamp(const struct costs *costs,
+                                                    const struct library *library,
+                                                    const uint64_t hashes[LIBRARY_PARTS])
+{
+    struct pool pool = {0};
+    const struct library_stamp *stale = NULL;
+    for (int part = 0; !stale && hashes[OWN_FILES] && part < LIBRARY_PARTS; part++) {
+        const char *name = stamp_name(&pool, library, part);
+        EACH(stamp, costs->libraries)
+            if (strcmp(stamp->name, name) == 0 && stamp->hash != hashes[part])
+                stale = stamp;
+    }
+    pool_free(&pool);
+    return stale;
+}
+
+/* By call: whether its library has changed. */
 static bool *find_changed_code(const struct graph *graph, const struct costs *costs,
                                const struct calls *calls, struct diagnostics *d)
 {
     bool *changed = NEW_ARRAY(bool, calls->distinct.count);
-    EACH(stamp, costs->libraries)
-        for (size_t i = 0; i < graph->libraries.count; i++) {
-            const struct library *library = graph->libraries.items[i];
-            if (strcmp(library->name, stamp->name) != 0 || calls->library_hashes[i] == 0 ||
-                calls->library_hashes[i] == stamp->hash)
-                continue;
-            report_warning(d, stamp->place,
-                           "stale: library '%s' has changed since it was tuned, so its times and "
-                           "the choices that rest on them are ignored",
-                           library->name);
-            for (size_t call = 0; call < calls->distinct.count; call++) {
-                const struct kernel *kernel = calls->distinct.items[call].first->kernel;
-                changed[call] |= kernel && kernel->library == library;
-            }
+    for (size_t i = 0; i < graph->libraries.count; i++) {
+        const struct library *library = graph->libraries.items[i];
+        const struct library_stamp *stale =
+            find_stale_stamp(costs, library, calls->library_hashes[i]);
+        if (!stale)
+            continue;
+        report_warning(d, stale->place,
+                       "stale: library '%s' has changed since it was tuned, so its times and "
+                       "the choices that rest on them are ignored",
+                       library->name);
+        for (size_t call = 0; call < calls->distinct.count; call++) {
+            const struct kernel *kernel = calls->distinct.items[call].first->kernel;
+            changed[call] |= kernel && kernel->library == library;
         }
+    }
     return changed;
 }
 
@@ -47,8 +64,9 @@ static bool take_calls(const struct costs *costs, const bool *changed, struct di
         } else if (advice->costs[call] != NO_COST) {
             return FAIL(d, given->place, "this call is listed twice");
         } else if (!changed[call]) {
+            const struct kernel *kernel = advice->calls.distinct.items[call].first->kernel;
             advice->costs[call] = given->cost;
-            advice->blocks[call] = given->block;
+            advice->blocks[call] = kernel && kernel->takes_any_block ? given->block : 0;
         }
     }
     if (first_unused)

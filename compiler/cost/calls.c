@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "compiler/cost/estimate.h"
+#include "compiler/kernels/inputs.h"
 #include "compiler/support/memory_file.h"
 #include "grammar/hash.h"
 
@@ -109,7 +110,22 @@ static uint64_t mix_number(uint64_t hash, uint64_t number)
     return XXH3_64bits_withSeed(&number, sizeof number, hash);
 }
 
-static uint64_t hash_library(const struct library *library, enum code_kind kind)
+/* A checkout with other line ends is the same code. */
+static bool mix_file(uint64_t *hash, const char *path)
+{
+    FILE *in = fopen(path, "rbe");
+    if (!in)
+        return false;
+    uint64_t word = 0, count = 0;
+    for (int c; (c = getc_unlocked(in)) != EOF;)
+        if (c != '\r' && (word = word << 8 | (unsigned)c, ++count % 8 == 0))
+            *hash = mix_number(*hash, word);
+    *hash = mix_number(mix_number(*hash, word), count);
+    fclose(in);
+    return true;
+}
+
+static uint64_t hash_own_files(const struct library *library, enum code_kind kind)
 {
     uint64_t hash = 1;
     if (library->is_generated)
@@ -118,19 +134,41 @@ static uint64_t hash_library(const struct library *library, enum code_kind kind)
         hash = mix_text(hash, *define);
     EACH(flag, library->flags[kind])
         hash = mix_text(hash, *flag);
-    EACH(file, library->files[kind]) {
-        FILE *in = fopen(file->path, "rbe");
-        if (!in)
+    EACH(file, library->files[kind])
+        if (!mix_file(&hash, file->path))
             return 0;
-        /* A checkout with other line ends is the same code. */
-        uint64_t word = 0, count = 0;
-        for (int c; (c = getc_unlocked(in)) != EOF;)
-            if (c != '\r' && (word = word << 8 | (unsigned)c, ++count % 8 == 0))
-                hash = mix_number(hash, word);
-        hash = mix_number(mix_number(hash, word), count);
-        fclose(in);
-    }
     return hash;
+}
+
+/* A CUDA target may run the library's host code too, which its own files leave out. */
+static uint64_t hash_other_files(const struct graph *graph, const struct library *library,
+                                 enum code_kind target)
+{
+    struct pool pool = {0};
+    uint64_t hash = 1;
+    for (enum code_kind kind = 0; !library->is_generated && kind < CODE_KINDS; kind++) {
+        bool is_run = kind == target;
+        EACH(kernel, graph->used_kernels)
+            is_run |=
+                target == CUDA_CODE && (*kernel)->library == library && (*kernel)->runs_as[kind];
+        if (!is_run)
+            continue;
+        EACH(flag, library->flags[HOST_CODE])
+            hash = mix_text(hash, *flag);
+        EACH(flag, library->link_flags[kind])
+            hash = mix_text(hash, *flag);
+        string_list inputs = find_library_inputs(&pool, library, kind);
+        EACH(path, inputs)
+            mix_file(&hash, *path);
+        free(inputs.items);
+    }
+    pool_free(&pool);
+    return hash;
+}
+
+const char *stamp_name(struct pool *pool, const struct library *library, int part)
+{
+    return part == OWN_FILES ? library->name : pool_format(pool, "%s (headers)", library->name);
 }
 
 /* Its calls, and which of them meet where. Buffers count in the order of their first use. */
@@ -161,9 +199,13 @@ void find_calls(const struct graph *graph, enum code_kind kind, struct calls *ca
     *calls = (struct calls){0};
     calls->of = POOL_ARRAY(&calls->pool, uint32_t *, graph->blocks.count);
     calls->entry_hashes = POOL_ARRAY(&calls->pool, uint64_t, graph->blocks.count);
-    calls->library_hashes = POOL_ARRAY(&calls->pool, uint64_t, graph->libraries.count);
-    for (size_t i = 0; i < graph->libraries.count; i++)
-        calls->library_hashes[i] = hash_library(graph->libraries.items[i], kind);
+    calls->library_hashes =
+        pool_allocate(&calls->pool, graph->libraries.count, sizeof *calls->library_hashes);
+    for (size_t i = 0; i < graph->libraries.count; i++) {
+        const struct library *library = graph->libraries.items[i];
+        calls->library_hashes[i][OWN_FILES] = hash_own_files(library, kind);
+        calls->library_hashes[i][OTHER_FILES] = hash_other_files(graph, library, kind);
+    }
     struct gk_number *defaults = evaluate_defaults(graph);
     struct memory_file call;
     FILE *out = open_memory_file(&call);

@@ -11,12 +11,16 @@ struct distinct_call {
     bool always_runs; /* so tuning always times it */
 };
 
+/* A profile has a hash for each: the files that a library lists, and those that they lead to. */
+enum { OWN_FILES, OTHER_FILES, LIBRARY_PARTS };
+
 struct calls {
     struct pool pool;
     VECTOR(struct distinct_call) distinct;
-    uint32_t **of;            /* by block and op */
-    uint64_t *entry_hashes;   /* by block */
-    uint64_t *library_hashes; /* like the graph's libraries; 0 if a file cannot be read */
+    uint32_t **of;          /* by block and op */
+    uint64_t *entry_hashes; /* by block */
+    /* Like the graph's libraries; the first is 0 if a file cannot be read. */
+    uint64_t (*library_hashes)[LIBRARY_PARTS];
     struct known_call *known;
 };
 
@@ -24,6 +28,8 @@ struct calls {
 void find_calls(const struct graph *graph, enum code_kind kind, struct calls *calls);
 /* NONE if the graph makes no such call. */
 uint32_t find_call(const struct calls *calls, const char *text);
+/* What a profile calls that part of a library. */
+const char *stamp_name(struct pool *pool, const struct library *library, int part);
 void calls_free(struct calls *calls);
 
 #endif

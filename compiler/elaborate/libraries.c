@@ -106,6 +106,7 @@ bool declare_library(struct elaborator *e, const struct statement *s)
     bool sound = true;
     for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
         sound &= add_setting(e, library, clause);
+    APPEND(library->includes, e->options->include_dirs.items, e->options->include_dirs.count);
     return sound;
 }
 

@@ -4,6 +4,7 @@
 
 #include "compiler/kernels/cache.h"
 #include "compiler/kernels/code.h"
+#include "compiler/kernels/flags.h"
 #include "compiler/kernels/prepare.h"
 #include "compiler/kernels/tools.h"
 
@@ -13,8 +14,12 @@ struct candidate {
     const char *file; /* for messages */
     function_list functions;
     struct preparation prepared;
-    bool opaque;     /* it may hold functions that are not listed */
-    uint32_t number; /* among the plan's images, or NONE */
+    const char *ptx;        /* that it is, or was made from; or NULL */
+    const char **instances; /* the builder's, for the file that it is from */
+    bool is_assembled;      /* gkc made it from PTX */
+    bool has_lost_types;    /* gkc built it with debug information, and yet it has none */
+    bool opaque;            /* it may hold functions that are not listed */
+    uint32_t number;        /* among the plan's images, or NONE */
 };
 
 struct builder {
@@ -30,12 +35,13 @@ struct builder {
     VECTOR(const struct kernel *)
     kernels; /* those being built, by symbol and not in the graph's order */
     VECTOR(struct candidate) candidates;
-    const char **instances; /* by kernel: the symbol that its template was instantiated as */
+    const char **instances; /* by kernel: its template's instance in the file at hand */
     const struct function **host_functions; /* by kernel */
 
     const char *nvcc;
     const char *known_architectures;               /* as nvcc lists them; NULL until asked */
     string_list toolkit_flags, toolkit_link_flags; /* for host code that uses CUDA */
+    uint32_t toolkit_version;                      /* 13000 for CUDA 13.0 */
     string_list package_flags, package_link_flags; /* of the library at hand */
     bool needs_callers;
 };
@@ -48,6 +54,12 @@ static inline bool is_being_built(const struct builder *b, const struct kernel *
         return false;
     return kernel->library == b->library && ((b->kind == HOST_CODE && wanted[HOST_CODE]) ||
                                              (wanted[CUDA_CODE] && kernel->runs_as[b->kind]));
+}
+
+/* Generated code and the standard library, whose results are gkc's to answer for. */
+static inline bool is_own_code(const struct library *library)
+{
+    return library->is_generated || has_prefix(library->place->source->label, "std/");
 }
 
 /* The C function that goes before a template's instance, or NULL. */
@@ -83,7 +95,8 @@ void give_copies(struct candidate *candidate, struct preparation prepared);
 
 /* calls.c */
 #define CALL_HEADER_FOLDER "gkc_include"
-/* Puts gkrt_call.h in that folder of the workspace. */
+#define STRICT_HEADER "gkc_strict.h" /* refuses a compiler whose arithmetic is not IEEE 754's */
+/* Puts gkrt_call.h and the like in that folder of the workspace. */
 bool supply_call_header(struct builder *b);
 
 /* toolkit.c */
@@ -97,17 +110,28 @@ bool find_packages(struct builder *b);
 /* Those of the current library. */
 bool bind_functions(struct builder *b);
 
+/* binding.c */
+struct match {
+    struct candidate *candidate;
+    const struct function *function;
+};
+typedef VECTOR(struct match) match_list;
+
+/* The closest to `symbol`, in each candidate that has it. An ambiguity is reported, and clears
+ * `*sound`. The caller frees the items. */
+match_list find_matches(struct builder *b, const struct kernel *kernel, const char *symbol,
+                        bool *sound);
+bool check_match(struct builder *b, const struct kernel *kernel, struct match match);
+bool bind_kernels(struct builder *b);
 /* Gives the candidate a place among the plan's images, and returns it. */
 uint32_t keep_image(struct builder *b, struct candidate *candidate);
 bool report_missing_symbol(struct builder *b, const struct kernel *kernel, const char *symbol);
 
-/* One shared object with a function for each host kernel and function that unpacks its arguments.
- */
+/* callers.c */
 bool build_callers(struct builder *b);
 
-/* Adds `-o`. Both paths are as the job sees them. */
-void name_product(struct builder *b, struct job *job, const char *product, const char *source,
-                  enum tracking tracking);
+/* Adds `-o`. The path is as the job sees it. */
+void name_product(struct builder *b, struct job *job, const char *product, enum tracking tracking);
 /* Passes a compiler's messages on, and reports its failure. Returns whether it succeeded. */
 bool relay_job(struct builder *b, const struct job *job, const struct place *place,
                const char *what);

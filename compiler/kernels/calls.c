@@ -6,6 +6,15 @@
 #include "compiler/headers/headers.h"
 #include "compiler/kernels/builder.h"
 
+static const char strict_header_text[] =
+    "#if defined __FAST_MATH__ || __FINITE_MATH_ONLY__ || defined __ASSOCIATIVE_MATH__ || \\\n"
+    "    defined __RECIPROCAL_MATH__ || defined __NO_SIGNED_ZEROS__ || __FLT_EVAL_METHOD__ == 2\n"
+    "#error \"CC forces inexact arithmetic on gkc's own code; name a plain compiler there, and \\\n"
+    "give your libraries such flags in host_flags\"\n"
+    "#endif\n"
+    "_Static_assert(sizeof 1.0 == 8, \"CC makes constants single; name a plain compiler "
+    "there\");\n";
+
 bool supply_call_header(struct builder *b)
 {
     const char *folder = workspace_path(&b->workspace, CALL_HEADER_FOLDER);
@@ -14,6 +23,8 @@ bool supply_call_header(struct builder *b)
     /* The standard library's host code has the generated code's halves. */
     return write_file(b->diagnostics, pool_format(b->pool, "%s/gkc_math.h", folder),
                       math_header_text, strlen(math_header_text)) &&
+           write_file(b->diagnostics, pool_format(b->pool, "%s/" STRICT_HEADER, folder),
+                      strict_header_text, strlen(strict_header_text)) &&
            write_file(b->diagnostics, pool_format(b->pool, "%s/gkrt_call.h", folder),
                       call_header_text, strlen(call_header_text));
 }
@@ -27,16 +38,17 @@ static bool takes_a_call(const struct function *real)
             strstr(first->text, "gkrt_call"));
 }
 
-static bool check_function(struct builder *b, const struct kernel *declared,
-                           const struct function *real, const char *file)
+static bool check_function(struct builder *b, const struct kernel *declared, struct match match)
 {
+    const struct function *real = match.function;
+    const char *file = match.candidate->file;
     if (!takes_a_call(real))
         return FAIL(b->diagnostics, declared->place,
                     "the first parameter of '%s' in %s must be a 'gkrt_call *'", real->name, file);
-    if (real->returns_no_int)
+    if (real->result == RETURNS_VOID || real->result == RETURNS_OTHER)
         return FAIL(b->diagnostics, declared->place, "'%s' in %s must return an int, 0 for success",
                     real->name, file);
-    if (check_signature(b->diagnostics, declared, real, file))
+    if (check_match(b, declared, match))
         return true;
     report_note(b->diagnostics, NULL, "the gkrt_call counts as parameter 1");
     return false;
@@ -47,16 +59,14 @@ static const struct function *find_entry_point(struct builder *b, const struct k
                                                const char *symbol, struct entry_point *found,
                                                bool *sound)
 {
-    EACH(candidate, b->candidates) {
-        const struct function *real =
-            find_function(b->diagnostics, &candidate->functions, declared, symbol, sound);
-        if (!real)
-            continue;
-        *sound = *sound && check_function(b, declared, real, candidate->file);
-        *found = (struct entry_point){keep_image(b, candidate), real->symbol};
-        return memcpy(POOL_NEW(b->pool, struct function), real, sizeof *real);
-    }
-    return NULL;
+    match_list matches = find_matches(b, declared, symbol, sound);
+    struct match match = matches.count > 0 ? matches.items[0] : (struct match){0};
+    free(matches.items);
+    if (!match.function)
+        return NULL;
+    *sound = *sound && check_function(b, declared, match);
+    *found = (struct entry_point){keep_image(b, match.candidate), match.function->symbol};
+    return memcpy(POOL_NEW(b->pool, struct function), match.function, sizeof *match.function);
 }
 
 /* A `setup` or an `open`, which takes the function's first `count` parameters. */

@@ -67,12 +67,10 @@ bool graph_needs_nvcc(const struct graph *graph)
     return has_expressions(graph);
 }
 
-void name_product(struct builder *b, struct job *job, const char *product, const char *source,
-                  enum tracking tracking)
+void name_product(struct builder *b, struct job *job, const char *product, enum tracking tracking)
 {
     add_arguments(job, "-o", product, NULL);
     job->product = product;
-    job->sources[0] = source;
     job->tracking = tracking;
     job->cache = &b->cache;
 }
@@ -96,137 +94,6 @@ bool require_readable(struct builder *b, const struct library_file *file)
 {
     return access(file->path, R_OK) == 0 ||
            FAIL(b->diagnostics, file->place, "cannot read %s: %s", file->path, strerror(errno));
-}
-
-static uint32_t tighter(uint32_t a, uint32_t b)
-{
-    return a && b ? MIN(a, b) : MAX(a, b);
-}
-
-/* One launch serves all architectures, so it keeps to the bounds of all. */
-static void add_variant(struct kernel_code *code, const struct candidate *candidate,
-                        const struct function *function)
-{
-    struct launch_bounds *all = &code->bounds;
-    const struct launch_bounds *own = &function->bounds;
-    all->most_threads = tighter(all->most_threads, own->most_threads);
-    all->most_cluster_blocks = tighter(all->most_cluster_blocks, own->most_cluster_blocks);
-    all->needs_cluster |= own->needs_cluster;
-    if (own->block[0])
-        memcpy(all->block, own->block, sizeof all->block);
-    if (own->cluster[0])
-        memcpy(all->cluster, own->cluster, sizeof all->cluster);
-    struct variant variant = function->variant;
-    variant.exact |= candidate->image.exact;
-    PUSH(code->variants, variant);
-}
-
-uint32_t keep_image(struct builder *b, struct candidate *candidate)
-{
-    if (candidate->number == NONE) {
-        candidate->number = (uint32_t)b->code->images.count;
-        candidate->image.library = b->library->name;
-        PUSH(b->code->images, candidate->image);
-    }
-    return candidate->number;
-}
-
-static void add_binding(struct builder *b, const struct kernel *kernel, struct candidate *candidate,
-                        const struct function *function)
-{
-    struct kernel_code *code = &b->code->kernels.items[kernel->number];
-    struct binding binding = {keep_image(b, candidate), NONE, function->symbol, NULL, NULL};
-    for (size_t i = 0; i < candidate->prepared.count; i++) {
-        const struct prepared_copy *copy = &candidate->prepared.copies[i];
-        if (strcmp(copy->original, function->symbol) == 0) {
-            binding.prepared = copy->symbol;
-            code->copy_may_be_slower |= copy->may_be_slower;
-        }
-    }
-    PUSH(code->bindings, binding);
-    if (candidate->image.kind == GKP_SHARED_OBJECT)
-        return;
-    if (candidate->functions.count == 0)
-        add_variant(code, candidate, function);
-    /* A fatbin lists the function once for each of its members. */
-    EACH(namesake, candidate->functions)
-        if (strcmp(namesake->symbol, function->symbol) == 0)
-            add_variant(code, candidate, namesake);
-}
-
-/* A CUDA kernel is bound in every image that has it, for the runtime to choose among. */
-static bool bind_symbol(struct builder *b, const struct kernel *kernel, enum code_kind kind,
-                        const char *symbol, bool *sound)
-{
-    bool bound = false;
-    EACH(candidate, b->candidates) {
-        const struct function *function =
-            find_function(b->diagnostics, &candidate->functions, kernel, symbol, sound);
-        struct function unseen = {.symbol = symbol};
-        if (!function && candidate->opaque && candidate->functions.count == 0)
-            function = &unseen;
-        if (!function)
-            continue;
-        *sound = *sound && (b->library->is_generated ||
-                            check_signature(b->diagnostics, kernel, function, candidate->file));
-        add_binding(b, kernel, candidate, function);
-        bound = true;
-        if (kind == HOST_CODE) {
-            b->host_functions[kernel->number] =
-                memcpy(POOL_NEW(b->pool, struct function), function, sizeof *function);
-            break;
-        }
-    }
-    return bound;
-}
-
-static bool bind_own_name(struct builder *b, const struct kernel *kernel, enum code_kind kind,
-                          bool *sound)
-{
-    return (kernel->c_name && bind_symbol(b, kernel, kind, kernel->c_name, sound)) ||
-           bind_symbol(b, kernel, kind, own_symbol(kernel, kind), sound);
-}
-
-static bool bind_kernel(struct builder *b, const struct kernel *kernel, enum code_kind kind)
-{
-    const char *symbol = wanted_symbol(kernel, kind), *instance = b->instances[kernel->number];
-    bool sound = true;
-    if ((kind == CUDA_CODE && instance && bind_symbol(b, kernel, kind, instance, &sound)) ||
-        (kernel->symbols[kind] && bind_symbol(b, kernel, kind, symbol, &sound)) ||
-        ((!kernel->symbols[kind] || (kind == HOST_CODE && kernel->symbol_is_shared)) &&
-         bind_own_name(b, kernel, kind, &sound)))
-        return sound;
-    return report_missing_symbol(b, kernel, symbol);
-}
-
-bool report_missing_symbol(struct builder *b, const struct kernel *kernel, const char *symbol)
-{
-    bool is_host_code = b->kind == HOST_CODE || kernel->is_function;
-    struct suggestion suggestion = {.typed = symbol};
-    EACH(candidate, b->candidates)
-        EACH(function, candidate->functions)
-            consider_name(&suggestion, function->name);
-    const char *hint =
-        is_host_code ? (strchr(symbol, '<') ? "; a template must be instantiated in its own source"
-                                            : "; a static or inline function is not exported")
-                     : "; a template is named with its arguments, as in 'symbol \"f<float>\";'";
-    if (preferred_symbol(kernel, b->kind))
-        return FAIL(b->diagnostics, kernel->place,
-                    "the %s code of library '%s' has neither '%s' nor '%s'%s",
-                    code_kind_names[b->kind], b->library->name, kernel->c_name, symbol,
-                    is_host_code ? hint : "");
-    return FAIL(b->diagnostics, kernel->place, "the %s code of library '%s' has no %s '%s'%s",
-                code_kind_names[b->kind], b->library->name, is_host_code ? "function" : "kernel",
-                symbol, suggestion.best ? suggestion_text(&suggestion) : hint);
-}
-
-static bool bind_kernels(struct builder *b)
-{
-    bool sound = true;
-    EACH(kernel, b->graph->used_kernels)
-        if (is_being_built(b, *kernel) && !(*kernel)->is_function)
-            sound &= bind_kernel(b, *kernel, b->kind);
-    return sound;
 }
 
 static void drop_candidates(struct builder *b)
@@ -284,7 +151,6 @@ bool build_code(const struct graph *graph, const struct code_options *options,
                         &code->pool,
                         {&code->pool, d, .folder = NULL},
                         new_cache(&code->pool, options->uses_cache, &code->files_read),
-                        .instances = POOL_ARRAY(&code->pool, const char *, count),
                         .host_functions = POOL_ARRAY(&code->pool, const struct function *, count)};
     for (size_t i = 0; i < count; i++)
         PUSH(code->kernels, (struct kernel_code){0});

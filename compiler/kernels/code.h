@@ -8,7 +8,7 @@
 struct image {
     const char *library;
     enum gkp_image_kind kind;
-    uint32_t architecture;
+    uint32_t architecture; /* for a shared object, the CUDA that it needs, as in 13000, or 0 */
     bool exact;
     struct bytes bytes;
 };
@@ -48,7 +48,6 @@ struct code {
 
 struct code_options {
     bool wanted[CODE_KINDS], uses_cache;
-    string_list include_dirs;
     architecture_list architectures; /* none: current GPUs, and PTX for later ones */
 };
 

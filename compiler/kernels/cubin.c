@@ -87,15 +87,36 @@ static void read_attributes(struct pool *pool, Elf *elf, struct function *f)
     }
 }
 
-static void read_kernels(struct pool *pool, Elf *elf, uint32_t architecture, function_list *found)
+/* The records of .nv.compat are like those of a kernel. */
+static bool needs_its_architecture(Elf *elf)
+{
+    enum { SPECIFIC_FEATURES = 9 };
+    size_t names;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        const Elf_Data *data =
+            name && strcmp(name, ".nv.compat") == 0 ? elf_rawdata(section, NULL) : NULL;
+        for (size_t at = 0; data && data->d_buf && at + 4 <= data->d_size; at += 4) {
+            const unsigned char *record = (const unsigned char *)data->d_buf + at;
+            if (record[1] == SPECIFIC_FEATURES)
+                return record[2];
+            at += record[0] == RECORD_WITH_PAYLOAD ? gk_read_little(record + 2, 2) : 0;
+        }
+    }
+    return false;
+}
+
+static void read_kernels(struct pool *pool, Elf *elf, struct variant variant, function_list *found)
 {
     elf_symbol_list symbols = list_symbols(pool, elf, SHT_SYMTAB);
     EACH(symbol, symbols) {
         if (GELF_ST_TYPE(symbol->entry.st_info) != STT_FUNC ||
             !(symbol->entry.st_other & ENTRY_POINT))
             continue;
-        struct function function = {.symbol = symbol->name,
-                                    .variant = {architecture, .is_cubin = true}};
+        struct function function = {.symbol = symbol->name, .variant = variant};
         read_attributes(pool, elf, &function);
         apply_mangling(pool, &function);
         PUSH(*found, function);
@@ -103,14 +124,17 @@ static void read_kernels(struct pool *pool, Elf *elf, uint32_t architecture, fun
     free(symbols.items);
 }
 
-bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found, uint32_t *architecture)
+bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found,
+                struct variant *variant)
 {
     GElf_Ehdr header;
     Elf *elf = open_elf(pool, cubin, &header);
     bool is_cubin = elf && header.e_machine == EM_CUDA;
     if (is_cubin) {
-        *architecture = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff;
-        read_kernels(pool, elf, *architecture, found);
+        *variant =
+            (struct variant){header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff,
+                             needs_its_architecture(elf) ? 'a' : '\0', .is_cubin = true};
+        read_kernels(pool, elf, *variant, found);
     }
     elf_end(elf);
     return is_cubin;
@@ -128,10 +152,9 @@ static bool read_member(struct pool *pool, const struct gk_fatbin_member *member
             return false;
         payload = (struct bytes){plain, member->plain_size};
     }
-    uint32_t architecture;
     if (member->kind == GKP_PTX)
         return read_ptx(pool, pool_copy(pool, payload.at, payload.size), found);
-    return read_cubin(pool, payload, found, &architecture);
+    return read_cubin(pool, payload, found, &(struct variant){0});
 }
 
 bool read_fatbin(struct pool *pool, struct bytes fatbin, function_list *found, bool *complete)

@@ -6,19 +6,25 @@ bool add_cuda_candidate(struct builder *b, const struct library_file *file,
 {
     static const char *const names[] = {
         [GKP_CUBIN] = "a cubin", [GKP_PTX] = "PTX", [GKP_FATBIN] = "a fatbin"};
-    struct candidate c = {
-        .image = {.kind = kind, .bytes = bytes}, .file = file->path, .number = NONE};
+    struct candidate c = {.image = {.kind = kind, .bytes = bytes},
+                          .file = file->path,
+                          .instances = b->instances,
+                          .number = NONE};
+    struct variant variant = {0};
     bool readable, complete = true;
     if (kind == GKP_PTX) {
         const char *text = (const char *)bytes.at;
         c.image.bytes.size = strlen(text) + 1;
-        c.image.architecture = ptx_target(text, &c.image.exact);
-        readable = read_ptx(b->pool, text, &c.functions) && c.image.architecture;
+        c.ptx = text;
+        variant.architecture = ptx_target(text, &variant.suffix);
+        readable = read_ptx(b->pool, text, &c.functions) && variant.architecture;
     } else if (kind == GKP_CUBIN) {
-        readable = read_cubin(b->pool, bytes, &c.functions, &c.image.architecture);
+        readable = read_cubin(b->pool, bytes, &c.functions, &variant);
     } else {
         readable = read_fatbin(b->pool, bytes, &c.functions, &complete);
     }
+    c.image.architecture = variant.architecture;
+    c.image.exact = variant.suffix;
     c.opaque = !complete;
     PUSH(b->candidates, c);
     return readable || FAIL(b->diagnostics, file->place, "%s is not %s, or is damaged", file->path,
@@ -88,6 +94,7 @@ bool require_nvcc(struct builder *b, const struct library_file *file)
 
 static bool add_file(struct builder *b, const struct library_file *file)
 {
+    b->instances = POOL_ARRAY(b->pool, const char *, b->graph->used_kernels.count);
     if (has_suffix(file->path, ".cu"))
         return require_nvcc(b, file) && require_readable(b, file) && compile_cuda_source(b, file);
     enum gkp_image_kind kind = has_suffix(file->path, ".ptx")     ? GKP_PTX

@@ -39,14 +39,15 @@ struct launch_bounds {
 /* A CUDA kernel as built for one architecture. */
 struct variant {
     uint32_t architecture; /* 0 if it is hidden */
-    bool exact, is_cubin;
+    char suffix;           /* 'a' as in sm_90a, 'f' as in sm_100f, or 0 */
+    bool is_cubin;
     uint32_t static_shared; /* bytes; from PTX, perhaps too few */
 };
 
 struct function {
     const char *symbol;
-    const char *name;    /* demangled, with no return type or parameters */
-    bool returns_no_int; /* as far as is known */
+    const char *name; /* demangled, with no return type or parameters */
+    enum { RETURNS_UNKNOWN, RETURNS_VOID, RETURNS_INT, RETURNS_OTHER } result;
     bool has_parameters; /* the two fields below are known */
     struct real_parameter *parameters;
     uint32_t parameter_count;
@@ -59,17 +60,20 @@ typedef VECTOR(struct function) function_list;
 /* These append what they find, and return false if the bytes are not of their format. */
 bool read_ptx(struct pool *pool, const char *text, function_list *found);
 bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found,
-                uint32_t *architecture);
+                struct variant *variant);
 /* `*complete` is false if a compression that gkc does not read hides some of it. */
 bool read_fatbin(struct pool *pool, struct bytes fatbin, function_list *found, bool *complete);
-bool read_shared_object(struct pool *pool, struct bytes object, function_list *found);
+/* `*has_types` is whether it has debug information that describes any. */
+bool read_shared_object(struct pool *pool, struct bytes object, function_list *found,
+                        bool *has_types);
 
-/* A function that a shared object defines and calls, but that the C library's of that name would
- * take the place of; or NULL. */
-const char *find_interposed(struct pool *pool, struct bytes object);
-
-/* 90 for ".target sm_90a", and whether it has such a suffix; 0 if there is no target. */
-uint32_t ptx_target(const char *text, bool *exact);
+/* 90 and 'a' for ".target sm_90a"; 0 if there is no target. */
+uint32_t ptx_target(const char *text, char *suffix);
+/* same_kernel.c. Whether it makes no difference which of the two is launched. */
+bool are_same_kernel(const char *ptx, const char *symbol, const char *other_ptx,
+                     const char *other_symbol);
+/* namespaces.c. "img::blur", if that is where preprocessed C++ first declares a function `blur`. */
+const char *qualify_function(struct pool *pool, const char *source, const char *name);
 
 /* mangling.c. The text of a C++ symbol, or NULL for any other. */
 const char *demangle(struct pool *pool, const char *symbol);
@@ -82,9 +86,15 @@ const char *apply_parameter_list(struct pool *pool, struct function *function, c
 /* matching.c */
 /* Whether `symbol` names the function, if perhaps not only that one. */
 bool may_name(struct pool *pool, const struct function *function, const char *symbol);
-/* The one function that `symbol` names, or NULL. An ambiguity is reported, and sets `*sound`. */
-struct function *find_function(struct diagnostics *d, const function_list *functions,
-                               const struct kernel *kernel, const char *symbol, bool *sound);
+struct choice {
+    const struct function *function; /* NULL if `symbol` names none */
+    const struct function *rival;    /* another that is just as good, or NULL */
+    int rank;                        /* among the choices of several files, the highest wins */
+    bool fits;                       /* its signature is the declared one */
+};
+
+struct choice choose_function(const function_list *functions, const struct kernel *kernel,
+                              const char *symbol);
 /* The real parameter or field behind the kernel's parameter `i`; NULL if it is not known. */
 const struct real_parameter *real_counterpart(const struct kernel *kernel,
                                               const struct function *function, uint32_t i);

@@ -1,5 +1,5 @@
 /* Host code: a library's sources become one shared object, linked once with debug information to
- * read signatures from and once without for the plan; and the callers that all libraries share. */
+ * read signatures from and once without for the plan. */
 #include "compiler/kernels/builder.h"
 
 static bool is_cxx(const char *path)
@@ -23,6 +23,10 @@ static struct job compiler_job(struct builder *b, bool cxx)
     struct job job =
         new_job(&b->workspace, cxx ? from_environment("CXX", "c++") : from_environment("CC", "cc"));
     job.folder = path_beside(b->pool, b->library->place->source->path, ".");
+    if (is_own_code(b->library))
+        drop_c_dialect_flags(&job.arguments);
+    drop_debug_flags(b->pool, &job.arguments);
+    job.tool_words = job.arguments.count;
     return job;
 }
 
@@ -35,14 +39,25 @@ static const char *hide_folder(struct builder *b, struct job *job, const char *f
     return folder;
 }
 
+/* A wrapper's flags cannot be seen, so these undo them, and the header refuses what is left. */
+static void keep_arithmetic_strict(struct builder *b, struct job *job)
+{
+    add_arguments(job, "-fno-fast-math", "-ffp-contract=off", "-include",
+                  workspace_path(&b->workspace, CALL_HEADER_FOLDER "/" STRICT_HEADER), NULL);
+#ifdef __x86_64__
+    /* Where it can, GCC 12 fuses complex products in spite of -ffp-contract=off. */
+    add_arguments(job, "-mfpmath=sse", "-mno-fma", "-mno-fma4", "-mno-avx512f", NULL);
+#endif
+}
+
 static struct job compile_job(struct builder *b, const char *path, const char *object)
 {
     struct job job = compiler_job(b, is_cxx(path));
-    add_arguments(&job, "-O3", "-g", "-fPIC", "-fno-semantic-interposition", NULL);
-    const string_list *includes[] = {&b->library->includes, &b->options->include_dirs};
-    for (size_t i = 0; i < COUNT_OF(includes); i++)
-        EACH(folder, *includes[i])
-            add_arguments(&job, "-I", hide_folder(b, &job, *folder), NULL);
+    add_arguments(&job, "-O3", "-fPIC", "-fno-semantic-interposition", NULL);
+    if (is_own_code(b->library))
+        keep_arithmetic_strict(b, &job);
+    EACH(folder, b->library->includes)
+        add_arguments(&job, "-I", hide_folder(b, &job, *folder), NULL);
     add_arguments(&job, "-I", workspace_path(&b->workspace, CALL_HEADER_FOLDER), NULL);
     if (b->kind == CUDA_CODE)
         APPEND(job.arguments, b->toolkit_flags.items, b->toolkit_flags.count);
@@ -52,8 +67,9 @@ static struct job compile_job(struct builder *b, const char *path, const char *o
     APPEND(job.arguments, b->library->flags[HOST_CODE].items, b->library->flags[HOST_CODE].count);
     const char *folder = hide_folder(b, &job, path_beside(b->pool, path, "."));
     const char *source = pool_format(b->pool, "%s/%s", folder, base_name(path));
-    add_arguments(&job, "-c", source, NULL);
-    name_product(b, &job, object, source, BY_COMPILER);
+    drop_debug_flags(b->pool, &job.arguments);
+    add_arguments(&job, "-g2", "-c", source, NULL);
+    name_product(b, &job, object, BY_COMPILER);
     return job;
 }
 
@@ -63,9 +79,7 @@ static struct job link_job(struct builder *b, bool cxx, bool cudart, const strin
                            const char *output, bool strip)
 {
     struct job job = compiler_job(b, cxx);
-    add_arguments(&job, "-shared", "-fPIC", "-Wl,-z,defs,-Bsymbolic,--build-id=none",
-                  strip ? "-s" : NULL, NULL);
-    name_product(b, &job, output, objects->items[0], BY_LINKER);
+    add_arguments(&job, "-shared", "-fPIC", "-Wl,-z,defs,-Bsymbolic,--build-id=none", NULL);
     APPEND(job.arguments, b->library->flags[HOST_CODE].items, b->library->flags[HOST_CODE].count);
     APPEND(job.arguments, objects->items, objects->count);
     const string_list *flags = &b->library->link_flags[b->kind];
@@ -75,7 +89,9 @@ static struct job link_job(struct builder *b, bool cxx, bool cudart, const strin
         APPEND(job.arguments, b->toolkit_link_flags.items, b->toolkit_link_flags.count);
     if (cudart)
         add_arguments(&job, "-lcudart_static", "-lrt", "-lpthread", "-ldl", NULL);
-    add_arguments(&job, "-lm", NULL);
+    drop_debug_flags(b->pool, &job.arguments);
+    add_arguments(&job, "-lm", strip ? "-s" : "-g2", NULL);
+    name_product(b, &job, output, BY_LINKER);
     return job;
 }
 
@@ -88,16 +104,22 @@ static bool add_candidate(struct builder *b, const struct library_file *file, co
     if (!read_file(b->pool, b->diagnostics, file->place, described, &bytes) ||
         !read_file(b->pool, b->diagnostics, file->place, kept, &candidate.image.bytes))
         return false;
-    bool readable = read_shared_object(b->pool, bytes, &candidate.functions);
+    bool has_types;
+    bool readable = read_shared_object(b->pool, bytes, &candidate.functions, &has_types);
+    candidate.has_lost_types = described != kept && !has_types;
     PUSH(b->candidates, candidate);
-    const char *interposed = readable ? find_interposed(b->pool, bytes) : NULL;
-    if (interposed)
-        report_warning(b->diagnostics, file->place,
-                       "%s would call the C library's '%s' in place of its own; make it static, or "
-                       "link with -Wl,-Bsymbolic",
-                       file->path, interposed);
     return readable ||
            FAIL(b->diagnostics, file->place, "%s is not a 64-bit shared object", file->path);
+}
+
+static bool links_toolkit(const struct builder *b)
+{
+    EACH(flag, b->library->link_flags[b->kind])
+        if (b->kind == CUDA_CODE &&
+            HAS_ANY_PREFIX(*flag, "-lcudart", "-lcublas", "-lcufft", "-lcusolver", "-lcusparse",
+                           "-lcurand", "-lnpp", "-lnvjpeg"))
+            return true;
+    return false;
 }
 
 static bool compile_sources(struct builder *b, const struct library_file **sources, size_t count)
@@ -131,10 +153,13 @@ static bool compile_sources(struct builder *b, const struct library_file **sourc
     free(objects.items);
     struct library_file all = {count == 1 ? sources[0]->path : "its host sources",
                                sources[0]->place};
-    return sound && run_jobs(w, jobs, 2) &&
-           relay_job(b, &jobs[jobs[0].succeeded], b->library->place,
-                     pool_format(b->pool, "library '%s'", b->library->name)) &&
-           add_candidate(b, &all, outputs[0], outputs[1]);
+    sound = sound && run_jobs(w, jobs, 2) &&
+            relay_job(b, &jobs[jobs[0].succeeded], b->library->place,
+                      pool_format(b->pool, "library '%s'", b->library->name)) &&
+            add_candidate(b, &all, outputs[0], outputs[1]);
+    if (sound && (job_count < count || links_toolkit(b)))
+        b->candidates.items[b->candidates.count - 1].image.architecture = b->toolkit_version;
+    return sound;
 }
 
 bool build_host_library(struct builder *b)
@@ -156,128 +181,4 @@ bool build_host_library(struct builder *b)
     }
     return count == 0 || ((b->kind == HOST_CODE || find_toolkit(b)) && find_packages(b) &&
                           compile_sources(b, sources, count));
-}
-
-/* A half travels in an integer register, unless the function is seen to take it as a float. */
-static const char *c_type(const struct kernel *kernel, const struct function *function, uint32_t i)
-{
-    static const char *const types[GK_TYPE_COUNT] = {
-        "int8_t",   "int16_t",  "int32_t",        "int64_t",         "uint8_t",
-        "uint16_t", "uint32_t", "uint64_t",       "uint16_t",        "uint16_t",
-        "float",    "double",   "float _Complex", "double _Complex", "uint8_t"};
-    const struct kernel_parameter *p = &kernel->parameters[i];
-    const struct real_parameter *counterpart = real_counterpart(kernel, function, i);
-    enum real_class real = counterpart ? counterpart->element_class : REAL_UNKNOWN;
-    if (p->mode != MODE_VALUE)
-        return "void *";
-    if (real == REAL_BFLOAT)
-        return "__bf16";
-    return p->type == GKRT_F16 && real == REAL_FLOAT ? "_Float16" : types[p->type];
-}
-
-/* Inner structs are anonymous, so every field is named by its parameter's number alone. They are
- * kept, since padding that was written out could change which registers carry the struct. */
-static void write_members(FILE *out, const struct kernel *kernel, const struct function *function,
-                          const struct kernel_struct *s)
-{
-    fputs("{ ", out);
-    for (uint32_t i = s->fields.first; i < s->fields.first + s->fields.count;) {
-        const struct kernel_struct *inner = member_struct(&kernel->parameters[i], s);
-        if (inner) {
-            fputs("struct ", out);
-            write_members(out, kernel, function, inner);
-        } else {
-            fprintf(out, "%s f%u", c_type(kernel, function, i), i);
-        }
-        fputs("; ", out);
-        i += inner ? inner->fields.count : 1;
-    }
-    fprintf(out, "} __attribute__((aligned(%u)))", s->alignment);
-}
-
-/* Declares the type t`i` and the value v`i` of the real parameter that begins with parameter `i`.
- */
-static void write_argument(FILE *out, const struct kernel *kernel, const struct function *function,
-                           uint32_t i)
-{
-    const struct kernel_struct *s = passed_struct(&kernel->parameters[i]);
-    if (!s) {
-        fprintf(out, "    typedef %s t%u; t%u v%u = *(t%u *)a[%u];\n", c_type(kernel, function, i),
-                i, i, i, i, i);
-        return;
-    }
-    fputs("    typedef struct ", out);
-    write_members(out, kernel, function, s);
-    fprintf(out, " t%u;\n    t%u v%u = {0};\n", i, i, i);
-    for (uint32_t k = i; k < i + s->fields.count; k++)
-        fprintf(out, "    v%u.f%u = *(%s *)a[%u];\n", i, k, c_type(kernel, function, k), k);
-}
-
-static void write_passed(FILE *out, const struct kernel *kernel, char letter)
-{
-    for (uint32_t i = 0; i < kernel->parameter_count; i = next_passed(kernel, i))
-        fprintf(out, "%s%c%u", i ? ", " : "", letter, i);
-}
-
-static void write_caller(FILE *out, const struct kernel *kernel, const struct function *function,
-                         const char *name)
-{
-    /* A function's gkrt_call takes the place of its workspace. */
-    fprintf(out,
-            kernel->is_function
-                ? "\nint %s(void (*f)(void), void **a, void *v0)\n{\n    typedef void *t0;\n"
-                : "\nvoid %s(void (*f)(void), void **a)\n{\n",
-            name);
-    for (uint32_t i = kernel->is_function; i < kernel->parameter_count; i = next_passed(kernel, i))
-        write_argument(out, kernel, function, i);
-    fprintf(out, "    %s (*)(%s", kernel->is_function ? "return ((int" : "((void",
-            kernel->parameter_count ? "" : "void");
-    write_passed(out, kernel, 't');
-    fputs("))f)(", out);
-    write_passed(out, kernel, 'v');
-    fputs(");\n}\n", out);
-}
-
-static void write_function_callers(struct builder *b, FILE *out, const struct kernel *kernel)
-{
-    for (int kind = 0; kind < CODE_KINDS; kind++) {
-        struct function_code *code = &b->code->kernels.items[kernel->number].functions[kind];
-        if (!code->real)
-            continue;
-        code->caller = (struct entry_point){
-            (uint32_t)b->code->images.count,
-            pool_format(b->pool, "gk_call_%s_%u", code_kind_names[kind], kernel->number)};
-        write_caller(out, kernel, code->real, code->caller.symbol);
-    }
-}
-
-bool build_callers(struct builder *b)
-{
-    struct workspace *w = &b->workspace;
-    struct output source;
-    if (!open_output(&source, b->diagnostics, workspace_path(w, "callers.c")))
-        return false;
-    fputs("#include <stdint.h>\n", source.stream);
-    EACH(kernel, b->graph->used_kernels) {
-        write_function_callers(b, source.stream, *kernel);
-        if (!b->host_functions[(*kernel)->number])
-            continue;
-        /* Host bindings are made first. */
-        struct binding *binding = &b->code->kernels.items[(*kernel)->number].bindings.items[0];
-        binding->caller_image = (uint32_t)b->code->images.count;
-        binding->caller = pool_format(b->pool, "gk_call_%u", (*kernel)->number);
-        write_caller(source.stream, *kernel, b->host_functions[(*kernel)->number], binding->caller);
-    }
-    if (!finish_output(&source, b->diagnostics))
-        return false;
-    struct job job = new_job(w, from_environment("CC", "cc"));
-    add_arguments(&job, "-O2", "-shared", "-fPIC", "-s", "-Wno-psabi", "-Wl,--build-id=none",
-                  "callers.c", NULL);
-    name_product(b, &job, "callers.so", "callers.c", UNTRACKED);
-    struct image image = {.library = "(callers)", .kind = GKP_SHARED_OBJECT};
-    if (!run_jobs(w, &job, 1) || !relay_job(b, &job, NULL, "the code that calls host kernels") ||
-        !read_file(b->pool, b->diagnostics, NULL, workspace_path(w, "callers.so"), &image.bytes))
-        return false;
-    PUSH(b->code->images, image);
-    return true;
 }

@@ -1,7 +1,10 @@
 compiler_libcompiler_a_SOURCES += \
+	compiler/kernels/binding.c \
 	compiler/kernels/builder.h \
 	compiler/kernels/cache.c \
 	compiler/kernels/cache.h \
+	compiler/kernels/cache_keys.c \
+	compiler/kernels/callers.c \
 	compiler/kernels/calls.c \
 	compiler/kernels/code.c \
 	compiler/kernels/code.h \
@@ -10,17 +13,31 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/kernels/delay_stores.c \
 	compiler/kernels/elf.c \
 	compiler/kernels/elf.h \
+	compiler/kernels/flags.c \
+	compiler/kernels/flags.h \
 	compiler/kernels/functions.h \
+	compiler/kernels/header_search.c \
+	compiler/kernels/header_search.h \
 	compiler/kernels/host.c \
+	compiler/kernels/inputs.c \
+	compiler/kernels/inputs.h \
 	compiler/kernels/mangling.c \
+	compiler/kernels/manifest.c \
+	compiler/kernels/manifest.h \
 	compiler/kernels/matching.c \
+	compiler/kernels/namespaces.c \
 	compiler/kernels/nvcc.c \
 	compiler/kernels/packages.c \
 	compiler/kernels/place_wait.c \
 	compiler/kernels/prepare.c \
 	compiler/kernels/prepare.h \
+	compiler/kernels/prerequisites.c \
+	compiler/kernels/prerequisites.h \
+	compiler/kernels/probes.c \
+	compiler/kernels/probes.h \
 	compiler/kernels/ptx.c \
 	compiler/kernels/ptx_tokens.h \
+	compiler/kernels/same_kernel.c \
 	compiler/kernels/shared_object.c \
 	compiler/kernels/shelf.c \
 	compiler/kernels/shelf.h \

@@ -23,6 +23,17 @@ static bool strip_suffix(char *text, const char *suffix)
     return true;
 }
 
+/* Leaves the element's type of a pointer or a reference to an array: "float const (*) [4][8]". */
+static bool strip_array(char *text)
+{
+    char *open = has_suffix(text, "]") ? strrchr(text, '(') : NULL;
+    if (!open || open == text)
+        return false;
+    *open = '\0';
+    strip_suffix(text, " ");
+    return true;
+}
+
 static void read_type(struct pool *pool, const char *text, struct real_parameter *p)
 {
     static const struct {
@@ -47,11 +58,19 @@ static void read_type(struct pool *pool, const char *text, struct real_parameter
         {"__nv_bfloat16", REAL_BFLOAT, 2},
         {"float", REAL_FLOAT, 4},
         {"double", REAL_FLOAT, 8},
+        {"long double", REAL_FLOAT, sizeof(long double)},
         {"float _Complex", REAL_COMPLEX, 8},
         {"double _Complex", REAL_COMPLEX, 16},
+        {"std::complex<float>", REAL_COMPLEX, 8},
+        {"std::complex<double>", REAL_COMPLEX, 16},
+        {"__int128", REAL_SIGNED, 16},
+        {"unsigned __int128", REAL_UNSIGNED, 16},
+        {"char16_t", REAL_UNSIGNED, 2},
+        {"char32_t", REAL_UNSIGNED, 4},
     };
     char *base = pool_copy(pool, text, strlen(text));
-    bool pointer = strip_suffix(base, "*") || strip_suffix(base, "&") || strstr(base, "(*)");
+    bool pointer = strip_suffix(base, "&&") || strip_suffix(base, "*") || strip_suffix(base, "&") ||
+                   strip_array(base) || strstr(base, "(*)");
     strip_suffix(base, " volatile");
     p->text = text;
     p->passing = pointer ? PASSED_BY_POINTER : PASSED_BY_VALUE;
@@ -110,4 +129,12 @@ void apply_mangling(struct pool *pool, struct function *function)
     for (int depth = 0; start > text && (depth < 0 || start[-1] != ' '); start--)
         depth += nesting_change(start[-1]);
     function->name = pool_copy(pool, start, (size_t)(end - start));
+    const char *result = pool_copy(pool, text, (size_t)(start - text));
+    /* One that depends on the template's arguments, as with enable_if, is not worked out. */
+    if (!*result || strstr(result, "auto") || strstr(result, "decltype") || strstr(result, ">::"))
+        return;
+    function->result = strcmp(result, "void ") == 0 ? RETURNS_VOID
+                       : strcmp(result, "int ") == 0 || strcmp(result, "unsigned int ") == 0
+                           ? RETURNS_INT
+                           : RETURNS_OTHER;
 }

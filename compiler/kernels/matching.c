@@ -26,25 +26,35 @@ static const char *plain_name(struct pool *pool, const char *name)
     return plain;
 }
 
-/* 3: the symbol itself; 2: its whole name; 1: a name in some namespace, or of some instance. */
-static int closeness(struct pool *pool, const struct function *function, const char *symbol)
+enum closeness {
+    UNRELATED,
+    IN_SOME_SCOPE, /* a name in some namespace, or of some instance */
+    PRIVATE_NAME,  /* its whole name, but for an unnamed namespace */
+    WHOLE_NAME,
+    SAME_SYMBOL
+};
+
+static enum closeness closeness(struct pool *pool, const struct function *function,
+                                const char *symbol)
 {
     if (strcmp(function->symbol, symbol) == 0)
-        return 3;
-    const char *name = plain_name(pool, function->name), *wanted = plain_name(pool, symbol);
+        return SAME_SYMBOL;
+    bool is_from_top = strncmp(symbol, "::", 2) == 0;
+    const char *name = plain_name(pool, function->name),
+               *wanted = plain_name(pool, symbol + (is_from_top ? 2 : 0));
     size_t length = strlen(wanted);
     if (strcmp(name, wanted) == 0)
-        return 2;
+        return strstr(function->name, "(anonymous") ? PRIVATE_NAME : WHOLE_NAME;
     for (const char *at = name; *at && *at != '<'; at++)
-        if ((at == name || at[-1] == ':') && strncmp(at, wanted, length) == 0 &&
+        if ((at == name || (at[-1] == ':' && !is_from_top)) && strncmp(at, wanted, length) == 0 &&
             (at[length] == '\0' || at[length] == '<'))
-            return 1;
-    return 0;
+            return IN_SOME_SCOPE;
+    return UNRELATED;
 }
 
 bool may_name(struct pool *pool, const struct function *function, const char *symbol)
 {
-    return closeness(pool, function, symbol) > 0;
+    return closeness(pool, function, symbol) != UNRELATED;
 }
 
 static bool element_fits(gkrt_type type, const struct real_parameter *real)
@@ -72,15 +82,33 @@ static bool element_fits(gkrt_type type, const struct real_parameter *real)
     case REAL_BFLOAT:
         return type == GKRT_BF16;
     case REAL_COMPLEX:
+        if (declared->type_class == GK_FLOAT)
+            return pointed_to && 2 * declared->size == real->element_size;
         return same_size && declared->type_class == GK_COMPLEX;
     }
     return false;
 }
 
+/* A number may stand for a struct that wraps it, such as a half or a pair of floats. */
+static bool wraps(gkrt_type type, const struct real_parameter *real)
+{
+    const struct gk_type *declared = &gk_types[type];
+    for (const struct real_parameter *f = real->fields; f < real->fields + real->field_count; f++) {
+        bool is_float = f->passing == PASSED_BY_VALUE && f->element_class >= REAL_FLOAT;
+        bool is_part = declared->type_class == GK_COMPLEX && 2 * f->size == declared->size;
+        if (is_part                  ? !is_float
+            : real->field_count == 1 ? !element_fits(type, f)
+                                     : is_float || !gk_is_integral(type))
+            return false;
+    }
+    return true;
+}
+
 static bool parameter_fits(const struct kernel_parameter *p, const struct real_parameter *real)
 {
     if (p->mode == MODE_VALUE)
-        return real->passing != PASSED_BY_POINTER && element_fits(p->type, real);
+        return real->passing != PASSED_BY_POINTER && element_fits(p->type, real) &&
+               (!real->fields || wraps(p->type, real));
     if (real->passing == PASSED_SOMEHOW)
         return real->size == sizeof(void *);
     return real->passing == PASSED_BY_POINTER && element_fits(p->type, real) &&
@@ -161,31 +189,27 @@ static bool signatures_agree(const struct kernel *kernel, const struct function 
     return at->declared == kernel->parameter_count && at->real == function->parameter_count;
 }
 
-struct function *find_function(struct diagnostics *d, const function_list *functions,
-                               const struct kernel *kernel, const char *symbol, bool *sound)
+struct choice choose_function(const function_list *functions, const struct kernel *kernel,
+                              const char *symbol)
 {
     struct pool pool = {0};
-    struct function *best = NULL, *rival = NULL;
+    struct choice best = {0};
     int best_score = 0;
     EACH(function, *functions) {
         /* Among overloads, the signature decides. */
-        int score = 2 * closeness(&pool, function, symbol);
-        score += score && signatures_agree(kernel, function, &(struct position){0});
+        int close = (int)closeness(&pool, function, symbol);
+        bool fits = close && signatures_agree(kernel, function, &(struct position){0});
+        int score = 2 * close + fits;
         if (score > best_score) {
-            best = function;
+            /* Between files, extern "C" is no reason to prefer one. */
+            best = (struct choice){function, NULL, 2 * MIN(close, WHOLE_NAME) + fits, fits};
             best_score = score;
-            rival = NULL;
-        } else if (best && score == best_score && score % 2 &&
-                   strcmp(function->symbol, best->symbol) != 0) {
-            rival = function;
+        } else if (best.function && score == best_score && fits &&
+                   strcmp(function->symbol, best.function->symbol) != 0) {
+            best.rival = function;
         }
     }
     pool_free(&pool);
-    if (rival)
-        *sound =
-            FAIL(d, kernel->place, "'%s' could be '%s' or '%s'; say which with 'symbol \"...\";'",
-                 symbol, strcmp(best->name, rival->name) != 0 ? best->name : best->symbol,
-                 strcmp(best->name, rival->name) != 0 ? rival->name : rival->symbol);
     return best;
 }
 
@@ -299,6 +323,12 @@ bool check_signature(struct diagnostics *d, const struct kernel *kernel,
 {
     struct position at;
     if (signatures_agree(kernel, function, &at)) {
+        /* A status would be lost, and a struct moves every argument to another register. */
+        if (!kernel->is_function && function->result > RETURNS_VOID)
+            return FAIL(d, kernel->place,
+                        "'%s' returns a value in %s, but a kernel returns void; give it an 'out' "
+                        "parameter for a result, or declare a 'function' for a status",
+                        kernel->name, file);
         warn_of_swaps(d, kernel, function, file);
         return true;
     }

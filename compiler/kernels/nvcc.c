@@ -13,6 +13,7 @@ enum { MAX_BUILDS = 32 };
 /* One architecture's PTX and cubin. */
 struct build {
     struct architecture architecture;
+    char suffix;      /* 'a', 'f' or 0 */
     const char *name; /* 90a */
     const char *ptx_file, *cubin_file;
     struct bytes ptx;
@@ -44,21 +45,28 @@ static bool ask_nvcc(struct builder *b)
            FAIL(b->diagnostics, NULL, "'%s' does not work as nvcc: %.200s", b->nvcc, job.output);
 }
 
-static void add_build(struct unit *u, struct architecture architecture)
+/* They are kept in ascending order, with a general one after any that is specialised. */
+static void add_build(struct unit *u, struct architecture architecture, char suffix)
 {
     struct workspace *w = &u->builder->workspace;
-    size_t i = 0;
-    while (i < u->count && u->builds[i].architecture.number < architecture.number)
-        i++;
-    if (u->count == MAX_BUILDS ||
-        (i < u->count && u->builds[i].architecture.number == architecture.number))
+    struct build *at = u->builds, *end = at + u->count;
+    while (at < end && (at->architecture.number < architecture.number ||
+                        (at->architecture.number == architecture.number && at->suffix > suffix)))
+        at++;
+    if (at < end && at->architecture.number == architecture.number && at->suffix == suffix) {
+        at->architecture.ptx_only &= architecture.ptx_only;
         return;
-    memmove(u->builds + i + 1, u->builds + i, (u->count++ - i) * sizeof *u->builds);
-    u->builds[i] = (struct build){
-        architecture,
-        pool_format(w->pool, "%u%s", architecture.number, architecture.exact ? "a" : ""),
-        new_file_name(w, "cuda", ".ptx"), .cubin_file = new_file_name(w, "cuda", ".cubin"),
-        .job.succeeded = true};
+    }
+    if (u->count == MAX_BUILDS)
+        return;
+    memmove(at + 1, at, (size_t)(end - at) * sizeof *at);
+    u->count++;
+    *at = (struct build){architecture,
+                         suffix,
+                         pool_format(w->pool, "%u%.1s", architecture.number, &suffix),
+                         new_file_name(w, "cuda", ".ptx"),
+                         .cubin_file = new_file_name(w, "cuda", ".cubin"),
+                         .job.succeeded = true};
 }
 
 /* A cubin also runs on later GPUs of its major version, so one for each version is enough. */
@@ -68,12 +76,12 @@ static void plan_builds(struct unit *u, uint32_t least)
     struct builder *b = u->builder;
     EACH(architecture, b->options->architectures)
         if (architecture->number >= least)
-            add_build(u, *architecture);
+            add_build(u, *architecture, architecture->exact ? 'a' : '\0');
     for (size_t i = 0; b->options->architectures.count == 0 && i < COUNT_OF(current); i++) {
         uint32_t number = current[i] / 10 == least / 10 ? MAX(current[i], least) : current[i];
         if (number >= least &&
             strstr(b->known_architectures, pool_format(b->pool, "compute_%u\n", number)))
-            add_build(u, (struct architecture){.number = number});
+            add_build(u, (struct architecture){.number = number}, '\0');
     }
 }
 
@@ -83,15 +91,18 @@ static struct job nvcc_job(struct unit *u, const char *mode, const char *archite
 {
     struct builder *b = u->builder;
     struct job job = new_job(&b->workspace, b->nvcc);
+    job.is_nvcc = true;
+    job.is_own_code = is_own_code(b->library);
+    if (job.is_own_code)
+        drop_nvcc_math_flags(b->pool, &job.arguments);
+    job.tool_words = job.arguments.count;
     add_arguments(&job, mode, architecture ? "-arch" : NULL, architecture, NULL);
     add_arguments(&job, "-Wno-deprecated-gpu-targets", "-I", CALL_HEADER_FOLDER, NULL);
     for (size_t i = 1; i < u->links.count; i++)
         add_arguments(&job, "-I", u->links.items[i], NULL);
     APPEND(job.arguments, b->library->flags[CUDA_CODE].items, b->library->flags[CUDA_CODE].count);
     add_arguments(&job, input, NULL);
-    name_product(b, &job, output, input, has_suffix(input, ".cu") ? BY_COMPILER : UNTRACKED);
-    if (job.tracking == BY_COMPILER)
-        job.sources[1] = absolute_path(b->pool, u->file->path);
+    name_product(b, &job, output, has_suffix(input, ".cu") ? BY_COMPILER : UNTRACKED);
     return job;
 }
 
@@ -198,8 +209,13 @@ static bool add_cubins(struct unit *u)
                        workspace_path(&b->workspace, build->cubin_file), &cubin) ||
             !add_cuda_candidate(b, u->file, GKP_CUBIN, cubin))
             return false;
-        b->candidates.items[b->candidates.count - 1].image.exact = build->architecture.exact;
-        give_copies(&b->candidates.items[b->candidates.count - 1], build->prepared);
+        struct candidate *candidate = &b->candidates.items[b->candidates.count - 1];
+        candidate->image.exact = build->suffix == 'a';
+        candidate->ptx = (const char *)build->ptx.at;
+        candidate->is_assembled = true;
+        EACH(function, candidate->functions)
+            function->variant.suffix = build->suffix;
+        give_copies(candidate, build->prepared);
     }
     return true;
 }
@@ -216,14 +232,14 @@ bool assemble_ptx(struct builder *b, const struct library_file *file, struct byt
                   bool *takes_copies)
 {
     struct unit u = {b, file, .count = 0};
-    struct architecture target = {0};
-    target.number = ptx_target((const char *)ptx.at, &target.exact);
-    if (!target.exact && !wants_cubins(b->options))
+    char suffix = '\0';
+    struct architecture target = {.number = ptx_target((const char *)ptx.at, &suffix)};
+    if (!suffix && !wants_cubins(b->options))
         return true;
     if (!ask_nvcc(b))
         return false;
-    if (target.exact)
-        add_build(&u, target);
+    if (suffix)
+        add_build(&u, target, suffix);
     else
         plan_builds(&u, target.number);
     const char *name = new_file_name(&b->workspace, "cuda", ".ptx");
@@ -260,8 +276,6 @@ static bool write_prelude(struct unit *u)
     bool sound = link_folder(u, path_beside(b->pool, u->file->path, ""));
     EACH(folder, b->library->includes)
         sound = sound && link_folder(u, *folder);
-    EACH(folder, b->options->include_dirs)
-        sound = sound && link_folder(u, *folder);
     /* nvcc names a file's private symbols after its first public one, or else at random. */
     u->prelude = "void gkc_unit() {}\n";
     EACH(define, b->library->defines) {
@@ -284,8 +298,8 @@ static const char *write_source(struct unit *u, const char *addition)
                : NULL;
 }
 
-/* The PTX of the source with `addition`, for the newest architecture; NULL if it does not build. */
-static const char *try_addition(struct unit *u, const char *addition)
+/* What nvcc makes of the source with `addition`, for the newest architecture; NULL if it fails. */
+static const char *try_nvcc(struct unit *u, const char *mode, const char *addition)
 {
     struct builder *b = u->builder;
     const char *source = write_source(u, addition),
@@ -295,8 +309,10 @@ static const char *try_addition(struct unit *u, const char *addition)
     size_t newest = u->count - 1;
     while (newest > 0 && !u->builds[newest].job.succeeded)
         newest--;
-    struct job job = nvcc_job(u, "-ptx", pool_format(b->pool, "compute_%s", u->builds[newest].name),
+    struct job job = nvcc_job(u, mode, pool_format(b->pool, "compute_%s", u->builds[newest].name),
                               source, output);
+    if (strcmp(mode, "-E") == 0)
+        job.product = NULL; /* the cache would have to preprocess it too */
     struct bytes ptx;
     bool built =
         run_jobs(&b->workspace, &job, 1) && job.succeeded &&
@@ -310,7 +326,7 @@ static bool has_preferred(struct unit *u, const struct kernel *kernel, const cha
     const char *preferred = preferred_symbol(kernel, CUDA_CODE);
     if (!preferred)
         return false;
-    if (!*ptx && !(*ptx = try_addition(u, "")))
+    if (!*ptx && !(*ptx = try_nvcc(u, "-ptx", "")))
         *ptx = "";
     function_list functions = {0};
     bool found = false;
@@ -328,17 +344,29 @@ static const char *instantiations(struct unit *u)
     const char *all = "", *bare_ptx = NULL;
     EACH(kernel, b->kernels) {
         const char *symbol = wanted_symbol(*kernel, CUDA_CODE);
-        if ((*kernel)->is_function || !strchr(symbol, '<') || b->instances[(*kernel)->number] ||
-            has_preferred(u, *kernel, &bare_ptx))
+        if ((*kernel)->is_function || !strchr(symbol, '<') || has_preferred(u, *kernel, &bare_ptx))
             continue;
         const char *line =
             pool_format(b->pool, "extern \"C\" { __device__ void *gkc_symbol_%td = (void *)%s; }\n",
                         kernel - b->kernels.items, symbol);
         /* With several files, only a trial shows which has the template. */
-        if (b->library->files[CUDA_CODE].count == 1 || try_addition(u, line))
+        if (b->library->files[CUDA_CODE].count == 1 || try_nvcc(u, "-ptx", line))
             all = pool_format(b->pool, "%s%s", all, line);
     }
     return all;
+}
+
+/* NULL if a name is not found. Given the preprocessed source, it looks in namespaces too. */
+static const char *compile_type_probes(struct unit *u, const string_list *symbols,
+                                       const char *source)
+{
+    struct pool *pool = u->builder->pool;
+    const char *addition = "template <int, class> __global__ void gkc_type() {}\n";
+    for (size_t i = 0; i < symbols->count; i++)
+        addition = pool_format(
+            pool, "%svoid *gkc_type_%zu = (void *)gkc_type<%zu, decltype(%s)>;\n", addition, i, i,
+            source ? qualify_function(pool, source, symbols->items[i]) : symbols->items[i]);
+    return try_nvcc(u, "-ptx", addition);
 }
 
 /* The symbol of an extern "C" kernel has no types. A template that is given the kernel's type
@@ -347,21 +375,18 @@ static void recover_types(struct unit *u, size_t first_candidate)
 {
     struct builder *b = u->builder;
     const function_list *listed = &b->candidates.items[b->candidates.count - 1].functions;
-    const char *addition = "template <int, class> __global__ void gkc_type() {}\n";
     string_list symbols = {0};
     EACH(kernel, b->kernels) {
         const char *preferred = preferred_symbol(*kernel, CUDA_CODE);
         EACH(function, *listed)
             if (function->name == function->symbol &&
-                strcmp(function->symbol,
-                       preferred ? preferred : wanted_symbol(*kernel, CUDA_CODE)) == 0) {
-                addition = pool_format(
-                    b->pool, "%svoid *gkc_type_%zu = (void *)gkc_type<%zu, decltype(%s)>;\n",
-                    addition, symbols.count, symbols.count, function->symbol);
+                may_name(b->pool, function,
+                         preferred ? preferred : wanted_symbol(*kernel, CUDA_CODE)))
                 PUSH(symbols, function->symbol);
-            }
     }
-    const char *ptx = symbols.count ? try_addition(u, addition) : NULL;
+    const char *ptx = symbols.count ? compile_type_probes(u, &symbols, NULL) : NULL;
+    const char *source = symbols.count && !ptx ? try_nvcc(u, "-E", "") : NULL;
+    ptx = source ? compile_type_probes(u, &symbols, source) : ptx;
     function_list probes = {0};
     if (ptx)
         read_ptx(b->pool, ptx, &probes);
@@ -459,8 +484,11 @@ static bool compile_object(struct unit *u, const char *object)
     struct job job = nvcc_job(u, "-c", NULL, source, object);
     /* Objects are linked together, so each needs its own first symbol. */
     add_arguments(
-        &job, "-Xcompiler=-O3,-g,-fPIC",
+        &job, "-Xcompiler=-O3,-g2,-fPIC",
         pool_format(b->pool, "-Dgkc_unit=%s", new_file_name(&b->workspace, "gkc_unit", "")), NULL);
+    EACH(flag, b->library->flags[CUDA_CODE])
+        if (strstr(*flag, "-gsplit-dwarf"))
+            add_arguments(&job, "-Xcompiler=-gno-split-dwarf", NULL);
     /* Private symbols hold a hash of this path. */
     add_arguments(&job, "-Xcudafe=--orig_src_path_name=gkc", "-Xcicc=--orig_src_path_name=gkc",
                   NULL);
@@ -469,7 +497,8 @@ static bool compile_object(struct unit *u, const char *object)
                    *flag = pool_format(b->pool, "-gencode=arch=compute_%s", name);
         if (!build->architecture.ptx_only)
             PUSH(job.arguments, pool_format(b->pool, "%s,code=sm_%s", flag, name));
-        if (build->architecture.ptx_only || build == &u->builds[u->count - 1])
+        if (build->architecture.ptx_only || build == &u->builds[u->count - 1] ||
+            (build == u->builds && b->options->architectures.count == 0))
             PUSH(job.arguments, pool_format(b->pool, "%s,code=compute_%s", flag, name));
     }
     if (!run_jobs(&b->workspace, &job, 1))

@@ -16,17 +16,6 @@ static const char *ask(struct workspace *w, const char *alternatives, const char
     return NULL;
 }
 
-static void split_words(struct pool *pool, const char *text, string_list *words)
-{
-    while (*(text += strspn(text, " \n"))) {
-        char *word = pool_copy(pool, text, strlen(text)), *end = word;
-        for (; *text && !strchr(" \n", *text); text++)
-            *end++ = *(text += *text == '\\' && text[1]);
-        *end = '\0';
-        PUSH(*words, word);
-    }
-}
-
 bool find_packages(struct builder *b)
 {
     b->package_flags.count = b->package_link_flags.count = 0;

@@ -266,8 +266,7 @@ struct preparation prepare_ptx(struct pool *pool, const char *text, const string
 {
     struct preparation made = {.copies = POOL_ARRAY(pool, struct prepared_copy, kernels->count)};
     struct module m = {pool, .text = text};
-    bool exact;
-    uint32_t target = ptx_target(text, &exact);
+    uint32_t target = ptx_target(text, &(char){0});
     bool is_usable =
         target >= FIRST_RETARGETABLE && !strstr(text, PREPARED_PREFIX) && read_module(&m);
     for (size_t i = 0; is_usable && i < kernels->count; i++) {

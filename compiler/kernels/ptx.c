@@ -137,15 +137,15 @@ static void read_entry(struct module *m, struct tokens *t, function_list *found)
     }
 }
 
-uint32_t ptx_target(const char *text, bool *exact)
+uint32_t ptx_target(const char *text, char *suffix)
 {
     struct tokens t = {text, 0};
     advance(&t);
     if (!skip_past(&t, ".target") || strncmp(t.at, "sm_", 3) != 0)
         return 0;
-    char *suffix;
-    uint32_t target = (uint32_t)strtoul(t.at + 3, &suffix, 10);
-    *exact = *suffix == 'a' || *suffix == 'f';
+    char *end;
+    uint32_t target = (uint32_t)strtoul(t.at + 3, &end, 10);
+    *suffix = *end == 'a' || *end == 'f' ? *end : '\0';
     return target;
 }
 
@@ -156,7 +156,7 @@ bool read_ptx(struct pool *pool, const char *text, function_list *found)
     if (!is(&t, ".version"))
         return false;
     struct module module = {.pool = pool};
-    module.variant.architecture = ptx_target(text, &module.variant.exact);
+    module.variant.architecture = ptx_target(text, &module.variant.suffix);
     for (; t.length; advance(&t)) {
         if (declares(&t, ".shared")) {
             read_shared_variable(&module, &t);

@@ -1,5 +1,4 @@
 /* Reads the functions that a shared object exports, and their parameters from its DWARF. */
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
@@ -11,7 +10,11 @@ enum { LONGEST_TYPE_CHAIN = 64 };
 static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
 {
     Dwarf_Attribute attribute;
-    return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) != NULL;
+    if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type))
+        return false;
+    /* With -fdebug-types-section, a stub stands for the real type. */
+    return !dwarf_hasattr(type, DW_AT_signature) ||
+           dwarf_formref_die(dwarf_attr(type, DW_AT_signature, &attribute), type);
 }
 
 /* Goes from `die` to its type, past typedefs and qualifiers. False for void. */
@@ -30,7 +33,46 @@ static bool plain_type_of(Dwarf_Die *die, bool *is_const, const char **name)
 
 static bool is_pointer(Dwarf_Die *type)
 {
-    return dwarf_tag(type) == DW_TAG_pointer_type || dwarf_tag(type) == DW_TAG_reference_type;
+    return dwarf_tag(type) == DW_TAG_pointer_type || dwarf_tag(type) == DW_TAG_reference_type ||
+           dwarf_tag(type) == DW_TAG_rvalue_reference_type;
+}
+
+static bool is_struct(Dwarf_Die *type)
+{
+    return dwarf_tag(type) == DW_TAG_structure_type || dwarf_tag(type) == DW_TAG_class_type;
+}
+
+/* A vector type is described as one too, but is used to move bytes of any type. */
+static bool is_array(Dwarf_Die *type)
+{
+    return dwarf_tag(type) == DW_TAG_array_type && !dwarf_hasattr(type, DW_AT_GNU_vector);
+}
+
+/* C++ passes the address of an object that has its own destructor or copy constructor. */
+static bool is_passed_by_address(Dwarf_Die *type)
+{
+    const char *own = dwarf_diename(type);
+    Dwarf_Die member, parameter, referred;
+    for (int end = is_struct(type) && own ? dwarf_child(type, &member) : 1; !end;
+         end = dwarf_siblingof(&member, &member)) {
+        const char *name = dwarf_diename(&member);
+        if (dwarf_tag(&member) != DW_TAG_subprogram || !name ||
+            dwarf_hasattr(&member, DW_AT_defaulted) || dwarf_hasattr(&member, DW_AT_deleted))
+            continue;
+        Dwarf_Attribute attribute;
+        Dwarf_Word convention;
+        if (dwarf_formudata(dwarf_attr(type, DW_AT_calling_convention, &attribute), &convention) ==
+            0)
+            return convention == DW_CC_pass_by_reference;
+        if (*name == '~' ||
+            (strncmp(name, own, strcspn(own, "<")) == 0 && dwarf_child(&member, &parameter) == 0 &&
+             dwarf_siblingof(&parameter, &parameter) == 0 && type_of(&parameter, &referred) &&
+             dwarf_tag(&referred) == DW_TAG_reference_type &&
+             plain_type_of(&referred, &(bool){false}, &(const char *){NULL}) &&
+             referred.addr == type->addr && !name[strcspn(own, "<")]))
+            return true;
+    }
+    return false;
 }
 
 static enum real_class classify(Dwarf_Die *type)
@@ -61,6 +103,12 @@ static enum real_class classify(Dwarf_Die *type)
     }
 }
 
+static bool is_std_complex(Dwarf_Die *type)
+{
+    const char *name = is_struct(type) && dwarf_bytesize(type) > 0 ? dwarf_diename(type) : NULL;
+    return name && (strcmp(name, "complex<float>") == 0 || strcmp(name, "complex<double>") == 0);
+}
+
 /* `die` is whatever has the type. */
 static struct real_parameter read_typed(struct pool *pool, Dwarf_Die die, const char *name)
 {
@@ -70,17 +118,23 @@ static struct real_parameter read_typed(struct pool *pool, Dwarf_Die die, const 
     bool pointer = typed && is_pointer(&die), spelt_out = pointer && !type_name;
     if (pointer)
         typed = plain_type_of(&die, &p.points_to_const, &type_name);
+    const char *extents = "", *element_name = NULL;
+    for (int i = 0; pointer && typed && is_array(&die) && i < LONGEST_TYPE_CHAIN; i++) {
+        extents = type_name ? "" : "[]";
+        typed = plain_type_of(&die, &p.points_to_const, &element_name);
+    }
+    type_name = type_name ? type_name : element_name;
     if (typed) {
-        p.element_class = classify(&die);
+        p.element_class = pointer && is_std_complex(&die) ? REAL_COMPLEX : classify(&die);
         p.element_size = is_pointer(&die) ? sizeof(void *) : (uint32_t)MAX(dwarf_bytesize(&die), 0);
     }
     p.passing = pointer ? PASSED_BY_POINTER : PASSED_BY_VALUE;
     p.size = pointer ? sizeof(void *) : p.element_size;
-    p.text = pool_format(pool, "%s%s%s", spelt_out && p.points_to_const ? "const " : "",
+    p.text = pool_format(pool, "%s%s%s%s", spelt_out && p.points_to_const ? "const " : "",
                          type_name ? type_name
                          : typed   ? "..."
                                    : "void",
-                         spelt_out ? " *" : "");
+                         extents, spelt_out ? " *" : "");
     return p;
 }
 
@@ -89,11 +143,6 @@ struct layout {
     VECTOR(struct real_parameter) fields;
     unsigned steps; /* bounds the work, whatever the debug information claims */
 };
-
-static bool is_struct(Dwarf_Die *type)
-{
-    return dwarf_tag(type) == DW_TAG_structure_type || dwarf_tag(type) == DW_TAG_class_type;
-}
 
 static bool add_fields(struct layout *l, Dwarf_Die die, const char *name, Dwarf_Word offset);
 
@@ -150,6 +199,13 @@ static struct real_parameter read_parameter(struct pool *pool, Dwarf_Die die)
 {
     struct real_parameter p = read_typed(pool, die, dwarf_diename(&die));
     struct layout layout = {.pool = pool};
+    Dwarf_Die type = die;
+    if (plain_type_of(&type, &(bool){false}, &(const char *){NULL}) &&
+        is_passed_by_address(&type)) {
+        p.passing = PASSED_BY_POINTER;
+        p.size = sizeof(void *);
+        p.text = pool_format(pool, "%s &", p.text);
+    }
     if (p.passing == PASSED_BY_VALUE && p.element_class == REAL_UNKNOWN &&
         add_fields(&layout, die, NULL, 0)) {
         p.field_count = (uint32_t)layout.fields.count;
@@ -162,13 +218,18 @@ static struct real_parameter read_parameter(struct pool *pool, Dwarf_Die die)
 struct search {
     struct pool *pool;
     function_list *functions;
+    bool has_types; /* the unit at hand, which with only line numbers has none */
 };
 
-static bool returns_int(Dwarf_Die die)
+static void read_result(Dwarf_Die die, struct function *function)
 {
-    return plain_type_of(&die, &(bool){false}, &(const char *){NULL}) &&
-           classify(&die) != REAL_FLOAT && classify(&die) != REAL_UNKNOWN &&
-           dwarf_bytesize(&die) == sizeof(int);
+    if (!plain_type_of(&die, &(bool){false}, &(const char *){NULL}))
+        function->result = RETURNS_VOID;
+    else if (dwarf_tag(&die) != DW_TAG_unspecified_type) /* auto */
+        function->result = classify(&die) != REAL_UNKNOWN && classify(&die) < REAL_FLOAT &&
+                                   dwarf_bytesize(&die) == sizeof(int)
+                               ? RETURNS_INT
+                               : RETURNS_OTHER;
 }
 
 static int read_subprogram(Dwarf_Die *die, void *context)
@@ -187,12 +248,16 @@ static int read_subprogram(Dwarf_Die *die, void *context)
     for (int end = dwarf_child(die, &child); !end; end = dwarf_siblingof(&child, &child))
         if (dwarf_tag(&child) == DW_TAG_formal_parameter)
             PUSH(parameters, read_parameter(search->pool, child));
-    /* Line-only debug information lists no parameters, and says nothing of a prototype. */
-    bool informative = parameters.count > 0 || dwarf_hasattr_integrate(die, DW_AT_prototyped);
+        else if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack)
+            for (Dwarf_Die packed, *more = dwarf_child(&child, &packed) == 0 ? &packed : NULL; more;
+                 more = dwarf_siblingof(more, more) == 0 ? more : NULL)
+                PUSH(parameters, read_parameter(search->pool, *more));
+    bool informative =
+        parameters.count > 0 || search->has_types || dwarf_hasattr_integrate(die, DW_AT_prototyped);
     EACH(function, *search->functions)
         if (informative && !function->has_parameters && strcmp(function->symbol, symbol) == 0) {
             function->has_parameters = true;
-            function->returns_no_int = !returns_int(*die);
+            read_result(*die, function);
             function->parameter_count = (uint32_t)parameters.count;
             function->parameters = (void *)pool_copy(search->pool, parameters.items,
                                                      parameters.count * sizeof *parameters.items);
@@ -201,14 +266,32 @@ static int read_subprogram(Dwarf_Die *die, void *context)
     return DWARF_CB_OK;
 }
 
-static void read_debug_information(struct pool *pool, Elf *elf, function_list *functions)
+static bool describes_types(Dwarf_Die *unit)
+{
+    Dwarf_Die child;
+    for (int end = dwarf_child(unit, &child); !end; end = dwarf_siblingof(&child, &child))
+        if (dwarf_tag(&child) == DW_TAG_base_type || is_pointer(&child))
+            return true;
+    return false;
+}
+
+/* Returns whether it describes any types. */
+static bool read_debug_information(struct pool *pool, Elf *elf, function_list *functions)
 {
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     Dwarf_CU *unit = NULL;
-    Dwarf_Die root;
-    while (dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0)
-        dwarf_getfuncs(&root, read_subprogram, &(struct search){pool, functions}, 0);
+    Dwarf_Die root, split;
+    uint8_t kind;
+    bool has_types = false;
+    while (dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &kind, &root, &split) == 0) {
+        /* -gsplit-dwarf leaves the rest in a .dwo file, which may still be there. */
+        Dwarf_Die *whole = kind == DW_UT_skeleton && split.addr ? &split : &root;
+        struct search search = {pool, functions, describes_types(whole)};
+        dwarf_getfuncs(whole, read_subprogram, &search, 0);
+        has_types |= search.has_types;
+    }
     dwarf_end(dwarf);
+    return has_types;
 }
 
 static void read_exports(struct pool *pool, Elf *elf, function_list *found)
@@ -222,15 +305,15 @@ static void read_exports(struct pool *pool, Elf *elf, function_list *found)
     free(symbols.items);
 }
 
-bool read_shared_object(struct pool *pool, struct bytes object, function_list *found)
+bool read_shared_object(struct pool *pool, struct bytes object, function_list *found,
+                        bool *has_types)
 {
     GElf_Ehdr header;
     Elf *elf = open_elf(pool, object, &header);
     bool is_shared = elf && header.e_type == ET_DYN;
-    if (is_shared) {
+    if (is_shared)
         read_exports(pool, elf, found);
-        read_debug_information(pool, elf, found);
-    }
+    *has_types = is_shared && read_debug_information(pool, elf, found);
     elf_end(elf);
     EACH(function, *found) {
         struct function mangled = {.symbol = function->symbol};
@@ -241,41 +324,4 @@ bool read_shared_object(struct pool *pool, struct bytes object, function_list *f
             *function = mangled;
     }
     return is_shared;
-}
-
-static const char *find_in_relocations(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
-                                       void *library)
-{
-    GElf_Shdr table;
-    GElf_Rela relocation;
-    GElf_Sym symbol;
-    Elf_Scn *symbols = elf_getscn(elf, header->sh_link);
-    Elf_Data *data = elf_getdata(section, NULL);
-    for (int i = 0; data && gelf_getshdr(symbols, &table) && gelf_getrela(data, i, &relocation);
-         i++) {
-        if (!gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(relocation.r_info), &symbol) ||
-            symbol.st_shndx == SHN_UNDEF || symbol.st_info != GELF_ST_INFO(STB_GLOBAL, STT_FUNC))
-            continue;
-        const char *name = elf_strptr(elf, table.sh_link, symbol.st_name);
-        if (name && dlsym(library, name))
-            return name;
-    }
-    return NULL;
-}
-
-const char *find_interposed(struct pool *pool, struct bytes object)
-{
-    /* Looking in libm finds what is in libc too. */
-    void *library = dlopen("libm.so.6", RTLD_LAZY);
-    Elf *elf = open_elf(pool, object, &(GElf_Ehdr){0});
-    const char *name = NULL;
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; library && elf && !name && (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA)
-            name = find_in_relocations(elf, section, &header, library);
-    name = name ? pool_copy(pool, name, strlen(name)) : NULL;
-    elf_end(elf);
-    if (library)
-        dlclose(library);
-    return name;
 }

@@ -24,6 +24,8 @@ bool find_toolkit(struct builder *b)
     read_quoted_flags(b, job.output, "#$ INCLUDES=", &b->toolkit_flags);
     read_quoted_flags(b, job.output, "#$ LIBRARIES=", &b->toolkit_link_flags);
     add_search_paths(b, &b->toolkit_link_flags);
+    const char *major = strstr(job.output, "__CUDACC_VER_MAJOR__=");
+    b->toolkit_version = major ? 1000 * (uint32_t)strtoul(strchr(major, '=') + 1, NULL, 10) : 0;
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "compiler/kernels/cache.h"
+#include "compiler/kernels/flags.h"
 #include "compiler/support/interrupts.h"
 
 struct job new_job(struct workspace *w, const char *tool)
@@ -31,11 +32,31 @@ void add_arguments(struct job *job, ...)
     va_end(list);
 }
 
+const char *job_folder(struct workspace *w, const struct job *job)
+{
+    return job->folder ? real_path(w->pool, job->folder) : w->folder;
+}
+
 struct child {
     pid_t process; /* 0 if the cache had the result */
     const char *log;
-    struct lookup lookup;
+    struct lookup *lookup;
 };
+
+static char *without_math_flags(struct pool *pool, char *variable)
+{
+    if (!HAS_ANY_PREFIX(variable, "NVCC_PREPEND_FLAGS=", "NVCC_APPEND_FLAGS="))
+        return variable;
+    const char *value = strchr(variable, '=') + 1;
+    string_list words = {0};
+    PUSH(words, pool_copy(pool, variable, (size_t)(value - variable)));
+    split_words(pool, value, &words);
+    bool has_changed = drop_nvcc_math_flags(pool, &words);
+    for (size_t i = 0; has_changed && i < words.count; i++)
+        variable = pool_format(pool, "%s%s%s", i ? variable : "", i > 1 ? " " : "", words.items[i]);
+    free(words.items);
+    return variable;
+}
 
 /* A tool's own temporary files go in the workspace too. The user's TMPDIR may be relative to
  * another folder than the tool's, or hold characters that nvcc would hand to a shell. */
@@ -47,8 +68,11 @@ static char **environment_for(struct workspace *w, const struct job *job)
     char **variables = POOL_ARRAY(w->pool, char *, count + 4);
     for (size_t i = 0; i < count; i++)
         if (strncmp(environ[i], "TMPDIR=", 7) != 0 && strncmp(environ[i], "PWD=", 4) != 0)
-            variables[kept++] = environ[i];
-    variables[kept++] = pool_format(w->pool, "TMPDIR=%s", job->folder ? w->folder : ".");
+            variables[kept++] =
+                job->is_own_code ? without_math_flags(w->pool, environ[i]) : environ[i];
+    const char *workspace = job->folder ? w->folder : ".";
+    variables[kept++] = pool_format(w->pool, "TMPDIR=%s",
+                                    job->temporary_folder ? job->temporary_folder : workspace);
     /* Compilers take their folder's name from this, and write it into line tables. */
     if (!job->folder)
         variables[kept++] = "PWD=" NAMELESS_FOLDER;
@@ -60,8 +84,8 @@ static char **environment_for(struct workspace *w, const struct job *job)
 static bool start_job(struct workspace *w, struct job *job, struct child *child)
 {
     posix_spawn_file_actions_t actions;
-    child->log = workspace_path(w, new_file_name(w, "log", ""));
-    if (job->product && look_up(w, job, &child->lookup))
+    child->log = workspace_path(w, new_scratch_name(w, "log"));
+    if (job->product && look_up(w, job, child->lookup))
         return true;
     PUSH(job->arguments, NULL);
     posix_spawn_file_actions_init(&actions);
@@ -95,14 +119,18 @@ static void finish_job(struct workspace *w, struct job *job, const struct child 
     job->output =
         read_file(w->pool, w->diagnostics, NULL, child->log, &log) ? (const char *)log.at : "";
     if (job->product && WIFEXITED(status) && !pending_interrupt())
-        take_result(w, job, &child->lookup);
+        take_result(w, job, child->lookup);
 }
 
 bool run_jobs(struct workspace *w, struct job *jobs, size_t count)
 {
     size_t width = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), started = 0, finished = 0;
     struct child *children = NEW_ARRAY(struct child, count);
-    for (; started < count && !pending_interrupt() &&
+    struct lookup *lookups = NEW_ARRAY(struct lookup, count);
+    for (size_t i = 0; i < count; i++)
+        children[i].lookup = &lookups[i];
+    bool probed = name_entries(w, jobs, lookups, count);
+    for (; probed && started < count && !pending_interrupt() &&
            start_job(w, &jobs[started], &children[started]);
          started++)
         if (started + 1 - finished == width) {
@@ -114,6 +142,7 @@ bool run_jobs(struct workspace *w, struct job *jobs, size_t count)
     for (size_t i = 0; i < count; i++)
         free(jobs[i].arguments.items);
     free(children);
+    free(lookups);
     heed_interrupt();
     return started == count;
 }

@@ -66,6 +66,11 @@ const char *new_file_name(struct workspace *w, const char *stem, const char *suf
     return pool_format(w->pool, "%s%u%s", stem, w->files++, suffix);
 }
 
+const char *new_scratch_name(struct workspace *w, const char *stem)
+{
+    return pool_format(w->pool, "%s%u", stem, w->scratch_files++);
+}
+
 const char *workspace_path(struct workspace *w, const char *name)
 {
     return pool_format(w->pool, "%s/%s", w->folder, name);

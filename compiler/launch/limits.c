@@ -3,6 +3,7 @@
  * exact checks. */
 #include "compiler/launch/launch.h"
 #include "compiler/machine/gpus.h"
+#include "runtime/plan/architectures.h"
 
 enum obstacle { NO_OBSTACLE, SHARED_MEMORY, CLUSTER, RESIDENCY, OBSTACLE_COUNT };
 
@@ -71,14 +72,13 @@ static enum obstacle find_obstacle(const struct gpu *gpu, const struct demand *d
     return NO_OBSTACLE;
 }
 
-/* As the driver chooses: the newest cubin of the GPU's major version, or else the newest PTX. */
+/* As the driver chooses: the newest cubin that runs, or else the newest PTX. */
 static const struct variant *variant_for(const struct kernel_code *code, uint32_t architecture)
 {
     const struct variant *best = NULL;
     for (size_t i = 0; code && i < code->variants.count; i++) {
         const struct variant *v = &code->variants.items[i];
-        if (v->architecture > architecture || (v->exact && v->architecture != architecture) ||
-            (v->is_cubin && v->architecture / 10 != architecture / 10))
+        if (!gk_code_runs_on(architecture, v->architecture, v->suffix, v->is_cubin))
             continue;
         if (!best || v->is_cubin > best->is_cubin ||
             (v->is_cubin == best->is_cubin && v->architecture > best->architecture))

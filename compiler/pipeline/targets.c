@@ -81,7 +81,6 @@ static bool add_architectures(struct compilation *c, const string_list *names)
 bool choose_code(struct compilation *c)
 {
     c->code_options.uses_cache = !c->options->no_cache;
-    c->code_options.include_dirs = c->options->source.include_dirs;
     bool sound = add_architectures(c, &c->options->architectures);
     EACH(machine, c->machines) {
         if (machine->backend == GKP_ABSTRACT)

@@ -222,20 +222,16 @@ static bool measure_dependent_saving(struct tuner *t)
     return open_trial(t->bed, make_plan(c), entry_of(t)->name, NULL, t->diagnostics, &t->best);
 }
 
-/* A kernel with shared memory has probably sized it for one block. */
 static bool may_take_block(const struct tuner *t, uint32_t call, uint32_t threads)
 {
     const struct compilation *c = t->compilation;
     const struct op *op = t->advice->calls.distinct.items[call].first;
     const struct kernel_code *code = op->launch != NONE ? cuda_code_of(&c->code, op->kernel) : NULL;
-    if (!code || t->is_settled[call] || t->advice->costs[call] == NO_COST ||
-        !block_is_open(&c->graph, &c->graph.launches.items[op->launch]) || code->bounds.block[0] ||
-        (code->bounds.most_threads && code->bounds.most_threads < threads))
-        return false;
-    EACH(variant, code->variants)
-        if (variant->static_shared > 0)
-            return false;
-    return code->variants.count > 0;
+    return code && op->kernel->takes_any_block && !t->is_settled[call] &&
+           t->advice->costs[call] != NO_COST &&
+           block_is_open(&c->graph, &c->graph.launches.items[op->launch]) &&
+           !code->bounds.block[0] &&
+           (!code->bounds.most_threads || code->bounds.most_threads >= threads);
 }
 
 struct sizing {
@@ -402,9 +398,11 @@ static void record_calls(const struct tuner *t, struct costs *costs)
         bool is_used = false;
         EACH(kernel, graph->used_kernels)
             is_used |= (*kernel)->library == graph->libraries.items[i];
-        if (is_used)
-            PUSH(costs->libraries, (struct library_stamp){graph->libraries.items[i]->name, NULL,
-                                                          calls->library_hashes[i]});
+        const struct library *library = graph->libraries.items[i];
+        for (int part = 0; is_used && part < (library->is_generated ? 1 : LIBRARY_PARTS); part++)
+            PUSH(costs->libraries,
+                 (struct library_stamp){stamp_name(&t->compilation->graph.pool, library, part),
+                                        NULL, calls->library_hashes[i][part]});
     }
     for (size_t call = 0; call < calls->distinct.count; call++)
         if (t->advice->costs[call] != NO_COST)

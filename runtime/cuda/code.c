@@ -1,20 +1,55 @@
 /* Chooses, for each kernel, the image that suits the device, and loads it in full, so that a
  * failure shows at load and not in the middle of a run. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/cuda/backend.h"
+#include "runtime/plan/architectures.h"
 
-/* Higher is better, and 0 does not run. A cubin needs no compiling; a fatbin may hold one. */
-static uint64_t suitability(const struct gkp_image *image, uint32_t device)
+/* The plan marks PTX for a family as it does that for one architecture; its text tells which. */
+static char suffix_of(const gkrt_plan *plan, const struct gkp_image *image)
 {
-    if (image->kind == GKP_FATBIN)
-        return UINT64_C(2) << 32;
-    if (image->kind == GKP_SHARED_OBJECT || image->architecture > device ||
-        ((image->flags & GKP_IMAGE_EXACT) && image->architecture != device))
+    static const char directive[] = ".target sm_";
+    if (!(image->flags & GKP_IMAGE_EXACT))
         return 0;
-    if (image->kind == GKP_PTX)
-        return UINT64_C(1) << 32 | image->architecture;
-    return image->architecture / 10 == device / 10 ? UINT64_C(3) << 32 | image->architecture : 0;
+    const char *target = image->kind == GKP_PTX
+                             ? strstr((const char *)plan->data.at + image->data, directive)
+                             : NULL;
+    target = target ? target + sizeof directive - 1 : "";
+    return target[strspn(target, "0123456789")] == 'f' ? 'f' : 'a';
+}
+
+/* Higher is better, no two are equal, and 0 does not run. A cubin needs no compiling, and a fatbin
+ * may hold one. After that come the newest, the most specialised, and the first. */
+static uint64_t suitability(const gkrt_plan *plan, uint32_t binding, uint32_t device)
+{
+    const struct gkp_image *image = &plan->images.at[plan->bindings.at[binding].image];
+    bool is_cubin = image->kind == GKP_CUBIN;
+    if (image->kind == GKP_FATBIN)
+        return UINT64_C(2) << 56 | ~binding;
+    char suffix = suffix_of(plan, image);
+    if (image->kind == GKP_SHARED_OBJECT ||
+        !gk_code_runs_on(device, image->architecture, suffix, is_cubin))
+        return 0;
+    return (uint64_t)(is_cubin ? 3 : 1) << 56 | (uint64_t)image->architecture << 33 |
+           (uint64_t)(suffix != 0) << 32 | ~binding;
+}
+
+/* The best that is worse than `*score`, which it then replaces; or NULL. */
+static const struct gkp_binding *next_binding(const gkrt_plan *plan, struct gkp_range bindings,
+                                              uint32_t device, uint64_t *score)
+{
+    const struct gkp_binding *best = NULL;
+    uint64_t ceiling = *score;
+    *score = 0;
+    for (uint32_t i = bindings.first; i < gk_end(bindings); i++) {
+        uint64_t own = suitability(plan, i, device);
+        if (own > *score && own < ceiling) {
+            best = &plan->bindings.at[i];
+            *score = own;
+        }
+    }
+    return best;
 }
 
 static gkrt_status refuse_device(const struct gk_residence *residence,
@@ -25,6 +60,17 @@ static gkrt_status refuse_device(const struct gk_residence *residence,
     return GK_FAIL(GKRT_UNSUPPORTED,
                    "the plan has no code of '%s' that runs on %s; compile it with --arch sm_%u",
                    gk_string(plan, kernel->name), residence->device_name, device);
+}
+
+static gkrt_status refuse_driver(const struct gk_residence *residence, uint32_t name)
+{
+    int version = gk_cuda_gpus.driver_version();
+    return GK_FAIL(GK_OLD_DRIVER,
+                   "the code of '%s' is too new for the driver of %s, which supports CUDA %d.%d; "
+                   "update the driver, compile with that version's toolkit, or choose the host "
+                   "back end",
+                   gk_string(residence->plan, name), residence->device_name, version / 1000,
+                   version % 1000 / 10);
 }
 
 /* Notes any structs. It is also the last chance to catch a signature that the compiler could not
@@ -131,34 +177,47 @@ static gkrt_status load_prepared(const struct gk_residence *residence, uint32_t 
     return GKRT_OK;
 }
 
+static CUresult load_binding(const struct gk_residence *residence,
+                             const struct gkp_binding *binding, struct gk_cuda_kernel *loaded)
+{
+    const gkrt_plan *plan = residence->plan;
+    CUlibrary *library = &((struct gk_cuda_code *)residence->code)->libraries[binding->image];
+    CUlibrary made = *library;
+    CUresult result =
+        made ? CUDA_SUCCESS
+             : gk_cu.cuLibraryLoadData(&made, plan->data.at + plan->images.at[binding->image].data,
+                                       NULL, NULL, 0, NULL, NULL, 0);
+    if (result != CUDA_SUCCESS)
+        return result;
+    *library = made;
+    return load_function(made, gk_string(plan, binding->symbol), loaded);
+}
+
+/* gkc has read each image, so one that is invalid to the driver has a later toolkit's layout. */
+static bool is_too_new(CUresult result)
+{
+    return result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION || result == CUDA_ERROR_INVALID_IMAGE;
+}
+
+/* Only the driver knows for sure what it can load, so each refusal leads on to the next image. */
 static gkrt_status load_kernel(const struct gk_residence *residence, uint32_t index,
                                struct needs needs)
 {
     const gkrt_plan *plan = residence->plan;
     const struct gkp_kernel *kernel = &plan->kernels.at[index];
     struct gk_cuda_code *code = residence->code;
-    const struct gkp_binding *best = NULL;
-    uint64_t best_score = 0;
-    for (uint32_t i = kernel->bindings.first; i < gk_end(kernel->bindings); i++) {
-        const struct gkp_binding *binding = &plan->bindings.at[i];
-        uint64_t score = suitability(&plan->images.at[binding->image], code->architecture);
-        if (score > best_score) {
-            best = binding;
-            best_score = score;
-        }
-    }
-    if (!best)
-        return refuse_device(residence, kernel);
-    CUlibrary *library = &code->libraries[best->image];
-    CUresult result = CUDA_SUCCESS;
-    if (!*library)
-        result = gk_cu.cuLibraryLoadData(library, plan->data.at + plan->images.at[best->image].data,
-                                         NULL, NULL, 0, NULL, NULL, 0);
     struct gk_cuda_kernel *loaded = &code->kernels[index];
-    if (result == CUDA_SUCCESS)
-        result = load_function(*library, gk_string(plan, best->symbol), loaded);
-    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU)
-        return refuse_device(residence, kernel);
+    const struct gkp_binding *best;
+    uint64_t score = UINT64_MAX;
+    bool met_new_code = false;
+    CUresult result;
+    do {
+        if (!(best = next_binding(plan, kernel->bindings, code->architecture, &score)))
+            return met_new_code ? refuse_driver(residence, kernel->name)
+                                : refuse_device(residence, kernel);
+        result = load_binding(residence, best, loaded);
+        met_new_code |= is_too_new(result);
+    } while (result == CUDA_ERROR_NO_BINARY_FOR_GPU || is_too_new(result));
     gkrt_status status = gk_cuda_status(result, "the driver does not load it");
     if (status == GKRT_OK)
         status = read_parameters(plan, kernel, false, loaded);
@@ -183,6 +242,18 @@ static gkrt_status describe_device(struct gk_residence *residence, struct gk_cud
     return gk_cuda_architecture(code->device, &code->architecture);
 }
 
+/* The CUDA runtime and NVIDIA's libraries need a driver of their own major version. On an older one
+ * they only return errors, which a function may not look at. */
+static gkrt_status check_toolkits(const struct gk_residence *residence)
+{
+    const gkrt_plan *plan = residence->plan;
+    for (const struct gkp_image *i = plan->images.at; i < plan->images.at + plan->images.count; i++)
+        if (i->kind == GKP_SHARED_OBJECT && i->architecture &&
+            (int)(i->architecture / 1000) > gk_cuda_gpus.driver_version() / 1000)
+            return refuse_driver(residence, i->library);
+    return GKRT_OK;
+}
+
 gkrt_status gk_cuda_load_code(struct gk_residence *residence)
 {
     const gkrt_plan *plan = residence->plan;
@@ -190,6 +261,7 @@ gkrt_status gk_cuda_load_code(struct gk_residence *residence)
     if (!code)
         return GK_OUT_OF_MEMORY();
     GK_TRY(describe_device(residence, code));
+    GK_TRY(check_toolkits(residence));
     code->libraries = calloc(plan->images.count + 1, sizeof(CUlibrary));
     code->kernels = calloc(2 * plan->kernels.count + 1, sizeof *code->kernels);
     struct needs *needs = calloc(plan->kernels.count + 1, sizeof *needs);

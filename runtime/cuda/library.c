@@ -6,6 +6,9 @@
 
 static gkrt_status fail_to_load(CUresult result)
 {
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+        return GK_FAIL(GKRT_UNSUPPORTED, "the library's PTX is too new for the driver; update the "
+                                         "driver, or compile with an older toolkit");
     gkrt_status status = gk_cuda_status(result, "the driver does not load the library");
     return result == CUDA_ERROR_NO_BINARY_FOR_GPU          ? GKRT_UNSUPPORTED
            : status == GKRT_OK || status == GKRT_NO_MEMORY ? status

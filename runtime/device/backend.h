@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "runtime/checks.h"
+#include "runtime/float_mode.h"
 
 /* A device, and on a GPU one of its contexts. */
 struct gk_site {
@@ -78,6 +79,9 @@ struct gk_backend {
     const struct gk_backend *pinned; /* the same, but it allocates pinned memory */
 };
 
+/* From loading a plan whose code needs a newer driver. Callers see GKRT_UNSUPPORTED. */
+#define GK_OLD_DRIVER ((gkrt_status)0x100)
+
 extern const struct gk_backend gk_host_backend, gk_cuda_backend;
 
 /* GKRT_OK if this build has the CUDA back end and the driver starts. */
@@ -96,10 +100,11 @@ static inline bool gk_same_site(const struct gk_site *a, const struct gk_site *b
     return a->backend == b->backend && a->context == b->context;
 }
 
-/* Evaluates `call` inside the site's context, and gives its status. */
+/* Evaluates `call` in the site's context and the default floating-point mode. */
 #define GK_AT(site, call)                                   \
     __extension__({                                         \
         const struct gk_site *site_ = (site);               \
+        GK_USE_DEFAULT_FLOAT_MODE();                        \
         gkrt_status status_ = site_->backend->enter(site_); \
         if (status_ == GKRT_OK) {                           \
             status_ = (call);                               \

@@ -230,6 +230,7 @@ static gkrt_status see_through(struct gk_job *job)
         }
         return status;
     }
+    GK_USE_DEFAULT_FLOAT_MODE();
     double began_at = gk_now();
     gkrt_status status = job->perform ? job->perform(job) : GKRT_OK;
     job->device_time = gk_now() - began_at;

@@ -2,23 +2,18 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "runtime/host/call.h"
 #include "runtime/host/host.h"
 #include "runtime/system.h"
 
-/* Loading a copy gives each library its own globals, and the file's present contents. Only one
- * that finds other libraries through $ORIGIN needs its path. */
 static gkrt_status load(gkrt_library *library, const char *path, struct gk_image image)
 {
     struct gk_shared_object object = {NULL, -1};
-    struct stat facts;
-    char *real =
-        path && stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? realpath(path, NULL) : NULL;
-    bool by_path = real && memmem(image.bytes, image.size, "ORIGIN", 6);
-    gkrt_status status = by_path ? gk_open_shared_object(real, &object)
-                                 : gk_load_shared_object(image.bytes, image.size, &object);
+    char *real = path && memmem(image.bytes, image.size, "ORIGIN", 6) ? realpath(path, NULL) : NULL;
+    if (real)
+        *strrchr(real, '/') = '\0';
+    gkrt_status status = gk_load_shared_object_from(real, image.bytes, image.size, &object);
     free(real);
     library->native = object.handle;
     library->file = object.file;

@@ -38,6 +38,7 @@ gkrt_status gk_check_settings(gkrt_instance *instance, uint32_t entry)
         return GKRT_OK;
     GK_TRY(gk_check_bound(instance, entry));
     if (state->varying.count > 0 || state->owners.count > 0) {
+        GK_USE_DEFAULT_FLOAT_MODE();
         gk_evaluate(instance->plan, trial);
         GK_TRY(check_block(instance, trial, entry));
     }

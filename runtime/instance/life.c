@@ -156,7 +156,7 @@ static gkrt_status build_on_some_backend(gkrt_instance *instance)
         gkrt_status status = build(instance, true);
         snprintf(reason, sizeof reason, "%s", status ? gkrt_last_error() : "CUDA works here");
         if (status != GKRT_OK)
-            GK_TRY(has_host ? build(instance, false) : status);
+            GK_TRY(has_host && status != GK_OLD_DRIVER ? build(instance, false) : status);
     }
     memcpy(instance->reason, reason, sizeof reason);
     return GKRT_OK;
@@ -208,7 +208,7 @@ gkrt_status gkrt_instance_create(gkrt_plan *plan, const gkrt_options *given,
     gkrt_status status = build_on_some_backend(made);
     if (status != GKRT_OK) {
         free(made);
-        return status;
+        return status == GK_OLD_DRIVER ? GKRT_UNSUPPORTED : status;
     }
     gk_restore_error(&earlier);
     TAILQ_INIT(&made->sequence.jobs);

@@ -1,11 +1,10 @@
 /* Reads the symbols of shared objects, cubins, PTX and fatbins. */
 #include <ctype.h>
 #include <dlfcn.h>
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/library/symbols.h"
+#include "runtime/library/elf.h"
 #include "runtime/plan/fatbin.h"
 #include "runtime/plan/validate.h"
 
@@ -55,25 +54,6 @@ gkrt_status gk_identify_image(struct gk_image *image)
     return GKRT_OK;
 }
 
-/* Zeros if there is no such section, or its contents are not within the image. */
-static Elf64_Shdr read_section(struct gk_image image, const Elf64_Ehdr *header, size_t index)
-{
-    Elf64_Shdr section = {0};
-    if (index < header->e_shnum)
-        memcpy(&section, image.bytes + header->e_shoff + index * sizeof section, sizeof section);
-    if (section.sh_type == SHT_NOBITS || !gk_fits(section.sh_offset, section.sh_size, image.size))
-        section.sh_offset = section.sh_size = 0;
-    return section;
-}
-
-static const char *read_string(struct gk_image image, Elf64_Shdr strings, size_t offset)
-{
-    const char *first = (const char *)image.bytes + strings.sh_offset;
-    return offset < strings.sh_size && memchr(first + offset, '\0', strings.sh_size - offset)
-               ? first + offset
-               : "";
-}
-
 /* The list that a symbol belongs in, or NULL. */
 static struct gk_symbols *classify(struct gk_image image, const Elf64_Ehdr *header,
                                    const Elf64_Sym *symbol, struct listing lists)
@@ -89,8 +69,8 @@ static struct gk_symbols *classify(struct gk_image image, const Elf64_Ehdr *head
     if (type == STT_FUNC)
         return symbol->st_other & CUDA_ENTRY ? lists.functions : NULL;
     /* The other constant banks hold parameters and the compiler's own tables. */
-    const char *home = read_string(image, read_section(image, header, header->e_shstrndx),
-                                   read_section(image, header, symbol->st_shndx).sh_name);
+    const char *home = gk_elf_string(image, gk_elf_section(image, header->e_shstrndx),
+                                     gk_elf_section(image, symbol->st_shndx).sh_name);
     return (type == STT_OBJECT || type == CUDA_OBJECT) &&
                    (strncmp(home, ".nv.global", 10) == 0 || strcmp(home, ".nv.constant3") == 0)
                ? lists.globals
@@ -115,14 +95,14 @@ static gkrt_status list_elf(struct gk_image image, struct listing lists)
     Elf64_Ehdr header;
     memcpy(&header, image.bytes, sizeof header);
     for (size_t i = 0; i < header.e_shnum; i++) {
-        Elf64_Shdr table = read_section(image, &header, i);
+        Elf64_Shdr table = gk_elf_section(image, i);
         if (table.sh_type != (image.kind == GKP_CUBIN ? SHT_SYMTAB : SHT_DYNSYM))
             continue;
-        Elf64_Shdr strings = read_section(image, &header, table.sh_link);
+        Elf64_Shdr strings = gk_elf_section(image, table.sh_link);
         for (size_t k = 0; k < table.sh_size / sizeof(Elf64_Sym); k++) {
             Elf64_Sym symbol;
             memcpy(&symbol, image.bytes + table.sh_offset + k * sizeof symbol, sizeof symbol);
-            const char *name = read_string(image, strings, symbol.st_name);
+            const char *name = gk_elf_string(image, strings, symbol.st_name);
             GK_TRY(add_unless_internal(classify(image, &header, &symbol, lists), name, strlen(name),
                                        symbol.st_size));
         }

@@ -8,19 +8,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "runtime/float_mode.h"
+#include "runtime/library/isolate.h"
 #include "runtime/system.h"
-
-static gkrt_status write_all(int file, const unsigned char *bytes, size_t size)
-{
-    while (size > 0) {
-        ssize_t written = write(file, bytes, size);
-        if (written < 0 && errno != EINTR)
-            return gk_system_failure(errno, "copy a kernel library");
-        bytes += written > 0 ? written : 0;
-        size -= written > 0 ? (size_t)written : 0;
-    }
-    return GKRT_OK;
-}
 
 /* dlopen knows libraries by path, and one that cannot be unloaded outlives its descriptor. So
  * the descriptor stays open while the library is in use, and moves on if its path is taken. */
@@ -60,29 +50,62 @@ static void pin_dependencies(void *handle)
     }
 }
 
-gkrt_status gk_open_shared_object(const char *path, struct gk_shared_object *object)
+static gkrt_status create_file(struct gk_shared_object *object)
 {
-    object->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!object->handle)
-        return GK_FAIL(GKRT_LOAD_FAILED, "%s", dlerror());
-    pin_dependencies(object->handle);
+    object->file = memfd_create("gkrt", MFD_CLOEXEC);
+    return object->file < 0 ? gk_system_failure(errno, "get a descriptor for a kernel library")
+                            : GKRT_OK;
+}
+
+/* Leaves the handle NULL if the loader refuses it. Start-up code may change the floating-point
+ * mode, as that of -ffast-math does. */
+static gkrt_status open_file(struct gk_shared_object *object, int when)
+{
+    char path[32];
+    GK_USE_DEFAULT_FLOAT_MODE();
+    GK_TRY(find_unused_path(&object->file, path, sizeof path));
+    object->handle = dlopen(path, when | RTLD_LOCAL);
+    if (object->handle)
+        pin_dependencies(object->handle);
     return GKRT_OK;
 }
 
-gkrt_status gk_load_shared_object(const unsigned char *bytes, size_t size,
-                                  struct gk_shared_object *object)
+/* Loaded first, they cannot take the library's functions for their own. Those that do need its
+ * symbols fail here and are loaded with it, unless only the stub can find them. */
+static gkrt_status load_dependencies(struct gk_image image, const char *origin,
+                                     struct gk_shared_object *stub)
 {
-    char path[32];
-    object->file = memfd_create("gkrt", MFD_CLOEXEC);
-    if (object->file < 0)
-        return gk_system_failure(errno, "get a descriptor for a kernel library");
-    GK_TRY(write_all(object->file, bytes, size));
-    GK_TRY(find_unused_path(&object->file, path, sizeof path));
-    return gk_open_shared_object(path, object);
+    GK_TRY(create_file(stub));
+    GK_TRY(gk_write_dependency_stub(stub->file, image, origin));
+    GK_TRY(open_file(stub, RTLD_NOW));
+    return !stub->handle && origin ? open_file(stub, RTLD_LAZY) : GKRT_OK;
+}
+
+static gkrt_status load_copy(struct gk_image image, void *dependencies,
+                             struct gk_shared_object *object)
+{
+    GK_TRY(create_file(object));
+    GK_TRY(gk_write_at(object->file, image.bytes, image.size, 0));
+    GK_TRY(gk_isolate_symbols(object->file, image, dependencies));
+    GK_TRY(open_file(object, RTLD_NOW));
+    return object->handle ? GKRT_OK : GK_FAIL(GKRT_LOAD_FAILED, "%s", dlerror());
+}
+
+gkrt_status gk_load_shared_object_from(const char *origin, const unsigned char *bytes, size_t size,
+                                       struct gk_shared_object *object)
+{
+    struct gk_image image = {GKP_SHARED_OBJECT, bytes, size};
+    struct gk_shared_object stub = {NULL, -1};
+    gkrt_status status = load_dependencies(image, origin, &stub);
+    if (status == GKRT_OK)
+        status = load_copy(image, stub.handle, object);
+    gk_close_shared_object(&stub);
+    return status;
 }
 
 void gk_close_shared_object(const struct gk_shared_object *object)
 {
+    GK_USE_DEFAULT_FLOAT_MODE();
     if (object->handle)
         dlclose(object->handle);
     if (object->file >= 0)

@@ -1,4 +1,4 @@
-/* Loads shared objects, from memory or from a file. */
+/* Loads shared objects from memory, each with globals and symbols of its own. */
 #ifndef GK_SHARED_OBJECT_H
 #define GK_SHARED_OBJECT_H
 
@@ -11,10 +11,16 @@ struct gk_shared_object {
     int file; /* or -1 */
 };
 
-/* Closing also undoes a failure. */
-gkrt_status gk_open_shared_object(const char *path, struct gk_shared_object *object);
-gkrt_status gk_load_shared_object(const unsigned char *bytes, size_t size,
-                                  struct gk_shared_object *object);
+/* The bytes have passed gk_image_is_whole. `origin` is the folder that $ORIGIN stands for in their
+ * search path, or NULL. Closing also undoes a failure. */
+gkrt_status gk_load_shared_object_from(const char *origin, const unsigned char *bytes, size_t size,
+                                       struct gk_shared_object *object);
 void gk_close_shared_object(const struct gk_shared_object *object);
+
+static inline gkrt_status gk_load_shared_object(const unsigned char *bytes, size_t size,
+                                                struct gk_shared_object *object)
+{
+    return gk_load_shared_object_from(NULL, bytes, size, object);
+}
 
 #endif

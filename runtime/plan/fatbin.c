@@ -20,7 +20,6 @@ int gk_next_fatbin_member(const unsigned char *fatbin, size_t *cursor,
         return -1;
     *cursor += header_size + size;
     *member = (struct gk_fatbin_member){kind == MEMBER_PTX ? GKP_PTX : GKP_CUBIN, GK_PLAIN,
-
                                         header + header_size, size, size};
     if (flags & ZSTD) {
         member->packing = GK_ZSTD;

@@ -13,7 +13,6 @@ enum gk_packing { GK_PLAIN, GK_ZSTD, GK_UNREADABLE };
 struct gk_fatbin_member {
     enum gkp_image_kind kind; /* GKP_PTX or GKP_CUBIN, unless it is unreadable */
     enum gk_packing packing;
-
     const unsigned char *bytes;
     size_t size, plain_size;
 };

@@ -2,24 +2,11 @@
 #include <glob.h>
 #include <signal.h>
 
-#include "compiler/kernels/tools.h"
-#include "tests/compiler/outcomes.h"
+#include "tests/compiler/projects.h"
 #include "tests/support/safetensors.h"
 
 static const char graph[] = "library k { host \"k.c\"; } kernel k.get(out i32 y[]);\n"
                             "output i32 y[]; y = get() + 1;\n";
-
-static void put_script(const char *path, const char *commands)
-{
-    put_text(path, format("#!/bin/sh\n%s\n", commands));
-    ck_assert_int_eq(chmod(path, 0700), 0);
-}
-
-static const char *here(const char *name)
-{
-    char folder[4096];
-    return format("%s/%s", getcwd(folder, sizeof folder), name);
-}
 
 static size_t count_files(const char *pattern)
 {
@@ -29,13 +16,21 @@ static size_t count_files(const char *pattern)
     return count;
 }
 
-/* With a cache of its own, and a compiler that leaves a mark. */
+/* It leaves a mark unless it is only asked what it would do. */
+static void put_compiler(const char *commands)
+{
+    put_script(
+        "cc", format("case \" $* \" in *' -### '* | *' -E '*) ;; *) touch '%s'; works=1;; esac\n%s",
+                     here("mark"), commands));
+}
+
+/* With a cache and a compiler of its own. */
 static void put_project(void)
 {
     put_text("g.gk", graph);
     put_text("k.h", "#define VALUE 1\n");
     put_text("k.c", "#include \"k.h\"\nvoid get(int *y) { *y = VALUE; }\n");
-    put_script("cc", format("touch '%s'; exec cc \"$@\"", here("mark")));
+    put_compiler("exec cc \"$@\"");
     setenv("CC", here("cc"), 1);
     setenv("GKC_CACHE_DIR", here("cache"), 1);
 }
@@ -258,7 +253,7 @@ START_TEST(only_what_changed_is_compiled_again)
 
     put_text("k.h", "#ifndef VALUE\n#define VALUE 3\n#endif\n");
     assert_gives(4, true);
-    put_script("cc", format("touch '%s'; exec cc -DVALUE=4 \"$@\"", here("mark")));
+    put_compiler("exec cc -DVALUE=4 \"$@\"");
     assert_gives(5, true);
 
     ASSERT_SUCCEEDS(GKC("g.gk", "--target=host", "--no-cache"));
@@ -269,9 +264,9 @@ END_TEST
 START_TEST(a_header_that_changes_during_the_build_is_not_kept)
 {
     put_project();
-    put_script("cc", format("touch '%s'; cc \"$@\" || exit\n"
-                            "case \"$*\" in *k.c*) echo '#define VALUE 8' >'%s';; esac",
-                            here("mark"), here("k.h")));
+    put_compiler(format("cc \"$@\" || exit\n"
+                        "case \"$works$*\" in 1*k.c*) echo '#define VALUE 8' >'%s';; esac",
+                        here("k.h")));
     assert_gives(2, true);
     assert_gives(9, true);
 }

@@ -130,6 +130,35 @@ START_TEST(stale_parts_are_reported_and_left_out)
 }
 END_TEST
 
+START_TEST(a_profile_knows_its_headers)
+{
+    static const char *const files[] = {"near.h", "own/deep.h", "given/far.h", "flagged/named.h"};
+    make_folder("own");
+    make_folder("given");
+    make_folder("flagged");
+    put_text("near.h", "#include <deep.h>\n");
+    put_text("own/deep.h", "#define FAR \"far.h\"\n#include FAR\n");
+    put_text("given/far.h", "#include <named.h>\n");
+    put_text("flagged/named.h", "");
+    put_text("k.c", "#include \"near.h\"\nvoid f(int *y) { *y = 1; }\n");
+    put_text("g.gk", "library k { host \"k.c\"; include \"own\"; host_flags \"-Iflagged\"; }"
+                     "kernel k.f(out i32 y[]); output i32 y[]; y = f();");
+    ASSERT_SUCCEEDS(
+        GKC("tune", "g.gk", "-o", "g.yaml", "-Igiven", "--iterations=1", "--streams=2"));
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const char *text = get_bytes(files[i], NULL);
+        put_text(files[i], format("%s/* edited */\n", text));
+        ASSERT_CONTAINS(SCHEDULE("-Igiven").err, "stale: library 'k' has changed");
+        put_text(files[i], text);
+    }
+    ck_assert_int_eq(chdir("own"), 0);
+    ASSERT_SUCCEEDS(GKC("../g.gk", "--costs=../g.yaml", "--streams=2", "-I../given", "-Werror"));
+    ck_assert_int_eq(chdir(".."), 0);
+    put_text("own/far.h", "/* found first */\n");
+    ASSERT_CONTAINS(SCHEDULE("-Igiven").err, "stale: library 'k' has changed");
+}
+END_TEST
+
 /* Every release must read this file, and none may find it stale. */
 START_TEST(a_profile_of_format_1_steers_a_gpu_plan)
 {
@@ -231,6 +260,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, measured_times_replace_declared_ones);
     tcase_add_test(tests, every_run_starts_from_the_given_values);
     tcase_add_test(tests, stale_parts_are_reported_and_left_out);
+    tcase_add_test(tests, a_profile_knows_its_headers);
     tcase_add_test(tests, a_profile_of_format_1_steers_a_gpu_plan);
     tcase_add_loop_test(tests, a_bad_profile_is_refused, 0, COUNT_OF(faults));
     tcase_add_test(tests, slips_lose_nothing);

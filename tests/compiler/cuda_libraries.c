@@ -310,6 +310,41 @@ START_TEST(cxx_names_are_found)
 }
 END_TEST
 
+START_TEST(namesakes_in_other_files_never_win)
+{
+    static const char real[] = "__global__ void f(float *y, int n) { *y = n; }";
+    static const char *const others[][2] = {
+        {"namespace old { __global__ void f(float *y, int n) { *y = -1; } }", NULL},
+        {"__global__ void f(float *y, int n) { *y = -1; }", "'f' in old.cu or 'f' in new.cu"},
+        /* As from a header that both include. */
+        {"__global__ void g(float *y) { if (*y) *y = 1; }\n#include \"new.cu\"", NULL}};
+    put_text("old.cu", others[_i][0]);
+    put_text("new.cu", real);
+    put_graph("g.gk", "cuda \"old.cu\", \"new.cu\";", "threads n;");
+    struct outcome outcome = GKC("g.gk", "--arch=compute_90");
+    if (others[_i][1]) {
+        ASSERT_FAILS(outcome, 1, others[_i][1]);
+        return;
+    }
+    ASSERT_SUCCEEDS(outcome);
+    ck_assert_str_eq(symbols_of("f"), _i ? "_Z1fPfi _Z1fPfi " : "_Z1fPfi ");
+}
+END_TEST
+
+START_TEST(prebuilt_files_may_share_a_kernel_only_for_different_gpus)
+{
+    static const char ptx[] = ".version 7.8\n.target sm_%d\n.address_size 64\n"
+                              ".visible .entry f(.param .u64 y, .param .u32 n) { %s; }\n";
+    put_text("a.ptx", format(ptx, 90, "ret"));
+    put_text("b.ptx", format(ptx, 80, "trap"));
+    put_graph("g.gk", "cuda \"a.ptx\", \"b.ptx\";", "threads n;");
+    ASSERT_SUCCEEDS(GKC("g.gk", "--arch=compute_90"));
+    ck_assert_str_eq(images_in_plan(), " compute_90 compute_80 ");
+    put_text("b.ptx", format(ptx, 90, "trap"));
+    ASSERT_FAILS(GKC("g.gk", "--arch=compute_90"), 1, "'f' in a.ptx or 'f' in b.ptx");
+}
+END_TEST
+
 START_TEST(settings_reach_nvcc_as_text)
 {
     static const char odd[] = "a b;$(touch made)`touch made`'&*";
@@ -377,6 +412,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, only_gpus_with_code_are_warned_of);
     tcase_add_test(tests, two_names_of_one_kernel_share_their_cache_settings);
     tcase_add_test(tests, unusable_libraries_are_explained);
+    tcase_add_test(tests, prebuilt_files_may_share_a_kernel_only_for_different_gpus);
     if (!*GK_NVCC) {
         skip_visibly("building CUDA source", "configure found no nvcc");
         return suite;
@@ -387,6 +423,7 @@ Suite *make_suite(void)
     tcase_add_loop_test(tests, every_format_tells_of_shared_memory_and_clusters, 0, FORMAT_COUNT);
     tcase_add_test(tests, a_block_keeps_to_launch_bounds);
     tcase_add_test(tests, cxx_names_are_found);
+    tcase_add_loop_test(tests, namesakes_in_other_files_never_win, 0, 3);
     tcase_add_test(tests, settings_reach_nvcc_as_text);
     tcase_add_test(tests, errors_name_the_users_file);
     tcase_add_loop_test(tests, plans_do_not_depend_on_the_folder, 0, 2);

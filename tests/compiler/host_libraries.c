@@ -1,10 +1,8 @@
 /* Host kernel libraries: building them, finding their functions, and comparing signatures. */
 #include <dlfcn.h>
-#include <limits.h>
 
-#include "compiler/kernels/tools.h"
 #include "runtime/gkrt.h"
-#include "tests/compiler/outcomes.h"
+#include "tests/compiler/projects.h"
 
 static const char answer[] = "void f(int *y) { *y = 42; }\n";
 
@@ -48,10 +46,8 @@ START_TEST(what_a_kernel_links_against_stays_loaded)
     put_text("helper.c", "int helper(void) { return 42; }\n");
     build_shared_object("helper.c", "-Wl,-soname,libhelper.so", "libhelper.so");
     put_text("k.c", "int helper(void);\nvoid f(int *y) { *y = helper(); }\n");
-    char here[PATH_MAX];
-    ck_assert_ptr_nonnull(getcwd(here, sizeof here));
-    put_graph("g.gk", format("host \"k.c\"; link \"-L.\", \"-lhelper\", \"-Wl,-rpath,%s\";", here),
-              "");
+    put_graph("g.gk",
+              format("host \"k.c\"; link \"-L.\", \"-lhelper\", \"-Wl,-rpath,%s\";", here("")), "");
     ASSERT_SUCCEEDS(GKC("g.gk"));
     gkrt_plan *plan;
     gkrt_instance *instance;
@@ -60,18 +56,6 @@ START_TEST(what_a_kernel_links_against_stays_loaded)
     gkrt_instance_destroy(instance);
     gkrt_plan_close(plan);
     ck_assert_ptr_nonnull(dlopen("libhelper.so", RTLD_LAZY | RTLD_NOLOAD));
-}
-END_TEST
-
-START_TEST(a_function_that_the_c_library_would_replace_is_pointed_out)
-{
-    put_text("k.c", "int rand(void) { return 41; }\nvoid f(int *y) { *y = rand() + 1; }\n");
-    build_shared_object("k.c", "-g", "k.so");
-    put_graph("g.gk", "host \"k.so\";", "");
-    ASSERT_CONTAINS(GKC("g.gk").err, "would call the C library's 'rand' in place of its own");
-    build_shared_object("k.c", "-Wl,-Bsymbolic", "k.so");
-    ck_assert_str_eq(GKC("g.gk").err, "");
-    ASSERT_PRINTS(GKC("run", "g.gkp"), "y: i32[] = 42\n");
 }
 END_TEST
 
@@ -255,6 +239,33 @@ START_TEST(cxx_names_are_found)
 }
 END_TEST
 
+/* For kernels, and for functions. */
+START_TEST(namesakes_in_other_files_never_win)
+{
+    static const char *const others[][2] = {
+        {"namespace old { R f(C int *y) { *y = -1; DONE } }", NULL},
+        {"R f(C int *y, int more) { *y = -1; DONE }", NULL},
+        {"R f(C int *y) { *y = -1; DONE }", "give each file a library of its own"},
+        {"extern \"C\" R f(C int *y) { *y = -1; DONE }", "give each file a library of its own"}};
+    const char *macros =
+        _i ? "struct gkrt_call;\n#define R int\n#define C gkrt_call *,\n#define DONE return 0;\n"
+           : "#define R void\n#define C\n#define DONE\n";
+    put_text("new.cpp", format("%sR f(C int *y) { *y = 1; DONE }", macros));
+    SHELL("${CXX:-c++} -shared -fPIC new.cpp -o new.so");
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        put_text("old.cpp", format("%s%s", macros, others[i][0]));
+        put_text("g.gk", format("library l { host \"old.so\", \"new.so\"; } %s l.f(out i32 y[]); "
+                                "output i32 y[]; y = f();",
+                                _i ? "function" : "kernel"));
+        SHELL("${CXX:-c++} -shared -fPIC old.cpp -o old.so");
+        if (others[i][1])
+            ASSERT_FAILS(GKC("run", "g.gk"), 1, others[i][1]);
+        else
+            ASSERT_PRINTS(GKC("run", "g.gk"), "y: i32[] = 1\n");
+    }
+}
+END_TEST
+
 static bool has_cxx(void)
 {
     /* NOLINTNEXTLINE(cert-env33-c): CXX may be several words, and no test is running yet */
@@ -267,7 +278,6 @@ Suite *make_suite(void)
     TCase *tests = add_case(suite, "host libraries");
     tcase_add_loop_test(tests, a_plan_carries_its_code, 0, 4);
     tcase_add_test(tests, what_a_kernel_links_against_stays_loaded);
-    tcase_add_test(tests, a_function_that_the_c_library_would_replace_is_pointed_out);
     tcase_add_test(tests, a_kernel_that_exits_fails_the_run);
     tcase_add_test(tests, sources_are_never_overwritten);
     tcase_add_test(tests, check_tries_inplace_on_a_kernel_that_writes_only_a_part);
@@ -277,9 +287,11 @@ Suite *make_suite(void)
     tcase_add_test(tests, libraries_keep_their_own_functions);
     tcase_add_test(tests, code_that_cannot_be_used_is_explained);
     tcase_add_loop_test(tests, signatures_are_compared, 0, 2);
-    if (has_cxx())
-        tcase_add_test(tests, cxx_names_are_found);
-    else
+    if (!has_cxx()) {
         skip_visibly("C++ host kernels", "there is no C++ compiler");
+        return suite;
+    }
+    tcase_add_test(tests, cxx_names_are_found);
+    tcase_add_loop_test(tests, namesakes_in_other_files_never_win, 0, 2);
     return suite;
 }

@@ -1,6 +1,5 @@
-/* Structs and generic kernels, against the real code. */
-#include "compiler/kernels/tools.h"
-#include "tests/compiler/outcomes.h"
+/* Structs, arrays, results and generic kernels, against the real code. */
+#include "tests/compiler/projects.h"
 
 static const struct {
     const char *real, *declared, *message;
@@ -36,6 +35,77 @@ START_TEST(host_structs_are_compared_field_by_field)
     ck_assert_msg(*structs[_i].message || !*outcome.err, "%s", outcome.err);
     ASSERT_CONTAINS(outcome.err, structs[_i].message);
     ck_assert_int_eq(outcome.status, *structs[_i].message && !strstr(outcome.err, "warning: "));
+}
+END_TEST
+
+/* A message of NULL means that they agree. A .so is built from C++ without debug information. */
+static const struct {
+    const char *file, *real, *declared, *message;
+} signatures[] = {
+    {"k.c", "void f(int n, float y[n][n]) {}", "i32 n = 1, out f32 y[1]", NULL},
+    {"k.c", "void f(int n, double y[n][n]) {}", "i32 n = 1, out f32 y[1]", "'double[] *' ('y')"},
+    {"k.c", "typedef int row[2][3]; void f(row *y) {}", "out f32 y[1]", "'row *' ('y')"},
+    {"k.c", "void f(const float y[][1]) {}", "out f32 y[1]", "'const float[] *'"},
+    {"k.cpp", "void f(double (&y)[1]) {}", "out f32 y[1]", "parameter 'y'"},
+    {"k.so", "void f(float (*y)[1][1]) {}", "out f32 y[1]", NULL},
+    {"k.so", "void f(int (*y)[1]) {}", "out f32 y[1]", "parameter 'y'"},
+    {"k.so", "void f(const float (&y)[1]) {}", "out f32 y[1]", "parameter 'y'"},
+    {"k.c", "struct s { long a[4]; } f(float *y) { return (struct s){0}; }", "out f32 y[1]",
+     "a kernel returns void"},
+    {"k.c", "int f(float *y) { return 1; }", "out f32 y[1]", "a kernel returns void"},
+    {"k.cpp", "auto f(float *y) {}", "out f32 y[1]", NULL},
+    {"k.so", "template <class T> T f(T *y) { return 0; } template float f(float *);",
+     "out f32 y[1]", "a kernel returns void"},
+    {"k.cpp", "template <class... T> void f(T... y) {} template void f(float *);", "out f32 y[1]",
+     NULL},
+    {"k.cpp", "int n; extern \"C\" void f() { n++; }", "out f32 y[1]", "has only 0 parameters"},
+    {"k.cpp", "#include <complex>\nvoid f(std::complex<double> *y) { *y = 0; }", "out f32 y[1]",
+     "parameter 'y'"},
+    {"k.c", "struct s { float a; }; void f(float *y, struct s v) {}", "out f32 y[1], i32 v = 1",
+     "parameter 'v'"},
+    {"k.c", "struct s { float a, b; }; void f(float *y, struct s v) {}", "out f32 y[1], c64 v = 1",
+     NULL},
+    {"k.cpp", "struct s { long a; ~s() { a = 0; } }; void f(float *y, s v) {}",
+     "out f32 y[1], i64 v = 1", "'s &' ('v')"},
+};
+
+START_TEST(arrays_results_and_wrappers_are_compared)
+{
+    bool is_prebuilt = has_suffix(signatures[_i].file, ".so");
+    put_text(is_prebuilt ? "k.cpp" : signatures[_i].file, signatures[_i].real);
+    if (is_prebuilt)
+        SHELL("c++ -shared -fPIC k.cpp -o k.so");
+    put_graph(format("host \"%s\"", signatures[_i].file),
+              format("f(%s);", signatures[_i].declared));
+    if (signatures[_i].message)
+        ASSERT_FAILS(GKC("g.gk"), 1, signatures[_i].message);
+    else
+        ASSERT_SUCCEEDS(GKC("g.gk"));
+}
+END_TEST
+
+START_TEST(no_flag_turns_the_comparison_off)
+{
+    static const char *const settings[] = {
+        "host_flags \"-g0\"",           "host_flags \"-g1\", \"-s\"",
+        "host_flags \"-gsplit-dwarf\"", "host_flags \"-flto\"",
+        "host_flags \"@thin\"",         "link \"-Wl,-O1,--strip-debug\"",
+        "link \"-Xlinker\", \"-s\"",    "link \"@strip\""};
+    put_text("thin", "-g1");
+    put_text("strip", "-s");
+    put_text("k.c", "void f(double *y) { *y = 1; }\n");
+    put_graph(format("host \"k.c\"; %s", settings[_i]), "f(out f32 y[1]);");
+    ASSERT_FAILS(GKC("g.gk"), 1,
+                 strstr(settings[_i], "@strip") ? "strips debug information" : "'double *' ('y')");
+}
+END_TEST
+
+START_TEST(cuda_types_are_found_in_namespaces_and_debug_builds)
+{
+    put_text("k.cu", "namespace a { inline int g(int f) { return f; } namespace b::c {\n"
+                     "extern \"C\" { __global__ void f(double (*y)[1]) { **y = 1; } } } }\n");
+    put_graph("cuda \"k.cu\"; cuda_flags \"-G\", \"-std=c++17\"", "f(out f32 y[1]) { threads 1; }");
+    ASSERT_FAILS(GKC("g.gk", "--arch=compute_90"), 1, "parameter 1 is 'double (*) [1]'");
 }
 END_TEST
 
@@ -99,9 +169,15 @@ Suite *make_suite(void)
     tcase_add_test(tests, cuda_structs_are_compared_by_size);
     tcase_add_test(tests, each_instance_is_found_and_compared);
     tcase_add_test(tests, a_profile_tells_instances_and_null_apart);
-    if (*GK_NVCC)
-        tcase_add_test(tests, cuda_instances_may_be_plain_or_take_more_arguments);
-    else
-        skip_visibly("generic CUDA kernels", "configure found no nvcc");
+    tcase_add_loop_test(tests, no_flag_turns_the_comparison_off, 0, 8);
+    if (has_programs("arrays and results", "c++", NULL))
+        tcase_add_loop_test(tests, arrays_results_and_wrappers_are_compared, 0,
+                            COUNT_OF(signatures));
+    if (!*GK_NVCC) {
+        skip_visibly("CUDA source", "configure found no nvcc");
+        return suite;
+    }
+    tcase_add_test(tests, cuda_instances_may_be_plain_or_take_more_arguments);
+    tcase_add_test(tests, cuda_types_are_found_in_namespaces_and_debug_builds);
     return suite;
 }

@@ -68,28 +68,38 @@ START_TEST(calls_in_bodies_are_timed_where_they_run)
 }
 END_TEST
 
-static const char reporter[] = "kernel test.report(out u32 launch[10]) { threads 1024; }"
+static const char reporter[] = "kernel test.report(out u32 launch[10]) { threads 1024; %s }"
                                "output u32 launch[10]; launch = report();";
 
 START_TEST(a_block_that_changes_the_result_is_not_taken)
 {
-    struct outcome outcome = tune(reporter, "--effort=1");
+    struct outcome outcome = tune(format(reporter, "any_block;"), "--effort=1");
     ck_assert_msg(!strstr(outcome.err, "blocks of"), "%s", outcome.err);
     ck_assert_ptr_null(strstr(get_bytes("g.yaml", NULL), "block:"));
 }
 END_TEST
 
-START_TEST(a_block_in_the_profile_reaches_the_launch)
+START_TEST(a_kernel_that_does_not_allow_it_is_tried_with_no_other_block)
+{
+    struct outcome outcome = tune("kernel test.own(inout u32 v[room], i32 room, i32 n, u8 k)"
+                                  "{ threads n; symbol \"bump\"; }"
+                                  "inout u32 v[4096]; own(v, n=4096, k=1);",
+                                  "--effort=1");
+    ck_assert_msg(!strstr(outcome.err, "block"), "%s", outcome.err);
+}
+END_TEST
+
+START_TEST(a_block_in_the_profile_reaches_only_a_kernel_that_allows_it)
 {
     put_text("g.yaml", "format: 1\nbackend: cuda\ncalls:\n"
                        "- {call: 'test.report(u32[10]) threads 1024', cost: 2us, block: 128}\n");
-    gkrt_plan *plan = COMPILE(reporter, "--costs=g.yaml");
+    gkrt_plan *plan = COMPILE(format(reporter, _i ? "any_block;" : ""), "--costs=g.yaml");
     gkrt_instance *instance = instantiate(plan, GKRT_REPLAY_AUTO);
     uint32_t launch[10];
     run(instance, NULL);
     READ(instance, "launch", launch);
-    ck_assert_uint_eq(launch[0], 8);
-    ck_assert_uint_eq(launch[3], 128);
+    ck_assert_uint_eq(launch[0], _i ? 8 : 4);
+    ck_assert_uint_eq(launch[3], _i ? 128 : 256);
     gkrt_instance_destroy(instance);
     gkrt_plan_close(plan);
 }
@@ -105,7 +115,9 @@ Suite *make_suite(void)
         tcase_add_loop_test(tests, the_profile_gives_the_plan_that_won, 0, 4);
         tcase_add_test(tests, calls_in_bodies_are_timed_where_they_run);
         tcase_add_test(tests, a_block_that_changes_the_result_is_not_taken);
-        tcase_add_test(tests, a_block_in_the_profile_reaches_the_launch);
+        tcase_add_test(tests, a_kernel_that_does_not_allow_it_is_tried_with_no_other_block);
+        tcase_add_loop_test(tests, a_block_in_the_profile_reaches_only_a_kernel_that_allows_it, 0,
+                            2);
     }
     return suite;
 }

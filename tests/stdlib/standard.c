@@ -1,4 +1,6 @@
 /* The standard library and the examples that use it. The scripts beside this compare with NumPy. */
+#include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "tests/compiler/reports.h"
@@ -99,6 +101,62 @@ START_TEST(the_plan_is_the_same_wherever_the_library_is)
 }
 END_TEST
 
+/* The transform of an impulse is all ones. */
+static void *transform_impulses(void *plan)
+{
+    for (int i = 0; i < 20; i++) {
+        gkrt_instance *instance;
+        double x[1260][2] = {{1}};
+        bool is_right = gkrt_instance_create(plan, NULL, &instance) == GKRT_OK &&
+                        gkrt_write(instance, "x", x, sizeof x) == GKRT_OK &&
+                        gkrt_run(instance, NULL) == GKRT_OK &&
+                        gkrt_read(instance, "x", x, sizeof x) == GKRT_OK;
+        gkrt_instance_destroy(instance);
+        for (size_t k = 0; k < COUNT_OF(x); k++)
+            if (!is_right || x[k][0] != 1 || x[k][1] != 0)
+                return NULL;
+    }
+    return plan;
+}
+
+START_TEST(the_applications_fftw_is_left_alone)
+{
+    char *(*export_wisdom)(void);
+    void (*clean_up)(void);
+    void *fftw = dlopen("libfftw3.so.3", RTLD_NOW | RTLD_GLOBAL);
+    ck_assert_ptr_nonnull(fftw);
+    *(void **)&export_wisdom = dlsym(fftw, "fftw_export_wisdom_to_string");
+    *(void **)&clean_up = dlsym(fftw, "fftw_cleanup");
+    gkrt_plan *plan = compile("import \"std/fft.gk\"; inout c128 x[1260]; x = fft(x);");
+    char *before = export_wisdom();
+    gkrt_instance *instance = instantiate(plan, GKRT_REPLAY_AUTO);
+    char *after = export_wisdom();
+    ck_assert_str_eq(after, before);
+    free(before);
+    free(after);
+    pthread_t threads[4];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, transform_impulses, plan), 0);
+    clean_up();
+    gkrt_instance_destroy(instance);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        void *result;
+        ck_assert_int_eq(pthread_join(threads[i], &result), 0);
+        ck_assert_ptr_nonnull(result);
+    }
+    gkrt_plan_close(plan);
+}
+END_TEST
+
+/* Debian's other OpenBLAS has the same name in a folder of its own. */
+START_TEST(openblas_may_have_integers_of_64_bits)
+{
+    char *folder = (char *)RUN("pkg-config", "--variable=libdir", "openblas64").out;
+    setenv("PKG_CONFIG_PATH", format("%s/pkgconfig", strtok(folder, "\n")), 1);
+    ASSERT_SUCCEEDS(SCRIPT("tests/stdlib/libraries.py", gkc_path(), "host", libraries[_i]));
+}
+END_TEST
+
 START_TEST(bad_matrices_fail_the_run)
 {
     put_text("g.gk", "import \"std/lapack.gk\"; import \"std/sparse.gk\";"
@@ -151,6 +209,11 @@ Suite *make_suite(void)
             continue;
         if (has_cuda_kernels && has_runtime)
             tcase_add_test(tests, every_library_builds_for_cuda);
+        tcase_add_test(tests, the_applications_fftw_is_left_alone);
+        if (has_package("openblas64"))
+            tcase_add_loop_test(tests, openblas_may_have_integers_of_64_bits, 0, 2);
+        else
+            skip_visibly("OpenBLAS with 64-bit integers", "pkg-config finds no openblas64");
         tcase_add_test(tests, a_plan_needs_only_what_it_calls);
         tcase_add_test(tests, the_plan_is_the_same_wherever_the_library_is);
     }

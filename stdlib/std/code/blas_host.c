@@ -1,3 +1,8 @@
+/* OpenBLAS is built with integers of 32 bits or of 64, under the same names. Each takes a whole
+ * register or stack slot, so passing 64 bits suits both, whichever the process ends up with. */
+#ifndef OPENBLAS_USE64BITINT
+#define OPENBLAS_USE64BITINT
+#endif
 #include <cblas.h>
 #include <stdlib.h>
 

@@ -1,26 +1,72 @@
 /* Plans are estimated, not measured, and always work in place, so that they give the same bits
  * wherever the result goes. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <fftw3.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "fft.h"
+#include "fft_library.h"
+
+/* FFTW of one precision. The two have the same functions, but for what their pointers point to. */
+struct fftw {
+    const char *prefix;
+    void *(*plan)(int, const fftw_iodim64 *, int, const fftw_iodim64 *, void *, void *, int,
+                  unsigned);
+    void (*execute)(void *plan, void *in, void *out);
+    void (*destroy)(void *plan);
+    void (*clean_up)(void);
+    struct library_copy copy;
+    size_t users;
+};
+
+#define PRECISION(prefix)                                                      \
+    {                                                                          \
+#prefix, (void *)prefix##plan_guru64_dft, (void *)prefix##execute_dft, \
+            (void *)prefix##destroy_plan, prefix##cleanup, {0 }, 0             \
+    }
+static struct fftw singles = PRECISION(fftwf_), doubles = PRECISION(fftw_);
+static pthread_mutex_t planner_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int start_using(gkrt_call *call, struct fftw *fftw)
+{
+    static const char *const names[] = {"plan_guru64_dft", "execute_dft", "destroy_plan",
+                                        "cleanup"};
+    void *functions[] = {&fftw->plan, &fftw->execute, &fftw->destroy, &fftw->clean_up};
+    for (size_t i = 0; fftw->users == 0 && i < sizeof names / sizeof *names; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "%s%s", fftw->prefix, names[i]);
+        if (i == 0 && open_copy(call, name, &fftw->copy))
+            return 1;
+        if (fftw->copy.handle)
+            memcpy(functions[i], &(void *){dlsym(fftw->copy.handle, name)}, sizeof(void *));
+    }
+    fftw->users++;
+    return 0;
+}
 
 /* The direction may be known only at run time, so there is a plan for each. */
 struct plans {
-    fftwf_plan singles[2];
-    fftw_plan doubles[2];
+    struct fftw *fftw;
+    void *by_direction[2];
 };
 
 static void destroy_plans(void *made)
 {
     struct plans *plans = made;
-    for (int inverse = 0; inverse < 2; inverse++) {
-        if (plans->singles[inverse])
-            fftwf_destroy_plan(plans->singles[inverse]);
-        if (plans->doubles[inverse])
-            fftw_destroy_plan(plans->doubles[inverse]);
+    struct fftw *fftw = plans->fftw;
+    pthread_mutex_lock(&planner_lock);
+    for (int inverse = 0; inverse < 2; inverse++)
+        if (plans->by_direction[inverse])
+            fftw->destroy(plans->by_direction[inverse]);
+    if (--fftw->users == 0) {
+        fftw->clean_up();
+        close_copy(&fftw->copy);
     }
+    pthread_mutex_unlock(&planner_lock);
     free(plans);
 }
 
@@ -31,24 +77,26 @@ static int plan_dft(gkrt_call *call, struct transform t)
     const fftw_iodim64 along = {t.n, t.step, t.step};
     const fftw_iodim64 across[] = {{t.total / t.n / t.step, t.n * t.step, t.n * t.step},
                                    {t.step, 1, 1}};
-    struct plans *plans = call->state = calloc(1, sizeof *plans);
+    struct plans *plans = calloc(1, sizeof *plans);
     if (!plans)
         return gkrt_fail(call, "out of memory");
-    call->release = destroy_plans;
-    fftwf_make_planner_thread_safe();
-    fftw_make_planner_thread_safe();
-    for (int inverse = 0; inverse < 2; inverse++) {
-        int sign = inverse ? FFTW_BACKWARD : FFTW_FORWARD;
-        if (t.type == C64)
-            plans->singles[inverse] = fftwf_plan_guru64_dft(1, &along, 2, across, (void *)data,
-                                                            (void *)data, sign, FFTW_ESTIMATE);
-        else
-            plans->doubles[inverse] = fftw_plan_guru64_dft(1, &along, 2, across, (void *)data,
-                                                           (void *)data, sign, FFTW_ESTIMATE);
-        if (!plans->singles[inverse] && !plans->doubles[inverse])
-            return gkrt_fail(call, "FFTW has no plan for this transform");
+    plans->fftw = t.type == C64 ? &singles : &doubles;
+    pthread_mutex_lock(&planner_lock);
+    int status = start_using(call, plans->fftw);
+    for (int inverse = 0; !status && inverse < 2; inverse++)
+        plans->by_direction[inverse] =
+            plans->fftw->plan(1, &along, 2, across, data, data,
+                              inverse ? FFTW_BACKWARD : FFTW_FORWARD, FFTW_ESTIMATE);
+    pthread_mutex_unlock(&planner_lock);
+    if (status) {
+        free(plans);
+        return status;
     }
-    return 0;
+    call->state = plans;
+    call->release = destroy_plans;
+    return plans->by_direction[0] && plans->by_direction[1]
+               ? 0
+               : gkrt_fail(call, "FFTW has no plan for this transform");
 }
 
 static int run_dft(gkrt_call *call, struct transform t, void *y, void *x)
@@ -56,9 +104,6 @@ static int run_dft(gkrt_call *call, struct transform t, void *y, void *x)
     const struct plans *plans = call->state;
     if (y != x)
         memcpy(y, x, (size_t)(t.total * size_of(t.type)));
-    if (t.type == C64)
-        fftwf_execute_dft(plans->singles[t.inverse], y, y);
-    else
-        fftw_execute_dft(plans->doubles[t.inverse], y, y);
+    plans->fftw->execute(plans->by_direction[t.inverse], y, y);
     return 0;
 }

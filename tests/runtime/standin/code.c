@@ -36,6 +36,27 @@ static size_t binary_size(const char *image)
     return header.e_machine == EM_CUDA ? header.e_shoff : 0;
 }
 
+/* A real driver refuses a cubin of another major version, and PTX that is newer than itself. */
+static CUresult judge_image(const char *image, size_t size)
+{
+    Elf64_Ehdr header;
+    const char *version = size ? NULL : strstr(image, ".version ");
+    /* PTX 9 came with CUDA 13. */
+    if (version &&
+        strtol(version + strlen(".version "), NULL, 10) + 4 > standin.driver_version / 1000)
+        return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+    /* The tests' fatbins are for sm_90. */
+    int architecture = 90;
+    if (size && strncmp(image, ELFMAG, SELFMAG) == 0) {
+        memcpy(&header, image, sizeof header);
+        architecture = (int)(header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff);
+    }
+    bool runs = architecture <= standin.architecture &&
+                architecture / 10 == standin.architecture / 10 &&
+                (standin.architecture != 87 || architecture == 87);
+    return !size || runs ? CUDA_SUCCESS : CUDA_ERROR_NO_BINARY_FOR_GPU;
+}
+
 static const char *prefix_of(CUkernel kernel)
 {
     return kernel->is_prepared ? "gkc_prepared_" : "";
@@ -59,8 +80,8 @@ CUresult cuLibraryLoadData(CUlibrary *loaded, const void *image, CUjit_option *j
     size_t size = binary_size(image);
     REFUSE_IF(!size && !strstr(image, ".entry"), CUDA_ERROR_INVALID_IMAGE);
     EXPECT(!size || (uintptr_t)image % 8 == 0);
-    /* The tests' binaries are for sm_90. */
-    REFUSE_IF(size && standin.architecture < 90, CUDA_ERROR_NO_BINARY_FOR_GPU);
+    CUresult verdict = judge_image(image, size);
+    REFUSE_IF(verdict != CUDA_SUCCESS, verdict);
     CUlibrary library = *loaded = acquire(LIBRARY, sizeof *library);
     for (size_t i = 0; i < MAX_KERNELS; i++) {
         CUkernel kernel = &library->kernels[i];
