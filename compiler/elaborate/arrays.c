@@ -337,13 +337,22 @@ static bool is_disturbed(const struct elaborator *e, const struct term *term, co
     return is;
 }
 
+static const char *advise_on_lower_kind(const struct array *value)
+{
+    const struct place *place = value->place;
+    if (class_of(value->type) == COMPLEXES)
+        return "take real(...) or abs(...)";
+    return memchr(place->source->text + place->offset, '/', place->length)
+               ? "cast it if that is meant, or write floor_divide(a, b) for a whole quotient"
+               : "cast it if that is meant";
+}
+
 static bool fit_to_target(struct elaborator *e, struct array *value, const struct array *to)
 {
     if (value->term && class_of(value->type) > class_of(to->type))
         return ERROR(e, value->place, "this is %s, and '%.*s' is %s; %s",
                      gk_types[value->type].name, QUOTE(to->place), gk_types[to->type].name,
-                     class_of(value->type) == COMPLEXES ? "take real(...) or abs(...)"
-                                                        : "cast it if that is meant");
+                     advise_on_lower_kind(value));
     if (!broadcasts_to(&value->shape, &to->shape))
         return ERROR(e, value->place, "this is %s, which does not broadcast to '%.*s', which is %s",
                      shape_text(value->type, &value->shape).text, QUOTE(to->place),

@@ -35,7 +35,8 @@ bool adopt_type(struct elaborator *e, struct array *array, gkrt_type type)
     if (array->term)
         return true;
     struct value value = array->number;
-    gkrt_type passed = is_opaque(e, &value) ? value.type : part_type(type);
+    bool must_fit = !is_complex(&value) && gk_is_integral(type);
+    gkrt_type passed = is_opaque(e, &value) && !must_fit ? value.type : part_type(type);
     if (!convert_element(e, array->place, passed, "the expression", &value))
         return false;
     struct node argument = {OP_VALUE, working_type(passed), .bits = passed};

@@ -62,10 +62,17 @@ static struct typed promote(const struct typed *operands, size_t count, bool int
 
 struct typed promote_types(const struct typed *operands, size_t count)
 {
-    bool has_float = false;
-    for (size_t i = 0; i < count; i++)
-        has_float |= !gk_is_integral(operands[i].type);
-    return promote(operands, count, has_float);
+    bool has_float = false, has_scalar = false, has_strong_u64 = false;
+    for (const struct typed *x = operands; x < operands + count; x++) {
+        has_float |= !gk_is_integral(x->type);
+        has_scalar |= x->strength == DECLARED;
+        has_strong_u64 |= x->strength == STRONG && x->type == GKRT_U64;
+    }
+    struct typed common = promote(operands, count, has_float);
+    /* NumPy takes f64 for a u64 with a signed integer, which would lose the digits of a hash. */
+    if (has_scalar && !has_float && !gk_is_integral(common.type))
+        common.type = has_strong_u64 ? GKRT_U64 : GKRT_I64;
+    return common;
 }
 
 static struct typed floating_type(enum operation operation, const struct typed *operands,

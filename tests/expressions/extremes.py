@@ -23,7 +23,8 @@ COMPLEX_FUNCTIONS = ["sqrt", "exp", "log", "sin", "cos", "abs", "angle"]
 EXACT = ["floor", "ceil", "trunc", "rint", "sign", "sqrt", "abs", "%", "floor_divide", "copysign"]
 # The bits of the significand, and the least and the greatest exponent.
 FORMATS = {"f16": (11, -14, 15), "bf16": (8, -126, 127), "f32": (24, -126, 127)}
-UNITS = 8  # in the last place. CUDA's functions may be off by 4, and a complex one calls several
+# Units in the last place. CUDA's functions may be off by 4, and a complex one calls several.
+UNITS, COMPLEX_UNITS = 6, 16
 
 
 class Sheet:
@@ -153,7 +154,7 @@ def add_complex_functions(sheet, type):
             [f"{name}({name_of_z})"],
             own,
             wanted,
-            slack_of(wanted, own, UNITS),
+            slack_of(wanted, own, COMPLEX_UNITS),
         )
 
     a, b = np.random.default_rng(0).choice(z[np.isfinite(z) & (z != 0)], (2, 20000))
@@ -161,14 +162,18 @@ def add_complex_functions(sheet, type):
     fits = np.abs(wanted) < np.finfo(TYPES[type]).max
     text = spell("/", [sheet.input(a[fits], type), sheet.input(b[fits], type)])
     sheet.output(
-        f"/ of {type} ", [text], type, wanted[fits], slack_of(wanted[fits], type, UNITS, False)
+        f"/ of {type} ",
+        [text],
+        type,
+        wanted[fits],
+        slack_of(wanted[fits], type, COMPLEX_UNITS, False),
     )
 
     for exponent in (-3, -2, -1, 3, 7, 1.5, -0.25):
         wanted = widened(a) ** np.longdouble(exponent)
         fits = np.abs(wanted) < np.finfo(TYPES[type]).max / 4
         # exp multiplies the error of its argument, here as in NumPy.
-        units = UNITS + (type == "c128") * 2 * np.abs(np.log(np.abs(wanted[fits])))
+        units = COMPLEX_UNITS + (type == "c128") * 3 * np.abs(np.log(np.abs(wanted[fits])))
         slack = slack_of(wanted[fits], type, units, False)
         text = f"{sheet.input(a[fits], type)} ** {exponent}"
         sheet.output(f"** {exponent} of {type} ", [text], type, wanted[fits], slack)

@@ -150,8 +150,10 @@ def promoted(operand, common, is_compared):
 
 
 def adopting(operands):
-    """Beside a float, an integer scalar is as one of Python's."""
-    has_float = any(map(is_float, operands))
+    """Beside a float, an integer scalar is as one of Python's. It never makes a float of an integer."""
+    has_float, types = any(map(is_float, operands)), {x.type for x in operands if x.type}
+    if "u64" in types and not has_float and any(type[0] == "i" for type in types):
+        require(not any(x.is_scalar for x in operands))
     return [
         Value(x.text, x.array.item()) if has_float and x.is_scalar and not is_float(x) else x
         for x in operands
