@@ -4,24 +4,26 @@
 #include "compiler/headers/gkc_math.h"
 
 /* GKP_INTEGER, which is 0, where the plan has none. */
-static const enum gkp_operator plan_operators[OP_CONSTANT] = {[OP_ADD] = GKP_ADD,
-                                                              [OP_SUBTRACT] = GKP_SUBTRACT,
-                                                              [OP_MULTIPLY] = GKP_MULTIPLY,
-                                                              [OP_DIVIDE] = GKP_DIVIDE,
-                                                              [OP_NEGATIVE] = GKP_NEGATE,
-                                                              [OP_AND] = GKP_BIT_AND,
-                                                              [OP_OR] = GKP_BIT_OR,
-                                                              [OP_XOR] = GKP_BIT_XOR,
-                                                              [OP_LEFT_SHIFT] = GKP_SHIFT_LEFT,
-                                                              [OP_RIGHT_SHIFT] = GKP_SHIFT_RIGHT,
-                                                              [OP_EQUAL] = GKP_EQUAL,
-                                                              [OP_NOT_EQUAL] = GKP_NOT_EQUAL,
-                                                              [OP_LESS] = GKP_LESS,
-                                                              [OP_LESS_EQUAL] = GKP_LESS_EQUAL,
-                                                              [OP_GREATER] = GKP_LESS,
-                                                              [OP_GREATER_EQUAL] = GKP_LESS_EQUAL,
-                                                              [OP_MINIMUM] = GKP_MINIMUM,
-                                                              [OP_MAXIMUM] = GKP_MAXIMUM};
+static const enum gkp_operator plan_operators[OP_CONSTANT] = {
+    [OP_ADD] = GKP_ADD,
+    [OP_SUBTRACT] = GKP_SUBTRACT,
+    [OP_MULTIPLY] = GKP_MULTIPLY,
+    [OP_DIVIDE] = GKP_DIVIDE,
+    [OP_NEGATIVE] = GKP_NEGATE,
+    [OP_AND] = GKP_BIT_AND,
+    [OP_OR] = GKP_BIT_OR,
+    [OP_XOR] = GKP_BIT_XOR,
+    [OP_LEFT_SHIFT] = GKP_SHIFT_LEFT,
+    [OP_RIGHT_SHIFT] = GKP_SHIFT_RIGHT,
+    [OP_EQUAL] = GKP_EQUAL,
+    [OP_NOT_EQUAL] = GKP_NOT_EQUAL,
+    [OP_LESS] = GKP_LESS,
+    [OP_LESS_EQUAL] = GKP_LESS_EQUAL,
+    [OP_GREATER] = GKP_LESS,
+    [OP_GREATER_EQUAL] = GKP_LESS_EQUAL,
+    [OP_MINIMUM] = GKP_MINIMUM,
+    [OP_MAXIMUM] = GKP_MAXIMUM,
+};
 
 static bool combine(struct elaborator *e, const struct place *place, enum gkp_operator operation,
                     struct value a, struct value b, struct value *result)
@@ -30,6 +32,7 @@ static bool combine(struct elaborator *e, const struct place *place, enum gkp_op
 }
 
 /* Generated code calls the same functions. */
+/* clang-format off */
 static double call_function(enum operation operation, gkrt_type type, double a, double b)
 {
 #define OF_ONE(constant, name) \
@@ -39,7 +42,6 @@ static double call_function(enum operation operation, gkrt_type type, double a, 
     case OP_##constant:        \
         return type == GKRT_F32 ? name##_f32((f32)a, (f32)b) : name##_f64(a, b);
     switch (operation) {
-        /* clang-format off */
     OF_ONE(SIGN, sign) OF_ONE(FLOOR, floor) OF_ONE(CEIL, ceil)
     OF_ONE(TRUNC, trunc) OF_ONE(RINT, rint) OF_ONE(ISNAN, isnan) OF_ONE(ISINF, isinf)
     OF_ONE(SQRT, sqrt) OF_ONE(CBRT, cbrt) OF_ONE(EXP, exp) OF_ONE(EXP2, exp2) OF_ONE(EXPM1, expm1)
@@ -50,12 +52,11 @@ static double call_function(enum operation operation, gkrt_type type, double a, 
     OF_ONE(ARCSINH, arcsinh) OF_ONE(ARCCOSH, arccosh) OF_ONE(ARCTANH, arctanh)
     OF_TWO(FLOOR_DIVIDE, floor_divide) OF_TWO(REMAINDER, remainder) OF_TWO(POWER, power)
     OF_TWO(COPYSIGN, copysign) OF_TWO(ARCTAN2, arctan2) OF_TWO(HYPOT, hypot)
-                /* clang-format on */
-                default : return operation == OP_IMAG
-            ? 0
-            : a;
+    default:
+        return operation == OP_IMAG ? 0 : a;
     }
 }
+/* clang-format on */
 
 /* The plan's remainder has the sign of the dividend, and NumPy's that of the divisor. */
 static bool take_remainder(struct elaborator *e, const struct place *place, struct value a,
@@ -224,11 +225,21 @@ static bool is_zero(const struct value *value)
     return value->expression == NONE && value->number.integer == 0;
 }
 
+static bool is_plain_integer(const struct value *value)
+{
+    return value->kind == VALUE_NUMBER && value->type == GKRT_I64 && value->strength == WEAK &&
+           !value->quotient.place;
+}
+
 bool apply_to_numbers(struct elaborator *e, const struct place *place, enum operation operation,
                       struct value *operands)
 {
     const struct operation_facts *facts = &operations[operation];
     struct value *last = &operands[facts->operands - 1], result;
+    /* Unrolling does little else, so these skip the rules that cannot concern them. */
+    if (plan_operators[operation] && operation != OP_DIVIDE && is_plain_integer(operands) &&
+        is_plain_integer(last))
+        return fold(e, place, operation, GKRT_I64, operands, operands);
     if (!require_number(e, place, operands) || !require_number(e, place, last))
         return false;
     if (is_complex(operands) || is_complex(last))

@@ -24,7 +24,10 @@ static struct value second_reading(const struct value *value)
 
 static struct value as_numpy_reads(const struct value *value)
 {
-    return is_open(value) ? second_reading(value) : *value;
+    struct value plain = integer_value(0);
+    plain.expression = value->expression;
+    plain.number = value->number;
+    return is_open(value) ? second_reading(value) : plain;
 }
 
 static bool compare(struct elaborator *e, const struct place *place, struct value a, struct value b,
@@ -163,19 +166,18 @@ bool follow_quotients(struct elaborator *e, const struct place *place, enum oper
     unsigned count = count_operands(operation);
     const struct place *open = NULL;
     bool has_settled = false;
-    struct value second[3];
     for (unsigned i = 0; i < count; i++) {
         open = is_open(&operands[i]) ? operands[i].quotient.place : open;
         has_settled |= is_settled(&operands[i]);
-        second[i] = as_numpy_reads(&operands[i]);
-        second[i].quotient.place = second[i].overflow.place = NULL;
-        set_type(&second[i], second[i].real ? GKRT_F64 : GKRT_I64, WEAK);
     }
     bool divides = operation == OP_DIVIDE && may_drop_remainder(operands);
     /* A kernel's settings are about counts, and are read as in C. */
     if (is_comparison(operation) && (!open || e->frame))
         return true;
     if (open || divides) {
+        struct value second[3] = {0};
+        for (unsigned i = 0; i < count; i++)
+            second[i] = as_numpy_reads(&operands[i]);
         if ((divides && !round_value(e, place, GKRT_F64, second)) ||
             !(operation == OP_WHERE ? choose_number(e, place, second)
                                     : apply_to_numbers(e, place, operation, second)))

@@ -6,9 +6,8 @@
 
 static struct value weak_value(gkrt_type type, struct gk_number number)
 {
-    struct value value = {.expression = NONE, .number = number};
-    set_type(&value, type, WEAK);
-    return value;
+    return (struct value){VALUE_NUMBER,    type, WEAK, .real = type == GKRT_F64, .expression = NONE,
+                          .number = number};
 }
 
 struct value integer_value(int64_t integer)
@@ -96,7 +95,7 @@ bool apply(struct elaborator *e, const struct place *place, enum gkp_operator op
 {
     int count = gk_operand_count(operation);
     struct gk_number numbers[3] = {0};
-    bool varies = false;
+    bool varies = false, may_overflow = false;
     for (int i = 0; i < count; i++) {
         if (!require_number(e, place, &operands[i]))
             return false;
@@ -106,6 +105,7 @@ bool apply(struct elaborator *e, const struct place *place, enum gkp_operator op
             return ERROR(e, place, "this operation takes integers, not floats");
         numbers[i] = operands[i].number;
         varies |= operands[i].expression != NONE;
+        may_overflow |= operands[i].overflow.place != NULL;
     }
     struct value out =
         weak_value(type_of_result(operation, operands, bits), gk_apply(operation, numbers, bits));
@@ -119,7 +119,7 @@ bool apply(struct elaborator *e, const struct place *place, enum gkp_operator op
     } else if (out.number.kind == GK_FAULT) {
         return ERROR(e, place, "%s", out.number.fault);
     }
-    if (!inherit_overflows(e, operation, operands, &out))
+    if (may_overflow && !inherit_overflows(e, operation, operands, &out))
         return false;
     *result = out;
     return true;

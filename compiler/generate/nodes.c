@@ -55,21 +55,39 @@ static const char *narrow(struct draft *s, gkrt_type stored, const char *value)
     return is_half(stored) ? spell(s, "%s_of_f32(%s)", spell_type(stored), value) : value;
 }
 
-static const char *spell_cast(struct draft *s, gkrt_type to, gkrt_type from, const char *a)
+static gkrt_type type_of_input(const struct draft *s, const struct node *node)
 {
-    if (class_of(from) == COMPLEXES && to == GKRT_BOOL)
-        return spell(s, "(%s.re != 0) | (%s.im != 0)", a, a);
-    if (class_of(to) == COMPLEXES) {
-        gkrt_type part = part_type(to), old = part_type(from);
-        return spell(s, "complex_%s(%s, %s)", spell_type(part),
-                     spell_cast(s, part, old, old == from ? a : spell(s, "%s.re", a)),
-                     old == from ? "0" : spell_cast(s, part, old, spell(s, "%s.im", a)));
-    }
-    if (to == GKRT_BOOL)
-        return spell(s, "%s != 0", a);
-    return (gk_is_integral(to) && !gk_is_integral(from)) || (to == GKRT_F32 && from == GKRT_F64)
-               ? spell(s, "%s_of_%s(%s)", spell_type(to), spell_type(from), a)
-               : spell(s, "(%s)%s", spell_type(to), a);
+    return s->formula.nodes.items[node->inputs[0]].type;
+}
+
+static bool widens_later(const struct draft *s, const struct node *node)
+{
+    bool widens = false;
+    for (node++; node < s->formula.nodes.items + s->formula.nodes.count; node++)
+        widens |= node->operation == OP_CAST && part_type(node->type) == GKRT_F64 &&
+                  part_type(type_of_input(s, node)) == GKRT_F32;
+    return widens;
+}
+
+static const char *spell_real_cast(struct draft *s, const struct node *node, const char *a)
+{
+    gkrt_type to = part_type(node->type), from = part_type(type_of_input(s, node));
+    bool is_call = gk_is_integral(to) ? !gk_is_integral(from)
+                                      : to == GKRT_F32 && from == GKRT_F64 && widens_later(s, node);
+    return is_call ? spell(s, "%s_of_%s(%s)", spell_type(to), spell_type(from), a)
+                   : spell(s, "(%s)%s", spell_type(to), a);
+}
+
+static const char *spell_cast(struct draft *s, const struct node *node, const char *a)
+{
+    bool has_parts = class_of(type_of_input(s, node)) == COMPLEXES;
+    if (node->type == GKRT_BOOL)
+        return has_parts ? spell(s, "(%s.re != 0) | (%s.im != 0)", a, a) : spell(s, "%s != 0", a);
+    if (class_of(node->type) != COMPLEXES)
+        return spell_real_cast(s, node, a);
+    return spell(s, "complex_%s(%s, %s)", spell_type(part_type(node->type)),
+                 spell_real_cast(s, node, has_parts ? spell(s, "%s.re", a) : a),
+                 has_parts ? spell_real_cast(s, node, spell(s, "%s.im", a)) : "0");
 }
 
 /* C's own arithmetic serves floats; on integers it could overflow. */
@@ -83,11 +101,6 @@ static const char *spell_operation(struct draft *s, enum operation operation, gk
         (class_of(type) == FLOATS || operation > OP_NEGATIVE))
         return b ? spell(s, "%s %s %s", a, facts->symbol, b) : spell(s, "%s%s", facts->symbol, a);
     return spell(s, "%s_%s(%s%s%s)", facts->name, spell_type(type), a, b ? ", " : "", b ? b : "");
-}
-
-static gkrt_type type_of_input(const struct draft *s, const struct node *node)
-{
-    return s->formula.nodes.items[node->inputs[0]].type;
 }
 
 static const char *spell_value(struct draft *s, const struct node *node, const char *element)
@@ -108,7 +121,7 @@ static const char *spell_value(struct draft *s, const struct node *node, const c
         return spell(s, "bound(%s, %" PRId64 ", %s)", a, node->bits,
                      name_of(s, A_FLAG, node->source));
     case OP_CAST:
-        return spell_cast(s, node->type, type_of_input(s, node), a);
+        return spell_cast(s, node, a);
     case OP_TO_ODD:
         return type_of_input(s, node) == GKRT_F64
                    ? spell(s, "to_odd(%s)", a)

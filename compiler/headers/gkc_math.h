@@ -174,7 +174,7 @@ GK_FLOAT(f64, )
 #ifdef __CUDACC__
 GK_UNARY(f32_of, f32, f64, a)
 #else
-/* Without the test, GCC 12 drops the rounding where it vectorises a pair that is widened again. */
+/* For an f32 that is widened again. Without the test, GCC 12 may vectorise both casts away. */
 GK_UNARY(f32_of, f32, f64, isnan_f32((f32)a) ? NAN : (f32)a)
 #endif
 

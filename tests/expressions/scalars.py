@@ -156,13 +156,9 @@ class Numbers:
         computed = operands[name == "where" :]
         has_float = any(map(is_float, computed))
         is_test = name in values.COMPARISONS or name in LOGICAL
-        if (
-            name in ("/", "sqrt")
-            and not has_float
-            and all(x.is_scalar or not x.type for x in operands)
-        ):
-            operands = [Value(x.text, item) for x, item in zip(operands, items, strict=True)]
-        elif not is_test and not any(x.type for x in values.adopting(computed)):
+        adopt = name in ("/", "sqrt") and not has_float
+        kept = [x for x in values.adopting(computed) if x.type and not (adopt and x.is_scalar)]
+        if not kept and not is_test:
             operands = [Value(x.text, item) for x, item in zip(operands, items, strict=True)]
         if name in ("minimum", "maximum"):
             require(any(items))

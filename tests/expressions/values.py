@@ -150,10 +150,10 @@ def promoted(operand, common, is_compared):
 
 
 def adopting(operands):
-    """Beside a float, an integer scalar is as one of Python's. It never makes a float of an integer."""
+    """Beside a float, an integer scalar is as one of Python's."""
     has_float, types = any(map(is_float, operands)), {x.type for x in operands if x.type}
     if "u64" in types and not has_float and any(type[0] == "i" for type in types):
-        require(not any(x.is_scalar for x in operands))
+        require(not any(x.is_scalar for x in operands))  # they would stay integers
     return [
         Value(x.text, x.array.item()) if has_float and x.is_scalar and not is_float(x) else x
         for x in operands
@@ -161,7 +161,7 @@ def adopting(operands):
 
 
 def round_numbers(adopted, given, half, is_compared):
-    """To compare or select it, a Python number is rounded to the half. So is what it is compared with."""
+    """Rounds a Python number that is selected or compared, and what it is compared with."""
     chosen = [not x.type and x.array != 0 and np.isfinite(rounded(x.array, half)) for x in given]
     return [
         replace(x, array=rounded(x.array, half)) if own or (is_compared and any(chosen)) else x
