@@ -267,7 +267,8 @@ bool apply_to_numbers(struct elaborator *e, const struct place *place, enum oper
     result.quotient.place = NULL;
     if (gk_is_integral(type.type) && !follow_quotients(e, place, operation, operands, &result))
         return false;
-    bool may_wrap = gk_types[result.type].type_class == GK_UNSIGNED && !result.quotient.place;
+    bool may_wrap = gk_types[result.type].type_class == GK_UNSIGNED && !result.quotient.place &&
+                    operation != OP_DIVIDE;
     *operands = result;
     return !may_wrap || note_overflow(e, place, result.type, operands);
 }

@@ -147,6 +147,7 @@ class Numbers:
             name, name + "({}, {})" if name[0].isalpha() else f"({{}} {name} {{}})", operands
         )
         if name == "/" and are_integers:  # a float beside it asks for the true quotient
+            require(a.item != 0 or b.item > 0)  # an exact one is an integer, which has no -0
             return self.apply("*", "({} * {})", [number, Number(literal(1.0))])
         return number
 
