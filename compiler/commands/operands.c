@@ -19,6 +19,21 @@ bool is_plan_file(const char *path)
     return whole && memcmp(magic, GKP_MAGIC, sizeof magic) == 0;
 }
 
+static bool outputs_spare_weights(struct invocation *v, const gkrt_plan *plan)
+{
+    const char *folder = v->runtime.weights ? v->runtime.weights : plan->folder;
+    for (size_t i = 0; folder && i < plan->externals.count; i++) {
+        const char *path = pool_format(&v->pool, "%s/%s", *folder ? folder : ".",
+                                       gk_string(plan, plan->externals.at[i].file));
+        bool is_output = v->output && is_same_file(v->output, path);
+        EACH(assignment, v->exchange.outputs)
+            is_output |= is_same_file(value_of(*assignment), path);
+        if (is_output)
+            return FAIL(&v->diagnostics, NULL, "%s is an input, so it is not overwritten", path);
+    }
+    return true;
+}
+
 gkrt_plan *open_plan(struct invocation *v, bool verified)
 {
     gkrt_plan *plan;
@@ -29,10 +44,11 @@ gkrt_plan *open_plan(struct invocation *v, bool verified)
             report_note(&v->diagnostics, NULL, "for a graph, use 'gkc compile' or 'gkc schedule'");
     } else if (verified && gkrt_plan_verify(plan) != GKRT_OK) {
         report_error(&v->diagnostics, NULL, "%s: %s", v->input, gkrt_last_error());
-        gkrt_plan_close(plan);
-        plan = NULL;
+    } else if (outputs_spare_weights(v, plan)) {
+        return plan;
     }
-    return plan;
+    gkrt_plan_close(plan);
+    return NULL;
 }
 
 bool prepare_to_compile(struct invocation *v, enum purpose purpose)

@@ -32,21 +32,6 @@ void prepare_for_run(struct invocation *v)
         v->runtime.weights = path_beside(&v->pool, v->input, "");
 }
 
-static bool outputs_spare_weights(struct invocation *v, const gkrt_plan *plan)
-{
-    const char *folder = v->runtime.weights ? v->runtime.weights : plan->folder;
-    for (size_t i = 0; folder && i < plan->externals.count; i++) {
-        const char *path = pool_format(&v->pool, "%s/%s", *folder ? folder : ".",
-                                       gk_string(plan, plan->externals.at[i].file));
-        bool is_output = v->output && is_same_file(v->output, path);
-        EACH(assignment, v->exchange.outputs)
-            is_output |= is_same_file(value_of(*assignment), path);
-        if (is_output)
-            return FAIL(&v->diagnostics, NULL, "%s is an input, so it is not overwritten", path);
-    }
-    return true;
-}
-
 static bool instantiate(struct invocation *v, struct runnable *r)
 {
     const struct gkp_entry *entry;
@@ -74,8 +59,7 @@ int with_runnable(struct invocation *v, bool (*use)(struct invocation *, const s
     struct runnable runnable = {
         .plan =
             is_plan ? open_plan(v, true) : compile_graph(v->input, &v->compile, &v->diagnostics)};
-    bool sound = runnable.plan && outputs_spare_weights(v, runnable.plan) &&
-                 instantiate(v, &runnable) && use(v, &runnable);
+    bool sound = runnable.plan && instantiate(v, &runnable) && use(v, &runnable);
     gkrt_instance_destroy(runnable.instance);
     gkrt_plan_close(runnable.plan);
     return sound ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -120,7 +120,7 @@ void print_help(int command)
             printf(" %s", *name);
         putchar('\n');
     }
-    puts("\nExit status: 0, 1 for bad input or a failed run, 2 for bad usage.");
+    puts("\nExit status: 0, 1 for bad input or a failed run or write, 2 for bad usage.");
 }
 
 int usage_error(struct invocation *invocation, const char *format, ...)

@@ -29,10 +29,11 @@ class Model:
         config = json.loads((folder / "config.json").read_text())
         self.context, self.vocabulary = config["n_positions"], config["vocab_size"]
         self.chunk = np.gcd(64, self.context // 2)
+        index = folder / "model.safetensors.index.json"
         self.instance = toolchain.load(
             GRAPH,
             *flags,
-            WEIGHTS=folder / "model.safetensors",
+            WEIGHTS=index if index.exists() else folder / "model.safetensors",
             T=type,
             LAYERS=config["n_layer"],
             HEADS=config["n_head"],

@@ -185,6 +185,7 @@ START_TEST(external_files_are_beside_the_plan_or_where_told)
     ASSERT_SUCCEEDS(GKC("inspect", "b/g.gkp"));
     ASSERT_SUCCEEDS(GKC("verify", "b/g.gkp"));
     ASSERT_FAILS(RUN_ON_HOST("a/g.gkp", "--out=y=a/m.safetensors"), 1, "not overwritten");
+    ASSERT_FAILS(GKC("inspect", "a/g.gkp", "-o", "a/m.safetensors"), 1, "not overwritten");
     ASSERT_FAILS(GKC("header", "a/g.gk", "-o", "a/m.safetensors"), 1, "not overwritten");
     ASSERT_FAILS(RUN_ON_HOST("a/g.gkp", "--in=w=a/m.safetensors"), 1, "declared 'const'");
 }

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import unittest
 from pathlib import Path
+from unittest import mock
 
 from scratch import GKC, ScratchTest, snapshot
 
@@ -77,8 +78,9 @@ class Outputs(ScratchTest):
             command = f"ulimit -f 500; {RUN} --out a=a --out b=- --out big={name}"
             self.assertEqual(self.refuses(command, "File too large").stdout, b"")
         for blocks in [1, 14]:
-            command = "TMPDIR=temporary gkc sum.gk --target host --no-cache --depfile d"
-            self.refuses(f"ulimit -f {blocks}; {command}", "error")
+            # gcov's own files would be cut short too.
+            limit = f"ulimit -f {blocks}; GCOV_PREFIX=/dev/null TMPDIR=temporary"
+            self.refuses(f"{limit} gkc sum.gk --target host --no-cache --depfile d", "error")
 
     def test_a_kernels_own_write_fails(self):
         Path("k.c").write_text(
@@ -143,6 +145,18 @@ class Outputs(ScratchTest):
             self.assertEqual(gkc.returncode, 1)
             Path(name).rmdir()
             self.assertEqual(snapshot(), before)
+
+    def test_a_file_system_that_cannot_exchange_names(self):
+        Path("nfs.c").write_text(
+            "#include <errno.h>\nint renameat2(void) { errno = EINVAL; return -1; }"
+        )
+        self.succeeds("cc -shared -fPIC nfs.c -o nfs.so")
+        settings = {"LD_PRELOAD": "./nfs.so", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        with mock.patch.dict(os.environ, settings):
+            self.test_a_rename_fails_half_way()
+            self.succeeds(f"{RUN} --out a=a --out b=b")
+        self.assertEqual([Path(name).read_text() for name in "ab"], ["yx", "xy"])
+        self.assertEqual(list(Path().glob(".*")), [])
 
     def test_an_interrupt_while_writing(self):
         for number in [signal.SIGTERM, signal.SIGUSR1, signal.SIGALRM]:

@@ -46,9 +46,16 @@ def next_logits(weights, tokens):
     return weights["wte.weight"] @ normalised(x[-1], *pair("ln_f"))
 
 
+def save_in_shards(weights):
+    shards = {name: f"model-{number % 3}.safetensors" for number, name in enumerate(weights)}
+    for shard in set(shards.values()):
+        save_file({name: weights[name] for name in weights if shards[name] == shard}, shard)
+    Path("model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+
+
 def main():
     weights = make_weights()
-    save_file(weights, "model.safetensors")
+    save_in_shards(weights)
     config = {"n_positions": CONTEXT, "vocab_size": WORDS, "n_layer": LAYERS, "n_head": HEADS}
     Path("config.json").write_text(json.dumps(config))
     model = Model(Toolchain(Path(sys.argv[1]), sys.argv[2]), Path.cwd(), "f32")
