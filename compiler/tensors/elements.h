@@ -48,18 +48,23 @@ static inline double integer_as_real(struct wide_integer n, gkrt_type part)
     return n.is_negative ? -(double)size : (double)size;
 }
 
+static inline float load_single(const unsigned char *bytes)
+{
+    float single;
+    memcpy(&single, bytes, sizeof single);
+    return single;
+}
+
 /* Of a real number, or of a complex one's first part. `part` is the float that it will become. */
 static inline double load_real(gkrt_type type, const unsigned char *bytes, gkrt_type part)
 {
-    float single;
     double real;
     switch (real_part_of(type)) {
     case GKRT_F64:
         memcpy(&real, bytes, sizeof real);
         return real;
     case GKRT_F32:
-        memcpy(&single, bytes, sizeof single);
-        return single;
+        return load_single(bytes);
     case GKRT_F16:
     case GKRT_BF16:
         return gk_as_real(gk_load_number(type, bytes));
@@ -76,6 +81,12 @@ static inline double load_imaginary(gkrt_type type, const unsigned char *bytes)
                                       : load_real(type, bytes + gk_types[type].size / 2, GKRT_F64);
 }
 
+static inline void store_half(float value, gkrt_type type, unsigned char *bytes)
+{
+    uint16_t half = type == GKRT_F16 ? f16_of_f32(value) : bf16_of_f32(value);
+    memcpy(bytes, &half, sizeof half);
+}
+
 static inline void store_real(double value, gkrt_type part, unsigned char *bytes)
 {
     float single = (float)value;
@@ -84,9 +95,7 @@ static inline void store_real(double value, gkrt_type part, unsigned char *bytes
     } else if (part == GKRT_F32) {
         memcpy(bytes, &single, sizeof single);
     } else if (single == value) {
-        /* Most weights are f32, for which the general way would take seconds a gigabyte. */
-        uint16_t half = part == GKRT_F16 ? f16_of_f32(single) : bf16_of_f32(single);
-        memcpy(bytes, &half, sizeof half);
+        store_half(single, part, bytes);
     } else {
         gk_store_number(gk_real(value), part, bytes);
     }
@@ -96,7 +105,10 @@ static inline void convert_element(gkrt_type from, const unsigned char *element,
                                    unsigned char *result)
 {
     gkrt_type part = real_part_of(to);
-    if (from == to && from != GKRT_BOOL) {
+    /* Most weights are converted so, and the general way takes twice as long. */
+    if (from == GKRT_F32 && (to == GKRT_F16 || to == GKRT_BF16)) {
+        store_half(load_single(element), to, result);
+    } else if (from == to && from != GKRT_BOOL) {
         copy_element(result, element, gk_types[to].size);
     } else if (gk_is_integral(to)) {
         uint64_t bits = from == GKRT_BOOL ? *element != 0 : load_integer(from, element).bits;
@@ -126,6 +138,8 @@ static inline bool real_fits(double value, gkrt_type part)
 static inline bool element_fits(gkrt_type from, const unsigned char *element, gkrt_type to)
 {
     gkrt_type part = real_part_of(to);
+    if (from == GKRT_F32)
+        return real_fits(load_single(element), part);
     if (gk_is_integral(to))
         return (from == GKRT_BOOL && to != from) || integer_fits(load_integer(from, element), to);
     return real_fits(load_real(from, element, part), part) &&
