@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import graphs
+from shapes import SHAPES
 
 HERE = Path(__file__).resolve().parent
 MIB = 1 << 20
@@ -110,6 +111,15 @@ def scale(gkc: Path) -> Iterator[Row]:
         yield [name, f"{ops:,}", f"{run.seconds:.1f}", str(run.resident // MIB)]
 
 
+def growth(gkc: Path) -> Iterator[Row]:
+    yield ["Graph", "CPU s, 10,000 ops", "100,000", "MiB, 10,000 ops", "100,000"]
+    for name, shape in SHAPES.items():
+        flags = f"--quiet --effort 0 {shape.flags}"
+        runs = [schedule(gkc, shape.source(ops), flags) for ops in (10_000, 100_000)]
+        seconds = [f"{run.seconds:.2f}" for run in runs]
+        yield [name, *seconds, *(str(run.resident // MIB) for run in runs)]
+
+
 def packing(gkc: Path, files: list[Path], limit: int | None) -> Iterator[Row]:
     yield ["File", "Arena", "Gap", "CPU s"]
     goal = "--objective memory" if limit is None else f"--memory-limit {limit}"
@@ -119,7 +129,13 @@ def packing(gkc: Path, files: list[Path], limit: int | None) -> Iterator[Row]:
 
 
 def main() -> None:
-    suites = {"networks": networks, "limits": limits, "planted": planted, "scale": scale}
+    suites = {
+        "networks": networks,
+        "limits": limits,
+        "planted": planted,
+        "scale": scale,
+        "growth": growth,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=[*suites, "packing"])
     parser.add_argument("files", nargs="*", type=Path, help="for packing: CSV files of lifetimes")

@@ -1,18 +1,22 @@
-"""Families of graphs that tempt a compiler into quadratic work. Each makes about `n` ops."""
+"""Families of graphs that tempt a compiler into quadratic work. Each makes about `n` ops.
 
+`shapes.py N` writes each as the file NAME.gk, whose first line is a comment with its options.
+"""
+
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass
 class Shape:
     source: Callable[[int], str]
     flags: str = ""
-    runs: bool = False  # it has only copies and fills, so its plan can run without kernels
 
 
 def sized(parts: int, text: str, root: int = 1) -> Callable[[int], str]:
-    """A graph that makes `parts` × N ** `root` ops."""
+    """A graph that makes `parts` * N ** `root` ops."""
     return lambda n: f"param N = {round((n / parts) ** (1 / root))};\n{text}"
 
 
@@ -36,6 +40,12 @@ TILES = "for i in 0..N { for j in 0..N { op tile(inout t[i, j]); } }\n"
 FLAG = "state bool go[]; state f32 x[4]; scalar i32 count = 2;\n"
 LINE = "temp f32 t[N]; output f32 y[N]; for i in 0..N { op make(out t[i]); }\n"
 CUDA = "--target cuda"
+# It fits the limit only if `make` runs again.
+TOO_LARGE = """temp u8 a[4096]; temp u8 b[4096]; temp u8 c[256];
+    op make(out a, in x) cost 3us; op use(out c, in a) cost 2us;
+    op widen(out b, in c) cost 5us; op narrow(inout c, in b) cost 1us;
+    op finish(inout x, in c, in a);"""
+LIMIT = "--memory-limit 5000"
 
 REGIONS = {
     "rows, then columns": Shape(sized(2, SQUARE + ROWS + COLUMNS)),
@@ -75,6 +85,16 @@ REGIONS = {
                repeat 3 { for i in 0..N { op row(out t[2 * i + 1]); }"""
             + COLUMNS
             + "}",
+        )
+    ),
+    "red and black sweeps in a loop": Shape(
+        sized(
+            4,
+            """state f32 t[2 * N, 2 * N];
+               repeat 3 { for colour in 0..2 {
+                   for i in 0..N { op row(inout t[2 * i + colour]); }
+                   for i in 0..N { op column(inout t[:, 2 * i + colour]); }
+               } }""",
         )
     ),
     "rows or columns, by a branch": Shape(
@@ -128,6 +148,17 @@ REGIONS = {
                  }""",
         )
     ),
+    "a square that grows by its border": Shape(
+        sized(
+            3,
+            SQUARE
+            + """for i in 0..N {
+                     op row(out t[i, :i + 1]);
+                     op column(out t[:i, i]);
+                     op use(in t[:i + 1, :i + 1], out y[i]);
+                 }""",
+        )
+    ),
     "growing windows": Shape(
         sized(
             2,
@@ -169,35 +200,27 @@ CONTROL = {
         listed(
             2,
             "state f32 s@[4]; entry e@ { temp f32 t[4]; t = s@; s@[1:] = t[:3]; }",
-        ),
-        runs=True,
+        )
     ),
     "loops": Shape(
-        sized(3, FLAG + "for i in 0..N { repeat count { temp f32 t[4]; t = x; x[1:] = t[:3]; } }"),
-        runs=True,
+        sized(3, FLAG + "for i in 0..N { repeat count { temp f32 t[4]; t = x; x[1:] = t[:3]; } }")
     ),
     "loops with an index": Shape(
-        sized(2, FLAG + "for i in 0..N { repeat k in 0..3 { x[k] = x[3]; } }"), runs=True
+        sized(2, FLAG + "for i in 0..N { repeat k in 0..3 { x[k] = x[3]; } }")
     ),
-    "branches": Shape(
-        sized(3, FLAG + "for i in 0..N { if go { x[0] = 1; } else { x[1] = 2; } }"), runs=True
-    ),
+    "branches": Shape(sized(3, FLAG + "for i in 0..N { if go { x[0] = 1; } else { x[1] = 2; } }")),
     "nested loops and branches": Shape(
         sized(
             17,
             FLAG + "for i in 0..N {" + "repeat count { if go {" * 8 + "x[0] = 1;" + "}" * 17,
-        ),
-        runs=True,
+        )
     ),
-    "checks": Shape(
-        sized(2, FLAG + "output f32 y[N]; for i in 0..N { check !go; y[i] = 1; }"), runs=True
-    ),
+    "checks": Shape(sized(2, FLAG + "output f32 y[N]; for i in 0..N { check !go; y[i] = 1; }")),
     "swaps in loops": Shape(
         sized(
             5,
             FLAG + "state f32 z[4]; for i in 0..N { repeat count { z = x; swap x, z; } }",
-        ),
-        runs=True,
+        )
     ),
     "a dead chain through loops": Shape(
         listed(
@@ -207,56 +230,52 @@ CONTROL = {
         )
     ),
     "a dead chain around a loop": Shape(
-        lambda n: listed(2, "temp f32 t@[4]; t@ = 0;", FLAG)(n)
-        + "repeat count { op idle(inout x);\n"
-        + "".join(f"op dead(out t{i}, in t{i + 1});\n" for i in range(n // 2 - 1))
-        + "}"
-    ),
-}
-
-NAMES = {
-    "tensors": Shape(listed(1, "input f32 x@[4]; output f32 y@[4]; y@ = x@;"), runs=True),
-    "constants": Shape(
-        listed(1, "const f32 c@[2] = [@, 1]; y[@] = c@;", "output f32 y[N, 2];"), runs=True
-    ),
-    "scalars": Shape(
-        listed(1, "scalar i32 s@ in 0..9; y[@] = s@ + 1;", "output i32 y[N];"), runs=True
-    ),
-    "kernels": Shape(
-        listed(1, "kernel k@(out f32 y[n], i32 n); y[@] = k@();", "output f32 y[N, 2];")
-    ),
-    "defs": Shape(
-        listed(1, "def d@(out f32 y[2]) { y = @; } y[@] = d@();", "output f32 y[N, 2];"), runs=True
-    ),
-    "tokens": Shape(
-        listed(1, "token k$; op step(out k$, in k@) effect;", "token k0; op first(out k0);")
-    ),
-    "expressions": Shape(
-        sized(
-            1,
-            """input f32 x[64]; output f32 y[N, 64];
-               for i in 0..N { y[i] = x * x + i; }""",
+        lambda n: (
+            listed(2, "temp f32 t@[4]; t@ = 0;", FLAG)(n)
+            + "repeat count { op idle(inout x);\n"
+            + "".join(f"op dead(out t{i}, in t{i + 1});\n" for i in range(n // 2 - 1))
+            + "}"
         )
     ),
 }
 
+NAMES = {
+    "tensors": Shape(listed(1, "state f32 x@[4]; output f32 y@[4]; y@ = x@;")),
+    "constants": Shape(listed(1, "const f32 c@[2] = [@, 1]; y[@] = c@;", "output f32 y[N, 2];")),
+    "scalars": Shape(listed(1, "scalar i32 s@ in 0..9; y[@] = s@ + 1;", "output i32 y[N];")),
+    "kernels": Shape(
+        listed(1, "kernel k@(out f32 y[n], i32 n); y[@] = k@();", "output f32 y[N, 2];")
+    ),
+    "defs": Shape(listed(1, "def d@(out f32 y[2]) { y = @; } y[@] = d@();", "output f32 y[N, 2];")),
+    "tokens": Shape(
+        listed(1, "token k$; op step(out k$, in k@) effect;", "token k0; op first(out k0);")
+    ),
+    "expressions": Shape(sized(1, "state f32 x[64]; for i in 0..N { x = x * 0.5 + 1; }")),
+}
+
 FANS = {
     "fan in": Shape(
-        lambda n: listed(1, "temp f32 t@[64]; op make(out t@);", "output f32 y[];")(n)
-        + f"op sum(out y, {', '.join(f'in t{i}' for i in range(n))});"
+        lambda n: (
+            listed(1, "temp f32 t@[64]; op make(out t@);", "output f32 y[];")(n)
+            + f"op sum(out y, {', '.join(f'in t{i}' for i in range(n))});"
+        )
     ),
     "fan out": Shape(
-        lambda n: listed(1, "temp f32 t@[64];", "output f32 y[N];")(n)
-        + f"op split({', '.join(f'out t{i}' for i in range(n))});\n"
-        + "".join(f"op use(in t{i}, out y[{i}]);\n" for i in range(n))
+        lambda n: (
+            listed(1, "temp f32 t@[64];", "output f32 y[N];")(n)
+            + f"op split({', '.join(f'out t{i}' for i in range(n))});\n"
+            + "".join(f"op use(in t{i}, out y[{i}]);\n" for i in range(n))
+        )
     ),
     "forward and backward": Shape(
-        lambda n: listed(
-            2,
-            "temp u8 a$[256 + @ * 7919 % 4096]; op forward(out a$, in a@) cost 2us;",
-            "input u8 a0[256]; state u8 g[256];",
-        )(n)
-        + "".join(f"op backward(inout g, in a{i}) cost 3us;\n" for i in range(n // 2, 0, -1))
+        lambda n: (
+            listed(
+                2,
+                "temp u8 a$[256 + @ * 7919 % 4096]; op forward(out a$, in a@) cost 2us;",
+                "input u8 a0[256]; state u8 g[256];",
+            )(n)
+            + "".join(f"op backward(inout g, in a{i}) cost 3us;\n" for i in range(n // 2, 0, -1))
+        )
     ),
 }
 
@@ -293,4 +312,22 @@ PLACES = {
     ),
 }
 
-SHAPES = REGIONS | CONTROL | NAMES | FANS | PLACES
+LIMITS = {
+    "entries under a limit": Shape(listed(6, "entry e@ {" + TOO_LARGE + "}", FLAG), LIMIT),
+    "loops under a limit": Shape(
+        sized(7, FLAG + "for i in 0..N { repeat count {" + TOO_LARGE + "} }"), LIMIT
+    ),
+    "streamed rows": Shape(
+        sized(
+            3,
+            FLAG + "state u8 w[N, 4096]; for i in 0..N { op layer(inout x, inout w[i]); }",
+        ),
+        CUDA + " --device-memory 100000",
+    ),
+}
+
+SHAPES = REGIONS | CONTROL | NAMES | FANS | PLACES | LIMITS
+
+if __name__ == "__main__":
+    for name, shape in SHAPES.items():
+        Path(f"{name}.gk").write_text(f"# {shape.flags}\n{shape.source(int(sys.argv[1]))}\n")

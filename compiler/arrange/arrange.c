@@ -4,6 +4,8 @@
 
 #include "runtime/plan/plan.h"
 
+enum { MOST_TIGHTENINGS = 2 };
+
 struct search new_search(const struct arrangement *a)
 {
     FILE *stream = a->diagnostics->stream;
@@ -34,7 +36,7 @@ struct arranger new_arranger(const struct arrangement *a, const struct machine *
     return (struct arranger){a,
                              machine,
                              new_search(a),
-                             evaluate_defaults(a->graph),
+                             a->defaults ? a->defaults : evaluate_defaults(a->graph),
                              NEW_ARRAY(struct posed_block, count),
                              .blocks = NEW_ARRAY(struct scheduled_block, count),
                              .scratch = NEW_ARRAY(uint32_t, a->graph->buffers.count),
@@ -59,7 +61,8 @@ void arranger_free(struct arranger *r)
         forget_block(r, i);
     free(r->blocks);
     free(r->posed);
-    free(r->defaults);
+    if (!r->a->defaults)
+        free((void *)r->defaults);
     free(r->scratch);
 }
 
@@ -221,7 +224,8 @@ static bool arrange_once(struct arranger *r, size_t block, struct goal goal, str
     return fits;
 }
 
-/* If it does not fit, its bodies give up what is lacking, and then all that they can. */
+/* If it does not fit, its bodies give up what is lacking, and then all that they can. Deep in a
+ * nest the first is left out, or the tries would double with each level. */
 bool arrange_block(struct arranger *r, size_t block, struct goal goal)
 {
     if (r->a->graph->blocks.items[block].is_squeezed)
@@ -236,8 +240,10 @@ bool arrange_block(struct arranger *r, size_t block, struct goal goal)
         return false;
     struct goal tighter = goal;
     tighter.memory_limit = largest - lacking;
-    return (lacking < largest && arrange_once(r, block, goal, tighter)) ||
-           arrange_once(r, block, goal, least_goal(goal));
+    bool fits = ++r->tightenings <= MOST_TIGHTENINGS && lacking < largest &&
+                arrange_once(r, block, goal, tighter);
+    r->tightenings--;
+    return fits || arrange_once(r, block, goal, least_goal(goal));
 }
 
 bool pose_plainly(struct arranger *r, size_t block)

@@ -14,7 +14,8 @@ struct arrangement {
     const struct compile_options *options;
     struct diagnostics *diagnostics;
     const struct code *code;
-    const struct advice *advice; /* or NULL */
+    const struct advice *advice;      /* or NULL */
+    const struct gk_number *defaults; /* by expression; NULL if each arranger must find them */
     /* Under --device-memory, by device: how much lower than the goal's its arena's limit is, and
      * what its tensors take. */
     const uint64_t *handicaps;
@@ -27,11 +28,12 @@ struct arranger {
     const struct arrangement *a;
     const struct machine *machine;
     struct search search;
-    struct gk_number *defaults;
+    const struct gk_number *defaults;
     struct posed_block *posed;
     struct scheduled_block *blocks;
     uint32_t *scratch;       /* for posing */
     uint32_t ring_alignment; /* 0 until it is needed */
+    unsigned tightenings;    /* of the blocks around the one at hand */
     bool has_places;
     bool is_final; /* squeezed entries are worth a search, and may take this much pinned memory: */
     uint64_t pinned_room;

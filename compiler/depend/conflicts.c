@@ -9,12 +9,13 @@
 #include "compiler/depend/trace.h"
 #include "grammar/hash.h"
 
-enum { FEW = 8, MOST_CUTS = 32 };
+enum { FEW = 8 };
 
 /* The reads or the writes below one node. A time is one more than an op, so that 0 is never. */
 struct history {
     uint32_t latest;
-    uint32_t link; /* of a leaf: one more than its newest in `links` */
+    uint32_t link;  /* of a leaf: one more than its newest in `links` */
+    uint32_t finds; /* of a leaf: how often it has been one of many */
     bool has_groups;
 };
 
@@ -129,11 +130,14 @@ static void forget(struct orderer *o, uint32_t node, bool of_writes)
     h->latest = latest_below(o, node, of_writes);
 }
 
-/* Several writes may together stand for an earlier use, though none of them holds all its box. */
-static bool is_overwritten(struct orderer *o, uint32_t leaf, uint32_t time)
+/* Several writes may together stand for an earlier use, though none of them holds all its box. It
+ * spends about as much on finding that out as the use has cost so far. */
+static bool is_overwritten(struct orderer *o, uint32_t leaf, struct history *h)
 {
-    return is_covered(&o->writes, o->root, node_bounds(o->forest, leaf),
-                      (uint32_t)o->tracer->block->ops.count - time + 1);
+    o->writes.most_cuts = ++h->finds;
+    return h->finds >= FEW && (h->finds & (h->finds - 1)) == 0 &&
+           is_covered(&o->writes, o->root, node_bounds(o->forest, leaf),
+                      (uint32_t)o->tracer->block->ops.count - h->latest + 1);
 }
 
 /* Adds to `found` what stands for the overlapping uses after `since`. `above` is the parent's
@@ -157,7 +161,7 @@ static void gather(struct orderer *o, uint32_t node, uint32_t since, unsigned ab
         gather(o, node + 1, since, edges);
         gather(o, right, since, edges);
         h->latest = latest_below(o, node, o->seeks_writes);
-    } else if (first > FEW && is_overwritten(o, node, h->latest)) {
+    } else if (first > FEW && is_overwritten(o, node, h)) {
         h->latest = h->link = 0;
     }
     for (uint32_t link = h->link; link && o->links.items[link - 1].item >= since;
@@ -224,7 +228,6 @@ static void order_buffer(struct orderer *o, const struct used_buffer *buffer)
 void order_conflicts(const struct tracer *t)
 {
     struct orderer o = {t, &t->forest, .writes = new_cover(&t->forest)};
-    o.writes.most_cuts = MOST_CUTS;
     EACH(buffer, t->buffers)
         order_buffer(&o, buffer);
     free(o.histories.items);

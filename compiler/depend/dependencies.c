@@ -187,8 +187,10 @@ static bool analyse_entries(struct analysis *a)
             sound &= analyse_block(a, i);
         if (!sound || (a->drops && !a->has_dropped))
             return sound;
+        if (!a->context.diagnostics) /* no loop or branch is dropped then */
+            continue;
         order_blocks(graph, true);
-        if (round >= USUAL_ROUNDS && a->context.diagnostics)
+        if (round >= USUAL_ROUNDS)
             drop_dead_chains(graph, a->context.diagnostics);
     }
 }

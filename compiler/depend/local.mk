@@ -11,4 +11,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/depend/liveness.c \
 	compiler/depend/summary.c \
 	compiler/depend/trace.c \
-	compiler/depend/trace.h
+	compiler/depend/trace.h \
+	compiler/limit/excerpt.c \
+	compiler/limit/excerpt.h

@@ -1,5 +1,4 @@
 /* A copy of a target's graph to rewrite, which is then kept or thrown away. */
-#include "compiler/launch/launch.h"
 #include "compiler/limit/limit.h"
 
 struct variant_draft begin_draft(struct fitting *f)
@@ -19,10 +18,8 @@ struct variant_draft begin_draft(struct fitting *f)
 void analyse_draft(struct fitting *f)
 {
     struct graph *graph = f->arrangement.graph;
-    if (f->variant.is_placed) {
+    if (f->variant.is_placed)
         frame_bodies(graph);
-        mark_host_driven(graph);
-    }
     f->variant.dependencies = NEW_ARRAY(struct dependencies, graph->blocks.count);
     analyse_variant(graph, f->variant.dependencies);
     f->variant.blocks = graph->blocks;

@@ -1,5 +1,6 @@
 /* Tries a target as it is, then squeezed; and under --device-memory, with more and more of its
  * tensors streamed, to leave the arena more. The fastest that fits is kept. */
+#include "compiler/launch/launch.h"
 #include "compiler/limit/limit.h"
 
 enum { CHOICES = 4 };
@@ -22,6 +23,7 @@ void begin_fitting(struct fitting *f, const struct arrangement *a, const struct 
                           .seeks_least = true};
     f->arrangement.variant = &f->variant;
     f->arrangement.handicaps = f->handicaps;
+    f->arrangement.defaults = evaluate_defaults(a->graph);
     for (size_t i = 0; i < count; i++)
         f->homes[i] = a->graph->buffers.items[i].location;
 }
@@ -51,6 +53,7 @@ void end_fitting(struct fitting *f)
     restore_original(f);
     end_search(&f->search);
     free(f->homes);
+    free((void *)f->arrangement.defaults);
 }
 
 struct entries {
@@ -69,21 +72,24 @@ static uint32_t overfull_devices(const struct fitting *f, const struct layout *l
 static uint32_t fit_entries(struct fitting *f, struct entries entries, struct arranger *r)
 {
     bool may_squeeze = !f->arrangement.options->no_recompute || may_spill(f), is_stale = false;
+    uint32_t *over = NEW_ARRAY(uint32_t, f->arrangement.graph->entry_count), failed = NONE;
     *r = new_arranger(&f->arrangement, f->machine);
-    for (uint32_t entry = entries.first; entry < entries.end; entry++) {
+    for (uint32_t entry = entries.first; failed == NONE && entry < entries.end; entry++) {
         bool fits = arrange_block(r, entry, f->goal);
-        if (r->is_refused)
-            return entry;
+        failed = r->is_refused ? entry : NONE;
         if (fits || !may_squeeze)
             continue;
-        uint32_t over = overfull_devices(f, &r->blocks[entry].layout);
-        arranger_free(r);
-        fits = squeeze_entry(f, entry, over);
-        *r = new_arranger(&f->arrangement, f->machine);
-        if (!fits && !f->seeks_least)
-            return entry;
+        over[entry] = overfull_devices(f, &r->blocks[entry].layout);
         is_stale = true;
     }
+    if (failed == NONE && is_stale) {
+        arranger_free(r);
+        failed = squeeze_entries(f, over);
+        *r = new_arranger(&f->arrangement, f->machine);
+    }
+    free(over);
+    if (failed != NONE)
+        return failed;
     r->is_final = true;
     r->pinned_room = f->host_room;
     uint32_t worst = NONE;
@@ -131,6 +137,7 @@ static bool take_choice(struct fitting *f, struct goal goal, const lodger_list *
     if (pinned > 0) {
         struct variant_draft draft = begin_draft(f);
         stream_tensors(f, streamed);
+        mark_host_driven(f->arrangement.graph);
         analyse_draft(f);
         settle_draft(f, &draft, true);
     }

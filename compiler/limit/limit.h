@@ -45,8 +45,9 @@ static inline uint64_t limit_at(const struct fitting *f, uint32_t device)
     return f->goal.memory_limit - f->handicaps[device];
 }
 
-/* squeeze.c. `over` has a bit for each device at which the entry does not fit as it is. */
-bool squeeze_entry(struct fitting *f, uint32_t entry, uint32_t over);
+/* squeeze.c. `over` has, by entry, a bit for each device at which it does not fit as it is. Returns
+ * the entry at which it gave up, or NONE. */
+uint32_t squeeze_entries(struct fitting *f, const uint32_t *over);
 
 /* drafts.c. A draft is a copy of the variant, which the graph has until it is settled. */
 struct draft_marks {

@@ -1,13 +1,15 @@
 /* Squeezes blocks, device by device. A sequence's peak only promises an arena, so each is written
- * out and packed before it is believed, and its cap is lowered until the packing fits. */
-#include "compiler/limit/limit.h"
+ * out and packed before it is believed, and its cap is lowered until the packing fits.
+ * Each block is squeezed in an excerpt, where it is block 0. */
+#include "compiler/limit/excerpt.h"
 
-enum { ATTEMPTS_TO_PACK = 8, STEPS_TO_LOWER = 1000000000 };
+enum { BLOCK = 0 };
+enum { ATTEMPTS_TO_PACK = 8, PATIENT_ROUNDS = 16, STEPS_TO_LOWER = 1000000000 };
 
 /* A block as it is, in its least memory. */
 struct situation {
     struct arranger arranger;
-    uint32_t block, device;
+    uint32_t device;
     struct survey surveys[2]; /* in the source's order, and perhaps in a leaner one */
     size_t survey_count;
     uint64_t bound;
@@ -22,20 +24,20 @@ static uint64_t serial_peak(const struct survey *survey)
 }
 
 /* Copies between mirrors mean something only in the source's order. */
-static bool look_at(struct fitting *f, uint32_t block, uint32_t device, struct situation *s)
+static bool look_at(struct fitting *f, uint32_t device, struct situation *s)
 {
     struct graph *graph = f->arrangement.graph;
-    *s = (struct situation){new_arranger(&f->arrangement, f->machine), block, .device = device};
-    arrange_block(&s->arranger, block, least_goal(f->goal));
+    *s = (struct situation){new_arranger(&f->arrangement, f->machine), .device = device};
+    arrange_block(&s->arranger, BLOCK, least_goal(f->goal));
     if (s->arranger.is_refused)
         return false;
-    const struct posed_block *posed = &s->arranger.posed[block];
-    survey_block(f, block, posed, device, NULL, &s->surveys[s->survey_count++]);
+    const struct posed_block *posed = &s->arranger.posed[BLOCK];
+    survey_block(f, BLOCK, posed, device, NULL, &s->surveys[s->survey_count++]);
     uint64_t peak = serial_peak(s->surveys),
-             arena = s->arranger.blocks[block].layout.arenas[device];
-    if (f->variant.mirrors.count == 0 && !graph->blocks.items[block].is_squeezed &&
+             arena = s->arranger.blocks[BLOCK].layout.arenas[device];
+    if (f->variant.mirrors.count == 0 && !graph->blocks.items[BLOCK].is_squeezed &&
         arena < peak - peak / 32)
-        survey_block(f, block, posed, device, s->arranger.blocks[block].schedule.order,
+        survey_block(f, BLOCK, posed, device, s->arranger.blocks[BLOCK].schedule.order,
                      &s->surveys[s->survey_count++]);
     s->bound = bound_squeezed(graph, s->surveys, posed, device, &f->search);
     return true;
@@ -46,13 +48,6 @@ static void look_away(struct situation *s)
     for (size_t i = 0; i < s->survey_count; i++)
         survey_free(&s->surveys[i]);
     arranger_free(&s->arranger);
-}
-
-static struct goal goal_for(const struct fitting *f, uint32_t block)
-{
-    struct goal goal = f->goal;
-    goal.in_flight = block < f->arrangement.graph->entry_count ? goal.in_flight : 1;
-    return goal;
 }
 
 struct outcome {
@@ -67,18 +62,18 @@ static struct outcome write_out(struct fitting *f, const struct situation *s,
     action_list actions = {0};
     time_sequence(sequence, cap, &actions);
     struct variant_draft draft = begin_draft(f);
-    struct block *block = &f->arrangement.graph->blocks.items[s->block];
+    struct block *block = &f->arrangement.graph->blocks.items[BLOCK];
     if (!block->is_squeezed)
         block->squeezed = (struct squeezed){
-            .room = room, .cost_bound = s->arranger.blocks[s->block].schedule.cost_bound};
+            .room = room, .cost_bound = s->arranger.blocks[BLOCK].schedule.cost_bound};
     block->is_squeezed = true;
     block->squeezed.room = MIN(block->squeezed.room, room);
     block->squeezed.memory_bound = MAX(block->squeezed.memory_bound, s->bound);
     rewrite_block(f, survey, &actions);
     analyse_draft(f);
     struct arranger r = new_arranger(&f->arrangement, f->machine);
-    arrange_block(&r, s->block, goal_for(f, s->block));
-    const uint64_t *arenas = r.blocks[s->block].layout.arenas;
+    arrange_block(&r, BLOCK, f->goal);
+    const uint64_t *arenas = r.blocks[BLOCK].layout.arenas;
     struct outcome outcome = {r.is_refused ? UNLIMITED : arenas[s->device], arenas[GKP_PINNED]};
     bool spills = false;
     EACH(action, actions)
@@ -90,8 +85,8 @@ static struct outcome write_out(struct fitting *f, const struct situation *s,
     return outcome;
 }
 
-static void squeeze_fully(struct fitting *f, uint32_t block, uint32_t device);
-static bool squeeze_block(struct fitting *f, uint32_t block, uint32_t device, uint64_t limit);
+static void squeeze_fully(struct fitting *f, uint32_t device);
+static bool squeeze_block(struct fitting *f, uint32_t device, uint64_t limit);
 
 struct shrinking {
     uint32_t body;
@@ -103,47 +98,66 @@ static void plan_shrinking(const struct fitting *f, const struct situation *s, u
                            uint64_t excess, shrinking_list *all)
 {
     const struct graph *graph = f->arrangement.graph;
-    const struct op *own = &graph->blocks.items[s->block].ops.items[op];
+    const struct op *own = &graph->blocks.items[BLOCK].ops.items[op];
     uint64_t frame = 0;
     EACH_BODY(body, graph, own)
         frame = MAX(frame, s->arranger.blocks[*body].layout.arenas[s->device]);
     uint64_t room = frame - MIN(frame, excess);
     room -= room % f->arrangement.options->alignment;
-    EACH_BODY(body, graph, own)
-        if (s->arranger.blocks[*body].layout.arenas[s->device] > room)
+    EACH_BODY(body, graph, own) {
+        const struct block *inner = &graph->blocks.items[*body];
+        if (s->arranger.blocks[*body].layout.arenas[s->device] > room &&
+            !(inner->is_squeezed && (inner->squeezed.exhausted >> s->device & 1)))
             PUSH(*all, (struct shrinking){*body, room});
+    }
 }
 
-/* A body's ops run in every pass, so it is squeezed only by what its block cannot give up. Returns
- * whether any has become smaller. */
+/* Gives each body that much room if it can, and else the least that it can do with. A room of
+ * UNLIMITED asks for the latter at once. */
+static void squeeze_bodies(struct fitting *f, const shrinking_list *all, uint32_t device)
+{
+    if (all->count == 0)
+        return;
+    struct variant_draft draft = begin_draft(f);
+    struct excerpter from = new_excerpter(f);
+    EACH(one, *all) {
+        struct excerpt x;
+        begin_excerpt(&from, one->body, &x);
+        if (one->room == UNLIMITED || !squeeze_block(f, device, one->room))
+            squeeze_fully(f, device);
+        end_excerpt(&x);
+    }
+    excerpter_free(&from);
+    analyse_draft(f);
+    settle_draft(f, &draft, true);
+}
+
+/* A body's ops run in every pass, so it is squeezed only by what its block cannot give up. That is
+ * known only where the sequence is stuck; `in_haste`, the steps after that count as they stand too.
+ * Returns whether any body has become smaller. */
 static bool shrink_bodies(struct fitting *f, const struct situation *s,
-                          const struct sequence *stuck_at, uint32_t stuck, uint64_t cap)
+                          const struct sequence *stuck_at, uint32_t stuck, uint64_t cap,
+                          bool in_haste)
 {
     const struct model *m = &s->surveys->model;
     shrinking_list all = {0};
+    uint64_t *loads = NEW_ARRAY(uint64_t, m->task_count);
+    for (size_t step = stuck; step < stuck_at->steps.count && (step == stuck || in_haste); step++)
+        loads[stuck_at->steps.items[step]] = stuck_at->moments.items[step].load;
     for (uint32_t op = 0; op < m->op_count; op++) {
         uint64_t load = m->tasks[op].scratch;
         EACH_IN_ROW(value, m->needs, op)
             load += m->values[*value].size;
         EACH_IN_ROW(value, m->makes, op)
             load += m->values[*value].size;
-        load = stuck != NONE && stuck_at->steps.items[stuck] == op
-                   ? stuck_at->moments.items[stuck].load
-                   : load;
+        load = loads[op] ? loads[op] : load;
         if (load > cap)
             plan_shrinking(f, s, op, load - cap, &all);
     }
-    bool has_shrunk = false;
-    EACH(one, all) {
-        const struct block *body = &f->arrangement.graph->blocks.items[one->body];
-        if (body->is_squeezed && (body->squeezed.exhausted >> s->device & 1))
-            continue;
-        has_shrunk = true;
-        if (!squeeze_block(f, one->body, s->device, one->room))
-            squeeze_fully(f, one->body, s->device);
-    }
+    free(loads);
+    squeeze_bodies(f, &all, s->device);
     free(all.items);
-    return has_shrunk;
+    return all.count > 0;
 }
 
 /* Returns the better survey's number, or NONE; `sequence` then is the first's, where it is stuck.
@@ -194,7 +208,7 @@ static bool pack_within(struct fitting *f, struct situation *s, struct survey *s
         if (got.arena <= limit)
             continue;
         double lacking = (double)cap * (1 - (double)limit / (double)got.arena);
-        bool is_scaled = goal_for(f, s->block).in_flight > 1;
+        bool is_scaled = f->goal.in_flight > 1;
         cap -= MIN(cap,
                    MAX((uint64_t)lacking / (is_scaled ? 1 : 2), MAX(cap >> 9 << attempt, granule)));
     }
@@ -204,23 +218,23 @@ static bool pack_within(struct fitting *f, struct situation *s, struct survey *s
 /* Several runs in flight need several copies of some of it, or of all. */
 static uint64_t first_cap(struct fitting *f, const struct situation *s, uint64_t limit)
 {
-    struct goal goal = goal_for(f, s->block);
+    struct goal goal = f->goal;
     if (goal.in_flight == 1)
         return limit;
     struct arranger r = new_arranger(&f->arrangement, f->machine);
-    arrange_block(&r, s->block, goal);
-    double copies = (double)r.blocks[s->block].layout.arenas[s->device] /
-                    (double)MAX(s->arranger.blocks[s->block].layout.arenas[s->device], 1);
+    arrange_block(&r, BLOCK, goal);
+    double copies = (double)r.blocks[BLOCK].layout.arenas[s->device] /
+                    (double)MAX(s->arranger.blocks[BLOCK].layout.arenas[s->device], 1);
     arranger_free(&r);
     return (uint64_t)((double)limit / MIN(MAX(copies, 1), goal.in_flight));
 }
 
-static bool squeeze_block(struct fitting *f, uint32_t block, uint32_t device, uint64_t limit)
+static bool squeeze_block(struct fitting *f, uint32_t device, uint64_t limit)
 {
-    bool fits = false;
-    for (bool goes_on = true; goes_on;) {
+    bool fits = false, goes_on = true;
+    for (int round = 0; goes_on; round++) {
         struct situation s;
-        goes_on = look_at(f, block, device, &s) && s.bound <= limit;
+        goes_on = look_at(f, device, &s) && s.bound <= limit;
         if (goes_on) {
             struct budget budget = new_budget(&f->search, "choosing what to restore", f->steps);
             struct sequence sequence;
@@ -228,7 +242,8 @@ static bool squeeze_block(struct fitting *f, uint32_t block, uint32_t device, ui
             uint32_t stuck, best = fit_any(&s, cap, &budget, &sequence, &stuck);
             fits = best != NONE &&
                    pack_within(f, &s, &s.surveys[best], &sequence, cap, limit, &budget);
-            goes_on = best == NONE && shrink_bodies(f, &s, &sequence, stuck, cap);
+            goes_on = best == NONE &&
+                      shrink_bodies(f, &s, &sequence, stuck, cap, round >= PATIENT_ROUNDS);
             sequence_free(&sequence);
         }
         look_away(&s);
@@ -237,14 +252,17 @@ static bool squeeze_block(struct fitting *f, uint32_t block, uint32_t device, ui
 }
 
 /* What this finds does not depend on the limit, so the least size that is reported can be had. */
-static void squeeze_fully(struct fitting *f, uint32_t block, uint32_t device)
+static void squeeze_fully(struct fitting *f, uint32_t device)
 {
     struct graph *graph = f->arrangement.graph;
-    for (uint32_t body = block + 1; body < graph->blocks.count; body++)
-        if (graph->blocks.items[body].parent == block)
-            squeeze_fully(f, body, device);
+    shrinking_list bodies = {0};
+    EACH(op, graph->blocks.items[BLOCK].ops)
+        EACH_BODY(body, graph, op)
+            PUSH(bodies, (struct shrinking){*body, UNLIMITED});
+    squeeze_bodies(f, &bodies, device);
+    free(bodies.items);
     struct situation s;
-    if (look_at(f, block, device, &s)) {
+    if (look_at(f, device, &s)) {
         struct budget budget = new_budget(&f->search, "finding the least arena", STEPS_TO_LOWER);
         struct survey *survey = &s.surveys[s.survey_count - 1];
         struct sequence sequence = new_sequence(&survey->model);
@@ -260,28 +278,28 @@ static void squeeze_fully(struct fitting *f, uint32_t block, uint32_t device)
             sequence_free(&sequence);
             sequence = new_sequence(&survey->model);
         }
-        graph->blocks.items[block].squeezed.exhausted |= 1U << device;
+        graph->blocks.items[BLOCK].squeezed.exhausted |= 1U << device;
         sequence_free(&sequence);
     }
     look_away(&s);
 }
 
 /* A bit for each device whose arena is too large; `used` gets one for each that has any. */
-static uint32_t find_overfull(struct fitting *f, uint32_t entry, struct goal goal, uint32_t *used)
+static uint32_t find_overfull(struct fitting *f, uint32_t *used)
 {
     struct arranger r = new_arranger(&f->arrangement, f->machine);
     uint32_t over = *used = 0;
-    arrange_block(&r, entry, goal);
+    arrange_block(&r, BLOCK, f->goal);
     for (uint32_t device = 0; device < GKP_MAX_DEVICES; device++) {
-        over |= (uint32_t)(r.blocks[entry].layout.arenas[device] > limit_at(f, device)) << device;
-        *used |= (uint32_t)(r.blocks[entry].layout.arenas[device] > 0) << device;
+        over |= (uint32_t)(r.blocks[BLOCK].layout.arenas[device] > limit_at(f, device)) << device;
+        *used |= (uint32_t)(r.blocks[BLOCK].layout.arenas[device] > 0) << device;
     }
     arranger_free(&r);
     return over;
 }
 
 /* Squeezing for one device fixes the order for all, so another may then be over. */
-bool squeeze_entry(struct fitting *f, uint32_t entry, uint32_t over)
+static bool squeeze_entry(struct fitting *f, uint32_t over)
 {
     struct variant_draft draft = begin_draft(f);
     uint32_t used = 1, done = 0;
@@ -290,14 +308,33 @@ bool squeeze_entry(struct fitting *f, uint32_t entry, uint32_t over)
     while (fits && (over & ~done)) {
         uint32_t device = (uint32_t)__builtin_ctz(over & ~done);
         done |= 1U << device;
-        fits = squeeze_block(f, entry, device, limit_at(f, device));
-        over = f->original->is_placed ? find_overfull(f, entry, f->goal, &used) : !fits;
+        fits = squeeze_block(f, device, limit_at(f, device));
+        over = f->original->is_placed ? find_overfull(f, &used) : !fits;
     }
     settle_draft(f, &draft, over == 0);
     if (over == 0 || !f->seeks_least)
         return over == 0;
     for (uint32_t device = 0; device < GKP_MAX_DEVICES; device++)
         if (used >> device & 1)
-            squeeze_fully(f, entry, device);
-    return find_overfull(f, entry, f->goal, &used) == 0;
+            squeeze_fully(f, device);
+    return find_overfull(f, &used) == 0;
+}
+
+uint32_t squeeze_entries(struct fitting *f, const uint32_t *over)
+{
+    struct variant_draft draft = begin_draft(f);
+    struct excerpter from = new_excerpter(f);
+    uint32_t failed = NONE;
+    for (uint32_t entry = 0; failed == NONE && entry < f->arrangement.graph->entry_count; entry++) {
+        if (!over[entry])
+            continue;
+        struct excerpt x;
+        begin_excerpt(&from, entry, &x);
+        failed = squeeze_entry(f, over[entry]) || f->seeks_least ? NONE : entry;
+        end_excerpt(&x);
+    }
+    excerpter_free(&from);
+    analyse_draft(f);
+    settle_draft(f, &draft, true);
+    return failed;
 }

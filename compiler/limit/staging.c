@@ -1,19 +1,20 @@
 /* A streamed tensor lives in pinned memory. An op gets the rows that it uses in a temporary, which
  * later ops of its block share until those rows are written. What it writes goes back at once. */
+#include "compiler/graph/regions.h"
 #include "compiler/limit/limit.h"
 
 struct staged {
     struct stretch rows;
     uint32_t temp;
 };
-typedef VECTOR(struct staged) staged_list;
 
 struct stager {
     struct graph *graph;
     const bool *streamed;
     size_t buffer_count;
-    uint8_t *locations;  /* by buffer: where it was */
-    staged_list *staged; /* by buffer */
+    uint8_t *locations;        /* by buffer: where it was */
+    struct region_set *staged; /* by buffer: stretches of rows, owned by their temporaries */
+    index_list staged_state, staged_constants; /* the buffers that have any */
     uint32_t block;
     struct block made;
 };
@@ -45,12 +46,18 @@ static struct op move_rows(struct stager *s, const struct op *op, uint32_t buffe
 static struct staged stage(struct stager *s, const struct op *op, uint32_t buffer,
                            struct stretch rows, bool is_read)
 {
-    EACH(staged, s->staged[buffer])
-        if (staged->rows.first == rows.first && staged->rows.end == rows.end)
-            return *staged;
+    struct region_set *all = &s->staged[buffer];
+    const int64_t box[] = {rows.first, rows.end};
+    uint32_t same = regions_find(all, box);
+    if (same != NONE)
+        return (struct staged){rows, all->regions.items[same].owner};
+    if (all->regions.count == 0)
+        PUSH(*(s->graph->buffers.items[buffer].kind == GKRT_KIND_STATE ? &s->staged_state
+                                                                       : &s->staged_constants),
+             buffer);
     struct staged staged = {rows,
                             add_stretch(s->graph, buffer, rows, s->locations[buffer], s->block)};
-    PUSH(s->staged[buffer], staged);
+    regions_insert(all, box, staged.temp);
     if (is_read) {
         struct op fetch = move_rows(s, op, buffer, staged, false);
         PUSH(s->made.ops, fetch);
@@ -58,14 +65,12 @@ static struct staged stage(struct stager *s, const struct op *op, uint32_t buffe
     return staged;
 }
 
-static void forget_others(staged_list *all, struct staged written)
+static void forget_others(struct region_set *all, struct staged written)
 {
-    size_t kept = 0;
-    EACH(other, *all)
-        if (other->temp == written.temp || other->rows.end <= written.rows.first ||
-            other->rows.first >= written.rows.end)
-            all->items[kept++] = *other;
-    all->count = kept;
+    const int64_t box[] = {written.rows.first, written.rows.end};
+    regions_overlapping(all, box);
+    regions_cut(all, (const int64_t[]){0, INT64_MAX});
+    regions_insert(all, box, written.temp);
 }
 
 /* All of an op's uses of one tensor share a temporary, since they may overlap. */
@@ -99,11 +104,11 @@ static void stage_argument(struct stager *s, const struct op *op, uint32_t first
     PUSH(after->ops, spill);
 }
 
-static void forget_staged(struct stager *s, bool only_state)
+static void forget_staged(struct stager *s, index_list *buffers)
 {
-    for (size_t i = 0; i < s->buffer_count; i++)
-        if (!only_state || s->graph->buffers.items[i].kind == GKRT_KIND_STATE)
-            s->staged[i].count = 0;
+    EACH(buffer, *buffers)
+        regions_clear(&s->staged[*buffer], 1);
+    buffers->count = 0;
 }
 
 static void stage_block(struct stager *s)
@@ -118,9 +123,10 @@ static void stage_block(struct stager *s)
         APPEND(s->made.ops, after.ops.items, after.ops.count);
         after.ops.count = 0;
         if (has_bodies(op))
-            forget_staged(s, true);
+            forget_staged(s, &s->staged_state);
     }
-    forget_staged(s, false);
+    forget_staged(s, &s->staged_state);
+    forget_staged(s, &s->staged_constants);
     free(after.ops.items);
     free(block->ops.items);
     block->ops = s->made.ops;
@@ -130,15 +136,19 @@ void stream_tensors(struct fitting *f, const bool *streamed)
 {
     struct graph *graph = f->arrangement.graph;
     size_t count = f->home_count;
-    struct stager s = {graph, streamed, count, f->homes, .staged = NEW_ARRAY(staged_list, count)};
+    struct stager s = {graph, streamed, count, f->homes,
+                       .staged = NEW_ARRAY(struct region_set, count)};
     for (uint32_t i = 0; i < count; i++)
         if (streamed[i]) {
             graph->buffers.items[i].location = GKP_PINNED;
             f->variant.is_placed = true;
+            regions_clear(&s.staged[i], 1);
         }
     for (; s.block < graph->blocks.count; s.block++)
         stage_block(&s);
     for (size_t i = 0; i < count; i++)
-        free(s.staged[i].items);
+        regions_free(&s.staged[i]);
+    free(s.staged_state.items);
+    free(s.staged_constants.items);
     free(s.staged);
 }

@@ -147,21 +147,28 @@ static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t co
     return is_covered(b, part, kept) && is_covered(b, upper, kept);
 }
 
-/* A box that has grown a little since it was last proved lies mostly in the largest defined one.
- * So it is first cut at that one's edges, from `edge` on, and only the rim needs a search. */
-static bool is_defined(const struct gk_boxes *b, struct gk_box part, size_t edge)
+static bool is_defined(const struct gk_boxes *b, struct gk_box part)
 {
-    const uint64_t *filled = bounds_of(b, node_at(b, 0)->largest);
-    for (; edge < b->edge_count && overlap(filled, part.edges, b->edge_count); edge++) {
-        struct gk_box rim = part;
-        if (edge % 2 ? filled[edge] >= part.edges[edge] : filled[edge] <= part.edges[edge])
-            continue;
-        rim.edges[edge ^ 1] = part.edges[edge] = filled[edge];
-        if (!is_defined(b, rim, b->edge_count))
-            return false;
-    }
     uint32_t count = 0;
     return gather_defined(b, 0, part.edges, &count) || is_covered(b, part, count);
+}
+
+/* A box that has grown a little since it was last proved lies mostly in the largest defined one, so
+ * only its rim needs a search. */
+static bool is_rim_defined(const struct gk_boxes *b, struct gk_box part)
+{
+    const uint64_t *largest = bounds_of(b, node_at(b, 0)->largest);
+    if (!overlap(largest, part.edges, b->edge_count))
+        return is_defined(b, part);
+    for (size_t e = 0; e < b->edge_count; e++) {
+        struct gk_box rim = part;
+        if (e % 2 ? largest[e] >= part.edges[e] : largest[e] <= part.edges[e])
+            continue;
+        rim.edges[e ^ 1] = part.edges[e] = largest[e];
+        if (!is_defined(b, rim))
+            return false;
+    }
+    return true;
 }
 
 bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
@@ -171,7 +178,7 @@ bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
     struct gk_box whole = {0};
     memcpy(whole.edges, edges_of(boxes, box), boxes->edge_count * sizeof *whole.edges);
     fill(boxes, 0);
-    if (!node_at(boxes, 0)->defined || !is_defined(boxes, whole, 0))
+    if (!node_at(boxes, 0)->defined || !is_rim_defined(boxes, whole))
         return false;
     gk_boxes_define(boxes, box);
     return true;

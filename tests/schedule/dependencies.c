@@ -1,0 +1,255 @@
+/* The dependency pass against following every cell, and every pair of ops. */
+#include "compiler/depend/dependencies.h"
+
+#include "compiler/elaborate/elaborate.h"
+#include "tests/schedule/boxes.h"
+
+enum { OPS = 600, WORDS = (OPS + 63) / 64, FIRST_LINE = 3, USUAL_GRAPHS = 60 };
+enum mode { IN = 1, OUT, INOUT };
+static const char *const modes[] = {NULL, "in", "out", "inout"};
+
+/* Each op uses one or two boxes of `t`. It is needed in any case if it writes its part of `kept`.
+ */
+struct program {
+    uint32_t sides[RANK];
+    struct step {
+        struct box boxes[2];
+        unsigned modes[2]; /* 0 for none */
+        bool is_kept;
+    } steps[OPS];
+    uint32_t count;
+};
+
+struct analysed {
+    struct diagnostics diagnostics;
+    struct syntax syntax;
+    struct graph graph;
+    struct dependencies blocks[4];
+    bool sound;
+};
+
+static void generate(uint64_t seed, struct program *p)
+{
+    struct sweeper first = new_sweeper(seed), second = new_sweeper(seed + 4000);
+    unsigned mode = 0, has_second = 0, is_kept = 0;
+    memcpy(p->sides, first.sides, sizeof p->sides);
+    for (p->count = 0; p->count < OPS; p->count++) {
+        struct step step = {.boxes = {next_box(&first), next_box(&second)}};
+        if (first.is_new) {
+            mode = p->count == 0 ? OUT : IN + random_below(&seed, 3);
+            has_second = p->count > 0 && random_below(&seed, 4) == 0;
+            is_kept = random_below(&seed, 2);
+        }
+        step.modes[0] = mode;
+        step.modes[1] = has_second && !boxes_meet(step.boxes, step.boxes + 1) ? IN : 0;
+        step.is_kept = is_kept;
+        p->steps[p->count] = step;
+    }
+}
+
+/* The ops from `first_inside` on are in a loop. */
+static void put_program(const struct program *p, const char *kind, uint32_t first_inside)
+{
+    FILE *file = fopen("g.gk", "w");
+    fprintf(file, "%s u8 t[%u, %u, %u];\nstate u8 kept[%d];\n", kind, p->sides[0], p->sides[1],
+            p->sides[2], OPS);
+    for (uint32_t i = 0; i < p->count; i++) {
+        const struct step *s = &p->steps[i];
+        fprintf(file, "%sop step(", i == first_inside ? "repeat 2 { " : "");
+        for (int k = 0; k < 2 && s->modes[k]; k++) {
+            const struct box *b = &s->boxes[k];
+            fprintf(file, "%s%s t[%u:%u, %u:%u, %u:%u]", k ? ", " : "", modes[s->modes[k]],
+                    b->lo[0], b->hi[0], b->lo[1], b->hi[1], b->lo[2], b->hi[2]);
+        }
+        fprintf(file, s->is_kept ? ", out kept[%u]);\n" : ");\n", i);
+    }
+    fputs(first_inside < p->count ? "}\n" : "", file);
+    ck_assert_int_eq(fclose(file), 0);
+}
+
+static void analyse(struct analysed *a)
+{
+    *a = (struct analysed){{fopen("messages", "w"), .is_quiet = true},
+                           .syntax.diagnostics = &a->diagnostics};
+    ck_assert(elaborate(&a->syntax, "g.gk", &(struct elaborate_options){0}, &a->graph));
+    a->sound = analyse_graph(&a->graph, &a->diagnostics, a->blocks);
+    ck_assert_int_eq(fclose(a->diagnostics.stream), 0);
+}
+
+static void analysed_free(struct analysed *a)
+{
+    for (size_t i = 0; i < COUNT_OF(a->blocks); i++)
+        dependencies_free(&a->blocks[i]);
+    graph_free(&a->graph);
+    syntax_free(&a->syntax);
+}
+
+static void find_needed(const struct program *p, bool lasts, bool *needed)
+{
+    bool live[CELLS];
+    memset(live, lasts, sizeof live);
+    for (uint32_t i = p->count; i-- > 0;) {
+        const struct step *s = &p->steps[i];
+        needed[i] = s->is_kept;
+        if (s->modes[0] & OUT)
+            EACH_CELL(cell, s->boxes[0], p->sides)
+            {
+                needed[i] |= live[cell];
+                live[cell] = false;
+            }
+        for (int k = 0; needed[i] && k < 2; k++)
+            if (s->modes[k] & IN)
+                EACH_CELL(cell, s->boxes[k], p->sides)
+                {
+                    live[cell] = true;
+                }
+    }
+}
+
+static bool conflict(const struct step *a, const struct step *b)
+{
+    for (int i = 0; i < 2 && a->modes[i]; i++)
+        for (int k = 0; k < 2 && b->modes[k]; k++)
+            if (((a->modes[i] | b->modes[k]) & OUT) && boxes_meet(&a->boxes[i], &b->boxes[k]))
+                return true;
+    return false;
+}
+
+struct ancestors {
+    uint64_t bits[WORDS];
+};
+
+static void inherit(struct ancestors *all, uint32_t node, uint32_t parent, uint32_t op_count)
+{
+    for (int i = 0; i < WORDS; i++)
+        all[node].bits[i] |= all[parent].bits[i];
+    if (parent < op_count)
+        all[node].bits[parent / 64] |= UINT64_C(1) << parent % 64;
+}
+
+static void compare_orders(const struct program *p, const struct analysed *a)
+{
+    const struct dependencies *d = a->blocks;
+    const struct op *ops = a->graph.blocks.items->ops.items;
+    struct ancestors *found = NEW_ARRAY(struct ancestors, d->node_count),
+                     *wanted = NEW_ARRAY(struct ancestors, d->op_count);
+    for (uint32_t i = 0; i < d->node_count; i++)
+        EACH_IN_ROW(parent, d->before, d->source_order[i])
+            inherit(found, d->source_order[i], *parent, d->op_count);
+    for (uint32_t i = 0; i < d->op_count; i++)
+        for (uint32_t k = 0; k < i; k++)
+            if (conflict(&p->steps[ops[i].place->line - FIRST_LINE],
+                         &p->steps[ops[k].place->line - FIRST_LINE]))
+                inherit(wanted, i, k, d->op_count);
+    ck_assert_mem_eq(found, wanted, d->op_count * sizeof *found);
+    free(found);
+    free(wanted);
+}
+
+START_TEST(ops_are_kept_and_ordered_just_as_their_cells_demand)
+{
+    static struct program p;
+    size_t joins = 0, dropped = 0;
+    for (int seed = 0; seed < sweep_count(USUAL_GRAPHS); seed++) {
+        struct analysed a;
+        bool needed[OPS], is_left[OPS] = {0};
+        generate((uint64_t)seed, &p);
+        put_program(&p, "state", NONE);
+        analyse(&a);
+        find_needed(&p, true, needed);
+        EACH(op, a.graph.blocks.items->ops)
+            is_left[op->place->line - FIRST_LINE] = true;
+        ck_assert_msg(a.sound && memcmp(needed, is_left, sizeof needed) == 0, "seed %d", seed);
+        compare_orders(&p, &a);
+        joins += a.blocks->node_count - a.blocks->op_count;
+        dropped += OPS - a.blocks->op_count;
+        analysed_free(&a);
+    }
+    ck_assert(joins > 0 && dropped > 0);
+}
+END_TEST
+
+static bool reads_unwritten(const struct program *p, const struct step *s, const bool *written)
+{
+    bool does = false;
+    for (int k = 0; k < 2; k++)
+        if (s->modes[k] & IN)
+            EACH_CELL(cell, s->boxes[k], p->sides)
+            {
+                does |= !written[cell];
+            }
+    return does;
+}
+
+/* Makes writes of the reads that would fail, but for the first from `spared` on. Returns that. */
+static uint32_t mend_reads(struct program *p, uint32_t spared)
+{
+    bool written[CELLS] = {0};
+    uint32_t faulty = NONE;
+    for (uint32_t i = 0; i < p->count; i++) {
+        struct step *s = &p->steps[i];
+        if (reads_unwritten(p, s, written) && i >= spared && faulty == NONE)
+            faulty = i;
+        else if (reads_unwritten(p, s, written))
+            memcpy(s->modes, (const unsigned[]){OUT, 0}, sizeof s->modes);
+        if (s->modes[0] & OUT)
+            EACH_CELL(cell, s->boxes[0], p->sides)
+            {
+                written[cell] = true;
+            }
+    }
+    return faulty;
+}
+
+/* A loop's first pass reads just what the same ops would without the loop. */
+START_TEST(a_read_is_refused_just_if_a_cell_of_it_is_unwritten)
+{
+    static struct program p;
+    int refused = 0, count = sweep_count(USUAL_GRAPHS);
+    for (int seed = 0; seed < count; seed++) {
+        struct analysed a;
+        generate((uint64_t)seed, &p);
+        uint32_t faulty = mend_reads(&p, (uint32_t)seed * 37 % OPS / 2);
+        put_program(&p, "temp", _i ? (uint32_t)seed * 53 % OPS / 4 : NONE);
+        analyse(&a);
+        ck_assert_msg(a.sound == (faulty == NONE), "seed %d", seed);
+        if (!a.sound && !_i)
+            ASSERT_CONTAINS(get_bytes("messages", NULL), format("g.gk:%u:", faulty + FIRST_LINE));
+        refused += !a.sound;
+        analysed_free(&a);
+    }
+    ck_assert(refused > 0 && refused < count);
+}
+END_TEST
+
+/* What `kept` needs of the chain is its first three links, however many more there are. */
+START_TEST(a_long_dead_chain_goes_and_its_needed_start_stays)
+{
+    enum { LINKS = 40 };
+    FILE *file = fopen("g.gk", "w");
+    fputs("state u8 kept[]; scalar i32 n;\n", file);
+    for (int i = 0; i <= LINKS; i++)
+        fprintf(file, "temp u8 t%d[]; op fill(out t%d);\n", i, i);
+    fputs("repeat n { op use(inout kept, in t3);\n", file);
+    for (int i = LINKS; i > 0; i--)
+        fprintf(file, "op link(out t%d, in t%d);\n", i, i - 1);
+    fputs("}\n", file);
+    ck_assert_int_eq(fclose(file), 0);
+    struct analysed a;
+    analyse(&a);
+    ck_assert(a.sound);
+    ck_assert_uint_eq(a.blocks[0].op_count, 4 + 1);
+    ck_assert_uint_eq(a.blocks[1].op_count, 1 + 3);
+    analysed_free(&a);
+}
+END_TEST
+
+Suite *make_suite(void)
+{
+    Suite *suite = suite_create("dependencies");
+    TCase *tests = add_case(suite, "brute force");
+    tcase_add_test(tests, ops_are_kept_and_ordered_just_as_their_cells_demand);
+    tcase_add_loop_test(tests, a_read_is_refused_just_if_a_cell_of_it_is_unwritten, 0, 2);
+    tcase_add_test(tests, a_long_dead_chain_goes_and_its_needed_start_stays);
+    return suite;
+}
