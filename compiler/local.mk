@@ -252,7 +252,8 @@ nodist_compiler_libcompiler_a_SOURCES = compiler/headers/texts.c compiler/report
 CLEANFILES += $(nodist_compiler_libcompiler_a_SOURCES)
 AS_C_STRING = sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/'
 
-given_headers = compiler/headers/gkc_math.h compiler/headers/gkc_threads.cuh
+given_headers = compiler/headers/gkc_math.h compiler/headers/gkc_threads.cuh \
+	compiler/headers/strays.c
 EXTRA_DIST += $(given_headers)
 compiler/headers/texts.c: runtime/gkrt_call.h $(given_headers)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && { \
@@ -260,7 +261,8 @@ compiler/headers/texts.c: runtime/gkrt_call.h $(given_headers)
 	echo 'const char call_header_text[] ='; \
 	$(AS_C_STRING) $(srcdir)/runtime/gkrt_call.h && echo '; const char math_header_text[] =' && \
 	$(AS_C_STRING) $(srcdir)/compiler/headers/gkc_math.h && echo '; const char threads_header_text[] =' && \
-	$(AS_C_STRING) $(srcdir)/compiler/headers/gkc_threads.cuh && echo ';'; } >$@.new && mv $@.new $@
+	$(AS_C_STRING) $(srcdir)/compiler/headers/gkc_threads.cuh && echo '; const char strays_text[] =' && \
+	$(AS_C_STRING) $(srcdir)/compiler/headers/strays.c && echo ';'; } >$@.new && mv $@.new $@
 
 page_files = compiler/report/page/markup.html compiler/report/page/style.css $(page_scripts)
 page_scripts = compiler/report/page/model.js compiler/report/page/charts.js \

@@ -2,6 +2,6 @@
 #ifndef GKC_HEADERS_H
 #define GKC_HEADERS_H
 
-extern const char call_header_text[], math_header_text[], threads_header_text[];
+extern const char call_header_text[], math_header_text[], threads_header_text[], strays_text[];
 
 #endif

@@ -1,5 +1,6 @@
 /* Host code: a library's sources become one shared object, linked once with debug information to
  * read signatures from and once without for the plan. */
+#include "compiler/headers/headers.h"
 #include "compiler/kernels/builder.h"
 
 static bool is_cxx(const char *path)
@@ -122,6 +123,37 @@ static bool links_toolkit(const struct builder *b)
     return false;
 }
 
+/* Adds headers/strays.c, and the flags that send the library's calls through it. */
+static bool watch_stray_calls(struct builder *b, string_list *objects)
+{
+    static const char *const watched[] = {
+        "cudaDeviceSynchronize", "cudaFree",           "__cudaPushCallConfiguration", "cudaMemcpy",
+        "cudaMemcpy2D",          "cudaMemcpyToSymbol", "cudaMemcpyFromSymbol",        "cudaMemset",
+        "cudaMemcpyAsync",       "cudaMemsetAsync",    "cudaStreamSynchronize"};
+    struct workspace *w = &b->workspace;
+    const char *object = new_file_name(w, "strays", ".o");
+    struct job job = new_job(w, from_environment("CC", "cc"));
+    drop_c_dialect_flags(&job.arguments);
+    job.tool_words = job.arguments.count;
+    add_arguments(&job, "-O2", "-fPIC", "-g0", "-c", "strays.c", NULL);
+    name_product(b, &job, object, UNTRACKED);
+    PUSH(*objects, workspace_path(w, object));
+    for (size_t i = 0; i < COUNT_OF(watched); i++)
+        PUSH(*objects, pool_format(b->pool, "-Wl,--wrap=%s,--wrap=%s_ptds,--wrap=%s_ptsz",
+                                   watched[i], watched[i], watched[i]));
+    return write_file(b->diagnostics, workspace_path(w, "strays.c"), strays_text,
+                      strlen(strays_text)) &&
+           run_jobs(w, &job, 1) && relay_job(b, &job, NULL, "the code that watches captures");
+}
+
+static bool links_cudart(const struct builder *b)
+{
+    EACH(flag, b->library->link_flags[b->kind])
+        if (b->kind == CUDA_CODE && HAS_ANY_PREFIX(*flag, "-lcudart"))
+            return true;
+    return false;
+}
+
 static bool compile_sources(struct builder *b, const struct library_file **sources, size_t count)
 {
     struct workspace *w = &b->workspace;
@@ -145,6 +177,8 @@ static bool compile_sources(struct builder *b, const struct library_file **sourc
     sound &= ran;
     for (size_t i = 0; ran && i < job_count; i++)
         sound &= relay_job(b, &jobs[i], compiled[i]->place, compiled[i]->path);
+    if (job_count < count || links_cudart(b))
+        sound = sound && watch_stray_calls(b, &objects);
     const char *outputs[2];
     for (int strip = 0; sound && strip < 2; strip++) {
         outputs[strip] = workspace_path(w, new_file_name(w, "host", ".so"));

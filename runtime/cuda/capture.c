@@ -59,12 +59,13 @@ static gkrt_status adopt_nodes(CUgraph child, CUcontext context, uint32_t priori
 }
 
 /* The mode is relaxed, since a library may load its kernels and allocate at its first call. */
-static gkrt_status capture_call(const struct gk_cuda_work *work, CUgraph *child)
+static gkrt_status capture_once(const struct gk_cuda_work *work, CUgraph *child)
 {
     uint32_t place = gk_place_of(work->instance, work->op);
     CUstream stream =
         ((struct gk_cuda_player *)work->instance->player)->capture_streams[place].stream;
     GK_TRY_CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+    gk_take_stray_call(work->instance, work->op);
     is_capturing = true;
     gkrt_status status = gk_run_function(work->instance, work->op, work->arguments, stream);
     is_capturing = false;
@@ -77,6 +78,41 @@ static gkrt_status capture_call(const struct gk_cuda_work *work, CUgraph *child)
     if (status == GKRT_OK)
         gk_cuda_status(result, "cuStreamEndCapture");
     return GK_FAIL(GKRT_RUN_FAILED, "it cannot be captured (%s); " ADVICE, gkrt_last_error());
+}
+
+/* An `out` that may lie over an input can be right as it is. */
+static bool must_write(const gkrt_plan *plan, const struct gkp_op *op)
+{
+    for (uint32_t i = 1; i < op->arguments.count; i++) {
+        const struct gkp_argument *argument = &plan->arguments.at[op->arguments.first + i];
+        const struct gkp_access *access =
+            argument->is_tensor ? gk_argument_access(plan, op, i) : NULL;
+        if (access && access->buffer != GKP_NONE && access->mode == GKP_WRITE &&
+            argument->inplace == GKP_NO_INDEX)
+            return true;
+    }
+    return false;
+}
+
+/* A function may set itself up at its first call, so only what it does again is held against it. */
+static gkrt_status capture_call(const struct gk_cuda_work *work, CUgraph *child)
+{
+    GK_TRY(capture_once(work, child));
+    if (gk_take_stray_call(work->instance, work->op)) {
+        gk_cu.cuGraphDestroy(*child);
+        *child = NULL;
+        GK_TRY(capture_once(work, child));
+    }
+    const char *stray = gk_take_stray_call(work->instance, work->op);
+    size_t count = 0;
+    if (stray)
+        return GK_FAIL(
+            GKRT_RUN_FAILED,
+            "it cannot be captured, since it %s; put its work on call->stream, and " ADVICE, stray);
+    GK_TRY_CU(cuGraphGetNodes, *child, NULL, &count);
+    return count == 0 && must_write(work->instance->plan, work->op)
+               ? GK_FAIL(GKRT_RUN_FAILED, "it has a result, but put no work on call->stream")
+               : GKRT_OK;
 }
 
 /* An idle call's arguments are not checked before the run, and its failure is not the run's. */

@@ -2,6 +2,7 @@
  *
  * State belongs to a track, whose ops never run at once: a stream of all entries, or of one body.
  * A body's first stream continues the track of the op that owns it. */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +27,7 @@ struct gk_bound_function {
     gk_host_function *function;
     void *library, *state;
     size_t workspace_bytes;
+    const char *(*take_stray_call)(void); /* NULL unless gkc linked it with the CUDA runtime */
 };
 
 static int call_opener(gk_host_function *function, void **arguments, gkrt_call *call)
@@ -58,6 +60,12 @@ gkrt_status gk_run_function(const gkrt_instance *instance, const struct gkp_op *
 {
     gkrt_call call = {.stream = stream, .workspace = *(void **)arguments[0]};
     return invoke(&instance->functions[op - instance->plan->ops.at], arguments, &call);
+}
+
+const char *gk_take_stray_call(const gkrt_instance *instance, const struct gkp_op *op)
+{
+    const struct gk_bound_function *bound = &instance->functions[op - instance->plan->ops.at];
+    return bound->take_stray_call ? bound->take_stray_call() : NULL;
 }
 
 /* What a `setup` is given: an argument that may change from call to call is zeros. */
@@ -142,6 +150,8 @@ static gkrt_status bind_function(gkrt_instance *instance, const struct gkp_op *o
     struct gk_bound_function maker = {.caller = call_opener};
     GK_TRY(gk_resolve(residence, code->caller, &bound->caller));
     GK_TRY(gk_resolve(residence, code->call, &bound->function));
+    void *watcher = dlsym(residence->objects[code->call.image].handle, "gk_take_stray_call");
+    memcpy(&bound->take_stray_call, &watcher, sizeof watcher);
     bound->workspace_bytes = gk_access_elements(plan, gk_argument_access(plan, op, 0));
     if (code->open.image != GKP_NONE) {
         GK_TRY(gk_resolve(residence, code->open, &maker.function));

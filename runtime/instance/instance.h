@@ -270,6 +270,9 @@ gkrt_status gk_walk_entry(gkrt_instance *instance, uint32_t entry, gk_visitor *v
 /* functions.c. All are called in the context; closing also undoes a failure. */
 gkrt_status gk_open_functions(gkrt_instance *instance);
 void gk_close_functions(gkrt_instance *instance);
+/* The first thing since this was last asked that the op's library did on this thread and that a
+ * capture would miss, in words; or NULL. */
+const char *gk_take_stray_call(const gkrt_instance *instance, const struct gkp_op *op);
 /* The message of a failure does not name the op. */
 gkrt_status gk_run_function(const gkrt_instance *instance, const struct gkp_op *op,
                             void **arguments, void *stream);

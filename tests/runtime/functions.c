@@ -200,6 +200,33 @@ START_TEST(a_call_that_waits_is_told_to_say_so)
 }
 END_TEST
 
+/* What a capture does not see would happen once, before the kernels that it should follow. */
+START_TEST(work_that_strays_from_the_stream_is_refused)
+{
+    static const char *const refusals[] = {"calls cudaDeviceSynchronize", "calls cudaMemcpy;",
+                                           "launches a kernel on the default stream",
+                                           "calls cudaFree", "put no work on call->stream"};
+    put_text("f.cu", "#include <gkrt_call.h>\n"
+                     "__device__ int table; __global__ void fill(int *y) { *y = table; }\n"
+                     "extern \"C\" int f(gkrt_call *call, int *y, int how) {\n"
+                     "    static int seven = 7, once = cudaMemcpyToSymbol(table, &seven, 4);\n"
+                     "    void *spare;\n"
+                     "    if (how != 4) fill<<<1, 1, 0, (cudaStream_t)call->stream>>>(y);\n"
+                     "    if (how == 0) cudaDeviceSynchronize();\n"
+                     "    if (how == 1) cudaMemcpy(&seven, y, 4, cudaMemcpyDeviceToHost);\n"
+                     "    if (how == 2) fill<<<1, 1>>>(y);\n"
+                     "    if (how == 3) cudaMalloc(&spare, 4), cudaFree(spare);\n"
+                     "    return once;\n"
+                     "}\n");
+    put_text("g.gk", "library l { cuda \"f.cu\"; } function l.f(out i32 y[], i32 how);"
+                     "scalar i32 how = 9; output i32 y[]; y = f(how);");
+    ASSERT_SUCCEEDS(GKC("g.gk", "--arch=sm_90"));
+    ck_assert_str_eq(GKC("run", "g.gkp").out, "y: i32[] = 7\n");
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        ASSERT_CONTAINS(GKC("run", "g.gkp", format("--set=how=%zu", i)).err, refusals[i]);
+}
+END_TEST
+
 START_TEST(each_stream_has_its_own_handle)
 {
     gkrt_plan *plan = compile("output u32 first[8]; output u32 second[];"
@@ -392,8 +419,10 @@ Suite *make_suite(void)
         tcase_add_test(tests, a_failed_capture_is_no_reason_to_leave_the_gpu);
         tcase_add_test(tests, a_call_joins_the_callers_capture);
         tcase_add_test(tests, half_a_run_spoils_the_callers_capture);
-        if (where == GPU)
-            tcase_add_test(tests, a_call_that_waits_is_told_to_say_so);
+        if (where != GPU)
+            continue;
+        tcase_add_test(tests, a_call_that_waits_is_told_to_say_so);
+        tcase_add_test(tests, work_that_strays_from_the_stream_is_refused);
     }
     return suite;
 }
