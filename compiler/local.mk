@@ -239,6 +239,7 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/tune/trial.h \
 	compiler/tune/tuner.c \
 	compiler/tune/tuner.h \
+	compiler/write/contexts.c \
 	compiler/write/memory.c \
 	compiler/write/tables.c \
 	compiler/write/target.c \

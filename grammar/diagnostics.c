@@ -101,19 +101,33 @@ static bool admit(struct diagnostics *d, const struct place *place, const char *
     return d->last_was_shown = true;
 }
 
+/* The index of a run-time loop has no one value to tell of. */
+static const struct call_chain *skip_run_time_passes(const struct call_chain *c)
+{
+    while (c && c->is_pass && (c->depth || c->first != NONE || !c->name))
+        c = c->outer;
+    return c;
+}
+
 /* Of a long chain, only the two ends. */
 static void note_calls(struct diagnostics *d, const struct place *place)
 {
     enum { ENDS = 4 };
-    const struct call_chain *call = place && place->calls ? place->calls : d->calls;
+    const struct call_chain *call =
+        skip_run_time_passes(place && place->calls ? place->calls : d->calls);
     unsigned count = 0;
-    for (const struct call_chain *c = call; c; c = c->outer)
+    for (const struct call_chain *c = call; c; c = skip_run_time_passes(c->outer))
         count++;
-    for (unsigned i = 0; call; call = call->outer, i++)
-        if (i < ENDS || count - i <= ENDS || count == 2 * ENDS + 1)
+    for (unsigned i = 0; call; call = skip_run_time_passes(call->outer), i++) {
+        bool is_shown = i < ENDS || count - i <= ENDS || count == 2 * ENDS + 1;
+        if (is_shown && call->is_pass)
+            report_note(d, call->place, "in the pass with %s = %lld", call->name,
+                        (long long)call->index);
+        else if (is_shown)
             report_note(d, call->place, "in this call of '%s'", call->name);
         else if (i == ENDS)
             report_note(d, NULL, "%u more calls are not shown", count - 2 * ENDS);
+    }
 }
 
 static const char lookalike_format[] = "this is %s; %s";

@@ -17,14 +17,18 @@ struct place {
     const struct source *source;
     uint32_t line;
     uint32_t offset, length;
-    const struct call_chain *calls; /* that led here, if it is in a def */
+    const struct call_chain *calls; /* that led here, if it is in a def or a loop */
 };
 
-/* A call of a def, within the calls that led to it. */
+/* A call of a def or a pass of a loop, within those that led to it. */
 struct call_chain {
-    const char *name;
+    const char *name; /* of the def, or of the loop's index; NULL for a loop without one */
     const struct place *place;
     const struct call_chain *outer;
+    int64_t index; /* the rest are for a pass, and are as in struct gkp_context */
+    uint32_t first;
+    uint8_t depth;
+    bool is_pass;
 };
 
 enum { MAX_ERRORS = 50, MAX_WARNINGS = 50 };

@@ -9,7 +9,7 @@ static struct op *current_op(const struct elaborator *e)
     return &block->ops.items[block->ops.count - 1];
 }
 
-/* Later passes report places too, and need the calls of defs that led there. */
+/* Later passes report places too, and need the calls of defs and the passes that led there. */
 static const struct place *with_calls(struct elaborator *e, const struct place *place)
 {
     if (!e->diagnostics->calls)
@@ -54,7 +54,7 @@ void add_access(struct elaborator *e, const struct view *view, unsigned mode,
                             .mode = (uint8_t)mode,
                             .argument = op->tag == GKP_OPAQUE ? GKP_NO_INDEX
                                                               : (uint16_t)(op->arguments.count - 1),
-                            .place = with_calls(e, place)};
+                            .place = e->expansion ? with_calls(e, place) : place};
     bool whole = is_whole(e, view);
     if (!whole || view->rank != buffer->rank) {
         struct gkp_axis axes[GKRT_MAX_RANK];

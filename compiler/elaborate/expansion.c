@@ -136,8 +136,8 @@ static bool elaborate_body(struct elaborator *e, struct frame *frame)
         return false;
     e->work += 16; /* a call takes as long as that many terms */
     struct call_chain *chain = POOL_NEW(&e->graph->pool, struct call_chain);
-    *chain =
-        (struct call_chain){signature->kernel->name, &frame->call->place, e->diagnostics->calls};
+    *chain = (struct call_chain){signature->kernel->name, &frame->call->place,
+                                 .outer = e->diagnostics->calls};
     e->diagnostics->calls = chain;
     e->expansion = &expansion;
     open_scope(e);

@@ -15,7 +15,23 @@ struct loop {
     struct value first; /* the index's, in this part of the loop */
     int64_t last;       /* that the index can reach */
     struct condition condition;
+    uint8_t depth; /* of its body among the plan's blocks; 0 for passes that need no loop */
 };
+
+static void enter_pass(struct elaborator *e, const struct loop *loop, int64_t phase)
+{
+    const struct statement *s = loop->syntax;
+    struct call_chain *link = POOL_NEW(&e->graph->pool, struct call_chain);
+    uint64_t start = loop->first.expression == NONE ? (uint64_t)loop->first.number.integer : 0;
+    *link = (struct call_chain){s->name.name ? s->name.name->text : NULL,
+                                &s->place,
+                                e->diagnostics->calls,
+                                (int64_t)(start + (uint64_t)phase),
+                                loop->first.expression,
+                                loop->depth,
+                                .is_pass = true};
+    e->diagnostics->calls = link;
+}
 
 static bool combine(struct elaborator *e, const struct loop *loop, enum gkp_operator operation,
                     struct value a, struct value b, struct value *result)
@@ -57,7 +73,9 @@ static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32
         symbol->kind = SYMBOL_NUMBER;
         symbol->value = index;
     }
+    enter_pass(e, loop, phase);
     bool sound = elaborate_list(e, s->body);
+    e->diagnostics->calls = e->diagnostics->calls->outer;
     close_scope(e);
     return sound;
 }
@@ -167,6 +185,7 @@ static bool emit_rest(struct elaborator *e, struct loop rest, uint32_t length)
     if (count->expression != NONE || (rest.condition.has_test && count->number.integer > 0))
         return emit_rounds(e, &rest, false, &length);
     bool sound = true;
+    rest.depth = 0;
     e->loops++;
     for (int64_t phase = 0; sound && phase < count->number.integer; phase++)
         sound = elaborate_pass(e, &rest, NONE, phase);
@@ -184,8 +203,10 @@ static void excuse_ops(struct graph *graph, uint32_t block, size_t first_op, siz
             op->implied = true;
 }
 
-static bool emit_loop(struct elaborator *e, const struct loop *loop)
+static bool emit_loop(struct elaborator *e, struct loop *loop)
 {
+    for (uint32_t b = e->block; b != NONE; b = e->graph->blocks.items[b].parent)
+        loop->depth++;
     size_t first_block = e->graph->blocks.count;
     uint32_t length;
     if (!emit_rounds(e, loop, true, &length))

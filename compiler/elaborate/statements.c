@@ -122,6 +122,8 @@ static bool elaborate_for(struct elaborator *e, const struct statement *s)
     /* Unsigned, since the bounds may be more than 2^63 apart. */
     uint64_t passes = first < end ? ((uint64_t)end - (uint64_t)first - 1) / (uint64_t)step + 1 : 0;
     bool sound = take_step(e, &s->place, passes);
+    struct call_chain *link = NULL;
+    uint64_t op_count = 0;
     e->loops++;
     for (uint64_t pass = 0; sound && pass < passes; pass++) {
         uint64_t distance = (s->backwards ? passes - 1 - pass : pass) * (uint64_t)step;
@@ -130,11 +132,15 @@ static bool elaborate_for(struct elaborator *e, const struct statement *s)
         struct symbol *index = declare(e, &s->name);
         index->kind = SYMBOL_NUMBER;
         index->value = integer_value(i);
-        unsigned errors = e->diagnostics->errors;
+        /* Only ops keep a link, so that of a pass without any serves again. */
+        if (!link || e->op_count > op_count)
+            link = POOL_NEW(&e->graph->pool, struct call_chain);
+        op_count = e->op_count;
+        *link = (struct call_chain){s->name.name->text, &s->place, e->diagnostics->calls, i, NONE,
+                                    .is_pass = true};
+        e->diagnostics->calls = link;
         sound = elaborate_list(e, s->body);
-        if (e->diagnostics->errors > errors && !e->stopped)
-            report_note(e->diagnostics, &s->place, "in the pass with %s = %lld", s->name.name->text,
-                        (long long)i);
+        e->diagnostics->calls = link->outer;
         close_scope(e);
     }
     e->loops--;

@@ -293,6 +293,7 @@ struct walk {
     gkrt_instance *instance;
     struct diagnostics *diagnostics;
     bool has_accused;
+    const struct gkp_op *failed_check;
 };
 
 static gkrt_status visit_op(void *context, const struct gkp_op *op)
@@ -300,13 +301,16 @@ static gkrt_status visit_op(void *context, const struct gkp_op *op)
     struct walk *w = context;
     if (gk_has_bodies(op))
         count_pass(op);
-    w->has_accused = !gk_has_bodies(op) && !check_op(w->instance, op, w->diagnostics);
+    else if (op->tag == GKP_CHECK)
+        w->failed_check = op;
+    else
+        w->has_accused = !check_op(w->instance, op, w->diagnostics);
     return w->has_accused ? GKRT_RUN_FAILED : GKRT_OK;
 }
 
 bool run_checked(gkrt_instance *instance, const char *entry, struct diagnostics *d)
 {
-    struct walk w = {instance, d, false};
+    struct walk w = {instance, d, .has_accused = false};
     uint32_t block;
     gkrt_status status = gk_prepare_entry(instance, entry, &block);
     begin_counting_passes(instance);
@@ -314,6 +318,8 @@ bool run_checked(gkrt_instance *instance, const char *entry, struct diagnostics 
         status = GK_AT(&instance->residence->site, gk_walk_entry(instance, block, visit_op, &w));
     if (status != GKRT_OK && !w.has_accused)
         report_failed_run(instance->plan, d);
+    if (w.failed_check)
+        note_passes(d->stream, instance->plan, w.failed_check);
     end_counting_passes();
     return status == GKRT_OK;
 }

@@ -98,6 +98,8 @@ static gkrt_status hash_results(struct hasher *h, const struct gkp_op *op)
 static gkrt_status visit(void *context, const struct gkp_op *op)
 {
     struct hasher *h = context;
+    if (op->tag == GKP_CHECK)
+        return GKRT_OK;
     find_pass(h, op);
     if (gk_has_bodies(op)) {
         h->owner = op;

@@ -13,7 +13,7 @@ void end_counting_passes(void);
 /* For each time that a loop or a branch enters one of its blocks. */
 void count_pass(const struct gkp_op *owner);
 
-/* A note for each loop around the op, from the innermost outwards. */
+/* A note for each loop and each call of a def around the op, from the innermost outwards. */
 void note_passes(FILE *stream, const gkrt_plan *plan, const struct gkp_op *op);
 
 #endif

@@ -190,6 +190,7 @@ void *finish_plan(struct writer *w, size_t *size)
     }
     ((struct gkp_header *)bytes)->checksum = gk_plan_checksum(bytes, *size);
     HASH_CLEAR(hh, w->known_strings);
+    forget_contexts(w);
     pool_free(&w->pool);
     free(w->buffer_numbers);
     return bytes;

@@ -108,6 +108,7 @@ static void add_block(struct writer *w, const struct block *block,
                  .bytes = op->bytes});
         add_operands(w, op);
         add_fused_parts(w, op);
+        add_op_context(w, op);
         for (uint32_t k = s->first_wait[i]; k < s->first_wait[i + 1]; k++)
             PUSH(w->waits,
                  (struct gkp_wait){issued_at[s->waits.items[k].op],

@@ -14,6 +14,7 @@ struct writer {
     GKP_SECTIONS(WRITER_SECTION)
     struct pool pool;
     struct known_string *known_strings;
+    struct known_context *known_contexts;
     uint32_t *buffer_numbers; /* by the graph's buffer: its record in the current target, or NONE */
 };
 
@@ -45,6 +46,10 @@ void begin_plan(struct writer *w, const struct graph *graph, const struct code *
 void add_target(struct writer *w, const struct scheduled_target *target);
 /* Returns the file's bytes, from malloc, and frees the writer. */
 void *finish_plan(struct writer *w, size_t *size);
+
+/* contexts.c. The first is for the op that was added last. */
+void add_op_context(struct writer *w, const struct op *op);
+void forget_contexts(struct writer *w);
 
 /* memory.c. It adds the entries too. */
 void add_memory(struct writer *w, const struct scheduled_target *t, struct gkp_target *record);

@@ -67,6 +67,8 @@ static gkrt_status interpret(const struct gk_run *run, const struct gkp_op *op)
     if (op->tag != GKP_LOOP) {
         GK_TRY(count > 0 || op->tag == GKP_CHECK ? fetch_test(run, op, &element) : GKRT_OK);
         bool holds = gk_condition_holds(instance, op, &element);
+        if (op->tag == GKP_CHECK && !holds && run->visit)
+            GK_TRY(run->visit(run->context, op));
         if (op->tag == GKP_CHECK)
             return holds ? GKRT_OK : gk_fail_check(instance->plan, op, &element);
         return gk_play_block(run, holds ? control->body : control->otherwise);

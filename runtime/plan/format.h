@@ -330,6 +330,22 @@ struct gkp_fused {
     uint32_t name, file, line;
 };
 
+/* A call of a def, or a pass of a loop, in the source. Only messages read these, and check them. A
+ * pass's index is `index`, plus the value of `first`, plus the variable of the loop at `depth`. */
+struct gkp_context {
+    uint32_t outer; /* an earlier context, or GKP_NONE */
+    uint32_t name;  /* of the def or the index; empty for a loop that has none */
+    uint32_t file, line;
+    uint32_t first; /* an expression, or GKP_NONE */
+    uint16_t depth; /* of a run-time loop's body, where an entry's block has 0 */
+    uint16_t is_pass;
+    int64_t index;
+};
+
+struct gkp_op_context {
+    uint32_t op, context;
+};
+
 /* An access with neither bit only gives an address. */
 enum { GKP_READ = 1, GKP_WRITE = 2, GKP_SCRATCH = 4 };
 
@@ -421,6 +437,8 @@ struct gkp_launch {
     X(27, rings, struct gkp_ring, 24)            \
     X(28, turns, struct gkp_turn, 12)            \
     X(29, fused, struct gkp_fused, 16)           \
+    X(30, contexts, struct gkp_context, 32)      \
+    X(33, op_contexts, struct gkp_op_context, 8) \
     X(31, externals, struct gkp_external, 24)    \
     X(GKP_CONSTANTS_SECTION, constants, unsigned char, 1)
 

@@ -341,6 +341,48 @@ START_TEST(bad_machines_are_refused_with_their_place)
 }
 END_TEST
 
+/* `bump` counts its calls in x[0], and in call `at` writes out of bounds, or in call -`at` crashes.
+ */
+static const struct {
+    const char *graph, *at, *notes;
+} passes[] = {
+    {"for i in 3..9 { bump(x, at); }", "2", "g.gk:2: note: in the pass with i = 5\n"},
+    {"for i in 0..9 backwards { bump(x, at); }", "2", "g.gk:2: note: in the pass with i = 6\n"},
+    {"def f(inout v) { for k in 0..2 { bump(v, at); } }\nfor i in 0..3 {\nf(x); }", "5",
+     "g.gk:2: note: in the pass with k = 1\ng.gk:4: note: in this call of 'f'\n"
+     "g.gk:3: note: in the pass with i = 2\n"},
+    {"repeat n { bump(x, at); }", "6", "g.gk:2: note: in pass 6 of this loop, counting from 0\n"},
+    {"repeat i in n..n + 3 {\nrepeat j in i..i + 4 { bump(x, at); } }", "9",
+     "g.gk:3: note: in the pass with j = 10\ng.gk:2: note: in the pass with i = 9\n"},
+    {"for k in 0..2 {\nrepeat i in 0..n { if i > 4 { bump(x, at); } } }", "3",
+     "g.gk:3: note: in the pass with i = 6\ng.gk:2: note: in the pass with k = 1\n"},
+    {"repeat n { y = x; bump(y, at); swap x, y; }", "3",
+     "g.gk:2: note: in pass 3 of this loop, counting from 0\n"},
+    {"repeat i in 1..n + 1 { y = x; bump(y, at); swap x, y; }", "6",
+     "g.gk:2: note: in the pass with i = 7\n"},
+    {"repeat 5 { y = x; bump(y, at); swap x, y; }", "4",
+     "g.gk:2: note: in pass 4 of this loop, counting from 0\n"},
+    {"while x[0] < 50 max 99 { y = x; bump(y, at); swap x, y; }", "5",
+     "g.gk:2: note: in pass 5 of this loop, counting from 0\n"},
+    {"for i in 0..9 { bump(x, 99); check x[0] < at; }", "4",
+     "g.gk:2: note: in the pass with i = 3\n"},
+    {"repeat i in 0..n { bump(x, at); }", "-4", "g.gk:2: note: in the pass with i = 4\n"},
+};
+
+START_TEST(check_names_the_pass)
+{
+    put_text("k.c", "void bump(int *x, int at) { x[*x == at] += 1;\n"
+                    "    if (*x == 1 - at && at < 0) __builtin_trap(); }\n");
+    put_text("g.gk", format("library k { host \"k.c\"; } kernel k.bump(inout i32 x[1], i32 at); "
+                            "state i32 x[1]; state i32 y[1]; scalar i32 at; scalar i32 n = 7;\n%s",
+                            passes[_i].graph));
+    ASSERT_SUCCEEDS(GKC("g.gk", "--target=host"));
+    struct outcome outcome = GKC("run", "g.gkp", "--check", format("--set=at=%s", passes[_i].at));
+    ASSERT_FAILS(outcome, 1, "error");
+    ck_assert_str_eq(strchr(outcome.err, '\n') + 1, passes[_i].notes);
+}
+END_TEST
+
 Suite *make_suite(void)
 {
     Suite *suite = suite_create("commands");
@@ -365,5 +407,6 @@ Suite *make_suite(void)
     tcase_add_test(tests, a_graph_may_come_from_windows);
     tcase_add_test(tests, a_machine_turns_work_into_time);
     tcase_add_test(tests, bad_machines_are_refused_with_their_place);
+    tcase_add_loop_test(tests, check_names_the_pass, 0, COUNT_OF(passes));
     return suite;
 }
