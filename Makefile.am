@@ -13,7 +13,7 @@ check_PROGRAMS =
 check_DATA =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = README.md docs scripts
+EXTRA_DIST = CHANGELOG.md README.md docs scripts
 
 include runtime/local.mk
 include grammar/local.mk
