@@ -26,6 +26,11 @@ static bool read_numbers(struct elaborator *e, enum operation operation, struct 
         if (!read_quotient(e, x,
                            has_integers && !scales ? take_exact_quotient : take_true_quotient))
             return false;
+        /* An exact one stays an integer, but must not wrap where NumPy's float would not. */
+        if (has_integers && scales && !x->term && x->number.is_divided && !x->number.real) {
+            x->type = GKRT_I64;
+            x->strength = DECLARED;
+        }
     }
     return true;
 }

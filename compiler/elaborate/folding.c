@@ -228,7 +228,7 @@ static bool is_zero(const struct value *value)
 static bool is_plain_integer(const struct value *value)
 {
     return value->kind == VALUE_NUMBER && value->type == GKRT_I64 && value->strength == WEAK &&
-           !value->quotient.place;
+           !value->quotient.place && !value->is_divided;
 }
 
 bool apply_to_numbers(struct elaborator *e, const struct place *place, enum operation operation,

@@ -166,9 +166,11 @@ bool follow_quotients(struct elaborator *e, const struct place *place, enum oper
     unsigned count = count_operands(operation);
     const struct place *open = NULL;
     bool has_settled = false;
+    result->is_divided = operation == OP_DIVIDE;
     for (unsigned i = 0; i < count; i++) {
         open = is_open(&operands[i]) ? operands[i].quotient.place : open;
         has_settled |= is_settled(&operands[i]);
+        result->is_divided |= operands[i].is_divided && is_arithmetic(operation);
     }
     bool divides = operation == OP_DIVIDE && may_drop_remainder(operands);
     /* A kernel's settings are about counts, and are read as in C. */

@@ -177,6 +177,7 @@ bool convert(struct elaborator *e, const struct place *place, gkrt_type type, co
         return ERROR(e, place, "%" PRId64 " does not fit '%s', which is %s", value->number.integer,
                      receiver, name);
     value->quotient.place = NULL;
+    value->is_divided = false;
     set_type(value, type, DECLARED);
     return true;
 }
@@ -189,6 +190,7 @@ bool cast_value(struct elaborator *e, const struct place *place, gkrt_type type,
     if (!(gk_is_integral(type) ? read(e, value) && round_value(e, place, type, value)
                                : convert_to_float(e, place, type, "the cast", value)))
         return false;
+    value->is_divided = false;
     set_type(value, type, STRONG);
     return true;
 }

@@ -35,6 +35,7 @@ struct value {
     uint32_t expression;     /* NONE, unless it depends on a scalar */
     struct gk_number number; /* then: with the scalars' declared values. Durations: ps */
     struct quotient quotient;
+    bool is_divided; /* it comes from `/`, so NumPy would have a float, even if it is exact */
     struct overflow overflow;
     const char *string;
 };
