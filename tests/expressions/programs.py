@@ -358,7 +358,7 @@ class Program:
         symbol = self.random.choice(["", "", "+", "+", "-", "*", "/", "%", "&", "^"])
         # A plain copy does not cast, and a temporary that is assigned whole may change its type.
         may_cast = symbol or ("(" in value.text and (index or whole.text[0] == "m"))
-        may_cast = may_cast and (symbol or not value.text.startswith("negated"))
+        require(symbol or not value.text.startswith("negated"))  # it takes only dense f32
         require(may_cast or values.kept_type(value) == whole.type)
         result = values.apply(symbol, "", [target, value]) if symbol else value
         require(class_of(result.type) <= class_of(whole.type))
