@@ -16,8 +16,10 @@ static struct job copy_job(const struct probe *probe, const char *output)
     const struct job *job = probe->job;
     struct job copy = {
         .folder = job->folder, .temporary_folder = probe->folder, .is_own_code = job->is_own_code};
-    EACH(argument, job->arguments)
-        PUSH(copy.arguments, output && *argument == job->product ? output : *argument);
+    APPEND(copy.arguments, job->arguments.items, job->arguments.count);
+    for (size_t i = 0; output && i < job->arguments.count; i++)
+        if (job->arguments.items[i] == job->product)
+            copy.arguments.items[i] = output;
     return copy;
 }
 

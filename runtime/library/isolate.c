@@ -87,11 +87,20 @@ gkrt_status gk_write_dependency_stub(int file, struct gk_image image, const char
  * has one MPI communicator for all plans of std/comm.gk. */
 static bool is_process_wide(const char *name)
 {
-    static const char names[] = "malloc\0calloc\0realloc\0reallocarray\0free\0aligned_alloc\0"
-                                "memalign\0posix_memalign\0valloc\0pvalloc\0malloc_usable_size\0"
-                                "std_comm_job\0";
-    for (const char *known = names; *known; known += strlen(known) + 1)
-        if (strcmp(name, known) == 0)
+    static const char names[][20] = {"malloc",
+                                     "calloc",
+                                     "realloc",
+                                     "reallocarray",
+                                     "free",
+                                     "aligned_alloc",
+                                     "memalign",
+                                     "posix_memalign",
+                                     "valloc",
+                                     "pvalloc",
+                                     "malloc_usable_size",
+                                     "std_comm_job"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(name, names[i]) == 0)
             return true;
     return strncmp(name, "_Znw", 4) == 0 || strncmp(name, "_Zna", 4) == 0 ||
            strncmp(name, "_Zdl", 4) == 0 || strncmp(name, "_Zda", 4) == 0;
