@@ -112,12 +112,12 @@ def scale(gkc: Path) -> Iterator[Row]:
 
 
 def growth(gkc: Path) -> Iterator[Row]:
-    yield ["Graph", "CPU s, 10,000 ops", "100,000", "MiB, 10,000 ops", "100,000"]
+    yield ["Graph", "CPU s, 10,000 ops", "CPU s, 100,000 ops", "Resident MiB, 100,000 ops"]
     for name, shape in SHAPES.items():
         flags = f"--quiet --effort 0 {shape.flags}"
         runs = [schedule(gkc, shape.source(ops), flags) for ops in (10_000, 100_000)]
         seconds = [f"{run.seconds:.2f}" for run in runs]
-        yield [name, *seconds, *(str(run.resident // MIB) for run in runs)]
+        yield [name, *seconds, str(runs[1].resident // MIB)]
 
 
 def packing(gkc: Path, files: list[Path], limit: int | None) -> Iterator[Row]:

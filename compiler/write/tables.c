@@ -1,11 +1,12 @@
 /* The sections that all targets share, and the file around the sections. */
 #include <ctype.h>
+#include <malloc.h>
 
 #include "compiler/tensors/tensor_values.h"
 #include "compiler/write/writer.h"
+
 #include "grammar/hash.h"
 #include "runtime/plan/plan.h"
-
 struct known_string {
     uint32_t offset;
     UT_hash_handle hh;
@@ -157,6 +158,17 @@ void begin_plan(struct writer *w, const struct graph *graph, const struct code *
                    i < code->kernels.count ? &code->kernels.items[i] : NULL);
 }
 
+/* glibc keeps what is freed in the middle of its heap, though a large plan cannot use that. */
+static void release_free_memory(size_t plan_size)
+{
+#ifdef __GLIBC__
+    if (plan_size > 16 << 20)
+        malloc_trim(0);
+#else
+    (void)plan_size;
+#endif
+}
+
 void *finish_plan(struct writer *w, size_t *size)
 {
     /* Last, since each target adds the shapes of its frames. */
@@ -179,11 +191,14 @@ void *finish_plan(struct writer *w, size_t *size)
     if (!bytes)
         out_of_memory();
     *size = header.file_size;
-    memset(bytes, 0, *size - w->constants.count);
     copy_constants(w, bytes + *size - w->constants.count);
     memcpy(bytes, &header, sizeof header);
     memcpy(bytes + sizeof header, table, sizeof table);
-    for (size_t i = 0; i < COUNT_OF(table); i++) {
+    /* Each table is freed before the next one's pages are touched, which keeps the peak low. */
+    for (size_t i = 0, end = sizeof header + sizeof table; i < COUNT_OF(table); i++) {
+        release_free_memory(*size);
+        memset(bytes + end, 0, table[i].offset - end);
+        end = table[i].offset + table[i].count * table[i].record_size;
         if (items[i])
             memcpy(bytes + table[i].offset, items[i], table[i].count * table[i].record_size);
         free(items[i]);
