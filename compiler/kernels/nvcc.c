@@ -13,7 +13,6 @@ enum { MAX_BUILDS = 32 };
 /* One architecture's PTX and cubin. */
 struct build {
     struct architecture architecture;
-    char suffix;      /* 'a', 'f' or 0 */
     const char *name; /* 90a */
     const char *ptx_file, *cubin_file;
     struct bytes ptx;
@@ -46,14 +45,17 @@ static bool ask_nvcc(struct builder *b)
 }
 
 /* They are kept in ascending order, with a general one after any that is specialised. */
-static void add_build(struct unit *u, struct architecture architecture, char suffix)
+static void add_build(struct unit *u, struct architecture architecture)
 {
+    char suffix = architecture.suffix;
     struct workspace *w = &u->builder->workspace;
     struct build *at = u->builds, *end = at + u->count;
-    while (at < end && (at->architecture.number < architecture.number ||
-                        (at->architecture.number == architecture.number && at->suffix > suffix)))
+    while (at < end &&
+           (at->architecture.number < architecture.number ||
+            (at->architecture.number == architecture.number && at->architecture.suffix > suffix)))
         at++;
-    if (at < end && at->architecture.number == architecture.number && at->suffix == suffix) {
+    if (at < end && at->architecture.number == architecture.number &&
+        at->architecture.suffix == suffix) {
         at->architecture.ptx_only &= architecture.ptx_only;
         return;
     }
@@ -61,12 +63,9 @@ static void add_build(struct unit *u, struct architecture architecture, char suf
         return;
     memmove(at + 1, at, (size_t)(end - at) * sizeof *at);
     u->count++;
-    *at = (struct build){architecture,
-                         suffix,
-                         pool_format(w->pool, "%u%.1s", architecture.number, &suffix),
+    *at = (struct build){architecture, pool_format(w->pool, "%u%.1s", architecture.number, &suffix),
                          new_file_name(w, "cuda", ".ptx"),
-                         .cubin_file = new_file_name(w, "cuda", ".cubin"),
-                         .job.succeeded = true};
+                         .cubin_file = new_file_name(w, "cuda", ".cubin"), .job.succeeded = true};
 }
 
 /* A cubin also runs on later GPUs of its major version, so one for each version is enough. */
@@ -76,12 +75,12 @@ static void plan_builds(struct unit *u, uint32_t least)
     struct builder *b = u->builder;
     EACH(architecture, b->options->architectures)
         if (architecture->number >= least)
-            add_build(u, *architecture, architecture->exact ? 'a' : '\0');
+            add_build(u, *architecture);
     for (size_t i = 0; b->options->architectures.count == 0 && i < COUNT_OF(current); i++) {
         uint32_t number = current[i] / 10 == least / 10 ? MAX(current[i], least) : current[i];
         if (number >= least &&
             strstr(b->known_architectures, pool_format(b->pool, "compute_%u\n", number)))
-            add_build(u, (struct architecture){.number = number}, '\0');
+            add_build(u, (struct architecture){.number = number});
     }
 }
 
@@ -210,11 +209,11 @@ static bool add_cubins(struct unit *u)
             !add_cuda_candidate(b, u->file, GKP_CUBIN, cubin))
             return false;
         struct candidate *candidate = &b->candidates.items[b->candidates.count - 1];
-        candidate->image.exact = build->suffix == 'a';
+        candidate->image.exact = build->architecture.suffix == 'a';
         candidate->ptx = (const char *)build->ptx.at;
         candidate->is_assembled = true;
         EACH(function, candidate->functions)
-            function->variant.suffix = build->suffix;
+            function->variant.suffix = build->architecture.suffix;
         give_copies(candidate, build->prepared);
     }
     return true;
@@ -232,14 +231,14 @@ bool assemble_ptx(struct builder *b, const struct library_file *file, struct byt
                   bool *takes_copies)
 {
     struct unit u = {b, file, .count = 0};
-    char suffix = '\0';
-    struct architecture target = {.number = ptx_target((const char *)ptx.at, &suffix)};
-    if (!suffix && !wants_cubins(b->options))
+    struct architecture target = {0};
+    target.number = ptx_target((const char *)ptx.at, &target.suffix);
+    if (!target.suffix && !wants_cubins(b->options))
         return true;
     if (!ask_nvcc(b))
         return false;
-    if (suffix)
-        add_build(&u, target, suffix);
+    if (target.suffix)
+        add_build(&u, target);
     else
         plan_builds(&u, target.number);
     const char *name = new_file_name(&b->workspace, "cuda", ".ptx");

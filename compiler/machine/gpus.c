@@ -46,6 +46,8 @@ bool parse_architecture(const char *text, struct architecture *architecture)
     text += architecture->ptx_only ? 8 : strncmp(text, "sm_", 3) == 0 ? 3 : 0;
     size_t digits = strspn(text, "0123456789");
     architecture->number = (uint32_t)strtoul(text, NULL, 10);
-    architecture->exact = text[digits] == 'a';
-    return (digits == 2 || digits == 3) && text[digits + architecture->exact] == '\0';
+    text += digits;
+    if (*text == 'a' || *text == 'f')
+        architecture->suffix = *text++;
+    return (digits == 2 || digits == 3) && *text == '\0';
 }

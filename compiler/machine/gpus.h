@@ -8,7 +8,7 @@ enum { FIRST_WITH_CLUSTERS = 90, FIRST_WITH_DEPENDENT_LAUNCH = 90 };
 
 struct architecture {
     uint32_t number; /* 90 for sm_90 */
-    bool exact;      /* sm_90a */
+    char suffix;     /* 'a' as in sm_90a, 'f' as in sm_100f, or 0 */
     bool ptx_only;   /* compute_90 */
 };
 

@@ -192,6 +192,11 @@ START_TEST(architectures_are_as_asked)
     put_graph("g.gk", "cuda \"k.cu\";", "threads n;");
     ASSERT_SUCCEEDS(GKC("g.gk", "--arch=compute_80,sm_90a"));
     ck_assert_str_eq(images_in_plan(), " sm_90a compute_80 compute_90a ");
+    if (strstr(RUN(GK_NVCC, "--list-gpu-arch").out, "compute_103")) {
+        ASSERT_SUCCEEDS(GKC("g.gk", "--arch=sm_100f"));
+        ck_assert_str_eq(images_in_plan(), " sm_100 compute_100a ");
+        ASSERT_SUCCEEDS(RUN("grep", "-qa", "target sm_100f", "g.gkp"));
+    }
     put_text("m.yaml", "backend: cuda\narch: [sm_86]\n");
     ASSERT_SUCCEEDS(GKC("g.gk", "--target=m.yaml"));
     ck_assert_str_eq(images_in_plan(), " sm_86 compute_86 ");
