@@ -278,7 +278,6 @@ compiler/report/page_files.c: $(page_files)
 	(cd $(srcdir) && $(AS_C_STRING) $(page_scripts)) && echo ';'; } >$@.new && mv $@.new $@
 
 # The tests of what gkc reads and writes, which tests/compiler runs.
-EXTRA_DIST += tests/files
 
 COMPILER_LDADD = compiler/libcompiler.a grammar/libgrammar.a runtime/libruntime.la
 

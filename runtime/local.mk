@@ -164,7 +164,7 @@ lib_LTLIBRARIES = libgkrt.la
 libgkrt_la_SOURCES =
 libgkrt_la_LIBADD = runtime/libruntime.la
 # Threads keep a destructor for their current stream, so the library is never unloaded.
-libgkrt_la_LDFLAGS = -version-info 0:0:0 -no-undefined \
+libgkrt_la_LDFLAGS = -version-info 1:0:1 -no-undefined \
 	-Wl,-z,nodelete,--version-script=$(srcdir)/runtime/gkrt.sym
 EXTRA_libgkrt_la_DEPENDENCIES = runtime/gkrt.sym
 EXTRA_DIST += runtime/gkrt.sym

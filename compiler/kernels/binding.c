@@ -157,6 +157,25 @@ static void add_binding(struct builder *b, const struct kernel *kernel, struct c
             add_variant(code, namesake);
 }
 
+/* A .cu file is built once for its kernels and once for its functions, each with its own globals.
+ */
+static bool check_globals(struct builder *b, const struct kernel *kernel, struct match match)
+{
+    bool has_functions = false;
+    EACH(other, b->kernels)
+        has_functions |= (*other)->is_function;
+    const char *state =
+        has_functions && match.candidate->ptx && has_suffix(match.candidate->file, ".cu")
+            ? find_state_of_kernel(b->pool, match.candidate->ptx, match.function->symbol)
+            : NULL;
+    const char *name = state ? demangle(b->pool, state) : NULL;
+    return !state ||
+           FAIL(b->diagnostics, kernel->place,
+                "'%s' uses the global variable '%s', of which the functions of library '%s' would "
+                "see another copy; launch it from a function, or give it a library of its own",
+                kernel->name, name ? name : state, b->library->name);
+}
+
 /* A CUDA kernel is bound in every image that has it, for the runtime to choose among. */
 static bool bind_symbol(struct builder *b, const struct kernel *kernel, const char *symbol,
                         bool *sound)
@@ -167,7 +186,8 @@ static bool bind_symbol(struct builder *b, const struct kernel *kernel, const ch
         if (candidate->opaque && candidate->functions.count == 0)
             PUSH(matches, (struct match){candidate, &unseen});
     EACH(match, matches) {
-        *sound = *sound && (b->library->is_generated || check_match(b, kernel, *match));
+        *sound = *sound && (b->library->is_generated || check_match(b, kernel, *match)) &&
+                 check_globals(b, kernel, *match);
         add_binding(b, kernel, match->candidate, match->function);
         if (b->kind == HOST_CODE) {
             b->host_functions[kernel->number] =

@@ -72,6 +72,8 @@ uint32_t ptx_target(const char *text, char *suffix);
 /* same_kernel.c. Whether it makes no difference which of the two is launched. */
 bool are_same_kernel(const char *ptx, const char *symbol, const char *other_ptx,
                      const char *other_symbol);
+/* The symbol of a global variable with no value of its own that the kernel uses, or NULL. */
+const char *find_state_of_kernel(struct pool *pool, const char *ptx, const char *symbol);
 /* namespaces.c. "img::blur", if that is where preprocessed C++ first declares a function `blur`. */
 const char *qualify_function(struct pool *pool, const char *source, const char *name);
 

@@ -63,8 +63,10 @@ static void spell_token(struct speller *s, struct tokens t)
     PUSH(s->text, ' ');
 }
 
-/* NULL if it uses a variable that its module's other kernels may write. */
-static const char *spell_kernel(struct pool *pool, const char *ptx, const char *symbol)
+/* NULL if it uses a variable that its module's other kernels may write, which `*state` then names.
+ */
+static const char *spell_kernel(struct pool *pool, const char *ptx, const char *symbol,
+                                const char **state)
 {
     struct speller s = {.pool = pool};
     struct tokens t = {ptx, 0};
@@ -76,6 +78,8 @@ static const char *spell_kernel(struct pool *pool, const char *ptx, const char *
     for (size_t i = 0; i < s.met.count; i++) {
         const struct ptx_name *name = s.met.items[i];
         is_pure &= !name->is_state;
+        if (name->is_state && state)
+            *state = pool_copy(pool, name->hh.key, name->hh.keylen);
         for (t = name->first; name->end && t.at < name->end; advance(&t)) {
             if (is(&t, ".loc"))
                 t.length = strcspn(t.at, "\n");
@@ -94,9 +98,16 @@ bool are_same_kernel(const char *ptx, const char *symbol, const char *other_ptx,
                      const char *other_symbol)
 {
     struct pool pool = {0};
-    const char *one = spell_kernel(&pool, ptx, symbol),
-               *other = spell_kernel(&pool, other_ptx, other_symbol);
+    const char *one = spell_kernel(&pool, ptx, symbol, NULL),
+               *other = spell_kernel(&pool, other_ptx, other_symbol, NULL);
     bool same = one && other && strcmp(one, other) == 0;
     pool_free(&pool);
     return same;
+}
+
+const char *find_state_of_kernel(struct pool *pool, const char *ptx, const char *symbol)
+{
+    const char *state = NULL;
+    spell_kernel(pool, ptx, symbol, &state);
+    return state;
 }

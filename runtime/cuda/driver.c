@@ -60,6 +60,9 @@ static void open_once(void)
     memcpy(&get, &address, sizeof address);
     CUresult result = get ? resolve_all(get) : CUDA_ERROR_NOT_FOUND;
     if (result != CUDA_SUCCESS) {
+        address = dlsym(library, "cuDriverGetVersion");
+        if (result != CUDA_ERROR_STUB_LIBRARY)
+            memcpy(&gk_cu.cuDriverGetVersion, &address, sizeof address);
         snprintf(failure, sizeof failure, "%s",
                  result == CUDA_ERROR_STUB_LIBRARY
                      ? "no CUDA driver: libcuda.so.1 is the toolkit's stub"

@@ -45,6 +45,7 @@ static void *serve(void *argument)
 {
     struct gk_host_relay *relay = argument;
     for (await(&relay->asked); relay->current; await(&relay->asked)) {
+        GK_USE_DEFAULT_FLOAT_MODE();
         gk_host_run_op(relay->current->instance, relay->current->op, relay->current->arguments);
         sem_post(&relay->answered);
     }

@@ -144,6 +144,14 @@ static gkrt_status build(gkrt_instance *instance, bool cuda)
     return status;
 }
 
+/* Then there is a GPU, and its owner would not expect the host. */
+static bool has_old_driver(const gkrt_plan *plan)
+{
+    gkrt_version_info versions = {.size = sizeof versions};
+    return gk_find_target(plan, GKP_CUDA) && gkrt_version_describe(&versions) == GKRT_OK &&
+           versions.driver > 0 && versions.driver < 12000;
+}
+
 static gkrt_status build_on_some_backend(gkrt_instance *instance)
 {
     char reason[GK_MESSAGE_SIZE] = "it was asked for";
@@ -155,6 +163,8 @@ static gkrt_status build_on_some_backend(gkrt_instance *instance)
             return GK_FAIL(GKRT_UNSUPPORTED, "the plan holds only an abstract schedule, no code");
         gkrt_status status = build(instance, true);
         snprintf(reason, sizeof reason, "%s", status ? gkrt_last_error() : "CUDA works here");
+        if (status == GKRT_NO_DEVICE && has_old_driver(instance->plan))
+            return GK_FAIL(GKRT_UNSUPPORTED, "%s; update it, or choose the host back end", reason);
         if (status != GKRT_OK)
             GK_TRY(has_host && status != GK_OLD_DRIVER ? build(instance, false) : status);
     }

@@ -9,7 +9,7 @@ compiler_tests = tests/compiler/language tests/compiler/mangled tests/compiler/s
 	tests/compiler/saved_files tests/compiler/excess tests/compiler/shortages
 check_PROGRAMS += $(compiler_tests)
 TESTS += $(compiler_tests)
-EXTRA_DIST += tests/compiler/cases tests/compiler/profiles tests/expressions tests/views \
+EXTRA_DIST += tests/files tests/compiler/cases tests/compiler/profiles tests/expressions tests/views \
 	tests/requirements.txt
 
 compiler_case_sources = tests/compiler/case_file.c tests/compiler/case_file.h

@@ -156,6 +156,18 @@ START_TEST(code_that_is_too_new_is_refused_and_not_left_for_the_host)
 }
 END_TEST
 
+START_TEST(a_driver_that_is_too_old_to_start_is_not_passed_over)
+{
+    put_text("old.c", "int cuDriverGetVersion(int *version) { *version = 11080; return 0; }\n");
+    ASSERT_SUCCEEDS(RUN("cc", "-shared", "-fPIC", "old.c", "-o", "libcuda.so.1"));
+    put_text("g.gk", "output i32 y[]; y = 7;");
+    ASSERT_SUCCEEDS(GKC("g.gk", "--target=cuda,host", "--arch=sm_90"));
+    setenv("LD_LIBRARY_PATH", ".", 1);
+    ASSERT_CONTAINS(GKC("run", "g.gkp").err, "too old: gkrt needs CUDA 12.0 (driver 525); update");
+    ck_assert_str_eq(GKC("run", "g.gkp", "--backend=host").out, "y: i32[] = 7\n");
+}
+END_TEST
+
 Suite *make_suite(void)
 {
     Suite *suite = suite_create("code on a GPU");
@@ -164,6 +176,7 @@ Suite *make_suite(void)
         tcase_add_test(choices, ptx_serves_where_a_cubin_does_not);
         tcase_add_loop_test(choices, code_for_a_family_runs_on_its_later_members, 0, 2);
         tcase_add_test(choices, code_that_is_too_new_is_refused_and_not_left_for_the_host);
+        tcase_add_test(choices, a_driver_that_is_too_old_to_start_is_not_passed_over);
     }
     TCase *tests = add_case(suite, "gpu");
     if (!is_available(GPU, "images, grids and faults"))
