@@ -73,7 +73,8 @@ static struct split choose_split(const struct spread *s, size_t edge_count)
     struct split split = {0};
     double most_unlike = UNLIKE, widest = 0;
     for (size_t e = 0; e < edge_count; e++) {
-        double shortest = (double)MAX(s->shortest[e / 2], 1), longest = (double)s->longest[e / 2];
+        size_t axis = e / 2;
+        double shortest = (double)MAX(s->shortest[axis], 1), longest = (double)s->longest[axis];
         double width = (double)(s->most[e] - s->least[e]) / MAX(longest, 1);
         if (longest / shortest > most_unlike) {
             most_unlike = longest / shortest;

@@ -129,7 +129,7 @@ size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, uint32_
     cover->open.count = 0;
     APPEND(cover->open, box, edge_count);
     do {
-        int64_t rest[MAX_EDGES];
+        int64_t rest[MAX_EDGES] = {0};
         cover->open.count -= edge_count;
         memcpy(rest, cover->open.items + cover->open.count, edge_count * sizeof *rest);
         bool gives_up = cover->most_cuts && cuts++ >= cover->most_cuts;

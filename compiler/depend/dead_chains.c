@@ -71,6 +71,7 @@ static void release_writes(struct chains *c, uint32_t buffer)
     while (*end > first && c->links.items[c->readers.items[*end - 1]].reasons == 0)
         --*end;
     uint64_t unseen = (uint64_t)buffer << 32 | (*end > first ? c->readers.items[*end - 1] + 1 : 0);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an end above 0 is that of a write */
     for (end = &c->write_ends[buffer]; *end > 0 && c->writes.items[*end - 1].key >= unseen; --*end)
         take_reason(c, c->writes.items[*end - 1].item);
 }

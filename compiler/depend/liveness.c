@@ -42,7 +42,7 @@ static bool is_read(struct liveness *l, uint32_t root, uint32_t node, const int6
         !boxes_overlap(node_bounds(l->forest, node), box, n->edge_count))
         return false;
     if (boxes_overlap(node_inner_edges(l->forest, node), box, n->edge_count)) {
-        int64_t part[MAX_EDGES];
+        int64_t part[MAX_EDGES] = {0};
         intersect_boxes(node_bounds(l->forest, node), box, n->edge_count, part);
         if (is_covered(&l->writes, root, part, l->next_read[node]))
             return false;
