@@ -80,11 +80,22 @@ REGIONS = {
     "sweeps in a loop": Shape(sized(2, STATE + "repeat 3 {" + SWEEPS + "}")),
     "odd rows, then columns, in a loop": Shape(
         sized(
-            2,
-            """state f32 t[2 * N, N]; state f32 y[N];
+            3,
+            """temp f32 t[2 * N, N]; state f32 y[N];
+               for i in 0..N { op row(out t[2 * i]); }
                repeat 3 { for i in 0..N { op row(out t[2 * i + 1]); }"""
             + COLUMNS
             + "}",
+        )
+    ),
+    "odd rows, then odd columns, in a loop": Shape(
+        sized(
+            2,
+            """temp f32 t[2 * N, 2 * N]; state f32 y[N]; t = 0;
+               repeat 3 {
+                   for i in 0..N { op row(out t[2 * i + 1]); }
+                   for i in 0..N { op column(in t[:, 2 * i + 1], out y[i]); }
+               }""",
         )
     ),
     "red and black sweeps in a loop": Shape(

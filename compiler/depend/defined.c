@@ -60,6 +60,15 @@ static bool note_doubts(const struct follower *f)
     return has_doubts;
 }
 
+/* Once demands have been rounded up, a fault may be no real one, so it is not reported. */
+static bool is_sure_of_fault(struct follower *f)
+{
+    enum rounding *rounding = &f->tracer->context->rounding;
+    *rounding = *rounding == HAS_ROUNDED ? ROUNDED_TOO_MUCH : *rounding;
+    f->sound = f->starts_undefined = false;
+    return *rounding != ROUNDED_TOO_MUCH;
+}
+
 static void report_unwritten(struct follower *f, const struct use *use)
 {
     const struct access *access = access_of(f->tracer, use);
@@ -82,7 +91,6 @@ static void report_unwritten(struct follower *f, const struct use *use)
                     "each entry starts with '%s' undefined; only 'state' and 'inout' last from run "
                     "to run",
                     name);
-    f->sound = f->starts_undefined = false;
 }
 
 static void add_outward(struct follower *f, const int64_t *box, unsigned mode,
@@ -146,7 +154,7 @@ static const struct use *follow_sweep(const struct follower *f, const struct use
 
 /* What a body reads of an outer buffer and has not written itself must be there before it. After
  * every other row, each column has many gaps, so it looks for a shorter way to say that. It does no
- * harm to demand again what was demanded, or to demand too much of what always has a value. */
+ * harm to demand again what was demanded, or to demand too much of what has a value. */
 static void demand_from_outside(struct follower *f, const struct use *use)
 {
     const struct place *place = access_of(f->tracer, use)->place;
@@ -156,7 +164,9 @@ static void demand_from_outside(struct follower *f, const struct use *use)
     size_t count = list_gaps(f, box, NONE, FEW_GAPS);
     if (count == FEW_GAPS)
         count = list_gaps(f, box, READ, FEW_GAPS);
-    if (count == FEW_GAPS && f->buffer->kind != KIND_TEMP && f->buffer->kind != GKRT_KIND_OUTPUT) {
+    enum rounding *rounding = &f->tracer->context->rounding;
+    if (count == FEW_GAPS && (*rounding != IS_EXACT || !f->starts_undefined)) {
+        *rounding = *rounding == MAY_ROUND ? HAS_ROUNDED : *rounding;
         add_outward(f, box, GKP_READ, place);
         count = 0;
     } else if (count == FEW_GAPS) {
@@ -175,7 +185,8 @@ static void follow_read(struct follower *f, const struct use *use)
         return;
     if (f->used->is_outer)
         demand_from_outside(f, use);
-    else if (f->starts_undefined && !is_covered(&f->cover, f->used->root, box_of(f, use), NONE))
+    else if (f->starts_undefined && !is_covered(&f->cover, f->used->root, box_of(f, use), NONE) &&
+             is_sure_of_fault(f))
         report_unwritten(f, use);
     define(f, use, READ);
 }
@@ -195,7 +206,8 @@ static void follow_write(struct follower *f, const struct use *use)
 static void check_output(struct follower *f)
 {
     f->tracer->context->written[f->used->number] = true;
-    if (!f->starts_undefined || is_covered(&f->cover, f->used->root, f->whole, NONE))
+    if (!f->starts_undefined || is_covered(&f->cover, f->used->root, f->whole, NONE) ||
+        !is_sure_of_fault(f))
         return;
     report_error(f->tracer->diagnostics, f->buffer->place,
                  "entry '%s' writes only %llu of the %llu elements of the output '%s'; write the "
@@ -203,7 +215,6 @@ static void check_output(struct follower *f)
                  f->tracer->block->name, (unsigned long long)count_defined(f, f->whole),
                  (unsigned long long)box_cells(f->whole, f->edge_count), f->buffer->name);
     note_doubts(f);
-    f->sound = false;
 }
 
 /* An op reads before it writes. */

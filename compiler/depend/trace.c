@@ -82,7 +82,7 @@ static void order_effects(struct tracer *t)
     }
 }
 
-struct tracer new_tracer(const struct trace_context *context, uint32_t block, struct trace *trace)
+struct tracer new_tracer(struct trace_context *context, uint32_t block, struct trace *trace)
 {
     struct tracer t = {context->graph, &context->graph->blocks.items[block], context->diagnostics,
                        context, .trace = trace};

@@ -15,9 +15,14 @@ struct trace {
     access_list sure;    /* it writes these, if it runs */
 };
 
+/* A body may demand all of a box that it has written scattered parts of. If anything then seems to
+ * be unwritten, the analysis begins again without that. */
+enum rounding { MAY_ROUND, HAS_ROUNDED, ROUNDED_TOO_MUCH, IS_EXACT };
+
 struct trace_context {
     struct graph *graph;
     struct diagnostics *diagnostics; /* NULL for a target's own blocks */
+    enum rounding rounding;
     /* These are by buffer. */
     bool *written;    /* set for each output that an entry writes */
     bool *read_later; /* of a temporary from outside a body */
@@ -40,7 +45,7 @@ struct tracer {
     struct graph *graph;
     const struct block *block;
     struct diagnostics *diagnostics;
-    const struct trace_context *context;
+    struct trace_context *context;
     struct trace *trace;
     VECTOR(struct used_buffer) buffers; /* in ascending order; inputs and constants are left out */
     struct use *uses;
@@ -48,7 +53,7 @@ struct tracer {
 };
 
 /* Empties `trace`, and adds the order of effects. */
-struct tracer new_tracer(const struct trace_context *context, uint32_t block, struct trace *trace);
+struct tracer new_tracer(struct trace_context *context, uint32_t block, struct trace *trace);
 void tracer_free(struct tracer *t);
 void trace_free(struct trace *trace);
 

@@ -222,6 +222,24 @@ START_TEST(a_read_is_refused_just_if_a_cell_of_it_is_unwritten)
 }
 END_TEST
 
+/* The loop writes the odd rows, and reads every other column. One even row may be missing. */
+START_TEST(a_loop_may_write_the_rows_between_those_written_before_it)
+{
+    put_text("g.gk", format("temp u8 t[40, 40]; state u8 kept[20];\n"
+                            "for i in 0..%d { op before(out t[2 * i]); }\n"
+                            "repeat 2 {\n"
+                            "    for i in 0..20 { op inside(out t[2 * i + 1]); }\n"
+                            "    for i in 0..20 { op use(in t[:, 2 * i], out kept[i]); }\n"
+                            "}\n",
+                            20 - _i));
+    struct analysed a;
+    analyse(&a);
+    ck_assert_int_eq(a.sound, !_i);
+    ck_assert_uint_eq(a.diagnostics.errors, _i);
+    analysed_free(&a);
+}
+END_TEST
+
 /* What `kept` needs of the chain is its first three links, however many more there are. */
 START_TEST(a_long_dead_chain_goes_and_its_needed_start_stays)
 {
@@ -250,6 +268,7 @@ Suite *make_suite(void)
     TCase *tests = add_case(suite, "brute force");
     tcase_add_test(tests, ops_are_kept_and_ordered_just_as_their_cells_demand);
     tcase_add_loop_test(tests, a_read_is_refused_just_if_a_cell_of_it_is_unwritten, 0, 2);
+    tcase_add_loop_test(tests, a_loop_may_write_the_rows_between_those_written_before_it, 0, 2);
     tcase_add_test(tests, a_long_dead_chain_goes_and_its_needed_start_stays);
     return suite;
 }
