@@ -94,6 +94,19 @@ static void follow_bodies(struct follower *f, const struct control *control,
     regions_free(&other);
 }
 
+static bool is_used_within(const struct follower *f, const struct op *op)
+{
+    EACH_BODY(body, f->graph, op)
+        EACH(inner, f->graph->blocks.items[*body].ops) {
+            for (uint32_t i = 0; i < inner->accesses.count; i++)
+                if (op_access(f->graph, inner, i)->buffer == f->view->buffer)
+                    return true;
+            if (is_used_within(f, inner))
+                return true;
+        }
+    return false;
+}
+
 static void follow_ops(struct follower *f, uint32_t block, size_t first,
                        struct region_set *unwritten)
 {
@@ -103,7 +116,7 @@ static void follow_ops(struct follower *f, uint32_t block, size_t first,
             if (op_access(f->graph, op, k)->buffer == f->view->buffer &&
                 touches(op_access(f->graph, op, k)))
                 follow_access(f, op_access(f->graph, op, k), unwritten);
-        if (has_bodies(op))
+        if (is_used_within(f, op))
             follow_bodies(f, &f->graph->controls.items[op->control], unwritten);
     }
 }

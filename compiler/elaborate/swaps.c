@@ -2,6 +2,7 @@
  * or a body ends with names still exchanged are they put right by copying; loops.c sees to it that
  * a loop's passes do not. */
 #include "compiler/elaborate/control.h"
+#include "compiler/support/ordering.h"
 
 void open_run_scope(struct elaborator *e, struct run_scope *scope)
 {
@@ -86,25 +87,57 @@ static void move_to(struct elaborator *e, const struct displaced *moved, uint32_
     moved->tensor->buffer = buffer;
 }
 
-void restore_names(struct elaborator *e)
+static int compare_keys(const void *left, const void *right)
+{
+    uint64_t a = ((const struct keyed *)left)->key, b = ((const struct keyed *)right)->key;
+    return (a > b) - (a < b);
+}
+
+/* The displaced tensor whose home that buffer is, or NONE. */
+static uint32_t owner_of(const struct keyed *homes, size_t count, uint32_t buffer)
+{
+    const struct keyed *found =
+        bsearch(&(struct keyed){.key = buffer}, homes, count, sizeof *homes, compare_keys);
+    return found ? found->item : NONE;
+}
+
+/* Each tensor that leaves a buffer lets its owner come home. */
+static void move_home(struct elaborator *e, const struct keyed *homes, uint32_t next)
 {
     const struct run_scope *scope = e->run_scope;
-    for (;;) {
-        const struct displaced *ready = NULL, *blocked = NULL;
-        EACH(moved, scope->displaced)
-            if (moved->tensor->buffer != moved->home)
-                *(is_taken(scope, moved->home) ? &blocked : &ready) = moved;
-        if (ready) {
-            move_to(e, ready, ready->home);
-        } else if (blocked) {
-            /* They wait for each other, so one steps aside. */
-            struct shape shape = buffer_shape(e->graph, blocked->home);
-            gkrt_type type = e->graph->buffers.items[blocked->home].type;
-            move_to(e, blocked, new_temporary(e, "swap", blocked->place, type, &shape).buffer);
-        } else {
-            return;
-        }
+    while (next != NONE) {
+        const struct displaced *moved = &scope->displaced.items[next];
+        next = owner_of(homes, scope->displaced.count, moved->tensor->buffer);
+        move_to(e, moved, moved->home);
     }
+}
+
+void restore_names(struct elaborator *e)
+{
+    const struct displaced *all = e->run_scope->displaced.items;
+    uint32_t count = (uint32_t)e->run_scope->displaced.count;
+    struct keyed *homes = NEW_ARRAY(struct keyed, count);
+    bool *is_occupied = NEW_ARRAY(bool, count);
+    for (uint32_t i = 0; i < count; i++)
+        homes[i] = (struct keyed){all[i].home, i};
+    sort_keyed(homes, count);
+    for (uint32_t i = 0; i < count; i++)
+        if (owner_of(homes, count, all[i].tensor->buffer) != NONE)
+            is_occupied[owner_of(homes, count, all[i].tensor->buffer)] = true;
+    for (uint32_t i = count; i-- > 0;)
+        move_home(e, homes, is_occupied[i] ? NONE : i);
+    /* The rest wait for each other in rings, so one of each steps aside. */
+    for (uint32_t i = count; i-- > 0;) {
+        if (all[i].tensor->buffer == all[i].home)
+            continue;
+        uint32_t next = owner_of(homes, count, all[i].tensor->buffer);
+        struct shape shape = buffer_shape(e->graph, all[i].home);
+        gkrt_type type = e->graph->buffers.items[all[i].home].type;
+        move_to(e, &all[i], new_temporary(e, "swap", all[i].place, type, &shape).buffer);
+        move_home(e, homes, next);
+    }
+    free(homes);
+    free(is_occupied);
 }
 
 /* A buffer that this pass made can as well be the tensor's home, if the pass had no use for that.

@@ -149,10 +149,12 @@ enum merger { EPILOGUES, SHARING_MUCH, SHARING_ANY };
 /* Such as a loop's counter. It can ride with any op, and make none wait. */
 static bool is_aside(const struct fuser *u, const struct slot *slot)
 {
-    bool is = element_count(&slot->piece->formula.space) == 1 && u->slots.count <= WINDOW;
+    if (element_count(&slot->piece->formula.space) != 1 || u->slots.count > WINDOW)
+        return false;
     EACH(other, u->slots)
-        is = is && (other == slot || !conflict(u, other, slot));
-    return is;
+        if (other != slot && conflict(u, other, slot))
+            return false;
+    return true;
 }
 
 static bool is_wanted(const struct fuser *u, const struct slot *first, const struct slot *second,

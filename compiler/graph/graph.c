@@ -158,6 +158,7 @@ void graph_free(struct graph *graph)
     free(graph->controls.items);
     free(graph->shifts.items);
     free(graph->limits.items);
+    free(graph->tensor_buffers.items);
     free(graph->ranges.items);
     free(graph->buffers.items);
     free(graph->blocks.items);

@@ -256,7 +256,8 @@ struct graph {
     struct pool pool;
     VECTOR(struct buffer) buffers;
     uint32_t tensor_count;
-    block_list blocks; /* entries, and then the bodies of loops and branches */
+    index_list tensor_buffers; /* by tensor, as far as they were needed */
+    block_list blocks;         /* entries, and then the bodies of loops and branches */
     uint32_t entry_count;
     VECTOR(struct control) controls;
     VECTOR(struct gkp_shift) shifts;

@@ -1,5 +1,7 @@
 #include "compiler/graph/ranges.h"
 
+#include "runtime/plan/plan.h"
+
 __extension__ typedef __int128 wide;
 
 static const struct interval anything = {INT64_MIN, INT64_MAX}, truth = {0, 1};
@@ -92,19 +94,29 @@ static struct known_range known(struct interval values, bool is_integer)
     return (struct known_range){values, is_integer, false};
 }
 
-static struct known_range range_of_scalar(const struct graph *graph, uint64_t tensor)
+/* Tensors are numbered in the order of their buffers. */
+static const struct buffer *buffer_of_tensor(struct graph *graph, uint64_t tensor)
 {
-    EACH(limit, graph->limits)
-        if (limit->tensor == tensor)
-            return known((struct interval){limit->least, limit->most}, true);
-    const struct buffer *buffer = graph->buffers.items;
-    while (buffer->tensor != tensor)
-        buffer++;
+    index_list *found = &graph->tensor_buffers;
+    for (uint32_t i = found->count ? found->items[found->count - 1] : 0; found->count <= tensor;
+         i++)
+        if (graph->buffers.items[i].tensor == found->count)
+            PUSH(*found, i);
+    return &graph->buffers.items[found->items[tensor]];
+}
+
+static struct known_range range_of_scalar(struct graph *graph, uint64_t tensor)
+{
+    const gkrt_plan limits = {.limits = {graph->limits.items, graph->limits.count}};
+    const struct gkp_limit *limit = gk_find_limit(&limits, tensor);
+    if (limit)
+        return known((struct interval){limit->least, limit->most}, true);
+    const struct buffer *buffer = buffer_of_tensor(graph, tensor);
     return known(range_of_type(buffer->type), gk_is_integral(buffer->type));
 }
 
 /* Floats are not followed: whatever comes of one may be anything that its type holds. */
-static struct known_range find_range(const struct graph *graph, const struct gkp_expression *e)
+static struct known_range find_range(struct graph *graph, const struct gkp_expression *e)
 {
     struct known_range of[3] = {0};
     bool integers = true;

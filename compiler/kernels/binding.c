@@ -169,6 +169,7 @@ static bool check_globals(struct builder *b, const struct kernel *kernel, struct
             ? find_state_of_kernel(b->pool, match.candidate->ptx, match.function->symbol)
             : NULL;
     const char *name = state ? demangle(b->pool, state) : NULL;
+    name = name && strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
     return !state ||
            FAIL(b->diagnostics, kernel->place,
                 "'%s' uses the global variable '%s', of which the functions of library '%s' would "

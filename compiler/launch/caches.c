@@ -31,15 +31,26 @@ static bool are_one_function(const struct code *code, const struct kernel *a,
     return first && second ? share_a_binding(code, first, second) : are_declared_alike(a, b);
 }
 
+static bool are_set_alike(const struct kernel *a, const struct kernel *b)
+{
+    return a->cache == b->cache && a->carveout == b->carveout;
+}
+
 bool check_cache_settings(const struct graph *graph, const struct code *code, struct diagnostics *d)
 {
     bool sound = true;
     struct kernel *const *kernels = graph->used_kernels.items;
-    for (size_t i = 0; i < graph->used_kernels.count; i++)
-        for (size_t k = 0; k < i; k++) {
+    size_t count = graph->used_kernels.count;
+    /* By kernel: the next one with other settings. Most have none, and are passed over together. */
+    size_t *next_unlike = NEW_ARRAY(size_t, count);
+    for (size_t i = count; i-- > 0;)
+        next_unlike[i] =
+            i + 1 < count && are_set_alike(kernels[i], kernels[i + 1]) ? next_unlike[i + 1] : i + 1;
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = 0; k < i;
+             k = are_set_alike(kernels[k], kernels[i]) ? next_unlike[k] : k + 1) {
             const struct kernel *a = kernels[k], *b = kernels[i];
-            if ((a->cache == b->cache && a->carveout == b->carveout) ||
-                !are_one_function(code, a, b))
+            if (are_set_alike(a, b) || !are_one_function(code, a, b))
                 continue;
             sound =
                 FAIL(d, b->place, "'%s' and '%s' are one real kernel, so they need the same '%s'",
@@ -47,5 +58,6 @@ bool check_cache_settings(const struct graph *graph, const struct code *code, st
             report_note(d, a->place, "'%s' is declared here", a->name);
             break;
         }
+    free(next_unlike);
     return sound;
 }

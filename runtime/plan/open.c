@@ -80,14 +80,17 @@ static gkrt_status decode(gkrt_plan *plan)
     plan->name.at = at;
     GKP_SECTIONS(FIND)
 #undef FIND
-    size_t numbers = 2 * plan->blocks.count + plan->expressions.count + 1;
+    size_t numbers = 2 * plan->blocks.count + plan->expressions.count + gk_name_slots(plan);
     if (!(plan->owners = malloc(numbers * sizeof(uint32_t))))
         return GK_OUT_OF_MEMORY();
     memset(plan->owners, 0xff, numbers * sizeof(uint32_t));
     plan->parents = plan->owners + plan->blocks.count;
     plan->innermost = plan->parents + plan->blocks.count;
+    plan->names = plan->innermost + plan->expressions.count;
     GK_TRY(gk_validate_tables(plan));
-    return gk_validate_targets(plan);
+    GK_TRY(gk_validate_targets(plan));
+    gk_index_names(plan);
+    return GKRT_OK;
 }
 
 static void release_bytes(void *bytes, size_t size, size_t copied)

@@ -25,6 +25,7 @@ struct gkrt_plan {
     uint32_t *owners;    /* by block: the op whose body it is, or GKP_NONE for an entry */
     uint32_t *parents;   /* by block: that op's block, or GKP_NONE */
     uint32_t *innermost; /* by expression: the highest loop variable in it, or GKP_NONE */
+    uint32_t *names;     /* a hash table of the tensors, and after them the entries */
     atomic_uint references;
     atomic_uint lock_generation;
     pthread_mutex_t lock; /* guards what follows; gk_lock_plan takes it */
@@ -43,6 +44,13 @@ static inline void gk_lock_plan(gkrt_plan *plan)
         plan->residences = NULL;
 }
 
+static inline size_t gk_name_slots(const gkrt_plan *plan)
+{
+    return 2 * (plan->tensors.count + plan->entries.count) + 1;
+}
+
+/* Fills `names`, whose slots must all be GKP_NONE. */
+void gk_index_names(gkrt_plan *plan);
 const struct gkp_tensor *gk_find_tensor(const gkrt_plan *plan, const char *name);
 /* A scalar's range, or NULL. */
 const struct gkp_limit *gk_find_limit(const gkrt_plan *plan, size_t tensor);

@@ -6,11 +6,46 @@
 #include "runtime/error.h"
 #include "runtime/plan/plan.h"
 
+static const char *name_of(const gkrt_plan *plan, uint32_t number)
+{
+    return gk_string(plan, number < plan->tensors.count
+                               ? plan->tensors.at[number].name
+                               : plan->entries.at[number - plan->tensors.count].name);
+}
+
+/* The slot of the first among those numbers with that name, or else an empty one. */
+static uint32_t *find_name(const gkrt_plan *plan, struct gkp_range among, const char *name)
+{
+    for (size_t i = gk_hash(name, strlen(name));; i++) {
+        uint32_t *slot = &plan->names[i % gk_name_slots(plan)];
+        if (*slot == GKP_NONE ||
+            (*slot - among.first < among.count && strcmp(name_of(plan, *slot), name) == 0))
+            return slot;
+    }
+}
+
+/* Without a target, those of the tensors. */
+static struct gkp_range numbers_of(const gkrt_plan *plan, const struct gkp_target *target)
+{
+    uint32_t tensors = (uint32_t)plan->tensors.count;
+    return target ? (struct gkp_range){tensors + target->entries.first, target->entries.count}
+                  : (struct gkp_range){0, tensors};
+}
+
+void gk_index_names(gkrt_plan *plan)
+{
+    for (size_t t = 0; t <= plan->targets.count; t++) {
+        struct gkp_range among = numbers_of(plan, t ? &plan->targets.at[t - 1] : NULL);
+        for (uint32_t i = gk_end(among); i-- > among.first;)
+            *find_name(plan, among, name_of(plan, i)) = i;
+    }
+}
+
 const struct gkp_tensor *gk_find_tensor(const gkrt_plan *plan, const char *name)
 {
-    for (size_t i = 0; i < plan->tensors.count; i++)
-        if (strcmp(gk_string(plan, plan->tensors.at[i].name), name) == 0)
-            return &plan->tensors.at[i];
+    uint32_t found = *find_name(plan, numbers_of(plan, NULL), name);
+    if (found != GKP_NONE)
+        return &plan->tensors.at[found];
     gk_set_error("the plan has no tensor or scalar named '%s'", name);
     return NULL;
 }
@@ -49,11 +84,11 @@ gkrt_status gk_find_entry(const gkrt_plan *plan, const struct gkp_target *target
                           const struct gkp_entry **entry)
 {
     const struct gkp_entry *entries = plan->entries.at + target->entries.first;
-    for (uint32_t i = 0; i < target->entries.count; i++) {
-        *entry = &entries[i];
-        if (!name || strcmp(gk_string(plan, entries[i].name), name) == 0)
-            return GKRT_OK;
-    }
+    struct gkp_range among = numbers_of(plan, target);
+    uint32_t found = name ? *find_name(plan, among, name) : among.first;
+    *entry = &entries[found == GKP_NONE ? 0 : found - among.first];
+    if (found != GKP_NONE)
+        return GKRT_OK;
     gk_set_error("the plan has no entry named '%s'; it has", name);
     for (uint32_t i = 0; i < target->entries.count && i < 16; i++)
         gk_set_error("%s%s %s", gkrt_last_error(), i ? "," : "", gk_string(plan, entries[i].name));

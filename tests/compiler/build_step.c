@@ -228,7 +228,7 @@ START_TEST(nor_does_its_cuda_code)
         "output i32 y[]; y = get(); call(y);",
         "k.cu",
         "#include <assert.h>\n#include <gkrt_call.h>\n"
-        "namespace { __device__ int hidden; __global__ void add(int *y) { *y += hidden++; } }\n"
+        "namespace { __device__ int hidden = 1; __global__ void add(int *y) { *y += hidden++; } }\n"
         "__global__ void get(int *y) { assert(y); *y = hidden + __TIME__[7] + __FILE__[1]; }\n"
         "extern \"C\" int call(gkrt_call *c, int *y) {\n"
         "    add<<<1, 1, 0, (cudaStream_t)c->stream>>>(y); return 0; }\n",

@@ -79,7 +79,7 @@ enum { ROOM = 700 };
 #define BUMP_GRAPH(first_count)                                                \
     "scalar i32 n = " first_count "; scalar i32 k = 1;"                        \
     "state u32 v[700]; state u32 runs[1]; output u32 y[700]; output i32 z[3];" \
-    "bump(runs, 1, 1); bump(v, n, 2 * k); y = v; z[:] = n - 1000 / k;"
+    "bump(runs, 1, 1); bump(v, n, 2 * k); y = v; z[:] = n - floor_divide(1000, k);"
 
 struct bumps {
     uint32_t v[ROOM], runs;

@@ -200,6 +200,16 @@ START_TEST(only_identical_views_may_be_worked_on_in_place)
 }
 END_TEST
 
+/* A check also waits for earlier writes of lasting tensors, so that a failure leaves them whole.
+ * That prevents no race, and plans of 0.1.0 lack it, so it is not part of the proof. */
+static bool may_be_wait_of_check(const gkrt_plan *plan, uint32_t wait)
+{
+    for (const struct gkp_op *op = plan->ops.at; op < plan->ops.at + plan->ops.count; op++)
+        if (wait >= op->waits.first && wait < gk_end(op->waits))
+            return gk_is_control(op->tag) && op->flags & GKP_OP_EFFECT;
+    return false;
+}
+
 /* A wait in a body, or between a loop and what is around it. */
 START_TEST(every_wait_is_needed_among_loops_and_branches)
 {
@@ -210,7 +220,8 @@ START_TEST(every_wait_is_needed_among_loops_and_branches)
         gkrt_plan *plan =
             COMPILE(program.text, "--objective", objectives[seed % 3], "--streams", "4");
         for (uint32_t wait = 0; wait < plan->waits.count; wait++, removed++)
-            ck_assert_msg(judge(without_wait(plan, wait)) == GKRT_BAD_PLAN,
+            ck_assert_msg(may_be_wait_of_check(plan, wait) ||
+                              judge(without_wait(plan, wait)) == GKRT_BAD_PLAN,
                           "seed %d: wait %u can go", seed, wait);
         gkrt_plan_close(plan);
     }
