@@ -102,31 +102,33 @@ static bool admit(struct diagnostics *d, const struct place *place, const char *
 }
 
 /* The index of a run-time loop has no one value to tell of. */
-static const struct call_chain *skip_run_time_passes(const struct call_chain *c)
+static bool is_run_time_pass(const struct call_chain *c)
 {
-    while (c && c->is_pass && (c->depth || c->first != NONE || !c->name))
-        c = c->outer;
-    return c;
+    return c->is_pass && (c->depth || c->first != NONE || !c->name);
 }
 
 /* Of a long chain, only the two ends. */
 static void note_calls(struct diagnostics *d, const struct place *place)
 {
     enum { ENDS = 4 };
-    const struct call_chain *call =
-        skip_run_time_passes(place && place->calls ? place->calls : d->calls);
+    bool has_own = place && place->calls;
+    const struct call_chain *call = has_own ? place->calls : d->calls;
+    uint32_t pass = has_own ? place->pass : call ? call->pass : 0;
     unsigned count = 0;
-    for (const struct call_chain *c = call; c; c = skip_run_time_passes(c->outer))
-        count++;
-    for (unsigned i = 0; call; call = skip_run_time_passes(call->outer), i++) {
+    for (const struct call_chain *c = call; c; c = c->outer)
+        count += !is_run_time_pass(c);
+    for (unsigned i = 0; call; pass = call->outer_pass, call = call->outer) {
+        if (is_run_time_pass(call))
+            continue;
         bool is_shown = i < ENDS || count - i <= ENDS || count == 2 * ENDS + 1;
         if (is_shown && call->is_pass)
             report_note(d, call->place, "in the pass with %s = %lld", call->name,
-                        (long long)call->index);
+                        (long long)index_in_pass(call, pass));
         else if (is_shown)
             report_note(d, call->place, "in this call of '%s'", call->name);
         else if (i == ENDS)
             report_note(d, NULL, "%u more calls are not shown", count - 2 * ENDS);
+        i++;
     }
 }
 

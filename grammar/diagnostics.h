@@ -17,19 +17,27 @@ struct place {
     const struct source *source;
     uint32_t line;
     uint32_t offset, length;
+    uint32_t pass;                  /* of `calls`, counted from 0 */
     const struct call_chain *calls; /* that led here, if it is in a def or a loop */
 };
 
-/* A call of a def or a pass of a loop, within those that led to it. */
+/* A call of a def or a loop, within those that led to it. All the passes of a `for` share one. */
 struct call_chain {
     const char *name; /* of the def, or of the loop's index; NULL for a loop without one */
     const struct place *place;
-    const struct call_chain *outer;
-    int64_t index; /* the rest are for a pass, and are as in struct gkp_context */
-    uint32_t first;
+    struct call_chain *outer;
+    uint32_t outer_pass;
+    uint32_t pass;       /* the latest to have begun */
+    int64_t index, step; /* in pass 0, and from each pass to the next */
+    uint32_t first;      /* the rest are as in struct gkp_context */
     uint8_t depth;
     bool is_pass;
 };
+
+static inline int64_t index_in_pass(const struct call_chain *loop, uint32_t pass)
+{
+    return (int64_t)((uint64_t)loop->index + (uint64_t)loop->step * pass);
+}
 
 enum { MAX_ERRORS = 50, MAX_WARNINGS = 50 };
 
@@ -37,7 +45,7 @@ struct diagnostics {
     FILE *stream;
     unsigned errors, warnings;
     bool warnings_are_errors, is_quiet; /* the latter hides warnings, and what tells of success */
-    const struct call_chain *calls;     /* for a message whose place has none */
+    struct call_chain *calls;           /* for a message whose place has none */
     bool last_was_shown;                /* a note goes only with a message that was shown */
     /* A statement in a loop is reported once, not once for each pass. */
     struct shown_message {

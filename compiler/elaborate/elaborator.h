@@ -101,6 +101,9 @@ struct elaborator {
     VECTOR(struct implementation) implementations;
     struct shared_constant *constants; /* from files, in loops and defs */
     uint64_t searches;
+    struct call_chain *spare_links;
+    unsigned unused_links;    /* how many of the innermost ones have no op yet */
+    uint64_t bytes_for_notes; /* what it takes to tell in which pass or call each op was made */
     string_list open_files, imported;
 };
 
@@ -243,7 +246,10 @@ bool compute_view(struct elaborator *e, const struct expression *x, struct view 
 bool assign_array(struct elaborator *e, const struct statement *s, struct target *target);
 void suggest_array_functions(struct suggestion *suggestion);
 
-/* emit.c: arguments and accesses go to the op that was begun last. */
+/* emit.c. Ops and messages are within a call or a loop from when it is entered until it is left. */
+void enter_link(struct elaborator *e, struct call_chain link);
+void leave_link(struct elaborator *e);
+/* Arguments and accesses go to the op that was begun last. */
 struct op *begin_op(struct elaborator *e, enum gkp_tag tag, const char *name,
                     const struct place *place);
 void add_tensor_argument(struct elaborator *e, const struct view *view, unsigned mode,

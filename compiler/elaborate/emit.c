@@ -9,6 +9,33 @@ static struct op *current_op(const struct elaborator *e)
     return &block->ops.items[block->ops.count - 1];
 }
 
+void enter_link(struct elaborator *e, struct call_chain link)
+{
+    struct call_chain *kept = e->spare_links;
+    if (kept) {
+        e->spare_links = kept->outer;
+    } else {
+        kept = POOL_NEW(&e->graph->pool, struct call_chain);
+        e->bytes_for_notes += sizeof link;
+    }
+    link.outer = e->diagnostics->calls;
+    link.outer_pass = link.outer ? link.outer->pass : 0;
+    *(e->diagnostics->calls = kept) = link;
+    e->unused_links++;
+}
+
+/* Only ops keep a link, so one without any serves again. */
+void leave_link(struct elaborator *e)
+{
+    struct call_chain *link = e->diagnostics->calls;
+    e->diagnostics->calls = link->outer;
+    if (e->unused_links == 0)
+        return;
+    e->unused_links--;
+    link->outer = e->spare_links;
+    e->spare_links = link;
+}
+
 /* Later passes report places too, and need the calls of defs and the passes that led there. */
 static const struct place *with_calls(struct elaborator *e, const struct place *place)
 {
@@ -17,6 +44,9 @@ static const struct place *with_calls(struct elaborator *e, const struct place *
     struct place *copy = POOL_NEW(&e->graph->pool, struct place);
     *copy = *place;
     copy->calls = e->diagnostics->calls;
+    copy->pass = copy->calls->pass;
+    e->unused_links = 0;
+    e->bytes_for_notes += e->expansion ? 0 : sizeof *copy;
     return copy;
 }
 

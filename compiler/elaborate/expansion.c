@@ -149,10 +149,7 @@ static bool elaborate_body(struct elaborator *e, struct frame *frame)
     if (!check_depth(e, &expansion))
         return false;
     e->work += 16; /* a call takes as long as that many terms */
-    struct call_chain *chain = POOL_NEW(&e->graph->pool, struct call_chain);
-    *chain = (struct call_chain){signature->kernel->name, &frame->call->place,
-                                 .outer = e->diagnostics->calls};
-    e->diagnostics->calls = chain;
+    enter_link(e, (struct call_chain){signature->kernel->name, .place = &frame->call->place});
     e->expansion = &expansion;
     open_scope(e);
     bind_types(e, frame);
@@ -165,7 +162,7 @@ static bool elaborate_body(struct elaborator *e, struct frame *frame)
                 collect_def_result(e, frame, i, frame->actuals[i].symbol, first_op);
     close_scope(e);
     e->expansion = caller;
-    e->diagnostics->calls = chain->outer;
+    leave_link(e);
     return sound;
 }
 

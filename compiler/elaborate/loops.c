@@ -21,16 +21,11 @@ struct loop {
 static void enter_pass(struct elaborator *e, const struct loop *loop, int64_t phase)
 {
     const struct statement *s = loop->syntax;
-    struct call_chain *link = POOL_NEW(&e->graph->pool, struct call_chain);
     uint64_t start = loop->first.expression == NONE ? (uint64_t)loop->first.number.integer : 0;
-    *link = (struct call_chain){s->name.name ? s->name.name->text : NULL,
-                                &s->place,
-                                e->diagnostics->calls,
-                                (int64_t)(start + (uint64_t)phase),
-                                loop->first.expression,
-                                loop->depth,
-                                .is_pass = true};
-    e->diagnostics->calls = link;
+    enter_link(e, (struct call_chain){s->name.name ? s->name.name->text : NULL, &s->place,
+                                      .index = (int64_t)(start + (uint64_t)phase),
+                                      .first = loop->first.expression, .depth = loop->depth,
+                                      .is_pass = true});
 }
 
 static bool combine(struct elaborator *e, const struct loop *loop, enum gkp_operator operation,
@@ -69,7 +64,7 @@ static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32
     }
     enter_pass(e, loop, phase);
     bool sound = elaborate_list(e, s->body);
-    e->diagnostics->calls = e->diagnostics->calls->outer;
+    leave_link(e);
     close_scope(e);
     return sound;
 }

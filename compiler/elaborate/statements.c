@@ -5,6 +5,13 @@
 #include "compiler/elaborate/control.h"
 #include "compiler/support/sources.h"
 
+/* Notes take no room from the graph, unless they are out of all proportion to it. */
+static bool is_too_large(const struct elaborator *e)
+{
+    return bytes_taken() - e->syntax->taken_before + e->spelt_out >
+           MOST_BYTES_TAKEN + MIN(e->bytes_for_notes, MOST_BYTES_TAKEN / 2);
+}
+
 static bool take_step(struct elaborator *e, const struct place *place, uint64_t steps)
 {
     unsigned errors = e->diagnostics->errors;
@@ -19,7 +26,7 @@ static bool take_step(struct elaborator *e, const struct place *place, uint64_t 
                      "the graph has more than %d entries, run-time loops and branches", MAX_BLOCKS);
     else if (e->work > MAX_STEPS)
         report_error(e->diagnostics, place, "unrolling takes more than %d steps", MAX_STEPS);
-    else if (bytes_taken() - e->syntax->taken_before + e->spelt_out > MOST_BYTES_TAKEN)
+    else if (is_too_large(e))
         report_error(e->diagnostics, place, TOO_LARGE);
     e->stopped = e->diagnostics->errors > errors || too_many_errors(e->diagnostics);
     return !e->stopped;
@@ -122,27 +129,22 @@ static bool elaborate_for(struct elaborator *e, const struct statement *s)
     /* Unsigned, since the bounds may be more than 2^63 apart. */
     uint64_t passes = first < end ? ((uint64_t)end - (uint64_t)first - 1) / (uint64_t)step + 1 : 0;
     bool sound = take_step(e, &s->place, passes);
-    struct call_chain *link = NULL;
-    uint64_t op_count = 0;
+    uint64_t start = (uint64_t)first + (s->backwards ? passes - 1 : 0) * (uint64_t)step;
+    enter_link(e, (struct call_chain){s->name.name->text, &s->place, .index = (int64_t)start,
+                                      .step = s->backwards ? -step : step, .first = NONE,
+                                      .is_pass = true});
+    struct call_chain *link = e->diagnostics->calls;
     e->loops++;
-    for (uint64_t pass = 0; sound && pass < passes; pass++) {
-        uint64_t distance = (s->backwards ? passes - 1 - pass : pass) * (uint64_t)step;
-        int64_t i = (int64_t)((uint64_t)first + distance);
+    for (uint32_t pass = 0; sound && pass < passes; pass++) {
+        link->pass = pass;
         open_scope(e);
         struct symbol *index = declare(e, &s->name);
         index->kind = SYMBOL_NUMBER;
-        index->value = integer_value(i);
-        /* Only ops keep a link, so that of a pass without any serves again. */
-        if (!link || e->op_count > op_count)
-            link = POOL_NEW(&e->graph->pool, struct call_chain);
-        op_count = e->op_count;
-        *link = (struct call_chain){s->name.name->text, &s->place, e->diagnostics->calls, i, NONE,
-                                    .is_pass = true};
-        e->diagnostics->calls = link;
+        index->value = integer_value(index_in_pass(link, pass));
         sound = elaborate_list(e, s->body);
-        e->diagnostics->calls = link->outer;
         close_scope(e);
     }
+    leave_link(e);
     e->loops--;
     return sound;
 }
