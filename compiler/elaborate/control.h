@@ -25,6 +25,8 @@ struct run_scope {
     struct run_scope *outer;
     uint32_t block;
     VECTOR(struct displaced) displaced;
+    struct known_tensor *known; /* the same tensors, as a set */
+    struct pool pool;
 };
 
 /* swaps.c */

@@ -3,6 +3,12 @@
  * a loop's passes do not. */
 #include "compiler/elaborate/control.h"
 #include "compiler/support/ordering.h"
+#include "grammar/hash.h"
+
+struct known_tensor {
+    const struct tensor *tensor;
+    UT_hash_handle hh;
+};
 
 void open_run_scope(struct elaborator *e, struct run_scope *scope)
 {
@@ -15,6 +21,8 @@ void close_run_scope(struct elaborator *e)
     struct run_scope *scope = e->run_scope;
     restore_names(e);
     free(scope->displaced.items);
+    HASH_CLEAR(hh, scope->known);
+    pool_free(&scope->pool);
     e->run_scope = scope->outer;
 }
 
@@ -34,11 +42,14 @@ static void note_displacement(struct elaborator *e, struct tensor *tensor,
     tensor->untouched = false;
     for (struct run_scope *scope = e->run_scope; scope && outlives(e, tensor, scope);
          scope = scope->outer) {
-        bool is_known = false;
-        EACH(other, scope->displaced)
-            is_known |= other->tensor == tensor;
-        if (!is_known)
-            PUSH(scope->displaced, (struct displaced){tensor, tensor->buffer, place});
+        struct known_tensor *known;
+        HASH_FIND_PTR(scope->known, &tensor, known);
+        if (known)
+            continue;
+        known = POOL_NEW(&scope->pool, struct known_tensor);
+        known->tensor = tensor;
+        HASH_ADD_PTR(scope->known, tensor, known);
+        PUSH(scope->displaced, (struct displaced){tensor, tensor->buffer, place});
     }
 }
 
@@ -72,14 +83,6 @@ bool elaborate_swap(struct elaborator *e, const struct statement *s)
     return true;
 }
 
-static bool is_taken(const struct run_scope *scope, uint32_t buffer)
-{
-    EACH(other, scope->displaced)
-        if (other->tensor->buffer == buffer)
-            return true;
-    return false;
-}
-
 static void move_to(struct elaborator *e, const struct displaced *moved, uint32_t buffer)
 {
     struct view from = whole_view(e, NULL, moved->tensor->buffer), to = whole_view(e, NULL, buffer);
@@ -93,7 +96,7 @@ static int compare_keys(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* The displaced tensor whose home that buffer is, or NONE. */
+/* The item whose key is that buffer, or NONE. */
 static uint32_t owner_of(const struct keyed *homes, size_t count, uint32_t buffer)
 {
     const struct keyed *found =
@@ -140,33 +143,47 @@ void restore_names(struct elaborator *e)
     free(is_occupied);
 }
 
-/* A buffer that this pass made can as well be the tensor's home, if the pass had no use for that.
- */
-static void merge_into_home(struct elaborator *e, const struct displaced *moved,
-                            size_t first_access)
+/* The buffers that a displaced tensor is on, or that the pass used. Returns how many. */
+static size_t list_busy_buffers(const struct elaborator *e, size_t first_access, uint64_t *busy)
 {
-    struct graph *graph = e->graph;
-    struct access *first = graph->accesses.items + first_access,
-                  *end = graph->accesses.items + graph->accesses.count;
-    for (const struct access *access = first; access < end; access++)
-        if (access->buffer == moved->home)
-            return;
-    for (struct access *access = first; access < end; access++)
-        if (access->buffer == moved->tensor->buffer)
-            access->buffer = moved->home;
-    struct buffer *home = &graph->buffers.items[moved->home];
-    home->alignment = MAX(home->alignment, graph->buffers.items[moved->tensor->buffer].alignment);
-    moved->tensor->buffer = moved->home;
+    size_t count = 0;
+    EACH(moved, e->run_scope->displaced)
+        busy[count++] = moved->tensor->buffer;
+    for (size_t i = first_access; i < e->graph->accesses.count; i++)
+        busy[count++] = e->graph->accesses.items[i].buffer;
+    return sort_distinct(busy, count);
 }
 
+/* A buffer that this pass made can as well be the tensor's home, if the pass had no use for that.
+ */
 bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_access)
 {
+    struct graph *graph = e->graph;
+    size_t count = e->run_scope->displaced.count, merged = 0;
+    if (count == 0)
+        return true;
+    uint64_t *busy = NEW_ARRAY(uint64_t, count + graph->accesses.count - first_access);
+    size_t busy_count = list_busy_buffers(e, first_access, busy);
+    struct keyed *homes = NEW_ARRAY(struct keyed, count); /* of the buffers that are merged */
     bool all = true;
     EACH(moved, e->run_scope->displaced) {
-        if (moved->tensor->buffer >= first_buffer && moved->tensor->buffer != moved->home &&
-            !is_taken(e->run_scope, moved->home))
-            merge_into_home(e, moved, first_access);
+        uint32_t buffer = moved->tensor->buffer;
+        size_t at = count_below(busy, busy_count, moved->home);
+        if (buffer >= first_buffer && (at == busy_count || busy[at] != moved->home)) {
+            struct buffer *home = &graph->buffers.items[moved->home];
+            home->alignment = MAX(home->alignment, graph->buffers.items[buffer].alignment);
+            homes[merged++] = (struct keyed){buffer, moved->home};
+            moved->tensor->buffer = moved->home;
+        }
         all &= moved->tensor->buffer == moved->home;
     }
+    sort_keyed(homes, merged);
+    for (size_t i = first_access; i < graph->accesses.count; i++) {
+        uint32_t home = owner_of(homes, merged, graph->accesses.items[i].buffer);
+        if (home != NONE)
+            graph->accesses.items[i].buffer = home;
+    }
+    free(homes);
+    free(busy);
     return all;
 }
