@@ -2,12 +2,16 @@
  *
  * A formula is first evaluated once for its whole space, with a range for each load and index. If
  * that decides nothing and it reads only constants, it is evaluated at each point, where the ranges
- * are single numbers. */
+ * are single numbers. Points go in batches, so that each node is decoded once for many.
+ *
+ * Many checks may read the same large constant, so all share a budget of points, which grows with
+ * the formulas and the constants. A check that it does not stretch to is left for run time. */
 #include "compiler/depend/checks.h"
 #include "compiler/graph/ranges.h"
 #include "compiler/tensors/tensor_values.h"
 
 enum { DEEPEST = 8, MOST_POINTS = 1 << 30, MOST_POINTS_WITHOUT_DATA = 1 << 22 };
+enum { FIRST_POINTS = 1 << 24, POINTS_PER_FORMULA = 1024, POINTS_PER_ELEMENT = 16, BATCH = 128 };
 
 __extension__ typedef __int128 wide;
 struct range {
@@ -25,6 +29,7 @@ struct contents {
 struct prover {
     struct graph *graph;
     struct contents *buffers;
+    int64_t points_left;
     struct pool pool;
 };
 
@@ -74,9 +79,9 @@ static wide floor_divide(wide a, wide b)
 }
 
 /* The caller sees to results that wrap. */
-static struct range apply(const struct node *node, struct range a, struct range b, struct range c)
+static struct range apply(const struct node *node, struct range a, struct range b, struct range c,
+                          struct range unknown)
 {
-    struct range unknown = range_of_type(node->type);
     bool is_bool = node->type == GKRT_BOOL, are_points = is_point(a) && is_point(b);
     bool may_be_equal = a.least <= b.most && b.least <= a.most;
     switch (node->operation) {
@@ -127,8 +132,6 @@ static struct range apply(const struct node *node, struct range a, struct range 
         return a.least >= 0 && a.most < node->bits ? a : (struct range){0, node->bits - 1};
     case OP_WHERE:
         return a.least ? b : a.most ? hull(b, c) : c;
-    case OP_STORE:
-        return a;
     default:
         return unknown;
     }
@@ -141,6 +144,9 @@ static const unsigned char *bytes_of_constant(struct prover *p, uint32_t number)
     struct contents *known = &p->buffers[number];
     if (known->bytes || buffer->kind != GKRT_KIND_CONST || !gk_is_integral(buffer->type))
         return known->bytes;
+    if (stored || buffer->data)
+        p->points_left +=
+            POINTS_PER_ELEMENT * (int64_t)(buffer->size / gk_types[buffer->type].size);
     if (stored && needs_conversion(stored, buffer->type)) {
         unsigned char *copy = pool_allocate(&p->pool, buffer->size, 1);
         copy_elements(stored, buffer->type, copy);
@@ -149,12 +155,27 @@ static const unsigned char *bytes_of_constant(struct prover *p, uint32_t number)
     return known->bytes = stored ? stored->bytes : buffer->data;
 }
 
-static wide read_element(const unsigned char *bytes, gkrt_type type, int64_t index)
+static inline wide read_element(const unsigned char *bytes, gkrt_type type, int64_t index)
 {
-    struct range all = range_of_type(type);
-    uint64_t bits = 0;
-    memcpy(&bits, bytes + index * gk_types[type].size, gk_types[type].size);
-    return type == GKRT_BOOL ? bits != 0 : bits > all.most ? bits + 2 * all.least : bits;
+    bool is_signed = gk_types[type].type_class != GK_UNSIGNED;
+    uint16_t two;
+    uint32_t four;
+    uint64_t eight;
+    switch (gk_types[type].size) {
+    case 1:
+        return type == GKRT_BOOL ? bytes[index] != 0
+               : is_signed       ? (int8_t)bytes[index]
+                                 : bytes[index];
+    case 2:
+        memcpy(&two, bytes + 2 * index, sizeof two);
+        return is_signed ? (wide)(int16_t)two : two;
+    case 4:
+        memcpy(&four, bytes + 4 * index, sizeof four);
+        return is_signed ? (wide)(int32_t)four : four;
+    default:
+        memcpy(&eight, bytes + 8 * index, sizeof eight);
+        return is_signed ? (wide)(int64_t)eight : eight;
+    }
 }
 
 static struct range range_of_buffer(struct prover *p, uint32_t number, unsigned depth);
@@ -164,9 +185,17 @@ struct evaluation {
     const struct op *op;
     const int64_t *position; /* in the space, or NULL for all of it */
     unsigned depth;
-    struct range *ranges; /* by node */
+    uint32_t axis;        /* along which a batch goes on from `position` */
+    size_t count;         /* of its points */
+    struct range *ranges; /* by node and point */
 };
 
+static struct range *ranges_of(const struct evaluation *v, size_t node)
+{
+    return v->ranges + node * v->count;
+}
+
+/* For the batch's first point. */
 static struct range range_of_walk(const struct evaluation *v, const struct walk *walk)
 {
     const struct shape *space = &v->op->expression->formula.space;
@@ -180,60 +209,92 @@ static struct range range_of_walk(const struct evaluation *v, const struct walk 
     return point(reach[0]);
 }
 
-static struct range evaluate_node(const struct evaluation *v, const struct node *node)
+static void fill(const struct evaluation *v, struct range *out, struct range value)
 {
+    for (size_t k = 0; k < v->count; k++)
+        out[k] = value;
+}
+
+static void evaluate_load(const struct evaluation *v, const struct node *node, struct range *out)
+{
+    const struct access *access = op_access(v->prover->graph, v->op, (uint32_t)node->source);
+    if (access->buffer == NONE) {
+        fill(v, out, range_of_type(node->type));
+        return;
+    }
+    const unsigned char *bytes = bytes_of_constant(v->prover, access->buffer);
+    const struct range *index = is_gather(node) ? ranges_of(v, node->inputs[0]) : NULL;
+    struct range at = range_of_walk(v, &node->walk);
+    bool is_known = bytes && access->shift == NONE && is_point(at);
+    int64_t first = (int64_t)(access->offset + at.least), step = node->walk.steps[v->axis];
+    for (size_t k = 0; k < v->count; k++)
+        out[k] = is_known && (!index || is_point(index[k]))
+                     ? point(read_element(bytes, node->type,
+                                          first + (int64_t)k * step +
+                                              (index ? (int64_t)index[k].least : 0)))
+                     : range_of_buffer(v->prover, access->buffer, v->depth + 1);
+}
+
+static struct range range_of_value(const struct evaluation *v, const struct node *node)
+{
+    struct interval values = range_of(v->prover->graph, (uint32_t)node->source);
+    /* A u64 may be more than an interval can say. */
+    return values.most == INT64_MAX ? range_of_type(node->type)
+                                    : (struct range){values.least, values.most};
+}
+
+static bool gives_an_operand(const struct node *node)
+{
+    return node->bits == OP_MINIMUM || node->bits == OP_MAXIMUM ||
+           (node->type == GKRT_BOOL && (node->bits == OP_AND || node->bits == OP_OR));
+}
+
+static void evaluate_node(const struct evaluation *v, const struct node *node, struct range *out)
+{
+    static const struct range zeros[BATCH];
     const struct node *nodes = v->op->expression->formula.nodes.items;
-    struct range in[3] = {0}, unknown = range_of_type(node->type);
-    bool is_followed = gk_is_integral(node->type);
+    const struct range *in[3] = {zeros, zeros, zeros}, unknown = range_of_type(node->type);
+    bool is_followed = gk_is_integral(node->type), reduces = node->operation == OP_REDUCE;
     for (uint32_t i = 0; i < node->input_count; i++) {
-        in[i] = v->ranges[node->inputs[i]];
+        in[i] = ranges_of(v, node->inputs[i]);
         is_followed &= gk_is_integral(nodes[node->inputs[i]].type);
     }
-    if (node->operation == OP_REDUCE && node->bits == OP_ARGMAX)
-        return v->position ? unknown : in[1];
-    if (!is_followed)
-        return unknown;
-    switch (node->operation) {
-    case OP_CONSTANT:
-        return point(read_element((const unsigned char *)&node->bits, node->type, 0));
-    case OP_VALUE: {
-        struct interval values = range_of(v->prover->graph, (uint32_t)node->source);
-        /* A u64 may be more than an interval can say. */
-        return values.most == INT64_MAX ? unknown : (struct range){values.least, values.most};
+    if (reduces && node->bits == OP_ARGMAX) {
+        fill(v, out, v->position ? unknown : *in[1]);
+    } else if (!is_followed || (reduces && !gives_an_operand(node))) {
+        fill(v, out, unknown);
+    } else if (reduces || node->operation == OP_STORE) {
+        memcpy(out, in[0], v->count * sizeof *out);
+    } else if (node->operation == OP_CONSTANT) {
+        fill(v, out, point(read_element((const unsigned char *)&node->bits, node->type, 0)));
+    } else if (node->operation == OP_VALUE) {
+        fill(v, out, range_of_value(v, node));
+    } else if (node->operation == OP_INDEX) {
+        out[0] = range_of_walk(v, &node->walk);
+        for (size_t k = 1; k < v->count; k++)
+            out[k] = point(out[k - 1].least + node->walk.steps[v->axis]);
+    } else if (node->operation == OP_LOAD) {
+        evaluate_load(v, node, out);
+    } else {
+        for (size_t k = 0; k < v->count; k++)
+            out[k] = apply(node, in[0][k], in[1][k], in[2][k], unknown);
     }
-    case OP_INDEX:
-        return range_of_walk(v, &node->walk);
-    case OP_LOAD: {
-        const struct access *access = op_access(v->prover->graph, v->op, (uint32_t)node->source);
-        const unsigned char *bytes =
-            access->buffer == NONE ? NULL : bytes_of_constant(v->prover, access->buffer);
-        struct range at = range_of_walk(v, &node->walk);
-        if (bytes && access->shift == NONE && is_point(at) && is_point(in[0]))
-            return point(read_element(bytes, node->type,
-                                      (int64_t)(access->offset + at.least + in[0].least)));
-        return access->buffer == NONE ? unknown
-                                      : range_of_buffer(v->prover, access->buffer, v->depth + 1);
-    }
-    case OP_REDUCE: /* each of these gives one of its operands */
-        return node->bits == OP_MINIMUM || node->bits == OP_MAXIMUM ||
-                       (node->type == GKRT_BOOL && (node->bits == OP_AND || node->bits == OP_OR))
-                   ? in[0]
-                   : unknown;
-    default:
-        return apply(node, in[0], in[1], in[2]);
-    }
+    for (size_t k = 0; k < v->count; k++)
+        if (out[k].least < unknown.least || out[k].most > unknown.most)
+            out[k] = unknown;
 }
 
 /* What the op stores, which is its last node. */
 static struct range evaluate(const struct evaluation *v)
 {
     const struct formula *f = &v->op->expression->formula;
-    for (size_t i = 0; i < f->nodes.count; i++) {
-        struct range r = evaluate_node(v, &f->nodes.items[i]),
-                     all = range_of_type(f->nodes.items[i].type);
-        v->ranges[i] = r.least < all.least || r.most > all.most ? all : r;
-    }
-    return v->ranges[f->nodes.count - 1];
+    for (size_t i = 0; i < f->nodes.count; i++)
+        evaluate_node(v, &f->nodes.items[i], ranges_of(v, i));
+    const struct range *stored = ranges_of(v, f->nodes.count - 1);
+    struct range all = stored[0];
+    for (size_t k = 1; k < v->count; k++)
+        all = hull(all, stored[k]);
+    return all;
 }
 
 static bool is_worth_enumerating(struct prover *p, const struct op *op)
@@ -248,27 +309,45 @@ static bool is_worth_enumerating(struct prover *p, const struct op *op)
         has_data |= buffer != NONE;
     }
     return element_count(&op->expression->formula.space) <=
-           (has_data ? MOST_POINTS : MOST_POINTS_WITHOUT_DATA);
+           MIN(p->points_left, has_data ? MOST_POINTS : MOST_POINTS_WITHOUT_DATA);
+}
+
+/* It stops once it cannot do better than `whole`. */
+static struct range enumerate(struct evaluation v, struct range whole)
+{
+    const struct formula *f = &v.op->expression->formula;
+    const int64_t *extents = f->space.extents;
+    int64_t position[GKRT_MAX_RANK] = {0}, left = element_count(&f->space);
+    for (uint32_t axis = 1; axis < f->space.rank; axis++)
+        v.axis = extents[axis] >= MIN(extents[v.axis], BATCH) ? axis : v.axis;
+    int64_t length = f->space.rank ? extents[v.axis] : 1;
+    v.position = position;
+    v.ranges = NEW_ARRAY(struct range, f->nodes.count * (size_t)MIN(length, BATCH));
+    struct range found = {whole.most, whole.least};
+    for (;;) {
+        v.count = (size_t)MIN(length - position[v.axis], BATCH);
+        found = hull(found, evaluate(&v));
+        v.prover->points_left -= (int64_t)v.count;
+        left -= (int64_t)v.count;
+        if (left == 0 || (found.least <= whole.least && found.most >= whole.most))
+            break;
+        for (uint32_t axis = f->space.rank - 1;
+             (position[axis] += axis == v.axis ? BATCH : 1) >= extents[axis];)
+            position[axis--] = 0;
+    }
+    free(v.ranges);
+    return (struct range){MAX(found.least, whole.least), MIN(found.most, whole.most)};
 }
 
 static struct range range_of_result(struct prover *p, const struct op *op, unsigned depth)
 {
-    const struct formula *f = &op->expression->formula;
-    int64_t position[GKRT_MAX_RANK] = {0};
-    struct evaluation v = {p, op, NULL, depth, NEW_ARRAY(struct range, f->nodes.count)};
-    struct range whole = evaluate(&v), found = whole;
-    if (!is_point(whole) && is_worth_enumerating(p, op)) {
-        v.position = position;
-        found = evaluate(&v);
-        for (int64_t left = element_count(&f->space);
-             --left > 0 && (found.least > whole.least || found.most < whole.most);) {
-            for (uint32_t axis = f->space.rank - 1; ++position[axis] == f->space.extents[axis];)
-                position[axis--] = 0;
-            found = hull(found, evaluate(&v));
-        }
-    }
+    struct evaluation v = {
+        p,     op,         NULL,
+        depth, .count = 1, NEW_ARRAY(struct range, op->expression->formula.nodes.count)};
+    struct range whole = evaluate(&v);
     free(v.ranges);
-    return (struct range){MAX(found.least, whole.least), MIN(found.most, whole.most)};
+    p->points_left += POINTS_PER_FORMULA;
+    return !is_point(whole) && is_worth_enumerating(p, op) ? enumerate(v, whole) : whole;
 }
 
 static struct range range_of_buffer(struct prover *p, uint32_t number, unsigned depth)
@@ -294,7 +373,8 @@ static struct range range_of_buffer(struct prover *p, uint32_t number, unsigned 
 struct prover *new_prover(struct graph *graph)
 {
     struct prover *p = NEW_ARRAY(struct prover, 1);
-    *p = (struct prover){graph, NEW_ARRAY(struct contents, graph->buffers.count), {0}};
+    *p =
+        (struct prover){graph, NEW_ARRAY(struct contents, graph->buffers.count), FIRST_POINTS, {0}};
     EACH(block, graph->blocks)
         EACH(op, block->ops)
             for (uint32_t i = 0; i < op->accesses.count; i++) {
