@@ -4,12 +4,15 @@
  *
  * Below one node of the tree, only some edges of a box decide which boxes it overlaps; for a column
  * and a node of rows, none do. Accesses that agree in those edges wait for the same uses there. If
- * those are many, they become a join, which such accesses share. */
-#include "compiler/depend/cover.h"
+ * those are many, they become a join, which such accesses share.
+ *
+ * A write stands for the earlier uses that it overlaps, as far as it reaches. So each use has a
+ * *remainder*, a box that holds what has not been written since, and only that needs a search. */
 #include "compiler/depend/trace.h"
+#include "compiler/graph/cover.h"
 #include "grammar/hash.h"
 
-enum { FEW = 8 };
+enum { FEW = 8, MANY = 64, MANY_SKIPS = 256 };
 
 /* The reads or the writes below one node. A time is one more than an op, so that 0 is never. */
 struct history {
@@ -36,15 +39,19 @@ struct orderer {
     uint32_t root;
     size_t edge_count;
     VECTOR(struct history) histories; /* by node from the root: the reads, and then the writes */
-    pair_list links;                  /* one more than the next link, and an op */
-    struct cover writes;              /* its times count backwards from the end of the block */
+    edge_list remainders; /* by history that is not empty: a box that holds those of its uses */
+    pair_list links;      /* one more than the next link, and an op */
+    struct cover writes;  /* its times count backwards from the end of the block */
     struct group *groups;
     struct pool pool;
 
     /* The access that is being followed, and the ops and joins that it waits for. */
     uint32_t op;
     const int64_t *box;
-    bool seeks_writes;
+    bool is_write, seeks_writes;
+    size_t skips;   /* of nodes, for their remainders */
+    size_t changes; /* to leaves */
+    bool has_used_join;
     index_list found;
 };
 
@@ -53,10 +60,32 @@ static struct history *history_of(const struct orderer *o, uint32_t node, bool o
     return &o->histories.items[2 * (size_t)(node - o->root) + of_writes];
 }
 
-static uint32_t latest_below(const struct orderer *o, uint32_t node, bool of_writes)
+static int64_t *remainder_of(const struct orderer *o, const struct history *h)
 {
-    return MAX(history_of(o, node + 1, of_writes)->latest,
-               history_of(o, o->forest->nodes.items[node].right, of_writes)->latest);
+    return o->remainders.items + (size_t)(h - o->histories.items) * o->edge_count;
+}
+
+static void add_to_history(const struct orderer *o, struct history *h, uint32_t time,
+                           const int64_t *box)
+{
+    int64_t *rest = remainder_of(o, h);
+    for (size_t i = 0; i < o->edge_count; i += 2) {
+        rest[i] = h->latest ? MIN(rest[i], box[i]) : box[i];
+        rest[i + 1] = h->latest ? MAX(rest[i + 1], box[i + 1]) : box[i + 1];
+    }
+    h->latest = MAX(h->latest, time);
+}
+
+static void sum_up_children(const struct orderer *o, uint32_t node, bool of_writes)
+{
+    struct history *h = history_of(o, node, of_writes);
+    h->latest = 0;
+    for (int side = 0; side < 2; side++) {
+        const struct history *child =
+            history_of(o, side ? o->forest->nodes.items[node].right : node + 1, of_writes);
+        if (child->latest)
+            add_to_history(o, h, child->latest, remainder_of(o, child));
+    }
 }
 
 /* A bit for each edge of the box that keeps it from overlapping some box below the node. */
@@ -115,11 +144,12 @@ static void join_found(struct orderer *o, struct group *group, size_t first)
     PUSH(o->found, group->join);
 }
 
-/* A write stands for the uses within its box from then on. */
+/* Drops the uses that lie within a write. It did not visit those that a join stood for. */
 static void forget(struct orderer *o, uint32_t node, bool of_writes)
 {
     struct history *h = history_of(o, node, of_writes);
-    if (!h->latest || !box_holds(o->box, node_inner_edges(o->forest, node), o->edge_count))
+    if (!h->latest || !boxes_overlap(remainder_of(o, h), o->box, o->edge_count) ||
+        !box_holds(o->box, node_inner_edges(o->forest, node), o->edge_count))
         return;
     uint32_t right = o->forest->nodes.items[node].right;
     h->latest = h->link = 0;
@@ -127,47 +157,83 @@ static void forget(struct orderer *o, uint32_t node, bool of_writes)
         return;
     forget(o, node + 1, of_writes);
     forget(o, right, of_writes);
-    h->latest = latest_below(o, node, of_writes);
+    sum_up_children(o, node, of_writes);
+}
+
+/* Takes a write out of a leaf's remainder, if that leaves one box or none. */
+static void trim(struct orderer *o, struct history *h)
+{
+    int64_t *rest = remainder_of(o, h);
+    size_t outside = 0, edge = 0;
+    for (size_t i = 0; i < o->edge_count; i++)
+        if (i % 2 ? rest[i] > o->box[i] : rest[i] < o->box[i]) {
+            outside++;
+            edge = i;
+        }
+    if (outside == 0)
+        h->latest = h->link = 0;
+    else if (outside == 1 && boxes_overlap(rest, o->box, o->edge_count))
+        rest[edge ^ 1] = o->box[edge];
+    o->changes += outside <= 1;
 }
 
 /* Several writes may together stand for an earlier use, though none of them holds all its box. It
  * spends about as much on finding that out as the use has cost so far. */
-static bool is_overwritten(struct orderer *o, uint32_t leaf, struct history *h)
+static bool is_overwritten(struct orderer *o, struct history *h)
 {
     o->writes.most_cuts = ++h->finds;
     return h->finds >= FEW && (h->finds & (h->finds - 1)) == 0 &&
-           is_covered(&o->writes, o->root, node_bounds(o->forest, leaf),
+           is_covered(&o->writes, o->root, remainder_of(o, h),
                       (uint32_t)o->tracer->block->ops.count - h->latest + 1);
 }
 
-/* Adds to `found` what stands for the overlapping uses after `since`. `above` is the parent's
- * deciding edges: a group is made only where those change, since that is where most share it. */
-static void gather(struct orderer *o, uint32_t node, uint32_t since, unsigned above)
+static void gather_leaf(struct orderer *o, struct history *h, uint32_t since)
 {
-    struct history *h = history_of(o, node, o->seeks_writes);
-    if (h->latest <= since || !boxes_overlap(node_bounds(o->forest, node), o->box, o->edge_count))
-        return;
-    unsigned edges = deciding_edges(o, node);
-    struct group *group = h->has_groups ? find_group(o, h, edges) : NULL;
-    size_t first = o->found.count;
-    bool finds_all = since == 0;
-    if (group && group->joined > since) {
-        PUSH(o->found, group->join);
-        since = group->joined;
-        finds_all = true;
-    }
-    uint32_t right = o->forest->nodes.items[node].right;
-    if (right != NONE) {
-        gather(o, node + 1, since, edges);
-        gather(o, right, since, edges);
-        h->latest = latest_below(o, node, o->seeks_writes);
-    } else if (first > FEW && is_overwritten(o, node, h)) {
+    if (o->found.count > MANY && is_overwritten(o, h)) {
         h->latest = h->link = 0;
+        o->changes++;
     }
     for (uint32_t link = h->link; link && o->links.items[link - 1].item >= since;
          link = o->links.items[link - 1].row)
         PUSH(o->found, o->links.items[link - 1].item);
-    if (o->found.count - first <= FEW || !finds_all)
+    if (o->is_write)
+        trim(o, h);
+}
+
+/* Adds to `found` what stands for the overlapping uses after `since`. `above` is the parent's
+ * deciding edges: a group is made only where those change, since that is where most share it.
+ * What `is_shared` must serve other boxes too, and so cannot go by remainders. */
+static void gather(struct orderer *o, uint32_t node, uint32_t since, unsigned above, bool is_shared)
+{
+    struct history *h = history_of(o, node, o->seeks_writes);
+    if (h->latest <= since)
+        return;
+    if (!boxes_overlap(is_shared ? node_bounds(o->forest, node) : remainder_of(o, h), o->box,
+                       o->edge_count)) {
+        o->skips += boxes_overlap(node_bounds(o->forest, node), o->box, o->edge_count);
+        return;
+    }
+    unsigned edges = deciding_edges(o, node);
+    struct group *group = h->has_groups ? find_group(o, h, edges) : NULL;
+    size_t first = o->found.count, skips = o->skips, changes = o->changes;
+    bool finds_all = since == 0;
+    if (group && group->joined > since) {
+        PUSH(o->found, group->join);
+        since = group->joined;
+        finds_all = o->has_used_join = true;
+    }
+    uint32_t right = o->forest->nodes.items[node].right;
+    if (right != NONE) {
+        gather(o, node + 1, since, edges, is_shared || group);
+        gather(o, right, since, edges, is_shared || group);
+        if (o->changes > changes)
+            sum_up_children(o, node, o->seeks_writes);
+    } else {
+        gather_leaf(o, h, since);
+    }
+    /* A group gives up the skips, so it must save more than they do, unless they are dear too. */
+    skips = o->skips - skips;
+    if ((o->found.count - first <= FEW + FEW * skips && skips <= MANY_SKIPS) || !finds_all)
         return;
     if (group)
         join_found(o, group, first);
@@ -180,11 +246,14 @@ static void add_waits(struct orderer *o, const struct use *use, bool is_write)
     uint32_t start = o->forest->nodes.items[use->leaf].is_alone ? use->leaf : o->root;
     o->op = use->op;
     o->box = node_bounds(o->forest, use->leaf);
+    o->is_write = is_write;
+    o->has_used_join = false;
     o->seeks_writes = true;
-    gather(o, start, 0, NONE);
+    gather(o, start, 0, NONE, false);
     o->seeks_writes = false;
-    if (is_write) {
-        gather(o, start, 0, NONE);
+    if (is_write)
+        gather(o, start, 0, NONE, false);
+    if (is_write && o->has_used_join) {
         forget(o, start, false);
         forget(o, start, true);
     }
@@ -201,7 +270,8 @@ static void record(struct orderer *o, const struct use *use, bool is_write)
         cover_add(&o->writes, use->leaf, (uint32_t)o->tracer->block->ops.count - use->op);
     for (uint32_t node = use->leaf; node != NONE;
          node = nodes[node].is_alone ? NONE : nodes[node].parent)
-        history_of(o, node, is_write)->latest = use->op + 1;
+        add_to_history(o, history_of(o, node, is_write), use->op + 1,
+                       node_bounds(o->forest, use->leaf));
 }
 
 /* An op's uses are recorded last, so that it never waits for itself. */
@@ -213,6 +283,7 @@ static void order_buffer(struct orderer *o, const struct used_buffer *buffer)
     o->edge_count = o->forest->nodes.items[o->root].edge_count;
     o->links.count = 0;
     RESERVE(o->histories, count);
+    RESERVE(o->remainders, count * o->edge_count);
     memset(o->histories.items, 0, count * sizeof *o->histories.items);
     const struct use *first = t->uses + buffer->first, *end;
     for (; first < t->uses + buffer->end; first = end) {
@@ -231,6 +302,7 @@ void order_conflicts(const struct tracer *t)
     EACH(buffer, t->buffers)
         order_buffer(&o, buffer);
     free(o.histories.items);
+    free(o.remainders.items);
     free(o.links.items);
     free(o.found.items);
     cover_free(&o.writes);

@@ -1,8 +1,8 @@
 /* Follows each buffer through its block in source order, keeping what is sure to have been written.
  * Reading any more of the block's own temporary or of an output is an error. For any other buffer
  * in a body, it becomes a demand on the block outside. */
-#include "compiler/depend/cover.h"
 #include "compiler/depend/trace.h"
+#include "compiler/graph/cover.h"
 
 /* What is known of a leaf. */
 enum { DEFINED = 1, LISTED_AS_WRITTEN = 2, LISTED_AS_SURE = 4 };
@@ -63,10 +63,10 @@ static bool note_doubts(const struct follower *f)
 /* Once demands have been rounded up, a fault may be no real one, so it is not reported. */
 static bool is_sure_of_fault(struct follower *f)
 {
-    enum rounding *rounding = &f->tracer->context->rounding;
-    *rounding = *rounding == HAS_ROUNDED ? ROUNDED_TOO_MUCH : *rounding;
+    struct trace_context *context = f->tracer->context;
+    context->has_rounded_too_much = context->has_rounded;
     f->sound = f->starts_undefined = false;
-    return *rounding != ROUNDED_TOO_MUCH;
+    return !context->has_rounded;
 }
 
 static void report_unwritten(struct follower *f, const struct use *use)
@@ -152,6 +152,19 @@ static const struct use *follow_sweep(const struct follower *f, const struct use
     return end;
 }
 
+/* Grows the box to hold all the reads up to the next write of anything else. Returns their end. */
+static const struct use *find_hull(const struct follower *f, const struct use *use, int64_t *box)
+{
+    for (; use < f->tracer->uses + f->used->end; use++) {
+        const int64_t *other = box_of(f, use);
+        if (!(access_of(f->tracer, use)->mode & GKP_READ) && !box_holds(box, other, f->edge_count))
+            break;
+        for (size_t i = 0; i < f->edge_count; i++)
+            box[i] = i % 2 ? MAX(box[i], other[i]) : MIN(box[i], other[i]);
+    }
+    return use;
+}
+
 /* What a body reads of an outer buffer and has not written itself must be there before it. After
  * every other row, each column has many gaps, so it looks for a shorter way to say that. It does no
  * harm to demand again what was demanded, or to demand too much of what has a value. */
@@ -164,13 +177,13 @@ static void demand_from_outside(struct follower *f, const struct use *use)
     size_t count = list_gaps(f, box, NONE, FEW_GAPS);
     if (count == FEW_GAPS)
         count = list_gaps(f, box, READ, FEW_GAPS);
-    enum rounding *rounding = &f->tracer->context->rounding;
-    if (count == FEW_GAPS && (*rounding != IS_EXACT || !f->starts_undefined)) {
-        *rounding = *rounding == MAY_ROUND ? HAS_ROUNDED : *rounding;
+    struct trace_context *context = f->tracer->context;
+    context->has_rounded |= count == FEW_GAPS && context->demand != EXACT_GAPS;
+    if (count == FEW_GAPS && (context->demand == WHOLE_BOX || !f->starts_undefined)) {
         add_outward(f, box, GKP_READ, place);
         count = 0;
     } else if (count == FEW_GAPS) {
-        end = follow_sweep(f, use, box);
+        end = (context->demand == GAPS_OF_HULL ? find_hull : follow_sweep)(f, use, box);
         count = list_gaps(f, box, READ, SIZE_MAX);
     }
     for (size_t i = 0; i < count; i++)

@@ -199,12 +199,13 @@ bool analyse_graph(struct graph *graph, struct diagnostics *d, struct dependenci
 {
     size_t count = graph->blocks.count;
     bool *written = NEW_ARRAY(bool, graph->buffers.count);
-    struct analysis a = {{graph, d, MAY_ROUND, written, NEW_ARRAY(bool, graph->buffers.count),
+    struct analysis a = {{graph, d, .written = written, NEW_ARRAY(bool, graph->buffers.count),
                           NEW_ARRAY(uint32_t, graph->buffers.count)},
                          .traces = NEW_ARRAY(struct trace, count)};
     bool sound = analyse_entries(&a);
-    if (a.context.rounding == ROUNDED_TOO_MUCH) {
-        a.context.rounding = IS_EXACT;
+    while (a.context.has_rounded_too_much) {
+        a.context.demand++;
+        a.context.has_rounded = a.context.has_rounded_too_much = false;
         sound = analyse_entries(&a);
     }
     free(a.context.read_later);

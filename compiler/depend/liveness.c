@@ -1,14 +1,16 @@
 /* Goes through a block backwards, keeping when each box is next written and next read by a needed
  * op. An op is needed if a part of what it writes is read, or outlasts the block, before it is
  * written again. */
-#include "compiler/depend/cover.h"
 #include "compiler/depend/trace.h"
+#include "compiler/graph/cover.h"
 
 struct liveness {
     const struct tracer *tracer;
     const struct box_forest *forest;
     struct cover writes; /* a time is an op */
     uint32_t *next_read; /* by node: the earliest below it, or NONE */
+    /* The box in question has gaps before the first of these times, and none before the second. */
+    uint32_t open_until, covered_by;
 };
 
 static bool outlasts_block(const struct tracer *t, const struct used_buffer *buffer)
@@ -38,14 +40,17 @@ static void find_next_read(const struct liveness *l, uint32_t node, const int64_
 static bool is_read(struct liveness *l, uint32_t root, uint32_t node, const int64_t *box)
 {
     const struct box_node *n = &l->forest->nodes.items[node];
-    if (l->next_read[node] == NONE ||
-        !boxes_overlap(node_bounds(l->forest, node), box, n->edge_count))
+    uint32_t time = l->next_read[node];
+    if (time >= l->covered_by || !boxes_overlap(node_bounds(l->forest, node), box, n->edge_count))
         return false;
     if (boxes_overlap(node_inner_edges(l->forest, node), box, n->edge_count)) {
         int64_t part[MAX_EDGES] = {0};
         intersect_boxes(node_bounds(l->forest, node), box, n->edge_count, part);
-        if (is_covered(&l->writes, root, part, l->next_read[node]))
+        if (is_covered(&l->writes, root, part, time)) {
+            if (time > l->open_until)
+                *(is_covered(&l->writes, root, box, time) ? &l->covered_by : &l->open_until) = time;
             return false;
+        }
     }
     if (n->right == NONE)
         return true;
@@ -62,9 +67,11 @@ static bool is_live(struct liveness *l, const struct used_buffer *buffer, uint32
     const int64_t *box = node_bounds(l->forest, leaf);
     uint32_t next = NONE;
     find_next_read(l, buffer->root, box, &next);
+    l->open_until = 0;
+    l->covered_by = NONE;
     return (next != NONE && (!overlaps_any(&l->writes, buffer->root, box, next) ||
                              is_read(l, buffer->root, buffer->root, box))) ||
-           (lasts && !is_covered(&l->writes, buffer->root, box, NONE));
+           (lasts && l->covered_by == NONE && !is_covered(&l->writes, buffer->root, box, NONE));
 }
 
 /* No earlier write can reach the reads that lie within a written box. */
@@ -102,11 +109,15 @@ static void note_read(struct liveness *l, const struct use *use)
 static bool follow_op(struct liveness *l, const index_list *uses, bool is_needed)
 {
     const struct tracer *t = l->tracer;
-    EACH(i, *uses) {
-        const struct access *access = access_of(t, &t->uses[*i]);
-        is_needed = is_needed || ((access->mode & GKP_WRITE) &&
-                                  is_live(l, buffer_used_by(t, access), t->uses[*i].leaf));
-    }
+    /* Boxes that overlap no others need no search, so they are asked first. */
+    for (int are_alone = 1; are_alone >= 0; are_alone--)
+        EACH(i, *uses) {
+            const struct access *access = access_of(t, &t->uses[*i]);
+            uint32_t leaf = t->uses[*i].leaf;
+            if (!is_needed && (access->mode & GKP_WRITE) &&
+                l->forest->nodes.items[leaf].is_alone == are_alone)
+                is_needed = is_live(l, buffer_used_by(t, access), leaf);
+        }
     EACH(i, *uses) {
         const struct access *access = access_of(t, &t->uses[*i]);
         if (access->mode & GKP_WRITE)
@@ -128,7 +139,7 @@ bool *find_needed_ops(const struct tracer *t)
     if (!memchr(needed, false, t->block->ops.count))
         return needed;
     struct liveness l = {t, &t->forest, new_cover(&t->forest),
-                         NEW_ARRAY(uint32_t, t->forest.nodes.count)};
+                         .next_read = NEW_ARRAY(uint32_t, t->forest.nodes.count)};
     memset(l.next_read, 0xff, t->forest.nodes.count * sizeof *l.next_read);
     uint32_t *passed = NEW_ARRAY(uint32_t, t->buffers.count); /* how many of each one's uses */
     index_list uses = {0};

@@ -1,13 +1,9 @@
 compiler_libcompiler_a_SOURCES += \
-	compiler/depend/box_tree.c \
-	compiler/depend/box_tree.h \
 	compiler/depend/checks.h \
 	compiler/depend/hoist_checks.c \
 	compiler/depend/needless_checks.c \
 	compiler/depend/value_ranges.c \
 	compiler/depend/conflicts.c \
-	compiler/depend/cover.c \
-	compiler/depend/cover.h \
 	compiler/depend/dead_chains.c \
 	compiler/depend/defined.c \
 	compiler/depend/dependencies.c \
@@ -16,5 +12,9 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/depend/summary.c \
 	compiler/depend/trace.c \
 	compiler/depend/trace.h \
+	compiler/graph/box_tree.c \
+	compiler/graph/box_tree.h \
+	compiler/graph/cover.c \
+	compiler/graph/cover.h \
 	compiler/limit/excerpt.c \
 	compiler/limit/excerpt.h

@@ -1,7 +1,7 @@
 /* To the block that holds it, a loop or a branch is one op. Its accesses are its own, and then what
  * its bodies need written beforehand, what they may write, and what they are sure to write. */
-#include "compiler/depend/cover.h"
 #include "compiler/depend/trace.h"
+#include "compiler/graph/cover.h"
 #include "runtime/plan/plan.h"
 
 static void add(struct graph *graph, struct op *op, struct access access)

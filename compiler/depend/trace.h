@@ -3,8 +3,8 @@
 #ifndef GKC_TRACE_H
 #define GKC_TRACE_H
 
-#include "compiler/depend/box_tree.h"
 #include "compiler/depend/dependencies.h"
+#include "compiler/graph/box_tree.h"
 
 struct trace {
     pair_list orders;    /* the row waits for the item */
@@ -15,14 +15,16 @@ struct trace {
     access_list sure;    /* it writes these, if it runs */
 };
 
-/* A body may demand all of a box that it has written scattered parts of. If anything then seems to
- * be unwritten, the analysis begins again without that. */
-enum rounding { MAY_ROUND, HAS_ROUNDED, ROUNDED_TOO_MUCH, IS_EXACT };
+/* What a body demands of the block outside, if it reads a box that it has written scattered parts
+ * of. All but the last may demand too much. If anything then seems to be unwritten, the analysis
+ * begins again with the next. */
+enum demand { WHOLE_BOX, GAPS_OF_HULL, EXACT_GAPS };
 
 struct trace_context {
     struct graph *graph;
     struct diagnostics *diagnostics; /* NULL for a target's own blocks */
-    enum rounding rounding;
+    enum demand demand;
+    bool has_rounded, has_rounded_too_much;
     /* These are by buffer. */
     bool *written;    /* set for each output that an entry writes */
     bool *read_later; /* of a temporary from outside a body */

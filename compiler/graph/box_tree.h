@@ -29,6 +29,10 @@ struct box_forest {
 uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *boxes,
                       uint32_t *leaves);
 void box_forest_free(struct box_forest *forest);
+/* Whether the box overlaps a leaf below the node. `except` is a leaf that does not count, or NONE.
+ */
+bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t *box,
+                   uint32_t except);
 
 /* The least box that holds all those below a node; for a leaf, its own. */
 static inline const int64_t *node_bounds(const struct box_forest *forest, uint32_t node)

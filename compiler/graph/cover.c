@@ -1,6 +1,6 @@
 /* Each node keeps a solid: one large box that the boxes below it are known to fill. Solids are cut
  * away from the box in question, highest node first, so a thousand adjacent rows go in one cut. */
-#include "compiler/depend/cover.h"
+#include "compiler/graph/cover.h"
 
 /* Times are stored inverted, so that a zeroed node has the time NONE. */
 struct cover_node {

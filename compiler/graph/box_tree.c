@@ -1,4 +1,4 @@
-#include "compiler/depend/box_tree.h"
+#include "compiler/graph/box_tree.h"
 
 #include <math.h>
 
@@ -128,14 +128,14 @@ static void build(const struct builder *b, uint32_t parent, uint32_t *members, s
     build(b, node, members + left, count - left);
 }
 
-static bool has_neighbour(const struct box_forest *forest, uint32_t node, uint32_t leaf)
+bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t *box,
+                   uint32_t except)
 {
     const struct box_node *n = &forest->nodes.items[node];
-    if (node == leaf ||
-        !boxes_overlap(node_bounds(forest, node), node_bounds(forest, leaf), n->edge_count))
+    if (node == except || !boxes_overlap(node_bounds(forest, node), box, n->edge_count))
         return false;
-    return n->right == NONE || has_neighbour(forest, node + 1, leaf) ||
-           has_neighbour(forest, n->right, leaf);
+    return n->right == NONE || tree_overlaps(forest, node + 1, box, except) ||
+           tree_overlaps(forest, n->right, box, except);
 }
 
 uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *boxes,
@@ -161,7 +161,8 @@ uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *
     }
     for (uint32_t node = root; node < forest->nodes.count; node++)
         forest->nodes.items[node].is_alone =
-            forest->nodes.items[node].right == NONE && !has_neighbour(forest, root, node);
+            forest->nodes.items[node].right == NONE &&
+            !tree_overlaps(forest, root, node_bounds(forest, node), node);
     return root;
 }
 

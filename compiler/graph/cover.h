@@ -3,7 +3,7 @@
 #ifndef GKC_COVER_H
 #define GKC_COVER_H
 
-#include "compiler/depend/box_tree.h"
+#include "compiler/graph/box_tree.h"
 
 struct cover {
     const struct box_forest *forest;
