@@ -1,7 +1,10 @@
 /* A def's results. The body writes straight to a target, unless it could also read that; then it
  * writes a temporary, which a target that is a whole temporary adopts and any other copies. */
 #include "compiler/elaborate/def.h"
+#include "compiler/graph/cover.h"
 #include "compiler/graph/regions.h"
+
+enum { MANY_USES = 32 };
 
 static bool overlaps_an_input(const struct elaborator *e, const struct frame *frame,
                               const struct view *view)
@@ -121,6 +124,60 @@ static void follow_ops(struct follower *f, uint32_t block, size_t first,
     }
 }
 
+/* Lists a result's reads, and the writes that are made whichever way its loops and branches go. */
+static void list_plain_uses(const struct follower *f, uint32_t block, size_t first, bool is_sure,
+                            box_list *boxes, index_list *reads)
+{
+    for (size_t i = first; i < f->graph->blocks.items[block].ops.count; i++) {
+        const struct op *op = &f->graph->blocks.items[block].ops.items[i];
+        for (uint32_t k = 0; k < op->accesses.count; k++) {
+            const struct access *access = op_access(f->graph, op, k);
+            if (access->buffer != f->view->buffer || !touches(access))
+                continue;
+            if (access->mode & GKP_READ)
+                PUSH(*reads, (uint32_t)boxes->count);
+            if ((access->mode & GKP_READ) || (is_sure && access->shift == f->shift))
+                PUSH(*boxes, access_box(f->graph, access, f->whole));
+        }
+        EACH_BODY(body, f->graph, op)
+            list_plain_uses(f, *body, 0,
+                            is_sure && (f->graph->controls.items[op->control].flags &
+                                        GKP_CONTROL_NEVER_SKIPPED),
+                            boxes, reads);
+    }
+}
+
+/* Scattered rows leave many unwritten regions, each of which every column would cut. A cover needs
+ * no cuts, but cannot tell what is left after a branch, so false here decides nothing. */
+static bool is_plainly_written(const struct follower *f, uint32_t block, size_t first_op,
+                               const int64_t *result)
+{
+    box_list boxes = {0};
+    index_list reads = {0};
+    if (f->shift == NONE)
+        list_plain_uses(f, block, first_op, true, &boxes, &reads);
+    bool holds = boxes.count >= MANY_USES;
+    if (holds) {
+        struct box_forest forest = {0};
+        uint32_t *leaves = NEW_ARRAY(uint32_t, boxes.count);
+        uint32_t root = add_box_tree(&forest, f->rank, &boxes, leaves);
+        struct cover cover = new_cover(&forest);
+        for (size_t i = 0, read = 0; holds && i < boxes.count; i++) {
+            bool is_read = read < reads.count && reads.items[read] == i;
+            read += is_read;
+            holds = !is_read || is_covered(&cover, root, boxes.items[i], NONE);
+            cover_add(&cover, leaves[i], 0);
+        }
+        holds = holds && is_covered(&cover, root, result, NONE);
+        cover_free(&cover);
+        box_forest_free(&forest);
+        free(leaves);
+    }
+    free(boxes.items);
+    free(reads.items);
+    return holds;
+}
+
 /* Whatever the target held must not show through, or the result would depend on aliasing. */
 static bool check_written(struct elaborator *e, const struct kernel_parameter *p,
                           const struct view *view, size_t first_op)
@@ -129,6 +186,8 @@ static bool check_written(struct elaborator *e, const struct kernel_parameter *p
     int64_t result[2 * GKRT_MAX_RANK];
     f.rank = whole_box(e->graph, view->buffer, f.whole);
     box_of_view(view, f.rank, result);
+    if (is_plainly_written(&f, e->block, first_op, result))
+        return true;
     struct region_set unwritten = {0};
     regions_clear(&unwritten, f.rank);
     regions_insert(&unwritten, result, 0);
