@@ -4,6 +4,7 @@
  * How often a body runs is not known, so it must end as it began. Each part that it writes is
  * *anchored* where it is written last: valid only there before the body, and brought there at its
  * end. What it only reads is fetched before it. */
+#include "compiler/graph/box_tree.h"
 #include "compiler/graph/regions.h"
 #include "compiler/place/place.h"
 #include "compiler/support/ordering.h"
@@ -85,8 +86,56 @@ static bool join_parts(const struct region_set *set, struct part *a, const struc
     return true;
 }
 
+static struct part clip(const struct region_set *set, struct part part, const struct box *box)
+{
+    for (size_t i = 0; i < set->edge_count; i++)
+        part.box.edges[i] =
+            i % 2 ? MIN(part.box.edges[i], box->edges[i]) : MAX(part.box.edges[i], box->edges[i]);
+    return part;
+}
+
+/* If the two are alike and make one box within `box`, `a` becomes a region that spans both. On the
+ * other axes it reaches as far as both do, and what one has beyond that stays apart. */
+static bool merge_regions(struct tracker *t, struct region_set *set, const struct box *box,
+                          struct part *a, const struct part *b)
+{
+    struct part within = clip(set, *a, box), next = clip(set, *b, box);
+    if (a->fact.valid != b->fact.valid || !join_parts(set, &within, &next))
+        return false;
+    for (size_t i = 0; i < set->edge_count; i += 2) {
+        int64_t *ours = a->box.edges + i;
+        const int64_t *theirs = b->box.edges + i;
+        ours[1] = ours[1] == theirs[0] ? theirs[1] : MIN(ours[1], theirs[1]);
+        ours[0] = within.box.edges[i] < next.box.edges[i] ? ours[0] : MAX(ours[0], theirs[0]);
+    }
+    a->fact = within.fact;
+    PUSH(t->facts, a->fact);
+    regions_add(set, a->box.edges, (uint32_t)t->facts.count - 1);
+    return true;
+}
+
+/* What the set's `found` holds, in the order of the corners that they have within the box. */
+static struct part *sort_found(const struct tracker *t, struct region_set *set, uint32_t buffer,
+                               const struct box *box)
+{
+    struct keyed *order = NEW_ARRAY(struct keyed, set->found.count);
+    struct part *parts = NEW_ARRAY(struct part, set->found.count);
+    for (size_t k = 0; k < set->found.count; k++) {
+        const int64_t *edges = regions_box(set, order[k].item = set->found.items[k]);
+        for (size_t i = 0; i < set->edge_count; i += 2)
+            order[k].key = order[k].key * (uint64_t)(box->edges[i + 1] - box->edges[i]) +
+                           (uint64_t)MAX(edges[i] - box->edges[i], 0);
+    }
+    sort_keyed(order, set->found.count);
+    for (size_t k = 0; k < set->found.count; k++)
+        parts[k] = part_of(t, set, buffer, order[k].item);
+    free(order);
+    return parts;
+}
+
 /* Fills the set's `found`. Where many regions are met again and again, as rows are by columns, like
- * neighbours are merged. That forgets only which op wrote which of them. */
+ * neighbours are merged. That forgets only which op wrote which of them. They merge in pairs, round
+ * after round, so that rows of any lengths become a few large boxes for each column. */
 static void find_regions(struct tracker *t, struct region_set *set, uint32_t buffer,
                          const struct box *box)
 {
@@ -94,20 +143,17 @@ static void find_regions(struct tracker *t, struct region_set *set, uint32_t buf
     if (set->found.count <= FEW_REGIONS || (t->allowance -= (int64_t)set->found.count) >= 0)
         return;
     t->allowance = 0;
-    part_list parts = {0};
-    EACH(region, set->found) {
-        PUSH(parts, part_of(t, set, buffer, *region));
-        for (struct part *last = parts.items + parts.count - 1;
-             last > parts.items && last[-1].fact.valid == last->fact.valid &&
-             join_parts(set, last - 1, last);
-             last--)
-            parts.count--;
+    struct part *parts = sort_found(t, set, buffer, box);
+    for (size_t count = set->found.count, before = 2 * count; count < before - before / 8;) {
+        before = count;
+        count = 0;
+        for (size_t i = 0; i < before; i++) {
+            parts[count] = parts[i];
+            i += i + 1 < before && merge_regions(t, set, box, &parts[count], &parts[i + 1]);
+            count++;
+        }
     }
-    for (size_t i = 0, count = parts.count < set->found.count ? parts.count : 0; i < count; i++) {
-        PUSH(t->facts, parts.items[i].fact);
-        regions_add(set, parts.items[i].box.edges, (uint32_t)t->facts.count - 1);
-    }
-    free(parts.items);
+    free(parts);
     regions_overlapping(set, box->edges);
 }
 
@@ -125,10 +171,7 @@ static void list_parts(struct tracker *t, struct region_set *set, uint32_t buffe
 {
     find_regions(t, set, buffer, box);
     EACH(region, set->found) {
-        struct part part = part_of(t, set, buffer, *region);
-        for (size_t i = 0; i < set->edge_count; i++)
-            part.box.edges[i] = i % 2 ? MIN(part.box.edges[i], box->edges[i])
-                                      : MAX(part.box.edges[i], box->edges[i]);
+        struct part part = clip(set, part_of(t, set, buffer, *region), box);
         if (!(part.fact.valid & except))
             PUSH(*parts, part);
     }
@@ -191,16 +234,34 @@ static void emit_refresh(struct tracker *t, struct part part, uint8_t location,
     emit(t, op, at_once ? part.fact.after : (uint32_t)t->positions.count + 1);
 }
 
+/* The parts have come to a location. If they are slices of many regions, as a column is of rows,
+ * they are noted together, or each later column would have to search among them. */
+static void note_fetched(struct tracker *t, struct region_set *set, const part_list *parts,
+                         const struct box *box, uint8_t location)
+{
+    size_t cut = 0;
+    EACH(region, set->found)
+        cut += !box_holds(box->edges, regions_box(set, *region), set->edge_count);
+    for (size_t i = 0; i < parts->count;) {
+        struct part part = parts->items[i++];
+        while (cut > FEW_REGIONS && i < parts->count &&
+               parts->items[i].fact.valid == part.fact.valid &&
+               join_parts(set, &part, &parts->items[i]))
+            i++;
+        part.fact.valid |= 1U << location;
+        state_fact(t, set, part);
+    }
+}
+
 /* With `at_once`, each copy directly follows the op that wrote its part. */
 static void fetch(struct tracker *t, uint32_t buffer, const struct box *box, uint8_t location,
                   const struct op *cause, bool at_once)
 {
     part_list parts = {0};
     list_parts(t, t->sets[buffer], buffer, box, 1U << location, &parts);
+    note_fetched(t, t->sets[buffer], &parts, box, location);
     size_t count = 0;
     EACH(part, parts) {
-        part->fact.valid |= 1U << location;
-        state_fact(t, t->sets[buffer], *part);
         parts.items[count++] = *part;
         while (count > 1 && join_copies(t, &parts.items[count - 2], &parts.items[count - 1]))
             count--;
