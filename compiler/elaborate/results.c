@@ -58,14 +58,19 @@ struct follower {
     const struct access *early; /* the first read of what is unwritten */
 };
 
+/* The result may itself be placed at run time; what counts is the place within it. */
+static void box_in_result(const struct follower *f, const struct access *access, int64_t *box)
+{
+    memcpy(box, access_box(f->graph, access, f->whole), sizeof *box * 2 * f->rank);
+    for (size_t axis = 0; access->shift != NONE && axis < f->rank; axis++)
+        box[2 * axis + 1] = MAX(box[2 * axis + 1] - f->view->slack[axis], box[2 * axis] + 1);
+}
+
 static void follow_access(struct follower *f, const struct access *access,
                           struct region_set *unwritten)
 {
     int64_t box[2 * GKRT_MAX_RANK];
-    memcpy(box, access_box(f->graph, access, f->whole), sizeof *box * 2 * f->rank);
-    /* The result may itself be placed at run time; what counts is the place within it. */
-    for (size_t axis = 0; access->shift != NONE && axis < f->rank; axis++)
-        box[2 * axis + 1] = MAX(box[2 * axis + 1] - f->view->slack[axis], box[2 * axis] + 1);
+    box_in_result(f, access, box);
     regions_overlapping(unwritten, box);
     if (!(access->mode & GKP_READ) && access->shift == f->shift)
         regions_cut(unwritten, box);
@@ -124,57 +129,124 @@ static void follow_ops(struct follower *f, uint32_t block, size_t first,
     }
 }
 
-/* Lists a result's reads, and the writes that are made whichever way its loops and branches go. */
-static void list_plain_uses(const struct follower *f, uint32_t block, size_t first, bool is_sure,
-                            box_list *boxes, index_list *reads)
+/* Scattered rows leave many unwritten regions, each of which every column would cut. So a result
+ * with many uses is first followed by what is written, in a cover. That misses a write of which
+ * the other side of a branch makes only a part, so its failure decides nothing. */
+struct coverer {
+    const struct follower *result;
+    edge_list edges; /* of the result's uses, in source order */
+    size_t use_count, next_use;
+    uint32_t *leaves, root; /* by use; none yet while the uses are being listed */
+    struct cover cover;
+    index_list written; /* the leaves in the cover, in the order of adding */
+    bool reads_too_early;
+};
+
+static void add_leaves(struct coverer *c, const uint32_t *leaves, size_t count)
 {
-    for (size_t i = first; i < f->graph->blocks.items[block].ops.count; i++) {
-        const struct op *op = &f->graph->blocks.items[block].ops.items[i];
-        for (uint32_t k = 0; k < op->accesses.count; k++) {
-            const struct access *access = op_access(f->graph, op, k);
-            if (access->buffer != f->view->buffer || !touches(access))
-                continue;
-            if (access->mode & GKP_READ)
-                PUSH(*reads, (uint32_t)boxes->count);
-            if ((access->mode & GKP_READ) || (is_sure && access->shift == f->shift))
-                PUSH(*boxes, access_box(f->graph, access, f->whole));
+    for (size_t i = 0; i < count; i++)
+        if (cover_time(&c->cover, leaves[i]) == NONE) {
+            cover_add(&c->cover, leaves[i], 0);
+            PUSH(c->written, leaves[i]);
         }
-        EACH_BODY(body, f->graph, op)
-            list_plain_uses(f, *body, 0,
-                            is_sure && (f->graph->controls.items[op->control].flags &
-                                        GKP_CONTROL_NEVER_SKIPPED),
-                            boxes, reads);
+}
+
+/* Takes out all but the first `count`, and returns them. */
+static index_list take_leaves(struct coverer *c, size_t count)
+{
+    index_list taken = {0};
+    while (c->written.count > count) {
+        uint32_t leaf = c->written.items[--c->written.count];
+        cover_add(&c->cover, leaf, NONE);
+        PUSH(taken, leaf);
+    }
+    return taken;
+}
+
+static bool has_leaf(struct coverer *c, uint32_t leaf)
+{
+    return is_covered(&c->cover, c->root, node_bounds(c->cover.forest, leaf), NONE);
+}
+
+static void cover_ops(struct coverer *c, uint32_t block, size_t first);
+
+/* Each side keeps the writes that the other covers. */
+static void cover_bodies(struct coverer *c, const struct control *control)
+{
+    size_t before = c->written.count;
+    cover_ops(c, control->bodies[0], 0);
+    if (control->flags & GKP_CONTROL_NEVER_SKIPPED)
+        return;
+    index_list sides[2] = {take_leaves(c, before)}, kept = {0};
+    if (control->bodies[1] != NONE)
+        cover_ops(c, control->bodies[1], 0);
+    sides[1] = take_leaves(c, before);
+    for (int side = 0; side < 2; side++) {
+        add_leaves(c, sides[!side].items, sides[!side].count);
+        EACH(leaf, sides[side])
+            if (has_leaf(c, *leaf))
+                PUSH(kept, *leaf);
+        free(take_leaves(c, before).items);
+    }
+    add_leaves(c, kept.items, kept.count);
+    free(sides[0].items);
+    free(sides[1].items);
+    free(kept.items);
+}
+
+static void cover_access(struct coverer *c, const struct access *access)
+{
+    int64_t box[2 * GKRT_MAX_RANK];
+    if (!c->leaves) {
+        box_in_result(c->result, access, box);
+        APPEND(c->edges, box, 2 * (size_t)c->result->rank);
+        c->use_count++;
+        return;
+    }
+    uint32_t leaf = c->leaves[c->next_use++];
+    if (access->mode & GKP_READ)
+        c->reads_too_early = c->reads_too_early || !has_leaf(c, leaf);
+    if ((access->mode & GKP_READ) || access->shift == c->result->shift)
+        add_leaves(c, &leaf, 1);
+}
+
+static void cover_ops(struct coverer *c, uint32_t block, size_t first)
+{
+    const struct graph *graph = c->result->graph;
+    for (size_t i = first; i < graph->blocks.items[block].ops.count; i++) {
+        const struct op *op = &graph->blocks.items[block].ops.items[i];
+        for (uint32_t k = 0; k < op->accesses.count; k++)
+            if (op_access(graph, op, k)->buffer == c->result->view->buffer &&
+                touches(op_access(graph, op, k)))
+                cover_access(c, op_access(graph, op, k));
+        if (has_bodies(op))
+            cover_bodies(c, &graph->controls.items[op->control]);
     }
 }
 
-/* Scattered rows leave many unwritten regions, each of which every column would cut. A cover needs
- * no cuts, but cannot tell what is left after a branch, so false here decides nothing. */
 static bool is_plainly_written(const struct follower *f, uint32_t block, size_t first_op,
                                const int64_t *result)
 {
-    box_list boxes = {0};
-    index_list reads = {0};
-    if (f->shift == NONE)
-        list_plain_uses(f, block, first_op, true, &boxes, &reads);
-    bool holds = boxes.count >= MANY_USES;
+    struct coverer c = {.result = f};
+    cover_ops(&c, block, first_op);
+    bool holds = c.use_count >= MANY_USES;
     if (holds) {
         struct box_forest forest = {0};
-        uint32_t *leaves = NEW_ARRAY(uint32_t, boxes.count);
-        uint32_t root = add_box_tree(&forest, f->rank, &boxes, leaves);
-        struct cover cover = new_cover(&forest);
-        for (size_t i = 0, read = 0; holds && i < boxes.count; i++) {
-            bool is_read = read < reads.count && reads.items[read] == i;
-            read += is_read;
-            holds = !is_read || is_covered(&cover, root, boxes.items[i], NONE);
-            cover_add(&cover, leaves[i], 0);
-        }
-        holds = holds && is_covered(&cover, root, result, NONE);
-        cover_free(&cover);
+        box_list boxes = {0};
+        for (size_t i = 0; i < c.use_count; i++)
+            PUSH(boxes, c.edges.items + 2 * i * f->rank);
+        c.leaves = NEW_ARRAY(uint32_t, c.use_count);
+        c.root = add_box_tree(&forest, f->rank, &boxes, c.leaves);
+        c.cover = new_cover(&forest);
+        cover_ops(&c, block, first_op);
+        holds = !c.reads_too_early && is_covered(&c.cover, c.root, result, NONE);
+        cover_free(&c.cover);
         box_forest_free(&forest);
-        free(leaves);
+        free(boxes.items);
     }
-    free(boxes.items);
-    free(reads.items);
+    free(c.edges.items);
+    free(c.leaves);
+    free(c.written.items);
     return holds;
 }
 

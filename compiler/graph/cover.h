@@ -16,7 +16,7 @@ struct cover {
 /* The forest must not grow afterwards. */
 struct cover new_cover(const struct box_forest *forest);
 void cover_free(struct cover *cover);
-/* A leaf that is added again takes the new time. */
+/* A leaf that is added again takes the new time; NONE takes it out. */
 void cover_add(struct cover *cover, uint32_t leaf, uint32_t time);
 /* NONE if the leaf has not been added. */
 uint32_t cover_time(const struct cover *cover, uint32_t leaf);
