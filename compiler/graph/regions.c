@@ -1,5 +1,7 @@
 #include "compiler/graph/regions.h"
 
+enum { LONG_SIDE = 32 };
+
 static int64_t *box_of(const struct region_set *set, uint32_t region)
 {
     return set->edges.items + 2 * set->edge_count * region;
@@ -25,8 +27,17 @@ void regions_free(struct region_set *set)
     free(set->found.items);
 }
 
-static int compare(const struct region_set *set, const int64_t *box, uint32_t serial,
-                   uint32_t region)
+/* Rows and columns are kept apart, since the bounds of both together would rule out nothing. */
+static uint32_t rough_shape(const struct region_set *set, const int64_t *box)
+{
+    uint32_t long_axes = 0;
+    for (size_t i = 0; i < set->edge_count; i += 2)
+        long_axes = 2 * long_axes + (box[i + 1] - box[i] > LONG_SIDE);
+    return long_axes;
+}
+
+static int compare_corners(const struct region_set *set, const int64_t *box, uint32_t serial,
+                           uint32_t region)
 {
     const int64_t *other = box_of(set, region);
     for (size_t side = 0; side < 2; side++)
@@ -35,6 +46,13 @@ static int compare(const struct region_set *set, const int64_t *box, uint32_t se
                 return box[i] < other[i] ? -1 : 1;
     uint32_t other_serial = set->regions.items[region].serial;
     return (serial > other_serial) - (serial < other_serial);
+}
+
+static int compare(const struct region_set *set, const int64_t *box, uint32_t serial,
+                   uint32_t region)
+{
+    int by_shape = (int)rough_shape(set, box) - (int)set->regions.items[region].shape;
+    return by_shape ? by_shape : compare_corners(set, box, serial, region);
 }
 
 static uint32_t refit(struct region_set *set, uint32_t region)
@@ -107,8 +125,12 @@ static void insert(struct region_set *set, const int64_t *box, uint32_t owner, b
     }
     uint64_t mixed = ++set->serials * UINT64_C(0x9e3779b97f4a7c15);
     mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    set->regions.items[region] =
-        (struct region){NONE, NONE, (uint32_t)(mixed >> 32), remnant ? set->serials : 0, owner};
+    set->regions.items[region] = (struct region){NONE,
+                                                 NONE,
+                                                 (uint32_t)(mixed >> 32),
+                                                 remnant ? set->serials : 0,
+                                                 owner,
+                                                 rough_shape(set, box)};
     memcpy(box_of(set, region), box, set->edge_count * sizeof *box);
     set->root = insert_below(set, set->root, region);
 }
@@ -152,10 +174,21 @@ static void collect(struct region_set *set, uint32_t region, const int64_t *box)
     }
 }
 
+static int compare_found(const void *left, const void *right, void *context)
+{
+    const struct region_set *set = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return compare_corners(set, box_of(set, a), set->regions.items[a].serial, b);
+}
+
 void regions_overlapping(struct region_set *set, const int64_t *box)
 {
     set->found.count = 0;
     collect(set, set->root, box);
+    const struct region *all = set->regions.items;
+    uint32_t *found = set->found.items;
+    if (set->found.count > 1 && all[found[0]].shape != all[found[set->found.count - 1]].shape)
+        qsort_r(found, set->found.count, sizeof *found, compare_found, set);
 }
 
 uint64_t regions_cover(const struct region_set *set, const int64_t *box)

@@ -1,5 +1,6 @@
-/* A changing set of boxes with owners: a treap in the order of the boxes' corners, in which each
- * node also bounds its subtree, so that a search for overlaps skips what lies elsewhere. */
+/* A changing set of boxes with owners: a treap in the order of the boxes' rough shapes and then
+ * corners, in which each node also bounds its subtree, so that a search for overlaps skips what
+ * lies elsewhere. */
 #ifndef GKC_REGIONS_H
 #define GKC_REGIONS_H
 
@@ -8,7 +9,7 @@
 struct region {
     uint32_t left, right, priority;
     uint32_t serial; /* 0 as inserted; a remnant of a cut has a number of its own */
-    uint32_t owner;
+    uint32_t owner, shape;
 };
 
 /* A box is lo, hi for each axis. Zero the set once; clearing keeps its memory. */
@@ -26,7 +27,7 @@ void regions_free(struct region_set *set);
 void regions_insert(struct region_set *set, const int64_t *box, uint32_t owner);
 /* The region that was inserted with just this box and has not been cut, or NONE. */
 uint32_t regions_find(const struct region_set *set, const int64_t *box);
-/* Fills `found` with the regions that overlap the box. */
+/* Fills `found` with the regions that overlap the box, in the order of their corners. */
 void regions_overlapping(struct region_set *set, const int64_t *box);
 /* Takes the box out of each region in `found`. What is left of one keeps its owner. */
 void regions_cut(struct region_set *set, const int64_t *box);
