@@ -12,7 +12,7 @@
 #include "compiler/graph/cover.h"
 #include "grammar/hash.h"
 
-enum { FEW = 8, MANY = 64, MANY_SKIPS = 256 };
+enum { FEW = 8, MANY = 64, MANY_SKIPS = 1024 };
 
 /* The reads or the writes below one node. A time is one more than an op, so that 0 is never. */
 struct history {
@@ -69,10 +69,10 @@ static void add_to_history(const struct orderer *o, struct history *h, uint32_t 
                            const int64_t *box)
 {
     int64_t *rest = remainder_of(o, h);
-    for (size_t i = 0; i < o->edge_count; i += 2) {
-        rest[i] = h->latest ? MIN(rest[i], box[i]) : box[i];
-        rest[i + 1] = h->latest ? MAX(rest[i + 1], box[i + 1]) : box[i + 1];
-    }
+    if (h->latest)
+        widen_box(rest, box, o->edge_count);
+    else
+        memcpy(rest, box, o->edge_count * sizeof *box);
     h->latest = MAX(h->latest, time);
 }
 
@@ -160,23 +160,6 @@ static void forget(struct orderer *o, uint32_t node, bool of_writes)
     sum_up_children(o, node, of_writes);
 }
 
-/* Takes a write out of a leaf's remainder, if that leaves one box or none. */
-static void trim(struct orderer *o, struct history *h)
-{
-    int64_t *rest = remainder_of(o, h);
-    size_t outside = 0, edge = 0;
-    for (size_t i = 0; i < o->edge_count; i++)
-        if (i % 2 ? rest[i] > o->box[i] : rest[i] < o->box[i]) {
-            outside++;
-            edge = i;
-        }
-    if (outside == 0)
-        h->latest = h->link = 0;
-    else if (outside == 1 && boxes_overlap(rest, o->box, o->edge_count))
-        rest[edge ^ 1] = o->box[edge];
-    o->changes += outside <= 1;
-}
-
 /* Several writes may together stand for an earlier use, though none of them holds all its box. It
  * spends about as much on finding that out as the use has cost so far. */
 static bool is_overwritten(struct orderer *o, struct history *h)
@@ -189,15 +172,15 @@ static bool is_overwritten(struct orderer *o, struct history *h)
 
 static void gather_leaf(struct orderer *o, struct history *h, uint32_t since)
 {
-    if (o->found.count > MANY && is_overwritten(o, h)) {
+    if (o->found.count > MANY && is_overwritten(o, h))
         h->latest = h->link = 0;
-        o->changes++;
-    }
     for (uint32_t link = h->link; link && o->links.items[link - 1].item >= since;
          link = o->links.items[link - 1].row)
         PUSH(o->found, o->links.items[link - 1].item);
-    if (o->is_write)
-        trim(o, h);
+    if (o->is_write && box_holds(o->box, remainder_of(o, h), o->edge_count))
+        h->latest = h->link = 0;
+    o->changes +=
+        !h->latest || (o->is_write && trim_box(remainder_of(o, h), o->box, o->edge_count));
 }
 
 /* Adds to `found` what stands for the overlapping uses after `since`. `above` is the parent's
@@ -232,8 +215,8 @@ static void gather(struct orderer *o, uint32_t node, uint32_t since, unsigned ab
         gather_leaf(o, h, since);
     }
     /* A group gives up the skips, so it must save more than they do, unless they are dear too. */
-    skips = o->skips - skips;
-    if ((o->found.count - first <= FEW + FEW * skips && skips <= MANY_SKIPS) || !finds_all)
+    if ((o->found.count - first <= FEW + FEW * o->skips && o->skips - skips <= MANY_SKIPS) ||
+        !finds_all)
         return;
     if (group)
         join_found(o, group, first);
@@ -248,6 +231,7 @@ static void add_waits(struct orderer *o, const struct use *use, bool is_write)
     o->box = node_bounds(o->forest, use->leaf);
     o->is_write = is_write;
     o->has_used_join = false;
+    o->skips = 0;
     o->seeks_writes = true;
     gather(o, start, 0, NONE, false);
     o->seeks_writes = false;

@@ -159,8 +159,7 @@ static const struct use *find_hull(const struct follower *f, const struct use *u
         const int64_t *other = box_of(f, use);
         if (!(access_of(f->tracer, use)->mode & GKP_READ) && !box_holds(box, other, f->edge_count))
             break;
-        for (size_t i = 0; i < f->edge_count; i++)
-            box[i] = i % 2 ? MAX(box[i], other[i]) : MIN(box[i], other[i]);
+        widen_box(box, other, f->edge_count);
     }
     return use;
 }

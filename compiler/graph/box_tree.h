@@ -50,18 +50,18 @@ static inline const int64_t *node_inner_edges(const struct box_forest *forest, u
 
 static inline bool boxes_overlap(const int64_t *a, const int64_t *b, size_t edge_count)
 {
+    bool overlap = true; /* without branches, which a search would often mispredict */
     for (size_t i = 0; i < edge_count; i += 2)
-        if (a[i] >= b[i + 1] || b[i] >= a[i + 1])
-            return false;
-    return true;
+        overlap &= (a[i] < b[i + 1]) & (b[i] < a[i + 1]);
+    return overlap;
 }
 
 static inline bool box_holds(const int64_t *outer, const int64_t *inner, size_t edge_count)
 {
+    bool holds = true;
     for (size_t i = 0; i < edge_count; i += 2)
-        if (inner[i] < outer[i] || inner[i + 1] > outer[i + 1])
-            return false;
-    return true;
+        holds &= (inner[i] >= outer[i]) & (inner[i + 1] <= outer[i + 1]);
+    return holds;
 }
 
 static inline void intersect_boxes(const int64_t *a, const int64_t *b, size_t edge_count,
@@ -71,6 +71,30 @@ static inline void intersect_boxes(const int64_t *a, const int64_t *b, size_t ed
         both[i] = MAX(a[i], b[i]);
         both[i + 1] = MIN(a[i + 1], b[i + 1]);
     }
+}
+
+/* Grows the box to hold the other. */
+static inline void widen_box(int64_t *box, const int64_t *other, size_t edge_count)
+{
+    for (size_t i = 0; i < edge_count; i += 2) {
+        box[i] = MIN(box[i], other[i]);
+        box[i + 1] = MAX(box[i + 1], other[i + 1]);
+    }
+}
+
+/* Takes `cut` out of the box if that leaves one smaller box, and says whether it did. */
+static inline bool trim_box(int64_t *box, const int64_t *cut, size_t edge_count)
+{
+    size_t outside = 0, edge = 0;
+    for (size_t i = 0; i < edge_count; i++)
+        if (i % 2 ? box[i] > cut[i] : box[i] < cut[i]) {
+            outside++;
+            edge = i;
+        }
+    if (outside != 1 || !boxes_overlap(box, cut, edge_count))
+        return false;
+    box[edge ^ 1] = cut[edge];
+    return true;
 }
 
 static inline uint64_t box_cells(const int64_t *box, size_t edge_count)

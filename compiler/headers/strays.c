@@ -18,22 +18,22 @@ struct extents {
 };
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
-#define WATCH(name, strays, what, parameters, ...)                      \
-    int __real_##name parameters;                                       \
-    int __wrap_##name parameters;                                       \
+#define WATCH(name, strays, what, parameters, ...)                     \
+    int __real_##name parameters;                                      \
+    int __wrap_##name parameters;                                      \
     __attribute__((visibility("hidden"))) int __wrap_##name parameters \
-    {                                                                   \
-        stray = (strays) && !stray ? (what) : stray;                    \
-        return __real_##name(__VA_ARGS__);                              \
+    {                                                                  \
+        stray = (strays) && !stray ? (what) : stray;                   \
+        return __real_##name(__VA_ARGS__);                             \
     }
 
 /* Code that is built for per-thread default streams calls the second name. */
-#define WAITS(name, ...)                             \
+#define WAITS(name, ...)                        \
     WATCH(name, 1, "calls " #name, __VA_ARGS__) \
     WATCH(name##_ptds, 1, "calls " #name, __VA_ARGS__)
 
 #define IS_DEFAULT(stream) ((uintptr_t)(stream) <= 2)
-#define TAKES_STREAM(name, ...)                                                        \
+#define TAKES_STREAM(name, ...)                                                      \
     WATCH(name, IS_DEFAULT(s), "calls " #name " on the default stream", __VA_ARGS__) \
     WATCH(name##_ptsz, IS_DEFAULT(s), "calls " #name " on the default stream", __VA_ARGS__)
 
