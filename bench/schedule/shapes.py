@@ -3,6 +3,7 @@
 `shapes.py N` writes each as the file NAME.gk, whose first line is a comment with its options.
 """
 
+import random
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,6 +32,17 @@ def listed(parts: int, each: str, before: str = "", after: str = "") -> Callable
     return source
 
 
+def random_boxes(n: int) -> str:
+    draw = random.Random(1)
+
+    def box() -> str:
+        return ", ".join("{}:{}".format(*sorted(draw.sample(range(4097), 2))) for _ in range(2))
+
+    modes = draw.choices(["in", "out", "inout"], k=n)
+    ops = (f"op use({mode} t[{box()}], out y[{i}]);\n" for i, mode in enumerate(modes))
+    return f"state f32 t[4096, 4096]; output f32 y[{n}];\n" + "".join(ops)
+
+
 SQUARE = "temp f32 t[N, N]; output f32 y[N];\n"
 STATE = "state f32 t[N, N];\n"
 ROWS = "for i in 0..N { op row(out t[i]); }\n"
@@ -39,6 +51,8 @@ SWEEPS = "for i in 0..N { op row(inout t[i]); } for i in 0..N { op column(inout 
 TILES = "for i in 0..N { for j in 0..N { op tile(inout t[i, j]); } }\n"
 FLAG = "state bool go[]; state f32 x[4]; scalar i32 count = 2;\n"
 LINE = "temp f32 t[N]; output f32 y[N]; for i in 0..N { op make(out t[i]); }\n"
+TRIANGLE = "for i in 0..N { op row(out t[i, :i + 1]); }\n"
+TRIANGLE_COLUMNS = "for i in 0..N { op column(in t[i:, i], out y[i]); }\n"
 CUDA = "--target cuda"
 # It fits the limit only if `make` runs again.
 TOO_LARGE = """temp u8 a[4096]; temp u8 b[4096]; temp u8 c[256];
@@ -86,6 +100,28 @@ REGIONS = {
                repeat 3 { for i in 0..N { op row(out t[2 * i + 1]); }"""
             + COLUMNS
             + "}",
+        )
+    ),
+    "odd rows, then scattered columns, in a loop": Shape(
+        sized(
+            3,
+            """temp f32 t[2 * N, 2 * N]; state f32 y[N];
+               for i in 0..N { op row(out t[2 * i]); }
+               repeat 3 {
+                   for i in 0..N { op row(out t[2 * i + 1]); }
+                   for i in 0..N { op column(in t[:, i * 7919 % N * 2], out y[i]); }
+               }""",
+        )
+    ),
+    "odd rows, then columns, in a def": Shape(
+        sized(
+            2,
+            FLAG
+            + """def fill(out f32 t[2 * N, N]) {
+                   for i in 0..N { op row(out t[2 * i + 1]) effect; }
+                   if go { for i in 0..N { op column(out t[:, i * 7919 % N]); } } else { t = 0; }
+               }
+               output f32 y[2 * N, N]; y = fill();""",
         )
     ),
     "odd rows, then odd columns, in a loop": Shape(
@@ -140,14 +176,7 @@ REGIONS = {
         )
     ),
     "strips and tiles": Shape(sized(2, STATE + TILES + SWEEPS + TILES, root=2)),
-    "triangle": Shape(
-        sized(
-            2,
-            SQUARE
-            + """for i in 0..N { op row(out t[i, :i + 1]); }
-                 for i in 0..N { op column(in t[i:, i], out y[i]); }""",
-        )
-    ),
+    "triangle": Shape(sized(2, SQUARE + TRIANGLE + TRIANGLE_COLUMNS)),
     "elimination": Shape(
         sized(
             3,
@@ -195,6 +224,7 @@ REGIONS = {
             root=2,
         )
     ),
+    "random boxes": Shape(random_boxes),
     "views that move": Shape(
         sized(
             2,
@@ -233,6 +263,24 @@ CONTROL = {
             FLAG + "state f32 z[4]; for i in 0..N { repeat count { z = x; swap x, z; } }",
         )
     ),
+    "many swaps in one loop": Shape(
+        lambda n: (
+            listed(1, "state f32 a@[4];", FLAG)(n // 2)
+            + "repeat count {\n"
+            + "".join(f"b{i} = x; swap a{i}, b{i};\n" for i in range(n // 2))
+            + "}"
+        )
+    ),
+    "two large loops": Shape(
+        sized(
+            2,
+            """state f32 t[2 * N];
+               for half in 0..2 {
+                   repeat 3 { for i in 0..N { op step(inout t[2 * i + half]); } }
+               }""",
+        ),
+        "--streams 1 --dot",
+    ),
     "a dead chain through loops": Shape(
         listed(
             4,
@@ -246,6 +294,53 @@ CONTROL = {
             + "repeat count { op idle(inout x);\n"
             + "".join(f"op dead(out t{i}, in t{i + 1});\n" for i in range(n // 2 - 1))
             + "}"
+        )
+    ),
+}
+
+GATHER = FLAG + "input f32 v[64]; input i32 at[N, 4]; output f32 y[N, 4];\n"
+# Only its last element is out of range, so the range of all of it proves nothing.
+TABLE = """const i32 table[4 * N + 1] = [@]; input f32 v[64];\n"""
+
+
+def with_table(text: str) -> Callable[[int], str]:
+    return lambda n: sized(3, TABLE.replace("@", "1, " * (4 * round(n / 3)) + "64") + text)(n)
+
+
+GATHERS = {
+    "gathers": Shape(sized(3, GATHER + "for i in 0..N { y[i] = v[at[i]]; }")),
+    "gathers on a GPU": Shape(sized(3, GATHER + "for i in 0..N { y[i] = v[at[i]]; }"), CUDA),
+    "gathers by one index": Shape(sized(3, GATHER + "for i in 0..N { y[i] = v[at[0]]; }")),
+    "gathers into state": Shape(sized(3, GATHER + "y = 0; for i in 0..N { x = x + v[at[i]]; }")),
+    "a chain of gathers": Shape(
+        sized(3, "input i32 next[64]; state i32 p[4]; for i in 0..N { p = next[p]; }")
+    ),
+    "gathers in loops": Shape(
+        sized(5, GATHER + "y = 0; for i in 0..N { repeat count { y[i] += v[at[i]]; } }")
+    ),
+    "gathers in nested loops": Shape(
+        sized(
+            3,
+            GATHER
+            + "y = 0;"
+            + "repeat count {" * 6
+            + "for i in 0..N { y[i] += v[at[i]]; }"
+            + "}" * 6,
+        )
+    ),
+    "gathers by slices of a table": Shape(
+        with_table("output f32 y[N, 4]; for i in 0..N { y[i] = v[table[4 * i : 4 * i + 4]]; }")
+    ),
+    "gathers by windows of a table": Shape(
+        with_table("output f32 y[N, 3 * N]; for i in 0..N { y[i] = v[table[i : i + 3 * N]]; }")
+    ),
+    "requirements of one table": Shape(
+        with_table(
+            """kernel k(out f32 y[], in i32 t[n], i32 most) {
+                   requires all(t[:-1] <= t[1:] + most), "it falls too fast";
+               }
+               output f32 y[N];
+               for i in 0..N { y[i] = k(table, i % 62); y[i] += k(table * 2, i); }"""
         )
     ),
 }
@@ -294,6 +389,22 @@ PLACES = {
     "rows on a GPU, columns on the host": Shape(
         sized(2, SQUARE + ROWS + "on host {" + COLUMNS + "}"), CUDA
     ),
+    "a triangle on a GPU, columns on the host": Shape(
+        sized(3, SQUARE + TRIANGLE + "on host {" + TRIANGLE_COLUMNS + "}"), CUDA
+    ),
+    "a triangle updated in two places": Shape(
+        sized(4, STATE + TRIANGLE + "on host { for i in 0..N { op column(inout t[i:, i]); } }"),
+        CUDA,
+    ),
+    "ragged rows on a GPU, columns on the host": Shape(
+        sized(
+            3,
+            """temp f32 t[N, 2 * N]; output f32 y[N];
+               for i in 0..N { op row(out t[i, :N + i * i * 7919 % N]); }"""
+            + ("on host {" + COLUMNS + "}"),
+        ),
+        CUDA,
+    ),
     "tiles from the host": Shape(
         sized(
             3,
@@ -337,7 +448,7 @@ LIMITS = {
     ),
 }
 
-SHAPES = REGIONS | CONTROL | NAMES | FANS | PLACES | LIMITS
+SHAPES = REGIONS | CONTROL | GATHERS | NAMES | FANS | PLACES | LIMITS
 
 if __name__ == "__main__":
     for name, shape in SHAPES.items():

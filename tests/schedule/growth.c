@@ -78,7 +78,10 @@ START_TEST(work_grows_with_the_graph)
                                          "a square that grows by its border",
                                          "entries in two places",
                                          "loops in two places",
-                                         "rows on a GPU, columns on the host"};
+                                         "rows on a GPU, columns on the host",
+                                         "a triangle on a GPU, columns on the host",
+                                         "odd rows, then columns, in a def",
+                                         "two large loops"};
     put_shapes(600);
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         assert_growth(format("%s.gk", shapes[i]), instructions);
