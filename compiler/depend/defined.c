@@ -63,10 +63,11 @@ static bool note_doubts(const struct follower *f)
 /* Once demands have been rounded up, a fault may be no real one, so it is not reported. */
 static bool is_sure_of_fault(struct follower *f)
 {
-    struct trace_context *context = f->tracer->context;
-    context->has_rounded_too_much = context->has_rounded;
+    struct rounding *rounding = &f->tracer->context->roundings[f->used->number];
+    rounding->is_too_much = rounding->has_rounded;
+    f->tracer->context->has_rounded_too_much |= rounding->is_too_much;
     f->sound = f->starts_undefined = false;
-    return !context->has_rounded;
+    return !rounding->is_too_much;
 }
 
 static void report_unwritten(struct follower *f, const struct use *use)
@@ -176,13 +177,13 @@ static void demand_from_outside(struct follower *f, const struct use *use)
     size_t count = list_gaps(f, box, NONE, FEW_GAPS);
     if (count == FEW_GAPS)
         count = list_gaps(f, box, READ, FEW_GAPS);
-    struct trace_context *context = f->tracer->context;
-    context->has_rounded |= count == FEW_GAPS && context->demand != EXACT_GAPS;
-    if (count == FEW_GAPS && (context->demand == WHOLE_BOX || !f->starts_undefined)) {
+    struct rounding *rounding = &f->tracer->context->roundings[f->used->number];
+    rounding->has_rounded |= count == FEW_GAPS && rounding->demand != EXACT_GAPS;
+    if (count == FEW_GAPS && (rounding->demand == WHOLE_BOX || !f->starts_undefined)) {
         add_outward(f, box, GKP_READ, place);
         count = 0;
     } else if (count == FEW_GAPS) {
-        end = (context->demand == GAPS_OF_HULL ? find_hull : follow_sweep)(f, use, box);
+        end = (rounding->demand == GAPS_OF_HULL ? find_hull : follow_sweep)(f, use, box);
         count = list_gaps(f, box, READ, SIZE_MAX);
     }
     for (size_t i = 0; i < count; i++)

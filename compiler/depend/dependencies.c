@@ -199,17 +199,21 @@ bool analyse_graph(struct graph *graph, struct diagnostics *d, struct dependenci
 {
     size_t count = graph->blocks.count;
     bool *written = NEW_ARRAY(bool, graph->buffers.count);
-    struct analysis a = {{graph, d, .written = written, NEW_ARRAY(bool, graph->buffers.count),
+    struct analysis a = {{graph, d, false, NEW_ARRAY(struct rounding, graph->buffers.count),
+                          written, NEW_ARRAY(bool, graph->buffers.count),
                           NEW_ARRAY(uint32_t, graph->buffers.count)},
                          .traces = NEW_ARRAY(struct trace, count)};
     bool sound = analyse_entries(&a);
     while (a.context.has_rounded_too_much) {
-        a.context.demand++;
-        a.context.has_rounded = a.context.has_rounded_too_much = false;
+        for (struct rounding *r = a.context.roundings;
+             r < a.context.roundings + graph->buffers.count; r++)
+            *r = (struct rounding){.demand = r->demand + r->is_too_much};
+        a.context.has_rounded_too_much = false;
         sound = analyse_entries(&a);
     }
     free(a.context.read_later);
     free(a.context.slots);
+    free(a.context.roundings);
     free(a.marked.items);
     for (size_t i = 0; i < count; i++) {
         if (sound && i < graph->blocks.count)

@@ -20,12 +20,17 @@ struct trace {
  * begins again with the next. */
 enum demand { WHOLE_BOX, GAPS_OF_HULL, EXACT_GAPS };
 
+struct rounding {
+    uint8_t demand;
+    bool has_rounded, is_too_much;
+};
+
 struct trace_context {
     struct graph *graph;
     struct diagnostics *diagnostics; /* NULL for a target's own blocks */
-    enum demand demand;
-    bool has_rounded, has_rounded_too_much;
+    bool has_rounded_too_much;
     /* These are by buffer. */
+    struct rounding *roundings;
     bool *written;    /* set for each output that an entry writes */
     bool *read_later; /* of a temporary from outside a body */
     uint32_t *slots;  /* one more than its place in the tracer's `buffers`, or 0 */
