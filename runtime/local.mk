@@ -146,6 +146,7 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/player.c \
 	runtime/cuda/queues.c \
 	runtime/cuda/relay.c \
+	runtime/cuda/retired.c \
 	runtime/cuda/streams.c \
 	runtime/cuda/timing.c \
 	runtime/cuda/transfer.c \

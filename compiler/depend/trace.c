@@ -89,8 +89,11 @@ static void order_effects(struct tracer *t)
         uint32_t before = op->effect ? previous : guard;
         if (before != NONE)
             PUSH(t->trace->orders, (struct pair){i, before});
+        /* On a GPU, whatever is scheduled after a check needs a conditional node. */
+        bool ends_body =
+            op->tag == GKP_CHECK && i + 1 == t->block->ops.count && t->block->parent != NONE;
         for (uint32_t k = guard + 1; op->guards && k < i; k++)
-            if (changes_lasting_tensor(t->graph, &t->block->ops.items[k]))
+            if (ends_body || changes_lasting_tensor(t->graph, &t->block->ops.items[k]))
                 PUSH(t->trace->orders, (struct pair){i, k});
         if (op->effect || (!t->diagnostics && !op->refreshes))
             PUSH(t->trace->last_ops, i);

@@ -144,7 +144,11 @@ GK_FUNCTION i64 bound(i64 index, i64 length)
     GK_UNARY(rint, T, T, GK_EXACT(rint##f)(a))                                           \
     GK_BINARY(copysign, T, T, GK_EXACT(copysign##f)(a, b))                               \
     GK_BINARY(arctan2, T, T, atan2##f(a, b))                                             \
-    GK_BINARY(hypot, T, T, hypot##f(a, b))                                               \
+    /* CUDA's can overflow where the smaller side does not count. */                     \
+    GK_BINARY(hypot, T, T,                                                               \
+              abs_##T(b) < abs_##T(a) * (T)0x1p-27   ? abs_##T(a)                        \
+              : abs_##T(a) < abs_##T(b) * (T)0x1p-27 ? abs_##T(b)                        \
+                                                     : hypot##f(a, b))                   \
     GK_BINARY(power, T, T, pow##f(a, b))                                                 \
     GK_BINARY(minimum, T, T, (a < b) | (a != a) ? a : b)                                 \
     GK_BINARY(maximum, T, T, (a > b) | (a != a) ? a : b)                                 \

@@ -37,6 +37,7 @@ struct gk_cuda_graph {
     CUgraphExec executable;
     size_t programmatic_edges;
     bool is_cautious; /* as its draft was; a change in a body then builds it again */
+    bool has_bodies, is_launched;
 };
 
 struct gk_cuda_node {
@@ -53,6 +54,7 @@ struct gk_cuda_capture_stream {
 struct gk_cuda_player {
     struct gk_cuda_graph *graphs; /* by piece; each is built when it can first run */
     struct gk_cuda_node *nodes;   /* by op */
+    struct gk_cuda_retired *retired;
 
     struct gk_memory cells;                 /* the failure flag's, and then one for each control */
     CUgraphConditionalHandle (*handles)[2]; /* by control: those in the instance's own graphs */
@@ -295,5 +297,10 @@ gkrt_status gk_cuda_issue_piece(gkrt_instance *instance, const struct gk_piece *
 typedef unsigned gk_cuda_source(const void *context, size_t item, struct gk_cuda_work *work);
 gkrt_status gk_cuda_time(const struct gk_stream *stream, gk_cuda_source *describe,
                          const void *context, struct gk_stopwatch *watch);
+
+/* retired.c. Reaping needs a stream that is behind all of the instance's launches. */
+void gk_cuda_retire_graph(struct gk_cuda_player *player, struct gk_cuda_graph graph);
+void gk_cuda_reap_graphs(struct gk_cuda_player *player, CUstream stream);
+void gk_cuda_destroy_retired_graphs(struct gk_cuda_player *player);
 
 #endif

@@ -32,6 +32,7 @@ static gkrt_status instantiate(struct gk_cuda_draft *draft, const struct gk_piec
     free(ends.nodes);
     GK_TRY(status);
     graph->is_cautious = draft->is_cautious;
+    graph->has_bodies = draft->has_bodies;
     graph->programmatic_edges = draft->programmatic_edges;
     instance->programmatic_edges += draft->programmatic_edges;
     instance->built_graphs++;
@@ -41,14 +42,10 @@ static gkrt_status instantiate(struct gk_cuda_draft *draft, const struct gk_piec
                              : GKRT_OK;
 }
 
-/* The driver keeps what launches in flight still need. */
 static void discard(gkrt_instance *instance, struct gk_cuda_graph *graph)
 {
     instance->programmatic_edges -= graph->programmatic_edges;
-    if (graph->executable)
-        gk_cu.cuGraphExecDestroy(graph->executable);
-    if (graph->graph)
-        gk_cu.cuGraphDestroy(graph->graph);
+    gk_cuda_retire_graph(instance->player, *graph);
     *graph = (struct gk_cuda_graph){0};
 }
 
@@ -144,6 +141,7 @@ void gk_cuda_destroy_graphs(gkrt_instance *instance)
 {
     struct gk_cuda_player *player = instance->player;
     discard_all(instance);
+    gk_cuda_destroy_retired_graphs(player);
     free(player->graphs);
     free(player->nodes);
 }
@@ -186,7 +184,7 @@ void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed)
 gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_piece *piece)
 {
     gkrt_instance *instance = run->instance;
-    const struct gk_cuda_graph *graph = graph_of(instance, piece->ops.first);
+    struct gk_cuda_graph *graph = graph_of(instance, piece->ops.first);
     struct gk_piece was = *piece;
     bool is_cut_again = false;
     if (!graph->executable)
@@ -198,7 +196,9 @@ gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_piece
         return gk_play_ops(&within, was.block, was.ops);
     }
     gk_cuda_count_host_calls(instance, piece->ops);
+    gk_cuda_reap_graphs(instance->player, run->stream);
     GK_TRY_CU(cuGraphLaunch, graph->executable, run->stream);
+    graph->is_launched = true;
     return gk_cuda_drive_host_ops(instance, piece->ops);
 }
 
@@ -209,7 +209,9 @@ gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_piece 
     gkrt_status status = instantiate(&draft, piece, &graph);
     if (status == GKRT_OK)
         status = GK_CU(cuGraphLaunch, graph.executable, run->stream);
+    graph.is_launched = status == GKRT_OK;
     discard(run->instance, &graph);
+    gk_cuda_reap_graphs(run->instance->player, run->stream);
     return status;
 }
 
