@@ -200,8 +200,11 @@ bool analyse_graph(struct graph *graph, struct diagnostics *d, struct dependenci
     size_t count = graph->blocks.count;
     bool *written = NEW_ARRAY(bool, graph->buffers.count);
     struct analysis a = {{graph, d, MAY_ROUND, written, NEW_ARRAY(bool, graph->buffers.count),
-                          NEW_ARRAY(uint32_t, graph->buffers.count)},
+                          NEW_ARRAY(uint32_t, graph->buffers.count), NEW_ARRAY(bool, count)},
                          .traces = NEW_ARRAY(struct trace, count)};
+    EACH(block, graph->blocks)
+        EACH(op, block->ops)
+            a.context.has_checks[block->entry] |= op->tag == GKP_CHECK;
     bool sound = analyse_entries(&a);
     if (a.context.rounding == ROUNDED_TOO_MUCH) {
         a.context.rounding = IS_EXACT;
@@ -209,6 +212,7 @@ bool analyse_graph(struct graph *graph, struct diagnostics *d, struct dependenci
     }
     free(a.context.read_later);
     free(a.context.slots);
+    free(a.context.has_checks);
     free(a.marked.items);
     for (size_t i = 0; i < count; i++) {
         if (sound && i < graph->blocks.count)

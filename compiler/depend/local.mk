@@ -4,6 +4,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/depend/checks.h \
 	compiler/depend/hoist_checks.c \
 	compiler/depend/needless_checks.c \
+	compiler/depend/statuses.c \
 	compiler/depend/value_ranges.c \
 	compiler/depend/conflicts.c \
 	compiler/depend/cover.c \

@@ -1,4 +1,4 @@
-/* Drops checks that gkc added and that cannot fail, or that the graph makes itself.
+/* Drops checks that gkc added and that cannot fail.
  *
  * Repeats are found by value numbering. A precondition's key is its formulas and what they read,
  * each buffer with a version that every write changes. A key is known for the rest of its block. */
@@ -93,6 +93,10 @@ static void walk_block(struct numbering *n, uint32_t number)
             if (op->tag != GKP_CHECK)
                 continue;
             memset(drops + first, is_needless(n, number, op, key), i + 1 - first);
+            /* One that puts swapped tensors back if it fails cannot move. */
+            if (i > first && op[-1].tag == GKP_BRANCH)
+                for (size_t k = first; k <= i; k++)
+                    block->ops.items[k].role = ORDINARY_OP;
         } else {
             if (op->tag == GKP_LOOP)
                 renew_written(n, op);
@@ -121,7 +125,7 @@ void drop_needless_preconditions(struct graph *graph)
         struct block *block = &graph->blocks.items[b];
         size_t kept = 0;
         for (size_t i = 0; i < block->ops.count; i++)
-            if (!n.is_needless[b][i])
+            if (!n.is_needless[b] || !n.is_needless[b][i])
                 block->ops.items[kept++] = block->ops.items[i];
         block->ops.count = kept;
     }
@@ -130,26 +134,4 @@ void drop_needless_preconditions(struct graph *graph)
     free(n.versions);
     free(n.is_open);
     free(n.is_needless);
-}
-
-/* A status is written to a temporary of its own, which only its check and one copy read. */
-bool drop_checks_of_read_statuses(struct graph *graph)
-{
-    if (!has_role(graph, STATUS_CHECK))
-        return false;
-    bool *is_read = NEW_ARRAY(bool, graph->buffers.count), has_dropped = false;
-    EACH(block, graph->blocks)
-        EACH(op, block->ops)
-            if (op->tag == GKP_COPY && op_access(graph, op, 1)->buffer != NONE)
-                is_read[op_access(graph, op, 1)->buffer] = true;
-    EACH(block, graph->blocks) {
-        size_t kept = 0;
-        EACH(op, block->ops)
-            if (op->role != STATUS_CHECK || !is_read[op_access(graph, op, 0)->buffer])
-                block->ops.items[kept++] = *op;
-        has_dropped |= kept < block->ops.count;
-        block->ops.count = kept;
-    }
-    free(is_read);
-    return has_dropped;
 }

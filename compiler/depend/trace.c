@@ -72,10 +72,8 @@ static bool changes_lasting_tensor(const struct graph *graph, const struct op *o
     bool changes = false;
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         const struct access *access = op_access(graph, op, i);
-        unsigned kind = touches(access) && (access->mode & GKP_WRITE)
-                            ? graph->buffers.items[access->buffer].kind
-                            : KIND_TEMP;
-        changes |= kind == GKRT_KIND_STATE || kind == GKRT_KIND_INOUT;
+        changes |= touches(access) && (access->mode & GKP_WRITE) &&
+                   outlasts_failure(&graph->buffers.items[access->buffer]);
     }
     return changes;
 }
@@ -95,7 +93,10 @@ static void order_effects(struct tracer *t)
         for (uint32_t k = guard + 1; op->guards && k < i; k++)
             if (ends_body || changes_lasting_tensor(t->graph, &t->block->ops.items[k]))
                 PUSH(t->trace->orders, (struct pair){i, k});
-        if (op->effect || (!t->diagnostics && !op->refreshes))
+        /* What a later op would overwrite is still seen if a check fails in between. */
+        if (op->effect || (!t->diagnostics && !op->refreshes) ||
+            (t->diagnostics && t->context->has_checks[t->block->entry] &&
+             changes_lasting_tensor(t->graph, op)))
             PUSH(t->trace->last_ops, i);
         previous = op->effect ? i : previous;
         guard = op->guards ? i : guard;

@@ -27,6 +27,8 @@ struct trace_context {
     bool *written;    /* set for each output that an entry writes */
     bool *read_later; /* of a temporary from outside a body */
     uint32_t *slots;  /* one more than its place in the tracer's `buffers`, or 0 */
+
+    bool *has_checks; /* by entry */
 };
 
 struct use {

@@ -124,23 +124,31 @@ bool elaborate_if(struct elaborator *e, const struct statement *s)
     return sound;
 }
 
+struct op *emit_check(struct elaborator *e, struct condition c, const struct place *place,
+                      const char *message)
+{
+    if (!restore_names_unless(e, &c, place))
+        return NULL;
+    struct control control = {{NONE, NONE}, .variable = NONE, .message = message};
+    struct op *op = emit_control(e, GKP_CHECK, "check", place, &c, control);
+    op->effect = op->guards = true;
+    return op;
+}
+
 bool elaborate_check(struct elaborator *e, const struct statement *s)
 {
     struct condition c;
-    struct control control = {{NONE, NONE}, .variable = NONE};
+    const char *message;
     if (!evaluate_run_condition(e, s->value, &c) ||
-        (s->limit && !evaluate_string(e, s->limit, &control.message)))
+        (s->limit && !evaluate_string(e, s->limit, &message)))
         return false;
     if (!s->limit)
-        control.message =
-            pool_format(&e->graph->pool, "'%.*s' does not hold", QUOTE(&s->value->place));
+        message = pool_format(&e->graph->pool, "'%.*s' does not hold", QUOTE(&s->value->place));
     bool is_known = !c.has_test && c.count.expression == NONE;
     if (is_known && c.count.number.integer)
         return true;
     /* In a body it may never be reached. */
     if (is_known && e->graph->blocks.items[e->block].parent == NONE)
-        return ERROR(e, &s->value->place, "this check always fails: %s", control.message);
-    struct op *op = emit_control(e, GKP_CHECK, "check", &s->place, &c, control);
-    op->effect = op->guards = true;
-    return true;
+        return ERROR(e, &s->value->place, "this check always fails: %s", message);
+    return emit_check(e, c, &s->place, message);
 }

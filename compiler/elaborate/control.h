@@ -32,6 +32,9 @@ void open_run_scope(struct elaborator *e, struct run_scope *scope);
 /* Copies the displaced tensors home. */
 void restore_names(struct elaborator *e);
 void close_run_scope(struct elaborator *e);
+/* Emits a branch that copies displaced state and inouts home unless the condition holds, if there
+ * are any. It may give the condition another test. */
+bool restore_names_unless(struct elaborator *e, struct condition *c, const struct place *place);
 /* Brings them home without a copy if it can, and says whether they all are. Since the marks were
  * taken, buffers were made and used only by the current block's ops and their bodies. */
 bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_access);
@@ -44,5 +47,8 @@ void end_body(struct elaborator *e);
 struct op *emit_control(struct elaborator *e, enum gkp_tag tag, const char *name,
                         const struct place *place, const struct condition *c,
                         struct control control);
+/* NULL after an error. */
+struct op *emit_check(struct elaborator *e, struct condition c, const struct place *place,
+                      const char *message);
 
 #endif

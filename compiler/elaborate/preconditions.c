@@ -4,32 +4,28 @@
 #include "compiler/elaborate/control.h"
 #include "compiler/elaborate/def.h"
 
-static struct op *emit_check(struct elaborator *e, const struct condition *c,
-                             const struct place *place, const char *message)
-{
-    struct control control = {{NONE, NONE}, .variable = NONE, .message = message};
-    struct op *op = emit_control(e, GKP_CHECK, "check", place, c, control);
-    op->effect = op->guards = op->implied = true;
-    return op;
-}
-
 static size_t count_ops(const struct elaborator *e)
 {
     return e->graph->blocks.items[e->block].ops.count;
 }
 
 /* The ops from `first` on work out the test. Only plain expressions can be dropped or moved. */
-static void emit_precondition(struct elaborator *e, size_t first, const struct condition *c,
-                              const struct place *place, const char *message)
+static bool emit_added_check(struct elaborator *e, size_t first, const struct condition *c,
+                             const struct place *place, const char *message, enum op_role role)
 {
-    emit_check(e, c, place, message);
+    size_t end_of_test = count_ops(e);
+    struct op *check = emit_check(e, *c, place, message);
+    if (!check)
+        return false;
+    check->implied = true;
     struct op *ops = e->graph->blocks.items[e->block].ops.items;
-    size_t end = count_ops(e);
-    for (size_t i = first; i + 1 < end; i++)
-        if (!ops[i].expression || ops[i].role != ORDINARY_OP)
-            return;
-    for (size_t i = first; i < end; i++)
-        ops[i].role = PRECONDITION;
+    for (size_t i = first; ops + i < check; i++)
+        if (i < end_of_test ? !ops[i].expression || ops[i].role != ORDINARY_OP
+                            : ops[i].tag != GKP_BRANCH)
+            return true;
+    for (struct op *op = ops + first; op <= check; op++)
+        op->role = role;
+    return true;
 }
 
 bool require_all(struct elaborator *e, struct array holds, const struct place *place,
@@ -45,8 +41,7 @@ bool require_all(struct elaborator *e, struct array holds, const struct place *p
         c.test = *holds.term->view;
     else if (!put_in_memory(e, &holds, &c.test))
         return false;
-    emit_precondition(e, first, &c, place, message);
-    return true;
+    return emit_added_check(e, first, &c, place, message, PRECONDITION);
 }
 
 bool require_index(struct elaborator *e, const struct array *index, int64_t extent,
@@ -78,11 +73,10 @@ static bool elaborate_requirement(struct elaborator *e, const struct frame *fram
     size_t first = count_ops(e);
     if (!evaluate_string(e, x->next, &message) || !evaluate_run_condition(e, x, &c))
         return false;
-    if (c.has_test || c.count.expression != NONE || !c.count.number.integer)
-        emit_precondition(
-            e, first, &c, &frame->call->place,
-            pool_format(&e->graph->pool, "%s: %s", frame->signature->kernel->name, message));
-    return true;
+    if (!c.has_test && c.count.expression == NONE && c.count.number.integer)
+        return true;
+    message = pool_format(&e->graph->pool, "%s: %s", frame->signature->kernel->name, message);
+    return emit_added_check(e, first, &c, &frame->call->place, message, PRECONDITION);
 }
 
 /* Tensors can be computed with only outside a frame, so the parameters become names as a def's do.
@@ -124,8 +118,6 @@ bool check_status(struct elaborator *e)
     struct condition c = {integer_value(1), .has_test = true, .negated = true,
                           .test = frame->actuals[signature->status_parameter].view,
                           .place = &frame->call->place};
-    if (!evaluate_string(e, signature->status->values.first->next, &message))
-        return false;
-    emit_check(e, &c, c.place, message)->role = STATUS_CHECK;
-    return true;
+    return evaluate_string(e, signature->status->values.first->next, &message) &&
+           emit_added_check(e, count_ops(e), &c, c.place, message, STATUS_CHECK);
 }

@@ -170,3 +170,45 @@ bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_acce
     }
     return all;
 }
+
+/* A failed check ends the run before the entry's own copies, and a lasting tensor's buffer may then
+ * hold another tensor's value, such as the one that the check refused. */
+bool restore_names_unless(struct elaborator *e, struct condition *c, const struct place *place)
+{
+    struct run_scope *entry = e->run_scope, scope;
+    VECTOR(struct displaced) away = {0}; /* each with the buffer that it is on */
+    while (entry->outer)
+        entry = entry->outer;
+    open_run_scope(e, &scope);
+    EACH(moved, entry->displaced)
+        if (moved->tensor->buffer != moved->home &&
+            outlasts_failure(&e->graph->buffers.items[moved->home])) {
+            PUSH(scope.displaced, *moved);
+            PUSH(away, (struct displaced){moved->tensor, moved->tensor->buffer, place});
+        }
+    if (away.count == 0) {
+        close_run_scope(e);
+        return true;
+    }
+    if (c->has_test && outlasts_failure(buffer_of(e, &c->test))) {
+        struct view test = c->test;
+        struct shape shape = view_shape(&test);
+        c->test =
+            new_temporary(e, buffer_of(e, &test)->name, place, buffer_of(e, &test)->type, &shape);
+        emit_copy(e, &c->test, &test, place, place)->implied = true;
+    }
+    struct control control = {{begin_body(e, place), NONE}, .variable = NONE};
+    if (control.bodies[0] != NONE) {
+        end_body(e);
+        control.bodies[1] = begin_body(e, place);
+    }
+    close_run_scope(e);
+    EACH(moved, away)
+        moved->tensor->buffer = moved->home;
+    free(away.items);
+    if (control.bodies[1] == NONE)
+        return false;
+    end_body(e);
+    emit_control(e, GKP_BRANCH, "if", place, c, control)->implied = true;
+    return true;
+}

@@ -39,6 +39,12 @@ struct buffer {
     const struct origin *origin; /* of any other constant */
 };
 
+/* Whether its value is defined after a failed check. */
+static inline bool outlasts_failure(const struct buffer *buffer)
+{
+    return buffer->kind == GKRT_KIND_STATE || buffer->kind == GKRT_KIND_INOUT;
+}
+
 /* A report's plan calls every constant in a file supplied, to do without its bytes. */
 static inline bool is_supplied(const struct buffer *buffer)
 {

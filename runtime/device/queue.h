@@ -18,6 +18,7 @@ TAILQ_HEAD(gk_job_list, gk_job);
 /* The first failure of a job that had nobody to tell. */
 struct gk_failure {
     gkrt_status status;
+    uint64_t job; /* its number in its sequence */
     char message[GK_MESSAGE_SIZE / 2];
 };
 

@@ -47,8 +47,10 @@ void gk_describe_result(const struct gk_job *job, gkrt_job_info *result)
 
 static void pass_failure_on(const struct gk_job *job, struct gk_failure *failure)
 {
-    if (!job->heeded && failure->status == GKRT_OK && job->outcome.status != GKRT_OK)
-        *failure = job->outcome;
+    if (job->heeded || failure->status != GKRT_OK || job->outcome.status == GKRT_OK)
+        return;
+    *failure = job->outcome;
+    failure->job = job->number;
 }
 
 static void call_back(const struct gk_job *job)

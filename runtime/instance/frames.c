@@ -1,4 +1,5 @@
 /* Feeds an entry a sequence of frames. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,10 +29,33 @@ static gkrt_status measure(struct feed *f, size_t frames, void *const *memory, c
     return GKRT_OK;
 }
 
+/* No frame may begin after one has failed, so those that may fail as they run are not queued ahead.
+ */
+static unsigned frames_ahead(const gkrt_instance *instance)
+{
+    const gkrt_plan *plan = instance->plan;
+    struct gkp_range ops = gk_ops_of(plan, instance->target);
+    bool may_fail = instance->functions && !instance->backend->queues;
+    for (uint32_t i = ops.first; i < gk_end(ops); i++)
+        may_fail |= plan->ops.at[i].tag == GKP_CHECK || plan->ops.at[i].flags & GKP_OP_BY_HOST;
+    return may_fail ? instance->target->in_flight - 1 : 2 * GKP_MAX_IN_FLIGHT;
+}
+
+static bool has_failed(const struct gk_sequence *sequence)
+{
+    pthread_mutex_lock(&gk_queue_lock);
+    bool has = sequence->failure.status != GKRT_OK;
+    pthread_mutex_unlock(&gk_queue_lock);
+    return has;
+}
+
 static gkrt_status enqueue_all(struct feed *f, const char *entry, size_t frames)
 {
+    unsigned ahead = frames_ahead(f->instance);
     for (size_t frame = 0; frame < frames; frame++) {
-        GK_TRY(gk_thin_sequence(&f->instance->sequence, 2 * GKP_MAX_IN_FLIGHT));
+        GK_TRY(gk_thin_sequence(&f->instance->sequence, ahead));
+        if (has_failed(&f->instance->sequence))
+            break;
         GK_TRY(gkrt_bind_many(f->instance, f->count, f->names, f->next, f->sizes));
         GK_TRY(gkrt_enqueue(f->instance, entry, NULL, NULL));
         for (size_t i = 0; i < f->count; i++)
@@ -40,11 +64,25 @@ static gkrt_status enqueue_all(struct feed *f, const char *entry, size_t frames)
     return GKRT_OK;
 }
 
+/* The error names the frame that failed. */
+static gkrt_status await_frames(gkrt_instance *instance, uint64_t first_job)
+{
+    GK_TRY(gk_await_sequence(&instance->sequence, true));
+    bool is_a_frame = has_failed(&instance->sequence);
+    gkrt_status status = gkrt_instance_synchronize(instance);
+    struct gk_message cause = gk_keep_error();
+    return is_a_frame ? GK_FAIL(status, "%s, in frame %" PRIu64, cause.text,
+                                instance->sequence.failure.job - first_job)
+                      : status;
+}
+
 gkrt_status gkrt_run_frames(gkrt_instance *instance, const char *entry, size_t frames, size_t count,
                             const char *const *names, void *const *memory, const size_t *bytes)
 {
     GK_NEED_INSTANCE(instance, count == 0 || (names && memory && bytes));
     GK_TRY(gk_quiesce(instance));
+    GK_TRY(gk_take_failure(&instance->sequence.failure));
+    uint64_t first_job = instance->sequence.count;
     size_t size = instance->plan->tensors.count * sizeof(union gk_slot);
     struct feed f = {instance, count, names, calloc(count + 1, sizeof(void *)),
                      calloc(count + 1, sizeof(size_t))};
@@ -55,7 +93,7 @@ gkrt_status gkrt_run_frames(gkrt_instance *instance, const char *entry, size_t f
         memcpy(before, instance->settings.tensors, size);
         status = enqueue_all(&f, entry, frames);
         struct gk_message cause = gk_keep_error();
-        gkrt_status outcome = gkrt_instance_synchronize(instance);
+        gkrt_status outcome = await_frames(instance, first_job);
         if (status != GKRT_OK)
             gk_restore_error(&cause);
         status = status != GKRT_OK ? status : outcome;

@@ -117,6 +117,21 @@ START_TEST(a_failed_frame_is_reported_and_later_runs_work)
 }
 END_TEST
 
+START_TEST(no_frame_begins_after_a_failed_one)
+{
+    static uint32_t x[FRAMES] = {[5] = 1};
+    gkrt_plan *plan =
+        compile("input u32 x[]; state u32 count[1]; check x == 0; bump(count, 1, 1);");
+    gkrt_instance *instance = instantiate_on_four_threads(plan);
+    ASSERT_FAILS(gkrt_run_frames(instance, NULL, FRAMES, 1, (const char *[]){"x"}, (void *[]){x},
+                                 (size_t[]){sizeof x}),
+                 GKRT_RUN_FAILED, "in frame 5");
+    ASSERT_TENSOR(instance, "count", (uint32_t){5});
+    gkrt_instance_destroy(instance);
+    gkrt_plan_close(plan);
+}
+END_TEST
+
 static gkrt_plan *compile_chain(const char *objective, const char *in_flight)
 {
     return COMPILE("input u32 x[8, 8]; output u32 y[8, 8]; state u32 s[8, 8];"
@@ -190,6 +205,7 @@ Suite *make_suite(void)
             continue;
         TCase *tests = add_platform_case(suite, p);
         tcase_add_loop_test(tests, frames_see_state_in_their_order, 0, 2);
+        tcase_add_test(tests, no_frame_begins_after_a_failed_one);
         tcase_add_loop_test(tests, runs_overlap_unless_they_share_something, 0, SHARING_COUNT);
         tcase_add_loop_test(tests, the_command_feeds_frames_from_files, 0, 2);
         tcase_add_loop_test(tests, a_failed_frame_is_reported_and_later_runs_work, 0, 2);

@@ -28,6 +28,18 @@ static const struct {
     {CHECK "tile = roll_and_wait(tile, 1); bump(after, 1, 1);", 1, .needs_host = true},
 };
 
+/* Each fails with 3 in `a` and 4 in `b`. */
+static const char *const interrupted[] = {
+    "b[:] = 4; repeat n + 9 { t = a; bump(t, 1, 1); check t[0] != 4; swap a, t; }",
+    "a[:] = 4; b[:] = 3; swap a, b; check good;",
+    "a[:] = 3; t = a; bump(t, 1, 1); b[:] = 0; swap b, t; check t;",
+    "b[:] = 4; t = b; t[:] = 3; swap a, t; t[:] = 99; if n > 0 { check good; } bump(t, 1, 1); a = "
+    "t;",
+    "b[:] = 4; t = b; t[:] = 3; swap a, t; t[:] = 99; b = t[t];",
+    "a[:] = 3; b[:] = 4; check good; a[:] = 0; b[:] = 0;",
+    "b[:] = 4; repeat i in 0..n { a[:] = 3; } check good; a[:] = 0;",
+};
+
 static gkrt_instance *create_on_one_gpu(gkrt_plan *plan, int mode)
 {
     gkrt_options options = platform_options();
@@ -61,6 +73,21 @@ static void try_bad_and_good(gkrt_instance *instance, uint32_t passes,
         ck_assert_uint_eq(get(instance, "after"), good % 2 ? 20 + passes : 20);
     }
 }
+
+START_TEST(lasting_tensors_hold_what_came_before_the_check)
+{
+    gkrt_plan *plan = compile(format(
+        "input u32 good[]; state u32 a[1]; inout u32 b[1]; scalar i32 n = 3; %s", interrupted[_i]));
+    EACH_MODE(mode) {
+        gkrt_instance *instance = create_on_one_gpu(plan, mode);
+        ASSERT_STATUS(gkrt_run(instance, NULL), GKRT_RUN_FAILED);
+        ck_assert_uint_eq(get(instance, "a"), 3);
+        ck_assert_uint_eq(get(instance, "b"), 4);
+        gkrt_instance_destroy(instance);
+    }
+    gkrt_plan_close(plan);
+}
+END_TEST
 
 START_TEST(nothing_runs_after_a_failed_check)
 {
@@ -192,6 +219,10 @@ Suite *make_suite(void)
             continue;
         TCase *tests = add_platform_case(suite, where);
         tcase_add_loop_test(tests, nothing_runs_after_a_failed_check, 0, COUNT_OF(programs));
+        /* The stand-in cannot run generated kernels. */
+        if (where != STANDIN)
+            tcase_add_loop_test(tests, lasting_tensors_hold_what_came_before_the_check, 0,
+                                COUNT_OF(interrupted));
         tcase_add_test(tests, a_check_and_its_guard_follow_new_bindings);
         tcase_add_test(tests, the_callers_pageable_output_is_left_alone);
         tcase_add_loop_test(tests, a_failed_run_in_flight_leaves_the_state_to_the_others, 0, 2);
