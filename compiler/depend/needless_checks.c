@@ -55,9 +55,13 @@ static uint64_t key_of(struct numbering *n, const struct op *op)
     }
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         const struct access *a = op_access(graph, op, i);
-        if (a->buffer != NONE && !writes_buffer(a))
-            key = mix(key, (uint64_t[]){n->versions[a->buffer], a->layout, a->offset, a->shift},
-                      4 * sizeof(uint64_t));
+        if (a->buffer == NONE)
+            continue;
+        bool replaces = a->mode == GKP_WRITE && a->box == NONE && !a->uncertain;
+        key =
+            mix(key,
+                (uint64_t[]){replaces ? 0 : n->versions[a->buffer], a->layout, a->offset, a->shift},
+                4 * sizeof(uint64_t));
     }
     for (uint32_t i = 0; i < op->accesses.count; i++)
         if (writes_buffer(op_access(graph, op, i)))

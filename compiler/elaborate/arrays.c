@@ -209,6 +209,7 @@ static bool evaluate_tree(struct elaborator *e, const struct expression *x, stru
     if (!is_computed(e, x)) {
         if (!evaluate_view(e, x, &view))
             return false;
+        note_pending_read(e, &view, &x->place);
         *array = array_of_view(e, &view, &x->place);
         return true;
     }
@@ -301,6 +302,9 @@ bool put_in_memory(struct elaborator *e, struct array *array, struct view *view)
 /* Terms last until the outermost expression has made its ops. */
 static bool end_expression(struct elaborator *e, bool sound)
 {
+    while (e->pending.count > 0 &&
+           e->pending.items[e->pending.count - 1].depth == e->open_expressions)
+        e->pending.count--;
     if (--e->open_expressions == 0)
         pool_free(&e->terms);
     return sound;

@@ -29,6 +29,12 @@ struct array {
     gkrt_type own_type; /* if so: the type that its tensors give it */
 };
 
+static inline void note_pending_read(struct elaborator *e, const struct view *view,
+                                     const struct place *place)
+{
+    PUSH(e->pending, (struct pending_read){*view, place, e->open_expressions});
+}
+
 static inline struct typed type_of_array(const struct array *array)
 {
     return (struct typed){array->type, array->strength};

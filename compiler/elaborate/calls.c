@@ -297,16 +297,24 @@ bool call_on_views(struct elaborator *e, const struct implementation *implementa
     return finish_call(e, &frame, match_views(e, &frame, implementation, views, &target));
 }
 
+static bool call_code(struct elaborator *e, const struct signature *signature,
+                      const struct expression *call, struct target *targets, size_t target_count)
+{
+    struct frame frame = {signature, call,
+                          .actuals = NEW_ARRAY(struct actual, signature->formal_count)};
+    return finish_call(
+        e, &frame, match_tokens(e, &frame) && match_arguments(e, &frame, targets, target_count));
+}
+
 bool call_kernel(struct elaborator *e, const struct expression *call, struct target *targets,
                  size_t target_count)
 {
     const struct signature *signature = find_signature(e, call);
     if (!signature || signature->broken)
         return false;
-    if (signature->def)
-        return call_def(e, signature, call, targets, target_count);
-    struct frame frame = {signature, call,
-                          .actuals = NEW_ARRAY(struct actual, signature->formal_count)};
-    return finish_call(
-        e, &frame, match_tokens(e, &frame) && match_arguments(e, &frame, targets, target_count));
+    size_t outer = e->pending_at_call;
+    e->pending_at_call = e->pending.count;
+    bool sound = (signature->def ? call_def : call_code)(e, signature, call, targets, target_count);
+    e->pending_at_call = outer;
+    return sound;
 }

@@ -76,6 +76,12 @@ struct definition {
     bool used;
 };
 
+struct pending_read {
+    struct view view;
+    const struct place *place;
+    unsigned depth; /* of the expression */
+};
+
 struct elaborator {
     struct syntax *syntax;
     struct diagnostics *diagnostics;
@@ -98,9 +104,15 @@ struct elaborator {
     uint64_t statement;                  /* the step of the innermost one */
     struct pool terms;                   /* of array expressions, while any is open */
     unsigned open_expressions;
+    /* What those read. Their ops are made last, so a call within them must not write it. */
+    VECTOR(struct pending_read) pending;
+    size_t pending_at_call; /* how many there were when the innermost call began */
     VECTOR(struct implementation) implementations;
     struct shared_constant *constants; /* from files, in loops and defs */
     uint64_t searches;
+    struct call_chain *spare_links;
+    unsigned unused_links;    /* how many of the innermost ones have no op yet */
+    uint64_t bytes_for_notes; /* what it takes to tell in which pass or call each op was made */
     string_list open_files, imported;
 };
 
@@ -243,7 +255,10 @@ bool compute_view(struct elaborator *e, const struct expression *x, struct view 
 bool assign_array(struct elaborator *e, const struct statement *s, struct target *target);
 void suggest_array_functions(struct suggestion *suggestion);
 
-/* emit.c: arguments and accesses go to the op that was begun last. */
+/* emit.c. Ops and messages are within a call or a loop from when it is entered until it is left. */
+void enter_link(struct elaborator *e, struct call_chain link);
+void leave_link(struct elaborator *e);
+/* Arguments and accesses go to the op that was begun last. */
 struct op *begin_op(struct elaborator *e, enum gkp_tag tag, const char *name,
                     const struct place *place);
 void add_tensor_argument(struct elaborator *e, const struct view *view, unsigned mode,

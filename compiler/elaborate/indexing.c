@@ -182,6 +182,7 @@ bool index_array(struct elaborator *e, const struct expression *x, struct array 
     struct array whole = is_view ? (struct array){.type = buffer_of(e, &n.view)->type} : *array;
     if (!take_items(e, x, &n) || (n.offsets.term && !insert_gathered_axes(e, &x->place, &n)))
         return false;
+    note_pending_read(e, &n.view, &x->place);
     *array = array_of_view(e, &n.view, &x->place);
     struct node load = array->term->node;
     load.walk = n.walk;

@@ -140,8 +140,9 @@ static gkrt_status issue(struct gk_job *job)
     if (status == GKRT_OK)
         status = queues->record(job->end_event, native);
     /* Through the default stream, the next job would wait for this one. */
-    if (status == GKRT_OK && !job->overlaps_next)
-        status = gk_lead_default_streams(job->stream, job->end_event);
+    if (status == GKRT_OK)
+        status = (job->overlaps_next ? gk_lead_legacy_streams
+                                     : gk_lead_default_streams)(job->stream, job->end_event);
     /* Nothing will watch the part that was issued before a failure. */
     return status == GKRT_OK ? GKRT_OK : gk_finish_after(status, job->stream->site.backend, native);
 }

@@ -21,6 +21,7 @@ gkrt_status gk_host_run_op(gkrt_instance *instance, const struct gkp_op *op, voi
     if (instance->traced)
         gk_push_range(gk_op_label(instance->plan, op).text);
     gkrt_status status = gk_call_op(instance, op, arguments);
+    gk_enter_default_float_mode();
     if (instance->traced)
         gk_pop_range();
     if (instance->observer)
@@ -35,6 +36,8 @@ void gk_take_careful_step(gkrt_instance *instance, const struct gk_route *route,
         return;
     if (step->kernel.caller && !instance->observer && !instance->traced) {
         step->kernel.caller(step->kernel.function, step->arguments);
+        if (route->resets_mode)
+            gk_enter_default_float_mode();
         return;
     }
     const struct gkp_op *op = &instance->plan->ops.at[route->links[position].op];

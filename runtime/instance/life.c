@@ -110,6 +110,11 @@ static gkrt_status furnish(gkrt_instance *instance)
     count_runs_in_flight(instance);
     GK_TRY(gk_open_places(instance));
     GK_TRY(gk_place_buffers(instance));
+    /* An allocator may hand out memory that work on the default stream is still using. */
+    if (instance->options.allocate && instance->stream->partners) {
+        GK_TRY(gk_follow_default_streams(instance->stream));
+        GK_TRY(gk_finish(instance->backend, instance->stream->native));
+    }
     gk_lock_plan(instance->plan);
     gkrt_status status = move_in(instance);
     pthread_mutex_unlock(&instance->plan->lock);

@@ -166,6 +166,15 @@ END_TEST
 static const float dividends[] = {1, 1e-30F, 1}, divisors[] = {3, 1e10F, 0};
 static const uint32_t quotients[] = {0x3eaaaaab, 0x116c2, 0x7f800000};
 
+START_TEST(a_kernels_mode_does_not_reach_another_library)
+{
+    put_text("k.c", "#include <fenv.h>\nvoid f(float *y) { fesetround(FE_DOWNWARD); *y = 1; }\n");
+    put_text("g.gk", "library l { host \"k.c\"; } kernel l.f(out f32 y[]);"
+                     "output bool is_nearest[]; is_nearest = f() - 1e-10 == 1;");
+    ck_assert_str_eq(GKC("run", "g.gk", "--target=host").out, "is_nearest: bool[] = 1\n");
+}
+END_TEST
+
 START_TEST(the_callers_mode_changes_no_result)
 {
     put_text("k.c", "void divide(float *y, const float *a, const float *b)\n"
@@ -265,6 +274,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, a_library_and_its_dependency_keep_their_functions);
     tcase_add_test(tests, a_library_with_an_origin_has_its_own_globals);
     tcase_add_test(tests, loading_leaves_the_mode_alone);
+    tcase_add_test(tests, a_kernels_mode_does_not_reach_another_library);
     tcase_add_loop_test(tests, the_callers_mode_changes_no_result, 0, 2);
     if (has_programs("C++ inline variables", "c++", NULL)) {
         tcase_add_loop_test(tests, inline_variables_belong_to_their_library, 0, 2);

@@ -172,6 +172,36 @@ START_TEST(the_callers_pageable_output_is_left_alone)
 }
 END_TEST
 
+START_TEST(a_pageable_inout_keeps_what_came_before)
+{
+    gkrt_plan *plan = compile(TENSORS CHECK "bump(before, 1, 1); bump(after, 1, 1);");
+    EACH_MODE(mode) {
+        gkrt_instance *instance = create(plan, mode, 0);
+        _Alignas(256) uint32_t before = 10;
+        ASSERT_OK(gkrt_bind(instance, "before", &before, sizeof before));
+        ASSERT_STATUS(gkrt_run(instance, NULL), GKRT_RUN_FAILED);
+        ck_assert_uint_eq(before, 11);
+        ASSERT_STATUS(run_as_job(instance, NULL), GKRT_RUN_FAILED);
+        ck_assert_uint_eq(before, 12);
+        gkrt_instance_destroy(instance);
+    }
+    gkrt_plan_close(plan);
+}
+END_TEST
+
+START_TEST(a_profile_of_ops_stops_at_a_failed_check)
+{
+    gkrt_plan *plan = compile(TENSORS "check good; bump(after, 1, 1);");
+    gkrt_instance *instance = instantiate(plan, GKRT_REPLAY_AUTO);
+    gkrt_timing ops[2] = {{.size = sizeof ops[0]}};
+    unsigned launches = standin->tally().launches;
+    ASSERT_STATUS(gkrt_profile(instance, NULL, NULL, NULL, ops, 2), GKRT_RUN_FAILED);
+    ck_assert_uint_le(standin->tally().launches - launches, 1);
+    gkrt_instance_destroy(instance);
+    gkrt_plan_close(plan);
+}
+END_TEST
+
 START_TEST(a_failed_run_in_flight_leaves_the_state_to_the_others)
 {
     static const uint32_t good[] = {1, 0, 1, 1, 0, 1};
@@ -181,9 +211,11 @@ START_TEST(a_failed_run_in_flight_leaves_the_state_to_the_others)
                 _i ? "--objective=pipeline" : "--objective=throughput");
     EACH_MODE(mode) {
         gkrt_instance *instance = create(plan, mode, 0);
-        ASSERT_STATUS(gkrt_run_frames(instance, NULL, COUNT_OF(good), 1, (const char *[]){"good"},
-                                      (void *[]){(void *)good}, (size_t[]){sizeof good}),
-                      GKRT_RUN_FAILED);
+        for (size_t i = 0; i < COUNT_OF(good); i++) {
+            ASSERT_OK(gkrt_bind(instance, "good", (void *)&good[i], sizeof *good));
+            ASSERT_OK(gkrt_enqueue(instance, NULL, NULL, NULL));
+        }
+        ASSERT_STATUS(gkrt_instance_synchronize(instance), GKRT_RUN_FAILED);
         ck_assert_uint_eq(get(instance, "count"), 4);
         gkrt_instance_destroy(instance);
     }
@@ -191,18 +223,19 @@ START_TEST(a_failed_run_in_flight_leaves_the_state_to_the_others)
 }
 END_TEST
 
-enum { OLD_DRIVER, PICKY_BODIES, AT_LOAD, AT_FIRST_RUN, LIMITATION_COUNT };
+enum { OLD_DRIVER, PICKY_BODIES, AT_LOAD, AT_FIRST_RUN, BEFORE_HOST_OP, LIMITATION_COUNT };
 
 START_TEST(the_host_stands_in_for_guards_that_the_driver_refuses)
 {
-    gkrt_plan *plan = compile(
-        format(TENSORS "%s%s", programs[2].graph,
-               _i == AT_FIRST_RUN ? "const u32 w[1, 1] = supplied; accumulate(tile, w);" : ""));
+    gkrt_plan *plan = compile(format(
+        TENSORS "%s%s%s", programs[2].graph,
+        _i >= AT_FIRST_RUN ? "const u32 w[1, 1] = supplied; accumulate(tile, w);" : "",
+        _i == BEFORE_HOST_OP ? "on host { accumulate(tile, w); } accumulate(tile, w);" : ""));
     standin->driver_version = _i == OLD_DRIVER ? 12020 : standin->driver_version;
     standin->picky_bodies = _i == PICKY_BODIES;
     standin->refuses_children_in_bodies = _i >= AT_LOAD;
     gkrt_instance *instance = create(plan, GKRT_REPLAY_GRAPH, 0);
-    if (_i == AT_FIRST_RUN)
+    if (_i >= AT_FIRST_RUN)
         put(instance, "w", 1);
     try_bad_and_good(instance, 1, gkrt_run);
     ck_assert_int_eq(describe(instance).host_tests > 0, _i != PICKY_BODIES);
@@ -225,6 +258,9 @@ Suite *make_suite(void)
                                 COUNT_OF(interrupted));
         tcase_add_test(tests, a_check_and_its_guard_follow_new_bindings);
         tcase_add_test(tests, the_callers_pageable_output_is_left_alone);
+        tcase_add_test(tests, a_pageable_inout_keeps_what_came_before);
+        if (where == STANDIN)
+            tcase_add_test(tests, a_profile_of_ops_stops_at_a_failed_check);
         tcase_add_loop_test(tests, a_failed_run_in_flight_leaves_the_state_to_the_others, 0, 2);
         if (where != HOST)
             tcase_add_loop_test(tests, a_capture_keeps_the_guards_or_is_refused, 0,
