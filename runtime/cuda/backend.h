@@ -37,7 +37,7 @@ struct gk_cuda_graph {
     CUgraphExec executable;
     size_t programmatic_edges;
     bool is_cautious; /* as its draft was; a change in a body then builds it again */
-    bool has_bodies, is_launched;
+    size_t op_count;
 };
 
 struct gk_cuda_node {
@@ -298,9 +298,8 @@ typedef unsigned gk_cuda_source(const void *context, size_t item, struct gk_cuda
 gkrt_status gk_cuda_time(const struct gk_stream *stream, gk_cuda_source *describe,
                          const void *context, struct gk_stopwatch *watch);
 
-/* retired.c. Reaping needs a stream that is behind all of the instance's launches. */
-void gk_cuda_retire_graph(struct gk_cuda_player *player, struct gk_cuda_graph graph);
-void gk_cuda_reap_graphs(struct gk_cuda_player *player, CUstream stream);
+/* retired.c */
+void gk_cuda_retire_graph(struct gk_cuda_player *player, CUgraphExec executable, size_t nodes);
 void gk_cuda_destroy_retired_graphs(struct gk_cuda_player *player);
 
 #endif

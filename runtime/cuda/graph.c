@@ -32,7 +32,7 @@ static gkrt_status instantiate(struct gk_cuda_draft *draft, const struct gk_piec
     free(ends.nodes);
     GK_TRY(status);
     graph->is_cautious = draft->is_cautious;
-    graph->has_bodies = draft->has_bodies;
+    graph->op_count = piece->ops.count;
     graph->programmatic_edges = draft->programmatic_edges;
     instance->programmatic_edges += draft->programmatic_edges;
     instance->built_graphs++;
@@ -45,7 +45,10 @@ static gkrt_status instantiate(struct gk_cuda_draft *draft, const struct gk_piec
 static void discard(gkrt_instance *instance, struct gk_cuda_graph *graph)
 {
     instance->programmatic_edges -= graph->programmatic_edges;
-    gk_cuda_retire_graph(instance->player, *graph);
+    if (graph->executable)
+        gk_cuda_retire_graph(instance->player, graph->executable, graph->op_count);
+    if (graph->graph)
+        gk_cu.cuGraphDestroy(graph->graph);
     *graph = (struct gk_cuda_graph){0};
 }
 
@@ -184,7 +187,7 @@ void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed)
 gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_piece *piece)
 {
     gkrt_instance *instance = run->instance;
-    struct gk_cuda_graph *graph = graph_of(instance, piece->ops.first);
+    const struct gk_cuda_graph *graph = graph_of(instance, piece->ops.first);
     struct gk_piece was = *piece;
     bool is_cut_again = false;
     if (!graph->executable)
@@ -196,9 +199,7 @@ gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_piece
         return gk_play_ops(&within, was.block, was.ops);
     }
     gk_cuda_count_host_calls(instance, piece->ops);
-    gk_cuda_reap_graphs(instance->player, run->stream);
     GK_TRY_CU(cuGraphLaunch, graph->executable, run->stream);
-    graph->is_launched = true;
     return gk_cuda_drive_host_ops(instance, piece->ops);
 }
 
@@ -209,9 +210,7 @@ gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_piece 
     gkrt_status status = instantiate(&draft, piece, &graph);
     if (status == GKRT_OK)
         status = GK_CU(cuGraphLaunch, graph.executable, run->stream);
-    graph.is_launched = status == GKRT_OK;
     discard(run->instance, &graph);
-    gk_cuda_reap_graphs(run->instance->player, run->stream);
     return status;
 }
 
