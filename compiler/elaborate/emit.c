@@ -102,6 +102,7 @@ void add_access(struct elaborator *e, const struct view *view, unsigned mode,
                                                               : (uint16_t)(op->arguments.count - 1),
                             .place = e->expansion ? with_calls(e, place) : place};
     bool whole = is_whole(e, view);
+    buffer_of(e, view)->is_blank &= !whole || !(mode & GKP_WRITE);
     if (!whole || view->rank != buffer->rank) {
         struct gkp_axis axes[GKRT_MAX_RANK];
         for (uint32_t i = 0; i < view->rank; i++)

@@ -115,6 +115,8 @@ static void follow_ops(struct follower *f, uint32_t block, size_t first,
 {
     for (size_t i = first; i < f->graph->blocks.items[block].ops.count; i++) {
         const struct op *op = &f->graph->blocks.items[block].ops.items[i];
+        if (has_bodies(op) && f->graph->controls.items[op->control].only_restores)
+            continue;
         for (uint32_t k = 0; k < op->accesses.count; k++)
             if (op_access(f->graph, op, k)->buffer == f->view->buffer &&
                 touches(op_access(f->graph, op, k)))
@@ -130,6 +132,8 @@ static void list_plain_uses(const struct follower *f, uint32_t block, size_t fir
 {
     for (size_t i = first; i < f->graph->blocks.items[block].ops.count; i++) {
         const struct op *op = &f->graph->blocks.items[block].ops.items[i];
+        if (has_bodies(op) && f->graph->controls.items[op->control].only_restores)
+            continue;
         for (uint32_t k = 0; k < op->accesses.count; k++) {
             const struct access *access = op_access(f->graph, op, k);
             if (access->buffer != f->view->buffer || !touches(access))

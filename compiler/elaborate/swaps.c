@@ -39,6 +39,8 @@ static void note_displacement(struct elaborator *e, struct tensor *tensor,
     if (!tensor->swapped)
         tensor->home = tensor->buffer;
     tensor->swapped = true;
+    struct buffer *buffer = &e->graph->buffers.items[tensor->buffer];
+    buffer->is_blank |= tensor->untouched && !outlasts_failure(buffer);
     tensor->untouched = false;
     for (struct run_scope *scope = e->run_scope; scope && outlives(e, tensor, scope);
          scope = scope->outer) {
@@ -199,6 +201,7 @@ bool restore_names_unless(struct elaborator *e, struct condition *c, const struc
     open_run_scope(e, &scope);
     EACH(moved, entry->displaced)
         if (moved->tensor->buffer != moved->home &&
+            !e->graph->buffers.items[moved->tensor->buffer].is_blank &&
             outlasts_failure(&e->graph->buffers.items[moved->home])) {
             PUSH(scope.displaced, *moved);
             PUSH(away, (struct displaced){moved->tensor, moved->tensor->buffer, place});
@@ -214,7 +217,8 @@ bool restore_names_unless(struct elaborator *e, struct condition *c, const struc
             new_temporary(e, buffer_of(e, &test)->name, place, buffer_of(e, &test)->type, &shape);
         emit_copy(e, &c->test, &test, place, place)->implied = true;
     }
-    struct control control = {{begin_body(e, place), NONE}, .variable = NONE};
+    struct control control = {
+        {begin_body(e, place), NONE}, .variable = NONE, .only_restores = true};
     if (control.bodies[0] != NONE) {
         end_body(e);
         control.bodies[1] = begin_body(e, place);

@@ -29,6 +29,7 @@ struct buffer {
     bool has_home;    /* the source gave it that */
     bool is_replica;  /* of a constant, for another place */
     bool is_token;
+    bool is_blank;      /* it was swapped before any use, and has not been written whole since */
     bool is_counters;   /* of reductions, which leave them as they found them */
     uint32_t layout;    /* its first axis */
     uint32_t alignment; /* that its type and its kernels need */
@@ -132,6 +133,7 @@ struct op {
 struct control {
     uint32_t bodies[2];
     uint32_t variable, step, flags;
+    bool only_restores; /* a branch that is taken only on the way to a failed check */
     const char *message;
 };
 
