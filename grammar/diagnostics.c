@@ -138,17 +138,28 @@ void report_lookalike(struct diagnostics *d, const struct place *place, bool is_
     (is_error ? report_error : report_note)(d, place, lookalike_format, known->name, known->remedy);
 }
 
+/* Whether the numbers around it have a point or another comma, as in 0,1,0.25. */
+static bool is_in_list(const char *text, const char *comma)
+{
+    const char *left = comma, *right = comma + 1 + strspn(comma + 1, "0123456789");
+    while (left > text && isdigit((unsigned char)left[-1]))
+        left--;
+    return (left - text >= 2 && strchr(".,", left[-1]) && isdigit((unsigned char)left[-2])) ||
+           ((*right == '.' || *right == ',') && isdigit((unsigned char)right[1]));
+}
+
 /* A cause that nobody would see in the excerpt, or would think of. */
 static void note_likely_cause(struct diagnostics *d, const struct place *place)
 {
     const char *text = place->source->text, *at = text + place->offset;
     const char *odd = find_lookalike(start_of_line(place)), *before = at - MIN(at - text, 2);
     size_t near = (size_t)(at - before) + place->length + 1;
+    const char *comma = find_decimal_comma(before, strnlen(before, MIN(near, CONTEXT)));
     if (odd)
         report_lookalike(
             d, &(struct place){place->source, place->line, (uint32_t)(odd - text), .length = 1},
             false);
-    else if (find_decimal_comma(before, strnlen(before, MIN(near, CONTEXT))))
+    else if (comma && !is_in_list(text, comma))
         report_note(d, NULL, NO_DECIMAL_COMMA);
 }
 

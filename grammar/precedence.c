@@ -29,6 +29,19 @@ static const char *spell_comparison(int symbol)
     return symbol == '<' ? "<" : symbol == '>' ? ">" : spellings[symbol - SYMBOL_LESS_EQUAL];
 }
 
+static void report_not(struct diagnostics *d, const struct expression *x)
+{
+    const struct expression *a = x->first, *b = x->second;
+    const char letter[] = {(char)x->symbol, 0};
+    const char *sign = compares(x->symbol)               ? spell_comparison(x->symbol)
+                       : x->symbol == SYMBOL_SHIFT_LEFT  ? "<<"
+                       : x->symbol == SYMBOL_SHIFT_RIGHT ? ">>"
+                                                         : letter;
+    report_error(d, &x->place,
+                 "'!' binds more tightly than Python's 'not'; write '!(%.*s)' or '(%.*s) %s %.*s'",
+                 SPAN(a->first, b), TEXT(a), sign, TEXT(b));
+}
+
 static void check_comparison(struct diagnostics *d, const struct expression *x)
 {
     const struct expression *a = x->first, *b = x->second;
@@ -38,11 +51,6 @@ static void check_comparison(struct diagnostics *d, const struct expression *x)
     if (middle)
         report_error(d, &x->place, "comparisons do not chain; write '%.*s && %.*s'",
                      SPAN(a, middle), SPAN(middle, b));
-    else if (is_bare_not(a) && !is_bare_not(b))
-        report_error(d, &x->place,
-                     "'!' binds more tightly than Python's 'not'; write '!(%.*s)' or "
-                     "'(%.*s) %s %.*s'",
-                     SPAN(a->first, b), TEXT(a), spell_comparison(x->symbol), TEXT(b));
 }
 
 static void check_bitwise(struct diagnostics *d, const struct expression *x)
@@ -64,7 +72,11 @@ static void check_bitwise(struct diagnostics *d, const struct expression *x)
 
 struct expression *check_precedence(struct parsing *p, struct expression *x)
 {
-    if (compares(x->symbol))
+    bool is_logical = x->symbol == SYMBOL_AND || x->symbol == SYMBOL_OR;
+    /* Python has no reading of `not a & not b`. */
+    if (!is_logical && is_bare_not(x->first) && !is_bare_not(x->second))
+        report_not(p->syntax->diagnostics, x);
+    else if (compares(x->symbol))
         check_comparison(p->syntax->diagnostics, x);
     else if (x->symbol == '&' || x->symbol == '|' || x->symbol == '^')
         check_bitwise(p->syntax->diagnostics, x);

@@ -128,6 +128,13 @@ static const char *advice(const struct parsing *p, struct place place, const cha
         {NULL, "*", "a name", "; a pointer is declared as in 'in f32 x[n]'"},
         {NULL, "[", "a name", "; a type and a name come before the shape, as in 'f32 x[4]'"},
         {NULL, "step", "'{'", "; a step is written 'for i in 0..8 by 2 { ... }'"},
+        {"backwards", "by", "'{'", "; the step comes first, as in 'for i in 0..8 by 2 backwards'"},
+        {NULL, "backwards", "'{'",
+         "; a 'repeat' only counts up, so begin 'repeat k in lo..hi' with 'let i = lo + hi - 1 - "
+         "k;'"},
+        {NULL, "by", "'{'",
+         "; a 'repeat' counts in ones, so begin 'repeat k in 0..cdiv(hi - lo, step)' with "
+         "'let i = lo + k * step;'"},
         {"T", NULL, "'('", "; a transpose is written transpose(x)"},
         {"shape", NULL, "'('", "; an extent is written size(x, axis)"},
         {NULL, ",", "')'", "; a list of numbers is written [2, 3]"},
@@ -140,6 +147,8 @@ static const char *advice(const struct parsing *p, struct place place, const cha
     };
     if (p->in_field && reads(p, place, ":"))
         return "; a width is written with a zero, as in {i:03}";
+    if (reads(p, place, "[") && strstr(wanted, "an expression"))
+        return "; make the list a constant, as in 'const i64 at[2] = [0, 2];', and write its name";
     for (size_t i = 0; i < COUNT_OF(habits); i++)
         if ((!habits[i].previous || reads(p, p->previous, habits[i].previous)) &&
             (!habits[i].found || reads(p, place, habits[i].found)) &&

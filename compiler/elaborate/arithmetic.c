@@ -9,6 +9,17 @@ static bool are_numbers(const struct array *arrays, size_t count)
     return are;
 }
 
+/* An exact quotient stays an integer, but must not wrap where NumPy's float would not. No integer
+ * type holds both a u64 and what lies below 0, so there it is that float. */
+static bool widen_quotient(struct elaborator *e, enum operation operation, bool has_u64,
+                           struct array *x)
+{
+    bool is_float = has_u64 && operation <= OP_MULTIPLY;
+    x->type = is_float ? GKRT_F64 : GKRT_I64;
+    x->strength = is_float ? WEAK : DECLARED;
+    return !is_float || round_value(e, x->place, GKRT_F64, &x->number);
+}
+
 /* Beside an integer tensor, a quotient could as well be an offset as a fraction, unless it scales.
  */
 static bool read_numbers(struct elaborator *e, enum operation operation, struct array *operands,
@@ -17,20 +28,21 @@ static bool read_numbers(struct elaborator *e, enum operation operation, struct 
     bool takes_bits = operation != OP_WHERE && operations[operation].types == EXACT;
     bool scales = operation == OP_MULTIPLY || operation == OP_POWER ||
                   (operation != OP_WHERE && operations[operation].typing == FLOATING);
-    bool has_integers = false;
-    for (size_t i = 0; i < count; i++)
+    bool has_integers = false, has_u64 = false;
+    for (size_t i = 0; i < count; i++) {
         has_integers |= operands[i].term && class_of(operands[i].type) == INTEGERS;
+        has_u64 |= operands[i].term && operands[i].type == GKRT_U64;
+    }
+    bool may_wrap = has_integers && !takes_bits && !is_comparison(operation);
     for (struct array *x = operands; x < operands + count; x++) {
         if (takes_bits)
             x->number.quotient.place = NULL;
         if (!read_quotient(e, x,
                            has_integers && !scales ? take_exact_quotient : take_true_quotient))
             return false;
-        /* An exact one stays an integer, but must not wrap where NumPy's float would not. */
-        if (has_integers && scales && !x->term && x->number.is_divided && !x->number.real) {
-            x->type = GKRT_I64;
-            x->strength = DECLARED;
-        }
+        if (may_wrap && !x->term && x->number.is_divided && !x->number.real &&
+            !widen_quotient(e, operation, has_u64, x))
+            return false;
     }
     return true;
 }
@@ -142,6 +154,7 @@ static bool apply_to_terms(struct elaborator *e, const struct place *place,
         special ? special
                 : new_term(e, (struct node){operation, .type = working_type(operands->type)},
                            operands->term, facts->operands > 1 ? operands[1].term : NULL, NULL);
+    forbid_wrapping(e, operands);
     return true;
 }
 
@@ -203,6 +216,7 @@ bool choose_elements(struct elaborator *e, const struct place *place, struct arr
     set_result(operands, type, of_tensors);
     operands->term = new_term(e, (struct node){OP_WHERE, .type = working_type(type.type)},
                               operands[0].term, sides[0].term, sides[1].term);
+    forbid_wrapping(e, operands);
     return true;
 }
 

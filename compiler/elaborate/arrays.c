@@ -14,7 +14,7 @@ static const struct array_function {
     {"arange", call_arange},       {"einsum", call_einsum},    {"sum", call_reduction},
     {"prod", call_reduction},      {"mean", call_reduction},   {"amin", call_reduction},
     {"amax", call_reduction},      {"argmin", call_reduction}, {"argmax", call_reduction},
-    {"any", call_reduction},       {"all", call_reduction}};
+    {"any", call_reduction},       {"all", call_reduction},    {"copy", call_copy}};
 
 static const struct array_function *find_array_function(const char *name)
 {
@@ -263,6 +263,7 @@ void emit_store(struct elaborator *e, const struct view *to, struct walk walk,
     if (element_count(space) == 0)
         return;
     check_exponents(e, term, space);
+    check_powers_fit(e, term);
     struct node store = {OP_STORE,     working_type(type),          1,
                          reduced != 0, {flatten(term, &f, &views)}, .bits = type,
                          .walk = walk};
@@ -386,7 +387,10 @@ static bool assign_to_view(struct elaborator *e, const struct statement *s, stru
             return false;
     } else {
         to = array_of_view(e, &target->view, &target->syntax->place);
-        if (!fit_to_target(e, &value, &to))
+        /* As in NumPy, an update keeps the target's type; and a number only fills it. */
+        bool replaces = !s->updates && !value.is_of_numbers;
+        if ((replaces && !check_pinned(e, target, named_type(&value), &value.shape, value.place)) ||
+            !fit_to_target(e, &value, &to))
             return false;
     }
     if (!check_array_shape(e, value.place, &value.shape) ||
@@ -394,6 +398,17 @@ static bool assign_to_view(struct elaborator *e, const struct statement *s, stru
         return false;
     to = array_of_view(e, &target->view, &target->syntax->place);
     return store_array(e, &value, &to, &s->place);
+}
+
+static bool report_scatter(struct elaborator *e, const struct expression *x)
+{
+    report_error(e->diagnostics, &x->place,
+                 "a tensor can choose elements to read, but not to write; for 'y[at] = v', write "
+                 "'y = where(arange(size(y)) == at, v, y);'");
+    report_note(e->diagnostics, NULL,
+                "if 'at' has several indices, the test is 'any(arange(size(y))[:, None] == at, "
+                "axis=1)'; if it is a mask, it is the test");
+    return false;
 }
 
 static bool assign_with_steps(struct elaborator *e, const struct statement *s)
@@ -404,8 +419,9 @@ static bool assign_with_steps(struct elaborator *e, const struct statement *s)
         !settle_number(e, &to))
         return false;
     if (!to.term->view || is_gather(&to.term->node))
-        return ERROR(e, &x->place, "a tensor can choose elements to read, but not to write");
-    return require_writable(e, to.term->view, &x->place) && fit_to_target(e, &value, &to) &&
+        return report_scatter(e, x);
+    return require_writable(e, to.term->view, &x->place) &&
+           require_no_slice_copy(e, to.term->view, &x->place) && fit_to_target(e, &value, &to) &&
            store_array(e, &value, &to, &s->place);
 }
 

@@ -12,6 +12,8 @@ struct term {
     /* Of an integer power whose exponent may be negative. Only if the power is still an integer
      * when it is stored is that checked. */
     const struct place *unchecked_exponent;
+    /* Of a power of integer numbers, or of more arithmetic on one. It must not wrap. */
+    const struct place *unchecked_range;
     uint32_t size;        /* of its tree */
     bool may_be_fraction; /* an integer that holds a power of numbers, such as `2 ** s` */
 };
@@ -32,6 +34,12 @@ struct array {
 static inline struct typed type_of_array(const struct array *array)
 {
     return (struct typed){array->type, array->strength};
+}
+
+/* The type that a new name for it gets. */
+static inline gkrt_type named_type(const struct array *array)
+{
+    return array->is_widened && !gk_is_integral(array->type) ? array->own_type : array->type;
 }
 
 /* arrays.c */
@@ -92,6 +100,10 @@ const struct term *integer_power(struct elaborator *e, const struct array *opera
                                  bool may_be_negative);
 /* For a term that is about to be stored over a space. */
 void check_exponents(struct elaborator *e, const struct term *term, const struct shape *space);
+void check_powers_fit(struct elaborator *e, const struct term *term);
+/* After an operation: if the array is an integer that holds a power of numbers, it must not wrap.
+ */
+void forbid_wrapping(struct elaborator *e, struct array *array);
 /* Whether a node's result may be a fraction if an input may. */
 bool passes_fractions(const struct node *node);
 /* The first computes a term in f64 from its powers on; the second leaves it an integer for good. */
@@ -129,6 +141,7 @@ bool evaluate_integers(struct elaborator *e, const struct expression *first,
 /* Also takes one that counts from the end, and refuses one whose bit in `seen` is set. */
 bool take_axis(struct elaborator *e, const struct place *place, uint32_t rank, int64_t *axis,
                unsigned *seen);
+bool call_copy(struct elaborator *e, const struct expression *call, struct array *array);
 bool call_transpose(struct elaborator *e, const struct expression *call, struct array *array);
 bool call_reshape(struct elaborator *e, const struct expression *call, struct array *array);
 bool call_broadcast_to(struct elaborator *e, const struct expression *call, struct array *array);

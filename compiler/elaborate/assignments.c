@@ -15,10 +15,16 @@ static bool assign_copy(struct elaborator *e, const struct statement *s, struct 
         struct shape wanted = view_shape(&target->view);
         if (type == wanted_type && !same_shape(&shape, &wanted) && broadcasts_to(&shape, &wanted))
             return assign_array(e, s, target);
+        if (!check_pinned(e, target, type, &shape, source))
+            return false;
         if (type != wanted_type || !same_shape(&shape, &wanted))
-            return ERROR(e, source, "cannot copy '%.*s', which is %s, to '%.*s', which is %s",
+            return ERROR(e, source, "cannot copy '%.*s', which is %s, to '%.*s', which is %s%s",
                          QUOTE(source), shape_text(type, &shape).text,
-                         QUOTE(&target->syntax->place), shape_text(wanted_type, &wanted).text);
+                         QUOTE(&target->syntax->place), shape_text(wanted_type, &wanted).text,
+                         type == wanted_type
+                             ? ""
+                             : pool_format(&e->graph->pool, "; cast it, as in '%s(%.*s)'",
+                                           gk_types[wanted_type].name, QUOTE(source)));
     }
     if (!prepare_target(e, target, type, &shape, true))
         return false;
@@ -53,14 +59,26 @@ static bool assign_fill(struct elaborator *e, const struct statement *s, struct 
     return true;
 }
 
+/* Whether it writes into the target's elements, as opposed to giving its name a new value. */
+static bool is_in_place(struct elaborator *e, const struct statement *s,
+                        const struct target *target)
+{
+    const struct expression *x = target->syntax;
+    return target->exists && (s->updates || x->kind != EXPR_NAME ||
+                              find_symbol(e, x->word.name)->kind == SYMBOL_VIEW);
+}
+
 static bool assign(struct elaborator *e, const struct statement *s, struct target *targets)
 {
     size_t count = 0;
     if (s->targets.count == 1 && is_computed(e, s->targets.first))
         return assign_array(e, s, NULL);
-    for (const struct expression *x = s->targets.first; x; x = x->next)
-        if (!evaluate_target(e, x, &targets[count++]))
+    for (const struct expression *x = s->targets.first; x; x = x->next) {
+        struct target *target = &targets[count++];
+        if (!evaluate_target(e, x, target) ||
+            (is_in_place(e, s, target) && !require_no_slice_copy(e, &target->view, &x->place)))
             return false;
+    }
     if (is_kernel_call(e, s->value))
         return call_kernel(e, s->value, targets, count);
     if (count == 1 && names_absent(e, targets->syntax))
@@ -81,7 +99,11 @@ static bool assign(struct elaborator *e, const struct statement *s, struct targe
 bool elaborate_assignment(struct elaborator *e, const struct statement *s)
 {
     struct target *targets = NEW_ARRAY(struct target, s->targets.count);
+    const struct expression *slice =
+        s->targets.count == 1 ? find_slice(e, s->targets.first, s->value) : NULL;
     bool sound = assign(e, s, targets);
+    for (size_t i = 0; sound && i < s->targets.count; i++)
+        remember_slice(e, &targets[i], slice);
     free(targets);
     if (!sound)
         abandon_targets(e, s->targets);

@@ -49,6 +49,7 @@ bool compare_mixed_signs(struct elaborator *e, const struct place *place, enum o
     if (!settle_number(e, &operands[side]) || !apply_to_numbers(e, place, operation, if_negative))
         return false;
     struct array choice[3] = {operands[side], array_of_literal(0, place)};
+    operands[side].is_of_numbers = false; /* its cast may wrap, and is then not chosen */
     if (!apply_to_arrays(e, place, OP_LESS, choice) || !cast_array(e, &operands[side], GKRT_U64) ||
         !apply_to_arrays(e, place, operation, operands))
         return false;

@@ -70,13 +70,36 @@ static bool apply_definition(struct elaborator *e, const struct name *name, stru
     return true;
 }
 
+static bool divides_a_size(const struct expression *x)
+{
+    return x->kind == EXPR_BINARY && x->symbol == '/' && x->second->kind == EXPR_INTEGER &&
+           x->first->kind == EXPR_CALL && strcmp(x->first->word.name->text, "size") == 0;
+}
+
 /* A name holds one value: a half is rounded, as at the end of any statement, and a quotient of
  * integers is truncated. */
-static bool settle_value(struct elaborator *e, const struct place *place, struct value *value)
+static bool settle_value(struct elaborator *e, const struct expression *x, struct value *value)
 {
+    value->quotient.is_size |= divides_a_size(x);
     return value->kind != VALUE_NUMBER ||
-           (is_half(value->type) ? round_value(e, place, value->type, value)
-                                 : settle_quotient(e, value));
+           (is_half(value->type) ? round_value(e, &x->place, value->type, value)
+                                 : name_quotient(e, value));
+}
+
+/* Python would carry the new value to the next pass, and out of the body. */
+static bool check_hiding(struct elaborator *e, const struct statement *s)
+{
+    const struct symbol *outer = find_read_in_body(e, s->name.name);
+    bool is_number = outer && (outer->kind == SYMBOL_PARAM || outer->kind == SYMBOL_NUMBER);
+    if (!outer || is_number != (s->kind == STATEMENT_LET))
+        return true;
+    report_error(e->diagnostics, &s->name.place,
+                 "this hides the outer '%s', which this body reads, and does not change it as "
+                 "Python would; choose another name, and in a loop work it out from the index",
+                 s->name.name->text);
+    if (is_number)
+        note_changing_number(e, outer);
+    return false;
 }
 
 bool declare_name(struct elaborator *e, const struct statement *s)
@@ -99,7 +122,8 @@ bool declare_name(struct elaborator *e, const struct statement *s)
     if (s->kind == STATEMENT_PARAM)
         sound = sound && require_constant(e, &s->value->place, &value) &&
                 apply_definition(e, s->name.name, &value);
-    sound = sound && (s->kind == STATEMENT_VIEW || settle_value(e, &s->value->place, &value));
+    sound = sound && check_hiding(e, s) &&
+            (s->kind == STATEMENT_VIEW || settle_value(e, s->value, &value));
     struct symbol *symbol = declare(e, &s->name);
     if (!symbol || !sound)
         return false;

@@ -34,6 +34,8 @@ struct expansion {
 bool def_reaches(struct elaborator *e, struct def *def, const struct tensor *tensor);
 
 /* expansion.c */
+/* The index of the innermost call's parameter that the symbol stands for, or NONE. */
+uint32_t parameter_of(const struct elaborator *e, const struct symbol *symbol);
 /* Declares a kernel's types, and those of its parameters that it has been given so far. */
 void bind_given_parameters(struct elaborator *e, const struct frame *frame);
 bool call_def(struct elaborator *e, const struct signature *signature,

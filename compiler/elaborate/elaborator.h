@@ -21,8 +21,9 @@ struct tensor {
     bool declared;
     bool untouched; /* no op has used `buffer` yet */
     bool swapped;
-    uint32_t home;       /* if so: its buffer before that */
-    struct tensor *twin; /* stands in for one of the top level inside an entry */
+    uint32_t home;                  /* if so: its buffer before that */
+    const struct expression *slice; /* that it is a copy of, where NumPy would have a view */
+    struct tensor *twin;            /* stands in for one of the top level inside an entry */
 };
 
 struct view {
@@ -50,7 +51,9 @@ struct symbol {
     enum symbol_kind kind;
     const struct word *word;
     unsigned depth;
-    uint64_t step; /* when it was made */
+    uint64_t step;        /* when it was made */
+    uint64_t last_read;   /* the step of its latest use */
+    unsigned last_reader; /* how many calls of defs deep that was */
     struct symbol *shadowed, *older;
     union {
         struct value value;
@@ -85,6 +88,7 @@ struct elaborator {
     VECTOR(struct meaning) meanings; /* by name */
     struct symbol *newest, *spare;
     unsigned depth, loops;
+    VECTOR(uint64_t) scope_starts; /* the step at which each open scope began */
     uint32_t block;
     bool is_placed; /* within `on` */
     uint8_t location;
@@ -158,6 +162,10 @@ struct meaning *meaning_of(struct elaborator *e, const struct name *name);
 /* Within a kernel's own expressions, only names of the top level are seen; within a def, its own
  * and those that the top level has declared above it. */
 struct symbol *find_symbol(struct elaborator *e, const struct name *name);
+/* The same, for a use of its value. */
+const struct symbol *use_symbol(struct elaborator *e, const struct name *name);
+/* What a new name would hide, if the innermost loop's or branch's body has read that; else NULL. */
+const struct symbol *find_read_in_body(struct elaborator *e, const struct name *name);
 bool names_absent(struct elaborator *e, const struct expression *x);
 /* NULL if the scope has that name already. It starts as SYMBOL_BROKEN, for the caller to fill. */
 struct symbol *declare(struct elaborator *e, const struct word *word);
@@ -218,16 +226,35 @@ struct target {
     const struct expression *syntax; /* NULL for the result of a call within a call */
     bool exists;                     /* `view` is valid */
     bool flexible;                   /* it takes whatever type and shape it is given */
+    bool pins_type, pins_shape;      /* it would, but for a run-time loop or branch */
+    const char *pinned_name;         /* then: its own, or the caller's for a def's result */
     bool is_written;
     struct view view;
 };
 bool evaluate_target(struct elaborator *e, const struct expression *x, struct target *target);
 bool require_writable(struct elaborator *e, const struct view *view, const struct place *place);
+/* Refuses a value that would give the target another shape or a wider type, were it not pinned. */
+bool check_pinned(struct elaborator *e, const struct target *target, gkrt_type type,
+                  const struct shape *shape, const struct place *place);
+/* Shows how to replace a named number with something that can change. */
+void note_changing_number(struct elaborator *e, const struct symbol *symbol);
 /* Readies a target for a value, giving a temporary a new buffer if it is `wholly_written`. */
 bool prepare_target(struct elaborator *e, struct target *target, gkrt_type type,
                     const struct shape *shape, bool wholly_written);
 /* So that a failed assignment causes no further errors. */
 void abandon_targets(struct elaborator *e, struct expression_list targets);
+
+/* slices.c */
+/* Before `target = x`: the slice of a writable tensor that NumPy would make it a view of, or NULL.
+ */
+const struct expression *find_slice(struct elaborator *e, const struct expression *target,
+                                    const struct expression *x);
+/* After it. */
+void remember_slice(struct elaborator *e, const struct target *target,
+                    const struct expression *slice);
+/* Refuses to update a copy of such a slice in place. */
+bool require_no_slice_copy(struct elaborator *e, const struct view *view,
+                           const struct place *place);
 
 /* arrays.c */
 /* A mathematical function of a scalar counts for the first, since it may take a kernel. */

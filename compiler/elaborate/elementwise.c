@@ -59,6 +59,24 @@ static bool apply_pair(struct elaborator *e, const struct place *place, enum ope
     return sound;
 }
 
+/* As in NumPy, a bound may lie beyond the end of the tensor's type, where it has no effect. */
+static bool apply_bound(struct elaborator *e, const struct place *place, enum operation operation,
+                        struct array *x, struct array bound)
+{
+    if (x->term && class_of(x->type) == INTEGERS && !bound.term && bound.strength == WEAK &&
+        class_of(bound.type) == INTEGERS && !bound.number.is_divided) {
+        bool is_signed = gk_types[x->type].type_class == GK_SIGNED,
+             is_lower = operation == OP_MAXIMUM;
+        int64_t most = INT64_MAX >> (63 - MIN(8 * gk_types[x->type].size - is_signed, 63));
+        int64_t end = !is_lower ? most : is_signed ? -most - 1 : 0;
+        struct interval range = range_of_value(e, &bound.number);
+        if ((is_lower ? range.least < end : range.most > end) &&
+            !apply_pair(e, bound.place, operation, bound, array_of_literal(end, place), &bound))
+            return false;
+    }
+    return apply_pair(e, place, operation, *x, bound, x);
+}
+
 static bool apply_composite(struct elaborator *e, const struct place *place, unsigned meaning,
                             struct array *x)
 {
@@ -68,8 +86,8 @@ static bool apply_composite(struct elaborator *e, const struct place *place, uns
     case WHERE:
         return choose_elements(e, place, x);
     case CLIP:
-        return apply_to_arrays(e, place, OP_MAXIMUM, x) &&
-               apply_pair(e, place, OP_MINIMUM, x[0], x[2], x);
+        return apply_bound(e, place, OP_MAXIMUM, x, x[1]) &&
+               apply_bound(e, place, OP_MINIMUM, x, x[2]);
     case SQUARE:
         return (x->type != GKRT_BOOL || !x->term || cast_array(e, x, GKRT_I8)) &&
                apply_to_arrays(e, place, OP_MULTIPLY, x);
@@ -99,6 +117,18 @@ static bool check_count(struct elaborator *e, const struct expression *call, uns
                  plural(count), folds ? " or more; amin and amax reduce one tensor" : "");
 }
 
+/* NumPy's functions make an int64 of Python's integers. Python's own, and `//`, do not. */
+static void give_type(const struct expression *call, struct array *result)
+{
+    static const char *const pythons[] = {"min", "max", "abs", "pow", "round", "floor_divide"};
+    if (result->term || result->strength != WEAK || class_of(result->type) != INTEGERS)
+        return;
+    for (size_t i = 0; i < COUNT_OF(pythons); i++)
+        if (strcmp(call->word.name->text, pythons[i]) == 0)
+            return;
+    result->strength = result->number.strength = DECLARED;
+}
+
 bool call_elementwise(struct elaborator *e, const struct expression *call,
                       array_evaluator *evaluate_operand, struct array *array)
 {
@@ -118,5 +148,6 @@ bool call_elementwise(struct elaborator *e, const struct expression *call,
         *array = operands[0];
         given = 1;
     }
+    give_type(call, array);
     return true;
 }

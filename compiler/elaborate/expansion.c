@@ -25,6 +25,15 @@ bool require_no_in_parameter(struct elaborator *e, const struct view *view,
     return true;
 }
 
+uint32_t parameter_of(const struct elaborator *e, const struct symbol *symbol)
+{
+    const struct frame *frame = e->expansion ? e->expansion->frame : NULL;
+    for (uint32_t i = 0; symbol && frame && i < frame->signature->kernel->parameter_count; i++)
+        if (frame->actuals[i].symbol == symbol)
+            return i;
+    return NONE;
+}
+
 /* An `in` gets a variable of its own, which stays with the buffer when a target moves on. */
 static void hold_argument(struct elaborator *e, struct view *view, bool only_read)
 {

@@ -44,6 +44,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/elaborate/shapes.c \
 	compiler/elaborate/shifts.c \
 	compiler/elaborate/signatures.c \
+	compiler/elaborate/slices.c \
 	compiler/elaborate/statements.c \
 	compiler/elaborate/strings.c \
 	compiler/elaborate/structs.c \

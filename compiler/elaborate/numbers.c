@@ -77,7 +77,7 @@ static bool evaluate_name(struct elaborator *e, const struct expression *x, stru
         *value = type_value(type);
         return true;
     }
-    const struct symbol *symbol = find_symbol(e, x->word.name);
+    const struct symbol *symbol = use_symbol(e, x->word.name);
     if (!symbol)
         return builtin_constant(name, value) || report_unknown_name(e, &x->word);
     if (symbol->kind == SYMBOL_TENSOR || symbol->kind == SYMBOL_VIEW)
@@ -193,8 +193,8 @@ static bool evaluate_conditional(struct elaborator *e, const struct expression *
 /* Durations are only estimates, so a scalar in one counts with its declared value. */
 static bool read_as_estimate(struct elaborator *e, struct value *value)
 {
-    return (value->expression != NONE && value->quotient.state == QUOTIENT_SETTLED) ||
-           take_true_quotient(e, value);
+    bool is_whole = value->quotient.is_settled || value->quotient.is_named;
+    return (value->expression != NONE && is_whole) || take_true_quotient(e, value);
 }
 
 static bool combine_durations(struct elaborator *e, const struct expression *x, struct value a,

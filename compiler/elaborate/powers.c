@@ -1,5 +1,8 @@
 /* Powers of arrays. An integer has no negative powers, so such a one fails the run; but `2 ** s` of
- * numbers is a fraction wherever it goes on to be a float, as in Python. */
+ * numbers is a fraction wherever it goes on to be a float, as in Python. Where it stays an
+ * integer, it fails the run instead of wrapping, as all numbers do. */
+#include <math.h>
+
 #include "compiler/elaborate/arrays.h"
 
 static bool is_constant(const struct array *array)
@@ -76,6 +79,97 @@ void check_exponents(struct elaborator *e, const struct term *term, const struct
                             QUOTE(place)));
 }
 
+static struct term *copy_term(struct elaborator *e, const struct term *term)
+{
+    return memcpy(POOL_NEW(&e->terms, struct term), term, sizeof *term);
+}
+
+void forbid_wrapping(struct elaborator *e, struct array *array)
+{
+    const struct term *term = array->term;
+    bool has_power = term->node.operation == OP_POWER;
+    for (uint32_t i = 0; i < term->node.input_count; i++)
+        has_power |= term->inputs[i]->unchecked_range != NULL;
+    if (!has_power || !array->is_of_numbers || class_of(term->node.type) != INTEGERS)
+        return;
+    struct term *marked = copy_term(e, term);
+    marked->unchecked_range = array->place;
+    array->term = marked;
+}
+
+/* A test is stored too, and must not ask for itself. */
+static const struct term *without_checks(struct elaborator *e, const struct term *term)
+{
+    struct term *plain = copy_term(e, term);
+    plain->unchecked_exponent = plain->unchecked_range = NULL;
+    for (uint32_t i = 0; i < term->node.input_count; i++)
+        plain->inputs[i] = without_checks(e, term->inputs[i]);
+    return plain;
+}
+
+static const struct term *in_f64(struct elaborator *e, enum operation operation,
+                                 const struct term *a, const struct term *b)
+{
+    return new_term(e, (struct node){operation, .type = GKRT_F64}, a, b, NULL);
+}
+
+/* Its last operation, done in f64. NULL if that one cannot go wrong. */
+static const struct term *estimate(struct elaborator *e, const struct term *term)
+{
+    enum operation operation = term->node.operation;
+    if (operation > OP_POWER && operation != OP_ABS && operation != OP_LEFT_SHIFT &&
+        operation != OP_CAST)
+        return NULL;
+    const struct term *a = in_f64(e, OP_CAST, term->inputs[0], NULL),
+                      *b = term->inputs[1] ? in_f64(e, OP_CAST, term->inputs[1], NULL) : NULL;
+    if (operation == OP_LEFT_SHIFT)
+        return in_f64(e, OP_MULTIPLY, a, in_f64(e, OP_EXP2, b, NULL));
+    return operation == OP_CAST ? a : in_f64(e, operation, a, b);
+}
+
+/* Wrapping moves a result by a multiple of 2^bits, which is far more than an estimate is off. */
+static const struct term *test_fit(struct elaborator *e, const struct term *term)
+{
+    const struct term *fits = constant_term(e, GKRT_BOOL, gk_integer(1));
+    if (!term->unchecked_range)
+        return fits;
+    const struct term *plain = without_checks(e, term), *guess = estimate(e, plain);
+    if (guess) {
+        double most = ldexp(0.75, 8 * (int)gk_types[term->node.type].size);
+        const struct term *off = in_f64(e, OP_SUBTRACT, guess, in_f64(e, OP_CAST, plain, NULL));
+        fits = new_term(e, (struct node){OP_LESS, .type = GKRT_BOOL}, in_f64(e, OP_ABS, off, NULL),
+                        constant_term(e, GKRT_F64, gk_real(most)), NULL);
+    }
+    if (term->node.operation == OP_WHERE)
+        return new_term(e, (struct node){OP_WHERE, .type = GKRT_BOOL}, plain->inputs[0],
+                        test_fit(e, term->inputs[1]), test_fit(e, term->inputs[2]));
+    for (uint32_t i = 0; i < term->node.input_count; i++)
+        if (term->inputs[i]->unchecked_range)
+            fits = new_term(e, (struct node){OP_AND, .type = GKRT_BOOL}, fits,
+                            test_fit(e, term->inputs[i]), NULL);
+    return fits;
+}
+
+/* `is_tested` if the test of the term above covers this one. */
+static void check_fit(struct elaborator *e, const struct term *term, bool is_tested)
+{
+    const struct place *place = term->unchecked_range;
+    for (uint32_t i = 0; i < term->node.input_count; i++)
+        check_fit(e, term->inputs[i], place != NULL);
+    if (place && !is_tested)
+        require_all(e, (struct array){.type = GKRT_BOOL, .term = test_fit(e, term), .place = place},
+                    place,
+                    pool_format(&e->graph->pool,
+                                "'%.*s' does not fit %s, and a number never wraps; make the base "
+                                "of its power a float",
+                                QUOTE(place), gk_types[term->node.type].name));
+}
+
+void check_powers_fit(struct elaborator *e, const struct term *term)
+{
+    check_fit(e, term, false);
+}
+
 bool passes_fractions(const struct node *node)
 {
     enum operation operation = node->operation;
@@ -101,8 +195,7 @@ const struct term *drop_fractions(struct elaborator *e, const struct term *term)
 {
     if (!term->may_be_fraction)
         return term;
-    struct term *whole = POOL_NEW(&e->terms, struct term);
-    *whole = *term;
+    struct term *whole = copy_term(e, term);
     whole->may_be_fraction = false;
     return whole;
 }

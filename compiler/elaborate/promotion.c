@@ -79,6 +79,7 @@ bool promote_array(struct elaborator *e, struct array *array, gkrt_type type)
         transform(e, array, OP_TO_ODD, GKRT_F32, 0);
     } else if (from != working_type(type)) {
         transform(e, array, OP_CAST, working_type(type), 0);
+        forbid_wrapping(e, array);
     }
     array->type = type;
     return true;

@@ -5,12 +5,12 @@
 
 static bool is_open(const struct value *value)
 {
-    return value->quotient.place && value->quotient.state != QUOTIENT_SETTLED;
+    return value->quotient.place && !value->quotient.is_settled;
 }
 
 static bool is_settled(const struct value *value)
 {
-    return value->quotient.place && value->quotient.state == QUOTIENT_SETTLED;
+    return value->quotient.place && value->quotient.is_settled;
 }
 
 /* The true quotient, or whether a settled one is exact. */
@@ -59,11 +59,12 @@ static bool require_agreement(struct elaborator *e, const struct place *place, s
 static void keep_settled(struct value *value, const struct place *place, struct value is_exact)
 {
     bool is_known_exact = is_exact.expression == NONE && is_exact.number.integer;
-    value->quotient = (struct quotient){is_known_exact ? NULL : place, QUOTIENT_SETTLED,
-                                        is_exact.expression, is_exact.number};
+    value->quotient = (struct quotient){is_known_exact ? NULL : place, value->quotient.is_compound,
+                                        .is_settled = true, .expression = is_exact.expression,
+                                        .number = is_exact.number};
 }
 
-bool settle_quotient(struct elaborator *e, struct value *value)
+static bool settle_quotient(struct elaborator *e, struct value *value)
 {
     struct value is_exact;
     if (!is_open(value))
@@ -71,6 +72,16 @@ bool settle_quotient(struct elaborator *e, struct value *value)
     if (!compare(e, value->quotient.place, *value, second_reading(value), &is_exact))
         return false;
     keep_settled(value, value->quotient.place, is_exact);
+    return true;
+}
+
+bool name_quotient(struct elaborator *e, struct value *value)
+{
+    struct value settled = *value;
+    if (!settle_quotient(e, &settled))
+        return false;
+    value->quotient.place = settled.quotient.place;
+    value->quotient.is_named = true;
     return true;
 }
 
@@ -86,7 +97,7 @@ bool take_exact_quotient(struct elaborator *e, struct value *value)
 
 bool take_true_quotient(struct elaborator *e, struct value *value)
 {
-    if (!is_open(value))
+    if (!is_open(value) || value->quotient.is_named)
         return take_exact_quotient(e, value);
     enum strength strength = value->strength == STRONG ? STRONG : WEAK;
     struct overflow overflow = value->overflow;
@@ -99,7 +110,9 @@ bool take_true_quotient(struct elaborator *e, struct value *value)
 bool take_truncated_quotient(struct elaborator *e, struct value *value)
 {
     const struct place *place = value->quotient.place;
-    bool may_differ = place && value->quotient.state == QUOTIENT_COMPOUND;
+    bool may_differ = place && value->quotient.is_compound;
+    if (may_differ && is_settled(value))
+        return take_exact_quotient(e, value);
     struct value truncated = second_reading(value), agrees;
     value->quotient.place = NULL;
     return !may_differ || (apply(e, place, GKP_CAST, &truncated, GKRT_I64, &truncated) &&
@@ -134,9 +147,18 @@ bool read_quotients(struct elaborator *e, enum operation operation, struct value
     return true;
 }
 
-static bool join_settled(struct elaborator *e, const struct value *operands, unsigned count,
-                         struct value *result)
+/* Truncating a lone quotient before a `%` or a floor_divide gives what truncating after it does. */
+static bool keeps_truncation(enum operation operation, const struct value *operands)
 {
+    return (operation == OP_REMAINDER || operation == OP_FLOOR_DIVIDE) &&
+           !operands[0].quotient.is_compound && !operands[1].quotient.place;
+}
+
+static bool join_settled(struct elaborator *e, enum operation operation,
+                         const struct value *operands, struct value *result)
+{
+    unsigned count = count_operands(operation);
+    result->quotient.is_compound = !keeps_truncation(operation, operands);
     for (unsigned i = 0; i < count; i++) {
         struct value x = operands[i];
         if (!settle_quotient(e, &x))
@@ -160,21 +182,33 @@ static bool may_drop_remainder(const struct value *operands)
            (operands[0].expression != NONE || !divisor || operands[0].number.integer % divisor);
 }
 
+/* A kernel's settings are about counts, and are read as in C. */
+static bool compares_counts(const struct elaborator *e, enum operation operation,
+                            const struct value *operands)
+{
+    bool are_sizes = operation == OP_EQUAL || operation == OP_NOT_EQUAL;
+    for (const struct value *x = operands; x < operands + 2; x++)
+        are_sizes &= !is_open(x) || x->quotient.is_size;
+    return e->frame || are_sizes;
+}
+
 bool follow_quotients(struct elaborator *e, const struct place *place, enum operation operation,
                       const struct value *operands, struct value *result)
 {
     unsigned count = count_operands(operation);
     const struct place *open = NULL;
-    bool has_settled = false;
+    bool has_settled = false, has_named = false;
+    bool keeps_floats = operation == OP_WHERE || (operations[operation].types != EXACT &&
+                                                  operations[operation].typing != TEST);
     result->is_divided = operation == OP_DIVIDE;
     for (unsigned i = 0; i < count; i++) {
         open = is_open(&operands[i]) ? operands[i].quotient.place : open;
         has_settled |= is_settled(&operands[i]);
-        result->is_divided |= operands[i].is_divided && is_arithmetic(operation);
+        has_named |= is_open(&operands[i]) && operands[i].quotient.is_named;
+        result->is_divided |= operands[i].is_divided && keeps_floats;
     }
     bool divides = operation == OP_DIVIDE && may_drop_remainder(operands);
-    /* A kernel's settings are about counts, and are read as in C. */
-    if (is_comparison(operation) && (!open || e->frame))
+    if (is_comparison(operation) && (!open || compares_counts(e, operation, operands)))
         return true;
     if (open || divides) {
         struct value second[3] = {0};
@@ -187,11 +221,11 @@ bool follow_quotients(struct elaborator *e, const struct place *place, enum oper
         if (is_comparison(operation))
             return compare(e, place, *result, second[0], second) &&
                    require_agreement(e, open, second[0], result);
-        bool is_alone =
-            !open || (operation == OP_NEGATIVE && operands->quotient.state == QUOTIENT_ALONE);
+        bool is_alone = !open || (operation == OP_NEGATIVE && !operands->quotient.is_compound);
         result->quotient =
-            (struct quotient){open ? open : place, is_alone ? QUOTIENT_ALONE : QUOTIENT_COMPOUND,
-                              second->expression, second->number};
+            (struct quotient){open ? open : place, !is_alone, .is_named = has_named,
+                              .expression = second->expression, .number = second->number};
     }
-    return !has_settled || (settle_quotient(e, result) && join_settled(e, operands, count, result));
+    return !has_settled ||
+           (settle_quotient(e, result) && join_settled(e, operation, operands, result));
 }

@@ -112,6 +112,14 @@ static bool evaluate_subject(struct elaborator *e, const struct expression *call
     return evaluate_integers(e, call->items.first->next, integers);
 }
 
+/* Every assignment copies, so this only says that no view is meant. */
+bool call_copy(struct elaborator *e, const struct expression *call, struct array *array)
+{
+    struct shape none;
+    return call->items.count == 1 ? evaluate_subject(e, call, array, &none)
+                                  : ERROR(e, &call->place, "copy takes 1 argument");
+}
+
 bool call_transpose(struct elaborator *e, const struct expression *call, struct array *array)
 {
     struct shape order;
@@ -167,18 +175,19 @@ bool call_broadcast_to(struct elaborator *e, const struct expression *call, stru
     return broadcast_array(e, array, &shape);
 }
 
-/* NumPy would count in fractions from a start or by a step such as `3 / 2`. */
+/* NumPy would count in fractions from a start or by a step such as `3 / 2`, and round an end up. */
 static bool evaluate_arange(struct elaborator *e, const struct expression *call,
                             struct shape *given)
 {
     *given = (struct shape){0};
     for (const struct expression *x = call->items.first; x && given->rank <= 3; x = x->next) {
         struct value value;
-        bool is_end = given->rank == (call->items.count > 1);
-        if (!evaluate_number(e, x, &value) || !require_integer(e, &x->place, &value) ||
-            (!is_end && value.quotient.state != QUOTIENT_SETTLED &&
-             !take_exact_quotient(e, &value)))
+        if (!evaluate_number(e, x, &value) || !require_constant(e, &x->place, &value) ||
+            !take_exact_quotient(e, &value))
             return false;
+        if (value.real)
+            return ERROR(e, &x->place,
+                         "arange takes integers; for floats, write 'start + step * arange(count)'");
         given->extents[given->rank++] = value.number.integer;
     }
     return true;

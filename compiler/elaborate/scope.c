@@ -36,6 +36,32 @@ struct symbol *find_symbol(struct elaborator *e, const struct name *name)
     return symbol && (symbol->kind == SYMBOL_OPEN || symbol->kind == SYMBOL_ABSENT) ? NULL : symbol;
 }
 
+static unsigned count_calls(const struct elaborator *e)
+{
+    return e->expansion ? e->expansion->calls : 0;
+}
+
+const struct symbol *use_symbol(struct elaborator *e, const struct name *name)
+{
+    struct symbol *symbol = find_symbol(e, name);
+    if (symbol && !e->frame) {
+        symbol->last_read = e->steps;
+        symbol->last_reader = count_calls(e);
+    }
+    return symbol;
+}
+
+const struct symbol *find_read_in_body(struct elaborator *e, const struct name *name)
+{
+    const struct symbol *symbol = find_symbol(e, name);
+    bool is_in_body = e->loops > 0 && (!e->expansion || e->depth > e->expansion->scope);
+    return is_in_body && symbol && symbol->depth < e->depth &&
+                   symbol->last_reader == count_calls(e) &&
+                   symbol->last_read > e->scope_starts.items[e->depth - 1]
+               ? symbol
+               : NULL;
+}
+
 bool names_absent(struct elaborator *e, const struct expression *x)
 {
     const struct symbol *symbol = x->kind == EXPR_NAME ? find_visible(e, x->word.name) : NULL;
@@ -56,6 +82,7 @@ struct symbol *declare(struct elaborator *e, const struct word *word)
     symbol->word = word;
     symbol->depth = e->depth;
     symbol->step = e->steps;
+    symbol->last_read = symbol->last_reader = 0;
     symbol->shadowed = meaning->symbol;
     symbol->older = e->newest;
     return meaning->symbol = e->newest = symbol;
@@ -72,6 +99,7 @@ struct symbol *declare_target(struct elaborator *e, const struct word *word)
 
 void open_scope(struct elaborator *e)
 {
+    PUSH(e->scope_starts, e->steps);
     e->depth++;
 }
 
@@ -86,6 +114,7 @@ void close_scope(struct elaborator *e)
         symbol->older = e->spare;
         e->spare = symbol;
     }
+    e->scope_starts.count--;
     e->depth--;
 }
 

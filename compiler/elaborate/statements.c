@@ -263,6 +263,7 @@ bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_o
     sound = sound && check_definitions_used(&e) && settle_main(&e);
     free(e.definitions.items);
     free(e.meanings.items);
+    free(e.scope_starts.items);
     free(e.implementations.items);
     forget_constants(&e);
     free(e.open_files.items);

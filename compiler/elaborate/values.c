@@ -109,8 +109,10 @@ bool apply(struct elaborator *e, const struct place *place, enum gkp_operator op
     }
     struct value out =
         weak_value(type_of_result(operation, operands, bits), gk_apply(operation, numbers, bits));
-    if (operation == GKP_REQUIRE)
+    if (operation == GKP_REQUIRE) {
         set_type(&out, operands->type, operands->strength);
+        out.is_divided = operands->is_divided;
+    }
     if (varies) {
         struct gkp_expression expression = {.operation = operation, .bits = bits};
         for (int i = 0; i < count; i++)

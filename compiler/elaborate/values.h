@@ -11,11 +11,10 @@ struct elaborator;
  * holds the second until a use of the number chooses one. */
 struct quotient {
     const struct place *place; /* of the division; NULL if there is none */
-    enum {
-        QUOTIENT_ALONE,    /* the integer is the true quotient, truncated */
-        QUOTIENT_COMPOUND, /* more arithmetic followed, so it may not be */
-        QUOTIENT_SETTLED   /* the integer was chosen. The rest says whether it is exact */
-    } state;
+    bool is_compound; /* more arithmetic followed, so the first may not be the second, truncated */
+    bool is_settled;  /* the integer was chosen; the second reading only says whether it is exact */
+    bool is_named;    /* it went through a name, which never holds the true quotient */
+    bool is_size;     /* a name for `size(x) / 2`, which `==` and `!=` take for a count */
     uint32_t expression;
     struct gk_number number;
 };
@@ -103,8 +102,8 @@ bool take_true_quotient(struct elaborator *e, struct value *value);
 bool take_exact_quotient(struct elaborator *e, struct value *value);
 /* Takes the integer, where NumPy would truncate at the end: that must give the same. */
 bool take_truncated_quotient(struct elaborator *e, struct value *value);
-/* Takes the integer, and refuses a later use as a float unless it is exact. */
-bool settle_quotient(struct elaborator *e, struct value *value);
+/* For a `let` or a `param`: refuses a later use as a float unless it is exact. */
+bool name_quotient(struct elaborator *e, struct value *value);
 /* Chooses the reading of each operand, as far as the operation decides it. */
 bool read_quotients(struct elaborator *e, enum operation operation, struct value *operands);
 /* Gives the integer result of an operation its second reading. */

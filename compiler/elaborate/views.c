@@ -110,7 +110,7 @@ static bool view_of_name(struct elaborator *e, const struct expression *x, struc
         *view = e->frame->actuals[actual].view;
         return e->frame->actuals[actual].placed || report_not_known(e, actual);
     }
-    const struct symbol *symbol = find_symbol(e, x->word.name);
+    const struct symbol *symbol = use_symbol(e, x->word.name);
     if (!symbol && actual == NONE)
         return report_unknown_name(e, &x->word);
     if (actual != NONE || symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_NUMBER)

@@ -15,6 +15,8 @@ UNARY = [*"-~!", "abs", "sign", "square", "floor", "sqrt"]
 LOGICAL = ("&&", "||", "!")
 # The plan cannot work these out for a float that is not a constant, so no `let` can name them.
 NEED_KERNELS = ("%", "**", "floor_divide", "sign", "floor", "sqrt")
+# These make an int64 of Python's integers.
+TYPED = ("where(", "minimum(", "maximum(", "sign(", "square(", "floor(")
 
 
 @dataclass(frozen=True)
@@ -168,6 +170,9 @@ class Numbers:
             value = Value(text, bool(value.array)) if is_test else replace(value, own_type=None)
         else:
             value = in_python(name, text, items)
+        if form.startswith(TYPED) and not value.type and isinstance(value.array, int):
+            type = "bool" if isinstance(value.array, bool) else "i64"
+            value = typed(text, value.array, type, is_scalar=True)
         varies = any(x.varies for x in numbers)
         needs_kernel = varies and is_float(value) and name in NEED_KERNELS
         result = Number(value, varies, needs_kernel or any(x.needs_kernel for x in numbers))
