@@ -2,11 +2,23 @@
 #include "compiler/elaborate/arrays.h"
 #include "compiler/support/ordering.h"
 
+/* `copy(x)` of a view needs no kernel. */
+static const struct expression *find_source(struct elaborator *e, const struct expression *x)
+{
+    bool is_copy = x->kind == EXPR_CALL && x->items.count == 1 && !is_kernel_call(e, x) &&
+                   strcmp(x->word.name->text, "copy") == 0;
+    const struct expression *item = x->items.first;
+    return is_copy && (item->kind == EXPR_NAME || item->kind == EXPR_INDEX) &&
+                   has_tensors(e, item) && !is_computed(e, item)
+               ? item
+               : x;
+}
+
 static bool assign_copy(struct elaborator *e, const struct statement *s, struct target *target)
 {
     const struct place *source = &s->value->place;
     struct view from;
-    if (!evaluate_view(e, s->value, &from))
+    if (!evaluate_view(e, find_source(e, s->value), &from))
         return false;
     gkrt_type type = buffer_of(e, &from)->type;
     struct shape shape = view_shape(&from);
@@ -83,7 +95,7 @@ static bool assign(struct elaborator *e, const struct statement *s, struct targe
         return call_kernel(e, s->value, targets, count);
     if (count == 1 && names_absent(e, targets->syntax))
         return report_unknown_name(e, &targets->syntax->word);
-    if (count == 1 && is_computed(e, s->value))
+    if (count == 1 && is_computed(e, find_source(e, s->value)))
         return assign_array(e, s, targets);
     if (count == 1)
         return is_tensor_expression(e, s->value) ? assign_copy(e, s, targets)

@@ -51,6 +51,12 @@ def spell_index(index):
     return f"[{', '.join(map(spell, index))}]" if index else ""
 
 
+def unshared(text):
+    """A name for what may be a view in NumPy can be updated only if it is said to be a copy."""
+    may_be_view = text.endswith("]") or text.startswith(("transpose", "reshape")) or "?" in text
+    return f"copy({text})" if may_be_view else text
+
+
 def indexed(value, index):
     plain = tuple(item.array if isinstance(item, Value) else item for item in index)
     return value.rearranged(value.text + spell_index(index), lambda array: array[plain])
@@ -332,7 +338,7 @@ class Program:
             self.shapes[self.random.randrange(1, 3)] = value.shape or shape
         name = f"t{len(self.lines)}"
         self.tensors[name] = values.stored(value).named(name)
-        line = f"{name} = {value.text};"
+        line = f"{name} = {unshared(value.text)};"
         if self.chance(0.35):
             return line
         result = f"y{len(self.lines)}"
@@ -369,4 +375,4 @@ class Program:
             slack = np.zeros(whole.shape) if whole.slack is None else whole.slack.copy()
             slack[tuple(index)] = 0 if result.slack is None else result.slack
         self.tensors[whole.text] = Value(whole.text, array, whole.type, slack)
-        return f"{target.text} {symbol}= {value.text};"
+        return f"{target.text} {symbol}= {value.text if symbol or index else unshared(value.text)};"
