@@ -265,6 +265,7 @@ bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_o
     sound = sound && check_definitions_used(&e) && settle_main(&e);
     free(e.definitions.items);
     free(e.meanings.items);
+    free(e.scope_starts.items);
     free(e.implementations.items);
     free(e.pending.items);
     forget_constants(&e);
