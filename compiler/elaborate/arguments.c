@@ -70,8 +70,7 @@ static bool take_argument(struct elaborator *e, struct frame *frame, uint32_t i,
     struct view view;
     actual->placed = true;
     return evaluate_view(e, x, &view) && take_tensor(e, frame, i, &view, actual->place) &&
-           (mode == MODE_IN || (require_writable(e, &view, actual->place) &&
-                                require_no_slice_copy(e, &view, actual->place)));
+           (mode == MODE_IN || require_writable(e, &view, actual->place));
 }
 
 /* Which argument each formal is given, before any is evaluated. */
