@@ -72,10 +72,8 @@ static bool changes_lasting_tensor(const struct graph *graph, const struct op *o
     bool changes = false;
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         const struct access *access = op_access(graph, op, i);
-        unsigned kind = touches(access) && (access->mode & GKP_WRITE)
-                            ? graph->buffers.items[access->buffer].kind
-                            : KIND_TEMP;
-        changes |= kind == GKRT_KIND_STATE || kind == GKRT_KIND_INOUT;
+        changes |= touches(access) && (access->mode & GKP_WRITE) &&
+                   outlasts_failure(&graph->buffers.items[access->buffer]);
     }
     return changes;
 }
@@ -89,10 +87,16 @@ static void order_effects(struct tracer *t)
         uint32_t before = op->effect ? previous : guard;
         if (before != NONE)
             PUSH(t->trace->orders, (struct pair){i, before});
+        /* On a GPU, whatever is scheduled after a check needs a conditional node. */
+        bool ends_body =
+            op->tag == GKP_CHECK && i + 1 == t->block->ops.count && t->block->parent != NONE;
         for (uint32_t k = guard + 1; op->guards && k < i; k++)
-            if (changes_lasting_tensor(t->graph, &t->block->ops.items[k]))
+            if (ends_body || changes_lasting_tensor(t->graph, &t->block->ops.items[k]))
                 PUSH(t->trace->orders, (struct pair){i, k});
-        if (op->effect || (!t->diagnostics && !op->refreshes))
+        /* What a later op would overwrite is still seen if a check fails in between. */
+        if (op->effect || (!t->diagnostics && !op->refreshes) ||
+            (t->diagnostics && t->context->has_checks[t->block->entry] &&
+             changes_lasting_tensor(t->graph, op)))
             PUSH(t->trace->last_ops, i);
         previous = op->effect ? i : previous;
         guard = op->guards ? i : guard;

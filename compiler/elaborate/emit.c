@@ -69,9 +69,25 @@ struct op *begin_op(struct elaborator *e, enum gkp_tag tag, const char *name,
     return current_op(e);
 }
 
+static void protect_pending_reads(struct elaborator *e, const struct view *written)
+{
+    for (size_t i = 0; i < e->pending_at_call; i++) {
+        const struct pending_read *read = &e->pending.items[i];
+        if (views_overlap(e, &read->view, written)) {
+            report_error(e->diagnostics, read->place,
+                         "'%.*s' is changed by a later call in the same expression; give that call "
+                         "a statement of its own",
+                         QUOTE(read->place));
+            e->pending_at_call = 0;
+        }
+    }
+}
+
 void add_access(struct elaborator *e, const struct view *view, unsigned mode,
                 const struct place *place)
 {
+    if (mode & GKP_WRITE)
+        protect_pending_reads(e, view);
     struct graph *graph = e->graph;
     struct op *op = current_op(e);
     const struct buffer *buffer = buffer_of(e, view);
@@ -86,6 +102,7 @@ void add_access(struct elaborator *e, const struct view *view, unsigned mode,
                                                               : (uint16_t)(op->arguments.count - 1),
                             .place = e->expansion ? with_calls(e, place) : place};
     bool whole = is_whole(e, view);
+    buffer_of(e, view)->is_blank &= !whole || !(mode & GKP_WRITE);
     if (!whole || view->rank != buffer->rank) {
         struct gkp_axis axes[GKRT_MAX_RANK];
         for (uint32_t i = 0; i < view->rank; i++)

@@ -29,6 +29,7 @@ struct buffer {
     bool has_home;    /* the source gave it that */
     bool is_replica;  /* of a constant, for another place */
     bool is_token;
+    bool is_blank;      /* it was swapped before any use, and has not been written whole since */
     bool is_counters;   /* of reductions, which leave them as they found them */
     uint32_t layout;    /* its first axis */
     uint32_t alignment; /* that its type and its kernels need */
@@ -38,6 +39,12 @@ struct buffer {
     const void *data;            /* of a scalar, or of a constant that the source spells out */
     const struct origin *origin; /* of any other constant */
 };
+
+/* Whether its value is defined after a failed check. */
+static inline bool outlasts_failure(const struct buffer *buffer)
+{
+    return buffer->kind == GKRT_KIND_STATE || buffer->kind == GKRT_KIND_INOUT;
+}
 
 /* A report's plan calls every constant in a file supplied, to do without its bytes. */
 static inline bool is_supplied(const struct buffer *buffer)
@@ -126,6 +133,7 @@ struct op {
 struct control {
     uint32_t bodies[2];
     uint32_t variable, step, flags;
+    bool only_restores; /* a branch that is taken only on the way to a failed check */
     const char *message;
 };
 

@@ -49,5 +49,25 @@ WAITS(cudaMemcpyFromSymbol, (void *a, void *b, size_t c, size_t d, int e), a, b,
 WAITS(cudaMemset, (void *a, int b, size_t c), a, b, c)
 TAKES_STREAM(cudaMemcpyAsync, (void *a, void *b, size_t c, int d, void *s), a, b, c, d, s)
 TAKES_STREAM(cudaMemsetAsync, (void *a, int b, size_t c, void *s), a, b, c, s)
+WAITS(cudaMemcpy3D, (void *a), a)
+WAITS(cudaMemset2D, (void *a, size_t b, int c, size_t d, size_t e), a, b, c, d, e)
+WATCH(cudaMemcpyPeer, 1, "calls cudaMemcpyPeer", (void *a, int b, void *c, int d, size_t e), a, b,
+      c, d, e)
+TAKES_STREAM(cudaMemcpy2DAsync,
+             (void *a, size_t b, void *c, size_t d, size_t e, size_t f, int g, void *s), a, b, c, d,
+             e, f, g, s)
+TAKES_STREAM(cudaMemcpy3DAsync, (void *a, void *s), a, s)
+TAKES_STREAM(cudaMemcpyToSymbolAsync, (void *a, void *b, size_t c, size_t d, int e, void *s), a, b,
+             c, d, e, s)
+TAKES_STREAM(cudaMemcpyFromSymbolAsync, (void *a, void *b, size_t c, size_t d, int e, void *s), a,
+             b, c, d, e, s)
+TAKES_STREAM(cudaMemset2DAsync, (void *a, size_t b, int c, size_t d, size_t e, void *s), a, b, c, d,
+             e, s)
+TAKES_STREAM(cudaLaunchKernel,
+             (void *a, struct extents b, struct extents c, void *d, size_t e, void *s), a, b, c, d,
+             e, s)
+TAKES_STREAM(cudaLaunchCooperativeKernel,
+             (void *a, struct extents b, struct extents c, void *d, size_t e, void *s), a, b, c, d,
+             e, s)
 TAKES_STREAM(cudaStreamSynchronize, (void *s), s)
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */

@@ -126,10 +126,27 @@ static bool links_toolkit(const struct builder *b)
 /* Adds headers/strays.c, and the flags that send the library's calls through it. */
 static bool watch_stray_calls(struct builder *b, string_list *objects)
 {
-    static const char *const watched[] = {
-        "cudaDeviceSynchronize", "cudaFree",           "__cudaPushCallConfiguration", "cudaMemcpy",
-        "cudaMemcpy2D",          "cudaMemcpyToSymbol", "cudaMemcpyFromSymbol",        "cudaMemset",
-        "cudaMemcpyAsync",       "cudaMemsetAsync",    "cudaStreamSynchronize"};
+    static const char *const watched[] = {"cudaDeviceSynchronize",
+                                          "cudaFree",
+                                          "__cudaPushCallConfiguration",
+                                          "cudaMemcpy",
+                                          "cudaMemcpy2D",
+                                          "cudaMemcpyToSymbol",
+                                          "cudaMemcpyFromSymbol",
+                                          "cudaMemset",
+                                          "cudaMemcpyAsync",
+                                          "cudaMemsetAsync",
+                                          "cudaStreamSynchronize",
+                                          "cudaMemcpy3D",
+                                          "cudaMemset2D",
+                                          "cudaMemcpyPeer",
+                                          "cudaMemcpy2DAsync",
+                                          "cudaMemcpy3DAsync",
+                                          "cudaMemcpyToSymbolAsync",
+                                          "cudaMemcpyFromSymbolAsync",
+                                          "cudaMemset2DAsync",
+                                          "cudaLaunchKernel",
+                                          "cudaLaunchCooperativeKernel"};
     struct workspace *w = &b->workspace;
     const char *object = new_file_name(w, "strays", ".o");
     struct job job = new_job(w, from_environment("CC", "cc"));

@@ -32,6 +32,7 @@ static gkrt_status instantiate(struct gk_cuda_draft *draft, const struct gk_piec
     free(ends.nodes);
     GK_TRY(status);
     graph->is_cautious = draft->is_cautious;
+    graph->op_count = piece->ops.count;
     graph->programmatic_edges = draft->programmatic_edges;
     instance->programmatic_edges += draft->programmatic_edges;
     instance->built_graphs++;
@@ -41,12 +42,11 @@ static gkrt_status instantiate(struct gk_cuda_draft *draft, const struct gk_piec
                              : GKRT_OK;
 }
 
-/* The driver keeps what launches in flight still need. */
 static void discard(gkrt_instance *instance, struct gk_cuda_graph *graph)
 {
     instance->programmatic_edges -= graph->programmatic_edges;
     if (graph->executable)
-        gk_cu.cuGraphExecDestroy(graph->executable);
+        gk_cuda_retire_graph(instance->player, graph->executable, graph->op_count);
     if (graph->graph)
         gk_cu.cuGraphDestroy(graph->graph);
     *graph = (struct gk_cuda_graph){0};
@@ -144,6 +144,7 @@ void gk_cuda_destroy_graphs(gkrt_instance *instance)
 {
     struct gk_cuda_player *player = instance->player;
     discard_all(instance);
+    gk_cuda_destroy_retired_graphs(player);
     free(player->graphs);
     free(player->nodes);
 }

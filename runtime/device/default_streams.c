@@ -24,6 +24,9 @@ void gk_free_partners(struct gk_stream *stream)
         if (partner->event)
             GK_CLEAN_UP_AT(&partner->site,
                            partner->site.backend->queues->destroy_event(partner->event));
+        if (partner->blocking_stream)
+            GK_CLEAN_UP_AT(&partner->site,
+                           partner->site.backend->queues->destroy_stream(partner->blocking_stream));
         gk_close_site(&partner->site);
     }
 }
@@ -60,5 +63,21 @@ gkrt_status gk_lead_default_streams(const struct gk_stream *stream, void *event)
     const struct gk_queues *queues = stream->site.backend->queues;
     for (const struct gk_partner *partner = stream->partners; partner; partner = partner->next)
         GK_TRY(GK_AT(&partner->site, queues->await(queues->default_stream, event)));
+    return GKRT_OK;
+}
+
+static gkrt_status lead_legacy(struct gk_partner *partner, void *event)
+{
+    const struct gk_queues *queues = partner->site.backend->queues;
+    if (!partner->blocking_stream)
+        GK_TRY(queues->create_stream(GKRT_STREAM_BLOCKING, &partner->blocking_stream));
+    return queues->await(partner->blocking_stream, event);
+}
+
+gkrt_status gk_lead_legacy_streams(const struct gk_stream *stream, void *event)
+{
+    for (struct gk_partner *partner = stream->partners; partner; partner = partner->next)
+        if (!gk_same_site(&partner->site, &stream->site))
+            GK_TRY(GK_AT(&partner->site, lead_legacy(partner, event)));
     return GKRT_OK;
 }

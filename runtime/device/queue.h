@@ -18,6 +18,7 @@ TAILQ_HEAD(gk_job_list, gk_job);
 /* The first failure of a job that had nobody to tell. */
 struct gk_failure {
     gkrt_status status;
+    uint64_t job; /* its number in its sequence */
     char message[GK_MESSAGE_SIZE / 2];
 };
 
@@ -26,6 +27,7 @@ struct gk_partner {
     struct gk_partner *next;
     struct gk_site site;
     void *event;
+    void *blocking_stream; /* on another device, made when it is first needed */
 };
 
 struct gk_stream {
@@ -140,6 +142,8 @@ gkrt_status gk_refuse_default_capture(const struct gk_queues *queues);
 gkrt_status gk_follow_default_streams(const struct gk_stream *stream);
 /* Those streams wait for the event. */
 gkrt_status gk_lead_default_streams(const struct gk_stream *stream, void *event);
+/* Only the legacy ones do, so that the next job need not. The stream is a blocking one. */
+gkrt_status gk_lead_legacy_streams(const struct gk_stream *stream, void *event);
 
 /* submit.c */
 /* NULL if memory runs out. */

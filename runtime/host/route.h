@@ -28,6 +28,7 @@ struct gk_link {
 struct gk_route {
     uint32_t length, used_chains, condition_count;
     bool may_fail;
+    bool resets_mode;      /* of floating point, lest one library leave its own to the next */
     struct gk_step *steps; /* by position */
     struct gk_link *links; /* by position */
     uint32_t *starts;      /* by chain: its first position, or `length` */
@@ -43,7 +44,7 @@ void gk_free_route(const struct gk_route *route);
 
 static inline bool gk_needs_care(const gkrt_instance *instance, const struct gk_route *route)
 {
-    return instance->observer || instance->traced || route->may_fail;
+    return instance->observer || instance->traced || route->may_fail || route->resets_mode;
 }
 
 /* replay.c. Once the run has failed, it does nothing. */

@@ -91,6 +91,7 @@ struct gk_staging {
     union gk_slot *tensors;
     uint32_t entry;
     bool has_stages;
+    bool has_failed; /* as the host has seen already */
 };
 /* Whether the run uses any pageable memory. */
 bool gk_has_stages(const struct gk_staging *staging);

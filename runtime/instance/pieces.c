@@ -70,8 +70,8 @@ static bool awaits_host_op(const gkrt_instance *instance, const struct gk_piece 
     return false;
 }
 
-struct gk_piece gk_find_piece(const gkrt_instance *instance, bool in_graph, uint32_t block,
-                              uint32_t first)
+static struct gk_piece find_piece(const gkrt_instance *instance, bool in_graph, uint32_t block,
+                                  uint32_t first, uint32_t end)
 {
     const struct gkp_op *ops = instance->plan->ops.at;
     struct gk_piece piece = {
@@ -79,7 +79,7 @@ struct gk_piece gk_find_piece(const gkrt_instance *instance, bool in_graph, uint
     struct gkp_range all = instance->plan->blocks.at[block].ops;
     bool on_gpu = instance->backend->queues;
     piece.can_be_skipped = !piece.is_cut;
-    for (uint32_t i = first; i < gk_end(all) && !gk_is_cut(instance, in_graph, &ops[i]); i++) {
+    for (uint32_t i = first; i < end && !gk_is_cut(instance, in_graph, &ops[i]); i++) {
         bool can = on_gpu && can_be_skipped(instance, in_graph, &ops[i]);
         if ((i > first && instance->flight && gk_is_edge_of_turn(instance, block, i - all.first)) ||
             (piece.has_checks && !can) || awaits_host_op(instance, &piece, &ops[i]))
@@ -93,6 +93,14 @@ struct gk_piece gk_find_piece(const gkrt_instance *instance, bool in_graph, uint
     return piece;
 }
 
+struct gk_piece gk_find_piece(const gkrt_instance *instance, bool in_graph, uint32_t block,
+                              uint32_t first)
+{
+    return find_piece(instance, in_graph, block, first,
+                      gk_end(instance->plan->blocks.at[block].ops));
+}
+
+/* The old edges stay, since a run may be on its way to one. */
 void gk_cut_again(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
@@ -103,10 +111,14 @@ void gk_cut_again(gkrt_instance *instance)
         uint32_t piece = owner == GKP_NONE ? GKP_NONE : instance->piece_of[owner];
         bool is_within = piece != GKP_NONE && !instance->pieces[piece].is_cut;
         struct gkp_range ops = plan->blocks.at[b].ops;
-        for (uint32_t i = ops.first; i < gk_end(ops); i++) {
+        for (uint32_t i = ops.first, old_end = i; i < gk_end(ops); i++) {
+            if (old_end == i)
+                while (old_end < gk_end(ops) &&
+                       instance->piece_of[old_end] == instance->piece_of[i])
+                    old_end++;
             if (!is_within && (i == ops.first || i == gk_end(instance->pieces[piece].ops))) {
                 piece = instance->piece_count++;
-                instance->pieces[piece] = gk_find_piece(instance, in_graph, b, i);
+                instance->pieces[piece] = find_piece(instance, in_graph, b, i, old_end);
             }
             instance->piece_of[i] = piece;
         }

@@ -35,8 +35,11 @@ static gkrt_status play_entry(const struct gk_run *run, uint64_t epoch, struct g
 {
     GK_TRY(gk_begin_run(run, (struct gk_settings){staging->tensors, epoch}, staging->entry));
     GK_TRY(staging->has_stages ? gk_stage(run, staging, true) : GKRT_OK);
-    GK_TRY(gk_play_block(run, staging->entry));
-    return staging->has_stages ? gk_stage(run, staging, false) : GKRT_OK;
+    gkrt_status status = gk_play_block(run, staging->entry);
+    staging->has_failed = status == GKRT_RUN_FAILED;
+    if (staging->has_stages && (status == GKRT_OK || staging->has_failed))
+        GK_TRY(gk_stage(run, staging, false));
+    return status;
 }
 
 static gkrt_status start_entry(const struct gk_run *run, uint64_t epoch, struct gk_staging *staging)
@@ -54,7 +57,7 @@ static gkrt_status start_entry(const struct gk_run *run, uint64_t epoch, struct 
 gkrt_status gk_run_block(gkrt_instance *instance, struct gk_settings settings, uint32_t block)
 {
     struct gk_run run = gk_plain_run(instance, instance->stream->native);
-    struct gk_staging staging = {instance, settings.tensors, block, instance->stages != NULL};
+    struct gk_staging staging = {instance, settings.tensors, block, .has_stages = instance->stages};
     return gk_finish_run(&run, start_entry(&run, settings.epoch, &staging));
 }
 
@@ -178,7 +181,7 @@ static gkrt_status enqueue(gkrt_instance *instance, const char *entry,
         return GK_OUT_OF_MEMORY();
     struct queued_run *run = (void *)job->payload;
     gkrt_instance *lane = gk_choose_lane(instance, block, job);
-    *run = (struct queued_run){{lane, run->tensors, block, lane->stages != NULL},
+    *run = (struct queued_run){{lane, run->tensors, block, .has_stages = lane->stages},
                                .epoch = instance->settings.epoch};
     memcpy(run->tensors, instance->settings.tensors, settings_size);
     job->perform = perform_run;

@@ -54,10 +54,11 @@ bool gk_has_stages(const struct gk_staging *s)
     return false;
 }
 
-static void copy_on_host(const struct gk_staging *s, bool inwards)
+static void copy_on_host(const struct gk_staging *s, bool inwards, bool skips_outputs)
 {
     for (size_t i = 0; i < s->lane->plan->tensors.count; i++) {
-        if (!is_staged(s, i, inwards))
+        if (!is_staged(s, i, inwards) ||
+            (skips_outputs && s->lane->plan->tensors.at[i].kind == GKRT_KIND_OUTPUT))
             continue;
         void *sides[] = {s->tensors[i].address, s->lane->stages[i].pinned.start};
         memcpy(sides[inwards], sides[!inwards], s->lane->plan->tensors.at[i].size);
@@ -66,15 +67,14 @@ static void copy_on_host(const struct gk_staging *s, bool inwards)
 
 static void copy_inwards(void *staging)
 {
-    copy_on_host(staging, true);
+    copy_on_host(staging, true, true);
 }
 
 /* After a failed check, the stage of an output holds what an earlier run left there. */
 static void copy_outwards(void *staging)
 {
-    const struct gk_mailbox *mailbox = ((const struct gk_staging *)staging)->lane->mailbox;
-    if (!mailbox || !mailbox->own.op)
-        copy_on_host(staging, false);
+    const struct gk_staging *s = staging;
+    copy_on_host(s, false, s->has_failed || (s->lane->mailbox && s->lane->mailbox->own.op));
 }
 
 gkrt_status gk_stage(const struct gk_run *run, struct gk_staging *s, bool inwards)

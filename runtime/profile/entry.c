@@ -121,6 +121,11 @@ static gkrt_status rehearse(struct rehearsal *r, gkrt_timing *run, gkrt_timing *
     gkrt_status status = make_copies(r);
     if (status == GKRT_OK && run)
         status = time_runs(r, run);
+    /* Single ops are timed without guards, so the checks must be known to hold. */
+    if (status == GKRT_OK && !run && r->instance->blocks[r->block].first_guard != GKP_NONE) {
+        status = rewind_copies(r);
+        status = status ? status : gk_run_block(r->instance, r->settings, r->block);
+    }
     if (status == GKRT_OK && ops)
         status = time_ops(r, ops);
     for (size_t i = 0; r->copies && i < r->instance->plan->tensors.count; i++)

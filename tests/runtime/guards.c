@@ -28,6 +28,18 @@ static const struct {
     {CHECK "tile = roll_and_wait(tile, 1); bump(after, 1, 1);", 1, .needs_host = true},
 };
 
+/* Each fails with 3 in `a` and 4 in `b`. */
+static const char *const interrupted[] = {
+    "b[:] = 4; repeat n + 9 { t = a; bump(t, 1, 1); check t[0] != 4; swap a, t; }",
+    "a[:] = 4; b[:] = 3; swap a, b; check good;",
+    "a[:] = 3; t = a; bump(t, 1, 1); b[:] = 0; swap b, t; check t;",
+    "b[:] = 4; t = b; t[:] = 3; swap a, t; t[:] = 99; if n > 0 { check good; } bump(t, 1, 1); a = "
+    "t;",
+    "b[:] = 4; t = b; t[:] = 3; swap a, t; t[:] = 99; b = t[t];",
+    "a[:] = 3; b[:] = 4; check good; a[:] = 0; b[:] = 0;",
+    "b[:] = 4; repeat i in 0..n { a[:] = 3; } check good; a[:] = 0;",
+};
+
 static gkrt_instance *create_on_one_gpu(gkrt_plan *plan, int mode)
 {
     gkrt_options options = platform_options();
@@ -61,6 +73,21 @@ static void try_bad_and_good(gkrt_instance *instance, uint32_t passes,
         ck_assert_uint_eq(get(instance, "after"), good % 2 ? 20 + passes : 20);
     }
 }
+
+START_TEST(lasting_tensors_hold_what_came_before_the_check)
+{
+    gkrt_plan *plan = compile(format(
+        "input u32 good[]; state u32 a[1]; inout u32 b[1]; scalar i32 n = 3; %s", interrupted[_i]));
+    EACH_MODE(mode) {
+        gkrt_instance *instance = create_on_one_gpu(plan, mode);
+        ASSERT_STATUS(gkrt_run(instance, NULL), GKRT_RUN_FAILED);
+        ck_assert_uint_eq(get(instance, "a"), 3);
+        ck_assert_uint_eq(get(instance, "b"), 4);
+        gkrt_instance_destroy(instance);
+    }
+    gkrt_plan_close(plan);
+}
+END_TEST
 
 START_TEST(nothing_runs_after_a_failed_check)
 {
@@ -145,6 +172,36 @@ START_TEST(the_callers_pageable_output_is_left_alone)
 }
 END_TEST
 
+START_TEST(a_pageable_inout_keeps_what_came_before)
+{
+    gkrt_plan *plan = compile(TENSORS CHECK "bump(before, 1, 1); bump(after, 1, 1);");
+    EACH_MODE(mode) {
+        gkrt_instance *instance = create(plan, mode, 0);
+        _Alignas(256) uint32_t before = 10;
+        ASSERT_OK(gkrt_bind(instance, "before", &before, sizeof before));
+        ASSERT_STATUS(gkrt_run(instance, NULL), GKRT_RUN_FAILED);
+        ck_assert_uint_eq(before, 11);
+        ASSERT_STATUS(run_as_job(instance, NULL), GKRT_RUN_FAILED);
+        ck_assert_uint_eq(before, 12);
+        gkrt_instance_destroy(instance);
+    }
+    gkrt_plan_close(plan);
+}
+END_TEST
+
+START_TEST(a_profile_of_ops_stops_at_a_failed_check)
+{
+    gkrt_plan *plan = compile(TENSORS "check good; bump(after, 1, 1);");
+    gkrt_instance *instance = instantiate(plan, GKRT_REPLAY_AUTO);
+    gkrt_timing ops[2] = {{.size = sizeof ops[0]}};
+    unsigned launches = standin->tally().launches;
+    ASSERT_STATUS(gkrt_profile(instance, NULL, NULL, NULL, ops, 2), GKRT_RUN_FAILED);
+    ck_assert_uint_le(standin->tally().launches - launches, 1);
+    gkrt_instance_destroy(instance);
+    gkrt_plan_close(plan);
+}
+END_TEST
+
 START_TEST(a_failed_run_in_flight_leaves_the_state_to_the_others)
 {
     static const uint32_t good[] = {1, 0, 1, 1, 0, 1};
@@ -154,9 +211,11 @@ START_TEST(a_failed_run_in_flight_leaves_the_state_to_the_others)
                 _i ? "--objective=pipeline" : "--objective=throughput");
     EACH_MODE(mode) {
         gkrt_instance *instance = create(plan, mode, 0);
-        ASSERT_STATUS(gkrt_run_frames(instance, NULL, COUNT_OF(good), 1, (const char *[]){"good"},
-                                      (void *[]){(void *)good}, (size_t[]){sizeof good}),
-                      GKRT_RUN_FAILED);
+        for (size_t i = 0; i < COUNT_OF(good); i++) {
+            ASSERT_OK(gkrt_bind(instance, "good", (void *)&good[i], sizeof *good));
+            ASSERT_OK(gkrt_enqueue(instance, NULL, NULL, NULL));
+        }
+        ASSERT_STATUS(gkrt_instance_synchronize(instance), GKRT_RUN_FAILED);
         ck_assert_uint_eq(get(instance, "count"), 4);
         gkrt_instance_destroy(instance);
     }
@@ -164,18 +223,19 @@ START_TEST(a_failed_run_in_flight_leaves_the_state_to_the_others)
 }
 END_TEST
 
-enum { OLD_DRIVER, PICKY_BODIES, AT_LOAD, AT_FIRST_RUN, LIMITATION_COUNT };
+enum { OLD_DRIVER, PICKY_BODIES, AT_LOAD, AT_FIRST_RUN, BEFORE_HOST_OP, LIMITATION_COUNT };
 
 START_TEST(the_host_stands_in_for_guards_that_the_driver_refuses)
 {
-    gkrt_plan *plan = compile(
-        format(TENSORS "%s%s", programs[2].graph,
-               _i == AT_FIRST_RUN ? "const u32 w[1, 1] = supplied; accumulate(tile, w);" : ""));
+    gkrt_plan *plan = compile(format(
+        TENSORS "%s%s%s", programs[2].graph,
+        _i >= AT_FIRST_RUN ? "const u32 w[1, 1] = supplied; accumulate(tile, w);" : "",
+        _i == BEFORE_HOST_OP ? "on host { accumulate(tile, w); } accumulate(tile, w);" : ""));
     standin->driver_version = _i == OLD_DRIVER ? 12020 : standin->driver_version;
     standin->picky_bodies = _i == PICKY_BODIES;
     standin->refuses_children_in_bodies = _i >= AT_LOAD;
     gkrt_instance *instance = create(plan, GKRT_REPLAY_GRAPH, 0);
-    if (_i == AT_FIRST_RUN)
+    if (_i >= AT_FIRST_RUN)
         put(instance, "w", 1);
     try_bad_and_good(instance, 1, gkrt_run);
     ck_assert_int_eq(describe(instance).host_tests > 0, _i != PICKY_BODIES);
@@ -192,8 +252,15 @@ Suite *make_suite(void)
             continue;
         TCase *tests = add_platform_case(suite, where);
         tcase_add_loop_test(tests, nothing_runs_after_a_failed_check, 0, COUNT_OF(programs));
+        /* The stand-in cannot run generated kernels. */
+        if (where != STANDIN)
+            tcase_add_loop_test(tests, lasting_tensors_hold_what_came_before_the_check, 0,
+                                COUNT_OF(interrupted));
         tcase_add_test(tests, a_check_and_its_guard_follow_new_bindings);
         tcase_add_test(tests, the_callers_pageable_output_is_left_alone);
+        tcase_add_test(tests, a_pageable_inout_keeps_what_came_before);
+        if (where == STANDIN)
+            tcase_add_test(tests, a_profile_of_ops_stops_at_a_failed_check);
         tcase_add_loop_test(tests, a_failed_run_in_flight_leaves_the_state_to_the_others, 0, 2);
         if (where != HOST)
             tcase_add_loop_test(tests, a_capture_keeps_the_guards_or_is_refused, 0,

@@ -1,0 +1,35 @@
+/* Destroying an executable graph may wait for the whole device, even if that graph is idle. An
+ * enqueue should not, so replaced graphs are kept until they add up or the instance goes. */
+#include <stdlib.h>
+
+#include "runtime/cuda/backend.h"
+
+enum { MOST_WEIGHT = 4096, LEAST_WEIGHT = 16, HEAVIEST = MOST_WEIGHT / 4 };
+
+struct gk_cuda_retired {
+    struct gk_cuda_retired *next;
+    CUgraphExec executable;
+    size_t weight; /* about the nodes of this and the next ones */
+};
+
+void gk_cuda_retire_graph(struct gk_cuda_player *player, CUgraphExec executable, size_t nodes)
+{
+    size_t weight = nodes < HEAVIEST - LEAST_WEIGHT ? nodes + LEAST_WEIGHT : HEAVIEST;
+    weight += player->retired ? player->retired->weight : 0;
+    struct gk_cuda_retired *kept = weight <= MOST_WEIGHT ? malloc(sizeof *kept) : NULL;
+    if (kept) {
+        *kept = (struct gk_cuda_retired){player->retired, executable, weight};
+        player->retired = kept;
+    } else {
+        gk_cu.cuGraphExecDestroy(executable);
+        gk_cuda_destroy_retired_graphs(player);
+    }
+}
+
+void gk_cuda_destroy_retired_graphs(struct gk_cuda_player *player)
+{
+    for (struct gk_cuda_retired *old; (old = player->retired); free(old)) {
+        player->retired = old->next;
+        gk_cu.cuGraphExecDestroy(old->executable);
+    }
+}
