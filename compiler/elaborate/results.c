@@ -146,25 +146,10 @@ struct coverer {
 
 static void add_leaves(struct coverer *c, const uint32_t *leaves, size_t count)
 {
-<<<<<<< HEAD
-    for (size_t i = first; i < f->graph->blocks.items[block].ops.count; i++) {
-        const struct op *op = &f->graph->blocks.items[block].ops.items[i];
-        if (has_bodies(op) && f->graph->controls.items[op->control].only_restores)
-            continue;
-        for (uint32_t k = 0; k < op->accesses.count; k++) {
-            const struct access *access = op_access(f->graph, op, k);
-            if (access->buffer != f->view->buffer || !touches(access))
-                continue;
-            if (access->mode & GKP_READ)
-                PUSH(*reads, (uint32_t)boxes->count);
-            if ((access->mode & GKP_READ) || (is_sure && access->shift == f->shift))
-                PUSH(*boxes, access_box(f->graph, access, f->whole));
-=======
     for (size_t i = 0; i < count; i++)
         if (cover_time(&c->cover, leaves[i]) == NONE) {
             cover_add(&c->cover, leaves[i], 0);
             PUSH(c->written, leaves[i]);
->>>>>>> growth
         }
 }
 
@@ -232,6 +217,8 @@ static void cover_ops(struct coverer *c, uint32_t block, size_t first)
     const struct graph *graph = c->result->graph;
     for (size_t i = first; i < graph->blocks.items[block].ops.count; i++) {
         const struct op *op = &graph->blocks.items[block].ops.items[i];
+        if (has_bodies(op) && graph->controls.items[op->control].only_restores)
+            continue;
         for (uint32_t k = 0; k < op->accesses.count; k++)
             if (op_access(graph, op, k)->buffer == c->result->view->buffer &&
                 touches(op_access(graph, op, k)))
