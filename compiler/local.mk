@@ -41,6 +41,10 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/generate/parts.c \
 	compiler/generate/tallies.c \
 	compiler/graph/blocks.c \
+	compiler/graph/box_tree.c \
+	compiler/graph/box_tree.h \
+	compiler/graph/cover.c \
+	compiler/graph/cover.h \
 	compiler/graph/graph.c \
 	compiler/graph/graph.h \
 	compiler/graph/grids.c \

@@ -13,9 +13,5 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/depend/summary.c \
 	compiler/depend/trace.c \
 	compiler/depend/trace.h \
-	compiler/graph/box_tree.c \
-	compiler/graph/box_tree.h \
-	compiler/graph/cover.c \
-	compiler/graph/cover.h \
 	compiler/limit/excerpt.c \
 	compiler/limit/excerpt.h

@@ -202,7 +202,7 @@ void emit_assignment(struct generator *g, struct step s, bool renews)
         [FLIP] = format("%s = flip(%s)", to, a),
         [SHIFT] = format("%s = shift(%s)", to, a),
         [TOTAL] = format("%s = total(%s)", to, a),
-        [COPY] = format("%s = %s", to, a),
+        [COPY] = format(target->role == A_NAME ? "%s = copy(%s)" : "%s = %s", to, a),
         [FILL] = format("%s = %s", to, k),
         [ROLL] = format("%s = roll(%s, %s)", to, a, k),
         [ROLL_AND_WAIT] = format("%s = roll_and_wait(%s, %s)", to, a, k),
