@@ -26,11 +26,14 @@ static inline bool has_role(const struct graph *graph, enum op_role role)
     return false;
 }
 
-/* These two come before `analyse_graph`, in this order. */
+/* These three come before `analyse_graph`, in this order. */
 /* Drops the preconditions that are sure to hold, or that an earlier one has shown to. */
 void drop_needless_preconditions(struct graph *graph);
 /* Moves the others up as far as nobody could tell, and out of loops. */
 void hoist_preconditions(struct graph *graph);
+/* Makes a check the last op of its body where only temporaries are computed after it, such as
+ * a `while`'s test. On a GPU it then needs no conditional node. */
+void sink_last_checks(struct graph *graph);
 
 /* After it: drops the check of each status that the graph reads. True if there was any. */
 bool drop_checks_of_read_statuses(struct graph *graph);

@@ -23,6 +23,7 @@ static bool find_dependencies(struct compilation *c)
 {
     drop_needless_preconditions(&c->graph);
     hoist_preconditions(&c->graph);
+    sink_last_checks(&c->graph);
     c->written.dependencies = NEW_ARRAY(struct dependencies, c->graph.blocks.count);
     bool sound = analyse_graph(&c->graph, c->diagnostics, c->written.dependencies);
     if (sound && drop_checks_of_read_statuses(&c->graph)) {

@@ -32,7 +32,7 @@ def nans_stop_a_factorisation(type, dtype):
     places = [(0, 0), (5, 2), (70, 70), (99, 31), (n - 1, 0), (n - 1, n - 1)]
     root = np.random.default_rng(0).normal(size=(n, n))
     a = np.tile(root @ root.T + n * np.eye(n), (len(places) + 1, 1, 1)).astype(dtype)
-    for matrix, (row, column) in zip(a, places):
+    for matrix, (row, column) in zip(a[:-1], places, strict=True):
         matrix[row, column] = matrix[column, row] = np.nan
     compile_graph(
         f"input {type} a[{len(a)}, {n}, {n}]; output i32 failed[{len(a)}, 2];"
