@@ -1,6 +1,7 @@
 #include "compiler/run/crashes.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "compiler/run/check.h"
@@ -32,8 +33,17 @@ static void note_current_op(void *context, const struct gkp_op *op, bool finishe
 /* Not all of this is safe in a handler, but the process is lost either way. */
 static void report_crash(int signal_number)
 {
-    abandon_outputs();
-    if (!current_op) {
+    static atomic_flag is_taken = ATOMIC_FLAG_INIT;
+    static _Thread_local bool is_mine;
+    /* A second thread's crash must not end the process before the first has been reported. */
+    while (!is_mine && atomic_flag_test_and_set(&is_taken))
+        pause();
+    bool is_nested = is_mine;
+    is_mine = true;
+    if (!is_nested)
+        abandon_outputs();
+    if (!current_op || is_nested) {
+        signal(signal_number, SIG_DFL);
         raise(signal_number);
         return;
     }
@@ -65,9 +75,7 @@ void watch_for_crashes(gkrt_instance *instance, const char *advice)
         instance->lanes[i]->observer = note_current_op;
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         sigaction(faults[i],
-                  &(struct sigaction){.sa_handler = report_crash,
-                                      .sa_flags = (int)(SA_RESETHAND | SA_ONSTACK)},
-                  NULL);
+                  &(struct sigaction){.sa_handler = report_crash, .sa_flags = SA_ONSTACK}, NULL);
 }
 
 void stop_watching(gkrt_instance *instance)

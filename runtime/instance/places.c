@@ -92,6 +92,7 @@ static void leave_residence(gkrt_plan *plan, struct gk_residence *r)
     gk_lock_plan(plan);
     if (--r->users == 0) {
         struct gk_residence **link = &plan->residences;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an inherited one never leaves */
         while (*link != r)
             link = &(*link)->next;
         *link = r->next;

@@ -7,6 +7,7 @@
 
 static bool matches_any(const char *name, const char *patterns)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Branch): an empty pattern ends the list */
     for (; *patterns; patterns += strlen(patterns) + 1)
         if (fnmatch(patterns, name, 0) == 0)
             return true;
