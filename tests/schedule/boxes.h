@@ -4,10 +4,10 @@
 
 #include "tests/support/harness.h"
 
-enum { RANK = 3, CELLS = 1 << 12 };
+enum { AXES = 3, CELLS = 1 << 12 };
 
 struct box {
-    uint32_t lo[RANK], hi[RANK];
+    uint32_t lo[AXES], hi[AXES];
 };
 
 /* How a sweep's boxes lie along one axis. */
@@ -15,15 +15,15 @@ enum extent { WHOLE, POINT, SLOW_POINT, EVERY_OTHER, GROWING, SHRINKING, WINDOW,
 
 struct sweeper {
     uint64_t seed;
-    uint32_t sides[RANK];
-    enum extent extents[RANK];
+    uint32_t sides[AXES];
+    enum extent extents[AXES];
     uint32_t step, left;
     bool is_new; /* the last box began a sweep */
 };
 
 static inline struct sweeper new_sweeper(uint64_t seed)
 {
-    static const uint32_t shapes[][RANK] = {{1, 1, 200}, {1, 40, 37}, {1, 64, 64}, {16, 15, 16}};
+    static const uint32_t shapes[][AXES] = {{1, 1, 200}, {1, 40, 37}, {1, 64, 64}, {16, 15, 16}};
     struct sweeper s = {.seed = seed};
     memcpy(s.sides, shapes[seed % COUNT_OF(shapes)], sizeof s.sides);
     return s;
@@ -32,14 +32,14 @@ static inline struct sweeper new_sweeper(uint64_t seed)
 static inline struct box next_box(struct sweeper *s)
 {
     if ((s->is_new = s->left == 0)) {
-        for (int axis = 0; axis < RANK; axis++)
+        for (int axis = 0; axis < AXES; axis++)
             s->extents[axis] = random_below(&s->seed, 4) ? random_below(&s->seed, EVERY_OTHER)
                                                          : random_below(&s->seed, EXTENTS);
         s->step = 0;
         s->left = random_below(&s->seed, 2) ? s->sides[2] : 1 + random_below(&s->seed, 256);
     }
     struct box box;
-    for (int axis = 0; axis < RANK; axis++) {
+    for (int axis = 0; axis < AXES; axis++) {
         uint32_t side = s->sides[axis], at = s->step % side, any = random_below(&s->seed, side);
         uint32_t slow = s->step / side % side, other = 2 * at % side;
         const uint32_t edges[EXTENTS][2] = {
@@ -62,7 +62,7 @@ static inline struct box next_box(struct sweeper *s)
 static inline bool boxes_meet(const struct box *a, const struct box *b)
 {
     bool meet = true;
-    for (int axis = 0; axis < RANK; axis++)
+    for (int axis = 0; axis < AXES; axis++)
         meet &= a->lo[axis] < b->hi[axis] && b->lo[axis] < a->hi[axis];
     return meet;
 }

@@ -11,7 +11,7 @@ static const char *const modes[] = {NULL, "in", "out", "inout"};
 /* Each op uses one or two boxes of `t`. It is needed in any case if it writes its part of `kept`.
  */
 struct program {
-    uint32_t sides[RANK];
+    uint32_t sides[AXES];
     struct step {
         struct box boxes[2];
         unsigned modes[2]; /* 0 for none */

@@ -15,12 +15,12 @@ struct sample {
 static void make_sample(uint64_t seed, struct sample *s)
 {
     *s = (struct sample){.sweeper = new_sweeper(seed)};
-    ck_assert(gk_boxes_begin(&s->tree, RANK, STREAMS));
+    ck_assert(gk_boxes_begin(&s->tree, AXES, STREAMS));
     for (uint32_t i = 0; i < OPS; i++) {
         struct gk_box box = {0};
         s->boxes[i] = next_box(&s->sweeper);
         s->writes[i] = s->sweeper.is_new ? random_below(&seed, 2) : s->writes[i - 1];
-        for (size_t axis = 0; axis < RANK; axis++) {
+        for (size_t axis = 0; axis < AXES; axis++) {
             box.edges[2 * axis] = s->boxes[i].lo[axis];
             box.edges[2 * axis + 1] = s->boxes[i].hi[axis];
         }
@@ -151,7 +151,7 @@ START_TEST(a_remembered_search_does_not_hide_a_race)
 {
     static uint32_t along[PLANE];
     struct gk_boxes tree = {0};
-    ck_assert(gk_boxes_begin(&tree, RANK, 2));
+    ck_assert(gk_boxes_begin(&tree, AXES, 2));
     for (uint32_t i = 0; i < PLANE; i++)
         along[i] = add_line(&tree, i / SIDE, i % SIDE, false);
     uint32_t first = add_line(&tree, 0, 0, true), second = add_line(&tree, 0, 1, true),
@@ -173,8 +173,8 @@ END_TEST
 static bool change_both(struct gk_cells *cells, uint32_t *state, uint32_t *plain, struct box box,
                         const uint32_t *sides, struct gk_change c)
 {
-    struct gk_cell_range range = {.rank = RANK};
-    for (int axis = 0; axis < RANK; axis++) {
+    struct gk_cell_range range = {.rank = AXES};
+    for (int axis = 0; axis < AXES; axis++) {
         range.first[axis] = box.lo[axis];
         range.last[axis] = box.hi[axis] - 1;
         range.ends[axis] = sides[axis] - 1;
