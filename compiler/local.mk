@@ -65,6 +65,8 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/limit/bound.c \
 	compiler/limit/drafts.c \
 	compiler/limit/evict.c \
+	compiler/limit/excerpt.c \
+	compiler/limit/excerpt.h \
 	compiler/limit/fit.c \
 	compiler/limit/limit.h \
 	compiler/limit/residents.c \

@@ -2,6 +2,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/depend/checks.h \
 	compiler/depend/hoist_checks.c \
 	compiler/depend/needless_checks.c \
+	compiler/depend/sink_checks.c \
 	compiler/depend/statuses.c \
 	compiler/depend/value_ranges.c \
 	compiler/depend/conflicts.c \
@@ -12,6 +13,4 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/depend/liveness.c \
 	compiler/depend/summary.c \
 	compiler/depend/trace.c \
-	compiler/depend/trace.h \
-	compiler/limit/excerpt.c \
-	compiler/limit/excerpt.h
+	compiler/depend/trace.h
