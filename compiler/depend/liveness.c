@@ -13,10 +13,13 @@ struct liveness {
     const struct box_forest *forest;
     struct cover writes; /* a time is an op */
     uint32_t *next_read; /* by node: the earliest below it, or NONE */
+    uint32_t *forks;     /* by node: one at or below it that has all its reads */
     /* Laid out like the forest's edges: a box that holds what earlier writes can reach of those
      * reads. */
     int64_t *remainders;
     int64_t allowance;
+    const bool *needed; /* by op */
+    uint32_t *noted;    /* by buffer: how many of its last uses the trees have */
     /* The box in question has gaps before the first of these times, and none before the second. */
     uint32_t open_until, covered_by;
 };
@@ -97,6 +100,18 @@ static bool is_live(struct liveness *l, const struct used_buffer *buffer, uint32
            (lasts && l->covered_by == NONE && !is_covered(&l->writes, buffer->root, box, NONE));
 }
 
+static void sum_up_children(struct liveness *l, uint32_t node)
+{
+    const uint32_t children[] = {node + 1, l->forest->nodes.items[node].right};
+    l->next_read[node] = NONE;
+    for (int side = 0; side < 2; side++) {
+        if (l->next_read[children[side]] == NONE)
+            continue;
+        l->forks[node] = l->next_read[node] == NONE ? l->forks[children[side]] : node;
+        add_read(l, node, l->next_read[children[side]], remainder_of(l, children[side]));
+    }
+}
+
 /* No earlier write can reach what lies within a written box. Returns whether anything changed. */
 static bool trim_reads(struct liveness *l, uint32_t node, const int64_t *box)
 {
@@ -115,14 +130,15 @@ static bool trim_reads(struct liveness *l, uint32_t node, const int64_t *box)
     }
     if (n->right == NONE)
         return trim_box(rest, box, n->edge_count);
-    const uint32_t children[] = {node + 1, n->right};
-    bool has_changed = trim_reads(l, children[0], box);
-    if (!trim_reads(l, children[1], box) && !has_changed)
+    uint32_t fork = l->forks[node];
+    bool has_changed = trim_reads(l, fork == node ? node + 1 : fork, box);
+    has_changed |= fork == node && trim_reads(l, n->right, box);
+    if (!has_changed)
         return false;
-    l->next_read[node] = NONE;
-    for (int side = 0; side < 2; side++)
-        if (l->next_read[children[side]] != NONE)
-            add_read(l, node, l->next_read[children[side]], remainder_of(l, children[side]));
+    for (; fork != node; fork = l->forest->nodes.items[fork].parent)
+        if (l->forest->nodes.items[fork].parent != node)
+            sum_up_children(l, l->forest->nodes.items[fork].parent);
+    sum_up_children(l, node);
     return true;
 }
 
@@ -137,35 +153,51 @@ static void note_write(struct liveness *l, const struct used_buffer *buffer, con
 static void note_read(struct liveness *l, const struct use *use)
 {
     const struct box_node *nodes = l->forest->nodes.items;
-    for (uint32_t node = use->leaf; node != NONE;
-         node = nodes[node].is_alone ? NONE : nodes[node].parent)
+    for (uint32_t node = use->leaf, fork = node; node != NONE;
+         node = nodes[node].is_alone ? NONE : nodes[node].parent) {
+        if (nodes[node].right != NONE && l->next_read[node + 1] != NONE &&
+            l->next_read[nodes[node].right] != NONE)
+            fork = node;
+        l->forks[node] = fork;
         add_read(l, node, use->op, node_bounds(l->forest, use->leaf));
+    }
 }
 
-/* A write that may leave some of its box alone passes on what was there, as if it read that. */
-static bool follow_op(struct liveness *l, const index_list *uses, bool is_needed)
+/* Notes a buffer's uses after that op. This waits until the buffer is asked about, which is never
+ * if the ops that write it are needed for other reasons. A write that may leave some of its box
+ * alone passes on what was there, as if it read that. */
+static void note_later_uses(struct liveness *l, const struct used_buffer *buffer, uint32_t op)
+{
+    const struct tracer *t = l->tracer;
+    uint32_t *noted = &l->noted[buffer - t->buffers.items];
+    for (const struct use *end = t->uses + buffer->end - *noted, *first; end[-1].op > op;
+         end = first) {
+        for (first = end; first[-1].op == end[-1].op; first--)
+            if (access_of(t, first - 1)->mode & GKP_WRITE)
+                note_write(l, buffer, first - 1);
+        for (const struct use *use = first; l->needed[first->op] && use < end; use++)
+            if ((access_of(t, use)->mode & GKP_READ) || access_of(t, use)->uncertain)
+                note_read(l, use);
+        *noted += (uint32_t)(end - first);
+    }
+}
+
+static bool writes_what_is_live(struct liveness *l, const index_list *uses)
 {
     const struct tracer *t = l->tracer;
     /* Boxes that overlap no others need no search, so they are asked first. */
     for (int are_alone = 1; are_alone >= 0; are_alone--)
         EACH(i, *uses) {
-            const struct access *access = access_of(t, &t->uses[*i]);
-            uint32_t leaf = t->uses[*i].leaf;
-            if (!is_needed && (access->mode & GKP_WRITE) &&
-                l->forest->nodes.items[leaf].is_alone == are_alone)
-                is_needed = is_live(l, buffer_used_by(t, access), leaf);
+            const struct use *use = &t->uses[*i];
+            if (!(access_of(t, use)->mode & GKP_WRITE) ||
+                l->forest->nodes.items[use->leaf].is_alone != are_alone)
+                continue;
+            const struct used_buffer *buffer = buffer_used_by(t, access_of(t, use));
+            note_later_uses(l, buffer, use->op);
+            if (is_live(l, buffer, use->leaf))
+                return true;
         }
-    EACH(i, *uses) {
-        const struct access *access = access_of(t, &t->uses[*i]);
-        if (access->mode & GKP_WRITE)
-            note_write(l, buffer_used_by(t, access), &t->uses[*i]);
-    }
-    EACH(i, *uses) {
-        const struct access *access = access_of(t, &t->uses[*i]);
-        if (is_needed && ((access->mode & GKP_READ) || access->uncertain))
-            note_read(l, &t->uses[*i]);
-    }
-    return is_needed;
+    return false;
 }
 
 bool *find_needed_ops(const struct tracer *t)
@@ -175,9 +207,14 @@ bool *find_needed_ops(const struct tracer *t)
         needed[*op] = true;
     if (!memchr(needed, false, t->block->ops.count))
         return needed;
-    struct liveness l = {t, &t->forest, new_cover(&t->forest),
+    struct liveness l = {t,
+                         &t->forest,
+                         new_cover(&t->forest),
                          .next_read = NEW_ARRAY(uint32_t, t->forest.nodes.count),
-                         NEW_ARRAY(int64_t, t->forest.edges.count)};
+                         NEW_ARRAY(uint32_t, t->forest.nodes.count),
+                         NEW_ARRAY(int64_t, t->forest.edges.count),
+                         .needed = needed,
+                         NEW_ARRAY(uint32_t, t->buffers.count)};
     memset(l.next_read, 0xff, t->forest.nodes.count * sizeof *l.next_read);
     uint32_t *passed = NEW_ARRAY(uint32_t, t->buffers.count); /* how many of each one's uses */
     index_list uses = {0};
@@ -189,11 +226,13 @@ bool *find_needed_ops(const struct tracer *t)
             if (buffer)
                 PUSH(uses, buffer->end - ++passed[buffer - t->buffers.items]);
         }
-        needed[i] = follow_op(&l, &uses, needed[i]);
+        needed[i] = needed[i] || writes_what_is_live(&l, &uses);
     }
     free(uses.items);
     free(passed);
     free(l.next_read);
+    free(l.noted);
+    free(l.forks);
     free(l.remainders);
     cover_free(&l.writes);
     return needed;

@@ -4,6 +4,8 @@
 
 #include "runtime/plan/plan.h"
 
+enum { ALONE_VISITS = 128 }; /* knowing that a leaf is alone only saves searches */
+
 struct builder {
     struct box_forest *forest;
     const int64_t *const *boxes;
@@ -128,14 +130,21 @@ static void build(const struct builder *b, uint32_t parent, uint32_t *members, s
     build(b, node, members + left, count - left);
 }
 
-bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t *box,
-                   uint32_t except)
+/* Leaves out the leaf `except`. It says true when it has no visits left. */
+static bool may_overlap(const struct box_forest *forest, uint32_t node, const int64_t *box,
+                        uint32_t except, size_t *visits)
 {
     const struct box_node *n = &forest->nodes.items[node];
     if (node == except || !boxes_overlap(node_bounds(forest, node), box, n->edge_count))
         return false;
-    return n->right == NONE || tree_overlaps(forest, node + 1, box, except) ||
-           tree_overlaps(forest, n->right, box, except);
+    return n->right == NONE || --*visits == 0 ||
+           may_overlap(forest, node + 1, box, except, visits) ||
+           may_overlap(forest, n->right, box, except, visits);
+}
+
+bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t *box)
+{
+    return may_overlap(forest, node, box, NONE, &(size_t){SIZE_MAX});
 }
 
 uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *boxes,
@@ -162,7 +171,7 @@ uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *
     for (uint32_t node = root; node < forest->nodes.count; node++)
         forest->nodes.items[node].is_alone =
             forest->nodes.items[node].right == NONE &&
-            !tree_overlaps(forest, root, node_bounds(forest, node), node);
+            !may_overlap(forest, root, node_bounds(forest, node), node, &(size_t){ALONE_VISITS});
     return root;
 }
 

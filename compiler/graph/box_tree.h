@@ -16,7 +16,7 @@ struct box_node {
     uint32_t parent, right; /* NONE for a root; NONE for a leaf */
     uint32_t edges;         /* where its bounds are */
     uint8_t edge_count;
-    bool is_alone; /* a leaf that overlaps no other */
+    bool is_alone; /* a leaf that is known to overlap no other */
 };
 
 /* Zero it to start. */
@@ -29,10 +29,8 @@ struct box_forest {
 uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *boxes,
                       uint32_t *leaves);
 void box_forest_free(struct box_forest *forest);
-/* Whether the box overlaps a leaf below the node. `except` is a leaf that does not count, or NONE.
- */
-bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t *box,
-                   uint32_t except);
+/* Whether the box overlaps a leaf below the node. */
+bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t *box);
 
 /* The least box that holds all those below a node; for a leaf, its own. */
 static inline const int64_t *node_bounds(const struct box_forest *forest, uint32_t node)

@@ -154,14 +154,14 @@ static bool meets_tree(const gkrt_plan *plan, const struct footprint *f,
     int64_t box[MAX_EDGES];
     box_for_tree(plan, use, key, box);
     if (key != BYTES_KEY)
-        return tree_overlaps(&f->forest, f->roots.items[tree], box, NONE);
+        return tree_overlaps(&f->forest, f->roots.items[tree], box);
     /* A buffer does not reuse its own bytes, so it looks at those below it and those above. */
     box[0] = 0;
     box[1] = use->buffer;
-    bool meets = tree_overlaps(&f->forest, f->roots.items[tree], box, NONE);
+    bool meets = tree_overlaps(&f->forest, f->roots.items[tree], box);
     box[0] = box[1] + 1;
     box[1] = INT64_MAX;
-    return meets || tree_overlaps(&f->forest, f->roots.items[tree], box, NONE);
+    return meets || tree_overlaps(&f->forest, f->roots.items[tree], box);
 }
 
 /* Whether comparing their use with each of ours may give a more telling link. */
