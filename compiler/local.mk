@@ -45,6 +45,8 @@ compiler_libcompiler_a_SOURCES = \
 	compiler/graph/box_tree.h \
 	compiler/graph/cover.c \
 	compiler/graph/cover.h \
+	compiler/graph/coverage.c \
+	compiler/graph/coverage.h \
 	compiler/graph/graph.c \
 	compiler/graph/graph.h \
 	compiler/graph/grids.c \

@@ -115,6 +115,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/verify/cells.h \
 	runtime/verify/covered.c \
 	runtime/verify/dataflow.c \
+	runtime/verify/deferred.c \
 	runtime/verify/defined.c \
 	runtime/verify/mirrors.c \
 	runtime/verify/proof.h \

@@ -38,13 +38,14 @@ class Result:
         return self.figure("arena_size", "memory")
 
 
-def schedule(gkc: Path, source: str, flags: str) -> Result:
+def schedule(gkc: Path, source: str, flags: str, is_refused: bool = False) -> Result:
     with tempfile.NamedTemporaryFile("w", suffix=".gk") as graph, tempfile.TemporaryFile() as out:
         graph.write(source)
         graph.flush()
-        child = subprocess.Popen([gkc, "schedule", graph.name, *flags.split()], stdout=out)
+        command = [gkc, "schedule", graph.name, *flags.split()]
+        child = subprocess.Popen(command, stdout=out, stderr=out if is_refused else None)
         _, status, usage = os.wait4(child.pid, 0)
-        if status:
+        if os.waitstatus_to_exitcode(status) != is_refused:
             raise SystemExit(f"gkc failed with {flags}")
         out.seek(0)
         return Result(out.read(), usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
@@ -115,7 +116,8 @@ def growth(gkc: Path) -> Iterator[Row]:
     yield ["Graph", "CPU s, 10,000 ops", "CPU s, 100,000 ops", "Resident MiB, 100,000 ops"]
     for name, shape in SHAPES.items():
         flags = f"--quiet --effort 0 {shape.flags}"
-        runs = [schedule(gkc, shape.source(ops), flags) for ops in (10_000, 100_000)]
+        sources = (shape.source(ops) for ops in (10_000, 100_000))
+        runs = [schedule(gkc, source, flags, "refused" in name) for source in sources]
         seconds = [f"{run.seconds:.2f}" for run in runs]
         yield [name, *seconds, str(runs[1].resident // MIB)]
 

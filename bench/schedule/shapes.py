@@ -1,6 +1,7 @@
 """Families of graphs that tempt a compiler into quadratic work. Each makes about `n` ops.
 
 `shapes.py N` writes each as the file NAME.gk, whose first line is a comment with its options.
+A family whose name says "refused" is an error, which must be as quick to find.
 """
 
 import random
@@ -53,6 +54,14 @@ FLAG = "state bool go[]; state f32 x[4]; scalar i32 count = 2;\n"
 LINE = "temp f32 t[N]; output f32 y[N]; for i in 0..N { op make(out t[i]); }\n"
 TRIANGLE = "for i in 0..N { op row(out t[i, :i + 1]); }\n"
 TRIANGLE_COLUMNS = "for i in 0..N { op column(in t[i:, i], out y[i]); }\n"
+# Each even row lacks one element, in an odd column of its own.
+ROWS_WITH_GAPS = """for i in 0..N {
+    op left(out t[2 * i, :i * i * 7919 % N * 2 + 1]) effect;
+    op right(out t[2 * i, i * i * 7919 % N * 2 + 2:]) effect;
+}"""
+ODD_ROWS = "for i in 0..N { op row(out t[2 * i + 1]) effect; }\n"
+EVEN_COLUMNS = "for i in 0..N { op column(in t[:, i * 7919 % N * 2], out y[i]); }\n"
+WIDE = "temp f32 t[2 * N, 2 * N + 1]; state f32 y[N];\n"
 CUDA = "--target cuda"
 # It fits the limit only if `make` runs again.
 TOO_LARGE = """temp u8 a[4096]; temp u8 b[4096]; temp u8 c[256];
@@ -122,6 +131,51 @@ REGIONS = {
                    if go { for i in 0..N { op column(out t[:, i * 7919 % N]); } } else { t = 0; }
                }
                output f32 y[2 * N, N]; y = fill();""",
+        )
+    ),
+    "rows with gaps, then columns": Shape(
+        sized(4, WIDE + ROWS_WITH_GAPS + ODD_ROWS + EVEN_COLUMNS)
+    ),
+    "rows with gaps, then odd rows and columns in a loop": Shape(
+        sized(4, WIDE + ROWS_WITH_GAPS + "repeat 3 {" + ODD_ROWS + EVEN_COLUMNS + "}")
+    ),
+    "rows with gaps, then columns in branches": Shape(
+        sized(
+            6,
+            WIDE
+            + FLAG
+            + ROWS_WITH_GAPS
+            + ODD_ROWS
+            + """for i in 0..N { if go {
+                     op mend(out t[:N, 2 * i + 1]) effect;
+                     op column(in t[:, i * 7919 % N * 2], out y[i]);
+                 } }""",
+        )
+    ),
+    "a def that both sides of a branch complete": Shape(
+        sized(
+            3,
+            FLAG
+            + """def fill(out f32 t[2 * N, 2 * N]) {
+                     if go {
+                         for i in 0..N / 2 { op band(out t[4 * i : 4 * i + 3]); }
+                         op last(out t[-2]);
+                     } else {
+                         for i in 0..N / 2 { op strip(out t[:, 4 * i + 1 : 4 * i + 4]); }
+                         op last(out t[:, -1]);
+                     }"""
+            + ODD_ROWS
+            + """for i in 0..N { op column(out t[:, i * 7919 % N * 2]) effect; } }
+               state f32 y[2 * N, 2 * N]; y = fill();""",
+        )
+    ),
+    "a def with gaps, refused": Shape(
+        sized(
+            2,
+            "def fill(out f32 t[2 * N, 2 * N]) {"
+            + ODD_ROWS
+            + """for i in 0..N { op column(out t[:, i * 7919 % N * 2]); } }
+               output f32 y[2 * N, 2 * N]; y = fill();""",
         )
     ),
     "odd rows, then odd columns, in a loop": Shape(

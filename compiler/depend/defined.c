@@ -1,6 +1,7 @@
 /* Follows each buffer through its block in source order, keeping what is sure to have been written.
  * Reading any more of the block's own temporary or of an output is an error. For any other buffer
- * in a body, it becomes a demand on the block outside. */
+ * in a body, it becomes a demand on the block outside. What it cannot tell quickly is left to
+ * doubts.c. */
 #include "compiler/depend/trace.h"
 #include "compiler/graph/cover.h"
 
@@ -8,13 +9,14 @@
 enum { DEFINED = 1, LISTED_AS_WRITTEN = 2, LISTED_AS_SURE = 4 };
 /* Times in the cover: a box was written, or it was read and so is known or demanded to be there. */
 enum { WRITTEN, READ };
-enum { FEW_GAPS = 8 };
+enum { FEW_GAPS = 8, MANY_GAPS = 1 << 16 };
 
 struct follower {
     const struct tracer *tracer;
     struct cover cover;
     uint8_t *marks; /* by node */
     edge_list gaps;
+    VECTOR(struct doubt) doubts;
     bool sound;
 
     const struct used_buffer *used;
@@ -30,68 +32,99 @@ static const int64_t *box_of(const struct follower *f, const struct use *use)
 }
 
 /* Leaves them in `gaps`. */
-static size_t list_gaps(struct follower *f, const int64_t *box, uint32_t before, size_t most)
+static size_t list_few_gaps(struct follower *f, const int64_t *box, uint32_t before)
 {
     f->gaps.count = 0;
-    return find_gaps(&f->cover, f->used->root, box, before, most, &f->gaps);
+    return find_gaps_soon(&f->cover, f->used->root, box, before, FEW_GAPS, &f->gaps);
 }
 
-static uint64_t count_defined(struct follower *f, const int64_t *box)
+/* Returns false if there are too many gaps to count. */
+static bool count_defined(struct follower *f, const int64_t *box, uint64_t *cells)
 {
-    uint64_t cells = box_cells(box, f->edge_count);
-    for (size_t i = 0, count = list_gaps(f, box, NONE, SIZE_MAX); i < count; i++)
-        cells -= box_cells(f->gaps.items + i * f->edge_count, f->edge_count);
-    return cells;
+    f->gaps.count = 0;
+    size_t count = find_gaps(&f->cover, f->used->root, box, NONE, MANY_GAPS, &f->gaps);
+    *cells = box_cells(box, f->edge_count);
+    for (size_t i = 0; i < count; i++)
+        *cells -= box_cells(f->gaps.items + i * f->edge_count, f->edge_count);
+    return count < MANY_GAPS;
 }
 
 /* Explains why some write does not count, if there is such a one. */
-static bool note_doubts(const struct follower *f)
+static bool note_uncertain_writes(const struct follower *f)
 {
-    bool has_doubts = false;
+    bool has_any = false;
     for (uint32_t i = f->used->first; i < f->used->end; i++) {
         const struct access *access = access_of(f->tracer, &f->tracer->uses[i]);
-        has_doubts |= access->uncertain && (access->mode & GKP_WRITE);
+        has_any |= access->uncertain && (access->mode & GKP_WRITE);
     }
-    if (has_doubts)
+    if (has_any)
         report_note(f->tracer->diagnostics, f->buffer->place,
                     "a loop that may make no pass, one side of a branch, and a view that is placed "
                     "at run time do not count as writing '%s'; fill it first",
                     f->buffer->name);
-    return has_doubts;
+    return has_any;
 }
 
-/* Once demands have been rounded up, a fault may be no real one, so it is not reported. */
-static bool is_sure_of_fault(struct follower *f)
+/* Whether a part of the box is sure to be unwritten. If a part only may be, the buffer becomes a
+ * doubt. Either way, it needs no more following. */
+static bool is_fault(struct follower *f, const int64_t *box)
 {
-    struct rounding *rounding = &f->tracer->context->roundings[f->used->number];
-    rounding->is_too_much = rounding->has_rounded;
-    f->tracer->context->has_rounded_too_much |= rounding->is_too_much;
-    f->sound = f->starts_undefined = false;
-    return !rounding->is_too_much;
+    if (!f->starts_undefined || find_gaps_soon(&f->cover, f->used->root, box, NONE, 1, NULL) == 0)
+        return false;
+    f->starts_undefined = false;
+    if (!f->cover.has_given_up && !f->tracer->context->is_rounded[f->used->number])
+        return true;
+    PUSH(f->doubts, (struct doubt){.used = f->used});
+    return false;
 }
 
-static void report_unwritten(struct follower *f, const struct use *use)
+/* `can_count` if the cover has just what is written at that read. */
+static void report_unwritten(struct follower *f, const struct access *access, bool can_count)
 {
-    const struct access *access = access_of(f->tracer, use);
     struct diagnostics *d = f->tracer->diagnostics;
     const char *name = f->buffer->name;
-    uint64_t defined = count_defined(f, box_of(f, use));
+    const int64_t *box = access_box(f->tracer->graph, access, f->whole);
+    uint64_t defined;
+    f->sound = false;
     if (access->skips)
         report_error(d, access->place,
                      "a target with a step keeps the elements between; fill '%s' first", name);
+    else if (!can_count || !count_defined(f, box, &defined))
+        report_error(d, access->place, "this reads elements of '%s' that nothing has written",
+                     name);
     else if (defined == 0)
         report_error(d, access->place, "this reads %s'%s' before anything has written it",
                      access->box == NONE ? "" : "a part of ", name);
     else
         report_error(d, access->place,
                      "this reads %llu elements of '%s', of which only %llu have been written",
-                     (unsigned long long)box_cells(box_of(f, use), f->edge_count), name,
+                     (unsigned long long)box_cells(box, f->edge_count), name,
                      (unsigned long long)defined);
-    if (!note_doubts(f) && f->tracer->graph->entry_count > 1)
+    if (!note_uncertain_writes(f) && f->tracer->graph->entry_count > 1)
         report_note(d, f->buffer->place,
                     "each entry starts with '%s' undefined; only 'state' and 'inout' last from run "
                     "to run",
                     name);
+}
+
+static void report_incomplete(struct follower *f, bool can_count)
+{
+    uint64_t defined;
+    f->sound = false;
+    if (can_count && count_defined(f, f->whole, &defined))
+        report_error(
+            f->tracer->diagnostics, f->buffer->place,
+            "entry '%s' writes only %llu of the %llu elements of the output '%s'; write the "
+            "rest, or declare it 'inout'",
+            f->tracer->block->name, (unsigned long long)defined,
+            (unsigned long long)box_cells(f->whole, f->edge_count), f->buffer->name);
+    else
+        report_error(
+            f->tracer->diagnostics, f->buffer->place,
+            "entry '%s' writes only a part of the output '%s'; write the rest, or declare it "
+            "'inout'",
+            f->tracer->block->name, f->buffer->name);
+    note_uncertain_writes(f);
 }
 
 static void add_outward(struct follower *f, const int64_t *box, unsigned mode,
@@ -123,73 +156,22 @@ static void define(struct follower *f, const struct use *use, uint32_t how)
         cover_add(&f->cover, use->leaf, how);
 }
 
-/* Grows the box by the other, if the two together are just a box. */
-static bool extend(int64_t *box, const int64_t *other, size_t edge_count)
-{
-    size_t differing = 0, axis = 0;
-    for (size_t i = 0; i < edge_count; i += 2)
-        if (box[i] != other[i] || box[i + 1] != other[i + 1]) {
-            differing++;
-            axis = i;
-        }
-    if (differing != 1 || box[axis] > other[axis + 1] || other[axis] > box[axis + 1])
-        return box_holds(box, other, edge_count);
-    box[axis] = MIN(box[axis], other[axis]);
-    box[axis + 1] = MAX(box[axis + 1], other[axis + 1]);
-    return true;
-}
-
-/* Grows the box by the reads that follow it in a sweep. Returns the end of the sweep. */
-static const struct use *follow_sweep(const struct follower *f, const struct use *use, int64_t *box)
-{
-    const struct use *end = use + 1;
-    for (; end < f->tracer->uses + f->used->end; end++) {
-        const struct access *access = access_of(f->tracer, end);
-        if (access->mode & GKP_READ ? access->place != access_of(f->tracer, use)->place ||
-                                          !extend(box, box_of(f, end), f->edge_count)
-                                    : !box_holds(box, box_of(f, end), f->edge_count))
-            break;
-    }
-    return end;
-}
-
-/* Grows the box to hold all the reads up to the next write of anything else. Returns their end. */
-static const struct use *find_hull(const struct follower *f, const struct use *use, int64_t *box)
-{
-    for (; use < f->tracer->uses + f->used->end; use++) {
-        const int64_t *other = box_of(f, use);
-        if (!(access_of(f->tracer, use)->mode & GKP_READ) && !box_holds(box, other, f->edge_count))
-            break;
-        widen_box(box, other, f->edge_count);
-    }
-    return use;
-}
-
 /* What a body reads of an outer buffer and has not written itself must be there before it. After
- * every other row, each column has many gaps, so it looks for a shorter way to say that. It does no
- * harm to demand again what was demanded, or to demand too much of what has a value. */
+ * every other row, each column has many gaps, so it demands the whole column instead. It does no
+ * harm to demand again what was demanded. */
 static void demand_from_outside(struct follower *f, const struct use *use)
 {
     const struct place *place = access_of(f->tracer, use)->place;
-    int64_t box[MAX_EDGES];
-    memcpy(box, box_of(f, use), f->edge_count * sizeof *box);
-    const struct use *end = use + 1;
-    size_t count = list_gaps(f, box, NONE, FEW_GAPS);
+    size_t count = list_few_gaps(f, box_of(f, use), NONE);
     if (count == FEW_GAPS)
-        count = list_gaps(f, box, READ, FEW_GAPS);
-    struct rounding *rounding = &f->tracer->context->roundings[f->used->number];
-    rounding->has_rounded |= count == FEW_GAPS && rounding->demand != EXACT_GAPS;
-    if (count == FEW_GAPS && (rounding->demand == WHOLE_BOX || !f->starts_undefined)) {
-        add_outward(f, box, GKP_READ, place);
-        count = 0;
-    } else if (count == FEW_GAPS) {
-        end = (rounding->demand == GAPS_OF_HULL ? find_hull : follow_sweep)(f, use, box);
-        count = list_gaps(f, box, READ, SIZE_MAX);
+        count = list_few_gaps(f, box_of(f, use), READ);
+    if (count == FEW_GAPS || f->cover.has_given_up) {
+        f->tracer->context->is_rounded[f->used->number] = true;
+        add_outward(f, box_of(f, use), GKP_READ, place);
+        return;
     }
     for (size_t i = 0; i < count; i++)
         add_outward(f, f->gaps.items + i * f->edge_count, GKP_READ, place);
-    for (; use < end; use++)
-        define(f, use, READ);
 }
 
 static void follow_read(struct follower *f, const struct use *use)
@@ -198,9 +180,8 @@ static void follow_read(struct follower *f, const struct use *use)
         return;
     if (f->used->is_outer)
         demand_from_outside(f, use);
-    else if (f->starts_undefined && !is_covered(&f->cover, f->used->root, box_of(f, use), NONE) &&
-             is_sure_of_fault(f))
-        report_unwritten(f, use);
+    else if (is_fault(f, box_of(f, use)))
+        report_unwritten(f, access_of(f->tracer, use), true);
     define(f, use, READ);
 }
 
@@ -219,15 +200,8 @@ static void follow_write(struct follower *f, const struct use *use)
 static void check_output(struct follower *f)
 {
     f->tracer->context->written[f->used->number] = true;
-    if (!f->starts_undefined || is_covered(&f->cover, f->used->root, f->whole, NONE) ||
-        !is_sure_of_fault(f))
-        return;
-    report_error(f->tracer->diagnostics, f->buffer->place,
-                 "entry '%s' writes only %llu of the %llu elements of the output '%s'; write the "
-                 "rest, or declare it 'inout'",
-                 f->tracer->block->name, (unsigned long long)count_defined(f, f->whole),
-                 (unsigned long long)box_cells(f->whole, f->edge_count), f->buffer->name);
-    note_doubts(f);
+    if (is_fault(f, f->whole))
+        report_incomplete(f, true);
 }
 
 /* An op reads before it writes. */
@@ -246,14 +220,19 @@ static void follow_buffer(struct follower *f)
     }
 }
 
+static void turn_to(struct follower *f, const struct used_buffer *used)
+{
+    f->used = used;
+    f->buffer = &f->tracer->graph->buffers.items[used->number];
+    f->edge_count = 2 * (size_t)whole_box(f->tracer->graph, used->number, f->whole);
+}
+
 bool check_defined(const struct tracer *t)
 {
     struct follower f = {t, new_cover(&t->forest), NEW_ARRAY(uint8_t, t->forest.nodes.count),
                          .sound = true};
     EACH(used, t->buffers) {
-        f.used = used;
-        f.buffer = &t->graph->buffers.items[used->number];
-        f.edge_count = 2 * (size_t)whole_box(t->graph, used->number, f.whole);
+        turn_to(&f, used);
         f.starts_undefined = t->diagnostics && f.buffer->size &&
                              (f.buffer->kind == KIND_TEMP || f.buffer->kind == GKRT_KIND_OUTPUT);
         if (used->is_outer || f.starts_undefined)
@@ -261,6 +240,16 @@ bool check_defined(const struct tracer *t)
         if (!used->is_outer && f.buffer->kind == GKRT_KIND_OUTPUT)
             check_output(&f);
     }
+    if (f.doubts.count > 0)
+        settle_doubts(t, f.doubts.items, f.doubts.count);
+    EACH(doubt, f.doubts) {
+        turn_to(&f, doubt->used);
+        if (doubt->read)
+            report_unwritten(&f, doubt->read, false);
+        else if (doubt->is_fault)
+            report_incomplete(&f, false);
+    }
+    free(f.doubts.items);
     cover_free(&f.cover);
     free(f.marks);
     free(f.gaps.items);

@@ -199,24 +199,17 @@ bool analyse_graph(struct graph *graph, struct diagnostics *d, struct dependenci
 {
     size_t count = graph->blocks.count;
     bool *written = NEW_ARRAY(bool, graph->buffers.count);
-    struct analysis a = {{graph, d, .roundings = NEW_ARRAY(struct rounding, graph->buffers.count),
-                          written, NEW_ARRAY(bool, graph->buffers.count),
+    struct analysis a = {{graph, d, .is_rounded = NEW_ARRAY(bool, graph->buffers.count), written,
+                          NEW_ARRAY(bool, graph->buffers.count),
                           NEW_ARRAY(uint32_t, graph->buffers.count), NEW_ARRAY(bool, count)},
                          .traces = NEW_ARRAY(struct trace, count)};
     EACH(block, graph->blocks)
         EACH(op, block->ops)
             a.context.has_checks[block->entry] |= op->tag == GKP_CHECK;
     bool sound = analyse_entries(&a);
-    while (a.context.has_rounded_too_much) {
-        for (struct rounding *r = a.context.roundings;
-             r < a.context.roundings + graph->buffers.count; r++)
-            *r = (struct rounding){.demand = r->demand + r->is_too_much};
-        a.context.has_rounded_too_much = false;
-        sound = analyse_entries(&a);
-    }
     free(a.context.read_later);
     free(a.context.slots);
-    free(a.context.roundings);
+    free(a.context.is_rounded);
     free(a.context.has_checks);
     free(a.marked.items);
     for (size_t i = 0; i < count; i++) {

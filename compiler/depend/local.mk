@@ -10,6 +10,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/depend/defined.c \
 	compiler/depend/dependencies.c \
 	compiler/depend/dependencies.h \
+	compiler/depend/doubts.c \
 	compiler/depend/liveness.c \
 	compiler/depend/summary.c \
 	compiler/depend/trace.c \

@@ -15,22 +15,11 @@ struct trace {
     access_list sure;    /* it writes these, if it runs */
 };
 
-/* What a body demands of the block outside, if it reads a box that it has written scattered parts
- * of. All but the last may demand too much. If anything then seems to be unwritten, the analysis
- * begins again with the next. */
-enum demand { WHOLE_BOX, GAPS_OF_HULL, EXACT_GAPS };
-
-struct rounding {
-    uint8_t demand;
-    bool has_rounded, is_too_much;
-};
-
 struct trace_context {
     struct graph *graph;
     struct diagnostics *diagnostics; /* NULL for a target's own blocks */
-    bool has_rounded_too_much;
     /* These are by buffer. */
-    struct rounding *roundings;
+    bool *is_rounded; /* a body may have demanded more of it than it needs */
     bool *written;    /* set for each output that an entry writes */
     bool *read_later; /* of a temporary from outside a body */
     uint32_t *slots;  /* one more than its place in the tracer's `buffers`, or 0 */
@@ -91,6 +80,14 @@ static inline const struct use *end_of_op(const struct tracer *t, const struct u
 
 /* defined.c. Reports what is read or left unwritten, and fills `outward` and `sure`. */
 bool check_defined(const struct tracer *t);
+/* A buffer that starts undefined, and that may or may not be read or left unwritten. */
+struct doubt {
+    const struct used_buffer *used;
+    bool is_fault;
+    const struct access *read; /* the first at fault, in this block or a body; or NULL */
+};
+/* doubts.c. Fills in all but `used`. */
+void settle_doubts(const struct tracer *t, struct doubt *doubts, size_t count);
 /* liveness.c. From malloc, by op: whether anything lasting depends on it. */
 bool *find_needed_ops(const struct tracer *t);
 /* dead_chains.c. Fills in `needed` by block and op, from whole tensors alone. It keeps more. */

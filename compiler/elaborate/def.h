@@ -50,4 +50,9 @@ bool collect_def_result(struct elaborator *e, struct frame *frame, uint32_t i,
 /* Back in the caller's scope: hands it to its target, if it is not there yet. */
 bool deliver_def_result(struct elaborator *e, struct frame *frame, uint32_t i);
 
+/* results_written.c */
+/* Whether the ops from `first_op` on write all of the view, and read none of it before that. */
+bool check_result_written(struct elaborator *e, const struct kernel_parameter *p,
+                          const struct view *view, size_t first_op);
+
 #endif

@@ -40,6 +40,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/elaborate/reductions.c \
 	compiler/elaborate/reshaping.c \
 	compiler/elaborate/results.c \
+	compiler/elaborate/results_written.c \
 	compiler/elaborate/scope.c \
 	compiler/elaborate/shapes.c \
 	compiler/elaborate/shifts.c \

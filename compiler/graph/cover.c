@@ -2,6 +2,8 @@
  * away from the box in question, highest node first, so a thousand adjacent rows go in one cut. */
 #include "compiler/graph/cover.h"
 
+enum { CUTS_PER_BOX = 16, SPARE_CUTS = 1024, SPARE_CUTS_PER_NODE = 4 };
+
 /* Times are stored inverted, so that a zeroed node has the time NONE. */
 struct cover_node {
     uint32_t earliest;  /* of the boxes below it */
@@ -12,7 +14,8 @@ struct cover_node {
 struct cover new_cover(const struct box_forest *forest)
 {
     return (struct cover){forest, NEW_ARRAY(struct cover_node, forest->nodes.count),
-                          .solids = NEW_ARRAY(int64_t, forest->edges.count)};
+                          .solids = NEW_ARRAY(int64_t, forest->edges.count),
+                          .spare_cuts = SPARE_CUTS + SPARE_CUTS_PER_NODE * forest->nodes.count};
 }
 
 void cover_free(struct cover *cover)
@@ -124,22 +127,33 @@ static void push_remnants(edge_list *open, int64_t *rest, const int64_t *solid, 
 size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before,
                  size_t most, edge_list *gaps)
 {
-    size_t edge_count = cover->forest->nodes.items[root].edge_count, found = 0, cuts = 0;
+    size_t edge_count = cover->forest->nodes.items[root].edge_count, found = 0;
     refresh(cover, root);
-    cover->open.count = 0;
+    cover->open.count = cover->cuts = 0;
     APPEND(cover->open, box, edge_count);
     do {
         int64_t rest[MAX_EDGES] = {0};
         cover->open.count -= edge_count;
         memcpy(rest, cover->open.items + cover->open.count, edge_count * sizeof *rest);
-        bool gives_up = cover->most_cuts && cuts++ >= cover->most_cuts;
-        const int64_t *solid = gives_up ? NULL : find_solid(cover, root, rest, before);
+        cover->has_given_up = cover->most_cuts && cover->cuts >= cover->most_cuts;
+        cover->cuts += !cover->has_given_up;
+        const int64_t *solid = cover->has_given_up ? NULL : find_solid(cover, root, rest, before);
         if (solid)
             push_remnants(&cover->open, rest, solid, edge_count);
         else if (gaps)
             APPEND(*gaps, rest, edge_count);
         found += !solid;
     } while (cover->open.count > 0 && found < most);
+    return found;
+}
+
+size_t find_gaps_soon(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before,
+                      size_t most, edge_list *gaps)
+{
+    cover->most_cuts = cover->spare_cuts += CUTS_PER_BOX;
+    size_t found = find_gaps(cover, root, box, before, most, gaps);
+    cover->spare_cuts -= cover->cuts;
+    cover->most_cuts = 0;
     return found;
 }
 

@@ -1,4 +1,4 @@
-/* The inside of a tree of boxes, for boxes.c, unordered.c and covered.c. */
+/* The inside of a tree of boxes, for boxes.c, unordered.c, covered.c and deferred.c. */
 #ifndef GK_BOX_NODES_H
 #define GK_BOX_NODES_H
 
@@ -9,10 +9,11 @@ struct node {
     uint32_t parent, right;
     uint32_t box;        /* GKP_NONE for an inner node */
     uint32_t changed[2]; /* by kind of use: how many had been recorded at the last one below it */
+    uint32_t proved[2];  /* likewise, at the last proof for it */
     uint32_t largest;    /* the leaf of the largest defined box below it */
-    bool has_proofs;
-    bool defined; /* some box below it is */
-    bool stale;   /* `defined` and its filled box must be worked out again */
+    uint32_t defined_since; /* of a leaf: how many boxes had been deferred */
+    bool defined;           /* some box below it is */
+    bool stale;             /* `defined` and its filled box must be worked out again */
 };
 
 static inline uint64_t smaller(uint64_t a, uint64_t b)
@@ -56,6 +57,9 @@ struct proof {
     uint32_t node, kind, box, when;
     struct gk_user user;
 };
+
+/* Keeps a box for the deferred ones that it may cover. */
+void gk_note_undefined(struct gk_boxes *boxes, uint32_t leaf);
 
 static inline bool overlap(const uint64_t *a, const uint64_t *b, size_t edge_count)
 {

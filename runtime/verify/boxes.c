@@ -8,6 +8,8 @@
 
 #include "runtime/verify/box_nodes.h"
 
+enum { SPARE_STEPS_PER_BOX = 64 };
+
 bool gk_boxes_overlap(const struct gk_boxes *boxes, uint32_t a, uint32_t b)
 {
     return overlap(edges_of(boxes, a), edges_of(boxes, b), boxes->edge_count);
@@ -86,22 +88,29 @@ static struct split measure(struct gk_boxes *b, uint32_t node, const uint32_t *m
                             uint32_t count)
 {
     struct split best = {0};
-    for (size_t e = 0; e < b->edge_count; e++) {
-        uint64_t least = UINT64_MAX, most = 0, shortest = UINT64_MAX, longest = 1;
+    for (size_t axis = 0; axis < b->edge_count; axis += 2) {
+        uint64_t lows[2] = {UINT64_MAX, UINT64_MAX}, highs[2] = {0}, shortest = UINT64_MAX,
+                 longest = 1;
         for (uint32_t i = 0; i < count; i++) {
-            least = smaller(least, edges_of(b, members[i])[e]);
-            most = larger(most, edges_of(b, members[i])[e]);
-            shortest = smaller(shortest, length_at(b, members[i], e));
-            longest = larger(longest, length_at(b, members[i], e));
+            const uint64_t *ends = edges_of(b, members[i]) + axis;
+            for (int side = 0; side < 2; side++) {
+                lows[side] = smaller(lows[side], ends[side]);
+                highs[side] = larger(highs[side], ends[side]);
+            }
+            shortest = smaller(shortest, ends[1] - ends[0]);
+            longest = larger(longest, ends[1] - ends[0]);
         }
-        bounds_of(b, node)[e] = e % 2 ? most : least;
-        inner_edges_of(b, node)[e] = e % 2 ? least : most;
-        int doublings = __builtin_clzll(shortest | 1) - __builtin_clzll(longest);
-        struct split split = {e, false, least + (most - least) / 2,
-                              (double)(most - least) / (double)longest};
-        if (doublings > 5)
-            split = (struct split){e, true, longest >> doublings / 2, doublings * 0x1p64};
-        best = split.merit > best.merit ? split : best;
+        for (size_t e = axis; e < axis + 2; e++) {
+            uint64_t least = lows[e % 2], most = highs[e % 2];
+            bounds_of(b, node)[e] = e % 2 ? most : least;
+            inner_edges_of(b, node)[e] = e % 2 ? least : most;
+            int doublings = __builtin_clzll(shortest | 1) - __builtin_clzll(longest);
+            struct split split = {e, false, least + (most - least) / 2,
+                                  (double)(most - least) / (double)longest};
+            if (doublings > 5)
+                split = (struct split){e, true, longest >> doublings / 2, doublings * 0x1p64};
+            best = split.merit > best.merit ? split : best;
+        }
     }
     return best;
 }
@@ -142,7 +151,9 @@ bool gk_boxes_build(struct gk_boxes *boxes)
         !gk_reserve(&boxes->proofs, count * sizeof(struct proof)) ||
         !gk_reserve(&boxes->clocks, clock_bytes))
         return false;
-    boxes->defined_count = boxes->recorded = 0;
+    boxes->defined_count = boxes->recorded = boxes->deferred = 0;
+    boxes->piece_words = 0;
+    boxes->spare_steps = SPARE_STEPS_PER_BOX * (int64_t)count;
     memset(boxes->proofs.at, 0xff, count * sizeof(struct proof));
     memset(boxes->clocks.at, 0, clock_bytes);
     for (uint32_t i = 0; i < count; i++)
@@ -166,4 +177,6 @@ void gk_boxes_free(struct gk_boxes *boxes)
     free(boxes->clocks.at);
     free(boxes->candidates.at);
     free(boxes->defined.at);
+    free(boxes->pieces.at);
+    free(boxes->slabs.at);
 }

@@ -1,5 +1,5 @@
 /* A fixed set of boxes in a bounding-volume tree. It remembers who read and wrote each
- * (unordered.c), and which are defined (covered.c). */
+ * (unordered.c), and which are defined (covered.c and deferred.c). */
 #ifndef GK_BOXES_H
 #define GK_BOXES_H
 
@@ -30,6 +30,11 @@ struct gk_boxes {
     struct gk_room edges, slots, members, leaves, nodes, bounds, inner_edges;
     struct gk_room clocks, proofs;
     struct gk_room filled, candidates, defined;
+    int64_t steps_left, spare_steps; /* of this search for a cover, and of the quick ones */
+    uint32_t deferred;
+    size_t piece_words;
+    struct gk_room pieces, slabs;
+    bool lacks_memory;
 };
 
 /* These four return false, or GKP_NONE, when memory runs out. Equal boxes get equal numbers. */
@@ -52,6 +57,13 @@ void gk_boxes_define(struct gk_boxes *boxes, uint32_t box);
 void gk_boxes_undefine(struct gk_boxes *boxes, uint32_t count);
 /* Whether the defined boxes together cover this one. */
 bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box);
+/* The same in a few steps a box on average, so false says nothing. */
+bool gk_boxes_are_plainly_defined(struct gk_boxes *boxes, uint32_t box);
+/* Leaves for later whether the boxes that are defined now cover this one. */
+void gk_boxes_defer(struct gk_boxes *boxes, uint32_t box, uint32_t tag);
+/* Answers those, with the tag of the first that fails. Nothing may be asked afterwards. Returns
+ * false when memory runs out. */
+bool gk_boxes_prove_deferred(struct gk_boxes *boxes, bool *holds, uint32_t *tag);
 
 bool gk_boxes_overlap(const struct gk_boxes *boxes, uint32_t a, uint32_t b);
 

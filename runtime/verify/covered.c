@@ -4,6 +4,8 @@
 
 #include "runtime/verify/box_nodes.h"
 
+enum { STEPS_PER_SEARCH = 256 };
+
 static uint64_t *filled_of(const struct gk_boxes *b, uint32_t node)
 {
     return node_at(b, node)->box != GKP_NONE ? bounds_of(b, node)
@@ -25,13 +27,17 @@ void gk_boxes_define(struct gk_boxes *boxes, uint32_t box)
     if (node_at(boxes, leaf)->defined)
         return;
     numbers(boxes->defined)[boxes->defined_count++] = leaf;
+    node_at(boxes, leaf)->defined_since = boxes->deferred;
     set_defined(boxes, leaf, true);
 }
 
 void gk_boxes_undefine(struct gk_boxes *boxes, uint32_t count)
 {
-    while (boxes->defined_count > count)
-        set_defined(boxes, numbers(boxes->defined)[--boxes->defined_count], false);
+    while (boxes->defined_count > count) {
+        uint32_t leaf = numbers(boxes->defined)[--boxes->defined_count];
+        gk_note_undefined(boxes, leaf);
+        set_defined(boxes, leaf, false);
+    }
 }
 
 /* Tries the box that spans `a` and `c` on one axis, where they must meet, and is within both on the
@@ -92,12 +98,12 @@ static void fill(struct gk_boxes *b, uint32_t node)
 
 /* Lists the nodes whose filled boxes have all that is defined of `wanted`. It stops and returns
  * true if one of them has the whole of it. */
-static bool gather_defined(const struct gk_boxes *b, uint32_t node, const uint64_t *wanted,
+static bool gather_defined(struct gk_boxes *b, uint32_t node, const uint64_t *wanted,
                            uint32_t *count)
 {
     const struct node *n = node_at(b, node);
     const uint64_t *bounds = bounds_of(b, node), *filled = filled_of(b, node);
-    if (!n->defined || !overlap(bounds, wanted, b->edge_count))
+    if (--b->steps_left < 0 || !n->defined || !overlap(bounds, wanted, b->edge_count))
         return false;
     bool has_whole = true, has_its_part = true;
     for (size_t e = 0; e < b->edge_count; e++) {
@@ -114,11 +120,14 @@ static bool gather_defined(const struct gk_boxes *b, uint32_t node, const uint64
 
 /* Moves the candidates that overlap `part` to the front, and halves `part` where their edges cut
  * it, until one candidate holds a piece whole or none reaches it. */
-static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t count)
+static bool is_covered(struct gk_boxes *b, struct gk_box part, uint32_t count)
 {
     uint32_t *candidates = b->candidates.at, kept = 0;
     uint64_t least[GKRT_MAX_RANK], most[GKRT_MAX_RANK] = {0};
     size_t cuts[GKRT_MAX_RANK] = {0}, axis = 0;
+    b->steps_left -= count;
+    if (b->steps_left < 0)
+        return false;
     memset(least, 0xff, sizeof least);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t candidate = candidates[i];
@@ -147,7 +156,7 @@ static bool is_covered(const struct gk_boxes *b, struct gk_box part, uint32_t co
     return is_covered(b, part, kept) && is_covered(b, upper, kept);
 }
 
-static bool is_defined(const struct gk_boxes *b, struct gk_box part)
+static bool is_defined(struct gk_boxes *b, struct gk_box part)
 {
     uint32_t count = 0;
     return gather_defined(b, 0, part.edges, &count) || is_covered(b, part, count);
@@ -155,7 +164,7 @@ static bool is_defined(const struct gk_boxes *b, struct gk_box part)
 
 /* A box that has grown a little since it was last proved lies mostly in the largest defined one, so
  * only its rim needs a search. */
-static bool is_rim_defined(const struct gk_boxes *b, struct gk_box part)
+static bool is_rim_defined(struct gk_boxes *b, struct gk_box part)
 {
     const uint64_t *largest = bounds_of(b, node_at(b, 0)->largest);
     if (!overlap(largest, part.edges, b->edge_count))
@@ -171,8 +180,9 @@ static bool is_rim_defined(const struct gk_boxes *b, struct gk_box part)
     return true;
 }
 
-bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
+static bool search(struct gk_boxes *boxes, uint32_t box, int64_t steps)
 {
+    boxes->steps_left = steps;
     if (node_at(boxes, numbers(boxes->leaves)[box])->defined)
         return true;
     struct gk_box whole = {0};
@@ -182,4 +192,16 @@ bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
         return false;
     gk_boxes_define(boxes, box);
     return true;
+}
+
+bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box)
+{
+    return search(boxes, box, INT64_MAX);
+}
+
+bool gk_boxes_are_plainly_defined(struct gk_boxes *boxes, uint32_t box)
+{
+    bool holds = search(boxes, box, boxes->spare_steps + STEPS_PER_SEARCH);
+    boxes->spare_steps = boxes->steps_left > 0 ? boxes->steps_left : 0;
+    return holds;
 }

@@ -102,11 +102,7 @@ gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t slot)
             end++;
         GK_TRY(check_op(&s, uses + first, end - first));
     }
-    if (proof->mirrors[buffer])
+    if (proof->mirrors[buffer] || b->size == 0 || !(is_output || b->block == proof->block))
         return GKRT_OK;
-    if (b->size > 0 && (is_output || b->block == proof->block))
-        GK_TRY(gk_prove_defined(proof, uses, count));
-    if (is_output && b->size > 0 && !gk_boxes_are_defined(&proof->boxes, whole))
-        return GK_FAIL(GKRT_BAD_PLAN, "only part of the output '%s' is written", s.name);
-    return GKRT_OK;
+    return gk_prove_defined(proof, s.name, uses, count, is_output ? whole : GKP_NONE);
 }

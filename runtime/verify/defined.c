@@ -44,10 +44,10 @@ static void define_kept(struct gk_proof *proof, struct span uses)
             gk_boxes_define(&proof->boxes, use->box);
 }
 
-static gkrt_status follow_block(struct gk_proof *proof, uint32_t block, struct span uses);
+static void follow_block(struct gk_proof *proof, uint32_t block, struct span uses);
 
-static gkrt_status follow_control(struct gk_proof *proof, const struct gkp_control *control,
-                                  struct span uses)
+static void follow_control(struct gk_proof *proof, const struct gkp_control *control,
+                           struct span uses)
 {
     struct gk_boxes *boxes = &proof->boxes;
     struct span body = {uses.first, uses.first}, otherwise = uses;
@@ -55,14 +55,14 @@ static gkrt_status follow_control(struct gk_proof *proof, const struct gkp_contr
         body.end++;
     otherwise.first = body.end;
     uint32_t before = boxes->defined_count;
-    GK_TRY(follow_block(proof, control->body, body));
+    follow_block(proof, control->body, body);
     if (control->flags & GKP_CONTROL_NEVER_SKIPPED)
-        return GKRT_OK;
+        return;
     keep_defined(proof, body, false);
     gk_boxes_undefine(boxes, before);
     if (otherwise.first == otherwise.end)
-        return GKRT_OK;
-    GK_TRY(follow_block(proof, control->otherwise, otherwise));
+        return;
+    follow_block(proof, control->otherwise, otherwise);
     keep_defined(proof, otherwise, false);
     gk_boxes_undefine(boxes, before);
     /* Each side keeps what the other covers. */
@@ -76,41 +76,53 @@ static gkrt_status follow_control(struct gk_proof *proof, const struct gkp_contr
     for (struct gk_touch *use = body.first; use < body.end; use++)
         use->kept = use->covered;
     define_kept(proof, uses);
-    return GKRT_OK;
+}
+
+static void need(struct gk_proof *proof, uint32_t box, uint32_t op)
+{
+    if (!gk_boxes_are_plainly_defined(&proof->boxes, box))
+        gk_boxes_defer(&proof->boxes, box, op);
 }
 
 /* An op's own uses come first, and it does not define what it reads. */
-static gkrt_status follow_op(struct gk_proof *proof, uint32_t index, struct span uses)
+static void follow_op(struct gk_proof *proof, uint32_t index, struct span uses)
 {
     const gkrt_plan *plan = proof->plan;
-    const struct gkp_op *op = &plan->ops.at[index];
     struct gk_touch *own = uses.first;
-    for (; uses.first < uses.end && uses.first->leaf == index; uses.first++) {
-        const struct gkp_access *access = access_of(proof, uses.first);
-        if ((access->mode & GKP_READ) && !gk_boxes_are_defined(&proof->boxes, uses.first->box))
-            return GK_FAIL(GKRT_BAD_PLAN, "%s reads a part of '%s' that nothing has written",
-                           gk_op_label(plan, op).text,
-                           gk_string(plan, plan->buffers.at[access->buffer].name));
-    }
+    for (; uses.first < uses.end && uses.first->leaf == index; uses.first++)
+        if (access_of(proof, uses.first)->mode & GKP_READ)
+            need(proof, uses.first->box, index);
     for (; own < uses.first; own++)
         if (defines(proof, own))
             gk_boxes_define(&proof->boxes, own->box);
-    return uses.first < uses.end ? follow_control(proof, &plan->controls.at[op->control], uses)
-                                 : GKRT_OK;
+    if (uses.first < uses.end)
+        follow_control(proof, &plan->controls.at[plan->ops.at[index].control], uses);
 }
 
-static gkrt_status follow_block(struct gk_proof *proof, uint32_t block, struct span uses)
+static void follow_block(struct gk_proof *proof, uint32_t block, struct span uses)
 {
     for (struct span own = {uses.first, uses.first}; own.first < uses.end; own.first = own.end) {
         uint32_t op = holder_in(proof->plan, own.first, block);
         while (own.end < uses.end && holder_in(proof->plan, own.end, block) == op)
             own.end++;
-        GK_TRY(follow_op(proof, op, own));
+        follow_op(proof, op, own);
     }
-    return GKRT_OK;
 }
 
-gkrt_status gk_prove_defined(struct gk_proof *proof, struct gk_touch *uses, size_t count)
+gkrt_status gk_prove_defined(struct gk_proof *proof, const char *name, struct gk_touch *uses,
+                             size_t count, uint32_t left)
 {
-    return follow_block(proof, proof->block, (struct span){uses, uses + count});
+    follow_block(proof, proof->block, (struct span){uses, uses + count});
+    if (left != GKP_NONE)
+        need(proof, left, GKP_NONE);
+    bool holds;
+    uint32_t op;
+    if (!gk_boxes_prove_deferred(&proof->boxes, &holds, &op))
+        return GK_OUT_OF_MEMORY();
+    if (holds)
+        return GKRT_OK;
+    if (op == GKP_NONE)
+        return GK_FAIL(GKRT_BAD_PLAN, "only part of the output '%s' is written", name);
+    return GK_FAIL(GKRT_BAD_PLAN, "%s reads a part of '%s' that nothing has written",
+                   gk_op_label(proof->plan, &proof->plan->ops.at[op]).text, name);
 }

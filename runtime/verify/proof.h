@@ -88,8 +88,10 @@ struct gk_box gk_whole_box(const gkrt_plan *plan, const struct gkp_buffer *buffe
 bool gk_find_box(const gkrt_plan *plan, const struct gkp_access *access, struct gk_box *box);
 
 gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t slot);
-/* All the uses of a buffer that starts undefined, once their boxes are built. */
-gkrt_status gk_prove_defined(struct gk_proof *proof, struct gk_touch *uses, size_t count);
+/* All the uses of a buffer that starts undefined, once their boxes are built. `left` is a box that
+ * must be defined at the end, or GKP_NONE. */
+gkrt_status gk_prove_defined(struct gk_proof *proof, const char *name, struct gk_touch *uses,
+                             size_t count, uint32_t left);
 gkrt_status gk_prove_arena(struct gk_proof *proof);
 
 /* These two are for an entry's block. */

@@ -75,7 +75,7 @@ static void keep_proof(struct search *s, uint32_t node)
         return;
     s->wanted.node = node;
     *place_of_proof(s, node) = s->wanted;
-    node_at(b, node)->has_proofs = true;
+    node_at(b, node)->proved[s->wanted.kind] = s->wanted.when;
 }
 
 static uint32_t search_below(struct search *s, uint32_t node)
@@ -88,7 +88,8 @@ static uint32_t search_below(struct search *s, uint32_t node)
     const uint32_t *used = clock_of(b, node, s->wanted.kind);
     while (stream < b->streams && used[stream] <= s->clock[stream])
         stream++;
-    if (stream == b->streams || (n->has_proofs && is_proved(s, node)))
+    if (stream == b->streams ||
+        (n->proved[s->wanted.kind] >= n->changed[s->wanted.kind] && is_proved(s, node)))
         return GKP_NONE;
     *s->where = n->box;
     if (n->box != GKP_NONE)

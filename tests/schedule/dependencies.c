@@ -240,6 +240,74 @@ START_TEST(a_loop_may_write_the_rows_between_those_written_before_it)
 }
 END_TEST
 
+/* Each even row has a gap, in an odd column or else in one that is read, in a loop or not. */
+START_TEST(gaps_between_the_columns_that_are_read_do_no_harm)
+{
+    bool is_fault = _i % 2;
+    put_text("g.gk", format("param N = 300; temp u8 t[2 * N, 2 * N + 1]; state u8 kept[N];\n"
+                            "for i in 0..N {\n"
+                            "    op left(out t[2 * i, :i * 7919 %% N * 2 + 1]);\n"
+                            "    op right(out t[2 * i, i * 7919 %% N * 2 + 2 + (i == %d):]);\n"
+                            "}\n"
+                            "%s for i in 0..N { op row(out t[2 * i + 1]); }\n"
+                            "for i in 0..N { op column(in t[:, 2 * i], out kept[i]); } %s\n",
+                            is_fault ? 290 : -1, _i / 2 ? "repeat 2 {" : "", _i / 2 ? "}" : ""));
+    struct analysed a;
+    analyse(&a);
+    ck_assert_int_eq(a.sound, !is_fault);
+    if (is_fault)
+        ASSERT_CONTAINS(get_bytes("messages", NULL), "g.gk:7:");
+    analysed_free(&a);
+}
+END_TEST
+
+/* Each column crosses a random half of the rows, which is too much to search for all of them. */
+START_TEST(conflicts_stay_ordered_past_the_budget)
+{
+    enum { SIDE = 3000, COUNT = 4 * SIDE, ROW_WORDS = (COUNT + 63) / 64 };
+    static struct step steps[COUNT];
+    uint64_t seed = 1;
+    FILE *file = fopen("g.gk", "w");
+    fprintf(file, "state u8 t[%d, %d]; state u8 kept[%d];\n", SIDE, SIDE, COUNT);
+    for (uint32_t i = 0; i < COUNT; i++) {
+        uint32_t at = i % SIDE, any = random_below(&seed, SIDE);
+        struct box row = {{0, at, 0}, {1, at + 1, any + 1}},
+                   column = {{0, 0, any}, {1, SIDE, any + 1}};
+        steps[i].boxes[0] = i / SIDE % 2 ? column : row;
+        steps[i].modes[0] = i < SIDE ? OUT : i < 2 * SIDE ? IN : IN + random_below(&seed, 3);
+        const struct box *b = steps[i].boxes;
+        fprintf(file, "op step(%s t[%u:%u, %u:%u], out kept[%u]);\n", modes[steps[i].modes[0]],
+                b->lo[1], b->hi[1], b->lo[2], b->hi[2], i);
+    }
+    ck_assert_int_eq(fclose(file), 0);
+    struct analysed a;
+    analyse(&a);
+    const struct dependencies *d = a.blocks;
+    ck_assert_uint_eq(d->op_count, COUNT);
+    uint64_t(*above)[ROW_WORDS] = calloc(d->node_count, sizeof *above);
+    for (uint32_t i = 0; i < d->node_count; i++) {
+        uint32_t node = d->source_order[i];
+        EACH_IN_ROW(parent, d->before, node) {
+            for (int k = 0; k < ROW_WORDS; k++)
+                above[node][k] |= above[*parent][k];
+            if (*parent < COUNT)
+                above[node][*parent / 64] |= UINT64_C(1) << *parent % 64;
+        }
+    }
+    size_t missing = 0, extra = 0;
+    for (uint32_t i = 0; i < COUNT; i++)
+        for (uint32_t k = 0; k < i; k++) {
+            bool waits = above[i][k / 64] >> k % 64 & 1, must = conflict(steps + i, steps + k);
+            missing += must && !waits;
+            extra += waits && !must && i < 2 * SIDE;
+        }
+    ck_assert_uint_eq(missing, 0);
+    ck_assert_uint_gt(extra, 0); /* or else the graph no longer spends the budget */
+    free(above);
+    analysed_free(&a);
+}
+END_TEST
+
 /* What `kept` needs of the chain is its first three links, however many more there are. */
 START_TEST(a_long_dead_chain_goes_and_its_needed_start_stays)
 {
@@ -269,6 +337,8 @@ Suite *make_suite(void)
     tcase_add_test(tests, ops_are_kept_and_ordered_just_as_their_cells_demand);
     tcase_add_loop_test(tests, a_read_is_refused_just_if_a_cell_of_it_is_unwritten, 0, 2);
     tcase_add_loop_test(tests, a_loop_may_write_the_rows_between_those_written_before_it, 0, 2);
+    tcase_add_loop_test(tests, gaps_between_the_columns_that_are_read_do_no_harm, 0, 4);
+    tcase_add_test(tests, conflicts_stay_ordered_past_the_budget);
     tcase_add_test(tests, a_long_dead_chain_goes_and_its_needed_start_stays);
     return suite;
 }

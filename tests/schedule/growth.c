@@ -28,7 +28,8 @@ static double resident_memory(const char *graph)
         _exit(127);
     }
     ck_assert_int_eq(wait4(child, &status, 0, &usage), child);
-    ck_assert_msg(status == 0, "%s: status %d", graph, status);
+    ck_assert_msg(WIFEXITED(status) && WEXITSTATUS(status) == (strstr(graph, "refused") != NULL),
+                  "%s: status %d", graph, status);
     return (double)usage.ru_maxrss;
 }
 
@@ -81,6 +82,7 @@ START_TEST(work_grows_with_the_graph)
                                          "rows on a GPU, columns on the host",
                                          "a triangle on a GPU, columns on the host",
                                          "odd rows, then columns, in a def",
+                                         "a def that both sides of a branch complete",
                                          "two large loops"};
     put_shapes(600);
     for (size_t i = 0; i < COUNT_OF(shapes); i++)

@@ -1,9 +1,12 @@
-SCHEDULE_TESTS = tests/schedule/dependencies tests/schedule/growth tests/schedule/options \
+SCHEDULE_TESTS = tests/schedule/coverage \
+	tests/schedule/dependencies tests/schedule/growth tests/schedule/options \
 	tests/schedule/packings tests/schedule/proofs tests/schedule/schedules tests/schedule/sharing
 check_PROGRAMS += $(SCHEDULE_TESTS)
 TESTS += $(SCHEDULE_TESTS)
 EXTRA_DIST += bench/schedule/shapes.py
 
+tests_schedule_coverage_SOURCES = tests/schedule/coverage.c tests/schedule/boxes.h
+tests_schedule_coverage_LDADD = $(TEST_LDADD)
 tests_schedule_dependencies_SOURCES = tests/schedule/dependencies.c tests/schedule/boxes.h
 tests_schedule_dependencies_LDADD = $(TEST_LDADD)
 tests_schedule_growth_SOURCES = tests/schedule/growth.c

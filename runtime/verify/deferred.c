@@ -1,0 +1,229 @@
+/* Proves all at once the reads that covered.c could not prove quickly. Time is one more axis, on
+ * which a read is a point and a defined box lasts until it is undefined. Space is halved again and
+ * again; a box that spans a part on all axes but one is a *slab*, and is cut out of that axis. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/verify/box_nodes.h"
+
+enum { AXES = GKRT_MAX_RANK + 1 };
+
+/* A piece is its edges, with time first, and then its time and its tag if it is a read. */
+struct pieces {
+    struct gk_boxes *boxes;
+    size_t edge_count, length;
+    uint64_t time, tag; /* of the earliest read that has failed */
+};
+
+static uint64_t *word_at(const struct gk_boxes *b, size_t offset)
+{
+    return (uint64_t *)b->pieces.at + offset;
+}
+
+static uint64_t *push_words(struct gk_boxes *b, size_t count)
+{
+    b->lacks_memory |= !gk_reserve(&b->pieces, (b->piece_words + count) * sizeof(uint64_t));
+    if (b->lacks_memory)
+        return NULL;
+    b->piece_words += count;
+    return word_at(b, b->piece_words - count);
+}
+
+static void add_piece(struct gk_boxes *b, const uint64_t *edges, uint64_t from, uint64_t to,
+                      uint64_t time, uint32_t tag)
+{
+    uint64_t *piece = push_words(b, b->edge_count + 4);
+    if (!piece)
+        return;
+    piece[0] = from;
+    piece[1] = to;
+    memcpy(piece + 2, edges, b->edge_count * sizeof *edges);
+    piece[b->edge_count + 2] = time;
+    piece[b->edge_count + 3] = tag;
+}
+
+void gk_boxes_defer(struct gk_boxes *boxes, uint32_t box, uint32_t tag)
+{
+    uint64_t now = boxes->deferred++;
+    add_piece(boxes, edges_of(boxes, box), now, now + 1, now, tag);
+}
+
+void gk_note_undefined(struct gk_boxes *boxes, uint32_t leaf)
+{
+    uint32_t since = node_at(boxes, leaf)->defined_since;
+    if (since < boxes->deferred)
+        add_piece(boxes, bounds_of(boxes, leaf), since, boxes->deferred, UINT64_MAX, 0);
+}
+
+#define EACH_PIECE(piece, p, first)                    \
+    for (uint64_t *piece = word_at((p)->boxes, first); \
+         piece < word_at((p)->boxes, (p)->boxes->piece_words); piece += (p)->length)
+
+static bool is_read(const struct pieces *p, const uint64_t *piece)
+{
+    return piece[p->edge_count] != UINT64_MAX;
+}
+
+/* Finds the hull of the reads that still matter, and keeps what lies in it. Returns whether there
+ * is more to prove. */
+static bool clip(struct pieces *p, size_t first, uint64_t *hull)
+{
+    for (size_t e = 0; e < p->edge_count; e++)
+        hull[e] = e % 2 ? 0 : UINT64_MAX;
+    EACH_PIECE(piece, p, first)
+        if (piece[p->edge_count] < p->time && overlap(piece, piece, p->edge_count))
+            for (size_t e = 0; e < p->edge_count; e++)
+                hull[e] = (e % 2 ? larger : smaller)(hull[e], piece[e]);
+    size_t end = first;
+    bool has_defined = false;
+    EACH_PIECE(piece, p, first) {
+        for (size_t e = 0; e < p->edge_count; e++)
+            piece[e] = (e % 2 ? smaller : larger)(hull[e], piece[e]);
+        if (!overlap(piece, piece, p->edge_count))
+            continue;
+        has_defined |= !is_read(p, piece);
+        memmove(word_at(p->boxes, end), piece, p->length * sizeof *piece);
+        end += p->length;
+    }
+    p->boxes->piece_words = end;
+    EACH_PIECE(piece, p, first)
+        if (!has_defined && piece[p->edge_count] < p->time) {
+            p->time = piece[p->edge_count];
+            p->tag = piece[p->edge_count + 1];
+        }
+    return has_defined;
+}
+
+/* How many axes of the hull it falls short on, but for the one with that edge. */
+static size_t count_short(const struct pieces *p, const uint64_t *piece, const uint64_t *hull,
+                          size_t edge)
+{
+    size_t count = 0;
+    for (size_t e = 0; e < p->edge_count; e += 2)
+        count += e != edge && (piece[e] != hull[e] || piece[e + 1] != hull[e + 1]);
+    return count;
+}
+
+/* A stretch of an axis that is cut out, and how much is up to its end. */
+struct slab {
+    uint64_t lo, hi, removed;
+};
+
+static int compare_slabs(const void *left, const void *right)
+{
+    const struct slab *a = left, *b = right;
+    return (a->lo > b->lo) - (a->lo < b->lo);
+}
+
+static uint64_t without_slabs(uint64_t at, const struct slab *slabs, size_t count)
+{
+    size_t below = 0;
+    while (below < count) {
+        size_t middle = below + (count - below) / 2;
+        if (slabs[middle].lo < at)
+            below = middle + 1;
+        else
+            count = middle;
+    }
+    return below ? larger(at, slabs[below - 1].hi) - slabs[below - 1].removed : at;
+}
+
+/* Returns whether there were any. */
+static bool cut_out_slabs(const struct pieces *p, size_t first, const uint64_t *hull, size_t edge)
+{
+    struct slab *slabs = p->boxes->slabs.at;
+    size_t count = 0, merged = 0;
+    EACH_PIECE(piece, p, first)
+        if (!is_read(p, piece) && count_short(p, piece, hull, edge) == 0)
+            slabs[count++] = (struct slab){piece[edge], piece[edge + 1], 0};
+    if (count == 0)
+        return false;
+    qsort(slabs, count, sizeof *slabs, compare_slabs);
+    for (uint64_t i = 0, removed = 0; i < count; merged++) {
+        struct slab run = slabs[i];
+        for (; i < count && slabs[i].lo <= run.hi; i++)
+            run.hi = larger(run.hi, slabs[i].hi);
+        run.removed = removed += run.hi - run.lo;
+        slabs[merged] = run;
+    }
+    EACH_PIECE(piece, p, first)
+        for (size_t e = edge; e < edge + 2; e++)
+            piece[e] = without_slabs(piece[e], slabs, merged);
+    return true;
+}
+
+/* Finds the middle of the edges within the hull on one axis. Returns how many pieces other than
+ * slabs the two halves would have, or SIZE_MAX if there are no such edges. */
+static size_t try_halves(const struct pieces *p, size_t first, const uint64_t *hull, size_t edge,
+                         uint64_t *middle)
+{
+    uint64_t least = UINT64_MAX, most = 0;
+    EACH_PIECE(piece, p, first)
+        for (size_t e = edge; e < edge + 2; e++)
+            if (piece[e] != hull[e]) {
+                least = smaller(least, piece[e]);
+                most = larger(most, piece[e]);
+            }
+    if (least > most)
+        return SIZE_MAX;
+    size_t count = 0;
+    *middle = least + (most - least) / 2;
+    EACH_PIECE(piece, p, first) {
+        uint64_t lo = piece[edge], hi = piece[edge + 1];
+        size_t others = is_read(p, piece) ? 2 : count_short(p, piece, hull, edge);
+        count += lo < *middle && others + (lo != hull[edge] || hi < *middle) > 1;
+        count += hi > *middle && others + (hi != hull[edge + 1] || lo > *middle) > 1;
+    }
+    return count;
+}
+
+/* Returns whether there is more to prove. */
+static bool simplify(struct pieces *p, size_t first, uint64_t *hull)
+{
+    bool has_more = clip(p, first, hull);
+    for (size_t e = 0; has_more && e < p->edge_count; e += 2)
+        has_more = !cut_out_slabs(p, first, hull, e) || clip(p, first, hull);
+    return has_more;
+}
+
+/* Takes the pieces from `first` on. */
+static void prove(struct pieces *p, size_t first)
+{
+    struct gk_boxes *b = p->boxes;
+    uint64_t hull[2 * AXES];
+    while (!b->lacks_memory && simplify(p, first, hull)) {
+        size_t fewest = SIZE_MAX, edge = 0, end = b->piece_words;
+        uint64_t middle = 0, tried = 0;
+        for (size_t e = 0; e < p->edge_count; e += 2) {
+            size_t count = try_halves(p, first, hull, e, &tried);
+            if (count < fewest) {
+                fewest = count;
+                edge = e;
+                middle = tried;
+            }
+        }
+        if (fewest == SIZE_MAX || !push_words(b, end - first)) /* a box holds all the reads */
+            break;
+        memcpy(word_at(b, end), word_at(b, first), (end - first) * sizeof(uint64_t));
+        EACH_PIECE(piece, p, end)
+            piece[edge + 1] = smaller(piece[edge + 1], middle);
+        prove(p, end);
+        EACH_PIECE(piece, p, first)
+            piece[edge] = larger(piece[edge], middle);
+    }
+    b->piece_words = first;
+}
+
+bool gk_boxes_prove_deferred(struct gk_boxes *boxes, bool *holds, uint32_t *tag)
+{
+    struct pieces p = {boxes, boxes->edge_count + 2, boxes->edge_count + 4, UINT64_MAX, 0};
+    if (boxes->deferred > 0) {
+        gk_boxes_undefine(boxes, 0);
+        boxes->lacks_memory |=
+            !gk_reserve(&boxes->slabs, boxes->piece_words / p.length * sizeof(struct slab));
+        prove(&p, 0);
+    }
+    *holds = p.time == UINT64_MAX;
+    *tag = (uint32_t)p.tag;
+    return !boxes->lacks_memory;
+}
