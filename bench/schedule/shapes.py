@@ -33,15 +33,26 @@ def listed(parts: int, each: str, before: str = "", after: str = "") -> Callable
     return source
 
 
+def random_box(draw: random.Random, side: int, rank: int) -> str:
+    return ", ".join("{}:{}".format(*sorted(draw.sample(range(side + 1), 2))) for _ in range(rank))
+
+
 def random_boxes(n: int) -> str:
     draw = random.Random(1)
-
-    def box() -> str:
-        return ", ".join("{}:{}".format(*sorted(draw.sample(range(4097), 2))) for _ in range(2))
-
     modes = draw.choices(["in", "out", "inout"], k=n)
-    ops = (f"op use({mode} t[{box()}], out y[{i}]);\n" for i, mode in enumerate(modes))
+    ops = (
+        f"op use({mode} t[{random_box(draw, 4096, 2)}], out y[{i}]);\n"
+        for i, mode in enumerate(modes)
+    )
     return f"state f32 t[4096, 4096]; output f32 y[{n}];\n" + "".join(ops)
+
+
+def random_writes(n: int) -> str:
+    """Nothing but later boxes tells which of these are dead."""
+    draw = random.Random(1)
+    modes = draw.choices(["out", "inout"], k=n)
+    ops = (f"op use({mode} t[{random_box(draw, 512, 3)}]);\n" for mode in modes)
+    return "state f32 t[512, 512, 512];\n" + "".join(ops)
 
 
 SQUARE = "temp f32 t[N, N]; output f32 y[N];\n"
@@ -150,6 +161,17 @@ REGIONS = {
                      op mend(out t[:N, 2 * i + 1]) effect;
                      op column(in t[:, i * 7919 % N * 2], out y[i]);
                  } }""",
+        )
+    ),
+    "rows with gaps or columns, by a branch": Shape(
+        sized(
+            6,
+            FLAG
+            + "output f32 t[2 * N, 2 * N + 1]; if go {"
+            + ROWS_WITH_GAPS
+            + ODD_ROWS
+            + """for i in 0..N { op mend(out t[:, 2 * i + 1]); }
+                 } else { for i in 0..2 * N + 1 { op column(out t[:, i]); } }""",
         )
     ),
     "a def that both sides of a branch complete": Shape(
@@ -279,6 +301,7 @@ REGIONS = {
         )
     ),
     "random boxes": Shape(random_boxes),
+    "random writes on three axes": Shape(random_writes),
     "views that move": Shape(
         sized(
             2,

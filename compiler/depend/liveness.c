@@ -1,6 +1,6 @@
 /* Goes through a block backwards, keeping when each box is next written and next read by a needed
  * op. An op is needed if a part of what it writes is read, or outlasts the block, before it is
- * written again. */
+ * written again. It is also kept if finding that out would overspend the block's budget. */
 #include "compiler/depend/trace.h"
 #include "compiler/graph/cover.h"
 
@@ -8,10 +8,13 @@
  * which grows with each write, and with each read that it has worn away. */
 enum { VISITS_PER_WRITE = 16, VISITS_PER_SUCCESS = 1024 };
 
+/* That budget, in visits to nodes; and what a question gets once it is spent. */
+enum { VISITS = 1 << 24, VISITS_PER_USE = 2048, LEAST_VISITS = 256 };
+
 struct liveness {
     const struct tracer *tracer;
     const struct box_forest *forest;
-    struct cover writes; /* a time is an op */
+    struct cover writes; /* a time is an op; its `visits_left` is the budget */
     uint32_t *next_read; /* by node: the earliest below it, or NONE */
     uint32_t *forks;     /* by node: one at or below it that has all its reads */
     /* Laid out like the forest's edges: a box that holds what earlier writes can reach of those
@@ -46,11 +49,11 @@ static void add_read(struct liveness *l, uint32_t node, uint32_t time, const int
 }
 
 /* Lowers `*earliest` to the next read below the node that overlaps the box. */
-static void find_next_read(const struct liveness *l, uint32_t node, const int64_t *box,
+static void find_next_read(struct liveness *l, uint32_t node, const int64_t *box,
                            uint32_t *earliest)
 {
     const struct box_node *n = &l->forest->nodes.items[node];
-    if (l->next_read[node] >= *earliest ||
+    if (--l->writes.visits_left < 0 || l->next_read[node] >= *earliest ||
         !boxes_overlap(remainder_of(l, node), box, n->edge_count))
         return;
     if (boxes_overlap(node_inner_edges(l->forest, node), box, n->edge_count)) {
@@ -67,6 +70,8 @@ static bool is_read(struct liveness *l, uint32_t root, uint32_t node, const int6
 {
     const struct box_node *n = &l->forest->nodes.items[node];
     uint32_t time = l->next_read[node];
+    if (--l->writes.visits_left < 0)
+        return true;
     if (time >= l->covered_by || !boxes_overlap(remainder_of(l, node), box, n->edge_count))
         return false;
     if (boxes_overlap(node_inner_edges(l->forest, node), box, n->edge_count)) {
@@ -92,10 +97,12 @@ static bool is_live(struct liveness *l, const struct used_buffer *buffer, uint32
         return l->next_read[leaf] != NONE || (lasts && cover_time(&l->writes, leaf) == NONE);
     const int64_t *box = node_bounds(l->forest, leaf);
     uint32_t next = NONE;
+    l->writes.visits_left = MAX(l->writes.visits_left, LEAST_VISITS);
     find_next_read(l, buffer->root, box, &next);
     l->open_until = 0;
     l->covered_by = NONE;
-    return (next != NONE && (!overlaps_any(&l->writes, buffer->root, box, next) ||
+    return l->writes.visits_left < 0 ||
+           (next != NONE && (!overlaps_any(&l->writes, buffer->root, box, next) ||
                              is_read(l, buffer->root, buffer->root, box))) ||
            (lasts && l->covered_by == NONE && !is_covered(&l->writes, buffer->root, box, NONE));
 }
@@ -215,6 +222,9 @@ bool *find_needed_ops(const struct tracer *t)
                          NEW_ARRAY(int64_t, t->forest.edges.count),
                          .needed = needed,
                          NEW_ARRAY(uint32_t, t->buffers.count)};
+    l.writes.visits_left = VISITS;
+    EACH(buffer, t->buffers)
+        l.writes.visits_left += VISITS_PER_USE * (int64_t)(buffer->end - buffer->first);
     memset(l.next_read, 0xff, t->forest.nodes.count * sizeof *l.next_read);
     uint32_t *passed = NEW_ARRAY(uint32_t, t->buffers.count); /* how many of each one's uses */
     index_list uses = {0};

@@ -2,6 +2,7 @@
  * its bodies need written beforehand, what they may write, and what they are sure to write. */
 #include "compiler/depend/trace.h"
 #include "compiler/graph/cover.h"
+#include "compiler/graph/coverage.h"
 #include "runtime/plan/plan.h"
 
 static void add(struct graph *graph, struct op *op, struct access access)
@@ -42,9 +43,24 @@ static void add_covered_of_buffer(struct graph *graph, struct op *op, struct run
     struct cover cover = new_cover(&forest);
     for (size_t i = 0; i < boxes.count; i++)
         cover_add(&cover, leaves[i], 0);
-    for (size_t i = ours.first; i < ours.end; i++)
-        if (is_covered(&cover, root, access_box(graph, &ours.list->items[i], whole), NONE))
-            add(graph, op, ours.list->items[i]);
+    uint32_t count = (uint32_t)(ours.end - ours.first);
+    bool *is_uncovered = NEW_ARRAY(bool, count);
+    struct coverage doubts = {.rank = rank};
+    for (uint32_t i = 0; i < count; i++) {
+        const int64_t *box = access_box(graph, &ours.list->items[ours.first + i], whole);
+        is_uncovered[i] = find_gaps_soon(&cover, root, box, NONE, 1, NULL) && !cover.has_given_up;
+        if (cover.has_given_up)
+            add_read_to_cover(&doubts, box, i);
+    }
+    if (doubts.records.count > 0) {
+        EACH(box, boxes)
+            add_covering_write(&doubts, *box, 0, count, NONE);
+        settle_each_read(&doubts, is_uncovered);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        if (!is_uncovered[i])
+            add(graph, op, ours.list->items[ours.first + i]);
+    free(is_uncovered);
     cover_free(&cover);
     box_forest_free(&forest);
     free(leaves);

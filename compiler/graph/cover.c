@@ -2,7 +2,7 @@
  * away from the box in question, highest node first, so a thousand adjacent rows go in one cut. */
 #include "compiler/graph/cover.h"
 
-enum { CUTS_PER_BOX = 16, SPARE_CUTS = 1024, SPARE_CUTS_PER_NODE = 4 };
+enum { VISITS_PER_BOX = 256, SPARE_VISITS = 1 << 16, SPARE_VISITS_PER_NODE = 32 };
 
 /* Times are stored inverted, so that a zeroed node has the time NONE. */
 struct cover_node {
@@ -13,9 +13,10 @@ struct cover_node {
 
 struct cover new_cover(const struct box_forest *forest)
 {
-    return (struct cover){forest, NEW_ARRAY(struct cover_node, forest->nodes.count),
-                          .solids = NEW_ARRAY(int64_t, forest->edges.count),
-                          .spare_cuts = SPARE_CUTS + SPARE_CUTS_PER_NODE * forest->nodes.count};
+    return (struct cover){
+        forest, NEW_ARRAY(struct cover_node, forest->nodes.count),
+        .solids = NEW_ARRAY(int64_t, forest->edges.count), .visits_left = INT64_MAX,
+        .spare_visits = SPARE_VISITS + SPARE_VISITS_PER_NODE * (int64_t)forest->nodes.count};
 }
 
 void cover_free(struct cover *cover)
@@ -88,10 +89,11 @@ static void refresh(struct cover *cover, uint32_t node)
 }
 
 /* A solid that overlaps the box, or NULL. */
-static const int64_t *find_solid(const struct cover *cover, uint32_t node, const int64_t *box,
+static const int64_t *find_solid(struct cover *cover, uint32_t node, const int64_t *box,
                                  uint32_t before)
 {
     const struct box_node *n = &cover->forest->nodes.items[node];
+    cover->visits_left--;
     if (~cover->nodes[node].earliest >= before ||
         !boxes_overlap(node_bounds(cover->forest, node), box, n->edge_count))
         return NULL;
@@ -127,16 +129,16 @@ static void push_remnants(edge_list *open, int64_t *rest, const int64_t *solid, 
 size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before,
                  size_t most, edge_list *gaps)
 {
-    size_t edge_count = cover->forest->nodes.items[root].edge_count, found = 0;
+    size_t edge_count = cover->forest->nodes.items[root].edge_count, found = 0, cuts = 0;
     refresh(cover, root);
-    cover->open.count = cover->cuts = 0;
+    cover->open.count = 0;
     APPEND(cover->open, box, edge_count);
     do {
         int64_t rest[MAX_EDGES] = {0};
         cover->open.count -= edge_count;
         memcpy(rest, cover->open.items + cover->open.count, edge_count * sizeof *rest);
-        cover->has_given_up = cover->most_cuts && cover->cuts >= cover->most_cuts;
-        cover->cuts += !cover->has_given_up;
+        cover->has_given_up =
+            cover->visits_left < 0 || (cover->most_cuts && cuts++ >= cover->most_cuts);
         const int64_t *solid = cover->has_given_up ? NULL : find_solid(cover, root, rest, before);
         if (solid)
             push_remnants(&cover->open, rest, solid, edge_count);
@@ -150,10 +152,10 @@ size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, uint32_
 size_t find_gaps_soon(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before,
                       size_t most, edge_list *gaps)
 {
-    cover->most_cuts = cover->spare_cuts += CUTS_PER_BOX;
+    cover->visits_left = cover->spare_visits + VISITS_PER_BOX;
     size_t found = find_gaps(cover, root, box, before, most, gaps);
-    cover->spare_cuts -= cover->cuts;
-    cover->most_cuts = 0;
+    cover->spare_visits = MAX(cover->visits_left, 0);
+    cover->visits_left = INT64_MAX;
     return found;
 }
 

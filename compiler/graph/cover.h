@@ -10,10 +10,11 @@ struct cover {
     struct cover_node *nodes;
     int64_t *solids; /* laid out like the forest's edges */
     edge_list open;
-    size_t most_cuts;  /* if it is set, what takes more than this counts as a gap */
-    size_t cuts;       /* that the last search made */
-    bool has_given_up; /* it would have needed more */
-    size_t spare_cuts; /* what `find_gaps_soon` may spend on a hard box */
+    /* What takes more than these counts as a gap. */
+    size_t most_cuts;     /* of one search, if it is set */
+    int64_t visits_left;  /* to nodes; there is no end of them at first */
+    bool has_given_up;    /* the last search did */
+    int64_t spare_visits; /* what `find_gaps_soon` may spend on a hard box */
 };
 
 /* The forest must not grow afterwards. */
@@ -30,7 +31,8 @@ bool is_covered(struct cover *cover, uint32_t root, const int64_t *box, uint32_t
  * `most`. */
 size_t find_gaps(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before,
                  size_t most, edge_list *gaps);
-/* The same in a few cuts a box on average, so that a gap is a real one only if it has not given up.
+/* The same in a few visits a box on average, so that a gap is a real one only if it has not given
+ * up.
  */
 size_t find_gaps_soon(struct cover *cover, uint32_t root, const int64_t *box, uint32_t before,
                       size_t most, edge_list *gaps);

@@ -27,7 +27,8 @@ struct settler {
     struct coverage *coverage;
     size_t edge_count, stride;
     uint32_t *side_sizes; /* zero between uses */
-    uint32_t uncovered;
+    uint32_t uncovered;   /* the first such read so far */
+    bool *is_uncovered;   /* by time, if all of them are wanted */
     int64_t steps_left;
 };
 
@@ -93,12 +94,18 @@ static bool is_empty(const struct settler *s, const struct record *r)
     return !boxes_overlap(r->edges, r->edges, s->edge_count);
 }
 
+static bool is_settled(const struct settler *s, const struct record *r)
+{
+    return r->time != NONE &&
+           (s->is_uncovered ? s->is_uncovered[r->time] : r->time >= s->uncovered);
+}
+
 /* Clips the writes to the reads' hull, and drops what is empty or can no longer be the answer. */
 static void tighten(struct settler *s, struct part *part)
 {
     part->earliest = NONE;
     EACH_RECORD(r, s, part) {
-        if (r->time >= s->uncovered || is_empty(s, r))
+        if (r->time == NONE || is_settled(s, r) || is_empty(s, r))
             continue;
         if (part->earliest == NONE)
             memcpy(part->hull, r->edges, s->edge_count * sizeof *r->edges);
@@ -110,7 +117,7 @@ static void tighten(struct settler *s, struct part *part)
     part->has_conditions = false;
     EACH_RECORD(r, s, part) {
         intersect_boxes(r->edges, part->hull, s->edge_count, r->edges);
-        if (is_empty(s, r) || (r->time != NONE && r->time >= s->uncovered))
+        if (is_empty(s, r) || is_settled(s, r))
             continue;
         part->writes += r->time == NONE;
         part->has_conditions |= r->condition != NONE;
@@ -274,6 +281,14 @@ static void keep_half(const struct settler *s, const struct part *part, struct c
     }
 }
 
+static void note_uncovered(struct settler *s, const struct part *part)
+{
+    s->uncovered = MIN(s->uncovered, part->earliest);
+    if (s->is_uncovered)
+        EACH_RECORD(r, s, part)
+            s->is_uncovered[r->time] = true;
+}
+
 /* Pops the part that begins there. */
 static void settle(struct settler *s, size_t first)
 {
@@ -282,7 +297,7 @@ static void settle(struct settler *s, size_t first)
     while (s->steps_left > 0) {
         simplify(s, &part);
         if (part.writes == 0)
-            s->uncovered = MIN(s->uncovered, part.earliest);
+            note_uncovered(s, &part);
         if (part.writes == 0 || part.earliest == NONE)
             break;
         struct cut cut = choose_cut(s, &part);
@@ -298,13 +313,17 @@ static void settle(struct settler *s, size_t first)
     records->count = first;
 }
 
-enum coverage_answer settle_coverage(struct coverage *c, uint32_t *time)
+static enum coverage_answer settle_all(struct coverage *c, uint32_t *time, bool *is_uncovered)
 {
     size_t edge_count = 2 * ((size_t)c->rank + 1), stride = edge_count + 2;
-    struct settler s = {
-        c,      edge_count,
-        stride, NEW_ARRAY(uint32_t, c->side_count),
-        NONE,   COVERAGE_STEPS + COVERAGE_STEPS_PER_USE * (int64_t)(c->records.count / stride)};
+    struct settler s = {c,
+                        edge_count,
+                        stride,
+                        NEW_ARRAY(uint32_t, c->side_count),
+                        NONE,
+                        is_uncovered,
+                        COVERAGE_STEPS +
+                            COVERAGE_STEPS_PER_USE * (int64_t)(c->records.count / stride)};
     if (c->records.count > 0)
         settle(&s, 0);
     free(s.side_sizes);
@@ -312,4 +331,14 @@ enum coverage_answer settle_coverage(struct coverage *c, uint32_t *time)
     free(c->conditions.items);
     *time = s.uncovered;
     return s.uncovered != NONE ? SOME_UNCOVERED : s.steps_left > 0 ? ALL_COVERED : TOO_MANY_STEPS;
+}
+
+enum coverage_answer settle_coverage(struct coverage *c, uint32_t *time)
+{
+    return settle_all(c, time, NULL);
+}
+
+void settle_each_read(struct coverage *c, bool *is_uncovered)
+{
+    settle_all(c, &(uint32_t){0}, is_uncovered);
 }

@@ -33,5 +33,7 @@ void add_covering_write(struct coverage *c, const int64_t *box, uint32_t from, u
 void add_read_to_cover(struct coverage *c, const int64_t *box, uint32_t time);
 /* Finds the time of the first read that is not covered on every path, and frees the rest. */
 enum coverage_answer settle_coverage(struct coverage *c, uint32_t *time);
+/* The same for every read: sets `is_uncovered` by time. No write may have a condition. */
+void settle_each_read(struct coverage *c, bool *is_uncovered);
 
 #endif

@@ -151,7 +151,7 @@ bool gk_boxes_build(struct gk_boxes *boxes)
         !gk_reserve(&boxes->proofs, count * sizeof(struct proof)) ||
         !gk_reserve(&boxes->clocks, clock_bytes))
         return false;
-    boxes->defined_count = boxes->recorded = boxes->deferred = 0;
+    boxes->defined_count = boxes->recorded = boxes->deferred = boxes->asked_count = 0;
     boxes->piece_words = 0;
     boxes->spare_steps = SPARE_STEPS_PER_BOX * (int64_t)count;
     memset(boxes->proofs.at, 0xff, count * sizeof(struct proof));
@@ -179,4 +179,5 @@ void gk_boxes_free(struct gk_boxes *boxes)
     free(boxes->defined.at);
     free(boxes->pieces.at);
     free(boxes->slabs.at);
+    free(boxes->asked.at);
 }

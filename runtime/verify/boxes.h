@@ -31,9 +31,9 @@ struct gk_boxes {
     struct gk_room clocks, proofs;
     struct gk_room filled, candidates, defined;
     int64_t steps_left, spare_steps; /* of this search for a cover, and of the quick ones */
-    uint32_t deferred;
+    uint32_t deferred, asked_count;
     size_t piece_words;
-    struct gk_room pieces, slabs;
+    struct gk_room pieces, slabs, asked;
     bool lacks_memory;
 };
 
@@ -55,10 +55,15 @@ uint32_t gk_boxes_find_unordered(struct gk_boxes *boxes, uint32_t box, enum gk_u
 void gk_boxes_define(struct gk_boxes *boxes, uint32_t box);
 /* Goes back to when `defined_count` had this value. */
 void gk_boxes_undefine(struct gk_boxes *boxes, uint32_t count);
-/* Whether the defined boxes together cover this one. */
+/* Whether the defined boxes together cover this one. If so, it is defined too. */
 bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box);
-/* The same in a few steps a box on average, so false says nothing. */
+/* The same in a few steps a box on average, so false means no only if there are `steps_left`. */
 bool gk_boxes_are_plainly_defined(struct gk_boxes *boxes, uint32_t box);
+/* Asks whether the defined boxes cover this one. The answers come together, by defining those that
+ * they do. */
+void gk_boxes_ask(struct gk_boxes *boxes, uint32_t box);
+void gk_boxes_answer(struct gk_boxes *boxes);
+bool gk_boxes_has_defined(const struct gk_boxes *boxes, uint32_t box);
 /* Leaves for later whether the boxes that are defined now cover this one. */
 void gk_boxes_defer(struct gk_boxes *boxes, uint32_t box, uint32_t tag);
 /* Answers those, with the tag of the first that fails. Nothing may be asked afterwards. Returns

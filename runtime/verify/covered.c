@@ -180,10 +180,15 @@ static bool is_rim_defined(struct gk_boxes *b, struct gk_box part)
     return true;
 }
 
+bool gk_boxes_has_defined(const struct gk_boxes *boxes, uint32_t box)
+{
+    return node_at(boxes, numbers(boxes->leaves)[box])->defined;
+}
+
 static bool search(struct gk_boxes *boxes, uint32_t box, int64_t steps)
 {
     boxes->steps_left = steps;
-    if (node_at(boxes, numbers(boxes->leaves)[box])->defined)
+    if (gk_boxes_has_defined(boxes, box))
         return true;
     struct gk_box whole = {0};
     memcpy(whole.edges, edges_of(boxes, box), boxes->edge_count * sizeof *whole.edges);

@@ -6,13 +6,15 @@
 
 #include "runtime/verify/box_nodes.h"
 
-enum { AXES = GKRT_MAX_RANK + 1 };
+enum { AXES = GKRT_MAX_RANK + 1, FEW_QUESTIONS = 16 };
 
 /* A piece is its edges, with time first, and then its time and its tag if it is a read. */
 struct pieces {
     struct gk_boxes *boxes;
     size_t edge_count, length;
     uint64_t time, tag; /* of the earliest read that has failed */
+    uint32_t
+        *asked; /* if it is set, a read's tag is a place here, which failing sets to GKP_NONE */
 };
 
 static uint64_t *word_at(const struct gk_boxes *b, size_t offset)
@@ -64,6 +66,23 @@ static bool is_read(const struct pieces *p, const uint64_t *piece)
     return piece[p->edge_count] != UINT64_MAX;
 }
 
+static bool is_open_read(const struct pieces *p, const uint64_t *piece)
+{
+    return is_read(p, piece) && (p->asked ? p->asked[piece[p->edge_count + 1]] != GKP_NONE
+                                          : piece[p->edge_count] < p->time);
+}
+
+static void fail_reads(struct pieces *p, size_t first)
+{
+    EACH_PIECE(piece, p, first)
+        if (p->asked) {
+            p->asked[piece[p->edge_count + 1]] = GKP_NONE;
+        } else if (is_open_read(p, piece)) {
+            p->time = piece[p->edge_count];
+            p->tag = piece[p->edge_count + 1];
+        }
+}
+
 /* Finds the hull of the reads that still matter, and keeps what lies in it. Returns whether there
  * is more to prove. */
 static bool clip(struct pieces *p, size_t first, uint64_t *hull)
@@ -71,7 +90,7 @@ static bool clip(struct pieces *p, size_t first, uint64_t *hull)
     for (size_t e = 0; e < p->edge_count; e++)
         hull[e] = e % 2 ? 0 : UINT64_MAX;
     EACH_PIECE(piece, p, first)
-        if (piece[p->edge_count] < p->time && overlap(piece, piece, p->edge_count))
+        if (is_open_read(p, piece) && overlap(piece, piece, p->edge_count))
             for (size_t e = 0; e < p->edge_count; e++)
                 hull[e] = (e % 2 ? larger : smaller)(hull[e], piece[e]);
     size_t end = first;
@@ -79,18 +98,15 @@ static bool clip(struct pieces *p, size_t first, uint64_t *hull)
     EACH_PIECE(piece, p, first) {
         for (size_t e = 0; e < p->edge_count; e++)
             piece[e] = (e % 2 ? smaller : larger)(hull[e], piece[e]);
-        if (!overlap(piece, piece, p->edge_count))
+        if (!overlap(piece, piece, p->edge_count) || is_read(p, piece) != is_open_read(p, piece))
             continue;
         has_defined |= !is_read(p, piece);
         memmove(word_at(p->boxes, end), piece, p->length * sizeof *piece);
         end += p->length;
     }
     p->boxes->piece_words = end;
-    EACH_PIECE(piece, p, first)
-        if (!has_defined && piece[p->edge_count] < p->time) {
-            p->time = piece[p->edge_count];
-            p->tag = piece[p->edge_count + 1];
-        }
+    if (!has_defined)
+        fail_reads(p, first);
     return has_defined;
 }
 
@@ -214,16 +230,54 @@ static void prove(struct pieces *p, size_t first)
     b->piece_words = first;
 }
 
+static struct pieces prove_from(struct gk_boxes *b, size_t first, uint32_t *asked)
+{
+    struct pieces p = {b, b->edge_count + 2, b->edge_count + 4, UINT64_MAX, 0, asked};
+    b->lacks_memory |=
+        !gk_reserve(&b->slabs, (b->piece_words - first) / p.length * sizeof(struct slab));
+    prove(&p, first);
+    return p;
+}
+
 bool gk_boxes_prove_deferred(struct gk_boxes *boxes, bool *holds, uint32_t *tag)
 {
-    struct pieces p = {boxes, boxes->edge_count + 2, boxes->edge_count + 4, UINT64_MAX, 0};
+    *holds = true;
     if (boxes->deferred > 0) {
         gk_boxes_undefine(boxes, 0);
-        boxes->lacks_memory |=
-            !gk_reserve(&boxes->slabs, boxes->piece_words / p.length * sizeof(struct slab));
-        prove(&p, 0);
+        struct pieces p = prove_from(boxes, 0, NULL);
+        *holds = p.time == UINT64_MAX;
+        *tag = (uint32_t)p.tag;
     }
-    *holds = p.time == UINT64_MAX;
-    *tag = (uint32_t)p.tag;
     return !boxes->lacks_memory;
+}
+
+void gk_boxes_ask(struct gk_boxes *boxes, uint32_t box)
+{
+    if (gk_boxes_are_plainly_defined(boxes, box) || boxes->steps_left >= 0)
+        return;
+    boxes->lacks_memory |=
+        !gk_reserve(&boxes->asked, (boxes->asked_count + (size_t)1) * sizeof box);
+    if (!boxes->lacks_memory)
+        numbers(boxes->asked)[boxes->asked_count++] = box;
+}
+
+/* Taking them together goes through every defined box, which does not pay for a few. */
+void gk_boxes_answer(struct gk_boxes *boxes)
+{
+    uint32_t *asked = boxes->asked.at, count = boxes->asked_count;
+    boxes->asked_count = 0;
+    if (count <= FEW_QUESTIONS) {
+        for (uint32_t i = 0; i < count; i++)
+            gk_boxes_are_defined(boxes, asked[i]);
+        return;
+    }
+    size_t first = boxes->piece_words;
+    for (uint32_t i = 0; i < boxes->defined_count; i++)
+        add_piece(boxes, bounds_of(boxes, numbers(boxes->defined)[i]), 0, 1, UINT64_MAX, 0);
+    for (uint32_t i = 0; i < count; i++)
+        add_piece(boxes, edges_of(boxes, asked[i]), 0, 1, 0, i);
+    prove_from(boxes, first, asked);
+    for (uint32_t i = 0; i < count && !boxes->lacks_memory; i++)
+        if (asked[i] != GKP_NONE)
+            gk_boxes_define(boxes, asked[i]);
 }

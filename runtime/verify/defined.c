@@ -29,12 +29,23 @@ static bool defines(const struct gk_proof *proof, const struct gk_touch *use)
     return use->exact && (access_of(proof, use)->mode & GKP_WRITE);
 }
 
+/* Defines those of the kept uses that are covered. */
+static void ask_about_kept(struct gk_proof *proof, struct span uses)
+{
+    for (struct gk_touch *use = uses.first; use < uses.end; use++)
+        if (use->kept)
+            gk_boxes_ask(&proof->boxes, use->box);
+    gk_boxes_answer(&proof->boxes);
+}
+
 /* With `only_kept`, it can but drop marks. */
 static void keep_defined(struct gk_proof *proof, struct span uses, bool only_kept)
 {
+    for (struct gk_touch *use = uses.first; !only_kept && use < uses.end; use++)
+        use->kept = defines(proof, use);
+    ask_about_kept(proof, uses);
     for (struct gk_touch *use = uses.first; use < uses.end; use++)
-        use->kept = (only_kept ? use->kept : defines(proof, use)) &&
-                    gk_boxes_are_defined(&proof->boxes, use->box);
+        use->kept = use->kept && gk_boxes_has_defined(&proof->boxes, use->box);
 }
 
 static void define_kept(struct gk_proof *proof, struct span uses)
@@ -58,7 +69,8 @@ static void follow_control(struct gk_proof *proof, const struct gkp_control *con
     follow_block(proof, control->body, body);
     if (control->flags & GKP_CONTROL_NEVER_SKIPPED)
         return;
-    keep_defined(proof, body, false);
+    if (otherwise.first < otherwise.end)
+        keep_defined(proof, body, false);
     gk_boxes_undefine(boxes, before);
     if (otherwise.first == otherwise.end)
         return;
@@ -67,8 +79,9 @@ static void follow_control(struct gk_proof *proof, const struct gkp_control *con
     gk_boxes_undefine(boxes, before);
     /* Each side keeps what the other covers. */
     define_kept(proof, otherwise);
+    ask_about_kept(proof, body);
     for (struct gk_touch *use = body.first; use < body.end; use++)
-        use->covered = use->kept && gk_boxes_are_defined(boxes, use->box);
+        use->covered = use->kept && gk_boxes_has_defined(boxes, use->box);
     gk_boxes_undefine(boxes, before);
     define_kept(proof, body);
     keep_defined(proof, otherwise, true);
@@ -116,7 +129,7 @@ gkrt_status gk_prove_defined(struct gk_proof *proof, const char *name, struct gk
     if (left != GKP_NONE)
         need(proof, left, GKP_NONE);
     bool holds;
-    uint32_t op;
+    uint32_t op = GKP_NONE;
     if (!gk_boxes_prove_deferred(&proof->boxes, &holds, &op))
         return GK_OUT_OF_MEMORY();
     if (holds)

@@ -52,15 +52,20 @@ static void make_sample(uint64_t seed, struct sample *s)
     }
 }
 
-static uint32_t ask_the_compiler(const struct sample *s)
+static void list_edges(const struct sample *s, int64_t (*edges)[2 * AXES])
 {
-    struct coverage c = {.rank = AXES};
-    int64_t edges[STEPS][2 * AXES];
     for (uint32_t i = 0; i < STEPS; i++)
         for (size_t axis = 0; axis < AXES; axis++) {
             edges[i][2 * axis] = s->boxes[i].lo[axis];
             edges[i][2 * axis + 1] = s->boxes[i].hi[axis];
         }
+}
+
+static uint32_t ask_the_compiler(const struct sample *s)
+{
+    struct coverage c = {.rank = AXES};
+    int64_t edges[STEPS][2 * AXES];
+    list_edges(s, edges);
     for (uint32_t i = 0; i < STEPS; i++) {
         uint32_t end = i + 1;
         while (end < STEPS && s->kept[end] > i)
@@ -73,20 +78,25 @@ static uint32_t ask_the_compiler(const struct sample *s)
     return settle_coverage(&c, &time) == ALL_COVERED ? NONE : time;
 }
 
-static uint32_t ask_the_verifier(const struct sample *s)
+static void build_tree(const struct sample *s, struct gk_boxes *tree, uint32_t *numbers)
 {
-    struct gk_boxes tree = {0};
-    uint32_t numbers[STEPS], counts[STEPS], step;
-    ck_assert(gk_boxes_begin(&tree, AXES, 1));
+    ck_assert(gk_boxes_begin(tree, AXES, 1));
     for (uint32_t i = 0; i < STEPS; i++) {
         struct gk_box box = {0};
         for (size_t axis = 0; axis < AXES; axis++) {
             box.edges[2 * axis] = s->boxes[i].lo[axis];
             box.edges[2 * axis + 1] = s->boxes[i].hi[axis];
         }
-        numbers[i] = gk_boxes_add(&tree, &box);
+        numbers[i] = gk_boxes_add(tree, &box);
     }
-    ck_assert(gk_boxes_build(&tree));
+    ck_assert(gk_boxes_build(tree));
+}
+
+static uint32_t ask_the_verifier(const struct sample *s)
+{
+    struct gk_boxes tree = {0};
+    uint32_t numbers[STEPS], counts[STEPS], step;
+    build_tree(s, &tree, numbers);
     for (uint32_t i = 0; i < STEPS; i++) {
         counts[i] = tree.defined_count;
         gk_boxes_undefine(&tree, counts[s->kept[i]]);
@@ -112,6 +122,48 @@ START_TEST(the_first_read_of_an_unwritten_cell_is_found)
         faults += s.fault != NONE;
     }
     ck_assert(faults > 0 && faults < count);
+}
+END_TEST
+
+/* The first boxes are written, and all are asked about. */
+START_TEST(each_box_is_covered_just_if_all_its_cells_are)
+{
+    static struct sample s;
+    size_t answers[2] = {0};
+    for (int seed = 0; seed < sweep_count(USUAL_SEEDS); seed++) {
+        struct coverage c = {.rank = AXES};
+        struct gk_boxes tree = {0};
+        uint32_t numbers[STEPS], writers[CELLS];
+        int64_t edges[STEPS][2 * AXES];
+        bool is_uncovered[STEPS] = {0};
+        make_sample((uint64_t)seed, &s);
+        list_edges(&s, edges);
+        build_tree(&s, &tree, numbers);
+        memset(writers, 0xff, sizeof writers);
+        for (uint32_t i = 0; i < (uint32_t)seed * 37 % STEPS / 2; i++) {
+            add_covering_write(&c, edges[i], 0, STEPS, NONE);
+            gk_boxes_define(&tree, numbers[i]);
+            EACH_CELL(cell, s.boxes[i], s.sweeper.sides)
+            {
+                writers[cell] = i;
+            }
+        }
+        for (uint32_t i = 0; i < STEPS; i++) {
+            add_read_to_cover(&c, edges[i], i);
+            tree.spare_steps = INT32_MIN; /* so that no quick search answers */
+            gk_boxes_ask(&tree, numbers[i]);
+        }
+        settle_each_read(&c, is_uncovered);
+        gk_boxes_answer(&tree);
+        for (uint32_t i = 0; i < STEPS; i++) {
+            bool is = is_written(&s, writers, i);
+            if (is_uncovered[i] == is || gk_boxes_has_defined(&tree, numbers[i]) != is)
+                ck_abort_msg("seed %d, box %u", seed, i);
+            answers[is]++;
+        }
+        gk_boxes_free(&tree);
+    }
+    ck_assert(answers[false] > 0 && answers[true] > 0);
 }
 END_TEST
 
@@ -233,6 +285,7 @@ Suite *make_suite(void)
     Suite *suite = suite_create("coverage");
     TCase *tests = add_case(suite, "brute force");
     tcase_add_loop_test(tests, the_first_read_of_an_unwritten_cell_is_found, 0, 2);
+    tcase_add_test(tests, each_box_is_covered_just_if_all_its_cells_are);
     tcase_add_test(tests, a_result_is_accepted_just_if_every_path_writes_each_cell);
     tcase_add_loop_test(tests, branches_in_too_many_shapes_are_refused_plainly, 0, 2);
     return suite;
