@@ -8,7 +8,7 @@
  * which grows with each write, and with each read that it has worn away. */
 enum { VISITS_PER_WRITE = 16, VISITS_PER_SUCCESS = 1024 };
 
-/* That budget, in visits to nodes; and what a question gets once it is spent. */
+/* That budget, in visits to nodes; and what a search gets once it is spent. */
 enum { VISITS = 1 << 24, VISITS_PER_USE = 2048, LEAST_VISITS = 256 };
 
 struct liveness {
@@ -124,7 +124,8 @@ static bool trim_reads(struct liveness *l, uint32_t node, const int64_t *box)
 {
     const struct box_node *n = &l->forest->nodes.items[node];
     int64_t *rest = remainder_of(l, node);
-    if (l->next_read[node] == NONE || !boxes_overlap(rest, box, n->edge_count))
+    if (l->next_read[node] == NONE || --l->writes.visits_left < 0 ||
+        !boxes_overlap(rest, box, n->edge_count))
         return false;
     bool may_hold_one = box_holds(box, node_inner_edges(l->forest, node), n->edge_count);
     if (!may_hold_one && l->allowance == 0)
@@ -152,6 +153,7 @@ static bool trim_reads(struct liveness *l, uint32_t node, const int64_t *box)
 static void note_write(struct liveness *l, const struct used_buffer *buffer, const struct use *use)
 {
     l->allowance += VISITS_PER_WRITE;
+    l->writes.visits_left = MAX(l->writes.visits_left, LEAST_VISITS);
     trim_reads(l, l->forest->nodes.items[use->leaf].is_alone ? use->leaf : buffer->root,
                node_bounds(l->forest, use->leaf));
     cover_add(&l->writes, use->leaf, use->op);

@@ -2,7 +2,7 @@
  * away from the box in question, highest node first, so a thousand adjacent rows go in one cut. */
 #include "compiler/graph/cover.h"
 
-enum { VISITS_PER_BOX = 256, SPARE_VISITS = 1 << 16, SPARE_VISITS_PER_NODE = 32 };
+enum { VISITS_PER_BOX = 1024, SPARE_VISITS = 1 << 16, SPARE_VISITS_PER_NODE = 32 };
 
 /* Times are stored inverted, so that a zeroed node has the time NONE. */
 struct cover_node {

@@ -200,9 +200,31 @@ static bool drop_one_sided(const struct settler *s, const struct part *part)
     return has_dropped;
 }
 
+/* A read of all the hull's space stands for the later reads, until some write ends. Returns whether
+ * any went. */
+static bool drop_repeated_reads(const struct settler *s, const struct part *part)
+{
+    int64_t from = part->hull[1], to = part->hull[1];
+    bool has_dropped = false;
+    EACH_RECORD(r, s, part)
+        if (r->time != NONE && short_axes(s, part, r) <= 1)
+            from = MIN(from, r->edges[1]);
+    EACH_RECORD(r, s, part)
+        if (r->time == NONE && r->edges[1] >= from)
+            to = MIN(to, r->edges[1]);
+    EACH_RECORD(r, s, part)
+        if (r->time != NONE && r->edges[0] >= from && r->edges[0] < to) {
+            erase(r);
+            has_dropped = true;
+        }
+    return has_dropped;
+}
+
 static void simplify(struct settler *s, struct part *part)
 {
     tighten(s, part);
+    if (!s->is_uncovered && drop_repeated_reads(s, part))
+        tighten(s, part);
     for (size_t e = 0; e < s->edge_count && part->earliest != NONE; e += 2)
         if (squeeze_axis(s, part, e))
             tighten(s, part);

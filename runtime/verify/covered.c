@@ -4,7 +4,7 @@
 
 #include "runtime/verify/box_nodes.h"
 
-enum { STEPS_PER_SEARCH = 256 };
+enum { STEPS_PER_SEARCH = 1024 };
 
 static uint64_t *filled_of(const struct gk_boxes *b, uint32_t node)
 {

@@ -193,10 +193,30 @@ static size_t try_halves(const struct pieces *p, size_t first, const uint64_t *h
     return count;
 }
 
+/* After a read of all the hull, the others prove nothing new until a box is undefined. Empties
+ * those, and returns whether there were any. */
+static bool drop_repeats(const struct pieces *p, size_t first, const uint64_t *hull)
+{
+    uint64_t from = hull[1], to = hull[1];
+    bool has_any = false;
+    EACH_PIECE(piece, p, first)
+        if (is_read(p, piece) && count_short(p, piece, hull, 0) == 0)
+            from = smaller(from, piece[1]);
+    EACH_PIECE(piece, p, first)
+        if (!is_read(p, piece) && piece[1] >= from)
+            to = smaller(to, piece[1]);
+    EACH_PIECE(piece, p, first)
+        if (is_read(p, piece) && piece[0] >= from && piece[0] < to) {
+            piece[1] = piece[0];
+            has_any = true;
+        }
+    return has_any;
+}
+
 /* Returns whether there is more to prove. */
 static bool simplify(struct pieces *p, size_t first, uint64_t *hull)
 {
-    bool has_more = clip(p, first, hull);
+    bool has_more = clip(p, first, hull) && (!drop_repeats(p, first, hull) || clip(p, first, hull));
     for (size_t e = 0; has_more && e < p->edge_count; e += 2)
         has_more = !cut_out_slabs(p, first, hull, e) || clip(p, first, hull);
     return has_more;
