@@ -42,7 +42,7 @@ def schedule(gkc: Path, source: str, flags: str, is_refused: bool = False) -> Re
     with tempfile.NamedTemporaryFile("w", suffix=".gk") as graph, tempfile.TemporaryFile() as out:
         graph.write(source)
         graph.flush()
-        command = [gkc, "schedule", graph.name, *flags.split()]
+        command = [str(gkc), "schedule", graph.name, *flags.split()]
         child = subprocess.Popen(command, stdout=out, stderr=out if is_refused else None)
         _, status, usage = os.wait4(child.pid, 0)
         if os.waitstatus_to_exitcode(status) != is_refused:

@@ -226,7 +226,7 @@ static bool simplify(struct pieces *p, size_t first, uint64_t *hull)
 static void prove(struct pieces *p, size_t first)
 {
     struct gk_boxes *b = p->boxes;
-    uint64_t hull[2 * AXES];
+    uint64_t hull[2 * AXES] = {0};
     while (!b->lacks_memory && simplify(p, first, hull)) {
         size_t fewest = SIZE_MAX, edge = 0, end = b->piece_words;
         uint64_t middle = 0, tried = 0;
