@@ -85,9 +85,13 @@ bool assemble_ptx(struct builder *b, const struct library_file *file, struct byt
                   bool *takes_copies);
 /* tidy_ptx.c. Edits nvcc's output in place, and notes the symbols of templates' instances. */
 void tidy_ptx(struct builder *b, char *ptx);
+/* The part of that which changes symbols. */
+void blank_path_hashes(char *ptx);
 /* Adds one candidate, or reports that the bytes are not what their file's name says. */
 bool add_cuda_candidate(struct builder *b, const struct library_file *file,
                         enum gkp_image_kind kind, struct bytes bytes);
+/* Whether a kernel of the current library may name it. */
+bool is_called(const struct builder *b, const struct function *function);
 /* The PTX with copies of the current library's kernels, if that architecture is to have them. */
 struct preparation prepare_library(struct builder *b, struct bytes ptx, uint32_t architecture);
 /* For PTX, the prepared text takes the place of the candidate's. */

@@ -31,7 +31,7 @@ bool add_cuda_candidate(struct builder *b, const struct library_file *file,
                             names[kind]);
 }
 
-static bool is_called(const struct builder *b, const struct function *function)
+bool is_called(const struct builder *b, const struct function *function)
 {
     struct pool pool = {0};
     bool called = false;

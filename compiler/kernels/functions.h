@@ -10,12 +10,15 @@ enum real_class {
     REAL_INTEGER, /* an integer or a pointer; PTX does not say more */
     REAL_SIGNED,
     REAL_UNSIGNED,
-    REAL_CHAR,
+    REAL_SIGNED_CHAR, /* plain char, where that is signed */
     REAL_BOOL,
     REAL_FLOAT,
     REAL_BFLOAT,
     REAL_COMPLEX
 };
+
+typedef uint32_t type_set; /* a bit for each gkrt_type */
+#define ALL_TYPES ((1U << GK_TYPE_COUNT) - 1)
 
 struct real_parameter {
     const char *name, *text; /* either may be NULL */
@@ -24,6 +27,7 @@ struct real_parameter {
     bool points_to_const;
     enum real_class element_class; /* of the value, or of what is pointed to */
     uint32_t element_size;
+    type_set contradicted; /* by the members of a struct or a vector that is pointed to */
     /* A struct's members, down to numbers and pointers, if its layout is known. */
     const struct real_parameter *fields;
     uint32_t field_count, offset;
@@ -51,6 +55,7 @@ struct function {
     bool has_parameters; /* the two fields below are known */
     struct real_parameter *parameters;
     uint32_t parameter_count;
+    const char *obstacle; /* why gkc cannot call it, with the cure; or NULL */
     struct launch_bounds bounds;
     struct variant variant;
 };
@@ -66,6 +71,8 @@ bool read_fatbin(struct pool *pool, struct bytes fatbin, function_list *found, b
 /* `*has_types` is whether it has debug information that describes any. */
 bool read_shared_object(struct pool *pool, struct bytes object, function_list *found,
                         bool *has_types);
+/* Only symbols and signatures, from the DWARF of a cubin that was built with -G. */
+void read_debug_cubin(struct pool *pool, struct bytes cubin, function_list *found);
 
 /* 90 and 'a' for ".target sm_90a"; 0 if there is no target. */
 uint32_t ptx_target(const char *text, char *suffix);
@@ -84,6 +91,14 @@ void apply_mangling(struct pool *pool, struct function *function);
 /* Takes the types from the parenthesised list that ends at `end`; returns where the list starts. */
 const char *apply_parameter_list(struct pool *pool, struct function *function, const char *text,
                                  const char *end);
+
+/* elements.c */
+bool element_fits(gkrt_type type, const struct real_parameter *real);
+/* The types of tensor that these may lie over. The last two give none for another name. */
+type_set types_of_element(enum real_class element_class, uint32_t size);
+type_set types_of_integer_vector(void);
+type_set types_of_cuda_vector(const char *name);
+type_set types_of_cuda_half(const char *name);
 
 /* matching.c */
 /* Whether `symbol` names the function, if perhaps not only that one. */

@@ -8,9 +8,13 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/kernels/calls.c \
 	compiler/kernels/code.c \
 	compiler/kernels/code.h \
+	compiler/kernels/conventions.c \
 	compiler/kernels/cubin.c \
 	compiler/kernels/cuda.c \
+	compiler/kernels/debug_info.h \
 	compiler/kernels/delay_stores.c \
+	compiler/kernels/dwarf_types.c \
+	compiler/kernels/elements.c \
 	compiler/kernels/elf.c \
 	compiler/kernels/elf.h \
 	compiler/kernels/flags.c \

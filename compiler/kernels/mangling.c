@@ -1,4 +1,6 @@
 /* A C++ symbol spells out its function's name and parameter types; this reads them back. */
+#include <limits.h>
+
 #include "compiler/kernels/functions.h"
 
 /* The C++ runtime's demangler, as the Itanium ABI specifies it. */
@@ -41,7 +43,7 @@ static void read_type(struct pool *pool, const char *text, struct real_parameter
         enum real_class element_class;
         uint32_t size;
     } known[] = {
-        {"char", REAL_CHAR, 1},
+        {"char", CHAR_MIN < 0 ? REAL_SIGNED_CHAR : REAL_UNSIGNED, 1},
         {"signed char", REAL_SIGNED, 1},
         {"unsigned char", REAL_UNSIGNED, 1},
         {"short", REAL_SIGNED, 2},
@@ -77,12 +79,24 @@ static void read_type(struct pool *pool, const char *text, struct real_parameter
     p->points_to_const = strip_suffix(base, " const");
     p->element_class = pointer && strip_suffix(base, "*") ? REAL_INTEGER : REAL_UNKNOWN;
     p->element_size = pointer ? sizeof(void *) : p->size;
+    char *vector = pointer && has_suffix(base, ")") ? strstr(base, " __vector(") : NULL;
+    if (vector)
+        *vector = '\0';
     for (size_t i = 0; p->element_class == REAL_UNKNOWN && i < COUNT_OF(known); i++)
         if (strcmp(base, known[i].name) == 0) {
             p->element_class = known[i].element_class;
             p->element_size = known[i].size;
         }
     p->size = pointer ? sizeof(void *) : p->element_size;
+    if (!pointer || (!vector && p->element_class != REAL_UNKNOWN))
+        return;
+    /* __m128i and its like are vectors of long long. */
+    type_set overlaid = !vector ? types_of_cuda_vector(base) | types_of_cuda_half(base)
+                        : strcmp(base, "long long") == 0
+                            ? types_of_integer_vector()
+                            : types_of_element(p->element_class, p->element_size);
+    p->element_class = REAL_UNKNOWN;
+    p->contradicted = overlaid ? ALL_TYPES & ~overlaid : 0;
 }
 
 static int nesting_change(char c)

@@ -57,38 +57,6 @@ bool may_name(struct pool *pool, const struct function *function, const char *sy
     return closeness(pool, function, symbol) != UNRELATED;
 }
 
-static bool element_fits(gkrt_type type, const struct real_parameter *real)
-{
-    const struct gk_type *declared = &gk_types[type];
-    bool pointed_to = real->passing == PASSED_BY_POINTER,
-         same_size = declared->size == real->element_size;
-    bool half = type == GKRT_F16 || type == GKRT_BF16;
-    switch (real->element_class) {
-    case REAL_UNKNOWN:
-        return pointed_to || real->size == 0 || real->size == declared->size;
-    case REAL_INTEGER:
-    case REAL_CHAR:
-        return same_size && (gk_is_integral(type) || half);
-    case REAL_SIGNED:
-        return same_size && declared->type_class == GK_SIGNED;
-    case REAL_UNSIGNED:
-        return same_size && (declared->type_class == GK_UNSIGNED || type == GKRT_BOOL || half);
-    case REAL_BOOL:
-        return type == GKRT_BOOL;
-    case REAL_FLOAT:
-        if (declared->type_class == GK_COMPLEX)
-            return pointed_to && declared->size == 2 * real->element_size;
-        return same_size && declared->type_class == GK_FLOAT && type != GKRT_BF16;
-    case REAL_BFLOAT:
-        return type == GKRT_BF16;
-    case REAL_COMPLEX:
-        if (declared->type_class == GK_FLOAT)
-            return pointed_to && 2 * declared->size == real->element_size;
-        return same_size && declared->type_class == GK_COMPLEX;
-    }
-    return false;
-}
-
 /* A number may stand for a struct that wraps it, such as a half or a pair of floats. */
 static bool wraps(gkrt_type type, const struct real_parameter *real)
 {
@@ -260,6 +228,19 @@ static void warn_of_swaps(struct diagnostics *d, const struct kernel *kernel,
     free(names);
 }
 
+static void suggest_type(struct diagnostics *d, const struct kernel_parameter *p,
+                         const struct real_parameter *real)
+{
+    if (real->contradicted >> p->type & 1 && p->mode != MODE_VALUE)
+        report_note(
+            d, NULL,
+            "its members are not all %s; to move bytes of any type, take a 'void *' and cast "
+            "it, and for records whose members differ, declare a tensor of u8",
+            gk_types[p->type].name);
+    else if (real->element_class == REAL_SIGNED_CHAR && p->type == GKRT_U8)
+        report_note(d, NULL, "'char' is signed here; write 'unsigned char', or declare i8");
+}
+
 static void report_struct(struct diagnostics *d, struct pool *pool, const struct kernel *kernel,
                           const struct kernel_parameter *first, const struct real_parameter *real,
                           const char *file)
@@ -283,6 +264,8 @@ static void report_struct(struct diagnostics *d, struct pool *pool, const struct
         report_error(d, s->place,
                      "struct '%s' of '%s' is declared with %u bytes, but in %s it has %u", s->name,
                      kernel->name, s->size, file, real->size);
+    if (p && field)
+        suggest_type(d, p, field);
 }
 
 static void report_difference(struct diagnostics *d, struct pool *pool, const struct kernel *kernel,
@@ -309,7 +292,9 @@ static void report_difference(struct diagnostics *d, struct pool *pool, const st
                      "parameter '%s' of '%s' is declared as %s, but in %s parameter %u is %s",
                      p->name, kernel->name, describe_declared(pool, p), file, i + 1,
                      describe(pool, &function->parameters[i]));
-        if (count != function->parameter_count)
+        if (count == function->parameter_count)
+            suggest_type(d, p, &function->parameters[i]);
+        else
             report_note(d, NULL, "it has %u parameters there, and %u here%s",
                         function->parameter_count, count,
                         !kernel->is_function && count + 1 == function->parameter_count
@@ -322,6 +307,8 @@ bool check_signature(struct diagnostics *d, const struct kernel *kernel,
                      const struct function *function, const char *file)
 {
     struct position at;
+    if (function->obstacle)
+        return FAIL(d, kernel->place, "'%s' in %s %s", function->name, file, function->obstacle);
     if (signatures_agree(kernel, function, &at)) {
         /* A status would be lost, and a struct moves every argument to another register. */
         if (!kernel->is_function && function->result > RETURNS_VOID)

@@ -297,6 +297,14 @@ static const char *write_source(struct unit *u, const char *addition)
                : NULL;
 }
 
+static const struct build *newest_build(const struct unit *u)
+{
+    size_t newest = u->count - 1;
+    while (newest > 0 && !u->builds[newest].job.succeeded)
+        newest--;
+    return &u->builds[newest];
+}
+
 /* What nvcc makes of the source with `addition`, for the newest architecture; NULL if it fails. */
 static const char *try_nvcc(struct unit *u, const char *mode, const char *addition)
 {
@@ -305,10 +313,7 @@ static const char *try_nvcc(struct unit *u, const char *mode, const char *additi
                *output = new_file_name(&b->workspace, "trial", ".ptx");
     if (!source)
         return NULL;
-    size_t newest = u->count - 1;
-    while (newest > 0 && !u->builds[newest].job.succeeded)
-        newest--;
-    struct job job = nvcc_job(u, mode, pool_format(b->pool, "compute_%s", u->builds[newest].name),
+    struct job job = nvcc_job(u, mode, pool_format(b->pool, "compute_%s", newest_build(u)->name),
                               source, output);
     if (strcmp(mode, "-E") == 0)
         job.product = NULL; /* the cache would have to preprocess it too */
@@ -404,6 +409,65 @@ static void recover_types(struct unit *u, size_t first_candidate)
     free(symbols.items);
 }
 
+static bool points_to_unknown_struct(const struct function *function)
+{
+    bool does = false;
+    for (uint32_t i = 0; i < function->parameter_count; i++) {
+        const struct real_parameter *p = &function->parameters[i];
+        does |= p->passing == PASSED_BY_POINTER && p->element_class == REAL_UNKNOWN &&
+                !p->contradicted && p->text && !HAS_ANY_PREFIX(p->text, "void*", "void ");
+    }
+    return does;
+}
+
+static void take_members(struct builder *b, const struct function *described,
+                         size_t first_candidate)
+{
+    char *symbol = pool_format(b->pool, "%s", described->symbol);
+    blank_path_hashes(symbol);
+    for (size_t i = first_candidate; i < b->candidates.count; i++)
+        EACH(function, b->candidates.items[i].functions) {
+            if (strcmp(function->symbol, symbol) != 0 ||
+                function->parameter_count != described->parameter_count)
+                continue;
+            for (uint32_t k = 0; k < function->parameter_count; k++)
+                function->parameters[k].contradicted |= described->parameters[k].contradicted;
+        }
+}
+
+/* A symbol has only the name of a struct. A debug build, made only to be read, has its members. */
+static bool recover_members(struct unit *u, const char *source, size_t first_candidate)
+{
+    struct builder *b = u->builder;
+    bool is_needed = false;
+    EACH(function, b->candidates.items[b->candidates.count - 1].functions)
+        is_needed |= points_to_unknown_struct(function) && is_called(b, function);
+    if (!is_needed)
+        return true;
+    const char *output = new_file_name(&b->workspace, "trial", ".cubin");
+    struct job job =
+        nvcc_job(u, "-cubin", pool_format(b->pool, "sm_%s", newest_build(u)->name), source, output);
+    add_arguments(&job, "-G", "-w", NULL);
+    struct bytes cubin;
+    if (!run_jobs(&b->workspace, &job, 1))
+        return false;
+    if (!job.succeeded) {
+        fputs(restore_folders(u, job.output), b->diagnostics->stream);
+        return FAIL(b->diagnostics, u->file->place,
+                    "%s does not build with -G, which gkc needs to check its kernels' pointers to "
+                    "structs; mend that, or have them take 'void *'",
+                    u->file->path);
+    }
+    if (!read_file(b->pool, b->diagnostics, NULL, workspace_path(&b->workspace, output), &cubin))
+        return false;
+    function_list described = {0};
+    read_debug_cubin(b->pool, cubin, &described);
+    EACH(function, described)
+        take_members(b, function, first_candidate);
+    free(described.items);
+    return true;
+}
+
 /* The newest PTX serves later GPUs. The oldest serves any that fall between the cubins. */
 static bool add_ptx(struct unit *u)
 {
@@ -463,9 +527,10 @@ static bool compile_unit(struct unit *u)
     }
     if (!add_cubins(u) || !add_ptx(u))
         return false;
-    if (!b->library->is_generated)
-        recover_types(u, first_candidate);
-    return true;
+    if (b->library->is_generated)
+        return true;
+    recover_types(u, first_candidate);
+    return recover_members(u, source, first_candidate);
 }
 
 bool compile_cuda_source(struct builder *b, const struct library_file *file)

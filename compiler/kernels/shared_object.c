@@ -1,308 +1,110 @@
-/* Reads the functions that a shared object exports, and their parameters from its DWARF. */
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-
+/* Reads the functions that a shared object exports, and finds each one's entry in its DWARF. */
+#include "compiler/kernels/debug_info.h"
 #include "compiler/kernels/elf.h"
-#include "compiler/kernels/functions.h"
 
-enum { LONGEST_TYPE_CHAIN = 64 };
-
-static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
-{
-    Dwarf_Attribute attribute;
-    if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type))
-        return false;
-    /* With -fdebug-types-section, a stub stands for the real type. */
-    return !dwarf_hasattr(type, DW_AT_signature) ||
-           dwarf_formref_die(dwarf_attr(type, DW_AT_signature, &attribute), type);
-}
-
-/* Goes from `die` to its type, past typedefs and qualifiers. False for void. */
-static bool plain_type_of(Dwarf_Die *die, bool *is_const, const char **name)
-{
-    for (int i = 0; i < LONGEST_TYPE_CHAIN && type_of(die, die); i++) {
-        int tag = dwarf_tag(die);
-        *is_const |= tag == DW_TAG_const_type;
-        *name = *name ? *name : dwarf_diename(die);
-        if (tag != DW_TAG_typedef && tag != DW_TAG_const_type && tag != DW_TAG_volatile_type &&
-            tag != DW_TAG_restrict_type && tag != DW_TAG_atomic_type)
-            return true;
-    }
-    return false;
-}
-
-static bool is_pointer(Dwarf_Die *type)
-{
-    return dwarf_tag(type) == DW_TAG_pointer_type || dwarf_tag(type) == DW_TAG_reference_type ||
-           dwarf_tag(type) == DW_TAG_rvalue_reference_type;
-}
-
-static bool is_struct(Dwarf_Die *type)
-{
-    return dwarf_tag(type) == DW_TAG_structure_type || dwarf_tag(type) == DW_TAG_class_type;
-}
-
-/* A vector type is described as one too, but is used to move bytes of any type. */
-static bool is_array(Dwarf_Die *type)
-{
-    return dwarf_tag(type) == DW_TAG_array_type && !dwarf_hasattr(type, DW_AT_GNU_vector);
-}
-
-/* C++ passes the address of an object that has its own destructor or copy constructor. */
-static bool is_passed_by_address(Dwarf_Die *type)
-{
-    const char *own = dwarf_diename(type);
-    Dwarf_Die member, parameter, referred;
-    for (int end = is_struct(type) && own ? dwarf_child(type, &member) : 1; !end;
-         end = dwarf_siblingof(&member, &member)) {
-        const char *name = dwarf_diename(&member);
-        if (dwarf_tag(&member) != DW_TAG_subprogram || !name ||
-            dwarf_hasattr(&member, DW_AT_defaulted) || dwarf_hasattr(&member, DW_AT_deleted))
-            continue;
-        Dwarf_Attribute attribute;
-        Dwarf_Word convention;
-        if (dwarf_formudata(dwarf_attr(type, DW_AT_calling_convention, &attribute), &convention) ==
-            0)
-            return convention == DW_CC_pass_by_reference;
-        if (*name == '~' ||
-            (strncmp(name, own, strcspn(own, "<")) == 0 && dwarf_child(&member, &parameter) == 0 &&
-             dwarf_siblingof(&parameter, &parameter) == 0 && type_of(&parameter, &referred) &&
-             dwarf_tag(&referred) == DW_TAG_reference_type &&
-             plain_type_of(&referred, &(bool){false}, &(const char *){NULL}) &&
-             referred.addr == type->addr && !name[strcspn(own, "<")]))
-            return true;
-    }
-    return false;
-}
-
-static enum real_class classify(Dwarf_Die *type)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word encoding = 0;
-    if (is_pointer(type) || dwarf_tag(type) == DW_TAG_enumeration_type)
-        return REAL_INTEGER;
-    const char *name = dwarf_diename(type);
-    if (dwarf_tag(type) != DW_TAG_base_type || !name)
-        return REAL_UNKNOWN;
-    dwarf_formudata(dwarf_attr(type, DW_AT_encoding, &attribute), &encoding);
-    switch (encoding) {
-    case DW_ATE_signed:
-    case DW_ATE_signed_char:
-        return strcmp(name, "char") == 0 ? REAL_CHAR : REAL_SIGNED;
-    case DW_ATE_unsigned:
-    case DW_ATE_unsigned_char:
-        return strcmp(name, "char") == 0 ? REAL_CHAR : REAL_UNSIGNED;
-    case DW_ATE_boolean:
-        return REAL_BOOL;
-    case DW_ATE_float:
-        return strcmp(name, "__bf16") == 0 ? REAL_BFLOAT : REAL_FLOAT;
-    case DW_ATE_complex_float:
-        return REAL_COMPLEX;
-    default:
-        return REAL_UNKNOWN;
-    }
-}
-
-static bool is_std_complex(Dwarf_Die *type)
-{
-    const char *name = is_struct(type) && dwarf_bytesize(type) > 0 ? dwarf_diename(type) : NULL;
-    return name && (strcmp(name, "complex<float>") == 0 || strcmp(name, "complex<double>") == 0);
-}
-
-/* `die` is whatever has the type. */
-static struct real_parameter read_typed(struct pool *pool, Dwarf_Die die, const char *name)
-{
-    const char *type_name = NULL;
-    struct real_parameter p = {.name = name ? pool_copy(pool, name, strlen(name)) : NULL};
-    bool own_const = false, typed = plain_type_of(&die, &own_const, &type_name);
-    bool pointer = typed && is_pointer(&die), spelt_out = pointer && !type_name;
-    if (pointer)
-        typed = plain_type_of(&die, &p.points_to_const, &type_name);
-    const char *extents = "", *element_name = NULL;
-    for (int i = 0; pointer && typed && is_array(&die) && i < LONGEST_TYPE_CHAIN; i++) {
-        extents = type_name ? "" : "[]";
-        typed = plain_type_of(&die, &p.points_to_const, &element_name);
-    }
-    type_name = type_name ? type_name : element_name;
-    if (typed) {
-        p.element_class = pointer && is_std_complex(&die) ? REAL_COMPLEX : classify(&die);
-        p.element_size = is_pointer(&die) ? sizeof(void *) : (uint32_t)MAX(dwarf_bytesize(&die), 0);
-    }
-    p.passing = pointer ? PASSED_BY_POINTER : PASSED_BY_VALUE;
-    p.size = pointer ? sizeof(void *) : p.element_size;
-    p.text = pool_format(pool, "%s%s%s%s", spelt_out && p.points_to_const ? "const " : "",
-                         type_name ? type_name
-                         : typed   ? "..."
-                                   : "void",
-                         extents, spelt_out ? " *" : "");
-    return p;
-}
-
-struct layout {
-    struct pool *pool;
-    VECTOR(struct real_parameter) fields;
-    unsigned steps; /* bounds the work, whatever the debug information claims */
+struct subprogram {
+    Dwarf_Die code, declared; /* they differ for a function that was also inlined or cloned */
+    const char *symbol;       /* NULL for a static function on the host */
+    Dwarf_Addr address;       /* 0 if it has no code */
 };
-
-static bool add_fields(struct layout *l, Dwarf_Die die, const char *name, Dwarf_Word offset);
-
-static bool add_members(struct layout *l, Dwarf_Die *type, Dwarf_Word offset)
-{
-    Dwarf_Die member;
-    for (int end = dwarf_child(type, &member); !end; end = dwarf_siblingof(&member, &member)) {
-        Dwarf_Attribute attribute;
-        Dwarf_Word place;
-        if ((dwarf_tag(&member) != DW_TAG_member && dwarf_tag(&member) != DW_TAG_inheritance) ||
-            dwarf_hasattr(&member, DW_AT_declaration))
-            continue;
-        if (dwarf_hasattr(&member, DW_AT_bit_size) ||
-            dwarf_formudata(dwarf_attr(&member, DW_AT_data_member_location, &attribute), &place) !=
-                0 ||
-            !add_fields(l, member, dwarf_diename(&member), offset + place))
-            return false;
-    }
-    return true;
-}
-
-static bool add_elements(struct layout *l, Dwarf_Die *array, const char *name, Dwarf_Word offset)
-{
-    Dwarf_Die element;
-    Dwarf_Word size, step;
-    if (dwarf_aggregate_size(array, &size) != 0 || !type_of(array, &element) ||
-        dwarf_aggregate_size(&element, &step) != 0)
-        return false;
-    for (Dwarf_Word at = 0; at < size; at += step)
-        if (!add_fields(l, *array, name, offset + at))
-            return false;
-    return true;
-}
-
-/* False for a layout that a declaration cannot mirror: one with a union or a bit field. */
-static bool add_fields(struct layout *l, Dwarf_Die die, const char *name, Dwarf_Word offset)
-{
-    Dwarf_Die type = die;
-    if (++l->steps > 2 * GKP_MAX_STRUCT_BYTES || offset > GKP_MAX_STRUCT_BYTES ||
-        !plain_type_of(&type, &(bool){false}, &(const char *){NULL}) ||
-        dwarf_tag(&type) == DW_TAG_union_type)
-        return false;
-    if (is_struct(&type))
-        return !dwarf_hasattr(&type, DW_AT_declaration) && add_members(l, &type, offset);
-    if (dwarf_tag(&type) == DW_TAG_array_type)
-        return add_elements(l, &type, name, offset);
-    struct real_parameter field = read_typed(l->pool, die, name);
-    field.offset = (uint32_t)offset;
-    PUSH(l->fields, field);
-    return true;
-}
-
-static struct real_parameter read_parameter(struct pool *pool, Dwarf_Die die)
-{
-    struct real_parameter p = read_typed(pool, die, dwarf_diename(&die));
-    struct layout layout = {.pool = pool};
-    Dwarf_Die type = die;
-    if (plain_type_of(&type, &(bool){false}, &(const char *){NULL}) &&
-        is_passed_by_address(&type)) {
-        p.passing = PASSED_BY_POINTER;
-        p.size = sizeof(void *);
-        p.text = pool_format(pool, "%s &", p.text);
-    }
-    if (p.passing == PASSED_BY_VALUE && p.element_class == REAL_UNKNOWN &&
-        add_fields(&layout, die, NULL, 0)) {
-        p.field_count = (uint32_t)layout.fields.count;
-        p.fields = (void *)pool_copy(pool, layout.fields.items, p.field_count * sizeof *p.fields);
-    }
-    free(layout.fields.items);
-    return p;
-}
 
 struct search {
-    struct pool *pool;
-    function_list *functions;
-    bool has_types; /* the unit at hand, which with only line numbers has none */
+    VECTOR(struct subprogram) subprograms;
+    bool unit_has_types; /* one with only line numbers has none */
+    bool has_types;
 };
 
-static void read_result(Dwarf_Die die, struct function *function)
+static int add_subprogram(Dwarf_Die *die, void *context)
 {
-    if (!plain_type_of(&die, &(bool){false}, &(const char *){NULL}))
-        function->result = RETURNS_VOID;
-    else if (dwarf_tag(&die) != DW_TAG_unspecified_type) /* auto */
-        function->result = classify(&die) != REAL_UNKNOWN && classify(&die) < REAL_FLOAT &&
-                                   dwarf_bytesize(&die) == sizeof(int)
-                               ? RETURNS_INT
-                               : RETURNS_OTHER;
-}
-
-static int read_subprogram(Dwarf_Die *die, void *context)
-{
-    const struct search *search = context;
+    struct search *search = context;
+    struct subprogram s = {*die, .declared = *die};
     Dwarf_Attribute attribute;
-    const char *symbol =
-        dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
-    symbol = symbol ? symbol : dwarf_diename(die);
+    Dwarf_Addr base, end;
     /* A clone that the optimiser made has its own list of parameters. */
-    if (!symbol || !dwarf_hasattr_integrate(die, DW_AT_external) ||
-        dwarf_hasattr(die, DW_AT_abstract_origin))
-        return DWARF_CB_OK;
-    VECTOR(struct real_parameter) parameters = {0};
-    Dwarf_Die child;
-    for (int end = dwarf_child(die, &child); !end; end = dwarf_siblingof(&child, &child))
-        if (dwarf_tag(&child) == DW_TAG_formal_parameter)
-            PUSH(parameters, read_parameter(search->pool, child));
-        else if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack)
-            for (Dwarf_Die packed, *more = dwarf_child(&child, &packed) == 0 ? &packed : NULL; more;
-                 more = dwarf_siblingof(more, more) == 0 ? more : NULL)
-                PUSH(parameters, read_parameter(search->pool, *more));
-    bool informative =
-        parameters.count > 0 || search->has_types || dwarf_hasattr_integrate(die, DW_AT_prototyped);
-    EACH(function, *search->functions)
-        if (informative && !function->has_parameters && strcmp(function->symbol, symbol) == 0) {
-            function->has_parameters = true;
-            read_result(*die, function);
-            function->parameter_count = (uint32_t)parameters.count;
-            function->parameters = (void *)pool_copy(search->pool, parameters.items,
-                                                     parameters.count * sizeof *parameters.items);
-        }
+    dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &s.declared);
+    if (dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute))
+        s.symbol = dwarf_formstring(&attribute);
+    else if (dwarf_hasattr_integrate(die, DW_AT_external))
+        s.symbol = dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)
+                       ? dwarf_formstring(&attribute)
+                       : dwarf_diename(die);
+    /* The cold part of a function is its second range. */
+    if (dwarf_ranges(die, 0, &base, &s.address, &end) <= 0)
+        s.address = 0;
+    die_list parameters = list_parameters(&s.declared);
+    if (parameters.count > 0 || search->unit_has_types ||
+        dwarf_hasattr_integrate(die, DW_AT_prototyped))
+        PUSH(search->subprograms, s);
     free(parameters.items);
     return DWARF_CB_OK;
 }
 
-static bool describes_types(Dwarf_Die *unit)
+static struct search find_subprograms(Dwarf *dwarf)
 {
-    Dwarf_Die child;
-    for (int end = dwarf_child(unit, &child); !end; end = dwarf_siblingof(&child, &child))
-        if (dwarf_tag(&child) == DW_TAG_base_type || is_pointer(&child))
-            return true;
-    return false;
-}
-
-/* Returns whether it describes any types. */
-static bool read_debug_information(struct pool *pool, Elf *elf, function_list *functions)
-{
-    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    struct search search = {0};
     Dwarf_CU *unit = NULL;
     Dwarf_Die root, split;
     uint8_t kind;
-    bool has_types = false;
     while (dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &kind, &root, &split) == 0) {
         /* -gsplit-dwarf leaves the rest in a .dwo file, which may still be there. */
         Dwarf_Die *whole = kind == DW_UT_skeleton && split.addr ? &split : &root;
-        struct search search = {pool, functions, describes_types(whole)};
-        dwarf_getfuncs(whole, read_subprogram, &search, 0);
-        has_types |= search.has_types;
+        search.has_types |= search.unit_has_types = describes_types(whole);
+        dwarf_getfuncs(whole, add_subprogram, &search, 0);
     }
-    dwarf_end(dwarf);
-    return has_types;
+    return search;
 }
 
-static void read_exports(struct pool *pool, Elf *elf, function_list *found)
+enum evidence {
+    NO_EVIDENCE,
+    BY_NAME_ELSEWHERE, /* a weak definition that was replaced, or one of target_clones */
+    BY_ADDRESS,        /* an alias, or an ifunc's resolver */
+    BY_NAME_ALONE,     /* its code may have been merged with another's */
+    BY_BOTH
+};
+
+static enum evidence weigh(const struct subprogram *s, const struct elf_symbol *symbol)
 {
-    elf_symbol_list symbols = list_symbols(pool, elf, SHT_DYNSYM);
-    EACH(symbol, symbols) {
-        int type = GELF_ST_TYPE(symbol->entry.st_info);
-        if (symbol->entry.st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC))
-            PUSH(*found, (struct function){.symbol = symbol->name});
+    /* Clang gives the clones of `f` names such as f.avx2.0. */
+    size_t length = strcspn(symbol->name, ".");
+    bool is_named = s->symbol && strncmp(s->symbol, symbol->name, length) == 0 &&
+                    (!s->symbol[length] || s->symbol[length] == '.');
+    if (s->address == symbol->entry.st_value)
+        return is_named ? BY_BOTH : BY_ADDRESS;
+    if (!is_named)
+        return NO_EVIDENCE;
+    if (GELF_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC)
+        return s->address ? BY_BOTH : BY_NAME_ALONE;
+    return s->address ? BY_NAME_ELSEWHERE : BY_NAME_ALONE;
+}
+
+static struct function read_export(struct pool *pool, const struct search *search,
+                                   const struct elf_symbol *symbol)
+{
+    struct function mangled = {.symbol = symbol->name};
+    apply_mangling(pool, &mangled);
+    struct function function = {.symbol = symbol->name, .name = mangled.name};
+    struct subprogram best;
+    enum evidence most = NO_EVIDENCE;
+    EACH(s, search->subprograms)
+        if (weigh(s, symbol) > most) {
+            most = weigh(s, symbol);
+            best = *s;
+        }
+    if (GELF_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC && most <= BY_ADDRESS) {
+        if (most == NO_EVIDENCE || !find_resolved_type(best.declared, &best.code)) {
+            if (search->has_types && !mangled.has_parameters)
+                mangled.obstacle = "is an ifunc whose resolver does not show its parameters; have "
+                                   "the resolver return a pointer to the function's own type, or "
+                                   "call it from a plain function";
+            return mangled;
+        }
+        best.declared = best.code;
     }
-    free(symbols.items);
+    if (most == NO_EVIDENCE)
+        return mangled;
+    read_signature(pool, best.declared, &function);
+    function.obstacle = find_odd_convention(&best.code, &best.declared, &function);
+    return function;
 }
 
 bool read_shared_object(struct pool *pool, struct bytes object, function_list *found,
@@ -311,17 +113,36 @@ bool read_shared_object(struct pool *pool, struct bytes object, function_list *f
     GElf_Ehdr header;
     Elf *elf = open_elf(pool, object, &header);
     bool is_shared = elf && header.e_type == ET_DYN;
-    if (is_shared)
-        read_exports(pool, elf, found);
-    *has_types = is_shared && read_debug_information(pool, elf, found);
-    elf_end(elf);
-    EACH(function, *found) {
-        struct function mangled = {.symbol = function->symbol};
-        apply_mangling(pool, &mangled);
-        if (function->has_parameters)
-            function->name = mangled.name;
-        else
-            *function = mangled;
+    Dwarf *dwarf = is_shared ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    struct search search = find_subprograms(dwarf);
+    elf_symbol_list symbols =
+        is_shared ? list_symbols(pool, elf, SHT_DYNSYM) : (elf_symbol_list){0};
+    EACH(symbol, symbols) {
+        int type = GELF_ST_TYPE(symbol->entry.st_info);
+        if (symbol->entry.st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC))
+            PUSH(*found, read_export(pool, &search, symbol));
     }
+    *has_types = search.has_types;
+    free(symbols.items);
+    free(search.subprograms.items);
+    dwarf_end(dwarf);
+    elf_end(elf);
     return is_shared;
+}
+
+void read_debug_cubin(struct pool *pool, struct bytes cubin, function_list *found)
+{
+    Elf *elf = open_elf(pool, cubin, &(GElf_Ehdr){0});
+    Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    struct search search = find_subprograms(dwarf);
+    EACH(s, search.subprograms) {
+        if (!s->symbol)
+            continue;
+        struct function function = {.symbol = pool_copy(pool, s->symbol, strlen(s->symbol))};
+        read_signature(pool, s->declared, &function);
+        PUSH(*found, function);
+    }
+    free(search.subprograms.items);
+    dwarf_end(dwarf);
+    elf_end(elf);
 }

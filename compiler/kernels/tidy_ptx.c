@@ -20,7 +20,7 @@ static void take_instances(struct builder *b, char *ptx)
 
 /* Private symbols hold a hash of the workspace's path, which differs from run to run. Their length
  * is part of their mangling, so the hash is overwritten and not removed. */
-static void blank_path_hashes(char *ptx)
+void blank_path_hashes(char *ptx)
 {
     static const char *const prefixes[] = {"_GLOBAL__N__", "_INTERNAL_"};
     enum { HASH_LENGTH = 8 };

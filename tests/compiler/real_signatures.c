@@ -1,4 +1,6 @@
 /* Structs, arrays, results and generic kernels, against the real code. */
+#include <limits.h>
+
 #include "tests/compiler/projects.h"
 
 static const struct {
@@ -50,6 +52,14 @@ static const struct {
     {"k.so", "void f(float (*y)[1][1]) {}", "out f32 y[1]", NULL},
     {"k.so", "void f(int (*y)[1]) {}", "out f32 y[1]", "parameter 'y'"},
     {"k.so", "void f(const float (&y)[1]) {}", "out f32 y[1]", "parameter 'y'"},
+    {"k.so", "typedef int v __attribute__((vector_size(16))); void f(v *y) {}", "out f32 y[1]",
+     "its members are not all f32"},
+    {"k.so", "typedef float v __attribute__((vector_size(16))); void f(v *y) {}", "out f32 y[1]",
+     NULL},
+    {"k.cpp", "#include <complex>\nvoid f(std::complex<float> *y) { *y = 0; }", "out f32 y[1]",
+     NULL},
+    {"k.cpp", "#include <array>\nvoid f(std::array<int, 1> *y) { *y = {}; }", "out f32 y[1]",
+     "its members are not all f32"},
     {"k.c", "struct s { long a[4]; } f(float *y) { return (struct s){0}; }", "out f32 y[1]",
      "a kernel returns void"},
     {"k.c", "int f(float *y) { return 1; }", "out f32 y[1]", "a kernel returns void"},
@@ -81,6 +91,153 @@ START_TEST(arrays_results_and_wrappers_are_compared)
         ASSERT_FAILS(GKC("g.gk"), 1, signatures[_i].message);
     else
         ASSERT_SUCCEEDS(GKC("g.gk"));
+}
+END_TEST
+
+#define Y "out f32 y[1]"
+#define BODY "{ *y += 1; }"
+#define OLD_STYLE "old-style (K&R) definition"
+#define MS_ABI "__attribute__((ms_abi)) "
+#define IFUNC(type, result)                                                     \
+    "static void g(" type " *y)" BODY "static " result " r(void) { return g; }" \
+    "void f(" type " *) __attribute__((ifunc(\"r\")));"
+
+/* A message of NULL means that they agree, and that the kernel leaves 2 in y. */
+static const struct {
+    const char *real, *declared, *message;
+} definitions[] = {
+    {"void g(double *y)" BODY "void f(double *) __attribute__((alias(\"g\")));", Y, "'double *'"},
+    {"static void g(int *y)" BODY "void h(int *y) { g(y); }"
+     "void f(float *) __attribute__((alias(\"g\")));",
+     Y, "'int *'"},
+    {"static void g(float *y) { *y = 2; } void f(float *) __attribute__((alias(\"g\")));", Y, NULL},
+    {IFUNC("double", "__typeof__(g) *"), Y, "'double *'"},
+    {IFUNC("double", "void *"), Y, "have the resolver return a pointer to the function's own type"},
+    {"static void g(float *y) { *y = 2; } static __typeof__(g) *r(void) { return g; }"
+     "void f(float *) __attribute__((ifunc(\"r\")));",
+     Y, NULL},
+    {"void f(y, a) float *y, a; { *y = a; }", Y ", f32 a = 2", OLD_STYLE},
+    {"void f(float *, double);\nvoid\nf (y,\n a)\nfloat *y, a; { *y = a; }", Y ", f32 a = 2",
+     OLD_STYLE},
+    {"void f(y, a, b) float *y; double a; short b; { *y = a + b; }", Y ", f64 a = 3, i16 b = -1",
+     NULL},
+    {"void f(float *y, float a) { if (a > 9) f(y, a); *y = a; }", Y ", f32 a = 2", NULL},
+    {"void f(int a, int b, int c, float *y) { *y = c; }", "i32 a = 0, i32 b = 0, i32 c = 2, " Y,
+     NULL},
+    {"struct p { long a, b; }; void f(struct p p, float *y) { *y = p.b; }",
+     "struct p { i64 a = 0, i64 b = 2 }, " Y, NULL},
+    {"struct p { float *y; long a, b; }; void f(struct p p) { *p.y = p.b; }",
+     "struct p { " Y ", i64 a = 0, i64 b = 2 }", NULL},
+    {"struct p { float *y; long a, b; }; void f(struct p p) {"
+     "_Alignas(64) char b[64]; char v[p.a]; __asm__(\"\" ::\"r\"(b), \"r\"(v) : \"memory\"); *p.y "
+     "= p.b; }",
+     "struct p { " Y ", i64 a = 1, i64 b = 2 }", NULL},
+#ifdef __x86_64__
+    {MS_ABI "void f(float *y)" BODY, Y, "ms_abi"},
+    {MS_ABI "void f(float a, float *y) { *y = a; }", "f32 a = 2, " Y, "ms_abi"},
+    {MS_ABI "void f(float *y)" BODY "void h(float *y) { f(y); }", Y, "ms_abi"},
+    {"struct p { float *y; long a, b; };" MS_ABI "void f(struct p p) { *p.y = p.b; }",
+     "struct p { " Y ", i64 a = 0, i64 b = 2 }", "ms_abi"},
+    {"__attribute__((target_clones(\"avx2\", \"default\"))) void f(double *y)" BODY, Y, "error"},
+    {"void f(float *y, char a) { *y = a; }", Y ", u8 a = 200", "'char' is signed here"},
+#endif
+};
+
+static void try_definitions(const char *flag, int i)
+{
+    put_text("k.c", definitions[i].real);
+    put_graph(format("host \"k.c\"; host_flags \"-w\", \"%s\"", flag),
+              format("f(%s);", definitions[i].declared));
+    if (definitions[i].message)
+        ASSERT_FAILS(GKC("g.gk"), 1, definitions[i].message);
+    else
+        ASSERT_PRINTS(GKC("run", "g.gk"), "y: f32[1] = 2\n");
+}
+
+START_TEST(aliases_and_calling_conventions_are_seen_through)
+{
+    try_definitions("-O3", _i);
+    try_definitions("-O0", _i);
+}
+END_TEST
+
+START_TEST(clang_shows_them_too)
+{
+    setenv("CC", "clang", 1);
+    try_definitions("-O3", _i);
+}
+END_TEST
+
+/* What the parameter `T *y` points to. */
+struct pointee {
+    const char *real, *declared;
+    bool fits;
+};
+
+static const struct pointee host_pointees[] = {
+    {"struct { int a, b; }", "f32", false},
+    {"struct { int a, b; }", "u32", false},
+    {"struct { int a, b; }", "i32", true},
+    {"struct { struct { double a[2]; } s; }", "f32", false},
+    {"struct { float re, im; }", "c64", true},
+    {"struct { float re, im; }", "c128", false},
+    {"struct { float x; int id; }", "f32", false},
+    {"struct { float x; int id; }", "u8", true},
+    {"struct { float *at; unsigned long n; }", "u8", true},
+    {"struct { float x, y; }", "u8", false},
+    {"struct { unsigned short bits; }", "bf16", true},
+    {"union { float x; int i; }", "f32", true},
+    {"union { short s; int i; }", "f32", false},
+    {"struct hidden", "f32", true},
+    {"void", "f32", true},
+    {"int __attribute__((vector_size(16)))", "f32", false},
+    {"float __attribute__((vector_size(16)))", "f32", true},
+    {"char", "i8", CHAR_MIN < 0},
+    {"char", "u8", CHAR_MIN == 0},
+    {"char", "bool", true},
+#ifdef __x86_64__
+    {"__m128i", "u8", true},
+    {"__m128i", "f32", false},
+#endif
+};
+
+static const struct pointee cuda_pointees[] = {
+    {"int4", "f32", false},      {"float4", "f32", true},       {"float2", "c64", true},
+    {"__half2", "f16", true},    {"__half2", "bf16", false},    {"char", "u8", CHAR_MIN == 0},
+    {"pack<int>", "f32", false}, {"pack<__half>", "f16", true}, {"pack<__half>", "bf16", false},
+    {"record", "f32", false},    {"record", "u8", true},
+};
+
+static void judge_pointee(const struct pointee *p, const char *code, const char *launch)
+{
+    put_text("g.gk",
+             format("library l { %s; } kernel l.f(out %s y[16]) %s output %s y[16]; y = f();", code,
+                    p->declared, launch, p->declared));
+    if (p->fits)
+        ASSERT_SUCCEEDS(GKC("g.gk", "--arch=compute_90"));
+    else
+        ASSERT_FAILS(GKC("g.gk", "--arch=compute_90"), 1, "parameter 'y' of 'f' is declared as");
+}
+
+START_TEST(what_a_host_pointer_points_to_is_compared)
+{
+    const struct pointee *p = &host_pointees[_i];
+    put_text("k.c", format("%s\ntypedef %s T; void f(T *y) {}\n",
+                           strstr(p->real, "__m") ? "#include <emmintrin.h>" : "", p->real));
+    judge_pointee(p, "host \"k.c\"", ";");
+}
+END_TEST
+
+START_TEST(what_a_cuda_pointer_points_to_is_compared)
+{
+    static const char *const linkages[] = {"extern \"C\"", "", "static"};
+    put_text("k.cu",
+             format("#include <cuda_fp16.h>\n"
+                    "template <class T> struct pack { T a[4]; };\n"
+                    "struct record { float x; int id; };\n"
+                    "%s __global__ void f(%s *y) { y[0] = y[1]; } void *keep = (void *)f;\n",
+                    linkages[_i % 3], cuda_pointees[_i].real));
+    judge_pointee(&cuda_pointees[_i], "cuda \"k.cu\"", "{ threads 1; }");
 }
 END_TEST
 
@@ -170,6 +327,12 @@ Suite *make_suite(void)
     tcase_add_test(tests, each_instance_is_found_and_compared);
     tcase_add_test(tests, a_profile_tells_instances_and_null_apart);
     tcase_add_loop_test(tests, no_flag_turns_the_comparison_off, 0, 8);
+    tcase_add_loop_test(tests, aliases_and_calling_conventions_are_seen_through, 0,
+                        COUNT_OF(definitions));
+    tcase_add_loop_test(tests, what_a_host_pointer_points_to_is_compared, 0,
+                        COUNT_OF(host_pointees));
+    if (has_programs("Clang's debug information", "clang", NULL))
+        tcase_add_loop_test(tests, clang_shows_them_too, 0, COUNT_OF(definitions));
     if (has_programs("arrays and results", "c++", NULL))
         tcase_add_loop_test(tests, arrays_results_and_wrappers_are_compared, 0,
                             COUNT_OF(signatures));
@@ -177,6 +340,8 @@ Suite *make_suite(void)
         skip_visibly("CUDA source", "configure found no nvcc");
         return suite;
     }
+    tcase_add_loop_test(tests, what_a_cuda_pointer_points_to_is_compared, 0,
+                        COUNT_OF(cuda_pointees));
     tcase_add_test(tests, cuda_instances_may_be_plain_or_take_more_arguments);
     tcase_add_test(tests, cuda_types_are_found_in_namespaces_and_debug_builds);
     return suite;

@@ -1,0 +1,25 @@
+/* What DWARF says of a function. */
+#ifndef GKC_DEBUG_INFO_H
+#define GKC_DEBUG_INFO_H
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "compiler/kernels/functions.h"
+
+typedef VECTOR(Dwarf_Die) die_list;
+
+/* dwarf_types.c. A `function` is a subprogram or the type of one. */
+bool describes_types(Dwarf_Die *unit);
+/* The caller frees the items. */
+die_list list_parameters(Dwarf_Die *function);
+void read_signature(struct pool *pool, Dwarf_Die function, struct function *into);
+/* The type of what an ifunc's resolver returns, if that says anything of its parameters. */
+bool find_resolved_type(Dwarf_Die resolver, Dwarf_Die *function);
+
+/* conventions.c. Why a plain C call would not give it its arguments, with the cure; or NULL. `code`
+ * is the entry with its address, and `declared` the one that `function` was read from. */
+const char *find_odd_convention(Dwarf_Die *code, Dwarf_Die *declared,
+                                const struct function *function);
+
+#endif
