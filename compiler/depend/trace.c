@@ -95,8 +95,7 @@ static void order_effects(struct tracer *t)
                 PUSH(t->trace->orders, (struct pair){i, k});
         /* What a later op would overwrite is still seen if a check fails in between. */
         if (op->effect || (!t->diagnostics && !op->refreshes) ||
-            (t->diagnostics && t->context->has_checks[t->block->entry] &&
-             changes_lasting_tensor(t->graph, op)))
+            (t->context->has_checks[t->block->entry] && changes_lasting_tensor(t->graph, op)))
             PUSH(t->trace->last_ops, i);
         previous = op->effect ? i : previous;
         guard = op->guards ? i : guard;

@@ -3,7 +3,9 @@
  *
  * How often a body runs is not known, so it must end as it began. Each part that it writes is
  * *anchored* where it is written last: valid only there before the body, and brought there at its
- * end. What it only reads is fetched before it. */
+ * end. What it only reads is fetched before it.
+ *
+ * A failed check ends the run, so state and inouts go home before each. */
 #include "compiler/graph/box_tree.h"
 #include "compiler/graph/regions.h"
 #include "compiler/place/place.h"
@@ -36,6 +38,7 @@ struct tracker {
     struct region_set **sets; /* by buffer; NULL for one that stays at one location */
     uint32_t *locations;      /* by buffer: a bit for each that the entry uses it at */
     VECTOR(uint64_t) used;    /* those buffers */
+    VECTOR(uint64_t) away; /* state and inouts written outside their homes since the last check */
     VECTOR(struct fact) facts;
     int64_t allowance;
     struct block *made;   /* the block that is being filled */
@@ -282,6 +285,19 @@ static void note_write(struct tracker *t, uint32_t buffer, const struct box *box
     state_fact(
         t, t->sets[buffer],
         (struct part){buffer, *box, {1U << location, (uint32_t)t->positions.count, location}});
+    if (outlasts_failure(&t->graph->buffers.items[buffer]) && location != home_of(t->graph, buffer))
+        PUSH(t->away, buffer);
+}
+
+static void bring_home(struct tracker *t, const struct op *guard)
+{
+    t->away.count = sort_distinct(t->away.items, t->away.count);
+    EACH(buffer, t->away) {
+        uint32_t i = (uint32_t)*buffer;
+        struct box whole = box_at(t, i, NULL);
+        fetch(t, i, &whole, home_of(t->graph, i), guard, t->made->parent == NONE);
+    }
+    t->away.count = 0;
 }
 
 static bool is_valid_at(struct tracker *t, const struct access *access, uint8_t location)
@@ -414,6 +430,9 @@ static void follow_control(struct tracker *t, struct op op, uint32_t holder)
     follow_plain_op(t, op);
     note_anchors(t, &anchors);
     EACH_BODY(body, t->graph, &op) {
+        /* All went home before a branch that holds a check, and no earlier pass has written. */
+        if (op.tag == GKP_BRANCH && op.guards)
+            t->away.count = 0;
         follow_block(t, *body, &anchors, &op);
         note_anchors(t, &anchors);
     }
@@ -450,6 +469,8 @@ static void follow_block(struct tracker *t, uint32_t number, const part_list *an
                  *outer = t->made;
     t->made = &made;
     EACH(op, block->ops) {
+        if (op->guards)
+            bring_home(t, op);
         if (has_bodies(op))
             follow_control(t, *op, number);
         else
@@ -496,7 +517,7 @@ static void track_if_shared(struct tracker *t, uint32_t buffer)
 
 static void follow_entry(struct tracker *t, uint32_t entry)
 {
-    t->used.count = t->facts.count = t->positions.count = 0;
+    t->used.count = t->away.count = t->facts.count = t->positions.count = 0;
     t->allowance = FIRST_ALLOWANCE;
     find_locations(t, entry);
     t->used.count = sort_distinct(t->used.items, t->used.count);
@@ -521,6 +542,7 @@ void add_refreshes(struct graph *graph)
     free(t.sets);
     free(t.locations);
     free(t.used.items);
+    free(t.away.items);
     free(t.facts.items);
     free(t.positions.items);
 }

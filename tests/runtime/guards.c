@@ -89,6 +89,47 @@ START_TEST(lasting_tensors_hold_what_came_before_the_check)
 }
 END_TEST
 
+/* Each fails when `s` has been bumped three times. */
+#define BUMP "step(s);"
+static const char *const far_updates[] = {
+    BUMP BUMP BUMP "check good;" BUMP,
+    BUMP "check one;" BUMP BUMP "check good;" BUMP "check one;" BUMP,
+    "repeat 3 {" BUMP "} check good;" BUMP,
+    BUMP BUMP BUMP "repeat n { check good; }" BUMP,
+    BUMP BUMP BUMP "if n > 0 { check good;" BUMP "}" BUMP,
+    BUMP BUMP "if n < 0 { check one; } else {" BUMP "check good;" BUMP "}",
+    BUMP BUMP "if n < 0 {" BUMP "check one; } else {" BUMP "} check good;" BUMP,
+    "repeat i in 0..n + 9 {" BUMP "check i < 2; }",
+    "repeat i in 0..n + 9 { if i > 1 { check i < 3; }" BUMP "}",
+    "repeat i in 0..n + 9 { check i < 3;" BUMP "}",
+};
+
+static const char *const homes_and_places[][2] = {
+    {"state u32 s[1] on host", "on device 0"},
+    {"inout u32 s[1]", "on host"},
+    {"inout u32 s[1]", "on device 1"},
+    {"state u32 s[1] on device 1", "on device 0"},
+};
+
+START_TEST(what_was_written_elsewhere_is_home_when_a_check_fails)
+{
+    const char *const *where = homes_and_places[_i % COUNT_OF(homes_and_places)];
+    gkrt_plan *plan =
+        compile(format("input u32 good[]; scalar i32 n = 3; scalar i32 one = 1; %s;"
+                       "def step(inout u32 v[1]) { %s { bump(v, 1, 1); } } %s",
+                       where[0], where[1], far_updates[_i / COUNT_OF(homes_and_places)]));
+    EACH_MODE(mode) {
+        gkrt_instance *instance = create_on_one_gpu(plan, mode);
+        ASSERT_STATUS(gkrt_run(instance, NULL), GKRT_RUN_FAILED);
+        ck_assert_uint_eq(get(instance, "s"), 3);
+        ASSERT_STATUS(run_as_job(instance, NULL), GKRT_RUN_FAILED);
+        ck_assert_uint_eq(get(instance, "s"), 6);
+        gkrt_instance_destroy(instance);
+    }
+    gkrt_plan_close(plan);
+}
+END_TEST
+
 START_TEST(nothing_runs_after_a_failed_check)
 {
     gkrt_plan *plan = compile(format(TENSORS "%s", programs[_i].graph));
@@ -256,6 +297,9 @@ Suite *make_suite(void)
         if (where != STANDIN)
             tcase_add_loop_test(tests, lasting_tensors_hold_what_came_before_the_check, 0,
                                 COUNT_OF(interrupted));
+        if (where != HOST)
+            tcase_add_loop_test(tests, what_was_written_elsewhere_is_home_when_a_check_fails, 0,
+                                COUNT_OF(far_updates) * COUNT_OF(homes_and_places));
         tcase_add_test(tests, a_check_and_its_guard_follow_new_bindings);
         tcase_add_test(tests, the_callers_pageable_output_is_left_alone);
         tcase_add_test(tests, a_pageable_inout_keeps_what_came_before);
