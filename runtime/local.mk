@@ -55,6 +55,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/instance/instance.h \
 	runtime/instance/life.c \
 	runtime/instance/memory.c \
+	runtime/instance/mpi.c \
 	runtime/instance/objects.c \
 	runtime/instance/pieces.c \
 	runtime/instance/pins.c \

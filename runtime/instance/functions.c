@@ -152,6 +152,8 @@ static gkrt_status bind_function(gkrt_instance *instance, const struct gkp_op *o
     GK_TRY(gk_resolve(residence, code->call, &bound->function));
     void *watcher = dlsym(residence->objects[code->call.image].handle, "gk_take_stray_call");
     memcpy(&bound->take_stray_call, &watcher, sizeof watcher);
+    instance->uses_mpi |=
+        dlsym(residence->objects[code->call.image].handle, "std_comm_job") != NULL;
     bound->workspace_bytes = gk_access_elements(plan, gk_argument_access(plan, op, 0));
     if (code->open.image != GKP_NONE) {
         GK_TRY(gk_resolve(residence, code->open, &maker.function));

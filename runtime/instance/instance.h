@@ -151,6 +151,7 @@ struct gkrt_instance {
     struct gk_bound_function *functions; /* by op; NULL if the plan has none */
     struct gk_call_state *calls;         /* by op */
     struct gk_function_state *states;    /* what their `open` and `setup` made, newest first */
+    bool uses_mpi;                       /* some are those of std/comm.gk */
 
     void *player; /* the back end's own */
 
@@ -276,6 +277,11 @@ const char *gk_take_stray_call(const gkrt_instance *instance, const struct gkp_o
 /* The message of a failure does not name the op. */
 gkrt_status gk_run_function(const gkrt_instance *instance, const struct gkp_op *op,
                             void **arguments, void *stream);
+
+/* mpi.c. Around each run. A claim waits for what this thread has queued on another instance, and is
+ * refused while another thread runs one. Both do nothing unless the instance uses MPI. */
+gkrt_status gk_claim_mpi(const gkrt_instance *instance, bool is_queued);
+void gk_release_mpi(const gkrt_instance *instance);
 
 /* runs.c */
 /* Finds an entry's block, and checks the settings for it. */

@@ -67,7 +67,11 @@ gkrt_status gkrt_run(gkrt_instance *instance, const char *entry)
     GK_NEED_INSTANCE(instance, true);
     GK_TRY(gk_prepare_entry(instance, entry, &block));
     GK_TRY(line_up(instance));
-    return GK_AT(&instance->residence->site, gk_run_block(instance, instance->settings, block));
+    GK_TRY(gk_claim_mpi(instance, false));
+    gkrt_status status =
+        GK_AT(&instance->residence->site, gk_run_block(instance, instance->settings, block));
+    gk_release_mpi(instance);
+    return status;
 }
 
 gkrt_status gk_submit_for(gkrt_instance *instance, const gkrt_instance *lane, struct gk_job *job,
@@ -93,6 +97,7 @@ struct queued_run {
     struct gk_staging staging;
     uint64_t epoch;
     struct gk_failure failure;
+    bool holds_mpi;
     union gk_slot tensors[];
 };
 
@@ -141,7 +146,7 @@ static gkrt_status offer_cancelling(struct gk_run *run, struct gk_job *job,
     return GKRT_OK;
 }
 
-static gkrt_status perform_run(struct gk_job *job)
+static gkrt_status play_job(struct gk_job *job)
 {
     struct queued_run *queued = (void *)job->payload;
     gkrt_instance *lane = queued->staging.lane;
@@ -165,6 +170,22 @@ static gkrt_status perform_run(struct gk_job *job)
     return gk_finish_run(&run, status);
 }
 
+static void let_go_of_mpi(struct gk_job *job)
+{
+    struct queued_run *queued = (void *)job->payload;
+    if (queued->holds_mpi)
+        gk_release_mpi(queued->staging.lane);
+    queued->holds_mpi = false;
+}
+
+/* Its functions have all been called by then, on a GPU too, and nobody has yet seen it end. */
+static gkrt_status perform_run(struct gk_job *job)
+{
+    gkrt_status status = play_job(job);
+    let_go_of_mpi(job);
+    return status;
+}
+
 static gkrt_status conclude_run(struct gk_job *job)
 {
     return gk_take_failure(&((struct queued_run *)(void *)job->payload)->failure);
@@ -176,16 +197,21 @@ static gkrt_status enqueue(gkrt_instance *instance, const char *entry,
     uint32_t block;
     GK_TRY(gk_prepare_entry(instance, entry, &block));
     size_t settings_size = instance->plan->tensors.count * sizeof(union gk_slot);
+    GK_TRY(gk_claim_mpi(instance, !instance->backend->queues));
     struct gk_job *job = gk_new_job(sizeof(struct queued_run) + settings_size);
-    if (!job)
+    if (!job) {
+        gk_release_mpi(instance);
         return GK_OUT_OF_MEMORY();
+    }
     struct queued_run *run = (void *)job->payload;
     gkrt_instance *lane = gk_choose_lane(instance, block, job);
     *run = (struct queued_run){{lane, run->tensors, block, .has_stages = lane->stages},
-                               .epoch = instance->settings.epoch};
+                               .epoch = instance->settings.epoch,
+                               .holds_mpi = instance->uses_mpi};
     memcpy(run->tensors, instance->settings.tensors, settings_size);
     job->perform = perform_run;
     job->conclude = conclude_run;
+    job->finish = let_go_of_mpi; /* if it is cancelled or refused */
     job->overlaps_next = may_overlap && lane->flight;
     gkrt_status status =
         gk_submit_for(instance, instance->lanes[instance->sequence.count % instance->lane_streams],

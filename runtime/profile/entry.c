@@ -157,5 +157,8 @@ gkrt_status gkrt_profile(gkrt_instance *instance, const char *entry,
     GK_TRY(gk_find_timeline(instance->plan, r.block, &r.timeline));
     GK_TRY(gkrt_device_describe(instance->residence->site.device, &r.device));
     GK_TRY(gk_quiesce(instance));
-    return GK_AT(&instance->residence->site, rehearse(&r, run, ops));
+    GK_TRY(gk_claim_mpi(instance, false));
+    gkrt_status status = GK_AT(&instance->residence->site, rehearse(&r, run, ops));
+    gk_release_mpi(instance);
+    return status;
 }

@@ -99,6 +99,70 @@ START_TEST(one_rank_may_load_its_plan_again)
 }
 END_TEST
 
+/* Each instance sums its own number over the ranks. In its run, `a` waits until a file appears. */
+static struct outcome run_two_instances(const char *script, const char *linker)
+{
+    put_text("k.c", "#include <unistd.h>\n#include <fcntl.h>\n"
+                    "void pass(long *y, long n) {"
+                    "    close(creat(\"begun\", 0600));"
+                    "    while (n == 1 && access(\"open\", F_OK)) usleep(1000);"
+                    "    *y = n; }");
+    put_text("g.gk", "import \"std/comm.gk\"; library k { host \"k.c\"; }"
+                     "kernel k.pass(out i64 y[], i64 n); scalar i64 n; output i64 y[];"
+                     "y = all_reduce(pass(n));");
+    setenv("CC", format("cc %s", linker), 1);
+    for (int rank = 0; rank < 2; rank++)
+        ASSERT_SUCCEEDS(GKC("g.gk", "--target=host", "-DRANKS=2", format("-DRANK=%d", rank), "-o",
+                            format("%d.gkp", rank)));
+    put_text("two.py",
+             format("import ctypes as c, os, sys, threading, time\n"
+                    "rt, rank, size = c.CDLL('%s'), sys.argv[1], c.c_size_t(8)\n"
+                    "rt.gkrt_last_error.restype = c.c_char_p\n"
+                    "def load(n):\n"
+                    "    plan, it = c.c_void_p(), c.c_void_p()\n"
+                    "    assert not rt.gkrt_plan_open(f'{rank}.gkp'.encode(), c.byref(plan))\n"
+                    "    assert not rt.gkrt_instance_create(plan, None, c.byref(it))\n"
+                    "    assert not rt.gkrt_write(it, b'n', c.byref(c.c_int64(n)), size)\n"
+                    "    return it\n"
+                    "def y(it):\n"
+                    "    value = c.c_int64()\n"
+                    "    assert not rt.gkrt_instance_synchronize(it)\n"
+                    "    assert not rt.gkrt_read(it, b'y', c.byref(value), size)\n"
+                    "    return value.value\n"
+                    "a, b = load(1), load(10)\n"
+                    "os.mkdir(rank); os.chdir(rank)\n"
+                    "def let_pass(): open('open', 'w').close()\n"
+                    "%s"
+                    "assert (y(a), y(b)) == (2, 20), (y(a), y(b))\n",
+                    build_path(".libs/libgkrt.so"), script));
+    return RUN("mpirun", "--timeout", "100", "-n", "1", "python3", "two.py", "0", ":", "-n", "1",
+               "python3", "two.py", "1");
+}
+
+/* Left alone, `b` would overtake `a` on rank 0 only. */
+START_TEST(one_threads_instances_run_in_its_order)
+{
+    ASSERT_SUCCEEDS(run_two_instances("threading.Timer(0.5 * (rank == '0'), let_pass).start()\n"
+                                      "assert not rt.gkrt_enqueue(a, None, None, None)\n"
+                                      "time.sleep(0.2)\n"
+                                      "assert not rt.gkrt_enqueue(b, None, None, None)\n",
+                                      ""));
+}
+END_TEST
+
+START_TEST(two_threads_cannot_run_instances_at_once)
+{
+    ASSERT_SUCCEEDS(run_two_instances(
+        "other = threading.Thread(target=rt.gkrt_run, args=(a, None)); other.start()\n"
+        "while not os.path.exists('begun'): time.sleep(0.01)\n"
+        "refusals = rt.gkrt_run(b, None), rt.gkrt_enqueue(b, None, None, None)\n"
+        "let_pass(); other.join()\n"
+        "assert all(refusals) and b'messages could cross' in rt.gkrt_last_error()\n"
+        "assert not rt.gkrt_run(b, None)\n",
+        _i ? "-fuse-ld=gold" : ""));
+}
+END_TEST
+
 START_TEST(a_mistake_ends_the_job)
 {
     struct outcome outcome =
@@ -174,8 +238,12 @@ Suite *make_suite(void)
         tcase_add_loop_test(tests, ranks_that_disagree_in_a_collective_fail, 0,
                             place == HOST ? COUNT_OF(disagreements) : 1);
         tcase_add_test(tests, reductions_wrap_and_keep_nans);
-        if (place == HOST && access(build_path(".libs/libgkrt.so"), F_OK) == 0)
-            tcase_add_test(tests, one_rank_may_load_its_plan_again);
+        if (place != HOST || access(build_path(".libs/libgkrt.so"), F_OK) != 0)
+            continue;
+        tcase_add_test(tests, one_rank_may_load_its_plan_again);
+        tcase_add_test(tests, one_threads_instances_run_in_its_order);
+        tcase_add_loop_test(tests, two_threads_cannot_run_instances_at_once, 0,
+                            1 + (access("/usr/bin/ld.gold", X_OK) == 0));
     }
     return suite;
 }

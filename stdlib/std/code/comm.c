@@ -8,7 +8,8 @@
 #include <string.h>
 
 /* Making the communicator is collective, so it must happen once however often a rank loads plans.
- * A unique symbol is shared by all copies of this library in a process, if GNU ld links them. */
+ * A unique symbol is shared by all copies of this library in a process, if GNU ld links them.
+ * The runtime knows this library by that symbol, and runs one instance of it at a time. */
 struct job {
     pthread_mutex_t lock;
     MPI_Comm world;

@@ -1,0 +1,44 @@
+/* All plans in a process that call std/comm.gk send by one communicator, where messages are matched
+ * in order. So their instances run one at a time, in the order that the runs were asked for. */
+#include "runtime/instance/instance.h"
+
+static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
+static struct {
+    const gkrt_instance *instance;
+    pthread_t thread;
+    unsigned claims;
+    bool is_queued; /* other threads do the work, so `thread` can wait for it */
+} holder;           /* under gk_queue_lock */
+
+gkrt_status gk_claim_mpi(const gkrt_instance *instance, bool is_queued)
+{
+    if (!instance->uses_mpi)
+        return GKRT_OK;
+    pthread_mutex_lock(&gk_queue_lock);
+    bool is_taken;
+    while ((is_taken = holder.claims > 0 && holder.instance != instance) && holder.is_queued &&
+           pthread_equal(holder.thread, pthread_self()) && !gk_in_callback())
+        pthread_cond_wait(&released, &gk_queue_lock);
+    if (!is_taken) {
+        holder.instance = instance;
+        holder.thread = pthread_self();
+        holder.claims++;
+        holder.is_queued = is_queued;
+    }
+    pthread_mutex_unlock(&gk_queue_lock);
+    /* Other ranks may see a race between two threads end the other way. */
+    return is_taken ? GK_FAIL(GKRT_BUSY,
+                              "another instance that uses MPI is running, and their messages could "
+                              "cross; run them from one thread, in the same order on every rank")
+                    : GKRT_OK;
+}
+
+void gk_release_mpi(const gkrt_instance *instance)
+{
+    if (!instance->uses_mpi)
+        return;
+    pthread_mutex_lock(&gk_queue_lock);
+    if (--holder.claims == 0)
+        pthread_cond_broadcast(&released);
+    pthread_mutex_unlock(&gk_queue_lock);
+}
