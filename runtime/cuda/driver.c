@@ -5,12 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/device/backend.h"
 #include "runtime/system.h"
 
 struct gk_cuda_driver gk_cu;
 
 /* Empty once the driver has opened and started. */
 static char failure[256];
+static bool is_too_old;
 static unsigned generation; /* of the process that opened it */
 
 /* In the order of gk_cu's members. One text holds the names, since pointers need relocations. */
@@ -63,10 +65,15 @@ static void open_once(void)
         address = dlsym(library, "cuDriverGetVersion");
         if (result != CUDA_ERROR_STUB_LIBRARY)
             memcpy(&gk_cu.cuDriverGetVersion, &address, sizeof address);
+        int version = 0;
+        is_too_old = gk_cu.cuDriverGetVersion &&
+                     gk_cu.cuDriverGetVersion(&version) == CUDA_SUCCESS && version > 0 &&
+                     version < 12000;
         snprintf(failure, sizeof failure, "%s",
                  result == CUDA_ERROR_STUB_LIBRARY
                      ? "no CUDA driver: libcuda.so.1 is the toolkit's stub"
-                     : "the CUDA driver is too old: gkrt needs CUDA 12.0 (driver 525)");
+                     : "the CUDA driver is too old: gkrt needs CUDA 12.0 (driver 525); update it, "
+                       "or choose the host back end");
         return;
     }
     result = gk_cu.cuInit(0);
@@ -81,7 +88,8 @@ gkrt_status gk_cuda_open_driver(void)
     if (!failure[0] && gk_is_inherited(generation))
         return GK_FAIL(GKRT_NO_DEVICE,
                        "CUDA cannot be used after a fork, once the parent has started it");
-    return failure[0] ? GK_FAIL(GKRT_NO_DEVICE, "%s", failure) : GKRT_OK;
+    return failure[0] ? GK_FAIL(is_too_old ? GK_OLD_DRIVER : GKRT_NO_DEVICE, "%s", failure)
+                      : GKRT_OK;
 }
 
 gkrt_status gk_cuda_status(CUresult result, const char *function)

@@ -79,7 +79,7 @@ struct gk_backend {
     const struct gk_backend *pinned; /* the same, but it allocates pinned memory */
 };
 
-/* From loading a plan whose code needs a newer driver. Callers see GKRT_UNSUPPORTED. */
+/* The runtime, or a plan's code, needs a newer driver. Callers see a public status in its place. */
 #define GK_OLD_DRIVER ((gkrt_status)0x100)
 
 extern const struct gk_backend gk_host_backend, gk_cuda_backend;

@@ -38,7 +38,8 @@ gkrt_status gkrt_device_count(int *count)
 {
     GK_NEED(count);
     *count = 0;
-    GK_TRY(gk_probe_cuda());
+    gkrt_status status = gk_probe_cuda();
+    GK_TRY(status == GK_OLD_DRIVER ? GKRT_NO_DEVICE : status);
     return cuda->gpus->count(count);
 }
 

@@ -95,6 +95,15 @@ gkrt_status gk_host_run(const struct gk_run *run, const struct gk_piece *piece)
     return route->may_fail ? gk_take_run_failure(instance) : GKRT_OK;
 }
 
+/* The callers are a shared object too. */
+static bool has_several_libraries(const gkrt_plan *plan)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < plan->images.count && count <= 2; i++)
+        count += plan->images.at[i].kind == GKP_SHARED_OBJECT;
+    return count > 2;
+}
+
 gkrt_status gk_host_start(gkrt_instance *instance)
 {
     GK_TRY(gk_cut_pieces(instance));
@@ -102,7 +111,9 @@ gkrt_status gk_host_start(gkrt_instance *instance)
         calloc(1, sizeof *player + instance->piece_count * sizeof *player->routes);
     if (!player)
         return GK_OUT_OF_MEMORY();
+    bool resets_mode = has_several_libraries(instance->plan);
     for (uint32_t i = 0; i < instance->piece_count; i++) {
+        player->routes[i].resets_mode = resets_mode;
         if (!instance->pieces[i].is_cut)
             GK_TRY(gk_build_route(instance, &instance->pieces[i], &player->routes[i]));
         player->routes[i].recent_work = break_even(&player->routes[i]); /* the first is shared */

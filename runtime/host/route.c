@@ -127,15 +127,6 @@ static void link_steps(const gkrt_instance *instance, struct gk_route *route)
     }
 }
 
-/* The callers are a shared object too. */
-static bool has_several_libraries(const gkrt_plan *plan)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < plan->images.count && count <= 2; i++)
-        count += plan->images.at[i].kind == GKP_SHARED_OBJECT;
-    return count > 2;
-}
-
 gkrt_status gk_build_route(const gkrt_instance *instance, const struct gk_piece *piece,
                            struct gk_route *route)
 {
@@ -148,7 +139,6 @@ gkrt_status gk_build_route(const gkrt_instance *instance, const struct gk_piece 
         moves += is_move(&plan->ops.at[i]);
     }
     route->length = ops.count;
-    route->resets_mode = has_several_libraries(plan);
     route->steps = calloc(ops.count + 1, sizeof *route->steps);
     route->links = calloc(ops.count + 1, sizeof *route->links);
     route->starts = calloc(chains, sizeof *route->starts);

@@ -37,7 +37,7 @@ struct gk_route {
     double recent_work; /* how long its ops have lately taken together; replay.c keeps it */
 };
 
-/* `route` starts as zeros. Freeing also undoes a failure. */
+/* `route` starts as zeros, but for `resets_mode`. Freeing also undoes a failure. */
 gkrt_status gk_build_route(const gkrt_instance *instance, const struct gk_piece *piece,
                            struct gk_route *route);
 void gk_free_route(const struct gk_route *route);

@@ -127,6 +127,7 @@ static gkrt_status try_backend(gkrt_instance *instance, bool cuda)
     instance->target = gk_find_target(instance->plan, cuda ? GKP_CUDA : GKP_HOST);
     if (!instance->target)
         return GK_FAIL(GKRT_UNSUPPORTED, "the plan has no %s target", cuda ? "cuda" : "host");
+    GK_TRY(cuda && options->backend == GKRT_BACKEND_AUTO ? gk_probe_cuda() : GKRT_OK);
     instance->traced = (options->flags & GKRT_INSTANCE_NVTX) || gk_environment_asks_for_ranges();
     /* Nsight cannot see into a graph, so the ops have their names only on streams. */
     bool as_graph = options->replay == GKRT_REPLAY_GRAPH || !instance->traced;
@@ -149,14 +150,6 @@ static gkrt_status build(gkrt_instance *instance, bool cuda)
     return status;
 }
 
-/* Then there is a GPU, and its owner would not expect the host. */
-static bool has_old_driver(const gkrt_plan *plan)
-{
-    gkrt_version_info versions = {.size = sizeof versions};
-    return gk_find_target(plan, GKP_CUDA) && gkrt_version_describe(&versions) == GKRT_OK &&
-           versions.driver > 0 && versions.driver < 12000;
-}
-
 static gkrt_status build_on_some_backend(gkrt_instance *instance)
 {
     char reason[GK_MESSAGE_SIZE] = "it was asked for";
@@ -168,8 +161,7 @@ static gkrt_status build_on_some_backend(gkrt_instance *instance)
             return GK_FAIL(GKRT_UNSUPPORTED, "the plan holds only an abstract schedule, no code");
         gkrt_status status = build(instance, true);
         snprintf(reason, sizeof reason, "%s", status ? gkrt_last_error() : "CUDA works here");
-        if (status == GKRT_NO_DEVICE && has_old_driver(instance->plan))
-            return GK_FAIL(GKRT_UNSUPPORTED, "%s; update it, or choose the host back end", reason);
+        /* With an old driver there is a GPU, and its owner would not expect the host. */
         if (status != GKRT_OK)
             GK_TRY(has_host && status != GK_OLD_DRIVER ? build(instance, false) : status);
     }

@@ -93,12 +93,17 @@ def check(options, seed):
     return True
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def make_parser(description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("gkc", type=lambda text: Path(text).resolve())
     parser.add_argument("--backend", choices=["host", "cuda"], default="host")
     parser.add_argument("--arch", default="sm_90")
     parser.add_argument("--compile-only", action="store_true")
+    return parser
+
+
+def main():
+    parser = make_parser(__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--statements", type=int, default=16)

@@ -6,7 +6,6 @@ Its infinities and NaNs are compared with NumPy's in the type itself. A cast mus
 value, which is worked out in fractions.
 """
 
-import argparse
 import itertools
 import math
 import sys
@@ -16,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import values
-from agree import Disagreement, are_identical, call, insist
+from agree import Disagreement, are_identical, call, insist, make_parser
 from values import EPSILONS, TYPES, from_bytes, to_bytes
 
 COMPLEX_FUNCTIONS = ["sqrt", "exp", "log", "sin", "cos", "abs", "angle"]
@@ -238,12 +237,7 @@ def add_sums(sheet, type):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("gkc", type=lambda text: Path(text).resolve())
-    parser.add_argument("--backend", choices=["host", "cuda"], default="host")
-    parser.add_argument("--arch", default="sm_90")
-    parser.add_argument("--compile-only", action="store_true")
-    options, sheet = parser.parse_args(), Sheet()
+    options, sheet = make_parser(__doc__).parse_args(), Sheet()
     with np.errstate(all="ignore"), tempfile.TemporaryDirectory() as scratch:
         for type in ("f32", "f64"):
             add_real_functions(sheet, type)
