@@ -114,16 +114,41 @@ static const char *const homes_and_places[][2] = {
 START_TEST(what_was_written_elsewhere_is_home_when_a_check_fails)
 {
     const char *const *where = homes_and_places[_i % COUNT_OF(homes_and_places)];
+    static const char *const objectives[] = {"latency", "memory", "pipeline"};
     gkrt_plan *plan =
-        compile(format("input u32 good[]; scalar i32 n = 3; scalar i32 one = 1; %s;"
+        COMPILE(format("input u32 good[]; scalar i32 n = 3; scalar i32 one = 1; %s;"
                        "def step(inout u32 v[1]) { %s { bump(v, 1, 1); } } %s",
-                       where[0], where[1], far_updates[_i / COUNT_OF(homes_and_places)]));
+                       where[0], where[1], far_updates[_i / COUNT_OF(homes_and_places)]),
+                "--objective", objectives[_i % 3]);
     EACH_MODE(mode) {
         gkrt_instance *instance = create_on_one_gpu(plan, mode);
         ASSERT_STATUS(gkrt_run(instance, NULL), GKRT_RUN_FAILED);
         ck_assert_uint_eq(get(instance, "s"), 3);
         ASSERT_STATUS(run_as_job(instance, NULL), GKRT_RUN_FAILED);
         ck_assert_uint_eq(get(instance, "s"), 6);
+        gkrt_instance_destroy(instance);
+    }
+    gkrt_plan_close(plan);
+}
+END_TEST
+
+/* The device has no room for all the state, so gkc itself moves some to the host. */
+START_TEST(state_that_a_limit_moved_is_home_too)
+{
+    static uint32_t words[1 << 16];
+    gkrt_plan *plan = COMPILE(
+        "input u32 good[]; state u32 a[1 << 16]; state u32 b[1 << 16]; state u32 c[1 << 16];"
+        "state u32 d[1 << 16] on host;"
+        "for i in 0..3 { bump(a, 1, 1); bump(b, 1, 1); bump(c, 1, 1); bump(d, 1, 1);"
+        "if i == 1 { check good; } }",
+        "--device-memory=700KiB", _i ? "--objective=memory" : "--objective=latency");
+    EACH_MODE(mode) {
+        gkrt_instance *instance = create(plan, mode, 0);
+        ASSERT_STATUS(gkrt_run(instance, NULL), GKRT_RUN_FAILED);
+        for (char name[] = "a"; *name <= 'd'; ++*name) {
+            ASSERT_OK(gkrt_read(instance, name, words, sizeof words));
+            ck_assert_uint_eq(words[0], 2);
+        }
         gkrt_instance_destroy(instance);
     }
     gkrt_plan_close(plan);
@@ -300,6 +325,8 @@ Suite *make_suite(void)
         if (where != HOST)
             tcase_add_loop_test(tests, what_was_written_elsewhere_is_home_when_a_check_fails, 0,
                                 COUNT_OF(far_updates) * COUNT_OF(homes_and_places));
+        if (where != HOST)
+            tcase_add_loop_test(tests, state_that_a_limit_moved_is_home_too, 0, 2);
         tcase_add_test(tests, a_check_and_its_guard_follow_new_bindings);
         tcase_add_test(tests, the_callers_pageable_output_is_left_alone);
         tcase_add_test(tests, a_pageable_inout_keeps_what_came_before);
