@@ -57,7 +57,7 @@ static bool is_spelt_in_old_style(Dwarf_Die *declared, Dwarf_Die *unit,
 }
 
 /* Narrow integers are widened too, but every caller does that anyway. */
-static bool takes_promoted_float(Dwarf_Die *declared, const struct function *function)
+bool takes_promoted_float(Dwarf_Die *declared, const struct function *function)
 {
     bool takes_float = false;
     for (uint32_t i = 0; i < function->parameter_count; i++) {
@@ -75,7 +75,6 @@ static bool takes_promoted_float(Dwarf_Die *declared, const struct function *fun
             is_spelt_in_old_style(declared, &unit, function));
 }
 
-#ifdef __x86_64__
 enum { RBP = 6, RSP = 7, XMM0 = 17 };
 
 /* The operations that say where the parameter is as the function begins. Returns how many. */
@@ -98,6 +97,17 @@ static size_t locate(Dwarf_Die *code, const Dwarf_Die *parameter, Dwarf_Op **loc
     return length;
 }
 
+static Elf *elf_of(const Dwarf_Die *die)
+{
+    return dwarf_getelf(dwarf_cu_getdwarf(die->cu));
+}
+
+static bool is_x86_64(const Dwarf_Die *die)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(elf_of(die), &header) && header.e_machine == EM_X86_64;
+}
+
 static bool has_gcc_frame(Dwarf_Die *code)
 {
     Dwarf_Attribute attribute;
@@ -110,7 +120,7 @@ static bool has_gcc_frame(Dwarf_Die *code)
 /* A function that realigns its stack may reach its caller's through any register. */
 static bool has_plain_frames(Dwarf_Die *code)
 {
-    Dwarf_CFI *table = dwarf_getcfi_elf(dwarf_getelf(dwarf_cu_getdwarf(code->cu)));
+    Dwarf_CFI *table = dwarf_getcfi_elf(elf_of(code));
     Dwarf_Addr base, at, end;
     bool is_plain = table && dwarf_ranges(code, 0, &base, &at, &end) > 0;
     for (Dwarf_Frame *frame; is_plain && at < end && dwarf_cfi_addrframe(table, at, &frame) == 0;
@@ -132,7 +142,7 @@ static bool is_located_as_on_windows(Dwarf_Die *code, Dwarf_Die *declared,
                                      const struct function *function)
 {
     static const int system_v[] = {5, 4, 1, 2, 8, 9}, windows[] = {2, 1, 8, 9};
-    if (!has_gcc_frame(code) || function->result == RETURNS_OTHER)
+    if (!is_x86_64(code) || !has_gcc_frame(code) || function->result == RETURNS_OTHER)
         return false;
     die_list parameters = list_parameters(declared);
     bool is_windows = false, is_over = false;
@@ -165,23 +175,12 @@ static bool is_located_as_on_windows(Dwarf_Die *code, Dwarf_Die *declared,
     free(parameters.items);
     return is_windows;
 }
-#endif
 
-const char *find_odd_convention(Dwarf_Die *code, Dwarf_Die *declared,
-                                const struct function *function)
+bool has_foreign_convention(Dwarf_Die *code, Dwarf_Die *declared, const struct function *function)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word convention = DW_CC_normal;
     dwarf_formudata(dwarf_attr_integrate(code, DW_AT_calling_convention, &attribute), &convention);
-    bool is_foreign = convention >= DW_CC_lo_user && convention != CC_LLVM_SYSTEM_V;
-#ifdef __x86_64__
-    is_foreign = is_foreign || is_located_as_on_windows(code, declared, function);
-#endif
-    if (is_foreign)
-        return "has another calling convention than C's usual one, such as ms_abi; take that off, "
-               "or call it from a plain function";
-    if (takes_promoted_float(declared, function))
-        return "has an old-style (K&R) definition, to which a float is passed as a double; give "
-               "the parameters' types inside its parentheses";
-    return NULL;
+    return (convention >= DW_CC_lo_user && convention != CC_LLVM_SYSTEM_V) ||
+           is_located_as_on_windows(code, declared, function);
 }

@@ -17,9 +17,9 @@ void read_signature(struct pool *pool, Dwarf_Die function, struct function *into
 /* The type of what an ifunc's resolver returns, if that says anything of its parameters. */
 bool find_resolved_type(Dwarf_Die resolver, Dwarf_Die *function);
 
-/* conventions.c. Why a plain C call would not give it its arguments, with the cure; or NULL. `code`
- * is the entry with its address, and `declared` the one that `function` was read from. */
-const char *find_odd_convention(Dwarf_Die *code, Dwarf_Die *declared,
-                                const struct function *function);
+/* conventions.c. `code` is the entry with an address, and `declared` the one that `function` was
+ * read from. */
+bool has_foreign_convention(Dwarf_Die *code, Dwarf_Die *declared, const struct function *function);
+bool takes_promoted_float(Dwarf_Die *declared, const struct function *function);
 
 #endif

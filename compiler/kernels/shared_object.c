@@ -10,7 +10,8 @@ struct subprogram {
 
 struct search {
     VECTOR(struct subprogram) subprograms;
-    bool unit_has_types; /* one with only line numbers has none */
+    elf_symbol_list symbols; /* with the local ones */
+    bool unit_has_types;     /* one with only line numbers has none */
     bool has_types;
 };
 
@@ -77,6 +78,48 @@ static enum evidence weigh(const struct subprogram *s, const struct elf_symbol *
     return s->address ? BY_NAME_ELSEWHERE : BY_NAME_ALONE;
 }
 
+/* GCC gives no address to a function that it has folded with an identical one. An alias of such a
+ * function is found by the other symbols at its address. */
+static bool find_folded(const struct search *search, const struct elf_symbol *alias,
+                        struct subprogram *found)
+{
+    EACH(other, search->symbols) {
+        if (other->entry.st_value != alias->entry.st_value)
+            continue;
+        EACH(s, search->subprograms) {
+            const char *name = s->symbol ? s->symbol : dwarf_diename(&s->declared);
+            if (!s->address && name && strcmp(name, other->name) == 0) {
+                *found = *s;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* A folded function has the convention of its twin, which is taken to be any like it in its unit.
+ */
+static bool is_foreign(const struct search *search, struct subprogram *own,
+                       const struct function *function)
+{
+    bool found = has_foreign_convention(&own->code, &own->declared, function);
+    EACH(s, search->subprograms) {
+        if (found || own->address)
+            break;
+        if (!s->address || s->declared.cu != own->declared.cu)
+            continue;
+        struct pool pool = {0};
+        struct function twin = {0};
+        read_signature(&pool, s->declared, &twin);
+        bool is_alike = twin.parameter_count == function->parameter_count;
+        for (uint32_t i = 0; is_alike && i < twin.parameter_count; i++)
+            is_alike = twin.parameters[i].size == function->parameters[i].size;
+        found = is_alike && has_foreign_convention(&s->code, &s->declared, &twin);
+        pool_free(&pool);
+    }
+    return found;
+}
+
 static struct function read_export(struct pool *pool, const struct search *search,
                                    const struct elf_symbol *symbol)
 {
@@ -100,10 +143,15 @@ static struct function read_export(struct pool *pool, const struct search *searc
         }
         best.declared = best.code;
     }
-    if (most == NO_EVIDENCE)
+    if (most == NO_EVIDENCE && !find_folded(search, symbol, &best))
         return mangled;
     read_signature(pool, best.declared, &function);
-    function.obstacle = find_odd_convention(&best.code, &best.declared, &function);
+    if (is_foreign(search, &best, &function))
+        function.obstacle = "has another calling convention than C's usual one, such as ms_abi; "
+                            "take that off, or call it from a plain function";
+    else if (takes_promoted_float(&best.declared, &function))
+        function.obstacle = "has an old-style (K&R) definition, to which a float is passed as a "
+                            "double; give the parameters' types inside its parentheses";
     return function;
 }
 
@@ -115,6 +163,8 @@ bool read_shared_object(struct pool *pool, struct bytes object, function_list *f
     bool is_shared = elf && header.e_type == ET_DYN;
     Dwarf *dwarf = is_shared ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
     struct search search = find_subprograms(dwarf);
+    if (search.has_types)
+        search.symbols = list_symbols(pool, elf, SHT_SYMTAB);
     elf_symbol_list symbols =
         is_shared ? list_symbols(pool, elf, SHT_DYNSYM) : (elf_symbol_list){0};
     EACH(symbol, symbols) {
@@ -124,6 +174,7 @@ bool read_shared_object(struct pool *pool, struct bytes object, function_list *f
     }
     *has_types = search.has_types;
     free(symbols.items);
+    free(search.symbols.items);
     free(search.subprograms.items);
     dwarf_end(dwarf);
     elf_end(elf);

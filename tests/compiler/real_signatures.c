@@ -111,6 +111,9 @@ static const struct {
      "void f(float *) __attribute__((alias(\"g\")));",
      Y, "'int *'"},
     {"static void g(float *y) { *y = 2; } void f(float *) __attribute__((alias(\"g\")));", Y, NULL},
+    {"void h(double *y)" BODY "static void g(double *y)" BODY
+     "void f(double *) __attribute__((alias(\"g\")));",
+     Y, "'double *'"},
     {IFUNC("double", "__typeof__(g) *"), Y, "'double *'"},
     {IFUNC("double", "void *"), Y, "have the resolver return a pointer to the function's own type"},
     {"static void g(float *y) { *y = 2; } static __typeof__(g) *r(void) { return g; }"
@@ -134,6 +137,7 @@ static const struct {
      "struct p { " Y ", i64 a = 1, i64 b = 2 }", NULL},
 #ifdef __x86_64__
     {MS_ABI "void f(float *y)" BODY, Y, "ms_abi"},
+    {MS_ABI "void g(float *y)" BODY MS_ABI "void f(float *y)" BODY, Y, "ms_abi"},
     {MS_ABI "void f(float a, float *y) { *y = a; }", "f32 a = 2, " Y, "ms_abi"},
     {MS_ABI "void f(float *y)" BODY "void h(float *y) { f(y); }", Y, "ms_abi"},
     {"struct p { float *y; long a, b; };" MS_ABI "void f(struct p p) { *p.y = p.b; }",
