@@ -55,6 +55,9 @@ static bool align_operands(struct elaborator *e, const struct place *place, stru
     for (size_t i = 0; i < count; i++)
         if (!widen_shape(e, place, &shape, &operands[i]))
             return false;
+    for (const struct array *a = operands; a < operands + count; a++)
+        for (const struct array *b = operands; b < a; b++)
+            settle_open_ends(e, a->place, &a->shape, b->place, &b->shape);
     for (size_t i = 0; i < count; i++) {
         if (!broadcast_array(e, &operands[i], &shape))
             return false;

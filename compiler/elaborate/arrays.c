@@ -227,7 +227,11 @@ static bool evaluate_tree(struct elaborator *e, const struct expression *x, stru
 bool evaluate_array(struct elaborator *e, const struct expression *x, struct array *array)
 {
     struct view view;
-    if (!evaluate_tree(e, x, array))
+    size_t first_end = e->open_ends.count;
+    /* These move or drop axes, after which nothing shows a slice's length. */
+    bool hides_axes = is_product(e, x) || (x->kind == EXPR_CALL && !is_kernel_call(e, x) &&
+                                           find_array_function(x->word.name->text));
+    if (!evaluate_tree(e, x, array) || (hides_axes && !close_open_ends(e, first_end)))
         return false;
     array->place = &x->place;
     return !array->term || array->term->size <= LARGEST_TERM || put_in_memory(e, array, &view);
@@ -363,6 +367,7 @@ static bool fit_to_target(struct elaborator *e, struct array *value, const struc
         return ERROR(e, value->place, "this is %s, which does not broadcast to '%.*s', which is %s",
                      shape_text(value->type, &value->shape).text, QUOTE(to->place),
                      shape_text(to->type, &to->shape).text);
+    settle_open_ends(e, value->place, &value->shape, to->place, &to->shape);
     return adopt_type(e, value, to->type) && promote_array(e, value, to->type) &&
            broadcast_array(e, value, &to->shape);
 }

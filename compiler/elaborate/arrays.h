@@ -132,6 +132,8 @@ bool call_elementwise(struct elaborator *e, const struct expression *call,
                       array_evaluator *evaluate_operand, struct array *array);
 
 /* reshaping.c */
+/* Counted from the end; 1 beyond the first. */
+int64_t extent_from_end(const struct shape *shape, uint32_t k);
 /* As `reroute`. */
 bool route_array(struct elaborator *e, struct array *array, const struct walk *route,
                  const struct shape *shape);

@@ -25,6 +25,7 @@ static bool assign_copy(struct elaborator *e, const struct statement *s, struct 
     if (!target->flexible) {
         gkrt_type wanted_type = buffer_of(e, &target->view)->type;
         struct shape wanted = view_shape(&target->view);
+        settle_open_ends(e, source, &shape, &target->syntax->place, &wanted);
         if (type == wanted_type && !same_shape(&shape, &wanted) && broadcasts_to(&shape, &wanted))
             return assign_array(e, s, target);
         if (!check_pinned(e, target, type, &shape, source))
@@ -71,15 +72,6 @@ static bool assign_fill(struct elaborator *e, const struct statement *s, struct 
     return true;
 }
 
-/* Whether it writes into the target's elements, as opposed to giving its name a new value. */
-static bool is_in_place(struct elaborator *e, const struct statement *s,
-                        const struct target *target)
-{
-    const struct expression *x = target->syntax;
-    return target->exists && (s->updates || x->kind != EXPR_NAME ||
-                              find_symbol(e, x->word.name)->kind == SYMBOL_VIEW);
-}
-
 static bool assign(struct elaborator *e, const struct statement *s, struct target *targets)
 {
     size_t count = 0;
@@ -87,8 +79,7 @@ static bool assign(struct elaborator *e, const struct statement *s, struct targe
         return assign_array(e, s, NULL);
     for (const struct expression *x = s->targets.first; x; x = x->next) {
         struct target *target = &targets[count++];
-        if (!evaluate_target(e, x, target) ||
-            (is_in_place(e, s, target) && !require_no_slice_copy(e, &target->view, &x->place)))
+        if (!evaluate_target(e, x, target) || !begin_assignment(e, s, target))
             return false;
     }
     if (is_kernel_call(e, s->value))
@@ -111,11 +102,8 @@ static bool assign(struct elaborator *e, const struct statement *s, struct targe
 bool elaborate_assignment(struct elaborator *e, const struct statement *s)
 {
     struct target *targets = NEW_ARRAY(struct target, s->targets.count);
-    const struct expression *slice =
-        s->targets.count == 1 ? find_slice(e, s->targets.first, s->value) : NULL;
     bool sound = assign(e, s, targets);
-    for (size_t i = 0; sound && i < s->targets.count; i++)
-        remember_slice(e, &targets[i], slice);
+    end_assignment(e, s, targets, sound);
     free(targets);
     if (!sound)
         abandon_targets(e, s->targets);

@@ -21,9 +21,11 @@ struct tensor {
     bool declared;
     bool untouched; /* no op has used `buffer` yet */
     bool swapped;
-    uint32_t home;                  /* if so: its buffer before that */
-    const struct expression *slice; /* that it is a copy of, where NumPy would have a view */
-    struct tensor *twin;            /* stands in for one of the top level inside an entry */
+    uint32_t home;             /* if so: its buffer before that */
+    struct alias *alias;       /* what it is a copy of, where NumPy would share memory */
+    struct original *original; /* set once it has such a copy */
+    unsigned replacements;     /* how many open statements assign it whole */
+    struct tensor *twin;       /* stands in for one of the top level inside an entry */
 };
 
 struct view {
@@ -85,6 +87,33 @@ struct pending_read {
     unsigned depth; /* of the expression */
 };
 
+struct tensor_use {
+    struct view view;
+    unsigned mode;
+    const struct place *place;
+};
+
+struct alias_read {
+    const struct tensor *tensor;
+    struct alias *alias;
+    const struct place *place;
+};
+
+struct aliases {
+    struct pool pool;
+    VECTOR(struct tensor_use) uses;     /* by the current statement */
+    VECTOR(struct original *) outdated; /* whose copies were changed in place */
+    VECTOR(struct alias_read) read_in_loops;
+    unsigned loop_depth;
+};
+
+/* A slice that ends at minus zero. */
+struct open_end {
+    const struct expression *bound;
+    int64_t length;
+    bool is_settled;
+};
+
 struct elaborator {
     struct syntax *syntax;
     struct diagnostics *diagnostics;
@@ -111,6 +140,8 @@ struct elaborator {
     /* What those read. Their ops are made last, so a call within them must not write it. */
     VECTOR(struct pending_read) pending;
     size_t pending_at_call; /* how many there were when the innermost call began */
+    struct aliases aliases;
+    VECTOR(struct open_end) open_ends; /* of the open statements */
     VECTOR(struct implementation) implementations;
     struct shared_constant *constants; /* from files, in loops and defs */
     uint64_t searches;
@@ -241,6 +272,7 @@ struct target {
     bool pins_type, pins_shape;      /* it would, but for a run-time loop or branch */
     const char *pinned_name;         /* then: its own, or the caller's for a def's result */
     bool is_written;
+    struct tensor *replaced; /* if its name gets a new value, as opposed to its elements */
     struct view view;
 };
 bool evaluate_target(struct elaborator *e, const struct expression *x, struct target *target);
@@ -256,17 +288,34 @@ bool prepare_target(struct elaborator *e, struct target *target, gkrt_type type,
 /* So that a failed assignment causes no further errors. */
 void abandon_targets(struct elaborator *e, struct expression_list targets);
 
-/* slices.c */
-/* Before `target = x`: the slice of a writable tensor that NumPy would make it a view of, or NULL.
- */
-const struct expression *find_slice(struct elaborator *e, const struct expression *target,
-                                    const struct expression *x);
-/* After it. */
-void remember_slice(struct elaborator *e, const struct target *target,
-                    const struct expression *slice);
-/* Refuses to update a copy of such a slice in place. */
+/* aliases.c */
+void note_tensor_use(struct elaborator *e, const struct view *view, unsigned mode,
+                     const struct place *place);
+/* After each statement: judges its reads, and then its writes. */
+void follow_tensor_uses(struct elaborator *e);
+bool begin_assignment(struct elaborator *e, const struct statement *s, struct target *target);
+void end_assignment(struct elaborator *e, const struct statement *s, struct target *targets,
+                    bool is_done);
+/* Refuses to update a copy of a slice in place. */
 bool require_no_slice_copy(struct elaborator *e, const struct view *view,
                            const struct place *place);
+void forget_aliases(struct tensor *tensor);
+struct alias_mark {
+    uint64_t step;
+    size_t outdated, reads;
+};
+/* Around the body of a run-time loop. */
+struct alias_mark begin_alias_loop(struct elaborator *e);
+void end_alias_loop(struct elaborator *e, struct alias_mark mark);
+void finish_aliases(struct elaborator *e);
+
+/* open_ends.c */
+/* Two shapes must broadcast, so each vouches for the lengths of the slices within the other. */
+void settle_open_ends(struct elaborator *e, const struct place *a, const struct shape *a_shape,
+                      const struct place *b, const struct shape *b_shape);
+/* Drops the open ends from `first` on, and refuses one that is not settled. */
+bool close_open_ends(struct elaborator *e, size_t first);
+bool report_minus_zero(struct elaborator *e, const struct expression *bound);
 
 /* arrays.c */
 /* A mathematical function of a scalar counts for the first, since it may take a kernel. */

@@ -1,4 +1,5 @@
 compiler_libcompiler_a_SOURCES += \
+	compiler/elaborate/aliases.c \
 	compiler/elaborate/arguments.c \
 	compiler/elaborate/arithmetic.c \
 	compiler/elaborate/arrays.c \
@@ -29,6 +30,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/elaborate/locations.c \
 	compiler/elaborate/loops.c \
 	compiler/elaborate/numbers.c \
+	compiler/elaborate/open_ends.c \
 	compiler/elaborate/optional.c \
 	compiler/elaborate/origins.c \
 	compiler/elaborate/overflows.c \
@@ -45,7 +47,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/elaborate/shapes.c \
 	compiler/elaborate/shifts.c \
 	compiler/elaborate/signatures.c \
-	compiler/elaborate/slices.c \
 	compiler/elaborate/statements.c \
 	compiler/elaborate/strings.c \
 	compiler/elaborate/structs.c \

@@ -143,11 +143,13 @@ static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unro
     struct run_scope scope;
     struct condition again;
     open_run_scope(e, &scope);
+    struct alias_mark mark = begin_alias_loop(e);
     *length = !unrolls;
     bool sound = unrolls ? elaborate_round(e, loop, control.variable, length)
                          : elaborate_pass(e, loop, control.variable, 0);
     close_run_scope(e);
     sound = sound && (unrolls || !c.has_test || test_again(e, loop, &again));
+    end_alias_loop(e, mark);
     end_body(e);
     if (!sound ||
         (*length > 1 && !combine(e, loop, GKP_DIVIDE, c.count, integer_value(*length), &c.count)))

@@ -39,8 +39,7 @@ bool check_array_shape(struct elaborator *e, const struct place *place, const st
     return !fault || ERROR(e, place, "this is too large: %s", fault);
 }
 
-/* Counted from the end; 1 beyond the first. */
-static int64_t extent_from_end(const struct shape *shape, uint32_t k)
+int64_t extent_from_end(const struct shape *shape, uint32_t k)
 {
     return k < shape->rank ? shape->extents[shape->rank - 1 - k] : 1;
 }

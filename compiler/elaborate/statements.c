@@ -231,7 +231,11 @@ bool elaborate_list(struct elaborator *e, struct statement_list list)
             return false;
         uint64_t outer = e->statement;
         e->statement = e->steps;
-        sound &= elaborate_statement(e, s);
+        size_t first_end = e->open_ends.count;
+        follow_tensor_uses(e);
+        sound &= elaborate_statement(e, s) && close_open_ends(e, first_end);
+        follow_tensor_uses(e);
+        e->open_ends.count = first_end;
         e->statement = outer;
     }
     return sound;
@@ -262,12 +266,14 @@ bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_o
     open_run_scope(&e, &top_level);
     bool sound = read_definitions(&e) && elaborate_file(&e, NULL, path, base_name(path));
     close_run_scope(&e);
+    finish_aliases(&e);
     sound = sound && check_definitions_used(&e) && settle_main(&e);
     free(e.definitions.items);
     free(e.meanings.items);
     free(e.scope_starts.items);
     free(e.implementations.items);
     free(e.pending.items);
+    free(e.open_ends.items);
     forget_constants(&e);
     free(e.open_files.items);
     free(e.imported.items);

@@ -78,6 +78,8 @@ bool elaborate_swap(struct elaborator *e, const struct statement *s)
                      QUOTE(&s->limit->place), shape_text(buffer_of(e, &b)->type, &right).text);
     note_displacement(e, a.tensor, &s->place);
     note_displacement(e, b.tensor, &s->place);
+    forget_aliases(a.tensor);
+    forget_aliases(b.tensor);
     a.tensor->buffer = b.buffer;
     b.tensor->buffer = a.buffer;
     if (e->graph->blocks.items[e->block].entry == 0 && !e->first_statement)

@@ -172,22 +172,25 @@ static bool is_negation(const struct expression *x)
     return scales ? is_negation(x->first) : x->kind == EXPR_UNARY;
 }
 
-/* NumPy takes -0 for the start. Only `x[:-k]` is sure to mean the end, since it would be empty. */
-static bool evaluate_slice_bound(struct elaborator *e, const struct expression *slice,
-                                 const struct expression *x, int64_t extent, struct value *result)
+static bool is_minus_zero(const struct expression *x, struct value bound, int64_t extent)
 {
-    if (!x)
-        return true;
-    if (!evaluate_bound(e, x, extent, false, result))
+    return x && counts_from_end(x) && bound.expression == NONE && bound.number.integer == extent &&
+           extent > 0;
+}
+
+static bool evaluate_slice(struct elaborator *e, const struct expression *x, int64_t extent,
+                           struct value *first, struct value *end)
+{
+    if (x->first && !evaluate_bound(e, x->first, extent, false, first))
         return false;
-    bool is_minus_zero = counts_from_end(x) && result->expression == NONE &&
-                         result->number.integer == extent && extent > 0;
-    struct place rest = {x->place.source, .offset = x->place.offset + 1, x->place.length - 1};
-    return !is_minus_zero || (x == slice->second && is_negation(x)) ||
-           ERROR(e, &x->place,
-                 "'%.*s' is 0, which could be either end of the axis; write '(%.*s)' for its "
-                 "start, as in NumPy, or 'size(x, axis) - %.*s' for its end",
-                 QUOTE(&x->place), QUOTE(&x->place), QUOTE(&rest));
+    if (is_minus_zero(x->first, *first, extent))
+        return report_minus_zero(e, x->first);
+    if (x->second && !evaluate_bound(e, x->second, extent, false, end))
+        return false;
+    if (!is_minus_zero(x->second, *end, extent))
+        return true;
+    PUSH(e->open_ends, (struct open_end){x->second, .length = extent - first->number.integer});
+    return is_negation(x->second) || report_minus_zero(e, x->second);
 }
 
 bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *view, uint8_t axis)
@@ -196,8 +199,7 @@ bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *
     struct value first = integer_value(0), end = integer_value(extent);
     bool is_index = x->kind != EXPR_SLICE;
     if (is_index ? !evaluate_bound(e, x, extent, true, &first)
-                 : !evaluate_slice_bound(e, x, x->first, extent, &first) ||
-                       !evaluate_slice_bound(e, x, x->second, extent, &end))
+                 : !evaluate_slice(e, x, extent, &first, &end))
         return false;
     if (first.expression != NONE || end.expression != NONE)
         return place_axis(e, x, first, is_index ? NULL : &end, view, axis);
