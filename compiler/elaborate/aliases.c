@@ -1,8 +1,8 @@
 /* `t = y[1:]` and `t = y` copy, where NumPy would let both names share memory. The two readings
  * part only when one name is changed in place, so this file follows such changes, and refuses a
- * graph whose result would depend on the reading. Two idioms make sense only with a copy, and are
- * let through: saving a whole tensor before changing it, and filling in a tensor from a saved part
- * of itself. */
+ * graph whose result would depend on the reading. Three idioms make sense only with a copy, and are
+ * let through: saving a whole tensor before changing it, giving a kernel a whole copy to update,
+ * and filling in a tensor from a saved part of itself. */
 #include "compiler/elaborate/def.h"
 
 /* Older changes are judged by their hull, so that a read takes bounded time. */
@@ -225,8 +225,8 @@ static void follow_change(struct elaborator *e, const struct tensor_use *use)
         return;
     original = alias->original;
     catch_up(alias);
-    if (alias->kind == ALIAS_WHOLE && alias->missed.is_set)
-        return; /* it saved a value that the original has left behind */
+    if (alias->kind == ALIAS_WHOLE && (alias->missed.is_set || use->is_by_kernel))
+        return;
     if (!original->missed.is_set) {
         original->updated = alias;
         original->update = use->place;
@@ -235,11 +235,12 @@ static void follow_change(struct elaborator *e, const struct tensor_use *use)
     widen(&original->missed, &alias->box);
 }
 
-void note_tensor_use(struct elaborator *e, const struct view *view, unsigned mode,
-                     const struct place *place)
+void note_tensor_use(struct elaborator *e, const struct op *op, const struct view *view,
+                     unsigned mode, const struct place *place)
 {
     if (view->tensor)
-        PUSH(e->aliases.uses, (struct tensor_use){*view, mode, place});
+        PUSH(e->aliases.uses,
+             (struct tensor_use){*view, mode, place, op->kernel || op->tag == GKP_OPAQUE});
 }
 
 void follow_tensor_uses(struct elaborator *e)

@@ -91,6 +91,7 @@ struct tensor_use {
     struct view view;
     unsigned mode;
     const struct place *place;
+    bool is_by_kernel; /* a call of one, as opposed to an expression, a copy or a fill */
 };
 
 struct alias_read {
@@ -289,8 +290,8 @@ bool prepare_target(struct elaborator *e, struct target *target, gkrt_type type,
 void abandon_targets(struct elaborator *e, struct expression_list targets);
 
 /* aliases.c */
-void note_tensor_use(struct elaborator *e, const struct view *view, unsigned mode,
-                     const struct place *place);
+void note_tensor_use(struct elaborator *e, const struct op *op, const struct view *view,
+                     unsigned mode, const struct place *place);
 /* After each statement: judges its reads, and then its writes. */
 void follow_tensor_uses(struct elaborator *e);
 bool begin_assignment(struct elaborator *e, const struct statement *s, struct target *target);

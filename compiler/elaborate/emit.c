@@ -124,7 +124,7 @@ void add_access(struct elaborator *e, const struct view *view, unsigned mode,
     }
     if (view->tensor)
         view->tensor->untouched = false;
-    note_tensor_use(e, view, mode, place);
+    note_tensor_use(e, op, view, mode, place);
     int passes = ((mode & GKP_READ) != 0) + ((mode & GKP_WRITE) != 0);
     op->bytes += (double)element_count(&shape) * gk_types[buffer->type].size * passes;
     op->accesses.count++;

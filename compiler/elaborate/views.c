@@ -187,7 +187,9 @@ static bool evaluate_slice(struct elaborator *e, const struct expression *x, int
         return report_minus_zero(e, x->first);
     if (x->second && !evaluate_bound(e, x->second, extent, false, end))
         return false;
-    if (!is_minus_zero(x->second, *end, extent))
+    /* A literal `-0` is of no use in NumPy, so whoever writes it means the end. */
+    if (!is_minus_zero(x->second, *end, extent) ||
+        (x->second->kind == EXPR_UNARY && x->second->first->kind == EXPR_INTEGER))
         return true;
     PUSH(e->open_ends, (struct open_end){x->second, .length = extent - first->number.integer});
     return is_negation(x->second) || report_minus_zero(e, x->second);

@@ -33,7 +33,8 @@ static const char *const interrupted[] = {
     "b[:] = 4; repeat n + 9 { t = a; bump(t, 1, 1); check t[0] != 4; swap a, t; }",
     "a[:] = 4; b[:] = 3; swap a, b; check good;",
     "a[:] = 3; t = a; bump(t, 1, 1); b[:] = 0; swap b, t; check t;",
-    "b[:] = 4; t = b; t[:] = 3; swap a, t; t[:] = 99; if n > 0 { check good; } bump(t, 1, 1); a = "
+    "b[:] = 4; t = copy(b); t[:] = 3; swap a, t; t[:] = 99; if n > 0 { check good; } bump(t, 1, "
+    "1); a = "
     "t;",
     "b[:] = 4; t = b; t[:] = 3; swap a, t; t[:] = 99; b = t[t];",
     "a[:] = 3; b[:] = 4; check good; a[:] = 0; b[:] = 0;",
