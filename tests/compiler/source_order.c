@@ -68,7 +68,7 @@ static void add_matrix_statement(struct program *p, const struct program *old)
         EACH_CELL(r, c, to)
         AT(p->tensors, to, r, c) = (float)number;
     } else if (kind < 3 || overlap(to, from)) {
-        fprintf(p->text, "%s = %s;\n", as_matrix(to), as_matrix(from));
+        fprintf(p->text, whole ? "%s = copy(%s);\n" : "%s = %s;\n", as_matrix(to), as_matrix(from));
         EACH_CELL(r, c, to)
         AT(p->tensors, to, r, c) = AT(old->tensors, from, r, c);
     } else if (whole) {
@@ -112,7 +112,7 @@ static void write_program(struct program *p)
     p->text = fopen("g.gk", "w");
     ck_assert_ptr_nonnull(p->text);
     fprintf(p->text, "import \"kernels.gk\";  param N = %d;\n%s", SIDE,
-            "state f32 a[N, N];  state f32 b[N, N];  temp f32 t[N, N];  t = a;  u = b;\n");
+            "state f32 a[N, N];  state f32 b[N, N];  temp f32 t[N, N];  t = a;  u = copy(b);\n");
     memcpy(p->tensors + LASTING, p->tensors, LASTING * sizeof *p->tensors);
     for (int i = 0; i < STATEMENTS; i++) {
         struct program old = *p;
