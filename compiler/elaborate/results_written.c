@@ -74,16 +74,20 @@ static void follow_read(struct follower *f, uint32_t leaf, const struct access *
     PUSH(f->doubts, access);
 }
 
-/* The result may itself be placed at run time; what counts is the place within it. */
-static void list_use(struct follower *f, const struct access *access)
+/* The result may itself be placed at run time; what counts is the place within it. Returns false
+ * for a use of another part of its buffer, such as an input that is the row above. */
+static bool find_box_in_result(const struct follower *f, const struct access *access, int64_t *box)
 {
-    const int64_t *box = access_box(f->graph, access, f->whole);
+    const int64_t *hull = access_box(f->graph, access, f->whole);
+    bool overlaps = true;
     for (size_t axis = 0; axis < f->coverage.rank; axis++) {
-        int64_t lo = box[2 * axis], hi = box[2 * axis + 1];
-        PUSH(f->edges, lo);
-        PUSH(f->edges, access->shift == NONE ? hi : MAX(hi - f->view->slack[axis], lo + 1));
+        int64_t lo = hull[2 * axis], hi = hull[2 * axis + 1];
+        hi = access->shift == NONE ? hi : MAX(hi - f->view->slack[axis], lo + 1);
+        overlaps &= lo < f->view->hi[axis] && f->view->lo[axis] < hi;
+        box[2 * axis] = lo;
+        box[2 * axis + 1] = hi;
     }
-    f->use_count++;
+    return overlaps;
 }
 
 static void follow_use(struct follower *f, const struct access *access)
@@ -150,8 +154,16 @@ static void follow_ops(struct follower *f, uint32_t block, size_t first)
             continue;
         for (uint32_t k = 0; k < op->accesses.count; k++) {
             const struct access *access = op_access(graph, op, k);
-            if (access->buffer == f->view->buffer && touches(access))
-                (f->leaves ? follow_use : list_use)(f, access);
+            int64_t box[MAX_EDGES];
+            if (access->buffer != f->view->buffer || !touches(access) ||
+                !find_box_in_result(f, access, box))
+                continue;
+            if (f->leaves) {
+                follow_use(f, access);
+            } else {
+                APPEND(f->edges, box, 2 * (size_t)f->coverage.rank);
+                f->use_count++;
+            }
         }
         if (has_bodies(op))
             follow_bodies(f, &graph->controls.items[op->control]);

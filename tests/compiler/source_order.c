@@ -68,7 +68,8 @@ static void add_matrix_statement(struct program *p, const struct program *old)
         EACH_CELL(r, c, to)
         AT(p->tensors, to, r, c) = (float)number;
     } else if (kind < 3 || overlap(to, from)) {
-        fprintf(p->text, whole ? "%s = copy(%s);\n" : "%s = %s;\n", as_matrix(to), as_matrix(from));
+        fprintf(p->text, height == SIDE && width == SIDE ? "%s = copy(%s);\n" : "%s = %s;\n",
+                as_matrix(to), as_matrix(from));
         EACH_CELL(r, c, to)
         AT(p->tensors, to, r, c) = AT(old->tensors, from, r, c);
     } else if (whole) {
