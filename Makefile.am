@@ -16,7 +16,6 @@ CLEANFILES =
 EXTRA_DIST = CHANGELOG.md README.md docs scripts
 
 include runtime/local.mk
-include grammar/local.mk
 include compiler/local.mk
 include machines/local.mk
 include stdlib/local.mk

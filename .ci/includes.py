@@ -20,8 +20,6 @@ def faults() -> list[str]:
             found.append(f"{name}: its folder is not in the table")
             continue
         allowed = order[: order.index(own) + 1]
-        if own.startswith("runtime"):
-            allowed.remove("grammar")
         for header in re.findall(r'^#include "(.*/.*)"', path.read_text(), flags=re.M):
             if str(PurePath(header).parent) not in allowed:
                 found.append(f"{name}: {header} is not from a folder above its own")

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
-#include "grammar/lookalikes.h"
+#include "compiler/base/lookalikes.h"
 #include "grammar/parsing.h"
 
 static struct expression *refuse(struct parsing *p, struct place place, const char *why)

@@ -1,22 +1,15 @@
-noinst_LIBRARIES += grammar/libgrammar.a
-grammar_libgrammar_a_SOURCES = \
-	grammar/alloc.c \
-	grammar/alloc.h \
-	grammar/diagnostics.c \
-	grammar/diagnostics.h \
-	grammar/hash.h \
+compiler_libcompiler_a_SOURCES += \
 	grammar/literals.c \
-	grammar/lookalikes.c \
-	grammar/lookalikes.h \
 	grammar/parsing.h \
 	grammar/precedence.c \
 	grammar/strings.c \
 	grammar/syntax.c \
 	grammar/syntax.h
-nodist_grammar_libgrammar_a_SOURCES = grammar/parser.c grammar/parser.h grammar/scanner.c
+generated_parser = grammar/parser.c grammar/parser.h grammar/scanner.c
+nodist_compiler_libcompiler_a_SOURCES += $(generated_parser)
 
 EXTRA_DIST += grammar/parser.y grammar/scanner.l
-CLEANFILES += $(nodist_grammar_libgrammar_a_SOURCES)
+CLEANFILES += $(generated_parser)
 
 # Automake's own rules run bison as yacc, which rejects this grammar.
 grammar/parser.c: grammar/parser.y

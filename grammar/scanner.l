@@ -1,7 +1,7 @@
 /* The tokens of a graph file. Only for, if, else, repeat and while are reserved: the other
  * keywords carry their name too, and the parser takes them as names where no keyword fits. */
 %top{
-#include "grammar/lookalikes.h"
+#include "compiler/base/lookalikes.h"
 #include "grammar/parser.h"
 }
 

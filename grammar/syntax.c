@@ -1,7 +1,7 @@
 /* Builds the syntax tree, and words the parser's errors. */
 #include <ctype.h>
 
-#include "grammar/hash.h"
+#include "compiler/base/hash.h"
 #include "grammar/parsing.h"
 
 struct name_entry {

@@ -2,7 +2,7 @@
 #ifndef GKC_SYNTAX_H
 #define GKC_SYNTAX_H
 
-#include "grammar/diagnostics.h"
+#include "compiler/base/diagnostics.h"
 
 /* Equal names are one object, numbered from 0. */
 struct name {

@@ -2,8 +2,8 @@
 #ifndef GKC_COMMANDS_H
 #define GKC_COMMANDS_H
 
-#include "compiler/pipeline/compile.h"
-#include "compiler/run/exchange.h"
+#include "compiler/commands/exchange.h"
+#include "compiler/driver/compile.h"
 
 enum command {
     COMPILE,

@@ -1,9 +1,9 @@
 /* gkc devices: what this machine has to run plans on. */
+#include "compiler/base/files.h"
+#include "compiler/base/status.h"
 #include "compiler/commands/commands.h"
-#include "compiler/measure/measure.h"
-#include "compiler/report/json_writer.h"
-#include "compiler/support/files.h"
-#include "compiler/support/status.h"
+#include "compiler/commands/measure.h"
+#include "compiler/emit/json_writer.h"
 
 struct device {
     int number; /* GKRT_DEVICE_HOST, or a GPU's */

@@ -2,9 +2,9 @@
 #include <jansson.h>
 #include <unistd.h>
 
+#include "compiler/base/interrupts.h"
 #include "compiler/commands/commands.h"
-#include "compiler/kernels/workspace.h"
-#include "compiler/support/interrupts.h"
+#include "compiler/toolchain/workspace.h"
 
 /* Jansson would leave out what it has no memory for. */
 static void *allocate_json(size_t size)

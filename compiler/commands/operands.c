@@ -1,10 +1,10 @@
 /* The files that a command is given: opening its input, and claiming its outputs. */
 #include <sys/stat.h>
 
+#include "compiler/base/files.h"
+#include "compiler/base/status.h"
 #include "compiler/commands/commands.h"
-#include "compiler/report/c_source.h"
-#include "compiler/support/files.h"
-#include "compiler/support/status.h"
+#include "compiler/emit/c_source.h"
 
 bool is_plan_file(const char *path)
 {

@@ -3,12 +3,12 @@
 #include <glob.h>
 #include <unistd.h>
 
+#include "compiler/base/lookalikes.h"
 #include "compiler/commands/usage.h"
-#include "compiler/kernels/code.h"
-#include "compiler/machine/machine.h"
-#include "compiler/machine/shipped.h"
-#include "compiler/report/c_source.h"
-#include "grammar/lookalikes.h"
+#include "compiler/emit/c_source.h"
+#include "compiler/schedule/machine.h"
+#include "compiler/schedule/shipped_machines.h"
+#include "compiler/toolchain/code.h"
 
 enum { MAX_ITERATIONS = 1000000 };
 

@@ -1,9 +1,9 @@
 /* compile, header and verify. */
 #include <unistd.h>
 
+#include "compiler/base/files.h"
 #include "compiler/commands/commands.h"
-#include "compiler/report/c_source.h"
-#include "compiler/support/files.h"
+#include "compiler/emit/c_source.h"
 
 /* Only someone who is watching wants to hear of success. */
 static void tell_of_plan(struct invocation *v, const gkrt_plan *plan)

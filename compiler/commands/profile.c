@@ -1,11 +1,11 @@
 /* gkc profile: times an entry and each of its ops, on given or made-up inputs. */
-#include "compiler/report/profile.h"
+#include "compiler/emit/profile.h"
 
+#include "compiler/base/files.h"
 #include "compiler/commands/commands.h"
-#include "compiler/run/crashes.h"
-#include "compiler/run/made_up.h"
-#include "compiler/run/tracing.h"
-#include "compiler/support/files.h"
+#include "compiler/commands/crashes.h"
+#include "compiler/commands/made_up.h"
+#include "compiler/commands/tracing.h"
 
 static bool supply_inputs(struct invocation *v, const struct runnable *r)
 {

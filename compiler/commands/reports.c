@@ -1,9 +1,9 @@
 /* schedule, inspect and explain. */
+#include "compiler/base/files.h"
+#include "compiler/base/memory_file.h"
 #include "compiler/commands/commands.h"
-#include "compiler/report/c_source.h"
-#include "compiler/report/page.h"
-#include "compiler/support/files.h"
-#include "compiler/support/memory_file.h"
+#include "compiler/emit/c_source.h"
+#include "compiler/emit/page.h"
 
 static void print_html(struct invocation *v, const struct report *r, json_t *profile, FILE *out)
 {

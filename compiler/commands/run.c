@@ -1,11 +1,11 @@
 /* gkc run: loads or compiles a plan, feeds it from files, and replays it. */
 #include <inttypes.h>
 
+#include "compiler/base/interrupts.h"
+#include "compiler/commands/check.h"
 #include "compiler/commands/commands.h"
-#include "compiler/run/check.h"
-#include "compiler/run/crashes.h"
-#include "compiler/run/hashes.h"
-#include "compiler/support/interrupts.h"
+#include "compiler/commands/crashes.h"
+#include "compiler/commands/hashes.h"
 #include "runtime/system.h"
 
 static bool run_once(struct invocation *v, const struct runnable *r)

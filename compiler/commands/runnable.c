@@ -1,7 +1,7 @@
 /* What run, profile and tune begin with: from a plan or a graph to an instance. */
+#include "compiler/base/files.h"
+#include "compiler/base/status.h"
 #include "compiler/commands/commands.h"
-#include "compiler/support/files.h"
-#include "compiler/support/status.h"
 
 bool output_spares_inputs(struct invocation *v)
 {

@@ -1,9 +1,9 @@
 /* gkc tune: measures a graph on the device at hand, and writes a profile for --costs. */
 #include <unistd.h>
 
+#include "compiler/base/files.h"
 #include "compiler/commands/commands.h"
-#include "compiler/support/files.h"
-#include "compiler/tune/tuner.h"
+#include "compiler/commands/tuner.h"
 
 /* The plans run only here, so code for other GPUs would be built in vain. */
 static void choose_architecture(struct invocation *v)

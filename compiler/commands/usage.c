@@ -1,6 +1,6 @@
 #include "compiler/commands/usage.h"
 
-#include "compiler/machine/shipped.h"
+#include "compiler/schedule/shipped_machines.h"
 
 const char *const command_names[] = {"compile", "schedule", "inspect", "explain",
                                      "header",  "verify",   "run",     "profile",

@@ -2,8 +2,8 @@
 #ifndef GKC_BOUNDS_H
 #define GKC_BOUNDS_H
 
-#include "compiler/problem/problem.h"
-#include "compiler/support/budget.h"
+#include "compiler/base/budget.h"
+#include "compiler/schedule/problem.h"
 
 /* On the length of any timing with this many streams. */
 uint64_t length_bound(const struct problem *p, uint32_t streams);

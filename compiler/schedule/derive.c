@@ -1,6 +1,6 @@
 #include "compiler/schedule/derive.h"
 
-#include "compiler/support/ordering.h"
+#include "compiler/base/sort.h"
 
 static void list_pairs(struct rows rows, uint32_t count, pair_list *pairs)
 {

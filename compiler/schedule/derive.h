@@ -2,7 +2,7 @@
 #ifndef GKC_DERIVE_H
 #define GKC_DERIVE_H
 
-#include "compiler/problem/problem.h"
+#include "compiler/schedule/problem.h"
 
 /* With more joins at the end, and more edges, in each of which the row waits for the item. */
 struct problem with_edges(const struct problem *p, uint32_t joins, const pair_list *edges);

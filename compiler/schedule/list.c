@@ -1,6 +1,6 @@
 #include "compiler/schedule/list.h"
 
-#include "compiler/support/ordering.h"
+#include "compiler/base/sort.h"
 
 struct list {
     const struct problem *problem;

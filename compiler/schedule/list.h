@@ -2,7 +2,7 @@
 #ifndef GKC_LIST_H
 #define GKC_LIST_H
 
-#include "compiler/problem/problem.h"
+#include "compiler/schedule/problem.h"
 
 void list_schedule(const struct problem *p, uint32_t streams, const uint64_t *key,
                    struct timing *timing);

@@ -2,11 +2,11 @@
  * is packed before it is believed. */
 #include "compiler/schedule/objectives.h"
 
-#include "compiler/memory/pack.h"
 #include "compiler/schedule/bounds.h"
+#include "compiler/schedule/pack.h"
 #include "compiler/schedule/placer.h"
 #include "compiler/schedule/reuse.h"
-#include "compiler/schedule/study.h"
+#include "compiler/schedule/solver.h"
 #include "runtime/plan/format.h"
 
 const char *const objective_names[] = {"latency",    "memory",   "balanced",

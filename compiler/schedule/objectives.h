@@ -2,8 +2,8 @@
 #ifndef GKC_OBJECTIVES_H
 #define GKC_OBJECTIVES_H
 
+#include "compiler/base/budget.h"
 #include "compiler/schedule/streams.h"
-#include "compiler/support/budget.h"
 
 enum objective {
     OBJECTIVE_LATENCY,

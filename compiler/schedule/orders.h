@@ -3,8 +3,8 @@
 #ifndef GKC_ORDERS_H
 #define GKC_ORDERS_H
 
-#include "compiler/problem/problem.h"
-#include "compiler/support/budget.h"
+#include "compiler/base/budget.h"
+#include "compiler/schedule/problem.h"
 
 struct serial_order {
     uint32_t *nodes;

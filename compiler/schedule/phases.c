@@ -3,7 +3,7 @@
  * helps, and among such cuts takes those that the fewest bytes cross. */
 #include "compiler/schedule/phases.h"
 
-#include "compiler/support/ordering.h"
+#include "compiler/base/sort.h"
 
 enum { MOST_STRETCHES = 64, MOST_CANDIDATES = 1000 };
 

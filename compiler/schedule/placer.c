@@ -1,6 +1,6 @@
 #include "compiler/schedule/placer.h"
 
-#include "compiler/support/ordering.h"
+#include "compiler/base/sort.h"
 
 /* How many changes of a profile an op may look back over. It keeps the time linear. */
 enum { LOOK_BACK = 1024 };

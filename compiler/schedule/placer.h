@@ -8,7 +8,7 @@
 #ifndef GKC_PLACER_H
 #define GKC_PLACER_H
 
-#include "compiler/problem/problem.h"
+#include "compiler/schedule/problem.h"
 
 struct placing {
     uint32_t streams;

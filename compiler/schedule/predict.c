@@ -1,6 +1,6 @@
 /* What a schedule's streams and waits come to, in time and in live bytes. */
+#include "compiler/base/sort.h"
 #include "compiler/schedule/streams.h"
-#include "compiler/support/ordering.h"
 
 /* Returns the length. */
 static uint64_t find_starts(const struct problem *p, const struct schedule *s, const uint64_t *cost,

@@ -3,8 +3,8 @@
  * failing that moves single items where there is room. */
 #include "compiler/schedule/reuse.h"
 
-#include "compiler/memory/lifetimes.h"
-#include "compiler/support/ordering.h"
+#include "compiler/base/sort.h"
+#include "compiler/schedule/lifetimes.h"
 #include "runtime/plan/plan.h"
 
 enum { STEPS_FOR_A_PAIR = 12 };

@@ -3,8 +3,8 @@
 #ifndef GKC_REUSE_H
 #define GKC_REUSE_H
 
+#include "compiler/base/budget.h"
 #include "compiler/schedule/streams.h"
-#include "compiler/support/budget.h"
 
 /* Replaces `schedule`, which was built from `timing`, if other offsets need fewer waits and no
  * larger an arena than `room`. */

@@ -3,7 +3,7 @@
 #ifndef GKC_SEGMENTS_H
 #define GKC_SEGMENTS_H
 
-#include "compiler/problem/problem.h"
+#include "compiler/schedule/problem.h"
 
 /* It includes the cutting ops at its ends, which hold the temporaries that cross them. */
 struct segment {

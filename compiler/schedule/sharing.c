@@ -3,8 +3,8 @@
  * is running. */
 #include "compiler/schedule/sharing.h"
 
+#include "compiler/base/sort.h"
 #include "compiler/schedule/list.h"
-#include "compiler/support/ordering.h"
 
 /* An op with no latency at all would have an infinite demand. */
 static const double fullest = 0.999;

@@ -3,9 +3,9 @@
  * some ops, place them in the new order, and tighten that. */
 #include "compiler/schedule/shorten.h"
 
+#include "compiler/base/sort.h"
 #include "compiler/schedule/orders.h"
 #include "compiler/schedule/placer.h"
-#include "compiler/support/ordering.h"
 
 /* After this many restarts with no gain, the search takes a worse timing to go on from. */
 enum { PATIENCE = 300 };

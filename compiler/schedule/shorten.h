@@ -2,8 +2,8 @@
 #ifndef GKC_SHORTEN_H
 #define GKC_SHORTEN_H
 
-#include "compiler/problem/problem.h"
-#include "compiler/support/budget.h"
+#include "compiler/base/budget.h"
+#include "compiler/schedule/problem.h"
 
 struct limits {
     uint32_t streams;

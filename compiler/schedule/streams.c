@@ -3,7 +3,7 @@
  * Where streams are free, it opens another before it follows an op that it has no need of. */
 #include "compiler/schedule/streams.h"
 
-#include "compiler/support/ordering.h"
+#include "compiler/base/sort.h"
 
 struct lanes {
     const struct problem *problem;

@@ -2,7 +2,7 @@
 #ifndef GKC_STREAMS_H
 #define GKC_STREAMS_H
 
-#include "compiler/problem/problem.h"
+#include "compiler/schedule/problem.h"
 
 enum { MOST_NODES_FOR_FREE_STREAMS = 100000 }; /* each needs a number for every stream */
 

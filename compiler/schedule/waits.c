@@ -1,9 +1,9 @@
 /* Adds the waits that dependencies and shared bytes need, and no others. A vector clock for each
  * op says what it already follows; of the rest, only the last op on each stream matters, and the
  * latest of those are taken first because they may bring the others with them. */
-#include "compiler/memory/lifetimes.h"
+#include "compiler/base/sort.h"
+#include "compiler/schedule/lifetimes.h"
 #include "compiler/schedule/streams.h"
-#include "compiler/support/ordering.h"
 
 /* A set of ops cut down to the last on each stream, as places in the order of issue. */
 struct last_ops {

@@ -3,8 +3,8 @@
 #ifndef GKC_ELEMENTS_H
 #define GKC_ELEMENTS_H
 
-#include "compiler/headers/gkc_math.h"
-#include "compiler/support/shape.h"
+#include "compiler/base/gkc_math.h"
+#include "compiler/base/shape.h"
 
 static inline gkrt_type real_part_of(gkrt_type type)
 {

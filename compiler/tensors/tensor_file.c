@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "compiler/support/sources.h"
+#include "compiler/base/sources.h"
 #include "compiler/tensors/tensor_formats.h"
 
 enum { MOST_INDEX_MEBIBYTES = 64 };

@@ -3,8 +3,8 @@
 #ifndef GKC_TENSOR_FILE_H
 #define GKC_TENSOR_FILE_H
 
-#include "compiler/support/files.h"
-#include "compiler/support/text.h"
+#include "compiler/base/files.h"
+#include "compiler/base/text.h"
 #include "runtime/system.h"
 
 struct tensor_form {

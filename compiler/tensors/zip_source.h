@@ -4,7 +4,7 @@
 
 #include <zip.h>
 
-#include "compiler/support/files.h"
+#include "compiler/base/files.h"
 
 /* Give it `bytes` or `stream`. It must not move while the archive is open. */
 struct archive_io {

@@ -1,7 +1,7 @@
 /* Which kernels get prepared copies, what those hold, and which ops use them. */
 #include <sys/stat.h>
 
-#include "compiler/kernels/prepare.h"
+#include "compiler/ptx/prepare.h"
 #include "runtime/plan/plan.h"
 #include "tests/compiler/reports.h"
 

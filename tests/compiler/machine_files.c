@@ -1,10 +1,10 @@
 /* Machine files: the YAML reader, faults in a machine, and the machines that ship with gkc. */
 #include <glob.h>
 
-#include "compiler/kernels/code.h"
-#include "compiler/machine/gpus.h"
-#include "compiler/machine/machine.h"
-#include "compiler/support/yaml_file.h"
+#include "compiler/base/yaml_file.h"
+#include "compiler/schedule/machine.h"
+#include "compiler/toolchain/code.h"
+#include "compiler/toolchain/gpus.h"
 #include "tests/compiler/outcomes.h"
 #include "tests/compiler/reports.h"
 

@@ -2,7 +2,7 @@
 #include <sched.h>
 
 #include "compiler/commands/commands.h"
-#include "compiler/machine/machine.h"
+#include "compiler/schedule/machine.h"
 #include "tests/compiler/reports.h"
 #include "tests/runtime/support/platforms.h"
 

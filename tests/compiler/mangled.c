@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "compiler/pipeline/compile.h"
+#include "compiler/driver/compile.h"
 #include "tests/compiler/case_file.h"
 
 static struct case_list cases;

@@ -1,5 +1,5 @@
 /* Files as editors, word processors and other locales leave them. */
-#include "compiler/support/text.h"
+#include "compiler/base/text.h"
 #include "tests/compiler/outcomes.h"
 
 static const struct {

@@ -1,7 +1,7 @@
 /* Each input that once made a fuzzer's target fail is tried again, in a process of its own. */
 #include <glob.h>
 
-#include "compiler/support/files.h"
+#include "compiler/base/files.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/harness.h"
 

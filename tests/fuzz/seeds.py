@@ -30,7 +30,7 @@ for number, graph in enumerate(graphs()):
     for padding in range(3):
         Path(f"graph/{number}-{padding}").write_text(graph + " " * padding)
 words = set(
-    re.findall(r'"(\w{2,})"', "".join(p.read_text() for p in ROOT.glob("compiler/elaborate/*.c")))
+    re.findall(r'"(\w{2,})"', "".join(p.read_text() for p in ROOT.glob("compiler/front/*.c")))
 )
 Path("graph.words").write_text("".join(f'"{word}"\n' for word in sorted(words)))
 

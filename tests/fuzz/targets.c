@@ -1,9 +1,9 @@
 #include "tests/fuzz/targets.h"
 
-#include "compiler/pipeline/compile.h"
-#include "compiler/report/c_source.h"
-#include "compiler/report/page.h"
-#include "compiler/support/memory_file.h"
+#include "compiler/base/memory_file.h"
+#include "compiler/driver/compile.h"
+#include "compiler/emit/c_source.h"
+#include "compiler/emit/page.h"
 #include "compiler/tensors/tensor_values.h"
 
 static FILE *nowhere(void)

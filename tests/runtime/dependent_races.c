@@ -1,6 +1,6 @@
 /* On a real GPU, graphs in which a dependent launch that did not wait would certainly lose a race:
  * fast kernels read what a slow one writes last, and overwrite what it reads last. */
-#include "compiler/arrange/dependent.h"
+#include "compiler/schedule/dependent_launch.h"
 #include "runtime/plan/plan.h"
 #include "tests/runtime/support/platforms.h"
 

@@ -1,7 +1,7 @@
 /* The proofs that settle many reads at once, against following every cell. */
-#include "compiler/graph/coverage.h"
+#include "compiler/ir/coverage.h"
 
-#include "compiler/elaborate/elaborate.h"
+#include "compiler/front/elaborate.h"
 #include "runtime/verify/boxes.h"
 #include "tests/schedule/boxes.h"
 

@@ -1,7 +1,7 @@
 /* The dependency pass against following every cell, and every pair of ops. */
-#include "compiler/depend/dependencies.h"
+#include "compiler/ir/dependencies.h"
 
-#include "compiler/elaborate/elaborate.h"
+#include "compiler/front/elaborate.h"
 #include "tests/schedule/boxes.h"
 
 enum { OPS = 600, WORDS = (OPS + 63) / 64, FIRST_LINE = 3, USUAL_GRAPHS = 60 };

@@ -1,6 +1,6 @@
 /* Packings, against brute force and against cases that are cut from a full rectangle. */
-#include "compiler/memory/exact_fit.h"
-#include "compiler/memory/pack.h"
+#include "compiler/schedule/pack.h"
+#include "compiler/schedule/pack_exact.h"
 #include "tests/support/harness.h"
 
 enum { MOST_ITEMS = 400 };

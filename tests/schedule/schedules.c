@@ -1,7 +1,7 @@
 /* Schedules, orders and bounds, against brute force on small random problems. */
 #include "compiler/schedule/bounds.h"
 #include "compiler/schedule/objectives.h"
-#include "compiler/schedule/study.h"
+#include "compiler/schedule/solver.h"
 #include "tests/schedule/problems.h"
 
 enum { BATCH = 25, LONGEST = 24 };

@@ -101,7 +101,8 @@ static void gkrt_admit(const struct gk_cuda_test *test)
     admission->state = is_cancelled ? GK_TURNED_AWAY : GK_ADMITTED;
 }
 
-/* The probes of compiler/measure/probes.c. Only their time matters, so they only check bounds. */
+/* The probes of compiler/commands/measure_probes.c. Only their time matters, so they only check
+ * bounds. */
 static void probe(const void *memory, size_t bytes)
 {
     require(can_reach(launched->function->context, memory, bytes), "a probe", "room for its work");

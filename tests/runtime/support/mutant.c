@@ -1,6 +1,6 @@
 #include "tests/runtime/support/mutant.h"
 
-#include "grammar/alloc.h"
+#include "compiler/base/alloc.h"
 
 struct mutant mutate(const gkrt_plan *original)
 {

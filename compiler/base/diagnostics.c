@@ -1,0 +1,264 @@
+#include "compiler/base/diagnostics.h"
+
+#include <ctype.h>
+#include <locale.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include "compiler/base/lookalikes.h"
+
+/* How much of a long line is shown on each side of the place, in bytes. */
+enum { CONTEXT = 100, LONGEST_SUGGESTED = 64 };
+
+size_t printable_length(const char *text, size_t length)
+{
+    static locale_t utf8;
+    wchar_t character;
+    if ((unsigned char)*text < 0x80)
+        return !iscntrl((unsigned char)*text);
+    if (!utf8 && !(utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)))
+        return 0;
+    locale_t usual = uselocale(utf8);
+    size_t size = mbrtowc(&character, text, length, &(mbstate_t){0});
+    uselocale(usual);
+    return size <= length && !iswcntrl_l((wint_t)character, utf8) ? size : 0;
+}
+
+static void print_visibly(FILE *stream, const char *text, size_t length)
+{
+    for (size_t at = 0, size; at < length; at += MAX(size, 1)) {
+        size = text[at] == '\t' ? 1 : printable_length(text + at, length - at);
+        fwrite(size ? text + at : "?", 1, MAX(size, 1), stream);
+    }
+}
+
+static const char *start_of_line(const struct place *place)
+{
+    const char *start = place->source->text + place->offset;
+    while (start > place->source->text && start[-1] != '\n')
+        start--;
+    return start;
+}
+
+static void print_excerpt(FILE *stream, const struct place *place)
+{
+    const char *at = place->source->text + place->offset, *start = start_of_line(place), *end = at;
+    const char *limit = place->source->text + place->source->size;
+    if (at - start > CONTEXT)
+        for (start = at - CONTEXT; start < at && !starts_character(*start);)
+            start++;
+    while (end < limit && *end != '\n' && *end != '\r' &&
+           (end - at < CONTEXT || !starts_character(*end)))
+        end++;
+    fprintf(stream, "%5u | ", place->line);
+    print_visibly(stream, start, (size_t)(end - start));
+    fprintf(stream, "\n%*s | ", MAX(5, snprintf(NULL, 0, "%u", place->line)), "");
+    for (const char *c = start; c < at; c++)
+        if (starts_character(*c))
+            fputc(*c == '\t' ? '\t' : ' ', stream);
+    fputc('^', stream);
+    for (const char *c = at + 1; c < at + place->length && c < end; c++)
+        if (starts_character(*c))
+            fputc('~', stream);
+    fputc('\n', stream);
+}
+
+__attribute__((format(printf, 4, 0))) static void print(FILE *stream, const struct place *place,
+                                                        const char *severity, const char *format,
+                                                        va_list arguments)
+{
+    struct pool pool = {0};
+    const char *where = "gkc";
+    if (place) {
+        unsigned column = 1;
+        for (const char *c = start_of_line(place); c < place->source->text + place->offset; c++)
+            column += starts_character(*c);
+        where = pool_format(&pool, "%s:%u:%u", place->source->path, place->line, column);
+    }
+    const char *line = pool_format(&pool, "%s: %s: %s", where, severity,
+                                   pool_format_list(&pool, format, arguments));
+    print_visibly(stream, line, strlen(line));
+    fputc('\n', stream);
+    if (place)
+        print_excerpt(stream, place);
+    fflush(stream);
+    pool_free(&pool);
+}
+
+/* Counts the message, and says whether to show it. */
+static bool admit(struct diagnostics *d, const struct place *place, const char *format,
+                  unsigned *count, unsigned most)
+{
+    d->last_was_shown = false;
+    for (size_t i = 0; place && i < d->shown_count; i++)
+        if (d->shown[i].place.source == place->source &&
+            d->shown[i].place.offset == place->offset && strcmp(d->shown[i].format, format) == 0)
+            return false;
+    if (++*count > most)
+        return false;
+    if (place)
+        d->shown[d->shown_count++] = (struct shown_message){*place, format};
+    return d->last_was_shown = true;
+}
+
+/* The index of a run-time loop has no one value to tell of. */
+static bool is_run_time_pass(const struct call_chain *c)
+{
+    return c->is_pass && (c->depth || c->first != NONE || !c->name);
+}
+
+/* Of a long chain, only the two ends. */
+static void note_calls(struct diagnostics *d, const struct place *place)
+{
+    enum { ENDS = 4 };
+    bool has_own = place && place->calls;
+    const struct call_chain *call = has_own ? place->calls : d->calls;
+    uint32_t pass = has_own ? place->pass : call ? call->pass : 0;
+    unsigned count = 0;
+    for (const struct call_chain *c = call; c; c = c->outer)
+        count += !is_run_time_pass(c);
+    for (unsigned i = 0; call; pass = call->outer_pass, call = call->outer) {
+        if (is_run_time_pass(call))
+            continue;
+        bool is_shown = i < ENDS || count - i <= ENDS || count == 2 * ENDS + 1;
+        if (is_shown && call->is_pass)
+            report_note(d, call->place, "in the pass with %s = %lld", call->name,
+                        (long long)index_in_pass(call, pass));
+        else if (is_shown)
+            report_note(d, call->place, "in this call of '%s'", call->name);
+        else if (i == ENDS)
+            report_note(d, NULL, "%u more calls are not shown", count - 2 * ENDS);
+        i++;
+    }
+}
+
+static const char lookalike_format[] = "this is %s; %s";
+
+void report_lookalike(struct diagnostics *d, const struct place *place, bool is_error)
+{
+    const struct lookalike *known = lookalike_at(place->source->text + place->offset);
+    (is_error ? report_error : report_note)(d, place, lookalike_format, known->name, known->remedy);
+}
+
+/* Whether the numbers around it have a point or another comma, as in 0,1,0.25. */
+static bool is_in_list(const char *text, const char *comma)
+{
+    const char *left = comma, *right = comma + 1 + strspn(comma + 1, "0123456789");
+    while (left > text && isdigit((unsigned char)left[-1]))
+        left--;
+    return (left - text >= 2 && strchr(".,", left[-1]) && isdigit((unsigned char)left[-2])) ||
+           ((*right == '.' || *right == ',') && isdigit((unsigned char)right[1]));
+}
+
+/* A cause that nobody would see in the excerpt, or would think of. */
+static void note_likely_cause(struct diagnostics *d, const struct place *place)
+{
+    const char *text = place->source->text, *at = text + place->offset;
+    const char *odd = find_lookalike(start_of_line(place)), *before = at - MIN(at - text, 2);
+    size_t near = (size_t)(at - before) + place->length + 1;
+    const char *comma = find_decimal_comma(before, strnlen(before, MIN(near, CONTEXT)));
+    if (odd)
+        report_lookalike(
+            d, &(struct place){place->source, place->line, (uint32_t)(odd - text), .length = 1},
+            false);
+    else if (comma && !is_in_list(text, comma))
+        report_note(d, NULL, NO_DECIMAL_COMMA);
+}
+
+void report_error(struct diagnostics *d, const struct place *place, const char *format, ...)
+{
+    if (!d || !admit(d, place, format, &d->errors, MAX_ERRORS))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print(d->stream, place, "error", format, arguments);
+    va_end(arguments);
+    if (place && format != lookalike_format)
+        note_likely_cause(d, place);
+    note_calls(d, place);
+    if (d->errors == MAX_ERRORS)
+        fputs("gkc: too many errors; stopping\n", d->stream);
+}
+
+void report_warning(struct diagnostics *d, const struct place *place, const char *format, ...)
+{
+    d->last_was_shown = false;
+    if ((d->is_quiet && !d->warnings_are_errors) ||
+        !admit(d, place, format, &d->warnings, MAX_WARNINGS))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print(d->stream, place, d->warnings_are_errors ? "error" : "warning", format, arguments);
+    va_end(arguments);
+    note_calls(d, place);
+    if (d->warnings == MAX_WARNINGS)
+        fputs("gkc: further warnings are not shown\n", d->stream);
+}
+
+void report_note(struct diagnostics *d, const struct place *place, const char *format, ...)
+{
+    if (!d->last_was_shown)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print(d->stream, place, "note", format, arguments);
+    va_end(arguments);
+}
+
+bool warnings_may_pass(struct diagnostics *d)
+{
+    if (!d->warnings_are_errors || d->warnings == 0)
+        return true;
+    fputs("gkc: note: -Werror makes errors of warnings\n", d->stream);
+    return false;
+}
+
+/* Edits between two names, where swapping neighbours is one and a change of case is none. */
+static size_t edit_distance(const char *a, size_t m, const char *b, size_t n)
+{
+    unsigned char cost[LONGEST_SUGGESTED + 1][LONGEST_SUGGESTED + 1];
+    for (size_t i = 0; i <= m; i++)
+        for (size_t j = 0; j <= n; j++) {
+            size_t best = i + j;
+            if (i && j) {
+                bool same = tolower((unsigned char)a[i - 1]) == tolower((unsigned char)b[j - 1]);
+                best = MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + !same);
+            }
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1U);
+            cost[i][j] = (unsigned char)best;
+        }
+    return cost[m][n];
+}
+
+void consider_name(struct suggestion *suggestion, const char *name)
+{
+    size_t m = strlen(suggestion->typed), n = strlen(name), allowed = MAX(m, n) / 3;
+    if (MAX(m, n) > LONGEST_SUGGESTED || MAX(m, n) - MIN(m, n) > allowed ||
+        strcmp(name, suggestion->typed) == 0)
+        return;
+    size_t distance = edit_distance(suggestion->typed, m, name, n);
+    if (distance <= allowed && (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = name;
+        suggestion->distance = distance;
+    }
+}
+
+const char *suggestion_text(struct suggestion *suggestion)
+{
+    if (!suggestion->best)
+        return "";
+    snprintf(suggestion->text, sizeof suggestion->text, "; did you mean '%s'?", suggestion->best);
+    return suggestion->text;
+}
+
+int find_word(const char *const *words, const char *typed, struct suggestion *suggestion)
+{
+    for (int i = 0; words[i]; i++)
+        if (strcmp(words[i], typed) == 0)
+            return i;
+    *suggestion = (struct suggestion){.typed = typed};
+    for (int i = 0; words[i]; i++)
+        consider_name(suggestion, words[i]);
+    return -1;
+}

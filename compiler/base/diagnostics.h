@@ -1,0 +1,102 @@
+/* Errors and warnings that show their place: "file:line:column: error: ...", the line, a caret. */
+#ifndef GKC_DIAGNOSTICS_H
+#define GKC_DIAGNOSTICS_H
+
+#include <stdio.h>
+
+#include "compiler/base/alloc.h"
+
+struct source {
+    const char *path;  /* as the user would write it */
+    const char *label; /* the same from any working directory; plans hold this one */
+    const char *text;
+    size_t size;
+};
+
+struct place {
+    const struct source *source;
+    uint32_t line;
+    uint32_t offset, length;
+    uint32_t pass;                  /* of `calls`, counted from 0 */
+    const struct call_chain *calls; /* that led here, if it is in a def or a loop */
+};
+
+/* A call of a def or a loop, within those that led to it. All the passes of a `for` share one. */
+struct call_chain {
+    const char *name; /* of the def, or of the loop's index; NULL for a loop without one */
+    const struct place *place;
+    struct call_chain *outer;
+    uint32_t outer_pass;
+    uint32_t pass;       /* the latest to have begun */
+    int64_t index, step; /* in pass 0, and from each pass to the next */
+    uint32_t first;      /* the rest are as in struct gkp_context */
+    uint8_t depth;
+    bool is_pass;
+};
+
+static inline int64_t index_in_pass(const struct call_chain *loop, uint32_t pass)
+{
+    return (int64_t)((uint64_t)loop->index + (uint64_t)loop->step * pass);
+}
+
+enum { MAX_ERRORS = 50, MAX_WARNINGS = 50 };
+
+struct diagnostics {
+    FILE *stream;
+    unsigned errors, warnings;
+    bool warnings_are_errors, is_quiet; /* the latter hides warnings, and what tells of success */
+    struct call_chain *calls;           /* for a message whose place has none */
+    bool last_was_shown;                /* a note goes only with a message that was shown */
+    /* A statement in a loop is reported once, not once for each pass. */
+    struct shown_message {
+        struct place place;
+        const char *format;
+    } shown[MAX_ERRORS + MAX_WARNINGS];
+    size_t shown_count;
+};
+
+/* Without a place, the message begins "gkc: ". An error without `d` goes unreported. */
+void report_error(struct diagnostics *d, const struct place *place, const char *format, ...)
+    PRINTF_LIKE(3);
+void report_warning(struct diagnostics *d, const struct place *place, const char *format, ...)
+    PRINTF_LIKE(3);
+void report_note(struct diagnostics *d, const struct place *place, const char *format, ...)
+    PRINTF_LIKE(3);
+/* As an error or a note. The place must be that of a lookalike. */
+void report_lookalike(struct diagnostics *d, const struct place *place, bool is_error);
+
+/* For `return FAIL(...)` in a function that returns whether it succeeded. */
+#define FAIL(d, ...) (report_error(d, __VA_ARGS__), false)
+
+/* For the end of a compilation: false, with a note, if a warning has made it fail. */
+bool warnings_may_pass(struct diagnostics *d);
+
+static inline bool too_many_errors(const struct diagnostics *d)
+{
+    return d->errors >= MAX_ERRORS;
+}
+
+/* Finds the nearest of the names offered to a misspelt one. */
+struct suggestion {
+    const char *typed;
+    const char *best;
+    size_t distance;
+    char text[128];
+};
+
+void consider_name(struct suggestion *suggestion, const char *name);
+/* "; did you mean 'NAME'?", or nothing. */
+const char *suggestion_text(struct suggestion *suggestion);
+/* The index of `typed` in a list that ends with NULL; or -1, with the suggestion filled in. */
+int find_word(const char *const *words, const char *typed, struct suggestion *suggestion);
+
+/* The bytes of the first character; or 0 if it is not UTF-8, or would act on a terminal. */
+size_t printable_length(const char *text, size_t length);
+
+/* In UTF-8. */
+static inline bool starts_character(char c)
+{
+    return ((unsigned char)c & 0xc0) != 0x80;
+}
+
+#endif

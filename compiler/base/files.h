@@ -1,0 +1,33 @@
+/* Paths and whole-file reads. */
+#ifndef GKC_FILES_H
+#define GKC_FILES_H
+
+#include "compiler/base/outputs.h"
+
+struct bytes {
+    const unsigned char *at;
+    size_t size;
+};
+
+/* The bytes are followed by a NUL. A failure is reported at `place`, which may be NULL. */
+bool read_file(struct pool *pool, struct diagnostics *d, const struct place *place,
+               const char *path, struct bytes *bytes);
+
+/* `path` as seen from the folder that holds the file `neighbour`. */
+const char *path_beside(struct pool *pool, const char *neighbour, const char *path);
+const char *absolute_path(struct pool *pool, const char *path);
+/* Without links, if it exists. */
+const char *real_path(struct pool *pool, const char *path);
+const char *base_name(const char *path);
+/* Ignores case. */
+bool has_suffix(const char *path, const char *suffix);
+/* The list ends with NULL. */
+bool has_listed_suffix(const char *path, const char *const *suffixes);
+#define HAS_ANY_SUFFIX(path, ...) has_listed_suffix(path, (const char *const[]){__VA_ARGS__, NULL})
+bool is_same_file(const char *a, const char *b);
+/* The value of a variable, unless that is empty; or `usual`. */
+const char *from_environment(const char *variable, const char *usual);
+/* The folder that holds std/, or NULL. */
+const char *find_standard_library(struct pool *pool);
+
+#endif

@@ -1,0 +1,22 @@
+/* Maximum flow, by Dinic's algorithm. */
+#ifndef GKC_MAX_FLOW_H
+#define GKC_MAX_FLOW_H
+
+#include "compiler/base/alloc.h"
+
+#define UNBOUNDED_FLOW (UINT64_C(1) << 62)
+
+struct network {
+    uint32_t node_count;
+    /* In pairs: each pipe, and then its way back. */
+    VECTOR(struct pipe {
+        uint32_t to;
+        uint64_t room;
+    }) pipes;
+};
+
+void add_pipe(struct network *network, uint32_t from, uint32_t to, uint64_t capacity);
+/* Some cut must be finite. Adds the work done to `*steps`. */
+uint64_t maximum_flow(struct network *network, uint32_t source, uint32_t sink, uint64_t *steps);
+
+#endif

@@ -1,0 +1,27 @@
+#include "compiler/base/shape.h"
+
+bool same_shape(const struct shape *a, const struct shape *b)
+{
+    return a->rank == b->rank && memcmp(a->extents, b->extents, a->rank * sizeof *a->extents) == 0;
+}
+
+const char *shape_fault(gkrt_type type, const struct shape *shape)
+{
+    uint64_t bytes = gk_types[type].size;
+    for (uint32_t i = 0; i < shape->rank; i++) {
+        if (shape->extents[i] < 0)
+            return "a dimension cannot be negative";
+        if (__builtin_mul_overflow(bytes, (uint64_t)MAX(shape->extents[i], 1), &bytes) ||
+            bytes > GKP_MAX_BYTES)
+            return "a tensor holds at most 2^56 bytes";
+    }
+    return NULL;
+}
+
+int64_t element_count(const struct shape *shape)
+{
+    uint64_t count = 1;
+    for (uint32_t i = 0; i < shape->rank; i++)
+        count *= (uint64_t)shape->extents[i];
+    return (int64_t)count;
+}

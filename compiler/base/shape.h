@@ -1,0 +1,18 @@
+/* A tensor's shape. */
+#ifndef GKC_SHAPE_H
+#define GKC_SHAPE_H
+
+#include "compiler/base/alloc.h"
+#include "runtime/plan/number.h"
+
+struct shape {
+    uint32_t rank;
+    int64_t extents[GKRT_MAX_RANK];
+};
+
+bool same_shape(const struct shape *a, const struct shape *b);
+/* Why a buffer cannot have this shape, or NULL. */
+const char *shape_fault(gkrt_type type, const struct shape *shape);
+int64_t element_count(const struct shape *shape);
+
+#endif

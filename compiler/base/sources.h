@@ -1,0 +1,14 @@
+/* Text files, as any editor may have saved them. */
+#ifndef GKC_SOURCES_H
+#define GKC_SOURCES_H
+
+#include "compiler/base/files.h"
+
+/* The text is UTF-8 without a byte-order mark, and each line but the last ends with a line feed.
+ * NULL after an error. */
+struct source *read_source(struct pool *pool, struct diagnostics *d, const struct place *place,
+                           const char *path, const char *label);
+/* After a compiler has refused a file: notes a cause that its `messages` do not make plain. */
+void note_how_saved(struct diagnostics *d, const char *path, const char *messages);
+
+#endif

@@ -1,0 +1,113 @@
+#include "compiler/base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "compiler/base/diagnostics.h"
+
+const char *const backend_words[] = {"auto", "host", "cuda", NULL};
+const char *const replay_words[] = {"auto", "graph", "streams", "stages", NULL};
+const char *const replay_phrases[] = {[GKRT_REPLAY_GRAPH] = "as a graph",
+                                      [GKRT_REPLAY_STREAMS] = "on streams",
+                                      [GKRT_REPLAY_STAGES] = "in stages"};
+
+static struct text scaled(double value, double step, const char *const *units)
+{
+    struct text out;
+    for (; value >= step && units[1]; units++)
+        value /= step;
+    snprintf(out.text, sizeof out.text, value < 999.5 ? "%.3g %s" : "%.0f %s", value, *units);
+    return out;
+}
+
+struct text size_text(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", NULL};
+    return scaled((double)bytes, 1024, units);
+}
+
+struct text time_text(uint64_t picoseconds)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s", NULL};
+    return scaled((double)picoseconds / 1000, 1000, units);
+}
+
+struct text shape_text(gkrt_type type, const struct shape *shape)
+{
+    struct text out;
+    size_t at = (size_t)snprintf(out.text, sizeof out.text, "%s[", gk_types[type].name);
+    for (uint32_t i = 0; i < shape->rank; i++)
+        at += (size_t)snprintf(out.text + at, sizeof out.text - at, "%s%" PRId64, i ? ", " : "",
+                               shape->extents[i]);
+    snprintf(out.text + at, sizeof out.text - at, "]");
+    return out;
+}
+
+bool overflows_type(struct gk_number number, gkrt_type type)
+{
+    unsigned char bytes[GK_MAX_ELEMENT_SIZE];
+    type = type == GKRT_C64 ? GKRT_F32 : type == GKRT_C128 ? GKRT_F64 : type;
+    return !gk_store_number(number, type, bytes) && isfinite(gk_as_real(number)) &&
+           isinf(gk_as_real(gk_load_number(type, bytes)));
+}
+
+bool parse_size(const char *text, uint64_t *bytes)
+{
+    static const char prefixes[] = "kmgt";
+    size_t digits = strspn(text, "0123456789.");
+    char *unit;
+    long double value = strtold(text, &unit);
+    if (!isdigit((unsigned char)text[0]) || unit != text + digits)
+        return false;
+    unit += *unit == ' ';
+    const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        bool decimal = strcasecmp(unit + 1, "b") == 0;
+        if (!decimal && unit[1] && strcasecmp(unit + 1, "ib") != 0)
+            return false;
+        for (const char *p = prefixes; p <= prefix; p++)
+            value *= decimal ? 1000 : 1024;
+    } else if (memchr(text, '.', digits) || (*unit && strcasecmp(unit, "b") != 0)) {
+        return false;
+    }
+    if (value > (long double)GKP_MAX_BYTES)
+        return false;
+    *bytes = (uint64_t)(value + 1e-3L);
+    return true;
+}
+
+bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count)
+{
+    char *end;
+    errno = 0;
+    *count = strtoull(text, &end, 10);
+    return isdigit((unsigned char)text[0]) && !*end && !errno && *count >= least && *count <= most;
+}
+
+const char *replace_all(struct pool *pool, const char *text, const char *old, const char *new)
+{
+    VECTOR(char) out = {0};
+    if (!strstr(text, old))
+        return text;
+    for (const char *at; (at = strstr(text, old)); text = at + strlen(old)) {
+        APPEND(out, text, (size_t)(at - text));
+        APPEND(out, new, strlen(new));
+    }
+    text = pool_format(pool, "%s%s", pool_copy(pool, out.items, out.count), text);
+    free(out.items);
+    return text;
+}
+
+struct text visible_text(const char *text)
+{
+    struct text out = {""};
+    size_t length = strnlen(text, sizeof out.text - 1);
+    for (size_t at = 0, size; at < length; at += MAX(size, 1)) {
+        size = printable_length(text + at, length - at);
+        memcpy(out.text + at, size ? text + at : "?", MAX(size, 1));
+    }
+    return out;
+}

@@ -1,0 +1,44 @@
+/* Sizes, times and shapes as people read and write them. */
+#ifndef GKC_TEXT_H
+#define GKC_TEXT_H
+
+#include "compiler/base/shape.h"
+
+/* Returned by value, so that `size_text(n).text` can be an argument. */
+struct text {
+    char text[200];
+};
+
+struct text size_text(uint64_t bytes);                             /* 9.19 MiB */
+struct text time_text(uint64_t picoseconds);                       /* 12.5 us */
+struct text shape_text(gkrt_type type, const struct shape *shape); /* f32[3, 4] */
+/* As much as fits, with ? for each character that would act on a terminal. */
+struct text visible_text(const char *text);
+
+/* By gkrt_backend and gkrt_replay, as options spell them, and then NULL. */
+extern const char *const backend_words[], *const replay_words[];
+/* By gkrt_replay: "as a graph". */
+extern const char *const replay_phrases[];
+
+/* Returns `text` itself if `old` is not in it. */
+const char *replace_all(struct pool *pool, const char *text, const char *old, const char *new);
+
+static inline uint64_t to_picoseconds(double microseconds)
+{
+    return (uint64_t)MIN(1e6 * microseconds + 0.5, (double)GKP_MAX_PICOSECONDS);
+}
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Whether a finite number would become infinite as that type. */
+bool overflows_type(struct gk_number number, gkrt_type type);
+
+/* 4096, 512MiB, 512 MB or 0.5g. kB, MB, GB and TB count in 1000s; KiB or K, and so on, in 1024s. */
+bool parse_size(const char *text, uint64_t *bytes);
+/* A whole decimal number from `least` to `most`. */
+bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count);
+
+#endif

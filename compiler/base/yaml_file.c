@@ -1,0 +1,323 @@
+/* Builds the tree from libyaml's events. */
+#include "compiler/base/yaml_file.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <yaml.h>
+
+#include "compiler/base/sources.h"
+#include "compiler/base/text.h"
+#include "grammar/syntax.h"
+
+enum { MAX_DEPTH = 32, MAX_EVENTS = 5000000 };
+
+struct reader {
+    struct pool *pool;
+    struct diagnostics *diagnostics;
+    const struct source *source;
+    yaml_parser_t parser;
+    yaml_event_type_t type; /* of the last event */
+    size_t events;
+    struct yaml_node last;
+    size_t character, offset;         /* one position, in characters and in bytes */
+    VECTOR(struct yaml_node) pending; /* the items of the collections that are still open */
+};
+
+/* libyaml counts characters, and places count bytes. Each mark is near the one before. */
+static uint32_t offset_of(struct reader *r, yaml_mark_t mark)
+{
+    const char *text = r->source->text;
+    while (r->character < mark.index && r->offset < r->source->size)
+        r->character += starts_character(text[++r->offset]);
+    while (r->character > mark.index && r->offset > 0)
+        r->character -= starts_character(text[--r->offset]);
+    return (uint32_t)r->offset;
+}
+
+static struct place place_between(struct reader *r, yaml_mark_t start, yaml_mark_t end)
+{
+    uint32_t from = offset_of(r, start), to = offset_of(r, end);
+    return (struct place){r->source, (uint32_t)start.line + 1, from,
+                          .length = MAX(from, to) - from};
+}
+
+static bool report_syntax_error(struct reader *r)
+{
+    if (r->parser.error == YAML_MEMORY_ERROR || !r->parser.problem)
+        out_of_memory();
+    struct place place = place_between(r, r->parser.problem_mark, r->parser.problem_mark);
+    if (r->parser.error == YAML_READER_ERROR) {
+        place.offset = (uint32_t)MIN(r->parser.problem_offset, r->source->size);
+        for (uint32_t i = 0; i < place.offset; i++)
+            place.line += r->source->text[i] == '\n';
+    }
+    return FAIL(r->diagnostics, &place, "this is not YAML: %s%s", r->parser.problem,
+                r->source->text[place.offset] == '\t' ? "; indent with spaces, not tabs"
+                : strstr(r->parser.problem, "UTF-8")  ? "; save it as UTF-8"
+                                                      : "");
+}
+
+static bool next_event(struct reader *r)
+{
+    yaml_event_t event;
+    if (!yaml_parser_parse(&r->parser, &event))
+        return report_syntax_error(r);
+    r->type = event.type;
+    r->last = (struct yaml_node){YAML_SCALAR, place_between(r, event.start_mark, event.end_mark),
+                                 .text = ""};
+    bool whole = true;
+    if (event.type == YAML_SCALAR_EVENT) {
+        r->last.text = pool_copy(r->pool, event.data.scalar.value, event.data.scalar.length);
+        whole = strlen(r->last.text) == event.data.scalar.length;
+    }
+    yaml_event_delete(&event);
+    if (++r->events > MAX_EVENTS)
+        return FAIL(r->diagnostics, &r->last.place, "the file has more than %d values", MAX_EVENTS);
+    return whole || FAIL(r->diagnostics, &r->last.place, "a value cannot hold a NUL character");
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct yaml_node *a = ((const struct yaml_node *)left)->key;
+    const struct yaml_node *b = ((const struct yaml_node *)right)->key;
+    int order = strcmp(a->text, b->text);
+    return order ? order
+                 : (a->place.offset > b->place.offset) - (a->place.offset < b->place.offset);
+}
+
+/* Reorders the values. */
+static bool check_keys_differ(struct diagnostics *d, struct yaml_node *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_keys);
+    for (size_t i = 1; i < count; i++)
+        if (strcmp(values[i - 1].key->text, values[i].key->text) == 0)
+            return FAIL(d, &values[i].key->place, "'%s' is given twice", values[i].key->text);
+    return true;
+}
+
+static bool read_node(struct reader *r, unsigned depth, struct yaml_node *node);
+
+static bool read_item(struct reader *r, unsigned depth, bool has_key)
+{
+    struct yaml_node *key = NULL, item;
+    if (has_key) {
+        if (r->type != YAML_SCALAR_EVENT)
+            return FAIL(r->diagnostics, &r->last.place, "expected a key");
+        key = POOL_NEW(r->pool, struct yaml_node);
+        *key = r->last;
+    }
+    if ((has_key && !next_event(r)) || !read_node(r, depth, &item))
+        return false;
+    item.key = key;
+    PUSH(r->pending, item);
+    return true;
+}
+
+/* The node that the last event began. */
+static bool read_node(struct reader *r, unsigned depth, struct yaml_node *node)
+{
+    *node = r->last;
+    if (r->type == YAML_SCALAR_EVENT)
+        return true;
+    if (r->type == YAML_ALIAS_EVENT)
+        return FAIL(r->diagnostics, &node->place, "aliases are not read; write the value out");
+    if (depth == MAX_DEPTH)
+        return FAIL(r->diagnostics, &node->place, "this is nested more than %d deep", MAX_DEPTH);
+    node->kind = r->type == YAML_MAPPING_START_EVENT ? YAML_MAPPING : YAML_SEQUENCE;
+    size_t first = r->pending.count;
+    for (;;) {
+        if (!next_event(r))
+            return false;
+        if (r->type == YAML_MAPPING_END_EVENT || r->type == YAML_SEQUENCE_END_EVENT)
+            break;
+        if (!read_item(r, depth + 1, node->kind == YAML_MAPPING))
+            return false;
+    }
+    node->count = r->pending.count - first;
+    r->pending.count = first;
+    if (node->count == 0)
+        return true;
+    struct yaml_node *items = r->pending.items + first;
+    node->items = POOL_ARRAY(r->pool, struct yaml_node, node->count);
+    memcpy(node->items, items, node->count * sizeof *items);
+    return node->kind == YAML_SEQUENCE || check_keys_differ(r->diagnostics, items, node->count);
+}
+
+static bool read_document(struct reader *r, struct yaml_node *root)
+{
+    do {
+        if (!next_event(r))
+            return false;
+    } while (r->type == YAML_STREAM_START_EVENT || r->type == YAML_DOCUMENT_START_EVENT);
+    *root = r->last;
+    if (r->type == YAML_STREAM_END_EVENT)
+        return true;
+    if (!read_node(r, 0, root))
+        return false;
+    do {
+        if (!next_event(r))
+            return false;
+    } while (r->type == YAML_DOCUMENT_END_EVENT);
+    return r->type == YAML_STREAM_END_EVENT ||
+           FAIL(r->diagnostics, &r->last.place, "expected the end of the file");
+}
+
+const struct yaml_node *parse_yaml(struct pool *pool, struct diagnostics *d,
+                                   const struct source *source)
+{
+    struct reader r = {pool, d, .source = source};
+    struct yaml_node *root = POOL_NEW(pool, struct yaml_node);
+    if (!yaml_parser_initialize(&r.parser))
+        out_of_memory();
+    yaml_parser_set_input_string(&r.parser, (const unsigned char *)source->text, source->size);
+    bool sound = read_document(&r, root);
+    yaml_parser_delete(&r.parser);
+    free(r.pending.items);
+    return sound ? root : NULL;
+}
+
+const struct yaml_node *read_yaml_file(struct pool *pool, struct diagnostics *d, const char *path)
+{
+    const struct source *source = read_source(pool, d, NULL, path, base_name(path));
+    return source ? parse_yaml(pool, d, source) : NULL;
+}
+
+bool expect_yaml(struct diagnostics *d, const struct yaml_node *node, enum yaml_kind kind,
+                 const char *what)
+{
+    return node->kind == kind || FAIL(d, &node->place, "expected %s", what);
+}
+
+static bool refuse_key(struct diagnostics *d, const struct yaml_node *key, const char *owner,
+                       const char *const *keys, struct suggestion *suggestion)
+{
+    struct pool pool = {0};
+    const char *known = "; it has";
+    for (size_t i = 0; keys[i]; i++)
+        known = pool_format(&pool, "%s%s %s", known, !i ? "" : keys[i + 1] ? "," : " and", keys[i]);
+    report_error(d, &key->place, "%s has no key '%s'%s", owner, key->text,
+                 suggestion->best ? suggestion_text(suggestion) : known);
+    pool_free(&pool);
+    return false;
+}
+
+bool check_yaml_keys(struct diagnostics *d, const struct yaml_node *mapping, const char *owner,
+                     const char *const *keys)
+{
+    struct suggestion suggestion;
+    if (mapping->kind != YAML_MAPPING)
+        return FAIL(d, &mapping->place, "expected %s, with keys such as '%s:'", owner, keys[0]);
+    EACH(value, *mapping)
+        if (find_word(keys, value->key->text, &suggestion) < 0)
+            return refuse_key(d, value->key, owner, keys, &suggestion);
+    return true;
+}
+
+const struct yaml_node *yaml_value(const struct yaml_node *mapping, const char *key)
+{
+    EACH(value, *mapping)
+        if (value->key && strcmp(value->key->text, key) == 0)
+            return value;
+    return NULL;
+}
+
+static const char *name_of(const struct yaml_node *node)
+{
+    return node->key ? node->key->text : "each item";
+}
+
+bool read_yaml_text(struct diagnostics *d, const struct yaml_node *node, const char **text)
+{
+    if (!node)
+        return true;
+    *text = node->text;
+    return expect_yaml(d, node, YAML_SCALAR, "one plain value");
+}
+
+bool read_yaml_count(struct diagnostics *d, const struct yaml_node *node, uint64_t least,
+                     uint64_t most, uint64_t *count)
+{
+    return !node || parse_count(node->text, least, most, count) ||
+           FAIL(d, &node->place, "'%s' is a number from %" PRIu64 " to %" PRIu64, name_of(node),
+                least, most);
+}
+
+bool read_yaml_small(struct diagnostics *d, const struct yaml_node *node, uint32_t least,
+                     uint32_t most, uint32_t *number)
+{
+    uint64_t count = *number;
+    bool sound = read_yaml_count(d, node, least, most, &count);
+    *number = (uint32_t)count;
+    return sound;
+}
+
+bool read_yaml_rate(struct diagnostics *d, const struct yaml_node *node, const char *things,
+                    double *rate)
+{
+    char *end;
+    if (!node)
+        return true;
+    *rate = strtod(node->text, &end);
+    return (!*end && *rate >= 1 && isfinite(*rate)) ||
+           FAIL(d, &node->place, "'%s' is a plain number of %s a second, such as 2.0e12",
+                name_of(node), things);
+}
+
+bool read_yaml_duration(struct diagnostics *d, const struct yaml_node *node, uint64_t most,
+                        uint64_t *picoseconds)
+{
+    char *unit;
+    if (!node)
+        return true;
+    double value = strtod(node->text, &unit);
+    double scale = strcmp(node->text, "0") == 0 ? 1 : duration_unit(unit + (*unit == ' '));
+    if (scale == 0 || !isdigit((unsigned char)node->text[0]) || value * scale > (double)most)
+        return FAIL(d, &node->place, "'%s' is a duration of up to %s, such as 1.5us", name_of(node),
+                    time_text(most).text);
+    *picoseconds = (uint64_t)(value * scale + 0.5);
+    return true;
+}
+
+/* The length of the UTF-8 character at `text`, or 0 if it is not one. */
+static size_t decode_character(const char *text, uint32_t *code)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    unsigned lead = *code = (unsigned char)*text;
+    if (lead < 0x80)
+        return 1;
+    if (lead < 0xc0 || lead >= 0xf8)
+        return 0;
+    size_t length = 2U + (lead >= 0xe0) + (lead >= 0xf0);
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if (starts_character(text[i]))
+            return 0;
+        *code = *code << 6 | ((unsigned char)text[i] & 0x3fU);
+    }
+    return *code >= least[length] && *code <= 0x10ffff && *code >> 11 != 0xd800 >> 11 ? length : 0;
+}
+
+/* Controls, and what YAML takes for a line's end or a byte-order mark. */
+static bool needs_escape(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+           code == 0xfeff || code == 0xfffe || code == 0xffff;
+}
+
+void write_yaml_string(FILE *out, const char *text)
+{
+    fputc('"', out);
+    while (*text) {
+        uint32_t code;
+        size_t length = decode_character(text, &code);
+        if (length == 0)
+            fputc('?', out);
+        else if (needs_escape(code))
+            fprintf(out, "\\u%04x", code);
+        else
+            fprintf(out, "%s%.*s", code == '"' || code == '\\' ? "\\" : "", (int)length, text);
+        text += MAX(length, 1);
+    }
+    fputc('"', out);
+}

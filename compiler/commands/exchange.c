@@ -1,0 +1,185 @@
+#include "compiler/commands/exchange.h"
+
+#include "compiler/base/lookalikes.h"
+#include "compiler/base/status.h"
+#include "compiler/commands/scalars.h"
+#include "compiler/ir/module.h"
+#include "compiler/tensors/tensor_values.h"
+#include "compiler/tensors/tensor_writer.h"
+
+enum {
+    SUPPLIED = 1 << KIND_TEMP, /* a bit that no tensor's kind has */
+    WRITABLE = 1 << GKRT_KIND_INPUT | 1 << GKRT_KIND_INOUT | 1 << GKRT_KIND_STATE | SUPPLIED,
+    READABLE = (1 << GKRT_KIND_SCALAR) - 1
+};
+
+static struct tensor_form form_of(const gkrt_plan *plan, const struct gkp_tensor *tensor)
+{
+    struct tensor_form form = {
+        gk_string(plan, tensor->name), tensor->type, {.rank = tensor->axes.count}};
+    for (uint32_t i = 0; i < form.shape.rank; i++)
+        form.shape.extents[i] = (int64_t)plan->axes.at[tensor->axes.first + i].extent;
+    return form;
+}
+
+char *frames_of(const gkrt_plan *plan, const struct gkp_tensor *tensor, const struct frames *frames)
+{
+    return frames->stores ? frames->stores[tensor - plan->tensors.at].memory : NULL;
+}
+
+struct tensor_form form_in_file(const gkrt_plan *plan, const struct gkp_tensor *tensor,
+                                const struct frames *frames)
+{
+    struct tensor_form form = form_of(plan, tensor);
+    if (!frames_of(plan, tensor, frames))
+        return form;
+    memmove(form.shape.extents + 1, form.shape.extents, form.shape.rank++ * sizeof(int64_t));
+    form.shape.extents[0] = (int64_t)frames->count;
+    return form;
+}
+
+/* The tensor that NAME=... names, if its kind is among the bits of `kinds`. */
+static const struct gkp_tensor *find_named(const gkrt_plan *plan, const char *option,
+                                           const char *assignment, unsigned kinds,
+                                           struct diagnostics *d)
+{
+    struct pool pool = {0};
+    const char *name = pool_copy(&pool, assignment, strcspn(assignment, "="));
+    const struct gkp_tensor *tensor = gk_find_tensor(plan, name);
+    if (!tensor) {
+        struct suggestion suggestion = {.typed = name};
+        for (size_t i = 0; i < plan->tensors.count; i++)
+            consider_name(&suggestion, gk_string(plan, plan->tensors.at[i].name));
+        report_error(d, NULL, "%s: %s%s", option, gkrt_last_error(), suggestion_text(&suggestion));
+    } else if (!(kinds >> tensor->kind & 1) &&
+               !((kinds & SUPPLIED) && tensor->storage == GKRT_STORAGE_SUPPLIED)) {
+        report_error(d, NULL, "%s does not take '%s', which is declared '%s'%s", option, name,
+                     kind_names[tensor->kind],
+                     tensor->kind == GKRT_KIND_SCALAR ? "; use --set" : "");
+        tensor = NULL;
+    }
+    pool_free(&pool);
+    return tensor;
+}
+
+static bool set_scalar(gkrt_instance *instance, const char *assignment, struct diagnostics *d)
+{
+    const struct gkp_tensor *tensor =
+        find_named(instance->plan, "--set", assignment, 1 << GKRT_KIND_SCALAR, d);
+    unsigned char bytes[GK_MAX_ELEMENT_SIZE];
+    if (!tensor)
+        return false;
+    const char *name = gk_string(instance->plan, tensor->name);
+    if (!parse_scalar(value_of(assignment), tensor->type, bytes))
+        return FAIL(d, NULL, "--set: '%s' is %s, and '%s' is no value of that type%s", name,
+                    gk_types[tensor->type].name, value_of(assignment),
+                    strchr(value_of(assignment), ',') ? "; " NO_DECIMAL_COMMA : "");
+    return succeeded(gkrt_write(instance, name, bytes, tensor->size), d);
+}
+
+static bool load_input(gkrt_instance *instance, const char *assignment, struct tensor_files *files,
+                       const struct frames *frames, bool *given, struct diagnostics *d)
+{
+    const struct gkp_tensor *tensor = find_named(instance->plan, "--in", assignment, WRITABLE, d);
+    if (!tensor)
+        return false;
+    struct tensor_form form = form_of(instance->plan, tensor);
+    if (given[tensor - instance->plan->tensors.at])
+        return FAIL(d, NULL, "--in gives '%s' twice", form.name);
+    given[tensor - instance->plan->tensors.at] = true;
+    struct tensor_request request = parse_tensor_request(&files->pool, value_of(assignment));
+    /* An input whose file has no axis for frames is the same in them all. */
+    if (frames_of(instance->plan, tensor, frames) && tensor->kind == GKRT_KIND_INPUT &&
+        has_shape_of(files, &request, &form))
+        frames->stores[tensor - instance->plan->tensors.at].memory = NULL;
+    form = form_in_file(instance->plan, tensor, frames);
+    const struct stored_tensor *stored = find_stored_tensor(files, d, &request, &form);
+    if (!stored)
+        return false;
+    if (frames_of(instance->plan, tensor, frames)) {
+        copy_elements(stored, form.type, (void *)frames_of(instance->plan, tensor, frames));
+        return true;
+    }
+    unsigned char *copy = needs_conversion(stored, form.type) ? allocate(tensor->size, 1) : NULL;
+    if (copy)
+        copy_elements(stored, form.type, copy);
+    bool sound =
+        succeeded(gkrt_write(instance, form.name, copy ? copy : stored->bytes, tensor->size), d);
+    free(copy);
+    if (stored->is_mapped)
+        gk_drop_pages(stored->bytes, stored->size);
+    return sound;
+}
+
+static void mark_used(const gkrt_plan *plan, uint32_t block, unsigned mode, bool *used)
+{
+    for (uint32_t i = plan->blocks.at[block].ops.first; i < gk_end(plan->blocks.at[block].ops);
+         i++) {
+        const struct gkp_op *op = &plan->ops.at[i];
+        for (uint32_t k = op->accesses.first; k < gk_end(op->accesses); k++) {
+            const struct gkp_access *access = &plan->accesses.at[k];
+            if (gk_touches(access) && (access->mode & mode) &&
+                plan->buffers.at[access->buffer].tensor != GKP_NONE)
+                used[plan->buffers.at[access->buffer].tensor] = true;
+        }
+        for (int side = 0; side < 2; side++)
+            if (gk_body_of(plan, op, side) != GKP_NONE)
+                mark_used(plan, gk_body_of(plan, op, side), mode, used);
+    }
+}
+
+bool *find_used(const gkrt_plan *plan, uint32_t block, unsigned mode)
+{
+    bool *used = NEW_ARRAY(bool, plan->tensors.count);
+    mark_used(plan, block, mode, used);
+    return used;
+}
+
+static bool can_save(const gkrt_plan *plan, const char *assignment, const bool *written,
+                     struct diagnostics *d)
+{
+    const struct gkp_tensor *tensor = find_named(plan, "--out", assignment, READABLE, d);
+    if (!tensor)
+        return false;
+    struct tensor_form form = form_of(plan, tensor);
+    if (tensor->kind == GKRT_KIND_OUTPUT && tensor->size > 0 && !written[tensor - plan->tensors.at])
+        return FAIL(d, NULL, "--out: this entry does not write '%s'; --entry chooses another",
+                    form.name);
+    return can_write_tensor(d, value_of(assignment), &form);
+}
+
+bool load_inputs(gkrt_instance *instance, uint32_t block, const struct exchange *exchange,
+                 struct diagnostics *d)
+{
+    const gkrt_plan *plan = instance->plan;
+    bool *given = NEW_ARRAY(bool, plan->tensors.count), sound = true;
+    bool *read = find_used(plan, block, GKP_READ), *written = find_used(plan, block, GKP_WRITE);
+    struct tensor_files files = {0};
+    EACH(assignment, exchange->inputs)
+        sound &= load_input(instance, *assignment, &files, &exchange->frames, given, d);
+    close_tensor_files(&files);
+    EACH(assignment, exchange->scalars)
+        sound &= set_scalar(instance, *assignment, d);
+    EACH(assignment, exchange->outputs)
+        sound &= can_save(plan, *assignment, written, d);
+    for (size_t i = 0; !exchange->inputs_are_optional && i < plan->tensors.count; i++) {
+        const struct gkp_tensor *tensor = &plan->tensors.at[i];
+        struct tensor_form form = form_in_file(plan, tensor, &exchange->frames);
+        if (comes_from_caller(tensor->kind, tensor->storage) && tensor->size > 0 && read[i] &&
+            !given[i])
+            sound = FAIL(d, NULL, "the run reads '%s', which is %s; give it with --in %s=FILE",
+                         form.name, shape_text(form.type, &form.shape).text, form.name);
+    }
+    free(given);
+    free(read);
+    free(written);
+    return sound;
+}
+
+bool reads_file(const char *input, const char *path)
+{
+    struct pool pool = {0};
+    bool reads = tensor_file_includes(parse_tensor_request(&pool, value_of(input)).path, path);
+    pool_free(&pool);
+    return reads;
+}

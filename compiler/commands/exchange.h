@@ -1,0 +1,47 @@
+/* What a command puts into an instance and takes out of it: --in, --set and --out. */
+#ifndef GKC_EXCHANGE_H
+#define GKC_EXCHANGE_H
+
+#include "compiler/commands/frames.h"
+#include "compiler/tensors/tensor_file.h"
+
+/* Each is NAME=FILE, or NAME=VALUE for `scalars`. */
+struct exchange {
+    string_list inputs, scalars, outputs;
+    bool inputs_are_optional;
+    struct frames frames; /* a tensor that has them has a first axis more in files */
+};
+
+static inline bool comes_from_caller(gkrt_kind kind, gkrt_storage storage)
+{
+    return kind == GKRT_KIND_INPUT || kind == GKRT_KIND_INOUT || storage == GKRT_STORAGE_SUPPLIED;
+}
+
+static inline const char *value_of(const char *assignment)
+{
+    return strchr(assignment, '=') + 1;
+}
+
+/* NULL for a tensor that all frames share. */
+char *frames_of(const gkrt_plan *plan, const struct gkp_tensor *tensor,
+                const struct frames *frames);
+struct tensor_form form_in_file(const gkrt_plan *plan, const struct gkp_tensor *tensor,
+                                const struct frames *frames);
+/* By tensor: whether the block, or one of its bodies, accesses it in this mode. */
+bool *find_used(const gkrt_plan *plan, uint32_t block, unsigned mode);
+/* Whether `input`, which is NAME=FILE, reads that file. */
+bool reads_file(const char *input, const char *path);
+/* Also checks the outputs' names, so that no run is wasted on a slip. */
+bool load_inputs(gkrt_instance *instance, uint32_t block, const struct exchange *exchange,
+                 struct diagnostics *d);
+
+/* saving.c */
+/* Refuses outputs that would destroy each other, an input, or `program`, the plan or graph. */
+bool claim_output_files(const struct exchange *exchange, const char *program,
+                        struct diagnostics *d);
+bool save_outputs(gkrt_instance *instance, const struct exchange *exchange, struct diagnostics *d);
+/* The first elements of each tensor that the block writes. */
+bool print_outputs(gkrt_instance *instance, uint32_t block, const struct exchange *exchange,
+                   FILE *out, struct diagnostics *d);
+
+#endif

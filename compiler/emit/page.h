@@ -1,0 +1,24 @@
+/* One HTML file that shows a schedule. Its script draws from the JSON report, which is inside it.
+ */
+#ifndef GKC_PAGE_H
+#define GKC_PAGE_H
+
+#include <jansson.h>
+
+#include "compiler/emit/report.h"
+
+struct page {
+    const char *title;
+    const string_list *folders; /* where the graph's files may be */
+    json_t *profile;            /* or NULL */
+};
+
+/* What `gkc profile --json` wrote for this very schedule. NULL after an error, which is reported.
+ */
+json_t *read_profile_for(const struct report *r, const char *path, struct diagnostics *d);
+void print_page(const struct report *r, const struct page *page, FILE *out);
+
+/* The files of page/. */
+extern const char page_markup[], page_style[], page_script[];
+
+#endif

@@ -1,0 +1,212 @@
+/* The sections that all targets share, and the file around the sections. */
+#include <ctype.h>
+#include <malloc.h>
+
+#include "compiler/emit/plan_writer.h"
+#include "compiler/tensors/tensor_values.h"
+
+#include "compiler/base/hash.h"
+#include "runtime/plan/plan.h"
+struct known_string {
+    uint32_t offset;
+    UT_hash_handle hh;
+};
+
+uint32_t add_string(struct writer *w, const char *text)
+{
+    struct known_string *known;
+    size_t length = strlen(text);
+    HASH_FIND(hh, w->known_strings, text, length, known);
+    if (known)
+        return known->offset;
+    if (w->strings.count + length >= UINT32_MAX)
+        out_of_memory();
+    known = POOL_NEW(&w->pool, struct known_string);
+    known->offset = (uint32_t)w->strings.count;
+    HASH_ADD_KEYPTR(hh, w->known_strings, text, length, known);
+    /* A file's name may hold control characters, and a plan's strings may not. */
+    for (size_t i = 0; i <= length; i++)
+        PUSH(w->strings, (char)(text[i] && iscntrl((unsigned char)text[i]) ? '?' : text[i]));
+    return known->offset;
+}
+
+static uint64_t add_data(struct writer *w, const void *bytes, size_t size)
+{
+    while (w->data.count % GKP_SECTION_ALIGNMENT)
+        PUSH(w->data, 0);
+    APPEND(w->data, bytes, size);
+    return w->data.count - size;
+}
+
+static struct gkp_entry_point add_entry_point(struct writer *w, struct entry_point point)
+{
+    return point.symbol ? (struct gkp_entry_point){point.image, add_string(w, point.symbol)}
+                        : (struct gkp_entry_point){GKP_NONE, GKP_NONE};
+}
+
+static void add_function(struct writer *w, uint32_t kernel, enum gkp_backend backend,
+                         const struct function_code *code)
+{
+    struct gkp_function record = {.kernel = kernel, .backend = backend};
+    if (!code->real)
+        return;
+    record.caller = add_entry_point(w, code->caller);
+    record.call = add_entry_point(w, code->call);
+    record.setup = add_entry_point(w, code->setup);
+    record.open = add_entry_point(w, code->open);
+    PUSH(w->functions, record);
+}
+
+static uint64_t constant_alignment(uint64_t size)
+{
+    return size < GKP_LARGE_CONSTANT ? GKP_SECTION_ALIGNMENT : GKP_LARGE_ALIGNMENT;
+}
+
+/* An embedded constant is only given its place here: its bytes go straight into the file. */
+static void add_tensor(struct writer *w, const struct buffer *b)
+{
+    const struct origin *origin = b->origin;
+    struct gkp_tensor record = {.name = add_string(w, b->name),
+                                .kind = b->kind,
+                                .storage =
+                                    origin ? (uint8_t)origin->storage : GKRT_STORAGE_EMBEDDED,
+                                .type = b->type,
+                                .axes = {b->layout, b->rank},
+                                .size = b->size,
+                                .alignment = MAX(b->alignment, 1)};
+    if (b->kind == GKRT_KIND_SCALAR) {
+        record.data = add_data(w, b->data, b->size);
+    } else if (origin && origin->storage == GKRT_STORAGE_EXTERNAL) {
+        uint32_t file = add_string(w, origin->file),
+                 key = add_string(w, origin->stored->key ? origin->stored->key : "");
+        record.data = w->externals.count;
+        PUSH(w->externals, (struct gkp_external){file, key, origin->stored->offset, origin->hash});
+    } else if (b->kind == GKRT_KIND_CONST && record.storage == GKRT_STORAGE_EMBEDDED) {
+        record.data = gk_align_up(w->constants.count, constant_alignment(b->size));
+        w->constants.count = record.data + b->size;
+    }
+    PUSH(w->tensors, record);
+}
+
+static void copy_constants(const struct writer *w, unsigned char *section)
+{
+    uint64_t end = 0;
+    EACH(b, w->graph->buffers) {
+        if (b->kind != GKRT_KIND_CONST || b->is_replica ||
+            w->tensors.items[b->tensor].storage != GKRT_STORAGE_EMBEDDED)
+            continue;
+        uint64_t start = w->tensors.items[b->tensor].data;
+        memset(section + end, 0, start - end);
+        if (b->origin)
+            copy_elements(b->origin->stored, b->type, section + start);
+        else
+            memcpy(section + start, b->data, b->size);
+        end = start + b->size;
+    }
+}
+
+static void add_kernel(struct writer *w, const struct kernel *kernel,
+                       const struct kernel_code *code)
+{
+    struct gkp_kernel record = {
+        add_string(w, kernel->name),
+        {(uint32_t)w->parameters.count, kernel->parameter_count},
+        {(uint32_t)w->bindings.count, code ? (uint32_t)code->bindings.count : 0},
+        (uint8_t)kernel->cache,
+        kernel->is_function,
+        kernel->carveout};
+    PUSH(w->kernels, record);
+    if (code) {
+        add_function(w, kernel->number, GKP_HOST, &code->functions[HOST_CODE]);
+        add_function(w, kernel->number, GKP_CUDA, &code->functions[CUDA_CODE]);
+    }
+    for (const struct kernel_parameter *p = kernel->parameters;
+         p < kernel->parameters + kernel->parameter_count; p++)
+        PUSH(w->parameters,
+             (struct gkp_parameter){add_string(w, p->name), (uint16_t)p->type,
+                                    p->mode != MODE_VALUE, (uint16_t)p->offset,
+                                    (uint16_t)(p->within ? passed_struct(p)->size : 0)});
+    for (uint32_t i = 0; i < record.bindings.count; i++) {
+        const struct binding *b = &code->bindings.items[i];
+        uint32_t symbol = add_string(w, b->symbol),
+                 caller = b->caller ? add_string(w, b->caller) : GKP_NONE,
+                 prepared = b->prepared ? add_string(w, b->prepared) : GKP_NONE;
+        PUSH(w->bindings,
+             (struct gkp_binding){b->image, symbol, b->caller_image, caller, prepared});
+    }
+}
+
+void begin_plan(struct writer *w, const struct graph *graph, const struct code *code)
+{
+    *w = (struct writer){.graph = graph};
+    PUSH(w->features, add_string(w, GKP_FEATURE_CORE));
+    APPEND(w->shifts, graph->shifts.items, graph->shifts.count);
+    APPEND(w->limits, graph->limits.items, graph->limits.count);
+    APPEND(w->expressions, graph->expressions.items, graph->expressions.count);
+    EACH(b, graph->buffers)
+        if (b->kind != KIND_TEMP && !b->is_replica)
+            add_tensor(w, b);
+    EACH(image, code->images)
+        PUSH(w->images, (struct gkp_image){.library = add_string(w, image->library),
+                                           .kind = (uint16_t)image->kind,
+                                           .flags = image->exact ? GKP_IMAGE_EXACT : 0,
+                                           .architecture = image->architecture,
+                                           .data = add_data(w, image->bytes.at, image->bytes.size),
+                                           .size = image->bytes.size});
+    for (size_t i = 0; i < graph->used_kernels.count; i++)
+        add_kernel(w, graph->used_kernels.items[i],
+                   i < code->kernels.count ? &code->kernels.items[i] : NULL);
+}
+
+/* glibc keeps what is freed in the middle of its heap, though a large plan cannot use that. */
+static void release_free_memory(size_t plan_size)
+{
+#ifdef __GLIBC__
+    if (plan_size > 16 << 20)
+        malloc_trim(0);
+#else
+    (void)plan_size;
+#endif
+}
+
+void *finish_plan(struct writer *w, size_t *size)
+{
+    /* Last, since each target adds the shapes of its frames. */
+    APPEND(w->axes, w->graph->axes.items, w->graph->axes.count);
+#define DESCRIBE(kind, name, type, record_size) {kind, record_size, 0, w->name.count},
+#define ITEMS(kind, name, type, record_size) w->name.items,
+    struct gkp_section table[] = {GKP_SECTIONS(DESCRIBE)};
+    void *items[] = {GKP_SECTIONS(ITEMS)};
+    struct gkp_header header = {.version = GKP_VERSION, .section_count = COUNT_OF(table)};
+    memcpy(header.magic, GKP_MAGIC, sizeof header.magic);
+    header.file_size = sizeof header + sizeof table;
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        bool is_constants = table[i].kind == GKP_CONSTANTS_SECTION;
+        table[i].offset =
+            gk_align_up(header.file_size, constant_alignment(is_constants ? table[i].count : 0));
+        header.file_size = table[i].offset + table[i].count * table[i].record_size;
+    }
+    unsigned char *bytes =
+        aligned_alloc(GKP_LARGE_ALIGNMENT, gk_align_up(header.file_size, GKP_LARGE_ALIGNMENT));
+    if (!bytes)
+        out_of_memory();
+    *size = header.file_size;
+    copy_constants(w, bytes + *size - w->constants.count);
+    memcpy(bytes, &header, sizeof header);
+    memcpy(bytes + sizeof header, table, sizeof table);
+    /* Each table is freed before the next one's pages are touched, which keeps the peak low. */
+    for (size_t i = 0, end = sizeof header + sizeof table; i < COUNT_OF(table); i++) {
+        release_free_memory(*size);
+        memset(bytes + end, 0, table[i].offset - end);
+        end = table[i].offset + table[i].count * table[i].record_size;
+        if (items[i])
+            memcpy(bytes + table[i].offset, items[i], table[i].count * table[i].record_size);
+        free(items[i]);
+    }
+    ((struct gkp_header *)bytes)->checksum = gk_plan_checksum(bytes, *size);
+    HASH_CLEAR(hh, w->known_strings);
+    forget_contexts(w);
+    pool_free(&w->pool);
+    free(w->buffer_numbers);
+    return bytes;
+}

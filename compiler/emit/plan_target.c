@@ -1,0 +1,164 @@
+/* One target's streams, blocks and ops. */
+#include "compiler/emit/plan_writer.h"
+
+static uint32_t add_control(struct writer *w, const struct op *op, uint32_t first_block)
+{
+    if (op->control == NONE)
+        return GKP_NONE;
+    const struct control *c = &w->graph->controls.items[op->control];
+    struct gkp_control record = {
+        .body = c->bodies[0] == NONE ? GKP_NONE : first_block + c->bodies[0],
+        .otherwise = c->bodies[1] == NONE ? GKP_NONE : first_block + c->bodies[1],
+        .variable = c->variable,
+        .step = c->step,
+        .message = c->message ? add_string(w, c->message) : GKP_NONE,
+        .flags = c->flags};
+    PUSH(w->controls, record);
+    return (uint32_t)w->controls.count - 1;
+}
+
+static void add_operands(struct writer *w, const struct op *op)
+{
+    uint32_t first_access = (uint32_t)w->accesses.count;
+    for (uint32_t i = 0; i < own_accesses(op); i++) {
+        const struct access *a = op_access(w->graph, op, i);
+        PUSH(w->accesses, (struct gkp_access){
+                              .buffer = a->buffer == NONE ? GKP_NONE : w->buffer_numbers[a->buffer],
+                              .first_axis = a->layout,
+                              .rank = a->rank,
+                              .mode = a->mode,
+                              .argument = a->argument,
+                              .shift = a->shift,
+                              .offset = a->offset});
+    }
+    for (uint32_t i = 0; i < op->arguments.count; i++) {
+        struct gkp_argument argument = w->graph->arguments.items[op->arguments.first + i];
+        argument.index += argument.is_tensor ? first_access : 0;
+        PUSH(w->arguments, argument);
+    }
+}
+
+static void add_fused_parts(struct writer *w, const struct op *op)
+{
+    for (uint32_t i = 0; op->expression && i < op->expression->part_count; i++) {
+        const struct fused_part *part = &op->expression->parts[i];
+        uint32_t name = add_string(w, part->name), file = add_string(w, part->place->source->label);
+        PUSH(w->fused,
+             (struct gkp_fused){(uint32_t)w->ops.count - 1, name, file, part->place->line});
+    }
+}
+
+static uint32_t add_launch(struct writer *w, const struct op *op, uint8_t release)
+{
+    const struct launch *given = &w->graph->launches.items[op->launch];
+    struct gkp_launch launch = {.priority = given->priority,
+                                .flags = given->cooperative ? GKP_LAUNCH_COOPERATIVE : 0,
+                                .release = release};
+    memcpy(launch.fields, given->fields, sizeof launch.fields);
+    for (int axis = 0; axis < 3; axis++)
+        launch.cluster[axis] = (uint8_t)given->cluster[axis];
+    PUSH(w->launches, launch);
+    return (uint32_t)w->launches.count - 1;
+}
+
+static void add_block(struct writer *w, const struct block *block,
+                      const struct scheduled_block *scheduled, bool launches,
+                      const uint32_t *stream_shifts)
+{
+    const struct schedule *s = &scheduled->schedule;
+    uint32_t count = (uint32_t)block->ops.count, *issued_at = NEW_ARRAY(uint32_t, count);
+    uint32_t first_block = (uint32_t)(w->blocks.count - (block - w->graph->blocks.items));
+    PUSH(w->blocks, (struct gkp_block){{(uint32_t)w->ops.count, count},
+                                       s->peak,
+                                       s->memory_bound,
+                                       scheduled->lead + s->cost_bound,
+                                       scheduled->lead});
+    RESERVE(w->ops, count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t position = s->order[i];
+        const struct op *op = &block->ops.items[position];
+        uint32_t name = add_string(w, op->name), file = add_string(w, op->place->source->label);
+        uint8_t release = scheduled->releases[position];
+        /* A report's plan has no code, but tells of the releases. */
+        bool has_launch = op->launch != NONE && (launches || release != GKP_PLAIN);
+        issued_at[position] = i;
+        PUSH(w->ops,
+             (struct gkp_op){
+                 .tag = (uint8_t)op->tag,
+                 .priority = scheduled->priorities[position],
+                 .flags = (op->effect ? GKP_OP_EFFECT : 0) | (op->refreshes ? GKP_OP_REFRESH : 0) |
+                          (op->is_for_limit ? GKP_OP_FOR_LIMIT : 0) |
+                          (op->by_host && scheduled->for_gpu ? GKP_OP_BY_HOST : 0),
+                 .name = name,
+                 .kernel = op->kernel ? op->kernel->number : GKP_NONE,
+                 .launch = has_launch ? add_launch(w, op, release) : GKP_NONE,
+                 .stream = s->stream[position] +
+                           stream_shifts[scheduled->groups ? scheduled->groups[position] : 0],
+                 .stage = s->stage[position],
+                 .position = position,
+                 .file = file,
+                 .line = op->place->line,
+                 .control = add_control(w, op, first_block),
+                 .accesses = {(uint32_t)w->accesses.count, own_accesses(op)},
+                 .arguments = {(uint32_t)w->arguments.count, op->arguments.count},
+                 .waits = {(uint32_t)w->waits.count, s->first_wait[i + 1] - s->first_wait[i]},
+                 .cost = scheduled->cost[position],
+                 .alone = scheduled->alone[position],
+                 .flops = op->flops,
+                 .bytes = op->bytes});
+        add_operands(w, op);
+        add_fused_parts(w, op);
+        add_op_context(w, op);
+        for (uint32_t k = s->first_wait[i]; k < s->first_wait[i + 1]; k++)
+            PUSH(w->waits,
+                 (struct gkp_wait){issued_at[s->waits.items[k].op],
+                                   s->waits.items[k].for_reuse ? GKP_WAIT_REUSE : GKP_WAIT_DATA});
+    }
+    free(issued_at);
+}
+
+/* A block numbers its streams engine by engine. The target has as many for each as any block needs.
+ */
+static void find_engines(const struct scheduled_block *block, size_t op_count, uint32_t *firsts,
+                         uint32_t *counts)
+{
+    memset(firsts, 0xff, GROUP_COUNT * sizeof *firsts);
+    firsts[0] = 0;
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t op = 0; op < op_count; op++) {
+            unsigned group = block->groups ? block->groups[op] : 0;
+            firsts[group] = MIN(firsts[group], block->schedule.stream[op]);
+            counts[group] =
+                MAX(counts[group], pass * (block->schedule.stream[op] - firsts[group] + 1));
+        }
+}
+
+void add_target(struct writer *w, const struct scheduled_target *t)
+{
+    const struct block *blocks = w->graph->blocks.items;
+    uint32_t block_count = (uint32_t)w->graph->blocks.count, name = add_string(w, t->machine->name);
+    struct gkp_target target = {.name = name,
+                                .backend = t->machine->backend,
+                                .objective = add_string(w, t->objective),
+                                .in_flight = t->in_flight,
+                                .streams = {(uint32_t)w->streams.count, 0},
+                                .blocks = {(uint32_t)w->blocks.count, block_count}};
+    uint32_t counts[GROUP_COUNT] = {1}, starts[GROUP_COUNT], shifts[GROUP_COUNT];
+    for (uint32_t i = 0; i < block_count; i++)
+        find_engines(&t->blocks[i], blocks[i].ops.count, shifts, counts);
+    for (uint32_t group = 0; group < GROUP_COUNT; group++) {
+        starts[group] = target.streams.count;
+        target.streams.count += counts[group];
+        for (uint32_t i = 0; i < counts[group]; i++)
+            PUSH(w->streams, (struct gkp_stream){group % GKP_STREAM_CLASS_COUNT,
+                                                 group / GKP_STREAM_CLASS_COUNT});
+    }
+    add_memory(w, t, &target);
+    for (uint32_t i = 0; i < block_count; i++) {
+        find_engines(&t->blocks[i], blocks[i].ops.count, shifts, counts);
+        for (uint32_t group = 0; group < GROUP_COUNT; group++)
+            shifts[group] = starts[group] - shifts[group];
+        add_block(w, &blocks[i], &t->blocks[i], t->machine->backend == GKP_CUDA, shifts);
+    }
+    PUSH(w->targets, target);
+}

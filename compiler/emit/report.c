@@ -1,0 +1,133 @@
+#include "compiler/emit/report.h"
+
+#include "compiler/base/status.h"
+#include "compiler/schedule/machine.h"
+
+static const struct gkp_target *find_target(const gkrt_plan *plan, const char *name,
+                                            struct diagnostics *d)
+{
+    const struct gkp_target *first = plan->targets.at, *end = first + plan->targets.count, *t;
+    for (t = first; t < end; t++)
+        if (!name || strcmp(name, gk_string(plan, t->name)) == 0)
+            return t;
+    for (t = first; t < end; t++)
+        if (strcmp(name, backend_names[t->backend]) == 0)
+            return t;
+    struct pool pool = {0};
+    const char *names = "";
+    for (t = first; t < end; t++)
+        names =
+            pool_format(&pool, "%s%s%s", names, t == first ? "" : ", ", gk_string(plan, t->name));
+    report_error(d, NULL, "the plan has no target '%s'; it has %s", name, names);
+    pool_free(&pool);
+    return NULL;
+}
+
+static void list_buffers(struct report *r)
+{
+    const gkrt_plan *plan = r->plan;
+    r->buffer_numbers = NEW_ARRAY(uint32_t, plan->buffers.count);
+    bool *is_frame = NEW_ARRAY(bool, plan->buffers.count);
+    for (uint32_t i = r->target->blocks.first + r->target->entries.count;
+         i < gk_end(r->target->blocks); i++) {
+        const struct gkp_op *owner = &plan->ops.at[plan->owners[i]];
+        for (uint32_t k = GKP_FRAME_ARGUMENT; k < owner->arguments.count; k++)
+            if (gk_argument_access(plan, owner, k)->buffer != GKP_NONE)
+                is_frame[gk_argument_access(plan, owner, k)->buffer] = true;
+    }
+    for (uint32_t i = r->target->buffers.first; i < gk_end(r->target->buffers); i++) {
+        const struct gkp_buffer *buffer = &plan->buffers.at[i];
+        uint32_t entry = buffer->block;
+        while (entry != GKP_NONE && plan->parents[entry] != GKP_NONE)
+            entry = plan->parents[entry];
+        if (buffer->tensor == GKP_NONE && entry != r->entry->block)
+            continue;
+        r->buffer_numbers[i] = (uint32_t)r->buffers.count;
+        PUSH(r->buffers, i);
+        if (buffer->tensor == GKP_NONE && !is_frame[i]) {
+            r->unshared_size += gk_align_up(buffer->size, buffer->alignment);
+            r->temporary_count++;
+        }
+    }
+    free(is_frame);
+    for (uint32_t i = r->target->arenas.first; i < gk_end(r->target->arenas); i++)
+        r->arena_size += plan->arenas.at[i].size;
+    for (uint32_t i = r->target->blocks.first; i < gk_end(r->target->blocks); i++)
+        r->memory_bound = MAX(r->memory_bound, plan->blocks.at[i].memory_bound);
+}
+
+struct report report_on_body(const struct report *outer, uint32_t block)
+{
+    struct report r = *outer;
+    r.block = &r.plan->blocks.at[block];
+    r.ops = r.plan->ops.at + r.block->ops.first;
+    r.op_count = r.block->ops.count;
+    if (gk_find_timeline(r.plan, block, &r.timeline) != GKRT_OK)
+        out_of_memory();
+    return r;
+}
+
+enum { UNCAPTURABLE = 1, ELSEWHERE = 2 };
+
+static unsigned find_obstacles(const struct report *r, const struct gkp_op *op)
+{
+    const gkrt_plan *plan = r->plan;
+    const struct gkp_stream *stream = gk_stream_of(plan, r->target, op);
+    unsigned found = ((op->flags & GKP_OP_BY_HOST) && op->control == GKP_NONE ? UNCAPTURABLE : 0) |
+                     (stream->place > 0 || stream->stream_class ? ELSEWHERE : 0);
+    for (int side = 0; side < 2; side++) {
+        uint32_t body = gk_body_of(plan, op, side);
+        for (uint32_t i = 0; body != GKP_NONE && i < plan->blocks.at[body].ops.count; i++)
+            found |= find_obstacles(r, &plan->ops.at[plan->blocks.at[body].ops.first + i]);
+    }
+    return found;
+}
+
+const char *why_host_drives(const struct report *r, const struct gkp_op *op)
+{
+    if (!(op->flags & GKP_OP_BY_HOST))
+        return NULL;
+    if (op->control == GKP_NONE)
+        return "it cannot be captured, so it splits the graph";
+    unsigned found = find_obstacles(r, op);
+    return found & UNCAPTURABLE ? "it holds a function that cannot be captured"
+           : found              ? "it holds a copy between places, or an op outside device 0"
+                                : "an index reaches an argument, a view, a grid or a condition";
+}
+
+struct gkp_range find_fused(const gkrt_plan *plan, const struct gkp_op *op)
+{
+    const struct gkp_fused *all = plan->fused.at;
+    struct gkp_range found = {0};
+    for (size_t end = plan->fused.count; found.first < end;) {
+        size_t middle = found.first + (end - found.first) / 2;
+        if (all[middle].op < op - plan->ops.at)
+            found.first = (uint32_t)middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t i = found.first; i < plan->fused.count && all[i].op == op - plan->ops.at &&
+                                 MAX(all[i].name, all[i].file) < plan->strings.count;
+         i++)
+        found.count++;
+    return found;
+}
+
+bool make_report(const gkrt_plan *plan, const char *target, const char *entry,
+                 struct diagnostics *d, struct report *r)
+{
+    *r = (struct report){.plan = plan, .target = find_target(plan, target, d)};
+    if (!r->target)
+        return false;
+    if (gk_find_entry(plan, r->target, entry, &r->entry) != GKRT_OK)
+        return report_runtime_error(d);
+    *r = report_on_body(r, r->entry->block);
+    list_buffers(r);
+    return true;
+}
+
+void report_free(struct report *report)
+{
+    free(report->buffers.items);
+    free(report->buffer_numbers);
+}

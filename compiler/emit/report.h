@@ -1,0 +1,96 @@
+/* One entry's schedule, read back from a plan. `schedule` and `inspect` both report from this, so
+ * they cannot disagree. Reports number ops by their place in the source. */
+#ifndef GKC_REPORT_H
+#define GKC_REPORT_H
+
+#include "compiler/base/diagnostics.h"
+#include "compiler/base/text.h"
+#include "compiler/schedule/objectives.h"
+#include "runtime/plan/timeline.h"
+
+struct report {
+    const gkrt_plan *plan;
+    const struct gkp_target *target;
+    const struct gkp_entry *entry;
+    const struct gkp_block *block;
+    const struct gkp_op *ops; /* in the order of issue */
+    uint32_t op_count;
+    const struct gk_timeline *timeline;
+    index_list buffers;                /* the tensors' and this entry's temporaries' */
+    uint32_t *buffer_numbers;          /* by the plan's buffer: its place in `buffers` */
+    uint64_t arena_size, memory_bound; /* of all places; the entries share these */
+    uint64_t unshared_size;            /* of this entry's temporaries, if none shared bytes */
+    uint32_t temporary_count;
+};
+
+/* The same for a loop's or a branch's block. It borrows from `outer`. */
+struct report report_on_body(const struct report *outer, uint32_t block);
+/* Why the host drives a loop or a branch of a CUDA target, or NULL if it does not. */
+const char *why_host_drives(const struct report *r, const struct gkp_op *op);
+
+/* Those of the plan's `fused` that are the op's. */
+struct gkp_range find_fused(const gkrt_plan *plan, const struct gkp_op *op);
+
+/* places.c */
+/* "host", "pinned" or "device 1": for a place as gkrt.h numbers them, and as a plan does. */
+struct text place_text(int32_t place);
+struct text place_in_report(const struct report *r, uint32_t place);
+
+/* Between places, in one pass through the block. */
+struct traffic {
+    uint32_t copies;
+    uint64_t bytes;
+};
+struct traffic count_traffic(const struct report *r);
+
+struct segment_of_run {
+    struct gkp_range ops; /* in the order of issue */
+    uint64_t cost;
+};
+typedef VECTOR(struct segment_of_run) segment_list;
+/* None but under the objective `pipeline`. */
+segment_list list_segments(const struct report *r);
+
+/* additions.c. An op in a body counts once. */
+enum addition { RECOMPUTE, SPILL, FETCH, NOT_ADDED };
+extern const char *const addition_names[];
+struct additions {
+    uint32_t count;
+    uint64_t cost, bytes; /* alone, and over the link */
+};
+enum addition addition_of(const struct report *r, const struct gkp_op *op);
+/* Returns whether there are any. */
+bool sum_additions(const struct report *r, struct additions sums[NOT_ADDED]);
+void print_additions(const struct report *r, FILE *out);
+
+static inline bool has_places(const struct report *r)
+{
+    return r->target->arenas.count > 1;
+}
+
+/* A NULL name means the first. A target is known by its own name or its back end's. */
+bool make_report(const gkrt_plan *plan, const char *target, const char *entry,
+                 struct diagnostics *d, struct report *report);
+void report_free(struct report *report);
+
+void print_summary(const struct report *report, FILE *out);
+void print_json(const struct report *report, FILE *out);
+/* The same, from malloc. */
+char *json_of(const struct report *report);
+void print_as_yaml(const char *json, FILE *out);
+void print_dot(const struct report *report, FILE *out);
+/* Of the ops and buffers with that name, or at that FILE:LINE. Without `out`, it only looks. */
+bool explain(const struct report *report, const char *name, struct diagnostics *d, FILE *out);
+
+struct span_of_op {
+    const struct gkp_op *op;
+    double start, length; /* microseconds */
+};
+typedef VECTOR(struct span_of_op) span_list;
+void print_trace(const struct report *report, FILE *out);
+void print_measured_trace(const struct report *report, const span_list *spans, FILE *out);
+
+void print_frontier(const struct frontier *frontier, FILE *out);
+void print_frontier_json(const struct frontier *frontier, FILE *out);
+
+#endif

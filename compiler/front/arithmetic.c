@@ -1,0 +1,239 @@
+/* Operators on arrays, with NumPy's rules for types. */
+#include "compiler/front/arrays.h"
+
+static bool are_numbers(const struct array *arrays, size_t count)
+{
+    bool are = true;
+    for (size_t i = 0; i < count; i++)
+        are &= !arrays[i].term;
+    return are;
+}
+
+/* An exact quotient stays an integer, but must not wrap where NumPy's float would not. No integer
+ * type holds both a u64 and what lies below 0, so there it is that float. */
+static bool widen_quotient(struct elaborator *e, enum operation operation, bool has_u64,
+                           struct array *x)
+{
+    bool is_float = has_u64 && operation <= OP_MULTIPLY;
+    x->type = is_float ? GKRT_F64 : GKRT_I64;
+    x->strength = is_float ? WEAK : DECLARED;
+    return !is_float || round_value(e, x->place, GKRT_F64, &x->number);
+}
+
+/* Beside an integer tensor, a quotient could as well be an offset as a fraction, unless it scales.
+ */
+static bool read_numbers(struct elaborator *e, enum operation operation, struct array *operands,
+                         size_t count)
+{
+    bool takes_bits = operation != OP_WHERE && operations[operation].types == EXACT;
+    bool scales = operation == OP_MULTIPLY || operation == OP_POWER ||
+                  (operation != OP_WHERE && operations[operation].typing == FLOATING);
+    bool has_integers = false, has_u64 = false;
+    for (size_t i = 0; i < count; i++) {
+        has_integers |= operands[i].term && class_of(operands[i].type) == INTEGERS;
+        has_u64 |= operands[i].term && operands[i].type == GKRT_U64;
+    }
+    bool may_wrap = has_integers && !takes_bits && !is_comparison(operation);
+    for (struct array *x = operands; x < operands + count; x++) {
+        if (takes_bits)
+            x->number.quotient.place = NULL;
+        if (!read_quotient(e, x,
+                           has_integers && !scales ? take_exact_quotient : take_true_quotient))
+            return false;
+        if (may_wrap && !x->term && x->number.is_divided && !x->number.real &&
+            !widen_quotient(e, operation, has_u64, x))
+            return false;
+    }
+    return true;
+}
+
+/* Gives them one shape. */
+static bool align_operands(struct elaborator *e, const struct place *place, struct array *operands,
+                           size_t count)
+{
+    struct shape shape = {0};
+    for (size_t i = 0; i < count; i++)
+        if (!widen_shape(e, place, &shape, &operands[i]))
+            return false;
+    for (const struct array *a = operands; a < operands + count; a++)
+        for (const struct array *b = operands; b < a; b++)
+            settle_open_ends(e, a->place, &a->shape, b->place, &b->shape);
+    for (size_t i = 0; i < count; i++) {
+        if (!broadcast_array(e, &operands[i], &shape))
+            return false;
+        operands->is_of_numbers &= operands[i].is_of_numbers;
+    }
+    operands->place = place;
+    return true;
+}
+
+/* The type that the tensors among the operands have together, without the scalars. */
+static gkrt_type type_of_tensors(const struct array *operands, size_t count)
+{
+    gkrt_type type = GKRT_BOOL;
+    for (const struct array *x = operands; x < operands + count; x++)
+        if (x->strength == STRONG)
+            type = common_type(type, x->is_widened ? x->own_type : x->type);
+    return type;
+}
+
+static void set_result(struct array *result, struct typed type, gkrt_type of_tensors)
+{
+    bool is_alike = gk_is_integral(type.type) ? class_of(type.type) == class_of(of_tensors)
+                                              : !gk_is_integral(of_tensors);
+    result->type = type.type;
+    result->strength = type.strength;
+    result->own_type = class_of(type.type) == COMPLEXES ? common_type(of_tensors, GKRT_C64)
+                                                        : part_type(of_tensors);
+    result->is_widened = is_alike && !result->is_of_numbers && result->own_type != type.type;
+}
+
+/* Replaces an operation that has a simpler meaning for the type. NULL if it has none. */
+static const struct term *simplify(struct elaborator *e, enum operation *operation, gkrt_type type,
+                                   const struct term *first)
+{
+    bool is_exact = gk_is_integral(type), is_real = class_of(type) != COMPLEXES;
+    if (type == GKRT_BOOL && (*operation == OP_ADD || *operation == OP_MAXIMUM))
+        *operation = OP_OR;
+    if (type == GKRT_BOOL && (*operation == OP_MULTIPLY || *operation == OP_MINIMUM))
+        *operation = OP_AND;
+    if ((is_real && (*operation == OP_REAL || *operation == OP_CONJ)) ||
+        (is_exact && *operation >= OP_FLOOR && *operation <= OP_TRUNC) ||
+        (type == GKRT_BOOL && *operation == OP_ABS))
+        return first;
+    if (is_real && *operation == OP_IMAG)
+        return constant_term(e, type, gk_integer(0));
+    return is_exact && (*operation == OP_ISNAN || *operation == OP_ISINF)
+               ? constant_term(e, GKRT_BOOL, gk_integer(0))
+               : NULL;
+}
+
+/* A kernel's integers wrap and numbers do not, so those get all the bits that there are. */
+static struct typed widen_numbers(struct typed type)
+{
+    bool widens = type.strength != STRONG && class_of(type.type) == INTEGERS;
+    return widens ? (struct typed){type.type == GKRT_U64 ? GKRT_U64 : GKRT_I64, DECLARED} : type;
+}
+
+/* Does it without a kernel if it can, which sets `is_done`. */
+static bool try_numbers(struct elaborator *e, const struct place *place, enum operation operation,
+                        struct array *operands, bool *is_done)
+{
+    unsigned count = operations[operation].operands;
+    struct value numbers[] = {operands[0].number, operands[count - 1].number};
+    *is_done = false;
+    if (!are_numbers(operands, count))
+        return true;
+    if (!read_quotients(e, operation, numbers))
+        return false;
+    *is_done = can_fold(operation, numbers);
+    if (*is_done && !apply_to_numbers(e, place, operation, numbers))
+        return false;
+    if (*is_done)
+        *operands = array_of_number(numbers[0], place);
+    return true;
+}
+
+static bool apply_to_terms(struct elaborator *e, const struct place *place,
+                           enum operation operation, struct array *operands, bool checks_exponent)
+{
+    const struct operation_facts *facts = &operations[operation];
+    struct typed types[] = {type_of_array(operands), type_of_array(&operands[facts->operands - 1])};
+    struct typed type = widen_numbers(computing_type(operation, types));
+    gkrt_type of_tensors = type_of_tensors(operands, facts->operands);
+    if (!(class_of(type.type) & facts->types))
+        return ERROR(e, place, "'%s' does not take %s",
+                     *facts->symbol ? facts->symbol : facts->name, gk_types[type.type].name);
+    for (size_t i = 0; i < facts->operands; i++)
+        if (!promote_operand(e, operation, &operands[i], type.type))
+            return false;
+    if (!align_operands(e, place, operands, facts->operands))
+        return false;
+    set_result(operands, result_type(operation, type), of_tensors);
+    const struct term *special = operation == OP_POWER && gk_is_integral(type.type)
+                                     ? integer_power(e, operands, checks_exponent)
+                                     : simplify(e, &operation, type.type, operands->term);
+    operands->term =
+        special ? special
+                : new_term(e, (struct node){operation, .type = working_type(operands->type)},
+                           operands->term, facts->operands > 1 ? operands[1].term : NULL, NULL);
+    forbid_wrapping(e, operands);
+    return true;
+}
+
+bool apply_to_arrays(struct elaborator *e, const struct place *place, enum operation operation,
+                     struct array *operands)
+{
+    bool is_done, checks_exponent = false;
+    if (!try_numbers(e, place, operation, operands, &is_done))
+        return false;
+    if (is_done)
+        return true;
+    if (!read_numbers(e, operation, operands, operations[operation].operands))
+        return false;
+    if (operation == OP_POWER) {
+        if (!prepare_power(e, operands, &checks_exponent))
+            return false;
+        operation = simplify_power(operands);
+    }
+    if (is_comparison(operation)) {
+        if (!prepare_comparison(e, operation, operands))
+            return false;
+        if (has_mixed_signs(operands))
+            return compare_mixed_signs(e, place, operation, operands);
+    }
+    return apply_to_terms(e, place, operation, operands, checks_exponent);
+}
+
+static bool test_elements(struct elaborator *e, struct array *array)
+{
+    struct array operands[] = {*array, array_of_literal(0, array->place)};
+    bool sound = array->term ? cast_array(e, operands, GKRT_BOOL)
+                             : apply_to_arrays(e, array->place, OP_NOT_EQUAL, operands);
+    operands->strength = array->term && array->strength == STRONG ? STRONG : WEAK;
+    *array = operands[0];
+    return sound;
+}
+
+bool choose_elements(struct elaborator *e, const struct place *place, struct array operands[3])
+{
+    struct array *sides = operands + 1;
+    if (!test_elements(e, operands))
+        return false;
+    struct value numbers[] = {operands[0].number, sides[0].number, sides[1].number};
+    if (are_numbers(operands, 3) && !is_complex(&numbers[1]) && !is_complex(&numbers[2])) {
+        bool sound = choose_number(e, place, numbers);
+        *operands = array_of_number(numbers[0], place);
+        return sound;
+    }
+    if (!read_numbers(e, OP_WHERE, sides, 2))
+        return false;
+    struct typed type =
+        promote_types((struct typed[]){type_of_array(&sides[0]), type_of_array(&sides[1])}, 2);
+    type = widen_numbers((struct typed){type.type, MIN(type.strength, operands->strength)});
+    gkrt_type of_tensors = type_of_tensors(sides, 2);
+    if (!settle_number(e, operands) || !promote_operand(e, OP_WHERE, &sides[0], type.type) ||
+        !promote_operand(e, OP_WHERE, &sides[1], type.type) ||
+        !align_operands(e, place, operands, 3))
+        return false;
+    set_result(operands, type, of_tensors);
+    operands->term = new_term(e, (struct node){OP_WHERE, .type = working_type(type.type)},
+                              operands[0].term, sides[0].term, sides[1].term);
+    forbid_wrapping(e, operands);
+    return true;
+}
+
+bool evaluate_operator(struct elaborator *e, const struct expression *x, struct array *array)
+{
+    struct array operands[2];
+    bool is_logical = x->symbol == '!' || x->symbol == SYMBOL_AND || x->symbol == SYMBOL_OR;
+    for (int i = 0; i < (x->second ? 2 : 1); i++)
+        if (!evaluate_array(e, i ? x->second : x->first, &operands[i]) ||
+            (is_logical && !test_elements(e, &operands[i])))
+            return false;
+    if ((x->second || x->symbol != '+') &&
+        !apply_to_arrays(e, &x->place, operation_of(x), operands))
+        return false;
+    *array = operands[0];
+    return true;
+}

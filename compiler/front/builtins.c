@@ -1,0 +1,141 @@
+/* The built-in functions: arithmetic, casts, and questions about a tensor's shape. */
+#include <inttypes.h>
+
+#include "compiler/front/arrays.h"
+#include "compiler/front/call.h"
+
+enum builtin { CDIV, MINIMUM, MAXIMUM, SIZE, STRIDE };
+const char *const builtin_functions[] = {"cdiv", "min", "max", "size", "stride", NULL};
+
+static bool check_count(struct elaborator *e, const struct expression *call, size_t least,
+                        size_t most, const char *wanted)
+{
+    return (call->items.count >= least && call->items.count <= most) ||
+           ERROR(e, &call->place, "%s takes %s", call->word.name->text, wanted);
+}
+
+static bool evaluate_fold(struct elaborator *e, const struct expression *call,
+                          enum operation operation, struct value *value)
+{
+    if (!evaluate(e, call->items.first, value))
+        return false;
+    for (const struct expression *item = call->items.first->next; item; item = item->next) {
+        struct value operands[2] = {*value};
+        if (!evaluate(e, item, &operands[1]))
+            return false;
+        bool durations = operands[0].kind == VALUE_DURATION && operands[1].kind == VALUE_DURATION;
+        if (durations)
+            operands[0].kind = operands[1].kind = VALUE_NUMBER;
+        if (!apply_to_numbers(e, &call->place, operation, operands))
+            return false;
+        *value = operands[0];
+        value->kind = durations ? VALUE_DURATION : VALUE_NUMBER;
+    }
+    return true;
+}
+
+static bool divide_upwards(struct elaborator *e, const struct expression *call, struct value *value)
+{
+    struct value x[2];
+    if (!evaluate(e, call->items.first, &x[0]) || !evaluate(e, call->items.last, &x[1]) ||
+        !apply(e, &call->place, GKP_CEILING_DIVIDE, x, 0, value))
+        return false;
+    struct typed types[] = {{x[0].type, x[0].strength}, {x[1].type, x[1].strength}};
+    struct typed type = computing_type(OP_FLOOR_DIVIDE, types);
+    set_type(value, gk_is_integral(type.type) ? type.type : GKRT_I64, type.strength);
+    return true;
+}
+
+static bool evaluate_axis(struct elaborator *e, const struct expression *x, uint32_t rank,
+                          uint32_t *axis)
+{
+    int64_t value;
+    if (!evaluate_integer(e, x, &value))
+        return false;
+    *axis = (uint32_t)(value < 0 ? value + rank : value);
+    return (value >= -(int64_t)rank && value < rank) ||
+           ERROR(e, &x->place, "there is no axis %" PRId64 " in a tensor of rank %u", value, rank);
+}
+
+static bool evaluate_geometry(struct elaborator *e, const struct expression *call, bool stride,
+                              struct value *value)
+{
+    const struct expression *tensor = call->items.first;
+    uint32_t index = tensor->kind == EXPR_NAME ? find_actual(e, tensor->word.name) : NONE, axis;
+    struct actual *actual = index != NONE ? &e->frame->actuals[index] : NULL;
+    struct view view;
+    struct shape shape;
+    gkrt_type type;
+    if (!tensor->next && tensor->kind == EXPR_NAME && names_a_type(e, tensor->word.name, &type)) {
+        *value = integer_value(gk_types[type].size);
+        return true;
+    }
+    if (actual ? actual->absent : names_absent(e, tensor)) {
+        *value = integer_value(0);
+        return true;
+    }
+    /* A result's shape is known before the result has a place. */
+    if (actual && !stride && actual->known && mode_of(e->frame, index) != MODE_VALUE)
+        shape = actual->shape;
+    else if (evaluate_view(e, tensor, &view))
+        shape = view_shape(&view);
+    else
+        return false;
+    *value = integer_value(element_count(&shape));
+    if (!tensor->next)
+        return true;
+    if (!evaluate_axis(e, tensor->next, shape.rank, &axis))
+        return false;
+    *value = integer_value(stride ? view_stride(e, &view, axis) : shape.extents[axis]);
+    if (stride && actual)
+        actual->strides_taken |= 1U << axis;
+    return true;
+}
+
+static bool report_unknown_function(struct elaborator *e, const struct word *word)
+{
+    if (meaning_of(e, word->name)->abandoned)
+        return false;
+    struct suggestion suggestion;
+    find_word(builtin_functions, word->name->text, &suggestion);
+    suggest_array_functions(&suggestion);
+    EACH(meaning, e->meanings)
+        if (meaning->kernels && !e->frame)
+            consider_name(&suggestion, meaning->kernels->kernel->name);
+    return ERROR(e, &word->place, "no kernel or function is named '%s'%s", word->name->text,
+                 suggestion_text(&suggestion));
+}
+
+bool evaluate_builtin(struct elaborator *e, const struct expression *call, struct value *value)
+{
+    const char *name = call->word.name->text;
+    if (call->qualifier)
+        return ERROR(e, &call->place, "a kernel cannot be called from a kernel's declaration");
+    switch (find_word(builtin_functions, name, &(struct suggestion){0})) {
+    case CDIV:
+        return check_count(e, call, 2, 2, "two integers") && divide_upwards(e, call, value);
+    case MINIMUM:
+    case MAXIMUM:
+        return check_count(e, call, 2, SIZE_MAX, "two or more numbers") &&
+               evaluate_fold(e, call, name[1] == 'i' ? OP_MINIMUM : OP_MAXIMUM, value);
+    case SIZE:
+        return check_count(e, call, 1, 2, "a tensor, and perhaps an axis") &&
+               evaluate_geometry(e, call, false, value);
+    case STRIDE:
+        return check_count(e, call, 2, 2, "a tensor and an axis") &&
+               evaluate_geometry(e, call, true, value);
+    default:
+        break;
+    }
+    gkrt_type type;
+    if (names_elementwise(name))
+        return fold_elementwise(e, call, value);
+    if (names_array_function(name) || (is_cast(e, call, &type) && class_of(type) == COMPLEXES))
+        return ERROR(e, &call->place, "'%.*s' is a tensor, where a number is needed",
+                     QUOTE(&call->place));
+    if (is_cast(e, call, &type))
+        return check_count(e, call, 1, 1, "one number") &&
+               evaluate_number(e, call->items.first, value) &&
+               cast_value(e, &call->place, type, value);
+    return report_unknown_function(e, &call->word);
+}

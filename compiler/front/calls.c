@@ -1,0 +1,320 @@
+/* A kernel call, from its name to its ops: any fills, the kernel, and any copies out of the
+ * temporaries that keep a result from overwriting what the call still reads. */
+#include "compiler/front/def.h"
+#include "compiler/front/products.h"
+
+bool is_kernel_call(struct elaborator *e, const struct expression *x)
+{
+    return x->kind == EXPR_CALL && !e->frame &&
+           (x->qualifier || meaning_of(e, x->word.name)->kernels);
+}
+
+static const struct signature *find_signature(struct elaborator *e, const struct expression *call)
+{
+    const char *name = call->word.name->text;
+    const struct signature *signature = meaning_of(e, call->word.name)->kernels;
+    if (!call->qualifier && signature->namesake) {
+        const struct library *library = signature->kernel->library
+                                            ? signature->kernel->library
+                                            : signature->namesake->kernel->library;
+        if (library)
+            report_error(e->diagnostics, &call->word.place,
+                         "several kernels are named '%s'; say which, as "
+                         "in %s.%s",
+                         name, library->name, name);
+        return NULL;
+    }
+    if (!call->qualifier)
+        return signature;
+    if (!meaning_of(e, call->qualifier->name)->library &&
+        (names_array_function(name) || names_elementwise(name))) {
+        report_error(e->diagnostics, &call->place, "this function is written alone, as in %s%s(x)",
+                     strcmp(name, "max") == 0 || strcmp(name, "min") == 0 ? "a" : "", name);
+        return NULL;
+    }
+    const struct library *library = find_library(e, call->qualifier);
+    while (signature && signature->kernel->library != library)
+        signature = signature->namesake;
+    if (!library || signature || meaning_of(e, call->word.name)->abandoned)
+        return library ? signature : NULL;
+    struct suggestion suggestion = {.typed = name};
+    EACH(meaning, e->meanings)
+        for (const struct signature *other = meaning->kernels; other; other = other->namesake)
+            if (other->kernel->library == library)
+                consider_name(&suggestion, other->kernel->name);
+    report_error(e->diagnostics, &call->word.place, "library '%s' has no kernel '%s'%s",
+                 library->name, name, suggestion_text(&suggestion));
+    return NULL;
+}
+
+/* What the caller named for a parameter, before any temporary gets a new buffer. */
+static const struct view *named_view(const struct frame *frame, uint32_t i)
+{
+    const struct actual *actual = &frame->actuals[i];
+    if (actual->target)
+        return actual->target->exists ? &actual->target->view : NULL;
+    return actual->placed ? &actual->view : NULL;
+}
+
+bool check_call_overlaps(struct elaborator *e)
+{
+    const struct frame *frame = e->frame;
+    const struct kernel *kernel = frame->signature->kernel;
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        for (uint32_t k = 0; k < i; k++) {
+            const struct view *a = named_view(frame, k), *b = named_view(frame, i);
+            bool reads = mode_of(frame, i) == MODE_IN || mode_of(frame, k) == MODE_IN;
+            bool updates = mode_of(frame, i) == MODE_INOUT || mode_of(frame, k) == MODE_INOUT;
+            if (!a || !b || (reads && !updates) || !views_overlap(e, a, b))
+                continue;
+            bool moves = shift_of(e, a) != NONE || shift_of(e, b) != NONE;
+            return ERROR(e, frame->actuals[i].place, "'%.*s' %s '%.*s', and '%s' %s",
+                         QUOTE(frame->actuals[i].place),
+                         moves ? "moves within bounds that overlap" : "overlaps",
+                         QUOTE(frame->actuals[k].place), kernel->name,
+                         reads ? "changes one while it reads the other" : "writes both");
+        }
+    return true;
+}
+
+/* A generic kernel works in place only where its types make the elements equally large. */
+static uint16_t inplace_input(const struct frame *frame, uint32_t out)
+{
+    uint16_t in = frame->signature->formals[out].inplace;
+    return in != GKP_NO_INDEX && !frame->actuals[in].absent &&
+                   gk_types[type_of(frame, in)].size == gk_types[type_of(frame, out)].size
+               ? in
+               : GKP_NO_INDEX;
+}
+
+static bool overwrites_an_input(const struct elaborator *e, uint32_t out, const struct view *view)
+{
+    const struct frame *frame = e->frame;
+    for (uint32_t i = 0; i < frame->signature->kernel->parameter_count; i++) {
+        const struct view *input = &frame->actuals[i].view;
+        if (mode_of(frame, i) == MODE_IN && !frame->actuals[i].absent &&
+            views_overlap(e, view, input) &&
+            !(inplace_input(frame, out) == i && views_are_identical(view, input)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_wholly_written(const struct formal *formal)
+{
+    return !formal->narrowed || formal->syntax->value;
+}
+
+static bool place_result(struct elaborator *e, uint32_t i)
+{
+    struct frame *frame = e->frame;
+    const struct kernel *kernel = frame->signature->kernel;
+    const struct kernel_parameter *p = &kernel->parameters[i];
+    struct actual *actual = &frame->actuals[i];
+    struct target *target = actual->target;
+    bool named = target && target->syntax;
+    if (named) {
+        /* A new name belongs to the caller's scope, which the frame hides. */
+        e->frame = NULL;
+        bool ready = prepare_target(e, target, p->type, &actual->shape,
+                                    is_wholly_written(&frame->signature->formals[i]));
+        e->frame = frame;
+        if (!ready)
+            return false;
+        actual->view = target->view;
+    }
+    /* A status is copied to its target, and is unread if that copy turns out to be dead. */
+    bool is_status = frame->signature->status && frame->signature->status_parameter == i;
+    /* The fill of a view that moves would not count as written when the kernel reads it. */
+    if (!named || is_status || overwrites_an_input(e, i, &actual->view) || needs_repacking(e, i) ||
+        (frame->signature->formals[i].syntax->value && shift_of(e, &actual->view) != NONE))
+        actual->view =
+            new_temporary(e, pool_format(&e->graph->pool, "%s.%s", kernel->name, p->name),
+                          actual->place, p->type, &actual->shape);
+    if (target && !named)
+        target->view = is_status ? new_temporary(e, buffer_of(e, &actual->view)->name,
+                                                 actual->place, p->type, &actual->shape)
+                                 : actual->view;
+    return actual->placed = true;
+}
+
+static void repack_input(struct elaborator *e, uint32_t i)
+{
+    struct actual *actual = &e->frame->actuals[i];
+    const struct buffer *buffer = buffer_of(e, &actual->view);
+    actual->original = actual->view;
+    actual->returns = mode_of(e->frame, i) == MODE_INOUT;
+    actual->view = new_temporary(e, pool_format(&e->graph->pool, "%s.copy", buffer->name),
+                                 actual->place, buffer->type, &actual->shape);
+    emit_copy(e, &actual->view, &actual->original, &e->frame->call->place, actual->place)->implied =
+        true;
+}
+
+/* Calls `use` on each part that the kernel's `writes` clauses name for a parameter. */
+static bool each_written_part(struct elaborator *e, uint32_t i,
+                              bool (*use)(struct elaborator *, uint32_t, const struct expression *))
+{
+    const struct signature *signature = e->frame->signature;
+    for (const struct clause *clause = signature->syntax->clauses.first; clause;
+         clause = clause->next)
+        if (written_parameter(signature, clause) == i && !use(e, i, clause->values.first))
+            return false;
+    return true;
+}
+
+static bool add_written_part(struct elaborator *e, uint32_t i, const struct expression *x)
+{
+    struct view part;
+    if (!evaluate_view(e, x, &part))
+        return false;
+    bool filled = e->frame->signature->formals[i].syntax->value;
+    add_access(e, &part, GKP_WRITE | (filled ? GKP_READ : 0), e->frame->actuals[i].place);
+    return true;
+}
+
+static bool copy_written_part(struct elaborator *e, uint32_t i, const struct expression *x)
+{
+    struct actual *actual = &e->frame->actuals[i];
+    struct view temporary = actual->view, from, to;
+    bool sound = evaluate_view(e, x, &from);
+    actual->view = actual->target->view;
+    sound = sound && evaluate_view(e, x, &to);
+    actual->view = temporary;
+    if (sound)
+        emit_copy(e, &to, &from, &e->frame->call->place, actual->place)->implied = true;
+    return sound;
+}
+
+static bool add_argument(struct elaborator *e, uint32_t i)
+{
+    static const unsigned modes[] = {[MODE_IN] = GKP_READ,
+                                     [MODE_OUT] = GKP_WRITE,
+                                     [MODE_INOUT] = GKP_READ | GKP_WRITE,
+                                     [MODE_SCRATCH] = GKP_WRITE | GKP_SCRATCH};
+    const struct kernel_parameter *p = &e->frame->signature->kernel->parameters[i];
+    const struct formal *formal = &e->frame->signature->formals[i];
+    const struct actual *actual = &e->frame->actuals[i];
+    if (p->mode == MODE_VALUE) {
+        add_value_argument(e, p->type, &actual->value);
+        return true;
+    }
+    if (actual->absent) {
+        add_null_argument(e, p->type, 0, actual->place);
+        return true;
+    }
+    unsigned mode = formal->narrowed ? modes[p->mode] & GKP_READ
+                                     : modes[p->mode] | (formal->syntax->value ? GKP_READ : 0);
+    add_tensor_argument(e, &actual->view, mode, actual->place);
+    e->graph->arguments.items[e->graph->arguments.count - 1].inplace = inplace_input(e->frame, i);
+    return !formal->narrowed || each_written_part(e, i, add_written_part);
+}
+
+static bool copy_out(struct elaborator *e, uint32_t i)
+{
+    const struct actual *actual = &e->frame->actuals[i];
+    if (actual->returns)
+        emit_copy(e, &actual->original, &actual->view, &e->frame->call->place, actual->place)
+            ->implied = true;
+    if (!actual->target || actual->target->view.buffer == actual->view.buffer)
+        return true;
+    if (!is_wholly_written(&e->frame->signature->formals[i]))
+        return each_written_part(e, i, copy_written_part);
+    emit_copy(e, &actual->target->view, &actual->view, &e->frame->call->place, actual->place)
+        ->implied = true;
+    return true;
+}
+
+static bool emit_call(struct elaborator *e)
+{
+    const struct frame *frame = e->frame;
+    const struct signature *signature = frame->signature;
+    uint32_t count = signature->kernel->parameter_count, launch;
+    if (!infer_shapes(e) || !check_call_overlaps(e) || !elaborate_requirements(e))
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        if (frame->actuals[i].placed && needs_repacking(e, i))
+            repack_input(e, i);
+    for (uint32_t i = 0; i < count; i++)
+        if ((mode_of(frame, i) == MODE_OUT || mode_of(frame, i) == MODE_SCRATCH) &&
+            !frame->actuals[i].absent && !place_result(e, i))
+            return false;
+    if (!settle_values(e) || !evaluate_launch(e, &launch))
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        if (is_present_tensor(frame, i) && signature->formals[i].syntax->value)
+            emit_fill(e, &frame->actuals[i].view, &frame->actuals[i].value, &frame->call->place)
+                ->implied = true;
+    struct op *op = begin_op(e, GKP_KERNEL, signature->kernel->name, &frame->call->place);
+    op->kernel = signature->kernel;
+    op->launch = launch;
+    op->effect = signature->effect;
+    op->is_unrepeatable = signature->unrepeatable != NULL;
+    bool sound = true;
+    for (uint32_t i = 0; sound && i < count; i++)
+        sound = add_argument(e, i);
+    if (sound)
+        add_token_accesses(e, frame);
+    if (sound && signature->kernel->is_function)
+        settle_function_call(e, op);
+    sound = sound && evaluate_costs(e, &signature->costs, op) && check_status(e);
+    for (uint32_t i = 0; sound && i < count; i++)
+        sound = copy_out(e, i);
+    return sound;
+}
+
+void note_call(struct elaborator *e, const struct expression *call)
+{
+    const struct diagnostics *d = e->diagnostics;
+    const struct place *last = d->shown_count ? &d->shown[d->shown_count - 1].place : NULL;
+    if (last && (last->source != call->place.source || last->line < call->place.line))
+        report_note(e->diagnostics, &call->place, "in this call");
+}
+
+/* Frees the frame. */
+static bool finish_call(struct elaborator *e, struct frame *frame, bool is_matched)
+{
+    unsigned errors = e->diagnostics->errors;
+    e->frame = frame;
+    bool sound = is_matched && emit_call(e);
+    e->frame = NULL;
+    if (e->diagnostics->errors > errors)
+        note_call(e, frame->call);
+    free(frame->actuals);
+    free(frame->tokens);
+    return sound;
+}
+
+bool call_on_views(struct elaborator *e, const struct implementation *implementation,
+                   const struct expression *product, const struct view *views)
+{
+    /* With a variable of its own, the result stays in its buffer. */
+    struct tensor result = {.buffer = views[2].buffer, .block = e->block, .untouched = true};
+    struct target target = {product, .exists = true, .view = views[2]};
+    struct frame frame = {implementation->signature, product,
+                          .actuals =
+                              NEW_ARRAY(struct actual, implementation->signature->formal_count)};
+    target.view.tensor = &result;
+    return finish_call(e, &frame, match_views(e, &frame, implementation, views, &target));
+}
+
+static bool call_code(struct elaborator *e, const struct signature *signature,
+                      const struct expression *call, struct target *targets, size_t target_count)
+{
+    struct frame frame = {signature, call,
+                          .actuals = NEW_ARRAY(struct actual, signature->formal_count)};
+    return finish_call(
+        e, &frame, match_tokens(e, &frame) && match_arguments(e, &frame, targets, target_count));
+}
+
+bool call_kernel(struct elaborator *e, const struct expression *call, struct target *targets,
+                 size_t target_count)
+{
+    const struct signature *signature = find_signature(e, call);
+    if (!signature || signature->broken)
+        return false;
+    size_t outer = e->pending_at_call;
+    e->pending_at_call = e->pending.count;
+    bool sound = (signature->def ? call_def : call_code)(e, signature, call, targets, target_count);
+    e->pending_at_call = outer;
+    return sound;
+}

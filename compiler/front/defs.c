@@ -1,0 +1,138 @@
+/* def NAME(...) { ... }: its heading is read as a kernel's, and its body waits for a call. */
+#include "compiler/front/def.h"
+
+static bool is_word(const struct word *word, const char *text)
+{
+    return strcmp(word->name->text, text) == 0;
+}
+
+/* "in x" is parsed as a type and a name. A token is passed like any tensor. */
+static bool has_open_type(const struct parameter_syntax *p)
+{
+    return p->mode.name ? is_token_parameter(p)
+                        : find_word(mode_names, p->type.name->text, &(struct suggestion){0}) >= 0;
+}
+
+static bool is_string(const struct parameter_syntax *p)
+{
+    return !p->mode.name && is_word(&p->type, "string");
+}
+
+/* Spells out what only a def may leave out. No dimension can have the type that stands in. */
+static struct parameter_syntax *as_kernel_parameter(struct elaborator *e,
+                                                    const struct parameter_syntax *p)
+{
+    struct parameter_syntax *full = POOL_NEW(&e->graph->pool, struct parameter_syntax);
+    *full = *p;
+    if (has_open_type(p) && !p->mode.name)
+        full->mode = p->type;
+    if (has_open_type(p) || is_string(p))
+        full->type.name = intern_name(e->syntax, "f64", 3);
+    if (full->mode.name && p->shape.kind == SHAPE_NONE)
+        full->shape.kind = SHAPE_ANY;
+    return full;
+}
+
+static bool check_parameter(struct elaborator *e, const struct parameter_syntax *p)
+{
+    if (p->mode.name ? is_word(&p->mode, "scratch") : is_word(&p->type, "scratch"))
+        return ERROR(e, &p->place, "a def needs no scratch; declare a temp in its body");
+    if (p->within)
+        return ERROR(e, &p->within->place, "a def takes no struct; list its fields as parameters");
+    return !has_open_type(p) || !p->value ||
+           ERROR(e, &p->place, "'%s' needs a type to be given a value", p->name.name->text);
+}
+
+static void note_name(struct elaborator *e, const struct signature *signature,
+                      const struct expression *x)
+{
+    struct mention mention = {.next = signature->def->mentions};
+    const struct symbol *symbol = find_symbol(e, x->word.name);
+    if (x->kind == EXPR_CALL)
+        mention.callee = x->word.name;
+    else if (symbol && find_formal(signature, x->word.name) == NONE)
+        mention.tensor = symbol->kind == SYMBOL_TENSOR ? symbol->tensor
+                         : symbol->kind == SYMBOL_VIEW ? symbol->view.tensor
+                                                       : NULL;
+    if (mention.callee || mention.tensor)
+        *(signature->def->mentions = POOL_NEW(&e->graph->pool, struct mention)) = mention;
+}
+
+static void survey_expressions(struct elaborator *e, const struct signature *signature,
+                               const struct expression *x, unsigned depth)
+{
+    for (; x; x = x->next) {
+        signature->def->nesting = MAX(signature->def->nesting, depth);
+        if (x->kind == EXPR_NAME || x->kind == EXPR_CALL)
+            note_name(e, signature, x);
+        const struct expression *parts[] = {x->first, x->second, x->third, x->items.first};
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            survey_expressions(e, signature, parts[i], depth + 1);
+    }
+}
+
+static void survey_statements(struct elaborator *e, const struct signature *signature,
+                              const struct statement *s, unsigned depth)
+{
+    for (; s; s = s->next) {
+        const struct expression *parts[] = {
+            s->value,          s->limit, s->step, s->targets.first, s->shape.extents.first,
+            s->location.number};
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            survey_expressions(e, signature, parts[i], depth);
+        for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next)
+            survey_expressions(e, signature, p->value, depth);
+        for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
+            survey_expressions(e, signature, clause->values.first, depth);
+        survey_statements(e, signature, s->body.first, depth + 1);
+        survey_statements(e, signature, s->otherwise.first, depth + 1);
+    }
+}
+
+bool def_reaches(struct elaborator *e, struct def *def, const struct tensor *tensor)
+{
+    VECTOR(const struct mention *) lists = {0};
+    bool found = false;
+    def->search = ++e->searches;
+    PUSH(lists, def->mentions);
+    while (lists.count && !found)
+        for (const struct mention *m = lists.items[--lists.count]; m; m = m->next) {
+            found |= m->tensor && (m->tensor == tensor || m->tensor->twin == tensor);
+            const struct signature *callee = m->callee ? meaning_of(e, m->callee)->kernels : NULL;
+            if (callee && callee->def && callee->def->search != e->searches) {
+                callee->def->search = e->searches;
+                PUSH(lists, callee->def->mentions);
+            }
+        }
+    free(lists.items);
+    return found;
+}
+
+bool declare_def(struct elaborator *e, const struct statement *s)
+{
+    const struct signature *other = meaning_of(e, s->name.name)->kernels;
+    if (other)
+        return report_redeclared(e, &s->name, other);
+    struct statement *heading = POOL_NEW(&e->graph->pool, struct statement);
+    *heading = *s;
+    struct parameter_syntax **link = &heading->parameters.first;
+    for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next) {
+        if (!check_parameter(e, p)) {
+            meaning_of(e, s->name.name)->abandoned = true;
+            return false;
+        }
+        heading->parameters.last = *link = as_kernel_parameter(e, p);
+        link = &(*link)->next;
+    }
+    if (!declare_kernel(e, heading))
+        return false;
+    struct signature *signature = meaning_of(e, s->name.name)->kernels;
+    struct formal *formal = signature->formals;
+    for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next, formal++) {
+        formal->open_type = has_open_type(p);
+        formal->string = is_string(p);
+    }
+    signature->def = POOL_NEW(&e->graph->pool, struct def);
+    survey_statements(e, signature, s->body.first, 1);
+    return true;
+}

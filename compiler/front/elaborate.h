@@ -1,0 +1,19 @@
+/* Elaboration: evaluates parameters, loops and calls, top to bottom, into a graph. */
+#ifndef GKC_ELABORATE_H
+#define GKC_ELABORATE_H
+
+#include "compiler/ir/module.h"
+#include "grammar/syntax.h"
+
+struct elaborate_options {
+    string_list defines;      /* NAME=VALUE */
+    string_list include_dirs; /* searched for imports */
+    const char *weights;      /* the folder of external constants' files; NULL: the graph's */
+    bool skips_values; /* constants in files are checked but not read, and count as supplied */
+};
+
+/* Reads `path` and its imports. Errors go to the syntax's diagnostics. */
+bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_options *options,
+               struct graph *graph);
+
+#endif

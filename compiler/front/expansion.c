@@ -1,0 +1,202 @@
+/* A call of a def: its arguments are matched as a kernel's are, and become the first names of a
+ * scope in which the body is elaborated. Tensors are passed as views. */
+#include "compiler/front/def.h"
+
+bool require_no_in_parameter(struct elaborator *e, const struct view *view,
+                             const struct place *place)
+{
+    for (const struct expansion *x = e->expansion; x; x = x->caller) {
+        const struct kernel *kernel = x->frame->signature->kernel;
+        for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+            const struct view *input = &x->frame->actuals[i].view;
+            if (mode_of(x->frame, i) != MODE_IN || !input->tensor ||
+                (view->tensor != input->tensor && !views_overlap(e, view, input)))
+                continue;
+            report_error(e->diagnostics, place,
+                         view->tensor == input->tensor
+                             ? "'%s' is an in parameter of '%s' and cannot be written"
+                             : "this would change '%s', which is an in parameter of '%s'",
+                         kernel->parameters[i].name, kernel->name);
+            report_note(e->diagnostics, kernel->parameters[i].place,
+                        "declare it 'inout' to write it");
+            return false;
+        }
+    }
+    return true;
+}
+
+uint32_t parameter_of(const struct elaborator *e, const struct symbol *symbol)
+{
+    const struct frame *frame = e->expansion ? e->expansion->frame : NULL;
+    for (uint32_t i = 0; symbol && frame && i < frame->signature->kernel->parameter_count; i++)
+        if (frame->actuals[i].symbol == symbol)
+            return i;
+    return NONE;
+}
+
+/* An `in` gets a variable of its own, which stays with the buffer when a target moves on. */
+static void hold_argument(struct elaborator *e, struct view *view, bool only_read)
+{
+    if (view->tensor && !only_read)
+        return;
+    struct tensor *held = POOL_NEW(&e->graph->pool, struct tensor);
+    *held = (struct tensor){.buffer = view->buffer, .block = e->block};
+    if (view->tensor) {
+        view->tensor->untouched = false;
+        *held = *view->tensor;
+    }
+    view->tensor = held;
+}
+
+static bool is_result(const struct frame *frame, uint32_t i)
+{
+    return mode_of(frame, i) == MODE_OUT && !frame->actuals[i].absent;
+}
+
+static bool settle_arguments(struct elaborator *e, struct frame *frame)
+{
+    uint32_t count = frame->signature->kernel->parameter_count;
+    e->frame = frame;
+    bool sound = infer_shapes(e) && check_call_overlaps(e);
+    e->frame = NULL;
+    for (uint32_t i = 0; sound && i < count; i++)
+        if (mode_of(frame, i) != MODE_OUT && frame->actuals[i].placed)
+            hold_argument(e, &frame->actuals[i].view, mode_of(frame, i) == MODE_IN);
+    for (uint32_t i = 0; sound && i < count; i++)
+        sound = !is_result(frame, i) || place_def_result(e, frame, i);
+    e->frame = frame;
+    sound = sound && settle_values(e);
+    e->frame = NULL;
+    return sound;
+}
+
+static void bind_value(struct value value, struct symbol *symbol)
+{
+    symbol->kind = SYMBOL_NUMBER;
+    symbol->value = value;
+}
+
+static void bind(struct elaborator *e, const struct frame *frame, uint32_t i)
+{
+    const struct formal *formal = &frame->signature->formals[i];
+    struct actual *actual = &frame->actuals[i];
+    if (!formal->syntax) { /* a dimension, unless the name is one of the top level */
+        if (actual->known)
+            bind_value(integer_value(actual->value.number.integer), declare(e, formal->word));
+        return;
+    }
+    struct symbol *symbol = actual->symbol = declare(e, formal->word);
+    if (mode_of(frame, i) == MODE_VALUE) {
+        bind_value(actual->value, symbol);
+        return;
+    }
+    if (actual->absent) {
+        symbol->kind = SYMBOL_ABSENT;
+        return;
+    }
+    symbol->kind = actual->placed ? SYMBOL_VIEW : SYMBOL_OPEN;
+    symbol->view = actual->view;
+    /* `x[]` takes one element of any rank, and the body sees it as declared. */
+    if (formal->syntax->shape.kind == SHAPE_LISTED && formal->syntax->shape.extents.count == 0)
+        symbol->view.rank = 0;
+    if (formal->syntax->value)
+        emit_fill(e, &actual->view, &actual->value, &formal->syntax->place)->implied = true;
+}
+
+static void bind_types(struct elaborator *e, const struct frame *frame)
+{
+    const struct type_binding *binding = frame->types;
+    for (const struct type_parameter *t = frame->signature->syntax->type_parameters.first; t;
+         t = t->next) {
+        struct symbol *symbol = declare(e, &t->name);
+        symbol->kind = SYMBOL_NUMBER;
+        symbol->value = type_value(binding++->type);
+    }
+}
+
+void bind_given_parameters(struct elaborator *e, const struct frame *frame)
+{
+    bind_types(e, frame);
+    for (uint32_t i = 0; i < frame->signature->formal_count; i++) {
+        const struct actual *actual = &frame->actuals[i];
+        enum parameter_mode mode = mode_of(frame, i);
+        if (mode == MODE_VALUE ? !actual->known : mode != MODE_IN && mode != MODE_INOUT)
+            continue;
+        bind(e, frame, i);
+        if (mode != MODE_VALUE && !actual->absent)
+            hold_argument(e, &actual->symbol->view, true);
+    }
+}
+
+static bool check_depth(struct elaborator *e, const struct expansion *x)
+{
+    const struct expression *call = x->frame->call;
+    if (x->calls <= MAX_CALL_DEPTH && x->nesting <= MAX_CALL_NESTING)
+        return true;
+    /* Going on would meet the limit again on every other path. */
+    e->stopped = true;
+    if (x->calls > MAX_CALL_DEPTH)
+        return ERROR(e, &call->place,
+                     "calls of defs are nested more than %d deep; a recursion must end under an "
+                     "'if' that is decided at compile time",
+                     MAX_CALL_DEPTH);
+    return ERROR(e, &call->place,
+                 "the blocks and expressions of these calls are nested more than %d deep in all",
+                 MAX_CALL_NESTING);
+}
+
+static bool elaborate_body(struct elaborator *e, struct frame *frame)
+{
+    const struct signature *signature = frame->signature;
+    const struct expansion *caller = e->expansion;
+    struct expansion expansion = {frame,
+                                  caller,
+                                  e->depth + 1,
+                                  caller ? caller->calls + 1 : 1,
+                                  (caller ? caller->nesting : 0) + signature->def->nesting,
+                                  e->block};
+    if (!check_depth(e, &expansion))
+        return false;
+    e->work += 16; /* a call takes as long as that many terms */
+    enter_link(e, (struct call_chain){signature->kernel->name, .place = &frame->call->place});
+    e->expansion = &expansion;
+    open_scope(e);
+    bind_types(e, frame);
+    size_t first_op = e->graph->blocks.items[e->block].ops.count;
+    for (uint32_t i = 0; i < signature->formal_count; i++)
+        bind(e, frame, i);
+    bool sound = elaborate_list(e, signature->syntax->body);
+    for (uint32_t i = 0; sound && i < signature->formal_count; i++)
+        sound = !is_result(frame, i) ||
+                collect_def_result(e, frame, i, frame->actuals[i].symbol, first_op);
+    close_scope(e);
+    e->expansion = caller;
+    leave_link(e);
+    return sound;
+}
+
+bool call_def(struct elaborator *e, const struct signature *signature,
+              const struct expression *call, struct target *targets, size_t target_count)
+{
+    /* The arguments fill in the open types, in a copy of the signature. */
+    struct signature own = *signature;
+    struct kernel kernel = *signature->kernel;
+    own.kernel = &kernel;
+    kernel.parameters = NEW_ARRAY(struct kernel_parameter, kernel.parameter_count);
+    memcpy(kernel.parameters, signature->kernel->parameters,
+           kernel.parameter_count * sizeof *kernel.parameters);
+    struct frame frame = {&own, call, .actuals = NEW_ARRAY(struct actual, own.formal_count)};
+    bool sound = match_arguments(e, &frame, targets, target_count);
+    if (sound) {
+        unsigned errors = e->diagnostics->errors;
+        sound = settle_arguments(e, &frame);
+        if (e->diagnostics->errors > errors)
+            note_call(e, call);
+    }
+    sound = sound && elaborate_body(e, &frame);
+    for (uint32_t i = 0; sound && i < kernel.parameter_count; i++)
+        sound = !is_result(&frame, i) || deliver_def_result(e, &frame, i);
+    free(frame.actuals);
+    free(kernel.parameters);
+    return sound;
+}

@@ -1,0 +1,309 @@
+/* Operators and functions of numbers, with the types and the values that they have for tensors.
+ * Only integers differ: they never wrap, so a result is exact or a fault. */
+#include "compiler/base/gkc_math.h"
+#include "compiler/front/elaborator.h"
+
+/* GKP_INTEGER, which is 0, where the plan has none. */
+static const enum gkp_operator plan_operators[OP_CONSTANT] = {
+    [OP_ADD] = GKP_ADD,
+    [OP_SUBTRACT] = GKP_SUBTRACT,
+    [OP_MULTIPLY] = GKP_MULTIPLY,
+    [OP_DIVIDE] = GKP_DIVIDE,
+    [OP_NEGATIVE] = GKP_NEGATE,
+    [OP_AND] = GKP_BIT_AND,
+    [OP_OR] = GKP_BIT_OR,
+    [OP_XOR] = GKP_BIT_XOR,
+    [OP_LEFT_SHIFT] = GKP_SHIFT_LEFT,
+    [OP_RIGHT_SHIFT] = GKP_SHIFT_RIGHT,
+    [OP_EQUAL] = GKP_EQUAL,
+    [OP_NOT_EQUAL] = GKP_NOT_EQUAL,
+    [OP_LESS] = GKP_LESS,
+    [OP_LESS_EQUAL] = GKP_LESS_EQUAL,
+    [OP_GREATER] = GKP_LESS,
+    [OP_GREATER_EQUAL] = GKP_LESS_EQUAL,
+    [OP_MINIMUM] = GKP_MINIMUM,
+    [OP_MAXIMUM] = GKP_MAXIMUM,
+};
+
+static bool combine(struct elaborator *e, const struct place *place, enum gkp_operator operation,
+                    struct value a, struct value b, struct value *result)
+{
+    return apply(e, place, operation, (struct value[]){a, b}, 0, result);
+}
+
+/* Generated code calls the same functions. */
+/* clang-format off */
+static double call_function(enum operation operation, gkrt_type type, double a, double b)
+{
+#define OF_ONE(constant, name) \
+    case OP_##constant:        \
+        return type == GKRT_F32 ? (double)name##_f32((f32)a) : (double)name##_f64(a);
+#define OF_TWO(constant, name) \
+    case OP_##constant:        \
+        return type == GKRT_F32 ? name##_f32((f32)a, (f32)b) : name##_f64(a, b);
+    switch (operation) {
+    OF_ONE(SIGN, sign) OF_ONE(FLOOR, floor) OF_ONE(CEIL, ceil)
+    OF_ONE(TRUNC, trunc) OF_ONE(RINT, rint) OF_ONE(ISNAN, isnan) OF_ONE(ISINF, isinf)
+    OF_ONE(SQRT, sqrt) OF_ONE(CBRT, cbrt) OF_ONE(EXP, exp) OF_ONE(EXP2, exp2) OF_ONE(EXPM1, expm1)
+    OF_ONE(LOG, log) OF_ONE(LOG2, log2) OF_ONE(LOG10, log10) OF_ONE(LOG1P, log1p)
+    OF_ONE(SIN, sin) OF_ONE(COS, cos) OF_ONE(TAN, tan) OF_ONE(ERF, erf)
+    OF_ONE(ARCSIN, arcsin) OF_ONE(ARCCOS, arccos) OF_ONE(ARCTAN, arctan)
+    OF_ONE(SINH, sinh) OF_ONE(COSH, cosh) OF_ONE(TANH, tanh)
+    OF_ONE(ARCSINH, arcsinh) OF_ONE(ARCCOSH, arccosh) OF_ONE(ARCTANH, arctanh)
+    OF_TWO(FLOOR_DIVIDE, floor_divide) OF_TWO(REMAINDER, remainder) OF_TWO(POWER, power)
+    OF_TWO(COPYSIGN, copysign) OF_TWO(ARCTAN2, arctan2) OF_TWO(HYPOT, hypot)
+    default:
+        return operation == OP_IMAG ? 0 : a;
+    }
+}
+/* clang-format on */
+
+/* The plan's remainder has the sign of the dividend, and NumPy's that of the divisor. */
+static bool take_remainder(struct elaborator *e, const struct place *place, struct value a,
+                           struct value b, struct value *rest)
+{
+    bool is_positive = range_of_value(e, &b).least >= 0;
+    struct value zero = integer_value(0), step[] = {zero, b, zero};
+    if (!combine(e, place, GKP_REMAINDER, a, b, rest))
+        return false;
+    if (is_positive && range_of_value(e, &a).least >= 0)
+        return true;
+    /* The maximum changes no value; it only shows the range. */
+    return combine(e, place, GKP_BIT_XOR, *rest, b, step) &&
+           combine(e, place, GKP_LESS, step[0], zero, step) &&
+           apply(e, place, GKP_SELECT, step, 0, step) &&
+           combine(e, place, GKP_ADD, *rest, step[0], rest) &&
+           combine(e, place, GKP_REMAINDER, *rest, b, rest) &&
+           (!is_positive || combine(e, place, GKP_MAXIMUM, *rest, zero, rest));
+}
+
+static bool divide_downwards(struct elaborator *e, const struct place *place, struct value a,
+                             struct value b, struct value *result)
+{
+    struct value rest, floored, is_inexact;
+    if (!combine(e, place, GKP_DIVIDE, a, b, result))
+        return false;
+    return (range_of_value(e, &a).least >= 0 && range_of_value(e, &b).least >= 0) ||
+           (combine(e, place, GKP_REMAINDER, a, b, &rest) &&
+            take_remainder(e, place, a, b, &floored) &&
+            combine(e, place, GKP_NOT_EQUAL, rest, floored, &is_inexact) &&
+            combine(e, place, GKP_SUBTRACT, *result, is_inexact, result));
+}
+
+static bool raise_integer(struct elaborator *e, const struct place *place, struct value base,
+                          int64_t exponent, struct value *result)
+{
+    *result = integer_value(1);
+    for (; exponent > 0; exponent /= 2)
+        if ((exponent % 2 && !combine(e, place, GKP_MULTIPLY, *result, base, result)) ||
+            (exponent > 1 && !combine(e, place, GKP_MULTIPLY, base, base, &base)))
+            return false;
+    return true;
+}
+
+static bool invert(struct elaborator *e, const struct place *place, gkrt_type type, struct value a,
+                   struct value *result)
+{
+    bool is_narrow = gk_types[type].type_class == GK_UNSIGNED && type != GKRT_U64;
+    int64_t ones = is_narrow ? (INT64_C(1) << 8 * gk_types[type].size) - 1 : -1;
+    return type == GKRT_BOOL ? combine(e, place, GKP_EQUAL, a, integer_value(0), result)
+                             : combine(e, place, GKP_BIT_XOR, a, integer_value(ones), result);
+}
+
+static bool fold_integers(struct elaborator *e, const struct place *place, enum operation operation,
+                          gkrt_type type, const struct value *x, struct value *result)
+{
+    *result = x[0];
+    switch (operation) {
+    case OP_REMAINDER:
+        return take_remainder(e, place, x[0], x[1], result);
+    case OP_FLOOR_DIVIDE:
+        return divide_downwards(e, place, x[0], x[1], result);
+    case OP_POWER:
+        return raise_integer(e, place, x[0], x[1].number.integer, result);
+    case OP_INVERT:
+        return invert(e, place, type, x[0], result);
+    case OP_ABS:
+        return range_of_value(e, x).least >= 0 ||
+               (apply(e, place, GKP_NEGATE, x, 0, result) &&
+                combine(e, place, GKP_MAXIMUM, *result, x[0], result) &&
+                combine(e, place, GKP_MAXIMUM, *result, integer_value(0), result));
+    case OP_SIGN:
+        return combine(e, place, GKP_MINIMUM, x[0], integer_value(1), result) &&
+               combine(e, place, GKP_MAXIMUM, *result, integer_value(-1), result);
+    case OP_IMAG:
+    case OP_ISNAN:
+    case OP_ISINF:
+        *result = integer_value(0);
+        return true;
+    default:
+        return true;
+    }
+}
+
+static bool is_square(enum operation operation, const struct value *operands)
+{
+    return operation == OP_POWER && operands[1].expression == NONE &&
+           gk_as_real(operands[1].number) == 2;
+}
+
+static bool fold(struct elaborator *e, const struct place *place, enum operation operation,
+                 gkrt_type type, const struct value *x, struct value *result)
+{
+    if (operation == OP_GREATER || operation == OP_GREATER_EQUAL)
+        return combine(e, place, plan_operators[operation], x[1], x[0], result);
+    if (plan_operators[operation])
+        return apply(e, place, plan_operators[operation], x, 0, result);
+    if (gk_is_integral(type))
+        return fold_integers(e, place, operation, type, x, result);
+    /* Adding 0 makes -0 positive. */
+    if (operation == OP_ABS)
+        return apply(e, place, GKP_NEGATE, x, 0, result) &&
+               combine(e, place, GKP_MAXIMUM, *result, x[0], result) &&
+               combine(e, place, GKP_ADD, *result, real_value(0), result);
+    if (is_square(operation, x))
+        return combine(e, place, GKP_MULTIPLY, x[0], x[0], result);
+    double a = x[0].number.real, b = x[operations[operation].operands - 1].number.real;
+    double real = operation == OP_POWER && b == 0.5
+                      ? call_function(OP_SQRT, working_type(type), a, 0)
+                      : call_function(operation, working_type(type), a, b);
+    *result = operations[operation].typing == TEST ? truth_value(real != 0) : real_value(real);
+    return true;
+}
+
+static void list_types(const struct value *operands, unsigned count, struct typed *types)
+{
+    for (unsigned i = 0; i < count; i++)
+        types[i] = (struct typed){operands[i].type, operands[i].strength};
+}
+
+/* Integers are held in 64 bits whatever their types, so a u64 with a signed one needs no float. */
+static struct typed keep_integers(struct typed common, const struct value *operands, unsigned count)
+{
+    if (!operands[0].real && !operands[count - 1].real && !gk_is_integral(common.type))
+        common = (struct typed){GKRT_I64, MIN(operands[0].strength, operands[count - 1].strength)};
+    return common;
+}
+
+static struct typed type_to_fold_in(enum operation operation, const struct value *operands)
+{
+    unsigned count = operations[operation].operands;
+    struct typed types[2];
+    list_types(operands, count, types);
+    /* A quotient of integers is one too, until it is read as a float. */
+    if (operation == OP_DIVIDE && !operands[0].real && !operands[1].real)
+        operation = OP_FLOOR_DIVIDE;
+    if (operation == OP_POWER && !operands[1].real && operands[1].number.integer < 0 &&
+        operands[1].expression == NONE)
+        return computing_type(OP_DIVIDE, types);
+    struct typed type = computing_type(operation, types);
+    return operations[operation].typing == FLOATING ? type : keep_integers(type, operands, count);
+}
+
+bool can_fold(enum operation operation, const struct value *operands)
+{
+    const struct value *last = &operands[operations[operation].operands - 1];
+    if (operation == OP_COMPLEX || is_complex(operands) || is_complex(last))
+        return false;
+    if ((operands->expression == NONE && last->expression == NONE) || plan_operators[operation] ||
+        operation == OP_ABS || is_square(operation, operands))
+        return true;
+    return gk_is_integral(type_to_fold_in(operation, operands).type) &&
+           (operation != OP_POWER || last->expression == NONE);
+}
+
+static bool promote_number(struct elaborator *e, const struct place *place, gkrt_type type,
+                           bool rounds, struct value *value)
+{
+    return gk_is_integral(type) ||
+           (rounds ? round_value(e, place, type, value)
+                   : convert(e, place, working_type(type), "the expression", value));
+}
+
+static bool is_zero(const struct value *value)
+{
+    return value->expression == NONE && value->number.integer == 0;
+}
+
+static bool is_plain_integer(const struct value *value)
+{
+    return value->kind == VALUE_NUMBER && value->type == GKRT_I64 && value->strength == WEAK &&
+           !value->quotient.place && !value->is_divided;
+}
+
+bool apply_to_numbers(struct elaborator *e, const struct place *place, enum operation operation,
+                      struct value *operands)
+{
+    const struct operation_facts *facts = &operations[operation];
+    struct value *last = &operands[facts->operands - 1], result;
+    /* Unrolling does little else, so these skip the rules that cannot concern them. */
+    if (plan_operators[operation] && operation != OP_DIVIDE && is_plain_integer(operands) &&
+        is_plain_integer(last))
+        return fold(e, place, operation, GKRT_I64, operands, operands);
+    if (!require_number(e, place, operands) || !require_number(e, place, last))
+        return false;
+    if (is_complex(operands) || is_complex(last))
+        return ERROR(e, place, "a complex scalar can only be passed on as it is");
+    if ((operation == OP_DIVIDE && is_zero(last) && !take_true_quotient(e, last)) ||
+        !read_quotients(e, operation, operands))
+        return false;
+    struct typed type = type_to_fold_in(operation, operands);
+    if (!(class_of(type.type) & facts->types))
+        return ERROR(e, place, "this operation takes integers, not floats");
+    if (!can_fold(operation, operands))
+        return report_needs_kernel(e, place);
+    bool rounds_both = is_comparison(operation) &&
+                       (is_rounded_to(operands, type.type) || is_rounded_to(last, type.type));
+    for (struct value *x = operands; x <= last; x++) {
+        bool rounds = rounds_both || (selects(operation) && is_rounded_to(x, type.type));
+        if (!promote_number(e, place, type.type, rounds, x))
+            return false;
+    }
+    if (!fold(e, place, operation, type.type, operands, &result))
+        return false;
+    if (result.real && !round_value(e, place, working_type(type.type), &result))
+        return false;
+    set_type(&result, facts->typing == TEST ? GKRT_BOOL : type.type, type.strength);
+    result.quotient.place = NULL;
+    if (gk_is_integral(type.type) && !follow_quotients(e, place, operation, operands, &result))
+        return false;
+    bool may_wrap = gk_types[result.type].type_class == GK_UNSIGNED && !result.quotient.place &&
+                    operation != OP_DIVIDE;
+    *operands = result;
+    return !may_wrap || note_overflow(e, place, result.type, operands);
+}
+
+bool choose_number(struct elaborator *e, const struct place *place, struct value operands[3])
+{
+    struct typed types[2];
+    struct value result;
+    if (!read_quotients(e, OP_WHERE, operands))
+        return false;
+    list_types(operands + 1, 2, types);
+    struct typed type = keep_integers(promote_types(types, 2), operands + 1, 2);
+    for (struct value *x = operands + 1; x < operands + 3; x++)
+        if (!promote_number(e, place, type.type, is_rounded_to(x, type.type), x))
+            return false;
+    if (!apply(e, place, GKP_SELECT, operands, 0, &result))
+        return false;
+    set_type(&result, type.type, type.strength);
+    if (!follow_quotients(e, place, OP_WHERE, operands, &result))
+        return false;
+    *operands = result;
+    return true;
+}
+
+bool is_rounded_to(const struct value *value, gkrt_type type)
+{
+    return is_half(type) && value->strength == WEAK &&
+           (value->expression != NONE ||
+            (gk_as_real(value->number) != 0 && !overflows_type(value->number, type)));
+}
+
+bool report_needs_kernel(struct elaborator *e, const struct place *place)
+{
+    return ERROR(e, place,
+                 "'%.*s' takes a kernel to compute, so it is a tensor, where a number is needed; "
+                 "assign it with '=' alone",
+                 QUOTE(place));
+}

@@ -1,0 +1,280 @@
+/* Finds a kernel for a contraction of two operands, and calls it on them where they lie. Letters of
+ * the result that no kernel has room for are looped over. */
+#include "compiler/front/call.h"
+#include "compiler/front/products.h"
+
+enum { RESULT = 2, TENSORS = 3, MOST_CALLS = 4096 };
+
+static bool find_tensors(const struct signature *signature, struct implementation *made)
+{
+    const struct kernel *kernel = signature->kernel;
+    uint32_t inputs = 0, results = 0;
+    bool is_plain = !signature->tokens.first;
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        const struct formal *formal = &signature->formals[i];
+        enum parameter_mode mode = kernel->parameters[i].mode;
+        if (mode == MODE_IN)
+            made->formals[inputs++ > 0] = i;
+        if (mode == MODE_OUT)
+            made->formals[RESULT] = i;
+        results += mode == MODE_OUT;
+        is_plain &= mode != MODE_INOUT &&
+                    (mode != MODE_VALUE || formal->dimension || formal->syntax->value);
+    }
+    return is_plain && inputs == 2 && results == 1;
+}
+
+bool read_implements(struct elaborator *e, const struct signature *signature,
+                     const struct clause *clause)
+{
+    const struct expression *first = clause->values.first;
+    const char *text;
+    if (!first || clause->label.name)
+        return ERROR(e, &clause->place, "write 'implements \"ik,kj->ij\";'");
+    struct implementation made = {signature, .flags = first->next};
+    struct contraction c = {.place = &first->place, .count = 2};
+    if (!find_tensors(signature, &made))
+        return ERROR(e, &clause->place,
+                     "for this, '%s' needs two 'in' tensors, one 'out', and no other argument",
+                     signature->kernel->name);
+    if (!evaluate_string(e, first, &text) || !read_letters(e, &c, text))
+        return false;
+    for (int i = 0; i < TENSORS; i++) {
+        const struct parameter_syntax *p = signature->formals[made.formals[i]].syntax;
+        made.letters[i] = i == RESULT ? c.output : c.inputs[i];
+        if (p->shape.kind != SHAPE_LISTED || p->shape.extents.count != strlen(made.letters[i].at))
+            return ERROR(e, &first->place, "'%s' needs a shape with the axes '%s'",
+                         p->name.name->text, made.letters[i].at);
+    }
+    for (const struct expression *x = made.flags; x; x = x->next) {
+        uint32_t i = x->kind == EXPR_NAME ? find_formal(signature, x->word.name) : NONE;
+        const struct kernel_parameter *all = signature->kernel->parameters;
+        if (i >= signature->kernel->parameter_count || all[i].mode != MODE_VALUE ||
+            all[i].type != GKRT_BOOL)
+            return ERROR(e, &x->place, "expected a bool parameter, to be passed as true");
+    }
+    PUSH(e->implementations, made);
+    return true;
+}
+
+/* An operand or the result, as it lies in memory or would in a new temporary. */
+struct factor {
+    struct letters letters;
+    struct view view;
+    bool has_view;
+    int64_t extents[GKRT_MAX_RANK], strides[GKRT_MAX_RANK];
+};
+
+struct search {
+    struct elaborator *e;
+    struct contraction *c;
+    gkrt_type type;
+    struct factor factors[TENSORS];
+    size_t loops; /* the first letters of the result */
+    const struct implementation *found;
+    bool swaps;
+};
+
+static struct factor dense_factor(struct letters letters, const struct shape *shape)
+{
+    struct factor factor = {.letters = letters};
+    struct walk dense = dense_walk(shape);
+    memcpy(factor.extents, shape->extents, sizeof factor.extents);
+    memcpy(factor.strides, dense.steps, sizeof factor.strides);
+    return factor;
+}
+
+/* An array that is a view, perhaps transposed, is taken as that view with its letters rearranged.
+ */
+static struct factor factor_of(const struct search *s, struct letters letters,
+                               const struct array *array)
+{
+    const struct term *term = array->term;
+    struct factor dense = dense_factor(letters, &array->shape), own = {.has_view = true};
+    if (!term->view || is_gather(&term->node) || term->node.bits != s->type ||
+        term->node.walk.offset || term->view->rank != array->shape.rank)
+        return dense;
+    struct shape shape = view_shape(term->view);
+    own.view = *term->view;
+    for (uint32_t axis = 0; axis < shape.rank; axis++) {
+        int64_t extent = array->shape.extents[axis];
+        uint32_t k = 0;
+        while (k < shape.rank &&
+               (own.letters.at[k] || shape.extents[k] != extent ||
+                (extent > 1 && view_stride(s->e, &own.view, k) != term->node.walk.steps[axis])))
+            k++;
+        if (k == shape.rank)
+            return dense;
+        own.letters.at[k] = letters.at[axis];
+        own.extents[k] = extent;
+        own.strides[k] = view_stride(s->e, &own.view, k);
+    }
+    return own;
+}
+
+/* NULL unless it is one that is looped over. */
+static const char *find_loop(const struct search *s, char letter)
+{
+    return memchr(s->c->output.at, letter, s->loops);
+}
+
+/* A call sees neither those, nor an axis that is broadcast. */
+static bool is_passed(const struct search *s, const struct factor *factor, size_t axis)
+{
+    char letter = factor->letters.at[axis];
+    return !find_loop(s, letter) && factor->extents[axis] == extent_of(s->c, letter);
+}
+
+/* The kernel's letter for each of the contraction's, and the other way round. */
+struct renaming {
+    char to[UINT8_MAX + 1], from[UINT8_MAX + 1];
+};
+
+static bool fits(const struct search *s, int role, const struct factor *factor, struct renaming *r)
+{
+    const struct signature *signature = s->found->signature;
+    const struct formal *formal = &signature->formals[s->found->formals[role]];
+    const char *wanted = s->found->letters[role].at;
+    if ((formal->type_parameter == NONE
+             ? signature->kernel->parameters[s->found->formals[role]].type != s->type
+             : !allows_type(signature->syntax, formal->type_parameter, s->type)) ||
+        (formal->align && (s->loops || (factor->has_view && !is_whole(s->e, &factor->view)))))
+        return false;
+    size_t left = strlen(wanted);
+    int64_t dense = 1;
+    for (size_t axis = strlen(factor->letters.at); axis-- > 0;) {
+        if (!is_passed(s, factor, axis))
+            continue;
+        if (left-- == 0)
+            return false;
+        char *to = &r->to[(uint8_t)factor->letters.at[axis]],
+             *from = &r->from[(uint8_t)wanted[left]];
+        if ((*to || *from) && *to != wanted[left])
+            return false;
+        *to = wanted[left];
+        *from = factor->letters.at[axis];
+        if (factor->extents[axis] > 1 && factor->strides[axis] != dense &&
+            !takes_stride(signature, s->found->formals[role], (int64_t)left))
+            return false;
+        dense *= factor->extents[axis];
+    }
+    return left == 0;
+}
+
+/* The one declared last comes first. */
+static bool find_kernel(struct search *s)
+{
+    for (size_t i = 2 * s->e->implementations.count; i-- > 0;) {
+        struct renaming renaming = {0};
+        s->found = &s->e->implementations.items[i / 2];
+        s->swaps = i % 2 == 0;
+        if (!s->found->signature->broken && fits(s, 0, &s->factors[s->swaps], &renaming) &&
+            fits(s, 1, &s->factors[!s->swaps], &renaming) &&
+            fits(s, RESULT, &s->factors[RESULT], &renaming))
+            return true;
+    }
+    return false;
+}
+
+static int64_t count_calls(const struct search *s)
+{
+    int64_t calls = 1;
+    for (size_t i = 0; i < s->loops; i++)
+        calls *= extent_of(s->c, s->c->output.at[i]);
+    return calls;
+}
+
+/* The fewest loops, and then the fewest operands that have to be copied. */
+static bool search(struct search *s)
+{
+    const struct contraction *c = s->c;
+    for (; s->loops <= strlen(c->output.at) && count_calls(s) <= MOST_CALLS; s->loops++)
+        for (unsigned copied = 0; copied < 4; copied++) {
+            for (int i = 0; i < 2; i++)
+                s->factors[i] = copied >> i & 1 ? dense_factor(c->inputs[i], &c->operands[i].shape)
+                                                : factor_of(s, c->inputs[i], &c->operands[i]);
+            if (find_kernel(s))
+                return true;
+        }
+    return false;
+}
+
+static struct view view_for_call(const struct search *s, const struct factor *factor, int64_t call)
+{
+    int64_t indices[GKRT_MAX_RANK] = {0};
+    for (size_t i = s->loops; i-- > 0; call /= extent_of(s->c, s->c->output.at[i]))
+        indices[i] = call % extent_of(s->c, s->c->output.at[i]);
+    struct view view = factor->view;
+    view.rank = 0;
+    for (uint32_t k = 0; k < factor->view.rank; k++) {
+        uint8_t axis = factor->view.axes[k];
+        const char *loop = find_loop(s, factor->letters.at[k]);
+        if (is_passed(s, factor, k)) {
+            view.axes[view.rank++] = axis;
+            continue;
+        }
+        view.lo[axis] += loop && factor->extents[k] > 1 ? indices[loop - s->c->output.at] : 0;
+        view.hi[axis] = view.lo[axis] + 1;
+    }
+    return view;
+}
+
+static bool can_write_straight_to(const struct search *given, struct target *target,
+                                  const struct shape *shape)
+{
+    if (target->flexible)
+        return true;
+    struct search s = *given;
+    follow_tensor(&target->view);
+    struct array to = array_of_view(s.e, &target->view, s.c->place);
+    for (int i = 0; i < 2; i++)
+        if (views_overlap(s.e, &s.factors[i].view, &target->view))
+            return false;
+    if (to.type != s.type || !same_shape(&to.shape, shape))
+        return false;
+    s.factors[RESULT] = factor_of(&s, s.c->output, &to);
+    return find_kernel(&s) && s.found == given->found && s.swaps == given->swaps;
+}
+
+static bool place_product(struct search *s, struct target *target, const struct shape *shape)
+{
+    struct view *view = &s->factors[RESULT].view;
+    if (!target || !can_write_straight_to(s, target, shape)) {
+        *view = new_temporary(s->e, "(product)", &s->c->syntax->place, s->type, shape);
+        return true;
+    }
+    if (!prepare_target(s->e, target, s->type, shape, true))
+        return false;
+    *view = target->view;
+    view->tensor->untouched = false;
+    return target->is_written = true;
+}
+
+bool call_implementation(struct elaborator *e, struct contraction *c, struct target *target,
+                         struct array *result)
+{
+    struct search s = {e, c, .type = common_array_type(c->operands, c->count)};
+    struct shape shape = {0};
+    for (; c->output.at[shape.rank]; shape.rank++)
+        shape.extents[shape.rank] = extent_of(c, c->output.at[shape.rank]);
+    s.factors[RESULT] = dense_factor(c->output, &shape);
+    result->term = NULL;
+    if (c->count != 2 || element_count(&c->space) == 0 || !c->operands[0].term ||
+        !c->operands[1].term || !search(&s))
+        return true;
+    for (int i = 0; i < 2; i++)
+        if (!s.factors[i].has_view && !(promote_array(e, &c->operands[i], s.type) &&
+                                        store_anew(e, &c->operands[i], s.type, &s.factors[i].view)))
+            return false;
+    if (!place_product(&s, target, &shape))
+        return false;
+    for (int64_t call = 0; call < count_calls(&s); call++) {
+        const struct view views[] = {view_for_call(&s, &s.factors[s.swaps], call),
+                                     view_for_call(&s, &s.factors[!s.swaps], call),
+                                     view_for_call(&s, &s.factors[RESULT], call)};
+        if (!call_on_views(e, s.found, c->syntax, views))
+            return false;
+    }
+    *result = array_of_view(e, &s.factors[RESULT].view, &c->syntax->place);
+    return true;
+}

@@ -1,0 +1,201 @@
+/* A kernel's launch settings, and each call's asserts and launch. */
+#include "runtime/plan/launches.h"
+#include "compiler/front/call.h"
+#include "compiler/ir/grids.h"
+
+static bool evaluate_in_range(struct elaborator *e, const struct expression *x, int least, int most,
+                              const char *what, int64_t *value)
+{
+    return evaluate_integer(e, x, value) && ((*value >= least && *value <= most) ||
+                                             ERROR(e, &x->place, "%s is from %d to %d, not %lld",
+                                                   what, least, most, (long long)*value));
+}
+
+static bool read_cache(struct elaborator *e, const struct expression *x, struct kernel *kernel)
+{
+    static const char *const preferences[] = {"shared", "l1", "equal", NULL};
+    if (x->kind != EXPR_NAME)
+        return ERROR(e, &x->place, "write 'cache shared;', 'cache l1;' or 'cache equal;'");
+    int index = choose_word(e, &x->word, preferences, "a cache preference");
+    kernel->cache = (gkrt_cache)(GKRT_CACHE_SHARED + index);
+    return index >= 0;
+}
+
+static bool depends_on_call(struct elaborator *e, const struct signature *signature,
+                            const struct expression *x)
+{
+    for (; x; x = x->next) {
+        if (x->kind == EXPR_NAME && find_type_parameter(signature->syntax, x->word.name) != NONE)
+            return true;
+        uint32_t formal = x->kind == EXPR_NAME ? find_formal(signature, x->word.name) : NONE;
+        if (formal != NONE &&
+            (formal < signature->kernel->parameter_count || !find_symbol(e, x->word.name)))
+            return true;
+        const struct expression *parts[] = {x->first, x->second, x->third, x->items.first};
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            if (depends_on_call(e, signature, parts[i]))
+                return true;
+    }
+    return false;
+}
+
+static bool read_carveout(struct elaborator *e, struct signature *signature)
+{
+    const struct expression *x = signature->carveout->values.first;
+    int64_t percent;
+    if (depends_on_call(e, signature, x))
+        return ERROR(e, &x->place,
+                     "a kernel has one carve-out for all its calls, so it cannot depend on them");
+    if (!evaluate_in_range(e, x, 0, 100, "a carve-out, in per cent,", &percent))
+        return false;
+    signature->kernel->carveout = (uint16_t)percent;
+    return true;
+}
+
+bool read_launch_settings(struct elaborator *e, struct signature *signature)
+{
+    if (signature->kernel->is_function) {
+        signature->costs.threads = signature->threads;
+        signature->threads = NULL;
+    }
+    const struct clause *threads = signature->threads, *block = signature->block;
+    signature->kernel->has_launch = signature->grid || block || threads;
+    if (threads && signature->grid)
+        return ERROR(e, &signature->grid->place, "give 'grid' or 'threads', not both");
+    if (threads && block && block->values.count > 1)
+        return ERROR(e, &block->place, "with 'threads', the block has one dimension");
+    if (threads && signature->cluster && signature->cluster->values.count > 1)
+        return ERROR(e, &signature->cluster->place,
+                     "with 'threads', the cluster has one dimension");
+    if (block && !threads && !signature->grid)
+        report_warning(e->diagnostics, &block->place,
+                       "with neither 'grid' nor 'threads', '%s' is launched as one block; write "
+                       "'grid 1;' if that is meant",
+                       signature->kernel->name);
+    bool sound =
+        !signature->cache || read_cache(e, signature->cache->values.first, signature->kernel);
+    return (!signature->carveout || read_carveout(e, signature)) && sound;
+}
+
+/* An assert on scalars is hung on an argument that varies, so the runtime tests it before a run. */
+static bool defer_assert(struct elaborator *e, const struct clause *clause,
+                         const struct value *condition)
+{
+    struct frame *frame = e->frame;
+    for (uint32_t i = 0; i < frame->signature->kernel->parameter_count; i++) {
+        struct value *value = &frame->actuals[i].value;
+        if (mode_of(frame, i) == MODE_VALUE && value->expression != NONE && !is_complex(value))
+            return apply(e, &clause->place, GKP_REQUIRE, (struct value[]){*value, *condition},
+                         GKP_ASSERT, value);
+    }
+    return ERROR(e, &clause->place, "this assert depends on a scalar that the kernel is not given");
+}
+
+static bool check_asserts(struct elaborator *e)
+{
+    const struct signature *signature = e->frame->signature;
+    for (const struct clause *clause = signature->syntax->clauses.first; clause;
+         clause = clause->next) {
+        struct value condition;
+        if (strcmp(clause->keyword.name->text, "assert") != 0)
+            continue;
+        if (!evaluate_number(e, clause->values.first, &condition))
+            return false;
+        if (condition.expression != NONE) {
+            if (!defer_assert(e, clause, &condition))
+                return false;
+        } else if (gk_as_real(condition.number) == 0) {
+            report_error(e->diagnostics, &e->frame->call->place,
+                         "this call of '%s' fails its assert '%.*s'", signature->kernel->name,
+                         QUOTE(&clause->values.first->place));
+            report_note(e->diagnostics, &clause->place, "the assert is here");
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool evaluate_fields(struct elaborator *e, const struct clause *clause, struct value *fields)
+{
+    for (const struct expression *x = clause ? clause->values.first : NULL; x;
+         x = x->next, fields++)
+        if (!evaluate(e, x, fields) ||
+            !convert(e, &x->place, GKRT_I64, clause->keyword.name->text, fields))
+            return false;
+    return true;
+}
+
+static bool evaluate_cluster(struct elaborator *e, const struct clause *clause,
+                             struct launch *launch)
+{
+    const struct expression *x = clause->values.first;
+    for (int axis = 0; axis < 3; axis++, x = x ? x->next : NULL) {
+        int64_t blocks = 1;
+        if (x && !evaluate_in_range(e, x, 1, GKP_MAX_CLUSTER, "a cluster's extent", &blocks))
+            return false;
+        launch->cluster[axis] = (uint32_t)blocks;
+    }
+    if (cluster_blocks(launch) > GKP_MAX_CLUSTER)
+        return ERROR(e, &clause->place,
+                     "a cluster is at most %d blocks, or %d on some GPUs, but this is %u",
+                     GKP_PORTABLE_CLUSTER, GKP_MAX_CLUSTER, cluster_blocks(launch));
+    const struct kernel *kernel = e->frame->signature->kernel;
+    return !kernel->has_launch || fit_grid_to_cluster(e->graph, launch, kernel->name,
+                                                      &e->frame->call->place, e->diagnostics);
+}
+
+/* A replay can change a launch's sizes, but not these. */
+static bool evaluate_fixed_settings(struct elaborator *e, struct launch *launch)
+{
+    const struct signature *signature = e->frame->signature;
+    int64_t priority = 0;
+    if (signature->priority && !evaluate_in_range(e, signature->priority->values.first, 0,
+                                                  GKP_MAX_PRIORITY, "a priority", &priority))
+        return false;
+    launch->priority = (uint8_t)priority;
+    launch->cooperative = signature->cooperative != NULL;
+    return !signature->cluster || evaluate_cluster(e, signature->cluster, launch);
+}
+
+bool evaluate_launch(struct elaborator *e, uint32_t *launch)
+{
+    enum { USUAL_BLOCK = 256 };
+    const struct signature *signature = e->frame->signature;
+    struct value fields[GKP_LAUNCH_FIELDS], threads = integer_value(0);
+    for (int i = 0; i < GKP_LAUNCH_FIELDS; i++)
+        fields[i] = integer_value(i != GKP_SHARED);
+    if (signature->threads)
+        fields[GKP_BLOCK] = integer_value(USUAL_BLOCK);
+    *launch = NONE;
+    if (!check_asserts(e) || !evaluate_fields(e, signature->grid, fields + GKP_GRID) ||
+        !evaluate_fields(e, signature->block, fields + GKP_BLOCK) ||
+        !evaluate_fields(e, signature->shared, fields + GKP_SHARED) ||
+        !evaluate_fields(e, signature->threads, &threads))
+        return false;
+    if (threads.expression == NONE && threads.number.integer < 0)
+        return ERROR(e, &e->frame->call->place,
+                     "'%s' is launched with a negative number of threads", signature->kernel->name);
+    if (signature->threads &&
+        !apply(e, &signature->threads->place, GKP_CEILING_DIVIDE,
+               (struct value[]){threads, fields[GKP_BLOCK]}, 0, &fields[GKP_GRID]))
+        return false;
+    struct launch made = {
+        .threads = signature->threads && !signature->block ? expression_of(e, &threads) : NONE,
+        .covers_threads = signature->threads != NULL};
+    int64_t known[GKP_LAUNCH_FIELDS];
+    for (int i = 0; i < GKP_LAUNCH_FIELDS; i++) {
+        known[i] = fields[i].expression == NONE ? fields[i].number.integer : 1;
+        made.fields[i] = expression_of(e, &fields[i]);
+    }
+    const char *fault = gk_launch_fault(known);
+    if (fault)
+        return ERROR(e, &e->frame->call->place, "'%s' cannot be launched here: %s",
+                     signature->kernel->name, fault);
+    if (!evaluate_fixed_settings(e, &made))
+        return false;
+    if (signature->kernel->has_launch) {
+        *launch = (uint32_t)e->graph->launches.count;
+        PUSH(e->graph->launches, made);
+    }
+    return true;
+}

@@ -1,0 +1,124 @@
+/* library NAME { ... }: where its code is and how to build it. No file is opened yet. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "compiler/base/files.h"
+#include "compiler/front/elaborator.h"
+
+enum setting {
+    HOST,
+    CUDA,
+    HOST_FLAGS,
+    CUDA_FLAGS,
+    INCLUDE,
+    LINK,
+    CUDA_LINK,
+    DEFINE,
+    OPEN,
+    NEEDS_PACKAGE
+};
+static const char *const settings[] = {"host",    "cuda",    "host_flags", "cuda_flags",
+                                       "include", "link",    "cuda_link",  "define",
+                                       "open",    "package", NULL};
+
+static const char *macro_text(struct pool *pool, const struct value *value)
+{
+    if (value->kind == VALUE_STRING)
+        return value->string;
+    if (!value->real)
+        return pool_format(pool, "%" PRId64, value->number.integer);
+    const char *text = pool_format(pool, "%.17g", value->number.real);
+    return strpbrk(text, ".e") ? text : pool_format(pool, "%s.0", text);
+}
+
+static bool add_define(struct elaborator *e, struct library *library, const struct clause *clause)
+{
+    struct pool *pool = &e->graph->pool;
+    struct value value;
+    const struct expression *x = clause->values.first;
+    if (clause->label.name) {
+        if (!evaluate(e, x, &value) || !require_constant(e, &x->place, &value))
+            return false;
+        if (value.kind == VALUE_DURATION || (value.real && !isfinite(value.number.real)))
+            return ERROR(e, &x->place, "a macro's value is a finite number or a string");
+        PUSH(library->defines,
+             pool_format(pool, "%s=%s", clause->label.name->text, macro_text(pool, &value)));
+        return true;
+    }
+    for (; x; x = x->next) {
+        if (x->kind != EXPR_NAME && x->kind != EXPR_STRING && x->kind != EXPR_TEMPLATE)
+            return ERROR(e, &x->place, "write 'define NAME;' or 'define NAME = VALUE;'");
+        if (x->kind != EXPR_NAME && !evaluate(e, x, &value))
+            return false;
+        PUSH(library->defines, x->kind == EXPR_NAME ? x->word.name->text : value.string);
+    }
+    return true;
+}
+
+static bool add_setting(struct elaborator *e, struct library *library, const struct clause *clause)
+{
+    int setting = choose_word(e, &clause->keyword, settings, "a setting of a library");
+    if (setting < 0)
+        return false;
+    if (setting == OPEN)
+        return read_code_name(e, clause, library->opens);
+    if (clause->values.count == 0 || (clause->label.name && setting != DEFINE))
+        return ERROR(e, &clause->place, "'%s' takes one or more %s, with commas between them",
+                     settings[setting], setting == DEFINE ? "names" : "strings");
+    if (setting == DEFINE)
+        return add_define(e, library, clause);
+    for (const struct expression *x = clause->values.first; x; x = x->next) {
+        const char *text;
+        if (!evaluate_string(e, x, &text))
+            return false;
+        if (!*text)
+            return ERROR(e, &x->place, "this string is empty");
+        const char *path = path_beside(&e->graph->pool, x->place.source->path, text);
+        if (setting == HOST || setting == CUDA) {
+            PUSH(library->files[setting], (struct library_file){path, &x->place});
+            PUSH(e->graph->files_read, path);
+        } else if (setting == NEEDS_PACKAGE) {
+            PUSH(library->packages, (struct library_file){text, &x->place});
+        } else if (setting == INCLUDE) {
+            PUSH(library->includes, path);
+        } else if (setting == LINK || setting == CUDA_LINK) {
+            PUSH(library->link_flags[setting - LINK], text);
+        } else {
+            PUSH(library->flags[setting - HOST_FLAGS], text);
+        }
+    }
+    return true;
+}
+
+bool declare_library(struct elaborator *e, const struct statement *s)
+{
+    struct meaning *meaning = meaning_of(e, s->name.name);
+    if (meaning->library) {
+        report_error(e->diagnostics, &s->name.place, "there is already a library named '%s'",
+                     s->name.name->text);
+        report_note(e->diagnostics, meaning->library->place, "it is declared here");
+        return false;
+    }
+    struct library *library = meaning->library = POOL_NEW(&e->graph->pool, struct library);
+    library->name = s->name.name->text;
+    library->place = &s->name.place;
+    PUSH(e->graph->libraries, library);
+    bool sound = true;
+    for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
+        sound &= add_setting(e, library, clause);
+    APPEND(library->includes, e->options->include_dirs.items, e->options->include_dirs.count);
+    return sound;
+}
+
+struct library *find_library(struct elaborator *e, const struct word *word)
+{
+    struct library *library = meaning_of(e, word->name)->library;
+    if (library || meaning_of(e, word->name)->abandoned)
+        return library;
+    struct suggestion suggestion = {.typed = word->name->text};
+    EACH(other, e->graph->libraries)
+        consider_name(&suggestion, (*other)->name);
+    report_error(e->diagnostics, &word->place, "no library is named '%s'%s", word->name->text,
+                 suggestion_text(&suggestion));
+    return NULL;
+}

@@ -1,0 +1,65 @@
+/* `x[:-k]` with `k` equal to 0 is all of `x`, where NumPy's is empty. It is accepted only where the
+ * rest of its statement demands the whole length, so that NumPy would give an error and not another
+ * value. */
+#include "compiler/front/arrays.h"
+
+static bool lies_within(const struct open_end *end, const struct place *place)
+{
+    const struct place *bound = &end->bound->place;
+    return place && bound->source == place->source && bound->offset >= place->offset &&
+           bound->offset < place->offset + place->length;
+}
+
+static bool has_open_end(const struct elaborator *e, const struct place *place)
+{
+    EACH(end, e->open_ends)
+        if (!end->is_settled && lies_within(end, place))
+            return true;
+    return false;
+}
+
+/* Any axis of that length could be the slice's, so `other` must match them all. */
+static bool demands(const struct shape *other, const struct shape *own, int64_t length)
+{
+    bool does = false;
+    for (uint32_t k = 0; k < own->rank; k++) {
+        if (extent_from_end(own, k) != length)
+            continue;
+        if (k >= other->rank || extent_from_end(other, k) != length)
+            return false;
+        does = true;
+    }
+    return does;
+}
+
+void settle_open_ends(struct elaborator *e, const struct place *a, const struct shape *a_shape,
+                      const struct place *b, const struct shape *b_shape)
+{
+    bool a_is_open = has_open_end(e, a), b_is_open = has_open_end(e, b);
+    if (a_is_open == b_is_open)
+        return;
+    EACH(end, e->open_ends)
+        end->is_settled |= a_is_open
+                               ? lies_within(end, a) && demands(b_shape, a_shape, end->length)
+                               : lies_within(end, b) && demands(a_shape, b_shape, end->length);
+}
+
+bool close_open_ends(struct elaborator *e, size_t first)
+{
+    size_t count = e->open_ends.count;
+    e->open_ends.count = first;
+    for (size_t i = first; i < count; i++)
+        if (!e->open_ends.items[i].is_settled)
+            return report_minus_zero(e, e->open_ends.items[i].bound);
+    return true;
+}
+
+bool report_minus_zero(struct elaborator *e, const struct expression *bound)
+{
+    const struct place *place = &bound->place;
+    struct place rest = {place->source, .offset = place->offset + 1, place->length - 1};
+    return ERROR(e, place,
+                 "'%.*s' is 0, which could be either end of the axis; write '(%.*s)' for its "
+                 "start, as in NumPy, or 'size(x, axis) - %.*s' for its end",
+                 QUOTE(place), QUOTE(place), QUOTE(&rest));
+}

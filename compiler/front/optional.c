@@ -1,0 +1,79 @@
+/* Optional tensors. One that a call leaves out is a null pointer, with no view and no shape. */
+#include "compiler/front/def.h"
+
+static bool is_null_word(struct elaborator *e, const struct expression *x)
+{
+    return x->kind == EXPR_NAME && strcmp(x->word.name->text, "null") == 0 &&
+           !find_symbol(e, x->word.name) &&
+           !(e->frame && find_formal(e->frame->signature, x->word.name) <
+                             e->frame->signature->kernel->parameter_count);
+}
+
+bool is_null(struct elaborator *e, const struct expression *x)
+{
+    return is_null_word(e, x) || names_absent(e, x);
+}
+
+bool leave_out(struct elaborator *e, struct frame *frame, uint32_t i, const struct place *place)
+{
+    const struct kernel *kernel = frame->signature->kernel;
+    frame->actuals[i].absent = true;
+    if (is_optional(frame, i))
+        return true;
+    report_error(e->diagnostics, place, "'%s' of '%s' is not optional, so it cannot be null",
+                 kernel->parameters[i].name, kernel->name);
+    report_note(e->diagnostics, kernel->parameters[i].place, "the parameter is declared here");
+    return false;
+}
+
+bool is_null_test(struct elaborator *e, const struct expression *x)
+{
+    return (x->symbol == SYMBOL_EQUAL || x->symbol == SYMBOL_NOT_EQUAL) &&
+           (is_null_word(e, x->first) || is_null_word(e, x->second));
+}
+
+bool evaluate_null_test(struct elaborator *e, const struct expression *x, struct value *value)
+{
+    const struct expression *tested = is_null_word(e, x->first) ? x->second : x->first;
+    const struct frame *frame = e->frame || !e->expansion ? e->frame : e->expansion->frame;
+    uint32_t i = frame && tested->kind == EXPR_NAME
+                     ? find_formal(frame->signature, tested->word.name)
+                     : NONE;
+    if (i == NONE || !is_optional(frame, i))
+        return ERROR(e, &tested->place, "only an optional parameter can be compared with null");
+    *value = truth_value(frame->actuals[i].absent == (x->symbol == SYMBOL_EQUAL));
+    return true;
+}
+
+static bool mentions(const struct expression *x, const struct name *name)
+{
+    for (; x; x = x->next)
+        if ((x->kind == EXPR_NAME && x->word.name == name) || mentions(x->first, name) ||
+            mentions(x->second, name) || mentions(x->third, name) || mentions(x->items.first, name))
+            return true;
+    return false;
+}
+
+static bool is_only_in_absent_shapes(const struct frame *frame, const struct name *dimension)
+{
+    const struct signature *signature = frame->signature;
+    for (uint32_t i = 0; i < signature->kernel->parameter_count; i++)
+        if (!frame->actuals[i].absent && signature->formals[i].syntax &&
+            mentions(signature->formals[i].syntax->shape.extents.first, dimension))
+            return false;
+    return true;
+}
+
+void zero_absent_dimensions(struct frame *frame)
+{
+    for (uint32_t i = 0; i < frame->signature->formal_count; i++) {
+        const struct formal *formal = &frame->signature->formals[i];
+        struct actual *actual = &frame->actuals[i];
+        if (!formal->dimension || actual->known || actual->hidden ||
+            (formal->syntax && formal->syntax->value) ||
+            !is_only_in_absent_shapes(frame, formal->name))
+            continue;
+        actual->value = integer_value(0);
+        actual->known = true;
+    }
+}

@@ -1,0 +1,68 @@
+/* Unsigned arithmetic on numbers that leaves its type, where a tensor would wrap. A count takes the
+ * exact result. As data either could be meant, so there it is refused. */
+#include "compiler/front/elaborator.h"
+
+static struct value stays_within(const struct value *value)
+{
+    struct value stays = truth_value(true);
+    if (value->overflow.place) {
+        stays.expression = value->overflow.expression;
+        stays.number = value->overflow.number;
+    }
+    return stays;
+}
+
+static bool add_doubt(struct elaborator *e, const struct place *place, struct value stays,
+                      struct value *value)
+{
+    if (stays.expression == NONE && stays.number.integer)
+        return true;
+    if (value->overflow.place &&
+        !apply(e, place, GKP_BIT_AND, (struct value[]){stays_within(value), stays}, 0, &stays))
+        return false;
+    value->overflow = (struct overflow){place, stays.expression, stays.number};
+    return true;
+}
+
+bool note_overflow(struct elaborator *e, const struct place *place, gkrt_type type,
+                   struct value *value)
+{
+    struct interval range = range_of_value(e, value);
+    if (fits_type(range.least, type) && fits_type(range.most, type))
+        return true;
+    struct value x[] = {*value, integer_value(MIN(8 * gk_types[type].size, 63))};
+    x[0].overflow.place = NULL;
+    if (!apply(e, place, GKP_SHIFT_RIGHT, x, 0, x))
+        return false;
+    x[1] = integer_value(0);
+    return apply(e, place, GKP_EQUAL, x, 0, x) && add_doubt(e, place, x[0], value);
+}
+
+bool inherit_overflows(struct elaborator *e, enum gkp_operator operation,
+                       const struct value *operands, struct value *result)
+{
+    bool chooses = operation == GKP_SELECT;
+    for (int i = 0; i < (chooses ? 1 : gk_operand_count(operation)); i++)
+        if (!add_doubt(e, operands[i].overflow.place, stays_within(&operands[i]), result))
+            return false;
+    if (!chooses || (!operands[1].overflow.place && !operands[2].overflow.place))
+        return true;
+    const struct place *place = operands[operands[1].overflow.place ? 1 : 2].overflow.place;
+    struct value x[] = {operands[0], stays_within(&operands[1]), stays_within(&operands[2])};
+    x[0].overflow.place = NULL;
+    return apply(e, place, GKP_SELECT, x, 0, x) && add_doubt(e, place, x[0], result);
+}
+
+bool require_no_overflow(struct elaborator *e, struct value *value)
+{
+    const struct place *place = value->overflow.place;
+    struct value stays = stays_within(value);
+    value->overflow.place = NULL;
+    if (stays.expression != NONE)
+        return apply(e, place, GKP_REQUIRE, (struct value[]){*value, stays}, GKP_UNSIGNED, value);
+    return stays.number.integer ||
+           ERROR(e, place,
+                 "'%.*s' does not fit its unsigned type, and a number never wraps; cast its "
+                 "operands to i64 for the exact value, and take bits of that with '&'",
+                 QUOTE(place));
+}

@@ -1,0 +1,146 @@
+/* Changes the type of an array: for an operation, by a cast, or to store it. */
+#include "compiler/front/arrays.h"
+
+static void transform(struct elaborator *e, struct array *array, enum operation operation,
+                      gkrt_type type, int64_t bits)
+{
+    array->term =
+        new_term(e, (struct node){operation, type, .bits = bits}, array->term, NULL, NULL);
+}
+
+struct array array_of_number(struct value number, const struct place *place)
+{
+    return (struct array){.type = number.type,
+                          .strength = number.strength,
+                          .number = number,
+                          .place = place,
+                          .is_of_numbers = true};
+}
+
+struct array array_of_literal(int64_t integer, const struct place *place)
+{
+    struct array array = array_of_number(integer_value(integer), place);
+    array.is_literal = true;
+    return array;
+}
+
+/* The plan cannot convert these, so a kernel does. */
+static bool is_opaque(const struct elaborator *e, const struct value *value)
+{
+    return is_complex(value) || (value->type == GKRT_U64 && is_whole_scalar(e, value));
+}
+
+bool adopt_type(struct elaborator *e, struct array *array, gkrt_type type)
+{
+    if (array->term)
+        return true;
+    struct value value = array->number;
+    bool must_fit = !is_complex(&value) && gk_is_integral(type);
+    gkrt_type passed = is_opaque(e, &value) && !must_fit ? value.type : part_type(type);
+    if (!convert_element(e, array->place, passed, "the expression", &value))
+        return false;
+    struct node argument = {OP_VALUE, working_type(passed), .bits = passed};
+    if (!array->is_literal)
+        argument.source = expression_of(e, &value);
+    array->term = array->is_literal ? constant_term(e, passed, value.number)
+                                    : new_term(e, argument, NULL, NULL, NULL);
+    array->type = passed;
+    return true;
+}
+
+bool read_quotient(struct elaborator *e, struct array *array,
+                   bool (*take)(struct elaborator *e, struct value *value))
+{
+    if (array->term || !array->number.quotient.place)
+        return true;
+    bool sound = take(e, &array->number);
+    *array = array_of_number(array->number, array->place);
+    return sound;
+}
+
+bool settle_number(struct elaborator *e, struct array *array)
+{
+    return array->term ||
+           (read_quotient(e, array, take_true_quotient) && promote_array(e, array, array->type));
+}
+
+bool promote_array(struct elaborator *e, struct array *array, gkrt_type type)
+{
+    if (!adopt_type(e, array, working_type(type)))
+        return false;
+    if (array->term->may_be_fraction && !gk_is_integral(type)) {
+        array->term = keep_fractions(e, array->term);
+        array->type = GKRT_F64;
+    }
+    gkrt_type from = working_type(array->type);
+    if (is_half(type) && from != GKRT_F32 && gk_types[from].size >= 4) {
+        if (gk_types[from].size == 4)
+            transform(e, array, OP_CAST, GKRT_F64, 0);
+        transform(e, array, OP_TO_ODD, GKRT_F32, 0);
+    } else if (from != working_type(type)) {
+        transform(e, array, OP_CAST, working_type(type), 0);
+        forbid_wrapping(e, array);
+    }
+    array->type = type;
+    return true;
+}
+
+bool is_array_rounded_to(const struct array *array, gkrt_type type)
+{
+    return array->term ? is_half(type) && array->strength == WEAK
+                       : is_rounded_to(&array->number, type);
+}
+
+bool promote_operand(struct elaborator *e, enum operation operation, struct array *array,
+                     gkrt_type type)
+{
+    return selects(operation) && is_array_rounded_to(array, type)
+               ? cast_array(e, array, type)
+               : promote_array(e, array, working_type(type));
+}
+
+bool narrow_array(struct elaborator *e, struct array *array)
+{
+    bool narrows = array->is_widened && !gk_is_integral(array->type);
+    array->is_widened = false;
+    return !narrows || promote_array(e, array, array->own_type);
+}
+
+bool cast_array(struct elaborator *e, struct array *array, gkrt_type type)
+{
+    if (class_of(array->type) == COMPLEXES && class_of(type) != COMPLEXES && type != GKRT_BOOL)
+        return ERROR(e, array->place,
+                     "this is %s; take real(...) or abs(...) before casting it to %s",
+                     gk_types[array->type].name, gk_types[type].name);
+    if (!(class_of(array->type) > class_of(type) ? settle_number(e, array)
+                                                 : adopt_type(e, array, type)) ||
+        !promote_array(e, array, type))
+        return false;
+    if (is_half(type))
+        transform(e, array, OP_ROUND, GKRT_F32, type);
+    array->term = drop_fractions(e, array->term);
+    array->strength = STRONG;
+    array->is_widened = false;
+    return true;
+}
+
+bool cast_operand(struct elaborator *e, struct array *array, gkrt_type type)
+{
+    bool may_saturate = array->number.real && class_of(type) == INTEGERS;
+    if (array->term || is_opaque(e, &array->number) || class_of(type) == COMPLEXES || may_saturate)
+        return cast_array(e, array, type);
+    bool sound = cast_value(e, array->place, type, &array->number);
+    array->type = type;
+    array->strength = array->number.strength;
+    return sound;
+}
+
+gkrt_type common_array_type(const struct array *arrays, size_t count)
+{
+    struct typed *types = NEW_ARRAY(struct typed, count);
+    for (size_t i = 0; i < count; i++)
+        types[i] = type_of_array(&arrays[i]);
+    gkrt_type type = promote_types(types, count).type;
+    free(types);
+    return type;
+}

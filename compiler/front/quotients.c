@@ -1,0 +1,231 @@
+/* `/` of two integers. A count, such as a shape or an index, takes it truncated, and a float takes
+ * the true quotient, as in NumPy. Where either could be meant, the two readings must agree. */
+#include "compiler/front/elaborator.h"
+#include "compiler/ir/ranges.h"
+
+static bool is_open(const struct value *value)
+{
+    return value->quotient.place && !value->quotient.is_settled;
+}
+
+static bool is_settled(const struct value *value)
+{
+    return value->quotient.place && value->quotient.is_settled;
+}
+
+/* The true quotient, or whether a settled one is exact. */
+static struct value second_reading(const struct value *value)
+{
+    struct value second = is_settled(value) ? truth_value(true) : real_value(0);
+    second.expression = value->quotient.expression;
+    second.number = value->quotient.number;
+    return second;
+}
+
+static struct value as_numpy_reads(const struct value *value)
+{
+    struct value plain = integer_value(0);
+    plain.expression = value->expression;
+    plain.number = value->number;
+    return is_open(value) ? second_reading(value) : plain;
+}
+
+static bool compare(struct elaborator *e, const struct place *place, struct value a, struct value b,
+                    struct value *same)
+{
+    a.overflow.place = NULL;
+    return apply(e, place, GKP_EQUAL, (struct value[]){a, b}, 0, same);
+}
+
+static bool report_remainder(struct elaborator *e, const struct place *place, bool is_certain)
+{
+    return ERROR(e, place,
+                 "'%.*s' %s a remainder, which NumPy would keep; make one side a float for the "
+                 "true quotient, or write floor_divide(a, b) for a whole one",
+                 QUOTE(place), is_certain ? "drops" : "may drop");
+}
+
+/* It must hold for the scalars' declared values, and is checked again for each run. */
+static bool require_agreement(struct elaborator *e, const struct place *place, struct value agrees,
+                              struct value *value)
+{
+    value->quotient.place = NULL;
+    if (agrees.number.kind == GK_INTEGER && !agrees.number.integer)
+        return report_remainder(e, place, agrees.expression == NONE);
+    return agrees.expression == NONE ||
+           apply(e, place, GKP_REQUIRE, (struct value[]){*value, agrees}, GKP_QUOTIENT, value);
+}
+
+static void keep_settled(struct value *value, const struct place *place, struct value is_exact)
+{
+    bool is_known_exact = is_exact.expression == NONE && is_exact.number.integer;
+    value->quotient = (struct quotient){is_known_exact ? NULL : place, value->quotient.is_compound,
+                                        .is_settled = true, .expression = is_exact.expression,
+                                        .number = is_exact.number};
+}
+
+static bool settle_quotient(struct elaborator *e, struct value *value)
+{
+    struct value is_exact;
+    if (!is_open(value))
+        return true;
+    if (!compare(e, value->quotient.place, *value, second_reading(value), &is_exact))
+        return false;
+    keep_settled(value, value->quotient.place, is_exact);
+    return true;
+}
+
+bool name_quotient(struct elaborator *e, struct value *value)
+{
+    struct value settled = *value;
+    if (!settle_quotient(e, &settled))
+        return false;
+    value->quotient.place = settled.quotient.place;
+    value->quotient.is_named = true;
+    return true;
+}
+
+bool take_exact_quotient(struct elaborator *e, struct value *value)
+{
+    if (!settle_quotient(e, value))
+        return false;
+    struct quotient q = value->quotient;
+    if (q.place && q.expression != NONE && has_index(e->graph, q.expression))
+        return report_remainder(e, q.place, false);
+    return !q.place || require_agreement(e, q.place, second_reading(value), value);
+}
+
+bool take_true_quotient(struct elaborator *e, struct value *value)
+{
+    if (!is_open(value) || value->quotient.is_named)
+        return take_exact_quotient(e, value);
+    enum strength strength = value->strength == STRONG ? STRONG : WEAK;
+    struct overflow overflow = value->overflow;
+    *value = second_reading(value);
+    value->strength = strength;
+    value->overflow = overflow;
+    return true;
+}
+
+bool take_truncated_quotient(struct elaborator *e, struct value *value)
+{
+    const struct place *place = value->quotient.place;
+    bool may_differ = place && value->quotient.is_compound;
+    if (may_differ && is_settled(value))
+        return take_exact_quotient(e, value);
+    struct value truncated = second_reading(value), agrees;
+    value->quotient.place = NULL;
+    return !may_differ || (apply(e, place, GKP_CAST, &truncated, GKRT_I64, &truncated) &&
+                           compare(e, place, *value, truncated, &agrees) &&
+                           require_agreement(e, place, agrees, value));
+}
+
+/* Whether both readings go on through it. */
+static bool is_arithmetic(enum operation operation)
+{
+    return operation <= OP_NEGATIVE || operation == OP_ABS || selects(operation);
+}
+
+static unsigned count_operands(enum operation operation)
+{
+    return operation == OP_WHERE ? 3 : operations[operation].operands;
+}
+
+bool read_quotients(struct elaborator *e, enum operation operation, struct value *operands)
+{
+    unsigned count = count_operands(operation);
+    bool is_whole = operation == OP_REMAINDER || operation == OP_FLOOR_DIVIDE;
+    bool is_for_floats = !is_whole && !is_arithmetic(operation) && !is_comparison(operation);
+    for (unsigned i = 0; i < count; i++)
+        is_for_floats |= operands[i].real;
+    for (struct value *x = operands; x < operands + count; x++) {
+        if (operation != OP_WHERE && operations[operation].types == EXACT)
+            x->quotient.place = NULL;
+        if (is_for_floats ? !take_true_quotient(e, x) : is_whole && !settle_quotient(e, x))
+            return false;
+    }
+    return true;
+}
+
+/* Truncating a lone quotient before a `%` or a floor_divide gives what truncating after it does. */
+static bool keeps_truncation(enum operation operation, const struct value *operands)
+{
+    return (operation == OP_REMAINDER || operation == OP_FLOOR_DIVIDE) &&
+           !operands[0].quotient.is_compound && !operands[1].quotient.place;
+}
+
+static bool join_settled(struct elaborator *e, enum operation operation,
+                         const struct value *operands, struct value *result)
+{
+    unsigned count = count_operands(operation);
+    result->quotient.is_compound = !keeps_truncation(operation, operands);
+    for (unsigned i = 0; i < count; i++) {
+        struct value x = operands[i];
+        if (!settle_quotient(e, &x))
+            return false;
+        struct value exact[] = {second_reading(&x), second_reading(result)};
+        if (x.quotient.place && result->quotient.place &&
+            !apply(e, x.quotient.place, GKP_BIT_AND, exact, 0, exact))
+            return false;
+        if (x.quotient.place)
+            keep_settled(result, x.quotient.place, exact[0]);
+    }
+    return true;
+}
+
+static bool may_drop_remainder(const struct value *operands)
+{
+    if (operands[1].expression != NONE)
+        return true;
+    int64_t divisor = operands[1].number.integer;
+    return divisor != 1 && divisor != -1 &&
+           (operands[0].expression != NONE || !divisor || operands[0].number.integer % divisor);
+}
+
+/* A kernel's settings are about counts, and are read as in C. */
+static bool compares_counts(const struct elaborator *e, enum operation operation,
+                            const struct value *operands)
+{
+    bool are_sizes = operation == OP_EQUAL || operation == OP_NOT_EQUAL;
+    for (const struct value *x = operands; x < operands + 2; x++)
+        are_sizes &= !is_open(x) || x->quotient.is_size;
+    return e->frame || are_sizes;
+}
+
+bool follow_quotients(struct elaborator *e, const struct place *place, enum operation operation,
+                      const struct value *operands, struct value *result)
+{
+    unsigned count = count_operands(operation);
+    const struct place *open = NULL;
+    bool has_settled = false, has_named = false;
+    bool keeps_floats = operation == OP_WHERE || (operations[operation].types != EXACT &&
+                                                  operations[operation].typing != TEST);
+    result->is_divided = operation == OP_DIVIDE;
+    for (unsigned i = 0; i < count; i++) {
+        open = is_open(&operands[i]) ? operands[i].quotient.place : open;
+        has_settled |= is_settled(&operands[i]);
+        has_named |= is_open(&operands[i]) && operands[i].quotient.is_named;
+        result->is_divided |= operands[i].is_divided && keeps_floats;
+    }
+    bool divides = operation == OP_DIVIDE && may_drop_remainder(operands);
+    if (is_comparison(operation) && (!open || compares_counts(e, operation, operands)))
+        return true;
+    if (open || divides) {
+        struct value second[3] = {0};
+        for (unsigned i = 0; i < count; i++)
+            second[i] = as_numpy_reads(&operands[i]);
+        if ((divides && !round_value(e, place, GKRT_F64, second)) ||
+            !(operation == OP_WHERE ? choose_number(e, place, second)
+                                    : apply_to_numbers(e, place, operation, second)))
+            return false;
+        if (is_comparison(operation))
+            return compare(e, place, *result, second[0], second) &&
+                   require_agreement(e, open, second[0], result);
+        bool is_alone = !open || (operation == OP_NEGATIVE && !operands->quotient.is_compound);
+        result->quotient =
+            (struct quotient){open ? open : place, !is_alone, .is_named = has_named,
+                              .expression = second->expression, .number = second->number};
+    }
+    return !has_settled ||
+           (settle_quotient(e, result) && join_settled(e, operation, operands, result));
+}

@@ -1,0 +1,91 @@
+/* A def's results. The body writes straight to a target, unless it could also read that; then it
+ * writes a temporary, which a target that is a whole temporary adopts and any other copies. */
+#include "compiler/front/def.h"
+
+static bool overlaps_an_input(const struct elaborator *e, const struct frame *frame,
+                              const struct view *view)
+{
+    for (uint32_t i = 0; i < frame->signature->kernel->parameter_count; i++)
+        if (mode_of(frame, i) == MODE_IN && frame->actuals[i].placed &&
+            views_overlap(e, view, &frame->actuals[i].view))
+            return true;
+    return false;
+}
+
+bool place_def_result(struct elaborator *e, struct frame *frame, uint32_t i)
+{
+    const struct kernel *kernel = frame->signature->kernel;
+    const struct kernel_parameter *p = &kernel->parameters[i];
+    struct actual *actual = &frame->actuals[i];
+    struct target *target = actual->target;
+    if (target->flexible && (frame->signature->formals[i].open_type || !actual->known))
+        return true;
+    actual->placed = true;
+    if (target->exists && !def_reaches(e, frame->signature->def, target->view.tensor)) {
+        if (!prepare_target(e, target, p->type, &actual->shape, true))
+            return false;
+        actual->view = target->view;
+        actual->direct = !overlaps_an_input(e, frame, &target->view);
+        if (actual->direct)
+            return true;
+    }
+    actual->view = new_temporary(e, pool_format(&e->graph->pool, "%s.%s", kernel->name, p->name),
+                                 actual->place, p->type, &actual->shape);
+    actual->view.tensor = POOL_NEW(&e->graph->pool, struct tensor);
+    *actual->view.tensor = (struct tensor){
+        .buffer = actual->view.buffer, .block = e->block, .declared = true, .untouched = true};
+    return true;
+}
+
+bool collect_def_result(struct elaborator *e, struct frame *frame, uint32_t i,
+                        const struct symbol *symbol, size_t first_op)
+{
+    const struct kernel_parameter *p = &frame->signature->kernel->parameters[i];
+    struct actual *actual = &frame->actuals[i];
+    if (symbol->kind == SYMBOL_OPEN)
+        return ERROR(e, p->place, "the body never assigns '%s'", p->name);
+    if (symbol->kind == SYMBOL_BROKEN)
+        return false;
+    if (symbol->kind == SYMBOL_TENSOR)
+        actual->view = whole_view(e, symbol->tensor, symbol->tensor->buffer);
+    /* What a swap brings in may have been written before the call. */
+    const struct tensor *tensor = actual->view.tensor;
+    bool is_exchanged =
+        tensor->swapped && (!actual->placed || tensor->buffer != actual->view.buffer);
+    follow_tensor(&actual->view);
+    gkrt_type type = buffer_of(e, &actual->view)->type;
+    gkrt_type wanted_type = frame->signature->formals[i].open_type ? type : p->type;
+    struct shape shape = view_shape(&actual->view), wanted = actual->known ? actual->shape : shape;
+    if (type != wanted_type || !same_shape(&shape, &wanted))
+        return ERROR(e, p->place, "the body makes '%s' %s, but it must be %s", p->name,
+                     shape_text(type, &shape).text, shape_text(wanted_type, &wanted).text);
+    return element_count(&shape) == 0 || is_exchanged ||
+           check_result_written(e, p, &actual->view, first_op);
+}
+
+bool deliver_def_result(struct elaborator *e, struct frame *frame, uint32_t i)
+{
+    const struct actual *actual = &frame->actuals[i];
+    const struct view *result = &actual->view;
+    struct target *target = actual->target;
+    if (actual->direct)
+        return true;
+    if (!target->syntax) {
+        target->view = whole_view(e, NULL, result->buffer);
+        return true;
+    }
+    size_t old_buffers = e->graph->buffers.count;
+    struct shape shape = view_shape(result);
+    if (!prepare_target(e, target, buffer_of(e, result)->type, &shape, true))
+        return false;
+    struct shape whole = buffer_shape(e->graph, target->view.buffer);
+    bool is_own =
+        buffer_of(e, result)->kind == KIND_TEMP && buffer_of(e, result)->block == e->block;
+    if (!is_own || target->view.buffer < old_buffers || !same_shape(&shape, &whole)) {
+        emit_copy(e, &target->view, result, &frame->call->place, actual->place)->implied = true;
+        return true;
+    }
+    buffer_of(e, result)->name = buffer_of(e, &target->view)->name;
+    target->view.buffer = target->view.tensor->buffer = result->buffer;
+    return true;
+}

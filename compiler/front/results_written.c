@@ -1,0 +1,222 @@
+/* Definite assignment of a def's result: whatever the target held must not show through, or the
+ * result would depend on aliasing. A cover proves most reads as they come. The others are *doubts*,
+ * which are settled together at the end, and by which time is counted. */
+#include "compiler/front/def.h"
+#include "compiler/ir/cover.h"
+#include "compiler/ir/coverage.h"
+
+/* It is in the cover, unless it has a condition. */
+struct write {
+    uint32_t leaf, condition, since;
+};
+typedef VECTOR(struct write) write_list;
+
+struct follower {
+    const struct graph *graph;
+    const struct view *view;
+    uint32_t shift;
+    int64_t whole[MAX_EDGES];
+    edge_list edges; /* of the result's uses in source order, and then of all of it */
+    size_t use_count, next_use;
+    uint32_t *leaves, root; /* by use; none yet while the uses are being listed */
+    struct cover cover;
+    write_list writes; /* those that hold now, in the order of adding */
+    struct coverage coverage;
+    VECTOR(const struct access *) doubts; /* NULL for all of the result, at the end */
+};
+
+static const int64_t *box_of(const struct follower *f, uint32_t leaf)
+{
+    return node_bounds(f->cover.forest, leaf);
+}
+
+static bool is_plainly_written(struct follower *f, uint32_t leaf)
+{
+    return cover_time(&f->cover, leaf) != NONE ||
+           find_gaps_soon(&f->cover, f->root, box_of(f, leaf), NONE, 1, NULL) == 0;
+}
+
+static void add_write(struct follower *f, uint32_t leaf, uint32_t condition)
+{
+    if (cover_time(&f->cover, leaf) != NONE)
+        return;
+    if (condition == NONE)
+        cover_add(&f->cover, leaf, 0);
+    PUSH(f->writes, (struct write){leaf, condition, (uint32_t)f->doubts.count});
+}
+
+static void add_writes(struct follower *f, const write_list *writes)
+{
+    EACH(write, *writes)
+        add_write(f, write->leaf, write->condition);
+}
+
+/* Ends all but the first `count`, and returns them. */
+static write_list take_writes(struct follower *f, size_t count)
+{
+    write_list taken = {0};
+    while (f->writes.count > count) {
+        struct write write = f->writes.items[--f->writes.count];
+        if (write.condition == NONE)
+            cover_add(&f->cover, write.leaf, NONE);
+        add_covering_write(&f->coverage, box_of(f, write.leaf), write.since,
+                           (uint32_t)f->doubts.count, write.condition);
+        PUSH(taken, write);
+    }
+    return taken;
+}
+
+static void follow_read(struct follower *f, uint32_t leaf, const struct access *access)
+{
+    if (is_plainly_written(f, leaf))
+        return;
+    add_read_to_cover(&f->coverage, box_of(f, leaf), (uint32_t)f->doubts.count);
+    PUSH(f->doubts, access);
+}
+
+/* The result may itself be placed at run time; what counts is the place within it. Returns false
+ * for a use of another part of its buffer, such as an input that is the row above. */
+static bool find_box_in_result(const struct follower *f, const struct access *access, int64_t *box)
+{
+    const int64_t *hull = access_box(f->graph, access, f->whole);
+    bool overlaps = true;
+    for (size_t axis = 0; axis < f->coverage.rank; axis++) {
+        int64_t lo = hull[2 * axis], hi = hull[2 * axis + 1];
+        hi = access->shift == NONE ? hi : MAX(hi - f->view->slack[axis], lo + 1);
+        overlaps &= lo < f->view->hi[axis] && f->view->lo[axis] < hi;
+        box[2 * axis] = lo;
+        box[2 * axis + 1] = hi;
+    }
+    return overlaps;
+}
+
+static void follow_use(struct follower *f, const struct access *access)
+{
+    uint32_t leaf = f->leaves[f->next_use++];
+    if (access->mode & GKP_READ)
+        follow_read(f, leaf, access);
+    if ((access->mode & GKP_READ) || access->shift == f->shift)
+        add_write(f, leaf, NONE);
+}
+
+/* A write that the other side covers is sure. Any other holds on condition of its side. */
+static void join_sides(struct follower *f, const write_list sides[2])
+{
+    write_list sure = {0}, others[2] = {0};
+    size_t before = f->writes.count;
+    for (int side = 0; side < 2; side++) {
+        add_writes(f, &sides[!side]);
+        EACH(write, sides[side]) {
+            write_list *list = write->condition == NONE && is_plainly_written(f, write->leaf)
+                                   ? &sure
+                                   : &others[side];
+            PUSH(*list, *write);
+        }
+        free(take_writes(f, before).items);
+    }
+    add_writes(f, &sure);
+    if (others[0].count > 0 && others[1].count > 0) {
+        uint32_t branch = add_branch(&f->coverage);
+        for (uint32_t side = 0; side < 2; side++)
+            EACH(write, others[side])
+                add_write(f, write->leaf,
+                          add_condition(&f->coverage, branch + side, write->condition));
+    }
+    free(sure.items);
+    free(others[0].items);
+    free(others[1].items);
+}
+
+static void follow_ops(struct follower *f, uint32_t block, size_t first);
+
+static void follow_bodies(struct follower *f, const struct control *control)
+{
+    size_t before = f->writes.count;
+    follow_ops(f, control->bodies[0], 0);
+    if (control->flags & GKP_CONTROL_NEVER_SKIPPED)
+        return;
+    write_list sides[2] = {take_writes(f, before)};
+    if (control->bodies[1] != NONE)
+        follow_ops(f, control->bodies[1], 0);
+    sides[1] = take_writes(f, before);
+    if (sides[0].count > 0 && sides[1].count > 0)
+        join_sides(f, sides);
+    free(sides[0].items);
+    free(sides[1].items);
+}
+
+static void follow_ops(struct follower *f, uint32_t block, size_t first)
+{
+    const struct graph *graph = f->graph;
+    for (size_t i = first; i < graph->blocks.items[block].ops.count; i++) {
+        const struct op *op = &graph->blocks.items[block].ops.items[i];
+        if (has_bodies(op) && graph->controls.items[op->control].only_restores)
+            continue;
+        for (uint32_t k = 0; k < op->accesses.count; k++) {
+            const struct access *access = op_access(graph, op, k);
+            int64_t box[MAX_EDGES];
+            if (access->buffer != f->view->buffer || !touches(access) ||
+                !find_box_in_result(f, access, box))
+                continue;
+            if (f->leaves) {
+                follow_use(f, access);
+            } else {
+                APPEND(f->edges, box, 2 * (size_t)f->coverage.rank);
+                f->use_count++;
+            }
+        }
+        if (has_bodies(op))
+            follow_bodies(f, &graph->controls.items[op->control]);
+    }
+}
+
+static void build_cover(struct follower *f, struct box_forest *forest)
+{
+    box_list boxes = {0};
+    RESERVE(f->edges, 1);
+    for (size_t axis = 0; axis < f->coverage.rank; axis++) {
+        PUSH(f->edges, f->view->lo[axis]);
+        PUSH(f->edges, f->view->hi[axis]);
+    }
+    for (size_t i = 0; i <= f->use_count; i++)
+        PUSH(boxes, f->edges.items + 2 * i * f->coverage.rank);
+    f->leaves = NEW_ARRAY(uint32_t, boxes.count);
+    f->root = add_box_tree(forest, f->coverage.rank, &boxes, f->leaves);
+    f->cover = new_cover(forest);
+    free(boxes.items);
+}
+
+bool check_result_written(struct elaborator *e, const struct kernel_parameter *p,
+                          const struct view *view, size_t first_op)
+{
+    struct follower f = {e->graph, view, .shift = shift_of(e, view)};
+    struct box_forest forest = {0};
+    f.coverage.rank = whole_box(e->graph, view->buffer, f.whole);
+    follow_ops(&f, e->block, first_op);
+    build_cover(&f, &forest);
+    follow_ops(&f, e->block, first_op);
+    follow_read(&f, f.leaves[f.use_count], NULL);
+    free(take_writes(&f, 0).items);
+    uint32_t time;
+    enum coverage_answer answer = settle_coverage(&f.coverage, &time);
+    const struct access *early = answer == SOME_UNCOVERED ? f.doubts.items[time] : NULL;
+    cover_free(&f.cover);
+    box_forest_free(&forest);
+    free(f.edges.items);
+    free(f.leaves);
+    free(f.writes.items);
+    free(f.doubts.items);
+    if (early)
+        return ERROR(e, early->place,
+                     "this reads the out parameter '%s' before it is written; declare it 'inout'",
+                     p->name);
+    if (answer == TOO_MANY_STEPS)
+        return ERROR(e, p->place,
+                     "too many branches write '%s' in different shapes to prove that all of it is "
+                     "written; fill it first, or declare it 'inout'",
+                     p->name);
+    return answer == ALL_COVERED ||
+           ERROR(e, p->place,
+                 "the body does not write all of '%s'; write the rest, or declare it 'inout'",
+                 p->name);
+}

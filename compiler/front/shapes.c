@@ -1,0 +1,316 @@
+/* Solves a call's dimensions from the shapes of its arguments and declared targets, by going over
+ * the parameters until nothing new is learnt, and then checks everything against the result. */
+#include <inttypes.h>
+
+#include "compiler/front/call.h"
+
+uint32_t find_actual(const struct elaborator *e, const struct name *name)
+{
+    uint32_t i = e->frame ? find_formal(e->frame->signature, name) : NONE;
+    return i != NONE && e->frame->actuals[i].hidden ? NONE : i;
+}
+
+bool report_not_known(struct elaborator *e, uint32_t actual)
+{
+    struct frame *frame = e->frame;
+    const struct formal *formal = &frame->signature->formals[actual];
+    const char *name = formal->name->text, *kernel = frame->signature->kernel->name;
+    frame->blocked = true;
+    if (frame->tentative)
+        return false;
+    if (frame->actuals[actual].absent)
+        return ERROR(e, &frame->call->place,
+                     "'%s' is left out, but this call of '%s' needs its shape", name, kernel);
+    if (mode_of(frame, actual) != MODE_VALUE)
+        return ERROR(e, &frame->call->place,
+                     "nothing gives the shape of '%s' in this call of '%s'; "
+                     "declare the target",
+                     name, kernel);
+    if (formal->syntax && formal->syntax->value)
+        return ERROR(e, &formal->syntax->place, "the value of '%s' depends on itself", name);
+    return ERROR(e, &frame->call->place,
+                 "nothing gives the dimension '%s' in this call of '%s'; "
+                 "pass it by name (%s=...) or declare the target",
+                 name, kernel, name);
+}
+
+/* Binds the one open dimension in a sum or product so that the expression is `wanted`. */
+static bool solve(struct elaborator *e, const struct expression *x, int64_t wanted)
+{
+    if (x->kind == EXPR_NAME) {
+        uint32_t i = find_actual(e, x->word.name);
+        const struct formal *formal = i == NONE ? NULL : &e->frame->signature->formals[i];
+        if (!formal || !formal->dimension || e->frame->actuals[i].known ||
+            (formal->syntax && formal->syntax->value))
+            return false;
+        e->frame->actuals[i].value = integer_value(MAX(wanted, 0));
+        return e->frame->actuals[i].known = true;
+    }
+    if (x->kind != EXPR_BINARY)
+        return false;
+    int64_t known, rest;
+    bool left_known = evaluate_integer(e, x->first, &known);
+    if (!left_known && !evaluate_integer(e, x->second, &known))
+        return false;
+    bool fails = true;
+    if (x->symbol == '+')
+        fails = __builtin_sub_overflow(wanted, known, &rest);
+    else if (x->symbol == '-')
+        fails = left_known ? __builtin_sub_overflow(known, wanted, &rest)
+                           : __builtin_add_overflow(wanted, known, &rest);
+    else if (x->symbol == '*' && known > 0)
+        fails = __builtin_add_overflow(wanted / known, 0, &rest);
+    return !fails && solve(e, left_known ? x->second : x->first, rest);
+}
+
+/* The shape that the signature gives parameter `i`. */
+static bool evaluate_shape(struct elaborator *e, uint32_t i, struct shape *shape)
+{
+    const struct shape_syntax *syntax = &e->frame->signature->formals[i].syntax->shape;
+    if (syntax->kind != SHAPE_LISTED) {
+        uint32_t model = syntax->kind == SHAPE_LIKE ? find_actual(e, syntax->like.name) : i;
+        *shape = e->frame->actuals[model].shape;
+        return e->frame->actuals[model].known || report_not_known(e, model);
+    }
+    *shape = (struct shape){0};
+    for (const struct expression *x = syntax->extents.first; x; x = x->next)
+        if (!evaluate_integer(e, x, &shape->extents[shape->rank++]))
+            return false;
+    return true;
+}
+
+static bool evaluate_default(struct elaborator *e, uint32_t i)
+{
+    const struct expression *x = e->frame->signature->formals[i].syntax->value;
+    const struct kernel_parameter *p = &e->frame->signature->kernel->parameters[i];
+    if (e->frame->signature->formals[i].string)
+        return evaluate_text(e, x, &e->frame->actuals[i].value);
+    struct value value;
+    if (!evaluate(e, x, &value) || !convert(e, &x->place, p->type, p->name, &value))
+        return false;
+    e->frame->actuals[i].value = value;
+    return true;
+}
+
+/* Returns whether parameter `i` gave anything new. */
+static bool learn_from(struct elaborator *e, uint32_t i, bool compound)
+{
+    struct frame *frame = e->frame;
+    const struct parameter_syntax *syntax = frame->signature->formals[i].syntax;
+    struct actual *actual = &frame->actuals[i];
+    if (mode_of(frame, i) == MODE_VALUE)
+        return !actual->known && syntax->value && (actual->known = evaluate_default(e, i));
+    if (actual->absent)
+        return false;
+    if (!actual->known)
+        return actual->known = evaluate_shape(e, i, &actual->shape);
+    if (syntax->shape.kind == SHAPE_LIKE) {
+        struct actual *model = &frame->actuals[find_actual(e, syntax->shape.like.name)];
+        if (model->known)
+            return false;
+        model->shape = actual->shape;
+        return model->known = true;
+    }
+    bool learnt = false;
+    uint32_t axis = 0;
+    for (const struct expression *x = syntax->shape.extents.first; x && axis < actual->shape.rank;
+         x = x->next, axis++)
+        if (compound || x->kind == EXPR_NAME)
+            learnt |= solve(e, x, actual->shape.extents[axis]);
+    return learnt;
+}
+
+/* Inputs speak before targets, and whole extents before sums, so that an error names the
+ * argument that a reader would blame. */
+static bool learn(struct elaborator *e)
+{
+    struct frame *frame = e->frame;
+    unsigned errors = e->diagnostics->errors;
+    frame->tentative = true;
+    for (int round = 0; round < 4 && e->diagnostics->errors == errors; round++) {
+        bool learnt = false;
+        for (uint32_t i = 0; i < frame->signature->kernel->parameter_count; i++)
+            if (round % 2 || mode_of(frame, i) != MODE_OUT)
+                learnt |= learn_from(e, i, round >= 2);
+        round = learnt ? -1 : round;
+    }
+    frame->tentative = false;
+    return e->diagnostics->errors == errors;
+}
+
+static bool check_rank(struct elaborator *e, uint32_t i)
+{
+    const struct kernel *kernel = e->frame->signature->kernel;
+    const struct shape_syntax *syntax = &e->frame->signature->formals[i].syntax->shape;
+    const struct actual *actual = &e->frame->actuals[i];
+    size_t rank = syntax->extents.count;
+    if (!actual->known || syntax->kind != SHAPE_LISTED || actual->shape.rank == rank ||
+        (rank == 0 && element_count(&actual->shape) == 1))
+        return true;
+    report_error(e->diagnostics, actual->place, "'%.*s' is %s, but '%s' of '%s' has rank %zu",
+                 QUOTE(actual->place), shape_text(kernel->parameters[i].type, &actual->shape).text,
+                 kernel->parameters[i].name, kernel->name, rank);
+    report_note(e->diagnostics, kernel->parameters[i].place, "the parameter is declared here");
+    return false;
+}
+
+static bool check_shape(struct elaborator *e, uint32_t i)
+{
+    const struct kernel *kernel = e->frame->signature->kernel;
+    const struct kernel_parameter *p = &kernel->parameters[i];
+    const struct actual *actual = &e->frame->actuals[i];
+    const struct parameter_syntax *syntax = e->frame->signature->formals[i].syntax;
+    if (e->frame->signature->def && !actual->known && syntax->shape.kind == SHAPE_ANY &&
+        !syntax->value)
+        return true; /* the body gives it */
+    struct shape wanted;
+    if (!evaluate_shape(e, i, &wanted))
+        return false;
+    const char *fault = shape_fault(p->type, &wanted);
+    if (fault)
+        return ERROR(e, actual->place, "'%s' of '%s' would be %s, but %s", p->name, kernel->name,
+                     shape_text(p->type, &wanted).text, fault);
+    if (same_shape(&wanted, &actual->shape) ||
+        (wanted.rank == 0 && element_count(&actual->shape) == 1))
+        return true;
+    report_error(e->diagnostics, actual->place, "'%.*s' is %s, but '%s' of '%s' must be %s here",
+                 QUOTE(actual->place), shape_text(p->type, &actual->shape).text, p->name,
+                 kernel->name, shape_text(p->type, &wanted).text);
+    report_note(e->diagnostics, p->place, "the parameter is declared here");
+    return false;
+}
+
+bool infer_shapes(struct elaborator *e)
+{
+    struct frame *frame = e->frame;
+    const struct signature *signature = frame->signature;
+    uint32_t count = signature->kernel->parameter_count;
+    for (uint32_t i = 0; i < count; i++)
+        if (mode_of(frame, i) != MODE_VALUE && !check_rank(e, i))
+            return false;
+    if (!learn(e))
+        return false;
+    /* A name that no shape gave may still be a number of the top level. */
+    for (uint32_t i = count; i < signature->formal_count; i++)
+        frame->actuals[i].hidden |=
+            !frame->actuals[i].known && find_symbol(e, signature->formals[i].name);
+    zero_absent_dimensions(frame);
+    if (!learn(e))
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        if (is_present_tensor(frame, i) && !check_shape(e, i))
+            return false;
+    return true;
+}
+
+bool takes_stride(const struct signature *signature, uint32_t formal, int64_t axis)
+{
+    for (uint32_t i = 0; i < signature->kernel->parameter_count; i++) {
+        const struct expression *x = signature->formals[i].syntax->value;
+        if (x && x->kind == EXPR_CALL && strcmp(x->word.name->text, "stride") == 0 &&
+            x->items.count == 2 && x->items.first->word.name == signature->formals[formal].name &&
+            x->items.last->kind == EXPR_INTEGER && x->items.last->integer == axis)
+            return true;
+    }
+    return false;
+}
+
+bool needs_repacking(struct elaborator *e, uint32_t i)
+{
+    const struct signature *signature = e->frame->signature;
+    const struct actual *actual = &e->frame->actuals[i];
+    const struct clause *align = signature->formals[i].align;
+    int64_t dense = 1, alignment;
+    if (!signature->repack || element_count(&actual->shape) == 0)
+        return false;
+    for (uint32_t axis = actual->shape.rank; axis-- > 0; dense *= actual->shape.extents[axis])
+        if (actual->shape.extents[axis] > 1 && view_stride(e, &actual->view, axis) != dense &&
+            !takes_stride(signature, i, axis))
+            return true;
+    return align && evaluate_integer(e, align->values.first, &alignment) && alignment > 0 &&
+           (view_offset(e, &actual->view) * gk_types[type_of(e->frame, i)].size % alignment != 0 ||
+            !shifts_keep_alignment(e, &actual->view, (uint64_t)alignment));
+}
+
+static bool check_strides(struct elaborator *e, uint32_t i)
+{
+    const struct kernel *kernel = e->frame->signature->kernel;
+    const struct actual *actual = &e->frame->actuals[i];
+    const char *name = kernel->parameters[i].name;
+    int64_t dense = element_count(&actual->shape) != 0;
+    for (uint32_t axis = actual->shape.rank; dense && axis-- > 0;
+         dense *= actual->shape.extents[axis]) {
+        int64_t stride = view_stride(e, &actual->view, axis);
+        if (actual->shape.extents[axis] <= 1 || stride == dense)
+            continue;
+        if (e->frame->signature->formals[i].syntax->shape.kind == SHAPE_ANY)
+            return ERROR(e, actual->place,
+                         "'%.*s' is not contiguous, as '%s[...]' of '%s' must be; "
+                         "copy it to a temporary first",
+                         QUOTE(actual->place), name, kernel->name);
+        if (!(actual->strides_taken >> axis & 1))
+            return ERROR(e, actual->place,
+                         "'%.*s' has a stride of %" PRId64 " on axis %u, so '%s' "
+                         "needs a parameter with '= stride(%s, %u)'",
+                         QUOTE(actual->place), stride, axis, kernel->name, name, axis);
+    }
+    return true;
+}
+
+static bool check_alignment(struct elaborator *e, uint32_t i)
+{
+    const struct clause *clause = e->frame->signature->formals[i].align;
+    const struct actual *actual = &e->frame->actuals[i];
+    int64_t alignment;
+    if (!clause)
+        return true;
+    if (!evaluate_integer(e, clause->values.first, &alignment))
+        return false;
+    if (alignment < 1 || alignment > (int64_t)GKP_MAX_ALIGNMENT || (alignment & (alignment - 1)))
+        return ERROR(e, &clause->values.first->place, "an alignment is a power of two, up to 2^30");
+    struct buffer *buffer = buffer_of(e, &actual->view);
+    buffer->alignment = MAX(buffer->alignment, (uint32_t)alignment);
+    int64_t offset = view_offset(e, &actual->view) * gk_types[buffer->type].size;
+    bool stays = shifts_keep_alignment(e, &actual->view, (uint64_t)alignment);
+    if ((offset % alignment == 0 && stays) || element_count(&actual->shape) == 0)
+        return true;
+    if (!stays)
+        report_error(e->diagnostics, actual->place,
+                     "'%.*s' may start where it is not aligned to %" PRId64 " bytes",
+                     QUOTE(actual->place), alignment);
+    else
+        report_error(e->diagnostics, actual->place,
+                     "'%.*s' starts %" PRId64 " bytes into '%s', which is "
+                     "not a multiple of %" PRId64,
+                     QUOTE(actual->place), offset, buffer->name, alignment);
+    report_note(e->diagnostics, &clause->place, "the kernel asks for the alignment here");
+    return false;
+}
+
+bool settle_values(struct elaborator *e)
+{
+    struct frame *frame = e->frame;
+    const struct kernel *kernel = frame->signature->kernel;
+    if (!learn(e))
+        return false;
+    /* Only what reaches the kernel as a parameter counts as taking a stride. */
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        frame->actuals[i].strides_taken = 0;
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        struct actual *actual = &frame->actuals[i];
+        const struct kernel_parameter *p = &kernel->parameters[i];
+        if (frame->signature->formals[i].syntax->value &&
+            (p->mode != MODE_VALUE || !actual->given)) {
+            if (!evaluate_default(e, i))
+                return false;
+        } else if (p->mode == MODE_VALUE && !actual->given) {
+            if (!(actual->known || report_not_known(e, i)) ||
+                !convert(e, actual->place, p->type, p->name, &actual->value))
+                return false;
+        }
+    }
+    for (uint32_t i = 0; !frame->signature->def && i < kernel->parameter_count; i++)
+        if (is_present_tensor(frame, i) && !(check_strides(e, i) && check_alignment(e, i)))
+            return false;
+    return true;
+}

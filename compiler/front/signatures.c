@@ -1,0 +1,424 @@
+/* kernel LIBRARY.NAME(...) { ... }: checks all that does not depend on a call. */
+#include "compiler/front/call.h"
+#include "compiler/front/products.h"
+
+enum setting {
+    GRID,
+    BLOCK,
+    SHARED,
+    CACHE,
+    CARVEOUT,
+    PRIORITY,
+    COOPERATIVE,
+    CLUSTER,
+    ANY_BLOCK,
+    COST,
+    THREADS,
+    FLOPS,
+    BYTES,
+    EFFECT,
+    ASSERT,
+    SYMBOL,
+    ALIGN,
+    INPLACE,
+    WRITES,
+    IMPLEMENTS,
+    REPACK,
+    UNREPEATABLE,
+    TENSOR_CORES,
+    REQUIRES,
+    STATUS,
+    WORKSPACE, /* from here on, only a function's; before COST, only a kernel's */
+    SETUP,
+    UNCAPTURABLE
+};
+static const char *const settings[] = {
+    "grid",      "block",        "shared",       "cache",     "carveout",
+    "priority",  "cooperative",  "cluster",      "any_block", "cost",
+    "threads",   "flops",        "bytes",        "effect",    "assert",
+    "symbol",    "align",        "inplace",      "writes",    "implements",
+    "repack",    "unrepeatable", "tensor_cores", "requires",  "status",
+    "workspace", "setup",        "uncapturable", NULL};
+
+uint32_t find_formal(const struct signature *signature, const struct name *name)
+{
+    for (uint32_t i = 0; i < signature->formal_count; i++)
+        if (signature->formals[i].name == name)
+            return i;
+    return NONE;
+}
+
+static const struct word *written_word(const struct clause *writes)
+{
+    const struct expression *x = writes->values.first;
+    while (x->kind == EXPR_INDEX)
+        x = x->first;
+    return x->kind == EXPR_NAME ? &x->word : NULL;
+}
+
+uint32_t written_parameter(const struct signature *signature, const struct clause *clause)
+{
+    return strcmp(clause->keyword.name->text, settings[WRITES]) == 0
+               ? find_formal(signature, written_word(clause)->name)
+               : NONE;
+}
+
+/* A tensor parameter whose mode is among the bits of `modes`, or NONE. */
+static uint32_t find_tensor(struct elaborator *e, const struct signature *signature,
+                            const struct word *word, unsigned modes, const char *wanted)
+{
+    const struct kernel *kernel = signature->kernel;
+    uint32_t i = find_formal(signature, word->name);
+    if (i < kernel->parameter_count && (modes >> kernel->parameters[i].mode & 1))
+        return i;
+    struct suggestion suggestion = {.typed = word->name->text};
+    for (uint32_t k = 0; i == NONE && k < kernel->parameter_count; k++)
+        consider_name(&suggestion, kernel->parameters[k].name);
+    report_error(e->diagnostics, &word->place, "'%s' is not %s parameter of '%s'%s",
+                 suggestion.typed, wanted, kernel->name, suggestion_text(&suggestion));
+    return NONE;
+}
+
+enum { ANY_TENSOR = (1 << MODE_VALUE) - 1 };
+
+static bool read_parameter(struct elaborator *e, const struct formal *formal,
+                           struct kernel_parameter *out)
+{
+    const struct parameter_syntax *p = formal->syntax;
+    const char *name = p->name.name->text;
+    *out = (struct kernel_parameter){.name = name, .place = &p->place, .mode = MODE_VALUE};
+    if (!p->mode.name && find_word(mode_names, p->type.name->text, &(struct suggestion){0}) >= 0)
+        return ERROR(e, &p->name.place, "expected a type before '%s'", name);
+    if (p->mode.name && strcmp(p->mode.name->text, "optional") == 0)
+        return ERROR(e, &p->place, "only an in, out or inout tensor can be optional");
+    int mode = p->mode.name ? choose_word(e, &p->mode, mode_names, "a mode") : MODE_VALUE;
+    if (mode < 0 || (formal->type_parameter == NONE && !resolve_type(e, &p->type, &out->type)))
+        return false;
+    out->mode = (enum parameter_mode)mode;
+    if (p->optional && mode == MODE_SCRATCH)
+        return ERROR(e, &p->place, "only an in, out or inout tensor can be optional");
+    if (mode == MODE_VALUE)
+        return p->shape.kind == SHAPE_NONE ||
+               ERROR(e, &p->place, "the tensor '%s' needs a mode: in, out, inout or scratch", name);
+    if (p->shape.kind == SHAPE_NONE)
+        return ERROR(e, &p->place,
+                     "'%s' needs a shape, such as %s[n], %s[...] or %s[]; a parameter "
+                     "passed by value has no mode",
+                     name, name, name, name);
+    if (p->shape.extents.count > GKRT_MAX_RANK)
+        return ERROR(e, &p->place, "a tensor has at most %d axes", GKRT_MAX_RANK);
+    if (p->value && mode != MODE_OUT && mode != MODE_SCRATCH)
+        return ERROR(e, &p->value->place, "only an out or scratch tensor can be filled first");
+    if (mode == MODE_SCRATCH && p->shape.kind == SHAPE_ANY)
+        return ERROR(e, &p->place, "gkc plans scratch space, so it needs its shape");
+    return true;
+}
+
+static size_t count_names(const struct expression *x)
+{
+    size_t count = 0;
+    for (; x; x = x->next)
+        count += (x->kind == EXPR_NAME) + count_names(x->first) + count_names(x->second) +
+                 count_names(x->third) + count_names(x->items.first);
+    return count;
+}
+
+static void find_dimensions(struct signature *signature, const struct expression *x, bool given)
+{
+    for (; x; x = x->next) {
+        const struct expression *parts[] = {x->first, x->second, x->third, x->items.first};
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            find_dimensions(signature, parts[i], false);
+        if (x->kind != EXPR_NAME)
+            continue;
+        uint32_t i = find_formal(signature, x->word.name);
+        if (i == NONE) {
+            if (find_type_parameter(signature->syntax, x->word.name) != NONE ||
+                find_type(x->word.name->text, &(gkrt_type){0}) ||
+                strcmp(x->word.name->text, "null") == 0)
+                continue;
+            i = signature->formal_count++;
+            signature->formals[i] =
+                (struct formal){.name = x->word.name, .word = &x->word, .type_parameter = NONE};
+        } else if (i < signature->kernel->parameter_count) {
+            const struct kernel_parameter *p = &signature->kernel->parameters[i];
+            if (p->mode != MODE_VALUE || !gk_is_integral(p->type) ||
+                signature->formals[i].type_parameter != NONE)
+                continue;
+        }
+        signature->formals[i].dimension = true;
+        signature->formals[i].given_by_shape |= given;
+    }
+}
+
+static bool read_parameters(struct elaborator *e, struct signature *signature)
+{
+    struct kernel *kernel = signature->kernel;
+    struct parameter_list list = signature->syntax->parameters;
+    if (list.count > GKP_MAX_PARAMETERS)
+        return ERROR(e, kernel->place, "a kernel has at most %d parameters", GKP_MAX_PARAMETERS);
+    size_t names = list.count;
+    for (const struct parameter_syntax *p = list.first; p; p = p->next)
+        names += count_names(p->shape.extents.first);
+    kernel->parameters = POOL_ARRAY(&e->graph->pool, struct kernel_parameter, list.count);
+    signature->formals = POOL_ARRAY(&e->graph->pool, struct formal, names);
+    bool sound = check_type_parameters(e, signature->syntax);
+    for (const struct parameter_syntax *p = list.first; p; p = p->next) {
+        if (find_formal(signature, p->name.name) != NONE)
+            sound = ERROR(e, &p->name.place, "two parameters are named '%s'", p->name.name->text);
+        struct formal *formal = &signature->formals[signature->formal_count++];
+        *formal =
+            (struct formal){.name = p->name.name,
+                            .syntax = p,
+                            .word = &p->name,
+                            .type_parameter = find_type_parameter(signature->syntax, p->type.name),
+                            .inplace = GKP_NO_INDEX};
+        sound &= read_parameter(e, formal, &kernel->parameters[kernel->parameter_count++]);
+    }
+    for (uint32_t i = 0; sound && i < kernel->parameter_count; i++) {
+        const struct shape_syntax *shape = &signature->formals[i].syntax->shape;
+        enum parameter_mode mode = kernel->parameters[i].mode;
+        if (i > 0 || !kernel->is_function)
+            find_dimensions(signature, shape->extents.first, mode == MODE_IN || mode == MODE_INOUT);
+        if (shape->kind == SHAPE_LIKE)
+            sound = find_tensor(e, signature, &shape->like, ANY_TENSOR, "a tensor") != NONE;
+    }
+    return sound;
+}
+
+bool read_code_name(struct elaborator *e, const struct clause *clause, const char **symbols)
+{
+    const char *symbol, *keyword = clause->keyword.name->text;
+    if (clause->values.count != 1)
+        return ERROR(e, &clause->place, "'%s' takes one string", keyword);
+    int kind = clause->label.name ? choose_word(e, &clause->label, code_kind_names, "a back end")
+                                  : CODE_KINDS;
+    if (kind < 0 || !evaluate_string(e, clause->values.first, &symbol))
+        return false;
+    /* It is written into generated source, where it must stay one name. */
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+                                  "_:<>,*&()[] +-.$";
+    if (!*symbol || symbol[strspn(symbol, allowed)])
+        return ERROR(e, &clause->values.first->place,
+                     "this is not the name of a C or C++ function");
+    for (int k = 0; k < CODE_KINDS; k++) {
+        if (kind != CODE_KINDS && kind != k)
+            continue;
+        if (symbols[k])
+            return ERROR(e, &clause->keyword.place, "the %s %s is given twice", code_kind_names[k],
+                         keyword);
+        symbols[k] = symbol;
+    }
+    return true;
+}
+
+bool read_symbol(struct elaborator *e, struct kernel *kernel, const struct clause *clause)
+{
+    const char *keyword = clause->keyword.name->text;
+    if (strcmp(keyword, settings[SYMBOL]) != 0)
+        return strcmp(keyword, settings[SETUP]) != 0 || read_code_name(e, clause, kernel->setups);
+    kernel->symbol_is_shared = !clause->label.name;
+    return read_code_name(e, clause, kernel->symbols);
+}
+
+static bool read_inplace(struct elaborator *e, struct signature *signature,
+                         const struct clause *clause)
+{
+    if (!clause->label.name || clause->values.first->kind != EXPR_NAME)
+        return ERROR(e, &clause->place, "write 'inplace OUTPUT = INPUT;', naming two parameters");
+    uint32_t to = find_tensor(e, signature, &clause->label, 1 << MODE_OUT, "an out");
+    uint32_t from = find_tensor(e, signature, &clause->values.first->word, 1 << MODE_IN, "an in");
+    if (to == NONE || from == NONE)
+        return false;
+    const struct kernel_parameter *parameters = signature->kernel->parameters;
+    if (signature->formals[to].inplace != GKP_NO_INDEX)
+        return ERROR(e, &clause->place, "'%s' can be in place of one input only",
+                     parameters[to].name);
+    if (signature->formals[to].syntax->value)
+        return ERROR(e, &clause->place, "'%s' is filled first, which would destroy '%s'",
+                     parameters[to].name, parameters[from].name);
+    if (signature->formals[to].type_parameter == NONE &&
+        signature->formals[from].type_parameter == NONE &&
+        gk_types[parameters[to].type].size != gk_types[parameters[from].type].size)
+        return ERROR(e, &clause->place, "'%s' and '%s' have elements of different sizes",
+                     parameters[to].name, parameters[from].name);
+    signature->formals[to].inplace = (uint16_t)from;
+    return true;
+}
+
+static bool read_writes(struct elaborator *e, struct signature *signature,
+                        const struct clause *clause)
+{
+    if (!take_clause(e, clause, 1, 1, &(const struct clause *){NULL}))
+        return false;
+    const struct word *word = written_word(clause);
+    if (!word)
+        return ERROR(e, &clause->place, "'writes' takes a part of a parameter, such as v[1:-1]");
+    uint32_t i =
+        find_tensor(e, signature, word, 1 << MODE_OUT | 1 << MODE_INOUT, "an out or inout");
+    if (i != NONE)
+        signature->formals[i].narrowed = true;
+    return i != NONE;
+}
+
+static bool read_align(struct elaborator *e, struct signature *signature,
+                       const struct clause *clause)
+{
+    uint32_t i = find_tensor(e, signature, &clause->label, ANY_TENSOR, "a tensor");
+    if (i == NONE)
+        return false;
+    if (signature->formals[i].align)
+        return ERROR(e, &clause->place, "the alignment of '%s' is given twice",
+                     clause->label.name->text);
+    signature->formals[i].align = clause;
+    return true;
+}
+
+static bool read_status(struct elaborator *e, struct signature *signature,
+                        const struct clause *clause)
+{
+    const struct expression *x = clause->values.first;
+    if (clause->label.name || clause->values.count != 2 || x->kind != EXPR_NAME)
+        return ERROR(e, &clause->place, "write 'status PARAMETER, \"message\";'");
+    uint32_t i = find_tensor(e, signature, &x->word, 1 << MODE_OUT, "an out");
+    if (i == NONE || !take_clause(e, clause, 2, 2, &signature->status))
+        return false;
+    const struct shape_syntax *shape = &signature->formals[i].syntax->shape;
+    signature->status_parameter = i;
+    return (shape->kind == SHAPE_LISTED && shape->extents.count == 0) ||
+           ERROR(e, &x->place, "a status has one element; declare it as %s[]", x->word.name->text);
+}
+
+/* -1 after an error. */
+static int choose_setting(struct elaborator *e, const struct kernel *kernel,
+                          const struct word *keyword)
+{
+    int setting = find_word(settings, keyword->name->text, &(struct suggestion){0});
+    if (setting < 0 && kernel->is_function)
+        return choose_word(e, keyword, settings + COST, "a setting of a function");
+    if (setting < 0) {
+        const char *own[WORKSPACE + 1] = {0};
+        memcpy(own, settings, WORKSPACE * sizeof *own);
+        return choose_word(e, keyword, own, "a setting of a kernel");
+    }
+    if (kernel->is_function ? setting >= COST : setting < WORKSPACE)
+        return setting;
+    report_error(e->diagnostics, &keyword->place, "'%s' is a setting of a %s", settings[setting],
+                 kernel->is_function ? "kernel; a function makes its own launches"
+                                     : "function, not of a kernel");
+    return -1;
+}
+
+static bool read_clause(struct elaborator *e, struct signature *signature,
+                        const struct clause *clause)
+{
+    const struct clause *unkept = NULL;
+    switch (choose_setting(e, signature->kernel, &clause->keyword)) {
+    case GRID:
+        return take_clause(e, clause, 1, 3, &signature->grid);
+    case BLOCK:
+        return take_clause(e, clause, 1, 3, &signature->block);
+    case THREADS:
+        return take_clause(e, clause, 1, 1, &signature->threads);
+    case SHARED:
+        return take_clause(e, clause, 1, 1, &signature->shared);
+    case CACHE:
+        return take_clause(e, clause, 1, 1, &signature->cache);
+    case CARVEOUT:
+        return take_clause(e, clause, 1, 1, &signature->carveout);
+    case PRIORITY:
+        return take_clause(e, clause, 1, 1, &signature->priority);
+    case COOPERATIVE:
+        return take_clause(e, clause, 0, 0, &signature->cooperative);
+    case CLUSTER:
+        return take_clause(e, clause, 1, 3, &signature->cluster);
+    case ANY_BLOCK:
+        signature->kernel->takes_any_block = true;
+        return take_clause(e, clause, 0, 0, &unkept);
+    case COST:
+        return take_clause(e, clause, 1, 1, &signature->costs.cost);
+    case FLOPS:
+        return take_clause(e, clause, 1, 1, &signature->costs.flops);
+    case BYTES:
+        return take_clause(e, clause, 1, 1, &signature->costs.bytes);
+    case EFFECT:
+        return signature->effect = true;
+    case ASSERT:
+        return take_clause(e, clause, 1, 1, &unkept);
+    case SYMBOL:
+    case SETUP:
+        return signature->instances || read_symbol(e, signature->kernel, clause);
+    case ALIGN:
+        return aligns_a_struct(signature, clause) || read_align(e, signature, clause);
+    case INPLACE:
+        return read_inplace(e, signature, clause);
+    case WRITES:
+        return read_writes(e, signature, clause);
+    case IMPLEMENTS:
+        return read_implements(e, signature, clause);
+    case REPACK:
+        return take_clause(e, clause, 0, 0, &signature->repack);
+    case UNREPEATABLE:
+        return take_clause(e, clause, 0, 0, &signature->unrepeatable);
+    case TENSOR_CORES:
+        return take_clause(e, clause, 1, 1, &signature->costs.tensor_cores);
+    case REQUIRES:
+        signature->has_requirements = true;
+        return (!clause->label.name && clause->values.count == 2) ||
+               ERROR(e, &clause->place, "write 'requires CONDITION, \"message\";'");
+    case STATUS:
+        return read_status(e, signature, clause);
+    case WORKSPACE:
+        return take_clause(e, clause, 1, 1, &signature->workspace);
+    case UNCAPTURABLE:
+        signature->kernel->uncapturable = true;
+        return take_clause(e, clause, 0, 0, &signature->uncapturable);
+    default:
+        return false;
+    }
+}
+
+static bool read_body(struct elaborator *e, struct signature *signature)
+{
+    struct clause_list clauses = signature->syntax->clauses;
+    if (clauses.count > GKP_MAX_PARAMETERS)
+        return ERROR(e, signature->kernel->place, "a kernel has at most %d settings",
+                     GKP_MAX_PARAMETERS);
+    bool sound = true;
+    for (const struct clause *clause = clauses.first; clause; clause = clause->next)
+        sound &= read_clause(e, signature, clause);
+    return sound && read_launch_settings(e, signature) &&
+           (signature->instances || lay_out_structs(e, signature));
+}
+
+bool report_redeclared(struct elaborator *e, const struct word *word, const struct signature *other)
+{
+    report_error(e->diagnostics, &word->place, "the %s '%s' is already declared",
+                 other->def ? "def" : other->syntax->type.name->text, word->name->text);
+    report_note(e->diagnostics, other->kernel->place, "it is declared here");
+    return false;
+}
+
+bool declare_kernel(struct elaborator *e, const struct statement *s)
+{
+    struct kernel *kernel = POOL_NEW(&e->graph->pool, struct kernel);
+    *kernel = (struct kernel){.name = s->name.name->text,
+                              .place = &s->name.place,
+                              .is_function = declares_function(s),
+                              .carveout = GKP_NO_INDEX,
+                              .number = NONE};
+    bool sound = !s->qualifier.name || (kernel->library = find_library(e, &s->qualifier));
+    struct signature **link = &meaning_of(e, s->name.name)->kernels;
+    for (; *link; link = &(*link)->namesake)
+        if ((*link)->def || (sound && (*link)->kernel->library == kernel->library))
+            return report_redeclared(e, &s->name, *link);
+    if (kernel->is_function)
+        s = with_workspace(e, s);
+    struct signature *signature = *link = POOL_NEW(&e->graph->pool, struct signature);
+    *signature = (struct signature){.kernel = kernel, .syntax = s, .step = e->steps};
+    if (s->type_parameters.count > 0)
+        signature->instances = POOL_NEW(&e->graph->pool, struct instance *);
+    signature->broken = !(set_tokens_aside(e, signature) && read_parameters(e, signature) &&
+                          read_body(e, signature) && sound);
+    return !signature->broken;
+}

@@ -1,0 +1,71 @@
+/* Strings with values in them: "h.{layer}.attn". */
+#include <inttypes.h>
+#include <math.h>
+
+#include "compiler/front/elaborator.h"
+
+enum { MAX_STRING_LENGTH = 65536 };
+
+/* The fewest digits that read back as the same float. */
+static const char *real_text(struct pool *pool, double real)
+{
+    if (isnan(real))
+        return "nan";
+    char text[32];
+    for (int digits = 1; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, real);
+        bool needless_exponent = strstr(text, "e+") && fabs(real) < 1e16;
+        if (strtod(text, NULL) == real && !needless_exponent)
+            break;
+    }
+    return pool_format(pool, "%s%s", text, strpbrk(text, ".en") ? "" : ".0");
+}
+
+static bool evaluate_field(struct elaborator *e, const struct expression *field, const char **text)
+{
+    struct pool *pool = &e->graph->pool;
+    const struct expression *x = field->first;
+    struct value value;
+    if (!evaluate(e, x, &value) || !require_constant(e, &x->place, &value))
+        return false;
+    if (value.kind == VALUE_DURATION)
+        return ERROR(e, &x->place,
+                     "a duration cannot be put in a string; divide it by a unit, such as 1us");
+    if (field->integer && (value.kind == VALUE_STRING || value.real))
+        return ERROR(e, &field->place, "only an integer can be padded with zeros");
+    if (value.kind == VALUE_STRING)
+        *text = value.string;
+    else if (value.real)
+        *text = real_text(pool, gk_as_real(value.number));
+    else
+        *text = pool_format(pool, "%0*" PRId64, (int)field->integer, value.number.integer);
+    return true;
+}
+
+bool evaluate_text(struct elaborator *e, const struct expression *x, struct value *value)
+{
+    *value = (struct value){.kind = VALUE_STRING, .expression = NONE};
+    return evaluate_string(e, x, &value->string);
+}
+
+bool evaluate_template(struct elaborator *e, const struct expression *x, struct value *value)
+{
+    VECTOR(char) whole = {0};
+    bool sound = true;
+    for (const struct expression *piece = x->items.first; sound && piece; piece = piece->next) {
+        const char *text = "";
+        if (piece->kind == EXPR_FIELD)
+            sound = evaluate_field(e, piece, &text);
+        else
+            text = piece->string;
+        APPEND(whole, text, strlen(text));
+        if (whole.count > MAX_STRING_LENGTH)
+            sound =
+                ERROR(e, &x->place, "this string grows to more than %d bytes", MAX_STRING_LENGTH);
+    }
+    *value = (struct value){.kind = VALUE_STRING,
+                            .expression = NONE,
+                            .string = pool_copy(&e->graph->pool, whole.items, whole.count)};
+    free(whole.items);
+    return sound;
+}

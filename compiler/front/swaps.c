@@ -1,0 +1,237 @@
+/* `swap` exchanges the buffers that two names stand for, and so moves no data. Only where an entry
+ * or a body ends with names still exchanged are they put right by copying; loops.c sees to it that
+ * a loop's passes do not. */
+#include "compiler/base/hash.h"
+#include "compiler/base/sort.h"
+#include "compiler/front/control.h"
+
+struct known_tensor {
+    const struct tensor *tensor;
+    UT_hash_handle hh;
+};
+
+void open_run_scope(struct elaborator *e, struct run_scope *scope)
+{
+    *scope = (struct run_scope){e->run_scope, .block = e->block};
+    e->run_scope = scope;
+}
+
+void close_run_scope(struct elaborator *e)
+{
+    struct run_scope *scope = e->run_scope;
+    restore_names(e);
+    free(scope->displaced.items);
+    HASH_CLEAR(hh, scope->known);
+    pool_free(&scope->pool);
+    e->run_scope = scope->outer;
+}
+
+static bool outlives(const struct elaborator *e, const struct tensor *tensor,
+                     const struct run_scope *scope)
+{
+    return e->graph->blocks.items[scope->block].parent == NONE ? is_lasting(e, tensor)
+                                                               : tensor->block < scope->block;
+}
+
+static void note_displacement(struct elaborator *e, struct tensor *tensor,
+                              const struct place *place)
+{
+    if (!tensor->swapped)
+        tensor->home = tensor->buffer;
+    tensor->swapped = true;
+    struct buffer *buffer = &e->graph->buffers.items[tensor->buffer];
+    buffer->is_blank |= tensor->untouched && !outlasts_failure(buffer);
+    tensor->untouched = false;
+    for (struct run_scope *scope = e->run_scope; scope && outlives(e, tensor, scope);
+         scope = scope->outer) {
+        struct known_tensor *known;
+        HASH_FIND_PTR(scope->known, &tensor, known);
+        if (known)
+            continue;
+        known = POOL_NEW(&scope->pool, struct known_tensor);
+        known->tensor = tensor;
+        HASH_ADD_PTR(scope->known, tensor, known);
+        PUSH(scope->displaced, (struct displaced){tensor, tensor->buffer, place});
+    }
+}
+
+static bool evaluate_side(struct elaborator *e, const struct expression *x, struct view *view)
+{
+    if (!evaluate_view(e, x, view) || !require_writable(e, view, &x->place))
+        return false;
+    if (buffer_of(e, view)->is_token)
+        return ERROR(e, &x->place, "a token holds no data, so it cannot be swapped");
+    return (view->tensor && is_whole(e, view) && view->rank == buffer_of(e, view)->rank) ||
+           ERROR(e, &x->place, "only whole tensors can be swapped, and '%.*s' is not one",
+                 QUOTE(&x->place));
+}
+
+bool elaborate_swap(struct elaborator *e, const struct statement *s)
+{
+    struct view a, b;
+    if (!evaluate_side(e, s->value, &a) || !evaluate_side(e, s->limit, &b))
+        return false;
+    struct shape left = view_shape(&a), right = view_shape(&b);
+    if (buffer_of(e, &a)->type != buffer_of(e, &b)->type || !same_shape(&left, &right))
+        return ERROR(e, &s->place, "cannot swap '%.*s', which is %s, with '%.*s', which is %s",
+                     QUOTE(&s->value->place), shape_text(buffer_of(e, &a)->type, &left).text,
+                     QUOTE(&s->limit->place), shape_text(buffer_of(e, &b)->type, &right).text);
+    note_displacement(e, a.tensor, &s->place);
+    note_displacement(e, b.tensor, &s->place);
+    forget_aliases(a.tensor);
+    forget_aliases(b.tensor);
+    a.tensor->buffer = b.buffer;
+    b.tensor->buffer = a.buffer;
+    if (e->graph->blocks.items[e->block].entry == 0 && !e->first_statement)
+        e->first_statement = &s->place;
+    return true;
+}
+
+static void move_to(struct elaborator *e, const struct displaced *moved, uint32_t buffer)
+{
+    struct view from = whole_view(e, NULL, moved->tensor->buffer), to = whole_view(e, NULL, buffer);
+    emit_copy(e, &to, &from, moved->place, moved->place)->implied = true;
+    moved->tensor->buffer = buffer;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    uint64_t a = ((const struct keyed *)left)->key, b = ((const struct keyed *)right)->key;
+    return (a > b) - (a < b);
+}
+
+/* The item whose key is that buffer, or NONE. */
+static uint32_t owner_of(const struct keyed *homes, size_t count, uint32_t buffer)
+{
+    const struct keyed *found =
+        bsearch(&(struct keyed){.key = buffer}, homes, count, sizeof *homes, compare_keys);
+    return found ? found->item : NONE;
+}
+
+/* Each tensor that leaves a buffer lets its owner come home. */
+static void move_home(struct elaborator *e, const struct keyed *homes, uint32_t next)
+{
+    const struct run_scope *scope = e->run_scope;
+    while (next != NONE) {
+        const struct displaced *moved = &scope->displaced.items[next];
+        next = owner_of(homes, scope->displaced.count, moved->tensor->buffer);
+        move_to(e, moved, moved->home);
+    }
+}
+
+void restore_names(struct elaborator *e)
+{
+    const struct displaced *all = e->run_scope->displaced.items;
+    uint32_t count = (uint32_t)e->run_scope->displaced.count;
+    struct keyed *homes = NEW_ARRAY(struct keyed, count);
+    bool *is_occupied = NEW_ARRAY(bool, count);
+    for (uint32_t i = 0; i < count; i++)
+        homes[i] = (struct keyed){all[i].home, i};
+    sort_keyed(homes, count);
+    for (uint32_t i = 0; i < count; i++)
+        if (owner_of(homes, count, all[i].tensor->buffer) != NONE)
+            is_occupied[owner_of(homes, count, all[i].tensor->buffer)] = true;
+    for (uint32_t i = count; i-- > 0;)
+        move_home(e, homes, is_occupied[i] ? NONE : i);
+    /* The rest wait for each other in rings, so one of each steps aside. */
+    for (uint32_t i = count; i-- > 0;) {
+        if (all[i].tensor->buffer == all[i].home)
+            continue;
+        uint32_t next = owner_of(homes, count, all[i].tensor->buffer);
+        struct shape shape = buffer_shape(e->graph, all[i].home);
+        gkrt_type type = e->graph->buffers.items[all[i].home].type;
+        move_to(e, &all[i], new_temporary(e, "swap", all[i].place, type, &shape).buffer);
+        move_home(e, homes, next);
+    }
+    free(homes);
+    free(is_occupied);
+}
+
+/* The buffers that a displaced tensor is on, or that the pass used. Returns how many. */
+static size_t list_busy_buffers(const struct elaborator *e, size_t first_access, uint64_t *busy)
+{
+    size_t count = 0;
+    EACH(moved, e->run_scope->displaced)
+        busy[count++] = moved->tensor->buffer;
+    for (size_t i = first_access; i < e->graph->accesses.count; i++)
+        busy[count++] = e->graph->accesses.items[i].buffer;
+    return sort_distinct(busy, count);
+}
+
+/* A buffer that this pass made can as well be the tensor's home, if the pass had no use for that.
+ */
+bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_access)
+{
+    struct graph *graph = e->graph;
+    size_t count = e->run_scope->displaced.count, merged = 0;
+    if (count == 0)
+        return true;
+    uint64_t *busy = NEW_ARRAY(uint64_t, count + graph->accesses.count - first_access);
+    size_t busy_count = list_busy_buffers(e, first_access, busy);
+    struct keyed *homes = NEW_ARRAY(struct keyed, count); /* of the buffers that are merged */
+    bool all = true;
+    EACH(moved, e->run_scope->displaced) {
+        uint32_t buffer = moved->tensor->buffer;
+        size_t at = count_below(busy, busy_count, moved->home);
+        if (buffer >= first_buffer && (at == busy_count || busy[at] != moved->home)) {
+            struct buffer *home = &graph->buffers.items[moved->home];
+            home->alignment = MAX(home->alignment, graph->buffers.items[buffer].alignment);
+            homes[merged++] = (struct keyed){buffer, moved->home};
+            moved->tensor->buffer = moved->home;
+        }
+        all &= moved->tensor->buffer == moved->home;
+    }
+    sort_keyed(homes, merged);
+    for (size_t i = first_access; i < graph->accesses.count; i++) {
+        uint32_t home = owner_of(homes, merged, graph->accesses.items[i].buffer);
+        if (home != NONE)
+            graph->accesses.items[i].buffer = home;
+    }
+    free(homes);
+    free(busy);
+    return all;
+}
+
+/* A failed check ends the run before the entry's own copies, and a lasting tensor's buffer may then
+ * hold another tensor's value, such as the one that the check refused. */
+bool restore_names_unless(struct elaborator *e, struct condition *c, const struct place *place)
+{
+    struct run_scope *entry = e->run_scope, scope;
+    VECTOR(struct displaced) away = {0}; /* each with the buffer that it is on */
+    while (entry->outer)
+        entry = entry->outer;
+    open_run_scope(e, &scope);
+    EACH(moved, entry->displaced)
+        if (moved->tensor->buffer != moved->home &&
+            !e->graph->buffers.items[moved->tensor->buffer].is_blank &&
+            outlasts_failure(&e->graph->buffers.items[moved->home])) {
+            PUSH(scope.displaced, *moved);
+            PUSH(away, (struct displaced){moved->tensor, moved->tensor->buffer, place});
+        }
+    if (away.count == 0) {
+        close_run_scope(e);
+        return true;
+    }
+    if (c->has_test && outlasts_failure(buffer_of(e, &c->test))) {
+        struct view test = c->test;
+        struct shape shape = view_shape(&test);
+        c->test =
+            new_temporary(e, buffer_of(e, &test)->name, place, buffer_of(e, &test)->type, &shape);
+        emit_copy(e, &c->test, &test, place, place)->implied = true;
+    }
+    struct control control = {
+        {begin_body(e, place), NONE}, .variable = NONE, .only_restores = true};
+    if (control.bodies[0] != NONE) {
+        end_body(e);
+        control.bodies[1] = begin_body(e, place);
+    }
+    close_run_scope(e);
+    EACH(moved, away)
+        moved->tensor->buffer = moved->home;
+    free(away.items);
+    if (control.bodies[1] == NONE)
+        return false;
+    end_body(e);
+    emit_control(e, GKP_BRANCH, "if", place, c, control)->implied = true;
+    return true;
+}

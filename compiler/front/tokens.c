@@ -1,0 +1,113 @@
+/* A kernel's tokens order its calls but are no parameters of the real function, so they are taken
+ * out of its declaration and of each call before the rest is matched. */
+#include "compiler/front/call.h"
+
+bool is_token_parameter(const struct parameter_syntax *p)
+{
+    return strcmp(p->type.name->text, "token") == 0;
+}
+
+static unsigned mode_of_token(const struct parameter_syntax *p)
+{
+    const char *mode = p->mode.name ? p->mode.name->text : "";
+    return strcmp(mode, "in") == 0      ? GKP_READ
+           : strcmp(mode, "inout") == 0 ? GKP_READ | GKP_WRITE
+                                        : 0;
+}
+
+static void append_parameter(struct elaborator *e, struct parameter_list *list,
+                             const struct parameter_syntax *p)
+{
+    struct parameter_syntax *copy = POOL_NEW(&e->graph->pool, struct parameter_syntax);
+    *copy = *p;
+    copy->next = NULL;
+    *(list->count++ ? &list->last->next : &list->first) = copy;
+    list->last = copy;
+}
+
+bool set_tokens_aside(struct elaborator *e, struct signature *signature)
+{
+    struct statement *rest = POOL_NEW(&e->graph->pool, struct statement);
+    *rest = *signature->syntax;
+    rest->parameters = (struct parameter_list){0};
+    for (const struct parameter_syntax *p = signature->syntax->parameters.first; p; p = p->next) {
+        if (is_token_parameter(p) && (!mode_of_token(p) || p->shape.kind != SHAPE_NONE ||
+                                      p->value || p->within || p->optional))
+            return ERROR(e, &p->place, "a token is taken as 'in token %s' or 'inout token %s'",
+                         p->name.name->text, p->name.name->text);
+        append_parameter(e, is_token_parameter(p) ? &signature->tokens : &rest->parameters, p);
+    }
+    if (signature->tokens.count > 0)
+        signature->syntax = rest;
+    return true;
+}
+
+static bool names_token(struct elaborator *e, const struct expression *x)
+{
+    const struct symbol *symbol = x->kind == EXPR_NAME ? find_symbol(e, x->word.name) : NULL;
+    const struct tensor *tensor = !symbol                         ? NULL
+                                  : symbol->kind == SYMBOL_TENSOR ? symbol->tensor
+                                  : symbol->kind == SYMBOL_VIEW   ? symbol->view.tensor
+                                                                  : NULL;
+    return tensor && e->graph->buffers.items[tensor->buffer].is_token;
+}
+
+/* A token goes to the parameter that it names, or else to the first that is still open. */
+static bool take_token(struct elaborator *e, struct frame *frame, const struct expression *argument)
+{
+    const struct expression *x = argument->kind == EXPR_NAMED ? argument->first : argument;
+    const struct parameter_syntax *p = frame->signature->tokens.first;
+    struct token_use *use = frame->tokens;
+    for (; p && (use->place || (x != argument && p->name.name != argument->word.name)); p = p->next)
+        use++;
+    if (!p)
+        return ERROR(e, &argument->place, "'%s' has no parameter left for the token '%.*s'",
+                     frame->signature->kernel->name, QUOTE(&x->place));
+    use->mode = mode_of_token(p);
+    use->place = &x->place;
+    return evaluate_view(e, x, &use->view) &&
+           (use->mode == GKP_READ || require_writable(e, &use->view, use->place));
+}
+
+bool match_tokens(struct elaborator *e, struct frame *frame)
+{
+    bool has_tokens = (frame->token_count = frame->signature->tokens.count) > 0;
+    for (const struct expression *x = frame->call->items.first; x; x = x->next)
+        has_tokens |= names_token(e, x->kind == EXPR_NAMED ? x->first : x);
+    if (!has_tokens)
+        return true;
+    struct expression *rest = POOL_NEW(&e->graph->pool, struct expression),
+                      **link = &rest->items.first;
+    *rest = *frame->call;
+    rest->items = (struct expression_list){0};
+    frame->tokens = NEW_ARRAY(struct token_use, frame->token_count);
+    for (const struct expression *x = frame->call->items.first; x; x = x->next) {
+        if (names_token(e, x->kind == EXPR_NAMED ? x->first : x)) {
+            if (!take_token(e, frame, x))
+                return false;
+            continue;
+        }
+        struct expression *copy = rest->items.last = *link =
+            POOL_NEW(&e->graph->pool, struct expression);
+        *copy = *x;
+        *(link = &copy->next) = NULL;
+        rest->items.count++;
+    }
+    const struct token_use *use = frame->tokens;
+    for (const struct parameter_syntax *p = frame->signature->tokens.first; p; p = p->next)
+        if (!use++->place)
+            return ERROR(e, &frame->call->place,
+                         "'%s' needs a token for '%s'; 'token NAME;' declares one",
+                         frame->signature->kernel->name, p->name.name->text);
+    frame->call = rest;
+    return true;
+}
+
+void add_token_accesses(struct elaborator *e, const struct frame *frame)
+{
+    for (const struct token_use *use = frame->tokens;
+         use && use < frame->tokens + frame->token_count; use++) {
+        add_access(e, &use->view, use->mode, use->place);
+        e->graph->accesses.items[e->graph->accesses.count - 1].argument = GKP_NO_INDEX;
+    }
+}

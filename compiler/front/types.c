@@ -1,0 +1,134 @@
+#include "compiler/front/call.h"
+
+struct value type_value(gkrt_type type)
+{
+    return (struct value){.kind = VALUE_STRING, .expression = NONE, .string = gk_types[type].name};
+}
+
+bool find_type(const char *name, gkrt_type *type)
+{
+    for (int i = 0; i < GK_TYPE_COUNT; i++)
+        if (strcmp(name, gk_types[i].name) == 0) {
+            *type = (gkrt_type)i;
+            return true;
+        }
+    return false;
+}
+
+bool names_a_type(struct elaborator *e, const struct name *name, gkrt_type *type)
+{
+    uint32_t i = e->frame ? find_type_parameter(e->frame->signature->syntax, name) : NONE;
+    if (i != NONE) {
+        *type = e->frame->types[i].type;
+        return true;
+    }
+    if (find_actual(e, name) != NONE)
+        return false;
+    const struct symbol *symbol = find_symbol(e, name);
+    if (!symbol)
+        return find_type(name->text, type);
+    return (symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_NUMBER) &&
+           symbol->value.kind == VALUE_STRING && find_type(symbol->value.string, type);
+}
+
+bool is_cast(struct elaborator *e, const struct expression *call, gkrt_type *type)
+{
+    return find_type(call->word.name->text, type) || names_a_type(e, call->word.name, type);
+}
+
+bool evaluate_type(struct elaborator *e, const struct expression *x, gkrt_type *type)
+{
+    struct value value;
+    if (x->kind == EXPR_NAME)
+        return resolve_type(e, &x->word, type);
+    return evaluate(e, x, &value) &&
+           ((value.kind == VALUE_STRING && find_type(value.string, type)) ||
+            ERROR(e, &x->place, "expected a type, found '%.*s'", QUOTE(&x->place)));
+}
+
+uint32_t find_type_parameter(const struct statement *s, const struct name *name)
+{
+    uint32_t i = 0;
+    for (const struct type_parameter *t = s->type_parameters.first; t; t = t->next, i++)
+        if (t->name.name == name)
+            return i;
+    return NONE;
+}
+
+static bool check_type_parameter(struct elaborator *e, const struct statement *s,
+                                 const struct type_parameter *t, uint32_t i)
+{
+    const char *name = t->name.name->text;
+    gkrt_type type;
+    if (find_type(name, &type))
+        return ERROR(e, &t->name.place, "'%s' is a type, so it cannot name a type parameter", name);
+    bool taken = find_type_parameter(s, t->name.name) != i;
+    for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next)
+        taken |= p->name.name == t->name.name;
+    if (taken)
+        return ERROR(e, &t->name.place, "two parameters are named '%s'", name);
+    for (const struct expression *x = t->choices.first; x; x = x->next)
+        if (!resolve_own_type(e, &x->word, &type))
+            return false;
+    return true;
+}
+
+bool check_type_parameters(struct elaborator *e, const struct statement *s)
+{
+    if (s->type_parameters.count > MAX_TYPE_PARAMETERS)
+        return ERROR(e, &s->name.place, "there can be at most %d type parameters",
+                     MAX_TYPE_PARAMETERS);
+    bool sound = true;
+    uint32_t i = 0;
+    for (const struct type_parameter *t = s->type_parameters.first; t; t = t->next)
+        sound &= check_type_parameter(e, s, t, i++);
+    return sound;
+}
+
+static const struct type_parameter *type_parameter_at(const struct statement *s, uint32_t i)
+{
+    const struct type_parameter *t = s->type_parameters.first;
+    while (i-- > 0)
+        t = t->next;
+    return t;
+}
+
+bool allows_type(const struct statement *s, uint32_t i, gkrt_type type)
+{
+    const struct type_parameter *t = type_parameter_at(s, i);
+    for (const struct expression *x = t->choices.first; x; x = x->next)
+        if (strcmp(x->word.name->text, gk_types[type].name) == 0)
+            return true;
+    return t->choices.count == 0;
+}
+
+bool bind_type(struct elaborator *e, const struct statement *s, struct type_binding *bindings,
+               uint32_t i, gkrt_type type, const struct place *source)
+{
+    const struct type_parameter *t = type_parameter_at(s, i);
+    const char *name = t->name.name->text, *owner = s->name.name->text;
+    if (bindings[i].source)
+        return bindings[i].type == type ||
+               ERROR(e, source, "'%.*s' makes '%s' of '%s' %s, but '%.*s' makes it %s",
+                     QUOTE(source), name, owner, gk_types[type].name, QUOTE(bindings[i].source),
+                     gk_types[bindings[i].type].name);
+    bindings[i] = (struct type_binding){source, type};
+    if (allows_type(s, i, type))
+        return true;
+    report_error(e->diagnostics, source, "'%.*s' makes '%s' of '%s' %s, which it does not allow",
+                 QUOTE(source), name, owner, gk_types[type].name);
+    report_note(e->diagnostics, &t->name.place, "its types are listed here");
+    return false;
+}
+
+bool require_types_bound(struct elaborator *e, const struct statement *s,
+                         const struct type_binding *bindings, const struct place *call)
+{
+    for (const struct type_parameter *t = s->type_parameters.first; t; t = t->next, bindings++)
+        if (!bindings->source)
+            return ERROR(e, call,
+                         "nothing gives the type '%s' in this call of '%s'; pass it by name "
+                         "(%s=f32) or declare the target",
+                         t->name.name->text, s->name.name->text, t->name.name->text);
+    return true;
+}

@@ -1,7 +1,0 @@
-/* The text of the headers that gkc gives to the compilers that it runs. */
-#ifndef GKC_HEADERS_H
-#define GKC_HEADERS_H
-
-extern const char call_header_text[], math_header_text[], threads_header_text[], strays_text[];
-
-#endif

@@ -1,0 +1,182 @@
+#include "compiler/ir/box_tree.h"
+
+#include <math.h>
+
+#include "runtime/plan/plan.h"
+
+enum { ALONE_VISITS = 128 }; /* knowing that a leaf is alone only saves searches */
+
+struct builder {
+    struct box_forest *forest;
+    const int64_t *const *boxes;
+    size_t edge_count;
+    uint32_t *leaves;
+};
+
+/* Gives each box the number of the first that equals it, and lists those firsts. */
+static index_list find_distinct(const box_list *boxes, size_t edge_count, uint32_t *first_equal)
+{
+    size_t bytes = edge_count * sizeof(int64_t), slot_count = 4;
+    while (slot_count < 2 * boxes->count)
+        slot_count *= 2;
+    uint32_t *slots = NEW_ARRAY(uint32_t, slot_count); /* one more than a box's number */
+    index_list distinct = {0};
+    for (uint32_t i = 0; i < boxes->count; i++) {
+        size_t slot = gk_hash(boxes->items[i], bytes) & (slot_count - 1);
+        while (slots[slot] && memcmp(boxes->items[slots[slot] - 1], boxes->items[i], bytes) != 0)
+            slot = (slot + 1) & (slot_count - 1);
+        if (!slots[slot]) {
+            slots[slot] = i + 1;
+            PUSH(distinct, i);
+        }
+        first_equal[i] = slots[slot] - 1;
+    }
+    free(slots);
+    return distinct;
+}
+
+/* The least and the most of each edge, and of the length on each axis. */
+struct spread {
+    int64_t least[MAX_EDGES], most[MAX_EDGES];
+    int64_t shortest[GKRT_MAX_RANK], longest[GKRT_MAX_RANK];
+};
+
+/* A box goes left if this edge, or else its length on that edge's axis, is at most `limit`. */
+struct split {
+    size_t edge;
+    bool by_length;
+    int64_t limit;
+};
+
+static void measure(const struct builder *b, const uint32_t *members, size_t count,
+                    struct spread *s)
+{
+    for (size_t e = 0; e < b->edge_count; e++) {
+        s->least[e] = s->shortest[e / 2] = INT64_MAX;
+        s->most[e] = s->longest[e / 2] = 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const int64_t *box = b->boxes[members[i]];
+        for (size_t e = 0; e < b->edge_count; e++) {
+            s->least[e] = MIN(s->least[e], box[e]);
+            s->most[e] = MAX(s->most[e], box[e]);
+        }
+        for (size_t e = 0; e < b->edge_count; e += 2) {
+            s->shortest[e / 2] = MIN(s->shortest[e / 2], box[e + 1] - box[e]);
+            s->longest[e / 2] = MAX(s->longest[e / 2], box[e + 1] - box[e]);
+        }
+    }
+}
+
+/* Boxes of very different shapes part first, as rows from columns. The others part halfway along
+ * the edge that varies most for their length, so that rows stay with their neighbours. */
+static struct split choose_split(const struct spread *s, size_t edge_count)
+{
+    struct split split = {0};
+    double most_unlike = UNLIKE, widest = 0;
+    for (size_t e = 0; e < edge_count; e++) {
+        size_t axis = e / 2;
+        double shortest = (double)MAX(s->shortest[axis], 1), longest = (double)s->longest[axis];
+        double width = (double)(s->most[e] - s->least[e]) / MAX(longest, 1);
+        if (longest / shortest > most_unlike) {
+            most_unlike = longest / shortest;
+            split = (struct split){e, true, (int64_t)sqrt(shortest * longest)};
+        } else if (!split.by_length && width > widest) {
+            widest = width;
+            split = (struct split){e, false, (s->least[e] + s->most[e]) / 2};
+        }
+    }
+    return split;
+}
+
+/* Adds the node's bounds and inner edges, and returns how many go left. The boxes differ, so
+ * neither side is empty. */
+static size_t partition(const struct builder *b, uint32_t *members, size_t count)
+{
+    struct spread s;
+    measure(b, members, count, &s);
+    for (size_t inner = 0; inner < 2; inner++)
+        for (size_t e = 0; e < b->edge_count; e++)
+            PUSH(b->forest->edges, e % 2 == inner ? s.least[e] : s.most[e]);
+    struct split split = choose_split(&s, b->edge_count);
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t member = members[i];
+        const int64_t *edge = b->boxes[member] + split.edge;
+        if ((split.by_length ? edge[1] - edge[0] : edge[0]) <= split.limit) {
+            members[i] = members[left];
+            members[left++] = member;
+        }
+    }
+    return left;
+}
+
+static void build(const struct builder *b, uint32_t parent, uint32_t *members, size_t count)
+{
+    struct box_forest *forest = b->forest;
+    uint32_t node = (uint32_t)forest->nodes.count;
+    if (forest->edges.count >= UINT32_MAX)
+        out_of_memory();
+    PUSH(forest->nodes, (struct box_node){parent, NONE, (uint32_t)forest->edges.count,
+                                          .edge_count = (uint8_t)b->edge_count});
+    if (count == 1) {
+        APPEND(forest->edges, b->boxes[members[0]], b->edge_count);
+        b->leaves[members[0]] = node;
+        return;
+    }
+    size_t left = partition(b, members, count);
+    build(b, node, members, left);
+    forest->nodes.items[node].right = (uint32_t)forest->nodes.count;
+    build(b, node, members + left, count - left);
+}
+
+/* Leaves out the leaf `except`. It says true when it has no visits left. */
+static bool may_overlap(const struct box_forest *forest, uint32_t node, const int64_t *box,
+                        uint32_t except, size_t *visits)
+{
+    const struct box_node *n = &forest->nodes.items[node];
+    if (node == except || !boxes_overlap(node_bounds(forest, node), box, n->edge_count))
+        return false;
+    return n->right == NONE || --*visits == 0 ||
+           may_overlap(forest, node + 1, box, except, visits) ||
+           may_overlap(forest, n->right, box, except, visits);
+}
+
+bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t *box)
+{
+    return may_overlap(forest, node, box, NONE, &(size_t){SIZE_MAX});
+}
+
+uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *boxes,
+                      uint32_t *leaves)
+{
+    struct builder b = {forest, boxes->items, 2 * (size_t)rank, leaves};
+    uint32_t root = (uint32_t)forest->nodes.count;
+    size_t same = 1;
+    while (same < boxes->count && boxes->items[same] == boxes->items[0])
+        same++;
+    if (same == boxes->count) { /* as for most buffers, which are only used whole */
+        build(&b, NONE, &(uint32_t){0}, 1);
+        for (size_t i = 0; i < boxes->count; i++)
+            leaves[i] = root;
+    } else {
+        uint32_t *first_equal = NEW_ARRAY(uint32_t, boxes->count);
+        index_list distinct = find_distinct(boxes, b.edge_count, first_equal);
+        build(&b, NONE, distinct.items, distinct.count);
+        for (size_t i = 0; i < boxes->count; i++)
+            leaves[i] = leaves[first_equal[i]];
+        free(distinct.items);
+        free(first_equal);
+    }
+    for (uint32_t node = root; node < forest->nodes.count; node++)
+        forest->nodes.items[node].is_alone =
+            forest->nodes.items[node].right == NONE &&
+            !may_overlap(forest, root, node_bounds(forest, node), node, &(size_t){ALONE_VISITS});
+    return root;
+}
+
+void box_forest_free(struct box_forest *forest)
+{
+    free(forest->nodes.items);
+    free(forest->edges.items);
+}

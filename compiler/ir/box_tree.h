@@ -1,0 +1,106 @@
+/* Fixed sets of boxes as k-d trees, in which like boxes lie together. A search can then take all
+ * the rows that a column crosses as one node. A box is lo, hi for each axis. */
+#ifndef GKC_BOX_TREE_H
+#define GKC_BOX_TREE_H
+
+#include "compiler/base/alloc.h"
+#include "runtime/gkrt.h"
+
+enum { MAX_EDGES = 2 * GKRT_MAX_RANK };
+enum { UNLIKE = 32 }; /* boxes whose lengths differ by more than this factor are kept apart */
+typedef VECTOR(int64_t) edge_list;
+typedef VECTOR(const int64_t *) box_list;
+
+/* A tree's nodes are consecutive, and a left child follows its parent. */
+struct box_node {
+    uint32_t parent, right; /* NONE for a root; NONE for a leaf */
+    uint32_t edges;         /* where its bounds are */
+    uint8_t edge_count;
+    bool is_alone; /* a leaf that is known to overlap no other */
+};
+
+/* Zero it to start. */
+struct box_forest {
+    VECTOR(struct box_node) nodes;
+    edge_list edges;
+};
+
+/* Returns the root, and fills in each box's leaf. Equal boxes share one. There must be a box. */
+uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *boxes,
+                      uint32_t *leaves);
+void box_forest_free(struct box_forest *forest);
+/* Whether the box overlaps a leaf below the node. */
+bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t *box);
+
+/* The least box that holds all those below a node; for a leaf, its own. */
+static inline const int64_t *node_bounds(const struct box_forest *forest, uint32_t node)
+{
+    return forest->edges.items + forest->nodes.items[node].edges;
+}
+
+/* The greatest lo and the least hi below a node. They may be out of order, but whatever passes
+ * `boxes_overlap` with them overlaps every box there. */
+static inline const int64_t *node_inner_edges(const struct box_forest *forest, uint32_t node)
+{
+    const struct box_node *n = &forest->nodes.items[node];
+    return node_bounds(forest, node) + (n->right == NONE ? 0 : n->edge_count);
+}
+
+static inline bool boxes_overlap(const int64_t *a, const int64_t *b, size_t edge_count)
+{
+    bool overlap = true; /* without branches, which a search would often mispredict */
+    for (size_t i = 0; i < edge_count; i += 2)
+        overlap &= (a[i] < b[i + 1]) & (b[i] < a[i + 1]);
+    return overlap;
+}
+
+static inline bool box_holds(const int64_t *outer, const int64_t *inner, size_t edge_count)
+{
+    bool holds = true;
+    for (size_t i = 0; i < edge_count; i += 2)
+        holds &= (inner[i] >= outer[i]) & (inner[i + 1] <= outer[i + 1]);
+    return holds;
+}
+
+static inline void intersect_boxes(const int64_t *a, const int64_t *b, size_t edge_count,
+                                   int64_t *both)
+{
+    for (size_t i = 0; i < edge_count; i += 2) {
+        both[i] = MAX(a[i], b[i]);
+        both[i + 1] = MIN(a[i + 1], b[i + 1]);
+    }
+}
+
+/* Grows the box to hold the other. */
+static inline void widen_box(int64_t *box, const int64_t *other, size_t edge_count)
+{
+    for (size_t i = 0; i < edge_count; i += 2) {
+        box[i] = MIN(box[i], other[i]);
+        box[i + 1] = MAX(box[i + 1], other[i + 1]);
+    }
+}
+
+/* Takes `cut` out of the box if that leaves one smaller box, and says whether it did. */
+static inline bool trim_box(int64_t *box, const int64_t *cut, size_t edge_count)
+{
+    size_t outside = 0, edge = 0;
+    for (size_t i = 0; i < edge_count; i++)
+        if (i % 2 ? box[i] > cut[i] : box[i] < cut[i]) {
+            outside++;
+            edge = i;
+        }
+    if (outside != 1 || !boxes_overlap(box, cut, edge_count))
+        return false;
+    box[edge ^ 1] = cut[edge];
+    return true;
+}
+
+static inline uint64_t box_cells(const int64_t *box, size_t edge_count)
+{
+    uint64_t cells = 1;
+    for (size_t i = 0; i < edge_count; i += 2)
+        cells *= (uint64_t)MAX(box[i + 1] - box[i], 0);
+    return cells;
+}
+
+#endif

@@ -1,0 +1,119 @@
+/* A round of analysis drops what a body writes only once its readers have gone, so a long chain of
+ * dead ops through or around loops would take a round for each. This finds such a chain at once, by
+ * counting references to whole temporaries. Ops are numbered in source order across all blocks. */
+#include "compiler/base/sort.h"
+#include "compiler/ir/dataflow.h"
+#include "runtime/plan/plan.h"
+
+struct link {
+    const struct op *op;
+    uint32_t block, holder; /* the loop or branch that it is in, or NONE */
+    uint32_t reasons;       /* to keep it: writes that may be read, or ops in its bodies */
+};
+
+struct chains {
+    const struct graph *graph;
+    VECTOR(struct link) links;
+    pair_list reads;
+    VECTOR(struct keyed) writes; /* the key is a buffer, and then the first op that may read it */
+    struct rows readers;
+    uint32_t *reader_ends, *write_ends; /* by buffer: just past those that still count */
+    index_list dead;
+};
+
+/* The next op, or else the outermost loop that carries the temporary from pass to pass. */
+static uint32_t first_to_see(const struct chains *c, uint32_t writer, const struct buffer *temp)
+{
+    const struct link *links = c->links.items;
+    uint32_t first = writer + 1;
+    for (uint32_t i = writer; links[i].block != temp->block && links[i].holder != NONE;) {
+        i = links[i].holder;
+        first = links[i].op->tag == GKP_LOOP ? i : first;
+    }
+    return first;
+}
+
+static void list_ops(struct chains *c, uint32_t block, uint32_t holder)
+{
+    EACH(op, c->graph->blocks.items[block].ops) {
+        uint32_t number = (uint32_t)c->links.count;
+        PUSH(c->links, (struct link){op, block, holder, op->effect});
+        if (holder != NONE)
+            c->links.items[holder].reasons++;
+        for (uint32_t i = 0; i < own_accesses(op); i++) {
+            const struct access *access = op_access(c->graph, op, i);
+            if (!touches(access))
+                continue;
+            const struct buffer *b = &c->graph->buffers.items[access->buffer];
+            if (access->mode & GKP_READ)
+                PUSH(c->reads, (struct pair){access->buffer, number});
+            c->links.items[number].reasons += (access->mode & GKP_WRITE) != 0;
+            if ((access->mode & GKP_WRITE) && b->kind == KIND_TEMP)
+                PUSH(c->writes,
+                     (struct keyed){(uint64_t)access->buffer << 32 | first_to_see(c, number, b),
+                                    number});
+        }
+        EACH_BODY(body, c->graph, op)
+            list_ops(c, *body, number);
+    }
+}
+
+static void take_reason(struct chains *c, uint32_t op)
+{
+    if (--c->links.items[op].reasons == 0)
+        PUSH(c->dead, op);
+}
+
+/* Gives up the writes that the buffer's last remaining reader cannot see. */
+static void release_writes(struct chains *c, uint32_t buffer)
+{
+    uint32_t *end = &c->reader_ends[buffer], first = c->readers.start[buffer];
+    while (*end > first && c->links.items[c->readers.items[*end - 1]].reasons == 0)
+        --*end;
+    uint64_t unseen = (uint64_t)buffer << 32 | (*end > first ? c->readers.items[*end - 1] + 1 : 0);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an end above 0 is that of a write */
+    for (end = &c->write_ends[buffer]; *end > 0 && c->writes.items[*end - 1].key >= unseen; --*end)
+        take_reason(c, c->writes.items[*end - 1].item);
+}
+
+static void release_all(struct chains *c)
+{
+    for (uint32_t i = 0; i < c->links.count; i++)
+        if (c->links.items[i].reasons == 0)
+            PUSH(c->dead, i);
+    for (uint32_t buffer = 0; buffer < c->graph->buffers.count; buffer++)
+        release_writes(c, buffer);
+    while (c->dead.count > 0) {
+        struct link link = c->links.items[c->dead.items[--c->dead.count]];
+        for (uint32_t i = 0; i < own_accesses(link.op); i++)
+            if (touches(op_access(c->graph, link.op, i)))
+                release_writes(c, op_access(c->graph, link.op, i)->buffer);
+        if (link.holder != NONE)
+            take_reason(c, link.holder);
+    }
+}
+
+void find_dead_chains(const struct graph *graph, bool *const *needed)
+{
+    uint32_t buffers = (uint32_t)graph->buffers.count;
+    struct chains c = {graph, .reader_ends = NEW_ARRAY(uint32_t, buffers),
+                       .write_ends = NEW_ARRAY(uint32_t, buffers)};
+    for (uint32_t entry = 0; entry < graph->entry_count; entry++)
+        list_ops(&c, entry, NONE);
+    c.readers = rows_from_pairs(&c.reads, buffers, (uint32_t)c.links.count);
+    memcpy(c.reader_ends, c.readers.start + 1, buffers * sizeof *c.reader_ends);
+    sort_keyed(c.writes.items, c.writes.count);
+    for (uint32_t i = 0; i < c.writes.count; i++)
+        c.write_ends[c.writes.items[i].key >> 32] = i + 1;
+    release_all(&c);
+    EACH(link, c.links)
+        needed[link->block][link->op - graph->blocks.items[link->block].ops.items] =
+            link->reasons > 0;
+    rows_free(&c.readers);
+    free(c.links.items);
+    free(c.reads.items);
+    free(c.writes.items);
+    free(c.reader_ends);
+    free(c.write_ends);
+    free(c.dead.items);
+}

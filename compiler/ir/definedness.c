@@ -1,0 +1,257 @@
+/* Follows each buffer through its block in source order, keeping what is sure to have been written.
+ * Reading any more of the block's own temporary or of an output is an error. For any other buffer
+ * in a body, it becomes a demand on the block outside. What it cannot tell quickly is left to
+ * doubts.c. */
+#include "compiler/ir/cover.h"
+#include "compiler/ir/dataflow.h"
+
+/* What is known of a leaf. */
+enum { DEFINED = 1, LISTED_AS_WRITTEN = 2, LISTED_AS_SURE = 4 };
+/* Times in the cover: a box was written, or it was read and so is known or demanded to be there. */
+enum { WRITTEN, READ };
+enum { FEW_GAPS = 8, MANY_GAPS = 1 << 16 };
+
+struct follower {
+    const struct tracer *tracer;
+    struct cover cover;
+    uint8_t *marks; /* by node */
+    edge_list gaps;
+    VECTOR(struct doubt) doubts;
+    bool sound;
+
+    const struct used_buffer *used;
+    const struct buffer *buffer;
+    int64_t whole[MAX_EDGES];
+    size_t edge_count;
+    bool starts_undefined;
+};
+
+static const int64_t *box_of(const struct follower *f, const struct use *use)
+{
+    return node_bounds(&f->tracer->forest, use->leaf);
+}
+
+/* Leaves them in `gaps`. */
+static size_t list_few_gaps(struct follower *f, const int64_t *box, uint32_t before)
+{
+    f->gaps.count = 0;
+    return find_gaps_soon(&f->cover, f->used->root, box, before, FEW_GAPS, &f->gaps);
+}
+
+/* Returns false if there are too many gaps to count. */
+static bool count_defined(struct follower *f, const int64_t *box, uint64_t *cells)
+{
+    f->gaps.count = 0;
+    size_t count = find_gaps(&f->cover, f->used->root, box, NONE, MANY_GAPS, &f->gaps);
+    *cells = box_cells(box, f->edge_count);
+    for (size_t i = 0; i < count; i++)
+        *cells -= box_cells(f->gaps.items + i * f->edge_count, f->edge_count);
+    return count < MANY_GAPS;
+}
+
+/* Explains why some write does not count, if there is such a one. */
+static bool note_uncertain_writes(const struct follower *f)
+{
+    bool has_any = false;
+    for (uint32_t i = f->used->first; i < f->used->end; i++) {
+        const struct access *access = access_of(f->tracer, &f->tracer->uses[i]);
+        has_any |= access->uncertain && (access->mode & GKP_WRITE);
+    }
+    if (has_any)
+        report_note(f->tracer->diagnostics, f->buffer->place,
+                    "a loop that may make no pass, one side of a branch, and a view that is placed "
+                    "at run time do not count as writing '%s'; fill it first",
+                    f->buffer->name);
+    return has_any;
+}
+
+/* Whether a part of the box is sure to be unwritten. If a part only may be, the buffer becomes a
+ * doubt. Either way, it needs no more following. */
+static bool is_fault(struct follower *f, const int64_t *box)
+{
+    if (!f->starts_undefined || find_gaps_soon(&f->cover, f->used->root, box, NONE, 1, NULL) == 0)
+        return false;
+    f->starts_undefined = false;
+    if (!f->cover.has_given_up && !f->tracer->context->is_rounded[f->used->number])
+        return true;
+    PUSH(f->doubts, (struct doubt){.used = f->used});
+    return false;
+}
+
+/* `can_count` if the cover has just what is written at that read. */
+static void report_unwritten(struct follower *f, const struct access *access, bool can_count)
+{
+    struct diagnostics *d = f->tracer->diagnostics;
+    const char *name = f->buffer->name;
+    const int64_t *box = access_box(f->tracer->graph, access, f->whole);
+    uint64_t defined;
+    f->sound = false;
+    if (access->skips)
+        report_error(d, access->place,
+                     "a target with a step keeps the elements between; fill '%s' first", name);
+    else if (!can_count || !count_defined(f, box, &defined))
+        report_error(d, access->place, "this reads elements of '%s' that nothing has written",
+                     name);
+    else if (defined == 0)
+        report_error(d, access->place, "this reads %s'%s' before anything has written it",
+                     access->box == NONE ? "" : "a part of ", name);
+    else
+        report_error(d, access->place,
+                     "this reads %llu elements of '%s', of which only %llu have been written",
+                     (unsigned long long)box_cells(box, f->edge_count), name,
+                     (unsigned long long)defined);
+    if (!note_uncertain_writes(f) && f->tracer->graph->entry_count > 1)
+        report_note(d, f->buffer->place,
+                    "each entry starts with '%s' undefined; only 'state' and 'inout' last from run "
+                    "to run",
+                    name);
+}
+
+static void report_incomplete(struct follower *f, bool can_count)
+{
+    uint64_t defined;
+    f->sound = false;
+    if (can_count && count_defined(f, f->whole, &defined))
+        report_error(
+            f->tracer->diagnostics, f->buffer->place,
+            "entry '%s' writes only %llu of the %llu elements of the output '%s'; write the "
+            "rest, or declare it 'inout'",
+            f->tracer->block->name, (unsigned long long)defined,
+            (unsigned long long)box_cells(f->whole, f->edge_count), f->buffer->name);
+    else
+        report_error(
+            f->tracer->diagnostics, f->buffer->place,
+            "entry '%s' writes only a part of the output '%s'; write the rest, or declare it "
+            "'inout'",
+            f->tracer->block->name, f->buffer->name);
+    note_uncertain_writes(f);
+}
+
+static void add_outward(struct follower *f, const int64_t *box, unsigned mode,
+                        const struct place *place)
+{
+    struct graph *graph = f->tracer->graph;
+    bool is_whole = box_holds(box, f->whole, f->edge_count);
+    PUSH(f->tracer->trace->outward,
+         (struct access){.buffer = f->used->number,
+                         .box = is_whole ? NONE : (uint32_t)graph->edges.count,
+                         .shift = NONE,
+                         .uncertain = true,
+                         .mode = (uint8_t)mode,
+                         .place = place});
+    APPEND(graph->edges, box, is_whole ? 0 : f->edge_count);
+}
+
+/* Returns whether it is new. */
+static bool mark(struct follower *f, const struct use *use, unsigned bit)
+{
+    bool is_new = !(f->marks[use->leaf] & bit);
+    f->marks[use->leaf] |= bit;
+    return is_new;
+}
+
+static void define(struct follower *f, const struct use *use, uint32_t how)
+{
+    if (mark(f, use, DEFINED))
+        cover_add(&f->cover, use->leaf, how);
+}
+
+/* What a body reads of an outer buffer and has not written itself must be there before it. After
+ * every other row, each column has many gaps, so it demands the whole column instead. It does no
+ * harm to demand again what was demanded. */
+static void demand_from_outside(struct follower *f, const struct use *use)
+{
+    const struct place *place = access_of(f->tracer, use)->place;
+    size_t count = list_few_gaps(f, box_of(f, use), NONE);
+    if (count == FEW_GAPS)
+        count = list_few_gaps(f, box_of(f, use), READ);
+    if (count == FEW_GAPS || f->cover.has_given_up) {
+        f->tracer->context->is_rounded[f->used->number] = true;
+        add_outward(f, box_of(f, use), GKP_READ, place);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        add_outward(f, f->gaps.items + i * f->edge_count, GKP_READ, place);
+}
+
+static void follow_read(struct follower *f, const struct use *use)
+{
+    if (f->marks[use->leaf] & DEFINED)
+        return;
+    if (f->used->is_outer)
+        demand_from_outside(f, use);
+    else if (is_fault(f, box_of(f, use)))
+        report_unwritten(f, access_of(f->tracer, use), true);
+    define(f, use, READ);
+}
+
+static void follow_write(struct follower *f, const struct use *use)
+{
+    struct access access = *access_of(f->tracer, use);
+    if (!access.uncertain)
+        define(f, use, WRITTEN);
+    if (f->used->is_outer && mark(f, use, LISTED_AS_WRITTEN))
+        add_outward(f, box_of(f, use), GKP_WRITE, f->tracer->block->ops.items[use->op].place);
+    access.mode = GKP_WRITE;
+    if (f->used->is_outer && !access.uncertain && mark(f, use, LISTED_AS_SURE))
+        PUSH(f->tracer->trace->sure, access);
+}
+
+static void check_output(struct follower *f)
+{
+    f->tracer->context->written[f->used->number] = true;
+    if (is_fault(f, f->whole))
+        report_incomplete(f, true);
+}
+
+/* An op reads before it writes. */
+static void follow_buffer(struct follower *f)
+{
+    const struct tracer *t = f->tracer;
+    const struct use *first = t->uses + f->used->first, *end;
+    for (; first < t->uses + f->used->end; first = end) {
+        end = end_of_op(t, f->used, first);
+        for (const struct use *use = first; use < end; use++)
+            if (access_of(t, use)->mode & GKP_READ)
+                follow_read(f, use);
+        for (const struct use *use = first; use < end; use++)
+            if (access_of(t, use)->mode & GKP_WRITE)
+                follow_write(f, use);
+    }
+}
+
+static void turn_to(struct follower *f, const struct used_buffer *used)
+{
+    f->used = used;
+    f->buffer = &f->tracer->graph->buffers.items[used->number];
+    f->edge_count = 2 * (size_t)whole_box(f->tracer->graph, used->number, f->whole);
+}
+
+bool check_defined(const struct tracer *t)
+{
+    struct follower f = {t, new_cover(&t->forest), NEW_ARRAY(uint8_t, t->forest.nodes.count),
+                         .sound = true};
+    EACH(used, t->buffers) {
+        turn_to(&f, used);
+        f.starts_undefined = t->diagnostics && f.buffer->size &&
+                             (f.buffer->kind == KIND_TEMP || f.buffer->kind == GKRT_KIND_OUTPUT);
+        if (used->is_outer || f.starts_undefined)
+            follow_buffer(&f);
+        if (!used->is_outer && f.buffer->kind == GKRT_KIND_OUTPUT)
+            check_output(&f);
+    }
+    if (f.doubts.count > 0)
+        settle_doubts(t, f.doubts.items, f.doubts.count);
+    EACH(doubt, f.doubts) {
+        turn_to(&f, doubt->used);
+        if (doubt->read)
+            report_unwritten(&f, doubt->read, false);
+        else if (doubt->is_fault)
+            report_incomplete(&f, false);
+    }
+    free(f.doubts.items);
+    cover_free(&f.cover);
+    free(f.marks);
+    free(f.gaps.items);
+    return f.sound;
+}

@@ -1,0 +1,84 @@
+/* Settles what defined.c could not, for all of a block's doubtful buffers in one walk. It takes the
+ * reads in bodies as they are, in place of the demands that stand for them. */
+#include "compiler/ir/coverage.h"
+#include "compiler/ir/dataflow.h"
+
+struct write {
+    const struct access *access;
+    uint32_t since;
+};
+
+struct walker {
+    const struct tracer *tracer;
+    struct coverage **coverages;         /* by the tracer's buffers; NULL unless it is doubtful */
+    VECTOR(const struct access *) reads; /* by time */
+    VECTOR(struct write) writes;         /* those that hold now */
+};
+
+static struct coverage *coverage_of(const struct walker *w, const struct access *access)
+{
+    const struct used_buffer *used = buffer_used_by(w->tracer, access);
+    return used ? w->coverages[used - w->tracer->buffers.items] : NULL;
+}
+
+static const int64_t *box_of(const struct walker *w, const struct access *access, int64_t *whole)
+{
+    whole_box(w->tracer->graph, access->buffer, whole);
+    return access_box(w->tracer->graph, access, whole);
+}
+
+/* A body's writes hold until its end. Those that are sure are among its op's accesses too. */
+static void walk(struct walker *w, const struct block *block)
+{
+    const struct graph *graph = w->tracer->graph;
+    int64_t whole[MAX_EDGES];
+    size_t outside = w->writes.count;
+    EACH(op, block->ops) {
+        for (uint32_t i = 0; i < op->accesses.count; i++) {
+            const struct access *access = op_access(graph, op, i);
+            bool is_demand = has_bodies(op) && access->argument == GKP_NO_INDEX;
+            if (!(access->mode & GKP_READ) || is_demand || !coverage_of(w, access))
+                continue;
+            add_read_to_cover(coverage_of(w, access), box_of(w, access, whole),
+                              (uint32_t)w->reads.count);
+            PUSH(w->reads, access);
+        }
+        EACH_BODY(body, graph, op)
+            walk(w, &graph->blocks.items[*body]);
+        for (uint32_t i = 0; i < op->accesses.count; i++) {
+            const struct access *access = op_access(graph, op, i);
+            if ((access->mode & GKP_WRITE) && !access->uncertain && coverage_of(w, access))
+                PUSH(w->writes, (struct write){access, (uint32_t)w->reads.count});
+        }
+    }
+    uint32_t end = (uint32_t)w->reads.count + (block == w->tracer->block);
+    while (w->writes.count > outside) {
+        struct write write = w->writes.items[--w->writes.count];
+        add_covering_write(coverage_of(w, write.access), box_of(w, write.access, whole),
+                           write.since, end, NONE);
+    }
+}
+
+void settle_doubts(const struct tracer *t, struct doubt *doubts, size_t count)
+{
+    struct walker w = {t, .coverages = NEW_ARRAY(struct coverage *, t->buffers.count)};
+    struct coverage *coverages = NEW_ARRAY(struct coverage, count);
+    int64_t whole[MAX_EDGES];
+    for (size_t i = 0; i < count; i++) {
+        coverages[i].rank = whole_box(t->graph, doubts[i].used->number, whole);
+        w.coverages[doubts[i].used - t->buffers.items] = &coverages[i];
+    }
+    walk(&w, t->block);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t number = doubts[i].used->number, time;
+        whole_box(t->graph, number, whole);
+        if (t->graph->buffers.items[number].kind == GKRT_KIND_OUTPUT)
+            add_read_to_cover(&coverages[i], whole, (uint32_t)w.reads.count);
+        doubts[i].is_fault = settle_coverage(&coverages[i], &time) != ALL_COVERED;
+        doubts[i].read = time < w.reads.count ? w.reads.items[time] : NULL;
+    }
+    free(coverages);
+    free(w.coverages);
+    free(w.reads.items);
+    free(w.writes.items);
+}

@@ -1,0 +1,15 @@
+/* Changes to a launch's grid and block. */
+#ifndef GKC_GRIDS_H
+#define GKC_GRIDS_H
+
+#include "compiler/ir/module.h"
+
+/* Rounds up a grid that `threads` gave. Any other must be a whole number of clusters already. */
+bool fit_grid_to_cluster(struct graph *graph, struct launch *launch, const char *kernel,
+                         const struct place *call, struct diagnostics *d);
+/* Whether nothing in the graph ties a launch to its size of block. */
+bool block_is_open(const struct graph *graph, const struct launch *launch);
+/* For a launch with `threads`: sets the block, and the grid that goes with it. */
+void set_block(struct graph *graph, struct launch *launch, uint32_t threads);
+
+#endif

@@ -1,0 +1,244 @@
+#include "compiler/ir/ranges.h"
+
+#include "runtime/plan/plan.h"
+
+__extension__ typedef __int128 wide;
+
+static const struct interval anything = {INT64_MIN, INT64_MAX}, truth = {0, 1};
+
+/* What overflows is a fault and has no value, so cutting it off is sound. */
+static int64_t clamp(wide value)
+{
+    return (int64_t)MAX(MIN(value, INT64_MAX), INT64_MIN);
+}
+
+static struct interval hull_of(const wide corners[4])
+{
+    return (struct interval){clamp(MIN(MIN(corners[0], corners[1]), MIN(corners[2], corners[3]))),
+                             clamp(MAX(MAX(corners[0], corners[1]), MAX(corners[2], corners[3])))};
+}
+
+static wide at_corner(enum gkp_operator operation, wide a, wide b)
+{
+    switch (operation) {
+    case GKP_ADD:
+        return a + b;
+    case GKP_SUBTRACT:
+        return a - b;
+    case GKP_MULTIPLY:
+        return a * b;
+    case GKP_MINIMUM:
+        return MIN(a, b);
+    case GKP_MAXIMUM:
+        return MAX(a, b);
+    case GKP_DIVIDE:
+        return a / MAX(b, 1);
+    case GKP_CEILING_DIVIDE:
+        return a / MAX(b, 1) + (a % MAX(b, 1) > 0);
+    case GKP_SHIFT_LEFT:
+        return a * ((wide)1 << MIN(MAX(b, 0), 63));
+    default:
+        return a >> MIN(MAX(b, 0), 63);
+    }
+}
+
+static struct interval combine(enum gkp_operator operation, struct interval a, struct interval b)
+{
+    uint64_t ones = (uint64_t)MAX(MAX(a.most, b.most), 1);
+    switch (operation) {
+    case GKP_LESS:
+    case GKP_LESS_EQUAL:
+    case GKP_EQUAL:
+    case GKP_NOT_EQUAL:
+        return truth;
+    case GKP_REQUIRE:
+        return a;
+    case GKP_REMAINDER: {
+        int64_t largest = clamp(MAX(MAX((wide)b.most, -(wide)b.least), 1) - 1);
+        return (struct interval){MAX(MIN(a.least, 0), -largest), MIN(MAX(a.most, 0), largest)};
+    }
+    case GKP_BIT_AND:
+        if (a.least < 0 && b.least < 0)
+            return anything;
+        return (struct interval){0, a.least < 0   ? b.most
+                                    : b.least < 0 ? a.most
+                                                  : MIN(a.most, b.most)};
+    case GKP_BIT_OR:
+    case GKP_BIT_XOR:
+        if (a.least < 0 || b.least < 0)
+            return anything;
+        return (struct interval){0, (int64_t)(UINT64_MAX >> __builtin_clzll(ones))};
+    default:
+        if ((operation == GKP_DIVIDE || operation == GKP_CEILING_DIVIDE) && b.least < 0)
+            return anything;
+        return hull_of(
+            (wide[]){at_corner(operation, a.least, b.least), at_corner(operation, a.least, b.most),
+                     at_corner(operation, a.most, b.least), at_corner(operation, a.most, b.most)});
+    }
+}
+
+static struct interval range_of_type(gkrt_type type)
+{
+    unsigned bits = 8 * gk_types[type].size;
+    if (type == GKRT_BOOL)
+        return truth;
+    if (!gk_is_integral(type) || type == GKRT_I64)
+        return anything;
+    if (type >= GKRT_U8)
+        return (struct interval){0, clamp(((wide)1 << bits) - 1)};
+    return (struct interval){-(INT64_C(1) << (bits - 1)), (INT64_C(1) << (bits - 1)) - 1};
+}
+
+static struct known_range known(struct interval values, bool is_integer)
+{
+    return (struct known_range){values, is_integer, false};
+}
+
+/* Tensors are numbered in the order of their buffers. */
+static const struct buffer *buffer_of_tensor(struct graph *graph, uint64_t tensor)
+{
+    index_list *found = &graph->tensor_buffers;
+    for (uint32_t i = found->count ? found->items[found->count - 1] : 0; found->count <= tensor;
+         i++)
+        if (graph->buffers.items[i].tensor == found->count)
+            PUSH(*found, i);
+    return &graph->buffers.items[found->items[tensor]];
+}
+
+static struct known_range range_of_scalar(struct graph *graph, uint64_t tensor)
+{
+    const gkrt_plan limits = {.limits = {graph->limits.items, graph->limits.count}};
+    const struct gkp_limit *limit = gk_find_limit(&limits, tensor);
+    if (limit)
+        return known((struct interval){limit->least, limit->most}, true);
+    const struct buffer *buffer = buffer_of_tensor(graph, tensor);
+    return known(range_of_type(buffer->type), gk_is_integral(buffer->type));
+}
+
+/* Floats are not followed: whatever comes of one may be anything that its type holds. */
+static struct known_range find_range(struct graph *graph, const struct gkp_expression *e)
+{
+    struct known_range of[3] = {0};
+    bool integers = true;
+    for (int k = 0; k < gk_operand_count(e->operation); k++) {
+        of[k] = graph->ranges.items[e->operands[k]];
+        integers &= of[k].is_integer;
+    }
+    struct interval a = of[0].values, b = of[1].values, c = of[2].values;
+    switch (e->operation) {
+    case GKP_INTEGER:
+        return known((struct interval){(int64_t)e->bits, (int64_t)e->bits}, true);
+    case GKP_REAL:
+        return known(anything, false);
+    case GKP_SCALAR:
+        return range_of_scalar(graph, e->bits);
+    case GKP_CAST: {
+        struct interval type = range_of_type((gkrt_type)e->bits);
+        bool is_integer = gk_is_integral((gkrt_type)e->bits);
+        return known(is_integer && type.least <= a.least && a.most <= type.most ? a : type,
+                     is_integer);
+    }
+    case GKP_NEGATE:
+        return known(integers ? combine(GKP_SUBTRACT, (struct interval){0, 0}, a) : anything,
+                     integers);
+    case GKP_SELECT:
+        return known((struct interval){MIN(b.least, c.least), MAX(b.most, c.most)},
+                     of[1].is_integer && of[2].is_integer);
+    default:
+        if (!integers && e->operation <= GKP_MAXIMUM)
+            return known(anything, false);
+        return known(combine(e->operation, a, b), e->operation != GKP_REQUIRE || of[0].is_integer);
+    }
+}
+
+struct interval range_of(struct graph *graph, uint32_t expression)
+{
+    while (graph->ranges.count <= expression) {
+        const struct gkp_expression *e = &graph->expressions.items[graph->ranges.count];
+        struct known_range next = find_range(graph, e);
+        for (int k = 0; k < gk_operand_count(e->operation); k++)
+            next.has_index |= graph->ranges.items[e->operands[k]].has_index;
+        PUSH(graph->ranges, next);
+    }
+    return graph->ranges.items[expression].values;
+}
+
+bool has_index(struct graph *graph, uint32_t expression)
+{
+    range_of(graph, expression);
+    return graph->ranges.items[expression].has_index;
+}
+
+uint32_t add_variable(struct graph *graph, int64_t most)
+{
+    uint32_t variable = (uint32_t)graph->expressions.count;
+    if (variable > 0)
+        range_of(graph, variable - 1);
+    PUSH(graph->expressions, (struct gkp_expression){GKP_INDEX, .bits = variable});
+    PUSH(graph->ranges, (struct known_range){{0, MAX(most, 0)}, true, true});
+    return variable;
+}
+
+/* A constant, and multiples of expressions that are neither sums nor multiples themselves. */
+enum { MOST_TERMS = 32, MOST_STEPS = 1024 };
+struct sum {
+    wide constant;
+    struct term {
+        uint32_t expression;
+        wide factor;
+    } terms[MOST_TERMS];
+    unsigned count, steps;
+};
+
+static bool add_to_sum(const struct graph *graph, uint32_t expression, wide factor, struct sum *sum)
+{
+    const struct gkp_expression *e = &graph->expressions.items[expression];
+    int64_t number;
+    if (++sum->steps > MOST_STEPS || factor != clamp(factor) ||
+        sum->constant != clamp(sum->constant))
+        return false;
+    if (is_constant_integer(graph, expression, &number)) {
+        sum->constant += factor * number;
+        return true;
+    }
+    if (e->operation == GKP_NEGATE)
+        return add_to_sum(graph, e->operands[0], -factor, sum);
+    if (e->operation == GKP_ADD || e->operation == GKP_SUBTRACT)
+        return add_to_sum(graph, e->operands[0], factor, sum) &&
+               add_to_sum(graph, e->operands[1], e->operation == GKP_ADD ? factor : -factor, sum);
+    for (int k = 0; e->operation == GKP_MULTIPLY && k < 2; k++)
+        if (is_constant_integer(graph, e->operands[k], &number))
+            return add_to_sum(graph, e->operands[!k], factor * number, sum);
+    if (e->operation == GKP_SHIFT_LEFT && is_constant_integer(graph, e->operands[1], &number) &&
+        number >= 0 && number < 63)
+        return add_to_sum(graph, e->operands[0], factor * (INT64_C(1) << number), sum);
+    unsigned i = 0;
+    while (i < sum->count && sum->terms[i].expression != expression)
+        i++;
+    if (i == MOST_TERMS)
+        return false;
+    sum->count = MAX(sum->count, i + 1);
+    sum->terms[i] = (struct term){expression, sum->terms[i].factor + factor};
+    return true;
+}
+
+bool differ_by_constant(const struct graph *graph, uint32_t a, uint32_t b, int64_t *difference)
+{
+    struct sum sum = {0};
+    bool is_constant = add_to_sum(graph, a, 1, &sum) && add_to_sum(graph, b, -1, &sum);
+    for (unsigned i = 0; i < sum.count; i++)
+        is_constant &= sum.terms[i].factor == 0;
+    *difference = clamp(sum.constant);
+    return is_constant;
+}
+
+uint64_t known_factor(const struct graph *graph, uint32_t expression)
+{
+    struct sum sum = {0};
+    if (!add_to_sum(graph, expression, 1, &sum))
+        return 1;
+    uint64_t bits = (uint64_t)sum.constant | UINT64_C(1) << 62;
+    for (unsigned i = 0; i < sum.count; i++)
+        bits |= (uint64_t)sum.terms[i].factor;
+    return bits & -bits;
+}

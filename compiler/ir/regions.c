@@ -1,0 +1,240 @@
+#include "compiler/ir/regions.h"
+
+enum { LONG_SIDE = 32 };
+
+static int64_t *box_of(const struct region_set *set, uint32_t region)
+{
+    return set->edges.items + 2 * set->edge_count * region;
+}
+
+static int64_t *bounds_of(const struct region_set *set, uint32_t region)
+{
+    return box_of(set, region) + set->edge_count;
+}
+
+void regions_clear(struct region_set *set, uint32_t rank)
+{
+    set->edge_count = 2 * (size_t)rank;
+    set->root = set->spare = NONE;
+    set->serials = 0;
+    set->regions.count = set->edges.count = 0;
+}
+
+void regions_free(struct region_set *set)
+{
+    free(set->regions.items);
+    free(set->edges.items);
+    free(set->found.items);
+}
+
+/* Rows and columns are kept apart, since the bounds of both together would rule out nothing. */
+static uint32_t rough_shape(const struct region_set *set, const int64_t *box)
+{
+    uint32_t long_axes = 0;
+    for (size_t i = 0; i < set->edge_count; i += 2)
+        long_axes = 2 * long_axes + (box[i + 1] - box[i] > LONG_SIDE);
+    return long_axes;
+}
+
+static int compare_corners(const struct region_set *set, const int64_t *box, uint32_t serial,
+                           uint32_t region)
+{
+    const int64_t *other = box_of(set, region);
+    for (size_t side = 0; side < 2; side++)
+        for (size_t i = side; i < set->edge_count; i += 2)
+            if (box[i] != other[i])
+                return box[i] < other[i] ? -1 : 1;
+    uint32_t other_serial = set->regions.items[region].serial;
+    return (serial > other_serial) - (serial < other_serial);
+}
+
+static int compare(const struct region_set *set, const int64_t *box, uint32_t serial,
+                   uint32_t region)
+{
+    int by_shape = (int)rough_shape(set, box) - (int)set->regions.items[region].shape;
+    return by_shape ? by_shape : compare_corners(set, box, serial, region);
+}
+
+static uint32_t refit(struct region_set *set, uint32_t region)
+{
+    const uint32_t children[] = {set->regions.items[region].left, set->regions.items[region].right};
+    int64_t *bounds = bounds_of(set, region);
+    for (size_t i = 0; i < set->edge_count; i += 2) {
+        int64_t lo = box_of(set, region)[i], hi = box_of(set, region)[i + 1];
+        for (int k = 0; k < 2; k++)
+            if (children[k] != NONE) {
+                lo = MIN(lo, bounds_of(set, children[k])[i]);
+                hi = MAX(hi, bounds_of(set, children[k])[i + 1]);
+            }
+        bounds[i] = lo;
+        bounds[i + 1] = hi;
+    }
+    return region;
+}
+
+static uint32_t insert_below(struct region_set *set, uint32_t root, uint32_t region)
+{
+    if (root == NONE)
+        return refit(set, region);
+    struct region *all = set->regions.items;
+    bool goes_left = compare(set, box_of(set, region), all[region].serial, root) < 0;
+    uint32_t *link = goes_left ? &all[root].left : &all[root].right;
+    uint32_t child = *link = insert_below(set, *link, region);
+    if (all[child].priority <= all[root].priority)
+        return refit(set, root);
+    uint32_t *inner = goes_left ? &all[child].right : &all[child].left;
+    *link = *inner;
+    *inner = refit(set, root);
+    return refit(set, child);
+}
+
+static uint32_t join(struct region_set *set, uint32_t left, uint32_t right)
+{
+    struct region *all = set->regions.items;
+    if (left == NONE || right == NONE)
+        return left == NONE ? right : left;
+    if (all[left].priority > all[right].priority) {
+        all[left].right = join(set, all[left].right, right);
+        return refit(set, left);
+    }
+    all[right].left = join(set, left, all[right].left);
+    return refit(set, right);
+}
+
+static uint32_t remove_below(struct region_set *set, uint32_t root, uint32_t region)
+{
+    struct region *all = set->regions.items;
+    if (root == region)
+        return join(set, all[root].left, all[root].right);
+    bool is_left = compare(set, box_of(set, region), all[region].serial, root) < 0;
+    uint32_t *link = is_left ? &all[root].left : &all[root].right;
+    *link = remove_below(set, *link, region);
+    return refit(set, root);
+}
+
+static void insert(struct region_set *set, const int64_t *box, uint32_t owner, bool remnant)
+{
+    uint32_t region = set->spare;
+    if (region != NONE) {
+        set->spare = set->regions.items[region].left;
+    } else {
+        region = (uint32_t)set->regions.count;
+        PUSH(set->regions, (struct region){0});
+        RESERVE(set->edges, 2 * set->edge_count);
+        set->edges.count += 2 * set->edge_count;
+    }
+    uint64_t mixed = ++set->serials * UINT64_C(0x9e3779b97f4a7c15);
+    mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    set->regions.items[region] = (struct region){NONE,
+                                                 NONE,
+                                                 (uint32_t)(mixed >> 32),
+                                                 remnant ? set->serials : 0,
+                                                 owner,
+                                                 rough_shape(set, box)};
+    memcpy(box_of(set, region), box, set->edge_count * sizeof *box);
+    set->root = insert_below(set, set->root, region);
+}
+
+void regions_insert(struct region_set *set, const int64_t *box, uint32_t owner)
+{
+    insert(set, box, owner, false);
+}
+
+uint32_t regions_find(const struct region_set *set, const int64_t *box)
+{
+    uint32_t region = set->root;
+    for (int side; region != NONE && (side = compare(set, box, 0, region)) != 0;)
+        region = side < 0 ? set->regions.items[region].left : set->regions.items[region].right;
+    return region;
+}
+
+static uint64_t shared_cells(const struct region_set *set, const int64_t *a, const int64_t *b)
+{
+    uint64_t cells = 1;
+    for (size_t i = 0; cells && i < set->edge_count; i += 2)
+        cells *= (uint64_t)MAX(MIN(a[i + 1], b[i + 1]) - MAX(a[i], b[i]), 0);
+    return cells;
+}
+
+static bool overlap(const struct region_set *set, const int64_t *a, const int64_t *b)
+{
+    for (size_t i = 0; i < set->edge_count; i += 2)
+        if (a[i] >= b[i + 1] || b[i] >= a[i + 1])
+            return false;
+    return true;
+}
+
+static void collect(struct region_set *set, uint32_t region, const int64_t *box)
+{
+    for (; region != NONE && overlap(set, bounds_of(set, region), box);
+         region = set->regions.items[region].right) {
+        collect(set, set->regions.items[region].left, box);
+        if (overlap(set, box_of(set, region), box))
+            PUSH(set->found, region);
+    }
+}
+
+static int compare_found(const void *left, const void *right, void *context)
+{
+    const struct region_set *set = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return compare_corners(set, box_of(set, a), set->regions.items[a].serial, b);
+}
+
+void regions_overlapping(struct region_set *set, const int64_t *box)
+{
+    set->found.count = 0;
+    collect(set, set->root, box);
+    const struct region *all = set->regions.items;
+    uint32_t *found = set->found.items;
+    if (set->found.count > 1 && all[found[0]].shape != all[found[set->found.count - 1]].shape)
+        qsort_r(found, set->found.count, sizeof *found, compare_found, set);
+}
+
+uint64_t regions_cover(const struct region_set *set, const int64_t *box)
+{
+    uint64_t cells = 0;
+    EACH(region, set->found)
+        cells += shared_cells(set, box_of(set, *region), box);
+    return cells;
+}
+
+/* Peels off what sticks out of the box, one side at a time. */
+void regions_cut(struct region_set *set, const int64_t *box)
+{
+    EACH(region, set->found) {
+        int64_t rest[2 * GKRT_MAX_RANK], remnant[2 * GKRT_MAX_RANK];
+        uint32_t owner = set->regions.items[*region].owner;
+        memcpy(rest, box_of(set, *region), set->edge_count * sizeof *rest);
+        set->root = remove_below(set, set->root, *region);
+        set->regions.items[*region].left = set->spare;
+        set->spare = *region;
+        for (size_t i = 0; i < set->edge_count; i++) {
+            if (i % 2 ? rest[i] <= box[i] : rest[i] >= box[i])
+                continue;
+            memcpy(remnant, rest, set->edge_count * sizeof *rest);
+            remnant[i ^ 1] = rest[i] = box[i];
+            insert(set, remnant, owner, true);
+        }
+    }
+}
+
+void regions_add(struct region_set *set, const int64_t *box, uint32_t owner)
+{
+    regions_overlapping(set, box);
+    regions_cut(set, box);
+    regions_insert(set, box, owner);
+}
+
+const int64_t *regions_box(const struct region_set *set, uint32_t region)
+{
+    return box_of(set, region);
+}
+
+uint64_t regions_cells(const struct region_set *set, const int64_t *box)
+{
+    uint64_t cells = 1;
+    for (size_t i = 0; i < set->edge_count; i += 2)
+        cells *= (uint64_t)(box[i + 1] - box[i]);
+    return cells;
+}

@@ -1,0 +1,41 @@
+/* A changing set of boxes with owners: a treap in the order of the boxes' rough shapes and then
+ * corners, in which each node also bounds its subtree, so that a search for overlaps skips what
+ * lies elsewhere. */
+#ifndef GKC_REGIONS_H
+#define GKC_REGIONS_H
+
+#include "compiler/ir/module.h"
+
+struct region {
+    uint32_t left, right, priority;
+    uint32_t serial; /* 0 as inserted; a remnant of a cut has a number of its own */
+    uint32_t owner, shape;
+};
+
+/* A box is lo, hi for each axis. Zero the set once; clearing keeps its memory. */
+struct region_set {
+    size_t edge_count;
+    uint32_t root, spare, serials;
+    VECTOR(struct region) regions;
+    VECTOR(int64_t) edges; /* for each region, its box and then its subtree's bounds */
+    index_list found;
+};
+
+void regions_clear(struct region_set *set, uint32_t rank);
+void regions_free(struct region_set *set);
+/* The set must hold no uncut region with the same box. */
+void regions_insert(struct region_set *set, const int64_t *box, uint32_t owner);
+/* The region that was inserted with just this box and has not been cut, or NONE. */
+uint32_t regions_find(const struct region_set *set, const int64_t *box);
+/* Fills `found` with the regions that overlap the box, in the order of their corners. */
+void regions_overlapping(struct region_set *set, const int64_t *box);
+/* Takes the box out of each region in `found`. What is left of one keeps its owner. */
+void regions_cut(struct region_set *set, const int64_t *box);
+/* Inserts a box in place of all that it overlaps. */
+void regions_add(struct region_set *set, const int64_t *box, uint32_t owner);
+const int64_t *regions_box(const struct region_set *set, uint32_t region);
+uint64_t regions_cells(const struct region_set *set, const int64_t *box);
+/* How many cells of the box the regions in `found` hold, counting each region. */
+uint64_t regions_cover(const struct region_set *set, const int64_t *box);
+
+#endif

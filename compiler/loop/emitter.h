@@ -1,0 +1,112 @@
+/* One kernel's source, as it is written. The same text in, the same kernel out: it has the
+ * formula's shapes and steps, but no names, addresses or values from the graph. */
+#ifndef GKC_EMITTER_H
+#define GKC_EMITTER_H
+
+#include <stdio.h>
+
+#include "compiler/base/memory_file.h"
+#include "compiler/loop/generate.h"
+
+enum role {
+    AN_OPERAND,
+    A_VALUE,  /* `source` is its node */
+    PARTIALS, /* `source` is a reduction's node */
+    COUNTERS,
+    FIRST_OF_PART,
+    END_OF_PART
+};
+
+struct passed {
+    struct kernel_parameter parameter;
+    enum role role;
+    uint64_t source;
+};
+
+/* Which of a formula's nodes a kernel runs. */
+enum phases { EARLY = 1, LATE = 2, BOTH_PHASES = EARLY | LATE };
+
+struct draft {
+    struct formula formula; /* its own copy, with axes joined */
+    enum phases phases;
+    bool *uniform; /* by node */
+    const char *index_type;
+    bool fills_processors; /* its registers let four CUDA blocks share one */
+    VECTOR(struct passed) parameters;
+    struct pool pool;
+    struct memory_file body; /* the function's */
+    int depth;
+};
+
+/* draft.c */
+/* It passes the operands, values and flags of those phases. `modes` are the operands'. */
+void open_draft(struct draft *s, const struct formula *f, enum phases phases, const uint8_t *modes);
+void close_draft(struct draft *s);
+const char *add_parameter(struct draft *s, enum role role, uint64_t source, const char *name,
+                          gkrt_type type, enum parameter_mode mode);
+const char *name_of(const struct draft *s, enum role role, uint64_t source);
+const char *spell(struct draft *s, const char *format, ...) PRINTF_LIKE(2);
+/* A line that begins with } or ends with { changes the indentation. */
+void line(struct draft *s, const char *format, ...) PRINTF_LIKE(2);
+void close_blocks(struct draft *s, int depth);
+/* With their types, or as the arguments of a call. */
+const char *spell_parameters(struct draft *s, bool with_types);
+const char *spell_type(gkrt_type type);
+
+/* nodes.c. A point is in the variables i0, i1 and so on, and node n's value in tn. */
+/* What a load or a store touches. */
+const char *spell_element(struct draft *s, const struct node *node);
+void write_uniform_nodes(struct draft *s);
+/* Those of one phase that are not uniform, and then its stores; but no reduction. `element` may
+ * give a load or a store something else than memory, or NULL. */
+void write_nodes(struct draft *s, bool late,
+                 const char *(*element)(struct draft *s, const struct node *node));
+
+struct reducer {
+    const char *type, *nothing; /* of an accumulator, and what it starts as */
+    const char *item;           /* what a point adds to it */
+    uint32_t size;
+};
+struct reducer describe_reducer(struct draft *s, const struct node *node);
+const char *spell_combination(struct draft *s, const struct node *node, const char *a,
+                              const char *b);
+/* Gives the reduction's node its value. */
+void write_result(struct draft *s, const struct node *node, const char *total);
+
+#define EACH_REDUCTION(node, s)    \
+    EACH(node, (s)->formula.nodes) \
+        if (node->operation == OP_REDUCE)
+
+static inline uint32_t number_of(const struct draft *s, const struct node *node)
+{
+    return (uint32_t)(node - s->formula.nodes.items);
+}
+
+/* host.c */
+/* How a host op can be cut: into ranges of `units`, each of which is `length` along `axis`. */
+struct cutting {
+    uint32_t axis;
+    int64_t units, length;
+};
+struct cutting find_cutting(const struct formula *f);
+/* With `is_part`, it takes a range of units; a whole reduction's part is EARLY, and its end LATE.
+ */
+void write_host_body(struct draft *s, bool is_part);
+const char *spell_host_kernel(struct draft *s, const char *name);
+
+/* cuda.c */
+enum { CUDA_BLOCK = 256 };
+struct cuda_launch {
+    int64_t blocks;
+    int64_t counters, partials; /* how many it needs; of the latter, for each reduction */
+};
+/* `offsets` are the operands', in their buffers. */
+struct cuda_launch write_cuda_body(struct draft *s, const uint64_t *offsets);
+const char *spell_cuda_kernel(struct draft *s, const char *name);
+
+/* library.c */
+/* The kernel with this source, which is made if it is new. `op` is what it is first for. */
+struct kernel *intern_kernel(struct graph *graph, struct generated *generated, enum code_kind kind,
+                             struct draft *s, const struct op *op);
+
+#endif

@@ -1,0 +1,72 @@
+/* Joins the ops of array expressions into fewer kernels, wherever the machine's figures say that it
+ * saves time. No value changes: what a fused temporary held is still rounded to its type, and a
+ * reduction keeps its space. Copies and fills join expressions too. */
+#ifndef GKC_FUSE_H
+#define GKC_FUSE_H
+
+#include "compiler/ir/dependencies.h"
+#include "compiler/schedule/machine.h"
+
+/* It replaces ops of the graph's present blocks, and changes no access. Unless it may work
+ * `across_statements`, it only joins the steps of each. With `takes_moves`, even a lone copy or
+ * fill becomes an expression. */
+void fuse_graph(struct graph *graph, const struct machine *machine, bool across_statements,
+                bool takes_moves);
+
+/* The rest is for this folder, but for `count_work`. */
+
+/* They keep a kernel within its registers, shared memory and parameters. */
+enum { MOST_NODES = 256, MOST_OPERANDS = 32, MOST_REDUCTIONS = 8 };
+
+/* An op, as a formula that can be changed. */
+struct piece {
+    struct formula formula;
+    access_list operands;
+    VECTOR(struct fused_part) parts;
+    bool is_move; /* it is only a copy or a fill */
+};
+
+/* pieces.c */
+/* NULL for an op that cannot be fused. */
+struct piece *piece_of_op(struct graph *graph, const struct op *op, uint32_t position);
+struct piece *new_piece(const struct formula *like);
+void piece_free(struct piece *piece);
+/* Adds a node of `from`, whose earlier nodes have the places in `numbers`. */
+uint32_t take_node(struct piece *to, const struct piece *from, struct node node,
+                   const uint32_t *numbers);
+/* What a load would give after this store. */
+uint32_t stored_value(struct piece *piece, struct node store);
+/* Drops what no store needs, and gives the operands their modes. */
+void tidy_piece(const struct graph *graph, struct piece *piece);
+/* Whether all its points can run at once, and it is small enough. */
+bool is_sound(const struct graph *graph, const struct piece *piece);
+bool are_identical(const struct access *a, const struct access *b);
+bool accesses_overlap(const struct graph *graph, const struct access *a, const struct access *b);
+
+/* Nothing needs it then, so `tidy_piece` takes it out. */
+static inline void drop_store(struct node *store)
+{
+    store->operation = OP_CAST;
+}
+
+/* work.c */
+struct work {
+    double flops, bytes;
+    double loads; /* weighted by how far apart neighbours lie */
+};
+struct work count_work(const struct graph *graph, const struct formula *f,
+                       const struct access *operands);
+double time_of_piece(const struct graph *graph, const struct machine *machine,
+                     const struct piece *piece);
+
+/* join.c */
+/* Only such formulas can be merged. The next two return NULL where it cannot be done. */
+bool have_one_space(const struct formula *a, const struct formula *b);
+/* One after the other at each point; or the second as the late nodes of the first's reductions. */
+struct piece *merge_pieces(const struct graph *graph, const struct piece *first,
+                           const struct piece *second);
+/* The consumer computes for itself whatever it read of the producer's one result. */
+struct piece *inline_piece(const struct graph *graph, const struct piece *producer,
+                           const struct piece *consumer);
+
+#endif

@@ -1,0 +1,29 @@
+/* Gives the ops of array expressions kernels: source code in C or CUDA, in a library of its own
+ * that is then built like any other. */
+#ifndef GKC_GENERATE_H
+#define GKC_GENERATE_H
+
+#include "compiler/base/files.h"
+#include "compiler/schedule/machine.h"
+
+/* What all targets have generated. Zero it to start. */
+struct generated {
+    struct library *libraries[CODE_KINDS];
+    VECTOR(struct generated_kernel *) kernels;
+    struct generated_kernel *by_text;
+};
+
+/* For the graph's present blocks, whose accesses must be their own. On the host, a large op becomes
+ * up to `streams` ops. */
+void generate_kernels(struct graph *graph, const struct machine *machine, uint32_t streams,
+                      struct generated *generated);
+/* Writes the libraries' sources into the folder, and makes those their files. */
+bool write_generated(struct graph *graph, struct generated *generated, const char *folder,
+                     struct diagnostics *d);
+/* The same for a user's folder, which it makes if need be. It replaces only files that gkc wrote.
+ */
+bool keep_generated(struct graph *graph, struct generated *generated, const char *folder,
+                    struct diagnostics *d);
+void generated_free(struct generated *generated);
+
+#endif

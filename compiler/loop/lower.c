@@ -1,0 +1,348 @@
+/* Turns each expression's op into calls of a generated kernel. */
+#include "compiler/loop/lower.h"
+
+#include "compiler/loop/fuse.h"
+
+enum { PARTIALS_ALIGNMENT = 16 };
+
+struct op start_op(struct graph *graph, const struct op *like, enum gkp_tag tag)
+{
+    return (struct op){tag,
+                       .implied = true,
+                       .is_placed = like->is_placed,
+                       .location = like->location,
+                       .name = like->name,
+                       .place = like->place,
+                       .launch = NONE,
+                       .control = NONE,
+                       .accesses = {(uint32_t)graph->accesses.count, 0},
+                       .arguments = {(uint32_t)graph->arguments.count, 0},
+                       .cost = NO_COST};
+}
+
+static void add_access(struct graph *graph, struct op *op, struct access access, unsigned mode)
+{
+    access.mode = (uint8_t)mode;
+    access.argument = (uint16_t)(op->arguments.count - 1);
+    PUSH(graph->accesses, access);
+    op->accesses.count++;
+}
+
+void pass_tensor(struct graph *graph, struct op *op, struct access access, gkrt_type type,
+                 unsigned mode)
+{
+    PUSH(graph->arguments,
+         (struct gkp_argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
+    op->arguments.count++;
+    add_access(graph, op, access, mode);
+}
+
+void pass_value(struct graph *graph, struct op *op, uint32_t expression, gkrt_type type)
+{
+    PUSH(graph->arguments, (struct gkp_argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
+    op->arguments.count++;
+}
+
+struct access stretch_of(struct graph *graph, uint32_t buffer, int64_t first, int64_t count,
+                         const struct op *op)
+{
+    struct access access = {buffer,
+                            intern_layout(graph, &(struct gkp_axis){(uint64_t)count, 1}, 1),
+                            (uint32_t)graph->edges.count,
+                            NONE,
+                            .rank = 1,
+                            .offset = (uint64_t)first,
+                            .place = op->place};
+    PUSH(graph->edges, first);
+    PUSH(graph->edges, first + count);
+    return access;
+}
+
+uint32_t new_line_buffer(struct lowerer *l, const char *name, const struct op *op, gkrt_type type,
+                         int64_t count)
+{
+    return add_buffer(l->graph,
+                      (struct buffer){name, op->place, KIND_TEMP, type, .block = l->block},
+                      &(struct shape){1, {count}});
+}
+
+/* One op's kernel, and what all its calls share. */
+struct call {
+    const struct op *op;
+    struct draft draft;
+    struct kernel *kernel;
+    uint8_t *modes;             /* by operand */
+    const uint32_t *overwrites; /* by operand: the one whose memory it may have, or NONE */
+    uint32_t *partials;         /* by node: its buffer, or 0 until it is needed */
+    int64_t partial_count, counters;
+    uint32_t launch;
+};
+
+/* A whole reduction's parts and its end each touch only what their own nodes do. */
+static void begin_call(struct lowerer *l, struct call *c, enum phases phases)
+{
+    const struct formula *f = &c->op->expression->formula;
+    c->modes = allocate(c->op->accesses.count, 1);
+    EACH(node, f->nodes)
+        if (touches_memory(node) && (phases & (node->is_late ? LATE : EARLY)))
+            c->modes[node->source] |=
+                phases == EARLY && node->operation == OP_LOAD
+                    ? GKP_READ
+                    : op_access(l->graph, c->op, (uint32_t)node->source)->mode;
+    open_draft(&c->draft, f, phases, c->modes);
+}
+
+static void end_call(struct call *c)
+{
+    close_draft(&c->draft);
+    free(c->modes);
+}
+
+static struct access find_partials(struct lowerer *l, struct call *c, uint64_t node,
+                                   struct unit_range range)
+{
+    int64_t size = describe_reducer(&c->draft, &c->draft.formula.nodes.items[node]).size;
+    if (!c->partials[node]) {
+        c->partials[node] =
+            new_line_buffer(l, "(partial results)", c->op, GKRT_U8, c->partial_count * size);
+        l->graph->buffers.items[c->partials[node]].alignment = PARTIALS_ALIGNMENT;
+    }
+    return stretch_of(l->graph, c->partials[node], range.first * size,
+                      (range.end - range.first) * size, c->op);
+}
+
+static void pass_parameter(struct lowerer *l, struct call *c, const struct passed *p,
+                           const struct unit_range *part, struct op *op)
+{
+    static const unsigned modes[] = {GKP_READ, GKP_WRITE, GKP_READ | GKP_WRITE,
+                                     GKP_WRITE | GKP_SCRATCH};
+    struct graph *graph = l->graph;
+    gkrt_type type = p->parameter.type;
+    uint32_t source = (uint32_t)p->source;
+    if (p->role == A_VALUE) {
+        pass_value(graph, op, (uint32_t)c->draft.formula.nodes.items[source].source, type);
+    } else if (p->role == FIRST_OF_PART || p->role == END_OF_PART) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a part takes these */
+        int64_t unit = p->role == FIRST_OF_PART ? part->first : part->end;
+        pass_value(graph, op, constant_expression(graph, gk_integer(unit)), type);
+    } else if (p->role == COUNTERS) {
+        pass_tensor(graph, op, take_from_tally(l, c->op, c->counters), type, GKP_READ | GKP_WRITE);
+    } else {
+        bool is_operand = p->role == AN_OPERAND;
+        pass_tensor(graph, op,
+                    is_operand
+                        ? *op_access(graph, c->op, source)
+                        : find_partials(l, c, source, (struct unit_range){0, c->partial_count}),
+                    type, part ? 0 : modes[p->parameter.mode]);
+        if (part)
+            add_access(graph, op,
+                       is_operand ? narrow_operand(graph, c->op, source, *part)
+                                  : find_partials(l, c, source, *part),
+                       modes[p->parameter.mode]);
+    }
+}
+
+/* `part` is NULL for all of the op. */
+static void add_call(struct lowerer *l, struct call *c, const struct unit_range *part, double share)
+{
+    struct op op = start_op(l->graph, c->op, GKP_KERNEL);
+    op.kernel = c->kernel;
+    op.expression = c->op->expression;
+    op.launch = c->launch;
+    op.flops = c->op->flops * share;
+    op.bytes = c->op->bytes * share;
+    const struct passed *first = c->draft.parameters.items;
+    EACH(p, c->draft.parameters)
+        pass_parameter(l, c, p, part, &op);
+    EACH(p, c->draft.parameters)
+        EACH(other, c->draft.parameters)
+            if (p->role == AN_OPERAND && other->role == AN_OPERAND &&
+                c->overwrites[p->source] == other->source)
+                l->graph->arguments.items[op.arguments.first + (p - first)].inplace =
+                    (uint16_t)(other - first);
+    PUSH(l->made.ops, op);
+}
+
+static void lower_for_cuda(struct lowerer *l, struct call *c)
+{
+    struct graph *graph = l->graph;
+    uint64_t *offsets = NEW_ARRAY(uint64_t, c->op->accesses.count);
+    for (uint32_t i = 0; i < c->op->accesses.count; i++)
+        offsets[i] = op_access(graph, c->op, i)->offset;
+    begin_call(l, c, BOTH_PHASES);
+    struct cuda_launch wanted = write_cuda_body(&c->draft, offsets);
+    const int64_t fields[GKP_LAUNCH_FIELDS] = {wanted.blocks, 1, 1, CUDA_BLOCK, 1, 1, 0};
+    struct launch launch = {.threads = NONE};
+    for (int i = 0; i < GKP_LAUNCH_FIELDS; i++)
+        launch.fields[i] = constant_expression(graph, gk_integer(fields[i]));
+    c->launch = (uint32_t)graph->launches.count;
+    PUSH(graph->launches, launch);
+    c->counters = wanted.counters;
+    c->partial_count = wanted.partials;
+    c->kernel = intern_kernel(graph, l->generated, CUDA_CODE, &c->draft, c->op);
+    add_call(l, c, NULL, 1);
+    end_call(c);
+    free(offsets);
+}
+
+static void add_host_calls(struct lowerer *l, struct call *c, enum phases phases, int64_t parts)
+{
+    begin_call(l, c, phases);
+    write_host_body(&c->draft, parts > 1);
+    c->kernel = intern_kernel(l->graph, l->generated, HOST_CODE, &c->draft, c->op);
+    for (int64_t i = 0; i < parts; i++) {
+        struct unit_range part = range_of_part(&c->op->expression->formula, i, parts);
+        add_call(l, c, parts > 1 ? &part : NULL, phases == LATE ? 0 : 1 / (double)parts);
+    }
+    end_call(c);
+}
+
+static bool is_whole_temporary(const struct lowerer *l, const struct access *access, unsigned mode)
+{
+    const struct buffer *b = &l->graph->buffers.items[access->buffer];
+    return access->buffer < l->buffer_count && b->kind == KIND_TEMP && b->block == l->block &&
+           !b->has_home && access->box == NONE && access->mode == mode;
+}
+
+/* Whether each point reads only the element of `load`'s operand that it then stores. */
+static bool can_overwrite(const struct lowerer *l, const struct op *op, const struct node *store,
+                          const struct node *load)
+{
+    const struct access *to = op_access(l->graph, op, (uint32_t)store->source),
+                        *from = op_access(l->graph, op, (uint32_t)load->source);
+    bool can = is_whole_temporary(l, from, GKP_READ) && to->rank == from->rank &&
+               to->layout == from->layout &&
+               gk_types[store->bits].size == gk_types[load->bits].size;
+    EACH(other, op->expression->formula.nodes)
+        if (can && touches_memory(other) &&
+            op_access(l->graph, op, (uint32_t)other->source)->buffer == from->buffer)
+            can = other->source == load->source && !is_gather(other) &&
+                  other->is_late == store->is_late &&
+                  memcmp(&other->walk, &store->walk, sizeof store->walk) == 0;
+    return can;
+}
+
+/* The scheduler lets one op overwrite its dying input. An op in parts has to be given that buffer.
+ */
+static uint32_t *find_overwrites(struct lowerer *l, const struct op *op, uint32_t position,
+                                 bool is_cut)
+{
+    uint32_t *overwrites = NEW_ARRAY(uint32_t, op->accesses.count);
+    bool *is_taken = NEW_ARRAY(bool, op->accesses.count);
+    memset(overwrites, 0xff, op->accesses.count * sizeof *overwrites);
+    EACH(store, op->expression->formula.nodes) {
+        const struct access *to =
+            store->operation == OP_STORE ? op_access(l->graph, op, (uint32_t)store->source) : NULL;
+        if (!to || !is_whole_temporary(l, to, GKP_WRITE) || l->first_use[to->buffer] != position ||
+            (store->is_late && is_whole_reduction(&op->expression->formula)))
+            continue;
+        EACH(load, op->expression->formula.nodes) {
+            if (load->operation != OP_LOAD || is_taken[load->source] ||
+                !can_overwrite(l, op, store, load))
+                continue;
+            uint32_t from = op_access(l->graph, op, (uint32_t)load->source)->buffer;
+            if (l->last_use[from] != position || (is_cut && store->bits != load->bits))
+                continue;
+            overwrites[store->source] = (uint32_t)load->source;
+            is_taken[load->source] = true;
+            if (is_cut) {
+                struct buffer *kept = &l->graph->buffers.items[from];
+                kept->alignment =
+                    MAX(kept->alignment, l->graph->buffers.items[to->buffer].alignment);
+                l->last_use[from] = l->last_use[to->buffer];
+                l->alias[to->buffer] = from;
+            }
+            break;
+        }
+    }
+    free(is_taken);
+    return overwrites;
+}
+
+static void follow_aliases(struct lowerer *l, const struct op *op)
+{
+    for (uint32_t i = 0; i < op->accesses.count; i++) {
+        struct access *access = &l->graph->accesses.items[op->accesses.first + i];
+        access->buffer =
+            access->buffer < l->buffer_count ? l->alias[access->buffer] : access->buffer;
+    }
+}
+
+void lower_op(struct lowerer *l, const struct op *given, uint32_t position)
+{
+    const struct formula *f = &given->expression->formula;
+    struct work work = count_work(l->graph, f, op_access(l->graph, given, 0));
+    struct op op = *given;
+    op.flops = work.flops;
+    op.bytes = work.bytes;
+    int64_t parts = count_parts(l, &op);
+    uint32_t *overwrites = find_overwrites(l, &op, position, parts > 1);
+    struct call c = {&op, .overwrites = overwrites, .partials = NEW_ARRAY(uint32_t, f->nodes.count),
+                     .partial_count = find_cutting(f).units, .launch = NONE};
+    follow_aliases(l, &op);
+    if (l->machine->backend == GKP_CUDA && op.location != GKP_ON_HOST) {
+        lower_for_cuda(l, &c);
+    } else if (parts > 1 && is_whole_reduction(f)) {
+        add_host_calls(l, &c, EARLY, parts);
+        add_host_calls(l, &c, LATE, 1);
+    } else {
+        add_host_calls(l, &c, BOTH_PHASES, parts);
+    }
+    free(c.partials);
+    free(overwrites);
+}
+
+static void note_uses(struct lowerer *l, const struct op *op, uint32_t position)
+{
+    for (uint32_t i = 0; i < op->accesses.count; i++) {
+        uint32_t buffer = op_access(l->graph, op, i)->buffer;
+        if (buffer == NONE || l->graph->buffers.items[buffer].block != l->block)
+            continue;
+        l->first_use[buffer] = l->first_use[buffer] ? l->first_use[buffer] : position;
+        l->last_use[buffer] = position;
+    }
+    EACH_BODY(body, l->graph, op)
+        EACH(inner, l->graph->blocks.items[*body].ops)
+            note_uses(l, inner, position);
+}
+
+static void lower_block(struct lowerer *l)
+{
+    struct block *block = &l->graph->blocks.items[l->block];
+    l->made = (struct block){0};
+    for (uint32_t i = 0; i < block->ops.count; i++)
+        note_uses(l, &block->ops.items[i], i + 1);
+    for (uint32_t i = 0; i < block->ops.count; i++) {
+        follow_aliases(l, &block->ops.items[i]);
+        if (block->ops.items[i].expression)
+            lower_op(l, &block->ops.items[i], i + 1);
+        else
+            PUSH(l->made.ops, block->ops.items[i]);
+    }
+    free(block->ops.items);
+    block->ops = l->made.ops;
+}
+
+void generate_kernels(struct graph *graph, const struct machine *machine, uint32_t streams,
+                      struct generated *generated)
+{
+    size_t count = graph->buffers.count;
+    struct lowerer l = {graph,
+                        machine,
+                        streams,
+                        generated,
+                        .first_use = NEW_ARRAY(uint32_t, count),
+                        .last_use = NEW_ARRAY(uint32_t, count),
+                        .alias = NEW_ARRAY(uint32_t, count),
+                        .buffer_count = count};
+    for (uint32_t i = 0; i < count; i++)
+        l.alias[i] = i;
+    for (; l.block < graph->blocks.count; l.block++)
+        lower_block(&l);
+    settle_tallies(&l);
+    free(l.first_use);
+    free(l.last_use);
+    free(l.alias);
+    free(l.tallies.items);
+    free(l.newest_tallies.items);
+}

@@ -1,0 +1,62 @@
+/* What a formula costs. */
+#include "compiler/loop/fuse.h"
+
+/* In flops: a load from the cache on a GPU, and how much worse one is whose neighbours lie apart.
+ */
+enum { GPU_LOAD = 6, SCATTERED = 8 };
+
+static double count_touched(const struct formula *f, const struct node *node)
+{
+    double count = 1;
+    for (uint32_t axis = 0; axis < f->space.rank; axis++)
+        if (node->walk.steps[axis] || (is_gather(node) && !(node->is_late && is_reduced(f, axis))))
+            count *= (double)f->space.extents[axis];
+    return count;
+}
+
+/* Loads that overlap, as a stencil's do, share their traffic. */
+static double count_bytes(const struct graph *graph, const struct formula *f,
+                          const struct access *operands, const struct node *node)
+{
+    const struct access *access = &operands[node->source];
+    double fresh = MIN(count_touched(f, node), (double)count_elements(graph, access)), known = 0;
+    for (const struct node *other = f->nodes.items; other < node; other++)
+        if (other->operation == node->operation &&
+            accesses_overlap(graph, access, &operands[other->source]))
+            known = MAX(known, count_touched(f, other));
+    return MAX(fresh - known, 0) * gk_types[node->bits].size;
+}
+
+struct work count_work(const struct graph *graph, const struct formula *f,
+                       const struct access *operands)
+{
+    struct work work = {0};
+    bool *uniform = find_uniform(f);
+    EACH(node, f->nodes) {
+        bool is_early = !node->is_late || node->operation == OP_REDUCE;
+        double points = uniform[node - f->nodes.items] ? 1
+                        : is_early                     ? (double)element_count(&f->space)
+                                                       : (double)count_points(f, false);
+        unsigned flops = node->operation < OP_CONSTANT ? operations[node->operation].flops
+                                                       : node->operation >= OP_BOUND;
+        work.flops += points * flops * (class_of(node->type) == COMPLEXES ? 4 : 1);
+        if (!touches_memory(node))
+            continue;
+        bool is_scattered =
+            is_gather(node) || (f->space.rank && llabs(node->walk.steps[f->space.rank - 1]) > 1);
+        work.loads += points * (is_scattered ? SCATTERED : 1);
+        work.bytes += count_bytes(graph, f, operands, node);
+    }
+    free(uniform);
+    return work;
+}
+
+/* Even where launches are free, fewer of them are better. */
+double time_of_piece(const struct graph *graph, const struct machine *machine,
+                     const struct piece *piece)
+{
+    struct work work = count_work(graph, &piece->formula, piece->operands.items);
+    double flops = work.flops + work.loads * (machine->backend == GKP_CUDA ? GPU_LOAD : 1);
+    return 1 + (double)machine->launch +
+           1e12 * MAX(flops / machine->flops, work.bytes / machine->bandwidth);
+}

@@ -1,0 +1,49 @@
+/* The passes over the checks that gkc adds by itself. */
+#ifndef GKC_CHECKS_H
+#define GKC_CHECKS_H
+
+#include "compiler/ir/module.h"
+
+/* A precondition is a run of ops that ends with its check. Returns one past that. */
+static inline size_t end_of_precondition(const struct block *block, size_t first)
+{
+    while (block->ops.items[first].tag != GKP_CHECK)
+        first++;
+    return first + 1;
+}
+
+static inline bool writes_buffer(const struct access *access)
+{
+    return access->buffer != NONE && (access->mode & GKP_WRITE);
+}
+
+static inline bool has_role(const struct graph *graph, enum op_role role)
+{
+    EACH(block, graph->blocks)
+        EACH(op, block->ops)
+            if (op->role == role)
+                return true;
+    return false;
+}
+
+/* These three come before `analyse_graph`, in this order. */
+/* Drops the preconditions that are sure to hold, or that an earlier one has shown to. */
+void drop_needless_preconditions(struct graph *graph);
+/* Moves the others up as far as nobody could tell, and out of loops. */
+void hoist_preconditions(struct graph *graph);
+/* Makes a check the last op of its body where only temporaries are computed after it, such as
+ * a `while`'s test. On a GPU it then needs no conditional node. */
+void sink_last_checks(struct graph *graph);
+
+/* After it: drops the check of each status that the graph reads. True if there was any. */
+bool drop_checks_of_read_statuses(struct graph *graph);
+
+/* value_ranges.c */
+struct prover;
+/* The ops must stay where they are until it is freed. */
+struct prover *new_prover(struct graph *graph);
+/* Whether types, ranges and constants alone show that a check holds. */
+bool always_holds(struct prover *prover, const struct op *check);
+void prover_free(struct prover *prover);
+
+#endif

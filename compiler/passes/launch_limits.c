@@ -1,0 +1,203 @@
+/* Finds the launches that an architecture cannot make. What depends on a scalar is taken at its
+ * least, and a GPU at its largest, so only what is sure to fail is reported; the runtime makes the
+ * exact checks. */
+#include "compiler/passes/launches.h"
+#include "compiler/toolchain/gpus.h"
+#include "runtime/plan/architectures.h"
+
+enum obstacle { NO_OBSTACLE, SHARED_MEMORY, CLUSTER, RESIDENCY, OBSTACLE_COUNT };
+
+struct demand {
+    int64_t blocks, threads;
+    int64_t dynamic_shared, static_shared;
+    uint32_t cluster;
+    bool cooperative;
+};
+
+struct refusal {
+    struct gpu gpu;
+    enum obstacle obstacle;
+    struct demand demand;
+};
+
+struct checker {
+    const struct graph *graph;
+    const architecture_list *named;
+    struct diagnostics *diagnostics;
+    VECTOR(struct refusal) refusals; /* of the current op */
+    size_t acceptances;
+};
+
+static int64_t product_or(const struct graph *graph, const uint32_t *fields, int count,
+                          int64_t least)
+{
+    int64_t product = 1;
+    for (int i = 0; i < count; i++) {
+        int64_t value;
+        if (__builtin_mul_overflow(
+                product, is_constant_integer(graph, fields[i], &value) ? value : least, &product))
+            return INT64_MAX;
+    }
+    return product;
+}
+
+static struct demand demand_of(const struct graph *graph, const struct launch *launch)
+{
+    return (struct demand){.blocks = product_or(graph, launch->fields + GKP_GRID, 3, 1),
+                           .threads = product_or(graph, launch->fields + GKP_BLOCK, 3, 1),
+                           .dynamic_shared = product_or(graph, launch->fields + GKP_SHARED, 1, 0),
+                           .cluster = cluster_blocks(launch),
+                           .cooperative = launch->cooperative};
+}
+
+static int64_t limit_of(const struct gpu *gpu, enum obstacle obstacle, const struct demand *demand)
+{
+    if (obstacle == CLUSTER)
+        return gpu->cluster;
+    if (obstacle == SHARED_MEMORY)
+        return (int64_t)gpu->shared_kib_per_block * 1024;
+    return resident_blocks(gpu, demand->threads, demand->dynamic_shared + demand->static_shared);
+}
+
+static enum obstacle find_obstacle(const struct gpu *gpu, const struct demand *demand)
+{
+    if (demand->cluster > limit_of(gpu, CLUSTER, demand))
+        return CLUSTER;
+    if (!gpu->processors)
+        return NO_OBSTACLE;
+    if (demand->dynamic_shared + demand->static_shared > limit_of(gpu, SHARED_MEMORY, demand))
+        return SHARED_MEMORY;
+    if (demand->cooperative && demand->blocks > limit_of(gpu, RESIDENCY, demand))
+        return RESIDENCY;
+    return NO_OBSTACLE;
+}
+
+/* As the driver chooses: the newest cubin that runs, or else the newest PTX. */
+static const struct variant *variant_for(const struct kernel_code *code, uint32_t architecture)
+{
+    const struct variant *best = NULL;
+    for (size_t i = 0; code && i < code->variants.count; i++) {
+        const struct variant *v = &code->variants.items[i];
+        if (!gk_code_runs_on(architecture, v->architecture, v->suffix, v->is_cubin))
+            continue;
+        if (!best || v->is_cubin > best->is_cubin ||
+            (v->is_cubin == best->is_cubin && v->architecture > best->architecture))
+            best = v;
+    }
+    return best;
+}
+
+static void try_gpu(struct checker *c, struct gpu gpu, const struct variant *variant,
+                    struct demand demand)
+{
+    EACH(refusal, c->refusals)
+        if (refusal->gpu.architecture == gpu.architecture)
+            return;
+    demand.static_shared = variant ? variant->static_shared : 0;
+    enum obstacle obstacle = find_obstacle(&gpu, &demand);
+    if (obstacle == NO_OBSTACLE)
+        c->acceptances++;
+    else
+        PUSH(c->refusals, (struct refusal){gpu, obstacle, demand});
+}
+
+static void try_gpus(struct checker *c, const struct kernel_code *code, struct demand demand)
+{
+    c->refusals.count = c->acceptances = 0;
+    EACH(named, *c->named)
+        try_gpu(c, find_gpu(named->number), variant_for(code, named->number), demand);
+    for (const struct gpu *gpu = known_gpus; c->named->count == 0 && gpu->architecture; gpu++) {
+        const struct variant *variant = variant_for(code, gpu->architecture);
+        if (variant ? gpu->is_common || variant->architecture == gpu->architecture
+                    : gpu->is_common && !code)
+            try_gpu(c, *gpu, variant, demand);
+    }
+}
+
+static const char *describe_need(struct pool *pool, const struct refusal *r)
+{
+    const struct demand *demand = &r->demand;
+    long long shared = demand->dynamic_shared + demand->static_shared;
+    if (r->obstacle == CLUSTER)
+        return pool_format(pool, "clusters of %u block%s", demand->cluster,
+                           plural(demand->cluster));
+    if (r->obstacle == RESIDENCY)
+        return pool_format(
+            pool, "all its %lld blocks of %lld thread%s%s resident at once, being cooperative",
+            (long long)demand->blocks, (long long)demand->threads,
+            plural((uint64_t)demand->threads),
+            shared ? pool_format(pool, " and %lld shared bytes", shared) : "");
+    return pool_format(pool, "%lld bytes of shared memory in a block%s", shared,
+                       demand->static_shared ? pool_format(pool, " (%lld of them static)",
+                                                           (long long)demand->static_shared)
+                                             : "");
+}
+
+/* "needs ...; the limit is 64 on sm_75, 99 on sm_86 and sm_89", or NULL. */
+static const char *describe_obstacle(const struct checker *c, struct pool *pool,
+                                     enum obstacle obstacle)
+{
+    const char *text = NULL;
+    int64_t previous = -1;
+    EACH(r, c->refusals) {
+        if (r->obstacle != obstacle)
+            continue;
+        int64_t limit = limit_of(&r->gpu, obstacle, &r->demand);
+        text = text ? pool_format(pool, "%s%s", text, limit == previous ? "," : ";")
+                    : pool_format(pool, "needs %s, but there can be", describe_need(pool, r));
+        if (limit != previous)
+            text = limit ? pool_format(pool, "%s at most %lld on", text, (long long)limit)
+                         : pool_format(pool, "%s none on", text);
+        text = pool_format(pool, "%s sm_%u", text, r->gpu.architecture);
+        previous = limit;
+    }
+    return text;
+}
+
+static bool report_refusals(const struct checker *c, const struct op *op)
+{
+    static const char *const advice[] = {
+        [SHARED_MEMORY] = "use smaller tiles",
+        [CLUSTER] = "clusters need sm_90 or later, and only some GPUs take more than 8 blocks",
+        [RESIDENCY] = "launch fewer blocks and loop in the kernel"};
+    bool is_error = c->named->count > 0 || c->acceptances == 0;
+    struct pool pool = {0};
+    const char *needs = NULL, *remedy = NULL;
+    for (enum obstacle obstacle = SHARED_MEMORY; obstacle < OBSTACLE_COUNT; obstacle++) {
+        const char *need = describe_obstacle(c, &pool, obstacle);
+        if (need) {
+            needs = needs ? pool_format(&pool, "%s. It also %s", needs, need) : need;
+            remedy = remedy ? remedy : advice[obstacle];
+        }
+    }
+    if (is_error) {
+        report_error(c->diagnostics, op->place, "'%s' %s", op->name, needs);
+        report_note(c->diagnostics, op->kernel->place, "its launch is set here; %s", remedy);
+    } else {
+        /* At the declaration, so that many calls make one warning. */
+        report_warning(c->diagnostics, op->kernel->place, "'%s' %s", op->name, needs);
+        report_note(c->diagnostics, op->place,
+                    "in this call; the plan will not run on those GPUs, and --arch names the "
+                    "ones that it is for");
+    }
+    pool_free(&pool);
+    return !is_error;
+}
+
+bool check_launch_limits(const struct graph *graph, const struct code *code,
+                         const architecture_list *named, struct diagnostics *d)
+{
+    struct checker c = {graph, named, d, .acceptances = 0};
+    bool sound = true;
+    EACH(block, graph->blocks)
+        EACH(op, block->ops) {
+            if (op->launch == NONE)
+                continue;
+            try_gpus(&c, cuda_code_of(code, op->kernel),
+                     demand_of(graph, &graph->launches.items[op->launch]));
+            if (c.refusals.count > 0)
+                sound &= report_refusals(&c, op);
+        }
+    free(c.refusals.items);
+    return sound;
+}

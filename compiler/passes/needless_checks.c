@@ -1,0 +1,141 @@
+/* Drops checks that gkc added and that cannot fail.
+ *
+ * Repeats are found by value numbering. A precondition's key is its formulas and what they read,
+ * each buffer with a version that every write changes. A key is known for the rest of its block. */
+#include "compiler/base/hash.h"
+#include "compiler/passes/checks.h"
+#include "runtime/plan/plan.h"
+
+struct known_check {
+    uint64_t key;
+    uint32_t block;
+    UT_hash_handle hh;
+};
+
+struct numbering {
+    struct graph *graph;
+    struct prover *prover;
+    uint64_t *versions; /* by buffer */
+    uint64_t clock;
+    bool *is_open; /* by block: the walk is inside it */
+    struct known_check *known;
+    struct pool pool;
+    bool **is_needless; /* by block and op */
+};
+
+static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
+{
+    const uint64_t words[] = {hash, gk_hash(bytes, size)};
+    return gk_hash(words, sizeof words);
+}
+
+static void renew_written(struct numbering *n, const struct op *op)
+{
+    for (uint32_t i = 0; i < op->accesses.count; i++)
+        if (writes_buffer(op_access(n->graph, op, i)))
+            n->versions[op_access(n->graph, op, i)->buffer] = ++n->clock;
+    EACH_BODY(body, n->graph, op)
+        EACH(inner, n->graph->blocks.items[*body].ops)
+            renew_written(n, inner);
+}
+
+/* What one of a precondition's ops writes gets the op's key as its version. */
+static uint64_t key_of(struct numbering *n, const struct op *op)
+{
+    const struct graph *graph = n->graph;
+    uint64_t key = 0;
+    if (op->expression) {
+        const struct formula *f = &op->expression->formula;
+        key = mix(f->reduced, f->space.extents, f->space.rank * sizeof *f->space.extents);
+        key = mix(key, f->nodes.items, f->nodes.count * sizeof *f->nodes.items);
+    } else {
+        key = mix(graph->controls.items[op->control].flags,
+                  &graph->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index,
+                  sizeof(uint32_t));
+    }
+    for (uint32_t i = 0; i < op->accesses.count; i++) {
+        const struct access *a = op_access(graph, op, i);
+        if (a->buffer == NONE)
+            continue;
+        bool replaces = a->mode == GKP_WRITE && a->box == NONE && !a->uncertain;
+        key =
+            mix(key,
+                (uint64_t[]){replaces ? 0 : n->versions[a->buffer], a->layout, a->offset, a->shift},
+                4 * sizeof(uint64_t));
+    }
+    for (uint32_t i = 0; i < op->accesses.count; i++)
+        if (writes_buffer(op_access(graph, op, i)))
+            n->versions[op_access(graph, op, i)->buffer] = key;
+    return key;
+}
+
+static bool is_needless(struct numbering *n, uint32_t block, const struct op *check, uint64_t key)
+{
+    struct known_check *known;
+    HASH_FIND(hh, n->known, &key, sizeof key, known);
+    if (known && (known->block == NONE || n->is_open[known->block]))
+        return true;
+    bool holds = !known && always_holds(n->prover, check);
+    if (!known) {
+        known = POOL_NEW(&n->pool, struct known_check);
+        known->key = key;
+        HASH_ADD(hh, n->known, key, sizeof key, known);
+    }
+    known->block = holds ? NONE : block;
+    return holds;
+}
+
+static void walk_block(struct numbering *n, uint32_t number)
+{
+    const struct block *block = &n->graph->blocks.items[number];
+    bool *drops = n->is_needless[number] = POOL_ARRAY(&n->pool, bool, block->ops.count);
+    n->is_open[number] = true;
+    for (size_t i = 0, first = 0; i < block->ops.count; i++) {
+        const struct op *op = &block->ops.items[i];
+        if (op->role == PRECONDITION) {
+            uint64_t key = key_of(n, op);
+            if (op->tag != GKP_CHECK)
+                continue;
+            memset(drops + first, is_needless(n, number, op, key), i + 1 - first);
+            /* One that puts swapped tensors back if it fails cannot move. */
+            if (i > first && op[-1].tag == GKP_BRANCH)
+                for (size_t k = first; k <= i; k++)
+                    block->ops.items[k].role = ORDINARY_OP;
+        } else {
+            if (op->tag == GKP_LOOP)
+                renew_written(n, op);
+            EACH_BODY(body, n->graph, op)
+                walk_block(n, *body);
+            renew_written(n, op);
+        }
+        first = i + 1;
+    }
+    n->is_open[number] = false;
+}
+
+void drop_needless_preconditions(struct graph *graph)
+{
+    if (!has_role(graph, PRECONDITION))
+        return;
+    struct numbering n = {graph, new_prover(graph), NEW_ARRAY(uint64_t, graph->buffers.count),
+                          .is_open = NEW_ARRAY(bool, graph->blocks.count),
+                          .is_needless = NEW_ARRAY(bool *, graph->blocks.count)};
+    for (size_t i = 0; i < graph->buffers.count; i++)
+        n.versions[i] = ++n.clock;
+    for (uint32_t entry = 0; entry < graph->entry_count; entry++)
+        walk_block(&n, entry);
+    prover_free(n.prover);
+    for (size_t b = 0; b < graph->blocks.count; b++) {
+        struct block *block = &graph->blocks.items[b];
+        size_t kept = 0;
+        for (size_t i = 0; i < block->ops.count; i++)
+            if (!n.is_needless[b] || !n.is_needless[b][i])
+                block->ops.items[kept++] = block->ops.items[i];
+        block->ops.count = kept;
+    }
+    HASH_CLEAR(hh, n.known);
+    pool_free(&n.pool);
+    free(n.versions);
+    free(n.is_open);
+    free(n.is_needless);
+}

@@ -1,0 +1,154 @@
+/* A streamed tensor lives in pinned memory. An op gets the rows that it uses in a temporary, which
+ * later ops of its block share until those rows are written. What it writes goes back at once. */
+#include "compiler/ir/regions.h"
+#include "compiler/passes/memory_limit.h"
+
+struct staged {
+    struct stretch rows;
+    uint32_t temp;
+};
+
+struct stager {
+    struct graph *graph;
+    const bool *streamed;
+    size_t buffer_count;
+    uint8_t *locations;        /* by buffer: where it was */
+    struct region_set *staged; /* by buffer: stretches of rows, owned by their temporaries */
+    index_list staged_state, staged_constants; /* the buffers that have any */
+    uint32_t block;
+    struct block made;
+};
+
+static bool is_streamed(const struct stager *s, const struct access *access)
+{
+    return access->buffer < s->buffer_count && s->streamed[access->buffer];
+}
+
+static struct op move_rows(struct stager *s, const struct op *op, uint32_t buffer,
+                           struct staged staged, bool is_back)
+{
+    struct graph *graph = s->graph;
+    struct access near = whole_access(graph, staged.temp, op->place), far = near;
+    int64_t box[2 * GKRT_MAX_RANK];
+    size_t rank = whole_box(graph, far.buffer = buffer, box), axis = staged.rows.axis;
+    if (rank > 0) {
+        box[2 * axis] = staged.rows.first;
+        box[2 * axis + 1] = staged.rows.end;
+        far.offset = (uint64_t)staged.rows.first * graph->axes.items[near.layout + axis].stride;
+        far.box = (uint32_t)graph->edges.count;
+        APPEND(graph->edges, box, 2 * rank);
+    }
+    struct op move = new_transfer(graph, op->place, is_back ? far : near, is_back ? near : far);
+    move.name = is_back ? "spill" : "fetch";
+    return move;
+}
+
+static struct staged stage(struct stager *s, const struct op *op, uint32_t buffer,
+                           struct stretch rows, bool is_read)
+{
+    struct region_set *all = &s->staged[buffer];
+    const int64_t box[] = {rows.first, rows.end};
+    uint32_t same = regions_find(all, box);
+    if (same != NONE)
+        return (struct staged){rows, all->regions.items[same].owner};
+    if (all->regions.count == 0)
+        PUSH(*(s->graph->buffers.items[buffer].kind == GKRT_KIND_STATE ? &s->staged_state
+                                                                       : &s->staged_constants),
+             buffer);
+    struct staged staged = {rows,
+                            add_stretch(s->graph, buffer, rows, s->locations[buffer], s->block)};
+    regions_insert(all, box, staged.temp);
+    if (is_read) {
+        struct op fetch = move_rows(s, op, buffer, staged, false);
+        PUSH(s->made.ops, fetch);
+    }
+    return staged;
+}
+
+static void forget_others(struct region_set *all, struct staged written)
+{
+    const int64_t box[] = {written.rows.first, written.rows.end};
+    regions_overlapping(all, box);
+    regions_cut(all, (const int64_t[]){0, INT64_MAX});
+    regions_insert(all, box, written.temp);
+}
+
+/* All of an op's uses of one tensor share a temporary, since they may overlap. */
+static void stage_argument(struct stager *s, const struct op *op, uint32_t first,
+                           struct block *after)
+{
+    struct graph *graph = s->graph;
+    uint32_t buffer = op_access(graph, op, first)->buffer;
+    struct stretch rows = stretch_of_uses(graph, op, buffer);
+    bool is_written = false, is_read = false;
+    for (uint32_t i = first; i < op->accesses.count; i++)
+        is_written |= op_access(graph, op, i)->buffer == buffer &&
+                      (op_access(graph, op, i)->mode & GKP_WRITE);
+    uint64_t row = graph->buffers.items[buffer].rank
+                       ? graph->axes.items[graph->buffers.items[buffer].layout + rows.axis].stride
+                       : 1;
+    for (uint32_t i = first; i < op->accesses.count; i++) {
+        const struct access *access = op_access(graph, op, i);
+        is_read |= access->buffer == buffer && (access->mode != GKP_WRITE || access->uncertain ||
+                                                (uint64_t)count_elements(graph, access) !=
+                                                    row * (uint64_t)(rows.end - rows.first));
+    }
+    struct staged staged = stage(s, op, buffer, rows, is_read);
+    for (uint32_t i = first; i < op->accesses.count; i++)
+        if (op_access(graph, op, i)->buffer == buffer)
+            redirect_access(graph, edit_access(graph, op, i), staged.temp, rows);
+    if (!is_written)
+        return;
+    forget_others(&s->staged[buffer], staged);
+    struct op spill = move_rows(s, op, buffer, staged, true);
+    PUSH(after->ops, spill);
+}
+
+static void forget_staged(struct stager *s, index_list *buffers)
+{
+    EACH(buffer, *buffers)
+        regions_clear(&s->staged[*buffer], 1);
+    buffers->count = 0;
+}
+
+static void stage_block(struct stager *s)
+{
+    struct block *block = &s->graph->blocks.items[s->block], after = {0};
+    s->made = (struct block){0};
+    EACH(op, block->ops) {
+        for (uint32_t i = 0; i < op->accesses.count; i++)
+            if (is_streamed(s, op_access(s->graph, op, i)))
+                stage_argument(s, op, i, &after);
+        PUSH(s->made.ops, *op);
+        APPEND(s->made.ops, after.ops.items, after.ops.count);
+        after.ops.count = 0;
+        if (has_bodies(op))
+            forget_staged(s, &s->staged_state);
+    }
+    forget_staged(s, &s->staged_state);
+    forget_staged(s, &s->staged_constants);
+    free(after.ops.items);
+    free(block->ops.items);
+    block->ops = s->made.ops;
+}
+
+void stream_tensors(struct fitting *f, const bool *streamed)
+{
+    struct graph *graph = f->arrangement.graph;
+    size_t count = f->home_count;
+    struct stager s = {graph, streamed, count, f->homes,
+                       .staged = NEW_ARRAY(struct region_set, count)};
+    for (uint32_t i = 0; i < count; i++)
+        if (streamed[i]) {
+            graph->buffers.items[i].location = GKP_PINNED;
+            f->variant.is_placed = true;
+            regions_clear(&s.staged[i], 1);
+        }
+    for (; s.block < graph->blocks.count; s.block++)
+        stage_block(&s);
+    for (size_t i = 0; i < count; i++)
+        regions_free(&s.staged[i]);
+    free(s.staged_state.items);
+    free(s.staged_constants.items);
+    free(s.staged);
+}

@@ -1,0 +1,168 @@
+/* Chooses which constants and state stay on a device that cannot hold them all. Those that leave
+ * are fetched for each use, and the largest piece of them sets how much the arena must grow. */
+#include "compiler/base/sort.h"
+#include "compiler/passes/memory_limit.h"
+#include "runtime/plan/plan.h"
+
+enum {
+    BYTES_OF_A_LAUNCH =
+        150000, /* what the link would move in the time that a copy takes to start */
+    PIECES_IN_TRANSIT = 3,
+    MOST_THRESHOLDS = 64,
+    DRIVER_ALIGNMENT = 256
+};
+
+static uint32_t device_of(const struct fitting *f, uint32_t buffer)
+{
+    return f->original->is_placed ? f->homes[buffer] : 0;
+}
+
+static uint64_t alignment_of(const struct fitting *f, const struct buffer *b)
+{
+    return MAX(b->alignment, f->arrangement.options->alignment);
+}
+
+/* By tensor: whether it stays where it is, as the source placed it, several places use it or it is
+ * a condition. */
+static bool *find_tied(const struct fitting *f)
+{
+    const struct graph *graph = f->arrangement.graph;
+    bool *tied = NEW_ARRAY(bool, graph->tensor_count + 1);
+    for (uint32_t i = 0; i < f->home_count; i++) {
+        const struct buffer *b = &graph->buffers.items[i];
+        if (b->kind != KIND_TEMP)
+            tied[b->tensor] |= b->size == 0 || b->has_home || b->is_replica ||
+                               !(b->kind == GKRT_KIND_STATE || is_replicated(b));
+    }
+    EACH(mirror, f->original->mirrors)
+        if (graph->buffers.items[mirror->family].kind != KIND_TEMP)
+            tied[graph->buffers.items[mirror->family].tensor] = true;
+    EACH(block, graph->blocks)
+        EACH(op, block->ops) {
+            uint32_t test = op->control == NONE ? NONE : op_access(graph, op, 0)->buffer;
+            if (test != NONE && graph->buffers.items[test].kind != KIND_TEMP)
+                tied[graph->buffers.items[test].tensor] = true;
+        }
+    return tied;
+}
+
+static void count_traffic(const struct fitting *f, uint32_t block, double passes,
+                          const struct gk_number *defaults, struct lodger *by_buffer)
+{
+    const struct graph *graph = f->arrangement.graph;
+    EACH(op, graph->blocks.items[block].ops) {
+        int side = 0;
+        EACH_BODY(body, graph, op) {
+            double own = count_passes(graph, defaults, op, side++);
+            count_traffic(f, *body, passes * MIN(MAX(own, 1), 1e6), defaults, by_buffer);
+        }
+        for (uint32_t i = 0; i < own_accesses(op); i++) {
+            const struct access *access = op_access(graph, op, i);
+            if (!touches(access) || by_buffer[access->buffer].size == 0)
+                continue;
+            struct lodger *l = &by_buffer[access->buffer];
+            const struct buffer *b = &graph->buffers.items[access->buffer];
+            struct stretch rows = stretch_of_uses(graph, op, access->buffer);
+            uint64_t piece = b->rank ? b->size / graph->axes.items[b->layout + rows.axis].extent *
+                                           (uint64_t)(rows.end - rows.first)
+                                     : b->size;
+            l->piece = MAX(l->piece, piece);
+            l->traffic +=
+                passes * (double)(piece + BYTES_OF_A_LAUNCH) * (access->mode & GKP_WRITE ? 2 : 1);
+        }
+    }
+}
+
+lodger_list list_lodgers(const struct fitting *f)
+{
+    const struct graph *graph = f->arrangement.graph;
+    struct lodger *by_buffer = NEW_ARRAY(struct lodger, graph->buffers.count);
+    bool *tied = find_tied(f);
+    for (uint32_t i = 0; may_spill(f) && i < f->home_count; i++) {
+        const struct buffer *b = &graph->buffers.items[i];
+        if (b->kind != KIND_TEMP && !tied[b->tensor] && device_of(f, i) < GKP_MAX_DEVICES)
+            by_buffer[i] = (struct lodger){i, device_of(f, i),
+                                           .size = gk_align_up(b->size, alignment_of(f, b))};
+    }
+    struct gk_number *defaults = evaluate_defaults(graph);
+    for (uint32_t entry = 0; entry < graph->entry_count; entry++)
+        count_traffic(f, entry, 1, defaults, by_buffer);
+    VECTOR(struct keyed) order = {0};
+    for (uint32_t i = 0; i < f->home_count; i++)
+        if (by_buffer[i].size > 0)
+            PUSH(order,
+                 (struct keyed){
+                     ~(uint64_t)MIN(1e6 * by_buffer[i].traffic / (double)by_buffer[i].size, 1e18),
+                     i});
+    sort_keyed(order.items, order.count);
+    lodger_list all = {0};
+    EACH(next, order)
+        PUSH(all, by_buffer[next->item]);
+    free(order.items);
+    free(defaults);
+    free(tied);
+    free(by_buffer);
+    return all;
+}
+
+/* Those with larger pieces than the threshold stay, and then all that fit. Returns the traffic that
+ * is left, or a negative number. */
+static double fill_room(const lodger_list *all, uint32_t device, uint64_t room, uint64_t threshold,
+                        bool *streamed)
+{
+    double traffic = 0;
+    for (int pass = 0; pass < 2; pass++)
+        EACH(l, *all) {
+            if (l->device != device || (l->piece > threshold) == pass)
+                continue;
+            if ((streamed[l->buffer] = l->size > room) && pass == 0)
+                return -1;
+            room -= streamed[l->buffer] ? 0 : l->size;
+            traffic += streamed[l->buffer] ? l->traffic : 0;
+        }
+    return traffic;
+}
+
+void choose_streamed(const lodger_list *all, uint32_t device, uint64_t room, uint64_t reserve,
+                     bool *streamed)
+{
+    uint64_t *pieces = NEW_ARRAY(uint64_t, all->count + 1), best = UNLIMITED, left = 0;
+    for (size_t i = 0; i < all->count; i++)
+        pieces[i] = all->items[i].piece;
+    size_t count = sort_distinct(pieces, all->count + 1);
+    double least = -1;
+    /* Fewer pieces in transit leave the link idle, so they are the last resort. */
+    for (uint64_t transit = PIECES_IN_TRANSIT; transit > 0 && least < 0; transit--)
+        for (size_t i = count; i > 0; i -= MIN(i, 1 + count / MOST_THRESHOLDS)) {
+            uint64_t taken = MIN(reserve, room) + transit * pieces[i - 1];
+            double traffic =
+                taken > room ? -1 : fill_room(all, device, room - taken, pieces[i - 1], streamed);
+            if (traffic < 0 || (least >= 0 && traffic >= least))
+                continue;
+            least = traffic;
+            best = pieces[i - 1];
+            left = room - taken;
+        }
+    fill_room(all, device, left, best, streamed);
+    free(pieces);
+}
+
+uint64_t tensor_bytes(const struct fitting *f, uint32_t device, const bool *streamed)
+{
+    const struct graph *graph = f->arrangement.graph;
+    uint64_t bytes = 0, largest = f->arrangement.options->alignment, allocations = 3;
+    for (uint32_t i = 0; i < f->home_count; i++) {
+        const struct buffer *b = &graph->buffers.items[i];
+        uint64_t alignment = alignment_of(f, b);
+        largest = MAX(largest, alignment);
+        if (b->kind == KIND_TEMP || b->kind == GKRT_KIND_SCALAR || b->size == 0 ||
+            device_of(f, i) != device || (streamed && streamed[i]))
+            continue;
+        /* One that wants more than the others may have a gap before it. */
+        bytes += gk_align_up(b->size, f->arrangement.options->alignment) + alignment -
+                 f->arrangement.options->alignment;
+        bytes = MIN(bytes, 2 * GKP_MAX_BYTES);
+        allocations += is_supplied(b);
+    }
+    return bytes + (largest > DRIVER_ALIGNMENT ? allocations * largest : 0);
+}

@@ -1,0 +1,409 @@
+/* Reads from a block which temporaries of a device can be restored, how, and where.
+ *
+ * The ops that write one temporary belong together, as its *recipe*, which makes all that they
+ * write anew. It may run once they all have, and until something that they read is changed. */
+#include "compiler/ir/regions.h"
+#include "compiler/passes/memory_limit.h"
+
+/* A link is slower while the GPU is busy, and a transfer that is not hidden after all stalls it. */
+static const double caution = 1.5;
+
+/* By buffer. Positions are the model's ops. */
+struct record {
+    uint32_t value;         /* or NONE */
+    uint32_t family;        /* the buffer that it is a mirror of, or itself */
+    uint32_t writer;        /* the first */
+    bool is_mirror, is_own; /* the latter for a temporary of this block and device */
+    /* As the ops are gone through: */
+    uint32_t write, change; /* the nearest op to write it; to give any of its family a new value */
+    /* Of a family: */
+    uint32_t settled; /* no op from here on writes or refreshes any of it */
+    bool has_doubts;  /* some of it may stay unwritten */
+};
+
+struct surveyor {
+    const struct fitting *fitting;
+    const struct graph *graph;
+    const struct posed_block *posed;
+    struct survey *survey;
+    uint32_t device;
+    struct record *records;
+    struct sketch {
+        uint32_t leader;   /* towards the first op of its recipe */
+        uint32_t deadline; /* the last op before which it would still read the same */
+        bool is_pure;
+    } * sketches;
+    pair_list needs, makes, writes, members;
+    VECTOR(struct task) tasks;
+    VECTOR(struct value_facts) values;
+};
+
+#define EACH_USE(access, s, op)                                             \
+    for (const struct access *access = op_access((s)->graph, op, 0),        \
+                             *access##_end = access + (op)->accesses.count; \
+         access < access##_end; access++)                                   \
+        if (touches(access))
+
+static const struct op *op_at(const struct surveyor *s, uint32_t position)
+{
+    return &s->graph->blocks.items[s->survey->block].ops.items[s->survey->order[position]];
+}
+
+/* Counters are 0 again once an op is over, so they count as read. */
+static bool is_written(const struct surveyor *s, const struct op *op, const struct access *access)
+{
+    return (access->mode & GKP_WRITE) &&
+           (op->tag == GKP_FILL || !s->graph->buffers.items[access->buffer].is_counters);
+}
+
+static bool is_here(const struct surveyor *s, uint8_t location)
+{
+    return !s->fitting->variant.is_placed || location == s->device;
+}
+
+static void find_values(struct surveyor *s)
+{
+    const struct problem *p = &s->posed->problem;
+    for (uint32_t i = 0; i < s->graph->buffers.count; i++)
+        s->records[i] = (struct record){NONE, i, NONE, .write = NONE, .change = NONE};
+    EACH(mirror, s->fitting->variant.mirrors)
+        if (mirror->entry == s->graph->blocks.items[s->survey->block].entry) {
+            s->records[mirror->buffer].family = mirror->family;
+            s->records[mirror->buffer].is_mirror = true;
+        }
+    for (uint32_t temp = 0; temp < p->temp_count; temp++) {
+        uint32_t buffer = s->posed->temp_buffers[temp];
+        s->records[buffer].is_own = is_here(s, s->graph->buffers.items[buffer].location);
+        if (!s->records[buffer].is_own || row_length(p->users, temp) == 1)
+            continue;
+        s->records[buffer].value = (uint32_t)s->values.count;
+        PUSH(s->values, (struct value_facts){p->size[temp], NONE, NONE});
+        PUSH(s->survey->buffers, buffer);
+    }
+}
+
+static uint32_t leader_of(struct surveyor *s, uint32_t position)
+{
+    while (s->sketches[position].leader != position)
+        position = s->sketches[position].leader = s->sketches[s->sketches[position].leader].leader;
+    return position;
+}
+
+static void join(struct surveyor *s, uint32_t a, uint32_t b)
+{
+    a = leader_of(s, a);
+    b = leader_of(s, b);
+    s->sketches[MAX(a, b)].leader = MIN(a, b);
+}
+
+static bool is_pure(const struct surveyor *s, const struct op *op)
+{
+    const struct compile_options *options = s->fitting->arrangement.options;
+    bool is_upload = s->fitting->variant.is_placed && op->stream_class == GKP_UPLOAD_STREAM;
+    bool is_pure = op->tag <= GKP_FILL && !op->effect && !op->is_unrepeatable &&
+                   is_here(s, op->location) &&
+                   !(is_upload ? options->no_spill : options->no_recompute);
+    EACH_USE(access, s, op)
+    {
+        const struct buffer *b = &s->graph->buffers.items[access->buffer];
+        const struct record *r = &s->records[access->buffer];
+        if (b->kind == KIND_TEMP && b->size == 0)
+            continue;
+        if (is_written(s, op, access))
+            is_pure &= r->is_own && !b->is_counters && (!r->is_mirror || op->refreshes);
+        else if (op->refreshes)
+            is_pure &= b->kind == GKRT_KIND_INPUT || b->kind == GKRT_KIND_CONST;
+        else if (b->kind == KIND_TEMP && b->block == s->survey->block)
+            is_pure &= r->is_own || b->location >= GKP_ON_HOST;
+    }
+    return is_pure;
+}
+
+static void describe_temporaries(struct surveyor *s, uint32_t position, struct task *task)
+{
+    const struct problem *p = &s->posed->problem;
+    EACH_IN_ROW(temp, p->uses, s->survey->order[position]) {
+        const struct record *r = &s->records[s->posed->temp_buffers[*temp]];
+        if (r->is_own && r->value == NONE)
+            task->scratch += p->size[*temp];
+        if (r->is_own && r->writer == position && p->overwrites[*temp] != NONE)
+            task->overwritten = s->records[s->posed->temp_buffers[p->overwrites[*temp]]].value;
+        if (r->value != NONE)
+            PUSH(*(r->writer == position ? &s->makes : &s->needs),
+                 (struct pair){position, r->value});
+    }
+}
+
+static void follow_write(struct surveyor *s, uint32_t position, const struct access *access)
+{
+    const struct op *op = op_at(s, position);
+    struct record *r = &s->records[access->buffer], *family = &s->records[r->family];
+    r->writer = MIN(r->writer, position);
+    r->write = position;
+    family->change = op->refreshes ? family->change : position;
+    family->settled = position + 1;
+    family->has_doubts |= access->uncertain;
+    if (r->value == NONE)
+        return;
+    PUSH(s->writes, (struct pair){position, r->value});
+    join(s, position, r->writer);
+}
+
+/* One more than the last op so far that a copy from this buffer must follow. */
+static uint32_t end_of_writes(const struct surveyor *s, uint32_t buffer)
+{
+    const struct record *r = &s->records[buffer];
+    return MAX(r->write + 1, s->records[r->family].change + 1);
+}
+
+static void follow_op(struct surveyor *s, uint32_t position)
+{
+    const struct op *op = op_at(s, position);
+    bool is_copy = s->fitting->variant.is_placed && op->stream_class != GKP_COMPUTE_STREAM;
+    struct task task = {.first = is_copy ? end_of_writes(s, op_access(s->graph, op, 1)->buffer) : 0,
+                        .overwritten = NONE};
+    s->sketches[position] = (struct sketch){position, s->survey->model.op_count, is_pure(s, op)};
+    EACH_USE(access, s, op)
+    {
+        struct record *r = &s->records[access->buffer];
+        if (is_written(s, op, access))
+            follow_write(s, position, access);
+        else if (r->is_mirror && (op->refreshes || has_bodies(op)))
+            s->records[r->family].settled = position + 1;
+        if (r->value != NONE && r->writer == NONE)
+            follow_write(s, position, access);
+    }
+    size_t made = s->makes.count, needed = s->needs.count;
+    describe_temporaries(s, position, &task);
+    /* A new value for a mirror makes the others stale, so that cannot come early. */
+    task.is_upload = is_copy && op->stream_class == GKP_UPLOAD_STREAM && is_here(s, op->location) &&
+                     (op->refreshes || !s->records[op_access(s->graph, op, 0)->buffer].is_mirror) &&
+                     s->makes.count == made + 1 && s->needs.count == needed;
+    if (is_here(s, op->location) && !(is_copy && op->stream_class == GKP_DOWNLOAD_STREAM))
+        task.cost = s->posed->problem.cost[s->survey->order[position]];
+    PUSH(s->tasks, task);
+}
+
+/* Going backwards, `write` and `change` are the next ones. */
+static void find_deadlines(struct surveyor *s)
+{
+    for (size_t i = 0; i < s->graph->buffers.count; i++)
+        s->records[i].write = s->records[i].change = NONE;
+    for (uint32_t position = s->survey->model.op_count; position-- > 0;) {
+        const struct op *op = op_at(s, position);
+        struct sketch *sketch = &s->sketches[position];
+        EACH_USE(access, s, op)
+        {
+            const struct record *r = &s->records[access->buffer];
+            bool is_made = r->value != NONE && leader_of(s, r->writer) == leader_of(s, position);
+            if (!is_written(s, op, access) && !is_made)
+                sketch->deadline =
+                    MIN(sketch->deadline, MIN(r->write, s->records[r->family].change));
+        }
+        EACH_USE(access, s, op)
+        {
+            struct record *r = &s->records[access->buffer];
+            r->write = is_written(s, op, access) ? position : r->write;
+            if (is_written(s, op, access) && !op->refreshes)
+                s->records[r->family].change = position;
+        }
+    }
+}
+
+static void add_recipe(struct surveyor *s, const uint32_t *first, const uint32_t *end,
+                       struct rows needs, struct rows makes)
+{
+    uint32_t number = (uint32_t)s->tasks.count;
+    struct task task = {.last = NONE, .overwritten = NONE, .is_optional = true};
+    bool is_pure = true, is_of_use = false;
+    for (const uint32_t *op = first; op < end; op++) {
+        task.cost += s->tasks.items[*op].cost;
+        task.scratch = MAX(task.scratch, s->tasks.items[*op].scratch);
+        task.first = MAX(task.first, *op + 1);
+        task.last = MIN(task.last, s->sketches[*op].deadline);
+        is_pure &= s->sketches[*op].is_pure;
+        EACH_IN_ROW(value, makes, *op) {
+            const struct record *r = &s->records[s->survey->buffers.items[*value]];
+            task.first = MAX(task.first, s->records[r->family].settled);
+            is_of_use = true;
+        }
+    }
+    if (!is_pure || !is_of_use || task.first > task.last)
+        return;
+    if (end - first == 1) {
+        task.overwritten = s->tasks.items[*first].overwritten;
+        task.is_upload = s->tasks.items[*first].is_upload;
+    }
+    for (const uint32_t *op = first; op < end; op++) {
+        s->tasks.items[*op].is_optional = true;
+        PUSH(s->members, (struct pair){number, *op});
+        EACH_IN_ROW(value, makes, *op) {
+            s->values.items[*value].recipe = number;
+            PUSH(s->makes, (struct pair){number, *value});
+            PUSH(s->writes, (struct pair){number, *value});
+        }
+        EACH_IN_ROW(value, needs, *op)
+            if (s->values.items[*value].recipe != number)
+                PUSH(s->needs, (struct pair){number, *value});
+    }
+    PUSH(s->tasks, task);
+}
+
+static void add_recipes(struct surveyor *s)
+{
+    uint32_t count = s->survey->model.op_count, values = (uint32_t)s->values.count;
+    pair_list pairs = {0};
+    for (uint32_t op = 0; op < count; op++)
+        PUSH(pairs, (struct pair){leader_of(s, op), op});
+    struct rows groups = rows_from_pairs(&pairs, count, count),
+                needs = rows_from_pairs(&s->needs, count, values),
+                makes = rows_from_pairs(&s->makes, count, values);
+    for (uint32_t op = 0; op < count; op++)
+        add_recipe(s, groups.items + groups.start[op], groups.items + groups.start[op + 1], needs,
+                   makes);
+    rows_free(&groups);
+    rows_free(&needs);
+    rows_free(&makes);
+    free(pairs.items);
+}
+
+/* A spill copies all of a buffer, so all must have been written. Returns the op after that, or
+ * NONE. */
+static uint32_t find_whole(struct surveyor *s, uint32_t value, struct rows writers,
+                           struct region_set *written)
+{
+    uint32_t buffer = s->survey->buffers.items[value];
+    int64_t whole[2 * GKRT_MAX_RANK];
+    uint64_t covered = 0;
+    regions_clear(written, whole_box(s->graph, buffer, whole));
+    EACH_IN_ROW(position, writers, value)
+        EACH_USE(access, s, op_at(s, *position))
+        {
+            if (access->buffer != buffer || !(access->mode & GKP_WRITE) || access->uncertain)
+                continue;
+            const int64_t *box = access_box(s->graph, access, whole);
+            regions_overlapping(written, box);
+            covered += regions_cells(written, box) - regions_cover(written, box);
+            if (covered == regions_cells(written, whole))
+                return *position + 1;
+            regions_add(written, box, 0);
+        }
+    return NONE;
+}
+
+/* A mirror is an ordinary temporary from where its family is settled, unless it may be stale. */
+static bool may_be_stale(const struct surveyor *s, uint32_t buffer, const uint32_t *last_change)
+{
+    const struct record *r = &s->records[buffer];
+    return s->records[r->family].has_doubts || last_change[buffer] > r->writer;
+}
+
+/* By mirror: one more than the last op that gives another of its family a new value. */
+static uint32_t *find_changes_elsewhere(const struct surveyor *s)
+{
+    size_t count = s->graph->buffers.count;
+    uint32_t *latest = NEW_ARRAY(uint32_t, count), *before = NEW_ARRAY(uint32_t, count),
+             *changed = NEW_ARRAY(uint32_t, count), *found = NEW_ARRAY(uint32_t, count);
+    for (uint32_t position = 0; position < s->survey->model.op_count; position++)
+        EACH_USE(access, s, op_at(s, position))
+        {
+            uint32_t family = s->records[access->buffer].family;
+            if (!(access->mode & GKP_WRITE) || op_at(s, position)->refreshes)
+                continue;
+            before[family] = changed[family] == access->buffer ? before[family] : latest[family];
+            latest[family] = position + 1;
+            changed[family] = access->buffer;
+        }
+    for (uint32_t i = 0; i < count; i++)
+        found[i] = (changed[s->records[i].family] == i ? before : latest)[s->records[i].family];
+    free(latest);
+    free(before);
+    free(changed);
+    return found;
+}
+
+static void add_fetches(struct surveyor *s)
+{
+    uint32_t count = (uint32_t)s->values.count, ops = s->survey->model.op_count;
+    pair_list pairs = {0};
+    EACH(write, s->writes)
+        if (write->row < ops)
+            PUSH(pairs, (struct pair){write->item, write->row});
+    struct rows writers = rows_from_pairs(&pairs, count, ops);
+    struct region_set written = {0};
+    uint32_t *last_change = find_changes_elsewhere(s);
+    for (uint32_t value = 0; value < count; value++) {
+        uint32_t buffer = s->survey->buffers.items[value], number = (uint32_t)s->tasks.count;
+        const struct record *r = &s->records[buffer];
+        const struct buffer *b = &s->graph->buffers.items[buffer];
+        uint32_t first = find_whole(s, value, writers, &written);
+        if (first == NONE || b->is_counters ||
+            (r->is_mirror && may_be_stale(s, buffer, last_change)))
+            continue;
+        s->values.items[value].fetch = number;
+        PUSH(s->makes, (struct pair){number, value});
+        PUSH(s->writes, (struct pair){number, value});
+        PUSH(s->tasks,
+             (struct task){estimate_transfer(s->fitting->machine, caution * (double)b->size, false),
+                           .first = MAX(first, r->is_mirror ? s->records[r->family].settled : 0),
+                           .last = ops, .overwritten = NONE, .is_optional = true,
+                           .is_upload = true});
+    }
+    free(last_change);
+    regions_free(&written);
+    rows_free(&writers);
+    free(pairs.items);
+}
+
+void survey_block(const struct fitting *f, uint32_t block, const struct posed_block *posed,
+                  uint32_t device, const uint32_t *order, struct survey *survey)
+{
+    const struct graph *graph = f->arrangement.graph;
+    uint32_t count = posed->problem.op_count;
+    struct model *m = &survey->model;
+    *survey = (struct survey){
+        {count, .host_limit = f->host_room}, block, .order = NEW_ARRAY(uint32_t, count)};
+    struct surveyor s = {f,
+                         graph,
+                         posed,
+                         survey,
+                         device,
+                         NEW_ARRAY(struct record, graph->buffers.count),
+                         .sketches = NEW_ARRAY(struct sketch, count)};
+    for (uint32_t i = 0; i < count; i++)
+        survey->order[i] = order ? order[i] : i;
+    find_values(&s);
+    for (uint32_t position = 0; position < count; position++)
+        follow_op(&s, position);
+    find_deadlines(&s);
+    add_recipes(&s);
+    m->first_fetch = (uint32_t)s.tasks.count;
+    if (may_spill(f) && f->host_room > 0)
+        add_fetches(&s);
+    m->task_count = (uint32_t)s.tasks.count;
+    m->value_count = (uint32_t)s.values.count;
+    m->tasks = s.tasks.items;
+    m->values = s.values.items;
+    m->needs = rows_from_pairs(&s.needs, m->task_count, m->value_count);
+    m->makes = rows_from_pairs(&s.makes, m->task_count, m->value_count);
+    m->writes = rows_from_pairs(&s.writes, m->task_count, m->value_count);
+    survey->members = rows_from_pairs(&s.members, m->task_count, count);
+    free(s.needs.items);
+    free(s.makes.items);
+    free(s.writes.items);
+    free(s.members.items);
+    free(s.records);
+    free(s.sketches);
+}
+
+void survey_free(struct survey *survey)
+{
+    free(survey->model.tasks);
+    free(survey->model.values);
+    rows_free(&survey->model.needs);
+    rows_free(&survey->model.makes);
+    rows_free(&survey->model.writes);
+    rows_free(&survey->members);
+    free(survey->order);
+    free(survey->buffers.items);
+}

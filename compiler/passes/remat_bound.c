@@ -1,0 +1,51 @@
+/* However a block is squeezed, each op has all its temporaries at once, and those that cannot be
+ * restored live as long as in some order of the ops. Frames are left out: their sizes are choices.
+ */
+#include "compiler/passes/memory_limit.h"
+#include "compiler/schedule/bounds.h"
+#include "compiler/schedule/derive.h"
+
+enum { STEPS_TO_BOUND = 50000000 };
+
+static uint64_t widest_op(const struct problem *p)
+{
+    uint64_t widest = 0;
+    for (uint32_t op = 0; op < p->op_count; op++) {
+        uint64_t bytes = 0;
+        EACH_IN_ROW(temp, p->uses, op)
+            bytes +=
+                p->overwrites[*temp] != NONE && first_user(p, *temp) == op ? 0 : p->size[*temp];
+        widest = MAX(widest, bytes);
+    }
+    return widest;
+}
+
+uint64_t bound_squeezed(const struct graph *graph, const struct survey *survey,
+                        const struct posed_block *posed, uint32_t device, struct search *search)
+{
+    const struct problem *p = &posed->problem;
+    const struct block *block = &graph->blocks.items[survey->block];
+    bool *may_leave = NEW_ARRAY(bool, graph->buffers.count);
+    for (uint32_t value = 0; value < survey->model.value_count; value++)
+        may_leave[survey->buffers.items[value]] =
+            survey->model.values[value].recipe != NONE || survey->model.values[value].fetch != NONE;
+    index_list all = {0}, staying = {0};
+    for (uint32_t temp = 0; temp < p->temp_count; temp++) {
+        bool is_frame =
+            row_length(p->users, temp) == 1 && has_bodies(&block->ops.items[first_user(p, temp)]);
+        if (is_frame || (p->arena ? p->arena[temp] : 0) != device)
+            continue;
+        PUSH(all, temp);
+        if (!may_leave[posed->temp_buffers[temp]])
+            PUSH(staying, temp);
+    }
+    struct problem whole = with_temporaries(p, &all), rest = with_temporaries(p, &staying);
+    struct budget budget = new_budget(search, "bounding the arena", STEPS_TO_BOUND);
+    uint64_t bound = peak_bound(&rest, p->source_order, widest_op(&whole), &budget);
+    free_temporaries(&whole);
+    free_temporaries(&rest);
+    free(all.items);
+    free(staying.items);
+    free(may_leave);
+    return bound;
+}

@@ -1,0 +1,342 @@
+/* The greedy choice. At the first step that is over the cap, it evicts the value that frees the
+ * most for what it costs to restore just before its next use. Unlike on-line eviction it knows when
+ * that is, and what will be at hand then. */
+#include <math.h>
+
+#include "compiler/passes/remat_sequence.h"
+
+enum {
+    STEPS_FOR_A_PICK = 1500, /* a longer sequence gets several picks before it is assessed again */
+    USUAL_REACH = 48,        /* steps to restore one value */
+    FULL_REACH = 4096,
+    LONG = 30000, /* beyond this many steps, few values are looked at */
+    MOST_GROWTH = 6
+};
+
+struct sums {
+    uint32_t count; /* of the steps before this that are over the cap */
+    double excess;
+    uint64_t returning; /* the bytes that picks bring back here */
+};
+
+struct evictor {
+    struct sequence *sequence;
+    const struct model *model;
+    uint64_t cap;
+    struct taste taste;
+    struct budget *budget;
+    VECTOR(struct sums) sums; /* by step */
+    index_list live;          /* instances, and some that have died */
+    VECTOR(uint8_t) fates;    /* by instance */
+    uint64_t *stamps, stamp;  /* by value: the plan that has provided it */
+    pair_list additions;
+    uint64_t work;
+};
+
+enum fate { OPEN, EVICTED, HELD };
+
+/* How to have a value back before the step `until`, while it is away at the step `at`. */
+struct plan {
+    uint32_t at, until, reach;
+    uint64_t allowance, kept, fetched; /* bytes */
+    double cost;
+    index_list tasks, held, provided;
+};
+
+static bool fits_window(const struct evictor *e, const struct plan *p, uint32_t task)
+{
+    uint32_t op = e->sequence->moments.items[p->until].op;
+    return task != NONE && e->model->tasks[task].first <= op && op <= e->model->tasks[task].last;
+}
+
+static const struct instance *instance_before(struct evictor *e, uint32_t value, uint32_t step)
+{
+    const struct instance *all = e->sequence->instances.items, *found = NULL;
+    for (uint32_t i = e->sequence->first_instance[value]; i != NONE && all[i].start < step;
+         i = all[i].later, e->work++)
+        found = &all[i];
+    return found;
+}
+
+static bool host_has_room(struct evictor *e, const struct plan *p, const struct instance *from)
+{
+    uint64_t more = p->fetched + e->model->values[from->value].size;
+    if (e->model->host_limit == UNLIMITED ||
+        e->sequence->host_peak + more <= e->model->host_limit ||
+        is_fetch(e->model, e->sequence->steps.items[from->start]))
+        return true;
+    uint32_t step = from->start;
+    while (step <= p->until &&
+           e->sequence->moments.items[step].spilled + more <= e->model->host_limit)
+        step++;
+    e->work += step - from->start;
+    return step > p->until;
+}
+
+/* What does not fit between the value's birth and its eviction, or that and its return, shows. */
+static double price_fetch(struct evictor *e, const struct plan *p, uint32_t value,
+                          const struct instance *from)
+{
+    uint32_t task = e->model->values[value].fetch;
+    if (!from || !fits_window(e, p, task) || !host_has_room(e, p, from))
+        return INFINITY;
+    const struct moment *moments = e->sequence->moments.items;
+    double trip = (double)e->model->tasks[task].cost, at = (double)moments[p->at].clock;
+    double back = MAX(trip - ((double)moments[p->until].clock - at), trip * e->taste.fetch_price);
+    if (is_fetch(e->model, e->sequence->steps.items[from->start]))
+        return back;
+    double before = MAX(at - (double)moments[from->start + 1].clock, 0);
+    return back + MAX(trip - before, trip * e->taste.fetch_price);
+}
+
+static void mark_provided(struct evictor *e, struct plan *p, uint32_t value)
+{
+    if (e->stamps[value] != e->stamp)
+        PUSH(p->provided, value);
+    e->stamps[value] = e->stamp;
+}
+
+static void provide(struct evictor *e, struct plan *p, uint32_t value, double most);
+
+/* `most` is the cost beyond which the plan is of no interest. */
+static bool compute_again(struct evictor *e, struct plan *p, uint32_t value, double share,
+                          double most)
+{
+    const struct model *m = e->model;
+    uint32_t task = m->values[value].recipe;
+    if (!fits_window(e, p, task) || p->reach == 0)
+        return false;
+    struct plan before = *p;
+    p->reach--;
+    p->cost += (double)m->tasks[task].cost * share *
+               (m->tasks[task].is_upload ? MIN(e->taste.fetch_price, 1) : 1);
+    EACH_IN_ROW(made, m->makes, task)
+        mark_provided(e, p, *made);
+    EACH_IN_ROW(needed, m->needs, task)
+        if (p->cost <= most)
+            provide(e, p, *needed, most);
+    PUSH(p->tasks, task);
+    if (p->cost <= most && (p->kept <= MAX(before.kept, p->allowance) || isinf(most)))
+        return true;
+    while (p->provided.count > before.provided.count)
+        e->stamps[p->provided.items[--p->provided.count]] = 0;
+    p->tasks.count = before.tasks.count;
+    p->held.count = before.held.count;
+    p->cost = before.cost;
+    p->kept = before.kept;
+    p->fetched = before.fetched;
+    return false;
+}
+
+static bool restore(struct evictor *e, struct plan *p, uint32_t value, const struct instance *from,
+                    double share, double most)
+{
+    double fetching = price_fetch(e, p, value, from) * share;
+    mark_provided(e, p, value);
+    if (compute_again(e, p, value, share, MIN(most, p->cost + fetching)))
+        return true;
+    if (isinf(fetching))
+        return false;
+    p->cost += fetching;
+    p->fetched += e->model->values[value].size;
+    PUSH(p->tasks, e->model->values[value].fetch);
+    return true;
+}
+
+/* A value that has died is held longer if that does little harm, or if there is no other way. */
+static void provide(struct evictor *e, struct plan *p, uint32_t value, double most)
+{
+    e->work += 8;
+    if (e->stamps[value] == e->stamp)
+        return;
+    const struct instance *all = e->sequence->instances.items;
+    const struct instance *from = instance_before(e, value, p->until);
+    bool is_away = !from || e->fates.items[from - all] == EVICTED;
+    uint32_t end = is_away ? 0 : MIN(from->end + 1, p->until);
+    uint64_t size = e->model->values[value].size, across = end <= p->at ? size : 0;
+    bool is_harmless =
+        !is_away && (size <= p->allowance - MIN(p->kept, p->allowance) ||
+                     (!across && e->sums.items[end].count == e->sums.items[p->until].count));
+    bool comes_again = (from ? from->later : e->sequence->first_instance[value]) != NONE;
+    if (!is_harmless && restore(e, p, value, from, comes_again ? e->taste.repeat_price : 1, most))
+        return;
+    if (!is_harmless && !isinf(most) && fits_window(e, p, e->model->values[value].recipe) &&
+        p->reach > 0)
+        p->cost = INFINITY;
+    mark_provided(e, p, value);
+    p->kept += across;
+    if (from)
+        PUSH(p->held, (uint32_t)(from - all));
+}
+
+/* The step of its first use from `step` on. */
+static uint32_t next_use(const struct sequence *s, struct instance *instance, uint32_t step)
+{
+    while (s->uses.items[instance->use].item < step)
+        instance->use = s->uses.items[instance->use].row;
+    return s->uses.items[instance->use].item;
+}
+
+static double worth(const struct evictor *e, const struct plan *p, uint64_t freed)
+{
+    const struct sums *from = &e->sums.items[p->at], *to = &e->sums.items[p->until];
+    double count = MAX(to->count - from->count, 1), usual = (to->excess - from->excess) / count;
+    double root = sqrt(count), weights[] = {1, sqrt(root), root, count};
+    return MIN((double)freed, MAX(2 * usual, 1)) * weights[e->taste.patience];
+}
+
+/* Returns its cost for its worth, or infinity if that is no better than `rival`. */
+static double make_plan(struct evictor *e, uint32_t instance, double rival, struct plan *p)
+{
+    struct instance *own = &e->sequence->instances.items[instance];
+    uint64_t size = e->model->values[own->value].size;
+    p->until = next_use(e->sequence, own, p->at);
+    p->allowance = (uint64_t)((double)size * e->taste.kept_share);
+    p->tasks.count = p->held.count = p->provided.count = 0;
+    p->kept = p->fetched = 0;
+    p->cost = 1;
+    e->stamp++;
+    e->work += 30;
+    if (p->until == p->at || !restore(e, p, own->value, own, 1, rival * worth(e, p, size)) ||
+        p->kept >= size)
+        return INFINITY;
+    return p->cost / worth(e, p, size - p->kept);
+}
+
+static uint32_t choose_instance(struct evictor *e, uint32_t reach, size_t most, struct plan *best)
+{
+    struct plan trial = {.at = best->at};
+    double least = INFINITY;
+    uint32_t chosen = NONE;
+    size_t i = e->live.count > most ? draw_below(e->budget, (uint32_t)e->live.count) : 0;
+    for (size_t left = e->live.count, seen = 0; left > 0 && (seen < most || chosen == NONE);
+         left--) {
+        uint32_t instance = e->live.items[i %= e->live.count];
+        if (e->sequence->instances.items[instance].end <= best->at ||
+            e->fates.items[instance] != OPEN) {
+            e->live.items[i] = e->live.items[--e->live.count];
+            continue;
+        }
+        double luck = draw_fraction(e->budget), factor = 1 + e->taste.noise * luck * luck;
+        trial.reach = reach;
+        double score = factor * make_plan(e, instance, least / factor, &trial);
+        if (score < least) {
+            struct plan other = *best;
+            *best = trial;
+            trial = other;
+            least = score;
+            chosen = instance;
+        }
+        seen++;
+        i++;
+    }
+    free(trial.tasks.items);
+    free(trial.held.items);
+    free(trial.provided.items);
+    return chosen;
+}
+
+/* Returns the bytes that it frees. */
+static uint64_t pick(struct evictor *e, uint32_t step)
+{
+    struct sequence *s = e->sequence;
+    struct plan plan = {.at = step};
+    size_t most = s->steps.count > LONG ? 32 : 1024;
+    uint32_t chosen = choose_instance(e, USUAL_REACH, most, &plan);
+    chosen = chosen == NONE ? choose_instance(e, FULL_REACH, most, &plan) : chosen;
+    uint64_t freed = 0;
+    if (chosen != NONE) {
+        freed = e->model->values[s->instances.items[chosen].value].size - plan.kept;
+        e->sums.items[plan.until].returning += freed;
+        EACH(held, plan.held)
+            e->fates.items[*held] = e->fates.items[*held] == EVICTED ? EVICTED : HELD;
+        e->fates.items[chosen] = EVICTED;
+        EACH(task, plan.tasks)
+            PUSH(e->additions, (struct pair){plan.until, *task});
+    }
+    free(plan.tasks.items);
+    free(plan.held.items);
+    free(plan.provided.items);
+    return freed;
+}
+
+static void begin_round(struct evictor *e)
+{
+    const struct sequence *s = e->sequence;
+    struct sums sums = {0};
+    e->sums.count = e->fates.count = e->live.count = e->additions.count = 0;
+    RESERVE(e->fates, s->instances.count);
+    memset(e->fates.items, OPEN, s->instances.count);
+    EACH(moment, s->moments) {
+        PUSH(e->sums, sums);
+        sums.count += moment->load > e->cap;
+        sums.excess += (double)(moment->load - MIN(moment->load, e->cap));
+    }
+}
+
+/* Goes on from the step `from`. Returns the step at which nothing could be picked, or NONE. */
+static uint32_t run_round(struct evictor *e, uint32_t from, size_t picks)
+{
+    struct sequence *s = e->sequence;
+    size_t unborn = s->instances.count;
+    uint64_t freed = 0;
+    begin_round(e);
+    for (uint32_t step = from; step < s->steps.count && picks > 0; step++) {
+        freed -= e->sums.items[step].returning;
+        for (; picks > 0 && s->moments.items[step].load > e->cap + freed; picks--) {
+            for (; unborn > 0 && s->instances.items[unborn - 1].start < step; unborn--)
+                if (s->instances.items[unborn - 1].end > step)
+                    PUSH(e->live, (uint32_t)unborn - 1);
+            uint64_t more = pick(e, step);
+            if (more == 0 && e->additions.count == 0)
+                return step;
+            picks = more ? picks : 1;
+            freed += more;
+        }
+    }
+    edit_steps(s, &e->additions);
+    return NONE;
+}
+
+static struct evictor new_evictor(struct sequence *s, uint64_t cap, struct taste taste,
+                                  struct budget *budget)
+{
+    return (struct evictor){s,     s->model, cap,
+                            taste, budget,   .stamps = NEW_ARRAY(uint64_t, s->model->value_count)};
+}
+
+static void end_evictor(struct evictor *e)
+{
+    spend(e->budget, e->work);
+    free(e->sums.items);
+    free(e->live.items);
+    free(e->fates.items);
+    free(e->stamps);
+    free(e->additions.items);
+}
+
+/* Near the least possible cap, restoring a value evicts others without end. */
+bool evict_to_cap(struct sequence *s, uint64_t cap, struct taste taste, struct budget *budget,
+                  uint32_t *stuck)
+{
+    struct evictor e = new_evictor(s, cap, taste, budget);
+    size_t most = MOST_GROWTH * (size_t)s->model->op_count + 100, rounds = 0;
+    *stuck = NONE;
+    for (; s->peak > cap && *stuck == NONE && s->steps.count < most && rounds < MIN(most, 3000);
+         rounds++) {
+        size_t picks = (1 + s->steps.count / STEPS_FOR_A_PICK) << MIN(rounds / 200, 8);
+        *stuck = run_round(&e, 0, s->model->host_limit == UNLIMITED || rounds > 1000 ? picks : 1);
+        e.work += steps_to_assess(s) + 4 * s->steps.count;
+    }
+    end_evictor(&e);
+    return s->peak <= cap && s->host_peak <= s->model->host_limit;
+}
+
+void evict_one_more(struct sequence *s, uint32_t step, struct taste taste, struct budget *budget)
+{
+    uint64_t load = s->moments.items[step].load;
+    struct evictor e = new_evictor(s, load - load / 16, taste, budget);
+    run_round(&e, step, 1);
+    e.work += steps_to_assess(s);
+    end_evictor(&e);
+}

@@ -1,0 +1,243 @@
+/* Starts from the best of several greedy sequences. Then it takes a few restoring steps out or puts
+ * one in, makes the result fit again with other weights, and keeps it if it is hardly longer. */
+#include "compiler/base/sort.h"
+#include "compiler/passes/remat_sequence.h"
+
+static const struct taste tastes[] = {
+    {1, 0.1, 0.3, 0, 2},   {0.05, 0.1, 0.3, 0, 2}, {0.3, 0.1, 1, 0, 3},
+    {100, 0.1, 0.1, 0, 1}, {0.1, 0.6, 0.6, 0, 3},  {1, 0.01, 1, 0, 0},
+};
+
+static bool has_room(const struct sequence *s, const struct instance *before, uint32_t end,
+                     uint64_t size, uint64_t cap, uint64_t *work)
+{
+    /* Where it fails it mostly does so widely, so a few steps are tried first. */
+    for (uint32_t stride = 16; stride > 0; stride /= 16)
+        for (uint32_t step = before->free_from; step < end; step += stride, ++*work)
+            if (s->moments.items[step].load + size > cap)
+                return false;
+    return true;
+}
+
+/* `made` is the first of the step's instances, and `end` is past its last. */
+static bool drop_if_needless(struct sequence *s, const struct instance *made,
+                             const struct instance *end, uint64_t cap, uint64_t *work)
+{
+    const struct instance *all = s->instances.items;
+    uint64_t size = 0;
+    for (const struct instance *own = made; own < end; own++) {
+        if (own->end == own->start)
+            continue;
+        size += s->model->values[own->value].size;
+        if (own->earlier == NONE || s->moments.items[all[own->earlier].start].is_idle ||
+            !has_room(s, &all[own->earlier], own->start, size, cap, work))
+            return false;
+    }
+    for (const struct instance *own = made; own < end; own++)
+        for (uint32_t step = own->end > own->start ? all[own->earlier].free_from : own->start;
+             step < own->start; step++, ++*work)
+            s->moments.items[step].load += s->model->values[own->value].size;
+    return s->moments.items[made->start].is_idle = true;
+}
+
+/* Drops the restoring steps whose values could as well have stayed, the dearest first. */
+static bool prune(struct sequence *s, uint64_t cap, double noise, struct budget *budget)
+{
+    VECTOR(struct keyed) order = {0};
+    const struct instance *all = s->instances.items;
+    for (uint32_t i = 0; i < s->instances.count; i++) {
+        uint32_t task = s->steps.items[all[i].start];
+        if (task < s->model->op_count || (i > 0 && all[i - 1].start == all[i].start))
+            continue;
+        uint64_t size = 1;
+        EACH_IN_ROW(value, s->model->makes, task)
+            size += s->model->values[*value].size;
+        double rate =
+            (double)s->model->tasks[task].cost / (double)size * (1 + noise * draw_fraction(budget));
+        PUSH(order, (struct keyed){~(uint64_t)MIN(rate * 1e6, 1e18), i});
+    }
+    sort_keyed(order.items, order.count);
+    uint64_t work = 60 * order.count, most = 200 * steps_to_assess(s);
+    bool has_dropped = false;
+    for (size_t i = 0; i < order.count && work < most; i++) {
+        const struct instance *made = all + order.items[i].item;
+        has_dropped |= drop_if_needless(
+            s, made, made + row_length(s->model->makes, s->steps.items[made->start]), cap, &work);
+    }
+    free(order.items);
+    if (has_dropped)
+        edit_steps(s, &(pair_list){0});
+    spend(budget, work + has_dropped * steps_to_assess(s));
+    return has_dropped;
+}
+
+struct kept {
+    index_list steps;
+    uint64_t length;
+};
+
+static void keep(struct kept *kept, const struct sequence *s, uint64_t length)
+{
+    kept->steps.count = 0;
+    APPEND(kept->steps, s->steps.items, s->steps.count);
+    kept->length = length;
+}
+
+static uint64_t length_of(const struct sequence *s, uint64_t cap, struct budget *budget)
+{
+    spend(budget, steps_to_assess(s) / (s->model->first_fetch < s->model->task_count ? 1 : 3));
+    return s->peak <= cap && s->host_peak <= s->model->host_limit ? time_sequence(s, cap, NULL)
+                                                                  : UNLIMITED;
+}
+
+static void keep_if_shorter(struct kept *best, const struct sequence *s, uint64_t cap,
+                            struct budget *budget)
+{
+    uint64_t length = length_of(s, cap, budget);
+    if (length < best->length)
+        keep(best, s, length);
+}
+
+static void start_afresh(struct sequence *s)
+{
+    for (size_t step = 0; step < s->steps.count; step++)
+        s->moments.items[step].is_idle = true;
+    edit_steps(s, &(pair_list){0});
+}
+
+bool fit_sequence(struct sequence *s, uint64_t cap, struct budget *budget, uint32_t *stuck)
+{
+    struct kept best = {.length = UNLIMITED};
+    size_t tries = COUNT_OF(tastes) + (s->steps.count > s->model->op_count);
+    for (size_t i = 0; i < tries && (budget->left > 0 || (best.length == UNLIMITED && i < 2));
+         i++) {
+        if (i > 0)
+            start_afresh(s);
+        if (!evict_to_cap(s, cap, tastes[i % COUNT_OF(tastes)], budget, stuck))
+            continue;
+        keep_if_shorter(&best, s, cap, budget);
+        for (int pass = 0; pass < 4 && s->peak <= cap && prune(s, cap, 0, budget); pass++)
+            keep_if_shorter(&best, s, cap, budget);
+    }
+    if (best.length != UNLIMITED)
+        set_steps(s, &best.steps);
+    free(best.steps.items);
+    return best.length != UNLIMITED;
+}
+
+static struct taste draw_taste(struct budget *budget)
+{
+    static const double prices[] = {0.02, 0.1, 0.3, 1, 100}, noises[] = {0.2, 1, 5, 30};
+    struct taste taste = {prices[draw_below(budget, COUNT_OF(prices))], .kept_share = 0.1};
+    taste.kept_share = draw_below(budget, 3) ? 0.1 : draw_fraction(budget);
+    taste.repeat_price = draw_fraction(budget);
+    taste.noise = noises[draw_below(budget, COUNT_OF(noises))];
+    taste.patience = draw_below(budget, 4);
+    return taste;
+}
+
+/* Some at random, the dearer the likelier, each perhaps with those just before it. */
+static void take_out(struct sequence *s, struct budget *budget)
+{
+    const struct model *m = s->model;
+    index_list restoring = {0};
+    for (uint32_t step = 0; step < s->steps.count; step++)
+        if (s->steps.items[step] >= m->op_count)
+            PUSH(restoring, step);
+    for (uint32_t left = 1 + draw_below(budget, 3); restoring.count > 0 && left > 0; left--) {
+        uint32_t i = draw_below(budget, (uint32_t)restoring.count);
+        for (uint32_t rivals = draw_below(budget, 4); rivals > 0; rivals--) {
+            uint32_t other = draw_below(budget, (uint32_t)restoring.count);
+            if (m->tasks[s->steps.items[restoring.items[other]]].cost >
+                m->tasks[s->steps.items[restoring.items[i]]].cost)
+                i = other;
+        }
+        uint32_t more = draw_below(budget, 4) ? 0 : draw_below(budget, 6);
+        for (uint32_t k = i - MIN(i, more); k <= i; k++)
+            s->moments.items[restoring.items[k]].is_idle = true;
+    }
+    free(restoring.items);
+    edit_steps(s, &(pair_list){0});
+    spend(budget, steps_to_assess(s));
+}
+
+static uint32_t draw_full_step(const struct sequence *s, struct budget *budget)
+{
+    uint32_t step = draw_below(budget, (uint32_t)s->steps.count);
+    for (uint32_t rivals = 1U << draw_below(budget, 7); rivals > 0; rivals--) {
+        uint32_t other = draw_below(budget, (uint32_t)s->steps.count);
+        step = s->moments.items[other].load > s->moments.items[step].load ? other : step;
+    }
+    return step;
+}
+
+/* A needless step may leave room that hides a transfer, so pruning is judged too. */
+static uint64_t try_change(struct sequence *s, uint64_t cap, struct kept *trial,
+                           struct budget *budget)
+{
+    struct taste taste = draw_taste(budget);
+    uint32_t stuck, kind = draw_below(budget, 4);
+    if (kind < 2)
+        for (uint32_t left = 1 + draw_below(budget, 3); left > 0; left--)
+            evict_one_more(s, draw_full_step(s, budget), taste, budget);
+    if (kind > 0)
+        take_out(s, budget);
+    trial->length = UNLIMITED;
+    if (!evict_to_cap(s, cap, taste, budget, &stuck))
+        return UNLIMITED;
+    keep_if_shorter(trial, s, cap, budget);
+    for (int pass = 0; pass < 2 && s->peak <= cap && prune(s, cap, taste.noise, budget); pass++)
+        keep_if_shorter(trial, s, cap, budget);
+    return trial->length;
+}
+
+void shorten_sequence(struct sequence *s, uint64_t cap, struct budget *budget)
+{
+    struct kept best = {0}, current = {0}, trial = {0};
+    uint64_t ideal = 0, all = budget->left;
+    for (uint32_t op = 0; op < s->model->op_count; op++)
+        ideal += s->model->tasks[op].is_upload ? 0 : s->model->tasks[op].cost;
+    keep(&best, s, length_of(s, cap, budget));
+    keep(&current, s, best.length);
+    uint64_t patience = 200 + 20 * (uint64_t)s->steps.count;
+    for (uint64_t vain = 0; budget->left > 0 && vain < patience && best.length > ideal; vain++) {
+        double slack = (double)(best.length - ideal) / 300 * (double)budget->left / (double)all;
+        if (try_change(s, cap, &trial, budget) <=
+            current.length + (uint64_t)(slack * draw_fraction(budget))) {
+            struct kept other = current;
+            current = trial;
+            trial = other;
+        }
+        set_steps(s, &current.steps);
+        spend(budget, steps_to_assess(s));
+        if (current.length < best.length) {
+            keep(&best, s, current.length);
+            vain = 0;
+        }
+    }
+    set_steps(s, &best.steps);
+    free(best.steps.items);
+    free(current.steps.items);
+    free(trial.steps.items);
+}
+
+void lower_sequence(struct sequence *s, uint64_t floor, struct budget *budget)
+{
+    struct kept best = {0};
+    uint64_t peak = s->peak;
+    uint32_t stuck;
+    keep(&best, s, 0);
+    for (uint64_t cap = floor; floor + peak / 32 < peak; cap = floor + (peak - floor) / 2) {
+        struct budget share = take_share(budget, budget->left / 4);
+        start_afresh(s);
+        if (fit_sequence(s, cap, &share, &stuck)) {
+            keep(&best, s, 0);
+            peak = s->peak;
+        } else {
+            floor = cap + 1;
+        }
+        return_unspent(budget, &share);
+    }
+    set_steps(s, &best.steps);
+    free(best.steps.items);
+}

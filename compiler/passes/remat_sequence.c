@@ -1,0 +1,159 @@
+#include "compiler/passes/remat_sequence.h"
+
+#include "compiler/base/sort.h"
+
+/* What the steps after the one at hand do with a value. */
+struct outlook {
+    uint32_t end, free_from, use; /* of the instance that they share; `end` is NONE without one */
+    bool is_wanted;               /* perhaps only to be spilled */
+};
+
+static bool is_useful(const struct model *m, uint32_t task, const struct outlook *outlooks)
+{
+    EACH_IN_ROW(value, m->writes, task)
+        if (outlooks[*value].is_wanted)
+            return true;
+    return !m->tasks[task].is_optional;
+}
+
+static void note_use(struct sequence *s, struct outlook *o, uint32_t step, bool frees_bytes)
+{
+    if (o->end == NONE)
+        *o = (struct outlook){step, frees_bytes && !o->is_wanted ? step : step + 1, NONE, true};
+    PUSH(s->uses, (struct pair){o->use, step});
+    o->use = (uint32_t)s->uses.count - 1;
+}
+
+static void add_instance(struct sequence *s, uint32_t value, uint32_t step, const struct outlook *o)
+{
+    uint32_t later = s->first_instance[value];
+    s->first_instance[value] = (uint32_t)s->instances.count;
+    if (later != NONE)
+        s->instances.items[later].earlier = s->first_instance[value];
+    PUSH(s->instances, (struct instance){value, step, o->end, o->free_from, NONE, later, o->use});
+    s->moments.items[step].load += s->model->values[value].size;
+    s->moments.items[o->free_from].load -= s->model->values[value].size;
+}
+
+/* Leaves the loads as differences from the step before. */
+static void find_instances(struct sequence *s)
+{
+    const struct model *m = s->model;
+    struct outlook *outlooks = NEW_ARRAY(struct outlook, m->value_count);
+    for (uint32_t value = 0; value < m->value_count; value++)
+        outlooks[value].end = s->first_instance[value] = NONE;
+    for (uint32_t step = (uint32_t)s->steps.count, op = m->op_count; step-- > 0;) {
+        uint32_t task = s->steps.items[step];
+        struct moment *moment = &s->moments.items[step];
+        if (task < m->op_count)
+            s->step_of[op = task] = step;
+        moment->op = op;
+        if ((moment->is_idle = !is_useful(m, task, outlooks)))
+            continue;
+        moment[0].load += m->tasks[task].scratch;
+        moment[1].load -= m->tasks[task].scratch;
+        EACH_IN_ROW(value, m->makes, task) {
+            note_use(s, &outlooks[*value], step, false);
+            add_instance(s, *value, step, &outlooks[*value]);
+            outlooks[*value] = (struct outlook){NONE, .is_wanted = is_fetch(m, task)};
+        }
+        EACH_IN_ROW(value, m->needs, task)
+            note_use(s, &outlooks[*value], step, *value == m->tasks[task].overwritten);
+    }
+    free(outlooks);
+}
+
+/* A value is on the host from the instance before its first fetch until its last. */
+static void find_spilled(struct sequence *s)
+{
+    const struct model *m = s->model;
+    for (uint32_t value = 0; value < m->value_count; value++) {
+        uint32_t first = NONE, last = 0;
+        for (uint32_t i = s->first_instance[value]; i != NONE; i = s->instances.items[i].later) {
+            const struct instance *own = &s->instances.items[i];
+            if (!is_fetch(m, s->steps.items[own->start]))
+                continue;
+            first = MIN(first, s->instances.items[own->earlier].start);
+            last = own->start;
+        }
+        if (first == NONE)
+            continue;
+        s->moments.items[first].spilled += m->values[value].size;
+        s->moments.items[last + 1].spilled -= m->values[value].size;
+    }
+}
+
+static void assess(struct sequence *s)
+{
+    const struct model *m = s->model;
+    s->moments.count = s->instances.count = s->uses.count = 0;
+    RESERVE(s->moments, s->steps.count + 1);
+    s->moments.count = s->steps.count + 1;
+    memset(s->moments.items, 0, s->moments.count * sizeof *s->moments.items);
+    s->moments.items[s->steps.count].op = m->op_count;
+    find_instances(s);
+    if (m->host_limit != UNLIMITED)
+        find_spilled(s);
+    s->peak = s->host_peak = 0;
+    for (size_t step = 0; step < s->steps.count; step++) {
+        struct moment *moment = &s->moments.items[step];
+        const struct task *task = &m->tasks[s->steps.items[step]];
+        s->peak = MAX(s->peak, moment->load);
+        s->host_peak = MAX(s->host_peak, moment->spilled);
+        moment[1].load += moment->load;
+        moment[1].spilled += moment->spilled;
+        moment[1].clock = moment->clock + (moment->is_idle || task->is_upload ? 0 : task->cost);
+    }
+}
+
+struct sequence new_sequence(const struct model *m)
+{
+    struct sequence s = {m, .first_instance = NEW_ARRAY(uint32_t, m->value_count),
+                         .step_of = NEW_ARRAY(uint32_t, m->op_count)};
+    for (uint32_t op = 0; op < m->op_count; op++)
+        PUSH(s.steps, op);
+    assess(&s);
+    return s;
+}
+
+void sequence_free(struct sequence *s)
+{
+    free(s->steps.items);
+    free(s->moments.items);
+    free(s->instances.items);
+    free(s->uses.items);
+    free(s->first_instance);
+    free(s->step_of);
+}
+
+void set_steps(struct sequence *s, const index_list *steps)
+{
+    s->steps.count = 0;
+    APPEND(s->steps, steps->items, steps->count);
+    assess(s);
+}
+
+void edit_steps(struct sequence *s, const pair_list *additions)
+{
+    struct keyed *sorted = NEW_ARRAY(struct keyed, additions->count), *next = sorted;
+    for (size_t i = 0; i < additions->count; i++)
+        sorted[i] = (struct keyed){additions->items[i].row, additions->items[i].item};
+    sort_keyed(sorted, additions->count);
+    index_list steps = {0};
+    RESERVE(steps, s->steps.count + additions->count);
+    for (size_t step = 0; step < s->steps.count; step++) {
+        for (; next < sorted + additions->count && next->key == step; next++)
+            PUSH(steps, next->item);
+        if (s->steps.items[step] < s->model->op_count || !s->moments.items[step].is_idle)
+            PUSH(steps, s->steps.items[step]);
+    }
+    free(sorted);
+    free(s->steps.items);
+    s->steps = steps;
+    assess(s);
+}
+
+uint64_t steps_to_assess(const struct sequence *s)
+{
+    return 300 + 12 * s->steps.count + 6 * s->uses.count;
+}

@@ -1,0 +1,189 @@
+/* A sequence's loads are those of transfers that take no time. Real ones use the room that is left:
+ * an upload starts early as far as there is room for it, and a spilled value keeps its bytes until
+ * it has reached the host, or until they are needed and the device must wait for that. */
+#include "compiler/passes/remat_sequence.h"
+
+/* Even a transfer that is hidden takes some bandwidth, and pinned memory. */
+enum { HIDDEN_SHARE = 30 };
+
+struct upload {
+    uint32_t step, begins; /* it starts before the latter step */
+    int64_t due;           /* the clock at which it should */
+    uint64_t done;
+};
+
+struct spill {
+    uint32_t value;
+    uint64_t done;
+};
+
+struct keeping {
+    uint64_t written;
+    uint32_t instance, spill; /* the latter counts from 1; 0 if the host has no valid copy */
+};
+
+struct timer {
+    const struct sequence *sequence;
+    const struct model *model;
+    uint64_t cap, *loads;
+    action_list *actions;
+    VECTOR(struct upload) uploads;
+    VECTOR(struct spill) spills;
+    struct keeping *keepings; /* by value */
+    size_t begun, arrived, released;
+    uint64_t now, up_free, down_free, held, busy;
+};
+
+static uint32_t value_made(const struct model *m, uint32_t task)
+{
+    return m->makes.items[m->makes.start[task]];
+}
+
+static uint32_t earliest_step(const struct sequence *s, uint32_t step)
+{
+    const struct model *m = s->model;
+    uint32_t task = s->steps.items[step], first = m->tasks[task].first;
+    uint32_t earliest = first ? s->step_of[first - 1] + 1 : 0;
+    for (uint32_t i = s->first_instance[value_made(m, task)]; s->instances.items[i].start < step;
+         i = s->instances.items[i].later)
+        earliest = MAX(earliest, s->instances.items[i].end + 1);
+    return earliest;
+}
+
+/* Each is given a quarter more time than it should need. They keep their order. */
+static void plan_uploads(struct timer *t)
+{
+    const struct sequence *s = t->sequence;
+    const struct moment *moments = s->moments.items;
+    for (uint32_t step = 0; step < s->steps.count; step++) {
+        t->loads[step] = moments[step].load;
+        if (!moments[step].is_idle && t->model->tasks[s->steps.items[step]].is_upload)
+            PUSH(t->uploads, (struct upload){step, .begins = step});
+    }
+    int64_t due = INT64_MAX;
+    for (size_t i = t->uploads.count; i-- > 0;) {
+        struct upload *u = &t->uploads.items[i];
+        uint64_t cost = t->model->tasks[s->steps.items[u->step]].cost;
+        due = MIN(due, (int64_t)moments[u->step].clock) - (int64_t)(cost + cost / 4);
+        u->due = due = MAX(due, -1);
+    }
+    uint32_t floor = 0;
+    EACH(u, t->uploads) {
+        uint64_t size = t->model->values[value_made(t->model, s->steps.items[u->step])].size;
+        floor = MAX(floor, earliest_step(s, u->step));
+        while (u->begins > floor && (int64_t)moments[u->begins].clock > u->due &&
+               t->loads[u->begins - 1] + size <= t->cap)
+            t->loads[--u->begins] += size;
+        floor = u->begins;
+    }
+}
+
+static void act(struct timer *t, uint32_t task, bool is_spill)
+{
+    if (t->actions)
+        PUSH(*t->actions, (struct action){task, is_spill});
+}
+
+static void release_spill(struct timer *t)
+{
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): one has begun */
+    struct spill spill = t->spills.items[t->released++];
+    t->now = MAX(t->now, spill.done);
+    t->held -= t->model->values[spill.value].size;
+    act(t, t->model->values[spill.value].fetch, true);
+}
+
+static uint64_t trip_of(const struct model *m, uint32_t value)
+{
+    return m->tasks[m->values[value].fetch].cost;
+}
+
+static void make_room(struct timer *t, uint32_t step)
+{
+    while (t->released < t->spills.count) {
+        const struct spill *spill = &t->spills.items[t->released];
+        if (t->loads[step] + t->held <= t->cap &&
+            spill->done + trip_of(t->model, spill->value) / 4 > t->now)
+            break;
+        release_spill(t);
+    }
+}
+
+static void begin_uploads(struct timer *t, uint32_t step)
+{
+    for (; t->begun < t->uploads.count && t->uploads.items[t->begun].begins == step; t->begun++) {
+        struct upload *u = &t->uploads.items[t->begun];
+        uint32_t task = t->sequence->steps.items[u->step];
+        while (t->released < t->keepings[value_made(t->model, task)].spill)
+            release_spill(t);
+        u->done = t->up_free = MAX(t->up_free, t->now) + t->model->tasks[task].cost;
+        t->busy += t->model->tasks[task].cost;
+        act(t, task, false);
+    }
+}
+
+static void spill_if_left(struct timer *t, uint32_t value, uint32_t step)
+{
+    const struct sequence *s = t->sequence;
+    struct keeping *k = &t->keepings[value];
+    const struct instance *own = &s->instances.items[k->instance];
+    if (own->end != step || own->later == NONE || k->spill ||
+        !is_fetch(t->model, s->steps.items[s->instances.items[own->later].start]))
+        return;
+    t->down_free = MAX(t->down_free, k->written) + trip_of(t->model, value);
+    t->busy += trip_of(t->model, value);
+    t->held += t->model->values[value].size;
+    PUSH(t->spills, (struct spill){value, t->down_free});
+    k->spill = (uint32_t)t->spills.count;
+}
+
+static void take_step(struct timer *t, uint32_t step)
+{
+    const struct sequence *s = t->sequence;
+    const struct model *m = t->model;
+    uint32_t task = s->steps.items[step];
+    if (m->tasks[task].is_upload) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is among them */
+        uint64_t done = t->uploads.items[t->arrived++].done;
+        t->now = MAX(t->now, done);
+    } else {
+        t->now += m->tasks[task].cost;
+        act(t, task, false);
+    }
+    EACH_IN_ROW(value, m->writes, task)
+        t->keepings[*value].written = t->now;
+    EACH_IN_ROW(value, m->makes, task) {
+        struct keeping *k = &t->keepings[*value];
+        k->instance =
+            k->instance == NONE ? s->first_instance[*value] : s->instances.items[k->instance].later;
+        spill_if_left(t, *value, step);
+    }
+    EACH_IN_ROW(value, m->needs, task)
+        spill_if_left(t, *value, step);
+}
+
+uint64_t time_sequence(const struct sequence *s, uint64_t cap, action_list *actions)
+{
+    const struct model *m = s->model;
+    struct timer t = {s, m, cap, NEW_ARRAY(uint64_t, s->steps.count), .actions = actions};
+    plan_uploads(&t);
+    t.keepings = NEW_ARRAY(struct keeping, m->value_count);
+    for (uint32_t value = 0; value < m->value_count; value++)
+        t.keepings[value].instance = NONE;
+    bool is_plain = t.uploads.count == 0 && !actions;
+    for (uint32_t step = 0; !is_plain && step < s->steps.count; step++) {
+        make_room(&t, step);
+        begin_uploads(&t, step);
+        /* An op that is left out still makes the host's copy old. */
+        if (s->steps.items[step] < m->op_count)
+            EACH_IN_ROW(value, m->writes, s->steps.items[step])
+                t.keepings[*value].spill = 0;
+        if (!s->moments.items[step].is_idle)
+            take_step(&t, step);
+    }
+    free(t.loads);
+    free(t.uploads.items);
+    free(t.spills.items);
+    free(t.keepings);
+    return is_plain ? s->moments.items[s->steps.count].clock : t.now + t.busy / HIDDEN_SHARE;
+}

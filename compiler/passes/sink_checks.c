@@ -1,0 +1,33 @@
+/* Moves a body's last check down to its end, where on a GPU it needs no conditional node. */
+#include "compiler/passes/checks.h"
+
+/* Copies and generated code cannot fault, and a failed run leaves no temporary to be seen. */
+static bool may_precede(const struct graph *graph, const struct op *op, uint32_t test)
+{
+    bool may = true;
+    for (uint32_t i = 0; may && i < op->accesses.count; i++) {
+        const struct access *access = op_access(graph, op, i);
+        may = access->shift == NONE &&
+              (!writes_buffer(access) ||
+               (access->buffer != test && graph->buffers.items[access->buffer].kind == KIND_TEMP));
+    }
+    return may;
+}
+
+void sink_last_checks(struct graph *graph)
+{
+    EACH(block, graph->blocks) {
+        struct op *ops = block->ops.items;
+        size_t after = block->ops.count, end = after;
+        while (after > 0 && (ops[after - 1].expression || ops[after - 1].tag == GKP_COPY))
+            after--;
+        bool sinks = block->parent != NONE && after > 0 && ops[after - 1].tag == GKP_CHECK;
+        for (size_t i = after; sinks && i < end; i++)
+            sinks = may_precede(graph, &ops[i], op_access(graph, &ops[after - 1], 0)->buffer);
+        if (!sinks)
+            continue;
+        struct op check = ops[after - 1];
+        memmove(ops + after - 1, ops + after, (end - after) * sizeof *ops);
+        ops[end - 1] = check;
+    }
+}

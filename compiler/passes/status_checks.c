@@ -1,0 +1,104 @@
+/* Finds the statuses that the graph itself is sure to read, and drops the checks that gkc added.
+ *
+ * A status is written to a temporary of its own, which only its check and one copy read. If that
+ * copy is not dead, something may read it; with loops and branches, every path must. */
+#include "compiler/passes/checks.h"
+
+enum fate { UNDECIDED, READ, LOST };
+
+struct search {
+    const struct graph *graph;
+    const struct op **owners; /* by block */
+    const struct access *target;
+};
+
+static enum fate fate_in_ops(const struct search *s, uint32_t block, size_t first);
+
+static enum fate fate_at_op(const struct search *s, const struct op *op)
+{
+    bool is_overwritten = false;
+    for (uint32_t i = 0; i < own_accesses(op); i++) {
+        const struct access *access = op_access(s->graph, op, i);
+        if (access->buffer != s->target->buffer)
+            continue;
+        if (access->mode & GKP_READ)
+            return READ;
+        is_overwritten |=
+            writes_buffer(access) && access->shift == NONE && access->offset == s->target->offset;
+    }
+    if (!has_bodies(op))
+        return is_overwritten ? LOST : UNDECIDED;
+    const struct control *control = &s->graph->controls.items[op->control];
+    enum fate one = fate_in_ops(s, control->bodies[0], 0),
+              other = control->flags & GKP_CONTROL_NEVER_SKIPPED
+                          ? one
+                          : fate_in_ops(s, control->bodies[1], 0);
+    return one == LOST || other == LOST ? LOST : one == other ? one : UNDECIDED;
+}
+
+static enum fate fate_in_ops(const struct search *s, uint32_t block, size_t first)
+{
+    enum fate fate = UNDECIDED;
+    for (size_t i = first;
+         block != NONE && fate == UNDECIDED && i < s->graph->blocks.items[block].ops.count; i++)
+        fate = fate_at_op(s, &s->graph->blocks.items[block].ops.items[i]);
+    return fate;
+}
+
+static bool is_read_after(const struct search *s, uint32_t number, const struct op *op)
+{
+    const struct block *block = &s->graph->blocks.items[number];
+    const struct op *owner = s->owners[number];
+    enum fate fate = fate_in_ops(s, number, (size_t)(op - block->ops.items) + 1);
+    if (fate != UNDECIDED || !owner)
+        return fate == READ ||
+               (fate == UNDECIDED && s->graph->buffers.items[s->target->buffer].kind != KIND_TEMP);
+    if (owner->tag == GKP_LOOP && op_access(s->graph, owner, 0)->buffer == s->target->buffer)
+        return true;
+    if (owner->tag == GKP_LOOP && fate_in_ops(s, number, 0) == LOST)
+        return false;
+    return is_read_after(s, block->parent, owner);
+}
+
+/* Where many calls fill a tensor of statuses, following each would take quadratic time. */
+static bool is_surely_read(struct search *s, uint32_t block, const struct op *copy)
+{
+    s->target = op_access(s->graph, copy, 0);
+    const struct buffer *buffer = &s->graph->buffers.items[s->target->buffer];
+    bool is_one_of_many = buffer->size > gk_types[buffer->type].size &&
+                          (s->target->shift != NONE || !s->owners[block]);
+    return is_one_of_many || is_read_after(s, block, copy);
+}
+
+bool drop_checks_of_read_statuses(struct graph *graph)
+{
+    if (!has_role(graph, STATUS_CHECK))
+        return false;
+    struct search s = {graph, NEW_ARRAY(const struct op *, graph->blocks.count), NULL};
+    bool *is_unread = NEW_ARRAY(bool, graph->buffers.count), has_dropped = false;
+    EACH(block, graph->blocks)
+        EACH(op, block->ops) {
+            if (op->role == STATUS_CHECK)
+                is_unread[op_access(graph, op, 0)->buffer] = true;
+            EACH_BODY(body, graph, op)
+                s.owners[*body] = op;
+        }
+    EACH(block, graph->blocks)
+        EACH(op, block->ops) {
+            uint32_t source = op->tag == GKP_COPY ? op_access(graph, op, 1)->buffer : NONE;
+            if (source != NONE && is_unread[source])
+                is_unread[source] =
+                    !is_surely_read(&s, (uint32_t)(block - graph->blocks.items), op);
+        }
+    EACH(block, graph->blocks) {
+        size_t kept = 0;
+        EACH(op, block->ops)
+            if (op->role != STATUS_CHECK || is_unread[op_access(graph, op, 0)->buffer])
+                block->ops.items[kept++] = *op;
+        has_dropped |= kept < block->ops.count;
+        block->ops.count = kept;
+    }
+    free(is_unread);
+    free(s.owners);
+    return has_dropped;
+}

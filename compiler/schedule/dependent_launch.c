@@ -1,0 +1,136 @@
+/* A release at exit costs nothing. An earlier one parks the next op's blocks on the GPU, where they
+ * keep other branches out, so it is chosen only for an op that runs alone and leads to just one
+ * other. */
+#include "compiler/schedule/dependent_launch.h"
+
+#include "compiler/toolchain/gpus.h"
+
+enum { SMALL_GRID_BLOCKS_PER_PROCESSOR = 2, SHORT_OP_PICOSECONDS = 5000000 };
+
+static bool has_prepared_copy(const struct code *code, const struct kernel *kernel)
+{
+    const struct kernel_code *built = cuda_code_of(code, kernel);
+    if (kernel->parameter_count > GKP_MAX_PREPARED_PARAMETERS)
+        return false;
+    if (built) {
+        EACH(binding, built->bindings)
+            if (binding->prepared)
+                return true;
+        return false;
+    }
+    if (!code->prepares || !kernel->library || !kernel->has_launch)
+        return false;
+    EACH(file, kernel->library->files[CUDA_CODE])
+        if (HAS_ANY_SUFFIX(file->path, ".cu", ".ptx"))
+            return true;
+    return false;
+}
+
+/* Of a grid or a block; 0 if it depends on scalars. */
+static double volume(const struct graph *graph, const uint32_t extents[3])
+{
+    double product = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        int64_t extent;
+        product *= is_constant_integer(graph, extents[axis], &extent) ? (double)extent : 0;
+    }
+    return product;
+}
+
+/* An empty grid has no thread to wait, and an effect may write what others read as constant. */
+static bool can_launch_dependently(const struct graph *graph, const struct op *op,
+                                   const struct code *code)
+{
+    if (op->launch == NONE || op->effect || !has_prepared_copy(code, op->kernel))
+        return false;
+    const struct launch *launch = &graph->launches.items[op->launch];
+    return !launch->cooperative && volume(graph, launch->fields + GKP_GRID) > 0;
+}
+
+/* Without its `.nc` loads, a prepared copy may be slower than the original. */
+static bool copy_may_be_slower(const struct op *op, const struct code *code)
+{
+    const struct kernel_code *built = op->kernel ? cuda_code_of(code, op->kernel) : NULL;
+    return built && built->copy_may_be_slower;
+}
+
+bool may_launch_dependently(const struct graph *graph, const struct op *op, const struct code *code,
+                            enum dependent_policy policy)
+{
+    return policy != DEPENDENT_OFF && can_launch_dependently(graph, op, code) &&
+           !(policy == DEPENDENT_AUTO && copy_may_be_slower(op, code));
+}
+
+static enum gkp_release release_in_chain(const struct graph *graph, const struct op *op,
+                                         uint64_t cost, const struct machine *machine)
+{
+    const uint32_t *fields = graph->launches.items[op->launch].fields;
+    double blocks = volume(graph, fields + GKP_GRID), threads = volume(graph, fields + GKP_BLOCK);
+    int64_t shared_bytes;
+    if (machine->processors == 0 || threads < 1 ||
+        !is_constant_integer(graph, fields[GKP_SHARED], &shared_bytes))
+        return GKP_RELEASE_EXIT;
+    struct gpu gpu = find_gpu(FIRST_WITH_DEPENDENT_LAUNCH);
+    gpu.processors = machine->processors;
+    if (blocks > (double)resident_blocks(&gpu, (int64_t)threads, shared_bytes))
+        return GKP_RELEASE_STARTED;
+    bool is_small = blocks <= (double)SMALL_GRID_BLOCKS_PER_PROCESSOR * machine->processors;
+    return is_small && cost <= SHORT_OP_PICOSECONDS ? GKP_RELEASE_WAITED : GKP_RELEASE_EXIT;
+}
+
+/* By op: those that it has edges from, which are its waits and the one before it on its stream. */
+static struct rows find_predecessors(const struct schedule *s, uint32_t count)
+{
+    pair_list edges = {0};
+    uint32_t *tails = NEW_ARRAY(uint32_t, s->stream_count);
+    memset(tails, 0xff, s->stream_count * sizeof *tails);
+    for (uint32_t place = 0; place < count; place++) {
+        uint32_t op = s->order[place];
+        if (tails[s->stream[op]] != NONE)
+            PUSH(edges, (struct pair){op, tails[s->stream[op]]});
+        tails[s->stream[op]] = op;
+        for (uint32_t w = s->first_wait[place]; w < s->first_wait[place + 1]; w++)
+            PUSH(edges, (struct pair){op, s->waits.items[w].op});
+    }
+    struct rows before = rows_from_pairs(&edges, count, count);
+    free(tails);
+    free(edges.items);
+    return before;
+}
+
+static bool any_is_eligible(struct rows neighbours, uint32_t op, const uint8_t *releases)
+{
+    EACH_IN_ROW(neighbour, neighbours, op)
+        if (releases[*neighbour] != GKP_PLAIN)
+            return true;
+    return false;
+}
+
+uint8_t *choose_releases(const struct graph *graph, const struct block *block,
+                         const struct schedule *schedule, const uint64_t *cost,
+                         const uint64_t *alone, const struct code *code,
+                         const struct machine *machine, enum dependent_policy policy)
+{
+    uint32_t count = (uint32_t)block->ops.count;
+    uint8_t *releases = NEW_ARRAY(uint8_t, count);
+    for (uint32_t op = 0; machine->backend == GKP_CUDA && op < count; op++)
+        if (may_launch_dependently(graph, &block->ops.items[op], code, policy))
+            releases[op] = forced_release_of(policy == DEPENDENT_AUTO ? DEPENDENT_EXIT : policy);
+    if (policy != DEPENDENT_AUTO || machine->backend != GKP_CUDA)
+        return releases;
+    struct rows before = find_predecessors(schedule, count),
+                after = transpose_rows(before, count, count);
+    for (uint32_t op = 0; op < count; op++) {
+        if (releases[op] == GKP_PLAIN)
+            continue;
+        bool leads = any_is_eligible(after, op, releases);
+        if (!leads && !any_is_eligible(before, op, releases))
+            releases[op] = GKP_PLAIN;
+        else if (leads && cost[op] == alone[op] && row_length(after, op) == 1 &&
+                 row_length(before, after.items[after.start[op]]) == 1)
+            releases[op] = release_in_chain(graph, &block->ops.items[op], cost[op], machine);
+    }
+    rows_free(&before);
+    rows_free(&after);
+    return releases;
+}

@@ -1,0 +1,146 @@
+/* A launch has two limits. Its *load* is its work at the whole device's rates. Its *latency* is the
+ * time that its threads need when there are too few to reach those rates. It takes about the longer
+ * of the two, and somewhat more when they are close, since its last threads run on a device that is
+ * emptying. docs/scheduling.md has the formulas. */
+#include "compiler/schedule/estimate.h"
+
+/* A copy or a fill is taken to have a thread for this many bytes of traffic, in blocks of 256. */
+enum { BYTES_OF_A_THREAD = 8, MOVE_BLOCK = 256 };
+static const double draining = 0.4;
+
+struct gk_number *evaluate_defaults(const struct graph *graph)
+{
+    struct gk_number *values = NEW_ARRAY(struct gk_number, graph->expressions.count);
+    struct gk_number *scalars = NEW_ARRAY(struct gk_number, graph->tensor_count);
+    EACH(buffer, graph->buffers)
+        if (buffer->kind == GKRT_KIND_SCALAR)
+            scalars[buffer->tensor] = gk_load_number(buffer->type, buffer->data);
+    for (size_t i = 0; i < graph->expressions.count; i++) {
+        const struct gkp_expression *e = &graph->expressions.items[i];
+        struct gk_number operands[3];
+        for (int k = 0; k < gk_operand_count(e->operation); k++)
+            operands[k] = values[e->operands[k]];
+        values[i] = e->operation == GKP_SCALAR  ? scalars[e->bits]
+                    : e->operation == GKP_INDEX ? gk_integer(0)
+                                                : gk_apply(e->operation, operands, e->bits);
+    }
+    free(scalars);
+    return values;
+}
+
+struct extent {
+    double blocks, threads; /* in all; zeros if not known */
+};
+
+static struct extent extent_of(const struct graph *graph, const struct gk_number *defaults,
+                               const struct op *op)
+{
+    if (op->tag == GKP_COPY || op->tag == GKP_FILL)
+        return (struct extent){1 + op->bytes / BYTES_OF_A_THREAD / MOVE_BLOCK,
+                               1 + op->bytes / BYTES_OF_A_THREAD};
+    if (op->tag != GKP_KERNEL || op->launch == NONE)
+        return (struct extent){op->threads / MOVE_BLOCK, op->threads};
+    struct extent extent = {1, 1};
+    for (int i = 0; i < GKP_SHARED; i++) {
+        struct gk_number value = defaults[graph->launches.items[op->launch].fields[i]];
+        double length = value.kind == GK_FAULT ? 0 : MAX(gk_as_real(value), 0);
+        extent.threads *= length;
+        extent.blocks *= i < GKP_BLOCK ? length : 1;
+    }
+    return extent;
+}
+
+/* The time that a launch is busy, over its load. */
+static double thinness(const struct machine *machine, struct extent extent)
+{
+    if (extent.threads == 0)
+        return 1;
+    double latency = MAX((double)machine->processors * machine->saturation / extent.threads,
+                         machine->processors / extent.blocks);
+    return latency >= 1 ? latency + draining / (latency * latency) : 1 + draining * latency;
+}
+
+static uint64_t whole(double picoseconds)
+{
+    return (uint64_t)MIN(picoseconds + 0.5, (double)GKP_MAX_PICOSECONDS);
+}
+
+static double work_of(const struct machine *machine, const struct op *op)
+{
+    double rate =
+        op->uses_tensor_cores && machine->tensor_flops > 0 ? machine->tensor_flops : machine->flops;
+    return 1e12 * MAX(op->flops / rate, op->bytes / machine->bandwidth);
+}
+
+uint64_t estimate_transfer(const struct machine *machine, double bytes, bool is_peer)
+{
+    enum { ENGINE_LATENCY = 3000000 };
+    return ENGINE_LATENCY + whole(1e12 * bytes / (is_peer ? machine->peer_link : machine->link));
+}
+
+/* In a CUDA target: a copy between places, or an op on the host. Neither loads a GPU. */
+static uint64_t estimate_elsewhere(const struct machine *machine, const struct graph *graph,
+                                   const struct op *op)
+{
+    enum { CALLBACK_LATENCY = 10000000 };
+    if (op->stream_class == GKP_COMPUTE_STREAM) {
+        struct machine host = builtin_machine(GKP_HOST);
+        return CALLBACK_LATENCY + host.launch + whole(work_of(&host, op));
+    }
+    bool is_peer = op_access(graph, op, 0)->location != GKP_ON_HOST &&
+                   op_access(graph, op, 1)->location != GKP_ON_HOST;
+    return estimate_transfer(machine, op->bytes, is_peer);
+}
+
+struct estimate estimate_op(const struct machine *machine, const struct graph *graph,
+                            const struct gk_number *defaults, const struct op *op,
+                            uint64_t measured, bool launches_dependently)
+{
+    double work = work_of(machine, op);
+    uint64_t known = measured != NO_COST ? measured : op->cost;
+    if (machine->backend == GKP_CUDA && (op->stream_class || op->location == GKP_ON_HOST))
+        return (struct estimate){known != NO_COST ? known : estimate_elsewhere(machine, graph, op),
+                                 0};
+    if (machine->processors == 0)
+        return (struct estimate){known != NO_COST ? known : machine->launch + whole(work), 0};
+    struct extent extent = extent_of(graph, defaults, op);
+    double busy_for_load = thinness(machine, extent);
+    struct estimate estimate;
+    if (known == NO_COST) {
+        double starting = extent.blocks * (double)machine->block;
+        estimate = (struct estimate){machine->launch + whole(MAX(work * busy_for_load, starting)),
+                                     whole(MAX(work, starting))};
+    } else if (extent.threads > 0) {
+        double busy = (double)(known - MIN(known, machine->launch));
+        estimate = (struct estimate){known, whole(busy / busy_for_load)};
+    } else {
+        return (struct estimate){known, 0};
+    }
+    /* Ops are measured as plain launches; a written cost stands. */
+    if (launches_dependently && (measured != NO_COST || known == NO_COST) &&
+        machine->dependent_launch < machine->launch)
+        estimate.alone -= MIN(machine->launch - machine->dependent_launch, estimate.alone / 2);
+    estimate.load = MIN(MAX(estimate.load, machine->issue), estimate.alone);
+    return estimate;
+}
+
+double count_passes(const struct graph *graph, const struct gk_number *defaults,
+                    const struct op *op, int side)
+{
+    struct gk_number count =
+        defaults[graph->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index];
+    double passes = count.kind == GK_FAULT ? 1 : MAX(gk_as_real(count), 0);
+    if (op->tag == GKP_LOOP)
+        return passes;
+    return op_access(graph, op, 0)->buffer != NONE || (passes > 0) != side;
+}
+
+/* A test is a launch, and so is starting the block that it chooses. */
+struct estimate estimate_passes(const struct machine *machine, double passes, struct estimate pass)
+{
+    static const double longest = 0x1p46; /* about a minute; a loop's maximum is often far off */
+    double each = (double)pass.alone + 2 * (double)machine->launch;
+    passes = MIN(passes, MAX(longest / MAX(each, 1), 1));
+    return (struct estimate){whole((double)machine->launch + passes * each),
+                             whole(passes * (double)pass.load)};
+}

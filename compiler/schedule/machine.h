@@ -1,0 +1,42 @@
+/* What a target is like: its back end, its streams, and the rates that turn work into time. */
+#ifndef GKC_MACHINE_H
+#define GKC_MACHINE_H
+
+#include "compiler/ir/module.h"
+
+struct machine {
+    const char *name;
+    enum gkp_backend backend;
+    uint32_t streams;          /* the most to use, unless --streams says otherwise */
+    double flops;              /* a second */
+    double bandwidth;          /* bytes a second */
+    uint64_t launch;           /* picoseconds added to each estimate */
+    string_list architectures; /* for --arch */
+
+    /* A GPU's streams share one device. With 0 processors, each stream has a machine to itself. */
+    uint32_t processors;
+    uint32_t saturation;       /* the threads that one processor needs to work at its full rate */
+    uint64_t dependent_launch; /* picoseconds, like the rest: `launch`, for a dependent launch */
+    uint64_t issue;            /* between the starts of launches that wait for nothing */
+    uint64_t block;            /* between the starts of one launch's blocks */
+    double tensor_flops;
+    double link,
+        peer_link; /* bytes a second, one way: to or from the host, and between two devices */
+    uint64_t run;  /* to start a run and to learn of its end */
+};
+
+/* By back end, and then NULL. */
+extern const char *const backend_names[];
+
+struct machine builtin_machine(enum gkp_backend backend);
+/* `name` is a back end, a shipped machine or a YAML file. The caller frees `architectures`, even on
+ * failure. */
+bool find_machine(struct pool *pool, struct diagnostics *d, const char *name,
+                  struct machine *machine);
+
+static inline enum code_kind code_kind_of(enum gkp_backend backend)
+{
+    return backend == GKP_CUDA ? CUDA_CODE : HOST_CODE;
+}
+
+#endif

@@ -1,0 +1,114 @@
+/* Reads a machine's description: one flat YAML mapping. */
+#include "compiler/base/yaml_file.h"
+#include "compiler/schedule/machine.h"
+#include "compiler/schedule/shipped_machines.h"
+#include "compiler/toolchain/gpus.h"
+
+#define ONE_SECOND UINT64_C(1000000000000)
+enum { MAX_PROCESSORS = 65536, MAX_SATURATION = 65536, USUAL_TENSOR_GAIN = 10 };
+
+static const char *const keys[] = {
+    "backend",      "name",  "streams",    "flops",      "bandwidth",
+    "launch",       "arch",  "processors", "saturation", "dependent_launch",
+    "issue",        "block", "run",        "link",       "peer_link",
+    "tensor_flops", NULL};
+static const char *const gpu_keys[] = {"processors", "saturation", "dependent_launch",
+                                       "issue",      "block",      "run",
+                                       "link",       "peer_link",  "tensor_flops"};
+
+static bool add_architecture(struct diagnostics *d, const struct yaml_node *node,
+                             string_list *architectures)
+{
+    PUSH(*architectures, node->text);
+    return parse_architecture(node->text, &(struct architecture){0}) ||
+           FAIL(d, &node->place, "expected an architecture, such as sm_90");
+}
+
+static bool read_architectures(struct diagnostics *d, const struct yaml_node *node,
+                               string_list *architectures)
+{
+    if (!node)
+        return true;
+    if (node->kind != YAML_SEQUENCE)
+        return add_architecture(d, node, architectures);
+    EACH(item, *node)
+        if (!add_architecture(d, item, architectures))
+            return false;
+    return true;
+}
+
+static bool read_time(struct diagnostics *d, const struct yaml_node *root, const char *key,
+                      uint64_t *picoseconds)
+{
+    return read_yaml_duration(d, yaml_value(root, key), ONE_SECOND, picoseconds);
+}
+
+static bool read_gpu(struct diagnostics *d, const struct yaml_node *root, struct machine *m)
+{
+    for (size_t i = 0; m->backend != GKP_CUDA && i < COUNT_OF(gpu_keys); i++) {
+        const struct yaml_node *value = yaml_value(root, gpu_keys[i]);
+        if (value)
+            return FAIL(d, &value->key->place, "'%s' describes a GPU, so it needs 'backend: cuda'",
+                        gpu_keys[i]);
+    }
+    /* A file that only shortens `launch` must not leave dependent launches the slower kind. */
+    m->dependent_launch = MIN(m->dependent_launch, m->launch);
+    if (m->backend == GKP_CUDA && yaml_value(root, "flops"))
+        m->tensor_flops = USUAL_TENSOR_GAIN * m->flops;
+    return read_yaml_rate(d, yaml_value(root, "tensor_flops"), "operations", &m->tensor_flops) &&
+           read_yaml_small(d, yaml_value(root, "processors"), 0, MAX_PROCESSORS, &m->processors) &&
+           read_yaml_small(d, yaml_value(root, "saturation"), 1, MAX_SATURATION, &m->saturation) &&
+           read_time(d, root, "dependent_launch", &m->dependent_launch) &&
+           read_time(d, root, "issue", &m->issue) && read_time(d, root, "block", &m->block) &&
+           read_time(d, root, "run", &m->run) &&
+           read_yaml_rate(d, yaml_value(root, "link"), "bytes", &m->link) &&
+           read_yaml_rate(d, yaml_value(root, "peer_link"), "bytes", &m->peer_link);
+}
+
+/* What the file leaves out comes from the back end's built-in machine. */
+static bool interpret(struct pool *pool, struct diagnostics *d, const struct yaml_node *root,
+                      struct machine *m)
+{
+    const struct source *source = root->place.source;
+    if (!check_yaml_keys(d, root, "a machine", keys))
+        return false;
+    const struct yaml_node *given = yaml_value(root, "backend");
+    if (!given)
+        return FAIL(d, NULL, "%s must give 'backend': host, cuda or abstract", source->path);
+    int backend = find_word(backend_names, given->text, &(struct suggestion){0});
+    if (backend < 0)
+        return FAIL(d, &given->place, "'backend' is host, cuda or abstract");
+    *m = builtin_machine((enum gkp_backend)backend);
+    const char *name = "", *file = source->label;
+    if (!read_yaml_text(d, yaml_value(root, "name"), &name))
+        return false;
+    m->name = *name ? name : pool_copy(pool, file, (size_t)(strrchr(file, '.') - file));
+    return read_yaml_small(d, yaml_value(root, "streams"), 1, GKP_MAX_STREAMS, &m->streams) &&
+           read_yaml_rate(d, yaml_value(root, "flops"), "operations", &m->flops) &&
+           read_yaml_rate(d, yaml_value(root, "bandwidth"), "bytes", &m->bandwidth) &&
+           read_time(d, root, "launch", &m->launch) &&
+           read_architectures(d, yaml_value(root, "arch"), &m->architectures) &&
+           read_gpu(d, root, m);
+}
+
+static const struct yaml_node *read_shipped(struct pool *pool, struct diagnostics *d, int index)
+{
+    struct source *source = POOL_NEW(pool, struct source);
+    source->path = source->label = pool_format(pool, "%s.yaml", shipped_machine_names[index]);
+    source->text = shipped_machine_texts[index];
+    source->size = strlen(source->text);
+    return parse_yaml(pool, d, source);
+}
+
+bool find_machine(struct pool *pool, struct diagnostics *d, const char *name,
+                  struct machine *machine)
+{
+    int backend = find_word(backend_names, name, &(struct suggestion){0});
+    *machine = builtin_machine((enum gkp_backend)MAX(backend, 0));
+    if (backend >= 0)
+        return true;
+    int shipped = find_word(shipped_machine_names, name, &(struct suggestion){0});
+    const struct yaml_node *root =
+        shipped >= 0 ? read_shipped(pool, d, shipped) : read_yaml_file(pool, d, name);
+    return root && interpret(pool, d, root, machine);
+}

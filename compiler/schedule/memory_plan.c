@@ -1,0 +1,409 @@
+#include "compiler/schedule/memory_plan.h"
+
+#include "compiler/base/sort.h"
+#include "compiler/schedule/bounds.h"
+#include "compiler/schedule/derive.h"
+#include "compiler/schedule/lifetimes.h"
+#include "compiler/schedule/list.h"
+#include "compiler/schedule/placer.h"
+#include "compiler/schedule/sharing.h"
+
+enum { MOST_STREAMS_OF_A_DEVICE = 60, ATTEMPTS_TO_FIT = 4, STEPS_TO_BOUND = 20000000 };
+
+static struct problem with_phases(const struct problem *p, const struct phases *phases)
+{
+    pair_list edges = {0};
+    for (uint32_t op = 0; phases && op < p->op_count; op++) {
+        if (phases->of[op] > 0)
+            PUSH(edges, (struct pair){op, p->node_count + phases->of[op] - 1});
+        if (phases->of[op] + 1 < phases->count)
+            PUSH(edges, (struct pair){p->node_count + phases->of[op], op});
+    }
+    struct problem made = with_edges(p, phases && phases->count ? phases->count - 1 : 0, &edges);
+    free(edges.items);
+    return made;
+}
+
+/* A list schedule in which each such engine takes the most urgent op that is ready for it. */
+struct queues {
+    const struct problem *problem;
+    uint64_t *urgency, now;
+    uint32_t *missing, last[GROUP_COUNT];
+    bool is_busy[GROUP_COUNT];
+    heap waiting[GROUP_COUNT], running;
+    pair_list chains;
+};
+
+static void make_ready(struct queues *q, uint32_t node)
+{
+    if (node < q->problem->op_count && is_exclusive(group_of(q->problem, node)))
+        heap_push(&q->waiting[group_of(q->problem, node)], q->urgency[node], node);
+    else
+        heap_push(&q->running, q->now + q->problem->duration[node], node);
+}
+
+static void start_waiting_ops(struct queues *q)
+{
+    for (unsigned group = 0; group < GROUP_COUNT; group++) {
+        if (q->is_busy[group] || q->waiting[group].count == 0)
+            continue;
+        uint32_t op = heap_pop(&q->waiting[group]).item;
+        if (q->last[group])
+            PUSH(q->chains, (struct pair){op, q->last[group] - 1});
+        q->last[group] = op + 1;
+        q->is_busy[group] = true;
+        heap_push(&q->running, q->now + q->problem->duration[op], op);
+    }
+}
+
+static struct problem with_chains(const struct problem *p)
+{
+    struct queues q = {p, critical_path_keys(p), .missing = NEW_ARRAY(uint32_t, p->node_count)};
+    for (uint32_t node = 0; node < p->node_count; node++)
+        if ((q.missing[node] = row_length(p->before, node)) == 0)
+            make_ready(&q, node);
+    for (start_waiting_ops(&q); q.running.count > 0; start_waiting_ops(&q))
+        for (q.now = q.running.items[0].key;
+             q.running.count > 0 && q.running.items[0].key == q.now;) {
+            uint32_t node = heap_pop(&q.running).item;
+            if (node < p->op_count)
+                q.is_busy[group_of(p, node)] = false;
+            EACH_IN_ROW(next, p->after, node)
+                if (--q.missing[*next] == 0)
+                    make_ready(&q, *next);
+        }
+    struct problem made = with_edges(p, 0, &q.chains);
+    for (unsigned group = 0; group < GROUP_COUNT; group++)
+        free(q.waiting[group].items);
+    free(q.urgency);
+    free(q.missing);
+    free(q.running.items);
+    free(q.chains.items);
+    return made;
+}
+
+static struct problem with_chains_in_order(const struct problem *p)
+{
+    uint32_t last[GROUP_COUNT] = {0};
+    pair_list chains = {0};
+    for (uint32_t op = 0; op < p->op_count; op++) {
+        if (is_exclusive(group_of(p, op)) && last[group_of(p, op)])
+            PUSH(chains, (struct pair){op, last[group_of(p, op)] - 1});
+        last[group_of(p, op)] = op + 1;
+    }
+    struct problem made = with_edges(p, 0, &chains);
+    free(chains.items);
+    return made;
+}
+
+struct planner {
+    const struct layout_request *request;
+    struct search *search;
+    const struct phases *phases;
+    struct problem problem; /* with its phases and chains */
+    index_list on_devices;
+    uint32_t device_streams, all_streams,
+        devices; /* `devices` has a bit for each with temporaries */
+};
+
+/* When each node starts if all ops start as soon as their streams and waits allow. */
+static struct timing timing_of(const struct problem *p, const struct schedule *s)
+{
+    struct timing timing = new_timing(p);
+    uint64_t *free_at = NEW_ARRAY(uint64_t, s->stream_count), *start = timing.start;
+    for (uint32_t place = 0; place < p->op_count; place++) {
+        uint32_t op = s->order[place];
+        start[op] = free_at[s->stream[op]];
+        for (uint32_t w = s->first_wait[place]; w < s->first_wait[place + 1]; w++)
+            start[op] =
+                MAX(start[op], start[s->waits.items[w].op] + p->duration[s->waits.items[w].op]);
+        free_at[s->stream[op]] = start[op] + p->duration[op];
+    }
+    for (const uint32_t *node = p->source_order; node < p->source_order + p->node_count; node++)
+        EACH_IN_ROW(other, p->before, *node)
+            start[*node] = MAX(start[*node], start[*other] + p->duration[*other]);
+    order_by_start(p, &timing);
+    free(free_at);
+    return timing;
+}
+
+static void add_turn(struct layout *layout, const struct gkp_range *ops, struct pair phases,
+                     uint32_t distance)
+{
+    struct gkp_turn turn = {
+        {ops[phases.row].first,
+         ops[phases.item].first + ops[phases.item].count - ops[phases.row].first},
+        distance};
+    EACH(other, layout->turns)
+        if (memcmp(other, &turn, sizeof turn) == 0)
+            return;
+    PUSH(layout->turns, turn);
+}
+
+/* No phase or ring lets runs follow faster than it is passed, nor any engine than it works. */
+static void find_turns(const struct planner *n, const struct problem *timed,
+                       const struct schedule *s, const pair_list *spans, struct layout *layout)
+{
+    uint32_t in_flight = n->request->goal.in_flight;
+    struct gkp_range *ops = NEW_ARRAY(struct gkp_range, n->phases->count);
+    for (uint32_t place = timed->op_count; place-- > 0;) {
+        ops[n->phases->of[s->order[place]]].first = place;
+        ops[n->phases->of[s->order[place]]].count++;
+    }
+    for (uint32_t phase = 0; phase < n->phases->count; phase++)
+        if (n->phases->in_turn[phase])
+            add_turn(layout, ops, (struct pair){phase, phase}, 1);
+    for (size_t i = 0; i < layout->rings.count; i++)
+        if (layout->rings.items[i].copies < in_flight)
+            add_turn(layout, ops, spans->items[i], layout->rings.items[i].copies);
+    struct timing timing = timing_of(timed, s);
+    layout->interval = MAX(busiest_engine(&n->problem, n->device_streams), s->length / in_flight);
+    EACH(turn, layout->turns) {
+        uint64_t begin = UNLIMITED, end = 0;
+        for (const uint32_t *op = s->order + turn->ops.first;
+             op < s->order + turn->ops.first + turn->ops.count; op++) {
+            begin = MIN(begin, timing.start[*op]);
+            end = MAX(end, timing.start[*op] + timed->cost[*op]);
+        }
+        layout->interval = MAX(layout->interval, (end - begin) / turn->distance);
+    }
+    timing_free(&timing);
+    free(ops);
+}
+
+/* Waits for reuse are found with all the arenas end to end. */
+static void build_with_places(const struct planner *n, struct problem *timed,
+                              const struct timing *timing, uint64_t *offset,
+                              const struct layout *layout, struct schedule *s)
+{
+    uint64_t starts[GKP_PLACE_COUNT + 1] = {0};
+    for (unsigned place = 0; place < GKP_PLACE_COUNT; place++)
+        starts[place + 1] = starts[place] + layout->arenas[place];
+    for (uint32_t temp = 0; timed->arena && temp < timed->temp_count; temp++)
+        offset[temp] += starts[timed->arena[temp]];
+    timed->group_streams = n->device_streams;
+    timed->free_streams =
+        n->problem.load && timed->node_count <= MOST_NODES_FOR_FREE_STREAMS ? n->device_streams : 0;
+    build_schedule(timed, timing, offset, s);
+    for (uint32_t temp = 0; timed->arena && temp < timed->temp_count; temp++)
+        offset[temp] -= starts[timed->arena[temp]];
+}
+
+/* A block's arenas as they are being packed. */
+struct packing {
+    struct problem timed;
+    struct timing timing;
+    uint64_t *offset;
+    pair_list spans;
+    struct layout *layout;
+};
+
+static void pack_at(const struct planner *n, struct packing *k, uint32_t place)
+{
+    const struct layout_request *request = n->request;
+    struct packing_task task = {&k->timed,
+                                &k->timing,
+                                n->phases,
+                                request->goal.in_flight,
+                                request->ring_alignment,
+                                n->search,
+                                request->keeps_order && place < GKP_MAX_DEVICES ? request->room
+                                                                                : 0};
+    pack_place(&task, place, k->offset, k->layout, &k->spans);
+}
+
+static void search_and_pack(const struct planner *n, struct goal goal, uint64_t *taken,
+                            struct packing *k)
+{
+    struct problem seen = with_temporaries(&n->problem, &n->on_devices);
+    struct schedule found;
+    goal.streams = n->all_streams;
+    choose_for_device(&seen, &goal, n->request->tactics, n->search, &found, taken);
+    k->timed = with_costs(&n->problem, taken);
+    k->timing = timing_of(&k->timed, &found);
+    for (unsigned place = 0; place < GKP_PLACE_COUNT; place++) {
+        if (n->phases || n->devices != 1U << place) {
+            pack_at(n, k, place);
+            continue;
+        }
+        for (size_t i = 0; i < n->on_devices.count; i++)
+            k->offset[n->on_devices.items[i]] = found.offset[i];
+        k->layout->arenas[place] = found.arena;
+    }
+    schedule_free(&found);
+    free_temporaries(&seen);
+}
+
+/* The devices are packed for one op at a time, which then start as early as their offsets allow.
+ * The host is packed for that, so that no transfer waits for its memory. */
+static void pack_in_order(const struct planner *n, uint64_t *taken, struct packing *k)
+{
+    const struct problem *p = &n->problem;
+    uint64_t starts[GKP_MAX_DEVICES + 1] = {0}, steps = 0;
+    memcpy(taken, p->cost, p->op_count * sizeof *taken);
+    k->timed = with_costs(p, taken);
+    k->timing = new_timing(p);
+    time_serially(&k->timed, p->source_order, &k->timing);
+    for (unsigned device = 0; device < GKP_MAX_DEVICES; device++) {
+        pack_at(n, k, device);
+        starts[device + 1] = starts[device] + k->layout->arenas[device];
+    }
+    struct problem seen = with_temporaries(&k->timed, &n->on_devices);
+    uint64_t *offset = NEW_ARRAY(uint64_t, seen.temp_count);
+    for (uint32_t i = 0; i < seen.temp_count; i++)
+        offset[i] = k->offset[n->on_devices.items[i]] +
+                    starts[p->arena ? p->arena[n->on_devices.items[i]] : 0];
+    struct rows evicted = find_evictions(&seen, p->source_order, offset);
+    struct placer *placer = new_placer(&seen);
+    uint32_t streams = n->request->tactics.streams;
+    streams =
+        n->all_streams - (streams && streams < n->device_streams ? n->device_streams - streams : 0);
+    place_in_order(placer, p->source_order, (struct placing){streams, UNLIMITED, &evicted, false},
+                   k->timing.start, &steps);
+    order_by_start(&k->timed, &k->timing);
+    for (unsigned place = GKP_MAX_DEVICES; place < GKP_PLACE_COUNT; place++)
+        pack_at(n, k, place);
+    placer_free(placer);
+    rows_free(&evicted);
+    free(offset);
+    free_temporaries(&seen);
+}
+
+static void lay_out(const struct planner *n, struct goal goal, struct schedule *s, uint64_t *taken,
+                    struct layout *layout)
+{
+    const struct problem *p = &n->problem;
+    struct packing k = {.offset = NEW_ARRAY(uint64_t, p->temp_count), .layout = layout};
+    *layout = (struct layout){.ring_of = n->phases ? NEW_ARRAY(uint32_t, p->temp_count) : NULL};
+    if (n->request->keeps_order)
+        pack_in_order(n, taken, &k);
+    else
+        search_and_pack(n, goal, taken, &k);
+    build_with_places(n, &k.timed, &k.timing, k.offset, layout, s);
+    if (p->load)
+        share_in_schedule(p, s, taken);
+    free_costs(&k.timed);
+    k.timed = with_costs(p, taken);
+    retime_schedule(&k.timed, s);
+    if (n->phases)
+        find_turns(n, &k.timed, s, &k.spans, layout);
+    free(s->offset);
+    s->offset = k.offset;
+    s->arena = 0;
+    for (unsigned place = 0; place < GKP_MAX_DEVICES; place++)
+        s->arena = MAX(s->arena, layout->arenas[place] +
+                                     (n->request->handicaps ? n->request->handicaps[place] : 0));
+    free(k.spans.items);
+    timing_free(&k.timing);
+    free_costs(&k.timed);
+}
+
+static void survey(struct planner *n)
+{
+    const struct problem *p = &n->problem;
+    bool is_used[GROUP_COUNT] = {true};
+    uint32_t streams = n->request->goal.streams;
+    n->device_streams = p->group ? MIN(streams, MOST_STREAMS_OF_A_DEVICE) : streams;
+    for (uint32_t op = 0; op < p->op_count; op++)
+        is_used[group_of(p, op)] = true;
+    for (unsigned group = 0; group < GROUP_COUNT; group++)
+        n->all_streams += !is_used[group] ? 0 : is_exclusive(group) ? 1 : n->device_streams;
+    for (uint32_t temp = 0; temp < p->temp_count; temp++)
+        if (!p->arena || p->arena[temp] < GKP_MAX_DEVICES) {
+            PUSH(n->on_devices, temp);
+            n->devices |= 1U << (p->arena ? p->arena[temp] : 0);
+        }
+}
+
+/* They must hold without the chains and the phases, which are choices. */
+static void find_bounds(const struct planner *n, struct schedule *s)
+{
+    const struct problem *p = n->request->problem;
+    struct problem seen = with_temporaries(p, &n->on_devices);
+    struct budget budget = new_budget(n->search, "bounding the arena", STEPS_TO_BOUND);
+    s->memory_bound = peak_bound(&seen, p->source_order, 0, &budget);
+    s->cost_bound = p->load ? shared_length_bound(p, n->all_streams)
+                            : cost_bound(p, length_bound(p, n->all_streams));
+    struct problem unshared = *p;
+    unshared.load = NULL;
+    s->cost_bound = MAX(s->cost_bound, busiest_engine(&unshared, n->device_streams));
+    free_temporaries(&seen);
+}
+
+/* Offsets for one op at a time share bytes even where there is room, which keeps streams apart. */
+static void try_other_orders(const struct planner *n, struct goal goal, struct schedule *s,
+                             uint64_t *taken, struct layout *layout)
+{
+    if (n->device_streams == 1 || n->search->effort == 0 || goal.objective == OBJECTIVE_MEMORY)
+        return;
+    struct layout_request request = *n->request;
+    struct search quicker = {.effort = n->search->effort - 1};
+    struct planner other = *n;
+    struct schedule found;
+    struct layout found_layout;
+    uint64_t *found_taken = NEW_ARRAY(uint64_t, n->problem.op_count);
+    request.keeps_order = false;
+    other.request = &request;
+    other.search = &quicker;
+    goal.objective = OBJECTIVE_LATENCY;
+    lay_out(&other, goal, &found, found_taken, &found_layout);
+    bool is_better =
+        found.arena <= request.goal.memory_limit && found.length < s->length &&
+        found_layout.interval <= layout->interval &&
+        found_layout.arenas[GKP_PINNED] <= MAX(layout->arenas[GKP_PINNED], request.pinned_room);
+    schedule_free(is_better ? s : &found);
+    layout_free(is_better ? layout : &found_layout);
+    if (is_better) {
+        *s = found;
+        *layout = found_layout;
+        memcpy(taken, found_taken, n->problem.op_count * sizeof *taken);
+    }
+    free(found_taken);
+}
+
+bool choose_layout(const struct layout_request *request, struct search *search, struct schedule *s,
+                   uint64_t *taken, struct layout *layout)
+{
+    struct phases phases = {0};
+    struct goal goal = request->goal;
+    uint64_t limit = goal.memory_limit;
+    struct planner n = {request, search, .phases = goal.in_flight > 1 ? &phases : NULL};
+    if (n.phases)
+        cut_phases(request->problem, &goal, request->shared, request->shared_count,
+                   request->keeps_order, &phases);
+    struct problem phased = with_phases(request->problem, n.phases);
+    n.problem = (request->keeps_order ? with_chains_in_order : with_chains)(&phased);
+    survey(&n);
+    goal.objective = overlaps_runs(goal.objective) ? OBJECTIVE_LATENCY : goal.objective;
+    if (limit < GKP_MAX_BYTES)
+        goal.memory_limit *= (uint64_t)MAX(__builtin_popcount(n.devices), 1);
+    /* The searches bound only the sum for one run, so that is lowered until each arena fits. */
+    for (int attempt = 0; lay_out(&n, goal, s, taken, layout),
+             !request->keeps_order && s->arena > limit && attempt < ATTEMPTS_TO_FIT;
+         attempt++) {
+        goal.memory_limit =
+            (uint64_t)((double)MIN(goal.memory_limit, s->peak) * (double)limit / (double)s->arena);
+        if (attempt == ATTEMPTS_TO_FIT - 1)
+            goal = (struct goal){OBJECTIVE_MEMORY, .memory_limit = UNLIMITED};
+        schedule_free(s);
+        layout_free(layout);
+    }
+    if (!request->keeps_order)
+        find_bounds(&n, s);
+    else if (request->may_reorder && s->arena <= limit)
+        try_other_orders(&n, goal, s, taken, layout);
+    end_search(search);
+    free(n.on_devices.items);
+    free_edges(&n.problem);
+    free_edges(&phased);
+    phases_free(&phases);
+    return s->arena <= limit;
+}
+
+void layout_free(struct layout *layout)
+{
+    free(layout->rings.items);
+    free(layout->ring_of);
+    free(layout->turns.items);
+    *layout = (struct layout){0};
+}

@@ -1,0 +1,54 @@
+/* Schedules a block for a target with several places, or with runs in flight.
+ *
+ * The searches know one kind of stream and one arena. So engines that do one op at a time become
+ * chains of edges, phases become joins, and the searches see the devices' temporaries as one pool.
+ * Their timing is then packed again, place by place. */
+#ifndef GKC_MEMORY_PLAN_H
+#define GKC_MEMORY_PLAN_H
+
+#include "compiler/schedule/device.h"
+#include "compiler/schedule/phases.h"
+
+struct layout {
+    uint64_t arenas[GKP_PLACE_COUNT];
+    VECTOR(struct gkp_ring) rings;
+    uint32_t *ring_of; /* by temporary, where there are rings */
+    VECTOR(struct gkp_turn) turns;
+    uint64_t interval;
+};
+
+struct layout_request {
+    const struct problem *problem;
+    struct goal goal; /* its limit is on each device's arena */
+    struct tactics tactics;
+    struct rows shared; /* see cut_phases */
+    uint32_t shared_count;
+    uint32_t ring_alignment;
+    const uint64_t *handicaps; /* by device: how much lower its limit is; or NULL */
+    /* Pack for the source's order, as far as `room` if that can be done. Only with
+     * `may_reorder` is a faster one then sought, whose pinned arena may grow to `pinned_room`. */
+    bool keeps_order, may_reorder;
+    uint64_t room, pinned_room;
+};
+
+/* Like choose_for_device. The schedule's offsets are within each place, and its arena is the
+ * largest of the devices', each with its handicap. */
+bool choose_layout(const struct layout_request *request, struct search *search,
+                   struct schedule *schedule, uint64_t *taken, struct layout *layout);
+void layout_free(struct layout *layout);
+
+/* pools.c */
+struct packing_task {
+    const struct problem *problem;
+    const struct timing *timing;
+    const struct phases *phases; /* NULL with one run in flight */
+    uint32_t in_flight, ring_alignment;
+    struct search *search;
+    uint64_t enough; /* with one run in flight, no smaller arena is sought */
+};
+/* Packs the temporaries of a place, and adds its rings. `spans` gets the first and last phase of
+ * each. */
+void pack_place(const struct packing_task *task, uint32_t place, uint64_t *offset,
+                struct layout *layout, pair_list *spans);
+
+#endif

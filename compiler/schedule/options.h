@@ -1,0 +1,47 @@
+/* What a compilation is asked for. */
+#ifndef GKC_OPTIONS_H
+#define GKC_OPTIONS_H
+
+#include "compiler/front/elaborate.h"
+#include "compiler/schedule/objectives.h"
+#include "compiler/schedule/profile_file.h"
+
+enum purpose {
+    FOR_REPORT, /* the first target only, and no code */
+    FOR_PLAN,
+    FOR_RUN /* like a plan, but it must have code */
+};
+
+struct compile_options {
+    struct elaborate_options source;
+    string_list targets; /* back ends or machine files; none: all that the graph has code for */
+    string_list architectures; /* as --arch takes them */
+    uint32_t gpu_at_hand;      /* without those, build only for this architecture; or 0 */
+    struct goal goal;          /* with 0 streams, the machine decides */
+    uint32_t alignment;
+    unsigned effort;
+    enum dependent_policy dependent;
+    uint64_t device_memory, host_memory; /* or UNLIMITED */
+    bool no_cache, no_fuse, no_recompute, no_spill;
+    const char *keep;  /* a folder for generated sources, or NULL */
+    const char *costs; /* a profile's file, or NULL */
+    enum purpose purpose;
+    const char *why_no_gpu; /* if set, leave the cuda target out where the host's will do */
+    const char *depfile, *depfile_target; /* or NULL */
+    string_list outputs; /* files that will be written, and so must not be among those read */
+};
+
+static inline struct compile_options usual_compile_options(void)
+{
+    return (struct compile_options){.goal.memory_limit = UNLIMITED,
+                                    .device_memory = UNLIMITED,
+                                    .host_memory = UNLIMITED,
+                                    .alignment = 256,
+                                    .effort = DEFAULT_EFFORT};
+}
+
+struct goal goal_on(const struct compile_options *options, const struct machine *machine);
+/* The options that tuning's choices depend on. */
+const char *goal_text(struct pool *pool, struct goal goal);
+
+#endif

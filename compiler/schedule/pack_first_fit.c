@@ -1,0 +1,80 @@
+#include "compiler/schedule/pack_first_fit.h"
+
+#include "compiler/base/sort.h"
+#include "runtime/plan/plan.h"
+
+uint64_t count_conflicts(const struct lifetimes *l)
+{
+    uint32_t *born_before = NEW_ARRAY(uint32_t, (size_t)l->section_count + 1);
+    for (uint32_t i = 0; i < l->item_count; i++)
+        born_before[l->items[i].first + 1] = i + 1;
+    uint64_t conflicts = 0;
+    for (uint32_t i = 0; i < l->item_count; i++)
+        conflicts += born_before[l->items[i].end] - i - 1;
+    free(born_before);
+    return conflicts;
+}
+
+/* The placed items, as a tree over all items that holds the latest end below each node. */
+struct placed {
+    const struct lifetimes *lifetimes;
+    const uint64_t *offset;
+    uint32_t *latest_end;
+    size_t leaves;
+    VECTOR(struct keyed) found;
+};
+
+static void find_conflicts(struct placed *placed, size_t node, size_t first, size_t width,
+                           const struct item *item)
+{
+    if (placed->latest_end[node] <= item->first ||
+        placed->lifetimes->items[first].first >= item->end)
+        return;
+    if (width == 1) {
+        PUSH(placed->found, (struct keyed){placed->offset[first], (uint32_t)first});
+        return;
+    }
+    find_conflicts(placed, 2 * node, first, width / 2, item);
+    find_conflicts(placed, 2 * node + 1, first + width / 2, width / 2, item);
+}
+
+static uint64_t pack_first_fit(const struct lifetimes *l, const uint32_t *order, uint64_t *offset)
+{
+    struct placed placed = {l, offset, .leaves = 1};
+    while (placed.leaves < l->item_count)
+        placed.leaves *= 2;
+    placed.latest_end = NEW_ARRAY(uint32_t, 2 * placed.leaves);
+    uint64_t arena = 0;
+    for (uint32_t i = 0; i < l->item_count; i++) {
+        const struct item *item = &l->items[order[i]];
+        placed.found.count = 0;
+        find_conflicts(&placed, 1, 0, placed.leaves, item);
+        sort_keyed(placed.found.items, placed.found.count);
+        uint64_t at = 0;
+        EACH(other, placed.found) {
+            if (at + item->size <= other->key)
+                break;
+            at = MAX(at, gk_align_up(other->key + l->items[other->item].size, item->alignment));
+        }
+        offset[order[i]] = at;
+        arena = MAX(arena, at + item->size);
+        for (size_t node = placed.leaves + order[i]; node > 0; node /= 2)
+            placed.latest_end[node] = MAX(placed.latest_end[node], item->end);
+    }
+    free(placed.latest_end);
+    free(placed.found.items);
+    return arena;
+}
+
+uint64_t pack_largest_first(const struct lifetimes *l, uint64_t *offset)
+{
+    uint32_t *order = NEW_ARRAY(uint32_t, l->item_count);
+    for (uint32_t i = 0; i < l->item_count; i++) {
+        order[i] = i;
+        offset[i] = ~l->items[i].size;
+    }
+    sort_by_key(order, l->item_count, offset);
+    uint64_t arena = pack_first_fit(l, order, offset);
+    free(order);
+    return arena;
+}

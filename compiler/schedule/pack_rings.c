@@ -1,0 +1,116 @@
+/* Packs the temporaries of one place. With runs in flight, those that live through the same phases
+ * form a pool, which needs a copy for each run that can be in those phases at once. */
+#include "compiler/base/sort.h"
+#include "compiler/schedule/derive.h"
+#include "compiler/schedule/memory_plan.h"
+#include "compiler/schedule/pack.h"
+#include "runtime/plan/plan.h"
+
+enum { STEPS_TO_PACK = 100000000, MOST_POOLS = 96 };
+#define ANY_PHASES UINT64_MAX /* as a pool's key: no turn protects it */
+
+static uint64_t pack_some(const struct packing_task *task, const index_list *temps, uint64_t steps,
+                          uint64_t *offset)
+{
+    if (temps->count == 0)
+        return 0;
+    struct problem some = with_temporaries(task->problem, temps);
+    struct budget budget = new_budget(task->search, "packing the arena", steps);
+    uint64_t *own = NEW_ARRAY(uint64_t, temps->count);
+    struct packing_goal goal = {task->phases ? 0 : task->enough, true};
+    uint64_t size = pack_timing(&some, task->timing, goal, &budget, own);
+    for (size_t i = 0; i < temps->count; i++)
+        offset[temps->items[i]] = own[i];
+    free(own);
+    free_temporaries(&some);
+    return size;
+}
+
+/* Runs take the copies in turn, so their number divides that of the runs. */
+static uint32_t count_copies(const struct packing_task *task, uint64_t key)
+{
+    uint32_t copies =
+        key == ANY_PHASES ? task->in_flight : (uint32_t)key - (uint32_t)(key >> 32) + 1;
+    while (copies < task->in_flight && task->in_flight % copies)
+        copies++;
+    return MIN(copies, task->in_flight);
+}
+
+/* Its first and last phase, if all of those are taken in turn. */
+static uint64_t key_of(const struct packing_task *task, uint32_t temp)
+{
+    uint32_t first = NONE, last = 0;
+    EACH_IN_ROW(user, task->problem->users, temp) {
+        first = MIN(first, task->phases->of[*user]);
+        last = MAX(last, task->phases->of[*user]);
+    }
+    for (uint32_t phase = first; phase <= last; phase++)
+        if (!task->phases->in_turn[phase])
+            return ANY_PHASES;
+    uint64_t key = (uint64_t)first << 32 | last;
+    return count_copies(task, key) < task->in_flight ? key : ANY_PHASES;
+}
+
+/* `sorted` has the place's temporaries by their pools' keys. */
+static void pack_pools(const struct packing_task *task, uint32_t place, const struct keyed *sorted,
+                       size_t count, uint64_t *offset, struct layout *layout, pair_list *spans)
+{
+    index_list temps = {0};
+    uint64_t *arena = &layout->arenas[place];
+    *arena = 0;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        uint64_t key = sorted[first].key;
+        for (temps.count = 0; end < count && sorted[end].key == key; end++)
+            PUSH(temps, sorted[end].item);
+        uint64_t size = pack_some(task, &temps, STEPS_TO_PACK / count * temps.count, offset);
+        struct gkp_ring ring = {place, count_copies(task, key), *arena,
+                                gk_align_up(size, task->ring_alignment)};
+        EACH(temp, temps) {
+            offset[*temp] += ring.offset;
+            layout->ring_of[*temp] = (uint32_t)layout->rings.count;
+        }
+        *arena += ring.size * ring.copies;
+        PUSH(layout->rings, ring);
+        PUSH(*spans, (struct pair){(uint32_t)(key >> 32), (uint32_t)key});
+    }
+    free(temps.items);
+}
+
+/* Pools share no bytes with each other, so one for all may be the smaller. */
+static void pack_rings(const struct packing_task *task, uint32_t place, const index_list *temps,
+                       uint64_t *offset, struct layout *layout, pair_list *spans)
+{
+    struct keyed *pooled = NEW_ARRAY(struct keyed, temps->count),
+                 *together = NEW_ARRAY(struct keyed, temps->count);
+    for (size_t i = 0; i < temps->count; i++) {
+        pooled[i] = (struct keyed){key_of(task, temps->items[i]), temps->items[i]};
+        together[i] = (struct keyed){ANY_PHASES, temps->items[i]};
+    }
+    sort_keyed(pooled, temps->count);
+    size_t before = layout->rings.count;
+    pack_pools(task, place, together, temps->count, offset, layout, spans);
+    uint64_t plain = layout->arenas[place];
+    for (int attempt = 0; attempt < 2 && pooled->key != ANY_PHASES; attempt++) {
+        layout->rings.count = spans->count = before;
+        pack_pools(task, place, attempt ? together : pooled, temps->count, offset, layout, spans);
+        if (layout->arenas[place] < plain && layout->rings.count <= MOST_POOLS)
+            break;
+    }
+    free(pooled);
+    free(together);
+}
+
+void pack_place(const struct packing_task *task, uint32_t place, uint64_t *offset,
+                struct layout *layout, pair_list *spans)
+{
+    const struct problem *p = task->problem;
+    index_list temps = {0};
+    for (uint32_t temp = 0; temp < p->temp_count; temp++)
+        if ((p->arena ? p->arena[temp] : 0) == place)
+            PUSH(temps, temp);
+    if (task->phases && temps.count > 0)
+        pack_rings(task, place, &temps, offset, layout, spans);
+    else
+        layout->arenas[place] = pack_some(task, &temps, STEPS_TO_PACK, offset);
+    free(temps.items);
+}

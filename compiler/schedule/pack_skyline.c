@@ -1,0 +1,150 @@
+#include "compiler/schedule/pack_skyline.h"
+
+#include "compiler/base/sort.h"
+#include "runtime/plan/plan.h"
+
+/* A level stretch of the skyline, known by its first section. */
+struct stretch {
+    uint32_t previous, end;
+    uint64_t height;
+};
+
+/* A k-d tree over the items' (first, end) points. Node i has children 2i and 2i + 1. */
+struct node {
+    uint32_t least_first, most_first, least_end, most_end;
+    uint32_t best; /* the least rank still to be placed below it, or NONE */
+};
+
+struct skyline {
+    const struct lifetimes *lifetimes;
+    struct stretch *stretches;
+    struct node *nodes;
+    uint32_t *leaf; /* by item */
+    size_t leaves;
+    uint64_t steps;
+};
+
+static void build(struct skyline *s, size_t index, struct keyed *entries, size_t count,
+                  size_t width)
+{
+    const struct item *items = s->lifetimes->items;
+    struct node node = {NONE, 0, NONE, 0, NONE};
+    for (size_t i = 0; i < count; i++) {
+        const struct item *item = &items[entries[i].item];
+        node = (struct node){MIN(node.least_first, item->first), MAX(node.most_first, item->first),
+                             MIN(node.least_end, item->end), MAX(node.most_end, item->end), NONE};
+    }
+    s->nodes[index] = node;
+    if (width == 1 && count == 1)
+        s->leaf[entries->item] = (uint32_t)index;
+    if (width == 1)
+        return;
+    bool by_end = node.most_end - node.least_end > node.most_first - node.least_first;
+    for (size_t i = 0; i < count; i++)
+        entries[i].key = by_end ? items[entries[i].item].end : items[entries[i].item].first;
+    sort_keyed(entries, count);
+    build(s, 2 * index, entries, count / 2, width / 2);
+    build(s, 2 * index + 1, entries + count / 2, count - count / 2, width / 2);
+}
+
+struct skyline *new_skyline(const struct lifetimes *l)
+{
+    struct skyline *s = NEW_ARRAY(struct skyline, 1);
+    *s = (struct skyline){l, NEW_ARRAY(struct stretch, (size_t)l->section_count + 1),
+                          .leaf = NEW_ARRAY(uint32_t, l->item_count), .leaves = 1};
+    while (s->leaves < l->item_count)
+        s->leaves *= 2;
+    s->nodes = NEW_ARRAY(struct node, 2 * s->leaves);
+    struct keyed *entries = NEW_ARRAY(struct keyed, l->item_count);
+    for (uint32_t i = 0; i < l->item_count; i++)
+        entries[i].item = i;
+    build(s, 1, entries, l->item_count, s->leaves);
+    free(entries);
+    return s;
+}
+
+void skyline_free(struct skyline *skyline)
+{
+    free(skyline->stretches);
+    free(skyline->nodes);
+    free(skyline->leaf);
+    free(skyline);
+}
+
+/* The least rank below `best` among the items within [first, end); else `best`. */
+static uint32_t best_inside(struct skyline *s, size_t index, uint32_t first, uint32_t end,
+                            uint32_t best)
+{
+    const struct node *node = &s->nodes[index];
+    s->steps += 6;
+    if (node->best >= best || node->most_first < first || node->least_end > end)
+        return best;
+    if (node->least_first >= first && node->most_end <= end)
+        return node->best;
+    size_t likelier = 2 * index + (s->nodes[2 * index + 1].best == node->best);
+    return best_inside(s, likelier ^ 1, first, end, best_inside(s, likelier, first, end, best));
+}
+
+static void withdraw(struct skyline *s, uint32_t item)
+{
+    size_t index = s->leaf[item];
+    uint32_t rank = s->nodes[index].best;
+    s->nodes[index].best = NONE;
+    for (index /= 2; index > 0 && s->nodes[index].best == rank; index /= 2)
+        s->nodes[index].best = MIN(s->nodes[2 * index].best, s->nodes[2 * index + 1].best);
+}
+
+static void split(struct stretch *all, uint32_t stretch, uint32_t at)
+{
+    if (at == stretch || at == all[stretch].end)
+        return;
+    all[at] = (struct stretch){stretch, all[stretch].end, all[stretch].height};
+    all[all[at].end].previous = at;
+    all[stretch].end = at;
+}
+
+static void absorb_next(struct stretch *all, uint32_t stretch)
+{
+    all[stretch].end = all[all[stretch].end].end;
+    all[all[stretch].end].previous = stretch;
+}
+
+uint64_t pack_skyline(struct skyline *s, const uint32_t *order, uint64_t *offset, uint64_t *steps)
+{
+    const struct lifetimes *l = s->lifetimes;
+    struct stretch *all = s->stretches;
+    for (uint32_t rank = 0; rank < l->item_count; rank++)
+        s->nodes[s->leaf[order[rank]]].best = rank;
+    for (size_t i = s->leaves; --i > 0;)
+        s->nodes[i].best = MIN(s->nodes[2 * i].best, s->nodes[2 * i + 1].best);
+    all[0] = (struct stretch){NONE, l->section_count, 0};
+    all[l->section_count] = (struct stretch){0, NONE, UNLIMITED};
+    s->steps = 0;
+    uint64_t arena = 0;
+    for (uint32_t at = 0; s->nodes[1].best != NONE; s->steps += 12) {
+        struct stretch here = all[at];
+        uint64_t left = at ? all[here.previous].height : UNLIMITED, right = all[here.end].height;
+        if (left <= here.height) {
+            at = here.previous;
+        } else if (right == here.height) {
+            absorb_next(all, at);
+        } else if (right < here.height) {
+            at = here.end;
+        } else {
+            uint32_t rank = best_inside(s, 1, at, here.end, NONE);
+            if (rank == NONE) {
+                all[at].height = MIN(left, right);
+                continue;
+            }
+            const struct item *item = &l->items[order[rank]];
+            withdraw(s, order[rank]);
+            split(all, at, item->end);
+            split(all, at, item->first);
+            offset[order[rank]] = gk_align_up(here.height, item->alignment);
+            all[item->first].height = offset[order[rank]] + item->size;
+            arena = MAX(arena, all[item->first].height);
+        }
+    }
+    *steps += s->steps;
+    return arena;
+}

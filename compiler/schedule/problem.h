@@ -1,0 +1,81 @@
+/* What schedulers and packers see of a block: indices, costs and sizes, never syntax. */
+#ifndef GKC_PROBLEM_H
+#define GKC_PROBLEM_H
+
+#include "compiler/base/csr.h"
+#include "runtime/plan/format.h"
+
+#define UNLIMITED UINT64_MAX
+
+/* An engine is a class of stream at a place. All but a device's compute do one op at a time. */
+enum { GROUP_COUNT = (GKP_ON_HOST + 1) * GKP_STREAM_CLASS_COUNT };
+
+static inline bool is_exclusive(unsigned group)
+{
+    return group % GKP_STREAM_CLASS_COUNT || group / GKP_STREAM_CLASS_COUNT == GKP_ON_HOST;
+}
+
+struct problem {
+    /* Nodes from `op_count` on are joins, which take no time and no stream. */
+    uint32_t op_count, node_count;
+    struct rows before, after;
+    const uint32_t *source_order; /* topological */
+    uint64_t *cost;               /* by node, in picoseconds */
+    uint64_t *duration;           /* the same, but at least 1 for an op, so times order ops */
+    uint64_t *load;         /* by op, where streams share a device (see sharing.h); else NULL */
+    uint32_t free_streams;  /* this many may be used even if never all at once */
+    uint8_t *group;         /* by op: the engine that it needs; NULL if there is only one */
+    uint32_t group_streams; /* if set, each engine has streams of its own, and at most so many */
+
+    /* Temporaries that take room. One is live from its first user's start to its last's finish. */
+    uint32_t temp_count;
+    uint64_t *size;
+    uint32_t *alignment;
+    uint8_t *arena;       /* by temporary: its place; NULL like `group` */
+    struct rows uses;     /* by node: its temporaries */
+    struct rows users;    /* by temporary, in source order */
+    uint32_t *overwrites; /* by temporary: the one that its first user may write it over, or NONE */
+};
+
+/* When each node starts. `order` has the nodes by start, and is topological. */
+struct timing {
+    uint64_t *start;
+    uint32_t *order;
+    uint64_t length;
+};
+
+/* Frees all but the dependencies and the source order, which a problem may borrow. */
+void problem_free(struct problem *p);
+
+/* The same problem with other costs, by op, and no sharing. It borrows all but those. */
+struct problem with_costs(const struct problem *p, const uint64_t *cost);
+void free_costs(struct problem *p);
+
+struct timing new_timing(const struct problem *p);
+void timing_free(struct timing *timing);
+void copy_timing(const struct problem *p, struct timing *to, const struct timing *from);
+/* Fills in `order` and `length` from the starts. */
+void order_by_start(const struct problem *p, struct timing *timing);
+/* One op after another. */
+void time_serially(const struct problem *p, const uint32_t *order, struct timing *timing);
+
+/* The longest path from each node's start to the end, or from the beginning to its finish. */
+uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_end);
+
+/* The bytes live during each node when they run one at a time. Returns the most; `load` may be
+ * NULL. */
+uint64_t serial_loads(const struct problem *p, const uint32_t *order, uint64_t *load);
+/* About the steps that one pass over the problem takes. */
+uint64_t pass_steps(const struct problem *p);
+
+static inline unsigned group_of(const struct problem *p, uint32_t op)
+{
+    return p->group ? p->group[op] : 0;
+}
+
+static inline uint32_t first_user(const struct problem *p, uint32_t temp)
+{
+    return p->users.items[p->users.start[temp]];
+}
+
+#endif

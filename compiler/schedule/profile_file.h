@@ -1,0 +1,49 @@
+/* A cost profile: what `gkc tune` measured and chose on one device. docs/tuning.md has the file. */
+#ifndef GKC_PROFILE_FILE_H
+#define GKC_PROFILE_FILE_H
+
+#include "compiler/schedule/dependent_policy.h"
+#include "compiler/schedule/device.h"
+#include "compiler/schedule/machine.h"
+
+/* A `place` is in the profile's file, or NULL if it was not read from one. */
+struct library_stamp {
+    const char *name;
+    const struct place *place;
+    uint64_t hash;
+};
+
+struct call_cost {
+    const char *call; /* as calls.h words it */
+    const struct place *place;
+    uint64_t cost;  /* picoseconds */
+    uint32_t block; /* for a kernel with `threads`; 0 leaves it to gkc */
+};
+
+struct entry_choice {
+    const char *name;
+    const struct place *place;
+    uint64_t hash;
+    struct tactics tactics;
+    enum dependent_policy dependent;
+    uint64_t dependent_saving;                    /* for each op; 0 leaves it to the machine */
+    uint64_t untuned, measured, predicted, arena; /* only for the reader */
+};
+
+struct costs {
+    const struct place *place;
+    enum gkp_backend backend;
+    const char *device;
+    uint32_t processors;
+    const char *options; /* those that the entries' choices were made under */
+    VECTOR(struct library_stamp) libraries;
+    VECTOR(struct entry_choice) entries;
+    VECTOR(struct call_cost) calls;
+};
+
+/* Texts and places live in the pool. Free the costs even after a failure. */
+bool read_costs(struct pool *pool, struct diagnostics *d, const char *path, struct costs *costs);
+void write_costs(const struct costs *costs, FILE *out);
+void costs_free(struct costs *costs);
+
+#endif

@@ -1,0 +1,35 @@
+/* What a cost profile knows a graph by. Ops that do the same work are one *call*, wherever they
+ * stand, so that a profile outlives most edits of its graph. */
+#ifndef GKC_PROFILE_KEYS_H
+#define GKC_PROFILE_KEYS_H
+
+#include "compiler/ir/module.h"
+
+struct distinct_call {
+    const char *text; /* filters.blur(f32[8, 8], f32[8, 8], 8, 8, 1.5) threads 64 */
+    const struct op *first;
+    bool always_runs; /* so tuning always times it */
+};
+
+/* A profile has a hash for each: the files that a library lists, and those that they lead to. */
+enum { OWN_FILES, OTHER_FILES, LIBRARY_PARTS };
+
+struct calls {
+    struct pool pool;
+    VECTOR(struct distinct_call) distinct;
+    uint32_t **of;          /* by block and op */
+    uint64_t *entry_hashes; /* by block */
+    /* Like the graph's libraries; the first is 0 if a file cannot be read. */
+    uint64_t (*library_hashes)[LIBRARY_PARTS];
+    struct known_call *known;
+};
+
+/* The graph's launches must still be as they were written. */
+void find_calls(const struct graph *graph, enum code_kind kind, struct calls *calls);
+/* NONE if the graph makes no such call. */
+uint32_t find_call(const struct calls *calls, const char *text);
+/* What a profile calls that part of a library. */
+const char *stamp_name(struct pool *pool, const struct library *library, int part);
+void calls_free(struct calls *calls);
+
+#endif

@@ -1,0 +1,252 @@
+#include "compiler/schedule/scheduler.h"
+
+#include <unistd.h>
+
+#include "runtime/plan/plan.h"
+
+enum { MOST_TIGHTENINGS = 2 };
+
+struct search new_search(const struct arrangement *a)
+{
+    FILE *stream = a->diagnostics->stream;
+    return (struct search){.effort = a->options->effort,
+                           .terminal =
+                               isatty(fileno(stream)) && !a->diagnostics->is_quiet ? stream : NULL};
+}
+
+static const struct advice *advice_for(const struct arrangement *a, const struct machine *machine)
+{
+    return a->advice && a->advice->backend == machine->backend ? a->advice : NULL;
+}
+
+struct entry_advice choices_for(const struct arrangement *a, const struct machine *machine,
+                                size_t block)
+{
+    const struct advice *advice = advice_for(a, machine);
+    struct entry_advice choices =
+        advice ? advice->entries[a->graph->blocks.items[block].entry] : (struct entry_advice){0};
+    if (a->options->dependent != DEPENDENT_AUTO)
+        choices.dependent = a->options->dependent;
+    return choices;
+}
+
+struct arranger new_arranger(const struct arrangement *a, const struct machine *machine)
+{
+    size_t count = a->graph->blocks.count;
+    return (struct arranger){a,
+                             machine,
+                             new_search(a),
+                             a->defaults ? a->defaults : evaluate_defaults(a->graph),
+                             NEW_ARRAY(struct posed_block, count),
+                             .blocks = NEW_ARRAY(struct scheduled_block, count),
+                             .scratch = NEW_ARRAY(uint32_t, a->graph->buffers.count),
+                             .has_places = a->variant->is_placed};
+}
+
+static void forget_block(struct arranger *r, size_t block)
+{
+    schedule_free(&r->blocks[block].schedule);
+    layout_free(&r->blocks[block].layout);
+    free(r->blocks[block].releases);
+    free(r->blocks[block].priorities);
+    free(r->blocks[block].cost);
+    posed_block_free(&r->posed[block]);
+    r->blocks[block] = (struct scheduled_block){0};
+    r->posed[block] = (struct posed_block){0};
+}
+
+void arranger_free(struct arranger *r)
+{
+    for (size_t i = 0; i < r->a->graph->blocks.count; i++)
+        forget_block(r, i);
+    free(r->blocks);
+    free(r->posed);
+    if (!r->a->defaults)
+        free((void *)r->defaults);
+    free(r->scratch);
+}
+
+/* How far a block's figures may be from the best, for its bodies' being so. */
+struct doubt {
+    uint64_t cost, memory;
+};
+
+static void size_frame(struct arranger *r, const struct op *op, struct access *access)
+{
+    struct graph *graph = r->a->graph;
+    struct buffer *frame = &graph->buffers.items[access->buffer];
+    frame->size = 0;
+    frame->alignment = 1;
+    EACH_BODY(body, graph, op) {
+        const struct problem *p = &r->posed[*body].problem;
+        frame->size = MAX(frame->size, r->blocks[*body].layout.arenas[frame->location]);
+        for (uint32_t temp = 0; temp < p->temp_count; temp++)
+            frame->alignment = MAX(frame->alignment, p->alignment[temp]);
+    }
+    frame->layout = access->layout = intern_layout(graph, &(struct gkp_axis){frame->size, 1}, 1);
+}
+
+static struct estimate take_bodies(struct arranger *r, const struct op *op, struct doubt *doubt)
+{
+    struct graph *graph = r->a->graph;
+    struct estimate longest = {0};
+    uint64_t least_cost = 0, least_memory = 0, framed = 0;
+    int side = 0;
+    EACH_BODY(body, graph, op) {
+        const struct problem *p = &r->posed[*body].problem;
+        const struct schedule *s = &r->blocks[*body].schedule;
+        double passes = count_passes(graph, r->defaults, op, side++);
+        struct estimate pass = {s->length, 0};
+        for (uint32_t i = 0; p->load && i < p->op_count; i++)
+            pass.load = MIN(pass.load + p->load[i], s->length);
+        struct estimate all = estimate_passes(r->machine, passes, pass);
+        longest = all.alone > longest.alone ? all : longest;
+        least_cost =
+            MAX(least_cost,
+                estimate_passes(r->machine, passes, (struct estimate){s->cost_bound, 0}).alone);
+        least_memory = MAX(least_memory, s->memory_bound);
+    }
+    for (uint32_t i = 1; i < own_accesses(op); i++) {
+        size_frame(r, op, edit_access(graph, op, i));
+        framed += graph->buffers.items[op_access(graph, op, i)->buffer].size;
+    }
+    doubt->cost =
+        MIN(doubt->cost + longest.alone - MIN(least_cost, longest.alone), GKP_MAX_PICOSECONDS);
+    doubt->memory = MIN(doubt->memory + framed - least_memory, GKP_MAX_BYTES);
+    return longest;
+}
+
+static bool pose(struct arranger *r, size_t block, struct doubt *doubt)
+{
+    const struct arrangement *a = r->a;
+    const struct block *source = &a->graph->blocks.items[block];
+    const struct advice *advice = advice_for(a, r->machine);
+    struct machine device = *r->machine;
+    if (advice && advice->processors && device.processors)
+        device.processors = advice->processors;
+    struct entry_advice choices = choices_for(a, &device, block);
+    enum dependent_policy policy = device.backend == GKP_CUDA && device.dependent_launch > 0
+                                       ? choices.dependent
+                                       : DEPENDENT_OFF;
+    if (choices.dependent_saving)
+        device.dependent_launch = device.launch - MIN(choices.dependent_saving, device.launch);
+    struct estimate *estimates = NEW_ARRAY(struct estimate, source->ops.count);
+    for (size_t i = 0; i < source->ops.count; i++) {
+        const struct op *op = &source->ops.items[i];
+        uint64_t measured = advice && op->source != NONE
+                                ? advice->costs[advice->calls.of[block][op->source]]
+                                : NO_COST;
+        estimates[i] = has_bodies(op)
+                           ? take_bodies(r, op, doubt)
+                           : estimate_op(&device, a->graph, r->defaults, op, measured,
+                                         may_launch_dependently(a->graph, op, a->code, policy));
+    }
+    r->is_refused |=
+        !pose_block(a->graph, source, &a->variant->dependencies[block], estimates,
+                    a->options->alignment, a->diagnostics, r->scratch, &r->posed[block]);
+    free(estimates);
+    if (r->has_places)
+        pose_places(a->graph, source, &r->posed[block]);
+    return !r->is_refused;
+}
+
+/* Every copy of a ring must keep the alignment of any temporary. */
+static uint32_t largest_alignment(const struct arrangement *a)
+{
+    uint32_t alignment = a->options->alignment;
+    EACH(buffer, a->graph->buffers)
+        alignment = buffer->kind == KIND_TEMP ? MAX(alignment, buffer->alignment) : alignment;
+    return alignment;
+}
+
+static bool choose_for_block(struct arranger *r, size_t block, struct goal goal)
+{
+    struct scheduled_block *made = &r->blocks[block];
+    struct posed_block *posed = &r->posed[block];
+    struct layout_request request = {&posed->problem, goal,
+                                     .tactics = choices_for(r->a, r->machine, block).tactics};
+    const struct block *source = &r->a->graph->blocks.items[block];
+    request.handicaps = source->parent == NONE ? r->a->handicaps : NULL;
+    request.keeps_order = source->is_squeezed;
+    request.room = source->squeezed.room;
+    request.may_reorder = r->is_final && source->parent == NONE;
+    request.pinned_room = r->pinned_room;
+    if (goal.in_flight > 1) {
+        pose_turns(r->a->graph, source, r->scratch, posed);
+        request.shared = posed->in_turn;
+        request.shared_count = posed->turn_count;
+        r->ring_alignment = r->ring_alignment ? r->ring_alignment : largest_alignment(r->a);
+        request.ring_alignment = r->ring_alignment;
+    }
+    if (r->has_places || goal.in_flight > 1 || source->is_squeezed)
+        return choose_layout(&request, &r->search, &made->schedule, made->cost, &made->layout);
+    goal.objective = overlaps_runs(goal.objective) ? OBJECTIVE_LATENCY : goal.objective;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed is another block's */
+    bool fits = choose_for_device(&posed->problem, &goal, request.tactics, &r->search,
+                                  &made->schedule, made->cost);
+    made->layout.arenas[0] = made->schedule.arena;
+    return fits;
+}
+
+/* A body that cannot meet its goal still has the smallest schedule found. */
+static bool arrange_once(struct arranger *r, size_t block, struct goal goal, struct goal for_bodies)
+{
+    const struct block *source = &r->a->graph->blocks.items[block];
+    struct scheduled_block *made = &r->blocks[block];
+    const struct problem *p = &r->posed[block].problem;
+    struct doubt doubt = {0};
+    uint64_t inner_bound = 0;
+    forget_block(r, block);
+    for_bodies.in_flight = 1;
+    EACH(op, source->ops)
+        EACH_BODY(body, r->a->graph, op) {
+            arrange_block(r, *body, for_bodies);
+            inner_bound = MAX(inner_bound, r->blocks[*body].schedule.memory_bound);
+        }
+    if (r->is_refused || !pose(r, block, &doubt))
+        return false;
+    *made = (struct scheduled_block){.alone = p->cost,
+                                     .cost = NEW_ARRAY(uint64_t, p->op_count),
+                                     .lead = p->op_count && source->parent == NONE ? r->machine->run
+                                                                                   : 0,
+                                     .for_gpu = r->machine->backend == GKP_CUDA,
+                                     .temp_buffers = r->posed[block].temp_buffers,
+                                     .temp_count = p->temp_count,
+                                     .groups = p->group};
+    struct schedule *s = &made->schedule;
+    bool fits = choose_for_block(r, block, goal);
+    s->cost_bound -= MIN(s->cost_bound, doubt.cost);
+    s->memory_bound = MAX(s->memory_bound - MIN(s->memory_bound, doubt.memory), inner_bound);
+    if (source->is_squeezed) {
+        s->cost_bound = MIN(source->squeezed.cost_bound, s->length);
+        s->memory_bound = MAX(source->squeezed.memory_bound, inner_bound);
+    }
+    return fits;
+}
+
+/* If it does not fit, its bodies give up what is lacking, and then all that they can. Deep in a
+ * nest the first is left out, or the tries would double with each level. */
+bool arrange_block(struct arranger *r, size_t block, struct goal goal)
+{
+    if (r->a->graph->blocks.items[block].is_squeezed)
+        return arrange_once(r, block, goal, least_goal(goal));
+    if (arrange_once(r, block, goal, goal))
+        return true;
+    uint64_t largest = 0, lacking = r->blocks[block].schedule.arena - goal.memory_limit;
+    EACH(op, r->a->graph->blocks.items[block].ops)
+        EACH_BODY(body, r->a->graph, op)
+            largest = MAX(largest, r->blocks[*body].schedule.arena);
+    if (r->is_refused || largest == 0 || goal.objective == OBJECTIVE_MEMORY)
+        return false;
+    struct goal tighter = goal;
+    tighter.memory_limit = largest - lacking;
+    bool fits = ++r->tightenings <= MOST_TIGHTENINGS && lacking < largest &&
+                arrange_once(r, block, goal, tighter);
+    r->tightenings--;
+    return fits || arrange_once(r, block, goal, least_goal(goal));
+}
+
+bool pose_plainly(struct arranger *r, size_t block)
+{
+    return pose(r, block, &(struct doubt){0});
+}

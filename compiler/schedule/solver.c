@@ -1,0 +1,373 @@
+#include "compiler/schedule/solver.h"
+
+#include "compiler/base/sort.h"
+#include "compiler/schedule/bounds.h"
+#include "compiler/schedule/lifetimes.h"
+#include "compiler/schedule/list.h"
+#include "compiler/schedule/shorten.h"
+
+enum {
+    STEPS_FOR_TIME = 700000000,
+    STEPS_FOR_ORDER = 800000000,
+    STEPS_FOR_BOUND = 100000000,
+    ORDINARY = 200,
+    PRECISION = 10000,
+    STEPS_FOR_FULL_SPEED = 400000000
+};
+
+uint64_t steps_for_size(const struct problem *p, uint64_t steps)
+{
+    uint64_t n = p->node_count;
+    if (n < ORDINARY)
+        return MAX(steps / 50, steps / ORDINARY / ORDINARY * n * n);
+    return n <= LARGE ? steps : MAX(steps / 8, steps / n * LARGE / 2);
+}
+
+static const struct problem *part(const struct study *study, size_t i)
+{
+    return &study->segments.all.items[i].problem;
+}
+
+static uint64_t passing(const struct study *study, size_t i)
+{
+    return study->segments.all.items[i].passing;
+}
+
+/* Its share by size of what is left, but no more than so small a problem can use. */
+static struct budget share_for(struct budget *budget, const struct problem *p, uint64_t nodes_left)
+{
+    uint64_t n = MIN(p->node_count, 1000),
+             useful = steps_for_effort(budget->search, 2000000 + 1000 * n * n * n);
+    return take_share(budget,
+                      MIN(useful, budget->left / MAX(nodes_left, p->node_count) * p->node_count));
+}
+
+/* Returns whether the result is proved to be the shortest. */
+static bool shorten(const struct problem *p, struct limits limits, struct budget *budget,
+                    struct timing *timing)
+{
+    struct budget share = take_share(budget, MIN(budget->left / 4, 30 * pass_steps(p)));
+    shorten_by_restarts(p, limits, &share, timing);
+    return_unspent(budget, &share);
+    share = take_share(budget, budget->left / 2);
+    bool proved = shorten_exactly(p, limits, &share, timing);
+    return_unspent(budget, &share);
+    if (!proved)
+        shorten_by_restarts(p, limits, budget, timing);
+    return proved;
+}
+
+static void find_fastest(struct study *study, uint64_t steps)
+{
+    size_t count = study->segments.all.count;
+    struct budget budget = new_budget(
+        study->search, "shortening the schedule",
+        study->problem->node_count < ORDINARY ? steps : steps_for_size(study->problem, steps));
+    uint64_t *bounds = NEW_ARRAY(uint64_t, count), nodes_left = 0, gap = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct problem *p = part(study, i);
+        uint64_t *key = critical_path_keys(p);
+        study->fastest[i] = new_timing(p);
+        list_schedule(p, study->streams, key, &study->fastest[i]);
+        free(key);
+        bounds[i] = length_bound(p, study->streams);
+        nodes_left += study->fastest[i].length > bounds[i] ? p->node_count : 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct problem *p = part(study, i);
+        struct timing *timing = &study->fastest[i];
+        if (timing->length > bounds[i] && budget.left > 0) {
+            struct limits limits = {study->streams, UNLIMITED, bounds[i]};
+            struct budget share = share_for(&budget, p, nodes_left);
+            try_order(p, limits, timing->order, &share, timing);
+            bounds[i] = shorten(p, limits, &share, timing) ? timing->length : bounds[i];
+            return_unspent(&budget, &share);
+            nodes_left -= p->node_count;
+        }
+        gap += timing->length - bounds[i];
+        study->fastest_peak[i] = peak_of(p, timing) + passing(study, i);
+    }
+    struct timing whole = new_timing(study->problem);
+    fastest_timing(study, &whole);
+    study->length_bound = whole.length - gap;
+    timing_free(&whole);
+    free(bounds);
+}
+
+/* The segments by falling peak: only the highest decides, and the rest need only get below it. */
+static struct keyed *by_falling_peak(const struct study *study, bool of_fastest)
+{
+    size_t count = study->segments.all.count;
+    struct keyed *ranked = NEW_ARRAY(struct keyed, count);
+    for (uint32_t i = 0; i < count; i++)
+        ranked[i] = (struct keyed){
+            ~(of_fastest ? study->fastest_peak[i] : study->leanest[i].peak + passing(study, i)), i};
+    sort_keyed(ranked, count);
+    return ranked;
+}
+
+static uint64_t less_passing(const struct study *study, size_t i, uint64_t bytes)
+{
+    return bytes - MIN(bytes, passing(study, i));
+}
+
+static void raise_peak_bound(struct study *study, size_t i, struct budget *budget)
+{
+    struct budget share = take_share(budget, budget->left / 2);
+    uint64_t bound = peak_bound(part(study, i), study->leanest[i].nodes,
+                                less_passing(study, i, study->peak_bound), &share);
+    study->peak_bound = MAX(study->peak_bound, bound + passing(study, i));
+    study->least_peak = MAX(study->least_peak, study->peak_bound);
+    return_unspent(budget, &share);
+}
+
+static void lower_peak(struct study *study, size_t i, struct budget *budget)
+{
+    const struct problem *p = part(study, i);
+    struct serial_order *order = &study->leanest[i];
+    uint64_t enough = less_passing(study, i, study->least_peak);
+    struct budget share = share_for(budget, p, p->node_count + p->node_count / 2);
+    struct budget exact = take_share(&share, share.left / 2);
+    bool proved = search_all_orders(p, enough, &exact, order);
+    return_unspent(&share, &exact);
+    if (proved)
+        study->peak_bound = MAX(study->peak_bound, order->peak + passing(study, i));
+    else if (order->peak > enough && share.left > 0)
+        anneal_order(p, enough, &share, order);
+    return_unspent(budget, &share);
+}
+
+static void find_leanest(struct study *study, uint64_t steps)
+{
+    size_t count = study->segments.all.count;
+    struct budget budget = new_budget(study->search, "searching for a lean order",
+                                      steps_for_size(study->problem, steps));
+    struct budget proofs = new_budget(study->search, "bounding the memory", STEPS_FOR_BOUND);
+    study->least_peak = study->peak_bound = study->segments.fixed_peak;
+    for (size_t i = 0; i < count; i++) {
+        const struct problem *p = part(study, i);
+        struct serial_order *order = &study->leanest[i];
+        order->nodes = memcpy(NEW_ARRAY(uint32_t, p->node_count), p->source_order,
+                              p->node_count * sizeof *order->nodes);
+        order->peak = serial_loads(p, order->nodes, NULL);
+    }
+    struct keyed *ranked = by_falling_peak(study, false);
+    for (size_t k = 0; k < count && ~ranked[k].key > study->peak_bound; k++) {
+        size_t i = ranked[k].item;
+        struct serial_order *order = &study->leanest[i];
+        raise_peak_bound(study, i, &proofs);
+        uint64_t before = order->peak;
+        try_greedy_orders(part(study, i), less_passing(study, i, study->least_peak), order);
+        if (order->peak + passing(study, i) > study->least_peak)
+            lower_peak(study, i, &budget);
+        if (order->peak < before && order->peak + passing(study, i) > study->peak_bound)
+            raise_peak_bound(study, i, &proofs);
+        study->least_peak = MAX(study->least_peak, order->peak + passing(study, i));
+    }
+    free(ranked);
+}
+
+void begin_study(struct study *study, const struct problem *p, uint32_t streams, bool for_memory,
+                 struct search *search)
+{
+    *study = (struct study){.problem = p, .streams = streams, .search = search};
+    find_segments(p, &study->segments);
+    size_t count = study->segments.all.count;
+    study->fastest = NEW_ARRAY(struct timing, count);
+    study->fastest_peak = NEW_ARRAY(uint64_t, count);
+    study->leanest = NEW_ARRAY(struct serial_order, count);
+    find_fastest(study, STEPS_FOR_TIME);
+    find_leanest(study, for_memory ? STEPS_FOR_ORDER : STEPS_FOR_ORDER / 16);
+}
+
+static void free_parts(const struct study *study, struct timing *parts)
+{
+    for (size_t i = 0; i < study->segments.all.count; i++)
+        timing_free(&parts[i]);
+    free(parts);
+}
+
+void study_free(struct study *study)
+{
+    for (size_t i = 0; i < study->segments.all.count; i++)
+        free(study->leanest[i].nodes);
+    free(study->leanest);
+    free(study->fastest_peak);
+    free_parts(study, study->fastest);
+    segments_free(&study->segments);
+}
+
+void fastest_timing(const struct study *study, struct timing *timing)
+{
+    join_timings(study->problem, &study->segments, study->fastest, timing);
+}
+
+static struct timing *copy_fastest(const struct study *study)
+{
+    struct timing *parts = NEW_ARRAY(struct timing, study->segments.all.count);
+    for (size_t i = 0; i < study->segments.all.count; i++) {
+        parts[i] = new_timing(part(study, i));
+        copy_timing(part(study, i), &parts[i], &study->fastest[i]);
+    }
+    return parts;
+}
+
+static void join_and_free(const struct study *study, struct timing *parts, struct timing *timing)
+{
+    join_timings(study->problem, &study->segments, parts, timing);
+    free_parts(study, parts);
+}
+
+void serial_timing(const struct study *study, struct timing *timing)
+{
+    struct timing *parts = copy_fastest(study);
+    for (size_t i = 0; i < study->segments.all.count; i++)
+        time_serially(part(study, i), study->leanest[i].nodes, &parts[i]);
+    join_and_free(study, parts, timing);
+}
+
+static struct limits limits_under(const struct study *study, size_t i, uint64_t cap)
+{
+    return (struct limits){study->streams, less_passing(study, i, cap), study->fastest[i].length};
+}
+
+/* Starts from the lean order as it is, and from the priorities of a fast `guide` as far as the cap
+ * allows. */
+static void seed_segment(const struct study *study, size_t i, struct limits limits,
+                         const struct timing *guide, struct budget *budget, struct timing *timing)
+{
+    const struct problem *p = part(study, i);
+    const uint32_t *lean = study->leanest[i].nodes;
+    uint32_t *order = NEW_ARRAY(uint32_t, p->node_count);
+    timing->length = UNLIMITED;
+    for (int seed = 0;
+         seed < 4 && timing->length > limits.enough && (seed == 0 || budget->left > 0); seed++) {
+        const uint32_t *safe = seed == 1 ? p->source_order : lean;
+        if (seed == 1 && (memcmp(safe, lean, p->node_count * sizeof *lean) == 0 ||
+                          serial_loads(p, safe, NULL) > limits.cap))
+            continue;
+        if (seed >= 2) {
+            uint64_t *urgency = seed == 3 ? critical_path_keys(p) : NULL;
+            order_within_cap(p, lean, urgency ? urgency : guide->start, limits.cap, order);
+            spend(budget, 8 * pass_steps(p));
+            free(urgency);
+        }
+        try_order(p, limits, seed >= 2 ? order : safe, budget, timing);
+    }
+    free(order);
+}
+
+void fastest_under_cap(const struct study *study, uint64_t cap, uint64_t steps,
+                       struct timing *timing)
+{
+    struct budget budget = new_budget(study->search, "fitting the schedule into memory",
+                                      steps_for_size(study->problem, steps));
+    struct timing *parts = copy_fastest(study);
+    uint64_t nodes_left = 0;
+    for (size_t i = 0; i < study->segments.all.count; i++)
+        nodes_left += study->fastest_peak[i] > cap ? part(study, i)->node_count : 0;
+    for (size_t i = 0; i < study->segments.all.count; i++) {
+        if (study->fastest_peak[i] <= cap)
+            continue;
+        struct budget share = share_for(&budget, part(study, i), nodes_left);
+        struct limits limits = limits_under(study, i, cap);
+        seed_segment(study, i, limits, &study->fastest[i], &share, &parts[i]);
+        shorten(part(study, i), limits, &share, &parts[i]);
+        return_unspent(&budget, &share);
+        nodes_left -= part(study, i)->node_count;
+    }
+    join_and_free(study, parts, timing);
+}
+
+/* Lowers the peak of `timing` while its length stays within `longest`: it tries `floor` first,
+ * and then halves the gap. Returns the peak that it reaches. */
+static uint64_t squeeze(const struct study *study, size_t i, uint64_t floor, uint64_t longest,
+                        struct budget *budget, struct timing *timing)
+{
+    const struct problem *p = part(study, i);
+    struct timing trial = new_timing(p);
+    uint64_t peak = peak_of(p, timing) + passing(study, i), low = floor;
+    for (uint64_t cap = floor;
+         low + (p->node_count > SMALL ? peak / 256 : 0) < peak && budget->left > 0;
+         cap = low + (peak - low) / 2) {
+        struct budget share = take_share(budget, MAX(budget->left / 5, 40 * pass_steps(p)));
+        struct limits limits = limits_under(study, i, cap);
+        limits.enough = longest;
+        seed_segment(study, i, limits, timing, &share, &trial);
+        /* A start that is far too slow is not worth the search. */
+        if (p->node_count <= SMALL || trial.length <= longest + longest / p->node_count * 4)
+            shorten(p, limits, &share, &trial);
+        return_unspent(budget, &share);
+        uint64_t reached =
+            trial.length <= longest ? peak_of(p, &trial) + passing(study, i) : UNLIMITED;
+        if (reached < peak) {
+            copy_timing(p, timing, &trial);
+            peak = reached;
+        }
+        low = reached > cap ? cap + 1 : low;
+    }
+    timing_free(&trial);
+    return peak;
+}
+
+/* With work to spare, a list schedule in the lean order is as fast as any, and takes one pass. */
+static void follow_lean_order(const struct study *study, size_t i, struct timing *timing)
+{
+    const struct problem *p = part(study, i);
+    uint64_t *rank = NEW_ARRAY(uint64_t, p->node_count);
+    for (uint32_t k = 0; k < p->node_count; k++)
+        rank[study->leanest[i].nodes[k]] = k;
+    list_schedule(p, study->streams, rank, timing);
+    free(rank);
+}
+
+/* When the streams are busy throughout, the last nanoseconds are luck in how they end, and must
+ * not cost a multiple of the memory. So a length within the search's precision counts as equal,
+ * if it saves a fifth of the peak. */
+static uint64_t squeeze_segment(const struct study *study, size_t i, uint64_t floor,
+                                struct budget *budget, struct timing *timing)
+{
+    const struct problem *p = part(study, i);
+    uint64_t length = timing->length, slack = p->node_count > SMALL ? length / PRECISION : 0;
+    if (slack == 0 || floor > study->fastest_peak[i] / 5 * 4)
+        return squeeze(study, i, floor, length, budget, timing);
+    struct timing near = new_timing(p);
+    follow_lean_order(study, i, &near);
+    if (near.length > length + slack ||
+        peak_of(p, &near) + passing(study, i) > study->fastest_peak[i])
+        copy_timing(p, &near, timing);
+    struct budget share = take_share(budget, budget->left / 2);
+    uint64_t near_peak = squeeze(study, i, floor, length + slack, &share, &near);
+    return_unspent(budget, &share);
+    uint64_t peak =
+        squeeze(study, i, near.length > length ? near_peak : floor, length, budget, timing);
+    if (near_peak <= (near.length > length ? peak / 5 * 4 : peak)) {
+        copy_timing(p, timing, &near);
+        peak = near_peak;
+    }
+    timing_free(&near);
+    return peak;
+}
+
+void leanest_at_full_speed(const struct study *study, struct timing *timing)
+{
+    struct budget budget =
+        new_budget(study->search, "saving memory at full speed",
+                   MIN(STEPS_FOR_FULL_SPEED, steps_for_size(study->problem, STEPS_FOR_FULL_SPEED) *
+                                                 (study->problem->node_count < ORDINARY ? 4 : 1)));
+    struct timing *parts = copy_fastest(study);
+    struct keyed *ranked = by_falling_peak(study, true);
+    uint64_t floor = study->least_peak;
+    for (size_t k = 0; k < study->segments.all.count && ~ranked[k].key > floor; k++) {
+        const struct problem *p = part(study, ranked[k].item);
+        struct budget share =
+            share_for(&budget, p,
+                      p->node_count + (k + 1 < study->segments.all.count ? p->node_count / 2 : 0));
+        uint64_t peak =
+            squeeze_segment(study, ranked[k].item, floor, &share, &parts[ranked[k].item]);
+        floor = MAX(floor, peak);
+        return_unspent(&budget, &share);
+    }
+    free(ranked);
+    join_and_free(study, parts, timing);
+}

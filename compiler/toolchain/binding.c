@@ -1,0 +1,242 @@
+/* Binds each declared kernel to a real one, among all the files of its library. The order of the
+ * files never decides: the closest name wins, and a tie between different functions is an error. */
+#include "compiler/toolchain/builder.h"
+
+/* Whether both were built for some architecture; in the same form, if `form_counts`. */
+static bool share_an_architecture(struct match a, struct match b, bool form_counts)
+{
+    EACH(one, a.candidate->functions)
+        EACH(other, b.candidate->functions)
+            if (one->variant.architecture == other->variant.architecture &&
+                one->variant.suffix == other->variant.suffix &&
+                (!form_counts || one->variant.is_cubin == other->variant.is_cubin) &&
+                strcmp(one->symbol, a.function->symbol) == 0 &&
+                strcmp(other->symbol, b.function->symbol) == 0)
+                return true;
+    return false;
+}
+
+/* One kernel may come in several files: from a header, or prebuilt for different GPUs. */
+static bool are_rivals(struct match a, struct match b)
+{
+    const struct candidate *one = a.candidate, *other = b.candidate;
+    if (one->image.bytes.size == other->image.bytes.size &&
+        memcmp(one->image.bytes.at, other->image.bytes.at, one->image.bytes.size) == 0)
+        return false;
+    if (one->image.kind == GKP_SHARED_OBJECT)
+        return true;
+    int sources = has_suffix(one->file, ".cu") + has_suffix(other->file, ".cu");
+    if (strcmp(one->file, other->file) == 0)
+        return false;
+    if (sources < 2 && strcmp(a.function->name, b.function->name) != 0)
+        return true;
+    bool overlap = sources ? share_an_architecture(a, b, false)
+                           : one->image.kind == other->image.kind && !one->is_assembled &&
+                                 !other->is_assembled && share_an_architecture(a, b, true);
+    return overlap &&
+           !(one->ptx && other->ptx &&
+             are_same_kernel(one->ptx, a.function->symbol, other->ptx, b.function->symbol));
+}
+
+static bool refuse_rivals(struct builder *b, const struct kernel *kernel, const char *symbol,
+                          const match_list *matches)
+{
+    EACH(one, *matches)
+        for (const struct match *other = matches->items; other < one; other++) {
+            if (!are_rivals(*other, *one))
+                continue;
+            return FAIL(b->diagnostics, kernel->place, "'%s' could be '%s' in %s or '%s' in %s; %s",
+                        symbol, other->function->name, other->candidate->file, one->function->name,
+                        one->candidate->file,
+                        strcmp(one->function->name, other->function->name) != 0
+                            ? "say which with 'symbol \"...\";'"
+                            : "rename one, or give each file a library of its own");
+        }
+    return true;
+}
+
+match_list find_matches(struct builder *b, const struct kernel *kernel, const char *symbol,
+                        bool *sound)
+{
+    match_list matches = {0};
+    struct choice best = {0};
+    const struct function *twin = NULL, *rival = NULL;
+    EACH(candidate, b->candidates) {
+        const char *instance = candidate->instances && symbol == wanted_symbol(kernel, CUDA_CODE)
+                                   ? candidate->instances[kernel->number]
+                                   : NULL;
+        struct choice own =
+            choose_function(&candidate->functions, kernel, instance ? instance : symbol);
+        if (!own.function || own.rank < best.rank)
+            continue;
+        if (own.rank > best.rank) {
+            best = own;
+            matches.count = 0;
+            rival = NULL;
+        }
+        if (own.rival) {
+            twin = own.function;
+            rival = own.rival;
+        }
+        PUSH(matches, (struct match){candidate, own.function});
+    }
+    if (rival) {
+        bool names_differ = strcmp(twin->name, rival->name) != 0;
+        *sound = FAIL(b->diagnostics, kernel->place,
+                      "'%s' could be '%s' or '%s'; say which with 'symbol \"...\";'", symbol,
+                      names_differ ? twin->name : twin->symbol,
+                      names_differ ? rival->name : rival->symbol);
+    } else if (best.fits) {
+        *sound &= refuse_rivals(b, kernel, symbol, &matches);
+    }
+    return matches;
+}
+
+bool check_match(struct builder *b, const struct kernel *kernel, struct match match)
+{
+    if (match.candidate->has_lost_types && !match.function->has_parameters &&
+        kernel->parameter_count > 0)
+        return FAIL(b->diagnostics, kernel->place,
+                    "'%s' cannot be compared with %s, which shows no parameters of it; if it has "
+                    "any, take the flag that strips debug information out of the response file or "
+                    "the compiler's wrapper",
+                    kernel->name, match.candidate->file);
+    return check_signature(b->diagnostics, kernel, match.function, match.candidate->file);
+}
+
+static uint32_t tighter(uint32_t a, uint32_t b)
+{
+    return a && b ? MIN(a, b) : MAX(a, b);
+}
+
+/* One launch serves all architectures, so it keeps to the bounds of all. */
+static void add_variant(struct kernel_code *code, const struct function *function)
+{
+    struct launch_bounds *all = &code->bounds;
+    const struct launch_bounds *own = &function->bounds;
+    all->most_threads = tighter(all->most_threads, own->most_threads);
+    all->most_cluster_blocks = tighter(all->most_cluster_blocks, own->most_cluster_blocks);
+    all->needs_cluster |= own->needs_cluster;
+    if (own->block[0])
+        memcpy(all->block, own->block, sizeof all->block);
+    if (own->cluster[0])
+        memcpy(all->cluster, own->cluster, sizeof all->cluster);
+    PUSH(code->variants, function->variant);
+}
+
+uint32_t keep_image(struct builder *b, struct candidate *candidate)
+{
+    if (candidate->number == NONE) {
+        candidate->number = (uint32_t)b->code->images.count;
+        candidate->image.library = b->library->name;
+        PUSH(b->code->images, candidate->image);
+    }
+    return candidate->number;
+}
+
+static void add_binding(struct builder *b, const struct kernel *kernel, struct candidate *candidate,
+                        const struct function *function)
+{
+    struct kernel_code *code = &b->code->kernels.items[kernel->number];
+    struct binding binding = {keep_image(b, candidate), NONE, function->symbol, NULL, NULL};
+    for (size_t i = 0; i < candidate->prepared.count; i++) {
+        const struct prepared_copy *copy = &candidate->prepared.copies[i];
+        if (strcmp(copy->original, function->symbol) == 0) {
+            binding.prepared = copy->symbol;
+            code->copy_may_be_slower |= copy->may_be_slower;
+        }
+    }
+    PUSH(code->bindings, binding);
+    if (candidate->image.kind == GKP_SHARED_OBJECT)
+        return;
+    if (candidate->functions.count == 0)
+        add_variant(code, function);
+    /* A fatbin lists the function once for each of its members. */
+    EACH(namesake, candidate->functions)
+        if (strcmp(namesake->symbol, function->symbol) == 0)
+            add_variant(code, namesake);
+}
+
+/* A .cu file is built once for its kernels and once for its functions, each with its own globals.
+ */
+static bool check_globals(struct builder *b, const struct kernel *kernel, struct match match)
+{
+    bool has_functions = false;
+    EACH(other, b->kernels)
+        has_functions |= (*other)->is_function;
+    const char *state =
+        has_functions && match.candidate->ptx && has_suffix(match.candidate->file, ".cu")
+            ? find_state_of_kernel(b->pool, match.candidate->ptx, match.function->symbol)
+            : NULL;
+    const char *name = state ? demangle(b->pool, state) : NULL;
+    name = name && strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
+    return !state ||
+           FAIL(b->diagnostics, kernel->place,
+                "'%s' uses the global variable '%s', of which the functions of library '%s' would "
+                "see another copy; launch it from a function, or give it a library of its own",
+                kernel->name, name ? name : state, b->library->name);
+}
+
+/* A CUDA kernel is bound in every image that has it, for the runtime to choose among. */
+static bool bind_symbol(struct builder *b, const struct kernel *kernel, const char *symbol,
+                        bool *sound)
+{
+    match_list matches = find_matches(b, kernel, symbol, sound);
+    struct function unseen = {.symbol = symbol};
+    EACH(candidate, b->candidates)
+        if (candidate->opaque && candidate->functions.count == 0)
+            PUSH(matches, (struct match){candidate, &unseen});
+    EACH(match, matches) {
+        *sound = *sound && (b->library->is_generated || check_match(b, kernel, *match)) &&
+                 check_globals(b, kernel, *match);
+        add_binding(b, kernel, match->candidate, match->function);
+        if (b->kind == HOST_CODE) {
+            b->host_functions[kernel->number] =
+                memcpy(POOL_NEW(b->pool, struct function), match->function, sizeof unseen);
+            break;
+        }
+    }
+    free(matches.items);
+    return matches.count > 0;
+}
+
+static bool bind_kernel(struct builder *b, const struct kernel *kernel)
+{
+    const char *given = kernel->symbols[b->kind];
+    bool sound = true, tries_own = !given || (b->kind == HOST_CODE && kernel->symbol_is_shared);
+    if ((given && bind_symbol(b, kernel, given, &sound)) ||
+        (tries_own && ((kernel->c_name && bind_symbol(b, kernel, kernel->c_name, &sound)) ||
+                       bind_symbol(b, kernel, own_symbol(kernel, b->kind), &sound))))
+        return sound;
+    return report_missing_symbol(b, kernel, wanted_symbol(kernel, b->kind));
+}
+
+bool report_missing_symbol(struct builder *b, const struct kernel *kernel, const char *symbol)
+{
+    bool is_host_code = b->kind == HOST_CODE || kernel->is_function;
+    struct suggestion suggestion = {.typed = symbol};
+    EACH(candidate, b->candidates)
+        EACH(function, candidate->functions)
+            consider_name(&suggestion, function->name);
+    const char *hint =
+        is_host_code ? (strchr(symbol, '<') ? "; a template must be instantiated in its own source"
+                                            : "; a static or inline function is not exported")
+                     : "; a template is named with its arguments, as in 'symbol \"f<float>\";'";
+    if (preferred_symbol(kernel, b->kind))
+        return FAIL(b->diagnostics, kernel->place,
+                    "the %s code of library '%s' has neither '%s' nor '%s'%s",
+                    code_kind_names[b->kind], b->library->name, kernel->c_name, symbol,
+                    is_host_code ? hint : "");
+    return FAIL(b->diagnostics, kernel->place, "the %s code of library '%s' has no %s '%s'%s",
+                code_kind_names[b->kind], b->library->name, is_host_code ? "function" : "kernel",
+                symbol, suggestion.best ? suggestion_text(&suggestion) : hint);
+}
+
+bool bind_kernels(struct builder *b)
+{
+    bool sound = true;
+    EACH(kernel, b->graph->used_kernels)
+        if (is_being_built(b, *kernel) && !(*kernel)->is_function)
+            sound &= bind_kernel(b, *kernel);
+    return sound;
+}

@@ -1,0 +1,129 @@
+/* One shared object for all libraries, with a caller for each host kernel and function that unpacks
+ * its arguments. */
+#include "compiler/toolchain/builder.h"
+
+/* A half travels in an integer register, unless the function is seen to take it as a float. */
+static const char *c_type(const struct kernel *kernel, const struct function *function, uint32_t i)
+{
+    static const char *const types[GK_TYPE_COUNT] = {
+        "int8_t",   "int16_t",  "int32_t",        "int64_t",         "uint8_t",
+        "uint16_t", "uint32_t", "uint64_t",       "uint16_t",        "uint16_t",
+        "float",    "double",   "float _Complex", "double _Complex", "uint8_t"};
+    const struct kernel_parameter *p = &kernel->parameters[i];
+    const struct real_parameter *counterpart = real_counterpart(kernel, function, i);
+    enum real_class real = counterpart ? counterpart->element_class : REAL_UNKNOWN;
+    if (p->mode != MODE_VALUE)
+        return "void *";
+    if (real == REAL_BFLOAT)
+        return "__bf16";
+    return p->type == GKRT_F16 && real == REAL_FLOAT ? "_Float16" : types[p->type];
+}
+
+/* Inner structs are anonymous, so every field is named by its parameter's number alone. They are
+ * kept, since padding that was written out could change which registers carry the struct. */
+static void write_members(FILE *out, const struct kernel *kernel, const struct function *function,
+                          const struct kernel_struct *s)
+{
+    fputs("{ ", out);
+    for (uint32_t i = s->fields.first; i < s->fields.first + s->fields.count;) {
+        const struct kernel_struct *inner = member_struct(&kernel->parameters[i], s);
+        if (inner) {
+            fputs("struct ", out);
+            write_members(out, kernel, function, inner);
+        } else {
+            fprintf(out, "%s f%u", c_type(kernel, function, i), i);
+        }
+        fputs("; ", out);
+        i += inner ? inner->fields.count : 1;
+    }
+    fprintf(out, "} __attribute__((aligned(%u)))", s->alignment);
+}
+
+/* Declares the type t`i` and the value v`i` of the real parameter that begins with parameter `i`.
+ */
+static void write_argument(FILE *out, const struct kernel *kernel, const struct function *function,
+                           uint32_t i)
+{
+    const struct kernel_struct *s = passed_struct(&kernel->parameters[i]);
+    if (!s) {
+        fprintf(out, "    typedef %s t%u; t%u v%u = *(t%u *)a[%u];\n", c_type(kernel, function, i),
+                i, i, i, i, i);
+        return;
+    }
+    fputs("    typedef struct ", out);
+    write_members(out, kernel, function, s);
+    fprintf(out, " t%u;\n    t%u v%u = {0};\n", i, i, i);
+    for (uint32_t k = i; k < i + s->fields.count; k++)
+        fprintf(out, "    v%u.f%u = *(%s *)a[%u];\n", i, k, c_type(kernel, function, k), k);
+}
+
+static void write_passed(FILE *out, const struct kernel *kernel, char letter)
+{
+    for (uint32_t i = 0; i < kernel->parameter_count; i = next_passed(kernel, i))
+        fprintf(out, "%s%c%u", i ? ", " : "", letter, i);
+}
+
+static void write_caller(FILE *out, const struct kernel *kernel, const struct function *function,
+                         const char *name)
+{
+    /* A function's gkrt_call takes the place of its workspace. */
+    fprintf(out,
+            kernel->is_function
+                ? "\nint %s(void (*f)(void), void **a, void *v0)\n{\n    typedef void *t0;\n"
+                : "\nvoid %s(void (*f)(void), void **a)\n{\n",
+            name);
+    for (uint32_t i = kernel->is_function; i < kernel->parameter_count; i = next_passed(kernel, i))
+        write_argument(out, kernel, function, i);
+    fprintf(out, "    %s (*)(%s", kernel->is_function ? "return ((int" : "((void",
+            kernel->parameter_count ? "" : "void");
+    write_passed(out, kernel, 't');
+    fputs("))f)(", out);
+    write_passed(out, kernel, 'v');
+    fputs(");\n}\n", out);
+}
+
+static void write_function_callers(struct builder *b, FILE *out, const struct kernel *kernel)
+{
+    for (int kind = 0; kind < CODE_KINDS; kind++) {
+        struct function_code *code = &b->code->kernels.items[kernel->number].functions[kind];
+        if (!code->real)
+            continue;
+        code->caller = (struct entry_point){
+            (uint32_t)b->code->images.count,
+            pool_format(b->pool, "gk_call_%s_%u", code_kind_names[kind], kernel->number)};
+        write_caller(out, kernel, code->real, code->caller.symbol);
+    }
+}
+
+bool build_callers(struct builder *b)
+{
+    struct workspace *w = &b->workspace;
+    struct output source;
+    if (!open_output(&source, b->diagnostics, workspace_path(w, "callers.c")))
+        return false;
+    fputs("#include <stdint.h>\n", source.stream);
+    EACH(kernel, b->graph->used_kernels) {
+        write_function_callers(b, source.stream, *kernel);
+        if (!b->host_functions[(*kernel)->number])
+            continue;
+        /* Host bindings are made first. */
+        struct binding *binding = &b->code->kernels.items[(*kernel)->number].bindings.items[0];
+        binding->caller_image = (uint32_t)b->code->images.count;
+        binding->caller = pool_format(b->pool, "gk_call_%u", (*kernel)->number);
+        write_caller(source.stream, *kernel, b->host_functions[(*kernel)->number], binding->caller);
+    }
+    if (!finish_output(&source, b->diagnostics))
+        return false;
+    struct job job = new_job(w, from_environment("CC", "cc"));
+    drop_c_dialect_flags(&job.arguments);
+    job.tool_words = job.arguments.count;
+    add_arguments(&job, "-O2", "-shared", "-fPIC", "-s", "-Wno-psabi", "-Wl,--build-id=none",
+                  "callers.c", NULL);
+    name_product(b, &job, "callers.so", UNTRACKED);
+    struct image image = {.library = "(callers)", .kind = GKP_SHARED_OBJECT};
+    if (!run_jobs(w, &job, 1) || !relay_job(b, &job, NULL, "the code that calls host kernels") ||
+        !read_file(b->pool, b->diagnostics, NULL, workspace_path(w, "callers.so"), &image.bytes))
+        return false;
+    PUSH(b->code->images, image);
+    return true;
+}

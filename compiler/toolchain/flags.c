@@ -1,0 +1,201 @@
+#include "compiler/toolchain/flags.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+
+/* A response file may name itself. */
+enum { MOST_RESPONSE_FILES = 256 };
+
+bool has_listed_prefix(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !has_prefix(text, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+void split_words(struct pool *pool, const char *text, string_list *words)
+{
+    char *end = pool_copy(pool, text, strlen(text));
+    while (*(text += strspn(text, " \t\r\n"))) {
+        PUSH(*words, end);
+        for (char quote = 0; *text && (quote || !isspace((unsigned char)*text)); text++) {
+            if (quote ? *text == quote : *text == '"' || *text == '\'')
+                quote = quote ? 0 : *text;
+            else
+                *end++ = *(text += *text == '\\' && text[1]);
+        }
+        *end++ = '\0';
+    }
+}
+
+const char *path_from(struct pool *pool, const char *folder, const char *path)
+{
+    return *path == '/' ? path : pool_format(pool, "%s/%s", folder, path);
+}
+
+bool is_plain_file(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
+}
+
+static bool is_options_file_flag(const char *flag)
+{
+    return HAS_ANY_PREFIX(flag, "--options-file", "-optf");
+}
+
+static void read_response_file(struct pool *pool, const char *path, string_list *words)
+{
+    struct bytes text;
+    if (is_plain_file(path) && read_file(pool, NULL, NULL, path, &text))
+        split_words(pool, (const char *)text.at, words);
+}
+
+static void note_file(struct flag_reader *r, const char *name, bool holds_flags)
+{
+    const char *path = path_from(r->pool, r->folder, name);
+    if (!is_plain_file(path))
+        return;
+    size_t seen = 0;
+    EACH(known, r->files)
+        seen += strcmp(*known, path) == 0;
+    PUSH(r->files, path);
+    string_list words = {0};
+    if (holds_flags && !seen && r->files.count < MOST_RESPONSE_FILES)
+        read_response_file(r->pool, path, &words);
+    read_flags(r, words.items, words.count);
+    free(words.items);
+}
+
+void read_flags(struct flag_reader *r, const char *const *flags, size_t count)
+{
+    bool after_options_flag = false;
+    for (size_t i = 0; i < count; i++) {
+        const char *flag = flags[i];
+        bool lists_options_files = after_options_flag;
+        after_options_flag = false;
+        if (!HAS_ANY_PREFIX(flag, "-W", "-X"))
+            PUSH(r->words, flag);
+        if (has_prefix(flag, "-D"))
+            continue;
+        if (strpbrk(flag, ",="))
+            note_file(r, flag + (*flag == '@'), *flag == '@');
+        char *pieces = pool_copy(r->pool, flag, strlen(flag)), *rest;
+        for (const char *piece = strtok_r(pieces, ",=", &rest); piece;
+             piece = strtok_r(NULL, ",=", &rest)) {
+            if (HAS_ANY_PREFIX(flag, "-W", "-X") && piece != pieces)
+                PUSH(r->words, piece);
+            after_options_flag = is_options_file_flag(piece);
+            lists_options_files |= after_options_flag;
+            const char *name = piece + (*piece == '@'                   ? 1
+                                        : has_prefix(piece, "-T")       ? 2
+                                        : has_prefix(piece, "-include") ? 8
+                                                                        : 0);
+            if (*name != '-' && name[strspn(name, "0123456789")])
+                note_file(r, name, *piece == '@' || lists_options_files);
+        }
+    }
+}
+
+void list_folders(const struct flag_reader *r, const char *option, string_list *folders)
+{
+    for (size_t i = 0; i < r->words.count; i++) {
+        if (!has_prefix(r->words.items[i], option))
+            continue;
+        const char *folder = r->words.items[i] + strlen(option);
+        folder += *folder == '=';
+        if (!*folder && i + 1 < r->words.count)
+            folder = r->words.items[++i];
+        PUSH(*folders, path_from(r->pool, r->folder, folder));
+    }
+}
+
+void flag_reader_free(struct flag_reader *r)
+{
+    free(r->words.items);
+    free(r->files.items);
+}
+
+/* A flag that is passed on, as in -Xlinker -s, takes the one before it along. */
+static void drop_flags(string_list *command, bool (*is_unwanted)(const char *flag))
+{
+    size_t kept = MIN(command->count, 1);
+    for (size_t i = kept; i < command->count; i++) {
+        if (!is_unwanted(command->items[i]))
+            command->items[kept++] = command->items[i];
+        else if (has_prefix(command->items[kept - 1], "-X"))
+            kept--;
+    }
+    command->count = kept;
+}
+
+static bool is_dialect_flag(const char *flag)
+{
+    return HAS_ANY_PREFIX(flag, "-f", "-O", "-std=", "-ansi", "-mfpmath", "-mrecip", "-mpc32",
+                          "-mpc64", "-menable-", "-mlow-precision") &&
+           !HAS_ANY_PREFIX(flag, "-fuse-ld", "-fsanitize", "-fno-sanitize", "-fno-integrated-as");
+}
+
+void drop_c_dialect_flags(string_list *command)
+{
+    drop_flags(command, is_dialect_flag);
+}
+
+static bool is_nvcc_math_flag(const char *flag)
+{
+    return *flag == '-' && HAS_ANY_PREFIX(flag + strspn(flag, "-"), "use_fast_math", "ftz", "fmad",
+                                          "prec-div", "prec-sqrt");
+}
+
+/* nvcc refuses a later flag that contradicts an earlier one, so none can be undone. */
+bool drop_nvcc_math_flags(struct pool *pool, string_list *command)
+{
+    string_list spread = {0};
+    bool has_any = false;
+    for (size_t i = 0, files = 0; i < command->count; i++) {
+        const char *flag = command->items[i], *value = strchr(flag, '=');
+        if (!is_options_file_flag(flag) || (!value && i + 1 == command->count)) {
+            has_any |= is_nvcc_math_flag(flag);
+            PUSH(spread, flag);
+            /* Its value may be a word of its own. */
+            i += is_nvcc_math_flag(flag) && i + 1 < command->count &&
+                 HAS_ANY_PREFIX(command->items[i + 1], "true", "false");
+            continue;
+        }
+        char *names = pool_format(pool, "%s", value ? value + 1 : command->items[++i]), *rest;
+        for (char *name = strtok_r(names, ",", &rest); name && files++ < MOST_RESPONSE_FILES;
+             name = strtok_r(NULL, ",", &rest))
+            read_response_file(pool, name, command);
+    }
+    free(command->items);
+    *command = spread;
+    drop_flags(command, is_nvcc_math_flag);
+    return has_any;
+}
+
+static bool is_strip_flag(const char *flag)
+{
+    return strcmp(flag, "-s") == 0 || strcmp(flag, "-S") == 0 ||
+           HAS_ANY_PREFIX(flag, "--strip-", "-strip-");
+}
+
+static bool is_debug_flag(const char *flag)
+{
+    return is_strip_flag(flag) || strcmp(flag, "-Wl") == 0 ||
+           HAS_ANY_PREFIX(flag, "-femit-struct-debug", "-fdebug-types-section") ||
+           (has_prefix(flag, "-g") && !HAS_ANY_PREFIX(flag, "-gcc-", "-gc-"));
+}
+
+void drop_debug_flags(struct pool *pool, string_list *command)
+{
+    EACH(flag, *command) {
+        if (!has_prefix(*flag, "-Wl,"))
+            continue;
+        char *pieces = pool_format(pool, "%s", *flag + strlen("-Wl,")), *rest;
+        *flag = "-Wl";
+        for (char *piece = strtok_r(pieces, ",", &rest); piece; piece = strtok_r(NULL, ",", &rest))
+            if (!is_strip_flag(piece))
+                *flag = pool_format(pool, "%s,%s", *flag, piece);
+    }
+    drop_flags(command, is_debug_flag);
+}

@@ -1,0 +1,40 @@
+/* Reading and editing compilers' flags. */
+#ifndef GKC_FLAGS_H
+#define GKC_FLAGS_H
+
+#include "compiler/base/files.h"
+
+static inline bool has_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool has_listed_prefix(const char *text, const char *const *prefixes);
+#define HAS_ANY_PREFIX(text, ...) has_listed_prefix(text, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Appends the words, without their quotes and escapes. */
+void split_words(struct pool *pool, const char *text, string_list *words);
+
+/* Flags as every tool behind the compiler will see them. Set the first two, and free the lists. */
+struct flag_reader {
+    struct pool *pool;
+    const char *folder; /* that paths are relative to */
+    string_list words;  /* with response files and lists such as -Wl,a,b spread out */
+    string_list files;  /* those that they name, if they exist */
+};
+
+void read_flags(struct flag_reader *r, const char *const *flags, size_t count);
+/* Appends what follows `option` in each use, be it -Ifolder or -I folder, as a full path. */
+void list_folders(const struct flag_reader *r, const char *option, string_list *folders);
+void flag_reader_free(struct flag_reader *r);
+const char *path_from(struct pool *pool, const char *folder, const char *path);
+bool is_plain_file(const char *path);
+
+/* These edit a command, whose first word is the program. */
+/* For gkc's own code, which must compute the same whatever $CC or $NVCC hold. */
+void drop_c_dialect_flags(string_list *command);
+bool drop_nvcc_math_flags(struct pool *pool, string_list *command); /* whether there were any */
+/* Whatever would thin out or strip the debug information that signatures are read from. */
+void drop_debug_flags(struct pool *pool, string_list *command);
+
+#endif

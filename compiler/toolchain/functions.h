@@ -1,0 +1,121 @@
+/* The functions in a piece of code, with as much of their signatures as its format reveals. */
+#ifndef GKC_FUNCTIONS_H
+#define GKC_FUNCTIONS_H
+
+#include "compiler/base/files.h"
+#include "compiler/ir/module.h"
+
+enum real_class {
+    REAL_UNKNOWN, /* a struct, void, or anything that the format hides */
+    REAL_INTEGER, /* an integer or a pointer; PTX does not say more */
+    REAL_SIGNED,
+    REAL_UNSIGNED,
+    REAL_SIGNED_CHAR, /* plain char, where that is signed */
+    REAL_BOOL,
+    REAL_FLOAT,
+    REAL_BFLOAT,
+    REAL_COMPLEX
+};
+
+typedef uint32_t type_set; /* a bit for each gkrt_type */
+#define ALL_TYPES ((1U << GK_TYPE_COUNT) - 1)
+
+struct real_parameter {
+    const char *name, *text; /* either may be NULL */
+    uint32_t size;           /* of the parameter itself, or 0 */
+    enum { PASSED_SOMEHOW, PASSED_BY_VALUE, PASSED_BY_POINTER } passing;
+    bool points_to_const;
+    enum real_class element_class; /* of the value, or of what is pointed to */
+    uint32_t element_size;
+    type_set contradicted; /* by the members of a struct or a vector that is pointed to */
+    /* A struct's members, down to numbers and pointers, if its layout is known. */
+    const struct real_parameter *fields;
+    uint32_t field_count, offset;
+};
+
+/* What a CUDA kernel's source says about its launches; zeros where it says nothing. */
+struct launch_bounds {
+    uint32_t most_threads, block[3];
+    uint32_t most_cluster_blocks, cluster[3];
+    bool needs_cluster;
+};
+
+/* A CUDA kernel as built for one architecture. */
+struct variant {
+    uint32_t architecture; /* 0 if it is hidden */
+    char suffix;           /* 'a' as in sm_90a, 'f' as in sm_100f, or 0 */
+    bool is_cubin;
+    uint32_t static_shared; /* bytes; from PTX, perhaps too few */
+};
+
+struct function {
+    const char *symbol;
+    const char *name; /* demangled, with no return type or parameters */
+    enum { RETURNS_UNKNOWN, RETURNS_VOID, RETURNS_INT, RETURNS_OTHER } result;
+    bool has_parameters; /* the two fields below are known */
+    struct real_parameter *parameters;
+    uint32_t parameter_count;
+    const char *obstacle; /* why gkc cannot call it, with the cure; or NULL */
+    struct launch_bounds bounds;
+    struct variant variant;
+};
+
+typedef VECTOR(struct function) function_list;
+
+/* These append what they find, and return false if the bytes are not of their format. */
+bool read_ptx(struct pool *pool, const char *text, function_list *found);
+bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found,
+                struct variant *variant);
+/* `*complete` is false if a compression that gkc does not read hides some of it. */
+bool read_fatbin(struct pool *pool, struct bytes fatbin, function_list *found, bool *complete);
+/* `*has_types` is whether it has debug information that describes any. */
+bool read_shared_object(struct pool *pool, struct bytes object, function_list *found,
+                        bool *has_types);
+/* Only symbols and signatures, from the DWARF of a cubin that was built with -G. */
+void read_debug_cubin(struct pool *pool, struct bytes cubin, function_list *found);
+
+/* 90 and 'a' for ".target sm_90a"; 0 if there is no target. */
+uint32_t ptx_target(const char *text, char *suffix);
+/* same_kernel.c. Whether it makes no difference which of the two is launched. */
+bool are_same_kernel(const char *ptx, const char *symbol, const char *other_ptx,
+                     const char *other_symbol);
+/* The symbol of a global variable with no value of its own that the kernel uses, or NULL. */
+const char *find_state_of_kernel(struct pool *pool, const char *ptx, const char *symbol);
+/* namespaces.c. "img::blur", if that is where preprocessed C++ first declares a function `blur`. */
+const char *qualify_function(struct pool *pool, const char *source, const char *name);
+
+/* mangling.c. The text of a C++ symbol, or NULL for any other. */
+const char *demangle(struct pool *pool, const char *symbol);
+/* Sets the function's name, and takes its parameters' types from its symbol if that has them. */
+void apply_mangling(struct pool *pool, struct function *function);
+/* Takes the types from the parenthesised list that ends at `end`; returns where the list starts. */
+const char *apply_parameter_list(struct pool *pool, struct function *function, const char *text,
+                                 const char *end);
+
+/* elements.c */
+bool element_fits(gkrt_type type, const struct real_parameter *real);
+/* The types of tensor that these may lie over. The last two give none for another name. */
+type_set types_of_element(enum real_class element_class, uint32_t size);
+type_set types_of_integer_vector(void);
+type_set types_of_cuda_vector(const char *name);
+type_set types_of_cuda_half(const char *name);
+
+/* matching.c */
+/* Whether `symbol` names the function, if perhaps not only that one. */
+bool may_name(struct pool *pool, const struct function *function, const char *symbol);
+struct choice {
+    const struct function *function; /* NULL if `symbol` names none */
+    const struct function *rival;    /* another that is just as good, or NULL */
+    int rank;                        /* among the choices of several files, the highest wins */
+    bool fits;                       /* its signature is the declared one */
+};
+
+struct choice choose_function(const function_list *functions, const struct kernel *kernel,
+                              const char *symbol);
+/* The real parameter or field behind the kernel's parameter `i`; NULL if it is not known. */
+const struct real_parameter *real_counterpart(const struct kernel *kernel,
+                                              const struct function *function, uint32_t i);
+bool check_signature(struct diagnostics *d, const struct kernel *kernel,
+                     const struct function *function, const char *file);
+
+#endif

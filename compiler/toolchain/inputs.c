@@ -1,0 +1,114 @@
+/* Conditions and macros are not evaluated. Instead, any file that a directive names counts, in any
+ * folder where it could be looked for, which can only find too much. */
+#include "compiler/toolchain/inputs.h"
+
+#include "compiler/base/hash.h"
+#include "compiler/toolchain/flags.h"
+
+struct seen_file {
+    UT_hash_handle hh;
+};
+
+struct search {
+    struct pool *pool;
+    string_list folders, found;
+    struct seen_file *seen;
+};
+
+static void add_file(struct search *s, const char *path)
+{
+    if (!is_plain_file(path))
+        return;
+    const char *real = real_path(s->pool, path);
+    struct seen_file *seen;
+    HASH_FIND(hh, s->seen, real, strlen(real), seen);
+    if (seen)
+        return;
+    seen = POOL_NEW(s->pool, struct seen_file);
+    HASH_ADD_KEYPTR(hh, s->seen, real, strlen(real), seen);
+    PUSH(s->found, path);
+}
+
+static void look_for(struct search *s, const char *neighbour, const char *name, size_t length)
+{
+    name = pool_copy(s->pool, name, length);
+    add_file(s, path_beside(s->pool, neighbour, name));
+    EACH(folder, s->folders)
+        add_file(s, path_from(s->pool, *folder, name));
+}
+
+/* Whatever is between quotes or angle brackets, or has a dot, as in STRING(table.h). */
+static void read_names(struct search *s, const char *path, const char *at, const char *end)
+{
+    while (at < end) {
+        size_t length = strcspn(at, " \t\r\n\"<>(),=\\");
+        if (*at == '"' || *at == '<')
+            look_for(s, path, at + 1, strcspn(at + 1, "\">\\\n"));
+        else if (memchr(at, '.', length))
+            look_for(s, path, at, length);
+        at += MAX(length, 1);
+    }
+}
+
+static void read_source(struct search *s, const char *path)
+{
+    struct pool pool = {0};
+    struct bytes bytes = {(const unsigned char *)"", 0};
+    read_file(&pool, NULL, NULL, path, &bytes);
+    for (const char *line = (const char *)bytes.at, *end; *line; line = end + (*end != '\0')) {
+        for (end = strchrnul(line, '\n'); *end && end > line && end[-1] == '\\';)
+            end = strchrnul(end + 1, '\n');
+        size_t length = (size_t)(end - line);
+        if (line[strspn(line, " \t")] == '#' || memmem(line, length, "include", 7) ||
+            memmem(line, length, "incbin", 6))
+            read_names(s, path, line, end);
+    }
+    pool_free(&pool);
+}
+
+static void add_linked_libraries(struct search *s, const struct flag_reader *flags)
+{
+    string_list folders = {0};
+    list_folders(flags, "-L", &folders);
+    EACH(word, flags->words)
+        for (size_t i = 0; has_prefix(*word, "-l") && i < folders.count; i++) {
+            const char *folder = folders.items[i], *name = *word + 2;
+            add_file(s, *name == ':' ? pool_format(s->pool, "%s/%s", folder, name + 1)
+                                     : pool_format(s->pool, "%s/lib%s.so", folder, name));
+            add_file(s, pool_format(s->pool, "%s/lib%s.a", folder, name));
+        }
+    free(folders.items);
+}
+
+string_list find_library_inputs(struct pool *pool, const struct library *library,
+                                enum code_kind kind)
+{
+    static const char *const options[] = {"-I", "-iquote", "-isystem", "-idirafter",
+                                          "--include-path"};
+    const char *graph = library->place->source->path;
+    struct search s = {.pool = pool};
+    struct flag_reader flags = {pool, .folder = path_beside(pool, graph, ".")};
+    read_flags(&flags, library->flags[HOST_CODE].items, library->flags[HOST_CODE].count);
+    if (kind == CUDA_CODE)
+        read_flags(&flags, library->flags[kind].items, library->flags[kind].count);
+    read_flags(&flags, library->link_flags[kind].items, library->link_flags[kind].count);
+    APPEND(s.folders, library->includes.items, library->includes.count);
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        list_folders(&flags, options[i], &s.folders);
+    EACH(file, library->files[kind]) {
+        add_file(&s, file->path);
+        EACH(define, library->defines)
+            read_names(&s, file->path, *define, strchr(*define, '\0'));
+        EACH(word, flags.words)
+            read_names(&s, file->path, *word, strchr(*word, '\0'));
+    }
+    EACH(path, flags.files)
+        add_file(&s, *path);
+    add_linked_libraries(&s, &flags);
+    for (size_t i = 0; i < s.found.count; i++)
+        read_source(&s, s.found.items[i]);
+    HASH_CLEAR(hh, s.seen);
+    flag_reader_free(&flags);
+    free(s.folders.items);
+    return s.found;
+}

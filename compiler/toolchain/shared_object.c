@@ -1,0 +1,199 @@
+/* Reads the functions that a shared object exports, and finds each one's entry in its DWARF. */
+#include "compiler/toolchain/debug_info.h"
+#include "compiler/toolchain/elf.h"
+
+struct subprogram {
+    Dwarf_Die code, declared; /* they differ for a function that was also inlined or cloned */
+    const char *symbol;       /* NULL for a static function on the host */
+    Dwarf_Addr address;       /* 0 if it has no code */
+};
+
+struct search {
+    VECTOR(struct subprogram) subprograms;
+    elf_symbol_list symbols; /* with the local ones */
+    bool unit_has_types;     /* one with only line numbers has none */
+    bool has_types;
+};
+
+static int add_subprogram(Dwarf_Die *die, void *context)
+{
+    struct search *search = context;
+    struct subprogram s = {*die, .declared = *die};
+    Dwarf_Attribute attribute;
+    Dwarf_Addr base, end;
+    /* A clone that the optimiser made has its own list of parameters. */
+    dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &s.declared);
+    if (dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute))
+        s.symbol = dwarf_formstring(&attribute);
+    else if (dwarf_hasattr_integrate(die, DW_AT_external))
+        s.symbol = dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)
+                       ? dwarf_formstring(&attribute)
+                       : dwarf_diename(die);
+    /* The cold part of a function is its second range. */
+    if (dwarf_ranges(die, 0, &base, &s.address, &end) <= 0)
+        s.address = 0;
+    die_list parameters = list_parameters(&s.declared);
+    if (parameters.count > 0 || search->unit_has_types ||
+        dwarf_hasattr_integrate(die, DW_AT_prototyped))
+        PUSH(search->subprograms, s);
+    free(parameters.items);
+    return DWARF_CB_OK;
+}
+
+static struct search find_subprograms(Dwarf *dwarf)
+{
+    struct search search = {0};
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die root, split;
+    uint8_t kind;
+    while (dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &kind, &root, &split) == 0) {
+        /* -gsplit-dwarf leaves the rest in a .dwo file, which may still be there. */
+        Dwarf_Die *whole = kind == DW_UT_skeleton && split.addr ? &split : &root;
+        search.has_types |= search.unit_has_types = describes_types(whole);
+        dwarf_getfuncs(whole, add_subprogram, &search, 0);
+    }
+    return search;
+}
+
+enum evidence {
+    NO_EVIDENCE,
+    BY_NAME_ELSEWHERE, /* a weak definition that was replaced, or one of target_clones */
+    BY_ADDRESS,        /* an alias, or an ifunc's resolver */
+    BY_NAME_ALONE,     /* its code may have been merged with another's */
+    BY_BOTH
+};
+
+static enum evidence weigh(const struct subprogram *s, const struct elf_symbol *symbol)
+{
+    /* Clang gives the clones of `f` names such as f.avx2.0. */
+    size_t length = strcspn(symbol->name, ".");
+    bool is_named = s->symbol && strncmp(s->symbol, symbol->name, length) == 0 &&
+                    (!s->symbol[length] || s->symbol[length] == '.');
+    if (s->address == symbol->entry.st_value)
+        return is_named ? BY_BOTH : BY_ADDRESS;
+    if (!is_named)
+        return NO_EVIDENCE;
+    if (GELF_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC)
+        return s->address ? BY_BOTH : BY_NAME_ALONE;
+    return s->address ? BY_NAME_ELSEWHERE : BY_NAME_ALONE;
+}
+
+/* GCC gives no address to a function that it has folded with an identical one. An alias of such a
+ * function is found by the other symbols at its address. */
+static bool find_folded(const struct search *search, const struct elf_symbol *alias,
+                        struct subprogram *found)
+{
+    EACH(other, search->symbols) {
+        if (other->entry.st_value != alias->entry.st_value)
+            continue;
+        EACH(s, search->subprograms) {
+            const char *name = s->symbol ? s->symbol : dwarf_diename(&s->declared);
+            if (!s->address && name && strcmp(name, other->name) == 0) {
+                *found = *s;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* A folded function has the convention of its twin, which is taken to be any like it in its unit.
+ */
+static bool is_foreign(const struct search *search, struct subprogram *own,
+                       const struct function *function)
+{
+    bool found = has_foreign_convention(&own->code, &own->declared, function);
+    EACH(s, search->subprograms) {
+        if (found || own->address)
+            break;
+        if (!s->address || s->declared.cu != own->declared.cu)
+            continue;
+        struct pool pool = {0};
+        struct function twin = {0};
+        read_signature(&pool, s->declared, &twin);
+        bool is_alike = twin.parameter_count == function->parameter_count;
+        for (uint32_t i = 0; is_alike && i < twin.parameter_count; i++)
+            is_alike = twin.parameters[i].size == function->parameters[i].size;
+        found = is_alike && has_foreign_convention(&s->code, &s->declared, &twin);
+        pool_free(&pool);
+    }
+    return found;
+}
+
+static struct function read_export(struct pool *pool, const struct search *search,
+                                   const struct elf_symbol *symbol)
+{
+    struct function mangled = {.symbol = symbol->name};
+    apply_mangling(pool, &mangled);
+    struct function function = {.symbol = symbol->name, .name = mangled.name};
+    struct subprogram best;
+    enum evidence most = NO_EVIDENCE;
+    EACH(s, search->subprograms)
+        if (weigh(s, symbol) > most) {
+            most = weigh(s, symbol);
+            best = *s;
+        }
+    if (GELF_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC && most <= BY_ADDRESS) {
+        if (most == NO_EVIDENCE || !find_resolved_type(best.declared, &best.code)) {
+            if (search->has_types && !mangled.has_parameters)
+                mangled.obstacle = "is an ifunc whose resolver does not show its parameters; have "
+                                   "the resolver return a pointer to the function's own type, or "
+                                   "call it from a plain function";
+            return mangled;
+        }
+        best.declared = best.code;
+    }
+    if (most == NO_EVIDENCE && !find_folded(search, symbol, &best))
+        return mangled;
+    read_signature(pool, best.declared, &function);
+    if (is_foreign(search, &best, &function))
+        function.obstacle = "has another calling convention than C's usual one, such as ms_abi; "
+                            "take that off, or call it from a plain function";
+    else if (takes_promoted_float(&best.declared, &function))
+        function.obstacle = "has an old-style (K&R) definition, to which a float is passed as a "
+                            "double; give the parameters' types inside its parentheses";
+    return function;
+}
+
+bool read_shared_object(struct pool *pool, struct bytes object, function_list *found,
+                        bool *has_types)
+{
+    GElf_Ehdr header;
+    Elf *elf = open_elf(pool, object, &header);
+    bool is_shared = elf && header.e_type == ET_DYN;
+    Dwarf *dwarf = is_shared ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    struct search search = find_subprograms(dwarf);
+    if (search.has_types)
+        search.symbols = list_symbols(pool, elf, SHT_SYMTAB);
+    elf_symbol_list symbols =
+        is_shared ? list_symbols(pool, elf, SHT_DYNSYM) : (elf_symbol_list){0};
+    EACH(symbol, symbols) {
+        int type = GELF_ST_TYPE(symbol->entry.st_info);
+        if (symbol->entry.st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC))
+            PUSH(*found, read_export(pool, &search, symbol));
+    }
+    *has_types = search.has_types;
+    free(symbols.items);
+    free(search.symbols.items);
+    free(search.subprograms.items);
+    dwarf_end(dwarf);
+    elf_end(elf);
+    return is_shared;
+}
+
+void read_debug_cubin(struct pool *pool, struct bytes cubin, function_list *found)
+{
+    Elf *elf = open_elf(pool, cubin, &(GElf_Ehdr){0});
+    Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    struct search search = find_subprograms(dwarf);
+    EACH(s, search.subprograms) {
+        if (!s->symbol)
+            continue;
+        struct function function = {.symbol = pool_copy(pool, s->symbol, strlen(s->symbol))};
+        read_signature(pool, s->declared, &function);
+        PUSH(*found, function);
+    }
+    free(search.subprograms.items);
+    dwarf_end(dwarf);
+    elf_end(elf);
+}
