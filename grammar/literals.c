@@ -6,25 +6,27 @@
 #include "compiler/base/lookalikes.h"
 #include "grammar/parsing.h"
 
-static struct expression *refuse(struct parsing *p, struct place place, const char *why)
+static struct expression *refuse(struct parsing *p, struct location location, const char *why)
 {
-    report_error(p->syntax->diagnostics, &place, "%s", why);
+    report_error(p->syntax->diagnostics, &location, "%s", why);
     return NULL;
 }
 
-static struct expression *scan_integer(struct parsing *p, const char *text, struct place place)
+static struct expression *scan_integer(struct parsing *p, const char *text,
+                                       struct location location)
 {
     bool hexadecimal = text[0] == '0' && tolower((unsigned char)text[1]) == 'x';
     if (!hexadecimal && text[0] == '0' && text[1])
-        return refuse(p, place, "an integer cannot begin with 0, which C would read as octal");
+        return refuse(p, location, "an integer cannot begin with 0, which C would read as octal");
     char *end;
     errno = 0;
     long long value = strtoll(text, &end, hexadecimal ? 16 : 10);
     if (*end)
-        return refuse(p, place, "this is not a hexadecimal number");
+        return refuse(p, location, "this is not a hexadecimal number");
     if (errno)
-        return refuse(p, place, "this integer does not fit in 64 signed bits");
-    return new_expression(p, (struct expression){EXPR_INTEGER, .place = place, .integer = value});
+        return refuse(p, location, "this integer does not fit in 64 signed bits");
+    return new_expression(
+        p, (struct expression){EXPR_INTEGER, .location = location, .integer = value});
 }
 
 double duration_unit(const char *unit)
@@ -35,23 +37,23 @@ double duration_unit(const char *unit)
     return index < 0 ? 0 : picoseconds[index];
 }
 
-struct expression *scan_number(struct parsing *p, const char *text, struct place place)
+struct expression *scan_number(struct parsing *p, const char *text, struct location location)
 {
     if (text[strspn(text, "0123456789")] == '\0' || strncasecmp(text, "0x", 2) == 0)
-        return scan_integer(p, text, place);
+        return scan_integer(p, text, location);
     const char *point = strchr(text, '.');
     if (point && (point == text || !isdigit((unsigned char)point[1])))
-        return refuse(p, place, "a float needs digits on both sides of its point");
+        return refuse(p, location, "a float needs digits on both sides of its point");
     char *unit;
-    struct expression number = {EXPR_REAL, .place = place, .real = strtod(text, &unit)};
+    struct expression number = {EXPR_REAL, .location = location, .real = strtod(text, &unit)};
     if (isinf(number.real))
-        return refuse(p, place, "this float is too large; infinity is written 'inf'");
+        return refuse(p, location, "this float is too large; infinity is written 'inf'");
     if (strcmp(unit, "j") == 0)
-        return refuse(p, place, "an imaginary number is written as in complex(0, 1)");
+        return refuse(p, location, "an imaginary number is written as in complex(0, 1)");
     if (*unit) {
         double scale = duration_unit(unit);
         if (scale == 0) {
-            report_error(p->syntax->diagnostics, &place,
+            report_error(p->syntax->diagnostics, &location,
                          "'%s' is no unit: a number takes no suffix, and a duration takes ns, us, "
                          "ms or s",
                          unit);
@@ -63,16 +65,16 @@ struct expression *scan_number(struct parsing *p, const char *text, struct place
     return new_expression(p, number);
 }
 
-void report_stray_character(struct parsing *p, const char *text, struct place place)
+void report_stray_character(struct parsing *p, const char *text, struct location location)
 {
     if (lookalike_at(text))
-        report_lookalike(p->syntax->diagnostics, &place, true);
+        report_lookalike(p->syntax->diagnostics, &location, true);
     else if (text[0] == '\'')
-        refuse(p, place, "strings take double quotes");
+        refuse(p, location, "strings take double quotes");
     else if (isgraph((unsigned char)text[0]))
-        report_error(p->syntax->diagnostics, &place, "unexpected character '%c'", text[0]);
+        report_error(p->syntax->diagnostics, &location, "unexpected character '%c'", text[0]);
     else if ((unsigned char)text[0] >= 0x80)
-        refuse(p, place, "outside comments and strings, only ASCII characters are allowed");
+        refuse(p, location, "outside comments and strings, only ASCII characters are allowed");
     else
-        report_error(p->syntax->diagnostics, &place, "unexpected byte 0x%02x", text[0]);
+        report_error(p->syntax->diagnostics, &location, "unexpected byte 0x%02x", text[0]);
 }

@@ -5,7 +5,7 @@
 %define api.pure full
 %define api.prefix {gk_}
 %define api.value.type union
-%define api.location.type {struct place}
+%define api.location.type {struct location}
 %define parse.error custom
 %define parse.lac full
 %locations
@@ -18,33 +18,33 @@
 }
 
 %code provides {
-int gk_lex(GK_STYPE *value, struct place *place, void *scanner);
+int gk_lex(GK_STYPE *value, struct location *location, void *scanner);
 }
 
 %code {
 #define YYLLOC_DEFAULT(current, parts, count) \
-    ((current) = (count) ? span_places(YYRHSLOC(parts, 1), YYRHSLOC(parts, count)) \
+    ((current) = (count) ? span_locations(YYRHSLOC(parts, 1), YYRHSLOC(parts, count)) \
                          : YYRHSLOC(parts, 0))
 #define YYMAXDEPTH 3000
 
 #define EXPRESSION(kind, where, ...) \
-    new_expression(p, (struct expression){kind, .place = where, __VA_ARGS__})
+    new_expression(p, (struct expression){kind, .location = where, __VA_ARGS__})
 #define UNARY(where, sign, a) EXPRESSION(EXPR_UNARY, where, .symbol = sign, .first = a)
 #define OPERATION(where, a, sign, b) \
     EXPRESSION(EXPR_BINARY, where, .symbol = sign, .first = a, .second = b)
 #define BINARY(where, a, sign, b) check_precedence(p, OPERATION(where, a, sign, b))
 #define STATEMENT(kind, where, ...) \
-    new_statement(p, (struct statement){kind, .place = where, __VA_ARGS__})
-#define CLAUSE(where, ...) new_clause(p, (struct clause){.place = where, __VA_ARGS__})
+    new_statement(p, (struct statement){kind, .location = where, __VA_ARGS__})
+#define CLAUSE(where, ...) new_clause(p, (struct clause){.location = where, __VA_ARGS__})
 #define PARAMETER(where, ...) \
-    new_parameter(p, (struct parameter_syntax){.place = where, __VA_ARGS__})
+    new_parameter(p, (struct parameter_syntax){.location = where, __VA_ARGS__})
 
 /* With custom errors, the parser calls this only when its stack is full. */
-static void gk_error(const struct place *place, void *scanner, struct parsing *p, const char *text)
+static void gk_error(const struct location *location, void *scanner, struct parsing *p, const char *text)
 {
     (void)scanner;
     (void)text;
-    report_error(p->syntax->diagnostics, place, "this is nested too deeply");
+    report_error(p->syntax->diagnostics, location, "this is nested too deeply");
 }
 }
 
@@ -80,7 +80,7 @@ static void gk_error(const struct place *place, void *scanner, struct parsing *p
 %type <struct expression_list> some_list_items type_choices
 %type <struct expression *> step
 %type <bool> direction
-%type <struct location_syntax> location home
+%type <struct place_syntax> place home
 %type <struct shape_syntax> shape
 %type <struct parameter_syntax *> parameter operand
 %type <struct parameter_list> parameters some_parameters passed operands some_operands
@@ -139,9 +139,9 @@ statement
                          .parameters = $5, .clauses = $7); }
     | TENSOR_KIND name name shape home initial ';'
         { $$ = STATEMENT(STATEMENT_TENSOR, @$, .qualifier = $1, .type = $2, .name = $3, .shape = $4,
-                         .location = $5, .value = $6); }
+                         .place = $5, .value = $6); }
     | TOKEN name ';'                { $$ = STATEMENT(STATEMENT_TOKEN, @$, .name = $2); }
-    | location block                { $$ = STATEMENT(STATEMENT_ON, @1, .location = $1, .body = $2); }
+    | place block                { $$ = STATEMENT(STATEMENT_ON, @1, .place = $1, .body = $2); }
     | TENSOR_KIND name name IN expression RANGE expression initial ';'
         { struct expression_list ends = list_of($5);
           LIST_ADD(ends, $7);
@@ -152,18 +152,18 @@ statement
                          .parameters = $5, .body = $7); }
     | ENTRY name block              { $$ = STATEMENT(STATEMENT_ENTRY, @1, .name = $2, .body = $3); }
     | FOR name IN expression RANGE expression step direction block
-        { $$ = STATEMENT(STATEMENT_FOR, span_places(@1, @6), .name = $2, .value = $4, .limit = $6,
+        { $$ = STATEMENT(STATEMENT_FOR, span_locations(@1, @6), .name = $2, .value = $4, .limit = $6,
                          .step = $7, .backwards = $8, .body = $9); }
     | conditional
     | REPEAT expression block
-        { $$ = STATEMENT(STATEMENT_REPEAT, span_places(@1, @2), .limit = $2, .body = $3); }
+        { $$ = STATEMENT(STATEMENT_REPEAT, span_locations(@1, @2), .limit = $2, .body = $3); }
     | REPEAT name IN expression RANGE expression block
-        { $$ = STATEMENT(STATEMENT_REPEAT, span_places(@1, @6), .name = $2, .value = $4,
+        { $$ = STATEMENT(STATEMENT_REPEAT, span_locations(@1, @6), .name = $2, .value = $4,
                          .limit = $6, .body = $7); }
     | WHILE expression block
-        { $$ = STATEMENT(STATEMENT_WHILE, span_places(@1, @2), .value = $2, .body = $3); }
+        { $$ = STATEMENT(STATEMENT_WHILE, span_locations(@1, @2), .value = $2, .body = $3); }
     | WHILE expression IDENTIFIER expression block
-        { $$ = STATEMENT(STATEMENT_WHILE, span_places(@1, @4), .value = $2, .qualifier = $3,
+        { $$ = STATEMENT(STATEMENT_WHILE, span_locations(@1, @4), .value = $2, .qualifier = $3,
                          .limit = $4, .body = $5); }
     | CHECK expression ';'          { $$ = STATEMENT(STATEMENT_CHECK, @$, .value = $2); }
     | CHECK expression ',' expression ';'
@@ -175,7 +175,7 @@ statement
     | reference '=' expression ';'
         { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = list_of($1), .value = $3); }
     | reference UPDATE expression ';'
-        { struct expression *value = OPERATION(span_places(@1, @3), $1, $2, $3);
+        { struct expression *value = OPERATION(span_locations(@1, @3), $1, $2, $3);
           $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = list_of($1), .value = value, .updates = true); }
     | '(' references ')' '=' expression ';'
         { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = $2, .value = $5); }
@@ -184,7 +184,7 @@ statement
 
 conditional
     : IF expression block otherwise
-        { $$ = STATEMENT(STATEMENT_IF, span_places(@1, @2), .value = $2, .body = $3,
+        { $$ = STATEMENT(STATEMENT_IF, span_locations(@1, @2), .value = $2, .body = $3,
                          .otherwise = $4); }
     ;
 
@@ -194,14 +194,14 @@ otherwise
     | ELSE conditional              { $$ = (struct statement_list){$2, $2, 1}; }
     ;
 
-location
-    : ON name                       { $$ = (struct location_syntax){.kind = $2}; }
-    | ON name expression            { $$ = (struct location_syntax){$2, $3}; }
+place
+    : ON name                       { $$ = (struct place_syntax){.kind = $2}; }
+    | ON name expression            { $$ = (struct place_syntax){$2, $3}; }
     ;
 
 home
-    : %empty                        { $$ = (struct location_syntax){0}; }
-    | location
+    : %empty                        { $$ = (struct place_syntax){0}; }
+    | place
     ;
 
 step
@@ -279,7 +279,7 @@ some_parameters
 passed
     : parameter                     { $$ = (struct parameter_list){$1, $1, 1}; }
     | STRUCT name '{' some_parameters '}'
-        { $$ = $4; enclose($$, PARAMETER(span_places(@1, @2), .name = $2)); }
+        { $$ = $4; enclose($$, PARAMETER(span_locations(@1, @2), .name = $2)); }
     ;
 
 parameter
@@ -359,10 +359,10 @@ indices
 index
     : expression
     | optional_expression ':' optional_expression
-        { $$ = EXPRESSION(EXPR_SLICE, span_places($1 ? @1 : @2, $3 ? @3 : @2), .first = $1,
+        { $$ = EXPRESSION(EXPR_SLICE, span_locations($1 ? @1 : @2, $3 ? @3 : @2), .first = $1,
                           .second = $3); }
     | optional_expression ':' optional_expression ':' optional_expression
-        { $$ = EXPRESSION(EXPR_SLICE, span_places($1 ? @1 : @2, $5 ? @5 : @4), .first = $1,
+        { $$ = EXPRESSION(EXPR_SLICE, span_locations($1 ? @1 : @2, $5 ? @5 : @4), .first = $1,
                           .second = $3, .third = $5); }
     | ELLIPSIS                      { $$ = EXPRESSION(EXPR_ELLIPSIS, @$, .first = NULL); }
     ;
@@ -402,7 +402,7 @@ expressions
 
 result
     : call
-    | '(' expression ')'            { $$ = $2; $$->place = @$; $$->is_bracketed = true; }
+    | '(' expression ')'            { $$ = $2; $$->location = @$; $$->is_bracketed = true; }
     | result '[' indices ']'        { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
     ;
 

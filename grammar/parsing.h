@@ -22,12 +22,12 @@ struct parsing {
     bool in_heading, in_default;
     int brackets;
     /* The last token, the one before it, and the first of the statement being read. */
-    struct place current, previous;
+    struct location current, previous;
     bool at_statement_start;
     struct word statement_start;
     /* For each open bracket: a comma between two digits, and whether another has a space. */
     struct commas {
-        struct place tight;
+        struct location tight;
         bool has_spaced;
     } commas[8];
     uint32_t excused_line; /* has had its one syntax error */
@@ -44,8 +44,8 @@ struct parsing {
     } while (0)
 
 /* literals.c: these report their own errors, and return NULL then. */
-struct expression *scan_number(struct parsing *p, const char *text, struct place place);
-void report_stray_character(struct parsing *p, const char *text, struct place place);
+struct expression *scan_number(struct parsing *p, const char *text, struct location location);
+void report_stray_character(struct parsing *p, const char *text, struct location location);
 
 /* precedence.c: returns the binary expression that it is given. */
 struct expression *check_precedence(struct parsing *p, struct expression *x);
@@ -53,13 +53,13 @@ struct expression *check_precedence(struct parsing *p, struct expression *x);
 /* strings.c */
 /* The length of the string that `line` begins with, or 0 if it is not closed. */
 uint32_t measure_string(const struct parsing *p, const char *line);
-struct expression *scan_string(struct parsing *p, const char *text, struct place place);
+struct expression *scan_string(struct parsing *p, const char *text, struct location location);
 
 /* scanner.l: parses what stands between braces in a string. */
-bool parse_field(struct syntax *syntax, struct place place, struct expression **value);
+bool parse_field(struct syntax *syntax, struct location location, struct expression **value);
 
 /* syntax.c */
-struct place span_places(struct place first, struct place last);
+struct location span_locations(struct location first, struct location last);
 struct expression *new_expression(struct parsing *p, struct expression value);
 struct statement *new_statement(struct parsing *p, struct statement value);
 struct clause *new_clause(struct parsing *p, struct clause value);
@@ -68,7 +68,7 @@ struct parameter_syntax *new_parameter(struct parsing *p, struct parameter_synta
 void enclose(struct parameter_list members, struct parameter_syntax *heading);
 struct parameter_list join_parameters(struct parameter_list front, struct parameter_list back);
 struct expression_list list_of(struct expression *item);
-void report_syntax_error(struct parsing *p, struct place place, const char *const *expected,
+void report_syntax_error(struct parsing *p, struct location location, const char *const *expected,
                          size_t count);
 
 #endif

@@ -2,9 +2,9 @@
 #include "grammar/parsing.h"
 
 /* For "%.*s": the text from the start of one expression to the end of another. */
-#define SPAN(from, to)                                                            \
-    (int)MIN((to)->place.offset + (to)->place.length - (from)->place.offset, 60), \
-        (from)->place.source->text + (from)->place.offset
+#define SPAN(from, to)                                                                     \
+    (int)MIN((to)->location.offset + (to)->location.length - (from)->location.offset, 60), \
+        (from)->location.source->text + (from)->location.offset
 #define TEXT(x) SPAN(x, x)
 
 static bool compares(int symbol)
@@ -37,7 +37,7 @@ static void report_not(struct diagnostics *d, const struct expression *x)
                        : x->symbol == SYMBOL_SHIFT_LEFT  ? "<<"
                        : x->symbol == SYMBOL_SHIFT_RIGHT ? ">>"
                                                          : letter;
-    report_error(d, &x->place,
+    report_error(d, &x->location,
                  "'!' binds more tightly than Python's 'not'; write '!(%.*s)' or '(%.*s) %s %.*s'",
                  SPAN(a->first, b), TEXT(a), sign, TEXT(b));
 }
@@ -49,7 +49,7 @@ static void check_comparison(struct diagnostics *d, const struct expression *x)
                                       : is_bare_comparison(b) ? b->first
                                                               : NULL;
     if (middle)
-        report_error(d, &x->place, "comparisons do not chain; write '%.*s && %.*s'",
+        report_error(d, &x->location, "comparisons do not chain; write '%.*s && %.*s'",
                      SPAN(a, middle), SPAN(middle, b));
 }
 
@@ -59,13 +59,14 @@ static void check_bitwise(struct diagnostics *d, const struct expression *x)
     const struct expression *a = x->first, *b = x->second;
     int symbol = x->symbol;
     if (is_bare_comparison(a) && is_bare_comparison(b))
-        report_error(d, &x->place, DIFFER "'(%.*s) %c (%.*s)'", symbol, TEXT(a), symbol, TEXT(b));
+        report_error(d, &x->location, DIFFER "'(%.*s) %c (%.*s)'", symbol, TEXT(a), symbol,
+                     TEXT(b));
     else if (is_bare_comparison(a))
-        report_error(d, &x->place, DIFFER "'%.*s %s (%.*s)' or '(%.*s) %c %.*s'", symbol,
+        report_error(d, &x->location, DIFFER "'%.*s %s (%.*s)' or '(%.*s) %c %.*s'", symbol,
                      TEXT(a->first), spell_comparison(a->symbol), SPAN(a->second, b), TEXT(a),
                      symbol, TEXT(b));
     else if (is_bare_comparison(b))
-        report_error(d, &x->place, DIFFER "'(%.*s) %s %.*s' or '%.*s %c (%.*s)'", symbol,
+        report_error(d, &x->location, DIFFER "'(%.*s) %s %.*s' or '%.*s %c (%.*s)'", symbol,
                      SPAN(a, b->first), spell_comparison(b->symbol), TEXT(b->second), TEXT(a),
                      symbol, TEXT(b));
 }

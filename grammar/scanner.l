@@ -32,13 +32,13 @@
     report_error(yyextra->syntax->diagnostics, yylloc, message); \
     return GK_error
 
-static struct place advance(struct parsing *p, const char *text, uint32_t length)
+static struct location advance(struct parsing *p, const char *text, uint32_t length)
 {
-    struct place place = {p->source, p->line, p->offset, .length = length};
+    struct location location = {p->source, p->line, p->offset, .length = length};
     p->offset += length;
     for (uint32_t i = 0; i < length; i++)
         p->line += text[i] == '\n';
-    return place;
+    return location;
 }
 %}
 
@@ -163,7 +163,7 @@ static void follow_heading(struct parsing *p, int token)
 {
     const struct word *first = &p->statement_start;
     if (!p->at_statement_start && is_word(token) && first->name &&
-        first->place.offset == p->previous.offset &&
+        first->location.offset == p->previous.offset &&
         (strcmp(first->name->text, "kernel") == 0 || strcmp(first->name->text, "def") == 0 ||
          strcmp(first->name->text, "function") == 0)) {
         p->in_heading = true;
@@ -194,20 +194,20 @@ static void follow_commas(struct parsing *p, int token, bool after_number)
     *commas = (struct commas){0};
 }
 
-int gk_lex(GK_STYPE *value, struct place *place, void *scanner)
+int gk_lex(GK_STYPE *value, struct location *location, void *scanner)
 {
     struct parsing *p = gk_get_extra(scanner);
     int token = p->first_token;
     p->first_token = 0;
     if (token)
         return token;
-    token = too_many_errors(p->syntax->diagnostics) ? GK_EOF : scan(value, place, scanner);
+    token = too_many_errors(p->syntax->diagnostics) ? GK_EOF : scan(value, location, scanner);
     if (token != GK_EOF && bytes_taken() - p->syntax->taken_before > MOST_BYTES_TAKEN) {
-        report_error(p->syntax->diagnostics, place, TOO_LARGE);
+        report_error(p->syntax->diagnostics, location, TOO_LARGE);
         token = GK_EOF;
     }
     p->previous = p->current;
-    p->current = *place;
+    p->current = *location;
     follow_commas(p, token, p->last_token == NUMBER);
     p->last_token = token;
     p->after_operand =
@@ -220,7 +220,7 @@ int gk_lex(GK_STYPE *value, struct place *place, void *scanner)
     return token;
 }
 
-static bool parse_part(struct parsing *p, struct place part)
+static bool parse_part(struct parsing *p, struct location part)
 {
     unsigned errors = p->syntax->diagnostics->errors;
     p->line = part.line;
@@ -243,14 +243,14 @@ static bool parse(struct parsing *p)
     const struct source *source = p->source;
     if (!p->syntax->taken_before)
         p->syntax->taken_before = bytes_taken();
-    return parse_part(p, (struct place){source, .line = 1, .length = (uint32_t)source->size});
+    return parse_part(p, (struct location){source, .line = 1, .length = (uint32_t)source->size});
 }
 
-bool parse_field(struct syntax *syntax, struct place place, struct expression **value)
+bool parse_field(struct syntax *syntax, struct location location, struct expression **value)
 {
-    struct parsing p = {.syntax = syntax, .source = place.source, .first_token = START_VALUE,
+    struct parsing p = {.syntax = syntax, .source = location.source, .first_token = START_VALUE,
                         .in_field = true};
-    bool parsed = parse_part(&p, place);
+    bool parsed = parse_part(&p, location);
     *value = p.value;
     return parsed;
 }

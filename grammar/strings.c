@@ -45,22 +45,22 @@ uint32_t measure_string(const struct parsing *p, const char *line)
 /* A string's token, and how much of it has been read. */
 struct reader {
     struct parsing *parsing;
-    struct place place;
+    struct location location;
     const char *text, *at, *end;
 };
 
-static struct place place_of(const struct reader *r, const char *from, const char *to)
+static struct location location_of(const struct reader *r, const char *from, const char *to)
 {
-    struct place place = r->place;
-    place.offset += (uint32_t)(from - r->text);
-    place.length = (uint32_t)(to - from);
-    return place;
+    struct location location = r->location;
+    location.offset += (uint32_t)(from - r->text);
+    location.length = (uint32_t)(to - from);
+    return location;
 }
 
 static struct expression *refuse(const struct reader *r, const char *at, const char *why)
 {
-    struct place place = place_of(r, at, at + 1);
-    report_error(r->parsing->syntax->diagnostics, &place, "%s", why);
+    struct location location = location_of(r, at, at + 1);
+    report_error(r->parsing->syntax->diagnostics, &location, "%s", why);
     return NULL;
 }
 
@@ -80,7 +80,8 @@ static struct expression *read_text(struct reader *r)
     char *string = pool_allocate(&p->syntax->pool, (size_t)(c - start) + 1, 1), *out = string;
     for (c = start; c < r->at; c++)
         *out++ = *(c += *c == '\\');
-    return new_expression(p, (struct expression){EXPR_STRING, .place = r->place, .string = string});
+    return new_expression(
+        p, (struct expression){EXPR_STRING, .location = r->location, .string = string});
 }
 
 /* No integer begins with 0, so a final ":03" cannot be the end of a conditional. */
@@ -100,19 +101,19 @@ static struct expression *read_field(struct reader *r)
     if (open[1] == '{' || open + 1 == close)
         return refuse(r, open, "expected an expression after '{'; a brace is written \\{");
     const char *colon = find_width(open, close);
-    struct expression field = {EXPR_FIELD, .place = place_of(r, open, close + 1),
+    struct expression field = {EXPR_FIELD, .location = location_of(r, open, close + 1),
                                .integer = colon < close ? strtoll(colon + 1, NULL, 10) : 0};
     if (field.integer > MAX_WIDTH)
         return refuse(r, colon + 1, "a width is at most 64");
     r->at = close + 1;
-    return parse_field(r->parsing->syntax, place_of(r, open + 1, colon), &field.first)
+    return parse_field(r->parsing->syntax, location_of(r, open + 1, colon), &field.first)
                ? new_expression(r->parsing, field)
                : NULL;
 }
 
-struct expression *scan_string(struct parsing *p, const char *text, struct place place)
+struct expression *scan_string(struct parsing *p, const char *text, struct location location)
 {
-    struct reader r = {p, place, text, text + 1, text + place.length - 1};
+    struct reader r = {p, location, text, text + 1, text + location.length - 1};
     struct expression_list pieces = {0};
     do {
         struct expression *piece =
@@ -123,5 +124,6 @@ struct expression *scan_string(struct parsing *p, const char *text, struct place
     } while (r.at < r.end);
     if (pieces.count == 1 && pieces.first->kind == EXPR_STRING)
         return pieces.first;
-    return new_expression(p, (struct expression){EXPR_TEMPLATE, .place = place, .items = pieces});
+    return new_expression(
+        p, (struct expression){EXPR_TEMPLATE, .location = location, .items = pieces});
 }

@@ -30,7 +30,7 @@ void syntax_free(struct syntax *syntax)
     pool_free(&syntax->pool);
 }
 
-struct place span_places(struct place first, struct place last)
+struct location span_locations(struct location first, struct location last)
 {
     first.length = last.offset + last.length - first.offset;
     return first;
@@ -45,7 +45,7 @@ struct expression *new_expression(struct parsing *p, struct expression value)
     for (const struct expression *item = value.items.first; item; item = item->next)
         value.depth = MAX(value.depth, item->depth + 1);
     if (value.depth == MAX_EXPRESSION_DEPTH + 1)
-        report_error(p->syntax->diagnostics, &value.place,
+        report_error(p->syntax->diagnostics, &value.location,
                      "this expression is nested more than %d deep", MAX_EXPRESSION_DEPTH);
     return memcpy(POOL_NEW(&p->syntax->pool, struct expression), &value, sizeof value);
 }
@@ -87,14 +87,14 @@ struct expression_list list_of(struct expression *item)
     return (struct expression_list){item, item, 1};
 }
 
-static bool reads(const struct parsing *p, struct place place, const char *text)
+static bool reads(const struct parsing *p, struct location location, const char *text)
 {
-    return place.length == strlen(text) &&
-           memcmp(p->source->text + place.offset, text, place.length) == 0;
+    return location.length == strlen(text) &&
+           memcmp(p->source->text + location.offset, text, location.length) == 0;
 }
 
 /* A misspelt keyword is a name, so the parser only trips over the token after it. */
-static bool report_unknown_statement(struct parsing *p, struct place place)
+static bool report_unknown_statement(struct parsing *p, struct location location)
 {
     static const char *const keywords[] = {
         "import", "param", "library", "kernel", "input", "output",   "inout",
@@ -102,12 +102,12 @@ static bool report_unknown_statement(struct parsing *p, struct place place)
         "for",    "else",  "if",      "op",     "def",   "function", NULL};
     struct suggestion suggestion;
     struct word first = p->statement_start;
-    if (!first.name || first.place.offset != p->previous.offset ||
-        place.offset == first.place.offset || reads(p, place, ",") ||
+    if (!first.name || first.location.offset != p->previous.offset ||
+        location.offset == first.location.offset || reads(p, location, ",") ||
         find_word(keywords, first.name->text, &suggestion) >= 0 ||
-        !(suggestion.best || isalpha((unsigned char)p->source->text[place.offset])))
+        !(suggestion.best || isalpha((unsigned char)p->source->text[location.offset])))
         return false;
-    report_error(p->syntax->diagnostics, &first.place, "no statement begins with '%s'%s",
+    report_error(p->syntax->diagnostics, &first.location, "no statement begins with '%s'%s",
                  first.name->text,
                  suggestion.best ? suggestion_text(&suggestion)
                                  : "; a declaration begins with input, output, inout, state, temp, "
@@ -116,7 +116,7 @@ static bool report_unknown_statement(struct parsing *p, struct place place)
 }
 
 /* What to write instead of a form from C or Python. */
-static const char *advice(const struct parsing *p, struct place place, const char *wanted)
+static const char *advice(const struct parsing *p, struct location location, const char *wanted)
 {
     /* NULL matches anything. */
     static const struct {
@@ -145,28 +145,28 @@ static const char *advice(const struct parsing *p, struct place place, const cha
         {"ms", ";", "an expression", "; a unit follows its number with no space"},
         {"s", ";", "an expression", "; a unit follows its number with no space"},
     };
-    if (p->in_field && reads(p, place, ":"))
+    if (p->in_field && reads(p, location, ":"))
         return "; a width is written with a zero, as in {i:03}";
-    if (reads(p, place, "[") && strstr(wanted, "an expression"))
+    if (reads(p, location, "[") && strstr(wanted, "an expression"))
         return "; make the list a constant, as in 'const i64 at[2] = [0, 2];', and write its name";
     for (size_t i = 0; i < COUNT_OF(habits); i++)
         if ((!habits[i].previous || reads(p, p->previous, habits[i].previous)) &&
-            (!habits[i].found || reads(p, place, habits[i].found)) &&
+            (!habits[i].found || reads(p, location, habits[i].found)) &&
             (!habits[i].wanted || strcmp(wanted, habits[i].wanted) == 0))
             return habits[i].advice;
     return "";
 }
 
-void report_syntax_error(struct parsing *p, struct place place, const char *const *expected,
+void report_syntax_error(struct parsing *p, struct location location, const char *const *expected,
                          size_t count)
 {
-    if (place.line == p->excused_line)
+    if (location.line == p->excused_line)
         return;
     /* The semicolons in a C loop's heading would each end a statement, and cause an error. */
-    if (reads(p, p->previous, "for") && reads(p, place, "("))
-        p->excused_line = place.line;
+    if (reads(p, p->previous, "for") && reads(p, location, "("))
+        p->excused_line = location.line;
     bool starts_assignment = strcmp(expected[0], "'='") == 0;
-    if (starts_assignment && report_unknown_statement(p, place))
+    if (starts_assignment && report_unknown_statement(p, location))
         return;
     struct pool *pool = &p->syntax->pool;
     const char *wanted = "";
@@ -176,15 +176,16 @@ void report_syntax_error(struct parsing *p, struct place place, const char *cons
         wanted = pool_format(pool, "%s%s%s", wanted, joint, expected[i]);
         wants_semicolon |= strcmp(expected[i], "';'") == 0;
     }
-    const char *text = p->source->text + place.offset;
-    const char *found = place.length ? pool_format(pool, "'%.*s'", (int)MIN(place.length, 40), text)
+    const char *text = p->source->text + location.offset;
+    const char *found = location.length
+                            ? pool_format(pool, "'%.*s'", (int)MIN(location.length, 40), text)
                         : p->in_field ? pool_format(pool, "'%c'", *text)
                                       : "the end of the file";
-    struct place after = {p->source, p->previous.line, p->previous.offset + p->previous.length,
-                          .length = 0};
-    if (wants_semicolon && (place.line > p->previous.line || !place.length))
+    struct location after = {p->source, p->previous.line, p->previous.offset + p->previous.length,
+                             .length = 0};
+    if (wants_semicolon && (location.line > p->previous.line || !location.length))
         report_error(p->syntax->diagnostics, &after, "expected ';' before %s", found);
     else
-        report_error(p->syntax->diagnostics, place.length ? &place : &after,
-                     "expected %s, found %s%s", wanted, found, advice(p, place, wanted));
+        report_error(p->syntax->diagnostics, location.length ? &location : &after,
+                     "expected %s, found %s%s", wanted, found, advice(p, location, wanted));
 }

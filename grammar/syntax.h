@@ -13,7 +13,7 @@ struct name {
 /* A name where it stands; `name` is NULL where an optional one is absent. */
 struct word {
     const struct name *name;
-    struct place place;
+    struct location location;
 };
 
 enum expression_kind {
@@ -58,7 +58,7 @@ struct expression {
     int symbol;
     unsigned depth;
     bool is_bracketed;
-    struct place place;
+    struct location location;
     union {
         int64_t integer;
         double real;
@@ -80,7 +80,7 @@ struct shape_syntax {
 /* A kernel's parameter: [[optional] mode] type name [shape] [= value]. An op's argument: mode
  * value. A struct has only a name; its fields are listed in its place. */
 struct parameter_syntax {
-    struct place place;
+    struct location location;
     struct word mode, type, name;
     bool optional;
     struct parameter_syntax *within; /* the struct that it is a member of, or NULL */
@@ -108,7 +108,7 @@ struct type_parameter_list {
 
 /* A line of a kernel's or a library's body, or an op's attribute: keyword [label [=]] values. */
 struct clause {
-    struct place place;
+    struct location location;
     struct word keyword, label;
     struct expression_list values;
     struct clause *next;
@@ -120,7 +120,7 @@ struct clause_list {
 };
 
 /* on kind [number]; `kind.name` is NULL where none is given. */
-struct location_syntax {
+struct place_syntax {
     struct word kind;
     struct expression *number;
 };
@@ -155,10 +155,10 @@ struct statement_list {
 
 struct statement {
     enum statement_kind kind;
-    struct place place;
+    struct location location;
     struct word qualifier, type, name;
     struct shape_syntax shape;
-    struct location_syntax location;
+    struct place_syntax place;
     struct expression *value, *limit;
     struct expression *step;
     bool backwards;

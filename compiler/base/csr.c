@@ -7,12 +7,12 @@ static void accumulate(uint32_t *start, uint32_t row_count)
         start[row + 1] += start[row];
 }
 
-struct rows rows_from_pairs(const pair_list *pairs, uint32_t row_count, uint32_t item_limit)
+struct csr csr_from_pairs(const pair_list *pairs, uint32_t row_count, uint32_t item_limit)
 {
     if (pairs->count >= UINT32_MAX)
         out_of_memory();
-    struct rows rows = {NEW_ARRAY(uint32_t, (size_t)row_count + 1),
-                        NEW_ARRAY(uint32_t, pairs->count)};
+    struct csr rows = {NEW_ARRAY(uint32_t, (size_t)row_count + 1),
+                       NEW_ARRAY(uint32_t, pairs->count)};
     EACH(pair, *pairs)
         rows.start[pair->row]++;
     accumulate(rows.start, row_count);
@@ -34,10 +34,10 @@ struct rows rows_from_pairs(const pair_list *pairs, uint32_t row_count, uint32_t
     return rows;
 }
 
-struct rows transpose_rows(struct rows rows, uint32_t row_count, uint32_t item_limit)
+struct csr transpose_csr(struct csr rows, uint32_t row_count, uint32_t item_limit)
 {
     uint32_t total = rows.start[row_count];
-    struct rows out = {NEW_ARRAY(uint32_t, (size_t)item_limit + 1), NEW_ARRAY(uint32_t, total)};
+    struct csr out = {NEW_ARRAY(uint32_t, (size_t)item_limit + 1), NEW_ARRAY(uint32_t, total)};
     for (uint32_t i = 0; i < total; i++)
         out.start[rows.items[i]]++;
     accumulate(out.start, item_limit);
@@ -47,9 +47,9 @@ struct rows transpose_rows(struct rows rows, uint32_t row_count, uint32_t item_l
     return out;
 }
 
-void rows_free(struct rows *rows)
+void csr_free(struct csr *rows)
 {
     free(rows->start);
     free(rows->items);
-    *rows = (struct rows){0};
+    *rows = (struct csr){0};
 }

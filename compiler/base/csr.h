@@ -4,7 +4,7 @@
 
 #include "compiler/base/alloc.h"
 
-struct rows {
+struct csr {
     uint32_t *start; /* one more than there are rows */
     uint32_t *items;
 };
@@ -15,12 +15,12 @@ struct pair {
 typedef VECTOR(struct pair) pair_list;
 
 /* Keeps the pairs' order within each row. Items are below `item_limit`; repeats are dropped. */
-struct rows rows_from_pairs(const pair_list *pairs, uint32_t row_count, uint32_t item_limit);
+struct csr csr_from_pairs(const pair_list *pairs, uint32_t row_count, uint32_t item_limit);
 /* Each row of the result is in ascending order. */
-struct rows transpose_rows(struct rows rows, uint32_t row_count, uint32_t item_limit);
-void rows_free(struct rows *rows);
+struct csr transpose_csr(struct csr rows, uint32_t row_count, uint32_t item_limit);
+void csr_free(struct csr *rows);
 
-static inline uint32_t row_length(struct rows rows, uint32_t row)
+static inline uint32_t row_length(struct csr rows, uint32_t row)
 {
     return rows.start[row + 1] - rows.start[row];
 }

@@ -32,72 +32,76 @@ static void print_visibly(FILE *stream, const char *text, size_t length)
     }
 }
 
-static const char *start_of_line(const struct place *place)
+static const char *start_of_line(const struct location *location)
 {
-    const char *start = place->source->text + place->offset;
-    while (start > place->source->text && start[-1] != '\n')
+    const char *start = location->source->text + location->offset;
+    while (start > location->source->text && start[-1] != '\n')
         start--;
     return start;
 }
 
-static void print_excerpt(FILE *stream, const struct place *place)
+static void print_excerpt(FILE *stream, const struct location *location)
 {
-    const char *at = place->source->text + place->offset, *start = start_of_line(place), *end = at;
-    const char *limit = place->source->text + place->source->size;
+    const char *at = location->source->text + location->offset, *start = start_of_line(location),
+               *end = at;
+    const char *limit = location->source->text + location->source->size;
     if (at - start > CONTEXT)
         for (start = at - CONTEXT; start < at && !starts_character(*start);)
             start++;
     while (end < limit && *end != '\n' && *end != '\r' &&
            (end - at < CONTEXT || !starts_character(*end)))
         end++;
-    fprintf(stream, "%5u | ", place->line);
+    fprintf(stream, "%5u | ", location->line);
     print_visibly(stream, start, (size_t)(end - start));
-    fprintf(stream, "\n%*s | ", MAX(5, snprintf(NULL, 0, "%u", place->line)), "");
+    fprintf(stream, "\n%*s | ", MAX(5, snprintf(NULL, 0, "%u", location->line)), "");
     for (const char *c = start; c < at; c++)
         if (starts_character(*c))
             fputc(*c == '\t' ? '\t' : ' ', stream);
     fputc('^', stream);
-    for (const char *c = at + 1; c < at + place->length && c < end; c++)
+    for (const char *c = at + 1; c < at + location->length && c < end; c++)
         if (starts_character(*c))
             fputc('~', stream);
     fputc('\n', stream);
 }
 
-__attribute__((format(printf, 4, 0))) static void print(FILE *stream, const struct place *place,
+__attribute__((format(printf, 4, 0))) static void print(FILE *stream,
+                                                        const struct location *location,
                                                         const char *severity, const char *format,
                                                         va_list arguments)
 {
     struct pool pool = {0};
     const char *where = "gkc";
-    if (place) {
+    if (location) {
         unsigned column = 1;
-        for (const char *c = start_of_line(place); c < place->source->text + place->offset; c++)
+        for (const char *c = start_of_line(location); c < location->source->text + location->offset;
+             c++)
             column += starts_character(*c);
-        where = pool_format(&pool, "%s:%u:%u", place->source->path, place->line, column);
+        where = pool_format(&pool, "%s:%u:%u", location->source->path, location->line, column);
     }
     const char *line = pool_format(&pool, "%s: %s: %s", where, severity,
                                    pool_format_list(&pool, format, arguments));
     print_visibly(stream, line, strlen(line));
     fputc('\n', stream);
-    if (place)
-        print_excerpt(stream, place);
+    if (location)
+        print_excerpt(stream, location);
     fflush(stream);
     pool_free(&pool);
 }
 
 /* Counts the message, and says whether to show it. */
-static bool admit(struct diagnostics *d, const struct place *place, const char *format,
+static bool admit(struct diagnostics *d, const struct location *location, const char *format,
                   unsigned *count, unsigned most)
 {
     d->last_was_shown = false;
-    for (size_t i = 0; place && i < d->shown_count; i++)
-        if (d->shown[i].place.source == place->source &&
-            d->shown[i].place.offset == place->offset && strcmp(d->shown[i].format, format) == 0)
+    for (size_t i = 0; location && i < d->shown_count; i++)
+        if (d->shown[i].location.source == location->source &&
+            d->shown[i].location.offset == location->offset &&
+            strcmp(d->shown[i].format, format) == 0)
             return false;
     if (++*count > most)
         return false;
-    if (place)
-        d->shown[d->shown_count++] = (struct shown_message){*place, format};
+    if (location)
+        d->shown[d->shown_count++] = (struct shown_message){*location, format};
     return d->last_was_shown = true;
 }
 
@@ -108,12 +112,12 @@ static bool is_run_time_pass(const struct call_chain *c)
 }
 
 /* Of a long chain, only the two ends. */
-static void note_calls(struct diagnostics *d, const struct place *place)
+static void note_calls(struct diagnostics *d, const struct location *location)
 {
     enum { ENDS = 4 };
-    bool has_own = place && place->calls;
-    const struct call_chain *call = has_own ? place->calls : d->calls;
-    uint32_t pass = has_own ? place->pass : call ? call->pass : 0;
+    bool has_own = location && location->calls;
+    const struct call_chain *call = has_own ? location->calls : d->calls;
+    uint32_t pass = has_own ? location->pass : call ? call->pass : 0;
     unsigned count = 0;
     for (const struct call_chain *c = call; c; c = c->outer)
         count += !is_run_time_pass(c);
@@ -122,10 +126,10 @@ static void note_calls(struct diagnostics *d, const struct place *place)
             continue;
         bool is_shown = i < ENDS || count - i <= ENDS || count == 2 * ENDS + 1;
         if (is_shown && call->is_pass)
-            report_note(d, call->place, "in the pass with %s = %lld", call->name,
+            report_note(d, call->location, "in the pass with %s = %lld", call->name,
                         (long long)index_in_pass(call, pass));
         else if (is_shown)
-            report_note(d, call->place, "in this call of '%s'", call->name);
+            report_note(d, call->location, "in this call of '%s'", call->name);
         else if (i == ENDS)
             report_note(d, NULL, "%u more calls are not shown", count - 2 * ENDS);
         i++;
@@ -134,10 +138,11 @@ static void note_calls(struct diagnostics *d, const struct place *place)
 
 static const char lookalike_format[] = "this is %s; %s";
 
-void report_lookalike(struct diagnostics *d, const struct place *place, bool is_error)
+void report_lookalike(struct diagnostics *d, const struct location *location, bool is_error)
 {
-    const struct lookalike *known = lookalike_at(place->source->text + place->offset);
-    (is_error ? report_error : report_note)(d, place, lookalike_format, known->name, known->remedy);
+    const struct lookalike *known = lookalike_at(location->source->text + location->offset);
+    (is_error ? report_error : report_note)(d, location, lookalike_format, known->name,
+                                            known->remedy);
 }
 
 /* Whether the numbers around it have a point or another comma, as in 0,1,0.25. */
@@ -151,57 +156,58 @@ static bool is_in_list(const char *text, const char *comma)
 }
 
 /* A cause that nobody would see in the excerpt, or would think of. */
-static void note_likely_cause(struct diagnostics *d, const struct place *place)
+static void note_likely_cause(struct diagnostics *d, const struct location *location)
 {
-    const char *text = place->source->text, *at = text + place->offset;
-    const char *odd = find_lookalike(start_of_line(place)), *before = at - MIN(at - text, 2);
-    size_t near = (size_t)(at - before) + place->length + 1;
+    const char *text = location->source->text, *at = text + location->offset;
+    const char *odd = find_lookalike(start_of_line(location)), *before = at - MIN(at - text, 2);
+    size_t near = (size_t)(at - before) + location->length + 1;
     const char *comma = find_decimal_comma(before, strnlen(before, MIN(near, CONTEXT)));
     if (odd)
-        report_lookalike(
-            d, &(struct place){place->source, place->line, (uint32_t)(odd - text), .length = 1},
-            false);
+        report_lookalike(d,
+                         &(struct location){location->source, location->line,
+                                            (uint32_t)(odd - text), .length = 1},
+                         false);
     else if (comma && !is_in_list(text, comma))
         report_note(d, NULL, NO_DECIMAL_COMMA);
 }
 
-void report_error(struct diagnostics *d, const struct place *place, const char *format, ...)
+void report_error(struct diagnostics *d, const struct location *location, const char *format, ...)
 {
-    if (!d || !admit(d, place, format, &d->errors, MAX_ERRORS))
+    if (!d || !admit(d, location, format, &d->errors, MAX_ERRORS))
         return;
     va_list arguments;
     va_start(arguments, format);
-    print(d->stream, place, "error", format, arguments);
+    print(d->stream, location, "error", format, arguments);
     va_end(arguments);
-    if (place && format != lookalike_format)
-        note_likely_cause(d, place);
-    note_calls(d, place);
+    if (location && format != lookalike_format)
+        note_likely_cause(d, location);
+    note_calls(d, location);
     if (d->errors == MAX_ERRORS)
         fputs("gkc: too many errors; stopping\n", d->stream);
 }
 
-void report_warning(struct diagnostics *d, const struct place *place, const char *format, ...)
+void report_warning(struct diagnostics *d, const struct location *location, const char *format, ...)
 {
     d->last_was_shown = false;
     if ((d->is_quiet && !d->warnings_are_errors) ||
-        !admit(d, place, format, &d->warnings, MAX_WARNINGS))
+        !admit(d, location, format, &d->warnings, MAX_WARNINGS))
         return;
     va_list arguments;
     va_start(arguments, format);
-    print(d->stream, place, d->warnings_are_errors ? "error" : "warning", format, arguments);
+    print(d->stream, location, d->warnings_are_errors ? "error" : "warning", format, arguments);
     va_end(arguments);
-    note_calls(d, place);
+    note_calls(d, location);
     if (d->warnings == MAX_WARNINGS)
         fputs("gkc: further warnings are not shown\n", d->stream);
 }
 
-void report_note(struct diagnostics *d, const struct place *place, const char *format, ...)
+void report_note(struct diagnostics *d, const struct location *location, const char *format, ...)
 {
     if (!d->last_was_shown)
         return;
     va_list arguments;
     va_start(arguments, format);
-    print(d->stream, place, "note", format, arguments);
+    print(d->stream, location, "note", format, arguments);
     va_end(arguments);
 }
 

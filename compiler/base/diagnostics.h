@@ -13,7 +13,7 @@ struct source {
     size_t size;
 };
 
-struct place {
+struct location {
     const struct source *source;
     uint32_t line;
     uint32_t offset, length;
@@ -24,7 +24,7 @@ struct place {
 /* A call of a def or a loop, within those that led to it. All the passes of a `for` share one. */
 struct call_chain {
     const char *name; /* of the def, or of the loop's index; NULL for a loop without one */
-    const struct place *place;
+    const struct location *location;
     struct call_chain *outer;
     uint32_t outer_pass;
     uint32_t pass;       /* the latest to have begun */
@@ -49,21 +49,21 @@ struct diagnostics {
     bool last_was_shown;                /* a note goes only with a message that was shown */
     /* A statement in a loop is reported once, not once for each pass. */
     struct shown_message {
-        struct place place;
+        struct location location;
         const char *format;
     } shown[MAX_ERRORS + MAX_WARNINGS];
     size_t shown_count;
 };
 
 /* Without a place, the message begins "gkc: ". An error without `d` goes unreported. */
-void report_error(struct diagnostics *d, const struct place *place, const char *format, ...)
+void report_error(struct diagnostics *d, const struct location *location, const char *format, ...)
     PRINTF_LIKE(3);
-void report_warning(struct diagnostics *d, const struct place *place, const char *format, ...)
+void report_warning(struct diagnostics *d, const struct location *location, const char *format, ...)
     PRINTF_LIKE(3);
-void report_note(struct diagnostics *d, const struct place *place, const char *format, ...)
+void report_note(struct diagnostics *d, const struct location *location, const char *format, ...)
     PRINTF_LIKE(3);
 /* As an error or a note. The place must be that of a lookalike. */
-void report_lookalike(struct diagnostics *d, const struct place *place, bool is_error);
+void report_lookalike(struct diagnostics *d, const struct location *location, bool is_error);
 
 /* For `return FAIL(...)` in a function that returns whether it succeeded. */
 #define FAIL(d, ...) (report_error(d, __VA_ARGS__), false)

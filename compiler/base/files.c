@@ -7,12 +7,12 @@
 
 enum { MOST_PIPED = 512 << 20 };
 
-bool read_file(struct pool *pool, struct diagnostics *d, const struct place *place,
+bool read_file(struct pool *pool, struct diagnostics *d, const struct location *location,
                const char *path, struct bytes *bytes)
 {
     FILE *file = fopen(path, "rbe");
     if (!file)
-        return FAIL(d, place, "cannot read %s: %s", path, strerror(errno));
+        return FAIL(d, location, "cannot read %s: %s", path, strerror(errno));
     /* The size is only a hint: the file may be a pipe. */
     struct stat facts = {0};
     fstat(fileno(file), &facts);
@@ -21,8 +21,8 @@ bool read_file(struct pool *pool, struct diagnostics *d, const struct place *pla
     while ((size += fread(data + size, 1, capacity - 1 - size, file)) == capacity - 1) {
         if (size >= MOST_PIPED) {
             fclose(file);
-            return FAIL(d, place, "%s has not ended after 512 MiB; so much must be in a plain file",
-                        path);
+            return FAIL(d, location,
+                        "%s has not ended after 512 MiB; so much must be in a plain file", path);
         }
         capacity = MIN(2 * capacity + 4096, MOST_PIPED + 1);
         data = memcpy(pool_allocate(pool, capacity, 1), data, size);
@@ -30,7 +30,7 @@ bool read_file(struct pool *pool, struct diagnostics *d, const struct place *pla
     int error = ferror(file) ? errno : 0;
     fclose(file);
     if (error)
-        return FAIL(d, place, "cannot read %s: %s", path, strerror(error));
+        return FAIL(d, location, "cannot read %s: %s", path, strerror(error));
     *bytes = (struct bytes){data, size};
     return true;
 }

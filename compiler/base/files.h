@@ -9,8 +9,8 @@ struct bytes {
     size_t size;
 };
 
-/* The bytes are followed by a NUL. A failure is reported at `place`, which may be NULL. */
-bool read_file(struct pool *pool, struct diagnostics *d, const struct place *place,
+/* The bytes are followed by a NUL. A failure is reported at `location`, which may be NULL. */
+bool read_file(struct pool *pool, struct diagnostics *d, const struct location *location,
                const char *path, struct bytes *bytes);
 
 /* `path` as seen from the folder that holds the file `neighbour`. */

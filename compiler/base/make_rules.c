@@ -108,10 +108,10 @@ bool write_rule(struct diagnostics *d, const char *path, const char *target,
     struct pool pool = {0};
     struct output output;
     string_list names = list_distinct(&pool, prerequisites);
-    bool sound = can_be_named(d, target);
+    bool ok = can_be_named(d, target);
     EACH(name, names)
-        sound = sound && can_be_named(d, *name);
-    if ((sound = sound && open_output(&output, d, path))) {
+        ok = ok && can_be_named(d, *name);
+    if ((ok = ok && open_output(&output, d, path))) {
         write_name(output.stream, target);
         fputc(':', output.stream);
         EACH(name, names) {
@@ -123,9 +123,9 @@ bool write_rule(struct diagnostics *d, const char *path, const char *target,
             write_name(output.stream, *name);
             fputs(":\n", output.stream);
         }
-        sound = finish_output(&output, d);
+        ok = finish_output(&output, d);
     }
     free(names.items);
     pool_free(&pool);
-    return sound;
+    return ok;
 }

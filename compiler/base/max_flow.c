@@ -4,7 +4,7 @@
 
 struct flow {
     struct pipe *pipes;
-    struct rows leaving;
+    struct csr leaving;
     uint32_t *level; /* by node: its distance from the source plus 1, or 0 */
     uint32_t *next;  /* by node: the first of its pipes that may still lead to the sink */
     uint32_t *path;  /* pipes; also the queue of the search for levels */
@@ -68,7 +68,7 @@ uint64_t maximum_flow(struct network *network, uint32_t source, uint32_t sink, u
     for (uint32_t pipe = 0; pipe < network->pipes.count; pipe++)
         PUSH(starts, (struct pair){network->pipes.items[pipe ^ 1].to, pipe});
     struct flow f = {
-        network->pipes.items,       rows_from_pairs(&starts, count, (uint32_t)starts.count),
+        network->pipes.items,       csr_from_pairs(&starts, count, (uint32_t)starts.count),
         NEW_ARRAY(uint32_t, count), NEW_ARRAY(uint32_t, count),
         NEW_ARRAY(uint32_t, count), 0};
     uint64_t total = 0;
@@ -77,7 +77,7 @@ uint64_t maximum_flow(struct network *network, uint32_t source, uint32_t sink, u
             total += amount;
     *steps += f.steps;
     free(starts.items);
-    rows_free(&f.leaving);
+    csr_free(&f.leaving);
     free(f.level);
     free(f.next);
     free(f.path);

@@ -205,12 +205,12 @@ bool commit_outputs(struct diagnostics *d)
             report_error(d, NULL, "cannot put %s back as it was: %s%s%s", r->name, strerror(error),
                          r->old ? "; the old file is " : "", r->old ? r->old : "");
     }
-    bool sound = !failed;
+    bool ok = !failed;
     while (waiting)
         end_replacement(waiting);
-    if (sound)
+    if (ok)
         made_folder = NULL;
     else
         release_interrupts();
-    return sound;
+    return ok;
 }

@@ -40,20 +40,20 @@ static bool is_binary(struct bytes bytes)
     return controls > 2 + sample / 32 || memchr(bytes.at, '\0', bytes.size);
 }
 
-struct source *read_source(struct pool *pool, struct diagnostics *d, const struct place *place,
-                           const char *path, const char *label)
+struct source *read_source(struct pool *pool, struct diagnostics *d,
+                           const struct location *location, const char *path, const char *label)
 {
     struct bytes bytes;
     struct stat facts;
     if (stat(path, &facts) == 0 && facts.st_size > (off_t)MOST_MEBIBYTES << 20) {
-        report_error(d, place, "%s is over %d MiB, too large for a text file", path,
+        report_error(d, location, "%s is over %d MiB, too large for a text file", path,
                      MOST_MEBIBYTES);
         return NULL;
     }
-    if (!read_file(pool, d, place, path, &bytes))
+    if (!read_file(pool, d, location, path, &bytes))
         return NULL;
     if ((is_marked_utf16(bytes) && !convert_utf16(pool, &bytes)) || is_binary(bytes)) {
-        report_error(d, place,
+        report_error(d, location,
                      "%s is a binary file, not UTF-8 text; if it is UTF-16, save it as UTF-8",
                      path);
         return NULL;
@@ -83,7 +83,7 @@ void note_how_saved(struct diagnostics *d, const char *path, const char *message
             (strstr(messages, pool_format(&pool, "%s:%u:", name, number)) ||
              strstr(messages, pool_format(&pool, "%s(%u)", name, number)))) {
             report_lookalike(
-                d, &(struct place){&source, number, (uint32_t)(at - source.text), .length = 1},
+                d, &(struct location){&source, number, (uint32_t)(at - source.text), .length = 1},
                 false);
             break;
         }

@@ -6,8 +6,8 @@
 
 /* The text is UTF-8 without a byte-order mark, and each line but the last ends with a line feed.
  * NULL after an error. */
-struct source *read_source(struct pool *pool, struct diagnostics *d, const struct place *place,
-                           const char *path, const char *label);
+struct source *read_source(struct pool *pool, struct diagnostics *d,
+                           const struct location *location, const char *path, const char *label);
 /* After a compiler has refused a file: notes a cause that its `messages` do not make plain. */
 void note_how_saved(struct diagnostics *d, const char *path, const char *messages);
 

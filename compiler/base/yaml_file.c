@@ -35,27 +35,27 @@ static uint32_t offset_of(struct reader *r, yaml_mark_t mark)
     return (uint32_t)r->offset;
 }
 
-static struct place place_between(struct reader *r, yaml_mark_t start, yaml_mark_t end)
+static struct location location_between(struct reader *r, yaml_mark_t start, yaml_mark_t end)
 {
     uint32_t from = offset_of(r, start), to = offset_of(r, end);
-    return (struct place){r->source, (uint32_t)start.line + 1, from,
-                          .length = MAX(from, to) - from};
+    return (struct location){r->source, (uint32_t)start.line + 1, from,
+                             .length = MAX(from, to) - from};
 }
 
 static bool report_syntax_error(struct reader *r)
 {
     if (r->parser.error == YAML_MEMORY_ERROR || !r->parser.problem)
         out_of_memory();
-    struct place place = place_between(r, r->parser.problem_mark, r->parser.problem_mark);
+    struct location location = location_between(r, r->parser.problem_mark, r->parser.problem_mark);
     if (r->parser.error == YAML_READER_ERROR) {
-        place.offset = (uint32_t)MIN(r->parser.problem_offset, r->source->size);
-        for (uint32_t i = 0; i < place.offset; i++)
-            place.line += r->source->text[i] == '\n';
+        location.offset = (uint32_t)MIN(r->parser.problem_offset, r->source->size);
+        for (uint32_t i = 0; i < location.offset; i++)
+            location.line += r->source->text[i] == '\n';
     }
-    return FAIL(r->diagnostics, &place, "this is not YAML: %s%s", r->parser.problem,
-                r->source->text[place.offset] == '\t' ? "; indent with spaces, not tabs"
-                : strstr(r->parser.problem, "UTF-8")  ? "; save it as UTF-8"
-                                                      : "");
+    return FAIL(r->diagnostics, &location, "this is not YAML: %s%s", r->parser.problem,
+                r->source->text[location.offset] == '\t' ? "; indent with spaces, not tabs"
+                : strstr(r->parser.problem, "UTF-8")     ? "; save it as UTF-8"
+                                                         : "");
 }
 
 static bool next_event(struct reader *r)
@@ -64,7 +64,7 @@ static bool next_event(struct reader *r)
     if (!yaml_parser_parse(&r->parser, &event))
         return report_syntax_error(r);
     r->type = event.type;
-    r->last = (struct yaml_node){YAML_SCALAR, place_between(r, event.start_mark, event.end_mark),
+    r->last = (struct yaml_node){YAML_SCALAR, location_between(r, event.start_mark, event.end_mark),
                                  .text = ""};
     bool whole = true;
     if (event.type == YAML_SCALAR_EVENT) {
@@ -73,8 +73,9 @@ static bool next_event(struct reader *r)
     }
     yaml_event_delete(&event);
     if (++r->events > MAX_EVENTS)
-        return FAIL(r->diagnostics, &r->last.place, "the file has more than %d values", MAX_EVENTS);
-    return whole || FAIL(r->diagnostics, &r->last.place, "a value cannot hold a NUL character");
+        return FAIL(r->diagnostics, &r->last.location, "the file has more than %d values",
+                    MAX_EVENTS);
+    return whole || FAIL(r->diagnostics, &r->last.location, "a value cannot hold a NUL character");
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -83,7 +84,8 @@ static int compare_keys(const void *left, const void *right)
     const struct yaml_node *b = ((const struct yaml_node *)right)->key;
     int order = strcmp(a->text, b->text);
     return order ? order
-                 : (a->place.offset > b->place.offset) - (a->place.offset < b->place.offset);
+                 : (a->location.offset > b->location.offset) -
+                       (a->location.offset < b->location.offset);
 }
 
 /* Reorders the values. */
@@ -92,7 +94,7 @@ static bool check_keys_differ(struct diagnostics *d, struct yaml_node *values, s
     qsort(values, count, sizeof *values, compare_keys);
     for (size_t i = 1; i < count; i++)
         if (strcmp(values[i - 1].key->text, values[i].key->text) == 0)
-            return FAIL(d, &values[i].key->place, "'%s' is given twice", values[i].key->text);
+            return FAIL(d, &values[i].key->location, "'%s' is given twice", values[i].key->text);
     return true;
 }
 
@@ -103,7 +105,7 @@ static bool read_item(struct reader *r, unsigned depth, bool has_key)
     struct yaml_node *key = NULL, item;
     if (has_key) {
         if (r->type != YAML_SCALAR_EVENT)
-            return FAIL(r->diagnostics, &r->last.place, "expected a key");
+            return FAIL(r->diagnostics, &r->last.location, "expected a key");
         key = POOL_NEW(r->pool, struct yaml_node);
         *key = r->last;
     }
@@ -121,9 +123,9 @@ static bool read_node(struct reader *r, unsigned depth, struct yaml_node *node)
     if (r->type == YAML_SCALAR_EVENT)
         return true;
     if (r->type == YAML_ALIAS_EVENT)
-        return FAIL(r->diagnostics, &node->place, "aliases are not read; write the value out");
+        return FAIL(r->diagnostics, &node->location, "aliases are not read; write the value out");
     if (depth == MAX_DEPTH)
-        return FAIL(r->diagnostics, &node->place, "this is nested more than %d deep", MAX_DEPTH);
+        return FAIL(r->diagnostics, &node->location, "this is nested more than %d deep", MAX_DEPTH);
     node->kind = r->type == YAML_MAPPING_START_EVENT ? YAML_MAPPING : YAML_SEQUENCE;
     size_t first = r->pending.count;
     for (;;) {
@@ -160,7 +162,7 @@ static bool read_document(struct reader *r, struct yaml_node *root)
             return false;
     } while (r->type == YAML_DOCUMENT_END_EVENT);
     return r->type == YAML_STREAM_END_EVENT ||
-           FAIL(r->diagnostics, &r->last.place, "expected the end of the file");
+           FAIL(r->diagnostics, &r->last.location, "expected the end of the file");
 }
 
 const struct yaml_node *parse_yaml(struct pool *pool, struct diagnostics *d,
@@ -171,10 +173,10 @@ const struct yaml_node *parse_yaml(struct pool *pool, struct diagnostics *d,
     if (!yaml_parser_initialize(&r.parser))
         out_of_memory();
     yaml_parser_set_input_string(&r.parser, (const unsigned char *)source->text, source->size);
-    bool sound = read_document(&r, root);
+    bool ok = read_document(&r, root);
     yaml_parser_delete(&r.parser);
     free(r.pending.items);
-    return sound ? root : NULL;
+    return ok ? root : NULL;
 }
 
 const struct yaml_node *read_yaml_file(struct pool *pool, struct diagnostics *d, const char *path)
@@ -186,7 +188,7 @@ const struct yaml_node *read_yaml_file(struct pool *pool, struct diagnostics *d,
 bool expect_yaml(struct diagnostics *d, const struct yaml_node *node, enum yaml_kind kind,
                  const char *what)
 {
-    return node->kind == kind || FAIL(d, &node->place, "expected %s", what);
+    return node->kind == kind || FAIL(d, &node->location, "expected %s", what);
 }
 
 static bool refuse_key(struct diagnostics *d, const struct yaml_node *key, const char *owner,
@@ -196,7 +198,7 @@ static bool refuse_key(struct diagnostics *d, const struct yaml_node *key, const
     const char *known = "; it has";
     for (size_t i = 0; keys[i]; i++)
         known = pool_format(&pool, "%s%s %s", known, !i ? "" : keys[i + 1] ? "," : " and", keys[i]);
-    report_error(d, &key->place, "%s has no key '%s'%s", owner, key->text,
+    report_error(d, &key->location, "%s has no key '%s'%s", owner, key->text,
                  suggestion->best ? suggestion_text(suggestion) : known);
     pool_free(&pool);
     return false;
@@ -207,7 +209,7 @@ bool check_yaml_keys(struct diagnostics *d, const struct yaml_node *mapping, con
 {
     struct suggestion suggestion;
     if (mapping->kind != YAML_MAPPING)
-        return FAIL(d, &mapping->place, "expected %s, with keys such as '%s:'", owner, keys[0]);
+        return FAIL(d, &mapping->location, "expected %s, with keys such as '%s:'", owner, keys[0]);
     EACH(value, *mapping)
         if (find_word(keys, value->key->text, &suggestion) < 0)
             return refuse_key(d, value->key, owner, keys, &suggestion);
@@ -239,7 +241,7 @@ bool read_yaml_count(struct diagnostics *d, const struct yaml_node *node, uint64
                      uint64_t most, uint64_t *count)
 {
     return !node || parse_count(node->text, least, most, count) ||
-           FAIL(d, &node->place, "'%s' is a number from %" PRIu64 " to %" PRIu64, name_of(node),
+           FAIL(d, &node->location, "'%s' is a number from %" PRIu64 " to %" PRIu64, name_of(node),
                 least, most);
 }
 
@@ -247,9 +249,9 @@ bool read_yaml_small(struct diagnostics *d, const struct yaml_node *node, uint32
                      uint32_t most, uint32_t *number)
 {
     uint64_t count = *number;
-    bool sound = read_yaml_count(d, node, least, most, &count);
+    bool ok = read_yaml_count(d, node, least, most, &count);
     *number = (uint32_t)count;
-    return sound;
+    return ok;
 }
 
 bool read_yaml_rate(struct diagnostics *d, const struct yaml_node *node, const char *things,
@@ -260,7 +262,7 @@ bool read_yaml_rate(struct diagnostics *d, const struct yaml_node *node, const c
         return true;
     *rate = strtod(node->text, &end);
     return (!*end && *rate >= 1 && isfinite(*rate)) ||
-           FAIL(d, &node->place, "'%s' is a plain number of %s a second, such as 2.0e12",
+           FAIL(d, &node->location, "'%s' is a plain number of %s a second, such as 2.0e12",
                 name_of(node), things);
 }
 
@@ -273,8 +275,8 @@ bool read_yaml_duration(struct diagnostics *d, const struct yaml_node *node, uin
     double value = strtod(node->text, &unit);
     double scale = strcmp(node->text, "0") == 0 ? 1 : duration_unit(unit + (*unit == ' '));
     if (scale == 0 || !isdigit((unsigned char)node->text[0]) || value * scale > (double)most)
-        return FAIL(d, &node->place, "'%s' is a duration of up to %s, such as 1.5us", name_of(node),
-                    time_text(most).text);
+        return FAIL(d, &node->location, "'%s' is a duration of up to %s, such as 1.5us",
+                    name_of(node), time_text(most).text);
     *picoseconds = (uint64_t)(value * scale + 0.5);
     return true;
 }

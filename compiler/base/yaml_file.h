@@ -9,7 +9,7 @@ enum yaml_kind { YAML_SCALAR, YAML_SEQUENCE, YAML_MAPPING };
 
 struct yaml_node {
     enum yaml_kind kind;
-    struct place place;
+    struct location location;
     const char *text;            /* a scalar's; otherwise "" */
     const struct yaml_node *key; /* of a mapping's value; otherwise NULL */
     struct yaml_node *items;     /* a sequence's items or a mapping's values, for EACH */

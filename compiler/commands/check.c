@@ -188,9 +188,9 @@ static bool check_in_place(const struct checker *c, struct guarded *to, struct g
     c->arguments[from - c->all] = &to->slot;
     bool differs, repeatable = false;
     set_poison(c, 0);
-    bool sound = differs_repeatably(c, usual, &differs);
+    bool ok = differs_repeatably(c, usual, &differs);
     c->arguments[from - c->all] = &from->slot;
-    return sound && (!differs || is_repeatable(c, usual, &repeatable)) &&
+    return ok && (!differs || is_repeatable(c, usual, &repeatable)) &&
            (!repeatable ||
             accuse(c,
                    "gives another result when its argument '%s' overwrites '%s', which its "
@@ -275,18 +275,18 @@ static bool check_op(gkrt_instance *instance, const struct gkp_op *op, struct di
     c.all = NEW_ARRAY(struct guarded, op->arguments.count);
     c.end = c.all + op->arguments.count;
     c.arguments = NEW_ARRAY(void *, op->arguments.count);
-    bool sound = true;
-    for (uint32_t i = 0; sound && i < op->arguments.count; i++) {
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < op->arguments.count; i++) {
         bool is_tensor = needs_guards(instance->plan, op->arguments.first + i);
         c.arguments[i] = is_tensor ? &c.all[i].slot : gk_op_arguments(instance, op)[i];
-        sound = !is_tensor || succeeded(&c, open_guarded(instance, op, i, &c.all[i]));
+        ok = !is_tensor || succeeded(&c, open_guarded(instance, op, i, &c.all[i]));
     }
-    sound = sound && check_kernel(&c);
+    ok = ok && check_kernel(&c);
     EACH_TENSOR(g, &c)
         close_guarded(g);
     free(c.all);
     free(c.arguments);
-    return sound;
+    return ok;
 }
 
 struct walk {

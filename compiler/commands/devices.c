@@ -39,14 +39,14 @@ static bool make_survey(struct invocation *v, struct survey *survey)
         survey->why_no_gpu = pool_format(&v->pool, "%s", gkrt_last_error());
     else if (count == 0)
         survey->why_no_gpu = "the driver finds none";
-    bool sound = gkrt_version_describe(&survey->versions) == GKRT_OK &&
-                 describe_device(GKRT_DEVICE_HOST, 0, &survey->host);
-    for (int i = 0; sound && i < count; i++) {
+    bool ok = gkrt_version_describe(&survey->versions) == GKRT_OK &&
+              describe_device(GKRT_DEVICE_HOST, 0, &survey->host);
+    for (int i = 0; ok && i < count; i++) {
         struct device gpu;
-        sound = describe_device(i, count, &gpu);
+        ok = describe_device(i, count, &gpu);
         PUSH(survey->gpus, gpu);
     }
-    return sound || report_runtime_error(&v->diagnostics);
+    return ok || report_runtime_error(&v->diagnostics);
 }
 
 static void survey_free(struct survey *survey)
@@ -208,8 +208,8 @@ static bool write_machine(struct invocation *v, const struct survey *survey)
 int command_devices(struct invocation *v)
 {
     struct survey survey;
-    bool sound = make_survey(v, &survey) &&
-                 ((v->format == FORMAT_YAML) ? write_machine : write_survey)(v, &survey);
+    bool ok = make_survey(v, &survey) &&
+              ((v->format == FORMAT_YAML) ? write_machine : write_survey)(v, &survey);
     survey_free(&survey);
-    return sound ? EXIT_SUCCESS : EXIT_FAILURE;
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -103,12 +103,12 @@ static bool load_input(gkrt_instance *instance, const char *assignment, struct t
     unsigned char *copy = needs_conversion(stored, form.type) ? allocate(tensor->size, 1) : NULL;
     if (copy)
         copy_elements(stored, form.type, copy);
-    bool sound =
+    bool ok =
         succeeded(gkrt_write(instance, form.name, copy ? copy : stored->bytes, tensor->size), d);
     free(copy);
     if (stored->is_mapped)
         gk_drop_pages(stored->bytes, stored->size);
-    return sound;
+    return ok;
 }
 
 static void mark_used(const gkrt_plan *plan, uint32_t block, unsigned mode, bool *used)
@@ -152,28 +152,28 @@ bool load_inputs(gkrt_instance *instance, uint32_t block, const struct exchange 
                  struct diagnostics *d)
 {
     const gkrt_plan *plan = instance->plan;
-    bool *given = NEW_ARRAY(bool, plan->tensors.count), sound = true;
+    bool *given = NEW_ARRAY(bool, plan->tensors.count), ok = true;
     bool *read = find_used(plan, block, GKP_READ), *written = find_used(plan, block, GKP_WRITE);
     struct tensor_files files = {0};
     EACH(assignment, exchange->inputs)
-        sound &= load_input(instance, *assignment, &files, &exchange->frames, given, d);
+        ok &= load_input(instance, *assignment, &files, &exchange->frames, given, d);
     close_tensor_files(&files);
     EACH(assignment, exchange->scalars)
-        sound &= set_scalar(instance, *assignment, d);
+        ok &= set_scalar(instance, *assignment, d);
     EACH(assignment, exchange->outputs)
-        sound &= can_save(plan, *assignment, written, d);
+        ok &= can_save(plan, *assignment, written, d);
     for (size_t i = 0; !exchange->inputs_are_optional && i < plan->tensors.count; i++) {
         const struct gkp_tensor *tensor = &plan->tensors.at[i];
         struct tensor_form form = form_in_file(plan, tensor, &exchange->frames);
         if (comes_from_caller(tensor->kind, tensor->storage) && tensor->size > 0 && read[i] &&
             !given[i])
-            sound = FAIL(d, NULL, "the run reads '%s', which is %s; give it with --in %s=FILE",
-                         form.name, shape_text(form.type, &form.shape).text, form.name);
+            ok = FAIL(d, NULL, "the run reads '%s', which is %s; give it with --in %s=FILE",
+                      form.name, shape_text(form.type, &form.shape).text, form.name);
     }
     free(given);
     free(read);
     free(written);
-    return sound;
+    return ok;
 }
 
 bool reads_file(const char *input, const char *path)

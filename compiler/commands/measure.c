@@ -53,15 +53,15 @@ static bool time_probes(int device, const gkrt_device_info *info, enum dependent
         return false;
     gkrt_options options = {sizeof options, info->backend, .device = MAX(device, 0)};
     gkrt_instance *instance = NULL;
-    bool sound = gkrt_instance_create(plan, &options, &instance) == GKRT_OK;
+    bool ok = gkrt_instance_create(plan, &options, &instance) == GKRT_OK;
     if (policy == DEPENDENT_OFF && info->backend == GKRT_BACKEND_CUDA)
-        sound = sound && TIME(crowded) && TIME(sparse) && TIME(blocks) && TIME(spread);
-    sound = sound && (policy != DEPENDENT_OFF || TIME(copies)) && TIME(chain) && TIME(single);
-    if (!sound)
+        ok = ok && TIME(crowded) && TIME(sparse) && TIME(blocks) && TIME(spread);
+    ok = ok && (policy != DEPENDENT_OFF || TIME(copies)) && TIME(chain) && TIME(single);
+    if (!ok)
         report_error(d, NULL, "cannot measure %s: %s", info->name, gkrt_last_error());
     gkrt_instance_destroy(instance);
     gkrt_plan_close(plan);
-    return sound;
+    return ok;
 }
 
 /* On a busy machine, noise can outweigh a difference; a figure must still be positive. */

@@ -66,10 +66,10 @@ static bool choose(const char *const *names, const char *text, int *index)
 static bool name_gpus(struct invocation *v, const char *text)
 {
     string_list items = {0};
-    bool sound = add_each(&v->pool, &items, text, NULL) && items.count <= COUNT_OF(v->gpus);
-    for (size_t i = 0; sound && i < items.count; i++) {
+    bool ok = add_each(&v->pool, &items, text, NULL) && items.count <= COUNT_OF(v->gpus);
+    for (size_t i = 0; ok && i < items.count; i++) {
         uint64_t number = 0;
-        sound = parse_count(items.items[i], 0, INT32_MAX, &number);
+        ok = parse_count(items.items[i], 0, INT32_MAX, &number);
         v->gpus[i] = (int)number;
     }
     v->runtime.device = v->gpus[0];
@@ -77,7 +77,7 @@ static bool name_gpus(struct invocation *v, const char *text)
     v->runtime.device_count = items.count;
     v->names_gpu = true;
     free(items.items);
-    return sound;
+    return ok;
 }
 
 static const char *take_size(const char *text, uint64_t *size)
@@ -125,7 +125,7 @@ static const char *apply_option(struct invocation *v, int code, const char *text
 {
     uint64_t number = 0;
     int index = 0;
-    bool sound = true;
+    bool ok = true;
     switch (code) {
     case 'o':
         v->output = text;
@@ -146,9 +146,9 @@ static const char *apply_option(struct invocation *v, int code, const char *text
                    ? NULL
                    : "architectures such as sm_90 or compute_80, with commas";
     case DEPENDENT_LAUNCH:
-        sound = choose(dependent_policy_names, text, &index);
+        ok = choose(dependent_policy_names, text, &index);
         v->compile.dependent = (enum dependent_policy)index;
-        return sound ? NULL : "auto, off, exit, started, waited or early";
+        return ok ? NULL : "auto, off, exit, started, waited or early";
     case COSTS:
         v->compile.costs = text;
         return *text ? NULL : "a file's name";
@@ -156,13 +156,13 @@ static const char *apply_option(struct invocation *v, int code, const char *text
         v->compile.source.weights = v->runtime.weights = text;
         return *text ? NULL : "a folder";
     case OBJECTIVE:
-        sound = strcmp(text, "cost") == 0 || choose(objective_names, text, &index);
+        ok = strcmp(text, "cost") == 0 || choose(objective_names, text, &index);
         v->compile.goal.objective = (enum objective)index;
-        return sound ? NULL : "latency, memory, balanced, throughput or pipeline";
+        return ok ? NULL : "latency, memory, balanced, throughput or pipeline";
     case IN_FLIGHT:
-        sound = parse_count(text, 1, GKP_MAX_IN_FLIGHT, &number);
+        ok = parse_count(text, 1, GKP_MAX_IN_FLIGHT, &number);
         v->compile.goal.in_flight = (uint32_t)number;
-        return sound ? NULL : "a number from 1 to 64";
+        return ok ? NULL : "a number from 1 to 64";
     case MEMORY_LIMIT:
         return take_size(text, &v->compile.goal.memory_limit);
     case DEVICE_MEMORY:
@@ -176,26 +176,26 @@ static const char *apply_option(struct invocation *v, int code, const char *text
         v->compile.no_spill = true;
         return NULL;
     case EFFORT:
-        sound = parse_count(text, 0, MAX_EFFORT, &number);
+        ok = parse_count(text, 0, MAX_EFFORT, &number);
         v->compile.effort = (unsigned)number;
-        return sound ? NULL : "0, 1, 2 or 3";
+        return ok ? NULL : "0, 1, 2 or 3";
     case STREAMS:
-        sound = parse_count(text, 1, GKP_MAX_STREAMS, &number);
+        ok = parse_count(text, 1, GKP_MAX_STREAMS, &number);
         v->compile.goal.streams = (uint32_t)number;
-        return sound ? NULL : "a number from 1 to 1024";
+        return ok ? NULL : "a number from 1 to 1024";
     case ALIGN:
-        sound = parse_size(text, &number) && number > 0 && number <= GKP_MAX_ALIGNMENT &&
-                !(number & (number - 1));
+        ok = parse_size(text, &number) && number > 0 && number <= GKP_MAX_ALIGNMENT &&
+             !(number & (number - 1));
         v->compile.alignment = (uint32_t)number;
-        return sound ? NULL : "a power of two, up to 1GiB";
+        return ok ? NULL : "a power of two, up to 1GiB";
     case BACKEND:
-        sound = choose(backend_words, text, &index);
+        ok = choose(backend_words, text, &index);
         v->runtime.backend = (gkrt_backend)index;
-        return sound ? NULL : "host or cuda";
+        return ok ? NULL : "host or cuda";
     case REPLAY:
-        sound = choose(replay_words, text, &index);
+        ok = choose(replay_words, text, &index);
         v->runtime.replay = (gkrt_replay)index;
-        return sound ? NULL : "graph, streams or stages";
+        return ok ? NULL : "graph, streams or stages";
     case DEVICE:
         return name_gpus(v, text) ? NULL : "a GPU's number, or several with commas";
     case FRAMES:

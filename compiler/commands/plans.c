@@ -22,20 +22,20 @@ static void tell_of_plan(struct invocation *v, const gkrt_plan *plan)
 static int write_from(struct invocation *v, gkrt_plan *plan)
 {
     struct output output;
-    bool sound = plan && open_output(&output, &v->diagnostics, v->output);
-    if (sound) {
+    bool ok = plan && open_output(&output, &v->diagnostics, v->output);
+    if (ok) {
         if (v->command == HEADER)
             print_plan_header(plan, v->prefix, output.stream);
         else if (v->emits_c)
             print_plan_array(plan, v->prefix, output.stream);
         else
             fwrite(plan->bytes, 1, plan->size, output.stream);
-        sound = finish_output(&output, &v->diagnostics) && commit_outputs(&v->diagnostics);
+        ok = finish_output(&output, &v->diagnostics) && commit_outputs(&v->diagnostics);
     }
-    if (sound && v->command == COMPILE)
+    if (ok && v->command == COMPILE)
         tell_of_plan(v, plan);
     gkrt_plan_close(plan);
-    return sound ? EXIT_SUCCESS : EXIT_FAILURE;
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 /* The two that write C also take a plan that is already made. */

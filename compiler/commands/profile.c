@@ -20,17 +20,17 @@ static bool trace_entry(struct invocation *v, const struct runnable *r)
     struct report report = {0};
     struct output output;
     span_list spans = {0};
-    bool sound =
+    bool ok =
         supply_inputs(v, r) && trace_run(r->instance, r->entry, d, &spans) &&
         make_report(r->plan, backend_names[r->instance->target->backend], r->entry, d, &report) &&
         open_output(&output, d, v->output);
-    if (sound) {
+    if (ok) {
         print_measured_trace(&report, &spans, output.stream);
-        sound = finish_output(&output, d);
+        ok = finish_output(&output, d);
     }
     report_free(&report);
     free(spans.items);
-    return sound;
+    return ok;
 }
 
 static bool profile_entry(struct invocation *v, const struct runnable *r)
@@ -39,17 +39,17 @@ static bool profile_entry(struct invocation *v, const struct runnable *r)
     struct profile profile = {0};
     struct output output;
     watch_for_crashes(r->instance, MADE_UP_ADVICE);
-    bool sound = supply_inputs(v, r) &&
-                 make_profile(r->plan, r->instance, r->entry, v->iterations, d, &profile) &&
-                 open_output(&output, d, v->output);
-    if (sound) {
+    bool ok = supply_inputs(v, r) &&
+              make_profile(r->plan, r->instance, r->entry, v->iterations, d, &profile) &&
+              open_output(&output, d, v->output);
+    if (ok) {
         if (r->why_host && !d->is_quiet)
             fprintf(stderr, "profiled on the host (%s)\n", r->why_host);
         (v->format == FORMAT_JSON ? print_profile_json : print_profile)(&profile, output.stream);
-        sound = finish_output(&output, d);
+        ok = finish_output(&output, d);
     }
     profile_free(&profile);
-    return sound;
+    return ok;
 }
 
 int command_profile(struct invocation *v)

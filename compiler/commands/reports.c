@@ -53,17 +53,16 @@ static int report_on(struct invocation *v, gkrt_plan *plan, const char *target)
     struct report report = {0};
     struct output output;
     json_t *profile = NULL;
-    bool sound = plan && make_report(plan, target, v->entry, &v->diagnostics, &report) &&
-                 can_report(v, &report, &profile) &&
-                 open_output(&output, &v->diagnostics, v->output);
-    if (sound) {
+    bool ok = plan && make_report(plan, target, v->entry, &v->diagnostics, &report) &&
+              can_report(v, &report, &profile) && open_output(&output, &v->diagnostics, v->output);
+    if (ok) {
         print_report(v, &report, profile, output.stream);
-        sound = finish_output(&output, &v->diagnostics);
+        ok = finish_output(&output, &v->diagnostics);
     }
     json_decref(profile);
     report_free(&report);
     gkrt_plan_close(plan);
-    return sound ? EXIT_SUCCESS : EXIT_FAILURE;
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static void print_frontier_as(enum format format, const struct frontier *frontier, FILE *out)
@@ -88,15 +87,15 @@ static int report_frontier(struct invocation *v)
         return usage_error(v, "--frontier is a table, or --json or --yaml");
     struct frontier frontier = {0};
     struct output output;
-    bool sound = prepare_to_compile(v, FOR_REPORT) &&
-                 compile_frontier(v->input, &v->compile, v->entry, &v->diagnostics, &frontier) &&
-                 open_output(&output, &v->diagnostics, v->output);
-    if (sound) {
+    bool ok = prepare_to_compile(v, FOR_REPORT) &&
+              compile_frontier(v->input, &v->compile, v->entry, &v->diagnostics, &frontier) &&
+              open_output(&output, &v->diagnostics, v->output);
+    if (ok) {
         print_frontier_as(v->format, &frontier, output.stream);
-        sound = finish_output(&output, &v->diagnostics);
+        ok = finish_output(&output, &v->diagnostics);
     }
     free(frontier.points.items);
-    return sound ? EXIT_SUCCESS : EXIT_FAILURE;
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int command_schedule(struct invocation *v)

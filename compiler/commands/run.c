@@ -66,15 +66,15 @@ static bool replay(struct invocation *v, const struct runnable *r)
 static bool run_entry(struct invocation *v, const struct runnable *r)
 {
     struct diagnostics *d = &v->diagnostics;
-    bool sound = open_frames(r->instance, &v->exchange.frames, d) &&
-                 load_inputs(r->instance, r->block, &v->exchange, d) && replay(v, r) &&
-                 (!v->hash || print_tensor_hashes(r->instance, stdout, d)) &&
-                 (v->exchange.outputs.count
-                      ? save_outputs(r->instance, &v->exchange, d)
-                      : v->hash || print_outputs(r->instance, r->block, &v->exchange, stdout, d)) &&
-                 flush_standard_output(d);
+    bool ok = open_frames(r->instance, &v->exchange.frames, d) &&
+              load_inputs(r->instance, r->block, &v->exchange, d) && replay(v, r) &&
+              (!v->hash || print_tensor_hashes(r->instance, stdout, d)) &&
+              (v->exchange.outputs.count
+                   ? save_outputs(r->instance, &v->exchange, d)
+                   : v->hash || print_outputs(r->instance, r->block, &v->exchange, stdout, d)) &&
+              flush_standard_output(d);
     close_frames(r->plan, &v->exchange.frames);
-    return sound;
+    return ok;
 }
 
 int command_run(struct invocation *v)

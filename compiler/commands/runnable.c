@@ -59,8 +59,8 @@ int with_runnable(struct invocation *v, bool (*use)(struct invocation *, const s
     struct runnable runnable = {
         .plan =
             is_plan ? open_plan(v, true) : compile_graph(v->input, &v->compile, &v->diagnostics)};
-    bool sound = runnable.plan && instantiate(v, &runnable) && use(v, &runnable);
+    bool ok = runnable.plan && instantiate(v, &runnable) && use(v, &runnable);
     gkrt_instance_destroy(runnable.instance);
     gkrt_plan_close(runnable.plan);
-    return sound ? EXIT_SUCCESS : EXIT_FAILURE;
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -79,21 +79,21 @@ static bool save_file(gkrt_instance *instance, const struct exchange *exchange,
 {
     struct pool pool = {0};
     VECTOR(struct tensor_data) tensors = {0};
-    bool sound = true;
+    bool ok = true;
     EACH(output, exchange->outputs) {
-        if (!sound || (output != first && !share_file(*output, *first)))
+        if (!ok || (output != first && !share_file(*output, *first)))
             continue;
         const struct gkp_tensor *tensor =
             gk_find_tensor(instance->plan, pool_copy(&pool, *output, strcspn(*output, "=")));
         const void *elements = fetch(instance, tensor, &exchange->frames, &pool, d);
         PUSH(tensors, (struct tensor_data){form_in_file(instance->plan, tensor, &exchange->frames),
                                            elements});
-        sound = elements;
+        ok = elements;
     }
-    sound = sound && write_tensor_file(d, value_of(*first), tensors.items, tensors.count);
+    ok = ok && write_tensor_file(d, value_of(*first), tensors.items, tensors.count);
     free(tensors.items);
     pool_free(&pool);
-    return sound;
+    return ok;
 }
 
 static bool leads_to_stream(const char *path)
@@ -130,8 +130,8 @@ bool print_outputs(gkrt_instance *instance, uint32_t block, const struct exchang
                    FILE *out, struct diagnostics *d)
 {
     const gkrt_plan *plan = instance->plan;
-    bool *written = find_used(plan, block, GKP_WRITE), sound = true;
-    for (size_t i = 0; sound && i < plan->tensors.count; i++) {
+    bool *written = find_used(plan, block, GKP_WRITE), ok = true;
+    for (size_t i = 0; ok && i < plan->tensors.count; i++) {
         const struct gkp_tensor *tensor = &plan->tensors.at[i];
         /* That is how a plan holds a token. */
         if (!written[i] || (tensor->kind == GKRT_KIND_STATE && tensor->size == 0))
@@ -139,10 +139,10 @@ bool print_outputs(gkrt_instance *instance, uint32_t block, const struct exchang
         struct tensor_form form = form_in_file(plan, tensor, &exchange->frames);
         struct pool pool = {0};
         const char *elements = fetch(instance, tensor, &exchange->frames, &pool, d);
-        if ((sound = elements))
+        if ((ok = elements))
             print_first_elements(&form, elements, out);
         pool_free(&pool);
     }
     free(written);
-    return sound;
+    return ok;
 }

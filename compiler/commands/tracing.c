@@ -113,11 +113,11 @@ bool trace_run(gkrt_instance *instance, const char *entry, struct diagnostics *d
     struct tracer t = {instance, spans, PTHREAD_MUTEX_INITIALIZER,
                        .began = NEW_ARRAY(double, instance->plan->ops.count)};
     instance->observer_context = &t;
-    bool sound = run_traced(&t, entry) == GKRT_OK || report_runtime_error(d);
+    bool ok = run_traced(&t, entry) == GKRT_OK || report_runtime_error(d);
     instance->observer = NULL;
     instance->stream_observer = NULL;
     GK_CLEAN_UP_AT(&instance->places[0].site, destroy_events(&t));
     free(t.events.items);
     free(t.began);
-    return sound;
+    return ok;
 }

@@ -30,7 +30,7 @@ static bool choose_backend(struct invocation *v, struct compilation *c)
     return true;
 }
 
-static void print_outcome(const struct invocation *v, const struct costs *costs)
+static void print_outcome(const struct invocation *v, const struct profile_file *costs)
 {
     fprintf(stderr, "tuned on %s", costs->backend == GKP_CUDA ? costs->device : "the host");
     if (costs->backend == GKP_HOST && v->compile.why_no_gpu)
@@ -59,19 +59,19 @@ int command_tune(struct invocation *v)
     v->exchange.inputs_are_optional = true;
     struct testbed bed = {&v->runtime, &v->exchange, .iterations = v->iterations};
     struct compilation c;
-    struct costs costs = {0};
+    struct profile_file costs = {0};
     FILE *progress = v->verbose || (isatty(STDERR_FILENO) && !d->is_quiet) ? stderr : NULL;
-    bool sound = begin_compilation(v->input, &v->compile, d, &c) && choose_backend(v, &c) &&
-                 tune_graph(&c, &bed, v->entry, progress, &costs) && warnings_may_pass(d) &&
-                 open_output(&output, d, v->output);
-    if (sound) {
-        write_costs(&costs, output.stream);
-        sound = finish_output(&output, d);
+    bool ok = begin_compilation(v->input, &v->compile, d, &c) && choose_backend(v, &c) &&
+              tune_graph(&c, &bed, v->entry, progress, &costs) && warnings_may_pass(d) &&
+              open_output(&output, d, v->output);
+    if (ok) {
+        write_profile_file(&costs, output.stream);
+        ok = finish_output(&output, d);
         if (!d->is_quiet)
             print_outcome(v, &costs);
     }
-    costs_free(&costs);
+    profile_file_free(&costs);
     pool_free(&bed.pool);
     end_compilation(&c);
-    return sound ? EXIT_SUCCESS : EXIT_FAILURE;
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

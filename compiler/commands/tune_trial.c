@@ -108,9 +108,9 @@ void close_trial(struct trial *t)
 bool check_repeats(struct testbed *bed, struct trial *t, struct diagnostics *d, bool *repeats)
 {
     uint64_t again = 0;
-    bool sound = succeeded(run_once(bed, t, &again), d);
+    bool ok = succeeded(run_once(bed, t, &again), d);
     *repeats = again == t->results;
-    return sound;
+    return ok;
 }
 
 double median_of(double *values, size_t count)

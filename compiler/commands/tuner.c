@@ -13,7 +13,7 @@ static const double least_gain = 1.005, gain_for_doubling = 1.02, gain_for_block
 
 struct tuner {
     struct compilation *compilation;
-    struct advice *advice;
+    struct cost_profile *profile;
     struct testbed *bed;
     struct diagnostics *diagnostics;
     FILE *progress;
@@ -26,7 +26,7 @@ struct tuner {
 
 static const struct block *entry_of(const struct tuner *t)
 {
-    return &t->compilation->graph.blocks.items[t->block];
+    return &t->compilation->module.blocks.items[t->block];
 }
 
 /* Gives the entry's own calls the median of their ops' times. */
@@ -34,7 +34,7 @@ static bool time_calls(struct tuner *t, struct trial *trial, const index_list *s
                        struct diagnostics *d, uint64_t *costs)
 {
     const gkrt_plan *plan = trial->plan;
-    size_t count = plan->ops.count, call_count = t->advice->calls.distinct.count;
+    size_t count = plan->ops.count, call_count = t->profile->calls.distinct.count;
     double *times = time_each_op(t->bed, trial, (uint32_t)t->block, d);
     if (!times)
         return false;
@@ -44,8 +44,8 @@ static bool time_calls(struct tuner *t, struct trial *trial, const index_list *s
              op < gk_end(plan->blocks.at[block].ops); op++)
             if (times[op] >= 0 && !gk_is_control(plan->ops.at[op].tag) &&
                 sources->items[op] != NONE)
-                PUSH(pairs, (struct pair){t->advice->calls.of[block][sources->items[op]], op});
-    struct rows ops = rows_from_pairs(&pairs, (uint32_t)call_count, (uint32_t)count);
+                PUSH(pairs, (struct pair){t->profile->calls.of[block][sources->items[op]], op});
+    struct csr ops = csr_from_pairs(&pairs, (uint32_t)call_count, (uint32_t)count);
     double *samples = NEW_ARRAY(double, count);
     for (uint32_t call = 0; call < call_count; call++) {
         size_t taken = 0;
@@ -56,7 +56,7 @@ static bool time_calls(struct tuner *t, struct trial *trial, const index_list *s
             costs[call] = 1000 * (uint64_t)MAX(median_of(samples, taken) * 1000 + 0.5, 1);
     }
     free(samples);
-    rows_free(&ops);
+    csr_free(&ops);
     free(pairs.items);
     free(times);
     return true;
@@ -134,9 +134,9 @@ static enum verdict judge(struct tuner *t, const char *what)
     return verdict;
 }
 
-static enum verdict try_choices(struct tuner *t, struct entry_advice choices, const char *what)
+static enum verdict try_choices(struct tuner *t, struct entry_tuning choices, const char *what)
 {
-    struct entry_advice *entry = &t->advice->entries[t->block], kept = *entry;
+    struct entry_tuning *entry = &t->profile->entries[t->block], kept = *entry;
     *entry = choices;
     enum verdict verdict = judge(t, what);
     if (verdict != BETTER)
@@ -149,11 +149,11 @@ static void tune_streams(struct tuner *t)
     struct compilation *c = t->compilation;
     for (uint32_t streams = goal_on(c->options, c->machines.items).streams; streams > 0;
          streams /= 2) {
-        struct entry_advice choices = t->advice->entries[t->block];
-        choices.tactics.streams = streams;
-        const char *what = pool_format(&c->graph.pool, "%u stream%s", streams, plural(streams));
+        struct entry_tuning choices = t->profile->entries[t->block];
+        choices.tuned.streams = streams;
+        const char *what = pool_format(&c->module.pool, "%u stream%s", streams, plural(streams));
         if (try_choices(t, choices, what) == FAR_WORSE &&
-            c->options->goal.objective == OBJECTIVE_LATENCY && t->advice->backend == GKP_CUDA)
+            c->options->goal.objective == OBJECTIVE_LATENCY && t->profile->backend == GKP_CUDA)
             break;
     }
 }
@@ -163,23 +163,23 @@ static void tune_room(struct tuner *t)
     struct compilation *c = t->compilation;
     for (size_t i = 0; c->options->goal.objective == OBJECTIVE_LATENCY && i < COUNT_OF(rooms);
          i++) {
-        struct entry_advice choices = t->advice->entries[t->block];
-        choices.tactics.room = rooms[i];
-        try_choices(t, choices, pool_format(&c->graph.pool, "room for %u arenas", rooms[i]));
+        struct entry_tuning choices = t->profile->entries[t->block];
+        choices.tuned.room = rooms[i];
+        try_choices(t, choices, pool_format(&c->module.pool, "room for %u arenas", rooms[i]));
     }
 }
 
 static void tune_releases(struct tuner *t)
 {
     struct compilation *c = t->compilation;
-    if (t->advice->backend != GKP_CUDA || c->options->dependent != DEPENDENT_AUTO)
+    if (t->profile->backend != GKP_CUDA || c->options->dependent != DEPENDENT_AUTO)
         return;
     for (int policy = DEPENDENT_AUTO + 1; dependent_policy_names[policy]; policy++) {
-        struct entry_advice choices = t->advice->entries[t->block];
+        struct entry_tuning choices = t->profile->entries[t->block];
         choices.dependent = (enum dependent_policy)policy;
         try_choices(
             t, choices,
-            pool_format(&c->graph.pool, "dependent launch %s", dependent_policy_names[policy]));
+            pool_format(&c->module.pool, "dependent launch %s", dependent_policy_names[policy]));
     }
 }
 
@@ -197,9 +197,9 @@ static uint64_t predicted_time(const struct tuner *t, gkrt_plan *plan)
 static bool measure_dependent_saving(struct tuner *t)
 {
     struct compilation *c = t->compilation;
-    struct entry_advice *entry = &t->advice->entries[t->block];
+    struct entry_tuning *entry = &t->profile->entries[t->block];
     const struct machine *machine = c->machines.items;
-    if (t->advice->backend != GKP_CUDA || c->options->dependent != DEPENDENT_AUTO)
+    if (t->profile->backend != GKP_CUDA || c->options->dependent != DEPENDENT_AUTO)
         return true;
     struct memory_file unread;
     struct diagnostics *d = &(struct diagnostics){.stream = open_memory_file(&unread)};
@@ -225,11 +225,11 @@ static bool measure_dependent_saving(struct tuner *t)
 static bool may_take_block(const struct tuner *t, uint32_t call, uint32_t threads)
 {
     const struct compilation *c = t->compilation;
-    const struct op *op = t->advice->calls.distinct.items[call].first;
+    const struct op *op = t->profile->calls.distinct.items[call].first;
     const struct kernel_code *code = op->launch != NONE ? cuda_code_of(&c->code, op->kernel) : NULL;
     return code && op->kernel->takes_any_block && !t->is_settled[call] &&
-           t->advice->costs[call] != NO_COST &&
-           block_is_open(&c->graph, &c->graph.launches.items[op->launch]) &&
+           t->profile->costs[call] != NO_COST &&
+           block_is_open(&c->module, &c->module.launches.items[op->launch]) &&
            !code->bounds.block[0] &&
            (!code->bounds.most_threads || code->bounds.most_threads >= threads);
 }
@@ -241,19 +241,19 @@ struct sizing {
 
 static struct sizing copy_sizing(const struct tuner *t)
 {
-    size_t count = t->advice->calls.distinct.count;
+    size_t count = t->profile->calls.distinct.count;
     struct sizing s = {NEW_ARRAY(uint64_t, count), NEW_ARRAY(uint32_t, count)};
-    memcpy(s.costs, t->advice->costs, count * sizeof *s.costs);
-    memcpy(s.blocks, t->advice->blocks, count * sizeof *s.blocks);
+    memcpy(s.costs, t->profile->costs, count * sizeof *s.costs);
+    memcpy(s.blocks, t->profile->blocks, count * sizeof *s.blocks);
     return s;
 }
 
 /* Puts the sizing in the advice's place, and the advice's in its own. */
 static void swap_sizing(struct tuner *t, struct sizing *s)
 {
-    struct sizing old = {t->advice->costs, t->advice->blocks};
-    t->advice->costs = s->costs;
-    t->advice->blocks = s->blocks;
+    struct sizing old = {t->profile->costs, t->profile->blocks};
+    t->profile->costs = s->costs;
+    t->profile->blocks = s->blocks;
     *s = old;
 }
 
@@ -266,7 +266,7 @@ static void sizing_free(struct sizing *s)
 /* Gives every call that allows it this block, and times those calls. */
 static bool size_evenly(struct tuner *t, uint32_t threads, struct sizing *s)
 {
-    size_t count = t->advice->calls.distinct.count, sized = 0;
+    size_t count = t->profile->calls.distinct.count, sized = 0;
     for (uint32_t call = 0; call < count; call++)
         if (may_take_block(t, call, threads)) {
             s->blocks[call] = threads;
@@ -303,14 +303,14 @@ static void try_sizing(struct tuner *t, struct sizing *s, const char *what)
  * can change a kernel's results, and that shows only if they repeat. */
 static void tune_blocks(struct tuner *t)
 {
-    if (t->advice->backend != GKP_CUDA || !t->repeats)
+    if (t->profile->backend != GKP_CUDA || !t->repeats)
         return;
     struct sizing mixed = copy_sizing(t), even[COUNT_OF(block_sizes)];
     bool timed[COUNT_OF(block_sizes)];
     for (size_t i = 0; i < COUNT_OF(block_sizes); i++) {
         even[i] = copy_sizing(t);
         timed[i] = size_evenly(t, block_sizes[i], &even[i]);
-        for (size_t call = 0; timed[i] && call < t->advice->calls.distinct.count; call++)
+        for (size_t call = 0; timed[i] && call < t->profile->calls.distinct.count; call++)
             if ((double)even[i].costs[call] * (mixed.blocks[call] ? 1 : gain_for_block) <
                 (double)mixed.costs[call]) {
                 mixed.costs[call] = even[i].costs[call];
@@ -321,7 +321,7 @@ static void tune_blocks(struct tuner *t)
     for (size_t i = 0; i < COUNT_OF(block_sizes); i++) {
         if (timed[i])
             try_sizing(t, &even[i],
-                       pool_format(&t->compilation->graph.pool, "blocks of %u", block_sizes[i]));
+                       pool_format(&t->compilation->module.pool, "blocks of %u", block_sizes[i]));
         any |= timed[i];
         sizing_free(&even[i]);
     }
@@ -330,16 +330,16 @@ static void tune_blocks(struct tuner *t)
     sizing_free(&mixed);
 }
 
-static bool record_entry(struct tuner *t, gkrt_plan *untuned_plan, struct costs *costs)
+static bool record_entry(struct tuner *t, gkrt_plan *untuned_plan, struct profile_file *costs)
 {
     struct trial untuned;
-    bool sound = open_candidate(t, untuned_plan, t->diagnostics, &untuned) &&
-                 race(t->bed, &t->best, &untuned, t->diagnostics);
-    const struct entry_advice *choices = &t->advice->entries[t->block];
-    if (sound)
+    bool ok = open_candidate(t, untuned_plan, t->diagnostics, &untuned) &&
+              race(t->bed, &t->best, &untuned, t->diagnostics);
+    const struct entry_tuning *choices = &t->profile->entries[t->block];
+    if (ok)
         PUSH(costs->entries, (struct entry_choice){.name = entry_of(t)->name,
-                                                   .hash = t->advice->calls.entry_hashes[t->block],
-                                                   .tactics = choices->tactics,
+                                                   .hash = t->profile->calls.entry_hashes[t->block],
+                                                   .tuned = choices->tuned,
                                                    .dependent = choices->dependent,
                                                    .dependent_saving = choices->dependent_saving,
                                                    .untuned = to_picoseconds(untuned.time),
@@ -347,93 +347,94 @@ static bool record_entry(struct tuner *t, gkrt_plan *untuned_plan, struct costs 
                                                    .predicted = predicted_time(t, t->best.plan),
                                                    .arena = t->best.arena});
     close_trial(&untuned);
-    return sound;
+    return ok;
 }
 
-static void describe_device(struct tuner *t, struct costs *costs)
+static void describe_device(struct tuner *t, struct profile_file *costs)
 {
     gkrt_instance_info instance = {.size = sizeof instance};
     gkrt_device_info device = {.size = sizeof device};
     if (gkrt_instance_describe(t->best.instance, &instance) != GKRT_OK ||
         gkrt_device_describe(instance.device, &device) != GKRT_OK)
         return;
-    costs->device = pool_format(&t->compilation->graph.pool, "%s", device.name);
+    costs->device = pool_format(&t->compilation->module.pool, "%s", device.name);
     if (costs->backend == GKP_CUDA)
-        costs->processors = t->advice->processors = (uint32_t)device.processors;
+        costs->processors = t->profile->processors = (uint32_t)device.processors;
 }
 
-static bool tune_entry(struct tuner *t, gkrt_plan *untuned, struct costs *costs)
+static bool tune_entry(struct tuner *t, gkrt_plan *untuned, struct profile_file *costs)
 {
     struct diagnostics *d = t->diagnostics;
     if (t->progress)
         fprintf(t->progress, "entry %s\n", entry_of(t)->name);
-    bool sound =
-        open_trial(t->bed, gk_plan_retain(untuned), entry_of(t)->name, NULL, d, &t->best) &&
-        check_repeats(t->bed, &t->best, d, &t->repeats) &&
-        time_calls(t, &t->best, &t->untuned_sources, d, t->advice->costs);
-    if (sound)
+    bool ok = open_trial(t->bed, gk_plan_retain(untuned), entry_of(t)->name, NULL, d, &t->best) &&
+              check_repeats(t->bed, &t->best, d, &t->repeats) &&
+              time_calls(t, &t->best, &t->untuned_sources, d, t->profile->costs);
+    if (ok)
         describe_device(t, costs);
     close_trial(&t->best);
-    sound = sound &&
-            open_trial(t->bed, make_plan(t->compilation), entry_of(t)->name, NULL, d, &t->best) &&
-            measure_dependent_saving(t);
-    if (sound) {
+    ok = ok &&
+         open_trial(t->bed, make_plan(t->compilation), entry_of(t)->name, NULL, d, &t->best) &&
+         measure_dependent_saving(t);
+    if (ok) {
         tune_blocks(t);
         tune_streams(t);
         tune_releases(t);
         tune_room(t);
-        sound = record_entry(t, gk_plan_retain(untuned), costs);
+        ok = record_entry(t, gk_plan_retain(untuned), costs);
     }
     close_trial(&t->best);
-    for (size_t call = 0; call < t->advice->calls.distinct.count; call++)
-        t->is_settled[call] = t->advice->costs[call] != NO_COST;
-    return sound;
+    for (size_t call = 0; call < t->profile->calls.distinct.count; call++)
+        t->is_settled[call] = t->profile->costs[call] != NO_COST;
+    return ok;
 }
 
-static void record_calls(const struct tuner *t, struct costs *costs)
+static void record_calls(const struct tuner *t, struct profile_file *costs)
 {
-    const struct graph *graph = &t->compilation->graph;
-    const struct calls *calls = &t->advice->calls;
-    for (size_t i = 0; i < graph->libraries.count; i++) {
+    const struct module *module = &t->compilation->module;
+    const struct calls *calls = &t->profile->calls;
+    for (size_t i = 0; i < module->libraries.count; i++) {
         bool is_used = false;
-        EACH(kernel, graph->used_kernels)
-            is_used |= (*kernel)->library == graph->libraries.items[i];
-        const struct library *library = graph->libraries.items[i];
+        EACH(kernel, module->used_kernels)
+            is_used |= (*kernel)->library == module->libraries.items[i];
+        const struct library *library = module->libraries.items[i];
         for (int part = 0; is_used && part < (library->is_generated ? 1 : LIBRARY_PARTS); part++)
             PUSH(costs->libraries,
-                 (struct library_stamp){stamp_name(&t->compilation->graph.pool, library, part),
+                 (struct library_stamp){stamp_name(&t->compilation->module.pool, library, part),
                                         NULL, calls->library_hashes[i][part]});
     }
     for (size_t call = 0; call < calls->distinct.count; call++)
-        if (t->advice->costs[call] != NO_COST)
-            PUSH(costs->calls, (struct call_cost){calls->distinct.items[call].text, NULL,
-                                                  t->advice->costs[call], t->advice->blocks[call]});
+        if (t->profile->costs[call] != NO_COST)
+            PUSH(costs->calls,
+                 (struct call_cost){calls->distinct.items[call].text, NULL, t->profile->costs[call],
+                                    t->profile->blocks[call]});
 }
 
 bool tune_graph(struct compilation *c, struct testbed *bed, const char *entry, FILE *progress,
-                struct costs *costs)
+                struct profile_file *costs)
 {
     const struct machine *machine = c->machines.items;
-    *costs = (struct costs){.backend = machine->backend,
-                            .device = "",
-                            .options = goal_text(&c->graph.pool, goal_on(c->options, machine))};
-    size_t first = 0, end = c->graph.entry_count;
-    if (entry && !find_entry(&c->graph, entry, c->diagnostics, &first))
+    *costs =
+        (struct profile_file){.backend = machine->backend,
+                              .device = "",
+                              .options = goal_text(&c->module.pool, goal_on(c->options, machine))};
+    size_t first = 0, end = c->module.entry_count;
+    if (entry && !find_entry(&c->module, entry, c->diagnostics, &first))
         return false;
-    c->advice = NEW_ARRAY(struct advice, 1);
+    c->profile = NEW_ARRAY(struct cost_profile, 1);
     show_variant(c, machine->backend);
-    begin_advice(&c->graph, machine->backend, c->advice);
-    struct tuner t = {c,        c->advice,
+    begin_cost_profile(&c->module, machine->backend, c->profile);
+    struct tuner t = {c,        c->profile,
                       bed,      c->diagnostics,
-                      progress, .is_settled = NEW_ARRAY(bool, c->advice->calls.distinct.count)};
+                      progress, .is_settled = NEW_ARRAY(bool, c->profile->calls.distinct.count)};
     gkrt_plan *untuned = make_plan(c);
     APPEND(t.untuned_sources, c->sources.items, c->sources.count);
-    bool sound = untuned != NULL;
-    for (t.block = first; sound && t.block < (entry ? first + 1 : end); t.block++)
-        sound = tune_entry(&t, untuned, costs);
+    bool ok = untuned != NULL;
+    for (t.block = first; ok && t.block < (entry ? first + 1 : end); t.block++)
+        ok = tune_entry(&t, untuned, costs);
     record_calls(&t, costs);
     gkrt_plan_close(untuned);
     free(t.is_settled);
     free(t.untuned_sources.items);
-    return sound;
+    return ok;
 }

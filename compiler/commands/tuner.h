@@ -8,6 +8,6 @@
 /* Tunes for the compilation's first target. With a NULL entry, all are tuned. Each race is told to
  * `progress`, unless that is NULL. The costs' texts last as long as the compilation. */
 bool tune_graph(struct compilation *c, struct testbed *bed, const char *entry, FILE *progress,
-                struct costs *costs);
+                struct profile_file *costs);
 
 #endif

@@ -12,60 +12,60 @@ static bool run_elaboration(struct compilation *c)
     struct elaborate_options options = c->options->source;
     options.skips_values = c->options->purpose == FOR_REPORT;
     if (!options.weights)
-        options.weights = path_beside(&c->graph.pool, c->path, "");
-    bool sound = elaborate(&c->syntax, c->path, &options, &c->graph);
-    const string_list *shards = &c->graph.tensor_files.shards;
-    APPEND(c->graph.files_read, shards->items, shards->count);
-    return sound;
+        options.weights = path_beside(&c->module.pool, c->path, "");
+    bool ok = elaborate(&c->syntax, c->path, &options, &c->module);
+    const string_list *shards = &c->module.tensor_files.shards;
+    APPEND(c->module.files_read, shards->items, shards->count);
+    return ok;
 }
 
 static bool find_dependencies(struct compilation *c)
 {
-    drop_needless_preconditions(&c->graph);
-    hoist_preconditions(&c->graph);
-    sink_last_checks(&c->graph);
-    c->written.dependencies = NEW_ARRAY(struct dependencies, c->graph.blocks.count);
-    bool sound = analyse_graph(&c->graph, c->diagnostics, c->written.dependencies);
-    if (sound && drop_checks_of_read_statuses(&c->graph)) {
-        for (size_t i = 0; i < c->graph.blocks.count; i++)
+    drop_needless_preconditions(&c->module);
+    hoist_preconditions(&c->module);
+    sink_last_checks(&c->module);
+    c->written.dependencies = NEW_ARRAY(struct dependencies, c->module.blocks.count);
+    bool ok = analyse_module(&c->module, c->diagnostics, c->written.dependencies);
+    if (ok && drop_checks_of_read_statuses(&c->module)) {
+        for (size_t i = 0; i < c->module.blocks.count; i++)
             dependencies_free(&c->written.dependencies[i]);
-        sound = analyse_graph(&c->graph, c->diagnostics, c->written.dependencies);
+        ok = analyse_module(&c->module, c->diagnostics, c->written.dependencies);
     }
-    c->written.blocks = c->graph.blocks;
+    c->written.blocks = c->module.blocks;
     c->shown = &c->written;
-    return sound;
+    return ok;
 }
 
-static bool read_advice(struct compilation *c)
+static bool read_cost_profile(struct compilation *c)
 {
-    struct costs costs;
+    struct profile_file costs;
     if (!c->options->costs)
         return true;
-    PUSH(c->graph.files_read, c->options->costs);
-    bool sound = read_costs(&c->graph.pool, c->diagnostics, c->options->costs, &costs);
+    PUSH(c->module.files_read, c->options->costs);
+    bool ok = read_profile_file(&c->module.pool, c->diagnostics, c->options->costs, &costs);
     const struct machine *target = NULL;
     for (size_t i = 0; i < target_count(c); i++)
         if (c->machines.items[i].backend == costs.backend)
             target = &c->machines.items[i];
-    if (sound && target) {
-        c->advice = NEW_ARRAY(struct advice, 1);
+    if (ok && target) {
+        c->profile = NEW_ARRAY(struct cost_profile, 1);
         show_variant(c, costs.backend);
-        sound =
-            take_advice(&c->graph, &costs, goal_text(&c->graph.pool, goal_on(c->options, target)),
-                        c->diagnostics, c->advice);
-    } else if (sound) {
-        report_warning(c->diagnostics, costs.place,
+        ok = match_profile(&c->module, &costs,
+                           goal_text(&c->module.pool, goal_on(c->options, target)), c->diagnostics,
+                           c->profile);
+    } else if (ok) {
+        report_warning(c->diagnostics, costs.location,
                        "the profile is not used, since no target is %s; --target chooses one",
                        backend_names[costs.backend]);
     }
-    costs_free(&costs);
-    return sound;
+    profile_file_free(&costs);
+    return ok;
 }
 
 static bool protect_inputs(struct compilation *c)
 {
     EACH(output, c->options->outputs)
-        EACH(input, c->graph.files_read)
+        EACH(input, c->module.files_read)
             if (is_same_file(*output, *input))
                 return FAIL(c->diagnostics, NULL, "%s is an input, so it is not overwritten",
                             *output);
@@ -75,40 +75,40 @@ static bool protect_inputs(struct compilation *c)
 static bool build_kernels(struct compilation *c)
 {
     const char *keep = c->options->keep;
-    if (keep && !keep_generated(&c->graph, &c->generated, keep, c->diagnostics))
+    if (keep && !keep_generated(&c->module, &c->generated, keep, c->diagnostics))
         return false;
     if (c->options->purpose == FOR_REPORT)
         return true;
     EACH(machine, c->machines)
         if (machine->backend != GKP_ABSTRACT &&
-            !graph_has_code(&c->graph, code_kind_of(machine->backend), c->diagnostics))
+            !module_has_code(&c->module, code_kind_of(machine->backend), c->diagnostics))
             return false;
-    struct workspace sources = {&c->graph.pool, c->diagnostics, .folder = NULL};
-    bool sound = (c->generated.kernels.count == 0 ||
-                  (open_workspace(&sources) &&
-                   write_generated(&c->graph, &c->generated, sources.folder, c->diagnostics))) &&
-                 build_code(&c->graph, &c->code_options, c->diagnostics, &c->code);
+    struct workspace sources = {&c->module.pool, c->diagnostics, .folder = NULL};
+    bool ok = (c->generated.kernels.count == 0 ||
+               (open_workspace(&sources) &&
+                write_generated(&c->module, &c->generated, sources.folder, c->diagnostics))) &&
+              build_code(&c->module, &c->code_options, c->diagnostics, &c->code);
     close_workspace(&sources);
-    APPEND(c->graph.files_read, c->code.files_read.items, c->code.files_read.count);
-    return sound && protect_inputs(c);
+    APPEND(c->module.files_read, c->code.files_read.items, c->code.files_read.count);
+    return ok && protect_inputs(c);
 }
 
 static void take_advised_blocks(struct compilation *c)
 {
-    struct graph *graph = &c->graph;
-    size_t size = graph->launches.count * sizeof(struct launch);
-    if (!c->advice || c->advice->backend != GKP_CUDA || size == 0)
+    struct module *module = &c->module;
+    size_t size = module->launches.count * sizeof(struct launch);
+    if (!c->profile || c->profile->backend != GKP_CUDA || size == 0)
         return;
     if (!c->written_launches)
-        c->written_launches = memcpy(allocate(size, 1), graph->launches.items, size);
-    memcpy(graph->launches.items, c->written_launches, size);
-    for (size_t b = 0; b < graph->blocks.count; b++) {
-        const uint32_t *call = c->advice->calls.of[b];
-        EACH(op, graph->blocks.items[b].ops) {
-            uint32_t threads = c->advice->blocks[*call++];
+        c->written_launches = memcpy(allocate(size, 1), module->launches.items, size);
+    memcpy(module->launches.items, c->written_launches, size);
+    for (size_t b = 0; b < module->blocks.count; b++) {
+        const uint32_t *call = c->profile->calls.of[b];
+        EACH(op, module->blocks.items[b].ops) {
+            uint32_t threads = c->profile->blocks[*call++];
             if (threads && op->kernel && op->launch != NONE &&
-                block_is_open(graph, &graph->launches.items[op->launch]))
-                set_block(graph, &graph->launches.items[op->launch], threads);
+                block_is_open(module, &module->launches.items[op->launch]))
+                set_block(module, &module->launches.items[op->launch], threads);
         }
     }
 }
@@ -118,7 +118,7 @@ static bool is_meant_for_gpus(const struct compilation *c)
 {
     if (c->options->purpose != FOR_REPORT || c->options->targets.count > 0)
         return c->code_options.wanted[CUDA_CODE];
-    return graph_has_code(&c->graph, CUDA_CODE, NULL) || !c->code_options.wanted[HOST_CODE];
+    return module_has_code(&c->module, CUDA_CODE, NULL) || !c->code_options.wanted[HOST_CODE];
 }
 
 static bool check_launches(struct compilation *c)
@@ -126,35 +126,35 @@ static bool check_launches(struct compilation *c)
     if (!is_meant_for_gpus(c))
         return true;
     show_variant(c, GKP_CUDA);
-    mark_host_driven(&c->graph);
+    mark_host_driven(&c->module);
     take_advised_blocks(c);
-    if (c->options->purpose != FOR_REPORT && !settle_launches(&c->graph, &c->code, c->diagnostics))
+    if (c->options->purpose != FOR_REPORT && !settle_launches(&c->module, &c->code, c->diagnostics))
         return false;
-    bool sound = check_cache_settings(&c->graph, &c->code, c->diagnostics);
-    return check_launch_limits(&c->graph, &c->code, &c->code_options.architectures,
+    bool ok = check_cache_settings(&c->module, &c->code, c->diagnostics);
+    return check_launch_limits(&c->module, &c->code, &c->code_options.architectures,
                                c->diagnostics) &&
-           sound;
+           ok;
 }
 
 static struct arrangement arrangement_of(struct compilation *c, const struct machine *machine)
 {
     show_variant(c, machine->backend);
-    return (struct arrangement){&c->graph,      c->shown, c->options,
-                                c->diagnostics, &c->code, .advice = c->advice};
+    return (struct arrangement){&c->module,     c->shown, c->options,
+                                c->diagnostics, &c->code, .profile = c->profile};
 }
 
 static void *schedule_and_write(struct compilation *c, size_t *size)
 {
     struct writer writer;
-    bool sound = true;
+    bool ok = true;
     c->sources.count = 0;
-    begin_plan(&writer, &c->graph, &c->code);
-    for (size_t i = 0; sound && i < target_count(c); i++) {
+    begin_plan(&writer, &c->module, &c->code);
+    for (size_t i = 0; ok && i < target_count(c); i++) {
         struct arrangement arrangement = arrangement_of(c, &c->machines.items[i]);
-        sound = arrange_target(&arrangement, c->machines.items[i], &writer, &c->sources);
+        ok = arrange_target(&arrangement, c->machines.items[i], &writer, &c->sources);
     }
     void *bytes = finish_plan(&writer, size);
-    if (sound)
+    if (ok)
         return bytes;
     free(bytes);
     return NULL;
@@ -166,18 +166,18 @@ static bool analyse(struct compilation *c)
     if (!run_elaboration(c) || !find_dependencies(c) || !choose_targets(c))
         return false;
     make_variants(c);
-    return read_advice(c) && protect_inputs(c) && choose_code(c);
+    return read_cost_profile(c) && protect_inputs(c) && choose_code(c);
 }
 
 void end_compilation(struct compilation *c)
 {
-    if (c->advice)
-        advice_free(c->advice);
-    free(c->advice);
+    if (c->profile)
+        cost_profile_free(c->profile);
+    free(c->profile);
     free(c->written_launches);
     free(c->sources.items);
     if (c->shown)
-        c->graph.blocks = (block_list){0};
+        c->module.blocks = (block_list){0};
     variant_graph_free(&c->written);
     generated_free(&c->generated);
     for (size_t i = 0; i < COUNT_OF(c->variants); i++)
@@ -187,7 +187,7 @@ void end_compilation(struct compilation *c)
     free(c->machines.items);
     free(c->code_options.architectures.items);
     code_free(&c->code);
-    graph_free(&c->graph);
+    module_free(&c->module);
     syntax_free(&c->syntax);
 }
 
@@ -229,12 +229,12 @@ static bool conclude(struct compilation *c)
     if (!warnings_may_pass(c->diagnostics))
         return false;
     string_list present = {0};
-    EACH(path, c->graph.files_read)
+    EACH(path, c->module.files_read)
         if (o->depfile && access(*path, F_OK) == 0)
             PUSH(present, *path);
-    bool sound = !o->depfile || write_rule(c->diagnostics, o->depfile, o->depfile_target, &present);
+    bool ok = !o->depfile || write_rule(c->diagnostics, o->depfile, o->depfile_target, &present);
     free(present.items);
-    return sound;
+    return ok;
 }
 
 gkrt_plan *compile_graph(const char *path, const struct compile_options *options,
@@ -258,11 +258,11 @@ bool compile_frontier(const char *path, const struct compile_options *options, c
                       struct diagnostics *d, struct frontier *frontier)
 {
     struct compilation c = {path, options, d, .syntax.diagnostics = d};
-    bool sound = analyse(&c) && check_launches(&c);
-    if (sound) {
+    bool ok = analyse(&c) && check_launches(&c);
+    if (ok) {
         struct arrangement arrangement = arrangement_of(&c, c.machines.items);
-        sound = arrange_frontier(&arrangement, c.machines.items, entry, frontier) && conclude(&c);
+        ok = arrange_frontier(&arrangement, c.machines.items, entry, frontier) && conclude(&c);
     }
     end_compilation(&c);
-    return sound;
+    return ok;
 }

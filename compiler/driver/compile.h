@@ -13,14 +13,14 @@ struct compilation {
     const struct compile_options *options;
     struct diagnostics *diagnostics;
     struct syntax syntax;
-    struct graph graph;
+    struct module module;
     struct variant_graph written, variants[GKP_BACKEND_COUNT]; /* the latter where they differ */
     struct generated generated;
     const struct variant_graph *shown; /* the graph has its blocks */
     VECTOR(struct machine) machines;
     struct code_options code_options;
     struct code code;
-    struct advice *advice;           /* or NULL; the compilation frees it */
+    struct cost_profile *profile;    /* or NULL; the compilation frees it */
     index_list sources;              /* by op of the last plan that was made: its `source` */
     struct launch *written_launches; /* from before any advice or real kernel changed them */
 };

@@ -4,11 +4,11 @@
 
 enum { FRONTIER_LIMITS = 6 };
 
-static uint64_t add_arranged(struct arranger *r, size_t entry, struct goal goal,
+static uint64_t add_arranged(struct scheduler *r, size_t entry, struct goal goal,
                              struct frontier *frontier)
 {
     const struct schedule *s = &r->blocks[entry].schedule;
-    if (arrange_block(r, entry, goal)) {
+    if (schedule_block(r, entry, goal)) {
         add_trade_off(frontier, (struct trade_off){goal, s->length, .arena = s->arena});
         frontier->cost_bound = MAX(frontier->cost_bound, s->cost_bound);
         frontier->memory_bound = MAX(frontier->memory_bound, s->memory_bound);
@@ -17,7 +17,7 @@ static uint64_t add_arranged(struct arranger *r, size_t entry, struct goal goal,
 }
 
 /* Bodies and places change with the goal, so each point is a whole arrangement. */
-static void find_nested_frontier(struct arranger *r, size_t entry, uint32_t streams,
+static void find_nested_frontier(struct scheduler *r, size_t entry, uint32_t streams,
                                  struct frontier *frontier)
 {
     struct goal goal = {OBJECTIVE_LATENCY, streams, .memory_limit = UNLIMITED};
@@ -32,9 +32,9 @@ static void find_nested_frontier(struct arranger *r, size_t entry, uint32_t stre
     }
 }
 
-static void count_additions(const struct graph *graph, uint32_t entry, struct trade_off *point)
+static void count_additions(const struct module *module, uint32_t entry, struct trade_off *point)
 {
-    EACH(block, graph->blocks)
+    EACH(block, module->blocks)
         EACH(op, block->ops) {
             bool counts = block->entry == entry && op->is_for_limit;
             point->recomputed += counts && op->stream_class == GKP_COMPUTE_STREAM;
@@ -53,17 +53,17 @@ static void add_squeezed(const struct arrangement *a, const struct machine *mach
     bool fits = least > 0;
     for (size_t i = 0; fits && i < COUNT_OF(shares); i++) {
         struct fitting f;
-        struct arranger r;
+        struct scheduler r;
         goal.memory_limit = (uint64_t)((double)least * shares[i]);
         begin_fitting(&f, a, machine, goal);
         f.seeks_least = false;
         if ((fits = fit_target(&f, entry, true, &r))) {
             const struct scheduled_block *made = &r.blocks[entry];
             struct trade_off point = {goal, made->schedule.length, .arena = made->schedule.arena};
-            count_additions(a->graph, entry, &point);
+            count_additions(a->module, entry, &point);
             add_trade_off(frontier, point);
             frontier->memory_bound = MIN(frontier->memory_bound, made->schedule.memory_bound);
-            arranger_free(&r);
+            scheduler_free(&r);
         }
         end_fitting(&f);
     }
@@ -73,21 +73,21 @@ bool arrange_frontier(const struct arrangement *a, const struct machine *machine
                       struct frontier *frontier)
 {
     size_t i = 0;
-    if (entry && !find_entry(a->graph, entry, a->diagnostics, &i))
+    if (entry && !find_entry(a->module, entry, a->diagnostics, &i))
         return false;
-    struct arranger r = new_arranger(a, machine);
+    struct scheduler r = new_scheduler(a, machine);
     uint32_t streams = goal_on(a->options, machine).streams;
     bool is_nested = r.has_places;
-    EACH(op, a->graph->blocks.items[i].ops)
+    EACH(op, a->module->blocks.items[i].ops)
         is_nested |= has_bodies(op);
     if (is_nested)
         find_nested_frontier(&r, i, streams, frontier);
     else if (pose_plainly(&r, i))
         find_frontier_for_device(&r.posed[i].problem, streams, &r.search, frontier);
-    arranger_free(&r);
+    scheduler_free(&r);
     if (!r.is_refused)
         add_squeezed(a, machine, (uint32_t)i, frontier);
-    uint64_t lead = a->graph->blocks.items[i].ops.count ? machine->run : 0;
+    uint64_t lead = a->module->blocks.items[i].ops.count ? machine->run : 0;
     frontier->cost_bound += lead;
     EACH(point, frontier->points)
         point->length += lead;

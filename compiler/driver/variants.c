@@ -6,27 +6,27 @@
 
 static void make_variant(struct compilation *c, const struct machine *machine)
 {
-    struct graph *graph = &c->graph;
+    struct module *module = &c->module;
     struct variant_graph *variant = &c->variants[machine->backend];
-    bool generates = has_expressions(graph);
-    variant->is_placed = machine->backend == GKP_CUDA && needs_placing(graph);
+    bool generates = has_expressions(module);
+    variant->is_placed = machine->backend == GKP_CUDA && needs_placing(module);
     if (variant->dependencies || (!generates && !variant->is_placed))
         return;
-    graph->blocks = copy_blocks(graph);
+    module->blocks = copy_blocks(module);
     /* Within one GPU, a kernel moves data faster than a graph's copy, and can be launched early. */
     bool fuses = !c->options->no_fuse,
          has_one_gpu = machine->backend == GKP_CUDA && !variant->is_placed;
     if (generates)
-        fuse_graph(graph, machine, fuses, fuses && has_one_gpu);
-    copy_accesses(graph);
+        fuse_module(module, machine, fuses, fuses && has_one_gpu);
+    copy_accesses(module);
     if (generates)
-        generate_kernels(graph, machine, goal_on(c->options, machine).streams, &c->generated);
+        generate_kernels(module, machine, goal_on(c->options, machine).streams, &c->generated);
     if (variant->is_placed)
-        place_graph(graph, &variant->mirrors);
-    variant->dependencies = NEW_ARRAY(struct dependencies, graph->blocks.count);
-    analyse_variant(graph, variant->dependencies);
-    variant->blocks = graph->blocks;
-    graph->blocks = c->written.blocks;
+        place_module(module, &variant->replicas);
+    variant->dependencies = NEW_ARRAY(struct dependencies, module->blocks.count);
+    analyse_variant(module, variant->dependencies);
+    variant->blocks = module->blocks;
+    module->blocks = c->written.blocks;
 }
 
 void make_variants(struct compilation *c)
@@ -43,5 +43,5 @@ void make_variants(struct compilation *c)
 void show_variant(struct compilation *c, enum gkp_backend backend)
 {
     c->shown = c->variants[backend].dependencies ? &c->variants[backend] : &c->written;
-    c->graph.blocks = c->shown->blocks;
+    c->module.blocks = c->shown->blocks;
 }

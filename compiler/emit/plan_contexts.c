@@ -22,13 +22,13 @@ static uint32_t add_context(struct writer *w, const struct call_chain *link, uin
     if (known->numbers[pass])
         return known->numbers[pass] - 1;
     struct gkp_context record = {.outer = add_context(w, link->outer, link->outer_pass),
-                                 .line = link->place->line,
+                                 .line = link->location->line,
                                  .first = link->is_pass ? link->first : GKP_NONE,
                                  .depth = link->depth,
                                  .is_pass = link->is_pass,
                                  .index = index_in_pass(link, pass)};
     record.name = add_string(w, link->name ? link->name : "");
-    record.file = add_string(w, link->place->source->label);
+    record.file = add_string(w, link->location->source->label);
     PUSH(w->contexts, record);
     known->numbers[pass] = (uint32_t)w->contexts.count;
     return known->numbers[pass] - 1;
@@ -37,7 +37,7 @@ static uint32_t add_context(struct writer *w, const struct call_chain *link, uin
 void add_op_context(struct writer *w, const struct op *op)
 {
     uint32_t context = op->kernel || op->tag == GKP_CHECK
-                           ? add_context(w, op->place->calls, op->place->pass)
+                           ? add_context(w, op->location->calls, op->location->pass)
                            : GKP_NONE;
     if (context != GKP_NONE)
         PUSH(w->op_contexts, (struct gkp_op_context){(uint32_t)w->ops.count - 1, context});

@@ -1,4 +1,4 @@
-/* One target's arenas and buffers, and each entry's mirrors, rings and turns. */
+/* One target's arenas and buffers, and each entry's replicas, rings and turns. */
 #include "compiler/emit/plan_writer.h"
 
 struct placement {
@@ -9,49 +9,49 @@ struct placement {
 
 static uint8_t place_of(const struct scheduled_target *t, const struct buffer *buffer)
 {
-    return t->variant->is_placed ? buffer->location : 0;
+    return t->variant->is_placed ? buffer->place : 0;
 }
 
 /* A body's temporaries lie in the frame that its op has at their place. */
-static void place_block(const struct graph *graph, const struct scheduled_target *t, uint32_t block,
-                        const struct op *owner, struct placement *placements)
+static void place_block(const struct module *module, const struct scheduled_target *t,
+                        uint32_t block, const struct op *owner, struct placement *placements)
 {
     const struct scheduled_block *scheduled = &t->blocks[block];
     struct placement frames[GKP_PLACE_COUNT] = {0};
     for (uint32_t i = 1; owner && i < own_accesses(owner); i++) {
-        uint32_t frame = op_access(graph, owner, i)->buffer;
-        frames[place_of(t, &graph->buffers.items[frame])] = placements[frame];
+        uint32_t frame = op_access(module, owner, i)->buffer;
+        frames[place_of(t, &module->buffers.items[frame])] = placements[frame];
     }
     for (uint32_t temp = 0; temp < scheduled->temp_count; temp++) {
         uint32_t buffer = scheduled->temp_buffers[temp];
-        const struct placement *frame = &frames[place_of(t, &graph->buffers.items[buffer])];
+        const struct placement *frame = &frames[place_of(t, &module->buffers.items[buffer])];
         placements[buffer].offset = frame->offset + scheduled->schedule.offset[temp];
         placements[buffer].ring =
-            scheduled->layout.ring_of ? scheduled->layout.ring_of[temp] : frame->ring;
+            scheduled->memory.ring_of ? scheduled->memory.ring_of[temp] : frame->ring;
     }
-    EACH(op, graph->blocks.items[block].ops) {
+    EACH(op, module->blocks.items[block].ops) {
         for (uint32_t k = 0; k < op->accesses.count; k++)
-            if (op_access(graph, op, k)->buffer != NONE)
-                placements[op_access(graph, op, k)->buffer].is_used = true;
-        EACH_BODY(body, graph, op)
-            place_block(graph, t, *body, op, placements);
+            if (op_access(module, op, k)->buffer != NONE)
+                placements[op_access(module, op, k)->buffer].is_used = true;
+        EACH_BODY(body, module, op)
+            place_block(module, t, *body, op, placements);
     }
 }
 
 /* A family that has lost all but one member, to refreshes that nothing needed, is still listed.
  * `*next` is the entry's first mirror, and then the next entry's. */
-static struct gkp_range add_mirrors(struct writer *w, const mirror_list *mirrors, uint32_t entry,
-                                    size_t *next)
+static struct gkp_range add_replicas(struct writer *w, const replica_list *replicas, uint32_t entry,
+                                     size_t *next)
 {
     uint32_t first = (uint32_t)w->mirrors.count, family = NONE;
-    for (; *next < mirrors->count && mirrors->items[*next].entry == entry; ++*next) {
-        const struct mirror *mirror = &mirrors->items[*next];
-        if (w->buffer_numbers[mirror->buffer] == NONE)
+    for (; *next < replicas->count && replicas->items[*next].entry == entry; ++*next) {
+        const struct replica *replica = &replicas->items[*next];
+        if (w->buffer_numbers[replica->buffer] == NONE)
             continue;
         PUSH(w->mirrors,
-             (struct gkp_mirror){w->buffer_numbers[mirror->buffer], (uint16_t)mirror->axis,
-                                 mirror->family != family, mirror->first});
-        family = mirror->family;
+             (struct gkp_mirror){w->buffer_numbers[replica->buffer], (uint16_t)replica->axis,
+                                 replica->family != family, replica->first});
+        family = replica->family;
     }
     return (struct gkp_range){first, (uint32_t)w->mirrors.count - first};
 }
@@ -59,17 +59,17 @@ static struct gkp_range add_mirrors(struct writer *w, const mirror_list *mirrors
 static void add_entries(struct writer *w, const struct scheduled_target *t,
                         struct gkp_target *record)
 {
-    record->entries = (struct gkp_range){(uint32_t)w->entries.count, w->graph->entry_count};
-    for (uint32_t i = 0; i < w->graph->entry_count; i++) {
-        const struct layout *layout = &t->blocks[i].layout;
+    record->entries = (struct gkp_range){(uint32_t)w->entries.count, w->module->entry_count};
+    for (uint32_t i = 0; i < w->module->entry_count; i++) {
+        const struct memory_plan *memory = &t->blocks[i].memory;
         PUSH(w->entries,
-             (struct gkp_entry){add_string(w, w->graph->blocks.items[i].name),
+             (struct gkp_entry){add_string(w, w->module->blocks.items[i].name),
                                 record->blocks.first + i,
-                                .rings = {(uint32_t)w->rings.count, (uint32_t)layout->rings.count},
-                                .turns = {(uint32_t)w->turns.count, (uint32_t)layout->turns.count},
-                                .interval = layout->interval});
-        APPEND(w->rings, layout->rings.items, layout->rings.count);
-        APPEND(w->turns, layout->turns.items, layout->turns.count);
+                                .rings = {(uint32_t)w->rings.count, (uint32_t)memory->rings.count},
+                                .turns = {(uint32_t)w->turns.count, (uint32_t)memory->turns.count},
+                                .interval = memory->interval});
+        APPEND(w->rings, memory->rings.items, memory->rings.count);
+        APPEND(w->turns, memory->turns.items, memory->turns.count);
     }
 }
 
@@ -84,8 +84,8 @@ static void add_arenas(struct writer *w, const struct scheduled_target *t, struc
     record->arenas.first = (uint32_t)w->arenas.count;
     for (uint32_t place = 0; place < GKP_PLACE_COUNT; place++) {
         arenas[place].place = place;
-        for (uint32_t i = 0; i < w->graph->entry_count; i++)
-            arenas[place].size = MAX(arenas[place].size, t->blocks[i].layout.arenas[place]);
+        for (uint32_t i = 0; i < w->module->entry_count; i++)
+            arenas[place].size = MAX(arenas[place].size, t->blocks[i].memory.arenas[place]);
         if (arenas[place].alignment)
             PUSH(w->arenas, arenas[place]);
     }
@@ -94,21 +94,22 @@ static void add_arenas(struct writer *w, const struct scheduled_target *t, struc
 
 void add_memory(struct writer *w, const struct scheduled_target *t, struct gkp_target *record)
 {
-    const struct graph *graph = w->graph;
-    struct placement *placements = NEW_ARRAY(struct placement, graph->buffers.count);
+    const struct module *module = w->module;
+    struct placement *placements = NEW_ARRAY(struct placement, module->buffers.count);
     struct gkp_arena arenas[GKP_PLACE_COUNT] = {0}; /* one with no alignment is not used */
     free(w->buffer_numbers);
-    w->buffer_numbers = NEW_ARRAY(uint32_t, graph->buffers.count);
+    w->buffer_numbers = NEW_ARRAY(uint32_t, module->buffers.count);
     add_entries(w, t, record);
     struct gkp_entry *entries = w->entries.items + record->entries.first;
-    for (uint32_t i = 0; i < graph->entry_count; i++)
-        place_block(graph, t, i, NULL, placements);
+    for (uint32_t i = 0; i < module->entry_count; i++)
+        place_block(module, t, i, NULL, placements);
     record->buffers.first = (uint32_t)w->buffers.count;
-    for (size_t i = 0; i < graph->buffers.count; i++) {
-        const struct buffer *b = &graph->buffers.items[i];
+    for (size_t i = 0; i < module->buffers.count; i++) {
+        const struct buffer *b = &module->buffers.items[i];
         bool temporary = b->kind == KIND_TEMP;
         w->buffer_numbers[i] = NONE;
-        if (b->kind == GKRT_KIND_SCALAR || ((temporary || b->is_replica) && !placements[i].is_used))
+        if (b->kind == GKRT_KIND_SCALAR ||
+            ((temporary || b->is_duplicate) && !placements[i].is_used))
             continue;
         struct gkp_buffer made = {
             .name = add_string(w, b->name),
@@ -116,7 +117,7 @@ void add_memory(struct writer *w, const struct scheduled_target *t, struct gkp_t
             .block = temporary ? record->blocks.first + b->block : GKP_NONE,
             .ring =
                 temporary && b->size && t->in_flight > 1
-                    ? entries[graph->blocks.items[b->block].entry].rings.first + placements[i].ring
+                    ? entries[module->blocks.items[b->block].entry].rings.first + placements[i].ring
                     : GKP_NONE,
             .type = b->type,
             .place = place_of(t, b),
@@ -130,9 +131,9 @@ void add_memory(struct writer *w, const struct scheduled_target *t, struct gkp_t
         PUSH(w->buffers, made);
     }
     record->buffers.count = (uint32_t)w->buffers.count - record->buffers.first;
-    size_t mirror = 0;
-    for (uint32_t i = 0; i < graph->entry_count; i++)
-        entries[i].mirrors = add_mirrors(w, &t->variant->mirrors, i, &mirror);
+    size_t replica = 0;
+    for (uint32_t i = 0; i < module->entry_count; i++)
+        entries[i].mirrors = add_replicas(w, &t->variant->replicas, i, &replica);
     add_arenas(w, t, arenas, record);
     free(placements);
 }

@@ -91,8 +91,8 @@ static void add_tensor(struct writer *w, const struct buffer *b)
 static void copy_constants(const struct writer *w, unsigned char *section)
 {
     uint64_t end = 0;
-    EACH(b, w->graph->buffers) {
-        if (b->kind != GKRT_KIND_CONST || b->is_replica ||
+    EACH(b, w->module->buffers) {
+        if (b->kind != GKRT_KIND_CONST || b->is_duplicate ||
             w->tensors.items[b->tensor].storage != GKRT_STORAGE_EMBEDDED)
             continue;
         uint64_t start = w->tensors.items[b->tensor].data;
@@ -136,15 +136,15 @@ static void add_kernel(struct writer *w, const struct kernel *kernel,
     }
 }
 
-void begin_plan(struct writer *w, const struct graph *graph, const struct code *code)
+void begin_plan(struct writer *w, const struct module *module, const struct code *code)
 {
-    *w = (struct writer){.graph = graph};
+    *w = (struct writer){.module = module};
     PUSH(w->features, add_string(w, GKP_FEATURE_CORE));
-    APPEND(w->shifts, graph->shifts.items, graph->shifts.count);
-    APPEND(w->limits, graph->limits.items, graph->limits.count);
-    APPEND(w->expressions, graph->expressions.items, graph->expressions.count);
-    EACH(b, graph->buffers)
-        if (b->kind != KIND_TEMP && !b->is_replica)
+    APPEND(w->shifts, module->shifts.items, module->shifts.count);
+    APPEND(w->limits, module->limits.items, module->limits.count);
+    APPEND(w->expressions, module->expressions.items, module->expressions.count);
+    EACH(b, module->buffers)
+        if (b->kind != KIND_TEMP && !b->is_duplicate)
             add_tensor(w, b);
     EACH(image, code->images)
         PUSH(w->images, (struct gkp_image){.library = add_string(w, image->library),
@@ -153,8 +153,8 @@ void begin_plan(struct writer *w, const struct graph *graph, const struct code *
                                            .architecture = image->architecture,
                                            .data = add_data(w, image->bytes.at, image->bytes.size),
                                            .size = image->bytes.size});
-    for (size_t i = 0; i < graph->used_kernels.count; i++)
-        add_kernel(w, graph->used_kernels.items[i],
+    for (size_t i = 0; i < module->used_kernels.count; i++)
+        add_kernel(w, module->used_kernels.items[i],
                    i < code->kernels.count ? &code->kernels.items[i] : NULL);
 }
 
@@ -172,7 +172,7 @@ static void release_free_memory(size_t plan_size)
 void *finish_plan(struct writer *w, size_t *size)
 {
     /* Last, since each target adds the shapes of its frames. */
-    APPEND(w->axes, w->graph->axes.items, w->graph->axes.count);
+    APPEND(w->axes, w->module->axes.items, w->module->axes.count);
 #define DESCRIBE(kind, name, type, record_size) {kind, record_size, 0, w->name.count},
 #define ITEMS(kind, name, type, record_size) w->name.items,
     struct gkp_section table[] = {GKP_SECTIONS(DESCRIBE)};

@@ -5,7 +5,7 @@ static uint32_t add_control(struct writer *w, const struct op *op, uint32_t firs
 {
     if (op->control == NONE)
         return GKP_NONE;
-    const struct control *c = &w->graph->controls.items[op->control];
+    const struct control *c = &w->module->controls.items[op->control];
     struct gkp_control record = {
         .body = c->bodies[0] == NONE ? GKP_NONE : first_block + c->bodies[0],
         .otherwise = c->bodies[1] == NONE ? GKP_NONE : first_block + c->bodies[1],
@@ -21,7 +21,7 @@ static void add_operands(struct writer *w, const struct op *op)
 {
     uint32_t first_access = (uint32_t)w->accesses.count;
     for (uint32_t i = 0; i < own_accesses(op); i++) {
-        const struct access *a = op_access(w->graph, op, i);
+        const struct access *a = op_access(w->module, op, i);
         PUSH(w->accesses, (struct gkp_access){
                               .buffer = a->buffer == NONE ? GKP_NONE : w->buffer_numbers[a->buffer],
                               .first_axis = a->layout,
@@ -32,7 +32,7 @@ static void add_operands(struct writer *w, const struct op *op)
                               .offset = a->offset});
     }
     for (uint32_t i = 0; i < op->arguments.count; i++) {
-        struct gkp_argument argument = w->graph->arguments.items[op->arguments.first + i];
+        struct gkp_argument argument = w->module->arguments.items[op->arguments.first + i];
         argument.index += argument.is_tensor ? first_access : 0;
         PUSH(w->arguments, argument);
     }
@@ -42,15 +42,16 @@ static void add_fused_parts(struct writer *w, const struct op *op)
 {
     for (uint32_t i = 0; op->expression && i < op->expression->part_count; i++) {
         const struct fused_part *part = &op->expression->parts[i];
-        uint32_t name = add_string(w, part->name), file = add_string(w, part->place->source->label);
+        uint32_t name = add_string(w, part->name),
+                 file = add_string(w, part->location->source->label);
         PUSH(w->fused,
-             (struct gkp_fused){(uint32_t)w->ops.count - 1, name, file, part->place->line});
+             (struct gkp_fused){(uint32_t)w->ops.count - 1, name, file, part->location->line});
     }
 }
 
 static uint32_t add_launch(struct writer *w, const struct op *op, uint8_t release)
 {
-    const struct launch *given = &w->graph->launches.items[op->launch];
+    const struct launch *given = &w->module->launches.items[op->launch];
     struct gkp_launch launch = {.priority = given->priority,
                                 .flags = given->cooperative ? GKP_LAUNCH_COOPERATIVE : 0,
                                 .release = release};
@@ -67,7 +68,7 @@ static void add_block(struct writer *w, const struct block *block,
 {
     const struct schedule *s = &scheduled->schedule;
     uint32_t count = (uint32_t)block->ops.count, *issued_at = NEW_ARRAY(uint32_t, count);
-    uint32_t first_block = (uint32_t)(w->blocks.count - (block - w->graph->blocks.items));
+    uint32_t first_block = (uint32_t)(w->blocks.count - (block - w->module->blocks.items));
     PUSH(w->blocks, (struct gkp_block){{(uint32_t)w->ops.count, count},
                                        s->peak,
                                        s->memory_bound,
@@ -77,7 +78,7 @@ static void add_block(struct writer *w, const struct block *block,
     for (uint32_t i = 0; i < count; i++) {
         uint32_t position = s->order[i];
         const struct op *op = &block->ops.items[position];
-        uint32_t name = add_string(w, op->name), file = add_string(w, op->place->source->label);
+        uint32_t name = add_string(w, op->name), file = add_string(w, op->location->source->label);
         uint8_t release = scheduled->releases[position];
         /* A report's plan has no code, but tells of the releases. */
         bool has_launch = op->launch != NONE && (launches || release != GKP_PLAIN);
@@ -86,7 +87,8 @@ static void add_block(struct writer *w, const struct block *block,
              (struct gkp_op){
                  .tag = (uint8_t)op->tag,
                  .priority = scheduled->priorities[position],
-                 .flags = (op->effect ? GKP_OP_EFFECT : 0) | (op->refreshes ? GKP_OP_REFRESH : 0) |
+                 .flags = (op->effect ? GKP_OP_EFFECT : 0) |
+                          (op->is_coherence_copy ? GKP_OP_REFRESH : 0) |
                           (op->is_for_limit ? GKP_OP_FOR_LIMIT : 0) |
                           (op->by_host && scheduled->for_gpu ? GKP_OP_BY_HOST : 0),
                  .name = name,
@@ -97,7 +99,7 @@ static void add_block(struct writer *w, const struct block *block,
                  .stage = s->stage[position],
                  .position = position,
                  .file = file,
-                 .line = op->place->line,
+                 .line = op->location->line,
                  .control = add_control(w, op, first_block),
                  .accesses = {(uint32_t)w->accesses.count, own_accesses(op)},
                  .arguments = {(uint32_t)w->arguments.count, op->arguments.count},
@@ -135,8 +137,9 @@ static void find_engines(const struct scheduled_block *block, size_t op_count, u
 
 void add_target(struct writer *w, const struct scheduled_target *t)
 {
-    const struct block *blocks = w->graph->blocks.items;
-    uint32_t block_count = (uint32_t)w->graph->blocks.count, name = add_string(w, t->machine->name);
+    const struct block *blocks = w->module->blocks.items;
+    uint32_t block_count = (uint32_t)w->module->blocks.count,
+             name = add_string(w, t->machine->name);
     struct gkp_target target = {.name = name,
                                 .backend = t->machine->backend,
                                 .objective = add_string(w, t->objective),

@@ -10,7 +10,7 @@
 #define WRITER_SECTION(kind, name, type, size) VECTOR(type) name;
 
 struct writer {
-    const struct graph *graph;
+    const struct module *module;
     GKP_SECTIONS(WRITER_SECTION)
     struct pool pool;
     struct known_string *known_strings;
@@ -21,7 +21,7 @@ struct writer {
 /* A block as it was scheduled for one target. */
 struct scheduled_block {
     struct schedule schedule;
-    struct layout layout;
+    struct memory_plan memory;
     const uint8_t *groups;  /* by op, or NULL */
     uint64_t lead;          /* before the first op starts */
     uint64_t *cost, *alone; /* by op: in this schedule, and with nothing beside it */
@@ -42,7 +42,7 @@ struct scheduled_target {
 };
 
 /* Writes what all targets share. `code` may have nothing built. */
-void begin_plan(struct writer *w, const struct graph *graph, const struct code *code);
+void begin_plan(struct writer *w, const struct module *module, const struct code *code);
 void add_target(struct writer *w, const struct scheduled_target *target);
 /* Returns the file's bytes, from malloc, and frees the writer. */
 void *finish_plan(struct writer *w, size_t *size);

@@ -15,7 +15,7 @@ struct box {
 
 struct change {
     struct box box;
-    const struct place *place;
+    const struct location *location;
     const struct change *earlier;
 };
 
@@ -25,13 +25,13 @@ struct original {
     const char *name;
     uint32_t rank;
     uint64_t last_read; /* a step */
-    const struct place *last_reader;
+    const struct location *last_reader;
     const struct change *latest;
     size_t change_count;
-    struct box changed;          /* the hull of all changes */
-    const struct alias *updated; /* a copy that was changed in place */
-    const struct place *update;  /* where */
-    struct box missed;           /* what NumPy would have changed here by that */
+    struct box changed;            /* the hull of all changes */
+    const struct alias *updated;   /* a copy that was changed in place */
+    const struct location *update; /* where */
+    struct box missed;             /* what NumPy would have changed here by that */
 };
 
 enum alias_kind { ALIAS_NONE, ALIAS_WHOLE, ALIAS_REARRANGED, ALIAS_SLICE };
@@ -41,11 +41,11 @@ struct alias {
     const char *name;
     const struct expression *source;
     struct original *original;
-    struct box box;           /* of the original */
-    uint64_t made;            /* a step */
-    size_t changes_seen;      /* of the original's */
-    struct box missed;        /* the hull of those that overlap `box` */
-    const struct place *miss; /* one of them */
+    struct box box;              /* of the original */
+    uint64_t made;               /* a step */
+    size_t changes_seen;         /* of the original's */
+    struct box missed;           /* the hull of those that overlap `box` */
+    const struct location *miss; /* one of them */
 };
 
 static struct box box_of(const struct view *view)
@@ -97,7 +97,7 @@ static bool is_writable(const struct elaborator *e, const struct tensor *tensor)
     for (uint32_t i = 0; frame && i < frame->signature->kernel->parameter_count; i++)
         if (mode_of(frame, i) == MODE_IN && frame->actuals[i].view.tensor == tensor)
             return false;
-    const struct buffer *buffer = &e->graph->buffers.items[tensor->buffer];
+    const struct buffer *buffer = &e->module->buffers.items[tensor->buffer];
     return buffer->kind != GKRT_KIND_INPUT && buffer->kind != GKRT_KIND_CONST;
 }
 
@@ -125,8 +125,8 @@ static enum alias_kind kind_of_alias(struct elaborator *e, const struct expressi
 
 static const char *advise(struct elaborator *e, const struct alias *alias, const char *purpose)
 {
-    const struct place *source = &alias->source->place;
-    struct pool *pool = &e->graph->pool;
+    const struct location *source = &alias->source->location;
+    struct pool *pool = &e->module->pool;
     return pool_format(
         pool,
         "'%s' is a copy of '%.*s', where NumPy has a view; %s to %s, or "
@@ -140,7 +140,7 @@ static const char *advise(struct elaborator *e, const struct alias *alias, const
 
 /* `reader` is NULL if the application is the reader. */
 static void report_missed_update(struct elaborator *e, struct original *original,
-                                 const struct place *reader)
+                                 const struct location *reader)
 {
     report_error(e->diagnostics, original->update, "%s",
                  advise(e, original->updated, "change the original"));
@@ -159,7 +159,7 @@ static void catch_up(struct alias *alias)
         const struct box *box = i < RECENT_CHANGES ? &change->box : &original->changed;
         if (meet(original, box, &alias->box)) {
             widen(&alias->missed, box);
-            alias->miss = change->place;
+            alias->miss = change->location;
         }
     }
     alias->changes_seen = original->change_count;
@@ -178,7 +178,7 @@ static bool fills_in(const struct elaborator *e, const struct alias *alias)
 }
 
 static void report_missed_change(struct elaborator *e, struct alias *alias,
-                                 const struct place *reader)
+                                 const struct location *reader)
 {
     report_error(e->diagnostics, reader, "%s", advise(e, alias, "follow the original"));
     report_note(e->diagnostics, alias->miss, "'%s' is changed here, after the copy was made",
@@ -193,18 +193,18 @@ static void follow_read(struct elaborator *e, const struct tensor_use *use)
     struct original *original = tensor->original;
     if (original) {
         original->last_read = e->steps;
-        original->last_reader = use->place;
+        original->last_reader = use->location;
         if (meet(original, &box, &original->missed))
-            report_missed_update(e, original, use->place);
+            report_missed_update(e, original, use->location);
     }
     struct alias *alias = tensor->alias;
     if (!alias || alias->kind < ALIAS_REARRANGED)
         return;
     catch_up(alias);
     if (alias->missed.is_set && !fills_in(e, alias))
-        report_missed_change(e, alias, use->place);
+        report_missed_change(e, alias, use->location);
     else if (e->aliases.loop_depth > 0 && !fills_in(e, alias))
-        PUSH(e->aliases.read_in_loops, (struct alias_read){tensor, alias, use->place});
+        PUSH(e->aliases.read_in_loops, (struct alias_read){tensor, alias, use->location});
 }
 
 static void follow_change(struct elaborator *e, const struct tensor_use *use)
@@ -214,7 +214,7 @@ static void follow_change(struct elaborator *e, const struct tensor_use *use)
     struct original *original = tensor->original;
     if (original) {
         struct change *change = POOL_NEW(&e->aliases.pool, struct change);
-        *change = (struct change){box, use->place, original->latest};
+        *change = (struct change){box, use->location, original->latest};
         original->latest = change;
         original->change_count++;
         widen(&original->changed, &box);
@@ -229,18 +229,18 @@ static void follow_change(struct elaborator *e, const struct tensor_use *use)
         return;
     if (!original->missed.is_set) {
         original->updated = alias;
-        original->update = use->place;
+        original->update = use->location;
         PUSH(e->aliases.outdated, original);
     }
     widen(&original->missed, &alias->box);
 }
 
 void note_tensor_use(struct elaborator *e, const struct op *op, const struct view *view,
-                     unsigned mode, const struct place *place)
+                     unsigned mode, const struct location *location)
 {
     if (view->tensor)
         PUSH(e->aliases.uses,
-             (struct tensor_use){*view, mode, place, op->kernel || op->tag == GKP_OPAQUE});
+             (struct tensor_use){*view, mode, location, op->kernel || op->tag == GKP_OPAQUE});
 }
 
 void follow_tensor_uses(struct elaborator *e)
@@ -308,7 +308,7 @@ bool begin_assignment(struct elaborator *e, const struct statement *s, struct ta
     target->replaced = find_replaced(e, s, target);
     if (target->replaced)
         target->replaced->replacements++;
-    return target->replaced || require_no_slice_copy(e, &target->view, &target->syntax->place);
+    return target->replaced || require_no_slice_copy(e, &target->view, &target->syntax->location);
 }
 
 void end_assignment(struct elaborator *e, const struct statement *s, struct target *targets,
@@ -332,11 +332,12 @@ void end_assignment(struct elaborator *e, const struct statement *s, struct targ
     }
 }
 
-bool require_no_slice_copy(struct elaborator *e, const struct view *view, const struct place *place)
+bool require_no_slice_copy(struct elaborator *e, const struct view *view,
+                           const struct location *location)
 {
     const struct alias *alias = view->tensor ? view->tensor->alias : NULL;
     return !alias || alias->kind != ALIAS_SLICE ||
-           ERROR(e, place, "%s", advise(e, alias, "change the original"));
+           ERROR(e, location, "%s", advise(e, alias, "change the original"));
 }
 
 /* A pair of buffers that take turns is meant as two, however they were first filled. */
@@ -370,7 +371,7 @@ void end_alias_loop(struct elaborator *e, struct alias_mark mark)
             continue;
         catch_up(alias);
         if (alias->missed.is_set)
-            report_missed_change(e, alias, read->place);
+            report_missed_change(e, alias, read->location);
     }
     if (--all->loop_depth == 0)
         all->read_in_loops.count = 0;

@@ -17,7 +17,7 @@ static bool widen_quotient(struct elaborator *e, enum operation operation, bool 
     bool is_float = has_u64 && operation <= OP_MULTIPLY;
     x->type = is_float ? GKRT_F64 : GKRT_I64;
     x->strength = is_float ? WEAK : DECLARED;
-    return !is_float || round_value(e, x->place, GKRT_F64, &x->number);
+    return !is_float || round_value(e, x->location, GKRT_F64, &x->number);
 }
 
 /* Beside an integer tensor, a quotient could as well be an offset as a fraction, unless it scales.
@@ -36,7 +36,7 @@ static bool read_numbers(struct elaborator *e, enum operation operation, struct 
     bool may_wrap = has_integers && !takes_bits && !is_comparison(operation);
     for (struct array *x = operands; x < operands + count; x++) {
         if (takes_bits)
-            x->number.quotient.place = NULL;
+            x->number.quotient.location = NULL;
         if (!read_quotient(e, x,
                            has_integers && !scales ? take_exact_quotient : take_true_quotient))
             return false;
@@ -48,22 +48,22 @@ static bool read_numbers(struct elaborator *e, enum operation operation, struct 
 }
 
 /* Gives them one shape. */
-static bool align_operands(struct elaborator *e, const struct place *place, struct array *operands,
-                           size_t count)
+static bool align_operands(struct elaborator *e, const struct location *location,
+                           struct array *operands, size_t count)
 {
     struct shape shape = {0};
     for (size_t i = 0; i < count; i++)
-        if (!widen_shape(e, place, &shape, &operands[i]))
+        if (!widen_shape(e, location, &shape, &operands[i]))
             return false;
     for (const struct array *a = operands; a < operands + count; a++)
         for (const struct array *b = operands; b < a; b++)
-            settle_open_ends(e, a->place, &a->shape, b->place, &b->shape);
+            settle_open_ends(e, a->location, &a->shape, b->location, &b->shape);
     for (size_t i = 0; i < count; i++) {
         if (!broadcast_array(e, &operands[i], &shape))
             return false;
         operands->is_of_numbers &= operands[i].is_of_numbers;
     }
-    operands->place = place;
+    operands->location = location;
     return true;
 }
 
@@ -116,8 +116,8 @@ static struct typed widen_numbers(struct typed type)
 }
 
 /* Does it without a kernel if it can, which sets `is_done`. */
-static bool try_numbers(struct elaborator *e, const struct place *place, enum operation operation,
-                        struct array *operands, bool *is_done)
+static bool try_numbers(struct elaborator *e, const struct location *location,
+                        enum operation operation, struct array *operands, bool *is_done)
 {
     unsigned count = operations[operation].operands;
     struct value numbers[] = {operands[0].number, operands[count - 1].number};
@@ -127,14 +127,14 @@ static bool try_numbers(struct elaborator *e, const struct place *place, enum op
     if (!read_quotients(e, operation, numbers))
         return false;
     *is_done = can_fold(operation, numbers);
-    if (*is_done && !apply_to_numbers(e, place, operation, numbers))
+    if (*is_done && !apply_to_numbers(e, location, operation, numbers))
         return false;
     if (*is_done)
-        *operands = array_of_number(numbers[0], place);
+        *operands = array_of_number(numbers[0], location);
     return true;
 }
 
-static bool apply_to_terms(struct elaborator *e, const struct place *place,
+static bool apply_to_terms(struct elaborator *e, const struct location *location,
                            enum operation operation, struct array *operands, bool checks_exponent)
 {
     const struct operation_facts *facts = &operations[operation];
@@ -142,12 +142,12 @@ static bool apply_to_terms(struct elaborator *e, const struct place *place,
     struct typed type = widen_numbers(computing_type(operation, types));
     gkrt_type of_tensors = type_of_tensors(operands, facts->operands);
     if (!(class_of(type.type) & facts->types))
-        return ERROR(e, place, "'%s' does not take %s",
+        return ERROR(e, location, "'%s' does not take %s",
                      *facts->symbol ? facts->symbol : facts->name, gk_types[type.type].name);
     for (size_t i = 0; i < facts->operands; i++)
         if (!promote_operand(e, operation, &operands[i], type.type))
             return false;
-    if (!align_operands(e, place, operands, facts->operands))
+    if (!align_operands(e, location, operands, facts->operands))
         return false;
     set_result(operands, result_type(operation, type), of_tensors);
     const struct term *special = operation == OP_POWER && gk_is_integral(type.type)
@@ -161,11 +161,11 @@ static bool apply_to_terms(struct elaborator *e, const struct place *place,
     return true;
 }
 
-bool apply_to_arrays(struct elaborator *e, const struct place *place, enum operation operation,
-                     struct array *operands)
+bool apply_to_arrays(struct elaborator *e, const struct location *location,
+                     enum operation operation, struct array *operands)
 {
     bool is_done, checks_exponent = false;
-    if (!try_numbers(e, place, operation, operands, &is_done))
+    if (!try_numbers(e, location, operation, operands, &is_done))
         return false;
     if (is_done)
         return true;
@@ -180,31 +180,32 @@ bool apply_to_arrays(struct elaborator *e, const struct place *place, enum opera
         if (!prepare_comparison(e, operation, operands))
             return false;
         if (has_mixed_signs(operands))
-            return compare_mixed_signs(e, place, operation, operands);
+            return compare_mixed_signs(e, location, operation, operands);
     }
-    return apply_to_terms(e, place, operation, operands, checks_exponent);
+    return apply_to_terms(e, location, operation, operands, checks_exponent);
 }
 
 static bool test_elements(struct elaborator *e, struct array *array)
 {
-    struct array operands[] = {*array, array_of_literal(0, array->place)};
-    bool sound = array->term ? cast_array(e, operands, GKRT_BOOL)
-                             : apply_to_arrays(e, array->place, OP_NOT_EQUAL, operands);
+    struct array operands[] = {*array, array_of_literal(0, array->location)};
+    bool ok = array->term ? cast_array(e, operands, GKRT_BOOL)
+                          : apply_to_arrays(e, array->location, OP_NOT_EQUAL, operands);
     operands->strength = array->term && array->strength == STRONG ? STRONG : WEAK;
     *array = operands[0];
-    return sound;
+    return ok;
 }
 
-bool choose_elements(struct elaborator *e, const struct place *place, struct array operands[3])
+bool choose_elements(struct elaborator *e, const struct location *location,
+                     struct array operands[3])
 {
     struct array *sides = operands + 1;
     if (!test_elements(e, operands))
         return false;
     struct value numbers[] = {operands[0].number, sides[0].number, sides[1].number};
     if (are_numbers(operands, 3) && !is_complex(&numbers[1]) && !is_complex(&numbers[2])) {
-        bool sound = choose_number(e, place, numbers);
-        *operands = array_of_number(numbers[0], place);
-        return sound;
+        bool ok = choose_number(e, location, numbers);
+        *operands = array_of_number(numbers[0], location);
+        return ok;
     }
     if (!read_numbers(e, OP_WHERE, sides, 2))
         return false;
@@ -214,7 +215,7 @@ bool choose_elements(struct elaborator *e, const struct place *place, struct arr
     gkrt_type of_tensors = type_of_tensors(sides, 2);
     if (!settle_number(e, operands) || !promote_operand(e, OP_WHERE, &sides[0], type.type) ||
         !promote_operand(e, OP_WHERE, &sides[1], type.type) ||
-        !align_operands(e, place, operands, 3))
+        !align_operands(e, location, operands, 3))
         return false;
     set_result(operands, type, of_tensors);
     operands->term = new_term(e, (struct node){OP_WHERE, .type = working_type(type.type)},
@@ -232,7 +233,7 @@ bool evaluate_operator(struct elaborator *e, const struct expression *x, struct 
             (is_logical && !test_elements(e, &operands[i])))
             return false;
     if ((x->second || x->symbol != '+') &&
-        !apply_to_arrays(e, &x->place, operation_of(x), operands))
+        !apply_to_arrays(e, &x->location, operation_of(x), operands))
         return false;
     *array = operands[0];
     return true;

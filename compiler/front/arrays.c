@@ -135,24 +135,24 @@ const struct term *constant_term(struct elaborator *e, gkrt_type type, struct gk
                : new_term(e, (struct node){OP_CAST, .type = type}, term, NULL, NULL);
 }
 
-static struct walk walk_of_view(const struct elaborator *e, const struct view *view)
+static struct index_map map_of_view(const struct elaborator *e, const struct view *view)
 {
-    struct walk walk = {0};
+    struct index_map map = {0};
     struct shape shape = view_shape(view);
     for (uint32_t axis = 0; axis < view->rank; axis++)
-        walk.steps[axis] = shape.extents[axis] > 1 ? view_stride(e, view, axis) : 0;
-    return walk;
+        map.steps[axis] = shape.extents[axis] > 1 ? view_stride(e, view, axis) : 0;
+    return map;
 }
 
-struct array array_of_view(struct elaborator *e, const struct view *view, const struct place *place)
+struct array array_of_view(struct elaborator *e, const struct view *view,
+                           const struct location *location)
 {
     gkrt_type type = buffer_of(e, view)->type;
     struct term *load = POOL_NEW(&e->terms, struct term);
-    *load =
-        (struct term){{OP_LOAD, working_type(type), .bits = type, .walk = walk_of_view(e, view)},
-                      .view = memcpy(POOL_NEW(&e->terms, struct view), view, sizeof *view),
-                      .size = 1};
-    return (struct array){view_shape(view), type, .term = load, .place = place};
+    *load = (struct term){{OP_LOAD, working_type(type), .bits = type, .map = map_of_view(e, view)},
+                          .view = memcpy(POOL_NEW(&e->terms, struct view), view, sizeof *view),
+                          .size = 1};
+    return (struct array){view_shape(view), type, .term = load, .location = location};
 }
 
 static bool evaluate_as_number(struct elaborator *e, const struct expression *x,
@@ -163,7 +163,7 @@ static bool evaluate_as_number(struct elaborator *e, const struct expression *x,
         return false;
     const struct expression *core = x->kind == EXPR_UNARY ? x->first : x;
     bool is_built_in = core->kind == EXPR_NAME && !find_symbol(e, core->word.name);
-    *array = array_of_number(value, &x->place);
+    *array = array_of_number(value, &x->location);
     array->is_literal = core->kind <= EXPR_REAL || is_built_in;
     return true;
 }
@@ -176,7 +176,7 @@ static bool evaluate_choice(struct elaborator *e, const struct expression *x, st
         return evaluate_condition(e, x->first, &holds) &&
                evaluate_array(e, holds ? x->second : x->third, array);
     if (!evaluate_array(e, x->first, &operands[0]) || !evaluate_array(e, x->second, &operands[1]) ||
-        !evaluate_array(e, x->third, &operands[2]) || !choose_elements(e, &x->place, operands))
+        !evaluate_array(e, x->third, &operands[2]) || !choose_elements(e, &x->location, operands))
         return false;
     *array = operands[0];
     return true;
@@ -188,7 +188,7 @@ static bool evaluate_call(struct elaborator *e, const struct expression *x, stru
     gkrt_type type;
     if (function)
         return x->items.first ? function->call(e, x, array)
-                              : ERROR(e, &x->place, "%s needs an argument", function->name);
+                              : ERROR(e, &x->location, "%s needs an argument", function->name);
     if (names_elementwise(x->word.name->text))
         return call_elementwise(e, x, evaluate_array, array);
     if (!is_cast(e, x, &type) || x->items.count != 1)
@@ -209,8 +209,8 @@ static bool evaluate_tree(struct elaborator *e, const struct expression *x, stru
     if (!is_computed(e, x)) {
         if (!evaluate_view(e, x, &view))
             return false;
-        note_pending_read(e, &view, &x->place);
-        *array = array_of_view(e, &view, &x->place);
+        note_pending_read(e, &view, &x->location);
+        *array = array_of_view(e, &view, &x->location);
         return true;
     }
     if (x->kind == EXPR_INDEX)
@@ -219,9 +219,10 @@ static bool evaluate_tree(struct elaborator *e, const struct expression *x, stru
         return evaluate_product(e, x, NULL, array);
     if (x->kind == EXPR_UNARY || x->kind == EXPR_BINARY)
         return evaluate_operator(e, x, array);
-    return x->kind == EXPR_CALL ? evaluate_call(e, x, array)
-                                : ERROR(e, &x->place, "expected a tensor or a number, found '%.*s'",
-                                        QUOTE(&x->place));
+    return x->kind == EXPR_CALL
+               ? evaluate_call(e, x, array)
+               : ERROR(e, &x->location, "expected a tensor or a number, found '%.*s'",
+                       QUOTE(&x->location));
 }
 
 bool evaluate_array(struct elaborator *e, const struct expression *x, struct array *array)
@@ -233,7 +234,7 @@ bool evaluate_array(struct elaborator *e, const struct expression *x, struct arr
                                            find_array_function(x->word.name->text));
     if (!evaluate_tree(e, x, array) || (hides_axes && !close_open_ends(e, first_end)))
         return false;
-    array->place = &x->place;
+    array->location = &x->location;
     return !array->term || array->term->size <= LARGEST_TERM || put_in_memory(e, array, &view);
 }
 
@@ -248,7 +249,7 @@ static uint32_t number_view(view_list *views, const struct view *view)
     return (uint32_t)views->count - 1;
 }
 
-static uint32_t flatten(const struct term *term, struct formula *f, view_list *views)
+static uint32_t flatten(const struct term *term, struct loop_nest *f, view_list *views)
 {
     struct node node = term->node;
     for (uint32_t i = 0; i < node.input_count; i++)
@@ -258,11 +259,11 @@ static uint32_t flatten(const struct term *term, struct formula *f, view_list *v
     return add_node(f, node);
 }
 
-void emit_store(struct elaborator *e, const struct view *to, struct walk walk,
+void emit_store(struct elaborator *e, const struct view *to, struct index_map map,
                 const struct term *term, const struct shape *space, unsigned reduced,
-                const struct place *place)
+                const struct location *location)
 {
-    struct formula f = {*space, .reduced = reduced};
+    struct loop_nest f = {*space, .reduced = reduced};
     view_list views = {0};
     gkrt_type type = buffer_of(e, to)->type;
     if (element_count(space) == 0)
@@ -271,17 +272,17 @@ void emit_store(struct elaborator *e, const struct view *to, struct walk walk,
     check_powers_fit(e, term);
     struct node store = {OP_STORE,     working_type(type),          1,
                          reduced != 0, {flatten(term, &f, &views)}, .bits = type,
-                         .walk = walk};
+                         .map = map};
     store.source = number_view(&views, to);
     PUSH(f.nodes, store);
     drop_unit_axes(&f);
-    struct op *op = begin_op(e, GKP_KERNEL, buffer_of(e, to)->name, place);
+    struct op *op = begin_op(e, GKP_KERNEL, buffer_of(e, to)->name, location);
     op->implied = !to->tensor;
-    op->expression = new_array_op(e->graph, &f, e->statement);
+    op->expression = new_array_op(e->module, &f, e->statement);
     for (uint32_t i = 0; i < views.count; i++) {
         struct shape shape = view_shape(views.items[i]);
-        add_access(e, views.items[i], mode_of_operand(&f, i, element_count(&shape)), place);
-        e->graph->accesses.items[e->graph->accesses.count - 1].skips =
+        add_access(e, views.items[i], mode_of_operand(&f, i, element_count(&shape)), location);
+        e->module->accesses.items[e->module->accesses.count - 1].skips =
             i == store.source && element_count(space) < element_count(&shape);
     }
     free(f.nodes.items);
@@ -290,12 +291,12 @@ void emit_store(struct elaborator *e, const struct view *to, struct walk walk,
 
 bool store_anew(struct elaborator *e, struct array *array, gkrt_type type, struct view *view)
 {
-    if (!check_array_shape(e, array->place, &array->shape))
+    if (!check_array_shape(e, array->location, &array->shape))
         return false;
-    *view = new_temporary(e, "(expression)", array->place, type, &array->shape);
+    *view = new_temporary(e, "(expression)", array->location, type, &array->shape);
     view->is_computed = true;
-    emit_store(e, view, dense_walk(&array->shape), array->term, &array->shape, 0, array->place);
-    array->term = array_of_view(e, view, array->place).term;
+    emit_store(e, view, dense_map(&array->shape), array->term, &array->shape, 0, array->location);
+    array->term = array_of_view(e, view, array->location).term;
     return true;
 }
 
@@ -305,21 +306,21 @@ bool put_in_memory(struct elaborator *e, struct array *array, struct view *view)
 }
 
 /* Terms last until the outermost expression has made its ops. */
-static bool end_expression(struct elaborator *e, bool sound)
+static bool end_expression(struct elaborator *e, bool ok)
 {
     while (e->pending.count > 0 &&
            e->pending.items[e->pending.count - 1].depth == e->open_expressions)
         e->pending.count--;
     if (--e->open_expressions == 0)
         pool_free(&e->terms);
-    return sound;
+    return ok;
 }
 
 bool compute_view(struct elaborator *e, const struct expression *x, struct view *view)
 {
     struct array array;
     if (e->frame)
-        return ERROR(e, &x->place, "a kernel's declaration takes only plain views");
+        return ERROR(e, &x->location, "a kernel's declaration takes only plain views");
     e->open_expressions++;
     return end_expression(e, evaluate_array(e, x, &array) && settle_number(e, &array) &&
                                  narrow_array(e, &array) &&
@@ -333,7 +334,7 @@ bool fold_elementwise(struct elaborator *e, const struct expression *call, struc
     if (!end_expression(e, call_elementwise(e, call, evaluate_as_number, &array)))
         return false;
     *value = array.number;
-    return !array.term || report_needs_kernel(e, &call->place);
+    return !array.term || report_needs_kernel(e, &call->location);
 }
 
 /* Whether some point of the term reads what another point stores. */
@@ -341,7 +342,7 @@ static bool is_disturbed(const struct elaborator *e, const struct term *term, co
 {
     bool is = term->view && views_overlap(e, term->view, to->view) &&
               (is_gather(&term->node) || !views_are_identical(term->view, to->view) ||
-               memcmp(&term->node.walk, &to->node.walk, sizeof(struct walk)) != 0);
+               memcmp(&term->node.map, &to->node.map, sizeof(struct index_map)) != 0);
     for (uint32_t i = 0; !is && i < term->node.input_count; i++)
         is = is_disturbed(e, term->inputs[i], to);
     return is;
@@ -349,10 +350,10 @@ static bool is_disturbed(const struct elaborator *e, const struct term *term, co
 
 static const char *advise_on_lower_kind(const struct array *value)
 {
-    const struct place *place = value->place;
+    const struct location *location = value->location;
     if (class_of(value->type) == COMPLEXES)
         return "take real(...) or abs(...)";
-    return memchr(place->source->text + place->offset, '/', place->length)
+    return memchr(location->source->text + location->offset, '/', location->length)
                ? "cast it if that is meant, or write floor_divide(a, b) for a whole quotient"
                : "cast it if that is meant";
 }
@@ -360,26 +361,27 @@ static const char *advise_on_lower_kind(const struct array *value)
 static bool fit_to_target(struct elaborator *e, struct array *value, const struct array *to)
 {
     if (value->term && class_of(value->type) > class_of(to->type))
-        return ERROR(e, value->place, "this is %s, and '%.*s' is %s; %s",
-                     gk_types[value->type].name, QUOTE(to->place), gk_types[to->type].name,
+        return ERROR(e, value->location, "this is %s, and '%.*s' is %s; %s",
+                     gk_types[value->type].name, QUOTE(to->location), gk_types[to->type].name,
                      advise_on_lower_kind(value));
     if (!broadcasts_to(&value->shape, &to->shape))
-        return ERROR(e, value->place, "this is %s, which does not broadcast to '%.*s', which is %s",
-                     shape_text(value->type, &value->shape).text, QUOTE(to->place),
+        return ERROR(e, value->location,
+                     "this is %s, which does not broadcast to '%.*s', which is %s",
+                     shape_text(value->type, &value->shape).text, QUOTE(to->location),
                      shape_text(to->type, &to->shape).text);
-    settle_open_ends(e, value->place, &value->shape, to->place, &to->shape);
+    settle_open_ends(e, value->location, &value->shape, to->location, &to->shape);
     return adopt_type(e, value, to->type) && promote_array(e, value, to->type) &&
            broadcast_array(e, value, &to->shape);
 }
 
 static bool store_array(struct elaborator *e, struct array *value, const struct array *to,
-                        const struct place *place)
+                        const struct location *location)
 {
     struct view between;
     if (element_count(&to->shape) > 0 && is_disturbed(e, value->term, to->term) &&
         !store_anew(e, value, to->type, &between))
         return false;
-    emit_store(e, to->term->view, to->term->node.walk, value->term, &to->shape, 0, place);
+    emit_store(e, to->term->view, to->term->node.map, value->term, &to->shape, 0, location);
     return true;
 }
 
@@ -395,23 +397,24 @@ static bool assign_to_view(struct elaborator *e, const struct statement *s, stru
         if (!settle_number(e, &value) || !narrow_array(e, &value))
             return false;
     } else {
-        to = array_of_view(e, &target->view, &target->syntax->place);
+        to = array_of_view(e, &target->view, &target->syntax->location);
         /* As in NumPy, an update keeps the target's type; and a number only fills it. */
         bool replaces = !s->updates && !value.is_of_numbers;
-        if ((replaces && !check_pinned(e, target, named_type(&value), &value.shape, value.place)) ||
+        if ((replaces &&
+             !check_pinned(e, target, named_type(&value), &value.shape, value.location)) ||
             !fit_to_target(e, &value, &to))
             return false;
     }
-    if (!check_array_shape(e, value.place, &value.shape) ||
+    if (!check_array_shape(e, value.location, &value.shape) ||
         !prepare_target(e, target, value.type, &value.shape, true))
         return false;
-    to = array_of_view(e, &target->view, &target->syntax->place);
-    return store_array(e, &value, &to, &s->place);
+    to = array_of_view(e, &target->view, &target->syntax->location);
+    return store_array(e, &value, &to, &s->location);
 }
 
 static bool report_scatter(struct elaborator *e, const struct expression *x)
 {
-    report_error(e->diagnostics, &x->place,
+    report_error(e->diagnostics, &x->location,
                  "a tensor can choose elements to read, but not to write; for 'y[at] = v', write "
                  "'y = where(arange(size(y)) == at, v, y);'");
     report_note(e->diagnostics, NULL,
@@ -429,9 +432,9 @@ static bool assign_with_steps(struct elaborator *e, const struct statement *s)
         return false;
     if (!to.term->view || is_gather(&to.term->node))
         return report_scatter(e, x);
-    return require_writable(e, to.term->view, &x->place) &&
-           require_no_slice_copy(e, to.term->view, &x->place) && fit_to_target(e, &value, &to) &&
-           store_array(e, &value, &to, &s->place);
+    return require_writable(e, to.term->view, &x->location) &&
+           require_no_slice_copy(e, to.term->view, &x->location) && fit_to_target(e, &value, &to) &&
+           store_array(e, &value, &to, &s->location);
 }
 
 bool assign_array(struct elaborator *e, const struct statement *s, struct target *target)

@@ -11,9 +11,9 @@ struct term {
     const struct view *view;
     /* Of an integer power whose exponent may be negative. Only if the power is still an integer
      * when it is stored is that checked. */
-    const struct place *unchecked_exponent;
+    const struct location *unchecked_exponent;
     /* Of a power of integer numbers, or of more arithmetic on one. It must not wrap. */
-    const struct place *unchecked_range;
+    const struct location *unchecked_range;
     uint32_t size;        /* of its tree */
     bool may_be_fraction; /* an integer that holds a power of numbers, such as `2 ** s` */
 };
@@ -25,16 +25,16 @@ struct array {
     const struct term *term; /* NULL for `number` */
     struct value number;
     bool is_literal; /* the number is part of the generated code, and no argument */
-    const struct place *place;
+    const struct location *location;
     bool is_of_numbers; /* it has no tensor in it, though it may take a kernel */
     bool is_widened;    /* by a scalar */
     gkrt_type own_type; /* if so: the type that its tensors give it */
 };
 
 static inline void note_pending_read(struct elaborator *e, const struct view *view,
-                                     const struct place *place)
+                                     const struct location *location)
 {
-    PUSH(e->pending, (struct pending_read){*view, place, e->open_expressions});
+    PUSH(e->pending, (struct pending_read){*view, location, e->open_expressions});
 }
 
 static inline struct typed type_of_array(const struct array *array)
@@ -52,7 +52,7 @@ static inline gkrt_type named_type(const struct array *array)
 bool names_array_function(const char *name);
 bool evaluate_array(struct elaborator *e, const struct expression *x, struct array *array);
 struct array array_of_view(struct elaborator *e, const struct view *view,
-                           const struct place *place);
+                           const struct location *location);
 /* Its inputs are the first of `a`, `b` and `c` that are not NULL. */
 struct term *new_term(struct elaborator *e, struct node node, const struct term *a,
                       const struct term *b, const struct term *c);
@@ -64,13 +64,13 @@ bool put_in_memory(struct elaborator *e, struct array *array, struct view *view)
 /* The same as another type, which has its working type. */
 bool store_anew(struct elaborator *e, struct array *array, gkrt_type type, struct view *view);
 /* Adds the op that stores a term over a space, some of whose axes it may reduce. */
-void emit_store(struct elaborator *e, const struct view *to, struct walk walk,
+void emit_store(struct elaborator *e, const struct view *to, struct index_map map,
                 const struct term *term, const struct shape *space, unsigned reduced,
-                const struct place *place);
+                const struct location *location);
 
 /* promotion.c */
-struct array array_of_number(struct value number, const struct place *place);
-struct array array_of_literal(int64_t integer, const struct place *place);
+struct array array_of_number(struct value number, const struct location *location);
+struct array array_of_literal(int64_t integer, const struct location *location);
 /* Gives a number its term: of that type, which must hold it, or of its own. */
 bool adopt_type(struct elaborator *e, struct array *array, gkrt_type type);
 bool settle_number(struct elaborator *e, struct array *array);
@@ -95,8 +95,8 @@ gkrt_type common_array_type(const struct array *arrays, size_t count);
 bool prepare_comparison(struct elaborator *e, enum operation operation, struct array *operands);
 /* Whether they are a u64 and a signed integer, which no type holds both of. */
 bool has_mixed_signs(const struct array *operands);
-bool compare_mixed_signs(struct elaborator *e, const struct place *place, enum operation operation,
-                         struct array *operands);
+bool compare_mixed_signs(struct elaborator *e, const struct location *location,
+                         enum operation operation, struct array *operands);
 
 /* powers.c */
 bool prepare_power(struct elaborator *e, struct array *operands, bool *may_be_negative);
@@ -118,9 +118,10 @@ const struct term *drop_fractions(struct elaborator *e, const struct term *term)
 
 /* arithmetic.c */
 /* These leave their result in `operands[0]`. */
-bool apply_to_arrays(struct elaborator *e, const struct place *place, enum operation operation,
-                     struct array *operands);
-bool choose_elements(struct elaborator *e, const struct place *place, struct array operands[3]);
+bool apply_to_arrays(struct elaborator *e, const struct location *location,
+                     enum operation operation, struct array *operands);
+bool choose_elements(struct elaborator *e, const struct location *location,
+                     struct array operands[3]);
 bool evaluate_operator(struct elaborator *e, const struct expression *x, struct array *array);
 
 /* elementwise.c */
@@ -135,19 +136,20 @@ bool call_elementwise(struct elaborator *e, const struct expression *call,
 /* Counted from the end; 1 beyond the first. */
 int64_t extent_from_end(const struct shape *shape, uint32_t k);
 /* As `reroute`. */
-bool route_array(struct elaborator *e, struct array *array, const struct walk *route,
+bool route_array(struct elaborator *e, struct array *array, const struct index_map *route,
                  const struct shape *shape);
 /* Widens `shape` to fit the array. */
-bool widen_shape(struct elaborator *e, const struct place *place, struct shape *shape,
+bool widen_shape(struct elaborator *e, const struct location *location, struct shape *shape,
                  const struct array *array);
 bool broadcasts_to(const struct shape *from, const struct shape *to);
 bool broadcast_array(struct elaborator *e, struct array *array, const struct shape *shape);
-bool check_array_shape(struct elaborator *e, const struct place *place, const struct shape *shape);
+bool check_array_shape(struct elaborator *e, const struct location *location,
+                       const struct shape *shape);
 /* Integers, given one by one from `first` or as one list. */
 bool evaluate_integers(struct elaborator *e, const struct expression *first,
                        struct shape *integers);
 /* Also takes one that counts from the end, and refuses one whose bit in `seen` is set. */
-bool take_axis(struct elaborator *e, const struct place *place, uint32_t rank, int64_t *axis,
+bool take_axis(struct elaborator *e, const struct location *location, uint32_t rank, int64_t *axis,
                unsigned *seen);
 bool call_copy(struct elaborator *e, const struct expression *call, struct array *array);
 bool call_transpose(struct elaborator *e, const struct expression *call, struct array *array);
@@ -157,10 +159,10 @@ bool call_arange(struct elaborator *e, const struct expression *call, struct arr
 
 /* preconditions.c. These add a check that fails the run unless every element is true, or is an
  * index into an axis of that length. */
-bool require_all(struct elaborator *e, struct array holds, const struct place *place,
+bool require_all(struct elaborator *e, struct array holds, const struct location *location,
                  const char *message);
 bool require_index(struct elaborator *e, const struct array *index, int64_t extent,
-                   const struct place *place);
+                   const struct location *location);
 
 /* indexing.c */
 bool is_plain_index(struct elaborator *e, const struct expression *item);

@@ -16,7 +16,7 @@ static const struct expression *find_source(struct elaborator *e, const struct e
 
 static bool assign_copy(struct elaborator *e, const struct statement *s, struct target *target)
 {
-    const struct place *source = &s->value->place;
+    const struct location *source = &s->value->location;
     struct view from;
     if (!evaluate_view(e, find_source(e, s->value), &from))
         return false;
@@ -25,7 +25,7 @@ static bool assign_copy(struct elaborator *e, const struct statement *s, struct 
     if (!target->flexible) {
         gkrt_type wanted_type = buffer_of(e, &target->view)->type;
         struct shape wanted = view_shape(&target->view);
-        settle_open_ends(e, source, &shape, &target->syntax->place, &wanted);
+        settle_open_ends(e, source, &shape, &target->syntax->location, &wanted);
         if (type == wanted_type && !same_shape(&shape, &wanted) && broadcasts_to(&shape, &wanted))
             return assign_array(e, s, target);
         if (!check_pinned(e, target, type, &shape, source))
@@ -33,21 +33,21 @@ static bool assign_copy(struct elaborator *e, const struct statement *s, struct 
         if (type != wanted_type || !same_shape(&shape, &wanted))
             return ERROR(e, source, "cannot copy '%.*s', which is %s, to '%.*s', which is %s%s",
                          QUOTE(source), shape_text(type, &shape).text,
-                         QUOTE(&target->syntax->place), shape_text(wanted_type, &wanted).text,
+                         QUOTE(&target->syntax->location), shape_text(wanted_type, &wanted).text,
                          type == wanted_type
                              ? ""
-                             : pool_format(&e->graph->pool, "; cast it, as in '%s(%.*s)'",
+                             : pool_format(&e->module->pool, "; cast it, as in '%s(%.*s)'",
                                            gk_types[wanted_type].name, QUOTE(source)));
     }
     if (!prepare_target(e, target, type, &shape, true))
         return false;
     if (views_overlap(e, &target->view, &from)) {
-        const char *name = pool_format(&e->graph->pool, "%s.copy", buffer_of(e, &from)->name);
+        const char *name = pool_format(&e->module->pool, "%s.copy", buffer_of(e, &from)->name);
         struct view between = new_temporary(e, name, source, type, &shape);
-        emit_copy(e, &between, &from, &s->place, source)->implied = true;
+        emit_copy(e, &between, &from, &s->location, source)->implied = true;
         from = between;
     }
-    emit_copy(e, &target->view, &from, &s->place, source);
+    emit_copy(e, &target->view, &from, &s->location, source);
     return true;
 }
 
@@ -58,17 +58,17 @@ static bool assign_fill(struct elaborator *e, const struct statement *s, struct 
         return false;
     if (!target->exists) {
         const char *name = target->syntax->word.name->text;
-        return ERROR(e, &target->syntax->place,
+        return ERROR(e, &target->syntax->location,
                      "a number gives '%s' no shape; declare it, as in 'temp f32 %s[];', or "
                      "name the number with 'let %s = ...'",
                      name, name, name);
     }
     const struct buffer *buffer = buffer_of(e, &target->view);
     struct shape shape = view_shape(&target->view);
-    if (!convert_element(e, &s->value->place, buffer->type, buffer->name, &value) ||
+    if (!convert_element(e, &s->value->location, buffer->type, buffer->name, &value) ||
         !prepare_target(e, target, buffer->type, &shape, true))
         return false;
-    emit_fill(e, &target->view, &value, &s->place);
+    emit_fill(e, &target->view, &value, &s->location);
     return true;
 }
 
@@ -94,7 +94,7 @@ static bool assign(struct elaborator *e, const struct statement *s, struct targe
     struct value value;
     if (s->value->kind == EXPR_CALL && !is_computed(e, s->value) && !evaluate(e, s->value, &value))
         return false;
-    return ERROR(e, &s->value->place,
+    return ERROR(e, &s->value->location,
                  count ? "only a kernel call can be assigned to several targets"
                        : "this is no kernel call, so it does nothing");
 }
@@ -102,12 +102,12 @@ static bool assign(struct elaborator *e, const struct statement *s, struct targe
 bool elaborate_assignment(struct elaborator *e, const struct statement *s)
 {
     struct target *targets = NEW_ARRAY(struct target, s->targets.count);
-    bool sound = assign(e, s, targets);
-    end_assignment(e, s, targets, sound);
+    bool ok = assign(e, s, targets);
+    end_assignment(e, s, targets, ok);
     free(targets);
-    if (!sound)
+    if (!ok)
         abandon_targets(e, s->targets);
-    return sound;
+    return ok;
 }
 
 struct operand {
@@ -119,10 +119,10 @@ static bool evaluate_operand(struct elaborator *e, const struct parameter_syntax
                              struct operand *operand)
 {
     static const char *const modes[] = {"in", "out", "inout", NULL};
-    const struct place *place = &p->value->place;
+    const struct location *location = &p->value->location;
     int mode = choose_word(e, &p->mode, modes, "a mode of an op");
     if (mode < 0 || !evaluate_view(e, p->value, &operand->target.view) ||
-        (mode != MODE_IN && !require_writable(e, &operand->target.view, place)))
+        (mode != MODE_IN && !require_writable(e, &operand->target.view, location)))
         return false;
     operand->mode = (enum parameter_mode)mode;
     operand->target.syntax = p->value;
@@ -134,12 +134,12 @@ static bool evaluate_operand(struct elaborator *e, const struct parameter_syntax
 static bool check_pair(struct elaborator *e, const struct operand *earlier,
                        const struct operand *later)
 {
-    const struct place *place = &later->target.syntax->place;
+    const struct location *location = &later->target.syntax->location;
     bool reads = later->mode == MODE_IN || earlier->mode == MODE_IN;
     bool updates = later->mode == MODE_INOUT || earlier->mode == MODE_INOUT;
     return (reads && !updates) || !views_overlap(e, &later->target.view, &earlier->target.view) ||
-           ERROR(e, place, "'%.*s' overlaps '%.*s', and the op %s", QUOTE(place),
-                 QUOTE(&earlier->target.syntax->place),
+           ERROR(e, location, "'%.*s' overlaps '%.*s', and the op %s", QUOTE(location),
+                 QUOTE(&earlier->target.syntax->location),
                  reads ? "changes one while it reads the other" : "writes both");
 }
 
@@ -150,12 +150,12 @@ static bool check_overlaps(struct elaborator *e, const struct operand *operands,
     for (size_t i = 0; i < count; i++)
         by_buffer[i] = (struct keyed){operands[i].target.view.buffer, (uint32_t)i};
     sort_keyed(by_buffer, count);
-    bool sound = true;
+    bool ok = true;
     for (size_t i = 0; i < count; i++)
-        for (size_t k = i; sound && k-- > 0 && by_buffer[k].key == by_buffer[i].key;)
-            sound = check_pair(e, &operands[by_buffer[k].item], &operands[by_buffer[i].item]);
+        for (size_t k = i; ok && k-- > 0 && by_buffer[k].key == by_buffer[i].key;)
+            ok = check_pair(e, &operands[by_buffer[k].item], &operands[by_buffer[i].item]);
     free(by_buffer);
-    return sound;
+    return ok;
 }
 
 static bool emit_op(struct elaborator *e, const struct statement *s, struct operand *operands)
@@ -185,9 +185,9 @@ static bool emit_op(struct elaborator *e, const struct statement *s, struct oper
         if (o->mode == MODE_OUT)
             prepare_target(e, &o->target, buffer_of(e, &o->target.view)->type, &shape, true);
     }
-    struct op *op = begin_op(e, GKP_OPAQUE, s->name.name->text, &s->place);
+    struct op *op = begin_op(e, GKP_OPAQUE, s->name.name->text, &s->location);
     for (const struct operand *o = operands; o < operands + count; o++)
-        add_access(e, &o->target.view, modes[o->mode], &o->target.syntax->place);
+        add_access(e, &o->target.view, modes[o->mode], &o->target.syntax->location);
     op->effect = effect != NULL;
     op->is_unrepeatable = unrepeatable != NULL;
     op->cost = estimate.cost;
@@ -199,7 +199,7 @@ static bool emit_op(struct elaborator *e, const struct statement *s, struct oper
 bool elaborate_op(struct elaborator *e, const struct statement *s)
 {
     struct operand *operands = NEW_ARRAY(struct operand, s->parameters.count);
-    bool sound = emit_op(e, s, operands);
+    bool ok = emit_op(e, s, operands);
     free(operands);
-    return sound;
+    return ok;
 }

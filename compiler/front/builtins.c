@@ -11,7 +11,7 @@ static bool check_count(struct elaborator *e, const struct expression *call, siz
                         size_t most, const char *wanted)
 {
     return (call->items.count >= least && call->items.count <= most) ||
-           ERROR(e, &call->place, "%s takes %s", call->word.name->text, wanted);
+           ERROR(e, &call->location, "%s takes %s", call->word.name->text, wanted);
 }
 
 static bool evaluate_fold(struct elaborator *e, const struct expression *call,
@@ -26,7 +26,7 @@ static bool evaluate_fold(struct elaborator *e, const struct expression *call,
         bool durations = operands[0].kind == VALUE_DURATION && operands[1].kind == VALUE_DURATION;
         if (durations)
             operands[0].kind = operands[1].kind = VALUE_NUMBER;
-        if (!apply_to_numbers(e, &call->place, operation, operands))
+        if (!apply_to_numbers(e, &call->location, operation, operands))
             return false;
         *value = operands[0];
         value->kind = durations ? VALUE_DURATION : VALUE_NUMBER;
@@ -38,7 +38,7 @@ static bool divide_upwards(struct elaborator *e, const struct expression *call, 
 {
     struct value x[2];
     if (!evaluate(e, call->items.first, &x[0]) || !evaluate(e, call->items.last, &x[1]) ||
-        !apply(e, &call->place, GKP_CEILING_DIVIDE, x, 0, value))
+        !apply(e, &call->location, GKP_CEILING_DIVIDE, x, 0, value))
         return false;
     struct typed types[] = {{x[0].type, x[0].strength}, {x[1].type, x[1].strength}};
     struct typed type = computing_type(OP_FLOOR_DIVIDE, types);
@@ -54,7 +54,8 @@ static bool evaluate_axis(struct elaborator *e, const struct expression *x, uint
         return false;
     *axis = (uint32_t)(value < 0 ? value + rank : value);
     return (value >= -(int64_t)rank && value < rank) ||
-           ERROR(e, &x->place, "there is no axis %" PRId64 " in a tensor of rank %u", value, rank);
+           ERROR(e, &x->location, "there is no axis %" PRId64 " in a tensor of rank %u", value,
+                 rank);
 }
 
 static bool evaluate_geometry(struct elaborator *e, const struct expression *call, bool stride,
@@ -102,7 +103,7 @@ static bool report_unknown_function(struct elaborator *e, const struct word *wor
     EACH(meaning, e->meanings)
         if (meaning->kernels && !e->frame)
             consider_name(&suggestion, meaning->kernels->kernel->name);
-    return ERROR(e, &word->place, "no kernel or function is named '%s'%s", word->name->text,
+    return ERROR(e, &word->location, "no kernel or function is named '%s'%s", word->name->text,
                  suggestion_text(&suggestion));
 }
 
@@ -110,7 +111,7 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
 {
     const char *name = call->word.name->text;
     if (call->qualifier)
-        return ERROR(e, &call->place, "a kernel cannot be called from a kernel's declaration");
+        return ERROR(e, &call->location, "a kernel cannot be called from a kernel's declaration");
     switch (find_word(builtin_functions, name, &(struct suggestion){0})) {
     case CDIV:
         return check_count(e, call, 2, 2, "two integers") && divide_upwards(e, call, value);
@@ -131,11 +132,11 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
     if (names_elementwise(name))
         return fold_elementwise(e, call, value);
     if (names_array_function(name) || (is_cast(e, call, &type) && class_of(type) == COMPLEXES))
-        return ERROR(e, &call->place, "'%.*s' is a tensor, where a number is needed",
-                     QUOTE(&call->place));
+        return ERROR(e, &call->location, "'%.*s' is a tensor, where a number is needed",
+                     QUOTE(&call->location));
     if (is_cast(e, call, &type))
         return check_count(e, call, 1, 1, "one number") &&
                evaluate_number(e, call->items.first, value) &&
-               cast_value(e, &call->place, type, value);
+               cast_value(e, &call->location, type, value);
     return report_unknown_function(e, &call->word);
 }

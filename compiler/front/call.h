@@ -49,7 +49,7 @@ struct actual {
     struct shape shape;
     struct view view;
     struct view original; /* of an `inout` that is repacked */
-    const struct place *place;
+    const struct location *location;
     struct target *target;
     struct symbol *symbol;  /* in a def's body */
     bool direct;            /* a def's body writes the target itself */
@@ -59,7 +59,7 @@ struct actual {
 struct token_use {
     struct view view;
     unsigned mode;
-    const struct place *place;
+    const struct location *location;
 };
 
 struct frame {
@@ -101,7 +101,8 @@ static inline bool is_present_tensor(const struct frame *frame, uint32_t i)
 /* optional.c */
 bool is_null(struct elaborator *e, const struct expression *x);
 /* Fails unless the parameter is optional. */
-bool leave_out(struct elaborator *e, struct frame *frame, uint32_t i, const struct place *place);
+bool leave_out(struct elaborator *e, struct frame *frame, uint32_t i,
+               const struct location *location);
 /* For a binary expression: `x == null` or `x != null`. */
 bool is_null_test(struct elaborator *e, const struct expression *x);
 bool evaluate_null_test(struct elaborator *e, const struct expression *x, struct value *value);

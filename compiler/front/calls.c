@@ -18,7 +18,7 @@ static const struct signature *find_signature(struct elaborator *e, const struct
                                             ? signature->kernel->library
                                             : signature->namesake->kernel->library;
         if (library)
-            report_error(e->diagnostics, &call->word.place,
+            report_error(e->diagnostics, &call->word.location,
                          "several kernels are named '%s'; say which, as "
                          "in %s.%s",
                          name, library->name, name);
@@ -28,7 +28,8 @@ static const struct signature *find_signature(struct elaborator *e, const struct
         return signature;
     if (!meaning_of(e, call->qualifier->name)->library &&
         (names_array_function(name) || names_elementwise(name))) {
-        report_error(e->diagnostics, &call->place, "this function is written alone, as in %s%s(x)",
+        report_error(e->diagnostics, &call->location,
+                     "this function is written alone, as in %s%s(x)",
                      strcmp(name, "max") == 0 || strcmp(name, "min") == 0 ? "a" : "", name);
         return NULL;
     }
@@ -42,7 +43,7 @@ static const struct signature *find_signature(struct elaborator *e, const struct
         for (const struct signature *other = meaning->kernels; other; other = other->namesake)
             if (other->kernel->library == library)
                 consider_name(&suggestion, other->kernel->name);
-    report_error(e->diagnostics, &call->word.place, "library '%s' has no kernel '%s'%s",
+    report_error(e->diagnostics, &call->word.location, "library '%s' has no kernel '%s'%s",
                  library->name, name, suggestion_text(&suggestion));
     return NULL;
 }
@@ -67,11 +68,11 @@ bool check_call_overlaps(struct elaborator *e)
             bool updates = mode_of(frame, i) == MODE_INOUT || mode_of(frame, k) == MODE_INOUT;
             if (!a || !b || (reads && !updates) || !views_overlap(e, a, b))
                 continue;
-            bool moves = shift_of(e, a) != NONE || shift_of(e, b) != NONE;
-            return ERROR(e, frame->actuals[i].place, "'%.*s' %s '%.*s', and '%s' %s",
-                         QUOTE(frame->actuals[i].place),
+            bool moves = dynamic_offset_of(e, a) != NONE || dynamic_offset_of(e, b) != NONE;
+            return ERROR(e, frame->actuals[i].location, "'%.*s' %s '%.*s', and '%s' %s",
+                         QUOTE(frame->actuals[i].location),
                          moves ? "moves within bounds that overlap" : "overlaps",
-                         QUOTE(frame->actuals[k].place), kernel->name,
+                         QUOTE(frame->actuals[k].location), kernel->name,
                          reads ? "changes one while it reads the other" : "writes both");
         }
     return true;
@@ -127,13 +128,13 @@ static bool place_result(struct elaborator *e, uint32_t i)
     bool is_status = frame->signature->status && frame->signature->status_parameter == i;
     /* The fill of a view that moves would not count as written when the kernel reads it. */
     if (!named || is_status || overwrites_an_input(e, i, &actual->view) || needs_repacking(e, i) ||
-        (frame->signature->formals[i].syntax->value && shift_of(e, &actual->view) != NONE))
+        (frame->signature->formals[i].syntax->value && dynamic_offset_of(e, &actual->view) != NONE))
         actual->view =
-            new_temporary(e, pool_format(&e->graph->pool, "%s.%s", kernel->name, p->name),
-                          actual->place, p->type, &actual->shape);
+            new_temporary(e, pool_format(&e->module->pool, "%s.%s", kernel->name, p->name),
+                          actual->location, p->type, &actual->shape);
     if (target && !named)
         target->view = is_status ? new_temporary(e, buffer_of(e, &actual->view)->name,
-                                                 actual->place, p->type, &actual->shape)
+                                                 actual->location, p->type, &actual->shape)
                                  : actual->view;
     return actual->placed = true;
 }
@@ -144,10 +145,10 @@ static void repack_input(struct elaborator *e, uint32_t i)
     const struct buffer *buffer = buffer_of(e, &actual->view);
     actual->original = actual->view;
     actual->returns = mode_of(e->frame, i) == MODE_INOUT;
-    actual->view = new_temporary(e, pool_format(&e->graph->pool, "%s.copy", buffer->name),
-                                 actual->place, buffer->type, &actual->shape);
-    emit_copy(e, &actual->view, &actual->original, &e->frame->call->place, actual->place)->implied =
-        true;
+    actual->view = new_temporary(e, pool_format(&e->module->pool, "%s.copy", buffer->name),
+                                 actual->location, buffer->type, &actual->shape);
+    emit_copy(e, &actual->view, &actual->original, &e->frame->call->location, actual->location)
+        ->implied = true;
 }
 
 /* Calls `use` on each part that the kernel's `writes` clauses name for a parameter. */
@@ -168,7 +169,7 @@ static bool add_written_part(struct elaborator *e, uint32_t i, const struct expr
     if (!evaluate_view(e, x, &part))
         return false;
     bool filled = e->frame->signature->formals[i].syntax->value;
-    add_access(e, &part, GKP_WRITE | (filled ? GKP_READ : 0), e->frame->actuals[i].place);
+    add_access(e, &part, GKP_WRITE | (filled ? GKP_READ : 0), e->frame->actuals[i].location);
     return true;
 }
 
@@ -176,13 +177,13 @@ static bool copy_written_part(struct elaborator *e, uint32_t i, const struct exp
 {
     struct actual *actual = &e->frame->actuals[i];
     struct view temporary = actual->view, from, to;
-    bool sound = evaluate_view(e, x, &from);
+    bool ok = evaluate_view(e, x, &from);
     actual->view = actual->target->view;
-    sound = sound && evaluate_view(e, x, &to);
+    ok = ok && evaluate_view(e, x, &to);
     actual->view = temporary;
-    if (sound)
-        emit_copy(e, &to, &from, &e->frame->call->place, actual->place)->implied = true;
-    return sound;
+    if (ok)
+        emit_copy(e, &to, &from, &e->frame->call->location, actual->location)->implied = true;
+    return ok;
 }
 
 static bool add_argument(struct elaborator *e, uint32_t i)
@@ -199,13 +200,13 @@ static bool add_argument(struct elaborator *e, uint32_t i)
         return true;
     }
     if (actual->absent) {
-        add_null_argument(e, p->type, 0, actual->place);
+        add_null_argument(e, p->type, 0, actual->location);
         return true;
     }
     unsigned mode = formal->narrowed ? modes[p->mode] & GKP_READ
                                      : modes[p->mode] | (formal->syntax->value ? GKP_READ : 0);
-    add_tensor_argument(e, &actual->view, mode, actual->place);
-    e->graph->arguments.items[e->graph->arguments.count - 1].inplace = inplace_input(e->frame, i);
+    add_tensor_argument(e, &actual->view, mode, actual->location);
+    e->module->arguments.items[e->module->arguments.count - 1].inplace = inplace_input(e->frame, i);
     return !formal->narrowed || each_written_part(e, i, add_written_part);
 }
 
@@ -213,13 +214,13 @@ static bool copy_out(struct elaborator *e, uint32_t i)
 {
     const struct actual *actual = &e->frame->actuals[i];
     if (actual->returns)
-        emit_copy(e, &actual->original, &actual->view, &e->frame->call->place, actual->place)
+        emit_copy(e, &actual->original, &actual->view, &e->frame->call->location, actual->location)
             ->implied = true;
     if (!actual->target || actual->target->view.buffer == actual->view.buffer)
         return true;
     if (!is_wholly_written(&e->frame->signature->formals[i]))
         return each_written_part(e, i, copy_written_part);
-    emit_copy(e, &actual->target->view, &actual->view, &e->frame->call->place, actual->place)
+    emit_copy(e, &actual->target->view, &actual->view, &e->frame->call->location, actual->location)
         ->implied = true;
     return true;
 }
@@ -242,32 +243,32 @@ static bool emit_call(struct elaborator *e)
         return false;
     for (uint32_t i = 0; i < count; i++)
         if (is_present_tensor(frame, i) && signature->formals[i].syntax->value)
-            emit_fill(e, &frame->actuals[i].view, &frame->actuals[i].value, &frame->call->place)
+            emit_fill(e, &frame->actuals[i].view, &frame->actuals[i].value, &frame->call->location)
                 ->implied = true;
-    struct op *op = begin_op(e, GKP_KERNEL, signature->kernel->name, &frame->call->place);
+    struct op *op = begin_op(e, GKP_KERNEL, signature->kernel->name, &frame->call->location);
     op->kernel = signature->kernel;
     op->launch = launch;
     op->effect = signature->effect;
     op->is_unrepeatable = signature->unrepeatable != NULL;
-    bool sound = true;
-    for (uint32_t i = 0; sound && i < count; i++)
-        sound = add_argument(e, i);
-    if (sound)
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < count; i++)
+        ok = add_argument(e, i);
+    if (ok)
         add_token_accesses(e, frame);
-    if (sound && signature->kernel->is_function)
+    if (ok && signature->kernel->is_function)
         settle_function_call(e, op);
-    sound = sound && evaluate_costs(e, &signature->costs, op) && check_status(e);
-    for (uint32_t i = 0; sound && i < count; i++)
-        sound = copy_out(e, i);
-    return sound;
+    ok = ok && evaluate_costs(e, &signature->costs, op) && check_status(e);
+    for (uint32_t i = 0; ok && i < count; i++)
+        ok = copy_out(e, i);
+    return ok;
 }
 
 void note_call(struct elaborator *e, const struct expression *call)
 {
     const struct diagnostics *d = e->diagnostics;
-    const struct place *last = d->shown_count ? &d->shown[d->shown_count - 1].place : NULL;
-    if (last && (last->source != call->place.source || last->line < call->place.line))
-        report_note(e->diagnostics, &call->place, "in this call");
+    const struct location *last = d->shown_count ? &d->shown[d->shown_count - 1].location : NULL;
+    if (last && (last->source != call->location.source || last->line < call->location.line))
+        report_note(e->diagnostics, &call->location, "in this call");
 }
 
 /* Frees the frame. */
@@ -275,13 +276,13 @@ static bool finish_call(struct elaborator *e, struct frame *frame, bool is_match
 {
     unsigned errors = e->diagnostics->errors;
     e->frame = frame;
-    bool sound = is_matched && emit_call(e);
+    bool ok = is_matched && emit_call(e);
     e->frame = NULL;
     if (e->diagnostics->errors > errors)
         note_call(e, frame->call);
     free(frame->actuals);
     free(frame->tokens);
-    return sound;
+    return ok;
 }
 
 bool call_on_views(struct elaborator *e, const struct implementation *implementation,
@@ -314,7 +315,7 @@ bool call_kernel(struct elaborator *e, const struct expression *call, struct tar
         return false;
     size_t outer = e->pending_at_call;
     e->pending_at_call = e->pending.count;
-    bool sound = (signature->def ? call_def : call_code)(e, signature, call, targets, target_count);
+    bool ok = (signature->def ? call_def : call_code)(e, signature, call, targets, target_count);
     e->pending_at_call = outer;
-    return sound;
+    return ok;
 }

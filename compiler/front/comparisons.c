@@ -41,22 +41,24 @@ bool has_mixed_signs(const struct array *operands)
            (operands[1].type == GKRT_U64 && is_signed(&operands[0]));
 }
 
-bool compare_mixed_signs(struct elaborator *e, const struct place *place, enum operation operation,
-                         struct array *operands)
+bool compare_mixed_signs(struct elaborator *e, const struct location *location,
+                         enum operation operation, struct array *operands)
 {
     bool side = operands[0].type == GKRT_U64;
     struct value if_negative[] = {integer_value(side - 1), integer_value(-side)};
-    if (!settle_number(e, &operands[side]) || !apply_to_numbers(e, place, operation, if_negative))
+    if (!settle_number(e, &operands[side]) ||
+        !apply_to_numbers(e, location, operation, if_negative))
         return false;
-    struct array choice[3] = {operands[side], array_of_literal(0, place)};
+    struct array choice[3] = {operands[side], array_of_literal(0, location)};
     operands[side].is_of_numbers = false; /* its cast may wrap, and is then not chosen */
-    if (!apply_to_arrays(e, place, OP_LESS, choice) || !cast_array(e, &operands[side], GKRT_U64) ||
-        !apply_to_arrays(e, place, operation, operands))
+    if (!apply_to_arrays(e, location, OP_LESS, choice) ||
+        !cast_array(e, &operands[side], GKRT_U64) ||
+        !apply_to_arrays(e, location, operation, operands))
         return false;
-    choice[1] = array_of_number(if_negative[0], place);
+    choice[1] = array_of_number(if_negative[0], location);
     choice[1].is_literal = true;
     choice[2] = operands[0];
-    bool sound = choose_elements(e, place, choice);
+    bool ok = choose_elements(e, location, choice);
     *operands = choice[0];
-    return sound;
+    return ok;
 }

@@ -24,70 +24,70 @@ static const struct expression *find_test(struct elaborator *e, const struct exp
 
 bool evaluate_run_condition(struct elaborator *e, const struct expression *x, struct condition *c)
 {
-    *c = (struct condition){integer_value(1), .place = &x->place};
+    *c = (struct condition){integer_value(1), .location = &x->location};
     const struct expression *test = find_test(e, x, &c->negated);
     if (!test)
         return evaluate_truth(e, x, &c->count);
     c->has_test = true;
-    c->place = &test->place;
+    c->location = &test->location;
     if (!evaluate_view(e, test, &c->test))
         return false;
     struct shape shape = view_shape(&c->test);
     return element_count(&shape) == 1 ||
-           ERROR(e, c->place, "a condition has one element, but '%.*s' is %s", QUOTE(c->place),
-                 shape_text(buffer_of(e, &c->test)->type, &shape).text);
+           ERROR(e, c->location, "a condition has one element, but '%.*s' is %s",
+                 QUOTE(c->location), shape_text(buffer_of(e, &c->test)->type, &shape).text);
 }
 
-uint32_t begin_body(struct elaborator *e, const struct place *place)
+uint32_t begin_body(struct elaborator *e, const struct location *location)
 {
-    struct graph *graph = e->graph;
+    struct module *module = e->module;
     unsigned depth = 0;
-    for (uint32_t block = e->block; block != NONE; block = graph->blocks.items[block].parent)
+    for (uint32_t block = e->block; block != NONE; block = module->blocks.items[block].parent)
         depth++;
     if (depth > GKP_MAX_NESTING) {
-        report_error(e->diagnostics, place,
+        report_error(e->diagnostics, location,
                      "run-time loops and branches are nested more than %d deep", GKP_MAX_NESTING);
         return NONE;
     }
-    struct block body = {.name = graph->blocks.items[e->block].name,
+    struct block body = {.name = module->blocks.items[e->block].name,
                          .parent = e->block,
-                         .entry = graph->blocks.items[e->block].entry};
-    PUSH(graph->blocks, body);
+                         .entry = module->blocks.items[e->block].entry};
+    PUSH(module->blocks, body);
     e->loops++;
-    return e->block = (uint32_t)graph->blocks.count - 1;
+    return e->block = (uint32_t)module->blocks.count - 1;
 }
 
 void end_body(struct elaborator *e)
 {
     e->loops--;
-    e->block = e->graph->blocks.items[e->block].parent;
+    e->block = e->module->blocks.items[e->block].parent;
 }
 
 struct op *emit_control(struct elaborator *e, enum gkp_tag tag, const char *name,
-                        const struct place *place, const struct condition *c,
+                        const struct location *location, const struct condition *c,
                         struct control control)
 {
-    struct graph *graph = e->graph;
-    struct op *op = begin_op(e, tag, name, place);
+    struct module *module = e->module;
+    struct op *op = begin_op(e, tag, name, location);
     add_value_argument(e, GKRT_I64, &c->count);
     if (c->has_test)
-        add_tensor_argument(e, &c->test, GKP_READ, c->place);
+        add_tensor_argument(e, &c->test, GKP_READ, c->location);
     else
-        add_null_argument(e, GKRT_U8, GKP_READ, op->place);
+        add_null_argument(e, GKRT_U8, GKP_READ, op->location);
     if (tag == GKP_CHECK) {
-        add_null_argument(e, GKRT_U8, GKP_WRITE | GKP_SCRATCH, op->place);
+        add_null_argument(e, GKRT_U8, GKP_WRITE | GKP_SCRATCH, op->location);
     } else {
         /* Its size is each target's own. */
-        struct view frame = new_temporary(e, pool_format(&graph->pool, "%s.frame", name), place,
+        struct view frame = new_temporary(e, pool_format(&module->pool, "%s.frame", name), location,
                                           GKRT_U8, &(struct shape){1, {1}});
-        add_tensor_argument(e, &frame, GKP_WRITE | GKP_SCRATCH, place);
+        add_tensor_argument(e, &frame, GKP_WRITE | GKP_SCRATCH, location);
     }
     control.flags |= c->negated ? GKP_CONTROL_NEGATED : 0;
-    op->control = (uint32_t)graph->controls.count;
+    op->control = (uint32_t)module->controls.count;
     op->bytes = 0;
-    PUSH(graph->controls, control);
-    if (graph->blocks.items[e->block].entry == 0 && !e->first_statement)
-        e->first_statement = place;
+    PUSH(module->controls, control);
+    if (module->blocks.items[e->block].entry == 0 && !e->first_statement)
+        e->first_statement = location;
     return op;
 }
 
@@ -95,15 +95,15 @@ static bool elaborate_side(struct elaborator *e, const struct statement *s,
                            struct statement_list list, uint32_t *body)
 {
     struct run_scope scope;
-    if ((*body = begin_body(e, &s->place)) == NONE)
+    if ((*body = begin_body(e, &s->location)) == NONE)
         return false;
     open_run_scope(e, &scope);
     open_scope(e);
-    bool sound = elaborate_list(e, list);
+    bool ok = elaborate_list(e, list);
     close_scope(e);
     close_run_scope(e);
     end_body(e);
-    return sound;
+    return ok;
 }
 
 bool elaborate_if(struct elaborator *e, const struct statement *s)
@@ -116,21 +116,21 @@ bool elaborate_if(struct elaborator *e, const struct statement *s)
     if (!c.has_test && c.count.expression == NONE)
         return elaborate_list(e, c.count.number.integer ? s->body : s->otherwise);
     struct control control = {{NONE, NONE}, .variable = NONE};
-    bool sound = elaborate_side(e, s, s->body, &control.bodies[0]);
+    bool ok = elaborate_side(e, s, s->body, &control.bodies[0]);
     if (s->otherwise.first)
-        sound &= elaborate_side(e, s, s->otherwise, &control.bodies[1]);
-    if (sound)
-        emit_control(e, GKP_BRANCH, "if", &s->place, &c, control);
-    return sound;
+        ok &= elaborate_side(e, s, s->otherwise, &control.bodies[1]);
+    if (ok)
+        emit_control(e, GKP_BRANCH, "if", &s->location, &c, control);
+    return ok;
 }
 
-struct op *emit_check(struct elaborator *e, struct condition c, const struct place *place,
+struct op *emit_check(struct elaborator *e, struct condition c, const struct location *location,
                       const char *message)
 {
-    if (!restore_names_unless(e, &c, place))
+    if (!restore_names_unless(e, &c, location))
         return NULL;
     struct control control = {{NONE, NONE}, .variable = NONE, .message = message};
-    struct op *op = emit_control(e, GKP_CHECK, "check", place, &c, control);
+    struct op *op = emit_control(e, GKP_CHECK, "check", location, &c, control);
     op->effect = op->guards = true;
     return op;
 }
@@ -143,12 +143,12 @@ bool elaborate_check(struct elaborator *e, const struct statement *s)
         (s->limit && !evaluate_string(e, s->limit, &message)))
         return false;
     if (!s->limit)
-        message = pool_format(&e->graph->pool, "'%.*s' does not hold", QUOTE(&s->value->place));
+        message = pool_format(&e->module->pool, "'%.*s' does not hold", QUOTE(&s->value->location));
     bool is_known = !c.has_test && c.count.expression == NONE;
     if (is_known && c.count.number.integer)
         return true;
     /* In a body it may never be reached. */
-    if (is_known && e->graph->blocks.items[e->block].parent == NONE)
-        return ERROR(e, &s->value->place, "this check always fails: %s", message);
-    return emit_check(e, c, &s->place, message);
+    if (is_known && e->module->blocks.items[e->block].parent == NONE)
+        return ERROR(e, &s->value->location, "this check always fails: %s", message);
+    return emit_check(e, c, &s->location, message);
 }

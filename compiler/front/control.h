@@ -9,14 +9,14 @@ struct condition {
     struct value count;
     bool has_test, negated;
     struct view test;
-    const struct place *place;
+    const struct location *location;
 };
 
 /* A tensor whose name a `swap` has moved to another buffer. */
 struct displaced {
     struct tensor *tensor;
     uint32_t home;
-    const struct place *place;
+    const struct location *location;
 };
 
 /* An entry or a body. Whether it runs, and how often, is not known, so it must leave the names
@@ -36,7 +36,8 @@ void restore_names(struct elaborator *e);
 void close_run_scope(struct elaborator *e);
 /* Emits a branch that copies displaced state and inouts home unless the condition holds, if there
  * are any. It may give the condition another test. */
-bool restore_names_unless(struct elaborator *e, struct condition *c, const struct place *place);
+bool restore_names_unless(struct elaborator *e, struct condition *c,
+                          const struct location *location);
 /* Brings them home without a copy if it can, and says whether they all are. Since the marks were
  * taken, buffers were made and used only by the current block's ops and their bodies. */
 bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_access);
@@ -44,13 +45,13 @@ bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_acce
 /* control.c */
 bool evaluate_run_condition(struct elaborator *e, const struct expression *x, struct condition *c);
 /* Makes a new block the current one; NONE if they are nested too deeply. */
-uint32_t begin_body(struct elaborator *e, const struct place *place);
+uint32_t begin_body(struct elaborator *e, const struct location *location);
 void end_body(struct elaborator *e);
 struct op *emit_control(struct elaborator *e, enum gkp_tag tag, const char *name,
-                        const struct place *place, const struct condition *c,
+                        const struct location *location, const struct condition *c,
                         struct control control);
 /* NULL after an error. */
-struct op *emit_check(struct elaborator *e, struct condition c, const struct place *place,
+struct op *emit_check(struct elaborator *e, struct condition c, const struct location *location,
                       const char *message);
 
 #endif

@@ -45,17 +45,17 @@ static bool apply_definition(struct elaborator *e, const struct name *name, stru
         value->string = text;
         return true;
     }
-    struct source *source = POOL_NEW(&e->graph->pool, struct source);
-    const char *label = pool_format(&e->graph->pool, "-D %s", name->text);
+    struct source *source = POOL_NEW(&e->module->pool, struct source);
+    const char *label = pool_format(&e->module->pool, "-D %s", name->text);
     *source = (struct source){label, label, text, strlen(text)};
     struct expression *x;
     struct value own = *value;
     if (!parse_value(e->syntax, source, &x) || !evaluate(e, x, value) ||
-        !require_constant(e, &x->place, value))
+        !require_constant(e, &x->location, value))
         return false;
     static const char *const kinds[] = {"number", "duration", "string"};
     if (value->kind != own.kind)
-        return ERROR(e, &x->place, "'%s' is a %s, not a %s", name->text, kinds[own.kind],
+        return ERROR(e, &x->location, "'%s' is a %s, not a %s", name->text, kinds[own.kind],
                      kinds[value->kind]);
     /* It keeps the param's type where it can, so that a flag given as 1 is still a bool. */
     bool is_bit = !value->real && fits_type(value->number.integer, GKRT_BOOL);
@@ -63,7 +63,7 @@ static bool apply_definition(struct elaborator *e, const struct name *name, stru
         (own.type == GKRT_BOOL && !is_bit))
         return true;
     struct quotient quotient = own.real ? (struct quotient){0} : value->quotient;
-    if (!convert(e, &x->place, own.type, name->text, value))
+    if (!convert(e, &x->location, own.type, name->text, value))
         return false;
     value->quotient = quotient;
     set_type(value, own.type, own.strength);
@@ -82,7 +82,7 @@ static bool settle_value(struct elaborator *e, const struct expression *x, struc
 {
     value->quotient.is_size |= divides_a_size(x);
     return value->kind != VALUE_NUMBER ||
-           (is_half(value->type) ? round_value(e, &x->place, value->type, value)
+           (is_half(value->type) ? round_value(e, &x->location, value->type, value)
                                  : name_quotient(e, value));
 }
 
@@ -93,7 +93,7 @@ static bool check_hiding(struct elaborator *e, const struct statement *s)
     bool is_number = outer && (outer->kind == SYMBOL_PARAM || outer->kind == SYMBOL_NUMBER);
     if (!outer || is_number != (s->kind == STATEMENT_LET))
         return true;
-    report_error(e->diagnostics, &s->name.place,
+    report_error(e->diagnostics, &s->name.location,
                  "this hides the outer '%s', which this body reads, and does not change it as "
                  "Python would; choose another name, and in a loop work it out from the index",
                  s->name.name->text);
@@ -106,26 +106,26 @@ bool declare_name(struct elaborator *e, const struct statement *s)
 {
     struct view view;
     struct value value;
-    bool sound;
+    bool ok;
     if (s->kind == STATEMENT_VIEW)
-        sound = evaluate_view(e, s->value, &view) &&
-                (view.tensor || ERROR(e, &s->value->place,
-                                      "a view names part of a tensor, by indices and by slices "
-                                      "with no step; assign anything else with '='"));
+        ok = evaluate_view(e, s->value, &view) &&
+             (view.tensor || ERROR(e, &s->value->location,
+                                   "a view names part of a tensor, by indices and by slices "
+                                   "with no step; assign anything else with '='"));
     else if (has_tensors(e, s->value))
-        sound = ERROR(e, &s->value->place,
-                      is_computed(e, s->value)
-                          ? "this is a tensor; assign it with '=' alone"
-                          : "this is a tensor; name it with 'view', or copy it with '='");
+        ok = ERROR(e, &s->value->location,
+                   is_computed(e, s->value)
+                       ? "this is a tensor; assign it with '=' alone"
+                       : "this is a tensor; name it with 'view', or copy it with '='");
     else
-        sound = evaluate(e, s->value, &value);
+        ok = evaluate(e, s->value, &value);
     if (s->kind == STATEMENT_PARAM)
-        sound = sound && require_constant(e, &s->value->place, &value) &&
-                apply_definition(e, s->name.name, &value);
-    sound = sound && check_hiding(e, s) &&
-            (s->kind == STATEMENT_VIEW || settle_value(e, s->value, &value));
+        ok = ok && require_constant(e, &s->value->location, &value) &&
+             apply_definition(e, s->name.name, &value);
+    ok = ok && check_hiding(e, s) &&
+         (s->kind == STATEMENT_VIEW || settle_value(e, s->value, &value));
     struct symbol *symbol = declare(e, &s->name);
-    if (!symbol || !sound)
+    if (!symbol || !ok)
         return false;
     if (s->kind == STATEMENT_VIEW) {
         symbol->kind = SYMBOL_VIEW;
@@ -143,27 +143,28 @@ static bool evaluate_declared_shape(struct elaborator *e, const struct statement
     struct shape *shape = &form->shape;
     if (scalar)
         return s->shape.kind == SHAPE_NONE ||
-               ERROR(e, &s->name.place,
+               ERROR(e, &s->name.location,
                      "a scalar has no shape; declare an input for several values");
     if (s->shape.kind == SHAPE_LIKE) {
         struct view view;
-        struct expression like = {EXPR_NAME, .place = s->shape.like.place, .word = s->shape.like};
+        struct expression like = {EXPR_NAME, .location = s->shape.like.location,
+                                  .word = s->shape.like};
         if (!evaluate_view(e, &like, &view))
             return false;
         *shape = view_shape(&view);
     } else if (s->shape.kind != SHAPE_LISTED) {
-        return ERROR(e, &s->name.place,
+        return ERROR(e, &s->name.location,
                      "'%s' needs a shape, such as %s[4, 4], or %s[] for one "
                      "element",
                      form->name, form->name, form->name);
     } else if (s->shape.extents.count > GKRT_MAX_RANK) {
-        return ERROR(e, &s->name.place, "a tensor has at most %d axes", GKRT_MAX_RANK);
+        return ERROR(e, &s->name.location, "a tensor has at most %d axes", GKRT_MAX_RANK);
     }
     for (const struct expression *x = s->shape.extents.first; x; x = x->next)
         if (!evaluate_integer(e, x, &shape->extents[shape->rank++]))
             return false;
     const char *fault = shape_fault(form->type, shape);
-    return !fault || ERROR(e, &s->name.place, "'%s' cannot be %s: %s", form->name,
+    return !fault || ERROR(e, &s->name.location, "'%s' cannot be %s: %s", form->name,
                            shape_text(form->type, shape).text, fault);
 }
 
@@ -171,8 +172,8 @@ static bool store_element(struct elaborator *e, const struct expression *x,
                           const struct tensor_form *form, unsigned char *to)
 {
     struct value value;
-    if (!evaluate(e, x, &value) || !require_constant(e, &x->place, &value) ||
-        !convert_element(e, &x->place, form->type, form->name, &value))
+    if (!evaluate(e, x, &value) || !require_constant(e, &x->location, &value) ||
+        !convert_element(e, &x->location, form->type, form->name, &value))
         return false;
     gk_store_number(value.number, form->type, to);
     return true;
@@ -185,17 +186,18 @@ static bool store_list(struct elaborator *e, const struct expression *list,
 {
     bool nested = list->items.first && list->items.first->kind == EXPR_LIST;
     if (nested && axis + 1 >= form->shape.rank)
-        return ERROR(e, &list->items.first->place,
+        return ERROR(e, &list->items.first->location,
                      "this list is nested deeper than '%s', which is %s", form->name,
                      shape_text(form->type, &form->shape).text);
     int64_t wanted = nested ? form->shape.extents[axis] : count;
     if ((int64_t)list->items.count != wanted)
-        return ERROR(e, &list->place, "this list has %zu item%s, but '%s' is %s and needs %" PRId64,
+        return ERROR(e, &list->location,
+                     "this list has %zu item%s, but '%s' is %s and needs %" PRId64,
                      list->items.count, plural(list->items.count), form->name,
                      shape_text(form->type, &form->shape).text, wanted);
     for (const struct expression *item = list->items.first; item; item = item->next) {
         if (nested && item->kind != EXPR_LIST)
-            return ERROR(e, &item->place, "expected a list, like the one before it");
+            return ERROR(e, &item->location, "expected a list, like the one before it");
         if (!(nested ? store_list(e, item, form, axis + 1, count / wanted, to)
                      : store_element(e, item, form, to)))
             return false;
@@ -209,12 +211,12 @@ static const void *evaluate_contents(struct elaborator *e, const struct expressi
 {
     size_t count = (size_t)element_count(&form->shape), width = gk_types[form->type].size;
     if (x && e->spelt_out + count * width > MAX_SPELT_OUT) {
-        report_error(e->diagnostics, &x->place,
+        report_error(e->diagnostics, &x->location,
                      "constants over 1 GiB in all must come from file(...)");
         return NULL;
     }
     e->spelt_out += count * width;
-    unsigned char *data = pool_allocate(&e->graph->pool, MAX(count, 1), width);
+    unsigned char *data = pool_allocate(&e->module->pool, MAX(count, 1), width);
     if (x && x->kind == EXPR_LIST)
         return store_list(e, x, form, 0, (int64_t)count, data) ? data : NULL;
     if (x && !store_element(e, x, form, data))
@@ -229,20 +231,21 @@ static bool claim_tensor_name(struct elaborator *e, const struct statement *s,
                               struct buffer *buffer)
 {
     struct meaning *meaning = meaning_of(e, s->name.name);
-    const struct place **claimed = &meaning->tensor;
+    const struct location **claimed = &meaning->tensor;
     if (e->loops > 0 || e->expansion) {
-        buffer->name = pool_format(&e->graph->pool, "%s.%u", buffer->name, meaning->constants++);
+        buffer->name = pool_format(&e->module->pool, "%s.%u", buffer->name, meaning->constants++);
         return buffer->kind == GKRT_KIND_CONST ||
-               ERROR(e, &s->qualifier.place,
+               ERROR(e, &s->qualifier.location,
                      "'%s' cannot be declared in a loop or a def; only 'temp' and 'const' can",
                      s->qualifier.name->text);
     }
     if (*claimed) {
-        report_error(e->diagnostics, &s->name.place, "'%s' is already defined", s->name.name->text);
+        report_error(e->diagnostics, &s->name.location, "'%s' is already defined",
+                     s->name.name->text);
         report_note(e->diagnostics, *claimed, "it is defined here");
         return false;
     }
-    *claimed = &s->name.place;
+    *claimed = &s->name.location;
     return true;
 }
 
@@ -257,14 +260,14 @@ static bool describe_tensor(struct elaborator *e, const struct statement *s, str
           evaluate_declared_shape(e, s, buffer->kind == GKRT_KIND_SCALAR, form)))
         return false;
     buffer->type = (uint8_t)form->type;
-    buffer->has_home = s->location.kind.name != NULL;
-    if (buffer->has_home && !evaluate_location(e, &s->location, &buffer->location))
+    buffer->has_home = s->place.kind.name != NULL;
+    if (buffer->has_home && !evaluate_place(e, &s->place, &buffer->place))
         return false;
     if (s->value && !has_contents)
-        return ERROR(e, &s->value->place, "only a const or a scalar is declared with a value");
+        return ERROR(e, &s->value->location, "only a const or a scalar is declared with a value");
     if (!s->value && buffer->kind == GKRT_KIND_CONST)
         return ERROR(
-            e, &s->name.place,
+            e, &s->name.location,
             "a const needs a value: a list, a number, file(...), external(...) or supplied");
     if (has_origin)
         return evaluate_origin(e, s, form, buffer);
@@ -274,7 +277,7 @@ static bool describe_tensor(struct elaborator *e, const struct statement *s, str
 static void name_buffer(struct elaborator *e, struct symbol *symbol, uint32_t buffer)
 {
     symbol->kind = SYMBOL_TENSOR;
-    symbol->tensor = POOL_NEW(&e->graph->pool, struct tensor);
+    symbol->tensor = POOL_NEW(&e->module->pool, struct tensor);
     *symbol->tensor =
         (struct tensor){.buffer = buffer, .block = e->block, .declared = true, .untouched = true};
 }
@@ -282,21 +285,21 @@ static void name_buffer(struct elaborator *e, struct symbol *symbol, uint32_t bu
 bool declare_tensor(struct elaborator *e, const struct statement *s)
 {
     struct tensor_form form = {.name = s->name.name->text};
-    struct buffer buffer = {.name = form.name, .place = &s->name.place};
+    struct buffer buffer = {.name = form.name, .location = &s->name.location};
     buffer.kind = (uint8_t)choose_word(e, &s->qualifier, kind_names, "a kind of tensor");
     buffer.block = e->block;
-    bool sound =
+    bool ok =
         describe_tensor(e, s, &buffer, &form) && (!s->targets.first || limit_scalar(e, s, &buffer));
     struct symbol *symbol = declare(e, &s->name);
-    if (!symbol || !sound)
+    if (!symbol || !ok)
         return false;
     bool may_repeat = (e->loops > 0 || e->expansion) && buffer.origin && buffer.origin->stored;
     uint32_t index = may_repeat ? add_shared_constant(e, buffer, &form.shape)
-                                : add_buffer(e->graph, buffer, &form.shape);
+                                : add_buffer(e->module, buffer, &form.shape);
     if (buffer.kind == GKRT_KIND_SCALAR) {
-        struct gkp_expression scalar = {GKP_SCALAR, .bits = e->graph->buffers.items[index].tensor};
+        struct gkp_expression scalar = {GKP_SCALAR, .bits = e->module->buffers.items[index].tensor};
         symbol->kind = SYMBOL_NUMBER;
-        symbol->value = (struct value){.expression = intern_expression(e->graph, scalar),
+        symbol->value = (struct value){.expression = intern_expression(e->module, scalar),
                                        .number = gk_load_number(form.type, buffer.data)};
         set_type(&symbol->value, form.type, class_of(form.type) == COMPLEXES ? STRONG : DECLARED);
         return true;
@@ -309,16 +312,16 @@ bool declare_tensor(struct elaborator *e, const struct statement *s)
 bool declare_token(struct elaborator *e, const struct statement *s)
 {
     struct buffer buffer = {.name = s->name.name->text,
-                            .place = &s->name.place,
+                            .location = &s->name.location,
                             .kind = GKRT_KIND_STATE,
                             .type = GKRT_U8,
                             .is_token = true,
                             .block = e->block};
-    bool sound = e->loops > 0 || e->expansion
-                     ? ERROR(e, &s->place, "a token cannot be declared in a loop or a def")
-                     : claim_tensor_name(e, s, &buffer);
+    bool ok = e->loops > 0 || e->expansion
+                  ? ERROR(e, &s->location, "a token cannot be declared in a loop or a def")
+                  : claim_tensor_name(e, s, &buffer);
     struct symbol *symbol = declare(e, &s->name);
-    if (symbol && sound)
-        name_buffer(e, symbol, add_buffer(e->graph, buffer, &(struct shape){.rank = 1}));
-    return symbol && sound;
+    if (symbol && ok)
+        name_buffer(e, symbol, add_buffer(e->module, buffer, &(struct shape){.rank = 1}));
+    return symbol && ok;
 }

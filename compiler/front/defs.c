@@ -22,7 +22,7 @@ static bool is_string(const struct parameter_syntax *p)
 static struct parameter_syntax *as_kernel_parameter(struct elaborator *e,
                                                     const struct parameter_syntax *p)
 {
-    struct parameter_syntax *full = POOL_NEW(&e->graph->pool, struct parameter_syntax);
+    struct parameter_syntax *full = POOL_NEW(&e->module->pool, struct parameter_syntax);
     *full = *p;
     if (has_open_type(p) && !p->mode.name)
         full->mode = p->type;
@@ -36,11 +36,12 @@ static struct parameter_syntax *as_kernel_parameter(struct elaborator *e,
 static bool check_parameter(struct elaborator *e, const struct parameter_syntax *p)
 {
     if (p->mode.name ? is_word(&p->mode, "scratch") : is_word(&p->type, "scratch"))
-        return ERROR(e, &p->place, "a def needs no scratch; declare a temp in its body");
+        return ERROR(e, &p->location, "a def needs no scratch; declare a temp in its body");
     if (p->within)
-        return ERROR(e, &p->within->place, "a def takes no struct; list its fields as parameters");
+        return ERROR(e, &p->within->location,
+                     "a def takes no struct; list its fields as parameters");
     return !has_open_type(p) || !p->value ||
-           ERROR(e, &p->place, "'%s' needs a type to be given a value", p->name.name->text);
+           ERROR(e, &p->location, "'%s' needs a type to be given a value", p->name.name->text);
 }
 
 static void note_name(struct elaborator *e, const struct signature *signature,
@@ -55,7 +56,7 @@ static void note_name(struct elaborator *e, const struct signature *signature,
                          : symbol->kind == SYMBOL_VIEW ? symbol->view.tensor
                                                        : NULL;
     if (mention.callee || mention.tensor)
-        *(signature->def->mentions = POOL_NEW(&e->graph->pool, struct mention)) = mention;
+        *(signature->def->mentions = POOL_NEW(&e->module->pool, struct mention)) = mention;
 }
 
 static void survey_expressions(struct elaborator *e, const struct signature *signature,
@@ -76,8 +77,7 @@ static void survey_statements(struct elaborator *e, const struct signature *sign
 {
     for (; s; s = s->next) {
         const struct expression *parts[] = {
-            s->value,          s->limit, s->step, s->targets.first, s->shape.extents.first,
-            s->location.number};
+            s->value, s->limit, s->step, s->targets.first, s->shape.extents.first, s->place.number};
         for (size_t i = 0; i < COUNT_OF(parts); i++)
             survey_expressions(e, signature, parts[i], depth);
         for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next)
@@ -113,7 +113,7 @@ bool declare_def(struct elaborator *e, const struct statement *s)
     const struct signature *other = meaning_of(e, s->name.name)->kernels;
     if (other)
         return report_redeclared(e, &s->name, other);
-    struct statement *heading = POOL_NEW(&e->graph->pool, struct statement);
+    struct statement *heading = POOL_NEW(&e->module->pool, struct statement);
     *heading = *s;
     struct parameter_syntax **link = &heading->parameters.first;
     for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next) {
@@ -132,7 +132,7 @@ bool declare_def(struct elaborator *e, const struct statement *s)
         formal->open_type = has_open_type(p);
         formal->string = is_string(p);
     }
-    signature->def = POOL_NEW(&e->graph->pool, struct def);
+    signature->def = POOL_NEW(&e->module->pool, struct def);
     survey_statements(e, signature, s->body.first, 1);
     return true;
 }

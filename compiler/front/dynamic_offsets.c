@@ -5,30 +5,30 @@
 #include "compiler/front/elaborator.h"
 #include "compiler/ir/ranges.h"
 
-static bool combine(struct elaborator *e, const struct place *place, enum gkp_operator operation,
-                    struct value *a, struct value b)
+static bool combine(struct elaborator *e, const struct location *location,
+                    enum gkp_operator operation, struct value *a, struct value b)
 {
-    return apply(e, place, operation, (struct value[]){*a, b}, 0, a);
+    return apply(e, location, operation, (struct value[]){*a, b}, 0, a);
 }
 
 bool place_axis(struct elaborator *e, const struct expression *x, struct value from,
                 const struct value *to, struct view *view, uint8_t axis)
 {
-    struct graph *graph = e->graph;
+    struct module *module = e->module;
     int64_t extent = view->hi[axis] - view->lo[axis], length = 1;
     uint32_t start = expression_of(e, &from);
-    if (to && !differ_by_constant(graph, expression_of(e, to), start, &length))
+    if (to && !differ_by_constant(module, expression_of(e, to), start, &length))
         return ERROR(
-            e, &x->place,
+            e, &x->location,
             "the length of this slice changes at run time, and a view's shape is fixed; pass "
             "all that it may be, and the length as an argument");
     if (length < 0)
-        return ERROR(e, &x->place, "this slice begins after its end");
-    struct interval range = range_of(graph, start);
+        return ERROR(e, &x->location, "this slice begins after its end");
+    struct interval range = range_of(module, start);
     if (range.least < 0 || range.most > extent - length) {
-        report_error(e->diagnostics, &x->place,
+        report_error(e->diagnostics, &x->location,
                      "'%.*s' may %s %" PRId64 ", which %s an axis of length %" PRId64,
-                     QUOTE(&x->place), to ? "begin at" : "be",
+                     QUOTE(&x->location), to ? "begin at" : "be",
                      range.least < 0 ? range.least : range.most,
                      to ? "takes it outside" : "is out of range for", extent);
         report_note(e->diagnostics, NULL,
@@ -44,34 +44,35 @@ bool place_axis(struct elaborator *e, const struct expression *x, struct value f
     struct value earlier = integer_value(0);
     earlier.expression = view->shift[axis];
     if ((range.least > 0 &&
-         !combine(e, &x->place, GKP_SUBTRACT, &from, integer_value(range.least))) ||
-        (view->slack[axis] > 0 && !combine(e, &x->place, GKP_ADD, &from, earlier)))
+         !combine(e, &x->location, GKP_SUBTRACT, &from, integer_value(range.least))) ||
+        (view->slack[axis] > 0 && !combine(e, &x->location, GKP_ADD, &from, earlier)))
         return false;
     view->shift[axis] = from.expression;
     view->slack[axis] += range.most - range.least;
     return true;
 }
 
-uint32_t shift_of(struct elaborator *e, const struct view *view)
+uint32_t dynamic_offset_of(struct elaborator *e, const struct view *view)
 {
     const struct buffer *buffer = buffer_of(e, view);
     uint32_t shift = NONE;
     for (uint32_t axis = 0; axis < buffer->rank; axis++)
         if (view->slack[axis] > 0)
-            shift = intern_shift(
-                e->graph, (struct gkp_shift){view->shift[axis], shift, (uint64_t)view->slack[axis],
-                                             e->graph->axes.items[buffer->layout + axis].stride});
+            shift = intern_dynamic_offset(
+                e->module, (struct gkp_shift){view->shift[axis], shift, (uint64_t)view->slack[axis],
+                                              e->module->axes.items[buffer->layout + axis].stride});
     return shift;
 }
 
-bool shifts_keep_alignment(const struct elaborator *e, const struct view *view, uint64_t alignment)
+bool dynamic_offsets_keep_alignment(const struct elaborator *e, const struct view *view,
+                                    uint64_t alignment)
 {
     const struct buffer *buffer = buffer_of(e, view);
     for (uint32_t axis = 0; axis < buffer->rank; axis++) {
         /* Only the low bits matter, so the product may wrap. */
         uint64_t step =
-            e->graph->axes.items[buffer->layout + axis].stride * gk_types[buffer->type].size;
-        if (view->slack[axis] > 0 && known_factor(e->graph, view->shift[axis]) * step % alignment)
+            e->module->axes.items[buffer->layout + axis].stride * gk_types[buffer->type].size;
+        if (view->slack[axis] > 0 && known_factor(e->module, view->shift[axis]) * step % alignment)
             return false;
     }
     return true;
@@ -83,22 +84,22 @@ bool limit_scalar(struct elaborator *e, const struct statement *s, struct buffer
     int64_t least, end;
     unsigned char bytes[GK_MAX_ELEMENT_SIZE];
     if (scalar->kind != GKRT_KIND_SCALAR || !gk_is_integral(scalar->type))
-        return ERROR(e, &lo->place, "only an integer scalar has a range");
+        return ERROR(e, &lo->location, "only an integer scalar has a range");
     if (!evaluate_integer(e, lo, &least) || !evaluate_integer(e, hi, &end))
         return false;
     if (least >= end)
-        return ERROR(e, &hi->place, "this range is empty; its upper bound is excluded");
+        return ERROR(e, &hi->location, "this range is empty; its upper bound is excluded");
     if (gk_store_number(gk_integer(end - 1), scalar->type, bytes) ||
         gk_store_number(gk_integer(least), scalar->type, bytes))
-        return ERROR(e, &lo->place, "this range does not fit '%s', which is %s", scalar->name,
+        return ERROR(e, &lo->location, "this range does not fit '%s', which is %s", scalar->name,
                      gk_types[scalar->type].name);
     if (!s->value)
-        scalar->data = pool_copy(&e->graph->pool, bytes, gk_types[scalar->type].size);
+        scalar->data = pool_copy(&e->module->pool, bytes, gk_types[scalar->type].size);
     struct gk_number first = gk_load_number(scalar->type, scalar->data);
     if (s->value && (first.kind != GK_INTEGER || first.integer < least || first.integer >= end))
-        return ERROR(e, &s->value->place,
+        return ERROR(e, &s->value->location,
                      "this is outside the range of '%s', which is %" PRId64 " to %" PRId64,
                      scalar->name, least, end - 1);
-    PUSH(e->graph->limits, (struct gkp_limit){e->graph->tensor_count, 0, least, end - 1});
+    PUSH(e->module->limits, (struct gkp_limit){e->module->tensor_count, 0, least, end - 1});
     return true;
 }

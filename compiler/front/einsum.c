@@ -19,7 +19,7 @@ static bool append(struct elaborator *e, const struct contraction *c, char *lett
     size_t length = strlen(letters);
     letters[MIN(length, GKRT_MAX_RANK - 1)] = letter;
     return length < GKRT_MAX_RANK ||
-           ERROR(e, c->place, "einsum takes at most %d letters", GKRT_MAX_RANK);
+           ERROR(e, c->location, "einsum takes at most %d letters", GKRT_MAX_RANK);
 }
 
 /* Without an arrow, the output has the letters that stand once, in alphabetical order. */
@@ -30,7 +30,8 @@ bool read_letters(struct elaborator *e, struct contraction *c, const char *text)
     for (; *text; text++) {
         if (isalpha((unsigned char)*text)) {
             if (has_arrow && (strchr(c->output.at, *text) || !count_uses(c, *text)))
-                return ERROR(e, c->place, "the output has '%c' twice, or no operand has it", *text);
+                return ERROR(e, c->location, "the output has '%c' twice, or no operand has it",
+                             *text);
             if (!append(e, c, has_arrow ? c->output.at : c->inputs[MIN(group, MOST_FACTORS - 1)].at,
                         *text))
                 return false;
@@ -39,14 +40,14 @@ bool read_letters(struct elaborator *e, struct contraction *c, const char *text)
         } else if (!has_arrow && *text == ',') {
             group++;
         } else if (*text != ' ') {
-            return ERROR(e, c->place, "einsum takes letters, commas and one '->', and no '...'");
+            return ERROR(e, c->location, "einsum takes letters, commas and one '->', and no '...'");
         }
     }
     for (char letter = 'A'; !has_arrow && letter <= 'z'; letter++)
         if (count_uses(c, letter) == 1 && !append(e, c, c->output.at, letter))
             return false;
     return group + 1 == c->count ||
-           ERROR(e, c->place, "this names %u operand%s, and there %s %u", group + 1,
+           ERROR(e, c->location, "this names %u operand%s, and there %s %u", group + 1,
                  plural(group + 1), c->count == 1 ? "is" : "are", c->count);
 }
 
@@ -80,14 +81,14 @@ static bool measure_space(struct elaborator *e, struct contraction *c)
     for (uint32_t i = 0; i < c->count; i++) {
         const struct array *operand = &c->operands[i];
         if (strlen(c->inputs[i].at) != operand->shape.rank)
-            return ERROR(e, operand->place, "this is %s, but einsum gives it the axes '%s'",
+            return ERROR(e, operand->location, "this is %s, but einsum gives it the axes '%s'",
                          shape_text(operand->type, &operand->shape).text, c->inputs[i].at);
         for (uint32_t k = 0; k < operand->shape.rank; k++) {
             int64_t own = operand->shape.extents[k];
             int64_t *known =
                 &c->space.extents[strchr(c->letters.at, c->inputs[i].at[k]) - c->letters.at];
             if (own != *known && own != 1 && *known != 1)
-                return ERROR(e, operand->place,
+                return ERROR(e, operand->location,
                              "'%c' has length %" PRId64 " here, and %" PRId64 " before",
                              c->inputs[i].at[k], own, *known);
             *known = own == 1 ? *known : own;
@@ -101,12 +102,12 @@ static bool multiply_operands(struct elaborator *e, struct contraction *c, struc
     gkrt_type type = common_array_type(c->operands, c->count);
     for (uint32_t i = 0; i < c->count; i++) {
         struct array pair[] = {c->operands[i], *product};
-        struct walk dense = dense_walk(&pair->shape), route = {0};
+        struct index_map dense = dense_map(&pair->shape), route = {0};
         for (uint32_t k = 0; k < pair->shape.rank; k++)
             route.steps[strchr(c->letters.at, c->inputs[i].at[k]) - c->letters.at] +=
                 dense.steps[k];
         if (!promote_array(e, pair, type) || !route_array(e, pair, &route, &c->space) ||
-            (i > 0 && !apply_to_arrays(e, c->place, OP_MULTIPLY, pair)))
+            (i > 0 && !apply_to_arrays(e, c->location, OP_MULTIPLY, pair)))
             return false;
         *product = pair[0];
     }
@@ -125,8 +126,8 @@ static bool read_einsum(struct elaborator *e, struct contraction *c)
     const struct expression_list *items = &c->syntax->items;
     const char *text;
     if (items->count < 2 || items->count > MOST_FACTORS + 1)
-        return ERROR(e, c->place, "einsum takes a string and 1 to %d tensors", MOST_FACTORS);
-    c->place = &items->first->place;
+        return ERROR(e, c->location, "einsum takes a string and 1 to %d tensors", MOST_FACTORS);
+    c->location = &items->first->location;
     if (!evaluate_string(e, items->first, &text))
         return false;
     for (const struct expression *x = items->first->next; x; x = x->next)
@@ -147,14 +148,14 @@ static bool read_matmul(struct elaborator *e, struct contraction *c)
         return false;
     const struct shape *a = &c->operands[0].shape, *b = &c->operands[1].shape;
     if (MIN(a->rank, b->rank) == 0 || MAX(a->rank, b->rank) > MOST_BATCH_AXES + 2)
-        return ERROR(e, c->place, "'@' takes tensors with 1 to %d axes", MOST_BATCH_AXES + 2);
+        return ERROR(e, c->location, "'@' takes tensors with 1 to %d axes", MOST_BATCH_AXES + 2);
     bool fits = a->extents[a->rank - 1] == b->extents[MAX(b->rank, 2) - 2];
     for (uint32_t k = 3; k <= MIN(a->rank, b->rank); k++) {
         int64_t left = a->extents[a->rank - k], right = b->extents[b->rank - k];
         fits &= left == right || left == 1 || right == 1;
     }
     if (!fits)
-        return ERROR(e, c->place, "the shapes %s and %s cannot be multiplied",
+        return ERROR(e, c->location, "the shapes %s and %s cannot be multiplied",
                      strchr(shape_text(GKRT_U8, a).text, '['),
                      strchr(shape_text(GKRT_U8, b).text, '['));
     const char *left = batch + MOST_BATCH_AXES + 2 - MAX(a->rank, 2),
@@ -175,9 +176,9 @@ bool is_product(struct elaborator *e, const struct expression *x)
 bool evaluate_product(struct elaborator *e, const struct expression *x, struct target *target,
                       struct array *array)
 {
-    struct contraction c = {x, .place = &x->place};
+    struct contraction c = {x, .location = &x->location};
     if (!(x->kind == EXPR_CALL ? read_einsum : read_matmul)(e, &c) || !order_axes(e, &c) ||
-        !measure_space(e, &c) || !check_array_shape(e, &x->place, &c.space) ||
+        !measure_space(e, &c) || !check_array_shape(e, &x->location, &c.space) ||
         !call_implementation(e, &c, target, array))
         return false;
     if (array->term)
@@ -185,7 +186,7 @@ bool evaluate_product(struct elaborator *e, const struct expression *x, struct t
     *array = c.operands[0];
     if (!multiply_operands(e, &c, array))
         return false;
-    array->place = &x->place;
+    array->location = &x->location;
     return reduce_array(e, array, array->type == GKRT_BOOL ? OP_OR : OP_ADD, c.summed,
                         x->kind == EXPR_CALL ? "einsum" : "matmul") &&
            drop_reduced_axes(e, array, c.summed);

@@ -14,6 +14,6 @@ struct elaborate_options {
 
 /* Reads `path` and its imports. Errors go to the syntax's diagnostics. */
 bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_options *options,
-               struct graph *graph);
+               struct module *module);
 
 #endif

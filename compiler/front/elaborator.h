@@ -69,10 +69,10 @@ struct meaning {
     struct symbol *symbol;
     struct signature *kernels;
     struct library *library;
-    const struct place *tensor, *entry; /* these are unique in a plan, whatever their scope */
-    uint32_t constants;                 /* of this name, in loops and defs */
-    bool has_ended;                     /* it named a tensor in a scope that is closed */
-    bool abandoned;                     /* a statement that an error left out would define it */
+    const struct location *tensor, *entry; /* these are unique in a plan, whatever their scope */
+    uint32_t constants;                    /* of this name, in loops and defs */
+    bool has_ended;                        /* it named a tensor in a scope that is closed */
+    bool abandoned;                        /* a statement that an error left out would define it */
 };
 
 struct definition {
@@ -83,21 +83,21 @@ struct definition {
 
 struct pending_read {
     struct view view;
-    const struct place *place;
+    const struct location *location;
     unsigned depth; /* of the expression */
 };
 
 struct tensor_use {
     struct view view;
     unsigned mode;
-    const struct place *place;
+    const struct location *location;
     bool is_by_kernel; /* a call of one, as opposed to an expression, a copy or a fill */
 };
 
 struct alias_read {
     const struct tensor *tensor;
     struct alias *alias;
-    const struct place *place;
+    const struct location *location;
 };
 
 struct aliases {
@@ -118,7 +118,7 @@ struct open_end {
 struct elaborator {
     struct syntax *syntax;
     struct diagnostics *diagnostics;
-    struct graph *graph;
+    struct module *module;
     const struct elaborate_options *options;
     VECTOR(struct definition) definitions;
     VECTOR(struct meaning) meanings; /* by name */
@@ -127,16 +127,16 @@ struct elaborator {
     VECTOR(uint64_t) scope_starts; /* the step at which each open scope began */
     uint32_t block;
     bool is_placed; /* within `on` */
-    uint8_t location;
+    uint8_t place;
     struct run_scope *run_scope;
     uint64_t steps, op_count;
     uint64_t work, spelt_out; /* towards MAX_STEPS; bytes of constants that no file holds */
-    const struct place *first_statement; /* of the entry that the top level forms */
-    bool stopped;                        /* a limit was passed */
-    struct frame *frame;                 /* while a kernel's own expressions are evaluated */
-    const struct expansion *expansion;   /* the innermost call of a def */
-    uint64_t statement;                  /* the step of the innermost one */
-    struct pool terms;                   /* of array expressions, while any is open */
+    const struct location *first_statement; /* of the entry that the top level forms */
+    bool stopped;                           /* a limit was passed */
+    struct frame *frame;                    /* while a kernel's own expressions are evaluated */
+    const struct expansion *expansion;      /* the innermost call of a def */
+    uint64_t statement;                     /* the step of the innermost one */
+    struct pool terms;                      /* of array expressions, while any is open */
     unsigned open_expressions;
     /* What those read. Their ops are made last, so a call within them must not write it. */
     VECTOR(struct pending_read) pending;
@@ -152,18 +152,19 @@ struct elaborator {
     string_list open_files, imported;
 };
 
-#define ERROR(e, place, ...) FAIL((e)->diagnostics, place, __VA_ARGS__)
+#define ERROR(e, location, ...) FAIL((e)->diagnostics, location, __VA_ARGS__)
 /* For "%.*s": what the source says at a place. */
-#define QUOTE(place) (int)MIN((place)->length, 60), (place)->source->text + (place)->offset
+#define QUOTE(location) \
+    (int)MIN((location)->length, 60), (location)->source->text + (location)->offset
 
 static inline struct buffer *buffer_of(const struct elaborator *e, const struct view *view)
 {
-    return &e->graph->buffers.items[view->buffer];
+    return &e->module->buffers.items[view->buffer];
 }
 
 static inline bool is_lasting(const struct elaborator *e, const struct tensor *tensor)
 {
-    return e->graph->buffers.items[tensor->swapped ? tensor->home : tensor->buffer].kind !=
+    return e->module->buffers.items[tensor->swapped ? tensor->home : tensor->buffer].kind !=
            KIND_TEMP;
 }
 
@@ -180,8 +181,7 @@ bool elaborate_while(struct elaborator *e, const struct statement *s);
 bool elaborate_swap(struct elaborator *e, const struct statement *s);
 
 /* locations.c */
-bool evaluate_location(struct elaborator *e, const struct location_syntax *syntax,
-                       uint8_t *location);
+bool evaluate_place(struct elaborator *e, const struct place_syntax *syntax, uint8_t *place);
 bool elaborate_on(struct elaborator *e, const struct statement *s);
 
 /* shifts.c */
@@ -189,8 +189,9 @@ bool elaborate_on(struct elaborator *e, const struct statement *s);
 bool place_axis(struct elaborator *e, const struct expression *x, struct value from,
                 const struct value *to, struct view *view, uint8_t axis);
 /* The view's first shift in the graph's table, or NONE. */
-uint32_t shift_of(struct elaborator *e, const struct view *view);
-bool shifts_keep_alignment(const struct elaborator *e, const struct view *view, uint64_t alignment);
+uint32_t dynamic_offset_of(struct elaborator *e, const struct view *view);
+bool dynamic_offsets_keep_alignment(const struct elaborator *e, const struct view *view,
+                                    uint64_t alignment);
 /* Takes the range of a scalar that is about to be added. */
 bool limit_scalar(struct elaborator *e, const struct statement *s, struct buffer *scalar);
 
@@ -249,7 +250,7 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
 
 /* views.c */
 struct view whole_view(const struct elaborator *e, struct tensor *tensor, uint32_t buffer);
-struct view new_temporary(struct elaborator *e, const char *name, const struct place *place,
+struct view new_temporary(struct elaborator *e, const char *name, const struct location *location,
                           gkrt_type type, const struct shape *shape);
 bool evaluate_view(struct elaborator *e, const struct expression *x, struct view *view);
 bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t extent, bool is_index,
@@ -277,10 +278,11 @@ struct target {
     struct view view;
 };
 bool evaluate_target(struct elaborator *e, const struct expression *x, struct target *target);
-bool require_writable(struct elaborator *e, const struct view *view, const struct place *place);
+bool require_writable(struct elaborator *e, const struct view *view,
+                      const struct location *location);
 /* Refuses a value that would give the target another shape or a wider type, were it not pinned. */
 bool check_pinned(struct elaborator *e, const struct target *target, gkrt_type type,
-                  const struct shape *shape, const struct place *place);
+                  const struct shape *shape, const struct location *location);
 /* Shows how to replace a named number with something that can change. */
 void note_changing_number(struct elaborator *e, const struct symbol *symbol);
 /* Readies a target for a value, giving a temporary a new buffer if it is `wholly_written`. */
@@ -291,7 +293,7 @@ void abandon_targets(struct elaborator *e, struct expression_list targets);
 
 /* aliases.c */
 void note_tensor_use(struct elaborator *e, const struct op *op, const struct view *view,
-                     unsigned mode, const struct place *place);
+                     unsigned mode, const struct location *location);
 /* After each statement: judges its reads, and then its writes. */
 void follow_tensor_uses(struct elaborator *e);
 bool begin_assignment(struct elaborator *e, const struct statement *s, struct target *target);
@@ -299,7 +301,7 @@ void end_assignment(struct elaborator *e, const struct statement *s, struct targ
                     bool is_done);
 /* Refuses to update a copy of a slice in place. */
 bool require_no_slice_copy(struct elaborator *e, const struct view *view,
-                           const struct place *place);
+                           const struct location *location);
 void forget_aliases(struct tensor *tensor);
 struct alias_mark {
     uint64_t step;
@@ -312,8 +314,8 @@ void finish_aliases(struct elaborator *e);
 
 /* open_ends.c */
 /* Two shapes must broadcast, so each vouches for the lengths of the slices within the other. */
-void settle_open_ends(struct elaborator *e, const struct place *a, const struct shape *a_shape,
-                      const struct place *b, const struct shape *b_shape);
+void settle_open_ends(struct elaborator *e, const struct location *a, const struct shape *a_shape,
+                      const struct location *b, const struct shape *b_shape);
 /* Drops the open ends from `first` on, and refuses one that is not settled. */
 bool close_open_ends(struct elaborator *e, size_t first);
 bool report_minus_zero(struct elaborator *e, const struct expression *bound);
@@ -337,18 +339,18 @@ void enter_link(struct elaborator *e, struct call_chain link);
 void leave_link(struct elaborator *e);
 /* Arguments and accesses go to the op that was begun last. */
 struct op *begin_op(struct elaborator *e, enum gkp_tag tag, const char *name,
-                    const struct place *place);
+                    const struct location *location);
 void add_tensor_argument(struct elaborator *e, const struct view *view, unsigned mode,
-                         const struct place *place);
+                         const struct location *location);
 void add_access(struct elaborator *e, const struct view *view, unsigned mode,
-                const struct place *place);
+                const struct location *location);
 void add_null_argument(struct elaborator *e, gkrt_type type, unsigned mode,
-                       const struct place *place);
+                       const struct location *location);
 void add_value_argument(struct elaborator *e, gkrt_type type, const struct value *value);
 struct op *emit_copy(struct elaborator *e, const struct view *to, const struct view *from,
-                     const struct place *place, const struct place *source);
+                     const struct location *location, const struct location *source);
 struct op *emit_fill(struct elaborator *e, const struct view *to, const struct value *value,
-                     const struct place *place);
+                     const struct location *location);
 
 struct cost_clauses {
     const struct clause *cost, *flops, *bytes, *threads, *tensor_cores;
@@ -390,7 +392,7 @@ void forget_constants(struct elaborator *e);
 /* defs.c, expansion.c */
 bool declare_def(struct elaborator *e, const struct statement *s);
 bool require_no_in_parameter(struct elaborator *e, const struct view *view,
-                             const struct place *place);
+                             const struct location *location);
 
 /* calls.c */
 bool is_kernel_call(struct elaborator *e, const struct expression *x);

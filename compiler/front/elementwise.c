@@ -50,18 +50,19 @@ void suggest_elementwise(struct suggestion *suggestion)
         consider_name(suggestion, others[i].name);
 }
 
-static bool apply_pair(struct elaborator *e, const struct place *place, enum operation operation,
-                       struct array a, struct array b, struct array *result)
+static bool apply_pair(struct elaborator *e, const struct location *location,
+                       enum operation operation, struct array a, struct array b,
+                       struct array *result)
 {
     struct array operands[] = {a, b};
-    bool sound = apply_to_arrays(e, place, operation, operands);
+    bool ok = apply_to_arrays(e, location, operation, operands);
     *result = operands[0];
-    return sound;
+    return ok;
 }
 
 /* As in NumPy, a bound may lie beyond the end of the tensor's type, where it has no effect. */
-static bool apply_bound(struct elaborator *e, const struct place *place, enum operation operation,
-                        struct array *x, struct array bound)
+static bool apply_bound(struct elaborator *e, const struct location *location,
+                        enum operation operation, struct array *x, struct array bound)
 {
     if (x->term && class_of(x->type) == INTEGERS && !bound.term && bound.strength == WEAK &&
         class_of(bound.type) == INTEGERS && !bound.number.is_divided) {
@@ -71,39 +72,41 @@ static bool apply_bound(struct elaborator *e, const struct place *place, enum op
         int64_t end = !is_lower ? most : is_signed ? -most - 1 : 0;
         struct interval range = range_of_value(e, &bound.number);
         if ((is_lower ? range.least < end : range.most > end) &&
-            !apply_pair(e, bound.place, operation, bound, array_of_literal(end, place), &bound))
+            !apply_pair(e, bound.location, operation, bound, array_of_literal(end, location),
+                        &bound))
             return false;
     }
-    return apply_pair(e, place, operation, *x, bound, x);
+    return apply_pair(e, location, operation, *x, bound, x);
 }
 
-static bool apply_composite(struct elaborator *e, const struct place *place, unsigned meaning,
+static bool apply_composite(struct elaborator *e, const struct location *location, unsigned meaning,
                             struct array *x)
 {
-    bool is_whole = gk_is_integral(x->type) && (x->term || !x->number.quotient.place);
+    bool is_whole = gk_is_integral(x->type) && (x->term || !x->number.quotient.location);
     x[1] = meaning > CLIP ? x[0] : x[1];
     switch (meaning) {
     case WHERE:
-        return choose_elements(e, place, x);
+        return choose_elements(e, location, x);
     case CLIP:
-        return apply_bound(e, place, OP_MAXIMUM, x, x[1]) &&
-               apply_bound(e, place, OP_MINIMUM, x, x[2]);
+        return apply_bound(e, location, OP_MAXIMUM, x, x[1]) &&
+               apply_bound(e, location, OP_MINIMUM, x, x[2]);
     case SQUARE:
         return (x->type != GKRT_BOOL || !x->term || cast_array(e, x, GKRT_I8)) &&
-               apply_to_arrays(e, place, OP_MULTIPLY, x);
+               apply_to_arrays(e, location, OP_MULTIPLY, x);
     case RSQRT:
-        return apply_to_arrays(e, place, OP_SQRT, x) &&
-               apply_pair(e, place, OP_DIVIDE, array_of_literal(1, place), x[0], x);
+        return apply_to_arrays(e, location, OP_SQRT, x) &&
+               apply_pair(e, location, OP_DIVIDE, array_of_literal(1, location), x[0], x);
     case ROUND:
-        return apply_to_arrays(e, place, is_whole ? OP_TRUNC : OP_RINT, x);
+        return apply_to_arrays(e, location, is_whole ? OP_TRUNC : OP_RINT, x);
     case ANGLE:
         return (x->type != GKRT_BOOL || !x->term || cast_array(e, x, GKRT_F64)) &&
-               apply_to_arrays(e, place, OP_IMAG, x) && apply_to_arrays(e, place, OP_REAL, x + 1) &&
-               apply_to_arrays(e, place, OP_ARCTAN2, x);
+               apply_to_arrays(e, location, OP_IMAG, x) &&
+               apply_to_arrays(e, location, OP_REAL, x + 1) &&
+               apply_to_arrays(e, location, OP_ARCTAN2, x);
     default:
-        return apply_to_arrays(e, place, OP_ISNAN, x) &&
-               apply_to_arrays(e, place, OP_ISINF, x + 1) && apply_to_arrays(e, place, OP_OR, x) &&
-               apply_to_arrays(e, place, OP_INVERT, x);
+        return apply_to_arrays(e, location, OP_ISNAN, x) &&
+               apply_to_arrays(e, location, OP_ISINF, x + 1) &&
+               apply_to_arrays(e, location, OP_OR, x) && apply_to_arrays(e, location, OP_INVERT, x);
     }
 }
 
@@ -113,7 +116,7 @@ static bool check_count(struct elaborator *e, const struct expression *call, uns
     bool folds = meaning == OP_MINIMUM || meaning == OP_MAXIMUM;
     bool has_option = call->items.last && call->items.last->kind == EXPR_NAMED;
     return (!has_option && (call->items.count == count || (folds && call->items.count > count))) ||
-           ERROR(e, &call->place, "%s takes %u argument%s%s", call->word.name->text, count,
+           ERROR(e, &call->location, "%s takes %u argument%s%s", call->word.name->text, count,
                  plural(count), folds ? " or more; amin and amax reduce one tensor" : "");
 }
 
@@ -142,8 +145,8 @@ bool call_elementwise(struct elaborator *e, const struct expression *call,
         if (given < count)
             continue;
         if (!(meaning < OP_CONSTANT
-                  ? apply_to_arrays(e, &call->place, (enum operation)meaning, operands)
-                  : apply_composite(e, &call->place, meaning, operands)))
+                  ? apply_to_arrays(e, &call->location, (enum operation)meaning, operands)
+                  : apply_composite(e, &call->location, meaning, operands)))
             return false;
         *array = operands[0];
         given = 1;

@@ -5,7 +5,7 @@
 
 static struct op *current_op(const struct elaborator *e)
 {
-    const struct block *block = &e->graph->blocks.items[e->block];
+    const struct block *block = &e->module->blocks.items[e->block];
     return &block->ops.items[block->ops.count - 1];
 }
 
@@ -15,7 +15,7 @@ void enter_link(struct elaborator *e, struct call_chain link)
     if (kept) {
         e->spare_links = kept->outer;
     } else {
-        kept = POOL_NEW(&e->graph->pool, struct call_chain);
+        kept = POOL_NEW(&e->module->pool, struct call_chain);
         e->bytes_for_notes += sizeof link;
     }
     link.outer = e->diagnostics->calls;
@@ -37,12 +37,12 @@ void leave_link(struct elaborator *e)
 }
 
 /* Later passes report places too, and need the calls of defs and the passes that led there. */
-static const struct place *with_calls(struct elaborator *e, const struct place *place)
+static const struct location *with_calls(struct elaborator *e, const struct location *location)
 {
     if (!e->diagnostics->calls)
-        return place;
-    struct place *copy = POOL_NEW(&e->graph->pool, struct place);
-    *copy = *place;
+        return location;
+    struct location *copy = POOL_NEW(&e->module->pool, struct location);
+    *copy = *location;
     copy->calls = e->diagnostics->calls;
     copy->pass = copy->calls->pass;
     e->unused_links = 0;
@@ -51,20 +51,20 @@ static const struct place *with_calls(struct elaborator *e, const struct place *
 }
 
 struct op *begin_op(struct elaborator *e, enum gkp_tag tag, const char *name,
-                    const struct place *place)
+                    const struct location *location)
 {
-    struct graph *graph = e->graph;
+    struct module *module = e->module;
     e->op_count++;
-    PUSH(graph->blocks.items[e->block].ops,
+    PUSH(module->blocks.items[e->block].ops,
          (struct op){.tag = tag,
                      .is_placed = e->is_placed,
-                     .location = e->location,
+                     .place = e->place,
                      .name = name,
-                     .place = with_calls(e, place),
+                     .location = with_calls(e, location),
                      .launch = NONE,
                      .control = NONE,
-                     .accesses = {(uint32_t)graph->accesses.count, 0},
-                     .arguments = {(uint32_t)graph->arguments.count, 0},
+                     .accesses = {(uint32_t)module->accesses.count, 0},
+                     .arguments = {(uint32_t)module->arguments.count, 0},
                      .cost = NO_COST});
     return current_op(e);
 }
@@ -74,21 +74,21 @@ static void protect_pending_reads(struct elaborator *e, const struct view *writt
     for (size_t i = 0; i < e->pending_at_call; i++) {
         const struct pending_read *read = &e->pending.items[i];
         if (views_overlap(e, &read->view, written)) {
-            report_error(e->diagnostics, read->place,
+            report_error(e->diagnostics, read->location,
                          "'%.*s' is changed by a later call in the same expression; give that call "
                          "a statement of its own",
-                         QUOTE(read->place));
+                         QUOTE(read->location));
             e->pending_at_call = 0;
         }
     }
 }
 
 void add_access(struct elaborator *e, const struct view *view, unsigned mode,
-                const struct place *place)
+                const struct location *location)
 {
     if (mode & GKP_WRITE)
         protect_pending_reads(e, view);
-    struct graph *graph = e->graph;
+    struct module *module = e->module;
     struct op *op = current_op(e);
     const struct buffer *buffer = buffer_of(e, view);
     struct shape shape = view_shape(view);
@@ -100,7 +100,7 @@ void add_access(struct elaborator *e, const struct view *view, unsigned mode,
                             .mode = (uint8_t)mode,
                             .argument = op->tag == GKP_OPAQUE ? GKP_NO_INDEX
                                                               : (uint16_t)(op->arguments.count - 1),
-                            .place = e->expansion ? with_calls(e, place) : place};
+                            .location = e->expansion ? with_calls(e, location) : location};
     bool whole = is_whole(e, view);
     buffer_of(e, view)->is_blank &= !whole || !(mode & GKP_WRITE);
     if (!whole || view->rank != buffer->rank) {
@@ -108,55 +108,55 @@ void add_access(struct elaborator *e, const struct view *view, unsigned mode,
         for (uint32_t i = 0; i < view->rank; i++)
             axes[i] =
                 (struct gkp_axis){(uint64_t)shape.extents[i], (uint64_t)view_stride(e, view, i)};
-        access.layout = intern_layout(graph, axes, view->rank);
+        access.layout = intern_layout(module, axes, view->rank);
     }
     if (element_count(&shape) == 0) {
         access.buffer = buffer->size ? NONE : view->buffer;
     } else if (!whole) {
         access.offset = (uint64_t)view_offset(e, view);
-        access.shift = shift_of(e, view);
+        access.shift = dynamic_offset_of(e, view);
         access.uncertain = access.shift != NONE;
-        access.box = (uint32_t)graph->edges.count;
+        access.box = (uint32_t)module->edges.count;
         for (uint32_t i = 0; i < buffer->rank; i++) {
-            PUSH(graph->edges, view->lo[i]);
-            PUSH(graph->edges, view->hi[i] + view->slack[i]);
+            PUSH(module->edges, view->lo[i]);
+            PUSH(module->edges, view->hi[i] + view->slack[i]);
         }
     }
     if (view->tensor)
         view->tensor->untouched = false;
-    note_tensor_use(e, op, view, mode, place);
+    note_tensor_use(e, op, view, mode, location);
     int passes = ((mode & GKP_READ) != 0) + ((mode & GKP_WRITE) != 0);
     op->bytes += (double)element_count(&shape) * gk_types[buffer->type].size * passes;
     op->accesses.count++;
-    PUSH(graph->accesses, access);
+    PUSH(module->accesses, access);
 }
 
 void add_tensor_argument(struct elaborator *e, const struct view *view, unsigned mode,
-                         const struct place *place)
+                         const struct location *location)
 {
     struct op *op = current_op(e);
-    PUSH(e->graph->arguments,
+    PUSH(e->module->arguments,
          (struct gkp_argument){op->accesses.count, buffer_of(e, view)->type, true, GKP_NO_INDEX});
     op->arguments.count++;
-    add_access(e, view, mode, place);
+    add_access(e, view, mode, location);
 }
 
 /* To the plan it is an empty view. With no mode, it is neither read nor written. */
 void add_null_argument(struct elaborator *e, gkrt_type type, unsigned mode,
-                       const struct place *place)
+                       const struct location *location)
 {
     struct op *op = current_op(e);
     struct access access = {.buffer = NONE,
-                            .layout = intern_layout(e->graph, &(struct gkp_axis){0, 1}, 1),
+                            .layout = intern_layout(e->module, &(struct gkp_axis){0, 1}, 1),
                             .box = NONE,
                             .shift = NONE,
                             .rank = 1,
                             .mode = (uint8_t)mode,
                             .argument = (uint16_t)op->arguments.count,
-                            .place = place};
-    PUSH(e->graph->arguments,
+                            .location = location};
+    PUSH(e->module->arguments,
          (struct gkp_argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
-    PUSH(e->graph->accesses, access);
+    PUSH(e->module->accesses, access);
     op->arguments.count++;
     op->accesses.count++;
 }
@@ -164,25 +164,25 @@ void add_null_argument(struct elaborator *e, gkrt_type type, unsigned mode,
 void add_value_argument(struct elaborator *e, gkrt_type type, const struct value *value)
 {
     uint32_t expression = expression_of(e, value);
-    PUSH(e->graph->arguments,
+    PUSH(e->module->arguments,
          (struct gkp_argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
     current_op(e)->arguments.count++;
 }
 
 struct op *emit_copy(struct elaborator *e, const struct view *to, const struct view *from,
-                     const struct place *place, const struct place *source)
+                     const struct location *location, const struct location *source)
 {
-    struct op *op = begin_op(e, GKP_COPY, "copy", place);
-    add_tensor_argument(e, to, GKP_WRITE, place);
+    struct op *op = begin_op(e, GKP_COPY, "copy", location);
+    add_tensor_argument(e, to, GKP_WRITE, location);
     add_tensor_argument(e, from, GKP_READ, source);
     return op;
 }
 
 struct op *emit_fill(struct elaborator *e, const struct view *to, const struct value *value,
-                     const struct place *place)
+                     const struct location *location)
 {
-    struct op *op = begin_op(e, GKP_FILL, "fill", place);
-    add_tensor_argument(e, to, GKP_WRITE, place);
+    struct op *op = begin_op(e, GKP_FILL, "fill", location);
+    add_tensor_argument(e, to, GKP_WRITE, location);
     add_value_argument(e, buffer_of(e, to)->type, value);
     return op;
 }
@@ -192,10 +192,10 @@ bool take_clause(struct elaborator *e, const struct clause *clause, size_t least
 {
     const char *keyword = clause->keyword.name->text;
     if (*slot)
-        return ERROR(e, &clause->keyword.place, "'%s' is given twice", keyword);
+        return ERROR(e, &clause->keyword.location, "'%s' is given twice", keyword);
     *slot = clause;
     if (clause->label.name || clause->values.count < least || clause->values.count > most)
-        return ERROR(e, &clause->place, "'%s' takes %s", keyword,
+        return ERROR(e, &clause->location, "'%s' takes %s", keyword,
                      most == 0   ? "no value"
                      : most == 1 ? "one value"
                                  : "one to three values");
@@ -212,14 +212,14 @@ static bool evaluate_estimate(struct elaborator *e, const struct clause *clause,
         return false;
     *estimate = value.number.kind == GK_FAULT ? 0 : gk_as_real(value.number);
     if (duration && value.kind != VALUE_DURATION && (value.kind == VALUE_STRING || *estimate != 0))
-        return ERROR(e, &x->place, "a cost needs a unit: ns, us, ms or s");
+        return ERROR(e, &x->location, "a cost needs a unit: ns, us, ms or s");
     if (value.expression != NONE && !(*estimate >= 0))
         *estimate = 0;
     if (!(*estimate >= 0) || isinf(*estimate))
-        return ERROR(e, &x->place, "'%s' must be finite and not negative",
+        return ERROR(e, &x->location, "'%s' must be finite and not negative",
                      clause->keyword.name->text);
     return !duration || *estimate <= (double)GKP_MAX_PICOSECONDS ||
-           ERROR(e, &x->place, "a cost is at most 53 days");
+           ERROR(e, &x->location, "a cost is at most 53 days");
 }
 
 bool evaluate_costs(struct elaborator *e, const struct cost_clauses *clauses, struct op *op)

@@ -3,7 +3,7 @@
 #include "compiler/front/def.h"
 
 bool require_no_in_parameter(struct elaborator *e, const struct view *view,
-                             const struct place *place)
+                             const struct location *location)
 {
     for (const struct expansion *x = e->expansion; x; x = x->caller) {
         const struct kernel *kernel = x->frame->signature->kernel;
@@ -12,12 +12,12 @@ bool require_no_in_parameter(struct elaborator *e, const struct view *view,
             if (mode_of(x->frame, i) != MODE_IN || !input->tensor ||
                 (view->tensor != input->tensor && !views_overlap(e, view, input)))
                 continue;
-            report_error(e->diagnostics, place,
+            report_error(e->diagnostics, location,
                          view->tensor == input->tensor
                              ? "'%s' is an in parameter of '%s' and cannot be written"
                              : "this would change '%s', which is an in parameter of '%s'",
                          kernel->parameters[i].name, kernel->name);
-            report_note(e->diagnostics, kernel->parameters[i].place,
+            report_note(e->diagnostics, kernel->parameters[i].location,
                         "declare it 'inout' to write it");
             return false;
         }
@@ -39,7 +39,7 @@ static void hold_argument(struct elaborator *e, struct view *view, bool only_rea
 {
     if (view->tensor && !only_read)
         return;
-    struct tensor *held = POOL_NEW(&e->graph->pool, struct tensor);
+    struct tensor *held = POOL_NEW(&e->module->pool, struct tensor);
     *held = (struct tensor){.buffer = view->buffer, .block = e->block};
     if (view->tensor) {
         view->tensor->untouched = false;
@@ -57,17 +57,17 @@ static bool settle_arguments(struct elaborator *e, struct frame *frame)
 {
     uint32_t count = frame->signature->kernel->parameter_count;
     e->frame = frame;
-    bool sound = infer_shapes(e) && check_call_overlaps(e);
+    bool ok = infer_shapes(e) && check_call_overlaps(e);
     e->frame = NULL;
-    for (uint32_t i = 0; sound && i < count; i++)
+    for (uint32_t i = 0; ok && i < count; i++)
         if (mode_of(frame, i) != MODE_OUT && frame->actuals[i].placed)
             hold_argument(e, &frame->actuals[i].view, mode_of(frame, i) == MODE_IN);
-    for (uint32_t i = 0; sound && i < count; i++)
-        sound = !is_result(frame, i) || place_def_result(e, frame, i);
+    for (uint32_t i = 0; ok && i < count; i++)
+        ok = !is_result(frame, i) || place_def_result(e, frame, i);
     e->frame = frame;
-    sound = sound && settle_values(e);
+    ok = ok && settle_values(e);
     e->frame = NULL;
-    return sound;
+    return ok;
 }
 
 static void bind_value(struct value value, struct symbol *symbol)
@@ -100,7 +100,7 @@ static void bind(struct elaborator *e, const struct frame *frame, uint32_t i)
     if (formal->syntax->shape.kind == SHAPE_LISTED && formal->syntax->shape.extents.count == 0)
         symbol->view.rank = 0;
     if (formal->syntax->value)
-        emit_fill(e, &actual->view, &actual->value, &formal->syntax->place)->implied = true;
+        emit_fill(e, &actual->view, &actual->value, &formal->syntax->location)->implied = true;
 }
 
 static void bind_types(struct elaborator *e, const struct frame *frame)
@@ -136,11 +136,11 @@ static bool check_depth(struct elaborator *e, const struct expansion *x)
     /* Going on would meet the limit again on every other path. */
     e->stopped = true;
     if (x->calls > MAX_CALL_DEPTH)
-        return ERROR(e, &call->place,
+        return ERROR(e, &call->location,
                      "calls of defs are nested more than %d deep; a recursion must end under an "
                      "'if' that is decided at compile time",
                      MAX_CALL_DEPTH);
-    return ERROR(e, &call->place,
+    return ERROR(e, &call->location,
                  "the blocks and expressions of these calls are nested more than %d deep in all",
                  MAX_CALL_NESTING);
 }
@@ -158,21 +158,21 @@ static bool elaborate_body(struct elaborator *e, struct frame *frame)
     if (!check_depth(e, &expansion))
         return false;
     e->work += 16; /* a call takes as long as that many terms */
-    enter_link(e, (struct call_chain){signature->kernel->name, .place = &frame->call->place});
+    enter_link(e, (struct call_chain){signature->kernel->name, .location = &frame->call->location});
     e->expansion = &expansion;
     open_scope(e);
     bind_types(e, frame);
-    size_t first_op = e->graph->blocks.items[e->block].ops.count;
+    size_t first_op = e->module->blocks.items[e->block].ops.count;
     for (uint32_t i = 0; i < signature->formal_count; i++)
         bind(e, frame, i);
-    bool sound = elaborate_list(e, signature->syntax->body);
-    for (uint32_t i = 0; sound && i < signature->formal_count; i++)
-        sound = !is_result(frame, i) ||
-                collect_def_result(e, frame, i, frame->actuals[i].symbol, first_op);
+    bool ok = elaborate_list(e, signature->syntax->body);
+    for (uint32_t i = 0; ok && i < signature->formal_count; i++)
+        ok = !is_result(frame, i) ||
+             collect_def_result(e, frame, i, frame->actuals[i].symbol, first_op);
     close_scope(e);
     e->expansion = caller;
     leave_link(e);
-    return sound;
+    return ok;
 }
 
 bool call_def(struct elaborator *e, const struct signature *signature,
@@ -186,17 +186,17 @@ bool call_def(struct elaborator *e, const struct signature *signature,
     memcpy(kernel.parameters, signature->kernel->parameters,
            kernel.parameter_count * sizeof *kernel.parameters);
     struct frame frame = {&own, call, .actuals = NEW_ARRAY(struct actual, own.formal_count)};
-    bool sound = match_arguments(e, &frame, targets, target_count);
-    if (sound) {
+    bool ok = match_arguments(e, &frame, targets, target_count);
+    if (ok) {
         unsigned errors = e->diagnostics->errors;
-        sound = settle_arguments(e, &frame);
+        ok = settle_arguments(e, &frame);
         if (e->diagnostics->errors > errors)
             note_call(e, call);
     }
-    sound = sound && elaborate_body(e, &frame);
-    for (uint32_t i = 0; sound && i < kernel.parameter_count; i++)
-        sound = !is_result(&frame, i) || deliver_def_result(e, &frame, i);
+    ok = ok && elaborate_body(e, &frame);
+    for (uint32_t i = 0; ok && i < kernel.parameter_count; i++)
+        ok = !is_result(&frame, i) || deliver_def_result(e, &frame, i);
     free(frame.actuals);
     free(kernel.parameters);
-    return sound;
+    return ok;
 }

@@ -25,10 +25,11 @@ static const enum gkp_operator plan_operators[OP_CONSTANT] = {
     [OP_MAXIMUM] = GKP_MAXIMUM,
 };
 
-static bool combine(struct elaborator *e, const struct place *place, enum gkp_operator operation,
-                    struct value a, struct value b, struct value *result)
+static bool combine(struct elaborator *e, const struct location *location,
+                    enum gkp_operator operation, struct value a, struct value b,
+                    struct value *result)
 {
-    return apply(e, place, operation, (struct value[]){a, b}, 0, result);
+    return apply(e, location, operation, (struct value[]){a, b}, 0, result);
 }
 
 /* Generated code calls the same functions. */
@@ -59,78 +60,79 @@ static double call_function(enum operation operation, gkrt_type type, double a, 
 /* clang-format on */
 
 /* The plan's remainder has the sign of the dividend, and NumPy's that of the divisor. */
-static bool take_remainder(struct elaborator *e, const struct place *place, struct value a,
+static bool take_remainder(struct elaborator *e, const struct location *location, struct value a,
                            struct value b, struct value *rest)
 {
     bool is_positive = range_of_value(e, &b).least >= 0;
     struct value zero = integer_value(0), step[] = {zero, b, zero};
-    if (!combine(e, place, GKP_REMAINDER, a, b, rest))
+    if (!combine(e, location, GKP_REMAINDER, a, b, rest))
         return false;
     if (is_positive && range_of_value(e, &a).least >= 0)
         return true;
     /* The maximum changes no value; it only shows the range. */
-    return combine(e, place, GKP_BIT_XOR, *rest, b, step) &&
-           combine(e, place, GKP_LESS, step[0], zero, step) &&
-           apply(e, place, GKP_SELECT, step, 0, step) &&
-           combine(e, place, GKP_ADD, *rest, step[0], rest) &&
-           combine(e, place, GKP_REMAINDER, *rest, b, rest) &&
-           (!is_positive || combine(e, place, GKP_MAXIMUM, *rest, zero, rest));
+    return combine(e, location, GKP_BIT_XOR, *rest, b, step) &&
+           combine(e, location, GKP_LESS, step[0], zero, step) &&
+           apply(e, location, GKP_SELECT, step, 0, step) &&
+           combine(e, location, GKP_ADD, *rest, step[0], rest) &&
+           combine(e, location, GKP_REMAINDER, *rest, b, rest) &&
+           (!is_positive || combine(e, location, GKP_MAXIMUM, *rest, zero, rest));
 }
 
-static bool divide_downwards(struct elaborator *e, const struct place *place, struct value a,
+static bool divide_downwards(struct elaborator *e, const struct location *location, struct value a,
                              struct value b, struct value *result)
 {
     struct value rest, floored, is_inexact;
-    if (!combine(e, place, GKP_DIVIDE, a, b, result))
+    if (!combine(e, location, GKP_DIVIDE, a, b, result))
         return false;
     return (range_of_value(e, &a).least >= 0 && range_of_value(e, &b).least >= 0) ||
-           (combine(e, place, GKP_REMAINDER, a, b, &rest) &&
-            take_remainder(e, place, a, b, &floored) &&
-            combine(e, place, GKP_NOT_EQUAL, rest, floored, &is_inexact) &&
-            combine(e, place, GKP_SUBTRACT, *result, is_inexact, result));
+           (combine(e, location, GKP_REMAINDER, a, b, &rest) &&
+            take_remainder(e, location, a, b, &floored) &&
+            combine(e, location, GKP_NOT_EQUAL, rest, floored, &is_inexact) &&
+            combine(e, location, GKP_SUBTRACT, *result, is_inexact, result));
 }
 
-static bool raise_integer(struct elaborator *e, const struct place *place, struct value base,
+static bool raise_integer(struct elaborator *e, const struct location *location, struct value base,
                           int64_t exponent, struct value *result)
 {
     *result = integer_value(1);
     for (; exponent > 0; exponent /= 2)
-        if ((exponent % 2 && !combine(e, place, GKP_MULTIPLY, *result, base, result)) ||
-            (exponent > 1 && !combine(e, place, GKP_MULTIPLY, base, base, &base)))
+        if ((exponent % 2 && !combine(e, location, GKP_MULTIPLY, *result, base, result)) ||
+            (exponent > 1 && !combine(e, location, GKP_MULTIPLY, base, base, &base)))
             return false;
     return true;
 }
 
-static bool invert(struct elaborator *e, const struct place *place, gkrt_type type, struct value a,
-                   struct value *result)
+static bool invert(struct elaborator *e, const struct location *location, gkrt_type type,
+                   struct value a, struct value *result)
 {
     bool is_narrow = gk_types[type].type_class == GK_UNSIGNED && type != GKRT_U64;
     int64_t ones = is_narrow ? (INT64_C(1) << 8 * gk_types[type].size) - 1 : -1;
-    return type == GKRT_BOOL ? combine(e, place, GKP_EQUAL, a, integer_value(0), result)
-                             : combine(e, place, GKP_BIT_XOR, a, integer_value(ones), result);
+    return type == GKRT_BOOL ? combine(e, location, GKP_EQUAL, a, integer_value(0), result)
+                             : combine(e, location, GKP_BIT_XOR, a, integer_value(ones), result);
 }
 
-static bool fold_integers(struct elaborator *e, const struct place *place, enum operation operation,
-                          gkrt_type type, const struct value *x, struct value *result)
+static bool fold_integers(struct elaborator *e, const struct location *location,
+                          enum operation operation, gkrt_type type, const struct value *x,
+                          struct value *result)
 {
     *result = x[0];
     switch (operation) {
     case OP_REMAINDER:
-        return take_remainder(e, place, x[0], x[1], result);
+        return take_remainder(e, location, x[0], x[1], result);
     case OP_FLOOR_DIVIDE:
-        return divide_downwards(e, place, x[0], x[1], result);
+        return divide_downwards(e, location, x[0], x[1], result);
     case OP_POWER:
-        return raise_integer(e, place, x[0], x[1].number.integer, result);
+        return raise_integer(e, location, x[0], x[1].number.integer, result);
     case OP_INVERT:
-        return invert(e, place, type, x[0], result);
+        return invert(e, location, type, x[0], result);
     case OP_ABS:
         return range_of_value(e, x).least >= 0 ||
-               (apply(e, place, GKP_NEGATE, x, 0, result) &&
-                combine(e, place, GKP_MAXIMUM, *result, x[0], result) &&
-                combine(e, place, GKP_MAXIMUM, *result, integer_value(0), result));
+               (apply(e, location, GKP_NEGATE, x, 0, result) &&
+                combine(e, location, GKP_MAXIMUM, *result, x[0], result) &&
+                combine(e, location, GKP_MAXIMUM, *result, integer_value(0), result));
     case OP_SIGN:
-        return combine(e, place, GKP_MINIMUM, x[0], integer_value(1), result) &&
-               combine(e, place, GKP_MAXIMUM, *result, integer_value(-1), result);
+        return combine(e, location, GKP_MINIMUM, x[0], integer_value(1), result) &&
+               combine(e, location, GKP_MAXIMUM, *result, integer_value(-1), result);
     case OP_IMAG:
     case OP_ISNAN:
     case OP_ISINF:
@@ -147,22 +149,22 @@ static bool is_square(enum operation operation, const struct value *operands)
            gk_as_real(operands[1].number) == 2;
 }
 
-static bool fold(struct elaborator *e, const struct place *place, enum operation operation,
+static bool fold(struct elaborator *e, const struct location *location, enum operation operation,
                  gkrt_type type, const struct value *x, struct value *result)
 {
     if (operation == OP_GREATER || operation == OP_GREATER_EQUAL)
-        return combine(e, place, plan_operators[operation], x[1], x[0], result);
+        return combine(e, location, plan_operators[operation], x[1], x[0], result);
     if (plan_operators[operation])
-        return apply(e, place, plan_operators[operation], x, 0, result);
+        return apply(e, location, plan_operators[operation], x, 0, result);
     if (gk_is_integral(type))
-        return fold_integers(e, place, operation, type, x, result);
+        return fold_integers(e, location, operation, type, x, result);
     /* Adding 0 makes -0 positive. */
     if (operation == OP_ABS)
-        return apply(e, place, GKP_NEGATE, x, 0, result) &&
-               combine(e, place, GKP_MAXIMUM, *result, x[0], result) &&
-               combine(e, place, GKP_ADD, *result, real_value(0), result);
+        return apply(e, location, GKP_NEGATE, x, 0, result) &&
+               combine(e, location, GKP_MAXIMUM, *result, x[0], result) &&
+               combine(e, location, GKP_ADD, *result, real_value(0), result);
     if (is_square(operation, x))
-        return combine(e, place, GKP_MULTIPLY, x[0], x[0], result);
+        return combine(e, location, GKP_MULTIPLY, x[0], x[0], result);
     double a = x[0].number.real, b = x[operations[operation].operands - 1].number.real;
     double real = operation == OP_POWER && b == 0.5
                       ? call_function(OP_SQRT, working_type(type), a, 0)
@@ -212,12 +214,12 @@ bool can_fold(enum operation operation, const struct value *operands)
            (operation != OP_POWER || last->expression == NONE);
 }
 
-static bool promote_number(struct elaborator *e, const struct place *place, gkrt_type type,
+static bool promote_number(struct elaborator *e, const struct location *location, gkrt_type type,
                            bool rounds, struct value *value)
 {
     return gk_is_integral(type) ||
-           (rounds ? round_value(e, place, type, value)
-                   : convert(e, place, working_type(type), "the expression", value));
+           (rounds ? round_value(e, location, type, value)
+                   : convert(e, location, working_type(type), "the expression", value));
 }
 
 static bool is_zero(const struct value *value)
@@ -228,52 +230,52 @@ static bool is_zero(const struct value *value)
 static bool is_plain_integer(const struct value *value)
 {
     return value->kind == VALUE_NUMBER && value->type == GKRT_I64 && value->strength == WEAK &&
-           !value->quotient.place && !value->is_divided;
+           !value->quotient.location && !value->is_divided;
 }
 
-bool apply_to_numbers(struct elaborator *e, const struct place *place, enum operation operation,
-                      struct value *operands)
+bool apply_to_numbers(struct elaborator *e, const struct location *location,
+                      enum operation operation, struct value *operands)
 {
     const struct operation_facts *facts = &operations[operation];
     struct value *last = &operands[facts->operands - 1], result;
     /* Unrolling does little else, so these skip the rules that cannot concern them. */
     if (plan_operators[operation] && operation != OP_DIVIDE && is_plain_integer(operands) &&
         is_plain_integer(last))
-        return fold(e, place, operation, GKRT_I64, operands, operands);
-    if (!require_number(e, place, operands) || !require_number(e, place, last))
+        return fold(e, location, operation, GKRT_I64, operands, operands);
+    if (!require_number(e, location, operands) || !require_number(e, location, last))
         return false;
     if (is_complex(operands) || is_complex(last))
-        return ERROR(e, place, "a complex scalar can only be passed on as it is");
+        return ERROR(e, location, "a complex scalar can only be passed on as it is");
     if ((operation == OP_DIVIDE && is_zero(last) && !take_true_quotient(e, last)) ||
         !read_quotients(e, operation, operands))
         return false;
     struct typed type = type_to_fold_in(operation, operands);
     if (!(class_of(type.type) & facts->types))
-        return ERROR(e, place, "this operation takes integers, not floats");
+        return ERROR(e, location, "this operation takes integers, not floats");
     if (!can_fold(operation, operands))
-        return report_needs_kernel(e, place);
+        return report_needs_kernel(e, location);
     bool rounds_both = is_comparison(operation) &&
                        (is_rounded_to(operands, type.type) || is_rounded_to(last, type.type));
     for (struct value *x = operands; x <= last; x++) {
         bool rounds = rounds_both || (selects(operation) && is_rounded_to(x, type.type));
-        if (!promote_number(e, place, type.type, rounds, x))
+        if (!promote_number(e, location, type.type, rounds, x))
             return false;
     }
-    if (!fold(e, place, operation, type.type, operands, &result))
+    if (!fold(e, location, operation, type.type, operands, &result))
         return false;
-    if (result.real && !round_value(e, place, working_type(type.type), &result))
+    if (result.real && !round_value(e, location, working_type(type.type), &result))
         return false;
     set_type(&result, facts->typing == TEST ? GKRT_BOOL : type.type, type.strength);
-    result.quotient.place = NULL;
-    if (gk_is_integral(type.type) && !follow_quotients(e, place, operation, operands, &result))
+    result.quotient.location = NULL;
+    if (gk_is_integral(type.type) && !follow_quotients(e, location, operation, operands, &result))
         return false;
-    bool may_wrap = gk_types[result.type].type_class == GK_UNSIGNED && !result.quotient.place &&
+    bool may_wrap = gk_types[result.type].type_class == GK_UNSIGNED && !result.quotient.location &&
                     operation != OP_DIVIDE;
     *operands = result;
-    return !may_wrap || note_overflow(e, place, result.type, operands);
+    return !may_wrap || note_overflow(e, location, result.type, operands);
 }
 
-bool choose_number(struct elaborator *e, const struct place *place, struct value operands[3])
+bool choose_number(struct elaborator *e, const struct location *location, struct value operands[3])
 {
     struct typed types[2];
     struct value result;
@@ -282,12 +284,12 @@ bool choose_number(struct elaborator *e, const struct place *place, struct value
     list_types(operands + 1, 2, types);
     struct typed type = keep_integers(promote_types(types, 2), operands + 1, 2);
     for (struct value *x = operands + 1; x < operands + 3; x++)
-        if (!promote_number(e, place, type.type, is_rounded_to(x, type.type), x))
+        if (!promote_number(e, location, type.type, is_rounded_to(x, type.type), x))
             return false;
-    if (!apply(e, place, GKP_SELECT, operands, 0, &result))
+    if (!apply(e, location, GKP_SELECT, operands, 0, &result))
         return false;
     set_type(&result, type.type, type.strength);
-    if (!follow_quotients(e, place, OP_WHERE, operands, &result))
+    if (!follow_quotients(e, location, OP_WHERE, operands, &result))
         return false;
     *operands = result;
     return true;
@@ -300,10 +302,10 @@ bool is_rounded_to(const struct value *value, gkrt_type type)
             (gk_as_real(value->number) != 0 && !overflows_type(value->number, type)));
 }
 
-bool report_needs_kernel(struct elaborator *e, const struct place *place)
+bool report_needs_kernel(struct elaborator *e, const struct location *location)
 {
-    return ERROR(e, place,
+    return ERROR(e, location,
                  "'%.*s' takes a kernel to compute, so it is a tensor, where a number is needed; "
                  "assign it with '=' alone",
-                 QUOTE(place));
+                 QUOTE(location));
 }

@@ -2,9 +2,9 @@
  * where the real function has its gkrt_call, so the two lists of parameters match. */
 #include "compiler/front/call.h"
 
-static struct word word_at(struct elaborator *e, const char *text, struct place place)
+static struct word word_at(struct elaborator *e, const char *text, struct location location)
 {
-    return (struct word){intern_name(e->syntax, text, strlen(text)), place};
+    return (struct word){intern_name(e->syntax, text, strlen(text)), location};
 }
 
 static struct expression *workspace_bytes(struct elaborator *e, const struct statement *s)
@@ -12,20 +12,20 @@ static struct expression *workspace_bytes(struct elaborator *e, const struct sta
     for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
         if (strcmp(clause->keyword.name->text, "workspace") == 0 && clause->values.count == 1)
             return clause->values.first;
-    struct expression *zero = POOL_NEW(&e->graph->pool, struct expression);
-    *zero = (struct expression){.kind = EXPR_INTEGER, .place = s->name.place};
+    struct expression *zero = POOL_NEW(&e->module->pool, struct expression);
+    *zero = (struct expression){.kind = EXPR_INTEGER, .location = s->name.location};
     return zero;
 }
 
 const struct statement *with_workspace(struct elaborator *e, const struct statement *s)
 {
-    struct statement *copy = POOL_NEW(&e->graph->pool, struct statement);
-    struct parameter_syntax *p = POOL_NEW(&e->graph->pool, struct parameter_syntax);
+    struct statement *copy = POOL_NEW(&e->module->pool, struct statement);
+    struct parameter_syntax *p = POOL_NEW(&e->module->pool, struct parameter_syntax);
     struct expression *size = workspace_bytes(e, s);
-    *p = (struct parameter_syntax){.place = size->place,
-                                   .mode = word_at(e, "scratch", size->place),
-                                   .type = word_at(e, "u8", size->place),
-                                   .name = word_at(e, "(workspace)", size->place),
+    *p = (struct parameter_syntax){.location = size->location,
+                                   .mode = word_at(e, "scratch", size->location),
+                                   .type = word_at(e, "u8", size->location),
+                                   .name = word_at(e, "(workspace)", size->location),
                                    .shape = {SHAPE_LISTED, .extents = {size, size, 1}},
                                    .next = s->parameters.first};
     *copy = *s;
@@ -36,9 +36,9 @@ const struct statement *with_workspace(struct elaborator *e, const struct statem
 
 void settle_function_call(struct elaborator *e, struct op *op)
 {
-    struct access *access = &e->graph->accesses.items[op->accesses.first];
-    struct buffer *workspace = &e->graph->buffers.items[access->buffer];
-    workspace->name = pool_format(&e->graph->pool, "%s.workspace", op->name);
+    struct access *access = &e->module->accesses.items[op->accesses.first];
+    struct buffer *workspace = &e->module->buffers.items[access->buffer];
+    workspace->name = pool_format(&e->module->pool, "%s.workspace", op->name);
     workspace->alignment = GKP_WORKSPACE_ALIGNMENT;
     /* It is only a bound, so it says nothing of the traffic. */
     op->bytes -= (double)workspace->size;

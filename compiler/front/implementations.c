@@ -30,11 +30,11 @@ bool read_implements(struct elaborator *e, const struct signature *signature,
     const struct expression *first = clause->values.first;
     const char *text;
     if (!first || clause->label.name)
-        return ERROR(e, &clause->place, "write 'implements \"ik,kj->ij\";'");
+        return ERROR(e, &clause->location, "write 'implements \"ik,kj->ij\";'");
     struct implementation made = {signature, .flags = first->next};
-    struct contraction c = {.place = &first->place, .count = 2};
+    struct contraction c = {.location = &first->location, .count = 2};
     if (!find_tensors(signature, &made))
-        return ERROR(e, &clause->place,
+        return ERROR(e, &clause->location,
                      "for this, '%s' needs two 'in' tensors, one 'out', and no other argument",
                      signature->kernel->name);
     if (!evaluate_string(e, first, &text) || !read_letters(e, &c, text))
@@ -43,7 +43,7 @@ bool read_implements(struct elaborator *e, const struct signature *signature,
         const struct parameter_syntax *p = signature->formals[made.formals[i]].syntax;
         made.letters[i] = i == RESULT ? c.output : c.inputs[i];
         if (p->shape.kind != SHAPE_LISTED || p->shape.extents.count != strlen(made.letters[i].at))
-            return ERROR(e, &first->place, "'%s' needs a shape with the axes '%s'",
+            return ERROR(e, &first->location, "'%s' needs a shape with the axes '%s'",
                          p->name.name->text, made.letters[i].at);
     }
     for (const struct expression *x = made.flags; x; x = x->next) {
@@ -51,7 +51,7 @@ bool read_implements(struct elaborator *e, const struct signature *signature,
         const struct kernel_parameter *all = signature->kernel->parameters;
         if (i >= signature->kernel->parameter_count || all[i].mode != MODE_VALUE ||
             all[i].type != GKRT_BOOL)
-            return ERROR(e, &x->place, "expected a bool parameter, to be passed as true");
+            return ERROR(e, &x->location, "expected a bool parameter, to be passed as true");
     }
     PUSH(e->implementations, made);
     return true;
@@ -78,7 +78,7 @@ struct search {
 static struct factor dense_factor(struct letters letters, const struct shape *shape)
 {
     struct factor factor = {.letters = letters};
-    struct walk dense = dense_walk(shape);
+    struct index_map dense = dense_map(shape);
     memcpy(factor.extents, shape->extents, sizeof factor.extents);
     memcpy(factor.strides, dense.steps, sizeof factor.strides);
     return factor;
@@ -92,7 +92,7 @@ static struct factor factor_of(const struct search *s, struct letters letters,
     const struct term *term = array->term;
     struct factor dense = dense_factor(letters, &array->shape), own = {.has_view = true};
     if (!term->view || is_gather(&term->node) || term->node.bits != s->type ||
-        term->node.walk.offset || term->view->rank != array->shape.rank)
+        term->node.map.offset || term->view->rank != array->shape.rank)
         return dense;
     struct shape shape = view_shape(term->view);
     own.view = *term->view;
@@ -101,7 +101,7 @@ static struct factor factor_of(const struct search *s, struct letters letters,
         uint32_t k = 0;
         while (k < shape.rank &&
                (own.letters.at[k] || shape.extents[k] != extent ||
-                (extent > 1 && view_stride(s->e, &own.view, k) != term->node.walk.steps[axis])))
+                (extent > 1 && view_stride(s->e, &own.view, k) != term->node.map.steps[axis])))
             k++;
         if (k == shape.rank)
             return dense;
@@ -226,7 +226,7 @@ static bool can_write_straight_to(const struct search *given, struct target *tar
         return true;
     struct search s = *given;
     follow_tensor(&target->view);
-    struct array to = array_of_view(s.e, &target->view, s.c->place);
+    struct array to = array_of_view(s.e, &target->view, s.c->location);
     for (int i = 0; i < 2; i++)
         if (views_overlap(s.e, &s.factors[i].view, &target->view))
             return false;
@@ -240,7 +240,7 @@ static bool place_product(struct search *s, struct target *target, const struct 
 {
     struct view *view = &s->factors[RESULT].view;
     if (!target || !can_write_straight_to(s, target, shape)) {
-        *view = new_temporary(s->e, "(product)", &s->c->syntax->place, s->type, shape);
+        *view = new_temporary(s->e, "(product)", &s->c->syntax->location, s->type, shape);
         return true;
     }
     if (!prepare_target(s->e, target, s->type, shape, true))
@@ -275,6 +275,6 @@ bool call_implementation(struct elaborator *e, struct contraction *c, struct tar
         if (!call_on_views(e, s.found, c->syntax, views))
             return false;
     }
-    *result = array_of_view(e, &s.factors[RESULT].view, &c->syntax->place);
+    *result = array_of_view(e, &s.factors[RESULT].view, &c->syntax->location);
     return true;
 }

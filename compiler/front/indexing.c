@@ -7,7 +7,7 @@
 struct indexer {
     struct view view;
     struct shape shape; /* of the result, without the gathered axes */
-    struct walk walk;
+    struct index_map map;
     uint32_t axis;           /* the view's next */
     struct array offsets;    /* that the tensors among the indices add up to, if it has a term */
     uint32_t first_gathered; /* where in `shape` their axes go */
@@ -28,12 +28,12 @@ bool is_plain_index(struct elaborator *e, const struct expression *item)
                                           !is_tensor_expression(e, item);
 }
 
-static bool add_axis(struct elaborator *e, const struct place *place, struct indexer *n,
+static bool add_axis(struct elaborator *e, const struct location *location, struct indexer *n,
                      int64_t extent, int64_t step)
 {
     if (n->shape.rank == GKRT_MAX_RANK)
-        return ERROR(e, place, "a tensor has at most %d axes", GKRT_MAX_RANK);
-    n->walk.steps[n->shape.rank] = extent > 1 ? step : 0;
+        return ERROR(e, location, "a tensor has at most %d axes", GKRT_MAX_RANK);
+    n->map.steps[n->shape.rank] = extent > 1 ? step : 0;
     n->shape.extents[n->shape.rank++] = extent;
     return true;
 }
@@ -47,11 +47,11 @@ static bool narrow_backwards(struct elaborator *e, const struct expression *slic
     const struct expression *given[] = {slice->first, slice->second};
     for (int i = 0; i < 2; i++)
         if (given[i] && !(evaluate_bound(e, given[i], extent, true, &bounds[i]) &&
-                          require_constant(e, &given[i]->place, &bounds[i])))
+                          require_constant(e, &given[i]->location, &bounds[i])))
             return false;
     int64_t start = bounds[0].number.integer, end = bounds[1].number.integer;
     if (start < end)
-        return ERROR(e, &slice->place,
+        return ERROR(e, &slice->location,
                      "this slice goes backwards from %" PRId64 ", so it never reaches %" PRId64,
                      start, end);
     view->hi[axis] = view->lo[axis] + start + 1;
@@ -66,7 +66,7 @@ static bool take_slice(struct elaborator *e, const struct expression *slice, str
     if (slice->third && !evaluate_integer(e, slice->third, &step))
         return false;
     if (step == 0)
-        return ERROR(e, &slice->place, "a slice's step cannot be 0");
+        return ERROR(e, &slice->location, "a slice's step cannot be 0");
     if (!(step > 0 ? narrow_axis : narrow_backwards)(e, slice, &n->view, axis))
         return false;
     int64_t length = n->view.hi[axis] - n->view.lo[axis];
@@ -75,17 +75,17 @@ static bool take_slice(struct elaborator *e, const struct expression *slice, str
     step = count > 1 ? step : 1;
     int64_t beyond = count ? length - 1 - (count - 1) * llabs(step) : 0;
     *(is_backwards ? &n->view.lo[axis] : &n->view.hi[axis]) += is_backwards ? beyond : -beyond;
-    n->walk.offset -= step < 0 ? (count - 1) * step * stride : 0;
-    return add_axis(e, &slice->place, n, count, step * stride);
+    n->map.offset -= step < 0 ? (count - 1) * step * stride : 0;
+    return add_axis(e, &slice->location, n, count, step * stride);
 }
 
 static bool apply_integer(struct elaborator *e, struct array *array, enum operation operation,
                           int64_t integer)
 {
-    struct array operands[] = {*array, array_of_literal(integer, array->place)};
-    bool sound = apply_to_arrays(e, array->place, operation, operands);
+    struct array operands[] = {*array, array_of_literal(integer, array->location)};
+    bool ok = apply_to_arrays(e, array->location, operation, operands);
     *array = operands[0];
-    return sound;
+    return ok;
 }
 
 static bool take_tensor_index(struct elaborator *e, const struct expression *item,
@@ -98,19 +98,19 @@ static bool take_tensor_index(struct elaborator *e, const struct expression *ite
     if (!evaluate_array(e, item, index))
         return false;
     if (class_of(index->type) != INTEGERS)
-        return ERROR(e, &item->place, "an index is an integer, and this is %s%s",
+        return ERROR(e, &item->location, "an index is an integer, and this is %s%s",
                      gk_types[index->type].name,
                      index->type == GKRT_BOOL ? "; where(...) chooses by a mask" : "");
     if (extent == 0 && element_count(&index->shape) > 0)
-        return ERROR(e, &item->place, "this indexes an axis of length 0");
+        return ERROR(e, &item->location, "this indexes an axis of length 0");
     if ((index->type == GKRT_U64 && !apply_integer(e, index, OP_MINIMUM, INT64_MAX)) ||
-        !cast_array(e, index, GKRT_I64) || !require_index(e, index, extent, &item->place))
+        !cast_array(e, index, GKRT_I64) || !require_index(e, index, extent, &item->location))
         return false;
     struct node bound = {OP_BOUND, GKRT_I64, .bits = extent};
     index->term = new_term(e, bound, index->term, NULL, NULL);
     index[1] = n->offsets;
     if ((stride != 1 && !apply_integer(e, index, OP_MULTIPLY, stride)) ||
-        (n->offsets.term && !apply_to_arrays(e, &item->place, OP_ADD, index)))
+        (n->offsets.term && !apply_to_arrays(e, &item->location, OP_ADD, index)))
         return false;
     n->offsets = index[0];
     return true;
@@ -129,45 +129,46 @@ static bool take_choice(struct elaborator *e, const struct expression *item, str
 
 static bool take_items(struct elaborator *e, const struct expression *x, struct indexer *n)
 {
-    const struct expression whole = {EXPR_SLICE, .place = x->place};
+    const struct expression whole = {EXPR_SLICE, .location = x->location};
     size_t indexed = 0, ellipses = 0;
     for (const struct expression *item = x->items.first; item; item = item->next) {
         ellipses += item->kind == EXPR_ELLIPSIS;
         indexed += item->kind != EXPR_ELLIPSIS && !is_new_axis(e, item);
     }
     if (ellipses > 1)
-        return ERROR(e, &x->place, "an index has at most one '...'");
+        return ERROR(e, &x->location, "an index has at most one '...'");
     if (!check_index_count(e, x, n->view.rank, indexed))
         return false;
-    bool sound = true;
-    for (const struct expression *item = x->items.first; sound && item; item = item->next) {
+    bool ok = true;
+    for (const struct expression *item = x->items.first; ok && item; item = item->next) {
         for (size_t i = indexed; item->kind == EXPR_ELLIPSIS && i < n->view.rank; i++)
-            sound = sound && take_slice(e, &whole, n);
+            ok = ok && take_slice(e, &whole, n);
         if (item->kind != EXPR_ELLIPSIS)
-            sound = item->kind == EXPR_SLICE ? take_slice(e, item, n)
-                    : is_new_axis(e, item)   ? add_axis(e, &item->place, n, 1, 0)
-                                             : take_choice(e, item, n);
+            ok = item->kind == EXPR_SLICE ? take_slice(e, item, n)
+                 : is_new_axis(e, item)   ? add_axis(e, &item->location, n, 1, 0)
+                                          : take_choice(e, item, n);
     }
-    while (sound && n->axis < n->view.rank)
-        sound = take_slice(e, &whole, n);
-    return sound;
+    while (ok && n->axis < n->view.rank)
+        ok = take_slice(e, &whole, n);
+    return ok;
 }
 
-static bool insert_gathered_axes(struct elaborator *e, const struct place *place, struct indexer *n)
+static bool insert_gathered_axes(struct elaborator *e, const struct location *location,
+                                 struct indexer *n)
 {
     struct indexer made = {0};
-    struct walk dense = dense_walk(&n->offsets.shape), route = {0};
+    struct index_map dense = dense_map(&n->offsets.shape), route = {0};
     for (uint32_t axis = 0; axis <= n->shape.rank; axis++) {
         for (uint32_t k = 0; axis == n->first_gathered && k < n->offsets.shape.rank; k++) {
-            if (!add_axis(e, place, &made, n->offsets.shape.extents[k], 0))
+            if (!add_axis(e, location, &made, n->offsets.shape.extents[k], 0))
                 return false;
             route.steps[made.shape.rank - 1] = dense.steps[k];
         }
         if (axis < n->shape.rank &&
-            !add_axis(e, place, &made, n->shape.extents[axis], n->walk.steps[axis]))
+            !add_axis(e, location, &made, n->shape.extents[axis], n->map.steps[axis]))
             return false;
     }
-    memcpy(n->walk.steps, made.walk.steps, sizeof made.walk.steps);
+    memcpy(n->map.steps, made.map.steps, sizeof made.map.steps);
     n->shape = made.shape;
     return route_array(e, &n->offsets, &route, &n->shape);
 }
@@ -180,18 +181,18 @@ bool index_array(struct elaborator *e, const struct expression *x, struct array 
                 : !evaluate_array(e, x->first, array) || !put_in_memory(e, array, &n.view))
         return false;
     struct array whole = is_view ? (struct array){.type = buffer_of(e, &n.view)->type} : *array;
-    if (!take_items(e, x, &n) || (n.offsets.term && !insert_gathered_axes(e, &x->place, &n)))
+    if (!take_items(e, x, &n) || (n.offsets.term && !insert_gathered_axes(e, &x->location, &n)))
         return false;
-    note_pending_read(e, &n.view, &x->place);
-    *array = array_of_view(e, &n.view, &x->place);
+    note_pending_read(e, &n.view, &x->location);
+    *array = array_of_view(e, &n.view, &x->location);
     struct node load = array->term->node;
-    load.walk = n.walk;
+    load.map = n.map;
     struct term *term = new_term(e, load, n.offsets.term, NULL, NULL);
     term->view = array->term->view;
     *array = (struct array){n.shape,
                             whole.type,
                             .term = term,
-                            .place = &x->place,
+                            .location = &x->location,
                             .is_widened = whole.is_widened,
                             .own_type = whole.own_type};
     return true;

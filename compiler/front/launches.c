@@ -7,7 +7,7 @@ static bool evaluate_in_range(struct elaborator *e, const struct expression *x, 
                               const char *what, int64_t *value)
 {
     return evaluate_integer(e, x, value) && ((*value >= least && *value <= most) ||
-                                             ERROR(e, &x->place, "%s is from %d to %d, not %lld",
+                                             ERROR(e, &x->location, "%s is from %d to %d, not %lld",
                                                    what, least, most, (long long)*value));
 }
 
@@ -15,7 +15,7 @@ static bool read_cache(struct elaborator *e, const struct expression *x, struct 
 {
     static const char *const preferences[] = {"shared", "l1", "equal", NULL};
     if (x->kind != EXPR_NAME)
-        return ERROR(e, &x->place, "write 'cache shared;', 'cache l1;' or 'cache equal;'");
+        return ERROR(e, &x->location, "write 'cache shared;', 'cache l1;' or 'cache equal;'");
     int index = choose_word(e, &x->word, preferences, "a cache preference");
     kernel->cache = (gkrt_cache)(GKRT_CACHE_SHARED + index);
     return index >= 0;
@@ -44,7 +44,7 @@ static bool read_carveout(struct elaborator *e, struct signature *signature)
     const struct expression *x = signature->carveout->values.first;
     int64_t percent;
     if (depends_on_call(e, signature, x))
-        return ERROR(e, &x->place,
+        return ERROR(e, &x->location,
                      "a kernel has one carve-out for all its calls, so it cannot depend on them");
     if (!evaluate_in_range(e, x, 0, 100, "a carve-out, in per cent,", &percent))
         return false;
@@ -61,20 +61,19 @@ bool read_launch_settings(struct elaborator *e, struct signature *signature)
     const struct clause *threads = signature->threads, *block = signature->block;
     signature->kernel->has_launch = signature->grid || block || threads;
     if (threads && signature->grid)
-        return ERROR(e, &signature->grid->place, "give 'grid' or 'threads', not both");
+        return ERROR(e, &signature->grid->location, "give 'grid' or 'threads', not both");
     if (threads && block && block->values.count > 1)
-        return ERROR(e, &block->place, "with 'threads', the block has one dimension");
+        return ERROR(e, &block->location, "with 'threads', the block has one dimension");
     if (threads && signature->cluster && signature->cluster->values.count > 1)
-        return ERROR(e, &signature->cluster->place,
+        return ERROR(e, &signature->cluster->location,
                      "with 'threads', the cluster has one dimension");
     if (block && !threads && !signature->grid)
-        report_warning(e->diagnostics, &block->place,
+        report_warning(e->diagnostics, &block->location,
                        "with neither 'grid' nor 'threads', '%s' is launched as one block; write "
                        "'grid 1;' if that is meant",
                        signature->kernel->name);
-    bool sound =
-        !signature->cache || read_cache(e, signature->cache->values.first, signature->kernel);
-    return (!signature->carveout || read_carveout(e, signature)) && sound;
+    bool ok = !signature->cache || read_cache(e, signature->cache->values.first, signature->kernel);
+    return (!signature->carveout || read_carveout(e, signature)) && ok;
 }
 
 /* An assert on scalars is hung on an argument that varies, so the runtime tests it before a run. */
@@ -85,10 +84,11 @@ static bool defer_assert(struct elaborator *e, const struct clause *clause,
     for (uint32_t i = 0; i < frame->signature->kernel->parameter_count; i++) {
         struct value *value = &frame->actuals[i].value;
         if (mode_of(frame, i) == MODE_VALUE && value->expression != NONE && !is_complex(value))
-            return apply(e, &clause->place, GKP_REQUIRE, (struct value[]){*value, *condition},
+            return apply(e, &clause->location, GKP_REQUIRE, (struct value[]){*value, *condition},
                          GKP_ASSERT, value);
     }
-    return ERROR(e, &clause->place, "this assert depends on a scalar that the kernel is not given");
+    return ERROR(e, &clause->location,
+                 "this assert depends on a scalar that the kernel is not given");
 }
 
 static bool check_asserts(struct elaborator *e)
@@ -105,10 +105,10 @@ static bool check_asserts(struct elaborator *e)
             if (!defer_assert(e, clause, &condition))
                 return false;
         } else if (gk_as_real(condition.number) == 0) {
-            report_error(e->diagnostics, &e->frame->call->place,
+            report_error(e->diagnostics, &e->frame->call->location,
                          "this call of '%s' fails its assert '%.*s'", signature->kernel->name,
-                         QUOTE(&clause->values.first->place));
-            report_note(e->diagnostics, &clause->place, "the assert is here");
+                         QUOTE(&clause->values.first->location));
+            report_note(e->diagnostics, &clause->location, "the assert is here");
             return false;
         }
     }
@@ -120,7 +120,7 @@ static bool evaluate_fields(struct elaborator *e, const struct clause *clause, s
     for (const struct expression *x = clause ? clause->values.first : NULL; x;
          x = x->next, fields++)
         if (!evaluate(e, x, fields) ||
-            !convert(e, &x->place, GKRT_I64, clause->keyword.name->text, fields))
+            !convert(e, &x->location, GKRT_I64, clause->keyword.name->text, fields))
             return false;
     return true;
 }
@@ -136,12 +136,12 @@ static bool evaluate_cluster(struct elaborator *e, const struct clause *clause,
         launch->cluster[axis] = (uint32_t)blocks;
     }
     if (cluster_blocks(launch) > GKP_MAX_CLUSTER)
-        return ERROR(e, &clause->place,
+        return ERROR(e, &clause->location,
                      "a cluster is at most %d blocks, or %d on some GPUs, but this is %u",
                      GKP_PORTABLE_CLUSTER, GKP_MAX_CLUSTER, cluster_blocks(launch));
     const struct kernel *kernel = e->frame->signature->kernel;
-    return !kernel->has_launch || fit_grid_to_cluster(e->graph, launch, kernel->name,
-                                                      &e->frame->call->place, e->diagnostics);
+    return !kernel->has_launch || fit_grid_to_cluster(e->module, launch, kernel->name,
+                                                      &e->frame->call->location, e->diagnostics);
 }
 
 /* A replay can change a launch's sizes, but not these. */
@@ -173,10 +173,10 @@ bool evaluate_launch(struct elaborator *e, uint32_t *launch)
         !evaluate_fields(e, signature->threads, &threads))
         return false;
     if (threads.expression == NONE && threads.number.integer < 0)
-        return ERROR(e, &e->frame->call->place,
+        return ERROR(e, &e->frame->call->location,
                      "'%s' is launched with a negative number of threads", signature->kernel->name);
     if (signature->threads &&
-        !apply(e, &signature->threads->place, GKP_CEILING_DIVIDE,
+        !apply(e, &signature->threads->location, GKP_CEILING_DIVIDE,
                (struct value[]){threads, fields[GKP_BLOCK]}, 0, &fields[GKP_GRID]))
         return false;
     struct launch made = {
@@ -189,13 +189,13 @@ bool evaluate_launch(struct elaborator *e, uint32_t *launch)
     }
     const char *fault = gk_launch_fault(known);
     if (fault)
-        return ERROR(e, &e->frame->call->place, "'%s' cannot be launched here: %s",
+        return ERROR(e, &e->frame->call->location, "'%s' cannot be launched here: %s",
                      signature->kernel->name, fault);
     if (!evaluate_fixed_settings(e, &made))
         return false;
     if (signature->kernel->has_launch) {
-        *launch = (uint32_t)e->graph->launches.count;
-        PUSH(e->graph->launches, made);
+        *launch = (uint32_t)e->module->launches.count;
+        PUSH(e->module->launches, made);
     }
     return true;
 }

@@ -33,21 +33,21 @@ static const char *macro_text(struct pool *pool, const struct value *value)
 
 static bool add_define(struct elaborator *e, struct library *library, const struct clause *clause)
 {
-    struct pool *pool = &e->graph->pool;
+    struct pool *pool = &e->module->pool;
     struct value value;
     const struct expression *x = clause->values.first;
     if (clause->label.name) {
-        if (!evaluate(e, x, &value) || !require_constant(e, &x->place, &value))
+        if (!evaluate(e, x, &value) || !require_constant(e, &x->location, &value))
             return false;
         if (value.kind == VALUE_DURATION || (value.real && !isfinite(value.number.real)))
-            return ERROR(e, &x->place, "a macro's value is a finite number or a string");
+            return ERROR(e, &x->location, "a macro's value is a finite number or a string");
         PUSH(library->defines,
              pool_format(pool, "%s=%s", clause->label.name->text, macro_text(pool, &value)));
         return true;
     }
     for (; x; x = x->next) {
         if (x->kind != EXPR_NAME && x->kind != EXPR_STRING && x->kind != EXPR_TEMPLATE)
-            return ERROR(e, &x->place, "write 'define NAME;' or 'define NAME = VALUE;'");
+            return ERROR(e, &x->location, "write 'define NAME;' or 'define NAME = VALUE;'");
         if (x->kind != EXPR_NAME && !evaluate(e, x, &value))
             return false;
         PUSH(library->defines, x->kind == EXPR_NAME ? x->word.name->text : value.string);
@@ -63,7 +63,7 @@ static bool add_setting(struct elaborator *e, struct library *library, const str
     if (setting == OPEN)
         return read_code_name(e, clause, library->opens);
     if (clause->values.count == 0 || (clause->label.name && setting != DEFINE))
-        return ERROR(e, &clause->place, "'%s' takes one or more %s, with commas between them",
+        return ERROR(e, &clause->location, "'%s' takes one or more %s, with commas between them",
                      settings[setting], setting == DEFINE ? "names" : "strings");
     if (setting == DEFINE)
         return add_define(e, library, clause);
@@ -72,13 +72,13 @@ static bool add_setting(struct elaborator *e, struct library *library, const str
         if (!evaluate_string(e, x, &text))
             return false;
         if (!*text)
-            return ERROR(e, &x->place, "this string is empty");
-        const char *path = path_beside(&e->graph->pool, x->place.source->path, text);
+            return ERROR(e, &x->location, "this string is empty");
+        const char *path = path_beside(&e->module->pool, x->location.source->path, text);
         if (setting == HOST || setting == CUDA) {
-            PUSH(library->files[setting], (struct library_file){path, &x->place});
-            PUSH(e->graph->files_read, path);
+            PUSH(library->files[setting], (struct library_file){path, &x->location});
+            PUSH(e->module->files_read, path);
         } else if (setting == NEEDS_PACKAGE) {
-            PUSH(library->packages, (struct library_file){text, &x->place});
+            PUSH(library->packages, (struct library_file){text, &x->location});
         } else if (setting == INCLUDE) {
             PUSH(library->includes, path);
         } else if (setting == LINK || setting == CUDA_LINK) {
@@ -94,20 +94,20 @@ bool declare_library(struct elaborator *e, const struct statement *s)
 {
     struct meaning *meaning = meaning_of(e, s->name.name);
     if (meaning->library) {
-        report_error(e->diagnostics, &s->name.place, "there is already a library named '%s'",
+        report_error(e->diagnostics, &s->name.location, "there is already a library named '%s'",
                      s->name.name->text);
-        report_note(e->diagnostics, meaning->library->place, "it is declared here");
+        report_note(e->diagnostics, meaning->library->location, "it is declared here");
         return false;
     }
-    struct library *library = meaning->library = POOL_NEW(&e->graph->pool, struct library);
+    struct library *library = meaning->library = POOL_NEW(&e->module->pool, struct library);
     library->name = s->name.name->text;
-    library->place = &s->name.place;
-    PUSH(e->graph->libraries, library);
-    bool sound = true;
+    library->location = &s->name.location;
+    PUSH(e->module->libraries, library);
+    bool ok = true;
     for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
-        sound &= add_setting(e, library, clause);
+        ok &= add_setting(e, library, clause);
     APPEND(library->includes, e->options->include_dirs.items, e->options->include_dirs.count);
-    return sound;
+    return ok;
 }
 
 struct library *find_library(struct elaborator *e, const struct word *word)
@@ -116,9 +116,9 @@ struct library *find_library(struct elaborator *e, const struct word *word)
     if (library || meaning_of(e, word->name)->abandoned)
         return library;
     struct suggestion suggestion = {.typed = word->name->text};
-    EACH(other, e->graph->libraries)
+    EACH(other, e->module->libraries)
         consider_name(&suggestion, (*other)->name);
-    report_error(e->diagnostics, &word->place, "no library is named '%s'%s", word->name->text,
+    report_error(e->diagnostics, &word->location, "no library is named '%s'%s", word->name->text,
                  suggestion_text(&suggestion));
     return NULL;
 }

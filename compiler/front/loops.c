@@ -22,7 +22,7 @@ static void enter_pass(struct elaborator *e, const struct loop *loop, int64_t ph
 {
     const struct statement *s = loop->syntax;
     uint64_t start = loop->first.expression == NONE ? (uint64_t)loop->first.number.integer : 0;
-    enter_link(e, (struct call_chain){s->name.name ? s->name.name->text : NULL, &s->place,
+    enter_link(e, (struct call_chain){s->name.name ? s->name.name->text : NULL, &s->location,
                                       .index = (int64_t)(start + (uint64_t)phase),
                                       .first = loop->first.expression, .depth = loop->depth,
                                       .is_pass = true});
@@ -31,7 +31,7 @@ static void enter_pass(struct elaborator *e, const struct loop *loop, int64_t ph
 static bool combine(struct elaborator *e, const struct loop *loop, enum gkp_operator operation,
                     struct value a, struct value b, struct value *result)
 {
-    return apply(e, &loop->syntax->place, operation, (struct value[]){a, b}, 0, result);
+    return apply(e, &loop->syntax->location, operation, (struct value[]){a, b}, 0, result);
 }
 
 static bool advance(struct elaborator *e, const struct loop *loop, struct value by, struct value *x)
@@ -63,10 +63,10 @@ static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32
         set_type(&symbol->value, GKRT_I64, WEAK);
     }
     enter_pass(e, loop, phase);
-    bool sound = elaborate_list(e, s->body);
+    bool ok = elaborate_list(e, s->body);
     leave_link(e);
     close_scope(e);
-    return sound;
+    return ok;
 }
 
 /* A test that is a call has its result in a temporary, which each pass renews. */
@@ -76,7 +76,7 @@ static bool test_again(struct elaborator *e, const struct loop *loop, struct con
     if (!evaluate_run_condition(e, loop->syntax->value, again))
         return false;
     if (!first->test.tensor)
-        emit_copy(e, &first->test, &again->test, first->place, first->place)->implied = true;
+        emit_copy(e, &first->test, &again->test, first->location, first->location)->implied = true;
     return true;
 }
 
@@ -86,33 +86,33 @@ static bool elaborate_round(struct elaborator *e, const struct loop *loop, uint3
 static bool go_on_if(struct elaborator *e, const struct loop *loop, const struct condition *c,
                      uint32_t variable, uint32_t *length)
 {
-    const struct place *place = &loop->syntax->place;
+    const struct location *location = &loop->syntax->location;
     struct control control = {{NONE, NONE}, .variable = NONE};
     index_list buffers = {0};
     EACH(moved, e->run_scope->displaced)
         PUSH(buffers, moved->tensor->buffer);
-    bool sound = (control.bodies[0] = begin_body(e, place)) != NONE;
-    if (sound) {
-        sound = elaborate_round(e, loop, variable, length);
+    bool ok = (control.bodies[0] = begin_body(e, location)) != NONE;
+    if (ok) {
+        ok = elaborate_round(e, loop, variable, length);
         end_body(e);
     }
-    if (sound) {
-        control.bodies[1] = begin_body(e, place);
+    if (ok) {
+        control.bodies[1] = begin_body(e, location);
         for (size_t i = 0; i < buffers.count; i++)
             e->run_scope->displaced.items[i].tensor->buffer = buffers.items[i];
         restore_names(e);
         end_body(e);
-        emit_control(e, GKP_BRANCH, "if", place, c, control);
+        emit_control(e, GKP_BRANCH, "if", location, c, control);
     }
     free(buffers.items);
-    return sound;
+    return ok;
 }
 
 /* Counts its passes in `length`. */
 static bool elaborate_round(struct elaborator *e, const struct loop *loop, uint32_t variable,
                             uint32_t *length)
 {
-    size_t first_buffer = e->graph->buffers.count, first_access = e->graph->accesses.count;
+    size_t first_buffer = e->module->buffers.count, first_access = e->module->accesses.count;
     struct condition again;
     if (!elaborate_pass(e, loop, variable, (*length)++))
         return false;
@@ -137,29 +137,29 @@ static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unro
     int64_t most = range_of_value(e, &c.count).most;
     struct control control = {{NONE, NONE}, .variable = NONE};
     if (s->name.name && most > 1)
-        control.variable = add_variable(e->graph, most - 1);
-    if ((control.bodies[0] = begin_body(e, &s->place)) == NONE)
+        control.variable = add_variable(e->module, most - 1);
+    if ((control.bodies[0] = begin_body(e, &s->location)) == NONE)
         return false;
     struct run_scope scope;
     struct condition again;
     open_run_scope(e, &scope);
     struct alias_mark mark = begin_alias_loop(e);
     *length = !unrolls;
-    bool sound = unrolls ? elaborate_round(e, loop, control.variable, length)
-                         : elaborate_pass(e, loop, control.variable, 0);
+    bool ok = unrolls ? elaborate_round(e, loop, control.variable, length)
+                      : elaborate_pass(e, loop, control.variable, 0);
     close_run_scope(e);
-    sound = sound && (unrolls || !c.has_test || test_again(e, loop, &again));
+    ok = ok && (unrolls || !c.has_test || test_again(e, loop, &again));
     end_alias_loop(e, mark);
     end_body(e);
-    if (!sound ||
+    if (!ok ||
         (*length > 1 && !combine(e, loop, GKP_DIVIDE, c.count, integer_value(*length), &c.count)))
         return false;
     control.step = *length;
     if (!c.has_test && range_of_value(e, &c.count).least > 0)
         control.flags = GKP_CONTROL_NEVER_SKIPPED;
     bool is_branch = !unrolls && most <= 1 && !control.flags;
-    emit_control(e, is_branch ? GKP_BRANCH : GKP_LOOP, is_branch ? "if" : loop->name, &s->place, &c,
-                 control);
+    emit_control(e, is_branch ? GKP_BRANCH : GKP_LOOP, is_branch ? "if" : loop->name, &s->location,
+                 &c, control);
     return true;
 }
 
@@ -175,59 +175,59 @@ static bool emit_rest(struct elaborator *e, struct loop rest, uint32_t length)
         return false;
     if (count->expression != NONE || (rest.condition.has_test && count->number.integer > 0))
         return emit_rounds(e, &rest, false, &length);
-    bool sound = true;
+    bool ok = true;
     rest.depth = 0;
     e->loops++;
-    for (int64_t phase = 0; sound && phase < count->number.integer; phase++)
-        sound = elaborate_pass(e, &rest, NONE, phase);
+    for (int64_t phase = 0; ok && phase < count->number.integer; phase++)
+        ok = elaborate_pass(e, &rest, NONE, phase);
     e->loops--;
-    return sound;
+    return ok;
 }
 
 /* An op that one copy of the body can do without is no mistake of the user's. */
-static void excuse_ops(struct graph *graph, uint32_t block, size_t first_op, size_t first_block)
+static void excuse_ops(struct module *module, uint32_t block, size_t first_op, size_t first_block)
 {
-    for (size_t i = first_op; i < graph->blocks.items[block].ops.count; i++)
-        graph->blocks.items[block].ops.items[i].implied = true;
-    for (size_t inner = first_block; inner < graph->blocks.count; inner++)
-        EACH(op, graph->blocks.items[inner].ops)
+    for (size_t i = first_op; i < module->blocks.items[block].ops.count; i++)
+        module->blocks.items[block].ops.items[i].implied = true;
+    for (size_t inner = first_block; inner < module->blocks.count; inner++)
+        EACH(op, module->blocks.items[inner].ops)
             op->implied = true;
 }
 
 static bool emit_loop(struct elaborator *e, struct loop *loop)
 {
-    for (uint32_t b = e->block; b != NONE; b = e->graph->blocks.items[b].parent)
+    for (uint32_t b = e->block; b != NONE; b = e->module->blocks.items[b].parent)
         loop->depth++;
-    size_t first_block = e->graph->blocks.count;
+    size_t first_block = e->module->blocks.count;
     uint32_t length;
     if (!emit_rounds(e, loop, true, &length))
         return false;
-    size_t first_op = e->graph->blocks.items[e->block].ops.count;
-    bool sound = length == 1 || emit_rest(e, *loop, length);
+    size_t first_op = e->module->blocks.items[e->block].ops.count;
+    bool ok = length == 1 || emit_rest(e, *loop, length);
     if (length > 1)
-        excuse_ops(e->graph, e->block, first_op, first_block);
-    return sound;
+        excuse_ops(e->module, e->block, first_op, first_block);
+    return ok;
 }
 
 static bool evaluate_count(struct elaborator *e, const struct expression *x, struct value *value)
 {
     if (has_tensors(e, x))
-        return ERROR(e, &x->place, "a count is a number or a scalar; 'while' tests a tensor");
+        return ERROR(e, &x->location, "a count is a number or a scalar; 'while' tests a tensor");
     return evaluate_number(e, x, value) &&
-           (!value->real || ERROR(e, &x->place, "a count is an integer, not a float")) &&
-           convert(e, &x->place, GKRT_I64, "count", value);
+           (!value->real || ERROR(e, &x->location, "a count is an integer, not a float")) &&
+           convert(e, &x->location, GKRT_I64, "count", value);
 }
 
 bool elaborate_repeat(struct elaborator *e, const struct statement *s)
 {
-    struct loop loop = {s, "repeat", integer_value(0), .condition.place = &s->place};
+    struct loop loop = {s, "repeat", integer_value(0), .condition.location = &s->location};
     struct value *count = &loop.condition.count;
     if ((s->value && !evaluate_count(e, s->value, &loop.first)) ||
         !evaluate_count(e, s->limit, count))
         return false;
     int64_t end = range_of_value(e, count).most, known;
     loop.last = MAX(end - (end > INT64_MIN), range_of_value(e, &loop.first).least);
-    if (differ_by_constant(e->graph, expression_of(e, count), expression_of(e, &loop.first),
+    if (differ_by_constant(e->module, expression_of(e, count), expression_of(e, &loop.first),
                            &known))
         *count = integer_value(known);
     else if (s->value && !combine(e, &loop, GKP_SUBTRACT, *count, loop.first, count))
@@ -241,15 +241,15 @@ bool elaborate_while(struct elaborator *e, const struct statement *s)
     struct loop loop = {s, "while", .first = integer_value(0)};
     if (!s->limit)
         return ERROR(
-            e, &s->place,
+            e, &s->location,
             "a 'while' needs the most passes that it may make, as in 'while %.*s max 1000'",
-            QUOTE(&s->value->place));
+            QUOTE(&s->value->location));
     if (choose_word(e, &s->qualifier, words, "what follows a condition") < 0 ||
         !evaluate_run_condition(e, s->value, &loop.condition))
         return false;
     if (!loop.condition.has_test)
-        return ERROR(e, &s->value->place,
+        return ERROR(e, &s->value->location,
                      "no pass can change '%.*s'; 'while' tests a tensor, and 'repeat' counts",
-                     QUOTE(&s->value->place));
+                     QUOTE(&s->value->location));
     return evaluate_count(e, s->limit, &loop.condition.count) && emit_loop(e, &loop);
 }

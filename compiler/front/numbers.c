@@ -11,13 +11,14 @@ static struct value duration_value(double picoseconds)
     return value;
 }
 
-static bool apply_pair(struct elaborator *e, const struct place *place, enum operation operation,
-                       struct value a, struct value b, struct value *result)
+static bool apply_pair(struct elaborator *e, const struct location *location,
+                       enum operation operation, struct value a, struct value b,
+                       struct value *result)
 {
     struct value operands[] = {a, b};
-    bool sound = apply_to_numbers(e, place, operation, operands);
+    bool ok = apply_to_numbers(e, location, operation, operands);
     *result = operands[0];
-    return sound;
+    return ok;
 }
 
 enum operation operation_of(const struct expression *x)
@@ -62,7 +63,7 @@ static bool evaluate_name(struct elaborator *e, const struct expression *x, stru
     uint32_t actual = find_actual(e, x->word.name);
     if (actual != NONE) {
         if (mode_of(e->frame, actual) != MODE_VALUE)
-            return ERROR(e, &x->place, "'%s' is a tensor; expected a number, such as size(%s)",
+            return ERROR(e, &x->location, "'%s' is a tensor; expected a number, such as size(%s)",
                          name, name);
         if (!e->frame->actuals[actual].known)
             return report_not_known(e, actual);
@@ -81,7 +82,7 @@ static bool evaluate_name(struct elaborator *e, const struct expression *x, stru
     if (!symbol)
         return builtin_constant(name, value) || report_unknown_name(e, &x->word);
     if (symbol->kind == SYMBOL_TENSOR || symbol->kind == SYMBOL_VIEW)
-        return ERROR(e, &x->place, "'%s' is a tensor, where a number is needed", name);
+        return ERROR(e, &x->location, "'%s' is a tensor, where a number is needed", name);
     *value = symbol->value;
     return symbol->kind != SYMBOL_BROKEN;
 }
@@ -94,17 +95,17 @@ static bool evaluate_unary(struct elaborator *e, const struct expression *x, str
         *value = duration_value(-value->number.real);
         return true;
     }
-    if (!require_number(e, &x->first->place, value))
+    if (!require_number(e, &x->first->location, value))
         return false;
     if (x->symbol == '!')
-        return apply_pair(e, &x->place, OP_EQUAL, *value, integer_value(0), value);
-    return x->symbol == '+' || apply_to_numbers(e, &x->place, operation_of(x), value);
+        return apply_pair(e, &x->location, OP_EQUAL, *value, integer_value(0), value);
+    return x->symbol == '+' || apply_to_numbers(e, &x->location, operation_of(x), value);
 }
 
 bool evaluate_truth(struct elaborator *e, const struct expression *x, struct value *value)
 {
     return evaluate_number(e, x, value) &&
-           apply_pair(e, &x->place, OP_NOT_EQUAL, *value, integer_value(0), value);
+           apply_pair(e, &x->location, OP_NOT_EQUAL, *value, integer_value(0), value);
 }
 
 static bool evaluate_logical(struct elaborator *e, const struct expression *x, struct value *value)
@@ -116,10 +117,10 @@ static bool evaluate_logical(struct elaborator *e, const struct expression *x, s
     if (value->expression == NONE)
         return value->number.integer == is_or || evaluate_truth(e, x->second, value);
     operands[0] = *value;
-    bool sound = evaluate_truth(e, x->second, &operands[is_or ? 2 : 1]) &&
-                 choose_number(e, &x->place, operands);
+    bool ok = evaluate_truth(e, x->second, &operands[is_or ? 2 : 1]) &&
+              choose_number(e, &x->location, operands);
     *value = operands[0];
-    return sound;
+    return ok;
 }
 
 static bool names_a_float(struct elaborator *e, const struct name *name)
@@ -167,9 +168,9 @@ bool is_float(struct elaborator *e, const struct expression *x)
     }
 }
 
-static bool to_real(struct elaborator *e, const struct place *place, struct value *value)
+static bool to_real(struct elaborator *e, const struct location *location, struct value *value)
 {
-    return value->real || apply_pair(e, place, OP_MULTIPLY, *value, real_value(1), value);
+    return value->real || apply_pair(e, location, OP_MULTIPLY, *value, real_value(1), value);
 }
 
 static bool evaluate_conditional(struct elaborator *e, const struct expression *x,
@@ -181,13 +182,13 @@ static bool evaluate_conditional(struct elaborator *e, const struct expression *
     if (operands[0].expression == NONE) {
         bool holds = operands[0].number.integer;
         return evaluate(e, holds ? x->second : x->third, value) &&
-               (!is_float(e, holds ? x->third : x->second) || to_real(e, &x->place, value));
+               (!is_float(e, holds ? x->third : x->second) || to_real(e, &x->location, value));
     }
-    bool sound = evaluate_number(e, x->second, &operands[1]) &&
-                 evaluate_number(e, x->third, &operands[2]) &&
-                 choose_number(e, &x->place, operands);
+    bool ok = evaluate_number(e, x->second, &operands[1]) &&
+              evaluate_number(e, x->third, &operands[2]) &&
+              choose_number(e, &x->location, operands);
     *value = operands[0];
-    return sound;
+    return ok;
 }
 
 /* Durations are only estimates, so a scalar in one counts with its declared value. */
@@ -212,7 +213,7 @@ static bool combine_durations(struct elaborator *e, const struct expression *x, 
     else if (x->symbol == '/' && left)
         *value = right ? real_value(u / v) : duration_value(u / v);
     else
-        return ERROR(e, &x->place,
+        return ERROR(e, &x->location,
                      "durations can be added to each other, and multiplied or "
                      "divided by numbers");
     return true;
@@ -222,7 +223,7 @@ static bool combine_strings(struct elaborator *e, const struct expression *x, st
                             struct value b, struct value *value)
 {
     if (a.kind != b.kind || (x->symbol != SYMBOL_EQUAL && x->symbol != SYMBOL_NOT_EQUAL))
-        return ERROR(e, &x->place, "a string can only be compared with another, by == or !=");
+        return ERROR(e, &x->location, "a string can only be compared with another, by == or !=");
     *value = truth_value((strcmp(a.string, b.string) == 0) == (x->symbol == SYMBOL_EQUAL));
     return true;
 }
@@ -234,11 +235,12 @@ static bool evaluate_binary(struct elaborator *e, const struct expression *x, st
     if (is_null_test(e, x))
         return evaluate_null_test(e, x, value);
     if (x->symbol == '^' && x->first->kind == EXPR_INTEGER && x->second->kind == EXPR_INTEGER &&
-        (x->first->integer == 2 || x->first->integer == 10) && x->first->place.length <= 2)
-        report_warning(e->diagnostics, &x->place, "'^' is exclusive or; a power is written '**'");
+        (x->first->integer == 2 || x->first->integer == 10) && x->first->location.length <= 2)
+        report_warning(e->diagnostics, &x->location,
+                       "'^' is exclusive or; a power is written '**'");
     if (x->symbol == '@')
-        return ERROR(e, &x->place, "'%.*s' is a tensor, where a number is needed",
-                     QUOTE(&x->place));
+        return ERROR(e, &x->location, "'%.*s' is a tensor, where a number is needed",
+                     QUOTE(&x->location));
     struct value a, b;
     if (!evaluate(e, x->first, &a) || !evaluate(e, x->second, &b))
         return false;
@@ -246,7 +248,7 @@ static bool evaluate_binary(struct elaborator *e, const struct expression *x, st
         return combine_strings(e, x, a, b, value);
     if (a.kind == VALUE_DURATION || b.kind == VALUE_DURATION)
         return combine_durations(e, x, a, b, value);
-    return apply_pair(e, &x->place, operation_of(x), a, b, value);
+    return apply_pair(e, &x->location, operation_of(x), a, b, value);
 }
 
 bool evaluate(struct elaborator *e, const struct expression *x, struct value *value)
@@ -281,22 +283,22 @@ bool evaluate(struct elaborator *e, const struct expression *x, struct value *va
             return evaluate_builtin(e, x, value);
         /* fall through */
     case EXPR_INDEX:
-        return ERROR(e, &x->place, "'%.*s' is a tensor, where a number is needed",
-                     QUOTE(&x->place));
+        return ERROR(e, &x->location, "'%.*s' is a tensor, where a number is needed",
+                     QUOTE(&x->location));
     default:
-        return ERROR(e, &x->place, "expected a number, found '%.*s'", QUOTE(&x->place));
+        return ERROR(e, &x->location, "expected a number, found '%.*s'", QUOTE(&x->location));
     }
 }
 
 bool evaluate_number(struct elaborator *e, const struct expression *x, struct value *value)
 {
-    return evaluate(e, x, value) && require_number(e, &x->place, value);
+    return evaluate(e, x, value) && require_number(e, &x->location, value);
 }
 
 bool evaluate_integer(struct elaborator *e, const struct expression *x, int64_t *integer)
 {
     struct value value;
-    if (!evaluate_number(e, x, &value) || !require_integer(e, &x->place, &value))
+    if (!evaluate_number(e, x, &value) || !require_integer(e, &x->location, &value))
         return false;
     *integer = value.number.integer;
     return true;
@@ -305,7 +307,7 @@ bool evaluate_integer(struct elaborator *e, const struct expression *x, int64_t 
 bool evaluate_condition(struct elaborator *e, const struct expression *x, bool *holds)
 {
     struct value value;
-    if (!evaluate_truth(e, x, &value) || !require_constant(e, &x->place, &value))
+    if (!evaluate_truth(e, x, &value) || !require_constant(e, &x->location, &value))
         return false;
     *holds = value.number.integer;
     return true;
@@ -317,7 +319,8 @@ bool evaluate_string(struct elaborator *e, const struct expression *x, const cha
     if (!evaluate(e, x, &value))
         return false;
     *string = value.string;
-    return value.kind == VALUE_STRING || ERROR(e, &x->place, "expected a string in double quotes");
+    return value.kind == VALUE_STRING ||
+           ERROR(e, &x->location, "expected a string in double quotes");
 }
 
 const char *const builtin_constants[] = {"false", "true", "inf", "nan", "pi", NULL};

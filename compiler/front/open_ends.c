@@ -3,17 +3,17 @@
  * value. */
 #include "compiler/front/arrays.h"
 
-static bool lies_within(const struct open_end *end, const struct place *place)
+static bool lies_within(const struct open_end *end, const struct location *location)
 {
-    const struct place *bound = &end->bound->place;
-    return place && bound->source == place->source && bound->offset >= place->offset &&
-           bound->offset < place->offset + place->length;
+    const struct location *bound = &end->bound->location;
+    return location && bound->source == location->source && bound->offset >= location->offset &&
+           bound->offset < location->offset + location->length;
 }
 
-static bool has_open_end(const struct elaborator *e, const struct place *place)
+static bool has_open_end(const struct elaborator *e, const struct location *location)
 {
     EACH(end, e->open_ends)
-        if (!end->is_settled && lies_within(end, place))
+        if (!end->is_settled && lies_within(end, location))
             return true;
     return false;
 }
@@ -32,8 +32,8 @@ static bool demands(const struct shape *other, const struct shape *own, int64_t 
     return does;
 }
 
-void settle_open_ends(struct elaborator *e, const struct place *a, const struct shape *a_shape,
-                      const struct place *b, const struct shape *b_shape)
+void settle_open_ends(struct elaborator *e, const struct location *a, const struct shape *a_shape,
+                      const struct location *b, const struct shape *b_shape)
 {
     bool a_is_open = has_open_end(e, a), b_is_open = has_open_end(e, b);
     if (a_is_open == b_is_open)
@@ -56,10 +56,10 @@ bool close_open_ends(struct elaborator *e, size_t first)
 
 bool report_minus_zero(struct elaborator *e, const struct expression *bound)
 {
-    const struct place *place = &bound->place;
-    struct place rest = {place->source, .offset = place->offset + 1, place->length - 1};
-    return ERROR(e, place,
+    const struct location *location = &bound->location;
+    struct location rest = {location->source, .offset = location->offset + 1, location->length - 1};
+    return ERROR(e, location,
                  "'%.*s' is 0, which could be either end of the axis; write '(%.*s)' for its "
                  "start, as in NumPy, or 'size(x, axis) - %.*s' for its end",
-                 QUOTE(place), QUOTE(place), QUOTE(&rest));
+                 QUOTE(location), QUOTE(location), QUOTE(&rest));
 }

@@ -14,15 +14,16 @@ bool is_null(struct elaborator *e, const struct expression *x)
     return is_null_word(e, x) || names_absent(e, x);
 }
 
-bool leave_out(struct elaborator *e, struct frame *frame, uint32_t i, const struct place *place)
+bool leave_out(struct elaborator *e, struct frame *frame, uint32_t i,
+               const struct location *location)
 {
     const struct kernel *kernel = frame->signature->kernel;
     frame->actuals[i].absent = true;
     if (is_optional(frame, i))
         return true;
-    report_error(e->diagnostics, place, "'%s' of '%s' is not optional, so it cannot be null",
+    report_error(e->diagnostics, location, "'%s' of '%s' is not optional, so it cannot be null",
                  kernel->parameters[i].name, kernel->name);
-    report_note(e->diagnostics, kernel->parameters[i].place, "the parameter is declared here");
+    report_note(e->diagnostics, kernel->parameters[i].location, "the parameter is declared here");
     return false;
 }
 
@@ -40,7 +41,7 @@ bool evaluate_null_test(struct elaborator *e, const struct expression *x, struct
                      ? find_formal(frame->signature, tested->word.name)
                      : NONE;
     if (i == NONE || !is_optional(frame, i))
-        return ERROR(e, &tested->place, "only an optional parameter can be compared with null");
+        return ERROR(e, &tested->location, "only an optional parameter can be compared with null");
     *value = truth_value(frame->actuals[i].absent == (x->symbol == SYMBOL_EQUAL));
     return true;
 }

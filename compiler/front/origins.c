@@ -29,9 +29,9 @@ static bool read_request(struct elaborator *e, const struct expression *call,
 {
     const struct expression *path = call->items.first;
     if (call->items.count < 1 || call->items.count > 2)
-        return ERROR(e, &call->place, "%s takes a path, and for .npz or safetensors a key",
+        return ERROR(e, &call->location, "%s takes a path, and for .npz or safetensors a key",
                      call->word.name->text);
-    request->place = &call->items.last->place;
+    request->location = &call->items.last->location;
     return evaluate_string(e, path, &request->path) &&
            (!path->next || evaluate_string(e, path->next, &request->key));
 }
@@ -40,17 +40,17 @@ static bool locate_external(struct elaborator *e, const struct expression *call,
                             struct tensor_request *request)
 {
     const char *folder = e->options->weights, *path = request->path;
-    const struct place *place = &call->items.first->place;
+    const struct location *location = &call->items.first->location;
     if (request->needs_type || request->transposes)
-        return ERROR(e, &call->place,
+        return ERROR(e, &call->location,
                      "an external constant is used as it is stored; file(...) can be converted or "
                      "transposed");
     if (path[0] == '/')
-        return ERROR(e, place, "a plan holds no absolute path; give the folder with --weights");
+        return ERROR(e, location, "a plan holds no absolute path; give the folder with --weights");
     for (const char *c = path; *c; c++)
         if (iscntrl((unsigned char)*c))
-            return ERROR(e, place, "a plan holds no path with a control character");
-    request->path = pool_format(&e->graph->pool, "%s%s%s", folder,
+            return ERROR(e, location, "a plan holds no path with a control character");
+    request->path = pool_format(&e->module->pool, "%s%s%s", folder,
                                 !*folder || has_suffix(folder, "/") ? "" : "/", path);
     return true;
 }
@@ -66,7 +66,7 @@ static bool find_in_file(struct elaborator *e, const struct statement *s, struct
     for (gkrt_type cast; !is_file_call(call); call = call->items.first) {
         bool converts = !is_call_of(call, "transpose");
         if (converts && !(is_cast(e, call, &cast) && cast == form->type))
-            return ERROR(e, &call->word.place, "'%s' is %s, so only %s(...) converts its file",
+            return ERROR(e, &call->word.location, "'%s' is %s, so only %s(...) converts its file",
                          form->name, type, type);
         request.needs_type |= converts;
         request.transposes ^= !converts;
@@ -77,14 +77,14 @@ static bool find_in_file(struct elaborator *e, const struct statement *s, struct
     origin->file = request.path;
     request.is_external = origin->storage == GKRT_STORAGE_EXTERNAL;
     if (!request.is_external)
-        request.path = path_beside(&e->graph->pool, call->place.source->path, request.path);
+        request.path = path_beside(&e->module->pool, call->location.source->path, request.path);
     else if (!locate_external(e, call, &request))
         return false;
-    PUSH(e->graph->files_read, request.path);
-    origin->stored = find_stored_tensor(&e->graph->tensor_files, e->diagnostics, &request, form);
+    PUSH(e->module->files_read, request.path);
+    origin->stored = find_stored_tensor(&e->module->tensor_files, e->diagnostics, &request, form);
     /* The plan names the shard itself, so the runtime needs no index. */
     if (origin->stored && origin->stored->shard)
-        origin->file = path_beside(&e->graph->pool, origin->file, origin->stored->shard);
+        origin->file = path_beside(&e->module->pool, origin->file, origin->stored->shard);
     return origin->stored;
 }
 
@@ -93,8 +93,8 @@ static bool take_value(struct elaborator *e, const struct statement *s, const st
                        struct buffer *buffer)
 {
     if (origin->storage != GKRT_STORAGE_EMBEDDED)
-        return ERROR(e, &s->value->place, "only a const can be external or supplied");
-    unsigned char *value = pool_allocate(&e->graph->pool, GK_MAX_ELEMENT_SIZE, 1);
+        return ERROR(e, &s->value->location, "only a const can be external or supplied");
+    unsigned char *value = pool_allocate(&e->module->pool, GK_MAX_ELEMENT_SIZE, 1);
     copy_elements(origin->stored, buffer->type, value);
     buffer->data = value;
     return true;
@@ -103,10 +103,10 @@ static bool take_value(struct elaborator *e, const struct statement *s, const st
 bool evaluate_origin(struct elaborator *e, const struct statement *s, struct tensor_form *form,
                      struct buffer *buffer)
 {
-    struct origin *origin = POOL_NEW(&e->graph->pool, struct origin);
+    struct origin *origin = POOL_NEW(&e->module->pool, struct origin);
     bool skipped = e->options->skips_values && buffer->kind == GKRT_KIND_CONST;
     if (s->value->kind == EXPR_NAME && s->shape.kind == SHAPE_ANY)
-        return ERROR(e, &s->name.place, "'%s' has no file to take its shape from", form->name);
+        return ERROR(e, &s->name.location, "'%s' has no file to take its shape from", form->name);
     if (s->value->kind != EXPR_NAME && !find_in_file(e, s, form, skipped, origin))
         return false;
     if (!origin->stored || skipped)
@@ -126,15 +126,15 @@ struct shared_constant {
 
 uint32_t add_shared_constant(struct elaborator *e, struct buffer buffer, const struct shape *shape)
 {
-    struct pool *pool = &e->graph->pool;
+    struct pool *pool = &e->module->pool;
     const char *key = pool_format(pool, "%s %d %d %d %d %s", shape_text(buffer.type, shape).text,
                                   buffer.origin->storage, buffer.origin->stored->column_major,
-                                  buffer.has_home, buffer.location, buffer.origin->stored->label);
+                                  buffer.has_home, buffer.place, buffer.origin->stored->label);
     struct shared_constant *known;
     HASH_FIND(hh, e->constants, key, strlen(key), known);
     if (!known) {
         known = POOL_NEW(pool, struct shared_constant);
-        known->buffer = add_buffer(e->graph, buffer, shape);
+        known->buffer = add_buffer(e->module, buffer, shape);
         HASH_ADD_KEYPTR(hh, e->constants, key, strlen(key), known);
     }
     return known->buffer;

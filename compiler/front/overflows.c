@@ -5,37 +5,37 @@
 static struct value stays_within(const struct value *value)
 {
     struct value stays = truth_value(true);
-    if (value->overflow.place) {
+    if (value->overflow.location) {
         stays.expression = value->overflow.expression;
         stays.number = value->overflow.number;
     }
     return stays;
 }
 
-static bool add_doubt(struct elaborator *e, const struct place *place, struct value stays,
+static bool add_doubt(struct elaborator *e, const struct location *location, struct value stays,
                       struct value *value)
 {
     if (stays.expression == NONE && stays.number.integer)
         return true;
-    if (value->overflow.place &&
-        !apply(e, place, GKP_BIT_AND, (struct value[]){stays_within(value), stays}, 0, &stays))
+    if (value->overflow.location &&
+        !apply(e, location, GKP_BIT_AND, (struct value[]){stays_within(value), stays}, 0, &stays))
         return false;
-    value->overflow = (struct overflow){place, stays.expression, stays.number};
+    value->overflow = (struct overflow){location, stays.expression, stays.number};
     return true;
 }
 
-bool note_overflow(struct elaborator *e, const struct place *place, gkrt_type type,
+bool note_overflow(struct elaborator *e, const struct location *location, gkrt_type type,
                    struct value *value)
 {
     struct interval range = range_of_value(e, value);
     if (fits_type(range.least, type) && fits_type(range.most, type))
         return true;
     struct value x[] = {*value, integer_value(MIN(8 * gk_types[type].size, 63))};
-    x[0].overflow.place = NULL;
-    if (!apply(e, place, GKP_SHIFT_RIGHT, x, 0, x))
+    x[0].overflow.location = NULL;
+    if (!apply(e, location, GKP_SHIFT_RIGHT, x, 0, x))
         return false;
     x[1] = integer_value(0);
-    return apply(e, place, GKP_EQUAL, x, 0, x) && add_doubt(e, place, x[0], value);
+    return apply(e, location, GKP_EQUAL, x, 0, x) && add_doubt(e, location, x[0], value);
 }
 
 bool inherit_overflows(struct elaborator *e, enum gkp_operator operation,
@@ -43,26 +43,28 @@ bool inherit_overflows(struct elaborator *e, enum gkp_operator operation,
 {
     bool chooses = operation == GKP_SELECT;
     for (int i = 0; i < (chooses ? 1 : gk_operand_count(operation)); i++)
-        if (!add_doubt(e, operands[i].overflow.place, stays_within(&operands[i]), result))
+        if (!add_doubt(e, operands[i].overflow.location, stays_within(&operands[i]), result))
             return false;
-    if (!chooses || (!operands[1].overflow.place && !operands[2].overflow.place))
+    if (!chooses || (!operands[1].overflow.location && !operands[2].overflow.location))
         return true;
-    const struct place *place = operands[operands[1].overflow.place ? 1 : 2].overflow.place;
+    const struct location *location =
+        operands[operands[1].overflow.location ? 1 : 2].overflow.location;
     struct value x[] = {operands[0], stays_within(&operands[1]), stays_within(&operands[2])};
-    x[0].overflow.place = NULL;
-    return apply(e, place, GKP_SELECT, x, 0, x) && add_doubt(e, place, x[0], result);
+    x[0].overflow.location = NULL;
+    return apply(e, location, GKP_SELECT, x, 0, x) && add_doubt(e, location, x[0], result);
 }
 
 bool require_no_overflow(struct elaborator *e, struct value *value)
 {
-    const struct place *place = value->overflow.place;
+    const struct location *location = value->overflow.location;
     struct value stays = stays_within(value);
-    value->overflow.place = NULL;
+    value->overflow.location = NULL;
     if (stays.expression != NONE)
-        return apply(e, place, GKP_REQUIRE, (struct value[]){*value, stays}, GKP_UNSIGNED, value);
+        return apply(e, location, GKP_REQUIRE, (struct value[]){*value, stays}, GKP_UNSIGNED,
+                     value);
     return stays.number.integer ||
-           ERROR(e, place,
+           ERROR(e, location,
                  "'%.*s' does not fit its unsigned type, and a number never wraps; cast its "
                  "operands to i64 for the exact value, and take bits of that with '&'",
-                 QUOTE(place));
+                 QUOTE(location));
 }

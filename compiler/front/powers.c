@@ -32,9 +32,10 @@ bool prepare_power(struct elaborator *e, struct array *operands, bool *may_be_ne
     if (!*may_be_negative || !is_constant(exponent))
         return true;
     if (operands->term && operands->strength == STRONG)
-        return ERROR(e, exponent->place,
+        return ERROR(e, exponent->location,
                      "an integer has no negative powers; make the base or the exponent a float");
-    *exponent = array_of_number(real_value(gk_as_real(exponent->number.number)), exponent->place);
+    *exponent =
+        array_of_number(real_value(gk_as_real(exponent->number.number)), exponent->location);
     return true;
 }
 
@@ -43,7 +44,7 @@ const struct term *integer_power(struct elaborator *e, const struct array *opera
 {
     struct term *power = new_term(e, (struct node){OP_POWER, .type = operands->type},
                                   operands[0].term, operands[1].term, NULL);
-    power->unchecked_exponent = may_be_negative ? operands[1].place : NULL;
+    power->unchecked_exponent = may_be_negative ? operands[1].location : NULL;
     power->may_be_fraction = operands->strength != STRONG;
     return power;
 }
@@ -52,7 +53,7 @@ static unsigned find_moving_axes(const struct term *term, uint32_t rank)
 {
     unsigned axes = 0;
     for (uint32_t axis = 0; axis < rank; axis++)
-        axes |= (unsigned)(term->node.walk.steps[axis] != 0) << axis;
+        axes |= (unsigned)(term->node.map.steps[axis] != 0) << axis;
     for (uint32_t i = 0; i < term->node.input_count; i++)
         axes |= find_moving_axes(term->inputs[i], rank);
     return axes;
@@ -61,22 +62,23 @@ static unsigned find_moving_axes(const struct term *term, uint32_t rank)
 /* Storing a power's test checks the powers within its exponent. */
 void check_exponents(struct elaborator *e, const struct term *term, const struct shape *space)
 {
-    const struct place *place = gk_is_integral(term->node.type) ? term->unchecked_exponent : NULL;
-    for (uint32_t i = 0; i < (place ? 1 : term->node.input_count); i++)
+    const struct location *location =
+        gk_is_integral(term->node.type) ? term->unchecked_exponent : NULL;
+    for (uint32_t i = 0; i < (location ? 1 : term->node.input_count); i++)
         check_exponents(e, term->inputs[i], space);
-    if (!place)
+    if (!location)
         return;
-    struct array holds = {*space, GKRT_BOOL, .place = place};
+    struct array holds = {*space, GKRT_BOOL, .location = location};
     unsigned moving = find_moving_axes(term->inputs[1], space->rank);
     for (uint32_t axis = 0; axis < space->rank; axis++)
         holds.shape.extents[axis] = moving >> axis & 1 ? space->extents[axis] : 1;
     holds.term = new_term(e, (struct node){OP_GREATER_EQUAL, .type = GKRT_BOOL}, term->inputs[1],
                           constant_term(e, term->node.type, gk_integer(0)), NULL);
-    require_all(e, holds, place,
-                pool_format(&e->graph->pool,
+    require_all(e, holds, location,
+                pool_format(&e->module->pool,
                             "the exponent '%.*s' is negative, and an integer has no negative "
                             "powers; make the base a float",
-                            QUOTE(place)));
+                            QUOTE(location)));
 }
 
 static struct term *copy_term(struct elaborator *e, const struct term *term)
@@ -93,7 +95,7 @@ void forbid_wrapping(struct elaborator *e, struct array *array)
     if (!has_power || !array->is_of_numbers || class_of(term->node.type) != INTEGERS)
         return;
     struct term *marked = copy_term(e, term);
-    marked->unchecked_range = array->place;
+    marked->unchecked_range = array->location;
     array->term = marked;
 }
 
@@ -153,16 +155,17 @@ static const struct term *test_fit(struct elaborator *e, const struct term *term
 /* `is_tested` if the test of the term above covers this one. */
 static void check_fit(struct elaborator *e, const struct term *term, bool is_tested)
 {
-    const struct place *place = term->unchecked_range;
+    const struct location *location = term->unchecked_range;
     for (uint32_t i = 0; i < term->node.input_count; i++)
-        check_fit(e, term->inputs[i], place != NULL);
-    if (place && !is_tested)
-        require_all(e, (struct array){.type = GKRT_BOOL, .term = test_fit(e, term), .place = place},
-                    place,
-                    pool_format(&e->graph->pool,
-                                "'%.*s' does not fit %s, and a number never wraps; make the base "
-                                "of its power a float",
-                                QUOTE(place), gk_types[term->node.type].name));
+        check_fit(e, term->inputs[i], location != NULL);
+    if (location && !is_tested)
+        require_all(
+            e, (struct array){.type = GKRT_BOOL, .term = test_fit(e, term), .location = location},
+            location,
+            pool_format(&e->module->pool,
+                        "'%.*s' does not fit %s, and a number never wraps; make the base "
+                        "of its power a float",
+                        QUOTE(location), gk_types[term->node.type].name));
 }
 
 void check_powers_fit(struct elaborator *e, const struct term *term)

@@ -6,19 +6,20 @@
 
 static size_t count_ops(const struct elaborator *e)
 {
-    return e->graph->blocks.items[e->block].ops.count;
+    return e->module->blocks.items[e->block].ops.count;
 }
 
 /* The ops from `first` on work out the test. Only plain expressions can be dropped or moved. */
 static bool emit_added_check(struct elaborator *e, size_t first, const struct condition *c,
-                             const struct place *place, const char *message, enum op_role role)
+                             const struct location *location, const char *message,
+                             enum op_role role)
 {
     size_t end_of_test = count_ops(e);
-    struct op *check = emit_check(e, *c, place, message);
+    struct op *check = emit_check(e, *c, location, message);
     if (!check)
         return false;
     check->implied = true;
-    struct op *ops = e->graph->blocks.items[e->block].ops.items;
+    struct op *ops = e->module->blocks.items[e->block].ops.items;
     for (size_t i = first; ops + i < check; i++)
         if (i < end_of_test ? !ops[i].expression || ops[i].role != ORDINARY_OP
                             : ops[i].tag != GKP_BRANCH)
@@ -28,10 +29,10 @@ static bool emit_added_check(struct elaborator *e, size_t first, const struct co
     return true;
 }
 
-bool require_all(struct elaborator *e, struct array holds, const struct place *place,
+bool require_all(struct elaborator *e, struct array holds, const struct location *location,
                  const char *message)
 {
-    struct condition c = {integer_value(1), .has_test = true, .place = place};
+    struct condition c = {integer_value(1), .has_test = true, .location = location};
     size_t first = count_ops(e);
     if (element_count(&holds.shape) == 0)
         return true;
@@ -41,22 +42,22 @@ bool require_all(struct elaborator *e, struct array holds, const struct place *p
         c.test = *holds.term->view;
     else if (!put_in_memory(e, &holds, &c.test))
         return false;
-    return emit_added_check(e, first, &c, place, message, PRECONDITION);
+    return emit_added_check(e, first, &c, location, message, PRECONDITION);
 }
 
 bool require_index(struct elaborator *e, const struct array *index, int64_t extent,
-                   const struct place *place)
+                   const struct location *location)
 {
-    struct array low[] = {*index, array_of_literal(-extent, place)},
-                 high[] = {*index, array_of_literal(extent, place)};
-    if (!apply_to_arrays(e, place, OP_GREATER_EQUAL, low) ||
-        !apply_to_arrays(e, place, OP_LESS, high))
+    struct array low[] = {*index, array_of_literal(-extent, location)},
+                 high[] = {*index, array_of_literal(extent, location)};
+    if (!apply_to_arrays(e, location, OP_GREATER_EQUAL, low) ||
+        !apply_to_arrays(e, location, OP_LESS, high))
         return false;
     low[1] = high[0];
-    return apply_to_arrays(e, place, OP_AND, low) &&
+    return apply_to_arrays(e, location, OP_AND, low) &&
            require_all(
-               e, low[0], place,
-               pool_format(&e->graph->pool, "the index '%.*s' is out of range", QUOTE(place)));
+               e, low[0], location,
+               pool_format(&e->module->pool, "the index '%.*s' is out of range", QUOTE(location)));
 }
 
 static bool is_clause(const struct clause *clause, const char *keyword)
@@ -75,8 +76,8 @@ static bool elaborate_requirement(struct elaborator *e, const struct frame *fram
         return false;
     if (!c.has_test && c.count.expression == NONE && c.count.number.integer)
         return true;
-    message = pool_format(&e->graph->pool, "%s: %s", frame->signature->kernel->name, message);
-    return emit_added_check(e, first, &c, &frame->call->place, message, PRECONDITION);
+    message = pool_format(&e->module->pool, "%s: %s", frame->signature->kernel->name, message);
+    return emit_added_check(e, first, &c, &frame->call->location, message, PRECONDITION);
 }
 
 /* Tensors can be computed with only outside a frame, so the parameters become names as a def's do.
@@ -96,16 +97,16 @@ bool elaborate_requirements(struct elaborator *e)
     e->expansion = &expansion;
     open_scope(e);
     bind_given_parameters(e, frame);
-    bool sound =
-        expansion.calls <= MAX_CALL_DEPTH ||
-        ERROR(e, &frame->call->place, "what '%s' requires calls it again", signature->kernel->name);
-    for (const struct clause *clause = signature->syntax->clauses.first; sound && clause;
+    bool ok = expansion.calls <= MAX_CALL_DEPTH ||
+              ERROR(e, &frame->call->location, "what '%s' requires calls it again",
+                    signature->kernel->name);
+    for (const struct clause *clause = signature->syntax->clauses.first; ok && clause;
          clause = clause->next)
-        sound = !is_clause(clause, "requires") || elaborate_requirement(e, frame, clause);
+        ok = !is_clause(clause, "requires") || elaborate_requirement(e, frame, clause);
     close_scope(e);
     e->expansion = expansion.caller;
     e->frame = frame;
-    return sound;
+    return ok;
 }
 
 bool check_status(struct elaborator *e)
@@ -117,7 +118,7 @@ bool check_status(struct elaborator *e)
         return true;
     struct condition c = {integer_value(1), .has_test = true, .negated = true,
                           .test = frame->actuals[signature->status_parameter].view,
-                          .place = &frame->call->place};
+                          .location = &frame->call->location};
     return evaluate_string(e, signature->status->values.first->next, &message) &&
-           emit_added_check(e, count_ops(e), &c, c.place, message, STATUS_CHECK);
+           emit_added_check(e, count_ops(e), &c, c.location, message, STATUS_CHECK);
 }

@@ -13,7 +13,7 @@ struct letters {
 
 struct contraction {
     const struct expression *syntax;
-    const struct place *place; /* of its letters */
+    const struct location *location; /* of its letters */
     struct array operands[MOST_FACTORS];
     struct letters inputs[MOST_FACTORS], output;
     uint32_t count;
@@ -31,7 +31,7 @@ struct implementation {
 };
 
 /* einsum.c */
-/* Fills in `inputs` and `output`, given `count` and `place`. */
+/* Fills in `inputs` and `output`, given `count` and `location`. */
 bool read_letters(struct elaborator *e, struct contraction *c, const char *text);
 
 /* implementations.c */

@@ -8,18 +8,18 @@ static void transform(struct elaborator *e, struct array *array, enum operation 
         new_term(e, (struct node){operation, type, .bits = bits}, array->term, NULL, NULL);
 }
 
-struct array array_of_number(struct value number, const struct place *place)
+struct array array_of_number(struct value number, const struct location *location)
 {
     return (struct array){.type = number.type,
                           .strength = number.strength,
                           .number = number,
-                          .place = place,
+                          .location = location,
                           .is_of_numbers = true};
 }
 
-struct array array_of_literal(int64_t integer, const struct place *place)
+struct array array_of_literal(int64_t integer, const struct location *location)
 {
-    struct array array = array_of_number(integer_value(integer), place);
+    struct array array = array_of_number(integer_value(integer), location);
     array.is_literal = true;
     return array;
 }
@@ -37,7 +37,7 @@ bool adopt_type(struct elaborator *e, struct array *array, gkrt_type type)
     struct value value = array->number;
     bool must_fit = !is_complex(&value) && gk_is_integral(type);
     gkrt_type passed = is_opaque(e, &value) && !must_fit ? value.type : part_type(type);
-    if (!convert_element(e, array->place, passed, "the expression", &value))
+    if (!convert_element(e, array->location, passed, "the expression", &value))
         return false;
     struct node argument = {OP_VALUE, working_type(passed), .bits = passed};
     if (!array->is_literal)
@@ -51,11 +51,11 @@ bool adopt_type(struct elaborator *e, struct array *array, gkrt_type type)
 bool read_quotient(struct elaborator *e, struct array *array,
                    bool (*take)(struct elaborator *e, struct value *value))
 {
-    if (array->term || !array->number.quotient.place)
+    if (array->term || !array->number.quotient.location)
         return true;
-    bool sound = take(e, &array->number);
-    *array = array_of_number(array->number, array->place);
-    return sound;
+    bool ok = take(e, &array->number);
+    *array = array_of_number(array->number, array->location);
+    return ok;
 }
 
 bool settle_number(struct elaborator *e, struct array *array)
@@ -109,7 +109,7 @@ bool narrow_array(struct elaborator *e, struct array *array)
 bool cast_array(struct elaborator *e, struct array *array, gkrt_type type)
 {
     if (class_of(array->type) == COMPLEXES && class_of(type) != COMPLEXES && type != GKRT_BOOL)
-        return ERROR(e, array->place,
+        return ERROR(e, array->location,
                      "this is %s; take real(...) or abs(...) before casting it to %s",
                      gk_types[array->type].name, gk_types[type].name);
     if (!(class_of(array->type) > class_of(type) ? settle_number(e, array)
@@ -129,10 +129,10 @@ bool cast_operand(struct elaborator *e, struct array *array, gkrt_type type)
     bool may_saturate = array->number.real && class_of(type) == INTEGERS;
     if (array->term || is_opaque(e, &array->number) || class_of(type) == COMPLEXES || may_saturate)
         return cast_array(e, array, type);
-    bool sound = cast_value(e, array->place, type, &array->number);
+    bool ok = cast_value(e, array->location, type, &array->number);
     array->type = type;
     array->strength = array->number.strength;
-    return sound;
+    return ok;
 }
 
 gkrt_type common_array_type(const struct array *arrays, size_t count)

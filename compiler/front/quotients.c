@@ -5,12 +5,12 @@
 
 static bool is_open(const struct value *value)
 {
-    return value->quotient.place && !value->quotient.is_settled;
+    return value->quotient.location && !value->quotient.is_settled;
 }
 
 static bool is_settled(const struct value *value)
 {
-    return value->quotient.place && value->quotient.is_settled;
+    return value->quotient.location && value->quotient.is_settled;
 }
 
 /* The true quotient, or whether a settled one is exact. */
@@ -30,38 +30,39 @@ static struct value as_numpy_reads(const struct value *value)
     return is_open(value) ? second_reading(value) : plain;
 }
 
-static bool compare(struct elaborator *e, const struct place *place, struct value a, struct value b,
-                    struct value *same)
+static bool compare(struct elaborator *e, const struct location *location, struct value a,
+                    struct value b, struct value *same)
 {
-    a.overflow.place = NULL;
-    return apply(e, place, GKP_EQUAL, (struct value[]){a, b}, 0, same);
+    a.overflow.location = NULL;
+    return apply(e, location, GKP_EQUAL, (struct value[]){a, b}, 0, same);
 }
 
-static bool report_remainder(struct elaborator *e, const struct place *place, bool is_certain)
+static bool report_remainder(struct elaborator *e, const struct location *location, bool is_certain)
 {
-    return ERROR(e, place,
+    return ERROR(e, location,
                  "'%.*s' %s a remainder, which NumPy would keep; make one side a float for the "
                  "true quotient, or write floor_divide(a, b) for a whole one",
-                 QUOTE(place), is_certain ? "drops" : "may drop");
+                 QUOTE(location), is_certain ? "drops" : "may drop");
 }
 
 /* It must hold for the scalars' declared values, and is checked again for each run. */
-static bool require_agreement(struct elaborator *e, const struct place *place, struct value agrees,
-                              struct value *value)
+static bool require_agreement(struct elaborator *e, const struct location *location,
+                              struct value agrees, struct value *value)
 {
-    value->quotient.place = NULL;
+    value->quotient.location = NULL;
     if (agrees.number.kind == GK_INTEGER && !agrees.number.integer)
-        return report_remainder(e, place, agrees.expression == NONE);
+        return report_remainder(e, location, agrees.expression == NONE);
     return agrees.expression == NONE ||
-           apply(e, place, GKP_REQUIRE, (struct value[]){*value, agrees}, GKP_QUOTIENT, value);
+           apply(e, location, GKP_REQUIRE, (struct value[]){*value, agrees}, GKP_QUOTIENT, value);
 }
 
-static void keep_settled(struct value *value, const struct place *place, struct value is_exact)
+static void keep_settled(struct value *value, const struct location *location,
+                         struct value is_exact)
 {
     bool is_known_exact = is_exact.expression == NONE && is_exact.number.integer;
-    value->quotient = (struct quotient){is_known_exact ? NULL : place, value->quotient.is_compound,
-                                        .is_settled = true, .expression = is_exact.expression,
-                                        .number = is_exact.number};
+    value->quotient = (struct quotient){
+        is_known_exact ? NULL : location, value->quotient.is_compound, .is_settled = true,
+        .expression = is_exact.expression, .number = is_exact.number};
 }
 
 static bool settle_quotient(struct elaborator *e, struct value *value)
@@ -69,9 +70,9 @@ static bool settle_quotient(struct elaborator *e, struct value *value)
     struct value is_exact;
     if (!is_open(value))
         return true;
-    if (!compare(e, value->quotient.place, *value, second_reading(value), &is_exact))
+    if (!compare(e, value->quotient.location, *value, second_reading(value), &is_exact))
         return false;
-    keep_settled(value, value->quotient.place, is_exact);
+    keep_settled(value, value->quotient.location, is_exact);
     return true;
 }
 
@@ -80,7 +81,7 @@ bool name_quotient(struct elaborator *e, struct value *value)
     struct value settled = *value;
     if (!settle_quotient(e, &settled))
         return false;
-    value->quotient.place = settled.quotient.place;
+    value->quotient.location = settled.quotient.location;
     value->quotient.is_named = true;
     return true;
 }
@@ -90,9 +91,9 @@ bool take_exact_quotient(struct elaborator *e, struct value *value)
     if (!settle_quotient(e, value))
         return false;
     struct quotient q = value->quotient;
-    if (q.place && q.expression != NONE && has_index(e->graph, q.expression))
-        return report_remainder(e, q.place, false);
-    return !q.place || require_agreement(e, q.place, second_reading(value), value);
+    if (q.location && q.expression != NONE && has_index(e->module, q.expression))
+        return report_remainder(e, q.location, false);
+    return !q.location || require_agreement(e, q.location, second_reading(value), value);
 }
 
 bool take_true_quotient(struct elaborator *e, struct value *value)
@@ -109,15 +110,15 @@ bool take_true_quotient(struct elaborator *e, struct value *value)
 
 bool take_truncated_quotient(struct elaborator *e, struct value *value)
 {
-    const struct place *place = value->quotient.place;
-    bool may_differ = place && value->quotient.is_compound;
+    const struct location *location = value->quotient.location;
+    bool may_differ = location && value->quotient.is_compound;
     if (may_differ && is_settled(value))
         return take_exact_quotient(e, value);
     struct value truncated = second_reading(value), agrees;
-    value->quotient.place = NULL;
-    return !may_differ || (apply(e, place, GKP_CAST, &truncated, GKRT_I64, &truncated) &&
-                           compare(e, place, *value, truncated, &agrees) &&
-                           require_agreement(e, place, agrees, value));
+    value->quotient.location = NULL;
+    return !may_differ || (apply(e, location, GKP_CAST, &truncated, GKRT_I64, &truncated) &&
+                           compare(e, location, *value, truncated, &agrees) &&
+                           require_agreement(e, location, agrees, value));
 }
 
 /* Whether both readings go on through it. */
@@ -140,7 +141,7 @@ bool read_quotients(struct elaborator *e, enum operation operation, struct value
         is_for_floats |= operands[i].real;
     for (struct value *x = operands; x < operands + count; x++) {
         if (operation != OP_WHERE && operations[operation].types == EXACT)
-            x->quotient.place = NULL;
+            x->quotient.location = NULL;
         if (is_for_floats ? !take_true_quotient(e, x) : is_whole && !settle_quotient(e, x))
             return false;
     }
@@ -151,7 +152,7 @@ bool read_quotients(struct elaborator *e, enum operation operation, struct value
 static bool keeps_truncation(enum operation operation, const struct value *operands)
 {
     return (operation == OP_REMAINDER || operation == OP_FLOOR_DIVIDE) &&
-           !operands[0].quotient.is_compound && !operands[1].quotient.place;
+           !operands[0].quotient.is_compound && !operands[1].quotient.location;
 }
 
 static bool join_settled(struct elaborator *e, enum operation operation,
@@ -164,11 +165,11 @@ static bool join_settled(struct elaborator *e, enum operation operation,
         if (!settle_quotient(e, &x))
             return false;
         struct value exact[] = {second_reading(&x), second_reading(result)};
-        if (x.quotient.place && result->quotient.place &&
-            !apply(e, x.quotient.place, GKP_BIT_AND, exact, 0, exact))
+        if (x.quotient.location && result->quotient.location &&
+            !apply(e, x.quotient.location, GKP_BIT_AND, exact, 0, exact))
             return false;
-        if (x.quotient.place)
-            keep_settled(result, x.quotient.place, exact[0]);
+        if (x.quotient.location)
+            keep_settled(result, x.quotient.location, exact[0]);
     }
     return true;
 }
@@ -192,17 +193,17 @@ static bool compares_counts(const struct elaborator *e, enum operation operation
     return e->frame || are_sizes;
 }
 
-bool follow_quotients(struct elaborator *e, const struct place *place, enum operation operation,
-                      const struct value *operands, struct value *result)
+bool follow_quotients(struct elaborator *e, const struct location *location,
+                      enum operation operation, const struct value *operands, struct value *result)
 {
     unsigned count = count_operands(operation);
-    const struct place *open = NULL;
+    const struct location *open = NULL;
     bool has_settled = false, has_named = false;
     bool keeps_floats = operation == OP_WHERE || (operations[operation].types != EXACT &&
                                                   operations[operation].typing != TEST);
     result->is_divided = operation == OP_DIVIDE;
     for (unsigned i = 0; i < count; i++) {
-        open = is_open(&operands[i]) ? operands[i].quotient.place : open;
+        open = is_open(&operands[i]) ? operands[i].quotient.location : open;
         has_settled |= is_settled(&operands[i]);
         has_named |= is_open(&operands[i]) && operands[i].quotient.is_named;
         result->is_divided |= operands[i].is_divided && keeps_floats;
@@ -214,16 +215,16 @@ bool follow_quotients(struct elaborator *e, const struct place *place, enum oper
         struct value second[3] = {0};
         for (unsigned i = 0; i < count; i++)
             second[i] = as_numpy_reads(&operands[i]);
-        if ((divides && !round_value(e, place, GKRT_F64, second)) ||
-            !(operation == OP_WHERE ? choose_number(e, place, second)
-                                    : apply_to_numbers(e, place, operation, second)))
+        if ((divides && !round_value(e, location, GKRT_F64, second)) ||
+            !(operation == OP_WHERE ? choose_number(e, location, second)
+                                    : apply_to_numbers(e, location, operation, second)))
             return false;
         if (is_comparison(operation))
-            return compare(e, place, *result, second[0], second) &&
+            return compare(e, location, *result, second[0], second) &&
                    require_agreement(e, open, second[0], result);
         bool is_alone = !open || (operation == OP_NEGATIVE && !operands->quotient.is_compound);
         result->quotient =
-            (struct quotient){open ? open : place, !is_alone, .is_named = has_named,
+            (struct quotient){open ? open : location, !is_alone, .is_named = has_named,
                               .expression = second->expression, .number = second->number};
     }
     return !has_settled ||

@@ -30,20 +30,20 @@ static void emit_reduction(struct elaborator *e, struct array *array, enum opera
 {
     struct shape kept = part_of(&array->shape, axes, false),
                  reduced = part_of(&array->shape, axes, true);
-    struct node index = {OP_INDEX, GKRT_I64, .walk = dense_walk(&reduced)};
+    struct node index = {OP_INDEX, GKRT_I64, .map = dense_map(&reduced)};
     struct node node = {OP_REDUCE, combine == OP_ARGMAX ? GKRT_I64 : array->term->node.type,
-                        .is_late = true, .bits = combine,
+                        .in_epilogue = true, .bits = combine,
                         .source = combine == OP_ADD && part_type(type) == GKRT_F64};
     const struct term *term =
         new_term(e, node, array->term,
                  combine == OP_ARGMAX ? new_term(e, index, NULL, NULL, NULL) : NULL, NULL);
     struct node narrowing = {is_half(type) ? OP_TO_ODD : OP_CAST, working_type(type),
-                             .is_late = true};
+                             .in_epilogue = true};
     if (node.type != narrowing.type)
         term = new_term(e, narrowing, term, NULL, NULL);
-    struct view view = new_temporary(e, name, array->place, narrowing.type, &kept);
-    emit_store(e, &view, dense_walk(&kept), term, &array->shape, axes, array->place);
-    array->term = array_of_view(e, &view, array->place).term;
+    struct view view = new_temporary(e, name, array->location, narrowing.type, &kept);
+    emit_store(e, &view, dense_map(&kept), term, &array->shape, axes, array->location);
+    array->term = array_of_view(e, &view, array->location).term;
 }
 
 bool reduce_array(struct elaborator *e, struct array *array, enum operation combine, unsigned axes,
@@ -72,7 +72,7 @@ bool drop_reduced_axes(struct elaborator *e, struct array *array, unsigned axes)
     for (uint32_t axis = 0; axis < array->shape.rank; axis++)
         if (!(axes >> axis & 1))
             shape.extents[shape.rank++] = array->shape.extents[axis];
-    struct walk route = dense_walk(&shape);
+    struct index_map route = dense_map(&shape);
     return route_array(e, array, &route, &shape);
 }
 
@@ -83,10 +83,10 @@ static bool read_axes(struct elaborator *e, const struct expression *x, uint32_t
     struct shape given;
     alone.next = NULL;
     *axes = 0;
-    bool sound = evaluate_integers(e, &alone, &given);
-    for (uint32_t i = 0; sound && i < given.rank; i++)
-        sound = take_axis(e, &x->place, rank, &given.extents[i], axes);
-    return sound;
+    bool ok = evaluate_integers(e, &alone, &given);
+    for (uint32_t i = 0; ok && i < given.rank; i++)
+        ok = take_axis(e, &x->location, rank, &given.extents[i], axes);
+    return ok;
 }
 
 static bool read_options(struct elaborator *e, const struct expression *call, uint32_t rank,
@@ -103,7 +103,8 @@ static bool read_options(struct elaborator *e, const struct expression *call, ui
         if (option < 0)
             return false;
         if (seen >> option & 1)
-            return ERROR(e, &x->place, "'%s' is given twice; several axes are written axis=[0, 2]",
+            return ERROR(e, &x->location,
+                         "'%s' is given twice; several axes are written axis=[0, 2]",
                          options[option]);
         seen |= 1U << option;
         if (!(option ? evaluate_condition(e, value, keeps) : read_axes(e, value, rank, axes)))
@@ -116,13 +117,13 @@ static bool read_options(struct elaborator *e, const struct expression *call, ui
 static bool take_mean(struct elaborator *e, struct array *array, unsigned axes, int64_t count)
 {
     gkrt_type type = gk_is_integral(array->type) ? GKRT_F64 : array->type;
-    struct array operands[] = {*array, array_of_literal(count, array->place)};
-    bool sound = promote_array(e, operands, widest(type)) &&
-                 reduce_array(e, operands, OP_ADD, axes, "mean") &&
-                 apply_to_arrays(e, array->place, OP_DIVIDE, operands) &&
-                 promote_array(e, operands, type);
+    struct array operands[] = {*array, array_of_literal(count, array->location)};
+    bool ok = promote_array(e, operands, widest(type)) &&
+              reduce_array(e, operands, OP_ADD, axes, "mean") &&
+              apply_to_arrays(e, array->location, OP_DIVIDE, operands) &&
+              promote_array(e, operands, type);
     *array = operands[0];
-    return sound;
+    return ok;
 }
 
 static bool reduce(struct elaborator *e, struct array *array, enum reduction kind, unsigned axes)
@@ -132,13 +133,13 @@ static bool reduce(struct elaborator *e, struct array *array, enum reduction kin
     struct shape reduced = part_of(&array->shape, axes, true);
     bool compares = kind >= AMIN && kind <= ARGMAX;
     if (compares && (class_of(array->type) == COMPLEXES || element_count(&reduced) == 0))
-        return ERROR(e, array->place, "%s is not defined for %s", names[kind],
+        return ERROR(e, array->location, "%s is not defined for %s", names[kind],
                      element_count(&reduced) ? "complex numbers" : "an axis of length 0");
     if (kind == MEAN)
         return take_mean(e, array, axes, element_count(&reduced));
     /* Both reverse the order of all values. */
     if (kind == ARGMIN &&
-        !apply_to_arrays(e, array->place, gk_is_integral(array->type) ? OP_INVERT : OP_NEGATIVE,
+        !apply_to_arrays(e, array->location, gk_is_integral(array->type) ? OP_INVERT : OP_NEGATIVE,
                          array))
         return false;
     gkrt_type type = kind >= ANY_OF                                ? GKRT_BOOL
@@ -161,7 +162,7 @@ bool call_reduction(struct elaborator *e, const struct expression *call, struct 
     array->strength = STRONG;
     array->is_of_numbers = false;
     array->is_widened &= !gk_is_integral(array->type) && kind < ARGMIN;
-    array->place = &call->place;
+    array->location = &call->location;
     return reduce(e, array, (enum reduction)kind, axes) &&
            (keeps || drop_reduced_axes(e, array, axes));
 }

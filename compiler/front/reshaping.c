@@ -5,7 +5,7 @@
 #include "compiler/front/arrays.h"
 
 static const struct term *route_term(struct elaborator *e, const struct term *term,
-                                     const struct shape *from, const struct walk *route,
+                                     const struct shape *from, const struct index_map *route,
                                      const struct shape *to)
 {
     struct term *made = POOL_NEW(&e->terms, struct term);
@@ -13,15 +13,15 @@ static const struct term *route_term(struct elaborator *e, const struct term *te
     for (uint32_t i = 0; i < term->node.input_count; i++)
         if (!(made->inputs[i] = route_term(e, term->inputs[i], from, route, to)))
             return NULL;
-    return is_stationary(&term->node.walk) || reroute(&made->node.walk, from, route, to) ? made
-                                                                                         : NULL;
+    return is_stationary(&term->node.map) || reroute(&made->node.map, from, route, to) ? made
+                                                                                       : NULL;
 }
 
-bool route_array(struct elaborator *e, struct array *array, const struct walk *route,
+bool route_array(struct elaborator *e, struct array *array, const struct index_map *route,
                  const struct shape *shape)
 {
     struct view view;
-    if (!check_array_shape(e, array->place, shape) || !settle_number(e, array))
+    if (!check_array_shape(e, array->location, shape) || !settle_number(e, array))
         return false;
     if (element_count(shape) > 0) {
         const struct term *routed = route_term(e, array->term, &array->shape, route, shape);
@@ -33,10 +33,11 @@ bool route_array(struct elaborator *e, struct array *array, const struct walk *r
     return true;
 }
 
-bool check_array_shape(struct elaborator *e, const struct place *place, const struct shape *shape)
+bool check_array_shape(struct elaborator *e, const struct location *location,
+                       const struct shape *shape)
 {
     const char *fault = shape_fault(GKRT_C128, shape);
-    return !fault || ERROR(e, place, "this is too large: %s", fault);
+    return !fault || ERROR(e, location, "this is too large: %s", fault);
 }
 
 int64_t extent_from_end(const struct shape *shape, uint32_t k)
@@ -44,14 +45,14 @@ int64_t extent_from_end(const struct shape *shape, uint32_t k)
     return k < shape->rank ? shape->extents[shape->rank - 1 - k] : 1;
 }
 
-bool widen_shape(struct elaborator *e, const struct place *place, struct shape *shape,
+bool widen_shape(struct elaborator *e, const struct location *location, struct shape *shape,
                  const struct array *array)
 {
     struct shape wide = {.rank = MAX(shape->rank, array->shape.rank)};
     for (uint32_t k = 0; k < wide.rank; k++) {
         int64_t a = extent_from_end(shape, k), b = extent_from_end(&array->shape, k);
         if (a != b && a != 1 && b != 1)
-            return ERROR(e, place, "the shapes %s and %s do not broadcast",
+            return ERROR(e, location, "the shapes %s and %s do not broadcast",
                          strchr(shape_text(GKRT_U8, shape).text, '['),
                          strchr(shape_text(GKRT_U8, &array->shape).text, '['));
         wide.extents[wide.rank - 1 - k] = a == 1 ? b : a;
@@ -70,7 +71,7 @@ bool broadcasts_to(const struct shape *from, const struct shape *to)
 
 bool broadcast_array(struct elaborator *e, struct array *array, const struct shape *shape)
 {
-    struct walk dense = dense_walk(&array->shape), route = {0};
+    struct index_map dense = dense_map(&array->shape), route = {0};
     for (uint32_t k = 0; k < MIN(array->shape.rank, shape->rank); k++)
         route.steps[shape->rank - 1 - k] = dense.steps[array->shape.rank - 1 - k];
     return same_shape(&array->shape, shape) || route_array(e, array, &route, shape);
@@ -83,22 +84,23 @@ bool evaluate_integers(struct elaborator *e, const struct expression *first, str
         first = first->items.first;
     for (const struct expression *x = first; x; x = x->next) {
         if (integers->rank == GKRT_MAX_RANK)
-            return ERROR(e, &x->place, "a tensor has at most %d axes", GKRT_MAX_RANK);
+            return ERROR(e, &x->location, "a tensor has at most %d axes", GKRT_MAX_RANK);
         if (!evaluate_integer(e, x, &integers->extents[integers->rank++]))
             return false;
     }
     return true;
 }
 
-bool take_axis(struct elaborator *e, const struct place *place, uint32_t rank, int64_t *axis,
+bool take_axis(struct elaborator *e, const struct location *location, uint32_t rank, int64_t *axis,
                unsigned *seen)
 {
     if (*axis < -(int64_t)rank || *axis >= rank)
-        return ERROR(e, place, "there is no axis %" PRId64 " in a tensor of rank %u", *axis, rank);
+        return ERROR(e, location, "there is no axis %" PRId64 " in a tensor of rank %u", *axis,
+                     rank);
     *axis += *axis < 0 ? rank : 0;
     bool repeats = *seen >> *axis & 1;
     *seen |= 1U << *axis;
-    return !repeats || ERROR(e, place, "axis %" PRId64 " is given twice", *axis);
+    return !repeats || ERROR(e, location, "axis %" PRId64 " is given twice", *axis);
 }
 
 static bool evaluate_subject(struct elaborator *e, const struct expression *call,
@@ -116,7 +118,7 @@ bool call_copy(struct elaborator *e, const struct expression *call, struct array
 {
     struct shape none;
     return call->items.count == 1 ? evaluate_subject(e, call, array, &none)
-                                  : ERROR(e, &call->place, "copy takes 1 argument");
+                                  : ERROR(e, &call->location, "copy takes 1 argument");
 }
 
 bool call_transpose(struct elaborator *e, const struct expression *call, struct array *array)
@@ -125,14 +127,14 @@ bool call_transpose(struct elaborator *e, const struct expression *call, struct 
     if (!evaluate_subject(e, call, array, &order))
         return false;
     struct shape shape = array->shape;
-    struct walk dense = dense_walk(&shape), route = {0};
+    struct index_map dense = dense_map(&shape), route = {0};
     if (order.rank > 0 && order.rank != shape.rank)
-        return ERROR(e, &call->place, "transpose takes all %u axes in their new order, or none",
+        return ERROR(e, &call->location, "transpose takes all %u axes in their new order, or none",
                      shape.rank);
     unsigned seen = 0;
     for (uint32_t i = 0; i < shape.rank; i++) {
         int64_t axis = order.rank ? order.extents[i] : shape.rank - 1 - i;
-        if (!take_axis(e, &call->place, shape.rank, &axis, &seen))
+        if (!take_axis(e, &call->location, shape.rank, &axis, &seen))
             return false;
         shape.extents[i] = array->shape.extents[axis];
         route.steps[i] = dense.steps[axis];
@@ -154,10 +156,10 @@ bool call_reshape(struct elaborator *e, const struct expression *call, struct ar
     if (fits && open && (fits = element_count(&shape) > 0))
         *open = count / element_count(&shape);
     if (!fits || element_count(&shape) != count)
-        return ERROR(e, &call->place, "cannot reshape %s to %s",
+        return ERROR(e, &call->location, "cannot reshape %s to %s",
                      shape_text(array->type, &array->shape).text,
                      strchr(shape_text(GKRT_U8, &given).text, '['));
-    struct walk route = dense_walk(&shape);
+    struct index_map route = dense_map(&shape);
     return route_array(e, array, &route, &shape);
 }
 
@@ -168,7 +170,7 @@ bool call_broadcast_to(struct elaborator *e, const struct expression *call, stru
         return false;
     if (shape_fault(GKRT_U8, &shape) || array->shape.rank > shape.rank ||
         !broadcasts_to(&array->shape, &shape))
-        return ERROR(e, &call->place, "cannot broadcast %s to %s",
+        return ERROR(e, &call->location, "cannot broadcast %s to %s",
                      shape_text(array->type, &array->shape).text,
                      strchr(shape_text(GKRT_U8, &shape).text, '['));
     return broadcast_array(e, array, &shape);
@@ -181,11 +183,11 @@ static bool evaluate_arange(struct elaborator *e, const struct expression *call,
     *given = (struct shape){0};
     for (const struct expression *x = call->items.first; x && given->rank <= 3; x = x->next) {
         struct value value;
-        if (!evaluate_number(e, x, &value) || !require_constant(e, &x->place, &value) ||
+        if (!evaluate_number(e, x, &value) || !require_constant(e, &x->location, &value) ||
             !take_exact_quotient(e, &value))
             return false;
         if (value.real)
-            return ERROR(e, &x->place,
+            return ERROR(e, &x->location,
                          "arange takes integers; for floats, write 'start + step * arange(count)'");
         given->extents[given->rank++] = value.number.integer;
     }
@@ -200,23 +202,23 @@ bool call_arange(struct elaborator *e, const struct expression *call, struct arr
     int64_t first = given.rank > 1 ? given.extents[0] : 0, end = given.extents[given.rank > 1];
     int64_t step = given.rank > 2 ? given.extents[2] : 1, distance;
     if (given.rank > 3 || step == 0)
-        return ERROR(e, &call->place,
+        return ERROR(e, &call->location,
                      "arange takes an end, or a start, an end and a step that is not 0");
     if (__builtin_sub_overflow(end, first, &distance) || distance < -(int64_t)GKP_MAX_BYTES ||
         distance > (int64_t)GKP_MAX_BYTES)
-        return ERROR(e, &call->place, "this is too large: its ends are more than 2^56 apart");
+        return ERROR(e, &call->location, "this is too large: its ends are more than 2^56 apart");
     int64_t count = distance == 0 || (distance < 0) != (step < 0)
                         ? 0
                         : distance / step + (distance % step != 0);
-    struct node index = {OP_INDEX, GKRT_I64, .walk.steps = {count > 1 ? step : 0}};
+    struct node index = {OP_INDEX, GKRT_I64, .map.steps = {count > 1 ? step : 0}};
     /* The start is an argument, so that the passes of a `for` share their kernel. */
     struct array operands[] = {{{1, {count}},
                                 GKRT_I64,
                                 .term = new_term(e, index, NULL, NULL, NULL),
-                                .place = &call->place},
-                               array_of_number(integer_value(first), &call->place)};
-    bool sound = check_array_shape(e, &call->place, &operands->shape) &&
-                 (given.rank == 1 || apply_to_arrays(e, &call->place, OP_ADD, operands));
+                                .location = &call->location},
+                               array_of_number(integer_value(first), &call->location)};
+    bool ok = check_array_shape(e, &call->location, &operands->shape) &&
+              (given.rank == 1 || apply_to_arrays(e, &call->location, OP_ADD, operands));
     *array = operands[0];
-    return sound;
+    return ok;
 }

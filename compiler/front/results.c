@@ -29,9 +29,9 @@ bool place_def_result(struct elaborator *e, struct frame *frame, uint32_t i)
         if (actual->direct)
             return true;
     }
-    actual->view = new_temporary(e, pool_format(&e->graph->pool, "%s.%s", kernel->name, p->name),
-                                 actual->place, p->type, &actual->shape);
-    actual->view.tensor = POOL_NEW(&e->graph->pool, struct tensor);
+    actual->view = new_temporary(e, pool_format(&e->module->pool, "%s.%s", kernel->name, p->name),
+                                 actual->location, p->type, &actual->shape);
+    actual->view.tensor = POOL_NEW(&e->module->pool, struct tensor);
     *actual->view.tensor = (struct tensor){
         .buffer = actual->view.buffer, .block = e->block, .declared = true, .untouched = true};
     return true;
@@ -43,7 +43,7 @@ bool collect_def_result(struct elaborator *e, struct frame *frame, uint32_t i,
     const struct kernel_parameter *p = &frame->signature->kernel->parameters[i];
     struct actual *actual = &frame->actuals[i];
     if (symbol->kind == SYMBOL_OPEN)
-        return ERROR(e, p->place, "the body never assigns '%s'", p->name);
+        return ERROR(e, p->location, "the body never assigns '%s'", p->name);
     if (symbol->kind == SYMBOL_BROKEN)
         return false;
     if (symbol->kind == SYMBOL_TENSOR)
@@ -57,7 +57,7 @@ bool collect_def_result(struct elaborator *e, struct frame *frame, uint32_t i,
     gkrt_type wanted_type = frame->signature->formals[i].open_type ? type : p->type;
     struct shape shape = view_shape(&actual->view), wanted = actual->known ? actual->shape : shape;
     if (type != wanted_type || !same_shape(&shape, &wanted))
-        return ERROR(e, p->place, "the body makes '%s' %s, but it must be %s", p->name,
+        return ERROR(e, p->location, "the body makes '%s' %s, but it must be %s", p->name,
                      shape_text(type, &shape).text, shape_text(wanted_type, &wanted).text);
     return element_count(&shape) == 0 || is_exchanged ||
            check_result_written(e, p, &actual->view, first_op);
@@ -74,15 +74,16 @@ bool deliver_def_result(struct elaborator *e, struct frame *frame, uint32_t i)
         target->view = whole_view(e, NULL, result->buffer);
         return true;
     }
-    size_t old_buffers = e->graph->buffers.count;
+    size_t old_buffers = e->module->buffers.count;
     struct shape shape = view_shape(result);
     if (!prepare_target(e, target, buffer_of(e, result)->type, &shape, true))
         return false;
-    struct shape whole = buffer_shape(e->graph, target->view.buffer);
+    struct shape whole = buffer_shape(e->module, target->view.buffer);
     bool is_own =
         buffer_of(e, result)->kind == KIND_TEMP && buffer_of(e, result)->block == e->block;
     if (!is_own || target->view.buffer < old_buffers || !same_shape(&shape, &whole)) {
-        emit_copy(e, &target->view, result, &frame->call->place, actual->place)->implied = true;
+        emit_copy(e, &target->view, result, &frame->call->location, actual->location)->implied =
+            true;
         return true;
     }
     buffer_of(e, result)->name = buffer_of(e, &target->view)->name;

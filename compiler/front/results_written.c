@@ -12,7 +12,7 @@ struct write {
 typedef VECTOR(struct write) write_list;
 
 struct follower {
-    const struct graph *graph;
+    const struct module *module;
     const struct view *view;
     uint32_t shift;
     int64_t whole[MAX_EDGES];
@@ -78,7 +78,7 @@ static void follow_read(struct follower *f, uint32_t leaf, const struct access *
  * for a use of another part of its buffer, such as an input that is the row above. */
 static bool find_box_in_result(const struct follower *f, const struct access *access, int64_t *box)
 {
-    const int64_t *hull = access_box(f->graph, access, f->whole);
+    const int64_t *hull = access_box(f->module, access, f->whole);
     bool overlaps = true;
     for (size_t axis = 0; axis < f->coverage.rank; axis++) {
         int64_t lo = hull[2 * axis], hi = hull[2 * axis + 1];
@@ -147,13 +147,13 @@ static void follow_bodies(struct follower *f, const struct control *control)
 
 static void follow_ops(struct follower *f, uint32_t block, size_t first)
 {
-    const struct graph *graph = f->graph;
-    for (size_t i = first; i < graph->blocks.items[block].ops.count; i++) {
-        const struct op *op = &graph->blocks.items[block].ops.items[i];
-        if (has_bodies(op) && graph->controls.items[op->control].only_restores)
+    const struct module *module = f->module;
+    for (size_t i = first; i < module->blocks.items[block].ops.count; i++) {
+        const struct op *op = &module->blocks.items[block].ops.items[i];
+        if (has_bodies(op) && module->controls.items[op->control].only_restores)
             continue;
         for (uint32_t k = 0; k < op->accesses.count; k++) {
-            const struct access *access = op_access(graph, op, k);
+            const struct access *access = op_access(module, op, k);
             int64_t box[MAX_EDGES];
             if (access->buffer != f->view->buffer || !touches(access) ||
                 !find_box_in_result(f, access, box))
@@ -166,7 +166,7 @@ static void follow_ops(struct follower *f, uint32_t block, size_t first)
             }
         }
         if (has_bodies(op))
-            follow_bodies(f, &graph->controls.items[op->control]);
+            follow_bodies(f, &module->controls.items[op->control]);
     }
 }
 
@@ -189,9 +189,9 @@ static void build_cover(struct follower *f, struct box_forest *forest)
 bool check_result_written(struct elaborator *e, const struct kernel_parameter *p,
                           const struct view *view, size_t first_op)
 {
-    struct follower f = {e->graph, view, .shift = shift_of(e, view)};
+    struct follower f = {e->module, view, .shift = dynamic_offset_of(e, view)};
     struct box_forest forest = {0};
-    f.coverage.rank = whole_box(e->graph, view->buffer, f.whole);
+    f.coverage.rank = whole_box(e->module, view->buffer, f.whole);
     follow_ops(&f, e->block, first_op);
     build_cover(&f, &forest);
     follow_ops(&f, e->block, first_op);
@@ -207,16 +207,16 @@ bool check_result_written(struct elaborator *e, const struct kernel_parameter *p
     free(f.writes.items);
     free(f.doubts.items);
     if (early)
-        return ERROR(e, early->place,
+        return ERROR(e, early->location,
                      "this reads the out parameter '%s' before it is written; declare it 'inout'",
                      p->name);
     if (answer == TOO_MANY_STEPS)
-        return ERROR(e, p->place,
+        return ERROR(e, p->location,
                      "too many branches write '%s' in different shapes to prove that all of it is "
                      "written; fill it first, or declare it 'inout'",
                      p->name);
     return answer == ALL_COVERED ||
-           ERROR(e, p->place,
+           ERROR(e, p->location,
                  "the body does not write all of '%s'; write the rest, or declare it 'inout'",
                  p->name);
 }

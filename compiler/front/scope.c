@@ -18,8 +18,9 @@ static bool is_visible(const struct elaborator *e, const struct symbol *symbol)
     const struct signature *def = e->expansion->frame->signature;
     if (symbol->depth > 0 || (symbol->kind == SYMBOL_TENSOR && !symbol->tensor->declared))
         return false;
-    return symbol->step < def->step || (symbol->kind == SYMBOL_PARAM &&
-                                        symbol->word->place.source == def->syntax->place.source);
+    return symbol->step < def->step ||
+           (symbol->kind == SYMBOL_PARAM &&
+            symbol->word->location.source == def->syntax->location.source);
 }
 
 static struct symbol *find_visible(struct elaborator *e, const struct name *name)
@@ -72,11 +73,11 @@ struct symbol *declare(struct elaborator *e, const struct word *word)
 {
     struct meaning *meaning = meaning_of(e, word->name);
     if (meaning->symbol && meaning->symbol->depth == e->depth) {
-        report_error(e->diagnostics, &word->place, "'%s' is already defined", word->name->text);
-        report_note(e->diagnostics, &meaning->symbol->word->place, "it is defined here");
+        report_error(e->diagnostics, &word->location, "'%s' is already defined", word->name->text);
+        report_note(e->diagnostics, &meaning->symbol->word->location, "it is defined here");
         return NULL;
     }
-    struct symbol *symbol = e->spare ? e->spare : POOL_NEW(&e->graph->pool, struct symbol);
+    struct symbol *symbol = e->spare ? e->spare : POOL_NEW(&e->module->pool, struct symbol);
     e->spare = e->spare ? symbol->older : NULL;
     symbol->kind = SYMBOL_BROKEN;
     symbol->word = word;
@@ -125,24 +126,24 @@ bool report_unknown_name(struct elaborator *e, const struct word *word)
         return false;
     const struct symbol *parameter = find_visible(e, word->name);
     if (parameter && parameter->kind == SYMBOL_ABSENT)
-        return ERROR(e, &word->place, "'%s' is left out of this call; use it under 'if %s != null'",
-                     text, text);
+        return ERROR(e, &word->location,
+                     "'%s' is left out of this call; use it under 'if %s != null'", text, text);
     if (parameter)
-        return ERROR(e, &word->place,
+        return ERROR(e, &word->location,
                      "'%s' has no type and shape yet; assign all of it first, or give them in the "
                      "def's heading",
                      text);
     const struct signature *callable = meaning_of(e, word->name)->kernels;
     if (callable)
-        return ERROR(e, &word->place, "'%s' is a %s; call it as %s(...)", text,
+        return ERROR(e, &word->location, "'%s' is a %s; call it as %s(...)", text,
                      callable->def ? "def" : "kernel", text);
     if (e->expansion && !e->frame && meaning_of(e, word->name)->symbol)
         return ERROR(
-            e, &word->place,
+            e, &word->location,
             "'%s' cannot be seen in this def; pass it as an argument, or declare it above the def",
             text);
     if (meaning_of(e, word->name)->has_ended && !e->frame && !e->expansion)
-        return ERROR(e, &word->place,
+        return ERROR(e, &word->location,
                      "'%s' is not defined outside the block that made it; declare it as a 'temp' "
                      "before that",
                      text);
@@ -154,7 +155,7 @@ bool report_unknown_name(struct elaborator *e, const struct word *word)
             consider_name(&suggestion, symbol->word->name->text);
     for (const char *const *constant = builtin_constants; *constant; constant++)
         consider_name(&suggestion, *constant);
-    return ERROR(e, &word->place, "'%s' is not defined%s", text, suggestion_text(&suggestion));
+    return ERROR(e, &word->location, "'%s' is not defined%s", text, suggestion_text(&suggestion));
 }
 
 int choose_word(struct elaborator *e, const struct word *word, const char *const *choices,
@@ -166,12 +167,12 @@ int choose_word(struct elaborator *e, const struct word *word, const char *const
         return index;
     const char *hint = suggestion_text(&suggestion);
     for (int i = 0; !suggestion.best && choices[i]; i++)
-        hint = pool_format(&e->graph->pool, "%s%s%s", hint,
+        hint = pool_format(&e->module->pool, "%s%s%s", hint,
                            i == 0           ? "; expected "
                            : choices[i + 1] ? ", "
                                             : " or ",
                            choices[i]);
-    report_error(e->diagnostics, &word->place, "'%s' is not %s%s", word->name->text, what, hint);
+    report_error(e->diagnostics, &word->location, "'%s' is not %s%s", word->name->text, what, hint);
     return -1;
 }
 
@@ -192,8 +193,8 @@ bool resolve_own_type(struct elaborator *e, const struct word *word, gkrt_type *
         names[i] = gk_types[i].name;
     for (size_t i = 0; i < COUNT_OF(familiar); i++)
         if (strcmp(word->name->text, familiar[i][0]) == 0)
-            return ERROR(e, &word->place, "'%s' is not a type; did you mean '%s'?", familiar[i][0],
-                         familiar[i][1]);
+            return ERROR(e, &word->location, "'%s' is not a type; did you mean '%s'?",
+                         familiar[i][0], familiar[i][1]);
     int index = choose_word(e, word, names, "a type");
     *type = (gkrt_type)MAX(index, 0);
     return index >= 0;

@@ -19,16 +19,16 @@ bool report_not_known(struct elaborator *e, uint32_t actual)
     if (frame->tentative)
         return false;
     if (frame->actuals[actual].absent)
-        return ERROR(e, &frame->call->place,
+        return ERROR(e, &frame->call->location,
                      "'%s' is left out, but this call of '%s' needs its shape", name, kernel);
     if (mode_of(frame, actual) != MODE_VALUE)
-        return ERROR(e, &frame->call->place,
+        return ERROR(e, &frame->call->location,
                      "nothing gives the shape of '%s' in this call of '%s'; "
                      "declare the target",
                      name, kernel);
     if (formal->syntax && formal->syntax->value)
-        return ERROR(e, &formal->syntax->place, "the value of '%s' depends on itself", name);
-    return ERROR(e, &frame->call->place,
+        return ERROR(e, &formal->syntax->location, "the value of '%s' depends on itself", name);
+    return ERROR(e, &frame->call->location,
                  "nothing gives the dimension '%s' in this call of '%s'; "
                  "pass it by name (%s=...) or declare the target",
                  name, kernel, name);
@@ -86,7 +86,7 @@ static bool evaluate_default(struct elaborator *e, uint32_t i)
     if (e->frame->signature->formals[i].string)
         return evaluate_text(e, x, &e->frame->actuals[i].value);
     struct value value;
-    if (!evaluate(e, x, &value) || !convert(e, &x->place, p->type, p->name, &value))
+    if (!evaluate(e, x, &value) || !convert(e, &x->location, p->type, p->name, &value))
         return false;
     e->frame->actuals[i].value = value;
     return true;
@@ -147,10 +147,11 @@ static bool check_rank(struct elaborator *e, uint32_t i)
     if (!actual->known || syntax->kind != SHAPE_LISTED || actual->shape.rank == rank ||
         (rank == 0 && element_count(&actual->shape) == 1))
         return true;
-    report_error(e->diagnostics, actual->place, "'%.*s' is %s, but '%s' of '%s' has rank %zu",
-                 QUOTE(actual->place), shape_text(kernel->parameters[i].type, &actual->shape).text,
+    report_error(e->diagnostics, actual->location, "'%.*s' is %s, but '%s' of '%s' has rank %zu",
+                 QUOTE(actual->location),
+                 shape_text(kernel->parameters[i].type, &actual->shape).text,
                  kernel->parameters[i].name, kernel->name, rank);
-    report_note(e->diagnostics, kernel->parameters[i].place, "the parameter is declared here");
+    report_note(e->diagnostics, kernel->parameters[i].location, "the parameter is declared here");
     return false;
 }
 
@@ -168,15 +169,15 @@ static bool check_shape(struct elaborator *e, uint32_t i)
         return false;
     const char *fault = shape_fault(p->type, &wanted);
     if (fault)
-        return ERROR(e, actual->place, "'%s' of '%s' would be %s, but %s", p->name, kernel->name,
+        return ERROR(e, actual->location, "'%s' of '%s' would be %s, but %s", p->name, kernel->name,
                      shape_text(p->type, &wanted).text, fault);
     if (same_shape(&wanted, &actual->shape) ||
         (wanted.rank == 0 && element_count(&actual->shape) == 1))
         return true;
-    report_error(e->diagnostics, actual->place, "'%.*s' is %s, but '%s' of '%s' must be %s here",
-                 QUOTE(actual->place), shape_text(p->type, &actual->shape).text, p->name,
+    report_error(e->diagnostics, actual->location, "'%.*s' is %s, but '%s' of '%s' must be %s here",
+                 QUOTE(actual->location), shape_text(p->type, &actual->shape).text, p->name,
                  kernel->name, shape_text(p->type, &wanted).text);
-    report_note(e->diagnostics, p->place, "the parameter is declared here");
+    report_note(e->diagnostics, p->location, "the parameter is declared here");
     return false;
 }
 
@@ -229,7 +230,7 @@ bool needs_repacking(struct elaborator *e, uint32_t i)
             return true;
     return align && evaluate_integer(e, align->values.first, &alignment) && alignment > 0 &&
            (view_offset(e, &actual->view) * gk_types[type_of(e->frame, i)].size % alignment != 0 ||
-            !shifts_keep_alignment(e, &actual->view, (uint64_t)alignment));
+            !dynamic_offsets_keep_alignment(e, &actual->view, (uint64_t)alignment));
 }
 
 static bool check_strides(struct elaborator *e, uint32_t i)
@@ -244,15 +245,15 @@ static bool check_strides(struct elaborator *e, uint32_t i)
         if (actual->shape.extents[axis] <= 1 || stride == dense)
             continue;
         if (e->frame->signature->formals[i].syntax->shape.kind == SHAPE_ANY)
-            return ERROR(e, actual->place,
+            return ERROR(e, actual->location,
                          "'%.*s' is not contiguous, as '%s[...]' of '%s' must be; "
                          "copy it to a temporary first",
-                         QUOTE(actual->place), name, kernel->name);
+                         QUOTE(actual->location), name, kernel->name);
         if (!(actual->strides_taken >> axis & 1))
-            return ERROR(e, actual->place,
+            return ERROR(e, actual->location,
                          "'%.*s' has a stride of %" PRId64 " on axis %u, so '%s' "
                          "needs a parameter with '= stride(%s, %u)'",
-                         QUOTE(actual->place), stride, axis, kernel->name, name, axis);
+                         QUOTE(actual->location), stride, axis, kernel->name, name, axis);
     }
     return true;
 }
@@ -267,23 +268,24 @@ static bool check_alignment(struct elaborator *e, uint32_t i)
     if (!evaluate_integer(e, clause->values.first, &alignment))
         return false;
     if (alignment < 1 || alignment > (int64_t)GKP_MAX_ALIGNMENT || (alignment & (alignment - 1)))
-        return ERROR(e, &clause->values.first->place, "an alignment is a power of two, up to 2^30");
+        return ERROR(e, &clause->values.first->location,
+                     "an alignment is a power of two, up to 2^30");
     struct buffer *buffer = buffer_of(e, &actual->view);
     buffer->alignment = MAX(buffer->alignment, (uint32_t)alignment);
     int64_t offset = view_offset(e, &actual->view) * gk_types[buffer->type].size;
-    bool stays = shifts_keep_alignment(e, &actual->view, (uint64_t)alignment);
+    bool stays = dynamic_offsets_keep_alignment(e, &actual->view, (uint64_t)alignment);
     if ((offset % alignment == 0 && stays) || element_count(&actual->shape) == 0)
         return true;
     if (!stays)
-        report_error(e->diagnostics, actual->place,
+        report_error(e->diagnostics, actual->location,
                      "'%.*s' may start where it is not aligned to %" PRId64 " bytes",
-                     QUOTE(actual->place), alignment);
+                     QUOTE(actual->location), alignment);
     else
-        report_error(e->diagnostics, actual->place,
+        report_error(e->diagnostics, actual->location,
                      "'%.*s' starts %" PRId64 " bytes into '%s', which is "
                      "not a multiple of %" PRId64,
-                     QUOTE(actual->place), offset, buffer->name, alignment);
-    report_note(e->diagnostics, &clause->place, "the kernel asks for the alignment here");
+                     QUOTE(actual->location), offset, buffer->name, alignment);
+    report_note(e->diagnostics, &clause->location, "the kernel asks for the alignment here");
     return false;
 }
 
@@ -305,7 +307,7 @@ bool settle_values(struct elaborator *e)
                 return false;
         } else if (p->mode == MODE_VALUE && !actual->given) {
             if (!(actual->known || report_not_known(e, i)) ||
-                !convert(e, actual->place, p->type, p->name, &actual->value))
+                !convert(e, actual->location, p->type, p->name, &actual->value))
                 return false;
         }
     }

@@ -74,7 +74,7 @@ static uint32_t find_tensor(struct elaborator *e, const struct signature *signat
     struct suggestion suggestion = {.typed = word->name->text};
     for (uint32_t k = 0; i == NONE && k < kernel->parameter_count; k++)
         consider_name(&suggestion, kernel->parameters[k].name);
-    report_error(e->diagnostics, &word->place, "'%s' is not %s parameter of '%s'%s",
+    report_error(e->diagnostics, &word->location, "'%s' is not %s parameter of '%s'%s",
                  suggestion.typed, wanted, kernel->name, suggestion_text(&suggestion));
     return NONE;
 }
@@ -86,31 +86,32 @@ static bool read_parameter(struct elaborator *e, const struct formal *formal,
 {
     const struct parameter_syntax *p = formal->syntax;
     const char *name = p->name.name->text;
-    *out = (struct kernel_parameter){.name = name, .place = &p->place, .mode = MODE_VALUE};
+    *out = (struct kernel_parameter){.name = name, .location = &p->location, .mode = MODE_VALUE};
     if (!p->mode.name && find_word(mode_names, p->type.name->text, &(struct suggestion){0}) >= 0)
-        return ERROR(e, &p->name.place, "expected a type before '%s'", name);
+        return ERROR(e, &p->name.location, "expected a type before '%s'", name);
     if (p->mode.name && strcmp(p->mode.name->text, "optional") == 0)
-        return ERROR(e, &p->place, "only an in, out or inout tensor can be optional");
+        return ERROR(e, &p->location, "only an in, out or inout tensor can be optional");
     int mode = p->mode.name ? choose_word(e, &p->mode, mode_names, "a mode") : MODE_VALUE;
     if (mode < 0 || (formal->type_parameter == NONE && !resolve_type(e, &p->type, &out->type)))
         return false;
     out->mode = (enum parameter_mode)mode;
     if (p->optional && mode == MODE_SCRATCH)
-        return ERROR(e, &p->place, "only an in, out or inout tensor can be optional");
+        return ERROR(e, &p->location, "only an in, out or inout tensor can be optional");
     if (mode == MODE_VALUE)
         return p->shape.kind == SHAPE_NONE ||
-               ERROR(e, &p->place, "the tensor '%s' needs a mode: in, out, inout or scratch", name);
+               ERROR(e, &p->location, "the tensor '%s' needs a mode: in, out, inout or scratch",
+                     name);
     if (p->shape.kind == SHAPE_NONE)
-        return ERROR(e, &p->place,
+        return ERROR(e, &p->location,
                      "'%s' needs a shape, such as %s[n], %s[...] or %s[]; a parameter "
                      "passed by value has no mode",
                      name, name, name, name);
     if (p->shape.extents.count > GKRT_MAX_RANK)
-        return ERROR(e, &p->place, "a tensor has at most %d axes", GKRT_MAX_RANK);
+        return ERROR(e, &p->location, "a tensor has at most %d axes", GKRT_MAX_RANK);
     if (p->value && mode != MODE_OUT && mode != MODE_SCRATCH)
-        return ERROR(e, &p->value->place, "only an out or scratch tensor can be filled first");
+        return ERROR(e, &p->value->location, "only an out or scratch tensor can be filled first");
     if (mode == MODE_SCRATCH && p->shape.kind == SHAPE_ANY)
-        return ERROR(e, &p->place, "gkc plans scratch space, so it needs its shape");
+        return ERROR(e, &p->location, "gkc plans scratch space, so it needs its shape");
     return true;
 }
 
@@ -156,16 +157,16 @@ static bool read_parameters(struct elaborator *e, struct signature *signature)
     struct kernel *kernel = signature->kernel;
     struct parameter_list list = signature->syntax->parameters;
     if (list.count > GKP_MAX_PARAMETERS)
-        return ERROR(e, kernel->place, "a kernel has at most %d parameters", GKP_MAX_PARAMETERS);
+        return ERROR(e, kernel->location, "a kernel has at most %d parameters", GKP_MAX_PARAMETERS);
     size_t names = list.count;
     for (const struct parameter_syntax *p = list.first; p; p = p->next)
         names += count_names(p->shape.extents.first);
-    kernel->parameters = POOL_ARRAY(&e->graph->pool, struct kernel_parameter, list.count);
-    signature->formals = POOL_ARRAY(&e->graph->pool, struct formal, names);
-    bool sound = check_type_parameters(e, signature->syntax);
+    kernel->parameters = POOL_ARRAY(&e->module->pool, struct kernel_parameter, list.count);
+    signature->formals = POOL_ARRAY(&e->module->pool, struct formal, names);
+    bool ok = check_type_parameters(e, signature->syntax);
     for (const struct parameter_syntax *p = list.first; p; p = p->next) {
         if (find_formal(signature, p->name.name) != NONE)
-            sound = ERROR(e, &p->name.place, "two parameters are named '%s'", p->name.name->text);
+            ok = ERROR(e, &p->name.location, "two parameters are named '%s'", p->name.name->text);
         struct formal *formal = &signature->formals[signature->formal_count++];
         *formal =
             (struct formal){.name = p->name.name,
@@ -173,24 +174,24 @@ static bool read_parameters(struct elaborator *e, struct signature *signature)
                             .word = &p->name,
                             .type_parameter = find_type_parameter(signature->syntax, p->type.name),
                             .inplace = GKP_NO_INDEX};
-        sound &= read_parameter(e, formal, &kernel->parameters[kernel->parameter_count++]);
+        ok &= read_parameter(e, formal, &kernel->parameters[kernel->parameter_count++]);
     }
-    for (uint32_t i = 0; sound && i < kernel->parameter_count; i++) {
+    for (uint32_t i = 0; ok && i < kernel->parameter_count; i++) {
         const struct shape_syntax *shape = &signature->formals[i].syntax->shape;
         enum parameter_mode mode = kernel->parameters[i].mode;
         if (i > 0 || !kernel->is_function)
             find_dimensions(signature, shape->extents.first, mode == MODE_IN || mode == MODE_INOUT);
         if (shape->kind == SHAPE_LIKE)
-            sound = find_tensor(e, signature, &shape->like, ANY_TENSOR, "a tensor") != NONE;
+            ok = find_tensor(e, signature, &shape->like, ANY_TENSOR, "a tensor") != NONE;
     }
-    return sound;
+    return ok;
 }
 
 bool read_code_name(struct elaborator *e, const struct clause *clause, const char **symbols)
 {
     const char *symbol, *keyword = clause->keyword.name->text;
     if (clause->values.count != 1)
-        return ERROR(e, &clause->place, "'%s' takes one string", keyword);
+        return ERROR(e, &clause->location, "'%s' takes one string", keyword);
     int kind = clause->label.name ? choose_word(e, &clause->label, code_kind_names, "a back end")
                                   : CODE_KINDS;
     if (kind < 0 || !evaluate_string(e, clause->values.first, &symbol))
@@ -199,14 +200,14 @@ bool read_code_name(struct elaborator *e, const struct clause *clause, const cha
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
                                   "_:<>,*&()[] +-.$";
     if (!*symbol || symbol[strspn(symbol, allowed)])
-        return ERROR(e, &clause->values.first->place,
+        return ERROR(e, &clause->values.first->location,
                      "this is not the name of a C or C++ function");
     for (int k = 0; k < CODE_KINDS; k++) {
         if (kind != CODE_KINDS && kind != k)
             continue;
         if (symbols[k])
-            return ERROR(e, &clause->keyword.place, "the %s %s is given twice", code_kind_names[k],
-                         keyword);
+            return ERROR(e, &clause->keyword.location, "the %s %s is given twice",
+                         code_kind_names[k], keyword);
         symbols[k] = symbol;
     }
     return true;
@@ -225,22 +226,23 @@ static bool read_inplace(struct elaborator *e, struct signature *signature,
                          const struct clause *clause)
 {
     if (!clause->label.name || clause->values.first->kind != EXPR_NAME)
-        return ERROR(e, &clause->place, "write 'inplace OUTPUT = INPUT;', naming two parameters");
+        return ERROR(e, &clause->location,
+                     "write 'inplace OUTPUT = INPUT;', naming two parameters");
     uint32_t to = find_tensor(e, signature, &clause->label, 1 << MODE_OUT, "an out");
     uint32_t from = find_tensor(e, signature, &clause->values.first->word, 1 << MODE_IN, "an in");
     if (to == NONE || from == NONE)
         return false;
     const struct kernel_parameter *parameters = signature->kernel->parameters;
     if (signature->formals[to].inplace != GKP_NO_INDEX)
-        return ERROR(e, &clause->place, "'%s' can be in place of one input only",
+        return ERROR(e, &clause->location, "'%s' can be in place of one input only",
                      parameters[to].name);
     if (signature->formals[to].syntax->value)
-        return ERROR(e, &clause->place, "'%s' is filled first, which would destroy '%s'",
+        return ERROR(e, &clause->location, "'%s' is filled first, which would destroy '%s'",
                      parameters[to].name, parameters[from].name);
     if (signature->formals[to].type_parameter == NONE &&
         signature->formals[from].type_parameter == NONE &&
         gk_types[parameters[to].type].size != gk_types[parameters[from].type].size)
-        return ERROR(e, &clause->place, "'%s' and '%s' have elements of different sizes",
+        return ERROR(e, &clause->location, "'%s' and '%s' have elements of different sizes",
                      parameters[to].name, parameters[from].name);
     signature->formals[to].inplace = (uint16_t)from;
     return true;
@@ -253,7 +255,7 @@ static bool read_writes(struct elaborator *e, struct signature *signature,
         return false;
     const struct word *word = written_word(clause);
     if (!word)
-        return ERROR(e, &clause->place, "'writes' takes a part of a parameter, such as v[1:-1]");
+        return ERROR(e, &clause->location, "'writes' takes a part of a parameter, such as v[1:-1]");
     uint32_t i =
         find_tensor(e, signature, word, 1 << MODE_OUT | 1 << MODE_INOUT, "an out or inout");
     if (i != NONE)
@@ -268,7 +270,7 @@ static bool read_align(struct elaborator *e, struct signature *signature,
     if (i == NONE)
         return false;
     if (signature->formals[i].align)
-        return ERROR(e, &clause->place, "the alignment of '%s' is given twice",
+        return ERROR(e, &clause->location, "the alignment of '%s' is given twice",
                      clause->label.name->text);
     signature->formals[i].align = clause;
     return true;
@@ -279,14 +281,15 @@ static bool read_status(struct elaborator *e, struct signature *signature,
 {
     const struct expression *x = clause->values.first;
     if (clause->label.name || clause->values.count != 2 || x->kind != EXPR_NAME)
-        return ERROR(e, &clause->place, "write 'status PARAMETER, \"message\";'");
+        return ERROR(e, &clause->location, "write 'status PARAMETER, \"message\";'");
     uint32_t i = find_tensor(e, signature, &x->word, 1 << MODE_OUT, "an out");
     if (i == NONE || !take_clause(e, clause, 2, 2, &signature->status))
         return false;
     const struct shape_syntax *shape = &signature->formals[i].syntax->shape;
     signature->status_parameter = i;
     return (shape->kind == SHAPE_LISTED && shape->extents.count == 0) ||
-           ERROR(e, &x->place, "a status has one element; declare it as %s[]", x->word.name->text);
+           ERROR(e, &x->location, "a status has one element; declare it as %s[]",
+                 x->word.name->text);
 }
 
 /* -1 after an error. */
@@ -303,7 +306,7 @@ static int choose_setting(struct elaborator *e, const struct kernel *kernel,
     }
     if (kernel->is_function ? setting >= COST : setting < WORKSPACE)
         return setting;
-    report_error(e->diagnostics, &keyword->place, "'%s' is a setting of a %s", settings[setting],
+    report_error(e->diagnostics, &keyword->location, "'%s' is a setting of a %s", settings[setting],
                  kernel->is_function ? "kernel; a function makes its own launches"
                                      : "function, not of a kernel");
     return -1;
@@ -365,7 +368,7 @@ static bool read_clause(struct elaborator *e, struct signature *signature,
     case REQUIRES:
         signature->has_requirements = true;
         return (!clause->label.name && clause->values.count == 2) ||
-               ERROR(e, &clause->place, "write 'requires CONDITION, \"message\";'");
+               ERROR(e, &clause->location, "write 'requires CONDITION, \"message\";'");
     case STATUS:
         return read_status(e, signature, clause);
     case WORKSPACE:
@@ -382,43 +385,43 @@ static bool read_body(struct elaborator *e, struct signature *signature)
 {
     struct clause_list clauses = signature->syntax->clauses;
     if (clauses.count > GKP_MAX_PARAMETERS)
-        return ERROR(e, signature->kernel->place, "a kernel has at most %d settings",
+        return ERROR(e, signature->kernel->location, "a kernel has at most %d settings",
                      GKP_MAX_PARAMETERS);
-    bool sound = true;
+    bool ok = true;
     for (const struct clause *clause = clauses.first; clause; clause = clause->next)
-        sound &= read_clause(e, signature, clause);
-    return sound && read_launch_settings(e, signature) &&
+        ok &= read_clause(e, signature, clause);
+    return ok && read_launch_settings(e, signature) &&
            (signature->instances || lay_out_structs(e, signature));
 }
 
 bool report_redeclared(struct elaborator *e, const struct word *word, const struct signature *other)
 {
-    report_error(e->diagnostics, &word->place, "the %s '%s' is already declared",
+    report_error(e->diagnostics, &word->location, "the %s '%s' is already declared",
                  other->def ? "def" : other->syntax->type.name->text, word->name->text);
-    report_note(e->diagnostics, other->kernel->place, "it is declared here");
+    report_note(e->diagnostics, other->kernel->location, "it is declared here");
     return false;
 }
 
 bool declare_kernel(struct elaborator *e, const struct statement *s)
 {
-    struct kernel *kernel = POOL_NEW(&e->graph->pool, struct kernel);
+    struct kernel *kernel = POOL_NEW(&e->module->pool, struct kernel);
     *kernel = (struct kernel){.name = s->name.name->text,
-                              .place = &s->name.place,
+                              .location = &s->name.location,
                               .is_function = declares_function(s),
                               .carveout = GKP_NO_INDEX,
                               .number = NONE};
-    bool sound = !s->qualifier.name || (kernel->library = find_library(e, &s->qualifier));
+    bool ok = !s->qualifier.name || (kernel->library = find_library(e, &s->qualifier));
     struct signature **link = &meaning_of(e, s->name.name)->kernels;
     for (; *link; link = &(*link)->namesake)
-        if ((*link)->def || (sound && (*link)->kernel->library == kernel->library))
+        if ((*link)->def || (ok && (*link)->kernel->library == kernel->library))
             return report_redeclared(e, &s->name, *link);
     if (kernel->is_function)
         s = with_workspace(e, s);
-    struct signature *signature = *link = POOL_NEW(&e->graph->pool, struct signature);
+    struct signature *signature = *link = POOL_NEW(&e->module->pool, struct signature);
     *signature = (struct signature){.kernel = kernel, .syntax = s, .step = e->steps};
     if (s->type_parameters.count > 0)
-        signature->instances = POOL_NEW(&e->graph->pool, struct instance *);
+        signature->instances = POOL_NEW(&e->module->pool, struct instance *);
     signature->broken = !(set_tokens_aside(e, signature) && read_parameters(e, signature) &&
-                          read_body(e, signature) && sound);
+                          read_body(e, signature) && ok);
     return !signature->broken;
 }

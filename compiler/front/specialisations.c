@@ -8,9 +8,9 @@ static const char *join_types(struct elaborator *e, const struct frame *frame, c
     const struct statement *s = frame->signature->syntax;
     const char *text = s->name.name->text;
     for (size_t i = 0; i < s->type_parameters.count; i++)
-        text = pool_format(&e->graph->pool, "%s%s%s", text, i ? separator : opening,
+        text = pool_format(&e->module->pool, "%s%s%s", text, i ? separator : opening,
                            gk_types[frame->types[i].type].name);
-    return pool_format(&e->graph->pool, "%s%s", text, closing);
+    return pool_format(&e->module->pool, "%s%s", text, closing);
 }
 
 /* One function serves all calls of an instance, so its symbol and layout see the types but no
@@ -23,18 +23,18 @@ static bool complete(struct elaborator *e, const struct frame *call, struct sign
     for (uint32_t i = 0; i < instance->formal_count; i++)
         frame.actuals[i].hidden = true;
     e->frame = &frame;
-    bool sound = lay_out_structs(e, instance);
+    bool ok = lay_out_structs(e, instance);
     for (const struct clause *clause = instance->syntax->clauses.first; clause;
          clause = clause->next)
-        sound &= read_symbol(e, instance->kernel, clause);
+        ok &= read_symbol(e, instance->kernel, clause);
     e->frame = outer;
     free(frame.actuals);
-    return sound;
+    return ok;
 }
 
 static struct signature *make_instance(struct elaborator *e, const struct frame *frame)
 {
-    struct pool *pool = &e->graph->pool;
+    struct pool *pool = &e->module->pool;
     const struct signature *generic = frame->signature;
     struct signature *instance = POOL_NEW(pool, struct signature);
     *instance = *generic;
@@ -63,7 +63,7 @@ bool choose_instance(struct elaborator *e, struct frame *frame)
     const struct statement *s = frame->signature->syntax;
     if (s->type_parameters.count == 0)
         return true;
-    if (!require_types_bound(e, s, frame->types, &frame->call->place))
+    if (!require_types_bound(e, s, frame->types, &frame->call->location))
         return false;
     if (frame->signature->def) {
         /* Each call of a def has a signature of its own already. */
@@ -78,7 +78,7 @@ bool choose_instance(struct elaborator *e, struct frame *frame)
         link = &(*link)->next;
     if (!*link) {
         wanted.signature = make_instance(e, frame);
-        *link = POOL_NEW(&e->graph->pool, struct instance);
+        *link = POOL_NEW(&e->module->pool, struct instance);
         **link = wanted;
     }
     frame->signature = (*link)->signature;

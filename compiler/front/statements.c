@@ -12,7 +12,7 @@ static bool is_too_large(const struct elaborator *e)
            MOST_BYTES_TAKEN + MIN(e->bytes_for_notes, MOST_BYTES_TAKEN / 2);
 }
 
-static bool take_step(struct elaborator *e, const struct place *place, uint64_t steps)
+static bool take_step(struct elaborator *e, const struct location *location, uint64_t steps)
 {
     unsigned errors = e->diagnostics->errors;
     e->steps++;
@@ -20,93 +20,94 @@ static bool take_step(struct elaborator *e, const struct place *place, uint64_t 
     if (e->stopped)
         return false;
     if (e->op_count > MAX_OPS)
-        report_error(e->diagnostics, place, "the graph has more than %d ops", MAX_OPS);
-    else if (e->graph->blocks.count > MAX_BLOCKS)
-        report_error(e->diagnostics, place,
+        report_error(e->diagnostics, location, "the graph has more than %d ops", MAX_OPS);
+    else if (e->module->blocks.count > MAX_BLOCKS)
+        report_error(e->diagnostics, location,
                      "the graph has more than %d entries, run-time loops and branches", MAX_BLOCKS);
     else if (e->work > MAX_STEPS)
-        report_error(e->diagnostics, place, "unrolling takes more than %d steps", MAX_STEPS);
+        report_error(e->diagnostics, location, "unrolling takes more than %d steps", MAX_STEPS);
     else if (is_too_large(e))
-        report_error(e->diagnostics, place, TOO_LARGE);
+        report_error(e->diagnostics, location, TOO_LARGE);
     e->stopped = e->diagnostics->errors > errors || too_many_errors(e->diagnostics);
     return !e->stopped;
 }
 
-static bool elaborate_file(struct elaborator *e, const struct place *place, const char *path,
+static bool elaborate_file(struct elaborator *e, const struct location *location, const char *path,
                            const char *label)
 {
     EACH(open, e->open_files)
         if (is_same_file(*open, path))
-            return ERROR(e, place, "%s imports itself, directly or through other files", path);
+            return ERROR(e, location, "%s imports itself, directly or through other files", path);
     EACH(done, e->imported)
         if (is_same_file(*done, path))
             return true;
     if (e->open_files.count == MAX_IMPORT_DEPTH)
-        return ERROR(e, place, "imports are nested more than %d deep", MAX_IMPORT_DEPTH);
-    const struct source *source = read_source(&e->syntax->pool, e->diagnostics, place, path, label);
+        return ERROR(e, location, "imports are nested more than %d deep", MAX_IMPORT_DEPTH);
+    const struct source *source =
+        read_source(&e->syntax->pool, e->diagnostics, location, path, label);
     struct statement_list statements;
     /* What a file fails to define would only cause misleading errors later. */
     if (!source || !parse_file(e->syntax, source, &statements)) {
         e->stopped = true;
         return false;
     }
-    PUSH(e->graph->files_read, path);
+    PUSH(e->module->files_read, path);
     PUSH(e->imported, path);
     PUSH(e->open_files, path);
-    bool sound = elaborate_list(e, statements);
+    bool ok = elaborate_list(e, statements);
     e->open_files.count--;
-    return sound;
+    return ok;
 }
 
 static bool elaborate_import(struct elaborator *e, const struct statement *s)
 {
-    struct pool *pool = &e->graph->pool;
+    struct pool *pool = &e->module->pool;
     const char *name;
     if (!evaluate_string(e, s->value, &name)) {
         e->stopped = true; /* nobody knows what it defines */
         return false;
     }
-    const char *path = path_beside(pool, s->place.source->path, name);
+    const char *path = path_beside(pool, s->location.source->path, name);
     const char *label =
-        name[0] == '/' ? base_name(name) : path_beside(pool, s->place.source->label, name);
+        name[0] == '/' ? base_name(name) : path_beside(pool, s->location.source->label, name);
     EACH(folder, e->options->include_dirs) {
         const char *candidate = pool_format(pool, "%s/%s", *folder, name);
         if (access(path, F_OK) != 0 && access(candidate, F_OK) == 0)
-            return elaborate_file(e, &s->value->place, candidate, name);
+            return elaborate_file(e, &s->value->location, candidate, name);
     }
     if (access(path, F_OK) != 0 && strncmp(name, "std/", strlen("std/")) == 0) {
         const char *folder = find_standard_library(pool);
-        return folder ? elaborate_file(e, &s->value->place,
+        return folder ? elaborate_file(e, &s->value->location,
                                        pool_format(pool, "%s/%s", folder, name), name)
-                      : ERROR(e, &s->value->place,
+                      : ERROR(e, &s->value->location,
                               "the standard library is not installed with this gkc; -I can name "
                               "the folder that holds std/");
     }
-    return elaborate_file(e, &s->value->place, path, label);
+    return elaborate_file(e, &s->value->location, path, label);
 }
 
 static bool elaborate_entry(struct elaborator *e, const struct statement *s)
 {
     struct meaning *meaning = meaning_of(e, s->name.name);
     if (meaning->entry) {
-        report_error(e->diagnostics, &s->name.place, "there is already an entry named '%s'",
+        report_error(e->diagnostics, &s->name.location, "there is already an entry named '%s'",
                      s->name.name->text);
         report_note(e->diagnostics, meaning->entry, "it is here");
         return false;
     }
-    meaning->entry = &s->name.place;
-    e->block = (uint32_t)e->graph->blocks.count;
-    PUSH(e->graph->blocks, (struct block){s->name.name->text, NONE, .entry = e->block});
+    meaning->entry = &s->name.location;
+    e->block = (uint32_t)e->module->blocks.count;
+    PUSH(e->module->blocks, (struct block){s->name.name->text, NONE, .entry = e->block});
     struct run_scope scope, *top_level = e->run_scope;
     e->run_scope = NULL;
     open_run_scope(e, &scope);
     open_scope(e);
-    bool sound = elaborate_list(e, s->body);
+    bool ok = elaborate_list(e, s->body);
     close_scope(e);
     close_run_scope(e);
     e->run_scope = top_level;
     e->block = 0;
-    return sound;
+    return ok;
 }
 
 static bool evaluate_step(struct elaborator *e, const struct expression *x, int64_t *step)
@@ -114,9 +115,9 @@ static bool evaluate_step(struct elaborator *e, const struct expression *x, int6
     if (!evaluate_integer(e, x, step))
         return false;
     if (*step == 0)
-        return ERROR(e, &x->place, "a step of 0 would never end the loop");
+        return ERROR(e, &x->location, "a step of 0 would never end the loop");
     return *step > 0 ||
-           ERROR(e, &x->place,
+           ERROR(e, &x->location,
                  "a step is positive; to go from n - 1 down to 0, write 'for i in 0..n backwards'");
 }
 
@@ -128,25 +129,25 @@ static bool elaborate_for(struct elaborator *e, const struct statement *s)
         return false;
     /* Unsigned, since the bounds may be more than 2^63 apart. */
     uint64_t passes = first < end ? ((uint64_t)end - (uint64_t)first - 1) / (uint64_t)step + 1 : 0;
-    bool sound = take_step(e, &s->place, passes);
+    bool ok = take_step(e, &s->location, passes);
     uint64_t start = (uint64_t)first + (s->backwards ? passes - 1 : 0) * (uint64_t)step;
-    enter_link(e, (struct call_chain){s->name.name->text, &s->place, .index = (int64_t)start,
+    enter_link(e, (struct call_chain){s->name.name->text, &s->location, .index = (int64_t)start,
                                       .step = s->backwards ? -step : step, .first = NONE,
                                       .is_pass = true});
     struct call_chain *link = e->diagnostics->calls;
     e->loops++;
-    for (uint32_t pass = 0; sound && pass < passes; pass++) {
+    for (uint32_t pass = 0; ok && pass < passes; pass++) {
         link->pass = pass;
         open_scope(e);
         struct symbol *index = declare(e, &s->name);
         index->kind = SYMBOL_NUMBER;
         index->value = integer_value(index_in_pass(link, pass));
-        sound = elaborate_list(e, s->body);
+        ok = elaborate_list(e, s->body);
         close_scope(e);
     }
     leave_link(e);
     e->loops--;
-    return sound;
+    return ok;
 }
 
 void abandon_statement(struct elaborator *e, const struct statement *s)
@@ -171,7 +172,7 @@ static bool require_top_level(struct elaborator *e, const struct statement *s, c
     if (e->depth == 0)
         return true;
     abandon_statement(e, s);
-    return ERROR(e, &s->place, "%s belongs at the top level, not in a loop, a def or an entry",
+    return ERROR(e, &s->location, "%s belongs at the top level, not in a loop, a def or an entry",
                  what);
 }
 
@@ -179,7 +180,7 @@ static bool elaborate_statement(struct elaborator *e, const struct statement *s)
 {
     if ((s->kind == STATEMENT_OP || s->kind == STATEMENT_ASSIGN) && e->block == 0 &&
         !e->first_statement)
-        e->first_statement = &s->place;
+        e->first_statement = &s->location;
     switch (s->kind) {
     case STATEMENT_IMPORT:
         return require_top_level(e, s, "an import") && elaborate_import(e, s);
@@ -225,49 +226,49 @@ static bool elaborate_statement(struct elaborator *e, const struct statement *s)
 
 bool elaborate_list(struct elaborator *e, struct statement_list list)
 {
-    bool sound = true;
+    bool ok = true;
     for (const struct statement *s = list.first; s; s = s->next) {
-        if (!take_step(e, &s->place, 1))
+        if (!take_step(e, &s->location, 1))
             return false;
         uint64_t outer = e->statement;
         e->statement = e->steps;
         size_t first_end = e->open_ends.count;
         follow_tensor_uses(e);
-        sound &= elaborate_statement(e, s) && close_open_ends(e, first_end);
+        ok &= elaborate_statement(e, s) && close_open_ends(e, first_end);
         follow_tensor_uses(e);
         e->open_ends.count = first_end;
         e->statement = outer;
     }
-    return sound;
+    return ok;
 }
 
 /* The top level is an entry if it does anything, or if there is no other. */
 static bool settle_main(struct elaborator *e)
 {
-    struct graph *graph = e->graph;
-    const struct place *named = meaning_of(e, intern_name(e->syntax, "main", 4))->entry;
+    struct module *module = e->module;
+    const struct location *named = meaning_of(e, intern_name(e->syntax, "main", 4))->entry;
     if (e->first_statement && named) {
         report_error(e->diagnostics, named,
                      "the statements at the top level already form the entry 'main'");
         report_note(e->diagnostics, e->first_statement, "this is the first of them");
         return false;
     }
-    order_blocks(graph, e->first_statement || graph->blocks.count == 1);
+    order_blocks(module, e->first_statement || module->blocks.count == 1);
     return true;
 }
 
 bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_options *options,
-               struct graph *graph)
+               struct module *module)
 {
     struct elaborator e = {
-        .syntax = syntax, .diagnostics = syntax->diagnostics, .graph = graph, .options = options};
-    PUSH(graph->blocks, (struct block){"main", NONE, .entry = 0});
+        .syntax = syntax, .diagnostics = syntax->diagnostics, .module = module, .options = options};
+    PUSH(module->blocks, (struct block){"main", NONE, .entry = 0});
     struct run_scope top_level;
     open_run_scope(&e, &top_level);
-    bool sound = read_definitions(&e) && elaborate_file(&e, NULL, path, base_name(path));
+    bool ok = read_definitions(&e) && elaborate_file(&e, NULL, path, base_name(path));
     close_run_scope(&e);
     finish_aliases(&e);
-    sound = sound && check_definitions_used(&e) && settle_main(&e);
+    ok = ok && check_definitions_used(&e) && settle_main(&e);
     free(e.definitions.items);
     free(e.meanings.items);
     free(e.scope_starts.items);
@@ -277,5 +278,5 @@ bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_o
     forget_constants(&e);
     free(e.open_files.items);
     free(e.imported.items);
-    return sound && e.diagnostics->errors == 0;
+    return ok && e.diagnostics->errors == 0;
 }

@@ -23,16 +23,16 @@ static const char *real_text(struct pool *pool, double real)
 
 static bool evaluate_field(struct elaborator *e, const struct expression *field, const char **text)
 {
-    struct pool *pool = &e->graph->pool;
+    struct pool *pool = &e->module->pool;
     const struct expression *x = field->first;
     struct value value;
-    if (!evaluate(e, x, &value) || !require_constant(e, &x->place, &value))
+    if (!evaluate(e, x, &value) || !require_constant(e, &x->location, &value))
         return false;
     if (value.kind == VALUE_DURATION)
-        return ERROR(e, &x->place,
+        return ERROR(e, &x->location,
                      "a duration cannot be put in a string; divide it by a unit, such as 1us");
     if (field->integer && (value.kind == VALUE_STRING || value.real))
-        return ERROR(e, &field->place, "only an integer can be padded with zeros");
+        return ERROR(e, &field->location, "only an integer can be padded with zeros");
     if (value.kind == VALUE_STRING)
         *text = value.string;
     else if (value.real)
@@ -51,21 +51,21 @@ bool evaluate_text(struct elaborator *e, const struct expression *x, struct valu
 bool evaluate_template(struct elaborator *e, const struct expression *x, struct value *value)
 {
     VECTOR(char) whole = {0};
-    bool sound = true;
-    for (const struct expression *piece = x->items.first; sound && piece; piece = piece->next) {
+    bool ok = true;
+    for (const struct expression *piece = x->items.first; ok && piece; piece = piece->next) {
         const char *text = "";
         if (piece->kind == EXPR_FIELD)
-            sound = evaluate_field(e, piece, &text);
+            ok = evaluate_field(e, piece, &text);
         else
             text = piece->string;
         APPEND(whole, text, strlen(text));
         if (whole.count > MAX_STRING_LENGTH)
-            sound =
-                ERROR(e, &x->place, "this string grows to more than %d bytes", MAX_STRING_LENGTH);
+            ok = ERROR(e, &x->location, "this string grows to more than %d bytes",
+                       MAX_STRING_LENGTH);
     }
     *value = (struct value){.kind = VALUE_STRING,
                             .expression = NONE,
-                            .string = pool_copy(&e->graph->pool, whole.items, whole.count)};
+                            .string = pool_copy(&e->module->pool, whole.items, whole.count)};
     free(whole.items);
-    return sound;
+    return ok;
 }

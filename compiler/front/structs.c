@@ -10,11 +10,11 @@ static struct kernel_struct *struct_of(struct elaborator *e, const struct parame
     if (!syntax)
         return NULL;
     for (struct kernel_struct *s = previous; s; s = s->within)
-        if (s->place == &syntax->place)
+        if (s->location == &syntax->location)
             return s;
-    struct kernel_struct *s = POOL_NEW(&e->graph->pool, struct kernel_struct);
+    struct kernel_struct *s = POOL_NEW(&e->module->pool, struct kernel_struct);
     *s = (struct kernel_struct){.name = syntax->name.name->text,
-                                .place = &syntax->place,
+                                .location = &syntax->location,
                                 .within = struct_of(e, syntax->within, previous, field),
                                 .fields.first = field,
                                 .alignment = 1};
@@ -32,7 +32,7 @@ static bool read_alignment(struct elaborator *e, const struct signature *signatu
         if (!evaluate_integer(e, c->values.first, &alignment))
             return false;
         if (alignment < 1 || alignment > MAX_STRUCT_ALIGNMENT || (alignment & (alignment - 1)))
-            return ERROR(e, &c->values.first->place,
+            return ERROR(e, &c->values.first->location,
                          "a struct's alignment is a power of two, up to %d", MAX_STRUCT_ALIGNMENT);
         s->alignment = MAX(s->alignment, (uint32_t)alignment);
     }
@@ -87,16 +87,16 @@ static bool check_limits(struct elaborator *e, const struct kernel *kernel)
         bytes += s ? s->size : 0;
     }
     if (bytes > GKP_MAX_STRUCT_BYTES)
-        return ERROR(e, kernel->place, "the structs of '%s' take %u bytes; the most is %d",
+        return ERROR(e, kernel->location, "the structs of '%s' take %u bytes; the most is %d",
                      kernel->name, bytes, GKP_MAX_STRUCT_BYTES);
     if (bytes > 0 && passed > GKP_MAX_PREPARED_PARAMETERS)
-        return ERROR(e, kernel->place,
+        return ERROR(e, kernel->location,
                      "a kernel with a struct has at most %d parameters, counting each struct once",
                      GKP_MAX_PREPARED_PARAMETERS);
     for (const struct kernel_parameter *p = kernel->parameters;
          p < kernel->parameters + kernel->parameter_count; p++)
         if (p->offset & (parameter_size(p) - 1))
-            return ERROR(e, p->place,
+            return ERROR(e, p->location,
                          "C puts '%s' at byte %u, but CUDA aligns a complex number to its whole "
                          "size; declare the padding before it as a field, or its two parts",
                          p->name, p->offset);

@@ -29,17 +29,17 @@ void close_run_scope(struct elaborator *e)
 static bool outlives(const struct elaborator *e, const struct tensor *tensor,
                      const struct run_scope *scope)
 {
-    return e->graph->blocks.items[scope->block].parent == NONE ? is_lasting(e, tensor)
-                                                               : tensor->block < scope->block;
+    return e->module->blocks.items[scope->block].parent == NONE ? is_lasting(e, tensor)
+                                                                : tensor->block < scope->block;
 }
 
 static void note_displacement(struct elaborator *e, struct tensor *tensor,
-                              const struct place *place)
+                              const struct location *location)
 {
     if (!tensor->swapped)
         tensor->home = tensor->buffer;
     tensor->swapped = true;
-    struct buffer *buffer = &e->graph->buffers.items[tensor->buffer];
+    struct buffer *buffer = &e->module->buffers.items[tensor->buffer];
     buffer->is_blank |= tensor->untouched && !outlasts_failure(buffer);
     tensor->untouched = false;
     for (struct run_scope *scope = e->run_scope; scope && outlives(e, tensor, scope);
@@ -51,19 +51,19 @@ static void note_displacement(struct elaborator *e, struct tensor *tensor,
         known = POOL_NEW(&scope->pool, struct known_tensor);
         known->tensor = tensor;
         HASH_ADD_PTR(scope->known, tensor, known);
-        PUSH(scope->displaced, (struct displaced){tensor, tensor->buffer, place});
+        PUSH(scope->displaced, (struct displaced){tensor, tensor->buffer, location});
     }
 }
 
 static bool evaluate_side(struct elaborator *e, const struct expression *x, struct view *view)
 {
-    if (!evaluate_view(e, x, view) || !require_writable(e, view, &x->place))
+    if (!evaluate_view(e, x, view) || !require_writable(e, view, &x->location))
         return false;
     if (buffer_of(e, view)->is_token)
-        return ERROR(e, &x->place, "a token holds no data, so it cannot be swapped");
+        return ERROR(e, &x->location, "a token holds no data, so it cannot be swapped");
     return (view->tensor && is_whole(e, view) && view->rank == buffer_of(e, view)->rank) ||
-           ERROR(e, &x->place, "only whole tensors can be swapped, and '%.*s' is not one",
-                 QUOTE(&x->place));
+           ERROR(e, &x->location, "only whole tensors can be swapped, and '%.*s' is not one",
+                 QUOTE(&x->location));
 }
 
 bool elaborate_swap(struct elaborator *e, const struct statement *s)
@@ -73,24 +73,24 @@ bool elaborate_swap(struct elaborator *e, const struct statement *s)
         return false;
     struct shape left = view_shape(&a), right = view_shape(&b);
     if (buffer_of(e, &a)->type != buffer_of(e, &b)->type || !same_shape(&left, &right))
-        return ERROR(e, &s->place, "cannot swap '%.*s', which is %s, with '%.*s', which is %s",
-                     QUOTE(&s->value->place), shape_text(buffer_of(e, &a)->type, &left).text,
-                     QUOTE(&s->limit->place), shape_text(buffer_of(e, &b)->type, &right).text);
-    note_displacement(e, a.tensor, &s->place);
-    note_displacement(e, b.tensor, &s->place);
+        return ERROR(e, &s->location, "cannot swap '%.*s', which is %s, with '%.*s', which is %s",
+                     QUOTE(&s->value->location), shape_text(buffer_of(e, &a)->type, &left).text,
+                     QUOTE(&s->limit->location), shape_text(buffer_of(e, &b)->type, &right).text);
+    note_displacement(e, a.tensor, &s->location);
+    note_displacement(e, b.tensor, &s->location);
     forget_aliases(a.tensor);
     forget_aliases(b.tensor);
     a.tensor->buffer = b.buffer;
     b.tensor->buffer = a.buffer;
-    if (e->graph->blocks.items[e->block].entry == 0 && !e->first_statement)
-        e->first_statement = &s->place;
+    if (e->module->blocks.items[e->block].entry == 0 && !e->first_statement)
+        e->first_statement = &s->location;
     return true;
 }
 
 static void move_to(struct elaborator *e, const struct displaced *moved, uint32_t buffer)
 {
     struct view from = whole_view(e, NULL, moved->tensor->buffer), to = whole_view(e, NULL, buffer);
-    emit_copy(e, &to, &from, moved->place, moved->place)->implied = true;
+    emit_copy(e, &to, &from, moved->location, moved->location)->implied = true;
     moved->tensor->buffer = buffer;
 }
 
@@ -138,9 +138,9 @@ void restore_names(struct elaborator *e)
         if (all[i].tensor->buffer == all[i].home)
             continue;
         uint32_t next = owner_of(homes, count, all[i].tensor->buffer);
-        struct shape shape = buffer_shape(e->graph, all[i].home);
-        gkrt_type type = e->graph->buffers.items[all[i].home].type;
-        move_to(e, &all[i], new_temporary(e, "swap", all[i].place, type, &shape).buffer);
+        struct shape shape = buffer_shape(e->module, all[i].home);
+        gkrt_type type = e->module->buffers.items[all[i].home].type;
+        move_to(e, &all[i], new_temporary(e, "swap", all[i].location, type, &shape).buffer);
         move_home(e, homes, next);
     }
     free(homes);
@@ -153,8 +153,8 @@ static size_t list_busy_buffers(const struct elaborator *e, size_t first_access,
     size_t count = 0;
     EACH(moved, e->run_scope->displaced)
         busy[count++] = moved->tensor->buffer;
-    for (size_t i = first_access; i < e->graph->accesses.count; i++)
-        busy[count++] = e->graph->accesses.items[i].buffer;
+    for (size_t i = first_access; i < e->module->accesses.count; i++)
+        busy[count++] = e->module->accesses.items[i].buffer;
     return sort_distinct(busy, count);
 }
 
@@ -162,11 +162,11 @@ static size_t list_busy_buffers(const struct elaborator *e, size_t first_access,
  */
 bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_access)
 {
-    struct graph *graph = e->graph;
+    struct module *module = e->module;
     size_t count = e->run_scope->displaced.count, merged = 0;
     if (count == 0)
         return true;
-    uint64_t *busy = NEW_ARRAY(uint64_t, count + graph->accesses.count - first_access);
+    uint64_t *busy = NEW_ARRAY(uint64_t, count + module->accesses.count - first_access);
     size_t busy_count = list_busy_buffers(e, first_access, busy);
     struct keyed *homes = NEW_ARRAY(struct keyed, count); /* of the buffers that are merged */
     bool all = true;
@@ -174,18 +174,18 @@ bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_acce
         uint32_t buffer = moved->tensor->buffer;
         size_t at = count_below(busy, busy_count, moved->home);
         if (buffer >= first_buffer && (at == busy_count || busy[at] != moved->home)) {
-            struct buffer *home = &graph->buffers.items[moved->home];
-            home->alignment = MAX(home->alignment, graph->buffers.items[buffer].alignment);
+            struct buffer *home = &module->buffers.items[moved->home];
+            home->alignment = MAX(home->alignment, module->buffers.items[buffer].alignment);
             homes[merged++] = (struct keyed){buffer, moved->home};
             moved->tensor->buffer = moved->home;
         }
         all &= moved->tensor->buffer == moved->home;
     }
     sort_keyed(homes, merged);
-    for (size_t i = first_access; i < graph->accesses.count; i++) {
-        uint32_t home = owner_of(homes, merged, graph->accesses.items[i].buffer);
+    for (size_t i = first_access; i < module->accesses.count; i++) {
+        uint32_t home = owner_of(homes, merged, module->accesses.items[i].buffer);
         if (home != NONE)
-            graph->accesses.items[i].buffer = home;
+            module->accesses.items[i].buffer = home;
     }
     free(homes);
     free(busy);
@@ -194,7 +194,8 @@ bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_acce
 
 /* A failed check ends the run before the entry's own copies, and a lasting tensor's buffer may then
  * hold another tensor's value, such as the one that the check refused. */
-bool restore_names_unless(struct elaborator *e, struct condition *c, const struct place *place)
+bool restore_names_unless(struct elaborator *e, struct condition *c,
+                          const struct location *location)
 {
     struct run_scope *entry = e->run_scope, scope;
     VECTOR(struct displaced) away = {0}; /* each with the buffer that it is on */
@@ -203,10 +204,10 @@ bool restore_names_unless(struct elaborator *e, struct condition *c, const struc
     open_run_scope(e, &scope);
     EACH(moved, entry->displaced)
         if (moved->tensor->buffer != moved->home &&
-            !e->graph->buffers.items[moved->tensor->buffer].is_blank &&
-            outlasts_failure(&e->graph->buffers.items[moved->home])) {
+            !e->module->buffers.items[moved->tensor->buffer].is_blank &&
+            outlasts_failure(&e->module->buffers.items[moved->home])) {
             PUSH(scope.displaced, *moved);
-            PUSH(away, (struct displaced){moved->tensor, moved->tensor->buffer, place});
+            PUSH(away, (struct displaced){moved->tensor, moved->tensor->buffer, location});
         }
     if (away.count == 0) {
         close_run_scope(e);
@@ -215,15 +216,15 @@ bool restore_names_unless(struct elaborator *e, struct condition *c, const struc
     if (c->has_test && outlasts_failure(buffer_of(e, &c->test))) {
         struct view test = c->test;
         struct shape shape = view_shape(&test);
-        c->test =
-            new_temporary(e, buffer_of(e, &test)->name, place, buffer_of(e, &test)->type, &shape);
-        emit_copy(e, &c->test, &test, place, place)->implied = true;
+        c->test = new_temporary(e, buffer_of(e, &test)->name, location, buffer_of(e, &test)->type,
+                                &shape);
+        emit_copy(e, &c->test, &test, location, location)->implied = true;
     }
     struct control control = {
-        {begin_body(e, place), NONE}, .variable = NONE, .only_restores = true};
+        {begin_body(e, location), NONE}, .variable = NONE, .only_restores = true};
     if (control.bodies[0] != NONE) {
         end_body(e);
-        control.bodies[1] = begin_body(e, place);
+        control.bodies[1] = begin_body(e, location);
     }
     close_run_scope(e);
     EACH(moved, away)
@@ -232,6 +233,6 @@ bool restore_names_unless(struct elaborator *e, struct condition *c, const struc
     if (control.bodies[1] == NONE)
         return false;
     end_body(e);
-    emit_control(e, GKP_BRANCH, "if", place, c, control)->implied = true;
+    emit_control(e, GKP_BRANCH, "if", location, c, control)->implied = true;
     return true;
 }

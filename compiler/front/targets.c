@@ -9,20 +9,21 @@ static bool is_carried(const struct elaborator *e, const struct tensor *tensor)
     return tensor && tensor->block != e->block;
 }
 
-bool require_writable(struct elaborator *e, const struct view *view, const struct place *place)
+bool require_writable(struct elaborator *e, const struct view *view,
+                      const struct location *location)
 {
     const struct buffer *buffer = buffer_of(e, view);
     if (view->is_computed)
-        return ERROR(e, place,
+        return ERROR(e, location,
                      "'%.*s' is no plain view, so only '=' or its kin can write it, if anything",
-                     QUOTE(place));
-    if (!require_no_in_parameter(e, view, place))
+                     QUOTE(location));
+    if (!require_no_in_parameter(e, view, location))
         return false;
     if (buffer->kind != GKRT_KIND_INPUT && buffer->kind != GKRT_KIND_CONST)
         return true;
-    report_error(e->diagnostics, place, "'%s' is %s and cannot be written", buffer->name,
+    report_error(e->diagnostics, location, "'%s' is %s and cannot be written", buffer->name,
                  buffer->kind == GKRT_KIND_INPUT ? "an input" : "a constant");
-    report_note(e->diagnostics, buffer->place, "declare it '%s' to write it",
+    report_note(e->diagnostics, buffer->location, "declare it '%s' to write it",
                 buffer->kind == GKRT_KIND_INPUT ? "inout" : "state");
     return false;
 }
@@ -62,14 +63,14 @@ bool evaluate_target(struct elaborator *e, const struct expression *x, struct ta
     if (!target->exists)
         return true;
     if (symbol && (symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_NUMBER)) {
-        report_error(e->diagnostics, &x->place,
+        report_error(e->diagnostics, &x->location,
                      "'%s' is a number and cannot be assigned; give the new value another name "
                      "with 'let'",
                      x->word.name->text);
         note_changing_number(e, symbol);
         return false;
     }
-    if (!evaluate_view(e, x, &target->view) || !require_writable(e, &target->view, &x->place))
+    if (!evaluate_view(e, x, &target->view) || !require_writable(e, &target->view, &x->location))
         return false;
     bool is_inferred = symbol && symbol->kind == SYMBOL_TENSOR && !target->view.tensor->declared;
     target->flexible = is_inferred && !is_carried(e, target->view.tensor);
@@ -80,15 +81,15 @@ bool evaluate_target(struct elaborator *e, const struct expression *x, struct ta
 }
 
 bool check_pinned(struct elaborator *e, const struct target *target, gkrt_type type,
-                  const struct shape *shape, const struct place *place)
+                  const struct shape *shape, const struct location *location)
 {
-    const struct place *name = &target->syntax->place;
+    const struct location *name = &target->syntax->location;
     gkrt_type own = buffer_of(e, &target->view)->type, wide = common_type(own, type);
     struct shape own_shape = view_shape(&target->view);
     const char *origin = target->pinned_name;
     if (target->pins_type && wide != own)
         return ERROR(
-            e, place,
+            e, location,
             "this is %s, but '%.*s' stays %s in a run-time loop or branch; write '%s = %s(%s);' "
             "before that, or cast this to %s",
             gk_types[type].name, QUOTE(name), gk_types[own].name, origin, gk_types[wide].name,
@@ -96,7 +97,7 @@ bool check_pinned(struct elaborator *e, const struct target *target, gkrt_type t
     bool spreads =
         element_count(shape) != element_count(&own_shape) && broadcasts_to(shape, &own_shape);
     return !target->pins_shape || !spreads ||
-           ERROR(e, place,
+           ERROR(e, location,
                  "this is %s, but '%.*s' stays %s in a run-time loop or branch; give this a new "
                  "name, or write '%.*s[:] = ...' to broadcast it",
                  shape_text(type, shape).text, QUOTE(name), shape_text(own, &own_shape).text,
@@ -110,12 +111,12 @@ static bool create_target(struct elaborator *e, struct target *target, gkrt_type
     struct symbol *symbol = declare_target(e, word);
     if (!symbol)
         return false;
-    target->view = new_temporary(e, word->name->text, &word->place, type, shape);
+    target->view = new_temporary(e, word->name->text, &word->location, type, shape);
     /* A def's result outlives the loop or the branch that first assigns it. */
     uint32_t block = symbol->depth < e->depth ? e->expansion->block : e->block;
     buffer_of(e, &target->view)->block = block;
     symbol->kind = SYMBOL_TENSOR;
-    symbol->tensor = target->view.tensor = POOL_NEW(&e->graph->pool, struct tensor);
+    symbol->tensor = target->view.tensor = POOL_NEW(&e->module->pool, struct tensor);
     *symbol->tensor = (struct tensor){.buffer = target->view.buffer, .block = block};
     return true;
 }
@@ -129,17 +130,17 @@ bool prepare_target(struct elaborator *e, struct target *target, gkrt_type type,
     follow_tensor(view);
     struct tensor *tensor = view->tensor;
     struct buffer buffer = *buffer_of(e, view);
-    struct shape old = buffer_shape(e->graph, view->buffer);
+    struct shape old = buffer_shape(e->module, view->buffer);
     buffer.block = e->block;
     if (target->flexible && (buffer.type != type || !same_shape(&old, shape))) {
         buffer.type = (uint8_t)type;
         buffer.kind = KIND_TEMP; /* a swap may have given it another */
         tensor->generation++;
-        tensor->buffer = add_buffer(e->graph, buffer, shape);
+        tensor->buffer = add_buffer(e->module, buffer, shape);
         *view = whole_view(e, tensor, tensor->buffer);
     } else if (wholly_written && buffer.kind == KIND_TEMP && !tensor->untouched &&
                !is_carried(e, tensor) && is_whole(e, view)) {
-        view->buffer = tensor->buffer = add_buffer(e->graph, buffer, &old);
+        view->buffer = tensor->buffer = add_buffer(e->module, buffer, &old);
     }
     return true;
 }

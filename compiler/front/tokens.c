@@ -18,7 +18,7 @@ static unsigned mode_of_token(const struct parameter_syntax *p)
 static void append_parameter(struct elaborator *e, struct parameter_list *list,
                              const struct parameter_syntax *p)
 {
-    struct parameter_syntax *copy = POOL_NEW(&e->graph->pool, struct parameter_syntax);
+    struct parameter_syntax *copy = POOL_NEW(&e->module->pool, struct parameter_syntax);
     *copy = *p;
     copy->next = NULL;
     *(list->count++ ? &list->last->next : &list->first) = copy;
@@ -27,13 +27,13 @@ static void append_parameter(struct elaborator *e, struct parameter_list *list,
 
 bool set_tokens_aside(struct elaborator *e, struct signature *signature)
 {
-    struct statement *rest = POOL_NEW(&e->graph->pool, struct statement);
+    struct statement *rest = POOL_NEW(&e->module->pool, struct statement);
     *rest = *signature->syntax;
     rest->parameters = (struct parameter_list){0};
     for (const struct parameter_syntax *p = signature->syntax->parameters.first; p; p = p->next) {
         if (is_token_parameter(p) && (!mode_of_token(p) || p->shape.kind != SHAPE_NONE ||
                                       p->value || p->within || p->optional))
-            return ERROR(e, &p->place, "a token is taken as 'in token %s' or 'inout token %s'",
+            return ERROR(e, &p->location, "a token is taken as 'in token %s' or 'inout token %s'",
                          p->name.name->text, p->name.name->text);
         append_parameter(e, is_token_parameter(p) ? &signature->tokens : &rest->parameters, p);
     }
@@ -49,7 +49,7 @@ static bool names_token(struct elaborator *e, const struct expression *x)
                                   : symbol->kind == SYMBOL_TENSOR ? symbol->tensor
                                   : symbol->kind == SYMBOL_VIEW   ? symbol->view.tensor
                                                                   : NULL;
-    return tensor && e->graph->buffers.items[tensor->buffer].is_token;
+    return tensor && e->module->buffers.items[tensor->buffer].is_token;
 }
 
 /* A token goes to the parameter that it names, or else to the first that is still open. */
@@ -58,15 +58,16 @@ static bool take_token(struct elaborator *e, struct frame *frame, const struct e
     const struct expression *x = argument->kind == EXPR_NAMED ? argument->first : argument;
     const struct parameter_syntax *p = frame->signature->tokens.first;
     struct token_use *use = frame->tokens;
-    for (; p && (use->place || (x != argument && p->name.name != argument->word.name)); p = p->next)
+    for (; p && (use->location || (x != argument && p->name.name != argument->word.name));
+         p = p->next)
         use++;
     if (!p)
-        return ERROR(e, &argument->place, "'%s' has no parameter left for the token '%.*s'",
-                     frame->signature->kernel->name, QUOTE(&x->place));
+        return ERROR(e, &argument->location, "'%s' has no parameter left for the token '%.*s'",
+                     frame->signature->kernel->name, QUOTE(&x->location));
     use->mode = mode_of_token(p);
-    use->place = &x->place;
+    use->location = &x->location;
     return evaluate_view(e, x, &use->view) &&
-           (use->mode == GKP_READ || require_writable(e, &use->view, use->place));
+           (use->mode == GKP_READ || require_writable(e, &use->view, use->location));
 }
 
 bool match_tokens(struct elaborator *e, struct frame *frame)
@@ -76,7 +77,7 @@ bool match_tokens(struct elaborator *e, struct frame *frame)
         has_tokens |= names_token(e, x->kind == EXPR_NAMED ? x->first : x);
     if (!has_tokens)
         return true;
-    struct expression *rest = POOL_NEW(&e->graph->pool, struct expression),
+    struct expression *rest = POOL_NEW(&e->module->pool, struct expression),
                       **link = &rest->items.first;
     *rest = *frame->call;
     rest->items = (struct expression_list){0};
@@ -88,15 +89,15 @@ bool match_tokens(struct elaborator *e, struct frame *frame)
             continue;
         }
         struct expression *copy = rest->items.last = *link =
-            POOL_NEW(&e->graph->pool, struct expression);
+            POOL_NEW(&e->module->pool, struct expression);
         *copy = *x;
         *(link = &copy->next) = NULL;
         rest->items.count++;
     }
     const struct token_use *use = frame->tokens;
     for (const struct parameter_syntax *p = frame->signature->tokens.first; p; p = p->next)
-        if (!use++->place)
-            return ERROR(e, &frame->call->place,
+        if (!use++->location)
+            return ERROR(e, &frame->call->location,
                          "'%s' needs a token for '%s'; 'token NAME;' declares one",
                          frame->signature->kernel->name, p->name.name->text);
     frame->call = rest;
@@ -107,7 +108,7 @@ void add_token_accesses(struct elaborator *e, const struct frame *frame)
 {
     for (const struct token_use *use = frame->tokens;
          use && use < frame->tokens + frame->token_count; use++) {
-        add_access(e, &use->view, use->mode, use->place);
-        e->graph->accesses.items[e->graph->accesses.count - 1].argument = GKP_NO_INDEX;
+        add_access(e, &use->view, use->mode, use->location);
+        e->module->accesses.items[e->module->accesses.count - 1].argument = GKP_NO_INDEX;
     }
 }

@@ -43,7 +43,7 @@ bool evaluate_type(struct elaborator *e, const struct expression *x, gkrt_type *
         return resolve_type(e, &x->word, type);
     return evaluate(e, x, &value) &&
            ((value.kind == VALUE_STRING && find_type(value.string, type)) ||
-            ERROR(e, &x->place, "expected a type, found '%.*s'", QUOTE(&x->place)));
+            ERROR(e, &x->location, "expected a type, found '%.*s'", QUOTE(&x->location)));
 }
 
 uint32_t find_type_parameter(const struct statement *s, const struct name *name)
@@ -61,12 +61,13 @@ static bool check_type_parameter(struct elaborator *e, const struct statement *s
     const char *name = t->name.name->text;
     gkrt_type type;
     if (find_type(name, &type))
-        return ERROR(e, &t->name.place, "'%s' is a type, so it cannot name a type parameter", name);
+        return ERROR(e, &t->name.location, "'%s' is a type, so it cannot name a type parameter",
+                     name);
     bool taken = find_type_parameter(s, t->name.name) != i;
     for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next)
         taken |= p->name.name == t->name.name;
     if (taken)
-        return ERROR(e, &t->name.place, "two parameters are named '%s'", name);
+        return ERROR(e, &t->name.location, "two parameters are named '%s'", name);
     for (const struct expression *x = t->choices.first; x; x = x->next)
         if (!resolve_own_type(e, &x->word, &type))
             return false;
@@ -76,13 +77,13 @@ static bool check_type_parameter(struct elaborator *e, const struct statement *s
 bool check_type_parameters(struct elaborator *e, const struct statement *s)
 {
     if (s->type_parameters.count > MAX_TYPE_PARAMETERS)
-        return ERROR(e, &s->name.place, "there can be at most %d type parameters",
+        return ERROR(e, &s->name.location, "there can be at most %d type parameters",
                      MAX_TYPE_PARAMETERS);
-    bool sound = true;
+    bool ok = true;
     uint32_t i = 0;
     for (const struct type_parameter *t = s->type_parameters.first; t; t = t->next)
-        sound &= check_type_parameter(e, s, t, i++);
-    return sound;
+        ok &= check_type_parameter(e, s, t, i++);
+    return ok;
 }
 
 static const struct type_parameter *type_parameter_at(const struct statement *s, uint32_t i)
@@ -103,7 +104,7 @@ bool allows_type(const struct statement *s, uint32_t i, gkrt_type type)
 }
 
 bool bind_type(struct elaborator *e, const struct statement *s, struct type_binding *bindings,
-               uint32_t i, gkrt_type type, const struct place *source)
+               uint32_t i, gkrt_type type, const struct location *source)
 {
     const struct type_parameter *t = type_parameter_at(s, i);
     const char *name = t->name.name->text, *owner = s->name.name->text;
@@ -117,12 +118,12 @@ bool bind_type(struct elaborator *e, const struct statement *s, struct type_bind
         return true;
     report_error(e->diagnostics, source, "'%.*s' makes '%s' of '%s' %s, which it does not allow",
                  QUOTE(source), name, owner, gk_types[type].name);
-    report_note(e->diagnostics, &t->name.place, "its types are listed here");
+    report_note(e->diagnostics, &t->name.location, "its types are listed here");
     return false;
 }
 
 bool require_types_bound(struct elaborator *e, const struct statement *s,
-                         const struct type_binding *bindings, const struct place *call)
+                         const struct type_binding *bindings, const struct location *call)
 {
     for (const struct type_parameter *t = s->type_parameters.first; t; t = t->next, bindings++)
         if (!bindings->source)

@@ -8,7 +8,7 @@ enum { MAX_TYPE_PARAMETERS = 16 };
 
 /* What one call makes of a type parameter. */
 struct type_binding {
-    const struct place *source; /* what gave it; NULL while nothing has */
+    const struct location *source; /* what gave it; NULL while nothing has */
     gkrt_type type;
 };
 
@@ -27,8 +27,8 @@ uint32_t find_type_parameter(const struct statement *s, const struct name *name)
 bool allows_type(const struct statement *s, uint32_t i, gkrt_type type);
 /* Fails if parameter `i` does not allow the type, or already has another. */
 bool bind_type(struct elaborator *e, const struct statement *s, struct type_binding *bindings,
-               uint32_t i, gkrt_type type, const struct place *source);
+               uint32_t i, gkrt_type type, const struct location *source);
 bool require_types_bound(struct elaborator *e, const struct statement *s,
-                         const struct type_binding *bindings, const struct place *call);
+                         const struct type_binding *bindings, const struct location *call);
 
 #endif

@@ -35,20 +35,20 @@ void set_type(struct value *value, gkrt_type type, enum strength strength)
 uint32_t expression_of(struct elaborator *e, const struct value *value)
 {
     return value->expression != NONE ? value->expression
-                                     : constant_expression(e->graph, value->number);
+                                     : constant_expression(e->module, value->number);
 }
 
 struct interval range_of_value(struct elaborator *e, const struct value *value)
 {
     return value->expression != NONE
-               ? range_of(e->graph, value->expression)
+               ? range_of(e->module, value->expression)
                : (struct interval){value->number.integer, value->number.integer};
 }
 
 bool is_whole_scalar(const struct elaborator *e, const struct value *value)
 {
     return value->expression != NONE &&
-           e->graph->expressions.items[value->expression].operation == GKP_SCALAR;
+           e->module->expressions.items[value->expression].operation == GKP_SCALAR;
 }
 
 bool fits_type(int64_t integer, gkrt_type type)
@@ -57,25 +57,28 @@ bool fits_type(int64_t integer, gkrt_type type)
     return !gk_store_number(gk_integer(integer), type, bytes);
 }
 
-bool require_number(struct elaborator *e, const struct place *place, const struct value *value)
+bool require_number(struct elaborator *e, const struct location *location,
+                    const struct value *value)
 {
     return value->kind == VALUE_NUMBER ||
-           ERROR(e, place, "expected a number, found a %s",
+           ERROR(e, location, "expected a number, found a %s",
                  value->kind == VALUE_STRING ? "string" : "duration");
 }
 
-bool require_constant(struct elaborator *e, const struct place *place, const struct value *value)
+bool require_constant(struct elaborator *e, const struct location *location,
+                      const struct value *value)
 {
-    return value->expression == NONE || ERROR(e, place,
+    return value->expression == NONE || ERROR(e, location,
                                               "'%.*s' depends on a scalar or on the index of a "
                                               "'repeat', but must be known at compile time",
-                                              QUOTE(place));
+                                              QUOTE(location));
 }
 
-bool require_integer(struct elaborator *e, const struct place *place, const struct value *value)
+bool require_integer(struct elaborator *e, const struct location *location,
+                     const struct value *value)
 {
-    return require_constant(e, place, value) &&
-           (!value->real || ERROR(e, place, "expected an integer, found a float"));
+    return require_constant(e, location, value) &&
+           (!value->real || ERROR(e, location, "expected an integer, found a float"));
 }
 
 static gkrt_type type_of_result(enum gkp_operator operation, const struct value *operands,
@@ -90,22 +93,22 @@ static gkrt_type type_of_result(enum gkp_operator operation, const struct value 
     return real ? GKRT_F64 : GKRT_I64;
 }
 
-bool apply(struct elaborator *e, const struct place *place, enum gkp_operator operation,
+bool apply(struct elaborator *e, const struct location *location, enum gkp_operator operation,
            const struct value *operands, uint64_t bits, struct value *result)
 {
     int count = gk_operand_count(operation);
     struct gk_number numbers[3] = {0};
     bool varies = false, may_overflow = false;
     for (int i = 0; i < count; i++) {
-        if (!require_number(e, place, &operands[i]))
+        if (!require_number(e, location, &operands[i]))
             return false;
         if (is_complex(&operands[i]))
-            return ERROR(e, place, "a complex scalar can only be passed on as it is");
+            return ERROR(e, location, "a complex scalar can only be passed on as it is");
         if (operands[i].real && operation >= GKP_REMAINDER && operation <= GKP_BIT_XOR)
-            return ERROR(e, place, "this operation takes integers, not floats");
+            return ERROR(e, location, "this operation takes integers, not floats");
         numbers[i] = operands[i].number;
         varies |= operands[i].expression != NONE;
-        may_overflow |= operands[i].overflow.place != NULL;
+        may_overflow |= operands[i].overflow.location != NULL;
     }
     struct value out =
         weak_value(type_of_result(operation, operands, bits), gk_apply(operation, numbers, bits));
@@ -117,9 +120,9 @@ bool apply(struct elaborator *e, const struct place *place, enum gkp_operator op
         struct gkp_expression expression = {.operation = operation, .bits = bits};
         for (int i = 0; i < count; i++)
             expression.operands[i] = expression_of(e, &operands[i]);
-        out.expression = intern_expression(e->graph, expression);
+        out.expression = intern_expression(e->module, expression);
     } else if (out.number.kind == GK_FAULT) {
-        return ERROR(e, place, "%s", out.number.fault);
+        return ERROR(e, location, "%s", out.number.fault);
     }
     if (may_overflow && !inherit_overflows(e, operation, operands, &out))
         return false;
@@ -140,68 +143,68 @@ static bool holds_type(struct elaborator *e, const struct value *value, gkrt_typ
     return fits_type(range.least, type) && fits_type(range.most, type);
 }
 
-bool round_value(struct elaborator *e, const struct place *place, gkrt_type type,
+bool round_value(struct elaborator *e, const struct location *location, gkrt_type type,
                  struct value *value)
 {
     enum strength strength = value->strength;
-    if (!holds_type(e, value, type) && !apply(e, place, GKP_CAST, value, type, value))
+    if (!holds_type(e, value, type) && !apply(e, location, GKP_CAST, value, type, value))
         return false;
     set_type(value, type, strength);
     return true;
 }
 
-static bool convert_to_float(struct elaborator *e, const struct place *place, gkrt_type type,
+static bool convert_to_float(struct elaborator *e, const struct location *location, gkrt_type type,
                              const char *receiver, struct value *value)
 {
     if (!require_no_overflow(e, value) || !take_true_quotient(e, value))
         return false;
     if (value->expression == NONE && overflows_type(value->number, type))
-        return ERROR(e, place, "%g does not fit '%s', which is %s; infinity is written 'inf'",
+        return ERROR(e, location, "%g does not fit '%s', which is %s; infinity is written 'inf'",
                      gk_as_real(value->number), receiver, gk_types[type].name);
     value->strength = DECLARED;
-    return round_value(e, place, part_type(type), value);
+    return round_value(e, location, part_type(type), value);
 }
 
-bool convert(struct elaborator *e, const struct place *place, gkrt_type type, const char *receiver,
-             struct value *value)
+bool convert(struct elaborator *e, const struct location *location, gkrt_type type,
+             const char *receiver, struct value *value)
 {
     const char *name = gk_types[type].name;
-    if (!require_number(e, place, value))
+    if (!require_number(e, location, value))
         return false;
     if (is_complex(value))
-        return value->type == type || ERROR(e, place, "'%s' is %s, but is given a %s", receiver,
+        return value->type == type || ERROR(e, location, "'%s' is %s, but is given a %s", receiver,
                                             name, gk_types[value->type].name);
     if (!gk_is_integral(type))
-        return convert_to_float(e, place, type, receiver, value);
+        return convert_to_float(e, location, type, receiver, value);
     if (value->real)
-        return ERROR(e, place, "'%s' is %s, but is given a float", receiver, name);
+        return ERROR(e, location, "'%s' is %s, but is given a float", receiver, name);
     if (value->expression == NONE && !fits_type(value->number.integer, type))
-        return ERROR(e, place, "%" PRId64 " does not fit '%s', which is %s", value->number.integer,
-                     receiver, name);
-    value->quotient.place = NULL;
+        return ERROR(e, location, "%" PRId64 " does not fit '%s', which is %s",
+                     value->number.integer, receiver, name);
+    value->quotient.location = NULL;
     value->is_divided = false;
     set_type(value, type, DECLARED);
     return true;
 }
 
-bool cast_value(struct elaborator *e, const struct place *place, gkrt_type type,
+bool cast_value(struct elaborator *e, const struct location *location, gkrt_type type,
                 struct value *value)
 {
     bool (*read)(struct elaborator *, struct value *) =
         type == GKRT_BOOL ? take_true_quotient : take_truncated_quotient;
-    if (!(gk_is_integral(type) ? read(e, value) && round_value(e, place, type, value)
-                               : convert_to_float(e, place, type, "the cast", value)))
+    if (!(gk_is_integral(type) ? read(e, value) && round_value(e, location, type, value)
+                               : convert_to_float(e, location, type, "the cast", value)))
         return false;
     value->is_divided = false;
     set_type(value, type, STRONG);
     return true;
 }
 
-bool convert_element(struct elaborator *e, const struct place *place, gkrt_type type,
+bool convert_element(struct elaborator *e, const struct location *location, gkrt_type type,
                      const char *receiver, struct value *value)
 {
     bool (*read)(struct elaborator *, struct value *) =
         type == GKRT_BOOL ? take_exact_quotient : take_truncated_quotient;
     return (!gk_is_integral(type) || (read(e, value) && require_no_overflow(e, value))) &&
-           convert(e, place, type, receiver, value);
+           convert(e, location, type, receiver, value);
 }

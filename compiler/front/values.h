@@ -10,7 +10,7 @@ struct elaborator;
 /* An integer that comes from `/` has two readings: truncated, and as NumPy's true quotient. This
  * holds the second until a use of the number chooses one. */
 struct quotient {
-    const struct place *place; /* of the division; NULL if there is none */
+    const struct location *location; /* of the division; NULL if there is none */
     bool is_compound; /* more arithmetic followed, so the first may not be the second, truncated */
     bool is_settled;  /* the integer was chosen; the second reading only says whether it is exact */
     bool is_named;    /* it went through a name, which never holds the true quotient */
@@ -21,7 +21,7 @@ struct quotient {
 
 /* Whether all the unsigned arithmetic that led to a number stays within its types. */
 struct overflow {
-    const struct place *place; /* of some that may not; NULL if there is none */
+    const struct location *location; /* of some that may not; NULL if there is none */
     uint32_t expression;
     struct gk_number number;
 };
@@ -54,42 +54,45 @@ uint32_t expression_of(struct elaborator *e, const struct value *value);
 struct interval range_of_value(struct elaborator *e, const struct value *value);
 bool is_whole_scalar(const struct elaborator *e, const struct value *value);
 bool fits_type(int64_t integer, gkrt_type type);
-bool require_number(struct elaborator *e, const struct place *place, const struct value *value);
-bool require_constant(struct elaborator *e, const struct place *place, const struct value *value);
+bool require_number(struct elaborator *e, const struct location *location,
+                    const struct value *value);
+bool require_constant(struct elaborator *e, const struct location *location,
+                      const struct value *value);
 /* It must be a constant too. */
-bool require_integer(struct elaborator *e, const struct place *place, const struct value *value);
+bool require_integer(struct elaborator *e, const struct location *location,
+                     const struct value *value);
 /* One operation of the plan, on 64-bit integers and doubles. Its result is weak. */
-bool apply(struct elaborator *e, const struct place *place, enum gkp_operator operation,
+bool apply(struct elaborator *e, const struct location *location, enum gkp_operator operation,
            const struct value *operands, uint64_t bits, struct value *result);
 /* Rounds it to a float type, or checks that it fits an integer type. */
-bool round_value(struct elaborator *e, const struct place *place, gkrt_type type,
+bool round_value(struct elaborator *e, const struct location *location, gkrt_type type,
                  struct value *value);
 /* As `T(value)`. */
-bool cast_value(struct elaborator *e, const struct place *place, gkrt_type type,
+bool cast_value(struct elaborator *e, const struct location *location, gkrt_type type,
                 struct value *value);
 /* Checks that `value` can be given to `receiver`, and gives it that type. */
-bool convert(struct elaborator *e, const struct place *place, gkrt_type type, const char *receiver,
-             struct value *value);
+bool convert(struct elaborator *e, const struct location *location, gkrt_type type,
+             const char *receiver, struct value *value);
 /* The same for an element of a tensor, which is data and not a count. */
-bool convert_element(struct elaborator *e, const struct place *place, gkrt_type type,
+bool convert_element(struct elaborator *e, const struct location *location, gkrt_type type,
                      const char *receiver, struct value *value);
 
 /* folding.c */
 /* Whether the operation can be done without a kernel. Quotients must have been read. */
 bool can_fold(enum operation operation, const struct value *operands);
 /* These two leave their result in `operands[0]`. */
-bool apply_to_numbers(struct elaborator *e, const struct place *place, enum operation operation,
-                      struct value *operands);
+bool apply_to_numbers(struct elaborator *e, const struct location *location,
+                      enum operation operation, struct value *operands);
 /* The first operand is a bool. */
-bool choose_number(struct elaborator *e, const struct place *place, struct value operands[3]);
+bool choose_number(struct elaborator *e, const struct location *location, struct value operands[3]);
 /* Arithmetic on halves takes a weak number in f32. To be compared or selected, it is rounded to the
  * half as in NumPy, so that an element that was given 0.1 equals 0.1. This says whether it is. */
 bool is_rounded_to(const struct value *value, gkrt_type type);
-bool report_needs_kernel(struct elaborator *e, const struct place *place);
+bool report_needs_kernel(struct elaborator *e, const struct location *location);
 
 /* overflows.c */
 /* For a result of that unsigned type. */
-bool note_overflow(struct elaborator *e, const struct place *place, gkrt_type type,
+bool note_overflow(struct elaborator *e, const struct location *location, gkrt_type type,
                    struct value *value);
 bool inherit_overflows(struct elaborator *e, enum gkp_operator operation,
                        const struct value *operands, struct value *result);
@@ -107,7 +110,7 @@ bool name_quotient(struct elaborator *e, struct value *value);
 /* Chooses the reading of each operand, as far as the operation decides it. */
 bool read_quotients(struct elaborator *e, enum operation operation, struct value *operands);
 /* Gives the integer result of an operation its second reading. */
-bool follow_quotients(struct elaborator *e, const struct place *place, enum operation operation,
-                      const struct value *operands, struct value *result);
+bool follow_quotients(struct elaborator *e, const struct location *location,
+                      enum operation operation, const struct value *operands, struct value *result);
 
 #endif

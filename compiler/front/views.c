@@ -5,7 +5,7 @@
 
 struct view whole_view(const struct elaborator *e, struct tensor *tensor, uint32_t buffer)
 {
-    struct shape shape = buffer_shape(e->graph, buffer);
+    struct shape shape = buffer_shape(e->module, buffer);
     struct view view = {.tensor = tensor,
                         .buffer = buffer,
                         .generation = tensor ? tensor->generation : 0,
@@ -17,12 +17,15 @@ struct view whole_view(const struct elaborator *e, struct tensor *tensor, uint32
     return view;
 }
 
-struct view new_temporary(struct elaborator *e, const char *name, const struct place *place,
+struct view new_temporary(struct elaborator *e, const char *name, const struct location *location,
                           gkrt_type type, const struct shape *shape)
 {
-    struct buffer buffer = {
-        .name = name, .place = place, .kind = KIND_TEMP, .type = (uint8_t)type, .block = e->block};
-    return whole_view(e, NULL, add_buffer(e->graph, buffer, shape));
+    struct buffer buffer = {.name = name,
+                            .location = location,
+                            .kind = KIND_TEMP,
+                            .type = (uint8_t)type,
+                            .block = e->block};
+    return whole_view(e, NULL, add_buffer(e->module, buffer, shape));
 }
 
 struct shape view_shape(const struct view *view)
@@ -35,7 +38,7 @@ struct shape view_shape(const struct view *view)
 
 static const struct gkp_axis *buffer_axes(const struct elaborator *e, const struct view *view)
 {
-    return e->graph->axes.items + buffer_of(e, view)->layout;
+    return e->module->axes.items + buffer_of(e, view)->layout;
 }
 
 int64_t view_stride(const struct elaborator *e, const struct view *view, uint32_t axis)
@@ -82,18 +85,18 @@ bool views_are_identical(const struct view *a, const struct view *b)
  * top level. */
 static struct tensor *in_this_entry(struct elaborator *e, struct tensor *tensor)
 {
-    uint32_t entry = e->graph->blocks.items[e->block].entry;
-    if (e->graph->blocks.items[tensor->block].entry == entry)
+    uint32_t entry = e->module->blocks.items[e->block].entry;
+    if (e->module->blocks.items[tensor->block].entry == entry)
         return tensor;
     if (!tensor->twin || tensor->twin->block != entry) {
         uint32_t home = tensor->swapped ? tensor->home : tensor->buffer;
-        struct buffer buffer = e->graph->buffers.items[tensor->buffer];
-        struct shape shape = buffer_shape(e->graph, tensor->buffer);
+        struct buffer buffer = e->module->buffers.items[tensor->buffer];
+        struct shape shape = buffer_shape(e->module, tensor->buffer);
         buffer.kind = KIND_TEMP;
         buffer.block = entry;
-        tensor->twin = POOL_NEW(&e->graph->pool, struct tensor);
+        tensor->twin = POOL_NEW(&e->module->pool, struct tensor);
         *tensor->twin = (struct tensor){
-            .buffer = is_lasting(e, tensor) ? home : add_buffer(e->graph, buffer, &shape),
+            .buffer = is_lasting(e, tensor) ? home : add_buffer(e->module, buffer, &shape),
             .block = entry,
             .generation = tensor->generation,
             .declared = tensor->declared,
@@ -114,7 +117,7 @@ static bool view_of_name(struct elaborator *e, const struct expression *x, struc
     if (!symbol && actual == NONE)
         return report_unknown_name(e, &x->word);
     if (actual != NONE || symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_NUMBER)
-        return ERROR(e, &x->place, "'%s' is a number, where a tensor is needed", name);
+        return ERROR(e, &x->location, "'%s' is a number, where a tensor is needed", name);
     if (symbol->kind == SYMBOL_BROKEN)
         return false;
     if (symbol->kind == SYMBOL_TENSOR) {
@@ -126,13 +129,14 @@ static bool view_of_name(struct elaborator *e, const struct expression *x, struc
     view->tensor = in_this_entry(e, view->tensor);
     view->buffer = view->tensor->buffer;
     return view->generation == view->tensor->generation ||
-           ERROR(e, &x->place, "'%s' is a view of '%s', which has since changed its shape or type",
-                 name, buffer_of(e, view)->name);
+           ERROR(e, &x->location,
+                 "'%s' is a view of '%s', which has since changed its shape or type", name,
+                 buffer_of(e, view)->name);
 }
 
 static bool counts_from_end(const struct expression *x)
 {
-    return x->place.source->text[x->place.offset] == '-';
+    return x->location.source->text[x->location.offset] == '-';
 }
 
 bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t extent, bool is_index,
@@ -141,26 +145,26 @@ bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t ex
     if (!evaluate_number(e, x, result))
         return false;
     if (result->real)
-        return ERROR(e, &x->place, "expected an integer, found a float");
+        return ERROR(e, &x->location, "expected an integer, found a float");
     bool from_end = counts_from_end(x);
     if (result->expression != NONE)
-        return !from_end || apply(e, &x->place, GKP_ADD,
+        return !from_end || apply(e, &x->location, GKP_ADD,
                                   (struct value[]){integer_value(extent), *result}, 0, result);
     int64_t value = result->number.integer, *bound = &result->number.integer;
     if (!from_end && value < 0)
-        return ERROR(e, &x->place,
+        return ERROR(e, &x->location,
                      "'%.*s' is %" PRId64 "; only a bound written with a leading minus "
                      "counts from the end",
-                     QUOTE(&x->place), value);
+                     QUOTE(&x->location), value);
     if (from_end && value > 0)
-        return ERROR(e, &x->place,
+        return ERROR(e, &x->location,
                      "'%.*s' begins with a minus, so it counts from the end, but it is "
                      "%" PRId64 "; put it in parentheses to count from the start",
-                     QUOTE(&x->place), value);
+                     QUOTE(&x->location), value);
     *bound = from_end ? extent + value : value;
     if (*bound < 0 || *bound > extent - is_index)
         return ERROR(
-            e, &x->place, "%s %s%" PRId64 " is out of range for an axis of length %" PRId64,
+            e, &x->location, "%s %s%" PRId64 " is out of range for an axis of length %" PRId64,
             is_index ? "index" : "bound", from_end && value == 0 ? "-" : "", value, extent);
     return true;
 }
@@ -207,7 +211,7 @@ bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *
         return place_axis(e, x, first, is_index ? NULL : &end, view, axis);
     int64_t from = first.number.integer, to = is_index ? from + 1 : end.number.integer;
     if (from > to)
-        return ERROR(e, &x->place, "this slice begins at %" PRId64 ", after its end at %" PRId64,
+        return ERROR(e, &x->location, "this slice begins at %" PRId64 ", after its end at %" PRId64,
                      from, to);
     view->hi[axis] = view->lo[axis] + to;
     view->lo[axis] += from;
@@ -217,8 +221,9 @@ bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *
 bool check_index_count(struct elaborator *e, const struct expression *x, uint32_t rank,
                        size_t count)
 {
-    return count <= rank || ERROR(e, &x->place, "'%.*s' has rank %u, but is indexed on %zu ax%s",
-                                  QUOTE(&x->first->place), rank, count, count == 1 ? "is" : "es");
+    return count <= rank ||
+           ERROR(e, &x->location, "'%.*s' has rank %u, but is indexed on %zu ax%s",
+                 QUOTE(&x->first->location), rank, count, count == 1 ? "is" : "es");
 }
 
 static bool index_view(struct elaborator *e, const struct expression *x, struct view *view)
@@ -253,7 +258,7 @@ bool evaluate_view(struct elaborator *e, const struct expression *x, struct view
                evaluate_view(e, holds ? x->second : x->third, view);
     if (!is_kernel_call(e, x))
         return evaluate(e, x, &value) &&
-               ERROR(e, &x->place, "expected a tensor, found '%.*s'", QUOTE(&x->place));
+               ERROR(e, &x->location, "expected a tensor, found '%.*s'", QUOTE(&x->location));
     struct target result = {.flexible = true};
     if (!call_kernel(e, x, &result, 1))
         return false;

@@ -48,7 +48,7 @@ struct barrier {
 };
 
 struct orderer {
-    const struct tracer *tracer;
+    const struct dataflow *dataflow;
     const struct box_forest *forest;
     uint32_t root;
     size_t edge_count;
@@ -159,15 +159,15 @@ static void add_group(struct orderer *o, struct history *h, unsigned edges)
 static void wait_for_found(struct orderer *o, uint32_t waiter, size_t first)
 {
     for (size_t i = first; i < o->found.count; i++)
-        PUSH(o->tracer->trace->orders, (struct pair){waiter, o->found.items[i]});
+        PUSH(o->dataflow->flow->orders, (struct pair){waiter, o->found.items[i]});
     o->found.count = first;
 }
 
 /* Puts a join in place of what was found from `first` on. */
 static uint32_t join_found(struct orderer *o, size_t first)
 {
-    index_list *join_ops = &o->tracer->trace->join_ops;
-    uint32_t join = (uint32_t)(o->tracer->block->ops.count + join_ops->count);
+    index_list *join_ops = &o->dataflow->flow->join_ops;
+    uint32_t join = (uint32_t)(o->dataflow->block->ops.count + join_ops->count);
     PUSH(*join_ops, o->op);
     wait_for_found(o, join, first);
     PUSH(o->found, join);
@@ -197,7 +197,7 @@ static bool is_overwritten(struct orderer *o, struct history *h)
     o->writes.most_cuts = ++h->finds;
     return h->finds >= FEW && (h->finds & (h->finds - 1)) == 0 &&
            is_covered(&o->writes, o->root, h->remainder,
-                      (uint32_t)o->tracer->block->ops.count - h->latest + 1);
+                      (uint32_t)o->dataflow->block->ops.count - h->latest + 1);
 }
 
 static void gather_leaf(struct orderer *o, struct history *h, uint32_t since)
@@ -271,7 +271,7 @@ static void find_barrier(struct orderer *o, bool of_writes)
     if (barrier->join != NONE)
         PUSH(o->found, barrier->join);
     for (; barrier->end->op < o->op; barrier->end++)
-        if (!(access_of(o->tracer, barrier->end)->mode & GKP_WRITE) == !of_writes)
+        if (!(access_of(o->dataflow, barrier->end)->mode & GKP_WRITE) == !of_writes)
             PUSH(o->found, barrier->end->op);
     if (o->found.count > first)
         barrier->join = o->found.count > first + 1 ? join_found(o, first) : o->found.items[first];
@@ -282,7 +282,7 @@ static void wait_for_all(struct orderer *o)
 {
     size_t kept = 0;
     EACH(found, o->found)
-        if (*found >= o->tracer->block->ops.count)
+        if (*found >= o->dataflow->block->ops.count)
             o->found.items[kept++] = *found;
     o->found.count = kept;
     find_barrier(o, true);
@@ -320,7 +320,7 @@ static void record(struct orderer *o, const struct use *use, bool is_write)
     PUSH(o->links, (struct pair){h->link, use->op});
     h->link = (uint32_t)o->links.count;
     if (is_write && !nodes[use->leaf].is_alone)
-        cover_add(&o->writes, use->leaf, (uint32_t)o->tracer->block->ops.count - use->op);
+        cover_add(&o->writes, use->leaf, (uint32_t)o->dataflow->block->ops.count - use->op);
     uint32_t fork = use->leaf;
     for (uint32_t node = use->leaf; node != NONE;
          node = nodes[node].is_alone ? NONE : nodes[node].parent) {
@@ -336,7 +336,7 @@ static void record(struct orderer *o, const struct use *use, bool is_write)
 /* An op's uses are recorded last, so that it never waits for itself. */
 static void order_buffer(struct orderer *o, const struct used_buffer *buffer)
 {
-    const struct tracer *t = o->tracer;
+    const struct dataflow *t = o->dataflow;
     o->root = buffer->root;
     o->edge_count = o->forest->nodes.items[o->root].edge_count;
     o->links.count = 0;
@@ -357,7 +357,7 @@ static void order_buffer(struct orderer *o, const struct used_buffer *buffer)
     HASH_CLEAR(hh, o->groups);
 }
 
-void order_conflicts(const struct tracer *t)
+void order_conflicts(const struct dataflow *t)
 {
     struct orderer o = {t, &t->forest, .writes = new_cover(&t->forest)};
     EACH(buffer, t->buffers)

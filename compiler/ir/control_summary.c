@@ -5,10 +5,10 @@
 #include "compiler/ir/dataflow.h"
 #include "runtime/plan/plan.h"
 
-static void add(struct graph *graph, struct op *op, struct access access)
+static void add(struct module *module, struct op *op, struct access access)
 {
     access.argument = GKP_NO_INDEX;
-    PUSH(graph->accesses, access);
+    PUSH(module->accesses, access);
     op->accesses.count++;
 }
 
@@ -29,14 +29,14 @@ static void advance(struct run *run, uint32_t buffer)
         run->end++;
 }
 
-static void add_covered_of_buffer(struct graph *graph, struct op *op, struct run ours,
+static void add_covered_of_buffer(struct module *module, struct op *op, struct run ours,
                                   struct run theirs)
 {
     int64_t whole[MAX_EDGES];
-    uint32_t rank = whole_box(graph, ours.list->items[ours.first].buffer, whole);
+    uint32_t rank = whole_box(module, ours.list->items[ours.first].buffer, whole);
     box_list boxes = {0};
     for (size_t i = theirs.first; i < theirs.end; i++)
-        PUSH(boxes, access_box(graph, &theirs.list->items[i], whole));
+        PUSH(boxes, access_box(module, &theirs.list->items[i], whole));
     struct box_forest forest = {0};
     uint32_t *leaves = NEW_ARRAY(uint32_t, boxes.count);
     uint32_t root = add_box_tree(&forest, rank, &boxes, leaves);
@@ -47,7 +47,7 @@ static void add_covered_of_buffer(struct graph *graph, struct op *op, struct run
     bool *is_uncovered = NEW_ARRAY(bool, count);
     struct coverage doubts = {.rank = rank};
     for (uint32_t i = 0; i < count; i++) {
-        const int64_t *box = access_box(graph, &ours.list->items[ours.first + i], whole);
+        const int64_t *box = access_box(module, &ours.list->items[ours.first + i], whole);
         is_uncovered[i] = find_gaps_soon(&cover, root, box, NONE, 1, NULL) && !cover.has_given_up;
         if (cover.has_given_up)
             add_read_to_cover(&doubts, box, i);
@@ -59,7 +59,7 @@ static void add_covered_of_buffer(struct graph *graph, struct op *op, struct run
     }
     for (uint32_t i = 0; i < count; i++)
         if (!is_uncovered[i])
-            add(graph, op, ours.list->items[ours.first + i]);
+            add(module, op, ours.list->items[ours.first + i]);
     free(is_uncovered);
     cover_free(&cover);
     box_forest_free(&forest);
@@ -68,7 +68,7 @@ static void add_covered_of_buffer(struct graph *graph, struct op *op, struct run
 }
 
 /* Those of one side's sure writes that the other side's cover. */
-static void add_covered(struct graph *graph, struct op *op, const access_list *our_writes,
+static void add_covered(struct module *module, struct op *op, const access_list *our_writes,
                         const access_list *their_writes)
 {
     struct run ours = {.list = our_writes}, theirs = {.list = their_writes};
@@ -77,37 +77,37 @@ static void add_covered(struct graph *graph, struct op *op, const access_list *o
         advance(&ours, buffer);
         advance(&theirs, buffer);
         if (theirs.first < theirs.end)
-            add_covered_of_buffer(graph, op, ours, theirs);
+            add_covered_of_buffer(module, op, ours, theirs);
     }
 }
 
-void summarise_control(struct graph *graph, struct op *op, const struct trace *traces)
+void summarise_control(struct module *module, struct op *op, const struct flow_facts *flows)
 {
-    const struct control *control = &graph->controls.items[op->control];
+    const struct control *control = &module->controls.items[op->control];
     struct gkp_range own = op->accesses;
-    op->accesses = (struct gkp_range){(uint32_t)graph->accesses.count, 0};
+    op->accesses = (struct gkp_range){(uint32_t)module->accesses.count, 0};
     for (uint32_t i = own.first; i < gk_end(own); i++) {
-        struct access access = graph->accesses.items[i];
+        struct access access = module->accesses.items[i];
         if (access.argument != GKP_NO_INDEX) {
-            PUSH(graph->accesses, access);
+            PUSH(module->accesses, access);
             op->accesses.count++;
         }
     }
     op->effect = op->guards = false;
-    EACH_BODY(body, graph, op) {
-        EACH(access, traces[*body].outward)
-            add(graph, op, *access);
-        EACH(inner, graph->blocks.items[*body].ops) {
+    EACH_BODY(body, module, op) {
+        EACH(access, flows[*body].outward)
+            add(module, op, *access);
+        EACH(inner, module->blocks.items[*body].ops) {
             op->effect |= inner->effect;
             op->guards |= inner->guards;
         }
     }
-    const access_list *sure = &traces[control->bodies[0]].sure;
+    const access_list *sure = &flows[control->bodies[0]].sure;
     if (control->flags & GKP_CONTROL_NEVER_SKIPPED)
         EACH(access, *sure)
-            add(graph, op, *access);
+            add(module, op, *access);
     if (control->bodies[1] != NONE) {
-        add_covered(graph, op, sure, &traces[control->bodies[1]].sure);
-        add_covered(graph, op, &traces[control->bodies[1]].sure, sure);
+        add_covered(module, op, sure, &flows[control->bodies[1]].sure);
+        add_covered(module, op, &flows[control->bodies[1]].sure, sure);
     }
 }

@@ -3,27 +3,27 @@
 
 #include "compiler/base/sort.h"
 
-static bool may_change(const struct graph *graph, const struct access *access)
+static bool may_change(const struct module *module, const struct access *access)
 {
-    return touches(access) && graph->buffers.items[access->buffer].kind != GKRT_KIND_INPUT &&
-           graph->buffers.items[access->buffer].kind != GKRT_KIND_CONST;
+    return touches(access) && module->buffers.items[access->buffer].kind != GKRT_KIND_INPUT &&
+           module->buffers.items[access->buffer].kind != GKRT_KIND_CONST;
 }
 
 /* Leaves each buffer with room for its uses, but none yet. Returns how many there are in all. */
-static uint32_t find_buffers(struct tracer *t, uint32_t block)
+static uint32_t find_buffers(struct dataflow *t, uint32_t block)
 {
     uint32_t *slots = t->context->slots, total = 0; /* at first, the slots count uses */
     VECTOR(uint64_t) numbers = {0};
     EACH(op, t->block->ops)
         for (uint32_t i = 0; i < op->accesses.count; i++) {
-            const struct access *access = op_access(t->graph, op, i);
-            if (may_change(t->graph, access) && slots[access->buffer]++ == 0)
+            const struct access *access = op_access(t->module, op, i);
+            if (may_change(t->module, access) && slots[access->buffer]++ == 0)
                 PUSH(numbers, access->buffer);
         }
     numbers.count = sort_distinct(numbers.items, numbers.count);
     RESERVE(t->buffers, numbers.count);
     EACH(number, numbers) {
-        const struct buffer *b = &t->graph->buffers.items[*number];
+        const struct buffer *b = &t->module->buffers.items[*number];
         PUSH(t->buffers,
              (struct used_buffer){(uint32_t)*number, .first = total, .end = total,
                                   .is_outer = t->block->parent != NONE &&
@@ -35,28 +35,28 @@ static uint32_t find_buffers(struct tracer *t, uint32_t block)
     return total;
 }
 
-static void list_uses(struct tracer *t)
+static void list_uses(struct dataflow *t)
 {
     for (uint32_t op = 0; op < t->block->ops.count; op++) {
         struct gkp_range accesses = t->block->ops.items[op].accesses;
         for (uint32_t i = accesses.first; i < accesses.first + accesses.count; i++) {
-            struct used_buffer *buffer = buffer_used_by(t, &t->graph->accesses.items[i]);
+            struct used_buffer *buffer = buffer_used_by(t, &t->module->accesses.items[i]);
             if (buffer)
                 t->uses[buffer->end++] = (struct use){i, op, NONE};
         }
     }
 }
 
-static void build_trees(struct tracer *t)
+static void build_trees(struct dataflow *t)
 {
     box_list boxes = {0};
     index_list leaves = {0};
     EACH(buffer, t->buffers) {
         int64_t whole[MAX_EDGES];
-        uint32_t rank = whole_box(t->graph, buffer->number, whole);
+        uint32_t rank = whole_box(t->module, buffer->number, whole);
         boxes.count = 0;
         for (uint32_t i = buffer->first; i < buffer->end; i++)
-            PUSH(boxes, access_box(t->graph, access_of(t, &t->uses[i]), whole));
+            PUSH(boxes, access_box(t->module, access_of(t, &t->uses[i]), whole));
         RESERVE(leaves, boxes.count);
         buffer->root = add_box_tree(&t->forest, rank, &boxes, leaves.items);
         buffer->node_count = (uint32_t)t->forest.nodes.count - buffer->root;
@@ -67,46 +67,47 @@ static void build_trees(struct tracer *t)
     free(leaves.items);
 }
 
-static bool changes_lasting_tensor(const struct graph *graph, const struct op *op)
+static bool changes_lasting_tensor(const struct module *module, const struct op *op)
 {
     bool changes = false;
     for (uint32_t i = 0; i < op->accesses.count; i++) {
-        const struct access *access = op_access(graph, op, i);
+        const struct access *access = op_access(module, op, i);
         changes |= touches(access) && (access->mode & GKP_WRITE) &&
-                   outlasts_failure(&graph->buffers.items[access->buffer]);
+                   outlasts_failure(&module->buffers.items[access->buffer]);
     }
     return changes;
 }
 
 /* Effects keep their order, and nothing runs ahead of a check that is meant to guard it. A check
  * also waits for the updates before it, so that failing does not leave some of them out. */
-static void order_effects(struct tracer *t)
+static void order_effects(struct dataflow *t)
 {
     for (uint32_t i = 0, previous = NONE, guard = NONE; i < t->block->ops.count; i++) {
         const struct op *op = &t->block->ops.items[i];
         uint32_t before = op->effect ? previous : guard;
         if (before != NONE)
-            PUSH(t->trace->orders, (struct pair){i, before});
+            PUSH(t->flow->orders, (struct pair){i, before});
         /* On a GPU, whatever is scheduled after a check needs a conditional node. */
         bool ends_body =
             op->tag == GKP_CHECK && i + 1 == t->block->ops.count && t->block->parent != NONE;
         for (uint32_t k = guard + 1; op->guards && k < i; k++)
-            if (ends_body || changes_lasting_tensor(t->graph, &t->block->ops.items[k]))
-                PUSH(t->trace->orders, (struct pair){i, k});
+            if (ends_body || changes_lasting_tensor(t->module, &t->block->ops.items[k]))
+                PUSH(t->flow->orders, (struct pair){i, k});
         /* What a later op would overwrite is still seen if a check fails in between. */
-        if (op->effect || (!t->diagnostics && !op->refreshes) ||
-            (t->context->has_checks[t->block->entry] && changes_lasting_tensor(t->graph, op)))
-            PUSH(t->trace->last_ops, i);
+        if (op->effect || (!t->diagnostics && !op->is_coherence_copy) ||
+            (t->context->has_checks[t->block->entry] && changes_lasting_tensor(t->module, op)))
+            PUSH(t->flow->last_ops, i);
         previous = op->effect ? i : previous;
         guard = op->guards ? i : guard;
     }
 }
 
-struct tracer new_tracer(struct trace_context *context, uint32_t block, struct trace *trace)
+struct dataflow new_dataflow(struct dataflow_context *context, uint32_t block,
+                             struct flow_facts *flow)
 {
-    struct tracer t = {context->graph, &context->graph->blocks.items[block], context->diagnostics,
-                       context, .trace = trace};
-    trace_free(trace);
+    struct dataflow t = {context->module, &context->module->blocks.items[block],
+                         context->diagnostics, context, .flow = flow};
+    flow_facts_free(flow);
     t.uses = NEW_ARRAY(struct use, find_buffers(&t, block));
     list_uses(&t);
     build_trees(&t);
@@ -114,7 +115,7 @@ struct tracer new_tracer(struct trace_context *context, uint32_t block, struct t
     return t;
 }
 
-void tracer_free(struct tracer *t)
+void dataflow_free(struct dataflow *t)
 {
     EACH(buffer, t->buffers)
         t->context->slots[buffer->number] = 0;
@@ -123,12 +124,12 @@ void tracer_free(struct tracer *t)
     box_forest_free(&t->forest);
 }
 
-void trace_free(struct trace *trace)
+void flow_facts_free(struct flow_facts *flow)
 {
-    free(trace->orders.items);
-    free(trace->join_ops.items);
-    free(trace->last_ops.items);
-    free(trace->outward.items);
-    free(trace->sure.items);
-    *trace = (struct trace){0};
+    free(flow->orders.items);
+    free(flow->join_ops.items);
+    free(flow->last_ops.items);
+    free(flow->outward.items);
+    free(flow->sure.items);
+    *flow = (struct flow_facts){0};
 }

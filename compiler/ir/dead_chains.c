@@ -12,11 +12,11 @@ struct link {
 };
 
 struct chains {
-    const struct graph *graph;
+    const struct module *module;
     VECTOR(struct link) links;
     pair_list reads;
     VECTOR(struct keyed) writes; /* the key is a buffer, and then the first op that may read it */
-    struct rows readers;
+    struct csr readers;
     uint32_t *reader_ends, *write_ends; /* by buffer: just past those that still count */
     index_list dead;
 };
@@ -35,16 +35,16 @@ static uint32_t first_to_see(const struct chains *c, uint32_t writer, const stru
 
 static void list_ops(struct chains *c, uint32_t block, uint32_t holder)
 {
-    EACH(op, c->graph->blocks.items[block].ops) {
+    EACH(op, c->module->blocks.items[block].ops) {
         uint32_t number = (uint32_t)c->links.count;
         PUSH(c->links, (struct link){op, block, holder, op->effect});
         if (holder != NONE)
             c->links.items[holder].reasons++;
         for (uint32_t i = 0; i < own_accesses(op); i++) {
-            const struct access *access = op_access(c->graph, op, i);
+            const struct access *access = op_access(c->module, op, i);
             if (!touches(access))
                 continue;
-            const struct buffer *b = &c->graph->buffers.items[access->buffer];
+            const struct buffer *b = &c->module->buffers.items[access->buffer];
             if (access->mode & GKP_READ)
                 PUSH(c->reads, (struct pair){access->buffer, number});
             c->links.items[number].reasons += (access->mode & GKP_WRITE) != 0;
@@ -53,7 +53,7 @@ static void list_ops(struct chains *c, uint32_t block, uint32_t holder)
                      (struct keyed){(uint64_t)access->buffer << 32 | first_to_see(c, number, b),
                                     number});
         }
-        EACH_BODY(body, c->graph, op)
+        EACH_BODY(body, c->module, op)
             list_ops(c, *body, number);
     }
 }
@@ -81,35 +81,35 @@ static void release_all(struct chains *c)
     for (uint32_t i = 0; i < c->links.count; i++)
         if (c->links.items[i].reasons == 0)
             PUSH(c->dead, i);
-    for (uint32_t buffer = 0; buffer < c->graph->buffers.count; buffer++)
+    for (uint32_t buffer = 0; buffer < c->module->buffers.count; buffer++)
         release_writes(c, buffer);
     while (c->dead.count > 0) {
         struct link link = c->links.items[c->dead.items[--c->dead.count]];
         for (uint32_t i = 0; i < own_accesses(link.op); i++)
-            if (touches(op_access(c->graph, link.op, i)))
-                release_writes(c, op_access(c->graph, link.op, i)->buffer);
+            if (touches(op_access(c->module, link.op, i)))
+                release_writes(c, op_access(c->module, link.op, i)->buffer);
         if (link.holder != NONE)
             take_reason(c, link.holder);
     }
 }
 
-void find_dead_chains(const struct graph *graph, bool *const *needed)
+void find_dead_chains(const struct module *module, bool *const *needed)
 {
-    uint32_t buffers = (uint32_t)graph->buffers.count;
-    struct chains c = {graph, .reader_ends = NEW_ARRAY(uint32_t, buffers),
+    uint32_t buffers = (uint32_t)module->buffers.count;
+    struct chains c = {module, .reader_ends = NEW_ARRAY(uint32_t, buffers),
                        .write_ends = NEW_ARRAY(uint32_t, buffers)};
-    for (uint32_t entry = 0; entry < graph->entry_count; entry++)
+    for (uint32_t entry = 0; entry < module->entry_count; entry++)
         list_ops(&c, entry, NONE);
-    c.readers = rows_from_pairs(&c.reads, buffers, (uint32_t)c.links.count);
+    c.readers = csr_from_pairs(&c.reads, buffers, (uint32_t)c.links.count);
     memcpy(c.reader_ends, c.readers.start + 1, buffers * sizeof *c.reader_ends);
     sort_keyed(c.writes.items, c.writes.count);
     for (uint32_t i = 0; i < c.writes.count; i++)
         c.write_ends[c.writes.items[i].key >> 32] = i + 1;
     release_all(&c);
     EACH(link, c.links)
-        needed[link->block][link->op - graph->blocks.items[link->block].ops.items] =
+        needed[link->block][link->op - module->blocks.items[link->block].ops.items] =
             link->reasons > 0;
-    rows_free(&c.readers);
+    csr_free(&c.readers);
     free(c.links.items);
     free(c.reads.items);
     free(c.writes.items);

@@ -12,12 +12,12 @@ enum { WRITTEN, READ };
 enum { FEW_GAPS = 8, MANY_GAPS = 1 << 16 };
 
 struct follower {
-    const struct tracer *tracer;
+    const struct dataflow *dataflow;
     struct cover cover;
     uint8_t *marks; /* by node */
     edge_list gaps;
     VECTOR(struct doubt) doubts;
-    bool sound;
+    bool ok;
 
     const struct used_buffer *used;
     const struct buffer *buffer;
@@ -28,7 +28,7 @@ struct follower {
 
 static const int64_t *box_of(const struct follower *f, const struct use *use)
 {
-    return node_bounds(&f->tracer->forest, use->leaf);
+    return node_bounds(&f->dataflow->forest, use->leaf);
 }
 
 /* Leaves them in `gaps`. */
@@ -54,11 +54,11 @@ static bool note_uncertain_writes(const struct follower *f)
 {
     bool has_any = false;
     for (uint32_t i = f->used->first; i < f->used->end; i++) {
-        const struct access *access = access_of(f->tracer, &f->tracer->uses[i]);
+        const struct access *access = access_of(f->dataflow, &f->dataflow->uses[i]);
         has_any |= access->uncertain && (access->mode & GKP_WRITE);
     }
     if (has_any)
-        report_note(f->tracer->diagnostics, f->buffer->place,
+        report_note(f->dataflow->diagnostics, f->buffer->location,
                     "a loop that may make no pass, one side of a branch, and a view that is placed "
                     "at run time do not count as writing '%s'; fill it first",
                     f->buffer->name);
@@ -72,7 +72,7 @@ static bool is_fault(struct follower *f, const int64_t *box)
     if (!f->starts_undefined || find_gaps_soon(&f->cover, f->used->root, box, NONE, 1, NULL) == 0)
         return false;
     f->starts_undefined = false;
-    if (!f->cover.has_given_up && !f->tracer->context->is_rounded[f->used->number])
+    if (!f->cover.has_given_up && !f->dataflow->context->is_rounded[f->used->number])
         return true;
     PUSH(f->doubts, (struct doubt){.used = f->used});
     return false;
@@ -81,27 +81,27 @@ static bool is_fault(struct follower *f, const int64_t *box)
 /* `can_count` if the cover has just what is written at that read. */
 static void report_unwritten(struct follower *f, const struct access *access, bool can_count)
 {
-    struct diagnostics *d = f->tracer->diagnostics;
+    struct diagnostics *d = f->dataflow->diagnostics;
     const char *name = f->buffer->name;
-    const int64_t *box = access_box(f->tracer->graph, access, f->whole);
+    const int64_t *box = access_box(f->dataflow->module, access, f->whole);
     uint64_t defined;
-    f->sound = false;
+    f->ok = false;
     if (access->skips)
-        report_error(d, access->place,
+        report_error(d, access->location,
                      "a target with a step keeps the elements between; fill '%s' first", name);
     else if (!can_count || !count_defined(f, box, &defined))
-        report_error(d, access->place, "this reads elements of '%s' that nothing has written",
+        report_error(d, access->location, "this reads elements of '%s' that nothing has written",
                      name);
     else if (defined == 0)
-        report_error(d, access->place, "this reads %s'%s' before anything has written it",
+        report_error(d, access->location, "this reads %s'%s' before anything has written it",
                      access->box == NONE ? "" : "a part of ", name);
     else
-        report_error(d, access->place,
+        report_error(d, access->location,
                      "this reads %llu elements of '%s', of which only %llu have been written",
                      (unsigned long long)box_cells(box, f->edge_count), name,
                      (unsigned long long)defined);
-    if (!note_uncertain_writes(f) && f->tracer->graph->entry_count > 1)
-        report_note(d, f->buffer->place,
+    if (!note_uncertain_writes(f) && f->dataflow->module->entry_count > 1)
+        report_note(d, f->buffer->location,
                     "each entry starts with '%s' undefined; only 'state' and 'inout' last from run "
                     "to run",
                     name);
@@ -110,36 +110,36 @@ static void report_unwritten(struct follower *f, const struct access *access, bo
 static void report_incomplete(struct follower *f, bool can_count)
 {
     uint64_t defined;
-    f->sound = false;
+    f->ok = false;
     if (can_count && count_defined(f, f->whole, &defined))
         report_error(
-            f->tracer->diagnostics, f->buffer->place,
+            f->dataflow->diagnostics, f->buffer->location,
             "entry '%s' writes only %llu of the %llu elements of the output '%s'; write the "
             "rest, or declare it 'inout'",
-            f->tracer->block->name, (unsigned long long)defined,
+            f->dataflow->block->name, (unsigned long long)defined,
             (unsigned long long)box_cells(f->whole, f->edge_count), f->buffer->name);
     else
         report_error(
-            f->tracer->diagnostics, f->buffer->place,
+            f->dataflow->diagnostics, f->buffer->location,
             "entry '%s' writes only a part of the output '%s'; write the rest, or declare it "
             "'inout'",
-            f->tracer->block->name, f->buffer->name);
+            f->dataflow->block->name, f->buffer->name);
     note_uncertain_writes(f);
 }
 
 static void add_outward(struct follower *f, const int64_t *box, unsigned mode,
-                        const struct place *place)
+                        const struct location *location)
 {
-    struct graph *graph = f->tracer->graph;
+    struct module *module = f->dataflow->module;
     bool is_whole = box_holds(box, f->whole, f->edge_count);
-    PUSH(f->tracer->trace->outward,
+    PUSH(f->dataflow->flow->outward,
          (struct access){.buffer = f->used->number,
-                         .box = is_whole ? NONE : (uint32_t)graph->edges.count,
+                         .box = is_whole ? NONE : (uint32_t)module->edges.count,
                          .shift = NONE,
                          .uncertain = true,
                          .mode = (uint8_t)mode,
-                         .place = place});
-    APPEND(graph->edges, box, is_whole ? 0 : f->edge_count);
+                         .location = location});
+    APPEND(module->edges, box, is_whole ? 0 : f->edge_count);
 }
 
 /* Returns whether it is new. */
@@ -161,17 +161,17 @@ static void define(struct follower *f, const struct use *use, uint32_t how)
  * harm to demand again what was demanded. */
 static void demand_from_outside(struct follower *f, const struct use *use)
 {
-    const struct place *place = access_of(f->tracer, use)->place;
+    const struct location *location = access_of(f->dataflow, use)->location;
     size_t count = list_few_gaps(f, box_of(f, use), NONE);
     if (count == FEW_GAPS)
         count = list_few_gaps(f, box_of(f, use), READ);
     if (count == FEW_GAPS || f->cover.has_given_up) {
-        f->tracer->context->is_rounded[f->used->number] = true;
-        add_outward(f, box_of(f, use), GKP_READ, place);
+        f->dataflow->context->is_rounded[f->used->number] = true;
+        add_outward(f, box_of(f, use), GKP_READ, location);
         return;
     }
     for (size_t i = 0; i < count; i++)
-        add_outward(f, f->gaps.items + i * f->edge_count, GKP_READ, place);
+        add_outward(f, f->gaps.items + i * f->edge_count, GKP_READ, location);
 }
 
 static void follow_read(struct follower *f, const struct use *use)
@@ -181,25 +181,25 @@ static void follow_read(struct follower *f, const struct use *use)
     if (f->used->is_outer)
         demand_from_outside(f, use);
     else if (is_fault(f, box_of(f, use)))
-        report_unwritten(f, access_of(f->tracer, use), true);
+        report_unwritten(f, access_of(f->dataflow, use), true);
     define(f, use, READ);
 }
 
 static void follow_write(struct follower *f, const struct use *use)
 {
-    struct access access = *access_of(f->tracer, use);
+    struct access access = *access_of(f->dataflow, use);
     if (!access.uncertain)
         define(f, use, WRITTEN);
     if (f->used->is_outer && mark(f, use, LISTED_AS_WRITTEN))
-        add_outward(f, box_of(f, use), GKP_WRITE, f->tracer->block->ops.items[use->op].place);
+        add_outward(f, box_of(f, use), GKP_WRITE, f->dataflow->block->ops.items[use->op].location);
     access.mode = GKP_WRITE;
     if (f->used->is_outer && !access.uncertain && mark(f, use, LISTED_AS_SURE))
-        PUSH(f->tracer->trace->sure, access);
+        PUSH(f->dataflow->flow->sure, access);
 }
 
 static void check_output(struct follower *f)
 {
-    f->tracer->context->written[f->used->number] = true;
+    f->dataflow->context->written[f->used->number] = true;
     if (is_fault(f, f->whole))
         report_incomplete(f, true);
 }
@@ -207,7 +207,7 @@ static void check_output(struct follower *f)
 /* An op reads before it writes. */
 static void follow_buffer(struct follower *f)
 {
-    const struct tracer *t = f->tracer;
+    const struct dataflow *t = f->dataflow;
     const struct use *first = t->uses + f->used->first, *end;
     for (; first < t->uses + f->used->end; first = end) {
         end = end_of_op(t, f->used, first);
@@ -223,14 +223,14 @@ static void follow_buffer(struct follower *f)
 static void turn_to(struct follower *f, const struct used_buffer *used)
 {
     f->used = used;
-    f->buffer = &f->tracer->graph->buffers.items[used->number];
-    f->edge_count = 2 * (size_t)whole_box(f->tracer->graph, used->number, f->whole);
+    f->buffer = &f->dataflow->module->buffers.items[used->number];
+    f->edge_count = 2 * (size_t)whole_box(f->dataflow->module, used->number, f->whole);
 }
 
-bool check_defined(const struct tracer *t)
+bool check_defined(const struct dataflow *t)
 {
     struct follower f = {t, new_cover(&t->forest), NEW_ARRAY(uint8_t, t->forest.nodes.count),
-                         .sound = true};
+                         .ok = true};
     EACH(used, t->buffers) {
         turn_to(&f, used);
         f.starts_undefined = t->diagnostics && f.buffer->size &&
@@ -253,5 +253,5 @@ bool check_defined(const struct tracer *t)
     cover_free(&f.cover);
     free(f.marks);
     free(f.gaps.items);
-    return f.sound;
+    return f.ok;
 }

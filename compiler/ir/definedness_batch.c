@@ -9,7 +9,7 @@ struct write {
 };
 
 struct walker {
-    const struct tracer *tracer;
+    const struct dataflow *dataflow;
     struct coverage **coverages;         /* by the tracer's buffers; NULL unless it is doubtful */
     VECTOR(const struct access *) reads; /* by time */
     VECTOR(struct write) writes;         /* those that hold now */
@@ -17,25 +17,25 @@ struct walker {
 
 static struct coverage *coverage_of(const struct walker *w, const struct access *access)
 {
-    const struct used_buffer *used = buffer_used_by(w->tracer, access);
-    return used ? w->coverages[used - w->tracer->buffers.items] : NULL;
+    const struct used_buffer *used = buffer_used_by(w->dataflow, access);
+    return used ? w->coverages[used - w->dataflow->buffers.items] : NULL;
 }
 
 static const int64_t *box_of(const struct walker *w, const struct access *access, int64_t *whole)
 {
-    whole_box(w->tracer->graph, access->buffer, whole);
-    return access_box(w->tracer->graph, access, whole);
+    whole_box(w->dataflow->module, access->buffer, whole);
+    return access_box(w->dataflow->module, access, whole);
 }
 
 /* A body's writes hold until its end. Those that are sure are among its op's accesses too. */
-static void walk(struct walker *w, const struct block *block)
+static void map(struct walker *w, const struct block *block)
 {
-    const struct graph *graph = w->tracer->graph;
+    const struct module *module = w->dataflow->module;
     int64_t whole[MAX_EDGES];
     size_t outside = w->writes.count;
     EACH(op, block->ops) {
         for (uint32_t i = 0; i < op->accesses.count; i++) {
-            const struct access *access = op_access(graph, op, i);
+            const struct access *access = op_access(module, op, i);
             bool is_demand = has_bodies(op) && access->argument == GKP_NO_INDEX;
             if (!(access->mode & GKP_READ) || is_demand || !coverage_of(w, access))
                 continue;
@@ -43,15 +43,15 @@ static void walk(struct walker *w, const struct block *block)
                               (uint32_t)w->reads.count);
             PUSH(w->reads, access);
         }
-        EACH_BODY(body, graph, op)
-            walk(w, &graph->blocks.items[*body]);
+        EACH_BODY(body, module, op)
+            map(w, &module->blocks.items[*body]);
         for (uint32_t i = 0; i < op->accesses.count; i++) {
-            const struct access *access = op_access(graph, op, i);
+            const struct access *access = op_access(module, op, i);
             if ((access->mode & GKP_WRITE) && !access->uncertain && coverage_of(w, access))
                 PUSH(w->writes, (struct write){access, (uint32_t)w->reads.count});
         }
     }
-    uint32_t end = (uint32_t)w->reads.count + (block == w->tracer->block);
+    uint32_t end = (uint32_t)w->reads.count + (block == w->dataflow->block);
     while (w->writes.count > outside) {
         struct write write = w->writes.items[--w->writes.count];
         add_covering_write(coverage_of(w, write.access), box_of(w, write.access, whole),
@@ -59,20 +59,20 @@ static void walk(struct walker *w, const struct block *block)
     }
 }
 
-void settle_doubts(const struct tracer *t, struct doubt *doubts, size_t count)
+void settle_doubts(const struct dataflow *t, struct doubt *doubts, size_t count)
 {
     struct walker w = {t, .coverages = NEW_ARRAY(struct coverage *, t->buffers.count)};
     struct coverage *coverages = NEW_ARRAY(struct coverage, count);
     int64_t whole[MAX_EDGES];
     for (size_t i = 0; i < count; i++) {
-        coverages[i].rank = whole_box(t->graph, doubts[i].used->number, whole);
+        coverages[i].rank = whole_box(t->module, doubts[i].used->number, whole);
         w.coverages[doubts[i].used - t->buffers.items] = &coverages[i];
     }
-    walk(&w, t->block);
+    map(&w, t->block);
     for (size_t i = 0; i < count; i++) {
         uint32_t number = doubts[i].used->number, time;
-        whole_box(t->graph, number, whole);
-        if (t->graph->buffers.items[number].kind == GKRT_KIND_OUTPUT)
+        whole_box(t->module, number, whole);
+        if (t->module->buffers.items[number].kind == GKRT_KIND_OUTPUT)
             add_read_to_cover(&coverages[i], whole, (uint32_t)w.reads.count);
         doubts[i].is_fault = settle_coverage(&coverages[i], &time) != ALL_COVERED;
         doubts[i].read = time < w.reads.count ? w.reads.items[time] : NULL;

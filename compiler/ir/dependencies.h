@@ -10,15 +10,15 @@
  * wait for joins. */
 struct dependencies {
     uint32_t op_count, node_count;
-    struct rows before, after;
+    struct csr before, after;
     uint32_t *source_order; /* of all nodes; every edge leads forwards in it */
 };
 
 /* Checks that what is read was written and that outputs are written whole, drops the ops that
  * nothing lasting depends on, and fills one `dependencies` for each block. */
-bool analyse_graph(struct graph *graph, struct diagnostics *d, struct dependencies *blocks);
+bool analyse_module(struct module *module, struct diagnostics *d, struct dependencies *blocks);
 /* The same again for a target's own blocks. It checks nothing, and drops only refreshes. */
-void analyse_variant(struct graph *graph, struct dependencies *blocks);
+void analyse_variant(struct module *module, struct dependencies *blocks);
 void dependencies_free(struct dependencies *dependencies);
 
 typedef VECTOR(struct access) access_list;

@@ -1,28 +1,28 @@
 #include "compiler/ir/grids.h"
 
-static uint32_t combine(struct graph *graph, enum gkp_operator operation, uint32_t left,
+static uint32_t combine(struct module *module, enum gkp_operator operation, uint32_t left,
                         uint32_t number)
 {
     int64_t known;
-    if (is_constant_integer(graph, left, &known))
+    if (is_constant_integer(module, left, &known))
         return constant_expression(
-            graph,
+            module,
             gk_apply(operation, (struct gk_number[]){gk_integer(known), gk_integer(number)}, 0));
-    uint32_t right = constant_expression(graph, gk_integer(number));
-    return intern_expression(graph, (struct gkp_expression){operation, {left, right}, 0});
+    uint32_t right = constant_expression(module, gk_integer(number));
+    return intern_expression(module, (struct gkp_expression){operation, {left, right}, 0});
 }
 
-bool fit_grid_to_cluster(struct graph *graph, struct launch *launch, const char *kernel,
-                         const struct place *call, struct diagnostics *d)
+bool fit_grid_to_cluster(struct module *module, struct launch *launch, const char *kernel,
+                         const struct location *call, struct diagnostics *d)
 {
     uint32_t *grid = launch->fields + GKP_GRID;
     const uint32_t *cluster = launch->cluster;
     if (launch->covers_threads && cluster[0] > 1)
-        grid[0] = combine(graph, GKP_MULTIPLY,
-                          combine(graph, GKP_CEILING_DIVIDE, grid[0], cluster[0]), cluster[0]);
+        grid[0] = combine(module, GKP_MULTIPLY,
+                          combine(module, GKP_CEILING_DIVIDE, grid[0], cluster[0]), cluster[0]);
     for (int axis = 0; cluster[0] && axis < 3; axis++) {
         int64_t blocks;
-        if (!is_constant_integer(graph, grid[axis], &blocks))
+        if (!is_constant_integer(module, grid[axis], &blocks))
             continue;
         if (blocks % cluster[axis])
             return FAIL(d, call,
@@ -37,15 +37,15 @@ bool fit_grid_to_cluster(struct graph *graph, struct launch *launch, const char 
     return true;
 }
 
-bool block_is_open(const struct graph *graph, const struct launch *launch)
+bool block_is_open(const struct module *module, const struct launch *launch)
 {
     int64_t shared;
     return launch->threads != NONE && !launch->cooperative && !launch->cluster[0] &&
-           is_constant_integer(graph, launch->fields[GKP_SHARED], &shared) && shared == 0;
+           is_constant_integer(module, launch->fields[GKP_SHARED], &shared) && shared == 0;
 }
 
-void set_block(struct graph *graph, struct launch *launch, uint32_t threads)
+void set_block(struct module *module, struct launch *launch, uint32_t threads)
 {
-    launch->fields[GKP_BLOCK] = constant_expression(graph, gk_integer(threads));
-    launch->fields[GKP_GRID] = combine(graph, GKP_CEILING_DIVIDE, launch->threads, threads);
+    launch->fields[GKP_BLOCK] = constant_expression(module, gk_integer(threads));
+    launch->fields[GKP_GRID] = combine(module, GKP_CEILING_DIVIDE, launch->threads, threads);
 }

@@ -5,11 +5,11 @@
 #include "compiler/ir/module.h"
 
 /* Rounds up a grid that `threads` gave. Any other must be a whole number of clusters already. */
-bool fit_grid_to_cluster(struct graph *graph, struct launch *launch, const char *kernel,
-                         const struct place *call, struct diagnostics *d);
+bool fit_grid_to_cluster(struct module *module, struct launch *launch, const char *kernel,
+                         const struct location *call, struct diagnostics *d);
 /* Whether nothing in the graph ties a launch to its size of block. */
-bool block_is_open(const struct graph *graph, const struct launch *launch);
+bool block_is_open(const struct module *module, const struct launch *launch);
 /* For a launch with `threads`: sets the block, and the grid that goes with it. */
-void set_block(struct graph *graph, struct launch *launch, uint32_t threads);
+void set_block(struct module *module, struct launch *launch, uint32_t threads);
 
 #endif

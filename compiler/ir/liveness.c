@@ -12,7 +12,7 @@ enum { VISITS_PER_WRITE = 16, VISITS_PER_SUCCESS = 1024 };
 enum { VISITS = 1 << 24, VISITS_PER_USE = 2048, LEAST_VISITS = 256 };
 
 struct liveness {
-    const struct tracer *tracer;
+    const struct dataflow *dataflow;
     const struct box_forest *forest;
     struct cover writes; /* a time is an op; its `visits_left` is the budget */
     uint32_t *next_read; /* by node: the earliest below it, or NONE */
@@ -27,9 +27,9 @@ struct liveness {
     uint32_t open_until, covered_by;
 };
 
-static bool outlasts_block(const struct tracer *t, const struct used_buffer *buffer)
+static bool outlasts_block(const struct dataflow *t, const struct used_buffer *buffer)
 {
-    return t->graph->buffers.items[buffer->number].kind != KIND_TEMP ||
+    return t->module->buffers.items[buffer->number].kind != KIND_TEMP ||
            (buffer->is_outer && t->context->read_later[buffer->number]);
 }
 
@@ -92,7 +92,7 @@ static bool is_read(struct liveness *l, uint32_t root, uint32_t node, const int6
 
 static bool is_live(struct liveness *l, const struct used_buffer *buffer, uint32_t leaf)
 {
-    bool lasts = outlasts_block(l->tracer, buffer);
+    bool lasts = outlasts_block(l->dataflow, buffer);
     if (l->forest->nodes.items[leaf].is_alone)
         return l->next_read[leaf] != NONE || (lasts && cover_time(&l->writes, leaf) == NONE);
     const int64_t *box = node_bounds(l->forest, leaf);
@@ -177,7 +177,7 @@ static void note_read(struct liveness *l, const struct use *use)
  * alone passes on what was there, as if it read that. */
 static void note_later_uses(struct liveness *l, const struct used_buffer *buffer, uint32_t op)
 {
-    const struct tracer *t = l->tracer;
+    const struct dataflow *t = l->dataflow;
     uint32_t *noted = &l->noted[buffer - t->buffers.items];
     for (const struct use *end = t->uses + buffer->end - *noted, *first; end[-1].op > op;
          end = first) {
@@ -193,7 +193,7 @@ static void note_later_uses(struct liveness *l, const struct used_buffer *buffer
 
 static bool writes_what_is_live(struct liveness *l, const index_list *uses)
 {
-    const struct tracer *t = l->tracer;
+    const struct dataflow *t = l->dataflow;
     /* Boxes that overlap no others need no search, so they are asked first. */
     for (int are_alone = 1; are_alone >= 0; are_alone--)
         EACH(i, *uses) {
@@ -209,10 +209,10 @@ static bool writes_what_is_live(struct liveness *l, const index_list *uses)
     return false;
 }
 
-bool *find_needed_ops(const struct tracer *t)
+bool *find_needed_ops(const struct dataflow *t)
 {
     bool *needed = NEW_ARRAY(bool, t->block->ops.count);
-    EACH(op, t->trace->last_ops)
+    EACH(op, t->flow->last_ops)
         needed[*op] = true;
     if (!memchr(needed, false, t->block->ops.count))
         return needed;
@@ -234,7 +234,7 @@ bool *find_needed_ops(const struct tracer *t)
         const struct op *op = &t->block->ops.items[i];
         uses.count = 0;
         for (uint32_t k = 0; k < op->accesses.count; k++) {
-            const struct used_buffer *buffer = buffer_used_by(t, op_access(t->graph, op, k));
+            const struct used_buffer *buffer = buffer_used_by(t, op_access(t->module, op, k));
             if (buffer)
                 PUSH(uses, buffer->end - ++passed[buffer - t->buffers.items]);
         }

@@ -1,6 +1,6 @@
 #include "compiler/ir/loop_nest.h"
 
-uint32_t add_node(struct formula *f, struct node node)
+uint32_t add_node(struct loop_nest *f, struct node node)
 {
     for (uint32_t i = node.input_count; i < COUNT_OF(node.inputs); i++)
         node.inputs[i] = 0;
@@ -11,7 +11,7 @@ uint32_t add_node(struct formula *f, struct node node)
     return (uint32_t)f->nodes.count - 1;
 }
 
-void prune_nodes(struct formula *f)
+void prune_nodes(struct loop_nest *f)
 {
     uint32_t *numbers = NEW_ARRAY(uint32_t, f->nodes.count), count = 0;
     for (size_t i = f->nodes.count; i-- > 0;) {
@@ -32,20 +32,20 @@ void prune_nodes(struct formula *f)
     free(numbers);
 }
 
-bool *find_uniform(const struct formula *f)
+bool *find_uniform(const struct loop_nest *f)
 {
     bool *uniform = NEW_ARRAY(bool, f->nodes.count);
     for (size_t i = 0; i < f->nodes.count; i++) {
         const struct node *node = &f->nodes.items[i];
         uniform[i] = node->operation != OP_STORE && node->operation != OP_REDUCE &&
-                     is_stationary(&node->walk);
+                     is_stationary(&node->map);
         for (uint32_t k = 0; k < node->input_count; k++)
             uniform[i] &= uniform[node->inputs[k]];
     }
     return uniform;
 }
 
-int64_t count_points(const struct formula *f, bool reduced)
+int64_t count_points(const struct loop_nest *f, bool reduced)
 {
     int64_t count = 1;
     for (uint32_t axis = 0; axis < f->space.rank; axis++)
@@ -54,13 +54,13 @@ int64_t count_points(const struct formula *f, bool reduced)
 }
 
 /* A store that skips elements keeps them, which counts as reading. */
-unsigned mode_of_operand(const struct formula *f, uint32_t operand, int64_t elements)
+unsigned mode_of_operand(const struct loop_nest *f, uint32_t operand, int64_t elements)
 {
     unsigned mode = 0;
     EACH(node, f->nodes) {
         if (!touches_memory(node) || node->source != operand)
             continue;
-        int64_t points = node->is_late ? count_points(f, false) : element_count(&f->space);
+        int64_t points = node->in_epilogue ? count_points(f, false) : element_count(&f->space);
         mode |= node->operation == OP_LOAD ? GKP_READ
                 : points < elements        ? GKP_READ | GKP_WRITE
                                            : GKP_WRITE;

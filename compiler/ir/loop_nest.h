@@ -10,21 +10,21 @@
 #include "compiler/ir/operations.h"
 
 /* Gives each point of a space a number: for memory, an element counted from an operand's first. */
-struct walk {
+struct index_map {
     int64_t offset, steps[GKRT_MAX_RANK];
 };
 
 /* It has no padding, so equal nodes have equal bytes. */
 struct node {
     uint8_t operation, type;
-    uint8_t input_count, is_late;
+    uint8_t input_count, in_epilogue;
     uint32_t inputs[3]; /* earlier nodes */
     uint64_t source;
     int64_t bits;
-    struct walk walk;
+    struct index_map map;
 };
 
-struct formula {
+struct loop_nest {
     struct shape space; /* never empty */
     unsigned reduced;   /* a bit for each such axis */
     VECTOR(struct node) nodes;
@@ -32,36 +32,36 @@ struct formula {
 
 /* formula.c */
 /* Returns its index, which is an earlier node's if they are equal. */
-uint32_t add_node(struct formula *f, struct node node);
+uint32_t add_node(struct loop_nest *f, struct node node);
 /* Drops the nodes that no store needs. */
-void prune_nodes(struct formula *f);
+void prune_nodes(struct loop_nest *f);
 /* By node: whether it has one value at all points. The caller frees it. */
-bool *find_uniform(const struct formula *f);
+bool *find_uniform(const struct loop_nest *f);
 /* The points of the reduced axes, or of the others. */
-int64_t count_points(const struct formula *f, bool reduced);
+int64_t count_points(const struct loop_nest *f, bool reduced);
 /* GKP_READ and GKP_WRITE, for an operand with so many elements. */
-unsigned mode_of_operand(const struct formula *f, uint32_t operand, int64_t elements);
+unsigned mode_of_operand(const struct loop_nest *f, uint32_t operand, int64_t elements);
 
 /* walks.c */
-struct walk dense_walk(const struct shape *shape);
-bool is_stationary(const struct walk *walk);
+struct index_map dense_map(const struct shape *shape);
+bool is_stationary(const struct index_map *map);
 /* The least and the greatest number that it gives. */
-void find_reach(const struct walk *walk, const struct shape *space, int64_t reach[2]);
+void find_reach(const struct index_map *map, const struct shape *space, int64_t reach[2]);
 /* `route` gives, for each point of `to`, a point of `from` as its place in row-major order. This
  * makes a walk over `from` one over `to`, unless it would no longer have a fixed step for each
  * axis. */
-bool reroute(struct walk *walk, const struct shape *from, const struct walk *route,
+bool reroute(struct index_map *map, const struct shape *from, const struct index_map *route,
              const struct shape *to);
-void drop_unit_axes(struct formula *f);
+void drop_unit_axes(struct loop_nest *f);
 /* Makes neighbours of one kind a single axis where every walk allows. */
-void join_axes(struct formula *f);
+void join_axes(struct loop_nest *f);
 
-static inline bool is_reduced(const struct formula *f, uint32_t axis)
+static inline bool is_reduced(const struct loop_nest *f, uint32_t axis)
 {
     return f->reduced >> axis & 1;
 }
 
-static inline bool is_whole_reduction(const struct formula *f)
+static inline bool is_whole_reduction(const struct loop_nest *f)
 {
     return f->reduced && count_points(f, false) == 1;
 }

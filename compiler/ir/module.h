@@ -23,11 +23,11 @@ struct origin {
 
 struct buffer {
     const char *name;
-    const struct place *place;
+    const struct location *location;
     uint8_t kind, type, rank;
-    uint8_t location; /* in a CUDA target: one of the plan's places */
-    bool has_home;    /* the source gave it that */
-    bool is_replica;  /* of a constant, for another place */
+    uint8_t place;     /* in a CUDA target: one of the plan's places */
+    bool has_home;     /* the source gave it that */
+    bool is_duplicate; /* of a constant, for another place */
     bool is_token;
     bool is_blank;      /* it was swapped before any use, and has not been written whole since */
     bool is_counters;   /* of reductions, which leave them as they found them */
@@ -61,10 +61,10 @@ struct access {
     bool skips;     /* it only writes, but not every element, so it keeps the others */
     bool uncertain; /* it may leave some of the box alone */
     uint8_t rank, mode;
-    uint8_t location; /* while ops are being placed */
+    uint8_t place; /* while ops are being placed */
     uint16_t argument;
     uint64_t offset;
-    const struct place *place;
+    const struct location *location;
 };
 
 /* Expressions. While `threads` is not NONE, the first axis of grid and block is still open. */
@@ -85,13 +85,13 @@ static inline uint32_t cluster_blocks(const struct launch *launch)
 /* An op that the source made, as a part of a fused one. */
 struct fused_part {
     const char *name;
-    const struct place *place;
+    const struct location *location;
     uint32_t position; /* in its block */
 };
 
 /* What an array expression makes. Until it has been given a kernel, its op has no arguments. */
 struct array_op {
-    struct formula formula;
+    struct loop_nest nest;
     uint64_t statement; /* a number that the ops of one statement share */
     const struct fused_part *parts;
     uint32_t part_count; /* 0 unless it was fused */
@@ -113,11 +113,11 @@ struct op {
     bool is_placed;       /* the source gave it its location */
     bool is_unrepeatable; /* it may give other bits when it is run again */
     bool uses_tensor_cores;
-    bool is_for_limit;              /* it is run again, or moves data, to meet a memory limit */
-    bool refreshes;                 /* it copies between two mirrors */
-    uint8_t location, stream_class; /* in a CUDA target */
+    bool is_for_limit;           /* it is run again, or moves data, to meet a memory limit */
+    bool is_coherence_copy;      /* it copies between two mirrors */
+    uint8_t place, stream_class; /* in a CUDA target */
     const char *name;
-    const struct place *place;
+    const struct location *location;
     struct kernel *kernel;
     const struct array_op *expression; /* or NULL */
     uint32_t launch, control;
@@ -138,10 +138,10 @@ struct control {
 };
 
 /* `body` points at each of the blocks that an op runs. */
-#define EACH_BODY(body, graph, op)                                                         \
-    for (uint32_t *body##_first =                                                          \
-             (op)->control == NONE ? NULL : (graph)->controls.items[(op)->control].bodies, \
-                  *body = body##_first;                                                    \
+#define EACH_BODY(body, module, op)                                                         \
+    for (uint32_t *body##_first =                                                           \
+             (op)->control == NONE ? NULL : (module)->controls.items[(op)->control].bodies, \
+                  *body = body##_first;                                                     \
          body && body < body##_first + 2 && *body != NONE; body++)
 
 struct interval {
@@ -154,7 +154,7 @@ struct known_range {
 };
 
 /* Of a block that was rewritten for a memory limit. The bounds hold for any such rewriting. */
-struct squeezed {
+struct remat_info {
     uint64_t room; /* the arena that its order was made for */
     uint64_t cost_bound, memory_bound;
     uint32_t exhausted; /* a bit for each device at which it is as small as it gets */
@@ -164,8 +164,8 @@ struct block {
     const char *name;       /* its entry's */
     uint32_t parent, entry; /* an entry has the parent NONE */
     VECTOR(struct op) ops;
-    bool is_squeezed; /* then its ops keep their order, as far as they share bytes */
-    struct squeezed squeezed;
+    bool is_rematerialised; /* then its ops keep their order, as far as they share bytes */
+    struct remat_info remat_info;
 };
 
 typedef VECTOR(struct block) block_list;
@@ -175,12 +175,12 @@ extern const char *const code_kind_names[];
 
 struct library_file {
     const char *path;
-    const struct place *place;
+    const struct location *location;
 };
 
 struct library {
     const char *name;
-    const struct place *place;
+    const struct location *location;
     VECTOR(struct library_file) files[CODE_KINDS], packages;
     string_list includes, defines, flags[CODE_KINDS], link_flags[CODE_KINDS];
     bool is_generated;
@@ -193,7 +193,7 @@ extern const char *const mode_names[];
 /* It is passed by value, and its fields are among the kernel's parameters. */
 struct kernel_struct {
     const char *name;
-    const struct place *place;
+    const struct location *location;
     struct kernel_struct *within;
     struct gkp_range fields; /* also those of the structs in it */
     uint32_t size, alignment;
@@ -201,7 +201,7 @@ struct kernel_struct {
 
 struct kernel_parameter {
     const char *name;
-    const struct place *place;
+    const struct location *location;
     gkrt_type type;
     enum parameter_mode mode;
     struct kernel_struct *within; /* the innermost, or NULL */
@@ -230,7 +230,7 @@ static inline struct kernel_struct *passed_struct(const struct kernel_parameter 
 
 struct kernel {
     const char *name;
-    const struct place *place;
+    const struct location *location;
     struct library *library;         /* NULL: it can be scheduled but not run */
     const char *symbols[CODE_KINDS]; /* NULL: its own name */
     bool symbol_is_shared;           /* the host may still know it by its own name */
@@ -260,7 +260,7 @@ static inline uint32_t next_passed(const struct kernel *kernel, uint32_t i)
 void name_template_instance(struct pool *pool, struct kernel *kernel);
 
 /* Zero it to start. Places point into the syntax tree, which must outlive it. */
-struct graph {
+struct module {
     struct pool pool;
     VECTOR(struct buffer) buffers;
     uint32_t tensor_count;
@@ -281,50 +281,51 @@ struct graph {
     VECTOR(struct kernel *) used_kernels; /* filled once dead ops are dropped */
     string_list files_read;
     struct tensor_files tensor_files;
-    struct interned *known_layouts, *known_expressions, *known_shifts;
+    struct interned *known_layouts, *known_expressions, *known_dynamic_offsets;
 };
 
-void graph_free(struct graph *graph);
+void module_free(struct module *module);
 
 /* Also drops the bodies that no op has, and the first entry unless `keeps_first`. */
-void order_blocks(struct graph *graph, bool keeps_first);
-block_list copy_blocks(const struct graph *graph);
+void order_blocks(struct module *module, bool keeps_first);
+block_list copy_blocks(const struct module *module);
 /* Gives the present blocks' ops accesses of their own, less those that stand for bodies. */
-void copy_accesses(struct graph *graph);
+void copy_accesses(struct module *module);
 /* Reports a name that no entry has. */
-bool find_entry(const struct graph *graph, const char *name, struct diagnostics *d, size_t *block);
+bool find_entry(const struct module *module, const char *name, struct diagnostics *d,
+                size_t *block);
 
 /* Equal layouts and equal expressions are stored once. */
-uint32_t intern_layout(struct graph *graph, const struct gkp_axis *axes, uint32_t rank);
-uint32_t intern_expression(struct graph *graph, struct gkp_expression expression);
-uint32_t intern_shift(struct graph *graph, struct gkp_shift shift);
-uint32_t constant_expression(struct graph *graph, struct gk_number number);
+uint32_t intern_layout(struct module *module, const struct gkp_axis *axes, uint32_t rank);
+uint32_t intern_expression(struct module *module, struct gkp_expression expression);
+uint32_t intern_dynamic_offset(struct module *module, struct gkp_shift shift);
+uint32_t constant_expression(struct module *module, struct gk_number number);
 /* Whether an expression is a constant integer, and which. */
-bool is_constant_integer(const struct graph *graph, uint32_t expression, int64_t *value);
+bool is_constant_integer(const struct module *module, uint32_t expression, int64_t *value);
 
 /* It has a copy of the nodes. */
-struct array_op *new_array_op(struct graph *graph, const struct formula *formula,
+struct array_op *new_array_op(struct module *module, const struct loop_nest *nest,
                               uint64_t statement);
 
-uint32_t add_buffer(struct graph *graph, struct buffer buffer, const struct shape *shape);
-struct shape buffer_shape(const struct graph *graph, uint32_t buffer);
+uint32_t add_buffer(struct module *module, struct buffer buffer, const struct shape *shape);
+struct shape buffer_shape(const struct module *module, uint32_t buffer);
 
-static inline const struct access *op_access(const struct graph *graph, const struct op *op,
+static inline const struct access *op_access(const struct module *module, const struct op *op,
                                              uint32_t i)
 {
-    return &graph->accesses.items[op->accesses.first + i];
+    return &module->accesses.items[op->accesses.first + i];
 }
 
-int64_t count_elements(const struct graph *graph, const struct access *access);
-bool has_expressions(const struct graph *graph);
+int64_t count_elements(const struct module *module, const struct access *access);
+bool has_expressions(const struct module *module);
 
 /* Fills `box` with all of a buffer, and returns its rank. An empty buffer is one cell. */
-uint32_t whole_box(const struct graph *graph, uint32_t buffer, int64_t *box);
+uint32_t whole_box(const struct module *module, uint32_t buffer, int64_t *box);
 
-static inline const int64_t *access_box(const struct graph *graph, const struct access *access,
+static inline const int64_t *access_box(const struct module *module, const struct access *access,
                                         const int64_t *whole)
 {
-    return access->box == NONE ? whole : graph->edges.items + access->box;
+    return access->box == NONE ? whole : module->edges.items + access->box;
 }
 
 static inline bool has_bodies(const struct op *op)
@@ -342,7 +343,7 @@ static inline uint32_t own_accesses(const struct op *op)
 static inline bool is_called_on_host(const struct op *op)
 {
     const struct library *library = op->kernel ? op->kernel->library : NULL;
-    return (op->is_placed && op->location == GKP_ON_HOST) ||
+    return (op->is_placed && op->place == GKP_ON_HOST) ||
            (library && library->files[HOST_CODE].count > 0 && library->files[CUDA_CODE].count == 0);
 }
 

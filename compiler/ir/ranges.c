@@ -95,33 +95,33 @@ static struct known_range known(struct interval values, bool is_integer)
 }
 
 /* Tensors are numbered in the order of their buffers. */
-static const struct buffer *buffer_of_tensor(struct graph *graph, uint64_t tensor)
+static const struct buffer *buffer_of_tensor(struct module *module, uint64_t tensor)
 {
-    index_list *found = &graph->tensor_buffers;
+    index_list *found = &module->tensor_buffers;
     for (uint32_t i = found->count ? found->items[found->count - 1] : 0; found->count <= tensor;
          i++)
-        if (graph->buffers.items[i].tensor == found->count)
+        if (module->buffers.items[i].tensor == found->count)
             PUSH(*found, i);
-    return &graph->buffers.items[found->items[tensor]];
+    return &module->buffers.items[found->items[tensor]];
 }
 
-static struct known_range range_of_scalar(struct graph *graph, uint64_t tensor)
+static struct known_range range_of_scalar(struct module *module, uint64_t tensor)
 {
-    const gkrt_plan limits = {.limits = {graph->limits.items, graph->limits.count}};
+    const gkrt_plan limits = {.limits = {module->limits.items, module->limits.count}};
     const struct gkp_limit *limit = gk_find_limit(&limits, tensor);
     if (limit)
         return known((struct interval){limit->least, limit->most}, true);
-    const struct buffer *buffer = buffer_of_tensor(graph, tensor);
+    const struct buffer *buffer = buffer_of_tensor(module, tensor);
     return known(range_of_type(buffer->type), gk_is_integral(buffer->type));
 }
 
 /* Floats are not followed: whatever comes of one may be anything that its type holds. */
-static struct known_range find_range(struct graph *graph, const struct gkp_expression *e)
+static struct known_range find_range(struct module *module, const struct gkp_expression *e)
 {
     struct known_range of[3] = {0};
     bool integers = true;
     for (int k = 0; k < gk_operand_count(e->operation); k++) {
-        of[k] = graph->ranges.items[e->operands[k]];
+        of[k] = module->ranges.items[e->operands[k]];
         integers &= of[k].is_integer;
     }
     struct interval a = of[0].values, b = of[1].values, c = of[2].values;
@@ -131,7 +131,7 @@ static struct known_range find_range(struct graph *graph, const struct gkp_expre
     case GKP_REAL:
         return known(anything, false);
     case GKP_SCALAR:
-        return range_of_scalar(graph, e->bits);
+        return range_of_scalar(module, e->bits);
     case GKP_CAST: {
         struct interval type = range_of_type((gkrt_type)e->bits);
         bool is_integer = gk_is_integral((gkrt_type)e->bits);
@@ -151,31 +151,31 @@ static struct known_range find_range(struct graph *graph, const struct gkp_expre
     }
 }
 
-struct interval range_of(struct graph *graph, uint32_t expression)
+struct interval range_of(struct module *module, uint32_t expression)
 {
-    while (graph->ranges.count <= expression) {
-        const struct gkp_expression *e = &graph->expressions.items[graph->ranges.count];
-        struct known_range next = find_range(graph, e);
+    while (module->ranges.count <= expression) {
+        const struct gkp_expression *e = &module->expressions.items[module->ranges.count];
+        struct known_range next = find_range(module, e);
         for (int k = 0; k < gk_operand_count(e->operation); k++)
-            next.has_index |= graph->ranges.items[e->operands[k]].has_index;
-        PUSH(graph->ranges, next);
+            next.has_index |= module->ranges.items[e->operands[k]].has_index;
+        PUSH(module->ranges, next);
     }
-    return graph->ranges.items[expression].values;
+    return module->ranges.items[expression].values;
 }
 
-bool has_index(struct graph *graph, uint32_t expression)
+bool has_index(struct module *module, uint32_t expression)
 {
-    range_of(graph, expression);
-    return graph->ranges.items[expression].has_index;
+    range_of(module, expression);
+    return module->ranges.items[expression].has_index;
 }
 
-uint32_t add_variable(struct graph *graph, int64_t most)
+uint32_t add_variable(struct module *module, int64_t most)
 {
-    uint32_t variable = (uint32_t)graph->expressions.count;
+    uint32_t variable = (uint32_t)module->expressions.count;
     if (variable > 0)
-        range_of(graph, variable - 1);
-    PUSH(graph->expressions, (struct gkp_expression){GKP_INDEX, .bits = variable});
-    PUSH(graph->ranges, (struct known_range){{0, MAX(most, 0)}, true, true});
+        range_of(module, variable - 1);
+    PUSH(module->expressions, (struct gkp_expression){GKP_INDEX, .bits = variable});
+    PUSH(module->ranges, (struct known_range){{0, MAX(most, 0)}, true, true});
     return variable;
 }
 
@@ -190,28 +190,29 @@ struct sum {
     unsigned count, steps;
 };
 
-static bool add_to_sum(const struct graph *graph, uint32_t expression, wide factor, struct sum *sum)
+static bool add_to_sum(const struct module *module, uint32_t expression, wide factor,
+                       struct sum *sum)
 {
-    const struct gkp_expression *e = &graph->expressions.items[expression];
+    const struct gkp_expression *e = &module->expressions.items[expression];
     int64_t number;
     if (++sum->steps > MOST_STEPS || factor != clamp(factor) ||
         sum->constant != clamp(sum->constant))
         return false;
-    if (is_constant_integer(graph, expression, &number)) {
+    if (is_constant_integer(module, expression, &number)) {
         sum->constant += factor * number;
         return true;
     }
     if (e->operation == GKP_NEGATE)
-        return add_to_sum(graph, e->operands[0], -factor, sum);
+        return add_to_sum(module, e->operands[0], -factor, sum);
     if (e->operation == GKP_ADD || e->operation == GKP_SUBTRACT)
-        return add_to_sum(graph, e->operands[0], factor, sum) &&
-               add_to_sum(graph, e->operands[1], e->operation == GKP_ADD ? factor : -factor, sum);
+        return add_to_sum(module, e->operands[0], factor, sum) &&
+               add_to_sum(module, e->operands[1], e->operation == GKP_ADD ? factor : -factor, sum);
     for (int k = 0; e->operation == GKP_MULTIPLY && k < 2; k++)
-        if (is_constant_integer(graph, e->operands[k], &number))
-            return add_to_sum(graph, e->operands[!k], factor * number, sum);
-    if (e->operation == GKP_SHIFT_LEFT && is_constant_integer(graph, e->operands[1], &number) &&
+        if (is_constant_integer(module, e->operands[k], &number))
+            return add_to_sum(module, e->operands[!k], factor * number, sum);
+    if (e->operation == GKP_SHIFT_LEFT && is_constant_integer(module, e->operands[1], &number) &&
         number >= 0 && number < 63)
-        return add_to_sum(graph, e->operands[0], factor * (INT64_C(1) << number), sum);
+        return add_to_sum(module, e->operands[0], factor * (INT64_C(1) << number), sum);
     unsigned i = 0;
     while (i < sum->count && sum->terms[i].expression != expression)
         i++;
@@ -222,20 +223,20 @@ static bool add_to_sum(const struct graph *graph, uint32_t expression, wide fact
     return true;
 }
 
-bool differ_by_constant(const struct graph *graph, uint32_t a, uint32_t b, int64_t *difference)
+bool differ_by_constant(const struct module *module, uint32_t a, uint32_t b, int64_t *difference)
 {
     struct sum sum = {0};
-    bool is_constant = add_to_sum(graph, a, 1, &sum) && add_to_sum(graph, b, -1, &sum);
+    bool is_constant = add_to_sum(module, a, 1, &sum) && add_to_sum(module, b, -1, &sum);
     for (unsigned i = 0; i < sum.count; i++)
         is_constant &= sum.terms[i].factor == 0;
     *difference = clamp(sum.constant);
     return is_constant;
 }
 
-uint64_t known_factor(const struct graph *graph, uint32_t expression)
+uint64_t known_factor(const struct module *module, uint32_t expression)
 {
     struct sum sum = {0};
-    if (!add_to_sum(graph, expression, 1, &sum))
+    if (!add_to_sum(module, expression, 1, &sum))
         return 1;
     uint64_t bits = (uint64_t)sum.constant | UINT64_C(1) << 62;
     for (unsigned i = 0; i < sum.count; i++)

@@ -11,13 +11,13 @@
 enum { TILE = 256, MOST_CHUNKS = 64, LEAST_CHUNK = 1 << 14, WORTH_CLONING = 1 << 12 };
 enum { LONGEST_PLAIN_SUM = 1024 };
 
-static int64_t count_lanes(const struct formula *f)
+static int64_t count_lanes(const struct loop_nest *f)
 {
     int64_t length = f->space.extents[f->space.rank - 1];
     return length >= 1024 ? 64 : length >= 64 ? 16 : 1;
 }
 
-struct cutting find_cutting(const struct formula *f)
+struct cutting find_cutting(const struct loop_nest *f)
 {
     struct cutting cutting = {0, 1, 1};
     if (f->space.rank == 0)
@@ -34,63 +34,63 @@ struct cutting find_cutting(const struct formula *f)
 }
 
 /* One axis has the bounds `first` and `end`, if those are set. */
-struct nest {
-    struct draft *draft;
+struct host_loops {
+    struct emitter *emitter;
     uint32_t bounded, inner;
     const char *first, *end;
 };
 
-static const char *first_of(const struct nest *n, uint32_t axis)
+static const char *first_of(const struct host_loops *n, uint32_t axis)
 {
     return n->first && axis == n->bounded ? n->first : "0";
 }
 
-static const char *end_of(const struct nest *n, uint32_t axis)
+static const char *end_of(const struct host_loops *n, uint32_t axis)
 {
     return n->first && axis == n->bounded
                ? n->end
-               : spell(n->draft, "%" PRId64, n->draft->formula.space.extents[axis]);
+               : emit_text(n->emitter, "%" PRId64, n->emitter->nest.space.extents[axis]);
 }
 
-static void open_loop(const struct nest *n, uint32_t axis)
+static void open_loop(const struct host_loops *n, uint32_t axis)
 {
-    line(n->draft, "for (i64 i%u = %s; i%u < %s; i%u++) {", axis, first_of(n, axis), axis,
+    line(n->emitter, "for (i64 i%u = %s; i%u < %s; i%u++) {", axis, first_of(n, axis), axis,
          end_of(n, axis), axis);
 }
 
 /* All of that kind but the innermost. */
-static void open_loops(const struct nest *n, bool reduced)
+static void open_loops(const struct host_loops *n, bool reduced)
 {
     for (uint32_t axis = 0; axis < n->inner; axis++)
-        if (is_reduced(&n->draft->formula, axis) == reduced)
+        if (is_reduced(&n->emitter->nest, axis) == reduced)
             open_loop(n, axis);
 }
 
-static void open_tiles(const struct nest *n, int64_t size)
+static void open_tiles(const struct host_loops *n, int64_t size)
 {
     const char *end = end_of(n, n->inner);
-    line(n->draft, "for (i64 tile = %s; tile < %s; tile += %" PRId64 ") {", first_of(n, n->inner),
+    line(n->emitter, "for (i64 tile = %s; tile < %s; tile += %" PRId64 ") {", first_of(n, n->inner),
          end, size);
-    line(n->draft, "const i64 lanes = minimum_i64(%s - tile, %" PRId64 ");", end, size);
+    line(n->emitter, "const i64 lanes = minimum_i64(%s - tile, %" PRId64 ");", end, size);
 }
 
-static void open_lanes(const struct nest *n)
+static void open_lanes(const struct host_loops *n)
 {
-    line(n->draft, "GK_INDEPENDENT");
-    line(n->draft, "for (i64 lane = 0; lane < lanes; lane++) {");
-    line(n->draft, "const i64 i%u = tile + lane;", n->inner);
+    line(n->emitter, "GK_INDEPENDENT");
+    line(n->emitter, "for (i64 lane = 0; lane < lanes; lane++) {");
+    line(n->emitter, "const i64 i%u = tile + lane;", n->inner);
 }
 
 /* A lane that adds up many doubles also keeps what rounding loses. */
-static bool is_compensated(const struct draft *s, const struct node *node)
+static bool is_compensated(const struct emitter *s, const struct node *node)
 {
-    const struct formula *f = &s->formula;
+    const struct loop_nest *f = &s->nest;
     int64_t lanes = is_reduced(f, f->space.rank - 1) ? count_lanes(f) : 1;
     int64_t chunks = is_whole_reduction(f) ? find_cutting(f).units : 1;
     return node->source && count_points(f, true) / chunks / lanes > LONGEST_PLAIN_SUM;
 }
 
-static void restore_losses(struct draft *s, int64_t count)
+static void restore_losses(struct emitter *s, int64_t count)
 {
     EACH_REDUCTION(node, s) {
         uint32_t n = number_of(s, node);
@@ -98,11 +98,11 @@ static void restore_losses(struct draft *s, int64_t count)
             continue;
         line(s, "for (i64 lane = 0; lane < %" PRId64 "; lane++)", count);
         line(s, "    lanes%u[lane] = restore_%s(lanes%u[lane], lost%u[lane]);", n,
-             spell_type(node->type), n, n);
+             emit_type(node->type), n, n);
     }
 }
 
-static void clear_accumulators(struct draft *s, int64_t count)
+static void clear_accumulators(struct emitter *s, int64_t count)
 {
     EACH_REDUCTION(node, s) {
         struct reducer reducer = describe_reducer(s, node);
@@ -114,25 +114,25 @@ static void clear_accumulators(struct draft *s, int64_t count)
     }
 }
 
-static void accumulate(struct draft *s, const char *lane)
+static void accumulate(struct emitter *s, const char *lane)
 {
     write_nodes(s, false, NULL);
     EACH_REDUCTION(node, s) {
-        const char *own = spell(s, "lanes%u[%s]", number_of(s, node), lane);
+        const char *own = emit_text(s, "lanes%u[%s]", number_of(s, node), lane);
         const char *item = describe_reducer(s, node).item;
         if (is_compensated(s, node))
-            line(s, "%s = add_keeping_%s(%s, %s, &lost%u[%s]);", own, spell_type(node->type), own,
+            line(s, "%s = add_keeping_%s(%s, %s, &lost%u[%s]);", own, emit_type(node->type), own,
                  item, number_of(s, node), lane);
         else
-            line(s, "%s = %s;", own, spell_combination(s, node, own, item));
+            line(s, "%s = %s;", own, emit_combination(s, node, own, item));
     }
 }
 
 /* Leaves each total in its first lane. */
-static void reduce_rows(const struct nest *n)
+static void reduce_rows(const struct host_loops *n)
 {
-    struct draft *s = n->draft;
-    int64_t lanes = count_lanes(&s->formula);
+    struct emitter *s = n->emitter;
+    int64_t lanes = count_lanes(&s->nest);
     int depth = s->depth;
     clear_accumulators(s, lanes);
     open_loops(n, true);
@@ -150,24 +150,25 @@ static void reduce_rows(const struct nest *n)
     line(s, "for (i64 half = %" PRId64 "; half > 0; half /= 2) {", lanes / 2);
     line(s, "for (i64 lane = 0; lane < half; lane++) {");
     EACH_REDUCTION(node, s) {
-        const char *own = spell(s, "lanes%u[lane]", number_of(s, node));
+        const char *own = emit_text(s, "lanes%u[lane]", number_of(s, node));
         line(s, "%s = %s;", own,
-             spell_combination(s, node, own, spell(s, "lanes%u[lane + half]", number_of(s, node))));
+             emit_combination(s, node, own,
+                              emit_text(s, "lanes%u[lane + half]", number_of(s, node))));
     }
     close_blocks(s, depth);
 }
 
-static void write_late_nodes(struct draft *s, const char *stem, const char *index)
+static void write_epilogue(struct emitter *s, const char *stem, const char *index)
 {
     EACH_REDUCTION(node, s)
-        write_result(s, node, spell(s, "%s%u%s", stem, number_of(s, node), index));
+        write_result(s, node, emit_text(s, "%s%u%s", stem, number_of(s, node), index));
     write_nodes(s, true, NULL);
 }
 
-static void reduce_columns(const struct nest *n)
+static void reduce_columns(const struct host_loops *n)
 {
-    struct draft *s = n->draft;
-    int64_t tile = MIN(s->formula.space.extents[n->inner], TILE);
+    struct emitter *s = n->emitter;
+    int64_t tile = MIN(s->nest.space.extents[n->inner], TILE);
     open_tiles(n, tile);
     int depth = s->depth;
     clear_accumulators(s, tile);
@@ -177,36 +178,36 @@ static void reduce_columns(const struct nest *n)
     close_blocks(s, depth);
     restore_losses(s, tile);
     open_lanes(n);
-    write_late_nodes(s, "lanes", "[lane]");
+    write_epilogue(s, "lanes", "[lane]");
 }
 
-static const char *partials_of(struct draft *s, const struct node *node)
+static const char *partials_of(struct emitter *s, const struct node *node)
 {
     const char *passed = name_of(s, PARTIALS, number_of(s, node));
-    return passed ? passed : spell(s, "partials%u", number_of(s, node));
+    return passed ? passed : emit_text(s, "partials%u", number_of(s, node));
 }
 
-static void reduce_chunks(struct nest *n, struct cutting cutting)
+static void reduce_chunks(struct host_loops *n, struct cutting cutting)
 {
-    struct draft *s = n->draft;
+    struct emitter *s = n->emitter;
     line(s, "for (i64 chunk = %s; chunk < %s; chunk++) {", n->first ? n->first : "0",
-         n->first ? n->end : spell(s, "%" PRId64, cutting.units));
+         n->first ? n->end : emit_text(s, "%" PRId64, cutting.units));
     line(s,
          "const i64 from = chunk * %" PRId64 ", to = minimum_i64(from + %" PRId64 ", %" PRId64 ");",
-         cutting.length, cutting.length, s->formula.space.extents[0]);
-    reduce_rows(&(struct nest){s, 0, n->inner, "from", "to"});
+         cutting.length, cutting.length, s->nest.space.extents[0]);
+    reduce_rows(&(struct host_loops){s, 0, n->inner, "from", "to"});
     EACH_REDUCTION(node, s)
         line(s, "%s[chunk] = lanes%u[0];", partials_of(s, node), number_of(s, node));
     line(s, "}");
 }
 
-static void reduce_whole(struct nest *n)
+static void reduce_whole(struct host_loops *n)
 {
-    struct draft *s = n->draft;
-    struct cutting cutting = find_cutting(&s->formula);
+    struct emitter *s = n->emitter;
+    struct cutting cutting = find_cutting(&s->nest);
     if (cutting.units == 1) {
         reduce_rows(n);
-        write_late_nodes(s, "lanes", "[0]");
+        write_epilogue(s, "lanes", "[0]");
         return;
     }
     EACH_REDUCTION(node, s) {
@@ -215,31 +216,31 @@ static void reduce_whole(struct nest *n)
                  cutting.units);
         else
             add_parameter(s, PARTIALS, number_of(s, node), "gkc_partials", GKRT_U8,
-                          s->phases == EARLY ? MODE_OUT : MODE_IN);
+                          s->phases == BODY ? MODE_OUT : MODE_IN);
     }
-    if (s->phases & EARLY)
+    if (s->phases & BODY)
         reduce_chunks(n, cutting);
-    if (!(s->phases & LATE))
+    if (!(s->phases & EPILOGUE))
         return;
     EACH_REDUCTION(node, s) {
-        const char *total = spell(s, "total%u", number_of(s, node));
+        const char *total = emit_text(s, "total%u", number_of(s, node));
         line(s, "%s %s = %s[0];", describe_reducer(s, node).type, total, partials_of(s, node));
         line(s, "for (i64 chunk = 1; chunk < %" PRId64 "; chunk++)", cutting.units);
         line(s, "    %s = %s;", total,
-             spell_combination(s, node, total, spell(s, "%s[chunk]", partials_of(s, node))));
+             emit_combination(s, node, total, emit_text(s, "%s[chunk]", partials_of(s, node))));
     }
-    write_late_nodes(s, "total", "");
+    write_epilogue(s, "total", "");
 }
 
-static void write_pointwise(struct nest *n)
+static void write_pointwise(struct host_loops *n)
 {
-    struct draft *s = n->draft;
-    struct formula *f = &s->formula;
+    struct emitter *s = n->emitter;
+    struct loop_nest *f = &s->nest;
     int64_t outermost = f->space.extents[0];
     join_axes(f);
     if (n->first && f->space.extents[0] > outermost) {
-        n->first = spell(s, "first * %" PRId64, f->space.extents[0] / outermost);
-        n->end = spell(s, "end * %" PRId64, f->space.extents[0] / outermost);
+        n->first = emit_text(s, "first * %" PRId64, f->space.extents[0] / outermost);
+        n->end = emit_text(s, "end * %" PRId64, f->space.extents[0] / outermost);
     }
     if (f->space.rank > 0) {
         n->inner = f->space.rank - 1;
@@ -250,10 +251,10 @@ static void write_pointwise(struct nest *n)
     write_nodes(s, false, NULL);
 }
 
-void write_host_body(struct draft *s, bool is_part)
+void write_host_body(struct emitter *s, bool is_part)
 {
-    const struct formula *f = &s->formula;
-    struct nest n = {s, find_cutting(f).axis, .inner = f->space.rank - 1};
+    const struct loop_nest *f = &s->nest;
+    struct host_loops n = {s, find_cutting(f).axis, .inner = f->space.rank - 1};
     if (is_part) {
         n.first = add_parameter(s, FIRST_OF_PART, 0, "first", GKRT_I64, MODE_VALUE);
         n.end = add_parameter(s, END_OF_PART, 0, "end", GKRT_I64, MODE_VALUE);
@@ -266,7 +267,7 @@ void write_host_body(struct draft *s, bool is_part)
     } else if (is_reduced(f, n.inner)) {
         open_loops(&n, false);
         reduce_rows(&n);
-        write_late_nodes(s, "lanes", "[0]");
+        write_epilogue(s, "lanes", "[0]");
     } else {
         open_loops(&n, false);
         reduce_columns(&n);
@@ -274,14 +275,14 @@ void write_host_body(struct draft *s, bool is_part)
     close_blocks(s, 1);
 }
 
-const char *spell_host_kernel(struct draft *s, const char *name)
+const char *emit_host_kernel(struct emitter *s, const char *name)
 {
-    const char *parameters = spell_parameters(s, true);
-    if (element_count(&s->formula.space) < WORTH_CLONING || s->phases == LATE)
-        return spell(s, "void %s(\n    %s)\n{\n%s}\n", name, parameters, s->body.text.items);
-    return spell(s,
-                 "GK_FOR_EACH_CPU static void %s_loops(\n    %s)\n{\n%s}\n\nvoid %s(\n    %s)\n{\n "
-                 "   %s_loops(%s);\n}\n",
-                 name, parameters, s->body.text.items, name, parameters, name,
-                 spell_parameters(s, false));
+    const char *parameters = emit_parameters(s, true);
+    if (element_count(&s->nest.space) < WORTH_CLONING || s->phases == EPILOGUE)
+        return emit_text(s, "void %s(\n    %s)\n{\n%s}\n", name, parameters, s->body.text.items);
+    return emit_text(
+        s,
+        "GK_FOR_EACH_CPU static void %s_loops(\n    %s)\n{\n%s}\n\nvoid %s(\n    %s)\n{\n "
+        "   %s_loops(%s);\n}\n",
+        name, parameters, s->body.text.items, name, parameters, name, emit_parameters(s, false));
 }

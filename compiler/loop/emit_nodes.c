@@ -4,205 +4,209 @@
 
 #include "compiler/loop/emitter.h"
 
-static const char *spell_walk(struct draft *s, const struct walk *walk)
+static const char *emit_index(struct emitter *s, const struct index_map *map)
 {
-    const char *sum = walk->offset ? spell(s, "%" PRId64, walk->offset) : "";
-    for (uint32_t axis = 0; axis < s->formula.space.rank; axis++) {
-        int64_t step = walk->steps[axis];
+    const char *sum = map->offset ? emit_text(s, "%" PRId64, map->offset) : "";
+    for (uint32_t axis = 0; axis < s->nest.space.rank; axis++) {
+        int64_t step = map->steps[axis];
         if (step)
-            sum = spell(s, "%s%si%u%s", sum,
-                        step < 0 ? (*sum ? " - " : "-")
-                        : *sum   ? " + "
-                                 : "",
-                        axis, llabs(step) == 1 ? "" : spell(s, " * %lld", llabs(step)));
+            sum = emit_text(s, "%s%si%u%s", sum,
+                            step < 0 ? (*sum ? " - " : "-")
+                            : *sum   ? " + "
+                                     : "",
+                            axis, llabs(step) == 1 ? "" : emit_text(s, " * %lld", llabs(step)));
     }
     return *sum ? sum : "0";
 }
 
-const char *spell_element(struct draft *s, const struct node *node)
+const char *emit_element(struct emitter *s, const struct node *node)
 {
-    const char *offset = spell_walk(s, &node->walk);
+    const char *offset = emit_index(s, &node->map);
     if (is_gather(node))
-        offset = *offset == '0' ? spell(s, "t%u", node->inputs[0])
-                                : spell(s, "%s + t%u", offset, node->inputs[0]);
-    return spell(s, "%s[%s]", name_of(s, AN_OPERAND, node->source), offset);
+        offset = *offset == '0' ? emit_text(s, "t%u", node->inputs[0])
+                                : emit_text(s, "%s + t%u", offset, node->inputs[0]);
+    return emit_text(s, "%s[%s]", name_of(s, AN_OPERAND, node->source), offset);
 }
 
-static const char *spell_constant(struct draft *s, gkrt_type type, int64_t bits)
+static const char *emit_constant(struct emitter *s, gkrt_type type, int64_t bits)
 {
     double real;
     memcpy(&real, &bits, sizeof real);
     if (gk_is_integral(type))
-        return bits == INT64_MIN ? "INT64_MIN" : spell(s, "%" PRId64, bits);
+        return bits == INT64_MIN ? "INT64_MIN" : emit_text(s, "%" PRId64, bits);
     if (!isfinite(real))
         return isnan(real) ? "NAN" : real < 0 ? "-INFINITY" : "INFINITY";
     const char *text = "";
     for (int digits = 6;
          !*text || (type == GKRT_F32 ? strtof(text, NULL) : strtod(text, NULL)) != real; digits++)
-        text = spell(s, "%.*g", digits, real);
-    return spell(s, "%s%s%s", text, strpbrk(text, ".e") ? "" : ".0", type == GKRT_F32 ? "f" : "");
+        text = emit_text(s, "%.*g", digits, real);
+    return emit_text(s, "%s%s%s", text, strpbrk(text, ".e") ? "" : ".0",
+                     type == GKRT_F32 ? "f" : "");
 }
 
-static const char *widen(struct draft *s, gkrt_type stored, const char *element)
+static const char *widen(struct emitter *s, gkrt_type stored, const char *element)
 {
-    return is_half(stored)       ? spell(s, "f32_of_%s(%s)", spell_type(stored), element)
-           : stored == GKRT_BOOL ? spell(s, "%s != 0", element)
+    return is_half(stored)       ? emit_text(s, "f32_of_%s(%s)", emit_type(stored), element)
+           : stored == GKRT_BOOL ? emit_text(s, "%s != 0", element)
                                  : element;
 }
 
-static const char *narrow(struct draft *s, gkrt_type stored, const char *value)
+static const char *narrow(struct emitter *s, gkrt_type stored, const char *value)
 {
-    return is_half(stored) ? spell(s, "%s_of_f32(%s)", spell_type(stored), value) : value;
+    return is_half(stored) ? emit_text(s, "%s_of_f32(%s)", emit_type(stored), value) : value;
 }
 
-static gkrt_type type_of_input(const struct draft *s, const struct node *node)
+static gkrt_type type_of_input(const struct emitter *s, const struct node *node)
 {
-    return s->formula.nodes.items[node->inputs[0]].type;
+    return s->nest.nodes.items[node->inputs[0]].type;
 }
 
-static bool widens_later(const struct draft *s, const struct node *node)
+static bool widens_later(const struct emitter *s, const struct node *node)
 {
     bool widens = false;
-    for (node++; node < s->formula.nodes.items + s->formula.nodes.count; node++)
+    for (node++; node < s->nest.nodes.items + s->nest.nodes.count; node++)
         widens |= node->operation == OP_CAST && part_type(node->type) == GKRT_F64 &&
                   part_type(type_of_input(s, node)) == GKRT_F32;
     return widens;
 }
 
-static const char *spell_real_cast(struct draft *s, const struct node *node, const char *a)
+static const char *emit_real_cast(struct emitter *s, const struct node *node, const char *a)
 {
     gkrt_type to = part_type(node->type), from = part_type(type_of_input(s, node));
     bool is_call = gk_is_integral(to) ? !gk_is_integral(from)
                                       : to == GKRT_F32 && from == GKRT_F64 && widens_later(s, node);
-    return is_call ? spell(s, "%s_of_%s(%s)", spell_type(to), spell_type(from), a)
-                   : spell(s, "(%s)%s", spell_type(to), a);
+    return is_call ? emit_text(s, "%s_of_%s(%s)", emit_type(to), emit_type(from), a)
+                   : emit_text(s, "(%s)%s", emit_type(to), a);
 }
 
-static const char *spell_cast(struct draft *s, const struct node *node, const char *a)
+static const char *emit_cast(struct emitter *s, const struct node *node, const char *a)
 {
     bool has_parts = class_of(type_of_input(s, node)) == COMPLEXES;
     if (node->type == GKRT_BOOL)
-        return has_parts ? spell(s, "(%s.re != 0) | (%s.im != 0)", a, a) : spell(s, "%s != 0", a);
+        return has_parts ? emit_text(s, "(%s.re != 0) | (%s.im != 0)", a, a)
+                         : emit_text(s, "%s != 0", a);
     if (class_of(node->type) != COMPLEXES)
-        return spell_real_cast(s, node, a);
-    return spell(s, "complex_%s(%s, %s)", spell_type(part_type(node->type)),
-                 spell_real_cast(s, node, has_parts ? spell(s, "%s.re", a) : a),
-                 has_parts ? spell_real_cast(s, node, spell(s, "%s.im", a)) : "0");
+        return emit_real_cast(s, node, a);
+    return emit_text(s, "complex_%s(%s, %s)", emit_type(part_type(node->type)),
+                     emit_real_cast(s, node, has_parts ? emit_text(s, "%s.re", a) : a),
+                     has_parts ? emit_real_cast(s, node, emit_text(s, "%s.im", a)) : "0");
 }
 
 /* C's own arithmetic serves floats; on integers it could overflow. */
-static const char *spell_operation(struct draft *s, enum operation operation, gkrt_type type,
-                                   const char *a, const char *b)
+static const char *emit_operation(struct emitter *s, enum operation operation, gkrt_type type,
+                                  const char *a, const char *b)
 {
     const struct operation_facts *facts = &operations[operation];
     if (operation == OP_INVERT && type == GKRT_BOOL)
-        return spell(s, "!%s", a);
+        return emit_text(s, "!%s", a);
     if (*facts->symbol && class_of(type) != COMPLEXES &&
         (class_of(type) == FLOATS || operation > OP_NEGATIVE))
-        return b ? spell(s, "%s %s %s", a, facts->symbol, b) : spell(s, "%s%s", facts->symbol, a);
-    return spell(s, "%s_%s(%s%s%s)", facts->name, spell_type(type), a, b ? ", " : "", b ? b : "");
+        return b ? emit_text(s, "%s %s %s", a, facts->symbol, b)
+                 : emit_text(s, "%s%s", facts->symbol, a);
+    return emit_text(s, "%s_%s(%s%s%s)", facts->name, emit_type(type), a, b ? ", " : "",
+                     b ? b : "");
 }
 
-static const char *spell_value(struct draft *s, const struct node *node, const char *element)
+static const char *emit_value(struct emitter *s, const struct node *node, const char *element)
 {
-    const char *a = spell(s, "t%u", node->inputs[0]),
-               *b = node->input_count > 1 ? spell(s, "t%u", node->inputs[1]) : NULL;
+    const char *a = emit_text(s, "t%u", node->inputs[0]),
+               *b = node->input_count > 1 ? emit_text(s, "t%u", node->inputs[1]) : NULL;
     gkrt_type stored = (gkrt_type)node->bits;
     switch (node->operation) {
     case OP_CONSTANT:
-        return spell_constant(s, node->type, node->bits);
+        return emit_constant(s, node->type, node->bits);
     case OP_VALUE:
         return widen(s, stored, name_of(s, A_VALUE, number_of(s, node)));
     case OP_INDEX:
-        return spell_walk(s, &node->walk);
+        return emit_index(s, &node->map);
     case OP_LOAD:
-        return widen(s, stored, element ? element : spell_element(s, node));
+        return widen(s, stored, element ? element : emit_element(s, node));
     case OP_BOUND:
-        return spell(s, "bound(%s, %" PRId64 ")", a, node->bits);
+        return emit_text(s, "bound(%s, %" PRId64 ")", a, node->bits);
     case OP_CAST:
-        return spell_cast(s, node, a);
+        return emit_cast(s, node, a);
     case OP_TO_ODD:
-        return type_of_input(s, node) == GKRT_F64
-                   ? spell(s, "to_odd(%s)", a)
-                   : spell(s, "to_odd(odd_f64_of_%s(%s))", spell_type(type_of_input(s, node)), a);
+        return type_of_input(s, node) == GKRT_F64 ? emit_text(s, "to_odd(%s)", a)
+                                                  : emit_text(s, "to_odd(odd_f64_of_%s(%s))",
+                                                              emit_type(type_of_input(s, node)), a);
     case OP_ROUND:
         return widen(s, stored, narrow(s, stored, a));
     case OP_WHERE:
-        return spell(s, "%s ? %s : t%u", a, b, node->inputs[2]);
+        return emit_text(s, "%s ? %s : t%u", a, b, node->inputs[2]);
     default:
-        return spell_operation(s, node->operation, type_of_input(s, node), a, b);
+        return emit_operation(s, node->operation, type_of_input(s, node), a, b);
     }
 }
 
-static void write_node(struct draft *s, const struct node *node, const char *element)
+static void write_node(struct emitter *s, const struct node *node, const char *element)
 {
-    line(s, "const %s t%u = %s;", spell_type(node->type), number_of(s, node),
-         spell_value(s, node, element));
+    line(s, "const %s t%u = %s;", emit_type(node->type), number_of(s, node),
+         emit_value(s, node, element));
 }
 
-void write_uniform_nodes(struct draft *s)
+void write_uniform_nodes(struct emitter *s)
 {
-    EACH(node, s->formula.nodes)
-        if (s->uniform[number_of(s, node)] && (s->phases & (node->is_late ? LATE : EARLY)))
+    EACH(node, s->nest.nodes)
+        if (s->uniform[number_of(s, node)] && (s->phases & (node->in_epilogue ? EPILOGUE : BODY)))
             write_node(s, node, NULL);
 }
 
-void write_nodes(struct draft *s, bool late,
-                 const char *(*element)(struct draft *s, const struct node *node))
+void write_nodes(struct emitter *s, bool epilogue,
+                 const char *(*element)(struct emitter *s, const struct node *node))
 {
     for (int stores = 0; stores < 2; stores++)
-        EACH(node, s->formula.nodes) {
-            if (node->is_late != late || s->uniform[number_of(s, node)] ||
+        EACH(node, s->nest.nodes) {
+            if (node->in_epilogue != epilogue || s->uniform[number_of(s, node)] ||
                 node->operation == OP_REDUCE || (node->operation == OP_STORE) != stores)
                 continue;
             const char *other = element && touches_memory(node) ? element(s, node) : NULL;
             if (stores)
-                line(s, "%s = %s;", other ? other : spell_element(s, node),
-                     narrow(s, (gkrt_type)node->bits, spell(s, "t%u", node->inputs[0])));
+                line(s, "%s = %s;", other ? other : emit_element(s, node),
+                     narrow(s, (gkrt_type)node->bits, emit_text(s, "t%u", node->inputs[0])));
             else
                 write_node(s, node, other);
         }
 }
 
-static const char *spell_extreme(struct draft *s, gkrt_type type, bool greatest)
+static const char *emit_extreme(struct emitter *s, gkrt_type type, bool greatest)
 {
     if (!gk_is_integral(type))
         return greatest ? "INFINITY" : "-INFINITY";
     bool has_sign = gk_types[type].type_class == GK_SIGNED;
-    return greatest || has_sign ? spell(s, "%sINT%u_%s", has_sign ? "" : "U",
-                                        8 * gk_types[type].size, greatest ? "MAX" : "MIN")
+    return greatest || has_sign ? emit_text(s, "%sINT%u_%s", has_sign ? "" : "U",
+                                            8 * gk_types[type].size, greatest ? "MAX" : "MIN")
                                 : "0";
 }
 
-struct reducer describe_reducer(struct draft *s, const struct node *node)
+struct reducer describe_reducer(struct emitter *s, const struct node *node)
 {
     gkrt_type type = type_of_input(s, node);
-    const char *name = spell_type(type),
+    const char *name = emit_type(type),
                *unit = node->bits == OP_MULTIPLY || node->bits == OP_AND ? "1" : "0";
     if (node->bits == OP_ARGMAX)
         return (struct reducer){
-            spell(s, "best_%s", name),
-            spell(s, "candidate_%s(%s, INT64_MAX)", name, spell_extreme(s, type, false)),
-            spell(s, "candidate_%s(t%u, t%u)", name, node->inputs[0], node->inputs[1]),
+            emit_text(s, "best_%s", name),
+            emit_text(s, "candidate_%s(%s, INT64_MAX)", name, emit_extreme(s, type, false)),
+            emit_text(s, "candidate_%s(t%u, t%u)", name, node->inputs[0], node->inputs[1]),
             2 * sizeof(int64_t)};
     if (node->bits == OP_MINIMUM || node->bits == OP_MAXIMUM)
-        unit = spell_extreme(s, type, node->bits == OP_MINIMUM);
+        unit = emit_extreme(s, type, node->bits == OP_MINIMUM);
     return (struct reducer){name,
-                            type == GKRT_C128 ? spell(s, "complex_f64(%s, 0)", unit)
-                                              : spell(s, "(%s)%s", name, unit),
-                            spell(s, "t%u", node->inputs[0]), gk_types[type].size};
+                            type == GKRT_C128 ? emit_text(s, "complex_f64(%s, 0)", unit)
+                                              : emit_text(s, "(%s)%s", name, unit),
+                            emit_text(s, "t%u", node->inputs[0]), gk_types[type].size};
 }
 
-const char *spell_combination(struct draft *s, const struct node *node, const char *a,
-                              const char *b)
+const char *emit_combination(struct emitter *s, const struct node *node, const char *a,
+                             const char *b)
 {
     return node->bits == OP_ARGMAX
-               ? spell(s, "better_%s(%s, %s)", spell_type(type_of_input(s, node)), a, b)
-               : spell_operation(s, (enum operation)node->bits, node->type, a, b);
+               ? emit_text(s, "better_%s(%s, %s)", emit_type(type_of_input(s, node)), a, b)
+               : emit_operation(s, (enum operation)node->bits, node->type, a, b);
 }
 
-void write_result(struct draft *s, const struct node *node, const char *total)
+void write_result(struct emitter *s, const struct node *node, const char *total)
 {
-    line(s, "const %s t%u = %s%s;", spell_type(node->type), number_of(s, node), total,
+    line(s, "const %s t%u = %s%s;", emit_type(node->type), number_of(s, node), total,
          node->bits == OP_ARGMAX ? ".index" : "");
 }

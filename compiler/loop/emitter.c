@@ -1,6 +1,6 @@
 #include "compiler/loop/emitter.h"
 
-const char *spell(struct draft *s, const char *format, ...)
+const char *emit_text(struct emitter *s, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -9,7 +9,7 @@ const char *spell(struct draft *s, const char *format, ...)
     return text;
 }
 
-void line(struct draft *s, const char *format, ...)
+void line(struct emitter *s, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -20,18 +20,18 @@ void line(struct draft *s, const char *format, ...)
     s->depth += has_suffix(text, "{");
 }
 
-void close_blocks(struct draft *s, int depth)
+void close_blocks(struct emitter *s, int depth)
 {
     while (s->depth > depth)
         line(s, "}");
 }
 
-const char *spell_type(gkrt_type type)
+const char *emit_type(gkrt_type type)
 {
     return type == GKRT_BOOL ? "b8" : gk_types[type].name;
 }
 
-const char *name_of(const struct draft *s, enum role role, uint64_t source)
+const char *name_of(const struct emitter *s, enum role role, uint64_t source)
 {
     EACH(passed, s->parameters)
         if (passed->role == role && passed->source == source)
@@ -40,7 +40,7 @@ const char *name_of(const struct draft *s, enum role role, uint64_t source)
 }
 
 /* Those with the same stem are numbered. */
-const char *add_parameter(struct draft *s, enum role role, uint64_t source, const char *name,
+const char *add_parameter(struct emitter *s, enum role role, uint64_t source, const char *name,
                           gkrt_type type, enum parameter_mode mode)
 {
     unsigned count = 0;
@@ -48,24 +48,25 @@ const char *add_parameter(struct draft *s, enum role role, uint64_t source, cons
         return name_of(s, role, source);
     EACH(other, s->parameters)
         count += other->role == role && other->parameter.mode == mode;
-    name = role < COUNTERS ? spell(s, "%s%u", name, count) : name;
+    name = role < COUNTERS ? emit_text(s, "%s%u", name, count) : name;
     PUSH(s->parameters, (struct passed){{name, .type = type, .mode = mode}, role, source});
     return name;
 }
 
-static bool is_in_phases(const struct draft *s, const struct node *node)
+static bool is_in_phases(const struct emitter *s, const struct node *node)
 {
-    return s->phases & (node->is_late ? LATE : EARLY);
+    return s->phases & (node->in_epilogue ? EPILOGUE : BODY);
 }
 
-void open_draft(struct draft *s, const struct formula *f, enum phases phases, const uint8_t *modes)
+void open_emitter(struct emitter *s, const struct loop_nest *f, enum phases phases,
+                  const uint8_t *modes)
 {
-    *s = (struct draft){
+    *s = (struct emitter){
         {f->space, .reduced = f->reduced}, phases, find_uniform(f), "i64", .depth = 1};
-    APPEND(s->formula.nodes, f->nodes.items, f->nodes.count);
+    APPEND(s->nest.nodes, f->nodes.items, f->nodes.count);
     open_memory_file(&s->body);
     for (enum role role = AN_OPERAND; role <= A_VALUE; role++)
-        EACH(node, s->formula.nodes) {
+        EACH(node, s->nest.nodes) {
             if (!is_in_phases(s, node))
                 continue;
             unsigned mode = touches_memory(node) ? modes[node->source] : 0;
@@ -80,16 +81,16 @@ void open_draft(struct draft *s, const struct formula *f, enum phases phases, co
         }
 }
 
-void close_draft(struct draft *s)
+void close_emitter(struct emitter *s)
 {
     free(close_memory_file(&s->body));
-    free(s->formula.nodes.items);
+    free(s->nest.nodes.items);
     free(s->uniform);
     free(s->parameters.items);
     pool_free(&s->pool);
 }
 
-const char *spell_parameters(struct draft *s, bool with_types)
+const char *emit_parameters(struct emitter *s, bool with_types)
 {
     enum { WIDTH = 80 };
     const char *all = "";
@@ -97,14 +98,14 @@ const char *spell_parameters(struct draft *s, bool with_types)
     EACH(passed, s->parameters) {
         const struct kernel_parameter *p = &passed->parameter;
         const char *type = passed->role == PARTIALS
-                               ? describe_reducer(s, &s->formula.nodes.items[passed->source]).type
-                               : spell_type(p->type);
-        const char *one = with_types ? spell(s, "%s%s %s%s", p->mode == MODE_IN ? "const " : "",
-                                             type, p->mode == MODE_VALUE ? "" : "*", p->name)
+                               ? describe_reducer(s, &s->nest.nodes.items[passed->source]).type
+                               : emit_type(p->type);
+        const char *one = with_types ? emit_text(s, "%s%s %s%s", p->mode == MODE_IN ? "const " : "",
+                                                 type, p->mode == MODE_VALUE ? "" : "*", p->name)
                                      : p->name;
         bool wraps = strlen(all) - start + strlen(one) > WIDTH;
         start = wraps ? strlen(all) : start;
-        all = spell(s, "%s%s%s", all, !*all ? "" : wraps ? ",\n    " : ", ", one);
+        all = emit_text(s, "%s%s%s", all, !*all ? "" : wraps ? ",\n    " : ", ", one);
     }
     return all;
 }

@@ -24,10 +24,10 @@ struct passed {
 };
 
 /* Which of a formula's nodes a kernel runs. */
-enum phases { EARLY = 1, LATE = 2, BOTH_PHASES = EARLY | LATE };
+enum phases { BODY = 1, EPILOGUE = 2, BOTH_PHASES = BODY | EPILOGUE };
 
-struct draft {
-    struct formula formula; /* its own copy, with axes joined */
+struct emitter {
+    struct loop_nest nest; /* its own copy, with axes joined */
     enum phases phases;
     bool *uniform; /* by node */
     const char *index_type;
@@ -40,46 +40,47 @@ struct draft {
 
 /* draft.c */
 /* It passes the operands, values and flags of those phases. `modes` are the operands'. */
-void open_draft(struct draft *s, const struct formula *f, enum phases phases, const uint8_t *modes);
-void close_draft(struct draft *s);
-const char *add_parameter(struct draft *s, enum role role, uint64_t source, const char *name,
+void open_emitter(struct emitter *s, const struct loop_nest *f, enum phases phases,
+                  const uint8_t *modes);
+void close_emitter(struct emitter *s);
+const char *add_parameter(struct emitter *s, enum role role, uint64_t source, const char *name,
                           gkrt_type type, enum parameter_mode mode);
-const char *name_of(const struct draft *s, enum role role, uint64_t source);
-const char *spell(struct draft *s, const char *format, ...) PRINTF_LIKE(2);
+const char *name_of(const struct emitter *s, enum role role, uint64_t source);
+const char *emit_text(struct emitter *s, const char *format, ...) PRINTF_LIKE(2);
 /* A line that begins with } or ends with { changes the indentation. */
-void line(struct draft *s, const char *format, ...) PRINTF_LIKE(2);
-void close_blocks(struct draft *s, int depth);
+void line(struct emitter *s, const char *format, ...) PRINTF_LIKE(2);
+void close_blocks(struct emitter *s, int depth);
 /* With their types, or as the arguments of a call. */
-const char *spell_parameters(struct draft *s, bool with_types);
-const char *spell_type(gkrt_type type);
+const char *emit_parameters(struct emitter *s, bool with_types);
+const char *emit_type(gkrt_type type);
 
 /* nodes.c. A point is in the variables i0, i1 and so on, and node n's value in tn. */
 /* What a load or a store touches. */
-const char *spell_element(struct draft *s, const struct node *node);
-void write_uniform_nodes(struct draft *s);
+const char *emit_element(struct emitter *s, const struct node *node);
+void write_uniform_nodes(struct emitter *s);
 /* Those of one phase that are not uniform, and then its stores; but no reduction. `element` may
  * give a load or a store something else than memory, or NULL. */
-void write_nodes(struct draft *s, bool late,
-                 const char *(*element)(struct draft *s, const struct node *node));
+void write_nodes(struct emitter *s, bool epilogue,
+                 const char *(*element)(struct emitter *s, const struct node *node));
 
 struct reducer {
     const char *type, *nothing; /* of an accumulator, and what it starts as */
     const char *item;           /* what a point adds to it */
     uint32_t size;
 };
-struct reducer describe_reducer(struct draft *s, const struct node *node);
-const char *spell_combination(struct draft *s, const struct node *node, const char *a,
-                              const char *b);
+struct reducer describe_reducer(struct emitter *s, const struct node *node);
+const char *emit_combination(struct emitter *s, const struct node *node, const char *a,
+                             const char *b);
 /* Gives the reduction's node its value. */
-void write_result(struct draft *s, const struct node *node, const char *total);
+void write_result(struct emitter *s, const struct node *node, const char *total);
 
-#define EACH_REDUCTION(node, s)    \
-    EACH(node, (s)->formula.nodes) \
+#define EACH_REDUCTION(node, s) \
+    EACH(node, (s)->nest.nodes) \
         if (node->operation == OP_REDUCE)
 
-static inline uint32_t number_of(const struct draft *s, const struct node *node)
+static inline uint32_t number_of(const struct emitter *s, const struct node *node)
 {
-    return (uint32_t)(node - s->formula.nodes.items);
+    return (uint32_t)(node - s->nest.nodes.items);
 }
 
 /* host.c */
@@ -88,11 +89,11 @@ struct cutting {
     uint32_t axis;
     int64_t units, length;
 };
-struct cutting find_cutting(const struct formula *f);
+struct cutting find_cutting(const struct loop_nest *f);
 /* With `is_part`, it takes a range of units; a whole reduction's part is EARLY, and its end LATE.
  */
-void write_host_body(struct draft *s, bool is_part);
-const char *spell_host_kernel(struct draft *s, const char *name);
+void write_host_body(struct emitter *s, bool is_part);
+const char *emit_host_kernel(struct emitter *s, const char *name);
 
 /* cuda.c */
 enum { CUDA_BLOCK = 256 };
@@ -101,12 +102,12 @@ struct cuda_launch {
     int64_t counters, partials; /* how many it needs; of the latter, for each reduction */
 };
 /* `offsets` are the operands', in their buffers. */
-struct cuda_launch write_cuda_body(struct draft *s, const uint64_t *offsets);
-const char *spell_cuda_kernel(struct draft *s, const char *name);
+struct cuda_launch write_cuda_body(struct emitter *s, const uint64_t *offsets);
+const char *emit_cuda_kernel(struct emitter *s, const char *name);
 
 /* library.c */
 /* The kernel with this source, which is made if it is new. `op` is what it is first for. */
-struct kernel *intern_kernel(struct graph *graph, struct generated *generated, enum code_kind kind,
-                             struct draft *s, const struct op *op);
+struct kernel *intern_kernel(struct module *module, struct generated *generated,
+                             enum code_kind kind, struct emitter *s, const struct op *op);
 
 #endif

@@ -6,12 +6,12 @@ enum { WINDOW = 48, MOST_ROUNDS = 4, MOST_NAMES = 4 };
 
 struct slot {
     struct op op;
-    struct piece *piece; /* or NULL */
+    struct fusion_group *group; /* or NULL */
     bool is_changed, is_gone;
 };
 
 struct fuser {
-    struct graph *graph;
+    struct module *module;
     const struct machine *machine;
     bool across_statements, takes_moves, has_fused;
     uint32_t *readers, *writers; /* by buffer: the accesses of all blocks */
@@ -21,8 +21,8 @@ struct fuser {
 static const struct access *accesses_of(const struct fuser *u, const struct slot *slot,
                                         size_t *count)
 {
-    *count = slot->piece ? slot->piece->operands.count : slot->op.accesses.count;
-    return slot->piece ? slot->piece->operands.items : op_access(u->graph, &slot->op, 0);
+    *count = slot->group ? slot->group->operands.count : slot->op.accesses.count;
+    return slot->group ? slot->group->operands.items : op_access(u->module, &slot->op, 0);
 }
 
 static void count_uses(struct fuser *u, const struct access *accesses, size_t count, int change)
@@ -35,9 +35,9 @@ static void count_uses(struct fuser *u, const struct access *accesses, size_t co
     }
 }
 
-static void count_piece(struct fuser *u, const struct piece *piece, int change)
+static void count_group(struct fuser *u, const struct fusion_group *group, int change)
 {
-    count_uses(u, piece->operands.items, piece->operands.count, change);
+    count_uses(u, group->operands.items, group->operands.count, change);
 }
 
 /* Whether the two must keep their order. */
@@ -50,53 +50,54 @@ static bool conflict(const struct fuser *u, const struct slot *a, const struct s
         return !a->is_gone && !b->is_gone;
     for (const struct access *x = first; x < first + first_count; x++)
         for (const struct access *y = second; touches(x) && y < second + second_count; y++)
-            if (((x->mode | y->mode) & GKP_WRITE) && touches(y) && accesses_overlap(u->graph, x, y))
+            if (((x->mode | y->mode) & GKP_WRITE) && touches(y) &&
+                accesses_overlap(u->module, x, y))
                 return true;
     return false;
 }
 
 static bool may_join(const struct fuser *u, const struct slot *a, const struct slot *b)
 {
-    return a->piece && b->piece && !(a->piece->is_move && b->piece->is_move) &&
-           a->op.location == b->op.location &&
+    return a->group && b->group && !(a->group->is_move && b->group->is_move) &&
+           a->op.place == b->op.place &&
            (u->across_statements || (a->op.expression && b->op.expression &&
                                      a->op.expression->statement == b->op.expression->statement));
 }
 
-static double time_of(const struct fuser *u, const struct piece *piece)
+static double time_of(const struct fuser *u, const struct fusion_group *group)
 {
-    return time_of_piece(u->graph, u->machine, piece);
+    return time_of_group(u->module, u->machine, group);
 }
 
-static void replace_piece(struct fuser *u, struct slot *slot, struct piece *piece)
+static void replace_group(struct fuser *u, struct slot *slot, struct fusion_group *group)
 {
-    count_piece(u, slot->piece, -1);
-    piece_free(slot->piece);
-    slot->piece = piece;
-    slot->is_gone = !piece;
+    count_group(u, slot->group, -1);
+    group_free(slot->group);
+    slot->group = group;
+    slot->is_gone = !group;
     slot->is_changed = u->has_fused = true;
-    if (piece)
-        count_piece(u, piece, 1);
+    if (group)
+        count_group(u, group, 1);
 }
 
 /* Drops its stores to temporaries that nothing would read once it stood for the other two. */
-static void drop_unread(struct fuser *u, struct piece *made, const struct piece *a,
-                        const struct piece *b)
+static void drop_unread(struct fuser *u, struct fusion_group *made, const struct fusion_group *a,
+                        const struct fusion_group *b)
 {
-    count_piece(u, a, -1);
-    count_piece(u, b, -1);
-    count_piece(u, made, 1);
-    EACH(node, made->formula.nodes) {
+    count_group(u, a, -1);
+    count_group(u, b, -1);
+    count_group(u, made, 1);
+    EACH(node, made->nest.nodes) {
         uint32_t buffer =
             node->operation == OP_STORE ? made->operands.items[node->source].buffer : NONE;
-        if (buffer != NONE && u->graph->buffers.items[buffer].kind == KIND_TEMP &&
+        if (buffer != NONE && u->module->buffers.items[buffer].kind == KIND_TEMP &&
             !u->readers[buffer])
             drop_store(node);
     }
-    count_piece(u, made, -1);
-    count_piece(u, a, 1);
-    count_piece(u, b, 1);
-    tidy_piece(u->graph, made);
+    count_group(u, made, -1);
+    count_group(u, a, 1);
+    count_group(u, b, 1);
+    tidy_group(u->module, made);
 }
 
 /* Of the ops after one, those that must follow it, as far as they have been looked at. */
@@ -116,26 +117,26 @@ static bool follows_a_follower(const struct fuser *u, const struct slot *a, cons
 
 static bool try_to_merge(struct fuser *u, struct slot *a, struct slot *b, struct followers *f)
 {
-    if (!have_one_space(&a->piece->formula, &b->piece->formula))
+    if (!have_one_space(&a->group->nest, &b->group->nest))
         return false;
     while (++f->known < b - a)
         f->follows[f->known] =
             follows_a_follower(u, a, a + f->known, f) || conflict(u, a, a + f->known);
     f->known--;
-    struct piece *made =
-        follows_a_follower(u, a, b, f) ? NULL : merge_pieces(u->graph, a->piece, b->piece);
+    struct fusion_group *made =
+        follows_a_follower(u, a, b, f) ? NULL : merge_groups(u->module, a->group, b->group);
     if (made)
-        drop_unread(u, made, a->piece, b->piece);
-    if (!made || made->formula.nodes.count == 0 || !is_sound(u->graph, made) ||
-        time_of(u, made) >= time_of(u, a->piece) + time_of(u, b->piece)) {
-        piece_free(made);
+        drop_unread(u, made, a->group, b->group);
+    if (!made || made->nest.nodes.count == 0 || !is_legal(u->module, made) ||
+        time_of(u, made) >= time_of(u, a->group) + time_of(u, b->group)) {
+        group_free(made);
         return false;
     }
     struct slot merged = *a, later[WINDOW], *next = a;
     size_t count = 0;
     merged.op.is_placed |= b->op.is_placed;
-    replace_piece(u, &merged, made);
-    replace_piece(u, b, NULL);
+    replace_group(u, &merged, made);
+    replace_group(u, b, NULL);
     *next++ = *b;
     for (struct slot *between = a + 1; between < b; between++)
         *(f->follows[between - a] ? &later[count++] : next++) = *between;
@@ -149,7 +150,7 @@ enum merger { EPILOGUES, SHARING_MUCH, SHARING_ANY };
 /* Such as a loop's counter. It can ride with any op, and make none wait. */
 static bool is_aside(const struct fuser *u, const struct slot *slot)
 {
-    if (element_count(&slot->piece->formula.space) != 1 || u->slots.count > WINDOW)
+    if (element_count(&slot->group->nest.space) != 1 || u->slots.count > WINDOW)
         return false;
     EACH(other, u->slots)
         if (other != slot && conflict(u, other, slot))
@@ -160,17 +161,17 @@ static bool is_aside(const struct fuser *u, const struct slot *slot)
 static bool is_wanted(const struct fuser *u, const struct slot *first, const struct slot *second,
                       enum merger merger)
 {
-    const struct piece *a = first->piece, *b = second->piece;
-    int64_t points = element_count(&b->formula.space);
+    const struct fusion_group *a = first->group, *b = second->group;
+    int64_t points = element_count(&b->nest.space);
     bool is_epilogue =
-        a->formula.reduced && !b->formula.reduced && points == count_points(&a->formula, false);
+        a->nest.reduced && !b->nest.reduced && points == count_points(&a->nest, false);
     if (is_epilogue != (merger == EPILOGUES))
         return false;
     EACH(x, a->operands)
         EACH(y, b->operands)
-            if (accesses_overlap(u->graph, x, y) &&
+            if (accesses_overlap(u->module, x, y) &&
                 (merger != SHARING_MUCH ||
-                 2 * MIN(count_elements(u->graph, x), count_elements(u->graph, y)) >= points))
+                 2 * MIN(count_elements(u->module, x), count_elements(u->module, y)) >= points))
                 return true;
     return is_epilogue && is_aside(u, second);
 }
@@ -181,7 +182,7 @@ static void merge_all(struct fuser *u, enum merger merger)
     struct slot *end = u->slots.items + u->slots.count;
     for (struct slot *a = u->slots.items; a < end; a++) {
         struct followers followers = {0};
-        for (struct slot *b = a + 1; a->piece && b < end && b <= a + WINDOW; b++)
+        for (struct slot *b = a + 1; a->group && b < end && b <= a + WINDOW; b++)
             if (may_join(u, a, b) && is_wanted(u, a, b, merger) &&
                 try_to_merge(u, a, b, &followers))
                 break;
@@ -189,19 +190,18 @@ static void merge_all(struct fuser *u, enum merger merger)
 }
 
 /* The temporary that it alone writes, all of it and in order, if that is all that it does. */
-static uint32_t sole_result(const struct fuser *u, const struct piece *piece)
+static uint32_t sole_result(const struct fuser *u, const struct fusion_group *group)
 {
-    const struct formula *f = &piece->formula;
+    const struct loop_nest *f = &group->nest;
     const struct node *store = &f->nodes.items[f->nodes.count - 1];
-    const struct access *result = &piece->operands.items[store->source];
-    struct walk dense = dense_walk(&f->space);
+    const struct access *result = &group->operands.items[store->source];
+    struct index_map dense = dense_map(&f->space);
     EACH(node, f->nodes)
         if (node->operation == OP_STORE && node != store)
             return NONE;
-    return !f->reduced && u->graph->buffers.items[result->buffer].kind == KIND_TEMP &&
+    return !f->reduced && u->module->buffers.items[result->buffer].kind == KIND_TEMP &&
                    result->box == NONE && result->mode == GKP_WRITE &&
-                   u->writers[result->buffer] == 1 &&
-                   memcmp(&store->walk, &dense, sizeof dense) == 0
+                   u->writers[result->buffer] == 1 && memcmp(&store->map, &dense, sizeof dense) == 0
                ? result->buffer
                : NONE;
 }
@@ -216,34 +216,35 @@ static uint32_t count_reads(const struct fuser *u, const struct slot *slot, uint
 }
 
 static bool changes_inputs(const struct fuser *u, const struct slot *slot,
-                           const struct piece *producer)
+                           const struct fusion_group *producer)
 {
     size_t count;
     const struct access *accesses = accesses_of(u, slot, &count);
     for (size_t i = 0; !slot->is_gone && i < count; i++)
         EACH(input, producer->operands)
             if (touches(&accesses[i]) && (accesses[i].mode & GKP_WRITE) &&
-                accesses_overlap(u->graph, input, &accesses[i]))
+                accesses_overlap(u->module, input, &accesses[i]))
                 return true;
     return false;
 }
 
 /* A gather's scattered loads are too dear to repeat in each reader. */
-static bool has_gather(const struct piece *piece)
+static bool has_gather(const struct fusion_group *group)
 {
-    EACH(node, piece->formula.nodes)
+    EACH(node, group->nest.nodes)
         if (is_gather(node))
             return true;
     return false;
 }
 
 /* A producer that stays can still share its first reader's launch. */
-static double gain_of_merging(const struct fuser *u, const struct piece *a, const struct piece *b)
+static double gain_of_merging(const struct fuser *u, const struct fusion_group *a,
+                              const struct fusion_group *b)
 {
-    struct piece *merged =
-        have_one_space(&a->formula, &b->formula) ? merge_pieces(u->graph, a, b) : NULL;
+    struct fusion_group *merged =
+        have_one_space(&a->nest, &b->nest) ? merge_groups(u->module, a, b) : NULL;
     double gain = merged ? time_of(u, a) + time_of(u, b) - time_of(u, merged) : 0;
-    piece_free(merged);
+    group_free(merged);
     return MAX(gain, 0);
 }
 
@@ -251,34 +252,34 @@ static double gain_of_merging(const struct fuser *u, const struct piece *a, cons
 static void try_to_inline(struct fuser *u, struct slot *producer, const struct slot *end)
 {
     uint32_t result =
-        producer->piece && !has_gather(producer->piece) ? sole_result(u, producer->piece) : NONE;
+        producer->group && !has_gather(producer->group) ? sole_result(u, producer->group) : NONE;
     if (result == NONE)
         return;
-    struct piece *made[WINDOW + 1] = {0};
+    struct fusion_group *made[WINDOW + 1] = {0};
     uint32_t unmet = u->readers[result];
-    double gain = time_of(u, producer->piece);
+    double gain = time_of(u, producer->group);
     for (struct slot *slot = producer + 1; unmet > 0 && slot < end && slot <= producer + WINDOW;
          slot++) {
         uint32_t reads = count_reads(u, slot, result);
-        struct piece **own = &made[slot - producer];
+        struct fusion_group **own = &made[slot - producer];
         if (reads > 0 && !(may_join(u, producer, slot) &&
-                           (*own = inline_piece(u->graph, producer->piece, slot->piece))))
+                           (*own = inline_group(u->module, producer->group, slot->group))))
             break;
-        gain += reads > 0 ? time_of(u, slot->piece) - time_of(u, *own) : 0;
+        gain += reads > 0 ? time_of(u, slot->group) - time_of(u, *own) : 0;
         if (reads > 0 && reads < unmet && unmet == u->readers[result])
-            gain -= gain_of_merging(u, producer->piece, slot->piece);
+            gain -= gain_of_merging(u, producer->group, slot->group);
         unmet -= reads;
-        if (changes_inputs(u, slot, producer->piece))
+        if (changes_inputs(u, slot, producer->group))
             break;
     }
     bool pays = unmet == 0 && gain > 0;
     for (size_t i = 1; i <= WINDOW; i++)
         if (made[i] && pays)
-            replace_piece(u, producer + i, made[i]);
+            replace_group(u, producer + i, made[i]);
         else
-            piece_free(made[i]);
+            group_free(made[i]);
     if (pays)
-        replace_piece(u, producer, NULL);
+        replace_group(u, producer, NULL);
 }
 
 static void close_gaps(struct fuser *u)
@@ -291,39 +292,39 @@ static void close_gaps(struct fuser *u)
 }
 
 /* Those that it stores, each once. A value that the graph does not name is left out. */
-static const char *name_piece(struct graph *graph, const struct piece *piece)
+static const char *name_group(struct module *module, const struct fusion_group *group)
 {
     const char *name = "", *own = NULL;
     unsigned count = 0;
-    EACH(access, piece->operands) {
+    EACH(access, group->operands) {
         bool is_new = access->mode & GKP_WRITE;
-        for (const struct access *other = piece->operands.items; other < access; other++)
+        for (const struct access *other = group->operands.items; other < access; other++)
             is_new &= other->buffer != access->buffer || !(other->mode & GKP_WRITE);
-        own = is_new ? graph->buffers.items[access->buffer].name : own;
+        own = is_new ? module->buffers.items[access->buffer].name : own;
         if (is_new && *own != '(' && count++ <= MOST_NAMES)
-            name = pool_format(&graph->pool, "%s%s%s", name, *name ? "+" : "",
+            name = pool_format(&module->pool, "%s%s%s", name, *name ? "+" : "",
                                count > MOST_NAMES ? "..." : own);
     }
     return count ? name : own;
 }
 
-static struct op op_of_slot(struct graph *graph, const struct slot *slot)
+static struct op op_of_slot(struct module *module, const struct slot *slot)
 {
-    const struct piece *piece = slot->piece;
+    const struct fusion_group *group = slot->group;
     struct op op = slot->op;
     if (!slot->is_changed)
         return op;
-    struct array_op *expression = new_array_op(graph, &piece->formula, 0);
-    expression->part_count = piece->is_move ? 0 : (uint32_t)piece->parts.count;
-    expression->parts = memcpy(POOL_ARRAY(&graph->pool, struct fused_part, piece->parts.count),
-                               piece->parts.items, piece->parts.count * sizeof(struct fused_part));
+    struct array_op *expression = new_array_op(module, &group->nest, 0);
+    expression->part_count = group->is_move ? 0 : (uint32_t)group->parts.count;
+    expression->parts = memcpy(POOL_ARRAY(&module->pool, struct fused_part, group->parts.count),
+                               group->parts.items, group->parts.count * sizeof(struct fused_part));
     op.tag = GKP_KERNEL;
     op.expression = expression;
-    op.name = piece->is_move ? op.name : name_piece(graph, piece);
+    op.name = group->is_move ? op.name : name_group(module, group);
     op.arguments.count = 0;
     op.accesses =
-        (struct gkp_range){(uint32_t)graph->accesses.count, (uint32_t)piece->operands.count};
-    APPEND(graph->accesses, piece->operands.items, piece->operands.count);
+        (struct gkp_range){(uint32_t)module->accesses.count, (uint32_t)group->operands.count};
+    APPEND(module->accesses, group->operands.items, group->operands.count);
     return op;
 }
 
@@ -333,10 +334,10 @@ static void fuse_block(struct fuser *u, struct block *block)
 {
     u->slots.count = 0;
     EACH(op, block->ops)
-        PUSH(u->slots, (struct slot){*op, .piece = piece_of_op(u->graph, op,
+        PUSH(u->slots, (struct slot){*op, .group = group_of_op(u->module, op,
                                                                (uint32_t)(op - block->ops.items))});
     EACH(slot, u->slots)
-        slot->is_changed = u->takes_moves && slot->piece && slot->piece->is_move;
+        slot->is_changed = u->takes_moves && slot->group && slot->group->is_move;
     u->has_fused = true;
     for (int round = 0; u->has_fused && round < MOST_ROUNDS; round++) {
         u->has_fused = false;
@@ -352,24 +353,24 @@ static void fuse_block(struct fuser *u, struct block *block)
     }
     block->ops.count = 0;
     EACH(slot, u->slots) {
-        block->ops.items[block->ops.count++] = op_of_slot(u->graph, slot);
-        piece_free(slot->piece);
+        block->ops.items[block->ops.count++] = op_of_slot(u->module, slot);
+        group_free(slot->group);
     }
 }
 
-void fuse_graph(struct graph *graph, const struct machine *machine, bool across_statements,
-                bool takes_moves)
+void fuse_module(struct module *module, const struct machine *machine, bool across_statements,
+                 bool takes_moves)
 {
-    struct fuser u = {graph,
+    struct fuser u = {module,
                       machine,
                       across_statements,
                       takes_moves,
-                      .readers = NEW_ARRAY(uint32_t, graph->buffers.count),
-                      .writers = NEW_ARRAY(uint32_t, graph->buffers.count)};
-    EACH(block, graph->blocks)
+                      .readers = NEW_ARRAY(uint32_t, module->buffers.count),
+                      .writers = NEW_ARRAY(uint32_t, module->buffers.count)};
+    EACH(block, module->blocks)
         EACH(op, block->ops)
-            count_uses(&u, op_access(graph, op, 0), own_accesses(op), 1);
-    EACH(block, graph->blocks)
+            count_uses(&u, op_access(module, op, 0), own_accesses(op), 1);
+    EACH(block, module->blocks)
         fuse_block(&u, block);
     free(u.readers);
     free(u.writers);

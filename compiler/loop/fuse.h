@@ -10,8 +10,8 @@
 /* It replaces ops of the graph's present blocks, and changes no access. Unless it may work
  * `across_statements`, it only joins the steps of each. With `takes_moves`, even a lone copy or
  * fill becomes an expression. */
-void fuse_graph(struct graph *graph, const struct machine *machine, bool across_statements,
-                bool takes_moves);
+void fuse_module(struct module *module, const struct machine *machine, bool across_statements,
+                 bool takes_moves);
 
 /* The rest is for this folder, but for `count_work`. */
 
@@ -19,8 +19,8 @@ void fuse_graph(struct graph *graph, const struct machine *machine, bool across_
 enum { MOST_NODES = 256, MOST_OPERANDS = 32, MOST_REDUCTIONS = 8 };
 
 /* An op, as a formula that can be changed. */
-struct piece {
-    struct formula formula;
+struct fusion_group {
+    struct loop_nest nest;
     access_list operands;
     VECTOR(struct fused_part) parts;
     bool is_move; /* it is only a copy or a fill */
@@ -28,22 +28,22 @@ struct piece {
 
 /* pieces.c */
 /* NULL for an op that cannot be fused. */
-struct piece *piece_of_op(struct graph *graph, const struct op *op, uint32_t position);
-struct piece *new_piece(const struct formula *like);
-void piece_free(struct piece *piece);
+struct fusion_group *group_of_op(struct module *module, const struct op *op, uint32_t position);
+struct fusion_group *new_group(const struct loop_nest *like);
+void group_free(struct fusion_group *group);
 /* Adds a node of `from`, whose earlier nodes have the places in `numbers`. */
-uint32_t take_node(struct piece *to, const struct piece *from, struct node node,
+uint32_t take_node(struct fusion_group *to, const struct fusion_group *from, struct node node,
                    const uint32_t *numbers);
 /* What a load would give after this store. */
-uint32_t stored_value(struct piece *piece, struct node store);
+uint32_t stored_value(struct fusion_group *group, struct node store);
 /* Drops what no store needs, and gives the operands their modes. */
-void tidy_piece(const struct graph *graph, struct piece *piece);
+void tidy_group(const struct module *module, struct fusion_group *group);
 /* Whether all its points can run at once, and it is small enough. */
-bool is_sound(const struct graph *graph, const struct piece *piece);
+bool is_legal(const struct module *module, const struct fusion_group *group);
 bool are_identical(const struct access *a, const struct access *b);
-bool accesses_overlap(const struct graph *graph, const struct access *a, const struct access *b);
+bool accesses_overlap(const struct module *module, const struct access *a, const struct access *b);
 
-/* Nothing needs it then, so `tidy_piece` takes it out. */
+/* Nothing needs it then, so `tidy_group` takes it out. */
 static inline void drop_store(struct node *store)
 {
     store->operation = OP_CAST;
@@ -54,19 +54,19 @@ struct work {
     double flops, bytes;
     double loads; /* weighted by how far apart neighbours lie */
 };
-struct work count_work(const struct graph *graph, const struct formula *f,
+struct work count_work(const struct module *module, const struct loop_nest *f,
                        const struct access *operands);
-double time_of_piece(const struct graph *graph, const struct machine *machine,
-                     const struct piece *piece);
+double time_of_group(const struct module *module, const struct machine *machine,
+                     const struct fusion_group *group);
 
 /* join.c */
 /* Only such formulas can be merged. The next two return NULL where it cannot be done. */
-bool have_one_space(const struct formula *a, const struct formula *b);
+bool have_one_space(const struct loop_nest *a, const struct loop_nest *b);
 /* One after the other at each point; or the second as the late nodes of the first's reductions. */
-struct piece *merge_pieces(const struct graph *graph, const struct piece *first,
-                           const struct piece *second);
+struct fusion_group *merge_groups(const struct module *module, const struct fusion_group *first,
+                                  const struct fusion_group *second);
 /* The consumer computes for itself whatever it read of the producer's one result. */
-struct piece *inline_piece(const struct graph *graph, const struct piece *producer,
-                           const struct piece *consumer);
+struct fusion_group *inline_group(const struct module *module, const struct fusion_group *producer,
+                                  const struct fusion_group *consumer);
 
 #endif

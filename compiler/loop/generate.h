@@ -15,14 +15,14 @@ struct generated {
 
 /* For the graph's present blocks, whose accesses must be their own. On the host, a large op becomes
  * up to `streams` ops. */
-void generate_kernels(struct graph *graph, const struct machine *machine, uint32_t streams,
+void generate_kernels(struct module *module, const struct machine *machine, uint32_t streams,
                       struct generated *generated);
 /* Writes the libraries' sources into the folder, and makes those their files. */
-bool write_generated(struct graph *graph, struct generated *generated, const char *folder,
+bool write_generated(struct module *module, struct generated *generated, const char *folder,
                      struct diagnostics *d);
 /* The same for a user's folder, which it makes if need be. It replaces only files that gkc wrote.
  */
-bool keep_generated(struct graph *graph, struct generated *generated, const char *folder,
+bool keep_generated(struct module *module, struct generated *generated, const char *folder,
                     struct diagnostics *d);
 void generated_free(struct generated *generated);
 

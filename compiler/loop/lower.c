@@ -5,71 +5,71 @@
 
 enum { PARTIALS_ALIGNMENT = 16 };
 
-struct op start_op(struct graph *graph, const struct op *like, enum gkp_tag tag)
+struct op start_op(struct module *module, const struct op *like, enum gkp_tag tag)
 {
     return (struct op){tag,
                        .implied = true,
                        .is_placed = like->is_placed,
-                       .location = like->location,
-                       .name = like->name,
                        .place = like->place,
+                       .name = like->name,
+                       .location = like->location,
                        .launch = NONE,
                        .control = NONE,
-                       .accesses = {(uint32_t)graph->accesses.count, 0},
-                       .arguments = {(uint32_t)graph->arguments.count, 0},
+                       .accesses = {(uint32_t)module->accesses.count, 0},
+                       .arguments = {(uint32_t)module->arguments.count, 0},
                        .cost = NO_COST};
 }
 
-static void add_access(struct graph *graph, struct op *op, struct access access, unsigned mode)
+static void add_access(struct module *module, struct op *op, struct access access, unsigned mode)
 {
     access.mode = (uint8_t)mode;
     access.argument = (uint16_t)(op->arguments.count - 1);
-    PUSH(graph->accesses, access);
+    PUSH(module->accesses, access);
     op->accesses.count++;
 }
 
-void pass_tensor(struct graph *graph, struct op *op, struct access access, gkrt_type type,
+void pass_tensor(struct module *module, struct op *op, struct access access, gkrt_type type,
                  unsigned mode)
 {
-    PUSH(graph->arguments,
+    PUSH(module->arguments,
          (struct gkp_argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
     op->arguments.count++;
-    add_access(graph, op, access, mode);
+    add_access(module, op, access, mode);
 }
 
-void pass_value(struct graph *graph, struct op *op, uint32_t expression, gkrt_type type)
+void pass_value(struct module *module, struct op *op, uint32_t expression, gkrt_type type)
 {
-    PUSH(graph->arguments, (struct gkp_argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
+    PUSH(module->arguments, (struct gkp_argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
     op->arguments.count++;
 }
 
-struct access stretch_of(struct graph *graph, uint32_t buffer, int64_t first, int64_t count,
+struct access stretch_of(struct module *module, uint32_t buffer, int64_t first, int64_t count,
                          const struct op *op)
 {
     struct access access = {buffer,
-                            intern_layout(graph, &(struct gkp_axis){(uint64_t)count, 1}, 1),
-                            (uint32_t)graph->edges.count,
+                            intern_layout(module, &(struct gkp_axis){(uint64_t)count, 1}, 1),
+                            (uint32_t)module->edges.count,
                             NONE,
                             .rank = 1,
                             .offset = (uint64_t)first,
-                            .place = op->place};
-    PUSH(graph->edges, first);
-    PUSH(graph->edges, first + count);
+                            .location = op->location};
+    PUSH(module->edges, first);
+    PUSH(module->edges, first + count);
     return access;
 }
 
 uint32_t new_line_buffer(struct lowerer *l, const char *name, const struct op *op, gkrt_type type,
                          int64_t count)
 {
-    return add_buffer(l->graph,
-                      (struct buffer){name, op->place, KIND_TEMP, type, .block = l->block},
+    return add_buffer(l->module,
+                      (struct buffer){name, op->location, KIND_TEMP, type, .block = l->block},
                       &(struct shape){1, {count}});
 }
 
 /* One op's kernel, and what all its calls share. */
 struct call {
     const struct op *op;
-    struct draft draft;
+    struct emitter emitter;
     struct kernel *kernel;
     uint8_t *modes;             /* by operand */
     const uint32_t *overwrites; /* by operand: the one whose memory it may have, or NONE */
@@ -81,33 +81,33 @@ struct call {
 /* A whole reduction's parts and its end each touch only what their own nodes do. */
 static void begin_call(struct lowerer *l, struct call *c, enum phases phases)
 {
-    const struct formula *f = &c->op->expression->formula;
+    const struct loop_nest *f = &c->op->expression->nest;
     c->modes = allocate(c->op->accesses.count, 1);
     EACH(node, f->nodes)
-        if (touches_memory(node) && (phases & (node->is_late ? LATE : EARLY)))
+        if (touches_memory(node) && (phases & (node->in_epilogue ? EPILOGUE : BODY)))
             c->modes[node->source] |=
-                phases == EARLY && node->operation == OP_LOAD
+                phases == BODY && node->operation == OP_LOAD
                     ? GKP_READ
-                    : op_access(l->graph, c->op, (uint32_t)node->source)->mode;
-    open_draft(&c->draft, f, phases, c->modes);
+                    : op_access(l->module, c->op, (uint32_t)node->source)->mode;
+    open_emitter(&c->emitter, f, phases, c->modes);
 }
 
 static void end_call(struct call *c)
 {
-    close_draft(&c->draft);
+    close_emitter(&c->emitter);
     free(c->modes);
 }
 
 static struct access find_partials(struct lowerer *l, struct call *c, uint64_t node,
                                    struct unit_range range)
 {
-    int64_t size = describe_reducer(&c->draft, &c->draft.formula.nodes.items[node]).size;
+    int64_t size = describe_reducer(&c->emitter, &c->emitter.nest.nodes.items[node]).size;
     if (!c->partials[node]) {
         c->partials[node] =
             new_line_buffer(l, "(partial results)", c->op, GKRT_U8, c->partial_count * size);
-        l->graph->buffers.items[c->partials[node]].alignment = PARTIALS_ALIGNMENT;
+        l->module->buffers.items[c->partials[node]].alignment = PARTIALS_ALIGNMENT;
     }
-    return stretch_of(l->graph, c->partials[node], range.first * size,
+    return stretch_of(l->module, c->partials[node], range.first * size,
                       (range.end - range.first) * size, c->op);
 }
 
@@ -116,27 +116,27 @@ static void pass_parameter(struct lowerer *l, struct call *c, const struct passe
 {
     static const unsigned modes[] = {GKP_READ, GKP_WRITE, GKP_READ | GKP_WRITE,
                                      GKP_WRITE | GKP_SCRATCH};
-    struct graph *graph = l->graph;
+    struct module *module = l->module;
     gkrt_type type = p->parameter.type;
     uint32_t source = (uint32_t)p->source;
     if (p->role == A_VALUE) {
-        pass_value(graph, op, (uint32_t)c->draft.formula.nodes.items[source].source, type);
+        pass_value(module, op, (uint32_t)c->emitter.nest.nodes.items[source].source, type);
     } else if (p->role == FIRST_OF_PART || p->role == END_OF_PART) {
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a part takes these */
         int64_t unit = p->role == FIRST_OF_PART ? part->first : part->end;
-        pass_value(graph, op, constant_expression(graph, gk_integer(unit)), type);
+        pass_value(module, op, constant_expression(module, gk_integer(unit)), type);
     } else if (p->role == COUNTERS) {
-        pass_tensor(graph, op, take_from_tally(l, c->op, c->counters), type, GKP_READ | GKP_WRITE);
+        pass_tensor(module, op, take_counters(l, c->op, c->counters), type, GKP_READ | GKP_WRITE);
     } else {
         bool is_operand = p->role == AN_OPERAND;
-        pass_tensor(graph, op,
+        pass_tensor(module, op,
                     is_operand
-                        ? *op_access(graph, c->op, source)
+                        ? *op_access(module, c->op, source)
                         : find_partials(l, c, source, (struct unit_range){0, c->partial_count}),
                     type, part ? 0 : modes[p->parameter.mode]);
         if (part)
-            add_access(graph, op,
-                       is_operand ? narrow_operand(graph, c->op, source, *part)
+            add_access(module, op,
+                       is_operand ? narrow_operand(module, c->op, source, *part)
                                   : find_partials(l, c, source, *part),
                        modes[p->parameter.mode]);
     }
@@ -145,41 +145,41 @@ static void pass_parameter(struct lowerer *l, struct call *c, const struct passe
 /* `part` is NULL for all of the op. */
 static void add_call(struct lowerer *l, struct call *c, const struct unit_range *part, double share)
 {
-    struct op op = start_op(l->graph, c->op, GKP_KERNEL);
+    struct op op = start_op(l->module, c->op, GKP_KERNEL);
     op.kernel = c->kernel;
     op.expression = c->op->expression;
     op.launch = c->launch;
     op.flops = c->op->flops * share;
     op.bytes = c->op->bytes * share;
-    const struct passed *first = c->draft.parameters.items;
-    EACH(p, c->draft.parameters)
+    const struct passed *first = c->emitter.parameters.items;
+    EACH(p, c->emitter.parameters)
         pass_parameter(l, c, p, part, &op);
-    EACH(p, c->draft.parameters)
-        EACH(other, c->draft.parameters)
+    EACH(p, c->emitter.parameters)
+        EACH(other, c->emitter.parameters)
             if (p->role == AN_OPERAND && other->role == AN_OPERAND &&
                 c->overwrites[p->source] == other->source)
-                l->graph->arguments.items[op.arguments.first + (p - first)].inplace =
+                l->module->arguments.items[op.arguments.first + (p - first)].inplace =
                     (uint16_t)(other - first);
     PUSH(l->made.ops, op);
 }
 
 static void lower_for_cuda(struct lowerer *l, struct call *c)
 {
-    struct graph *graph = l->graph;
+    struct module *module = l->module;
     uint64_t *offsets = NEW_ARRAY(uint64_t, c->op->accesses.count);
     for (uint32_t i = 0; i < c->op->accesses.count; i++)
-        offsets[i] = op_access(graph, c->op, i)->offset;
+        offsets[i] = op_access(module, c->op, i)->offset;
     begin_call(l, c, BOTH_PHASES);
-    struct cuda_launch wanted = write_cuda_body(&c->draft, offsets);
+    struct cuda_launch wanted = write_cuda_body(&c->emitter, offsets);
     const int64_t fields[GKP_LAUNCH_FIELDS] = {wanted.blocks, 1, 1, CUDA_BLOCK, 1, 1, 0};
     struct launch launch = {.threads = NONE};
     for (int i = 0; i < GKP_LAUNCH_FIELDS; i++)
-        launch.fields[i] = constant_expression(graph, gk_integer(fields[i]));
-    c->launch = (uint32_t)graph->launches.count;
-    PUSH(graph->launches, launch);
+        launch.fields[i] = constant_expression(module, gk_integer(fields[i]));
+    c->launch = (uint32_t)module->launches.count;
+    PUSH(module->launches, launch);
     c->counters = wanted.counters;
     c->partial_count = wanted.partials;
-    c->kernel = intern_kernel(graph, l->generated, CUDA_CODE, &c->draft, c->op);
+    c->kernel = intern_kernel(module, l->generated, CUDA_CODE, &c->emitter, c->op);
     add_call(l, c, NULL, 1);
     end_call(c);
     free(offsets);
@@ -188,18 +188,18 @@ static void lower_for_cuda(struct lowerer *l, struct call *c)
 static void add_host_calls(struct lowerer *l, struct call *c, enum phases phases, int64_t parts)
 {
     begin_call(l, c, phases);
-    write_host_body(&c->draft, parts > 1);
-    c->kernel = intern_kernel(l->graph, l->generated, HOST_CODE, &c->draft, c->op);
+    write_host_body(&c->emitter, parts > 1);
+    c->kernel = intern_kernel(l->module, l->generated, HOST_CODE, &c->emitter, c->op);
     for (int64_t i = 0; i < parts; i++) {
-        struct unit_range part = range_of_part(&c->op->expression->formula, i, parts);
-        add_call(l, c, parts > 1 ? &part : NULL, phases == LATE ? 0 : 1 / (double)parts);
+        struct unit_range part = range_of_part(&c->op->expression->nest, i, parts);
+        add_call(l, c, parts > 1 ? &part : NULL, phases == EPILOGUE ? 0 : 1 / (double)parts);
     }
     end_call(c);
 }
 
 static bool is_whole_temporary(const struct lowerer *l, const struct access *access, unsigned mode)
 {
-    const struct buffer *b = &l->graph->buffers.items[access->buffer];
+    const struct buffer *b = &l->module->buffers.items[access->buffer];
     return access->buffer < l->buffer_count && b->kind == KIND_TEMP && b->block == l->block &&
            !b->has_home && access->box == NONE && access->mode == mode;
 }
@@ -208,17 +208,17 @@ static bool is_whole_temporary(const struct lowerer *l, const struct access *acc
 static bool can_overwrite(const struct lowerer *l, const struct op *op, const struct node *store,
                           const struct node *load)
 {
-    const struct access *to = op_access(l->graph, op, (uint32_t)store->source),
-                        *from = op_access(l->graph, op, (uint32_t)load->source);
+    const struct access *to = op_access(l->module, op, (uint32_t)store->source),
+                        *from = op_access(l->module, op, (uint32_t)load->source);
     bool can = is_whole_temporary(l, from, GKP_READ) && to->rank == from->rank &&
                to->layout == from->layout &&
                gk_types[store->bits].size == gk_types[load->bits].size;
-    EACH(other, op->expression->formula.nodes)
+    EACH(other, op->expression->nest.nodes)
         if (can && touches_memory(other) &&
-            op_access(l->graph, op, (uint32_t)other->source)->buffer == from->buffer)
+            op_access(l->module, op, (uint32_t)other->source)->buffer == from->buffer)
             can = other->source == load->source && !is_gather(other) &&
-                  other->is_late == store->is_late &&
-                  memcmp(&other->walk, &store->walk, sizeof store->walk) == 0;
+                  other->in_epilogue == store->in_epilogue &&
+                  memcmp(&other->map, &store->map, sizeof store->map) == 0;
     return can;
 }
 
@@ -230,25 +230,25 @@ static uint32_t *find_overwrites(struct lowerer *l, const struct op *op, uint32_
     uint32_t *overwrites = NEW_ARRAY(uint32_t, op->accesses.count);
     bool *is_taken = NEW_ARRAY(bool, op->accesses.count);
     memset(overwrites, 0xff, op->accesses.count * sizeof *overwrites);
-    EACH(store, op->expression->formula.nodes) {
+    EACH(store, op->expression->nest.nodes) {
         const struct access *to =
-            store->operation == OP_STORE ? op_access(l->graph, op, (uint32_t)store->source) : NULL;
+            store->operation == OP_STORE ? op_access(l->module, op, (uint32_t)store->source) : NULL;
         if (!to || !is_whole_temporary(l, to, GKP_WRITE) || l->first_use[to->buffer] != position ||
-            (store->is_late && is_whole_reduction(&op->expression->formula)))
+            (store->in_epilogue && is_whole_reduction(&op->expression->nest)))
             continue;
-        EACH(load, op->expression->formula.nodes) {
+        EACH(load, op->expression->nest.nodes) {
             if (load->operation != OP_LOAD || is_taken[load->source] ||
                 !can_overwrite(l, op, store, load))
                 continue;
-            uint32_t from = op_access(l->graph, op, (uint32_t)load->source)->buffer;
+            uint32_t from = op_access(l->module, op, (uint32_t)load->source)->buffer;
             if (l->last_use[from] != position || (is_cut && store->bits != load->bits))
                 continue;
             overwrites[store->source] = (uint32_t)load->source;
             is_taken[load->source] = true;
             if (is_cut) {
-                struct buffer *kept = &l->graph->buffers.items[from];
+                struct buffer *kept = &l->module->buffers.items[from];
                 kept->alignment =
-                    MAX(kept->alignment, l->graph->buffers.items[to->buffer].alignment);
+                    MAX(kept->alignment, l->module->buffers.items[to->buffer].alignment);
                 l->last_use[from] = l->last_use[to->buffer];
                 l->alias[to->buffer] = from;
             }
@@ -262,7 +262,7 @@ static uint32_t *find_overwrites(struct lowerer *l, const struct op *op, uint32_
 static void follow_aliases(struct lowerer *l, const struct op *op)
 {
     for (uint32_t i = 0; i < op->accesses.count; i++) {
-        struct access *access = &l->graph->accesses.items[op->accesses.first + i];
+        struct access *access = &l->module->accesses.items[op->accesses.first + i];
         access->buffer =
             access->buffer < l->buffer_count ? l->alias[access->buffer] : access->buffer;
     }
@@ -270,8 +270,8 @@ static void follow_aliases(struct lowerer *l, const struct op *op)
 
 void lower_op(struct lowerer *l, const struct op *given, uint32_t position)
 {
-    const struct formula *f = &given->expression->formula;
-    struct work work = count_work(l->graph, f, op_access(l->graph, given, 0));
+    const struct loop_nest *f = &given->expression->nest;
+    struct work work = count_work(l->module, f, op_access(l->module, given, 0));
     struct op op = *given;
     op.flops = work.flops;
     op.bytes = work.bytes;
@@ -280,11 +280,11 @@ void lower_op(struct lowerer *l, const struct op *given, uint32_t position)
     struct call c = {&op, .overwrites = overwrites, .partials = NEW_ARRAY(uint32_t, f->nodes.count),
                      .partial_count = find_cutting(f).units, .launch = NONE};
     follow_aliases(l, &op);
-    if (l->machine->backend == GKP_CUDA && op.location != GKP_ON_HOST) {
+    if (l->machine->backend == GKP_CUDA && op.place != GKP_ON_HOST) {
         lower_for_cuda(l, &c);
     } else if (parts > 1 && is_whole_reduction(f)) {
-        add_host_calls(l, &c, EARLY, parts);
-        add_host_calls(l, &c, LATE, 1);
+        add_host_calls(l, &c, BODY, parts);
+        add_host_calls(l, &c, EPILOGUE, 1);
     } else {
         add_host_calls(l, &c, BOTH_PHASES, parts);
     }
@@ -295,20 +295,20 @@ void lower_op(struct lowerer *l, const struct op *given, uint32_t position)
 static void note_uses(struct lowerer *l, const struct op *op, uint32_t position)
 {
     for (uint32_t i = 0; i < op->accesses.count; i++) {
-        uint32_t buffer = op_access(l->graph, op, i)->buffer;
-        if (buffer == NONE || l->graph->buffers.items[buffer].block != l->block)
+        uint32_t buffer = op_access(l->module, op, i)->buffer;
+        if (buffer == NONE || l->module->buffers.items[buffer].block != l->block)
             continue;
         l->first_use[buffer] = l->first_use[buffer] ? l->first_use[buffer] : position;
         l->last_use[buffer] = position;
     }
-    EACH_BODY(body, l->graph, op)
-        EACH(inner, l->graph->blocks.items[*body].ops)
+    EACH_BODY(body, l->module, op)
+        EACH(inner, l->module->blocks.items[*body].ops)
             note_uses(l, inner, position);
 }
 
 static void lower_block(struct lowerer *l)
 {
-    struct block *block = &l->graph->blocks.items[l->block];
+    struct block *block = &l->module->blocks.items[l->block];
     l->made = (struct block){0};
     for (uint32_t i = 0; i < block->ops.count; i++)
         note_uses(l, &block->ops.items[i], i + 1);
@@ -323,11 +323,11 @@ static void lower_block(struct lowerer *l)
     block->ops = l->made.ops;
 }
 
-void generate_kernels(struct graph *graph, const struct machine *machine, uint32_t streams,
+void generate_kernels(struct module *module, const struct machine *machine, uint32_t streams,
                       struct generated *generated)
 {
-    size_t count = graph->buffers.count;
-    struct lowerer l = {graph,
+    size_t count = module->buffers.count;
+    struct lowerer l = {module,
                         machine,
                         streams,
                         generated,
@@ -337,12 +337,12 @@ void generate_kernels(struct graph *graph, const struct machine *machine, uint32
                         .buffer_count = count};
     for (uint32_t i = 0; i < count; i++)
         l.alias[i] = i;
-    for (; l.block < graph->blocks.count; l.block++)
+    for (; l.block < module->blocks.count; l.block++)
         lower_block(&l);
-    settle_tallies(&l);
+    add_counter_fills(&l);
     free(l.first_use);
     free(l.last_use);
     free(l.alias);
-    free(l.tallies.items);
-    free(l.newest_tallies.items);
+    free(l.counter_buffers.items);
+    free(l.newest_counter_buffers.items);
 }

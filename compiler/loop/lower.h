@@ -5,7 +5,7 @@
 #include "compiler/loop/emitter.h"
 
 /* Words that an entry zeroes as it begins: the counters of its reductions. */
-struct tally {
+struct counter_buffer {
     uint32_t entry;
     uint32_t older; /* the same entry's at another place, or NONE */
     struct op like; /* gives it its location */
@@ -14,14 +14,14 @@ struct tally {
 };
 
 struct lowerer {
-    struct graph *graph;
+    struct module *module;
     const struct machine *machine;
     uint32_t streams;
     struct generated *generated;
     uint32_t block;
     struct block made;
-    VECTOR(struct tally) tallies;
-    index_list newest_tallies; /* by entry */
+    VECTOR(struct counter_buffer) counter_buffers;
+    index_list newest_counter_buffers; /* by entry */
     /* By buffer, of those that there were at the start: */
     uint32_t *first_use, *last_use; /* in its own block, counted from 1 */
     uint32_t *alias;                /* the buffer that it has taken over, or itself */
@@ -32,20 +32,20 @@ struct lowerer {
 /* Adds its calls to `made`. `position` counts from 1. */
 void lower_op(struct lowerer *l, const struct op *op, uint32_t position);
 /* An op with no operands yet, to which the next two add. */
-struct op start_op(struct graph *graph, const struct op *like, enum gkp_tag tag);
-void pass_tensor(struct graph *graph, struct op *op, struct access access, gkrt_type type,
+struct op start_op(struct module *module, const struct op *like, enum gkp_tag tag);
+void pass_tensor(struct module *module, struct op *op, struct access access, gkrt_type type,
                  unsigned mode);
-void pass_value(struct graph *graph, struct op *op, uint32_t expression, gkrt_type type);
+void pass_value(struct module *module, struct op *op, uint32_t expression, gkrt_type type);
 /* Elements of a buffer with one axis. */
-struct access stretch_of(struct graph *graph, uint32_t buffer, int64_t first, int64_t count,
+struct access stretch_of(struct module *module, uint32_t buffer, int64_t first, int64_t count,
                          const struct op *op);
 uint32_t new_line_buffer(struct lowerer *l, const char *name, const struct op *op, gkrt_type type,
                          int64_t count);
 
 /* tallies.c */
-struct access take_from_tally(struct lowerer *l, const struct op *op, int64_t count);
+struct access take_counters(struct lowerer *l, const struct op *op, int64_t count);
 /* Adds the fills, once all blocks have been lowered. */
-void settle_tallies(struct lowerer *l);
+void add_counter_fills(struct lowerer *l);
 
 /* parts.c */
 /* Into how many ops a host op is cut. */
@@ -53,9 +53,9 @@ int64_t count_parts(const struct lowerer *l, const struct op *op);
 struct unit_range {
     int64_t first, end;
 };
-struct unit_range range_of_part(const struct formula *f, int64_t part, int64_t parts);
+struct unit_range range_of_part(const struct loop_nest *f, int64_t part, int64_t parts);
 /* All of an operand that a part may touch. */
-struct access narrow_operand(struct graph *graph, const struct op *op, uint32_t operand,
+struct access narrow_operand(struct module *module, const struct op *op, uint32_t operand,
                              struct unit_range range);
 
 #endif

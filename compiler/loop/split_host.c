@@ -5,7 +5,7 @@
 
 static const double shortest_part = 50e-6; /* seconds */
 
-struct unit_range range_of_part(const struct formula *f, int64_t part, int64_t parts)
+struct unit_range range_of_part(const struct loop_nest *f, int64_t part, int64_t parts)
 {
     int64_t units = find_cutting(f).units;
     return (struct unit_range){units / parts * part + MIN(part, units % parts),
@@ -13,27 +13,27 @@ struct unit_range range_of_part(const struct formula *f, int64_t part, int64_t p
 }
 
 /* The view's first axis that is longer than 1, or its rank. */
-static uint32_t find_rows(const struct graph *graph, const struct access *access)
+static uint32_t find_rows(const struct module *module, const struct access *access)
 {
     uint32_t axis = 0;
-    while (axis < access->rank && graph->axes.items[access->layout + axis].extent == 1)
+    while (axis < access->rank && module->axes.items[access->layout + axis].extent == 1)
         axis++;
     return axis;
 }
 
 /* The first and last of them. False if it must count as all. */
-static bool find_touched_rows(const struct graph *graph, const struct op *op, uint32_t operand,
+static bool find_touched_rows(const struct module *module, const struct op *op, uint32_t operand,
                               struct unit_range range, int64_t rows[2])
 {
-    const struct formula *f = &op->expression->formula;
-    const struct access *access = op_access(graph, op, operand);
+    const struct loop_nest *f = &op->expression->nest;
+    const struct access *access = op_access(module, op, operand);
     struct cutting cutting = find_cutting(f);
     struct shape space = f->space;
-    uint32_t axis = find_rows(graph, access);
+    uint32_t axis = find_rows(module, access);
     int64_t first = range.first * cutting.length, reach[2];
     if (axis == access->rank || access->shift != NONE)
         return false;
-    int64_t stride = (int64_t)graph->axes.items[access->layout + axis].stride;
+    int64_t stride = (int64_t)module->axes.items[access->layout + axis].stride;
     space.extents[cutting.axis] =
         MIN(range.end * cutting.length, space.extents[cutting.axis]) - first;
     rows[0] = INT64_MAX;
@@ -43,46 +43,46 @@ static bool find_touched_rows(const struct graph *graph, const struct op *op, ui
             continue;
         if (is_gather(node))
             return false;
-        struct walk walk = node->walk;
-        walk.offset += first * walk.steps[cutting.axis];
-        find_reach(&walk, &space, reach);
+        struct index_map map = node->map;
+        map.offset += first * map.steps[cutting.axis];
+        find_reach(&map, &space, reach);
         rows[0] = MIN(rows[0], reach[0] / stride);
         rows[1] = MAX(rows[1], reach[1] / stride);
     }
     return true;
 }
 
-struct access narrow_operand(struct graph *graph, const struct op *op, uint32_t operand,
+struct access narrow_operand(struct module *module, const struct op *op, uint32_t operand,
                              struct unit_range range)
 {
-    struct access access = *op_access(graph, op, operand);
+    struct access access = *op_access(module, op, operand);
     int64_t rows[2], whole[2 * GKRT_MAX_RANK], box[2 * GKRT_MAX_RANK];
-    if (!find_touched_rows(graph, op, operand, range, rows))
+    if (!find_touched_rows(module, op, operand, range, rows))
         return access;
     struct gkp_axis axes[GKRT_MAX_RANK];
-    memcpy(axes, graph->axes.items + access.layout, access.rank * sizeof *axes);
-    struct gkp_axis *cut = &axes[find_rows(graph, &access)];
-    size_t rank = whole_box(graph, access.buffer, whole), own = 0;
-    memcpy(box, access_box(graph, &access, whole), 2 * rank * sizeof *box);
+    memcpy(axes, module->axes.items + access.layout, access.rank * sizeof *axes);
+    struct gkp_axis *cut = &axes[find_rows(module, &access)];
+    size_t rank = whole_box(module, access.buffer, whole), own = 0;
+    memcpy(box, access_box(module, &access, whole), 2 * rank * sizeof *box);
     while (own + 1 < rank && box[2 * own + 1] - box[2 * own] == 1)
         own++;
     box[2 * own + 1] = box[2 * own] + rows[1] + 1;
     box[2 * own] += rows[0];
     cut->extent = (uint64_t)(rows[1] + 1 - rows[0]);
     access.offset += (uint64_t)rows[0] * cut->stride;
-    access.layout = intern_layout(graph, axes, access.rank);
-    access.box = (uint32_t)graph->edges.count;
-    APPEND(graph->edges, box, 2 * rank);
+    access.layout = intern_layout(module, axes, access.rank);
+    access.box = (uint32_t)module->edges.count;
+    APPEND(module->edges, box, 2 * rank);
     return access;
 }
 
-static bool writes_apart(const struct graph *graph, const struct op *op, const struct node *store,
+static bool writes_apart(const struct module *module, const struct op *op, const struct node *store,
                          int64_t parts)
 {
     int64_t rows[2], before[2] = {-1, -1};
     for (int64_t part = 0; part < parts; part++, memcpy(before, rows, sizeof rows))
-        if (!find_touched_rows(graph, op, (uint32_t)store->source,
-                               range_of_part(&op->expression->formula, part, parts), rows) ||
+        if (!find_touched_rows(module, op, (uint32_t)store->source,
+                               range_of_part(&op->expression->nest, part, parts), rows) ||
             (rows[0] <= before[1] && before[0] <= rows[1]))
             return false;
     return true;
@@ -90,15 +90,16 @@ static bool writes_apart(const struct graph *graph, const struct op *op, const s
 
 int64_t count_parts(const struct lowerer *l, const struct op *op)
 {
-    const struct formula *f = &op->expression->formula;
+    const struct loop_nest *f = &op->expression->nest;
     if (l->machine->backend != GKP_HOST)
         return 1;
     double time = MAX(op->flops / l->machine->flops, op->bytes / l->machine->bandwidth);
     int64_t parts =
         (int64_t)MIN(time / shortest_part, (double)MIN(find_cutting(f).units, l->streams));
     EACH(node, f->nodes)
-        if (parts > 1 && node->operation == OP_STORE && !(node->is_late && is_whole_reduction(f)) &&
-            !writes_apart(l->graph, op, node, parts))
+        if (parts > 1 && node->operation == OP_STORE &&
+            !(node->in_epilogue && is_whole_reduction(f)) &&
+            !writes_apart(l->module, op, node, parts))
             return 1;
     return MAX(parts, 1);
 }

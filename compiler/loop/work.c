@@ -5,37 +5,38 @@
  */
 enum { GPU_LOAD = 6, SCATTERED = 8 };
 
-static double count_touched(const struct formula *f, const struct node *node)
+static double count_touched(const struct loop_nest *f, const struct node *node)
 {
     double count = 1;
     for (uint32_t axis = 0; axis < f->space.rank; axis++)
-        if (node->walk.steps[axis] || (is_gather(node) && !(node->is_late && is_reduced(f, axis))))
+        if (node->map.steps[axis] ||
+            (is_gather(node) && !(node->in_epilogue && is_reduced(f, axis))))
             count *= (double)f->space.extents[axis];
     return count;
 }
 
 /* Loads that overlap, as a stencil's do, share their traffic. */
-static double count_bytes(const struct graph *graph, const struct formula *f,
+static double count_bytes(const struct module *module, const struct loop_nest *f,
                           const struct access *operands, const struct node *node)
 {
     const struct access *access = &operands[node->source];
-    double fresh = MIN(count_touched(f, node), (double)count_elements(graph, access)), known = 0;
+    double fresh = MIN(count_touched(f, node), (double)count_elements(module, access)), known = 0;
     for (const struct node *other = f->nodes.items; other < node; other++)
         if (other->operation == node->operation &&
-            accesses_overlap(graph, access, &operands[other->source]))
+            accesses_overlap(module, access, &operands[other->source]))
             known = MAX(known, count_touched(f, other));
     return MAX(fresh - known, 0) * gk_types[node->bits].size;
 }
 
-struct work count_work(const struct graph *graph, const struct formula *f,
+struct work count_work(const struct module *module, const struct loop_nest *f,
                        const struct access *operands)
 {
     struct work work = {0};
     bool *uniform = find_uniform(f);
     EACH(node, f->nodes) {
-        bool is_early = !node->is_late || node->operation == OP_REDUCE;
+        bool in_body = !node->in_epilogue || node->operation == OP_REDUCE;
         double points = uniform[node - f->nodes.items] ? 1
-                        : is_early                     ? (double)element_count(&f->space)
+                        : in_body                      ? (double)element_count(&f->space)
                                                        : (double)count_points(f, false);
         unsigned flops = node->operation < OP_CONSTANT ? operations[node->operation].flops
                                                        : node->operation >= OP_BOUND;
@@ -43,19 +44,19 @@ struct work count_work(const struct graph *graph, const struct formula *f,
         if (!touches_memory(node))
             continue;
         bool is_scattered =
-            is_gather(node) || (f->space.rank && llabs(node->walk.steps[f->space.rank - 1]) > 1);
+            is_gather(node) || (f->space.rank && llabs(node->map.steps[f->space.rank - 1]) > 1);
         work.loads += points * (is_scattered ? SCATTERED : 1);
-        work.bytes += count_bytes(graph, f, operands, node);
+        work.bytes += count_bytes(module, f, operands, node);
     }
     free(uniform);
     return work;
 }
 
 /* Even where launches are free, fewer of them are better. */
-double time_of_piece(const struct graph *graph, const struct machine *machine,
-                     const struct piece *piece)
+double time_of_group(const struct module *module, const struct machine *machine,
+                     const struct fusion_group *group)
 {
-    struct work work = count_work(graph, &piece->formula, piece->operands.items);
+    struct work work = count_work(module, &group->nest, group->operands.items);
     double flops = work.flops + work.loads * (machine->backend == GKP_CUDA ? GPU_LOAD : 1);
     return 1 + (double)machine->launch +
            1e12 * MAX(flops / machine->flops, work.bytes / machine->bandwidth);

@@ -17,31 +17,31 @@ static inline bool writes_buffer(const struct access *access)
     return access->buffer != NONE && (access->mode & GKP_WRITE);
 }
 
-static inline bool has_role(const struct graph *graph, enum op_role role)
+static inline bool has_role(const struct module *module, enum op_role role)
 {
-    EACH(block, graph->blocks)
+    EACH(block, module->blocks)
         EACH(op, block->ops)
             if (op->role == role)
                 return true;
     return false;
 }
 
-/* These three come before `analyse_graph`, in this order. */
+/* These three come before `analyse_module`, in this order. */
 /* Drops the preconditions that are sure to hold, or that an earlier one has shown to. */
-void drop_needless_preconditions(struct graph *graph);
+void drop_needless_preconditions(struct module *module);
 /* Moves the others up as far as nobody could tell, and out of loops. */
-void hoist_preconditions(struct graph *graph);
+void hoist_preconditions(struct module *module);
 /* Makes a check the last op of its body where only temporaries are computed after it, such as
  * a `while`'s test. On a GPU it then needs no conditional node. */
-void sink_last_checks(struct graph *graph);
+void sink_last_checks(struct module *module);
 
 /* After it: drops the check of each status that the graph reads. True if there was any. */
-bool drop_checks_of_read_statuses(struct graph *graph);
+bool drop_checks_of_read_statuses(struct module *module);
 
 /* value_ranges.c */
 struct prover;
 /* The ops must stay where they are until it is freed. */
-struct prover *new_prover(struct graph *graph);
+struct prover *new_prover(struct module *module);
 /* Whether types, ranges and constants alone show that a check holds. */
 bool always_holds(struct prover *prover, const struct op *check);
 void prover_free(struct prover *prover);

@@ -34,9 +34,9 @@ struct part {
 typedef VECTOR(struct part) part_list;
 
 struct tracker {
-    struct graph *graph;
+    struct module *module;
     struct region_set **sets; /* by buffer; NULL for one that stays at one location */
-    uint32_t *locations;      /* by buffer: a bit for each that the entry uses it at */
+    uint32_t *places;         /* by buffer: a bit for each that the entry uses it at */
     VECTOR(uint64_t) used;    /* those buffers */
     VECTOR(uint64_t) away; /* state and inouts written outside their homes since the last check */
     VECTOR(struct fact) facts;
@@ -48,7 +48,7 @@ struct tracker {
 static struct box box_at(const struct tracker *t, uint32_t buffer, const int64_t *edges)
 {
     struct box box = {0};
-    uint32_t rank = whole_box(t->graph, buffer, box.edges);
+    uint32_t rank = whole_box(t->module, buffer, box.edges);
     if (edges)
         memcpy(box.edges, edges, 2 * (size_t)rank * sizeof *edges);
     return box;
@@ -61,7 +61,7 @@ static bool is_tracked(const struct tracker *t, const struct access *access)
 
 static struct box box_of(const struct tracker *t, const struct access *access)
 {
-    return box_at(t, access->buffer, access_box(t->graph, access, NULL));
+    return box_at(t, access->buffer, access_box(t->module, access, NULL));
 }
 
 static struct part part_of(const struct tracker *t, const struct region_set *set, uint32_t buffer,
@@ -186,24 +186,25 @@ static bool join_copies(const struct tracker *t, struct part *a, const struct pa
     const struct region_set *set = t->sets[a->buffer];
     uint64_t smaller = MIN(regions_cells(set, a->box.edges), regions_cells(set, b->box.edges));
     return (a->fact.after == b->fact.after ||
-            smaller * gk_types[t->graph->buffers.items[a->buffer].type].size < SMALL_COPY) &&
+            smaller * gk_types[t->module->buffers.items[a->buffer].type].size < SMALL_COPY) &&
            join_parts(set, a, b);
 }
 
-static struct access access_to(struct graph *graph, const struct part *part, const struct op *cause)
+static struct access access_to(struct module *module, const struct part *part,
+                               const struct op *cause)
 {
-    const struct buffer *b = &graph->buffers.items[part->buffer];
-    struct access access = {part->buffer, .box = (uint32_t)graph->edges.count, .shift = NONE,
-                            .rank = b->rank, .place = cause->place};
+    const struct buffer *b = &module->buffers.items[part->buffer];
+    struct access access = {part->buffer, .box = (uint32_t)module->edges.count, .shift = NONE,
+                            .rank = b->rank, .location = cause->location};
     struct gkp_axis axes[GKRT_MAX_RANK];
     for (size_t i = 0; i < b->rank; i++) {
         const int64_t *edges = part->box.edges + 2 * i;
         axes[i] = (struct gkp_axis){(uint64_t)(edges[1] - edges[0]),
-                                    graph->axes.items[b->layout + i].stride};
+                                    module->axes.items[b->layout + i].stride};
         access.offset += (uint64_t)edges[0] * axes[i].stride;
     }
-    APPEND(graph->edges, part->box.edges, 2 * (size_t)b->rank);
-    access.layout = intern_layout(graph, axes, b->rank);
+    APPEND(module->edges, part->box.edges, 2 * (size_t)b->rank);
+    access.layout = intern_layout(module, axes, b->rank);
     return access;
 }
 
@@ -215,32 +216,32 @@ static void emit(struct tracker *t, struct op op, uint32_t position)
 }
 
 /* A copy engine takes three axes, so a part with more goes slice by slice. */
-static void emit_refresh(struct tracker *t, struct part part, uint8_t location,
-                         const struct op *cause, bool at_once)
+static void emit_coherence_copy(struct tracker *t, struct part part, uint8_t place,
+                                const struct op *cause, bool at_once)
 {
-    struct access to = access_to(t->graph, &part, cause), from = to;
-    if (!is_transferable(t->graph, &to, &from)) {
+    struct access to = access_to(t->module, &part, cause), from = to;
+    if (!is_transferable(t->module, &to, &from)) {
         int64_t *edges = part.box.edges;
         while (edges[1] - edges[0] == 1)
             edges += 2;
         for (int64_t end = edges[1]; edges[0] < end; edges[0]++) {
             edges[1] = edges[0] + 1;
-            emit_refresh(t, part, location, cause, at_once);
+            emit_coherence_copy(t, part, place, cause, at_once);
         }
         return;
     }
-    to.location = location;
-    from.location = part.fact.writer;
-    struct op op = new_copy(t->graph, cause, to, from);
-    op.refreshes = true;
-    route_copy(t->graph, &op);
+    to.place = place;
+    from.place = part.fact.writer;
+    struct op op = new_copy(t->module, cause, to, from);
+    op.is_coherence_copy = true;
+    route_copy(t->module, &op);
     emit(t, op, at_once ? part.fact.after : (uint32_t)t->positions.count + 1);
 }
 
 /* The parts have come to a location. If they are slices of many regions, as a column is of rows,
  * they are noted together, or each later column would have to search among them. */
 static void note_fetched(struct tracker *t, struct region_set *set, const part_list *parts,
-                         const struct box *box, uint8_t location)
+                         const struct box *box, uint8_t place)
 {
     size_t cut = 0;
     EACH(region, set->found)
@@ -251,18 +252,18 @@ static void note_fetched(struct tracker *t, struct region_set *set, const part_l
                parts->items[i].fact.valid == part.fact.valid &&
                join_parts(set, &part, &parts->items[i]))
             i++;
-        part.fact.valid |= 1U << location;
+        part.fact.valid |= 1U << place;
         state_fact(t, set, part);
     }
 }
 
 /* With `at_once`, each copy directly follows the op that wrote its part. */
-static void fetch(struct tracker *t, uint32_t buffer, const struct box *box, uint8_t location,
+static void fetch(struct tracker *t, uint32_t buffer, const struct box *box, uint8_t place,
                   const struct op *cause, bool at_once)
 {
     part_list parts = {0};
-    list_parts(t, t->sets[buffer], buffer, box, 1U << location, &parts);
-    note_fetched(t, t->sets[buffer], &parts, box, location);
+    list_parts(t, t->sets[buffer], buffer, box, 1U << place, &parts);
+    note_fetched(t, t->sets[buffer], &parts, box, place);
     size_t count = 0;
     EACH(part, parts) {
         parts.items[count++] = *part;
@@ -274,18 +275,17 @@ static void fetch(struct tracker *t, uint32_t buffer, const struct box *box, uin
                                       ? &t->made->ops.items[parts.items[i].fact.after - 1]
                                       : cause;
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what goes home was written */
-        struct op behalf = {.place = writer->place};
-        emit_refresh(t, parts.items[i], location, &behalf, at_once);
+        struct op behalf = {.location = writer->location};
+        emit_coherence_copy(t, parts.items[i], place, &behalf, at_once);
     }
     free(parts.items);
 }
 
-static void note_write(struct tracker *t, uint32_t buffer, const struct box *box, uint8_t location)
+static void note_write(struct tracker *t, uint32_t buffer, const struct box *box, uint8_t place)
 {
-    state_fact(
-        t, t->sets[buffer],
-        (struct part){buffer, *box, {1U << location, (uint32_t)t->positions.count, location}});
-    if (outlasts_failure(&t->graph->buffers.items[buffer]) && location != home_of(t->graph, buffer))
+    state_fact(t, t->sets[buffer],
+               (struct part){buffer, *box, {1U << place, (uint32_t)t->positions.count, place}});
+    if (outlasts_failure(&t->module->buffers.items[buffer]) && place != home_of(t->module, buffer))
         PUSH(t->away, buffer);
 }
 
@@ -295,16 +295,16 @@ static void bring_home(struct tracker *t, const struct op *guard)
     EACH(buffer, t->away) {
         uint32_t i = (uint32_t)*buffer;
         struct box whole = box_at(t, i, NULL);
-        fetch(t, i, &whole, home_of(t->graph, i), guard, t->made->parent == NONE);
+        fetch(t, i, &whole, home_of(t->module, i), guard, t->made->parent == NONE);
     }
     t->away.count = 0;
 }
 
-static bool is_valid_at(struct tracker *t, const struct access *access, uint8_t location)
+static bool is_valid_at(struct tracker *t, const struct access *access, uint8_t place)
 {
     part_list stale = {0};
     struct box box = box_of(t, access);
-    list_parts(t, t->sets[access->buffer], access->buffer, &box, 1U << location, &stale);
+    list_parts(t, t->sets[access->buffer], access->buffer, &box, 1U << place, &stale);
     free(stale.items);
     return stale.count == 0;
 }
@@ -312,24 +312,24 @@ static bool is_valid_at(struct tracker *t, const struct access *access, uint8_t 
 static void follow_plain_op(struct tracker *t, struct op op)
 {
     t->allowance += ALLOWANCE_PER_OP;
-    if (op.tag == GKP_COPY && is_tracked(t, op_access(t->graph, &op, 1)) &&
-        is_valid_at(t, op_access(t->graph, &op, 1), op.location))
-        edit_access(t->graph, &op, 1)->location = op.location;
+    if (op.tag == GKP_COPY && is_tracked(t, op_access(t->module, &op, 1)) &&
+        is_valid_at(t, op_access(t->module, &op, 1), op.place))
+        edit_access(t->module, &op, 1)->place = op.place;
     for (uint32_t i = 0; i < op.accesses.count; i++) {
-        struct access access = *op_access(t->graph, &op, i);
+        struct access access = *op_access(t->module, &op, i);
         if (!is_tracked(t, &access) || !((access.mode & GKP_READ) || access.uncertain))
             continue;
         struct box box = box_of(t, &access);
-        fetch(t, access.buffer, &box, access.location, &op, false);
+        fetch(t, access.buffer, &box, access.place, &op, false);
     }
     if (op.tag == GKP_COPY)
-        route_copy(t->graph, &op);
+        route_copy(t->module, &op);
     emit(t, op, (uint32_t)t->positions.count + 1);
     for (uint32_t i = 0; i < op.accesses.count; i++) {
-        const struct access *access = op_access(t->graph, &op, i);
+        const struct access *access = op_access(t->module, &op, i);
         struct box box = is_tracked(t, access) ? box_of(t, access) : (struct box){0};
         if (is_tracked(t, access) && (access->mode & GKP_WRITE))
-            note_write(t, access->buffer, &box, access->location);
+            note_write(t, access->buffer, &box, access->place);
     }
 }
 
@@ -337,12 +337,12 @@ static void follow_plain_op(struct tracker *t, struct op op)
 static void list_uses(const struct tracker *t, const struct op *op, uint32_t holder,
                       access_list *uses)
 {
-    EACH_BODY(body, t->graph, op)
-        EACH(inner, t->graph->blocks.items[*body].ops) {
+    EACH_BODY(body, t->module, op)
+        EACH(inner, t->module->blocks.items[*body].ops) {
             for (uint32_t i = 0; i < inner->accesses.count; i++) {
-                const struct access *access = op_access(t->graph, inner, i);
+                const struct access *access = op_access(t->module, inner, i);
                 const struct buffer *b =
-                    is_tracked(t, access) ? &t->graph->buffers.items[access->buffer] : NULL;
+                    is_tracked(t, access) ? &t->module->buffers.items[access->buffer] : NULL;
                 if (b && (b->kind != KIND_TEMP || b->block <= holder))
                     PUSH(*uses, *access);
             }
@@ -354,7 +354,7 @@ static void list_uses(const struct tracker *t, const struct op *op, uint32_t hol
 static void prepare_buffer(struct tracker *t, const struct op *op, const access_list *uses,
                            const struct keyed *first, const struct keyed *end, part_list *anchors)
 {
-    uint32_t buffer = (uint32_t)first->key, rank = t->graph->buffers.items[buffer].rank;
+    uint32_t buffer = (uint32_t)first->key, rank = t->module->buffers.items[buffer].rank;
     struct region_set written = {0}, rest = {0};
     struct box whole = box_at(t, buffer, NULL);
     regions_clear(&written, rank);
@@ -362,7 +362,7 @@ static void prepare_buffer(struct tracker *t, const struct op *op, const access_
         const struct access *access = &uses->items[use->item];
         struct box box = box_of(t, access);
         if (access->mode & GKP_WRITE)
-            state_fact(t, &written, (struct part){buffer, box, {.writer = access->location}});
+            state_fact(t, &written, (struct part){buffer, box, {.writer = access->place}});
     }
     size_t first_anchor = anchors->count;
     list_parts(t, &written, buffer, &whole, 0, anchors);
@@ -381,7 +381,7 @@ static void prepare_buffer(struct tracker *t, const struct op *op, const access_
         }
         list_parts(t, &rest, buffer, &box, 0, &unwritten);
         EACH(part, unwritten)
-            fetch(t, buffer, &part->box, access->location, op, false);
+            fetch(t, buffer, &part->box, access->place, op, false);
         free(unwritten.items);
     }
     for (size_t i = first_anchor; i < anchors->count; i++)
@@ -403,7 +403,7 @@ static void note_anchors(struct tracker *t, const part_list *anchors)
 /* A loop reads its test after every pass, so a test that it writes is anchored where it is read. */
 static void anchor_test(const struct tracker *t, const struct op *op, access_list *uses)
 {
-    struct access test = *op_access(t->graph, op, 0);
+    struct access test = *op_access(t->module, op, 0);
     bool is_written = false;
     EACH(use, *uses)
         is_written |= use->buffer == test.buffer && (use->mode & GKP_WRITE);
@@ -429,7 +429,7 @@ static void follow_control(struct tracker *t, struct op op, uint32_t holder)
     }
     follow_plain_op(t, op);
     note_anchors(t, &anchors);
-    EACH_BODY(body, t->graph, &op) {
+    EACH_BODY(body, t->module, &op) {
         /* All went home before a branch that holds a check, and no earlier pass has written. */
         if (op.tag == GKP_BRANCH && op.guards)
             t->away.count = 0;
@@ -446,8 +446,8 @@ static void write_back(struct tracker *t)
     EACH(buffer, t->used) {
         uint32_t i = (uint32_t)*buffer;
         struct box whole = box_at(t, i, NULL);
-        if (t->sets[i] && t->graph->buffers.items[i].kind != KIND_TEMP)
-            fetch(t, i, &whole, home_of(t->graph, i), NULL, true);
+        if (t->sets[i] && t->module->buffers.items[i].kind != KIND_TEMP)
+            fetch(t, i, &whole, home_of(t->module, i), NULL, true);
     }
     struct keyed *order = NEW_ARRAY(struct keyed, t->positions.count);
     struct op *ops = NEW_ARRAY(struct op, t->made->ops.capacity);
@@ -465,7 +465,7 @@ static void write_back(struct tracker *t)
 static void follow_block(struct tracker *t, uint32_t number, const part_list *anchors,
                          const struct op *owner)
 {
-    struct block *block = &t->graph->blocks.items[number], made = {.parent = block->parent},
+    struct block *block = &t->module->blocks.items[number], made = {.parent = block->parent},
                  *outer = t->made;
     t->made = &made;
     EACH(op, block->ops) {
@@ -486,28 +486,28 @@ static void follow_block(struct tracker *t, uint32_t number, const part_list *an
     t->made = outer;
 }
 
-static void find_locations(struct tracker *t, uint32_t block)
+static void find_places(struct tracker *t, uint32_t block)
 {
-    EACH(op, t->graph->blocks.items[block].ops) {
+    EACH(op, t->module->blocks.items[block].ops) {
         for (uint32_t i = 0; i < op->accesses.count; i++) {
-            const struct access *access = op_access(t->graph, op, i);
-            if (!holds_data(t->graph, access))
+            const struct access *access = op_access(t->module, op, i);
+            if (!holds_data(t->module, access))
                 continue;
-            if (!t->locations[access->buffer])
+            if (!t->places[access->buffer])
                 PUSH(t->used, access->buffer);
-            t->locations[access->buffer] |= 1U << access->location;
+            t->places[access->buffer] |= 1U << access->place;
         }
-        EACH_BODY(body, t->graph, op)
-            find_locations(t, *body);
+        EACH_BODY(body, t->module, op)
+            find_places(t, *body);
     }
 }
 
 static void track_if_shared(struct tracker *t, uint32_t buffer)
 {
-    const struct buffer *b = &t->graph->buffers.items[buffer];
-    uint8_t home = home_of(t->graph, buffer);
-    uint32_t all = t->locations[buffer] | (b->kind == KIND_TEMP ? 0 : 1U << home);
-    if (!(all & (all - 1)) || is_replicated(b))
+    const struct buffer *b = &t->module->buffers.items[buffer];
+    uint8_t home = home_of(t->module, buffer);
+    uint32_t all = t->places[buffer] | (b->kind == KIND_TEMP ? 0 : 1U << home);
+    if (!(all & (all - 1)) || is_duplicated(b))
         return;
     struct box whole = box_at(t, buffer, NULL);
     regions_clear(t->sets[buffer] = NEW_ARRAY(struct region_set, 1), b->rank);
@@ -519,7 +519,7 @@ static void follow_entry(struct tracker *t, uint32_t entry)
 {
     t->used.count = t->away.count = t->facts.count = t->positions.count = 0;
     t->allowance = FIRST_ALLOWANCE;
-    find_locations(t, entry);
+    find_places(t, entry);
     t->used.count = sort_distinct(t->used.items, t->used.count);
     EACH(buffer, t->used)
         track_if_shared(t, (uint32_t)*buffer);
@@ -529,18 +529,18 @@ static void follow_entry(struct tracker *t, uint32_t entry)
             regions_free(t->sets[*buffer]);
         free(t->sets[*buffer]);
         t->sets[*buffer] = NULL;
-        t->locations[*buffer] = 0;
+        t->places[*buffer] = 0;
     }
 }
 
-void add_refreshes(struct graph *graph)
+void add_coherence_copies(struct module *module)
 {
-    struct tracker t = {graph, NEW_ARRAY(struct region_set *, graph->buffers.count),
-                        .locations = NEW_ARRAY(uint32_t, graph->buffers.count)};
-    for (uint32_t entry = 0; entry < graph->entry_count; entry++)
+    struct tracker t = {module, NEW_ARRAY(struct region_set *, module->buffers.count),
+                        .places = NEW_ARRAY(uint32_t, module->buffers.count)};
+    for (uint32_t entry = 0; entry < module->entry_count; entry++)
         follow_entry(&t, entry);
     free(t.sets);
-    free(t.locations);
+    free(t.places);
     free(t.used.items);
     free(t.away.items);
     free(t.facts.items);

@@ -3,31 +3,31 @@
 
 struct variant_draft begin_draft(struct fitting *f)
 {
-    struct graph *graph = f->arrangement.graph;
-    struct variant_draft draft = {
-        f->variant,
-        {graph->buffers.count, graph->accesses.count, graph->arguments.count, graph->edges.count}};
-    f->variant.blocks = graph->blocks = copy_blocks(graph);
+    struct module *module = f->arrangement.module;
+    struct variant_draft draft = {f->variant,
+                                  {module->buffers.count, module->accesses.count,
+                                   module->arguments.count, module->edges.count}};
+    f->variant.blocks = module->blocks = copy_blocks(module);
     f->variant.dependencies = NULL;
-    f->variant.mirrors = (mirror_list){0};
-    APPEND(f->variant.mirrors, draft.before.mirrors.items, draft.before.mirrors.count);
-    copy_accesses(graph);
+    f->variant.replicas = (replica_list){0};
+    APPEND(f->variant.replicas, draft.before.replicas.items, draft.before.replicas.count);
+    copy_accesses(module);
     return draft;
 }
 
 void analyse_draft(struct fitting *f)
 {
-    struct graph *graph = f->arrangement.graph;
+    struct module *module = f->arrangement.module;
     if (f->variant.is_placed)
-        frame_bodies(graph);
-    f->variant.dependencies = NEW_ARRAY(struct dependencies, graph->blocks.count);
-    analyse_variant(graph, f->variant.dependencies);
-    f->variant.blocks = graph->blocks;
+        frame_bodies(module);
+    f->variant.dependencies = NEW_ARRAY(struct dependencies, module->blocks.count);
+    analyse_variant(module, f->variant.dependencies);
+    f->variant.blocks = module->blocks;
 }
 
 void settle_draft(struct fitting *f, struct variant_draft *draft, bool is_kept)
 {
-    struct graph *graph = f->arrangement.graph;
+    struct module *module = f->arrangement.module;
     if (is_kept) {
         if (draft->before.dependencies != f->original->dependencies)
             variant_graph_free(&draft->before);
@@ -35,26 +35,27 @@ void settle_draft(struct fitting *f, struct variant_draft *draft, bool is_kept)
     }
     variant_graph_free(&f->variant);
     f->variant = draft->before;
-    graph->blocks = f->variant.blocks;
-    graph->buffers.count = draft->marks.buffers;
-    graph->accesses.count = draft->marks.accesses;
-    graph->arguments.count = draft->marks.arguments;
-    graph->edges.count = draft->marks.edges;
+    module->blocks = f->variant.blocks;
+    module->buffers.count = draft->marks.buffers;
+    module->accesses.count = draft->marks.accesses;
+    module->arguments.count = draft->marks.arguments;
+    module->edges.count = draft->marks.edges;
 }
 
-struct access whole_access(const struct graph *graph, uint32_t buffer, const struct place *place)
+struct access whole_access(const struct module *module, uint32_t buffer,
+                           const struct location *location)
 {
-    const struct buffer *b = &graph->buffers.items[buffer];
-    return (struct access){buffer, b->layout, NONE, NONE, .rank = b->rank, .place = place};
+    const struct buffer *b = &module->buffers.items[buffer];
+    return (struct access){buffer, b->layout, NONE, NONE, .rank = b->rank, .location = location};
 }
 
-struct op new_transfer(struct graph *graph, const struct place *place, struct access to,
+struct op new_transfer(struct module *module, const struct location *location, struct access to,
                        struct access from)
 {
-    to.location = home_of(graph, to.buffer);
-    from.location = home_of(graph, from.buffer);
-    struct op op = new_copy(graph, &(struct op){.place = place}, to, from);
-    route_copy(graph, &op);
+    to.place = home_of(module, to.buffer);
+    from.place = home_of(module, from.buffer);
+    struct op op = new_copy(module, &(struct op){.location = location}, to, from);
+    route_copy(module, &op);
     op.is_for_limit = true;
     op.source = NONE;
     return op;

@@ -10,17 +10,17 @@
 /* What the excerpts of one graph share. */
 struct excerpter {
     struct fitting *fitting;
-    index_list numbers;    /* by buffer: one more than its number in the excerpt, or 0 */
-    struct keyed *mirrors; /* by entry and buffer */
+    index_list numbers;     /* by buffer: one more than its number in the excerpt, or 0 */
+    struct keyed *replicas; /* by entry and buffer */
 };
 
 struct excerpt {
     struct excerpter *from;
     /* The graph and the fitting as they were, for the parts that the excerpt replaces. */
-    struct graph graph;
+    struct module module;
     struct fitting fitting;
     index_list blocks, buffers, controls; /* by the excerpt's: the graph's */
-    struct advice advice;
+    struct cost_profile profile;
 };
 
 /* The fitting must have a draft, which is to be analysed again afterwards. */

@@ -9,7 +9,7 @@
 typedef VECTOR(struct op) op_list;
 
 struct hoister {
-    struct graph *graph;
+    struct module *module;
     /* By buffer: the number of the latest op that wrote it. All ops are numbered as they are met.
      */
     uint64_t *written_at;
@@ -19,17 +19,17 @@ struct hoister {
 /* Notes the op's writes, and says whether anything that it does outlasts a failed run. */
 static bool note_op(struct hoister *h, const struct op *op, uint64_t when)
 {
-    const struct graph *graph = h->graph;
+    const struct module *module = h->module;
     bool is_seen = op->effect && op->role != PRECONDITION;
     for (uint32_t i = 0; i < op->accesses.count; i++) {
-        const struct access *access = op_access(graph, op, i);
+        const struct access *access = op_access(module, op, i);
         if (!writes_buffer(access))
             continue;
-        is_seen |= outlasts_failure(&graph->buffers.items[access->buffer]);
+        is_seen |= outlasts_failure(&module->buffers.items[access->buffer]);
         h->written_at[access->buffer] = op->role == PRECONDITION ? 0 : when;
     }
-    EACH_BODY(body, graph, op)
-        EACH(inner, graph->blocks.items[*body].ops)
+    EACH_BODY(body, module, op)
+        EACH(inner, module->blocks.items[*body].ops)
             is_seen |= note_op(h, inner, when);
     return is_seen;
 }
@@ -40,37 +40,38 @@ static uint64_t last_write_before(const struct hoister *h, const struct op *firs
     uint64_t last = 0;
     for (const struct op *op = first; op < end; op++)
         for (uint32_t i = 0; i < op->accesses.count; i++)
-            if (touches(op_access(h->graph, op, i)))
-                last = MAX(last, h->written_at[op_access(h->graph, op, i)->buffer]);
+            if (touches(op_access(h->module, op, i)))
+                last = MAX(last, h->written_at[op_access(h->module, op, i)->buffer]);
     return last;
 }
 
-static bool uses_an_index(struct graph *graph, const struct op *op)
+static bool uses_an_index(struct module *module, const struct op *op)
 {
     bool uses =
-        !op->expression && has_index(graph, graph->arguments.items[op->arguments.first].index);
+        !op->expression && has_index(module, module->arguments.items[op->arguments.first].index);
     for (uint32_t i = 0; i < op->accesses.count; i++)
-        for (uint32_t s = op_access(graph, op, i)->shift; s != NONE;
-             s = graph->shifts.items[s].next)
-            uses |= has_index(graph, graph->shifts.items[s].expression);
+        for (uint32_t s = op_access(module, op, i)->shift; s != NONE;
+             s = module->shifts.items[s].next)
+            uses |= has_index(module, module->shifts.items[s].expression);
     if (op->expression)
-        EACH(node, op->expression->formula.nodes)
-            uses |= node->operation == OP_VALUE && has_index(graph, (uint32_t)node->source);
+        EACH(node, op->expression->nest.nodes)
+            uses |= node->operation == OP_VALUE && has_index(module, (uint32_t)node->source);
     return uses;
 }
 
-static void move_temporaries(struct graph *graph, const op_list *ops, uint32_t block)
+static void move_temporaries(struct module *module, const op_list *ops, uint32_t block)
 {
     EACH(op, *ops)
         for (uint32_t i = 0; i < op->accesses.count; i++)
-            if (writes_buffer(op_access(graph, op, i)))
-                graph->buffers.items[op_access(graph, op, i)->buffer].block = block;
+            if (writes_buffer(op_access(module, op, i)))
+                module->buffers.items[op_access(module, op, i)->buffer].block = block;
 }
 
 /* Takes out of a loop's body the preconditions that every pass would find the same. */
 static op_list take_invariant(struct hoister *h, const struct op *loop)
 {
-    struct block *body = &h->graph->blocks.items[h->graph->controls.items[loop->control].bodies[0]];
+    struct block *body =
+        &h->module->blocks.items[h->module->controls.items[loop->control].bodies[0]];
     struct op *ops = body->ops.items;
     uint64_t now = ++h->clock;
     op_list taken = {0};
@@ -82,7 +83,7 @@ static op_list take_invariant(struct hoister *h, const struct op *loop)
         bool moves = ops[i].role == PRECONDITION && !is_blocked &&
                      last_write_before(h, ops + i, ops + end) < now;
         for (size_t k = i; k < end; k++) {
-            moves = moves && !uses_an_index(h->graph, &ops[k]);
+            moves = moves && !uses_an_index(h->module, &ops[k]);
             is_blocked |= note_op(h, &ops[k], now);
         }
         if (moves) {
@@ -97,53 +98,53 @@ static op_list take_invariant(struct hoister *h, const struct op *loop)
 }
 
 /* A branch on the loop's own condition, so that a loop which makes no pass checks nothing. */
-static struct op branch_around(struct graph *graph, uint32_t parent, const struct op *loop,
+static struct op branch_around(struct module *module, uint32_t parent, const struct op *loop,
                                op_list ops)
 {
     struct op branch = *loop;
-    struct control control = {{(uint32_t)graph->blocks.count, NONE},
+    struct control control = {{(uint32_t)module->blocks.count, NONE},
                               .variable = NONE,
-                              .flags = graph->controls.items[loop->control].flags};
-    struct block body = {graph->blocks.items[parent].name, parent,
-                         graph->blocks.items[parent].entry,
+                              .flags = module->controls.items[loop->control].flags};
+    struct block body = {module->blocks.items[parent].name, parent,
+                         module->blocks.items[parent].entry,
                          .ops = {ops.items, ops.count, ops.capacity}};
-    PUSH(graph->blocks, body);
-    move_temporaries(graph, &ops, control.bodies[0]);
+    PUSH(module->blocks, body);
+    move_temporaries(module, &ops, control.bodies[0]);
     branch.tag = GKP_BRANCH;
     branch.name = "if";
     branch.implied = true;
-    branch.control = (uint32_t)graph->controls.count;
-    PUSH(graph->controls, control);
-    branch.accesses.first = (uint32_t)graph->accesses.count;
-    RESERVE(graph->accesses, loop->accesses.count);
-    APPEND(graph->accesses, op_access(graph, loop, 0), loop->accesses.count);
-    struct access *frame = &graph->accesses.items[graph->accesses.count - 1];
-    struct buffer own = graph->buffers.items[frame->buffer];
+    branch.control = (uint32_t)module->controls.count;
+    PUSH(module->controls, control);
+    branch.accesses.first = (uint32_t)module->accesses.count;
+    RESERVE(module->accesses, loop->accesses.count);
+    APPEND(module->accesses, op_access(module, loop, 0), loop->accesses.count);
+    struct access *frame = &module->accesses.items[module->accesses.count - 1];
+    struct buffer own = module->buffers.items[frame->buffer];
     own.name = "if.frame";
-    frame->buffer = add_buffer(graph, own, &(struct shape){1, {1}});
+    frame->buffer = add_buffer(module, own, &(struct shape){1, {1}});
     return branch;
 }
 
 static void hoist_out_of_loops(struct hoister *h, uint32_t number)
 {
-    struct graph *graph = h->graph;
-    struct block old = graph->blocks.items[number];
+    struct module *module = h->module;
+    struct block old = module->blocks.items[number];
     op_list made = {0};
     EACH(op, old.ops) {
         op_list taken = op->tag == GKP_LOOP ? take_invariant(h, op) : (op_list){0};
         if (taken.count > 0 &&
-            !(graph->controls.items[op->control].flags & GKP_CONTROL_NEVER_SKIPPED)) {
-            struct op branch = branch_around(graph, number, op, taken);
+            !(module->controls.items[op->control].flags & GKP_CONTROL_NEVER_SKIPPED)) {
+            struct op branch = branch_around(module, number, op, taken);
             PUSH(made, branch);
         } else {
-            move_temporaries(graph, &taken, number);
+            move_temporaries(module, &taken, number);
             APPEND(made, taken.items, taken.count);
             free(taken.items);
         }
         PUSH(made, *op);
     }
     free(old.ops.items);
-    graph->blocks.items[number].ops = (__typeof__(old.ops)){made.items, made.count, made.capacity};
+    module->blocks.items[number].ops = (__typeof__(old.ops)){made.items, made.count, made.capacity};
 }
 
 /* Preconditions that stand together: all their tests, and then all their checks. */
@@ -188,17 +189,18 @@ static void gather_in_groups(struct hoister *h, struct block *block)
     free(others.items);
 }
 
-void hoist_preconditions(struct graph *graph)
+void hoist_preconditions(struct module *module)
 {
-    if (!has_role(graph, PRECONDITION))
+    if (!has_role(module, PRECONDITION))
         return;
     /* Each loop may get a branch, with a frame. */
-    struct hoister h = {graph, NEW_ARRAY(uint64_t, graph->buffers.count + graph->blocks.count), 0};
+    struct hoister h = {module, NEW_ARRAY(uint64_t, module->buffers.count + module->blocks.count),
+                        0};
     /* Bodies come after the blocks that hold them, so inner loops go first. */
-    for (uint32_t block = (uint32_t)graph->blocks.count; block-- > 0;)
+    for (uint32_t block = (uint32_t)module->blocks.count; block-- > 0;)
         hoist_out_of_loops(&h, block);
-    EACH(block, graph->blocks)
+    EACH(block, module->blocks)
         gather_in_groups(&h, block);
-    order_blocks(graph, true);
+    order_blocks(module, true);
     free(h.written_at);
 }

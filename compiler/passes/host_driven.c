@@ -3,28 +3,28 @@
 #include "compiler/ir/ranges.h"
 #include "compiler/passes/launches.h"
 
-static bool uses_an_index(struct graph *graph, const struct op *op)
+static bool uses_an_index(struct module *module, const struct op *op)
 {
     bool uses = false;
     for (uint32_t i = op->arguments.first; i < op->arguments.first + op->arguments.count; i++)
-        uses |= !graph->arguments.items[i].is_tensor &&
-                has_index(graph, graph->arguments.items[i].index);
+        uses |= !module->arguments.items[i].is_tensor &&
+                has_index(module, module->arguments.items[i].index);
     for (uint32_t i = 0; i < op->accesses.count; i++)
-        for (uint32_t s = op_access(graph, op, i)->shift; s != NONE;
-             s = graph->shifts.items[s].next)
-            uses |= has_index(graph, graph->shifts.items[s].expression);
+        for (uint32_t s = op_access(module, op, i)->shift; s != NONE;
+             s = module->shifts.items[s].next)
+            uses |= has_index(module, module->shifts.items[s].expression);
     for (int i = 0; op->launch != NONE && i < GKP_LAUNCH_FIELDS; i++)
-        uses |= has_index(graph, graph->launches.items[op->launch].fields[i]);
+        uses |= has_index(module, module->launches.items[op->launch].fields[i]);
     return uses;
 }
 
-void mark_host_driven(struct graph *graph)
+void mark_host_driven(struct module *module)
 {
-    for (size_t block = graph->blocks.count; block-- > 0;)
-        EACH(op, graph->blocks.items[block].ops)
-            EACH_BODY(body, graph, op) {
-                op->by_host |= uses_an_index(graph, op);
-                EACH(inner, graph->blocks.items[*body].ops)
-                    op->by_host |= inner->by_host || uses_an_index(graph, inner);
+    for (size_t block = module->blocks.count; block-- > 0;)
+        EACH(op, module->blocks.items[block].ops)
+            EACH_BODY(body, module, op) {
+                op->by_host |= uses_an_index(module, op);
+                EACH(inner, module->blocks.items[*body].ops)
+                    op->by_host |= inner->by_host || uses_an_index(module, inner);
             }
 }

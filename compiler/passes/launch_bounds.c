@@ -1,80 +1,80 @@
 /* Completes launches from what their real kernels declare: launch bounds and cluster sizes. */
 #include "compiler/passes/launches.h"
 
-static bool settle_block(struct graph *graph, const struct op *op, const struct launch_bounds *real,
-                         struct diagnostics *d)
+static bool settle_block(struct module *module, const struct op *op,
+                         const struct launch_bounds *real, struct diagnostics *d)
 {
-    struct launch *launch = &graph->launches.items[op->launch];
+    struct launch *launch = &module->launches.items[op->launch];
     const uint32_t *required = real->block;
     int64_t block[3];
     for (int i = 0; i < 3; i++)
-        if (!is_constant_integer(graph, launch->fields[GKP_BLOCK + i], &block[i]))
+        if (!is_constant_integer(module, launch->fields[GKP_BLOCK + i], &block[i]))
             return true;
     if (launch->threads != NONE &&
         (required[0] || (real->most_threads && real->most_threads < block[0]))) {
         block[0] = required[0] ? required[0] : real->most_threads;
-        set_block(graph, launch, (uint32_t)block[0]);
-        if (!fit_grid_to_cluster(graph, launch, op->name, op->place, d))
+        set_block(module, launch, (uint32_t)block[0]);
+        if (!fit_grid_to_cluster(module, launch, op->name, op->location, d))
             return false;
     }
     if (required[0] &&
         (block[0] != required[0] || block[1] != required[1] || block[2] != required[2]))
-        return FAIL(d, op->place, "the real '%s' requires a block of %u, %u, %u", op->name,
+        return FAIL(d, op->location, "the real '%s' requires a block of %u, %u, %u", op->name,
                     required[0], required[1], required[2]);
     if (real->most_threads && block[0] * block[1] * block[2] > real->most_threads)
-        return FAIL(d, op->place, "the real '%s' allows at most %u threads in a block, not %d",
+        return FAIL(d, op->location, "the real '%s' allows at most %u threads in a block, not %d",
                     op->name, real->most_threads, (int)(block[0] * block[1] * block[2]));
     return true;
 }
 
-static bool adopt_cluster(struct graph *graph, const struct op *op, const uint32_t required[3],
+static bool adopt_cluster(struct module *module, const struct op *op, const uint32_t required[3],
                           struct diagnostics *d)
 {
-    struct launch *launch = &graph->launches.items[op->launch];
+    struct launch *launch = &module->launches.items[op->launch];
     double blocks = (double)required[0] * required[1] * required[2];
     if (blocks < 1 || blocks > GKP_MAX_CLUSTER)
-        return FAIL(d, op->kernel->place,
+        return FAIL(d, op->kernel->location,
                     "the real '%s' requires a cluster of %u, %u, %u, but one has 1 to %d blocks",
                     op->name, required[0], required[1], required[2], GKP_MAX_CLUSTER);
     memcpy(launch->cluster, required, sizeof launch->cluster);
-    if (fit_grid_to_cluster(graph, launch, op->name, op->place, d))
+    if (fit_grid_to_cluster(module, launch, op->name, op->location, d))
         return true;
-    report_note(d, op->kernel->place, "the real '%s' has __cluster_dims__(%u, %u, %u)", op->name,
+    report_note(d, op->kernel->location, "the real '%s' has __cluster_dims__(%u, %u, %u)", op->name,
                 required[0], required[1], required[2]);
     return false;
 }
 
-static bool settle_cluster(struct graph *graph, const struct op *op,
+static bool settle_cluster(struct module *module, const struct op *op,
                            const struct launch_bounds *real, struct diagnostics *d)
 {
-    const struct launch *launch = &graph->launches.items[op->launch];
+    const struct launch *launch = &module->launches.items[op->launch];
     const uint32_t *required = real->cluster, *given = launch->cluster;
     if (required[0] && !given[0])
-        return adopt_cluster(graph, op, required, d);
+        return adopt_cluster(module, op, required, d);
     if (required[0] && memcmp(required, given, sizeof launch->cluster) != 0)
-        return FAIL(d, op->place,
+        return FAIL(d, op->location,
                     "the real '%s' has __cluster_dims__(%u, %u, %u), not %u, %u, %u; without "
                     "'cluster', gkc takes the kernel's own",
                     op->name, required[0], required[1], required[2], given[0], given[1], given[2]);
     if (real->needs_cluster && !given[0])
-        return FAIL(d, op->kernel->place,
+        return FAIL(d, op->kernel->location,
                     "the real '%s' runs only in clusters; give their size, as in 'cluster 2;'",
                     op->name);
     if (real->most_cluster_blocks && cluster_blocks(launch) > real->most_cluster_blocks)
-        return FAIL(d, op->place, "the real '%s' allows at most %u blocks in a cluster, not %u",
+        return FAIL(d, op->location, "the real '%s' allows at most %u blocks in a cluster, not %u",
                     op->name, real->most_cluster_blocks, cluster_blocks(launch));
     return true;
 }
 
-bool settle_launches(struct graph *graph, const struct code *code, struct diagnostics *d)
+bool settle_launches(struct module *module, const struct code *code, struct diagnostics *d)
 {
-    bool sound = true;
-    EACH(block, graph->blocks)
+    bool ok = true;
+    EACH(block, module->blocks)
         EACH(op, block->ops) {
             if (op->launch == NONE)
                 continue;
             const struct launch_bounds *real = &code->kernels.items[op->kernel->number].bounds;
-            sound &= settle_block(graph, op, real, d) && settle_cluster(graph, op, real, d);
+            ok &= settle_block(module, op, real, d) && settle_cluster(module, op, real, d);
         }
-    return sound;
+    return ok;
 }

@@ -36,11 +36,12 @@ static bool are_set_alike(const struct kernel *a, const struct kernel *b)
     return a->cache == b->cache && a->carveout == b->carveout;
 }
 
-bool check_cache_settings(const struct graph *graph, const struct code *code, struct diagnostics *d)
+bool check_cache_settings(const struct module *module, const struct code *code,
+                          struct diagnostics *d)
 {
-    bool sound = true;
-    struct kernel *const *kernels = graph->used_kernels.items;
-    size_t count = graph->used_kernels.count;
+    bool ok = true;
+    struct kernel *const *kernels = module->used_kernels.items;
+    size_t count = module->used_kernels.count;
     /* By kernel: the next one with other settings. Most have none, and are passed over together. */
     size_t *next_unlike = NEW_ARRAY(size_t, count);
     for (size_t i = count; i-- > 0;)
@@ -52,12 +53,12 @@ bool check_cache_settings(const struct graph *graph, const struct code *code, st
             const struct kernel *a = kernels[k], *b = kernels[i];
             if (are_set_alike(a, b) || !are_one_function(code, a, b))
                 continue;
-            sound =
-                FAIL(d, b->place, "'%s' and '%s' are one real kernel, so they need the same '%s'",
-                     b->name, a->name, a->cache != b->cache ? "cache" : "carveout");
-            report_note(d, a->place, "'%s' is declared here", a->name);
+            ok = FAIL(d, b->location,
+                      "'%s' and '%s' are one real kernel, so they need the same '%s'", b->name,
+                      a->name, a->cache != b->cache ? "cache" : "carveout");
+            report_note(d, a->location, "'%s' is declared here", a->name);
             break;
         }
     free(next_unlike);
-    return sound;
+    return ok;
 }

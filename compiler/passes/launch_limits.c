@@ -21,31 +21,31 @@ struct refusal {
 };
 
 struct checker {
-    const struct graph *graph;
+    const struct module *module;
     const architecture_list *named;
     struct diagnostics *diagnostics;
     VECTOR(struct refusal) refusals; /* of the current op */
     size_t acceptances;
 };
 
-static int64_t product_or(const struct graph *graph, const uint32_t *fields, int count,
+static int64_t product_or(const struct module *module, const uint32_t *fields, int count,
                           int64_t least)
 {
     int64_t product = 1;
     for (int i = 0; i < count; i++) {
         int64_t value;
         if (__builtin_mul_overflow(
-                product, is_constant_integer(graph, fields[i], &value) ? value : least, &product))
+                product, is_constant_integer(module, fields[i], &value) ? value : least, &product))
             return INT64_MAX;
     }
     return product;
 }
 
-static struct demand demand_of(const struct graph *graph, const struct launch *launch)
+static struct demand demand_of(const struct module *module, const struct launch *launch)
 {
-    return (struct demand){.blocks = product_or(graph, launch->fields + GKP_GRID, 3, 1),
-                           .threads = product_or(graph, launch->fields + GKP_BLOCK, 3, 1),
-                           .dynamic_shared = product_or(graph, launch->fields + GKP_SHARED, 1, 0),
+    return (struct demand){.blocks = product_or(module, launch->fields + GKP_GRID, 3, 1),
+                           .threads = product_or(module, launch->fields + GKP_BLOCK, 3, 1),
+                           .dynamic_shared = product_or(module, launch->fields + GKP_SHARED, 1, 0),
                            .cluster = cluster_blocks(launch),
                            .cooperative = launch->cooperative};
 }
@@ -73,11 +73,11 @@ static enum obstacle find_obstacle(const struct gpu *gpu, const struct demand *d
 }
 
 /* As the driver chooses: the newest cubin that runs, or else the newest PTX. */
-static const struct variant *variant_for(const struct kernel_code *code, uint32_t architecture)
+static const struct gpu_build *build_for(const struct kernel_code *code, uint32_t architecture)
 {
-    const struct variant *best = NULL;
-    for (size_t i = 0; code && i < code->variants.count; i++) {
-        const struct variant *v = &code->variants.items[i];
+    const struct gpu_build *best = NULL;
+    for (size_t i = 0; code && i < code->builds.count; i++) {
+        const struct gpu_build *v = &code->builds.items[i];
         if (!gk_code_runs_on(architecture, v->architecture, v->suffix, v->is_cubin))
             continue;
         if (!best || v->is_cubin > best->is_cubin ||
@@ -87,13 +87,13 @@ static const struct variant *variant_for(const struct kernel_code *code, uint32_
     return best;
 }
 
-static void try_gpu(struct checker *c, struct gpu gpu, const struct variant *variant,
+static void try_gpu(struct checker *c, struct gpu gpu, const struct gpu_build *build,
                     struct demand demand)
 {
     EACH(refusal, c->refusals)
         if (refusal->gpu.architecture == gpu.architecture)
             return;
-    demand.static_shared = variant ? variant->static_shared : 0;
+    demand.static_shared = build ? build->static_shared : 0;
     enum obstacle obstacle = find_obstacle(&gpu, &demand);
     if (obstacle == NO_OBSTACLE)
         c->acceptances++;
@@ -105,12 +105,12 @@ static void try_gpus(struct checker *c, const struct kernel_code *code, struct d
 {
     c->refusals.count = c->acceptances = 0;
     EACH(named, *c->named)
-        try_gpu(c, find_gpu(named->number), variant_for(code, named->number), demand);
+        try_gpu(c, find_gpu(named->number), build_for(code, named->number), demand);
     for (const struct gpu *gpu = known_gpus; c->named->count == 0 && gpu->architecture; gpu++) {
-        const struct variant *variant = variant_for(code, gpu->architecture);
-        if (variant ? gpu->is_common || variant->architecture == gpu->architecture
-                    : gpu->is_common && !code)
-            try_gpu(c, *gpu, variant, demand);
+        const struct gpu_build *build = build_for(code, gpu->architecture);
+        if (build ? gpu->is_common || build->architecture == gpu->architecture
+                  : gpu->is_common && !code)
+            try_gpu(c, *gpu, build, demand);
     }
 }
 
@@ -171,12 +171,12 @@ static bool report_refusals(const struct checker *c, const struct op *op)
         }
     }
     if (is_error) {
-        report_error(c->diagnostics, op->place, "'%s' %s", op->name, needs);
-        report_note(c->diagnostics, op->kernel->place, "its launch is set here; %s", remedy);
+        report_error(c->diagnostics, op->location, "'%s' %s", op->name, needs);
+        report_note(c->diagnostics, op->kernel->location, "its launch is set here; %s", remedy);
     } else {
         /* At the declaration, so that many calls make one warning. */
-        report_warning(c->diagnostics, op->kernel->place, "'%s' %s", op->name, needs);
-        report_note(c->diagnostics, op->place,
+        report_warning(c->diagnostics, op->kernel->location, "'%s' %s", op->name, needs);
+        report_note(c->diagnostics, op->location,
                     "in this call; the plan will not run on those GPUs, and --arch names the "
                     "ones that it is for");
     }
@@ -184,20 +184,20 @@ static bool report_refusals(const struct checker *c, const struct op *op)
     return !is_error;
 }
 
-bool check_launch_limits(const struct graph *graph, const struct code *code,
+bool check_launch_limits(const struct module *module, const struct code *code,
                          const architecture_list *named, struct diagnostics *d)
 {
-    struct checker c = {graph, named, d, .acceptances = 0};
-    bool sound = true;
-    EACH(block, graph->blocks)
+    struct checker c = {module, named, d, .acceptances = 0};
+    bool ok = true;
+    EACH(block, module->blocks)
         EACH(op, block->ops) {
             if (op->launch == NONE)
                 continue;
             try_gpus(&c, cuda_code_of(code, op->kernel),
-                     demand_of(graph, &graph->launches.items[op->launch]));
+                     demand_of(module, &module->launches.items[op->launch]));
             if (c.refusals.count > 0)
-                sound &= report_refusals(&c, op);
+                ok &= report_refusals(&c, op);
         }
     free(c.refusals.items);
-    return sound;
+    return ok;
 }

@@ -6,18 +6,18 @@
 #include "compiler/toolchain/code.h"
 
 /* Sets `by_host` in the loops and branches that cannot be part of a CUDA graph. */
-void mark_host_driven(struct graph *graph);
+void mark_host_driven(struct module *module);
 
 /* Takes the block and the cluster from the real kernel where the graph leaves them open, and
  * reports where the two disagree. The CUDA code must have been built. */
-bool settle_launches(struct graph *graph, const struct code *code, struct diagnostics *d);
+bool settle_launches(struct module *module, const struct code *code, struct diagnostics *d);
 
 /* `code` may be empty, and is then taken to use no static shared memory. Each of the `named`
  * architectures must allow every launch; without any, one of the common ones must. */
-bool check_launch_limits(const struct graph *graph, const struct code *code,
+bool check_launch_limits(const struct module *module, const struct code *code,
                          const architecture_list *named, struct diagnostics *d);
 /* A real kernel has one cache preference and one carve-out, however often it is declared. */
-bool check_cache_settings(const struct graph *graph, const struct code *code,
+bool check_cache_settings(const struct module *module, const struct code *code,
                           struct diagnostics *d);
 
 #endif

@@ -12,8 +12,8 @@ static struct pair *find_spans(const struct problem *p, const struct schedule *s
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
         spans[temp].row = NONE;
         EACH_IN_ROW(user, p->users, temp)
-            spans[temp] = (struct pair){MIN(spans[temp].row, s->place[*user]),
-                                        MAX(spans[temp].item, s->place[*user] + 1)};
+            spans[temp] = (struct pair){MIN(spans[temp].row, s->position[*user]),
+                                        MAX(spans[temp].item, s->position[*user] + 1)};
     }
     for (uint32_t temp = 0; temp < p->temp_count; temp++)
         if (p->overwrites[temp] != NONE && s->offset[p->overwrites[temp]] == s->offset[temp])
@@ -22,17 +22,17 @@ static struct pair *find_spans(const struct problem *p, const struct schedule *s
 }
 
 /* Only the temporaries of the device that is furthest over count. */
-static uint8_t fullest_device(const struct arrangement *a, const struct layout *layout)
+static uint8_t fullest_device(const struct arrangement *a, const struct memory_plan *memory)
 {
     uint8_t fullest = 0;
     for (uint8_t device = 1; device < (uint8_t)GKP_MAX_DEVICES; device++)
-        if (layout->arenas[device] + a->tensor_bytes[device] >
-            layout->arenas[fullest] + a->tensor_bytes[fullest])
+        if (memory->arenas[device] + a->tensor_bytes[device] >
+            memory->arenas[fullest] + a->tensor_bytes[fullest])
             fullest = device;
     return fullest;
 }
 
-static void note_remedies(const struct arranger *r, const struct schedule *s, struct goal goal)
+static void note_remedies(const struct scheduler *r, const struct schedule *s, struct goal goal)
 {
     const struct compile_options *options = r->a->options;
     struct diagnostics *d = r->a->diagnostics;
@@ -47,7 +47,7 @@ static void note_remedies(const struct arranger *r, const struct schedule *s, st
     else if (options->host_memory != UNLIMITED && !options->no_spill)
         report_note(d, NULL, "--host-memory allows it %s to spill to",
                     size_text(options->host_memory).text);
-    if (r->a->variant->mirrors.count > 0)
+    if (r->a->variant->replicas.count > 0)
         report_note(
             d, NULL,
             "a device holds whole rows of what it takes from elsewhere, so tiles save memory "
@@ -55,17 +55,17 @@ static void note_remedies(const struct arranger *r, const struct schedule *s, st
 }
 
 /* Names whichever of the two limits is not met. */
-static void report_limit(const struct arranger *r, uint32_t entry, const struct op *op,
+static void report_limit(const struct scheduler *r, uint32_t entry, const struct op *op,
                          uint8_t device)
 {
     const struct arrangement *a = r->a;
-    const char *name = a->graph->blocks.items[entry].name;
-    uint64_t arena = r->blocks[entry].layout.arenas[device], limit = a->options->goal.memory_limit;
+    const char *name = a->module->blocks.items[entry].name;
+    uint64_t arena = r->blocks[entry].memory.arenas[device], limit = a->options->goal.memory_limit;
     struct text where = {""};
     if (r->has_places)
         snprintf(where.text, sizeof where.text, " on device %u", device);
     if (arena > limit) {
-        report_error(a->diagnostics, op->place,
+        report_error(a->diagnostics, op->location,
                      "entry '%s' does not fit in %s (%llu bytes): the smallest arena found%s is "
                      "%s (%llu bytes), with its peak at '%s'",
                      name, size_text(limit).text, (unsigned long long)limit, where.text,
@@ -75,7 +75,7 @@ static void report_limit(const struct arranger *r, uint32_t entry, const struct 
     uint64_t tensors = a->tensor_bytes[device];
     limit = a->options->device_memory;
     report_error(
-        a->diagnostics, op->place,
+        a->diagnostics, op->location,
         "entry '%s' does not fit in %s (%llu bytes) of device memory: the least found%s is "
         "%s (%llu bytes), with its peak at '%s'",
         name, size_text(limit).text, (unsigned long long)limit, where.text,
@@ -85,14 +85,14 @@ static void report_limit(const struct arranger *r, uint32_t entry, const struct 
                 size_text(arena).text, size_text(tensors).text);
 }
 
-void report_shortfall(const struct arranger *r, uint32_t entry, struct goal goal)
+void report_shortfall(const struct scheduler *r, uint32_t entry, struct goal goal)
 {
     const struct arrangement *a = r->a;
-    const struct block *block = &a->graph->blocks.items[entry];
-    const struct posed_block *posed = &r->posed[entry];
+    const struct block *block = &a->module->blocks.items[entry];
+    const struct block_problem *posed = &r->posed[entry];
     const struct problem *p = &posed->problem;
     const struct schedule *s = &r->blocks[entry].schedule;
-    uint8_t device = fullest_device(a, &r->blocks[entry].layout);
+    uint8_t device = fullest_device(a, &r->blocks[entry].memory);
     if (p->op_count == 0) {
         report_limit(r, entry, &(struct op){.name = "the start"}, device);
         return;
@@ -106,8 +106,8 @@ void report_shortfall(const struct arranger *r, uint32_t entry, struct goal goal
         load[spans[temp].item] -= p->size[temp];
     }
     uint32_t peak = 0;
-    for (uint32_t place = 1; place < p->op_count; place++)
-        peak = (load[place] += load[place - 1]) > load[peak] ? place : peak;
+    for (uint32_t position = 1; position < p->op_count; position++)
+        peak = (load[position] += load[position - 1]) > load[peak] ? position : peak;
     VECTOR(struct keyed) live = {0};
     for (uint32_t temp = 0; temp < p->temp_count; temp++)
         if (spans[temp].row <= peak && peak < spans[temp].item)
@@ -117,14 +117,14 @@ void report_shortfall(const struct arranger *r, uint32_t entry, struct goal goal
     report_limit(r, entry, &block->ops.items[s->order[peak]], device);
     for (size_t i = 0; i < MIN(live.count, BUFFERS_NAMED); i++) {
         const struct buffer *buffer =
-            &a->graph->buffers.items[posed->temp_buffers[live.items[i].item]];
-        report_note(a->diagnostics, buffer->place, "'%s' is live there and takes %s", buffer->name,
-                    size_text(~live.items[i].key).text);
+            &a->module->buffers.items[posed->temp_buffers[live.items[i].item]];
+        report_note(a->diagnostics, buffer->location, "'%s' is live there and takes %s",
+                    buffer->name, size_text(~live.items[i].key).text);
     }
     report_note(a->diagnostics, NULL,
                 "%zu temporar%s live there, %s in all; no %s needs less than %s", live.count,
                 live.count == 1 ? "y is" : "ies are", size_text(load[peak]).text,
-                block->is_squeezed ? "arena" : "order", size_text(s->memory_bound).text);
+                block->is_rematerialised ? "arena" : "order", size_text(s->memory_bound).text);
     note_remedies(r, s, goal);
     free(live.items);
     free(load);

@@ -19,7 +19,7 @@ struct fitting {
     uint8_t *homes; /* by the original's buffer */
     size_t home_count;
     uint64_t host_room; /* for spills */
-    uint64_t handicaps[GKP_MAX_DEVICES];
+    uint64_t reserved_bytes[GKP_MAX_DEVICES];
     uint64_t steps;   /* for the search in one block */
     bool seeks_least; /* of an entry that does not fit */
 };
@@ -29,8 +29,8 @@ void begin_fitting(struct fitting *f, const struct arrangement *a, const struct 
                    struct goal goal);
 /* Arranges all entries, or just that one. After a failure the arranger has nothing to free, and the
  * reason has been reported unless `is_quiet`. */
-bool fit_target(struct fitting *f, uint32_t entry, bool is_quiet, struct arranger *arranger);
-bool has_squeezed_blocks(const struct graph *graph);
+bool fit_target(struct fitting *f, uint32_t entry, bool is_quiet, struct scheduler *scheduler);
+bool has_rematerialised_blocks(const struct module *module);
 void end_fitting(struct fitting *f);
 
 /* The rest is for this folder. */
@@ -42,7 +42,7 @@ static inline bool may_spill(const struct fitting *f)
 
 static inline uint64_t limit_at(const struct fitting *f, uint32_t device)
 {
-    return f->goal.memory_limit - f->handicaps[device];
+    return f->goal.memory_limit - f->reserved_bytes[device];
 }
 
 /* squeeze.c. `over` has, by entry, a bit for each device at which it does not fit as it is. Returns
@@ -62,46 +62,49 @@ struct variant_draft begin_draft(struct fitting *f);
 void analyse_draft(struct fitting *f);
 void settle_draft(struct fitting *f, struct variant_draft *draft, bool is_kept);
 /* A copy between two buffers' places, which stands for no op of the source. */
-struct op new_transfer(struct graph *graph, const struct place *place, struct access to,
+struct op new_transfer(struct module *module, const struct location *location, struct access to,
                        struct access from);
-struct access whole_access(const struct graph *graph, uint32_t buffer, const struct place *place);
+struct access whole_access(const struct module *module, uint32_t buffer,
+                           const struct location *location);
 
 /* survey.c */
-struct survey {
+struct remat_analysis {
     struct model model;
     uint32_t block;
-    uint32_t *order;     /* by the model's op: the block's */
-    struct rows members; /* by task: the model's ops that a recipe runs */
-    index_list buffers;  /* by value */
+    uint32_t *order;    /* by the model's op: the block's */
+    struct csr members; /* by task: the model's ops that a recipe runs */
+    index_list buffers; /* by value */
 };
 /* `order` keeps all dependencies; NULL is the source's. */
-void survey_block(const struct fitting *f, uint32_t block, const struct posed_block *posed,
-                  uint32_t device, const uint32_t *order, struct survey *survey);
-void survey_free(struct survey *survey);
+void analyse_for_remat(const struct fitting *f, uint32_t block, const struct block_problem *posed,
+                       uint32_t device, const uint32_t *order, struct remat_analysis *analysis);
+void remat_analysis_free(struct remat_analysis *analysis);
 /* bound.c */
-uint64_t bound_squeezed(const struct graph *graph, const struct survey *survey,
-                        const struct posed_block *posed, uint32_t device, struct search *search);
+uint64_t bound_rematerialised(const struct module *module, const struct remat_analysis *analysis,
+                              const struct block_problem *posed, uint32_t device,
+                              struct search *search);
 
 /* rewrite.c. It changes the present draft. */
-void rewrite_block(struct fitting *f, const struct survey *survey, const action_list *actions);
+void rewrite_block(struct fitting *f, const struct remat_analysis *analysis,
+                   const action_list *actions);
 
 /* residents.c */
-struct lodger {
+struct offload_candidate {
     uint32_t buffer, device;
     uint64_t size, piece; /* the latter is the most that one op needs of it */
     double traffic;       /* bytes for a run of each entry, were it streamed */
 };
-typedef VECTOR(struct lodger) lodger_list;
+typedef VECTOR(struct offload_candidate) offload_candidate_list;
 /* The tensors that could be streamed, by falling traffic for their size. */
-lodger_list list_lodgers(const struct fitting *f);
-/* Marks in `streamed`, by buffer, enough of a device's to leave the arena `reserve` of its `room`,
+offload_candidate_list list_offload_candidates(const struct fitting *f);
+/* Marks in `offloaded`, by buffer, enough of a device's to leave the arena `reserve` of its `room`,
  * and space for those in transit. Without such a choice it marks them all. */
-void choose_streamed(const lodger_list *all, uint32_t device, uint64_t room, uint64_t reserve,
-                     bool *streamed);
+void choose_offloaded(const offload_candidate_list *all, uint32_t device, uint64_t room,
+                      uint64_t reserve, bool *offloaded);
 /* What the runtime allocates at a device beside the arena, but for those marked. */
-uint64_t tensor_bytes(const struct fitting *f, uint32_t device, const bool *streamed);
+uint64_t tensor_bytes(const struct fitting *f, uint32_t device, const bool *offloaded);
 
 /* staging.c. It changes the present draft. */
-void stream_tensors(struct fitting *f, const bool *streamed);
+void offload_tensors(struct fitting *f, const bool *offloaded);
 
 #endif

@@ -13,7 +13,7 @@ struct known_check {
 };
 
 struct numbering {
-    struct graph *graph;
+    struct module *module;
     struct prover *prover;
     uint64_t *versions; /* by buffer */
     uint64_t clock;
@@ -32,29 +32,29 @@ static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
 static void renew_written(struct numbering *n, const struct op *op)
 {
     for (uint32_t i = 0; i < op->accesses.count; i++)
-        if (writes_buffer(op_access(n->graph, op, i)))
-            n->versions[op_access(n->graph, op, i)->buffer] = ++n->clock;
-    EACH_BODY(body, n->graph, op)
-        EACH(inner, n->graph->blocks.items[*body].ops)
+        if (writes_buffer(op_access(n->module, op, i)))
+            n->versions[op_access(n->module, op, i)->buffer] = ++n->clock;
+    EACH_BODY(body, n->module, op)
+        EACH(inner, n->module->blocks.items[*body].ops)
             renew_written(n, inner);
 }
 
 /* What one of a precondition's ops writes gets the op's key as its version. */
 static uint64_t key_of(struct numbering *n, const struct op *op)
 {
-    const struct graph *graph = n->graph;
+    const struct module *module = n->module;
     uint64_t key = 0;
     if (op->expression) {
-        const struct formula *f = &op->expression->formula;
+        const struct loop_nest *f = &op->expression->nest;
         key = mix(f->reduced, f->space.extents, f->space.rank * sizeof *f->space.extents);
         key = mix(key, f->nodes.items, f->nodes.count * sizeof *f->nodes.items);
     } else {
-        key = mix(graph->controls.items[op->control].flags,
-                  &graph->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index,
+        key = mix(module->controls.items[op->control].flags,
+                  &module->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index,
                   sizeof(uint32_t));
     }
     for (uint32_t i = 0; i < op->accesses.count; i++) {
-        const struct access *a = op_access(graph, op, i);
+        const struct access *a = op_access(module, op, i);
         if (a->buffer == NONE)
             continue;
         bool replaces = a->mode == GKP_WRITE && a->box == NONE && !a->uncertain;
@@ -64,8 +64,8 @@ static uint64_t key_of(struct numbering *n, const struct op *op)
                 4 * sizeof(uint64_t));
     }
     for (uint32_t i = 0; i < op->accesses.count; i++)
-        if (writes_buffer(op_access(graph, op, i)))
-            n->versions[op_access(graph, op, i)->buffer] = key;
+        if (writes_buffer(op_access(module, op, i)))
+            n->versions[op_access(module, op, i)->buffer] = key;
     return key;
 }
 
@@ -87,7 +87,7 @@ static bool is_needless(struct numbering *n, uint32_t block, const struct op *ch
 
 static void walk_block(struct numbering *n, uint32_t number)
 {
-    const struct block *block = &n->graph->blocks.items[number];
+    const struct block *block = &n->module->blocks.items[number];
     bool *drops = n->is_needless[number] = POOL_ARRAY(&n->pool, bool, block->ops.count);
     n->is_open[number] = true;
     for (size_t i = 0, first = 0; i < block->ops.count; i++) {
@@ -104,7 +104,7 @@ static void walk_block(struct numbering *n, uint32_t number)
         } else {
             if (op->tag == GKP_LOOP)
                 renew_written(n, op);
-            EACH_BODY(body, n->graph, op)
+            EACH_BODY(body, n->module, op)
                 walk_block(n, *body);
             renew_written(n, op);
         }
@@ -113,20 +113,20 @@ static void walk_block(struct numbering *n, uint32_t number)
     n->is_open[number] = false;
 }
 
-void drop_needless_preconditions(struct graph *graph)
+void drop_needless_preconditions(struct module *module)
 {
-    if (!has_role(graph, PRECONDITION))
+    if (!has_role(module, PRECONDITION))
         return;
-    struct numbering n = {graph, new_prover(graph), NEW_ARRAY(uint64_t, graph->buffers.count),
-                          .is_open = NEW_ARRAY(bool, graph->blocks.count),
-                          .is_needless = NEW_ARRAY(bool *, graph->blocks.count)};
-    for (size_t i = 0; i < graph->buffers.count; i++)
+    struct numbering n = {module, new_prover(module), NEW_ARRAY(uint64_t, module->buffers.count),
+                          .is_open = NEW_ARRAY(bool, module->blocks.count),
+                          .is_needless = NEW_ARRAY(bool *, module->blocks.count)};
+    for (size_t i = 0; i < module->buffers.count; i++)
         n.versions[i] = ++n.clock;
-    for (uint32_t entry = 0; entry < graph->entry_count; entry++)
+    for (uint32_t entry = 0; entry < module->entry_count; entry++)
         walk_block(&n, entry);
     prover_free(n.prover);
-    for (size_t b = 0; b < graph->blocks.count; b++) {
-        struct block *block = &graph->blocks.items[b];
+    for (size_t b = 0; b < module->blocks.count; b++) {
+        struct block *block = &module->blocks.items[b];
         size_t kept = 0;
         for (size_t i = 0; i < block->ops.count; i++)
             if (!n.is_needless[b] || !n.is_needless[b][i])

@@ -9,36 +9,36 @@ struct staged {
 };
 
 struct stager {
-    struct graph *graph;
-    const bool *streamed;
+    struct module *module;
+    const bool *offloaded;
     size_t buffer_count;
-    uint8_t *locations;        /* by buffer: where it was */
+    uint8_t *places;           /* by buffer: where it was */
     struct region_set *staged; /* by buffer: stretches of rows, owned by their temporaries */
     index_list staged_state, staged_constants; /* the buffers that have any */
     uint32_t block;
     struct block made;
 };
 
-static bool is_streamed(const struct stager *s, const struct access *access)
+static bool is_offloaded(const struct stager *s, const struct access *access)
 {
-    return access->buffer < s->buffer_count && s->streamed[access->buffer];
+    return access->buffer < s->buffer_count && s->offloaded[access->buffer];
 }
 
 static struct op move_rows(struct stager *s, const struct op *op, uint32_t buffer,
                            struct staged staged, bool is_back)
 {
-    struct graph *graph = s->graph;
-    struct access near = whole_access(graph, staged.temp, op->place), far = near;
+    struct module *module = s->module;
+    struct access near = whole_access(module, staged.temp, op->location), far = near;
     int64_t box[2 * GKRT_MAX_RANK];
-    size_t rank = whole_box(graph, far.buffer = buffer, box), axis = staged.rows.axis;
+    size_t rank = whole_box(module, far.buffer = buffer, box), axis = staged.rows.axis;
     if (rank > 0) {
         box[2 * axis] = staged.rows.first;
         box[2 * axis + 1] = staged.rows.end;
-        far.offset = (uint64_t)staged.rows.first * graph->axes.items[near.layout + axis].stride;
-        far.box = (uint32_t)graph->edges.count;
-        APPEND(graph->edges, box, 2 * rank);
+        far.offset = (uint64_t)staged.rows.first * module->axes.items[near.layout + axis].stride;
+        far.box = (uint32_t)module->edges.count;
+        APPEND(module->edges, box, 2 * rank);
     }
-    struct op move = new_transfer(graph, op->place, is_back ? far : near, is_back ? near : far);
+    struct op move = new_transfer(module, op->location, is_back ? far : near, is_back ? near : far);
     move.name = is_back ? "spill" : "fetch";
     return move;
 }
@@ -52,11 +52,11 @@ static struct staged stage(struct stager *s, const struct op *op, uint32_t buffe
     if (same != NONE)
         return (struct staged){rows, all->regions.items[same].owner};
     if (all->regions.count == 0)
-        PUSH(*(s->graph->buffers.items[buffer].kind == GKRT_KIND_STATE ? &s->staged_state
-                                                                       : &s->staged_constants),
+        PUSH(*(s->module->buffers.items[buffer].kind == GKRT_KIND_STATE ? &s->staged_state
+                                                                        : &s->staged_constants),
              buffer);
     struct staged staged = {rows,
-                            add_stretch(s->graph, buffer, rows, s->locations[buffer], s->block)};
+                            add_stretch(s->module, buffer, rows, s->places[buffer], s->block)};
     regions_insert(all, box, staged.temp);
     if (is_read) {
         struct op fetch = move_rows(s, op, buffer, staged, false);
@@ -77,26 +77,26 @@ static void forget_others(struct region_set *all, struct staged written)
 static void stage_argument(struct stager *s, const struct op *op, uint32_t first,
                            struct block *after)
 {
-    struct graph *graph = s->graph;
-    uint32_t buffer = op_access(graph, op, first)->buffer;
-    struct stretch rows = stretch_of_uses(graph, op, buffer);
+    struct module *module = s->module;
+    uint32_t buffer = op_access(module, op, first)->buffer;
+    struct stretch rows = stretch_of_uses(module, op, buffer);
     bool is_written = false, is_read = false;
     for (uint32_t i = first; i < op->accesses.count; i++)
-        is_written |= op_access(graph, op, i)->buffer == buffer &&
-                      (op_access(graph, op, i)->mode & GKP_WRITE);
-    uint64_t row = graph->buffers.items[buffer].rank
-                       ? graph->axes.items[graph->buffers.items[buffer].layout + rows.axis].stride
+        is_written |= op_access(module, op, i)->buffer == buffer &&
+                      (op_access(module, op, i)->mode & GKP_WRITE);
+    uint64_t row = module->buffers.items[buffer].rank
+                       ? module->axes.items[module->buffers.items[buffer].layout + rows.axis].stride
                        : 1;
     for (uint32_t i = first; i < op->accesses.count; i++) {
-        const struct access *access = op_access(graph, op, i);
+        const struct access *access = op_access(module, op, i);
         is_read |= access->buffer == buffer && (access->mode != GKP_WRITE || access->uncertain ||
-                                                (uint64_t)count_elements(graph, access) !=
+                                                (uint64_t)count_elements(module, access) !=
                                                     row * (uint64_t)(rows.end - rows.first));
     }
     struct staged staged = stage(s, op, buffer, rows, is_read);
     for (uint32_t i = first; i < op->accesses.count; i++)
-        if (op_access(graph, op, i)->buffer == buffer)
-            redirect_access(graph, edit_access(graph, op, i), staged.temp, rows);
+        if (op_access(module, op, i)->buffer == buffer)
+            redirect_access(module, edit_access(module, op, i), staged.temp, rows);
     if (!is_written)
         return;
     forget_others(&s->staged[buffer], staged);
@@ -113,11 +113,11 @@ static void forget_staged(struct stager *s, index_list *buffers)
 
 static void stage_block(struct stager *s)
 {
-    struct block *block = &s->graph->blocks.items[s->block], after = {0};
+    struct block *block = &s->module->blocks.items[s->block], after = {0};
     s->made = (struct block){0};
     EACH(op, block->ops) {
         for (uint32_t i = 0; i < op->accesses.count; i++)
-            if (is_streamed(s, op_access(s->graph, op, i)))
+            if (is_offloaded(s, op_access(s->module, op, i)))
                 stage_argument(s, op, i, &after);
         PUSH(s->made.ops, *op);
         APPEND(s->made.ops, after.ops.items, after.ops.count);
@@ -132,19 +132,19 @@ static void stage_block(struct stager *s)
     block->ops = s->made.ops;
 }
 
-void stream_tensors(struct fitting *f, const bool *streamed)
+void offload_tensors(struct fitting *f, const bool *offloaded)
 {
-    struct graph *graph = f->arrangement.graph;
+    struct module *module = f->arrangement.module;
     size_t count = f->home_count;
-    struct stager s = {graph, streamed, count, f->homes,
+    struct stager s = {module, offloaded, count, f->homes,
                        .staged = NEW_ARRAY(struct region_set, count)};
     for (uint32_t i = 0; i < count; i++)
-        if (streamed[i]) {
-            graph->buffers.items[i].location = GKP_PINNED;
+        if (offloaded[i]) {
+            module->buffers.items[i].place = GKP_PINNED;
             f->variant.is_placed = true;
             regions_clear(&s.staged[i], 1);
         }
-    for (; s.block < graph->blocks.count; s.block++)
+    for (; s.block < module->blocks.count; s.block++)
         stage_block(&s);
     for (size_t i = 0; i < count; i++)
         regions_free(&s.staged[i]);

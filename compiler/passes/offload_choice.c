@@ -26,44 +26,44 @@ static uint64_t alignment_of(const struct fitting *f, const struct buffer *b)
  * a condition. */
 static bool *find_tied(const struct fitting *f)
 {
-    const struct graph *graph = f->arrangement.graph;
-    bool *tied = NEW_ARRAY(bool, graph->tensor_count + 1);
+    const struct module *module = f->arrangement.module;
+    bool *tied = NEW_ARRAY(bool, module->tensor_count + 1);
     for (uint32_t i = 0; i < f->home_count; i++) {
-        const struct buffer *b = &graph->buffers.items[i];
+        const struct buffer *b = &module->buffers.items[i];
         if (b->kind != KIND_TEMP)
-            tied[b->tensor] |= b->size == 0 || b->has_home || b->is_replica ||
-                               !(b->kind == GKRT_KIND_STATE || is_replicated(b));
+            tied[b->tensor] |= b->size == 0 || b->has_home || b->is_duplicate ||
+                               !(b->kind == GKRT_KIND_STATE || is_duplicated(b));
     }
-    EACH(mirror, f->original->mirrors)
-        if (graph->buffers.items[mirror->family].kind != KIND_TEMP)
-            tied[graph->buffers.items[mirror->family].tensor] = true;
-    EACH(block, graph->blocks)
+    EACH(replica, f->original->replicas)
+        if (module->buffers.items[replica->family].kind != KIND_TEMP)
+            tied[module->buffers.items[replica->family].tensor] = true;
+    EACH(block, module->blocks)
         EACH(op, block->ops) {
-            uint32_t test = op->control == NONE ? NONE : op_access(graph, op, 0)->buffer;
-            if (test != NONE && graph->buffers.items[test].kind != KIND_TEMP)
-                tied[graph->buffers.items[test].tensor] = true;
+            uint32_t test = op->control == NONE ? NONE : op_access(module, op, 0)->buffer;
+            if (test != NONE && module->buffers.items[test].kind != KIND_TEMP)
+                tied[module->buffers.items[test].tensor] = true;
         }
     return tied;
 }
 
 static void count_traffic(const struct fitting *f, uint32_t block, double passes,
-                          const struct gk_number *defaults, struct lodger *by_buffer)
+                          const struct gk_number *defaults, struct offload_candidate *by_buffer)
 {
-    const struct graph *graph = f->arrangement.graph;
-    EACH(op, graph->blocks.items[block].ops) {
+    const struct module *module = f->arrangement.module;
+    EACH(op, module->blocks.items[block].ops) {
         int side = 0;
-        EACH_BODY(body, graph, op) {
-            double own = count_passes(graph, defaults, op, side++);
+        EACH_BODY(body, module, op) {
+            double own = count_passes(module, defaults, op, side++);
             count_traffic(f, *body, passes * MIN(MAX(own, 1), 1e6), defaults, by_buffer);
         }
         for (uint32_t i = 0; i < own_accesses(op); i++) {
-            const struct access *access = op_access(graph, op, i);
+            const struct access *access = op_access(module, op, i);
             if (!touches(access) || by_buffer[access->buffer].size == 0)
                 continue;
-            struct lodger *l = &by_buffer[access->buffer];
-            const struct buffer *b = &graph->buffers.items[access->buffer];
-            struct stretch rows = stretch_of_uses(graph, op, access->buffer);
-            uint64_t piece = b->rank ? b->size / graph->axes.items[b->layout + rows.axis].extent *
+            struct offload_candidate *l = &by_buffer[access->buffer];
+            const struct buffer *b = &module->buffers.items[access->buffer];
+            struct stretch rows = stretch_of_uses(module, op, access->buffer);
+            uint64_t piece = b->rank ? b->size / module->axes.items[b->layout + rows.axis].extent *
                                            (uint64_t)(rows.end - rows.first)
                                      : b->size;
             l->piece = MAX(l->piece, piece);
@@ -73,19 +73,20 @@ static void count_traffic(const struct fitting *f, uint32_t block, double passes
     }
 }
 
-lodger_list list_lodgers(const struct fitting *f)
+offload_candidate_list list_offload_candidates(const struct fitting *f)
 {
-    const struct graph *graph = f->arrangement.graph;
-    struct lodger *by_buffer = NEW_ARRAY(struct lodger, graph->buffers.count);
+    const struct module *module = f->arrangement.module;
+    struct offload_candidate *by_buffer =
+        NEW_ARRAY(struct offload_candidate, module->buffers.count);
     bool *tied = find_tied(f);
     for (uint32_t i = 0; may_spill(f) && i < f->home_count; i++) {
-        const struct buffer *b = &graph->buffers.items[i];
+        const struct buffer *b = &module->buffers.items[i];
         if (b->kind != KIND_TEMP && !tied[b->tensor] && device_of(f, i) < GKP_MAX_DEVICES)
-            by_buffer[i] = (struct lodger){i, device_of(f, i),
-                                           .size = gk_align_up(b->size, alignment_of(f, b))};
+            by_buffer[i] = (struct offload_candidate){
+                i, device_of(f, i), .size = gk_align_up(b->size, alignment_of(f, b))};
     }
-    struct gk_number *defaults = evaluate_defaults(graph);
-    for (uint32_t entry = 0; entry < graph->entry_count; entry++)
+    struct gk_number *defaults = evaluate_defaults(module);
+    for (uint32_t entry = 0; entry < module->entry_count; entry++)
         count_traffic(f, entry, 1, defaults, by_buffer);
     VECTOR(struct keyed) order = {0};
     for (uint32_t i = 0; i < f->home_count; i++)
@@ -95,7 +96,7 @@ lodger_list list_lodgers(const struct fitting *f)
                      ~(uint64_t)MIN(1e6 * by_buffer[i].traffic / (double)by_buffer[i].size, 1e18),
                      i});
     sort_keyed(order.items, order.count);
-    lodger_list all = {0};
+    offload_candidate_list all = {0};
     EACH(next, order)
         PUSH(all, by_buffer[next->item]);
     free(order.items);
@@ -107,24 +108,24 @@ lodger_list list_lodgers(const struct fitting *f)
 
 /* Those with larger pieces than the threshold stay, and then all that fit. Returns the traffic that
  * is left, or a negative number. */
-static double fill_room(const lodger_list *all, uint32_t device, uint64_t room, uint64_t threshold,
-                        bool *streamed)
+static double fill_room(const offload_candidate_list *all, uint32_t device, uint64_t room,
+                        uint64_t threshold, bool *offloaded)
 {
     double traffic = 0;
     for (int pass = 0; pass < 2; pass++)
         EACH(l, *all) {
             if (l->device != device || (l->piece > threshold) == pass)
                 continue;
-            if ((streamed[l->buffer] = l->size > room) && pass == 0)
+            if ((offloaded[l->buffer] = l->size > room) && pass == 0)
                 return -1;
-            room -= streamed[l->buffer] ? 0 : l->size;
-            traffic += streamed[l->buffer] ? l->traffic : 0;
+            room -= offloaded[l->buffer] ? 0 : l->size;
+            traffic += offloaded[l->buffer] ? l->traffic : 0;
         }
     return traffic;
 }
 
-void choose_streamed(const lodger_list *all, uint32_t device, uint64_t room, uint64_t reserve,
-                     bool *streamed)
+void choose_offloaded(const offload_candidate_list *all, uint32_t device, uint64_t room,
+                      uint64_t reserve, bool *offloaded)
 {
     uint64_t *pieces = NEW_ARRAY(uint64_t, all->count + 1), best = UNLIMITED, left = 0;
     for (size_t i = 0; i < all->count; i++)
@@ -136,27 +137,27 @@ void choose_streamed(const lodger_list *all, uint32_t device, uint64_t room, uin
         for (size_t i = count; i > 0; i -= MIN(i, 1 + count / MOST_THRESHOLDS)) {
             uint64_t taken = MIN(reserve, room) + transit * pieces[i - 1];
             double traffic =
-                taken > room ? -1 : fill_room(all, device, room - taken, pieces[i - 1], streamed);
+                taken > room ? -1 : fill_room(all, device, room - taken, pieces[i - 1], offloaded);
             if (traffic < 0 || (least >= 0 && traffic >= least))
                 continue;
             least = traffic;
             best = pieces[i - 1];
             left = room - taken;
         }
-    fill_room(all, device, left, best, streamed);
+    fill_room(all, device, left, best, offloaded);
     free(pieces);
 }
 
-uint64_t tensor_bytes(const struct fitting *f, uint32_t device, const bool *streamed)
+uint64_t tensor_bytes(const struct fitting *f, uint32_t device, const bool *offloaded)
 {
-    const struct graph *graph = f->arrangement.graph;
+    const struct module *module = f->arrangement.module;
     uint64_t bytes = 0, largest = f->arrangement.options->alignment, allocations = 3;
     for (uint32_t i = 0; i < f->home_count; i++) {
-        const struct buffer *b = &graph->buffers.items[i];
+        const struct buffer *b = &module->buffers.items[i];
         uint64_t alignment = alignment_of(f, b);
         largest = MAX(largest, alignment);
         if (b->kind == KIND_TEMP || b->kind == GKRT_KIND_SCALAR || b->size == 0 ||
-            device_of(f, i) != device || (streamed && streamed[i]))
+            device_of(f, i) != device || (offloaded && offloaded[i]))
             continue;
         /* One that wants more than the others may have a gap before it. */
         bytes += gk_align_up(b->size, f->arrangement.options->alignment) + alignment -

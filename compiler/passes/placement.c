@@ -1,21 +1,21 @@
 #include "compiler/passes/placement.h"
 
-bool needs_placing(const struct graph *graph)
+bool needs_placing(const struct module *module)
 {
     bool needs = false;
-    EACH(buffer, graph->buffers)
-        needs |= buffer->location > 0;
-    EACH(block, graph->blocks)
+    EACH(buffer, module->buffers)
+        needs |= buffer->place > 0;
+    EACH(block, module->blocks)
         EACH(op, block->ops)
-            needs |= op->location > 0 || is_called_on_host(op);
+            needs |= op->place > 0 || is_called_on_host(op);
     return needs;
 }
 
-void place_graph(struct graph *graph, mirror_list *mirrors)
+void place_module(struct module *module, replica_list *replicas)
 {
-    locate_all(graph);
-    add_refreshes(graph);
-    make_mirrors(graph, mirrors);
+    assign_places(module);
+    add_coherence_copies(module);
+    make_replicas(module, replicas);
 }
 
 void variant_graph_free(struct variant_graph *variant)
@@ -27,6 +27,6 @@ void variant_graph_free(struct variant_graph *variant)
     }
     free(variant->blocks.items);
     free(variant->dependencies);
-    free(variant->mirrors.items);
+    free(variant->replicas.items);
     *variant = (struct variant_graph){0};
 }

@@ -8,16 +8,16 @@ enum { ATTEMPTS_TO_PACK = 8, PATIENT_ROUNDS = 16, STEPS_TO_LOWER = 1000000000 };
 
 /* A block as it is, in its least memory. */
 struct situation {
-    struct arranger arranger;
+    struct scheduler scheduler;
     uint32_t device;
-    struct survey surveys[2]; /* in the source's order, and perhaps in a leaner one */
-    size_t survey_count;
+    struct remat_analysis analyses[2]; /* in the source's order, and perhaps in a leaner one */
+    size_t analysis_count;
     uint64_t bound;
 };
 
-static uint64_t serial_peak(const struct survey *survey)
+static uint64_t serial_peak(const struct remat_analysis *analysis)
 {
-    struct sequence s = new_sequence(&survey->model);
+    struct sequence s = new_sequence(&analysis->model);
     uint64_t peak = s.peak;
     sequence_free(&s);
     return peak;
@@ -26,28 +26,28 @@ static uint64_t serial_peak(const struct survey *survey)
 /* Copies between mirrors mean something only in the source's order. */
 static bool look_at(struct fitting *f, uint32_t device, struct situation *s)
 {
-    struct graph *graph = f->arrangement.graph;
-    *s = (struct situation){new_arranger(&f->arrangement, f->machine), .device = device};
-    arrange_block(&s->arranger, BLOCK, least_goal(f->goal));
-    if (s->arranger.is_refused)
+    struct module *module = f->arrangement.module;
+    *s = (struct situation){new_scheduler(&f->arrangement, f->machine), .device = device};
+    schedule_block(&s->scheduler, BLOCK, least_goal(f->goal));
+    if (s->scheduler.is_refused)
         return false;
-    const struct posed_block *posed = &s->arranger.posed[BLOCK];
-    survey_block(f, BLOCK, posed, device, NULL, &s->surveys[s->survey_count++]);
-    uint64_t peak = serial_peak(s->surveys),
-             arena = s->arranger.blocks[BLOCK].layout.arenas[device];
-    if (f->variant.mirrors.count == 0 && !graph->blocks.items[BLOCK].is_squeezed &&
+    const struct block_problem *posed = &s->scheduler.posed[BLOCK];
+    analyse_for_remat(f, BLOCK, posed, device, NULL, &s->analyses[s->analysis_count++]);
+    uint64_t peak = serial_peak(s->analyses),
+             arena = s->scheduler.blocks[BLOCK].memory.arenas[device];
+    if (f->variant.replicas.count == 0 && !module->blocks.items[BLOCK].is_rematerialised &&
         arena < peak - peak / 32)
-        survey_block(f, BLOCK, posed, device, s->arranger.blocks[BLOCK].schedule.order,
-                     &s->surveys[s->survey_count++]);
-    s->bound = bound_squeezed(graph, s->surveys, posed, device, &f->search);
+        analyse_for_remat(f, BLOCK, posed, device, s->scheduler.blocks[BLOCK].schedule.order,
+                          &s->analyses[s->analysis_count++]);
+    s->bound = bound_rematerialised(module, s->analyses, posed, device, &f->search);
     return true;
 }
 
 static void look_away(struct situation *s)
 {
-    for (size_t i = 0; i < s->survey_count; i++)
-        survey_free(&s->surveys[i]);
-    arranger_free(&s->arranger);
+    for (size_t i = 0; i < s->analysis_count; i++)
+        remat_analysis_free(&s->analyses[i]);
+    scheduler_free(&s->scheduler);
 }
 
 struct outcome {
@@ -56,30 +56,31 @@ struct outcome {
 
 /* Keeps it if its arena is at most `most`. */
 static struct outcome write_out(struct fitting *f, const struct situation *s,
-                                const struct survey *survey, const struct sequence *sequence,
-                                uint64_t cap, uint64_t room, uint64_t most)
+                                const struct remat_analysis *analysis,
+                                const struct sequence *sequence, uint64_t cap, uint64_t room,
+                                uint64_t most)
 {
     action_list actions = {0};
     time_sequence(sequence, cap, &actions);
     struct variant_draft draft = begin_draft(f);
-    struct block *block = &f->arrangement.graph->blocks.items[BLOCK];
-    if (!block->is_squeezed)
-        block->squeezed = (struct squeezed){
-            .room = room, .cost_bound = s->arranger.blocks[BLOCK].schedule.cost_bound};
-    block->is_squeezed = true;
-    block->squeezed.room = MIN(block->squeezed.room, room);
-    block->squeezed.memory_bound = MAX(block->squeezed.memory_bound, s->bound);
-    rewrite_block(f, survey, &actions);
+    struct block *block = &f->arrangement.module->blocks.items[BLOCK];
+    if (!block->is_rematerialised)
+        block->remat_info = (struct remat_info){
+            .room = room, .cost_bound = s->scheduler.blocks[BLOCK].schedule.cost_bound};
+    block->is_rematerialised = true;
+    block->remat_info.room = MIN(block->remat_info.room, room);
+    block->remat_info.memory_bound = MAX(block->remat_info.memory_bound, s->bound);
+    rewrite_block(f, analysis, &actions);
     analyse_draft(f);
-    struct arranger r = new_arranger(&f->arrangement, f->machine);
-    arrange_block(&r, BLOCK, f->goal);
-    const uint64_t *arenas = r.blocks[BLOCK].layout.arenas;
+    struct scheduler r = new_scheduler(&f->arrangement, f->machine);
+    schedule_block(&r, BLOCK, f->goal);
+    const uint64_t *arenas = r.blocks[BLOCK].memory.arenas;
     struct outcome outcome = {r.is_refused ? UNLIMITED : arenas[s->device], arenas[GKP_PINNED]};
     bool spills = false;
     EACH(action, actions)
         spills |= action->is_spill;
     outcome.pinned = spills ? outcome.pinned : 0;
-    arranger_free(&r);
+    scheduler_free(&r);
     settle_draft(f, &draft, outcome.arena <= most && outcome.pinned <= f->host_room);
     free(actions.items);
     return outcome;
@@ -97,17 +98,17 @@ typedef VECTOR(struct shrinking) shrinking_list;
 static void plan_shrinking(const struct fitting *f, const struct situation *s, uint32_t op,
                            uint64_t excess, shrinking_list *all)
 {
-    const struct graph *graph = f->arrangement.graph;
-    const struct op *own = &graph->blocks.items[BLOCK].ops.items[op];
+    const struct module *module = f->arrangement.module;
+    const struct op *own = &module->blocks.items[BLOCK].ops.items[op];
     uint64_t frame = 0;
-    EACH_BODY(body, graph, own)
-        frame = MAX(frame, s->arranger.blocks[*body].layout.arenas[s->device]);
+    EACH_BODY(body, module, own)
+        frame = MAX(frame, s->scheduler.blocks[*body].memory.arenas[s->device]);
     uint64_t room = frame - MIN(frame, excess);
     room -= room % f->arrangement.options->alignment;
-    EACH_BODY(body, graph, own) {
-        const struct block *inner = &graph->blocks.items[*body];
-        if (s->arranger.blocks[*body].layout.arenas[s->device] > room &&
-            !(inner->is_squeezed && (inner->squeezed.exhausted >> s->device & 1)))
+    EACH_BODY(body, module, own) {
+        const struct block *inner = &module->blocks.items[*body];
+        if (s->scheduler.blocks[*body].memory.arenas[s->device] > room &&
+            !(inner->is_rematerialised && (inner->remat_info.exhausted >> s->device & 1)))
             PUSH(*all, (struct shrinking){*body, room});
     }
 }
@@ -139,7 +140,7 @@ static bool shrink_bodies(struct fitting *f, const struct situation *s,
                           const struct sequence *stuck_at, uint32_t stuck, uint64_t cap,
                           bool in_haste)
 {
-    const struct model *m = &s->surveys->model;
+    const struct model *m = &s->analyses->model;
     shrinking_list all = {0};
     uint64_t *loads = NEW_ARRAY(uint64_t, m->task_count);
     for (size_t step = stuck; step < stuck_at->steps.count && (step == stuck || in_haste); step++)
@@ -166,13 +167,13 @@ static uint32_t fit_any(const struct situation *s, uint64_t cap, struct budget *
                         struct sequence *sequence, uint32_t *stuck)
 {
     struct budget share = take_share(budget, budget->left / 4);
-    *sequence = new_sequence(&s->surveys->model);
+    *sequence = new_sequence(&s->analyses->model);
     uint32_t best = fit_sequence(sequence, cap, &share, stuck) ? 0 : NONE, ignored;
     return_unspent(budget, &share);
-    if (s->survey_count == 1)
+    if (s->analysis_count == 1)
         return best;
     share = take_share(budget, budget->left / 4);
-    struct sequence other = new_sequence(&s->surveys[1].model);
+    struct sequence other = new_sequence(&s->analyses[1].model);
     if (fit_sequence(&other, cap, &share, &ignored) &&
         (best == NONE || time_sequence(&other, cap, NULL) < time_sequence(sequence, cap, NULL))) {
         struct sequence first = *sequence;
@@ -185,7 +186,7 @@ static uint32_t fit_any(const struct situation *s, uint64_t cap, struct budget *
     return best;
 }
 
-static bool pack_within(struct fitting *f, struct situation *s, struct survey *survey,
+static bool pack_within(struct fitting *f, struct situation *s, struct remat_analysis *analysis,
                         struct sequence *sequence, uint64_t cap, uint64_t limit,
                         struct budget *budget)
 {
@@ -199,11 +200,11 @@ static bool pack_within(struct fitting *f, struct situation *s, struct survey *s
         return_unspent(budget, &share);
         if (!fits)
             return false;
-        struct outcome got = write_out(f, s, survey, sequence, cap, limit, limit);
+        struct outcome got = write_out(f, s, analysis, sequence, cap, limit, limit);
         if (got.arena <= limit && got.pinned <= f->host_room)
             return true;
         if (got.pinned > f->host_room)
-            survey->model.host_limit =
+            analysis->model.host_limit =
                 (uint64_t)((double)sequence->host_peak * (double)f->host_room / (double)got.pinned);
         if (got.arena <= limit)
             continue;
@@ -221,11 +222,11 @@ static uint64_t first_cap(struct fitting *f, const struct situation *s, uint64_t
     struct goal goal = f->goal;
     if (goal.in_flight == 1)
         return limit;
-    struct arranger r = new_arranger(&f->arrangement, f->machine);
-    arrange_block(&r, BLOCK, goal);
-    double copies = (double)r.blocks[BLOCK].layout.arenas[s->device] /
-                    (double)MAX(s->arranger.blocks[BLOCK].layout.arenas[s->device], 1);
-    arranger_free(&r);
+    struct scheduler r = new_scheduler(&f->arrangement, f->machine);
+    schedule_block(&r, BLOCK, goal);
+    double copies = (double)r.blocks[BLOCK].memory.arenas[s->device] /
+                    (double)MAX(s->scheduler.blocks[BLOCK].memory.arenas[s->device], 1);
+    scheduler_free(&r);
     return (uint64_t)((double)limit / MIN(MAX(copies, 1), goal.in_flight));
 }
 
@@ -241,7 +242,7 @@ static bool squeeze_block(struct fitting *f, uint32_t device, uint64_t limit)
             uint64_t cap = first_cap(f, &s, limit);
             uint32_t stuck, best = fit_any(&s, cap, &budget, &sequence, &stuck);
             fits = best != NONE &&
-                   pack_within(f, &s, &s.surveys[best], &sequence, cap, limit, &budget);
+                   pack_within(f, &s, &s.analyses[best], &sequence, cap, limit, &budget);
             goes_on = best == NONE &&
                       shrink_bodies(f, &s, &sequence, stuck, cap, round >= PATIENT_ROUNDS);
             sequence_free(&sequence);
@@ -254,31 +255,31 @@ static bool squeeze_block(struct fitting *f, uint32_t device, uint64_t limit)
 /* What this finds does not depend on the limit, so the least size that is reported can be had. */
 static void squeeze_fully(struct fitting *f, uint32_t device)
 {
-    struct graph *graph = f->arrangement.graph;
+    struct module *module = f->arrangement.module;
     shrinking_list bodies = {0};
-    EACH(op, graph->blocks.items[BLOCK].ops)
-        EACH_BODY(body, graph, op)
+    EACH(op, module->blocks.items[BLOCK].ops)
+        EACH_BODY(body, module, op)
             PUSH(bodies, (struct shrinking){*body, UNLIMITED});
     squeeze_bodies(f, &bodies, device);
     free(bodies.items);
     struct situation s;
     if (look_at(f, device, &s)) {
         struct budget budget = new_budget(&f->search, "finding the least arena", STEPS_TO_LOWER);
-        struct survey *survey = &s.surveys[s.survey_count - 1];
-        struct sequence sequence = new_sequence(&survey->model);
+        struct remat_analysis *analysis = &s.analyses[s.analysis_count - 1];
+        struct sequence sequence = new_sequence(&analysis->model);
         for (int attempt = 0;; attempt++) {
             lower_sequence(&sequence, MIN(s.bound, sequence.peak), &budget);
             uint64_t pinned =
-                write_out(f, &s, survey, &sequence, sequence.peak, 0, UNLIMITED).pinned;
+                write_out(f, &s, analysis, &sequence, sequence.peak, 0, UNLIMITED).pinned;
             if (pinned <= f->host_room)
                 break;
             double share = attempt < ATTEMPTS_TO_PACK ? (double)f->host_room / (double)pinned : 0.5;
-            survey->model.host_limit =
-                (uint64_t)(share * (double)MIN(survey->model.host_limit, sequence.host_peak));
+            analysis->model.host_limit =
+                (uint64_t)(share * (double)MIN(analysis->model.host_limit, sequence.host_peak));
             sequence_free(&sequence);
-            sequence = new_sequence(&survey->model);
+            sequence = new_sequence(&analysis->model);
         }
-        graph->blocks.items[BLOCK].squeezed.exhausted |= 1U << device;
+        module->blocks.items[BLOCK].remat_info.exhausted |= 1U << device;
         sequence_free(&sequence);
     }
     look_away(&s);
@@ -287,14 +288,14 @@ static void squeeze_fully(struct fitting *f, uint32_t device)
 /* A bit for each device whose arena is too large; `used` gets one for each that has any. */
 static uint32_t find_overfull(struct fitting *f, uint32_t *used)
 {
-    struct arranger r = new_arranger(&f->arrangement, f->machine);
+    struct scheduler r = new_scheduler(&f->arrangement, f->machine);
     uint32_t over = *used = 0;
-    arrange_block(&r, BLOCK, f->goal);
+    schedule_block(&r, BLOCK, f->goal);
     for (uint32_t device = 0; device < GKP_MAX_DEVICES; device++) {
-        over |= (uint32_t)(r.blocks[BLOCK].layout.arenas[device] > limit_at(f, device)) << device;
-        *used |= (uint32_t)(r.blocks[BLOCK].layout.arenas[device] > 0) << device;
+        over |= (uint32_t)(r.blocks[BLOCK].memory.arenas[device] > limit_at(f, device)) << device;
+        *used |= (uint32_t)(r.blocks[BLOCK].memory.arenas[device] > 0) << device;
     }
-    arranger_free(&r);
+    scheduler_free(&r);
     return over;
 }
 
@@ -325,7 +326,8 @@ uint32_t squeeze_entries(struct fitting *f, const uint32_t *over)
     struct variant_draft draft = begin_draft(f);
     struct excerpter from = new_excerpter(f);
     uint32_t failed = NONE;
-    for (uint32_t entry = 0; failed == NONE && entry < f->arrangement.graph->entry_count; entry++) {
+    for (uint32_t entry = 0; failed == NONE && entry < f->arrangement.module->entry_count;
+         entry++) {
         if (!over[entry])
             continue;
         struct excerpt x;

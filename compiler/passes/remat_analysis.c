@@ -10,10 +10,10 @@ static const double caution = 1.5;
 
 /* By buffer. Positions are the model's ops. */
 struct record {
-    uint32_t value;         /* or NONE */
-    uint32_t family;        /* the buffer that it is a mirror of, or itself */
-    uint32_t writer;        /* the first */
-    bool is_mirror, is_own; /* the latter for a temporary of this block and device */
+    uint32_t value;                  /* or NONE */
+    uint32_t family;                 /* the buffer that it is a mirror of, or itself */
+    uint32_t writer;                 /* the first */
+    bool is_in_replica_list, is_own; /* the latter for a temporary of this block and device */
     /* As the ops are gone through: */
     uint32_t write, change; /* the nearest op to write it; to give any of its family a new value */
     /* Of a family: */
@@ -23,9 +23,9 @@ struct record {
 
 struct surveyor {
     const struct fitting *fitting;
-    const struct graph *graph;
-    const struct posed_block *posed;
-    struct survey *survey;
+    const struct module *module;
+    const struct block_problem *posed;
+    struct remat_analysis *analysis;
     uint32_t device;
     struct record *records;
     struct sketch {
@@ -39,46 +39,46 @@ struct surveyor {
 };
 
 #define EACH_USE(access, s, op)                                             \
-    for (const struct access *access = op_access((s)->graph, op, 0),        \
+    for (const struct access *access = op_access((s)->module, op, 0),       \
                              *access##_end = access + (op)->accesses.count; \
          access < access##_end; access++)                                   \
         if (touches(access))
 
 static const struct op *op_at(const struct surveyor *s, uint32_t position)
 {
-    return &s->graph->blocks.items[s->survey->block].ops.items[s->survey->order[position]];
+    return &s->module->blocks.items[s->analysis->block].ops.items[s->analysis->order[position]];
 }
 
 /* Counters are 0 again once an op is over, so they count as read. */
 static bool is_written(const struct surveyor *s, const struct op *op, const struct access *access)
 {
     return (access->mode & GKP_WRITE) &&
-           (op->tag == GKP_FILL || !s->graph->buffers.items[access->buffer].is_counters);
+           (op->tag == GKP_FILL || !s->module->buffers.items[access->buffer].is_counters);
 }
 
-static bool is_here(const struct surveyor *s, uint8_t location)
+static bool is_here(const struct surveyor *s, uint8_t place)
 {
-    return !s->fitting->variant.is_placed || location == s->device;
+    return !s->fitting->variant.is_placed || place == s->device;
 }
 
 static void find_values(struct surveyor *s)
 {
     const struct problem *p = &s->posed->problem;
-    for (uint32_t i = 0; i < s->graph->buffers.count; i++)
+    for (uint32_t i = 0; i < s->module->buffers.count; i++)
         s->records[i] = (struct record){NONE, i, NONE, .write = NONE, .change = NONE};
-    EACH(mirror, s->fitting->variant.mirrors)
-        if (mirror->entry == s->graph->blocks.items[s->survey->block].entry) {
-            s->records[mirror->buffer].family = mirror->family;
-            s->records[mirror->buffer].is_mirror = true;
+    EACH(replica, s->fitting->variant.replicas)
+        if (replica->entry == s->module->blocks.items[s->analysis->block].entry) {
+            s->records[replica->buffer].family = replica->family;
+            s->records[replica->buffer].is_in_replica_list = true;
         }
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
         uint32_t buffer = s->posed->temp_buffers[temp];
-        s->records[buffer].is_own = is_here(s, s->graph->buffers.items[buffer].location);
+        s->records[buffer].is_own = is_here(s, s->module->buffers.items[buffer].place);
         if (!s->records[buffer].is_own || row_length(p->users, temp) == 1)
             continue;
         s->records[buffer].value = (uint32_t)s->values.count;
         PUSH(s->values, (struct value_facts){p->size[temp], NONE, NONE});
-        PUSH(s->survey->buffers, buffer);
+        PUSH(s->analysis->buffers, buffer);
     }
 }
 
@@ -101,20 +101,21 @@ static bool is_pure(const struct surveyor *s, const struct op *op)
     const struct compile_options *options = s->fitting->arrangement.options;
     bool is_upload = s->fitting->variant.is_placed && op->stream_class == GKP_UPLOAD_STREAM;
     bool is_pure = op->tag <= GKP_FILL && !op->effect && !op->is_unrepeatable &&
-                   is_here(s, op->location) &&
+                   is_here(s, op->place) &&
                    !(is_upload ? options->no_spill : options->no_recompute);
     EACH_USE(access, s, op)
     {
-        const struct buffer *b = &s->graph->buffers.items[access->buffer];
+        const struct buffer *b = &s->module->buffers.items[access->buffer];
         const struct record *r = &s->records[access->buffer];
         if (b->kind == KIND_TEMP && b->size == 0)
             continue;
         if (is_written(s, op, access))
-            is_pure &= r->is_own && !b->is_counters && (!r->is_mirror || op->refreshes);
-        else if (op->refreshes)
+            is_pure &=
+                r->is_own && !b->is_counters && (!r->is_in_replica_list || op->is_coherence_copy);
+        else if (op->is_coherence_copy)
             is_pure &= b->kind == GKRT_KIND_INPUT || b->kind == GKRT_KIND_CONST;
-        else if (b->kind == KIND_TEMP && b->block == s->survey->block)
-            is_pure &= r->is_own || b->location >= GKP_ON_HOST;
+        else if (b->kind == KIND_TEMP && b->block == s->analysis->block)
+            is_pure &= r->is_own || b->place >= GKP_ON_HOST;
     }
     return is_pure;
 }
@@ -122,7 +123,7 @@ static bool is_pure(const struct surveyor *s, const struct op *op)
 static void describe_temporaries(struct surveyor *s, uint32_t position, struct task *task)
 {
     const struct problem *p = &s->posed->problem;
-    EACH_IN_ROW(temp, p->uses, s->survey->order[position]) {
+    EACH_IN_ROW(temp, p->uses, s->analysis->order[position]) {
         const struct record *r = &s->records[s->posed->temp_buffers[*temp]];
         if (r->is_own && r->value == NONE)
             task->scratch += p->size[*temp];
@@ -140,7 +141,7 @@ static void follow_write(struct surveyor *s, uint32_t position, const struct acc
     struct record *r = &s->records[access->buffer], *family = &s->records[r->family];
     r->writer = MIN(r->writer, position);
     r->write = position;
-    family->change = op->refreshes ? family->change : position;
+    family->change = op->is_coherence_copy ? family->change : position;
     family->settled = position + 1;
     family->has_doubts |= access->uncertain;
     if (r->value == NONE)
@@ -160,15 +161,16 @@ static void follow_op(struct surveyor *s, uint32_t position)
 {
     const struct op *op = op_at(s, position);
     bool is_copy = s->fitting->variant.is_placed && op->stream_class != GKP_COMPUTE_STREAM;
-    struct task task = {.first = is_copy ? end_of_writes(s, op_access(s->graph, op, 1)->buffer) : 0,
+    struct task task = {.first =
+                            is_copy ? end_of_writes(s, op_access(s->module, op, 1)->buffer) : 0,
                         .overwritten = NONE};
-    s->sketches[position] = (struct sketch){position, s->survey->model.op_count, is_pure(s, op)};
+    s->sketches[position] = (struct sketch){position, s->analysis->model.op_count, is_pure(s, op)};
     EACH_USE(access, s, op)
     {
         struct record *r = &s->records[access->buffer];
         if (is_written(s, op, access))
             follow_write(s, position, access);
-        else if (r->is_mirror && (op->refreshes || has_bodies(op)))
+        else if (r->is_in_replica_list && (op->is_coherence_copy || has_bodies(op)))
             s->records[r->family].settled = position + 1;
         if (r->value != NONE && r->writer == NONE)
             follow_write(s, position, access);
@@ -176,20 +178,21 @@ static void follow_op(struct surveyor *s, uint32_t position)
     size_t made = s->makes.count, needed = s->needs.count;
     describe_temporaries(s, position, &task);
     /* A new value for a mirror makes the others stale, so that cannot come early. */
-    task.is_upload = is_copy && op->stream_class == GKP_UPLOAD_STREAM && is_here(s, op->location) &&
-                     (op->refreshes || !s->records[op_access(s->graph, op, 0)->buffer].is_mirror) &&
+    task.is_upload = is_copy && op->stream_class == GKP_UPLOAD_STREAM && is_here(s, op->place) &&
+                     (op->is_coherence_copy ||
+                      !s->records[op_access(s->module, op, 0)->buffer].is_in_replica_list) &&
                      s->makes.count == made + 1 && s->needs.count == needed;
-    if (is_here(s, op->location) && !(is_copy && op->stream_class == GKP_DOWNLOAD_STREAM))
-        task.cost = s->posed->problem.cost[s->survey->order[position]];
+    if (is_here(s, op->place) && !(is_copy && op->stream_class == GKP_DOWNLOAD_STREAM))
+        task.cost = s->posed->problem.cost[s->analysis->order[position]];
     PUSH(s->tasks, task);
 }
 
 /* Going backwards, `write` and `change` are the next ones. */
 static void find_deadlines(struct surveyor *s)
 {
-    for (size_t i = 0; i < s->graph->buffers.count; i++)
+    for (size_t i = 0; i < s->module->buffers.count; i++)
         s->records[i].write = s->records[i].change = NONE;
-    for (uint32_t position = s->survey->model.op_count; position-- > 0;) {
+    for (uint32_t position = s->analysis->model.op_count; position-- > 0;) {
         const struct op *op = op_at(s, position);
         struct sketch *sketch = &s->sketches[position];
         EACH_USE(access, s, op)
@@ -204,14 +207,14 @@ static void find_deadlines(struct surveyor *s)
         {
             struct record *r = &s->records[access->buffer];
             r->write = is_written(s, op, access) ? position : r->write;
-            if (is_written(s, op, access) && !op->refreshes)
+            if (is_written(s, op, access) && !op->is_coherence_copy)
                 s->records[r->family].change = position;
         }
     }
 }
 
-static void add_recipe(struct surveyor *s, const uint32_t *first, const uint32_t *end,
-                       struct rows needs, struct rows makes)
+static void add_recompute_set(struct surveyor *s, const uint32_t *first, const uint32_t *end,
+                              struct csr needs, struct csr makes)
 {
     uint32_t number = (uint32_t)s->tasks.count;
     struct task task = {.last = NONE, .overwritten = NONE, .is_optional = true};
@@ -223,7 +226,7 @@ static void add_recipe(struct surveyor *s, const uint32_t *first, const uint32_t
         task.last = MIN(task.last, s->sketches[*op].deadline);
         is_pure &= s->sketches[*op].is_pure;
         EACH_IN_ROW(value, makes, *op) {
-            const struct record *r = &s->records[s->survey->buffers.items[*value]];
+            const struct record *r = &s->records[s->analysis->buffers.items[*value]];
             task.first = MAX(task.first, s->records[r->family].settled);
             is_of_use = true;
         }
@@ -238,50 +241,50 @@ static void add_recipe(struct surveyor *s, const uint32_t *first, const uint32_t
         s->tasks.items[*op].is_optional = true;
         PUSH(s->members, (struct pair){number, *op});
         EACH_IN_ROW(value, makes, *op) {
-            s->values.items[*value].recipe = number;
+            s->values.items[*value].recompute_set = number;
             PUSH(s->makes, (struct pair){number, *value});
             PUSH(s->writes, (struct pair){number, *value});
         }
         EACH_IN_ROW(value, needs, *op)
-            if (s->values.items[*value].recipe != number)
+            if (s->values.items[*value].recompute_set != number)
                 PUSH(s->needs, (struct pair){number, *value});
     }
     PUSH(s->tasks, task);
 }
 
-static void add_recipes(struct surveyor *s)
+static void add_recompute_sets(struct surveyor *s)
 {
-    uint32_t count = s->survey->model.op_count, values = (uint32_t)s->values.count;
+    uint32_t count = s->analysis->model.op_count, values = (uint32_t)s->values.count;
     pair_list pairs = {0};
     for (uint32_t op = 0; op < count; op++)
         PUSH(pairs, (struct pair){leader_of(s, op), op});
-    struct rows groups = rows_from_pairs(&pairs, count, count),
-                needs = rows_from_pairs(&s->needs, count, values),
-                makes = rows_from_pairs(&s->makes, count, values);
+    struct csr groups = csr_from_pairs(&pairs, count, count),
+               needs = csr_from_pairs(&s->needs, count, values),
+               makes = csr_from_pairs(&s->makes, count, values);
     for (uint32_t op = 0; op < count; op++)
-        add_recipe(s, groups.items + groups.start[op], groups.items + groups.start[op + 1], needs,
-                   makes);
-    rows_free(&groups);
-    rows_free(&needs);
-    rows_free(&makes);
+        add_recompute_set(s, groups.items + groups.start[op], groups.items + groups.start[op + 1],
+                          needs, makes);
+    csr_free(&groups);
+    csr_free(&needs);
+    csr_free(&makes);
     free(pairs.items);
 }
 
 /* A spill copies all of a buffer, so all must have been written. Returns the op after that, or
  * NONE. */
-static uint32_t find_whole(struct surveyor *s, uint32_t value, struct rows writers,
+static uint32_t find_whole(struct surveyor *s, uint32_t value, struct csr writers,
                            struct region_set *written)
 {
-    uint32_t buffer = s->survey->buffers.items[value];
+    uint32_t buffer = s->analysis->buffers.items[value];
     int64_t whole[2 * GKRT_MAX_RANK];
     uint64_t covered = 0;
-    regions_clear(written, whole_box(s->graph, buffer, whole));
+    regions_clear(written, whole_box(s->module, buffer, whole));
     EACH_IN_ROW(position, writers, value)
         EACH_USE(access, s, op_at(s, *position))
         {
             if (access->buffer != buffer || !(access->mode & GKP_WRITE) || access->uncertain)
                 continue;
-            const int64_t *box = access_box(s->graph, access, whole);
+            const int64_t *box = access_box(s->module, access, whole);
             regions_overlapping(written, box);
             covered += regions_cells(written, box) - regions_cover(written, box);
             if (covered == regions_cells(written, whole))
@@ -301,14 +304,14 @@ static bool may_be_stale(const struct surveyor *s, uint32_t buffer, const uint32
 /* By mirror: one more than the last op that gives another of its family a new value. */
 static uint32_t *find_changes_elsewhere(const struct surveyor *s)
 {
-    size_t count = s->graph->buffers.count;
+    size_t count = s->module->buffers.count;
     uint32_t *latest = NEW_ARRAY(uint32_t, count), *before = NEW_ARRAY(uint32_t, count),
              *changed = NEW_ARRAY(uint32_t, count), *found = NEW_ARRAY(uint32_t, count);
-    for (uint32_t position = 0; position < s->survey->model.op_count; position++)
+    for (uint32_t position = 0; position < s->analysis->model.op_count; position++)
         EACH_USE(access, s, op_at(s, position))
         {
             uint32_t family = s->records[access->buffer].family;
-            if (!(access->mode & GKP_WRITE) || op_at(s, position)->refreshes)
+            if (!(access->mode & GKP_WRITE) || op_at(s, position)->is_coherence_copy)
                 continue;
             before[family] = changed[family] == access->buffer ? before[family] : latest[family];
             latest[family] = position + 1;
@@ -324,59 +327,59 @@ static uint32_t *find_changes_elsewhere(const struct surveyor *s)
 
 static void add_fetches(struct surveyor *s)
 {
-    uint32_t count = (uint32_t)s->values.count, ops = s->survey->model.op_count;
+    uint32_t count = (uint32_t)s->values.count, ops = s->analysis->model.op_count;
     pair_list pairs = {0};
     EACH(write, s->writes)
         if (write->row < ops)
             PUSH(pairs, (struct pair){write->item, write->row});
-    struct rows writers = rows_from_pairs(&pairs, count, ops);
+    struct csr writers = csr_from_pairs(&pairs, count, ops);
     struct region_set written = {0};
     uint32_t *last_change = find_changes_elsewhere(s);
     for (uint32_t value = 0; value < count; value++) {
-        uint32_t buffer = s->survey->buffers.items[value], number = (uint32_t)s->tasks.count;
+        uint32_t buffer = s->analysis->buffers.items[value], number = (uint32_t)s->tasks.count;
         const struct record *r = &s->records[buffer];
-        const struct buffer *b = &s->graph->buffers.items[buffer];
+        const struct buffer *b = &s->module->buffers.items[buffer];
         uint32_t first = find_whole(s, value, writers, &written);
         if (first == NONE || b->is_counters ||
-            (r->is_mirror && may_be_stale(s, buffer, last_change)))
+            (r->is_in_replica_list && may_be_stale(s, buffer, last_change)))
             continue;
         s->values.items[value].fetch = number;
         PUSH(s->makes, (struct pair){number, value});
         PUSH(s->writes, (struct pair){number, value});
         PUSH(s->tasks,
-             (struct task){estimate_transfer(s->fitting->machine, caution * (double)b->size, false),
-                           .first = MAX(first, r->is_mirror ? s->records[r->family].settled : 0),
-                           .last = ops, .overwritten = NONE, .is_optional = true,
-                           .is_upload = true});
+             (struct task){
+                 estimate_transfer(s->fitting->machine, caution * (double)b->size, false),
+                 .first = MAX(first, r->is_in_replica_list ? s->records[r->family].settled : 0),
+                 .last = ops, .overwritten = NONE, .is_optional = true, .is_upload = true});
     }
     free(last_change);
     regions_free(&written);
-    rows_free(&writers);
+    csr_free(&writers);
     free(pairs.items);
 }
 
-void survey_block(const struct fitting *f, uint32_t block, const struct posed_block *posed,
-                  uint32_t device, const uint32_t *order, struct survey *survey)
+void analyse_for_remat(const struct fitting *f, uint32_t block, const struct block_problem *posed,
+                       uint32_t device, const uint32_t *order, struct remat_analysis *analysis)
 {
-    const struct graph *graph = f->arrangement.graph;
+    const struct module *module = f->arrangement.module;
     uint32_t count = posed->problem.op_count;
-    struct model *m = &survey->model;
-    *survey = (struct survey){
+    struct model *m = &analysis->model;
+    *analysis = (struct remat_analysis){
         {count, .host_limit = f->host_room}, block, .order = NEW_ARRAY(uint32_t, count)};
     struct surveyor s = {f,
-                         graph,
+                         module,
                          posed,
-                         survey,
+                         analysis,
                          device,
-                         NEW_ARRAY(struct record, graph->buffers.count),
+                         NEW_ARRAY(struct record, module->buffers.count),
                          .sketches = NEW_ARRAY(struct sketch, count)};
     for (uint32_t i = 0; i < count; i++)
-        survey->order[i] = order ? order[i] : i;
+        analysis->order[i] = order ? order[i] : i;
     find_values(&s);
     for (uint32_t position = 0; position < count; position++)
         follow_op(&s, position);
     find_deadlines(&s);
-    add_recipes(&s);
+    add_recompute_sets(&s);
     m->first_fetch = (uint32_t)s.tasks.count;
     if (may_spill(f) && f->host_room > 0)
         add_fetches(&s);
@@ -384,10 +387,10 @@ void survey_block(const struct fitting *f, uint32_t block, const struct posed_bl
     m->value_count = (uint32_t)s.values.count;
     m->tasks = s.tasks.items;
     m->values = s.values.items;
-    m->needs = rows_from_pairs(&s.needs, m->task_count, m->value_count);
-    m->makes = rows_from_pairs(&s.makes, m->task_count, m->value_count);
-    m->writes = rows_from_pairs(&s.writes, m->task_count, m->value_count);
-    survey->members = rows_from_pairs(&s.members, m->task_count, count);
+    m->needs = csr_from_pairs(&s.needs, m->task_count, m->value_count);
+    m->makes = csr_from_pairs(&s.makes, m->task_count, m->value_count);
+    m->writes = csr_from_pairs(&s.writes, m->task_count, m->value_count);
+    analysis->members = csr_from_pairs(&s.members, m->task_count, count);
     free(s.needs.items);
     free(s.makes.items);
     free(s.writes.items);
@@ -396,14 +399,14 @@ void survey_block(const struct fitting *f, uint32_t block, const struct posed_bl
     free(s.sketches);
 }
 
-void survey_free(struct survey *survey)
+void remat_analysis_free(struct remat_analysis *analysis)
 {
-    free(survey->model.tasks);
-    free(survey->model.values);
-    rows_free(&survey->model.needs);
-    rows_free(&survey->model.makes);
-    rows_free(&survey->model.writes);
-    rows_free(&survey->members);
-    free(survey->order);
-    free(survey->buffers.items);
+    free(analysis->model.tasks);
+    free(analysis->model.values);
+    csr_free(&analysis->model.needs);
+    csr_free(&analysis->model.makes);
+    csr_free(&analysis->model.writes);
+    csr_free(&analysis->members);
+    free(analysis->order);
+    free(analysis->buffers.items);
 }

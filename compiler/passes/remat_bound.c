@@ -20,15 +20,17 @@ static uint64_t widest_op(const struct problem *p)
     return widest;
 }
 
-uint64_t bound_squeezed(const struct graph *graph, const struct survey *survey,
-                        const struct posed_block *posed, uint32_t device, struct search *search)
+uint64_t bound_rematerialised(const struct module *module, const struct remat_analysis *analysis,
+                              const struct block_problem *posed, uint32_t device,
+                              struct search *search)
 {
     const struct problem *p = &posed->problem;
-    const struct block *block = &graph->blocks.items[survey->block];
-    bool *may_leave = NEW_ARRAY(bool, graph->buffers.count);
-    for (uint32_t value = 0; value < survey->model.value_count; value++)
-        may_leave[survey->buffers.items[value]] =
-            survey->model.values[value].recipe != NONE || survey->model.values[value].fetch != NONE;
+    const struct block *block = &module->blocks.items[analysis->block];
+    bool *may_leave = NEW_ARRAY(bool, module->buffers.count);
+    for (uint32_t value = 0; value < analysis->model.value_count; value++)
+        may_leave[analysis->buffers.items[value]] =
+            analysis->model.values[value].recompute_set != NONE ||
+            analysis->model.values[value].fetch != NONE;
     index_list all = {0}, staying = {0};
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
         bool is_frame =

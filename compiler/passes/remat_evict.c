@@ -23,7 +23,7 @@ struct evictor {
     struct sequence *sequence;
     const struct model *model;
     uint64_t cap;
-    struct taste taste;
+    struct eviction_weights weights;
     struct budget *budget;
     VECTOR(struct sums) sums; /* by step */
     index_list live;          /* instances, and some that have died */
@@ -49,16 +49,16 @@ static bool fits_window(const struct evictor *e, const struct plan *p, uint32_t 
     return task != NONE && e->model->tasks[task].first <= op && op <= e->model->tasks[task].last;
 }
 
-static const struct instance *instance_before(struct evictor *e, uint32_t value, uint32_t step)
+static const struct live_range *live_range_before(struct evictor *e, uint32_t value, uint32_t step)
 {
-    const struct instance *all = e->sequence->instances.items, *found = NULL;
-    for (uint32_t i = e->sequence->first_instance[value]; i != NONE && all[i].start < step;
+    const struct live_range *all = e->sequence->live_ranges.items, *found = NULL;
+    for (uint32_t i = e->sequence->first_live_range[value]; i != NONE && all[i].start < step;
          i = all[i].later, e->work++)
         found = &all[i];
     return found;
 }
 
-static bool host_has_room(struct evictor *e, const struct plan *p, const struct instance *from)
+static bool host_has_room(struct evictor *e, const struct plan *p, const struct live_range *from)
 {
     uint64_t more = p->fetched + e->model->values[from->value].size;
     if (e->model->host_limit == UNLIMITED ||
@@ -75,18 +75,18 @@ static bool host_has_room(struct evictor *e, const struct plan *p, const struct 
 
 /* What does not fit between the value's birth and its eviction, or that and its return, shows. */
 static double price_fetch(struct evictor *e, const struct plan *p, uint32_t value,
-                          const struct instance *from)
+                          const struct live_range *from)
 {
     uint32_t task = e->model->values[value].fetch;
     if (!from || !fits_window(e, p, task) || !host_has_room(e, p, from))
         return INFINITY;
     const struct moment *moments = e->sequence->moments.items;
     double trip = (double)e->model->tasks[task].cost, at = (double)moments[p->at].clock;
-    double back = MAX(trip - ((double)moments[p->until].clock - at), trip * e->taste.fetch_price);
+    double back = MAX(trip - ((double)moments[p->until].clock - at), trip * e->weights.fetch_price);
     if (is_fetch(e->model, e->sequence->steps.items[from->start]))
         return back;
     double before = MAX(at - (double)moments[from->start + 1].clock, 0);
-    return back + MAX(trip - before, trip * e->taste.fetch_price);
+    return back + MAX(trip - before, trip * e->weights.fetch_price);
 }
 
 static void mark_provided(struct evictor *e, struct plan *p, uint32_t value)
@@ -103,13 +103,13 @@ static bool compute_again(struct evictor *e, struct plan *p, uint32_t value, dou
                           double most)
 {
     const struct model *m = e->model;
-    uint32_t task = m->values[value].recipe;
+    uint32_t task = m->values[value].recompute_set;
     if (!fits_window(e, p, task) || p->reach == 0)
         return false;
     struct plan before = *p;
     p->reach--;
     p->cost += (double)m->tasks[task].cost * share *
-               (m->tasks[task].is_upload ? MIN(e->taste.fetch_price, 1) : 1);
+               (m->tasks[task].is_upload ? MIN(e->weights.fetch_price, 1) : 1);
     EACH_IN_ROW(made, m->makes, task)
         mark_provided(e, p, *made);
     EACH_IN_ROW(needed, m->needs, task)
@@ -128,8 +128,8 @@ static bool compute_again(struct evictor *e, struct plan *p, uint32_t value, dou
     return false;
 }
 
-static bool restore(struct evictor *e, struct plan *p, uint32_t value, const struct instance *from,
-                    double share, double most)
+static bool restore(struct evictor *e, struct plan *p, uint32_t value,
+                    const struct live_range *from, double share, double most)
 {
     double fetching = price_fetch(e, p, value, from) * share;
     mark_provided(e, p, value);
@@ -149,18 +149,18 @@ static void provide(struct evictor *e, struct plan *p, uint32_t value, double mo
     e->work += 8;
     if (e->stamps[value] == e->stamp)
         return;
-    const struct instance *all = e->sequence->instances.items;
-    const struct instance *from = instance_before(e, value, p->until);
+    const struct live_range *all = e->sequence->live_ranges.items;
+    const struct live_range *from = live_range_before(e, value, p->until);
     bool is_away = !from || e->fates.items[from - all] == EVICTED;
     uint32_t end = is_away ? 0 : MIN(from->end + 1, p->until);
     uint64_t size = e->model->values[value].size, across = end <= p->at ? size : 0;
     bool is_harmless =
         !is_away && (size <= p->allowance - MIN(p->kept, p->allowance) ||
                      (!across && e->sums.items[end].count == e->sums.items[p->until].count));
-    bool comes_again = (from ? from->later : e->sequence->first_instance[value]) != NONE;
-    if (!is_harmless && restore(e, p, value, from, comes_again ? e->taste.repeat_price : 1, most))
+    bool comes_again = (from ? from->later : e->sequence->first_live_range[value]) != NONE;
+    if (!is_harmless && restore(e, p, value, from, comes_again ? e->weights.repeat_price : 1, most))
         return;
-    if (!is_harmless && !isinf(most) && fits_window(e, p, e->model->values[value].recipe) &&
+    if (!is_harmless && !isinf(most) && fits_window(e, p, e->model->values[value].recompute_set) &&
         p->reach > 0)
         p->cost = INFINITY;
     mark_provided(e, p, value);
@@ -170,11 +170,11 @@ static void provide(struct evictor *e, struct plan *p, uint32_t value, double mo
 }
 
 /* The step of its first use from `step` on. */
-static uint32_t next_use(const struct sequence *s, struct instance *instance, uint32_t step)
+static uint32_t next_use(const struct sequence *s, struct live_range *live_range, uint32_t step)
 {
-    while (s->uses.items[instance->use].item < step)
-        instance->use = s->uses.items[instance->use].row;
-    return s->uses.items[instance->use].item;
+    while (s->uses.items[live_range->use].item < step)
+        live_range->use = s->uses.items[live_range->use].row;
+    return s->uses.items[live_range->use].item;
 }
 
 static double worth(const struct evictor *e, const struct plan *p, uint64_t freed)
@@ -182,16 +182,16 @@ static double worth(const struct evictor *e, const struct plan *p, uint64_t free
     const struct sums *from = &e->sums.items[p->at], *to = &e->sums.items[p->until];
     double count = MAX(to->count - from->count, 1), usual = (to->excess - from->excess) / count;
     double root = sqrt(count), weights[] = {1, sqrt(root), root, count};
-    return MIN((double)freed, MAX(2 * usual, 1)) * weights[e->taste.patience];
+    return MIN((double)freed, MAX(2 * usual, 1)) * weights[e->weights.patience];
 }
 
 /* Returns its cost for its worth, or infinity if that is no better than `rival`. */
-static double make_plan(struct evictor *e, uint32_t instance, double rival, struct plan *p)
+static double make_plan(struct evictor *e, uint32_t live_range, double rival, struct plan *p)
 {
-    struct instance *own = &e->sequence->instances.items[instance];
+    struct live_range *own = &e->sequence->live_ranges.items[live_range];
     uint64_t size = e->model->values[own->value].size;
     p->until = next_use(e->sequence, own, p->at);
-    p->allowance = (uint64_t)((double)size * e->taste.kept_share);
+    p->allowance = (uint64_t)((double)size * e->weights.kept_share);
     p->tasks.count = p->held.count = p->provided.count = 0;
     p->kept = p->fetched = 0;
     p->cost = 1;
@@ -203,7 +203,7 @@ static double make_plan(struct evictor *e, uint32_t instance, double rival, stru
     return p->cost / worth(e, p, size - p->kept);
 }
 
-static uint32_t choose_instance(struct evictor *e, uint32_t reach, size_t most, struct plan *best)
+static uint32_t choose_live_range(struct evictor *e, uint32_t reach, size_t most, struct plan *best)
 {
     struct plan trial = {.at = best->at};
     double least = INFINITY;
@@ -211,21 +211,21 @@ static uint32_t choose_instance(struct evictor *e, uint32_t reach, size_t most, 
     size_t i = e->live.count > most ? draw_below(e->budget, (uint32_t)e->live.count) : 0;
     for (size_t left = e->live.count, seen = 0; left > 0 && (seen < most || chosen == NONE);
          left--) {
-        uint32_t instance = e->live.items[i %= e->live.count];
-        if (e->sequence->instances.items[instance].end <= best->at ||
-            e->fates.items[instance] != OPEN) {
+        uint32_t live_range = e->live.items[i %= e->live.count];
+        if (e->sequence->live_ranges.items[live_range].end <= best->at ||
+            e->fates.items[live_range] != OPEN) {
             e->live.items[i] = e->live.items[--e->live.count];
             continue;
         }
-        double luck = draw_fraction(e->budget), factor = 1 + e->taste.noise * luck * luck;
+        double luck = draw_fraction(e->budget), factor = 1 + e->weights.noise * luck * luck;
         trial.reach = reach;
-        double score = factor * make_plan(e, instance, least / factor, &trial);
+        double score = factor * make_plan(e, live_range, least / factor, &trial);
         if (score < least) {
             struct plan other = *best;
             *best = trial;
             trial = other;
             least = score;
-            chosen = instance;
+            chosen = live_range;
         }
         seen++;
         i++;
@@ -242,11 +242,11 @@ static uint64_t pick(struct evictor *e, uint32_t step)
     struct sequence *s = e->sequence;
     struct plan plan = {.at = step};
     size_t most = s->steps.count > LONG ? 32 : 1024;
-    uint32_t chosen = choose_instance(e, USUAL_REACH, most, &plan);
-    chosen = chosen == NONE ? choose_instance(e, FULL_REACH, most, &plan) : chosen;
+    uint32_t chosen = choose_live_range(e, USUAL_REACH, most, &plan);
+    chosen = chosen == NONE ? choose_live_range(e, FULL_REACH, most, &plan) : chosen;
     uint64_t freed = 0;
     if (chosen != NONE) {
-        freed = e->model->values[s->instances.items[chosen].value].size - plan.kept;
+        freed = e->model->values[s->live_ranges.items[chosen].value].size - plan.kept;
         e->sums.items[plan.until].returning += freed;
         EACH(held, plan.held)
             e->fates.items[*held] = e->fates.items[*held] == EVICTED ? EVICTED : HELD;
@@ -265,8 +265,8 @@ static void begin_round(struct evictor *e)
     const struct sequence *s = e->sequence;
     struct sums sums = {0};
     e->sums.count = e->fates.count = e->live.count = e->additions.count = 0;
-    RESERVE(e->fates, s->instances.count);
-    memset(e->fates.items, OPEN, s->instances.count);
+    RESERVE(e->fates, s->live_ranges.count);
+    memset(e->fates.items, OPEN, s->live_ranges.count);
     EACH(moment, s->moments) {
         PUSH(e->sums, sums);
         sums.count += moment->load > e->cap;
@@ -278,14 +278,14 @@ static void begin_round(struct evictor *e)
 static uint32_t run_round(struct evictor *e, uint32_t from, size_t picks)
 {
     struct sequence *s = e->sequence;
-    size_t unborn = s->instances.count;
+    size_t unborn = s->live_ranges.count;
     uint64_t freed = 0;
     begin_round(e);
     for (uint32_t step = from; step < s->steps.count && picks > 0; step++) {
         freed -= e->sums.items[step].returning;
         for (; picks > 0 && s->moments.items[step].load > e->cap + freed; picks--) {
-            for (; unborn > 0 && s->instances.items[unborn - 1].start < step; unborn--)
-                if (s->instances.items[unborn - 1].end > step)
+            for (; unborn > 0 && s->live_ranges.items[unborn - 1].start < step; unborn--)
+                if (s->live_ranges.items[unborn - 1].end > step)
                     PUSH(e->live, (uint32_t)unborn - 1);
             uint64_t more = pick(e, step);
             if (more == 0 && e->additions.count == 0)
@@ -298,11 +298,11 @@ static uint32_t run_round(struct evictor *e, uint32_t from, size_t picks)
     return NONE;
 }
 
-static struct evictor new_evictor(struct sequence *s, uint64_t cap, struct taste taste,
+static struct evictor new_evictor(struct sequence *s, uint64_t cap, struct eviction_weights weights,
                                   struct budget *budget)
 {
-    return (struct evictor){s,     s->model, cap,
-                            taste, budget,   .stamps = NEW_ARRAY(uint64_t, s->model->value_count)};
+    return (struct evictor){
+        s, s->model, cap, weights, budget, .stamps = NEW_ARRAY(uint64_t, s->model->value_count)};
 }
 
 static void end_evictor(struct evictor *e)
@@ -316,10 +316,10 @@ static void end_evictor(struct evictor *e)
 }
 
 /* Near the least possible cap, restoring a value evicts others without end. */
-bool evict_to_cap(struct sequence *s, uint64_t cap, struct taste taste, struct budget *budget,
-                  uint32_t *stuck)
+bool evict_to_cap(struct sequence *s, uint64_t cap, struct eviction_weights weights,
+                  struct budget *budget, uint32_t *stuck)
 {
-    struct evictor e = new_evictor(s, cap, taste, budget);
+    struct evictor e = new_evictor(s, cap, weights, budget);
     size_t most = MOST_GROWTH * (size_t)s->model->op_count + 100, rounds = 0;
     *stuck = NONE;
     for (; s->peak > cap && *stuck == NONE && s->steps.count < most && rounds < MIN(most, 3000);
@@ -332,10 +332,11 @@ bool evict_to_cap(struct sequence *s, uint64_t cap, struct taste taste, struct b
     return s->peak <= cap && s->host_peak <= s->model->host_limit;
 }
 
-void evict_one_more(struct sequence *s, uint32_t step, struct taste taste, struct budget *budget)
+void evict_one_more(struct sequence *s, uint32_t step, struct eviction_weights weights,
+                    struct budget *budget)
 {
     uint64_t load = s->moments.items[step].load;
-    struct evictor e = new_evictor(s, load - load / 16, taste, budget);
+    struct evictor e = new_evictor(s, load - load / 16, weights, budget);
     run_round(&e, step, 1);
     e.work += steps_to_assess(s);
     end_evictor(&e);

@@ -3,12 +3,12 @@
 #include "compiler/base/sort.h"
 #include "compiler/passes/remat_sequence.h"
 
-static const struct taste tastes[] = {
+static const struct eviction_weights tastes[] = {
     {1, 0.1, 0.3, 0, 2},   {0.05, 0.1, 0.3, 0, 2}, {0.3, 0.1, 1, 0, 3},
     {100, 0.1, 0.1, 0, 1}, {0.1, 0.6, 0.6, 0, 3},  {1, 0.01, 1, 0, 0},
 };
 
-static bool has_room(const struct sequence *s, const struct instance *before, uint32_t end,
+static bool has_room(const struct sequence *s, const struct live_range *before, uint32_t end,
                      uint64_t size, uint64_t cap, uint64_t *work)
 {
     /* Where it fails it mostly does so widely, so a few steps are tried first. */
@@ -20,12 +20,12 @@ static bool has_room(const struct sequence *s, const struct instance *before, ui
 }
 
 /* `made` is the first of the step's instances, and `end` is past its last. */
-static bool drop_if_needless(struct sequence *s, const struct instance *made,
-                             const struct instance *end, uint64_t cap, uint64_t *work)
+static bool drop_if_needless(struct sequence *s, const struct live_range *made,
+                             const struct live_range *end, uint64_t cap, uint64_t *work)
 {
-    const struct instance *all = s->instances.items;
+    const struct live_range *all = s->live_ranges.items;
     uint64_t size = 0;
-    for (const struct instance *own = made; own < end; own++) {
+    for (const struct live_range *own = made; own < end; own++) {
         if (own->end == own->start)
             continue;
         size += s->model->values[own->value].size;
@@ -33,7 +33,7 @@ static bool drop_if_needless(struct sequence *s, const struct instance *made,
             !has_room(s, &all[own->earlier], own->start, size, cap, work))
             return false;
     }
-    for (const struct instance *own = made; own < end; own++)
+    for (const struct live_range *own = made; own < end; own++)
         for (uint32_t step = own->end > own->start ? all[own->earlier].free_from : own->start;
              step < own->start; step++, ++*work)
             s->moments.items[step].load += s->model->values[own->value].size;
@@ -44,8 +44,8 @@ static bool drop_if_needless(struct sequence *s, const struct instance *made,
 static bool prune(struct sequence *s, uint64_t cap, double noise, struct budget *budget)
 {
     VECTOR(struct keyed) order = {0};
-    const struct instance *all = s->instances.items;
-    for (uint32_t i = 0; i < s->instances.count; i++) {
+    const struct live_range *all = s->live_ranges.items;
+    for (uint32_t i = 0; i < s->live_ranges.count; i++) {
         uint32_t task = s->steps.items[all[i].start];
         if (task < s->model->op_count || (i > 0 && all[i - 1].start == all[i].start))
             continue;
@@ -60,7 +60,7 @@ static bool prune(struct sequence *s, uint64_t cap, double noise, struct budget 
     uint64_t work = 60 * order.count, most = 200 * steps_to_assess(s);
     bool has_dropped = false;
     for (size_t i = 0; i < order.count && work < most; i++) {
-        const struct instance *made = all + order.items[i].item;
+        const struct live_range *made = all + order.items[i].item;
         has_dropped |= drop_if_needless(
             s, made, made + row_length(s->model->makes, s->steps.items[made->start]), cap, &work);
     }
@@ -125,15 +125,16 @@ bool fit_sequence(struct sequence *s, uint64_t cap, struct budget *budget, uint3
     return best.length != UNLIMITED;
 }
 
-static struct taste draw_taste(struct budget *budget)
+static struct eviction_weights draw_weights(struct budget *budget)
 {
     static const double prices[] = {0.02, 0.1, 0.3, 1, 100}, noises[] = {0.2, 1, 5, 30};
-    struct taste taste = {prices[draw_below(budget, COUNT_OF(prices))], .kept_share = 0.1};
-    taste.kept_share = draw_below(budget, 3) ? 0.1 : draw_fraction(budget);
-    taste.repeat_price = draw_fraction(budget);
-    taste.noise = noises[draw_below(budget, COUNT_OF(noises))];
-    taste.patience = draw_below(budget, 4);
-    return taste;
+    struct eviction_weights weights = {prices[draw_below(budget, COUNT_OF(prices))],
+                                       .kept_share = 0.1};
+    weights.kept_share = draw_below(budget, 3) ? 0.1 : draw_fraction(budget);
+    weights.repeat_price = draw_fraction(budget);
+    weights.noise = noises[draw_below(budget, COUNT_OF(noises))];
+    weights.patience = draw_below(budget, 4);
+    return weights;
 }
 
 /* Some at random, the dearer the likelier, each perhaps with those just before it. */
@@ -175,18 +176,18 @@ static uint32_t draw_full_step(const struct sequence *s, struct budget *budget)
 static uint64_t try_change(struct sequence *s, uint64_t cap, struct kept *trial,
                            struct budget *budget)
 {
-    struct taste taste = draw_taste(budget);
+    struct eviction_weights weights = draw_weights(budget);
     uint32_t stuck, kind = draw_below(budget, 4);
     if (kind < 2)
         for (uint32_t left = 1 + draw_below(budget, 3); left > 0; left--)
-            evict_one_more(s, draw_full_step(s, budget), taste, budget);
+            evict_one_more(s, draw_full_step(s, budget), weights, budget);
     if (kind > 0)
         take_out(s, budget);
     trial->length = UNLIMITED;
-    if (!evict_to_cap(s, cap, taste, budget, &stuck))
+    if (!evict_to_cap(s, cap, weights, budget, &stuck))
         return UNLIMITED;
     keep_if_shorter(trial, s, cap, budget);
-    for (int pass = 0; pass < 2 && s->peak <= cap && prune(s, cap, taste.noise, budget); pass++)
+    for (int pass = 0; pass < 2 && s->peak <= cap && prune(s, cap, weights.noise, budget); pass++)
         keep_if_shorter(trial, s, cap, budget);
     return trial->length;
 }

@@ -24,24 +24,26 @@ static void note_use(struct sequence *s, struct outlook *o, uint32_t step, bool 
     o->use = (uint32_t)s->uses.count - 1;
 }
 
-static void add_instance(struct sequence *s, uint32_t value, uint32_t step, const struct outlook *o)
+static void add_live_range(struct sequence *s, uint32_t value, uint32_t step,
+                           const struct outlook *o)
 {
-    uint32_t later = s->first_instance[value];
-    s->first_instance[value] = (uint32_t)s->instances.count;
+    uint32_t later = s->first_live_range[value];
+    s->first_live_range[value] = (uint32_t)s->live_ranges.count;
     if (later != NONE)
-        s->instances.items[later].earlier = s->first_instance[value];
-    PUSH(s->instances, (struct instance){value, step, o->end, o->free_from, NONE, later, o->use});
+        s->live_ranges.items[later].earlier = s->first_live_range[value];
+    PUSH(s->live_ranges,
+         (struct live_range){value, step, o->end, o->free_from, NONE, later, o->use});
     s->moments.items[step].load += s->model->values[value].size;
     s->moments.items[o->free_from].load -= s->model->values[value].size;
 }
 
 /* Leaves the loads as differences from the step before. */
-static void find_instances(struct sequence *s)
+static void find_live_ranges(struct sequence *s)
 {
     const struct model *m = s->model;
     struct outlook *outlooks = NEW_ARRAY(struct outlook, m->value_count);
     for (uint32_t value = 0; value < m->value_count; value++)
-        outlooks[value].end = s->first_instance[value] = NONE;
+        outlooks[value].end = s->first_live_range[value] = NONE;
     for (uint32_t step = (uint32_t)s->steps.count, op = m->op_count; step-- > 0;) {
         uint32_t task = s->steps.items[step];
         struct moment *moment = &s->moments.items[step];
@@ -54,7 +56,7 @@ static void find_instances(struct sequence *s)
         moment[1].load -= m->tasks[task].scratch;
         EACH_IN_ROW(value, m->makes, task) {
             note_use(s, &outlooks[*value], step, false);
-            add_instance(s, *value, step, &outlooks[*value]);
+            add_live_range(s, *value, step, &outlooks[*value]);
             outlooks[*value] = (struct outlook){NONE, .is_wanted = is_fetch(m, task)};
         }
         EACH_IN_ROW(value, m->needs, task)
@@ -69,11 +71,12 @@ static void find_spilled(struct sequence *s)
     const struct model *m = s->model;
     for (uint32_t value = 0; value < m->value_count; value++) {
         uint32_t first = NONE, last = 0;
-        for (uint32_t i = s->first_instance[value]; i != NONE; i = s->instances.items[i].later) {
-            const struct instance *own = &s->instances.items[i];
+        for (uint32_t i = s->first_live_range[value]; i != NONE;
+             i = s->live_ranges.items[i].later) {
+            const struct live_range *own = &s->live_ranges.items[i];
             if (!is_fetch(m, s->steps.items[own->start]))
                 continue;
-            first = MIN(first, s->instances.items[own->earlier].start);
+            first = MIN(first, s->live_ranges.items[own->earlier].start);
             last = own->start;
         }
         if (first == NONE)
@@ -86,12 +89,12 @@ static void find_spilled(struct sequence *s)
 static void assess(struct sequence *s)
 {
     const struct model *m = s->model;
-    s->moments.count = s->instances.count = s->uses.count = 0;
+    s->moments.count = s->live_ranges.count = s->uses.count = 0;
     RESERVE(s->moments, s->steps.count + 1);
     s->moments.count = s->steps.count + 1;
     memset(s->moments.items, 0, s->moments.count * sizeof *s->moments.items);
     s->moments.items[s->steps.count].op = m->op_count;
-    find_instances(s);
+    find_live_ranges(s);
     if (m->host_limit != UNLIMITED)
         find_spilled(s);
     s->peak = s->host_peak = 0;
@@ -108,7 +111,7 @@ static void assess(struct sequence *s)
 
 struct sequence new_sequence(const struct model *m)
 {
-    struct sequence s = {m, .first_instance = NEW_ARRAY(uint32_t, m->value_count),
+    struct sequence s = {m, .first_live_range = NEW_ARRAY(uint32_t, m->value_count),
                          .step_of = NEW_ARRAY(uint32_t, m->op_count)};
     for (uint32_t op = 0; op < m->op_count; op++)
         PUSH(s.steps, op);
@@ -120,9 +123,9 @@ void sequence_free(struct sequence *s)
 {
     free(s->steps.items);
     free(s->moments.items);
-    free(s->instances.items);
+    free(s->live_ranges.items);
     free(s->uses.items);
-    free(s->first_instance);
+    free(s->first_live_range);
     free(s->step_of);
 }
 

@@ -21,7 +21,7 @@ struct task {
 
 struct value_facts {
     uint64_t size;
-    uint32_t recipe, fetch; /* the tasks that restore it, or NONE */
+    uint32_t recompute_set, fetch; /* the tasks that restore it, or NONE */
 };
 
 /* Tasks are the ops, then the recipes, and then the fetches. */
@@ -29,11 +29,11 @@ struct model {
     uint32_t op_count, first_fetch, task_count, value_count;
     struct task *tasks;
     struct value_facts *values;
-    struct rows needs, makes, writes; /* by task; it writes what it makes, and what it updates */
-    uint64_t host_limit;              /* on the spilled bytes, or UNLIMITED */
+    struct csr needs, makes, writes; /* by task; it writes what it makes, and what it updates */
+    uint64_t host_limit;             /* on the spilled bytes, or UNLIMITED */
 };
 
-struct instance {
+struct live_range {
     uint32_t value;
     uint32_t start, end; /* the step that makes it, and its last use */
     uint32_t free_from;  /* the first step that need not count its bytes */
@@ -52,11 +52,11 @@ struct sequence {
     const struct model *model;
     index_list steps;
     /* The rest is what `assess` finds. */
-    VECTOR(struct moment) moments;     /* by step, and one more */
-    VECTOR(struct instance) instances; /* by falling start */
-    pair_list uses;                    /* the value's next use, and a step */
-    uint32_t *first_instance;          /* by value */
-    uint32_t *step_of;                 /* by op */
+    VECTOR(struct moment) moments;         /* by step, and one more */
+    VECTOR(struct live_range) live_ranges; /* by falling start */
+    pair_list uses;                        /* the value's next use, and a step */
+    uint32_t *first_live_range;            /* by value */
+    uint32_t *step_of;                     /* by op */
     uint64_t peak, host_peak;
 };
 
@@ -85,7 +85,7 @@ typedef VECTOR(struct action) action_list;
 uint64_t time_sequence(const struct sequence *s, uint64_t cap, action_list *actions);
 
 /* evict.c. How the greedy choice weighs things. */
-struct taste {
+struct eviction_weights {
     double fetch_price;  /* the share of a transfer's time that is expected to show */
     double kept_share;   /* of what an eviction frees: what may be held longer to restore it */
     double repeat_price; /* the share of its cost for a step that comes again later anyway */
@@ -93,10 +93,11 @@ struct taste {
     unsigned patience; /* 0 to 3: how much it counts that a value stays away for long */
 };
 /* Adds steps until no load is over the cap. If that fails, `*stuck` is the step that is over. */
-bool evict_to_cap(struct sequence *s, uint64_t cap, struct taste taste, struct budget *budget,
-                  uint32_t *stuck);
+bool evict_to_cap(struct sequence *s, uint64_t cap, struct eviction_weights weights,
+                  struct budget *budget, uint32_t *stuck);
 /* Evicts one more value across that step. */
-void evict_one_more(struct sequence *s, uint32_t step, struct taste taste, struct budget *budget);
+void evict_one_more(struct sequence *s, uint32_t step, struct eviction_weights weights,
+                    struct budget *budget);
 
 /* search.c */
 /* Makes the sequence fit, starting from what it has or from nothing, whichever is better. */

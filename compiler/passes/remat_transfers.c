@@ -19,7 +19,7 @@ struct spill {
 
 struct keeping {
     uint64_t written;
-    uint32_t instance, spill; /* the latter counts from 1; 0 if the host has no valid copy */
+    uint32_t live_range, spill; /* the latter counts from 1; 0 if the host has no valid copy */
 };
 
 struct timer {
@@ -44,9 +44,9 @@ static uint32_t earliest_step(const struct sequence *s, uint32_t step)
     const struct model *m = s->model;
     uint32_t task = s->steps.items[step], first = m->tasks[task].first;
     uint32_t earliest = first ? s->step_of[first - 1] + 1 : 0;
-    for (uint32_t i = s->first_instance[value_made(m, task)]; s->instances.items[i].start < step;
-         i = s->instances.items[i].later)
-        earliest = MAX(earliest, s->instances.items[i].end + 1);
+    for (uint32_t i = s->first_live_range[value_made(m, task)];
+         s->live_ranges.items[i].start < step; i = s->live_ranges.items[i].later)
+        earliest = MAX(earliest, s->live_ranges.items[i].end + 1);
     return earliest;
 }
 
@@ -126,9 +126,9 @@ static void spill_if_left(struct timer *t, uint32_t value, uint32_t step)
 {
     const struct sequence *s = t->sequence;
     struct keeping *k = &t->keepings[value];
-    const struct instance *own = &s->instances.items[k->instance];
+    const struct live_range *own = &s->live_ranges.items[k->live_range];
     if (own->end != step || own->later == NONE || k->spill ||
-        !is_fetch(t->model, s->steps.items[s->instances.items[own->later].start]))
+        !is_fetch(t->model, s->steps.items[s->live_ranges.items[own->later].start]))
         return;
     t->down_free = MAX(t->down_free, k->written) + trip_of(t->model, value);
     t->busy += trip_of(t->model, value);
@@ -154,8 +154,8 @@ static void take_step(struct timer *t, uint32_t step)
         t->keepings[*value].written = t->now;
     EACH_IN_ROW(value, m->makes, task) {
         struct keeping *k = &t->keepings[*value];
-        k->instance =
-            k->instance == NONE ? s->first_instance[*value] : s->instances.items[k->instance].later;
+        k->live_range = k->live_range == NONE ? s->first_live_range[*value]
+                                              : s->live_ranges.items[k->live_range].later;
         spill_if_left(t, *value, step);
     }
     EACH_IN_ROW(value, m->needs, task)
@@ -169,7 +169,7 @@ uint64_t time_sequence(const struct sequence *s, uint64_t cap, action_list *acti
     plan_uploads(&t);
     t.keepings = NEW_ARRAY(struct keeping, m->value_count);
     for (uint32_t value = 0; value < m->value_count; value++)
-        t.keepings[value].instance = NONE;
+        t.keepings[value].live_range = NONE;
     bool is_plain = t.uploads.count == 0 && !actions;
     for (uint32_t step = 0; !is_plain && step < s->steps.count; step++) {
         make_room(&t, step);

@@ -2,28 +2,28 @@
 #include "compiler/passes/checks.h"
 
 /* Copies and generated code cannot fault, and a failed run leaves no temporary to be seen. */
-static bool may_precede(const struct graph *graph, const struct op *op, uint32_t test)
+static bool may_precede(const struct module *module, const struct op *op, uint32_t test)
 {
     bool may = true;
     for (uint32_t i = 0; may && i < op->accesses.count; i++) {
-        const struct access *access = op_access(graph, op, i);
+        const struct access *access = op_access(module, op, i);
         may = access->shift == NONE &&
               (!writes_buffer(access) ||
-               (access->buffer != test && graph->buffers.items[access->buffer].kind == KIND_TEMP));
+               (access->buffer != test && module->buffers.items[access->buffer].kind == KIND_TEMP));
     }
     return may;
 }
 
-void sink_last_checks(struct graph *graph)
+void sink_last_checks(struct module *module)
 {
-    EACH(block, graph->blocks) {
+    EACH(block, module->blocks) {
         struct op *ops = block->ops.items;
         size_t after = block->ops.count, end = after;
         while (after > 0 && (ops[after - 1].expression || ops[after - 1].tag == GKP_COPY))
             after--;
         bool sinks = block->parent != NONE && after > 0 && ops[after - 1].tag == GKP_CHECK;
         for (size_t i = after; sinks && i < end; i++)
-            sinks = may_precede(graph, &ops[i], op_access(graph, &ops[after - 1], 0)->buffer);
+            sinks = may_precede(module, &ops[i], op_access(module, &ops[after - 1], 0)->buffer);
         if (!sinks)
             continue;
         struct op check = ops[after - 1];

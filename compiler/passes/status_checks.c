@@ -7,7 +7,7 @@
 enum fate { UNDECIDED, READ, LOST };
 
 struct search {
-    const struct graph *graph;
+    const struct module *module;
     const struct op **owners; /* by block */
     const struct access *target;
 };
@@ -18,7 +18,7 @@ static enum fate fate_at_op(const struct search *s, const struct op *op)
 {
     bool is_overwritten = false;
     for (uint32_t i = 0; i < own_accesses(op); i++) {
-        const struct access *access = op_access(s->graph, op, i);
+        const struct access *access = op_access(s->module, op, i);
         if (access->buffer != s->target->buffer)
             continue;
         if (access->mode & GKP_READ)
@@ -28,7 +28,7 @@ static enum fate fate_at_op(const struct search *s, const struct op *op)
     }
     if (!has_bodies(op))
         return is_overwritten ? LOST : UNDECIDED;
-    const struct control *control = &s->graph->controls.items[op->control];
+    const struct control *control = &s->module->controls.items[op->control];
     enum fate one = fate_in_ops(s, control->bodies[0], 0),
               other = control->flags & GKP_CONTROL_NEVER_SKIPPED
                           ? one
@@ -40,20 +40,20 @@ static enum fate fate_in_ops(const struct search *s, uint32_t block, size_t firs
 {
     enum fate fate = UNDECIDED;
     for (size_t i = first;
-         block != NONE && fate == UNDECIDED && i < s->graph->blocks.items[block].ops.count; i++)
-        fate = fate_at_op(s, &s->graph->blocks.items[block].ops.items[i]);
+         block != NONE && fate == UNDECIDED && i < s->module->blocks.items[block].ops.count; i++)
+        fate = fate_at_op(s, &s->module->blocks.items[block].ops.items[i]);
     return fate;
 }
 
 static bool is_read_after(const struct search *s, uint32_t number, const struct op *op)
 {
-    const struct block *block = &s->graph->blocks.items[number];
+    const struct block *block = &s->module->blocks.items[number];
     const struct op *owner = s->owners[number];
     enum fate fate = fate_in_ops(s, number, (size_t)(op - block->ops.items) + 1);
     if (fate != UNDECIDED || !owner)
         return fate == READ ||
-               (fate == UNDECIDED && s->graph->buffers.items[s->target->buffer].kind != KIND_TEMP);
-    if (owner->tag == GKP_LOOP && op_access(s->graph, owner, 0)->buffer == s->target->buffer)
+               (fate == UNDECIDED && s->module->buffers.items[s->target->buffer].kind != KIND_TEMP);
+    if (owner->tag == GKP_LOOP && op_access(s->module, owner, 0)->buffer == s->target->buffer)
         return true;
     if (owner->tag == GKP_LOOP && fate_in_ops(s, number, 0) == LOST)
         return false;
@@ -63,37 +63,37 @@ static bool is_read_after(const struct search *s, uint32_t number, const struct 
 /* Where many calls fill a tensor of statuses, following each would take quadratic time. */
 static bool is_surely_read(struct search *s, uint32_t block, const struct op *copy)
 {
-    s->target = op_access(s->graph, copy, 0);
-    const struct buffer *buffer = &s->graph->buffers.items[s->target->buffer];
+    s->target = op_access(s->module, copy, 0);
+    const struct buffer *buffer = &s->module->buffers.items[s->target->buffer];
     bool is_one_of_many = buffer->size > gk_types[buffer->type].size &&
                           (s->target->shift != NONE || !s->owners[block]);
     return is_one_of_many || is_read_after(s, block, copy);
 }
 
-bool drop_checks_of_read_statuses(struct graph *graph)
+bool drop_checks_of_read_statuses(struct module *module)
 {
-    if (!has_role(graph, STATUS_CHECK))
+    if (!has_role(module, STATUS_CHECK))
         return false;
-    struct search s = {graph, NEW_ARRAY(const struct op *, graph->blocks.count), NULL};
-    bool *is_unread = NEW_ARRAY(bool, graph->buffers.count), has_dropped = false;
-    EACH(block, graph->blocks)
+    struct search s = {module, NEW_ARRAY(const struct op *, module->blocks.count), NULL};
+    bool *is_unread = NEW_ARRAY(bool, module->buffers.count), has_dropped = false;
+    EACH(block, module->blocks)
         EACH(op, block->ops) {
             if (op->role == STATUS_CHECK)
-                is_unread[op_access(graph, op, 0)->buffer] = true;
-            EACH_BODY(body, graph, op)
+                is_unread[op_access(module, op, 0)->buffer] = true;
+            EACH_BODY(body, module, op)
                 s.owners[*body] = op;
         }
-    EACH(block, graph->blocks)
+    EACH(block, module->blocks)
         EACH(op, block->ops) {
-            uint32_t source = op->tag == GKP_COPY ? op_access(graph, op, 1)->buffer : NONE;
+            uint32_t source = op->tag == GKP_COPY ? op_access(module, op, 1)->buffer : NONE;
             if (source != NONE && is_unread[source])
                 is_unread[source] =
-                    !is_surely_read(&s, (uint32_t)(block - graph->blocks.items), op);
+                    !is_surely_read(&s, (uint32_t)(block - module->blocks.items), op);
         }
-    EACH(block, graph->blocks) {
+    EACH(block, module->blocks) {
         size_t kept = 0;
         EACH(op, block->ops)
-            if (op->role != STATUS_CHECK || is_unread[op_access(graph, op, 0)->buffer])
+            if (op->role != STATUS_CHECK || is_unread[op_access(module, op, 0)->buffer])
                 block->ops.items[kept++] = *op;
         has_dropped |= kept < block->ops.count;
         block->ops.count = kept;

@@ -11,7 +11,7 @@
 #include "compiler/tensors/tensor_values.h"
 
 enum { DEEPEST = 8, MOST_POINTS = 1 << 30, MOST_POINTS_WITHOUT_DATA = 1 << 22 };
-enum { FIRST_POINTS = 1 << 24, POINTS_PER_FORMULA = 1024, POINTS_PER_ELEMENT = 16, BATCH = 128 };
+enum { FIRST_POINTS = 1 << 24, POINTS_PER_NEST = 1024, POINTS_PER_ELEMENT = 16, BATCH = 128 };
 
 __extension__ typedef __int128 wide;
 struct range {
@@ -27,7 +27,7 @@ struct contents {
 };
 
 struct prover {
-    struct graph *graph;
+    struct module *module;
     struct contents *buffers;
     int64_t points_left;
     struct pool pool;
@@ -139,7 +139,7 @@ static struct range apply(const struct node *node, struct range a, struct range 
 
 static const unsigned char *bytes_of_constant(struct prover *p, uint32_t number)
 {
-    const struct buffer *buffer = &p->graph->buffers.items[number];
+    const struct buffer *buffer = &p->module->buffers.items[number];
     const struct stored_tensor *stored = buffer->origin ? buffer->origin->stored : NULL;
     struct contents *known = &p->buffers[number];
     if (known->bytes || buffer->kind != GKRT_KIND_CONST || !gk_is_integral(buffer->type))
@@ -196,16 +196,16 @@ static struct range *ranges_of(const struct evaluation *v, size_t node)
 }
 
 /* For the batch's first point. */
-static struct range range_of_walk(const struct evaluation *v, const struct walk *walk)
+static struct range range_of_map(const struct evaluation *v, const struct index_map *map)
 {
-    const struct shape *space = &v->op->expression->formula.space;
-    int64_t reach[2] = {walk->offset};
+    const struct shape *space = &v->op->expression->nest.space;
+    int64_t reach[2] = {map->offset};
     if (!v->position) {
-        find_reach(walk, space, reach);
+        find_reach(map, space, reach);
         return (struct range){reach[0], reach[1]};
     }
     for (uint32_t axis = 0; axis < space->rank; axis++)
-        reach[0] += v->position[axis] * walk->steps[axis];
+        reach[0] += v->position[axis] * map->steps[axis];
     return point(reach[0]);
 }
 
@@ -217,16 +217,16 @@ static void fill(const struct evaluation *v, struct range *out, struct range val
 
 static void evaluate_load(const struct evaluation *v, const struct node *node, struct range *out)
 {
-    const struct access *access = op_access(v->prover->graph, v->op, (uint32_t)node->source);
+    const struct access *access = op_access(v->prover->module, v->op, (uint32_t)node->source);
     if (access->buffer == NONE) {
         fill(v, out, range_of_type(node->type));
         return;
     }
     const unsigned char *bytes = bytes_of_constant(v->prover, access->buffer);
     const struct range *index = is_gather(node) ? ranges_of(v, node->inputs[0]) : NULL;
-    struct range at = range_of_walk(v, &node->walk);
+    struct range at = range_of_map(v, &node->map);
     bool is_known = bytes && access->shift == NONE && is_point(at);
-    int64_t first = (int64_t)(access->offset + at.least), step = node->walk.steps[v->axis];
+    int64_t first = (int64_t)(access->offset + at.least), step = node->map.steps[v->axis];
     for (size_t k = 0; k < v->count; k++)
         out[k] = is_known && (!index || is_point(index[k]))
                      ? point(read_element(bytes, node->type,
@@ -237,7 +237,7 @@ static void evaluate_load(const struct evaluation *v, const struct node *node, s
 
 static struct range range_of_value(const struct evaluation *v, const struct node *node)
 {
-    struct interval values = range_of(v->prover->graph, (uint32_t)node->source);
+    struct interval values = range_of(v->prover->module, (uint32_t)node->source);
     /* A u64 may be more than an interval can say. */
     return values.most == INT64_MAX ? range_of_type(node->type)
                                     : (struct range){values.least, values.most};
@@ -252,7 +252,7 @@ static bool gives_an_operand(const struct node *node)
 static void evaluate_node(const struct evaluation *v, const struct node *node, struct range *out)
 {
     static const struct range zeros[BATCH];
-    const struct node *nodes = v->op->expression->formula.nodes.items;
+    const struct node *nodes = v->op->expression->nest.nodes.items;
     const struct range *in[3] = {zeros, zeros, zeros}, unknown = range_of_type(node->type);
     bool is_followed = gk_is_integral(node->type), reduces = node->operation == OP_REDUCE;
     for (uint32_t i = 0; i < node->input_count; i++) {
@@ -270,9 +270,9 @@ static void evaluate_node(const struct evaluation *v, const struct node *node, s
     } else if (node->operation == OP_VALUE) {
         fill(v, out, range_of_value(v, node));
     } else if (node->operation == OP_INDEX) {
-        out[0] = range_of_walk(v, &node->walk);
+        out[0] = range_of_map(v, &node->map);
         for (size_t k = 1; k < v->count; k++)
-            out[k] = point(out[k - 1].least + node->walk.steps[v->axis]);
+            out[k] = point(out[k - 1].least + node->map.steps[v->axis]);
     } else if (node->operation == OP_LOAD) {
         evaluate_load(v, node, out);
     } else {
@@ -287,7 +287,7 @@ static void evaluate_node(const struct evaluation *v, const struct node *node, s
 /* What the op stores, which is its last node. */
 static struct range evaluate(const struct evaluation *v)
 {
-    const struct formula *f = &v->op->expression->formula;
+    const struct loop_nest *f = &v->op->expression->nest;
     for (size_t i = 0; i < f->nodes.count; i++)
         evaluate_node(v, &f->nodes.items[i], ranges_of(v, i));
     const struct range *stored = ranges_of(v, f->nodes.count - 1);
@@ -300,22 +300,22 @@ static struct range evaluate(const struct evaluation *v)
 static bool is_worth_enumerating(struct prover *p, const struct op *op)
 {
     bool has_data = false;
-    EACH(node, op->expression->formula.nodes) {
+    EACH(node, op->expression->nest.nodes) {
         uint32_t buffer = node->operation == OP_LOAD
-                              ? op_access(p->graph, op, (uint32_t)node->source)->buffer
+                              ? op_access(p->module, op, (uint32_t)node->source)->buffer
                               : NONE;
         if (buffer != NONE && !bytes_of_constant(p, buffer))
             return false;
         has_data |= buffer != NONE;
     }
-    return element_count(&op->expression->formula.space) <=
+    return element_count(&op->expression->nest.space) <=
            MIN(p->points_left, has_data ? MOST_POINTS : MOST_POINTS_WITHOUT_DATA);
 }
 
 /* It stops once it cannot do better than `whole`. */
 static struct range enumerate(struct evaluation v, struct range whole)
 {
-    const struct formula *f = &v.op->expression->formula;
+    const struct loop_nest *f = &v.op->expression->nest;
     const int64_t *extents = f->space.extents;
     int64_t position[GKRT_MAX_RANK] = {0}, left = element_count(&f->space);
     for (uint32_t axis = 1; axis < f->space.rank; axis++)
@@ -342,17 +342,16 @@ static struct range enumerate(struct evaluation v, struct range whole)
 static struct range range_of_result(struct prover *p, const struct op *op, unsigned depth)
 {
     struct evaluation v = {
-        p,     op,         NULL,
-        depth, .count = 1, NEW_ARRAY(struct range, op->expression->formula.nodes.count)};
+        p, op, NULL, depth, .count = 1, NEW_ARRAY(struct range, op->expression->nest.nodes.count)};
     struct range whole = evaluate(&v);
     free(v.ranges);
-    p->points_left += POINTS_PER_FORMULA;
+    p->points_left += POINTS_PER_NEST;
     return !is_point(whole) && is_worth_enumerating(p, op) ? enumerate(v, whole) : whole;
 }
 
 static struct range range_of_buffer(struct prover *p, uint32_t number, unsigned depth)
 {
-    const struct buffer *buffer = &p->graph->buffers.items[number];
+    const struct buffer *buffer = &p->module->buffers.items[number];
     struct contents *known = &p->buffers[number];
     const unsigned char *bytes = bytes_of_constant(p, number);
     if (known->has_range)
@@ -370,15 +369,15 @@ static struct range range_of_buffer(struct prover *p, uint32_t number, unsigned 
     return known->range;
 }
 
-struct prover *new_prover(struct graph *graph)
+struct prover *new_prover(struct module *module)
 {
     struct prover *p = NEW_ARRAY(struct prover, 1);
-    *p =
-        (struct prover){graph, NEW_ARRAY(struct contents, graph->buffers.count), FIRST_POINTS, {0}};
-    EACH(block, graph->blocks)
+    *p = (struct prover){
+        module, NEW_ARRAY(struct contents, module->buffers.count), FIRST_POINTS, {0}};
+    EACH(block, module->blocks)
         EACH(op, block->ops)
             for (uint32_t i = 0; i < op->accesses.count; i++) {
-                const struct access *access = op_access(graph, op, i);
+                const struct access *access = op_access(module, op, i);
                 if (!writes_buffer(access))
                     continue;
                 p->buffers[access->buffer].writes++;
@@ -389,14 +388,14 @@ struct prover *new_prover(struct graph *graph)
 
 bool always_holds(struct prover *p, const struct op *check)
 {
-    const struct graph *graph = p->graph;
-    uint32_t buffer = op_access(graph, check, 0)->buffer;
-    if (range_of(p->graph, graph->arguments.items[check->arguments.first].index).least <= 0)
+    const struct module *module = p->module;
+    uint32_t buffer = op_access(module, check, 0)->buffer;
+    if (range_of(p->module, module->arguments.items[check->arguments.first].index).least <= 0)
         return false;
-    if (buffer == NONE || !gk_is_integral(graph->buffers.items[buffer].type))
+    if (buffer == NONE || !gk_is_integral(module->buffers.items[buffer].type))
         return buffer == NONE;
     struct range test = range_of_buffer(p, buffer, 0);
-    return graph->controls.items[check->control].flags & GKP_CONTROL_NEGATED
+    return module->controls.items[check->control].flags & GKP_CONTROL_NEGATED
                ? !test.least && !test.most
                : test.least > 0 || test.most < 0;
 }

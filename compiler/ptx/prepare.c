@@ -21,7 +21,7 @@ struct routine {
     const struct routine *reached_from;
 };
 
-struct module {
+struct ptx_module {
     struct pool *pool;
     const char *text;
     VECTOR(struct routine) routines; /* by name */
@@ -36,7 +36,7 @@ static int compare_names(const void *left, const void *right)
                                   : memcmp(a->at, b->at, a->length);
 }
 
-static struct routine *find_routine(const struct module *m, struct tokens name)
+static struct routine *find_routine(const struct ptx_module *m, struct tokens name)
 {
     return bsearch(&(struct routine){.name = name}, m->routines.items, m->routines.count,
                    sizeof(struct routine), compare_names);
@@ -52,7 +52,7 @@ static struct tokens name_after(struct tokens t)
 }
 
 /* Leaves `t` at its end. A mere declaration is not listed. */
-static void read_routine(struct module *m, struct tokens *t)
+static void read_routine(struct ptx_module *m, struct tokens *t)
 {
     struct routine r = {.keyword = *t, .name = name_after(*t)};
     for (*t = r.name; t->length && !is(t, "{") && !is(t, ";");)
@@ -71,7 +71,7 @@ static void read_routine(struct module *m, struct tokens *t)
 }
 
 /* False for a debug build, whose tables name the labels and variables that copies would repeat. */
-static bool read_module(struct module *m)
+static bool read_ptx_module(struct ptx_module *m)
 {
     struct tokens t = {m->text, 0};
     for (advance(&t); t.length; advance(&t)) {
@@ -118,7 +118,7 @@ static bool may_reorder(const char *body)
     return false;
 }
 
-static void study_routine(const struct module *m, struct routine *r)
+static void analyse_routine(const struct ptx_module *m, struct routine *r)
 {
     const char *body = pool_copy(m->pool, r->body.at, (size_t)(r->end - r->body.at));
     r->copied_body = strstr(body, ".nc") ? delay_stores(m->pool, body) : body;
@@ -144,7 +144,7 @@ static void study_routine(const struct module *m, struct routine *r)
 }
 
 /* Marks the kernel and all that it may call for copying, unless one of them is unsafe. */
-static bool choose_copies(struct module *m, struct routine *kernel, bool *may_be_slower)
+static bool choose_copies(struct ptx_module *m, struct routine *kernel, bool *may_be_slower)
 {
     VECTOR(struct routine *) reached = {0};
     bool is_safe = true, calls_late = false, callee_reads = false;
@@ -152,7 +152,7 @@ static bool choose_copies(struct module *m, struct routine *kernel, bool *may_be
     for (size_t i = 0; i < reached.count; i++) {
         struct routine *r = reached.items[i];
         if (!r->copied_body)
-            study_routine(m, r);
+            analyse_routine(m, r);
         is_safe &= !r->is_unsafe;
         *may_be_slower |= r->reorders;
         calls_late |= r->calls_after_obstacle;
@@ -171,19 +171,19 @@ static bool choose_copies(struct module *m, struct routine *kernel, bool *may_be
     return is_safe;
 }
 
-static void put(struct module *m, const char *text)
+static void put(struct ptx_module *m, const char *text)
 {
     APPEND(m->out, text, strlen(text));
 }
 
-static void put_up_to(struct module *m, const char **from, const char *end)
+static void put_up_to(struct ptx_module *m, const char **from, const char *end)
 {
     APPEND(m->out, *from, (size_t)(end - *from));
     *from = end;
 }
 
 /* The module as it is, but for a version and a target that have the wait. */
-static void put_original(struct module *m, uint32_t target)
+static void put_original(struct ptx_module *m, uint32_t target)
 {
     const char *from = m->text;
     struct tokens t = {from, 0};
@@ -206,7 +206,7 @@ static void put_original(struct module *m, uint32_t target)
 }
 
 /* Up to the body. */
-static void put_heading(struct module *m, const struct routine *r)
+static void put_heading(struct ptx_module *m, const struct routine *r)
 {
     const char *from = r->keyword.at;
     bool is_kernel = is(&r->keyword, ".entry");
@@ -230,7 +230,7 @@ static void put_heading(struct module *m, const struct routine *r)
 }
 
 /* Only calls are renamed, so a function's address stays what other kernels know it as. */
-static void put_copy(struct module *m, const struct routine *r)
+static void put_copy(struct ptx_module *m, const struct routine *r)
 {
     const char *from =
         is(&r->keyword, ".entry") ? place_wait(m->pool, r->copied_body) : r->copied_body;
@@ -248,7 +248,7 @@ static void put_copy(struct module *m, const struct routine *r)
     put(m, "\n");
 }
 
-static const char *write_module(struct module *m, uint32_t target)
+static const char *write_ptx_module(struct ptx_module *m, uint32_t target)
 {
     put_original(m, target);
     EACH(r, m->routines)
@@ -265,10 +265,10 @@ static const char *write_module(struct module *m, uint32_t target)
 struct preparation prepare_ptx(struct pool *pool, const char *text, const string_list *kernels)
 {
     struct preparation made = {.copies = POOL_ARRAY(pool, struct prepared_copy, kernels->count)};
-    struct module m = {pool, .text = text};
+    struct ptx_module m = {pool, .text = text};
     uint32_t target = ptx_target(text, &(char){0});
     bool is_usable =
-        target >= FIRST_RETARGETABLE && !strstr(text, PREPARED_PREFIX) && read_module(&m);
+        target >= FIRST_RETARGETABLE && !strstr(text, PREPARED_PREFIX) && read_ptx_module(&m);
     for (size_t i = 0; is_usable && i < kernels->count; i++) {
         const char *symbol = kernels->items[i];
         struct routine *kernel = find_routine(&m, (struct tokens){symbol, strlen(symbol)});
@@ -277,7 +277,7 @@ struct preparation prepare_ptx(struct pool *pool, const char *text, const string
         if (kernel && choose_copies(&m, kernel, &copy.may_be_slower))
             made.copies[made.count++] = copy;
     }
-    made.text = made.count > 0 ? write_module(&m, target) : NULL;
+    made.text = made.count > 0 ? write_ptx_module(&m, target) : NULL;
     EACH(r, m.routines)
         free(r->callees.items);
     free(m.routines.items);

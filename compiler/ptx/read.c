@@ -8,9 +8,9 @@ struct shared_variable {
     bool is_used; /* by the current kernel */
 };
 
-struct module {
+struct ptx_module {
     struct pool *pool;
-    struct variant variant;
+    struct gpu_build build;
     VECTOR(struct shared_variable) shared; /* those in scope */
 };
 
@@ -54,7 +54,7 @@ static void read_block(struct tokens *t, uint32_t block[3])
 }
 
 /* As in ".shared .align 4 .b8 tile[400];". Dynamic memory has no extent, and so no bytes. */
-static void read_shared_variable(struct module *m, struct tokens *t)
+static void read_shared_variable(struct ptx_module *m, struct tokens *t)
 {
     struct shared_variable variable = {.bytes = 0};
     for (; t->length && !is(t, ";") && !is(t, ","); advance(t)) {
@@ -70,7 +70,7 @@ static void read_shared_variable(struct module *m, struct tokens *t)
 }
 
 /* Sums the shared variables that a body names. Padding, and those of its callees, are missed. */
-static uint32_t read_body(struct module *m, struct tokens *t)
+static uint32_t read_body(struct ptx_module *m, struct tokens *t)
 {
     size_t outer_count = m->shared.count;
     for (size_t depth = 0; t->length && (depth += is(t, "{")) > is(t, "}"); advance(t)) {
@@ -112,11 +112,11 @@ static void read_bounds(struct tokens *t, struct launch_bounds *bounds)
     }
 }
 
-static void read_entry(struct module *m, struct tokens *t, function_list *found)
+static void read_entry(struct ptx_module *m, struct tokens *t, function_list *found)
 {
     struct pool *pool = m->pool;
     struct function function = {
-        .symbol = pool_copy(pool, t->at, t->length), .has_parameters = true, .variant = m->variant};
+        .symbol = pool_copy(pool, t->at, t->length), .has_parameters = true, .build = m->build};
     VECTOR(struct real_parameter) parameters = {0};
     advance(t);
     while (is(t, "(") || is(t, ",")) {
@@ -131,7 +131,7 @@ static void read_entry(struct module *m, struct tokens *t, function_list *found)
     read_bounds(t, &function.bounds);
     /* Without a body, it only declares what comes later. */
     if (is(t, "{")) {
-        function.variant.static_shared = read_body(m, t);
+        function.build.static_shared = read_body(m, t);
         apply_mangling(pool, &function);
         PUSH(*found, function);
     }
@@ -155,8 +155,8 @@ bool read_ptx(struct pool *pool, const char *text, function_list *found)
     advance(&t);
     if (!is(&t, ".version"))
         return false;
-    struct module module = {.pool = pool};
-    module.variant.architecture = ptx_target(text, &module.variant.suffix);
+    struct ptx_module module = {.pool = pool};
+    module.build.architecture = ptx_target(text, &module.build.suffix);
     for (; t.length; advance(&t)) {
         if (declares(&t, ".shared")) {
             read_shared_variable(&module, &t);

@@ -15,7 +15,7 @@ static bool take_costs(const struct block *block, const struct estimate *estimat
         work += p->duration[i];
         shares |= estimates[i].load > 0;
         if (work > GKP_MAX_PICOSECONDS)
-            return FAIL(d, block->ops.items[i].place,
+            return FAIL(d, block->ops.items[i].location,
                         "by here the ops cost more than 53 days in all");
     }
     /* In company, an op may take as long as all that run beside it. */
@@ -28,36 +28,37 @@ static bool take_costs(const struct block *block, const struct estimate *estimat
 }
 
 /* The temporary that an argument is the whole of, if it is used in just this mode. */
-static uint32_t whole_temporary(const struct graph *graph, const struct op *op, uint32_t argument,
+static uint32_t whole_temporary(const struct module *module, const struct op *op, uint32_t argument,
                                 unsigned mode, const uint32_t *temp_of)
 {
     const struct access *access =
-        op_access(graph, op, graph->arguments.items[op->arguments.first + argument].index);
+        op_access(module, op, module->arguments.items[op->arguments.first + argument].index);
     if (access->buffer == NONE || access->box != NONE || access->mode != mode)
         return NONE;
     for (uint32_t i = 0; i < op->accesses.count; i++)
-        if (op_access(graph, op, i)->buffer == access->buffer && op_access(graph, op, i) != access)
+        if (op_access(module, op, i)->buffer == access->buffer &&
+            op_access(module, op, i) != access)
             return NONE;
     return temp_of[access->buffer] - 1;
 }
 
-static bool same_layout(const struct graph *graph, const struct op *op, uint32_t a, uint32_t b)
+static bool same_layout(const struct module *module, const struct op *op, uint32_t a, uint32_t b)
 {
-    const struct gkp_argument *arguments = graph->arguments.items + op->arguments.first;
-    const struct access *first = op_access(graph, op, arguments[a].index),
-                        *second = op_access(graph, op, arguments[b].index);
+    const struct gkp_argument *arguments = module->arguments.items + op->arguments.first;
+    const struct access *first = op_access(module, op, arguments[a].index),
+                        *second = op_access(module, op, arguments[b].index);
     return first->rank == second->rank && first->layout == second->layout;
 }
 
-static void find_overwrites(const struct graph *graph, const struct op *op, uint32_t index,
+static void find_overwrites(const struct module *module, const struct op *op, uint32_t index,
                             const uint32_t *temp_of, struct problem *p)
 {
     for (uint32_t i = 0; i < op->arguments.count; i++) {
-        uint32_t input = graph->arguments.items[op->arguments.first + i].inplace;
-        if (input == GKP_NO_INDEX || !same_layout(graph, op, i, input))
+        uint32_t input = module->arguments.items[op->arguments.first + i].inplace;
+        if (input == GKP_NO_INDEX || !same_layout(module, op, i, input))
             continue;
-        uint32_t to = whole_temporary(graph, op, i, GKP_WRITE, temp_of);
-        uint32_t from = whole_temporary(graph, op, input, GKP_READ, temp_of);
+        uint32_t to = whole_temporary(module, op, i, GKP_WRITE, temp_of);
+        uint32_t from = whole_temporary(module, op, input, GKP_READ, temp_of);
         bool taken = false;
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the rows exist by now */
         EACH_IN_ROW(other, p->uses, index)
@@ -68,18 +69,18 @@ static void find_overwrites(const struct graph *graph, const struct op *op, uint
 }
 
 /* Meanwhile, `temp_of` has one more than each buffer's number among them. */
-static void find_temporaries(const struct graph *graph, const struct block *block,
-                             uint32_t *temp_of, struct posed_block *posed)
+static void find_temporaries(const struct module *module, const struct block *block,
+                             uint32_t *temp_of, struct block_problem *posed)
 {
     struct problem *p = &posed->problem;
     index_list buffers = {0};
     pair_list uses = {0};
     for (uint32_t i = 0; i < p->op_count; i++)
         for (uint32_t k = 0; k < block->ops.items[i].accesses.count; k++) {
-            const struct access *access = op_access(graph, &block->ops.items[i], k);
-            if (!touches(access) || graph->buffers.items[access->buffer].kind != KIND_TEMP ||
-                graph->buffers.items[access->buffer].size == 0 ||
-                graph->buffers.items[access->buffer].block != block - graph->blocks.items)
+            const struct access *access = op_access(module, &block->ops.items[i], k);
+            if (!touches(access) || module->buffers.items[access->buffer].kind != KIND_TEMP ||
+                module->buffers.items[access->buffer].size == 0 ||
+                module->buffers.items[access->buffer].block != block - module->blocks.items)
                 continue;
             if (temp_of[access->buffer] == 0) {
                 PUSH(buffers, access->buffer);
@@ -89,56 +90,57 @@ static void find_temporaries(const struct graph *graph, const struct block *bloc
         }
     posed->temp_buffers = buffers.items;
     p->temp_count = (uint32_t)buffers.count;
-    p->uses = rows_from_pairs(&uses, p->node_count, p->temp_count);
-    p->users = transpose_rows(p->uses, p->node_count, p->temp_count);
+    p->uses = csr_from_pairs(&uses, p->node_count, p->temp_count);
+    p->users = transpose_csr(p->uses, p->node_count, p->temp_count);
     p->overwrites = NEW_ARRAY(uint32_t, p->temp_count);
     memset(p->overwrites, 0xff, p->temp_count * sizeof *p->overwrites);
     for (uint32_t i = 0; i < p->op_count; i++)
-        find_overwrites(graph, &block->ops.items[i], i, temp_of, p);
+        find_overwrites(module, &block->ops.items[i], i, temp_of, p);
     free(uses.items);
     EACH(buffer, buffers)
         temp_of[*buffer] = 0;
 }
 
-bool pose_block(const struct graph *graph, const struct block *block,
-                const struct dependencies *dependencies, const struct estimate *estimates,
-                uint32_t alignment, struct diagnostics *d, uint32_t *scratch,
-                struct posed_block *posed)
+bool build_problem(const struct module *module, const struct block *block,
+                   const struct dependencies *dependencies, const struct estimate *estimates,
+                   uint32_t alignment, struct diagnostics *d, uint32_t *scratch,
+                   struct block_problem *posed)
 {
     struct problem *p = &posed->problem;
     *p = (struct problem){dependencies->op_count, dependencies->node_count, dependencies->before,
                           dependencies->after, .source_order = dependencies->source_order};
-    find_temporaries(graph, block, scratch, posed);
+    find_temporaries(module, block, scratch, posed);
     p->size = NEW_ARRAY(uint64_t, p->temp_count);
     p->alignment = NEW_ARRAY(uint32_t, p->temp_count);
     uint64_t total = 0;
     for (uint32_t i = 0; i < p->temp_count; i++) {
-        const struct buffer *buffer = &graph->buffers.items[posed->temp_buffers[i]];
+        const struct buffer *buffer = &module->buffers.items[posed->temp_buffers[i]];
         p->size[i] = gk_align_up(buffer->size, alignment);
         p->alignment[i] = MAX(buffer->alignment, alignment);
         total += p->size[i] + p->alignment[i];
         if (total > GKP_MAX_BYTES)
-            return FAIL(d, buffer->place,
+            return FAIL(d, buffer->location,
                         "with '%s', the temporaries add up to more than 2^56 bytes", buffer->name);
     }
     return take_costs(block, estimates, d, p);
 }
 
-void pose_places(const struct graph *graph, const struct block *block, struct posed_block *posed)
+void add_places_to_problem(const struct module *module, const struct block *block,
+                           struct block_problem *posed)
 {
     struct problem *p = &posed->problem;
     p->group = allocate(p->op_count, 1);
     p->arena = allocate(p->temp_count, 1);
     for (uint32_t i = 0; i < p->op_count; i++)
-        p->group[i] = block->ops.items[i].location * GKP_STREAM_CLASS_COUNT +
-                      block->ops.items[i].stream_class;
+        p->group[i] =
+            block->ops.items[i].place * GKP_STREAM_CLASS_COUNT + block->ops.items[i].stream_class;
     for (uint32_t i = 0; i < p->temp_count; i++)
-        p->arena[i] = graph->buffers.items[posed->temp_buffers[i]].location;
+        p->arena[i] = module->buffers.items[posed->temp_buffers[i]].place;
 }
 
 /* The first row is for effects, and each other for state that the block writes. */
-void pose_turns(const struct graph *graph, const struct block *block, uint32_t *scratch,
-                struct posed_block *posed)
+void add_turns_to_problem(const struct module *module, const struct block *block, uint32_t *scratch,
+                          struct block_problem *posed)
 {
     uint32_t *row_of = scratch;
     index_list written = {0};
@@ -150,9 +152,9 @@ void pose_turns(const struct graph *graph, const struct block *block, uint32_t *
             if (pass && op->effect && op->tag != GKP_CHECK)
                 PUSH(pairs, (struct pair){0, i});
             for (uint32_t k = 0; k < op->accesses.count; k++) {
-                const struct access *access = op_access(graph, op, k);
+                const struct access *access = op_access(module, op, k);
                 if (!touches(access) ||
-                    graph->buffers.items[access->buffer].kind != GKRT_KIND_STATE)
+                    module->buffers.items[access->buffer].kind != GKRT_KIND_STATE)
                     continue;
                 if ((access->mode & GKP_WRITE) && !row_of[access->buffer]) {
                     row_of[access->buffer] = posed->turn_count++;
@@ -162,16 +164,16 @@ void pose_turns(const struct graph *graph, const struct block *block, uint32_t *
                     PUSH(pairs, (struct pair){row_of[access->buffer], i});
             }
         }
-    posed->in_turn = rows_from_pairs(&pairs, posed->turn_count, (uint32_t)block->ops.count);
+    posed->in_turn = csr_from_pairs(&pairs, posed->turn_count, (uint32_t)block->ops.count);
     free(pairs.items);
     EACH(buffer, written)
         row_of[*buffer] = 0;
     free(written.items);
 }
 
-void posed_block_free(struct posed_block *posed)
+void block_problem_free(struct block_problem *posed)
 {
-    rows_free(&posed->in_turn);
+    csr_free(&posed->in_turn);
     problem_free(&posed->problem);
     free(posed->temp_buffers);
 }

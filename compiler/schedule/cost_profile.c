@@ -1,19 +1,20 @@
 #include "compiler/schedule/cost_profile.h"
 
-void begin_advice(const struct graph *graph, enum gkp_backend backend, struct advice *advice)
+void begin_cost_profile(const struct module *module, enum gkp_backend backend,
+                        struct cost_profile *profile)
 {
-    advice->backend = backend;
-    find_calls(graph, code_kind_of(backend), &advice->calls);
-    size_t count = advice->calls.distinct.count;
-    advice->costs = NEW_ARRAY(uint64_t, count);
-    advice->blocks = NEW_ARRAY(uint32_t, count);
-    advice->entries = NEW_ARRAY(struct entry_advice, graph->entry_count);
+    profile->backend = backend;
+    find_calls(module, code_kind_of(backend), &profile->calls);
+    size_t count = profile->calls.distinct.count;
+    profile->costs = NEW_ARRAY(uint64_t, count);
+    profile->blocks = NEW_ARRAY(uint32_t, count);
+    profile->entries = NEW_ARRAY(struct entry_tuning, module->entry_count);
     for (size_t i = 0; i < count; i++)
-        advice->costs[i] = NO_COST;
+        profile->costs[i] = NO_COST;
 }
 
 /* NULL if none differs. Files that are not there cannot be judged. */
-static const struct library_stamp *find_stale_stamp(const struct costs *costs,
+static const struct library_stamp *find_stale_stamp(const struct profile_file *costs,
                                                     const struct library *library,
                                                     const uint64_t hashes[LIBRARY_PARTS])
 {
@@ -30,17 +31,17 @@ static const struct library_stamp *find_stale_stamp(const struct costs *costs,
 }
 
 /* By call: whether its library has changed. */
-static bool *find_changed_code(const struct graph *graph, const struct costs *costs,
+static bool *find_changed_code(const struct module *module, const struct profile_file *costs,
                                const struct calls *calls, struct diagnostics *d)
 {
     bool *changed = NEW_ARRAY(bool, calls->distinct.count);
-    for (size_t i = 0; i < graph->libraries.count; i++) {
-        const struct library *library = graph->libraries.items[i];
+    for (size_t i = 0; i < module->libraries.count; i++) {
+        const struct library *library = module->libraries.items[i];
         const struct library_stamp *stale =
             find_stale_stamp(costs, library, calls->library_hashes[i]);
         if (!stale)
             continue;
-        report_warning(d, stale->place,
+        report_warning(d, stale->location,
                        "stale: library '%s' has changed since it was tuned, so its times and "
                        "the choices that rest on them are ignored",
                        library->name);
@@ -52,101 +53,102 @@ static bool *find_changed_code(const struct graph *graph, const struct costs *co
     return changed;
 }
 
-static bool take_calls(const struct costs *costs, const bool *changed, struct diagnostics *d,
-                       struct advice *advice)
+static bool take_calls(const struct profile_file *costs, const bool *changed, struct diagnostics *d,
+                       struct cost_profile *profile)
 {
     const struct call_cost *first_unused = NULL;
     size_t unused = 0;
     EACH(given, costs->calls) {
-        uint32_t call = find_call(&advice->calls, given->call);
+        uint32_t call = find_call(&profile->calls, given->call);
         if (call == NONE) {
             first_unused = unused++ ? first_unused : given;
-        } else if (advice->costs[call] != NO_COST) {
-            return FAIL(d, given->place, "this call is listed twice");
+        } else if (profile->costs[call] != NO_COST) {
+            return FAIL(d, given->location, "this call is listed twice");
         } else if (!changed[call]) {
-            const struct kernel *kernel = advice->calls.distinct.items[call].first->kernel;
-            advice->costs[call] = given->cost;
-            advice->blocks[call] = kernel && kernel->takes_any_block ? given->block : 0;
+            const struct kernel *kernel = profile->calls.distinct.items[call].first->kernel;
+            profile->costs[call] = given->cost;
+            profile->blocks[call] = kernel && kernel->takes_any_block ? given->block : 0;
         }
     }
     if (first_unused)
-        report_warning(d, first_unused->place,
+        report_warning(d, first_unused->location,
                        "stale: the graph no longer makes this call (%zu of the profile's %zu)",
                        unused, costs->calls.count);
     return true;
 }
 
-static void warn_of_missing_calls(const struct advice *advice, const bool *changed,
+static void warn_of_missing_calls(const struct cost_profile *profile, const bool *changed,
                                   struct diagnostics *d)
 {
     const struct distinct_call *first = NULL;
     size_t missing = 0;
-    for (size_t call = 0; call < advice->calls.distinct.count; call++)
-        if (advice->costs[call] == NO_COST && !changed[call] &&
-            advice->calls.distinct.items[call].always_runs)
-            first = missing++ ? first : &advice->calls.distinct.items[call];
+    for (size_t call = 0; call < profile->calls.distinct.count; call++)
+        if (profile->costs[call] == NO_COST && !changed[call] &&
+            profile->calls.distinct.items[call].always_runs)
+            first = missing++ ? first : &profile->calls.distinct.items[call];
     if (first)
-        report_warning(d, first->first->place,
+        report_warning(d, first->first->location,
                        "the profile has no time for %s, so it is estimated (%zu of the graph's %zu "
                        "calls)",
-                       first->text, missing, advice->calls.distinct.count);
+                       first->text, missing, profile->calls.distinct.count);
 }
 
-static void take_entry(const struct graph *graph, const struct entry_choice *choice,
-                       const bool *changed, struct diagnostics *d, struct advice *advice)
+static void take_entry(const struct module *module, const struct entry_choice *choice,
+                       const bool *changed, struct diagnostics *d, struct cost_profile *profile)
 {
     size_t block = 0;
-    while (block < graph->entry_count && strcmp(graph->blocks.items[block].name, choice->name) != 0)
+    while (block < module->entry_count &&
+           strcmp(module->blocks.items[block].name, choice->name) != 0)
         block++;
-    if (block == graph->entry_count) {
-        report_warning(d, choice->place, "stale: the graph has no entry '%s'", choice->name);
+    if (block == module->entry_count) {
+        report_warning(d, choice->location, "stale: the graph has no entry '%s'", choice->name);
         return;
     }
-    if (advice->calls.entry_hashes[block] != choice->hash) {
+    if (profile->calls.entry_hashes[block] != choice->hash) {
         report_warning(
-            d, choice->place,
+            d, choice->location,
             "stale: entry '%s' has changed since it was tuned, so its choices are ignored",
             choice->name);
         return;
     }
-    for (size_t b = 0; b < graph->blocks.count; b++)
+    for (size_t b = 0; b < module->blocks.count; b++)
         for (size_t op = 0;
-             graph->blocks.items[b].entry == block && op < graph->blocks.items[b].ops.count; op++)
-            if (changed[advice->calls.of[b][op]])
+             module->blocks.items[b].entry == block && op < module->blocks.items[b].ops.count; op++)
+            if (changed[profile->calls.of[b][op]])
                 return;
-    advice->entries[block] =
-        (struct entry_advice){choice->tactics, choice->dependent, choice->dependent_saving};
+    profile->entries[block] =
+        (struct entry_tuning){choice->tuned, choice->dependent, choice->dependent_saving};
 }
 
-bool take_advice(const struct graph *graph, const struct costs *costs, const char *options,
-                 struct diagnostics *d, struct advice *advice)
+bool match_profile(const struct module *module, const struct profile_file *costs,
+                   const char *options, struct diagnostics *d, struct cost_profile *profile)
 {
     unsigned warnings = d->warnings;
-    begin_advice(graph, costs->backend, advice);
-    advice->processors = costs->processors;
-    bool *changed = find_changed_code(graph, costs, &advice->calls, d);
-    bool sound = take_calls(costs, changed, d, advice);
-    if (sound)
-        warn_of_missing_calls(advice, changed, d);
-    if (sound && costs->entries.count > 0 && strcmp(options, costs->options) != 0)
+    begin_cost_profile(module, costs->backend, profile);
+    profile->processors = costs->processors;
+    bool *changed = find_changed_code(module, costs, &profile->calls, d);
+    bool ok = take_calls(costs, changed, d, profile);
+    if (ok)
+        warn_of_missing_calls(profile, changed, d);
+    if (ok && costs->entries.count > 0 && strcmp(options, costs->options) != 0)
         report_warning(
-            d, costs->entries.items->place,
+            d, costs->entries.items->location,
             "stale: the entries were tuned with '%s', not '%s', so only the calls' times "
             "are used",
             costs->options, options);
-    else if (sound)
+    else if (ok)
         EACH(choice, costs->entries)
-            take_entry(graph, choice, changed, d, advice);
-    if (sound && d->warnings > warnings)
+            take_entry(module, choice, changed, d, profile);
+    if (ok && d->warnings > warnings)
         report_note(d, NULL, "'gkc tune' writes a fresh profile");
     free(changed);
-    return sound;
+    return ok;
 }
 
-void advice_free(struct advice *advice)
+void cost_profile_free(struct cost_profile *profile)
 {
-    calls_free(&advice->calls);
-    free(advice->costs);
-    free(advice->blocks);
-    free(advice->entries);
+    calls_free(&profile->calls);
+    free(profile->costs);
+    free(profile->blocks);
+    free(profile->entries);
 }

@@ -5,27 +5,28 @@
 #include "compiler/schedule/profile_file.h"
 #include "compiler/schedule/profile_keys.h"
 
-struct entry_advice {
-    struct tactics tactics;
+struct entry_tuning {
+    struct tuned_parameters tuned;
     enum dependent_policy dependent;
     uint64_t dependent_saving;
 };
 
-struct advice {
+struct cost_profile {
     enum gkp_backend backend;
     struct calls calls;
     uint64_t *costs;              /* by call: picoseconds, or NO_COST */
     uint32_t *blocks;             /* by call: threads, or 0 */
-    struct entry_advice *entries; /* by block */
+    struct entry_tuning *entries; /* by block */
     uint32_t processors;
 };
 
 /* Finds the graph's calls, and advises nothing about them yet. */
-void begin_advice(const struct graph *graph, enum gkp_backend backend, struct advice *advice);
+void begin_cost_profile(const struct module *module, enum gkp_backend backend,
+                        struct cost_profile *profile);
 /* Warns of all that is stale or missing. `options` are this compilation's, as a profile words them.
  */
-bool take_advice(const struct graph *graph, const struct costs *costs, const char *options,
-                 struct diagnostics *d, struct advice *advice);
-void advice_free(struct advice *advice);
+bool match_profile(const struct module *module, const struct profile_file *costs,
+                   const char *options, struct diagnostics *d, struct cost_profile *profile);
+void cost_profile_free(struct cost_profile *profile);
 
 #endif

@@ -27,24 +27,24 @@ static bool has_prepared_copy(const struct code *code, const struct kernel *kern
 }
 
 /* Of a grid or a block; 0 if it depends on scalars. */
-static double volume(const struct graph *graph, const uint32_t extents[3])
+static double volume(const struct module *module, const uint32_t extents[3])
 {
     double product = 1;
     for (int axis = 0; axis < 3; axis++) {
         int64_t extent;
-        product *= is_constant_integer(graph, extents[axis], &extent) ? (double)extent : 0;
+        product *= is_constant_integer(module, extents[axis], &extent) ? (double)extent : 0;
     }
     return product;
 }
 
 /* An empty grid has no thread to wait, and an effect may write what others read as constant. */
-static bool can_launch_dependently(const struct graph *graph, const struct op *op,
+static bool can_launch_dependently(const struct module *module, const struct op *op,
                                    const struct code *code)
 {
     if (op->launch == NONE || op->effect || !has_prepared_copy(code, op->kernel))
         return false;
-    const struct launch *launch = &graph->launches.items[op->launch];
-    return !launch->cooperative && volume(graph, launch->fields + GKP_GRID) > 0;
+    const struct launch *launch = &module->launches.items[op->launch];
+    return !launch->cooperative && volume(module, launch->fields + GKP_GRID) > 0;
 }
 
 /* Without its `.nc` loads, a prepared copy may be slower than the original. */
@@ -54,21 +54,21 @@ static bool copy_may_be_slower(const struct op *op, const struct code *code)
     return built && built->copy_may_be_slower;
 }
 
-bool may_launch_dependently(const struct graph *graph, const struct op *op, const struct code *code,
-                            enum dependent_policy policy)
+bool may_launch_dependently(const struct module *module, const struct op *op,
+                            const struct code *code, enum dependent_policy policy)
 {
-    return policy != DEPENDENT_OFF && can_launch_dependently(graph, op, code) &&
+    return policy != DEPENDENT_OFF && can_launch_dependently(module, op, code) &&
            !(policy == DEPENDENT_AUTO && copy_may_be_slower(op, code));
 }
 
-static enum gkp_release release_in_chain(const struct graph *graph, const struct op *op,
+static enum gkp_release release_in_chain(const struct module *module, const struct op *op,
                                          uint64_t cost, const struct machine *machine)
 {
-    const uint32_t *fields = graph->launches.items[op->launch].fields;
-    double blocks = volume(graph, fields + GKP_GRID), threads = volume(graph, fields + GKP_BLOCK);
+    const uint32_t *fields = module->launches.items[op->launch].fields;
+    double blocks = volume(module, fields + GKP_GRID), threads = volume(module, fields + GKP_BLOCK);
     int64_t shared_bytes;
     if (machine->processors == 0 || threads < 1 ||
-        !is_constant_integer(graph, fields[GKP_SHARED], &shared_bytes))
+        !is_constant_integer(module, fields[GKP_SHARED], &shared_bytes))
         return GKP_RELEASE_EXIT;
     struct gpu gpu = find_gpu(FIRST_WITH_DEPENDENT_LAUNCH);
     gpu.processors = machine->processors;
@@ -79,26 +79,26 @@ static enum gkp_release release_in_chain(const struct graph *graph, const struct
 }
 
 /* By op: those that it has edges from, which are its waits and the one before it on its stream. */
-static struct rows find_predecessors(const struct schedule *s, uint32_t count)
+static struct csr find_predecessors(const struct schedule *s, uint32_t count)
 {
     pair_list edges = {0};
     uint32_t *tails = NEW_ARRAY(uint32_t, s->stream_count);
     memset(tails, 0xff, s->stream_count * sizeof *tails);
-    for (uint32_t place = 0; place < count; place++) {
-        uint32_t op = s->order[place];
+    for (uint32_t position = 0; position < count; position++) {
+        uint32_t op = s->order[position];
         if (tails[s->stream[op]] != NONE)
             PUSH(edges, (struct pair){op, tails[s->stream[op]]});
         tails[s->stream[op]] = op;
-        for (uint32_t w = s->first_wait[place]; w < s->first_wait[place + 1]; w++)
+        for (uint32_t w = s->first_wait[position]; w < s->first_wait[position + 1]; w++)
             PUSH(edges, (struct pair){op, s->waits.items[w].op});
     }
-    struct rows before = rows_from_pairs(&edges, count, count);
+    struct csr before = csr_from_pairs(&edges, count, count);
     free(tails);
     free(edges.items);
     return before;
 }
 
-static bool any_is_eligible(struct rows neighbours, uint32_t op, const uint8_t *releases)
+static bool any_is_eligible(struct csr neighbours, uint32_t op, const uint8_t *releases)
 {
     EACH_IN_ROW(neighbour, neighbours, op)
         if (releases[*neighbour] != GKP_PLAIN)
@@ -106,7 +106,7 @@ static bool any_is_eligible(struct rows neighbours, uint32_t op, const uint8_t *
     return false;
 }
 
-uint8_t *choose_releases(const struct graph *graph, const struct block *block,
+uint8_t *choose_releases(const struct module *module, const struct block *block,
                          const struct schedule *schedule, const uint64_t *cost,
                          const uint64_t *alone, const struct code *code,
                          const struct machine *machine, enum dependent_policy policy)
@@ -114,12 +114,12 @@ uint8_t *choose_releases(const struct graph *graph, const struct block *block,
     uint32_t count = (uint32_t)block->ops.count;
     uint8_t *releases = NEW_ARRAY(uint8_t, count);
     for (uint32_t op = 0; machine->backend == GKP_CUDA && op < count; op++)
-        if (may_launch_dependently(graph, &block->ops.items[op], code, policy))
+        if (may_launch_dependently(module, &block->ops.items[op], code, policy))
             releases[op] = forced_release_of(policy == DEPENDENT_AUTO ? DEPENDENT_EXIT : policy);
     if (policy != DEPENDENT_AUTO || machine->backend != GKP_CUDA)
         return releases;
-    struct rows before = find_predecessors(schedule, count),
-                after = transpose_rows(before, count, count);
+    struct csr before = find_predecessors(schedule, count),
+               after = transpose_csr(before, count, count);
     for (uint32_t op = 0; op < count; op++) {
         if (releases[op] == GKP_PLAIN)
             continue;
@@ -128,9 +128,9 @@ uint8_t *choose_releases(const struct graph *graph, const struct block *block,
             releases[op] = GKP_PLAIN;
         else if (leads && cost[op] == alone[op] && row_length(after, op) == 1 &&
                  row_length(before, after.items[after.start[op]]) == 1)
-            releases[op] = release_in_chain(graph, &block->ops.items[op], cost[op], machine);
+            releases[op] = release_in_chain(module, &block->ops.items[op], cost[op], machine);
     }
-    rows_free(&before);
-    rows_free(&after);
+    csr_free(&before);
+    csr_free(&after);
     return releases;
 }

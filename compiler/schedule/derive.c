@@ -2,7 +2,7 @@
 
 #include "compiler/base/sort.h"
 
-static void list_pairs(struct rows rows, uint32_t count, pair_list *pairs)
+static void list_pairs(struct csr rows, uint32_t count, pair_list *pairs)
 {
     for (uint32_t row = 0; row < count; row++)
         EACH_IN_ROW(item, rows, row)
@@ -41,12 +41,12 @@ struct problem with_edges(const struct problem *p, uint32_t joins, const pair_li
     pair_list pairs = {0};
     made.load = p->load;
     list_pairs(p->uses, p->node_count, &pairs);
-    made.uses = rows_from_pairs(&pairs, made.node_count, p->temp_count);
+    made.uses = csr_from_pairs(&pairs, made.node_count, p->temp_count);
     pairs.count = 0;
     list_pairs(p->before, p->node_count, &pairs);
     APPEND(pairs, edges->items, edges->count);
-    made.before = rows_from_pairs(&pairs, made.node_count, made.node_count);
-    made.after = transpose_rows(made.before, made.node_count, made.node_count);
+    made.before = csr_from_pairs(&pairs, made.node_count, made.node_count);
+    made.after = transpose_csr(made.before, made.node_count, made.node_count);
     made.source_order = order_again(&made, p);
     free(pairs.items);
     return made;
@@ -56,9 +56,9 @@ void free_edges(struct problem *p)
 {
     p->load = NULL;
     free_costs(p);
-    rows_free(&p->uses);
-    rows_free(&p->before);
-    rows_free(&p->after);
+    csr_free(&p->uses);
+    csr_free(&p->before);
+    csr_free(&p->after);
     free((void *)p->source_order);
 }
 
@@ -83,8 +83,8 @@ struct problem with_temporaries(const struct problem *p, const index_list *temps
         EACH_IN_ROW(user, p->users, temp)
             PUSH(pairs, (struct pair){i, *user});
     }
-    made.users = rows_from_pairs(&pairs, count, p->node_count);
-    made.uses = transpose_rows(made.users, count, p->node_count);
+    made.users = csr_from_pairs(&pairs, count, p->node_count);
+    made.uses = transpose_csr(made.users, count, p->node_count);
     free(pairs.items);
     free(numbers);
     return made;
@@ -95,6 +95,6 @@ void free_temporaries(struct problem *p)
     free(p->size);
     free(p->alignment);
     free(p->overwrites);
-    rows_free(&p->uses);
-    rows_free(&p->users);
+    csr_free(&p->uses);
+    csr_free(&p->users);
 }

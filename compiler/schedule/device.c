@@ -119,13 +119,14 @@ static struct attempt choose_streams(const struct problem *p, const struct goal 
     return best;
 }
 
-bool choose_for_device(const struct problem *p, const struct goal *goal, struct tactics tactics,
-                       struct search *search, struct schedule *schedule, uint64_t *taken)
+bool choose_for_device(const struct problem *p, const struct goal *goal,
+                       struct tuned_parameters tuned, struct search *search,
+                       struct schedule *schedule, uint64_t *taken)
 {
     struct goal narrowed = *goal;
-    narrowed.streams = tactics.streams ? MIN(tactics.streams, goal->streams) : goal->streams;
-    narrowed.room = tactics.room;
-    struct attempt best = p->load ? choose_streams(p, &narrowed, tactics.streams > 0, search)
+    narrowed.streams = tuned.streams ? MIN(tuned.streams, goal->streams) : goal->streams;
+    narrowed.room = tuned.room;
+    struct attempt best = p->load ? choose_streams(p, &narrowed, tuned.streams > 0, search)
                                   : make_attempt(p, narrowed, narrowed.streams, search);
     if (p->load)
         best.schedule.cost_bound = shared_length_bound(p, goal->streams);
@@ -149,7 +150,7 @@ void find_frontier_for_device(const struct problem *p, uint32_t streams, struct 
     uint64_t *taken = NEW_ARRAY(uint64_t, p->op_count);
     EACH(point, unshared.points) {
         struct schedule s;
-        if (choose_for_device(p, &point->goal, (struct tactics){0}, search, &s, taken))
+        if (choose_for_device(p, &point->goal, (struct tuned_parameters){0}, search, &s, taken))
             add_trade_off(frontier, (struct trade_off){point->goal, s.length, .arena = s.arena});
         schedule_free(&s);
     }

@@ -8,15 +8,15 @@
 enum { BYTES_OF_A_THREAD = 8, MOVE_BLOCK = 256 };
 static const double draining = 0.4;
 
-struct gk_number *evaluate_defaults(const struct graph *graph)
+struct gk_number *evaluate_defaults(const struct module *module)
 {
-    struct gk_number *values = NEW_ARRAY(struct gk_number, graph->expressions.count);
-    struct gk_number *scalars = NEW_ARRAY(struct gk_number, graph->tensor_count);
-    EACH(buffer, graph->buffers)
+    struct gk_number *values = NEW_ARRAY(struct gk_number, module->expressions.count);
+    struct gk_number *scalars = NEW_ARRAY(struct gk_number, module->tensor_count);
+    EACH(buffer, module->buffers)
         if (buffer->kind == GKRT_KIND_SCALAR)
             scalars[buffer->tensor] = gk_load_number(buffer->type, buffer->data);
-    for (size_t i = 0; i < graph->expressions.count; i++) {
-        const struct gkp_expression *e = &graph->expressions.items[i];
+    for (size_t i = 0; i < module->expressions.count; i++) {
+        const struct gkp_expression *e = &module->expressions.items[i];
         struct gk_number operands[3];
         for (int k = 0; k < gk_operand_count(e->operation); k++)
             operands[k] = values[e->operands[k]];
@@ -32,7 +32,7 @@ struct extent {
     double blocks, threads; /* in all; zeros if not known */
 };
 
-static struct extent extent_of(const struct graph *graph, const struct gk_number *defaults,
+static struct extent extent_of(const struct module *module, const struct gk_number *defaults,
                                const struct op *op)
 {
     if (op->tag == GKP_COPY || op->tag == GKP_FILL)
@@ -42,7 +42,7 @@ static struct extent extent_of(const struct graph *graph, const struct gk_number
         return (struct extent){op->threads / MOVE_BLOCK, op->threads};
     struct extent extent = {1, 1};
     for (int i = 0; i < GKP_SHARED; i++) {
-        struct gk_number value = defaults[graph->launches.items[op->launch].fields[i]];
+        struct gk_number value = defaults[module->launches.items[op->launch].fields[i]];
         double length = value.kind == GK_FAULT ? 0 : MAX(gk_as_real(value), 0);
         extent.threads *= length;
         extent.blocks *= i < GKP_BLOCK ? length : 1;
@@ -79,7 +79,7 @@ uint64_t estimate_transfer(const struct machine *machine, double bytes, bool is_
 }
 
 /* In a CUDA target: a copy between places, or an op on the host. Neither loads a GPU. */
-static uint64_t estimate_elsewhere(const struct machine *machine, const struct graph *graph,
+static uint64_t estimate_elsewhere(const struct machine *machine, const struct module *module,
                                    const struct op *op)
 {
     enum { CALLBACK_LATENCY = 10000000 };
@@ -87,23 +87,23 @@ static uint64_t estimate_elsewhere(const struct machine *machine, const struct g
         struct machine host = builtin_machine(GKP_HOST);
         return CALLBACK_LATENCY + host.launch + whole(work_of(&host, op));
     }
-    bool is_peer = op_access(graph, op, 0)->location != GKP_ON_HOST &&
-                   op_access(graph, op, 1)->location != GKP_ON_HOST;
+    bool is_peer = op_access(module, op, 0)->place != GKP_ON_HOST &&
+                   op_access(module, op, 1)->place != GKP_ON_HOST;
     return estimate_transfer(machine, op->bytes, is_peer);
 }
 
-struct estimate estimate_op(const struct machine *machine, const struct graph *graph,
+struct estimate estimate_op(const struct machine *machine, const struct module *module,
                             const struct gk_number *defaults, const struct op *op,
                             uint64_t measured, bool launches_dependently)
 {
     double work = work_of(machine, op);
     uint64_t known = measured != NO_COST ? measured : op->cost;
-    if (machine->backend == GKP_CUDA && (op->stream_class || op->location == GKP_ON_HOST))
-        return (struct estimate){known != NO_COST ? known : estimate_elsewhere(machine, graph, op),
+    if (machine->backend == GKP_CUDA && (op->stream_class || op->place == GKP_ON_HOST))
+        return (struct estimate){known != NO_COST ? known : estimate_elsewhere(machine, module, op),
                                  0};
     if (machine->processors == 0)
         return (struct estimate){known != NO_COST ? known : machine->launch + whole(work), 0};
-    struct extent extent = extent_of(graph, defaults, op);
+    struct extent extent = extent_of(module, defaults, op);
     double busy_for_load = thinness(machine, extent);
     struct estimate estimate;
     if (known == NO_COST) {
@@ -124,15 +124,15 @@ struct estimate estimate_op(const struct machine *machine, const struct graph *g
     return estimate;
 }
 
-double count_passes(const struct graph *graph, const struct gk_number *defaults,
+double count_passes(const struct module *module, const struct gk_number *defaults,
                     const struct op *op, int side)
 {
     struct gk_number count =
-        defaults[graph->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index];
+        defaults[module->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index];
     double passes = count.kind == GK_FAULT ? 1 : MAX(gk_as_real(count), 0);
     if (op->tag == GKP_LOOP)
         return passes;
-    return op_access(graph, op, 0)->buffer != NONE || (passes > 0) != side;
+    return op_access(module, op, 0)->buffer != NONE || (passes > 0) != side;
 }
 
 /* A test is a launch, and so is starting the block that it chooses. */

@@ -12,15 +12,15 @@ struct estimate {
 
 /* The value of each of the graph's expressions while the scalars have their declared values. The
  * caller frees them. */
-struct gk_number *evaluate_defaults(const struct graph *graph);
+struct gk_number *evaluate_defaults(const struct module *module);
 
 /* `measured` may be NO_COST. It comes before a written cost, and that before flops and bytes. */
-struct estimate estimate_op(const struct machine *machine, const struct graph *graph,
+struct estimate estimate_op(const struct machine *machine, const struct module *module,
                             const struct gk_number *defaults, const struct op *op,
                             uint64_t measured, bool launches_dependently);
 
 /* How often a loop or a branch is taken to run its block of that side: as often as it may. */
-double count_passes(const struct graph *graph, const struct gk_number *defaults,
+double count_passes(const struct module *module, const struct gk_number *defaults,
                     const struct op *op, int side);
 struct estimate estimate_passes(const struct machine *machine, double passes, struct estimate pass);
 /* A copy between a device and the host, or another device. */

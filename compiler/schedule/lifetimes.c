@@ -111,7 +111,7 @@ static uint32_t split_at(struct runs *runs, uint64_t address)
     return edge;
 }
 
-struct rows find_evictions(const struct problem *p, const uint32_t *order, const uint64_t *offset)
+struct csr find_evictions(const struct problem *p, const uint32_t *order, const uint64_t *offset)
 {
     size_t count = 2 * (size_t)p->temp_count + 1;
     struct runs runs = {.edges = NEW_ARRAY(uint64_t, count), .owner = NEW_ARRAY(uint32_t, count)};
@@ -141,7 +141,7 @@ struct rows find_evictions(const struct problem *p, const uint32_t *order, const
             }
             runs.owner[first] = *temp;
         }
-    struct rows evicted = rows_from_pairs(&pairs, p->temp_count, p->temp_count);
+    struct csr evicted = csr_from_pairs(&pairs, p->temp_count, p->temp_count);
     free(placed);
     free(pairs.items);
     free(runs.edges);

@@ -29,6 +29,6 @@ uint64_t peak_of(const struct problem *p, const struct timing *timing);
 uint64_t arena_size(const struct lifetimes *l, const uint64_t *offset);
 
 /* For each temporary, the last ones before it in `order` to have had any of its bytes. */
-struct rows find_evictions(const struct problem *p, const uint32_t *order, const uint64_t *offset);
+struct csr find_evictions(const struct problem *p, const uint32_t *order, const uint64_t *offset);
 
 #endif

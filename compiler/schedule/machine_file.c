@@ -21,7 +21,7 @@ static bool add_architecture(struct diagnostics *d, const struct yaml_node *node
 {
     PUSH(*architectures, node->text);
     return parse_architecture(node->text, &(struct architecture){0}) ||
-           FAIL(d, &node->place, "expected an architecture, such as sm_90");
+           FAIL(d, &node->location, "expected an architecture, such as sm_90");
 }
 
 static bool read_architectures(struct diagnostics *d, const struct yaml_node *node,
@@ -48,8 +48,8 @@ static bool read_gpu(struct diagnostics *d, const struct yaml_node *root, struct
     for (size_t i = 0; m->backend != GKP_CUDA && i < COUNT_OF(gpu_keys); i++) {
         const struct yaml_node *value = yaml_value(root, gpu_keys[i]);
         if (value)
-            return FAIL(d, &value->key->place, "'%s' describes a GPU, so it needs 'backend: cuda'",
-                        gpu_keys[i]);
+            return FAIL(d, &value->key->location,
+                        "'%s' describes a GPU, so it needs 'backend: cuda'", gpu_keys[i]);
     }
     /* A file that only shortens `launch` must not leave dependent launches the slower kind. */
     m->dependent_launch = MIN(m->dependent_launch, m->launch);
@@ -69,7 +69,7 @@ static bool read_gpu(struct diagnostics *d, const struct yaml_node *root, struct
 static bool interpret(struct pool *pool, struct diagnostics *d, const struct yaml_node *root,
                       struct machine *m)
 {
-    const struct source *source = root->place.source;
+    const struct source *source = root->location.source;
     if (!check_yaml_keys(d, root, "a machine", keys))
         return false;
     const struct yaml_node *given = yaml_value(root, "backend");
@@ -77,7 +77,7 @@ static bool interpret(struct pool *pool, struct diagnostics *d, const struct yam
         return FAIL(d, NULL, "%s must give 'backend': host, cuda or abstract", source->path);
     int backend = find_word(backend_names, given->text, &(struct suggestion){0});
     if (backend < 0)
-        return FAIL(d, &given->place, "'backend' is host, cuda or abstract");
+        return FAIL(d, &given->location, "'backend' is host, cuda or abstract");
     *m = builtin_machine((enum gkp_backend)backend);
     const char *name = "", *file = source->label;
     if (!read_yaml_text(d, yaml_value(root, "name"), &name))

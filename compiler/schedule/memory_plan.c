@@ -97,7 +97,7 @@ static struct problem with_chains_in_order(const struct problem *p)
 }
 
 struct planner {
-    const struct layout_request *request;
+    const struct memory_plan_request *request;
     struct search *search;
     const struct phases *phases;
     struct problem problem; /* with its phases and chains */
@@ -127,22 +127,22 @@ static struct timing timing_of(const struct problem *p, const struct schedule *s
     return timing;
 }
 
-static void add_turn(struct layout *layout, const struct gkp_range *ops, struct pair phases,
+static void add_turn(struct memory_plan *plan, const struct gkp_range *ops, struct pair phases,
                      uint32_t distance)
 {
     struct gkp_turn turn = {
         {ops[phases.row].first,
          ops[phases.item].first + ops[phases.item].count - ops[phases.row].first},
         distance};
-    EACH(other, layout->turns)
+    EACH(other, plan->turns)
         if (memcmp(other, &turn, sizeof turn) == 0)
             return;
-    PUSH(layout->turns, turn);
+    PUSH(plan->turns, turn);
 }
 
 /* No phase or ring lets runs follow faster than it is passed, nor any engine than it works. */
 static void find_turns(const struct planner *n, const struct problem *timed,
-                       const struct schedule *s, const pair_list *spans, struct layout *layout)
+                       const struct schedule *s, const pair_list *spans, struct memory_plan *plan)
 {
     uint32_t in_flight = n->request->goal.in_flight;
     struct gkp_range *ops = NEW_ARRAY(struct gkp_range, n->phases->count);
@@ -152,20 +152,20 @@ static void find_turns(const struct planner *n, const struct problem *timed,
     }
     for (uint32_t phase = 0; phase < n->phases->count; phase++)
         if (n->phases->in_turn[phase])
-            add_turn(layout, ops, (struct pair){phase, phase}, 1);
-    for (size_t i = 0; i < layout->rings.count; i++)
-        if (layout->rings.items[i].copies < in_flight)
-            add_turn(layout, ops, spans->items[i], layout->rings.items[i].copies);
+            add_turn(plan, ops, (struct pair){phase, phase}, 1);
+    for (size_t i = 0; i < plan->rings.count; i++)
+        if (plan->rings.items[i].copies < in_flight)
+            add_turn(plan, ops, spans->items[i], plan->rings.items[i].copies);
     struct timing timing = timing_of(timed, s);
-    layout->interval = MAX(busiest_engine(&n->problem, n->device_streams), s->length / in_flight);
-    EACH(turn, layout->turns) {
+    plan->interval = MAX(busiest_engine(&n->problem, n->device_streams), s->length / in_flight);
+    EACH(turn, plan->turns) {
         uint64_t begin = UNLIMITED, end = 0;
         for (const uint32_t *op = s->order + turn->ops.first;
              op < s->order + turn->ops.first + turn->ops.count; op++) {
             begin = MIN(begin, timing.start[*op]);
             end = MAX(end, timing.start[*op] + timed->cost[*op]);
         }
-        layout->interval = MAX(layout->interval, (end - begin) / turn->distance);
+        plan->interval = MAX(plan->interval, (end - begin) / turn->distance);
     }
     timing_free(&timing);
     free(ops);
@@ -174,11 +174,11 @@ static void find_turns(const struct planner *n, const struct problem *timed,
 /* Waits for reuse are found with all the arenas end to end. */
 static void build_with_places(const struct planner *n, struct problem *timed,
                               const struct timing *timing, uint64_t *offset,
-                              const struct layout *layout, struct schedule *s)
+                              const struct memory_plan *plan, struct schedule *s)
 {
     uint64_t starts[GKP_PLACE_COUNT + 1] = {0};
     for (unsigned place = 0; place < GKP_PLACE_COUNT; place++)
-        starts[place + 1] = starts[place] + layout->arenas[place];
+        starts[place + 1] = starts[place] + plan->arenas[place];
     for (uint32_t temp = 0; timed->arena && temp < timed->temp_count; temp++)
         offset[temp] += starts[timed->arena[temp]];
     timed->group_streams = n->device_streams;
@@ -195,12 +195,12 @@ struct packing {
     struct timing timing;
     uint64_t *offset;
     pair_list spans;
-    struct layout *layout;
+    struct memory_plan *plan;
 };
 
 static void pack_at(const struct planner *n, struct packing *k, uint32_t place)
 {
-    const struct layout_request *request = n->request;
+    const struct memory_plan_request *request = n->request;
     struct packing_task task = {&k->timed,
                                 &k->timing,
                                 n->phases,
@@ -209,7 +209,7 @@ static void pack_at(const struct planner *n, struct packing *k, uint32_t place)
                                 n->search,
                                 request->keeps_order && place < GKP_MAX_DEVICES ? request->room
                                                                                 : 0};
-    pack_place(&task, place, k->offset, k->layout, &k->spans);
+    pack_place(&task, place, k->offset, k->plan, &k->spans);
 }
 
 static void search_and_pack(const struct planner *n, struct goal goal, uint64_t *taken,
@@ -218,7 +218,7 @@ static void search_and_pack(const struct planner *n, struct goal goal, uint64_t 
     struct problem seen = with_temporaries(&n->problem, &n->on_devices);
     struct schedule found;
     goal.streams = n->all_streams;
-    choose_for_device(&seen, &goal, n->request->tactics, n->search, &found, taken);
+    choose_for_device(&seen, &goal, n->request->tuned, n->search, &found, taken);
     k->timed = with_costs(&n->problem, taken);
     k->timing = timing_of(&k->timed, &found);
     for (unsigned place = 0; place < GKP_PLACE_COUNT; place++) {
@@ -228,7 +228,7 @@ static void search_and_pack(const struct planner *n, struct goal goal, uint64_t 
         }
         for (size_t i = 0; i < n->on_devices.count; i++)
             k->offset[n->on_devices.items[i]] = found.offset[i];
-        k->layout->arenas[place] = found.arena;
+        k->plan->arenas[place] = found.arena;
     }
     schedule_free(&found);
     free_temporaries(&seen);
@@ -246,16 +246,16 @@ static void pack_in_order(const struct planner *n, uint64_t *taken, struct packi
     time_serially(&k->timed, p->source_order, &k->timing);
     for (unsigned device = 0; device < GKP_MAX_DEVICES; device++) {
         pack_at(n, k, device);
-        starts[device + 1] = starts[device] + k->layout->arenas[device];
+        starts[device + 1] = starts[device] + k->plan->arenas[device];
     }
     struct problem seen = with_temporaries(&k->timed, &n->on_devices);
     uint64_t *offset = NEW_ARRAY(uint64_t, seen.temp_count);
     for (uint32_t i = 0; i < seen.temp_count; i++)
         offset[i] = k->offset[n->on_devices.items[i]] +
                     starts[p->arena ? p->arena[n->on_devices.items[i]] : 0];
-    struct rows evicted = find_evictions(&seen, p->source_order, offset);
+    struct csr evicted = find_evictions(&seen, p->source_order, offset);
     struct placer *placer = new_placer(&seen);
-    uint32_t streams = n->request->tactics.streams;
+    uint32_t streams = n->request->tuned.streams;
     streams =
         n->all_streams - (streams && streams < n->device_streams ? n->device_streams - streams : 0);
     place_in_order(placer, p->source_order, (struct placing){streams, UNLIMITED, &evicted, false},
@@ -264,35 +264,36 @@ static void pack_in_order(const struct planner *n, uint64_t *taken, struct packi
     for (unsigned place = GKP_MAX_DEVICES; place < GKP_PLACE_COUNT; place++)
         pack_at(n, k, place);
     placer_free(placer);
-    rows_free(&evicted);
+    csr_free(&evicted);
     free(offset);
     free_temporaries(&seen);
 }
 
 static void lay_out(const struct planner *n, struct goal goal, struct schedule *s, uint64_t *taken,
-                    struct layout *layout)
+                    struct memory_plan *plan)
 {
     const struct problem *p = &n->problem;
-    struct packing k = {.offset = NEW_ARRAY(uint64_t, p->temp_count), .layout = layout};
-    *layout = (struct layout){.ring_of = n->phases ? NEW_ARRAY(uint32_t, p->temp_count) : NULL};
+    struct packing k = {.offset = NEW_ARRAY(uint64_t, p->temp_count), .plan = plan};
+    *plan = (struct memory_plan){.ring_of = n->phases ? NEW_ARRAY(uint32_t, p->temp_count) : NULL};
     if (n->request->keeps_order)
         pack_in_order(n, taken, &k);
     else
         search_and_pack(n, goal, taken, &k);
-    build_with_places(n, &k.timed, &k.timing, k.offset, layout, s);
+    build_with_places(n, &k.timed, &k.timing, k.offset, plan, s);
     if (p->load)
         share_in_schedule(p, s, taken);
     free_costs(&k.timed);
     k.timed = with_costs(p, taken);
     retime_schedule(&k.timed, s);
     if (n->phases)
-        find_turns(n, &k.timed, s, &k.spans, layout);
+        find_turns(n, &k.timed, s, &k.spans, plan);
     free(s->offset);
     s->offset = k.offset;
     s->arena = 0;
     for (unsigned place = 0; place < GKP_MAX_DEVICES; place++)
-        s->arena = MAX(s->arena, layout->arenas[place] +
-                                     (n->request->handicaps ? n->request->handicaps[place] : 0));
+        s->arena =
+            MAX(s->arena, plan->arenas[place] +
+                              (n->request->reserved_bytes ? n->request->reserved_bytes[place] : 0));
     free(k.spans.items);
     timing_free(&k.timing);
     free_costs(&k.timed);
@@ -332,37 +333,37 @@ static void find_bounds(const struct planner *n, struct schedule *s)
 
 /* Offsets for one op at a time share bytes even where there is room, which keeps streams apart. */
 static void try_other_orders(const struct planner *n, struct goal goal, struct schedule *s,
-                             uint64_t *taken, struct layout *layout)
+                             uint64_t *taken, struct memory_plan *plan)
 {
     if (n->device_streams == 1 || n->search->effort == 0 || goal.objective == OBJECTIVE_MEMORY)
         return;
-    struct layout_request request = *n->request;
+    struct memory_plan_request request = *n->request;
     struct search quicker = {.effort = n->search->effort - 1};
     struct planner other = *n;
     struct schedule found;
-    struct layout found_layout;
+    struct memory_plan found_memory_plan;
     uint64_t *found_taken = NEW_ARRAY(uint64_t, n->problem.op_count);
     request.keeps_order = false;
     other.request = &request;
     other.search = &quicker;
     goal.objective = OBJECTIVE_LATENCY;
-    lay_out(&other, goal, &found, found_taken, &found_layout);
+    lay_out(&other, goal, &found, found_taken, &found_memory_plan);
     bool is_better =
         found.arena <= request.goal.memory_limit && found.length < s->length &&
-        found_layout.interval <= layout->interval &&
-        found_layout.arenas[GKP_PINNED] <= MAX(layout->arenas[GKP_PINNED], request.pinned_room);
+        found_memory_plan.interval <= plan->interval &&
+        found_memory_plan.arenas[GKP_PINNED] <= MAX(plan->arenas[GKP_PINNED], request.pinned_room);
     schedule_free(is_better ? s : &found);
-    layout_free(is_better ? layout : &found_layout);
+    memory_plan_free(is_better ? plan : &found_memory_plan);
     if (is_better) {
         *s = found;
-        *layout = found_layout;
+        *plan = found_memory_plan;
         memcpy(taken, found_taken, n->problem.op_count * sizeof *taken);
     }
     free(found_taken);
 }
 
-bool choose_layout(const struct layout_request *request, struct search *search, struct schedule *s,
-                   uint64_t *taken, struct layout *layout)
+bool plan_memory(const struct memory_plan_request *request, struct search *search,
+                 struct schedule *s, uint64_t *taken, struct memory_plan *plan)
 {
     struct phases phases = {0};
     struct goal goal = request->goal;
@@ -378,7 +379,7 @@ bool choose_layout(const struct layout_request *request, struct search *search, 
     if (limit < GKP_MAX_BYTES)
         goal.memory_limit *= (uint64_t)MAX(__builtin_popcount(n.devices), 1);
     /* The searches bound only the sum for one run, so that is lowered until each arena fits. */
-    for (int attempt = 0; lay_out(&n, goal, s, taken, layout),
+    for (int attempt = 0; lay_out(&n, goal, s, taken, plan),
              !request->keeps_order && s->arena > limit && attempt < ATTEMPTS_TO_FIT;
          attempt++) {
         goal.memory_limit =
@@ -386,12 +387,12 @@ bool choose_layout(const struct layout_request *request, struct search *search, 
         if (attempt == ATTEMPTS_TO_FIT - 1)
             goal = (struct goal){OBJECTIVE_MEMORY, .memory_limit = UNLIMITED};
         schedule_free(s);
-        layout_free(layout);
+        memory_plan_free(plan);
     }
     if (!request->keeps_order)
         find_bounds(&n, s);
     else if (request->may_reorder && s->arena <= limit)
-        try_other_orders(&n, goal, s, taken, layout);
+        try_other_orders(&n, goal, s, taken, plan);
     end_search(search);
     free(n.on_devices.items);
     free_edges(&n.problem);
@@ -400,10 +401,10 @@ bool choose_layout(const struct layout_request *request, struct search *search, 
     return s->arena <= limit;
 }
 
-void layout_free(struct layout *layout)
+void memory_plan_free(struct memory_plan *plan)
 {
-    free(layout->rings.items);
-    free(layout->ring_of);
-    free(layout->turns.items);
-    *layout = (struct layout){0};
+    free(plan->rings.items);
+    free(plan->ring_of);
+    free(plan->turns.items);
+    *plan = (struct memory_plan){0};
 }

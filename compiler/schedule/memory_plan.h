@@ -9,7 +9,7 @@
 #include "compiler/schedule/device.h"
 #include "compiler/schedule/phases.h"
 
-struct layout {
+struct memory_plan {
     uint64_t arenas[GKP_PLACE_COUNT];
     VECTOR(struct gkp_ring) rings;
     uint32_t *ring_of; /* by temporary, where there are rings */
@@ -17,14 +17,14 @@ struct layout {
     uint64_t interval;
 };
 
-struct layout_request {
+struct memory_plan_request {
     const struct problem *problem;
     struct goal goal; /* its limit is on each device's arena */
-    struct tactics tactics;
-    struct rows shared; /* see cut_phases */
+    struct tuned_parameters tuned;
+    struct csr shared; /* see cut_phases */
     uint32_t shared_count;
     uint32_t ring_alignment;
-    const uint64_t *handicaps; /* by device: how much lower its limit is; or NULL */
+    const uint64_t *reserved_bytes; /* by device: how much lower its limit is; or NULL */
     /* Pack for the source's order, as far as `room` if that can be done. Only with
      * `may_reorder` is a faster one then sought, whose pinned arena may grow to `pinned_room`. */
     bool keeps_order, may_reorder;
@@ -33,9 +33,9 @@ struct layout_request {
 
 /* Like choose_for_device. The schedule's offsets are within each place, and its arena is the
  * largest of the devices', each with its handicap. */
-bool choose_layout(const struct layout_request *request, struct search *search,
-                   struct schedule *schedule, uint64_t *taken, struct layout *layout);
-void layout_free(struct layout *layout);
+bool plan_memory(const struct memory_plan_request *request, struct search *search,
+                 struct schedule *schedule, uint64_t *taken, struct memory_plan *plan);
+void memory_plan_free(struct memory_plan *plan);
 
 /* pools.c */
 struct packing_task {
@@ -49,6 +49,6 @@ struct packing_task {
 /* Packs the temporaries of a place, and adds its rings. `spans` gets the first and last phase of
  * each. */
 void pack_place(const struct packing_task *task, uint32_t place, uint64_t *offset,
-                struct layout *layout, pair_list *spans);
+                struct memory_plan *plan, pair_list *spans);
 
 #endif

@@ -14,7 +14,7 @@ const char *const objective_names[] = {"latency",    "memory",   "balanced",
 
 enum {
     STEPS_TO_PACK = 200000000,
-    STEPS_TO_PACK_LEANEST = 1000000000,
+    STEPS_TO_PACK_MIN_PEAK = 1000000000,
     STEPS_TO_FIT = 300000000,
     STEPS_TO_SAMPLE = 60000000,
     STEPS_TO_BALANCE = 1000000000,
@@ -32,7 +32,7 @@ struct packed {
 
 struct chooser {
     const struct problem *problem;
-    struct study study;
+    struct solver solver;
     struct packed smallest; /* serial; made on demand */
 };
 
@@ -57,7 +57,7 @@ static void copy_packed(const struct problem *p, struct packed *to, const struct
 static void pack(const struct chooser *c, struct packing_goal goal, uint64_t steps,
                  struct packed *packed)
 {
-    struct budget budget = new_budget(c->study.search, "packing the arena", steps);
+    struct budget budget = new_budget(c->solver.search, "packing the arena", steps);
     packed->arena = pack_timing(c->problem, &packed->timing, goal, &budget, packed->offset);
 }
 
@@ -67,20 +67,20 @@ static void pack_tightly(const struct chooser *c, struct packed *packed)
 }
 
 /* A small case needs few steps, and a large one as many passes as a middling one, up to a point. */
-static uint64_t steps_to_pack_leanest(const struct problem *p)
+static uint64_t steps_to_pack_min_peak(const struct problem *p)
 {
     uint64_t count = MAX(p->temp_count, 10);
     if (count < 100)
-        return STEPS_TO_PACK_LEANEST / 10000 * count * count;
-    return STEPS_TO_PACK_LEANEST * (p->node_count > 5 * LARGE ? 1 : MIN(1 + count / 8000, 3));
+        return STEPS_TO_PACK_MIN_PEAK / 10000 * count * count;
+    return STEPS_TO_PACK_MIN_PEAK * (p->node_count > 5 * LARGE ? 1 : MIN(1 + count / 8000, 3));
 }
 
 static const struct packed *smallest(struct chooser *c)
 {
     if (!c->smallest.offset) {
         c->smallest = new_packed(c->problem);
-        serial_timing(&c->study, &c->smallest.timing);
-        pack(c, (struct packing_goal){0, true}, steps_to_pack_leanest(c->problem), &c->smallest);
+        serial_timing(&c->solver, &c->smallest.timing);
+        pack(c, (struct packing_goal){0, true}, steps_to_pack_min_peak(c->problem), &c->smallest);
     }
     return &c->smallest;
 }
@@ -89,15 +89,15 @@ static const struct packed *smallest(struct chooser *c)
 static void spread(const struct chooser *c, struct packed *packed)
 {
     const struct problem *p = c->problem;
-    struct rows evicted = find_evictions(p, packed->timing.order, packed->offset);
+    struct csr evicted = find_evictions(p, packed->timing.order, packed->offset);
     struct placer *placer = new_placer(p);
     uint64_t steps = 0;
     place_in_order(placer, packed->timing.order,
-                   (struct placing){c->study.streams, UNLIMITED, &evicted, false},
+                   (struct placing){c->solver.streams, UNLIMITED, &evicted, false},
                    packed->timing.start, &steps);
     order_by_start(p, &packed->timing);
     placer_free(placer);
-    rows_free(&evicted);
+    csr_free(&evicted);
 }
 
 /* `best` already fits. A timing that is at its cap throughout may not pack; a lower cap then
@@ -107,9 +107,9 @@ static void speed_up_within(const struct chooser *c, uint64_t limit, int attempt
 {
     struct packed trial = new_packed(c->problem);
     uint64_t cap = limit;
-    for (int attempt = 0; attempt < attempts && best->timing.length > c->study.length_bound;
+    for (int attempt = 0; attempt < attempts && best->timing.length > c->solver.length_bound;
          attempt++) {
-        fastest_under_cap(&c->study, cap, STEPS_TO_FIT >> MIN(attempt, 2), &trial.timing);
+        fastest_under_cap(&c->solver, cap, STEPS_TO_FIT >> MIN(attempt, 2), &trial.timing);
         if (trial.timing.length >= best->timing.length)
             break;
         pack(c, (struct packing_goal){limit, false}, steps_for_size(c->problem, STEPS_TO_PACK / 2),
@@ -133,11 +133,11 @@ static void speed_up_within(const struct chooser *c, uint64_t limit, int attempt
 static void choose_for_latency(struct chooser *c, struct packed *best)
 {
     struct packed other = new_packed(c->problem);
-    leanest_at_full_speed(&c->study, &best->timing);
+    min_peak_at_full_speed(&c->solver, &best->timing);
     pack_tightly(c, best);
-    fastest_timing(&c->study, &other.timing);
+    fastest_timing(&c->solver, &other.timing);
     /* A higher peak may pack better. */
-    if (other.timing.length == best->timing.length && best->arena > c->study.least_peak &&
+    if (other.timing.length == best->timing.length && best->arena > c->solver.least_peak &&
         memcmp(other.timing.start, best->timing.start,
                c->problem->node_count * sizeof *other.timing.start) != 0 &&
         peak_of(c->problem, &other.timing) < best->arena) {
@@ -159,18 +159,19 @@ static void choose_for_memory(struct chooser *c, struct packed *best)
 static void choose_within(struct chooser *c, uint64_t limit, struct packed *best)
 {
     struct packing_goal goal = {limit, false};
-    fastest_timing(&c->study, &best->timing);
+    fastest_timing(&c->solver, &best->timing);
     /* With no choice of order, the one packing gets all the effort. */
-    if (c->study.segments.all.count > 0 && peak_of(c->problem, &best->timing) <= limit) {
+    if (c->solver.segments.all.count > 0 && peak_of(c->problem, &best->timing) <= limit) {
         pack(c, goal, steps_for_size(c->problem, STEPS_TO_PACK), best);
         if (best->arena <= limit)
             return;
     }
-    serial_timing(&c->study, &best->timing);
+    serial_timing(&c->solver, &best->timing);
     best->arena = UNLIMITED;
-    if (c->study.least_peak <= limit)
+    if (c->solver.least_peak <= limit)
         pack(c, goal,
-             MIN(8 * steps_to_pack_leanest(c->problem), 8 * (uint64_t)STEPS_TO_PACK_LEANEST), best);
+             MIN(8 * steps_to_pack_min_peak(c->problem), 8 * (uint64_t)STEPS_TO_PACK_MIN_PEAK),
+             best);
     if (best->arena <= limit)
         spread(c, best);
     else
@@ -194,7 +195,7 @@ static bool is_better_balanced(const struct packed *a, const struct packed *b)
 static uint64_t sample_cap(const struct chooser *c, uint64_t cap, uint64_t limit,
                            struct packed *trial, struct packed *best)
 {
-    fastest_under_cap(&c->study, cap, STEPS_TO_SAMPLE, &trial->timing);
+    fastest_under_cap(&c->solver, cap, STEPS_TO_SAMPLE, &trial->timing);
     uint64_t peak = trial->arena = peak_of(c->problem, &trial->timing);
     if (is_better_balanced(trial, best)) {
         pack(c, (struct packing_goal){0, true}, steps_for_size(c->problem, STEPS_TO_SAMPLE), trial);
@@ -212,12 +213,12 @@ static void choose_balanced(struct chooser *c, uint64_t limit, struct packed *be
     if (best->arena > limit)
         choose_within(c, limit, best);
     struct packed trial = new_packed(c->problem);
-    fastest_timing(&c->study, &trial.timing);
-    uint64_t least = c->study.least_peak, shortest = trial.timing.length;
+    fastest_timing(&c->solver, &trial.timing);
+    uint64_t least = c->solver.least_peak, shortest = trial.timing.length;
     uint64_t top = MIN(limit, peak_of(c->problem, &trial.timing));
     if (best->arena > limit || best->timing.length <= shortest)
         top = 0;
-    const struct search *search = c->study.search;
+    const struct search *search = c->solver.search;
     uint64_t first_arena = best->arena,
              stop = search->spent + steps_for_effort(search, STEPS_TO_BALANCE);
     for (uint64_t cap = least + least / 8 + 1; cap < top && search->spent <= stop;
@@ -241,7 +242,7 @@ static void choose_balanced(struct chooser *c, uint64_t limit, struct packed *be
     packed_free(&trial);
 }
 
-static bool needs_lean_order(const struct goal *goal)
+static bool needs_min_peak_order(const struct goal *goal)
 {
     return goal->objective != OBJECTIVE_LATENCY || goal->memory_limit != UNLIMITED;
 }
@@ -250,27 +251,27 @@ static struct chooser new_chooser(const struct problem *p, const struct goal *go
                                   struct search *search)
 {
     struct chooser c = {.problem = p};
-    begin_study(&c.study, p, goal->streams, needs_lean_order(goal), search);
+    begin_solver(&c.solver, p, goal->streams, needs_min_peak_order(goal), search);
     return c;
 }
 
 static void chooser_free(struct chooser *c)
 {
     packed_free(&c->smallest);
-    study_free(&c->study);
+    solver_free(&c->solver);
 }
 
 /* A limit that the plain objective's answer meets must not give a slower one. */
 static void try_without_limit(const struct chooser *c, uint64_t limit, struct packed *best)
 {
     struct packed plain = new_packed(c->problem);
-    fastest_timing(&c->study, &plain.timing);
+    fastest_timing(&c->solver, &plain.timing);
     uint64_t shortest = plain.timing.length;
     if (best->timing.length > shortest && best->timing.length - shortest < shortest / 16) {
         struct chooser other = new_chooser(
             c->problem,
-            &(struct goal){OBJECTIVE_LATENCY, c->study.streams, .memory_limit = UNLIMITED},
-            c->study.search);
+            &(struct goal){OBJECTIVE_LATENCY, c->solver.streams, .memory_limit = UNLIMITED},
+            c->solver.search);
         choose_for_latency(&other, &plain);
         if (plain.arena <= limit && plain.timing.length < best->timing.length)
             copy_packed(c->problem, best, &plain);
@@ -295,13 +296,13 @@ static bool choose(struct chooser *c, const struct goal *goal, struct schedule *
     if (goal->objective == OBJECTIVE_LATENCY && goal->memory_limit != UNLIMITED)
         try_without_limit(c, goal->memory_limit, &best);
     build_schedule(p, &best.timing, best.offset, schedule);
-    struct budget budget = new_budget(c->study.search, "avoiding waits", STEPS_TO_AVOID_WAITS);
+    struct budget budget = new_budget(c->solver.search, "avoiding waits", STEPS_TO_AVOID_WAITS);
     uint64_t room = schedule->arena;
     if (goal->room > 1 && room < goal->memory_limit)
         room = MIN(MIN(room, GKP_MAX_BYTES / goal->room) * goal->room, goal->memory_limit);
     avoid_reuse_waits(p, &best.timing, MAX(room, schedule->arena), &budget, schedule);
-    schedule->cost_bound = cost_bound(p, c->study.length_bound);
-    schedule->memory_bound = c->study.peak_bound;
+    schedule->cost_bound = cost_bound(p, c->solver.length_bound);
+    schedule->memory_bound = c->solver.peak_bound;
     packed_free(&best);
     return schedule->arena <= goal->memory_limit;
 }

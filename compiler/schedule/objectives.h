@@ -25,7 +25,7 @@ struct goal {
 
 enum { USUAL_IN_FLIGHT = 4 };
 
-/* These two are for choose_layout; all other functions take the first three. */
+/* These two are for plan_memory; all other functions take the first three. */
 static inline bool overlaps_runs(enum objective objective)
 {
     return objective >= OBJECTIVE_THROUGHPUT;

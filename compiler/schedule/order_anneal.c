@@ -25,7 +25,7 @@ struct annealer {
 static void arrange(struct annealer *a, bool later)
 {
     const struct problem *p = a->problem;
-    struct rows pulled_by = later ? p->before : p->after;
+    struct csr pulled_by = later ? p->before : p->after;
     uint32_t count = a->hi - a->lo + 1, dragged = 0;
     for (uint32_t k = 0; k < count; k++) {
         uint32_t node = a->order[later ? a->lo + k : a->hi - k];

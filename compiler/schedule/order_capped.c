@@ -7,36 +7,36 @@
 
 #define GONE (INT64_MIN / 4)
 
-struct banker {
+struct capped_lister {
     const struct problem *problem;
     uint64_t cap, held;
-    uint32_t *place;   /* by node, in the safe order */
-    struct rows users; /* by temporary: its users' places, ascending */
-    uint32_t *kept;    /* by temporary: its users from here on in `users` have run */
-    bool *born;        /* by temporary */
-    bool *done;        /* by place */
+    uint32_t *position; /* by node, in the safe order */
+    struct csr users;   /* by temporary: its users' places, ascending */
+    uint32_t *kept;     /* by temporary: its users from here on in `users` have run */
+    bool *born;         /* by temporary */
+    bool *done;         /* by place */
     /* A tree of the changes in load from place to place: their sum, and their greatest prefix. */
     size_t leaves;
     int64_t *sum, *most;
 };
 
-static void refit(struct banker *b, size_t node)
+static void refit(struct capped_lister *b, size_t node)
 {
     b->sum[node] = b->sum[2 * node] + b->sum[2 * node + 1];
     b->most[node] = MAX(b->most[2 * node], b->sum[2 * node] + b->most[2 * node + 1]);
 }
 
-/* Changes the load at `place` and all later ones. */
-static void change_from(struct banker *b, uint32_t place, int64_t change)
+/* Changes the load at `position` and all later ones. */
+static void change_from(struct capped_lister *b, uint32_t position, int64_t change)
 {
-    size_t node = b->leaves + place;
+    size_t node = b->leaves + position;
     b->sum[node] += change;
-    b->most[node] = b->done[place] ? GONE : b->sum[node];
+    b->most[node] = b->done[position] ? GONE : b->sum[node];
     while ((node /= 2) > 0)
         refit(b, node);
 }
 
-static uint32_t last_place_over_cap(const struct banker *b)
+static uint32_t last_place_over_cap(const struct capped_lister *b)
 {
     size_t node = 1;
     for (int64_t before = 0; node < b->leaves;) {
@@ -47,37 +47,39 @@ static uint32_t last_place_over_cap(const struct banker *b)
     return (uint32_t)(node - b->leaves);
 }
 
-/* The place after the last user of `temp` that is still to run, other than `place`; 0 if none. */
-static uint32_t end_without(struct banker *b, uint32_t temp, uint32_t place)
+/* The place after the last user of `temp` that is still to run, other than `position`; 0 if none.
+ */
+static uint32_t end_without(struct capped_lister *b, uint32_t temp, uint32_t position)
 {
     const uint32_t *users = b->users.items + b->users.start[temp];
     uint32_t *kept = &b->kept[temp];
-    while (*kept > 0 && b->done[users[*kept - 1]] && users[*kept - 1] != place)
+    while (*kept > 0 && b->done[users[*kept - 1]] && users[*kept - 1] != position)
         --*kept;
-    uint32_t others = *kept - (*kept > 0 && users[*kept - 1] == place);
+    uint32_t others = *kept - (*kept > 0 && users[*kept - 1] == position);
     while (others > 0 && b->done[users[others - 1]])
         others--;
     return others ? users[others - 1] + 1 : 0;
 }
 
 /* Running an op early brings forward the births of its temporaries, and perhaps their deaths. */
-static void move_to_front(struct banker *b, uint32_t node, int64_t sign)
+static void move_to_front(struct capped_lister *b, uint32_t node, int64_t sign)
 {
     const struct problem *p = b->problem;
-    uint32_t place = b->place[node];
+    uint32_t position = b->position[node];
     int64_t at_front = 0, at_place = 0;
-    b->done[place] = sign > 0;
+    b->done[position] = sign > 0;
     EACH_IN_ROW(temp, p->uses, node) {
         int64_t size = sign * (int64_t)p->size[*temp];
-        uint32_t birth = b->users.items[b->users.start[*temp]], end = end_without(b, *temp, place);
+        uint32_t birth = b->users.items[b->users.start[*temp]],
+                 end = end_without(b, *temp, position);
         if (!b->born[*temp]) {
             at_front += size;
-            if (birth == place)
+            if (birth == position)
                 at_place -= size;
             else
                 change_from(b, birth, -size);
         }
-        if (end <= place) {
+        if (end <= position) {
             at_place += size;
             if (end == 0)
                 at_front -= size;
@@ -87,30 +89,30 @@ static void move_to_front(struct banker *b, uint32_t node, int64_t sign)
     }
     if (at_front)
         change_from(b, 0, at_front);
-    change_from(b, place, at_place);
+    change_from(b, position, at_place);
 }
 
 /* Returns NONE, having run the op; or the place that the front must pass before another try. */
-static uint32_t try_running(struct banker *b, uint32_t node, uint32_t front)
+static uint32_t try_running(struct capped_lister *b, uint32_t node, uint32_t front)
 {
     const struct problem *p = b->problem;
-    uint32_t place = b->place[node];
+    uint32_t position = b->position[node];
     uint64_t load = b->held, held = b->held;
     EACH_IN_ROW(temp, p->uses, node) {
         uint32_t source = p->overwrites[*temp];
         if (!b->born[*temp]) {
             held += p->size[*temp];
-            load += source != NONE && end_without(b, source, place) == 0 ? 0 : p->size[*temp];
+            load += source != NONE && end_without(b, source, position) == 0 ? 0 : p->size[*temp];
         }
-        held -= end_without(b, *temp, place) == 0 ? p->size[*temp] : 0;
+        held -= end_without(b, *temp, position) == 0 ? p->size[*temp] : 0;
     }
-    if (place != front && load > b->cap)
-        return front + (place - front - 1) / 4;
+    if (position != front && load > b->cap)
+        return front + (position - front - 1) / 4;
     move_to_front(b, node, 1);
-    if (place != front && b->most[1] > (int64_t)b->cap) {
+    if (position != front && b->most[1] > (int64_t)b->cap) {
         uint32_t obstacle = last_place_over_cap(b);
         move_to_front(b, node, -1);
-        return MIN(obstacle, place - 1);
+        return MIN(obstacle, position - 1);
     }
     EACH_IN_ROW(temp, p->uses, node)
         b->born[*temp] = true;
@@ -118,7 +120,7 @@ static uint32_t try_running(struct banker *b, uint32_t node, uint32_t front)
     return NONE;
 }
 
-static void open_accounts(struct banker *b, const uint32_t *safe)
+static void open_accounts(struct capped_lister *b, const uint32_t *safe)
 {
     const struct problem *p = b->problem;
     uint64_t *load = NEW_ARRAY(uint64_t, p->node_count);
@@ -126,13 +128,13 @@ static void open_accounts(struct banker *b, const uint32_t *safe)
     serial_loads(p, safe, load);
     for (uint32_t i = 0; i < p->node_count; i++) {
         load[i] = MIN(load[i], b->cap);
-        b->place[safe[i]] = i;
+        b->position[safe[i]] = i;
         EACH_IN_ROW(temp, p->uses, safe[i]) {
             PUSH(uses, (struct pair){*temp, i});
             b->kept[*temp]++;
         }
     }
-    b->users = rows_from_pairs(&uses, p->temp_count, p->node_count);
+    b->users = csr_from_pairs(&uses, p->temp_count, p->node_count);
     while (b->leaves < p->node_count)
         b->leaves *= 2;
     b->sum = NEW_ARRAY(int64_t, 2 * b->leaves);
@@ -151,13 +153,13 @@ void order_within_cap(const struct problem *p, const uint32_t *safe, const uint6
                       uint64_t cap, uint32_t *order)
 {
     enum { TRIES_FOR_EACH_NODE = 8 };
-    struct banker b = {p,
-                       cap,
-                       .place = NEW_ARRAY(uint32_t, p->node_count),
-                       .kept = NEW_ARRAY(uint32_t, p->temp_count),
-                       .born = NEW_ARRAY(bool, p->temp_count),
-                       .done = NEW_ARRAY(bool, p->node_count),
-                       .leaves = 2};
+    struct capped_lister b = {p,
+                              cap,
+                              .position = NEW_ARRAY(uint32_t, p->node_count),
+                              .kept = NEW_ARRAY(uint32_t, p->temp_count),
+                              .born = NEW_ARRAY(bool, p->temp_count),
+                              .done = NEW_ARRAY(bool, p->node_count),
+                              .leaves = 2};
     open_accounts(&b, safe);
     uint32_t *missing = NEW_ARRAY(uint32_t, p->node_count);
     uint8_t *tries = NEW_ARRAY(uint8_t, p->node_count);
@@ -175,7 +177,7 @@ void order_within_cap(const struct problem *p, const uint32_t *safe, const uint6
         uint32_t node = heap_pop(&ready).item, obstacle = try_running(&b, node, front);
         if (obstacle != NONE) {
             heap_push(&held_back,
-                      ++tries[node] < TRIES_FOR_EACH_NODE ? obstacle : b.place[node] - 1, node);
+                      ++tries[node] < TRIES_FOR_EACH_NODE ? obstacle : b.position[node] - 1, node);
             continue;
         }
         order[count++] = node;
@@ -183,9 +185,9 @@ void order_within_cap(const struct problem *p, const uint32_t *safe, const uint6
             if (--missing[*next] == 0)
                 heap_push(&ready, key[*next], *next);
     }
-    rows_free(&b.users);
-    void *arrays[] = {b.place, b.kept,  b.born, b.done,      b.sum,
-                      b.most,  missing, tries,  ready.items, held_back.items};
+    csr_free(&b.users);
+    void *arrays[] = {b.position, b.kept,  b.born, b.done,      b.sum,
+                      b.most,     missing, tries,  ready.items, held_back.items};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
 }

@@ -7,7 +7,7 @@
 static void order_on_demand(const struct problem *p, uint32_t *order)
 {
     uint32_t *seen = NEW_ARRAY(uint32_t, p->node_count), count = 0;
-    struct rows before = transpose_rows(p->after, p->node_count, p->node_count);
+    struct csr before = transpose_csr(p->after, p->node_count, p->node_count);
     index_list path = {0};
     for (uint32_t i = 0; i < p->node_count; i++) {
         if (row_length(p->after, p->source_order[i]) == 0)
@@ -24,7 +24,7 @@ static void order_on_demand(const struct problem *p, uint32_t *order)
                 PUSH(path, earlier);
         }
     }
-    rows_free(&before);
+    csr_free(&before);
     free(path.items);
     free(seen);
 }

@@ -53,10 +53,10 @@ static uint64_t key_of(const struct packing_task *task, uint32_t temp)
 
 /* `sorted` has the place's temporaries by their pools' keys. */
 static void pack_pools(const struct packing_task *task, uint32_t place, const struct keyed *sorted,
-                       size_t count, uint64_t *offset, struct layout *layout, pair_list *spans)
+                       size_t count, uint64_t *offset, struct memory_plan *plan, pair_list *spans)
 {
     index_list temps = {0};
-    uint64_t *arena = &layout->arenas[place];
+    uint64_t *arena = &plan->arenas[place];
     *arena = 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
         uint64_t key = sorted[first].key;
@@ -67,10 +67,10 @@ static void pack_pools(const struct packing_task *task, uint32_t place, const st
                                 gk_align_up(size, task->ring_alignment)};
         EACH(temp, temps) {
             offset[*temp] += ring.offset;
-            layout->ring_of[*temp] = (uint32_t)layout->rings.count;
+            plan->ring_of[*temp] = (uint32_t)plan->rings.count;
         }
         *arena += ring.size * ring.copies;
-        PUSH(layout->rings, ring);
+        PUSH(plan->rings, ring);
         PUSH(*spans, (struct pair){(uint32_t)(key >> 32), (uint32_t)key});
     }
     free(temps.items);
@@ -78,7 +78,7 @@ static void pack_pools(const struct packing_task *task, uint32_t place, const st
 
 /* Pools share no bytes with each other, so one for all may be the smaller. */
 static void pack_rings(const struct packing_task *task, uint32_t place, const index_list *temps,
-                       uint64_t *offset, struct layout *layout, pair_list *spans)
+                       uint64_t *offset, struct memory_plan *plan, pair_list *spans)
 {
     struct keyed *pooled = NEW_ARRAY(struct keyed, temps->count),
                  *together = NEW_ARRAY(struct keyed, temps->count);
@@ -87,13 +87,13 @@ static void pack_rings(const struct packing_task *task, uint32_t place, const in
         together[i] = (struct keyed){ANY_PHASES, temps->items[i]};
     }
     sort_keyed(pooled, temps->count);
-    size_t before = layout->rings.count;
-    pack_pools(task, place, together, temps->count, offset, layout, spans);
-    uint64_t plain = layout->arenas[place];
+    size_t before = plan->rings.count;
+    pack_pools(task, place, together, temps->count, offset, plan, spans);
+    uint64_t plain = plan->arenas[place];
     for (int attempt = 0; attempt < 2 && pooled->key != ANY_PHASES; attempt++) {
-        layout->rings.count = spans->count = before;
-        pack_pools(task, place, attempt ? together : pooled, temps->count, offset, layout, spans);
-        if (layout->arenas[place] < plain && layout->rings.count <= MOST_POOLS)
+        plan->rings.count = spans->count = before;
+        pack_pools(task, place, attempt ? together : pooled, temps->count, offset, plan, spans);
+        if (plan->arenas[place] < plain && plan->rings.count <= MOST_POOLS)
             break;
     }
     free(pooled);
@@ -101,7 +101,7 @@ static void pack_rings(const struct packing_task *task, uint32_t place, const in
 }
 
 void pack_place(const struct packing_task *task, uint32_t place, uint64_t *offset,
-                struct layout *layout, pair_list *spans)
+                struct memory_plan *plan, pair_list *spans)
 {
     const struct problem *p = task->problem;
     index_list temps = {0};
@@ -109,8 +109,8 @@ void pack_place(const struct packing_task *task, uint32_t place, uint64_t *offse
         if ((p->arena ? p->arena[temp] : 0) == place)
             PUSH(temps, temp);
     if (task->phases && temps.count > 0)
-        pack_rings(task, place, &temps, offset, layout, spans);
+        pack_rings(task, place, &temps, offset, plan, spans);
     else
-        layout->arenas[place] = pack_some(task, &temps, STEPS_TO_PACK, offset);
+        plan->arenas[place] = pack_some(task, &temps, STEPS_TO_PACK, offset);
     free(temps.items);
 }

@@ -22,7 +22,7 @@ static uint64_t *spread_bits(const struct problem *p, const struct keyed *ops, u
                              bool to_ancestors)
 {
     uint64_t *bits = NEW_ARRAY(uint64_t, p->node_count);
-    struct rows from = to_ancestors ? p->after : p->before;
+    struct csr from = to_ancestors ? p->after : p->before;
     for (uint32_t i = 0; i < count; i++)
         bits[ops[i].item] = UINT64_C(1) << i;
     for (uint32_t i = 0; i < p->node_count; i++) {

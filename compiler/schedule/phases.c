@@ -32,7 +32,7 @@ static void spread_mark(const struct problem *p, bool forwards, bool *marks)
 }
 
 /* By op. Sorting by it keeps every dependency. */
-static uint64_t *rank_ops(const struct problem *p, struct rows shared, uint32_t shared_count)
+static uint64_t *rank_ops(const struct problem *p, struct csr shared, uint32_t shared_count)
 {
     uint64_t *rank = NEW_ARRAY(uint64_t, p->op_count);
     bool *follows = NEW_ARRAY(bool, p->node_count), *leads = NEW_ARRAY(bool, p->node_count);
@@ -55,13 +55,13 @@ static uint64_t *rank_ops(const struct problem *p, struct rows shared, uint32_t 
 
 /* Cut i lies before the op at place i of the order. */
 struct line {
-    uint32_t count, *order, *place;
+    uint32_t count, *order, *position;
     bool *is_barred;   /* by cut: it would part ops that share something */
     bool *takes_turns; /* by place */
     bool *is_wanted;   /* by cut: the engine changes there */
 };
 
-static struct line line_up(const struct problem *p, struct rows shared, uint32_t shared_count,
+static struct line line_up(const struct problem *p, struct csr shared, uint32_t shared_count,
                            bool keeps_order)
 {
     uint32_t count = p->op_count, *reach = NEW_ARRAY(uint32_t, count);
@@ -77,15 +77,15 @@ static struct line line_up(const struct problem *p, struct rows shared, uint32_t
     if (!keeps_order)
         sort_by_key(l.order, count, rank);
     for (uint32_t i = 0; i < count; i++) {
-        l.place[l.order[i]] = i;
+        l.position[l.order[i]] = i;
         l.is_wanted[i] = i > 0 && !keeps_order && rank[l.order[i - 1]] != rank[l.order[i]] &&
                          (rank[l.order[i - 1]] == ARRIVING || rank[l.order[i]] == LEAVING);
     }
     for (uint32_t row = 0; row < shared_count; row++) {
         uint32_t first = NONE, end = 0;
         EACH_IN_ROW(op, shared, row) {
-            first = MIN(first, l.place[*op]);
-            end = MAX(end, l.place[*op] + 1);
+            first = MIN(first, l.position[*op]);
+            end = MAX(end, l.position[*op] + 1);
         }
         if (end > 0)
             reach[first] = MAX(reach[first], end);
@@ -130,8 +130,8 @@ static candidate_list list_candidates(const struct problem *p, const struct line
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
         uint32_t first = NONE, last = 0;
         EACH_IN_ROW(user, p->users, temp) {
-            first = MIN(first, l->place[*user]);
-            last = MAX(last, l->place[*user]);
+            first = MIN(first, l->position[*user]);
+            last = MAX(last, l->position[*user]);
         }
         change[first + 1] += (double)p->size[temp];
         change[last + 1] -= (double)p->size[temp];
@@ -214,7 +214,7 @@ static void cut_evenly(const struct problem *p, const struct goal *goal, const s
     free(all.items);
 }
 
-void cut_phases(const struct problem *p, const struct goal *goal, struct rows shared,
+void cut_phases(const struct problem *p, const struct goal *goal, struct csr shared,
                 uint32_t shared_count, bool keeps_order, struct phases *phases)
 {
     struct line l = line_up(p, shared, shared_count, keeps_order);
@@ -232,7 +232,7 @@ void cut_phases(const struct problem *p, const struct goal *goal, struct rows sh
     }
     free(cuts);
     free(l.order);
-    free(l.place);
+    free(l.position);
     free(l.is_barred);
     free(l.takes_turns);
     free(l.is_wanted);

@@ -12,7 +12,7 @@ struct phases {
 };
 
 /* All the ops in a row of `shared` end up in one phase that is taken in turn. */
-void cut_phases(const struct problem *p, const struct goal *goal, struct rows shared,
+void cut_phases(const struct problem *p, const struct goal *goal, struct csr shared,
                 uint32_t shared_count, bool keeps_order, struct phases *phases);
 void phases_free(struct phases *phases);
 /* The most that any one engine has to do in a run. */

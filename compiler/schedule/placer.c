@@ -202,7 +202,7 @@ static void record_uses(struct placer *placer, uint32_t op, struct demand demand
 }
 
 /* Once a temporary has a user, the time at which its bytes were free is in `born`. */
-static uint64_t wait_for_evicted(struct placer *placer, uint32_t op, const struct rows *evicted,
+static uint64_t wait_for_evicted(struct placer *placer, uint32_t op, const struct csr *evicted,
                                  uint64_t ready)
 {
     EACH_IN_ROW(temp, placer->problem->uses, op) {
@@ -232,7 +232,7 @@ uint64_t place_in_order(struct placer *placer, const uint32_t *order, struct pla
                         uint64_t *start, uint64_t *steps)
 {
     const struct problem *p = placer->problem;
-    struct rows before = how.backward ? p->after : p->before;
+    struct csr before = how.backward ? p->after : p->before;
     bool capped = how.cap != UNLIMITED;
     uint64_t length = 0;
     reset(placer, capped || how.evicted);

@@ -12,9 +12,9 @@
 
 struct placing {
     uint32_t streams;
-    uint64_t cap;               /* on live bytes, or UNLIMITED */
-    const struct rows *evicted; /* by temporary: those that must be done before it is used */
-    bool backward;              /* the order is reversed, and times count from the end */
+    uint64_t cap;              /* on live bytes, or UNLIMITED */
+    const struct csr *evicted; /* by temporary: those that must be done before it is used */
+    bool backward;             /* the order is reversed, and times count from the end */
 };
 
 struct placer;

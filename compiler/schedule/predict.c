@@ -7,10 +7,10 @@ static uint64_t find_starts(const struct problem *p, const struct schedule *s, c
                             uint64_t *start)
 {
     uint64_t *free_at = NEW_ARRAY(uint64_t, s->stream_count), length = 0;
-    for (uint32_t place = 0; place < p->op_count; place++) {
-        uint32_t op = s->order[place];
+    for (uint32_t position = 0; position < p->op_count; position++) {
+        uint32_t op = s->order[position];
         start[op] = free_at[s->stream[op]];
-        for (uint32_t w = s->first_wait[place]; w < s->first_wait[place + 1]; w++)
+        for (uint32_t w = s->first_wait[position]; w < s->first_wait[position + 1]; w++)
             start[op] = MAX(start[op], start[s->waits.items[w].op] + cost[s->waits.items[w].op]);
         free_at[s->stream[op]] = start[op] + cost[op];
         length = MAX(length, start[op] + cost[op]);

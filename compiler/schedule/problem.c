@@ -30,8 +30,8 @@ void problem_free(struct problem *p)
     free(p->overwrites);
     free(p->group);
     free(p->arena);
-    rows_free(&p->uses);
-    rows_free(&p->users);
+    csr_free(&p->uses);
+    csr_free(&p->users);
 }
 
 struct timing new_timing(const struct problem *p)
@@ -107,7 +107,7 @@ uint64_t pass_steps(const struct problem *p)
 uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_end)
 {
     uint64_t *length = NEW_ARRAY(uint64_t, p->node_count);
-    struct rows beyond = to_end ? p->after : p->before;
+    struct csr beyond = to_end ? p->after : p->before;
     for (uint32_t i = 0; i < p->node_count; i++) {
         uint32_t node = p->source_order[to_end ? p->node_count - 1 - i : i];
         EACH_IN_ROW(other, beyond, node)

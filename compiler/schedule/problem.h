@@ -18,7 +18,7 @@ static inline bool is_exclusive(unsigned group)
 struct problem {
     /* Nodes from `op_count` on are joins, which take no time and no stream. */
     uint32_t op_count, node_count;
-    struct rows before, after;
+    struct csr before, after;
     const uint32_t *source_order; /* topological */
     uint64_t *cost;               /* by node, in picoseconds */
     uint64_t *duration;           /* the same, but at least 1 for an op, so times order ops */
@@ -32,8 +32,8 @@ struct problem {
     uint64_t *size;
     uint32_t *alignment;
     uint8_t *arena;       /* by temporary: its place; NULL like `group` */
-    struct rows uses;     /* by node: its temporaries */
-    struct rows users;    /* by temporary, in source order */
+    struct csr uses;      /* by node: its temporaries */
+    struct csr users;     /* by temporary, in source order */
     uint32_t *overwrites; /* by temporary: the one that its first user may write it over, or NONE */
 };
 

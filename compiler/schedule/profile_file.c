@@ -4,7 +4,7 @@
 
 #include "compiler/base/yaml_file.h"
 
-enum { COSTS_FORMAT = 1, HASH_DIGITS = 16, MOST_ROOM = 1024, MOST_THREADS = 1024 };
+enum { PROFILE_FORMAT = 1, HASH_DIGITS = 16, MOST_ROOM = 1024, MOST_THREADS = 1024 };
 
 static bool has_keys(struct diagnostics *d, const struct yaml_node *node, const char *owner,
                      const char *const *keys, size_t required)
@@ -14,14 +14,14 @@ static bool has_keys(struct diagnostics *d, const struct yaml_node *node, const 
         return false;
     for (size_t i = 0; i < required; i++)
         if (!yaml_value(node, keys[i]))
-            return FAIL(d, &node->place, "%s needs the key '%s'", owner, keys[i]);
+            return FAIL(d, &node->location, "%s needs the key '%s'", owner, keys[i]);
     return true;
 }
 
 static bool read_hash(struct diagnostics *d, const struct yaml_node *node, uint64_t *hash)
 {
     if (strspn(node->text, "0123456789abcdef") != HASH_DIGITS || node->text[HASH_DIGITS])
-        return FAIL(d, &node->place, "expected a hash of %d hexadecimal digits", HASH_DIGITS);
+        return FAIL(d, &node->location, "expected a hash of %d hexadecimal digits", HASH_DIGITS);
     *hash = strtoull(node->text, NULL, 16);
     return true;
 }
@@ -31,7 +31,7 @@ static bool read_word(struct diagnostics *d, const struct yaml_node *node, const
 {
     struct suggestion suggestion = {0};
     return !node || (*index = find_word(words, node->text, &suggestion)) >= 0 ||
-           FAIL(d, &node->place, "expected %s%s", what, suggestion_text(&suggestion));
+           FAIL(d, &node->location, "expected %s%s", what, suggestion_text(&suggestion));
 }
 
 static bool read_time(struct diagnostics *d, const struct yaml_node *node, uint64_t *time)
@@ -39,18 +39,20 @@ static bool read_time(struct diagnostics *d, const struct yaml_node *node, uint6
     return read_yaml_duration(d, node, GKP_MAX_PICOSECONDS, time);
 }
 
-static bool read_library(struct diagnostics *d, const struct yaml_node *node, struct costs *costs)
+static bool read_library(struct diagnostics *d, const struct yaml_node *node,
+                         struct profile_file *costs)
 {
     static const char *const keys[] = {"name", "hash", NULL};
-    struct library_stamp stamp = {.place = &node->place};
-    bool sound = has_keys(d, node, "a library", keys, 2) &&
-                 read_yaml_text(d, yaml_value(node, "name"), &stamp.name) &&
-                 read_hash(d, yaml_value(node, "hash"), &stamp.hash);
+    struct library_stamp stamp = {.location = &node->location};
+    bool ok = has_keys(d, node, "a library", keys, 2) &&
+              read_yaml_text(d, yaml_value(node, "name"), &stamp.name) &&
+              read_hash(d, yaml_value(node, "hash"), &stamp.hash);
     PUSH(costs->libraries, stamp);
-    return sound;
+    return ok;
 }
 
-static bool read_entry(struct diagnostics *d, const struct yaml_node *node, struct costs *costs)
+static bool read_entry(struct diagnostics *d, const struct yaml_node *node,
+                       struct profile_file *costs)
 {
     static const char *const keys[] = {"name",
                                        "hash",
@@ -63,14 +65,14 @@ static bool read_entry(struct diagnostics *d, const struct yaml_node *node, stru
                                        "predicted",
                                        "arena",
                                        NULL};
-    struct entry_choice e = {.place = &node->place};
+    struct entry_choice e = {.location = &node->location};
     int policy = DEPENDENT_AUTO;
-    bool sound =
+    bool ok =
         has_keys(d, node, "an entry", keys, 2) &&
         read_yaml_text(d, yaml_value(node, "name"), &e.name) &&
         read_hash(d, yaml_value(node, "hash"), &e.hash) &&
-        read_yaml_small(d, yaml_value(node, "streams"), 1, GKP_MAX_STREAMS, &e.tactics.streams) &&
-        read_yaml_small(d, yaml_value(node, "room"), 1, MOST_ROOM, &e.tactics.room) &&
+        read_yaml_small(d, yaml_value(node, "streams"), 1, GKP_MAX_STREAMS, &e.tuned.streams) &&
+        read_yaml_small(d, yaml_value(node, "room"), 1, MOST_ROOM, &e.tuned.room) &&
         read_word(d, yaml_value(node, "dependent_launch"), dependent_policy_names,
                   "auto, off, exit, started, waited or early", &policy) &&
         read_time(d, yaml_value(node, "dependent_saving"), &e.dependent_saving) &&
@@ -78,30 +80,32 @@ static bool read_entry(struct diagnostics *d, const struct yaml_node *node, stru
         read_time(d, yaml_value(node, "measured"), &e.measured) &&
         read_time(d, yaml_value(node, "predicted"), &e.predicted) &&
         read_yaml_count(d, yaml_value(node, "arena"), 0, GKP_MAX_BYTES, &e.arena);
-    if (!sound)
+    if (!ok)
         return false;
     EACH(other, costs->entries)
         if (strcmp(other->name, e.name) == 0)
-            return FAIL(d, e.place, "the entry '%s' is listed twice", e.name);
+            return FAIL(d, e.location, "the entry '%s' is listed twice", e.name);
     e.dependent = (enum dependent_policy)policy;
     PUSH(costs->entries, e);
     return true;
 }
 
-static bool read_call(struct diagnostics *d, const struct yaml_node *node, struct costs *costs)
+static bool read_call(struct diagnostics *d, const struct yaml_node *node,
+                      struct profile_file *costs)
 {
     static const char *const keys[] = {"call", "cost", "block", NULL};
-    struct call_cost call = {.place = &node->place};
-    bool sound = has_keys(d, node, "a call", keys, 2) &&
-                 read_yaml_text(d, yaml_value(node, "call"), &call.call) &&
-                 read_time(d, yaml_value(node, "cost"), &call.cost) &&
-                 read_yaml_small(d, yaml_value(node, "block"), 1, MOST_THREADS, &call.block);
+    struct call_cost call = {.location = &node->location};
+    bool ok = has_keys(d, node, "a call", keys, 2) &&
+              read_yaml_text(d, yaml_value(node, "call"), &call.call) &&
+              read_time(d, yaml_value(node, "cost"), &call.cost) &&
+              read_yaml_small(d, yaml_value(node, "block"), 1, MOST_THREADS, &call.block);
     PUSH(costs->calls, call);
-    return sound;
+    return ok;
 }
 
-static bool read_list(struct diagnostics *d, const struct yaml_node *list, struct costs *costs,
-                      bool (*read)(struct diagnostics *, const struct yaml_node *, struct costs *))
+static bool
+read_list(struct diagnostics *d, const struct yaml_node *list, struct profile_file *costs,
+          bool (*read)(struct diagnostics *, const struct yaml_node *, struct profile_file *))
 {
     if (!list)
         return true;
@@ -119,20 +123,22 @@ static bool check_format(struct diagnostics *d, const struct yaml_node *top)
     uint64_t format = 0;
     const struct yaml_node *node = top->kind == YAML_MAPPING ? yaml_value(top, "format") : NULL;
     if (!node)
-        return FAIL(d, &top->place,
+        return FAIL(d, &top->location,
                     "this is not a cost profile: it has no 'format'. 'gkc tune' writes one; a "
                     "machine file goes with --target");
     return read_yaml_count(d, node, 1, UINT32_MAX, &format) &&
-           (format <= COSTS_FORMAT ||
-            FAIL(d, &node->place, "this gkc reads profiles up to format %d; a newer one wrote this",
-                 COSTS_FORMAT));
+           (format <= PROFILE_FORMAT ||
+            FAIL(d, &node->location,
+                 "this gkc reads profiles up to format %d; a newer one wrote this",
+                 PROFILE_FORMAT));
 }
 
-bool read_costs(struct pool *pool, struct diagnostics *d, const char *path, struct costs *costs)
+bool read_profile_file(struct pool *pool, struct diagnostics *d, const char *path,
+                       struct profile_file *costs)
 {
     static const char *const keys[] = {"format",    "backend", "device", "processors", "options",
                                        "libraries", "entries", "calls",  NULL};
-    *costs = (struct costs){.device = "", .options = ""};
+    *costs = (struct profile_file){.device = "", .options = ""};
     const struct yaml_node *top = read_yaml_file(pool, d, path);
     int backend = 0;
     if (!top || !check_format(d, top) || !has_keys(d, top, "a cost profile", keys, 2) ||
@@ -140,7 +146,7 @@ bool read_costs(struct pool *pool, struct diagnostics *d, const char *path, stru
                    &backend))
         return false;
     costs->backend = (enum gkp_backend)(GKP_HOST + backend);
-    costs->place = &yaml_value(top, "backend")->place;
+    costs->location = &yaml_value(top, "backend")->location;
     return read_yaml_text(d, yaml_value(top, "device"), &costs->device) &&
            read_yaml_small(d, yaml_value(top, "processors"), 1, UINT16_MAX, &costs->processors) &&
            read_yaml_text(d, yaml_value(top, "options"), &costs->options) &&
@@ -161,14 +167,14 @@ static void write_time(FILE *out, const char *before, uint64_t picoseconds)
     fprintf(out, "%s%" PRIu64 ".%03" PRIu64 "us", before, nanoseconds / 1000, nanoseconds % 1000);
 }
 
-static void write_entry(const struct costs *costs, const struct entry_choice *e, FILE *out)
+static void write_entry(const struct profile_file *costs, const struct entry_choice *e, FILE *out)
 {
     write_text(out, "\n  - name: ", e->name);
     fprintf(out, "\n    hash: \"%016" PRIx64 "\"", e->hash);
-    if (e->tactics.streams)
-        fprintf(out, "\n    streams: %u", e->tactics.streams);
-    if (e->tactics.room > 1)
-        fprintf(out, "\n    room: %u", e->tactics.room);
+    if (e->tuned.streams)
+        fprintf(out, "\n    streams: %u", e->tuned.streams);
+    if (e->tuned.room > 1)
+        fprintf(out, "\n    room: %u", e->tuned.room);
     if (costs->backend == GKP_CUDA)
         fprintf(out, "\n    dependent_launch: %s", dependent_policy_names[e->dependent]);
     if (e->dependent_saving)
@@ -184,10 +190,10 @@ static void begin_list(FILE *out, const char *comment, const char *key, size_t c
     fprintf(out, "\n\n# %s\n%s:%s", comment, key, count ? "" : " []");
 }
 
-void write_costs(const struct costs *costs, FILE *out)
+void write_profile_file(const struct profile_file *costs, FILE *out)
 {
     fprintf(out, "# A cost profile from 'gkc tune', for --costs.\nformat: %d\nbackend: %s",
-            COSTS_FORMAT, backend_names[costs->backend]);
+            PROFILE_FORMAT, backend_names[costs->backend]);
     write_text(out, "\ndevice: ", costs->device);
     if (costs->processors)
         fprintf(out, "\nprocessors: %u", costs->processors);
@@ -213,7 +219,7 @@ void write_costs(const struct costs *costs, FILE *out)
     fputc('\n', out);
 }
 
-void costs_free(struct costs *costs)
+void profile_file_free(struct profile_file *costs)
 {
     free(costs->libraries.items);
     free(costs->entries.items);

@@ -6,32 +6,32 @@
 #include "compiler/schedule/device.h"
 #include "compiler/schedule/machine.h"
 
-/* A `place` is in the profile's file, or NULL if it was not read from one. */
+/* A `location` is in the profile's file, or NULL if it was not read from one. */
 struct library_stamp {
     const char *name;
-    const struct place *place;
+    const struct location *location;
     uint64_t hash;
 };
 
 struct call_cost {
     const char *call; /* as calls.h words it */
-    const struct place *place;
+    const struct location *location;
     uint64_t cost;  /* picoseconds */
     uint32_t block; /* for a kernel with `threads`; 0 leaves it to gkc */
 };
 
 struct entry_choice {
     const char *name;
-    const struct place *place;
+    const struct location *location;
     uint64_t hash;
-    struct tactics tactics;
+    struct tuned_parameters tuned;
     enum dependent_policy dependent;
     uint64_t dependent_saving;                    /* for each op; 0 leaves it to the machine */
     uint64_t untuned, measured, predicted, arena; /* only for the reader */
 };
 
-struct costs {
-    const struct place *place;
+struct profile_file {
+    const struct location *location;
     enum gkp_backend backend;
     const char *device;
     uint32_t processors;
@@ -42,8 +42,9 @@ struct costs {
 };
 
 /* Texts and places live in the pool. Free the costs even after a failure. */
-bool read_costs(struct pool *pool, struct diagnostics *d, const char *path, struct costs *costs);
-void write_costs(const struct costs *costs, FILE *out);
-void costs_free(struct costs *costs);
+bool read_profile_file(struct pool *pool, struct diagnostics *d, const char *path,
+                       struct profile_file *costs);
+void write_profile_file(const struct profile_file *costs, FILE *out);
+void profile_file_free(struct profile_file *costs);
 
 #endif

@@ -23,14 +23,14 @@ static void print_value(FILE *out, struct gk_number value)
         fprintf(out, "%g", gk_as_real(value));
 }
 
-static void print_tensor(FILE *out, const struct graph *graph, gkrt_type type,
+static void print_tensor(FILE *out, const struct module *module, gkrt_type type,
                          const struct access *access)
 {
     struct shape shape = {.rank = access->rank};
     uint64_t dense = 1;
     bool strided = false;
     for (uint32_t axis = access->rank; axis-- > 0;) {
-        struct gkp_axis a = graph->axes.items[access->layout + axis];
+        struct gkp_axis a = module->axes.items[access->layout + axis];
         shape.extents[axis] = (int64_t)a.extent;
         strided |= a.extent > 1 && a.stride != dense;
         dense *= a.extent;
@@ -50,28 +50,28 @@ static void print_extents(FILE *out, const char *word, const uint32_t *fields, i
 }
 
 /* Scalars count with their declared values. */
-static void print_call(FILE *out, const struct graph *graph, const struct op *op,
+static void print_call(FILE *out, const struct module *module, const struct op *op,
                        enum code_kind kind, const struct gk_number *defaults)
 {
     if (op->kernel && op->kernel->library)
         fprintf(out, "%s.", op->kernel->library->name);
     fprintf(out, "%s(", op->kernel && op->expression ? op->kernel->name : op->name);
     for (uint32_t i = 0; i < op->arguments.count; i++) {
-        const struct gkp_argument *a = &graph->arguments.items[op->arguments.first + i];
+        const struct gkp_argument *a = &module->arguments.items[op->arguments.first + i];
         fputs(i ? ", " : "", out);
-        if (a->is_tensor && is_absent(op_access(graph, op, a->index)))
+        if (a->is_tensor && is_absent(op_access(module, op, a->index)))
             fputs("null", out);
         else if (a->is_tensor)
-            print_tensor(out, graph, a->type, op_access(graph, op, a->index));
+            print_tensor(out, module, a->type, op_access(module, op, a->index));
         else
             print_value(out, defaults[a->index]);
     }
     fputc(')', out);
-    if (kind == CUDA_CODE && op->location == GKP_ON_HOST)
+    if (kind == CUDA_CODE && op->place == GKP_ON_HOST)
         fputs(" on host", out);
     if (kind != CUDA_CODE || !op->kernel || op->launch == NONE)
         return;
-    const struct launch *launch = &graph->launches.items[op->launch];
+    const struct launch *launch = &module->launches.items[op->launch];
     if (launch->threads != NONE) {
         print_extents(out, " threads ", &launch->threads, 1, defaults);
     } else {
@@ -141,14 +141,14 @@ static uint64_t hash_own_files(const struct library *library, enum code_kind kin
 }
 
 /* A CUDA target may run the library's host code too, which its own files leave out. */
-static uint64_t hash_other_files(const struct graph *graph, const struct library *library,
+static uint64_t hash_other_files(const struct module *module, const struct library *library,
                                  enum code_kind target)
 {
     struct pool pool = {0};
     uint64_t hash = 1;
     for (enum code_kind kind = 0; !library->is_generated && kind < CODE_KINDS; kind++) {
         bool is_run = kind == target;
-        EACH(kernel, graph->used_kernels)
+        EACH(kernel, module->used_kernels)
             is_run |=
                 target == CUDA_CODE && (*kernel)->library == library && (*kernel)->runs_as[kind];
         if (!is_run)
@@ -172,15 +172,15 @@ const char *stamp_name(struct pool *pool, const struct library *library, int par
 }
 
 /* Its calls, and which of them meet where. Buffers count in the order of their first use. */
-static uint64_t hash_block(const struct graph *graph, size_t block, const struct calls *calls,
+static uint64_t hash_block(const struct module *module, size_t block, const struct calls *calls,
                            uint32_t *numbers, uint32_t *used)
 {
     const uint32_t *call = calls->of[block];
     uint64_t hash = 1;
-    EACH(op, graph->blocks.items[block].ops) {
+    EACH(op, module->blocks.items[block].ops) {
         hash = mix_text(hash, calls->distinct.items[*call++].text);
         for (uint32_t i = 0; i < op->accesses.count; i++) {
-            const struct access *access = op_access(graph, op, i);
+            const struct access *access = op_access(module, op, i);
             if (!touches(access))
                 continue;
             if (!numbers[access->buffer])
@@ -188,41 +188,41 @@ static uint64_t hash_block(const struct graph *graph, size_t block, const struct
             hash = mix_number(hash, (uint64_t)numbers[access->buffer] << 8 | access->mode);
             hash = mix_number(hash, access->offset);
         }
-        EACH_BODY(body, graph, op)
-            hash = mix_number(hash, hash_block(graph, *body, calls, numbers, used));
+        EACH_BODY(body, module, op)
+            hash = mix_number(hash, hash_block(module, *body, calls, numbers, used));
     }
     return hash;
 }
 
-void find_calls(const struct graph *graph, enum code_kind kind, struct calls *calls)
+void find_calls(const struct module *module, enum code_kind kind, struct calls *calls)
 {
     *calls = (struct calls){0};
-    calls->of = POOL_ARRAY(&calls->pool, uint32_t *, graph->blocks.count);
-    calls->entry_hashes = POOL_ARRAY(&calls->pool, uint64_t, graph->blocks.count);
+    calls->of = POOL_ARRAY(&calls->pool, uint32_t *, module->blocks.count);
+    calls->entry_hashes = POOL_ARRAY(&calls->pool, uint64_t, module->blocks.count);
     calls->library_hashes =
-        pool_allocate(&calls->pool, graph->libraries.count, sizeof *calls->library_hashes);
-    for (size_t i = 0; i < graph->libraries.count; i++) {
-        const struct library *library = graph->libraries.items[i];
+        pool_allocate(&calls->pool, module->libraries.count, sizeof *calls->library_hashes);
+    for (size_t i = 0; i < module->libraries.count; i++) {
+        const struct library *library = module->libraries.items[i];
         calls->library_hashes[i][OWN_FILES] = hash_own_files(library, kind);
-        calls->library_hashes[i][OTHER_FILES] = hash_other_files(graph, library, kind);
+        calls->library_hashes[i][OTHER_FILES] = hash_other_files(module, library, kind);
     }
-    struct gk_number *defaults = evaluate_defaults(graph);
+    struct gk_number *defaults = evaluate_defaults(module);
     struct memory_file call;
     FILE *out = open_memory_file(&call);
-    for (size_t b = 0; b < graph->blocks.count; b++) {
-        const struct block *block = &graph->blocks.items[b];
+    for (size_t b = 0; b < module->blocks.count; b++) {
+        const struct block *block = &module->blocks.items[b];
         calls->of[b] = POOL_ARRAY(&calls->pool, uint32_t, block->ops.count);
         for (size_t i = 0; i < block->ops.count; i++) {
             call.text.count = 0;
-            print_call(out, graph, &block->ops.items[i], kind, defaults);
+            print_call(out, module, &block->ops.items[i], kind, defaults);
             calls->of[b][i] = number_call(calls, call.text.items, &block->ops.items[i]);
             calls->distinct.items[calls->of[b][i]].always_runs |=
                 block->parent == NONE && block->ops.items[i].control == NONE;
         }
     }
-    for (size_t b = 0; b < graph->entry_count; b++) {
-        uint32_t *numbers = NEW_ARRAY(uint32_t, graph->buffers.count), used = 0;
-        calls->entry_hashes[b] = hash_block(graph, b, calls, numbers, &used);
+    for (size_t b = 0; b < module->entry_count; b++) {
+        uint32_t *numbers = NEW_ARRAY(uint32_t, module->buffers.count), used = 0;
+        calls->entry_hashes[b] = hash_block(module, b, calls, numbers, &used);
         free(numbers);
     }
     free(close_memory_file(&call));

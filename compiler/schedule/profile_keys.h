@@ -25,7 +25,7 @@ struct calls {
 };
 
 /* The graph's launches must still be as they were written. */
-void find_calls(const struct graph *graph, enum code_kind kind, struct calls *calls);
+void find_calls(const struct module *module, enum code_kind kind, struct calls *calls);
 /* NONE if the graph makes no such call. */
 uint32_t find_call(const struct calls *calls, const char *text);
 /* What a profile calls that part of a library. */

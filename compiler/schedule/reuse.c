@@ -32,11 +32,11 @@ static void find_order(struct mover *m, const struct problem *p, const struct ti
     for (uint32_t temp = 0; temp < p->temp_count; temp++)
         EACH_IN_ROW(user, p->users, temp) {
             size_t row = m->lifetimes.item_of[temp] * streams;
-            const uint32_t *clock = plain.clocks + plain.place[*user] * streams;
+            const uint32_t *clock = plain.clocks + plain.position[*user] * streams;
             for (size_t s = 0; s < streams; s++)
                 m->known[row + s] = MIN(m->known[row + s], clock[s]);
             m->ends[row + plain.stream[*user]] =
-                MAX(m->ends[row + plain.stream[*user]], plain.place[*user] + 1);
+                MAX(m->ends[row + plain.stream[*user]], plain.position[*user] + 1);
         }
     schedule_free(&plain);
 }

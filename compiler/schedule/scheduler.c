@@ -14,50 +14,51 @@ struct search new_search(const struct arrangement *a)
                                isatty(fileno(stream)) && !a->diagnostics->is_quiet ? stream : NULL};
 }
 
-static const struct advice *advice_for(const struct arrangement *a, const struct machine *machine)
+static const struct cost_profile *profile_for(const struct arrangement *a,
+                                              const struct machine *machine)
 {
-    return a->advice && a->advice->backend == machine->backend ? a->advice : NULL;
+    return a->profile && a->profile->backend == machine->backend ? a->profile : NULL;
 }
 
-struct entry_advice choices_for(const struct arrangement *a, const struct machine *machine,
+struct entry_tuning choices_for(const struct arrangement *a, const struct machine *machine,
                                 size_t block)
 {
-    const struct advice *advice = advice_for(a, machine);
-    struct entry_advice choices =
-        advice ? advice->entries[a->graph->blocks.items[block].entry] : (struct entry_advice){0};
+    const struct cost_profile *profile = profile_for(a, machine);
+    struct entry_tuning choices =
+        profile ? profile->entries[a->module->blocks.items[block].entry] : (struct entry_tuning){0};
     if (a->options->dependent != DEPENDENT_AUTO)
         choices.dependent = a->options->dependent;
     return choices;
 }
 
-struct arranger new_arranger(const struct arrangement *a, const struct machine *machine)
+struct scheduler new_scheduler(const struct arrangement *a, const struct machine *machine)
 {
-    size_t count = a->graph->blocks.count;
-    return (struct arranger){a,
-                             machine,
-                             new_search(a),
-                             a->defaults ? a->defaults : evaluate_defaults(a->graph),
-                             NEW_ARRAY(struct posed_block, count),
-                             .blocks = NEW_ARRAY(struct scheduled_block, count),
-                             .scratch = NEW_ARRAY(uint32_t, a->graph->buffers.count),
-                             .has_places = a->variant->is_placed};
+    size_t count = a->module->blocks.count;
+    return (struct scheduler){a,
+                              machine,
+                              new_search(a),
+                              a->defaults ? a->defaults : evaluate_defaults(a->module),
+                              NEW_ARRAY(struct block_problem, count),
+                              .blocks = NEW_ARRAY(struct scheduled_block, count),
+                              .scratch = NEW_ARRAY(uint32_t, a->module->buffers.count),
+                              .has_places = a->variant->is_placed};
 }
 
-static void forget_block(struct arranger *r, size_t block)
+static void forget_block(struct scheduler *r, size_t block)
 {
     schedule_free(&r->blocks[block].schedule);
-    layout_free(&r->blocks[block].layout);
+    memory_plan_free(&r->blocks[block].memory);
     free(r->blocks[block].releases);
     free(r->blocks[block].priorities);
     free(r->blocks[block].cost);
-    posed_block_free(&r->posed[block]);
+    block_problem_free(&r->posed[block]);
     r->blocks[block] = (struct scheduled_block){0};
-    r->posed[block] = (struct posed_block){0};
+    r->posed[block] = (struct block_problem){0};
 }
 
-void arranger_free(struct arranger *r)
+void scheduler_free(struct scheduler *r)
 {
-    for (size_t i = 0; i < r->a->graph->blocks.count; i++)
+    for (size_t i = 0; i < r->a->module->blocks.count; i++)
         forget_block(r, i);
     free(r->blocks);
     free(r->posed);
@@ -71,31 +72,31 @@ struct doubt {
     uint64_t cost, memory;
 };
 
-static void size_frame(struct arranger *r, const struct op *op, struct access *access)
+static void size_frame(struct scheduler *r, const struct op *op, struct access *access)
 {
-    struct graph *graph = r->a->graph;
-    struct buffer *frame = &graph->buffers.items[access->buffer];
+    struct module *module = r->a->module;
+    struct buffer *frame = &module->buffers.items[access->buffer];
     frame->size = 0;
     frame->alignment = 1;
-    EACH_BODY(body, graph, op) {
+    EACH_BODY(body, module, op) {
         const struct problem *p = &r->posed[*body].problem;
-        frame->size = MAX(frame->size, r->blocks[*body].layout.arenas[frame->location]);
+        frame->size = MAX(frame->size, r->blocks[*body].memory.arenas[frame->place]);
         for (uint32_t temp = 0; temp < p->temp_count; temp++)
             frame->alignment = MAX(frame->alignment, p->alignment[temp]);
     }
-    frame->layout = access->layout = intern_layout(graph, &(struct gkp_axis){frame->size, 1}, 1);
+    frame->layout = access->layout = intern_layout(module, &(struct gkp_axis){frame->size, 1}, 1);
 }
 
-static struct estimate take_bodies(struct arranger *r, const struct op *op, struct doubt *doubt)
+static struct estimate take_bodies(struct scheduler *r, const struct op *op, struct doubt *doubt)
 {
-    struct graph *graph = r->a->graph;
+    struct module *module = r->a->module;
     struct estimate longest = {0};
     uint64_t least_cost = 0, least_memory = 0, framed = 0;
     int side = 0;
-    EACH_BODY(body, graph, op) {
+    EACH_BODY(body, module, op) {
         const struct problem *p = &r->posed[*body].problem;
         const struct schedule *s = &r->blocks[*body].schedule;
-        double passes = count_passes(graph, r->defaults, op, side++);
+        double passes = count_passes(module, r->defaults, op, side++);
         struct estimate pass = {s->length, 0};
         for (uint32_t i = 0; p->load && i < p->op_count; i++)
             pass.load = MIN(pass.load + p->load[i], s->length);
@@ -107,8 +108,8 @@ static struct estimate take_bodies(struct arranger *r, const struct op *op, stru
         least_memory = MAX(least_memory, s->memory_bound);
     }
     for (uint32_t i = 1; i < own_accesses(op); i++) {
-        size_frame(r, op, edit_access(graph, op, i));
-        framed += graph->buffers.items[op_access(graph, op, i)->buffer].size;
+        size_frame(r, op, edit_access(module, op, i));
+        framed += module->buffers.items[op_access(module, op, i)->buffer].size;
     }
     doubt->cost =
         MIN(doubt->cost + longest.alone - MIN(least_cost, longest.alone), GKP_MAX_PICOSECONDS);
@@ -116,15 +117,15 @@ static struct estimate take_bodies(struct arranger *r, const struct op *op, stru
     return longest;
 }
 
-static bool pose(struct arranger *r, size_t block, struct doubt *doubt)
+static bool pose(struct scheduler *r, size_t block, struct doubt *doubt)
 {
     const struct arrangement *a = r->a;
-    const struct block *source = &a->graph->blocks.items[block];
-    const struct advice *advice = advice_for(a, r->machine);
+    const struct block *source = &a->module->blocks.items[block];
+    const struct cost_profile *profile = profile_for(a, r->machine);
     struct machine device = *r->machine;
-    if (advice && advice->processors && device.processors)
-        device.processors = advice->processors;
-    struct entry_advice choices = choices_for(a, &device, block);
+    if (profile && profile->processors && device.processors)
+        device.processors = profile->processors;
+    struct entry_tuning choices = choices_for(a, &device, block);
     enum dependent_policy policy = device.backend == GKP_CUDA && device.dependent_launch > 0
                                        ? choices.dependent
                                        : DEPENDENT_OFF;
@@ -133,20 +134,20 @@ static bool pose(struct arranger *r, size_t block, struct doubt *doubt)
     struct estimate *estimates = NEW_ARRAY(struct estimate, source->ops.count);
     for (size_t i = 0; i < source->ops.count; i++) {
         const struct op *op = &source->ops.items[i];
-        uint64_t measured = advice && op->source != NONE
-                                ? advice->costs[advice->calls.of[block][op->source]]
+        uint64_t measured = profile && op->source != NONE
+                                ? profile->costs[profile->calls.of[block][op->source]]
                                 : NO_COST;
         estimates[i] = has_bodies(op)
                            ? take_bodies(r, op, doubt)
-                           : estimate_op(&device, a->graph, r->defaults, op, measured,
-                                         may_launch_dependently(a->graph, op, a->code, policy));
+                           : estimate_op(&device, a->module, r->defaults, op, measured,
+                                         may_launch_dependently(a->module, op, a->code, policy));
     }
     r->is_refused |=
-        !pose_block(a->graph, source, &a->variant->dependencies[block], estimates,
-                    a->options->alignment, a->diagnostics, r->scratch, &r->posed[block]);
+        !build_problem(a->module, source, &a->variant->dependencies[block], estimates,
+                       a->options->alignment, a->diagnostics, r->scratch, &r->posed[block]);
     free(estimates);
     if (r->has_places)
-        pose_places(a->graph, source, &r->posed[block]);
+        add_places_to_problem(a->module, source, &r->posed[block]);
     return !r->is_refused;
 }
 
@@ -154,44 +155,45 @@ static bool pose(struct arranger *r, size_t block, struct doubt *doubt)
 static uint32_t largest_alignment(const struct arrangement *a)
 {
     uint32_t alignment = a->options->alignment;
-    EACH(buffer, a->graph->buffers)
+    EACH(buffer, a->module->buffers)
         alignment = buffer->kind == KIND_TEMP ? MAX(alignment, buffer->alignment) : alignment;
     return alignment;
 }
 
-static bool choose_for_block(struct arranger *r, size_t block, struct goal goal)
+static bool choose_for_block(struct scheduler *r, size_t block, struct goal goal)
 {
     struct scheduled_block *made = &r->blocks[block];
-    struct posed_block *posed = &r->posed[block];
-    struct layout_request request = {&posed->problem, goal,
-                                     .tactics = choices_for(r->a, r->machine, block).tactics};
-    const struct block *source = &r->a->graph->blocks.items[block];
-    request.handicaps = source->parent == NONE ? r->a->handicaps : NULL;
-    request.keeps_order = source->is_squeezed;
-    request.room = source->squeezed.room;
+    struct block_problem *posed = &r->posed[block];
+    struct memory_plan_request request = {&posed->problem, goal,
+                                          .tuned = choices_for(r->a, r->machine, block).tuned};
+    const struct block *source = &r->a->module->blocks.items[block];
+    request.reserved_bytes = source->parent == NONE ? r->a->reserved_bytes : NULL;
+    request.keeps_order = source->is_rematerialised;
+    request.room = source->remat_info.room;
     request.may_reorder = r->is_final && source->parent == NONE;
     request.pinned_room = r->pinned_room;
     if (goal.in_flight > 1) {
-        pose_turns(r->a->graph, source, r->scratch, posed);
+        add_turns_to_problem(r->a->module, source, r->scratch, posed);
         request.shared = posed->in_turn;
         request.shared_count = posed->turn_count;
         r->ring_alignment = r->ring_alignment ? r->ring_alignment : largest_alignment(r->a);
         request.ring_alignment = r->ring_alignment;
     }
-    if (r->has_places || goal.in_flight > 1 || source->is_squeezed)
-        return choose_layout(&request, &r->search, &made->schedule, made->cost, &made->layout);
+    if (r->has_places || goal.in_flight > 1 || source->is_rematerialised)
+        return plan_memory(&request, &r->search, &made->schedule, made->cost, &made->memory);
     goal.objective = overlaps_runs(goal.objective) ? OBJECTIVE_LATENCY : goal.objective;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed is another block's */
-    bool fits = choose_for_device(&posed->problem, &goal, request.tactics, &r->search,
+    bool fits = choose_for_device(&posed->problem, &goal, request.tuned, &r->search,
                                   &made->schedule, made->cost);
-    made->layout.arenas[0] = made->schedule.arena;
+    made->memory.arenas[0] = made->schedule.arena;
     return fits;
 }
 
 /* A body that cannot meet its goal still has the smallest schedule found. */
-static bool arrange_once(struct arranger *r, size_t block, struct goal goal, struct goal for_bodies)
+static bool schedule_once(struct scheduler *r, size_t block, struct goal goal,
+                          struct goal for_bodies)
 {
-    const struct block *source = &r->a->graph->blocks.items[block];
+    const struct block *source = &r->a->module->blocks.items[block];
     struct scheduled_block *made = &r->blocks[block];
     const struct problem *p = &r->posed[block].problem;
     struct doubt doubt = {0};
@@ -199,8 +201,8 @@ static bool arrange_once(struct arranger *r, size_t block, struct goal goal, str
     forget_block(r, block);
     for_bodies.in_flight = 1;
     EACH(op, source->ops)
-        EACH_BODY(body, r->a->graph, op) {
-            arrange_block(r, *body, for_bodies);
+        EACH_BODY(body, r->a->module, op) {
+            schedule_block(r, *body, for_bodies);
             inner_bound = MAX(inner_bound, r->blocks[*body].schedule.memory_bound);
         }
     if (r->is_refused || !pose(r, block, &doubt))
@@ -217,36 +219,36 @@ static bool arrange_once(struct arranger *r, size_t block, struct goal goal, str
     bool fits = choose_for_block(r, block, goal);
     s->cost_bound -= MIN(s->cost_bound, doubt.cost);
     s->memory_bound = MAX(s->memory_bound - MIN(s->memory_bound, doubt.memory), inner_bound);
-    if (source->is_squeezed) {
-        s->cost_bound = MIN(source->squeezed.cost_bound, s->length);
-        s->memory_bound = MAX(source->squeezed.memory_bound, inner_bound);
+    if (source->is_rematerialised) {
+        s->cost_bound = MIN(source->remat_info.cost_bound, s->length);
+        s->memory_bound = MAX(source->remat_info.memory_bound, inner_bound);
     }
     return fits;
 }
 
 /* If it does not fit, its bodies give up what is lacking, and then all that they can. Deep in a
  * nest the first is left out, or the tries would double with each level. */
-bool arrange_block(struct arranger *r, size_t block, struct goal goal)
+bool schedule_block(struct scheduler *r, size_t block, struct goal goal)
 {
-    if (r->a->graph->blocks.items[block].is_squeezed)
-        return arrange_once(r, block, goal, least_goal(goal));
-    if (arrange_once(r, block, goal, goal))
+    if (r->a->module->blocks.items[block].is_rematerialised)
+        return schedule_once(r, block, goal, least_goal(goal));
+    if (schedule_once(r, block, goal, goal))
         return true;
     uint64_t largest = 0, lacking = r->blocks[block].schedule.arena - goal.memory_limit;
-    EACH(op, r->a->graph->blocks.items[block].ops)
-        EACH_BODY(body, r->a->graph, op)
+    EACH(op, r->a->module->blocks.items[block].ops)
+        EACH_BODY(body, r->a->module, op)
             largest = MAX(largest, r->blocks[*body].schedule.arena);
     if (r->is_refused || largest == 0 || goal.objective == OBJECTIVE_MEMORY)
         return false;
     struct goal tighter = goal;
     tighter.memory_limit = largest - lacking;
     bool fits = ++r->tightenings <= MOST_TIGHTENINGS && lacking < largest &&
-                arrange_once(r, block, goal, tighter);
+                schedule_once(r, block, goal, tighter);
     r->tightenings--;
-    return fits || arrange_once(r, block, goal, least_goal(goal));
+    return fits || schedule_once(r, block, goal, least_goal(goal));
 }
 
-bool pose_plainly(struct arranger *r, size_t block)
+bool pose_plainly(struct scheduler *r, size_t block)
 {
     return pose(r, block, &(struct doubt){0});
 }

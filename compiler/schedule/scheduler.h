@@ -9,27 +9,27 @@
 #include "compiler/schedule/options.h"
 
 struct arrangement {
-    struct graph *graph;                 /* each target gives its frames their sizes */
+    struct module *module;               /* each target gives its frames their sizes */
     const struct variant_graph *variant; /* whose blocks the graph has */
     const struct compile_options *options;
     struct diagnostics *diagnostics;
     const struct code *code;
-    const struct advice *advice;      /* or NULL */
-    const struct gk_number *defaults; /* by expression; NULL if each arranger must find them */
+    const struct cost_profile *profile; /* or NULL */
+    const struct gk_number *defaults;   /* by expression; NULL if each arranger must find them */
     /* Under --device-memory, by device: how much lower than the goal's its arena's limit is, and
      * what its tensors take. */
-    const uint64_t *handicaps;
+    const uint64_t *reserved_bytes;
     uint64_t tensor_bytes[GKP_MAX_DEVICES];
 };
 
 /* One target's blocks. A body is scheduled first; to the block that holds it, it is then one op
  * with one temporary, its frame. */
-struct arranger {
+struct scheduler {
     const struct arrangement *a;
     const struct machine *machine;
     struct search search;
     const struct gk_number *defaults;
-    struct posed_block *posed;
+    struct block_problem *posed;
     struct scheduled_block *blocks;
     uint32_t *scratch;       /* for posing */
     uint32_t ring_alignment; /* 0 until it is needed */
@@ -46,16 +46,16 @@ static inline struct goal least_goal(struct goal goal)
 }
 
 struct search new_search(const struct arrangement *a);
-struct entry_advice choices_for(const struct arrangement *a, const struct machine *machine,
+struct entry_tuning choices_for(const struct arrangement *a, const struct machine *machine,
                                 size_t block);
-struct arranger new_arranger(const struct arrangement *a, const struct machine *machine);
-void arranger_free(struct arranger *r);
+struct scheduler new_scheduler(const struct arrangement *a, const struct machine *machine);
+void scheduler_free(struct scheduler *r);
 /* With its bodies. If it does not fit, it has the smallest schedule found. */
-bool arrange_block(struct arranger *r, size_t block, struct goal goal);
+bool schedule_block(struct scheduler *r, size_t block, struct goal goal);
 /* Only poses a block, which has no bodies. */
-bool pose_plainly(struct arranger *r, size_t block);
+bool pose_plainly(struct scheduler *r, size_t block);
 
 /* shortfall.c */
-void report_shortfall(const struct arranger *r, uint32_t entry, struct goal goal);
+void report_shortfall(const struct scheduler *r, uint32_t entry, struct goal goal);
 
 #endif

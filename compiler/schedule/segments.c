@@ -4,7 +4,7 @@
  * direction, that no other of them follows. */
 static void require_sole_end(const struct problem *p, bool backward, bool *cuts)
 {
-    struct rows behind = backward ? p->after : p->before;
+    struct csr behind = backward ? p->after : p->before;
     bool *followed = NEW_ARRAY(bool, p->node_count);
     for (uint32_t k = 0, ends = 0; k < p->node_count; k++) {
         uint32_t i = backward ? p->node_count - 1 - k : k;
@@ -20,7 +20,7 @@ static void require_sole_end(const struct problem *p, bool backward, bool *cuts)
 struct cutter {
     const struct problem *whole;
     bool *cuts;           /* by place in the source order */
-    uint32_t *place;      /* by node */
+    uint32_t *position;   /* by node */
     uint64_t *held;       /* by place: the bytes live just after it */
     uint32_t *local;      /* by node, within the current segment */
     uint32_t *local_temp; /* by temporary, or NONE */
@@ -52,11 +52,11 @@ static void copy_nodes(struct cutter *c, uint32_t count, struct segment *segment
         p->cost[node] = whole->cost[members[i]];
         p->duration[node] = whole->duration[members[i]];
         EACH_IN_ROW(other, whole->before, members[i])
-            if (c->place[*other] >= segment->first)
+            if (c->position[*other] >= segment->first)
                 PUSH(edges, (struct pair){node, c->local[*other]});
     }
-    p->before = rows_from_pairs(&edges, count, count);
-    p->after = transpose_rows(p->before, count, count);
+    p->before = csr_from_pairs(&edges, count, count);
+    p->after = transpose_csr(p->before, count, count);
     free(edges.items);
 }
 
@@ -74,18 +74,18 @@ static void copy_temporaries(struct cutter *c, struct segment *segment)
             if (c->local_temp[*temp] == NONE) {
                 uint32_t local = c->local_temp[*temp] = (uint32_t)temps.count;
                 PUSH(temps, *temp);
-                if (c->place[first_user(whole, *temp)] < inner_first) {
+                if (c->position[first_user(whole, *temp)] < inner_first) {
                     PUSH(uses, (struct pair){p->source_order[0], local});
                     segment->passing -= whole->size[*temp];
                 }
-                if (c->place[last_user(whole, *temp)] > inner_last)
+                if (c->position[last_user(whole, *temp)] > inner_last)
                     PUSH(uses, (struct pair){p->source_order[p->node_count - 1], local});
             }
             PUSH(uses, (struct pair){p->source_order[i - first], c->local_temp[*temp]});
         }
     p->temp_count = (uint32_t)temps.count;
-    p->uses = rows_from_pairs(&uses, p->node_count, p->temp_count);
-    p->users = transpose_rows(p->uses, p->node_count, p->temp_count);
+    p->uses = csr_from_pairs(&uses, p->node_count, p->temp_count);
+    p->users = transpose_csr(p->uses, p->node_count, p->temp_count);
     p->size = NEW_ARRAY(uint64_t, p->temp_count);
     p->alignment = NEW_ARRAY(uint32_t, p->temp_count);
     p->overwrites = NEW_ARRAY(uint32_t, p->temp_count);
@@ -93,7 +93,7 @@ static void copy_temporaries(struct cutter *c, struct segment *segment)
         uint32_t temp = temps.items[i], source = whole->overwrites[temp];
         p->size[i] = whole->size[temp];
         p->alignment[i] = whole->alignment[temp];
-        p->overwrites[i] = source != NONE && c->place[first_user(whole, temp)] >= inner_first
+        p->overwrites[i] = source != NONE && c->position[first_user(whole, temp)] >= inner_first
                                ? c->local_temp[source]
                                : NONE;
     }
@@ -124,7 +124,7 @@ void find_segments(const struct problem *p, struct segments *segments)
                        NEW_ARRAY(uint32_t, p->temp_count)};
     *segments = (struct segments){0};
     for (uint32_t i = 0; i < count; i++) {
-        c.place[p->source_order[i]] = i;
+        c.position[p->source_order[i]] = i;
         c.cuts[i] = p->source_order[i] < p->op_count;
     }
     require_sole_end(p, false, c.cuts);
@@ -135,8 +135,8 @@ void find_segments(const struct problem *p, struct segments *segments)
         c.held[i] = 0;
     }
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
-        c.held[c.place[first_user(p, temp)]] += p->size[temp];
-        c.held[c.place[last_user(p, temp)]] -= p->size[temp];
+        c.held[c.position[first_user(p, temp)]] += p->size[temp];
+        c.held[c.position[last_user(p, temp)]] -= p->size[temp];
         c.local_temp[temp] = NONE;
     }
     for (uint32_t i = 1; i < count; i++)
@@ -147,7 +147,7 @@ void find_segments(const struct problem *p, struct segments *segments)
             first = i;
         }
     free(c.cuts);
-    free(c.place);
+    free(c.position);
     free(c.held);
     free(c.local);
     free(c.local_temp);
@@ -157,8 +157,8 @@ void segments_free(struct segments *segments)
 {
     EACH(segment, segments->all) {
         problem_free(&segment->problem);
-        rows_free(&segment->problem.before);
-        rows_free(&segment->problem.after);
+        csr_free(&segment->problem.before);
+        csr_free(&segment->problem.after);
         free((void *)segment->problem.source_order);
         free(segment->nodes);
     }

@@ -106,7 +106,7 @@ static uint32_t end_next(struct device *device)
 
 /* Nodes from `op_count` on are joins, and pass at once. */
 struct flow {
-    struct rows after;
+    struct csr after;
     uint32_t op_count, *missing;
     const uint64_t *key;
     heap ready;
@@ -168,17 +168,17 @@ uint64_t share_in_schedule(const struct problem *p, const struct schedule *s, ui
 {
     pair_list edges = {0};
     uint32_t *tail = NEW_ARRAY(uint32_t, s->stream_count);
-    for (uint32_t place = 0; place < p->op_count; place++) {
-        uint32_t op = s->order[place];
+    for (uint32_t position = 0; position < p->op_count; position++) {
+        uint32_t op = s->order[position];
         if (tail[s->stream[op]])
             PUSH(edges, (struct pair){tail[s->stream[op]] - 1, op});
         tail[s->stream[op]] = op + 1;
-        for (uint32_t w = s->first_wait[place]; w < s->first_wait[place + 1]; w++)
+        for (uint32_t w = s->first_wait[position]; w < s->first_wait[position + 1]; w++)
             PUSH(edges, (struct pair){s->waits.items[w].op, op});
     }
-    struct flow f = {rows_from_pairs(&edges, p->op_count, p->op_count), p->op_count, .key = NULL};
+    struct flow f = {csr_from_pairs(&edges, p->op_count, p->op_count), p->op_count, .key = NULL};
     uint64_t length = run_flow(p, f, p->op_count, NONE, taken);
-    rows_free(&f.after);
+    csr_free(&f.after);
     free(edges.items);
     free(tail);
     return length;

@@ -23,14 +23,14 @@ uint64_t steps_for_size(const struct problem *p, uint64_t steps)
     return n <= LARGE ? steps : MAX(steps / 8, steps / n * LARGE / 2);
 }
 
-static const struct problem *part(const struct study *study, size_t i)
+static const struct problem *part(const struct solver *solver, size_t i)
 {
-    return &study->segments.all.items[i].problem;
+    return &solver->segments.all.items[i].problem;
 }
 
-static uint64_t passing(const struct study *study, size_t i)
+static uint64_t passing(const struct solver *solver, size_t i)
 {
-    return study->segments.all.items[i].passing;
+    return solver->segments.all.items[i].passing;
 }
 
 /* Its share by size of what is left, but no more than so small a problem can use. */
@@ -57,27 +57,27 @@ static bool shorten(const struct problem *p, struct limits limits, struct budget
     return proved;
 }
 
-static void find_fastest(struct study *study, uint64_t steps)
+static void find_fastest(struct solver *solver, uint64_t steps)
 {
-    size_t count = study->segments.all.count;
+    size_t count = solver->segments.all.count;
     struct budget budget = new_budget(
-        study->search, "shortening the schedule",
-        study->problem->node_count < ORDINARY ? steps : steps_for_size(study->problem, steps));
+        solver->search, "shortening the schedule",
+        solver->problem->node_count < ORDINARY ? steps : steps_for_size(solver->problem, steps));
     uint64_t *bounds = NEW_ARRAY(uint64_t, count), nodes_left = 0, gap = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct problem *p = part(study, i);
+        const struct problem *p = part(solver, i);
         uint64_t *key = critical_path_keys(p);
-        study->fastest[i] = new_timing(p);
-        list_schedule(p, study->streams, key, &study->fastest[i]);
+        solver->fastest[i] = new_timing(p);
+        list_schedule(p, solver->streams, key, &solver->fastest[i]);
         free(key);
-        bounds[i] = length_bound(p, study->streams);
-        nodes_left += study->fastest[i].length > bounds[i] ? p->node_count : 0;
+        bounds[i] = length_bound(p, solver->streams);
+        nodes_left += solver->fastest[i].length > bounds[i] ? p->node_count : 0;
     }
     for (size_t i = 0; i < count; i++) {
-        const struct problem *p = part(study, i);
-        struct timing *timing = &study->fastest[i];
+        const struct problem *p = part(solver, i);
+        struct timing *timing = &solver->fastest[i];
         if (timing->length > bounds[i] && budget.left > 0) {
-            struct limits limits = {study->streams, UNLIMITED, bounds[i]};
+            struct limits limits = {solver->streams, UNLIMITED, bounds[i]};
             struct budget share = share_for(&budget, p, nodes_left);
             try_order(p, limits, timing->order, &share, timing);
             bounds[i] = shorten(p, limits, &share, timing) ? timing->length : bounds[i];
@@ -85,159 +85,161 @@ static void find_fastest(struct study *study, uint64_t steps)
             nodes_left -= p->node_count;
         }
         gap += timing->length - bounds[i];
-        study->fastest_peak[i] = peak_of(p, timing) + passing(study, i);
+        solver->fastest_peak[i] = peak_of(p, timing) + passing(solver, i);
     }
-    struct timing whole = new_timing(study->problem);
-    fastest_timing(study, &whole);
-    study->length_bound = whole.length - gap;
+    struct timing whole = new_timing(solver->problem);
+    fastest_timing(solver, &whole);
+    solver->length_bound = whole.length - gap;
     timing_free(&whole);
     free(bounds);
 }
 
 /* The segments by falling peak: only the highest decides, and the rest need only get below it. */
-static struct keyed *by_falling_peak(const struct study *study, bool of_fastest)
+static struct keyed *by_falling_peak(const struct solver *solver, bool of_fastest)
 {
-    size_t count = study->segments.all.count;
+    size_t count = solver->segments.all.count;
     struct keyed *ranked = NEW_ARRAY(struct keyed, count);
     for (uint32_t i = 0; i < count; i++)
         ranked[i] = (struct keyed){
-            ~(of_fastest ? study->fastest_peak[i] : study->leanest[i].peak + passing(study, i)), i};
+            ~(of_fastest ? solver->fastest_peak[i] : solver->min_peak[i].peak + passing(solver, i)),
+            i};
     sort_keyed(ranked, count);
     return ranked;
 }
 
-static uint64_t less_passing(const struct study *study, size_t i, uint64_t bytes)
+static uint64_t less_passing(const struct solver *solver, size_t i, uint64_t bytes)
 {
-    return bytes - MIN(bytes, passing(study, i));
+    return bytes - MIN(bytes, passing(solver, i));
 }
 
-static void raise_peak_bound(struct study *study, size_t i, struct budget *budget)
+static void raise_peak_bound(struct solver *solver, size_t i, struct budget *budget)
 {
     struct budget share = take_share(budget, budget->left / 2);
-    uint64_t bound = peak_bound(part(study, i), study->leanest[i].nodes,
-                                less_passing(study, i, study->peak_bound), &share);
-    study->peak_bound = MAX(study->peak_bound, bound + passing(study, i));
-    study->least_peak = MAX(study->least_peak, study->peak_bound);
+    uint64_t bound = peak_bound(part(solver, i), solver->min_peak[i].nodes,
+                                less_passing(solver, i, solver->peak_bound), &share);
+    solver->peak_bound = MAX(solver->peak_bound, bound + passing(solver, i));
+    solver->least_peak = MAX(solver->least_peak, solver->peak_bound);
     return_unspent(budget, &share);
 }
 
-static void lower_peak(struct study *study, size_t i, struct budget *budget)
+static void lower_peak(struct solver *solver, size_t i, struct budget *budget)
 {
-    const struct problem *p = part(study, i);
-    struct serial_order *order = &study->leanest[i];
-    uint64_t enough = less_passing(study, i, study->least_peak);
+    const struct problem *p = part(solver, i);
+    struct serial_order *order = &solver->min_peak[i];
+    uint64_t enough = less_passing(solver, i, solver->least_peak);
     struct budget share = share_for(budget, p, p->node_count + p->node_count / 2);
     struct budget exact = take_share(&share, share.left / 2);
     bool proved = search_all_orders(p, enough, &exact, order);
     return_unspent(&share, &exact);
     if (proved)
-        study->peak_bound = MAX(study->peak_bound, order->peak + passing(study, i));
+        solver->peak_bound = MAX(solver->peak_bound, order->peak + passing(solver, i));
     else if (order->peak > enough && share.left > 0)
         anneal_order(p, enough, &share, order);
     return_unspent(budget, &share);
 }
 
-static void find_leanest(struct study *study, uint64_t steps)
+static void find_min_peak(struct solver *solver, uint64_t steps)
 {
-    size_t count = study->segments.all.count;
-    struct budget budget = new_budget(study->search, "searching for a lean order",
-                                      steps_for_size(study->problem, steps));
-    struct budget proofs = new_budget(study->search, "bounding the memory", STEPS_FOR_BOUND);
-    study->least_peak = study->peak_bound = study->segments.fixed_peak;
+    size_t count = solver->segments.all.count;
+    struct budget budget = new_budget(solver->search, "searching for a lean order",
+                                      steps_for_size(solver->problem, steps));
+    struct budget proofs = new_budget(solver->search, "bounding the memory", STEPS_FOR_BOUND);
+    solver->least_peak = solver->peak_bound = solver->segments.fixed_peak;
     for (size_t i = 0; i < count; i++) {
-        const struct problem *p = part(study, i);
-        struct serial_order *order = &study->leanest[i];
+        const struct problem *p = part(solver, i);
+        struct serial_order *order = &solver->min_peak[i];
         order->nodes = memcpy(NEW_ARRAY(uint32_t, p->node_count), p->source_order,
                               p->node_count * sizeof *order->nodes);
         order->peak = serial_loads(p, order->nodes, NULL);
     }
-    struct keyed *ranked = by_falling_peak(study, false);
-    for (size_t k = 0; k < count && ~ranked[k].key > study->peak_bound; k++) {
+    struct keyed *ranked = by_falling_peak(solver, false);
+    for (size_t k = 0; k < count && ~ranked[k].key > solver->peak_bound; k++) {
         size_t i = ranked[k].item;
-        struct serial_order *order = &study->leanest[i];
-        raise_peak_bound(study, i, &proofs);
+        struct serial_order *order = &solver->min_peak[i];
+        raise_peak_bound(solver, i, &proofs);
         uint64_t before = order->peak;
-        try_greedy_orders(part(study, i), less_passing(study, i, study->least_peak), order);
-        if (order->peak + passing(study, i) > study->least_peak)
-            lower_peak(study, i, &budget);
-        if (order->peak < before && order->peak + passing(study, i) > study->peak_bound)
-            raise_peak_bound(study, i, &proofs);
-        study->least_peak = MAX(study->least_peak, order->peak + passing(study, i));
+        try_greedy_orders(part(solver, i), less_passing(solver, i, solver->least_peak), order);
+        if (order->peak + passing(solver, i) > solver->least_peak)
+            lower_peak(solver, i, &budget);
+        if (order->peak < before && order->peak + passing(solver, i) > solver->peak_bound)
+            raise_peak_bound(solver, i, &proofs);
+        solver->least_peak = MAX(solver->least_peak, order->peak + passing(solver, i));
     }
     free(ranked);
 }
 
-void begin_study(struct study *study, const struct problem *p, uint32_t streams, bool for_memory,
-                 struct search *search)
+void begin_solver(struct solver *solver, const struct problem *p, uint32_t streams, bool for_memory,
+                  struct search *search)
 {
-    *study = (struct study){.problem = p, .streams = streams, .search = search};
-    find_segments(p, &study->segments);
-    size_t count = study->segments.all.count;
-    study->fastest = NEW_ARRAY(struct timing, count);
-    study->fastest_peak = NEW_ARRAY(uint64_t, count);
-    study->leanest = NEW_ARRAY(struct serial_order, count);
-    find_fastest(study, STEPS_FOR_TIME);
-    find_leanest(study, for_memory ? STEPS_FOR_ORDER : STEPS_FOR_ORDER / 16);
+    *solver = (struct solver){.problem = p, .streams = streams, .search = search};
+    find_segments(p, &solver->segments);
+    size_t count = solver->segments.all.count;
+    solver->fastest = NEW_ARRAY(struct timing, count);
+    solver->fastest_peak = NEW_ARRAY(uint64_t, count);
+    solver->min_peak = NEW_ARRAY(struct serial_order, count);
+    find_fastest(solver, STEPS_FOR_TIME);
+    find_min_peak(solver, for_memory ? STEPS_FOR_ORDER : STEPS_FOR_ORDER / 16);
 }
 
-static void free_parts(const struct study *study, struct timing *parts)
+static void free_parts(const struct solver *solver, struct timing *parts)
 {
-    for (size_t i = 0; i < study->segments.all.count; i++)
+    for (size_t i = 0; i < solver->segments.all.count; i++)
         timing_free(&parts[i]);
     free(parts);
 }
 
-void study_free(struct study *study)
+void solver_free(struct solver *solver)
 {
-    for (size_t i = 0; i < study->segments.all.count; i++)
-        free(study->leanest[i].nodes);
-    free(study->leanest);
-    free(study->fastest_peak);
-    free_parts(study, study->fastest);
-    segments_free(&study->segments);
+    for (size_t i = 0; i < solver->segments.all.count; i++)
+        free(solver->min_peak[i].nodes);
+    free(solver->min_peak);
+    free(solver->fastest_peak);
+    free_parts(solver, solver->fastest);
+    segments_free(&solver->segments);
 }
 
-void fastest_timing(const struct study *study, struct timing *timing)
+void fastest_timing(const struct solver *solver, struct timing *timing)
 {
-    join_timings(study->problem, &study->segments, study->fastest, timing);
+    join_timings(solver->problem, &solver->segments, solver->fastest, timing);
 }
 
-static struct timing *copy_fastest(const struct study *study)
+static struct timing *copy_fastest(const struct solver *solver)
 {
-    struct timing *parts = NEW_ARRAY(struct timing, study->segments.all.count);
-    for (size_t i = 0; i < study->segments.all.count; i++) {
-        parts[i] = new_timing(part(study, i));
-        copy_timing(part(study, i), &parts[i], &study->fastest[i]);
+    struct timing *parts = NEW_ARRAY(struct timing, solver->segments.all.count);
+    for (size_t i = 0; i < solver->segments.all.count; i++) {
+        parts[i] = new_timing(part(solver, i));
+        copy_timing(part(solver, i), &parts[i], &solver->fastest[i]);
     }
     return parts;
 }
 
-static void join_and_free(const struct study *study, struct timing *parts, struct timing *timing)
+static void join_and_free(const struct solver *solver, struct timing *parts, struct timing *timing)
 {
-    join_timings(study->problem, &study->segments, parts, timing);
-    free_parts(study, parts);
+    join_timings(solver->problem, &solver->segments, parts, timing);
+    free_parts(solver, parts);
 }
 
-void serial_timing(const struct study *study, struct timing *timing)
+void serial_timing(const struct solver *solver, struct timing *timing)
 {
-    struct timing *parts = copy_fastest(study);
-    for (size_t i = 0; i < study->segments.all.count; i++)
-        time_serially(part(study, i), study->leanest[i].nodes, &parts[i]);
-    join_and_free(study, parts, timing);
+    struct timing *parts = copy_fastest(solver);
+    for (size_t i = 0; i < solver->segments.all.count; i++)
+        time_serially(part(solver, i), solver->min_peak[i].nodes, &parts[i]);
+    join_and_free(solver, parts, timing);
 }
 
-static struct limits limits_under(const struct study *study, size_t i, uint64_t cap)
+static struct limits limits_under(const struct solver *solver, size_t i, uint64_t cap)
 {
-    return (struct limits){study->streams, less_passing(study, i, cap), study->fastest[i].length};
+    return (struct limits){solver->streams, less_passing(solver, i, cap),
+                           solver->fastest[i].length};
 }
 
 /* Starts from the lean order as it is, and from the priorities of a fast `guide` as far as the cap
  * allows. */
-static void seed_segment(const struct study *study, size_t i, struct limits limits,
+static void seed_segment(const struct solver *solver, size_t i, struct limits limits,
                          const struct timing *guide, struct budget *budget, struct timing *timing)
 {
-    const struct problem *p = part(study, i);
-    const uint32_t *lean = study->leanest[i].nodes;
+    const struct problem *p = part(solver, i);
+    const uint32_t *lean = solver->min_peak[i].nodes;
     uint32_t *order = NEW_ARRAY(uint32_t, p->node_count);
     timing->length = UNLIMITED;
     for (int seed = 0;
@@ -257,49 +259,49 @@ static void seed_segment(const struct study *study, size_t i, struct limits limi
     free(order);
 }
 
-void fastest_under_cap(const struct study *study, uint64_t cap, uint64_t steps,
+void fastest_under_cap(const struct solver *solver, uint64_t cap, uint64_t steps,
                        struct timing *timing)
 {
-    struct budget budget = new_budget(study->search, "fitting the schedule into memory",
-                                      steps_for_size(study->problem, steps));
-    struct timing *parts = copy_fastest(study);
+    struct budget budget = new_budget(solver->search, "fitting the schedule into memory",
+                                      steps_for_size(solver->problem, steps));
+    struct timing *parts = copy_fastest(solver);
     uint64_t nodes_left = 0;
-    for (size_t i = 0; i < study->segments.all.count; i++)
-        nodes_left += study->fastest_peak[i] > cap ? part(study, i)->node_count : 0;
-    for (size_t i = 0; i < study->segments.all.count; i++) {
-        if (study->fastest_peak[i] <= cap)
+    for (size_t i = 0; i < solver->segments.all.count; i++)
+        nodes_left += solver->fastest_peak[i] > cap ? part(solver, i)->node_count : 0;
+    for (size_t i = 0; i < solver->segments.all.count; i++) {
+        if (solver->fastest_peak[i] <= cap)
             continue;
-        struct budget share = share_for(&budget, part(study, i), nodes_left);
-        struct limits limits = limits_under(study, i, cap);
-        seed_segment(study, i, limits, &study->fastest[i], &share, &parts[i]);
-        shorten(part(study, i), limits, &share, &parts[i]);
+        struct budget share = share_for(&budget, part(solver, i), nodes_left);
+        struct limits limits = limits_under(solver, i, cap);
+        seed_segment(solver, i, limits, &solver->fastest[i], &share, &parts[i]);
+        shorten(part(solver, i), limits, &share, &parts[i]);
         return_unspent(&budget, &share);
-        nodes_left -= part(study, i)->node_count;
+        nodes_left -= part(solver, i)->node_count;
     }
-    join_and_free(study, parts, timing);
+    join_and_free(solver, parts, timing);
 }
 
 /* Lowers the peak of `timing` while its length stays within `longest`: it tries `floor` first,
  * and then halves the gap. Returns the peak that it reaches. */
-static uint64_t squeeze(const struct study *study, size_t i, uint64_t floor, uint64_t longest,
+static uint64_t squeeze(const struct solver *solver, size_t i, uint64_t floor, uint64_t longest,
                         struct budget *budget, struct timing *timing)
 {
-    const struct problem *p = part(study, i);
+    const struct problem *p = part(solver, i);
     struct timing trial = new_timing(p);
-    uint64_t peak = peak_of(p, timing) + passing(study, i), low = floor;
+    uint64_t peak = peak_of(p, timing) + passing(solver, i), low = floor;
     for (uint64_t cap = floor;
          low + (p->node_count > SMALL ? peak / 256 : 0) < peak && budget->left > 0;
          cap = low + (peak - low) / 2) {
         struct budget share = take_share(budget, MAX(budget->left / 5, 40 * pass_steps(p)));
-        struct limits limits = limits_under(study, i, cap);
+        struct limits limits = limits_under(solver, i, cap);
         limits.enough = longest;
-        seed_segment(study, i, limits, timing, &share, &trial);
+        seed_segment(solver, i, limits, timing, &share, &trial);
         /* A start that is far too slow is not worth the search. */
         if (p->node_count <= SMALL || trial.length <= longest + longest / p->node_count * 4)
             shorten(p, limits, &share, &trial);
         return_unspent(budget, &share);
         uint64_t reached =
-            trial.length <= longest ? peak_of(p, &trial) + passing(study, i) : UNLIMITED;
+            trial.length <= longest ? peak_of(p, &trial) + passing(solver, i) : UNLIMITED;
         if (reached < peak) {
             copy_timing(p, timing, &trial);
             peak = reached;
@@ -311,36 +313,36 @@ static uint64_t squeeze(const struct study *study, size_t i, uint64_t floor, uin
 }
 
 /* With work to spare, a list schedule in the lean order is as fast as any, and takes one pass. */
-static void follow_lean_order(const struct study *study, size_t i, struct timing *timing)
+static void follow_min_peak_order(const struct solver *solver, size_t i, struct timing *timing)
 {
-    const struct problem *p = part(study, i);
+    const struct problem *p = part(solver, i);
     uint64_t *rank = NEW_ARRAY(uint64_t, p->node_count);
     for (uint32_t k = 0; k < p->node_count; k++)
-        rank[study->leanest[i].nodes[k]] = k;
-    list_schedule(p, study->streams, rank, timing);
+        rank[solver->min_peak[i].nodes[k]] = k;
+    list_schedule(p, solver->streams, rank, timing);
     free(rank);
 }
 
 /* When the streams are busy throughout, the last nanoseconds are luck in how they end, and must
  * not cost a multiple of the memory. So a length within the search's precision counts as equal,
  * if it saves a fifth of the peak. */
-static uint64_t squeeze_segment(const struct study *study, size_t i, uint64_t floor,
-                                struct budget *budget, struct timing *timing)
+static uint64_t cap_segment(const struct solver *solver, size_t i, uint64_t floor,
+                            struct budget *budget, struct timing *timing)
 {
-    const struct problem *p = part(study, i);
+    const struct problem *p = part(solver, i);
     uint64_t length = timing->length, slack = p->node_count > SMALL ? length / PRECISION : 0;
-    if (slack == 0 || floor > study->fastest_peak[i] / 5 * 4)
-        return squeeze(study, i, floor, length, budget, timing);
+    if (slack == 0 || floor > solver->fastest_peak[i] / 5 * 4)
+        return squeeze(solver, i, floor, length, budget, timing);
     struct timing near = new_timing(p);
-    follow_lean_order(study, i, &near);
+    follow_min_peak_order(solver, i, &near);
     if (near.length > length + slack ||
-        peak_of(p, &near) + passing(study, i) > study->fastest_peak[i])
+        peak_of(p, &near) + passing(solver, i) > solver->fastest_peak[i])
         copy_timing(p, &near, timing);
     struct budget share = take_share(budget, budget->left / 2);
-    uint64_t near_peak = squeeze(study, i, floor, length + slack, &share, &near);
+    uint64_t near_peak = squeeze(solver, i, floor, length + slack, &share, &near);
     return_unspent(budget, &share);
     uint64_t peak =
-        squeeze(study, i, near.length > length ? near_peak : floor, length, budget, timing);
+        squeeze(solver, i, near.length > length ? near_peak : floor, length, budget, timing);
     if (near_peak <= (near.length > length ? peak / 5 * 4 : peak)) {
         copy_timing(p, timing, &near);
         peak = near_peak;
@@ -349,25 +351,24 @@ static uint64_t squeeze_segment(const struct study *study, size_t i, uint64_t fl
     return peak;
 }
 
-void leanest_at_full_speed(const struct study *study, struct timing *timing)
+void min_peak_at_full_speed(const struct solver *solver, struct timing *timing)
 {
     struct budget budget =
-        new_budget(study->search, "saving memory at full speed",
-                   MIN(STEPS_FOR_FULL_SPEED, steps_for_size(study->problem, STEPS_FOR_FULL_SPEED) *
-                                                 (study->problem->node_count < ORDINARY ? 4 : 1)));
-    struct timing *parts = copy_fastest(study);
-    struct keyed *ranked = by_falling_peak(study, true);
-    uint64_t floor = study->least_peak;
-    for (size_t k = 0; k < study->segments.all.count && ~ranked[k].key > floor; k++) {
-        const struct problem *p = part(study, ranked[k].item);
+        new_budget(solver->search, "saving memory at full speed",
+                   MIN(STEPS_FOR_FULL_SPEED, steps_for_size(solver->problem, STEPS_FOR_FULL_SPEED) *
+                                                 (solver->problem->node_count < ORDINARY ? 4 : 1)));
+    struct timing *parts = copy_fastest(solver);
+    struct keyed *ranked = by_falling_peak(solver, true);
+    uint64_t floor = solver->least_peak;
+    for (size_t k = 0; k < solver->segments.all.count && ~ranked[k].key > floor; k++) {
+        const struct problem *p = part(solver, ranked[k].item);
         struct budget share =
             share_for(&budget, p,
-                      p->node_count + (k + 1 < study->segments.all.count ? p->node_count / 2 : 0));
-        uint64_t peak =
-            squeeze_segment(study, ranked[k].item, floor, &share, &parts[ranked[k].item]);
+                      p->node_count + (k + 1 < solver->segments.all.count ? p->node_count / 2 : 0));
+        uint64_t peak = cap_segment(solver, ranked[k].item, floor, &share, &parts[ranked[k].item]);
         floor = MAX(floor, peak);
         return_unspent(&budget, &share);
     }
     free(ranked);
-    join_and_free(study, parts, timing);
+    join_and_free(solver, parts, timing);
 }

@@ -11,32 +11,32 @@
  * no longer fits in the cache. */
 enum { SMALL = 32, LARGE = 20000 };
 
-struct study {
+struct solver {
     const struct problem *problem;
     uint32_t streams;
     struct search *search;
     struct segments segments;
-    struct timing *fastest;       /* these three are by segment */
-    uint64_t *fastest_peak;       /* with the bytes that pass it */
-    struct serial_order *leanest; /* without them */
+    struct timing *fastest;        /* these three are by segment */
+    uint64_t *fastest_peak;        /* with the bytes that pass it */
+    struct serial_order *min_peak; /* without them */
     uint64_t length_bound, peak_bound;
     uint64_t least_peak; /* of the leanest order */
 };
 
 /* `for_memory` gives the search for a lean order more of the steps. */
-void begin_study(struct study *study, const struct problem *p, uint32_t streams, bool for_memory,
-                 struct search *search);
-void study_free(struct study *study);
+void begin_solver(struct solver *solver, const struct problem *p, uint32_t streams, bool for_memory,
+                  struct search *search);
+void solver_free(struct solver *solver);
 
 /* These fill a timing of the whole problem. */
-void fastest_timing(const struct study *study, struct timing *timing);
-void serial_timing(const struct study *study, struct timing *timing);
+void fastest_timing(const struct solver *solver, struct timing *timing);
+void serial_timing(const struct solver *solver, struct timing *timing);
 /* A cap below `least_peak` holds wherever the leanest order allows. `steps` is for the default
  * effort. */
-void fastest_under_cap(const struct study *study, uint64_t cap, uint64_t steps,
+void fastest_under_cap(const struct solver *solver, uint64_t cap, uint64_t steps,
                        struct timing *timing);
 /* As short as the fastest, with as low a peak as can be found. */
-void leanest_at_full_speed(const struct study *study, struct timing *timing);
+void min_peak_at_full_speed(const struct solver *solver, struct timing *timing);
 
 /* Small problems need fewer steps, and those too large for the cache get only a few passes. */
 uint64_t steps_for_size(const struct problem *p, uint64_t steps);

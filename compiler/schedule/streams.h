@@ -17,9 +17,9 @@ struct schedule {
     uint32_t *stream, *stage; /* by op */
     uint32_t *first_wait;     /* by place in `order`, and one more */
     VECTOR(struct wait) waits;
-    uint32_t *place;  /* by op: its place in `order` */
-    uint32_t *clocks; /* by place and stream: the places below this are done once that one is */
-    uint64_t *offset; /* by temporary */
+    uint32_t *position; /* by op: its place in `order` */
+    uint32_t *clocks;   /* by place and stream: the places below this are done once that one is */
+    uint64_t *offset;   /* by temporary */
     uint64_t length, peak, arena;
     uint64_t cost_bound, memory_bound;
 };

@@ -14,7 +14,7 @@ struct last_ops {
 struct linker {
     const struct problem *problem;
     struct schedule *schedule;
-    struct rows evicted;
+    struct csr evicted;
     uint32_t *tail;                                /* by stream: one more than its last place */
     struct last_ops *joins, *users, *predecessors; /* by join; by temporary, twice */
     index_list stored;
@@ -22,12 +22,12 @@ struct linker {
     index_list touched;
 };
 
-static void gather(struct linker *l, uint32_t place)
+static void gather(struct linker *l, uint32_t position)
 {
-    uint32_t stream = l->schedule->stream[l->schedule->order[place]];
+    uint32_t stream = l->schedule->stream[l->schedule->order[position]];
     if (l->latest[stream] == 0)
         PUSH(l->touched, stream);
-    l->latest[stream] = MAX(l->latest[stream], place + 1);
+    l->latest[stream] = MAX(l->latest[stream], position + 1);
 }
 
 static void gather_last_ops(struct linker *l, struct last_ops last)
@@ -53,7 +53,7 @@ static void gather_dependencies(struct linker *l, uint32_t node)
     uint32_t ops = l->problem->op_count;
     EACH_IN_ROW(other, l->problem->before, node) {
         if (*other < ops)
-            gather(l, l->schedule->place[*other]);
+            gather(l, l->schedule->position[*other]);
         else
             gather_last_ops(l, l->joins[*other - ops]);
     }
@@ -66,7 +66,7 @@ static void find_predecessors(struct linker *l, uint32_t temp)
         if (l->users[*old].known)
             continue;
         EACH_IN_ROW(user, l->problem->users, *old)
-            gather(l, l->schedule->place[*user]);
+            gather(l, l->schedule->position[*user]);
         l->users[*old] = store_gathered(l);
     }
     EACH_IN_ROW(old, l->evicted, temp)
@@ -74,25 +74,25 @@ static void find_predecessors(struct linker *l, uint32_t temp)
     l->predecessors[temp] = store_gathered(l);
 }
 
-static void follow(struct linker *l, uint32_t place, uint32_t earlier)
+static void follow(struct linker *l, uint32_t position, uint32_t earlier)
 {
     struct schedule *s = l->schedule;
-    uint32_t op = s->order[place], other = s->order[earlier];
-    uint32_t *clock = s->clocks + (size_t)place * s->stream_count;
+    uint32_t op = s->order[position], other = s->order[earlier];
+    uint32_t *clock = s->clocks + (size_t)position * s->stream_count;
     const uint32_t *known = s->clocks + (size_t)earlier * s->stream_count;
     for (uint32_t stream = 0; stream < s->stream_count; stream++)
         clock[stream] = MAX(clock[stream], known[stream]);
     s->stage[op] = MAX(s->stage[op], s->stage[other] + 1);
 }
 
-static void link_op(struct linker *l, uint32_t place, struct keyed *candidates)
+static void link_op(struct linker *l, uint32_t position, struct keyed *candidates)
 {
     struct schedule *s = l->schedule;
-    uint32_t op = s->order[place], own = s->stream[op];
-    uint32_t *clock = s->clocks + (size_t)place * s->stream_count;
+    uint32_t op = s->order[position], own = s->stream[op];
+    uint32_t *clock = s->clocks + (size_t)position * s->stream_count;
     if (l->tail[own])
-        follow(l, place, l->tail[own] - 1);
-    clock[own] = l->tail[own] = place + 1;
+        follow(l, position, l->tail[own] - 1);
+    clock[own] = l->tail[own] = position + 1;
 
     EACH_IN_ROW(temp, l->problem->uses, op)
         if (!l->predecessors[*temp].known)
@@ -117,25 +117,25 @@ static void link_op(struct linker *l, uint32_t place, struct keyed *candidates)
         uint32_t earlier = NONE - (uint32_t)candidates[i].key - 1, other = s->order[earlier];
         if (earlier < clock[s->stream[other]])
             continue;
-        follow(l, place, earlier);
+        follow(l, position, earlier);
         PUSH(s->waits, (struct wait){other, candidates[i].item});
     }
-    s->first_wait[place + 1] = (uint32_t)s->waits.count;
+    s->first_wait[position + 1] = (uint32_t)s->waits.count;
 }
 
 static void link_all(struct linker *l, const struct timing *timing)
 {
     const struct problem *p = l->problem;
     struct keyed *candidates = NEW_ARRAY(struct keyed, 2 * (size_t)l->schedule->stream_count);
-    for (uint32_t i = 0, place = 0; i < p->node_count; i++)
+    for (uint32_t i = 0, position = 0; i < p->node_count; i++)
         if (timing->order[i] < p->op_count) {
-            l->schedule->order[place] = timing->order[i];
-            l->schedule->place[timing->order[i]] = place++;
+            l->schedule->order[position] = timing->order[i];
+            l->schedule->position[timing->order[i]] = position++;
         }
     for (uint32_t i = 0; i < p->node_count; i++) {
         uint32_t node = timing->order[i];
         if (node < p->op_count) {
-            link_op(l, l->schedule->place[node], candidates);
+            link_op(l, l->schedule->position[node], candidates);
             continue;
         }
         gather_dependencies(l, node);
@@ -152,7 +152,7 @@ void build_schedule(const struct problem *p, const struct timing *timing, const 
                            .first_wait = NEW_ARRAY(uint32_t, (size_t)p->op_count + 1),
                            .offset = NEW_ARRAY(uint64_t, p->temp_count)};
     s->stream = assign_streams(p, timing, &s->stream_count);
-    s->place = NEW_ARRAY(uint32_t, p->op_count);
+    s->position = NEW_ARRAY(uint32_t, p->op_count);
     s->clocks = NEW_ARRAY(uint32_t, (size_t)p->op_count * s->stream_count);
     for (uint32_t temp = 0; offset && temp < p->temp_count; temp++) {
         s->offset[temp] = offset[temp];
@@ -161,7 +161,7 @@ void build_schedule(const struct problem *p, const struct timing *timing, const 
     struct linker l = {.problem = p,
                        .schedule = s,
                        .evicted = offset ? find_evictions(p, timing->order, offset)
-                                         : rows_from_pairs(&(pair_list){0}, p->temp_count, 0),
+                                         : csr_from_pairs(&(pair_list){0}, p->temp_count, 0),
                        .tail = NEW_ARRAY(uint32_t, s->stream_count),
                        .joins = NEW_ARRAY(struct last_ops, p->node_count - p->op_count),
                        .users = NEW_ARRAY(struct last_ops, p->temp_count),
@@ -170,7 +170,7 @@ void build_schedule(const struct problem *p, const struct timing *timing, const 
     link_all(&l, timing);
     if (offset)
         retime_schedule(p, s);
-    rows_free(&l.evicted);
+    csr_free(&l.evicted);
     free(l.tail);
     free(l.joins);
     free(l.users);
@@ -188,6 +188,6 @@ void schedule_free(struct schedule *schedule)
     free(schedule->first_wait);
     free(schedule->waits.items);
     free(schedule->offset);
-    free(schedule->place);
+    free(schedule->position);
     free(schedule->clocks);
 }

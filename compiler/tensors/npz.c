@@ -90,17 +90,17 @@ const char *describe_npz_member(struct pool *pool, struct tensor_file *file,
         return fault ? fault : last_error(pool, r->archive);
     struct bytes start = {r->piece, MIN(facts.size, 2 * MOST_NPY_HEADER)};
     fault = read_member(pool, r, member, r->piece, start.size);
-    uint64_t place = r->io.position - start.size;
+    uint64_t position = r->io.position - start.size;
     zip_fclose(member);
     if (fault || (fault = parse_npy_header(pool, start, facts.size, &t->stored)))
         return fault;
     t->stored.is_compressed = facts.comp_method != ZIP_CM_STORE;
     if (t->stored.is_compressed)
         return NULL;
-    if (place > file->bytes.size - facts.size ||
-        memcmp(file->bytes.at + place, start.at, start.size) != 0)
+    if (position > file->bytes.size - facts.size ||
+        memcmp(file->bytes.at + position, start.at, start.size) != 0)
         return "the archive is damaged: the array is not where it should be";
-    t->stored.offset += place;
+    t->stored.offset += position;
     return NULL;
 }
 

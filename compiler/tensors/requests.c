@@ -36,9 +36,9 @@ static struct listed_tensor *find_key(struct pool *pool, struct diagnostics *d,
     struct listed_tensor *found = look_up_key(file, key);
     if (found || !d)
         return found;
-    report_error(d, request->place, "%s has no tensor named '%s'%s", file->path, key,
+    report_error(d, request->location, "%s has no tensor named '%s'%s", file->path, key,
                  hint_at_key(pool, file, key));
-    if (!request->key && !request->place && is_named_for_keys(file->path))
+    if (!request->key && !request->location && is_named_for_keys(file->path))
         report_note(d, NULL, "--in %s=%s:KEY chooses one", name, file->path);
     return NULL;
 }
@@ -53,11 +53,11 @@ static struct listed_tensor *take_raw_bytes(struct pool *pool, struct diagnostic
         (struct stored_tensor){.type = form->type, .shape = form->shape, .size = file->bytes.size};
     if (gk_types[form->type].size > 1 && is_numbers_as_text(file->bytes) &&
         !has_suffix(file->path, ".raw"))
-        report_error(d, request->place, "cannot read %s: it holds numbers as text; " HOW_TO_SAVE,
+        report_error(d, request->location, "cannot read %s: it holds numbers as text; " HOW_TO_SAVE,
                      file->path);
     else if (request->any_shape || request->needs_type || request->transposes)
-        report_error(d, request->place, "%s is raw bytes, so it has no %s of its own", file->path,
-                     request->any_shape || request->transposes ? "shape" : "type");
+        report_error(d, request->location, "%s is raw bytes, so it has no %s of its own",
+                     file->path, request->any_shape || request->transposes ? "shape" : "type");
     else
         return t;
     return NULL;
@@ -69,15 +69,16 @@ static struct listed_tensor *choose_tensor(struct tensor_files *files, struct di
                                            const struct tensor_form *form,
                                            struct tensor_file **file)
 {
-    const struct tensor_file *f = *file = open_tensor_file(files, d, request->place, request->path);
+    const struct tensor_file *f = *file =
+        open_tensor_file(files, d, request->location, request->path);
     if (!f)
         return NULL;
     if (f->fault)
-        report_error(d, request->place, "cannot read %s: %s", f->path, f->fault);
+        report_error(d, request->location, "cannot read %s: %s", f->path, f->fault);
     else if (has_keys(f->format))
         return find_key(&files->pool, d, request, f, form->name);
     else if (request->key)
-        report_error(d, request->place, "%s is not .npz or safetensors, so it has no keys",
+        report_error(d, request->location, "%s is not .npz or safetensors, so it has no keys",
                      f->path);
     else
         return f->format == NPY ? f->tensors.items
@@ -91,12 +92,12 @@ static struct listed_tensor *look_in_shard(struct tensor_files *files, struct di
                                            const struct tensor_form *form,
                                            struct tensor_file **file)
 {
-    const struct tensor_request inner = {request->place,
+    const struct tensor_request inner = {request->location,
                                          path_beside(&files->pool, request->path, listed->shard),
                                          .key = listed->key};
     struct listed_tensor *t = choose_tensor(files, d, &inner, form, file);
     if (t && (*file)->format != SAFETENSORS) {
-        report_error(d, request->place, "%s is no safetensors file", inner.path);
+        report_error(d, request->location, "%s is no safetensors file", inner.path);
         t = NULL;
     }
     if (!t && d)
@@ -107,18 +108,18 @@ static struct listed_tensor *look_in_shard(struct tensor_files *files, struct di
 static bool holds_form(const struct stored_tensor *t, struct diagnostics *d,
                        const struct tensor_request *request, struct tensor_form *form, bool is_raw)
 {
-    const struct place *place = request->place;
+    const struct location *location = request->location;
     if (request->any_shape)
         form->shape = t->shape;
     struct text wanted = shape_text(form->type, &form->shape);
     if (t->foreign)
-        return FAIL(d, place, "%s holds %s, but '%s' is %s", t->label, t->foreign, form->name,
+        return FAIL(d, location, "%s holds %s, but '%s' is %s", t->label, t->foreign, form->name,
                     wanted.text);
     bool one_element = form->shape.rank == 0 && t->shape.rank == 1 && t->shape.extents[0] == 1;
     bool shaped = one_element || same_shape(&t->shape, &form->shape);
     bool converts = can_convert(t->type, form->type);
     if (!shaped || !converts || (request->is_external && t->type != form->type)) {
-        report_error(d, place, "%s holds %s, but '%s' is %s", t->label,
+        report_error(d, location, "%s holds %s, but '%s' is %s", t->label,
                      shape_text(t->type, &t->shape).text, form->name, wanted.text);
         if (d && shaped)
             report_note(d, NULL,
@@ -130,11 +131,11 @@ static bool holds_form(const struct stored_tensor *t, struct diagnostics *d,
     }
     const char *fault = shape_fault(form->type, &form->shape);
     if (fault)
-        return FAIL(d, place, "'%s' cannot be %s: %s", form->name, wanted.text, fault);
+        return FAIL(d, location, "'%s' cannot be %s: %s", form->name, wanted.text, fault);
     uint64_t size = (uint64_t)element_count(&form->shape) * gk_types[t->type].size;
     return t->size == size ||
-           FAIL(d, place, "%s has %" PRIu64 " bytes of data, but %s takes %" PRIu64 "%s", t->label,
-                t->size, shape_text(t->type, &form->shape).text, size,
+           FAIL(d, location, "%s has %" PRIu64 " bytes of data, but %s takes %" PRIu64 "%s",
+                t->label, t->size, shape_text(t->type, &form->shape).text, size,
                 is_raw ? "; it is read as raw bytes, since it is not .npy, .npz or safetensors"
                        : "");
 }
@@ -143,7 +144,7 @@ static bool lies_as_needed(const struct stored_tensor *t, struct diagnostics *d,
                            const struct tensor_request *request)
 {
     return !request->is_external || (is_stored_plainly(t) && !t->is_compressed) ||
-           FAIL(d, request->place, "%s is %s, so it cannot be external; file(...) %s", t->label,
+           FAIL(d, request->location, "%s is %s, so it cannot be external; file(...) %s", t->label,
                 t->is_compressed ? "compressed" : "column-major or big-endian",
                 t->is_compressed ? "unpacks it, and numpy.savez does not compress"
                                  : "rearranges it");
@@ -157,7 +158,7 @@ static bool values_fit(const struct stored_tensor *t, struct diagnostics *d,
     if ((t->type == type && !(type == GKRT_BOOL && request->is_external)) ||
         !find_misfit(t, type, &misfit))
         return true;
-    return FAIL(d, request->place, "%s holds %s at %s, which does not fit %s", t->label,
+    return FAIL(d, request->location, "%s holds %s at %s, which does not fit %s", t->label,
                 misfit.value.text, misfit.index.text, gk_types[type].name);
 }
 
@@ -190,7 +191,7 @@ const struct stored_tensor *find_stored_tensor(struct tensor_files *files, struc
     if (!fault && file->format == NPZ && !listed->is_loaded && !request->skips_values)
         listed->is_loaded = !(fault = load_npz_member(pool, file, listed));
     if (fault) {
-        report_error(d, request->place, "cannot read %s: %s", label, fault);
+        report_error(d, request->location, "cannot read %s: %s", label, fault);
         return NULL;
     }
     t->bytes = t->is_compressed ? listed->stored.bytes : file->bytes.at + t->offset;

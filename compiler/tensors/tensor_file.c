@@ -24,19 +24,19 @@ struct tensor_request parse_tensor_request(struct pool *pool, const char *text)
     return (struct tensor_request){.path = text};
 }
 
-static bool read_bytes(struct pool *pool, struct diagnostics *d, const struct place *place,
+static bool read_bytes(struct pool *pool, struct diagnostics *d, const struct location *location,
                        struct tensor_file *file)
 {
     struct stat facts;
     if (format_by_name(file->path) != SHARD_INDEX) {
         gk_map_file(file->path, &file->mapping);
         file->bytes = (struct bytes){file->mapping.bytes, file->mapping.size};
-        return file->bytes.at || read_file(pool, d, place, file->path, &file->bytes);
+        return file->bytes.at || read_file(pool, d, location, file->path, &file->bytes);
     }
     if (stat(file->path, &facts) == 0 && facts.st_size > MOST_INDEX_MEBIBYTES << 20)
-        return FAIL(d, place, "%s is over %d MiB, too large for an index of shards", file->path,
+        return FAIL(d, location, "%s is over %d MiB, too large for an index of shards", file->path,
                     MOST_INDEX_MEBIBYTES);
-    const struct source *text = read_source(pool, d, place, file->path, file->path);
+    const struct source *text = read_source(pool, d, location, file->path, file->path);
     if (text)
         file->bytes = (struct bytes){(const unsigned char *)text->text, text->size};
     return text;
@@ -89,14 +89,14 @@ static const char *parse_file(struct tensor_files *files, struct tensor_file *fi
 }
 
 struct tensor_file *open_tensor_file(struct tensor_files *files, struct diagnostics *d,
-                                     const struct place *place, const char *path)
+                                     const struct location *location, const char *path)
 {
     EACH(known, files->open)
         if (strcmp((*known)->path, path) == 0)
             return *known;
     struct tensor_file *file = POOL_NEW(&files->pool, struct tensor_file);
     file->path = pool_format(&files->pool, "%s", path);
-    if (!read_bytes(&files->pool, d, place, file)) {
+    if (!read_bytes(&files->pool, d, location, file)) {
         const char *index = pool_format(&files->pool, "%s.index.json", path);
         if (d && access(index, F_OK) == 0)
             report_note(d, NULL, "the model is in shards; name %s instead", index);

@@ -42,7 +42,7 @@ struct tensor_files {
 };
 
 struct tensor_request {
-    const struct place *place; /* may be NULL */
+    const struct location *location; /* may be NULL */
     const char *path;
     const char *key;   /* NULL: in a format with keys, the form's name */
     bool any_shape;    /* the form takes the stored one */

@@ -31,7 +31,7 @@ struct tensor_file {
 
 /* tensor_file.c. NULL, after an error, if the file cannot be read at all. */
 struct tensor_file *open_tensor_file(struct tensor_files *files, struct diagnostics *d,
-                                     const struct place *place, const char *path);
+                                     const struct location *location, const char *path);
 struct listed_tensor *look_up_key(const struct tensor_file *file, const char *key);
 
 #define HOW_TO_SAVE                                                                             \

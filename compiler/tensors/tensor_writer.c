@@ -38,8 +38,7 @@ bool write_tensor_file(struct diagnostics *d, const char *path, const struct ten
     }
     if (fault)
         discard_output(&output);
-    bool sound =
-        fault ? FAIL(d, NULL, "cannot write %s: %s", path, fault) : finish_output(&output, d);
+    bool ok = fault ? FAIL(d, NULL, "cannot write %s: %s", path, fault) : finish_output(&output, d);
     pool_free(&pool);
-    return sound;
+    return ok;
 }

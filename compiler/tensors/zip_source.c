@@ -47,11 +47,11 @@ static zip_int64_t serve_reader(void *context, void *data, zip_uint64_t length,
     }
 }
 
-static zip_int64_t unless_failed(struct archive_io *io, bool sound, zip_int64_t result)
+static zip_int64_t unless_failed(struct archive_io *io, bool ok, zip_int64_t result)
 {
-    if (!sound)
+    if (!ok)
         zip_error_set(&io->error, ZIP_ER_WRITE, errno);
-    return sound ? result : -1;
+    return ok ? result : -1;
 }
 
 static zip_int64_t serve_writer(void *context, void *data, zip_uint64_t length,

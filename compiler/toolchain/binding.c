@@ -7,9 +7,9 @@ static bool share_an_architecture(struct match a, struct match b, bool form_coun
 {
     EACH(one, a.candidate->functions)
         EACH(other, b.candidate->functions)
-            if (one->variant.architecture == other->variant.architecture &&
-                one->variant.suffix == other->variant.suffix &&
-                (!form_counts || one->variant.is_cubin == other->variant.is_cubin) &&
+            if (one->build.architecture == other->build.architecture &&
+                one->build.suffix == other->build.suffix &&
+                (!form_counts || one->build.is_cubin == other->build.is_cubin) &&
                 strcmp(one->symbol, a.function->symbol) == 0 &&
                 strcmp(other->symbol, b.function->symbol) == 0)
                 return true;
@@ -45,9 +45,9 @@ static bool refuse_rivals(struct builder *b, const struct kernel *kernel, const 
         for (const struct match *other = matches->items; other < one; other++) {
             if (!are_rivals(*other, *one))
                 continue;
-            return FAIL(b->diagnostics, kernel->place, "'%s' could be '%s' in %s or '%s' in %s; %s",
-                        symbol, other->function->name, other->candidate->file, one->function->name,
-                        one->candidate->file,
+            return FAIL(b->diagnostics, kernel->location,
+                        "'%s' could be '%s' in %s or '%s' in %s; %s", symbol, other->function->name,
+                        other->candidate->file, one->function->name, one->candidate->file,
                         strcmp(one->function->name, other->function->name) != 0
                             ? "say which with 'symbol \"...\";'"
                             : "rename one, or give each file a library of its own");
@@ -56,7 +56,7 @@ static bool refuse_rivals(struct builder *b, const struct kernel *kernel, const 
 }
 
 match_list find_matches(struct builder *b, const struct kernel *kernel, const char *symbol,
-                        bool *sound)
+                        bool *ok)
 {
     match_list matches = {0};
     struct choice best = {0};
@@ -82,12 +82,12 @@ match_list find_matches(struct builder *b, const struct kernel *kernel, const ch
     }
     if (rival) {
         bool names_differ = strcmp(twin->name, rival->name) != 0;
-        *sound = FAIL(b->diagnostics, kernel->place,
-                      "'%s' could be '%s' or '%s'; say which with 'symbol \"...\";'", symbol,
-                      names_differ ? twin->name : twin->symbol,
-                      names_differ ? rival->name : rival->symbol);
+        *ok = FAIL(b->diagnostics, kernel->location,
+                   "'%s' could be '%s' or '%s'; say which with 'symbol \"...\";'", symbol,
+                   names_differ ? twin->name : twin->symbol,
+                   names_differ ? rival->name : rival->symbol);
     } else if (best.fits) {
-        *sound &= refuse_rivals(b, kernel, symbol, &matches);
+        *ok &= refuse_rivals(b, kernel, symbol, &matches);
     }
     return matches;
 }
@@ -96,7 +96,7 @@ bool check_match(struct builder *b, const struct kernel *kernel, struct match ma
 {
     if (match.candidate->has_lost_types && !match.function->has_parameters &&
         kernel->parameter_count > 0)
-        return FAIL(b->diagnostics, kernel->place,
+        return FAIL(b->diagnostics, kernel->location,
                     "'%s' cannot be compared with %s, which shows no parameters of it; if it has "
                     "any, take the flag that strips debug information out of the response file or "
                     "the compiler's wrapper",
@@ -110,7 +110,7 @@ static uint32_t tighter(uint32_t a, uint32_t b)
 }
 
 /* One launch serves all architectures, so it keeps to the bounds of all. */
-static void add_variant(struct kernel_code *code, const struct function *function)
+static void add_build(struct kernel_code *code, const struct function *function)
 {
     struct launch_bounds *all = &code->bounds;
     const struct launch_bounds *own = &function->bounds;
@@ -121,7 +121,7 @@ static void add_variant(struct kernel_code *code, const struct function *functio
         memcpy(all->block, own->block, sizeof all->block);
     if (own->cluster[0])
         memcpy(all->cluster, own->cluster, sizeof all->cluster);
-    PUSH(code->variants, function->variant);
+    PUSH(code->builds, function->build);
 }
 
 uint32_t keep_image(struct builder *b, struct candidate *candidate)
@@ -150,11 +150,11 @@ static void add_binding(struct builder *b, const struct kernel *kernel, struct c
     if (candidate->image.kind == GKP_SHARED_OBJECT)
         return;
     if (candidate->functions.count == 0)
-        add_variant(code, function);
+        add_build(code, function);
     /* A fatbin lists the function once for each of its members. */
     EACH(namesake, candidate->functions)
         if (strcmp(namesake->symbol, function->symbol) == 0)
-            add_variant(code, namesake);
+            add_build(code, namesake);
 }
 
 /* A .cu file is built once for its kernels and once for its functions, each with its own globals.
@@ -171,7 +171,7 @@ static bool check_globals(struct builder *b, const struct kernel *kernel, struct
     const char *name = state ? demangle(b->pool, state) : NULL;
     name = name && strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
     return !state ||
-           FAIL(b->diagnostics, kernel->place,
+           FAIL(b->diagnostics, kernel->location,
                 "'%s' uses the global variable '%s', of which the functions of library '%s' would "
                 "see another copy; launch it from a function, or give it a library of its own",
                 kernel->name, name ? name : state, b->library->name);
@@ -179,16 +179,16 @@ static bool check_globals(struct builder *b, const struct kernel *kernel, struct
 
 /* A CUDA kernel is bound in every image that has it, for the runtime to choose among. */
 static bool bind_symbol(struct builder *b, const struct kernel *kernel, const char *symbol,
-                        bool *sound)
+                        bool *ok)
 {
-    match_list matches = find_matches(b, kernel, symbol, sound);
+    match_list matches = find_matches(b, kernel, symbol, ok);
     struct function unseen = {.symbol = symbol};
     EACH(candidate, b->candidates)
         if (candidate->opaque && candidate->functions.count == 0)
             PUSH(matches, (struct match){candidate, &unseen});
     EACH(match, matches) {
-        *sound = *sound && (b->library->is_generated || check_match(b, kernel, *match)) &&
-                 check_globals(b, kernel, *match);
+        *ok = *ok && (b->library->is_generated || check_match(b, kernel, *match)) &&
+              check_globals(b, kernel, *match);
         add_binding(b, kernel, match->candidate, match->function);
         if (b->kind == HOST_CODE) {
             b->host_functions[kernel->number] =
@@ -203,11 +203,11 @@ static bool bind_symbol(struct builder *b, const struct kernel *kernel, const ch
 static bool bind_kernel(struct builder *b, const struct kernel *kernel)
 {
     const char *given = kernel->symbols[b->kind];
-    bool sound = true, tries_own = !given || (b->kind == HOST_CODE && kernel->symbol_is_shared);
-    if ((given && bind_symbol(b, kernel, given, &sound)) ||
-        (tries_own && ((kernel->c_name && bind_symbol(b, kernel, kernel->c_name, &sound)) ||
-                       bind_symbol(b, kernel, own_symbol(kernel, b->kind), &sound))))
-        return sound;
+    bool ok = true, tries_own = !given || (b->kind == HOST_CODE && kernel->symbol_is_shared);
+    if ((given && bind_symbol(b, kernel, given, &ok)) ||
+        (tries_own && ((kernel->c_name && bind_symbol(b, kernel, kernel->c_name, &ok)) ||
+                       bind_symbol(b, kernel, own_symbol(kernel, b->kind), &ok))))
+        return ok;
     return report_missing_symbol(b, kernel, wanted_symbol(kernel, b->kind));
 }
 
@@ -223,20 +223,20 @@ bool report_missing_symbol(struct builder *b, const struct kernel *kernel, const
                                             : "; a static or inline function is not exported")
                      : "; a template is named with its arguments, as in 'symbol \"f<float>\";'";
     if (preferred_symbol(kernel, b->kind))
-        return FAIL(b->diagnostics, kernel->place,
+        return FAIL(b->diagnostics, kernel->location,
                     "the %s code of library '%s' has neither '%s' nor '%s'%s",
                     code_kind_names[b->kind], b->library->name, kernel->c_name, symbol,
                     is_host_code ? hint : "");
-    return FAIL(b->diagnostics, kernel->place, "the %s code of library '%s' has no %s '%s'%s",
+    return FAIL(b->diagnostics, kernel->location, "the %s code of library '%s' has no %s '%s'%s",
                 code_kind_names[b->kind], b->library->name, is_host_code ? "function" : "kernel",
                 symbol, suggestion.best ? suggestion_text(&suggestion) : hint);
 }
 
 bool bind_kernels(struct builder *b)
 {
-    bool sound = true;
-    EACH(kernel, b->graph->used_kernels)
+    bool ok = true;
+    EACH(kernel, b->module->used_kernels)
         if (is_being_built(b, *kernel) && !(*kernel)->is_function)
-            sound &= bind_kernel(b, *kernel);
-    return sound;
+            ok &= bind_kernel(b, *kernel);
+    return ok;
 }

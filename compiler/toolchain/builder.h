@@ -23,7 +23,7 @@ struct candidate {
 };
 
 struct builder {
-    const struct graph *graph;
+    const struct module *module;
     const struct code_options *options;
     struct diagnostics *diagnostics;
     struct code *code;
@@ -59,7 +59,7 @@ static inline bool is_being_built(const struct builder *b, const struct kernel *
 /* Generated code and the standard library, whose results are gkc's to answer for. */
 static inline bool is_own_code(const struct library *library)
 {
-    return library->is_generated || has_prefix(library->place->source->label, "std/");
+    return library->is_generated || has_prefix(library->location->source->label, "std/");
 }
 
 /* The C function that goes before a template's instance, or NULL. */
@@ -124,7 +124,7 @@ typedef VECTOR(struct match) match_list;
 /* The closest to `symbol`, in each candidate that has it. An ambiguity is reported, and clears
  * `*sound`. The caller frees the items. */
 match_list find_matches(struct builder *b, const struct kernel *kernel, const char *symbol,
-                        bool *sound);
+                        bool *ok);
 bool check_match(struct builder *b, const struct kernel *kernel, struct match match);
 bool bind_kernels(struct builder *b);
 /* Gives the candidate a place among the plan's images, and returns it. */
@@ -137,7 +137,7 @@ bool build_callers(struct builder *b);
 /* Adds `-o`. The path is as the job sees it. */
 void name_product(struct builder *b, struct job *job, const char *product, enum tracking tracking);
 /* Passes a compiler's messages on, and reports its failure. Returns whether it succeeded. */
-bool relay_job(struct builder *b, const struct job *job, const struct place *place,
+bool relay_job(struct builder *b, const struct job *job, const struct location *location,
                const char *what);
 bool require_readable(struct builder *b, const struct library_file *file);
 

@@ -6,7 +6,7 @@
 
 struct cache new_cache(struct pool *pool, bool is_wanted, string_list *files_read)
 {
-    return (struct cache){pool, is_wanted ? find_shelf(pool) : NULL, files_read, NULL};
+    return (struct cache){pool, is_wanted ? find_store(pool) : NULL, files_read, NULL};
 }
 
 static const char *product_path(struct workspace *w, const struct job *job)
@@ -47,7 +47,7 @@ bool look_up(struct workspace *w, struct job *job, struct lookup *lookup)
 {
     struct bytes entry;
     note_files_in_flags(w, job);
-    if (lookup->entry && take_from_shelf(w->pool, job->cache->folder, lookup->entry, &entry) &&
+    if (lookup->entry && take_from_store(w->pool, job->cache->folder, lookup->entry, &entry) &&
         finish_from(w, job, entry))
         return true;
     lookup->rule = pool_format(w->pool, "%s.d", job->product);
@@ -86,7 +86,7 @@ void take_result(struct workspace *w, const struct job *job, const struct lookup
         APPEND(entry, job->succeeded ? "y" : "n", 2);
         APPEND(entry, job->output, strlen(job->output) + 1);
         APPEND(entry, product.at, product.size);
-        put_on_shelf(w->pool, job->cache->folder, lookup->entry,
+        put_in_store(w->pool, job->cache->folder, lookup->entry,
                      (struct bytes){(unsigned char *)entry.items, entry.count});
     }
     free(paths.items);

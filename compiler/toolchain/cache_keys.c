@@ -53,7 +53,7 @@ static bool recall_name(struct workspace *w, const struct job *job, struct looku
 {
     struct bytes kept;
     string_list paths = {0};
-    const char *name = take_from_shelf(w->pool, job->cache->folder, lookup->entry, &kept)
+    const char *name = take_from_store(w->pool, job->cache->folder, lookup->entry, &kept)
                            ? check_manifest(w, job, (const char *)kept.at, &paths)
                            : NULL;
     free(paths.items);
@@ -80,7 +80,7 @@ static void name_by_source(struct workspace *lasting, const struct probe *probe,
     lookup->entry = hash_findings(lasting, &w, job, &found);
     if (is_traced && lookup->entry) {
         APPEND(kept, lookup->entry, strlen(lookup->entry) + 1);
-        put_on_shelf(&pool, job->cache->folder, first,
+        put_in_store(&pool, job->cache->folder, first,
                      (struct bytes){(unsigned char *)kept.items, kept.count});
     }
     free(present.items);

@@ -12,7 +12,7 @@
 /* It changes with the layout of an entry. Only files that end with it are ever dropped. */
 #define SUFFIX ".gkc1"
 
-const char *find_shelf(struct pool *pool)
+const char *find_store(struct pool *pool)
 {
     const char *named = getenv("GKC_CACHE_DIR"), *caches = from_environment("XDG_CACHE_HOME", NULL),
                *home = from_environment("HOME", NULL);
@@ -23,9 +23,9 @@ const char *find_shelf(struct pool *pool)
                   : NULL;
 }
 
-bool take_from_shelf(struct pool *pool, const char *shelf, const char *name, struct bytes *bytes)
+bool take_from_store(struct pool *pool, const char *store, const char *name, struct bytes *bytes)
 {
-    const char *path = pool_format(pool, "%s/%s" SUFFIX, shelf, name);
+    const char *path = pool_format(pool, "%s/%s" SUFFIX, store, name);
     uint64_t checksum;
     if (!read_file(pool, NULL, NULL, path, bytes) || bytes->size < sizeof checksum)
         return false;
@@ -36,9 +36,9 @@ bool take_from_shelf(struct pool *pool, const char *shelf, const char *name, str
 }
 
 /* Its code will be run, so only its owner may write there. */
-static void make_folders(struct pool *pool, const char *shelf)
+static void make_folders(struct pool *pool, const char *store)
 {
-    char *path = pool_format(pool, "%s/", shelf);
+    char *path = pool_format(pool, "%s/", store);
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
         mkdir(path, 0700);
@@ -50,12 +50,12 @@ struct shelved {
     uint64_t size;
 };
 
-static void trim_shelf(struct pool *pool, const char *shelf)
+static void trim_store(struct pool *pool, const char *store)
 {
     uint64_t most, total = 0;
     if (!parse_size(from_environment("GKC_CACHE_SIZE", ""), &most))
         most = 1 << 30;
-    DIR *folder = opendir(shelf);
+    DIR *folder = opendir(store);
     if (!folder)
         return;
     VECTOR(struct keyed) by_age = {0};
@@ -80,16 +80,16 @@ static void trim_shelf(struct pool *pool, const char *shelf)
     free(files.items);
 }
 
-void put_on_shelf(struct pool *pool, const char *shelf, const char *name, struct bytes bytes)
+void put_in_store(struct pool *pool, const char *store, const char *name, struct bytes bytes)
 {
     static bool has_trimmed;
     struct output output;
     uint64_t checksum = gk_hash(bytes.at, bytes.size);
     if (!has_trimmed)
-        trim_shelf(pool, shelf);
+        trim_store(pool, store);
     has_trimmed = true;
-    make_folders(pool, shelf);
-    if (!open_output(&output, NULL, pool_format(pool, "%s/%s" SUFFIX, shelf, name)))
+    make_folders(pool, store);
+    if (!open_output(&output, NULL, pool_format(pool, "%s/%s" SUFFIX, store, name)))
         return;
     fwrite(bytes.at, 1, bytes.size, output.stream);
     fwrite(&checksum, sizeof checksum, 1, output.stream);

@@ -6,8 +6,8 @@
 #include "compiler/base/files.h"
 
 /* NULL if there is to be none. */
-const char *find_shelf(struct pool *pool);
-bool take_from_shelf(struct pool *pool, const char *shelf, const char *name, struct bytes *bytes);
-void put_on_shelf(struct pool *pool, const char *shelf, const char *name, struct bytes bytes);
+const char *find_store(struct pool *pool);
+bool take_from_store(struct pool *pool, const char *store, const char *name, struct bytes *bytes);
+void put_in_store(struct pool *pool, const char *store, const char *name, struct bytes bytes);
 
 #endif

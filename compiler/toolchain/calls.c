@@ -43,11 +43,11 @@ static bool check_function(struct builder *b, const struct kernel *declared, str
     const struct function *real = match.function;
     const char *file = match.candidate->file;
     if (!takes_a_call(real))
-        return FAIL(b->diagnostics, declared->place,
+        return FAIL(b->diagnostics, declared->location,
                     "the first parameter of '%s' in %s must be a 'gkrt_call *'", real->name, file);
     if (real->result == RETURNS_VOID || real->result == RETURNS_OTHER)
-        return FAIL(b->diagnostics, declared->place, "'%s' in %s must return an int, 0 for success",
-                    real->name, file);
+        return FAIL(b->diagnostics, declared->location,
+                    "'%s' in %s must return an int, 0 for success", real->name, file);
     if (check_match(b, declared, match))
         return true;
     report_note(b->diagnostics, NULL, "the gkrt_call counts as parameter 1");
@@ -57,62 +57,62 @@ static bool check_function(struct builder *b, const struct kernel *declared, str
 /* NULL if no shared object has it. One that does not fit is reported, and clears `*sound`. */
 static const struct function *find_entry_point(struct builder *b, const struct kernel *declared,
                                                const char *symbol, struct entry_point *found,
-                                               bool *sound)
+                                               bool *ok)
 {
-    match_list matches = find_matches(b, declared, symbol, sound);
+    match_list matches = find_matches(b, declared, symbol, ok);
     struct match match = matches.count > 0 ? matches.items[0] : (struct match){0};
     free(matches.items);
     if (!match.function)
         return NULL;
-    *sound = *sound && check_function(b, declared, match);
+    *ok = *ok && check_function(b, declared, match);
     *found = (struct entry_point){keep_image(b, match.candidate), match.function->symbol};
     return memcpy(POOL_NEW(b->pool, struct function), match.function, sizeof *match.function);
 }
 
 /* A `setup` or an `open`, which takes the function's first `count` parameters. */
 static bool bind_helper(struct builder *b, const struct kernel *kernel, const char *symbol,
-                        uint32_t count, const struct place *place, struct entry_point *found)
+                        uint32_t count, const struct location *location, struct entry_point *found)
 {
     struct kernel declared = *kernel;
     declared.name = symbol;
     declared.c_name = NULL;
-    declared.place = place;
+    declared.location = location;
     declared.parameter_count = count;
-    bool sound = true;
-    if (symbol && !find_entry_point(b, &declared, symbol, found, &sound))
+    bool ok = true;
+    if (symbol && !find_entry_point(b, &declared, symbol, found, &ok))
         return report_missing_symbol(b, &declared, symbol);
-    return sound;
+    return ok;
 }
 
 static bool bind_function(struct builder *b, const struct kernel *kernel,
                           struct function_code *code)
 {
-    bool sound = true;
+    bool ok = true;
     const char *names[] = {kernel->symbols[b->kind], kernel->c_name, own_symbol(kernel, b->kind)};
     bool tries_own = !names[0] || (b->kind == HOST_CODE && kernel->symbol_is_shared);
     for (size_t i = 0; !code->real && i < (tries_own ? COUNT_OF(names) : 1); i++)
         if (names[i])
-            code->real = find_entry_point(b, kernel, names[i], &code->call, &sound);
+            code->real = find_entry_point(b, kernel, names[i], &code->call, &ok);
     if (!code->real)
         return report_missing_symbol(b, kernel, wanted_symbol(kernel, b->kind));
-    return sound && bind_helper(b, kernel, kernel->setups[b->kind], kernel->parameter_count,
-                                kernel->place, &code->setup);
+    return ok && bind_helper(b, kernel, kernel->setups[b->kind], kernel->parameter_count,
+                             kernel->location, &code->setup);
 }
 
 bool bind_functions(struct builder *b)
 {
     const struct library *library = b->library;
     struct entry_point open = {0};
-    bool sound = true, is_first = true;
-    EACH(kernel, b->graph->used_kernels) {
+    bool ok = true, is_first = true;
+    EACH(kernel, b->module->used_kernels) {
         if (!is_being_built(b, *kernel) || !(*kernel)->is_function)
             continue;
         if (is_first)
-            sound = bind_helper(b, *kernel, library->opens[b->kind], 1, library->place, &open);
+            ok = bind_helper(b, *kernel, library->opens[b->kind], 1, library->location, &open);
         is_first = false;
         struct function_code *code = &b->code->kernels.items[(*kernel)->number].functions[b->kind];
         code->open = open;
-        sound &= bind_function(b, *kernel, code);
+        ok &= bind_function(b, *kernel, code);
     }
-    return sound;
+    return ok;
 }

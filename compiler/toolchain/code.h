@@ -33,7 +33,7 @@ struct kernel_code {
     struct function_code functions[CODE_KINDS]; /* a function has these, and nothing else */
     VECTOR(struct binding) bindings;
     struct launch_bounds bounds;
-    VECTOR(struct variant) variants;
+    VECTOR(struct gpu_build) builds;
     bool copy_may_be_slower; /* in some image, the prepared copy's loads have less freedom */
 };
 
@@ -53,12 +53,12 @@ struct code_options {
 
 /* Whether every op has code of this kind. If not, and `d` is given, it reports each that lacks it.
  */
-bool graph_has_code(const struct graph *graph, enum code_kind kind, struct diagnostics *d);
-bool graph_needs_nvcc(const struct graph *graph);
+bool module_has_code(const struct module *module, enum code_kind kind, struct diagnostics *d);
+bool module_needs_nvcc(const struct module *module);
 /* Those that only the host target needs. */
-bool graph_has_packages(const struct graph *graph, struct diagnostics *d);
+bool module_has_packages(const struct module *module, struct diagnostics *d);
 
-bool build_code(const struct graph *graph, const struct code_options *options,
+bool build_code(const struct module *module, const struct code_options *options,
                 struct diagnostics *d, struct code *code);
 /* NULL unless CUDA code was built for the kernel. */
 const struct kernel_code *cuda_code_of(const struct code *code, const struct kernel *kernel);

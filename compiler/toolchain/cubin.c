@@ -73,7 +73,7 @@ static void read_attributes(struct pool *pool, Elf *elf, struct function *f)
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
         if (is_section_of(name, ".nv.shared.", f))
-            f->variant.static_shared = own_shared_bytes(header.sh_size, f->variant.architecture);
+            f->build.static_shared = own_shared_bytes(header.sh_size, f->build.architecture);
         if (!is_section_of(name, ".nv.info.", f))
             continue;
         const Elf_Data *data = elf_rawdata(section, NULL);
@@ -109,14 +109,14 @@ static bool needs_its_architecture(Elf *elf)
     return false;
 }
 
-static void read_kernels(struct pool *pool, Elf *elf, struct variant variant, function_list *found)
+static void read_kernels(struct pool *pool, Elf *elf, struct gpu_build build, function_list *found)
 {
     elf_symbol_list symbols = list_symbols(pool, elf, SHT_SYMTAB);
     EACH(symbol, symbols) {
         if (GELF_ST_TYPE(symbol->entry.st_info) != STT_FUNC ||
             !(symbol->entry.st_other & ENTRY_POINT))
             continue;
-        struct function function = {.symbol = symbol->name, .variant = variant};
+        struct function function = {.symbol = symbol->name, .build = build};
         read_attributes(pool, elf, &function);
         apply_mangling(pool, &function);
         PUSH(*found, function);
@@ -125,16 +125,16 @@ static void read_kernels(struct pool *pool, Elf *elf, struct variant variant, fu
 }
 
 bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found,
-                struct variant *variant)
+                struct gpu_build *build)
 {
     GElf_Ehdr header;
     Elf *elf = open_elf(pool, cubin, &header);
     bool is_cubin = elf && header.e_machine == EM_CUDA;
     if (is_cubin) {
-        *variant =
-            (struct variant){header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff,
-                             needs_its_architecture(elf) ? 'a' : '\0', .is_cubin = true};
-        read_kernels(pool, elf, *variant, found);
+        *build = (struct gpu_build){header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) &
+                                        0xff,
+                                    needs_its_architecture(elf) ? 'a' : '\0', .is_cubin = true};
+        read_kernels(pool, elf, *build, found);
     }
     elf_end(elf);
     return is_cubin;
@@ -154,7 +154,7 @@ static bool read_member(struct pool *pool, const struct gk_fatbin_member *member
     }
     if (member->kind == GKP_PTX)
         return read_ptx(pool, pool_copy(pool, payload.at, payload.size), found);
-    return read_cubin(pool, payload, found, &(struct variant){0});
+    return read_cubin(pool, payload, found, &(struct gpu_build){0});
 }
 
 bool read_fatbin(struct pool *pool, struct bytes fatbin, function_list *found, bool *complete)

@@ -10,32 +10,32 @@ bool add_cuda_candidate(struct builder *b, const struct library_file *file,
                           .file = file->path,
                           .instances = b->instances,
                           .number = NONE};
-    struct variant variant = {0};
+    struct gpu_build build = {0};
     bool readable, complete = true;
     if (kind == GKP_PTX) {
         const char *text = (const char *)bytes.at;
         c.image.bytes.size = strlen(text) + 1;
         c.ptx = text;
-        variant.architecture = ptx_target(text, &variant.suffix);
-        readable = read_ptx(b->pool, text, &c.functions) && variant.architecture;
+        build.architecture = ptx_target(text, &build.suffix);
+        readable = read_ptx(b->pool, text, &c.functions) && build.architecture;
     } else if (kind == GKP_CUBIN) {
-        readable = read_cubin(b->pool, bytes, &c.functions, &variant);
+        readable = read_cubin(b->pool, bytes, &c.functions, &build);
     } else {
         readable = read_fatbin(b->pool, bytes, &c.functions, &complete);
     }
-    c.image.architecture = variant.architecture;
-    c.image.exact = variant.suffix;
+    c.image.architecture = build.architecture;
+    c.image.exact = build.suffix;
     c.opaque = !complete;
     PUSH(b->candidates, c);
-    return readable || FAIL(b->diagnostics, file->place, "%s is not %s, or is damaged", file->path,
-                            names[kind]);
+    return readable || FAIL(b->diagnostics, file->location, "%s is not %s, or is damaged",
+                            file->path, names[kind]);
 }
 
 bool is_called(const struct builder *b, const struct function *function)
 {
     struct pool pool = {0};
     bool called = false;
-    EACH(kernel, b->graph->used_kernels) {
+    EACH(kernel, b->module->used_kernels) {
         const char *instance = b->instances[(*kernel)->number];
         const char *preferred = preferred_symbol(*kernel, CUDA_CODE);
         called = called || ((*kernel)->library == b->library &&
@@ -87,21 +87,21 @@ static bool add_given_ptx(struct builder *b, const struct library_file *file, st
 
 bool require_nvcc(struct builder *b, const struct library_file *file)
 {
-    return b->nvcc || FAIL(b->diagnostics, file->place,
+    return b->nvcc || FAIL(b->diagnostics, file->location,
                            "building this needs the CUDA toolkit's nvcc, which is not "
                            "on the PATH; NVCC can name it");
 }
 
 static bool add_file(struct builder *b, const struct library_file *file)
 {
-    b->instances = POOL_ARRAY(b->pool, const char *, b->graph->used_kernels.count);
+    b->instances = POOL_ARRAY(b->pool, const char *, b->module->used_kernels.count);
     if (has_suffix(file->path, ".cu"))
         return require_nvcc(b, file) && require_readable(b, file) && compile_cuda_source(b, file);
     enum gkp_image_kind kind = has_suffix(file->path, ".ptx")     ? GKP_PTX
                                : has_suffix(file->path, ".cubin") ? GKP_CUBIN
                                                                   : GKP_FATBIN;
     struct bytes bytes;
-    return read_file(b->pool, b->diagnostics, file->place, file->path, &bytes) &&
+    return read_file(b->pool, b->diagnostics, file->location, file->path, &bytes) &&
            (kind == GKP_PTX ? add_given_ptx(b, file, bytes)
                             : add_cuda_candidate(b, file, kind, bytes));
 }
@@ -119,14 +119,14 @@ bool prepare_for_nvcc(struct builder *b)
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=+,./:";
     EACH(flag, b->library->flags[CUDA_CODE])
         if ((*flag)[strspn(*flag, allowed)])
-            return FAIL(b->diagnostics, b->library->place,
+            return FAIL(b->diagnostics, b->library->location,
                         "the flag '%s' has a character that nvcc would hand to a "
                         "shell; give each flag its own string, and macros with 'define'",
                         *flag);
     EACH(file, b->library->files[CUDA_CODE])
         if (!has_suffix(file->path, ".cu") && !is_gpu_image(file->path) &&
             !is_host_file(file->path))
-            return FAIL(b->diagnostics, file->place,
+            return FAIL(b->diagnostics, file->location,
                         "CUDA code is a .cu, .ptx, .cubin or .fatbin file, or for functions a .c, "
                         ".cpp or .so file");
     return true;

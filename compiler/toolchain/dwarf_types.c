@@ -196,13 +196,13 @@ static bool add_members(struct layout *l, Dwarf_Die *type, Dwarf_Word offset)
     Dwarf_Die member;
     for (int end = dwarf_child(type, &member); !end; end = dwarf_siblingof(&member, &member)) {
         Dwarf_Attribute attribute;
-        Dwarf_Word place;
+        Dwarf_Word location;
         if (!is_field(&member))
             continue;
         if (dwarf_hasattr(&member, DW_AT_bit_size) ||
-            dwarf_formudata(dwarf_attr(&member, DW_AT_data_member_location, &attribute), &place) !=
-                0 ||
-            !add_fields(l, member, dwarf_diename(&member), offset + place))
+            dwarf_formudata(dwarf_attr(&member, DW_AT_data_member_location, &attribute),
+                            &location) != 0 ||
+            !add_fields(l, member, dwarf_diename(&member), offset + location))
             return false;
     }
     return true;

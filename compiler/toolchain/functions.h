@@ -41,7 +41,7 @@ struct launch_bounds {
 };
 
 /* A CUDA kernel as built for one architecture. */
-struct variant {
+struct gpu_build {
     uint32_t architecture; /* 0 if it is hidden */
     char suffix;           /* 'a' as in sm_90a, 'f' as in sm_100f, or 0 */
     bool is_cubin;
@@ -57,7 +57,7 @@ struct function {
     uint32_t parameter_count;
     const char *obstacle; /* why gkc cannot call it, with the cure; or NULL */
     struct launch_bounds bounds;
-    struct variant variant;
+    struct gpu_build build;
 };
 
 typedef VECTOR(struct function) function_list;
@@ -65,7 +65,7 @@ typedef VECTOR(struct function) function_list;
 /* These append what they find, and return false if the bytes are not of their format. */
 bool read_ptx(struct pool *pool, const char *text, function_list *found);
 bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found,
-                struct variant *variant);
+                struct gpu_build *build);
 /* `*complete` is false if a compression that gkc does not read hides some of it. */
 bool read_fatbin(struct pool *pool, struct bytes fatbin, function_list *found, bool *complete);
 /* `*has_types` is whether it has debug information that describes any. */

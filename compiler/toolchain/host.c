@@ -23,7 +23,7 @@ static struct job compiler_job(struct builder *b, bool cxx)
 {
     struct job job =
         new_job(&b->workspace, cxx ? from_environment("CXX", "c++") : from_environment("CC", "cc"));
-    job.folder = path_beside(b->pool, b->library->place->source->path, ".");
+    job.folder = path_beside(b->pool, b->library->location->source->path, ".");
     if (is_own_code(b->library))
         drop_c_dialect_flags(&job.arguments);
     drop_debug_flags(b->pool, &job.arguments);
@@ -102,15 +102,15 @@ static bool add_candidate(struct builder *b, const struct library_file *file, co
     struct candidate candidate = {
         .image.kind = GKP_SHARED_OBJECT, .file = file->path, .number = NONE};
     struct bytes bytes;
-    if (!read_file(b->pool, b->diagnostics, file->place, described, &bytes) ||
-        !read_file(b->pool, b->diagnostics, file->place, kept, &candidate.image.bytes))
+    if (!read_file(b->pool, b->diagnostics, file->location, described, &bytes) ||
+        !read_file(b->pool, b->diagnostics, file->location, kept, &candidate.image.bytes))
         return false;
     bool has_types;
     bool readable = read_shared_object(b->pool, bytes, &candidate.functions, &has_types);
     candidate.has_lost_types = described != kept && !has_types;
     PUSH(b->candidates, candidate);
     return readable ||
-           FAIL(b->diagnostics, file->place, "%s is not a 64-bit shared object", file->path);
+           FAIL(b->diagnostics, file->location, "%s is not a 64-bit shared object", file->path);
 }
 
 static bool links_toolkit(const struct builder *b)
@@ -178,7 +178,7 @@ static bool compile_sources(struct builder *b, const struct library_file **sourc
     string_list objects = {0};
     const struct library_file **compiled = POOL_ARRAY(b->pool, const struct library_file *, count);
     size_t job_count = 0;
-    bool cxx = false, sound = true;
+    bool cxx = false, ok = true;
     for (size_t i = 0; i < count; i++) {
         const char *object = new_file_name(w, "host", ".o"), *path = sources[i]->path;
         PUSH(objects, workspace_path(w, object));
@@ -187,30 +187,30 @@ static bool compile_sources(struct builder *b, const struct library_file **sourc
             compiled[job_count] = sources[i];
             jobs[job_count++] = compile_job(b, path, objects.items[i]);
         } else {
-            sound = sound && compile_cuda_object(b, sources[i], object);
+            ok = ok && compile_cuda_object(b, sources[i], object);
         }
     }
     bool ran = run_jobs(w, jobs, job_count);
-    sound &= ran;
+    ok &= ran;
     for (size_t i = 0; ran && i < job_count; i++)
-        sound &= relay_job(b, &jobs[i], compiled[i]->place, compiled[i]->path);
+        ok &= relay_job(b, &jobs[i], compiled[i]->location, compiled[i]->path);
     if (job_count < count || links_cudart(b))
-        sound = sound && watch_stray_calls(b, &objects);
+        ok = ok && watch_stray_calls(b, &objects);
     const char *outputs[2];
-    for (int strip = 0; sound && strip < 2; strip++) {
+    for (int strip = 0; ok && strip < 2; strip++) {
         outputs[strip] = workspace_path(w, new_file_name(w, "host", ".so"));
         jobs[strip] = link_job(b, cxx, job_count < count, &objects, outputs[strip], strip);
     }
     free(objects.items);
     struct library_file all = {count == 1 ? sources[0]->path : "its host sources",
-                               sources[0]->place};
-    sound = sound && run_jobs(w, jobs, 2) &&
-            relay_job(b, &jobs[jobs[0].succeeded], b->library->place,
-                      pool_format(b->pool, "library '%s'", b->library->name)) &&
-            add_candidate(b, &all, outputs[0], outputs[1]);
-    if (sound && (job_count < count || links_toolkit(b)))
+                               sources[0]->location};
+    ok = ok && run_jobs(w, jobs, 2) &&
+         relay_job(b, &jobs[jobs[0].succeeded], b->library->location,
+                   pool_format(b->pool, "library '%s'", b->library->name)) &&
+         add_candidate(b, &all, outputs[0], outputs[1]);
+    if (ok && (job_count < count || links_toolkit(b)))
         b->candidates.items[b->candidates.count - 1].image.architecture = b->toolkit_version;
-    return sound;
+    return ok;
 }
 
 bool build_host_library(struct builder *b)
@@ -222,7 +222,7 @@ bool build_host_library(struct builder *b)
         if (b->kind == CUDA_CODE && is_gpu_image(file->path))
             continue;
         if (b->kind == HOST_CODE && !is_host_file(file->path))
-            return FAIL(b->diagnostics, file->place, "host code is a .c, .cpp or .so file");
+            return FAIL(b->diagnostics, file->location, "host code is a .c, .cpp or .so file");
         if (!require_readable(b, file))
             return false;
         if (!is_shared_object(file->path))

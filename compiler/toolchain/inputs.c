@@ -85,9 +85,9 @@ string_list find_library_inputs(struct pool *pool, const struct library *library
 {
     static const char *const options[] = {"-I", "-iquote", "-isystem", "-idirafter",
                                           "--include-path"};
-    const char *graph = library->place->source->path;
+    const char *module = library->location->source->path;
     struct search s = {.pool = pool};
-    struct flag_reader flags = {pool, .folder = path_beside(pool, graph, ".")};
+    struct flag_reader flags = {pool, .folder = path_beside(pool, module, ".")};
     read_flags(&flags, library->flags[HOST_CODE].items, library->flags[HOST_CODE].count);
     if (kind == CUDA_CODE)
         read_flags(&flags, library->flags[kind].items, library->flags[kind].count);

@@ -220,7 +220,7 @@ static void warn_of_swaps(struct diagnostics *d, const struct kernel *kernel,
         for (uint32_t k = 0; names[i] && k < i; k++)
             if (names[k] && strcmp(names[i], kernel->parameters[k].name) == 0 &&
                 strcmp(names[k], kernel->parameters[i].name) == 0)
-                report_warning(d, kernel->parameters[k].place,
+                report_warning(d, kernel->parameters[k].location,
                                "'%s' and '%s' of '%s' are in the other order in %s",
                                kernel->parameters[k].name, kernel->parameters[i].name, kernel->name,
                                file);
@@ -250,18 +250,18 @@ static void report_struct(struct diagnostics *d, struct pool *pool, const struct
     const struct real_parameter *field =
         p ? field_at(real, p->offset) : forgotten_field(first, real);
     if (!may_be_struct(real))
-        report_error(d, s->place, "'%s' of '%s' is declared as a struct, but in %s it is %s",
+        report_error(d, s->location, "'%s' of '%s' is declared as a struct, but in %s it is %s",
                      s->name, kernel->name, file, describe(pool, real));
     else if (p)
-        report_error(d, p->place,
+        report_error(d, p->location,
                      "field '%s' of '%s' is declared as %s at byte %u, but in %s %s starts there",
                      p->name, kernel->name, describe_declared(pool, p), p->offset, file,
                      field ? describe(pool, field) : "no field");
     else if (field)
-        report_error(d, s->place, "struct '%s' of '%s' lacks %s, which in %s is at byte %u",
+        report_error(d, s->location, "struct '%s' of '%s' lacks %s, which in %s is at byte %u",
                      s->name, kernel->name, describe(pool, field), file, field->offset);
     else
-        report_error(d, s->place,
+        report_error(d, s->location,
                      "struct '%s' of '%s' is declared with %u bytes, but in %s it has %u", s->name,
                      kernel->name, s->size, file, real->size);
     if (p && field)
@@ -277,18 +277,18 @@ static void report_difference(struct diagnostics *d, struct pool *pool, const st
         count++;
     if (i == count) {
         report_error(
-            d, kernel->place,
+            d, kernel->location,
             "'%s' is declared with %u parameter%s, but in %s it has %u; parameter %u is %s",
             kernel->name, i, plural(i), file, function->parameter_count, i + 1,
             describe(pool, &function->parameters[i]));
     } else if (i == function->parameter_count) {
-        report_error(d, p->place,
+        report_error(d, p->location,
                      "parameter '%s' of '%s' is not in %s, where it has only %u parameter%s",
                      p->name, kernel->name, file, i, plural(i));
     } else if (p->within) {
         report_struct(d, pool, kernel, p, &function->parameters[i], file);
     } else {
-        report_error(d, p->place,
+        report_error(d, p->location,
                      "parameter '%s' of '%s' is declared as %s, but in %s parameter %u is %s",
                      p->name, kernel->name, describe_declared(pool, p), file, i + 1,
                      describe(pool, &function->parameters[i]));
@@ -308,11 +308,11 @@ bool check_signature(struct diagnostics *d, const struct kernel *kernel,
 {
     struct position at;
     if (function->obstacle)
-        return FAIL(d, kernel->place, "'%s' in %s %s", function->name, file, function->obstacle);
+        return FAIL(d, kernel->location, "'%s' in %s %s", function->name, file, function->obstacle);
     if (signatures_agree(kernel, function, &at)) {
         /* A status would be lost, and a struct moves every argument to another register. */
         if (!kernel->is_function && function->result > RETURNS_VOID)
-            return FAIL(d, kernel->place,
+            return FAIL(d, kernel->location,
                         "'%s' returns a value in %s, but a kernel returns void; give it an 'out' "
                         "parameter for a result, or declare a 'function' for a status",
                         kernel->name, file);

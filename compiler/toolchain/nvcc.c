@@ -156,14 +156,14 @@ static bool relay_builds(struct unit *u)
     if (failed && (!shown || b->options->architectures.count > 0))
         shown = failed;
     else if (failed)
-        report_warning(b->diagnostics, u->file->place,
+        report_warning(b->diagnostics, u->file->location,
                        "%s does not build for %s, so the plan has no code for such "
                        "GPUs; '--arch sm_%s' shows why",
                        u->file->path, missing, failed->name);
     if (!shown || !shown->job.output)
         return true;
     shown->job.output = restore_folders(u, shown->job.output);
-    return relay_job(b, &shown->job, u->file->place, u->file->path);
+    return relay_job(b, &shown->job, u->file->location, u->file->path);
 }
 
 /* Prepared copies must not cost a kernel its build: where that fails, it is tried without them. */
@@ -213,7 +213,7 @@ static bool add_cubins(struct unit *u)
         candidate->ptx = (const char *)build->ptx.at;
         candidate->is_assembled = true;
         EACH(function, candidate->functions)
-            function->variant.suffix = build->architecture.suffix;
+            function->build.suffix = build->architecture.suffix;
         give_copies(candidate, build->prepared);
     }
     return true;
@@ -246,11 +246,10 @@ bool assemble_ptx(struct builder *b, const struct library_file *file, struct byt
         u.builds[i].ptx_file = name;
         u.builds[i].ptx = ptx;
     }
-    bool sound =
-        write_file(b->diagnostics, workspace_path(&b->workspace, name), ptx.at, ptx.size) &&
-        add_cubins(&u);
+    bool ok = write_file(b->diagnostics, workspace_path(&b->workspace, name), ptx.at, ptx.size) &&
+              add_cubins(&u);
     *takes_copies = !u.refused_copies;
-    return sound;
+    return ok;
 }
 
 static bool link_folder(struct unit *u, const char *folder)
@@ -270,11 +269,11 @@ static bool write_prelude(struct unit *u)
     struct builder *b = u->builder;
     const char *name = base_name(u->file->path);
     if (strchr(name, '"'))
-        return FAIL(b->diagnostics, u->file->place,
+        return FAIL(b->diagnostics, u->file->location,
                     "C++ cannot include a file with a quote in its name");
-    bool sound = link_folder(u, path_beside(b->pool, u->file->path, ""));
+    bool ok = link_folder(u, path_beside(b->pool, u->file->path, ""));
     EACH(folder, b->library->includes)
-        sound = sound && link_folder(u, *folder);
+        ok = ok && link_folder(u, *folder);
     /* nvcc names a file's private symbols after its first public one, or else at random. */
     u->prelude = "void gkc_unit() {}\n";
     EACH(define, b->library->defines) {
@@ -284,7 +283,7 @@ static bool write_prelude(struct unit *u)
     }
     u->prelude =
         pool_format(b->pool, "%s#include \"%s/%s\"\n", u->prelude, u->links.items[0], name);
-    return sound;
+    return ok;
 }
 
 static const char *write_source(struct unit *u, const char *addition)
@@ -453,7 +452,7 @@ static bool recover_members(struct unit *u, const char *source, size_t first_can
         return false;
     if (!job.succeeded) {
         fputs(restore_folders(u, job.output), b->diagnostics->stream);
-        return FAIL(b->diagnostics, u->file->place,
+        return FAIL(b->diagnostics, u->file->location,
                     "%s does not build with -G, which gkc needs to check its kernels' pointers to "
                     "structs; mend that, or have them take 'void *'",
                     u->file->path);
@@ -495,15 +494,15 @@ static bool begin_unit(struct unit *u)
         return false;
     plan_builds(u, 0);
     return u->count > 0 ? write_prelude(u)
-                        : FAIL(u->builder->diagnostics, u->file->place,
+                        : FAIL(u->builder->diagnostics, u->file->location,
                                "this nvcc builds for no current GPU; name one with --arch");
 }
 
-static bool end_unit(struct unit *u, bool sound)
+static bool end_unit(struct unit *u, bool ok)
 {
     free(u->links.items);
     free(u->folders.items);
-    return sound;
+    return ok;
 }
 
 static bool compile_unit(struct unit *u)
@@ -568,7 +567,7 @@ static bool compile_object(struct unit *u, const char *object)
     if (!run_jobs(&b->workspace, &job, 1))
         return false;
     job.output = restore_folders(u, job.output);
-    return relay_job(b, &job, u->file->place, u->file->path);
+    return relay_job(b, &job, u->file->location, u->file->path);
 }
 
 bool compile_cuda_object(struct builder *b, const struct library_file *file, const char *object)

@@ -24,7 +24,7 @@ bool find_packages(struct builder *b)
         const char *flags = ask(&b->workspace, package->path, "--cflags"),
                    *libraries = flags ? ask(&b->workspace, package->path, "--libs") : NULL;
         if (!libraries)
-            return FAIL(b->diagnostics, package->place,
+            return FAIL(b->diagnostics, package->location,
                         "pkg-config finds no '%s', which the host code of library '%s' needs; "
                         "install its development files, or set PKG_CONFIG_PATH",
                         package->path, b->library->name);
@@ -35,14 +35,14 @@ bool find_packages(struct builder *b)
     return true;
 }
 
-bool graph_has_packages(const struct graph *graph, struct diagnostics *d)
+bool module_has_packages(const struct module *module, struct diagnostics *d)
 {
     struct pool pool = {0};
     struct workspace w = {&pool, d, .folder = NULL};
     bool has = true;
-    EACH(library, graph->libraries) {
+    EACH(library, module->libraries) {
         bool is_used = false;
-        EACH(kernel, graph->used_kernels)
+        EACH(kernel, module->used_kernels)
             is_used |= (*kernel)->library == *library && (*kernel)->runs_as[CUDA_CODE];
         EACH(package, (*library)->packages)
             has = has && (!is_used || (open_workspace(&w) && ask(&w, package->path, "--exists")));

@@ -142,12 +142,12 @@ static void fuzz_tensors(const uint8_t *data, size_t size)
 /* As a machine and as a profile, each used to schedule a graph. */
 static void fuzz_yaml(const uint8_t *data, size_t size)
 {
-    static const char graph[] =
+    static const char module[] =
         "library fan { cuda \"k.cu\"; host \"k.c\"; } inout f32 x[4096]; output f32 y[4096];"
         "kernel fan.f(out f32 y[n], in f32 x[n], i32 n) { threads n; flops n; }"
         "y = f(f(x)); on host { x = f(x); }";
     const char *targets[] = {"m.yaml", "cuda"};
-    put_file("g.gk", graph, sizeof graph - 1);
+    put_file("g.gk", module, sizeof module - 1);
     put_file("m.yaml", data, size);
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         struct compile_options options = usual_compile_options();

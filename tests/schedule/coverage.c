@@ -172,10 +172,10 @@ static const char *elaborate_file(void)
 {
     struct diagnostics d = {fopen("messages", "w"), .is_quiet = true};
     struct syntax syntax = {.diagnostics = &d};
-    struct graph graph = {0};
-    elaborate(&syntax, "g.gk", &(struct elaborate_options){0}, &graph);
+    struct module module = {0};
+    elaborate(&syntax, "g.gk", &(struct elaborate_options){0}, &module);
     ck_assert_int_eq(fclose(d.stream), 0);
-    graph_free(&graph);
+    module_free(&module);
     syntax_free(&syntax);
     return get_bytes("messages", NULL);
 }

@@ -23,7 +23,7 @@ struct program {
 struct analysed {
     struct diagnostics diagnostics;
     struct syntax syntax;
-    struct graph graph;
+    struct module module;
     struct dependencies blocks[4];
     bool sound;
 };
@@ -71,8 +71,8 @@ static void analyse(struct analysed *a)
 {
     *a = (struct analysed){{fopen("messages", "w"), .is_quiet = true},
                            .syntax.diagnostics = &a->diagnostics};
-    ck_assert(elaborate(&a->syntax, "g.gk", &(struct elaborate_options){0}, &a->graph));
-    a->sound = analyse_graph(&a->graph, &a->diagnostics, a->blocks);
+    ck_assert(elaborate(&a->syntax, "g.gk", &(struct elaborate_options){0}, &a->module));
+    a->sound = analyse_module(&a->module, &a->diagnostics, a->blocks);
     ck_assert_int_eq(fclose(a->diagnostics.stream), 0);
 }
 
@@ -80,7 +80,7 @@ static void analysed_free(struct analysed *a)
 {
     for (size_t i = 0; i < COUNT_OF(a->blocks); i++)
         dependencies_free(&a->blocks[i]);
-    graph_free(&a->graph);
+    module_free(&a->module);
     syntax_free(&a->syntax);
 }
 
@@ -130,7 +130,7 @@ static void inherit(struct ancestors *all, uint32_t node, uint32_t parent, uint3
 static void compare_orders(const struct program *p, const struct analysed *a)
 {
     const struct dependencies *d = a->blocks;
-    const struct op *ops = a->graph.blocks.items->ops.items;
+    const struct op *ops = a->module.blocks.items->ops.items;
     struct ancestors *found = NEW_ARRAY(struct ancestors, d->node_count),
                      *wanted = NEW_ARRAY(struct ancestors, d->op_count);
     for (uint32_t i = 0; i < d->node_count; i++)
@@ -138,8 +138,8 @@ static void compare_orders(const struct program *p, const struct analysed *a)
             inherit(found, d->source_order[i], *parent, d->op_count);
     for (uint32_t i = 0; i < d->op_count; i++)
         for (uint32_t k = 0; k < i; k++)
-            if (conflict(&p->steps[ops[i].place->line - FIRST_LINE],
-                         &p->steps[ops[k].place->line - FIRST_LINE]))
+            if (conflict(&p->steps[ops[i].location->line - FIRST_LINE],
+                         &p->steps[ops[k].location->line - FIRST_LINE]))
                 inherit(wanted, i, k, d->op_count);
     ck_assert_mem_eq(found, wanted, d->op_count * sizeof *found);
     free(found);
@@ -157,8 +157,8 @@ START_TEST(ops_are_kept_and_ordered_just_as_their_cells_demand)
         put_program(&p, "state", NONE);
         analyse(&a);
         find_needed(&p, true, needed);
-        EACH(op, a.graph.blocks.items->ops)
-            is_left[op->place->line - FIRST_LINE] = true;
+        EACH(op, a.module.blocks.items->ops)
+            is_left[op->location->line - FIRST_LINE] = true;
         ck_assert_msg(a.sound && memcmp(needed, is_left, sizeof needed) == 0, "seed %d", seed);
         compare_orders(&p, &a);
         joins += a.blocks->node_count - a.blocks->op_count;

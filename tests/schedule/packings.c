@@ -21,7 +21,7 @@ static void pose(struct packing *k)
 {
     uint32_t identity[MOST_ITEMS + 1], alignment[MOST_ITEMS], overwrites[MOST_ITEMS];
     uint64_t duration[MOST_ITEMS], size[MOST_ITEMS];
-    struct rows rows = {identity, identity};
+    struct csr rows = {identity, identity};
     struct problem p = {k->count,
                         k->count,
                         .source_order = identity,

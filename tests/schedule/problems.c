@@ -78,10 +78,10 @@ void make_sample(uint64_t seed, uint32_t op_count, uint32_t least_cost, uint32_t
         p->duration[op] = MAX(p->cost[op], 1);
         add_op(&m, op, writers);
     }
-    p->before = rows_from_pairs(&m.edges, p->node_count, p->node_count);
-    p->after = transpose_rows(p->before, p->node_count, p->node_count);
-    p->uses = rows_from_pairs(&m.uses, p->node_count, p->temp_count);
-    p->users = transpose_rows(p->uses, p->node_count, p->temp_count);
+    p->before = csr_from_pairs(&m.edges, p->node_count, p->node_count);
+    p->after = transpose_csr(p->before, p->node_count, p->node_count);
+    p->uses = csr_from_pairs(&m.uses, p->node_count, p->temp_count);
+    p->users = transpose_csr(p->uses, p->node_count, p->temp_count);
     free(m.edges.items);
     free(m.uses.items);
 }
@@ -89,8 +89,8 @@ void make_sample(uint64_t seed, uint32_t op_count, uint32_t least_cost, uint32_t
 void sample_free(struct sample *sample)
 {
     problem_free(&sample->problem);
-    rows_free(&sample->problem.before);
-    rows_free(&sample->problem.after);
+    csr_free(&sample->problem.before);
+    csr_free(&sample->problem.after);
 }
 
 static uint64_t latest(uint64_t ops, const uint64_t *times)

@@ -199,17 +199,17 @@ START_TEST(a_timing_under_a_cap_keeps_it)
     struct search search = {.effort = 1};
     for (uint64_t seed = 0; seed < 300; seed++) {
         struct sample sample;
-        struct study study;
+        struct solver solver;
         make_sample(seed, 8 + seed % 50, 1, 9, &sample);
-        begin_study(&study, &sample.problem, 2 + seed % 4, false, &search);
+        begin_solver(&solver, &sample.problem, 2 + seed % 4, false, &search);
         struct timing timing = new_timing(&sample.problem);
-        uint64_t cap = study.least_peak + seed % 7 - MIN(study.least_peak, 2), finish[MOST_OPS];
-        fastest_under_cap(&study, cap, 10000000, &timing);
+        uint64_t cap = solver.least_peak + seed % 7 - MIN(solver.least_peak, 2), finish[MOST_OPS];
+        fastest_under_cap(&solver, cap, 10000000, &timing);
         for (uint32_t op = 0; op < sample.problem.op_count; op++)
             finish[op] = timing.start[op] + sample.problem.cost[op];
-        ck_assert_uint_le(peak_between(&sample, timing.start, finish), MAX(cap, study.least_peak));
+        ck_assert_uint_le(peak_between(&sample, timing.start, finish), MAX(cap, solver.least_peak));
         timing_free(&timing);
-        study_free(&study);
+        solver_free(&solver);
         sample_free(&sample);
     }
 }

@@ -5,13 +5,13 @@
 #include "tests/compiler/reports.h"
 #include "tests/schedule/problems.h"
 
-static bool may_start(const struct schedule *s, uint32_t place, const double *left)
+static bool may_start(const struct schedule *s, uint32_t position, const double *left)
 {
-    uint32_t op = s->order[place];
-    for (uint32_t k = 0; k < place; k++)
+    uint32_t op = s->order[position];
+    for (uint32_t k = 0; k < position; k++)
         if (s->stream[s->order[k]] == s->stream[op] && left[s->order[k]] > 0)
             return false;
-    for (uint32_t w = s->first_wait[place]; w < s->first_wait[place + 1]; w++)
+    for (uint32_t w = s->first_wait[position]; w < s->first_wait[position + 1]; w++)
         if (left[s->waits.items[w].op] > 0)
             return false;
     return true;
@@ -29,9 +29,9 @@ static double simulate(const struct problem *p, const struct schedule *s)
     for (;;) {
         bool running[MOST_OPS] = {false};
         double total = 0, step = INFINITY;
-        for (uint32_t place = 0; place < p->op_count; place++) {
-            uint32_t op = s->order[place];
-            if ((running[op] = left[op] > 0 && may_start(s, place, left))) {
+        for (uint32_t position = 0; position < p->op_count; position++) {
+            uint32_t op = s->order[position];
+            if ((running[op] = left[op] > 0 && may_start(s, position, left))) {
                 total += demand[op];
                 step = fmin(step, left[op]);
             }
@@ -55,21 +55,20 @@ START_TEST(predictions_follow_the_model)
         p->load[op] = p->cost[op] * random_below(&random, 96) / 100;
     struct goal goal = {(enum objective)(_i % 3), 1 + random_below(&random, 8),
                         .memory_limit = UNLIMITED};
-    struct tactics tactics = {random_below(&random, 4), 0};
+    struct tuned_parameters tuned = {random_below(&random, 4), 0};
     uint64_t least_arena = 0;
-    for (; tactics.room <= 4; tactics.room += 4) {
+    for (; tuned.room <= 4; tuned.room += 4) {
         struct schedule s;
-        ck_assert(choose_for_device(p, &goal, tactics, &(struct search){.effort = 1}, &s, taken));
+        ck_assert(choose_for_device(p, &goal, tuned, &(struct search){.effort = 1}, &s, taken));
         ck_assert_double_eq_tol((double)s.length, simulate(p, &s), 1e-4 * (double)s.length);
         for (uint32_t op = 0; op < p->op_count; op++)
             ck_assert_uint_ge(taken[op], p->cost[op]);
         uint64_t *alone = p->cost;
         p->cost = taken;
-        assert_sound(&sample, &s,
-                     tactics.streams ? MIN(tactics.streams, goal.streams) : goal.streams);
+        assert_sound(&sample, &s, tuned.streams ? MIN(tuned.streams, goal.streams) : goal.streams);
         p->cost = alone;
-        least_arena = tactics.room ? least_arena : s.arena;
-        ck_assert_uint_le(s.arena, MAX(tactics.room, 1) * least_arena);
+        least_arena = tuned.room ? least_arena : s.arena;
+        ck_assert_uint_le(s.arena, MAX(tuned.room, 1) * least_arena);
         schedule_free(&s);
     }
     sample_free(&sample);
