@@ -63,6 +63,11 @@ void *grow(void *items, size_t *capacity, size_t needed, size_t size)
 typedef VECTOR(uint32_t) index_list;
 typedef VECTOR(const char *) string_list;
 
+/* Consecutive items of a table. */
+struct span {
+    uint32_t first, count;
+};
+
 /* Many small things with one lifetime; zero it to start. */
 struct pool {
     struct pool_chunk *chunk;

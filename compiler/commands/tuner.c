@@ -151,7 +151,8 @@ static void tune_streams(struct tuner *t)
          streams /= 2) {
         struct entry_tuning choices = t->profile->entries[t->block];
         choices.tuned.streams = streams;
-        const char *what = pool_format(&c->module.pool, "%u stream%s", streams, plural(streams));
+        const char *what =
+            pool_format(&c->module.context->pool, "%u stream%s", streams, plural(streams));
         if (try_choices(t, choices, what) == FAR_WORSE &&
             c->options->goal.objective == OBJECTIVE_LATENCY && t->profile->backend == GKP_CUDA)
             break;
@@ -165,7 +166,8 @@ static void tune_room(struct tuner *t)
          i++) {
         struct entry_tuning choices = t->profile->entries[t->block];
         choices.tuned.room = rooms[i];
-        try_choices(t, choices, pool_format(&c->module.pool, "room for %u arenas", rooms[i]));
+        try_choices(t, choices,
+                    pool_format(&c->module.context->pool, "room for %u arenas", rooms[i]));
     }
 }
 
@@ -177,9 +179,9 @@ static void tune_releases(struct tuner *t)
     for (int policy = DEPENDENT_AUTO + 1; dependent_policy_names[policy]; policy++) {
         struct entry_tuning choices = t->profile->entries[t->block];
         choices.dependent = (enum dependent_policy)policy;
-        try_choices(
-            t, choices,
-            pool_format(&c->module.pool, "dependent launch %s", dependent_policy_names[policy]));
+        try_choices(t, choices,
+                    pool_format(&c->module.context->pool, "dependent launch %s",
+                                dependent_policy_names[policy]));
     }
 }
 
@@ -320,8 +322,9 @@ static void tune_blocks(struct tuner *t)
     bool any = false;
     for (size_t i = 0; i < COUNT_OF(block_sizes); i++) {
         if (timed[i])
-            try_sizing(t, &even[i],
-                       pool_format(&t->compilation->module.pool, "blocks of %u", block_sizes[i]));
+            try_sizing(
+                t, &even[i],
+                pool_format(&t->compilation->module.context->pool, "blocks of %u", block_sizes[i]));
         any |= timed[i];
         sizing_free(&even[i]);
     }
@@ -357,7 +360,7 @@ static void describe_device(struct tuner *t, struct profile_file *costs)
     if (gkrt_instance_describe(t->best.instance, &instance) != GKRT_OK ||
         gkrt_device_describe(instance.device, &device) != GKRT_OK)
         return;
-    costs->device = pool_format(&t->compilation->module.pool, "%s", device.name);
+    costs->device = pool_format(&t->compilation->module.context->pool, "%s", device.name);
     if (costs->backend == GKP_CUDA)
         costs->processors = t->profile->processors = (uint32_t)device.processors;
 }
@@ -393,15 +396,16 @@ static void record_calls(const struct tuner *t, struct profile_file *costs)
 {
     const struct module *module = &t->compilation->module;
     const struct calls *calls = &t->profile->calls;
-    for (size_t i = 0; i < module->libraries.count; i++) {
+    for (size_t i = 0; i < module->context->libraries.count; i++) {
         bool is_used = false;
-        EACH(kernel, module->used_kernels)
-            is_used |= (*kernel)->library == module->libraries.items[i];
-        const struct library *library = module->libraries.items[i];
+        EACH(kernel, module->context->used_kernels)
+            is_used |= (*kernel)->library == module->context->libraries.items[i];
+        const struct library *library = module->context->libraries.items[i];
         for (int part = 0; is_used && part < (library->is_generated ? 1 : LIBRARY_PARTS); part++)
             PUSH(costs->libraries,
-                 (struct library_stamp){stamp_name(&t->compilation->module.pool, library, part),
-                                        NULL, calls->library_hashes[i][part]});
+                 (struct library_stamp){
+                     stamp_name(&t->compilation->module.context->pool, library, part), NULL,
+                     calls->library_hashes[i][part]});
     }
     for (size_t call = 0; call < calls->distinct.count; call++)
         if (t->profile->costs[call] != NO_COST)
@@ -414,10 +418,10 @@ bool tune_graph(struct compilation *c, struct testbed *bed, const char *entry, F
                 struct profile_file *costs)
 {
     const struct machine *machine = c->machines.items;
-    *costs =
-        (struct profile_file){.backend = machine->backend,
-                              .device = "",
-                              .options = goal_text(&c->module.pool, goal_on(c->options, machine))};
+    *costs = (struct profile_file){
+        .backend = machine->backend,
+        .device = "",
+        .options = goal_text(&c->module.context->pool, goal_on(c->options, machine))};
     size_t first = 0, end = c->module.entry_count;
     if (entry && !find_entry(&c->module, entry, c->diagnostics, &first))
         return false;

@@ -10,12 +10,13 @@
 static bool run_elaboration(struct compilation *c)
 {
     struct elaborate_options options = c->options->source;
+    c->module.context = &c->context;
     options.skips_values = c->options->purpose == FOR_REPORT;
     if (!options.weights)
-        options.weights = path_beside(&c->module.pool, c->path, "");
+        options.weights = path_beside(&c->module.context->pool, c->path, "");
     bool ok = elaborate(&c->syntax, c->path, &options, &c->module);
-    const string_list *shards = &c->module.tensor_files.shards;
-    APPEND(c->module.files_read, shards->items, shards->count);
+    const string_list *shards = &c->module.context->tensor_files.shards;
+    APPEND(c->module.context->files_read, shards->items, shards->count);
     return ok;
 }
 
@@ -41,8 +42,9 @@ static bool read_cost_profile(struct compilation *c)
     struct profile_file costs;
     if (!c->options->costs)
         return true;
-    PUSH(c->module.files_read, c->options->costs);
-    bool ok = read_profile_file(&c->module.pool, c->diagnostics, c->options->costs, &costs);
+    PUSH(c->module.context->files_read, c->options->costs);
+    bool ok =
+        read_profile_file(&c->module.context->pool, c->diagnostics, c->options->costs, &costs);
     const struct machine *target = NULL;
     for (size_t i = 0; i < target_count(c); i++)
         if (c->machines.items[i].backend == costs.backend)
@@ -51,8 +53,8 @@ static bool read_cost_profile(struct compilation *c)
         c->profile = NEW_ARRAY(struct cost_profile, 1);
         show_variant(c, costs.backend);
         ok = match_profile(&c->module, &costs,
-                           goal_text(&c->module.pool, goal_on(c->options, target)), c->diagnostics,
-                           c->profile);
+                           goal_text(&c->module.context->pool, goal_on(c->options, target)),
+                           c->diagnostics, c->profile);
     } else if (ok) {
         report_warning(c->diagnostics, costs.location,
                        "the profile is not used, since no target is %s; --target chooses one",
@@ -65,7 +67,7 @@ static bool read_cost_profile(struct compilation *c)
 static bool protect_inputs(struct compilation *c)
 {
     EACH(output, c->options->outputs)
-        EACH(input, c->module.files_read)
+        EACH(input, c->module.context->files_read)
             if (is_same_file(*output, *input))
                 return FAIL(c->diagnostics, NULL, "%s is an input, so it is not overwritten",
                             *output);
@@ -83,13 +85,13 @@ static bool build_kernels(struct compilation *c)
         if (machine->backend != GKP_ABSTRACT &&
             !module_has_code(&c->module, code_kind_of(machine->backend), c->diagnostics))
             return false;
-    struct workspace sources = {&c->module.pool, c->diagnostics, .folder = NULL};
+    struct workspace sources = {&c->module.context->pool, c->diagnostics, .folder = NULL};
     bool ok = (c->generated.kernels.count == 0 ||
                (open_workspace(&sources) &&
                 write_generated(&c->module, &c->generated, sources.folder, c->diagnostics))) &&
               build_code(&c->module, &c->code_options, c->diagnostics, &c->code);
     close_workspace(&sources);
-    APPEND(c->module.files_read, c->code.files_read.items, c->code.files_read.count);
+    APPEND(c->module.context->files_read, c->code.files_read.items, c->code.files_read.count);
     return ok && protect_inputs(c);
 }
 
@@ -188,6 +190,7 @@ void end_compilation(struct compilation *c)
     free(c->code_options.architectures.items);
     code_free(&c->code);
     module_free(&c->module);
+    context_free(&c->context);
     syntax_free(&c->syntax);
 }
 
@@ -229,7 +232,7 @@ static bool conclude(struct compilation *c)
     if (!warnings_may_pass(c->diagnostics))
         return false;
     string_list present = {0};
-    EACH(path, c->module.files_read)
+    EACH(path, c->module.context->files_read)
         if (o->depfile && access(*path, F_OK) == 0)
             PUSH(present, *path);
     bool ok = !o->depfile || write_rule(c->diagnostics, o->depfile, o->depfile_target, &present);

@@ -13,6 +13,7 @@ struct compilation {
     const struct compile_options *options;
     struct diagnostics *diagnostics;
     struct syntax syntax;
+    struct ir_context context;
     struct module module;
     struct variant_graph written, variants[GKP_BACKEND_COUNT]; /* the latter where they differ */
     struct generated generated;

@@ -5,7 +5,7 @@
 /* A kernel with CUDA code but no grid is more likely a slip than a wish to stay on the host. */
 static void warn_of_missing_launches(const struct compilation *c)
 {
-    EACH(kernel, c->module.used_kernels)
+    EACH(kernel, c->module.context->used_kernels)
         if ((*kernel)->library && (*kernel)->library->files[CUDA_CODE].count > 0 &&
             !(*kernel)->has_launch && !(*kernel)->is_function && (*kernel)->runs_as[CUDA_CODE])
             report_warning(c->diagnostics, (*kernel)->location,
@@ -20,7 +20,8 @@ static bool choose_default_targets(struct compilation *c)
     bool host = module_has_code(module, HOST_CODE, NULL),
          cuda = module_has_code(module, CUDA_CODE, NULL);
     if (cuda && host &&
-        (c->options->why_no_gpu || (module_needs_nvcc(module) && !find_nvcc(&c->module.pool))))
+        (c->options->why_no_gpu ||
+         (module_needs_nvcc(module) && !find_nvcc(&c->module.context->pool))))
         cuda = false;
     if (cuda && host && c->options->purpose != FOR_REPORT)
         host = module_has_packages(module, c->diagnostics);
@@ -35,7 +36,7 @@ static bool choose_default_targets(struct compilation *c)
     PUSH(c->machines, builtin_machine(GKP_ABSTRACT));
     /* A graph that names libraries is meant to run, so a plan without code would be a surprise. */
     bool names[CODE_KINDS] = {false};
-    EACH(kernel, module->used_kernels)
+    EACH(kernel, module->context->used_kernels)
         for (int kind = 0; (*kernel)->library && kind < CODE_KINDS; kind++)
             names[kind] |= (*kernel)->library->files[kind].count > 0;
     enum purpose purpose = c->options->purpose;
@@ -51,12 +52,12 @@ bool choose_targets(struct compilation *c)
 {
     EACH(name, c->options->targets) {
         struct machine machine;
-        bool found = find_machine(&c->module.pool, c->diagnostics, *name, &machine);
+        bool found = find_machine(&c->module.context->pool, c->diagnostics, *name, &machine);
         PUSH(c->machines, machine);
         if (!found)
             return false;
         if (HAS_ANY_SUFFIX(*name, ".yaml", ".yml"))
-            PUSH(c->module.files_read, *name);
+            PUSH(c->module.context->files_read, *name);
         for (size_t i = 0; i + 1 < c->machines.count; i++)
             if (c->machines.items[i].backend == machine.backend && machine.backend != GKP_ABSTRACT)
                 return FAIL(

@@ -36,7 +36,7 @@ static uint32_t add_context(struct writer *w, const struct call_chain *link, uin
 
 void add_op_context(struct writer *w, const struct op *op)
 {
-    uint32_t context = op->kernel || op->tag == GKP_CHECK
+    uint32_t context = op->kernel || op->kind == CHECK_OP
                            ? add_context(w, op->location->calls, op->location->pass)
                            : GKP_NONE;
     if (context != GKP_NONE)

@@ -68,8 +68,10 @@ static void add_entries(struct writer *w, const struct scheduled_target *t,
                                 .rings = {(uint32_t)w->rings.count, (uint32_t)memory->rings.count},
                                 .turns = {(uint32_t)w->turns.count, (uint32_t)memory->turns.count},
                                 .interval = memory->interval});
-        APPEND(w->rings, memory->rings.items, memory->rings.count);
-        APPEND(w->turns, memory->turns.items, memory->turns.count);
+        EACH(ring, memory->rings)
+            PUSH(w->rings, (struct gkp_ring){ring->place, ring->copies, ring->offset, ring->size});
+        EACH(turn, memory->turns)
+            PUSH(w->turns, (struct gkp_turn){{turn->ops.first, turn->ops.count}, turn->distance});
     }
 }
 

@@ -140,9 +140,14 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
 {
     *w = (struct writer){.module = module};
     PUSH(w->features, add_string(w, GKP_FEATURE_CORE));
-    APPEND(w->shifts, module->shifts.items, module->shifts.count);
-    APPEND(w->limits, module->limits.items, module->limits.count);
-    APPEND(w->expressions, module->expressions.items, module->expressions.count);
+    EACH(term, module->context->dynamic_offsets)
+        PUSH(w->shifts, (struct gkp_shift){term->expression, term->next, term->most, term->stride});
+    EACH(bound, module->context->scalar_bounds)
+        PUSH(w->limits, (struct gkp_limit){bound->tensor, 0, bound->least, bound->most});
+    EACH(e, module->context->expressions)
+        PUSH(w->expressions,
+             (struct gkp_expression){
+                 e->operation, {e->operands[0], e->operands[1], e->operands[2]}, e->bits});
     EACH(b, module->buffers)
         if (b->kind != KIND_TEMP && !b->is_duplicate)
             add_tensor(w, b);
@@ -153,8 +158,8 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
                                            .architecture = image->architecture,
                                            .data = add_data(w, image->bytes.at, image->bytes.size),
                                            .size = image->bytes.size});
-    for (size_t i = 0; i < module->used_kernels.count; i++)
-        add_kernel(w, module->used_kernels.items[i],
+    for (size_t i = 0; i < module->context->used_kernels.count; i++)
+        add_kernel(w, module->context->used_kernels.items[i],
                    i < code->kernels.count ? &code->kernels.items[i] : NULL);
 }
 
@@ -172,7 +177,8 @@ static void release_free_memory(size_t plan_size)
 void *finish_plan(struct writer *w, size_t *size)
 {
     /* Last, since each target adds the shapes of its frames. */
-    APPEND(w->axes, w->module->axes.items, w->module->axes.count);
+    EACH(axis, w->module->context->axes)
+        PUSH(w->axes, (struct gkp_axis){axis->extent, axis->stride});
 #define DESCRIBE(kind, name, type, record_size) {kind, record_size, 0, w->name.count},
 #define ITEMS(kind, name, type, record_size) w->name.items,
     struct gkp_section table[] = {GKP_SECTIONS(DESCRIBE)};

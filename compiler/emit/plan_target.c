@@ -1,6 +1,16 @@
 /* One target's streams, blocks and ops. */
 #include "compiler/emit/plan_writer.h"
 
+static const uint8_t tags[] = {
+    [OPAQUE_OP] = GKP_OPAQUE, [KERNEL_OP] = GKP_KERNEL, [COPY_OP] = GKP_COPY,  [FILL_OP] = GKP_FILL,
+    [LOOP_OP] = GKP_LOOP,     [BRANCH_OP] = GKP_BRANCH, [CHECK_OP] = GKP_CHECK};
+
+static uint8_t plan_mode(unsigned mode)
+{
+    return (mode & READS ? GKP_READ : 0) | (mode & WRITES ? GKP_WRITE : 0) |
+           (mode & SCRATCH ? GKP_SCRATCH : 0);
+}
+
 static uint32_t add_control(struct writer *w, const struct op *op, uint32_t first_block)
 {
     if (op->control == NONE)
@@ -12,7 +22,8 @@ static uint32_t add_control(struct writer *w, const struct op *op, uint32_t firs
         .variable = c->variable,
         .step = c->step,
         .message = c->message ? add_string(w, c->message) : GKP_NONE,
-        .flags = c->flags};
+        .flags = (c->flags & IS_NEGATED ? GKP_CONTROL_NEGATED : 0) |
+                 (c->flags & NEVER_SKIPPED ? GKP_CONTROL_NEVER_SKIPPED : 0)};
     PUSH(w->controls, record);
     return (uint32_t)w->controls.count - 1;
 }
@@ -26,15 +37,15 @@ static void add_operands(struct writer *w, const struct op *op)
                               .buffer = a->buffer == NONE ? GKP_NONE : w->buffer_numbers[a->buffer],
                               .first_axis = a->layout,
                               .rank = a->rank,
-                              .mode = a->mode,
+                              .mode = plan_mode(a->mode),
                               .argument = a->argument,
-                              .shift = a->shift,
+                              .shift = a->dynamic_offset,
                               .offset = a->offset});
     }
     for (uint32_t i = 0; i < op->arguments.count; i++) {
-        struct gkp_argument argument = w->module->arguments.items[op->arguments.first + i];
-        argument.index += argument.is_tensor ? first_access : 0;
-        PUSH(w->arguments, argument);
+        const struct argument *a = &w->module->arguments.items[op->arguments.first + i];
+        PUSH(w->arguments, (struct gkp_argument){a->index + (a->is_tensor ? first_access : 0),
+                                                 a->type, a->is_tensor, a->inplace});
     }
 }
 
@@ -85,7 +96,7 @@ static void add_block(struct writer *w, const struct block *block,
         issued_at[position] = i;
         PUSH(w->ops,
              (struct gkp_op){
-                 .tag = (uint8_t)op->tag,
+                 .tag = tags[op->kind],
                  .priority = scheduled->priorities[position],
                  .flags = (op->effect ? GKP_OP_EFFECT : 0) |
                           (op->is_coherence_copy ? GKP_OP_REFRESH : 0) |

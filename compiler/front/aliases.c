@@ -126,7 +126,7 @@ static enum alias_kind kind_of_alias(struct elaborator *e, const struct expressi
 static const char *advise(struct elaborator *e, const struct alias *alias, const char *purpose)
 {
     const struct location *source = &alias->source->location;
-    struct pool *pool = &e->module->pool;
+    struct pool *pool = &e->module->context->pool;
     return pool_format(
         pool,
         "'%s' is a copy of '%.*s', where NumPy has a view; %s to %s, or "
@@ -170,7 +170,7 @@ static bool fills_in(const struct elaborator *e, const struct alias *alias)
 {
     EACH(use, e->aliases.uses) {
         struct box box = box_of(&use->view);
-        if (use->mode == GKP_WRITE && use->view.tensor->original == alias->original &&
+        if (use->mode == WRITES && use->view.tensor->original == alias->original &&
             !meet(alias->original, &box, &alias->missed))
             return true;
     }
@@ -218,7 +218,7 @@ static void follow_change(struct elaborator *e, const struct tensor_use *use)
         original->latest = change;
         original->change_count++;
         widen(&original->changed, &box);
-        original->missed.is_set &= use->mode != GKP_WRITE || !is_whole(e, &use->view);
+        original->missed.is_set &= use->mode != WRITES || !is_whole(e, &use->view);
     }
     struct alias *alias = tensor->alias;
     if (!alias || alias->kind == ALIAS_NONE)
@@ -240,16 +240,16 @@ void note_tensor_use(struct elaborator *e, const struct op *op, const struct vie
 {
     if (view->tensor)
         PUSH(e->aliases.uses,
-             (struct tensor_use){*view, mode, location, op->kernel || op->tag == GKP_OPAQUE});
+             (struct tensor_use){*view, mode, location, op->kernel || op->kind == OPAQUE_OP});
 }
 
 void follow_tensor_uses(struct elaborator *e)
 {
     EACH(use, e->aliases.uses)
-        if (use->mode & GKP_READ)
+        if (use->mode & READS)
             follow_read(e, use);
     EACH(use, e->aliases.uses)
-        if ((use->mode & GKP_WRITE) && use->view.tensor->replacements == 0)
+        if ((use->mode & WRITES) && use->view.tensor->replacements == 0)
             follow_change(e, use);
     e->aliases.uses.count = 0;
 }
@@ -271,7 +271,7 @@ static struct alias *find_alias(struct elaborator *e, const struct target *targe
 {
     const struct view *from = NULL;
     EACH(use, e->aliases.uses)
-        from = !from && (use->mode & GKP_READ) ? &use->view : from;
+        from = !from && (use->mode & READS) ? &use->view : from;
     /* One element is a copy in NumPy too. */
     if (!from || target->view.rank == 0 || target->view.tensor->declared)
         return NULL;

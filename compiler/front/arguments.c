@@ -155,7 +155,7 @@ static bool report_wrong_count(struct elaborator *e, const struct frame *frame,
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         if (!matches[i].argument && is_positional(frame, i, false))
             list =
-                pool_format(&e->module->pool, "%s%s%s%s", list, *list ? ", " : " (",
+                pool_format(&e->module->context->pool, "%s%s%s%s", list, *list ? ", " : " (",
                             is_optional(frame, i) ? "optional " : "", kernel->parameters[i].name);
     report_error(e->diagnostics, &frame->call->location,
                  "'%s' takes %zu argument%s%s%s, but is given %zu", kernel->name, wanted,

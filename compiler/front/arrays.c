@@ -276,7 +276,7 @@ void emit_store(struct elaborator *e, const struct view *to, struct index_map ma
     store.source = number_view(&views, to);
     PUSH(f.nodes, store);
     drop_unit_axes(&f);
-    struct op *op = begin_op(e, GKP_KERNEL, buffer_of(e, to)->name, location);
+    struct op *op = begin_op(e, KERNEL_OP, buffer_of(e, to)->name, location);
     op->implied = !to->tensor;
     op->expression = new_array_op(e->module, &f, e->statement);
     for (uint32_t i = 0; i < views.count; i++) {

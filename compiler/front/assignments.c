@@ -36,13 +36,14 @@ static bool assign_copy(struct elaborator *e, const struct statement *s, struct 
                          QUOTE(&target->syntax->location), shape_text(wanted_type, &wanted).text,
                          type == wanted_type
                              ? ""
-                             : pool_format(&e->module->pool, "; cast it, as in '%s(%.*s)'",
+                             : pool_format(&e->module->context->pool, "; cast it, as in '%s(%.*s)'",
                                            gk_types[wanted_type].name, QUOTE(source)));
     }
     if (!prepare_target(e, target, type, &shape, true))
         return false;
     if (views_overlap(e, &target->view, &from)) {
-        const char *name = pool_format(&e->module->pool, "%s.copy", buffer_of(e, &from)->name);
+        const char *name =
+            pool_format(&e->module->context->pool, "%s.copy", buffer_of(e, &from)->name);
         struct view between = new_temporary(e, name, source, type, &shape);
         emit_copy(e, &between, &from, &s->location, source)->implied = true;
         from = between;
@@ -162,7 +163,7 @@ static bool emit_op(struct elaborator *e, const struct statement *s, struct oper
 {
     static const char *const attributes[] = {"cost",   "flops",        "bytes",
                                              "effect", "unrepeatable", NULL};
-    static const unsigned modes[] = {GKP_READ, GKP_WRITE, GKP_READ | GKP_WRITE};
+    static const unsigned modes[] = {READS, WRITES, READS | WRITES};
     struct cost_clauses costs = {0};
     const struct clause *effect = NULL, *unrepeatable = NULL,
                         **slots[] = {&costs.cost, &costs.flops, &costs.bytes, &effect,
@@ -185,7 +186,7 @@ static bool emit_op(struct elaborator *e, const struct statement *s, struct oper
         if (o->mode == MODE_OUT)
             prepare_target(e, &o->target, buffer_of(e, &o->target.view)->type, &shape, true);
     }
-    struct op *op = begin_op(e, GKP_OPAQUE, s->name.name->text, &s->location);
+    struct op *op = begin_op(e, OPAQUE_OP, s->name.name->text, &s->location);
     for (const struct operand *o = operands; o < operands + count; o++)
         add_access(e, &o->target.view, modes[o->mode], &o->target.syntax->location);
     op->effect = effect != NULL;

@@ -130,7 +130,7 @@ static bool place_result(struct elaborator *e, uint32_t i)
     if (!named || is_status || overwrites_an_input(e, i, &actual->view) || needs_repacking(e, i) ||
         (frame->signature->formals[i].syntax->value && dynamic_offset_of(e, &actual->view) != NONE))
         actual->view =
-            new_temporary(e, pool_format(&e->module->pool, "%s.%s", kernel->name, p->name),
+            new_temporary(e, pool_format(&e->module->context->pool, "%s.%s", kernel->name, p->name),
                           actual->location, p->type, &actual->shape);
     if (target && !named)
         target->view = is_status ? new_temporary(e, buffer_of(e, &actual->view)->name,
@@ -145,7 +145,7 @@ static void repack_input(struct elaborator *e, uint32_t i)
     const struct buffer *buffer = buffer_of(e, &actual->view);
     actual->original = actual->view;
     actual->returns = mode_of(e->frame, i) == MODE_INOUT;
-    actual->view = new_temporary(e, pool_format(&e->module->pool, "%s.copy", buffer->name),
+    actual->view = new_temporary(e, pool_format(&e->module->context->pool, "%s.copy", buffer->name),
                                  actual->location, buffer->type, &actual->shape);
     emit_copy(e, &actual->view, &actual->original, &e->frame->call->location, actual->location)
         ->implied = true;
@@ -169,7 +169,7 @@ static bool add_written_part(struct elaborator *e, uint32_t i, const struct expr
     if (!evaluate_view(e, x, &part))
         return false;
     bool filled = e->frame->signature->formals[i].syntax->value;
-    add_access(e, &part, GKP_WRITE | (filled ? GKP_READ : 0), e->frame->actuals[i].location);
+    add_access(e, &part, WRITES | (filled ? READS : 0), e->frame->actuals[i].location);
     return true;
 }
 
@@ -188,10 +188,10 @@ static bool copy_written_part(struct elaborator *e, uint32_t i, const struct exp
 
 static bool add_argument(struct elaborator *e, uint32_t i)
 {
-    static const unsigned modes[] = {[MODE_IN] = GKP_READ,
-                                     [MODE_OUT] = GKP_WRITE,
-                                     [MODE_INOUT] = GKP_READ | GKP_WRITE,
-                                     [MODE_SCRATCH] = GKP_WRITE | GKP_SCRATCH};
+    static const unsigned modes[] = {[MODE_IN] = READS,
+                                     [MODE_OUT] = WRITES,
+                                     [MODE_INOUT] = READS | WRITES,
+                                     [MODE_SCRATCH] = WRITES | SCRATCH};
     const struct kernel_parameter *p = &e->frame->signature->kernel->parameters[i];
     const struct formal *formal = &e->frame->signature->formals[i];
     const struct actual *actual = &e->frame->actuals[i];
@@ -203,8 +203,8 @@ static bool add_argument(struct elaborator *e, uint32_t i)
         add_null_argument(e, p->type, 0, actual->location);
         return true;
     }
-    unsigned mode = formal->narrowed ? modes[p->mode] & GKP_READ
-                                     : modes[p->mode] | (formal->syntax->value ? GKP_READ : 0);
+    unsigned mode = formal->narrowed ? modes[p->mode] & READS
+                                     : modes[p->mode] | (formal->syntax->value ? READS : 0);
     add_tensor_argument(e, &actual->view, mode, actual->location);
     e->module->arguments.items[e->module->arguments.count - 1].inplace = inplace_input(e->frame, i);
     return !formal->narrowed || each_written_part(e, i, add_written_part);
@@ -245,7 +245,7 @@ static bool emit_call(struct elaborator *e)
         if (is_present_tensor(frame, i) && signature->formals[i].syntax->value)
             emit_fill(e, &frame->actuals[i].view, &frame->actuals[i].value, &frame->call->location)
                 ->implied = true;
-    struct op *op = begin_op(e, GKP_KERNEL, signature->kernel->name, &frame->call->location);
+    struct op *op = begin_op(e, KERNEL_OP, signature->kernel->name, &frame->call->location);
     op->kernel = signature->kernel;
     op->launch = launch;
     op->effect = signature->effect;

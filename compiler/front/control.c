@@ -63,26 +63,26 @@ void end_body(struct elaborator *e)
     e->block = e->module->blocks.items[e->block].parent;
 }
 
-struct op *emit_control(struct elaborator *e, enum gkp_tag tag, const char *name,
+struct op *emit_control(struct elaborator *e, enum op_kind kind, const char *name,
                         const struct location *location, const struct condition *c,
                         struct control control)
 {
     struct module *module = e->module;
-    struct op *op = begin_op(e, tag, name, location);
+    struct op *op = begin_op(e, kind, name, location);
     add_value_argument(e, GKRT_I64, &c->count);
     if (c->has_test)
-        add_tensor_argument(e, &c->test, GKP_READ, c->location);
+        add_tensor_argument(e, &c->test, READS, c->location);
     else
-        add_null_argument(e, GKRT_U8, GKP_READ, op->location);
-    if (tag == GKP_CHECK) {
-        add_null_argument(e, GKRT_U8, GKP_WRITE | GKP_SCRATCH, op->location);
+        add_null_argument(e, GKRT_U8, READS, op->location);
+    if (kind == CHECK_OP) {
+        add_null_argument(e, GKRT_U8, WRITES | SCRATCH, op->location);
     } else {
         /* Its size is each target's own. */
-        struct view frame = new_temporary(e, pool_format(&module->pool, "%s.frame", name), location,
-                                          GKRT_U8, &(struct shape){1, {1}});
-        add_tensor_argument(e, &frame, GKP_WRITE | GKP_SCRATCH, location);
+        struct view frame = new_temporary(e, pool_format(&module->context->pool, "%s.frame", name),
+                                          location, GKRT_U8, &(struct shape){1, {1}});
+        add_tensor_argument(e, &frame, WRITES | SCRATCH, location);
     }
-    control.flags |= c->negated ? GKP_CONTROL_NEGATED : 0;
+    control.flags |= c->negated ? IS_NEGATED : 0;
     op->control = (uint32_t)module->controls.count;
     op->bytes = 0;
     PUSH(module->controls, control);
@@ -120,7 +120,7 @@ bool elaborate_if(struct elaborator *e, const struct statement *s)
     if (s->otherwise.first)
         ok &= elaborate_side(e, s, s->otherwise, &control.bodies[1]);
     if (ok)
-        emit_control(e, GKP_BRANCH, "if", &s->location, &c, control);
+        emit_control(e, BRANCH_OP, "if", &s->location, &c, control);
     return ok;
 }
 
@@ -130,7 +130,7 @@ struct op *emit_check(struct elaborator *e, struct condition c, const struct loc
     if (!restore_names_unless(e, &c, location))
         return NULL;
     struct control control = {{NONE, NONE}, .variable = NONE, .message = message};
-    struct op *op = emit_control(e, GKP_CHECK, "check", location, &c, control);
+    struct op *op = emit_control(e, CHECK_OP, "check", location, &c, control);
     op->effect = op->guards = true;
     return op;
 }
@@ -143,7 +143,8 @@ bool elaborate_check(struct elaborator *e, const struct statement *s)
         (s->limit && !evaluate_string(e, s->limit, &message)))
         return false;
     if (!s->limit)
-        message = pool_format(&e->module->pool, "'%.*s' does not hold", QUOTE(&s->value->location));
+        message = pool_format(&e->module->context->pool, "'%.*s' does not hold",
+                              QUOTE(&s->value->location));
     bool is_known = !c.has_test && c.count.expression == NONE;
     if (is_known && c.count.number.integer)
         return true;

@@ -47,7 +47,7 @@ bool evaluate_run_condition(struct elaborator *e, const struct expression *x, st
 /* Makes a new block the current one; NONE if they are nested too deeply. */
 uint32_t begin_body(struct elaborator *e, const struct location *location);
 void end_body(struct elaborator *e);
-struct op *emit_control(struct elaborator *e, enum gkp_tag tag, const char *name,
+struct op *emit_control(struct elaborator *e, enum op_kind kind, const char *name,
                         const struct location *location, const struct condition *c,
                         struct control control);
 /* NULL after an error. */

@@ -45,8 +45,8 @@ static bool apply_definition(struct elaborator *e, const struct name *name, stru
         value->string = text;
         return true;
     }
-    struct source *source = POOL_NEW(&e->module->pool, struct source);
-    const char *label = pool_format(&e->module->pool, "-D %s", name->text);
+    struct source *source = POOL_NEW(&e->module->context->pool, struct source);
+    const char *label = pool_format(&e->module->context->pool, "-D %s", name->text);
     *source = (struct source){label, label, text, strlen(text)};
     struct expression *x;
     struct value own = *value;
@@ -216,7 +216,7 @@ static const void *evaluate_contents(struct elaborator *e, const struct expressi
         return NULL;
     }
     e->spelt_out += count * width;
-    unsigned char *data = pool_allocate(&e->module->pool, MAX(count, 1), width);
+    unsigned char *data = pool_allocate(&e->module->context->pool, MAX(count, 1), width);
     if (x && x->kind == EXPR_LIST)
         return store_list(e, x, form, 0, (int64_t)count, data) ? data : NULL;
     if (x && !store_element(e, x, form, data))
@@ -233,7 +233,8 @@ static bool claim_tensor_name(struct elaborator *e, const struct statement *s,
     struct meaning *meaning = meaning_of(e, s->name.name);
     const struct location **claimed = &meaning->tensor;
     if (e->loops > 0 || e->expansion) {
-        buffer->name = pool_format(&e->module->pool, "%s.%u", buffer->name, meaning->constants++);
+        buffer->name =
+            pool_format(&e->module->context->pool, "%s.%u", buffer->name, meaning->constants++);
         return buffer->kind == GKRT_KIND_CONST ||
                ERROR(e, &s->qualifier.location,
                      "'%s' cannot be declared in a loop or a def; only 'temp' and 'const' can",
@@ -277,7 +278,7 @@ static bool describe_tensor(struct elaborator *e, const struct statement *s, str
 static void name_buffer(struct elaborator *e, struct symbol *symbol, uint32_t buffer)
 {
     symbol->kind = SYMBOL_TENSOR;
-    symbol->tensor = POOL_NEW(&e->module->pool, struct tensor);
+    symbol->tensor = POOL_NEW(&e->module->context->pool, struct tensor);
     *symbol->tensor =
         (struct tensor){.buffer = buffer, .block = e->block, .declared = true, .untouched = true};
 }
@@ -297,9 +298,10 @@ bool declare_tensor(struct elaborator *e, const struct statement *s)
     uint32_t index = may_repeat ? add_shared_constant(e, buffer, &form.shape)
                                 : add_buffer(e->module, buffer, &form.shape);
     if (buffer.kind == GKRT_KIND_SCALAR) {
-        struct gkp_expression scalar = {GKP_SCALAR, .bits = e->module->buffers.items[index].tensor};
+        struct scalar_expression scalar = {GKP_SCALAR,
+                                           .bits = e->module->buffers.items[index].tensor};
         symbol->kind = SYMBOL_NUMBER;
-        symbol->value = (struct value){.expression = intern_expression(e->module, scalar),
+        symbol->value = (struct value){.expression = intern_expression(e->module->context, scalar),
                                        .number = gk_load_number(form.type, buffer.data)};
         set_type(&symbol->value, form.type, class_of(form.type) == COMPLEXES ? STRONG : DECLARED);
         return true;

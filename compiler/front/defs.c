@@ -22,7 +22,7 @@ static bool is_string(const struct parameter_syntax *p)
 static struct parameter_syntax *as_kernel_parameter(struct elaborator *e,
                                                     const struct parameter_syntax *p)
 {
-    struct parameter_syntax *full = POOL_NEW(&e->module->pool, struct parameter_syntax);
+    struct parameter_syntax *full = POOL_NEW(&e->module->context->pool, struct parameter_syntax);
     *full = *p;
     if (has_open_type(p) && !p->mode.name)
         full->mode = p->type;
@@ -56,7 +56,7 @@ static void note_name(struct elaborator *e, const struct signature *signature,
                          : symbol->kind == SYMBOL_VIEW ? symbol->view.tensor
                                                        : NULL;
     if (mention.callee || mention.tensor)
-        *(signature->def->mentions = POOL_NEW(&e->module->pool, struct mention)) = mention;
+        *(signature->def->mentions = POOL_NEW(&e->module->context->pool, struct mention)) = mention;
 }
 
 static void survey_expressions(struct elaborator *e, const struct signature *signature,
@@ -113,7 +113,7 @@ bool declare_def(struct elaborator *e, const struct statement *s)
     const struct signature *other = meaning_of(e, s->name.name)->kernels;
     if (other)
         return report_redeclared(e, &s->name, other);
-    struct statement *heading = POOL_NEW(&e->module->pool, struct statement);
+    struct statement *heading = POOL_NEW(&e->module->context->pool, struct statement);
     *heading = *s;
     struct parameter_syntax **link = &heading->parameters.first;
     for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next) {
@@ -132,7 +132,7 @@ bool declare_def(struct elaborator *e, const struct statement *s)
         formal->open_type = has_open_type(p);
         formal->string = is_string(p);
     }
-    signature->def = POOL_NEW(&e->module->pool, struct def);
+    signature->def = POOL_NEW(&e->module->context->pool, struct def);
     survey_statements(e, signature, s->body.first, 1);
     return true;
 }

@@ -42,12 +42,12 @@ bool place_axis(struct elaborator *e, const struct expression *x, struct value f
     if (range.least == range.most)
         return true;
     struct value earlier = integer_value(0);
-    earlier.expression = view->shift[axis];
+    earlier.expression = view->dynamic_offset[axis];
     if ((range.least > 0 &&
          !combine(e, &x->location, GKP_SUBTRACT, &from, integer_value(range.least))) ||
         (view->slack[axis] > 0 && !combine(e, &x->location, GKP_ADD, &from, earlier)))
         return false;
-    view->shift[axis] = from.expression;
+    view->dynamic_offset[axis] = from.expression;
     view->slack[axis] += range.most - range.least;
     return true;
 }
@@ -55,13 +55,15 @@ bool place_axis(struct elaborator *e, const struct expression *x, struct value f
 uint32_t dynamic_offset_of(struct elaborator *e, const struct view *view)
 {
     const struct buffer *buffer = buffer_of(e, view);
-    uint32_t shift = NONE;
+    uint32_t dynamic_offset = NONE;
     for (uint32_t axis = 0; axis < buffer->rank; axis++)
         if (view->slack[axis] > 0)
-            shift = intern_dynamic_offset(
-                e->module, (struct gkp_shift){view->shift[axis], shift, (uint64_t)view->slack[axis],
-                                              e->module->axes.items[buffer->layout + axis].stride});
-    return shift;
+            dynamic_offset = intern_dynamic_offset(
+                e->module->context,
+                (struct dynamic_offset){
+                    view->dynamic_offset[axis], dynamic_offset, (uint64_t)view->slack[axis],
+                    e->module->context->axes.items[buffer->layout + axis].stride});
+    return dynamic_offset;
 }
 
 bool dynamic_offsets_keep_alignment(const struct elaborator *e, const struct view *view,
@@ -70,9 +72,10 @@ bool dynamic_offsets_keep_alignment(const struct elaborator *e, const struct vie
     const struct buffer *buffer = buffer_of(e, view);
     for (uint32_t axis = 0; axis < buffer->rank; axis++) {
         /* Only the low bits matter, so the product may wrap. */
-        uint64_t step =
-            e->module->axes.items[buffer->layout + axis].stride * gk_types[buffer->type].size;
-        if (view->slack[axis] > 0 && known_factor(e->module, view->shift[axis]) * step % alignment)
+        uint64_t step = e->module->context->axes.items[buffer->layout + axis].stride *
+                        gk_types[buffer->type].size;
+        if (view->slack[axis] > 0 &&
+            known_factor(e->module, view->dynamic_offset[axis]) * step % alignment)
             return false;
     }
     return true;
@@ -94,12 +97,13 @@ bool limit_scalar(struct elaborator *e, const struct statement *s, struct buffer
         return ERROR(e, &lo->location, "this range does not fit '%s', which is %s", scalar->name,
                      gk_types[scalar->type].name);
     if (!s->value)
-        scalar->data = pool_copy(&e->module->pool, bytes, gk_types[scalar->type].size);
+        scalar->data = pool_copy(&e->module->context->pool, bytes, gk_types[scalar->type].size);
     struct gk_number first = gk_load_number(scalar->type, scalar->data);
     if (s->value && (first.kind != GK_INTEGER || first.integer < least || first.integer >= end))
         return ERROR(e, &s->value->location,
                      "this is outside the range of '%s', which is %" PRId64 " to %" PRId64,
                      scalar->name, least, end - 1);
-    PUSH(e->module->limits, (struct gkp_limit){e->module->tensor_count, 0, least, end - 1});
+    PUSH(e->module->context->scalar_bounds,
+         (struct scalar_bound){e->module->tensor_count, least, end - 1});
     return true;
 }

@@ -34,9 +34,9 @@ struct view {
     uint32_t rank;
     uint8_t axes[GKRT_MAX_RANK];                  /* the buffer's axis for each of the view's */
     int64_t lo[GKRT_MAX_RANK], hi[GKRT_MAX_RANK]; /* by the buffer's axes */
-    int64_t slack[GKRT_MAX_RANK];  /* how much further along it may lie at run time */
-    uint32_t shift[GKRT_MAX_RANK]; /* where there is slack: an expression for how much */
-    bool is_computed;              /* it holds the value of an array expression */
+    int64_t slack[GKRT_MAX_RANK];           /* how much further along it may lie at run time */
+    uint32_t dynamic_offset[GKRT_MAX_RANK]; /* where there is slack: an expression for how much */
+    bool is_computed;                       /* it holds the value of an array expression */
 };
 
 enum symbol_kind {
@@ -338,7 +338,7 @@ void suggest_array_functions(struct suggestion *suggestion);
 void enter_link(struct elaborator *e, struct call_chain link);
 void leave_link(struct elaborator *e);
 /* Arguments and accesses go to the op that was begun last. */
-struct op *begin_op(struct elaborator *e, enum gkp_tag tag, const char *name,
+struct op *begin_op(struct elaborator *e, enum op_kind kind, const char *name,
                     const struct location *location);
 void add_tensor_argument(struct elaborator *e, const struct view *view, unsigned mode,
                          const struct location *location);

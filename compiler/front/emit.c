@@ -15,7 +15,7 @@ void enter_link(struct elaborator *e, struct call_chain link)
     if (kept) {
         e->spare_links = kept->outer;
     } else {
-        kept = POOL_NEW(&e->module->pool, struct call_chain);
+        kept = POOL_NEW(&e->module->context->pool, struct call_chain);
         e->bytes_for_notes += sizeof link;
     }
     link.outer = e->diagnostics->calls;
@@ -41,7 +41,7 @@ static const struct location *with_calls(struct elaborator *e, const struct loca
 {
     if (!e->diagnostics->calls)
         return location;
-    struct location *copy = POOL_NEW(&e->module->pool, struct location);
+    struct location *copy = POOL_NEW(&e->module->context->pool, struct location);
     *copy = *location;
     copy->calls = e->diagnostics->calls;
     copy->pass = copy->calls->pass;
@@ -50,13 +50,13 @@ static const struct location *with_calls(struct elaborator *e, const struct loca
     return copy;
 }
 
-struct op *begin_op(struct elaborator *e, enum gkp_tag tag, const char *name,
+struct op *begin_op(struct elaborator *e, enum op_kind kind, const char *name,
                     const struct location *location)
 {
     struct module *module = e->module;
     e->op_count++;
     PUSH(module->blocks.items[e->block].ops,
-         (struct op){.tag = tag,
+         (struct op){.kind = kind,
                      .is_placed = e->is_placed,
                      .place = e->place,
                      .name = name,
@@ -86,7 +86,7 @@ static void protect_pending_reads(struct elaborator *e, const struct view *writt
 void add_access(struct elaborator *e, const struct view *view, unsigned mode,
                 const struct location *location)
 {
-    if (mode & GKP_WRITE)
+    if (mode & WRITES)
         protect_pending_reads(e, view);
     struct module *module = e->module;
     struct op *op = current_op(e);
@@ -95,27 +95,26 @@ void add_access(struct elaborator *e, const struct view *view, unsigned mode,
     struct access access = {.buffer = view->buffer,
                             .layout = buffer->layout,
                             .box = NONE,
-                            .shift = NONE,
+                            .dynamic_offset = NONE,
                             .rank = (uint8_t)view->rank,
                             .mode = (uint8_t)mode,
-                            .argument = op->tag == GKP_OPAQUE ? GKP_NO_INDEX
+                            .argument = op->kind == OPAQUE_OP ? GKP_NO_INDEX
                                                               : (uint16_t)(op->arguments.count - 1),
                             .location = e->expansion ? with_calls(e, location) : location};
     bool whole = is_whole(e, view);
-    buffer_of(e, view)->is_blank &= !whole || !(mode & GKP_WRITE);
+    buffer_of(e, view)->is_blank &= !whole || !(mode & WRITES);
     if (!whole || view->rank != buffer->rank) {
-        struct gkp_axis axes[GKRT_MAX_RANK];
+        struct axis axes[GKRT_MAX_RANK];
         for (uint32_t i = 0; i < view->rank; i++)
-            axes[i] =
-                (struct gkp_axis){(uint64_t)shape.extents[i], (uint64_t)view_stride(e, view, i)};
-        access.layout = intern_layout(module, axes, view->rank);
+            axes[i] = (struct axis){(uint64_t)shape.extents[i], (uint64_t)view_stride(e, view, i)};
+        access.layout = intern_layout(module->context, axes, view->rank);
     }
     if (element_count(&shape) == 0) {
         access.buffer = buffer->size ? NONE : view->buffer;
     } else if (!whole) {
         access.offset = (uint64_t)view_offset(e, view);
-        access.shift = dynamic_offset_of(e, view);
-        access.uncertain = access.shift != NONE;
+        access.dynamic_offset = dynamic_offset_of(e, view);
+        access.uncertain = access.dynamic_offset != NONE;
         access.box = (uint32_t)module->edges.count;
         for (uint32_t i = 0; i < buffer->rank; i++) {
             PUSH(module->edges, view->lo[i]);
@@ -125,7 +124,7 @@ void add_access(struct elaborator *e, const struct view *view, unsigned mode,
     if (view->tensor)
         view->tensor->untouched = false;
     note_tensor_use(e, op, view, mode, location);
-    int passes = ((mode & GKP_READ) != 0) + ((mode & GKP_WRITE) != 0);
+    int passes = ((mode & READS) != 0) + ((mode & WRITES) != 0);
     op->bytes += (double)element_count(&shape) * gk_types[buffer->type].size * passes;
     op->accesses.count++;
     PUSH(module->accesses, access);
@@ -136,7 +135,7 @@ void add_tensor_argument(struct elaborator *e, const struct view *view, unsigned
 {
     struct op *op = current_op(e);
     PUSH(e->module->arguments,
-         (struct gkp_argument){op->accesses.count, buffer_of(e, view)->type, true, GKP_NO_INDEX});
+         (struct argument){op->accesses.count, buffer_of(e, view)->type, true, GKP_NO_INDEX});
     op->arguments.count++;
     add_access(e, view, mode, location);
 }
@@ -147,15 +146,15 @@ void add_null_argument(struct elaborator *e, gkrt_type type, unsigned mode,
 {
     struct op *op = current_op(e);
     struct access access = {.buffer = NONE,
-                            .layout = intern_layout(e->module, &(struct gkp_axis){0, 1}, 1),
+                            .layout = intern_layout(e->module->context, &(struct axis){0, 1}, 1),
                             .box = NONE,
-                            .shift = NONE,
+                            .dynamic_offset = NONE,
                             .rank = 1,
                             .mode = (uint8_t)mode,
                             .argument = (uint16_t)op->arguments.count,
                             .location = location};
     PUSH(e->module->arguments,
-         (struct gkp_argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
+         (struct argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
     PUSH(e->module->accesses, access);
     op->arguments.count++;
     op->accesses.count++;
@@ -164,25 +163,24 @@ void add_null_argument(struct elaborator *e, gkrt_type type, unsigned mode,
 void add_value_argument(struct elaborator *e, gkrt_type type, const struct value *value)
 {
     uint32_t expression = expression_of(e, value);
-    PUSH(e->module->arguments,
-         (struct gkp_argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
+    PUSH(e->module->arguments, (struct argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
     current_op(e)->arguments.count++;
 }
 
 struct op *emit_copy(struct elaborator *e, const struct view *to, const struct view *from,
                      const struct location *location, const struct location *source)
 {
-    struct op *op = begin_op(e, GKP_COPY, "copy", location);
-    add_tensor_argument(e, to, GKP_WRITE, location);
-    add_tensor_argument(e, from, GKP_READ, source);
+    struct op *op = begin_op(e, COPY_OP, "copy", location);
+    add_tensor_argument(e, to, WRITES, location);
+    add_tensor_argument(e, from, READS, source);
     return op;
 }
 
 struct op *emit_fill(struct elaborator *e, const struct view *to, const struct value *value,
                      const struct location *location)
 {
-    struct op *op = begin_op(e, GKP_FILL, "fill", location);
-    add_tensor_argument(e, to, GKP_WRITE, location);
+    struct op *op = begin_op(e, FILL_OP, "fill", location);
+    add_tensor_argument(e, to, WRITES, location);
     add_value_argument(e, buffer_of(e, to)->type, value);
     return op;
 }

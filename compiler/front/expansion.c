@@ -39,7 +39,7 @@ static void hold_argument(struct elaborator *e, struct view *view, bool only_rea
 {
     if (view->tensor && !only_read)
         return;
-    struct tensor *held = POOL_NEW(&e->module->pool, struct tensor);
+    struct tensor *held = POOL_NEW(&e->module->context->pool, struct tensor);
     *held = (struct tensor){.buffer = view->buffer, .block = e->block};
     if (view->tensor) {
         view->tensor->untouched = false;

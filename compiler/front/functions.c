@@ -12,15 +12,15 @@ static struct expression *workspace_bytes(struct elaborator *e, const struct sta
     for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
         if (strcmp(clause->keyword.name->text, "workspace") == 0 && clause->values.count == 1)
             return clause->values.first;
-    struct expression *zero = POOL_NEW(&e->module->pool, struct expression);
+    struct expression *zero = POOL_NEW(&e->module->context->pool, struct expression);
     *zero = (struct expression){.kind = EXPR_INTEGER, .location = s->name.location};
     return zero;
 }
 
 const struct statement *with_workspace(struct elaborator *e, const struct statement *s)
 {
-    struct statement *copy = POOL_NEW(&e->module->pool, struct statement);
-    struct parameter_syntax *p = POOL_NEW(&e->module->pool, struct parameter_syntax);
+    struct statement *copy = POOL_NEW(&e->module->context->pool, struct statement);
+    struct parameter_syntax *p = POOL_NEW(&e->module->context->pool, struct parameter_syntax);
     struct expression *size = workspace_bytes(e, s);
     *p = (struct parameter_syntax){.location = size->location,
                                    .mode = word_at(e, "scratch", size->location),
@@ -38,7 +38,7 @@ void settle_function_call(struct elaborator *e, struct op *op)
 {
     struct access *access = &e->module->accesses.items[op->accesses.first];
     struct buffer *workspace = &e->module->buffers.items[access->buffer];
-    workspace->name = pool_format(&e->module->pool, "%s.workspace", op->name);
+    workspace->name = pool_format(&e->module->context->pool, "%s.workspace", op->name);
     workspace->alignment = GKP_WORKSPACE_ALIGNMENT;
     /* It is only a bound, so it says nothing of the traffic. */
     op->bytes -= (double)workspace->size;

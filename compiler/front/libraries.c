@@ -33,7 +33,7 @@ static const char *macro_text(struct pool *pool, const struct value *value)
 
 static bool add_define(struct elaborator *e, struct library *library, const struct clause *clause)
 {
-    struct pool *pool = &e->module->pool;
+    struct pool *pool = &e->module->context->pool;
     struct value value;
     const struct expression *x = clause->values.first;
     if (clause->label.name) {
@@ -73,10 +73,10 @@ static bool add_setting(struct elaborator *e, struct library *library, const str
             return false;
         if (!*text)
             return ERROR(e, &x->location, "this string is empty");
-        const char *path = path_beside(&e->module->pool, x->location.source->path, text);
+        const char *path = path_beside(&e->module->context->pool, x->location.source->path, text);
         if (setting == HOST || setting == CUDA) {
             PUSH(library->files[setting], (struct library_file){path, &x->location});
-            PUSH(e->module->files_read, path);
+            PUSH(e->module->context->files_read, path);
         } else if (setting == NEEDS_PACKAGE) {
             PUSH(library->packages, (struct library_file){text, &x->location});
         } else if (setting == INCLUDE) {
@@ -99,10 +99,11 @@ bool declare_library(struct elaborator *e, const struct statement *s)
         report_note(e->diagnostics, meaning->library->location, "it is declared here");
         return false;
     }
-    struct library *library = meaning->library = POOL_NEW(&e->module->pool, struct library);
+    struct library *library = meaning->library =
+        POOL_NEW(&e->module->context->pool, struct library);
     library->name = s->name.name->text;
     library->location = &s->name.location;
-    PUSH(e->module->libraries, library);
+    PUSH(e->module->context->libraries, library);
     bool ok = true;
     for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
         ok &= add_setting(e, library, clause);
@@ -116,7 +117,7 @@ struct library *find_library(struct elaborator *e, const struct word *word)
     if (library || meaning_of(e, word->name)->abandoned)
         return library;
     struct suggestion suggestion = {.typed = word->name->text};
-    EACH(other, e->module->libraries)
+    EACH(other, e->module->context->libraries)
         consider_name(&suggestion, (*other)->name);
     report_error(e->diagnostics, &word->location, "no library is named '%s'%s", word->name->text,
                  suggestion_text(&suggestion));

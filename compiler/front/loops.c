@@ -102,7 +102,7 @@ static bool go_on_if(struct elaborator *e, const struct loop *loop, const struct
             e->run_scope->displaced.items[i].tensor->buffer = buffers.items[i];
         restore_names(e);
         end_body(e);
-        emit_control(e, GKP_BRANCH, "if", location, c, control);
+        emit_control(e, BRANCH_OP, "if", location, c, control);
     }
     free(buffers.items);
     return ok;
@@ -156,9 +156,9 @@ static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unro
         return false;
     control.step = *length;
     if (!c.has_test && range_of_value(e, &c.count).least > 0)
-        control.flags = GKP_CONTROL_NEVER_SKIPPED;
+        control.flags = NEVER_SKIPPED;
     bool is_branch = !unrolls && most <= 1 && !control.flags;
-    emit_control(e, is_branch ? GKP_BRANCH : GKP_LOOP, is_branch ? "if" : loop->name, &s->location,
+    emit_control(e, is_branch ? BRANCH_OP : LOOP_OP, is_branch ? "if" : loop->name, &s->location,
                  &c, control);
     return true;
 }

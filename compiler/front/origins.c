@@ -50,7 +50,7 @@ static bool locate_external(struct elaborator *e, const struct expression *call,
     for (const char *c = path; *c; c++)
         if (iscntrl((unsigned char)*c))
             return ERROR(e, location, "a plan holds no path with a control character");
-    request->path = pool_format(&e->module->pool, "%s%s%s", folder,
+    request->path = pool_format(&e->module->context->pool, "%s%s%s", folder,
                                 !*folder || has_suffix(folder, "/") ? "" : "/", path);
     return true;
 }
@@ -77,14 +77,16 @@ static bool find_in_file(struct elaborator *e, const struct statement *s, struct
     origin->file = request.path;
     request.is_external = origin->storage == GKRT_STORAGE_EXTERNAL;
     if (!request.is_external)
-        request.path = path_beside(&e->module->pool, call->location.source->path, request.path);
+        request.path =
+            path_beside(&e->module->context->pool, call->location.source->path, request.path);
     else if (!locate_external(e, call, &request))
         return false;
-    PUSH(e->module->files_read, request.path);
-    origin->stored = find_stored_tensor(&e->module->tensor_files, e->diagnostics, &request, form);
+    PUSH(e->module->context->files_read, request.path);
+    origin->stored =
+        find_stored_tensor(&e->module->context->tensor_files, e->diagnostics, &request, form);
     /* The plan names the shard itself, so the runtime needs no index. */
     if (origin->stored && origin->stored->shard)
-        origin->file = path_beside(&e->module->pool, origin->file, origin->stored->shard);
+        origin->file = path_beside(&e->module->context->pool, origin->file, origin->stored->shard);
     return origin->stored;
 }
 
@@ -94,7 +96,7 @@ static bool take_value(struct elaborator *e, const struct statement *s, const st
 {
     if (origin->storage != GKRT_STORAGE_EMBEDDED)
         return ERROR(e, &s->value->location, "only a const can be external or supplied");
-    unsigned char *value = pool_allocate(&e->module->pool, GK_MAX_ELEMENT_SIZE, 1);
+    unsigned char *value = pool_allocate(&e->module->context->pool, GK_MAX_ELEMENT_SIZE, 1);
     copy_elements(origin->stored, buffer->type, value);
     buffer->data = value;
     return true;
@@ -103,7 +105,7 @@ static bool take_value(struct elaborator *e, const struct statement *s, const st
 bool evaluate_origin(struct elaborator *e, const struct statement *s, struct tensor_form *form,
                      struct buffer *buffer)
 {
-    struct origin *origin = POOL_NEW(&e->module->pool, struct origin);
+    struct origin *origin = POOL_NEW(&e->module->context->pool, struct origin);
     bool skipped = e->options->skips_values && buffer->kind == GKRT_KIND_CONST;
     if (s->value->kind == EXPR_NAME && s->shape.kind == SHAPE_ANY)
         return ERROR(e, &s->name.location, "'%s' has no file to take its shape from", form->name);
@@ -126,7 +128,7 @@ struct shared_constant {
 
 uint32_t add_shared_constant(struct elaborator *e, struct buffer buffer, const struct shape *shape)
 {
-    struct pool *pool = &e->module->pool;
+    struct pool *pool = &e->module->context->pool;
     const char *key = pool_format(pool, "%s %d %d %d %d %s", shape_text(buffer.type, shape).text,
                                   buffer.origin->storage, buffer.origin->stored->column_major,
                                   buffer.has_home, buffer.place, buffer.origin->stored->label);

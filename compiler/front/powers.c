@@ -75,7 +75,7 @@ void check_exponents(struct elaborator *e, const struct term *term, const struct
     holds.term = new_term(e, (struct node){OP_GREATER_EQUAL, .type = GKRT_BOOL}, term->inputs[1],
                           constant_term(e, term->node.type, gk_integer(0)), NULL);
     require_all(e, holds, location,
-                pool_format(&e->module->pool,
+                pool_format(&e->module->context->pool,
                             "the exponent '%.*s' is negative, and an integer has no negative "
                             "powers; make the base a float",
                             QUOTE(location)));
@@ -162,7 +162,7 @@ static void check_fit(struct elaborator *e, const struct term *term, bool is_tes
         require_all(
             e, (struct array){.type = GKRT_BOOL, .term = test_fit(e, term), .location = location},
             location,
-            pool_format(&e->module->pool,
+            pool_format(&e->module->context->pool,
                         "'%.*s' does not fit %s, and a number never wraps; make the base "
                         "of its power a float",
                         QUOTE(location), gk_types[term->node.type].name));

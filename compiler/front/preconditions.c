@@ -21,8 +21,8 @@ static bool emit_added_check(struct elaborator *e, size_t first, const struct co
     check->implied = true;
     struct op *ops = e->module->blocks.items[e->block].ops.items;
     for (size_t i = first; ops + i < check; i++)
-        if (i < end_of_test ? !ops[i].expression || ops[i].role != ORDINARY_OP
-                            : ops[i].tag != GKP_BRANCH)
+        if (i < end_of_test ? !ops[i].expression || ops[i].role != ORDINARY
+                            : ops[i].kind != BRANCH_OP)
             return true;
     for (struct op *op = ops + first; op <= check; op++)
         op->role = role;
@@ -55,9 +55,9 @@ bool require_index(struct elaborator *e, const struct array *index, int64_t exte
         return false;
     low[1] = high[0];
     return apply_to_arrays(e, location, OP_AND, low) &&
-           require_all(
-               e, low[0], location,
-               pool_format(&e->module->pool, "the index '%.*s' is out of range", QUOTE(location)));
+           require_all(e, low[0], location,
+                       pool_format(&e->module->context->pool, "the index '%.*s' is out of range",
+                                   QUOTE(location)));
 }
 
 static bool is_clause(const struct clause *clause, const char *keyword)
@@ -76,7 +76,8 @@ static bool elaborate_requirement(struct elaborator *e, const struct frame *fram
         return false;
     if (!c.has_test && c.count.expression == NONE && c.count.number.integer)
         return true;
-    message = pool_format(&e->module->pool, "%s: %s", frame->signature->kernel->name, message);
+    message =
+        pool_format(&e->module->context->pool, "%s: %s", frame->signature->kernel->name, message);
     return emit_added_check(e, first, &c, &frame->call->location, message, PRECONDITION);
 }
 

@@ -29,9 +29,10 @@ bool place_def_result(struct elaborator *e, struct frame *frame, uint32_t i)
         if (actual->direct)
             return true;
     }
-    actual->view = new_temporary(e, pool_format(&e->module->pool, "%s.%s", kernel->name, p->name),
-                                 actual->location, p->type, &actual->shape);
-    actual->view.tensor = POOL_NEW(&e->module->pool, struct tensor);
+    actual->view =
+        new_temporary(e, pool_format(&e->module->context->pool, "%s.%s", kernel->name, p->name),
+                      actual->location, p->type, &actual->shape);
+    actual->view.tensor = POOL_NEW(&e->module->context->pool, struct tensor);
     *actual->view.tensor = (struct tensor){
         .buffer = actual->view.buffer, .block = e->block, .declared = true, .untouched = true};
     return true;

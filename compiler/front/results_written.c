@@ -14,7 +14,7 @@ typedef VECTOR(struct write) write_list;
 struct follower {
     const struct module *module;
     const struct view *view;
-    uint32_t shift;
+    uint32_t dynamic_offset;
     int64_t whole[MAX_EDGES];
     edge_list edges; /* of the result's uses in source order, and then of all of it */
     size_t use_count, next_use;
@@ -82,7 +82,7 @@ static bool find_box_in_result(const struct follower *f, const struct access *ac
     bool overlaps = true;
     for (size_t axis = 0; axis < f->coverage.rank; axis++) {
         int64_t lo = hull[2 * axis], hi = hull[2 * axis + 1];
-        hi = access->shift == NONE ? hi : MAX(hi - f->view->slack[axis], lo + 1);
+        hi = access->dynamic_offset == NONE ? hi : MAX(hi - f->view->slack[axis], lo + 1);
         overlaps &= lo < f->view->hi[axis] && f->view->lo[axis] < hi;
         box[2 * axis] = lo;
         box[2 * axis + 1] = hi;
@@ -93,9 +93,9 @@ static bool find_box_in_result(const struct follower *f, const struct access *ac
 static void follow_use(struct follower *f, const struct access *access)
 {
     uint32_t leaf = f->leaves[f->next_use++];
-    if (access->mode & GKP_READ)
+    if (access->mode & READS)
         follow_read(f, leaf, access);
-    if ((access->mode & GKP_READ) || access->shift == f->shift)
+    if ((access->mode & READS) || access->dynamic_offset == f->dynamic_offset)
         add_write(f, leaf, NONE);
 }
 
@@ -133,7 +133,7 @@ static void follow_bodies(struct follower *f, const struct control *control)
 {
     size_t before = f->writes.count;
     follow_ops(f, control->bodies[0], 0);
-    if (control->flags & GKP_CONTROL_NEVER_SKIPPED)
+    if (control->flags & NEVER_SKIPPED)
         return;
     write_list sides[2] = {take_writes(f, before)};
     if (control->bodies[1] != NONE)
@@ -189,7 +189,7 @@ static void build_cover(struct follower *f, struct box_forest *forest)
 bool check_result_written(struct elaborator *e, const struct kernel_parameter *p,
                           const struct view *view, size_t first_op)
 {
-    struct follower f = {e->module, view, .shift = dynamic_offset_of(e, view)};
+    struct follower f = {e->module, view, .dynamic_offset = dynamic_offset_of(e, view)};
     struct box_forest forest = {0};
     f.coverage.rank = whole_box(e->module, view->buffer, f.whole);
     follow_ops(&f, e->block, first_op);

@@ -77,7 +77,8 @@ struct symbol *declare(struct elaborator *e, const struct word *word)
         report_note(e->diagnostics, &meaning->symbol->word->location, "it is defined here");
         return NULL;
     }
-    struct symbol *symbol = e->spare ? e->spare : POOL_NEW(&e->module->pool, struct symbol);
+    struct symbol *symbol =
+        e->spare ? e->spare : POOL_NEW(&e->module->context->pool, struct symbol);
     e->spare = e->spare ? symbol->older : NULL;
     symbol->kind = SYMBOL_BROKEN;
     symbol->word = word;
@@ -167,7 +168,7 @@ int choose_word(struct elaborator *e, const struct word *word, const char *const
         return index;
     const char *hint = suggestion_text(&suggestion);
     for (int i = 0; !suggestion.best && choices[i]; i++)
-        hint = pool_format(&e->module->pool, "%s%s%s", hint,
+        hint = pool_format(&e->module->context->pool, "%s%s%s", hint,
                            i == 0           ? "; expected "
                            : choices[i + 1] ? ", "
                                             : " or ",

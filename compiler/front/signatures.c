@@ -21,7 +21,7 @@ enum setting {
     SYMBOL,
     ALIGN,
     INPLACE,
-    WRITES,
+    WRITES_CLAUSE,
     IMPLEMENTS,
     REPACK,
     UNREPEATABLE,
@@ -58,7 +58,7 @@ static const struct word *written_word(const struct clause *writes)
 
 uint32_t written_parameter(const struct signature *signature, const struct clause *clause)
 {
-    return strcmp(clause->keyword.name->text, settings[WRITES]) == 0
+    return strcmp(clause->keyword.name->text, settings[WRITES_CLAUSE]) == 0
                ? find_formal(signature, written_word(clause)->name)
                : NONE;
 }
@@ -161,8 +161,8 @@ static bool read_parameters(struct elaborator *e, struct signature *signature)
     size_t names = list.count;
     for (const struct parameter_syntax *p = list.first; p; p = p->next)
         names += count_names(p->shape.extents.first);
-    kernel->parameters = POOL_ARRAY(&e->module->pool, struct kernel_parameter, list.count);
-    signature->formals = POOL_ARRAY(&e->module->pool, struct formal, names);
+    kernel->parameters = POOL_ARRAY(&e->module->context->pool, struct kernel_parameter, list.count);
+    signature->formals = POOL_ARRAY(&e->module->context->pool, struct formal, names);
     bool ok = check_type_parameters(e, signature->syntax);
     for (const struct parameter_syntax *p = list.first; p; p = p->next) {
         if (find_formal(signature, p->name.name) != NONE)
@@ -355,7 +355,7 @@ static bool read_clause(struct elaborator *e, struct signature *signature,
         return aligns_a_struct(signature, clause) || read_align(e, signature, clause);
     case INPLACE:
         return read_inplace(e, signature, clause);
-    case WRITES:
+    case WRITES_CLAUSE:
         return read_writes(e, signature, clause);
     case IMPLEMENTS:
         return read_implements(e, signature, clause);
@@ -404,7 +404,7 @@ bool report_redeclared(struct elaborator *e, const struct word *word, const stru
 
 bool declare_kernel(struct elaborator *e, const struct statement *s)
 {
-    struct kernel *kernel = POOL_NEW(&e->module->pool, struct kernel);
+    struct kernel *kernel = POOL_NEW(&e->module->context->pool, struct kernel);
     *kernel = (struct kernel){.name = s->name.name->text,
                               .location = &s->name.location,
                               .is_function = declares_function(s),
@@ -417,10 +417,10 @@ bool declare_kernel(struct elaborator *e, const struct statement *s)
             return report_redeclared(e, &s->name, *link);
     if (kernel->is_function)
         s = with_workspace(e, s);
-    struct signature *signature = *link = POOL_NEW(&e->module->pool, struct signature);
+    struct signature *signature = *link = POOL_NEW(&e->module->context->pool, struct signature);
     *signature = (struct signature){.kernel = kernel, .syntax = s, .step = e->steps};
     if (s->type_parameters.count > 0)
-        signature->instances = POOL_NEW(&e->module->pool, struct instance *);
+        signature->instances = POOL_NEW(&e->module->context->pool, struct instance *);
     signature->broken = !(set_tokens_aside(e, signature) && read_parameters(e, signature) &&
                           read_body(e, signature) && ok);
     return !signature->broken;

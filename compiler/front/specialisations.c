@@ -8,9 +8,9 @@ static const char *join_types(struct elaborator *e, const struct frame *frame, c
     const struct statement *s = frame->signature->syntax;
     const char *text = s->name.name->text;
     for (size_t i = 0; i < s->type_parameters.count; i++)
-        text = pool_format(&e->module->pool, "%s%s%s", text, i ? separator : opening,
+        text = pool_format(&e->module->context->pool, "%s%s%s", text, i ? separator : opening,
                            gk_types[frame->types[i].type].name);
-    return pool_format(&e->module->pool, "%s%s", text, closing);
+    return pool_format(&e->module->context->pool, "%s%s", text, closing);
 }
 
 /* One function serves all calls of an instance, so its symbol and layout see the types but no
@@ -34,7 +34,7 @@ static bool complete(struct elaborator *e, const struct frame *call, struct sign
 
 static struct signature *make_instance(struct elaborator *e, const struct frame *frame)
 {
-    struct pool *pool = &e->module->pool;
+    struct pool *pool = &e->module->context->pool;
     const struct signature *generic = frame->signature;
     struct signature *instance = POOL_NEW(pool, struct signature);
     *instance = *generic;
@@ -78,7 +78,7 @@ bool choose_instance(struct elaborator *e, struct frame *frame)
         link = &(*link)->next;
     if (!*link) {
         wanted.signature = make_instance(e, frame);
-        *link = POOL_NEW(&e->module->pool, struct instance);
+        *link = POOL_NEW(&e->module->context->pool, struct instance);
         **link = wanted;
     }
     frame->signature = (*link)->signature;

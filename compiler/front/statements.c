@@ -51,7 +51,7 @@ static bool elaborate_file(struct elaborator *e, const struct location *location
         e->stopped = true;
         return false;
     }
-    PUSH(e->module->files_read, path);
+    PUSH(e->module->context->files_read, path);
     PUSH(e->imported, path);
     PUSH(e->open_files, path);
     bool ok = elaborate_list(e, statements);
@@ -61,7 +61,7 @@ static bool elaborate_file(struct elaborator *e, const struct location *location
 
 static bool elaborate_import(struct elaborator *e, const struct statement *s)
 {
-    struct pool *pool = &e->module->pool;
+    struct pool *pool = &e->module->context->pool;
     const char *name;
     if (!evaluate_string(e, s->value, &name)) {
         e->stopped = true; /* nobody knows what it defines */

@@ -23,7 +23,7 @@ static const char *real_text(struct pool *pool, double real)
 
 static bool evaluate_field(struct elaborator *e, const struct expression *field, const char **text)
 {
-    struct pool *pool = &e->module->pool;
+    struct pool *pool = &e->module->context->pool;
     const struct expression *x = field->first;
     struct value value;
     if (!evaluate(e, x, &value) || !require_constant(e, &x->location, &value))
@@ -63,9 +63,10 @@ bool evaluate_template(struct elaborator *e, const struct expression *x, struct 
             ok = ERROR(e, &x->location, "this string grows to more than %d bytes",
                        MAX_STRING_LENGTH);
     }
-    *value = (struct value){.kind = VALUE_STRING,
-                            .expression = NONE,
-                            .string = pool_copy(&e->module->pool, whole.items, whole.count)};
+    *value =
+        (struct value){.kind = VALUE_STRING,
+                       .expression = NONE,
+                       .string = pool_copy(&e->module->context->pool, whole.items, whole.count)};
     free(whole.items);
     return ok;
 }

@@ -12,7 +12,7 @@ static struct kernel_struct *struct_of(struct elaborator *e, const struct parame
     for (struct kernel_struct *s = previous; s; s = s->within)
         if (s->location == &syntax->location)
             return s;
-    struct kernel_struct *s = POOL_NEW(&e->module->pool, struct kernel_struct);
+    struct kernel_struct *s = POOL_NEW(&e->module->context->pool, struct kernel_struct);
     *s = (struct kernel_struct){.name = syntax->name.name->text,
                                 .location = &syntax->location,
                                 .within = struct_of(e, syntax->within, previous, field),

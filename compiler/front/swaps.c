@@ -233,6 +233,6 @@ bool restore_names_unless(struct elaborator *e, struct condition *c,
     if (control.bodies[1] == NONE)
         return false;
     end_body(e);
-    emit_control(e, GKP_BRANCH, "if", location, c, control)->implied = true;
+    emit_control(e, BRANCH_OP, "if", location, c, control)->implied = true;
     return true;
 }

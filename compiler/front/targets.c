@@ -116,7 +116,7 @@ static bool create_target(struct elaborator *e, struct target *target, gkrt_type
     uint32_t block = symbol->depth < e->depth ? e->expansion->block : e->block;
     buffer_of(e, &target->view)->block = block;
     symbol->kind = SYMBOL_TENSOR;
-    symbol->tensor = target->view.tensor = POOL_NEW(&e->module->pool, struct tensor);
+    symbol->tensor = target->view.tensor = POOL_NEW(&e->module->context->pool, struct tensor);
     *symbol->tensor = (struct tensor){.buffer = target->view.buffer, .block = block};
     return true;
 }

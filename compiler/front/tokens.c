@@ -10,15 +10,13 @@ bool is_token_parameter(const struct parameter_syntax *p)
 static unsigned mode_of_token(const struct parameter_syntax *p)
 {
     const char *mode = p->mode.name ? p->mode.name->text : "";
-    return strcmp(mode, "in") == 0      ? GKP_READ
-           : strcmp(mode, "inout") == 0 ? GKP_READ | GKP_WRITE
-                                        : 0;
+    return strcmp(mode, "in") == 0 ? READS : strcmp(mode, "inout") == 0 ? READS | WRITES : 0;
 }
 
 static void append_parameter(struct elaborator *e, struct parameter_list *list,
                              const struct parameter_syntax *p)
 {
-    struct parameter_syntax *copy = POOL_NEW(&e->module->pool, struct parameter_syntax);
+    struct parameter_syntax *copy = POOL_NEW(&e->module->context->pool, struct parameter_syntax);
     *copy = *p;
     copy->next = NULL;
     *(list->count++ ? &list->last->next : &list->first) = copy;
@@ -27,7 +25,7 @@ static void append_parameter(struct elaborator *e, struct parameter_list *list,
 
 bool set_tokens_aside(struct elaborator *e, struct signature *signature)
 {
-    struct statement *rest = POOL_NEW(&e->module->pool, struct statement);
+    struct statement *rest = POOL_NEW(&e->module->context->pool, struct statement);
     *rest = *signature->syntax;
     rest->parameters = (struct parameter_list){0};
     for (const struct parameter_syntax *p = signature->syntax->parameters.first; p; p = p->next) {
@@ -67,7 +65,7 @@ static bool take_token(struct elaborator *e, struct frame *frame, const struct e
     use->mode = mode_of_token(p);
     use->location = &x->location;
     return evaluate_view(e, x, &use->view) &&
-           (use->mode == GKP_READ || require_writable(e, &use->view, use->location));
+           (use->mode == READS || require_writable(e, &use->view, use->location));
 }
 
 bool match_tokens(struct elaborator *e, struct frame *frame)
@@ -77,7 +75,7 @@ bool match_tokens(struct elaborator *e, struct frame *frame)
         has_tokens |= names_token(e, x->kind == EXPR_NAMED ? x->first : x);
     if (!has_tokens)
         return true;
-    struct expression *rest = POOL_NEW(&e->module->pool, struct expression),
+    struct expression *rest = POOL_NEW(&e->module->context->pool, struct expression),
                       **link = &rest->items.first;
     *rest = *frame->call;
     rest->items = (struct expression_list){0};
@@ -89,7 +87,7 @@ bool match_tokens(struct elaborator *e, struct frame *frame)
             continue;
         }
         struct expression *copy = rest->items.last = *link =
-            POOL_NEW(&e->module->pool, struct expression);
+            POOL_NEW(&e->module->context->pool, struct expression);
         *copy = *x;
         *(link = &copy->next) = NULL;
         rest->items.count++;

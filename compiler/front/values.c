@@ -35,7 +35,7 @@ void set_type(struct value *value, gkrt_type type, enum strength strength)
 uint32_t expression_of(struct elaborator *e, const struct value *value)
 {
     return value->expression != NONE ? value->expression
-                                     : constant_expression(e->module, value->number);
+                                     : constant_expression(e->module->context, value->number);
 }
 
 struct interval range_of_value(struct elaborator *e, const struct value *value)
@@ -48,7 +48,7 @@ struct interval range_of_value(struct elaborator *e, const struct value *value)
 bool is_whole_scalar(const struct elaborator *e, const struct value *value)
 {
     return value->expression != NONE &&
-           e->module->expressions.items[value->expression].operation == GKP_SCALAR;
+           e->module->context->expressions.items[value->expression].operation == GKP_SCALAR;
 }
 
 bool fits_type(int64_t integer, gkrt_type type)
@@ -117,10 +117,10 @@ bool apply(struct elaborator *e, const struct location *location, enum gkp_opera
         out.is_divided = operands->is_divided;
     }
     if (varies) {
-        struct gkp_expression expression = {.operation = operation, .bits = bits};
+        struct scalar_expression expression = {.operation = operation, .bits = bits};
         for (int i = 0; i < count; i++)
             expression.operands[i] = expression_of(e, &operands[i]);
-        out.expression = intern_expression(e->module, expression);
+        out.expression = intern_expression(e->module->context, expression);
     } else if (out.number.kind == GK_FAULT) {
         return ERROR(e, location, "%s", out.number.fault);
     }

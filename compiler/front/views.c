@@ -36,9 +36,9 @@ struct shape view_shape(const struct view *view)
     return shape;
 }
 
-static const struct gkp_axis *buffer_axes(const struct elaborator *e, const struct view *view)
+static const struct axis *buffer_axes(const struct elaborator *e, const struct view *view)
 {
-    return e->module->axes.items + buffer_of(e, view)->layout;
+    return e->module->context->axes.items + buffer_of(e, view)->layout;
 }
 
 int64_t view_stride(const struct elaborator *e, const struct view *view, uint32_t axis)
@@ -78,7 +78,7 @@ bool views_are_identical(const struct view *a, const struct view *b)
     return a->buffer == b->buffer && a->rank == b->rank && memcmp(a->axes, b->axes, a->rank) == 0 &&
            memcmp(a->lo, b->lo, sizeof a->lo) == 0 && memcmp(a->hi, b->hi, sizeof a->hi) == 0 &&
            memcmp(a->slack, b->slack, sizeof a->slack) == 0 &&
-           memcmp(a->shift, b->shift, sizeof a->shift) == 0;
+           memcmp(a->dynamic_offset, b->dynamic_offset, sizeof a->dynamic_offset) == 0;
 }
 
 /* No temporary survives a run, nor does a swap, so each entry has its own copy of a tensor from the
@@ -94,7 +94,7 @@ static struct tensor *in_this_entry(struct elaborator *e, struct tensor *tensor)
         struct shape shape = buffer_shape(e->module, tensor->buffer);
         buffer.kind = KIND_TEMP;
         buffer.block = entry;
-        tensor->twin = POOL_NEW(&e->module->pool, struct tensor);
+        tensor->twin = POOL_NEW(&e->module->context->pool, struct tensor);
         *tensor->twin = (struct tensor){
             .buffer = is_lasting(e, tensor) ? home : add_buffer(e->module, buffer, &shape),
             .block = entry,

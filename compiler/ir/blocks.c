@@ -53,7 +53,7 @@ void copy_accesses(struct module *module)
 {
     EACH(block, module->blocks)
         EACH(op, block->ops) {
-            struct gkp_range own = {(uint32_t)module->accesses.count, own_accesses(op)};
+            struct span own = {(uint32_t)module->accesses.count, own_accesses(op)};
             RESERVE(module->accesses, own.count);
             APPEND(module->accesses, op_access(module, op, 0), own.count);
             op->accesses = own;

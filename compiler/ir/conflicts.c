@@ -271,7 +271,7 @@ static void find_barrier(struct orderer *o, bool of_writes)
     if (barrier->join != NONE)
         PUSH(o->found, barrier->join);
     for (; barrier->end->op < o->op; barrier->end++)
-        if (!(access_of(o->dataflow, barrier->end)->mode & GKP_WRITE) == !of_writes)
+        if (!(access_of(o->dataflow, barrier->end)->mode & WRITES) == !of_writes)
             PUSH(o->found, barrier->end->op);
     if (o->found.count > first)
         barrier->join = o->found.count > first + 1 ? join_found(o, first) : o->found.items[first];
@@ -350,9 +350,9 @@ static void order_buffer(struct orderer *o, const struct used_buffer *buffer)
     for (; first < t->uses + buffer->end; first = end) {
         end = end_of_op(t, buffer, first);
         for (const struct use *use = first; use < end; use++)
-            add_waits(o, use, access_of(t, use)->mode & GKP_WRITE);
+            add_waits(o, use, access_of(t, use)->mode & WRITES);
         for (const struct use *use = first; use < end; use++)
-            record(o, use, access_of(t, use)->mode & GKP_WRITE);
+            record(o, use, access_of(t, use)->mode & WRITES);
     }
     HASH_CLEAR(hh, o->groups);
 }

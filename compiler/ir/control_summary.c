@@ -3,7 +3,6 @@
 #include "compiler/ir/cover.h"
 #include "compiler/ir/coverage.h"
 #include "compiler/ir/dataflow.h"
-#include "runtime/plan/plan.h"
 
 static void add(struct module *module, struct op *op, struct access access)
 {
@@ -84,9 +83,9 @@ static void add_covered(struct module *module, struct op *op, const access_list 
 void summarise_control(struct module *module, struct op *op, const struct flow_facts *flows)
 {
     const struct control *control = &module->controls.items[op->control];
-    struct gkp_range own = op->accesses;
-    op->accesses = (struct gkp_range){(uint32_t)module->accesses.count, 0};
-    for (uint32_t i = own.first; i < gk_end(own); i++) {
+    struct span own = op->accesses;
+    op->accesses = (struct span){(uint32_t)module->accesses.count, 0};
+    for (uint32_t i = own.first; i < own.first + own.count; i++) {
         struct access access = module->accesses.items[i];
         if (access.argument != GKP_NO_INDEX) {
             PUSH(module->accesses, access);
@@ -103,7 +102,7 @@ void summarise_control(struct module *module, struct op *op, const struct flow_f
         }
     }
     const access_list *sure = &flows[control->bodies[0]].sure;
-    if (control->flags & GKP_CONTROL_NEVER_SKIPPED)
+    if (control->flags & NEVER_SKIPPED)
         EACH(access, *sure)
             add(module, op, *access);
     if (control->bodies[1] != NONE) {

@@ -38,7 +38,7 @@ static uint32_t find_buffers(struct dataflow *t, uint32_t block)
 static void list_uses(struct dataflow *t)
 {
     for (uint32_t op = 0; op < t->block->ops.count; op++) {
-        struct gkp_range accesses = t->block->ops.items[op].accesses;
+        struct span accesses = t->block->ops.items[op].accesses;
         for (uint32_t i = accesses.first; i < accesses.first + accesses.count; i++) {
             struct used_buffer *buffer = buffer_used_by(t, &t->module->accesses.items[i]);
             if (buffer)
@@ -72,7 +72,7 @@ static bool changes_lasting_tensor(const struct module *module, const struct op 
     bool changes = false;
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         const struct access *access = op_access(module, op, i);
-        changes |= touches(access) && (access->mode & GKP_WRITE) &&
+        changes |= touches(access) && (access->mode & WRITES) &&
                    outlasts_failure(&module->buffers.items[access->buffer]);
     }
     return changes;
@@ -89,7 +89,7 @@ static void order_effects(struct dataflow *t)
             PUSH(t->flow->orders, (struct pair){i, before});
         /* On a GPU, whatever is scheduled after a check needs a conditional node. */
         bool ends_body =
-            op->tag == GKP_CHECK && i + 1 == t->block->ops.count && t->block->parent != NONE;
+            op->kind == CHECK_OP && i + 1 == t->block->ops.count && t->block->parent != NONE;
         for (uint32_t k = guard + 1; op->guards && k < i; k++)
             if (ends_body || changes_lasting_tensor(t->module, &t->block->ops.items[k]))
                 PUSH(t->flow->orders, (struct pair){i, k});

@@ -28,7 +28,7 @@ static uint32_t first_to_see(const struct chains *c, uint32_t writer, const stru
     uint32_t first = writer + 1;
     for (uint32_t i = writer; links[i].block != temp->block && links[i].holder != NONE;) {
         i = links[i].holder;
-        first = links[i].op->tag == GKP_LOOP ? i : first;
+        first = links[i].op->kind == LOOP_OP ? i : first;
     }
     return first;
 }
@@ -45,10 +45,10 @@ static void list_ops(struct chains *c, uint32_t block, uint32_t holder)
             if (!touches(access))
                 continue;
             const struct buffer *b = &c->module->buffers.items[access->buffer];
-            if (access->mode & GKP_READ)
+            if (access->mode & READS)
                 PUSH(c->reads, (struct pair){access->buffer, number});
-            c->links.items[number].reasons += (access->mode & GKP_WRITE) != 0;
-            if ((access->mode & GKP_WRITE) && b->kind == KIND_TEMP)
+            c->links.items[number].reasons += (access->mode & WRITES) != 0;
+            if ((access->mode & WRITES) && b->kind == KIND_TEMP)
                 PUSH(c->writes,
                      (struct keyed){(uint64_t)access->buffer << 32 | first_to_see(c, number, b),
                                     number});

@@ -55,7 +55,7 @@ static bool note_uncertain_writes(const struct follower *f)
     bool has_any = false;
     for (uint32_t i = f->used->first; i < f->used->end; i++) {
         const struct access *access = access_of(f->dataflow, &f->dataflow->uses[i]);
-        has_any |= access->uncertain && (access->mode & GKP_WRITE);
+        has_any |= access->uncertain && (access->mode & WRITES);
     }
     if (has_any)
         report_note(f->dataflow->diagnostics, f->buffer->location,
@@ -135,7 +135,7 @@ static void add_outward(struct follower *f, const int64_t *box, unsigned mode,
     PUSH(f->dataflow->flow->outward,
          (struct access){.buffer = f->used->number,
                          .box = is_whole ? NONE : (uint32_t)module->edges.count,
-                         .shift = NONE,
+                         .dynamic_offset = NONE,
                          .uncertain = true,
                          .mode = (uint8_t)mode,
                          .location = location});
@@ -167,11 +167,11 @@ static void demand_from_outside(struct follower *f, const struct use *use)
         count = list_few_gaps(f, box_of(f, use), READ);
     if (count == FEW_GAPS || f->cover.has_given_up) {
         f->dataflow->context->is_rounded[f->used->number] = true;
-        add_outward(f, box_of(f, use), GKP_READ, location);
+        add_outward(f, box_of(f, use), READS, location);
         return;
     }
     for (size_t i = 0; i < count; i++)
-        add_outward(f, f->gaps.items + i * f->edge_count, GKP_READ, location);
+        add_outward(f, f->gaps.items + i * f->edge_count, READS, location);
 }
 
 static void follow_read(struct follower *f, const struct use *use)
@@ -191,8 +191,8 @@ static void follow_write(struct follower *f, const struct use *use)
     if (!access.uncertain)
         define(f, use, WRITTEN);
     if (f->used->is_outer && mark(f, use, LISTED_AS_WRITTEN))
-        add_outward(f, box_of(f, use), GKP_WRITE, f->dataflow->block->ops.items[use->op].location);
-    access.mode = GKP_WRITE;
+        add_outward(f, box_of(f, use), WRITES, f->dataflow->block->ops.items[use->op].location);
+    access.mode = WRITES;
     if (f->used->is_outer && !access.uncertain && mark(f, use, LISTED_AS_SURE))
         PUSH(f->dataflow->flow->sure, access);
 }
@@ -212,10 +212,10 @@ static void follow_buffer(struct follower *f)
     for (; first < t->uses + f->used->end; first = end) {
         end = end_of_op(t, f->used, first);
         for (const struct use *use = first; use < end; use++)
-            if (access_of(t, use)->mode & GKP_READ)
+            if (access_of(t, use)->mode & READS)
                 follow_read(f, use);
         for (const struct use *use = first; use < end; use++)
-            if (access_of(t, use)->mode & GKP_WRITE)
+            if (access_of(t, use)->mode & WRITES)
                 follow_write(f, use);
     }
 }

@@ -37,7 +37,7 @@ static void map(struct walker *w, const struct block *block)
         for (uint32_t i = 0; i < op->accesses.count; i++) {
             const struct access *access = op_access(module, op, i);
             bool is_demand = has_bodies(op) && access->argument == GKP_NO_INDEX;
-            if (!(access->mode & GKP_READ) || is_demand || !coverage_of(w, access))
+            if (!(access->mode & READS) || is_demand || !coverage_of(w, access))
                 continue;
             add_read_to_cover(coverage_of(w, access), box_of(w, access, whole),
                               (uint32_t)w->reads.count);
@@ -47,7 +47,7 @@ static void map(struct walker *w, const struct block *block)
             map(w, &module->blocks.items[*body]);
         for (uint32_t i = 0; i < op->accesses.count; i++) {
             const struct access *access = op_access(module, op, i);
-            if ((access->mode & GKP_WRITE) && !access->uncertain && coverage_of(w, access))
+            if ((access->mode & WRITES) && !access->uncertain && coverage_of(w, access))
                 PUSH(w->writes, (struct write){access, (uint32_t)w->reads.count});
         }
     }

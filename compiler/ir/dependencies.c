@@ -14,7 +14,7 @@ static bool writes_only_empty_views(const struct module *module, const struct op
     bool writes = false;
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         const struct access *access = op_access(module, op, i);
-        if (!(access->mode & GKP_WRITE) || (access->mode & GKP_SCRATCH))
+        if (!(access->mode & WRITES) || (access->mode & SCRATCH))
             continue;
         if (access->buffer != NONE && module->buffers.items[access->buffer].size > 0)
             return false;
@@ -49,13 +49,13 @@ static void warn_of_dead_ops(const struct module *module, const struct block *bl
     EACH(op, block->ops) {
         if (needed[op - block->ops.items] || op->implied || writes_only_empty_views(module, op))
             continue;
-        const char *quote = op->tag == GKP_COPY || op->tag == GKP_FILL ? "" : "'";
+        const char *quote = op->kind == COPY_OP || op->kind == FILL_OP ? "" : "'";
         size_t at = count_below(kept, count, origin_of(op->location));
         if (at == count || kept[at] != origin_of(op->location))
             report_warning(
                 d, op->location, "nothing lasting depends on this %s%s%s, so it is dropped%s",
                 quote, op->name, quote,
-                op->tag <= GKP_KERNEL && !op->expression ? "; 'effect' would keep it" : "");
+                op->kind <= KERNEL_OP && !op->expression ? "; 'effect' would keep it" : "");
     }
     free(kept);
 }
@@ -110,8 +110,8 @@ static void number_kernels(struct module *module)
     EACH(block, module->blocks)
         EACH(op, block->ops) {
             if (op->kernel && op->kernel->number == NONE) {
-                op->kernel->number = (uint32_t)module->used_kernels.count;
-                PUSH(module->used_kernels, op->kernel);
+                op->kernel->number = (uint32_t)module->context->used_kernels.count;
+                PUSH(module->context->used_kernels, op->kernel);
             }
             if (op->kernel)
                 op->kernel->runs_as[is_called_on_host(op) ? HOST_CODE : CUDA_CODE] = true;
@@ -131,7 +131,7 @@ static void note_reads(struct analysis *a, const struct op *op)
 {
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         const struct access *access = op_access(a->context.module, op, i);
-        if (!touches(access) || !(access->mode & GKP_READ) || a->context.read_later[access->buffer])
+        if (!touches(access) || !(access->mode & READS) || a->context.read_later[access->buffer])
             continue;
         a->context.read_later[access->buffer] = true;
         PUSH(a->marked, access->buffer);
@@ -146,7 +146,7 @@ static bool analyse_bodies(struct analysis *a, const struct block *block)
     bool ok = true;
     for (size_t i = block->ops.count; i-- > 0;) {
         struct op *op = &block->ops.items[i];
-        if (op->tag == GKP_LOOP)
+        if (op->kind == LOOP_OP)
             note_reads(a, op);
         EACH_BODY(body, module, op)
             ok &= analyse_block(a, *body);
@@ -206,7 +206,7 @@ bool analyse_module(struct module *module, struct diagnostics *d, struct depende
                          .flows = NEW_ARRAY(struct flow_facts, count)};
     EACH(block, module->blocks)
         EACH(op, block->ops)
-            a.context.has_checks[block->entry] |= op->tag == GKP_CHECK;
+            a.context.has_checks[block->entry] |= op->kind == CHECK_OP;
     bool ok = analyse_entries(&a);
     free(a.context.read_later);
     free(a.context.slots);

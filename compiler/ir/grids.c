@@ -4,12 +4,13 @@ static uint32_t combine(struct module *module, enum gkp_operator operation, uint
                         uint32_t number)
 {
     int64_t known;
-    if (is_constant_integer(module, left, &known))
+    if (is_constant_integer(module->context, left, &known))
         return constant_expression(
-            module,
+            module->context,
             gk_apply(operation, (struct gk_number[]){gk_integer(known), gk_integer(number)}, 0));
-    uint32_t right = constant_expression(module, gk_integer(number));
-    return intern_expression(module, (struct gkp_expression){operation, {left, right}, 0});
+    uint32_t right = constant_expression(module->context, gk_integer(number));
+    return intern_expression(module->context,
+                             (struct scalar_expression){operation, {left, right}, 0});
 }
 
 bool fit_grid_to_cluster(struct module *module, struct launch *launch, const char *kernel,
@@ -22,7 +23,7 @@ bool fit_grid_to_cluster(struct module *module, struct launch *launch, const cha
                           combine(module, GKP_CEILING_DIVIDE, grid[0], cluster[0]), cluster[0]);
     for (int axis = 0; cluster[0] && axis < 3; axis++) {
         int64_t blocks;
-        if (!is_constant_integer(module, grid[axis], &blocks))
+        if (!is_constant_integer(module->context, grid[axis], &blocks))
             continue;
         if (blocks % cluster[axis])
             return FAIL(d, call,
@@ -41,11 +42,11 @@ bool block_is_open(const struct module *module, const struct launch *launch)
 {
     int64_t shared;
     return launch->threads != NONE && !launch->cooperative && !launch->cluster[0] &&
-           is_constant_integer(module, launch->fields[GKP_SHARED], &shared) && shared == 0;
+           is_constant_integer(module->context, launch->fields[GKP_SHARED], &shared) && shared == 0;
 }
 
 void set_block(struct module *module, struct launch *launch, uint32_t threads)
 {
-    launch->fields[GKP_BLOCK] = constant_expression(module, gk_integer(threads));
+    launch->fields[GKP_BLOCK] = constant_expression(module->context, gk_integer(threads));
     launch->fields[GKP_GRID] = combine(module, GKP_CEILING_DIVIDE, launch->threads, threads);
 }

@@ -182,10 +182,10 @@ static void note_later_uses(struct liveness *l, const struct used_buffer *buffer
     for (const struct use *end = t->uses + buffer->end - *noted, *first; end[-1].op > op;
          end = first) {
         for (first = end; first[-1].op == end[-1].op; first--)
-            if (access_of(t, first - 1)->mode & GKP_WRITE)
+            if (access_of(t, first - 1)->mode & WRITES)
                 note_write(l, buffer, first - 1);
         for (const struct use *use = first; l->needed[first->op] && use < end; use++)
-            if ((access_of(t, use)->mode & GKP_READ) || access_of(t, use)->uncertain)
+            if ((access_of(t, use)->mode & READS) || access_of(t, use)->uncertain)
                 note_read(l, use);
         *noted += (uint32_t)(end - first);
     }
@@ -198,7 +198,7 @@ static bool writes_what_is_live(struct liveness *l, const index_list *uses)
     for (int are_alone = 1; are_alone >= 0; are_alone--)
         EACH(i, *uses) {
             const struct use *use = &t->uses[*i];
-            if (!(access_of(t, use)->mode & GKP_WRITE) ||
+            if (!(access_of(t, use)->mode & WRITES) ||
                 l->forest->nodes.items[use->leaf].is_alone != are_alone)
                 continue;
             const struct used_buffer *buffer = buffer_used_by(t, access_of(t, use));

@@ -3,6 +3,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/box_tree.c \
 	compiler/ir/box_tree.h \
 	compiler/ir/conflicts.c \
+	compiler/ir/context.c \
+	compiler/ir/context.h \
 	compiler/ir/control_summary.c \
 	compiler/ir/cover.c \
 	compiler/ir/cover.h \
@@ -18,6 +20,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/grids.c \
 	compiler/ir/grids.h \
 	compiler/ir/index_maps.c \
+	compiler/ir/kernel.h \
 	compiler/ir/liveness.c \
 	compiler/ir/loop_nest.c \
 	compiler/ir/loop_nest.h \

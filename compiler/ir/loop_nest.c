@@ -61,9 +61,7 @@ unsigned mode_of_operand(const struct loop_nest *f, uint32_t operand, int64_t el
         if (!touches_memory(node) || node->source != operand)
             continue;
         int64_t points = node->in_epilogue ? count_points(f, false) : element_count(&f->space);
-        mode |= node->operation == OP_LOAD ? GKP_READ
-                : points < elements        ? GKP_READ | GKP_WRITE
-                                           : GKP_WRITE;
+        mode |= node->operation == OP_LOAD ? READS : points < elements ? READS | WRITES : WRITES;
     }
     return mode;
 }

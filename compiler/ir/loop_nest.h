@@ -9,6 +9,9 @@
 #include "compiler/base/text.h"
 #include "compiler/ir/operations.h"
 
+/* The bits of an access's mode. Scratch memory holds nothing before the op or after it. */
+enum { READS = 1, WRITES = 2, SCRATCH = 4 };
+
 /* Gives each point of a space a number: for memory, an element counted from an operand's first. */
 struct index_map {
     int64_t offset, steps[GKRT_MAX_RANK];
@@ -39,7 +42,7 @@ void prune_nodes(struct loop_nest *f);
 bool *find_uniform(const struct loop_nest *f);
 /* The points of the reduced axes, or of the others. */
 int64_t count_points(const struct loop_nest *f, bool reduced);
-/* GKP_READ and GKP_WRITE, for an operand with so many elements. */
+/* READS and WRITES, for an operand with so many elements. */
 unsigned mode_of_operand(const struct loop_nest *f, uint32_t operand, int64_t elements);
 
 /* walks.c */

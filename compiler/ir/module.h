@@ -4,8 +4,8 @@
 #define GKC_MODULE_H
 
 #include "compiler/base/diagnostics.h"
+#include "compiler/ir/context.h"
 #include "compiler/ir/loop_nest.h"
-#include "compiler/tensors/tensor_file.h"
 
 #define NO_COST UINT64_MAX
 
@@ -56,15 +56,24 @@ static inline bool is_supplied(const struct buffer *buffer)
 struct access {
     uint32_t buffer; /* NONE for an empty view of a buffer that is not empty */
     uint32_t layout;
-    uint32_t box;   /* its first edge (lo, hi for each of the buffer's axes); NONE: the whole */
-    uint32_t shift; /* or NONE; the box is then all that it may be */
-    bool skips;     /* it only writes, but not every element, so it keeps the others */
-    bool uncertain; /* it may leave some of the box alone */
+    uint32_t box; /* its first edge (lo, hi for each of the buffer's axes); NONE: the whole */
+    uint32_t dynamic_offset; /* or NONE; the box is then all that it may be */
+    bool skips;              /* it only writes, but not every element, so it keeps the others */
+    bool uncertain;          /* it may leave some of the box alone */
     uint8_t rank, mode;
     uint8_t place; /* while ops are being placed */
     uint16_t argument;
     uint64_t offset;
     const struct location *location;
+};
+
+/* One parameter of the kernel, copy or fill that an op calls. */
+struct argument {
+    uint32_t
+        index; /* of a tensor's access, counted from the op's first; else a scalar expression */
+    uint8_t type;
+    bool is_tensor;
+    uint16_t inplace; /* the argument that this one may overwrite, or GKP_NO_INDEX */
 };
 
 /* Expressions. While `threads` is not NONE, the first axis of grid and block is still open. */
@@ -97,14 +106,24 @@ struct array_op {
     uint32_t part_count; /* 0 unless it was fused */
 };
 
+enum op_kind {
+    OPAQUE_OP, /* from an `op` statement: it has a cost and accesses, but no code */
+    KERNEL_OP,
+    COPY_OP,
+    FILL_OP,
+    LOOP_OP,
+    BRANCH_OP,
+    CHECK_OP
+};
+
 enum op_role {
-    ORDINARY_OP,
+    ORDINARY,
     PRECONDITION, /* a check that gkc adds, or one of the ops just before it that only it needs */
     STATUS_CHECK  /* it is kept only if nothing else reads its test */
 };
 
 struct op {
-    enum gkp_tag tag;
+    enum op_kind kind;
     uint8_t role;
     bool effect;
     bool guards;          /* it is a check, or holds one */
@@ -123,13 +142,15 @@ struct op {
     uint32_t launch, control;
     uint32_t source; /* its place in its block before that was made to fit a limit, or NONE */
     float threads;   /* that a function keeps busy on a GPU; 0 for all */
-    struct gkp_range accesses;
-    struct gkp_range arguments; /* a tensor's index counts from the op's first access */
-    uint64_t cost;              /* picoseconds, or NO_COST */
+    struct span accesses;
+    struct span arguments; /* a tensor's index counts from the op's first access */
+    uint64_t cost;         /* picoseconds, or NO_COST */
     double flops, bytes;
 };
 
-/* As struct gkp_control. */
+enum { IS_NEGATED = 1, NEVER_SKIPPED = 2 }; /* a control's flags */
+
+/* What a loop, a branch or a check has beyond an op. */
 struct control {
     uint32_t bodies[2];
     uint32_t variable, step, flags;
@@ -143,15 +164,6 @@ struct control {
              (op)->control == NONE ? NULL : (module)->controls.items[(op)->control].bodies, \
                   *body = body##_first;                                                     \
          body && body < body##_first + 2 && *body != NONE; body++)
-
-struct interval {
-    int64_t least, most;
-};
-
-struct known_range {
-    struct interval values;
-    bool is_integer, has_index;
-};
 
 /* Of a block that was rewritten for a memory limit. The bounds hold for any such rewriting. */
 struct remat_info {
@@ -170,120 +182,29 @@ struct block {
 
 typedef VECTOR(struct block) block_list;
 
-enum code_kind { HOST_CODE, CUDA_CODE, CODE_KINDS };
-extern const char *const code_kind_names[];
-
-struct library_file {
-    const char *path;
-    const struct location *location;
+/* A copy of some rows of a buffer, in another place. */
+struct replica {
+    uint32_t entry, family; /* `family` is the buffer that the source knows */
+    uint32_t buffer, axis;
+    uint64_t first; /* along that axis */
 };
+typedef VECTOR(struct replica) replica_list;
 
-struct library {
-    const char *name;
-    const struct location *location;
-    VECTOR(struct library_file) files[CODE_KINDS], packages;
-    string_list includes, defines, flags[CODE_KINDS], link_flags[CODE_KINDS];
-    bool is_generated;
-    const char *opens[CODE_KINDS]; /* what makes its functions' state for a stream, or NULL */
-};
-
-enum parameter_mode { MODE_IN, MODE_OUT, MODE_INOUT, MODE_SCRATCH, MODE_VALUE };
-extern const char *const mode_names[];
-
-/* It is passed by value, and its fields are among the kernel's parameters. */
-struct kernel_struct {
-    const char *name;
-    const struct location *location;
-    struct kernel_struct *within;
-    struct gkp_range fields; /* also those of the structs in it */
-    uint32_t size, alignment;
-};
-
-struct kernel_parameter {
-    const char *name;
-    const struct location *location;
-    gkrt_type type;
-    enum parameter_mode mode;
-    struct kernel_struct *within; /* the innermost, or NULL */
-    uint32_t offset;              /* in the outermost */
-};
-
-static inline uint32_t parameter_size(const struct kernel_parameter *p)
-{
-    return p->mode == MODE_VALUE ? gk_types[p->type].size : sizeof(void *);
-}
-
-/* The struct directly inside `outer` that holds the field; NULL if `outer` itself does. */
-static inline struct kernel_struct *member_struct(const struct kernel_parameter *field,
-                                                  const struct kernel_struct *outer)
-{
-    struct kernel_struct *s = field->within == outer ? NULL : field->within;
-    while (s && s->within != outer)
-        s = s->within;
-    return s;
-}
-
-static inline struct kernel_struct *passed_struct(const struct kernel_parameter *p)
-{
-    return member_struct(p, NULL);
-}
-
-struct kernel {
-    const char *name;
-    const struct location *location;
-    struct library *library;         /* NULL: it can be scheduled but not run */
-    const char *symbols[CODE_KINDS]; /* NULL: its own name */
-    bool symbol_is_shared;           /* the host may still know it by its own name */
-    /* An instance of a generic kernel has these as its own name: "f_f32", or else "f<float>". */
-    const char *c_name, *template_names[CODE_KINDS];
-    bool has_launch;
-    bool takes_any_block; /* it is right for any size of block, so tuning may choose one */
-    bool is_function;     /* host code on every back end; its first parameter is its workspace */
-    bool uncapturable;
-    bool runs_as[CODE_KINDS];       /* in a CUDA target: on the host, and on a device */
-    const char *setups[CODE_KINDS]; /* a function's, or NULL */
-    gkrt_cache cache;
-    uint16_t carveout; /* per cent, or GKP_NO_INDEX */
-    struct kernel_parameter *parameters;
-    uint32_t parameter_count;
-    uint32_t number; /* its place in `used_kernels`, or NONE */
-};
-
-/* Steps through what the real function takes, where a struct is one parameter. */
-static inline uint32_t next_passed(const struct kernel *kernel, uint32_t i)
-{
-    const struct kernel_struct *s = passed_struct(&kernel->parameters[i]);
-    return i + (s ? s->fields.count : 1);
-}
-
-/* templates.c. Sets `template_names`, and spells the types in `symbols` as C++ does. */
-void name_template_instance(struct pool *pool, struct kernel *kernel);
-
-/* Zero it to start. Places point into the syntax tree, which must outlive it. */
+/* Source locations point into the syntax tree, which must outlive the module. */
 struct module {
-    struct pool pool;
+    struct ir_context *context;
     VECTOR(struct buffer) buffers;
     uint32_t tensor_count;
-    index_list tensor_buffers; /* by tensor, as far as they were needed */
-    block_list blocks;         /* entries, and then the bodies of loops and branches */
+    block_list blocks; /* entries, and then the bodies of loops and branches */
     uint32_t entry_count;
     VECTOR(struct control) controls;
-    VECTOR(struct gkp_shift) shifts;
-    VECTOR(struct gkp_limit) limits;
-    VECTOR(struct known_range) ranges; /* by expression, as far as they were needed */
     VECTOR(struct access) accesses;
-    VECTOR(struct gkp_argument) arguments;
+    VECTOR(struct argument) arguments;
     VECTOR(struct launch) launches;
     VECTOR(int64_t) edges;
-    VECTOR(struct gkp_axis) axes;
-    VECTOR(struct gkp_expression) expressions;
-    VECTOR(struct library *) libraries;
-    VECTOR(struct kernel *) used_kernels; /* filled once dead ops are dropped */
-    string_list files_read;
-    struct tensor_files tensor_files;
-    struct interned *known_layouts, *known_expressions, *known_dynamic_offsets;
 };
 
+/* It leaves the context alone. */
 void module_free(struct module *module);
 
 /* Also drops the bodies that no op has, and the first entry unless `keeps_first`. */
@@ -294,14 +215,6 @@ void copy_accesses(struct module *module);
 /* Reports a name that no entry has. */
 bool find_entry(const struct module *module, const char *name, struct diagnostics *d,
                 size_t *block);
-
-/* Equal layouts and equal expressions are stored once. */
-uint32_t intern_layout(struct module *module, const struct gkp_axis *axes, uint32_t rank);
-uint32_t intern_expression(struct module *module, struct gkp_expression expression);
-uint32_t intern_dynamic_offset(struct module *module, struct gkp_shift shift);
-uint32_t constant_expression(struct module *module, struct gk_number number);
-/* Whether an expression is a constant integer, and which. */
-bool is_constant_integer(const struct module *module, uint32_t expression, int64_t *value);
 
 /* It has a copy of the nodes. */
 struct array_op *new_array_op(struct module *module, const struct loop_nest *nest,
@@ -330,7 +243,7 @@ static inline const int64_t *access_box(const struct module *module, const struc
 
 static inline bool has_bodies(const struct op *op)
 {
-    return op->tag == GKP_LOOP || op->tag == GKP_BRANCH;
+    return op->kind == LOOP_OP || op->kind == BRANCH_OP;
 }
 
 /* Of a loop or a branch: its test and its frames, without those that stand for its bodies. */
@@ -355,7 +268,7 @@ static inline bool is_absent(const struct access *access)
 
 static inline bool touches(const struct access *access)
 {
-    return access->buffer != NONE && (access->mode & (GKP_READ | GKP_WRITE));
+    return access->buffer != NONE && (access->mode & (READS | WRITES));
 }
 
 #endif

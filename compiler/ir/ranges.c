@@ -97,7 +97,7 @@ static struct known_range known(struct interval values, bool is_integer)
 /* Tensors are numbered in the order of their buffers. */
 static const struct buffer *buffer_of_tensor(struct module *module, uint64_t tensor)
 {
-    index_list *found = &module->tensor_buffers;
+    index_list *found = &module->context->tensor_buffers;
     for (uint32_t i = found->count ? found->items[found->count - 1] : 0; found->count <= tensor;
          i++)
         if (module->buffers.items[i].tensor == found->count)
@@ -105,10 +105,20 @@ static const struct buffer *buffer_of_tensor(struct module *module, uint64_t ten
     return &module->buffers.items[found->items[tensor]];
 }
 
+static int compare_bound(const void *key, const void *item)
+{
+    uint64_t wanted = *(const uint64_t *)key, tensor = ((const struct scalar_bound *)item)->tensor;
+    return (wanted > tensor) - (wanted < tensor);
+}
+
 static struct known_range range_of_scalar(struct module *module, uint64_t tensor)
 {
-    const gkrt_plan limits = {.limits = {module->limits.items, module->limits.count}};
-    const struct gkp_limit *limit = gk_find_limit(&limits, tensor);
+    const struct ir_context *context = module->context;
+    const struct scalar_bound *limit =
+        context->scalar_bounds.count
+            ? bsearch(&tensor, context->scalar_bounds.items, context->scalar_bounds.count,
+                      sizeof *limit, compare_bound)
+            : NULL;
     if (limit)
         return known((struct interval){limit->least, limit->most}, true);
     const struct buffer *buffer = buffer_of_tensor(module, tensor);
@@ -116,12 +126,12 @@ static struct known_range range_of_scalar(struct module *module, uint64_t tensor
 }
 
 /* Floats are not followed: whatever comes of one may be anything that its type holds. */
-static struct known_range find_range(struct module *module, const struct gkp_expression *e)
+static struct known_range find_range(struct module *module, const struct scalar_expression *e)
 {
     struct known_range of[3] = {0};
     bool integers = true;
     for (int k = 0; k < gk_operand_count(e->operation); k++) {
-        of[k] = module->ranges.items[e->operands[k]];
+        of[k] = module->context->ranges.items[e->operands[k]];
         integers &= of[k].is_integer;
     }
     struct interval a = of[0].values, b = of[1].values, c = of[2].values;
@@ -153,29 +163,30 @@ static struct known_range find_range(struct module *module, const struct gkp_exp
 
 struct interval range_of(struct module *module, uint32_t expression)
 {
-    while (module->ranges.count <= expression) {
-        const struct gkp_expression *e = &module->expressions.items[module->ranges.count];
+    while (module->context->ranges.count <= expression) {
+        const struct scalar_expression *e =
+            &module->context->expressions.items[module->context->ranges.count];
         struct known_range next = find_range(module, e);
         for (int k = 0; k < gk_operand_count(e->operation); k++)
-            next.has_index |= module->ranges.items[e->operands[k]].has_index;
-        PUSH(module->ranges, next);
+            next.has_index |= module->context->ranges.items[e->operands[k]].has_index;
+        PUSH(module->context->ranges, next);
     }
-    return module->ranges.items[expression].values;
+    return module->context->ranges.items[expression].values;
 }
 
 bool has_index(struct module *module, uint32_t expression)
 {
     range_of(module, expression);
-    return module->ranges.items[expression].has_index;
+    return module->context->ranges.items[expression].has_index;
 }
 
 uint32_t add_variable(struct module *module, int64_t most)
 {
-    uint32_t variable = (uint32_t)module->expressions.count;
+    uint32_t variable = (uint32_t)module->context->expressions.count;
     if (variable > 0)
         range_of(module, variable - 1);
-    PUSH(module->expressions, (struct gkp_expression){GKP_INDEX, .bits = variable});
-    PUSH(module->ranges, (struct known_range){{0, MAX(most, 0)}, true, true});
+    PUSH(module->context->expressions, (struct scalar_expression){GKP_INDEX, .bits = variable});
+    PUSH(module->context->ranges, (struct known_range){{0, MAX(most, 0)}, true, true});
     return variable;
 }
 
@@ -193,12 +204,12 @@ struct sum {
 static bool add_to_sum(const struct module *module, uint32_t expression, wide factor,
                        struct sum *sum)
 {
-    const struct gkp_expression *e = &module->expressions.items[expression];
+    const struct scalar_expression *e = &module->context->expressions.items[expression];
     int64_t number;
     if (++sum->steps > MOST_STEPS || factor != clamp(factor) ||
         sum->constant != clamp(sum->constant))
         return false;
-    if (is_constant_integer(module, expression, &number)) {
+    if (is_constant_integer(module->context, expression, &number)) {
         sum->constant += factor * number;
         return true;
     }
@@ -208,10 +219,10 @@ static bool add_to_sum(const struct module *module, uint32_t expression, wide fa
         return add_to_sum(module, e->operands[0], factor, sum) &&
                add_to_sum(module, e->operands[1], e->operation == GKP_ADD ? factor : -factor, sum);
     for (int k = 0; e->operation == GKP_MULTIPLY && k < 2; k++)
-        if (is_constant_integer(module, e->operands[k], &number))
+        if (is_constant_integer(module->context, e->operands[k], &number))
             return add_to_sum(module, e->operands[!k], factor * number, sum);
-    if (e->operation == GKP_SHIFT_LEFT && is_constant_integer(module, e->operands[1], &number) &&
-        number >= 0 && number < 63)
+    if (e->operation == GKP_SHIFT_LEFT &&
+        is_constant_integer(module->context, e->operands[1], &number) && number >= 0 && number < 63)
         return add_to_sum(module, e->operands[0], factor * (INT64_C(1) << number), sum);
     unsigned i = 0;
     while (i < sum->count && sum->terms[i].expression != expression)

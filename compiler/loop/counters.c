@@ -26,7 +26,7 @@ struct access take_counters(struct lowerer *l, const struct op *op, int64_t coun
     struct buffer *buffer = &l->module->buffers.items[counter_buffer->buffer];
     buffer->size = (uint64_t)counter_buffer->count * sizeof(uint32_t);
     buffer->layout =
-        intern_layout(l->module, &(struct gkp_axis){(uint64_t)counter_buffer->count, 1}, 1);
+        intern_layout(l->module->context, &(struct axis){(uint64_t)counter_buffer->count, 1}, 1);
     return stretch_of(l->module, counter_buffer->buffer, counter_buffer->count - count, count, op);
 }
 
@@ -35,13 +35,13 @@ void add_counter_fills(struct lowerer *l)
     struct module *module = l->module;
     EACH(counter_buffer, l->counter_buffers) {
         struct block *block = &module->blocks.items[counter_buffer->entry];
-        struct op fill = start_op(module, &counter_buffer->like, GKP_FILL);
+        struct op fill = start_op(module, &counter_buffer->like, FILL_OP);
         fill.name = "fill";
         fill.bytes = (double)counter_buffer->count * sizeof(uint32_t);
         pass_tensor(module, &fill,
                     stretch_of(module, counter_buffer->buffer, 0, counter_buffer->count, &fill),
-                    GKRT_U32, GKP_WRITE);
-        pass_value(module, &fill, constant_expression(module, gk_integer(0)), GKRT_U32);
+                    GKRT_U32, WRITES);
+        pass_value(module, &fill, constant_expression(module->context, gk_integer(0)), GKRT_U32);
         PUSH(block->ops, fill);
         memmove(block->ops.items + 1, block->ops.items, (block->ops.count - 1) * sizeof fill);
         block->ops.items[0] = fill;

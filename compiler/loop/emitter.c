@@ -70,9 +70,9 @@ void open_emitter(struct emitter *s, const struct loop_nest *f, enum phases phas
             if (!is_in_phases(s, node))
                 continue;
             unsigned mode = touches_memory(node) ? modes[node->source] : 0;
-            enum parameter_mode own = mode == GKP_READ    ? MODE_IN
-                                      : mode == GKP_WRITE ? MODE_OUT
-                                                          : MODE_INOUT;
+            enum parameter_mode own = mode == READS    ? MODE_IN
+                                      : mode == WRITES ? MODE_OUT
+                                                       : MODE_INOUT;
             if (role == AN_OPERAND && mode)
                 add_parameter(s, role, node->source, mode_names[own], (gkrt_type)node->bits, own);
             if (role == A_VALUE && node->operation == OP_VALUE)

@@ -30,8 +30,8 @@ static void count_uses(struct fuser *u, const struct access *accesses, size_t co
     for (const struct access *access = accesses; access < accesses + count; access++) {
         if (!touches(access))
             continue;
-        u->readers[access->buffer] += access->mode & GKP_READ ? change : 0;
-        u->writers[access->buffer] += access->mode & GKP_WRITE ? change : 0;
+        u->readers[access->buffer] += access->mode & READS ? change : 0;
+        u->writers[access->buffer] += access->mode & WRITES ? change : 0;
     }
 }
 
@@ -50,8 +50,7 @@ static bool conflict(const struct fuser *u, const struct slot *a, const struct s
         return !a->is_gone && !b->is_gone;
     for (const struct access *x = first; x < first + first_count; x++)
         for (const struct access *y = second; touches(x) && y < second + second_count; y++)
-            if (((x->mode | y->mode) & GKP_WRITE) && touches(y) &&
-                accesses_overlap(u->module, x, y))
+            if (((x->mode | y->mode) & WRITES) && touches(y) && accesses_overlap(u->module, x, y))
                 return true;
     return false;
 }
@@ -200,7 +199,7 @@ static uint32_t sole_result(const struct fuser *u, const struct fusion_group *gr
         if (node->operation == OP_STORE && node != store)
             return NONE;
     return !f->reduced && u->module->buffers.items[result->buffer].kind == KIND_TEMP &&
-                   result->box == NONE && result->mode == GKP_WRITE &&
+                   result->box == NONE && result->mode == WRITES &&
                    u->writers[result->buffer] == 1 && memcmp(&store->map, &dense, sizeof dense) == 0
                ? result->buffer
                : NONE;
@@ -222,7 +221,7 @@ static bool changes_inputs(const struct fuser *u, const struct slot *slot,
     const struct access *accesses = accesses_of(u, slot, &count);
     for (size_t i = 0; !slot->is_gone && i < count; i++)
         EACH(input, producer->operands)
-            if (touches(&accesses[i]) && (accesses[i].mode & GKP_WRITE) &&
+            if (touches(&accesses[i]) && (accesses[i].mode & WRITES) &&
                 accesses_overlap(u->module, input, &accesses[i]))
                 return true;
     return false;
@@ -297,12 +296,12 @@ static const char *name_group(struct module *module, const struct fusion_group *
     const char *name = "", *own = NULL;
     unsigned count = 0;
     EACH(access, group->operands) {
-        bool is_new = access->mode & GKP_WRITE;
+        bool is_new = access->mode & WRITES;
         for (const struct access *other = group->operands.items; other < access; other++)
-            is_new &= other->buffer != access->buffer || !(other->mode & GKP_WRITE);
+            is_new &= other->buffer != access->buffer || !(other->mode & WRITES);
         own = is_new ? module->buffers.items[access->buffer].name : own;
         if (is_new && *own != '(' && count++ <= MOST_NAMES)
-            name = pool_format(&module->pool, "%s%s%s", name, *name ? "+" : "",
+            name = pool_format(&module->context->pool, "%s%s%s", name, *name ? "+" : "",
                                count > MOST_NAMES ? "..." : own);
     }
     return count ? name : own;
@@ -316,14 +315,14 @@ static struct op op_of_slot(struct module *module, const struct slot *slot)
         return op;
     struct array_op *expression = new_array_op(module, &group->nest, 0);
     expression->part_count = group->is_move ? 0 : (uint32_t)group->parts.count;
-    expression->parts = memcpy(POOL_ARRAY(&module->pool, struct fused_part, group->parts.count),
-                               group->parts.items, group->parts.count * sizeof(struct fused_part));
-    op.tag = GKP_KERNEL;
+    expression->parts =
+        memcpy(POOL_ARRAY(&module->context->pool, struct fused_part, group->parts.count),
+               group->parts.items, group->parts.count * sizeof(struct fused_part));
+    op.kind = KERNEL_OP;
     op.expression = expression;
     op.name = group->is_move ? op.name : name_group(module, group);
     op.arguments.count = 0;
-    op.accesses =
-        (struct gkp_range){(uint32_t)module->accesses.count, (uint32_t)group->operands.count};
+    op.accesses = (struct span){(uint32_t)module->accesses.count, (uint32_t)group->operands.count};
     APPEND(module->accesses, group->operands.items, group->operands.count);
     return op;
 }

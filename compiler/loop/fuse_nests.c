@@ -107,7 +107,7 @@ static uint32_t compute_load(struct fusion_group *made, const struct fusion_grou
     const struct loop_nest *f = &producer->nest;
     struct index_map route = load->map;
     route.offset += (int64_t)access->offset;
-    if (is_gather(load) || access->shift != NONE)
+    if (is_gather(load) || access->dynamic_offset != NONE)
         return NONE;
     uint32_t *numbers = NEW_ARRAY(uint32_t, f->nodes.count), value = 0;
     for (size_t i = 0; value != NONE && i < f->nodes.count; i++) {

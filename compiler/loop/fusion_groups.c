@@ -27,8 +27,8 @@ static struct node node_of_access(const struct module *module, const struct op *
                         .bits = type};
     *space = (struct shape){.rank = access->rank};
     for (uint32_t axis = 0; axis < access->rank; axis++) {
-        space->extents[axis] = (int64_t)module->axes.items[access->layout + axis].extent;
-        node.map.steps[axis] = (int64_t)module->axes.items[access->layout + axis].stride;
+        space->extents[axis] = (int64_t)module->context->axes.items[access->layout + axis].extent;
+        node.map.steps[axis] = (int64_t)module->context->axes.items[access->layout + axis].stride;
     }
     return node;
 }
@@ -41,7 +41,7 @@ static struct fusion_group *group_of_move(struct module *module, const struct op
     struct node value = {OP_VALUE, store.type,
                          .source = module->arguments.items[op->arguments.first + 1].index,
                          .bits = store.bits};
-    add_node(f, op->tag == GKP_COPY ? node_of_access(module, op, 1, OP_LOAD, &f->space) : value);
+    add_node(f, op->kind == COPY_OP ? node_of_access(module, op, 1, OP_LOAD, &f->space) : value);
     add_node(f, store);
     drop_unit_axes(f);
     group->is_move = true;
@@ -55,7 +55,7 @@ struct fusion_group *group_of_op(struct module *module, const struct op *op, uin
         const struct loop_nest *f = &op->expression->nest;
         group = new_group(f);
         APPEND(group->nest.nodes, f->nodes.items, f->nodes.count);
-    } else if ((op->tag == GKP_COPY || op->tag == GKP_FILL) && op->bytes > 0) {
+    } else if ((op->kind == COPY_OP || op->kind == FILL_OP) && op->bytes > 0) {
         group = group_of_move(module, op);
     } else {
         return NULL;
@@ -69,8 +69,8 @@ struct fusion_group *group_of_op(struct module *module, const struct op *op, uin
 
 bool are_identical(const struct access *a, const struct access *b)
 {
-    return a->buffer == b->buffer && a->offset == b->offset && a->shift == b->shift &&
-           a->rank == b->rank && a->layout == b->layout;
+    return a->buffer == b->buffer && a->offset == b->offset &&
+           a->dynamic_offset == b->dynamic_offset && a->rank == b->rank && a->layout == b->layout;
 }
 
 bool accesses_overlap(const struct module *module, const struct access *a, const struct access *b)

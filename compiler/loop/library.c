@@ -29,13 +29,14 @@ static struct library *library_of(struct module *module, struct generated *gener
         {"-w", "--fmad=false", "-std=c++17"}};
     if (generated->libraries[kind])
         return generated->libraries[kind];
-    struct library *library = generated->libraries[kind] = POOL_NEW(&module->pool, struct library);
+    struct library *library = generated->libraries[kind] =
+        POOL_NEW(&module->context->pool, struct library);
     *library =
         (struct library){kind == HOST_CODE ? "(host)" : "(cuda)", location, .is_generated = true};
     PUSH(library->files[kind], (struct library_file){generated_files[kind], location});
     for (const char *const *flag = flags[kind]; *flag; flag++)
         PUSH(library->flags[kind], *flag);
-    PUSH(module->libraries, library);
+    PUSH(module->context->libraries, library);
     return library;
 }
 
@@ -77,7 +78,7 @@ static const char *describe_use(struct module *module, struct emitter *s, const 
         comment = emit_text(s, "%s %s: %s;", comment, passed->parameter.name,
                             quote(&s->pool, name, strlen(name)));
     }
-    return pool_format(&module->pool, "/* First made for:\n%s\n */\n", comment);
+    return pool_format(&module->context->pool, "/* First made for:\n%s\n */\n", comment);
 }
 
 struct kernel *intern_kernel(struct module *module, struct generated *generated,
@@ -90,28 +91,30 @@ struct kernel *intern_kernel(struct module *module, struct generated *generated,
     if (known)
         return &known->kernel;
     const char *name =
-        pool_format(&module->pool, "expression_%016" PRIx64, gk_hash(key, strlen(key)));
-    known = POOL_NEW(&module->pool, struct generated_kernel);
-    known->kernel = (struct kernel){
-        name,
-        op->location,
-        library_of(module, generated, kind, op->location),
-        .has_launch = kind == CUDA_CODE,
-        .carveout = GKP_NO_INDEX,
-        .parameters = POOL_ARRAY(&module->pool, struct kernel_parameter, s->parameters.count),
-        .number = NONE};
+        pool_format(&module->context->pool, "expression_%016" PRIx64, gk_hash(key, strlen(key)));
+    known = POOL_NEW(&module->context->pool, struct generated_kernel);
+    known->kernel =
+        (struct kernel){name,
+                        op->location,
+                        library_of(module, generated, kind, op->location),
+                        .has_launch = kind == CUDA_CODE,
+                        .carveout = GKP_NO_INDEX,
+                        .parameters = POOL_ARRAY(&module->context->pool, struct kernel_parameter,
+                                                 s->parameters.count),
+                        .number = NONE};
     EACH(passed, s->parameters) {
         struct kernel_parameter *p = &known->kernel.parameters[known->kernel.parameter_count++];
         *p = passed->parameter;
-        p->name = passed->role == A_VALUE ? pool_format(&module->pool, "a number that adopts %s",
-                                                        gk_types[p->type].name)
-                                          : pool_format(&module->pool, "%s", p->name);
+        p->name = passed->role == A_VALUE
+                      ? pool_format(&module->context->pool, "a number that adopts %s",
+                                    gk_types[p->type].name)
+                      : pool_format(&module->context->pool, "%s", p->name);
         p->location = op->location;
     }
-    known->text = pool_format(&module->pool, "%s",
+    known->text = pool_format(&module->context->pool, "%s",
                               (kind == HOST_CODE ? emit_host_kernel : emit_cuda_kernel)(s, name));
     known->comment = describe_use(module, s, op);
-    key = pool_format(&module->pool, "%s", key);
+    key = pool_format(&module->context->pool, "%s", key);
     HASH_ADD_KEYPTR(hh, generated->by_text, key, strlen(key), known);
     PUSH(generated->kernels, known);
     return &known->kernel;
@@ -146,15 +149,16 @@ static bool write_files(struct module *module, struct generated *generated, cons
     for (int kind = 0; kind < CODE_KINDS; kind++) {
         struct library *library = generated->libraries[kind];
         const char *header = generated_files[CODE_KINDS + kind];
-        const char *text = pool_format(&module->pool, "%s%s", mark, headers[kind]);
+        const char *text = pool_format(&module->context->pool, "%s%s", mark, headers[kind]);
         struct output output;
         if ((library || generated->libraries[CUDA_CODE]) &&
-            !write_file(d, pool_format(&module->pool, "%s/%s", folder, header), text, strlen(text)))
+            !write_file(d, pool_format(&module->context->pool, "%s/%s", folder, header), text,
+                        strlen(text)))
             return false;
         if (!library)
             continue;
         library->files[kind].items->path =
-            pool_format(&module->pool, "%s/%s", folder, generated_files[kind]);
+            pool_format(&module->context->pool, "%s/%s", folder, generated_files[kind]);
         if (!open_output(&output, d, library->files[kind].items->path))
             return false;
         fprintf(output.stream, "%s#include \"%s\"\n", mark, header);
@@ -177,7 +181,7 @@ bool keep_generated(struct module *module, struct generated *generated, const ch
     if (mkdir(folder, 0777) != 0 && errno != EEXIST)
         return FAIL(d, NULL, "cannot make %s: %s", folder, strerror(errno));
     for (size_t i = 0; i < COUNT_OF(generated_files); i++) {
-        const char *path = pool_format(&module->pool, "%s/%s", folder, generated_files[i]);
+        const char *path = pool_format(&module->context->pool, "%s/%s", folder, generated_files[i]);
         char start[sizeof mark] = "";
         FILE *old = fopen(path, "re");
         if (!old)

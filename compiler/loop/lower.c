@@ -5,9 +5,9 @@
 
 enum { PARTIALS_ALIGNMENT = 16 };
 
-struct op start_op(struct module *module, const struct op *like, enum gkp_tag tag)
+struct op start_op(struct module *module, const struct op *like, enum op_kind kind)
 {
-    return (struct op){tag,
+    return (struct op){kind,
                        .implied = true,
                        .is_placed = like->is_placed,
                        .place = like->place,
@@ -32,14 +32,14 @@ void pass_tensor(struct module *module, struct op *op, struct access access, gkr
                  unsigned mode)
 {
     PUSH(module->arguments,
-         (struct gkp_argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
+         (struct argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
     op->arguments.count++;
     add_access(module, op, access, mode);
 }
 
 void pass_value(struct module *module, struct op *op, uint32_t expression, gkrt_type type)
 {
-    PUSH(module->arguments, (struct gkp_argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
+    PUSH(module->arguments, (struct argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
     op->arguments.count++;
 }
 
@@ -47,7 +47,7 @@ struct access stretch_of(struct module *module, uint32_t buffer, int64_t first, 
                          const struct op *op)
 {
     struct access access = {buffer,
-                            intern_layout(module, &(struct gkp_axis){(uint64_t)count, 1}, 1),
+                            intern_layout(module->context, &(struct axis){(uint64_t)count, 1}, 1),
                             (uint32_t)module->edges.count,
                             NONE,
                             .rank = 1,
@@ -87,7 +87,7 @@ static void begin_call(struct lowerer *l, struct call *c, enum phases phases)
         if (touches_memory(node) && (phases & (node->in_epilogue ? EPILOGUE : BODY)))
             c->modes[node->source] |=
                 phases == BODY && node->operation == OP_LOAD
-                    ? GKP_READ
+                    ? READS
                     : op_access(l->module, c->op, (uint32_t)node->source)->mode;
     open_emitter(&c->emitter, f, phases, c->modes);
 }
@@ -114,8 +114,7 @@ static struct access find_partials(struct lowerer *l, struct call *c, uint64_t n
 static void pass_parameter(struct lowerer *l, struct call *c, const struct passed *p,
                            const struct unit_range *part, struct op *op)
 {
-    static const unsigned modes[] = {GKP_READ, GKP_WRITE, GKP_READ | GKP_WRITE,
-                                     GKP_WRITE | GKP_SCRATCH};
+    static const unsigned modes[] = {READS, WRITES, READS | WRITES, WRITES | SCRATCH};
     struct module *module = l->module;
     gkrt_type type = p->parameter.type;
     uint32_t source = (uint32_t)p->source;
@@ -124,9 +123,9 @@ static void pass_parameter(struct lowerer *l, struct call *c, const struct passe
     } else if (p->role == FIRST_OF_PART || p->role == END_OF_PART) {
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a part takes these */
         int64_t unit = p->role == FIRST_OF_PART ? part->first : part->end;
-        pass_value(module, op, constant_expression(module, gk_integer(unit)), type);
+        pass_value(module, op, constant_expression(module->context, gk_integer(unit)), type);
     } else if (p->role == COUNTERS) {
-        pass_tensor(module, op, take_counters(l, c->op, c->counters), type, GKP_READ | GKP_WRITE);
+        pass_tensor(module, op, take_counters(l, c->op, c->counters), type, READS | WRITES);
     } else {
         bool is_operand = p->role == AN_OPERAND;
         pass_tensor(module, op,
@@ -145,7 +144,7 @@ static void pass_parameter(struct lowerer *l, struct call *c, const struct passe
 /* `part` is NULL for all of the op. */
 static void add_call(struct lowerer *l, struct call *c, const struct unit_range *part, double share)
 {
-    struct op op = start_op(l->module, c->op, GKP_KERNEL);
+    struct op op = start_op(l->module, c->op, KERNEL_OP);
     op.kernel = c->kernel;
     op.expression = c->op->expression;
     op.launch = c->launch;
@@ -174,7 +173,7 @@ static void lower_for_cuda(struct lowerer *l, struct call *c)
     const int64_t fields[GKP_LAUNCH_FIELDS] = {wanted.blocks, 1, 1, CUDA_BLOCK, 1, 1, 0};
     struct launch launch = {.threads = NONE};
     for (int i = 0; i < GKP_LAUNCH_FIELDS; i++)
-        launch.fields[i] = constant_expression(module, gk_integer(fields[i]));
+        launch.fields[i] = constant_expression(module->context, gk_integer(fields[i]));
     c->launch = (uint32_t)module->launches.count;
     PUSH(module->launches, launch);
     c->counters = wanted.counters;
@@ -210,7 +209,7 @@ static bool can_overwrite(const struct lowerer *l, const struct op *op, const st
 {
     const struct access *to = op_access(l->module, op, (uint32_t)store->source),
                         *from = op_access(l->module, op, (uint32_t)load->source);
-    bool can = is_whole_temporary(l, from, GKP_READ) && to->rank == from->rank &&
+    bool can = is_whole_temporary(l, from, READS) && to->rank == from->rank &&
                to->layout == from->layout &&
                gk_types[store->bits].size == gk_types[load->bits].size;
     EACH(other, op->expression->nest.nodes)
@@ -233,7 +232,7 @@ static uint32_t *find_overwrites(struct lowerer *l, const struct op *op, uint32_
     EACH(store, op->expression->nest.nodes) {
         const struct access *to =
             store->operation == OP_STORE ? op_access(l->module, op, (uint32_t)store->source) : NULL;
-        if (!to || !is_whole_temporary(l, to, GKP_WRITE) || l->first_use[to->buffer] != position ||
+        if (!to || !is_whole_temporary(l, to, WRITES) || l->first_use[to->buffer] != position ||
             (store->in_epilogue && is_whole_reduction(&op->expression->nest)))
             continue;
         EACH(load, op->expression->nest.nodes) {

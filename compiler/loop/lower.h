@@ -32,7 +32,7 @@ struct lowerer {
 /* Adds its calls to `made`. `position` counts from 1. */
 void lower_op(struct lowerer *l, const struct op *op, uint32_t position);
 /* An op with no operands yet, to which the next two add. */
-struct op start_op(struct module *module, const struct op *like, enum gkp_tag tag);
+struct op start_op(struct module *module, const struct op *like, enum op_kind kind);
 void pass_tensor(struct module *module, struct op *op, struct access access, gkrt_type type,
                  unsigned mode);
 void pass_value(struct module *module, struct op *op, uint32_t expression, gkrt_type type);

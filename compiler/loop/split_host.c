@@ -16,7 +16,7 @@ struct unit_range range_of_part(const struct loop_nest *f, int64_t part, int64_t
 static uint32_t find_rows(const struct module *module, const struct access *access)
 {
     uint32_t axis = 0;
-    while (axis < access->rank && module->axes.items[access->layout + axis].extent == 1)
+    while (axis < access->rank && module->context->axes.items[access->layout + axis].extent == 1)
         axis++;
     return axis;
 }
@@ -31,9 +31,9 @@ static bool find_touched_rows(const struct module *module, const struct op *op, 
     struct shape space = f->space;
     uint32_t axis = find_rows(module, access);
     int64_t first = range.first * cutting.length, reach[2];
-    if (axis == access->rank || access->shift != NONE)
+    if (axis == access->rank || access->dynamic_offset != NONE)
         return false;
-    int64_t stride = (int64_t)module->axes.items[access->layout + axis].stride;
+    int64_t stride = (int64_t)module->context->axes.items[access->layout + axis].stride;
     space.extents[cutting.axis] =
         MIN(range.end * cutting.length, space.extents[cutting.axis]) - first;
     rows[0] = INT64_MAX;
@@ -59,9 +59,9 @@ struct access narrow_operand(struct module *module, const struct op *op, uint32_
     int64_t rows[2], whole[2 * GKRT_MAX_RANK], box[2 * GKRT_MAX_RANK];
     if (!find_touched_rows(module, op, operand, range, rows))
         return access;
-    struct gkp_axis axes[GKRT_MAX_RANK];
-    memcpy(axes, module->axes.items + access.layout, access.rank * sizeof *axes);
-    struct gkp_axis *cut = &axes[find_rows(module, &access)];
+    struct axis axes[GKRT_MAX_RANK];
+    memcpy(axes, module->context->axes.items + access.layout, access.rank * sizeof *axes);
+    struct axis *cut = &axes[find_rows(module, &access)];
     size_t rank = whole_box(module, access.buffer, whole), own = 0;
     memcpy(box, access_box(module, &access, whole), 2 * rank * sizeof *box);
     while (own + 1 < rank && box[2 * own + 1] - box[2 * own] == 1)
@@ -70,7 +70,7 @@ struct access narrow_operand(struct module *module, const struct op *op, uint32_
     box[2 * own] += rows[0];
     cut->extent = (uint64_t)(rows[1] + 1 - rows[0]);
     access.offset += (uint64_t)rows[0] * cut->stride;
-    access.layout = intern_layout(module, axes, access.rank);
+    access.layout = intern_layout(module->context, axes, access.rank);
     access.box = (uint32_t)module->edges.count;
     APPEND(module->edges, box, 2 * rank);
     return access;

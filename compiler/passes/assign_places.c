@@ -5,7 +5,7 @@ enum { NOWHERE = UINT8_MAX, SEVERAL = UINT8_MAX - 1 };
 
 static bool is_call(const struct op *op)
 {
-    return op->tag <= GKP_KERNEL;
+    return op->kind <= KERNEL_OP;
 }
 
 static uint8_t *new_places(const struct module *module)
@@ -50,12 +50,12 @@ static void place_moves(struct module *module, uint32_t block, uint8_t *next)
         EACH_BODY(body, module, op)
             place_moves(module, *body, next);
         uint32_t target =
-            op->tag == GKP_COPY || op->tag == GKP_FILL ? op_access(module, op, 0)->buffer : NONE;
+            op->kind == COPY_OP || op->kind == FILL_OP ? op_access(module, op, 0)->buffer : NONE;
         if (op->control != NONE) {
             op->place = 0;
         } else if (target != NONE && !op->is_placed) {
             bool stays_home =
-                module->buffers.items[target].has_home && !(op->implied && op->tag == GKP_FILL);
+                module->buffers.items[target].has_home && !(op->implied && op->kind == FILL_OP);
             op->place =
                 next[target] == NOWHERE || stays_home ? home_of(module, target) : next[target];
         }
@@ -74,9 +74,9 @@ static bool is_lone_and_dense(const struct module *module, const struct op *op,
     uint64_t dense = 1;
     bool holds = touches(access);
     for (uint32_t axis = access->rank; axis-- > 0;
-         dense *= module->axes.items[access->layout + axis].extent)
-        holds &= module->axes.items[access->layout + axis].extent == 1 ||
-                 module->axes.items[access->layout + axis].stride == dense;
+         dense *= module->context->axes.items[access->layout + axis].extent)
+        holds &= module->context->axes.items[access->layout + axis].extent == 1 ||
+                 module->context->axes.items[access->layout + axis].stride == dense;
     for (uint32_t i = 0; i < op->accesses.count; i++)
         holds &= op_access(module, op, i) == access ||
                  op_access(module, op, i)->argument != access->argument;
@@ -90,7 +90,7 @@ static bool wants_stand_in(const struct module *module, const struct op *op,
 {
     const struct buffer *b =
         holds_data(module, access) ? &module->buffers.items[access->buffer] : NULL;
-    return b && op->tag == GKP_KERNEL && access->shift != NONE &&
+    return b && op->kind == KERNEL_OP && access->dynamic_offset != NONE &&
            (b->kind != KIND_TEMP || b->has_home) && !is_duplicated(b) &&
            home_of(module, access->buffer) != op->place && is_lone_and_dense(module, op, access);
 }
@@ -100,14 +100,14 @@ static struct access make_stand_in(struct module *module, uint32_t block, struct
     struct buffer original = module->buffers.items[view.buffer];
     struct shape shape = {.rank = view.rank};
     for (uint32_t i = 0; i < view.rank; i++)
-        shape.extents[i] = (int64_t)module->axes.items[view.layout + i].extent;
+        shape.extents[i] = (int64_t)module->context->axes.items[view.layout + i].extent;
     view.buffer = add_buffer(
         module,
         (struct buffer){original.name, original.location, KIND_TEMP, original.type, .block = block},
         &shape);
     module->buffers.items[view.buffer].alignment = original.alignment;
     view.layout = module->buffers.items[view.buffer].layout;
-    view.box = view.shift = NONE;
+    view.box = view.dynamic_offset = NONE;
     view.uncertain = false;
     view.offset = 0;
     return view;
@@ -124,9 +124,9 @@ static void add_stand_ins(struct module *module, uint32_t number)
                           stand_in = make_stand_in(module, number, view);
             *edit_access(module, op, i) = stand_in;
             view.place = home_of(module, view.buffer);
-            if (view.mode & GKP_READ)
+            if (view.mode & READS)
                 PUSH(made.ops, new_copy(module, op, stand_in, view));
-            if (view.mode & GKP_WRITE)
+            if (view.mode & WRITES)
                 PUSH(after.ops, new_copy(module, op, view, stand_in));
         }
         PUSH(made.ops, *op);
@@ -152,19 +152,19 @@ static void locate_sources(struct module *module, uint32_t block, uint8_t *last)
 {
     EACH(op, module->blocks.items[block].ops) {
         op->by_host |= has_bodies(op) && leaves_first_device(module, op);
-        struct access *source = op->tag == GKP_COPY             ? edit_access(module, op, 1)
+        struct access *source = op->kind == COPY_OP             ? edit_access(module, op, 1)
                                 : has_bodies(op) && op->by_host ? edit_access(module, op, 0)
                                                                 : NULL;
         if (source && holds_data(module, source) &&
             !is_duplicated(&module->buffers.items[source->buffer]) &&
-            (op->tag != GKP_COPY || is_transferable(module, op_access(module, op, 0), source)))
+            (op->kind != COPY_OP || is_transferable(module, op_access(module, op, 0), source)))
             source->place = last[source->buffer] == NOWHERE ? home_of(module, source->buffer)
                                                             : last[source->buffer];
         EACH_BODY(body, module, op)
             locate_sources(module, *body, last);
         for (uint32_t i = 0; i < op->accesses.count; i++)
             if (op_access(module, op, i)->buffer != NONE &&
-                (op_access(module, op, i)->mode & GKP_WRITE))
+                (op_access(module, op, i)->mode & WRITES))
                 last[op_access(module, op, i)->buffer] = op->place;
     }
 }

@@ -194,17 +194,17 @@ static struct access access_to(struct module *module, const struct part *part,
                                const struct op *cause)
 {
     const struct buffer *b = &module->buffers.items[part->buffer];
-    struct access access = {part->buffer, .box = (uint32_t)module->edges.count, .shift = NONE,
-                            .rank = b->rank, .location = cause->location};
-    struct gkp_axis axes[GKRT_MAX_RANK];
+    struct access access = {part->buffer, .box = (uint32_t)module->edges.count,
+                            .dynamic_offset = NONE, .rank = b->rank, .location = cause->location};
+    struct axis axes[GKRT_MAX_RANK];
     for (size_t i = 0; i < b->rank; i++) {
         const int64_t *edges = part->box.edges + 2 * i;
-        axes[i] = (struct gkp_axis){(uint64_t)(edges[1] - edges[0]),
-                                    module->axes.items[b->layout + i].stride};
+        axes[i] = (struct axis){(uint64_t)(edges[1] - edges[0]),
+                                module->context->axes.items[b->layout + i].stride};
         access.offset += (uint64_t)edges[0] * axes[i].stride;
     }
     APPEND(module->edges, part->box.edges, 2 * (size_t)b->rank);
-    access.layout = intern_layout(module, axes, b->rank);
+    access.layout = intern_layout(module->context, axes, b->rank);
     return access;
 }
 
@@ -312,23 +312,23 @@ static bool is_valid_at(struct tracker *t, const struct access *access, uint8_t 
 static void follow_plain_op(struct tracker *t, struct op op)
 {
     t->allowance += ALLOWANCE_PER_OP;
-    if (op.tag == GKP_COPY && is_tracked(t, op_access(t->module, &op, 1)) &&
+    if (op.kind == COPY_OP && is_tracked(t, op_access(t->module, &op, 1)) &&
         is_valid_at(t, op_access(t->module, &op, 1), op.place))
         edit_access(t->module, &op, 1)->place = op.place;
     for (uint32_t i = 0; i < op.accesses.count; i++) {
         struct access access = *op_access(t->module, &op, i);
-        if (!is_tracked(t, &access) || !((access.mode & GKP_READ) || access.uncertain))
+        if (!is_tracked(t, &access) || !((access.mode & READS) || access.uncertain))
             continue;
         struct box box = box_of(t, &access);
         fetch(t, access.buffer, &box, access.place, &op, false);
     }
-    if (op.tag == GKP_COPY)
+    if (op.kind == COPY_OP)
         route_copy(t->module, &op);
     emit(t, op, (uint32_t)t->positions.count + 1);
     for (uint32_t i = 0; i < op.accesses.count; i++) {
         const struct access *access = op_access(t->module, &op, i);
         struct box box = is_tracked(t, access) ? box_of(t, access) : (struct box){0};
-        if (is_tracked(t, access) && (access->mode & GKP_WRITE))
+        if (is_tracked(t, access) && (access->mode & WRITES))
             note_write(t, access->buffer, &box, access->place);
     }
 }
@@ -361,7 +361,7 @@ static void prepare_buffer(struct tracker *t, const struct op *op, const access_
     for (const struct keyed *use = first; use < end; use++) {
         const struct access *access = &uses->items[use->item];
         struct box box = box_of(t, access);
-        if (access->mode & GKP_WRITE)
+        if (access->mode & WRITES)
             state_fact(t, &written, (struct part){buffer, box, {.writer = access->place}});
     }
     size_t first_anchor = anchors->count;
@@ -370,7 +370,7 @@ static void prepare_buffer(struct tracker *t, const struct op *op, const access_
         const struct access *access = &uses->items[use->item];
         struct box box = box_of(t, access);
         part_list unwritten = {0};
-        if (access->mode & GKP_WRITE)
+        if (access->mode & WRITES)
             continue;
         regions_clear(&rest, rank);
         state_fact(t, &rest, (struct part){buffer, .box = box});
@@ -406,9 +406,9 @@ static void anchor_test(const struct tracker *t, const struct op *op, access_lis
     struct access test = *op_access(t->module, op, 0);
     bool is_written = false;
     EACH(use, *uses)
-        is_written |= use->buffer == test.buffer && (use->mode & GKP_WRITE);
-    test.mode = GKP_WRITE;
-    if (op->tag == GKP_LOOP && is_written && is_tracked(t, &test))
+        is_written |= use->buffer == test.buffer && (use->mode & WRITES);
+    test.mode = WRITES;
+    if (op->kind == LOOP_OP && is_written && is_tracked(t, &test))
         PUSH(*uses, test);
 }
 
@@ -431,7 +431,7 @@ static void follow_control(struct tracker *t, struct op op, uint32_t holder)
     note_anchors(t, &anchors);
     EACH_BODY(body, t->module, &op) {
         /* All went home before a branch that holds a check, and no earlier pass has written. */
-        if (op.tag == GKP_BRANCH && op.guards)
+        if (op.kind == BRANCH_OP && op.guards)
             t->away.count = 0;
         follow_block(t, *body, &anchors, &op);
         note_anchors(t, &anchors);

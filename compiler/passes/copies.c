@@ -15,10 +15,17 @@ bool is_duplicated(const struct buffer *buffer)
 bool is_transferable(const struct module *module, const struct access *to,
                      const struct access *from)
 {
-    gkrt_plan axes = {.axes = {module->axes.items, module->axes.count}};
+    /* The runtime decides, so it is asked about a plan that has only these two layouts. */
+    struct gkp_axis axes[2 * GKRT_MAX_RANK];
+    for (uint32_t i = 0; i < 2U * to->rank; i++) {
+        struct axis axis = module->context->axes
+                               .items[i < to->rank ? to->layout + i : from->layout + i - to->rank];
+        axes[i] = (struct gkp_axis){axis.extent, axis.stride};
+    }
     struct gk_move move;
-    gk_describe_move(&axes, &(struct gkp_access){.first_axis = to->layout, .rank = to->rank},
-                     &(struct gkp_access){.first_axis = from->layout, .rank = from->rank},
+    gk_describe_move(&(gkrt_plan){.axes = {axes, COUNT_OF(axes)}},
+                     &(struct gkp_access){.rank = to->rank},
+                     &(struct gkp_access){.first_axis = to->rank, .rank = to->rank},
                      gk_types[module->buffers.items[to->buffer].type].size, &move);
     return gk_describe_transfer(&move, &(struct gk_transfer){0});
 }
@@ -27,7 +34,7 @@ struct op new_copy(struct module *module, const struct op *cause, struct access 
                    struct access from)
 {
     uint8_t type = module->buffers.items[to.buffer].type;
-    struct op op = {GKP_COPY,
+    struct op op = {COPY_OP,
                     .implied = true,
                     .is_placed = true,
                     .place = to.place,
@@ -40,13 +47,13 @@ struct op new_copy(struct module *module, const struct op *cause, struct access 
                     .cost = NO_COST,
                     .bytes = 2.0 * gk_types[type].size};
     for (uint32_t i = 0; i < to.rank; i++)
-        op.bytes *= (double)module->axes.items[to.layout + i].extent;
+        op.bytes *= (double)module->context->axes.items[to.layout + i].extent;
     for (uint32_t i = 0; i < 2; i++) {
         struct access access = i ? from : to;
-        access.mode = i ? GKP_READ : GKP_WRITE;
+        access.mode = i ? READS : WRITES;
         access.argument = (uint16_t)i;
         PUSH(module->accesses, access);
-        PUSH(module->arguments, (struct gkp_argument){i, type, true, GKP_NO_INDEX});
+        PUSH(module->arguments, (struct argument){i, type, true, GKP_NO_INDEX});
     }
     return op;
 }

@@ -78,7 +78,7 @@ static void take_accesses(struct excerpt *x)
     struct module *module = module_of(x);
     EACH(block, module->blocks)
         EACH(op, block->ops) {
-            struct gkp_range own = {(uint32_t)module->accesses.count, own_accesses(op)};
+            struct span own = {(uint32_t)module->accesses.count, own_accesses(op)};
             for (uint32_t i = 0; i < own.count; i++) {
                 struct access access = *op_access(&x->module, op, i);
                 access.buffer = access.buffer == NONE ? NONE : take_buffer(x, access.buffer);
@@ -157,7 +157,7 @@ static void return_block(struct excerpt *x, struct block *block, struct block *o
 {
     struct module *module = module_of(x);
     EACH(op, block->ops) {
-        struct gkp_range own = {(uint32_t)x->module.accesses.count, own_accesses(op)};
+        struct span own = {(uint32_t)x->module.accesses.count, own_accesses(op)};
         for (uint32_t i = 0; i < own.count; i++) {
             struct access access = *op_access(module, op, i);
             access.buffer = access.buffer == NONE ? NONE : x->buffers.items[access.buffer];

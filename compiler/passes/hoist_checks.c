@@ -50,9 +50,9 @@ static bool uses_an_index(struct module *module, const struct op *op)
     bool uses =
         !op->expression && has_index(module, module->arguments.items[op->arguments.first].index);
     for (uint32_t i = 0; i < op->accesses.count; i++)
-        for (uint32_t s = op_access(module, op, i)->shift; s != NONE;
-             s = module->shifts.items[s].next)
-            uses |= has_index(module, module->shifts.items[s].expression);
+        for (uint32_t s = op_access(module, op, i)->dynamic_offset; s != NONE;
+             s = module->context->dynamic_offsets.items[s].next)
+            uses |= has_index(module, module->context->dynamic_offsets.items[s].expression);
     if (op->expression)
         EACH(node, op->expression->nest.nodes)
             uses |= node->operation == OP_VALUE && has_index(module, (uint32_t)node->source);
@@ -110,7 +110,7 @@ static struct op branch_around(struct module *module, uint32_t parent, const str
                          .ops = {ops.items, ops.count, ops.capacity}};
     PUSH(module->blocks, body);
     move_temporaries(module, &ops, control.bodies[0]);
-    branch.tag = GKP_BRANCH;
+    branch.kind = BRANCH_OP;
     branch.name = "if";
     branch.implied = true;
     branch.control = (uint32_t)module->controls.count;
@@ -131,9 +131,8 @@ static void hoist_out_of_loops(struct hoister *h, uint32_t number)
     struct block old = module->blocks.items[number];
     op_list made = {0};
     EACH(op, old.ops) {
-        op_list taken = op->tag == GKP_LOOP ? take_invariant(h, op) : (op_list){0};
-        if (taken.count > 0 &&
-            !(module->controls.items[op->control].flags & GKP_CONTROL_NEVER_SKIPPED)) {
+        op_list taken = op->kind == LOOP_OP ? take_invariant(h, op) : (op_list){0};
+        if (taken.count > 0 && !(module->controls.items[op->control].flags & NEVER_SKIPPED)) {
             struct op branch = branch_around(module, number, op, taken);
             PUSH(made, branch);
         } else {

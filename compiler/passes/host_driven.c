@@ -10,9 +10,9 @@ static bool uses_an_index(struct module *module, const struct op *op)
         uses |= !module->arguments.items[i].is_tensor &&
                 has_index(module, module->arguments.items[i].index);
     for (uint32_t i = 0; i < op->accesses.count; i++)
-        for (uint32_t s = op_access(module, op, i)->shift; s != NONE;
-             s = module->shifts.items[s].next)
-            uses |= has_index(module, module->shifts.items[s].expression);
+        for (uint32_t s = op_access(module, op, i)->dynamic_offset; s != NONE;
+             s = module->context->dynamic_offsets.items[s].next)
+            uses |= has_index(module, module->context->dynamic_offsets.items[s].expression);
     for (int i = 0; op->launch != NONE && i < GKP_LAUNCH_FIELDS; i++)
         uses |= has_index(module, module->launches.items[op->launch].fields[i]);
     return uses;

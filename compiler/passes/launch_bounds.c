@@ -8,7 +8,7 @@ static bool settle_block(struct module *module, const struct op *op,
     const uint32_t *required = real->block;
     int64_t block[3];
     for (int i = 0; i < 3; i++)
-        if (!is_constant_integer(module, launch->fields[GKP_BLOCK + i], &block[i]))
+        if (!is_constant_integer(module->context, launch->fields[GKP_BLOCK + i], &block[i]))
             return true;
     if (launch->threads != NONE &&
         (required[0] || (real->most_threads && real->most_threads < block[0]))) {

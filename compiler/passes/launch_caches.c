@@ -40,8 +40,8 @@ bool check_cache_settings(const struct module *module, const struct code *code,
                           struct diagnostics *d)
 {
     bool ok = true;
-    struct kernel *const *kernels = module->used_kernels.items;
-    size_t count = module->used_kernels.count;
+    struct kernel *const *kernels = module->context->used_kernels.items;
+    size_t count = module->context->used_kernels.count;
     /* By kernel: the next one with other settings. Most have none, and are passed over together. */
     size_t *next_unlike = NEW_ARRAY(size_t, count);
     for (size_t i = count; i-- > 0;)

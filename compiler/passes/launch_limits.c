@@ -35,7 +35,8 @@ static int64_t product_or(const struct module *module, const uint32_t *fields, i
     for (int i = 0; i < count; i++) {
         int64_t value;
         if (__builtin_mul_overflow(
-                product, is_constant_integer(module, fields[i], &value) ? value : least, &product))
+                product, is_constant_integer(module->context, fields[i], &value) ? value : least,
+                &product))
             return INT64_MAX;
     }
     return product;

@@ -57,11 +57,11 @@ static uint64_t key_of(struct numbering *n, const struct op *op)
         const struct access *a = op_access(module, op, i);
         if (a->buffer == NONE)
             continue;
-        bool replaces = a->mode == GKP_WRITE && a->box == NONE && !a->uncertain;
-        key =
-            mix(key,
-                (uint64_t[]){replaces ? 0 : n->versions[a->buffer], a->layout, a->offset, a->shift},
-                4 * sizeof(uint64_t));
+        bool replaces = a->mode == WRITES && a->box == NONE && !a->uncertain;
+        key = mix(key,
+                  (uint64_t[]){replaces ? 0 : n->versions[a->buffer], a->layout, a->offset,
+                               a->dynamic_offset},
+                  4 * sizeof(uint64_t));
     }
     for (uint32_t i = 0; i < op->accesses.count; i++)
         if (writes_buffer(op_access(module, op, i)))
@@ -94,15 +94,15 @@ static void walk_block(struct numbering *n, uint32_t number)
         const struct op *op = &block->ops.items[i];
         if (op->role == PRECONDITION) {
             uint64_t key = key_of(n, op);
-            if (op->tag != GKP_CHECK)
+            if (op->kind != CHECK_OP)
                 continue;
             memset(drops + first, is_needless(n, number, op, key), i + 1 - first);
             /* One that puts swapped tensors back if it fails cannot move. */
-            if (i > first && op[-1].tag == GKP_BRANCH)
+            if (i > first && op[-1].kind == BRANCH_OP)
                 for (size_t k = first; k <= i; k++)
-                    block->ops.items[k].role = ORDINARY_OP;
+                    block->ops.items[k].role = ORDINARY;
         } else {
-            if (op->tag == GKP_LOOP)
+            if (op->kind == LOOP_OP)
                 renew_written(n, op);
             EACH_BODY(body, n->module, op)
                 walk_block(n, *body);

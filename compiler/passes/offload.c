@@ -34,7 +34,8 @@ static struct op move_rows(struct stager *s, const struct op *op, uint32_t buffe
     if (rank > 0) {
         box[2 * axis] = staged.rows.first;
         box[2 * axis + 1] = staged.rows.end;
-        far.offset = (uint64_t)staged.rows.first * module->axes.items[near.layout + axis].stride;
+        far.offset =
+            (uint64_t)staged.rows.first * module->context->axes.items[near.layout + axis].stride;
         far.box = (uint32_t)module->edges.count;
         APPEND(module->edges, box, 2 * rank);
     }
@@ -82,14 +83,15 @@ static void stage_argument(struct stager *s, const struct op *op, uint32_t first
     struct stretch rows = stretch_of_uses(module, op, buffer);
     bool is_written = false, is_read = false;
     for (uint32_t i = first; i < op->accesses.count; i++)
-        is_written |= op_access(module, op, i)->buffer == buffer &&
-                      (op_access(module, op, i)->mode & GKP_WRITE);
-    uint64_t row = module->buffers.items[buffer].rank
-                       ? module->axes.items[module->buffers.items[buffer].layout + rows.axis].stride
-                       : 1;
+        is_written |=
+            op_access(module, op, i)->buffer == buffer && (op_access(module, op, i)->mode & WRITES);
+    uint64_t row =
+        module->buffers.items[buffer].rank
+            ? module->context->axes.items[module->buffers.items[buffer].layout + rows.axis].stride
+            : 1;
     for (uint32_t i = first; i < op->accesses.count; i++) {
         const struct access *access = op_access(module, op, i);
-        is_read |= access->buffer == buffer && (access->mode != GKP_WRITE || access->uncertain ||
+        is_read |= access->buffer == buffer && (access->mode != WRITES || access->uncertain ||
                                                 (uint64_t)count_elements(module, access) !=
                                                     row * (uint64_t)(rows.end - rows.first));
     }

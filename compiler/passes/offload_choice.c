@@ -63,12 +63,13 @@ static void count_traffic(const struct fitting *f, uint32_t block, double passes
             struct offload_candidate *l = &by_buffer[access->buffer];
             const struct buffer *b = &module->buffers.items[access->buffer];
             struct stretch rows = stretch_of_uses(module, op, access->buffer);
-            uint64_t piece = b->rank ? b->size / module->axes.items[b->layout + rows.axis].extent *
-                                           (uint64_t)(rows.end - rows.first)
-                                     : b->size;
+            uint64_t piece =
+                b->rank ? b->size / module->context->axes.items[b->layout + rows.axis].extent *
+                              (uint64_t)(rows.end - rows.first)
+                        : b->size;
             l->piece = MAX(l->piece, piece);
             l->traffic +=
-                passes * (double)(piece + BYTES_OF_A_LAUNCH) * (access->mode & GKP_WRITE ? 2 : 1);
+                passes * (double)(piece + BYTES_OF_A_LAUNCH) * (access->mode & WRITES ? 2 : 1);
         }
     }
 }

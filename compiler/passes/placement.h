@@ -8,14 +8,6 @@
 
 #include "compiler/ir/dependencies.h"
 
-/* As struct gkp_mirror. They are sorted by entry and family. */
-struct replica {
-    uint32_t entry, family; /* the latter is the buffer that the source knows */
-    uint32_t buffer, axis;
-    uint64_t first;
-};
-typedef VECTOR(struct replica) replica_list;
-
 struct variant_graph {
     block_list blocks;
     struct dependencies *dependencies; /* by block */

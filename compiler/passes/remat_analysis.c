@@ -52,8 +52,8 @@ static const struct op *op_at(const struct surveyor *s, uint32_t position)
 /* Counters are 0 again once an op is over, so they count as read. */
 static bool is_written(const struct surveyor *s, const struct op *op, const struct access *access)
 {
-    return (access->mode & GKP_WRITE) &&
-           (op->tag == GKP_FILL || !s->module->buffers.items[access->buffer].is_counters);
+    return (access->mode & WRITES) &&
+           (op->kind == FILL_OP || !s->module->buffers.items[access->buffer].is_counters);
 }
 
 static bool is_here(const struct surveyor *s, uint8_t place)
@@ -100,7 +100,7 @@ static bool is_pure(const struct surveyor *s, const struct op *op)
 {
     const struct compile_options *options = s->fitting->arrangement.options;
     bool is_upload = s->fitting->variant.is_placed && op->stream_class == GKP_UPLOAD_STREAM;
-    bool is_pure = op->tag <= GKP_FILL && !op->effect && !op->is_unrepeatable &&
+    bool is_pure = op->kind <= FILL_OP && !op->effect && !op->is_unrepeatable &&
                    is_here(s, op->place) &&
                    !(is_upload ? options->no_spill : options->no_recompute);
     EACH_USE(access, s, op)
@@ -282,7 +282,7 @@ static uint32_t find_whole(struct surveyor *s, uint32_t value, struct csr writer
     EACH_IN_ROW(position, writers, value)
         EACH_USE(access, s, op_at(s, *position))
         {
-            if (access->buffer != buffer || !(access->mode & GKP_WRITE) || access->uncertain)
+            if (access->buffer != buffer || !(access->mode & WRITES) || access->uncertain)
                 continue;
             const int64_t *box = access_box(s->module, access, whole);
             regions_overlapping(written, box);
@@ -311,7 +311,7 @@ static uint32_t *find_changes_elsewhere(const struct surveyor *s)
         EACH_USE(access, s, op_at(s, position))
         {
             uint32_t family = s->records[access->buffer].family;
-            if (!(access->mode & GKP_WRITE) || op_at(s, position)->is_coherence_copy)
+            if (!(access->mode & WRITES) || op_at(s, position)->is_coherence_copy)
                 continue;
             before[family] = changed[family] == access->buffer ? before[family] : latest[family];
             latest[family] = position + 1;

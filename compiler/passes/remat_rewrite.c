@@ -35,7 +35,7 @@ static void renew_written(struct rewriter *r, const struct op *op)
 {
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         const struct access *access = op_access(r->module, op, i);
-        if (!holds_data(r->module, access) || !(access->mode & GKP_WRITE) ||
+        if (!holds_data(r->module, access) || !(access->mode & WRITES) ||
             r->module->buffers.items[access->buffer].is_counters ||
             r->made_by[access->buffer] == r->action)
             continue;

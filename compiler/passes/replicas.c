@@ -22,7 +22,7 @@ struct replicator {
 static uint32_t leading_axis(const struct module *module, const struct buffer *b)
 {
     uint32_t axis = 0;
-    while (axis + 1 < b->rank && module->axes.items[b->layout + axis].extent == 1)
+    while (axis + 1 < b->rank && module->context->axes.items[b->layout + axis].extent == 1)
         axis++;
     return axis;
 }
@@ -35,7 +35,7 @@ static struct stretch stretch_of_access(const struct module *module, const struc
     if (whole_box(module, access->buffer, whole) == 0)
         return (struct stretch){0, 0, 1};
     size_t axis = leading_axis(module, b);
-    uint64_t row = module->axes.items[b->layout + axis].stride * gk_types[b->type].size;
+    uint64_t row = module->context->axes.items[b->layout + axis].stride * gk_types[b->type].size;
     int64_t step = (int64_t)MAX(b->alignment / (row & -row), 1);
     const int64_t *box = access_box(module, access, whole);
     return (struct stretch){(uint32_t)axis, box[2 * axis] - box[2 * axis] % step,
@@ -85,9 +85,10 @@ void redirect_access(struct module *module, struct access *access, uint32_t buff
         return;
     box[2 * (size_t)rows.axis] -= rows.first;
     box[2 * (size_t)rows.axis + 1] -= rows.first;
-    access->offset -= (uint64_t)rows.first *
-                      module->axes.items[module->buffers.items[buffer].layout + rows.axis].stride;
-    access->box = access->shift == NONE && memcmp(box, whole, 2 * rank * sizeof *box) == 0
+    access->offset -=
+        (uint64_t)rows.first *
+        module->context->axes.items[module->buffers.items[buffer].layout + rows.axis].stride;
+    access->box = access->dynamic_offset == NONE && memcmp(box, whole, 2 * rank * sizeof *box) == 0
                       ? NONE
                       : (uint32_t)module->edges.count;
     APPEND(module->edges, box, access->box == NONE ? 0 : 2 * rank);
@@ -224,7 +225,7 @@ static void add_frames(struct module *module, struct op *op, uint32_t places)
         access.buffer = add_buffer(module, frame, &(struct shape){1, {1}});
         access.argument = (uint16_t)op->arguments.count++;
         PUSH(module->arguments,
-             (struct gkp_argument){op->accesses.count++, GKRT_U8, true, GKP_NO_INDEX});
+             (struct argument){op->accesses.count++, GKRT_U8, true, GKP_NO_INDEX});
         PUSH(module->accesses, access);
     }
 }

@@ -7,7 +7,7 @@ static bool may_precede(const struct module *module, const struct op *op, uint32
     bool may = true;
     for (uint32_t i = 0; may && i < op->accesses.count; i++) {
         const struct access *access = op_access(module, op, i);
-        may = access->shift == NONE &&
+        may = access->dynamic_offset == NONE &&
               (!writes_buffer(access) ||
                (access->buffer != test && module->buffers.items[access->buffer].kind == KIND_TEMP));
     }
@@ -19,9 +19,9 @@ void sink_last_checks(struct module *module)
     EACH(block, module->blocks) {
         struct op *ops = block->ops.items;
         size_t after = block->ops.count, end = after;
-        while (after > 0 && (ops[after - 1].expression || ops[after - 1].tag == GKP_COPY))
+        while (after > 0 && (ops[after - 1].expression || ops[after - 1].kind == COPY_OP))
             after--;
-        bool sinks = block->parent != NONE && after > 0 && ops[after - 1].tag == GKP_CHECK;
+        bool sinks = block->parent != NONE && after > 0 && ops[after - 1].kind == CHECK_OP;
         for (size_t i = after; sinks && i < end; i++)
             sinks = may_precede(module, &ops[i], op_access(module, &ops[after - 1], 0)->buffer);
         if (!sinks)

@@ -21,18 +21,16 @@ static enum fate fate_at_op(const struct search *s, const struct op *op)
         const struct access *access = op_access(s->module, op, i);
         if (access->buffer != s->target->buffer)
             continue;
-        if (access->mode & GKP_READ)
+        if (access->mode & READS)
             return READ;
-        is_overwritten |=
-            writes_buffer(access) && access->shift == NONE && access->offset == s->target->offset;
+        is_overwritten |= writes_buffer(access) && access->dynamic_offset == NONE &&
+                          access->offset == s->target->offset;
     }
     if (!has_bodies(op))
         return is_overwritten ? LOST : UNDECIDED;
     const struct control *control = &s->module->controls.items[op->control];
     enum fate one = fate_in_ops(s, control->bodies[0], 0),
-              other = control->flags & GKP_CONTROL_NEVER_SKIPPED
-                          ? one
-                          : fate_in_ops(s, control->bodies[1], 0);
+              other = control->flags & NEVER_SKIPPED ? one : fate_in_ops(s, control->bodies[1], 0);
     return one == LOST || other == LOST ? LOST : one == other ? one : UNDECIDED;
 }
 
@@ -53,9 +51,9 @@ static bool is_read_after(const struct search *s, uint32_t number, const struct 
     if (fate != UNDECIDED || !owner)
         return fate == READ ||
                (fate == UNDECIDED && s->module->buffers.items[s->target->buffer].kind != KIND_TEMP);
-    if (owner->tag == GKP_LOOP && op_access(s->module, owner, 0)->buffer == s->target->buffer)
+    if (owner->kind == LOOP_OP && op_access(s->module, owner, 0)->buffer == s->target->buffer)
         return true;
-    if (owner->tag == GKP_LOOP && fate_in_ops(s, number, 0) == LOST)
+    if (owner->kind == LOOP_OP && fate_in_ops(s, number, 0) == LOST)
         return false;
     return is_read_after(s, block->parent, owner);
 }
@@ -66,7 +64,7 @@ static bool is_surely_read(struct search *s, uint32_t block, const struct op *co
     s->target = op_access(s->module, copy, 0);
     const struct buffer *buffer = &s->module->buffers.items[s->target->buffer];
     bool is_one_of_many = buffer->size > gk_types[buffer->type].size &&
-                          (s->target->shift != NONE || !s->owners[block]);
+                          (s->target->dynamic_offset != NONE || !s->owners[block]);
     return is_one_of_many || is_read_after(s, block, copy);
 }
 
@@ -85,7 +83,7 @@ bool drop_checks_of_read_statuses(struct module *module)
         }
     EACH(block, module->blocks)
         EACH(op, block->ops) {
-            uint32_t source = op->tag == GKP_COPY ? op_access(module, op, 1)->buffer : NONE;
+            uint32_t source = op->kind == COPY_OP ? op_access(module, op, 1)->buffer : NONE;
             if (source != NONE && is_unread[source])
                 is_unread[source] =
                     !is_surely_read(&s, (uint32_t)(block - module->blocks.items), op);

@@ -225,7 +225,7 @@ static void evaluate_load(const struct evaluation *v, const struct node *node, s
     const unsigned char *bytes = bytes_of_constant(v->prover, access->buffer);
     const struct range *index = is_gather(node) ? ranges_of(v, node->inputs[0]) : NULL;
     struct range at = range_of_map(v, &node->map);
-    bool is_known = bytes && access->shift == NONE && is_point(at);
+    bool is_known = bytes && access->dynamic_offset == NONE && is_point(at);
     int64_t first = (int64_t)(access->offset + at.least), step = node->map.steps[v->axis];
     for (size_t k = 0; k < v->count; k++)
         out[k] = is_known && (!index || is_point(index[k]))
@@ -395,7 +395,7 @@ bool always_holds(struct prover *p, const struct op *check)
     if (buffer == NONE || !gk_is_integral(module->buffers.items[buffer].type))
         return buffer == NONE;
     struct range test = range_of_buffer(p, buffer, 0);
-    return module->controls.items[check->control].flags & GKP_CONTROL_NEGATED
+    return module->controls.items[check->control].flags & IS_NEGATED
                ? !test.least && !test.most
                : test.least > 0 || test.most < 0;
 }

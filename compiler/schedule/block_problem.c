@@ -44,7 +44,7 @@ static uint32_t whole_temporary(const struct module *module, const struct op *op
 
 static bool same_layout(const struct module *module, const struct op *op, uint32_t a, uint32_t b)
 {
-    const struct gkp_argument *arguments = module->arguments.items + op->arguments.first;
+    const struct argument *arguments = module->arguments.items + op->arguments.first;
     const struct access *first = op_access(module, op, arguments[a].index),
                         *second = op_access(module, op, arguments[b].index);
     return first->rank == second->rank && first->layout == second->layout;
@@ -57,8 +57,8 @@ static void find_overwrites(const struct module *module, const struct op *op, ui
         uint32_t input = module->arguments.items[op->arguments.first + i].inplace;
         if (input == GKP_NO_INDEX || !same_layout(module, op, i, input))
             continue;
-        uint32_t to = whole_temporary(module, op, i, GKP_WRITE, temp_of);
-        uint32_t from = whole_temporary(module, op, input, GKP_READ, temp_of);
+        uint32_t to = whole_temporary(module, op, i, WRITES, temp_of);
+        uint32_t from = whole_temporary(module, op, input, READS, temp_of);
         bool taken = false;
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the rows exist by now */
         EACH_IN_ROW(other, p->uses, index)
@@ -149,14 +149,14 @@ void add_turns_to_problem(const struct module *module, const struct block *block
     for (unsigned pass = 0; pass < 2; pass++)
         for (uint32_t i = 0; i < block->ops.count; i++) {
             const struct op *op = &block->ops.items[i];
-            if (pass && op->effect && op->tag != GKP_CHECK)
+            if (pass && op->effect && op->kind != CHECK_OP)
                 PUSH(pairs, (struct pair){0, i});
             for (uint32_t k = 0; k < op->accesses.count; k++) {
                 const struct access *access = op_access(module, op, k);
                 if (!touches(access) ||
                     module->buffers.items[access->buffer].kind != GKRT_KIND_STATE)
                     continue;
-                if ((access->mode & GKP_WRITE) && !row_of[access->buffer]) {
+                if ((access->mode & WRITES) && !row_of[access->buffer]) {
                     row_of[access->buffer] = posed->turn_count++;
                     PUSH(written, access->buffer);
                 }

@@ -35,8 +35,8 @@ static bool *find_changed_code(const struct module *module, const struct profile
                                const struct calls *calls, struct diagnostics *d)
 {
     bool *changed = NEW_ARRAY(bool, calls->distinct.count);
-    for (size_t i = 0; i < module->libraries.count; i++) {
-        const struct library *library = module->libraries.items[i];
+    for (size_t i = 0; i < module->context->libraries.count; i++) {
+        const struct library *library = module->context->libraries.items[i];
         const struct library_stamp *stale =
             find_stale_stamp(costs, library, calls->library_hashes[i]);
         if (!stale)

@@ -32,7 +32,8 @@ static double volume(const struct module *module, const uint32_t extents[3])
     double product = 1;
     for (int axis = 0; axis < 3; axis++) {
         int64_t extent;
-        product *= is_constant_integer(module, extents[axis], &extent) ? (double)extent : 0;
+        product *=
+            is_constant_integer(module->context, extents[axis], &extent) ? (double)extent : 0;
     }
     return product;
 }
@@ -68,7 +69,7 @@ static enum gkp_release release_in_chain(const struct module *module, const stru
     double blocks = volume(module, fields + GKP_GRID), threads = volume(module, fields + GKP_BLOCK);
     int64_t shared_bytes;
     if (machine->processors == 0 || threads < 1 ||
-        !is_constant_integer(module, fields[GKP_SHARED], &shared_bytes))
+        !is_constant_integer(module->context, fields[GKP_SHARED], &shared_bytes))
         return GKP_RELEASE_EXIT;
     struct gpu gpu = find_gpu(FIRST_WITH_DEPENDENT_LAUNCH);
     gpu.processors = machine->processors;

@@ -10,13 +10,13 @@ static const double draining = 0.4;
 
 struct gk_number *evaluate_defaults(const struct module *module)
 {
-    struct gk_number *values = NEW_ARRAY(struct gk_number, module->expressions.count);
+    struct gk_number *values = NEW_ARRAY(struct gk_number, module->context->expressions.count);
     struct gk_number *scalars = NEW_ARRAY(struct gk_number, module->tensor_count);
     EACH(buffer, module->buffers)
         if (buffer->kind == GKRT_KIND_SCALAR)
             scalars[buffer->tensor] = gk_load_number(buffer->type, buffer->data);
-    for (size_t i = 0; i < module->expressions.count; i++) {
-        const struct gkp_expression *e = &module->expressions.items[i];
+    for (size_t i = 0; i < module->context->expressions.count; i++) {
+        const struct scalar_expression *e = &module->context->expressions.items[i];
         struct gk_number operands[3];
         for (int k = 0; k < gk_operand_count(e->operation); k++)
             operands[k] = values[e->operands[k]];
@@ -35,10 +35,10 @@ struct extent {
 static struct extent extent_of(const struct module *module, const struct gk_number *defaults,
                                const struct op *op)
 {
-    if (op->tag == GKP_COPY || op->tag == GKP_FILL)
+    if (op->kind == COPY_OP || op->kind == FILL_OP)
         return (struct extent){1 + op->bytes / BYTES_OF_A_THREAD / MOVE_BLOCK,
                                1 + op->bytes / BYTES_OF_A_THREAD};
-    if (op->tag != GKP_KERNEL || op->launch == NONE)
+    if (op->kind != KERNEL_OP || op->launch == NONE)
         return (struct extent){op->threads / MOVE_BLOCK, op->threads};
     struct extent extent = {1, 1};
     for (int i = 0; i < GKP_SHARED; i++) {
@@ -130,7 +130,7 @@ double count_passes(const struct module *module, const struct gk_number *default
     struct gk_number count =
         defaults[module->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index];
     double passes = count.kind == GK_FAULT ? 1 : MAX(gk_as_real(count), 0);
-    if (op->tag == GKP_LOOP)
+    if (op->kind == LOOP_OP)
         return passes;
     return op_access(module, op, 0)->buffer != NONE || (passes > 0) != side;
 }

@@ -2,15 +2,16 @@
 
 #include "compiler/base/sort.h"
 
-struct span {
+struct live_span {
     uint64_t start, finish;
     uint64_t others_finish; /* of all users but `last` */
     uint32_t last;          /* the user that finishes last */
 };
 
-static struct span find_span(const struct problem *p, const struct timing *timing, uint32_t temp)
+static struct live_span find_span(const struct problem *p, const struct timing *timing,
+                                  uint32_t temp)
 {
-    struct span span = {.start = UNLIMITED};
+    struct live_span span = {.start = UNLIMITED};
     EACH_IN_ROW(op, p->users, temp) {
         uint64_t finish = timing->start[*op] + p->duration[*op];
         span.start = MIN(span.start, timing->start[*op]);
@@ -25,7 +26,7 @@ static struct span find_span(const struct problem *p, const struct timing *timin
 static void make_items(const struct problem *p, const struct timing *timing, struct lifetimes *l,
                        uint64_t *starts, struct keyed *finishes)
 {
-    struct span *spans = NEW_ARRAY(struct span, p->temp_count);
+    struct live_span *spans = NEW_ARRAY(struct live_span, p->temp_count);
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
         spans[temp] = find_span(p, timing, temp);
         l->item_of[temp] = NONE;

@@ -127,13 +127,12 @@ static struct timing timing_of(const struct problem *p, const struct schedule *s
     return timing;
 }
 
-static void add_turn(struct memory_plan *plan, const struct gkp_range *ops, struct pair phases,
+static void add_turn(struct memory_plan *plan, const struct span *ops, struct pair phases,
                      uint32_t distance)
 {
-    struct gkp_turn turn = {
-        {ops[phases.row].first,
-         ops[phases.item].first + ops[phases.item].count - ops[phases.row].first},
-        distance};
+    struct turn turn = {{ops[phases.row].first,
+                         ops[phases.item].first + ops[phases.item].count - ops[phases.row].first},
+                        distance};
     EACH(other, plan->turns)
         if (memcmp(other, &turn, sizeof turn) == 0)
             return;
@@ -145,7 +144,7 @@ static void find_turns(const struct planner *n, const struct problem *timed,
                        const struct schedule *s, const pair_list *spans, struct memory_plan *plan)
 {
     uint32_t in_flight = n->request->goal.in_flight;
-    struct gkp_range *ops = NEW_ARRAY(struct gkp_range, n->phases->count);
+    struct span *ops = NEW_ARRAY(struct span, n->phases->count);
     for (uint32_t place = timed->op_count; place-- > 0;) {
         ops[n->phases->of[s->order[place]]].first = place;
         ops[n->phases->of[s->order[place]]].count++;

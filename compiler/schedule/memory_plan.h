@@ -9,11 +9,23 @@
 #include "compiler/schedule/device.h"
 #include "compiler/schedule/phases.h"
 
+/* Part of an arena that runs in flight use in rotation. */
+struct ring {
+    uint32_t place, copies;
+    uint64_t offset, size; /* of the first copy */
+};
+
+/* Ops, by issue order, that wait until the run `distance` before has finished the same ones. */
+struct turn {
+    struct span ops;
+    uint32_t distance;
+};
+
 struct memory_plan {
     uint64_t arenas[GKP_PLACE_COUNT];
-    VECTOR(struct gkp_ring) rings;
+    VECTOR(struct ring) rings;
     uint32_t *ring_of; /* by temporary, where there are rings */
-    VECTOR(struct gkp_turn) turns;
+    VECTOR(struct turn) turns;
     uint64_t interval;
 };
 

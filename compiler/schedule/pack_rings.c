@@ -63,8 +63,8 @@ static void pack_pools(const struct packing_task *task, uint32_t place, const st
         for (temps.count = 0; end < count && sorted[end].key == key; end++)
             PUSH(temps, sorted[end].item);
         uint64_t size = pack_some(task, &temps, STEPS_TO_PACK / count * temps.count, offset);
-        struct gkp_ring ring = {place, count_copies(task, key), *arena,
-                                gk_align_up(size, task->ring_alignment)};
+        struct ring ring = {place, count_copies(task, key), *arena,
+                            gk_align_up(size, task->ring_alignment)};
         EACH(temp, temps) {
             offset[*temp] += ring.offset;
             plan->ring_of[*temp] = (uint32_t)plan->rings.count;

@@ -30,7 +30,7 @@ static void print_tensor(FILE *out, const struct module *module, gkrt_type type,
     uint64_t dense = 1;
     bool strided = false;
     for (uint32_t axis = access->rank; axis-- > 0;) {
-        struct gkp_axis a = module->axes.items[access->layout + axis];
+        struct axis a = module->context->axes.items[access->layout + axis];
         shape.extents[axis] = (int64_t)a.extent;
         strided |= a.extent > 1 && a.stride != dense;
         dense *= a.extent;
@@ -57,7 +57,7 @@ static void print_call(FILE *out, const struct module *module, const struct op *
         fprintf(out, "%s.", op->kernel->library->name);
     fprintf(out, "%s(", op->kernel && op->expression ? op->kernel->name : op->name);
     for (uint32_t i = 0; i < op->arguments.count; i++) {
-        const struct gkp_argument *a = &module->arguments.items[op->arguments.first + i];
+        const struct argument *a = &module->arguments.items[op->arguments.first + i];
         fputs(i ? ", " : "", out);
         if (a->is_tensor && is_absent(op_access(module, op, a->index)))
             fputs("null", out);
@@ -148,7 +148,7 @@ static uint64_t hash_other_files(const struct module *module, const struct libra
     uint64_t hash = 1;
     for (enum code_kind kind = 0; !library->is_generated && kind < CODE_KINDS; kind++) {
         bool is_run = kind == target;
-        EACH(kernel, module->used_kernels)
+        EACH(kernel, module->context->used_kernels)
             is_run |=
                 target == CUDA_CODE && (*kernel)->library == library && (*kernel)->runs_as[kind];
         if (!is_run)
@@ -199,10 +199,10 @@ void find_calls(const struct module *module, enum code_kind kind, struct calls *
     *calls = (struct calls){0};
     calls->of = POOL_ARRAY(&calls->pool, uint32_t *, module->blocks.count);
     calls->entry_hashes = POOL_ARRAY(&calls->pool, uint64_t, module->blocks.count);
-    calls->library_hashes =
-        pool_allocate(&calls->pool, module->libraries.count, sizeof *calls->library_hashes);
-    for (size_t i = 0; i < module->libraries.count; i++) {
-        const struct library *library = module->libraries.items[i];
+    calls->library_hashes = pool_allocate(&calls->pool, module->context->libraries.count,
+                                          sizeof *calls->library_hashes);
+    for (size_t i = 0; i < module->context->libraries.count; i++) {
+        const struct library *library = module->context->libraries.items[i];
         calls->library_hashes[i][OWN_FILES] = hash_own_files(library, kind);
         calls->library_hashes[i][OTHER_FILES] = hash_other_files(module, library, kind);
     }

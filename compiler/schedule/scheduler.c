@@ -84,7 +84,8 @@ static void size_frame(struct scheduler *r, const struct op *op, struct access *
         for (uint32_t temp = 0; temp < p->temp_count; temp++)
             frame->alignment = MAX(frame->alignment, p->alignment[temp]);
     }
-    frame->layout = access->layout = intern_layout(module, &(struct gkp_axis){frame->size, 1}, 1);
+    frame->layout = access->layout =
+        intern_layout(module->context, &(struct axis){frame->size, 1}, 1);
 }
 
 static struct estimate take_bodies(struct scheduler *r, const struct op *op, struct doubt *doubt)

@@ -235,7 +235,7 @@ bool report_missing_symbol(struct builder *b, const struct kernel *kernel, const
 bool bind_kernels(struct builder *b)
 {
     bool ok = true;
-    EACH(kernel, b->module->used_kernels)
+    EACH(kernel, b->module->context->used_kernels)
         if (is_being_built(b, *kernel) && !(*kernel)->is_function)
             ok &= bind_kernel(b, *kernel);
     return ok;

@@ -102,7 +102,7 @@ bool build_callers(struct builder *b)
     if (!open_output(&source, b->diagnostics, workspace_path(w, "callers.c")))
         return false;
     fputs("#include <stdint.h>\n", source.stream);
-    EACH(kernel, b->module->used_kernels) {
+    EACH(kernel, b->module->context->used_kernels) {
         write_function_callers(b, source.stream, *kernel);
         if (!b->host_functions[(*kernel)->number])
             continue;

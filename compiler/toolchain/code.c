@@ -33,7 +33,7 @@ bool module_has_code(const struct module *module, enum code_kind kind, struct di
 {
     EACH(block, module->blocks)
         EACH(op, block->ops)
-            if (op->tag == GKP_OPAQUE)
+            if (op->kind == OPAQUE_OP)
                 return d && FAIL(d, op->location,
                                  "an 'op' has no code, so this graph can be scheduled but not run");
     /* Host code alone does not make a CUDA plan, unless the graph speaks of places, or two of
@@ -48,7 +48,7 @@ bool module_has_code(const struct module *module, enum code_kind kind, struct di
             computes_on_host |= is_call && !op->effect;
         }
     is_mixed |= has_expressions(module) + (d != NULL) + !computes_on_host >= 2;
-    EACH(kernel, module->used_kernels)
+    EACH(kernel, module->context->used_kernels)
         for (enum code_kind needed = 0; needed < CODE_KINDS && !is_generated(*kernel); needed++)
             if (kind == CUDA_CODE && is_mixed ? (*kernel)->runs_as[needed] : needed == kind)
                 complete &= kernel_has_code(*kernel, needed, d);
@@ -57,7 +57,7 @@ bool module_has_code(const struct module *module, enum code_kind kind, struct di
 
 bool module_needs_nvcc(const struct module *module)
 {
-    EACH(kernel, module->used_kernels)
+    EACH(kernel, module->context->used_kernels)
         for (size_t i = 0; (*kernel)->library && (*kernel)->runs_as[CUDA_CODE] &&
                            i < (*kernel)->library->files[CUDA_CODE].count;
              i++)
@@ -117,7 +117,7 @@ static bool build_library(struct builder *b, const struct library *library, enum
     b->library = library;
     b->kind = kind;
     b->kernels.count = 0;
-    EACH(kernel, b->module->used_kernels)
+    EACH(kernel, b->module->context->used_kernels)
         if (is_being_built(b, *kernel)) {
             *((*kernel)->is_function ? &has_functions : &has_kernels) = true;
             PUSH(b->kernels, *kernel);
@@ -143,7 +143,7 @@ static bool build_library(struct builder *b, const struct library *library, enum
 bool build_code(const struct module *module, const struct code_options *options,
                 struct diagnostics *d, struct code *code)
 {
-    size_t count = module->used_kernels.count;
+    size_t count = module->context->used_kernels.count;
     struct builder b = {module,
                         options,
                         d,
@@ -156,7 +156,7 @@ bool build_code(const struct module *module, const struct code_options *options,
         PUSH(code->kernels, (struct kernel_code){0});
     bool ok = true;
     for (enum code_kind kind = 0; kind < CODE_KINDS; kind++)
-        EACH(library, module->libraries)
+        EACH(library, module->context->libraries)
             ok &= build_library(&b, *library, kind);
     ok = ok && (!b.needs_callers || (open_workspace(&b.workspace) && build_callers(&b)));
     close_workspace(&b.workspace);

@@ -35,7 +35,7 @@ bool is_called(const struct builder *b, const struct function *function)
 {
     struct pool pool = {0};
     bool called = false;
-    EACH(kernel, b->module->used_kernels) {
+    EACH(kernel, b->module->context->used_kernels) {
         const char *instance = b->instances[(*kernel)->number];
         const char *preferred = preferred_symbol(*kernel, CUDA_CODE);
         called = called || ((*kernel)->library == b->library &&
@@ -94,7 +94,7 @@ bool require_nvcc(struct builder *b, const struct library_file *file)
 
 static bool add_file(struct builder *b, const struct library_file *file)
 {
-    b->instances = POOL_ARRAY(b->pool, const char *, b->module->used_kernels.count);
+    b->instances = POOL_ARRAY(b->pool, const char *, b->module->context->used_kernels.count);
     if (has_suffix(file->path, ".cu"))
         return require_nvcc(b, file) && require_readable(b, file) && compile_cuda_source(b, file);
     enum gkp_image_kind kind = has_suffix(file->path, ".ptx")     ? GKP_PTX

@@ -40,9 +40,9 @@ bool module_has_packages(const struct module *module, struct diagnostics *d)
     struct pool pool = {0};
     struct workspace w = {&pool, d, .folder = NULL};
     bool has = true;
-    EACH(library, module->libraries) {
+    EACH(library, module->context->libraries) {
         bool is_used = false;
-        EACH(kernel, module->used_kernels)
+        EACH(kernel, module->context->used_kernels)
             is_used |= (*kernel)->library == *library && (*kernel)->runs_as[CUDA_CODE];
         EACH(package, (*library)->packages)
             has = has && (!is_used || (open_workspace(&w) && ask(&w, package->path, "--exists")));

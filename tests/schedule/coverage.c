@@ -172,10 +172,12 @@ static const char *elaborate_file(void)
 {
     struct diagnostics d = {fopen("messages", "w"), .is_quiet = true};
     struct syntax syntax = {.diagnostics = &d};
-    struct module module = {0};
+    struct ir_context context = {0};
+    struct module module = {.context = &context};
     elaborate(&syntax, "g.gk", &(struct elaborate_options){0}, &module);
     ck_assert_int_eq(fclose(d.stream), 0);
     module_free(&module);
+    context_free(&context);
     syntax_free(&syntax);
     return get_bytes("messages", NULL);
 }

@@ -23,6 +23,7 @@ struct program {
 struct analysed {
     struct diagnostics diagnostics;
     struct syntax syntax;
+    struct ir_context context;
     struct module module;
     struct dependencies blocks[4];
     bool sound;
@@ -71,6 +72,7 @@ static void analyse(struct analysed *a)
 {
     *a = (struct analysed){{fopen("messages", "w"), .is_quiet = true},
                            .syntax.diagnostics = &a->diagnostics};
+    a->module.context = &a->context;
     ck_assert(elaborate(&a->syntax, "g.gk", &(struct elaborate_options){0}, &a->module));
     a->sound = analyse_module(&a->module, &a->diagnostics, a->blocks);
     ck_assert_int_eq(fclose(a->diagnostics.stream), 0);
@@ -81,6 +83,7 @@ static void analysed_free(struct analysed *a)
     for (size_t i = 0; i < COUNT_OF(a->blocks); i++)
         dependencies_free(&a->blocks[i]);
     module_free(&a->module);
+    context_free(&a->context);
     syntax_free(&a->syntax);
 }
 

@@ -1,0 +1,99 @@
+#include "compiler/ir/context.h"
+
+#include "compiler/base/hash.h"
+
+struct interned {
+    uint32_t index;
+    UT_hash_handle hh;
+};
+
+/* The index known for these bytes; `fresh` if they are new. */
+static uint32_t intern(struct ir_context *context, struct interned **table, const void *key,
+                       size_t size, size_t fresh)
+{
+    struct interned *entry;
+    HASH_FIND(hh, *table, key, size, entry);
+    if (!entry) {
+        entry = POOL_NEW(&context->pool, struct interned);
+        entry->index = (uint32_t)fresh;
+        const char *copy = pool_copy(&context->pool, key, size);
+        HASH_ADD_KEYPTR(hh, *table, copy, size, entry);
+    }
+    return entry->index;
+}
+
+uint32_t intern_layout(struct ir_context *context, const struct axis *axes, uint32_t rank)
+{
+    RESERVE(context->axes, rank);
+    if (rank == 0)
+        return 0;
+    uint32_t first =
+        intern(context, &context->known_layouts, axes, rank * sizeof *axes, context->axes.count);
+    if (first == context->axes.count)
+        APPEND(context->axes, axes, rank);
+    return first;
+}
+
+uint32_t intern_expression(struct ir_context *context, struct scalar_expression expression)
+{
+    uint32_t index = intern(context, &context->known_expressions, &expression, sizeof expression,
+                            context->expressions.count);
+    if (index == context->expressions.count)
+        PUSH(context->expressions, expression);
+    return index;
+}
+
+uint32_t intern_dynamic_offset(struct ir_context *context, struct dynamic_offset dynamic_offset)
+{
+    uint32_t index = intern(context, &context->known_dynamic_offsets, &dynamic_offset,
+                            sizeof dynamic_offset, context->dynamic_offsets.count);
+    if (index == context->dynamic_offsets.count)
+        PUSH(context->dynamic_offsets, dynamic_offset);
+    return index;
+}
+
+uint32_t constant_expression(struct ir_context *context, struct gk_number number)
+{
+    struct scalar_expression constant = {.operation =
+                                             number.kind == GK_REAL ? GKP_REAL : GKP_INTEGER};
+    memcpy(&constant.bits, &number.integer, sizeof constant.bits);
+    return intern_expression(context, constant);
+}
+
+bool is_constant_integer(const struct ir_context *context, uint32_t expression, int64_t *value)
+{
+    *value = (int64_t)context->expressions.items[expression].bits;
+    return context->expressions.items[expression].operation == GKP_INTEGER;
+}
+
+static void library_free(struct library *library)
+{
+    for (int kind = 0; kind < CODE_KINDS; kind++) {
+        free(library->files[kind].items);
+        free(library->flags[kind].items);
+        free(library->link_flags[kind].items);
+    }
+    free(library->packages.items);
+    free(library->includes.items);
+    free(library->defines.items);
+}
+
+void context_free(struct ir_context *context)
+{
+    EACH(library, context->libraries)
+        library_free(*library);
+    HASH_CLEAR(hh, context->known_layouts);
+    HASH_CLEAR(hh, context->known_expressions);
+    HASH_CLEAR(hh, context->known_dynamic_offsets);
+    free(context->axes.items);
+    free(context->expressions.items);
+    free(context->dynamic_offsets.items);
+    free(context->scalar_bounds.items);
+    free(context->libraries.items);
+    free(context->used_kernels.items);
+    free(context->files_read.items);
+    free(context->ranges.items);
+    free(context->tensor_buffers.items);
+    close_tensor_files(&context->tensor_files);
+    pool_free(&context->pool);
+}

@@ -1,0 +1,72 @@
+/* What all the modules of one compilation share: layouts and scalar expressions, each stored once,
+ * and the libraries and kernels. These tables only grow, so an index means the same in every module
+ * and cloning a module does not copy them. */
+#ifndef GKC_CONTEXT_H
+#define GKC_CONTEXT_H
+
+#include "compiler/ir/kernel.h"
+#include "compiler/tensors/tensor_file.h"
+
+/* A layout is a run of axes. Both numbers count elements. */
+struct axis {
+    uint64_t extent, stride;
+};
+
+/* A number that is worked out when the plan runs, from scalars and loop indices. */
+struct scalar_expression {
+    uint32_t operation;   /* an enum gkp_operator, which the runtime gives its meaning */
+    uint32_t operands[3]; /* earlier expressions */
+    uint64_t bits; /* a constant's value, a scalar's tensor, a cast's type or an index's loop */
+};
+
+/* One term of the offset of a view that moves at run time: `expression` times `stride` elements. */
+struct dynamic_offset {
+    uint32_t expression; /* from 0 to `most` */
+    uint32_t next;       /* the next term, or NONE */
+    uint64_t most, stride;
+};
+
+/* From `scalar i32 n in 1..9`. */
+struct scalar_bound {
+    uint32_t tensor;
+    int64_t least, most;
+};
+
+struct interval {
+    int64_t least, most;
+};
+
+struct known_range {
+    struct interval values;
+    bool is_integer, has_index;
+};
+
+/* Zero it to start. */
+struct ir_context {
+    struct pool pool;
+    VECTOR(struct axis) axes;
+    VECTOR(struct scalar_expression) expressions;
+    VECTOR(struct dynamic_offset) dynamic_offsets;
+    VECTOR(struct scalar_bound) scalar_bounds; /* by ascending tensor */
+    struct interned *known_layouts, *known_expressions, *known_dynamic_offsets;
+    VECTOR(struct library *) libraries;
+    VECTOR(struct kernel *) used_kernels; /* those that live ops call, by their numbers */
+    string_list files_read;
+    struct tensor_files tensor_files;
+
+    /* Caches, filled as far as they were needed. */
+    VECTOR(struct known_range) ranges; /* by expression */
+    index_list tensor_buffers;         /* by tensor */
+};
+
+void context_free(struct ir_context *context);
+
+/* Equal layouts and equal expressions are stored once. */
+uint32_t intern_layout(struct ir_context *context, const struct axis *axes, uint32_t rank);
+uint32_t intern_expression(struct ir_context *context, struct scalar_expression expression);
+uint32_t intern_dynamic_offset(struct ir_context *context, struct dynamic_offset dynamic_offset);
+uint32_t constant_expression(struct ir_context *context, struct gk_number number);
+/* Whether an expression is a constant integer, and which. */
+bool is_constant_integer(const struct ir_context *context, uint32_t expression, int64_t *value);
+
+#endif

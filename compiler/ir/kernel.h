@@ -1,0 +1,97 @@
+/* Libraries and kernels, as the graph file declares them or the compiler generates them. */
+#ifndef GKC_KERNEL_H
+#define GKC_KERNEL_H
+
+#include "compiler/base/diagnostics.h"
+#include "runtime/plan/number.h"
+
+enum code_kind { HOST_CODE, CUDA_CODE, CODE_KINDS };
+extern const char *const code_kind_names[];
+
+struct library_file {
+    const char *path;
+    const struct location *location;
+};
+
+struct library {
+    const char *name;
+    const struct location *location;
+    VECTOR(struct library_file) files[CODE_KINDS], packages;
+    string_list includes, defines, flags[CODE_KINDS], link_flags[CODE_KINDS];
+    bool is_generated;
+    const char *opens[CODE_KINDS]; /* what makes its functions' state for a stream, or NULL */
+};
+
+enum parameter_mode { MODE_IN, MODE_OUT, MODE_INOUT, MODE_SCRATCH, MODE_VALUE };
+extern const char *const mode_names[];
+
+/* It is passed by value, and its fields are among the kernel's parameters. */
+struct kernel_struct {
+    const char *name;
+    const struct location *location;
+    struct kernel_struct *within;
+    struct span fields; /* also those of the structs in it */
+    uint32_t size, alignment;
+};
+
+struct kernel_parameter {
+    const char *name;
+    const struct location *location;
+    gkrt_type type;
+    enum parameter_mode mode;
+    struct kernel_struct *within; /* the innermost, or NULL */
+    uint32_t offset;              /* in the outermost */
+};
+
+static inline uint32_t parameter_size(const struct kernel_parameter *p)
+{
+    return p->mode == MODE_VALUE ? gk_types[p->type].size : sizeof(void *);
+}
+
+/* The struct directly inside `outer` that holds the field; NULL if `outer` itself does. */
+static inline struct kernel_struct *member_struct(const struct kernel_parameter *field,
+                                                  const struct kernel_struct *outer)
+{
+    struct kernel_struct *s = field->within == outer ? NULL : field->within;
+    while (s && s->within != outer)
+        s = s->within;
+    return s;
+}
+
+static inline struct kernel_struct *passed_struct(const struct kernel_parameter *p)
+{
+    return member_struct(p, NULL);
+}
+
+struct kernel {
+    const char *name;
+    const struct location *location;
+    struct library *library;         /* NULL: it can be scheduled but not run */
+    const char *symbols[CODE_KINDS]; /* NULL: its own name */
+    bool symbol_is_shared;           /* the host may still know it by its own name */
+    /* An instance of a generic kernel has these as its own name: "f_f32", or else "f<float>". */
+    const char *c_name, *template_names[CODE_KINDS];
+    bool has_launch;
+    bool takes_any_block; /* it is right for any size of block, so tuning may choose one */
+    bool is_function;     /* host code on every back end; its first parameter is its workspace */
+    bool uncapturable;
+    bool runs_as[CODE_KINDS];       /* in a CUDA target: on the host, and on a device */
+    const char *setups[CODE_KINDS]; /* a function's, or NULL */
+    gkrt_cache cache;
+    uint16_t carveout; /* per cent, or GKP_NO_INDEX */
+    struct kernel_parameter *parameters;
+    uint32_t parameter_count;
+    uint32_t number; /* its place in `used_kernels`, or NONE */
+};
+
+/* Steps through what the real function takes, where a struct is one parameter. */
+static inline uint32_t next_passed(const struct kernel *kernel, uint32_t i)
+{
+    const struct kernel_struct *s = passed_struct(&kernel->parameters[i]);
+    return i + (s ? s->fields.count : 1);
+}
+
+/* templates.c. Sets `template_names`, and spells the types in `symbols` as C++ does. */
+void name_template_instance(struct pool *pool, struct kernel *kernel);
+
+#endif
