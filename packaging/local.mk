@@ -7,25 +7,28 @@ cmake_DATA = packaging/gkc-config.cmake packaging/gkc-config-version.cmake
 completionsdir = $(datadir)/bash-completion/completions
 completions_DATA = packaging/gkc
 man_MANS = packaging/gkc.1 packaging/gkrt.3 packaging/gk.5
-dist_doc_DATA = \
-	docs/architecture.md \
-	docs/building.md \
-	docs/command.md \
-	docs/expressions.md \
-	docs/functions.md \
-	docs/kernels.md \
-	docs/language.md \
-	docs/limits.md \
-	docs/page.png \
-	docs/performance.md \
-	docs/places.md \
-	docs/plan-format.md \
-	docs/runtime.md \
-	docs/scheduling.md \
-	docs/stdlib.md \
-	docs/tuning.md \
-	docs/tutorial.md \
-	docs/views.md
+dist_doc_DATA = docs/architecture.md docs/page.png docs/performance.md
+docguidesdir = $(docdir)/guides
+dist_docguides_DATA = \
+	docs/guides/building.md \
+	docs/guides/functions.md \
+	docs/guides/inspecting.md \
+	docs/guides/memory-limits.md \
+	docs/guides/places.md \
+	docs/guides/tuning.md \
+	docs/guides/tutorial.md
+docreferencedir = $(docdir)/reference
+dist_docreference_DATA = \
+	docs/reference/command.md \
+	docs/reference/expressions.md \
+	docs/reference/kernels.md \
+	docs/reference/language.md \
+	docs/reference/plan-format.md \
+	docs/reference/runtime.md \
+	docs/reference/stdlib.md
+docinternalsdir = $(docdir)/internals
+dist_docinternals_DATA = \
+	docs/internals/scheduling.md
 docexamplesdir = $(docdir)/examples
 docexamples_DATA = docs/examples/basics.c docs/examples/basics.gk docs/examples/signatures.c \
 	docs/examples/vendor.cu docs/examples/vendor.gk

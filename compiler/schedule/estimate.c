@@ -1,7 +1,7 @@
 /* A launch has two limits. Its *load* is its work at the whole device's rates. Its *latency* is the
  * time that its threads need when there are too few to reach those rates. It takes about the longer
  * of the two, and somewhat more when they are close, since its last threads run on a device that is
- * emptying. docs/scheduling.md has the formulas. */
+ * emptying. docs/internals/scheduling.md has the formulas. */
 #include "compiler/schedule/estimate.h"
 
 /* A copy or a fill is taken to have a thread for this many bytes of traffic, in blocks of 256. */

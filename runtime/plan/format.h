@@ -1,4 +1,4 @@
-/* The plan file, byte for byte; docs/plan-format.md explains it.
+/* The plan file, byte for byte; docs/reference/plan-format.md explains it.
  *
  * Every record is little-endian and has no implicit padding. A field that names another record
  * is an index into that record's section, and a name is an offset into the strings. */

@@ -8,9 +8,15 @@
 
 #include "tests/support/harness.h"
 
-static const char *const pages[] = {"README.md",         "docs/language.md", "docs/kernels.md",
-                                    "docs/functions.md", "docs/places.md",   "docs/expressions.md",
-                                    "docs/stdlib.md",    "docs/limits.md",   "docs/tutorial.md"};
+static const char *const pages[] = {"README.md",
+                                    "docs/reference/language.md",
+                                    "docs/reference/kernels.md",
+                                    "docs/guides/functions.md",
+                                    "docs/guides/places.md",
+                                    "docs/reference/expressions.md",
+                                    "docs/reference/stdlib.md",
+                                    "docs/guides/memory-limits.md",
+                                    "docs/guides/tutorial.md"};
 
 struct fenced {
     const char *language, *text;
@@ -80,7 +86,7 @@ END_TEST
 
 START_TEST(the_machine_file_gives_its_own_rates)
 {
-    const char *text = get_bytes(source_path("docs/command.md"), NULL);
+    const char *text = get_bytes(source_path("docs/reference/command.md"), NULL);
     struct fenced block;
     do
         ck_assert(next_block(&text, &block));
@@ -97,7 +103,7 @@ END_TEST
 /* The GPU tests build these files. */
 START_TEST(the_page_on_functions_shows_the_real_files)
 {
-    const char *page = get_bytes(source_path("docs/functions.md"), NULL);
+    const char *page = get_bytes(source_path("docs/guides/functions.md"), NULL);
     ASSERT_CONTAINS(page, get_bytes(source_path("docs/examples/vendor.gk"), NULL));
     ASSERT_CONTAINS(page, get_bytes(source_path("docs/examples/vendor.cu"), NULL));
 }

@@ -16,7 +16,7 @@ def graphs():
         for case in re.split(r"^== .*\n", path.read_text(errors="replace"), flags=re.M)[1:]:
             start = "" if "-- bare" in case else 'import "kernels.gk";\n'
             yield start + re.sub(r"@(?! )", "", re.split(r"^-- ", case, flags=re.M)[0])
-    for path in ROOT.glob("docs/*.md"):
+    for path in ROOT.glob("docs/**/*.md"):
         yield from re.findall(r"```gk\n(.*?)```", path.read_text(), flags=re.S)
     for folder in ("examples", "stdlib", "bench"):
         yield from (path.read_text() for path in (ROOT / folder).rglob("*.gk"))

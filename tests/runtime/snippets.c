@@ -1,5 +1,5 @@
-/* Every C snippet in docs/runtime.md is built against libgkrt, inside the page's own main.c, and
- * run on the page's own graph and kernels. */
+/* Every C snippet in docs/reference/runtime.md is built against libgkrt, inside the page's own
+ * main.c, and run on the page's own graph and kernels. */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -128,7 +128,7 @@ static bool works(const char *program, const char *dialect, int line, int device
 
 static void try_every_snippet(int device, const char *target, const char *library_command)
 {
-    const char *at = page = get_bytes(source_path("docs/runtime.md"), NULL);
+    const char *at = page = get_bytes(source_path("docs/reference/runtime.md"), NULL);
     const char *program = write_files(&at);
     struct outcome compiled = GKC("scale.gk", "-o", "scale.gkp", "--target", target);
     ck_assert_msg(compiled.status == 0 && !*compiled.err, "%.1500s", compiled.err);

@@ -17,7 +17,7 @@ static bool may_start(const struct schedule *s, uint32_t position, const double 
     return true;
 }
 
-/* The formulas of docs/scheduling.md, from one op's end to the next. */
+/* The formulas of docs/internals/scheduling.md, from one op's end to the next. */
 static double simulate(const struct problem *p, const struct schedule *s)
 {
     double left[MOST_OPS], demand[MOST_OPS], now = 0;
