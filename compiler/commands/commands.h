@@ -2,7 +2,7 @@
 #ifndef GKC_COMMANDS_H
 #define GKC_COMMANDS_H
 
-#include "compiler/commands/exchange.h"
+#include "compiler/commands/run_io.h"
 #include "compiler/driver/compile.h"
 
 enum command {
@@ -40,7 +40,7 @@ struct invocation {
     gkrt_options runtime;
     int gpus[GKP_MAX_DEVICES];
     uint64_t repeat, iterations;
-    struct exchange exchange;
+    struct run_io io;
     struct pool pool;
     struct diagnostics diagnostics;
 };

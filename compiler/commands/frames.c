@@ -18,7 +18,7 @@ static gkrt_status find_memory(const gkrt_instance *instance, size_t tensor, siz
     return GKRT_OK;
 }
 
-bool open_frames(gkrt_instance *instance, struct frames *frames, struct diagnostics *d)
+bool open_frames(gkrt_instance *instance, struct batch *frames, struct diagnostics *d)
 {
     const gkrt_plan *plan = instance->plan;
     frames->stores = NEW_ARRAY(struct frame_store, plan->tensors.count);
@@ -40,7 +40,7 @@ bool open_frames(gkrt_instance *instance, struct frames *frames, struct diagnost
     return true;
 }
 
-void close_frames(const gkrt_plan *plan, struct frames *frames)
+void close_frames(const gkrt_plan *plan, struct batch *frames)
 {
     for (size_t i = 0; i < plan->tensors.count; i++) {
         gkrt_pinned_destroy(frames->stores[i].pinned);
@@ -50,7 +50,7 @@ void close_frames(const gkrt_plan *plan, struct frames *frames)
     frames->stores = NULL;
 }
 
-gkrt_status run_frames(gkrt_instance *instance, const char *entry, const struct frames *frames)
+gkrt_status run_frames(gkrt_instance *instance, const char *entry, const struct batch *frames)
 {
     const gkrt_plan *plan = instance->plan;
     const char **names = NEW_ARRAY(const char *, plan->tensors.count);

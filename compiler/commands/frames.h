@@ -5,7 +5,7 @@
 #include "compiler/base/diagnostics.h"
 #include "runtime/instance/instance.h"
 
-struct frames {
+struct batch {
     uint64_t count;
     struct frame_store {
         char *memory; /* NULL for a tensor that all frames share */
@@ -15,8 +15,8 @@ struct frames {
 };
 
 /* It must be closed even if this fails. */
-bool open_frames(gkrt_instance *instance, struct frames *frames, struct diagnostics *d);
-void close_frames(const gkrt_plan *plan, struct frames *frames);
-gkrt_status run_frames(gkrt_instance *instance, const char *entry, const struct frames *frames);
+bool open_frames(gkrt_instance *instance, struct batch *frames, struct diagnostics *d);
+void close_frames(const gkrt_plan *plan, struct batch *frames);
+gkrt_status run_frames(gkrt_instance *instance, const char *entry, const struct batch *frames);
 
 #endif

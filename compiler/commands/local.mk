@@ -3,8 +3,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/commands/check.h \
 	compiler/commands/crashes.c \
 	compiler/commands/crashes.h \
-	compiler/commands/exchange.c \
-	compiler/commands/exchange.h \
 	compiler/commands/frames.c \
 	compiler/commands/frames.h \
 	compiler/commands/guarded.c \
@@ -20,6 +18,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/commands/measure_print.c \
 	compiler/commands/measure_probes.c \
 	compiler/commands/measure_probes.h \
+	compiler/commands/run_io.c \
+	compiler/commands/run_io.h \
 	compiler/commands/saving.c \
 	compiler/commands/scalars.c \
 	compiler/commands/scalars.h \

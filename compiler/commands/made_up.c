@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "compiler/base/status.h"
-#include "compiler/commands/exchange.h"
+#include "compiler/commands/run_io.h"
 
 static void fill_with_floats(const gkrt_tensor_info *tensor, unsigned char *bytes)
 {

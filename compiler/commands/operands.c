@@ -26,7 +26,7 @@ static bool outputs_spare_weights(struct invocation *v, const gkrt_plan *plan)
         const char *path = pool_format(&v->pool, "%s/%s", *folder ? folder : ".",
                                        gk_string(plan, plan->externals.at[i].file));
         bool is_output = v->output && is_same_file(v->output, path);
-        EACH(assignment, v->exchange.outputs)
+        EACH(assignment, v->io.outputs)
             is_output |= is_same_file(value_of(*assignment), path);
         if (is_output)
             return FAIL(&v->diagnostics, NULL, "%s is an input, so it is not overwritten", path);
@@ -99,11 +99,11 @@ static bool claim(struct invocation *v, const char *path)
 bool claim_outputs(struct invocation *v)
 {
     struct diagnostics *d = &v->diagnostics;
-    bool prints = v->command == RUN ? v->hash || v->exchange.outputs.count == 0 : !v->output;
-    EACH(assignment, v->exchange.outputs)
+    bool prints = v->command == RUN ? v->hash || v->io.outputs.count == 0 : !v->output;
+    EACH(assignment, v->io.outputs)
         if (!output_spares_sources(v, value_of(*assignment)))
             return false;
     return (!v->compile.keep || claim_folder(d, v->compile.keep)) &&
            claim(v, prints ? "-" : v->output) && claim(v, v->compile.depfile) &&
-           claim_output_files(&v->exchange, v->input, d);
+           claim_output_files(&v->io, v->input, d);
 }

@@ -199,9 +199,8 @@ static const char *apply_option(struct invocation *v, int code, const char *text
     case DEVICE:
         return name_gpus(v, text) ? NULL : "a GPU's number, or several with commas";
     case FRAMES:
-        return parse_count(text, 1, INT32_MAX, &v->exchange.frames.count)
-                   ? NULL
-                   : "a number from 1 to 2^31 - 1";
+        return parse_count(text, 1, INT32_MAX, &v->io.batch.count) ? NULL
+                                                                   : "a number from 1 to 2^31 - 1";
     case NO_FUSE:
         v->compile.no_fuse = true;
         return NULL;
@@ -223,11 +222,11 @@ static const char *apply_option(struct invocation *v, int code, const char *text
         v->runtime.flags |= GKRT_INSTANCE_NVTX;
         return NULL;
     case IN:
-        return add_assignment(&v->exchange.inputs, text) && *value_of(text) ? NULL : "NAME=FILE";
+        return add_assignment(&v->io.inputs, text) && *value_of(text) ? NULL : "NAME=FILE";
     case OUT:
-        return add_assignment(&v->exchange.outputs, text) && *value_of(text) ? NULL : "NAME=FILE";
+        return add_assignment(&v->io.outputs, text) && *value_of(text) ? NULL : "NAME=FILE";
     case SET:
-        return add_assignment(&v->exchange.scalars, text) ? NULL : "NAME=VALUE";
+        return add_assignment(&v->io.scalars, text) ? NULL : "NAME=VALUE";
     case ENTRY:
         v->entry = text;
         return NULL;
@@ -364,7 +363,7 @@ int read_command_line(int count, char **arguments, struct invocation *v)
     }
     if (v->compile.goal.in_flight > 1 && !overlaps_runs(v->compile.goal.objective))
         return usage_error(v, "--in-flight needs --objective throughput or pipeline");
-    if (v->check + v->hash + (v->exchange.frames.count > 0) > 1)
+    if (v->check + v->hash + (v->io.batch.count > 0) > 1)
         return usage_error(v, "give only one of --check, --hash and --frames");
     if (v->profile && v->format != FORMAT_HTML)
         return usage_error(v, "--profile goes with --html");
@@ -408,8 +407,8 @@ void invocation_free(struct invocation *v)
     free(v->compile.targets.items);
     free(v->compile.architectures.items);
     free(v->compile.outputs.items);
-    free(v->exchange.inputs.items);
-    free(v->exchange.scalars.items);
-    free(v->exchange.outputs.items);
+    free(v->io.inputs.items);
+    free(v->io.scalars.items);
+    free(v->io.outputs.items);
     pool_free(&v->pool);
 }

@@ -9,9 +9,9 @@
 
 static bool supply_inputs(struct invocation *v, const struct runnable *r)
 {
-    v->exchange.inputs_are_optional = true;
+    v->io.inputs_are_optional = true;
     return make_up_inputs(r->plan, r->instance, &v->diagnostics) &&
-           load_inputs(r->instance, r->block, &v->exchange, &v->diagnostics);
+           load_inputs(r->instance, r->block, &v->io, &v->diagnostics);
 }
 
 static bool trace_entry(struct invocation *v, const struct runnable *r)

@@ -10,7 +10,7 @@
 
 static bool run_once(struct invocation *v, const struct runnable *r)
 {
-    const struct frames *frames = &v->exchange.frames;
+    const struct batch *frames = &v->io.batch;
     if (v->check)
         return run_checked(r->instance, r->entry, &v->diagnostics);
     if (v->hash)
@@ -45,7 +45,7 @@ static bool replay(struct invocation *v, const struct runnable *r)
         return false;
     }
     uint64_t each =
-        to_picoseconds(gk_now() - start) / MAX(v->repeat, 1) / MAX(v->exchange.frames.count, 1);
+        to_picoseconds(gk_now() - start) / MAX(v->repeat, 1) / MAX(v->io.batch.count, 1);
     if (v->diagnostics.is_quiet)
         return true;
     if (v->check)
@@ -56,7 +56,7 @@ static bool replay(struct invocation *v, const struct runnable *r)
     else
         fprintf(stderr, "ran %s on %s, %s: %s a %s", r->entry, info.device_name,
                 replay_phrases[info.replay], time_text(each).text,
-                v->exchange.frames.count ? "frame" : "run");
+                v->io.batch.count ? "frame" : "run");
     if (r->why_host)
         fprintf(stderr, " (%s)", r->why_host);
     fputc('\n', stderr);
@@ -66,14 +66,14 @@ static bool replay(struct invocation *v, const struct runnable *r)
 static bool run_entry(struct invocation *v, const struct runnable *r)
 {
     struct diagnostics *d = &v->diagnostics;
-    bool ok = open_frames(r->instance, &v->exchange.frames, d) &&
-              load_inputs(r->instance, r->block, &v->exchange, d) && replay(v, r) &&
+    bool ok = open_frames(r->instance, &v->io.batch, d) &&
+              load_inputs(r->instance, r->block, &v->io, d) && replay(v, r) &&
               (!v->hash || print_tensor_hashes(r->instance, stdout, d)) &&
-              (v->exchange.outputs.count
-                   ? save_outputs(r->instance, &v->exchange, d)
-                   : v->hash || print_outputs(r->instance, r->block, &v->exchange, stdout, d)) &&
+              (v->io.outputs.count
+                   ? save_outputs(r->instance, &v->io, d)
+                   : v->hash || print_outputs(r->instance, r->block, &v->io, stdout, d)) &&
               flush_standard_output(d);
-    close_frames(r->plan, &v->exchange.frames);
+    close_frames(r->plan, &v->io.batch);
     return ok;
 }
 

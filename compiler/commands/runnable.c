@@ -9,7 +9,7 @@ bool output_spares_inputs(struct invocation *v)
         return true;
     bool is_input =
         is_same_file(v->output, v->input) || (v->profile && is_same_file(v->output, v->profile));
-    EACH(assignment, v->exchange.inputs)
+    EACH(assignment, v->io.inputs)
         is_input |= reads_file(*assignment, v->output);
     return !is_input ||
            FAIL(&v->diagnostics, NULL, "%s is an input, so it is not overwritten", v->output);
@@ -23,7 +23,7 @@ void prepare_for_run(struct invocation *v)
     int gpus;
     if (v->compile.targets.count == 0 && gkrt_device_count(&gpus) != GKRT_OK)
         v->compile.why_no_gpu = pool_format(&v->pool, "%s", gkrt_last_error());
-    EACH(assignment, v->exchange.outputs)
+    EACH(assignment, v->io.outputs)
         PUSH(v->compile.outputs, value_of(*assignment));
     if (v->output)
         PUSH(v->compile.outputs, v->output);

@@ -1,7 +1,7 @@
 /* What a run leaves: the files of --out, or else a few elements of each result. */
 #include "compiler/base/destination.h"
 #include "compiler/base/status.h"
-#include "compiler/commands/exchange.h"
+#include "compiler/commands/run_io.h"
 #include "compiler/tensors/tensor_writer.h"
 
 enum { ELEMENTS_SHOWN = 8 };
@@ -12,9 +12,9 @@ static bool share_file(const char *a, const char *b)
     return strcmp(value_of(a), value_of(b)) == 0 && is_named_for_keys(value_of(a));
 }
 
-static bool is_first_in_file(const struct exchange *exchange, const char *const *output)
+static bool is_first_in_file(const struct run_io *io, const char *const *output)
 {
-    for (const char *const *other = exchange->outputs.items; other < output; other++)
+    for (const char *const *other = io->outputs.items; other < output; other++)
         if (share_file(*other, *output))
             return false;
     return true;
@@ -36,35 +36,34 @@ static bool destroys_input(const char *output, const char *input)
            (strncmp(input, output, (size_t)(path - output)) != 0 || !can_be_written_back(path));
 }
 
-static bool claim_output_file(const struct exchange *exchange, const char *const *output,
+static bool claim_output_file(const struct run_io *io, const char *const *output,
                               const char *program, struct diagnostics *d)
 {
     const char *path = value_of(*output);
     if (has_key(path))
         return FAIL(d, NULL, "'--out %s' takes no key; the tensor keeps its name", *output);
     bool is_input = is_same_file(path, program);
-    EACH(input, exchange->inputs)
+    EACH(input, io->inputs)
         is_input |= destroys_input(*output, *input);
     if (is_input)
         return FAIL(d, NULL, "%s is an input, so it is not overwritten", path);
-    for (const char *const *other = exchange->outputs.items; other < output; other++)
+    for (const char *const *other = io->outputs.items; other < output; other++)
         if (strcmp(*other, *output) == 0 && is_named_for_keys(path))
             return FAIL(d, NULL, "'--out %s' is given twice", *output);
-    return !is_first_in_file(exchange, output) ||
-           (can_write_format(d, path) && claim_output(d, path));
+    return !is_first_in_file(io, output) || (can_write_format(d, path) && claim_output(d, path));
 }
 
-bool claim_output_files(const struct exchange *exchange, const char *program, struct diagnostics *d)
+bool claim_output_files(const struct run_io *io, const char *program, struct diagnostics *d)
 {
-    EACH(output, exchange->outputs)
-        if (!claim_output_file(exchange, output, program, d))
+    EACH(output, io->outputs)
+        if (!claim_output_file(io, output, program, d))
             return false;
     return true;
 }
 
 /* NULL after an error. A copy, if it needs one, is in the pool. */
 static const void *fetch(gkrt_instance *instance, const struct gkp_tensor *tensor,
-                         const struct frames *frames, struct pool *pool, struct diagnostics *d)
+                         const struct batch *frames, struct pool *pool, struct diagnostics *d)
 {
     const char *all = frames_of(instance->plan, tensor, frames);
     if (all)
@@ -74,20 +73,20 @@ static const void *fetch(gkrt_instance *instance, const struct gkp_tensor *tenso
     return succeeded(gkrt_read(instance, name, copy, tensor->size), d) ? copy : NULL;
 }
 
-static bool save_file(gkrt_instance *instance, const struct exchange *exchange,
-                      const char *const *first, struct diagnostics *d)
+static bool save_file(gkrt_instance *instance, const struct run_io *io, const char *const *first,
+                      struct diagnostics *d)
 {
     struct pool pool = {0};
     VECTOR(struct tensor_data) tensors = {0};
     bool ok = true;
-    EACH(output, exchange->outputs) {
+    EACH(output, io->outputs) {
         if (!ok || (output != first && !share_file(*output, *first)))
             continue;
         const struct gkp_tensor *tensor =
             gk_find_tensor(instance->plan, pool_copy(&pool, *output, strcspn(*output, "=")));
-        const void *elements = fetch(instance, tensor, &exchange->frames, &pool, d);
-        PUSH(tensors, (struct tensor_data){form_in_file(instance->plan, tensor, &exchange->frames),
-                                           elements});
+        const void *elements = fetch(instance, tensor, &io->batch, &pool, d);
+        PUSH(tensors,
+             (struct tensor_data){form_in_file(instance->plan, tensor, &io->batch), elements});
         ok = elements;
     }
     ok = ok && write_tensor_file(d, value_of(*first), tensors.items, tensors.count);
@@ -106,12 +105,12 @@ static bool leads_to_stream(const char *path)
 }
 
 /* What has gone into a pipe cannot be taken back, so files come first. */
-bool save_outputs(gkrt_instance *instance, const struct exchange *exchange, struct diagnostics *d)
+bool save_outputs(gkrt_instance *instance, const struct run_io *io, struct diagnostics *d)
 {
     for (int streams = 0; streams < 2; streams++)
-        EACH(output, exchange->outputs)
-            if (leads_to_stream(value_of(*output)) == streams &&
-                is_first_in_file(exchange, output) && !save_file(instance, exchange, output, d))
+        EACH(output, io->outputs)
+            if (leads_to_stream(value_of(*output)) == streams && is_first_in_file(io, output) &&
+                !save_file(instance, io, output, d))
                 return false;
     return true;
 }
@@ -126,8 +125,8 @@ static void print_first_elements(const struct tensor_form *form, const char *ele
     fputs(count > ELEMENTS_SHOWN ? " ...\n" : "\n", out);
 }
 
-bool print_outputs(gkrt_instance *instance, uint32_t block, const struct exchange *exchange,
-                   FILE *out, struct diagnostics *d)
+bool print_outputs(gkrt_instance *instance, uint32_t block, const struct run_io *io, FILE *out,
+                   struct diagnostics *d)
 {
     const gkrt_plan *plan = instance->plan;
     bool *written = find_used(plan, block, GKP_WRITE), ok = true;
@@ -136,9 +135,9 @@ bool print_outputs(gkrt_instance *instance, uint32_t block, const struct exchang
         /* That is how a plan holds a token. */
         if (!written[i] || (tensor->kind == GKRT_KIND_STATE && tensor->size == 0))
             continue;
-        struct tensor_form form = form_in_file(plan, tensor, &exchange->frames);
+        struct tensor_form form = form_in_file(plan, tensor, &io->batch);
         struct pool pool = {0};
-        const char *elements = fetch(instance, tensor, &exchange->frames, &pool, d);
+        const char *elements = fetch(instance, tensor, &io->batch, &pool, d);
         if ((ok = elements))
             print_first_elements(&form, elements, out);
         pool_free(&pool);

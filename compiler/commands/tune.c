@@ -56,8 +56,8 @@ int command_tune(struct invocation *v)
         return EXIT_FAILURE;
     prepare_for_run(v);
     choose_architecture(v);
-    v->exchange.inputs_are_optional = true;
-    struct testbed bed = {&v->runtime, &v->exchange, .iterations = v->iterations};
+    v->io.inputs_are_optional = true;
+    struct testbed bed = {&v->runtime, &v->io, .iterations = v->iterations};
     struct compilation c;
     struct profile_file costs = {0};
     FILE *progress = v->verbose || (isatty(STDERR_FILENO) && !d->is_quiet) ? stderr : NULL;

@@ -26,7 +26,7 @@ static bool gather_values(struct testbed *bed, const struct trial *t, struct dia
     const struct gkp_entry *entry;
     if (!succeeded(gk_find_entry(t->plan, t->instance->target, t->entry, &entry), d) ||
         !make_up_inputs(t->plan, t->instance, d) ||
-        !load_inputs(t->instance, entry->block, bed->exchange, d))
+        !load_inputs(t->instance, entry->block, bed->io, d))
         return false;
     bed->values = POOL_ARRAY(&bed->pool, void *, t->plan->tensors.count);
     gkrt_tensor_info tensor = {.size = sizeof tensor};

@@ -165,7 +165,7 @@ static void tune_room(struct tuner *t)
     for (size_t i = 0; c->options->goal.objective == OBJECTIVE_LATENCY && i < COUNT_OF(rooms);
          i++) {
         struct entry_tuning choices = t->profile->entries[t->block];
-        choices.tuned.room = rooms[i];
+        choices.tuned.arena_factor = rooms[i];
         try_choices(t, choices,
                     pool_format(&c->module.context->pool, "room for %u arenas", rooms[i]));
     }

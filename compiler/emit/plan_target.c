@@ -135,7 +135,7 @@ static void add_block(struct writer *w, const struct block *block,
 static void find_engines(const struct scheduled_block *block, size_t op_count, uint32_t *firsts,
                          uint32_t *counts)
 {
-    memset(firsts, 0xff, GROUP_COUNT * sizeof *firsts);
+    memset(firsts, 0xff, ENGINE_COUNT * sizeof *firsts);
     firsts[0] = 0;
     for (int pass = 0; pass < 2; pass++)
         for (size_t op = 0; op < op_count; op++) {
@@ -157,10 +157,10 @@ void add_target(struct writer *w, const struct scheduled_target *t)
                                 .in_flight = t->in_flight,
                                 .streams = {(uint32_t)w->streams.count, 0},
                                 .blocks = {(uint32_t)w->blocks.count, block_count}};
-    uint32_t counts[GROUP_COUNT] = {1}, starts[GROUP_COUNT], shifts[GROUP_COUNT];
+    uint32_t counts[ENGINE_COUNT] = {1}, starts[ENGINE_COUNT], shifts[ENGINE_COUNT];
     for (uint32_t i = 0; i < block_count; i++)
         find_engines(&t->blocks[i], blocks[i].ops.count, shifts, counts);
-    for (uint32_t group = 0; group < GROUP_COUNT; group++) {
+    for (uint32_t group = 0; group < ENGINE_COUNT; group++) {
         starts[group] = target.streams.count;
         target.streams.count += counts[group];
         for (uint32_t i = 0; i < counts[group]; i++)
@@ -170,7 +170,7 @@ void add_target(struct writer *w, const struct scheduled_target *t)
     add_memory(w, t, &target);
     for (uint32_t i = 0; i < block_count; i++) {
         find_engines(&t->blocks[i], blocks[i].ops.count, shifts, counts);
-        for (uint32_t group = 0; group < GROUP_COUNT; group++)
+        for (uint32_t group = 0; group < ENGINE_COUNT; group++)
             shifts[group] = starts[group] - shifts[group];
         add_block(w, &blocks[i], &t->blocks[i], t->machine->backend == GKP_CUDA, shifts);
     }

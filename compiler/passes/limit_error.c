@@ -98,8 +98,8 @@ void report_shortfall(const struct scheduler *r, uint32_t entry, struct goal goa
         return;
     }
     struct pair *spans = find_spans(p, s);
-    for (uint32_t temp = 0; p->arena && temp < p->temp_count; temp++)
-        spans[temp].item = p->arena[temp] == device ? spans[temp].item : spans[temp].row;
+    for (uint32_t temp = 0; p->place && temp < p->temp_count; temp++)
+        spans[temp].item = p->place[temp] == device ? spans[temp].item : spans[temp].row;
     uint64_t *load = NEW_ARRAY(uint64_t, (size_t)p->op_count + 1);
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
         load[spans[temp].row] += p->size[temp];

@@ -69,7 +69,7 @@ struct access whole_access(const struct module *module, uint32_t buffer,
 
 /* survey.c */
 struct remat_analysis {
-    struct model model;
+    struct remat_problem problem;
     uint32_t block;
     uint32_t *order;    /* by the model's op: the block's */
     struct csr members; /* by task: the model's ops that a recipe runs */

@@ -53,7 +53,7 @@ static void count_traffic(const struct fitting *f, uint32_t block, double passes
     EACH(op, module->blocks.items[block].ops) {
         int side = 0;
         EACH_BODY(body, module, op) {
-            double own = count_passes(module, defaults, op, side++);
+            double own = count_iterations(module, defaults, op, side++);
             count_traffic(f, *body, passes * MIN(MAX(own, 1), 1e6), defaults, by_buffer);
         }
         for (uint32_t i = 0; i < own_accesses(op); i++) {

@@ -17,7 +17,7 @@ struct situation {
 
 static uint64_t serial_peak(const struct remat_analysis *analysis)
 {
-    struct sequence s = new_sequence(&analysis->model);
+    struct remat_sequence s = new_sequence(&analysis->problem);
     uint64_t peak = s.peak;
     sequence_free(&s);
     return peak;
@@ -57,7 +57,7 @@ struct outcome {
 /* Keeps it if its arena is at most `most`. */
 static struct outcome write_out(struct fitting *f, const struct situation *s,
                                 const struct remat_analysis *analysis,
-                                const struct sequence *sequence, uint64_t cap, uint64_t room,
+                                const struct remat_sequence *sequence, uint64_t cap, uint64_t room,
                                 uint64_t most)
 {
     action_list actions = {0};
@@ -137,16 +137,16 @@ static void squeeze_bodies(struct fitting *f, const shrinking_list *all, uint32_
  * known only where the sequence is stuck; `in_haste`, the steps after that count as they stand too.
  * Returns whether any body has become smaller. */
 static bool shrink_bodies(struct fitting *f, const struct situation *s,
-                          const struct sequence *stuck_at, uint32_t stuck, uint64_t cap,
+                          const struct remat_sequence *stuck_at, uint32_t stuck, uint64_t cap,
                           bool in_haste)
 {
-    const struct model *m = &s->analyses->model;
+    const struct remat_problem *m = &s->analyses->problem;
     shrinking_list all = {0};
-    uint64_t *loads = NEW_ARRAY(uint64_t, m->task_count);
+    uint64_t *loads = NEW_ARRAY(uint64_t, m->instruction_count);
     for (size_t step = stuck; step < stuck_at->steps.count && (step == stuck || in_haste); step++)
-        loads[stuck_at->steps.items[step]] = stuck_at->moments.items[step].load;
+        loads[stuck_at->steps.items[step]] = stuck_at->states.items[step].live_bytes;
     for (uint32_t op = 0; op < m->op_count; op++) {
-        uint64_t load = m->tasks[op].scratch;
+        uint64_t load = m->instructions[op].scratch;
         EACH_IN_ROW(value, m->needs, op)
             load += m->values[*value].size;
         EACH_IN_ROW(value, m->makes, op)
@@ -164,19 +164,19 @@ static bool shrink_bodies(struct fitting *f, const struct situation *s,
 /* Returns the better survey's number, or NONE; `sequence` then is the first's, where it is stuck.
  */
 static uint32_t fit_any(const struct situation *s, uint64_t cap, struct budget *budget,
-                        struct sequence *sequence, uint32_t *stuck)
+                        struct remat_sequence *sequence, uint32_t *stuck)
 {
     struct budget share = take_share(budget, budget->left / 4);
-    *sequence = new_sequence(&s->analyses->model);
+    *sequence = new_sequence(&s->analyses->problem);
     uint32_t best = fit_sequence(sequence, cap, &share, stuck) ? 0 : NONE, ignored;
     return_unspent(budget, &share);
     if (s->analysis_count == 1)
         return best;
     share = take_share(budget, budget->left / 4);
-    struct sequence other = new_sequence(&s->analyses[1].model);
+    struct remat_sequence other = new_sequence(&s->analyses[1].problem);
     if (fit_sequence(&other, cap, &share, &ignored) &&
         (best == NONE || time_sequence(&other, cap, NULL) < time_sequence(sequence, cap, NULL))) {
-        struct sequence first = *sequence;
+        struct remat_sequence first = *sequence;
         *sequence = other;
         other = first;
         best = 1;
@@ -187,7 +187,7 @@ static uint32_t fit_any(const struct situation *s, uint64_t cap, struct budget *
 }
 
 static bool pack_within(struct fitting *f, struct situation *s, struct remat_analysis *analysis,
-                        struct sequence *sequence, uint64_t cap, uint64_t limit,
+                        struct remat_sequence *sequence, uint64_t cap, uint64_t limit,
                         struct budget *budget)
 {
     uint64_t granule = f->arrangement.options->alignment;
@@ -196,7 +196,7 @@ static bool pack_within(struct fitting *f, struct situation *s, struct remat_ana
         struct budget share = take_share(budget, budget->left / 3 * 2);
         bool fits = attempt == 0 || fit_sequence(sequence, cap, &share, &stuck);
         if (fits)
-            shorten_sequence(sequence, cap, &share);
+            speed_up_sequence(sequence, cap, &share);
         return_unspent(budget, &share);
         if (!fits)
             return false;
@@ -204,7 +204,7 @@ static bool pack_within(struct fitting *f, struct situation *s, struct remat_ana
         if (got.arena <= limit && got.pinned <= f->host_room)
             return true;
         if (got.pinned > f->host_room)
-            analysis->model.host_limit =
+            analysis->problem.host_limit =
                 (uint64_t)((double)sequence->host_peak * (double)f->host_room / (double)got.pinned);
         if (got.arena <= limit)
             continue;
@@ -238,7 +238,7 @@ static bool squeeze_block(struct fitting *f, uint32_t device, uint64_t limit)
         goes_on = look_at(f, device, &s) && s.bound <= limit;
         if (goes_on) {
             struct budget budget = new_budget(&f->search, "choosing what to restore", f->steps);
-            struct sequence sequence;
+            struct remat_sequence sequence;
             uint64_t cap = first_cap(f, &s, limit);
             uint32_t stuck, best = fit_any(&s, cap, &budget, &sequence, &stuck);
             fits = best != NONE &&
@@ -266,18 +266,18 @@ static void squeeze_fully(struct fitting *f, uint32_t device)
     if (look_at(f, device, &s)) {
         struct budget budget = new_budget(&f->search, "finding the least arena", STEPS_TO_LOWER);
         struct remat_analysis *analysis = &s.analyses[s.analysis_count - 1];
-        struct sequence sequence = new_sequence(&analysis->model);
+        struct remat_sequence sequence = new_sequence(&analysis->problem);
         for (int attempt = 0;; attempt++) {
-            lower_sequence(&sequence, MIN(s.bound, sequence.peak), &budget);
+            minimise_sequence_peak(&sequence, MIN(s.bound, sequence.peak), &budget);
             uint64_t pinned =
                 write_out(f, &s, analysis, &sequence, sequence.peak, 0, UNLIMITED).pinned;
             if (pinned <= f->host_room)
                 break;
             double share = attempt < ATTEMPTS_TO_PACK ? (double)f->host_room / (double)pinned : 0.5;
-            analysis->model.host_limit =
-                (uint64_t)(share * (double)MIN(analysis->model.host_limit, sequence.host_peak));
+            analysis->problem.host_limit =
+                (uint64_t)(share * (double)MIN(analysis->problem.host_limit, sequence.host_peak));
             sequence_free(&sequence);
-            sequence = new_sequence(&analysis->model);
+            sequence = new_sequence(&analysis->problem);
         }
         module->blocks.items[BLOCK].remat_info.exhausted |= 1U << device;
         sequence_free(&sequence);

@@ -34,8 +34,8 @@ struct surveyor {
         bool is_pure;
     } * sketches;
     pair_list needs, makes, writes, members;
-    VECTOR(struct task) tasks;
-    VECTOR(struct value_facts) values;
+    VECTOR(struct remat_instruction) instructions;
+    VECTOR(struct remat_value) values;
 };
 
 #define EACH_USE(access, s, op)                                             \
@@ -77,7 +77,7 @@ static void find_values(struct surveyor *s)
         if (!s->records[buffer].is_own || row_length(p->users, temp) == 1)
             continue;
         s->records[buffer].value = (uint32_t)s->values.count;
-        PUSH(s->values, (struct value_facts){p->size[temp], NONE, NONE});
+        PUSH(s->values, (struct remat_value){p->size[temp], NONE, NONE});
         PUSH(s->analysis->buffers, buffer);
     }
 }
@@ -120,15 +120,17 @@ static bool is_pure(const struct surveyor *s, const struct op *op)
     return is_pure;
 }
 
-static void describe_temporaries(struct surveyor *s, uint32_t position, struct task *task)
+static void describe_temporaries(struct surveyor *s, uint32_t position,
+                                 struct remat_instruction *instruction)
 {
     const struct problem *p = &s->posed->problem;
     EACH_IN_ROW(temp, p->uses, s->analysis->order[position]) {
         const struct record *r = &s->records[s->posed->temp_buffers[*temp]];
         if (r->is_own && r->value == NONE)
-            task->scratch += p->size[*temp];
+            instruction->scratch += p->size[*temp];
         if (r->is_own && r->writer == position && p->overwrites[*temp] != NONE)
-            task->overwritten = s->records[s->posed->temp_buffers[p->overwrites[*temp]]].value;
+            instruction->overwritten =
+                s->records[s->posed->temp_buffers[p->overwrites[*temp]]].value;
         if (r->value != NONE)
             PUSH(*(r->writer == position ? &s->makes : &s->needs),
                  (struct pair){position, r->value});
@@ -161,10 +163,11 @@ static void follow_op(struct surveyor *s, uint32_t position)
 {
     const struct op *op = op_at(s, position);
     bool is_copy = s->fitting->variant.is_placed && op->stream_class != GKP_COMPUTE_STREAM;
-    struct task task = {.first =
-                            is_copy ? end_of_writes(s, op_access(s->module, op, 1)->buffer) : 0,
-                        .overwritten = NONE};
-    s->sketches[position] = (struct sketch){position, s->analysis->model.op_count, is_pure(s, op)};
+    struct remat_instruction instruction = {
+        .first = is_copy ? end_of_writes(s, op_access(s->module, op, 1)->buffer) : 0,
+        .overwritten = NONE};
+    s->sketches[position] =
+        (struct sketch){position, s->analysis->problem.op_count, is_pure(s, op)};
     EACH_USE(access, s, op)
     {
         struct record *r = &s->records[access->buffer];
@@ -176,15 +179,16 @@ static void follow_op(struct surveyor *s, uint32_t position)
             follow_write(s, position, access);
     }
     size_t made = s->makes.count, needed = s->needs.count;
-    describe_temporaries(s, position, &task);
+    describe_temporaries(s, position, &instruction);
     /* A new value for a mirror makes the others stale, so that cannot come early. */
-    task.is_upload = is_copy && op->stream_class == GKP_UPLOAD_STREAM && is_here(s, op->place) &&
-                     (op->is_coherence_copy ||
-                      !s->records[op_access(s->module, op, 0)->buffer].is_in_replica_list) &&
-                     s->makes.count == made + 1 && s->needs.count == needed;
+    instruction.is_upload = is_copy && op->stream_class == GKP_UPLOAD_STREAM &&
+                            is_here(s, op->place) &&
+                            (op->is_coherence_copy ||
+                             !s->records[op_access(s->module, op, 0)->buffer].is_in_replica_list) &&
+                            s->makes.count == made + 1 && s->needs.count == needed;
     if (is_here(s, op->place) && !(is_copy && op->stream_class == GKP_DOWNLOAD_STREAM))
-        task.cost = s->posed->problem.cost[s->analysis->order[position]];
-    PUSH(s->tasks, task);
+        instruction.cost = s->posed->problem.cost[s->analysis->order[position]];
+    PUSH(s->instructions, instruction);
 }
 
 /* Going backwards, `write` and `change` are the next ones. */
@@ -192,7 +196,7 @@ static void find_deadlines(struct surveyor *s)
 {
     for (size_t i = 0; i < s->module->buffers.count; i++)
         s->records[i].write = s->records[i].change = NONE;
-    for (uint32_t position = s->analysis->model.op_count; position-- > 0;) {
+    for (uint32_t position = s->analysis->problem.op_count; position-- > 0;) {
         const struct op *op = op_at(s, position);
         struct sketch *sketch = &s->sketches[position];
         EACH_USE(access, s, op)
@@ -216,29 +220,29 @@ static void find_deadlines(struct surveyor *s)
 static void add_recompute_set(struct surveyor *s, const uint32_t *first, const uint32_t *end,
                               struct csr needs, struct csr makes)
 {
-    uint32_t number = (uint32_t)s->tasks.count;
-    struct task task = {.last = NONE, .overwritten = NONE, .is_optional = true};
+    uint32_t number = (uint32_t)s->instructions.count;
+    struct remat_instruction instruction = {.last = NONE, .overwritten = NONE, .is_optional = true};
     bool is_pure = true, is_of_use = false;
     for (const uint32_t *op = first; op < end; op++) {
-        task.cost += s->tasks.items[*op].cost;
-        task.scratch = MAX(task.scratch, s->tasks.items[*op].scratch);
-        task.first = MAX(task.first, *op + 1);
-        task.last = MIN(task.last, s->sketches[*op].deadline);
+        instruction.cost += s->instructions.items[*op].cost;
+        instruction.scratch = MAX(instruction.scratch, s->instructions.items[*op].scratch);
+        instruction.first = MAX(instruction.first, *op + 1);
+        instruction.last = MIN(instruction.last, s->sketches[*op].deadline);
         is_pure &= s->sketches[*op].is_pure;
         EACH_IN_ROW(value, makes, *op) {
             const struct record *r = &s->records[s->analysis->buffers.items[*value]];
-            task.first = MAX(task.first, s->records[r->family].settled);
+            instruction.first = MAX(instruction.first, s->records[r->family].settled);
             is_of_use = true;
         }
     }
-    if (!is_pure || !is_of_use || task.first > task.last)
+    if (!is_pure || !is_of_use || instruction.first > instruction.last)
         return;
     if (end - first == 1) {
-        task.overwritten = s->tasks.items[*first].overwritten;
-        task.is_upload = s->tasks.items[*first].is_upload;
+        instruction.overwritten = s->instructions.items[*first].overwritten;
+        instruction.is_upload = s->instructions.items[*first].is_upload;
     }
     for (const uint32_t *op = first; op < end; op++) {
-        s->tasks.items[*op].is_optional = true;
+        s->instructions.items[*op].is_optional = true;
         PUSH(s->members, (struct pair){number, *op});
         EACH_IN_ROW(value, makes, *op) {
             s->values.items[*value].recompute_set = number;
@@ -249,12 +253,12 @@ static void add_recompute_set(struct surveyor *s, const uint32_t *first, const u
             if (s->values.items[*value].recompute_set != number)
                 PUSH(s->needs, (struct pair){number, *value});
     }
-    PUSH(s->tasks, task);
+    PUSH(s->instructions, instruction);
 }
 
 static void add_recompute_sets(struct surveyor *s)
 {
-    uint32_t count = s->analysis->model.op_count, values = (uint32_t)s->values.count;
+    uint32_t count = s->analysis->problem.op_count, values = (uint32_t)s->values.count;
     pair_list pairs = {0};
     for (uint32_t op = 0; op < count; op++)
         PUSH(pairs, (struct pair){leader_of(s, op), op});
@@ -307,7 +311,7 @@ static uint32_t *find_changes_elsewhere(const struct surveyor *s)
     size_t count = s->module->buffers.count;
     uint32_t *latest = NEW_ARRAY(uint32_t, count), *before = NEW_ARRAY(uint32_t, count),
              *changed = NEW_ARRAY(uint32_t, count), *found = NEW_ARRAY(uint32_t, count);
-    for (uint32_t position = 0; position < s->analysis->model.op_count; position++)
+    for (uint32_t position = 0; position < s->analysis->problem.op_count; position++)
         EACH_USE(access, s, op_at(s, position))
         {
             uint32_t family = s->records[access->buffer].family;
@@ -327,7 +331,7 @@ static uint32_t *find_changes_elsewhere(const struct surveyor *s)
 
 static void add_fetches(struct surveyor *s)
 {
-    uint32_t count = (uint32_t)s->values.count, ops = s->analysis->model.op_count;
+    uint32_t count = (uint32_t)s->values.count, ops = s->analysis->problem.op_count;
     pair_list pairs = {0};
     EACH(write, s->writes)
         if (write->row < ops)
@@ -336,7 +340,8 @@ static void add_fetches(struct surveyor *s)
     struct region_set written = {0};
     uint32_t *last_change = find_changes_elsewhere(s);
     for (uint32_t value = 0; value < count; value++) {
-        uint32_t buffer = s->analysis->buffers.items[value], number = (uint32_t)s->tasks.count;
+        uint32_t buffer = s->analysis->buffers.items[value],
+                 number = (uint32_t)s->instructions.count;
         const struct record *r = &s->records[buffer];
         const struct buffer *b = &s->module->buffers.items[buffer];
         uint32_t first = find_whole(s, value, writers, &written);
@@ -346,8 +351,8 @@ static void add_fetches(struct surveyor *s)
         s->values.items[value].fetch = number;
         PUSH(s->makes, (struct pair){number, value});
         PUSH(s->writes, (struct pair){number, value});
-        PUSH(s->tasks,
-             (struct task){
+        PUSH(s->instructions,
+             (struct remat_instruction){
                  estimate_transfer(s->fitting->machine, caution * (double)b->size, false),
                  .first = MAX(first, r->is_in_replica_list ? s->records[r->family].settled : 0),
                  .last = ops, .overwritten = NONE, .is_optional = true, .is_upload = true});
@@ -363,7 +368,7 @@ void analyse_for_remat(const struct fitting *f, uint32_t block, const struct blo
 {
     const struct module *module = f->arrangement.module;
     uint32_t count = posed->problem.op_count;
-    struct model *m = &analysis->model;
+    struct remat_problem *m = &analysis->problem;
     *analysis = (struct remat_analysis){
         {count, .host_limit = f->host_room}, block, .order = NEW_ARRAY(uint32_t, count)};
     struct surveyor s = {f,
@@ -380,17 +385,17 @@ void analyse_for_remat(const struct fitting *f, uint32_t block, const struct blo
         follow_op(&s, position);
     find_deadlines(&s);
     add_recompute_sets(&s);
-    m->first_fetch = (uint32_t)s.tasks.count;
+    m->first_fetch = (uint32_t)s.instructions.count;
     if (may_spill(f) && f->host_room > 0)
         add_fetches(&s);
-    m->task_count = (uint32_t)s.tasks.count;
+    m->instruction_count = (uint32_t)s.instructions.count;
     m->value_count = (uint32_t)s.values.count;
-    m->tasks = s.tasks.items;
+    m->instructions = s.instructions.items;
     m->values = s.values.items;
-    m->needs = csr_from_pairs(&s.needs, m->task_count, m->value_count);
-    m->makes = csr_from_pairs(&s.makes, m->task_count, m->value_count);
-    m->writes = csr_from_pairs(&s.writes, m->task_count, m->value_count);
-    analysis->members = csr_from_pairs(&s.members, m->task_count, count);
+    m->needs = csr_from_pairs(&s.needs, m->instruction_count, m->value_count);
+    m->makes = csr_from_pairs(&s.makes, m->instruction_count, m->value_count);
+    m->writes = csr_from_pairs(&s.writes, m->instruction_count, m->value_count);
+    analysis->members = csr_from_pairs(&s.members, m->instruction_count, count);
     free(s.needs.items);
     free(s.makes.items);
     free(s.writes.items);
@@ -401,11 +406,11 @@ void analyse_for_remat(const struct fitting *f, uint32_t block, const struct blo
 
 void remat_analysis_free(struct remat_analysis *analysis)
 {
-    free(analysis->model.tasks);
-    free(analysis->model.values);
-    csr_free(&analysis->model.needs);
-    csr_free(&analysis->model.makes);
-    csr_free(&analysis->model.writes);
+    free(analysis->problem.instructions);
+    free(analysis->problem.values);
+    csr_free(&analysis->problem.needs);
+    csr_free(&analysis->problem.makes);
+    csr_free(&analysis->problem.writes);
     csr_free(&analysis->members);
     free(analysis->order);
     free(analysis->buffers.items);

@@ -3,7 +3,7 @@
  */
 #include "compiler/passes/memory_limit.h"
 #include "compiler/schedule/bounds.h"
-#include "compiler/schedule/derive.h"
+#include "compiler/schedule/problem_derived.h"
 
 enum { STEPS_TO_BOUND = 50000000 };
 
@@ -27,15 +27,15 @@ uint64_t bound_rematerialised(const struct module *module, const struct remat_an
     const struct problem *p = &posed->problem;
     const struct block *block = &module->blocks.items[analysis->block];
     bool *may_leave = NEW_ARRAY(bool, module->buffers.count);
-    for (uint32_t value = 0; value < analysis->model.value_count; value++)
+    for (uint32_t value = 0; value < analysis->problem.value_count; value++)
         may_leave[analysis->buffers.items[value]] =
-            analysis->model.values[value].recompute_set != NONE ||
-            analysis->model.values[value].fetch != NONE;
+            analysis->problem.values[value].recompute_set != NONE ||
+            analysis->problem.values[value].fetch != NONE;
     index_list all = {0}, staying = {0};
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
         bool is_frame =
             row_length(p->users, temp) == 1 && has_bodies(&block->ops.items[first_user(p, temp)]);
-        if (is_frame || (p->arena ? p->arena[temp] : 0) != device)
+        if (is_frame || (p->place ? p->place[temp] : 0) != device)
             continue;
         PUSH(all, temp);
         if (!may_leave[posed->temp_buffers[temp]])

@@ -20,8 +20,8 @@ struct sums {
 };
 
 struct evictor {
-    struct sequence *sequence;
-    const struct model *model;
+    struct remat_sequence *sequence;
+    const struct remat_problem *problem;
     uint64_t cap;
     struct eviction_weights weights;
     struct budget *budget;
@@ -40,13 +40,14 @@ struct plan {
     uint32_t at, until, reach;
     uint64_t allowance, kept, fetched; /* bytes */
     double cost;
-    index_list tasks, held, provided;
+    index_list instructions, held, provided;
 };
 
-static bool fits_window(const struct evictor *e, const struct plan *p, uint32_t task)
+static bool fits_window(const struct evictor *e, const struct plan *p, uint32_t instruction)
 {
-    uint32_t op = e->sequence->moments.items[p->until].op;
-    return task != NONE && e->model->tasks[task].first <= op && op <= e->model->tasks[task].last;
+    uint32_t op = e->sequence->states.items[p->until].op;
+    return instruction != NONE && e->problem->instructions[instruction].first <= op &&
+           op <= e->problem->instructions[instruction].last;
 }
 
 static const struct live_range *live_range_before(struct evictor *e, uint32_t value, uint32_t step)
@@ -60,14 +61,14 @@ static const struct live_range *live_range_before(struct evictor *e, uint32_t va
 
 static bool host_has_room(struct evictor *e, const struct plan *p, const struct live_range *from)
 {
-    uint64_t more = p->fetched + e->model->values[from->value].size;
-    if (e->model->host_limit == UNLIMITED ||
-        e->sequence->host_peak + more <= e->model->host_limit ||
-        is_fetch(e->model, e->sequence->steps.items[from->start]))
+    uint64_t more = p->fetched + e->problem->values[from->value].size;
+    if (e->problem->host_limit == UNLIMITED ||
+        e->sequence->host_peak + more <= e->problem->host_limit ||
+        is_fetch(e->problem, e->sequence->steps.items[from->start]))
         return true;
     uint32_t step = from->start;
     while (step <= p->until &&
-           e->sequence->moments.items[step].spilled + more <= e->model->host_limit)
+           e->sequence->states.items[step].spilled + more <= e->problem->host_limit)
         step++;
     e->work += step - from->start;
     return step > p->until;
@@ -77,15 +78,16 @@ static bool host_has_room(struct evictor *e, const struct plan *p, const struct 
 static double price_fetch(struct evictor *e, const struct plan *p, uint32_t value,
                           const struct live_range *from)
 {
-    uint32_t task = e->model->values[value].fetch;
-    if (!from || !fits_window(e, p, task) || !host_has_room(e, p, from))
+    uint32_t instruction = e->problem->values[value].fetch;
+    if (!from || !fits_window(e, p, instruction) || !host_has_room(e, p, from))
         return INFINITY;
-    const struct moment *moments = e->sequence->moments.items;
-    double trip = (double)e->model->tasks[task].cost, at = (double)moments[p->at].clock;
-    double back = MAX(trip - ((double)moments[p->until].clock - at), trip * e->weights.fetch_price);
-    if (is_fetch(e->model, e->sequence->steps.items[from->start]))
+    const struct step_state *states = e->sequence->states.items;
+    double trip = (double)e->problem->instructions[instruction].cost,
+           at = (double)states[p->at].clock;
+    double back = MAX(trip - ((double)states[p->until].clock - at), trip * e->weights.fetch_price);
+    if (is_fetch(e->problem, e->sequence->steps.items[from->start]))
         return back;
-    double before = MAX(at - (double)moments[from->start + 1].clock, 0);
+    double before = MAX(at - (double)states[from->start + 1].clock, 0);
     return back + MAX(trip - before, trip * e->weights.fetch_price);
 }
 
@@ -102,25 +104,25 @@ static void provide(struct evictor *e, struct plan *p, uint32_t value, double mo
 static bool compute_again(struct evictor *e, struct plan *p, uint32_t value, double share,
                           double most)
 {
-    const struct model *m = e->model;
-    uint32_t task = m->values[value].recompute_set;
-    if (!fits_window(e, p, task) || p->reach == 0)
+    const struct remat_problem *m = e->problem;
+    uint32_t instruction = m->values[value].recompute_set;
+    if (!fits_window(e, p, instruction) || p->reach == 0)
         return false;
     struct plan before = *p;
     p->reach--;
-    p->cost += (double)m->tasks[task].cost * share *
-               (m->tasks[task].is_upload ? MIN(e->weights.fetch_price, 1) : 1);
-    EACH_IN_ROW(made, m->makes, task)
+    p->cost += (double)m->instructions[instruction].cost * share *
+               (m->instructions[instruction].is_upload ? MIN(e->weights.fetch_price, 1) : 1);
+    EACH_IN_ROW(made, m->makes, instruction)
         mark_provided(e, p, *made);
-    EACH_IN_ROW(needed, m->needs, task)
+    EACH_IN_ROW(needed, m->needs, instruction)
         if (p->cost <= most)
             provide(e, p, *needed, most);
-    PUSH(p->tasks, task);
+    PUSH(p->instructions, instruction);
     if (p->cost <= most && (p->kept <= MAX(before.kept, p->allowance) || isinf(most)))
         return true;
     while (p->provided.count > before.provided.count)
         e->stamps[p->provided.items[--p->provided.count]] = 0;
-    p->tasks.count = before.tasks.count;
+    p->instructions.count = before.instructions.count;
     p->held.count = before.held.count;
     p->cost = before.cost;
     p->kept = before.kept;
@@ -138,8 +140,8 @@ static bool restore(struct evictor *e, struct plan *p, uint32_t value,
     if (isinf(fetching))
         return false;
     p->cost += fetching;
-    p->fetched += e->model->values[value].size;
-    PUSH(p->tasks, e->model->values[value].fetch);
+    p->fetched += e->problem->values[value].size;
+    PUSH(p->instructions, e->problem->values[value].fetch);
     return true;
 }
 
@@ -153,15 +155,15 @@ static void provide(struct evictor *e, struct plan *p, uint32_t value, double mo
     const struct live_range *from = live_range_before(e, value, p->until);
     bool is_away = !from || e->fates.items[from - all] == EVICTED;
     uint32_t end = is_away ? 0 : MIN(from->end + 1, p->until);
-    uint64_t size = e->model->values[value].size, across = end <= p->at ? size : 0;
+    uint64_t size = e->problem->values[value].size, across = end <= p->at ? size : 0;
     bool is_harmless =
         !is_away && (size <= p->allowance - MIN(p->kept, p->allowance) ||
                      (!across && e->sums.items[end].count == e->sums.items[p->until].count));
     bool comes_again = (from ? from->later : e->sequence->first_live_range[value]) != NONE;
     if (!is_harmless && restore(e, p, value, from, comes_again ? e->weights.repeat_price : 1, most))
         return;
-    if (!is_harmless && !isinf(most) && fits_window(e, p, e->model->values[value].recompute_set) &&
-        p->reach > 0)
+    if (!is_harmless && !isinf(most) &&
+        fits_window(e, p, e->problem->values[value].recompute_set) && p->reach > 0)
         p->cost = INFINITY;
     mark_provided(e, p, value);
     p->kept += across;
@@ -170,7 +172,8 @@ static void provide(struct evictor *e, struct plan *p, uint32_t value, double mo
 }
 
 /* The step of its first use from `step` on. */
-static uint32_t next_use(const struct sequence *s, struct live_range *live_range, uint32_t step)
+static uint32_t next_use(const struct remat_sequence *s, struct live_range *live_range,
+                         uint32_t step)
 {
     while (s->uses.items[live_range->use].item < step)
         live_range->use = s->uses.items[live_range->use].row;
@@ -189,10 +192,10 @@ static double worth(const struct evictor *e, const struct plan *p, uint64_t free
 static double make_plan(struct evictor *e, uint32_t live_range, double rival, struct plan *p)
 {
     struct live_range *own = &e->sequence->live_ranges.items[live_range];
-    uint64_t size = e->model->values[own->value].size;
+    uint64_t size = e->problem->values[own->value].size;
     p->until = next_use(e->sequence, own, p->at);
     p->allowance = (uint64_t)((double)size * e->weights.kept_share);
-    p->tasks.count = p->held.count = p->provided.count = 0;
+    p->instructions.count = p->held.count = p->provided.count = 0;
     p->kept = p->fetched = 0;
     p->cost = 1;
     e->stamp++;
@@ -230,7 +233,7 @@ static uint32_t choose_live_range(struct evictor *e, uint32_t reach, size_t most
         seen++;
         i++;
     }
-    free(trial.tasks.items);
+    free(trial.instructions.items);
     free(trial.held.items);
     free(trial.provided.items);
     return chosen;
@@ -239,22 +242,22 @@ static uint32_t choose_live_range(struct evictor *e, uint32_t reach, size_t most
 /* Returns the bytes that it frees. */
 static uint64_t pick(struct evictor *e, uint32_t step)
 {
-    struct sequence *s = e->sequence;
+    struct remat_sequence *s = e->sequence;
     struct plan plan = {.at = step};
     size_t most = s->steps.count > LONG ? 32 : 1024;
     uint32_t chosen = choose_live_range(e, USUAL_REACH, most, &plan);
     chosen = chosen == NONE ? choose_live_range(e, FULL_REACH, most, &plan) : chosen;
     uint64_t freed = 0;
     if (chosen != NONE) {
-        freed = e->model->values[s->live_ranges.items[chosen].value].size - plan.kept;
+        freed = e->problem->values[s->live_ranges.items[chosen].value].size - plan.kept;
         e->sums.items[plan.until].returning += freed;
         EACH(held, plan.held)
             e->fates.items[*held] = e->fates.items[*held] == EVICTED ? EVICTED : HELD;
         e->fates.items[chosen] = EVICTED;
-        EACH(task, plan.tasks)
-            PUSH(e->additions, (struct pair){plan.until, *task});
+        EACH(instruction, plan.instructions)
+            PUSH(e->additions, (struct pair){plan.until, *instruction});
     }
-    free(plan.tasks.items);
+    free(plan.instructions.items);
     free(plan.held.items);
     free(plan.provided.items);
     return freed;
@@ -262,28 +265,28 @@ static uint64_t pick(struct evictor *e, uint32_t step)
 
 static void begin_round(struct evictor *e)
 {
-    const struct sequence *s = e->sequence;
+    const struct remat_sequence *s = e->sequence;
     struct sums sums = {0};
     e->sums.count = e->fates.count = e->live.count = e->additions.count = 0;
     RESERVE(e->fates, s->live_ranges.count);
     memset(e->fates.items, OPEN, s->live_ranges.count);
-    EACH(moment, s->moments) {
+    EACH(state, s->states) {
         PUSH(e->sums, sums);
-        sums.count += moment->load > e->cap;
-        sums.excess += (double)(moment->load - MIN(moment->load, e->cap));
+        sums.count += state->live_bytes > e->cap;
+        sums.excess += (double)(state->live_bytes - MIN(state->live_bytes, e->cap));
     }
 }
 
 /* Goes on from the step `from`. Returns the step at which nothing could be picked, or NONE. */
 static uint32_t run_round(struct evictor *e, uint32_t from, size_t picks)
 {
-    struct sequence *s = e->sequence;
+    struct remat_sequence *s = e->sequence;
     size_t unborn = s->live_ranges.count;
     uint64_t freed = 0;
     begin_round(e);
     for (uint32_t step = from; step < s->steps.count && picks > 0; step++) {
         freed -= e->sums.items[step].returning;
-        for (; picks > 0 && s->moments.items[step].load > e->cap + freed; picks--) {
+        for (; picks > 0 && s->states.items[step].live_bytes > e->cap + freed; picks--) {
             for (; unborn > 0 && s->live_ranges.items[unborn - 1].start < step; unborn--)
                 if (s->live_ranges.items[unborn - 1].end > step)
                     PUSH(e->live, (uint32_t)unborn - 1);
@@ -298,11 +301,12 @@ static uint32_t run_round(struct evictor *e, uint32_t from, size_t picks)
     return NONE;
 }
 
-static struct evictor new_evictor(struct sequence *s, uint64_t cap, struct eviction_weights weights,
-                                  struct budget *budget)
+static struct evictor new_evictor(struct remat_sequence *s, uint64_t cap,
+                                  struct eviction_weights weights, struct budget *budget)
 {
-    return (struct evictor){
-        s, s->model, cap, weights, budget, .stamps = NEW_ARRAY(uint64_t, s->model->value_count)};
+    return (struct evictor){s,      s->problem,
+                            cap,    weights,
+                            budget, .stamps = NEW_ARRAY(uint64_t, s->problem->value_count)};
 }
 
 static void end_evictor(struct evictor *e)
@@ -316,28 +320,28 @@ static void end_evictor(struct evictor *e)
 }
 
 /* Near the least possible cap, restoring a value evicts others without end. */
-bool evict_to_cap(struct sequence *s, uint64_t cap, struct eviction_weights weights,
+bool evict_to_cap(struct remat_sequence *s, uint64_t cap, struct eviction_weights weights,
                   struct budget *budget, uint32_t *stuck)
 {
     struct evictor e = new_evictor(s, cap, weights, budget);
-    size_t most = MOST_GROWTH * (size_t)s->model->op_count + 100, rounds = 0;
+    size_t most = MOST_GROWTH * (size_t)s->problem->op_count + 100, rounds = 0;
     *stuck = NONE;
     for (; s->peak > cap && *stuck == NONE && s->steps.count < most && rounds < MIN(most, 3000);
          rounds++) {
         size_t picks = (1 + s->steps.count / STEPS_FOR_A_PICK) << MIN(rounds / 200, 8);
-        *stuck = run_round(&e, 0, s->model->host_limit == UNLIMITED || rounds > 1000 ? picks : 1);
-        e.work += steps_to_assess(s) + 4 * s->steps.count;
+        *stuck = run_round(&e, 0, s->problem->host_limit == UNLIMITED || rounds > 1000 ? picks : 1);
+        e.work += steps_to_evaluate(s) + 4 * s->steps.count;
     }
     end_evictor(&e);
-    return s->peak <= cap && s->host_peak <= s->model->host_limit;
+    return s->peak <= cap && s->host_peak <= s->problem->host_limit;
 }
 
-void evict_one_more(struct sequence *s, uint32_t step, struct eviction_weights weights,
+void evict_one_more(struct remat_sequence *s, uint32_t step, struct eviction_weights weights,
                     struct budget *budget)
 {
-    uint64_t load = s->moments.items[step].load;
-    struct evictor e = new_evictor(s, load - load / 16, weights, budget);
+    uint64_t live_bytes = s->states.items[step].live_bytes;
+    struct evictor e = new_evictor(s, live_bytes - live_bytes / 16, weights, budget);
     run_round(&e, step, 1);
-    e.work += steps_to_assess(s);
+    e.work += steps_to_evaluate(s);
     end_evictor(&e);
 }

@@ -63,8 +63,8 @@ static void emit_op(struct rewriter *r, uint32_t position, bool is_anew)
 
 static void emit_transfer(struct rewriter *r, struct action action)
 {
-    const struct csr makes = r->analysis->model.makes;
-    uint32_t value = makes.items[makes.start[action.task]],
+    const struct csr makes = r->analysis->problem.makes;
+    uint32_t value = makes.items[makes.start[action.instruction]],
              buffer = r->analysis->buffers.items[value];
     uint32_t to = new_version(r, buffer),
              from = action.is_spill ? r->current[buffer] : r->spills[value];
@@ -82,7 +82,7 @@ void rewrite_block(struct fitting *f, const struct remat_analysis *analysis,
                    const action_list *actions)
 {
     struct module *module = f->arrangement.module;
-    const struct model *m = &analysis->model;
+    const struct remat_problem *m = &analysis->problem;
     struct block *block = &module->blocks.items[analysis->block];
     size_t count = module->buffers.count;
     struct rewriter r = {module,
@@ -97,13 +97,13 @@ void rewrite_block(struct fitting *f, const struct remat_analysis *analysis,
         r.current[i] = i;
     EACH(action, *actions) {
         r.action++;
-        if (action->task < m->op_count)
-            emit_op(&r, action->task, false);
-        EACH_IN_ROW(member, analysis->members, action->task)
+        if (action->instruction < m->op_count)
+            emit_op(&r, action->instruction, false);
+        EACH_IN_ROW(member, analysis->members, action->instruction)
             emit_op(&r, *member, true);
-        if (is_fetch(m, action->task))
+        if (is_fetch(m, action->instruction))
             emit_transfer(&r, *action);
-        f->variant.is_placed |= is_fetch(m, action->task);
+        f->variant.is_placed |= is_fetch(m, action->instruction);
     }
     free(block->ops.items);
     block->ops = r.made.ops;

@@ -8,19 +8,19 @@ static const struct eviction_weights tastes[] = {
     {100, 0.1, 0.1, 0, 1}, {0.1, 0.6, 0.6, 0, 3},  {1, 0.01, 1, 0, 0},
 };
 
-static bool has_room(const struct sequence *s, const struct live_range *before, uint32_t end,
+static bool has_room(const struct remat_sequence *s, const struct live_range *before, uint32_t end,
                      uint64_t size, uint64_t cap, uint64_t *work)
 {
     /* Where it fails it mostly does so widely, so a few steps are tried first. */
     for (uint32_t stride = 16; stride > 0; stride /= 16)
         for (uint32_t step = before->free_from; step < end; step += stride, ++*work)
-            if (s->moments.items[step].load + size > cap)
+            if (s->states.items[step].live_bytes + size > cap)
                 return false;
     return true;
 }
 
 /* `made` is the first of the step's instances, and `end` is past its last. */
-static bool drop_if_needless(struct sequence *s, const struct live_range *made,
+static bool drop_if_needless(struct remat_sequence *s, const struct live_range *made,
                              const struct live_range *end, uint64_t cap, uint64_t *work)
 {
     const struct live_range *all = s->live_ranges.items;
@@ -28,46 +28,46 @@ static bool drop_if_needless(struct sequence *s, const struct live_range *made,
     for (const struct live_range *own = made; own < end; own++) {
         if (own->end == own->start)
             continue;
-        size += s->model->values[own->value].size;
-        if (own->earlier == NONE || s->moments.items[all[own->earlier].start].is_idle ||
+        size += s->problem->values[own->value].size;
+        if (own->earlier == NONE || s->states.items[all[own->earlier].start].is_dead ||
             !has_room(s, &all[own->earlier], own->start, size, cap, work))
             return false;
     }
     for (const struct live_range *own = made; own < end; own++)
         for (uint32_t step = own->end > own->start ? all[own->earlier].free_from : own->start;
              step < own->start; step++, ++*work)
-            s->moments.items[step].load += s->model->values[own->value].size;
-    return s->moments.items[made->start].is_idle = true;
+            s->states.items[step].live_bytes += s->problem->values[own->value].size;
+    return s->states.items[made->start].is_dead = true;
 }
 
 /* Drops the restoring steps whose values could as well have stayed, the dearest first. */
-static bool prune(struct sequence *s, uint64_t cap, double noise, struct budget *budget)
+static bool prune(struct remat_sequence *s, uint64_t cap, double noise, struct budget *budget)
 {
     VECTOR(struct keyed) order = {0};
     const struct live_range *all = s->live_ranges.items;
     for (uint32_t i = 0; i < s->live_ranges.count; i++) {
-        uint32_t task = s->steps.items[all[i].start];
-        if (task < s->model->op_count || (i > 0 && all[i - 1].start == all[i].start))
+        uint32_t instruction = s->steps.items[all[i].start];
+        if (instruction < s->problem->op_count || (i > 0 && all[i - 1].start == all[i].start))
             continue;
         uint64_t size = 1;
-        EACH_IN_ROW(value, s->model->makes, task)
-            size += s->model->values[*value].size;
-        double rate =
-            (double)s->model->tasks[task].cost / (double)size * (1 + noise * draw_fraction(budget));
+        EACH_IN_ROW(value, s->problem->makes, instruction)
+            size += s->problem->values[*value].size;
+        double rate = (double)s->problem->instructions[instruction].cost / (double)size *
+                      (1 + noise * draw_fraction(budget));
         PUSH(order, (struct keyed){~(uint64_t)MIN(rate * 1e6, 1e18), i});
     }
     sort_keyed(order.items, order.count);
-    uint64_t work = 60 * order.count, most = 200 * steps_to_assess(s);
+    uint64_t work = 60 * order.count, most = 200 * steps_to_evaluate(s);
     bool has_dropped = false;
     for (size_t i = 0; i < order.count && work < most; i++) {
         const struct live_range *made = all + order.items[i].item;
         has_dropped |= drop_if_needless(
-            s, made, made + row_length(s->model->makes, s->steps.items[made->start]), cap, &work);
+            s, made, made + row_length(s->problem->makes, s->steps.items[made->start]), cap, &work);
     }
     free(order.items);
     if (has_dropped)
         edit_steps(s, &(pair_list){0});
-    spend(budget, work + has_dropped * steps_to_assess(s));
+    spend(budget, work + has_dropped * steps_to_evaluate(s));
     return has_dropped;
 }
 
@@ -76,21 +76,22 @@ struct kept {
     uint64_t length;
 };
 
-static void keep(struct kept *kept, const struct sequence *s, uint64_t length)
+static void keep(struct kept *kept, const struct remat_sequence *s, uint64_t length)
 {
     kept->steps.count = 0;
     APPEND(kept->steps, s->steps.items, s->steps.count);
     kept->length = length;
 }
 
-static uint64_t length_of(const struct sequence *s, uint64_t cap, struct budget *budget)
+static uint64_t length_of(const struct remat_sequence *s, uint64_t cap, struct budget *budget)
 {
-    spend(budget, steps_to_assess(s) / (s->model->first_fetch < s->model->task_count ? 1 : 3));
-    return s->peak <= cap && s->host_peak <= s->model->host_limit ? time_sequence(s, cap, NULL)
-                                                                  : UNLIMITED;
+    spend(budget,
+          steps_to_evaluate(s) / (s->problem->first_fetch < s->problem->instruction_count ? 1 : 3));
+    return s->peak <= cap && s->host_peak <= s->problem->host_limit ? time_sequence(s, cap, NULL)
+                                                                    : UNLIMITED;
 }
 
-static void keep_if_shorter(struct kept *best, const struct sequence *s, uint64_t cap,
+static void keep_if_shorter(struct kept *best, const struct remat_sequence *s, uint64_t cap,
                             struct budget *budget)
 {
     uint64_t length = length_of(s, cap, budget);
@@ -98,17 +99,17 @@ static void keep_if_shorter(struct kept *best, const struct sequence *s, uint64_
         keep(best, s, length);
 }
 
-static void start_afresh(struct sequence *s)
+static void start_afresh(struct remat_sequence *s)
 {
     for (size_t step = 0; step < s->steps.count; step++)
-        s->moments.items[step].is_idle = true;
+        s->states.items[step].is_dead = true;
     edit_steps(s, &(pair_list){0});
 }
 
-bool fit_sequence(struct sequence *s, uint64_t cap, struct budget *budget, uint32_t *stuck)
+bool fit_sequence(struct remat_sequence *s, uint64_t cap, struct budget *budget, uint32_t *stuck)
 {
     struct kept best = {.length = UNLIMITED};
-    size_t tries = COUNT_OF(tastes) + (s->steps.count > s->model->op_count);
+    size_t tries = COUNT_OF(tastes) + (s->steps.count > s->problem->op_count);
     for (size_t i = 0; i < tries && (budget->left > 0 || (best.length == UNLIMITED && i < 2));
          i++) {
         if (i > 0)
@@ -138,9 +139,9 @@ static struct eviction_weights draw_weights(struct budget *budget)
 }
 
 /* Some at random, the dearer the likelier, each perhaps with those just before it. */
-static void take_out(struct sequence *s, struct budget *budget)
+static void take_out(struct remat_sequence *s, struct budget *budget)
 {
-    const struct model *m = s->model;
+    const struct remat_problem *m = s->problem;
     index_list restoring = {0};
     for (uint32_t step = 0; step < s->steps.count; step++)
         if (s->steps.items[step] >= m->op_count)
@@ -149,31 +150,31 @@ static void take_out(struct sequence *s, struct budget *budget)
         uint32_t i = draw_below(budget, (uint32_t)restoring.count);
         for (uint32_t rivals = draw_below(budget, 4); rivals > 0; rivals--) {
             uint32_t other = draw_below(budget, (uint32_t)restoring.count);
-            if (m->tasks[s->steps.items[restoring.items[other]]].cost >
-                m->tasks[s->steps.items[restoring.items[i]]].cost)
+            if (m->instructions[s->steps.items[restoring.items[other]]].cost >
+                m->instructions[s->steps.items[restoring.items[i]]].cost)
                 i = other;
         }
         uint32_t more = draw_below(budget, 4) ? 0 : draw_below(budget, 6);
         for (uint32_t k = i - MIN(i, more); k <= i; k++)
-            s->moments.items[restoring.items[k]].is_idle = true;
+            s->states.items[restoring.items[k]].is_dead = true;
     }
     free(restoring.items);
     edit_steps(s, &(pair_list){0});
-    spend(budget, steps_to_assess(s));
+    spend(budget, steps_to_evaluate(s));
 }
 
-static uint32_t draw_full_step(const struct sequence *s, struct budget *budget)
+static uint32_t draw_full_step(const struct remat_sequence *s, struct budget *budget)
 {
     uint32_t step = draw_below(budget, (uint32_t)s->steps.count);
     for (uint32_t rivals = 1U << draw_below(budget, 7); rivals > 0; rivals--) {
         uint32_t other = draw_below(budget, (uint32_t)s->steps.count);
-        step = s->moments.items[other].load > s->moments.items[step].load ? other : step;
+        step = s->states.items[other].live_bytes > s->states.items[step].live_bytes ? other : step;
     }
     return step;
 }
 
 /* A needless step may leave room that hides a transfer, so pruning is judged too. */
-static uint64_t try_change(struct sequence *s, uint64_t cap, struct kept *trial,
+static uint64_t try_change(struct remat_sequence *s, uint64_t cap, struct kept *trial,
                            struct budget *budget)
 {
     struct eviction_weights weights = draw_weights(budget);
@@ -192,12 +193,12 @@ static uint64_t try_change(struct sequence *s, uint64_t cap, struct kept *trial,
     return trial->length;
 }
 
-void shorten_sequence(struct sequence *s, uint64_t cap, struct budget *budget)
+void speed_up_sequence(struct remat_sequence *s, uint64_t cap, struct budget *budget)
 {
     struct kept best = {0}, current = {0}, trial = {0};
     uint64_t ideal = 0, all = budget->left;
-    for (uint32_t op = 0; op < s->model->op_count; op++)
-        ideal += s->model->tasks[op].is_upload ? 0 : s->model->tasks[op].cost;
+    for (uint32_t op = 0; op < s->problem->op_count; op++)
+        ideal += s->problem->instructions[op].is_upload ? 0 : s->problem->instructions[op].cost;
     keep(&best, s, length_of(s, cap, budget));
     keep(&current, s, best.length);
     uint64_t patience = 200 + 20 * (uint64_t)s->steps.count;
@@ -210,7 +211,7 @@ void shorten_sequence(struct sequence *s, uint64_t cap, struct budget *budget)
             trial = other;
         }
         set_steps(s, &current.steps);
-        spend(budget, steps_to_assess(s));
+        spend(budget, steps_to_evaluate(s));
         if (current.length < best.length) {
             keep(&best, s, current.length);
             vain = 0;
@@ -222,7 +223,7 @@ void shorten_sequence(struct sequence *s, uint64_t cap, struct budget *budget)
     free(trial.steps.items);
 }
 
-void lower_sequence(struct sequence *s, uint64_t floor, struct budget *budget)
+void minimise_sequence_peak(struct remat_sequence *s, uint64_t floor, struct budget *budget)
 {
     struct kept best = {0};
     uint64_t peak = s->peak;

@@ -8,15 +8,16 @@ struct outlook {
     bool is_wanted;               /* perhaps only to be spilled */
 };
 
-static bool is_useful(const struct model *m, uint32_t task, const struct outlook *outlooks)
+static bool is_useful(const struct remat_problem *m, uint32_t instruction,
+                      const struct outlook *outlooks)
 {
-    EACH_IN_ROW(value, m->writes, task)
+    EACH_IN_ROW(value, m->writes, instruction)
         if (outlooks[*value].is_wanted)
             return true;
-    return !m->tasks[task].is_optional;
+    return !m->instructions[instruction].is_optional;
 }
 
-static void note_use(struct sequence *s, struct outlook *o, uint32_t step, bool frees_bytes)
+static void note_use(struct remat_sequence *s, struct outlook *o, uint32_t step, bool frees_bytes)
 {
     if (o->end == NONE)
         *o = (struct outlook){step, frees_bytes && !o->is_wanted ? step : step + 1, NONE, true};
@@ -24,7 +25,7 @@ static void note_use(struct sequence *s, struct outlook *o, uint32_t step, bool 
     o->use = (uint32_t)s->uses.count - 1;
 }
 
-static void add_live_range(struct sequence *s, uint32_t value, uint32_t step,
+static void add_live_range(struct remat_sequence *s, uint32_t value, uint32_t step,
                            const struct outlook *o)
 {
     uint32_t later = s->first_live_range[value];
@@ -33,42 +34,43 @@ static void add_live_range(struct sequence *s, uint32_t value, uint32_t step,
         s->live_ranges.items[later].earlier = s->first_live_range[value];
     PUSH(s->live_ranges,
          (struct live_range){value, step, o->end, o->free_from, NONE, later, o->use});
-    s->moments.items[step].load += s->model->values[value].size;
-    s->moments.items[o->free_from].load -= s->model->values[value].size;
+    s->states.items[step].live_bytes += s->problem->values[value].size;
+    s->states.items[o->free_from].live_bytes -= s->problem->values[value].size;
 }
 
 /* Leaves the loads as differences from the step before. */
-static void find_live_ranges(struct sequence *s)
+static void find_live_ranges(struct remat_sequence *s)
 {
-    const struct model *m = s->model;
+    const struct remat_problem *m = s->problem;
     struct outlook *outlooks = NEW_ARRAY(struct outlook, m->value_count);
     for (uint32_t value = 0; value < m->value_count; value++)
         outlooks[value].end = s->first_live_range[value] = NONE;
     for (uint32_t step = (uint32_t)s->steps.count, op = m->op_count; step-- > 0;) {
-        uint32_t task = s->steps.items[step];
-        struct moment *moment = &s->moments.items[step];
-        if (task < m->op_count)
-            s->step_of[op = task] = step;
-        moment->op = op;
-        if ((moment->is_idle = !is_useful(m, task, outlooks)))
+        uint32_t instruction = s->steps.items[step];
+        struct step_state *state = &s->states.items[step];
+        if (instruction < m->op_count)
+            s->step_of[op = instruction] = step;
+        state->op = op;
+        if ((state->is_dead = !is_useful(m, instruction, outlooks)))
             continue;
-        moment[0].load += m->tasks[task].scratch;
-        moment[1].load -= m->tasks[task].scratch;
-        EACH_IN_ROW(value, m->makes, task) {
+        state[0].live_bytes += m->instructions[instruction].scratch;
+        state[1].live_bytes -= m->instructions[instruction].scratch;
+        EACH_IN_ROW(value, m->makes, instruction) {
             note_use(s, &outlooks[*value], step, false);
             add_live_range(s, *value, step, &outlooks[*value]);
-            outlooks[*value] = (struct outlook){NONE, .is_wanted = is_fetch(m, task)};
+            outlooks[*value] = (struct outlook){NONE, .is_wanted = is_fetch(m, instruction)};
         }
-        EACH_IN_ROW(value, m->needs, task)
-            note_use(s, &outlooks[*value], step, *value == m->tasks[task].overwritten);
+        EACH_IN_ROW(value, m->needs, instruction)
+            note_use(s, &outlooks[*value], step,
+                     *value == m->instructions[instruction].overwritten);
     }
     free(outlooks);
 }
 
 /* A value is on the host from the instance before its first fetch until its last. */
-static void find_spilled(struct sequence *s)
+static void find_spilled(struct remat_sequence *s)
 {
-    const struct model *m = s->model;
+    const struct remat_problem *m = s->problem;
     for (uint32_t value = 0; value < m->value_count; value++) {
         uint32_t first = NONE, last = 0;
         for (uint32_t i = s->first_live_range[value]; i != NONE;
@@ -81,62 +83,63 @@ static void find_spilled(struct sequence *s)
         }
         if (first == NONE)
             continue;
-        s->moments.items[first].spilled += m->values[value].size;
-        s->moments.items[last + 1].spilled -= m->values[value].size;
+        s->states.items[first].spilled += m->values[value].size;
+        s->states.items[last + 1].spilled -= m->values[value].size;
     }
 }
 
-static void assess(struct sequence *s)
+static void evaluate(struct remat_sequence *s)
 {
-    const struct model *m = s->model;
-    s->moments.count = s->live_ranges.count = s->uses.count = 0;
-    RESERVE(s->moments, s->steps.count + 1);
-    s->moments.count = s->steps.count + 1;
-    memset(s->moments.items, 0, s->moments.count * sizeof *s->moments.items);
-    s->moments.items[s->steps.count].op = m->op_count;
+    const struct remat_problem *m = s->problem;
+    s->states.count = s->live_ranges.count = s->uses.count = 0;
+    RESERVE(s->states, s->steps.count + 1);
+    s->states.count = s->steps.count + 1;
+    memset(s->states.items, 0, s->states.count * sizeof *s->states.items);
+    s->states.items[s->steps.count].op = m->op_count;
     find_live_ranges(s);
     if (m->host_limit != UNLIMITED)
         find_spilled(s);
     s->peak = s->host_peak = 0;
     for (size_t step = 0; step < s->steps.count; step++) {
-        struct moment *moment = &s->moments.items[step];
-        const struct task *task = &m->tasks[s->steps.items[step]];
-        s->peak = MAX(s->peak, moment->load);
-        s->host_peak = MAX(s->host_peak, moment->spilled);
-        moment[1].load += moment->load;
-        moment[1].spilled += moment->spilled;
-        moment[1].clock = moment->clock + (moment->is_idle || task->is_upload ? 0 : task->cost);
+        struct step_state *state = &s->states.items[step];
+        const struct remat_instruction *instruction = &m->instructions[s->steps.items[step]];
+        s->peak = MAX(s->peak, state->live_bytes);
+        s->host_peak = MAX(s->host_peak, state->spilled);
+        state[1].live_bytes += state->live_bytes;
+        state[1].spilled += state->spilled;
+        state[1].clock =
+            state->clock + (state->is_dead || instruction->is_upload ? 0 : instruction->cost);
     }
 }
 
-struct sequence new_sequence(const struct model *m)
+struct remat_sequence new_sequence(const struct remat_problem *m)
 {
-    struct sequence s = {m, .first_live_range = NEW_ARRAY(uint32_t, m->value_count),
-                         .step_of = NEW_ARRAY(uint32_t, m->op_count)};
+    struct remat_sequence s = {m, .first_live_range = NEW_ARRAY(uint32_t, m->value_count),
+                               .step_of = NEW_ARRAY(uint32_t, m->op_count)};
     for (uint32_t op = 0; op < m->op_count; op++)
         PUSH(s.steps, op);
-    assess(&s);
+    evaluate(&s);
     return s;
 }
 
-void sequence_free(struct sequence *s)
+void sequence_free(struct remat_sequence *s)
 {
     free(s->steps.items);
-    free(s->moments.items);
+    free(s->states.items);
     free(s->live_ranges.items);
     free(s->uses.items);
     free(s->first_live_range);
     free(s->step_of);
 }
 
-void set_steps(struct sequence *s, const index_list *steps)
+void set_steps(struct remat_sequence *s, const index_list *steps)
 {
     s->steps.count = 0;
     APPEND(s->steps, steps->items, steps->count);
-    assess(s);
+    evaluate(s);
 }
 
-void edit_steps(struct sequence *s, const pair_list *additions)
+void edit_steps(struct remat_sequence *s, const pair_list *additions)
 {
     struct keyed *sorted = NEW_ARRAY(struct keyed, additions->count), *next = sorted;
     for (size_t i = 0; i < additions->count; i++)
@@ -147,16 +150,16 @@ void edit_steps(struct sequence *s, const pair_list *additions)
     for (size_t step = 0; step < s->steps.count; step++) {
         for (; next < sorted + additions->count && next->key == step; next++)
             PUSH(steps, next->item);
-        if (s->steps.items[step] < s->model->op_count || !s->moments.items[step].is_idle)
+        if (s->steps.items[step] < s->problem->op_count || !s->states.items[step].is_dead)
             PUSH(steps, s->steps.items[step]);
     }
     free(sorted);
     free(s->steps.items);
     s->steps = steps;
-    assess(s);
+    evaluate(s);
 }
 
-uint64_t steps_to_assess(const struct sequence *s)
+uint64_t steps_to_evaluate(const struct remat_sequence *s)
 {
     return 300 + 12 * s->steps.count + 6 * s->uses.count;
 }

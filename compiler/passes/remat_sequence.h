@@ -10,7 +10,7 @@
 #include "compiler/schedule/problem.h"
 
 /* What a step does. */
-struct task {
+struct remat_instruction {
     uint64_t cost;
     uint64_t scratch;     /* bytes that no other task uses */
     uint32_t first, last; /* it may stand before any of these ops */
@@ -19,16 +19,16 @@ struct task {
     bool is_upload;       /* it makes one value, on a copy engine, and may be started early */
 };
 
-struct value_facts {
+struct remat_value {
     uint64_t size;
     uint32_t recompute_set, fetch; /* the tasks that restore it, or NONE */
 };
 
 /* Tasks are the ops, then the recipes, and then the fetches. */
-struct model {
-    uint32_t op_count, first_fetch, task_count, value_count;
-    struct task *tasks;
-    struct value_facts *values;
+struct remat_problem {
+    uint32_t op_count, first_fetch, instruction_count, value_count;
+    struct remat_instruction *instructions;
+    struct remat_value *values;
     struct csr needs, makes, writes; /* by task; it writes what it makes, and what it updates */
     uint64_t host_limit;             /* on the spilled bytes, or UNLIMITED */
 };
@@ -41,18 +41,18 @@ struct live_range {
     uint32_t use; /* its first, in `uses` */
 };
 
-struct moment {
-    uint64_t load, spilled; /* bytes on the device, and on the host */
-    uint64_t clock;         /* at its start, if transfers take no time */
-    uint32_t op;            /* the one that it is, or stands before */
-    bool is_idle;           /* it is left out */
+struct step_state {
+    uint64_t live_bytes, spilled; /* bytes on the device, and on the host */
+    uint64_t clock;               /* at its start, if transfers take no time */
+    uint32_t op;                  /* the one that it is, or stands before */
+    bool is_dead;                 /* it is left out */
 };
 
-struct sequence {
-    const struct model *model;
+struct remat_sequence {
+    const struct remat_problem *problem;
     index_list steps;
-    /* The rest is what `assess` finds. */
-    VECTOR(struct moment) moments;         /* by step, and one more */
+    /* The rest is what `evaluate` finds. */
+    VECTOR(struct step_state) states;      /* by step, and one more */
     VECTOR(struct live_range) live_ranges; /* by falling start */
     pair_list uses;                        /* the value's next use, and a step */
     uint32_t *first_live_range;            /* by value */
@@ -60,29 +60,29 @@ struct sequence {
     uint64_t peak, host_peak;
 };
 
-static inline bool is_fetch(const struct model *m, uint32_t task)
+static inline bool is_fetch(const struct remat_problem *m, uint32_t instruction)
 {
-    return task >= m->first_fetch;
+    return instruction >= m->first_fetch;
 }
 
 /* sequence.c. A new one has just the ops. Each of these leaves it assessed. */
-struct sequence new_sequence(const struct model *m);
-void sequence_free(struct sequence *s);
-void set_steps(struct sequence *s, const index_list *steps);
+struct remat_sequence new_sequence(const struct remat_problem *m);
+void sequence_free(struct remat_sequence *s);
+void set_steps(struct remat_sequence *s, const index_list *steps);
 /* Drops the restoring steps that are idle, and puts in each pair's task before its row's step. */
-void edit_steps(struct sequence *s, const pair_list *additions);
+void edit_steps(struct remat_sequence *s, const pair_list *additions);
 /* About what one of those takes, for a budget. */
-uint64_t steps_to_assess(const struct sequence *s);
+uint64_t steps_to_evaluate(const struct remat_sequence *s);
 
 /* transfers.c. What a block will hold: the steps that are not idle, with uploads moved ahead as far
  * as helps, and with a *spill* where a value must have reached the host. */
 struct action {
-    uint32_t task; /* for a spill, the value's fetch */
+    uint32_t instruction; /* for a spill, the value's fetch */
     bool is_spill;
 };
 typedef VECTOR(struct action) action_list;
 /* Returns the predicted length. `actions` may be NULL. */
-uint64_t time_sequence(const struct sequence *s, uint64_t cap, action_list *actions);
+uint64_t time_sequence(const struct remat_sequence *s, uint64_t cap, action_list *actions);
 
 /* evict.c. How the greedy choice weighs things. */
 struct eviction_weights {
@@ -93,18 +93,18 @@ struct eviction_weights {
     unsigned patience; /* 0 to 3: how much it counts that a value stays away for long */
 };
 /* Adds steps until no load is over the cap. If that fails, `*stuck` is the step that is over. */
-bool evict_to_cap(struct sequence *s, uint64_t cap, struct eviction_weights weights,
+bool evict_to_cap(struct remat_sequence *s, uint64_t cap, struct eviction_weights weights,
                   struct budget *budget, uint32_t *stuck);
 /* Evicts one more value across that step. */
-void evict_one_more(struct sequence *s, uint32_t step, struct eviction_weights weights,
+void evict_one_more(struct remat_sequence *s, uint32_t step, struct eviction_weights weights,
                     struct budget *budget);
 
 /* search.c */
 /* Makes the sequence fit, starting from what it has or from nothing, whichever is better. */
-bool fit_sequence(struct sequence *s, uint64_t cap, struct budget *budget, uint32_t *stuck);
+bool fit_sequence(struct remat_sequence *s, uint64_t cap, struct budget *budget, uint32_t *stuck);
 /* The sequence fits already. */
-void shorten_sequence(struct sequence *s, uint64_t cap, struct budget *budget);
+void speed_up_sequence(struct remat_sequence *s, uint64_t cap, struct budget *budget);
 /* For the lowest cap from `floor` up at which one is found. */
-void lower_sequence(struct sequence *s, uint64_t floor, struct budget *budget);
+void minimise_sequence_peak(struct remat_sequence *s, uint64_t floor, struct budget *budget);
 
 #endif

@@ -23,8 +23,8 @@ struct keeping {
 };
 
 struct timer {
-    const struct sequence *sequence;
-    const struct model *model;
+    const struct remat_sequence *sequence;
+    const struct remat_problem *problem;
     uint64_t cap, *loads;
     action_list *actions;
     VECTOR(struct upload) uploads;
@@ -34,17 +34,17 @@ struct timer {
     uint64_t now, up_free, down_free, held, busy;
 };
 
-static uint32_t value_made(const struct model *m, uint32_t task)
+static uint32_t value_made(const struct remat_problem *m, uint32_t instruction)
 {
-    return m->makes.items[m->makes.start[task]];
+    return m->makes.items[m->makes.start[instruction]];
 }
 
-static uint32_t earliest_step(const struct sequence *s, uint32_t step)
+static uint32_t earliest_step(const struct remat_sequence *s, uint32_t step)
 {
-    const struct model *m = s->model;
-    uint32_t task = s->steps.items[step], first = m->tasks[task].first;
+    const struct remat_problem *m = s->problem;
+    uint32_t instruction = s->steps.items[step], first = m->instructions[instruction].first;
     uint32_t earliest = first ? s->step_of[first - 1] + 1 : 0;
-    for (uint32_t i = s->first_live_range[value_made(m, task)];
+    for (uint32_t i = s->first_live_range[value_made(m, instruction)];
          s->live_ranges.items[i].start < step; i = s->live_ranges.items[i].later)
         earliest = MAX(earliest, s->live_ranges.items[i].end + 1);
     return earliest;
@@ -53,35 +53,35 @@ static uint32_t earliest_step(const struct sequence *s, uint32_t step)
 /* Each is given a quarter more time than it should need. They keep their order. */
 static void plan_uploads(struct timer *t)
 {
-    const struct sequence *s = t->sequence;
-    const struct moment *moments = s->moments.items;
+    const struct remat_sequence *s = t->sequence;
+    const struct step_state *states = s->states.items;
     for (uint32_t step = 0; step < s->steps.count; step++) {
-        t->loads[step] = moments[step].load;
-        if (!moments[step].is_idle && t->model->tasks[s->steps.items[step]].is_upload)
+        t->loads[step] = states[step].live_bytes;
+        if (!states[step].is_dead && t->problem->instructions[s->steps.items[step]].is_upload)
             PUSH(t->uploads, (struct upload){step, .begins = step});
     }
     int64_t due = INT64_MAX;
     for (size_t i = t->uploads.count; i-- > 0;) {
         struct upload *u = &t->uploads.items[i];
-        uint64_t cost = t->model->tasks[s->steps.items[u->step]].cost;
-        due = MIN(due, (int64_t)moments[u->step].clock) - (int64_t)(cost + cost / 4);
+        uint64_t cost = t->problem->instructions[s->steps.items[u->step]].cost;
+        due = MIN(due, (int64_t)states[u->step].clock) - (int64_t)(cost + cost / 4);
         u->due = due = MAX(due, -1);
     }
     uint32_t floor = 0;
     EACH(u, t->uploads) {
-        uint64_t size = t->model->values[value_made(t->model, s->steps.items[u->step])].size;
+        uint64_t size = t->problem->values[value_made(t->problem, s->steps.items[u->step])].size;
         floor = MAX(floor, earliest_step(s, u->step));
-        while (u->begins > floor && (int64_t)moments[u->begins].clock > u->due &&
+        while (u->begins > floor && (int64_t)states[u->begins].clock > u->due &&
                t->loads[u->begins - 1] + size <= t->cap)
             t->loads[--u->begins] += size;
         floor = u->begins;
     }
 }
 
-static void act(struct timer *t, uint32_t task, bool is_spill)
+static void act(struct timer *t, uint32_t instruction, bool is_spill)
 {
     if (t->actions)
-        PUSH(*t->actions, (struct action){task, is_spill});
+        PUSH(*t->actions, (struct action){instruction, is_spill});
 }
 
 static void release_spill(struct timer *t)
@@ -89,13 +89,13 @@ static void release_spill(struct timer *t)
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): one has begun */
     struct spill spill = t->spills.items[t->released++];
     t->now = MAX(t->now, spill.done);
-    t->held -= t->model->values[spill.value].size;
-    act(t, t->model->values[spill.value].fetch, true);
+    t->held -= t->problem->values[spill.value].size;
+    act(t, t->problem->values[spill.value].fetch, true);
 }
 
-static uint64_t trip_of(const struct model *m, uint32_t value)
+static uint64_t trip_of(const struct remat_problem *m, uint32_t value)
 {
-    return m->tasks[m->values[value].fetch].cost;
+    return m->instructions[m->values[value].fetch].cost;
 }
 
 static void make_room(struct timer *t, uint32_t step)
@@ -103,7 +103,7 @@ static void make_room(struct timer *t, uint32_t step)
     while (t->released < t->spills.count) {
         const struct spill *spill = &t->spills.items[t->released];
         if (t->loads[step] + t->held <= t->cap &&
-            spill->done + trip_of(t->model, spill->value) / 4 > t->now)
+            spill->done + trip_of(t->problem, spill->value) / 4 > t->now)
             break;
         release_spill(t);
     }
@@ -113,58 +113,58 @@ static void begin_uploads(struct timer *t, uint32_t step)
 {
     for (; t->begun < t->uploads.count && t->uploads.items[t->begun].begins == step; t->begun++) {
         struct upload *u = &t->uploads.items[t->begun];
-        uint32_t task = t->sequence->steps.items[u->step];
-        while (t->released < t->keepings[value_made(t->model, task)].spill)
+        uint32_t instruction = t->sequence->steps.items[u->step];
+        while (t->released < t->keepings[value_made(t->problem, instruction)].spill)
             release_spill(t);
-        u->done = t->up_free = MAX(t->up_free, t->now) + t->model->tasks[task].cost;
-        t->busy += t->model->tasks[task].cost;
-        act(t, task, false);
+        u->done = t->up_free = MAX(t->up_free, t->now) + t->problem->instructions[instruction].cost;
+        t->busy += t->problem->instructions[instruction].cost;
+        act(t, instruction, false);
     }
 }
 
 static void spill_if_left(struct timer *t, uint32_t value, uint32_t step)
 {
-    const struct sequence *s = t->sequence;
+    const struct remat_sequence *s = t->sequence;
     struct keeping *k = &t->keepings[value];
     const struct live_range *own = &s->live_ranges.items[k->live_range];
     if (own->end != step || own->later == NONE || k->spill ||
-        !is_fetch(t->model, s->steps.items[s->live_ranges.items[own->later].start]))
+        !is_fetch(t->problem, s->steps.items[s->live_ranges.items[own->later].start]))
         return;
-    t->down_free = MAX(t->down_free, k->written) + trip_of(t->model, value);
-    t->busy += trip_of(t->model, value);
-    t->held += t->model->values[value].size;
+    t->down_free = MAX(t->down_free, k->written) + trip_of(t->problem, value);
+    t->busy += trip_of(t->problem, value);
+    t->held += t->problem->values[value].size;
     PUSH(t->spills, (struct spill){value, t->down_free});
     k->spill = (uint32_t)t->spills.count;
 }
 
 static void take_step(struct timer *t, uint32_t step)
 {
-    const struct sequence *s = t->sequence;
-    const struct model *m = t->model;
-    uint32_t task = s->steps.items[step];
-    if (m->tasks[task].is_upload) {
+    const struct remat_sequence *s = t->sequence;
+    const struct remat_problem *m = t->problem;
+    uint32_t instruction = s->steps.items[step];
+    if (m->instructions[instruction].is_upload) {
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is among them */
         uint64_t done = t->uploads.items[t->arrived++].done;
         t->now = MAX(t->now, done);
     } else {
-        t->now += m->tasks[task].cost;
-        act(t, task, false);
+        t->now += m->instructions[instruction].cost;
+        act(t, instruction, false);
     }
-    EACH_IN_ROW(value, m->writes, task)
+    EACH_IN_ROW(value, m->writes, instruction)
         t->keepings[*value].written = t->now;
-    EACH_IN_ROW(value, m->makes, task) {
+    EACH_IN_ROW(value, m->makes, instruction) {
         struct keeping *k = &t->keepings[*value];
         k->live_range = k->live_range == NONE ? s->first_live_range[*value]
                                               : s->live_ranges.items[k->live_range].later;
         spill_if_left(t, *value, step);
     }
-    EACH_IN_ROW(value, m->needs, task)
+    EACH_IN_ROW(value, m->needs, instruction)
         spill_if_left(t, *value, step);
 }
 
-uint64_t time_sequence(const struct sequence *s, uint64_t cap, action_list *actions)
+uint64_t time_sequence(const struct remat_sequence *s, uint64_t cap, action_list *actions)
 {
-    const struct model *m = s->model;
+    const struct remat_problem *m = s->problem;
     struct timer t = {s, m, cap, NEW_ARRAY(uint64_t, s->steps.count), .actions = actions};
     plan_uploads(&t);
     t.keepings = NEW_ARRAY(struct keeping, m->value_count);
@@ -178,12 +178,12 @@ uint64_t time_sequence(const struct sequence *s, uint64_t cap, action_list *acti
         if (s->steps.items[step] < m->op_count)
             EACH_IN_ROW(value, m->writes, s->steps.items[step])
                 t.keepings[*value].spill = 0;
-        if (!s->moments.items[step].is_idle)
+        if (!s->states.items[step].is_dead)
             take_step(&t, step);
     }
     free(t.loads);
     free(t.uploads.items);
     free(t.spills.items);
     free(t.keepings);
-    return is_plain ? s->moments.items[s->steps.count].clock : t.now + t.busy / HIDDEN_SHARE;
+    return is_plain ? s->states.items[s->steps.count].clock : t.now + t.busy / HIDDEN_SHARE;
 }

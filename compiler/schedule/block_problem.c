@@ -13,16 +13,16 @@ static bool take_costs(const struct block *block, const struct estimate *estimat
         p->cost[i] = estimates[i].alone;
         p->duration[i] = MAX(p->cost[i], 1);
         work += p->duration[i];
-        shares |= estimates[i].load > 0;
+        shares |= estimates[i].device_time > 0;
         if (work > GKP_MAX_PICOSECONDS)
             return FAIL(d, block->ops.items[i].location,
                         "by here the ops cost more than 53 days in all");
     }
     /* In company, an op may take as long as all that run beside it. */
     if (shares && work < GKP_MAX_PICOSECONDS / 8 / GKP_MAX_STREAMS) {
-        p->load = NEW_ARRAY(uint64_t, p->op_count);
+        p->device_time = NEW_ARRAY(uint64_t, p->op_count);
         for (uint32_t i = 0; i < p->op_count; i++)
-            p->load[i] = estimates[i].load;
+            p->device_time[i] = estimates[i].device_time;
     }
     return true;
 }
@@ -129,13 +129,13 @@ void add_places_to_problem(const struct module *module, const struct block *bloc
                            struct block_problem *posed)
 {
     struct problem *p = &posed->problem;
-    p->group = allocate(p->op_count, 1);
-    p->arena = allocate(p->temp_count, 1);
+    p->engine = allocate(p->op_count, 1);
+    p->place = allocate(p->temp_count, 1);
     for (uint32_t i = 0; i < p->op_count; i++)
-        p->group[i] =
+        p->engine[i] =
             block->ops.items[i].place * GKP_STREAM_CLASS_COUNT + block->ops.items[i].stream_class;
     for (uint32_t i = 0; i < p->temp_count; i++)
-        p->arena[i] = module->buffers.items[posed->temp_buffers[i]].place;
+        p->place[i] = module->buffers.items[posed->temp_buffers[i]].place;
 }
 
 /* The first row is for effects, and each other for state that the block writes. */

@@ -27,7 +27,7 @@ static void attempt_free(struct attempt *attempt)
 
 static void predict(const struct problem *p, struct attempt *a)
 {
-    if (p->load)
+    if (p->device_time)
         share_in_schedule(p, &a->schedule, a->taken);
     else
         memcpy(a->taken, p->cost, p->op_count * sizeof *a->taken);
@@ -42,7 +42,7 @@ static struct attempt make_attempt(const struct problem *p, struct goal goal, ui
     struct attempt a = {.taken = NEW_ARRAY(uint64_t, p->op_count)};
     uint32_t allowed = goal.streams;
     goal.streams = streams;
-    if (!p->load) {
+    if (!p->device_time) {
         a.fits = choose_schedule(p, &goal, search, &a.schedule);
         memcpy(a.taken, p->cost, p->op_count * sizeof *a.taken);
         return a;
@@ -125,10 +125,10 @@ bool choose_for_device(const struct problem *p, const struct goal *goal,
 {
     struct goal narrowed = *goal;
     narrowed.streams = tuned.streams ? MIN(tuned.streams, goal->streams) : goal->streams;
-    narrowed.room = tuned.room;
-    struct attempt best = p->load ? choose_streams(p, &narrowed, tuned.streams > 0, search)
-                                  : make_attempt(p, narrowed, narrowed.streams, search);
-    if (p->load)
+    narrowed.arena_factor = tuned.arena_factor;
+    struct attempt best = p->device_time ? choose_streams(p, &narrowed, tuned.streams > 0, search)
+                                         : make_attempt(p, narrowed, narrowed.streams, search);
+    if (p->device_time)
         best.schedule.cost_bound = shared_length_bound(p, goal->streams);
     else if (narrowed.streams < goal->streams)
         best.schedule.cost_bound = cost_bound(p, length_bound(p, goal->streams));
@@ -142,8 +142,8 @@ void find_frontier_for_device(const struct problem *p, uint32_t streams, struct 
                               struct frontier *frontier)
 {
     struct frontier unshared;
-    find_frontier(p, streams, search, p->load ? &unshared : frontier);
-    if (!p->load)
+    find_frontier(p, streams, search, p->device_time ? &unshared : frontier);
+    if (!p->device_time)
         return;
     *frontier = (struct frontier){.cost_bound = shared_length_bound(p, streams),
                                   .memory_bound = unshared.memory_bound};

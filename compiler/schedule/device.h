@@ -7,7 +7,7 @@
 /* What tuning may decide in place of the model. Zeros leave it to the model. */
 struct tuned_parameters {
     uint32_t streams;
-    uint32_t room; /* the arena may be this many times the least, to need fewer waits */
+    uint32_t arena_factor; /* the arena may be this many times the least, to need fewer waits */
 };
 
 /* Like choose_schedule. `taken`, by op, is filled with how long each runs in the prediction, which

@@ -120,12 +120,12 @@ struct estimate estimate_op(const struct machine *machine, const struct module *
     if (launches_dependently && (measured != NO_COST || known == NO_COST) &&
         machine->dependent_launch < machine->launch)
         estimate.alone -= MIN(machine->launch - machine->dependent_launch, estimate.alone / 2);
-    estimate.load = MIN(MAX(estimate.load, machine->issue), estimate.alone);
+    estimate.device_time = MIN(MAX(estimate.device_time, machine->issue), estimate.alone);
     return estimate;
 }
 
-double count_passes(const struct module *module, const struct gk_number *defaults,
-                    const struct op *op, int side)
+double count_iterations(const struct module *module, const struct gk_number *defaults,
+                        const struct op *op, int side)
 {
     struct gk_number count =
         defaults[module->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index];
@@ -136,11 +136,12 @@ double count_passes(const struct module *module, const struct gk_number *default
 }
 
 /* A test is a launch, and so is starting the block that it chooses. */
-struct estimate estimate_passes(const struct machine *machine, double passes, struct estimate pass)
+struct estimate estimate_iterations(const struct machine *machine, double passes,
+                                    struct estimate pass)
 {
     static const double longest = 0x1p46; /* about a minute; a loop's maximum is often far off */
     double each = (double)pass.alone + 2 * (double)machine->launch;
     passes = MIN(passes, MAX(longest / MAX(each, 1), 1));
     return (struct estimate){whole((double)machine->launch + passes * each),
-                             whole(passes * (double)pass.load)};
+                             whole(passes * (double)pass.device_time)};
 }

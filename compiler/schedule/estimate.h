@@ -7,7 +7,8 @@
 /* Picoseconds. */
 struct estimate {
     uint64_t alone; /* with nothing else running */
-    uint64_t load;  /* what it would take if it filled the device throughout; 0 if not known */
+    uint64_t
+        device_time; /* what it would take if it filled the device throughout; 0 if not known */
 };
 
 /* The value of each of the graph's expressions while the scalars have their declared values. The
@@ -20,9 +21,10 @@ struct estimate estimate_op(const struct machine *machine, const struct module *
                             uint64_t measured, bool launches_dependently);
 
 /* How often a loop or a branch is taken to run its block of that side: as often as it may. */
-double count_passes(const struct module *module, const struct gk_number *defaults,
-                    const struct op *op, int side);
-struct estimate estimate_passes(const struct machine *machine, double passes, struct estimate pass);
+double count_iterations(const struct module *module, const struct gk_number *defaults,
+                        const struct op *op, int side);
+struct estimate estimate_iterations(const struct machine *machine, double passes,
+                                    struct estimate pass);
 /* A copy between a device and the host, or another device. */
 uint64_t estimate_transfer(const struct machine *machine, double bytes, bool is_peer);
 

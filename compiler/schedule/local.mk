@@ -8,8 +8,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/dependent_launch.h \
 	compiler/schedule/dependent_policy.c \
 	compiler/schedule/dependent_policy.h \
-	compiler/schedule/derive.c \
-	compiler/schedule/derive.h \
 	compiler/schedule/device.c \
 	compiler/schedule/device.h \
 	compiler/schedule/estimate.c \
@@ -50,6 +48,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/predict.c \
 	compiler/schedule/problem.c \
 	compiler/schedule/problem.h \
+	compiler/schedule/problem_derived.c \
+	compiler/schedule/problem_derived.h \
 	compiler/schedule/profile_file.c \
 	compiler/schedule/profile_file.h \
 	compiler/schedule/profile_keys.c \

@@ -2,10 +2,10 @@
 
 #include "compiler/base/sort.h"
 #include "compiler/schedule/bounds.h"
-#include "compiler/schedule/derive.h"
 #include "compiler/schedule/lifetimes.h"
 #include "compiler/schedule/list.h"
 #include "compiler/schedule/placer.h"
+#include "compiler/schedule/problem_derived.h"
 #include "compiler/schedule/sharing.h"
 
 enum { MOST_STREAMS_OF_A_DEVICE = 60, ATTEMPTS_TO_FIT = 4, STEPS_TO_BOUND = 20000000 };
@@ -28,30 +28,30 @@ static struct problem with_phases(const struct problem *p, const struct phases *
 struct queues {
     const struct problem *problem;
     uint64_t *urgency, now;
-    uint32_t *missing, last[GROUP_COUNT];
-    bool is_busy[GROUP_COUNT];
-    heap waiting[GROUP_COUNT], running;
+    uint32_t *missing, last[ENGINE_COUNT];
+    bool is_busy[ENGINE_COUNT];
+    heap waiting[ENGINE_COUNT], running;
     pair_list chains;
 };
 
 static void make_ready(struct queues *q, uint32_t node)
 {
-    if (node < q->problem->op_count && is_exclusive(group_of(q->problem, node)))
-        heap_push(&q->waiting[group_of(q->problem, node)], q->urgency[node], node);
+    if (node < q->problem->op_count && is_exclusive(engine_of(q->problem, node)))
+        heap_push(&q->waiting[engine_of(q->problem, node)], q->urgency[node], node);
     else
         heap_push(&q->running, q->now + q->problem->duration[node], node);
 }
 
 static void start_waiting_ops(struct queues *q)
 {
-    for (unsigned group = 0; group < GROUP_COUNT; group++) {
-        if (q->is_busy[group] || q->waiting[group].count == 0)
+    for (unsigned engine = 0; engine < ENGINE_COUNT; engine++) {
+        if (q->is_busy[engine] || q->waiting[engine].count == 0)
             continue;
-        uint32_t op = heap_pop(&q->waiting[group]).item;
-        if (q->last[group])
-            PUSH(q->chains, (struct pair){op, q->last[group] - 1});
-        q->last[group] = op + 1;
-        q->is_busy[group] = true;
+        uint32_t op = heap_pop(&q->waiting[engine]).item;
+        if (q->last[engine])
+            PUSH(q->chains, (struct pair){op, q->last[engine] - 1});
+        q->last[engine] = op + 1;
+        q->is_busy[engine] = true;
         heap_push(&q->running, q->now + q->problem->duration[op], op);
     }
 }
@@ -67,14 +67,14 @@ static struct problem with_chains(const struct problem *p)
              q.running.count > 0 && q.running.items[0].key == q.now;) {
             uint32_t node = heap_pop(&q.running).item;
             if (node < p->op_count)
-                q.is_busy[group_of(p, node)] = false;
+                q.is_busy[engine_of(p, node)] = false;
             EACH_IN_ROW(next, p->after, node)
                 if (--q.missing[*next] == 0)
                     make_ready(&q, *next);
         }
     struct problem made = with_edges(p, 0, &q.chains);
-    for (unsigned group = 0; group < GROUP_COUNT; group++)
-        free(q.waiting[group].items);
+    for (unsigned engine = 0; engine < ENGINE_COUNT; engine++)
+        free(q.waiting[engine].items);
     free(q.urgency);
     free(q.missing);
     free(q.running.items);
@@ -84,12 +84,12 @@ static struct problem with_chains(const struct problem *p)
 
 static struct problem with_chains_in_order(const struct problem *p)
 {
-    uint32_t last[GROUP_COUNT] = {0};
+    uint32_t last[ENGINE_COUNT] = {0};
     pair_list chains = {0};
     for (uint32_t op = 0; op < p->op_count; op++) {
-        if (is_exclusive(group_of(p, op)) && last[group_of(p, op)])
-            PUSH(chains, (struct pair){op, last[group_of(p, op)] - 1});
-        last[group_of(p, op)] = op + 1;
+        if (is_exclusive(engine_of(p, op)) && last[engine_of(p, op)])
+            PUSH(chains, (struct pair){op, last[engine_of(p, op)] - 1});
+        last[engine_of(p, op)] = op + 1;
     }
     struct problem made = with_edges(p, 0, &chains);
     free(chains.items);
@@ -178,14 +178,15 @@ static void build_with_places(const struct planner *n, struct problem *timed,
     uint64_t starts[GKP_PLACE_COUNT + 1] = {0};
     for (unsigned place = 0; place < GKP_PLACE_COUNT; place++)
         starts[place + 1] = starts[place] + plan->arenas[place];
-    for (uint32_t temp = 0; timed->arena && temp < timed->temp_count; temp++)
-        offset[temp] += starts[timed->arena[temp]];
-    timed->group_streams = n->device_streams;
-    timed->free_streams =
-        n->problem.load && timed->node_count <= MOST_NODES_FOR_FREE_STREAMS ? n->device_streams : 0;
+    for (uint32_t temp = 0; timed->place && temp < timed->temp_count; temp++)
+        offset[temp] += starts[timed->place[temp]];
+    timed->streams_per_engine = n->device_streams;
+    timed->free_streams = n->problem.device_time && timed->node_count <= MOST_NODES_FOR_FREE_STREAMS
+                              ? n->device_streams
+                              : 0;
     build_schedule(timed, timing, offset, s);
-    for (uint32_t temp = 0; timed->arena && temp < timed->temp_count; temp++)
-        offset[temp] -= starts[timed->arena[temp]];
+    for (uint32_t temp = 0; timed->place && temp < timed->temp_count; temp++)
+        offset[temp] -= starts[timed->place[temp]];
 }
 
 /* A block's arenas as they are being packed. */
@@ -251,7 +252,7 @@ static void pack_in_order(const struct planner *n, uint64_t *taken, struct packi
     uint64_t *offset = NEW_ARRAY(uint64_t, seen.temp_count);
     for (uint32_t i = 0; i < seen.temp_count; i++)
         offset[i] = k->offset[n->on_devices.items[i]] +
-                    starts[p->arena ? p->arena[n->on_devices.items[i]] : 0];
+                    starts[p->place ? p->place[n->on_devices.items[i]] : 0];
     struct csr evicted = find_evictions(&seen, p->source_order, offset);
     struct placer *placer = new_placer(&seen);
     uint32_t streams = n->request->tuned.streams;
@@ -279,7 +280,7 @@ static void lay_out(const struct planner *n, struct goal goal, struct schedule *
     else
         search_and_pack(n, goal, taken, &k);
     build_with_places(n, &k.timed, &k.timing, k.offset, plan, s);
-    if (p->load)
+    if (p->device_time)
         share_in_schedule(p, s, taken);
     free_costs(&k.timed);
     k.timed = with_costs(p, taken);
@@ -301,17 +302,17 @@ static void lay_out(const struct planner *n, struct goal goal, struct schedule *
 static void survey(struct planner *n)
 {
     const struct problem *p = &n->problem;
-    bool is_used[GROUP_COUNT] = {true};
+    bool is_used[ENGINE_COUNT] = {true};
     uint32_t streams = n->request->goal.streams;
-    n->device_streams = p->group ? MIN(streams, MOST_STREAMS_OF_A_DEVICE) : streams;
+    n->device_streams = p->engine ? MIN(streams, MOST_STREAMS_OF_A_DEVICE) : streams;
     for (uint32_t op = 0; op < p->op_count; op++)
-        is_used[group_of(p, op)] = true;
-    for (unsigned group = 0; group < GROUP_COUNT; group++)
-        n->all_streams += !is_used[group] ? 0 : is_exclusive(group) ? 1 : n->device_streams;
+        is_used[engine_of(p, op)] = true;
+    for (unsigned engine = 0; engine < ENGINE_COUNT; engine++)
+        n->all_streams += !is_used[engine] ? 0 : is_exclusive(engine) ? 1 : n->device_streams;
     for (uint32_t temp = 0; temp < p->temp_count; temp++)
-        if (!p->arena || p->arena[temp] < GKP_MAX_DEVICES) {
+        if (!p->place || p->place[temp] < GKP_MAX_DEVICES) {
             PUSH(n->on_devices, temp);
-            n->devices |= 1U << (p->arena ? p->arena[temp] : 0);
+            n->devices |= 1U << (p->place ? p->place[temp] : 0);
         }
 }
 
@@ -322,10 +323,10 @@ static void find_bounds(const struct planner *n, struct schedule *s)
     struct problem seen = with_temporaries(p, &n->on_devices);
     struct budget budget = new_budget(n->search, "bounding the arena", STEPS_TO_BOUND);
     s->memory_bound = peak_bound(&seen, p->source_order, 0, &budget);
-    s->cost_bound = p->load ? shared_length_bound(p, n->all_streams)
-                            : cost_bound(p, length_bound(p, n->all_streams));
+    s->cost_bound = p->device_time ? shared_length_bound(p, n->all_streams)
+                                   : cost_bound(p, length_bound(p, n->all_streams));
     struct problem unshared = *p;
-    unshared.load = NULL;
+    unshared.device_time = NULL;
     s->cost_bound = MAX(s->cost_bound, busiest_engine(&unshared, n->device_streams));
     free_temporaries(&seen);
 }

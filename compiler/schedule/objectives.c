@@ -298,8 +298,9 @@ static bool choose(struct chooser *c, const struct goal *goal, struct schedule *
     build_schedule(p, &best.timing, best.offset, schedule);
     struct budget budget = new_budget(c->solver.search, "avoiding waits", STEPS_TO_AVOID_WAITS);
     uint64_t room = schedule->arena;
-    if (goal->room > 1 && room < goal->memory_limit)
-        room = MIN(MIN(room, GKP_MAX_BYTES / goal->room) * goal->room, goal->memory_limit);
+    if (goal->arena_factor > 1 && room < goal->memory_limit)
+        room = MIN(MIN(room, GKP_MAX_BYTES / goal->arena_factor) * goal->arena_factor,
+                   goal->memory_limit);
     avoid_reuse_waits(p, &best.timing, MAX(room, schedule->arena), &budget, schedule);
     schedule->cost_bound = cost_bound(p, c->solver.length_bound);
     schedule->memory_bound = c->solver.peak_bound;

@@ -19,7 +19,8 @@ struct goal {
     enum objective objective;
     uint32_t streams;      /* the most to use */
     uint64_t memory_limit; /* on the arena, or UNLIMITED */
-    uint32_t room; /* above 1: the arena may grow that many times, to need fewer waits for reuse */
+    uint32_t arena_factor; /* above 1: the arena may grow that many times, to need fewer waits for
+                              reuse */
     uint32_t in_flight;
 };
 

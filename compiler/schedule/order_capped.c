@@ -125,7 +125,7 @@ static void open_accounts(struct capped_lister *b, const uint32_t *safe)
     const struct problem *p = b->problem;
     uint64_t *load = NEW_ARRAY(uint64_t, p->node_count);
     pair_list uses = {0};
-    serial_loads(p, safe, load);
+    serial_live_bytes(p, safe, load);
     for (uint32_t i = 0; i < p->node_count; i++) {
         load[i] = MIN(load[i], b->cap);
         b->position[safe[i]] = i;

@@ -51,7 +51,7 @@ static bool explore(struct explorer *x, uint64_t done, uint32_t count, uint64_t 
     const struct problem *p = x->problem;
     if (count == p->node_count) {
         memcpy(x->best->nodes, x->order, count * sizeof *x->order);
-        x->best->peak = serial_loads(p, x->order, NULL);
+        x->best->peak = serial_live_bytes(p, x->order, NULL);
         return false;
     }
     if (*slot_of(x, done))

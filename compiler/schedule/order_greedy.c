@@ -95,7 +95,7 @@ static void order_eagerly(const struct problem *p, const uint32_t *rank, uint32_
 static void keep_if_better(const struct problem *p, const uint32_t *order,
                            struct serial_order *best)
 {
-    uint64_t peak = serial_loads(p, order, NULL);
+    uint64_t peak = serial_live_bytes(p, order, NULL);
     if (peak >= best->peak)
         return;
     best->peak = peak;

@@ -1,9 +1,9 @@
 /* Packs the temporaries of one place. With runs in flight, those that live through the same phases
  * form a pool, which needs a copy for each run that can be in those phases at once. */
 #include "compiler/base/sort.h"
-#include "compiler/schedule/derive.h"
 #include "compiler/schedule/memory_plan.h"
 #include "compiler/schedule/pack.h"
+#include "compiler/schedule/problem_derived.h"
 #include "runtime/plan/plan.h"
 
 enum { STEPS_TO_PACK = 100000000, MOST_POOLS = 96 };
@@ -106,7 +106,7 @@ void pack_place(const struct packing_task *task, uint32_t place, uint64_t *offse
     const struct problem *p = task->problem;
     index_list temps = {0};
     for (uint32_t temp = 0; temp < p->temp_count; temp++)
-        if ((p->arena ? p->arena[temp] : 0) == place)
+        if ((p->place ? p->place[temp] : 0) == place)
             PUSH(temps, temp);
     if (task->phases && temps.count > 0)
         pack_rings(task, place, &temps, offset, plan, spans);

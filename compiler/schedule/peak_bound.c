@@ -88,7 +88,7 @@ uint64_t peak_bound(const struct problem *p, const uint32_t *order, uint64_t kno
     uint64_t *load = NEW_ARRAY(uint64_t, p->node_count), bound = known;
     struct keyed *ops = NEW_ARRAY(struct keyed, p->op_count);
     uint32_t count = 0;
-    serial_loads(p, order, load);
+    serial_live_bytes(p, order, load);
     for (uint32_t i = 0; i < p->node_count; i++)
         if (order[i] < p->op_count && load[i] > bound) {
             ops[count++] = (struct keyed){~load[i], order[i]};
@@ -96,14 +96,15 @@ uint64_t peak_bound(const struct problem *p, const uint32_t *order, uint64_t kno
         }
     sort_keyed(ops, count);
     for (uint32_t i = 0;
-         i < count && ~ops[i].key > bound && (i == 0 || spend(budget, pass_steps(p))); i += BATCH) {
+         i < count && ~ops[i].key > bound && (i == 0 || spend(budget, traversal_steps(p)));
+         i += BATCH) {
         uint64_t forced = most_forced(p, ops + i, MIN(BATCH, count - i));
         bound = MAX(bound, forced);
     }
     for (uint32_t i = 0; p->node_count <= MOST_NODES_FOR_CUTS && i < count && ~ops[i].key > bound &&
                          budget->left > 0;
          i++) {
-        uint64_t steps = 4 * pass_steps(p), live = least_live_at(p, ops[i].item, &steps);
+        uint64_t steps = 4 * traversal_steps(p), live = least_live_at(p, ops[i].item, &steps);
         bound = MAX(bound, live);
         spend(budget, steps);
     }

@@ -9,14 +9,14 @@ enum { MOST_STRETCHES = 64, MOST_CANDIDATES = 1000 };
 
 uint64_t busiest_engine(const struct problem *p, uint32_t streams)
 {
-    uint64_t costs[GROUP_COUNT] = {0}, loads[GROUP_COUNT] = {0}, most = 0;
+    uint64_t costs[ENGINE_COUNT] = {0}, loads[ENGINE_COUNT] = {0}, most = 0;
     for (uint32_t op = 0; op < p->op_count; op++) {
-        costs[group_of(p, op)] += p->cost[op];
-        loads[group_of(p, op)] += p->load ? p->load[op] : 0;
+        costs[engine_of(p, op)] += p->cost[op];
+        loads[engine_of(p, op)] += p->device_time ? p->device_time[op] : 0;
     }
-    for (unsigned group = 0; group < GROUP_COUNT; group++)
-        most = MAX(most,
-                   is_exclusive(group) ? costs[group] : MAX(loads[group], costs[group] / streams));
+    for (unsigned engine = 0; engine < ENGINE_COUNT; engine++)
+        most = MAX(most, is_exclusive(engine) ? costs[engine]
+                                              : MAX(loads[engine], costs[engine] / streams));
     return most;
 }
 
@@ -41,7 +41,7 @@ static uint64_t *rank_ops(const struct problem *p, struct csr shared, uint32_t s
     spread_mark(p, true, follows);
     spread_mark(p, false, leads);
     for (uint32_t op = 0; op < p->op_count; op++) {
-        unsigned stream_class = group_of(p, op) % GKP_STREAM_CLASS_COUNT;
+        unsigned stream_class = engine_of(p, op) % GKP_STREAM_CLASS_COUNT;
         rank[op] = !follows[op] ? BEFORE_TURNS : leads[op] ? AMONG_TURNS : AFTER_TURNS;
         if (stream_class == GKP_UPLOAD_STREAM && row_length(p->before, op) == 0 && !follows[op])
             rank[op] = ARRIVING;

@@ -7,7 +7,7 @@ struct problem with_costs(const struct problem *p, const uint64_t *cost)
     struct problem other = *p;
     other.cost = NEW_ARRAY(uint64_t, p->node_count);
     other.duration = NEW_ARRAY(uint64_t, p->node_count);
-    other.load = NULL;
+    other.device_time = NULL;
     for (uint32_t op = 0; op < p->op_count; op++) {
         other.cost[op] = cost[op];
         other.duration[op] = MAX(cost[op], 1);
@@ -19,7 +19,7 @@ void free_costs(struct problem *p)
 {
     free(p->cost);
     free(p->duration);
-    free(p->load);
+    free(p->device_time);
 }
 
 void problem_free(struct problem *p)
@@ -28,8 +28,8 @@ void problem_free(struct problem *p)
     free(p->size);
     free(p->alignment);
     free(p->overwrites);
-    free(p->group);
-    free(p->arena);
+    free(p->engine);
+    free(p->place);
     csr_free(&p->uses);
     csr_free(&p->users);
 }
@@ -73,7 +73,7 @@ void time_serially(const struct problem *p, const uint32_t *order, struct timing
     }
 }
 
-uint64_t serial_loads(const struct problem *p, const uint32_t *order, uint64_t *load)
+uint64_t serial_live_bytes(const struct problem *p, const uint32_t *order, uint64_t *load)
 {
     uint32_t *done = NEW_ARRAY(uint32_t, p->temp_count);
     uint64_t held = 0, peak = 0;
@@ -96,7 +96,7 @@ uint64_t serial_loads(const struct problem *p, const uint32_t *order, uint64_t *
     return peak;
 }
 
-uint64_t pass_steps(const struct problem *p)
+uint64_t traversal_steps(const struct problem *p)
 {
     /* A large problem does not fit in the cache. */
     uint64_t size =

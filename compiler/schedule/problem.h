@@ -8,11 +8,11 @@
 #define UNLIMITED UINT64_MAX
 
 /* An engine is a class of stream at a place. All but a device's compute do one op at a time. */
-enum { GROUP_COUNT = (GKP_ON_HOST + 1) * GKP_STREAM_CLASS_COUNT };
+enum { ENGINE_COUNT = (GKP_ON_HOST + 1) * GKP_STREAM_CLASS_COUNT };
 
-static inline bool is_exclusive(unsigned group)
+static inline bool is_exclusive(unsigned engine)
 {
-    return group % GKP_STREAM_CLASS_COUNT || group / GKP_STREAM_CLASS_COUNT == GKP_ON_HOST;
+    return engine % GKP_STREAM_CLASS_COUNT || engine / GKP_STREAM_CLASS_COUNT == GKP_ON_HOST;
 }
 
 struct problem {
@@ -22,16 +22,17 @@ struct problem {
     const uint32_t *source_order; /* topological */
     uint64_t *cost;               /* by node, in picoseconds */
     uint64_t *duration;           /* the same, but at least 1 for an op, so times order ops */
-    uint64_t *load;         /* by op, where streams share a device (see sharing.h); else NULL */
-    uint32_t free_streams;  /* this many may be used even if never all at once */
-    uint8_t *group;         /* by op: the engine that it needs; NULL if there is only one */
-    uint32_t group_streams; /* if set, each engine has streams of its own, and at most so many */
+    uint64_t *device_time; /* by op, where streams share a device (see sharing.h); else NULL */
+    uint32_t free_streams; /* this many may be used even if never all at once */
+    uint8_t *engine;       /* by op: the engine that it needs; NULL if there is only one */
+    uint32_t
+        streams_per_engine; /* if set, each engine has streams of its own, and at most so many */
 
     /* Temporaries that take room. One is live from its first user's start to its last's finish. */
     uint32_t temp_count;
     uint64_t *size;
     uint32_t *alignment;
-    uint8_t *arena;       /* by temporary: its place; NULL like `group` */
+    uint8_t *place;       /* by temporary: its place; NULL like `engine` */
     struct csr uses;      /* by node: its temporaries */
     struct csr users;     /* by temporary, in source order */
     uint32_t *overwrites; /* by temporary: the one that its first user may write it over, or NONE */
@@ -64,13 +65,13 @@ uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_e
 
 /* The bytes live during each node when they run one at a time. Returns the most; `load` may be
  * NULL. */
-uint64_t serial_loads(const struct problem *p, const uint32_t *order, uint64_t *load);
+uint64_t serial_live_bytes(const struct problem *p, const uint32_t *order, uint64_t *load);
 /* About the steps that one pass over the problem takes. */
-uint64_t pass_steps(const struct problem *p);
+uint64_t traversal_steps(const struct problem *p);
 
-static inline unsigned group_of(const struct problem *p, uint32_t op)
+static inline unsigned engine_of(const struct problem *p, uint32_t op)
 {
-    return p->group ? p->group[op] : 0;
+    return p->engine ? p->engine[op] : 0;
 }
 
 static inline uint32_t first_user(const struct problem *p, uint32_t temp)

@@ -72,7 +72,7 @@ static bool read_entry(struct diagnostics *d, const struct yaml_node *node,
         read_yaml_text(d, yaml_value(node, "name"), &e.name) &&
         read_hash(d, yaml_value(node, "hash"), &e.hash) &&
         read_yaml_small(d, yaml_value(node, "streams"), 1, GKP_MAX_STREAMS, &e.tuned.streams) &&
-        read_yaml_small(d, yaml_value(node, "room"), 1, MOST_ROOM, &e.tuned.room) &&
+        read_yaml_small(d, yaml_value(node, "room"), 1, MOST_ROOM, &e.tuned.arena_factor) &&
         read_word(d, yaml_value(node, "dependent_launch"), dependent_policy_names,
                   "auto, off, exit, started, waited or early", &policy) &&
         read_time(d, yaml_value(node, "dependent_saving"), &e.dependent_saving) &&
@@ -173,8 +173,8 @@ static void write_entry(const struct profile_file *costs, const struct entry_cho
     fprintf(out, "\n    hash: \"%016" PRIx64 "\"", e->hash);
     if (e->tuned.streams)
         fprintf(out, "\n    streams: %u", e->tuned.streams);
-    if (e->tuned.room > 1)
-        fprintf(out, "\n    room: %u", e->tuned.room);
+    if (e->tuned.arena_factor > 1)
+        fprintf(out, "\n    room: %u", e->tuned.arena_factor);
     if (costs->backend == GKP_CUDA)
         fprintf(out, "\n    dependent_launch: %s", dependent_policy_names[e->dependent]);
     if (e->dependent_saving)

@@ -97,15 +97,15 @@ static struct estimate take_bodies(struct scheduler *r, const struct op *op, str
     EACH_BODY(body, module, op) {
         const struct problem *p = &r->posed[*body].problem;
         const struct schedule *s = &r->blocks[*body].schedule;
-        double passes = count_passes(module, r->defaults, op, side++);
+        double passes = count_iterations(module, r->defaults, op, side++);
         struct estimate pass = {s->length, 0};
-        for (uint32_t i = 0; p->load && i < p->op_count; i++)
-            pass.load = MIN(pass.load + p->load[i], s->length);
-        struct estimate all = estimate_passes(r->machine, passes, pass);
+        for (uint32_t i = 0; p->device_time && i < p->op_count; i++)
+            pass.device_time = MIN(pass.device_time + p->device_time[i], s->length);
+        struct estimate all = estimate_iterations(r->machine, passes, pass);
         longest = all.alone > longest.alone ? all : longest;
         least_cost =
             MAX(least_cost,
-                estimate_passes(r->machine, passes, (struct estimate){s->cost_bound, 0}).alone);
+                estimate_iterations(r->machine, passes, (struct estimate){s->cost_bound, 0}).alone);
         least_memory = MAX(least_memory, s->memory_bound);
     }
     for (uint32_t i = 1; i < own_accesses(op); i++) {
@@ -215,7 +215,7 @@ static bool schedule_once(struct scheduler *r, size_t block, struct goal goal,
                                      .for_gpu = r->machine->backend == GKP_CUDA,
                                      .temp_buffers = r->posed[block].temp_buffers,
                                      .temp_count = p->temp_count,
-                                     .groups = p->group};
+                                     .groups = p->engine};
     struct schedule *s = &made->schedule;
     bool fits = choose_for_block(r, block, goal);
     s->cost_bound -= MIN(s->cost_bound, doubt.cost);

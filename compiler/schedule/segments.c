@@ -129,7 +129,7 @@ void find_segments(const struct problem *p, struct segments *segments)
     }
     require_sole_end(p, false, c.cuts);
     require_sole_end(p, true, c.cuts);
-    serial_loads(p, p->source_order, c.held);
+    serial_live_bytes(p, p->source_order, c.held);
     for (uint32_t i = 0; i < count; i++) {
         segments->fixed_peak = MAX(segments->fixed_peak, c.cuts[i] ? c.held[i] : 0);
         c.held[i] = 0;

@@ -30,14 +30,14 @@ struct device {
     double *demands; /* by op */
     uint64_t now;
     uint32_t running, engine_count;
-    struct engine engines[GROUP_COUNT];
+    struct engine engines[ENGINE_COUNT];
 };
 
 static struct device new_device(const struct problem *p, uint64_t *taken)
 {
     return (struct device){p, NEW_ARRAY(uint64_t, p->op_count), taken,
                            NEW_ARRAY(double, p->op_count),
-                           .engine_count = p->group ? GROUP_COUNT : 1};
+                           .engine_count = p->engine ? ENGINE_COUNT : 1};
 }
 
 static uint64_t close_device(struct device *device)
@@ -51,9 +51,9 @@ static uint64_t close_device(struct device *device)
 
 static void begin(struct device *device, uint32_t op)
 {
-    struct engine *engine = &device->engines[group_of(device->problem, op)];
+    struct engine *engine = &device->engines[engine_of(device->problem, op)];
     double cost = (double)device->problem->cost[op];
-    double share = cost > 0 ? MIN((double)device->problem->load[op] / cost, fullest) : 0;
+    double share = cost > 0 ? MIN((double)device->problem->device_time[op] / cost, fullest) : 0;
     double latency = cube_root(1 - share * share * share, 1);
     engine->undisturbed = engine->running.count == 0 ? op : NONE;
     device->start[op] = device->now;
@@ -187,14 +187,14 @@ uint64_t share_in_schedule(const struct problem *p, const struct schedule *s, ui
 /* No op is faster in company than alone, and the device never works at more than its full rate. */
 uint64_t shared_length_bound(const struct problem *p, uint32_t streams)
 {
-    double loads[GROUP_COUNT] = {0}, load = 0;
+    double loads[ENGINE_COUNT] = {0}, load = 0;
     uint64_t longest = 0, work = 0, *paths = longest_paths(p, p->cost, true);
     for (uint32_t op = 0; op < p->op_count; op++) {
         /* Each op's virtual time is rounded down, by less than this is in real time. */
         enum { ROUNDING = 8 };
-        loads[group_of(p, op)] +=
-            MAX(MIN((double)p->load[op], fullest * (double)p->cost[op]) - ROUNDING, 0);
-        load = MAX(load, loads[group_of(p, op)]);
+        loads[engine_of(p, op)] +=
+            MAX(MIN((double)p->device_time[op], fullest * (double)p->cost[op]) - ROUNDING, 0);
+        load = MAX(load, loads[engine_of(p, op)]);
         longest = MAX(longest, paths[op]);
         work += p->cost[op];
     }

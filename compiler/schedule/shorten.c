@@ -38,7 +38,7 @@ static void place(struct shortener *s, bool backward)
     uint64_t steps = 0;
     struct placing how = {s->limits.streams, s->limits.cap, NULL, backward};
     s->trial.length = place_in_order(s->placer, s->trial.order, how, s->trial.start, &steps);
-    spend(s->budget, 2 * steps + pass_steps(s->problem));
+    spend(s->budget, 2 * steps + traversal_steps(s->problem));
 }
 
 static void sort_trial(struct shortener *s)
@@ -115,10 +115,10 @@ static void shake(struct shortener *s, const struct timing *current, uint64_t *k
         s->keyed[i] = (struct keyed){key[node], node};
     }
     sort_trial(s);
-    spend(s->budget, pass_steps(p) / 2);
-    if (s->limits.cap != UNLIMITED && serial_loads(p, s->trial.order, NULL) > s->limits.cap) {
+    spend(s->budget, traversal_steps(p) / 2);
+    if (s->limits.cap != UNLIMITED && serial_live_bytes(p, s->trial.order, NULL) > s->limits.cap) {
         order_within_cap(p, current->order, key, s->limits.cap, s->trial.order);
-        spend(s->budget, 6 * pass_steps(p));
+        spend(s->budget, 6 * traversal_steps(p));
     }
 }
 

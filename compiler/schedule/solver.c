@@ -46,7 +46,7 @@ static struct budget share_for(struct budget *budget, const struct problem *p, u
 static bool shorten(const struct problem *p, struct limits limits, struct budget *budget,
                     struct timing *timing)
 {
-    struct budget share = take_share(budget, MIN(budget->left / 4, 30 * pass_steps(p)));
+    struct budget share = take_share(budget, MIN(budget->left / 4, 30 * traversal_steps(p)));
     shorten_by_restarts(p, limits, &share, timing);
     return_unspent(budget, &share);
     share = take_share(budget, budget->left / 2);
@@ -150,7 +150,7 @@ static void find_min_peak(struct solver *solver, uint64_t steps)
         struct serial_order *order = &solver->min_peak[i];
         order->nodes = memcpy(NEW_ARRAY(uint32_t, p->node_count), p->source_order,
                               p->node_count * sizeof *order->nodes);
-        order->peak = serial_loads(p, order->nodes, NULL);
+        order->peak = serial_live_bytes(p, order->nodes, NULL);
     }
     struct keyed *ranked = by_falling_peak(solver, false);
     for (size_t k = 0; k < count && ~ranked[k].key > solver->peak_bound; k++) {
@@ -246,12 +246,12 @@ static void seed_segment(const struct solver *solver, size_t i, struct limits li
          seed < 4 && timing->length > limits.enough && (seed == 0 || budget->left > 0); seed++) {
         const uint32_t *safe = seed == 1 ? p->source_order : lean;
         if (seed == 1 && (memcmp(safe, lean, p->node_count * sizeof *lean) == 0 ||
-                          serial_loads(p, safe, NULL) > limits.cap))
+                          serial_live_bytes(p, safe, NULL) > limits.cap))
             continue;
         if (seed >= 2) {
             uint64_t *urgency = seed == 3 ? critical_path_keys(p) : NULL;
             order_within_cap(p, lean, urgency ? urgency : guide->start, limits.cap, order);
-            spend(budget, 8 * pass_steps(p));
+            spend(budget, 8 * traversal_steps(p));
             free(urgency);
         }
         try_order(p, limits, seed >= 2 ? order : safe, budget, timing);
@@ -292,7 +292,7 @@ static uint64_t squeeze(const struct solver *solver, size_t i, uint64_t floor, u
     for (uint64_t cap = floor;
          low + (p->node_count > SMALL ? peak / 256 : 0) < peak && budget->left > 0;
          cap = low + (peak - low) / 2) {
-        struct budget share = take_share(budget, MAX(budget->left / 5, 40 * pass_steps(p)));
+        struct budget share = take_share(budget, MAX(budget->left / 5, 40 * traversal_steps(p)));
         struct limits limits = limits_under(solver, i, cap);
         limits.enough = longest;
         seed_segment(solver, i, limits, timing, &share, &trial);

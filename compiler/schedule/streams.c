@@ -8,7 +8,7 @@
 struct lanes {
     const struct problem *problem;
     const struct timing *timing;
-    unsigned group;
+    unsigned engine;
     uint32_t count;
     uint32_t *stream;  /* by op */
     uint32_t *tail;    /* by stream */
@@ -19,18 +19,18 @@ struct lanes {
     uint32_t *ends; /* by stream: how many it has */
 };
 
-static bool is_in_group(const struct problem *p, unsigned group, uint32_t node)
+static bool is_on_engine(const struct problem *p, unsigned engine, uint32_t node)
 {
-    return node < p->op_count && (!p->group_streams || group_of(p, node) == group);
+    return node < p->op_count && (!p->streams_per_engine || engine_of(p, node) == engine);
 }
 
-static uint32_t most_at_once(const struct problem *p, const struct timing *timing, unsigned group)
+static uint32_t most_at_once(const struct problem *p, const struct timing *timing, unsigned engine)
 {
     heap running = {0};
-    size_t most = group == 0;
+    size_t most = engine == 0;
     for (uint32_t i = 0; i < p->node_count; i++) {
         uint32_t op = timing->order[i];
-        if (!is_in_group(p, group, op))
+        if (!is_on_engine(p, engine, op))
             continue;
         while (running.count > 0 && running.items[0].key <= timing->start[op])
             heap_pop(&running);
@@ -54,7 +54,7 @@ static void continue_stream(struct lanes *l, uint32_t op)
 {
     uint32_t best = NONE;
     EACH_IN_ROW(other, l->problem->before, op)
-        if (is_in_group(l->problem, l->group, *other) && l->tail[l->stream[*other]] == *other)
+        if (is_on_engine(l->problem, l->engine, *other) && l->tail[l->stream[*other]] == *other)
             best = MIN(best, *other);
     if (best != NONE)
         take(l, op, l->stream[best]);
@@ -81,17 +81,19 @@ static void take_idle_stream(struct lanes *l, uint32_t op)
 }
 
 /* Numbers the group's streams from 0, and returns their count. */
-static uint32_t assign_group(const struct problem *p, const struct timing *timing, unsigned group,
+static uint32_t assign_group(const struct problem *p, const struct timing *timing, unsigned engine,
                              uint32_t *stream)
 {
-    uint32_t allowed = !p->group_streams ? NONE : is_exclusive(group) ? 1 : p->group_streams;
-    uint32_t needed = most_at_once(p, timing, group), count = MIN(needed, allowed);
+    uint32_t allowed = !p->streams_per_engine ? NONE
+                       : is_exclusive(engine) ? 1
+                                              : p->streams_per_engine;
+    uint32_t needed = most_at_once(p, timing, engine), count = MIN(needed, allowed);
     uint32_t most = count > 1 ? MIN(MAX(count, p->free_streams), allowed) : 1;
     if (count == 0)
         return 0;
     struct lanes l = {p,
                       timing,
-                      group,
+                      engine,
                       count,
                       stream,
                       NEW_ARRAY(uint32_t, most),
@@ -106,11 +108,11 @@ static uint32_t assign_group(const struct problem *p, const struct timing *timin
             if (l.known)
                 EACH_IN_ROW(other, p->before, order[end])
                     learn(&l, order[end], *other);
-            if (is_in_group(p, group, order[end]))
+            if (is_on_engine(p, engine, order[end]))
                 continue_stream(&l, order[end]);
         }
         for (uint32_t i = first; i < end; i++)
-            if (is_in_group(p, group, order[i]) && l.stream[order[i]] == NONE)
+            if (is_on_engine(p, engine, order[i]) && l.stream[order[i]] == NONE)
                 take_idle_stream(&l, order[i]);
     }
     free(l.known);
@@ -125,10 +127,10 @@ uint32_t *assign_streams(const struct problem *p, const struct timing *timing,
 {
     uint32_t *stream = memset(NEW_ARRAY(uint32_t, p->op_count), 0xff, p->op_count * sizeof *stream);
     *stream_count = 0;
-    for (unsigned group = 0; group < (p->group_streams ? GROUP_COUNT : 1); group++) {
-        uint32_t count = assign_group(p, timing, group, stream);
+    for (unsigned engine = 0; engine < (p->streams_per_engine ? ENGINE_COUNT : 1); engine++) {
+        uint32_t count = assign_group(p, timing, engine, stream);
         for (uint32_t op = 0; count > 0 && op < p->op_count; op++)
-            stream[op] += is_in_group(p, group, op) ? *stream_count : 0;
+            stream[op] += is_on_engine(p, engine, op) ? *stream_count : 0;
         *stream_count += count;
     }
     return stream;

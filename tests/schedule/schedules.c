@@ -149,7 +149,7 @@ static bool check_order_searches(const struct sample *sample, uint64_t least_pea
     for (int method = 0; method < 3; method++) {
         struct budget budget = new_budget(&search, "", 20000000);
         struct serial_order order = {memcpy(nodes, p->source_order, sizeof nodes),
-                                     serial_loads(p, p->source_order, NULL)};
+                                     serial_live_bytes(p, p->source_order, NULL)};
         if (method == 0)
             try_greedy_orders(p, 0, &order);
         else if (method == 1)

@@ -22,7 +22,7 @@ static double simulate(const struct problem *p, const struct schedule *s)
 {
     double left[MOST_OPS], demand[MOST_OPS], now = 0;
     for (uint32_t op = 0; op < p->op_count; op++) {
-        double cost = (double)p->cost[op], load = (double)p->load[op];
+        double cost = (double)p->cost[op], load = (double)p->device_time[op];
         left[op] = cbrt(pow(cost, 3) - pow(load, 3));
         demand[op] = load / left[op];
     }
@@ -50,14 +50,14 @@ START_TEST(predictions_follow_the_model)
     struct sample sample;
     struct problem *p = &sample.problem;
     make_sample((uint64_t)_i, 5 + random_below(&random, 40), 100000, 9000000, &sample);
-    p->load = NEW_ARRAY(uint64_t, p->op_count);
+    p->device_time = NEW_ARRAY(uint64_t, p->op_count);
     for (uint32_t op = 0; op < p->op_count; op++)
-        p->load[op] = p->cost[op] * random_below(&random, 96) / 100;
+        p->device_time[op] = p->cost[op] * random_below(&random, 96) / 100;
     struct goal goal = {(enum objective)(_i % 3), 1 + random_below(&random, 8),
                         .memory_limit = UNLIMITED};
     struct tuned_parameters tuned = {random_below(&random, 4), 0};
     uint64_t least_arena = 0;
-    for (; tuned.room <= 4; tuned.room += 4) {
+    for (; tuned.arena_factor <= 4; tuned.arena_factor += 4) {
         struct schedule s;
         ck_assert(choose_for_device(p, &goal, tuned, &(struct search){.effort = 1}, &s, taken));
         ck_assert_double_eq_tol((double)s.length, simulate(p, &s), 1e-4 * (double)s.length);
@@ -67,8 +67,8 @@ START_TEST(predictions_follow_the_model)
         p->cost = taken;
         assert_sound(&sample, &s, tuned.streams ? MIN(tuned.streams, goal.streams) : goal.streams);
         p->cost = alone;
-        least_arena = tuned.room ? least_arena : s.arena;
-        ck_assert_uint_le(s.arena, MAX(tuned.room, 1) * least_arena);
+        least_arena = tuned.arena_factor ? least_arena : s.arena;
+        ck_assert_uint_le(s.arena, MAX(tuned.arena_factor, 1) * least_arena);
         schedule_free(&s);
     }
     sample_free(&sample);

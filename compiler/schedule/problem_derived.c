@@ -1,4 +1,4 @@
-#include "compiler/schedule/derive.h"
+#include "compiler/schedule/problem_derived.h"
 
 #include "compiler/base/sort.h"
 
@@ -39,7 +39,7 @@ struct problem with_edges(const struct problem *p, uint32_t joins, const pair_li
     wider.node_count += joins;
     struct problem made = with_costs(&wider, p->cost);
     pair_list pairs = {0};
-    made.load = p->load;
+    made.device_time = p->device_time;
     list_pairs(p->uses, p->node_count, &pairs);
     made.uses = csr_from_pairs(&pairs, made.node_count, p->temp_count);
     pairs.count = 0;
@@ -54,7 +54,7 @@ struct problem with_edges(const struct problem *p, uint32_t joins, const pair_li
 
 void free_edges(struct problem *p)
 {
-    p->load = NULL;
+    p->device_time = NULL;
     free_costs(p);
     csr_free(&p->uses);
     csr_free(&p->before);
@@ -71,7 +71,7 @@ struct problem with_temporaries(const struct problem *p, const index_list *temps
     made.size = NEW_ARRAY(uint64_t, count);
     made.alignment = NEW_ARRAY(uint32_t, count);
     made.overwrites = NEW_ARRAY(uint32_t, count);
-    made.arena = NULL;
+    made.place = NULL;
     memset(numbers, 0xff, p->temp_count * sizeof *numbers);
     for (uint32_t i = 0; i < count; i++)
         numbers[temps->items[i]] = i;

@@ -1,6 +1,6 @@
 /* Problems made from other problems. Each borrows what it does not change. */
-#ifndef GKC_DERIVE_H
-#define GKC_DERIVE_H
+#ifndef GKC_PROBLEM_DERIVED_H
+#define GKC_PROBLEM_DERIVED_H
 
 #include "compiler/schedule/problem.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/commands/exchange.h"
+#include "compiler/commands/run_io.h"
 
 #include "compiler/base/lookalikes.h"
 #include "compiler/base/status.h"
@@ -22,13 +22,13 @@ static struct tensor_form form_of(const gkrt_plan *plan, const struct gkp_tensor
     return form;
 }
 
-char *frames_of(const gkrt_plan *plan, const struct gkp_tensor *tensor, const struct frames *frames)
+char *frames_of(const gkrt_plan *plan, const struct gkp_tensor *tensor, const struct batch *frames)
 {
     return frames->stores ? frames->stores[tensor - plan->tensors.at].memory : NULL;
 }
 
 struct tensor_form form_in_file(const gkrt_plan *plan, const struct gkp_tensor *tensor,
-                                const struct frames *frames)
+                                const struct batch *frames)
 {
     struct tensor_form form = form_of(plan, tensor);
     if (!frames_of(plan, tensor, frames))
@@ -78,7 +78,7 @@ static bool set_scalar(gkrt_instance *instance, const char *assignment, struct d
 }
 
 static bool load_input(gkrt_instance *instance, const char *assignment, struct tensor_files *files,
-                       const struct frames *frames, bool *given, struct diagnostics *d)
+                       const struct batch *frames, bool *given, struct diagnostics *d)
 {
     const struct gkp_tensor *tensor = find_named(instance->plan, "--in", assignment, WRITABLE, d);
     if (!tensor)
@@ -148,23 +148,23 @@ static bool can_save(const gkrt_plan *plan, const char *assignment, const bool *
     return can_write_tensor(d, value_of(assignment), &form);
 }
 
-bool load_inputs(gkrt_instance *instance, uint32_t block, const struct exchange *exchange,
+bool load_inputs(gkrt_instance *instance, uint32_t block, const struct run_io *io,
                  struct diagnostics *d)
 {
     const gkrt_plan *plan = instance->plan;
     bool *given = NEW_ARRAY(bool, plan->tensors.count), ok = true;
     bool *read = find_used(plan, block, GKP_READ), *written = find_used(plan, block, GKP_WRITE);
     struct tensor_files files = {0};
-    EACH(assignment, exchange->inputs)
-        ok &= load_input(instance, *assignment, &files, &exchange->frames, given, d);
+    EACH(assignment, io->inputs)
+        ok &= load_input(instance, *assignment, &files, &io->batch, given, d);
     close_tensor_files(&files);
-    EACH(assignment, exchange->scalars)
+    EACH(assignment, io->scalars)
         ok &= set_scalar(instance, *assignment, d);
-    EACH(assignment, exchange->outputs)
+    EACH(assignment, io->outputs)
         ok &= can_save(plan, *assignment, written, d);
-    for (size_t i = 0; !exchange->inputs_are_optional && i < plan->tensors.count; i++) {
+    for (size_t i = 0; !io->inputs_are_optional && i < plan->tensors.count; i++) {
         const struct gkp_tensor *tensor = &plan->tensors.at[i];
-        struct tensor_form form = form_in_file(plan, tensor, &exchange->frames);
+        struct tensor_form form = form_in_file(plan, tensor, &io->batch);
         if (comes_from_caller(tensor->kind, tensor->storage) && tensor->size > 0 && read[i] &&
             !given[i])
             ok = FAIL(d, NULL, "the run reads '%s', which is %s; give it with --in %s=FILE",
