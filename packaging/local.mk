@@ -16,16 +16,20 @@ dist_docguides_DATA = \
 	docs/guides/memory-limits.md \
 	docs/guides/places.md \
 	docs/guides/tuning.md \
-	docs/guides/tutorial.md
+	docs/guides/tutorial.md \
+	docs/guides/wrong-results.md
 docreferencedir = $(docdir)/reference
 dist_docreference_DATA = \
 	docs/reference/command.md \
 	docs/reference/expressions.md \
 	docs/reference/kernels.md \
 	docs/reference/language.md \
+	docs/reference/machine-files.md \
 	docs/reference/plan-format.md \
+	docs/reference/reports.md \
 	docs/reference/runtime.md \
-	docs/reference/stdlib.md
+	docs/reference/stdlib.md \
+	docs/reference/tensor-files.md
 docinternalsdir = $(docdir)/internals
 dist_docinternals_DATA = \
 	docs/internals/scheduling.md

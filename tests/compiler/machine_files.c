@@ -109,7 +109,7 @@ START_TEST(each_shipped_file_is_known_by_its_name)
     put_text("g.gk", graph);
     ASSERT_SUCCEEDS(RUN("/bin/cp", gkc_path(), "gkc"));
     const char *help = GKC("--help").out,
-               *manual = get_bytes(source_path("docs/reference/command.md"), NULL);
+               *manual = get_bytes(source_path("docs/reference/machine-files.md"), NULL);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         const char *path = files.gl_pathv[i], *file = strrchr(path, '/') + 1;
         const char *name = format("%.*s", (int)strcspn(file, "."), file);

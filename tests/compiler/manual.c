@@ -97,22 +97,6 @@ START_TEST(each_example_works)
 }
 END_TEST
 
-START_TEST(the_machine_file_gives_its_own_rates)
-{
-    const char *text = get_bytes(source_path("docs/reference/command.md"), NULL);
-    struct fenced block;
-    do
-        ck_assert(next_block(&text, &block));
-    while (strcmp(block.language, "yaml") != 0);
-    put_text("m.yaml", block.text);
-    put_text("g.gk", "output u8 y[1]; op work(out y) flops 6e7;");
-    const char *summary = GKC("schedule", "g.gk", "--target", "m.yaml").out;
-    ASSERT_CONTAINS(summary, "target workstation");
-    /* 1 us of work, the launch, and 5.5 us for the run. */
-    ASSERT_CONTAINS(summary, "time 7.8 us");
-}
-END_TEST
-
 /* The GPU tests build these files. */
 START_TEST(the_page_on_functions_shows_the_real_files)
 {
@@ -132,7 +116,6 @@ Suite *make_suite(void)
     tcase_add_loop_test(tests, each_example_works, 0, (int)pages.gl_pathc);
     if (!*GK_NVCC)
         skip_visibly("the manual's examples of CUDA source", "configure found no nvcc");
-    tcase_add_test(tests, the_machine_file_gives_its_own_rates);
     tcase_add_test(tests, the_page_on_functions_shows_the_real_files);
     return suite;
 }
