@@ -4,8 +4,6 @@
 #include <iconv.h>
 #include <sys/stat.h>
 
-#include "compiler/base/lookalikes.h"
-
 enum { MOST_MEBIBYTES = 256 };
 
 static bool begins_with(struct bytes bytes, const char *start)
@@ -66,28 +64,4 @@ struct source *read_source(struct pool *pool, struct diagnostics *d,
     struct source *source = POOL_NEW(pool, struct source);
     *source = (struct source){path, label, text, (size_t)(end - text)};
     return source;
-}
-
-void note_how_saved(struct diagnostics *d, const char *path, const char *messages)
-{
-    struct pool pool = {0};
-    struct bytes bytes = {(const unsigned char *)"", 0};
-    read_file(&pool, NULL, NULL, path, &bytes);
-    if (is_marked_utf16(bytes))
-        report_note(d, NULL, "%s is UTF-16, which compilers do not read; save it as UTF-8", path);
-    const struct source source = {path, path, (const char *)bytes.at, bytes.size};
-    uint32_t number = 1;
-    for (const char *line = source.text; *line; line += *line == '\n', number++) {
-        const char *at = find_lookalike(line + (*line == '#')), *name = base_name(path);
-        if (at && at != source.text &&
-            (strstr(messages, pool_format(&pool, "%s:%u:", name, number)) ||
-             strstr(messages, pool_format(&pool, "%s(%u)", name, number)))) {
-            report_lookalike(
-                d, &(struct location){&source, number, (uint32_t)(at - source.text), .length = 1},
-                false);
-            break;
-        }
-        line += strcspn(line, "\n");
-    }
-    pool_free(&pool);
 }

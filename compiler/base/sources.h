@@ -8,7 +8,5 @@
  * NULL after an error. */
 struct source *read_source(struct pool *pool, struct diagnostics *d,
                            const struct location *location, const char *path, const char *label);
-/* After a compiler has refused a file: notes a cause that its `messages` do not make plain. */
-void note_how_saved(struct diagnostics *d, const char *path, const char *messages);
 
 #endif

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "compiler/base/sources.h"
 #include "compiler/toolchain/builder.h"
 
 static bool kernel_has_code(const struct kernel *kernel, enum code_kind kind, struct diagnostics *d)
@@ -82,12 +81,9 @@ bool relay_job(struct builder *b, const struct job *job, const struct location *
         fputs(job->output, b->diagnostics->stream);
     if (job->succeeded && b->diagnostics->warnings_are_errors && strstr(job->output, "warning"))
         return FAIL(b->diagnostics, location, "%s has warnings, which -Werror makes errors", what);
-    if (job->succeeded)
-        return true;
-    report_error(b->diagnostics, location, "%s does not build; the compiler's messages are above",
-                 what);
-    note_how_saved(b->diagnostics, what, job->output);
-    return false;
+    return job->succeeded ||
+           FAIL(b->diagnostics, location, "%s does not build; the compiler's messages are above",
+                what);
 }
 
 bool require_readable(struct builder *b, const struct library_file *file)

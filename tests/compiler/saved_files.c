@@ -82,10 +82,6 @@ static const struct {
     {"m.yaml", "backend: host\nlaunch: 1,5us", "decimal point"},
     {"m.yaml", "backend: cuda\narch:\n\t- sm_90", "not tabs"},
     {"m.yaml", "# \xe9\nbackend: host", "save it as UTF-8"},
-    {"k.c", "// “fine”\nvoid\u00a0f(float *y, float a) { § }",
-     "k.c:2:5: note: this is a non-break"},
-    {"k.c", "#include “math.h”", "k.c:1:10: note: this is a curly quote"},
-    {"k.c", "\xff\xfev", "k.c is UTF-16"},
 };
 
 START_TEST(a_slip_is_named)
