@@ -89,9 +89,9 @@ static bool build_kernels(struct compilation *c)
     bool ok = (c->generated.kernels.count == 0 ||
                (open_workspace(&sources) &&
                 write_generated(&c->module, &c->generated, sources.folder, c->diagnostics))) &&
-              build_code(&c->module, &c->code_options, c->diagnostics, &c->code);
+              read_kernels(&c->context, &c->code_options, c->diagnostics, &c->code) &&
+              build_images(&c->context, c->diagnostics, &c->code);
     close_workspace(&sources);
-    APPEND(c->module.context->files_read, c->code.files_read.items, c->code.files_read.count);
     return ok && protect_inputs(c);
 }
 

@@ -129,7 +129,11 @@ uint32_t keep_image(struct builder *b, struct candidate *candidate)
     if (candidate->number == NONE) {
         candidate->number = (uint32_t)b->code->images.count;
         candidate->image.library = b->library->name;
+        candidate->image.source.library = b->library;
         PUSH(b->code->images, candidate->image);
+        /* Its bytes so far have debug information, which the plan does not need. */
+        if (candidate->image.source.link)
+            b->code->images.items[candidate->number].bytes = (struct bytes){0};
     }
     return candidate->number;
 }
@@ -191,7 +195,7 @@ static bool bind_symbol(struct builder *b, const struct kernel *kernel, const ch
               check_globals(b, kernel, *match);
         add_binding(b, kernel, match->candidate, match->function);
         if (b->kind == HOST_CODE) {
-            b->host_functions[kernel->number] =
+            b->code->kernels.items[kernel->number].host_kernel =
                 memcpy(POOL_NEW(b->pool, struct function), match->function, sizeof unseen);
             break;
         }
@@ -235,7 +239,7 @@ bool report_missing_symbol(struct builder *b, const struct kernel *kernel, const
 bool bind_kernels(struct builder *b)
 {
     bool ok = true;
-    EACH(kernel, b->module->context->used_kernels)
+    EACH(kernel, b->context->used_kernels)
         if (is_being_built(b, *kernel) && !(*kernel)->is_function)
             ok &= bind_kernel(b, *kernel);
     return ok;

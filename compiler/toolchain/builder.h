@@ -23,27 +23,25 @@ struct candidate {
 };
 
 struct builder {
-    const struct module *module;
+    const struct ir_context *context;
     const struct code_options *options;
     struct diagnostics *diagnostics;
     struct code *code;
     struct pool *pool;
     struct workspace workspace; /* new for each library, so that its files' names never shift */
-    struct cache cache;
     const struct library *library;
     enum code_kind kind; /* the back end that it is being built for */
     VECTOR(const struct kernel *)
     kernels; /* those being built, by symbol and not in the graph's order */
     VECTOR(struct candidate) candidates;
     const char **instances; /* by kernel: its template's instance in the file at hand */
-    const struct function **host_functions; /* by kernel */
+    bool reads_all; /* the types of every function are wanted, and not only of declared ones */
 
     const char *nvcc;
     const char *known_architectures;               /* as nvcc lists them; NULL until asked */
     string_list toolkit_flags, toolkit_link_flags; /* for host code that uses CUDA */
     uint32_t toolkit_version;                      /* 13000 for CUDA 13.0 */
     string_list package_flags, package_link_flags; /* of the library at hand */
-    bool needs_callers;
 };
 
 /* Whether it is of the library at hand, and some target needs this kind of its code. */
@@ -67,6 +65,20 @@ static inline const char *preferred_symbol(const struct kernel *kernel, enum cod
 {
     return kernel->symbols[kind] ? NULL : kernel->c_name;
 }
+
+/* The last link of a library's host code. Its objects wait in memory, since a workspace that stayed
+ * open during scheduling would put off an interrupt until the end. */
+struct host_link {
+    bool is_cxx;
+    struct bytes *objects;
+    size_t object_count;
+    string_list flags; /* those that follow the objects; in the pool */
+};
+
+/* These start the job that makes an image from its source. The job's product is the image. */
+bool start_host_link(struct builder *b, const struct image *image, struct job *job);
+bool start_assembly(struct builder *b, const struct image *image, struct job *job);
+bool start_callers(struct builder *b, uint32_t image, struct job *job);
 
 /* These add the current library's candidates. */
 bool build_host_library(struct builder *b); /* for CUDA, the host code on its `cuda` line */
@@ -130,9 +142,6 @@ bool bind_kernels(struct builder *b);
 /* Gives the candidate a place among the plan's images, and returns it. */
 uint32_t keep_image(struct builder *b, struct candidate *candidate);
 bool report_missing_symbol(struct builder *b, const struct kernel *kernel, const char *symbol);
-
-/* callers.c */
-bool build_callers(struct builder *b);
 
 /* Adds `-o`. The path is as the job sees it. */
 void name_product(struct builder *b, struct job *job, const char *product, enum tracking tracking);

@@ -89,23 +89,17 @@ static void name_by_source(struct workspace *lasting, const struct probe *probe,
     pool_free(&pool);
 }
 
-/* nvcc's jobs come together only to build one file for several GPUs, so one dry run serves all. */
-static bool follows_first(const struct job *jobs, size_t i)
-{
-    return i > 0 && jobs[i].is_nvcc && jobs[0].is_nvcc;
-}
-
 bool name_entries(struct workspace *w, const struct job *jobs, struct lookup *lookups, size_t count)
 {
     struct probe *probes = NEW_ARRAY(struct probe, count);
     for (size_t i = 0; i < count; i++) {
         bool is_kept = jobs[i].product && jobs[i].cache->folder;
-        probes[i].job = is_kept && !follows_first(jobs, i) ? &jobs[i] : NULL;
+        probes[i].job = is_kept && !jobs[i].is_like_first ? &jobs[i] : NULL;
         clock_gettime(CLOCK_REALTIME, &lookups[i].began);
     }
     bool ran = run_probes(w, probes, count, DRY_RUN);
     for (size_t i = 0; ran && i < count; i++) {
-        if (follows_first(jobs, i) && probes[0].run.output)
+        if (jobs[i].is_like_first && probes[0].run.output)
             probes[i] = (struct probe){&jobs[i], .run = probes[0].run};
         if (probes[i].job)
             name_by_commands(w, &probes[i], &lookups[i]);

@@ -82,48 +82,44 @@ static void write_caller(FILE *out, const struct kernel *kernel, const struct fu
     fputs(");\n}\n", out);
 }
 
-static void write_function_callers(struct builder *b, FILE *out, const struct kernel *kernel)
+static void write_function_callers(struct builder *b, FILE *out, const struct kernel *kernel,
+                                   uint32_t image)
 {
     for (int kind = 0; kind < CODE_KINDS; kind++) {
         struct function_code *code = &b->code->kernels.items[kernel->number].functions[kind];
         if (!code->real)
             continue;
         code->caller = (struct entry_point){
-            (uint32_t)b->code->images.count,
-            pool_format(b->pool, "gk_call_%s_%u", code_kind_names[kind], kernel->number)};
+            image, pool_format(b->pool, "gk_call_%s_%u", code_kind_names[kind], kernel->number)};
         write_caller(out, kernel, code->real, code->caller.symbol);
     }
 }
 
-bool build_callers(struct builder *b)
+bool start_callers(struct builder *b, uint32_t image, struct job *job)
 {
     struct workspace *w = &b->workspace;
     struct output source;
     if (!open_output(&source, b->diagnostics, workspace_path(w, "callers.c")))
         return false;
     fputs("#include <stdint.h>\n", source.stream);
-    EACH(kernel, b->module->context->used_kernels) {
-        write_function_callers(b, source.stream, *kernel);
-        if (!b->host_functions[(*kernel)->number])
+    EACH(kernel, b->context->used_kernels) {
+        write_function_callers(b, source.stream, *kernel, image);
+        struct kernel_code *code = &b->code->kernels.items[(*kernel)->number];
+        if (!code->host_kernel)
             continue;
         /* Host bindings are made first. */
-        struct binding *binding = &b->code->kernels.items[(*kernel)->number].bindings.items[0];
-        binding->caller_image = (uint32_t)b->code->images.count;
+        struct binding *binding = &code->bindings.items[0];
+        binding->caller_image = image;
         binding->caller = pool_format(b->pool, "gk_call_%u", (*kernel)->number);
-        write_caller(source.stream, *kernel, b->host_functions[(*kernel)->number], binding->caller);
+        write_caller(source.stream, *kernel, code->host_kernel, binding->caller);
     }
     if (!finish_output(&source, b->diagnostics))
         return false;
-    struct job job = new_job(w, from_environment("CC", "cc"));
-    drop_c_dialect_flags(&job.arguments);
-    job.tool_words = job.arguments.count;
-    add_arguments(&job, "-O2", "-shared", "-fPIC", "-s", "-Wno-psabi", "-Wl,--build-id=none",
+    *job = new_job(w, from_environment("CC", "cc"));
+    drop_c_dialect_flags(&job->arguments);
+    job->tool_words = job->arguments.count;
+    add_arguments(job, "-O2", "-shared", "-fPIC", "-s", "-Wno-psabi", "-Wl,--build-id=none",
                   "callers.c", NULL);
-    name_product(b, &job, "callers.so", UNTRACKED);
-    struct image image = {.library = "(callers)", .kind = GKP_SHARED_OBJECT};
-    if (!run_jobs(w, &job, 1) || !relay_job(b, &job, NULL, "the code that calls host kernels") ||
-        !read_file(b->pool, b->diagnostics, NULL, workspace_path(w, "callers.so"), &image.bytes))
-        return false;
-    PUSH(b->code->images, image);
+    name_product(b, job, "callers.so", UNTRACKED);
     return true;
 }

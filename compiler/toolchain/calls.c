@@ -104,7 +104,7 @@ bool bind_functions(struct builder *b)
     const struct library *library = b->library;
     struct entry_point open = {0};
     bool ok = true, is_first = true;
-    EACH(kernel, b->module->context->used_kernels) {
+    EACH(kernel, b->context->used_kernels) {
         if (!is_being_built(b, *kernel) || !(*kernel)->is_function)
             continue;
         if (is_first)

@@ -71,7 +71,7 @@ void name_product(struct builder *b, struct job *job, const char *product, enum 
     add_arguments(job, "-o", product, NULL);
     job->product = product;
     job->tracking = tracking;
-    job->cache = &b->cache;
+    job->cache = b->code->cache;
 }
 
 bool relay_job(struct builder *b, const struct job *job, const struct location *location,
@@ -81,9 +81,8 @@ bool relay_job(struct builder *b, const struct job *job, const struct location *
         fputs(job->output, b->diagnostics->stream);
     if (job->succeeded && b->diagnostics->warnings_are_errors && strstr(job->output, "warning"))
         return FAIL(b->diagnostics, location, "%s has warnings, which -Werror makes errors", what);
-    return job->succeeded ||
-           FAIL(b->diagnostics, location, "%s does not build; the compiler's messages are above",
-                what);
+    return job->succeeded || FAIL(b->diagnostics, location,
+                                  "%s does not build; the compiler's messages are above", what);
 }
 
 bool require_readable(struct builder *b, const struct library_file *file)
@@ -107,21 +106,23 @@ static int compare_symbols(const void *left, const void *right)
     return order ? order : (a->number > b->number) - (a->number < b->number);
 }
 
-static bool build_library(struct builder *b, const struct library *library, enum code_kind kind)
+static bool read_library(struct builder *b, const struct library *library, enum code_kind kind)
 {
     bool has_kernels = false, has_functions = false;
     b->library = library;
     b->kind = kind;
     b->kernels.count = 0;
-    EACH(kernel, b->module->context->used_kernels)
+    EACH(kernel, b->context->used_kernels)
         if (is_being_built(b, *kernel)) {
             *((*kernel)->is_function ? &has_functions : &has_kernels) = true;
             PUSH(b->kernels, *kernel);
         }
-    if (b->kernels.count == 0)
+    if (b->options->cuda_facts_only)
+        has_functions = false;
+    if (!has_kernels && !has_functions)
         return true;
     qsort(b->kernels.items, b->kernels.count, sizeof(const struct kernel *), compare_symbols);
-    b->needs_callers |= has_functions || kind == HOST_CODE;
+    b->code->lacks_callers |= has_functions || kind == HOST_CODE;
     bool ok = open_workspace(&b->workspace) && supply_call_header(b);
     if (kind == HOST_CODE) {
         ok = ok && build_host_library(b) && bind_kernels(b) && bind_functions(b);
@@ -136,33 +137,117 @@ static bool build_library(struct builder *b, const struct library *library, enum
     return ok;
 }
 
-bool build_code(const struct module *module, const struct code_options *options,
-                struct diagnostics *d, struct code *code)
+static struct builder new_builder(const struct ir_context *context,
+                                  const struct code_options *options, struct diagnostics *d,
+                                  struct code *code)
 {
-    size_t count = module->context->used_kernels.count;
-    struct builder b = {module,
-                        options,
-                        d,
-                        code,
-                        &code->pool,
-                        {&code->pool, d, .folder = NULL},
-                        new_cache(&code->pool, options->uses_cache, &code->files_read),
-                        .host_functions = POOL_ARRAY(&code->pool, const struct function *, count)};
-    for (size_t i = 0; i < count; i++)
+    if (options && !code->cache) {
+        code->cache = POOL_NEW(&code->pool, struct cache);
+        *code->cache = new_cache(&code->pool, options->uses_cache, &code->files_read);
+    }
+    return (struct builder){context, options,     d,
+                            code,    &code->pool, .workspace = {&code->pool, d, .folder = NULL}};
+}
+
+static void builder_free(struct builder *b)
+{
+    drop_candidates(b);
+    close_workspace(&b->workspace);
+    free(b->kernels.items);
+    free(b->candidates.items);
+    free(b->package_flags.items);
+    free(b->package_link_flags.items);
+    free(b->toolkit_flags.items);
+    free(b->toolkit_link_flags.items);
+}
+
+static void move_files_read(struct code *code, struct ir_context *context)
+{
+    APPEND(context->files_read, code->files_read.items, code->files_read.count);
+    code->files_read.count = 0;
+}
+
+bool read_kernels(struct ir_context *context, const struct code_options *options,
+                  struct diagnostics *d, struct code *code)
+{
+    struct builder b = new_builder(context, options, d, code);
+    while (code->kernels.count < context->used_kernels.count)
         PUSH(code->kernels, (struct kernel_code){0});
     bool ok = true;
-    for (enum code_kind kind = 0; kind < CODE_KINDS; kind++)
-        EACH(library, module->context->libraries)
-            ok &= build_library(&b, *library, kind);
-    ok = ok && (!b.needs_callers || (open_workspace(&b.workspace) && build_callers(&b)));
-    close_workspace(&b.workspace);
-    cache_free(&b.cache);
-    free(b.kernels.items);
-    free(b.candidates.items);
-    free(b.package_flags.items);
-    free(b.package_link_flags.items);
-    free(b.toolkit_flags.items);
-    free(b.toolkit_link_flags.items);
+    for (enum code_kind kind = options->cuda_facts_only ? CUDA_CODE : HOST_CODE; kind < CODE_KINDS;
+         kind++)
+        EACH(library, context->libraries)
+            ok &= read_library(&b, *library, kind);
+    builder_free(&b);
+    move_files_read(code, context);
+    return ok;
+}
+
+bool read_library_functions(const struct library *library, enum code_kind kind,
+                            const struct code_options *options, struct diagnostics *d,
+                            struct code *code, function_list *found)
+{
+    static const struct ir_context no_kernels;
+    struct builder b = new_builder(&no_kernels, options, d, code);
+    b.library = library;
+    b.kind = kind;
+    b.reads_all = true;
+    bool ok = open_workspace(&b.workspace) && supply_call_header(&b) &&
+              (kind == HOST_CODE ? build_host_library(&b)
+                                 : prepare_for_nvcc(&b) && build_cuda_library(&b));
+    EACH(candidate, b.candidates)
+        APPEND(*found, candidate->functions.items, candidate->functions.count);
+    builder_free(&b);
+    return ok;
+}
+
+/* An image with no library is that of the callers. */
+static bool start_image(struct builder *b, const struct image *image, struct job *job)
+{
+    b->library = image->source.library;
+    return open_workspace(&b->workspace) &&
+           (!b->library ? start_callers(b, (uint32_t)(image - b->code->images.items), job)
+            : image->kind == GKP_CUBIN ? start_assembly(b, image, job)
+                                       : start_host_link(b, image, job));
+}
+
+/* Any warnings were shown when the kernels were read. */
+static bool finish_image(struct builder *b, struct image *image, const struct job *job)
+{
+    const struct library *library = image->source.library;
+    if (!job->succeeded)
+        return relay_job(b, job, library ? library->location : NULL,
+                         library ? pool_format(b->pool, "library '%s'", library->name)
+                                 : "the code that calls host kernels");
+    return read_file(b->pool, b->diagnostics, NULL,
+                     path_from(b->pool, b->workspace.folder, job->product), &image->bytes);
+}
+
+bool build_images(struct ir_context *context, struct diagnostics *d, struct code *code)
+{
+    if (code->lacks_callers)
+        PUSH(code->images, (struct image){.library = "(callers)", .kind = GKP_SHARED_OBJECT});
+    code->lacks_callers = false;
+    struct builder b = new_builder(context, NULL, d, code);
+    struct job *jobs = NEW_ARRAY(struct job, code->images.count);
+    size_t count = 0;
+    bool ok = true;
+    EACH(image, code->images) {
+        const char *ptx = image->source.ptx;
+        if (!image->bytes.at && image->kind == GKP_PTX)
+            image->bytes = (struct bytes){(const unsigned char *)ptx, strlen(ptx) + 1};
+        else if (!image->bytes.at)
+            ok = ok && start_image(&b, image, &jobs[count++]);
+    }
+    for (size_t i = 0; !ok && i < count; i++)
+        free(jobs[i].arguments.items);
+    ok = ok && (count == 0 || run_jobs(&b.workspace, jobs, count));
+    const struct job *job = jobs;
+    EACH(image, code->images)
+        ok = ok && (image->bytes.at || finish_image(&b, image, job++));
+    free(jobs);
+    builder_free(&b);
+    move_files_read(code, context);
     return ok;
 }
 
@@ -182,5 +267,7 @@ void code_free(struct code *code)
     free(code->kernels.items);
     free(code->files_read.items);
     free(code->images.items);
+    if (code->cache)
+        cache_free(code->cache);
     pool_free(&code->pool);
 }

@@ -1,15 +1,27 @@
-/* Builds the libraries that a graph calls into images, and finds each kernel in them. */
+/* The code that a graph calls, which is made in two steps. `read_kernels` comes before scheduling:
+ * it finds the real function behind each declaration, and learns all that passes ask about it.
+ * `build_images` comes after, and makes the bytes that go into the plan. */
 #ifndef GKC_CODE_H
 #define GKC_CODE_H
 
 #include "compiler/toolchain/functions.h"
 #include "compiler/toolchain/gpus.h"
 
+/* What `build_images` makes an image from. It is empty for a file that was given ready built. */
+struct image_source {
+    const struct library *library;
+    const char *ptx;                  /* for PTX or a cubin */
+    struct architecture architecture; /* for a cubin */
+    const struct host_link *link;     /* for a shared object */
+};
+
 struct image {
     const char *library;
     enum gkp_image_kind kind;
     uint32_t architecture; /* for a shared object, the CUDA that it needs, as in 13000, or 0 */
     bool exact;
+    struct image_source source;
+    /* Empty until it is built. A pass that rewrites `source.ptx` empties this again. */
     struct bytes bytes;
 };
 
@@ -34,6 +46,7 @@ struct kernel_code {
     VECTOR(struct binding) bindings;
     struct launch_bounds bounds;
     VECTOR(struct gpu_build) builds;
+    const struct function *host_kernel; /* NULL unless it is a kernel with host code */
     bool copy_may_be_slower; /* in some image, the prepared copy's loads have less freedom */
 };
 
@@ -41,13 +54,16 @@ struct kernel_code {
 struct code {
     struct pool pool;
     bool prepares; /* set before building: whether kernels get copies for dependent launches */
-    string_list files_read; /* by the compilers */
+    struct cache *cache;
+    string_list files_read; /* by the compilers; each step moves these to the context */
+    bool lacks_callers;
     VECTOR(struct image) images;
     VECTOR(struct kernel_code) kernels; /* like the graph's used kernels, once anything is built */
 };
 
 struct code_options {
     bool wanted[CODE_KINDS], uses_cache;
+    bool cuda_facts_only; /* for a schedule alone: no host code is read, and no image is built */
     architecture_list architectures; /* none: current GPUs, and PTX for later ones */
 };
 
@@ -58,8 +74,17 @@ bool module_needs_nvcc(const struct module *module);
 /* Those that only the host target needs. */
 bool module_has_packages(const struct module *module, struct diagnostics *d);
 
-bool build_code(const struct module *module, const struct code_options *options,
-                struct diagnostics *d, struct code *code);
+/* Binds each of the context's used kernels to a real function, and checks its declaration against
+ * that. Afterwards `code->kernels` is complete but for the callers, and every image is listed. */
+bool read_kernels(struct ir_context *context, const struct code_options *options,
+                  struct diagnostics *d, struct code *code);
+/* Builds each image that has no bytes, and the callers of host code. A second call does nothing. */
+bool build_images(struct ir_context *context, struct diagnostics *d, struct code *code);
+/* Appends what one library defines, whether or not a graph declares it: the exports of its host
+ * code, or its CUDA kernels, once for each image that has them. They live as long as `code`. */
+bool read_library_functions(const struct library *library, enum code_kind kind,
+                            const struct code_options *options, struct diagnostics *d,
+                            struct code *code, function_list *found);
 /* NULL unless CUDA code was built for the kernel. */
 const struct kernel_code *cuda_code_of(const struct code *code, const struct kernel *kernel);
 void code_free(struct code *code);

@@ -109,7 +109,8 @@ static bool needs_its_architecture(Elf *elf)
     return false;
 }
 
-static void read_kernels(struct pool *pool, Elf *elf, struct gpu_build build, function_list *found)
+static void read_entry_points(struct pool *pool, Elf *elf, struct gpu_build build,
+                              function_list *found)
 {
     elf_symbol_list symbols = list_symbols(pool, elf, SHT_SYMTAB);
     EACH(symbol, symbols) {
@@ -134,7 +135,7 @@ bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found,
         *build = (struct gpu_build){header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) &
                                         0xff,
                                     needs_its_architecture(elf) ? 'a' : '\0', .is_cubin = true};
-        read_kernels(pool, elf, *build, found);
+        read_entry_points(pool, elf, *build, found);
     }
     elf_end(elf);
     return is_cubin;

@@ -15,7 +15,7 @@ bool add_cuda_candidate(struct builder *b, const struct library_file *file,
     if (kind == GKP_PTX) {
         const char *text = (const char *)bytes.at;
         c.image.bytes.size = strlen(text) + 1;
-        c.ptx = text;
+        c.ptx = c.image.source.ptx = text;
         build.architecture = ptx_target(text, &build.suffix);
         readable = read_ptx(b->pool, text, &c.functions) && build.architecture;
     } else if (kind == GKP_CUBIN) {
@@ -34,8 +34,8 @@ bool add_cuda_candidate(struct builder *b, const struct library_file *file,
 bool is_called(const struct builder *b, const struct function *function)
 {
     struct pool pool = {0};
-    bool called = false;
-    EACH(kernel, b->module->context->used_kernels) {
+    bool called = b->reads_all;
+    EACH(kernel, b->context->used_kernels) {
         const char *instance = b->instances[(*kernel)->number];
         const char *preferred = preferred_symbol(*kernel, CUDA_CODE);
         called = called || ((*kernel)->library == b->library &&
@@ -49,7 +49,7 @@ bool is_called(const struct builder *b, const struct function *function)
 
 struct preparation prepare_library(struct builder *b, struct bytes ptx, uint32_t architecture)
 {
-    if (!b->code->prepares || architecture < FIRST_WITH_DEPENDENT_LAUNCH)
+    if (!b->code->prepares || b->reads_all || architecture < FIRST_WITH_DEPENDENT_LAUNCH)
         return (struct preparation){0};
     function_list functions = {0};
     string_list symbols = {0};
@@ -66,6 +66,7 @@ struct preparation prepare_library(struct builder *b, struct bytes ptx, uint32_t
 void give_copies(struct candidate *candidate, struct preparation prepared)
 {
     candidate->prepared = prepared;
+    candidate->image.source.ptx = prepared.text ? prepared.text : candidate->ptx;
     if (prepared.text && candidate->image.kind == GKP_PTX)
         candidate->image.bytes =
             (struct bytes){(const unsigned char *)prepared.text, strlen(prepared.text) + 1};
@@ -94,7 +95,7 @@ bool require_nvcc(struct builder *b, const struct library_file *file)
 
 static bool add_file(struct builder *b, const struct library_file *file)
 {
-    b->instances = POOL_ARRAY(b->pool, const char *, b->module->context->used_kernels.count);
+    b->instances = POOL_ARRAY(b->pool, const char *, b->context->used_kernels.count);
     if (has_suffix(file->path, ".cu"))
         return require_nvcc(b, file) && require_readable(b, file) && compile_cuda_source(b, file);
     enum gkp_image_kind kind = has_suffix(file->path, ".ptx")     ? GKP_PTX

@@ -76,38 +76,50 @@ static struct job compile_job(struct builder *b, const char *path, const char *o
 
 /* A missing symbol fails the build now, and not the load later; a kernel's calls to its own
  * library stay there, whatever the application defines. */
-static struct job link_job(struct builder *b, bool cxx, bool cudart, const string_list *objects,
-                           const char *output, bool strip)
+static struct job link_job(struct builder *b, const struct host_link *link,
+                           const string_list *objects, bool strip)
 {
-    struct job job = compiler_job(b, cxx);
+    struct workspace *w = &b->workspace;
+    struct job job = compiler_job(b, link->is_cxx);
     add_arguments(&job, "-shared", "-fPIC", "-Wl,-z,defs,-Bsymbolic,--build-id=none", NULL);
     APPEND(job.arguments, b->library->flags[HOST_CODE].items, b->library->flags[HOST_CODE].count);
     APPEND(job.arguments, objects->items, objects->count);
-    const string_list *flags = &b->library->link_flags[b->kind];
-    APPEND(job.arguments, flags->items, flags->count);
-    APPEND(job.arguments, b->package_link_flags.items, b->package_link_flags.count);
-    if (b->kind == CUDA_CODE)
-        APPEND(job.arguments, b->toolkit_link_flags.items, b->toolkit_link_flags.count);
-    if (cudart)
-        add_arguments(&job, "-lcudart_static", "-lrt", "-lpthread", "-ldl", NULL);
+    APPEND(job.arguments, link->flags.items, link->flags.count);
     drop_debug_flags(b->pool, &job.arguments);
     add_arguments(&job, "-lm", strip ? "-s" : "-g2", NULL);
-    name_product(b, &job, output, BY_LINKER);
+    name_product(b, &job, workspace_path(w, new_file_name(w, "host", ".so")), BY_LINKER);
     return job;
 }
 
-static bool add_candidate(struct builder *b, const struct library_file *file, const char *described,
-                          const char *kept)
+bool start_host_link(struct builder *b, const struct image *image, struct job *job)
 {
-    struct candidate candidate = {
-        .image.kind = GKP_SHARED_OBJECT, .file = file->path, .number = NONE};
-    struct bytes bytes;
-    if (!read_file(b->pool, b->diagnostics, file->location, described, &bytes) ||
-        !read_file(b->pool, b->diagnostics, file->location, kept, &candidate.image.bytes))
+    struct workspace *w = &b->workspace;
+    const struct host_link *link = image->source.link;
+    string_list objects = {POOL_ARRAY(b->pool, const char *, link->object_count),
+                           .count = link->object_count};
+    for (size_t i = 0; i < objects.count; i++) {
+        objects.items[i] = workspace_path(w, new_file_name(w, "host", ".o"));
+        if (!write_file(b->diagnostics, objects.items[i], link->objects[i].at,
+                        link->objects[i].size))
+            return false;
+    }
+    *job = link_job(b, link, &objects, true);
+    return true;
+}
+
+/* `link` is NULL for a file that was given ready built. */
+static bool add_candidate(struct builder *b, const struct library_file *file, const char *path,
+                          const struct host_link *link)
+{
+    struct candidate candidate = {.image = {.kind = GKP_SHARED_OBJECT, .source.link = link},
+                                  .file = file->path,
+                                  .number = NONE};
+    if (!read_file(b->pool, b->diagnostics, file->location, path, &candidate.image.bytes))
         return false;
     bool has_types;
-    bool readable = read_shared_object(b->pool, bytes, &candidate.functions, &has_types);
-    candidate.has_lost_types = described != kept && !has_types;
+    bool readable =
+        read_shared_object(b->pool, candidate.image.bytes, &candidate.functions, &has_types);
+    candidate.has_lost_types = link && !has_types;
     PUSH(b->candidates, candidate);
     return readable ||
            FAIL(b->diagnostics, file->location, "%s is not a 64-bit shared object", file->path);
@@ -124,7 +136,7 @@ static bool links_toolkit(const struct builder *b)
 }
 
 /* Adds headers/strays.c, and the flags that send the library's calls through it. */
-static bool watch_stray_calls(struct builder *b, string_list *objects)
+static bool watch_stray_calls(struct builder *b, string_list *objects, string_list *flags)
 {
     static const char *const watched[] = {"cudaDeviceSynchronize",
                                           "cudaFree",
@@ -156,8 +168,8 @@ static bool watch_stray_calls(struct builder *b, string_list *objects)
     name_product(b, &job, object, UNTRACKED);
     PUSH(*objects, workspace_path(w, object));
     for (size_t i = 0; i < COUNT_OF(watched); i++)
-        PUSH(*objects, pool_format(b->pool, "-Wl,--wrap=%s,--wrap=%s_ptds,--wrap=%s_ptsz",
-                                   watched[i], watched[i], watched[i]));
+        PUSH(*flags, pool_format(b->pool, "-Wl,--wrap=%s,--wrap=%s_ptds,--wrap=%s_ptsz", watched[i],
+                                 watched[i], watched[i]));
     return write_file(b->diagnostics, workspace_path(w, "strays.c"), strays_text,
                       strlen(strays_text)) &&
            run_jobs(w, &job, 1) && relay_job(b, &job, NULL, "the code that watches captures");
@@ -171,10 +183,41 @@ static bool links_cudart(const struct builder *b)
     return false;
 }
 
+/* Links the objects with their debug information, and keeps what the last link will need. */
+static bool link_objects(struct builder *b, const struct library_file *file, string_list *objects,
+                         bool cxx, bool has_cuda_objects)
+{
+    string_list flags = {0};
+    bool ok = !(has_cuda_objects || links_cudart(b)) || watch_stray_calls(b, objects, &flags);
+    APPEND(flags, b->library->link_flags[b->kind].items, b->library->link_flags[b->kind].count);
+    APPEND(flags, b->package_link_flags.items, b->package_link_flags.count);
+    if (b->kind == CUDA_CODE)
+        APPEND(flags, b->toolkit_link_flags.items, b->toolkit_link_flags.count);
+    if (has_cuda_objects)
+        split_words(b->pool, "-lcudart_static -lrt -lpthread -ldl", &flags);
+    struct host_link *link = POOL_NEW(b->pool, struct host_link);
+    *link = (struct host_link){
+        cxx,
+        POOL_ARRAY(b->pool, struct bytes, objects->count),
+        objects->count,
+        {(void *)pool_copy(b->pool, flags.items, flags.count * sizeof *flags.items),
+         .count = flags.count}};
+    free(flags.items);
+    for (size_t i = 0; ok && i < objects->count; i++)
+        ok = read_file(b->pool, b->diagnostics, NULL, objects->items[i], &link->objects[i]);
+    if (!ok)
+        return false;
+    struct job job = link_job(b, link, objects, false);
+    return run_jobs(&b->workspace, &job, 1) &&
+           relay_job(b, &job, b->library->location,
+                     pool_format(b->pool, "library '%s'", b->library->name)) &&
+           add_candidate(b, file, job.product, link);
+}
+
 static bool compile_sources(struct builder *b, const struct library_file **sources, size_t count)
 {
     struct workspace *w = &b->workspace;
-    struct job *jobs = POOL_ARRAY(b->pool, struct job, MAX(count, 2));
+    struct job *jobs = POOL_ARRAY(b->pool, struct job, count);
     string_list objects = {0};
     const struct library_file **compiled = POOL_ARRAY(b->pool, const struct library_file *, count);
     size_t job_count = 0;
@@ -194,20 +237,10 @@ static bool compile_sources(struct builder *b, const struct library_file **sourc
     ok &= ran;
     for (size_t i = 0; ran && i < job_count; i++)
         ok &= relay_job(b, &jobs[i], compiled[i]->location, compiled[i]->path);
-    if (job_count < count || links_cudart(b))
-        ok = ok && watch_stray_calls(b, &objects);
-    const char *outputs[2];
-    for (int strip = 0; ok && strip < 2; strip++) {
-        outputs[strip] = workspace_path(w, new_file_name(w, "host", ".so"));
-        jobs[strip] = link_job(b, cxx, job_count < count, &objects, outputs[strip], strip);
-    }
-    free(objects.items);
     struct library_file all = {count == 1 ? sources[0]->path : "its host sources",
                                sources[0]->location};
-    ok = ok && run_jobs(w, jobs, 2) &&
-         relay_job(b, &jobs[jobs[0].succeeded], b->library->location,
-                   pool_format(b->pool, "library '%s'", b->library->name)) &&
-         add_candidate(b, &all, outputs[0], outputs[1]);
+    ok = ok && link_objects(b, &all, &objects, cxx, job_count < count);
+    free(objects.items);
     if (ok && (job_count < count || links_toolkit(b)))
         b->candidates.items[b->candidates.count - 1].image.architecture = b->toolkit_version;
     return ok;
@@ -227,7 +260,7 @@ bool build_host_library(struct builder *b)
             return false;
         if (!is_shared_object(file->path))
             sources[count++] = file;
-        else if (!add_candidate(b, file, file->path, file->path))
+        else if (!add_candidate(b, file, file->path, NULL))
             return false;
     }
     return count == 0 || ((b->kind == HOST_CODE || find_toolkit(b)) && find_packages(b) &&

@@ -121,6 +121,7 @@ static bool run_builds(struct unit *u, const char *source)
                                           source, build->ptx_file)
                                : nvcc_job(u, "-cubin", pool_format(pool, "sm_%s", build->name),
                                           build->ptx_file, build->cubin_file);
+        jobs[count - 1].is_like_first = count > 1;
     }
     if (!run_jobs(&u->builder->workspace, jobs, count))
         return false;
@@ -212,6 +213,7 @@ static bool add_cubins(struct unit *u)
         candidate->image.exact = build->architecture.suffix == 'a';
         candidate->ptx = (const char *)build->ptx.at;
         candidate->is_assembled = true;
+        candidate->image.source.architecture = build->architecture;
         EACH(function, candidate->functions)
             function->build.suffix = build->architecture.suffix;
         give_copies(candidate, build->prepared);
@@ -250,6 +252,23 @@ bool assemble_ptx(struct builder *b, const struct library_file *file, struct byt
               add_cubins(&u);
     *takes_copies = !u.refused_copies;
     return ok;
+}
+
+bool start_assembly(struct builder *b, const struct image *image, struct job *job)
+{
+    const struct image_source *source = &image->source;
+    struct workspace *w = &b->workspace;
+    struct library_file file = {NULL, b->library->location};
+    const char *input = new_file_name(w, "cuda", ".ptx");
+    b->nvcc = find_nvcc(b->pool);
+    if (!require_nvcc(b, &file) ||
+        !write_file(b->diagnostics, workspace_path(w, input), source->ptx, strlen(source->ptx)))
+        return false;
+    *job = nvcc_job(&(struct unit){.builder = b}, "-cubin",
+                    pool_format(b->pool, "sm_%u%.1s", source->architecture.number,
+                                &source->architecture.suffix),
+                    input, new_file_name(w, "cuda", ".cubin"));
+    return true;
 }
 
 static bool link_folder(struct unit *u, const char *folder)
@@ -379,6 +398,9 @@ static void recover_types(struct unit *u, size_t first_candidate)
     struct builder *b = u->builder;
     const function_list *listed = &b->candidates.items[b->candidates.count - 1].functions;
     string_list symbols = {0};
+    EACH(function, *listed)
+        if (b->reads_all && function->name == function->symbol)
+            PUSH(symbols, function->symbol);
     EACH(kernel, b->kernels) {
         const char *preferred = preferred_symbol(*kernel, CUDA_CODE);
         EACH(function, *listed)

@@ -14,9 +14,11 @@ struct job {
     size_t tool_words;            /* the first arguments */
     const char *folder;           /* to run in; NULL for the workspace */
     const char *temporary_folder; /* as the job sees it; NULL for the workspace */
-    bool is_nvcc;     /* then the argument after the tool's words is its mode, such as -ptx */
-    bool is_own_code; /* the environment may not change its arithmetic */
-    bool is_optional; /* it is no error if its program is missing */
+    bool is_nvcc;       /* then the argument after the tool's words is its mode, such as -ptx */
+    bool is_own_code;   /* the environment may not change its arithmetic */
+    bool is_like_first; /* it differs from the first of its batch only in the GPU, so one dry run
+                           serves both */
+    bool is_optional;   /* it is no error if its program is missing */
     /* A job with a product, the one file that it writes, goes through the cache. */
     const char *product;
     enum tracking tracking;
