@@ -2,6 +2,7 @@ compiler_libcompiler_a_SOURCES += \
 	grammar/literals.c \
 	grammar/parsing.h \
 	grammar/precedence.c \
+	grammar/print.c \
 	grammar/strings.c \
 	grammar/syntax.c \
 	grammar/syntax.h

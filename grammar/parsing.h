@@ -55,7 +55,9 @@ struct expression *check_precedence(struct parsing *p, struct expression *x);
 uint32_t measure_string(const struct parsing *p, const char *line);
 struct expression *scan_string(struct parsing *p, const char *text, struct location location);
 
-/* scanner.l: parses what stands between braces in a string. */
+/* scanner.l */
+bool parse_file(struct syntax *syntax, const struct source *source, struct statement_list *file);
+/* Parses what stands between braces in a string. */
 bool parse_field(struct syntax *syntax, struct location location, struct expression **value);
 
 /* syntax.c */

@@ -23,23 +23,12 @@ static bool is_bare_not(const struct expression *x)
     return x->kind == EXPR_UNARY && !x->is_bracketed && x->symbol == '!';
 }
 
-static const char *spell_comparison(int symbol)
-{
-    static const char *const spellings[] = {"<=", ">=", "==", "!="};
-    return symbol == '<' ? "<" : symbol == '>' ? ">" : spellings[symbol - SYMBOL_LESS_EQUAL];
-}
-
 static void report_not(struct diagnostics *d, const struct expression *x)
 {
     const struct expression *a = x->first, *b = x->second;
-    const char letter[] = {(char)x->symbol, 0};
-    const char *sign = compares(x->symbol)               ? spell_comparison(x->symbol)
-                       : x->symbol == SYMBOL_SHIFT_LEFT  ? "<<"
-                       : x->symbol == SYMBOL_SHIFT_RIGHT ? ">>"
-                                                         : letter;
     report_error(d, &x->location,
                  "'!' binds more tightly than Python's 'not'; write '!(%.*s)' or '(%.*s) %s %.*s'",
-                 SPAN(a->first, b), TEXT(a), sign, TEXT(b));
+                 SPAN(a->first, b), TEXT(a), operator_text(x->symbol), TEXT(b));
 }
 
 static void check_comparison(struct diagnostics *d, const struct expression *x)
@@ -63,12 +52,12 @@ static void check_bitwise(struct diagnostics *d, const struct expression *x)
                      TEXT(b));
     else if (is_bare_comparison(a))
         report_error(d, &x->location, DIFFER "'%.*s %s (%.*s)' or '(%.*s) %c %.*s'", symbol,
-                     TEXT(a->first), spell_comparison(a->symbol), SPAN(a->second, b), TEXT(a),
-                     symbol, TEXT(b));
+                     TEXT(a->first), operator_text(a->symbol), SPAN(a->second, b), TEXT(a), symbol,
+                     TEXT(b));
     else if (is_bare_comparison(b))
         report_error(d, &x->location, DIFFER "'(%.*s) %s %.*s' or '%.*s %c (%.*s)'", symbol,
-                     SPAN(a, b->first), spell_comparison(b->symbol), TEXT(b->second), TEXT(a),
-                     symbol, TEXT(b));
+                     SPAN(a, b->first), operator_text(b->symbol), TEXT(b->second), TEXT(a), symbol,
+                     TEXT(b));
 }
 
 struct expression *check_precedence(struct parsing *p, struct expression *x)

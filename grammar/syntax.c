@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "compiler/base/hash.h"
+#include "compiler/base/sources.h"
 #include "grammar/parsing.h"
 
 struct name_entry {
@@ -28,6 +29,29 @@ void syntax_free(struct syntax *syntax)
     HASH_CLEAR(hh, syntax->table);
     free(syntax->names.items);
     pool_free(&syntax->pool);
+}
+
+const char *operator_text(int symbol)
+{
+    static const char *const long_ones[] = {"<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "**"};
+    /* Each character is followed by a NUL, so that it is a string too. */
+    static const char short_ones[] = "+\0-\0*\0/\0%\0@\0&\0|\0^\0~\0!\0<\0>";
+    return symbol >= SYMBOL_SHIFT_LEFT ? long_ones[symbol - SYMBOL_SHIFT_LEFT]
+                                       : memchr(short_ones, symbol, sizeof short_ones);
+}
+
+bool parse_path(struct syntax *syntax, const struct location *import, const char *path,
+                const char *label, struct statement_list *file)
+{
+    const struct source *source =
+        read_source(&syntax->pool, syntax->diagnostics, import, path, label);
+    return source && parse_file(syntax, source, file);
+}
+
+bool parse_root(struct syntax *syntax, const char *path)
+{
+    syntax->root_path = path;
+    return parse_path(syntax, NULL, path, base_name(path), &syntax->root);
 }
 
 struct location span_locations(struct location first, struct location last)

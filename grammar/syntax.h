@@ -71,6 +71,13 @@ struct expression {
     struct expression *next;
 };
 
+/* An index or a slice's bound counts from the end of its axis if it is written with a leading
+ * minus. So `x[-k + 1]` does, and `x[(-k) + 1]` does not. */
+static inline bool counts_from_end(const struct expression *bound)
+{
+    return bound->location.source->text[bound->location.offset] == '-';
+}
+
 struct shape_syntax {
     enum { SHAPE_NONE, SHAPE_LISTED, SHAPE_ANY, SHAPE_LIKE } kind;
     struct expression_list extents;
@@ -171,23 +178,37 @@ struct statement {
     struct statement *next;
 };
 
-/* Owns the names and trees of all the files of one graph. Zero it, and set `diagnostics`. */
-/* While a graph is read and unrolled. */
+/* The most memory that parsing and elaboration may take together. */
 #define MOST_BYTES_TAKEN (UINT64_C(3) << 29)
 #define TOO_LARGE "the graph is too large: describing it takes more than 1.5 GiB"
 
+/* Owns the names and trees of all the files of one graph. Zero it, and set `diagnostics`. */
 struct syntax {
-    uint64_t taken_before;
     struct diagnostics *diagnostics;
+    const char *root_path;
+    struct statement_list root;
+    uint64_t taken_before; /* bytes_taken() when parsing began */
     struct pool pool;
     struct name_entry *table;
     VECTOR(const struct name *) names;
 };
 
 const struct name *intern_name(struct syntax *syntax, const char *text, size_t length);
-/* These report every error that they can recover from, and return whether there was none. */
-bool parse_file(struct syntax *syntax, const struct source *source, struct statement_list *file);
+
+/* The parsers report every error that they can recover from, and return whether there was none. */
+
+/* Parses the graph's own file into `syntax->root`. Its imports are parsed when elaboration reaches
+ * them, since their names may depend on params. */
+bool parse_root(struct syntax *syntax, const char *path);
+/* Parses any file. If it cannot be read, the error is reported at `import`, which may be NULL. */
+bool parse_path(struct syntax *syntax, const struct location *import, const char *path,
+                const char *label, struct statement_list *file);
+/* Parses one expression, as given with -D. Braces in its strings are only text. */
 bool parse_value(struct syntax *syntax, const struct source *source, struct expression **value);
+
+/* Writes the root file back as graph source, with brackets that show how it was grouped. */
+void print_syntax(const struct syntax *syntax, FILE *out);
+const char *operator_text(int symbol);
 /* Picoseconds in one of a duration's units: ns, us, ms or s. 0 for any other text. */
 double duration_unit(const char *unit);
 void syntax_free(struct syntax *syntax);

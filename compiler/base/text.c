@@ -35,6 +35,20 @@ struct text time_text(uint64_t picoseconds)
     return scaled((double)picoseconds / 1000, 1000, units);
 }
 
+struct text real_text(double real)
+{
+    char text[32] = "nan";
+    for (int digits = 1; digits <= 17 && !isnan(real); digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, real);
+        bool needless_exponent = strstr(text, "e+") && fabs(real) < 1e16;
+        if (strtod(text, NULL) == real && !needless_exponent)
+            break;
+    }
+    struct text out;
+    snprintf(out.text, sizeof out.text, "%s%s", text, strpbrk(text, ".en") ? "" : ".0");
+    return out;
+}
+
 struct text shape_text(gkrt_type type, const struct shape *shape)
 {
     struct text out;

@@ -14,7 +14,7 @@ static bool run_elaboration(struct compilation *c)
     options.skips_values = c->options->purpose == FOR_REPORT;
     if (!options.weights)
         options.weights = path_beside(&c->module.context->pool, c->path, "");
-    bool ok = elaborate(&c->syntax, c->path, &options, &c->module);
+    bool ok = parse_root(&c->syntax, c->path) && elaborate(&c->syntax, &options, &c->module);
     const string_list *shards = &c->module.context->tensor_files.shards;
     APPEND(c->module.context->files_read, shards->items, shards->count);
     return ok;

@@ -12,8 +12,9 @@ struct elaborate_options {
     bool skips_values; /* constants in files are checked but not read, and count as supplied */
 };
 
-/* Reads `path` and its imports. Errors go to the syntax's diagnostics. */
-bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_options *options,
+/* Elaborates the root file, which must have been parsed, and reads its imports on the way. Errors
+ * go to the syntax's diagnostics. */
+bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
                struct module *module);
 
 #endif

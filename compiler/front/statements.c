@@ -2,7 +2,6 @@
  * goes on with the next statement, so that one run reports as much as it can. */
 #include <unistd.h>
 
-#include "compiler/base/sources.h"
 #include "compiler/front/control.h"
 
 /* Notes take no room from the graph, unless they are out of all proportion to it. */
@@ -32,8 +31,18 @@ static bool take_step(struct elaborator *e, const struct location *location, uin
     return !e->stopped;
 }
 
-static bool elaborate_file(struct elaborator *e, const struct location *location, const char *path,
-                           const char *label)
+static bool elaborate_file(struct elaborator *e, const char *path, struct statement_list statements)
+{
+    PUSH(e->module->context->files_read, path);
+    PUSH(e->imported, path);
+    PUSH(e->open_files, path);
+    bool ok = elaborate_list(e, statements);
+    e->open_files.count--;
+    return ok;
+}
+
+static bool import_file(struct elaborator *e, const struct location *location, const char *path,
+                        const char *label)
 {
     EACH(open, e->open_files)
         if (is_same_file(*open, path))
@@ -43,20 +52,12 @@ static bool elaborate_file(struct elaborator *e, const struct location *location
             return true;
     if (e->open_files.count == MAX_IMPORT_DEPTH)
         return ERROR(e, location, "imports are nested more than %d deep", MAX_IMPORT_DEPTH);
-    const struct source *source =
-        read_source(&e->syntax->pool, e->diagnostics, location, path, label);
     struct statement_list statements;
-    /* What a file fails to define would only cause misleading errors later. */
-    if (!source || !parse_file(e->syntax, source, &statements)) {
-        e->stopped = true;
-        return false;
-    }
-    PUSH(e->module->context->files_read, path);
-    PUSH(e->imported, path);
-    PUSH(e->open_files, path);
-    bool ok = elaborate_list(e, statements);
-    e->open_files.count--;
-    return ok;
+    if (parse_path(e->syntax, location, path, label, &statements))
+        return elaborate_file(e, path, statements);
+    /* What the file fails to define would only cause misleading errors later. */
+    e->stopped = true;
+    return false;
 }
 
 static bool elaborate_import(struct elaborator *e, const struct statement *s)
@@ -73,17 +74,17 @@ static bool elaborate_import(struct elaborator *e, const struct statement *s)
     EACH(folder, e->options->include_dirs) {
         const char *candidate = pool_format(pool, "%s/%s", *folder, name);
         if (access(path, F_OK) != 0 && access(candidate, F_OK) == 0)
-            return elaborate_file(e, &s->value->location, candidate, name);
+            return import_file(e, &s->value->location, candidate, name);
     }
     if (access(path, F_OK) != 0 && strncmp(name, "std/", strlen("std/")) == 0) {
         const char *folder = find_standard_library(pool);
-        return folder ? elaborate_file(e, &s->value->location,
-                                       pool_format(pool, "%s/%s", folder, name), name)
+        return folder ? import_file(e, &s->value->location,
+                                    pool_format(pool, "%s/%s", folder, name), name)
                       : ERROR(e, &s->value->location,
                               "the standard library is not installed with this gkc; -I can name "
                               "the folder that holds std/");
     }
-    return elaborate_file(e, &s->value->location, path, label);
+    return import_file(e, &s->value->location, path, label);
 }
 
 static bool elaborate_entry(struct elaborator *e, const struct statement *s)
@@ -257,7 +258,7 @@ static bool settle_main(struct elaborator *e)
     return true;
 }
 
-bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_options *options,
+bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
                struct module *module)
 {
     struct elaborator e = {
@@ -265,7 +266,7 @@ bool elaborate(struct syntax *syntax, const char *path, const struct elaborate_o
     PUSH(module->blocks, (struct block){"main", NONE, .entry = 0});
     struct run_scope top_level;
     open_run_scope(&e, &top_level);
-    bool ok = read_definitions(&e) && elaborate_file(&e, NULL, path, base_name(path));
+    bool ok = read_definitions(&e) && elaborate_file(&e, syntax->root_path, syntax->root);
     close_run_scope(&e);
     finish_aliases(&e);
     ok = ok && check_definitions_used(&e) && settle_main(&e);

@@ -1,25 +1,9 @@
 /* Strings with values in them: "h.{layer}.attn". */
 #include <inttypes.h>
-#include <math.h>
 
 #include "compiler/front/elaborator.h"
 
 enum { MAX_STRING_LENGTH = 65536 };
-
-/* The fewest digits that read back as the same float. */
-static const char *real_text(struct pool *pool, double real)
-{
-    if (isnan(real))
-        return "nan";
-    char text[32];
-    for (int digits = 1; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, real);
-        bool needless_exponent = strstr(text, "e+") && fabs(real) < 1e16;
-        if (strtod(text, NULL) == real && !needless_exponent)
-            break;
-    }
-    return pool_format(pool, "%s%s", text, strpbrk(text, ".en") ? "" : ".0");
-}
 
 static bool evaluate_field(struct elaborator *e, const struct expression *field, const char **text)
 {
@@ -36,7 +20,7 @@ static bool evaluate_field(struct elaborator *e, const struct expression *field,
     if (value.kind == VALUE_STRING)
         *text = value.string;
     else if (value.real)
-        *text = real_text(pool, gk_as_real(value.number));
+        *text = pool_format(pool, "%s", real_text(gk_as_real(value.number)).text);
     else
         *text = pool_format(pool, "%0*" PRId64, (int)field->integer, value.number.integer);
     return true;

@@ -134,11 +134,6 @@ static bool view_of_name(struct elaborator *e, const struct expression *x, struc
                  buffer_of(e, view)->name);
 }
 
-static bool counts_from_end(const struct expression *x)
-{
-    return x->location.source->text[x->location.offset] == '-';
-}
-
 bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t extent, bool is_index,
                     struct value *result)
 {

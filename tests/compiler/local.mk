@@ -6,7 +6,8 @@ compiler_tests = tests/compiler/language tests/compiler/mangled tests/compiler/s
 	tests/compiler/machine_files tests/compiler/profile tests/compiler/costs tests/compiler/tuning \
 	tests/compiler/dependent_launch tests/compiler/expressions tests/compiler/fusion \
 	tests/compiler/limits tests/compiler/build_step tests/compiler/views \
-	tests/compiler/saved_files tests/compiler/excess tests/compiler/shortages
+	tests/compiler/saved_files tests/compiler/excess tests/compiler/shortages \
+	tests/compiler/print_syntax
 check_PROGRAMS += $(compiler_tests)
 TESTS += $(compiler_tests)
 EXTRA_DIST += tests/files tests/compiler/cases tests/compiler/profiles tests/expressions tests/views \
@@ -17,6 +18,9 @@ compiler_case_sources = tests/compiler/case_file.c tests/compiler/case_file.h
 tests_compiler_language_SOURCES = tests/compiler/language.c $(compiler_case_sources)
 tests_compiler_language_LDADD = $(TEST_LDADD)
 EXTRA_tests_compiler_language_DEPENDENCIES = tests/compiler/kernels.so
+
+tests_compiler_print_syntax_SOURCES = tests/compiler/print_syntax.c $(compiler_case_sources)
+EXTRA_tests_compiler_print_syntax_DEPENDENCIES = tests/compiler/kernels.so
 
 tests_compiler_machines_SOURCES = tests/compiler/machines.c tests/compiler/reports.h \
 	compiler/commands/devices.c

@@ -174,7 +174,8 @@ static const char *elaborate_file(void)
     struct syntax syntax = {.diagnostics = &d};
     struct ir_context context = {0};
     struct module module = {.context = &context};
-    elaborate(&syntax, "g.gk", &(struct elaborate_options){0}, &module);
+    ck_assert(parse_root(&syntax, "g.gk"));
+    elaborate(&syntax, &(struct elaborate_options){0}, &module);
     ck_assert_int_eq(fclose(d.stream), 0);
     module_free(&module);
     context_free(&context);

@@ -73,7 +73,8 @@ static void analyse(struct analysed *a)
     *a = (struct analysed){{fopen("messages", "w"), .is_quiet = true},
                            .syntax.diagnostics = &a->diagnostics};
     a->module.context = &a->context;
-    ck_assert(elaborate(&a->syntax, "g.gk", &(struct elaborate_options){0}, &a->module));
+    ck_assert(parse_root(&a->syntax, "g.gk"));
+    ck_assert(elaborate(&a->syntax, &(struct elaborate_options){0}, &a->module));
     a->sound = analyse_module(&a->module, &a->diagnostics, a->blocks);
     ck_assert_int_eq(fclose(a->diagnostics.stream), 0);
 }
