@@ -280,6 +280,8 @@ bool explain(const struct report *r, const char *name, struct diagnostics *d, FI
     search_block(&e, r);
     if (e.found > MOST_SHOWN && out)
         fprintf(out, "\nand %u more; FILE:LINE names the ops of one line\n", e.found - MOST_SHOWN);
+    if (e.found > 0 && out)
+        fputs("\n" PREDICTION_NOTE, out);
     return e.found > 0 ||
            FAIL(d, NULL, "entry '%s' has no op or buffer '%s'%s",
                 gk_string(r->plan, r->entry->name), name, suggestion_text(&e.suggestion));

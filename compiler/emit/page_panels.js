@@ -15,9 +15,21 @@ const button = (text, action) => Object.assign(element('button', text), {onclick
 /** @param {Op | Buffer} item */
 const linkTo = (item) => button(item.name, () => pick(item));
 
+/** @param {number} value @param {number} bound @param {string} ifMet */
+function compareWithBound(value, bound, ifMet) {
+  if (value <= bound) return `; ${ifMet}`;
+  const ratio = value < 1.005 * bound ? 'less than 1.01' : (value / bound).toFixed(2);
+  return bound ? `, ${ratio} times the lower bound` : '';
+}
+
 function showFigures() {
-  const gap = (/** @type {number} */ value, /** @type {number} */ bound) =>
-      value <= bound ? ', optimal' : '';
+  const time = compareWithBound(
+      report.total_cost, report.bounds.cost,
+      'under these costs, no schedule on these streams is shorter');
+  // The bound on memory is for one run at a time.
+  const arena = compareWithBound(
+      report.arena_size, report.in_flight > 1 ? 0 : report.bounds.memory,
+      'no order of these ops needs less');
   /** @type {string[][]} */
   const figures = [
     ['Target', report.target],
@@ -27,7 +39,7 @@ function showFigures() {
       `${report.ops.length.toLocaleString('en')} on ${report.num_streams} stream${
           report.num_streams === 1 ? '' : 's'}`
     ],
-    ['Predicted', timeText(report.total_cost) + gap(report.total_cost, report.bounds.cost)],
+    ['Predicted', timeText(report.total_cost) + time],
   ];
   if (more.profile)
     figures.push([`Measured on ${more.profile.device_name}`, timeText(more.profile.run.median)]);
@@ -35,9 +47,7 @@ function showFigures() {
     figures.push([`Interval, ${report.in_flight} in flight`, timeText(report.interval)]);
   for (const {place, size} of report.arenas ?? [])
     figures.push([`Arena, ${place}`, sizeText(size)]);
-  if (!report.arenas)
-    figures.push(
-        ['Arena', sizeText(report.arena_size) + gap(report.arena_size, report.bounds.memory)]);
+  if (!report.arenas) figures.push(['Arena', sizeText(report.arena_size) + arena]);
   const {recompute, spill, fetch} = report.added ?? {};
   if (recompute?.ops) figures.push(['Run again', `${recompute.ops}, ${timeText(recompute.cost)}`]);
   if (spill?.ops) figures.push(['Spilled', `${sizeText(spill.bytes)}, ${timeText(spill.cost)}`]);

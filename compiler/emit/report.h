@@ -8,6 +8,12 @@
 #include "compiler/schedule/objectives.h"
 #include "runtime/plan/timeline.h"
 
+/* A plan does not record where each op's cost came from, so this must hold for all three sources.
+ */
+#define PREDICTION_NOTE                                                                   \
+    "times are not measured: they follow from costs in the graph or a profile, or gkc's " \
+    "estimates\n"
+
 struct report {
     const gkrt_plan *plan;
     const struct gkp_target *target;

@@ -3,19 +3,17 @@
 
 enum { STAGES_SHOWN = 40, NAMES_WIDTH = 56 };
 
-static void print_gap(FILE *out, uint64_t value, uint64_t bound)
+/* Ends a figure's line by comparing it with its lower bound, which is 0 if there is none. */
+static void compare_with_bound(FILE *out, uint64_t value, uint64_t bound, const char *if_met)
 {
-    if (value <= bound) {
-        fputs(", optimal\n", out);
-    } else if (bound == 0) {
-        fputc('\n', out);
-    } else if (value / 2 >= bound) {
-        fprintf(out, ", %.1f times the bound\n", (double)value / (double)bound);
-    } else {
-        /* Rounded up, so that "within" stays true. */
-        uint64_t tenths = (uint64_t)(1000.0 * (double)(value - bound) / (double)bound + 0.999);
-        fprintf(out, ", within %.1f%% of the bound\n", (double)MAX(tenths, 1) / 10);
-    }
+    double ratio = (double)value / (double)MAX(bound, 1);
+    if (value <= bound)
+        fprintf(out, "; %s", if_met);
+    else if (bound > 0 && ratio < 1.005)
+        fputs(", less than 1.01 times the lower bound", out);
+    else if (bound > 0)
+        fprintf(out, ", %.2f times the lower bound", ratio);
+    fputc('\n', out);
 }
 
 static void print_stage(const struct report *r, uint32_t stage, FILE *out)
@@ -107,7 +105,8 @@ static void print_memory(const struct report *r, FILE *out)
 {
     fprintf(out, "arena %s%s", size_text(r->arena_size).text, has_places(r) ? " in all" : "");
     bool is_plain = !has_places(r) && r->target->in_flight == 1;
-    print_gap(out, r->arena_size, is_plain ? r->memory_bound : 0);
+    compare_with_bound(out, r->arena_size, is_plain ? r->memory_bound : 0,
+                       "no order of these ops needs less");
     for (uint32_t i = r->target->arenas.first; has_places(r) && i < gk_end(r->target->arenas); i++)
         fprintf(out, "  %s: %s\n", place_in_report(r, r->plan->arenas.at[i].place).text,
                 size_text(r->plan->arenas.at[i].size).text);
@@ -138,8 +137,10 @@ void print_summary(const struct report *r, FILE *out)
     }
     fprintf(out, "; at most %u in a stage, %.2f on average\n", r->timeline->widest_stage,
             (double)r->op_count / r->timeline->stage_count);
-    fprintf(out, "time %s", time_text(r->timeline->total_cost).text);
-    print_gap(out, r->timeline->total_cost, r->block->cost_bound);
+    fprintf(out, "time %s predicted", time_text(r->timeline->total_cost).text);
+    compare_with_bound(out, r->timeline->total_cost, r->block->cost_bound,
+                       "under these costs, no schedule on these streams is shorter");
+    fputs("  " PREDICTION_NOTE, out);
     if (r->timeline->work > r->timeline->total_cost && r->timeline->total_cost > 0)
         fprintf(out, "  one op at a time takes %s, %.2f times as long\n",
                 time_text(r->timeline->work).text,
@@ -184,6 +185,6 @@ void print_frontier(const struct frontier *frontier, FILE *out)
             fprintf(out, "  (moves %s)", size_text(point->moved).text);
         fputc('\n', out);
     }
-    fprintf(out, "%10s  %10s  (lower bounds)\n", time_text(frontier->cost_bound).text,
-            size_text(frontier->memory_bound).text);
+    fprintf(out, "%10s  %10s  (lower bounds)\n" PREDICTION_NOTE,
+            time_text(frontier->cost_bound).text, size_text(frontier->memory_bound).text);
 }

@@ -49,8 +49,26 @@ START_TEST(each_objective_gives_the_figures_worked_out_by_hand)
     assert_figures(REPORT("--memory-limit", "2.25KiB", "--objective", "memory"), 50, 1280);
     assert_figures(REPORT("--streams", "2"), 30, 2304);
     ASSERT_CONTAINS(GKC("schedule", "g.gk", "--objective", "memory").out,
-                    "arena 1.25 KiB, optimal");
-    ASSERT_CONTAINS(GKC("schedule", "g.gk").out, "time 20 us, optimal");
+                    "arena 1.25 KiB; no order of these ops needs less\n");
+}
+END_TEST
+
+/* The fastest schedule takes 20 us and 4352 bytes, and the smallest 50 us and 1280. */
+START_TEST(reports_give_ratios_to_the_bounds_and_call_times_predictions)
+{
+    put_text("g.gk", branches);
+    const char *fastest = GKC("schedule", "g.gk").out;
+    ASSERT_CONTAINS(fastest, "time 20 us predicted; under these costs, no schedule on these "
+                             "streams is shorter\n  times are not measured");
+    ASSERT_CONTAINS(fastest, "arena 4.25 KiB, 3.40 times the lower bound\n");
+    ASSERT_CONTAINS(GKC("schedule", "g.gk", "--memory-limit", "2304").out,
+                    "time 30 us predicted, 1.50 times the lower bound\n");
+    ASSERT_CONTAINS(GKC("schedule", "g.gk", "--frontier").out, "times are not measured");
+    ASSERT_CONTAINS(GKC("explain", "g.gk", "y").out, "times are not measured");
+
+    put_text("g.gk", format("%sop slow(inout y) cost 10ms;\n", branches));
+    ASSERT_CONTAINS(GKC("schedule", "g.gk", "--objective", "memory").out,
+                    ", less than 1.01 times the lower bound\n");
 }
 END_TEST
 
@@ -227,18 +245,18 @@ static const struct {
     {"temp u8 m[N, 4]; output u8 y[N];\n"
      "for i in 0..N { op tile(out m[i]) cost 1us; }\n"
      "for i in 0..N { op all(in m, out y[i]) cost 1us; }\n",
-     "time 7.5 ms, optimal"},
+     "time 7.5 ms predicted; under these costs, no"},
     {"state u8 m[N, 4]; output u8 y[N];\n"
      "for i in 0..N { op all(in m, out y[i]) cost 1us; }\n"
      "for i in 0..N { op tile(out m[i]) cost 1us; }\n",
-     "time 7.5 ms, optimal"},
+     "time 7.5 ms predicted; under these costs, no"},
     {"inout u8 m[N, N];\n"
      "for pass in 0..2 { for i in 0..N { op diagonal(inout m[i, i]) cost 1us; } }\n",
-     "time 7.5 ms, optimal"},
+     "time 7.5 ms predicted; under these costs, no"},
     {"temp u8 m[4, N]; output u8 y[N];\n"
      "op whole(out m) cost 1ms;\n"
      "for i in 0..N { op column(in m[:, i], out y[i]) cost 1us; }\n",
-     "time 4.75 ms, optimal"},
+     "time 4.75 ms predicted; under these costs, no"},
 };
 
 START_TEST(many_tiles_and_many_readers_stay_linear)
@@ -270,6 +288,7 @@ Suite *make_suite(void)
     Suite *suite = suite_create("scheduling options");
     TCase *tests = add_case(suite, "options");
     tcase_add_test(tests, each_objective_gives_the_figures_worked_out_by_hand);
+    tcase_add_test(tests, reports_give_ratios_to_the_bounds_and_call_times_predictions);
     tcase_add_test(tests, an_impossible_limit_names_the_least_size_the_op_and_its_buffers);
     tcase_add_test(tests, each_row_of_the_frontier_is_what_its_options_give);
     tcase_add_test(tests, a_small_entry_uses_the_room_that_a_large_one_needs);

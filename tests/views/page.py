@@ -91,6 +91,17 @@ class Page(InFolder):
         self.page.fill("#filter", "st")
         self.assertEqual(self.column(2), ["first", "last"])
 
+    def test_the_figures_compare_with_their_bounds_as_the_summary_does(self):
+        for objective in ("latency", "memory"):
+            self.compile(DIAMOND, f"--objective={objective}")
+            self.open()
+            summary = self.gkc("inspect", "g.gkp").splitlines()
+            for word in ("time ", "arena "):
+                line = next(line for line in summary if line.startswith(word))
+                self.assertIn(
+                    line.removeprefix(word).replace(" predicted", ""), self.text("#figures")
+                )
+
     def test_odd_text_stays_text(self):
         self.compile_odd()
         self.open()
