@@ -56,4 +56,12 @@ examples_image_test_enhance_SOURCES = \
 	examples/image/tests/test_enhance.c
 endif
 
+else
+
+if HAVE_CHECK
+check_PROGRAMS += examples/image/test-without-stb
+TESTS += examples/image/test-without-stb
+examples_image_test_without_stb_SOURCES = examples/image/tests/without_stb.c
+endif
+
 endif

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Set-up shared by scripts/demo, scripts/test and .ci/run, which source this file.
+# Set-up shared by the scripts in this folder and .ci/run, which source this file.
 #
 #   CONFIGURE_FLAGS   configure again, with these flags (such as --without-cuda)
 #   JOBS              how many jobs make runs at once; by default, one for each core
@@ -100,7 +100,7 @@ install_python_packages() {
     quietly pip "$build/venv/bin/pip" install --requirement "$1"
 }
 
-# A python3 that has the tests' references already may also have PyTorch, so it is kept.
+# A python3 that already has the tests' modules may also have PyTorch, so it is kept.
 set_up_for_tests() {
     install_packages "${test_packages[@]}"
     python3 -c 'import numpy, safetensors, scipy, yaml; exit(numpy.__version__ < "2")' 2>/dev/null && return
@@ -144,7 +144,7 @@ run_tests() {
 
 # A program that fails without Check counting a failure, as in a crash, counts as one failure.
 report_tests() {
-    local folder=$1 test closing failures passed=0 failed=0 failing_logs=() log
+    local folder=$1 test closing failures passed=0 failed=0 failing_logs=() skips=() log
     local counts='Checks: ([0-9]+), Failures: ([0-9]+), Errors: ([0-9]+)'
     shift
     for test; do
@@ -156,17 +156,21 @@ report_tests() {
             passed=$((passed + BASH_REMATCH[1] - failures))
         fi
         printf '%s\n%s\n' "$test" "${closing:-no closing line}"
-        grep -a '^SKIP:' "$log" || true
+        mapfile -t -O "${#skips[@]}" skips < <(sed -n "s|^SKIP: |$test: |p" "$log" | sort -u)
         if ! grep -qE '^:global-test-result: (PASS|SKIP)' "$folder/$test.trs"; then
             failing_logs+=("$log")
             ((failures)) || failures=1
         fi
         failed=$((failed + failures))
     done
+    if ((${#skips[@]})); then
+        printf '\nNot done:\n'
+        printf '  %s\n' "${skips[@]}"
+    fi
     for log in "${failing_logs[@]}"; do
         printf '\n==> %s <==\n' "$log"
         cat "$log" || true
     done
-    printf '\n%d passed, %d failed\n' "$passed" "$failed"
+    printf '\n%d passed, %d failed, %d skipped\n' "$passed" "$failed" "${#skips[@]}"
     ((failed == 0))
 }

@@ -16,6 +16,9 @@ tests/compiler/%.o tests/runtime/%.o: private override CFLAGS += -O0
 tests/runtime/huge.o tests/runtime/linking.o: private override CFLAGS := $(usual_flags)
 TEST_LDADD = tests/libharness.a $(COMPILER_LDADD) $(COMPILER_LIBS) $(DEMANGLE_LIBS) $(CHECK_LIBS)
 
+check_PROGRAMS += tests/support/skips
+TESTS += tests/support/skips
+
 include tests/compiler/local.mk
 include tests/fuzz/local.mk
 include tests/released/local.mk

@@ -331,7 +331,7 @@ Suite *make_suite(void)
     TCase *tests = add_case(suite, "host");
     bool has_ninja = find_program(&pool, "ninja");
     if (!has_ninja)
-        skip_visibly("dependency files in Ninja", "there is no ninja");
+        skip_visibly(SKIP_TOOL, "dependency files in Ninja", "there is no ninja");
     tcase_add_loop_test(tests, every_file_that_was_read_triggers_a_rebuild, 0, 1 + has_ninja);
     tcase_add_test(tests, paths_are_relative_if_the_graphs_is);
     tcase_add_test(tests, a_file_of_flags_is_followed);
@@ -348,7 +348,7 @@ Suite *make_suite(void)
     if (GK_NVCC[0])
         tcase_add_test(tests, nor_does_its_cuda_code);
     else
-        skip_visibly("repeatable CUDA code", "gkc was built without nvcc");
+        skip_visibly(SKIP_TOOLKIT, "repeatable CUDA code", "gkc was built without nvcc");
     pool_free(&pool);
     return suite;
 }

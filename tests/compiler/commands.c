@@ -401,7 +401,7 @@ Suite *make_suite(void)
     if (python_agrees("True"))
         tcase_add_test(tests, outputs_appear_all_or_none);
     else
-        skip_visibly("failed writes", "there is no python3");
+        skip_visibly(SKIP_TOOL, "failed writes", "there is no python3");
     tcase_add_test(tests, an_output_keeps_its_link_and_mode);
     tcase_add_test(tests, inputs_are_never_overwritten);
     tcase_add_test(tests, a_graph_may_come_from_windows);

@@ -196,6 +196,8 @@ START_TEST(architectures_are_as_asked)
         ASSERT_SUCCEEDS(GKC("g.gk", "--arch=sm_100f"));
         ck_assert_str_eq(images_in_plan(), " sm_100 compute_100a ");
         ASSERT_SUCCEEDS(RUN("grep", "-qa", "target sm_100f", "g.gkp"));
+    } else {
+        skip_visibly(SKIP_TOOL, "--arch=sm_100f", "this nvcc has no family targets");
     }
     put_text("m.yaml", "backend: cuda\narch: [sm_86]\n");
     ASSERT_SUCCEEDS(GKC("g.gk", "--target=m.yaml"));
@@ -433,7 +435,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, unusable_libraries_are_explained);
     tcase_add_test(tests, prebuilt_files_may_share_a_kernel_only_for_different_gpus);
     if (!*GK_NVCC) {
-        skip_visibly("building CUDA source", "configure found no nvcc");
+        skip_visibly(SKIP_TOOLKIT, "building CUDA source", "configure found no nvcc");
         return suite;
     }
     tcase_add_test(tests, a_default_plan_serves_current_and_later_gpus);

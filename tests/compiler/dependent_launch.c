@@ -333,7 +333,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, a_fork_is_released_only_at_exit);
     tcase_add_test(tests, auto_spares_loads_that_could_have_moved);
     if (!*GK_NVCC) {
-        skip_visibly("assembling prepared copies", "configure found no nvcc");
+        skip_visibly(SKIP_TOOLKIT, "assembling prepared copies", "configure found no nvcc");
         return suite;
     }
     tcase_add_test(tests, old_ptx_gets_copies_in_new_cubins);

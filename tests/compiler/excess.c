@@ -81,10 +81,9 @@ Suite *make_suite(void)
     TCase *tests = add_case(suite, "refusals");
     tcase_add_loop_test(tests, at_once, 0, COUNT_OF(quick));
     tcase_add_test(tests, an_alias_bomb);
-#if !IS_SANITIZED /* a sanitizer takes several times the memory */
-    tcase_add_loop_test(tests, after_some_work, 0, COUNT_OF(slow));
-#else
-    (void)after_some_work;
-#endif
+    if (IS_SANITIZED)
+        skip_visibly(SKIP_BUILD, "large inputs", "a sanitizer takes several times the memory");
+    else
+        tcase_add_loop_test(tests, after_some_work, 0, COUNT_OF(slow));
     return suite;
 }

@@ -185,7 +185,10 @@ Suite *make_suite(void)
     bool has_numpy =
         python_agrees("u.find_spec('numpy') and __import__('numpy').__version__ >= '2'");
     if (!has_numpy)
-        skip_visibly("random expressions", "there is no python3 with NumPy 2");
+        skip_visibly(SKIP_TOOL, "random expressions", "there is no python3 with NumPy 2");
+    if (!has_cuda_kernels)
+        skip_visibly(SKIP_TOOLKIT, "building expressions for CUDA",
+                     "this build has no CUDA toolkit");
     for (enum platform place = HOST; place <= GPU; place += GPU) {
         if (!is_available(place, "expressions"))
             continue;

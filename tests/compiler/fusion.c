@@ -186,6 +186,6 @@ Suite *make_suite(void)
     if (*GK_NVCC)
         tcase_add_test(tests, a_stencil_neither_spills_nor_uses_local_memory);
     else
-        skip_visibly("the registers of generated kernels", "this build has no nvcc");
+        skip_visibly(SKIP_TOOLKIT, "the registers of generated kernels", "this build has no nvcc");
     return suite;
 }

@@ -288,7 +288,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, code_that_cannot_be_used_is_explained);
     tcase_add_loop_test(tests, signatures_are_compared, 0, 2);
     if (!has_cxx()) {
-        skip_visibly("C++ host kernels", "there is no C++ compiler");
+        skip_visibly(SKIP_TOOL, "C++ host kernels", "there is no C++ compiler");
         return suite;
     }
     tcase_add_test(tests, cxx_names_are_found);

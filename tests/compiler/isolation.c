@@ -287,6 +287,6 @@ Suite *make_suite(void)
     if (*GK_NVCC)
         tcase_add_test(tests, flags_for_nvcc_change_no_expression);
     else
-        skip_visibly("flags for nvcc", "configure found no nvcc");
+        skip_visibly(SKIP_TOOLKIT, "flags for nvcc", "configure found no nvcc");
     return suite;
 }

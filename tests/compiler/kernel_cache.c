@@ -150,7 +150,7 @@ Suite *make_suite(void)
         return suite;
     tcase_add_loop_test(tests, host_code_is_never_stale, 0, COUNT_OF(on_the_host));
     if (!*GK_NVCC) {
-        skip_visibly("the cache of CUDA code", "configure found no nvcc");
+        skip_visibly(SKIP_TOOLKIT, "the cache of CUDA code", "configure found no nvcc");
         return suite;
     }
     tcase_add_loop_test(tests, cuda_code_is_never_stale, 0, COUNT_OF(for_cuda));

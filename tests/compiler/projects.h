@@ -26,7 +26,7 @@ static inline bool has_programs(const char *what, const char *one, const char *o
     bool has = find_program(&pool, one) && (!other || find_program(&pool, other));
     pool_free(&pool);
     if (!has)
-        skip_visibly(what,
+        skip_visibly(SKIP_TOOL, what,
                      format("there is no %s%s%s", one, other ? " or " : "", other ? other : ""));
     return has;
 }

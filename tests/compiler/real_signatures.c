@@ -341,7 +341,7 @@ Suite *make_suite(void)
         tcase_add_loop_test(tests, arrays_results_and_wrappers_are_compared, 0,
                             COUNT_OF(signatures));
     if (!*GK_NVCC) {
-        skip_visibly("CUDA source", "configure found no nvcc");
+        skip_visibly(SKIP_TOOLKIT, "CUDA source", "configure found no nvcc");
         return suite;
     }
     tcase_add_loop_test(tests, what_a_cuda_pointer_points_to_is_compared, 0,

@@ -115,7 +115,7 @@ Suite *make_suite(void)
     TCase *tests = add_case(suite, "gkc");
     tcase_set_timeout(tests, 1800);
     if (IS_SANITIZED)
-        skip_visibly("failing allocations", "malloc cannot be replaced in this build");
+        skip_visibly(SKIP_BUILD, "failing allocations", "malloc cannot be replaced in this build");
     else
         tcase_add_loop_test(tests, each_allocation_may_fail, 0, COUNT_OF(commands));
     tcase_add_loop_test(tests, a_full_disk_is_reported, 0, COUNT_OF(commands));

@@ -241,7 +241,7 @@ Suite *make_suite(void)
     if (python_agrees("u.find_spec('numpy') and u.find_spec('safetensors')"))
         tcase_add_loop_test(tests, files_agree_with_their_own_libraries, 0, COUNT_OF(python_tests));
     else
-        skip_visibly(".npz, shards and conversions",
+        skip_visibly(SKIP_TOOL, ".npz, shards and conversions",
                      "there is no python3 with NumPy and safetensors");
     return suite;
 }

@@ -31,14 +31,14 @@ Suite *make_suite(void)
         if (is_available(GPU, "measured traces"))
             tcase_add_test(add_platform_case(suite, GPU), each_form_agrees_with_json);
     } else {
-        skip_visibly("the forms of a report", "there is no python3 with PyYAML");
+        skip_visibly(SKIP_TOOL, "the forms of a report", "there is no python3 with PyYAML");
     }
     if (!find_program(&pool, "dot"))
-        skip_visibly("--dot", "there is no Graphviz");
+        skip_visibly(SKIP_TOOL, "--dot", "there is no Graphviz");
     if (python_agrees("u.find_spec('playwright')") && find_program(&pool, "chromium"))
         tcase_add_test(tests, the_page_works_in_a_browser);
     else
-        skip_visibly("the page", "there is no chromium, or no python3 with Playwright");
+        skip_visibly(SKIP_TOOL, "the page", "there is no chromium, or no python3 with Playwright");
     pool_free(&pool);
     return suite;
 }

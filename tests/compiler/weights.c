@@ -264,7 +264,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, a_supplied_constant_is_given_or_made_up);
 #ifdef __SANITIZE_THREAD__
     (void)a_large_constant_is_held_once_at_most;
-    skip_visibly("peak memory", "the thread sanitizer multiplies it");
+    skip_visibly(SKIP_BUILD, "peak memory", "the thread sanitizer multiplies it");
 #else
     tcase_add_test(tests, a_large_constant_is_held_once_at_most);
 #endif

@@ -26,7 +26,10 @@ expect() {
 }
 
 has() {
-    command -v "$1" >/dev/null || { echo "SKIP: there is no $1" && false; }
+    command -v "$1" >/dev/null && return
+    echo "SKIP: [tool] the installed gkc with $1: there is no $1"
+    [[ " ${GK_TEST_ALLOWED_SKIPS-tool} " == *" tool "* ]] || fail "that skip is not allowed"
+    false
 }
 
 # enter EXAMPLE FOLDER

@@ -81,7 +81,7 @@ Suite *make_suite(void)
             tcase_add_loop_test(add_platform_case(suite, where), its_plans_run, 0, count);
 #else
     (void)its_plans_run;
-    skip_visibly("released plans", "they hold code for x86-64");
+    skip_visibly(SKIP_SYSTEM, "released plans", "they hold code for x86-64");
 #endif
     return suite;
 }

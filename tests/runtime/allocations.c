@@ -228,7 +228,7 @@ Suite *make_suite(void)
 {
     Suite *suite = suite_create("allocations");
     if (IS_SANITIZED) {
-        skip_visibly("allocations", "malloc cannot be replaced in this build");
+        skip_visibly(SKIP_BUILD, "allocations", "malloc cannot be replaced in this build");
         return suite;
     }
     TCase *tests = add_case(suite, "host");

@@ -307,5 +307,6 @@ Suite *make_suite(void)
         tcase_add_test(tests, a_gpu_is_described_as_its_attributes_say);
         tcase_add_test(tests, peer_access_is_switched_only_where_it_is_possible);
     }
+    report_single_gpu("peer access between real GPUs");
     return suite;
 }

@@ -129,7 +129,7 @@ Suite *make_suite(void)
 {
     Suite *suite = suite_create("endurance");
     if (IS_SANITIZED) {
-        skip_visibly("endurance", "a sanitizer holds on to freed memory");
+        skip_visibly(SKIP_BUILD, "endurance", "a sanitizer holds on to freed memory");
         return suite;
     }
     for (enum platform where = HOST; where <= GPU; where += GPU - HOST) {

@@ -114,7 +114,7 @@ END_TEST
 START_TEST(code_for_a_family_runs_on_its_later_members)
 {
     if (!strstr(RUN(GK_NVCC, "--list-gpu-arch").out, "compute_103")) {
-        skip_visibly("family targets", "this nvcc has none");
+        skip_visibly(SKIP_TOOL, "family targets", "this nvcc has none");
         return;
     }
     put_ptx("k.ptx", "8.8", _i ? "sm_100f" : "sm_100a");

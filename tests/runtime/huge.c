@@ -110,7 +110,7 @@ Suite *make_suite(void)
     Suite *suite = suite_create("huge");
     for (enum platform where = HOST; where <= GPU; where += GPU - HOST) {
         if (where == HOST && !getenv("GK_TEST_HUGE")) {
-            skip_visibly("huge (host)", "GK_TEST_HUGE is not set");
+            skip_visibly(SKIP_SIZE, "huge (host)", "GK_TEST_HUGE is not set");
         } else if (is_available(where, "huge")) {
             TCase *tests = add_platform_case(suite, where);
             tcase_add_loop_test(tests, expressions_reach_every_element, 0, 2);

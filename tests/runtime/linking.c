@@ -123,7 +123,7 @@ START_TEST(the_stripped_library_is_small)
     ASSERT_SUCCEEDS(RUN("strip", "-o", "stripped.so", shared_library()));
     const char *bytes = get_bytes("stripped.so", &size);
     if (memmem(bytes, size, "san_", 4) || memmem(bytes, size, "gcov", 4) || !is_optimised)
-        skip_visibly("libgkrt's size", "it is instrumented or not optimised");
+        skip_visibly(SKIP_BUILD, "libgkrt's size", "it is instrumented or not optimised");
     else
         ck_assert_uint_le(size, 320 << 10);
 }
@@ -157,7 +157,8 @@ Suite *make_suite(void)
         tcase_add_test(tests, the_library_needs_only_libc);
         tcase_add_test(tests, the_stripped_library_is_small);
     } else {
-        skip_visibly("libgkrt's symbols and dependencies", "no shared library was built");
+        skip_visibly(SKIP_BUILD, "libgkrt's symbols and dependencies",
+                     "no shared library was built");
     }
     return suite;
 }

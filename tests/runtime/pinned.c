@@ -132,7 +132,7 @@ START_TEST(read_only_memory_can_only_be_read)
     gkrt_status status =
         gkrt_pinned_wrap(platform_device(), pages, BYTES, GKRT_PINNED_READ_ONLY, &pinned);
     if (platform == GPU && status == GKRT_UNSUPPORTED) {
-        skip_visibly("read-only pinned memory", gkrt_last_error());
+        skip_visibly(SKIP_GPU, "read-only pinned memory", gkrt_last_error());
         return;
     }
     ASSERT_OK(status);

@@ -366,5 +366,6 @@ Suite *make_suite(void)
         tcase_add_test(tests, a_placed_plan_joins_the_callers_capture);
         tcase_add_test(tests, hashes_and_checks_follow_ops_to_their_places);
     }
+    report_single_gpu("placement across real GPUs");
     return suite;
 }

@@ -152,8 +152,10 @@ Suite *make_suite(void)
         tcase_add_test(tests, a_child_can_only_destroy_what_it_inherits);
         if (where != HOST)
             continue;
-        /* The sanitizers' own allocators do not survive such a fork. */
-        if (!IS_SANITIZED)
+        if (IS_SANITIZED)
+            skip_visibly(SKIP_BUILD, "forks beside other threads",
+                         "a sanitizer's allocator does not survive them");
+        else
             tcase_add_test(tests, a_child_makes_its_own_instances_of_an_inherited_plan);
         tcase_add_loop_test(tests, workers_have_the_main_threads_stack, 0, COUNT_OF(stack_limits));
     }

@@ -310,7 +310,7 @@ Suite *make_suite(void)
     setenv("NVTX_INJECTION64_PATH", build_path("tests/runtime/fixtures/nvtx_recorder.so"), true);
     unsetenv("GKRT_NVTX");
     if (!has_cuda_kernels)
-        skip_visibly("NVTX ranges", "this build has no CUDA toolkit");
+        skip_visibly(SKIP_TOOLKIT, "NVTX ranges", "this build has no CUDA toolkit");
     for (enum platform p = HOST; p <= GPU; p++) {
         if (!is_available(p, "profiles"))
             continue;

@@ -36,9 +36,9 @@ Suite *make_suite(void)
 {
     Suite *suite = suite_create("pytorch");
     if (access(shared_library(), F_OK) != 0) {
-        skip_visibly("the PyTorch example", "no shared library was built");
+        skip_visibly(SKIP_BUILD, "the PyTorch example", "no shared library was built");
     } else if (!python_agrees("u.find_spec('torch')")) {
-        skip_visibly("the PyTorch example", "there is no python3 with PyTorch");
+        skip_visibly(SKIP_TOOL, "the PyTorch example", "there is no python3 with PyTorch");
     } else {
         tcase_add_test(add_case(suite, "host"), it_runs_on_cpu_tensors);
         if (!is_available(GPU, "pytorch"))
@@ -46,7 +46,7 @@ Suite *make_suite(void)
         if (python_agrees("__import__('torch').version.cuda"))
             tcase_add_test(add_case(suite, "gpu"), it_runs_on_streams_and_in_a_capture);
         else
-            skip_visibly("pytorch (gpu)", "this PyTorch was built without CUDA");
+            skip_visibly(SKIP_TOOL, "pytorch (gpu)", "this PyTorch was built without CUDA");
     }
     return suite;
 }

@@ -107,13 +107,12 @@ static bool works(const char *program, const char *dialect, int line, int device
 {
     bool uses_cuda = strstr(program, "#include <cuda") != NULL;
     if (uses_cuda && !has_cuda_kernels) {
-        skip_visibly(format("runtime.md:%d", line), "this build has no CUDA toolkit");
+        skip_visibly(SKIP_TOOLKIT, format("runtime.md:%d", line), "this build has no CUDA toolkit");
         return true;
     }
     struct outcome outcome = build(program, dialect, uses_cuda);
-    if (uses_cuda && device == GKRT_DEVICE_HOST) {
-        skip_visibly(format("runtime.md:%d (host)", line), "it is built, but runs only on a GPU");
-    } else if (outcome.status == 0) {
+    /* On the host, a snippet that uses CUDA is only built. The GPU's test runs it. */
+    if (outcome.status == 0 && !(uses_cuda && device == GKRT_DEVICE_HOST)) {
         outcome = RUN("env",
                       format("LD_LIBRARY_PATH=%s:%s", build_path(".libs"),
                              getenv("LD_LIBRARY_PATH") ? getenv("LD_LIBRARY_PATH") : "."),

@@ -200,7 +200,8 @@ Suite *make_suite(void)
 {
     Suite *suite = suite_create("vendor_libraries");
     if (!has_vendor_headers()) {
-        skip_visibly("vendor_libraries", "there is no CUDA toolkit with cuBLAS and cuFFT");
+        skip_visibly(has_cuda_kernels ? SKIP_TOOL : SKIP_TOOLKIT, "vendor_libraries",
+                     "there is no CUDA toolkit with cuBLAS and cuFFT");
         return suite;
     }
     tcase_add_test(add_case(suite, "building"), the_example_builds_into_a_concurrent_plan);

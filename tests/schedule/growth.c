@@ -94,14 +94,18 @@ Suite *make_suite(void)
 {
     Suite *suite = suite_create("growth");
     TCase *tests = add_case(suite, "shapes");
-    if (IS_SANITIZED || !python_agrees("True")) {
-        skip_visibly("growth", "gkc is instrumented, or there is no python3");
+    if (IS_SANITIZED) {
+        skip_visibly(SKIP_BUILD, "growth", "gkc is instrumented");
+        return suite;
+    }
+    if (!python_agrees("True")) {
+        skip_visibly(SKIP_TOOL, "growth", "there is no python3");
         return suite;
     }
     tcase_add_test(tests, memory_grows_with_the_graph);
     if (python_agrees("__import__('shutil').which('valgrind')"))
         tcase_add_test(tests, work_grows_with_the_graph);
     else
-        skip_visibly("growth in instructions", "there is no valgrind");
+        skip_visibly(SKIP_TOOL, "growth in instructions", "there is no valgrind");
     return suite;
 }

@@ -300,7 +300,7 @@ Suite *make_suite(void)
     if (has_terminals())
         tcase_add_test(tests, a_long_search_shows_progress_on_a_terminal);
     else
-        skip_visibly("progress on a terminal", "no pseudo-terminal can be opened");
+        skip_visibly(SKIP_SYSTEM, "progress on a terminal", "no pseudo-terminal can be opened");
     tcase_add_loop_test(tests, many_tiles_and_many_readers_stay_linear, 0, COUNT_OF(wide));
     tcase_add_test(tests, an_op_may_have_very_many_operands);
     return suite;

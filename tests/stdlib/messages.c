@@ -224,7 +224,7 @@ Suite *make_suite(void)
     Suite *suite = suite_create("messages");
     tcase_add_loop_test(add_case(suite, "schedules"), the_interior_overlaps_the_exchange, 0, 2);
     if (!has_package("mpi-c") || !python_agrees("u.find_spec('numpy')")) {
-        skip_visibly("MPI", "its development files or NumPy are missing");
+        skip_visibly(SKIP_TOOL, "MPI", "its development files or NumPy are missing");
         return suite;
     }
     for (enum platform place = HOST; place <= GPU; place += GPU) {
@@ -238,12 +238,18 @@ Suite *make_suite(void)
         tcase_add_loop_test(tests, ranks_that_disagree_in_a_collective_fail, 0,
                             place == HOST ? COUNT_OF(disagreements) : 1);
         tcase_add_test(tests, reductions_wrap_and_keep_nans);
-        if (place != HOST || access(build_path(".libs/libgkrt.so"), F_OK) != 0)
+        if (place != HOST)
             continue;
+        if (access(build_path(".libs/libgkrt.so"), F_OK) != 0) {
+            skip_visibly(SKIP_BUILD, "MPI in an application", "no shared library was built");
+            continue;
+        }
+        bool has_gold = access("/usr/bin/ld.gold", X_OK) == 0;
+        if (!has_gold)
+            skip_visibly(SKIP_TOOL, "MPI code that gold links", "there is no ld.gold");
         tcase_add_test(tests, one_rank_may_load_its_plan_again);
         tcase_add_test(tests, one_threads_instances_run_in_its_order);
-        tcase_add_loop_test(tests, two_threads_cannot_run_instances_at_once, 0,
-                            1 + (access("/usr/bin/ld.gold", X_OK) == 0));
+        tcase_add_loop_test(tests, two_threads_cannot_run_instances_at_once, 0, 1 + has_gold);
     }
     return suite;
 }

@@ -178,19 +178,22 @@ Suite *make_suite(void)
 {
     Suite *suite = suite_create("standard library");
     if (!python_agrees("all(map(u.find_spec, ['numpy', 'scipy', 'safetensors']))")) {
-        skip_visibly("the standard library",
+        skip_visibly(SKIP_TOOL, "the standard library",
                      "there is no python3 with NumPy, SciPy and safetensors");
         return suite;
     }
     bool has_packages = has_package("openblas") && has_package("fftw3f");
     if (!has_packages)
-        skip_visibly("the standard library (host)", "OpenBLAS or FFTW is missing");
+        skip_visibly(SKIP_TOOL, "the standard library (host)", "OpenBLAS or FFTW is missing");
     bool has_runtime = access(build_path(".libs/libgkrt.so"), F_OK) == 0;
     if (!has_runtime)
-        skip_visibly("the standard library's examples", "no shared library was built");
+        skip_visibly(SKIP_BUILD, "the standard library's examples", "no shared library was built");
+    if (!has_cuda_kernels)
+        skip_visibly(SKIP_TOOLKIT, "building the standard library for CUDA",
+                     "this build has no CUDA toolkit");
     bool has_torch = python_agrees("u.find_spec('torch')");
     if (!has_torch)
-        skip_visibly("the training example", "python3 has no PyTorch");
+        skip_visibly(SKIP_TOOL, "the training example", "python3 has no PyTorch");
     for (enum platform place = has_packages ? HOST : GPU; place <= GPU; place += GPU) {
         if (!is_available(place, "the standard library"))
             continue;
@@ -213,7 +216,8 @@ Suite *make_suite(void)
         if (has_package("openblas64"))
             tcase_add_loop_test(tests, openblas_may_have_integers_of_64_bits, 0, 2);
         else
-            skip_visibly("OpenBLAS with 64-bit integers", "pkg-config finds no openblas64");
+            skip_visibly(SKIP_TOOL, "OpenBLAS with 64-bit integers",
+                         "pkg-config finds no openblas64");
         tcase_add_test(tests, a_plan_needs_only_what_it_calls);
         tcase_add_test(tests, the_plan_is_the_same_wherever_the_library_is);
     }

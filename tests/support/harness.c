@@ -1,5 +1,6 @@
 #include "tests/support/harness.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <spawn.h>
@@ -11,6 +12,8 @@
 static struct pool pool;
 /* The parent removes this with all that is in it, so a test that fails leaves nothing behind. */
 static char *root;
+/* The environment as `make_suite` left it. */
+static char **first_environment;
 
 const char *format(const char *text, ...)
 {
@@ -100,6 +103,23 @@ uint32_t random_below(uint64_t *state, uint32_t limit)
     return (uint32_t)(next_random(state) % limit);
 }
 
+static void save_environment(void)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    first_environment = pool_allocate(&pool, count + 1, sizeof *environ);
+    memcpy(first_environment, environ, count * sizeof *environ);
+}
+
+/* Under CK_FORK=no, a test would otherwise see the variables that earlier ones set. */
+static void restore_environment(void)
+{
+    clearenv();
+    for (char **variable = first_environment; *variable; variable++)
+        putenv(*variable);
+}
+
 static void enter_empty_folder(void)
 {
     char *folder = mkdtemp(pool_format(&pool, "%s/XXXXXX", root));
@@ -109,6 +129,8 @@ static void enter_empty_folder(void)
 TCase *add_case(Suite *suite, const char *name)
 {
     TCase *tests = tcase_create(name);
+    tcase_set_tags(tests, name);
+    tcase_add_checked_fixture(tests, restore_environment, NULL);
     tcase_add_checked_fixture(tests, enter_empty_folder, NULL);
     tcase_set_timeout(tests, 300);
     suite_add_tcase(suite, tests);
@@ -135,9 +157,22 @@ bool has_package(const char *name)
     return succeeds((const char *[]){setting("PKG_CONFIG", "pkg-config"), "--exists", name, NULL});
 }
 
-void skip_visibly(const char *what, const char *why)
+/* A file records a forbidden skip, since it may happen in a test's own process. */
+static const char *forbidden_skip_marker(void)
 {
-    printf("SKIP: %s: %s\n", what, why);
+    return format("%s/forbidden-skip", root);
+}
+
+void skip_visibly(enum skip_reason reason, const char *what, const char *why)
+{
+    static const char *const names[] = {"gpu", "size", "toolkit", "build", "tool", "system"};
+    const char *allowed = getenv("GK_TEST_ALLOWED_SKIPS");
+    printf("SKIP: [%s] %s: %s\n", names[reason], what, why);
+    if (allowed && !strstr(format(" %s ", allowed), format(" %s ", names[reason]))) {
+        printf("That skip is a failure, since GK_TEST_ALLOWED_SKIPS is '%s'.\n", allowed);
+        if (mkdir(forbidden_skip_marker(), 0700) != 0 && errno != EEXIST)
+            abort();
+    }
     fflush(stdout);
 }
 
@@ -158,8 +193,9 @@ int main(void)
     }
     setenv("GKC_CACHE_DIR", build_path("cache"), 0);
     SRunner *runner = srunner_create(make_suite());
+    save_environment();
     srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
+    bool failed = srunner_ntests_failed(runner) > 0 || access(forbidden_skip_marker(), F_OK) == 0;
     srunner_free(runner);
     nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;

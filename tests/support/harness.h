@@ -19,10 +19,22 @@
 
 /* Each test program defines this; the harness has `main`. */
 Suite *make_suite(void);
-/* A test case with the folder set up for each test, and a generous time limit. */
+/* A test case with the folder set up for each test, and a generous time limit. Tests that need a
+ * GPU must be in cases named "gpu". The name is also the case's tag, for CK_EXCLUDE_TAGS. */
 TCase *add_case(Suite *suite, const char *name);
-/* Says on standard output, as "SKIP: WHAT: WHY", that some tests are left out. */
-void skip_visibly(const char *what, const char *why);
+
+enum skip_reason {
+    SKIP_GPU,     /* there is no suitable GPU, or not enough of them */
+    SKIP_SIZE,    /* the test is so large that it runs only when asked for */
+    SKIP_TOOLKIT, /* gkc was configured without the CUDA toolkit */
+    SKIP_BUILD,   /* the build is sanitized, static or not optimised */
+    SKIP_TOOL,    /* a program, a library or a Python module is missing */
+    SKIP_SYSTEM,  /* the processor or the operating system lacks something */
+};
+
+/* Prints "SKIP: [reason] WHAT: WHY". Call it wherever a test is left out or does less. If
+ * GK_TEST_ALLOWED_SKIPS is set and does not list the reason, the program fails when it ends. */
+void skip_visibly(enum skip_reason reason, const char *what, const char *why);
 /* For `make_suite`. The condition is in Python, and `u` is importlib.util. */
 bool python_agrees(const char *condition);
 bool has_package(const char *name);

@@ -132,7 +132,7 @@ START_TEST(cuda_agrees_with_the_host)
     gkrt_instance_destroy(instance);
     gkrt_plan_close(plan);
     if (status == GKRT_NO_DEVICE || status == GKRT_UNSUPPORTED) {
-        skip_visibly("the image filter on a GPU", gkrt_last_error());
+        skip_visibly(SKIP_GPU, "the image filter on a GPU", gkrt_last_error());
         return;
     }
     free(save_scene("in.png", 801, 603).rgba);
@@ -209,7 +209,7 @@ Suite *make_suite(void)
     tcase_add_test(filter, neutral_scalars_change_nothing_even_with_padding);
     tcase_add_test(filter, flat_grey_stays_so_when_shrunk_in_proportion);
     tcase_add_test(filter, kernels_keep_to_their_declarations);
-    tcase_add_test(filter, cuda_agrees_with_the_host);
+    tcase_add_test(add_case(suite, "gpu"), cuda_agrees_with_the_host);
     tcase_add_loop_test(files, follows_exif_orientation, 0, 10);
     tcase_add_test(files, errors_are_explained_and_write_nothing);
     return suite;

@@ -18,38 +18,46 @@ const char *forced_release = "off";
 
 static const char *const platform_names[] = {"host", "stand-in", "gpu"};
 
-static bool has_suitable_gpu(void)
+/* Zero unless the first can run the tests' kernels. */
+static int count_suitable_gpus(void)
 {
-    int major = 0;
+    int major = 0, count = 0;
 #if HAVE_FATBIN
     CUdevice device;
     if (gk_probe_cuda() == GKRT_OK && gk_cu.cuDeviceGet(&device, 0) == CUDA_SUCCESS)
         gk_cu.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
 #endif
-    return major >= 9;
+    return major >= 9 && gkrt_device_count(&count) == GKRT_OK ? count : 0;
 }
 
 /* CUDA does not survive a fork, and every test is forked from this process. */
-static bool child_finds_gpu(void)
+static int count_gpus_in_child(void)
 {
     int status;
     fflush(NULL);
     pid_t child = fork();
     if (child == 0)
-        _exit(!has_suitable_gpu());
-    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+        _exit(count_suitable_gpus());
+    bool has_answer = child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status);
+    return has_answer ? WEXITSTATUS(status) : 0;
 }
 
 bool is_available(enum platform wanted, const char *suite)
 {
-    const char *obstacle = NULL;
+    const char *what = format("%s (%s)", suite, platform_names[wanted]);
     if (wanted != HOST && !HAVE_FATBIN)
-        obstacle = "this build has no CUDA toolkit";
-    else if (wanted == GPU && !child_finds_gpu())
-        obstacle = "there is no GPU of compute capability 9.0 or later";
-    if (obstacle)
-        skip_visibly(format("%s (%s)", suite, platform_names[wanted]), obstacle);
-    return !obstacle;
+        skip_visibly(SKIP_TOOLKIT, what, "this build has no CUDA toolkit");
+    else if (wanted == GPU && count_gpus_in_child() == 0)
+        skip_visibly(SKIP_GPU, what, "there is no GPU of compute capability 9.0 or later");
+    else
+        return true;
+    return false;
+}
+
+void report_single_gpu(const char *what)
+{
+    if (count_gpus_in_child() == 1)
+        skip_visibly(SKIP_GPU, what, "there is no second GPU");
 }
 
 /* The runtime's own dlopen then finds this library by its SONAME. */

@@ -14,6 +14,8 @@ extern const bool has_cuda_kernels;
 
 /* Says so if it is not. Only for `make_suite`: it never starts CUDA in the calling process. */
 bool is_available(enum platform platform, const char *suite);
+/* For tests that use a second GPU if there is one, and otherwise use the first twice. */
+void report_single_gpu(const char *what);
 /* A test case whose tests run on `platform`, and must leave the stand-in with nothing alive. */
 TCase *add_platform_case(Suite *suite, enum platform platform);
 
