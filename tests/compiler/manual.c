@@ -115,7 +115,8 @@ Suite *make_suite(void)
     tcase_add_test(tests, the_pages_are_found);
     tcase_add_loop_test(tests, each_example_works, 0, (int)pages.gl_pathc);
     if (!*GK_NVCC)
-        skip_visibly("the manual's examples of CUDA source", "configure found no nvcc");
+        skip_visibly(SKIP_TOOLKIT, "the manual's examples of CUDA source",
+                     "configure found no nvcc");
     tcase_add_test(tests, the_page_on_functions_shows_the_real_files);
     return suite;
 }

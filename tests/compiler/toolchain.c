@@ -124,7 +124,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, a_schedule_needs_no_host_code);
     tcase_add_test(tests, undeclared_host_functions_are_listed);
     if (!*GK_NVCC) {
-        skip_visibly("building CUDA source", "configure found no nvcc");
+        skip_visibly(SKIP_TOOLKIT, "building CUDA source", "configure found no nvcc");
         return suite;
     }
     tcase_add_test(tests, undeclared_cuda_kernels_are_listed);
