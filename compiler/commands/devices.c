@@ -11,7 +11,7 @@ struct device {
     index_list peers; /* the GPUs whose memory it can reach */
 };
 
-struct survey {
+struct inventory {
     gkrt_version_info versions;
     struct device host;
     VECTOR(struct device) gpus;
@@ -31,29 +31,29 @@ static bool describe_device(int number, int gpu_count, struct device *device)
     return gkrt_device_describe(number, &device->info) == GKRT_OK;
 }
 
-static bool make_survey(struct invocation *v, struct survey *survey)
+static bool take_inventory(struct invocation *v, struct inventory *inventory)
 {
     int count = 0;
-    *survey = (struct survey){.versions.size = sizeof survey->versions};
+    *inventory = (struct inventory){.versions.size = sizeof inventory->versions};
     if (gkrt_device_count(&count) != GKRT_OK)
-        survey->why_no_gpu = pool_format(&v->pool, "%s", gkrt_last_error());
+        inventory->why_no_gpu = pool_format(&v->pool, "%s", gkrt_last_error());
     else if (count == 0)
-        survey->why_no_gpu = "the driver finds none";
-    bool ok = gkrt_version_describe(&survey->versions) == GKRT_OK &&
-              describe_device(GKRT_DEVICE_HOST, 0, &survey->host);
+        inventory->why_no_gpu = "the driver finds none";
+    bool ok = gkrt_version_describe(&inventory->versions) == GKRT_OK &&
+              describe_device(GKRT_DEVICE_HOST, 0, &inventory->host);
     for (int i = 0; ok && i < count; i++) {
         struct device gpu;
         ok = describe_device(i, count, &gpu);
-        PUSH(survey->gpus, gpu);
+        PUSH(inventory->gpus, gpu);
     }
     return ok || report_runtime_error(&v->diagnostics);
 }
 
-static void survey_free(struct survey *survey)
+static void inventory_free(struct inventory *inventory)
 {
-    EACH(gpu, survey->gpus)
+    EACH(gpu, inventory->gpus)
         free(gpu->peers.items);
-    free(survey->gpus.items);
+    free(inventory->gpus.items);
 }
 
 /* 13.0 for 13000. */
@@ -99,18 +99,18 @@ static void print_gpu(const struct device *gpu, bool has_company, FILE *out)
     fputc('\n', out);
 }
 
-static void print_survey(const struct survey *survey, FILE *out)
+static void print_inventory(const struct inventory *inventory, FILE *out)
 {
-    const gkrt_version_info *versions = &survey->versions;
+    const gkrt_version_info *versions = &inventory->versions;
     fprintf(out, "runtime %s, plan format %d, CUDA toolkit %s, CUDA driver %s\n", versions->runtime,
             versions->plan_format, version_text(versions->toolkit).text,
             version_text(versions->driver).text);
-    fprintf(out, "\nhost: %s\n", survey->host.info.name);
-    print_resources(&survey->host.info, "core", out);
-    EACH(gpu, survey->gpus)
-        print_gpu(gpu, survey->gpus.count > 1, out);
-    if (survey->why_no_gpu)
-        fprintf(out, "\nno GPU: %s\n", survey->why_no_gpu);
+    fprintf(out, "\nhost: %s\n", inventory->host.info.name);
+    print_resources(&inventory->host.info, "core", out);
+    EACH(gpu, inventory->gpus)
+        print_gpu(gpu, inventory->gpus.count > 1, out);
+    if (inventory->why_no_gpu)
+        fprintf(out, "\nno GPU: %s\n", inventory->why_no_gpu);
 }
 
 static json_t *version_json(int32_t version)
@@ -150,52 +150,54 @@ static json_t *gpu_json(const void *gpus, size_t index)
     return object;
 }
 
-static void print_survey_json(const struct survey *survey, FILE *out)
+static void print_inventory_json(const struct inventory *inventory, FILE *out)
 {
-    const gkrt_version_info *versions = &survey->versions;
+    const gkrt_version_info *versions = &inventory->versions;
     fputs("{\n", out);
     emit_field(out, "versions",
                json_pack("{ss si so so}", "runtime", versions->runtime, "plan_format",
                          versions->plan_format, "toolkit", version_json(versions->toolkit),
                          "driver", version_json(versions->driver)));
-    emit_field(out, "host", resources_json(&survey->host.info));
-    emit_field(out, "why_no_gpu", survey->why_no_gpu ? json_text(survey->why_no_gpu) : json_null());
-    emit_list(out, "gpus", survey->gpus.count, gpu_json, survey->gpus.items);
+    emit_field(out, "host", resources_json(&inventory->host.info));
+    emit_field(out, "why_no_gpu",
+               inventory->why_no_gpu ? json_text(inventory->why_no_gpu) : json_null());
+    emit_list(out, "gpus", inventory->gpus.count, gpu_json, inventory->gpus.items);
     fputs("\n}\n", out);
 }
 
-static bool write_survey(struct invocation *v, const struct survey *survey)
+static bool write_inventory(struct invocation *v, const struct inventory *inventory)
 {
     struct output output;
     if (!open_output(&output, &v->diagnostics, v->output))
         return false;
-    (v->format == FORMAT_JSON ? print_survey_json : print_survey)(survey, output.stream);
+    (v->format == FORMAT_JSON ? print_inventory_json : print_inventory)(inventory, output.stream);
     return finish_output(&output, &v->diagnostics);
 }
 
 /* NULL after an error. The host stands in only for a GPU that was not asked for. */
-static const struct device *choose_device(struct invocation *v, const struct survey *survey)
+static const struct device *choose_device(struct invocation *v, const struct inventory *inventory)
 {
-    size_t count = survey->gpus.count;
+    size_t count = inventory->gpus.count;
     if (v->runtime.backend == GKRT_BACKEND_HOST)
-        return &survey->host;
+        return &inventory->host;
     if ((size_t)v->runtime.device < count)
-        return &survey->gpus.items[v->runtime.device];
+        return &inventory->gpus.items[v->runtime.device];
     if (count > 0) {
         report_error(&v->diagnostics, NULL, "there is no GPU %d; the driver finds %zu",
                      (int)v->runtime.device, count);
     } else if (v->names_gpu || v->runtime.backend == GKRT_BACKEND_CUDA) {
-        report_error(&v->diagnostics, NULL, "there is no GPU to measure: %s", survey->why_no_gpu);
+        report_error(&v->diagnostics, NULL, "there is no GPU to measure: %s",
+                     inventory->why_no_gpu);
     } else {
-        fprintf(stderr, "measuring the host (%s)\n", survey->why_no_gpu);
-        return &survey->host;
+        fprintf(stderr, "measuring the host (%s)\n", inventory->why_no_gpu);
+        return &inventory->host;
     }
     return NULL;
 }
 
-static bool write_machine(struct invocation *v, const struct survey *survey)
+static bool write_machine(struct invocation *v, const struct inventory *inventory)
 {
-    const struct device *device = choose_device(v, survey);
+    const struct device *device = choose_device(v, inventory);
     struct machine machine;
     struct output output;
     if (!device || !measure_machine(device->number, &device->info, &v->diagnostics, &machine) ||
@@ -207,9 +209,9 @@ static bool write_machine(struct invocation *v, const struct survey *survey)
 
 int command_devices(struct invocation *v)
 {
-    struct survey survey;
-    bool ok = make_survey(v, &survey) &&
-              ((v->format == FORMAT_YAML) ? write_machine : write_survey)(v, &survey);
-    survey_free(&survey);
+    struct inventory inventory;
+    bool ok = take_inventory(v, &inventory) &&
+              ((v->format == FORMAT_YAML) ? write_machine : write_inventory)(v, &inventory);
+    inventory_free(&inventory);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,30 +1,30 @@
 compiler_libcompiler_a_SOURCES += \
-	compiler/commands/check.c \
-	compiler/commands/check.h \
-	compiler/commands/crashes.c \
-	compiler/commands/crashes.h \
-	compiler/commands/frames.c \
-	compiler/commands/frames.h \
-	compiler/commands/guarded.c \
-	compiler/commands/guarded.h \
-	compiler/commands/hashes.c \
-	compiler/commands/hashes.h \
-	compiler/commands/loop_passes.c \
-	compiler/commands/loop_passes.h \
-	compiler/commands/made_up.c \
-	compiler/commands/made_up.h \
 	compiler/commands/measure.c \
 	compiler/commands/measure.h \
 	compiler/commands/measure_print.c \
 	compiler/commands/measure_probes.c \
 	compiler/commands/measure_probes.h \
+	compiler/commands/profile_trace.c \
+	compiler/commands/profile_trace.h \
+	compiler/commands/run_batch.c \
+	compiler/commands/run_batch.h \
+	compiler/commands/run_check.c \
+	compiler/commands/run_check.h \
+	compiler/commands/run_crashes.c \
+	compiler/commands/run_crashes.h \
+	compiler/commands/run_hashes.c \
+	compiler/commands/run_hashes.h \
 	compiler/commands/run_io.c \
 	compiler/commands/run_io.h \
-	compiler/commands/saving.c \
-	compiler/commands/scalars.c \
-	compiler/commands/scalars.h \
-	compiler/commands/tracing.c \
-	compiler/commands/tracing.h \
+	compiler/commands/run_iterations.c \
+	compiler/commands/run_iterations.h \
+	compiler/commands/run_outputs.c \
+	compiler/commands/run_poison.c \
+	compiler/commands/run_poison.h \
+	compiler/commands/run_scalars.c \
+	compiler/commands/run_scalars.h \
+	compiler/commands/run_synthetic.c \
+	compiler/commands/run_synthetic.h \
 	compiler/commands/tune_trial.c \
 	compiler/commands/tune_trial.h \
 	compiler/commands/tuner.c \
@@ -36,11 +36,11 @@ gkc_SOURCES = \
 	compiler/commands/commands.h \
 	compiler/commands/devices.c \
 	compiler/commands/main.c \
-	compiler/commands/operands.c \
+	compiler/commands/command_files.c \
 	compiler/commands/options.c \
-	compiler/commands/plans.c \
+	compiler/commands/compile.c \
 	compiler/commands/profile.c \
-	compiler/commands/reports.c \
+	compiler/commands/report.c \
 	compiler/commands/run.c \
 	compiler/commands/runnable.c \
 	compiler/commands/tune.c \

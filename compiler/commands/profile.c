@@ -3,14 +3,14 @@
 
 #include "compiler/base/files.h"
 #include "compiler/commands/commands.h"
-#include "compiler/commands/crashes.h"
-#include "compiler/commands/made_up.h"
-#include "compiler/commands/tracing.h"
+#include "compiler/commands/profile_trace.h"
+#include "compiler/commands/run_crashes.h"
+#include "compiler/commands/run_synthetic.h"
 
 static bool supply_inputs(struct invocation *v, const struct runnable *r)
 {
     v->io.inputs_are_optional = true;
-    return make_up_inputs(r->plan, r->instance, &v->diagnostics) &&
+    return synthesise_inputs(r->plan, r->instance, &v->diagnostics) &&
            load_inputs(r->instance, r->block, &v->io, &v->diagnostics);
 }
 
@@ -36,9 +36,9 @@ static bool trace_entry(struct invocation *v, const struct runnable *r)
 static bool profile_entry(struct invocation *v, const struct runnable *r)
 {
     struct diagnostics *d = &v->diagnostics;
-    struct profile profile = {0};
+    struct run_profile profile = {0};
     struct output output;
-    watch_for_crashes(r->instance, MADE_UP_ADVICE);
+    watch_for_crashes(r->instance, SYNTHETIC_INPUTS_HINT);
     bool ok = supply_inputs(v, r) &&
               make_profile(r->plan, r->instance, r->entry, v->iterations, d, &profile) &&
               open_output(&output, d, v->output);

@@ -2,22 +2,22 @@
 #include <inttypes.h>
 
 #include "compiler/base/interrupts.h"
-#include "compiler/commands/check.h"
 #include "compiler/commands/commands.h"
-#include "compiler/commands/crashes.h"
-#include "compiler/commands/hashes.h"
+#include "compiler/commands/run_check.h"
+#include "compiler/commands/run_crashes.h"
+#include "compiler/commands/run_hashes.h"
 #include "runtime/system.h"
 
 static bool run_once(struct invocation *v, const struct runnable *r)
 {
-    const struct batch *frames = &v->io.batch;
+    const struct batch *batch = &v->io.batch;
     if (v->check)
         return run_checked(r->instance, r->entry, &v->diagnostics);
     if (v->hash)
         return run_hashed(r->instance, r->entry, stdout, &v->diagnostics) &&
                flush_standard_output(&v->diagnostics);
-    return (frames->count ? run_frames(r->instance, r->entry, frames)
-                          : gkrt_run(r->instance, r->entry)) == GKRT_OK ||
+    return (batch->count ? run_batch(r->instance, r->entry, batch)
+                         : gkrt_run(r->instance, r->entry)) == GKRT_OK ||
            report_failed_run(r->instance->plan, &v->diagnostics);
 }
 
@@ -66,14 +66,14 @@ static bool replay(struct invocation *v, const struct runnable *r)
 static bool run_entry(struct invocation *v, const struct runnable *r)
 {
     struct diagnostics *d = &v->diagnostics;
-    bool ok = open_frames(r->instance, &v->io.batch, d) &&
+    bool ok = open_batch(r->instance, &v->io.batch, d) &&
               load_inputs(r->instance, r->block, &v->io, d) && replay(v, r) &&
               (!v->hash || print_tensor_hashes(r->instance, stdout, d)) &&
               (v->io.outputs.count
                    ? save_outputs(r->instance, &v->io, d)
                    : v->hash || print_outputs(r->instance, r->block, &v->io, stdout, d)) &&
               flush_standard_output(d);
-    close_frames(r->plan, &v->io.batch);
+    close_batch(r->plan, &v->io.batch);
     return ok;
 }
 

@@ -2,7 +2,7 @@
 
 #include "compiler/base/lookalikes.h"
 #include "compiler/base/status.h"
-#include "compiler/commands/scalars.h"
+#include "compiler/commands/run_scalars.h"
 #include "compiler/ir/module.h"
 #include "compiler/tensors/tensor_values.h"
 #include "compiler/tensors/tensor_writer.h"
@@ -22,19 +22,20 @@ static struct tensor_form form_of(const gkrt_plan *plan, const struct gkp_tensor
     return form;
 }
 
-char *frames_of(const gkrt_plan *plan, const struct gkp_tensor *tensor, const struct batch *frames)
+char *batch_memory(const gkrt_plan *plan, const struct gkp_tensor *tensor,
+                   const struct batch *batch)
 {
-    return frames->stores ? frames->stores[tensor - plan->tensors.at].memory : NULL;
+    return batch->stores ? batch->stores[tensor - plan->tensors.at].memory : NULL;
 }
 
 struct tensor_form form_in_file(const gkrt_plan *plan, const struct gkp_tensor *tensor,
-                                const struct batch *frames)
+                                const struct batch *batch)
 {
     struct tensor_form form = form_of(plan, tensor);
-    if (!frames_of(plan, tensor, frames))
+    if (!batch_memory(plan, tensor, batch))
         return form;
     memmove(form.shape.extents + 1, form.shape.extents, form.shape.rank++ * sizeof(int64_t));
-    form.shape.extents[0] = (int64_t)frames->count;
+    form.shape.extents[0] = (int64_t)batch->count;
     return form;
 }
 
@@ -78,7 +79,7 @@ static bool set_scalar(gkrt_instance *instance, const char *assignment, struct d
 }
 
 static bool load_input(gkrt_instance *instance, const char *assignment, struct tensor_files *files,
-                       const struct batch *frames, bool *given, struct diagnostics *d)
+                       const struct batch *batch, bool *given, struct diagnostics *d)
 {
     const struct gkp_tensor *tensor = find_named(instance->plan, "--in", assignment, WRITABLE, d);
     if (!tensor)
@@ -89,15 +90,15 @@ static bool load_input(gkrt_instance *instance, const char *assignment, struct t
     given[tensor - instance->plan->tensors.at] = true;
     struct tensor_request request = parse_tensor_request(&files->pool, value_of(assignment));
     /* An input whose file has no axis for frames is the same in them all. */
-    if (frames_of(instance->plan, tensor, frames) && tensor->kind == GKRT_KIND_INPUT &&
+    if (batch_memory(instance->plan, tensor, batch) && tensor->kind == GKRT_KIND_INPUT &&
         has_shape_of(files, &request, &form))
-        frames->stores[tensor - instance->plan->tensors.at].memory = NULL;
-    form = form_in_file(instance->plan, tensor, frames);
+        batch->stores[tensor - instance->plan->tensors.at].memory = NULL;
+    form = form_in_file(instance->plan, tensor, batch);
     const struct stored_tensor *stored = find_stored_tensor(files, d, &request, &form);
     if (!stored)
         return false;
-    if (frames_of(instance->plan, tensor, frames)) {
-        copy_elements(stored, form.type, (void *)frames_of(instance->plan, tensor, frames));
+    if (batch_memory(instance->plan, tensor, batch)) {
+        copy_elements(stored, form.type, (void *)batch_memory(instance->plan, tensor, batch));
         return true;
     }
     unsigned char *copy = needs_conversion(stored, form.type) ? allocate(tensor->size, 1) : NULL;

@@ -2,7 +2,7 @@
 #ifndef GKC_RUN_IO_H
 #define GKC_RUN_IO_H
 
-#include "compiler/commands/frames.h"
+#include "compiler/commands/run_batch.h"
 #include "compiler/tensors/tensor_file.h"
 
 /* Each is NAME=FILE, or NAME=VALUE for `scalars`. */
@@ -23,9 +23,10 @@ static inline const char *value_of(const char *assignment)
 }
 
 /* NULL for a tensor that all frames share. */
-char *frames_of(const gkrt_plan *plan, const struct gkp_tensor *tensor, const struct batch *frames);
+char *batch_memory(const gkrt_plan *plan, const struct gkp_tensor *tensor,
+                   const struct batch *batch);
 struct tensor_form form_in_file(const gkrt_plan *plan, const struct gkp_tensor *tensor,
-                                const struct batch *frames);
+                                const struct batch *batch);
 /* By tensor: whether the block, or one of its bodies, accesses it in this mode. */
 bool *find_used(const gkrt_plan *plan, uint32_t block, unsigned mode);
 /* Whether `input`, which is NAME=FILE, reads that file. */

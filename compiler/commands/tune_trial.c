@@ -4,15 +4,15 @@
 #include <xxhash.h>
 
 #include "compiler/base/status.h"
-#include "compiler/commands/crashes.h"
-#include "compiler/commands/made_up.h"
+#include "compiler/commands/run_crashes.h"
+#include "compiler/commands/run_synthetic.h"
 #include "runtime/instance/control.h"
 #include "runtime/system.h"
 
 enum { ROUNDS = 5, FEWEST_ITERATIONS = 3, MOST_ITERATIONS = 200, OP_ITERATIONS = 9 };
 enum { MOST_OPS_WALKED = 20000 };
 /* Microseconds: of one turn in a race, and of a run so long that one turn will do. */
-static const double turn_time = 8000, long_run = 50000;
+static const double round_time = 8000, long_run = 50000;
 
 static bool can_be_given(const gkrt_tensor_info *tensor)
 {
@@ -25,7 +25,7 @@ static bool gather_values(struct testbed *bed, const struct trial *t, struct dia
 {
     const struct gkp_entry *entry;
     if (!succeeded(gk_find_entry(t->plan, t->instance->target, t->entry, &entry), d) ||
-        !make_up_inputs(t->plan, t->instance, d) ||
+        !synthesise_inputs(t->plan, t->instance, d) ||
         !load_inputs(t->instance, entry->block, bed->io, d))
         return false;
     bed->values = POOL_ARRAY(&bed->pool, void *, t->plan->tensors.count);
@@ -92,7 +92,7 @@ bool open_trial(struct testbed *bed, gkrt_plan *plan, const char *entry, struct 
         !(bed->values ? succeeded(write_values(bed, t), d) : gather_values(bed, t, d)))
         return false;
     t->arena = info.arena_bytes;
-    watch_for_crashes(t->instance, MADE_UP_ADVICE);
+    watch_for_crashes(t->instance, SYNTHETIC_INPUTS_HINT);
     status = run_once(bed, t, &t->results);
     stop_watching(t->instance);
     return succeeded(status, d);
@@ -126,14 +126,15 @@ bool race(const struct testbed *bed, struct trial *a, struct trial *b, struct di
     size_t rounds = pace > long_run || bed->iterations ? 1 : ROUNDS;
     gkrt_profile_options options = {.size = sizeof options, .iterations = bed->iterations};
     if (!options.iterations)
-        options.iterations = (size_t)MAX(MIN(turn_time / pace, MOST_ITERATIONS), FEWEST_ITERATIONS);
-    for (size_t turn = 0; turn < 2 * rounds; turn++) {
-        const struct trial *t = trials[turn % 2];
+        options.iterations =
+            (size_t)MAX(MIN(round_time / pace, MOST_ITERATIONS), FEWEST_ITERATIONS);
+    for (size_t i = 0; i < 2 * rounds; i++) {
+        const struct trial *t = trials[i % 2];
         gkrt_timing timing = {.size = sizeof timing, .median = t->time};
         if (t->instance &&
             !succeeded(gkrt_profile(t->instance, t->entry, &options, &timing, NULL, 0), d))
             return false;
-        times[turn % 2][turn / 2] = timing.median;
+        times[i % 2][i / 2] = timing.median;
     }
     a->time = median_of(times[0], rounds);
     b->time = median_of(times[1], rounds);
@@ -187,7 +188,7 @@ static gkrt_status time_bodies(const struct testbed *bed, struct trial *t, uint3
                            NEW_ARRAY(double, count *OP_ITERATIONS),
                            .taken = NEW_ARRAY(uint8_t, count)};
     gkrt_status status = GKRT_OK;
-    for (int walk = 0; status == GKRT_OK && walk < FEWEST_ITERATIONS; walk++) {
+    for (int round = 0; status == GKRT_OK && round < FEWEST_ITERATIONS; round++) {
         b.patience = OP_ITERATIONS * count + MOST_OPS_WALKED;
         status = gk_prepare_entry(t->instance, t->entry, &block);
         if (status == GKRT_OK)

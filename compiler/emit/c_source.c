@@ -4,7 +4,7 @@
 
 #include "compiler/base/files.h"
 #include "compiler/base/hash.h"
-#include "compiler/emit/links.h"
+#include "compiler/emit/report_links.h"
 #include "compiler/schedule/machine.h"
 
 static char *identifier_of(struct pool *pool, const char *text, int (*change)(int))

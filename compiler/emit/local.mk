@@ -1,13 +1,8 @@
 compiler_libcompiler_a_SOURCES += \
 	compiler/emit/c_source.c \
 	compiler/emit/c_source.h \
-	compiler/emit/dot.c \
-	compiler/emit/explain.c \
-	compiler/emit/json.c \
 	compiler/emit/json_writer.c \
 	compiler/emit/json_writer.h \
-	compiler/emit/links.c \
-	compiler/emit/links.h \
 	compiler/emit/page.c \
 	compiler/emit/page.h \
 	compiler/emit/plan_contexts.c \
@@ -21,11 +16,16 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/emit/profile_summary.c \
 	compiler/emit/report.c \
 	compiler/emit/report.h \
+	compiler/emit/report_dot.c \
+	compiler/emit/report_explain.c \
+	compiler/emit/report_json.c \
 	compiler/emit/report_limits.c \
+	compiler/emit/report_links.c \
+	compiler/emit/report_links.h \
 	compiler/emit/report_places.c \
-	compiler/emit/summary.c \
-	compiler/emit/trace.c \
-	compiler/emit/yaml.c
+	compiler/emit/report_summary.c \
+	compiler/emit/report_trace.c \
+	compiler/emit/report_yaml.c
 
 # The HTML page is built into gkc.
 nodist_compiler_libcompiler_a_SOURCES += compiler/emit/page_files.c

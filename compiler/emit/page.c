@@ -5,7 +5,7 @@
 #include "compiler/base/sort.h"
 #include "compiler/base/sources.h"
 #include "compiler/emit/json_writer.h"
-#include "compiler/emit/links.h"
+#include "compiler/emit/report_links.h"
 
 enum { LONGEST_LINE = 400 };
 
@@ -71,22 +71,22 @@ static json_t *gather_lines(const struct report *r, const struct page *page)
 {
     const gkrt_plan *plan = r->plan;
     struct gkp_range ops = gk_ops_of(plan, r->target);
-    uint64_t *places = NEW_ARRAY(uint64_t, ops.count);
+    uint64_t *locations = NEW_ARRAY(uint64_t, ops.count);
     for (uint32_t i = 0; i < ops.count; i++)
-        places[i] =
+        locations[i] =
             (uint64_t)plan->ops.at[ops.first + i].file << 32 | plan->ops.at[ops.first + i].line;
-    size_t count = sort_distinct(places, ops.count);
+    size_t count = sort_distinct(locations, ops.count);
     struct pool pool = {0};
     json_t *files = json_array(), *lines = NULL;
     const char *at = "";
     for (size_t i = 0, line = 1; i < count; i++) {
-        if (i == 0 || places[i] >> 32 != places[i - 1] >> 32) {
-            const char *label = gk_string(plan, (uint32_t)(places[i] >> 32));
+        if (i == 0 || locations[i] >> 32 != locations[i - 1] >> 32) {
+            const char *label = gk_string(plan, (uint32_t)(locations[i] >> 32));
             at = find_source(&pool, page, label);
             line = 1;
             json_array_append_new(files, json_pack("[oo]", json_text(label), lines = json_array()));
         }
-        for (; *at && line < (uint32_t)places[i]; line++)
+        for (; *at && line < (uint32_t)locations[i]; line++)
             at += strcspn(at, "\n") + (strchr(at, '\n') != NULL);
         if (*at)
             json_array_append_new(
@@ -95,7 +95,7 @@ static json_t *gather_lines(const struct report *r, const struct page *page)
                           json_text(pool_copy(&pool, at, MIN(strcspn(at, "\r\n"), LONGEST_LINE)))));
     }
     pool_free(&pool);
-    free(places);
+    free(locations);
     return files;
 }
 

@@ -25,7 +25,7 @@ const sourceLines =
 const blocks = [];
 
 /** @param {Op} op */
-const placeOf = (op) => `${op.facts.file}:${op.facts.line}`;
+const locationOf = (op) => `${op.facts.file}:${op.facts.line}`;
 
 /** @param {string} label @param {any} facts @param {any} extra @returns {Block} */
 function readBlock(label, facts, extra) {
@@ -65,7 +65,7 @@ function readBlock(label, facts, extra) {
             {from: ops[from], kind, theirs: buffer(theirs), ours: buffer(ours)});
     for (const used of new Set([...op.reads, ...op.writes])) used.users.push(op);
     for (const side of ['body', 'otherwise'].filter((side) => op.facts[side])) {
-      const name = `${side === 'body' ? op.name : 'else'} (${placeOf(op)})`;
+      const name = `${side === 'body' ? op.name : 'else'} (${locationOf(op)})`;
       op.bodies.push(readBlock(name, op.facts[side], extra.bodies[bodies++]));
     }
   }
@@ -78,7 +78,7 @@ function readBlock(label, facts, extra) {
  * A profile times each op alone, so measured times are laid out by the plan's own waits.
  * @param {Block} block @param {boolean} isMeasured
  */
-function layOut(block, isMeasured) {
+function computeTimes(block, isMeasured) {
   block.length = 0;
   for (const op of block.order) {
     op.start = op.links.reduce((latest, link) => Math.max(latest, link.from.end), block.lead);

@@ -74,7 +74,7 @@ function showFigures() {
 const columns = [
   {title: '#', value: (op) => op.index},
   {title: 'Op', value: (op) => op.name, style: 'words wide'},
-  {title: 'Source', value: placeOf, style: 'words wide'},
+  {title: 'Source', value: locationOf, style: 'words wide'},
   {title: 'Stream', value: (op) => op.facts.stream},
   {title: 'Stage', value: (op) => op.facts.stage},
   {title: 'Start', value: (op) => op.start, text: timeText},
@@ -106,7 +106,7 @@ function sortTable() {
   const order = (/** @type {any} */ a, /** @type {any} */ b) =>
       typeof a === 'string' ? compare(a, b) : a - b;
   table.ops =
-      view.block.ops.filter((op) => `${op.name} ${placeOf(op)}`.toLowerCase().includes(wanted))
+      view.block.ops.filter((op) => `${op.name} ${locationOf(op)}`.toLowerCase().includes(wanted))
           .sort((a, b) => direction * order(column.value(a), column.value(b)));
   byId('count').textContent = `${table.ops.length.toLocaleString('en')} shown`;
   byId('heads').replaceChildren(...columns.map((own) => {
@@ -167,7 +167,7 @@ function section(title, items, describe) {
 function sourceOf(op) {
   const line = sourceLines.get(op.facts.file)?.get(op.facts.line);
   return [
-    element('p', placeOf(op)),
+    element('p', locationOf(op)),
     line === undefined ?
         Object.assign(
             element('p', 'The file was not found; -I names its folder.'), {className: 'hint'}) :
@@ -299,7 +299,7 @@ function pick(item) {
 function openBlock(block) {
   byId('block').selectedIndex = blocks.indexOf(view.block = block);
   byId('times-choice').hidden = !more.profile || block !== blocks[0];
-  layOut(block, byId('times').value === 'measured');
+  computeTimes(block, byId('times').value === 'measured');
   Object.assign(view, {from: 0, to: block.length || 1});
   sortTable();
   pick(undefined);

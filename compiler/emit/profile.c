@@ -1,7 +1,7 @@
 #include "compiler/emit/profile.h"
 #include "compiler/base/status.h"
 
-static gkrt_status describe_ops(const gkrt_plan *plan, struct profile *p)
+static gkrt_status describe_ops(const gkrt_plan *plan, struct run_profile *p)
 {
     gkrt_backend backend = p->instance.backend;
     gkrt_plan_info info = {.size = sizeof info};
@@ -20,12 +20,12 @@ static gkrt_status describe_ops(const gkrt_plan *plan, struct profile *p)
 }
 
 bool make_profile(const gkrt_plan *plan, gkrt_instance *instance, const char *entry,
-                  size_t iterations, struct diagnostics *d, struct profile *p)
+                  size_t iterations, struct diagnostics *d, struct run_profile *p)
 {
-    *p = (struct profile){.entry = entry,
-                          .instance.size = sizeof p->instance,
-                          .schedule.size = sizeof p->schedule,
-                          .run.size = sizeof p->run};
+    *p = (struct run_profile){.entry = entry,
+                              .instance.size = sizeof p->instance,
+                              .schedule.size = sizeof p->schedule,
+                              .run.size = sizeof p->run};
     gkrt_profile_options options = {.size = sizeof options, .iterations = iterations};
     return (gkrt_instance_describe(instance, &p->instance) == GKRT_OK &&
             describe_ops(plan, p) == GKRT_OK &&
@@ -35,7 +35,7 @@ bool make_profile(const gkrt_plan *plan, gkrt_instance *instance, const char *en
            report_runtime_error(d);
 }
 
-void profile_free(struct profile *p)
+void profile_free(struct run_profile *p)
 {
     free(p->ops);
     free(p->timings);

@@ -5,7 +5,7 @@
 #include "compiler/base/diagnostics.h"
 #include "runtime/gkrt.h"
 
-struct profile {
+struct run_profile {
     const char *entry, *target;
     gkrt_instance_info instance;
     gkrt_schedule_info schedule;
@@ -16,10 +16,10 @@ struct profile {
 
 /* 0 iterations are the runtime's default. The texts last as long as the instance. */
 bool make_profile(const gkrt_plan *plan, gkrt_instance *instance, const char *entry,
-                  size_t iterations, struct diagnostics *d, struct profile *profile);
-void profile_free(struct profile *profile);
+                  size_t iterations, struct diagnostics *d, struct run_profile *profile);
+void profile_free(struct run_profile *profile);
 
-void print_profile(const struct profile *profile, FILE *out);
-void print_profile_json(const struct profile *profile, FILE *out);
+void print_profile(const struct run_profile *profile, FILE *out);
+void print_profile_json(const struct run_profile *profile, FILE *out);
 
 #endif

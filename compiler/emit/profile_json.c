@@ -38,7 +38,7 @@ static json_t *with_timing(json_t *object, const gkrt_timing *t)
 
 static json_t *describe_op(const void *profile, size_t index)
 {
-    const struct profile *p = profile;
+    const struct run_profile *p = profile;
     const gkrt_op_info *op = &p->ops[index];
     return with_timing(json_pack("{so so sI sI sI so so}", "name", json_text(op->name), "file",
                                  json_text(op->file), "line", (json_int_t)op->line, "stream",
@@ -47,7 +47,7 @@ static json_t *describe_op(const void *profile, size_t index)
                        &p->timings[index]);
 }
 
-void print_profile_json(const struct profile *p, FILE *out)
+void print_profile_json(const struct run_profile *p, FILE *out)
 {
     fputs("{\n", out);
     emit_field(out, "entry", json_text(p->entry));

@@ -28,7 +28,7 @@ static struct text rate_text(double billions_a_second)
     return out;
 }
 
-static struct text share_text(double part, double whole)
+static struct text percent_text(double part, double whole)
 {
     struct text out = {"-"};
     if (part > 0 && part < whole / 1000)
@@ -39,16 +39,16 @@ static struct text share_text(double part, double whole)
     return out;
 }
 
-static int compare_places(const gkrt_op_info *a, const gkrt_op_info *b)
+static int compare_locations(const gkrt_op_info *a, const gkrt_op_info *b)
 {
     int order = strcmp(a->file, b->file);
     order = order ? order : (a->line > b->line) - (a->line < b->line);
     return order ? order : strcmp(a->name, b->name);
 }
 
-static int by_place(const void *left, const void *right)
+static int by_location(const void *left, const void *right)
 {
-    return compare_places(((const struct row *)left)->first, ((const struct row *)right)->first);
+    return compare_locations(((const struct row *)left)->first, ((const struct row *)right)->first);
 }
 
 static int slowest_first(const void *left, const void *right)
@@ -85,12 +85,12 @@ static void add_row(struct row *sum, const struct row *row)
 }
 
 /* Returns how many rows are left. */
-static size_t group_by_place(struct row *rows, size_t count)
+static size_t group_by_location(struct row *rows, size_t count)
 {
     size_t groups = 0;
-    qsort(rows, count, sizeof *rows, by_place);
+    qsort(rows, count, sizeof *rows, by_location);
     for (size_t i = 0; i < count; i++)
-        if (groups > 0 && by_place(&rows[groups - 1], &rows[i]) == 0)
+        if (groups > 0 && by_location(&rows[groups - 1], &rows[i]) == 0)
             add_row(&rows[groups - 1], &rows[i]);
         else
             rows[groups++] = rows[i];
@@ -117,17 +117,17 @@ static const char *main_bottleneck(const struct row *row)
 static void print_row(const struct row *row, double total_time, FILE *out)
 {
     double per_nanosecond = row->time > 0 ? 1e-3 / row->time : 0;
-    fprintf(out, COLUMNS "%s", duration_text(row->time).text,
-            share_text(row->time, total_time).text, duration_text(row->predicted).text,
-            rate_text(row->bytes * per_nanosecond).text,
-            rate_text(row->flops * per_nanosecond).text,
-            share_text(row->occupied_time, row->time).text, main_bottleneck(row), row->first->name);
+    fprintf(
+        out, COLUMNS "%s", duration_text(row->time).text, percent_text(row->time, total_time).text,
+        duration_text(row->predicted).text, rate_text(row->bytes * per_nanosecond).text,
+        rate_text(row->flops * per_nanosecond).text,
+        percent_text(row->occupied_time, row->time).text, main_bottleneck(row), row->first->name);
     if (row->count > 1)
         fprintf(out, " x%zu", row->count);
     fprintf(out, " (%s:%u)\n", row->first->file, row->first->line);
 }
 
-static void print_ops(const struct profile *p, FILE *out)
+static void print_ops(const struct run_profile *p, FILE *out)
 {
     size_t op_count = p->schedule.op_count;
     struct row *rows = NEW_ARRAY(struct row, op_count), all = {0}, hidden = {0};
@@ -135,7 +135,7 @@ static void print_ops(const struct profile *p, FILE *out)
         rows[i] = row_of(&p->ops[i], &p->timings[i]);
         add_row(&all, &rows[i]);
     }
-    size_t count = op_count > ROWS_SHOWN ? group_by_place(rows, op_count) : op_count;
+    size_t count = op_count > ROWS_SHOWN ? group_by_location(rows, op_count) : op_count;
     qsort(rows, count, sizeof *rows, slowest_first);
     fprintf(out, "%zu op%s, each timed alone: %s in all, predicted %s\n", op_count,
             plural(op_count), duration_text(all.time).text, duration_text(all.predicted).text);
@@ -154,7 +154,7 @@ static void print_ops(const struct profile *p, FILE *out)
     free(rows);
 }
 
-void print_profile(const struct profile *p, FILE *out)
+void print_profile(const struct run_profile *p, FILE *out)
 {
     const gkrt_timing *t = &p->run;
     fprintf(out, "entry %s on %s, %s, %zu iteration%s\n", p->entry, p->instance.device_name,

@@ -49,11 +49,11 @@ struct traffic {
 };
 struct traffic count_traffic(const struct report *r);
 
-struct segment_of_run {
+struct report_segment {
     struct gkp_range ops; /* in the order of issue */
     uint64_t cost;
 };
-typedef VECTOR(struct segment_of_run) segment_list;
+typedef VECTOR(struct report_segment) segment_list;
 /* None but under the objective `pipeline`. */
 segment_list list_segments(const struct report *r);
 

@@ -41,9 +41,9 @@ segment_list list_segments(const struct report *r)
             end = MAX(end, r->timeline->start[op] + r->ops[op].cost);
         }
         if (turn->distance == 1)
-            PUSH(all, (struct segment_of_run){turn->ops, end - begin});
+            PUSH(all, (struct report_segment){turn->ops, end - begin});
     }
     if (is_pipeline && all.count == 0 && r->op_count > 0)
-        PUSH(all, (struct segment_of_run){{0, r->op_count}, r->timeline->total_cost});
+        PUSH(all, (struct report_segment){{0, r->op_count}, r->timeline->total_cost});
     return all;
 }

@@ -17,20 +17,20 @@ enum { LANES = 4, WARP = 32, WIDEST_ACCESS = 16, BYTES_IN_FLIGHT = 64, MOST_UNRO
 enum { REGISTER_BYTES = 192 };
 /* Blocks that an H100 holds at once, at four for each multiprocessor. Sharing among more gains
  * nothing. */
-enum { FULL_GRID = 528, LEAST_STEPS_TO_SHARE = 8 };
+enum { FULL_GRID = 528, LEAST_STEPS_TO_SPLIT = 8 };
 
-struct layout {
+struct thread_mapping {
     struct emitter *emitter;
     unsigned item_axes; /* a bit for each */
     uint32_t inner;     /* the last of them */
     int64_t items, results;
-    int thread_group, apart; /* its threads, and their distance in the block */
-    int lanes;               /* of one thread */
-    int width;               /* of a slot: `lanes` or 1 */
-    int steps;               /* that one pass of the loop takes */
-    int group;               /* the slots in one */
-    int64_t shares;          /* the blocks of one team's items */
-    bool is_in_rows;         /* neighbouring threads take neighbouring items */
+    int thread_group, thread_stride; /* its threads, and their distance in the block */
+    int lanes;                       /* of one thread */
+    int width;                       /* of a slot: `lanes` or 1 */
+    int steps;                       /* that one pass of the loop takes */
+    int batch;                       /* the slots in one */
+    int64_t split_factor;            /* the blocks of one team's items */
+    bool is_in_rows;                 /* neighbouring threads take neighbouring items */
 };
 
 static int power_of_two(int64_t least, int most)
@@ -41,63 +41,63 @@ static int power_of_two(int64_t least, int most)
     return power;
 }
 
-static bool is_streamed(const struct emitter *s, const struct node *node)
+static bool is_streamed(const struct emitter *e, const struct node *node)
 {
     return touches_memory(node) && !node->in_epilogue && !is_gather(node) &&
-           !s->uniform[number_of(s, node)];
+           !e->uniform[number_of(e, node)];
 }
 
-static void form_thread_groups(struct layout *l)
+static void form_thread_groups(struct thread_mapping *m)
 {
     enum { MANY_ROWS = 1 << 13, MANY_COLUMNS = 1 << 17 };
-    int wanted = power_of_two(GK_DIVIDE_UP(l->items, LANES), CUDA_BLOCK);
-    if (l->is_in_rows)
-        l->thread_group = MIN(wanted, l->results >= MANY_ROWS ? WARP : CUDA_BLOCK);
+    int wanted = power_of_two(GK_DIVIDE_UP(m->items, LANES), CUDA_BLOCK);
+    if (m->is_in_rows)
+        m->thread_group = MIN(wanted, m->results >= MANY_ROWS ? WARP : CUDA_BLOCK);
     else
-        l->thread_group = l->results >= MANY_COLUMNS
+        m->thread_group = m->results >= MANY_COLUMNS
                               ? 1
-                              : MIN(wanted, CUDA_BLOCK / power_of_two(l->results, WARP));
-    l->apart = l->is_in_rows ? 1 : CUDA_BLOCK / l->thread_group;
-    int64_t steps = GK_DIVIDE_UP(l->items, (int64_t)LANES * l->thread_group);
-    int64_t blocks = GK_DIVIDE_UP(l->results, CUDA_BLOCK / l->thread_group);
-    l->shares = steps <= LEAST_STEPS_TO_SHARE ? 1 : MAX(MIN(steps, FULL_GRID / blocks), 1);
+                              : MIN(wanted, CUDA_BLOCK / power_of_two(m->results, WARP));
+    m->thread_stride = m->is_in_rows ? 1 : CUDA_BLOCK / m->thread_group;
+    int64_t steps = GK_DIVIDE_UP(m->items, (int64_t)LANES * m->thread_group);
+    int64_t blocks = GK_DIVIDE_UP(m->results, CUDA_BLOCK / m->thread_group);
+    m->split_factor = steps <= LEAST_STEPS_TO_SPLIT ? 1 : MAX(MIN(steps, FULL_GRID / blocks), 1);
 }
 
-static bool can_be_wide(const struct layout *l, const uint64_t *offsets)
+static bool can_be_wide(const struct thread_mapping *m, const uint64_t *offsets)
 {
-    const struct emitter *s = l->emitter;
-    bool can = l->is_in_rows && l->lanes > 1 &&
-               (s->nest.space.extents[l->inner] % l->lanes == 0 || l->item_axes == 1U << l->inner);
-    EACH(node, s->nest.nodes) {
-        if (!can || !is_streamed(s, node) || node->map.steps[l->inner] == 0)
+    const struct emitter *e = m->emitter;
+    bool can = m->is_in_rows && m->lanes > 1 &&
+               (e->nest.space.extents[m->inner] % m->lanes == 0 || m->item_axes == 1U << m->inner);
+    EACH(node, e->nest.nodes) {
+        if (!can || !is_streamed(e, node) || node->map.steps[m->inner] == 0)
             continue;
-        can = node->map.steps[l->inner] == 1 &&
-              gk_types[node->bits].size * l->lanes <= WIDEST_ACCESS &&
-              (offsets[node->source] + (uint64_t)node->map.offset) % (uint64_t)l->lanes == 0;
-        for (uint32_t axis = 0; axis < l->inner; axis++)
-            can &= node->map.steps[axis] % l->lanes == 0;
+        can = node->map.steps[m->inner] == 1 &&
+              gk_types[node->bits].size * m->lanes <= WIDEST_ACCESS &&
+              (offsets[node->source] + (uint64_t)node->map.offset) % (uint64_t)m->lanes == 0;
+        for (uint32_t axis = 0; axis < m->inner; axis++)
+            can &= node->map.steps[axis] % m->lanes == 0;
     }
     return can;
 }
 
-static int count_slots(const struct layout *l)
+static int count_slots(const struct thread_mapping *m)
 {
-    return l->steps * l->lanes / l->width;
+    return m->steps * m->lanes / m->width;
 }
 
 /* Spilling registers costs far more than having fewer loads in flight. */
-static void form_groups(struct layout *l, int loaded)
+static void choose_batch(struct thread_mapping *m, int loaded)
 {
     enum { FEW_NODES = 64 };
-    struct emitter *s = l->emitter;
+    struct emitter *e = m->emitter;
     int room = REGISTER_BYTES;
-    EACH_REDUCTION(node, s)
-        room -= LANES * (int)describe_reducer(s, node).size;
-    l->group = count_slots(l);
-    while (l->group > 1 && (count_slots(l) % l->group || l->group * l->width * loaded > room))
-        l->group--;
-    s->fills_processors =
-        s->nest.reduced && s->nest.nodes.count <= FEW_NODES && l->group * l->width * loaded <= room;
+    EACH_REDUCTION(node, e)
+        room -= LANES * (int)describe_reducer(e, node).size;
+    m->batch = count_slots(m);
+    while (m->batch > 1 && (count_slots(m) % m->batch || m->batch * m->width * loaded > room))
+        m->batch--;
+    e->fills_processors =
+        e->nest.reduced && e->nest.nodes.count <= FEW_NODES && m->batch * m->width * loaded <= room;
 }
 
 static bool is_broadcast(const struct loop_nest *f, const struct node *node)
@@ -108,47 +108,47 @@ static bool is_broadcast(const struct loop_nest *f, const struct node *node)
     return is;
 }
 
-static struct layout choose_layout(struct emitter *s, const uint64_t *offsets)
+static struct thread_mapping choose_mapping(struct emitter *e, const uint64_t *offsets)
 {
-    const struct loop_nest *f = &s->nest;
-    struct layout l = {s,
-                       f->reduced ? f->reduced : (1U << f->space.rank) - 1,
-                       .items = count_points(f, f->reduced != 0),
-                       .results = f->reduced ? count_points(f, false) : 1,
-                       .thread_group = CUDA_BLOCK,
-                       .apart = 1,
-                       .lanes = LANES,
-                       .steps = 1};
+    const struct loop_nest *f = &e->nest;
+    struct thread_mapping m = {e,
+                               f->reduced ? f->reduced : (1U << f->space.rank) - 1,
+                               .items = count_points(f, f->reduced != 0),
+                               .results = f->reduced ? count_points(f, false) : 1,
+                               .thread_group = CUDA_BLOCK,
+                               .thread_stride = 1,
+                               .lanes = LANES,
+                               .steps = 1};
     uint32_t largest = 1, loaded = 0, fetched = 0; /* the last: from beyond the cache */
     EACH(node, f->nodes)
-        if (is_streamed(s, node)) {
+        if (is_streamed(e, node)) {
             largest = MAX(largest, gk_types[node->bits].size);
             uint32_t size = node->operation == OP_LOAD ? gk_types[node->bits].size : 0;
             loaded += size;
             fetched += is_broadcast(f, node) ? 0 : size;
         }
-    while (l.item_axes >> (l.inner + 1))
-        l.inner++;
-    l.is_in_rows = l.inner + 1 >= f->space.rank;
+    while (m.item_axes >> (m.inner + 1))
+        m.inner++;
+    m.is_in_rows = m.inner + 1 >= f->space.rank;
     if (f->reduced) {
-        form_thread_groups(&l);
-        int64_t steps = GK_DIVIDE_UP(l.items, l.shares * LANES * l.thread_group);
+        form_thread_groups(&m);
+        int64_t steps = GK_DIVIDE_UP(m.items, m.split_factor * LANES * m.thread_group);
         int64_t room = MOST_UNROLLED_NODES / LANES / (int64_t)f->nodes.count;
-        l.steps = (int)MAX(MIN(MIN(steps, room), BYTES_IN_FLIGHT / LANES / MAX(fetched, 2)), 1);
+        m.steps = (int)MAX(MIN(MIN(steps, room), BYTES_IN_FLIGHT / LANES / MAX(fetched, 2)), 1);
     } else {
-        l.lanes = l.items < (int64_t)FULL_GRID * CUDA_BLOCK ? 1 : largest <= 2 ? 2 * LANES : LANES;
-        l.shares = GK_DIVIDE_UP(l.items, (int64_t)CUDA_BLOCK * l.lanes);
+        m.lanes = m.items < (int64_t)FULL_GRID * CUDA_BLOCK ? 1 : largest <= 2 ? 2 * LANES : LANES;
+        m.split_factor = GK_DIVIDE_UP(m.items, (int64_t)CUDA_BLOCK * m.lanes);
     }
-    l.width = can_be_wide(&l, offsets) ? l.lanes : 1;
-    form_groups(&l, (int)loaded);
-    return l;
+    m.width = can_be_wide(&m, offsets) ? m.lanes : 1;
+    choose_batch(&m, (int)loaded);
+    return m;
 }
 
-static bool needs_wide_indices(const struct layout *l)
+static bool needs_wide_indices(const struct thread_mapping *m)
 {
     enum { MARGIN = 1 << 24 }; /* for the steps that a loop takes past its end */
-    const struct loop_nest *f = &l->emitter->nest;
-    int64_t most = MAX(l->items, l->results), reach[2];
+    const struct loop_nest *f = &m->emitter->nest;
+    int64_t most = MAX(m->items, m->results), reach[2];
     EACH(node, f->nodes) {
         find_reach(&node->map, &f->space, reach);
         most = MAX(most, MAX(reach[1], 0) - MIN(reach[0], 0));
@@ -157,211 +157,212 @@ static bool needs_wide_indices(const struct layout *l)
 }
 
 /* From their number in row-major order. `extra` is added to the innermost. */
-static void write_point(struct emitter *s, unsigned axes, const char *number, const char *extra)
+static void write_point(struct emitter *e, unsigned axes, const char *number, const char *extra)
 {
     int64_t step = 1;
-    for (uint32_t axis = s->nest.space.rank; axis-- > 0;) {
+    for (uint32_t axis = e->nest.space.rank; axis-- > 0;) {
         if (!(axes >> axis & 1))
             continue;
-        int64_t extent = s->nest.space.extents[axis];
+        int64_t extent = e->nest.space.extents[axis];
         bool is_outermost = !(axes & ((1U << axis) - 1));
-        line(s, "const %s i%u = %s%s%s%s;", s->index_type, axis, number,
-             step > 1 ? emit_text(s, " / %" PRId64, step) : "",
-             is_outermost ? "" : emit_text(s, " %% %" PRId64, extent), step > 1 ? "" : extra);
+        line(e, "const %s i%u = %s%s%s%s;", e->index_type, axis, number,
+             step > 1 ? emit_text(e, " / %" PRId64, step) : "",
+             is_outermost ? "" : emit_text(e, " %% %" PRId64, extent), step > 1 ? "" : extra);
         step *= extent;
     }
 }
 
-static void open_slots(const struct layout *l)
+static void open_slots(const struct thread_mapping *m)
 {
-    struct emitter *s = l->emitter;
-    int64_t stride = l->shares * l->thread_group * l->lanes;
-    const char *offset = l->width > 1   ? emit_text(s, "slot * %" PRId64, l->steps > 1 ? stride : 0)
-                         : l->steps > 1 ? emit_text(s, "slot / %d * %" PRId64 " + slot %% %d * %d",
-                                                    l->lanes, stride, l->lanes, l->thread_group)
-                                        : emit_text(s, "slot * %d", l->thread_group);
-    line(s, "#pragma unroll");
-    if (l->group < count_slots(l))
-        line(s, "for (int slot = group; slot < group + %d; slot++) {", l->group);
+    struct emitter *e = m->emitter;
+    int64_t stride = m->split_factor * m->thread_group * m->lanes;
+    const char *offset = m->width > 1   ? emit_text(e, "slot * %" PRId64, m->steps > 1 ? stride : 0)
+                         : m->steps > 1 ? emit_text(e, "slot / %d * %" PRId64 " + slot %% %d * %d",
+                                                    m->lanes, stride, m->lanes, m->thread_group)
+                                        : emit_text(e, "slot * %d", m->thread_group);
+    line(e, "#pragma unroll");
+    if (m->batch < count_slots(m))
+        line(e, "for (int slot = group; slot < group + %d; slot++) {", m->batch);
     else
-        line(s, "for (int slot = 0; slot < %d; slot++) {", l->group);
-    line(s, "const u%s item = first + %s;", s->index_type + 1, offset);
-    if (l->items % (l->steps > 1 ? l->steps * stride : (int64_t)l->thread_group * l->lanes))
-        line(s, "if (item < %" PRId64 ") {", l->items);
-    write_point(s, l->item_axes, "item", "");
+        line(e, "for (int slot = 0; slot < %d; slot++) {", m->batch);
+    line(e, "const u%s item = first + %s;", e->index_type + 1, offset);
+    if (m->items % (m->steps > 1 ? m->steps * stride : (int64_t)m->thread_group * m->lanes))
+        line(e, "if (item < %" PRId64 ") {", m->items);
+    write_point(e, m->item_axes, "item", "");
 }
 
-static int width_of(const struct layout *l, const struct node *node)
+static int width_of(const struct thread_mapping *m, const struct node *node)
 {
-    return node->map.steps[l->inner] ? l->width : 1;
+    return node->map.steps[m->inner] ? m->width : 1;
 }
 
-static void move_packs(const struct layout *l, enum operation operation)
+static void move_packs(const struct thread_mapping *m, enum operation operation)
 {
-    struct emitter *s = l->emitter;
-    const char *left = l->items % l->width ? emit_text(s, "%" PRId64 " - item", l->items)
-                                           : emit_text(s, "%d", l->width);
-    EACH(node, s->nest.nodes) {
-        if (node->operation != operation || !is_streamed(s, node))
+    struct emitter *e = m->emitter;
+    const char *left = m->items % m->width ? emit_text(e, "%" PRId64 " - item", m->items)
+                                           : emit_text(e, "%d", m->width);
+    EACH(node, e->nest.nodes) {
+        if (node->operation != operation || !is_streamed(e, node))
             continue;
         if (operation == OP_LOAD)
-            line(s, "load(pack%u[slot], &%s, %s);", number_of(s, node), emit_element(s, node),
+            line(e, "load(pack%u[slot], &%s, %s);", number_of(e, node), emit_element(e, node),
                  left);
         else
-            line(s, "store(&%s, pack%u[slot], %s);", emit_element(s, node), number_of(s, node),
+            line(e, "store(&%s, pack%u[slot], %s);", emit_element(e, node), number_of(e, node),
                  left);
     }
 }
 
-static const char *element_in_pack(struct emitter *s, const struct node *node)
+static const char *element_in_pack(struct emitter *e, const struct node *node)
 {
-    bool varies = node->map.steps[s->nest.space.rank - 1];
-    return is_streamed(s, node)
-               ? emit_text(s, "pack%u[slot].at[%s]", number_of(s, node), varies ? "k" : "0")
+    bool varies = node->map.steps[e->nest.space.rank - 1];
+    return is_streamed(e, node)
+               ? emit_text(e, "pack%u[slot].at[%s]", number_of(e, node), varies ? "k" : "0")
                : NULL;
 }
 
 /* Without a first value, a pack that may not be loaded would hold its registers all the time. */
-static void write_pass(const struct layout *l)
+static void write_iteration(const struct thread_mapping *m)
 {
-    struct emitter *s = l->emitter;
-    EACH(node, s->nest.nodes)
-        if (is_streamed(s, node))
-            line(s, "pack<%s, %d> pack%u[%d] = {};", emit_type((gkrt_type)node->bits),
-                 width_of(l, node), number_of(s, node), count_slots(l));
-    int depth = s->depth;
-    if (l->group < count_slots(l)) {
-        line(s, "#pragma unroll");
-        line(s, "for (int group = 0; group < %d; group += %d) {", count_slots(l), l->group);
+    struct emitter *e = m->emitter;
+    EACH(node, e->nest.nodes)
+        if (is_streamed(e, node))
+            line(e, "pack<%s, %d> pack%u[%d] = {};", emit_type((gkrt_type)node->bits),
+                 width_of(m, node), number_of(e, node), count_slots(m));
+    int depth = e->depth;
+    if (m->batch < count_slots(m)) {
+        line(e, "#pragma unroll");
+        line(e, "for (int group = 0; group < %d; group += %d) {", count_slots(m), m->batch);
     }
-    int within_group = s->depth;
-    open_slots(l);
-    move_packs(l, OP_LOAD);
-    close_blocks(s, within_group);
-    open_slots(l);
-    line(s, "#pragma unroll");
-    line(s, "for (int k = 0; k < %d; k++) {", l->width);
-    if (l->items % l->width) {
-        line(s, "if (item + k >= %" PRId64 ")", l->items);
-        line(s, "    break;");
+    int within_batch = e->depth;
+    open_slots(m);
+    move_packs(m, OP_LOAD);
+    close_blocks(e, within_batch);
+    open_slots(m);
+    line(e, "#pragma unroll");
+    line(e, "for (int k = 0; k < %d; k++) {", m->width);
+    if (m->items % m->width) {
+        line(e, "if (item + k >= %" PRId64 ")", m->items);
+        line(e, "    break;");
     }
-    if (l->width > 1)
-        write_point(s, l->item_axes, "item", " + k");
-    write_nodes(s, false, element_in_pack);
-    EACH_REDUCTION(node, s) {
+    if (m->width > 1)
+        write_point(e, m->item_axes, "item", " + k");
+    write_nodes(e, false, element_in_pack);
+    EACH_REDUCTION(node, e) {
         const char *own =
-            emit_text(s, "lanes%u[%s]", number_of(s, node), l->width > 1 ? "k" : "slot % 4");
-        line(s, "%s = %s;", own, emit_combination(s, node, own, describe_reducer(s, node).item));
+            emit_text(e, "lanes%u[%s]", number_of(e, node), m->width > 1 ? "k" : "slot % 4");
+        line(e, "%s = %s;", own, emit_combination(e, node, own, describe_reducer(e, node).item));
     }
-    line(s, "}");
-    move_packs(l, OP_STORE);
-    close_blocks(s, depth);
+    line(e, "}");
+    move_packs(m, OP_STORE);
+    close_blocks(e, depth);
 }
 
-static void write_totals(const struct layout *l)
+static void write_totals(const struct thread_mapping *m)
 {
-    struct emitter *s = l->emitter;
-    EACH_REDUCTION(node, s) {
-        const char *type = describe_reducer(s, node).type;
-        uint32_t n = number_of(s, node);
-        line(s, "const auto combine%u = [](%s a, %s b) -> %s { return %s; };", n, type, type, type,
-             emit_combination(s, node, "a", "b"));
-        if (l->width == 1 && l->is_in_rows && l->thread_group > 1)
-            line(s, "trade_lanes<%d>(lanes%u);", l->thread_group, n);
-        line(s,
+    struct emitter *e = m->emitter;
+    EACH_REDUCTION(node, e) {
+        const char *type = describe_reducer(e, node).type;
+        uint32_t n = number_of(e, node);
+        line(e, "const auto combine%u = [](%s a, %s b) -> %s { return %s; };", n, type, type, type,
+             emit_combination(e, node, "a", "b"));
+        if (m->width == 1 && m->is_in_rows && m->thread_group > 1)
+            line(e, "trade_lanes<%d>(lanes%u);", m->thread_group, n);
+        line(e,
              "%s total%u = combine_team<%d, %d>(combine_pairwise(lanes%u, combine%u), combine%u);",
-             type, n, l->thread_group, l->apart, n, n, n);
+             type, n, m->thread_group, m->thread_stride, n, n, n);
     }
 }
 
 /* The last block to finish adds up the shares, always in the same order. */
-static void join_shares(const struct layout *l)
+static void combine_splits(const struct thread_mapping *m)
 {
-    struct emitter *s = l->emitter;
-    EACH_REDUCTION(node, s) {
-        const char *partials =
-            add_parameter(s, PARTIALS, number_of(s, node), "gkc_partials", GKRT_U8, MODE_SCRATCH);
-        line(s, "if (member == 0 && is_active)");
-        line(s, "    %s[result * %" PRId64 " + share] = total%u;", partials, l->shares,
-             number_of(s, node));
+    struct emitter *e = m->emitter;
+    EACH_REDUCTION(node, e) {
+        const char *partials = add_parameter(e, ROLE_PARTIALS, number_of(e, node), "gkc_partials",
+                                             GKRT_U8, MODE_SCRATCH);
+        line(e, "if (member == 0 && is_active)");
+        line(e, "    %s[result * %" PRId64 " + share] = total%u;", partials, m->split_factor,
+             number_of(e, node));
     }
-    line(s, "if (!is_last_block(&%s[blockIdx.x / %" PRId64 "], %" PRId64 "))",
-         add_parameter(s, COUNTERS, 0, "gkc_counters", GKRT_U32, MODE_INOUT), l->shares, l->shares);
-    line(s, "    return;");
-    EACH_REDUCTION(node, s) {
-        uint32_t n = number_of(s, node);
-        line(s,
+    line(e, "if (!is_last_block(&%s[blockIdx.x / %" PRId64 "], %" PRId64 "))",
+         add_parameter(e, ROLE_COUNTERS, 0, "gkc_counters", GKRT_U32, MODE_INOUT), m->split_factor,
+         m->split_factor);
+    line(e, "    return;");
+    EACH_REDUCTION(node, e) {
+        uint32_t n = number_of(e, node);
+        line(e,
              "total%u = combine_blocks<%d, %d, %" PRId64 ">(&%s[result * %" PRId64
              "], is_active, %s, combine%u);",
-             n, l->thread_group, l->apart, l->shares, name_of(s, PARTIALS, n), l->shares,
-             describe_reducer(s, node).nothing, n);
+             n, m->thread_group, m->thread_stride, m->split_factor, name_of(e, ROLE_PARTIALS, n),
+             m->split_factor, describe_reducer(e, node).identity, n);
     }
 }
 
-static void write_reduction(const struct layout *l)
+static void write_reduction(const struct thread_mapping *m)
 {
-    struct emitter *s = l->emitter;
-    const char *type = emit_text(s, "u%s", s->index_type + 1);
-    int thread_groups = CUDA_BLOCK / l->thread_group;
-    line(s, "const u32 member = threadIdx.x / %d %% %d, share = blockIdx.x %% %" PRId64 ";",
-         l->apart, l->thread_group, l->shares);
-    line(s, "const %s result = (%s)blockIdx.x / %" PRId64 " * %d + threadIdx.x %s %d;", type, type,
-         l->shares, thread_groups, l->is_in_rows ? "/" : "%",
-         l->is_in_rows ? l->thread_group : thread_groups);
-    line(s, "const bool is_active = result < %" PRId64 ";", l->results);
-    write_point(s, ~l->item_axes, "result", "");
-    EACH_REDUCTION(node, s) {
-        struct reducer r = describe_reducer(s, node);
-        line(s, "%s lanes%u[4] = {%s, %s, %s, %s};", r.type, number_of(s, node), r.nothing,
-             r.nothing, r.nothing, r.nothing);
+    struct emitter *e = m->emitter;
+    const char *type = emit_text(e, "u%s", e->index_type + 1);
+    int thread_groups = CUDA_BLOCK / m->thread_group;
+    line(e, "const u32 member = threadIdx.x / %d %% %d, share = blockIdx.x %% %" PRId64 ";",
+         m->thread_stride, m->thread_group, m->split_factor);
+    line(e, "const %s result = (%s)blockIdx.x / %" PRId64 " * %d + threadIdx.x %s %d;", type, type,
+         m->split_factor, thread_groups, m->is_in_rows ? "/" : "%",
+         m->is_in_rows ? m->thread_group : thread_groups);
+    line(e, "const bool is_active = result < %" PRId64 ";", m->results);
+    write_point(e, ~m->item_axes, "result", "");
+    EACH_REDUCTION(node, e) {
+        struct reducer r = describe_reducer(e, node);
+        line(e, "%s lanes%u[4] = {%s, %s, %s, %s};", r.type, number_of(e, node), r.identity,
+             r.identity, r.identity, r.identity);
     }
-    line(s, "#pragma unroll 1");
-    line(s,
+    line(e, "#pragma unroll 1");
+    line(e,
          "for (%s first = share * %d + member * %d; is_active && first < %" PRId64
          "; first += %" PRId64 ") {",
-         type, l->thread_group * LANES, l->width, l->items,
-         l->steps * l->shares * l->thread_group * LANES);
-    write_pass(l);
-    line(s, "}");
-    write_totals(l);
-    if (l->shares > 1)
-        join_shares(l);
-    line(s, "if (member == 0 && is_active) {");
-    EACH_REDUCTION(node, s)
-        write_result(s, node, emit_text(s, "total%u", number_of(s, node)));
-    write_nodes(s, true, NULL);
-    line(s, "}");
+         type, m->thread_group * LANES, m->width, m->items,
+         m->steps * m->split_factor * m->thread_group * LANES);
+    write_iteration(m);
+    line(e, "}");
+    write_totals(m);
+    if (m->split_factor > 1)
+        combine_splits(m);
+    line(e, "if (member == 0 && is_active) {");
+    EACH_REDUCTION(node, e)
+        write_result(e, node, emit_text(e, "total%u", number_of(e, node)));
+    write_nodes(e, true, NULL);
+    line(e, "}");
 }
 
-struct cuda_launch write_cuda_body(struct emitter *s, const uint64_t *offsets)
+struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets)
 {
-    join_axes(&s->nest);
-    struct layout l = choose_layout(s, offsets);
-    s->index_type = needs_wide_indices(&l) ? "i64" : "i32";
-    if (s->nest.space.rank == 0) {
-        line(s, "if (threadIdx.x == 0) {");
-        write_uniform_nodes(s);
-        write_nodes(s, false, NULL);
-        line(s, "}");
+    join_axes(&e->nest);
+    struct thread_mapping m = choose_mapping(e, offsets);
+    e->index_type = needs_wide_indices(&m) ? "i64" : "i32";
+    if (e->nest.space.rank == 0) {
+        line(e, "if (threadIdx.x == 0) {");
+        write_uniform_nodes(e);
+        write_nodes(e, false, NULL);
+        line(e, "}");
         return (struct cuda_launch){.blocks = 1};
     }
-    write_uniform_nodes(s);
-    if (!s->nest.reduced) {
+    write_uniform_nodes(e);
+    if (!e->nest.reduced) {
         /* Most kernels go forwards, and leave the end of their data in the cache. */
-        line(s, "const u%s first = (u%s)(gridDim.x - 1 - blockIdx.x) * %d + threadIdx.x * %d;",
-             s->index_type + 1, s->index_type + 1, CUDA_BLOCK * l.lanes, l.width);
-        write_pass(&l);
-        return (struct cuda_launch){.blocks = l.shares};
+        line(e, "const u%s first = (u%s)(gridDim.x - 1 - blockIdx.x) * %d + threadIdx.x * %d;",
+             e->index_type + 1, e->index_type + 1, CUDA_BLOCK * m.lanes, m.width);
+        write_iteration(&m);
+        return (struct cuda_launch){.blocks = m.split_factor};
     }
-    write_reduction(&l);
-    int64_t blocks = GK_DIVIDE_UP(l.results, CUDA_BLOCK / l.thread_group);
-    return (struct cuda_launch){blocks * l.shares, blocks, l.results * l.shares};
+    write_reduction(&m);
+    int64_t blocks = GK_DIVIDE_UP(m.results, CUDA_BLOCK / m.thread_group);
+    return (struct cuda_launch){blocks * m.split_factor, blocks, m.results * m.split_factor};
 }
 
-const char *emit_cuda_kernel(struct emitter *s, const char *name)
+const char *emit_cuda_kernel(struct emitter *e, const char *name)
 {
-    return emit_text(s,
+    return emit_text(e,
                      "extern \"C\" __global__ void __launch_bounds__(%d%s) %s(\n    %s)\n{\n%s}\n",
-                     CUDA_BLOCK, s->fills_processors ? ", 4" : "", name, emit_parameters(s, true),
-                     s->body.text.items);
+                     CUDA_BLOCK, e->fills_processors ? ", 4" : "", name, emit_parameters(e, true),
+                     e->body.text.items);
 }

@@ -17,20 +17,20 @@ static int64_t count_lanes(const struct loop_nest *f)
     return length >= 1024 ? 64 : length >= 64 ? 16 : 1;
 }
 
-struct cutting find_cutting(const struct loop_nest *f)
+struct host_split find_host_split(const struct loop_nest *f)
 {
-    struct cutting cutting = {0, 1, 1};
+    struct host_split split = {0, 1, 1};
     if (f->space.rank == 0)
-        return cutting;
+        return split;
     if (is_whole_reduction(f)) {
         int64_t chunks = MAX(MIN(element_count(&f->space) / LEAST_CHUNK, MOST_CHUNKS), 1);
         int64_t lanes = f->space.rank == 1 ? count_lanes(f) : 1;
-        cutting.length = ((f->space.extents[0] - 1) / chunks / lanes + 1) * lanes;
+        split.length = ((f->space.extents[0] - 1) / chunks / lanes + 1) * lanes;
     }
-    while (!is_whole_reduction(f) && is_reduced(f, cutting.axis))
-        cutting.axis++;
-    cutting.units = (f->space.extents[cutting.axis] - 1) / cutting.length + 1;
-    return cutting;
+    while (!is_whole_reduction(f) && is_reduced(f, split.axis))
+        split.axis++;
+    split.units = (f->space.extents[split.axis] - 1) / split.length + 1;
+    return split;
 }
 
 /* One axis has the bounds `first` and `end`, if those are set. */
@@ -82,59 +82,59 @@ static void open_lanes(const struct host_loops *n)
 }
 
 /* A lane that adds up many doubles also keeps what rounding loses. */
-static bool is_compensated(const struct emitter *s, const struct node *node)
+static bool is_compensated(const struct emitter *e, const struct node *node)
 {
-    const struct loop_nest *f = &s->nest;
+    const struct loop_nest *f = &e->nest;
     int64_t lanes = is_reduced(f, f->space.rank - 1) ? count_lanes(f) : 1;
-    int64_t chunks = is_whole_reduction(f) ? find_cutting(f).units : 1;
+    int64_t chunks = is_whole_reduction(f) ? find_host_split(f).units : 1;
     return node->source && count_points(f, true) / chunks / lanes > LONGEST_PLAIN_SUM;
 }
 
-static void restore_losses(struct emitter *s, int64_t count)
+static void restore_losses(struct emitter *e, int64_t count)
 {
-    EACH_REDUCTION(node, s) {
-        uint32_t n = number_of(s, node);
-        if (!is_compensated(s, node))
+    EACH_REDUCTION(node, e) {
+        uint32_t n = number_of(e, node);
+        if (!is_compensated(e, node))
             continue;
-        line(s, "for (i64 lane = 0; lane < %" PRId64 "; lane++)", count);
-        line(s, "    lanes%u[lane] = restore_%s(lanes%u[lane], lost%u[lane]);", n,
+        line(e, "for (i64 lane = 0; lane < %" PRId64 "; lane++)", count);
+        line(e, "    lanes%u[lane] = restore_%s(lanes%u[lane], lost%u[lane]);", n,
              emit_type(node->type), n, n);
     }
 }
 
-static void clear_accumulators(struct emitter *s, int64_t count)
+static void clear_accumulators(struct emitter *e, int64_t count)
 {
-    EACH_REDUCTION(node, s) {
-        struct reducer reducer = describe_reducer(s, node);
-        line(s, "%s lanes%u[%" PRId64 "];", reducer.type, number_of(s, node), count);
-        line(s, "for (i64 lane = 0; lane < %" PRId64 "; lane++)", count);
-        line(s, "    lanes%u[lane] = %s;", number_of(s, node), reducer.nothing);
-        if (is_compensated(s, node))
-            line(s, "%s lost%u[%" PRId64 "] = {0};", reducer.type, number_of(s, node), count);
+    EACH_REDUCTION(node, e) {
+        struct reducer reducer = describe_reducer(e, node);
+        line(e, "%s lanes%u[%" PRId64 "];", reducer.type, number_of(e, node), count);
+        line(e, "for (i64 lane = 0; lane < %" PRId64 "; lane++)", count);
+        line(e, "    lanes%u[lane] = %s;", number_of(e, node), reducer.identity);
+        if (is_compensated(e, node))
+            line(e, "%s lost%u[%" PRId64 "] = {0};", reducer.type, number_of(e, node), count);
     }
 }
 
-static void accumulate(struct emitter *s, const char *lane)
+static void accumulate(struct emitter *e, const char *lane)
 {
-    write_nodes(s, false, NULL);
-    EACH_REDUCTION(node, s) {
-        const char *own = emit_text(s, "lanes%u[%s]", number_of(s, node), lane);
-        const char *item = describe_reducer(s, node).item;
-        if (is_compensated(s, node))
-            line(s, "%s = add_keeping_%s(%s, %s, &lost%u[%s]);", own, emit_type(node->type), own,
-                 item, number_of(s, node), lane);
+    write_nodes(e, false, NULL);
+    EACH_REDUCTION(node, e) {
+        const char *own = emit_text(e, "lanes%u[%s]", number_of(e, node), lane);
+        const char *item = describe_reducer(e, node).item;
+        if (is_compensated(e, node))
+            line(e, "%s = add_keeping_%s(%s, %s, &lost%u[%s]);", own, emit_type(node->type), own,
+                 item, number_of(e, node), lane);
         else
-            line(s, "%s = %s;", own, emit_combination(s, node, own, item));
+            line(e, "%s = %s;", own, emit_combination(e, node, own, item));
     }
 }
 
 /* Leaves each total in its first lane. */
 static void reduce_rows(const struct host_loops *n)
 {
-    struct emitter *s = n->emitter;
-    int64_t lanes = count_lanes(&s->nest);
-    int depth = s->depth;
-    clear_accumulators(s, lanes);
+    struct emitter *e = n->emitter;
+    int64_t lanes = count_lanes(&e->nest);
+    int depth = e->depth;
+    clear_accumulators(e, lanes);
     open_loops(n, true);
     if (lanes > 1) {
         open_tiles(n, lanes);
@@ -142,124 +142,124 @@ static void reduce_rows(const struct host_loops *n)
     } else {
         open_loop(n, n->inner);
     }
-    accumulate(s, lanes > 1 ? "lane" : "0");
-    close_blocks(s, depth);
-    restore_losses(s, lanes);
+    accumulate(e, lanes > 1 ? "lane" : "0");
+    close_blocks(e, depth);
+    restore_losses(e, lanes);
     if (lanes == 1)
         return;
-    line(s, "for (i64 half = %" PRId64 "; half > 0; half /= 2) {", lanes / 2);
-    line(s, "for (i64 lane = 0; lane < half; lane++) {");
-    EACH_REDUCTION(node, s) {
-        const char *own = emit_text(s, "lanes%u[lane]", number_of(s, node));
-        line(s, "%s = %s;", own,
-             emit_combination(s, node, own,
-                              emit_text(s, "lanes%u[lane + half]", number_of(s, node))));
+    line(e, "for (i64 half = %" PRId64 "; half > 0; half /= 2) {", lanes / 2);
+    line(e, "for (i64 lane = 0; lane < half; lane++) {");
+    EACH_REDUCTION(node, e) {
+        const char *own = emit_text(e, "lanes%u[lane]", number_of(e, node));
+        line(e, "%s = %s;", own,
+             emit_combination(e, node, own,
+                              emit_text(e, "lanes%u[lane + half]", number_of(e, node))));
     }
-    close_blocks(s, depth);
+    close_blocks(e, depth);
 }
 
-static void write_epilogue(struct emitter *s, const char *stem, const char *index)
+static void write_epilogue(struct emitter *e, const char *stem, const char *index)
 {
-    EACH_REDUCTION(node, s)
-        write_result(s, node, emit_text(s, "%s%u%s", stem, number_of(s, node), index));
-    write_nodes(s, true, NULL);
+    EACH_REDUCTION(node, e)
+        write_result(e, node, emit_text(e, "%s%u%s", stem, number_of(e, node), index));
+    write_nodes(e, true, NULL);
 }
 
 static void reduce_columns(const struct host_loops *n)
 {
-    struct emitter *s = n->emitter;
-    int64_t tile = MIN(s->nest.space.extents[n->inner], TILE);
+    struct emitter *e = n->emitter;
+    int64_t tile = MIN(e->nest.space.extents[n->inner], TILE);
     open_tiles(n, tile);
-    int depth = s->depth;
-    clear_accumulators(s, tile);
+    int depth = e->depth;
+    clear_accumulators(e, tile);
     open_loops(n, true);
     open_lanes(n);
-    accumulate(s, "lane");
-    close_blocks(s, depth);
-    restore_losses(s, tile);
+    accumulate(e, "lane");
+    close_blocks(e, depth);
+    restore_losses(e, tile);
     open_lanes(n);
-    write_epilogue(s, "lanes", "[lane]");
+    write_epilogue(e, "lanes", "[lane]");
 }
 
-static const char *partials_of(struct emitter *s, const struct node *node)
+static const char *partials_of(struct emitter *e, const struct node *node)
 {
-    const char *passed = name_of(s, PARTIALS, number_of(s, node));
-    return passed ? passed : emit_text(s, "partials%u", number_of(s, node));
+    const char *emitted = name_of(e, ROLE_PARTIALS, number_of(e, node));
+    return emitted ? emitted : emit_text(e, "partials%u", number_of(e, node));
 }
 
-static void reduce_chunks(struct host_loops *n, struct cutting cutting)
+static void reduce_chunks(struct host_loops *n, struct host_split split)
 {
-    struct emitter *s = n->emitter;
-    line(s, "for (i64 chunk = %s; chunk < %s; chunk++) {", n->first ? n->first : "0",
-         n->first ? n->end : emit_text(s, "%" PRId64, cutting.units));
-    line(s,
+    struct emitter *e = n->emitter;
+    line(e, "for (i64 chunk = %s; chunk < %s; chunk++) {", n->first ? n->first : "0",
+         n->first ? n->end : emit_text(e, "%" PRId64, split.units));
+    line(e,
          "const i64 from = chunk * %" PRId64 ", to = minimum_i64(from + %" PRId64 ", %" PRId64 ");",
-         cutting.length, cutting.length, s->nest.space.extents[0]);
-    reduce_rows(&(struct host_loops){s, 0, n->inner, "from", "to"});
-    EACH_REDUCTION(node, s)
-        line(s, "%s[chunk] = lanes%u[0];", partials_of(s, node), number_of(s, node));
-    line(s, "}");
+         split.length, split.length, e->nest.space.extents[0]);
+    reduce_rows(&(struct host_loops){e, 0, n->inner, "from", "to"});
+    EACH_REDUCTION(node, e)
+        line(e, "%s[chunk] = lanes%u[0];", partials_of(e, node), number_of(e, node));
+    line(e, "}");
 }
 
 static void reduce_whole(struct host_loops *n)
 {
-    struct emitter *s = n->emitter;
-    struct cutting cutting = find_cutting(&s->nest);
-    if (cutting.units == 1) {
+    struct emitter *e = n->emitter;
+    struct host_split split = find_host_split(&e->nest);
+    if (split.units == 1) {
         reduce_rows(n);
-        write_epilogue(s, "lanes", "[0]");
+        write_epilogue(e, "lanes", "[0]");
         return;
     }
-    EACH_REDUCTION(node, s) {
-        if (s->phases == BOTH_PHASES)
-            line(s, "%s %s[%" PRId64 "];", describe_reducer(s, node).type, partials_of(s, node),
-                 cutting.units);
+    EACH_REDUCTION(node, e) {
+        if (e->phases == BOTH_PHASES)
+            line(e, "%s %s[%" PRId64 "];", describe_reducer(e, node).type, partials_of(e, node),
+                 split.units);
         else
-            add_parameter(s, PARTIALS, number_of(s, node), "gkc_partials", GKRT_U8,
-                          s->phases == BODY ? MODE_OUT : MODE_IN);
+            add_parameter(e, ROLE_PARTIALS, number_of(e, node), "gkc_partials", GKRT_U8,
+                          e->phases == BODY ? MODE_OUT : MODE_IN);
     }
-    if (s->phases & BODY)
-        reduce_chunks(n, cutting);
-    if (!(s->phases & EPILOGUE))
+    if (e->phases & BODY)
+        reduce_chunks(n, split);
+    if (!(e->phases & EPILOGUE))
         return;
-    EACH_REDUCTION(node, s) {
-        const char *total = emit_text(s, "total%u", number_of(s, node));
-        line(s, "%s %s = %s[0];", describe_reducer(s, node).type, total, partials_of(s, node));
-        line(s, "for (i64 chunk = 1; chunk < %" PRId64 "; chunk++)", cutting.units);
-        line(s, "    %s = %s;", total,
-             emit_combination(s, node, total, emit_text(s, "%s[chunk]", partials_of(s, node))));
+    EACH_REDUCTION(node, e) {
+        const char *total = emit_text(e, "total%u", number_of(e, node));
+        line(e, "%s %s = %s[0];", describe_reducer(e, node).type, total, partials_of(e, node));
+        line(e, "for (i64 chunk = 1; chunk < %" PRId64 "; chunk++)", split.units);
+        line(e, "    %s = %s;", total,
+             emit_combination(e, node, total, emit_text(e, "%s[chunk]", partials_of(e, node))));
     }
-    write_epilogue(s, "total", "");
+    write_epilogue(e, "total", "");
 }
 
 static void write_pointwise(struct host_loops *n)
 {
-    struct emitter *s = n->emitter;
-    struct loop_nest *f = &s->nest;
+    struct emitter *e = n->emitter;
+    struct loop_nest *f = &e->nest;
     int64_t outermost = f->space.extents[0];
     join_axes(f);
     if (n->first && f->space.extents[0] > outermost) {
-        n->first = emit_text(s, "first * %" PRId64, f->space.extents[0] / outermost);
-        n->end = emit_text(s, "end * %" PRId64, f->space.extents[0] / outermost);
+        n->first = emit_text(e, "first * %" PRId64, f->space.extents[0] / outermost);
+        n->end = emit_text(e, "end * %" PRId64, f->space.extents[0] / outermost);
     }
     if (f->space.rank > 0) {
         n->inner = f->space.rank - 1;
         open_loops(n, false);
-        line(s, "GK_INDEPENDENT");
+        line(e, "GK_INDEPENDENT");
         open_loop(n, n->inner);
     }
-    write_nodes(s, false, NULL);
+    write_nodes(e, false, NULL);
 }
 
-void write_host_body(struct emitter *s, bool is_part)
+void write_host_body(struct emitter *e, bool is_slice)
 {
-    const struct loop_nest *f = &s->nest;
-    struct host_loops n = {s, find_cutting(f).axis, .inner = f->space.rank - 1};
-    if (is_part) {
-        n.first = add_parameter(s, FIRST_OF_PART, 0, "first", GKRT_I64, MODE_VALUE);
-        n.end = add_parameter(s, END_OF_PART, 0, "end", GKRT_I64, MODE_VALUE);
+    const struct loop_nest *f = &e->nest;
+    struct host_loops n = {e, find_host_split(f).axis, .inner = f->space.rank - 1};
+    if (is_slice) {
+        n.first = add_parameter(e, ROLE_FIRST, 0, "first", GKRT_I64, MODE_VALUE);
+        n.end = add_parameter(e, ROLE_END, 0, "end", GKRT_I64, MODE_VALUE);
     }
-    write_uniform_nodes(s);
+    write_uniform_nodes(e);
     if (!f->reduced) {
         write_pointwise(&n);
     } else if (is_whole_reduction(f)) {
@@ -267,22 +267,22 @@ void write_host_body(struct emitter *s, bool is_part)
     } else if (is_reduced(f, n.inner)) {
         open_loops(&n, false);
         reduce_rows(&n);
-        write_epilogue(s, "lanes", "[0]");
+        write_epilogue(e, "lanes", "[0]");
     } else {
         open_loops(&n, false);
         reduce_columns(&n);
     }
-    close_blocks(s, 1);
+    close_blocks(e, 1);
 }
 
-const char *emit_host_kernel(struct emitter *s, const char *name)
+const char *emit_host_kernel(struct emitter *e, const char *name)
 {
-    const char *parameters = emit_parameters(s, true);
-    if (element_count(&s->nest.space) < WORTH_CLONING || s->phases == EPILOGUE)
-        return emit_text(s, "void %s(\n    %s)\n{\n%s}\n", name, parameters, s->body.text.items);
+    const char *parameters = emit_parameters(e, true);
+    if (element_count(&e->nest.space) < WORTH_CLONING || e->phases == EPILOGUE)
+        return emit_text(e, "void %s(\n    %s)\n{\n%s}\n", name, parameters, e->body.text.items);
     return emit_text(
-        s,
+        e,
         "GK_FOR_EACH_CPU static void %s_loops(\n    %s)\n{\n%s}\n\nvoid %s(\n    %s)\n{\n "
         "   %s_loops(%s);\n}\n",
-        name, parameters, s->body.text.items, name, parameters, name, emit_parameters(s, false));
+        name, parameters, e->body.text.items, name, parameters, name, emit_parameters(e, false));
 }

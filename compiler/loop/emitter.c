@@ -1,29 +1,29 @@
 #include "compiler/loop/emitter.h"
 
-const char *emit_text(struct emitter *s, const char *format, ...)
+const char *emit_text(struct emitter *e, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *text = pool_format_list(&s->pool, format, arguments);
+    const char *text = pool_format_list(&e->pool, format, arguments);
     va_end(arguments);
     return text;
 }
 
-void line(struct emitter *s, const char *format, ...)
+void line(struct emitter *e, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *text = pool_format_list(&s->pool, format, arguments);
+    const char *text = pool_format_list(&e->pool, format, arguments);
     va_end(arguments);
-    s->depth -= *text == '}';
-    fprintf(s->body.stream, "%*s%s\n", 4 * s->depth, "", text);
-    s->depth += has_suffix(text, "{");
+    e->depth -= *text == '}';
+    fprintf(e->body.stream, "%*s%s\n", 4 * e->depth, "", text);
+    e->depth += has_suffix(text, "{");
 }
 
-void close_blocks(struct emitter *s, int depth)
+void close_blocks(struct emitter *e, int depth)
 {
-    while (s->depth > depth)
-        line(s, "}");
+    while (e->depth > depth)
+        line(e, "}");
 }
 
 const char *emit_type(gkrt_type type)
@@ -31,81 +31,82 @@ const char *emit_type(gkrt_type type)
     return type == GKRT_BOOL ? "b8" : gk_types[type].name;
 }
 
-const char *name_of(const struct emitter *s, enum role role, uint64_t source)
+const char *name_of(const struct emitter *e, enum role role, uint64_t source)
 {
-    EACH(passed, s->parameters)
-        if (passed->role == role && passed->source == source)
-            return passed->parameter.name;
+    EACH(emitted, e->parameters)
+        if (emitted->role == role && emitted->source == source)
+            return emitted->parameter.name;
     return NULL;
 }
 
 /* Those with the same stem are numbered. */
-const char *add_parameter(struct emitter *s, enum role role, uint64_t source, const char *name,
+const char *add_parameter(struct emitter *e, enum role role, uint64_t source, const char *name,
                           gkrt_type type, enum parameter_mode mode)
 {
     unsigned count = 0;
-    if (name_of(s, role, source))
-        return name_of(s, role, source);
-    EACH(other, s->parameters)
+    if (name_of(e, role, source))
+        return name_of(e, role, source);
+    EACH(other, e->parameters)
         count += other->role == role && other->parameter.mode == mode;
-    name = role < COUNTERS ? emit_text(s, "%s%u", name, count) : name;
-    PUSH(s->parameters, (struct passed){{name, .type = type, .mode = mode}, role, source});
+    name = role < ROLE_COUNTERS ? emit_text(e, "%s%u", name, count) : name;
+    PUSH(e->parameters,
+         (struct emitted_parameter){{name, .type = type, .mode = mode}, role, source});
     return name;
 }
 
-static bool is_in_phases(const struct emitter *s, const struct node *node)
+static bool is_in_phases(const struct emitter *e, const struct node *node)
 {
-    return s->phases & (node->in_epilogue ? EPILOGUE : BODY);
+    return e->phases & (node->in_epilogue ? EPILOGUE : BODY);
 }
 
-void open_emitter(struct emitter *s, const struct loop_nest *f, enum phases phases,
+void open_emitter(struct emitter *e, const struct loop_nest *f, enum phases phases,
                   const uint8_t *modes)
 {
-    *s = (struct emitter){
+    *e = (struct emitter){
         {f->space, .reduced = f->reduced}, phases, find_uniform(f), "i64", .depth = 1};
-    APPEND(s->nest.nodes, f->nodes.items, f->nodes.count);
-    open_memory_file(&s->body);
-    for (enum role role = AN_OPERAND; role <= A_VALUE; role++)
-        EACH(node, s->nest.nodes) {
-            if (!is_in_phases(s, node))
+    APPEND(e->nest.nodes, f->nodes.items, f->nodes.count);
+    open_memory_file(&e->body);
+    for (enum role role = ROLE_OPERAND; role <= ROLE_VALUE; role++)
+        EACH(node, e->nest.nodes) {
+            if (!is_in_phases(e, node))
                 continue;
             unsigned mode = touches_memory(node) ? modes[node->source] : 0;
             enum parameter_mode own = mode == READS    ? MODE_IN
                                       : mode == WRITES ? MODE_OUT
                                                        : MODE_INOUT;
-            if (role == AN_OPERAND && mode)
-                add_parameter(s, role, node->source, mode_names[own], (gkrt_type)node->bits, own);
-            if (role == A_VALUE && node->operation == OP_VALUE)
-                add_parameter(s, role, number_of(s, node), "value", (gkrt_type)node->bits,
+            if (role == ROLE_OPERAND && mode)
+                add_parameter(e, role, node->source, mode_names[own], (gkrt_type)node->bits, own);
+            if (role == ROLE_VALUE && node->operation == OP_VALUE)
+                add_parameter(e, role, number_of(e, node), "value", (gkrt_type)node->bits,
                               MODE_VALUE);
         }
 }
 
-void close_emitter(struct emitter *s)
+void close_emitter(struct emitter *e)
 {
-    free(close_memory_file(&s->body));
-    free(s->nest.nodes.items);
-    free(s->uniform);
-    free(s->parameters.items);
-    pool_free(&s->pool);
+    free(close_memory_file(&e->body));
+    free(e->nest.nodes.items);
+    free(e->uniform);
+    free(e->parameters.items);
+    pool_free(&e->pool);
 }
 
-const char *emit_parameters(struct emitter *s, bool with_types)
+const char *emit_parameters(struct emitter *e, bool with_types)
 {
     enum { WIDTH = 80 };
     const char *all = "";
     size_t start = 0;
-    EACH(passed, s->parameters) {
-        const struct kernel_parameter *p = &passed->parameter;
-        const char *type = passed->role == PARTIALS
-                               ? describe_reducer(s, &s->nest.nodes.items[passed->source]).type
+    EACH(emitted, e->parameters) {
+        const struct kernel_parameter *p = &emitted->parameter;
+        const char *type = emitted->role == ROLE_PARTIALS
+                               ? describe_reducer(e, &e->nest.nodes.items[emitted->source]).type
                                : emit_type(p->type);
-        const char *one = with_types ? emit_text(s, "%s%s %s%s", p->mode == MODE_IN ? "const " : "",
+        const char *one = with_types ? emit_text(e, "%s%s %s%s", p->mode == MODE_IN ? "const " : "",
                                                  type, p->mode == MODE_VALUE ? "" : "*", p->name)
                                      : p->name;
         bool wraps = strlen(all) - start + strlen(one) > WIDTH;
         start = wraps ? strlen(all) : start;
-        all = emit_text(s, "%s%s%s", all, !*all ? "" : wraps ? ",\n    " : ", ", one);
+        all = emit_text(e, "%s%s%s", all, !*all ? "" : wraps ? ",\n    " : ", ", one);
     }
     return all;
 }

@@ -9,15 +9,15 @@
 #include "compiler/loop/generate.h"
 
 enum role {
-    AN_OPERAND,
-    A_VALUE,  /* `source` is its node */
-    PARTIALS, /* `source` is a reduction's node */
-    COUNTERS,
-    FIRST_OF_PART,
-    END_OF_PART
+    ROLE_OPERAND,
+    ROLE_VALUE,    /* `source` is its node */
+    ROLE_PARTIALS, /* `source` is a reduction's node */
+    ROLE_COUNTERS,
+    ROLE_FIRST,
+    ROLE_END
 };
 
-struct passed {
+struct emitted_parameter {
     struct kernel_parameter parameter;
     enum role role;
     uint64_t source;
@@ -32,7 +32,7 @@ struct emitter {
     bool *uniform; /* by node */
     const char *index_type;
     bool fills_processors; /* its registers let four CUDA blocks share one */
-    VECTOR(struct passed) parameters;
+    VECTOR(struct emitted_parameter) parameters;
     struct pool pool;
     struct memory_file body; /* the function's */
     int depth;
@@ -40,60 +40,60 @@ struct emitter {
 
 /* draft.c */
 /* It passes the operands, values and flags of those phases. `modes` are the operands'. */
-void open_emitter(struct emitter *s, const struct loop_nest *f, enum phases phases,
+void open_emitter(struct emitter *e, const struct loop_nest *f, enum phases phases,
                   const uint8_t *modes);
-void close_emitter(struct emitter *s);
-const char *add_parameter(struct emitter *s, enum role role, uint64_t source, const char *name,
+void close_emitter(struct emitter *e);
+const char *add_parameter(struct emitter *e, enum role role, uint64_t source, const char *name,
                           gkrt_type type, enum parameter_mode mode);
-const char *name_of(const struct emitter *s, enum role role, uint64_t source);
-const char *emit_text(struct emitter *s, const char *format, ...) PRINTF_LIKE(2);
+const char *name_of(const struct emitter *e, enum role role, uint64_t source);
+const char *emit_text(struct emitter *e, const char *format, ...) PRINTF_LIKE(2);
 /* A line that begins with } or ends with { changes the indentation. */
-void line(struct emitter *s, const char *format, ...) PRINTF_LIKE(2);
-void close_blocks(struct emitter *s, int depth);
+void line(struct emitter *e, const char *format, ...) PRINTF_LIKE(2);
+void close_blocks(struct emitter *e, int depth);
 /* With their types, or as the arguments of a call. */
-const char *emit_parameters(struct emitter *s, bool with_types);
+const char *emit_parameters(struct emitter *e, bool with_types);
 const char *emit_type(gkrt_type type);
 
 /* nodes.c. A point is in the variables i0, i1 and so on, and node n's value in tn. */
 /* What a load or a store touches. */
-const char *emit_element(struct emitter *s, const struct node *node);
-void write_uniform_nodes(struct emitter *s);
+const char *emit_element(struct emitter *e, const struct node *node);
+void write_uniform_nodes(struct emitter *e);
 /* Those of one phase that are not uniform, and then its stores; but no reduction. `element` may
  * give a load or a store something else than memory, or NULL. */
-void write_nodes(struct emitter *s, bool epilogue,
-                 const char *(*element)(struct emitter *s, const struct node *node));
+void write_nodes(struct emitter *e, bool epilogue,
+                 const char *(*element)(struct emitter *e, const struct node *node));
 
 struct reducer {
-    const char *type, *nothing; /* of an accumulator, and what it starts as */
-    const char *item;           /* what a point adds to it */
+    const char *type, *identity; /* of an accumulator, and what it starts as */
+    const char *item;            /* what a point adds to it */
     uint32_t size;
 };
-struct reducer describe_reducer(struct emitter *s, const struct node *node);
-const char *emit_combination(struct emitter *s, const struct node *node, const char *a,
+struct reducer describe_reducer(struct emitter *e, const struct node *node);
+const char *emit_combination(struct emitter *e, const struct node *node, const char *a,
                              const char *b);
 /* Gives the reduction's node its value. */
-void write_result(struct emitter *s, const struct node *node, const char *total);
+void write_result(struct emitter *e, const struct node *node, const char *total);
 
-#define EACH_REDUCTION(node, s) \
-    EACH(node, (s)->nest.nodes) \
+#define EACH_REDUCTION(node, e) \
+    EACH(node, (e)->nest.nodes) \
         if (node->operation == OP_REDUCE)
 
-static inline uint32_t number_of(const struct emitter *s, const struct node *node)
+static inline uint32_t number_of(const struct emitter *e, const struct node *node)
 {
-    return (uint32_t)(node - s->nest.nodes.items);
+    return (uint32_t)(node - e->nest.nodes.items);
 }
 
 /* host.c */
 /* How a host op can be cut: into ranges of `units`, each of which is `length` along `axis`. */
-struct cutting {
+struct host_split {
     uint32_t axis;
     int64_t units, length;
 };
-struct cutting find_cutting(const struct loop_nest *f);
-/* With `is_part`, it takes a range of units; a whole reduction's part is EARLY, and its end LATE.
+struct host_split find_host_split(const struct loop_nest *f);
+/* With `is_slice`, it takes a range of units; a whole reduction's part is EARLY, and its end LATE.
  */
-void write_host_body(struct emitter *s, bool is_part);
-const char *emit_host_kernel(struct emitter *s, const char *name);
+void write_host_body(struct emitter *e, bool is_slice);
+const char *emit_host_kernel(struct emitter *e, const char *name);
 
 /* cuda.c */
 enum { CUDA_BLOCK = 256 };
@@ -102,12 +102,12 @@ struct cuda_launch {
     int64_t counters, partials; /* how many it needs; of the latter, for each reduction */
 };
 /* `offsets` are the operands', in their buffers. */
-struct cuda_launch write_cuda_body(struct emitter *s, const uint64_t *offsets);
-const char *emit_cuda_kernel(struct emitter *s, const char *name);
+struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets);
+const char *emit_cuda_kernel(struct emitter *e, const char *name);
 
 /* library.c */
 /* The kernel with this source, which is made if it is new. `op` is what it is first for. */
 struct kernel *intern_kernel(struct module *module, struct generated *generated,
-                             enum code_kind kind, struct emitter *s, const struct op *op);
+                             enum code_kind kind, struct emitter *e, const struct op *op);
 
 #endif

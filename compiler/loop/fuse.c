@@ -144,10 +144,10 @@ static bool try_to_merge(struct fuser *u, struct slot *a, struct slot *b, struct
     return true;
 }
 
-enum merger { EPILOGUES, SHARING_MUCH, SHARING_ANY };
+enum criterion { EPILOGUES, SHARING_MUCH, SHARING_ANY };
 
 /* Such as a loop's counter. It can ride with any op, and make none wait. */
-static bool is_aside(const struct fuser *u, const struct slot *slot)
+static bool is_independent_scalar(const struct fuser *u, const struct slot *slot)
 {
     if (element_count(&slot->group->nest.space) != 1 || u->slots.count > WINDOW)
         return false;
@@ -158,31 +158,31 @@ static bool is_aside(const struct fuser *u, const struct slot *slot)
 }
 
 static bool is_wanted(const struct fuser *u, const struct slot *first, const struct slot *second,
-                      enum merger merger)
+                      enum criterion criterion)
 {
     const struct fusion_group *a = first->group, *b = second->group;
     int64_t points = element_count(&b->nest.space);
     bool is_epilogue =
         a->nest.reduced && !b->nest.reduced && points == count_points(&a->nest, false);
-    if (is_epilogue != (merger == EPILOGUES))
+    if (is_epilogue != (criterion == EPILOGUES))
         return false;
     EACH(x, a->operands)
         EACH(y, b->operands)
             if (accesses_overlap(u->module, x, y) &&
-                (merger != SHARING_MUCH ||
+                (criterion != SHARING_MUCH ||
                  2 * MIN(count_elements(u->module, x), count_elements(u->module, y)) >= points))
                 return true;
-    return is_epilogue && is_aside(u, second);
+    return is_epilogue && is_independent_scalar(u, second);
 }
 
 /* The gone op that a merge leaves takes the first one's slot, so the merged one is met again. */
-static void merge_all(struct fuser *u, enum merger merger)
+static void merge_all(struct fuser *u, enum criterion criterion)
 {
     struct slot *end = u->slots.items + u->slots.count;
     for (struct slot *a = u->slots.items; a < end; a++) {
         struct followers followers = {0};
         for (struct slot *b = a + 1; a->group && b < end && b <= a + WINDOW; b++)
-            if (may_join(u, a, b) && is_wanted(u, a, b, merger) &&
+            if (may_join(u, a, b) && is_wanted(u, a, b, criterion) &&
                 try_to_merge(u, a, b, &followers))
                 break;
     }
@@ -344,9 +344,9 @@ static void fuse_block(struct fuser *u, struct block *block)
         close_gaps(u);
         EACH(slot, u->slots)
             try_to_inline(u, slot, u->slots.items + u->slots.count);
-        for (enum merger merger = SHARING_MUCH; merger <= SHARING_ANY; merger++) {
+        for (enum criterion criterion = SHARING_MUCH; criterion <= SHARING_ANY; criterion++) {
             close_gaps(u);
-            merge_all(u, merger);
+            merge_all(u, criterion);
         }
         close_gaps(u);
     }

@@ -1,5 +1,4 @@
 compiler_libcompiler_a_SOURCES += \
-	compiler/loop/counters.c \
 	compiler/loop/emit_cuda.c \
 	compiler/loop/emit_host.c \
 	compiler/loop/emit_nodes.c \
@@ -7,11 +6,12 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/loop/emitter.h \
 	compiler/loop/fuse.c \
 	compiler/loop/fuse.h \
+	compiler/loop/fuse_cost.c \
+	compiler/loop/fuse_groups.c \
 	compiler/loop/fuse_nests.c \
-	compiler/loop/fusion_groups.c \
 	compiler/loop/generate.h \
-	compiler/loop/library.c \
+	compiler/loop/generate_library.c \
 	compiler/loop/lower.c \
 	compiler/loop/lower.h \
-	compiler/loop/split_host.c \
-	compiler/loop/work.c
+	compiler/loop/lower_counters.c \
+	compiler/loop/lower_slices.c

@@ -28,8 +28,8 @@ static void add_access(struct module *module, struct op *op, struct access acces
     op->accesses.count++;
 }
 
-void pass_tensor(struct module *module, struct op *op, struct access access, gkrt_type type,
-                 unsigned mode)
+void append_tensor_argument(struct module *module, struct op *op, struct access access,
+                            gkrt_type type, unsigned mode)
 {
     PUSH(module->arguments,
          (struct argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
@@ -37,14 +37,15 @@ void pass_tensor(struct module *module, struct op *op, struct access access, gkr
     add_access(module, op, access, mode);
 }
 
-void pass_value(struct module *module, struct op *op, uint32_t expression, gkrt_type type)
+void append_value_argument(struct module *module, struct op *op, uint32_t expression,
+                           gkrt_type type)
 {
     PUSH(module->arguments, (struct argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
     op->arguments.count++;
 }
 
-struct access stretch_of(struct module *module, uint32_t buffer, int64_t first, int64_t count,
-                         const struct op *op)
+struct access access_to_range(struct module *module, uint32_t buffer, int64_t first, int64_t count,
+                              const struct op *op)
 {
     struct access access = {buffer,
                             intern_layout(module->context, &(struct axis){(uint64_t)count, 1}, 1),
@@ -58,7 +59,7 @@ struct access stretch_of(struct module *module, uint32_t buffer, int64_t first, 
     return access;
 }
 
-uint32_t new_line_buffer(struct lowerer *l, const char *name, const struct op *op, gkrt_type type,
+uint32_t new_flat_buffer(struct lowerer *l, const char *name, const struct op *op, gkrt_type type,
                          int64_t count)
 {
     return add_buffer(l->module,
@@ -104,58 +105,62 @@ static struct access find_partials(struct lowerer *l, struct call *c, uint64_t n
     int64_t size = describe_reducer(&c->emitter, &c->emitter.nest.nodes.items[node]).size;
     if (!c->partials[node]) {
         c->partials[node] =
-            new_line_buffer(l, "(partial results)", c->op, GKRT_U8, c->partial_count * size);
+            new_flat_buffer(l, "(partial results)", c->op, GKRT_U8, c->partial_count * size);
         l->module->buffers.items[c->partials[node]].alignment = PARTIALS_ALIGNMENT;
     }
-    return stretch_of(l->module, c->partials[node], range.first * size,
-                      (range.end - range.first) * size, c->op);
+    return access_to_range(l->module, c->partials[node], range.first * size,
+                           (range.end - range.first) * size, c->op);
 }
 
-static void pass_parameter(struct lowerer *l, struct call *c, const struct passed *p,
-                           const struct unit_range *part, struct op *op)
+static void add_argument(struct lowerer *l, struct call *c, const struct emitted_parameter *p,
+                         const struct unit_range *slice, struct op *op)
 {
     static const unsigned modes[] = {READS, WRITES, READS | WRITES, WRITES | SCRATCH};
     struct module *module = l->module;
     gkrt_type type = p->parameter.type;
     uint32_t source = (uint32_t)p->source;
-    if (p->role == A_VALUE) {
-        pass_value(module, op, (uint32_t)c->emitter.nest.nodes.items[source].source, type);
-    } else if (p->role == FIRST_OF_PART || p->role == END_OF_PART) {
+    if (p->role == ROLE_VALUE) {
+        append_value_argument(module, op, (uint32_t)c->emitter.nest.nodes.items[source].source,
+                              type);
+    } else if (p->role == ROLE_FIRST || p->role == ROLE_END) {
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a part takes these */
-        int64_t unit = p->role == FIRST_OF_PART ? part->first : part->end;
-        pass_value(module, op, constant_expression(module->context, gk_integer(unit)), type);
-    } else if (p->role == COUNTERS) {
-        pass_tensor(module, op, take_counters(l, c->op, c->counters), type, READS | WRITES);
+        int64_t unit = p->role == ROLE_FIRST ? slice->first : slice->end;
+        append_value_argument(module, op, constant_expression(module->context, gk_integer(unit)),
+                              type);
+    } else if (p->role == ROLE_COUNTERS) {
+        append_tensor_argument(module, op, take_counters(l, c->op, c->counters), type,
+                               READS | WRITES);
     } else {
-        bool is_operand = p->role == AN_OPERAND;
-        pass_tensor(module, op,
-                    is_operand
-                        ? *op_access(module, c->op, source)
-                        : find_partials(l, c, source, (struct unit_range){0, c->partial_count}),
-                    type, part ? 0 : modes[p->parameter.mode]);
-        if (part)
+        bool is_operand = p->role == ROLE_OPERAND;
+        append_tensor_argument(
+            module, op,
+            is_operand ? *op_access(module, c->op, source)
+                       : find_partials(l, c, source, (struct unit_range){0, c->partial_count}),
+            type, slice ? 0 : modes[p->parameter.mode]);
+        if (slice)
             add_access(module, op,
-                       is_operand ? narrow_operand(module, c->op, source, *part)
-                                  : find_partials(l, c, source, *part),
+                       is_operand ? narrow_operand(module, c->op, source, *slice)
+                                  : find_partials(l, c, source, *slice),
                        modes[p->parameter.mode]);
     }
 }
 
-/* `part` is NULL for all of the op. */
-static void add_call(struct lowerer *l, struct call *c, const struct unit_range *part, double share)
+/* `slice` is NULL for all of the op. */
+static void add_call(struct lowerer *l, struct call *c, const struct unit_range *slice,
+                     double fraction)
 {
     struct op op = start_op(l->module, c->op, KERNEL_OP);
     op.kernel = c->kernel;
     op.expression = c->op->expression;
     op.launch = c->launch;
-    op.flops = c->op->flops * share;
-    op.bytes = c->op->bytes * share;
-    const struct passed *first = c->emitter.parameters.items;
+    op.flops = c->op->flops * fraction;
+    op.bytes = c->op->bytes * fraction;
+    const struct emitted_parameter *first = c->emitter.parameters.items;
     EACH(p, c->emitter.parameters)
-        pass_parameter(l, c, p, part, &op);
+        add_argument(l, c, p, slice, &op);
     EACH(p, c->emitter.parameters)
         EACH(other, c->emitter.parameters)
-            if (p->role == AN_OPERAND && other->role == AN_OPERAND &&
+            if (p->role == ROLE_OPERAND && other->role == ROLE_OPERAND &&
                 c->overwrites[p->source] == other->source)
                 l->module->arguments.items[op.arguments.first + (p - first)].inplace =
                     (uint16_t)(other - first);
@@ -184,14 +189,14 @@ static void lower_for_cuda(struct lowerer *l, struct call *c)
     free(offsets);
 }
 
-static void add_host_calls(struct lowerer *l, struct call *c, enum phases phases, int64_t parts)
+static void add_host_calls(struct lowerer *l, struct call *c, enum phases phases, int64_t slices)
 {
     begin_call(l, c, phases);
-    write_host_body(&c->emitter, parts > 1);
+    write_host_body(&c->emitter, slices > 1);
     c->kernel = intern_kernel(l->module, l->generated, HOST_CODE, &c->emitter, c->op);
-    for (int64_t i = 0; i < parts; i++) {
-        struct unit_range part = range_of_part(&c->op->expression->nest, i, parts);
-        add_call(l, c, parts > 1 ? &part : NULL, phases == EPILOGUE ? 0 : 1 / (double)parts);
+    for (int64_t i = 0; i < slices; i++) {
+        struct unit_range slice = range_of_slice(&c->op->expression->nest, i, slices);
+        add_call(l, c, slices > 1 ? &slice : NULL, phases == EPILOGUE ? 0 : 1 / (double)slices);
     }
     end_call(c);
 }
@@ -224,7 +229,7 @@ static bool can_overwrite(const struct lowerer *l, const struct op *op, const st
 /* The scheduler lets one op overwrite its dying input. An op in parts has to be given that buffer.
  */
 static uint32_t *find_overwrites(struct lowerer *l, const struct op *op, uint32_t position,
-                                 bool is_cut)
+                                 bool is_split)
 {
     uint32_t *overwrites = NEW_ARRAY(uint32_t, op->accesses.count);
     bool *is_taken = NEW_ARRAY(bool, op->accesses.count);
@@ -240,11 +245,11 @@ static uint32_t *find_overwrites(struct lowerer *l, const struct op *op, uint32_
                 !can_overwrite(l, op, store, load))
                 continue;
             uint32_t from = op_access(l->module, op, (uint32_t)load->source)->buffer;
-            if (l->last_use[from] != position || (is_cut && store->bits != load->bits))
+            if (l->last_use[from] != position || (is_split && store->bits != load->bits))
                 continue;
             overwrites[store->source] = (uint32_t)load->source;
             is_taken[load->source] = true;
-            if (is_cut) {
+            if (is_split) {
                 struct buffer *kept = &l->module->buffers.items[from];
                 kept->alignment =
                     MAX(kept->alignment, l->module->buffers.items[to->buffer].alignment);
@@ -274,18 +279,18 @@ void lower_op(struct lowerer *l, const struct op *given, uint32_t position)
     struct op op = *given;
     op.flops = work.flops;
     op.bytes = work.bytes;
-    int64_t parts = count_parts(l, &op);
-    uint32_t *overwrites = find_overwrites(l, &op, position, parts > 1);
+    int64_t slices = count_slices(l, &op);
+    uint32_t *overwrites = find_overwrites(l, &op, position, slices > 1);
     struct call c = {&op, .overwrites = overwrites, .partials = NEW_ARRAY(uint32_t, f->nodes.count),
-                     .partial_count = find_cutting(f).units, .launch = NONE};
+                     .partial_count = find_host_split(f).units, .launch = NONE};
     follow_aliases(l, &op);
     if (l->machine->backend == GKP_CUDA && op.place != GKP_ON_HOST) {
         lower_for_cuda(l, &c);
-    } else if (parts > 1 && is_whole_reduction(f)) {
-        add_host_calls(l, &c, BODY, parts);
+    } else if (slices > 1 && is_whole_reduction(f)) {
+        add_host_calls(l, &c, BODY, slices);
         add_host_calls(l, &c, EPILOGUE, 1);
     } else {
-        add_host_calls(l, &c, BOTH_PHASES, parts);
+        add_host_calls(l, &c, BOTH_PHASES, slices);
     }
     free(c.partials);
     free(overwrites);

@@ -33,13 +33,14 @@ struct lowerer {
 void lower_op(struct lowerer *l, const struct op *op, uint32_t position);
 /* An op with no operands yet, to which the next two add. */
 struct op start_op(struct module *module, const struct op *like, enum op_kind kind);
-void pass_tensor(struct module *module, struct op *op, struct access access, gkrt_type type,
-                 unsigned mode);
-void pass_value(struct module *module, struct op *op, uint32_t expression, gkrt_type type);
+void append_tensor_argument(struct module *module, struct op *op, struct access access,
+                            gkrt_type type, unsigned mode);
+void append_value_argument(struct module *module, struct op *op, uint32_t expression,
+                           gkrt_type type);
 /* Elements of a buffer with one axis. */
-struct access stretch_of(struct module *module, uint32_t buffer, int64_t first, int64_t count,
-                         const struct op *op);
-uint32_t new_line_buffer(struct lowerer *l, const char *name, const struct op *op, gkrt_type type,
+struct access access_to_range(struct module *module, uint32_t buffer, int64_t first, int64_t count,
+                              const struct op *op);
+uint32_t new_flat_buffer(struct lowerer *l, const char *name, const struct op *op, gkrt_type type,
                          int64_t count);
 
 /* tallies.c */
@@ -49,11 +50,11 @@ void add_counter_fills(struct lowerer *l);
 
 /* parts.c */
 /* Into how many ops a host op is cut. */
-int64_t count_parts(const struct lowerer *l, const struct op *op);
+int64_t count_slices(const struct lowerer *l, const struct op *op);
 struct unit_range {
     int64_t first, end;
 };
-struct unit_range range_of_part(const struct loop_nest *f, int64_t part, int64_t parts);
+struct unit_range range_of_slice(const struct loop_nest *f, int64_t slice, int64_t slices);
 /* All of an operand that a part may touch. */
 struct access narrow_operand(struct module *module, const struct op *op, uint32_t operand,
                              struct unit_range range);

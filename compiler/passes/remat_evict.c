@@ -13,7 +13,7 @@ enum {
     MOST_GROWTH = 6
 };
 
-struct sums {
+struct prefix_sums {
     uint32_t count; /* of the steps before this that are over the cap */
     double excess;
     uint64_t returning; /* the bytes that picks bring back here */
@@ -25,27 +25,27 @@ struct evictor {
     uint64_t cap;
     struct eviction_weights weights;
     struct budget *budget;
-    VECTOR(struct sums) sums; /* by step */
-    index_list live;          /* instances, and some that have died */
-    VECTOR(uint8_t) fates;    /* by instance */
-    uint64_t *stamps, stamp;  /* by value: the plan that has provided it */
+    VECTOR(struct prefix_sums) sums; /* by step */
+    index_list live;                 /* instances, and some that have died */
+    VECTOR(uint8_t) statuses;        /* by instance */
+    uint64_t *stamps, stamp;         /* by value: the plan that has provided it */
     pair_list additions;
     uint64_t work;
 };
 
-enum fate { OPEN, EVICTED, HELD };
+enum range_status { OPEN, EVICTED, HELD };
 
 /* How to have a value back before the step `until`, while it is away at the step `at`. */
-struct plan {
+struct restoration {
     uint32_t at, until, reach;
     uint64_t allowance, kept, fetched; /* bytes */
     double cost;
     index_list instructions, held, provided;
 };
 
-static bool fits_window(const struct evictor *e, const struct plan *p, uint32_t instruction)
+static bool fits_window(const struct evictor *e, const struct restoration *r, uint32_t instruction)
 {
-    uint32_t op = e->sequence->states.items[p->until].op;
+    uint32_t op = e->sequence->states.items[r->until].op;
     return instruction != NONE && e->problem->instructions[instruction].first <= op &&
            op <= e->problem->instructions[instruction].last;
 }
@@ -59,116 +59,118 @@ static const struct live_range *live_range_before(struct evictor *e, uint32_t va
     return found;
 }
 
-static bool host_has_room(struct evictor *e, const struct plan *p, const struct live_range *from)
+static bool host_has_room(struct evictor *e, const struct restoration *r,
+                          const struct live_range *from)
 {
-    uint64_t more = p->fetched + e->problem->values[from->value].size;
+    uint64_t more = r->fetched + e->problem->values[from->value].size;
     if (e->problem->host_limit == UNLIMITED ||
         e->sequence->host_peak + more <= e->problem->host_limit ||
         is_fetch(e->problem, e->sequence->steps.items[from->start]))
         return true;
     uint32_t step = from->start;
-    while (step <= p->until &&
+    while (step <= r->until &&
            e->sequence->states.items[step].spilled + more <= e->problem->host_limit)
         step++;
     e->work += step - from->start;
-    return step > p->until;
+    return step > r->until;
 }
 
 /* What does not fit between the value's birth and its eviction, or that and its return, shows. */
-static double price_fetch(struct evictor *e, const struct plan *p, uint32_t value,
+static double price_fetch(struct evictor *e, const struct restoration *r, uint32_t value,
                           const struct live_range *from)
 {
     uint32_t instruction = e->problem->values[value].fetch;
-    if (!from || !fits_window(e, p, instruction) || !host_has_room(e, p, from))
+    if (!from || !fits_window(e, r, instruction) || !host_has_room(e, r, from))
         return INFINITY;
     const struct step_state *states = e->sequence->states.items;
-    double trip = (double)e->problem->instructions[instruction].cost,
-           at = (double)states[p->at].clock;
-    double back = MAX(trip - ((double)states[p->until].clock - at), trip * e->weights.fetch_price);
+    double transfer = (double)e->problem->instructions[instruction].cost,
+           at = (double)states[r->at].clock;
+    double back =
+        MAX(transfer - ((double)states[r->until].clock - at), transfer * e->weights.fetch_price);
     if (is_fetch(e->problem, e->sequence->steps.items[from->start]))
         return back;
     double before = MAX(at - (double)states[from->start + 1].clock, 0);
-    return back + MAX(trip - before, trip * e->weights.fetch_price);
+    return back + MAX(transfer - before, transfer * e->weights.fetch_price);
 }
 
-static void mark_provided(struct evictor *e, struct plan *p, uint32_t value)
+static void mark_provided(struct evictor *e, struct restoration *r, uint32_t value)
 {
     if (e->stamps[value] != e->stamp)
-        PUSH(p->provided, value);
+        PUSH(r->provided, value);
     e->stamps[value] = e->stamp;
 }
 
-static void provide(struct evictor *e, struct plan *p, uint32_t value, double most);
+static void provide(struct evictor *e, struct restoration *r, uint32_t value, double most);
 
 /* `most` is the cost beyond which the plan is of no interest. */
-static bool compute_again(struct evictor *e, struct plan *p, uint32_t value, double share,
+static bool compute_again(struct evictor *e, struct restoration *r, uint32_t value, double discount,
                           double most)
 {
-    const struct remat_problem *m = e->problem;
-    uint32_t instruction = m->values[value].recompute_set;
-    if (!fits_window(e, p, instruction) || p->reach == 0)
+    const struct remat_problem *p = e->problem;
+    uint32_t instruction = p->values[value].recompute_set;
+    if (!fits_window(e, r, instruction) || r->reach == 0)
         return false;
-    struct plan before = *p;
-    p->reach--;
-    p->cost += (double)m->instructions[instruction].cost * share *
-               (m->instructions[instruction].is_upload ? MIN(e->weights.fetch_price, 1) : 1);
-    EACH_IN_ROW(made, m->makes, instruction)
-        mark_provided(e, p, *made);
-    EACH_IN_ROW(needed, m->needs, instruction)
-        if (p->cost <= most)
-            provide(e, p, *needed, most);
-    PUSH(p->instructions, instruction);
-    if (p->cost <= most && (p->kept <= MAX(before.kept, p->allowance) || isinf(most)))
+    struct restoration before = *r;
+    r->reach--;
+    r->cost += (double)p->instructions[instruction].cost * discount *
+               (p->instructions[instruction].is_upload ? MIN(e->weights.fetch_price, 1) : 1);
+    EACH_IN_ROW(made, p->makes, instruction)
+        mark_provided(e, r, *made);
+    EACH_IN_ROW(needed, p->needs, instruction)
+        if (r->cost <= most)
+            provide(e, r, *needed, most);
+    PUSH(r->instructions, instruction);
+    if (r->cost <= most && (r->kept <= MAX(before.kept, r->allowance) || isinf(most)))
         return true;
-    while (p->provided.count > before.provided.count)
-        e->stamps[p->provided.items[--p->provided.count]] = 0;
-    p->instructions.count = before.instructions.count;
-    p->held.count = before.held.count;
-    p->cost = before.cost;
-    p->kept = before.kept;
-    p->fetched = before.fetched;
+    while (r->provided.count > before.provided.count)
+        e->stamps[r->provided.items[--r->provided.count]] = 0;
+    r->instructions.count = before.instructions.count;
+    r->held.count = before.held.count;
+    r->cost = before.cost;
+    r->kept = before.kept;
+    r->fetched = before.fetched;
     return false;
 }
 
-static bool restore(struct evictor *e, struct plan *p, uint32_t value,
-                    const struct live_range *from, double share, double most)
+static bool restore(struct evictor *e, struct restoration *r, uint32_t value,
+                    const struct live_range *from, double discount, double most)
 {
-    double fetching = price_fetch(e, p, value, from) * share;
-    mark_provided(e, p, value);
-    if (compute_again(e, p, value, share, MIN(most, p->cost + fetching)))
+    double fetching = price_fetch(e, r, value, from) * discount;
+    mark_provided(e, r, value);
+    if (compute_again(e, r, value, discount, MIN(most, r->cost + fetching)))
         return true;
     if (isinf(fetching))
         return false;
-    p->cost += fetching;
-    p->fetched += e->problem->values[value].size;
-    PUSH(p->instructions, e->problem->values[value].fetch);
+    r->cost += fetching;
+    r->fetched += e->problem->values[value].size;
+    PUSH(r->instructions, e->problem->values[value].fetch);
     return true;
 }
 
 /* A value that has died is held longer if that does little harm, or if there is no other way. */
-static void provide(struct evictor *e, struct plan *p, uint32_t value, double most)
+static void provide(struct evictor *e, struct restoration *r, uint32_t value, double most)
 {
     e->work += 8;
     if (e->stamps[value] == e->stamp)
         return;
     const struct live_range *all = e->sequence->live_ranges.items;
-    const struct live_range *from = live_range_before(e, value, p->until);
-    bool is_away = !from || e->fates.items[from - all] == EVICTED;
-    uint32_t end = is_away ? 0 : MIN(from->end + 1, p->until);
-    uint64_t size = e->problem->values[value].size, across = end <= p->at ? size : 0;
+    const struct live_range *from = live_range_before(e, value, r->until);
+    bool is_away = !from || e->statuses.items[from - all] == EVICTED;
+    uint32_t end = is_away ? 0 : MIN(from->end + 1, r->until);
+    uint64_t size = e->problem->values[value].size, across = end <= r->at ? size : 0;
     bool is_harmless =
-        !is_away && (size <= p->allowance - MIN(p->kept, p->allowance) ||
-                     (!across && e->sums.items[end].count == e->sums.items[p->until].count));
+        !is_away && (size <= r->allowance - MIN(r->kept, r->allowance) ||
+                     (!across && e->sums.items[end].count == e->sums.items[r->until].count));
     bool comes_again = (from ? from->later : e->sequence->first_live_range[value]) != NONE;
-    if (!is_harmless && restore(e, p, value, from, comes_again ? e->weights.repeat_price : 1, most))
+    if (!is_harmless && restore(e, r, value, from, comes_again ? e->weights.repeat_price : 1, most))
         return;
     if (!is_harmless && !isinf(most) &&
-        fits_window(e, p, e->problem->values[value].recompute_set) && p->reach > 0)
-        p->cost = INFINITY;
-    mark_provided(e, p, value);
-    p->kept += across;
+        fits_window(e, r, e->problem->values[value].recompute_set) && r->reach > 0)
+        r->cost = INFINITY;
+    mark_provided(e, r, value);
+    r->kept += across;
     if (from)
-        PUSH(p->held, (uint32_t)(from - all));
+        PUSH(r->held, (uint32_t)(from - all));
 }
 
 /* The step of its first use from `step` on. */
@@ -180,35 +182,37 @@ static uint32_t next_use(const struct remat_sequence *s, struct live_range *live
     return s->uses.items[live_range->use].item;
 }
 
-static double worth(const struct evictor *e, const struct plan *p, uint64_t freed)
+static double worth(const struct evictor *e, const struct restoration *r, uint64_t freed)
 {
-    const struct sums *from = &e->sums.items[p->at], *to = &e->sums.items[p->until];
+    const struct prefix_sums *from = &e->sums.items[r->at], *to = &e->sums.items[r->until];
     double count = MAX(to->count - from->count, 1), usual = (to->excess - from->excess) / count;
     double root = sqrt(count), weights[] = {1, sqrt(root), root, count};
-    return MIN((double)freed, MAX(2 * usual, 1)) * weights[e->weights.patience];
+    return MIN((double)freed, MAX(2 * usual, 1)) * weights[e->weights.distance_weight];
 }
 
 /* Returns its cost for its worth, or infinity if that is no better than `rival`. */
-static double make_plan(struct evictor *e, uint32_t live_range, double rival, struct plan *p)
+static double weigh_eviction(struct evictor *e, uint32_t live_range, double rival,
+                             struct restoration *r)
 {
     struct live_range *own = &e->sequence->live_ranges.items[live_range];
     uint64_t size = e->problem->values[own->value].size;
-    p->until = next_use(e->sequence, own, p->at);
-    p->allowance = (uint64_t)((double)size * e->weights.kept_share);
-    p->instructions.count = p->held.count = p->provided.count = 0;
-    p->kept = p->fetched = 0;
-    p->cost = 1;
+    r->until = next_use(e->sequence, own, r->at);
+    r->allowance = (uint64_t)((double)size * e->weights.kept_fraction);
+    r->instructions.count = r->held.count = r->provided.count = 0;
+    r->kept = r->fetched = 0;
+    r->cost = 1;
     e->stamp++;
     e->work += 30;
-    if (p->until == p->at || !restore(e, p, own->value, own, 1, rival * worth(e, p, size)) ||
-        p->kept >= size)
+    if (r->until == r->at || !restore(e, r, own->value, own, 1, rival * worth(e, r, size)) ||
+        r->kept >= size)
         return INFINITY;
-    return p->cost / worth(e, p, size - p->kept);
+    return r->cost / worth(e, r, size - r->kept);
 }
 
-static uint32_t choose_live_range(struct evictor *e, uint32_t reach, size_t most, struct plan *best)
+static uint32_t choose_live_range(struct evictor *e, uint32_t reach, size_t most,
+                                  struct restoration *best)
 {
-    struct plan trial = {.at = best->at};
+    struct restoration trial = {.at = best->at};
     double least = INFINITY;
     uint32_t chosen = NONE;
     size_t i = e->live.count > most ? draw_below(e->budget, (uint32_t)e->live.count) : 0;
@@ -216,15 +220,15 @@ static uint32_t choose_live_range(struct evictor *e, uint32_t reach, size_t most
          left--) {
         uint32_t live_range = e->live.items[i %= e->live.count];
         if (e->sequence->live_ranges.items[live_range].end <= best->at ||
-            e->fates.items[live_range] != OPEN) {
+            e->statuses.items[live_range] != OPEN) {
             e->live.items[i] = e->live.items[--e->live.count];
             continue;
         }
         double luck = draw_fraction(e->budget), factor = 1 + e->weights.noise * luck * luck;
         trial.reach = reach;
-        double score = factor * make_plan(e, live_range, least / factor, &trial);
+        double score = factor * weigh_eviction(e, live_range, least / factor, &trial);
         if (score < least) {
-            struct plan other = *best;
+            struct restoration other = *best;
             *best = trial;
             trial = other;
             least = score;
@@ -240,36 +244,36 @@ static uint32_t choose_live_range(struct evictor *e, uint32_t reach, size_t most
 }
 
 /* Returns the bytes that it frees. */
-static uint64_t pick(struct evictor *e, uint32_t step)
+static uint64_t evict_best(struct evictor *e, uint32_t step)
 {
     struct remat_sequence *s = e->sequence;
-    struct plan plan = {.at = step};
+    struct restoration restoration = {.at = step};
     size_t most = s->steps.count > LONG ? 32 : 1024;
-    uint32_t chosen = choose_live_range(e, USUAL_REACH, most, &plan);
-    chosen = chosen == NONE ? choose_live_range(e, FULL_REACH, most, &plan) : chosen;
+    uint32_t chosen = choose_live_range(e, USUAL_REACH, most, &restoration);
+    chosen = chosen == NONE ? choose_live_range(e, FULL_REACH, most, &restoration) : chosen;
     uint64_t freed = 0;
     if (chosen != NONE) {
-        freed = e->problem->values[s->live_ranges.items[chosen].value].size - plan.kept;
-        e->sums.items[plan.until].returning += freed;
-        EACH(held, plan.held)
-            e->fates.items[*held] = e->fates.items[*held] == EVICTED ? EVICTED : HELD;
-        e->fates.items[chosen] = EVICTED;
-        EACH(instruction, plan.instructions)
-            PUSH(e->additions, (struct pair){plan.until, *instruction});
+        freed = e->problem->values[s->live_ranges.items[chosen].value].size - restoration.kept;
+        e->sums.items[restoration.until].returning += freed;
+        EACH(held, restoration.held)
+            e->statuses.items[*held] = e->statuses.items[*held] == EVICTED ? EVICTED : HELD;
+        e->statuses.items[chosen] = EVICTED;
+        EACH(instruction, restoration.instructions)
+            PUSH(e->additions, (struct pair){restoration.until, *instruction});
     }
-    free(plan.instructions.items);
-    free(plan.held.items);
-    free(plan.provided.items);
+    free(restoration.instructions.items);
+    free(restoration.held.items);
+    free(restoration.provided.items);
     return freed;
 }
 
 static void begin_round(struct evictor *e)
 {
     const struct remat_sequence *s = e->sequence;
-    struct sums sums = {0};
-    e->sums.count = e->fates.count = e->live.count = e->additions.count = 0;
-    RESERVE(e->fates, s->live_ranges.count);
-    memset(e->fates.items, OPEN, s->live_ranges.count);
+    struct prefix_sums sums = {0};
+    e->sums.count = e->statuses.count = e->live.count = e->additions.count = 0;
+    RESERVE(e->statuses, s->live_ranges.count);
+    memset(e->statuses.items, OPEN, s->live_ranges.count);
     EACH(state, s->states) {
         PUSH(e->sums, sums);
         sums.count += state->live_bytes > e->cap;
@@ -290,7 +294,7 @@ static uint32_t run_round(struct evictor *e, uint32_t from, size_t picks)
             for (; unborn > 0 && s->live_ranges.items[unborn - 1].start < step; unborn--)
                 if (s->live_ranges.items[unborn - 1].end > step)
                     PUSH(e->live, (uint32_t)unborn - 1);
-            uint64_t more = pick(e, step);
+            uint64_t more = evict_best(e, step);
             if (more == 0 && e->additions.count == 0)
                 return step;
             picks = more ? picks : 1;
@@ -314,7 +318,7 @@ static void end_evictor(struct evictor *e)
     spend(e->budget, e->work);
     free(e->sums.items);
     free(e->live.items);
-    free(e->fates.items);
+    free(e->statuses.items);
     free(e->stamps);
     free(e->additions.items);
 }

@@ -3,7 +3,7 @@
 #include "compiler/base/sort.h"
 #include "compiler/passes/remat_sequence.h"
 
-static const struct eviction_weights tastes[] = {
+static const struct eviction_weights weight_presets[] = {
     {1, 0.1, 0.3, 0, 2},   {0.05, 0.1, 0.3, 0, 2}, {0.3, 0.1, 1, 0, 3},
     {100, 0.1, 0.1, 0, 1}, {0.1, 0.6, 0.6, 0, 3},  {1, 0.01, 1, 0, 0},
 };
@@ -71,12 +71,12 @@ static bool prune(struct remat_sequence *s, uint64_t cap, double noise, struct b
     return has_dropped;
 }
 
-struct kept {
+struct snapshot {
     index_list steps;
     uint64_t length;
 };
 
-static void keep(struct kept *kept, const struct remat_sequence *s, uint64_t length)
+static void keep(struct snapshot *kept, const struct remat_sequence *s, uint64_t length)
 {
     kept->steps.count = 0;
     APPEND(kept->steps, s->steps.items, s->steps.count);
@@ -91,7 +91,7 @@ static uint64_t length_of(const struct remat_sequence *s, uint64_t cap, struct b
                                                                     : UNLIMITED;
 }
 
-static void keep_if_shorter(struct kept *best, const struct remat_sequence *s, uint64_t cap,
+static void keep_if_shorter(struct snapshot *best, const struct remat_sequence *s, uint64_t cap,
                             struct budget *budget)
 {
     uint64_t length = length_of(s, cap, budget);
@@ -108,16 +108,16 @@ static void start_afresh(struct remat_sequence *s)
 
 bool fit_sequence(struct remat_sequence *s, uint64_t cap, struct budget *budget, uint32_t *stuck)
 {
-    struct kept best = {.length = UNLIMITED};
-    size_t tries = COUNT_OF(tastes) + (s->steps.count > s->problem->op_count);
+    struct snapshot best = {.length = UNLIMITED};
+    size_t tries = COUNT_OF(weight_presets) + (s->steps.count > s->problem->op_count);
     for (size_t i = 0; i < tries && (budget->left > 0 || (best.length == UNLIMITED && i < 2));
          i++) {
         if (i > 0)
             start_afresh(s);
-        if (!evict_to_cap(s, cap, tastes[i % COUNT_OF(tastes)], budget, stuck))
+        if (!evict_to_cap(s, cap, weight_presets[i % COUNT_OF(weight_presets)], budget, stuck))
             continue;
         keep_if_shorter(&best, s, cap, budget);
-        for (int pass = 0; pass < 4 && s->peak <= cap && prune(s, cap, 0, budget); pass++)
+        for (int round = 0; round < 4 && s->peak <= cap && prune(s, cap, 0, budget); round++)
             keep_if_shorter(&best, s, cap, budget);
     }
     if (best.length != UNLIMITED)
@@ -130,28 +130,28 @@ static struct eviction_weights draw_weights(struct budget *budget)
 {
     static const double prices[] = {0.02, 0.1, 0.3, 1, 100}, noises[] = {0.2, 1, 5, 30};
     struct eviction_weights weights = {prices[draw_below(budget, COUNT_OF(prices))],
-                                       .kept_share = 0.1};
-    weights.kept_share = draw_below(budget, 3) ? 0.1 : draw_fraction(budget);
+                                       .kept_fraction = 0.1};
+    weights.kept_fraction = draw_below(budget, 3) ? 0.1 : draw_fraction(budget);
     weights.repeat_price = draw_fraction(budget);
     weights.noise = noises[draw_below(budget, COUNT_OF(noises))];
-    weights.patience = draw_below(budget, 4);
+    weights.distance_weight = draw_below(budget, 4);
     return weights;
 }
 
 /* Some at random, the dearer the likelier, each perhaps with those just before it. */
 static void take_out(struct remat_sequence *s, struct budget *budget)
 {
-    const struct remat_problem *m = s->problem;
+    const struct remat_problem *p = s->problem;
     index_list restoring = {0};
     for (uint32_t step = 0; step < s->steps.count; step++)
-        if (s->steps.items[step] >= m->op_count)
+        if (s->steps.items[step] >= p->op_count)
             PUSH(restoring, step);
     for (uint32_t left = 1 + draw_below(budget, 3); restoring.count > 0 && left > 0; left--) {
         uint32_t i = draw_below(budget, (uint32_t)restoring.count);
         for (uint32_t rivals = draw_below(budget, 4); rivals > 0; rivals--) {
             uint32_t other = draw_below(budget, (uint32_t)restoring.count);
-            if (m->instructions[s->steps.items[restoring.items[other]]].cost >
-                m->instructions[s->steps.items[restoring.items[i]]].cost)
+            if (p->instructions[s->steps.items[restoring.items[other]]].cost >
+                p->instructions[s->steps.items[restoring.items[i]]].cost)
                 i = other;
         }
         uint32_t more = draw_below(budget, 4) ? 0 : draw_below(budget, 6);
@@ -174,7 +174,7 @@ static uint32_t draw_full_step(const struct remat_sequence *s, struct budget *bu
 }
 
 /* A needless step may leave room that hides a transfer, so pruning is judged too. */
-static uint64_t try_change(struct remat_sequence *s, uint64_t cap, struct kept *trial,
+static uint64_t try_change(struct remat_sequence *s, uint64_t cap, struct snapshot *trial,
                            struct budget *budget)
 {
     struct eviction_weights weights = draw_weights(budget);
@@ -188,25 +188,27 @@ static uint64_t try_change(struct remat_sequence *s, uint64_t cap, struct kept *
     if (!evict_to_cap(s, cap, weights, budget, &stuck))
         return UNLIMITED;
     keep_if_shorter(trial, s, cap, budget);
-    for (int pass = 0; pass < 2 && s->peak <= cap && prune(s, cap, weights.noise, budget); pass++)
+    for (int round = 0; round < 2 && s->peak <= cap && prune(s, cap, weights.noise, budget);
+         round++)
         keep_if_shorter(trial, s, cap, budget);
     return trial->length;
 }
 
 void speed_up_sequence(struct remat_sequence *s, uint64_t cap, struct budget *budget)
 {
-    struct kept best = {0}, current = {0}, trial = {0};
+    struct snapshot best = {0}, current = {0}, trial = {0};
     uint64_t ideal = 0, all = budget->left;
     for (uint32_t op = 0; op < s->problem->op_count; op++)
         ideal += s->problem->instructions[op].is_upload ? 0 : s->problem->instructions[op].cost;
     keep(&best, s, length_of(s, cap, budget));
     keep(&current, s, best.length);
     uint64_t patience = 200 + 20 * (uint64_t)s->steps.count;
-    for (uint64_t vain = 0; budget->left > 0 && vain < patience && best.length > ideal; vain++) {
+    for (uint64_t failures = 0; budget->left > 0 && failures < patience && best.length > ideal;
+         failures++) {
         double slack = (double)(best.length - ideal) / 300 * (double)budget->left / (double)all;
         if (try_change(s, cap, &trial, budget) <=
             current.length + (uint64_t)(slack * draw_fraction(budget))) {
-            struct kept other = current;
+            struct snapshot other = current;
             current = trial;
             trial = other;
         }
@@ -214,7 +216,7 @@ void speed_up_sequence(struct remat_sequence *s, uint64_t cap, struct budget *bu
         spend(budget, steps_to_evaluate(s));
         if (current.length < best.length) {
             keep(&best, s, current.length);
-            vain = 0;
+            failures = 0;
         }
     }
     set_steps(s, &best.steps);
@@ -225,7 +227,7 @@ void speed_up_sequence(struct remat_sequence *s, uint64_t cap, struct budget *bu
 
 void minimise_sequence_peak(struct remat_sequence *s, uint64_t floor, struct budget *budget)
 {
-    struct kept best = {0};
+    struct snapshot best = {0};
     uint64_t peak = s->peak;
     uint32_t stuck;
     keep(&best, s, 0);

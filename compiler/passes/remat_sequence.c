@@ -3,30 +3,31 @@
 #include "compiler/base/sort.h"
 
 /* What the steps after the one at hand do with a value. */
-struct outlook {
+struct future_uses {
     uint32_t end, free_from, use; /* of the instance that they share; `end` is NONE without one */
     bool is_wanted;               /* perhaps only to be spilled */
 };
 
-static bool is_useful(const struct remat_problem *m, uint32_t instruction,
-                      const struct outlook *outlooks)
+static bool is_useful(const struct remat_problem *p, uint32_t instruction,
+                      const struct future_uses *futures)
 {
-    EACH_IN_ROW(value, m->writes, instruction)
-        if (outlooks[*value].is_wanted)
+    EACH_IN_ROW(value, p->writes, instruction)
+        if (futures[*value].is_wanted)
             return true;
-    return !m->instructions[instruction].is_optional;
+    return !p->instructions[instruction].is_optional;
 }
 
-static void note_use(struct remat_sequence *s, struct outlook *o, uint32_t step, bool frees_bytes)
+static void note_use(struct remat_sequence *s, struct future_uses *o, uint32_t step,
+                     bool frees_bytes)
 {
     if (o->end == NONE)
-        *o = (struct outlook){step, frees_bytes && !o->is_wanted ? step : step + 1, NONE, true};
+        *o = (struct future_uses){step, frees_bytes && !o->is_wanted ? step : step + 1, NONE, true};
     PUSH(s->uses, (struct pair){o->use, step});
     o->use = (uint32_t)s->uses.count - 1;
 }
 
 static void add_live_range(struct remat_sequence *s, uint32_t value, uint32_t step,
-                           const struct outlook *o)
+                           const struct future_uses *o)
 {
     uint32_t later = s->first_live_range[value];
     s->first_live_range[value] = (uint32_t)s->live_ranges.count;
@@ -41,68 +42,67 @@ static void add_live_range(struct remat_sequence *s, uint32_t value, uint32_t st
 /* Leaves the loads as differences from the step before. */
 static void find_live_ranges(struct remat_sequence *s)
 {
-    const struct remat_problem *m = s->problem;
-    struct outlook *outlooks = NEW_ARRAY(struct outlook, m->value_count);
-    for (uint32_t value = 0; value < m->value_count; value++)
-        outlooks[value].end = s->first_live_range[value] = NONE;
-    for (uint32_t step = (uint32_t)s->steps.count, op = m->op_count; step-- > 0;) {
+    const struct remat_problem *p = s->problem;
+    struct future_uses *futures = NEW_ARRAY(struct future_uses, p->value_count);
+    for (uint32_t value = 0; value < p->value_count; value++)
+        futures[value].end = s->first_live_range[value] = NONE;
+    for (uint32_t step = (uint32_t)s->steps.count, op = p->op_count; step-- > 0;) {
         uint32_t instruction = s->steps.items[step];
         struct step_state *state = &s->states.items[step];
-        if (instruction < m->op_count)
+        if (instruction < p->op_count)
             s->step_of[op = instruction] = step;
         state->op = op;
-        if ((state->is_dead = !is_useful(m, instruction, outlooks)))
+        if ((state->is_dead = !is_useful(p, instruction, futures)))
             continue;
-        state[0].live_bytes += m->instructions[instruction].scratch;
-        state[1].live_bytes -= m->instructions[instruction].scratch;
-        EACH_IN_ROW(value, m->makes, instruction) {
-            note_use(s, &outlooks[*value], step, false);
-            add_live_range(s, *value, step, &outlooks[*value]);
-            outlooks[*value] = (struct outlook){NONE, .is_wanted = is_fetch(m, instruction)};
+        state[0].live_bytes += p->instructions[instruction].scratch;
+        state[1].live_bytes -= p->instructions[instruction].scratch;
+        EACH_IN_ROW(value, p->makes, instruction) {
+            note_use(s, &futures[*value], step, false);
+            add_live_range(s, *value, step, &futures[*value]);
+            futures[*value] = (struct future_uses){NONE, .is_wanted = is_fetch(p, instruction)};
         }
-        EACH_IN_ROW(value, m->needs, instruction)
-            note_use(s, &outlooks[*value], step,
-                     *value == m->instructions[instruction].overwritten);
+        EACH_IN_ROW(value, p->needs, instruction)
+            note_use(s, &futures[*value], step, *value == p->instructions[instruction].overwritten);
     }
-    free(outlooks);
+    free(futures);
 }
 
 /* A value is on the host from the instance before its first fetch until its last. */
 static void find_spilled(struct remat_sequence *s)
 {
-    const struct remat_problem *m = s->problem;
-    for (uint32_t value = 0; value < m->value_count; value++) {
+    const struct remat_problem *p = s->problem;
+    for (uint32_t value = 0; value < p->value_count; value++) {
         uint32_t first = NONE, last = 0;
         for (uint32_t i = s->first_live_range[value]; i != NONE;
              i = s->live_ranges.items[i].later) {
             const struct live_range *own = &s->live_ranges.items[i];
-            if (!is_fetch(m, s->steps.items[own->start]))
+            if (!is_fetch(p, s->steps.items[own->start]))
                 continue;
             first = MIN(first, s->live_ranges.items[own->earlier].start);
             last = own->start;
         }
         if (first == NONE)
             continue;
-        s->states.items[first].spilled += m->values[value].size;
-        s->states.items[last + 1].spilled -= m->values[value].size;
+        s->states.items[first].spilled += p->values[value].size;
+        s->states.items[last + 1].spilled -= p->values[value].size;
     }
 }
 
 static void evaluate(struct remat_sequence *s)
 {
-    const struct remat_problem *m = s->problem;
+    const struct remat_problem *p = s->problem;
     s->states.count = s->live_ranges.count = s->uses.count = 0;
     RESERVE(s->states, s->steps.count + 1);
     s->states.count = s->steps.count + 1;
     memset(s->states.items, 0, s->states.count * sizeof *s->states.items);
-    s->states.items[s->steps.count].op = m->op_count;
+    s->states.items[s->steps.count].op = p->op_count;
     find_live_ranges(s);
-    if (m->host_limit != UNLIMITED)
+    if (p->host_limit != UNLIMITED)
         find_spilled(s);
     s->peak = s->host_peak = 0;
     for (size_t step = 0; step < s->steps.count; step++) {
         struct step_state *state = &s->states.items[step];
-        const struct remat_instruction *instruction = &m->instructions[s->steps.items[step]];
+        const struct remat_instruction *instruction = &p->instructions[s->steps.items[step]];
         s->peak = MAX(s->peak, state->live_bytes);
         s->host_peak = MAX(s->host_peak, state->spilled);
         state[1].live_bytes += state->live_bytes;
@@ -112,11 +112,11 @@ static void evaluate(struct remat_sequence *s)
     }
 }
 
-struct remat_sequence new_sequence(const struct remat_problem *m)
+struct remat_sequence new_sequence(const struct remat_problem *p)
 {
-    struct remat_sequence s = {m, .first_live_range = NEW_ARRAY(uint32_t, m->value_count),
-                               .step_of = NEW_ARRAY(uint32_t, m->op_count)};
-    for (uint32_t op = 0; op < m->op_count; op++)
+    struct remat_sequence s = {p, .first_live_range = NEW_ARRAY(uint32_t, p->value_count),
+                               .step_of = NEW_ARRAY(uint32_t, p->op_count)};
+    for (uint32_t op = 0; op < p->op_count; op++)
         PUSH(s.steps, op);
     evaluate(&s);
     return s;

@@ -60,13 +60,13 @@ struct remat_sequence {
     uint64_t peak, host_peak;
 };
 
-static inline bool is_fetch(const struct remat_problem *m, uint32_t instruction)
+static inline bool is_fetch(const struct remat_problem *p, uint32_t instruction)
 {
-    return instruction >= m->first_fetch;
+    return instruction >= p->first_fetch;
 }
 
 /* sequence.c. A new one has just the ops. Each of these leaves it assessed. */
-struct remat_sequence new_sequence(const struct remat_problem *m);
+struct remat_sequence new_sequence(const struct remat_problem *p);
 void sequence_free(struct remat_sequence *s);
 void set_steps(struct remat_sequence *s, const index_list *steps);
 /* Drops the restoring steps that are idle, and puts in each pair's task before its row's step. */
@@ -86,11 +86,11 @@ uint64_t time_sequence(const struct remat_sequence *s, uint64_t cap, action_list
 
 /* evict.c. How the greedy choice weighs things. */
 struct eviction_weights {
-    double fetch_price;  /* the share of a transfer's time that is expected to show */
-    double kept_share;   /* of what an eviction frees: what may be held longer to restore it */
-    double repeat_price; /* the share of its cost for a step that comes again later anyway */
+    double fetch_price;   /* the share of a transfer's time that is expected to show */
+    double kept_fraction; /* of what an eviction frees: what may be held longer to restore it */
+    double repeat_price;  /* the share of its cost for a step that comes again later anyway */
     double noise;
-    unsigned patience; /* 0 to 3: how much it counts that a value stays away for long */
+    unsigned distance_weight; /* 0 to 3: how much it counts that a value stays away for long */
 };
 /* Adds steps until no load is over the cap. If that fails, `*stuck` is the step that is over. */
 bool evict_to_cap(struct remat_sequence *s, uint64_t cap, struct eviction_weights weights,

@@ -28,39 +28,39 @@ struct gk_number *evaluate_defaults(const struct module *module)
     return values;
 }
 
-struct extent {
+struct launch_size {
     double blocks, threads; /* in all; zeros if not known */
 };
 
-static struct extent extent_of(const struct module *module, const struct gk_number *defaults,
-                               const struct op *op)
+static struct launch_size launch_size_of(const struct module *module,
+                                         const struct gk_number *defaults, const struct op *op)
 {
     if (op->kind == COPY_OP || op->kind == FILL_OP)
-        return (struct extent){1 + op->bytes / BYTES_OF_A_THREAD / MOVE_BLOCK,
-                               1 + op->bytes / BYTES_OF_A_THREAD};
+        return (struct launch_size){1 + op->bytes / BYTES_OF_A_THREAD / MOVE_BLOCK,
+                                    1 + op->bytes / BYTES_OF_A_THREAD};
     if (op->kind != KERNEL_OP || op->launch == NONE)
-        return (struct extent){op->threads / MOVE_BLOCK, op->threads};
-    struct extent extent = {1, 1};
+        return (struct launch_size){op->threads / MOVE_BLOCK, op->threads};
+    struct launch_size size = {1, 1};
     for (int i = 0; i < GKP_SHARED; i++) {
         struct gk_number value = defaults[module->launches.items[op->launch].fields[i]];
         double length = value.kind == GK_FAULT ? 0 : MAX(gk_as_real(value), 0);
-        extent.threads *= length;
-        extent.blocks *= i < GKP_BLOCK ? length : 1;
+        size.threads *= length;
+        size.blocks *= i < GKP_BLOCK ? length : 1;
     }
-    return extent;
+    return size;
 }
 
 /* The time that a launch is busy, over its load. */
-static double thinness(const struct machine *machine, struct extent extent)
+static double underfill_slowdown(const struct machine *machine, struct launch_size size)
 {
-    if (extent.threads == 0)
+    if (size.threads == 0)
         return 1;
-    double latency = MAX((double)machine->processors * machine->saturation / extent.threads,
-                         machine->processors / extent.blocks);
+    double latency = MAX((double)machine->processors * machine->saturation / size.threads,
+                         machine->processors / size.blocks);
     return latency >= 1 ? latency + draining / (latency * latency) : 1 + draining * latency;
 }
 
-static uint64_t whole(double picoseconds)
+static uint64_t rounded(double picoseconds)
 {
     return (uint64_t)MIN(picoseconds + 0.5, (double)GKP_MAX_PICOSECONDS);
 }
@@ -75,7 +75,7 @@ static double work_of(const struct machine *machine, const struct op *op)
 uint64_t estimate_transfer(const struct machine *machine, double bytes, bool is_peer)
 {
     enum { ENGINE_LATENCY = 3000000 };
-    return ENGINE_LATENCY + whole(1e12 * bytes / (is_peer ? machine->peer_link : machine->link));
+    return ENGINE_LATENCY + rounded(1e12 * bytes / (is_peer ? machine->peer_link : machine->link));
 }
 
 /* In a CUDA target: a copy between places, or an op on the host. Neither loads a GPU. */
@@ -85,7 +85,7 @@ static uint64_t estimate_elsewhere(const struct machine *machine, const struct m
     enum { CALLBACK_LATENCY = 10000000 };
     if (op->stream_class == GKP_COMPUTE_STREAM) {
         struct machine host = builtin_machine(GKP_HOST);
-        return CALLBACK_LATENCY + host.launch + whole(work_of(&host, op));
+        return CALLBACK_LATENCY + host.launch + rounded(work_of(&host, op));
     }
     bool is_peer = op_access(module, op, 0)->place != GKP_ON_HOST &&
                    op_access(module, op, 1)->place != GKP_ON_HOST;
@@ -102,17 +102,17 @@ struct estimate estimate_op(const struct machine *machine, const struct module *
         return (struct estimate){known != NO_COST ? known : estimate_elsewhere(machine, module, op),
                                  0};
     if (machine->processors == 0)
-        return (struct estimate){known != NO_COST ? known : machine->launch + whole(work), 0};
-    struct extent extent = extent_of(module, defaults, op);
-    double busy_for_load = thinness(machine, extent);
+        return (struct estimate){known != NO_COST ? known : machine->launch + rounded(work), 0};
+    struct launch_size size = launch_size_of(module, defaults, op);
+    double slowdown = underfill_slowdown(machine, size);
     struct estimate estimate;
     if (known == NO_COST) {
-        double starting = extent.blocks * (double)machine->block;
-        estimate = (struct estimate){machine->launch + whole(MAX(work * busy_for_load, starting)),
-                                     whole(MAX(work, starting))};
-    } else if (extent.threads > 0) {
+        double starting = size.blocks * (double)machine->block;
+        estimate = (struct estimate){machine->launch + rounded(MAX(work * slowdown, starting)),
+                                     rounded(MAX(work, starting))};
+    } else if (size.threads > 0) {
         double busy = (double)(known - MIN(known, machine->launch));
-        estimate = (struct estimate){known, whole(busy / busy_for_load)};
+        estimate = (struct estimate){known, rounded(busy / slowdown)};
     } else {
         return (struct estimate){known, 0};
     }
@@ -129,19 +129,19 @@ double count_iterations(const struct module *module, const struct gk_number *def
 {
     struct gk_number count =
         defaults[module->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index];
-    double passes = count.kind == GK_FAULT ? 1 : MAX(gk_as_real(count), 0);
+    double iterations = count.kind == GK_FAULT ? 1 : MAX(gk_as_real(count), 0);
     if (op->kind == LOOP_OP)
-        return passes;
-    return op_access(module, op, 0)->buffer != NONE || (passes > 0) != side;
+        return iterations;
+    return op_access(module, op, 0)->buffer != NONE || (iterations > 0) != side;
 }
 
 /* A test is a launch, and so is starting the block that it chooses. */
-struct estimate estimate_iterations(const struct machine *machine, double passes,
-                                    struct estimate pass)
+struct estimate estimate_iterations(const struct machine *machine, double iterations,
+                                    struct estimate iteration)
 {
     static const double longest = 0x1p46; /* about a minute; a loop's maximum is often far off */
-    double each = (double)pass.alone + 2 * (double)machine->launch;
-    passes = MIN(passes, MAX(longest / MAX(each, 1), 1));
-    return (struct estimate){whole((double)machine->launch + passes * each),
-                             whole(passes * (double)pass.device_time)};
+    double each = (double)iteration.alone + 2 * (double)machine->launch;
+    iterations = MIN(iterations, MAX(longest / MAX(each, 1), 1));
+    return (struct estimate){rounded((double)machine->launch + iterations * each),
+                             rounded(iterations * (double)iteration.device_time)};
 }

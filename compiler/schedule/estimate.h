@@ -23,8 +23,8 @@ struct estimate estimate_op(const struct machine *machine, const struct module *
 /* How often a loop or a branch is taken to run its block of that side: as often as it may. */
 double count_iterations(const struct module *module, const struct gk_number *defaults,
                         const struct op *op, int side);
-struct estimate estimate_iterations(const struct machine *machine, double passes,
-                                    struct estimate pass);
+struct estimate estimate_iterations(const struct machine *machine, double iterations,
+                                    struct estimate iteration);
 /* A copy between a device and the host, or another device. */
 uint64_t estimate_transfer(const struct machine *machine, double bytes, bool is_peer);
 

@@ -52,7 +52,7 @@ static void make_items(const struct problem *p, const struct timing *timing, str
 
 void find_lifetimes(const struct problem *p, const struct timing *timing, struct lifetimes *l)
 {
-    *l = (struct lifetimes){.items = NEW_ARRAY(struct item, p->temp_count),
+    *l = (struct lifetimes){.items = NEW_ARRAY(struct pack_item, p->temp_count),
                             .item_of = NEW_ARRAY(uint32_t, p->temp_count)};
     uint64_t *starts = NEW_ARRAY(uint64_t, p->temp_count), live = 0;
     struct keyed *finishes = NEW_ARRAY(struct keyed, p->temp_count);
@@ -112,7 +112,8 @@ static uint32_t split_at(struct runs *runs, uint64_t address)
     return edge;
 }
 
-struct csr find_evictions(const struct problem *p, const uint32_t *order, const uint64_t *offset)
+struct csr find_previous_owners(const struct problem *p, const uint32_t *order,
+                                const uint64_t *offset)
 {
     size_t count = 2 * (size_t)p->temp_count + 1;
     struct runs runs = {.edges = NEW_ARRAY(uint64_t, count), .owner = NEW_ARRAY(uint32_t, count)};
@@ -126,12 +127,12 @@ struct csr find_evictions(const struct problem *p, const uint32_t *order, const 
     runs.owner[0] = NONE;
 
     pair_list pairs = {0};
-    bool *placed = NEW_ARRAY(bool, p->temp_count);
+    bool *is_born = NEW_ARRAY(bool, p->temp_count);
     for (uint32_t i = 0; i < p->node_count; i++)
         EACH_IN_ROW(temp, p->uses, order[i]) {
-            if (placed[*temp])
+            if (is_born[*temp])
                 continue;
-            placed[*temp] = true;
+            is_born[*temp] = true;
             uint32_t first = split_at(&runs, offset[*temp]);
             uint32_t end = split_at(&runs, offset[*temp] + p->size[*temp]);
             for (uint32_t run = first; run < end; run = number_set_after(&runs.starts, run)) {
@@ -142,11 +143,11 @@ struct csr find_evictions(const struct problem *p, const uint32_t *order, const 
             }
             runs.owner[first] = *temp;
         }
-    struct csr evicted = csr_from_pairs(&pairs, p->temp_count, p->temp_count);
-    free(placed);
+    struct csr previous_owners = csr_from_pairs(&pairs, p->temp_count, p->temp_count);
+    free(is_born);
     free(pairs.items);
     free(runs.edges);
     free(runs.owner);
     number_set_free(&runs.starts);
-    return evicted;
+    return previous_owners;
 }

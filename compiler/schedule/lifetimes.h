@@ -5,7 +5,7 @@
 #include "compiler/schedule/problem.h"
 
 /* A temporary, or a chain of them that are written over one another in place. */
-struct item {
+struct pack_item {
     uint32_t first, end; /* the sections in which it is live */
     uint32_t alignment;
     uint64_t size;
@@ -14,9 +14,9 @@ struct item {
 /* Time is cut into sections, each a largest set of items that are live together. */
 struct lifetimes {
     uint32_t item_count, section_count;
-    struct item *items; /* in the order of their first sections */
-    uint64_t peak;      /* the most bytes in one section: no packing is smaller */
-    uint32_t *item_of;  /* by temporary */
+    struct pack_item *items; /* in the order of their first sections */
+    uint64_t peak;           /* the most bytes in one section: no packing is smaller */
+    uint32_t *item_of;       /* by temporary */
 };
 
 void find_lifetimes(const struct problem *p, const struct timing *timing,
@@ -29,6 +29,7 @@ uint64_t peak_of(const struct problem *p, const struct timing *timing);
 uint64_t arena_size(const struct lifetimes *l, const uint64_t *offset);
 
 /* For each temporary, the last ones before it in `order` to have had any of its bytes. */
-struct csr find_evictions(const struct problem *p, const uint32_t *order, const uint64_t *offset);
+struct csr find_previous_owners(const struct problem *p, const uint32_t *order,
+                                const uint64_t *offset);
 
 #endif

@@ -1,22 +1,21 @@
 compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/block_problem.c \
 	compiler/schedule/block_problem.h \
+	compiler/schedule/bound_length.c \
+	compiler/schedule/bound_peak.c \
 	compiler/schedule/bounds.h \
+	compiler/schedule/contention.c \
+	compiler/schedule/contention.h \
 	compiler/schedule/cost_profile.c \
 	compiler/schedule/cost_profile.h \
 	compiler/schedule/dependent_launch.c \
 	compiler/schedule/dependent_launch.h \
 	compiler/schedule/dependent_policy.c \
 	compiler/schedule/dependent_policy.h \
-	compiler/schedule/device.c \
-	compiler/schedule/device.h \
 	compiler/schedule/estimate.c \
 	compiler/schedule/estimate.h \
-	compiler/schedule/length_bound.c \
 	compiler/schedule/lifetimes.c \
 	compiler/schedule/lifetimes.h \
-	compiler/schedule/list.c \
-	compiler/schedule/list.h \
 	compiler/schedule/machine.c \
 	compiler/schedule/machine.h \
 	compiler/schedule/machine_file.c \
@@ -24,6 +23,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/memory_plan.h \
 	compiler/schedule/objectives.c \
 	compiler/schedule/objectives.h \
+	compiler/schedule/objectives_device.c \
+	compiler/schedule/objectives_device.h \
 	compiler/schedule/options.c \
 	compiler/schedule/options.h \
 	compiler/schedule/order_anneal.c \
@@ -37,37 +38,36 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/pack_exact.h \
 	compiler/schedule/pack_first_fit.c \
 	compiler/schedule/pack_first_fit.h \
+	compiler/schedule/pack_reuse.c \
+	compiler/schedule/pack_reuse.h \
 	compiler/schedule/pack_rings.c \
 	compiler/schedule/pack_skyline.c \
 	compiler/schedule/pack_skyline.h \
-	compiler/schedule/peak_bound.c \
-	compiler/schedule/phases.c \
-	compiler/schedule/phases.h \
-	compiler/schedule/placer.c \
-	compiler/schedule/placer.h \
-	compiler/schedule/predict.c \
 	compiler/schedule/problem.c \
 	compiler/schedule/problem.h \
+	compiler/schedule/problem_components.c \
+	compiler/schedule/problem_components.h \
 	compiler/schedule/problem_derived.c \
 	compiler/schedule/problem_derived.h \
 	compiler/schedule/profile_file.c \
 	compiler/schedule/profile_file.h \
 	compiler/schedule/profile_keys.c \
 	compiler/schedule/profile_keys.h \
-	compiler/schedule/reuse.c \
-	compiler/schedule/reuse.h \
 	compiler/schedule/scheduler.c \
 	compiler/schedule/scheduler.h \
 	compiler/schedule/segments.c \
 	compiler/schedule/segments.h \
-	compiler/schedule/sharing.c \
-	compiler/schedule/sharing.h \
 	compiler/schedule/shipped_machines.h \
-	compiler/schedule/shorten.c \
-	compiler/schedule/shorten.h \
-	compiler/schedule/shorten_exactly.c \
 	compiler/schedule/solver.c \
 	compiler/schedule/solver.h \
 	compiler/schedule/streams.c \
 	compiler/schedule/streams.h \
-	compiler/schedule/waits.c
+	compiler/schedule/streams_predict.c \
+	compiler/schedule/streams_waits.c \
+	compiler/schedule/timing_exact.c \
+	compiler/schedule/timing_insertion.c \
+	compiler/schedule/timing_insertion.h \
+	compiler/schedule/timing_list.c \
+	compiler/schedule/timing_list.h \
+	compiler/schedule/timing_search.c \
+	compiler/schedule/timing_search.h

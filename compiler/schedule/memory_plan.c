@@ -2,24 +2,25 @@
 
 #include "compiler/base/sort.h"
 #include "compiler/schedule/bounds.h"
+#include "compiler/schedule/contention.h"
 #include "compiler/schedule/lifetimes.h"
-#include "compiler/schedule/list.h"
-#include "compiler/schedule/placer.h"
 #include "compiler/schedule/problem_derived.h"
-#include "compiler/schedule/sharing.h"
+#include "compiler/schedule/timing_insertion.h"
+#include "compiler/schedule/timing_list.h"
 
 enum { MOST_STREAMS_OF_A_DEVICE = 60, ATTEMPTS_TO_FIT = 4, STEPS_TO_BOUND = 20000000 };
 
-static struct problem with_phases(const struct problem *p, const struct phases *phases)
+static struct problem with_segments(const struct problem *p, const struct segments *segments)
 {
     pair_list edges = {0};
-    for (uint32_t op = 0; phases && op < p->op_count; op++) {
-        if (phases->of[op] > 0)
-            PUSH(edges, (struct pair){op, p->node_count + phases->of[op] - 1});
-        if (phases->of[op] + 1 < phases->count)
-            PUSH(edges, (struct pair){p->node_count + phases->of[op], op});
+    for (uint32_t op = 0; segments && op < p->op_count; op++) {
+        if (segments->of[op] > 0)
+            PUSH(edges, (struct pair){op, p->node_count + segments->of[op] - 1});
+        if (segments->of[op] + 1 < segments->count)
+            PUSH(edges, (struct pair){p->node_count + segments->of[op], op});
     }
-    struct problem made = with_edges(p, phases && phases->count ? phases->count - 1 : 0, &edges);
+    struct problem made =
+        with_edges(p, segments && segments->count ? segments->count - 1 : 0, &edges);
     free(edges.items);
     return made;
 }
@@ -99,7 +100,7 @@ static struct problem with_chains_in_order(const struct problem *p)
 struct planner {
     const struct memory_plan_request *request;
     struct search *search;
-    const struct phases *phases;
+    const struct segments *segments;
     struct problem problem; /* with its phases and chains */
     index_list on_devices;
     uint32_t device_streams, all_streams,
@@ -111,10 +112,10 @@ static struct timing timing_of(const struct problem *p, const struct schedule *s
 {
     struct timing timing = new_timing(p);
     uint64_t *free_at = NEW_ARRAY(uint64_t, s->stream_count), *start = timing.start;
-    for (uint32_t place = 0; place < p->op_count; place++) {
-        uint32_t op = s->order[place];
+    for (uint32_t position = 0; position < p->op_count; position++) {
+        uint32_t op = s->order[position];
         start[op] = free_at[s->stream[op]];
-        for (uint32_t w = s->first_wait[place]; w < s->first_wait[place + 1]; w++)
+        for (uint32_t w = s->first_wait[position]; w < s->first_wait[position + 1]; w++)
             start[op] =
                 MAX(start[op], start[s->waits.items[w].op] + p->duration[s->waits.items[w].op]);
         free_at[s->stream[op]] = start[op] + p->duration[op];
@@ -127,12 +128,13 @@ static struct timing timing_of(const struct problem *p, const struct schedule *s
     return timing;
 }
 
-static void add_turn(struct memory_plan *plan, const struct span *ops, struct pair phases,
+static void add_turn(struct memory_plan *plan, const struct span *ops, struct pair segments,
                      uint32_t distance)
 {
-    struct turn turn = {{ops[phases.row].first,
-                         ops[phases.item].first + ops[phases.item].count - ops[phases.row].first},
-                        distance};
+    struct turn turn = {
+        {ops[segments.row].first,
+         ops[segments.item].first + ops[segments.item].count - ops[segments.row].first},
+        distance};
     EACH(other, plan->turns)
         if (memcmp(other, &turn, sizeof turn) == 0)
             return;
@@ -141,20 +143,21 @@ static void add_turn(struct memory_plan *plan, const struct span *ops, struct pa
 
 /* No phase or ring lets runs follow faster than it is passed, nor any engine than it works. */
 static void find_turns(const struct planner *n, const struct problem *timed,
-                       const struct schedule *s, const pair_list *spans, struct memory_plan *plan)
+                       const struct schedule *s, const pair_list *ring_segments,
+                       struct memory_plan *plan)
 {
     uint32_t in_flight = n->request->goal.in_flight;
-    struct span *ops = NEW_ARRAY(struct span, n->phases->count);
-    for (uint32_t place = timed->op_count; place-- > 0;) {
-        ops[n->phases->of[s->order[place]]].first = place;
-        ops[n->phases->of[s->order[place]]].count++;
+    struct span *ops = NEW_ARRAY(struct span, n->segments->count);
+    for (uint32_t position = timed->op_count; position-- > 0;) {
+        ops[n->segments->of[s->order[position]]].first = position;
+        ops[n->segments->of[s->order[position]]].count++;
     }
-    for (uint32_t phase = 0; phase < n->phases->count; phase++)
-        if (n->phases->in_turn[phase])
-            add_turn(plan, ops, (struct pair){phase, phase}, 1);
+    for (uint32_t segment = 0; segment < n->segments->count; segment++)
+        if (n->segments->in_turn[segment])
+            add_turn(plan, ops, (struct pair){segment, segment}, 1);
     for (size_t i = 0; i < plan->rings.count; i++)
         if (plan->rings.items[i].copies < in_flight)
-            add_turn(plan, ops, spans->items[i], plan->rings.items[i].copies);
+            add_turn(plan, ops, ring_segments->items[i], plan->rings.items[i].copies);
     struct timing timing = timing_of(timed, s);
     plan->interval = MAX(busiest_engine(&n->problem, n->device_streams), s->length / in_flight);
     EACH(turn, plan->turns) {
@@ -194,35 +197,35 @@ struct packing {
     struct problem timed;
     struct timing timing;
     uint64_t *offset;
-    pair_list spans;
+    pair_list ring_segments;
     struct memory_plan *plan;
 };
 
 static void pack_at(const struct planner *n, struct packing *k, uint32_t place)
 {
     const struct memory_plan_request *request = n->request;
-    struct packing_task task = {&k->timed,
-                                &k->timing,
-                                n->phases,
-                                request->goal.in_flight,
-                                request->ring_alignment,
-                                n->search,
-                                request->keeps_order && place < GKP_MAX_DEVICES ? request->room
-                                                                                : 0};
-    pack_place(&task, place, k->offset, k->plan, &k->spans);
+    struct pack_request packing = {&k->timed,
+                                   &k->timing,
+                                   n->segments,
+                                   request->goal.in_flight,
+                                   request->ring_alignment,
+                                   n->search,
+                                   request->keeps_order && place < GKP_MAX_DEVICES ? request->room
+                                                                                   : 0};
+    pack_place(&packing, place, k->offset, k->plan, &k->ring_segments);
 }
 
 static void search_and_pack(const struct planner *n, struct goal goal, uint64_t *taken,
                             struct packing *k)
 {
-    struct problem seen = with_temporaries(&n->problem, &n->on_devices);
+    struct problem of_devices = with_temporaries(&n->problem, &n->on_devices);
     struct schedule found;
     goal.streams = n->all_streams;
-    choose_for_device(&seen, &goal, n->request->tuned, n->search, &found, taken);
+    choose_for_device(&of_devices, &goal, n->request->tuned, n->search, &found, taken);
     k->timed = with_costs(&n->problem, taken);
     k->timing = timing_of(&k->timed, &found);
     for (unsigned place = 0; place < GKP_PLACE_COUNT; place++) {
-        if (n->phases || n->devices != 1U << place) {
+        if (n->segments || n->devices != 1U << place) {
             pack_at(n, k, place);
             continue;
         }
@@ -231,7 +234,7 @@ static void search_and_pack(const struct planner *n, struct goal goal, uint64_t 
         k->plan->arenas[place] = found.arena;
     }
     schedule_free(&found);
-    free_temporaries(&seen);
+    free_temporaries(&of_devices);
 }
 
 /* The devices are packed for one op at a time, which then start as early as their offsets allow.
@@ -248,45 +251,47 @@ static void pack_in_order(const struct planner *n, uint64_t *taken, struct packi
         pack_at(n, k, device);
         starts[device + 1] = starts[device] + k->plan->arenas[device];
     }
-    struct problem seen = with_temporaries(&k->timed, &n->on_devices);
-    uint64_t *offset = NEW_ARRAY(uint64_t, seen.temp_count);
-    for (uint32_t i = 0; i < seen.temp_count; i++)
+    struct problem of_devices = with_temporaries(&k->timed, &n->on_devices);
+    uint64_t *offset = NEW_ARRAY(uint64_t, of_devices.temp_count);
+    for (uint32_t i = 0; i < of_devices.temp_count; i++)
         offset[i] = k->offset[n->on_devices.items[i]] +
                     starts[p->place ? p->place[n->on_devices.items[i]] : 0];
-    struct csr evicted = find_evictions(&seen, p->source_order, offset);
-    struct placer *placer = new_placer(&seen);
+    struct csr previous_owners = find_previous_owners(&of_devices, p->source_order, offset);
+    struct inserter *inserter = new_inserter(&of_devices);
     uint32_t streams = n->request->tuned.streams;
     streams =
         n->all_streams - (streams && streams < n->device_streams ? n->device_streams - streams : 0);
-    place_in_order(placer, p->source_order, (struct placing){streams, UNLIMITED, &evicted, false},
-                   k->timing.start, &steps);
+    schedule_by_insertion(inserter, p->source_order,
+                          (struct insertion_rules){streams, UNLIMITED, &previous_owners, false},
+                          k->timing.start, &steps);
     order_by_start(&k->timed, &k->timing);
     for (unsigned place = GKP_MAX_DEVICES; place < GKP_PLACE_COUNT; place++)
         pack_at(n, k, place);
-    placer_free(placer);
-    csr_free(&evicted);
+    inserter_free(inserter);
+    csr_free(&previous_owners);
     free(offset);
-    free_temporaries(&seen);
+    free_temporaries(&of_devices);
 }
 
-static void lay_out(const struct planner *n, struct goal goal, struct schedule *s, uint64_t *taken,
-                    struct memory_plan *plan)
+static void schedule_and_pack(const struct planner *n, struct goal goal, struct schedule *s,
+                              uint64_t *taken, struct memory_plan *plan)
 {
     const struct problem *p = &n->problem;
     struct packing k = {.offset = NEW_ARRAY(uint64_t, p->temp_count), .plan = plan};
-    *plan = (struct memory_plan){.ring_of = n->phases ? NEW_ARRAY(uint32_t, p->temp_count) : NULL};
+    *plan =
+        (struct memory_plan){.ring_of = n->segments ? NEW_ARRAY(uint32_t, p->temp_count) : NULL};
     if (n->request->keeps_order)
         pack_in_order(n, taken, &k);
     else
         search_and_pack(n, goal, taken, &k);
     build_with_places(n, &k.timed, &k.timing, k.offset, plan, s);
     if (p->device_time)
-        share_in_schedule(p, s, taken);
+        simulate_schedule(p, s, taken);
     free_costs(&k.timed);
     k.timed = with_costs(p, taken);
     retime_schedule(&k.timed, s);
-    if (n->phases)
-        find_turns(n, &k.timed, s, &k.spans, plan);
+    if (n->segments)
+        find_turns(n, &k.timed, s, &k.ring_segments, plan);
     free(s->offset);
     s->offset = k.offset;
     s->arena = 0;
@@ -294,12 +299,12 @@ static void lay_out(const struct planner *n, struct goal goal, struct schedule *
         s->arena =
             MAX(s->arena, plan->arenas[place] +
                               (n->request->reserved_bytes ? n->request->reserved_bytes[place] : 0));
-    free(k.spans.items);
+    free(k.ring_segments.items);
     timing_free(&k.timing);
     free_costs(&k.timed);
 }
 
-static void survey(struct planner *n)
+static void count_resources(struct planner *n)
 {
     const struct problem *p = &n->problem;
     bool is_used[ENGINE_COUNT] = {true};
@@ -320,15 +325,15 @@ static void survey(struct planner *n)
 static void find_bounds(const struct planner *n, struct schedule *s)
 {
     const struct problem *p = n->request->problem;
-    struct problem seen = with_temporaries(p, &n->on_devices);
+    struct problem of_devices = with_temporaries(p, &n->on_devices);
     struct budget budget = new_budget(n->search, "bounding the arena", STEPS_TO_BOUND);
-    s->memory_bound = peak_bound(&seen, p->source_order, 0, &budget);
-    s->cost_bound = p->device_time ? shared_length_bound(p, n->all_streams)
+    s->memory_bound = peak_bound(&of_devices, p->source_order, 0, &budget);
+    s->cost_bound = p->device_time ? contended_length_bound(p, n->all_streams)
                                    : cost_bound(p, length_bound(p, n->all_streams));
     struct problem unshared = *p;
     unshared.device_time = NULL;
     s->cost_bound = MAX(s->cost_bound, busiest_engine(&unshared, n->device_streams));
-    free_temporaries(&seen);
+    free_temporaries(&of_devices);
 }
 
 /* Offsets for one op at a time share bytes even where there is room, which keeps streams apart. */
@@ -347,7 +352,7 @@ static void try_other_orders(const struct planner *n, struct goal goal, struct s
     other.request = &request;
     other.search = &quicker;
     goal.objective = OBJECTIVE_LATENCY;
-    lay_out(&other, goal, &found, found_taken, &found_memory_plan);
+    schedule_and_pack(&other, goal, &found, found_taken, &found_memory_plan);
     bool is_better =
         found.arena <= request.goal.memory_limit && found.length < s->length &&
         found_memory_plan.interval <= plan->interval &&
@@ -365,21 +370,21 @@ static void try_other_orders(const struct planner *n, struct goal goal, struct s
 bool plan_memory(const struct memory_plan_request *request, struct search *search,
                  struct schedule *s, uint64_t *taken, struct memory_plan *plan)
 {
-    struct phases phases = {0};
+    struct segments segments = {0};
     struct goal goal = request->goal;
     uint64_t limit = goal.memory_limit;
-    struct planner n = {request, search, .phases = goal.in_flight > 1 ? &phases : NULL};
-    if (n.phases)
-        cut_phases(request->problem, &goal, request->shared, request->shared_count,
-                   request->keeps_order, &phases);
-    struct problem phased = with_phases(request->problem, n.phases);
-    n.problem = (request->keeps_order ? with_chains_in_order : with_chains)(&phased);
-    survey(&n);
+    struct planner n = {request, search, .segments = goal.in_flight > 1 ? &segments : NULL};
+    if (n.segments)
+        cut_into_segments(request->problem, &goal, request->shared, request->shared_count,
+                          request->keeps_order, &segments);
+    struct problem segmented = with_segments(request->problem, n.segments);
+    n.problem = (request->keeps_order ? with_chains_in_order : with_chains)(&segmented);
+    count_resources(&n);
     goal.objective = overlaps_runs(goal.objective) ? OBJECTIVE_LATENCY : goal.objective;
     if (limit < GKP_MAX_BYTES)
         goal.memory_limit *= (uint64_t)MAX(__builtin_popcount(n.devices), 1);
     /* The searches bound only the sum for one run, so that is lowered until each arena fits. */
-    for (int attempt = 0; lay_out(&n, goal, s, taken, plan),
+    for (int attempt = 0; schedule_and_pack(&n, goal, s, taken, plan),
              !request->keeps_order && s->arena > limit && attempt < ATTEMPTS_TO_FIT;
          attempt++) {
         goal.memory_limit =
@@ -396,8 +401,8 @@ bool plan_memory(const struct memory_plan_request *request, struct search *searc
     end_search(search);
     free(n.on_devices.items);
     free_edges(&n.problem);
-    free_edges(&phased);
-    phases_free(&phases);
+    free_edges(&segmented);
+    segments_free(&segments);
     return s->arena <= limit;
 }
 

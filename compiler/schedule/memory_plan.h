@@ -6,8 +6,8 @@
 #ifndef GKC_MEMORY_PLAN_H
 #define GKC_MEMORY_PLAN_H
 
-#include "compiler/schedule/device.h"
-#include "compiler/schedule/phases.h"
+#include "compiler/schedule/objectives_device.h"
+#include "compiler/schedule/segments.h"
 
 /* Part of an arena that runs in flight use in rotation. */
 struct ring {
@@ -33,7 +33,7 @@ struct memory_plan_request {
     const struct problem *problem;
     struct goal goal; /* its limit is on each device's arena */
     struct tuned_parameters tuned;
-    struct csr shared; /* see cut_phases */
+    struct csr shared; /* see cut_into_segments */
     uint32_t shared_count;
     uint32_t ring_alignment;
     const uint64_t *reserved_bytes; /* by device: how much lower its limit is; or NULL */
@@ -50,17 +50,17 @@ bool plan_memory(const struct memory_plan_request *request, struct search *searc
 void memory_plan_free(struct memory_plan *plan);
 
 /* pools.c */
-struct packing_task {
+struct pack_request {
     const struct problem *problem;
     const struct timing *timing;
-    const struct phases *phases; /* NULL with one run in flight */
+    const struct segments *segments; /* NULL with one run in flight */
     uint32_t in_flight, ring_alignment;
     struct search *search;
     uint64_t enough; /* with one run in flight, no smaller arena is sought */
 };
-/* Packs the temporaries of a place, and adds its rings. `spans` gets the first and last phase of
- * each. */
-void pack_place(const struct packing_task *task, uint32_t place, uint64_t *offset,
-                struct memory_plan *plan, pair_list *spans);
+/* Packs the temporaries of a place, and adds its rings. `ring_segments` gets the first and last
+ * phase of each. */
+void pack_place(const struct pack_request *request, uint32_t place, uint64_t *offset,
+                struct memory_plan *plan, pair_list *ring_segments);
 
 #endif

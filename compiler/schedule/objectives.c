@@ -4,9 +4,9 @@
 
 #include "compiler/schedule/bounds.h"
 #include "compiler/schedule/pack.h"
-#include "compiler/schedule/placer.h"
-#include "compiler/schedule/reuse.h"
+#include "compiler/schedule/pack_reuse.h"
 #include "compiler/schedule/solver.h"
+#include "compiler/schedule/timing_insertion.h"
 #include "runtime/plan/format.h"
 
 const char *const objective_names[] = {"latency",    "memory",   "balanced",
@@ -89,15 +89,16 @@ static const struct packed *smallest(struct chooser *c)
 static void spread(const struct chooser *c, struct packed *packed)
 {
     const struct problem *p = c->problem;
-    struct csr evicted = find_evictions(p, packed->timing.order, packed->offset);
-    struct placer *placer = new_placer(p);
+    struct csr previous_owners = find_previous_owners(p, packed->timing.order, packed->offset);
+    struct inserter *inserter = new_inserter(p);
     uint64_t steps = 0;
-    place_in_order(placer, packed->timing.order,
-                   (struct placing){c->solver.streams, UNLIMITED, &evicted, false},
-                   packed->timing.start, &steps);
+    schedule_by_insertion(
+        inserter, packed->timing.order,
+        (struct insertion_rules){c->solver.streams, UNLIMITED, &previous_owners, false},
+        packed->timing.start, &steps);
     order_by_start(p, &packed->timing);
-    placer_free(placer);
-    csr_free(&evicted);
+    inserter_free(inserter);
+    csr_free(&previous_owners);
 }
 
 /* `best` already fits. A timing that is at its cap throughout may not pack; a lower cap then
@@ -161,7 +162,7 @@ static void choose_within(struct chooser *c, uint64_t limit, struct packed *best
     struct packing_goal goal = {limit, false};
     fastest_timing(&c->solver, &best->timing);
     /* With no choice of order, the one packing gets all the effort. */
-    if (c->solver.segments.all.count > 0 && peak_of(c->problem, &best->timing) <= limit) {
+    if (c->solver.components.all.count > 0 && peak_of(c->problem, &best->timing) <= limit) {
         pack(c, goal, steps_for_size(c->problem, STEPS_TO_PACK), best);
         if (best->arena <= limit)
             return;

@@ -10,19 +10,19 @@ struct annealer {
     struct budget *budget;
     struct serial_order *best;
     uint32_t *order;
-    uint64_t *load, *held;  /* by place: during its node, and just before it */
+    uint64_t *live, *held;  /* by place: during its node, and just before it */
     uint32_t *first, *last; /* by temporary: the places of its first and last users */
     uint32_t at_peak;       /* places whose load is no better than the best order's peak */
     index_list hot;
 
     /* The stretch as a move would leave it. */
     uint32_t lo, hi, *trial;
-    uint64_t *trial_load, *trial_held;
-    bool *dragged;             /* by node */
-    uint32_t *inside, *passed; /* by temporary: its users in the stretch, and those gone by */
+    uint64_t *trial_live, *trial_held;
+    bool *dragged;              /* by node */
+    uint32_t *inside, *visited; /* by temporary: its users in the stretch, and those gone by */
 };
 
-static void arrange(struct annealer *a, bool later)
+static void build_move(struct annealer *a, bool later)
 {
     const struct problem *p = a->problem;
     struct csr pulled_by = later ? p->before : p->after;
@@ -44,7 +44,7 @@ static void arrange(struct annealer *a, bool later)
 
 static bool dies_now(const struct annealer *a, uint32_t temp)
 {
-    return a->passed[temp] + 1 == a->inside[temp] && a->last[temp] <= a->hi;
+    return a->visited[temp] + 1 == a->inside[temp] && a->last[temp] <= a->hi;
 }
 
 static void weigh_trial(struct annealer *a)
@@ -59,7 +59,7 @@ static void weigh_trial(struct annealer *a)
         uint64_t saved = 0, freed = 0;
         a->trial_held[k] = held;
         EACH_IN_ROW(temp, p->uses, a->trial[k]) {
-            if (a->passed[*temp] == 0 && a->first[*temp] >= a->lo) {
+            if (a->visited[*temp] == 0 && a->first[*temp] >= a->lo) {
                 held += p->size[*temp];
                 saved += p->overwrites[*temp] != NONE && dies_now(a, p->overwrites[*temp])
                              ? p->size[*temp]
@@ -68,9 +68,9 @@ static void weigh_trial(struct annealer *a)
             freed += dies_now(a, *temp) ? p->size[*temp] : 0;
         }
         EACH_IN_ROW(temp, p->uses, a->trial[k])
-            if (++a->passed[*temp] == a->inside[*temp])
-                a->passed[*temp] = a->inside[*temp] = 0;
-        a->trial_load[k] = held - saved;
+            if (++a->visited[*temp] == a->inside[*temp])
+                a->visited[*temp] = a->inside[*temp] = 0;
+        a->trial_live[k] = held - saved;
         held -= freed;
         steps += 16 + 6 * (uint64_t)row_length(p->uses, a->trial[k]) +
                  row_length(p->before, a->trial[k]);
@@ -82,9 +82,9 @@ static void adopt_trial(struct annealer *a)
 {
     const struct problem *p = a->problem;
     for (uint32_t i = a->lo; i <= a->hi; i++) {
-        a->at_peak += (a->trial_load[i - a->lo] >= a->best->peak) - (a->load[i] >= a->best->peak);
+        a->at_peak += (a->trial_live[i - a->lo] >= a->best->peak) - (a->live[i] >= a->best->peak);
         a->order[i] = a->trial[i - a->lo];
-        a->load[i] = a->trial_load[i - a->lo];
+        a->live[i] = a->trial_live[i - a->lo];
         a->held[i] = a->trial_held[i - a->lo];
         EACH_IN_ROW(temp, p->uses, a->order[i])
             a->last[*temp] = a->last[*temp] <= a->hi ? i : a->last[*temp];
@@ -96,20 +96,20 @@ static void adopt_trial(struct annealer *a)
 }
 
 /* Notes a new best order, and the places near the peak, where moves are made. */
-static void take_stock(struct annealer *a)
+static void update_best(struct annealer *a)
 {
     uint32_t count = a->problem->node_count;
     uint64_t peak = 0;
     for (uint32_t i = 0; i < count; i++)
-        peak = MAX(peak, a->load[i]);
+        peak = MAX(peak, a->live[i]);
     if (peak < a->best->peak) {
         a->best->peak = peak;
         memcpy(a->best->nodes, a->order, count * sizeof *a->order);
     }
     a->hot.count = a->at_peak = 0;
     for (uint32_t i = 0; i < count; i++) {
-        a->at_peak += a->load[i] >= a->best->peak;
-        if (a->load[i] >= a->best->peak - a->best->peak / 32)
+        a->at_peak += a->live[i] >= a->best->peak;
+        if (a->live[i] >= a->best->peak - a->best->peak / 32)
             PUSH(a->hot, i);
     }
     spend(a->budget, 3 * (uint64_t)count);
@@ -123,12 +123,12 @@ static void restart_from_best(struct annealer *a)
     memcpy(a->trial, a->best->nodes, p->node_count * sizeof *a->trial);
     weigh_trial(a);
     adopt_trial(a);
-    take_stock(a);
+    update_best(a);
 }
 
-static double energy(uint64_t load, double scale)
+static double energy(uint64_t live, double scale)
 {
-    double x = (double)(int64_t)load * scale;
+    double x = (double)(int64_t)live * scale;
     x *= x;
     x *= x;
     return x * x;
@@ -155,7 +155,7 @@ static void try_move(struct annealer *a, double temperature)
     a->lo = centre - back % (centre + 1);
     a->hi = centre + ahead % (count - centre);
     /* NOLINTEND(clang-analyzer-core.DivideZero) */
-    arrange(a, draw_below(a->budget, 2));
+    build_move(a, draw_below(a->budget, 2));
     if (a->trial[0] == a->order[a->lo] && a->trial[a->hi - a->lo] == a->order[a->hi]) {
         spend(a->budget, 40 + 6 * (uint64_t)(a->hi - a->lo));
         return;
@@ -163,7 +163,7 @@ static void try_move(struct annealer *a, double temperature)
     weigh_trial(a);
     double rise = 0, scale = 1 / (double)a->best->peak;
     for (uint32_t i = a->lo; i <= a->hi; i++)
-        rise += energy(a->trial_load[i - a->lo], scale) - energy(a->load[i], scale);
+        rise += energy(a->trial_live[i - a->lo], scale) - energy(a->live[i], scale);
     if (rise <= temperature * draw_fraction(a->budget))
         adopt_trial(a);
 }
@@ -181,11 +181,11 @@ void anneal_order(const struct problem *p, uint64_t enough, struct budget *budge
                          NEW_ARRAY(uint32_t, temps),
                          NEW_ARRAY(uint32_t, temps),
                          .trial = NEW_ARRAY(uint32_t, nodes),
-                         .trial_load = NEW_ARRAY(uint64_t, nodes),
+                         .trial_live = NEW_ARRAY(uint64_t, nodes),
                          .trial_held = NEW_ARRAY(uint64_t, nodes),
                          .dragged = NEW_ARRAY(bool, nodes),
                          .inside = NEW_ARRAY(uint32_t, temps),
-                         .passed = NEW_ARRAY(uint32_t, temps)};
+                         .visited = NEW_ARRAY(uint32_t, temps)};
     /* Each cooling is twice as long as the last, so a short one comes first. */
     for (uint64_t moves = 2000; best->peak > enough && budget->left > 0; moves *= 2) {
         restart_from_best(&a);
@@ -193,11 +193,11 @@ void anneal_order(const struct problem *p, uint64_t enough, struct budget *budge
             double warmth = (double)(moves - move) / (double)moves;
             try_move(&a, warmth * warmth);
             if (a.at_peak == 0 || move % (16 + nodes / 32) == 0)
-                take_stock(&a);
+                update_best(&a);
         }
     }
-    void *arrays[] = {a.order, a.load,       a.held,       a.first,   a.last,   a.hot.items,
-                      a.trial, a.trial_load, a.trial_held, a.dragged, a.inside, a.passed};
+    void *arrays[] = {a.order, a.live,       a.held,       a.first,   a.last,   a.hot.items,
+                      a.trial, a.trial_live, a.trial_held, a.dragged, a.inside, a.visited};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
 }

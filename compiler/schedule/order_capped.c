@@ -20,147 +20,147 @@ struct capped_lister {
     int64_t *sum, *most;
 };
 
-static void refit(struct capped_lister *b, size_t node)
+static void refit(struct capped_lister *l, size_t node)
 {
-    b->sum[node] = b->sum[2 * node] + b->sum[2 * node + 1];
-    b->most[node] = MAX(b->most[2 * node], b->sum[2 * node] + b->most[2 * node + 1]);
+    l->sum[node] = l->sum[2 * node] + l->sum[2 * node + 1];
+    l->most[node] = MAX(l->most[2 * node], l->sum[2 * node] + l->most[2 * node + 1]);
 }
 
 /* Changes the load at `position` and all later ones. */
-static void change_from(struct capped_lister *b, uint32_t position, int64_t change)
+static void change_from(struct capped_lister *l, uint32_t position, int64_t change)
 {
-    size_t node = b->leaves + position;
-    b->sum[node] += change;
-    b->most[node] = b->done[position] ? GONE : b->sum[node];
+    size_t node = l->leaves + position;
+    l->sum[node] += change;
+    l->most[node] = l->done[position] ? GONE : l->sum[node];
     while ((node /= 2) > 0)
-        refit(b, node);
+        refit(l, node);
 }
 
-static uint32_t last_place_over_cap(const struct capped_lister *b)
+static uint32_t last_position_over_cap(const struct capped_lister *l)
 {
     size_t node = 1;
-    for (int64_t before = 0; node < b->leaves;) {
+    for (int64_t before = 0; node < l->leaves;) {
         node *= 2;
-        if (before + b->sum[node] + b->most[node + 1] > (int64_t)b->cap)
-            before += b->sum[node++];
+        if (before + l->sum[node] + l->most[node + 1] > (int64_t)l->cap)
+            before += l->sum[node++];
     }
-    return (uint32_t)(node - b->leaves);
+    return (uint32_t)(node - l->leaves);
 }
 
 /* The place after the last user of `temp` that is still to run, other than `position`; 0 if none.
  */
-static uint32_t end_without(struct capped_lister *b, uint32_t temp, uint32_t position)
+static uint32_t end_without(struct capped_lister *l, uint32_t temp, uint32_t position)
 {
-    const uint32_t *users = b->users.items + b->users.start[temp];
-    uint32_t *kept = &b->kept[temp];
-    while (*kept > 0 && b->done[users[*kept - 1]] && users[*kept - 1] != position)
+    const uint32_t *users = l->users.items + l->users.start[temp];
+    uint32_t *kept = &l->kept[temp];
+    while (*kept > 0 && l->done[users[*kept - 1]] && users[*kept - 1] != position)
         --*kept;
     uint32_t others = *kept - (*kept > 0 && users[*kept - 1] == position);
-    while (others > 0 && b->done[users[others - 1]])
+    while (others > 0 && l->done[users[others - 1]])
         others--;
     return others ? users[others - 1] + 1 : 0;
 }
 
 /* Running an op early brings forward the births of its temporaries, and perhaps their deaths. */
-static void move_to_front(struct capped_lister *b, uint32_t node, int64_t sign)
+static void move_to_front(struct capped_lister *l, uint32_t node, int64_t sign)
 {
-    const struct problem *p = b->problem;
-    uint32_t position = b->position[node];
-    int64_t at_front = 0, at_place = 0;
-    b->done[position] = sign > 0;
+    const struct problem *p = l->problem;
+    uint32_t position = l->position[node];
+    int64_t at_front = 0, at_position = 0;
+    l->done[position] = sign > 0;
     EACH_IN_ROW(temp, p->uses, node) {
         int64_t size = sign * (int64_t)p->size[*temp];
-        uint32_t birth = b->users.items[b->users.start[*temp]],
-                 end = end_without(b, *temp, position);
-        if (!b->born[*temp]) {
+        uint32_t birth = l->users.items[l->users.start[*temp]],
+                 end = end_without(l, *temp, position);
+        if (!l->born[*temp]) {
             at_front += size;
             if (birth == position)
-                at_place -= size;
+                at_position -= size;
             else
-                change_from(b, birth, -size);
+                change_from(l, birth, -size);
         }
         if (end <= position) {
-            at_place += size;
+            at_position += size;
             if (end == 0)
                 at_front -= size;
             else
-                change_from(b, end, -size);
+                change_from(l, end, -size);
         }
     }
     if (at_front)
-        change_from(b, 0, at_front);
-    change_from(b, position, at_place);
+        change_from(l, 0, at_front);
+    change_from(l, position, at_position);
 }
 
 /* Returns NONE, having run the op; or the place that the front must pass before another try. */
-static uint32_t try_running(struct capped_lister *b, uint32_t node, uint32_t front)
+static uint32_t try_running(struct capped_lister *l, uint32_t node, uint32_t front)
 {
-    const struct problem *p = b->problem;
-    uint32_t position = b->position[node];
-    uint64_t load = b->held, held = b->held;
+    const struct problem *p = l->problem;
+    uint32_t position = l->position[node];
+    uint64_t live = l->held, held = l->held;
     EACH_IN_ROW(temp, p->uses, node) {
         uint32_t source = p->overwrites[*temp];
-        if (!b->born[*temp]) {
+        if (!l->born[*temp]) {
             held += p->size[*temp];
-            load += source != NONE && end_without(b, source, position) == 0 ? 0 : p->size[*temp];
+            live += source != NONE && end_without(l, source, position) == 0 ? 0 : p->size[*temp];
         }
-        held -= end_without(b, *temp, position) == 0 ? p->size[*temp] : 0;
+        held -= end_without(l, *temp, position) == 0 ? p->size[*temp] : 0;
     }
-    if (position != front && load > b->cap)
+    if (position != front && live > l->cap)
         return front + (position - front - 1) / 4;
-    move_to_front(b, node, 1);
-    if (position != front && b->most[1] > (int64_t)b->cap) {
-        uint32_t obstacle = last_place_over_cap(b);
-        move_to_front(b, node, -1);
+    move_to_front(l, node, 1);
+    if (position != front && l->most[1] > (int64_t)l->cap) {
+        uint32_t obstacle = last_position_over_cap(l);
+        move_to_front(l, node, -1);
         return MIN(obstacle, position - 1);
     }
     EACH_IN_ROW(temp, p->uses, node)
-        b->born[*temp] = true;
-    b->held = held;
+        l->born[*temp] = true;
+    l->held = held;
     return NONE;
 }
 
-static void open_accounts(struct capped_lister *b, const uint32_t *safe)
+static void build_tree(struct capped_lister *l, const uint32_t *safe)
 {
-    const struct problem *p = b->problem;
-    uint64_t *load = NEW_ARRAY(uint64_t, p->node_count);
+    const struct problem *p = l->problem;
+    uint64_t *live = NEW_ARRAY(uint64_t, p->node_count);
     pair_list uses = {0};
-    serial_live_bytes(p, safe, load);
+    serial_live_bytes(p, safe, live);
     for (uint32_t i = 0; i < p->node_count; i++) {
-        load[i] = MIN(load[i], b->cap);
-        b->position[safe[i]] = i;
+        live[i] = MIN(live[i], l->cap);
+        l->position[safe[i]] = i;
         EACH_IN_ROW(temp, p->uses, safe[i]) {
             PUSH(uses, (struct pair){*temp, i});
-            b->kept[*temp]++;
+            l->kept[*temp]++;
         }
     }
-    b->users = csr_from_pairs(&uses, p->temp_count, p->node_count);
-    while (b->leaves < p->node_count)
-        b->leaves *= 2;
-    b->sum = NEW_ARRAY(int64_t, 2 * b->leaves);
-    b->most = NEW_ARRAY(int64_t, 2 * b->leaves);
-    for (size_t i = 0; i < b->leaves; i++) {
-        b->sum[b->leaves + i] = i < p->node_count ? (int64_t)(load[i] - (i ? load[i - 1] : 0)) : 0;
-        b->most[b->leaves + i] = i < p->node_count ? b->sum[b->leaves + i] : GONE;
+    l->users = csr_from_pairs(&uses, p->temp_count, p->node_count);
+    while (l->leaves < p->node_count)
+        l->leaves *= 2;
+    l->sum = NEW_ARRAY(int64_t, 2 * l->leaves);
+    l->most = NEW_ARRAY(int64_t, 2 * l->leaves);
+    for (size_t i = 0; i < l->leaves; i++) {
+        l->sum[l->leaves + i] = i < p->node_count ? (int64_t)(live[i] - (i ? live[i - 1] : 0)) : 0;
+        l->most[l->leaves + i] = i < p->node_count ? l->sum[l->leaves + i] : GONE;
     }
-    for (size_t node = b->leaves; --node > 0;)
-        refit(b, node);
+    for (size_t node = l->leaves; --node > 0;)
+        refit(l, node);
     free(uses.items);
-    free(load);
+    free(live);
 }
 
 void order_within_cap(const struct problem *p, const uint32_t *safe, const uint64_t *key,
                       uint64_t cap, uint32_t *order)
 {
     enum { TRIES_FOR_EACH_NODE = 8 };
-    struct capped_lister b = {p,
+    struct capped_lister l = {p,
                               cap,
                               .position = NEW_ARRAY(uint32_t, p->node_count),
                               .kept = NEW_ARRAY(uint32_t, p->temp_count),
                               .born = NEW_ARRAY(bool, p->temp_count),
                               .done = NEW_ARRAY(bool, p->node_count),
                               .leaves = 2};
-    open_accounts(&b, safe);
+    build_tree(&l, safe);
     uint32_t *missing = NEW_ARRAY(uint32_t, p->node_count);
     uint8_t *tries = NEW_ARRAY(uint8_t, p->node_count);
     heap ready = {0}, held_back = {0};
@@ -168,16 +168,16 @@ void order_within_cap(const struct problem *p, const uint32_t *safe, const uint6
         if ((missing[node] = row_length(p->before, node)) == 0)
             heap_push(&ready, key[node], node);
     for (uint32_t count = 0, front = 0; count < p->node_count;) {
-        while (b.done[front])
+        while (l.done[front])
             front++;
         while (held_back.count > 0 && held_back.items[0].key < front) {
             uint32_t node = heap_pop(&held_back).item;
             heap_push(&ready, key[node], node);
         }
-        uint32_t node = heap_pop(&ready).item, obstacle = try_running(&b, node, front);
+        uint32_t node = heap_pop(&ready).item, obstacle = try_running(&l, node, front);
         if (obstacle != NONE) {
             heap_push(&held_back,
-                      ++tries[node] < TRIES_FOR_EACH_NODE ? obstacle : b.position[node] - 1, node);
+                      ++tries[node] < TRIES_FOR_EACH_NODE ? obstacle : l.position[node] - 1, node);
             continue;
         }
         order[count++] = node;
@@ -185,9 +185,9 @@ void order_within_cap(const struct problem *p, const uint32_t *safe, const uint6
             if (--missing[*next] == 0)
                 heap_push(&ready, key[*next], *next);
     }
-    csr_free(&b.users);
-    void *arrays[] = {b.position, b.kept,  b.born, b.done,      b.sum,
-                      b.most,     missing, tries,  ready.items, held_back.items};
+    csr_free(&l.users);
+    void *arrays[] = {l.position, l.kept,  l.born, l.done,      l.sum,
+                      l.most,     missing, tries,  ready.items, held_back.items};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
 }

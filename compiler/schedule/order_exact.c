@@ -26,7 +26,7 @@ static uint64_t *slot_of(const struct explorer *x, uint64_t done)
 
 struct step {
     uint32_t node;
-    uint64_t load, held; /* while it runs, and afterwards */
+    uint64_t live, held; /* while it runs, and afterwards */
 };
 
 static struct step weigh(const struct explorer *x, uint64_t done, uint64_t held, uint32_t node)
@@ -38,7 +38,7 @@ static struct step weigh(const struct explorer *x, uint64_t done, uint64_t held,
         uint32_t source = p->overwrites[*temp];
         if (!(x->users[*temp] & done)) {
             step.held += p->size[*temp];
-            step.load += source != NONE && !(x->users[source] & ~after) ? 0 : p->size[*temp];
+            step.live += source != NONE && !(x->users[source] & ~after) ? 0 : p->size[*temp];
         }
         step.held -= x->users[*temp] & ~after ? 0 : p->size[*temp];
     }
@@ -62,7 +62,7 @@ static bool explore(struct explorer *x, uint64_t done, uint32_t count, uint64_t 
         if ((done >> node & 1) || (x->before[node] & ~done))
             continue;
         struct step step = weigh(x, done, held, node);
-        if (step.load >= x->best->peak)
+        if (step.live >= x->best->peak)
             continue;
         choices = step.held <= held ? 0 : choices;
         steps[choices++] = step;

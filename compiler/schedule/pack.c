@@ -8,7 +8,7 @@
 #include "compiler/schedule/pack_first_fit.h"
 #include "compiler/schedule/pack_skyline.h"
 
-enum style { BY_SPAN, BY_AREA, BY_SIZE, STYLES };
+enum priority_rule { BY_SPAN, BY_AREA, BY_SIZE, RULE_COUNT };
 enum { MOST_CONFLICTS = 4000000, PATIENCE = 4 };
 
 struct packer {
@@ -21,7 +21,7 @@ struct packer {
         uint64_t arena, recent; /* its best of all, and since it last began anew */
         uint32_t stalled, restarts;
         double strength;
-    } attempts[STYLES];
+    } attempts[RULE_COUNT];
     uint64_t *keys;
     int32_t *overflow; /* by section */
 };
@@ -51,27 +51,27 @@ static void run_attempt(struct packer *k, struct attempt *attempt, struct budget
     spend(budget, steps);
 }
 
-static void reset_priorities(struct packer *k, enum style style)
+static void reset_priorities(struct packer *k, enum priority_rule rule)
 {
     const struct lifetimes *l = k->lifetimes;
     for (uint32_t i = 0; i < l->item_count; i++) {
         double span = l->items[i].end - l->items[i].first;
         double size = (double)l->items[i].size / (double)l->peak;
-        k->attempts[style].priority[i] = style == BY_SPAN   ? span + size
-                                         : style == BY_AREA ? span * size
-                                                            : size * (1 + 1e-9 * span);
+        k->attempts[rule].priority[i] = rule == BY_SPAN   ? span + size
+                                        : rule == BY_AREA ? span * size
+                                                          : size * (1 + 1e-9 * span);
     }
 }
 
-static void start_attempt(struct packer *k, enum style style, struct budget *budget)
+static void start_attempt(struct packer *k, enum priority_rule rule, struct budget *budget)
 {
     uint32_t count = k->lifetimes->item_count;
-    struct attempt *attempt = &k->attempts[style];
+    struct attempt *attempt = &k->attempts[rule];
     *attempt = (struct attempt){NEW_ARRAY(double, count), NEW_ARRAY(uint32_t, count),
                                 .arena = UNLIMITED, .recent = UNLIMITED, .strength = 0.15};
     for (uint32_t i = 0; i < count; i++)
         attempt->order[i] = i;
-    reset_priorities(k, style);
+    reset_priorities(k, rule);
     run_attempt(k, attempt, budget);
 }
 
@@ -108,7 +108,7 @@ static void repair(struct packer *k, struct attempt *attempt, uint64_t enough, s
         promote_overflow(k, attempt, enough, &budget);
         /* A line that stalls begins anew, at another strength and with more patience. */
         if (attempt->stalled > PATIENCE * (attempt->restarts + 1)) {
-            reset_priorities(k, (enum style)(attempt - k->attempts));
+            reset_priorities(k, (enum priority_rule)(attempt - k->attempts));
             attempt->recent = UNLIMITED;
             attempt->strength = 0.6 / (1 << draw_below(&budget, 5));
             attempt->restarts++;
@@ -120,17 +120,17 @@ static void repair(struct packer *k, struct attempt *attempt, uint64_t enough, s
 static bool aim_at(struct packer *k, struct exact_fit *exact, uint64_t enough,
                    struct budget *budget)
 {
-    uint64_t turn = 2000 * (uint64_t)k->lifetimes->item_count;
-    for (; k->best > enough && budget->left > 0; turn += turn / 2) {
+    uint64_t steps = 2000 * (uint64_t)k->lifetimes->item_count;
+    for (; k->best > enough && budget->left > 0; steps += steps / 2) {
         uint64_t leader = UNLIMITED;
-        for (int style = 0; style < STYLES; style++)
-            leader = MIN(leader, k->attempts[style].arena);
+        for (int rule = 0; rule < RULE_COUNT; rule++)
+            leader = MIN(leader, k->attempts[rule].arena);
         for (struct attempt *a = k->attempts;
-             a < k->attempts + STYLES && k->best > enough && budget->left > 0; a++)
-            repair(k, a, enough, take_share(budget, a->arena == leader ? 4 * turn : turn));
+             a < k->attempts + RULE_COUNT && k->best > enough && budget->left > 0; a++)
+            repair(k, a, enough, take_share(budget, a->arena == leader ? 4 * steps : steps));
         if (!exact || k->best <= enough)
             continue;
-        struct budget share = take_share(budget, 30 * turn);
+        struct budget share = take_share(budget, 30 * steps);
         enum verdict verdict = search_for_fit(exact, enough, &share, k->offset);
         return_unspent(budget, &share);
         if (verdict == CANNOT_FIT)
@@ -159,8 +159,8 @@ static void search(struct packer *k, struct packing_goal goal, struct budget *bu
     exact_fit_free(exact);
 }
 
-static uint64_t pack_part(const struct lifetimes *l, struct packing_goal goal,
-                          struct budget *budget, uint64_t *offset)
+static uint64_t pack_cluster(const struct lifetimes *l, struct packing_goal goal,
+                             struct budget *budget, uint64_t *offset)
 {
     struct packer k = {l,
                        new_skyline(l),
@@ -169,8 +169,8 @@ static uint64_t pack_part(const struct lifetimes *l, struct packing_goal goal,
                        NEW_ARRAY(uint64_t, l->item_count),
                        .keys = NEW_ARRAY(uint64_t, l->item_count),
                        .overflow = NEW_ARRAY(int32_t, (size_t)l->section_count + 1)};
-    for (enum style style = 0; style < STYLES && k.best > goal.enough; style++)
-        start_attempt(&k, style, budget);
+    for (enum priority_rule rule = 0; rule < RULE_COUNT && k.best > goal.enough; rule++)
+        start_attempt(&k, rule, budget);
     uint64_t conflicts = count_conflicts(l);
     if (k.best > goal.enough && conflicts <= MOST_CONFLICTS) {
         offer(&k, pack_largest_first(l, k.offset));
@@ -178,9 +178,9 @@ static uint64_t pack_part(const struct lifetimes *l, struct packing_goal goal,
     }
     if (k.best > goal.enough && budget->left > 0)
         search(&k, goal, budget);
-    for (int style = 0; style < STYLES; style++) {
-        free(k.attempts[style].priority);
-        free(k.attempts[style].order);
+    for (int rule = 0; rule < RULE_COUNT; rule++) {
+        free(k.attempts[rule].priority);
+        free(k.attempts[rule].order);
     }
     skyline_free(k.skyline);
     free(k.offset);
@@ -190,38 +190,40 @@ static uint64_t pack_part(const struct lifetimes *l, struct packing_goal goal,
 }
 
 /* The items from `first` on that overlap one another in a chain, with sections counted anew. */
-static struct lifetimes next_part(const struct lifetimes *l, uint32_t first, struct item *room)
+static struct lifetimes next_cluster(const struct lifetimes *l, uint32_t first,
+                                     struct pack_item *items)
 {
-    struct lifetimes part = {.items = room, .peak = l->peak};
+    struct lifetimes cluster = {.items = items, .peak = l->peak};
     uint32_t origin = l->items[first].first;
     do {
-        struct item item = l->items[first + part.item_count];
+        struct pack_item item = l->items[first + cluster.item_count];
         item.first -= origin;
         item.end -= origin;
-        room[part.item_count++] = item;
-        part.section_count = MAX(part.section_count, item.end);
-    } while (first + part.item_count < l->item_count &&
-             l->items[first + part.item_count].first < origin + part.section_count);
-    return part;
+        items[cluster.item_count++] = item;
+        cluster.section_count = MAX(cluster.section_count, item.end);
+    } while (first + cluster.item_count < l->item_count &&
+             l->items[first + cluster.item_count].first < origin + cluster.section_count);
+    return cluster;
 }
 
 /* Parts that no item connects are packed apart, and none needs to be smaller than another is. */
 uint64_t pack_items(const struct lifetimes *l, struct packing_goal goal, struct budget *budget,
                     uint64_t *offset)
 {
-    struct item *room = NEW_ARRAY(struct item, l->item_count);
+    struct pack_item *items = NEW_ARRAY(struct pack_item, l->item_count);
     uint64_t arena = 0;
     goal.enough = MAX(goal.enough, l->peak);
     for (uint32_t first = 0; first < l->item_count;) {
-        struct lifetimes part = next_part(l, first, room);
+        struct lifetimes cluster = next_cluster(l, first, items);
         offset[first] = 0;
-        uint64_t size =
-            part.item_count > 1 ? pack_part(&part, goal, budget, offset + first) : room->size;
+        uint64_t size = cluster.item_count > 1
+                            ? pack_cluster(&cluster, goal, budget, offset + first)
+                            : items->size;
         arena = MAX(arena, size);
         goal.enough = MAX(goal.enough, arena);
-        first += part.item_count;
+        first += cluster.item_count;
     }
-    free(room);
+    free(items);
     return arena;
 }
 

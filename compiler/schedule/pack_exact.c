@@ -82,14 +82,14 @@ static bool overlap(const struct pending *a, const struct pending *b)
     return a->first < b->end && b->first < a->end;
 }
 
-static const struct item *item_of(const struct exact_fit *fit, const struct pending *p)
+static const struct pack_item *item_of(const struct exact_fit *fit, const struct pending *p)
 {
     return &fit->lifetimes->items[p->item];
 }
 
 /* Finds each section's floor and remaining bytes; false if one cannot hold what is left. */
-static bool survey(struct exact_fit *fit, const struct pending *list, size_t count,
-                   struct range range)
+static bool measure_sections(struct exact_fit *fit, const struct pending *list, size_t count,
+                             struct range range)
 {
     uint64_t steps = 100 + 20 * count + 4 * (uint64_t)(range.end - range.first);
     uint64_t *restrict above = fit->above;
@@ -158,13 +158,13 @@ static void sort_by_falling_low(struct pending *list, size_t count)
     }
 }
 
-static enum verdict solve_parts(struct exact_fit *fit, struct pending *list, size_t count,
-                                struct range range);
+static enum verdict solve_clusters(struct exact_fit *fit, struct pending *list, size_t count,
+                                   struct range range);
 
 /* Two items with one lifetime can change places when one rests on the other. */
 static bool can_swap(const struct exact_fit *fit, const struct pending *a, const struct pending *b)
 {
-    const struct item *x = item_of(fit, a), *y = item_of(fit, b);
+    const struct pack_item *x = item_of(fit, a), *y = item_of(fit, b);
     return a->first == b->first && a->end == b->end && x->alignment == y->alignment &&
            ((x->size | y->size) & (x->alignment - 1)) == 0;
 }
@@ -191,7 +191,7 @@ static enum verdict try_placing(struct exact_fit *fit, struct pending *list, siz
             *out++ = *p;
     sort_by_falling_low(next, count - 1);
     fit->offset[chosen->item] = chosen->low;
-    return solve_parts(fit, next, count - 1, range);
+    return solve_clusters(fit, next, count - 1, range);
 }
 
 static bool is_candidate(const struct pending *p, uint32_t section, uint64_t floor)
@@ -222,7 +222,7 @@ static enum verdict try_leaving_empty(struct exact_fit *fit, struct pending *lis
             next[i].redundant = false;
         }
     sort_by_falling_low(next, count);
-    return solve_parts(fit, next, count, range);
+    return solve_clusters(fit, next, count, range);
 }
 
 /* The candidate of highest priority below `previous`'s. Twins have one priority, so one is tried.
@@ -256,46 +256,48 @@ static enum verdict branch(struct exact_fit *fit, struct pending *list, size_t c
 }
 
 /* The first run of sections in `range` that items connect. */
-static struct range first_part(struct exact_fit *fit, const struct pending *list, size_t count,
-                               struct range range)
+static struct range first_cluster(struct exact_fit *fit, const struct pending *list, size_t count,
+                                  struct range range)
 {
-    struct range part = {range.end, 0};
+    struct range cluster = {range.end, 0};
     memset(fit->crossing + range.first, 0, (range.end - range.first + 1) * sizeof *fit->crossing);
     for (const struct pending *p = list; p < list + count; p++) {
         if (p->first < range.first)
             continue;
-        part.first = MIN(part.first, p->first);
+        cluster.first = MIN(cluster.first, p->first);
         fit->crossing[p->first + 1]++;
         fit->crossing[p->end]--;
     }
-    part.end = part.first + 1;
-    for (int32_t crossing = 0; part.end < range.end && (crossing += fit->crossing[part.end]) > 0;)
-        part.end++;
-    return part;
+    cluster.end = cluster.first + 1;
+    for (int32_t crossing = 0;
+         cluster.end < range.end && (crossing += fit->crossing[cluster.end]) > 0;)
+        cluster.end++;
+    return cluster;
 }
 
 /* Solving one part leaves what the survey found for the later ones as it was. */
-static enum verdict solve_parts(struct exact_fit *fit, struct pending *list, size_t count,
-                                struct range range)
+static enum verdict solve_clusters(struct exact_fit *fit, struct pending *list, size_t count,
+                                   struct range range)
 {
     if (fit->failures_left == 0 || fit->budget->left == 0 ||
         list + 3 * count > fit->stack + fit->stack_size)
         return UNDECIDED;
-    if (!survey(fit, list, count, range)) {
+    if (!measure_sections(fit, list, count, range)) {
         fit->failures_left--;
         return CANNOT_FIT;
     }
     for (size_t done = 0; done < count;) {
-        struct range part = first_part(fit, list, count, range);
+        struct range cluster = first_cluster(fit, list, count, range);
         size_t members = 0;
         for (const struct pending *p = list; p < list + count; p++)
-            if (p->first >= part.first && p->first < part.end)
+            if (p->first >= cluster.first && p->first < cluster.end)
                 list[count + members++] = *p;
-        enum verdict verdict = branch(fit, members == count ? list : list + count, members, part);
+        enum verdict verdict =
+            branch(fit, members == count ? list : list + count, members, cluster);
         if (verdict != FITS)
             return verdict;
         done += members;
-        range.first = part.end;
+        range.first = cluster.end;
     }
     return FITS;
 }
@@ -316,7 +318,7 @@ static void draw_priorities(struct exact_fit *fit)
     const struct lifetimes *l = fit->lifetimes;
     bool by_area = draw_below(fit->budget, 2);
     for (uint32_t i = 0; i < l->item_count; i++) {
-        const struct item *item = &l->items[i];
+        const struct pack_item *item = &l->items[i];
         double span = item->end - item->first, size = (double)item->size / (double)fit->capacity;
         double merit = (by_area ? span * size : span) * (2 + draw_fraction(fit->budget));
         fit->priority[i] = (double)(int64_t)(merit * 0x1p24) * 2048 + i;
@@ -346,7 +348,8 @@ enum verdict search_for_fit(struct exact_fit *fit, uint64_t capacity, struct bud
         for (uint32_t i = 0; i < l->item_count; i++)
             fit->stack[i] = (struct pending){0, (uint16_t)i, (uint16_t)l->items[i].first,
                                              (uint16_t)l->items[i].end, false};
-        verdict = solve_parts(fit, fit->stack, l->item_count, (struct range){0, l->section_count});
+        verdict =
+            solve_clusters(fit, fit->stack, l->item_count, (struct range){0, l->section_count});
     }
     return verdict;
 }

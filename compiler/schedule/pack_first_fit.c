@@ -16,7 +16,7 @@ uint64_t count_conflicts(const struct lifetimes *l)
 }
 
 /* The placed items, as a tree over all items that holds the latest end below each node. */
-struct placed {
+struct packed {
     const struct lifetimes *lifetimes;
     const uint64_t *offset;
     uint32_t *latest_end;
@@ -24,45 +24,45 @@ struct placed {
     VECTOR(struct keyed) found;
 };
 
-static void find_conflicts(struct placed *placed, size_t node, size_t first, size_t width,
-                           const struct item *item)
+static void find_conflicts(struct packed *packed, size_t node, size_t first, size_t width,
+                           const struct pack_item *item)
 {
-    if (placed->latest_end[node] <= item->first ||
-        placed->lifetimes->items[first].first >= item->end)
+    if (packed->latest_end[node] <= item->first ||
+        packed->lifetimes->items[first].first >= item->end)
         return;
     if (width == 1) {
-        PUSH(placed->found, (struct keyed){placed->offset[first], (uint32_t)first});
+        PUSH(packed->found, (struct keyed){packed->offset[first], (uint32_t)first});
         return;
     }
-    find_conflicts(placed, 2 * node, first, width / 2, item);
-    find_conflicts(placed, 2 * node + 1, first + width / 2, width / 2, item);
+    find_conflicts(packed, 2 * node, first, width / 2, item);
+    find_conflicts(packed, 2 * node + 1, first + width / 2, width / 2, item);
 }
 
 static uint64_t pack_first_fit(const struct lifetimes *l, const uint32_t *order, uint64_t *offset)
 {
-    struct placed placed = {l, offset, .leaves = 1};
-    while (placed.leaves < l->item_count)
-        placed.leaves *= 2;
-    placed.latest_end = NEW_ARRAY(uint32_t, 2 * placed.leaves);
+    struct packed packed = {l, offset, .leaves = 1};
+    while (packed.leaves < l->item_count)
+        packed.leaves *= 2;
+    packed.latest_end = NEW_ARRAY(uint32_t, 2 * packed.leaves);
     uint64_t arena = 0;
     for (uint32_t i = 0; i < l->item_count; i++) {
-        const struct item *item = &l->items[order[i]];
-        placed.found.count = 0;
-        find_conflicts(&placed, 1, 0, placed.leaves, item);
-        sort_keyed(placed.found.items, placed.found.count);
+        const struct pack_item *item = &l->items[order[i]];
+        packed.found.count = 0;
+        find_conflicts(&packed, 1, 0, packed.leaves, item);
+        sort_keyed(packed.found.items, packed.found.count);
         uint64_t at = 0;
-        EACH(other, placed.found) {
+        EACH(other, packed.found) {
             if (at + item->size <= other->key)
                 break;
             at = MAX(at, gk_align_up(other->key + l->items[other->item].size, item->alignment));
         }
         offset[order[i]] = at;
         arena = MAX(arena, at + item->size);
-        for (size_t node = placed.leaves + order[i]; node > 0; node /= 2)
-            placed.latest_end[node] = MAX(placed.latest_end[node], item->end);
+        for (size_t node = packed.leaves + order[i]; node > 0; node /= 2)
+            packed.latest_end[node] = MAX(packed.latest_end[node], item->end);
     }
-    free(placed.latest_end);
-    free(placed.found.items);
+    free(packed.latest_end);
+    free(packed.found.items);
     return arena;
 }
 

@@ -6,19 +6,19 @@
 #include "compiler/schedule/problem_derived.h"
 #include "runtime/plan/plan.h"
 
-enum { STEPS_TO_PACK = 100000000, MOST_POOLS = 96 };
-#define ANY_PHASES UINT64_MAX /* as a pool's key: no turn protects it */
+enum { STEPS_TO_PACK = 100000000, MOST_RINGS = 96 };
+#define ANY_SEGMENTS UINT64_MAX /* as a pool's key: no turn protects it */
 
-static uint64_t pack_some(const struct packing_task *task, const index_list *temps, uint64_t steps,
-                          uint64_t *offset)
+static uint64_t pack_some(const struct pack_request *request, const index_list *temps,
+                          uint64_t steps, uint64_t *offset)
 {
     if (temps->count == 0)
         return 0;
-    struct problem some = with_temporaries(task->problem, temps);
-    struct budget budget = new_budget(task->search, "packing the arena", steps);
+    struct problem some = with_temporaries(request->problem, temps);
+    struct budget budget = new_budget(request->search, "packing the arena", steps);
     uint64_t *own = NEW_ARRAY(uint64_t, temps->count);
-    struct packing_goal goal = {task->phases ? 0 : task->enough, true};
-    uint64_t size = pack_timing(&some, task->timing, goal, &budget, own);
+    struct packing_goal goal = {request->segments ? 0 : request->enough, true};
+    uint64_t size = pack_timing(&some, request->timing, goal, &budget, own);
     for (size_t i = 0; i < temps->count; i++)
         offset[temps->items[i]] = own[i];
     free(own);
@@ -27,33 +27,34 @@ static uint64_t pack_some(const struct packing_task *task, const index_list *tem
 }
 
 /* Runs take the copies in turn, so their number divides that of the runs. */
-static uint32_t count_copies(const struct packing_task *task, uint64_t key)
+static uint32_t count_copies(const struct pack_request *request, uint64_t key)
 {
     uint32_t copies =
-        key == ANY_PHASES ? task->in_flight : (uint32_t)key - (uint32_t)(key >> 32) + 1;
-    while (copies < task->in_flight && task->in_flight % copies)
+        key == ANY_SEGMENTS ? request->in_flight : (uint32_t)key - (uint32_t)(key >> 32) + 1;
+    while (copies < request->in_flight && request->in_flight % copies)
         copies++;
-    return MIN(copies, task->in_flight);
+    return MIN(copies, request->in_flight);
 }
 
 /* Its first and last phase, if all of those are taken in turn. */
-static uint64_t key_of(const struct packing_task *task, uint32_t temp)
+static uint64_t key_of(const struct pack_request *request, uint32_t temp)
 {
     uint32_t first = NONE, last = 0;
-    EACH_IN_ROW(user, task->problem->users, temp) {
-        first = MIN(first, task->phases->of[*user]);
-        last = MAX(last, task->phases->of[*user]);
+    EACH_IN_ROW(user, request->problem->users, temp) {
+        first = MIN(first, request->segments->of[*user]);
+        last = MAX(last, request->segments->of[*user]);
     }
-    for (uint32_t phase = first; phase <= last; phase++)
-        if (!task->phases->in_turn[phase])
-            return ANY_PHASES;
+    for (uint32_t segment = first; segment <= last; segment++)
+        if (!request->segments->in_turn[segment])
+            return ANY_SEGMENTS;
     uint64_t key = (uint64_t)first << 32 | last;
-    return count_copies(task, key) < task->in_flight ? key : ANY_PHASES;
+    return count_copies(request, key) < request->in_flight ? key : ANY_SEGMENTS;
 }
 
 /* `sorted` has the place's temporaries by their pools' keys. */
-static void pack_pools(const struct packing_task *task, uint32_t place, const struct keyed *sorted,
-                       size_t count, uint64_t *offset, struct memory_plan *plan, pair_list *spans)
+static void pack_by_key(const struct pack_request *request, uint32_t place,
+                        const struct keyed *sorted, size_t count, uint64_t *offset,
+                        struct memory_plan *plan, pair_list *ring_segments)
 {
     index_list temps = {0};
     uint64_t *arena = &plan->arenas[place];
@@ -62,55 +63,56 @@ static void pack_pools(const struct packing_task *task, uint32_t place, const st
         uint64_t key = sorted[first].key;
         for (temps.count = 0; end < count && sorted[end].key == key; end++)
             PUSH(temps, sorted[end].item);
-        uint64_t size = pack_some(task, &temps, STEPS_TO_PACK / count * temps.count, offset);
-        struct ring ring = {place, count_copies(task, key), *arena,
-                            gk_align_up(size, task->ring_alignment)};
+        uint64_t size = pack_some(request, &temps, STEPS_TO_PACK / count * temps.count, offset);
+        struct ring ring = {place, count_copies(request, key), *arena,
+                            gk_align_up(size, request->ring_alignment)};
         EACH(temp, temps) {
             offset[*temp] += ring.offset;
             plan->ring_of[*temp] = (uint32_t)plan->rings.count;
         }
         *arena += ring.size * ring.copies;
         PUSH(plan->rings, ring);
-        PUSH(*spans, (struct pair){(uint32_t)(key >> 32), (uint32_t)key});
+        PUSH(*ring_segments, (struct pair){(uint32_t)(key >> 32), (uint32_t)key});
     }
     free(temps.items);
 }
 
 /* Pools share no bytes with each other, so one for all may be the smaller. */
-static void pack_rings(const struct packing_task *task, uint32_t place, const index_list *temps,
-                       uint64_t *offset, struct memory_plan *plan, pair_list *spans)
+static void pack_rings(const struct pack_request *request, uint32_t place, const index_list *temps,
+                       uint64_t *offset, struct memory_plan *plan, pair_list *ring_segments)
 {
-    struct keyed *pooled = NEW_ARRAY(struct keyed, temps->count),
+    struct keyed *separate = NEW_ARRAY(struct keyed, temps->count),
                  *together = NEW_ARRAY(struct keyed, temps->count);
     for (size_t i = 0; i < temps->count; i++) {
-        pooled[i] = (struct keyed){key_of(task, temps->items[i]), temps->items[i]};
-        together[i] = (struct keyed){ANY_PHASES, temps->items[i]};
+        separate[i] = (struct keyed){key_of(request, temps->items[i]), temps->items[i]};
+        together[i] = (struct keyed){ANY_SEGMENTS, temps->items[i]};
     }
-    sort_keyed(pooled, temps->count);
+    sort_keyed(separate, temps->count);
     size_t before = plan->rings.count;
-    pack_pools(task, place, together, temps->count, offset, plan, spans);
+    pack_by_key(request, place, together, temps->count, offset, plan, ring_segments);
     uint64_t plain = plan->arenas[place];
-    for (int attempt = 0; attempt < 2 && pooled->key != ANY_PHASES; attempt++) {
-        plan->rings.count = spans->count = before;
-        pack_pools(task, place, attempt ? together : pooled, temps->count, offset, plan, spans);
-        if (plan->arenas[place] < plain && plan->rings.count <= MOST_POOLS)
+    for (int attempt = 0; attempt < 2 && separate->key != ANY_SEGMENTS; attempt++) {
+        plan->rings.count = ring_segments->count = before;
+        pack_by_key(request, place, attempt ? together : separate, temps->count, offset, plan,
+                    ring_segments);
+        if (plan->arenas[place] < plain && plan->rings.count <= MOST_RINGS)
             break;
     }
-    free(pooled);
+    free(separate);
     free(together);
 }
 
-void pack_place(const struct packing_task *task, uint32_t place, uint64_t *offset,
-                struct memory_plan *plan, pair_list *spans)
+void pack_place(const struct pack_request *request, uint32_t place, uint64_t *offset,
+                struct memory_plan *plan, pair_list *ring_segments)
 {
-    const struct problem *p = task->problem;
+    const struct problem *p = request->problem;
     index_list temps = {0};
     for (uint32_t temp = 0; temp < p->temp_count; temp++)
         if ((p->place ? p->place[temp] : 0) == place)
             PUSH(temps, temp);
-    if (task->phases && temps.count > 0)
-        pack_rings(task, place, &temps, offset, plan, spans);
+    if (request->segments && temps.count > 0)
+        pack_rings(request, place, &temps, offset, plan, ring_segments);
     else
-        plan->arenas[place] = pack_some(task, &temps, STEPS_TO_PACK, offset);
+        plan->arenas[place] = pack_some(request, &temps, STEPS_TO_PACK, offset);
     free(temps.items);
 }

@@ -4,21 +4,21 @@
 #include "runtime/plan/plan.h"
 
 /* A level stretch of the skyline, known by its first section. */
-struct stretch {
+struct plateau {
     uint32_t previous, end;
     uint64_t height;
 };
 
 /* A k-d tree over the items' (first, end) points. Node i has children 2i and 2i + 1. */
-struct node {
+struct kd_node {
     uint32_t least_first, most_first, least_end, most_end;
     uint32_t best; /* the least rank still to be placed below it, or NONE */
 };
 
 struct skyline {
     const struct lifetimes *lifetimes;
-    struct stretch *stretches;
-    struct node *nodes;
+    struct plateau *plateaus;
+    struct kd_node *nodes;
     uint32_t *leaf; /* by item */
     size_t leaves;
     uint64_t steps;
@@ -27,11 +27,12 @@ struct skyline {
 static void build(struct skyline *s, size_t index, struct keyed *entries, size_t count,
                   size_t width)
 {
-    const struct item *items = s->lifetimes->items;
-    struct node node = {NONE, 0, NONE, 0, NONE};
+    const struct pack_item *items = s->lifetimes->items;
+    struct kd_node node = {NONE, 0, NONE, 0, NONE};
     for (size_t i = 0; i < count; i++) {
-        const struct item *item = &items[entries[i].item];
-        node = (struct node){MIN(node.least_first, item->first), MAX(node.most_first, item->first),
+        const struct pack_item *item = &items[entries[i].item];
+        node =
+            (struct kd_node){MIN(node.least_first, item->first), MAX(node.most_first, item->first),
                              MIN(node.least_end, item->end), MAX(node.most_end, item->end), NONE};
     }
     s->nodes[index] = node;
@@ -50,11 +51,11 @@ static void build(struct skyline *s, size_t index, struct keyed *entries, size_t
 struct skyline *new_skyline(const struct lifetimes *l)
 {
     struct skyline *s = NEW_ARRAY(struct skyline, 1);
-    *s = (struct skyline){l, NEW_ARRAY(struct stretch, (size_t)l->section_count + 1),
+    *s = (struct skyline){l, NEW_ARRAY(struct plateau, (size_t)l->section_count + 1),
                           .leaf = NEW_ARRAY(uint32_t, l->item_count), .leaves = 1};
     while (s->leaves < l->item_count)
         s->leaves *= 2;
-    s->nodes = NEW_ARRAY(struct node, 2 * s->leaves);
+    s->nodes = NEW_ARRAY(struct kd_node, 2 * s->leaves);
     struct keyed *entries = NEW_ARRAY(struct keyed, l->item_count);
     for (uint32_t i = 0; i < l->item_count; i++)
         entries[i].item = i;
@@ -65,7 +66,7 @@ struct skyline *new_skyline(const struct lifetimes *l)
 
 void skyline_free(struct skyline *skyline)
 {
-    free(skyline->stretches);
+    free(skyline->plateaus);
     free(skyline->nodes);
     free(skyline->leaf);
     free(skyline);
@@ -75,7 +76,7 @@ void skyline_free(struct skyline *skyline)
 static uint32_t best_inside(struct skyline *s, size_t index, uint32_t first, uint32_t end,
                             uint32_t best)
 {
-    const struct node *node = &s->nodes[index];
+    const struct kd_node *node = &s->nodes[index];
     s->steps += 6;
     if (node->best >= best || node->most_first < first || node->least_end > end)
         return best;
@@ -94,35 +95,35 @@ static void withdraw(struct skyline *s, uint32_t item)
         s->nodes[index].best = MIN(s->nodes[2 * index].best, s->nodes[2 * index + 1].best);
 }
 
-static void split(struct stretch *all, uint32_t stretch, uint32_t at)
+static void split(struct plateau *all, uint32_t plateau, uint32_t at)
 {
-    if (at == stretch || at == all[stretch].end)
+    if (at == plateau || at == all[plateau].end)
         return;
-    all[at] = (struct stretch){stretch, all[stretch].end, all[stretch].height};
+    all[at] = (struct plateau){plateau, all[plateau].end, all[plateau].height};
     all[all[at].end].previous = at;
-    all[stretch].end = at;
+    all[plateau].end = at;
 }
 
-static void absorb_next(struct stretch *all, uint32_t stretch)
+static void absorb_next(struct plateau *all, uint32_t plateau)
 {
-    all[stretch].end = all[all[stretch].end].end;
-    all[all[stretch].end].previous = stretch;
+    all[plateau].end = all[all[plateau].end].end;
+    all[all[plateau].end].previous = plateau;
 }
 
 uint64_t pack_skyline(struct skyline *s, const uint32_t *order, uint64_t *offset, uint64_t *steps)
 {
     const struct lifetimes *l = s->lifetimes;
-    struct stretch *all = s->stretches;
+    struct plateau *all = s->plateaus;
     for (uint32_t rank = 0; rank < l->item_count; rank++)
         s->nodes[s->leaf[order[rank]]].best = rank;
     for (size_t i = s->leaves; --i > 0;)
         s->nodes[i].best = MIN(s->nodes[2 * i].best, s->nodes[2 * i + 1].best);
-    all[0] = (struct stretch){NONE, l->section_count, 0};
-    all[l->section_count] = (struct stretch){0, NONE, UNLIMITED};
+    all[0] = (struct plateau){NONE, l->section_count, 0};
+    all[l->section_count] = (struct plateau){0, NONE, UNLIMITED};
     s->steps = 0;
     uint64_t arena = 0;
     for (uint32_t at = 0; s->nodes[1].best != NONE; s->steps += 12) {
-        struct stretch here = all[at];
+        struct plateau here = all[at];
         uint64_t left = at ? all[here.previous].height : UNLIMITED, right = all[here.end].height;
         if (left <= here.height) {
             at = here.previous;
@@ -136,7 +137,7 @@ uint64_t pack_skyline(struct skyline *s, const uint32_t *order, uint64_t *offset
                 all[at].height = MIN(left, right);
                 continue;
             }
-            const struct item *item = &l->items[order[rank]];
+            const struct pack_item *item = &l->items[order[rank]];
             withdraw(s, order[rank]);
             split(all, at, item->end);
             split(all, at, item->first);

@@ -73,7 +73,7 @@ void time_serially(const struct problem *p, const uint32_t *order, struct timing
     }
 }
 
-uint64_t serial_live_bytes(const struct problem *p, const uint32_t *order, uint64_t *load)
+uint64_t serial_live_bytes(const struct problem *p, const uint32_t *order, uint64_t *live)
 {
     uint32_t *done = NEW_ARRAY(uint32_t, p->temp_count);
     uint64_t held = 0, peak = 0;
@@ -87,8 +87,8 @@ uint64_t serial_live_bytes(const struct problem *p, const uint32_t *order, uint6
         }
         EACH_IN_ROW(temp, p->uses, order[i])
             freed += ++done[*temp] == row_length(p->users, *temp) ? p->size[*temp] : 0;
-        if (load)
-            load[i] = held - saved;
+        if (live)
+            live[i] = held - saved;
         peak = MAX(peak, held - saved);
         held -= freed;
     }

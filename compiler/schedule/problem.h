@@ -63,9 +63,9 @@ void time_serially(const struct problem *p, const uint32_t *order, struct timing
 /* The longest path from each node's start to the end, or from the beginning to its finish. */
 uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_end);
 
-/* The bytes live during each node when they run one at a time. Returns the most; `load` may be
+/* The bytes live during each node when they run one at a time. Returns the most; `live` may be
  * NULL. */
-uint64_t serial_live_bytes(const struct problem *p, const uint32_t *order, uint64_t *load);
+uint64_t serial_live_bytes(const struct problem *p, const uint32_t *order, uint64_t *live);
 /* About the steps that one pass over the problem takes. */
 uint64_t traversal_steps(const struct problem *p);
 

@@ -4,8 +4,8 @@
 #define GKC_PROFILE_FILE_H
 
 #include "compiler/schedule/dependent_policy.h"
-#include "compiler/schedule/device.h"
 #include "compiler/schedule/machine.h"
+#include "compiler/schedule/objectives_device.h"
 
 /* A `location` is in the profile's file, or NULL if it was not read from one. */
 struct library_stamp {

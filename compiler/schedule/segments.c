@@ -1,190 +1,247 @@
+/* The ops are put in one order, in which those that take turns lie close together, and phases are
+ * stretches of it. `throughput` cuts only around those ops. `pipeline` makes the phases as even as
+ * helps, and among such cuts takes those that the fewest bytes cross. */
 #include "compiler/schedule/segments.h"
 
-/* Clears `cuts[i]` unless the node at place i is the only one, of those up to it in this
- * direction, that no other of them follows. */
-static void require_sole_end(const struct problem *p, bool backward, bool *cuts)
+#include "compiler/base/sort.h"
+
+enum { MOST_TURNS = 64, MOST_CANDIDATES = 1000 };
+
+uint64_t busiest_engine(const struct problem *p, uint32_t streams)
 {
-    struct csr behind = backward ? p->after : p->before;
-    bool *followed = NEW_ARRAY(bool, p->node_count);
-    for (uint32_t k = 0, ends = 0; k < p->node_count; k++) {
-        uint32_t i = backward ? p->node_count - 1 - k : k;
-        EACH_IN_ROW(other, behind, p->source_order[i]) {
-            ends -= !followed[*other];
-            followed[*other] = true;
-        }
-        cuts[i] &= ++ends == 1;
+    uint64_t costs[ENGINE_COUNT] = {0}, device_times[ENGINE_COUNT] = {0}, most = 0;
+    for (uint32_t op = 0; op < p->op_count; op++) {
+        costs[engine_of(p, op)] += p->cost[op];
+        device_times[engine_of(p, op)] += p->device_time ? p->device_time[op] : 0;
     }
-    free(followed);
+    for (unsigned engine = 0; engine < ENGINE_COUNT; engine++)
+        most = MAX(most, is_exclusive(engine) ? costs[engine]
+                                              : MAX(device_times[engine], costs[engine] / streams));
+    return most;
 }
 
-struct cutter {
-    const struct problem *whole;
-    bool *cuts;           /* by place in the source order */
-    uint32_t *position;   /* by node */
-    uint64_t *held;       /* by place: the bytes live just after it */
-    uint32_t *local;      /* by node, within the current segment */
-    uint32_t *local_temp; /* by temporary, or NONE */
+enum rank { ARRIVING, BEFORE_TURNS, AMONG_TURNS, AFTER_TURNS, LEAVING };
+
+static void spread_mark(const struct problem *p, bool forwards, bool *marks)
+{
+    for (uint32_t i = 0; i < p->node_count; i++) {
+        uint32_t node = p->source_order[forwards ? i : p->node_count - 1 - i];
+        EACH_IN_ROW(other, forwards ? p->before : p->after, node)
+            marks[node] |= marks[*other];
+    }
+}
+
+/* By op. Sorting by it keeps every dependency. */
+static uint64_t *rank_ops(const struct problem *p, struct csr shared, uint32_t shared_count)
+{
+    uint64_t *rank = NEW_ARRAY(uint64_t, p->op_count);
+    bool *follows = NEW_ARRAY(bool, p->node_count), *leads = NEW_ARRAY(bool, p->node_count);
+    for (uint32_t i = 0; i < shared.start[shared_count]; i++)
+        follows[shared.items[i]] = leads[shared.items[i]] = true;
+    spread_mark(p, true, follows);
+    spread_mark(p, false, leads);
+    for (uint32_t op = 0; op < p->op_count; op++) {
+        unsigned stream_class = engine_of(p, op) % GKP_STREAM_CLASS_COUNT;
+        rank[op] = !follows[op] ? BEFORE_TURNS : leads[op] ? AMONG_TURNS : AFTER_TURNS;
+        if (stream_class == GKP_UPLOAD_STREAM && row_length(p->before, op) == 0 && !follows[op])
+            rank[op] = ARRIVING;
+        if (stream_class == GKP_DOWNLOAD_STREAM && row_length(p->after, op) == 0 && !leads[op])
+            rank[op] = LEAVING;
+    }
+    free(follows);
+    free(leads);
+    return rank;
+}
+
+/* Cut i lies before the op at place i of the order. */
+struct op_sequence {
+    uint32_t count, *order, *position;
+    bool *is_forbidden; /* by cut: it would part ops that share something */
+    bool *takes_turns;  /* by place */
+    bool *is_wanted;    /* by cut: the engine changes there */
 };
 
-static uint32_t last_user(const struct problem *p, uint32_t temp)
+static struct op_sequence sequence_ops(const struct problem *p, struct csr shared,
+                                       uint32_t shared_count, bool keeps_order)
 {
-    return p->users.items[p->users.start[temp + 1] - 1];
-}
-
-static void copy_nodes(struct cutter *c, uint32_t count, struct segment *segment)
-{
-    const struct problem *whole = c->whole;
-    struct problem *p = &segment->problem;
-    const uint32_t *members = whole->source_order + segment->first;
-    uint32_t *order = NEW_ARRAY(uint32_t, count);
-    segment->nodes = NEW_ARRAY(uint32_t, count);
-    *p = (struct problem){.node_count = count,
-                          .source_order = order,
-                          .cost = NEW_ARRAY(uint64_t, count),
-                          .duration = NEW_ARRAY(uint64_t, count)};
+    uint32_t count = p->op_count, *reach = NEW_ARRAY(uint32_t, count);
+    struct op_sequence l = {count,
+                            NEW_ARRAY(uint32_t, count),
+                            NEW_ARRAY(uint32_t, count),
+                            NEW_ARRAY(bool, count + 1),
+                            NEW_ARRAY(bool, count + 1),
+                            NEW_ARRAY(bool, count + 1)};
+    uint64_t *rank = rank_ops(p, shared, shared_count);
     for (uint32_t i = 0; i < count; i++)
-        p->op_count += members[i] < whole->op_count;
-    pair_list edges = {0};
-    for (uint32_t i = 0, ops = 0, joins = p->op_count; i < count; i++) {
-        uint32_t node = order[i] = c->local[members[i]] =
-            members[i] < whole->op_count ? ops++ : joins++;
-        segment->nodes[node] = members[i];
-        p->cost[node] = whole->cost[members[i]];
-        p->duration[node] = whole->duration[members[i]];
-        EACH_IN_ROW(other, whole->before, members[i])
-            if (c->position[*other] >= segment->first)
-                PUSH(edges, (struct pair){node, c->local[*other]});
+        l.order[i] = i;
+    if (!keeps_order)
+        sort_by_key(l.order, count, rank);
+    for (uint32_t i = 0; i < count; i++) {
+        l.position[l.order[i]] = i;
+        l.is_wanted[i] = i > 0 && !keeps_order && rank[l.order[i - 1]] != rank[l.order[i]] &&
+                         (rank[l.order[i - 1]] == ARRIVING || rank[l.order[i]] == LEAVING);
     }
-    p->before = csr_from_pairs(&edges, count, count);
-    p->after = transpose_csr(p->before, count, count);
-    free(edges.items);
-}
-
-static void copy_temporaries(struct cutter *c, struct segment *segment)
-{
-    const struct problem *whole = c->whole;
-    struct problem *p = &segment->problem;
-    uint32_t first = segment->first, last = first + p->node_count - 1;
-    uint32_t inner_first = first + c->cuts[first], inner_last = last - c->cuts[last];
-    pair_list uses = {0};
-    index_list temps = {0};
-    segment->passing = c->cuts[first] ? c->held[first] : 0;
-    for (uint32_t i = inner_first; i <= inner_last; i++)
-        EACH_IN_ROW(temp, whole->uses, whole->source_order[i]) {
-            if (c->local_temp[*temp] == NONE) {
-                uint32_t local = c->local_temp[*temp] = (uint32_t)temps.count;
-                PUSH(temps, *temp);
-                if (c->position[first_user(whole, *temp)] < inner_first) {
-                    PUSH(uses, (struct pair){p->source_order[0], local});
-                    segment->passing -= whole->size[*temp];
-                }
-                if (c->position[last_user(whole, *temp)] > inner_last)
-                    PUSH(uses, (struct pair){p->source_order[p->node_count - 1], local});
-            }
-            PUSH(uses, (struct pair){p->source_order[i - first], c->local_temp[*temp]});
+    for (uint32_t row = 0; row < shared_count; row++) {
+        uint32_t first = NONE, end = 0;
+        EACH_IN_ROW(op, shared, row) {
+            first = MIN(first, l.position[*op]);
+            end = MAX(end, l.position[*op] + 1);
         }
-    p->temp_count = (uint32_t)temps.count;
-    p->uses = csr_from_pairs(&uses, p->node_count, p->temp_count);
-    p->users = transpose_csr(p->uses, p->node_count, p->temp_count);
-    p->size = NEW_ARRAY(uint64_t, p->temp_count);
-    p->alignment = NEW_ARRAY(uint32_t, p->temp_count);
-    p->overwrites = NEW_ARRAY(uint32_t, p->temp_count);
-    for (uint32_t i = 0; i < p->temp_count; i++) {
-        uint32_t temp = temps.items[i], source = whole->overwrites[temp];
-        p->size[i] = whole->size[temp];
-        p->alignment[i] = whole->alignment[temp];
-        p->overwrites[i] = source != NONE && c->position[first_user(whole, temp)] >= inner_first
-                               ? c->local_temp[source]
-                               : NONE;
+        if (end > 0)
+            reach[first] = MAX(reach[first], end);
     }
-    EACH(temp, temps)
-        c->local_temp[*temp] = NONE;
-    free(temps.items);
-    free(uses.items);
+    for (uint32_t i = 0, end = 0; i < count; i++) {
+        l.is_forbidden[i] = i < end;
+        end = MAX(end, reach[i]);
+        l.takes_turns[i] = i < end;
+    }
+    free(reach);
+    free(rank);
+    return l;
 }
 
-static void add_segment(struct cutter *c, uint32_t first, uint32_t last, struct segments *segments)
+static void cut_around_turns(struct op_sequence *l, bool *cuts)
 {
-    if (last - first + 1 <= (uint32_t)c->cuts[first] + c->cuts[last])
-        return;
-    struct segment segment = {.first = first};
-    copy_nodes(c, last - first + 1, &segment);
-    copy_temporaries(c, &segment);
-    PUSH(segments->all, segment);
+    uint32_t turns = 0, first = NONE, end = 0;
+    for (uint32_t i = 0; i < l->count; i++) {
+        turns += l->takes_turns[i] && !l->is_forbidden[i];
+        first = l->takes_turns[i] ? MIN(first, i) : first;
+        end = l->takes_turns[i] ? i + 1 : end;
+    }
+    for (uint32_t i = first + 1; turns > MOST_TURNS && i < end; i++)
+        l->takes_turns[i] = l->is_forbidden[i] = true;
+    for (uint32_t i = 1; i < l->count; i++)
+        cuts[i] = !l->is_forbidden[i] && (l->takes_turns[i] || l->takes_turns[i - 1]);
 }
 
-void find_segments(const struct problem *p, struct segments *segments)
+struct candidate {
+    uint32_t cut;
+    uint64_t cost; /* of all before it */
+    double crossing;
+    bool is_forced;
+};
+typedef VECTOR(struct candidate) candidate_list;
+
+/* The first is the start and the last the end. */
+static candidate_list list_candidates(const struct problem *p, const struct op_sequence *l,
+                                      uint32_t most)
 {
-    uint32_t count = p->node_count;
-    struct cutter c = {p,
-                       NEW_ARRAY(bool, count),
-                       NEW_ARRAY(uint32_t, count),
-                       NEW_ARRAY(uint64_t, count),
-                       NEW_ARRAY(uint32_t, count),
-                       NEW_ARRAY(uint32_t, p->temp_count)};
-    *segments = (struct segments){0};
-    for (uint32_t i = 0; i < count; i++) {
-        c.position[p->source_order[i]] = i;
-        c.cuts[i] = p->source_order[i] < p->op_count;
-    }
-    require_sole_end(p, false, c.cuts);
-    require_sole_end(p, true, c.cuts);
-    serial_live_bytes(p, p->source_order, c.held);
-    for (uint32_t i = 0; i < count; i++) {
-        segments->fixed_peak = MAX(segments->fixed_peak, c.cuts[i] ? c.held[i] : 0);
-        c.held[i] = 0;
-    }
+    double *change = NEW_ARRAY(double, l->count + 1), crossing = 0;
+    uint64_t total = 0, cost = 0;
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
-        c.held[c.position[first_user(p, temp)]] += p->size[temp];
-        c.held[c.position[last_user(p, temp)]] -= p->size[temp];
-        c.local_temp[temp] = NONE;
-    }
-    for (uint32_t i = 1; i < count; i++)
-        c.held[i] += c.held[i - 1];
-    for (uint32_t first = 0, i = 1; i < count; i++)
-        if (c.cuts[i] || i == count - 1) {
-            add_segment(&c, first, i, segments);
-            first = i;
+        uint32_t first = NONE, last = 0;
+        EACH_IN_ROW(user, p->users, temp) {
+            first = MIN(first, l->position[*user]);
+            last = MAX(last, l->position[*user]);
         }
-    free(c.cuts);
-    free(c.position);
-    free(c.held);
-    free(c.local);
-    free(c.local_temp);
+        change[first + 1] += (double)p->size[temp];
+        change[last + 1] -= (double)p->size[temp];
+    }
+    for (uint32_t op = 0; op < p->op_count; op++)
+        total += p->duration[op];
+    candidate_list all = {0};
+    for (uint32_t i = 0; i <= l->count; cost += i < l->count ? p->duration[l->order[i]] : 0, i++) {
+        bool is_forced = most >= 3 && l->is_wanted[i];
+        crossing += change[i];
+        if (i == 0 || i == l->count || is_forced ||
+            (!l->is_forbidden[i] &&
+             cost - all.items[all.count - 1].cost >= total / MOST_CANDIDATES))
+            PUSH(all, (struct candidate){i, cost, crossing + 1, is_forced});
+    }
+    free(change);
+    return all;
+}
+
+/* How many phases of at most that cost it takes, or NONE. */
+static uint32_t count_segments(const candidate_list *all, uint64_t longest)
+{
+    uint32_t count = 1;
+    for (size_t start = 0, i = 1; i < all->count; i++) {
+        if (all->items[i].cost - all->items[i - 1].cost > longest)
+            return NONE;
+        if (all->items[i - 1].is_forced || all->items[i].cost - all->items[start].cost > longest) {
+            start = i - 1;
+            count++;
+        }
+    }
+    return count;
+}
+
+struct partial_cut {
+    double crossing; /* 0 if there is no such way */
+    uint32_t from;
+};
+
+static void cut_where_least_crosses(const candidate_list *all, uint32_t most, uint64_t longest,
+                                    bool *cuts)
+{
+    size_t count = all->count, best = 0;
+    struct partial_cut *table =
+        NEW_ARRAY(struct partial_cut, (most + 1) * count); /* by phases so far, and candidate */
+    table->crossing = 1;
+    for (size_t segments = 1; segments <= most; segments++) {
+        struct partial_cut *own = table + segments * count, *fewer = own - count;
+        for (size_t to = 1; to < count; to++)
+            for (size_t from = to;
+                 from-- > 0 && all->items[to].cost - all->items[from].cost <= longest;) {
+                double crossing = fewer[from].crossing + all->items[to].crossing;
+                if (fewer[from].crossing > 0 &&
+                    (own[to].crossing == 0 || crossing < own[to].crossing))
+                    own[to] = (struct partial_cut){crossing, (uint32_t)from};
+                if (all->items[from].is_forced)
+                    break;
+            }
+        if (own[count - 1].crossing > 0 &&
+            (!best || own[count - 1].crossing < table[best * count + count - 1].crossing))
+            best = segments;
+    }
+    for (size_t at = count - 1; best > 1; best--)
+        cuts[all->items[at = table[best * count + at].from].cut] = true;
+    free(table);
+}
+
+static void cut_evenly(const struct problem *p, const struct goal *goal,
+                       const struct op_sequence *l, bool *cuts)
+{
+    candidate_list all = list_candidates(p, l, goal->in_flight);
+    uint64_t low = busiest_engine(p, goal->streams), high = MAX(low, all.items[all.count - 1].cost);
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (count_segments(&all, middle) <= goal->in_flight)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    cut_where_least_crosses(&all, goal->in_flight, high + high / 50, cuts);
+    free(all.items);
+}
+
+void cut_into_segments(const struct problem *p, const struct goal *goal, struct csr shared,
+                       uint32_t shared_count, bool keeps_order, struct segments *segments)
+{
+    struct op_sequence l = sequence_ops(p, shared, shared_count, keeps_order);
+    bool *cuts = NEW_ARRAY(bool, l.count + 1);
+    *segments = (struct segments){0, NEW_ARRAY(uint32_t, l.count), NEW_ARRAY(bool, l.count + 1)};
+    if (goal->objective == OBJECTIVE_PIPELINE)
+        cut_evenly(p, goal, &l, cuts);
+    else
+        cut_around_turns(&l, cuts);
+    for (uint32_t i = 0; i < l.count; i++) {
+        segments->count += i == 0 || cuts[i];
+        segments->of[l.order[i]] = segments->count - 1;
+        segments->in_turn[segments->count - 1] =
+            goal->objective == OBJECTIVE_PIPELINE || l.takes_turns[i];
+    }
+    free(cuts);
+    free(l.order);
+    free(l.position);
+    free(l.is_forbidden);
+    free(l.takes_turns);
+    free(l.is_wanted);
 }
 
 void segments_free(struct segments *segments)
 {
-    EACH(segment, segments->all) {
-        problem_free(&segment->problem);
-        csr_free(&segment->problem.before);
-        csr_free(&segment->problem.after);
-        free((void *)segment->problem.source_order);
-        free(segment->nodes);
-    }
-    free(segments->all.items);
-}
-
-void join_timings(const struct problem *p, const struct segments *segments,
-                  const struct timing *parts, struct timing *whole)
-{
-    uint64_t now = 0;
-    uint32_t done = 0; /* places that have their times */
-    for (size_t k = 0; k <= segments->all.count; k++) {
-        const struct segment *segment = k < segments->all.count ? &segments->all.items[k] : NULL;
-        for (; done < (segment ? segment->first : p->node_count); done++) {
-            whole->start[p->source_order[done]] = now;
-            now += p->duration[p->source_order[done]];
-        }
-        if (!segment)
-            break;
-        /* Its first op may be the last of the segment before. */
-        if (done > segment->first)
-            now -= p->duration[p->source_order[segment->first]];
-        for (uint32_t node = 0; node < segment->problem.node_count; node++)
-            whole->start[segment->nodes[node]] = now + parts[k].start[node];
-        now += parts[k].length;
-        done = segment->first + segment->problem.node_count;
-    }
-    order_by_start(p, whole);
+    free(segments->of);
+    free(segments->in_turn);
 }

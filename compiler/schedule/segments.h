@@ -1,27 +1,21 @@
-/* An op that every other comes wholly before or after cuts a problem in two. The segments between
- * such ops are independent in time and in memory, so each is searched and bounded on its own. */
+/* Cuts an entry into phases for runs in flight. One phase of a run ends before its next begins; the
+ * reports call them segments. */
 #ifndef GKC_SEGMENTS_H
 #define GKC_SEGMENTS_H
 
-#include "compiler/schedule/problem.h"
-
-/* It includes the cutting ops at its ends, which hold the temporaries that cross them. */
-struct segment {
-    struct problem problem;
-    uint32_t first;   /* its nodes are those from here on in the whole's source order */
-    uint32_t *nodes;  /* by its own node: the whole's */
-    uint64_t passing; /* bytes that are live throughout but that it does not use */
-};
+#include "compiler/schedule/objectives.h"
 
 struct segments {
-    VECTOR(struct segment) all; /* only those that leave a choice */
-    uint64_t fixed_peak;        /* at the cutting ops, in any schedule */
+    uint32_t count;
+    uint32_t *of;  /* by op */
+    bool *in_turn; /* by phase: it follows the same phase of the run before */
 };
 
-void find_segments(const struct problem *p, struct segments *segments);
+/* All the ops in a row of `shared` end up in one phase that is taken in turn. */
+void cut_into_segments(const struct problem *p, const struct goal *goal, struct csr shared,
+                       uint32_t shared_count, bool keeps_order, struct segments *segments);
 void segments_free(struct segments *segments);
-/* One timing of the whole from one of each segment. */
-void join_timings(const struct problem *p, const struct segments *segments,
-                  const struct timing *parts, struct timing *whole);
+/* The most that any one engine has to do in a run. */
+uint64_t busiest_engine(const struct problem *p, uint32_t streams);
 
 #endif

@@ -5,7 +5,7 @@
 #define GKC_SOLVER_H
 
 #include "compiler/schedule/orders.h"
-#include "compiler/schedule/segments.h"
+#include "compiler/schedule/problem_components.h"
 
 /* Up to the first number of nodes, trade-offs are followed to the byte; beyond the second, a pass
  * no longer fits in the cache. */
@@ -15,7 +15,7 @@ struct solver {
     const struct problem *problem;
     uint32_t streams;
     struct search *search;
-    struct segments segments;
+    struct components components;
     struct timing *fastest;        /* these three are by segment */
     uint64_t *fastest_peak;        /* with the bytes that pass it */
     struct serial_order *min_peak; /* without them */

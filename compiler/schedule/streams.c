@@ -5,7 +5,7 @@
 
 #include "compiler/base/sort.h"
 
-struct lanes {
+struct stream_assigner {
     const struct problem *problem;
     const struct timing *timing;
     unsigned engine;
@@ -41,48 +41,48 @@ static uint32_t most_at_once(const struct problem *p, const struct timing *timin
     return (uint32_t)most;
 }
 
-static void take(struct lanes *l, uint32_t op, uint32_t stream)
+static void take(struct stream_assigner *a, uint32_t op, uint32_t stream)
 {
-    if (l->known)
-        l->known[(size_t)op * l->most + stream] = ++l->ends[stream];
-    l->stream[op] = stream;
-    l->tail[stream] = op;
-    l->free_at[stream] = l->timing->start[op] + l->problem->duration[op];
+    if (a->known)
+        a->known[(size_t)op * a->most + stream] = ++a->ends[stream];
+    a->stream[op] = stream;
+    a->tail[stream] = op;
+    a->free_at[stream] = a->timing->start[op] + a->problem->duration[op];
 }
 
-static void continue_stream(struct lanes *l, uint32_t op)
+static void continue_stream(struct stream_assigner *a, uint32_t op)
 {
     uint32_t best = NONE;
-    EACH_IN_ROW(other, l->problem->before, op)
-        if (is_on_engine(l->problem, l->engine, *other) && l->tail[l->stream[*other]] == *other)
+    EACH_IN_ROW(other, a->problem->before, op)
+        if (is_on_engine(a->problem, a->engine, *other) && a->tail[a->stream[*other]] == *other)
             best = MIN(best, *other);
     if (best != NONE)
-        take(l, op, l->stream[best]);
+        take(a, op, a->stream[best]);
 }
 
-static void learn(struct lanes *l, uint32_t node, uint32_t from)
+static void learn(struct stream_assigner *a, uint32_t node, uint32_t from)
 {
-    uint32_t *known = l->known + (size_t)node * l->most;
-    for (uint32_t stream = 0; stream < l->count; stream++)
-        known[stream] = MAX(known[stream], l->known[(size_t)from * l->most + stream]);
+    uint32_t *known = a->known + (size_t)node * a->most;
+    for (uint32_t stream = 0; stream < a->count; stream++)
+        known[stream] = MAX(known[stream], a->known[(size_t)from * a->most + stream]);
 }
 
-static void take_idle_stream(struct lanes *l, uint32_t op)
+static void take_idle_stream(struct stream_assigner *a, uint32_t op)
 {
     uint32_t best = 0;
-    for (uint32_t stream = 0; stream < l->count; stream++) {
-        if (l->known && l->known[(size_t)op * l->most + stream] >= l->ends[stream]) {
-            take(l, op, stream);
+    for (uint32_t stream = 0; stream < a->count; stream++) {
+        if (a->known && a->known[(size_t)op * a->most + stream] >= a->ends[stream]) {
+            take(a, op, stream);
             return;
         }
-        best = l->free_at[stream] < l->free_at[best] ? stream : best;
+        best = a->free_at[stream] < a->free_at[best] ? stream : best;
     }
-    take(l, op, l->count < l->most ? l->count++ : best);
+    take(a, op, a->count < a->most ? a->count++ : best);
 }
 
 /* Numbers the group's streams from 0, and returns their count. */
-static uint32_t assign_group(const struct problem *p, const struct timing *timing, unsigned engine,
-                             uint32_t *stream)
+static uint32_t assign_engine_streams(const struct problem *p, const struct timing *timing,
+                                      unsigned engine, uint32_t *stream)
 {
     uint32_t allowed = !p->streams_per_engine ? NONE
                        : is_exclusive(engine) ? 1
@@ -91,35 +91,36 @@ static uint32_t assign_group(const struct problem *p, const struct timing *timin
     uint32_t most = count > 1 ? MIN(MAX(count, p->free_streams), allowed) : 1;
     if (count == 0)
         return 0;
-    struct lanes l = {p,
-                      timing,
-                      engine,
-                      count,
-                      stream,
-                      NEW_ARRAY(uint32_t, most),
-                      NEW_ARRAY(uint64_t, most),
-                      most,
-                      most > count ? NEW_ARRAY(uint32_t, (size_t)p->node_count * most) : NULL,
-                      NEW_ARRAY(uint32_t, most)};
+    struct stream_assigner a = {p,
+                                timing,
+                                engine,
+                                count,
+                                stream,
+                                NEW_ARRAY(uint32_t, most),
+                                NEW_ARRAY(uint64_t, most),
+                                most,
+                                most > count ? NEW_ARRAY(uint32_t, (size_t)p->node_count * most)
+                                             : NULL,
+                                NEW_ARRAY(uint32_t, most)};
     const uint32_t *order = timing->order;
     for (uint32_t first = 0, end = 0; first < p->node_count; first = end) {
         for (; end < p->node_count && timing->start[order[end]] == timing->start[order[first]];
              end++) {
-            if (l.known)
+            if (a.known)
                 EACH_IN_ROW(other, p->before, order[end])
-                    learn(&l, order[end], *other);
+                    learn(&a, order[end], *other);
             if (is_on_engine(p, engine, order[end]))
-                continue_stream(&l, order[end]);
+                continue_stream(&a, order[end]);
         }
         for (uint32_t i = first; i < end; i++)
-            if (is_on_engine(p, engine, order[i]) && l.stream[order[i]] == NONE)
-                take_idle_stream(&l, order[i]);
+            if (is_on_engine(p, engine, order[i]) && a.stream[order[i]] == NONE)
+                take_idle_stream(&a, order[i]);
     }
-    free(l.known);
-    free(l.ends);
-    free(l.tail);
-    free(l.free_at);
-    return l.count;
+    free(a.known);
+    free(a.ends);
+    free(a.tail);
+    free(a.free_at);
+    return a.count;
 }
 
 uint32_t *assign_streams(const struct problem *p, const struct timing *timing,
@@ -128,7 +129,7 @@ uint32_t *assign_streams(const struct problem *p, const struct timing *timing,
     uint32_t *stream = memset(NEW_ARRAY(uint32_t, p->op_count), 0xff, p->op_count * sizeof *stream);
     *stream_count = 0;
     for (unsigned engine = 0; engine < (p->streams_per_engine ? ENGINE_COUNT : 1); engine++) {
-        uint32_t count = assign_group(p, timing, engine, stream);
+        uint32_t count = assign_engine_streams(p, timing, engine, stream);
         for (uint32_t op = 0; count > 0 && op < p->op_count; op++)
             stream[op] += is_on_engine(p, engine, op) ? *stream_count : 0;
         *stream_count += count;

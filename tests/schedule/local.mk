@@ -1,6 +1,6 @@
 SCHEDULE_TESTS = tests/schedule/coverage \
 	tests/schedule/dependencies tests/schedule/growth tests/schedule/options \
-	tests/schedule/packings tests/schedule/proofs tests/schedule/schedules tests/schedule/sharing
+	tests/schedule/packings tests/schedule/proofs tests/schedule/schedules tests/schedule/contention
 check_PROGRAMS += $(SCHEDULE_TESTS)
 TESTS += $(SCHEDULE_TESTS)
 EXTRA_DIST += bench/schedule/shapes.py
@@ -20,6 +20,6 @@ tests_schedule_proofs_LDADD = $(TEST_LDADD)
 tests_schedule_schedules_SOURCES = tests/schedule/schedules.c tests/schedule/problems.c \
 	tests/schedule/problems.h
 tests_schedule_schedules_LDADD = $(TEST_LDADD)
-tests_schedule_sharing_SOURCES = tests/schedule/sharing.c tests/schedule/problems.c \
+tests_schedule_contention_SOURCES = tests/schedule/contention.c tests/schedule/problems.c \
 	tests/schedule/problems.h
-tests_schedule_sharing_LDADD = $(TEST_LDADD)
+tests_schedule_contention_LDADD = $(TEST_LDADD)

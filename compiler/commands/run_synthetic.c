@@ -1,0 +1,36 @@
+#include "compiler/commands/run_synthetic.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "compiler/base/status.h"
+#include "compiler/commands/run_io.h"
+
+static void fill_with_floats(const gkrt_tensor_info *tensor, unsigned char *bytes)
+{
+    gkrt_type part = tensor->type == GKRT_C64    ? GKRT_F32
+                     : tensor->type == GKRT_C128 ? GKRT_F64
+                                                 : tensor->type;
+    uint64_t seed = XXH3_64bits(tensor->name, strlen(tensor->name));
+    for (uint64_t at = 0; at < tensor->bytes; at += gk_types[part].size) {
+        double fraction = (double)(XXH3_64bits_withSeed(&at, sizeof at, seed) >> 11) * 0x1p-53;
+        gk_store_number(gk_real(0.5 + fraction), part, bytes + at);
+    }
+}
+
+bool synthesise_inputs(const gkrt_plan *plan, gkrt_instance *instance, struct diagnostics *d)
+{
+    gkrt_tensor_info tensor = {.size = sizeof tensor};
+    for (size_t i = 0; gkrt_plan_tensor(plan, i, &tensor) == GKRT_OK; i++) {
+        if (!comes_from_caller(tensor.kind, tensor.storage))
+            continue;
+        unsigned char *bytes = allocate(tensor.bytes, 1);
+        if (!gk_is_integral(tensor.type))
+            fill_with_floats(&tensor, bytes);
+        gkrt_status status = gkrt_write(instance, tensor.name, bytes, tensor.bytes);
+        free(bytes);
+        if (status != GKRT_OK)
+            return report_runtime_error(d);
+    }
+    return true;
+}

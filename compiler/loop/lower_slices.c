@@ -1,0 +1,104 @@
+/* Cuts a large op for the host into ops that threads can share. Each declares only the rows that it
+ * touches, so they need not wait for each other. */
+#include "compiler/loop/fuse.h"
+#include "compiler/loop/lower.h"
+
+static const double shortest_slice = 50e-6; /* seconds */
+
+struct unit_range range_of_slice(const struct loop_nest *f, int64_t slice, int64_t slices)
+{
+    int64_t units = find_host_split(f).units;
+    return (struct unit_range){units / slices * slice + MIN(slice, units % slices),
+                               units / slices * (slice + 1) + MIN(slice + 1, units % slices)};
+}
+
+/* The view's first axis that is longer than 1, or its rank. */
+static uint32_t find_rows(const struct module *module, const struct access *access)
+{
+    uint32_t axis = 0;
+    while (axis < access->rank && module->context->axes.items[access->layout + axis].extent == 1)
+        axis++;
+    return axis;
+}
+
+/* The first and last of them. False if it must count as all. */
+static bool find_touched_rows(const struct module *module, const struct op *op, uint32_t operand,
+                              struct unit_range range, int64_t rows[2])
+{
+    const struct loop_nest *f = &op->expression->nest;
+    const struct access *access = op_access(module, op, operand);
+    struct host_split split = find_host_split(f);
+    struct shape space = f->space;
+    uint32_t axis = find_rows(module, access);
+    int64_t first = range.first * split.length, reach[2];
+    if (axis == access->rank || access->dynamic_offset != NONE)
+        return false;
+    int64_t stride = (int64_t)module->context->axes.items[access->layout + axis].stride;
+    space.extents[split.axis] = MIN(range.end * split.length, space.extents[split.axis]) - first;
+    rows[0] = INT64_MAX;
+    rows[1] = 0;
+    EACH(node, f->nodes) {
+        if (!touches_memory(node) || node->source != operand)
+            continue;
+        if (is_gather(node))
+            return false;
+        struct index_map map = node->map;
+        map.offset += first * map.steps[split.axis];
+        find_reach(&map, &space, reach);
+        rows[0] = MIN(rows[0], reach[0] / stride);
+        rows[1] = MAX(rows[1], reach[1] / stride);
+    }
+    return true;
+}
+
+struct access narrow_operand(struct module *module, const struct op *op, uint32_t operand,
+                             struct unit_range range)
+{
+    struct access access = *op_access(module, op, operand);
+    int64_t rows[2], whole[2 * GKRT_MAX_RANK], box[2 * GKRT_MAX_RANK];
+    if (!find_touched_rows(module, op, operand, range, rows))
+        return access;
+    struct axis axes[GKRT_MAX_RANK];
+    memcpy(axes, module->context->axes.items + access.layout, access.rank * sizeof *axes);
+    struct axis *cut = &axes[find_rows(module, &access)];
+    size_t rank = whole_box(module, access.buffer, whole), own = 0;
+    memcpy(box, access_box(module, &access, whole), 2 * rank * sizeof *box);
+    while (own + 1 < rank && box[2 * own + 1] - box[2 * own] == 1)
+        own++;
+    box[2 * own + 1] = box[2 * own] + rows[1] + 1;
+    box[2 * own] += rows[0];
+    cut->extent = (uint64_t)(rows[1] + 1 - rows[0]);
+    access.offset += (uint64_t)rows[0] * cut->stride;
+    access.layout = intern_layout(module->context, axes, access.rank);
+    access.box = (uint32_t)module->edges.count;
+    APPEND(module->edges, box, 2 * rank);
+    return access;
+}
+
+static bool writes_apart(const struct module *module, const struct op *op, const struct node *store,
+                         int64_t slices)
+{
+    int64_t rows[2], before[2] = {-1, -1};
+    for (int64_t slice = 0; slice < slices; slice++, memcpy(before, rows, sizeof rows))
+        if (!find_touched_rows(module, op, (uint32_t)store->source,
+                               range_of_slice(&op->expression->nest, slice, slices), rows) ||
+            (rows[0] <= before[1] && before[0] <= rows[1]))
+            return false;
+    return true;
+}
+
+int64_t count_slices(const struct lowerer *l, const struct op *op)
+{
+    const struct loop_nest *f = &op->expression->nest;
+    if (l->machine->backend != GKP_HOST)
+        return 1;
+    double time = MAX(op->flops / l->machine->flops, op->bytes / l->machine->bandwidth);
+    int64_t slices =
+        (int64_t)MIN(time / shortest_slice, (double)MIN(find_host_split(f).units, l->streams));
+    EACH(node, f->nodes)
+        if (slices > 1 && node->operation == OP_STORE &&
+            !(node->in_epilogue && is_whole_reduction(f)) &&
+            !writes_apart(l->module, op, node, slices))
+            return 1;
+    return MAX(slices, 1);
+}
