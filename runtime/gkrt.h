@@ -1,18 +1,20 @@
-/* libgkrt: runs plans written by gkc, and single kernels, on CUDA streams or CPU threads.
+/* libgkrt runs plans written by gkc, and single kernels, on CUDA streams or CPU threads.
  *
- * - A function is gkrt_OBJECT_VERB. `describe` fills a gkrt_OBJECT_info, a part's name gives one by
- *   its index, and `find_` one by its name. Those on an instance's tensors and entries are
- * gkrt_VERB.
- * - A constant is GKRT_GROUP_NAME, but for statuses and types. A count of bytes ends in `bytes`.
- * - Functions return GKRT_OK or a code. The library never prints and never exits.
- * - A struct that begins with `size` can grow. Zero it and set `size` to its sizeof, whether the
- *   call reads it or fills it: gkrt_options options = {.size = sizeof options};
- * - An instance is used by one thread at a time. Everything else may be shared by threads.
- * - The current CUDA context is left as it was found.
- * - GPU work that is given no stream is ordered with CUDA's default stream, legacy or per-thread.
- * - A forked child may destroy what it inherits. Plans stay usable; all else gives GKRT_BAD_HANDLE.
- * - `native` values are the CUDA driver's handles as void *; NULL for a host stream or event.
- * - Times are microseconds. */
+ * To run a plan, call gkrt_plan_open and gkrt_instance_create, fill the inputs with gkrt_write or
+ * gkrt_bind, and call gkrt_run. The manual's guides/running-from-c.md shows a whole program.
+ *
+ * - Functions return GKRT_OK or an error code. The library never prints and never exits.
+ * - A struct that begins with `size` may gain members. Zero it and set `size` to its sizeof, even
+ *   if the call only fills it: gkrt_options options = {.size = sizeof options};
+ * - Only one thread at a time may use an instance. Threads may share every other object.
+ * - Every call leaves the current CUDA context as it found it.
+ * - GPU work that names no stream is ordered with CUDA's default stream, legacy or per-thread.
+ * - A forked child may use the plans that it inherits. It may only destroy the other objects.
+ * - A `native` value is the CUDA driver's handle as a void *, or NULL for a host stream or event.
+ * - Times are in microseconds, and the name of a count of bytes ends in `bytes`.
+ * - Functions are named gkrt_OBJECT_VERB, or gkrt_VERB if they act on an instance's tensors and
+ *   entries. `describe` fills a gkrt_OBJECT_info. gkrt_OBJECT_PART gets a part by its index, and
+ *   gkrt_OBJECT_find_PART by its name. */
 #ifndef GKRT_H
 #define GKRT_H
 
@@ -31,27 +33,27 @@ typedef enum gkrt_status {
     GKRT_NOT_FOUND = 2,     /* nothing has that name or index */
     GKRT_NO_MEMORY = 3,     /* on the host or on the device */
     GKRT_IO_ERROR = 4,      /* the file cannot be read */
-    GKRT_BAD_PLAN = 5,      /* not a plan, damaged, or refuted by the verifier */
+    GKRT_BAD_PLAN = 5,      /* not a plan, damaged, or it fails verification */
     GKRT_UNSUPPORTED = 6,   /* it needs a newer runtime or driver, or another device */
     GKRT_NO_DEVICE = 7,     /* no CUDA driver, or no such GPU */
     GKRT_LOAD_FAILED = 8,   /* a kernel library does not load, or a file of weights differs */
     GKRT_DEVICE_ERROR = 9,  /* the driver reported a failure, such as a kernel fault */
     GKRT_SYSTEM_ERROR = 10, /* the operating system refused a thread or a descriptor */
-    GKRT_BAD_HANDLE = 11,   /* destroyed, made up, or of another kind */
+    GKRT_BAD_HANDLE = 11,   /* destroyed, never created, of another kind, or inherited by fork */
     GKRT_NOT_READY = 12,    /* the work has not finished yet */
     GKRT_BUSY = 13,         /* in use, too late to cancel, or a wait inside a callback */
     GKRT_CANCELLED = 14,
     GKRT_RUN_FAILED = 15 /* a check, a library function or arithmetic on a loop's index failed */
 } gkrt_status;
 
-/* This thread's last failure, in words. The text lasts until its next failing call. */
+/* The message for this thread's last failure. It is valid until the thread's next failing call. */
 const char *gkrt_last_error(void);
 
 typedef struct gkrt_version_info {
     size_t size;
     const char *runtime; /* "0.1.0" */
-    int32_t plan_format; /* the newest that it reads */
-    int32_t toolkit;     /* that it was built with: 13000 for CUDA 13.0, or 0 */
+    int32_t plan_format; /* the newest format that this library reads */
+    int32_t toolkit;     /* the CUDA that it was built with: 13000 for 13.0, or 0 for none */
     int32_t driver;      /* the newest CUDA that the driver supports, or 0 */
 } gkrt_version_info;
 
@@ -68,7 +70,7 @@ typedef enum gkrt_backend {
 /* A device is a GPU's number, as the driver counts them, or one of these. */
 enum {
     GKRT_DEVICE_HOST = -1,
-    GKRT_DEVICE_CURRENT = -2 /* this thread's selection; at first GPU 0, or else the host */
+    GKRT_DEVICE_CURRENT = -2 /* set by gkrt_device_select; at first GPU 0, or else the host */
 };
 
 typedef struct gkrt_device_info {
@@ -80,38 +82,39 @@ typedef struct gkrt_device_info {
     int32_t threads_per_processor, threads_per_block;
     int32_t copy_engines;
     size_t memory_bytes, cache_bytes;
-    size_t shared_per_block, shared_per_processor; /* the most that can be asked for */
+    size_t shared_per_block, shared_per_processor; /* the most shared memory, in bytes */
     double clock_hz;
     double peak_gbps, peak_gflops; /* memory and f32 arithmetic; 0 where unknown */
 } gkrt_device_info;
 
-/* Counts GPUs. Without a driver it sets 0 and returns GKRT_NO_DEVICE. */
+/* Counts the GPUs. Without a driver it sets the count to 0 and returns GKRT_NO_DEVICE. */
 gkrt_status gkrt_device_count(int *count);
+/* Set and get what GKRT_DEVICE_CURRENT means on this thread. */
 gkrt_status gkrt_device_select(int device);
 gkrt_status gkrt_device_current(int *device);
 gkrt_status gkrt_device_describe(int device, gkrt_device_info *info);
 /* Any other attribute of a GPU, by its CUdevice_attribute number. */
 gkrt_status gkrt_device_get_attribute(int device, int attribute, int *value);
-/* Whether `device` can reach the memory of `peer`, and switching that on or off. */
+/* Ask whether `device` can reach the memory of `peer`, and switch that access on or off. */
 gkrt_status gkrt_device_can_access(int device, int peer, int *possible);
 gkrt_status gkrt_device_set_access(int device, int peer, int enabled);
 /* Waits for all work on the device. No other function does. */
 gkrt_status gkrt_device_synchronize(int device);
 
-/* For programs that have no allocator of their own. The memory is aligned to 256 bytes and not
- * cleared. Either side of a copy may be on the host; it follows CUDA's default stream, and waits
- * for itself. */
+/* These are for programs that have no allocator of their own. The memory is aligned to 256 bytes
+ * and is not cleared. Either side of a copy may be on the host. A copy comes after the work on
+ * CUDA's default stream, and has finished when the call returns. */
 gkrt_status gkrt_memory_allocate(int device, size_t bytes, void **memory);
 gkrt_status gkrt_memory_free(void *memory);
 gkrt_status gkrt_memory_copy(int device, void *to, const void *from, size_t bytes);
 
-/* The memory of destroyed instances is kept for later ones, up to a limit for each device; at first
- * 1 GiB. Pinned memory counts as the host's. */
+/* The memory of destroyed instances is cached for later ones. Each device's cache has a limit,
+ * which is 1 GiB by default. Pinned memory counts as the host's. */
 typedef struct gkrt_pool_info {
     size_t size;
     size_t used_bytes, peak_bytes; /* by instances, now and at most */
     size_t cached_bytes, limit_bytes;
-    uint64_t hits, misses; /* allocations that the cache served, and the others */
+    uint64_t hits, misses; /* allocations that the cache did and did not serve */
 } gkrt_pool_info;
 
 gkrt_status gkrt_pool_describe(int device, gkrt_pool_info *info);
@@ -121,8 +124,9 @@ gkrt_status gkrt_pool_set_limit(int device, size_t limit);
 
 /* ---- Streams and events ---- */
 
-/* A handle is never 0 and never repeats, so a stale one gives GKRT_BAD_HANDLE. Destroying 0 does
- * nothing. As a stream to use, 0 means this thread's current one, which it must have. */
+/* A handle is never 0 and is never used twice, so a stale one gives GKRT_BAD_HANDLE. Destroying 0
+ * does nothing. Where a call needs a stream, 0 means this thread's current stream, and the call
+ * fails if there is none. */
 typedef uint64_t gkrt_stream;
 typedef uint64_t gkrt_event;
 typedef uint64_t gkrt_job;
@@ -141,23 +145,24 @@ typedef struct gkrt_stream_info {
 } gkrt_stream_info;
 
 gkrt_status gkrt_stream_create(int device, unsigned flags, gkrt_stream *stream);
-/* The caller's CUstream or cudaStream_t, which stays the caller's. NULL is the legacy stream. */
+/* Makes a handle for your CUstream or cudaStream_t, which you still own. NULL is the legacy
+ * default stream. */
 gkrt_status gkrt_stream_wrap(int device, void *native, gkrt_stream *stream);
-/* GKRT_BUSY while it has unfinished work, or is some thread's current stream. */
+/* Gives GKRT_BUSY while the stream has unfinished work, or is some thread's current stream. */
 gkrt_status gkrt_stream_destroy(gkrt_stream stream);
 gkrt_status gkrt_stream_describe(gkrt_stream stream, gkrt_stream_info *info);
-/* GKRT_OK or GKRT_NOT_READY. */
+/* Gives GKRT_OK if all the stream's work has finished, and otherwise GKRT_NOT_READY. */
 gkrt_status gkrt_stream_query(gkrt_stream stream);
-/* Also returns the first failure of a job that had no handle and no callback to report it. */
+/* Waits for the stream. Returns the first failure of a job that had no handle and no callback. */
 gkrt_status gkrt_stream_synchronize(gkrt_stream stream);
-/* Later work on the stream waits for the event's latest record, if it has one. */
+/* Makes later work on the stream wait for the event's latest recording, if there has been one. */
 gkrt_status gkrt_stream_wait(gkrt_stream stream, gkrt_event event);
-/* This thread's current stream. Here 0 means none. */
+/* Set and get this thread's current stream. Here 0 means none. */
 gkrt_status gkrt_stream_select(gkrt_stream stream);
 gkrt_status gkrt_stream_current(gkrt_stream *stream);
 
 enum {
-    GKRT_EVENT_SLEEPING = 1, /* waiting for it sleeps and does not spin */
+    GKRT_EVENT_SLEEPING = 1, /* a thread that waits for it sleeps and does not spin */
     GKRT_EVENT_UNTIMED = 2   /* cheaper, but not for gkrt_event_elapsed */
 };
 
@@ -169,11 +174,12 @@ typedef struct gkrt_event_info {
 } gkrt_event_info;
 
 gkrt_status gkrt_event_create(int device, unsigned flags, gkrt_event *event);
+/* Makes a handle for your CUevent or cudaEvent_t, which you still own. */
 gkrt_status gkrt_event_wrap(int device, void *native, gkrt_event *event);
 gkrt_status gkrt_event_destroy(gkrt_event event);
 gkrt_status gkrt_event_describe(gkrt_event event, gkrt_event_info *info);
 gkrt_status gkrt_event_record(gkrt_event event, gkrt_stream stream);
-/* An event that was never recorded is complete. */
+/* Gives GKRT_OK or GKRT_NOT_READY. An event that was never recorded counts as complete. */
 gkrt_status gkrt_event_query(gkrt_event event);
 gkrt_status gkrt_event_synchronize(gkrt_event event);
 gkrt_status gkrt_event_elapsed(gkrt_event start, gkrt_event end, double *microseconds);
@@ -184,25 +190,25 @@ typedef struct gkrt_job_info {
     size_t size;
     gkrt_status status;
     gkrt_backend backend;
-    const char *message; /* "" on success; lasts until the job is released */
-    gkrt_stream stream;  /* 0 for an instance's or a library's own */
+    const char *message; /* "" on success; valid until the job is released */
+    gkrt_stream stream;  /* 0 if it ran on an instance's or a library's own stream */
     int32_t device;
-    double queue_time, device_time; /* before it began, and from there to its end */
+    double queue_time, device_time; /* how long it waited to begin, and how long it then ran */
     double total_time;
 } gkrt_job_info;
 
-/* Called once, on a thread of the library, or inside the gkrt_job_cancel that cancels the job.
- * It may release jobs, and enqueue on an instance that other threads at most wait for. Calls that
- * wait give GKRT_BUSY there, and it must not destroy an instance that has jobs, such as this one.
- */
+/* Called once when a job ends, on one of the library's threads or inside the gkrt_job_cancel that
+ * cancels it. It may release jobs. It may enqueue on an instance, if other threads use that
+ * instance only to wait. A call that would wait gives GKRT_BUSY. It must not destroy an instance
+ * that has jobs, and its own job still counts as one. */
 typedef void gkrt_callback(void *user, const gkrt_job_info *result);
 
-/* How to enqueue; NULL means all zeros. While the stream is being captured the work is added to
- * the capture, and can have no handle or callback. */
+/* How to enqueue a job. NULL means all zeros. If the stream is being captured, the work is added
+ * to the capture, and can have no handle or callback. */
 typedef struct gkrt_job_options {
     size_t size;
-    gkrt_stream stream; /* 0: the current stream if it is on that device, else one of its own */
-    const gkrt_event *after;
+    gkrt_stream stream;      /* 0: the current stream if it is on that device, else a private one */
+    const gkrt_event *after; /* events that the job waits for */
     size_t after_count;
     gkrt_callback *callback;
     void *user;
@@ -210,16 +216,16 @@ typedef struct gkrt_job_options {
 
 #define GKRT_FOREVER (-1.0)
 
-/* These return GKRT_NOT_READY, or the job's status once it is over and its callback has returned.
- * Any negative time-out means for ever. */
+/* These give the job's status once it has ended and its callback has returned, and until then
+ * GKRT_NOT_READY. A negative time-out means no limit. */
 gkrt_status gkrt_job_query(gkrt_job job);
 gkrt_status gkrt_job_wait(gkrt_job job, double timeout);
-/* GKRT_BUSY once it has begun. On a GPU, also unless it is a run with no stream given that was
- * enqueued behind 16 or more jobs, and that needs nothing of the host. */
+/* Gives GKRT_BUSY if the job has begun or cannot be cancelled. On a GPU, only a run can be, and
+ * only if it names no stream, was enqueued behind 16 or more jobs, and does not need the host. */
 gkrt_status gkrt_job_cancel(gkrt_job job);
-/* GKRT_NOT_READY until it is over. */
+/* Gives GKRT_NOT_READY until the job has ended. */
 gkrt_status gkrt_job_describe(gkrt_job job, gkrt_job_info *result);
-/* Frees the handle. An unfinished job goes on. */
+/* Frees the handle. An unfinished job keeps running. */
 gkrt_status gkrt_job_release(gkrt_job job);
 
 /* ---- Pinned memory ---- */
@@ -240,12 +246,12 @@ typedef struct gkrt_pinned_info {
     void *mapped; /* its address in kernels, if it is mapped */
 } gkrt_pinned_info;
 
-/* It starts as zeros. */
+/* Allocates pinned host memory, filled with zeros. */
 gkrt_status gkrt_pinned_create(int device, size_t bytes, unsigned flags, gkrt_pinned *pinned);
-/* Pins the caller's own memory. Destroying the handle unpins it. */
+/* Pins memory of your own. Destroying the handle unpins it. */
 gkrt_status gkrt_pinned_wrap(int device, void *memory, size_t bytes, unsigned flags,
                              gkrt_pinned *pinned);
-/* GKRT_BUSY while a copy uses it, or a call on another thread. */
+/* Gives GKRT_BUSY while a copy, or a call on another thread, is using the memory. */
 gkrt_status gkrt_pinned_destroy(gkrt_pinned pinned);
 gkrt_status gkrt_pinned_describe(gkrt_pinned pinned, gkrt_pinned_info *info);
 gkrt_status gkrt_pinned_write(gkrt_pinned pinned, size_t offset, const void *data, size_t bytes);
@@ -255,8 +261,8 @@ gkrt_status gkrt_pinned_read(gkrt_pinned pinned, size_t offset, void *data, size
 
 typedef struct gkrt_plan gkrt_plan;
 
-/* These validate the plan's structure and bounds. None of its code runs. `data` is copied; a file's
- * large constants are mapped, so replace it by renaming, and do not write into it. */
+/* These check the plan's structure and bounds, and run none of its code. `data` is copied. A file's
+ * large constants are mapped, so never write into an open plan's file: rename a new one over it. */
 gkrt_status gkrt_plan_open(const char *path, gkrt_plan **plan);
 gkrt_status gkrt_plan_open_memory(const void *data, size_t bytes, gkrt_plan **plan);
 /* Instances keep their plan alive, so it may be closed before them. NULL is allowed. */
@@ -294,27 +300,27 @@ typedef enum gkrt_kind {
 
 /* Where a constant's value comes from. */
 typedef enum gkrt_storage {
-    GKRT_STORAGE_EMBEDDED = 0, /* the plan; also said of all that is not a constant */
+    GKRT_STORAGE_EMBEDDED = 0, /* the plan; tensors that are not constants report this too */
     GKRT_STORAGE_EXTERNAL = 1, /* a file, which is checked when an instance is made */
     GKRT_STORAGE_SUPPLIED = 2  /* the application, with gkrt_write or gkrt_bind */
 } gkrt_storage;
 
 #define GKRT_MAX_RANK 8
 
-/* A place is a device's number in the graph, or one of these. */
+/* A place is where ops run or data lives: a device's number in the graph, or one of these. */
 enum { GKRT_PLACE_HOST = -1, GKRT_PLACE_PINNED = -2 };
 
-/* The texts and arrays in the next five structs last as long as the plan. */
+/* The strings and arrays in the next five structs are valid for as long as the plan is. */
 typedef struct gkrt_plan_info {
     size_t size;
     const char *target;
     gkrt_backend backend; /* GKRT_BACKEND_AUTO for a schedule without code */
     size_t entry_count;
     size_t tensor_count;                 /* scalars included */
-    size_t arena_bytes, arena_alignment; /* of its first place */
+    size_t arena_bytes, arena_alignment; /* for the temporaries of its first place */
     /* These three include padding. */
-    size_t io_bytes, state_bytes; /* for each instance: inputs, outputs and inouts; state */
-    size_t constant_bytes;        /* the most at one place; without supplied constants */
+    size_t io_bytes, state_bytes; /* each instance's inputs, outputs and inouts, and its state */
+    size_t constant_bytes;        /* the most in any one place, leaving out supplied constants */
     size_t place_count;
     size_t in_flight; /* the most runs that may overlap */
 } gkrt_plan_info;
@@ -323,7 +329,7 @@ typedef struct gkrt_place_info {
     size_t size;
     int64_t place;
     size_t arena_bytes, tensor_bytes; /* for each instance */
-    size_t constant_bytes;            /* for all of them */
+    size_t constant_bytes;            /* shared by all instances */
 } gkrt_place_info;
 
 typedef struct gkrt_tensor_info {
@@ -334,28 +340,28 @@ typedef struct gkrt_tensor_info {
     size_t bytes;
     size_t rank;
     size_t shape[GKRT_MAX_RANK];
-    size_t alignment;  /* that memory bound to it needs */
+    size_t alignment;  /* required of memory that is bound to it */
     const void *value; /* of an embedded constant, or a scalar's default; else NULL */
     gkrt_storage storage;
-    const char *file;  /* of an external constant, from the folder of weights; else NULL */
-    int64_t has_range; /* a scalar that is declared with one takes only `least` to `most` */
+    const char *file;  /* an external constant's path within the folder of weights; else NULL */
+    int64_t has_range; /* nonzero for a scalar that accepts only `least` to `most` */
     int64_t least, most;
 } gkrt_tensor_info;
 
-/* As in gkc's report. Ops are numbered in the source's order. */
+/* These are the fields of `gkc inspect --json`. Ops are numbered in source order. */
 typedef struct gkrt_schedule_info {
     size_t size;
     const char *objective;
     size_t op_count, stream_count, stage_count;
     const uint32_t *order;        /* the ops, in the order of issue */
-    const uint32_t *stage_ops;    /* stage i is from stage_starts[i] up to stage_starts[i + 1] */
+    const uint32_t *stage_ops;    /* the ops, by stage; stage i begins at stage_starts[i] */
     const uint32_t *stage_starts; /* stage_count + 1 of them */
     const double *stage_costs;
     double total_cost;
     size_t peak_memory;
     size_t max_parallelism;
     double avg_parallelism;
-    double interval; /* between runs, when as many as may be are in flight */
+    double interval; /* the predicted time between the ends of overlapping runs */
 } gkrt_schedule_info;
 
 typedef struct gkrt_op_info {
@@ -364,11 +370,11 @@ typedef struct gkrt_op_info {
     uint32_t line, stream, stage;
     double start, cost; /* predicted */
     double flops, bytes;
-    double alone; /* its cost with nothing beside it */
+    double alone; /* its predicted time with the device to itself */
     int64_t place;
 } gkrt_op_info;
 
-/* Here GKRT_BACKEND_AUTO means the plan's first target, and a NULL entry its first entry. */
+/* In these, GKRT_BACKEND_AUTO means the plan's first target, and a NULL entry its first entry. */
 gkrt_status gkrt_plan_describe(const gkrt_plan *plan, gkrt_backend backend, gkrt_plan_info *info);
 gkrt_status gkrt_plan_place(const gkrt_plan *plan, gkrt_backend backend, size_t index,
                             gkrt_place_info *info);
@@ -387,22 +393,22 @@ typedef struct gkrt_instance gkrt_instance;
 typedef enum gkrt_replay {
     GKRT_REPLAY_AUTO = 0,    /* a graph on CUDA, streams on the host */
     GKRT_REPLAY_GRAPH = 1,   /* one explicit CUDA graph; the host replays streams instead */
-    GKRT_REPLAY_STREAMS = 2, /* streams that wait for single ops */
+    GKRT_REPLAY_STREAMS = 2, /* streams, on which ops wait only for the ops that they need */
     GKRT_REPLAY_STAGES = 3   /* stage by stage, with a barrier after each */
 } gkrt_replay;
 
 enum {
-    GKRT_INSTANCE_CALLER_BINDS =
-        1, /* allocate no inputs, outputs or inouts: the caller binds them */
-    GKRT_INSTANCE_NVTX =
-        2, /* name runs and ops for Nsight, as GKRT_NVTX=1 in the environment does */
-    GKRT_INSTANCE_HOST_CONTROL =
-        4, /* the host drives all loops and branches, as with an older driver */
-    GKRT_INSTANCE_PIN_BINDINGS =
-        8 /* pin pageable memory that is bound, until the instance is destroyed */
+    /* Allocate no inputs, outputs or inouts, because the caller will bind them. */
+    GKRT_INSTANCE_CALLER_BINDS = 1,
+    /* Name runs and ops for Nsight, as GKRT_NVTX=1 in the environment does. */
+    GKRT_INSTANCE_NVTX = 2,
+    /* Drive all loops and branches from the host, as with an older driver. */
+    GKRT_INSTANCE_HOST_CONTROL = 4,
+    /* Pin pageable memory when it is bound, until the instance is destroyed. */
+    GKRT_INSTANCE_PIN_BINDINGS = 8
 };
 
-/* NULL as the options means zeros, on GKRT_DEVICE_CURRENT. */
+/* NULL options are like zeroed ones, except that the device is GKRT_DEVICE_CURRENT, not GPU 0. */
 typedef struct gkrt_options {
     size_t size;
     gkrt_backend backend;
@@ -410,15 +416,16 @@ typedef struct gkrt_options {
     int64_t device;
     uint64_t flags;
     void *context; /* a CUcontext to use in place of the device's primary one */
-    void *arena;   /* the caller's memory for temporaries; `backend` must be set too */
+    void *arena;   /* your own memory for the temporaries; set `backend` too */
     size_t arena_bytes;
-    /* Both or neither: they provide the instance's tensors and arena. NULL means out of memory. */
+    /* Your allocator for the instance's tensors and arena. Set both functions or neither.
+     * `allocate` returns NULL if it is out of memory. */
     void *(*allocate)(void *user, int device, size_t bytes, size_t alignment);
     void (*release)(void *user, int device, void *memory, size_t bytes);
     void *user;
-    size_t threads; /* the most that run host ops at once; 0: the CPUs that this thread may use */
-    const char *weights; /* the folder of external constants' files; NULL: the plan's own */
-    const int *devices;  /* the GPU for each of the graph's devices; NULL: from `device` up */
+    size_t threads;      /* the most that run host ops at once; 0: one for each usable CPU */
+    const char *weights; /* the folder of external constants; NULL: the plan's folder */
+    const int *devices;  /* a GPU for each of the graph's devices; NULL: count from `device` */
     size_t device_count;
 } gkrt_options;
 
@@ -426,34 +433,34 @@ typedef struct gkrt_instance_info {
     size_t size;
     gkrt_backend backend;
     gkrt_replay replay;
-    const char *device_name; /* "host", or the GPU's; both texts last as long as the instance */
-    const char *reason;      /* why this back end was taken */
+    const char *device_name; /* "host", or the GPU's; valid as long as the instance is */
+    const char *reason;      /* why this back end was chosen; valid for as long */
     size_t arena_bytes;
     int32_t device;
     uint64_t patched_ops;        /* how often an op was updated for a changed binding or scalar */
-    uint64_t programmatic_edges; /* dependent launches' edges, in the entries built so far */
-    uint64_t built_graphs;       /* CUDA graphs, also those built again for a change */
-    uint64_t host_tests;         /* how often the host read a test or a check: on CUDA, a wait */
+    uint64_t programmatic_edges; /* dependent launches in the entries built so far */
+    uint64_t built_graphs;       /* CUDA graphs built, including those rebuilt after a change */
+    uint64_t host_tests; /* conditions and checks that the host read; on CUDA each is a wait */
 } gkrt_instance_info;
 
 /* Loads the plan's code and allocates all that its runs need. Tensors start as zeros, and scalars
  * with their declared values. */
 gkrt_status gkrt_instance_create(gkrt_plan *plan, const gkrt_options *options,
                                  gkrt_instance **instance);
-/* Waits for its jobs first. NULL is allowed. */
+/* Waits for the instance's jobs, and then frees it. NULL is allowed. */
 void gkrt_instance_destroy(gkrt_instance *instance);
 gkrt_status gkrt_instance_describe(const gkrt_instance *instance, gkrt_instance_info *info);
-/* Waits for its jobs. It reports failures as gkrt_stream_synchronize does. */
+/* Waits for the instance's jobs, and reports failures as gkrt_stream_synchronize does. */
 gkrt_status gkrt_instance_synchronize(gkrt_instance *instance);
 
-/* Later runs use the caller's memory for an input, output, inout, state or supplied constant; NULL
- * returns to the instance's own. Only pageable memory that a GPU needs is copied, by each run. What
- * runs may write cannot overlap a tensor. */
+/* Makes later runs use your memory for an input, output, inout, state tensor or supplied constant.
+ * NULL returns to the instance's own memory. Nothing is copied, unless a GPU needs pageable memory:
+ * then each run copies it. Two tensors may overlap only if runs write neither. */
 gkrt_status gkrt_bind(gkrt_instance *instance, const char *name, void *memory, size_t bytes);
-/* All or none, so that two tensors can swap. */
+/* Binds all the tensors at once, or none on failure. This lets two tensors swap their memory. */
 gkrt_status gkrt_bind_many(gkrt_instance *instance, size_t count, const char *const *names,
                            void *const *memory, const size_t *bytes);
-/* Where a tensor is now, as kernels see it. */
+/* Gives a tensor's present address, as kernels see it. */
 gkrt_status gkrt_address(const gkrt_instance *instance, const char *name, void **memory);
 
 typedef enum gkrt_memory_kind {
@@ -469,40 +476,43 @@ typedef struct gkrt_location_info {
     gkrt_memory_kind memory;
     uint32_t is_staged;   /* runs copy it from or to the caller's pageable memory */
     size_t offset, bytes; /* the part of the tensor that it holds */
-    void *address;        /* NULL if it lasts only while a run needs it, or is still to be bound */
+    void *address;        /* NULL if this copy exists only during a run, or is not bound yet */
 } gkrt_location_info;
 
-/* Lists where a tensor is kept: its home first, and GKRT_NOT_FOUND after the last. */
+/* Describes one of the places that keep a copy of a tensor. Index 0 is its home, where its value is
+ * between runs. An index past the last gives GKRT_NOT_FOUND. */
 gkrt_status gkrt_locate(const gkrt_instance *instance, const char *name, size_t index,
                         gkrt_location_info *info);
 
-/* The next six wait for the instance's jobs, this thread's current stream and CUDA's default
- * stream, and then for their own work. Scalars are read and written at once. */
+/* The next six functions block. They first wait for the instance's jobs, this thread's current
+ * stream and CUDA's default stream. Reading or writing a scalar waits for nothing. */
 
 /* Copy a whole tensor or scalar from or to host memory; any other size is an error. The first
  * write of a supplied constant allocates the instance's memory for it. */
 gkrt_status gkrt_write(gkrt_instance *instance, const char *name, const void *data, size_t bytes);
 gkrt_status gkrt_read(gkrt_instance *instance, const char *name, void *data, size_t bytes);
-/* XXH3-64 of the bytes of one copy of a tensor, which must have an address. */
+/* Gives the XXH3-64 of the copy that gkrt_locate has at `index`, which must have an address. */
 gkrt_status gkrt_hash(gkrt_instance *instance, const char *name, size_t index, uint64_t *hash);
-/* Zeroes a state tensor; NULL: all of them. */
+/* Zeroes a state tensor, or all of them if `name` is NULL. */
 gkrt_status gkrt_reset(gkrt_instance *instance, const char *name);
-/* Runs an entry (NULL: the first). After a failure other than GKRT_NOT_FOUND or
+/* Runs an entry, or the first if `entry` is NULL. After a failure other than GKRT_NOT_FOUND or
  * GKRT_BAD_ARGUMENT, outputs and state are undefined until written or reset. */
 gkrt_status gkrt_run(gkrt_instance *instance, const char *entry);
-/* Runs an entry once for each of `frames`, with as many in flight as the plan allows. Each named
- * tensor is bound to one frame after another of its memory, and afterwards as it was before. */
+/* Runs an entry `frames` times, overlapping as many runs as the plan allows. memory[i] is an array
+ * of bytes[i] bytes with a value of the tensor names[i] for each frame, and each run is bound to
+ * its own. Afterwards the tensors are bound as they were before. */
 gkrt_status gkrt_run_frames(gkrt_instance *instance, const char *entry, size_t frames, size_t count,
                             const char *const *names, void *const *memory, const size_t *bytes);
 
-/* These wait only where the host takes part in a run on a GPU, or the driver's queue is full. When
- * they return, the work is in its stream's order. A job keeps the scalars and bindings of this
- * moment, and an instance's jobs have their effects in order, whatever their streams. `job` may be
- * NULL. */
+/* The rest of this section starts jobs, whose work is on its stream when the call returns. A call
+ * blocks only if the driver's queue is full, or if the host must take part in a run on a GPU. An
+ * instance's jobs take effect in order, even on different streams. `job` may be NULL. */
+
+/* Starts a run, with the scalars and bindings that the instance has now. */
 gkrt_status gkrt_enqueue(gkrt_instance *instance, const char *entry, const gkrt_job_options *submit,
                          gkrt_job *job);
-/* The same, for code whose default stream is the per-thread one. To keep their order with that
- * stream, runs in flight give up their overlap. CUDA's own macro chooses it. */
+/* The same, for code that is compiled for the per-thread default stream; the macro below selects
+ * it. To stay in order with that stream, runs in flight do not overlap. */
 gkrt_status gkrt_enqueue_per_thread(gkrt_instance *instance, const char *entry,
                                     const gkrt_job_options *submit, gkrt_job *job);
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
@@ -526,14 +536,14 @@ typedef struct gkrt_library_info {
     void *native; /* CUlibrary, or dlopen's handle */
 } gkrt_library_info;
 
-/* A shared object for the host; a cubin, fatbin or PTX for CUDA. `data` is copied. */
+/* Open a shared object for the host, or a cubin, fatbin or PTX for CUDA. `data` is copied. */
 gkrt_status gkrt_library_open(const char *path, gkrt_library **library);
 gkrt_status gkrt_library_open_memory(const void *data, size_t bytes, gkrt_library **library);
-/* Its kernels and their jobs keep it alive. NULL is allowed. */
+/* The library stays loaded while it has open kernels or unfinished jobs. NULL is allowed. */
 void gkrt_library_close(gkrt_library *library);
 gkrt_status gkrt_library_describe(const gkrt_library *library, gkrt_library_info *info);
 /* Kernels and globals are sorted by symbol. A name is a symbol, or a demangled name with or
- * without its parameters. Each kernel that these two give is closed once. */
+ * without its parameters. Close each kernel that you get, with gkrt_kernel_close. */
 gkrt_status gkrt_library_kernel(gkrt_library *library, size_t index, gkrt_kernel **kernel);
 gkrt_status gkrt_library_find_kernel(gkrt_library *library, const char *name, gkrt_kernel **kernel);
 gkrt_status gkrt_library_global(const gkrt_library *library, size_t index, const char **symbol);
@@ -580,8 +590,8 @@ typedef enum gkrt_cache {
 /* NULL is allowed. */
 void gkrt_kernel_close(gkrt_kernel *kernel);
 gkrt_status gkrt_kernel_describe(const gkrt_kernel *kernel, gkrt_kernel_info *info);
-/* A shared object does not say what its functions take, so a host kernel is declared before it
- * is launched. A CUDA kernel need not be; its real sizes are compared with the types. */
+/* Declares the types of a kernel's parameters. A host kernel needs this before a launch, since a
+ * shared object does not record them. For a CUDA kernel it only checks their sizes. */
 gkrt_status gkrt_kernel_declare(gkrt_kernel *kernel, const gkrt_type *types, size_t count);
 gkrt_status gkrt_kernel_parameter(const gkrt_kernel *kernel, size_t index, size_t *offset,
                                   size_t *bytes);
@@ -589,14 +599,14 @@ gkrt_status gkrt_kernel_get_attribute(gkrt_kernel *kernel, int device,
                                       gkrt_kernel_attribute attribute, int *value);
 gkrt_status gkrt_kernel_set_attribute(gkrt_kernel *kernel, int device,
                                       gkrt_kernel_attribute attribute, int value);
-/* Its CUfunction in a CUcontext. NULL: the current context, or else the current device's.
- * On the host, its address. */
+/* Gives the kernel's CUfunction in a CUcontext, or on the host its address. A NULL context means
+ * the current one, or else that of the current device. */
 gkrt_status gkrt_kernel_function(gkrt_kernel *kernel, void *context, void **function);
 
 /* ---- Single launches ---- */
 
-/* A zero stands for 1, but grid[0] = 0 launches nothing. The host calls a kernel once, whatever
- * the grid. */
+/* An extent of 0 counts as 1, except that grid[0] = 0 launches nothing. The host ignores the grid
+ * and the block, and calls the kernel once. */
 typedef struct gkrt_launch {
     size_t size;
     uint32_t grid[3], block[3];
@@ -606,12 +616,13 @@ typedef struct gkrt_launch {
     uint32_t cooperative;
 } gkrt_launch;
 
-/* Sets the grid and block that cover a problem of 1 to 3 extents, x first, with a thread for each
- * element and the best occupancy at the launch's `shared_bytes`. */
+/* Chooses a grid and a block with one thread for each element of a problem that has 1 to 3 extents,
+ * x first. The block is the one with the best occupancy for the launch's `shared_bytes`. */
 gkrt_status gkrt_kernel_suggest(gkrt_kernel *kernel, int device, const size_t *extents, size_t rank,
                                 gkrt_launch *launch);
-/* arguments[i] points at the value of parameter i, and is copied. Unless a stream says otherwise,
- * a CUDA kernel runs on the current device. On the host, `launch` may be NULL. */
+/* Launch a kernel: the first waits for it, and the second starts a job. arguments[i] points at the
+ * value of parameter i, which is copied. A CUDA kernel runs on its stream's device, or else on the
+ * current one. On the host, `launch` may be NULL. */
 gkrt_status gkrt_kernel_run(gkrt_kernel *kernel, const gkrt_launch *launch, void *const *arguments);
 gkrt_status gkrt_kernel_enqueue(gkrt_kernel *kernel, const gkrt_launch *launch,
                                 void *const *arguments, const gkrt_job_options *submit,
@@ -621,7 +632,7 @@ gkrt_status gkrt_kernel_enqueue(gkrt_kernel *kernel, const gkrt_launch *launch,
 
 typedef enum gkrt_bottleneck {
     GKRT_BOTTLENECK_UNKNOWN = 0,     /* nothing was declared or measured that explains the time */
-    GKRT_BOTTLENECK_LAUNCH = 1,      /* too short to be more than its launch */
+    GKRT_BOTTLENECK_LAUNCH = 1,      /* so short that the launch is most of its time */
     GKRT_BOTTLENECK_MEMORY = 2,      /* bandwidth */
     GKRT_BOTTLENECK_COMPUTE = 3,     /* arithmetic */
     GKRT_BOTTLENECK_PARALLELISM = 4, /* too few threads are resident to hide latency */
@@ -641,16 +652,17 @@ typedef struct gkrt_timing {
 
 typedef struct gkrt_profile_options {
     size_t size;
-    size_t iterations; /* 0: 100. A few more come first, to warm up */
-    /* The rest is for a single kernel: its work, and memory to put back after each launch. */
+    size_t iterations; /* 0 means 100. A few untimed runs come first, to warm up */
+    /* The rest is for gkrt_kernel_profile: the kernel's work, and the blocks of memory to restore
+     * after each launch. */
     double flops, bytes;
     size_t keep_count;
     void *const *keep;
     const size_t *keep_bytes;
 } gkrt_profile_options;
 
-/* Times an entry's runs, and each of its ops alone, on copies of all that they write. `ops` is
- * NULL, or has room for the schedule's `op_count`, with `size` set in the first. */
+/* Times an entry's runs, and each of its ops alone. It works on copies, so outputs and state do not
+ * change. `ops` is NULL, or an array for the schedule's `op_count` with `size` set in ops[0]. */
 gkrt_status gkrt_profile(gkrt_instance *instance, const char *entry,
                          const gkrt_profile_options *options, gkrt_timing *run, gkrt_timing *ops,
                          size_t op_count);

@@ -1,6 +1,6 @@
-/* What a graph's `function` is given: int name(gkrt_call *call, ...its declared parameters...).
- * It returns 0, or anything else to fail the run. gkc supplies this header to the compilers that
- * it runs, and nothing needs to be linked. */
+/* A graph's `function` is host code: int name(gkrt_call *call, ...its declared parameters...).
+ * It returns 0 for success, or anything else to fail the run. gkc gives this header to the
+ * compilers that it runs, and there is nothing to link. See guides/functions.md in the manual. */
 #ifndef GKRT_CALL_H
 #define GKRT_CALL_H
 
@@ -12,20 +12,20 @@ typedef struct gkrt_call {
     size_t size;  /* of this struct, which may grow */
     void *stream; /* a cudaStream_t, which may differ from call to call; NULL on the host */
 
-    void *workspace; /* aligned to 256 bytes, and undefined at first; NULL in `open` and `setup` */
+    void *workspace; /* uninitialised, and aligned to 256 bytes; NULL in `open` and `setup` */
     size_t workspace_bytes;
-    size_t needed_bytes; /* `setup` may set it; the load fails if it exceeds workspace_bytes */
+    size_t needed_bytes; /* `setup` may set it; loading fails if it exceeds workspace_bytes */
 
-    void *library; /* `open` sets it */
-    void *state;   /* `setup` sets it */
-    /* `open` or `setup` may set it. At the end it is given what they made, even if they failed. */
+    void *library; /* set by the library's `open`, and passed to later calls */
+    void *state;   /* set by the function's `setup`, and passed to later calls */
+    /* `open` or `setup` may set this to free its `library` or `state`, even if it then fails. */
     void (*release)(void *made);
 
-    char *message; /* why it failed */
+    char *message; /* a buffer for the reason of a failure */
     size_t message_bytes;
 } gkrt_call;
 
-/* For `return gkrt_fail(call, "status %d", status);`. */
+/* Sets the message and returns 1. Use it as `return gkrt_fail(call, "status %d", status);`. */
 #ifdef __GNUC__
 __attribute__((format(printf, 2, 3)))
 #endif
