@@ -14,13 +14,17 @@ dist_docguides_DATA = \
 	docs/guides/functions.md \
 	docs/guides/inspecting.md \
 	docs/guides/memory-limits.md \
+	docs/guides/objectives.md \
+	docs/guides/overlapping-runs.md \
 	docs/guides/places.md \
+	docs/guides/running-from-c.md \
 	docs/guides/tuning.md \
 	docs/guides/tutorial.md \
 	docs/guides/wrong-results.md
 docreferencedir = $(docdir)/reference
 dist_docreference_DATA = \
 	docs/reference/command.md \
+	docs/reference/cost-profiles.md \
 	docs/reference/expressions.md \
 	docs/reference/kernels.md \
 	docs/reference/language.md \

@@ -1,5 +1,5 @@
-/* A cost profile: what `gkc tune` measured and chose on one device. docs/guides/tuning.md has the
- * file. */
+/* A cost profile: what `gkc tune` measured and chose on one device. The file is described in
+ * docs/reference/cost-profiles.md. */
 #ifndef GKC_PROFILE_FILE_H
 #define GKC_PROFILE_FILE_H
 

@@ -1,5 +1,5 @@
-/* Every C snippet in docs/reference/runtime.md is built against libgkrt, inside the page's own
- * main.c, and run on the page's own graph and kernels. */
+/* Tests the C in the manual's pages on libgkrt. The first page begins with a graph, its kernels and
+ * main.c. Every later C block, there and on the other pages, is put into that main.c and run. */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -19,7 +19,17 @@ struct block {
     int line;
 };
 
-static const char *page;
+static const char *const pages[] = {"docs/guides/running-from-c.md",
+                                    "docs/guides/overlapping-runs.md", "docs/reference/runtime.md"};
+
+/* The page that is being read, and its text. */
+static const char *page_name, *page;
+
+static const char *open_page(const char *name)
+{
+    page_name = name;
+    return page = get_bytes(source_path(name), NULL);
+}
 
 static const char *between(const char *start, const char *end)
 {
@@ -61,8 +71,7 @@ static const char *write_files(const char **at)
     struct block block = {0};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         ck_assert(next_block(at, &block));
-        if (i > 0)
-            ASSERT_CONTAINS(block.text, format("/* %s */", names[i]));
+        ASSERT_CONTAINS(between(block.text, find(block.text, "\n")), names[i]);
         put_text(names[i], block.text);
     }
     return block.text;
@@ -83,10 +92,10 @@ static const char *skip_definitions(const char *text)
 
 static const char *insert_snippet(const char *program, struct block snippet)
 {
-    const char *entry = find(program, "int main("), *gap = find(entry, "/* Each later snippet"),
+    const char *entry = find(program, "int main("), *gap = find(entry, "/* Each further snippet"),
                *body = skip_definitions(snippet.text);
-    return format("%s#line %d \"runtime.md\"\n%s%s\n#line %d\n%s%s", between(program, entry),
-                  snippet.line, between(snippet.text, body), between(entry, gap),
+    return format("%s#line %d \"%s\"\n%s%s\n#line %d\n%s%s", between(program, entry), snippet.line,
+                  page_name, between(snippet.text, body), between(entry, gap),
                   snippet.line + count_lines(snippet.text, body), body, gap);
 }
 
@@ -107,7 +116,8 @@ static bool works(const char *program, const char *dialect, int line, int device
 {
     bool uses_cuda = strstr(program, "#include <cuda") != NULL;
     if (uses_cuda && !has_cuda_kernels) {
-        skip_visibly(SKIP_TOOLKIT, format("runtime.md:%d", line), "this build has no CUDA toolkit");
+        skip_visibly(SKIP_TOOLKIT, format("%s:%d", page_name, line),
+                     "this build has no CUDA toolkit");
         return true;
     }
     struct outcome outcome = build(program, dialect, uses_cuda);
@@ -121,13 +131,29 @@ static bool works(const char *program, const char *dialect, int line, int device
             ASSERT_CONTAINS(outcome.out, format("device %d: ", device));
     }
     if (outcome.status != 0)
-        fprintf(stderr, "runtime.md:%d: status %d\n%s", line, outcome.status, outcome.err);
+        fprintf(stderr, "%s:%d: status %d\n%s", page_name, line, outcome.status, outcome.err);
     return outcome.status == 0;
+}
+
+/* Tries the C blocks from `at` to the end of the page, and returns how many fail. */
+static int count_failures(const char *at, const char *program, int device)
+{
+    int count = 0, failures = 0;
+    for (struct block block; next_block(&at, &block);) {
+        if (strcmp(block.language, "sh") == 0)
+            continue;
+        ck_assert_str_eq(block.language, "c");
+        ck_assert_msg(strstr(block.text, "assert("), "%s:%d checks nothing", page_name, block.line);
+        failures += !works(insert_snippet(program, block), AS_C, block.line, device);
+        count++;
+    }
+    ck_assert_msg(count > 0, "%s has no snippets", page_name);
+    return failures;
 }
 
 static void try_every_snippet(int device, const char *target, const char *library_command)
 {
-    const char *at = page = get_bytes(source_path("docs/reference/runtime.md"), NULL);
+    const char *at = open_page(pages[0]);
     const char *program = write_files(&at);
     struct outcome compiled = GKC("scale.gk", "-o", "scale.gkp", "--target", target);
     ck_assert_msg(compiled.status == 0 && !*compiled.err, "%.1500s", compiled.err);
@@ -135,13 +161,9 @@ static void try_every_snippet(int device, const char *target, const char *librar
     ck_assert_msg(works(program, AS_C, count_lines(page, at), device), "main.c fails");
     ck_assert_msg(works(program, AS_CXX, count_lines(page, at), device), "main.c fails as C++");
 
-    int count = 0, failures = 0;
-    for (struct block block; next_block(&at, &block); count++) {
-        ck_assert_str_eq(block.language, "c");
-        ck_assert_msg(strstr(block.text, "assert("), "runtime.md:%d checks nothing", block.line);
-        failures += !works(insert_snippet(program, block), AS_C, block.line, device);
-    }
-    ck_assert_int_gt(count, 0);
+    int failures = count_failures(at, program, device);
+    for (size_t i = 1; i < COUNT_OF(pages); i++)
+        failures += count_failures(open_page(pages[i]), program, device);
     ck_assert_int_eq(failures, 0);
 }
 
