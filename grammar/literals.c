@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
-#include "compiler/base/lookalikes.h"
+#include "compiler/base/utf8.h"
 #include "grammar/parsing.h"
 
 static struct expression *refuse(struct parsing *p, struct location location, const char *why)
@@ -27,14 +27,6 @@ static struct expression *scan_integer(struct parsing *p, const char *text,
         return refuse(p, location, "this integer does not fit in 64 signed bits");
     return new_expression(
         p, (struct expression){EXPR_INTEGER, .location = location, .integer = value});
-}
-
-double duration_unit(const char *unit)
-{
-    static const char *const units[] = {"ns", "us", "ms", "s", NULL};
-    static const double picoseconds[] = {1e3, 1e6, 1e9, 1e12};
-    int index = find_word(units, unit, &(struct suggestion){0});
-    return index < 0 ? 0 : picoseconds[index];
 }
 
 struct expression *scan_number(struct parsing *p, const char *text, struct location location)
@@ -67,14 +59,11 @@ struct expression *scan_number(struct parsing *p, const char *text, struct locat
 
 void report_stray_character(struct parsing *p, const char *text, struct location location)
 {
-    if (lookalike_at(text))
-        report_lookalike(p->syntax->diagnostics, &location, true);
-    else if (text[0] == '\'')
+    if (text[0] == '\'') {
         refuse(p, location, "strings take double quotes");
-    else if (isgraph((unsigned char)text[0]))
-        report_error(p->syntax->diagnostics, &location, "unexpected character '%c'", text[0]);
-    else if ((unsigned char)text[0] >= 0x80)
-        refuse(p, location, "outside comments and strings, only ASCII characters are allowed");
-    else
-        report_error(p->syntax->diagnostics, &location, "unexpected byte 0x%02x", text[0]);
+        return;
+    }
+    location.length = (uint32_t)MAX(decode_character(text, location.length, &(uint32_t){0}), 1);
+    report_error(p->syntax->diagnostics, &location, "unexpected character %s",
+                 character_text(text, location.length).text);
 }

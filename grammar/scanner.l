@@ -1,7 +1,8 @@
 /* The tokens of a graph file. Only for, if, else, repeat and while are reserved: the other
  * keywords carry their name too, and the parser takes them as names where no keyword fits. */
 %top{
-#include "compiler/base/lookalikes.h"
+#include <ctype.h>
+
 #include "grammar/parser.h"
 }
 
@@ -183,7 +184,8 @@ static void follow_commas(struct parsing *p, int token, bool after_number)
         return;
     struct commas *commas = &p->commas[p->brackets];
     const char *at = p->source->text + p->current.offset;
-    if (token == ',' && after_number && find_decimal_comma(at - 1, 3))
+    if (token == ',' && after_number && isdigit((unsigned char)at[-1]) &&
+        isdigit((unsigned char)at[1]))
         commas->tight = p->current;
     commas->has_spaced |= token == ',' && at[1] == ' ';
     if (token != ')' && token != ']' && token != ';')

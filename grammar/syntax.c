@@ -171,6 +171,10 @@ static const char *advice(const struct parsing *p, struct location location, con
     };
     if (p->in_field && reads(p, location, ":"))
         return "; a width is written with a zero, as in {i:03}";
+    const char *at = p->source->text + location.offset;
+    if (*at == ',' && location.offset > 0 && isdigit((unsigned char)at[-1]) &&
+        isdigit((unsigned char)at[1]) && !strchr(wanted, ')'))
+        return "; if that is one number, write it with a decimal point and no comma";
     if (reads(p, location, "[") && strstr(wanted, "an expression"))
         return "; make the list a constant, as in 'const i64 at[2] = [0, 2];', and write its name";
     for (size_t i = 0; i < COUNT_OF(habits); i++)

@@ -209,8 +209,6 @@ bool parse_value(struct syntax *syntax, const struct source *source, struct expr
 /* Writes the root file back as graph source, with brackets that show how it was grouped. */
 void print_syntax(const struct syntax *syntax, FILE *out);
 const char *operator_text(int symbol);
-/* Picoseconds in one of a duration's units: ns, us, ms or s. 0 for any other text. */
-double duration_unit(const char *unit);
 void syntax_free(struct syntax *syntax);
 
 #endif

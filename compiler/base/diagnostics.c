@@ -1,28 +1,11 @@
 #include "compiler/base/diagnostics.h"
 
 #include <ctype.h>
-#include <locale.h>
-#include <wchar.h>
-#include <wctype.h>
 
-#include "compiler/base/lookalikes.h"
+#include "compiler/base/utf8.h"
 
 /* How much of a long line is shown on each side of the place, in bytes. */
 enum { CONTEXT = 100, LONGEST_SUGGESTED = 64 };
-
-size_t printable_length(const char *text, size_t length)
-{
-    static locale_t utf8;
-    wchar_t character;
-    if ((unsigned char)*text < 0x80)
-        return !iscntrl((unsigned char)*text);
-    if (!utf8 && !(utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)))
-        return 0;
-    locale_t usual = uselocale(utf8);
-    size_t size = mbrtowc(&character, text, length, &(mbstate_t){0});
-    uselocale(usual);
-    return size <= length && !iswcntrl_l((wint_t)character, utf8) ? size : 0;
-}
 
 static void print_visibly(FILE *stream, const char *text, size_t length)
 {
@@ -136,39 +119,23 @@ static void note_calls(struct diagnostics *d, const struct location *location)
     }
 }
 
-static const char lookalike_format[] = "this is %s; %s";
-
-void report_lookalike(struct diagnostics *d, const struct location *location, bool is_error)
+void note_odd_character(struct diagnostics *d, struct location within)
 {
-    const struct lookalike *known = lookalike_at(location->source->text + location->offset);
-    (is_error ? report_error : report_note)(d, location, lookalike_format, known->name,
-                                            known->remedy);
-}
-
-/* Whether the numbers around it have a point or another comma, as in 0,1,0.25. */
-static bool is_in_list(const char *text, const char *comma)
-{
-    const char *left = comma, *right = comma + 1 + strspn(comma + 1, "0123456789");
-    while (left > text && isdigit((unsigned char)left[-1]))
-        left--;
-    return (left - text >= 2 && strchr(".,", left[-1]) && isdigit((unsigned char)left[-2])) ||
-           ((*right == '.' || *right == ',') && isdigit((unsigned char)right[1]));
-}
-
-/* A cause that nobody would see in the excerpt, or would think of. */
-static void note_likely_cause(struct diagnostics *d, const struct location *location)
-{
-    const char *text = location->source->text, *at = text + location->offset;
-    const char *odd = find_lookalike(start_of_line(location)), *before = at - MIN(at - text, 2);
-    size_t near = (size_t)(at - before) + location->length + 1;
-    const char *comma = find_decimal_comma(before, strnlen(before, MIN(near, CONTEXT)));
+    const char *text = within.source->text + within.offset;
+    const char *end = text + MIN(within.length, strcspn(text, "\r\n"));
+    const char *odd = find_odd_character(text, (size_t)(end - text));
     if (odd)
-        report_lookalike(d,
-                         &(struct location){location->source, location->line,
-                                            (uint32_t)(odd - text), .length = 1},
-                         false);
-    else if (comma && !is_in_list(text, comma))
-        report_note(d, NULL, NO_DECIMAL_COMMA);
+        report_note(d,
+                    &(struct location){within.source, within.line,
+                                       (uint32_t)(odd - within.source->text), .length = 1},
+                    "the character %s is not ASCII", character_text(odd, (size_t)(end - odd)).text);
+}
+
+/* The message about such a location names the character itself. */
+static bool is_one_character(const struct location *location)
+{
+    return decode_character(location->source->text + location->offset, location->length,
+                            &(uint32_t){0}) == location->length;
 }
 
 void report_error(struct diagnostics *d, const struct location *location, const char *format, ...)
@@ -179,8 +146,8 @@ void report_error(struct diagnostics *d, const struct location *location, const 
     va_start(arguments, format);
     print(d->stream, location, "error", format, arguments);
     va_end(arguments);
-    if (location && format != lookalike_format)
-        note_likely_cause(d, location);
+    if (location && !is_one_character(location))
+        note_odd_character(d, *location);
     note_calls(d, location);
     if (d->errors == MAX_ERRORS)
         fputs("gkc: too many errors; stopping\n", d->stream);

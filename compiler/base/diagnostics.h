@@ -62,8 +62,9 @@ void report_warning(struct diagnostics *d, const struct location *location, cons
     PRINTF_LIKE(3);
 void report_note(struct diagnostics *d, const struct location *location, const char *format, ...)
     PRINTF_LIKE(3);
-/* As an error or a note. The place must be that of a lookalike. */
-void report_lookalike(struct diagnostics *d, const struct location *location, bool is_error);
+/* Points out a character that is easy to overlook, such as a non-breaking space, if the location's
+ * first line has one. Each error does this for its own location. */
+void note_odd_character(struct diagnostics *d, struct location within);
 
 /* For `return FAIL(...)` in a function that returns whether it succeeded. */
 #define FAIL(d, ...) (report_error(d, __VA_ARGS__), false)
@@ -89,14 +90,5 @@ void consider_name(struct suggestion *suggestion, const char *name);
 const char *suggestion_text(struct suggestion *suggestion);
 /* The index of `typed` in a list that ends with NULL; or -1, with the suggestion filled in. */
 int find_word(const char *const *words, const char *typed, struct suggestion *suggestion);
-
-/* The bytes of the first character; or 0 if it is not UTF-8, or would act on a terminal. */
-size_t printable_length(const char *text, size_t length);
-
-/* In UTF-8. */
-static inline bool starts_character(char c)
-{
-    return ((unsigned char)c & 0xc0) != 0x80;
-}
 
 #endif

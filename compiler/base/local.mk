@@ -15,8 +15,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/base/hash.h \
 	compiler/base/interrupts.c \
 	compiler/base/interrupts.h \
-	compiler/base/lookalikes.c \
-	compiler/base/lookalikes.h \
 	compiler/base/make_rules.c \
 	compiler/base/make_rules.h \
 	compiler/base/max_flow.c \
@@ -36,6 +34,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/base/status.h \
 	compiler/base/text.c \
 	compiler/base/text.h \
+	compiler/base/utf8.c \
+	compiler/base/utf8.h \
 	compiler/base/yaml_file.c \
 	compiler/base/yaml_file.h
 

@@ -1,41 +1,25 @@
 #include "compiler/base/sources.h"
 
-#include <ctype.h>
+#include <errno.h>
 #include <iconv.h>
 #include <sys/stat.h>
 
 enum { MOST_MEBIBYTES = 256 };
 
-static bool begins_with(struct bytes bytes, const char *start)
+/* How many bytes at the start are UTF-8 text, which holds no NUL. */
+static size_t measure_utf8(char *text)
 {
-    return strncmp((const char *)bytes.at, start, strlen(start)) == 0;
-}
-
-static bool is_marked_utf16(struct bytes bytes)
-{
-    return begins_with(bytes, "\xff\xfe") || begins_with(bytes, "\xfe\xff");
-}
-
-static bool convert_utf16(struct pool *pool, struct bytes *bytes)
-{
-    size_t left = bytes->size, room = 2 * left;
-    char *from = (char *)bytes->at, *text = pool_allocate(pool, room + 1, 1), *to = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return false;
-    iconv(converter, &from, &left, &to, &room);
-    iconv_close(converter);
-    *bytes = (struct bytes){(unsigned char *)text, (size_t)(to - text)};
-    return left == 0;
-}
-
-/* Text has no NUL, and few other control characters; about a tenth of random bytes are such. */
-static bool is_binary(struct bytes bytes)
-{
-    size_t sample = MIN(bytes.size, 4096), controls = 0;
-    for (size_t i = 0; i < sample; i++)
-        controls += iscntrl(bytes.at[i]) && !isspace(bytes.at[i]);
-    return controls > 2 + sample / 32 || memchr(bytes.at, '\0', bytes.size);
+    char *at = text, decoded[4096], *to;
+    size_t left = strlen(text), room;
+    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+    if ((intptr_t)decoder == -1)
+        out_of_memory();
+    do {
+        to = decoded;
+        room = sizeof decoded;
+    } while (iconv(decoder, &at, &left, &to, &room) == SIZE_MAX && errno == E2BIG);
+    iconv_close(decoder);
+    return (size_t)(at - text);
 }
 
 struct source *read_source(struct pool *pool, struct diagnostics *d,
@@ -50,17 +34,21 @@ struct source *read_source(struct pool *pool, struct diagnostics *d,
     }
     if (!read_file(pool, d, location, path, &bytes))
         return NULL;
-    if ((is_marked_utf16(bytes) && !convert_utf16(pool, &bytes)) || is_binary(bytes)) {
-        report_error(d, location,
-                     "%s is a binary file, not UTF-8 text; if it is UTF-16, save it as UTF-8",
-                     path);
-        return NULL;
-    }
+    char *text = (char *)bytes.at, *end = text + measure_utf8(text);
     /* Where lines end with a carriage return alone, the first comment would take them all. */
-    char *text = (char *)bytes.at, *end = text + bytes.size;
     for (char *at = text; (at = memchr(at, '\r', (size_t)(end - at))); at++)
         *at = at[1] == '\n' ? '\r' : '\n';
-    text += begins_with(bytes, "\ufeff") ? strlen("\ufeff") : 0;
+    if (end < text + bytes.size) {
+        unsigned line = 1;
+        for (const char *at = text; at < end; at++)
+            line += *at == '\n';
+        report_error(d, location,
+                     "%s is not UTF-8 text: line %u has the byte 0x%02X; if it is text in another "
+                     "encoding, such as UTF-16 or Latin-1, save it as UTF-8",
+                     path, line, (unsigned char)*end);
+        return NULL;
+    }
+    text += strncmp(text, "\ufeff", strlen("\ufeff")) == 0 ? strlen("\ufeff") : 0;
     struct source *source = POOL_NEW(pool, struct source);
     *source = (struct source){path, label, text, (size_t)(end - text)};
     return source;

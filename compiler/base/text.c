@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "compiler/base/diagnostics.h"
+#include "compiler/base/utf8.h"
 
 const char *const backend_words[] = {"auto", "host", "cuda", NULL};
 const char *const replay_words[] = {"auto", "graph", "streams", "stages", NULL};
@@ -91,6 +92,14 @@ bool parse_size(const char *text, uint64_t *bytes)
         return false;
     *bytes = (uint64_t)(value + 1e-3L);
     return true;
+}
+
+double duration_unit(const char *unit)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s", NULL};
+    static const double picoseconds[] = {1e3, 1e6, 1e9, 1e12};
+    int index = find_word(units, unit, &(struct suggestion){0});
+    return index < 0 ? 0 : picoseconds[index];
 }
 
 bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count)

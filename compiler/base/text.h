@@ -40,6 +40,8 @@ bool overflows_type(struct gk_number number, gkrt_type type);
 
 /* 4096, 512MiB, 512 MB or 0.5g. kB, MB, GB and TB count in 1000s; KiB or K, and so on, in 1024s. */
 bool parse_size(const char *text, uint64_t *bytes);
+/* Picoseconds in one of a duration's units: ns, us, ms or s. 0 for any other text. */
+double duration_unit(const char *unit);
 /* A whole decimal number from `least` to `most`. */
 bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count);
 

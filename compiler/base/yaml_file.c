@@ -7,8 +7,7 @@
 #include <yaml.h>
 
 #include "compiler/base/sources.h"
-#include "compiler/base/text.h"
-#include "grammar/syntax.h"
+#include "compiler/base/utf8.h"
 
 enum { MAX_DEPTH = 32, MAX_EVENTS = 5000000 };
 
@@ -52,10 +51,15 @@ static bool report_syntax_error(struct reader *r)
         for (uint32_t i = 0; i < location.offset; i++)
             location.line += r->source->text[i] == '\n';
     }
-    return FAIL(r->diagnostics, &location, "this is not YAML: %s%s", r->parser.problem,
-                r->source->text[location.offset] == '\t' ? "; indent with spaces, not tabs"
-                : strstr(r->parser.problem, "UTF-8")     ? "; save it as UTF-8"
-                                                         : "");
+    report_error(r->diagnostics, &location, "this is not YAML: %s%s", r->parser.problem,
+                 r->source->text[location.offset] == '\t' ? "; indent with spaces, not tabs" : "");
+    /* libyaml notices a bad space after a key's colon only at the next key. */
+    if (r->parser.context)
+        note_odd_character(r->diagnostics,
+                           location_between(r, r->parser.context_mark, r->parser.problem_mark));
+    else if (r->last.location.source)
+        note_odd_character(r->diagnostics, r->last.location);
+    return false;
 }
 
 static bool next_event(struct reader *r)
@@ -281,25 +285,6 @@ bool read_yaml_duration(struct diagnostics *d, const struct yaml_node *node, uin
     return true;
 }
 
-/* The length of the UTF-8 character at `text`, or 0 if it is not one. */
-static size_t decode_character(const char *text, uint32_t *code)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    unsigned lead = *code = (unsigned char)*text;
-    if (lead < 0x80)
-        return 1;
-    if (lead < 0xc0 || lead >= 0xf8)
-        return 0;
-    size_t length = 2U + (lead >= 0xe0) + (lead >= 0xf0);
-    *code &= 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if (starts_character(text[i]))
-            return 0;
-        *code = *code << 6 | ((unsigned char)text[i] & 0x3fU);
-    }
-    return *code >= least[length] && *code <= 0x10ffff && *code >> 11 != 0xd800 >> 11 ? length : 0;
-}
-
 /* Controls, and what YAML takes for a line's end or a byte-order mark. */
 static bool needs_escape(uint32_t code)
 {
@@ -312,7 +297,7 @@ void write_yaml_string(FILE *out, const char *text)
     fputc('"', out);
     while (*text) {
         uint32_t code;
-        size_t length = decode_character(text, &code);
+        size_t length = decode_character(text, strlen(text), &code);
         if (length == 0)
             fputc('?', out);
         else if (needs_escape(code))

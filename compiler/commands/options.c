@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "compiler/base/lookalikes.h"
+#include "compiler/base/utf8.h"
 #include "compiler/commands/usage.h"
 #include "compiler/emit/c_source.h"
 #include "compiler/schedule/machine.h"
@@ -289,10 +289,12 @@ static int read_option(struct invocation *v, int code, char **arguments, bool na
     const char *wanted = apply_option(v, code, optarg ? optarg : "");
     if (!wanted)
         return -1;
+    const char *odd = find_odd_character(optarg, strlen(optarg));
     return usage_error(v, "--%s takes %s, not '%s'%s", form->name, wanted, optarg,
-                       code == TARGET   ? suggest_target(&v->pool, optarg)
-                       : code == DEVICE ? ""
-                                        : hint_for_value(&v->pool, optarg));
+                       code == TARGET ? suggest_target(&v->pool, optarg)
+                       : odd          ? pool_format(&v->pool, "; it has the character %s",
+                                                    character_text(odd, strlen(odd)).text)
+                                      : "");
 }
 
 static int check_devices_usage(struct invocation *v, const char *input)

@@ -1,6 +1,5 @@
 #include "compiler/commands/run_io.h"
 
-#include "compiler/base/lookalikes.h"
 #include "compiler/base/status.h"
 #include "compiler/commands/run_scalars.h"
 #include "compiler/ir/module.h"
@@ -74,7 +73,9 @@ static bool set_scalar(gkrt_instance *instance, const char *assignment, struct d
     if (!parse_scalar(value_of(assignment), tensor->type, bytes))
         return FAIL(d, NULL, "--set: '%s' is %s, and '%s' is no value of that type%s", name,
                     gk_types[tensor->type].name, value_of(assignment),
-                    strchr(value_of(assignment), ',') ? "; " NO_DECIMAL_COMMA : "");
+                    strchr(value_of(assignment), ',')
+                        ? "; write it with a decimal point and no comma"
+                        : "");
     return succeeded(gkrt_write(instance, name, bytes, tensor->size), d);
 }
 

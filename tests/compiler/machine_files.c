@@ -13,7 +13,7 @@ static const char graph[] = "output u8 y[1]; op work(out y) flops 1e12;";
 static const char *const faults[][2] = {
     {"backend: host\n\n\tstreams: 2\n", "3:1: error: this is not YAML"},
     {"backend: host\nname: a: b\n", "2:8: error: this is not YAML"},
-    {"backend: host\n# note\nname: \xff\n", "3:7: error: this is not YAML"},
+    {"backend: host\n# note\nname: \x01\n", "3:7: error: this is not YAML"},
     {"# caf\xc3\xa9 \xe2\x82\xac\nbackend: host\nstreams: x\n", "3:10: error: 'streams'"},
     {"backend: host\r\nstreams: x\r\n", "2:10: error: 'streams'"},
     {"\xef\xbb\xbf# note\nbackend: tpu\n", "2:10: error: 'backend'"},

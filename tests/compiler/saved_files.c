@@ -13,29 +13,15 @@ static const struct {
 
 static const struct saving {
     const char *folder, *start, *old, *new;
-    bool is_utf16;
 } savings[] = {
-    {"plain", "", "NOTE", "NOTE", false},
-    {"with a mark", "\ufeff", "NOTE", "NOTE", false},
-    {"windows", "\ufeff", "\n", "\r\n", false},
-    {"old mac", "", "\n", "\r", false},
-    {"tabs", "", " ", "\t", false},
-    {"données 数据 данные", "", "NOTE", "“Größe”\u00a0图像 Привет 🙂", false},
-    {"unfinished", "", "NOTE", "NOTE", false},
-    {"powershell", "", "\n", "\r\n", true},
+    {"plain", "", "NOTE", "NOTE"},
+    {"with a mark", "\ufeff", "NOTE", "NOTE"},
+    {"windows", "\ufeff", "\n", "\r\n"},
+    {"old mac", "", "\n", "\r"},
+    {"tabs", "", " ", "\t"},
+    {"données 数据 данные", "", "NOTE", "“Größe”\u00a0图像 Привет 🙂"},
+    {"unfinished", "", "NOTE", "NOTE"},
 };
-
-static void put_utf16(const char *path, const char *ascii)
-{
-    size_t size = 2 + 2 * strlen(ascii);
-    unsigned char *bytes = allocate(size, 1);
-    bytes[0] = 0xff;
-    bytes[1] = 0xfe;
-    for (size_t i = 0; ascii[i]; i++)
-        bytes[2 + 2 * i] = (unsigned char)ascii[i];
-    put_bytes(path, bytes, size);
-    free(bytes);
-}
 
 static const char *compile_saved(const struct saving *saving)
 {
@@ -45,10 +31,7 @@ static const char *compile_saved(const struct saving *saving)
         const char *path = format("%s/%s", saving->folder, files[i].name);
         const char *text = format("%s%s", saving->start,
                                   replace_all(&pool, files[i].text, saving->old, saving->new));
-        if (saving->is_utf16 && strcmp(files[i].name, "k.c") != 0)
-            put_utf16(path, text);
-        else
-            put_bytes(path, text, strlen(text) - (strcmp(saving->folder, "unfinished") == 0));
+        put_bytes(path, text, strlen(text) - (strcmp(saving->folder, "unfinished") == 0));
     }
     pool_free(&pool);
     const char *plan = format("%s/g.gkp", saving->folder);
@@ -70,16 +53,22 @@ END_TEST
 static const struct {
     const char *file, *text, *cause;
 } slips[] = {
-    {"g.gk", "import “h.gk”;", "g.gk:1:8: error: this is a curly quote"},
-    {"g.gk", "param\u00a0N = 1;", "g.gk:1:6: error: this is a non-breaking space"},
-    {"g.gk", "param\xa0N = 1;", "non-breaking space"},
-    {"g.gk", "param N\u200b = 1;", "invisible space"},
+    {"g.gk", "import “h.gk”;", "g.gk:1:8: error: unexpected character '“' (U+201C)\n"},
+    {"g.gk", "param\u00a0N = 1;", "g.gk:1:6: error: unexpected character '\u00a0' (U+00A0)\n"},
+    {"g.gk", "param N\u200b = 1;", "g.gk:1:8: error: unexpected character U+200B\n"},
+    {"g.gk", "param N = 1;\n\ufeff", "g.gk:2:1: error: unexpected character U+FEFF\n"},
+    {"g.gk", "param N\x1b = 1;", "g.gk:1:8: error: unexpected character U+001B\n"},
+    {"g.gk", "\nparam\xa0N = 1;", "g.gk is not UTF-8 text: line 2 has the byte 0xA0"},
+    {"g.gk", "\xff\xfe#", "g.gk is not UTF-8 text: line 1 has the byte 0xFF"},
+    {"g.gk", "# \xe5\x9b", "g.gk is not UTF-8 text: line 1 has the byte 0xE5"},
     {"g.gk", "param N = 1,5;", "decimal point"},
-    {"g.gk", "input f32 x[1,000];", "no comma"},
-    {"g.gk", "import \"h.gk\"; output f32 y[]; y = f(1,5);", "decimal point"},
-    {"m.yaml", "backend: “host”", "m.yaml:1:10: note: this is a curly quote"},
-    {"m.yaml", "backend:\u00a0host", "m.yaml:1:9: note: this is a non-breaking space"},
-    {"m.yaml", "backend: host\nlaunch: 1,5us", "decimal point"},
+    {"g.gk", "input f32 x[1,000];", "an integer cannot begin with 0"},
+    {"g.gk", "import \"h.gk\"; output f32 y[]; y = f(1,5);",
+     "takes 1 argument (a), but is given 2"},
+    {"m.yaml", "backend: “host”", "m.yaml:1:10: note: the character '“' (U+201C)"},
+    {"m.yaml", "backend:\u00a0host", "m.yaml:1:9: note: the character '\u00a0' (U+00A0)"},
+    {"m.yaml", "streams: 3\nbackend:\u00a0host\nlaunch: 1us", "(U+00A0)"},
+    {"m.yaml", "backend: host\nlaunch: 1,5us", "such as 1.5us"},
     {"m.yaml", "backend: cuda\narch:\n\t- sm_90", "not tabs"},
     {"m.yaml", "# \xe9\nbackend: host", "save it as UTF-8"},
 };
@@ -109,7 +98,7 @@ START_TEST(a_binary_file_is_not_echoed)
     put_text("import.gk", "import \"junk\";");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         struct outcome outcome = GKC(commands[i][0], commands[i][1], commands[i][2]);
-        ASSERT_FAILS(outcome, 1, "is a binary file");
+        ASSERT_FAILS(outcome, 1, "is not UTF-8 text");
         for (const char *c = outcome.err; *c; c++)
             ck_assert(*c == '\n' || (*c >= ' ' && *c <= '~'));
     }
@@ -118,9 +107,12 @@ END_TEST
 
 START_TEST(an_excerpt_cannot_act_on_the_terminal)
 {
-    /* An escape, its one-character form in UTF-8 and alone, and a letter that is cut short. */
-    put_text("g.gk", "y = x; # \x1b[2J \xc2\x9b \x9b \xe5\x9b é图");
-    ASSERT_FAILS(GKC("g.gk"), 1, "| y = x; # ?[2J ?? ? ?? é图\n");
+    /* An escape, and its one-character form. */
+    put_text("g.gk", "y = x; # \x1b[2J \xc2\x9b é图");
+    ASSERT_FAILS(GKC("g.gk"), 1, "| y = x; # ?[2J ?? é图\n");
+    /* An option is not checked for UTF-8: a lone control byte, and a letter that is cut short. */
+    put_text("g.gk", "param N = 1;");
+    ASSERT_FAILS(GKC("g.gk", "-DN=\x9b \xe5\x9b"), 1, "| ? ??\n");
 }
 END_TEST
 
@@ -128,8 +120,8 @@ START_TEST(a_decimal_comma_is_never_silent)
 {
     put_text("g.gk", "inout f32 x[2,2]; scalar f32 s = 1; x = maximum(x[1,0], s, 0.5);");
     ASSERT_SUCCEEDS(GKC("schedule", "g.gk", "-Werror"));
-    ASSERT_FAILS(GKC("schedule", "g.gk", "--memory-limit=0,5g"), 2, "decimal point");
-    ASSERT_FAILS(GKC("schedule", "g.gk", "--memory-limit=512\u00a0MB"), 2, "non-breaking space");
+    ASSERT_FAILS(GKC("schedule", "g.gk", "--memory-limit=0,5g"), 2, "not '0,5g'");
+    ASSERT_FAILS(GKC("schedule", "g.gk", "--memory-limit=512\u00a0MB"), 2, "(U+00A0)");
     ASSERT_FAILS(GKC("run", "g.gk", "--backend=host", "--set=s=0,5"), 1, "decimal point");
     put_text("g.gk", "inout f32 x[2]; x = maximum(x, 0,5);");
     ASSERT_CONTAINS(GKC("schedule", "g.gk").err,
