@@ -1,6 +1,5 @@
 /* No op of a set can start before the least of their heads, and after the last has finished the
  * least of their tails remains; in between, the streams must get through all their work. */
-#include "compiler/base/sort.h"
 #include "compiler/schedule/bounds.h"
 
 static uint64_t common_divisor(const uint64_t *values, uint32_t count)

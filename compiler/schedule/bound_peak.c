@@ -2,7 +2,6 @@
  * of its descendants use. That is found for 64 ops at a time. More is true: the other ops fall on
  * one side of it or the other, and the least that must then cross is a minimum cut. */
 #include "compiler/base/max_flow.h"
-#include "compiler/base/sort.h"
 #include "compiler/schedule/bounds.h"
 
 enum { BATCH = 64, MOST_NODES_FOR_CUTS = 20000 };

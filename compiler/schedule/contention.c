@@ -3,8 +3,7 @@
  * is running. */
 #include "compiler/schedule/contention.h"
 
-#include "compiler/base/sort.h"
-#include "compiler/schedule/timing_list.h"
+#include "compiler/schedule/timings.h"
 
 /* An op with no latency at all would have an infinite demand. */
 static const double max_utilisation = 0.999;
@@ -32,22 +31,6 @@ struct simulator {
     uint32_t running, engine_count;
     struct engine engines[ENGINE_COUNT];
 };
-
-static struct simulator new_simulator(const struct problem *p, uint64_t *taken)
-{
-    return (struct simulator){p, NEW_ARRAY(uint64_t, p->op_count), taken,
-                              NEW_ARRAY(double, p->op_count),
-                              .engine_count = p->engine ? ENGINE_COUNT : 1};
-}
-
-static uint64_t close_simulator(struct simulator *sim)
-{
-    free(sim->start);
-    free(sim->demands);
-    for (uint32_t i = 0; i < sim->engine_count; i++)
-        free(sim->engines[i].running.items);
-    return sim->now;
-}
 
 static void begin(struct simulator *sim, uint32_t op)
 {
@@ -104,85 +87,45 @@ static uint32_t end_next(struct simulator *sim)
     return next.item;
 }
 
-/* Nodes from `op_count` on are joins, and pass at once. */
-struct ready_list {
-    struct csr after;
-    uint32_t op_count, *missing;
-    const uint64_t *key;
-    heap ready;
-    index_list joins; /* ready to pass; a chain of them may be too long for recursion */
-};
-
-static void make_ready(struct ready_list *f, uint32_t node)
+/* Runs all the nodes of `ready`, and frees it. Returns the time at which the last one ends. */
+static uint64_t simulate(const struct problem *p, struct ready_list ready, uint32_t streams,
+                         uint64_t *taken)
 {
-    if (node < f->op_count)
-        heap_push(&f->ready, f->key ? f->key[node] : 0, node);
-    else
-        PUSH(f->joins, node);
-}
-
-static void finish_node(struct ready_list *f, uint32_t node)
-{
-    EACH_IN_ROW(next, f->after, node)
-        if (--f->missing[*next] == 0)
-            make_ready(f, *next);
-}
-
-static void finish_joins(struct ready_list *f)
-{
-    while (f->joins.count > 0)
-        finish_node(f, f->joins.items[--f->joins.count]);
-}
-
-static uint64_t simulate(const struct problem *p, struct ready_list f, uint32_t node_count,
-                         uint32_t streams, uint64_t *taken)
-{
-    struct simulator sim = new_simulator(p, taken);
-    f.missing = NEW_ARRAY(uint32_t, node_count);
-    for (uint32_t i = 0; i < f.after.start[node_count]; i++)
-        f.missing[f.after.items[i]]++;
-    for (uint32_t node = 0; node < node_count; node++)
-        if (f.missing[node] == 0)
-            make_ready(&f, node);
-    for (finish_joins(&f); f.ready.count > 0 || sim.running > 0; finish_joins(&f)) {
-        while (f.ready.count > 0 && sim.running < streams)
-            begin(&sim, heap_pop(&f.ready).item);
-        finish_node(&f, end_next(&sim));
+    struct simulator sim = {p, NEW_ARRAY(uint64_t, p->op_count), taken,
+                            NEW_ARRAY(double, p->op_count),
+                            .engine_count = p->engine ? ENGINE_COUNT : 1};
+    while (ready.joins.count > 0 || ready.ops.count > 0 || sim.running > 0) {
+        if (ready.joins.count > 0)
+            finish_node(&ready, ready.joins.items[--ready.joins.count]);
+        else if (ready.ops.count > 0 && sim.running < streams)
+            begin(&sim, heap_pop(&ready.ops).item);
+        else
+            finish_node(&ready, end_next(&sim));
     }
-    free(f.joins.items);
-    free(f.missing);
-    free(f.ready.items);
-    return close_simulator(&sim);
+    ready_list_free(&ready);
+    free(sim.start);
+    free(sim.demands);
+    for (uint32_t i = 0; i < sim.engine_count; i++)
+        free(sim.engines[i].running.items);
+    return sim.now;
 }
 
 uint64_t simulate_list_schedule(const struct problem *p, uint32_t streams, uint64_t *taken)
 {
     uint64_t *key = critical_path_keys(p);
-    uint64_t length = simulate(p, (struct ready_list){p->after, p->op_count, .key = key},
-                               p->node_count, streams, taken);
+    uint64_t length =
+        simulate(p, new_ready_list(p->after, p->op_count, p->node_count, key), streams, taken);
     free(key);
     return length;
 }
 
-uint64_t simulate_schedule(const struct problem *p, const struct schedule *s, uint64_t *taken)
+void simulate_schedule(const struct problem *p, const struct schedule *s, uint64_t *taken)
 {
-    pair_list edges = {0};
-    uint32_t *tail = NEW_ARRAY(uint32_t, s->stream_count);
-    for (uint32_t position = 0; position < p->op_count; position++) {
-        uint32_t op = s->order[position];
-        if (tail[s->stream[op]])
-            PUSH(edges, (struct pair){tail[s->stream[op]] - 1, op});
-        tail[s->stream[op]] = op + 1;
-        for (uint32_t w = s->first_wait[position]; w < s->first_wait[position + 1]; w++)
-            PUSH(edges, (struct pair){s->waits.items[w].op, op});
-    }
-    struct ready_list f = {csr_from_pairs(&edges, p->op_count, p->op_count), p->op_count,
-                           .key = NULL};
-    uint64_t length = simulate(p, f, p->op_count, NONE, taken);
-    csr_free(&f.after);
-    free(edges.items);
-    free(tail);
-    return length;
+    struct csr after = find_successors(s, p->op_count);
+    uint64_t *equal_keys = NEW_ARRAY(uint64_t, p->op_count);
+    simulate(p, new_ready_list(after, p->op_count, p->op_count, equal_keys), NONE, taken);
+    csr_free(&after);
+    free(equal_keys);
 }
 
 /* No op is faster in company than alone, and the device never works at more than its full rate. */

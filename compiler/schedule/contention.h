@@ -11,7 +11,7 @@
 /* A critical-path list schedule on this many streams. */
 uint64_t simulate_list_schedule(const struct problem *p, uint32_t streams, uint64_t *taken);
 /* Each op starts as soon as its stream and its waits allow. */
-uint64_t simulate_schedule(const struct problem *p, const struct schedule *s, uint64_t *taken);
+void simulate_schedule(const struct problem *p, const struct schedule *s, uint64_t *taken);
 
 /* No schedule is shorter, under this model. */
 uint64_t contended_length_bound(const struct problem *p, uint32_t streams);

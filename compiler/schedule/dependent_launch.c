@@ -79,26 +79,6 @@ static enum gkp_release release_in_chain(const struct module *module, const stru
     return is_small && cost <= SHORT_OP_PICOSECONDS ? GKP_RELEASE_WAITED : GKP_RELEASE_EXIT;
 }
 
-/* By op: those that it has edges from, which are its waits and the one before it on its stream. */
-static struct csr find_predecessors(const struct schedule *s, uint32_t count)
-{
-    pair_list edges = {0};
-    uint32_t *tails = NEW_ARRAY(uint32_t, s->stream_count);
-    memset(tails, 0xff, s->stream_count * sizeof *tails);
-    for (uint32_t position = 0; position < count; position++) {
-        uint32_t op = s->order[position];
-        if (tails[s->stream[op]] != NONE)
-            PUSH(edges, (struct pair){op, tails[s->stream[op]]});
-        tails[s->stream[op]] = op;
-        for (uint32_t w = s->first_wait[position]; w < s->first_wait[position + 1]; w++)
-            PUSH(edges, (struct pair){op, s->waits.items[w].op});
-    }
-    struct csr before = csr_from_pairs(&edges, count, count);
-    free(tails);
-    free(edges.items);
-    return before;
-}
-
 static bool any_is_eligible(struct csr neighbours, uint32_t op, const uint8_t *releases)
 {
     EACH_IN_ROW(neighbour, neighbours, op)
@@ -119,8 +99,8 @@ uint8_t *choose_releases(const struct module *module, const struct block *block,
             releases[op] = forced_release_of(policy == DEPENDENT_AUTO ? DEPENDENT_EXIT : policy);
     if (policy != DEPENDENT_AUTO || machine->backend != GKP_CUDA)
         return releases;
-    struct csr before = find_predecessors(schedule, count),
-               after = transpose_csr(before, count, count);
+    struct csr after = find_successors(schedule, count),
+               before = transpose_csr(after, count, count);
     for (uint32_t op = 0; op < count; op++) {
         if (releases[op] == GKP_PLAIN)
             continue;

@@ -1,7 +1,5 @@
 #include "compiler/schedule/lifetimes.h"
 
-#include "compiler/base/sort.h"
-
 struct live_span {
     uint64_t start, finish;
     uint64_t others_finish; /* of all users but `last` */

@@ -24,7 +24,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/objectives.c \
 	compiler/schedule/objectives.h \
 	compiler/schedule/objectives_device.c \
-	compiler/schedule/objectives_device.h \
 	compiler/schedule/options.c \
 	compiler/schedule/options.h \
 	compiler/schedule/order_anneal.c \
@@ -35,14 +34,10 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/pack.c \
 	compiler/schedule/pack.h \
 	compiler/schedule/pack_exact.c \
-	compiler/schedule/pack_exact.h \
 	compiler/schedule/pack_first_fit.c \
-	compiler/schedule/pack_first_fit.h \
 	compiler/schedule/pack_reuse.c \
-	compiler/schedule/pack_reuse.h \
 	compiler/schedule/pack_rings.c \
 	compiler/schedule/pack_skyline.c \
-	compiler/schedule/pack_skyline.h \
 	compiler/schedule/problem.c \
 	compiler/schedule/problem.h \
 	compiler/schedule/problem_components.c \
@@ -56,7 +51,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/scheduler.c \
 	compiler/schedule/scheduler.h \
 	compiler/schedule/segments.c \
-	compiler/schedule/segments.h \
 	compiler/schedule/shipped_machines.h \
 	compiler/schedule/solver.c \
 	compiler/schedule/solver.h \
@@ -66,8 +60,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/streams_waits.c \
 	compiler/schedule/timing_exact.c \
 	compiler/schedule/timing_insertion.c \
-	compiler/schedule/timing_insertion.h \
 	compiler/schedule/timing_list.c \
-	compiler/schedule/timing_list.h \
 	compiler/schedule/timing_search.c \
-	compiler/schedule/timing_search.h
+	compiler/schedule/timings.h

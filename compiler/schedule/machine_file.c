@@ -12,9 +12,7 @@ static const char *const keys[] = {
     "launch",       "arch",  "processors", "saturation", "dependent_launch",
     "issue",        "block", "run",        "link",       "peer_link",
     "tensor_flops", NULL};
-static const char *const gpu_keys[] = {"processors", "saturation", "dependent_launch",
-                                       "issue",      "block",      "run",
-                                       "link",       "peer_link",  "tensor_flops"};
+static const char *const *const gpu_keys = keys + 7; /* from "processors" on */
 
 static bool add_architecture(struct diagnostics *d, const struct yaml_node *node,
                              string_list *architectures)
@@ -45,7 +43,7 @@ static bool read_time(struct diagnostics *d, const struct yaml_node *root, const
 
 static bool read_gpu(struct diagnostics *d, const struct yaml_node *root, struct machine *m)
 {
-    for (size_t i = 0; m->backend != GKP_CUDA && i < COUNT_OF(gpu_keys); i++) {
+    for (size_t i = 0; m->backend != GKP_CUDA && gpu_keys[i]; i++) {
         const struct yaml_node *value = yaml_value(root, gpu_keys[i]);
         if (value)
             return FAIL(d, &value->key->location,

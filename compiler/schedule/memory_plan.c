@@ -1,26 +1,23 @@
 #include "compiler/schedule/memory_plan.h"
 
-#include "compiler/base/sort.h"
 #include "compiler/schedule/bounds.h"
 #include "compiler/schedule/contention.h"
 #include "compiler/schedule/lifetimes.h"
 #include "compiler/schedule/problem_derived.h"
-#include "compiler/schedule/timing_insertion.h"
-#include "compiler/schedule/timing_list.h"
+#include "compiler/schedule/timings.h"
 
 enum { MOST_STREAMS_OF_A_DEVICE = 60, ATTEMPTS_TO_FIT = 4, STEPS_TO_BOUND = 20000000 };
 
 static struct problem with_segments(const struct problem *p, const struct segments *segments)
 {
     pair_list edges = {0};
-    for (uint32_t op = 0; segments && op < p->op_count; op++) {
+    for (uint32_t op = 0; segments->count > 0 && op < p->op_count; op++) {
         if (segments->of[op] > 0)
             PUSH(edges, (struct pair){op, p->node_count + segments->of[op] - 1});
         if (segments->of[op] + 1 < segments->count)
             PUSH(edges, (struct pair){p->node_count + segments->of[op], op});
     }
-    struct problem made =
-        with_edges(p, segments && segments->count ? segments->count - 1 : 0, &edges);
+    struct problem made = with_edges(p, MAX(segments->count, 1) - 1, &edges);
     free(edges.items);
     return made;
 }
@@ -111,20 +108,12 @@ struct planner {
 static struct timing timing_of(const struct problem *p, const struct schedule *s)
 {
     struct timing timing = new_timing(p);
-    uint64_t *free_at = NEW_ARRAY(uint64_t, s->stream_count), *start = timing.start;
-    for (uint32_t position = 0; position < p->op_count; position++) {
-        uint32_t op = s->order[position];
-        start[op] = free_at[s->stream[op]];
-        for (uint32_t w = s->first_wait[position]; w < s->first_wait[position + 1]; w++)
-            start[op] =
-                MAX(start[op], start[s->waits.items[w].op] + p->duration[s->waits.items[w].op]);
-        free_at[s->stream[op]] = start[op] + p->duration[op];
-    }
+    uint64_t *start = timing.start;
+    find_starts(p, s, p->duration, start);
     for (const uint32_t *node = p->source_order; node < p->source_order + p->node_count; node++)
         EACH_IN_ROW(other, p->before, *node)
             start[*node] = MAX(start[*node], start[*other] + p->duration[*other]);
     order_by_start(p, &timing);
-    free(free_at);
     return timing;
 }
 
@@ -142,10 +131,10 @@ static void add_turn(struct memory_plan *plan, const struct span *ops, struct pa
 }
 
 /* No phase or ring lets runs follow faster than it is passed, nor any engine than it works. */
-static void find_turns(const struct planner *n, const struct problem *timed,
-                       const struct schedule *s, const pair_list *ring_segments,
-                       struct memory_plan *plan)
+static void find_turns(const struct planner *n, const struct packing *k, const struct schedule *s)
 {
+    const struct problem *timed = &k->timed;
+    struct memory_plan *plan = k->plan;
     uint32_t in_flight = n->request->goal.in_flight;
     struct span *ops = NEW_ARRAY(struct span, n->segments->count);
     for (uint32_t position = timed->op_count; position-- > 0;) {
@@ -157,7 +146,7 @@ static void find_turns(const struct planner *n, const struct problem *timed,
             add_turn(plan, ops, (struct pair){segment, segment}, 1);
     for (size_t i = 0; i < plan->rings.count; i++)
         if (plan->rings.items[i].copies < in_flight)
-            add_turn(plan, ops, ring_segments->items[i], plan->rings.items[i].copies);
+            add_turn(plan, ops, k->ring_segments.items[i], plan->rings.items[i].copies);
     struct timing timing = timing_of(timed, s);
     plan->interval = MAX(busiest_engine(&n->problem, n->device_streams), s->length / in_flight);
     EACH(turn, plan->turns) {
@@ -174,45 +163,21 @@ static void find_turns(const struct planner *n, const struct problem *timed,
 }
 
 /* Waits for reuse are found with all the arenas end to end. */
-static void build_with_places(const struct planner *n, struct problem *timed,
-                              const struct timing *timing, uint64_t *offset,
-                              const struct memory_plan *plan, struct schedule *s)
+static void build_with_places(const struct planner *n, struct packing *k, struct schedule *s)
 {
+    struct problem *timed = &k->timed;
     uint64_t starts[GKP_PLACE_COUNT + 1] = {0};
     for (unsigned place = 0; place < GKP_PLACE_COUNT; place++)
-        starts[place + 1] = starts[place] + plan->arenas[place];
+        starts[place + 1] = starts[place] + k->plan->arenas[place];
     for (uint32_t temp = 0; timed->place && temp < timed->temp_count; temp++)
-        offset[temp] += starts[timed->place[temp]];
+        k->offset[temp] += starts[timed->place[temp]];
     timed->streams_per_engine = n->device_streams;
     timed->free_streams = n->problem.device_time && timed->node_count <= MOST_NODES_FOR_FREE_STREAMS
                               ? n->device_streams
                               : 0;
-    build_schedule(timed, timing, offset, s);
+    build_schedule(timed, &k->timing, k->offset, s);
     for (uint32_t temp = 0; timed->place && temp < timed->temp_count; temp++)
-        offset[temp] -= starts[timed->place[temp]];
-}
-
-/* A block's arenas as they are being packed. */
-struct packing {
-    struct problem timed;
-    struct timing timing;
-    uint64_t *offset;
-    pair_list ring_segments;
-    struct memory_plan *plan;
-};
-
-static void pack_at(const struct planner *n, struct packing *k, uint32_t place)
-{
-    const struct memory_plan_request *request = n->request;
-    struct pack_request packing = {&k->timed,
-                                   &k->timing,
-                                   n->segments,
-                                   request->goal.in_flight,
-                                   request->ring_alignment,
-                                   n->search,
-                                   request->keeps_order && place < GKP_MAX_DEVICES ? request->room
-                                                                                   : 0};
-    pack_place(&packing, place, k->offset, k->plan, &k->ring_segments);
+        k->offset[temp] -= starts[timed->place[temp]];
 }
 
 static void search_and_pack(const struct planner *n, struct goal goal, uint64_t *taken,
@@ -225,8 +190,8 @@ static void search_and_pack(const struct planner *n, struct goal goal, uint64_t 
     k->timed = with_costs(&n->problem, taken);
     k->timing = timing_of(&k->timed, &found);
     for (unsigned place = 0; place < GKP_PLACE_COUNT; place++) {
-        if (n->segments || n->devices != 1U << place) {
-            pack_at(n, k, place);
+        if (n->request->goal.in_flight > 1 || n->devices != 1U << place) {
+            pack_place(k, place);
             continue;
         }
         for (size_t i = 0; i < n->on_devices.count; i++)
@@ -242,13 +207,13 @@ static void search_and_pack(const struct planner *n, struct goal goal, uint64_t 
 static void pack_in_order(const struct planner *n, uint64_t *taken, struct packing *k)
 {
     const struct problem *p = &n->problem;
-    uint64_t starts[GKP_MAX_DEVICES + 1] = {0}, steps = 0;
+    uint64_t starts[GKP_MAX_DEVICES + 1] = {0};
     memcpy(taken, p->cost, p->op_count * sizeof *taken);
     k->timed = with_costs(p, taken);
     k->timing = new_timing(p);
     time_serially(&k->timed, p->source_order, &k->timing);
     for (unsigned device = 0; device < GKP_MAX_DEVICES; device++) {
-        pack_at(n, k, device);
+        pack_place(k, device);
         starts[device + 1] = starts[device] + k->plan->arenas[device];
     }
     struct problem of_devices = with_temporaries(&k->timed, &n->on_devices);
@@ -256,19 +221,12 @@ static void pack_in_order(const struct planner *n, uint64_t *taken, struct packi
     for (uint32_t i = 0; i < of_devices.temp_count; i++)
         offset[i] = k->offset[n->on_devices.items[i]] +
                     starts[p->place ? p->place[n->on_devices.items[i]] : 0];
-    struct csr previous_owners = find_previous_owners(&of_devices, p->source_order, offset);
-    struct inserter *inserter = new_inserter(&of_devices);
     uint32_t streams = n->request->tuned.streams;
     streams =
         n->all_streams - (streams && streams < n->device_streams ? n->device_streams - streams : 0);
-    schedule_by_insertion(inserter, p->source_order,
-                          (struct insertion_rules){streams, UNLIMITED, &previous_owners, false},
-                          k->timing.start, &steps);
-    order_by_start(&k->timed, &k->timing);
+    start_early(&of_devices, streams, offset, &k->timing);
     for (unsigned place = GKP_MAX_DEVICES; place < GKP_PLACE_COUNT; place++)
-        pack_at(n, k, place);
-    inserter_free(inserter);
-    csr_free(&previous_owners);
+        pack_place(k, place);
     free(offset);
     free_temporaries(&of_devices);
 }
@@ -277,21 +235,22 @@ static void schedule_and_pack(const struct planner *n, struct goal goal, struct 
                               uint64_t *taken, struct memory_plan *plan)
 {
     const struct problem *p = &n->problem;
-    struct packing k = {.offset = NEW_ARRAY(uint64_t, p->temp_count), .plan = plan};
-    *plan =
-        (struct memory_plan){.ring_of = n->segments ? NEW_ARRAY(uint32_t, p->temp_count) : NULL};
+    bool overlaps = n->request->goal.in_flight > 1;
+    struct packing k = {n->request, n->segments, n->search, plan,
+                        .offset = NEW_ARRAY(uint64_t, p->temp_count)};
+    *plan = (struct memory_plan){.ring_of = overlaps ? NEW_ARRAY(uint32_t, p->temp_count) : NULL};
     if (n->request->keeps_order)
         pack_in_order(n, taken, &k);
     else
         search_and_pack(n, goal, taken, &k);
-    build_with_places(n, &k.timed, &k.timing, k.offset, plan, s);
+    build_with_places(n, &k, s);
     if (p->device_time)
         simulate_schedule(p, s, taken);
     free_costs(&k.timed);
     k.timed = with_costs(p, taken);
     retime_schedule(&k.timed, s);
-    if (n->segments)
-        find_turns(n, &k.timed, s, &k.ring_segments, plan);
+    if (overlaps)
+        find_turns(n, &k, s);
     free(s->offset);
     s->offset = k.offset;
     s->arena = 0;
@@ -373,10 +332,9 @@ bool plan_memory(const struct memory_plan_request *request, struct search *searc
     struct segments segments = {0};
     struct goal goal = request->goal;
     uint64_t limit = goal.memory_limit;
-    struct planner n = {request, search, .segments = goal.in_flight > 1 ? &segments : NULL};
-    if (n.segments)
-        cut_into_segments(request->problem, &goal, request->shared, request->shared_count,
-                          request->keeps_order, &segments);
+    struct planner n = {request, search, .segments = &segments};
+    if (goal.in_flight > 1)
+        cut_into_segments(request, &segments);
     struct problem segmented = with_segments(request->problem, n.segments);
     n.problem = (request->keeps_order ? with_chains_in_order : with_chains)(&segmented);
     count_resources(&n);

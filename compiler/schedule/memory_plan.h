@@ -6,8 +6,7 @@
 #ifndef GKC_MEMORY_PLAN_H
 #define GKC_MEMORY_PLAN_H
 
-#include "compiler/schedule/objectives_device.h"
-#include "compiler/schedule/segments.h"
+#include "compiler/schedule/objectives.h"
 
 /* Part of an arena that runs in flight use in rotation. */
 struct ring {
@@ -49,18 +48,29 @@ bool plan_memory(const struct memory_plan_request *request, struct search *searc
                  struct schedule *schedule, uint64_t *taken, struct memory_plan *plan);
 void memory_plan_free(struct memory_plan *plan);
 
-/* pools.c */
-struct pack_request {
-    const struct problem *problem;
-    const struct timing *timing;
-    const struct segments *segments; /* NULL with one run in flight */
-    uint32_t in_flight, ring_alignment;
-    struct search *search;
-    uint64_t enough; /* with one run in flight, no smaller arena is sought */
+/* segments.c. With runs in flight, a run finishes each segment before it begins the next. */
+struct segments {
+    uint32_t count;
+    uint32_t *of;  /* by op */
+    bool *in_turn; /* by segment: it follows the same segment of the run before */
 };
-/* Packs the temporaries of a place, and adds its rings. `ring_segments` gets the first and last
- * phase of each. */
-void pack_place(const struct pack_request *request, uint32_t place, uint64_t *offset,
-                struct memory_plan *plan, pair_list *ring_segments);
+void cut_into_segments(const struct memory_plan_request *request, struct segments *segments);
+void segments_free(struct segments *segments);
+/* The most that any one engine has to do in a run. */
+uint64_t busiest_engine(const struct problem *p, uint32_t streams);
+
+/* pack_rings.c. A block's arenas while they are being packed. */
+struct packing {
+    const struct memory_plan_request *request;
+    const struct segments *segments;
+    struct search *search;
+    struct memory_plan *plan;
+    uint64_t *offset;     /* by temporary, within its place */
+    struct problem timed; /* with the durations that `timing` assumes */
+    struct timing timing;
+    pair_list ring_segments; /* by ring: its first and last segment */
+};
+/* Gives the temporaries of one place their offsets, and the plan that place's arena and rings. */
+void pack_place(struct packing *k, uint32_t place);
 
 #endif

@@ -4,10 +4,8 @@
 
 #include "compiler/schedule/bounds.h"
 #include "compiler/schedule/pack.h"
-#include "compiler/schedule/pack_reuse.h"
 #include "compiler/schedule/solver.h"
-#include "compiler/schedule/timing_insertion.h"
-#include "runtime/plan/format.h"
+#include "compiler/schedule/timings.h"
 
 const char *const objective_names[] = {"latency",    "memory",   "balanced",
                                        "throughput", "pipeline", NULL};
@@ -85,22 +83,6 @@ static const struct packed *smallest(struct chooser *c)
     return &c->smallest;
 }
 
-/* Lets the ops run as early as the streams and their present offsets allow. */
-static void spread(const struct chooser *c, struct packed *packed)
-{
-    const struct problem *p = c->problem;
-    struct csr previous_owners = find_previous_owners(p, packed->timing.order, packed->offset);
-    struct inserter *inserter = new_inserter(p);
-    uint64_t steps = 0;
-    schedule_by_insertion(
-        inserter, packed->timing.order,
-        (struct insertion_rules){c->solver.streams, UNLIMITED, &previous_owners, false},
-        packed->timing.start, &steps);
-    order_by_start(p, &packed->timing);
-    inserter_free(inserter);
-    csr_free(&previous_owners);
-}
-
 /* `best` already fits. A timing that is at its cap throughout may not pack; a lower cap then
  * leaves room for the gaps. */
 static void speed_up_within(const struct chooser *c, uint64_t limit, int attempts,
@@ -117,7 +99,7 @@ static void speed_up_within(const struct chooser *c, uint64_t limit, int attempt
              &trial);
         if (trial.arena <= limit) {
             copy_packed(c->problem, best, &trial);
-            spread(c, &trial);
+            start_early(c->problem, c->solver.streams, trial.offset, &trial.timing);
             if (trial.timing.length < best->timing.length)
                 copy_packed(c->problem, best, &trial);
             break;
@@ -152,7 +134,7 @@ static void choose_for_latency(struct chooser *c, struct packed *best)
 static void choose_for_memory(struct chooser *c, struct packed *best)
 {
     copy_packed(c->problem, best, smallest(c));
-    spread(c, best);
+    start_early(c->problem, c->solver.streams, best->offset, &best->timing);
     speed_up_within(c, best->arena, ATTEMPTS_TO_FIT, best);
 }
 
@@ -174,7 +156,7 @@ static void choose_within(struct chooser *c, uint64_t limit, struct packed *best
              MIN(8 * steps_to_pack_min_peak(c->problem), 8 * (uint64_t)STEPS_TO_PACK_MIN_PEAK),
              best);
     if (best->arena <= limit)
-        spread(c, best);
+        start_early(c->problem, c->solver.streams, best->offset, &best->timing);
     else
         choose_for_memory(c, best);
     if (best->arena <= limit)

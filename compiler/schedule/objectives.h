@@ -53,4 +53,20 @@ void add_trade_off(struct frontier *frontier, struct trade_off point);
 void find_frontier(const struct problem *p, uint32_t streams, struct search *search,
                    struct frontier *frontier);
 
+/* objectives_device.c. What tuning may decide in place of the model. Zeros leave it to the model.
+ */
+struct tuned_parameters {
+    uint32_t streams;
+    uint32_t arena_factor; /* the arena may be this many times the least, to need fewer waits */
+};
+
+/* Like choose_schedule. `taken`, by op, is filled with how long each runs in the prediction, which
+ * the schedule's length and peak follow. */
+bool choose_for_device(const struct problem *p, const struct goal *goal,
+                       struct tuned_parameters tuned, struct search *search,
+                       struct schedule *schedule, uint64_t *taken);
+/* Like find_frontier, with the figures that choose_for_device gives. */
+void find_frontier_for_device(const struct problem *p, uint32_t streams, struct search *search,
+                              struct frontier *frontier);
+
 #endif

@@ -1,11 +1,10 @@
 /* The searches know only fixed durations, but on a shared device an op's depends on its company.
  * So they are given the durations from a simulated list schedule, on the fewest streams that are
  * about as fast as any, and what they find is simulated again. */
-#include "compiler/schedule/objectives_device.h"
+#include "compiler/schedule/objectives.h"
 
 #include "compiler/schedule/bounds.h"
 #include "compiler/schedule/contention.h"
-#include "runtime/plan/format.h"
 
 /* The model is not good to a part in a hundred, so lengths that near count as equal. */
 static bool is_clearly_shorter(uint64_t a, uint64_t b)
@@ -23,17 +22,6 @@ static void attempt_free(struct attempt *attempt)
 {
     schedule_free(&attempt->schedule);
     free(attempt->taken);
-}
-
-static void predict(const struct problem *p, struct attempt *a)
-{
-    if (p->device_time)
-        simulate_schedule(p, &a->schedule, a->taken);
-    else
-        memcpy(a->taken, p->cost, p->op_count * sizeof *a->taken);
-    struct problem timed = with_costs(p, a->taken);
-    retime_schedule(&timed, &a->schedule);
-    free_costs(&timed);
 }
 
 static struct attempt make_attempt(const struct problem *p, struct goal goal, uint32_t streams,
@@ -54,7 +42,10 @@ static struct attempt make_attempt(const struct problem *p, struct goal goal, ui
     timed.free_streams = p->node_count <= MOST_NODES_FOR_FREE_STREAMS ? allowed : 0;
     a.fits = choose_schedule(&timed, &goal, search, &a.schedule);
     free_costs(&timed);
-    predict(p, &a);
+    simulate_schedule(p, &a.schedule, a.taken);
+    timed = with_costs(p, a.taken);
+    retime_schedule(&timed, &a.schedule);
+    free_costs(&timed);
     return a;
 }
 
@@ -68,12 +59,13 @@ static bool keep_if(bool better, struct attempt *best, struct attempt other)
 }
 
 /* Also gives the length that they promise. */
-static uint32_t count_useful_streams(const struct problem *p, uint32_t most, uint64_t *promised)
+static uint32_t count_useful_streams(const struct problem *p, uint32_t most, bool is_fixed,
+                                     uint64_t *promised)
 {
     uint64_t *taken = NEW_ARRAY(uint64_t, p->op_count);
     uint64_t shortest = *promised = simulate_list_schedule(p, most, taken);
     uint32_t useful = most;
-    for (uint32_t streams = most; (streams /= 2) > 0; useful = streams) {
+    for (uint32_t streams = most; !is_fixed && (streams /= 2) > 0; useful = streams) {
         uint64_t length = simulate_list_schedule(p, streams, taken);
         if (is_clearly_shorter(shortest, length))
             break;
@@ -93,14 +85,7 @@ static struct attempt choose_streams(const struct problem *p, const struct goal 
                                      bool fixed_streams, struct search *search)
 {
     uint64_t promised;
-    uint32_t streams = goal->streams;
-    if (fixed_streams) {
-        uint64_t *taken = NEW_ARRAY(uint64_t, p->op_count);
-        promised = simulate_list_schedule(p, streams, taken);
-        free(taken);
-    } else {
-        streams = count_useful_streams(p, goal->streams, &promised);
-    }
+    uint32_t streams = count_useful_streams(p, goal->streams, fixed_streams, &promised);
     struct attempt best = make_attempt(p, *goal, streams, search);
     /* To save memory, the search moves ops to where they seem free, though they may not be. */
     if (goal->objective == OBJECTIVE_LATENCY && search->effort > 0 &&

@@ -172,20 +172,21 @@ void anneal_order(const struct problem *p, uint64_t enough, struct budget *budge
                   struct serial_order *best)
 {
     uint32_t nodes = p->node_count, temps = p->temp_count;
+    struct pool pool = {0};
     struct annealer a = {p,
                          budget,
                          best,
-                         NEW_ARRAY(uint32_t, nodes),
-                         NEW_ARRAY(uint64_t, nodes),
-                         NEW_ARRAY(uint64_t, nodes),
-                         NEW_ARRAY(uint32_t, temps),
-                         NEW_ARRAY(uint32_t, temps),
-                         .trial = NEW_ARRAY(uint32_t, nodes),
-                         .trial_live = NEW_ARRAY(uint64_t, nodes),
-                         .trial_held = NEW_ARRAY(uint64_t, nodes),
-                         .dragged = NEW_ARRAY(bool, nodes),
-                         .inside = NEW_ARRAY(uint32_t, temps),
-                         .visited = NEW_ARRAY(uint32_t, temps)};
+                         POOL_ARRAY(&pool, uint32_t, nodes),
+                         POOL_ARRAY(&pool, uint64_t, nodes),
+                         POOL_ARRAY(&pool, uint64_t, nodes),
+                         POOL_ARRAY(&pool, uint32_t, temps),
+                         POOL_ARRAY(&pool, uint32_t, temps),
+                         .trial = POOL_ARRAY(&pool, uint32_t, nodes),
+                         .trial_live = POOL_ARRAY(&pool, uint64_t, nodes),
+                         .trial_held = POOL_ARRAY(&pool, uint64_t, nodes),
+                         .dragged = POOL_ARRAY(&pool, bool, nodes),
+                         .inside = POOL_ARRAY(&pool, uint32_t, temps),
+                         .visited = POOL_ARRAY(&pool, uint32_t, temps)};
     /* Each cooling is twice as long as the last, so a short one comes first. */
     for (uint64_t moves = 2000; best->peak > enough && budget->left > 0; moves *= 2) {
         restart_from_best(&a);
@@ -196,8 +197,6 @@ void anneal_order(const struct problem *p, uint64_t enough, struct budget *budge
                 update_best(&a);
         }
     }
-    void *arrays[] = {a.order, a.live,       a.held,       a.first,   a.last,   a.hot.items,
-                      a.trial, a.trial_live, a.trial_held, a.dragged, a.inside, a.visited};
-    for (size_t i = 0; i < COUNT_OF(arrays); i++)
-        free(arrays[i]);
+    free(a.hot.items);
+    pool_free(&pool);
 }

@@ -2,7 +2,6 @@
  * next only if all that remains, run in the safe order, would still fit. A tree keeps the loads of
  * that remainder, so the test takes logarithmic time. The safe order's own next op always passes.
  */
-#include "compiler/base/sort.h"
 #include "compiler/schedule/orders.h"
 
 #define GONE (INT64_MIN / 4)
@@ -161,33 +160,28 @@ void order_within_cap(const struct problem *p, const uint32_t *safe, const uint6
                               .done = NEW_ARRAY(bool, p->node_count),
                               .leaves = 2};
     build_tree(&l, safe);
-    uint32_t *missing = NEW_ARRAY(uint32_t, p->node_count);
+    struct ready_list ready = new_ready_list(p->after, p->node_count, p->node_count, key);
     uint8_t *tries = NEW_ARRAY(uint8_t, p->node_count);
-    heap ready = {0}, held_back = {0};
-    for (uint32_t node = 0; node < p->node_count; node++)
-        if ((missing[node] = row_length(p->before, node)) == 0)
-            heap_push(&ready, key[node], node);
+    heap held_back = {0};
     for (uint32_t count = 0, front = 0; count < p->node_count;) {
         while (l.done[front])
             front++;
         while (held_back.count > 0 && held_back.items[0].key < front) {
             uint32_t node = heap_pop(&held_back).item;
-            heap_push(&ready, key[node], node);
+            heap_push(&ready.ops, key[node], node);
         }
-        uint32_t node = heap_pop(&ready).item, obstacle = try_running(&l, node, front);
+        uint32_t node = heap_pop(&ready.ops).item, obstacle = try_running(&l, node, front);
         if (obstacle != NONE) {
             heap_push(&held_back,
                       ++tries[node] < TRIES_FOR_EACH_NODE ? obstacle : l.position[node] - 1, node);
             continue;
         }
         order[count++] = node;
-        EACH_IN_ROW(next, p->after, node)
-            if (--missing[*next] == 0)
-                heap_push(&ready, key[*next], *next);
+        finish_node(&ready, node);
     }
     csr_free(&l.users);
-    void *arrays[] = {l.position, l.kept,  l.born, l.done,      l.sum,
-                      l.most,     missing, tries,  ready.items, held_back.items};
+    ready_list_free(&ready);
+    void *arrays[] = {l.position, l.kept, l.born, l.done, l.sum, l.most, tries, held_back.items};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
 }

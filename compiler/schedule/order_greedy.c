@@ -1,6 +1,5 @@
 /* Quick orders: computing things only when they are needed, and freeing them as soon as possible.
  */
-#include "compiler/base/sort.h"
 #include "compiler/schedule/orders.h"
 
 /* Depth first from the final ops, so that nothing is made long before its first use. */
@@ -31,7 +30,8 @@ static void order_on_demand(const struct problem *p, uint32_t *order)
 
 struct greedy {
     const struct problem *problem;
-    const uint32_t *rank; /* by node; NULL to go by growth alone */
+    const uint32_t *rank; /* by node */
+    bool ignores_rank;    /* go by the growth in live bytes alone */
     uint32_t *missing;    /* by node: predecessors still to run; NONE once it has run */
     uint32_t *remaining;  /* by temporary: users still to run */
     uint32_t *user_sum;   /* by temporary: their XOR, which is the last once one remains */
@@ -45,8 +45,8 @@ static uint64_t key_of(const struct greedy *g, uint32_t node)
     EACH_IN_ROW(temp, p->uses, node)
         growth += (int64_t)p->size[*temp] * ((g->remaining[*temp] == row_length(p->users, *temp)) -
                                              (g->remaining[*temp] == 1));
-    return g->rank ? (uint64_t)(growth > 0) << 32 | g->rank[node]
-                   : (uint64_t)growth + (UINT64_C(1) << 63);
+    return g->ignores_rank ? (uint64_t)growth + (UINT64_C(1) << 63)
+                           : (uint64_t)(growth > 0) << 32 | g->rank[node];
 }
 
 /* An op's key only falls as others run, so a stale entry in the heap comes out after the fresh. */
@@ -57,9 +57,13 @@ static void offer(struct greedy *g, uint32_t node)
 }
 
 /* Runs first whatever frees as much as it takes, and otherwise follows `rank`. */
-static void order_eagerly(const struct problem *p, const uint32_t *rank, uint32_t *order)
+static void order_eagerly(const struct problem *p, const uint32_t *rank, bool ignores_rank,
+                          uint32_t *order)
 {
-    struct greedy g = {p, rank, NEW_ARRAY(uint32_t, p->node_count),
+    struct greedy g = {p,
+                       rank,
+                       ignores_rank,
+                       NEW_ARRAY(uint32_t, p->node_count),
                        NEW_ARRAY(uint32_t, p->temp_count),
                        .user_sum = NEW_ARRAY(uint32_t, p->temp_count)};
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
@@ -113,7 +117,7 @@ void try_greedy_orders(const struct problem *p, uint64_t enough, struct serial_o
         }
         for (uint32_t i = 0; i < p->node_count; i++)
             rank[kind == 0 ? order[i] : p->source_order[i]] = i;
-        order_eagerly(p, kind < 2 ? rank : NULL, order);
+        order_eagerly(p, rank, kind == 2, order);
         keep_if_better(p, order, best);
     }
     free(order);

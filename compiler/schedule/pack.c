@@ -3,11 +3,6 @@
  * closes small and tight ones. */
 #include "compiler/schedule/pack.h"
 
-#include "compiler/base/sort.h"
-#include "compiler/schedule/pack_exact.h"
-#include "compiler/schedule/pack_first_fit.h"
-#include "compiler/schedule/pack_skyline.h"
-
 enum priority_rule { BY_SPAN, BY_AREA, BY_SIZE, RULE_COUNT };
 enum { MOST_CONFLICTS = 4000000, PATIENCE = 4 };
 
@@ -116,8 +111,9 @@ static void repair(struct packer *k, struct attempt *attempt, uint64_t enough, s
     } while (k->best > enough && budget.left > 0);
 }
 
-/* Returns false if it is proved that nothing fits. */
-static bool aim_at(struct packer *k, struct exact_fit *exact, uint64_t enough,
+/* Gives the repairs and the exact search growing turns, until the goal is met or proved impossible.
+ */
+static void aim_at(struct packer *k, struct exact_fit *exact, uint64_t enough,
                    struct budget *budget)
 {
     uint64_t steps = 2000 * (uint64_t)k->lifetimes->item_count;
@@ -134,17 +130,17 @@ static bool aim_at(struct packer *k, struct exact_fit *exact, uint64_t enough,
         enum verdict verdict = search_for_fit(exact, enough, &share, k->offset);
         return_unspent(budget, &share);
         if (verdict == CANNOT_FIT)
-            return false;
+            return;
         if (verdict == FITS)
             offer(k, arena_size(k->lifetimes, k->offset));
     }
-    return true;
 }
 
 /* Most of the budget goes to the goal itself, and the rest to halving the gap. */
 static void search(struct packer *k, struct packing_goal goal, struct budget *budget)
 {
-    struct exact_fit *exact = new_exact_fit(k->lifetimes);
+    struct pool pool = {0};
+    struct exact_fit *exact = new_exact_fit(&pool, k->lifetimes);
     for (uint64_t aim = goal.enough, missed = aim; aim < k->best && budget->left > 0;) {
         bool halves = goal.or_nearest && exact;
         struct budget share = take_share(
@@ -156,7 +152,7 @@ static void search(struct packer *k, struct packing_goal goal, struct budget *bu
             break;
         aim = missed + (k->best - missed) / 2;
     }
-    exact_fit_free(exact);
+    pool_free(&pool);
 }
 
 static uint64_t pack_cluster(const struct lifetimes *l, struct packing_goal goal,

@@ -6,7 +6,7 @@
  * at that height. It backs up where some offset, plus all that cannot start lower, is over the
  * capacity. Parts that no item connects are solved apart. Sections where it fails gain weight and
  * are picked sooner, and it restarts on a Luby sequence so that early mistakes do not last. */
-#include "compiler/schedule/pack_exact.h"
+#include "compiler/schedule/pack.h"
 
 #include "runtime/plan/plan.h"
 
@@ -43,7 +43,7 @@ struct range {
     uint32_t first, end;
 };
 
-struct exact_fit *new_exact_fit(const struct lifetimes *l)
+struct exact_fit *new_exact_fit(struct pool *pool, const struct lifetimes *l)
 {
     uint64_t incidences = 0;
     for (uint32_t i = 0; i < l->item_count; i++)
@@ -51,30 +51,17 @@ struct exact_fit *new_exact_fit(const struct lifetimes *l)
     if (l->item_count > MOST_ITEMS || incidences > MOST_INCIDENCES)
         return NULL;
     size_t sections = (size_t)l->section_count + 1;
-    struct exact_fit *fit = NEW_ARRAY(struct exact_fit, 1);
+    struct exact_fit *fit = POOL_ARRAY(pool, struct exact_fit, 1);
     *fit = (struct exact_fit){
         .lifetimes = l,
         .stack_size = MIN(8 * (size_t)l->item_count * l->item_count + 4096, MOST_PENDING),
-        .above = NEW_ARRAY(uint64_t, sections),
-        .sections = NEW_ARRAY(struct section, sections),
-        .crossing = NEW_ARRAY(int32_t, sections),
-        .weight = NEW_ARRAY(double, sections),
-        .priority = NEW_ARRAY(double, l->item_count)};
-    fit->stack = NEW_ARRAY(struct pending, fit->stack_size);
+        .above = POOL_ARRAY(pool, uint64_t, sections),
+        .sections = POOL_ARRAY(pool, struct section, sections),
+        .crossing = POOL_ARRAY(pool, int32_t, sections),
+        .weight = POOL_ARRAY(pool, double, sections),
+        .priority = POOL_ARRAY(pool, double, l->item_count)};
+    fit->stack = POOL_ARRAY(pool, struct pending, fit->stack_size);
     return fit;
-}
-
-void exact_fit_free(struct exact_fit *fit)
-{
-    if (!fit)
-        return;
-    free(fit->stack);
-    free(fit->above);
-    free(fit->sections);
-    free(fit->crossing);
-    free(fit->weight);
-    free(fit->priority);
-    free(fit);
 }
 
 static bool overlap(const struct pending *a, const struct pending *b)

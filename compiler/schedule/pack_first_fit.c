@@ -1,6 +1,5 @@
-#include "compiler/schedule/pack_first_fit.h"
+#include "compiler/schedule/pack.h"
 
-#include "compiler/base/sort.h"
 #include "runtime/plan/plan.h"
 
 uint64_t count_conflicts(const struct lifetimes *l)
@@ -38,8 +37,14 @@ static void find_conflicts(struct packed *packed, size_t node, size_t first, siz
     find_conflicts(packed, 2 * node + 1, first + width / 2, width / 2, item);
 }
 
-static uint64_t pack_first_fit(const struct lifetimes *l, const uint32_t *order, uint64_t *offset)
+uint64_t pack_largest_first(const struct lifetimes *l, uint64_t *offset)
 {
+    uint32_t *order = NEW_ARRAY(uint32_t, l->item_count);
+    for (uint32_t i = 0; i < l->item_count; i++) {
+        order[i] = i;
+        offset[i] = ~l->items[i].size; /* for now, the key to sort by */
+    }
+    sort_by_key(order, l->item_count, offset);
     struct packed packed = {l, offset, .leaves = 1};
     while (packed.leaves < l->item_count)
         packed.leaves *= 2;
@@ -61,20 +66,8 @@ static uint64_t pack_first_fit(const struct lifetimes *l, const uint32_t *order,
         for (size_t node = packed.leaves + order[i]; node > 0; node /= 2)
             packed.latest_end[node] = MAX(packed.latest_end[node], item->end);
     }
+    free(order);
     free(packed.latest_end);
     free(packed.found.items);
-    return arena;
-}
-
-uint64_t pack_largest_first(const struct lifetimes *l, uint64_t *offset)
-{
-    uint32_t *order = NEW_ARRAY(uint32_t, l->item_count);
-    for (uint32_t i = 0; i < l->item_count; i++) {
-        order[i] = i;
-        offset[i] = ~l->items[i].size;
-    }
-    sort_by_key(order, l->item_count, offset);
-    uint64_t arena = pack_first_fit(l, order, offset);
-    free(order);
     return arena;
 }

@@ -1,9 +1,8 @@
 /* An item must avoid those that are live with it, and would rather avoid those that are not yet
  * ordered with it by streams and the waits for data. This packs afresh with that preference, and
  * failing that moves single items where there is room. */
-#include "compiler/schedule/pack_reuse.h"
+#include "compiler/schedule/streams.h"
 
-#include "compiler/base/sort.h"
 #include "compiler/schedule/lifetimes.h"
 #include "runtime/plan/plan.h"
 
@@ -25,7 +24,7 @@ struct repacker {
 static void find_order(struct repacker *r, const struct problem *p, const struct timing *timing)
 {
     struct schedule plain;
-    build_schedule(p, timing, NULL, &plain);
+    build_unpacked_schedule(p, timing, &plain);
     size_t streams = r->streams = plain.stream_count, count = r->lifetimes.item_count * streams;
     r->known = memset(NEW_ARRAY(uint32_t, count), 0xff, count * sizeof *r->known);
     r->ends = NEW_ARRAY(uint32_t, count);

@@ -1,6 +1,5 @@
-#include "compiler/schedule/pack_skyline.h"
+#include "compiler/schedule/pack.h"
 
-#include "compiler/base/sort.h"
 #include "runtime/plan/plan.h"
 
 /* A level stretch of the skyline, known by its first section. */

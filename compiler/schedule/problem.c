@@ -1,7 +1,5 @@
 #include "compiler/schedule/problem.h"
 
-#include "compiler/base/sort.h"
-
 struct problem with_costs(const struct problem *p, const uint64_t *cost)
 {
     struct problem other = *p;
@@ -115,4 +113,38 @@ uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_e
         length[node] += cost[node];
     }
     return length;
+}
+
+static void make_ready(struct ready_list *ready, uint32_t node)
+{
+    if (node < ready->op_count)
+        heap_push(&ready->ops, ready->key[node], node);
+    else
+        PUSH(ready->joins, node);
+}
+
+struct ready_list new_ready_list(struct csr after, uint32_t op_count, uint32_t node_count,
+                                 const uint64_t *key)
+{
+    struct ready_list ready = {after, key, op_count, .missing = NEW_ARRAY(uint32_t, node_count)};
+    for (uint32_t i = 0; i < after.start[node_count]; i++)
+        ready.missing[after.items[i]]++;
+    for (uint32_t node = 0; node < node_count; node++)
+        if (ready.missing[node] == 0)
+            make_ready(&ready, node);
+    return ready;
+}
+
+void finish_node(struct ready_list *ready, uint32_t node)
+{
+    EACH_IN_ROW(next, ready->after, node)
+        if (--ready->missing[*next] == 0)
+            make_ready(ready, *next);
+}
+
+void ready_list_free(struct ready_list *ready)
+{
+    free(ready->missing);
+    free(ready->ops.items);
+    free(ready->joins.items);
 }

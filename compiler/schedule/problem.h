@@ -3,6 +3,7 @@
 #define GKC_PROBLEM_H
 
 #include "compiler/base/csr.h"
+#include "compiler/base/sort.h"
 #include "runtime/plan/format.h"
 
 #define UNLIMITED UINT64_MAX
@@ -68,6 +69,19 @@ uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_e
 uint64_t serial_live_bytes(const struct problem *p, const uint32_t *order, uint64_t *live);
 /* About the steps that one pass over the problem takes. */
 uint64_t traversal_steps(const struct problem *p);
+
+/* The nodes whose predecessors have all finished, as in Kahn's topological sort. */
+struct ready_list {
+    struct csr after;
+    const uint64_t *key;
+    uint32_t op_count, *missing; /* by node: its unfinished predecessors */
+    heap ops;                    /* by key */
+    index_list joins;            /* the ready nodes from `op_count` on */
+};
+struct ready_list new_ready_list(struct csr after, uint32_t op_count, uint32_t node_count,
+                                 const uint64_t *key);
+void finish_node(struct ready_list *ready, uint32_t node);
+void ready_list_free(struct ready_list *ready);
 
 static inline unsigned engine_of(const struct problem *p, uint32_t op)
 {

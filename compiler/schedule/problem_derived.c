@@ -1,7 +1,5 @@
 #include "compiler/schedule/problem_derived.h"
 
-#include "compiler/base/sort.h"
-
 static void list_pairs(struct csr rows, uint32_t count, pair_list *pairs)
 {
     for (uint32_t row = 0; row < count; row++)
@@ -9,26 +7,17 @@ static void list_pairs(struct csr rows, uint32_t count, pair_list *pairs)
             PUSH(*pairs, (struct pair){row, *item});
 }
 
-/* As near to the original's order as the new edges allow. */
+/* A topological order that is as near to the original's as the new edges allow. */
 static uint32_t *order_again(const struct problem *p, const struct problem *original)
 {
-    uint32_t *order = NEW_ARRAY(uint32_t, p->node_count),
-             *missing = NEW_ARRAY(uint32_t, p->node_count),
-             *rank = NEW_ARRAY(uint32_t, p->node_count);
-    heap ready = {0};
+    uint32_t *order = NEW_ARRAY(uint32_t, p->node_count);
+    uint64_t *rank = NEW_ARRAY(uint64_t, p->node_count);
     for (uint32_t i = 0; i < original->node_count; i++)
         rank[original->source_order[i]] = i;
-    for (uint32_t node = 0; node < p->node_count; node++)
-        if ((missing[node] = row_length(p->before, node)) == 0)
-            heap_push(&ready, rank[node], node);
-    for (uint32_t i = 0; ready.count > 0; i++) {
-        order[i] = heap_pop(&ready).item;
-        EACH_IN_ROW(next, p->after, order[i])
-            if (--missing[*next] == 0)
-                heap_push(&ready, rank[*next], *next);
-    }
-    free(ready.items);
-    free(missing);
+    struct ready_list ready = new_ready_list(p->after, p->node_count, p->node_count, rank);
+    for (uint32_t i = 0; ready.ops.count > 0; i++)
+        finish_node(&ready, order[i] = heap_pop(&ready.ops).item);
+    ready_list_free(&ready);
     free(rank);
     return order;
 }

@@ -5,7 +5,7 @@
 
 #include "compiler/schedule/dependent_policy.h"
 #include "compiler/schedule/machine.h"
-#include "compiler/schedule/objectives_device.h"
+#include "compiler/schedule/objectives.h"
 
 /* A `location` is in the profile's file, or NULL if it was not read from one. */
 struct library_stamp {

@@ -1,9 +1,7 @@
 /* The ops are put in one order, in which those that take turns lie close together, and phases are
  * stretches of it. `throughput` cuts only around those ops. `pipeline` makes the phases as even as
  * helps, and among such cuts takes those that the fewest bytes cross. */
-#include "compiler/schedule/segments.h"
-
-#include "compiler/base/sort.h"
+#include "compiler/schedule/memory_plan.h"
 
 enum { MOST_TURNS = 64, MOST_CANDIDATES = 1000 };
 
@@ -32,11 +30,13 @@ static void spread_mark(const struct problem *p, bool forwards, bool *marks)
 }
 
 /* By op. Sorting by it keeps every dependency. */
-static uint64_t *rank_ops(const struct problem *p, struct csr shared, uint32_t shared_count)
+static uint64_t *rank_ops(const struct memory_plan_request *request)
 {
+    const struct problem *p = request->problem;
+    struct csr shared = request->shared;
     uint64_t *rank = NEW_ARRAY(uint64_t, p->op_count);
     bool *follows = NEW_ARRAY(bool, p->node_count), *leads = NEW_ARRAY(bool, p->node_count);
-    for (uint32_t i = 0; i < shared.start[shared_count]; i++)
+    for (uint32_t i = 0; i < shared.start[request->shared_count]; i++)
         follows[shared.items[i]] = leads[shared.items[i]] = true;
     spread_mark(p, true, follows);
     spread_mark(p, false, leads);
@@ -61,29 +61,29 @@ struct op_sequence {
     bool *is_wanted;    /* by cut: the engine changes there */
 };
 
-static struct op_sequence sequence_ops(const struct problem *p, struct csr shared,
-                                       uint32_t shared_count, bool keeps_order)
+static struct op_sequence sequence_ops(struct pool *pool, const struct memory_plan_request *request)
 {
-    uint32_t count = p->op_count, *reach = NEW_ARRAY(uint32_t, count);
+    uint32_t count = request->problem->op_count, *reach = POOL_ARRAY(pool, uint32_t, count);
     struct op_sequence l = {count,
-                            NEW_ARRAY(uint32_t, count),
-                            NEW_ARRAY(uint32_t, count),
-                            NEW_ARRAY(bool, count + 1),
-                            NEW_ARRAY(bool, count + 1),
-                            NEW_ARRAY(bool, count + 1)};
-    uint64_t *rank = rank_ops(p, shared, shared_count);
+                            POOL_ARRAY(pool, uint32_t, count),
+                            POOL_ARRAY(pool, uint32_t, count),
+                            POOL_ARRAY(pool, bool, count + 1),
+                            POOL_ARRAY(pool, bool, count + 1),
+                            .is_wanted = POOL_ARRAY(pool, bool, count + 1)};
+    uint64_t *rank = rank_ops(request);
     for (uint32_t i = 0; i < count; i++)
         l.order[i] = i;
-    if (!keeps_order)
+    if (!request->keeps_order)
         sort_by_key(l.order, count, rank);
     for (uint32_t i = 0; i < count; i++) {
         l.position[l.order[i]] = i;
-        l.is_wanted[i] = i > 0 && !keeps_order && rank[l.order[i - 1]] != rank[l.order[i]] &&
+        l.is_wanted[i] = i > 0 && !request->keeps_order &&
+                         rank[l.order[i - 1]] != rank[l.order[i]] &&
                          (rank[l.order[i - 1]] == ARRIVING || rank[l.order[i]] == LEAVING);
     }
-    for (uint32_t row = 0; row < shared_count; row++) {
+    for (uint32_t row = 0; row < request->shared_count; row++) {
         uint32_t first = NONE, end = 0;
-        EACH_IN_ROW(op, shared, row) {
+        EACH_IN_ROW(op, request->shared, row) {
             first = MIN(first, l.position[*op]);
             end = MAX(end, l.position[*op] + 1);
         }
@@ -95,7 +95,6 @@ static struct op_sequence sequence_ops(const struct problem *p, struct csr share
         end = MAX(end, reach[i]);
         l.takes_turns[i] = i < end;
     }
-    free(reach);
     free(rank);
     return l;
 }
@@ -216,14 +215,15 @@ static void cut_evenly(const struct problem *p, const struct goal *goal,
     free(all.items);
 }
 
-void cut_into_segments(const struct problem *p, const struct goal *goal, struct csr shared,
-                       uint32_t shared_count, bool keeps_order, struct segments *segments)
+void cut_into_segments(const struct memory_plan_request *request, struct segments *segments)
 {
-    struct op_sequence l = sequence_ops(p, shared, shared_count, keeps_order);
-    bool *cuts = NEW_ARRAY(bool, l.count + 1);
+    const struct goal *goal = &request->goal;
+    struct pool pool = {0};
+    struct op_sequence l = sequence_ops(&pool, request);
+    bool *cuts = POOL_ARRAY(&pool, bool, l.count + 1);
     *segments = (struct segments){0, NEW_ARRAY(uint32_t, l.count), NEW_ARRAY(bool, l.count + 1)};
     if (goal->objective == OBJECTIVE_PIPELINE)
-        cut_evenly(p, goal, &l, cuts);
+        cut_evenly(request->problem, goal, &l, cuts);
     else
         cut_around_turns(&l, cuts);
     for (uint32_t i = 0; i < l.count; i++) {
@@ -232,12 +232,7 @@ void cut_into_segments(const struct problem *p, const struct goal *goal, struct 
         segments->in_turn[segments->count - 1] =
             goal->objective == OBJECTIVE_PIPELINE || l.takes_turns[i];
     }
-    free(cuts);
-    free(l.order);
-    free(l.position);
-    free(l.is_forbidden);
-    free(l.takes_turns);
-    free(l.is_wanted);
+    pool_free(&pool);
 }
 
 void segments_free(struct segments *segments)

@@ -1,10 +1,8 @@
 #include "compiler/schedule/solver.h"
 
-#include "compiler/base/sort.h"
 #include "compiler/schedule/bounds.h"
 #include "compiler/schedule/lifetimes.h"
-#include "compiler/schedule/timing_list.h"
-#include "compiler/schedule/timing_search.h"
+#include "compiler/schedule/timings.h"
 
 enum {
     STEPS_FOR_TIME = 700000000,
@@ -142,7 +140,7 @@ static void lower_peak(struct solver *solver, size_t i, struct budget *budget)
 static void find_min_peak(struct solver *solver, uint64_t steps)
 {
     size_t count = solver->components.all.count;
-    struct budget budget = new_budget(solver->search, "searching for a lean order",
+    struct budget budget = new_budget(solver->search, "searching for a low peak",
                                       steps_for_size(solver->problem, steps));
     struct budget proofs = new_budget(solver->search, "bounding the memory", STEPS_FOR_BOUND);
     solver->least_peak = solver->peak_bound = solver->components.fixed_peak;

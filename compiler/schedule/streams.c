@@ -3,8 +3,6 @@
  * Where streams are free, it opens another before it follows an op that it has no need of. */
 #include "compiler/schedule/streams.h"
 
-#include "compiler/base/sort.h"
-
 struct stream_assigner {
     const struct problem *problem;
     const struct timing *timing;

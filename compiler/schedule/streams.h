@@ -2,6 +2,7 @@
 #ifndef GKC_STREAMS_H
 #define GKC_STREAMS_H
 
+#include "compiler/base/budget.h"
 #include "compiler/schedule/problem.h"
 
 enum { MOST_NODES_FOR_FREE_STREAMS = 100000 }; /* each needs a number for every stream */
@@ -27,12 +28,25 @@ struct schedule {
 /* Uses as many streams as the timing ever has ops running. Returns a stream for each op. */
 uint32_t *assign_streams(const struct problem *p, const struct timing *timing,
                          uint32_t *stream_count);
-/* `offset` must be safe on the timing's own timeline; waits then make it safe on any. With NULL,
- * there are only the waits for data. */
+/* `offset` need only be safe at the timing's own times. The waits make it safe at any. */
 void build_schedule(const struct problem *p, const struct timing *timing, const uint64_t *offset,
                     struct schedule *schedule);
-/* Predicts its length and its peak again, for the problem's present costs. */
-void retime_schedule(const struct problem *p, struct schedule *schedule);
+/* The same with only the waits for data, and with no offsets, length or peak. */
+void build_unpacked_schedule(const struct problem *p, const struct timing *timing,
+                             struct schedule *schedule);
 void schedule_free(struct schedule *schedule);
+/* By op: the next on its stream, and those that wait for it. */
+struct csr find_successors(const struct schedule *s, uint32_t op_count);
+
+/* streams_predict.c. Each op starts as soon as its stream and waits allow. Returns the length. */
+uint64_t find_starts(const struct problem *p, const struct schedule *s, const uint64_t *cost,
+                     uint64_t *start);
+/* Predicts the length and the peak again, for the problem's present costs. */
+void retime_schedule(const struct problem *p, struct schedule *schedule);
+
+/* pack_reuse.c. Replaces `schedule`, which was built from `timing`, if other offsets within
+ * `max_arena` need fewer waits. */
+void avoid_reuse_waits(const struct problem *p, const struct timing *timing, uint64_t max_arena,
+                       struct budget *budget, struct schedule *schedule);
 
 #endif

@@ -1,10 +1,8 @@
 /* What a schedule's streams and waits come to, in time and in live bytes. */
-#include "compiler/base/sort.h"
 #include "compiler/schedule/streams.h"
 
-/* Returns the length. */
-static uint64_t find_starts(const struct problem *p, const struct schedule *s, const uint64_t *cost,
-                            uint64_t *start)
+uint64_t find_starts(const struct problem *p, const struct schedule *s, const uint64_t *cost,
+                     uint64_t *start)
 {
     uint64_t *free_at = NEW_ARRAY(uint64_t, s->stream_count), length = 0;
     for (uint32_t position = 0; position < p->op_count; position++) {

@@ -1,7 +1,6 @@
 /* Adds the waits that dependencies and shared bytes need, and no others. A vector clock for each
  * op says what it already follows; of the rest, only the last op on each stream matters, and the
  * latest of those are taken first because they may bring the others with them. */
-#include "compiler/base/sort.h"
 #include "compiler/schedule/lifetimes.h"
 #include "compiler/schedule/streams.h"
 
@@ -144,41 +143,68 @@ static void add_all_waits(struct wait_builder *b, const struct timing *timing)
     free(candidates);
 }
 
-void build_schedule(const struct problem *p, const struct timing *timing, const uint64_t *offset,
-                    struct schedule *s)
+static void build(const struct problem *p, const struct timing *timing, struct csr previous_owners,
+                  struct schedule *s)
 {
     *s = (struct schedule){.order = NEW_ARRAY(uint32_t, p->op_count),
                            .stage = NEW_ARRAY(uint32_t, p->op_count),
                            .first_wait = NEW_ARRAY(uint32_t, (size_t)p->op_count + 1),
-                           .offset = NEW_ARRAY(uint64_t, p->temp_count)};
+                           .position = NEW_ARRAY(uint32_t, p->op_count)};
     s->stream = assign_streams(p, timing, &s->stream_count);
-    s->position = NEW_ARRAY(uint32_t, p->op_count);
     s->clocks = NEW_ARRAY(uint32_t, (size_t)p->op_count * s->stream_count);
-    for (uint32_t temp = 0; offset && temp < p->temp_count; temp++) {
-        s->offset[temp] = offset[temp];
-        s->arena = MAX(s->arena, offset[temp] + p->size[temp]);
-    }
-    struct wait_builder b = {.problem = p,
-                             .schedule = s,
-                             .previous_owners =
-                                 offset ? find_previous_owners(p, timing->order, offset)
-                                        : csr_from_pairs(&(pair_list){0}, p->temp_count, 0),
+    struct wait_builder b = {p,
+                             s,
+                             previous_owners,
                              .tail = NEW_ARRAY(uint32_t, s->stream_count),
                              .joins = NEW_ARRAY(struct last_ops, p->node_count - p->op_count),
                              .users = NEW_ARRAY(struct last_ops, p->temp_count),
                              .predecessors = NEW_ARRAY(struct last_ops, p->temp_count),
                              .latest = NEW_ARRAY(uint32_t, s->stream_count)};
     add_all_waits(&b, timing);
-    if (offset)
-        retime_schedule(p, s);
-    csr_free(&b.previous_owners);
+    csr_free(&previous_owners);
+    free(b.stored.items);
+    free(b.touched.items);
     free(b.tail);
     free(b.joins);
     free(b.users);
     free(b.predecessors);
-    free(b.stored.items);
     free(b.latest);
-    free(b.touched.items);
+}
+
+void build_unpacked_schedule(const struct problem *p, const struct timing *timing,
+                             struct schedule *s)
+{
+    build(p, timing, csr_from_pairs(&(pair_list){0}, p->temp_count, 0), s);
+}
+
+void build_schedule(const struct problem *p, const struct timing *timing, const uint64_t *offset,
+                    struct schedule *s)
+{
+    build(p, timing, find_previous_owners(p, timing->order, offset), s);
+    s->offset = NEW_ARRAY(uint64_t, p->temp_count);
+    for (uint32_t temp = 0; temp < p->temp_count; temp++) {
+        s->offset[temp] = offset[temp];
+        s->arena = MAX(s->arena, offset[temp] + p->size[temp]);
+    }
+    retime_schedule(p, s);
+}
+
+struct csr find_successors(const struct schedule *s, uint32_t op_count)
+{
+    pair_list edges = {0};
+    uint32_t *tail = NEW_ARRAY(uint32_t, s->stream_count); /* one more than its last op */
+    for (uint32_t position = 0; position < op_count; position++) {
+        uint32_t op = s->order[position];
+        if (tail[s->stream[op]])
+            PUSH(edges, (struct pair){tail[s->stream[op]] - 1, op});
+        tail[s->stream[op]] = op + 1;
+        for (uint32_t w = s->first_wait[position]; w < s->first_wait[position + 1]; w++)
+            PUSH(edges, (struct pair){s->waits.items[w].op, op});
+    }
+    struct csr after = csr_from_pairs(&edges, op_count, op_count);
+    free(tail);
+    free(edges.items);
+    return after;
 }
 
 void schedule_free(struct schedule *schedule)

@@ -1,7 +1,7 @@
 /* Branch and bound over all timings of a small problem. Ops are chosen in the order of their
  * starts, each starting as early as its predecessors, the streams and the cap allow: any timing
  * can be moved earlier into that form without more being live. */
-#include "compiler/schedule/timing_search.h"
+#include "compiler/schedule/timings.h"
 
 enum { MOST_OPS = 32 };
 

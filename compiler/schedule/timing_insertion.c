@@ -1,6 +1,6 @@
-#include "compiler/schedule/timing_insertion.h"
+#include "compiler/schedule/timings.h"
 
-#include "compiler/base/sort.h"
+#include "compiler/schedule/lifetimes.h"
 
 /* How many changes of a profile an op may look back over. It keeps the time linear. */
 enum { LOOK_BACK = 1024 };
@@ -22,6 +22,7 @@ struct inserter {
     uint32_t *remaining;        /* by temporary: users not yet placed */
     uint64_t steps;
     bool backward;
+    const struct csr *previous_owners; /* if the offsets are fixed: those to wait for */
 };
 
 struct inserter *new_inserter(const struct problem *p)
@@ -204,14 +205,13 @@ static void record_uses(struct inserter *inserter, uint32_t op, struct need need
 }
 
 /* Once a temporary has a user, the time at which its bytes were free is in `born`. */
-static uint64_t wait_for_previous_owners(struct inserter *inserter, uint32_t op,
-                                         const struct csr *previous_owners, uint64_t ready)
+static uint64_t wait_for_previous_owners(struct inserter *inserter, uint32_t op, uint64_t ready)
 {
     EACH_IN_ROW(temp, inserter->problem->uses, op) {
         if (!is_unborn(inserter, *temp))
             ready = MAX(ready, inserter->born[*temp]);
         else
-            EACH_IN_ROW(old, *previous_owners, *temp)
+            EACH_IN_ROW(old, *inserter->previous_owners, *temp)
                 ready = MAX(ready, inserter->released[*old]);
     }
     return ready;
@@ -230,17 +230,17 @@ static void reset(struct inserter *inserter, bool with_memory)
     }
 }
 
-uint64_t schedule_by_insertion(struct inserter *inserter, const uint32_t *order,
-                               struct insertion_rules how, uint64_t *start, uint64_t *steps)
+uint64_t schedule_by_insertion(struct inserter *inserter, struct timing_limits limits,
+                               enum direction direction, struct timing *timing)
 {
     const struct problem *p = inserter->problem;
-    struct csr before = how.backward ? p->after : p->before;
-    bool capped = how.cap != UNLIMITED;
-    uint64_t length = 0;
-    reset(inserter, capped || how.previous_owners);
-    inserter->backward = how.backward;
+    struct csr before = direction == BACKWARD ? p->after : p->before;
+    bool capped = limits.cap != UNLIMITED, tracks_memory = capped || inserter->previous_owners;
+    uint64_t *start = timing->start, length = 0;
+    reset(inserter, tracks_memory);
+    inserter->backward = direction == BACKWARD;
     for (uint32_t i = 0; i < p->node_count; i++) {
-        uint32_t node = order[i];
+        uint32_t node = timing->order[i];
         struct need need = {0};
         EACH_IN_ROW(other, before, node)
             need.ready = MAX(need.ready, start[*other] + p->duration[*other]);
@@ -248,16 +248,27 @@ uint64_t schedule_by_insertion(struct inserter *inserter, const uint32_t *order,
         start[node] = need.ready;
         if (node >= p->op_count)
             continue;
-        if (how.previous_owners)
-            need.ready = wait_for_previous_owners(inserter, node, how.previous_owners, need.ready);
+        if (inserter->previous_owners)
+            need.ready = wait_for_previous_owners(inserter, node, need.ready);
         if (capped)
-            need = find_need(inserter, node, how.cap, need.ready);
-
-        start[node] = occupy(inserter, how.streams, need.ready, p->duration[node]);
-        if (capped || how.previous_owners)
+            need = find_need(inserter, node, limits.cap, need.ready);
+        start[node] = occupy(inserter, limits.streams, need.ready, p->duration[node]);
+        if (tracks_memory)
             record_uses(inserter, node, need, capped, start[node]);
         length = MAX(length, start[node] + p->duration[node]);
     }
-    *steps += inserter->steps;
-    return length;
+    timing->length = length;
+    return inserter->steps;
+}
+
+void start_early(const struct problem *p, uint32_t streams, const uint64_t *offset,
+                 struct timing *timing)
+{
+    struct csr previous_owners = find_previous_owners(p, timing->order, offset);
+    struct inserter *inserter = new_inserter(p);
+    inserter->previous_owners = &previous_owners;
+    schedule_by_insertion(inserter, (struct timing_limits){streams, UNLIMITED, 0}, FORWARD, timing);
+    order_by_start(p, timing);
+    inserter_free(inserter);
+    csr_free(&previous_owners);
 }

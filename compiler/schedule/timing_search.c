@@ -1,11 +1,9 @@
 /* Forward-backward improvement. Placing the ops again from the end, latest finish first, and then
  * from the start, never lengthens a timing and often closes its gaps. Restarts shake the starts of
  * some ops, place them in the new order, and tighten that. */
-#include "compiler/schedule/timing_search.h"
 
-#include "compiler/base/sort.h"
 #include "compiler/schedule/orders.h"
-#include "compiler/schedule/timing_insertion.h"
+#include "compiler/schedule/timings.h"
 
 /* After this many restarts with no gain, the search takes a worse timing to go on from. */
 enum { PATIENCE = 300 };
@@ -33,12 +31,9 @@ static void timing_search_free(struct timing_search *s)
     free(s->keyed);
 }
 
-static void schedule_trial(struct timing_search *s, bool backward)
+static void schedule_trial(struct timing_search *s, enum direction direction)
 {
-    uint64_t steps = 0;
-    struct insertion_rules how = {s->limits.streams, s->limits.cap, NULL, backward};
-    s->trial.length =
-        schedule_by_insertion(s->inserter, s->trial.order, how, s->trial.start, &steps);
+    uint64_t steps = schedule_by_insertion(s->inserter, s->limits, direction, &s->trial);
     spend(s->budget, 2 * steps + traversal_steps(s->problem));
 }
 
@@ -50,7 +45,7 @@ static void sort_trial(struct timing_search *s)
 }
 
 /* Places the trial in the other direction. */
-static void reverse_trial(struct timing_search *s, bool backward)
+static void reverse_trial(struct timing_search *s, enum direction direction)
 {
     const struct problem *p = s->problem;
     for (uint32_t i = 0; i < p->node_count; i++) {
@@ -58,12 +53,11 @@ static void reverse_trial(struct timing_search *s, bool backward)
         s->keyed[i] = (struct keyed){~(s->trial.start[node] + p->duration[node]), node};
     }
     sort_trial(s);
-    schedule_trial(s, backward);
+    schedule_trial(s, direction);
 }
 
 static void keep_trial(struct timing_search *s, struct timing *kept)
 {
-
     for (uint32_t i = 0; i < s->problem->node_count; i++)
         s->keyed[i] = (struct keyed){s->trial.start[s->trial.order[i]], s->trial.order[i]};
     sort_trial(s);
@@ -79,8 +73,8 @@ static void improve_forward_backward(struct timing_search *s, struct timing *bes
         if (best->length <= s->limits.enough || s->budget->left == 0)
             return;
         before = s->trial.length;
-        reverse_trial(s, true);
-        reverse_trial(s, false);
+        reverse_trial(s, BACKWARD);
+        reverse_trial(s, FORWARD);
     }
 }
 
@@ -89,7 +83,7 @@ void try_order(const struct problem *p, struct timing_limits limits, const uint3
 {
     struct timing_search s = new_timing_search(p, limits, budget);
     memcpy(s.trial.order, order, p->node_count * sizeof *order);
-    schedule_trial(&s, false);
+    schedule_trial(&s, FORWARD);
     improve_forward_backward(&s, best);
     timing_search_free(&s);
 }
@@ -136,7 +130,7 @@ void improve_by_restarts(const struct problem *p, struct timing_limits limits,
     copy_timing(p, &current, best);
     for (uint32_t stale = 0; best->length > limits.enough && budget->left > 0; stale++) {
         perturb(&s, &current, key, (double)work / p->op_count);
-        schedule_trial(&s, false);
+        schedule_trial(&s, FORWARD);
         improve_forward_backward(&s, best);
         /* Equal lengths are accepted too, to drift. */
         bool moves_on = s.trial.length <= current.length || stale == PATIENCE;

@@ -1,7 +1,7 @@
 /* Schedules for a GPU whose streams share it. */
 #include <math.h>
 
-#include "compiler/schedule/objectives_device.h"
+#include "compiler/schedule/objectives.h"
 #include "tests/compiler/reports.h"
 #include "tests/schedule/problems.h"
 

@@ -1,6 +1,5 @@
 /* Packings, against brute force and against cases that are cut from a full rectangle. */
 #include "compiler/schedule/pack.h"
-#include "compiler/schedule/pack_exact.h"
 #include "tests/support/harness.h"
 
 enum { MOST_ITEMS = 400 };
@@ -113,11 +112,12 @@ START_TEST(small_packings_are_optimal)
         ck_assert_uint_eq(pack_items(&k.lifetimes, (struct packing_goal){0, true}, &budget, offset),
                           best);
         ck_assert_uint_eq(checked_size(&k, offset), best);
-        struct exact_fit *exact = new_exact_fit(&k.lifetimes);
+        struct pool pool = {0};
+        struct exact_fit *exact = new_exact_fit(&pool, &k.lifetimes);
         ck_assert_int_eq(search_for_fit(exact, best - 1, &budget, offset), CANNOT_FIT);
         ck_assert_int_eq(search_for_fit(exact, best, &budget, offset), FITS);
         ck_assert_uint_eq(checked_size(&k, offset), best);
-        exact_fit_free(exact);
+        pool_free(&pool);
         lifetimes_free(&k.lifetimes);
     }
     ck_assert_msg(above_peak > 10, "the cases are too easy: %u need more than their peak",
