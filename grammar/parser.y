@@ -411,7 +411,7 @@ expression
     | STRING
     | reference
     | result
-    | expression POWER expression   { $$ = BINARY(@$, $1, SYMBOL_POWER, $3); }
+    | expression POWER expression   { $$ = BINARY(@$, $1, OPERATOR_POWER, $3); }
     | '-' expression %prec PREFIX   { $$ = UNARY(@$, '-', $2); }
     | '+' expression %prec PREFIX   { $$ = UNARY(@$, '+', $2); }
     | '!' expression %prec PREFIX   { $$ = UNARY(@$, '!', $2); }
@@ -427,14 +427,14 @@ expression
     | expression '&' expression     { $$ = BINARY(@$, $1, '&', $3); }
     | expression '^' expression     { $$ = BINARY(@$, $1, '^', $3); }
     | expression '|' expression     { $$ = BINARY(@$, $1, '|', $3); }
-    | expression SHIFT_LEFT expression    { $$ = BINARY(@$, $1, SYMBOL_SHIFT_LEFT, $3); }
-    | expression SHIFT_RIGHT expression   { $$ = BINARY(@$, $1, SYMBOL_SHIFT_RIGHT, $3); }
-    | expression LESS_EQUAL expression    { $$ = BINARY(@$, $1, SYMBOL_LESS_EQUAL, $3); }
-    | expression GREATER_EQUAL expression { $$ = BINARY(@$, $1, SYMBOL_GREATER_EQUAL, $3); }
-    | expression EQUAL expression   { $$ = BINARY(@$, $1, SYMBOL_EQUAL, $3); }
-    | expression NOT_EQUAL expression     { $$ = BINARY(@$, $1, SYMBOL_NOT_EQUAL, $3); }
-    | expression AND expression     { $$ = BINARY(@$, $1, SYMBOL_AND, $3); }
-    | expression OR expression      { $$ = BINARY(@$, $1, SYMBOL_OR, $3); }
+    | expression SHIFT_LEFT expression    { $$ = BINARY(@$, $1, OPERATOR_SHIFT_LEFT, $3); }
+    | expression SHIFT_RIGHT expression   { $$ = BINARY(@$, $1, OPERATOR_SHIFT_RIGHT, $3); }
+    | expression LESS_EQUAL expression    { $$ = BINARY(@$, $1, OPERATOR_LESS_EQUAL, $3); }
+    | expression GREATER_EQUAL expression { $$ = BINARY(@$, $1, OPERATOR_GREATER_EQUAL, $3); }
+    | expression EQUAL expression   { $$ = BINARY(@$, $1, OPERATOR_EQUAL, $3); }
+    | expression NOT_EQUAL expression     { $$ = BINARY(@$, $1, OPERATOR_NOT_EQUAL, $3); }
+    | expression AND expression     { $$ = BINARY(@$, $1, OPERATOR_AND, $3); }
+    | expression OR expression      { $$ = BINARY(@$, $1, OPERATOR_OR, $3); }
     | expression '?' expression ':' expression
         { $$ = EXPRESSION(EXPR_CONDITIONAL, @$, .first = $1, .second = $3, .third = $5); }
     ;

@@ -10,7 +10,7 @@
 static bool compares(int symbol)
 {
     return symbol == '<' || symbol == '>' ||
-           (symbol >= SYMBOL_LESS_EQUAL && symbol <= SYMBOL_NOT_EQUAL);
+           (symbol >= OPERATOR_LESS_EQUAL && symbol <= OPERATOR_NOT_EQUAL);
 }
 
 static bool is_bare_comparison(const struct expression *x)
@@ -62,7 +62,7 @@ static void check_bitwise(struct diagnostics *d, const struct expression *x)
 
 struct expression *check_precedence(struct parsing *p, struct expression *x)
 {
-    bool is_logical = x->symbol == SYMBOL_AND || x->symbol == SYMBOL_OR;
+    bool is_logical = x->symbol == OPERATOR_AND || x->symbol == OPERATOR_OR;
     /* Python has no reading of `not a & not b`. */
     if (!is_logical && is_bare_not(x->first) && !is_bare_not(x->second))
         report_not(p->syntax->diagnostics, x);

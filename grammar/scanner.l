@@ -137,9 +137,9 @@ BLANK    [ \t\r\n]
 "||"                        { return OR; }
 "**"                        { return POWER; }
 [-+*/%&|^]"="               { yylval->UPDATE = (unsigned char)*yytext; return UPDATE; }
-"**="                       { yylval->UPDATE = SYMBOL_POWER; return UPDATE; }
-"<<="                       { yylval->UPDATE = SYMBOL_SHIFT_LEFT; return UPDATE; }
-">>="                       { yylval->UPDATE = SYMBOL_SHIFT_RIGHT; return UPDATE; }
+"**="                       { yylval->UPDATE = OPERATOR_POWER; return UPDATE; }
+"<<="                       { yylval->UPDATE = OPERATOR_SHIFT_LEFT; return UPDATE; }
+">>="                       { yylval->UPDATE = OPERATOR_SHIFT_RIGHT; return UPDATE; }
 "{"                         {
                                 if (++yyextra->braces <= MAX_NESTING)
                                     return '{';

@@ -36,8 +36,8 @@ const char *operator_text(int symbol)
     static const char *const long_ones[] = {"<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "**"};
     /* Each character is followed by a NUL, so that it is a string too. */
     static const char short_ones[] = "+\0-\0*\0/\0%\0@\0&\0|\0^\0~\0!\0<\0>";
-    return symbol >= SYMBOL_SHIFT_LEFT ? long_ones[symbol - SYMBOL_SHIFT_LEFT]
-                                       : memchr(short_ones, symbol, sizeof short_ones);
+    return symbol >= OPERATOR_SHIFT_LEFT ? long_ones[symbol - OPERATOR_SHIFT_LEFT]
+                                         : memchr(short_ones, symbol, sizeof short_ones);
 }
 
 bool parse_path(struct syntax *syntax, const struct location *import, const char *path,

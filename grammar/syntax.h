@@ -37,15 +37,15 @@ enum expression_kind {
 
 /* Operators of one character are that character. */
 enum {
-    SYMBOL_SHIFT_LEFT = 256,
-    SYMBOL_SHIFT_RIGHT,
-    SYMBOL_LESS_EQUAL,
-    SYMBOL_GREATER_EQUAL,
-    SYMBOL_EQUAL,
-    SYMBOL_NOT_EQUAL,
-    SYMBOL_AND,
-    SYMBOL_OR,
-    SYMBOL_POWER
+    OPERATOR_SHIFT_LEFT = 256,
+    OPERATOR_SHIFT_RIGHT,
+    OPERATOR_LESS_EQUAL,
+    OPERATOR_GREATER_EQUAL,
+    OPERATOR_EQUAL,
+    OPERATOR_NOT_EQUAL,
+    OPERATOR_AND,
+    OPERATOR_OR,
+    OPERATOR_POWER
 };
 
 struct expression_list {

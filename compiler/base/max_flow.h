@@ -8,14 +8,14 @@
 
 struct network {
     uint32_t node_count;
-    /* In pairs: each pipe, and then its way back. */
-    VECTOR(struct pipe {
+    /* In pairs: each arc, and then its way back. */
+    VECTOR(struct arc {
         uint32_t to;
-        uint64_t room;
-    }) pipes;
+        uint64_t residual;
+    }) arcs;
 };
 
-void add_pipe(struct network *network, uint32_t from, uint32_t to, uint64_t capacity);
+void add_arc(struct network *network, uint32_t from, uint32_t to, uint64_t capacity);
 /* Some cut must be finite. Adds the work done to `*steps`. */
 uint64_t maximum_flow(struct network *network, uint32_t source, uint32_t sink, uint64_t *steps);
 

@@ -93,9 +93,9 @@ static bool rearranges(struct elaborator *e, const struct expression *x)
 
 static bool is_writable(const struct elaborator *e, const struct tensor *tensor)
 {
-    const struct frame *frame = e->expansion ? e->expansion->frame : NULL;
-    for (uint32_t i = 0; frame && i < frame->signature->kernel->parameter_count; i++)
-        if (mode_of(frame, i) == MODE_IN && frame->actuals[i].view.tensor == tensor)
+    const struct call *call = e->expansion ? e->expansion->call : NULL;
+    for (uint32_t i = 0; call && i < call->signature->kernel->parameter_count; i++)
+        if (mode_of(call, i) == MODE_IN && call->actuals[i].view.tensor == tensor)
             return false;
     const struct buffer *buffer = &e->module->buffers.items[tensor->buffer];
     return buffer->kind != GKRT_KIND_INPUT && buffer->kind != GKRT_KIND_CONST;

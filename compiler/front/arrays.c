@@ -36,18 +36,18 @@ void suggest_array_functions(struct suggestion *suggestion)
     suggest_elementwise(suggestion);
 }
 
-enum makeup { CONSTANTS, SCALARS, FUNCTIONS_OF_SCALARS, TENSORS };
+enum contents { CONSTANTS, SCALARS, FUNCTIONS_OF_SCALARS, TENSORS };
 
 /* A plan's own arithmetic lacks most of these, so one of a scalar may take a kernel. */
 static bool is_mathematical(struct elaborator *e, const struct expression *x, const char *name)
 {
     if (x->symbol == '%' || strcmp(name, "floor_divide") == 0)
         return is_float(e, x);
-    return x->symbol == SYMBOL_POWER || (*name && names_elementwise(name) &&
-                                         strcmp(name, "min") != 0 && strcmp(name, "max") != 0);
+    return x->symbol == OPERATOR_POWER || (*name && names_elementwise(name) &&
+                                           strcmp(name, "min") != 0 && strcmp(name, "max") != 0);
 }
 
-static enum makeup makeup_of(struct elaborator *e, const struct expression *x)
+static enum contents contents_of(struct elaborator *e, const struct expression *x)
 {
     if (x->kind == EXPR_NAME) {
         const struct symbol *symbol = find_symbol(e, x->word.name);
@@ -59,7 +59,7 @@ static enum makeup makeup_of(struct elaborator *e, const struct expression *x)
     }
     if (x->kind == EXPR_INDEX || is_kernel_call(e, x) || is_product(e, x))
         return TENSORS;
-    if (e->frame || (x->kind == EXPR_BINARY && is_null_test(e, x)))
+    if (e->call || (x->kind == EXPR_BINARY && is_null_test(e, x)))
         return CONSTANTS;
     const char *name = x->kind == EXPR_CALL ? x->word.name->text : "";
     gkrt_type type;
@@ -68,11 +68,11 @@ static enum makeup makeup_of(struct elaborator *e, const struct expression *x)
         return TENSORS;
     if (strcmp(name, "size") == 0 || strcmp(name, "stride") == 0 || x->kind == EXPR_TEMPLATE)
         return CONSTANTS;
-    enum makeup all = CONSTANTS;
+    enum contents all = CONSTANTS;
     const struct expression *parts[] = {x->first, x->second, x->third}, *item = x->items.first;
     for (size_t i = 0; all < TENSORS && (i < COUNT_OF(parts) || item); i++) {
         const struct expression *part = i < COUNT_OF(parts) ? parts[i] : item;
-        enum makeup own = part ? makeup_of(e, part) : CONSTANTS;
+        enum contents own = part ? contents_of(e, part) : CONSTANTS;
         item = i < COUNT_OF(parts) ? item : item->next;
         all = MAX(all, own);
     }
@@ -81,17 +81,17 @@ static enum makeup makeup_of(struct elaborator *e, const struct expression *x)
 
 bool is_tensor_expression(struct elaborator *e, const struct expression *x)
 {
-    return makeup_of(e, x) >= FUNCTIONS_OF_SCALARS;
+    return contents_of(e, x) >= FUNCTIONS_OF_SCALARS;
 }
 
 bool has_tensors(struct elaborator *e, const struct expression *x)
 {
-    return makeup_of(e, x) == TENSORS;
+    return contents_of(e, x) == TENSORS;
 }
 
 bool is_known_choice(struct elaborator *e, const struct expression *x)
 {
-    return makeup_of(e, x->first) == CONSTANTS;
+    return contents_of(e, x->first) == CONSTANTS;
 }
 
 bool is_computed(struct elaborator *e, const struct expression *x)
@@ -319,7 +319,7 @@ static bool end_expression(struct elaborator *e, bool ok)
 bool compute_view(struct elaborator *e, const struct expression *x, struct view *view)
 {
     struct array array;
-    if (e->frame)
+    if (e->call)
         return ERROR(e, &x->location, "a kernel's declaration takes only plain views");
     e->open_expressions++;
     return end_expression(e, evaluate_array(e, x, &array) && settle_number(e, &array) &&

@@ -63,7 +63,7 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
 {
     const struct expression *tensor = call->items.first;
     uint32_t index = tensor->kind == EXPR_NAME ? find_actual(e, tensor->word.name) : NONE, axis;
-    struct actual *actual = index != NONE ? &e->frame->actuals[index] : NULL;
+    struct actual *actual = index != NONE ? &e->call->actuals[index] : NULL;
     struct view view;
     struct shape shape;
     gkrt_type type;
@@ -76,7 +76,7 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
         return true;
     }
     /* A result's shape is known before the result has a place. */
-    if (actual && !stride && actual->known && mode_of(e->frame, index) != MODE_VALUE)
+    if (actual && !stride && actual->known && mode_of(e->call, index) != MODE_VALUE)
         shape = actual->shape;
     else if (evaluate_view(e, tensor, &view))
         shape = view_shape(&view);
@@ -95,14 +95,14 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
 
 static bool report_unknown_function(struct elaborator *e, const struct word *word)
 {
-    if (meaning_of(e, word->name)->abandoned)
+    if (binding_of(e, word->name)->abandoned)
         return false;
     struct suggestion suggestion;
     find_word(builtin_functions, word->name->text, &suggestion);
     suggest_array_functions(&suggestion);
-    EACH(meaning, e->meanings)
-        if (meaning->kernels && !e->frame)
-            consider_name(&suggestion, meaning->kernels->kernel->name);
+    EACH(binding, e->bindings)
+        if (binding->kernels && !e->call)
+            consider_name(&suggestion, binding->kernels->kernel->name);
     return ERROR(e, &word->location, "no kernel or function is named '%s'%s", word->name->text,
                  suggestion_text(&suggestion));
 }

@@ -21,10 +21,10 @@ struct formal {
 struct signature {
     struct kernel *kernel;
     const struct statement *syntax;
-    struct signature *namesake;  /* in another library */
-    struct instance **instances; /* of a generic kernel */
-    uint64_t step;               /* when it was declared */
-    struct def *def;             /* NULL for a kernel */
+    struct signature *namesake;              /* in another library */
+    struct specialisation **specialisations; /* of a generic kernel */
+    uint64_t step;                           /* when it was declared */
+    struct def *def;                         /* NULL for a kernel */
     bool broken, effect;
     struct formal *formals;
     uint32_t formal_count;
@@ -39,12 +39,12 @@ struct signature {
 };
 
 struct actual {
-    bool known;   /* `value` is, or a tensor's `shape` */
-    bool placed;  /* a tensor's `view` is known too */
-    bool given;   /* by the caller */
-    bool absent;  /* an optional tensor that is left out */
-    bool returns; /* to `original` */
-    bool hidden;  /* a `param` has this name, so it is no dimension */
+    bool known;    /* `value` is, or a tensor's `shape` */
+    bool has_view; /* a tensor's `view` is known too */
+    bool given;    /* by the caller */
+    bool absent;   /* an optional tensor that is left out */
+    bool returns;  /* to `original` */
+    bool hidden;   /* a `param` has this name, so it is no dimension */
     struct value value;
     struct shape shape;
     struct view view;
@@ -62,9 +62,9 @@ struct token_use {
     const struct location *location;
 };
 
-struct frame {
+struct call {
     const struct signature *signature;
-    const struct expression *call;
+    const struct expression *syntax;
     struct actual *actuals; /* like the formals */
     bool tentative;         /* a name that is not known yet is no error */
     bool blocked;           /* one was met */
@@ -73,41 +73,41 @@ struct frame {
     size_t token_count;
 };
 
-static inline enum parameter_mode mode_of(const struct frame *frame, uint32_t i)
+static inline enum parameter_mode mode_of(const struct call *call, uint32_t i)
 {
-    const struct kernel *kernel = frame->signature->kernel;
+    const struct kernel *kernel = call->signature->kernel;
     return i < kernel->parameter_count ? kernel->parameters[i].mode : MODE_VALUE;
 }
 
-static inline gkrt_type type_of(const struct frame *frame, uint32_t i)
+static inline gkrt_type type_of(const struct call *call, uint32_t i)
 {
-    const struct formal *formal = &frame->signature->formals[i];
+    const struct formal *formal = &call->signature->formals[i];
     if (!formal->syntax)
         return GKRT_I64;
-    return formal->type_parameter == NONE ? frame->signature->kernel->parameters[i].type
-                                          : frame->types[formal->type_parameter].type;
+    return formal->type_parameter == NONE ? call->signature->kernel->parameters[i].type
+                                          : call->types[formal->type_parameter].type;
 }
 
-static inline bool is_optional(const struct frame *frame, uint32_t i)
+static inline bool is_optional(const struct call *call, uint32_t i)
 {
-    return mode_of(frame, i) != MODE_VALUE && frame->signature->formals[i].syntax->optional;
+    return mode_of(call, i) != MODE_VALUE && call->signature->formals[i].syntax->optional;
 }
 
-static inline bool is_present_tensor(const struct frame *frame, uint32_t i)
+static inline bool is_present_tensor(const struct call *call, uint32_t i)
 {
-    return mode_of(frame, i) != MODE_VALUE && !frame->actuals[i].absent;
+    return mode_of(call, i) != MODE_VALUE && !call->actuals[i].absent;
 }
 
 /* optional.c */
 bool is_null(struct elaborator *e, const struct expression *x);
 /* Fails unless the parameter is optional. */
-bool leave_out(struct elaborator *e, struct frame *frame, uint32_t i,
+bool leave_out(struct elaborator *e, struct call *call, uint32_t i,
                const struct location *location);
 /* For a binary expression: `x == null` or `x != null`. */
 bool is_null_test(struct elaborator *e, const struct expression *x);
 bool evaluate_null_test(struct elaborator *e, const struct expression *x, struct value *value);
 /* Gives 0 to the open dimensions that only absent tensors have. */
-void zero_absent_dimensions(struct frame *frame);
+void zero_absent_dimensions(struct call *call);
 
 /* structs.c */
 enum { MAX_STRUCT_ALIGNMENT = 64 };
@@ -116,7 +116,7 @@ bool aligns_a_struct(const struct signature *signature, const struct clause *cla
 bool lay_out_structs(struct elaborator *e, const struct signature *signature);
 
 /* instances.c: once the arguments are matched, replaces a generic signature with its instance. */
-bool choose_instance(struct elaborator *e, struct frame *frame);
+bool specialise(struct elaborator *e, struct call *call);
 
 /* signatures.c */
 /* Takes in a `symbol` or a `setup`, and passes over any other clause. */
@@ -145,9 +145,9 @@ bool is_token_parameter(const struct parameter_syntax *p);
 /* Moves the tokens from the signature's syntax to its own list. */
 bool set_tokens_aside(struct elaborator *e, struct signature *signature);
 /* The same for the frame's call. The caller frees the frame's `tokens`. */
-bool match_tokens(struct elaborator *e, struct frame *frame);
+bool match_tokens(struct elaborator *e, struct call *call);
 /* To the op that was begun last. */
-void add_token_accesses(struct elaborator *e, const struct frame *frame);
+void add_token_accesses(struct elaborator *e, const struct call *call);
 
 /* functions.c */
 /* A function's declaration, with its workspace as a first parameter. */
@@ -156,10 +156,10 @@ const struct statement *with_workspace(struct elaborator *e, const struct statem
 void settle_function_call(struct elaborator *e, struct op *op);
 
 /* arguments.c: evaluates what the caller wrote, in the caller's scope. */
-bool match_arguments(struct elaborator *e, struct frame *frame, struct target *targets,
+bool match_arguments(struct elaborator *e, struct call *call, struct target *targets,
                      size_t target_count);
 /* The same for `call_on_views`. */
-bool match_views(struct elaborator *e, struct frame *frame,
+bool match_views(struct elaborator *e, struct call *call,
                  const struct implementation *implementation, const struct view *operands,
                  struct target *target);
 

@@ -5,14 +5,14 @@
 
 bool is_kernel_call(struct elaborator *e, const struct expression *x)
 {
-    return x->kind == EXPR_CALL && !e->frame &&
-           (x->qualifier || meaning_of(e, x->word.name)->kernels);
+    return x->kind == EXPR_CALL && !e->call &&
+           (x->qualifier || binding_of(e, x->word.name)->kernels);
 }
 
 static const struct signature *find_signature(struct elaborator *e, const struct expression *call)
 {
     const char *name = call->word.name->text;
-    const struct signature *signature = meaning_of(e, call->word.name)->kernels;
+    const struct signature *signature = binding_of(e, call->word.name)->kernels;
     if (!call->qualifier && signature->namesake) {
         const struct library *library = signature->kernel->library
                                             ? signature->kernel->library
@@ -26,7 +26,7 @@ static const struct signature *find_signature(struct elaborator *e, const struct
     }
     if (!call->qualifier)
         return signature;
-    if (!meaning_of(e, call->qualifier->name)->library &&
+    if (!binding_of(e, call->qualifier->name)->library &&
         (names_array_function(name) || names_elementwise(name))) {
         report_error(e->diagnostics, &call->location,
                      "this function is written alone, as in %s%s(x)",
@@ -36,11 +36,11 @@ static const struct signature *find_signature(struct elaborator *e, const struct
     const struct library *library = find_library(e, call->qualifier);
     while (signature && signature->kernel->library != library)
         signature = signature->namesake;
-    if (!library || signature || meaning_of(e, call->word.name)->abandoned)
+    if (!library || signature || binding_of(e, call->word.name)->abandoned)
         return library ? signature : NULL;
     struct suggestion suggestion = {.typed = name};
-    EACH(meaning, e->meanings)
-        for (const struct signature *other = meaning->kernels; other; other = other->namesake)
+    EACH(binding, e->bindings)
+        for (const struct signature *other = binding->kernels; other; other = other->namesake)
             if (other->kernel->library == library)
                 consider_name(&suggestion, other->kernel->name);
     report_error(e->diagnostics, &call->word.location, "library '%s' has no kernel '%s'%s",
@@ -49,53 +49,53 @@ static const struct signature *find_signature(struct elaborator *e, const struct
 }
 
 /* What the caller named for a parameter, before any temporary gets a new buffer. */
-static const struct view *named_view(const struct frame *frame, uint32_t i)
+static const struct view *named_view(const struct call *call, uint32_t i)
 {
-    const struct actual *actual = &frame->actuals[i];
+    const struct actual *actual = &call->actuals[i];
     if (actual->target)
         return actual->target->exists ? &actual->target->view : NULL;
-    return actual->placed ? &actual->view : NULL;
+    return actual->has_view ? &actual->view : NULL;
 }
 
 bool check_call_overlaps(struct elaborator *e)
 {
-    const struct frame *frame = e->frame;
-    const struct kernel *kernel = frame->signature->kernel;
+    const struct call *call = e->call;
+    const struct kernel *kernel = call->signature->kernel;
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         for (uint32_t k = 0; k < i; k++) {
-            const struct view *a = named_view(frame, k), *b = named_view(frame, i);
-            bool reads = mode_of(frame, i) == MODE_IN || mode_of(frame, k) == MODE_IN;
-            bool updates = mode_of(frame, i) == MODE_INOUT || mode_of(frame, k) == MODE_INOUT;
+            const struct view *a = named_view(call, k), *b = named_view(call, i);
+            bool reads = mode_of(call, i) == MODE_IN || mode_of(call, k) == MODE_IN;
+            bool updates = mode_of(call, i) == MODE_INOUT || mode_of(call, k) == MODE_INOUT;
             if (!a || !b || (reads && !updates) || !views_overlap(e, a, b))
                 continue;
             bool moves = dynamic_offset_of(e, a) != NONE || dynamic_offset_of(e, b) != NONE;
-            return ERROR(e, frame->actuals[i].location, "'%.*s' %s '%.*s', and '%s' %s",
-                         QUOTE(frame->actuals[i].location),
+            return ERROR(e, call->actuals[i].location, "'%.*s' %s '%.*s', and '%s' %s",
+                         QUOTE(call->actuals[i].location),
                          moves ? "moves within bounds that overlap" : "overlaps",
-                         QUOTE(frame->actuals[k].location), kernel->name,
+                         QUOTE(call->actuals[k].location), kernel->name,
                          reads ? "changes one while it reads the other" : "writes both");
         }
     return true;
 }
 
 /* A generic kernel works in place only where its types make the elements equally large. */
-static uint16_t inplace_input(const struct frame *frame, uint32_t out)
+static uint16_t inplace_input(const struct call *call, uint32_t out)
 {
-    uint16_t in = frame->signature->formals[out].inplace;
-    return in != GKP_NO_INDEX && !frame->actuals[in].absent &&
-                   gk_types[type_of(frame, in)].size == gk_types[type_of(frame, out)].size
+    uint16_t in = call->signature->formals[out].inplace;
+    return in != GKP_NO_INDEX && !call->actuals[in].absent &&
+                   gk_types[type_of(call, in)].size == gk_types[type_of(call, out)].size
                ? in
                : GKP_NO_INDEX;
 }
 
 static bool overwrites_an_input(const struct elaborator *e, uint32_t out, const struct view *view)
 {
-    const struct frame *frame = e->frame;
-    for (uint32_t i = 0; i < frame->signature->kernel->parameter_count; i++) {
-        const struct view *input = &frame->actuals[i].view;
-        if (mode_of(frame, i) == MODE_IN && !frame->actuals[i].absent &&
+    const struct call *call = e->call;
+    for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++) {
+        const struct view *input = &call->actuals[i].view;
+        if (mode_of(call, i) == MODE_IN && !call->actuals[i].absent &&
             views_overlap(e, view, input) &&
-            !(inplace_input(frame, out) == i && views_are_identical(view, input)))
+            !(inplace_input(call, out) == i && views_are_identical(view, input)))
             return true;
     }
     return false;
@@ -106,29 +106,29 @@ static bool is_wholly_written(const struct formal *formal)
     return !formal->narrowed || formal->syntax->value;
 }
 
-static bool place_result(struct elaborator *e, uint32_t i)
+static bool choose_result_view(struct elaborator *e, uint32_t i)
 {
-    struct frame *frame = e->frame;
-    const struct kernel *kernel = frame->signature->kernel;
+    struct call *call = e->call;
+    const struct kernel *kernel = call->signature->kernel;
     const struct kernel_parameter *p = &kernel->parameters[i];
-    struct actual *actual = &frame->actuals[i];
+    struct actual *actual = &call->actuals[i];
     struct target *target = actual->target;
     bool named = target && target->syntax;
     if (named) {
         /* A new name belongs to the caller's scope, which the frame hides. */
-        e->frame = NULL;
+        e->call = NULL;
         bool ready = prepare_target(e, target, p->type, &actual->shape,
-                                    is_wholly_written(&frame->signature->formals[i]));
-        e->frame = frame;
+                                    is_wholly_written(&call->signature->formals[i]));
+        e->call = call;
         if (!ready)
             return false;
         actual->view = target->view;
     }
     /* A status is copied to its target, and is unread if that copy turns out to be dead. */
-    bool is_status = frame->signature->status && frame->signature->status_parameter == i;
+    bool is_status = call->signature->status && call->signature->status_parameter == i;
     /* The fill of a view that moves would not count as written when the kernel reads it. */
     if (!named || is_status || overwrites_an_input(e, i, &actual->view) || needs_repacking(e, i) ||
-        (frame->signature->formals[i].syntax->value && dynamic_offset_of(e, &actual->view) != NONE))
+        (call->signature->formals[i].syntax->value && dynamic_offset_of(e, &actual->view) != NONE))
         actual->view =
             new_temporary(e, pool_format(&e->module->context->pool, "%s.%s", kernel->name, p->name),
                           actual->location, p->type, &actual->shape);
@@ -136,18 +136,18 @@ static bool place_result(struct elaborator *e, uint32_t i)
         target->view = is_status ? new_temporary(e, buffer_of(e, &actual->view)->name,
                                                  actual->location, p->type, &actual->shape)
                                  : actual->view;
-    return actual->placed = true;
+    return actual->has_view = true;
 }
 
 static void repack_input(struct elaborator *e, uint32_t i)
 {
-    struct actual *actual = &e->frame->actuals[i];
+    struct actual *actual = &e->call->actuals[i];
     const struct buffer *buffer = buffer_of(e, &actual->view);
     actual->original = actual->view;
-    actual->returns = mode_of(e->frame, i) == MODE_INOUT;
+    actual->returns = mode_of(e->call, i) == MODE_INOUT;
     actual->view = new_temporary(e, pool_format(&e->module->context->pool, "%s.copy", buffer->name),
                                  actual->location, buffer->type, &actual->shape);
-    emit_copy(e, &actual->view, &actual->original, &e->frame->call->location, actual->location)
+    emit_copy(e, &actual->view, &actual->original, &e->call->syntax->location, actual->location)
         ->implied = true;
 }
 
@@ -155,7 +155,7 @@ static void repack_input(struct elaborator *e, uint32_t i)
 static bool each_written_part(struct elaborator *e, uint32_t i,
                               bool (*use)(struct elaborator *, uint32_t, const struct expression *))
 {
-    const struct signature *signature = e->frame->signature;
+    const struct signature *signature = e->call->signature;
     for (const struct clause *clause = signature->syntax->clauses.first; clause;
          clause = clause->next)
         if (written_parameter(signature, clause) == i && !use(e, i, clause->values.first))
@@ -168,21 +168,21 @@ static bool add_written_part(struct elaborator *e, uint32_t i, const struct expr
     struct view part;
     if (!evaluate_view(e, x, &part))
         return false;
-    bool filled = e->frame->signature->formals[i].syntax->value;
-    add_access(e, &part, WRITES | (filled ? READS : 0), e->frame->actuals[i].location);
+    bool filled = e->call->signature->formals[i].syntax->value;
+    add_access(e, &part, WRITES | (filled ? READS : 0), e->call->actuals[i].location);
     return true;
 }
 
 static bool copy_written_part(struct elaborator *e, uint32_t i, const struct expression *x)
 {
-    struct actual *actual = &e->frame->actuals[i];
+    struct actual *actual = &e->call->actuals[i];
     struct view temporary = actual->view, from, to;
     bool ok = evaluate_view(e, x, &from);
     actual->view = actual->target->view;
     ok = ok && evaluate_view(e, x, &to);
     actual->view = temporary;
     if (ok)
-        emit_copy(e, &to, &from, &e->frame->call->location, actual->location)->implied = true;
+        emit_copy(e, &to, &from, &e->call->syntax->location, actual->location)->implied = true;
     return ok;
 }
 
@@ -192,9 +192,9 @@ static bool add_argument(struct elaborator *e, uint32_t i)
                                      [MODE_OUT] = WRITES,
                                      [MODE_INOUT] = READS | WRITES,
                                      [MODE_SCRATCH] = WRITES | SCRATCH};
-    const struct kernel_parameter *p = &e->frame->signature->kernel->parameters[i];
-    const struct formal *formal = &e->frame->signature->formals[i];
-    const struct actual *actual = &e->frame->actuals[i];
+    const struct kernel_parameter *p = &e->call->signature->kernel->parameters[i];
+    const struct formal *formal = &e->call->signature->formals[i];
+    const struct actual *actual = &e->call->actuals[i];
     if (p->mode == MODE_VALUE) {
         add_value_argument(e, p->type, &actual->value);
         return true;
@@ -206,46 +206,46 @@ static bool add_argument(struct elaborator *e, uint32_t i)
     unsigned mode = formal->narrowed ? modes[p->mode] & READS
                                      : modes[p->mode] | (formal->syntax->value ? READS : 0);
     add_tensor_argument(e, &actual->view, mode, actual->location);
-    e->module->arguments.items[e->module->arguments.count - 1].inplace = inplace_input(e->frame, i);
+    e->module->arguments.items[e->module->arguments.count - 1].inplace = inplace_input(e->call, i);
     return !formal->narrowed || each_written_part(e, i, add_written_part);
 }
 
 static bool copy_out(struct elaborator *e, uint32_t i)
 {
-    const struct actual *actual = &e->frame->actuals[i];
+    const struct actual *actual = &e->call->actuals[i];
     if (actual->returns)
-        emit_copy(e, &actual->original, &actual->view, &e->frame->call->location, actual->location)
+        emit_copy(e, &actual->original, &actual->view, &e->call->syntax->location, actual->location)
             ->implied = true;
     if (!actual->target || actual->target->view.buffer == actual->view.buffer)
         return true;
-    if (!is_wholly_written(&e->frame->signature->formals[i]))
+    if (!is_wholly_written(&e->call->signature->formals[i]))
         return each_written_part(e, i, copy_written_part);
-    emit_copy(e, &actual->target->view, &actual->view, &e->frame->call->location, actual->location)
+    emit_copy(e, &actual->target->view, &actual->view, &e->call->syntax->location, actual->location)
         ->implied = true;
     return true;
 }
 
 static bool emit_call(struct elaborator *e)
 {
-    const struct frame *frame = e->frame;
-    const struct signature *signature = frame->signature;
+    const struct call *call = e->call;
+    const struct signature *signature = call->signature;
     uint32_t count = signature->kernel->parameter_count, launch;
     if (!infer_shapes(e) || !check_call_overlaps(e) || !elaborate_requirements(e))
         return false;
     for (uint32_t i = 0; i < count; i++)
-        if (frame->actuals[i].placed && needs_repacking(e, i))
+        if (call->actuals[i].has_view && needs_repacking(e, i))
             repack_input(e, i);
     for (uint32_t i = 0; i < count; i++)
-        if ((mode_of(frame, i) == MODE_OUT || mode_of(frame, i) == MODE_SCRATCH) &&
-            !frame->actuals[i].absent && !place_result(e, i))
+        if ((mode_of(call, i) == MODE_OUT || mode_of(call, i) == MODE_SCRATCH) &&
+            !call->actuals[i].absent && !choose_result_view(e, i))
             return false;
     if (!settle_values(e) || !evaluate_launch(e, &launch))
         return false;
     for (uint32_t i = 0; i < count; i++)
-        if (is_present_tensor(frame, i) && signature->formals[i].syntax->value)
-            emit_fill(e, &frame->actuals[i].view, &frame->actuals[i].value, &frame->call->location)
+        if (is_present_tensor(call, i) && signature->formals[i].syntax->value)
+            emit_fill(e, &call->actuals[i].view, &call->actuals[i].value, &call->syntax->location)
                 ->implied = true;
-    struct op *op = begin_op(e, KERNEL_OP, signature->kernel->name, &frame->call->location);
+    struct op *op = begin_op(e, KERNEL_OP, signature->kernel->name, &call->syntax->location);
     op->kernel = signature->kernel;
     op->launch = launch;
     op->effect = signature->effect;
@@ -254,7 +254,7 @@ static bool emit_call(struct elaborator *e)
     for (uint32_t i = 0; ok && i < count; i++)
         ok = add_argument(e, i);
     if (ok)
-        add_token_accesses(e, frame);
+        add_token_accesses(e, call);
     if (ok && signature->kernel->is_function)
         settle_function_call(e, op);
     ok = ok && evaluate_costs(e, &signature->costs, op) && check_status(e);
@@ -272,16 +272,16 @@ void note_call(struct elaborator *e, const struct expression *call)
 }
 
 /* Frees the frame. */
-static bool finish_call(struct elaborator *e, struct frame *frame, bool is_matched)
+static bool finish_call(struct elaborator *e, struct call *call, bool is_matched)
 {
     unsigned errors = e->diagnostics->errors;
-    e->frame = frame;
+    e->call = call;
     bool ok = is_matched && emit_call(e);
-    e->frame = NULL;
+    e->call = NULL;
     if (e->diagnostics->errors > errors)
-        note_call(e, frame->call);
-    free(frame->actuals);
-    free(frame->tokens);
+        note_call(e, call->syntax);
+    free(call->actuals);
+    free(call->tokens);
     return ok;
 }
 
@@ -291,20 +291,19 @@ bool call_on_views(struct elaborator *e, const struct implementation *implementa
     /* With a variable of its own, the result stays in its buffer. */
     struct tensor result = {.buffer = views[2].buffer, .block = e->block, .untouched = true};
     struct target target = {product, .exists = true, .view = views[2]};
-    struct frame frame = {implementation->signature, product,
-                          .actuals =
-                              NEW_ARRAY(struct actual, implementation->signature->formal_count)};
+    struct call call = {implementation->signature, product,
+                        .actuals =
+                            NEW_ARRAY(struct actual, implementation->signature->formal_count)};
     target.view.tensor = &result;
-    return finish_call(e, &frame, match_views(e, &frame, implementation, views, &target));
+    return finish_call(e, &call, match_views(e, &call, implementation, views, &target));
 }
 
 static bool call_code(struct elaborator *e, const struct signature *signature,
-                      const struct expression *call, struct target *targets, size_t target_count)
+                      const struct expression *x, struct target *targets, size_t target_count)
 {
-    struct frame frame = {signature, call,
-                          .actuals = NEW_ARRAY(struct actual, signature->formal_count)};
-    return finish_call(
-        e, &frame, match_tokens(e, &frame) && match_arguments(e, &frame, targets, target_count));
+    struct call call = {signature, x, .actuals = NEW_ARRAY(struct actual, signature->formal_count)};
+    return finish_call(e, &call,
+                       match_tokens(e, &call) && match_arguments(e, &call, targets, target_count));
 }
 
 bool call_kernel(struct elaborator *e, const struct expression *call, struct target *targets,

@@ -15,10 +15,10 @@ static const struct expression *find_test(struct elaborator *e, const struct exp
         return NULL;
     for (;; x = x->first) {
         bool compares = x->kind == EXPR_BINARY && is_zero(x->second) &&
-                        (x->symbol == SYMBOL_EQUAL || x->symbol == SYMBOL_NOT_EQUAL);
+                        (x->symbol == OPERATOR_EQUAL || x->symbol == OPERATOR_NOT_EQUAL);
         if (!compares && !(x->kind == EXPR_UNARY && x->symbol == '!'))
             return x;
-        *negated ^= x->symbol != SYMBOL_NOT_EQUAL;
+        *negated ^= x->symbol != OPERATOR_NOT_EQUAL;
     }
 }
 
@@ -94,14 +94,14 @@ struct op *emit_control(struct elaborator *e, enum op_kind kind, const char *nam
 static bool elaborate_side(struct elaborator *e, const struct statement *s,
                            struct statement_list list, uint32_t *body)
 {
-    struct run_scope scope;
+    struct swap_scope scope;
     if ((*body = begin_body(e, &s->location)) == NONE)
         return false;
-    open_run_scope(e, &scope);
+    open_swap_scope(e, &scope);
     open_scope(e);
     bool ok = elaborate_list(e, list);
     close_scope(e);
-    close_run_scope(e);
+    close_swap_scope(e);
     end_body(e);
     return ok;
 }

@@ -15,14 +15,14 @@ struct condition {
 /* A tensor whose name a `swap` has moved to another buffer. */
 struct displaced {
     struct tensor *tensor;
-    uint32_t home;
+    uint32_t own_buffer;
     const struct location *location;
 };
 
 /* An entry or a body. Whether it runs, and how often, is not known, so it must leave the names
  * from outside it on the buffers that they had. */
-struct run_scope {
-    struct run_scope *outer;
+struct swap_scope {
+    struct swap_scope *outer;
     uint32_t block;
     VECTOR(struct displaced) displaced;
     struct known_tensor *known; /* the same tensors, as a set */
@@ -30,17 +30,17 @@ struct run_scope {
 };
 
 /* swaps.c */
-void open_run_scope(struct elaborator *e, struct run_scope *scope);
+void open_swap_scope(struct elaborator *e, struct swap_scope *scope);
 /* Copies the displaced tensors home. */
 void restore_names(struct elaborator *e);
-void close_run_scope(struct elaborator *e);
+void close_swap_scope(struct elaborator *e);
 /* Emits a branch that copies displaced state and inouts home unless the condition holds, if there
  * are any. It may give the condition another test. */
 bool restore_names_unless(struct elaborator *e, struct condition *c,
                           const struct location *location);
 /* Brings them home without a copy if it can, and says whether they all are. Since the marks were
  * taken, buffers were made and used only by the current block's ops and their bodies. */
-bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_access);
+bool try_restoring_names(struct elaborator *e, size_t first_buffer, size_t first_access);
 
 /* control.c */
 bool evaluate_run_condition(struct elaborator *e, const struct expression *x, struct condition *c);

@@ -3,26 +3,26 @@
 
 #include "compiler/front/elaborator.h"
 
-bool read_definitions(struct elaborator *e)
+bool read_defines(struct elaborator *e)
 {
     EACH(text, e->options->defines) {
         const char *equals = strchr(*text, '=');
         if (!equals || equals == *text)
             return ERROR(e, NULL, "-D takes NAME=VALUE, not '%s'", *text);
         const struct name *name = intern_name(e->syntax, *text, (size_t)(equals - *text));
-        PUSH(e->definitions, (struct definition){name, equals + 1, false});
+        PUSH(e->defines, (struct define){name, equals + 1, false});
     }
     return true;
 }
 
-bool check_definitions_used(struct elaborator *e)
+bool check_defines_used(struct elaborator *e)
 {
-    EACH(definition, e->definitions) {
-        struct suggestion suggestion = {.typed = definition->name->text};
+    EACH(define, e->defines) {
+        struct suggestion suggestion = {.typed = define->name->text};
         for (const struct symbol *symbol = e->newest; symbol; symbol = symbol->older)
             if (symbol->kind == SYMBOL_PARAM)
                 consider_name(&suggestion, symbol->word->name->text);
-        if (!definition->used)
+        if (!define->used)
             return ERROR(e, NULL, "-D %s: the graph has no param of that name%s", suggestion.typed,
                          suggestion.best ? suggestion_text(&suggestion)
                                          : "; a scalar is given with --set");
@@ -31,13 +31,13 @@ bool check_definitions_used(struct elaborator *e)
 }
 
 /* Replaces a param's own value with the last -D of its name, which must be of the same kind. */
-static bool apply_definition(struct elaborator *e, const struct name *name, struct value *value)
+static bool apply_define(struct elaborator *e, const struct name *name, struct value *value)
 {
     const char *text = NULL;
-    EACH(definition, e->definitions)
-        if (definition->name == name) {
-            definition->used = true;
-            text = definition->text;
+    EACH(define, e->defines)
+        if (define->name == name) {
+            define->used = true;
+            text = define->text;
         }
     if (!text)
         return true;
@@ -121,7 +121,7 @@ bool declare_name(struct elaborator *e, const struct statement *s)
         ok = evaluate(e, s->value, &value);
     if (s->kind == STATEMENT_PARAM)
         ok = ok && require_constant(e, &s->value->location, &value) &&
-             apply_definition(e, s->name.name, &value);
+             apply_define(e, s->name.name, &value);
     ok = ok && check_hiding(e, s) &&
          (s->kind == STATEMENT_VIEW || settle_value(e, s->value, &value));
     struct symbol *symbol = declare(e, &s->name);
@@ -210,12 +210,12 @@ static const void *evaluate_contents(struct elaborator *e, const struct expressi
                                      const struct tensor_form *form)
 {
     size_t count = (size_t)element_count(&form->shape), width = gk_types[form->type].size;
-    if (x && e->spelt_out + count * width > MAX_SPELT_OUT) {
+    if (x && e->literal_bytes + count * width > MAX_LITERAL_BYTES) {
         report_error(e->diagnostics, &x->location,
                      "constants over 1 GiB in all must come from file(...)");
         return NULL;
     }
-    e->spelt_out += count * width;
+    e->literal_bytes += count * width;
     unsigned char *data = pool_allocate(&e->module->context->pool, MAX(count, 1), width);
     if (x && x->kind == EXPR_LIST)
         return store_list(e, x, form, 0, (int64_t)count, data) ? data : NULL;
@@ -230,11 +230,11 @@ static const void *evaluate_contents(struct elaborator *e, const struct expressi
 static bool claim_tensor_name(struct elaborator *e, const struct statement *s,
                               struct buffer *buffer)
 {
-    struct meaning *meaning = meaning_of(e, s->name.name);
-    const struct location **claimed = &meaning->tensor;
+    struct binding *binding = binding_of(e, s->name.name);
+    const struct location **claimed = &binding->tensor;
     if (e->loops > 0 || e->expansion) {
         buffer->name =
-            pool_format(&e->module->context->pool, "%s.%u", buffer->name, meaning->constants++);
+            pool_format(&e->module->context->pool, "%s.%u", buffer->name, binding->constants++);
         return buffer->kind == GKRT_KIND_CONST ||
                ERROR(e, &s->qualifier.location,
                      "'%s' cannot be declared in a loop or a def; only 'temp' and 'const' can",

@@ -22,7 +22,7 @@ struct def {
 
 /* A call whose body is being elaborated. */
 struct expansion {
-    const struct frame *frame;
+    const struct call *call;
     const struct expansion *caller;
     unsigned scope; /* the depth of its parameters */
     unsigned calls, nesting;
@@ -37,18 +37,18 @@ bool def_reaches(struct elaborator *e, struct def *def, const struct tensor *ten
 /* The index of the innermost call's parameter that the symbol stands for, or NONE. */
 uint32_t parameter_of(const struct elaborator *e, const struct symbol *symbol);
 /* Declares a kernel's types, and those of its parameters that it has been given so far. */
-void bind_given_parameters(struct elaborator *e, const struct frame *frame);
+void bind_given_parameters(struct elaborator *e, const struct call *call);
 bool call_def(struct elaborator *e, const struct signature *signature,
               const struct expression *call, struct target *targets, size_t target_count);
 
 /* results.c: a def's `out` parameters, by their index in the frame. */
 /* Before the body: gives it a view, unless its type or shape is left to the body. */
-bool place_def_result(struct elaborator *e, struct frame *frame, uint32_t i);
+bool choose_def_result_view(struct elaborator *e, struct call *call, uint32_t i);
 /* After it: checks what the body made of `symbol`, with the ops from `first_op` on. */
-bool collect_def_result(struct elaborator *e, struct frame *frame, uint32_t i,
+bool collect_def_result(struct elaborator *e, struct call *call, uint32_t i,
                         const struct symbol *symbol, size_t first_op);
 /* Back in the caller's scope: hands it to its target, if it is not there yet. */
-bool deliver_def_result(struct elaborator *e, struct frame *frame, uint32_t i);
+bool deliver_def_result(struct elaborator *e, struct call *call, uint32_t i);
 
 /* results_written.c */
 /* Whether the ops from `first_op` on write all of the view, and read none of it before that. */

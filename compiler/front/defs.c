@@ -59,8 +59,8 @@ static void note_name(struct elaborator *e, const struct signature *signature,
         *(signature->def->mentions = POOL_NEW(&e->module->context->pool, struct mention)) = mention;
 }
 
-static void survey_expressions(struct elaborator *e, const struct signature *signature,
-                               const struct expression *x, unsigned depth)
+static void scan_expressions(struct elaborator *e, const struct signature *signature,
+                             const struct expression *x, unsigned depth)
 {
     for (; x; x = x->next) {
         signature->def->nesting = MAX(signature->def->nesting, depth);
@@ -68,24 +68,24 @@ static void survey_expressions(struct elaborator *e, const struct signature *sig
             note_name(e, signature, x);
         const struct expression *parts[] = {x->first, x->second, x->third, x->items.first};
         for (size_t i = 0; i < COUNT_OF(parts); i++)
-            survey_expressions(e, signature, parts[i], depth + 1);
+            scan_expressions(e, signature, parts[i], depth + 1);
     }
 }
 
-static void survey_statements(struct elaborator *e, const struct signature *signature,
-                              const struct statement *s, unsigned depth)
+static void scan_statements(struct elaborator *e, const struct signature *signature,
+                            const struct statement *s, unsigned depth)
 {
     for (; s; s = s->next) {
         const struct expression *parts[] = {
             s->value, s->limit, s->step, s->targets.first, s->shape.extents.first, s->place.number};
         for (size_t i = 0; i < COUNT_OF(parts); i++)
-            survey_expressions(e, signature, parts[i], depth);
+            scan_expressions(e, signature, parts[i], depth);
         for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next)
-            survey_expressions(e, signature, p->value, depth);
+            scan_expressions(e, signature, p->value, depth);
         for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
-            survey_expressions(e, signature, clause->values.first, depth);
-        survey_statements(e, signature, s->body.first, depth + 1);
-        survey_statements(e, signature, s->otherwise.first, depth + 1);
+            scan_expressions(e, signature, clause->values.first, depth);
+        scan_statements(e, signature, s->body.first, depth + 1);
+        scan_statements(e, signature, s->otherwise.first, depth + 1);
     }
 }
 
@@ -97,8 +97,8 @@ bool def_reaches(struct elaborator *e, struct def *def, const struct tensor *ten
     PUSH(lists, def->mentions);
     while (lists.count && !found)
         for (const struct mention *m = lists.items[--lists.count]; m; m = m->next) {
-            found |= m->tensor && (m->tensor == tensor || m->tensor->twin == tensor);
-            const struct signature *callee = m->callee ? meaning_of(e, m->callee)->kernels : NULL;
+            found |= m->tensor && (m->tensor == tensor || m->tensor->entry_copy == tensor);
+            const struct signature *callee = m->callee ? binding_of(e, m->callee)->kernels : NULL;
             if (callee && callee->def && callee->def->search != e->searches) {
                 callee->def->search = e->searches;
                 PUSH(lists, callee->def->mentions);
@@ -110,7 +110,7 @@ bool def_reaches(struct elaborator *e, struct def *def, const struct tensor *ten
 
 bool declare_def(struct elaborator *e, const struct statement *s)
 {
-    const struct signature *other = meaning_of(e, s->name.name)->kernels;
+    const struct signature *other = binding_of(e, s->name.name)->kernels;
     if (other)
         return report_redeclared(e, &s->name, other);
     struct statement *heading = POOL_NEW(&e->module->context->pool, struct statement);
@@ -118,7 +118,7 @@ bool declare_def(struct elaborator *e, const struct statement *s)
     struct parameter_syntax **link = &heading->parameters.first;
     for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next) {
         if (!check_parameter(e, p)) {
-            meaning_of(e, s->name.name)->abandoned = true;
+            binding_of(e, s->name.name)->abandoned = true;
             return false;
         }
         heading->parameters.last = *link = as_kernel_parameter(e, p);
@@ -126,13 +126,13 @@ bool declare_def(struct elaborator *e, const struct statement *s)
     }
     if (!declare_kernel(e, heading))
         return false;
-    struct signature *signature = meaning_of(e, s->name.name)->kernels;
+    struct signature *signature = binding_of(e, s->name.name)->kernels;
     struct formal *formal = signature->formals;
     for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next, formal++) {
         formal->open_type = has_open_type(p);
         formal->string = is_string(p);
     }
     signature->def = POOL_NEW(&e->module->context->pool, struct def);
-    survey_statements(e, signature, s->body.first, 1);
+    scan_statements(e, signature, s->body.first, 1);
     return true;
 }

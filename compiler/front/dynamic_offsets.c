@@ -11,8 +11,8 @@ static bool combine(struct elaborator *e, const struct location *location,
     return apply(e, location, operation, (struct value[]){*a, b}, 0, a);
 }
 
-bool place_axis(struct elaborator *e, const struct expression *x, struct value from,
-                const struct value *to, struct view *view, uint8_t axis)
+bool narrow_dynamically(struct elaborator *e, const struct expression *x, struct value from,
+                        const struct value *to, struct view *view, uint8_t axis)
 {
     struct module *module = e->module;
     int64_t extent = view->hi[axis] - view->lo[axis], length = 1;

@@ -7,9 +7,9 @@
 #include "compiler/front/values.h"
 
 #ifdef GK_FUZZING /* a large graph would only slow the fuzzer down */
-enum { MAX_OPS = 200, MAX_STEPS = 20000, MAX_SPELT_OUT = 1 << 20 };
+enum { MAX_OPS = 200, MAX_STEPS = 20000, MAX_LITERAL_BYTES = 1 << 20 };
 #else
-enum { MAX_OPS = 5000000, MAX_STEPS = 100000000, MAX_SPELT_OUT = 1 << 30 };
+enum { MAX_OPS = 5000000, MAX_STEPS = 100000000, MAX_LITERAL_BYTES = 1 << 30 };
 #endif
 enum { MAX_BLOCKS = 100000, MAX_IMPORT_DEPTH = 64 };
 
@@ -21,11 +21,11 @@ struct tensor {
     bool declared;
     bool untouched; /* no op has used `buffer` yet */
     bool swapped;
-    uint32_t home;             /* if so: its buffer before that */
+    uint32_t own_buffer;       /* if so: its buffer before that */
     struct alias *alias;       /* what it is a copy of, where NumPy would share memory */
     struct original *original; /* set once it has such a copy */
     unsigned replacements;     /* how many open statements assign it whole */
-    struct tensor *twin;       /* stands in for one of the top level inside an entry */
+    struct tensor *entry_copy; /* stands in for one of the top level inside an entry */
 };
 
 struct view {
@@ -65,7 +65,7 @@ struct symbol {
 };
 
 /* What a name stands for at present. Kernels and libraries have name spaces of their own. */
-struct meaning {
+struct binding {
     struct symbol *symbol;
     struct signature *kernels;
     struct library *library;
@@ -75,7 +75,7 @@ struct meaning {
     bool abandoned;                        /* a statement that an error left out would define it */
 };
 
-struct definition {
+struct define {
     const struct name *name;
     const char *text;
     bool used;
@@ -120,20 +120,20 @@ struct elaborator {
     struct diagnostics *diagnostics;
     struct module *module;
     const struct elaborate_options *options;
-    VECTOR(struct definition) definitions;
-    VECTOR(struct meaning) meanings; /* by name */
+    VECTOR(struct define) defines;
+    VECTOR(struct binding) bindings; /* by name */
     struct symbol *newest, *spare;
     unsigned depth, loops;
     VECTOR(uint64_t) scope_starts; /* the step at which each open scope began */
     uint32_t block;
     bool is_placed; /* within `on` */
     uint8_t place;
-    struct run_scope *run_scope;
+    struct swap_scope *swap_scope;
     uint64_t steps, op_count;
-    uint64_t work, spelt_out; /* towards MAX_STEPS; bytes of constants that no file holds */
+    uint64_t work, literal_bytes; /* towards MAX_STEPS; bytes of constants that no file holds */
     const struct location *first_statement; /* of the entry that the top level forms */
     bool stopped;                           /* a limit was passed */
-    struct frame *frame;                    /* while a kernel's own expressions are evaluated */
+    struct call *call;                      /* while a kernel's own expressions are evaluated */
     const struct expansion *expansion;      /* the innermost call of a def */
     uint64_t statement;                     /* the step of the innermost one */
     struct pool terms;                      /* of array expressions, while any is open */
@@ -164,7 +164,7 @@ static inline struct buffer *buffer_of(const struct elaborator *e, const struct 
 
 static inline bool is_lasting(const struct elaborator *e, const struct tensor *tensor)
 {
-    return e->module->buffers.items[tensor->swapped ? tensor->home : tensor->buffer].kind !=
+    return e->module->buffers.items[tensor->swapped ? tensor->own_buffer : tensor->buffer].kind !=
            KIND_TEMP;
 }
 
@@ -186,8 +186,8 @@ bool elaborate_on(struct elaborator *e, const struct statement *s);
 
 /* shifts.c */
 /* Narrows an axis to begin at a place that may vary. `to` is NULL for an index. */
-bool place_axis(struct elaborator *e, const struct expression *x, struct value from,
-                const struct value *to, struct view *view, uint8_t axis);
+bool narrow_dynamically(struct elaborator *e, const struct expression *x, struct value from,
+                        const struct value *to, struct view *view, uint8_t axis);
 /* The view's first shift in the graph's table, or NONE. */
 uint32_t dynamic_offset_of(struct elaborator *e, const struct view *view);
 bool dynamic_offsets_keep_alignment(const struct elaborator *e, const struct view *view,
@@ -203,7 +203,7 @@ static inline void follow_tensor(struct view *view)
 }
 
 /* scope.c */
-struct meaning *meaning_of(struct elaborator *e, const struct name *name);
+struct binding *binding_of(struct elaborator *e, const struct name *name);
 /* Within a kernel's own expressions, only names of the top level are seen; within a def, its own
  * and those that the top level has declared above it. */
 struct symbol *find_symbol(struct elaborator *e, const struct name *name);
@@ -335,8 +335,8 @@ bool assign_array(struct elaborator *e, const struct statement *s, struct target
 void suggest_array_functions(struct suggestion *suggestion);
 
 /* emit.c. Ops and messages are within a call or a loop from when it is entered until it is left. */
-void enter_link(struct elaborator *e, struct call_chain link);
-void leave_link(struct elaborator *e);
+void enter_call_chain(struct elaborator *e, struct call_chain link);
+void leave_call_chain(struct elaborator *e);
 /* Arguments and accesses go to the op that was begun last. */
 struct op *begin_op(struct elaborator *e, enum op_kind kind, const char *name,
                     const struct location *location);
@@ -362,8 +362,8 @@ bool take_clause(struct elaborator *e, const struct clause *clause, size_t least
                  const struct clause **slot);
 
 /* declarations.c, libraries.c, signatures.c, assignments.c */
-bool read_definitions(struct elaborator *e);
-bool check_definitions_used(struct elaborator *e);
+bool read_defines(struct elaborator *e);
+bool check_defines_used(struct elaborator *e);
 bool declare_name(struct elaborator *e, const struct statement *s);
 bool declare_tensor(struct elaborator *e, const struct statement *s);
 bool declare_token(struct elaborator *e, const struct statement *s);

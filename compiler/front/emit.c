@@ -9,7 +9,7 @@ static struct op *current_op(const struct elaborator *e)
     return &block->ops.items[block->ops.count - 1];
 }
 
-void enter_link(struct elaborator *e, struct call_chain link)
+void enter_call_chain(struct elaborator *e, struct call_chain link)
 {
     struct call_chain *kept = e->spare_links;
     if (kept) {
@@ -25,7 +25,7 @@ void enter_link(struct elaborator *e, struct call_chain link)
 }
 
 /* Only ops keep a link, so one without any serves again. */
-void leave_link(struct elaborator *e)
+void leave_call_chain(struct elaborator *e)
 {
     struct call_chain *link = e->diagnostics->calls;
     e->diagnostics->calls = link->outer;

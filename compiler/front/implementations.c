@@ -236,7 +236,7 @@ static bool can_write_straight_to(const struct search *given, struct target *tar
     return find_kernel(&s) && s.found == given->found && s.swaps == given->swaps;
 }
 
-static bool place_product(struct search *s, struct target *target, const struct shape *shape)
+static bool choose_product_view(struct search *s, struct target *target, const struct shape *shape)
 {
     struct view *view = &s->factors[RESULT].view;
     if (!target || !can_write_straight_to(s, target, shape)) {
@@ -266,7 +266,7 @@ bool call_implementation(struct elaborator *e, struct contraction *c, struct tar
         if (!s.factors[i].has_view && !(promote_array(e, &c->operands[i], s.type) &&
                                         store_anew(e, &c->operands[i], s.type, &s.factors[i].view)))
             return false;
-    if (!place_product(&s, target, &shape))
+    if (!choose_product_view(&s, target, &shape))
         return false;
     for (int64_t call = 0; call < count_calls(&s); call++) {
         const struct view views[] = {view_for_call(&s, &s.factors[s.swaps], call),

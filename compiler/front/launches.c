@@ -80,10 +80,10 @@ bool read_launch_settings(struct elaborator *e, struct signature *signature)
 static bool defer_assert(struct elaborator *e, const struct clause *clause,
                          const struct value *condition)
 {
-    struct frame *frame = e->frame;
-    for (uint32_t i = 0; i < frame->signature->kernel->parameter_count; i++) {
-        struct value *value = &frame->actuals[i].value;
-        if (mode_of(frame, i) == MODE_VALUE && value->expression != NONE && !is_complex(value))
+    struct call *call = e->call;
+    for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++) {
+        struct value *value = &call->actuals[i].value;
+        if (mode_of(call, i) == MODE_VALUE && value->expression != NONE && !is_complex(value))
             return apply(e, &clause->location, GKP_REQUIRE, (struct value[]){*value, *condition},
                          GKP_ASSERT, value);
     }
@@ -93,7 +93,7 @@ static bool defer_assert(struct elaborator *e, const struct clause *clause,
 
 static bool check_asserts(struct elaborator *e)
 {
-    const struct signature *signature = e->frame->signature;
+    const struct signature *signature = e->call->signature;
     for (const struct clause *clause = signature->syntax->clauses.first; clause;
          clause = clause->next) {
         struct value condition;
@@ -105,7 +105,7 @@ static bool check_asserts(struct elaborator *e)
             if (!defer_assert(e, clause, &condition))
                 return false;
         } else if (gk_as_real(condition.number) == 0) {
-            report_error(e->diagnostics, &e->frame->call->location,
+            report_error(e->diagnostics, &e->call->syntax->location,
                          "this call of '%s' fails its assert '%.*s'", signature->kernel->name,
                          QUOTE(&clause->values.first->location));
             report_note(e->diagnostics, &clause->location, "the assert is here");
@@ -139,15 +139,15 @@ static bool evaluate_cluster(struct elaborator *e, const struct clause *clause,
         return ERROR(e, &clause->location,
                      "a cluster is at most %d blocks, or %d on some GPUs, but this is %u",
                      GKP_PORTABLE_CLUSTER, GKP_MAX_CLUSTER, cluster_blocks(launch));
-    const struct kernel *kernel = e->frame->signature->kernel;
+    const struct kernel *kernel = e->call->signature->kernel;
     return !kernel->has_launch || fit_grid_to_cluster(e->module, launch, kernel->name,
-                                                      &e->frame->call->location, e->diagnostics);
+                                                      &e->call->syntax->location, e->diagnostics);
 }
 
 /* A replay can change a launch's sizes, but not these. */
 static bool evaluate_fixed_settings(struct elaborator *e, struct launch *launch)
 {
-    const struct signature *signature = e->frame->signature;
+    const struct signature *signature = e->call->signature;
     int64_t priority = 0;
     if (signature->priority && !evaluate_in_range(e, signature->priority->values.first, 0,
                                                   GKP_MAX_PRIORITY, "a priority", &priority))
@@ -160,7 +160,7 @@ static bool evaluate_fixed_settings(struct elaborator *e, struct launch *launch)
 bool evaluate_launch(struct elaborator *e, uint32_t *launch)
 {
     enum { USUAL_BLOCK = 256 };
-    const struct signature *signature = e->frame->signature;
+    const struct signature *signature = e->call->signature;
     struct value fields[GKP_LAUNCH_FIELDS], threads = integer_value(0);
     for (int i = 0; i < GKP_LAUNCH_FIELDS; i++)
         fields[i] = integer_value(i != GKP_SHARED);
@@ -173,7 +173,7 @@ bool evaluate_launch(struct elaborator *e, uint32_t *launch)
         !evaluate_fields(e, signature->threads, &threads))
         return false;
     if (threads.expression == NONE && threads.number.integer < 0)
-        return ERROR(e, &e->frame->call->location,
+        return ERROR(e, &e->call->syntax->location,
                      "'%s' is launched with a negative number of threads", signature->kernel->name);
     if (signature->threads &&
         !apply(e, &signature->threads->location, GKP_CEILING_DIVIDE,
@@ -189,7 +189,7 @@ bool evaluate_launch(struct elaborator *e, uint32_t *launch)
     }
     const char *fault = gk_launch_fault(known);
     if (fault)
-        return ERROR(e, &e->frame->call->location, "'%s' cannot be launched here: %s",
+        return ERROR(e, &e->call->syntax->location, "'%s' cannot be launched here: %s",
                      signature->kernel->name, fault);
     if (!evaluate_fixed_settings(e, &made))
         return false;

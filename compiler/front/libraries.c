@@ -92,14 +92,14 @@ static bool add_setting(struct elaborator *e, struct library *library, const str
 
 bool declare_library(struct elaborator *e, const struct statement *s)
 {
-    struct meaning *meaning = meaning_of(e, s->name.name);
-    if (meaning->library) {
+    struct binding *binding = binding_of(e, s->name.name);
+    if (binding->library) {
         report_error(e->diagnostics, &s->name.location, "there is already a library named '%s'",
                      s->name.name->text);
-        report_note(e->diagnostics, meaning->library->location, "it is declared here");
+        report_note(e->diagnostics, binding->library->location, "it is declared here");
         return false;
     }
-    struct library *library = meaning->library =
+    struct library *library = binding->library =
         POOL_NEW(&e->module->context->pool, struct library);
     library->name = s->name.name->text;
     library->location = &s->name.location;
@@ -113,8 +113,8 @@ bool declare_library(struct elaborator *e, const struct statement *s)
 
 struct library *find_library(struct elaborator *e, const struct word *word)
 {
-    struct library *library = meaning_of(e, word->name)->library;
-    if (library || meaning_of(e, word->name)->abandoned)
+    struct library *library = binding_of(e, word->name)->library;
+    if (library || binding_of(e, word->name)->abandoned)
         return library;
     struct suggestion suggestion = {.typed = word->name->text};
     EACH(other, e->module->context->libraries)

@@ -1,18 +1,25 @@
 compiler_libcompiler_a_SOURCES += \
 	compiler/front/aliases.c \
-	compiler/front/arguments.c \
-	compiler/front/arithmetic.c \
+	compiler/front/array_arithmetic.c \
+	compiler/front/array_comparisons.c \
+	compiler/front/array_powers.c \
+	compiler/front/array_promotion.c \
+	compiler/front/array_reductions.c \
+	compiler/front/array_reshaping.c \
 	compiler/front/arrays.c \
 	compiler/front/arrays.h \
 	compiler/front/assignments.c \
 	compiler/front/builtins.c \
 	compiler/front/call.h \
+	compiler/front/call_arguments.c \
+	compiler/front/call_shapes.c \
 	compiler/front/calls.c \
-	compiler/front/comparisons.c \
 	compiler/front/control.c \
 	compiler/front/control.h \
 	compiler/front/declarations.c \
 	compiler/front/def.h \
+	compiler/front/def_calls.c \
+	compiler/front/def_results.c \
 	compiler/front/defs.c \
 	compiler/front/dynamic_offsets.c \
 	compiler/front/einsum.c \
@@ -20,8 +27,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/elaborator.h \
 	compiler/front/elementwise.c \
 	compiler/front/emit.c \
-	compiler/front/expansion.c \
-	compiler/front/folding.c \
 	compiler/front/functions.c \
 	compiler/front/implementations.c \
 	compiler/front/indexing.c \
@@ -32,19 +37,11 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/open_ends.c \
 	compiler/front/optional.c \
 	compiler/front/origins.c \
-	compiler/front/overflows.c \
 	compiler/front/places.c \
-	compiler/front/powers.c \
 	compiler/front/preconditions.c \
 	compiler/front/products.h \
-	compiler/front/promotion.c \
-	compiler/front/quotients.c \
-	compiler/front/reductions.c \
-	compiler/front/reshaping.c \
-	compiler/front/results.c \
 	compiler/front/results_written.c \
 	compiler/front/scope.c \
-	compiler/front/shapes.c \
 	compiler/front/signatures.c \
 	compiler/front/specialisations.c \
 	compiler/front/statements.c \
@@ -55,6 +52,9 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/tokens.c \
 	compiler/front/types.c \
 	compiler/front/types.h \
+	compiler/front/value_folding.c \
+	compiler/front/value_overflows.c \
+	compiler/front/value_quotients.c \
 	compiler/front/values.c \
 	compiler/front/values.h \
 	compiler/front/views.c

@@ -22,10 +22,10 @@ static void enter_pass(struct elaborator *e, const struct loop *loop, int64_t ph
 {
     const struct statement *s = loop->syntax;
     uint64_t start = loop->first.expression == NONE ? (uint64_t)loop->first.number.integer : 0;
-    enter_link(e, (struct call_chain){s->name.name ? s->name.name->text : NULL, &s->location,
-                                      .index = (int64_t)(start + (uint64_t)phase),
-                                      .first = loop->first.expression, .depth = loop->depth,
-                                      .is_pass = true});
+    enter_call_chain(e, (struct call_chain){s->name.name ? s->name.name->text : NULL, &s->location,
+                                            .index = (int64_t)(start + (uint64_t)phase),
+                                            .first = loop->first.expression, .depth = loop->depth,
+                                            .is_pass = true});
 }
 
 static bool combine(struct elaborator *e, const struct loop *loop, enum gkp_operator operation,
@@ -64,7 +64,7 @@ static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32
     }
     enter_pass(e, loop, phase);
     bool ok = elaborate_list(e, s->body);
-    leave_link(e);
+    leave_call_chain(e);
     close_scope(e);
     return ok;
 }
@@ -89,7 +89,7 @@ static bool go_on_if(struct elaborator *e, const struct loop *loop, const struct
     const struct location *location = &loop->syntax->location;
     struct control control = {{NONE, NONE}, .variable = NONE};
     index_list buffers = {0};
-    EACH(moved, e->run_scope->displaced)
+    EACH(moved, e->swap_scope->displaced)
         PUSH(buffers, moved->tensor->buffer);
     bool ok = (control.bodies[0] = begin_body(e, location)) != NONE;
     if (ok) {
@@ -99,7 +99,7 @@ static bool go_on_if(struct elaborator *e, const struct loop *loop, const struct
     if (ok) {
         control.bodies[1] = begin_body(e, location);
         for (size_t i = 0; i < buffers.count; i++)
-            e->run_scope->displaced.items[i].tensor->buffer = buffers.items[i];
+            e->swap_scope->displaced.items[i].tensor->buffer = buffers.items[i];
         restore_names(e);
         end_body(e);
         emit_control(e, BRANCH_OP, "if", location, c, control);
@@ -116,7 +116,7 @@ static bool elaborate_round(struct elaborator *e, const struct loop *loop, uint3
     struct condition again;
     if (!elaborate_pass(e, loop, variable, (*length)++))
         return false;
-    bool is_over = names_are_home(e, first_buffer, first_access) || *length >= LONGEST_ROUND;
+    bool is_over = try_restoring_names(e, first_buffer, first_access) || *length >= LONGEST_ROUND;
     if (is_over)
         restore_names(e);
     if (loop->condition.has_test && !test_again(e, loop, &again))
@@ -140,14 +140,14 @@ static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unro
         control.variable = add_variable(e->module, most - 1);
     if ((control.bodies[0] = begin_body(e, &s->location)) == NONE)
         return false;
-    struct run_scope scope;
+    struct swap_scope scope;
     struct condition again;
-    open_run_scope(e, &scope);
+    open_swap_scope(e, &scope);
     struct alias_mark mark = begin_alias_loop(e);
     *length = !unrolls;
     bool ok = unrolls ? elaborate_round(e, loop, control.variable, length)
                       : elaborate_pass(e, loop, control.variable, 0);
-    close_run_scope(e);
+    close_swap_scope(e);
     ok = ok && (unrolls || !c.has_test || test_again(e, loop, &again));
     end_alias_loop(e, mark);
     end_body(e);
@@ -185,7 +185,7 @@ static bool emit_rest(struct elaborator *e, struct loop rest, uint32_t length)
 }
 
 /* An op that one copy of the body can do without is no mistake of the user's. */
-static void excuse_ops(struct module *module, uint32_t block, size_t first_op, size_t first_block)
+static void mark_implied(struct module *module, uint32_t block, size_t first_op, size_t first_block)
 {
     for (size_t i = first_op; i < module->blocks.items[block].ops.count; i++)
         module->blocks.items[block].ops.items[i].implied = true;
@@ -205,7 +205,7 @@ static bool emit_loop(struct elaborator *e, struct loop *loop)
     size_t first_op = e->module->blocks.items[e->block].ops.count;
     bool ok = length == 1 || emit_rest(e, *loop, length);
     if (length > 1)
-        excuse_ops(e->module, e->block, first_op, first_block);
+        mark_implied(e->module, e->block, first_op, first_block);
     return ok;
 }
 

@@ -33,15 +33,15 @@ enum operation operation_of(const struct expression *x)
                                      ['^'] = OP_XOR,
                                      ['<'] = OP_LESS,
                                      ['>'] = OP_GREATER,
-                                     [SYMBOL_SHIFT_LEFT] = OP_LEFT_SHIFT,
-                                     [SYMBOL_SHIFT_RIGHT] = OP_RIGHT_SHIFT,
-                                     [SYMBOL_LESS_EQUAL] = OP_LESS_EQUAL,
-                                     [SYMBOL_GREATER_EQUAL] = OP_GREATER_EQUAL,
-                                     [SYMBOL_EQUAL] = OP_EQUAL,
-                                     [SYMBOL_NOT_EQUAL] = OP_NOT_EQUAL,
-                                     [SYMBOL_AND] = OP_AND,
-                                     [SYMBOL_OR] = OP_OR,
-                                     [SYMBOL_POWER] = OP_POWER};
+                                     [OPERATOR_SHIFT_LEFT] = OP_LEFT_SHIFT,
+                                     [OPERATOR_SHIFT_RIGHT] = OP_RIGHT_SHIFT,
+                                     [OPERATOR_LESS_EQUAL] = OP_LESS_EQUAL,
+                                     [OPERATOR_GREATER_EQUAL] = OP_GREATER_EQUAL,
+                                     [OPERATOR_EQUAL] = OP_EQUAL,
+                                     [OPERATOR_NOT_EQUAL] = OP_NOT_EQUAL,
+                                     [OPERATOR_AND] = OP_AND,
+                                     [OPERATOR_OR] = OP_OR,
+                                     [OPERATOR_POWER] = OP_POWER};
     return x->second          ? (enum operation)binary[x->symbol]
            : x->symbol == '-' ? OP_NEGATIVE
                               : OP_INVERT;
@@ -62,12 +62,12 @@ static bool evaluate_name(struct elaborator *e, const struct expression *x, stru
     const char *name = x->word.name->text;
     uint32_t actual = find_actual(e, x->word.name);
     if (actual != NONE) {
-        if (mode_of(e->frame, actual) != MODE_VALUE)
+        if (mode_of(e->call, actual) != MODE_VALUE)
             return ERROR(e, &x->location, "'%s' is a tensor; expected a number, such as size(%s)",
                          name, name);
-        if (!e->frame->actuals[actual].known)
+        if (!e->call->actuals[actual].known)
             return report_not_known(e, actual);
-        *value = e->frame->actuals[actual].value;
+        *value = e->call->actuals[actual].value;
         /* A kernel's settings count elements and bytes, whatever types its parameters have. */
         if (class_of(value->type) == INTEGERS)
             set_type(value, GKRT_I64, WEAK);
@@ -110,7 +110,7 @@ bool evaluate_truth(struct elaborator *e, const struct expression *x, struct val
 
 static bool evaluate_logical(struct elaborator *e, const struct expression *x, struct value *value)
 {
-    bool is_or = x->symbol == SYMBOL_OR;
+    bool is_or = x->symbol == OPERATOR_OR;
     struct value operands[3] = {[1] = truth_value(true), [2] = truth_value(false)};
     if (!evaluate_truth(e, x->first, value))
         return false;
@@ -127,7 +127,7 @@ static bool names_a_float(struct elaborator *e, const struct name *name)
 {
     uint32_t actual = find_actual(e, name);
     if (actual != NONE)
-        return mode_of(e->frame, actual) == MODE_VALUE && e->frame->actuals[actual].value.real;
+        return mode_of(e->call, actual) == MODE_VALUE && e->call->actuals[actual].value.real;
     const struct symbol *symbol = find_symbol(e, name);
     struct value constant;
     if (!symbol)
@@ -157,7 +157,7 @@ bool is_float(struct elaborator *e, const struct expression *x)
         return x->symbol != '!' && is_float(e, x->first);
     case EXPR_BINARY:
         return (x->symbol == '+' || x->symbol == '-' || x->symbol == '*' || x->symbol == '/' ||
-                x->symbol == '%' || x->symbol == SYMBOL_POWER) &&
+                x->symbol == '%' || x->symbol == OPERATOR_POWER) &&
                (is_float(e, x->first) || is_float(e, x->second));
     case EXPR_CONDITIONAL:
         return is_float(e, x->second) || is_float(e, x->third);
@@ -222,15 +222,15 @@ static bool combine_durations(struct elaborator *e, const struct expression *x, 
 static bool combine_strings(struct elaborator *e, const struct expression *x, struct value a,
                             struct value b, struct value *value)
 {
-    if (a.kind != b.kind || (x->symbol != SYMBOL_EQUAL && x->symbol != SYMBOL_NOT_EQUAL))
+    if (a.kind != b.kind || (x->symbol != OPERATOR_EQUAL && x->symbol != OPERATOR_NOT_EQUAL))
         return ERROR(e, &x->location, "a string can only be compared with another, by == or !=");
-    *value = truth_value((strcmp(a.string, b.string) == 0) == (x->symbol == SYMBOL_EQUAL));
+    *value = truth_value((strcmp(a.string, b.string) == 0) == (x->symbol == OPERATOR_EQUAL));
     return true;
 }
 
 static bool evaluate_binary(struct elaborator *e, const struct expression *x, struct value *value)
 {
-    if (x->symbol == SYMBOL_AND || x->symbol == SYMBOL_OR)
+    if (x->symbol == OPERATOR_AND || x->symbol == OPERATOR_OR)
         return evaluate_logical(e, x, value);
     if (is_null_test(e, x))
         return evaluate_null_test(e, x, value);

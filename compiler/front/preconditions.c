@@ -65,7 +65,7 @@ static bool is_clause(const struct clause *clause, const char *keyword)
     return strcmp(clause->keyword.name->text, keyword) == 0;
 }
 
-static bool elaborate_requirement(struct elaborator *e, const struct frame *frame,
+static bool elaborate_requirement(struct elaborator *e, const struct call *call,
                                   const struct clause *clause)
 {
     const struct expression *x = clause->values.first;
@@ -77,49 +77,49 @@ static bool elaborate_requirement(struct elaborator *e, const struct frame *fram
     if (!c.has_test && c.count.expression == NONE && c.count.number.integer)
         return true;
     message =
-        pool_format(&e->module->context->pool, "%s: %s", frame->signature->kernel->name, message);
-    return emit_added_check(e, first, &c, &frame->call->location, message, PRECONDITION);
+        pool_format(&e->module->context->pool, "%s: %s", call->signature->kernel->name, message);
+    return emit_added_check(e, first, &c, &call->syntax->location, message, PRECONDITION);
 }
 
 /* Tensors can be computed with only outside a frame, so the parameters become names as a def's do.
  */
 bool elaborate_requirements(struct elaborator *e)
 {
-    struct frame *frame = e->frame;
-    const struct signature *signature = frame->signature;
+    struct call *call = e->call;
+    const struct signature *signature = call->signature;
     if (!signature->has_requirements)
         return true;
-    struct expansion expansion = {frame, e->expansion, e->depth + 1, .block = e->block};
+    struct expansion expansion = {call, e->expansion, e->depth + 1, .block = e->block};
     if (e->expansion) {
         expansion.calls = e->expansion->calls + 1;
         expansion.nesting = e->expansion->nesting;
     }
-    e->frame = NULL;
+    e->call = NULL;
     e->expansion = &expansion;
     open_scope(e);
-    bind_given_parameters(e, frame);
+    bind_given_parameters(e, call);
     bool ok = expansion.calls <= MAX_CALL_DEPTH ||
-              ERROR(e, &frame->call->location, "what '%s' requires calls it again",
+              ERROR(e, &call->syntax->location, "what '%s' requires calls it again",
                     signature->kernel->name);
     for (const struct clause *clause = signature->syntax->clauses.first; ok && clause;
          clause = clause->next)
-        ok = !is_clause(clause, "requires") || elaborate_requirement(e, frame, clause);
+        ok = !is_clause(clause, "requires") || elaborate_requirement(e, call, clause);
     close_scope(e);
     e->expansion = expansion.caller;
-    e->frame = frame;
+    e->call = call;
     return ok;
 }
 
 bool check_status(struct elaborator *e)
 {
-    const struct frame *frame = e->frame;
-    const struct signature *signature = frame->signature;
+    const struct call *call = e->call;
+    const struct signature *signature = call->signature;
     const char *message;
-    if (!signature->status || frame->actuals[signature->status_parameter].absent)
+    if (!signature->status || call->actuals[signature->status_parameter].absent)
         return true;
     struct condition c = {integer_value(1), .has_test = true, .negated = true,
-                          .test = frame->actuals[signature->status_parameter].view,
-                          .location = &frame->call->location};
+                          .test = call->actuals[signature->status_parameter].view,
+                          .location = &call->syntax->location};
     return evaluate_string(e, signature->status->values.first->next, &message) &&
            emit_added_check(e, count_ops(e), &c, c.location, message, STATUS_CHECK);
 }

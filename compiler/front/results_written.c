@@ -11,7 +11,7 @@ struct write {
 };
 typedef VECTOR(struct write) write_list;
 
-struct follower {
+struct analysis {
     const struct module *module;
     const struct view *view;
     uint32_t dynamic_offset;
@@ -22,37 +22,37 @@ struct follower {
     struct cover cover;
     write_list writes; /* those that hold now, in the order of adding */
     struct coverage coverage;
-    VECTOR(const struct access *) doubts; /* NULL for all of the result, at the end */
+    VECTOR(const struct access *) open_reads; /* NULL for all of the result, at the end */
 };
 
-static const int64_t *box_of(const struct follower *f, uint32_t leaf)
+static const int64_t *box_of(const struct analysis *f, uint32_t leaf)
 {
     return node_bounds(f->cover.forest, leaf);
 }
 
-static bool is_plainly_written(struct follower *f, uint32_t leaf)
+static bool is_plainly_written(struct analysis *f, uint32_t leaf)
 {
     return cover_time(&f->cover, leaf) != NONE ||
            find_gaps_soon(&f->cover, f->root, box_of(f, leaf), NONE, 1, NULL) == 0;
 }
 
-static void add_write(struct follower *f, uint32_t leaf, uint32_t condition)
+static void add_write(struct analysis *f, uint32_t leaf, uint32_t condition)
 {
     if (cover_time(&f->cover, leaf) != NONE)
         return;
     if (condition == NONE)
         cover_add(&f->cover, leaf, 0);
-    PUSH(f->writes, (struct write){leaf, condition, (uint32_t)f->doubts.count});
+    PUSH(f->writes, (struct write){leaf, condition, (uint32_t)f->open_reads.count});
 }
 
-static void add_writes(struct follower *f, const write_list *writes)
+static void add_writes(struct analysis *f, const write_list *writes)
 {
     EACH(write, *writes)
         add_write(f, write->leaf, write->condition);
 }
 
 /* Ends all but the first `count`, and returns them. */
-static write_list take_writes(struct follower *f, size_t count)
+static write_list take_writes(struct analysis *f, size_t count)
 {
     write_list taken = {0};
     while (f->writes.count > count) {
@@ -60,23 +60,23 @@ static write_list take_writes(struct follower *f, size_t count)
         if (write.condition == NONE)
             cover_add(&f->cover, write.leaf, NONE);
         add_covering_write(&f->coverage, box_of(f, write.leaf), write.since,
-                           (uint32_t)f->doubts.count, write.condition);
+                           (uint32_t)f->open_reads.count, write.condition);
         PUSH(taken, write);
     }
     return taken;
 }
 
-static void follow_read(struct follower *f, uint32_t leaf, const struct access *access)
+static void follow_read(struct analysis *f, uint32_t leaf, const struct access *access)
 {
     if (is_plainly_written(f, leaf))
         return;
-    add_read_to_cover(&f->coverage, box_of(f, leaf), (uint32_t)f->doubts.count);
-    PUSH(f->doubts, access);
+    add_read_to_cover(&f->coverage, box_of(f, leaf), (uint32_t)f->open_reads.count);
+    PUSH(f->open_reads, access);
 }
 
 /* The result may itself be placed at run time; what counts is the place within it. Returns false
  * for a use of another part of its buffer, such as an input that is the row above. */
-static bool find_box_in_result(const struct follower *f, const struct access *access, int64_t *box)
+static bool find_box_in_result(const struct analysis *f, const struct access *access, int64_t *box)
 {
     const int64_t *hull = access_box(f->module, access, f->whole);
     bool overlaps = true;
@@ -90,7 +90,7 @@ static bool find_box_in_result(const struct follower *f, const struct access *ac
     return overlaps;
 }
 
-static void follow_use(struct follower *f, const struct access *access)
+static void follow_use(struct analysis *f, const struct access *access)
 {
     uint32_t leaf = f->leaves[f->next_use++];
     if (access->mode & READS)
@@ -100,7 +100,7 @@ static void follow_use(struct follower *f, const struct access *access)
 }
 
 /* A write that the other side covers is sure. Any other holds on condition of its side. */
-static void join_sides(struct follower *f, const write_list sides[2])
+static void join_sides(struct analysis *f, const write_list sides[2])
 {
     write_list sure = {0}, others[2] = {0};
     size_t before = f->writes.count;
@@ -127,9 +127,9 @@ static void join_sides(struct follower *f, const write_list sides[2])
     free(others[1].items);
 }
 
-static void follow_ops(struct follower *f, uint32_t block, size_t first);
+static void follow_ops(struct analysis *f, uint32_t block, size_t first);
 
-static void follow_bodies(struct follower *f, const struct control *control)
+static void follow_bodies(struct analysis *f, const struct control *control)
 {
     size_t before = f->writes.count;
     follow_ops(f, control->bodies[0], 0);
@@ -145,7 +145,7 @@ static void follow_bodies(struct follower *f, const struct control *control)
     free(sides[1].items);
 }
 
-static void follow_ops(struct follower *f, uint32_t block, size_t first)
+static void follow_ops(struct analysis *f, uint32_t block, size_t first)
 {
     const struct module *module = f->module;
     for (size_t i = first; i < module->blocks.items[block].ops.count; i++) {
@@ -170,7 +170,7 @@ static void follow_ops(struct follower *f, uint32_t block, size_t first)
     }
 }
 
-static void build_cover(struct follower *f, struct box_forest *forest)
+static void build_cover(struct analysis *f, struct box_forest *forest)
 {
     box_list boxes = {0};
     RESERVE(f->edges, 1);
@@ -189,7 +189,7 @@ static void build_cover(struct follower *f, struct box_forest *forest)
 bool check_result_written(struct elaborator *e, const struct kernel_parameter *p,
                           const struct view *view, size_t first_op)
 {
-    struct follower f = {e->module, view, .dynamic_offset = dynamic_offset_of(e, view)};
+    struct analysis f = {e->module, view, .dynamic_offset = dynamic_offset_of(e, view)};
     struct box_forest forest = {0};
     f.coverage.rank = whole_box(e->module, view->buffer, f.whole);
     follow_ops(&f, e->block, first_op);
@@ -199,13 +199,13 @@ bool check_result_written(struct elaborator *e, const struct kernel_parameter *p
     free(take_writes(&f, 0).items);
     uint32_t time;
     enum coverage_answer answer = settle_coverage(&f.coverage, &time);
-    const struct access *early = answer == SOME_UNCOVERED ? f.doubts.items[time] : NULL;
+    const struct access *early = answer == SOME_UNCOVERED ? f.open_reads.items[time] : NULL;
     cover_free(&f.cover);
     box_forest_free(&forest);
     free(f.edges.items);
     free(f.leaves);
     free(f.writes.items);
-    free(f.doubts.items);
+    free(f.open_reads.items);
     if (early)
         return ERROR(e, early->location,
                      "this reads the out parameter '%s' before it is written; declare it 'inout'",

@@ -1,21 +1,21 @@
 /* Names and scopes. Each name points at its innermost symbol, so a look-up costs nothing. */
 #include "compiler/front/def.h"
 
-struct meaning *meaning_of(struct elaborator *e, const struct name *name)
+struct binding *binding_of(struct elaborator *e, const struct name *name)
 {
-    while (e->meanings.count < e->syntax->names.count)
-        PUSH(e->meanings, (struct meaning){0});
-    return &e->meanings.items[name->id];
+    while (e->bindings.count < e->syntax->names.count)
+        PUSH(e->bindings, (struct binding){0});
+    return &e->bindings.items[name->id];
 }
 
 /* What a def means does not depend on its caller, nor on the temporaries of the top level. */
 static bool is_visible(const struct elaborator *e, const struct symbol *symbol)
 {
-    if (e->frame)
+    if (e->call)
         return symbol->depth == 0;
     if (!e->expansion || symbol->depth >= e->expansion->scope)
         return true;
-    const struct signature *def = e->expansion->frame->signature;
+    const struct signature *def = e->expansion->call->signature;
     if (symbol->depth > 0 || (symbol->kind == SYMBOL_TENSOR && !symbol->tensor->declared))
         return false;
     return symbol->step < def->step ||
@@ -25,7 +25,7 @@ static bool is_visible(const struct elaborator *e, const struct symbol *symbol)
 
 static struct symbol *find_visible(struct elaborator *e, const struct name *name)
 {
-    struct symbol *symbol = meaning_of(e, name)->symbol;
+    struct symbol *symbol = binding_of(e, name)->symbol;
     while (symbol && !is_visible(e, symbol))
         symbol = symbol->shadowed;
     return symbol;
@@ -45,7 +45,7 @@ static unsigned count_calls(const struct elaborator *e)
 const struct symbol *use_symbol(struct elaborator *e, const struct name *name)
 {
     struct symbol *symbol = find_symbol(e, name);
-    if (symbol && !e->frame) {
+    if (symbol && !e->call) {
         symbol->last_read = e->steps;
         symbol->last_reader = count_calls(e);
     }
@@ -71,10 +71,10 @@ bool names_absent(struct elaborator *e, const struct expression *x)
 
 struct symbol *declare(struct elaborator *e, const struct word *word)
 {
-    struct meaning *meaning = meaning_of(e, word->name);
-    if (meaning->symbol && meaning->symbol->depth == e->depth) {
+    struct binding *binding = binding_of(e, word->name);
+    if (binding->symbol && binding->symbol->depth == e->depth) {
         report_error(e->diagnostics, &word->location, "'%s' is already defined", word->name->text);
-        report_note(e->diagnostics, &meaning->symbol->word->location, "it is defined here");
+        report_note(e->diagnostics, &binding->symbol->word->location, "it is defined here");
         return NULL;
     }
     struct symbol *symbol =
@@ -85,9 +85,9 @@ struct symbol *declare(struct elaborator *e, const struct word *word)
     symbol->depth = e->depth;
     symbol->step = e->steps;
     symbol->last_read = symbol->last_reader = 0;
-    symbol->shadowed = meaning->symbol;
+    symbol->shadowed = binding->symbol;
     symbol->older = e->newest;
-    return meaning->symbol = e->newest = symbol;
+    return binding->symbol = e->newest = symbol;
 }
 
 struct symbol *declare_target(struct elaborator *e, const struct word *word)
@@ -109,8 +109,8 @@ void close_scope(struct elaborator *e)
 {
     while (e->newest && e->newest->depth == e->depth) {
         struct symbol *symbol = e->newest;
-        meaning_of(e, symbol->word->name)->symbol = symbol->shadowed;
-        meaning_of(e, symbol->word->name)->has_ended |=
+        binding_of(e, symbol->word->name)->symbol = symbol->shadowed;
+        binding_of(e, symbol->word->name)->has_ended |=
             symbol->kind == SYMBOL_TENSOR && !e->expansion;
         e->newest = symbol->older;
         symbol->older = e->spare;
@@ -123,7 +123,7 @@ void close_scope(struct elaborator *e)
 bool report_unknown_name(struct elaborator *e, const struct word *word)
 {
     const char *text = word->name->text;
-    if (meaning_of(e, word->name)->abandoned)
+    if (binding_of(e, word->name)->abandoned)
         return false;
     const struct symbol *parameter = find_visible(e, word->name);
     if (parameter && parameter->kind == SYMBOL_ABSENT)
@@ -134,23 +134,23 @@ bool report_unknown_name(struct elaborator *e, const struct word *word)
                      "'%s' has no type and shape yet; assign all of it first, or give them in the "
                      "def's heading",
                      text);
-    const struct signature *callable = meaning_of(e, word->name)->kernels;
+    const struct signature *callable = binding_of(e, word->name)->kernels;
     if (callable)
         return ERROR(e, &word->location, "'%s' is a %s; call it as %s(...)", text,
                      callable->def ? "def" : "kernel", text);
-    if (e->expansion && !e->frame && meaning_of(e, word->name)->symbol)
+    if (e->expansion && !e->call && binding_of(e, word->name)->symbol)
         return ERROR(
             e, &word->location,
             "'%s' cannot be seen in this def; pass it as an argument, or declare it above the def",
             text);
-    if (meaning_of(e, word->name)->has_ended && !e->frame && !e->expansion)
+    if (binding_of(e, word->name)->has_ended && !e->call && !e->expansion)
         return ERROR(e, &word->location,
                      "'%s' is not defined outside the block that made it; declare it as a 'temp' "
                      "before that",
                      text);
     struct suggestion suggestion = {.typed = text};
-    for (uint32_t i = 0; e->frame && i < e->frame->signature->formal_count; i++)
-        consider_name(&suggestion, e->frame->signature->formals[i].name->text);
+    for (uint32_t i = 0; e->call && i < e->call->signature->formal_count; i++)
+        consider_name(&suggestion, e->call->signature->formals[i].name->text);
     for (const struct symbol *symbol = e->newest; symbol; symbol = symbol->older)
         if (is_visible(e, symbol))
             consider_name(&suggestion, symbol->word->name->text);

@@ -350,7 +350,7 @@ static bool read_clause(struct elaborator *e, struct signature *signature,
         return take_clause(e, clause, 1, 1, &unkept);
     case SYMBOL:
     case SETUP:
-        return signature->instances || read_symbol(e, signature->kernel, clause);
+        return signature->specialisations || read_symbol(e, signature->kernel, clause);
     case ALIGN:
         return aligns_a_struct(signature, clause) || read_align(e, signature, clause);
     case INPLACE:
@@ -391,7 +391,7 @@ static bool read_body(struct elaborator *e, struct signature *signature)
     for (const struct clause *clause = clauses.first; clause; clause = clause->next)
         ok &= read_clause(e, signature, clause);
     return ok && read_launch_settings(e, signature) &&
-           (signature->instances || lay_out_structs(e, signature));
+           (signature->specialisations || lay_out_structs(e, signature));
 }
 
 bool report_redeclared(struct elaborator *e, const struct word *word, const struct signature *other)
@@ -411,7 +411,7 @@ bool declare_kernel(struct elaborator *e, const struct statement *s)
                               .carveout = GKP_NO_INDEX,
                               .number = NONE};
     bool ok = !s->qualifier.name || (kernel->library = find_library(e, &s->qualifier));
-    struct signature **link = &meaning_of(e, s->name.name)->kernels;
+    struct signature **link = &binding_of(e, s->name.name)->kernels;
     for (; *link; link = &(*link)->namesake)
         if ((*link)->def || (ok && (*link)->kernel->library == kernel->library))
             return report_redeclared(e, &s->name, *link);
@@ -420,7 +420,7 @@ bool declare_kernel(struct elaborator *e, const struct statement *s)
     struct signature *signature = *link = POOL_NEW(&e->module->context->pool, struct signature);
     *signature = (struct signature){.kernel = kernel, .syntax = s, .step = e->steps};
     if (s->type_parameters.count > 0)
-        signature->instances = POOL_NEW(&e->module->context->pool, struct instance *);
+        signature->specialisations = POOL_NEW(&e->module->context->pool, struct specialisation *);
     signature->broken = !(set_tokens_aside(e, signature) && read_parameters(e, signature) &&
                           read_body(e, signature) && ok);
     return !signature->broken;

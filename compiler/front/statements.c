@@ -7,7 +7,7 @@
 /* Notes take no room from the graph, unless they are out of all proportion to it. */
 static bool is_too_large(const struct elaborator *e)
 {
-    return bytes_taken() - e->syntax->taken_before + e->spelt_out >
+    return bytes_taken() - e->syntax->taken_before + e->literal_bytes >
            MOST_BYTES_TAKEN + MIN(e->bytes_for_notes, MOST_BYTES_TAKEN / 2);
 }
 
@@ -89,24 +89,24 @@ static bool elaborate_import(struct elaborator *e, const struct statement *s)
 
 static bool elaborate_entry(struct elaborator *e, const struct statement *s)
 {
-    struct meaning *meaning = meaning_of(e, s->name.name);
-    if (meaning->entry) {
+    struct binding *binding = binding_of(e, s->name.name);
+    if (binding->entry) {
         report_error(e->diagnostics, &s->name.location, "there is already an entry named '%s'",
                      s->name.name->text);
-        report_note(e->diagnostics, meaning->entry, "it is here");
+        report_note(e->diagnostics, binding->entry, "it is here");
         return false;
     }
-    meaning->entry = &s->name.location;
+    binding->entry = &s->name.location;
     e->block = (uint32_t)e->module->blocks.count;
     PUSH(e->module->blocks, (struct block){s->name.name->text, NONE, .entry = e->block});
-    struct run_scope scope, *top_level = e->run_scope;
-    e->run_scope = NULL;
-    open_run_scope(e, &scope);
+    struct swap_scope scope, *top_level = e->swap_scope;
+    e->swap_scope = NULL;
+    open_swap_scope(e, &scope);
     open_scope(e);
     bool ok = elaborate_list(e, s->body);
     close_scope(e);
-    close_run_scope(e);
-    e->run_scope = top_level;
+    close_swap_scope(e);
+    e->swap_scope = top_level;
     e->block = 0;
     return ok;
 }
@@ -132,9 +132,9 @@ static bool elaborate_for(struct elaborator *e, const struct statement *s)
     uint64_t passes = first < end ? ((uint64_t)end - (uint64_t)first - 1) / (uint64_t)step + 1 : 0;
     bool ok = take_step(e, &s->location, passes);
     uint64_t start = (uint64_t)first + (s->backwards ? passes - 1 : 0) * (uint64_t)step;
-    enter_link(e, (struct call_chain){s->name.name->text, &s->location, .index = (int64_t)start,
-                                      .step = s->backwards ? -step : step, .first = NONE,
-                                      .is_pass = true});
+    enter_call_chain(e, (struct call_chain){
+                            s->name.name->text, &s->location, .index = (int64_t)start,
+                            .step = s->backwards ? -step : step, .first = NONE, .is_pass = true});
     struct call_chain *link = e->diagnostics->calls;
     e->loops++;
     for (uint32_t pass = 0; ok && pass < passes; pass++) {
@@ -146,7 +146,7 @@ static bool elaborate_for(struct elaborator *e, const struct statement *s)
         ok = elaborate_list(e, s->body);
         close_scope(e);
     }
-    leave_link(e);
+    leave_call_chain(e);
     e->loops--;
     return ok;
 }
@@ -164,7 +164,7 @@ void abandon_statement(struct elaborator *e, const struct statement *s)
         e->stopped = true; /* nobody knows what it defines */
     } else if (s->name.name && s->kind != STATEMENT_FOR && s->kind != STATEMENT_REPEAT &&
                s->kind != STATEMENT_OP && s->kind != STATEMENT_ENTRY) {
-        meaning_of(e, s->name.name)->abandoned = true;
+        binding_of(e, s->name.name)->abandoned = true;
     }
 }
 
@@ -247,7 +247,7 @@ bool elaborate_list(struct elaborator *e, struct statement_list list)
 static bool settle_main(struct elaborator *e)
 {
     struct module *module = e->module;
-    const struct location *named = meaning_of(e, intern_name(e->syntax, "main", 4))->entry;
+    const struct location *named = binding_of(e, intern_name(e->syntax, "main", 4))->entry;
     if (e->first_statement && named) {
         report_error(e->diagnostics, named,
                      "the statements at the top level already form the entry 'main'");
@@ -264,14 +264,14 @@ bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
     struct elaborator e = {
         .syntax = syntax, .diagnostics = syntax->diagnostics, .module = module, .options = options};
     PUSH(module->blocks, (struct block){"main", NONE, .entry = 0});
-    struct run_scope top_level;
-    open_run_scope(&e, &top_level);
-    bool ok = read_definitions(&e) && elaborate_file(&e, syntax->root_path, syntax->root);
-    close_run_scope(&e);
+    struct swap_scope top_level;
+    open_swap_scope(&e, &top_level);
+    bool ok = read_defines(&e) && elaborate_file(&e, syntax->root_path, syntax->root);
+    close_swap_scope(&e);
     finish_aliases(&e);
-    ok = ok && check_definitions_used(&e) && settle_main(&e);
-    free(e.definitions.items);
-    free(e.meanings.items);
+    ok = ok && check_defines_used(&e) && settle_main(&e);
+    free(e.defines.items);
+    free(e.bindings.items);
     free(e.scope_starts.items);
     free(e.implementations.items);
     free(e.pending.items);

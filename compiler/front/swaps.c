@@ -10,24 +10,24 @@ struct known_tensor {
     UT_hash_handle hh;
 };
 
-void open_run_scope(struct elaborator *e, struct run_scope *scope)
+void open_swap_scope(struct elaborator *e, struct swap_scope *scope)
 {
-    *scope = (struct run_scope){e->run_scope, .block = e->block};
-    e->run_scope = scope;
+    *scope = (struct swap_scope){e->swap_scope, .block = e->block};
+    e->swap_scope = scope;
 }
 
-void close_run_scope(struct elaborator *e)
+void close_swap_scope(struct elaborator *e)
 {
-    struct run_scope *scope = e->run_scope;
+    struct swap_scope *scope = e->swap_scope;
     restore_names(e);
     free(scope->displaced.items);
     HASH_CLEAR(hh, scope->known);
     pool_free(&scope->pool);
-    e->run_scope = scope->outer;
+    e->swap_scope = scope->outer;
 }
 
 static bool outlives(const struct elaborator *e, const struct tensor *tensor,
-                     const struct run_scope *scope)
+                     const struct swap_scope *scope)
 {
     return e->module->blocks.items[scope->block].parent == NONE ? is_lasting(e, tensor)
                                                                 : tensor->block < scope->block;
@@ -37,12 +37,12 @@ static void note_displacement(struct elaborator *e, struct tensor *tensor,
                               const struct location *location)
 {
     if (!tensor->swapped)
-        tensor->home = tensor->buffer;
+        tensor->own_buffer = tensor->buffer;
     tensor->swapped = true;
     struct buffer *buffer = &e->module->buffers.items[tensor->buffer];
     buffer->is_blank |= tensor->untouched && !outlasts_failure(buffer);
     tensor->untouched = false;
-    for (struct run_scope *scope = e->run_scope; scope && outlives(e, tensor, scope);
+    for (struct swap_scope *scope = e->swap_scope; scope && outlives(e, tensor, scope);
          scope = scope->outer) {
         struct known_tensor *known;
         HASH_FIND_PTR(scope->known, &tensor, known);
@@ -101,49 +101,49 @@ static int compare_keys(const void *left, const void *right)
 }
 
 /* The item whose key is that buffer, or NONE. */
-static uint32_t owner_of(const struct keyed *homes, size_t count, uint32_t buffer)
+static uint32_t owner_of(const struct keyed *own_buffers, size_t count, uint32_t buffer)
 {
-    const struct keyed *found =
-        bsearch(&(struct keyed){.key = buffer}, homes, count, sizeof *homes, compare_keys);
+    const struct keyed *found = bsearch(&(struct keyed){.key = buffer}, own_buffers, count,
+                                        sizeof *own_buffers, compare_keys);
     return found ? found->item : NONE;
 }
 
 /* Each tensor that leaves a buffer lets its owner come home. */
-static void move_home(struct elaborator *e, const struct keyed *homes, uint32_t next)
+static void move_back(struct elaborator *e, const struct keyed *own_buffers, uint32_t next)
 {
-    const struct run_scope *scope = e->run_scope;
+    const struct swap_scope *scope = e->swap_scope;
     while (next != NONE) {
         const struct displaced *moved = &scope->displaced.items[next];
-        next = owner_of(homes, scope->displaced.count, moved->tensor->buffer);
-        move_to(e, moved, moved->home);
+        next = owner_of(own_buffers, scope->displaced.count, moved->tensor->buffer);
+        move_to(e, moved, moved->own_buffer);
     }
 }
 
 void restore_names(struct elaborator *e)
 {
-    const struct displaced *all = e->run_scope->displaced.items;
-    uint32_t count = (uint32_t)e->run_scope->displaced.count;
-    struct keyed *homes = NEW_ARRAY(struct keyed, count);
+    const struct displaced *all = e->swap_scope->displaced.items;
+    uint32_t count = (uint32_t)e->swap_scope->displaced.count;
+    struct keyed *own_buffers = NEW_ARRAY(struct keyed, count);
     bool *is_occupied = NEW_ARRAY(bool, count);
     for (uint32_t i = 0; i < count; i++)
-        homes[i] = (struct keyed){all[i].home, i};
-    sort_keyed(homes, count);
+        own_buffers[i] = (struct keyed){all[i].own_buffer, i};
+    sort_keyed(own_buffers, count);
     for (uint32_t i = 0; i < count; i++)
-        if (owner_of(homes, count, all[i].tensor->buffer) != NONE)
-            is_occupied[owner_of(homes, count, all[i].tensor->buffer)] = true;
+        if (owner_of(own_buffers, count, all[i].tensor->buffer) != NONE)
+            is_occupied[owner_of(own_buffers, count, all[i].tensor->buffer)] = true;
     for (uint32_t i = count; i-- > 0;)
-        move_home(e, homes, is_occupied[i] ? NONE : i);
+        move_back(e, own_buffers, is_occupied[i] ? NONE : i);
     /* The rest wait for each other in rings, so one of each steps aside. */
     for (uint32_t i = count; i-- > 0;) {
-        if (all[i].tensor->buffer == all[i].home)
+        if (all[i].tensor->buffer == all[i].own_buffer)
             continue;
-        uint32_t next = owner_of(homes, count, all[i].tensor->buffer);
-        struct shape shape = buffer_shape(e->module, all[i].home);
-        gkrt_type type = e->module->buffers.items[all[i].home].type;
+        uint32_t next = owner_of(own_buffers, count, all[i].tensor->buffer);
+        struct shape shape = buffer_shape(e->module, all[i].own_buffer);
+        gkrt_type type = e->module->buffers.items[all[i].own_buffer].type;
         move_to(e, &all[i], new_temporary(e, "swap", all[i].location, type, &shape).buffer);
-        move_home(e, homes, next);
+        move_back(e, own_buffers, next);
     }
-    free(homes);
+    free(own_buffers);
     free(is_occupied);
 }
 
@@ -151,7 +151,7 @@ void restore_names(struct elaborator *e)
 static size_t list_busy_buffers(const struct elaborator *e, size_t first_access, uint64_t *busy)
 {
     size_t count = 0;
-    EACH(moved, e->run_scope->displaced)
+    EACH(moved, e->swap_scope->displaced)
         busy[count++] = moved->tensor->buffer;
     for (size_t i = first_access; i < e->module->accesses.count; i++)
         busy[count++] = e->module->accesses.items[i].buffer;
@@ -160,34 +160,34 @@ static size_t list_busy_buffers(const struct elaborator *e, size_t first_access,
 
 /* A buffer that this pass made can as well be the tensor's home, if the pass had no use for that.
  */
-bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_access)
+bool try_restoring_names(struct elaborator *e, size_t first_buffer, size_t first_access)
 {
     struct module *module = e->module;
-    size_t count = e->run_scope->displaced.count, merged = 0;
+    size_t count = e->swap_scope->displaced.count, merged = 0;
     if (count == 0)
         return true;
     uint64_t *busy = NEW_ARRAY(uint64_t, count + module->accesses.count - first_access);
     size_t busy_count = list_busy_buffers(e, first_access, busy);
-    struct keyed *homes = NEW_ARRAY(struct keyed, count); /* of the buffers that are merged */
+    struct keyed *own_buffers = NEW_ARRAY(struct keyed, count); /* of the buffers that are merged */
     bool all = true;
-    EACH(moved, e->run_scope->displaced) {
+    EACH(moved, e->swap_scope->displaced) {
         uint32_t buffer = moved->tensor->buffer;
-        size_t at = count_below(busy, busy_count, moved->home);
-        if (buffer >= first_buffer && (at == busy_count || busy[at] != moved->home)) {
-            struct buffer *home = &module->buffers.items[moved->home];
-            home->alignment = MAX(home->alignment, module->buffers.items[buffer].alignment);
-            homes[merged++] = (struct keyed){buffer, moved->home};
-            moved->tensor->buffer = moved->home;
+        size_t at = count_below(busy, busy_count, moved->own_buffer);
+        if (buffer >= first_buffer && (at == busy_count || busy[at] != moved->own_buffer)) {
+            struct buffer *own = &module->buffers.items[moved->own_buffer];
+            own->alignment = MAX(own->alignment, module->buffers.items[buffer].alignment);
+            own_buffers[merged++] = (struct keyed){buffer, moved->own_buffer};
+            moved->tensor->buffer = moved->own_buffer;
         }
-        all &= moved->tensor->buffer == moved->home;
+        all &= moved->tensor->buffer == moved->own_buffer;
     }
-    sort_keyed(homes, merged);
+    sort_keyed(own_buffers, merged);
     for (size_t i = first_access; i < module->accesses.count; i++) {
-        uint32_t home = owner_of(homes, merged, module->accesses.items[i].buffer);
-        if (home != NONE)
-            module->accesses.items[i].buffer = home;
+        uint32_t own_buffer = owner_of(own_buffers, merged, module->accesses.items[i].buffer);
+        if (own_buffer != NONE)
+            module->accesses.items[i].buffer = own_buffer;
     }
-    free(homes);
+    free(own_buffers);
     free(busy);
     return all;
 }
@@ -197,20 +197,20 @@ bool names_are_home(struct elaborator *e, size_t first_buffer, size_t first_acce
 bool restore_names_unless(struct elaborator *e, struct condition *c,
                           const struct location *location)
 {
-    struct run_scope *entry = e->run_scope, scope;
+    struct swap_scope *entry = e->swap_scope, scope;
     VECTOR(struct displaced) away = {0}; /* each with the buffer that it is on */
     while (entry->outer)
         entry = entry->outer;
-    open_run_scope(e, &scope);
+    open_swap_scope(e, &scope);
     EACH(moved, entry->displaced)
-        if (moved->tensor->buffer != moved->home &&
+        if (moved->tensor->buffer != moved->own_buffer &&
             !e->module->buffers.items[moved->tensor->buffer].is_blank &&
-            outlasts_failure(&e->module->buffers.items[moved->home])) {
+            outlasts_failure(&e->module->buffers.items[moved->own_buffer])) {
             PUSH(scope.displaced, *moved);
             PUSH(away, (struct displaced){moved->tensor, moved->tensor->buffer, location});
         }
     if (away.count == 0) {
-        close_run_scope(e);
+        close_swap_scope(e);
         return true;
     }
     if (c->has_test && outlasts_failure(buffer_of(e, &c->test))) {
@@ -226,9 +226,9 @@ bool restore_names_unless(struct elaborator *e, struct condition *c,
         end_body(e);
         control.bodies[1] = begin_body(e, location);
     }
-    close_run_scope(e);
+    close_swap_scope(e);
     EACH(moved, away)
-        moved->tensor->buffer = moved->home;
+        moved->tensor->buffer = moved->own_buffer;
     free(away.items);
     if (control.bodies[1] == NONE)
         return false;

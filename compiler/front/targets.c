@@ -45,10 +45,10 @@ static void inherit_pins(const struct elaborator *e, const struct symbol *symbol
                          struct target *target)
 {
     uint32_t i = parameter_of(e, symbol);
-    const struct target *outer = i == NONE ? NULL : e->expansion->frame->actuals[i].target;
+    const struct target *outer = i == NONE ? NULL : e->expansion->call->actuals[i].target;
     if (!outer || (!outer->pins_type && !outer->pins_shape))
         return;
-    const struct formal *formal = &e->expansion->frame->signature->formals[i];
+    const struct formal *formal = &e->expansion->call->signature->formals[i];
     target->pinned_name = outer->pinned_name;
     target->pins_type |= outer->pins_type && formal->open_type;
     target->pins_shape |= outer->pins_shape && formal->syntax->shape.kind == SHAPE_NONE;

@@ -51,38 +51,38 @@ static bool names_token(struct elaborator *e, const struct expression *x)
 }
 
 /* A token goes to the parameter that it names, or else to the first that is still open. */
-static bool take_token(struct elaborator *e, struct frame *frame, const struct expression *argument)
+static bool take_token(struct elaborator *e, struct call *call, const struct expression *argument)
 {
     const struct expression *x = argument->kind == EXPR_NAMED ? argument->first : argument;
-    const struct parameter_syntax *p = frame->signature->tokens.first;
-    struct token_use *use = frame->tokens;
+    const struct parameter_syntax *p = call->signature->tokens.first;
+    struct token_use *use = call->tokens;
     for (; p && (use->location || (x != argument && p->name.name != argument->word.name));
          p = p->next)
         use++;
     if (!p)
         return ERROR(e, &argument->location, "'%s' has no parameter left for the token '%.*s'",
-                     frame->signature->kernel->name, QUOTE(&x->location));
+                     call->signature->kernel->name, QUOTE(&x->location));
     use->mode = mode_of_token(p);
     use->location = &x->location;
     return evaluate_view(e, x, &use->view) &&
            (use->mode == READS || require_writable(e, &use->view, use->location));
 }
 
-bool match_tokens(struct elaborator *e, struct frame *frame)
+bool match_tokens(struct elaborator *e, struct call *call)
 {
-    bool has_tokens = (frame->token_count = frame->signature->tokens.count) > 0;
-    for (const struct expression *x = frame->call->items.first; x; x = x->next)
+    bool has_tokens = (call->token_count = call->signature->tokens.count) > 0;
+    for (const struct expression *x = call->syntax->items.first; x; x = x->next)
         has_tokens |= names_token(e, x->kind == EXPR_NAMED ? x->first : x);
     if (!has_tokens)
         return true;
     struct expression *rest = POOL_NEW(&e->module->context->pool, struct expression),
                       **link = &rest->items.first;
-    *rest = *frame->call;
+    *rest = *call->syntax;
     rest->items = (struct expression_list){0};
-    frame->tokens = NEW_ARRAY(struct token_use, frame->token_count);
-    for (const struct expression *x = frame->call->items.first; x; x = x->next) {
+    call->tokens = NEW_ARRAY(struct token_use, call->token_count);
+    for (const struct expression *x = call->syntax->items.first; x; x = x->next) {
         if (names_token(e, x->kind == EXPR_NAMED ? x->first : x)) {
-            if (!take_token(e, frame, x))
+            if (!take_token(e, call, x))
                 return false;
             continue;
         }
@@ -92,20 +92,20 @@ bool match_tokens(struct elaborator *e, struct frame *frame)
         *(link = &copy->next) = NULL;
         rest->items.count++;
     }
-    const struct token_use *use = frame->tokens;
-    for (const struct parameter_syntax *p = frame->signature->tokens.first; p; p = p->next)
+    const struct token_use *use = call->tokens;
+    for (const struct parameter_syntax *p = call->signature->tokens.first; p; p = p->next)
         if (!use++->location)
-            return ERROR(e, &frame->call->location,
+            return ERROR(e, &call->syntax->location,
                          "'%s' needs a token for '%s'; 'token NAME;' declares one",
-                         frame->signature->kernel->name, p->name.name->text);
-    frame->call = rest;
+                         call->signature->kernel->name, p->name.name->text);
+    call->syntax = rest;
     return true;
 }
 
-void add_token_accesses(struct elaborator *e, const struct frame *frame)
+void add_token_accesses(struct elaborator *e, const struct call *call)
 {
-    for (const struct token_use *use = frame->tokens;
-         use && use < frame->tokens + frame->token_count; use++) {
+    for (const struct token_use *use = call->tokens; use && use < call->tokens + call->token_count;
+         use++) {
         add_access(e, &use->view, use->mode, use->location);
         e->module->accesses.items[e->module->accesses.count - 1].argument = GKP_NO_INDEX;
     }

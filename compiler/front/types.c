@@ -17,9 +17,9 @@ bool find_type(const char *name, gkrt_type *type)
 
 bool names_a_type(struct elaborator *e, const struct name *name, gkrt_type *type)
 {
-    uint32_t i = e->frame ? find_type_parameter(e->frame->signature->syntax, name) : NONE;
+    uint32_t i = e->call ? find_type_parameter(e->call->signature->syntax, name) : NONE;
     if (i != NONE) {
-        *type = e->frame->types[i].type;
+        *type = e->call->types[i].type;
         return true;
     }
     if (find_actual(e, name) != NONE)

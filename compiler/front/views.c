@@ -88,30 +88,30 @@ static struct tensor *in_this_entry(struct elaborator *e, struct tensor *tensor)
     uint32_t entry = e->module->blocks.items[e->block].entry;
     if (e->module->blocks.items[tensor->block].entry == entry)
         return tensor;
-    if (!tensor->twin || tensor->twin->block != entry) {
-        uint32_t home = tensor->swapped ? tensor->home : tensor->buffer;
+    if (!tensor->entry_copy || tensor->entry_copy->block != entry) {
+        uint32_t own_buffer = tensor->swapped ? tensor->own_buffer : tensor->buffer;
         struct buffer buffer = e->module->buffers.items[tensor->buffer];
         struct shape shape = buffer_shape(e->module, tensor->buffer);
         buffer.kind = KIND_TEMP;
         buffer.block = entry;
-        tensor->twin = POOL_NEW(&e->module->context->pool, struct tensor);
-        *tensor->twin = (struct tensor){
-            .buffer = is_lasting(e, tensor) ? home : add_buffer(e->module, buffer, &shape),
+        tensor->entry_copy = POOL_NEW(&e->module->context->pool, struct tensor);
+        *tensor->entry_copy = (struct tensor){
+            .buffer = is_lasting(e, tensor) ? own_buffer : add_buffer(e->module, buffer, &shape),
             .block = entry,
             .generation = tensor->generation,
             .declared = tensor->declared,
             .untouched = true};
     }
-    return tensor->twin;
+    return tensor->entry_copy;
 }
 
 static bool view_of_name(struct elaborator *e, const struct expression *x, struct view *view)
 {
     const char *name = x->word.name->text;
     uint32_t actual = find_actual(e, x->word.name);
-    if (actual != NONE && mode_of(e->frame, actual) != MODE_VALUE) {
-        *view = e->frame->actuals[actual].view;
-        return e->frame->actuals[actual].placed || report_not_known(e, actual);
+    if (actual != NONE && mode_of(e->call, actual) != MODE_VALUE) {
+        *view = e->call->actuals[actual].view;
+        return e->call->actuals[actual].has_view || report_not_known(e, actual);
     }
     const struct symbol *symbol = use_symbol(e, x->word.name);
     if (!symbol && actual == NONE)
@@ -203,7 +203,7 @@ bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *
                  : !evaluate_slice(e, x, extent, &first, &end))
         return false;
     if (first.expression != NONE || end.expression != NONE)
-        return place_axis(e, x, first, is_index ? NULL : &end, view, axis);
+        return narrow_dynamically(e, x, first, is_index ? NULL : &end, view, axis);
     int64_t from = first.number.integer, to = is_index ? from + 1 : end.number.integer;
     if (from > to)
         return ERROR(e, &x->location, "this slice begins at %" PRId64 ", after its end at %" PRId64,

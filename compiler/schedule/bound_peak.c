@@ -61,7 +61,7 @@ static uint64_t least_live_at(const struct problem *p, uint32_t op, uint64_t *st
     struct network network = {.node_count = source + 1};
     for (uint32_t node = 0; node < p->node_count; node++)
         EACH_IN_ROW(earlier, p->before, node)
-            add_pipe(&network, node == op ? source : node, *earlier, UNBOUNDED_FLOW);
+            add_arc(&network, node == op ? source : node, *earlier, UNBOUNDED_FLOW);
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
         uint32_t inlet = p->node_count + 2 * temp;
         bool own = false;
@@ -69,14 +69,14 @@ static uint64_t least_live_at(const struct problem *p, uint32_t op, uint64_t *st
             own |= *user == op;
         if (own)
             continue;
-        add_pipe(&network, inlet, inlet + 1, p->size[temp]);
+        add_arc(&network, inlet, inlet + 1, p->size[temp]);
         EACH_IN_ROW(user, p->users, temp) {
-            add_pipe(&network, *user, inlet, UNBOUNDED_FLOW);
-            add_pipe(&network, inlet + 1, *user, UNBOUNDED_FLOW);
+            add_arc(&network, *user, inlet, UNBOUNDED_FLOW);
+            add_arc(&network, inlet + 1, *user, UNBOUNDED_FLOW);
         }
     }
     uint64_t crossing = maximum_flow(&network, source, op, steps);
-    free(network.pipes.items);
+    free(network.arcs.items);
     return crossing + own_bytes(p, op, false);
 }
 

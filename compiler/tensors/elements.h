@@ -101,8 +101,8 @@ static inline void store_real(double value, gkrt_type part, unsigned char *bytes
     }
 }
 
-static inline void convert_element(gkrt_type from, const unsigned char *element, gkrt_type to,
-                                   unsigned char *result)
+static inline void convert_stored_element(gkrt_type from, const unsigned char *element,
+                                          gkrt_type to, unsigned char *result)
 {
     gkrt_type part = real_part_of(to);
     /* Most weights are converted so, and the general way takes twice as long. */

@@ -67,7 +67,7 @@ static const char *list_tensors(struct pool *pool, json_t *header, struct tensor
     return NULL;
 }
 
-static int compare_places(const void *left, const void *right)
+static int compare_offsets(const void *left, const void *right)
 {
     const struct stored_tensor *a = &((const struct listed_tensor *)left)->stored,
                                *b = &((const struct listed_tensor *)right)->stored;
@@ -77,12 +77,12 @@ static int compare_places(const void *left, const void *right)
 }
 
 /* Each byte after the header belongs to exactly one tensor. Offsets become the file's own. */
-static const char *place_tensors(struct pool *pool, struct tensor_file *file, uint64_t start)
+static const char *check_offsets(struct pool *pool, struct tensor_file *file, uint64_t start)
 {
     uint64_t end = start;
     if (file->tensors.count > 0)
         qsort(file->tensors.items, file->tensors.count, sizeof *file->tensors.items,
-              compare_places);
+              compare_offsets);
     EACH(listed, file->tensors) {
         struct stored_tensor *t = &listed->stored;
         t->offset += start;
@@ -113,7 +113,7 @@ const char *parse_safetensors(struct pool *pool, struct tensor_file *file)
         return pool_format(pool, "its header is malformed: %s", error.text);
     const char *fault = list_tensors(pool, header, file);
     json_decref(header);
-    return fault ? fault : place_tensors(pool, file, LENGTH_SIZE + length);
+    return fault ? fault : check_offsets(pool, file, LENGTH_SIZE + length);
 }
 
 static json_t *describe_tensor(const struct tensor_form *form, json_int_t offset)

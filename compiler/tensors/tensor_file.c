@@ -67,7 +67,7 @@ static const char *sort_keys(struct pool *pool, struct tensor_file *file)
 }
 
 /* What a file holds counts for more than what it is called. Returns its fault, or NULL. */
-static const char *parse_file(struct tensor_files *files, struct tensor_file *file)
+static const char *parse_tensor_file(struct tensor_files *files, struct tensor_file *file)
 {
     struct pool *pool = &files->pool;
     enum tensor_format named = format_by_name(file->path), found = format_by_contents(file->bytes);
@@ -102,7 +102,7 @@ struct tensor_file *open_tensor_file(struct tensor_files *files, struct diagnost
             report_note(d, NULL, "the model is in shards; name %s instead", index);
         return NULL;
     }
-    file->fault = parse_file(files, file);
+    file->fault = parse_tensor_file(files, file);
     if (file->fault && has_suffix(path, ".raw") && !is_lfs_pointer(file->bytes)) {
         file->format = RAW_BYTES;
         file->fault = NULL;

@@ -99,8 +99,8 @@ void copy_elements(const struct stored_tensor *t, gkrt_type type, unsigned char 
             continue;
         }
         for (size_t at = start; at < end; at += width, next_element(&cursor))
-            convert_element(t->type, read_element(t, at, spare), type,
-                            to + cursor.index * new_width);
+            convert_stored_element(t->type, read_element(t, at, spare), type,
+                                   to + cursor.index * new_width);
     }
 }
 

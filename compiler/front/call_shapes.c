@@ -6,29 +6,29 @@
 
 uint32_t find_actual(const struct elaborator *e, const struct name *name)
 {
-    uint32_t i = e->frame ? find_formal(e->frame->signature, name) : NONE;
-    return i != NONE && e->frame->actuals[i].hidden ? NONE : i;
+    uint32_t i = e->call ? find_formal(e->call->signature, name) : NONE;
+    return i != NONE && e->call->actuals[i].hidden ? NONE : i;
 }
 
 bool report_not_known(struct elaborator *e, uint32_t actual)
 {
-    struct frame *frame = e->frame;
-    const struct formal *formal = &frame->signature->formals[actual];
-    const char *name = formal->name->text, *kernel = frame->signature->kernel->name;
-    frame->blocked = true;
-    if (frame->tentative)
+    struct call *call = e->call;
+    const struct formal *formal = &call->signature->formals[actual];
+    const char *name = formal->name->text, *kernel = call->signature->kernel->name;
+    call->blocked = true;
+    if (call->tentative)
         return false;
-    if (frame->actuals[actual].absent)
-        return ERROR(e, &frame->call->location,
+    if (call->actuals[actual].absent)
+        return ERROR(e, &call->syntax->location,
                      "'%s' is left out, but this call of '%s' needs its shape", name, kernel);
-    if (mode_of(frame, actual) != MODE_VALUE)
-        return ERROR(e, &frame->call->location,
+    if (mode_of(call, actual) != MODE_VALUE)
+        return ERROR(e, &call->syntax->location,
                      "nothing gives the shape of '%s' in this call of '%s'; "
                      "declare the target",
                      name, kernel);
     if (formal->syntax && formal->syntax->value)
         return ERROR(e, &formal->syntax->location, "the value of '%s' depends on itself", name);
-    return ERROR(e, &frame->call->location,
+    return ERROR(e, &call->syntax->location,
                  "nothing gives the dimension '%s' in this call of '%s'; "
                  "pass it by name (%s=...) or declare the target",
                  name, kernel, name);
@@ -39,12 +39,12 @@ static bool solve(struct elaborator *e, const struct expression *x, int64_t want
 {
     if (x->kind == EXPR_NAME) {
         uint32_t i = find_actual(e, x->word.name);
-        const struct formal *formal = i == NONE ? NULL : &e->frame->signature->formals[i];
-        if (!formal || !formal->dimension || e->frame->actuals[i].known ||
+        const struct formal *formal = i == NONE ? NULL : &e->call->signature->formals[i];
+        if (!formal || !formal->dimension || e->call->actuals[i].known ||
             (formal->syntax && formal->syntax->value))
             return false;
-        e->frame->actuals[i].value = integer_value(MAX(wanted, 0));
-        return e->frame->actuals[i].known = true;
+        e->call->actuals[i].value = integer_value(MAX(wanted, 0));
+        return e->call->actuals[i].known = true;
     }
     if (x->kind != EXPR_BINARY)
         return false;
@@ -66,11 +66,11 @@ static bool solve(struct elaborator *e, const struct expression *x, int64_t want
 /* The shape that the signature gives parameter `i`. */
 static bool evaluate_shape(struct elaborator *e, uint32_t i, struct shape *shape)
 {
-    const struct shape_syntax *syntax = &e->frame->signature->formals[i].syntax->shape;
+    const struct shape_syntax *syntax = &e->call->signature->formals[i].syntax->shape;
     if (syntax->kind != SHAPE_LISTED) {
         uint32_t model = syntax->kind == SHAPE_LIKE ? find_actual(e, syntax->like.name) : i;
-        *shape = e->frame->actuals[model].shape;
-        return e->frame->actuals[model].known || report_not_known(e, model);
+        *shape = e->call->actuals[model].shape;
+        return e->call->actuals[model].known || report_not_known(e, model);
     }
     *shape = (struct shape){0};
     for (const struct expression *x = syntax->extents.first; x; x = x->next)
@@ -81,31 +81,31 @@ static bool evaluate_shape(struct elaborator *e, uint32_t i, struct shape *shape
 
 static bool evaluate_default(struct elaborator *e, uint32_t i)
 {
-    const struct expression *x = e->frame->signature->formals[i].syntax->value;
-    const struct kernel_parameter *p = &e->frame->signature->kernel->parameters[i];
-    if (e->frame->signature->formals[i].string)
-        return evaluate_text(e, x, &e->frame->actuals[i].value);
+    const struct expression *x = e->call->signature->formals[i].syntax->value;
+    const struct kernel_parameter *p = &e->call->signature->kernel->parameters[i];
+    if (e->call->signature->formals[i].string)
+        return evaluate_text(e, x, &e->call->actuals[i].value);
     struct value value;
     if (!evaluate(e, x, &value) || !convert(e, &x->location, p->type, p->name, &value))
         return false;
-    e->frame->actuals[i].value = value;
+    e->call->actuals[i].value = value;
     return true;
 }
 
 /* Returns whether parameter `i` gave anything new. */
 static bool learn_from(struct elaborator *e, uint32_t i, bool compound)
 {
-    struct frame *frame = e->frame;
-    const struct parameter_syntax *syntax = frame->signature->formals[i].syntax;
-    struct actual *actual = &frame->actuals[i];
-    if (mode_of(frame, i) == MODE_VALUE)
+    struct call *call = e->call;
+    const struct parameter_syntax *syntax = call->signature->formals[i].syntax;
+    struct actual *actual = &call->actuals[i];
+    if (mode_of(call, i) == MODE_VALUE)
         return !actual->known && syntax->value && (actual->known = evaluate_default(e, i));
     if (actual->absent)
         return false;
     if (!actual->known)
         return actual->known = evaluate_shape(e, i, &actual->shape);
     if (syntax->shape.kind == SHAPE_LIKE) {
-        struct actual *model = &frame->actuals[find_actual(e, syntax->shape.like.name)];
+        struct actual *model = &call->actuals[find_actual(e, syntax->shape.like.name)];
         if (model->known)
             return false;
         model->shape = actual->shape;
@@ -124,25 +124,25 @@ static bool learn_from(struct elaborator *e, uint32_t i, bool compound)
  * argument that a reader would blame. */
 static bool learn(struct elaborator *e)
 {
-    struct frame *frame = e->frame;
+    struct call *call = e->call;
     unsigned errors = e->diagnostics->errors;
-    frame->tentative = true;
+    call->tentative = true;
     for (int round = 0; round < 4 && e->diagnostics->errors == errors; round++) {
         bool learnt = false;
-        for (uint32_t i = 0; i < frame->signature->kernel->parameter_count; i++)
-            if (round % 2 || mode_of(frame, i) != MODE_OUT)
+        for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++)
+            if (round % 2 || mode_of(call, i) != MODE_OUT)
                 learnt |= learn_from(e, i, round >= 2);
         round = learnt ? -1 : round;
     }
-    frame->tentative = false;
+    call->tentative = false;
     return e->diagnostics->errors == errors;
 }
 
 static bool check_rank(struct elaborator *e, uint32_t i)
 {
-    const struct kernel *kernel = e->frame->signature->kernel;
-    const struct shape_syntax *syntax = &e->frame->signature->formals[i].syntax->shape;
-    const struct actual *actual = &e->frame->actuals[i];
+    const struct kernel *kernel = e->call->signature->kernel;
+    const struct shape_syntax *syntax = &e->call->signature->formals[i].syntax->shape;
+    const struct actual *actual = &e->call->actuals[i];
     size_t rank = syntax->extents.count;
     if (!actual->known || syntax->kind != SHAPE_LISTED || actual->shape.rank == rank ||
         (rank == 0 && element_count(&actual->shape) == 1))
@@ -157,11 +157,11 @@ static bool check_rank(struct elaborator *e, uint32_t i)
 
 static bool check_shape(struct elaborator *e, uint32_t i)
 {
-    const struct kernel *kernel = e->frame->signature->kernel;
+    const struct kernel *kernel = e->call->signature->kernel;
     const struct kernel_parameter *p = &kernel->parameters[i];
-    const struct actual *actual = &e->frame->actuals[i];
-    const struct parameter_syntax *syntax = e->frame->signature->formals[i].syntax;
-    if (e->frame->signature->def && !actual->known && syntax->shape.kind == SHAPE_ANY &&
+    const struct actual *actual = &e->call->actuals[i];
+    const struct parameter_syntax *syntax = e->call->signature->formals[i].syntax;
+    if (e->call->signature->def && !actual->known && syntax->shape.kind == SHAPE_ANY &&
         !syntax->value)
         return true; /* the body gives it */
     struct shape wanted;
@@ -183,23 +183,23 @@ static bool check_shape(struct elaborator *e, uint32_t i)
 
 bool infer_shapes(struct elaborator *e)
 {
-    struct frame *frame = e->frame;
-    const struct signature *signature = frame->signature;
+    struct call *call = e->call;
+    const struct signature *signature = call->signature;
     uint32_t count = signature->kernel->parameter_count;
     for (uint32_t i = 0; i < count; i++)
-        if (mode_of(frame, i) != MODE_VALUE && !check_rank(e, i))
+        if (mode_of(call, i) != MODE_VALUE && !check_rank(e, i))
             return false;
     if (!learn(e))
         return false;
     /* A name that no shape gave may still be a number of the top level. */
     for (uint32_t i = count; i < signature->formal_count; i++)
-        frame->actuals[i].hidden |=
-            !frame->actuals[i].known && find_symbol(e, signature->formals[i].name);
-    zero_absent_dimensions(frame);
+        call->actuals[i].hidden |=
+            !call->actuals[i].known && find_symbol(e, signature->formals[i].name);
+    zero_absent_dimensions(call);
     if (!learn(e))
         return false;
     for (uint32_t i = 0; i < count; i++)
-        if (is_present_tensor(frame, i) && !check_shape(e, i))
+        if (is_present_tensor(call, i) && !check_shape(e, i))
             return false;
     return true;
 }
@@ -218,8 +218,8 @@ bool takes_stride(const struct signature *signature, uint32_t formal, int64_t ax
 
 bool needs_repacking(struct elaborator *e, uint32_t i)
 {
-    const struct signature *signature = e->frame->signature;
-    const struct actual *actual = &e->frame->actuals[i];
+    const struct signature *signature = e->call->signature;
+    const struct actual *actual = &e->call->actuals[i];
     const struct clause *align = signature->formals[i].align;
     int64_t dense = 1, alignment;
     if (!signature->repack || element_count(&actual->shape) == 0)
@@ -229,14 +229,14 @@ bool needs_repacking(struct elaborator *e, uint32_t i)
             !takes_stride(signature, i, axis))
             return true;
     return align && evaluate_integer(e, align->values.first, &alignment) && alignment > 0 &&
-           (view_offset(e, &actual->view) * gk_types[type_of(e->frame, i)].size % alignment != 0 ||
+           (view_offset(e, &actual->view) * gk_types[type_of(e->call, i)].size % alignment != 0 ||
             !dynamic_offsets_keep_alignment(e, &actual->view, (uint64_t)alignment));
 }
 
 static bool check_strides(struct elaborator *e, uint32_t i)
 {
-    const struct kernel *kernel = e->frame->signature->kernel;
-    const struct actual *actual = &e->frame->actuals[i];
+    const struct kernel *kernel = e->call->signature->kernel;
+    const struct actual *actual = &e->call->actuals[i];
     const char *name = kernel->parameters[i].name;
     int64_t dense = element_count(&actual->shape) != 0;
     for (uint32_t axis = actual->shape.rank; dense && axis-- > 0;
@@ -244,7 +244,7 @@ static bool check_strides(struct elaborator *e, uint32_t i)
         int64_t stride = view_stride(e, &actual->view, axis);
         if (actual->shape.extents[axis] <= 1 || stride == dense)
             continue;
-        if (e->frame->signature->formals[i].syntax->shape.kind == SHAPE_ANY)
+        if (e->call->signature->formals[i].syntax->shape.kind == SHAPE_ANY)
             return ERROR(e, actual->location,
                          "'%.*s' is not contiguous, as '%s[...]' of '%s' must be; "
                          "copy it to a temporary first",
@@ -260,8 +260,8 @@ static bool check_strides(struct elaborator *e, uint32_t i)
 
 static bool check_alignment(struct elaborator *e, uint32_t i)
 {
-    const struct clause *clause = e->frame->signature->formals[i].align;
-    const struct actual *actual = &e->frame->actuals[i];
+    const struct clause *clause = e->call->signature->formals[i].align;
+    const struct actual *actual = &e->call->actuals[i];
     int64_t alignment;
     if (!clause)
         return true;
@@ -291,17 +291,17 @@ static bool check_alignment(struct elaborator *e, uint32_t i)
 
 bool settle_values(struct elaborator *e)
 {
-    struct frame *frame = e->frame;
-    const struct kernel *kernel = frame->signature->kernel;
+    struct call *call = e->call;
+    const struct kernel *kernel = call->signature->kernel;
     if (!learn(e))
         return false;
     /* Only what reaches the kernel as a parameter counts as taking a stride. */
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        frame->actuals[i].strides_taken = 0;
+        call->actuals[i].strides_taken = 0;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-        struct actual *actual = &frame->actuals[i];
+        struct actual *actual = &call->actuals[i];
         const struct kernel_parameter *p = &kernel->parameters[i];
-        if (frame->signature->formals[i].syntax->value &&
+        if (call->signature->formals[i].syntax->value &&
             (p->mode != MODE_VALUE || !actual->given)) {
             if (!evaluate_default(e, i))
                 return false;
@@ -311,8 +311,8 @@ bool settle_values(struct elaborator *e)
                 return false;
         }
     }
-    for (uint32_t i = 0; !frame->signature->def && i < kernel->parameter_count; i++)
-        if (is_present_tensor(frame, i) && !(check_strides(e, i) && check_alignment(e, i)))
+    for (uint32_t i = 0; !call->signature->def && i < kernel->parameter_count; i++)
+        if (is_present_tensor(call, i) && !(check_strides(e, i) && check_alignment(e, i)))
             return false;
     return true;
 }

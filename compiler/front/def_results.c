@@ -2,30 +2,30 @@
  * writes a temporary, which a target that is a whole temporary adopts and any other copies. */
 #include "compiler/front/def.h"
 
-static bool overlaps_an_input(const struct elaborator *e, const struct frame *frame,
+static bool overlaps_an_input(const struct elaborator *e, const struct call *call,
                               const struct view *view)
 {
-    for (uint32_t i = 0; i < frame->signature->kernel->parameter_count; i++)
-        if (mode_of(frame, i) == MODE_IN && frame->actuals[i].placed &&
-            views_overlap(e, view, &frame->actuals[i].view))
+    for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++)
+        if (mode_of(call, i) == MODE_IN && call->actuals[i].has_view &&
+            views_overlap(e, view, &call->actuals[i].view))
             return true;
     return false;
 }
 
-bool place_def_result(struct elaborator *e, struct frame *frame, uint32_t i)
+bool choose_def_result_view(struct elaborator *e, struct call *call, uint32_t i)
 {
-    const struct kernel *kernel = frame->signature->kernel;
+    const struct kernel *kernel = call->signature->kernel;
     const struct kernel_parameter *p = &kernel->parameters[i];
-    struct actual *actual = &frame->actuals[i];
+    struct actual *actual = &call->actuals[i];
     struct target *target = actual->target;
-    if (target->flexible && (frame->signature->formals[i].open_type || !actual->known))
+    if (target->flexible && (call->signature->formals[i].open_type || !actual->known))
         return true;
-    actual->placed = true;
-    if (target->exists && !def_reaches(e, frame->signature->def, target->view.tensor)) {
+    actual->has_view = true;
+    if (target->exists && !def_reaches(e, call->signature->def, target->view.tensor)) {
         if (!prepare_target(e, target, p->type, &actual->shape, true))
             return false;
         actual->view = target->view;
-        actual->direct = !overlaps_an_input(e, frame, &target->view);
+        actual->direct = !overlaps_an_input(e, call, &target->view);
         if (actual->direct)
             return true;
     }
@@ -38,11 +38,11 @@ bool place_def_result(struct elaborator *e, struct frame *frame, uint32_t i)
     return true;
 }
 
-bool collect_def_result(struct elaborator *e, struct frame *frame, uint32_t i,
+bool collect_def_result(struct elaborator *e, struct call *call, uint32_t i,
                         const struct symbol *symbol, size_t first_op)
 {
-    const struct kernel_parameter *p = &frame->signature->kernel->parameters[i];
-    struct actual *actual = &frame->actuals[i];
+    const struct kernel_parameter *p = &call->signature->kernel->parameters[i];
+    struct actual *actual = &call->actuals[i];
     if (symbol->kind == SYMBOL_OPEN)
         return ERROR(e, p->location, "the body never assigns '%s'", p->name);
     if (symbol->kind == SYMBOL_BROKEN)
@@ -52,10 +52,10 @@ bool collect_def_result(struct elaborator *e, struct frame *frame, uint32_t i,
     /* What a swap brings in may have been written before the call. */
     const struct tensor *tensor = actual->view.tensor;
     bool is_exchanged =
-        tensor->swapped && (!actual->placed || tensor->buffer != actual->view.buffer);
+        tensor->swapped && (!actual->has_view || tensor->buffer != actual->view.buffer);
     follow_tensor(&actual->view);
     gkrt_type type = buffer_of(e, &actual->view)->type;
-    gkrt_type wanted_type = frame->signature->formals[i].open_type ? type : p->type;
+    gkrt_type wanted_type = call->signature->formals[i].open_type ? type : p->type;
     struct shape shape = view_shape(&actual->view), wanted = actual->known ? actual->shape : shape;
     if (type != wanted_type || !same_shape(&shape, &wanted))
         return ERROR(e, p->location, "the body makes '%s' %s, but it must be %s", p->name,
@@ -64,9 +64,9 @@ bool collect_def_result(struct elaborator *e, struct frame *frame, uint32_t i,
            check_result_written(e, p, &actual->view, first_op);
 }
 
-bool deliver_def_result(struct elaborator *e, struct frame *frame, uint32_t i)
+bool deliver_def_result(struct elaborator *e, struct call *call, uint32_t i)
 {
-    const struct actual *actual = &frame->actuals[i];
+    const struct actual *actual = &call->actuals[i];
     const struct view *result = &actual->view;
     struct target *target = actual->target;
     if (actual->direct)
@@ -83,7 +83,7 @@ bool deliver_def_result(struct elaborator *e, struct frame *frame, uint32_t i)
     bool is_own =
         buffer_of(e, result)->kind == KIND_TEMP && buffer_of(e, result)->block == e->block;
     if (!is_own || target->view.buffer < old_buffers || !same_shape(&shape, &whole)) {
-        emit_copy(e, &target->view, result, &frame->call->location, actual->location)->implied =
+        emit_copy(e, &target->view, result, &call->syntax->location, actual->location)->implied =
             true;
         return true;
     }

@@ -12,8 +12,8 @@ static struct value stays_within(const struct value *value)
     return stays;
 }
 
-static bool add_doubt(struct elaborator *e, const struct location *location, struct value stays,
-                      struct value *value)
+static bool add_fit_test(struct elaborator *e, const struct location *location, struct value stays,
+                         struct value *value)
 {
     if (stays.expression == NONE && stays.number.integer)
         return true;
@@ -35,7 +35,7 @@ bool note_overflow(struct elaborator *e, const struct location *location, gkrt_t
     if (!apply(e, location, GKP_SHIFT_RIGHT, x, 0, x))
         return false;
     x[1] = integer_value(0);
-    return apply(e, location, GKP_EQUAL, x, 0, x) && add_doubt(e, location, x[0], value);
+    return apply(e, location, GKP_EQUAL, x, 0, x) && add_fit_test(e, location, x[0], value);
 }
 
 bool inherit_overflows(struct elaborator *e, enum gkp_operator operation,
@@ -43,7 +43,7 @@ bool inherit_overflows(struct elaborator *e, enum gkp_operator operation,
 {
     bool chooses = operation == GKP_SELECT;
     for (int i = 0; i < (chooses ? 1 : gk_operand_count(operation)); i++)
-        if (!add_doubt(e, operands[i].overflow.location, stays_within(&operands[i]), result))
+        if (!add_fit_test(e, operands[i].overflow.location, stays_within(&operands[i]), result))
             return false;
     if (!chooses || (!operands[1].overflow.location && !operands[2].overflow.location))
         return true;
@@ -51,7 +51,7 @@ bool inherit_overflows(struct elaborator *e, enum gkp_operator operation,
         operands[operands[1].overflow.location ? 1 : 2].overflow.location;
     struct value x[] = {operands[0], stays_within(&operands[1]), stays_within(&operands[2])};
     x[0].overflow.location = NULL;
-    return apply(e, location, GKP_SELECT, x, 0, x) && add_doubt(e, location, x[0], result);
+    return apply(e, location, GKP_SELECT, x, 0, x) && add_fit_test(e, location, x[0], result);
 }
 
 bool require_no_overflow(struct elaborator *e, struct value *value)

@@ -190,7 +190,7 @@ static bool compares_counts(const struct elaborator *e, enum operation operation
     bool are_sizes = operation == OP_EQUAL || operation == OP_NOT_EQUAL;
     for (const struct value *x = operands; x < operands + 2; x++)
         are_sizes &= !is_open(x) || x->quotient.is_size;
-    return e->frame || are_sizes;
+    return e->call || are_sizes;
 }
 
 bool follow_quotients(struct elaborator *e, const struct location *location,

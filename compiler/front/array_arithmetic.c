@@ -227,7 +227,7 @@ bool choose_elements(struct elaborator *e, const struct location *location,
 bool evaluate_operator(struct elaborator *e, const struct expression *x, struct array *array)
 {
     struct array operands[2];
-    bool is_logical = x->symbol == '!' || x->symbol == SYMBOL_AND || x->symbol == SYMBOL_OR;
+    bool is_logical = x->symbol == '!' || x->symbol == OPERATOR_AND || x->symbol == OPERATOR_OR;
     for (int i = 0; i < (x->second ? 2 : 1); i++)
         if (!evaluate_array(e, i ? x->second : x->first, &operands[i]) ||
             (is_logical && !test_elements(e, &operands[i])))

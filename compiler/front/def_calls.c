@@ -6,10 +6,10 @@ bool require_no_in_parameter(struct elaborator *e, const struct view *view,
                              const struct location *location)
 {
     for (const struct expansion *x = e->expansion; x; x = x->caller) {
-        const struct kernel *kernel = x->frame->signature->kernel;
+        const struct kernel *kernel = x->call->signature->kernel;
         for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-            const struct view *input = &x->frame->actuals[i].view;
-            if (mode_of(x->frame, i) != MODE_IN || !input->tensor ||
+            const struct view *input = &x->call->actuals[i].view;
+            if (mode_of(x->call, i) != MODE_IN || !input->tensor ||
                 (view->tensor != input->tensor && !views_overlap(e, view, input)))
                 continue;
             report_error(e->diagnostics, location,
@@ -27,9 +27,9 @@ bool require_no_in_parameter(struct elaborator *e, const struct view *view,
 
 uint32_t parameter_of(const struct elaborator *e, const struct symbol *symbol)
 {
-    const struct frame *frame = e->expansion ? e->expansion->frame : NULL;
-    for (uint32_t i = 0; symbol && frame && i < frame->signature->kernel->parameter_count; i++)
-        if (frame->actuals[i].symbol == symbol)
+    const struct call *call = e->expansion ? e->expansion->call : NULL;
+    for (uint32_t i = 0; symbol && call && i < call->signature->kernel->parameter_count; i++)
+        if (call->actuals[i].symbol == symbol)
             return i;
     return NONE;
 }
@@ -48,25 +48,25 @@ static void hold_argument(struct elaborator *e, struct view *view, bool only_rea
     view->tensor = held;
 }
 
-static bool is_result(const struct frame *frame, uint32_t i)
+static bool is_result(const struct call *call, uint32_t i)
 {
-    return mode_of(frame, i) == MODE_OUT && !frame->actuals[i].absent;
+    return mode_of(call, i) == MODE_OUT && !call->actuals[i].absent;
 }
 
-static bool settle_arguments(struct elaborator *e, struct frame *frame)
+static bool settle_arguments(struct elaborator *e, struct call *call)
 {
-    uint32_t count = frame->signature->kernel->parameter_count;
-    e->frame = frame;
+    uint32_t count = call->signature->kernel->parameter_count;
+    e->call = call;
     bool ok = infer_shapes(e) && check_call_overlaps(e);
-    e->frame = NULL;
+    e->call = NULL;
     for (uint32_t i = 0; ok && i < count; i++)
-        if (mode_of(frame, i) != MODE_OUT && frame->actuals[i].placed)
-            hold_argument(e, &frame->actuals[i].view, mode_of(frame, i) == MODE_IN);
+        if (mode_of(call, i) != MODE_OUT && call->actuals[i].has_view)
+            hold_argument(e, &call->actuals[i].view, mode_of(call, i) == MODE_IN);
     for (uint32_t i = 0; ok && i < count; i++)
-        ok = !is_result(frame, i) || place_def_result(e, frame, i);
-    e->frame = frame;
+        ok = !is_result(call, i) || choose_def_result_view(e, call, i);
+    e->call = call;
     ok = ok && settle_values(e);
-    e->frame = NULL;
+    e->call = NULL;
     return ok;
 }
 
@@ -76,17 +76,17 @@ static void bind_value(struct value value, struct symbol *symbol)
     symbol->value = value;
 }
 
-static void bind(struct elaborator *e, const struct frame *frame, uint32_t i)
+static void bind(struct elaborator *e, const struct call *call, uint32_t i)
 {
-    const struct formal *formal = &frame->signature->formals[i];
-    struct actual *actual = &frame->actuals[i];
+    const struct formal *formal = &call->signature->formals[i];
+    struct actual *actual = &call->actuals[i];
     if (!formal->syntax) { /* a dimension, unless the name is one of the top level */
         if (actual->known)
             bind_value(integer_value(actual->value.number.integer), declare(e, formal->word));
         return;
     }
     struct symbol *symbol = actual->symbol = declare(e, formal->word);
-    if (mode_of(frame, i) == MODE_VALUE) {
+    if (mode_of(call, i) == MODE_VALUE) {
         bind_value(actual->value, symbol);
         return;
     }
@@ -94,7 +94,7 @@ static void bind(struct elaborator *e, const struct frame *frame, uint32_t i)
         symbol->kind = SYMBOL_ABSENT;
         return;
     }
-    symbol->kind = actual->placed ? SYMBOL_VIEW : SYMBOL_OPEN;
+    symbol->kind = actual->has_view ? SYMBOL_VIEW : SYMBOL_OPEN;
     symbol->view = actual->view;
     /* `x[]` takes one element of any rank, and the body sees it as declared. */
     if (formal->syntax->shape.kind == SHAPE_LISTED && formal->syntax->shape.extents.count == 0)
@@ -103,10 +103,10 @@ static void bind(struct elaborator *e, const struct frame *frame, uint32_t i)
         emit_fill(e, &actual->view, &actual->value, &formal->syntax->location)->implied = true;
 }
 
-static void bind_types(struct elaborator *e, const struct frame *frame)
+static void bind_types(struct elaborator *e, const struct call *call)
 {
-    const struct type_binding *binding = frame->types;
-    for (const struct type_parameter *t = frame->signature->syntax->type_parameters.first; t;
+    const struct type_binding *binding = call->types;
+    for (const struct type_parameter *t = call->signature->syntax->type_parameters.first; t;
          t = t->next) {
         struct symbol *symbol = declare(e, &t->name);
         symbol->kind = SYMBOL_NUMBER;
@@ -114,15 +114,15 @@ static void bind_types(struct elaborator *e, const struct frame *frame)
     }
 }
 
-void bind_given_parameters(struct elaborator *e, const struct frame *frame)
+void bind_given_parameters(struct elaborator *e, const struct call *call)
 {
-    bind_types(e, frame);
-    for (uint32_t i = 0; i < frame->signature->formal_count; i++) {
-        const struct actual *actual = &frame->actuals[i];
-        enum parameter_mode mode = mode_of(frame, i);
+    bind_types(e, call);
+    for (uint32_t i = 0; i < call->signature->formal_count; i++) {
+        const struct actual *actual = &call->actuals[i];
+        enum parameter_mode mode = mode_of(call, i);
         if (mode == MODE_VALUE ? !actual->known : mode != MODE_IN && mode != MODE_INOUT)
             continue;
-        bind(e, frame, i);
+        bind(e, call, i);
         if (mode != MODE_VALUE && !actual->absent)
             hold_argument(e, &actual->symbol->view, true);
     }
@@ -130,26 +130,26 @@ void bind_given_parameters(struct elaborator *e, const struct frame *frame)
 
 static bool check_depth(struct elaborator *e, const struct expansion *x)
 {
-    const struct expression *call = x->frame->call;
+    const struct location *location = &x->call->syntax->location;
     if (x->calls <= MAX_CALL_DEPTH && x->nesting <= MAX_CALL_NESTING)
         return true;
     /* Going on would meet the limit again on every other path. */
     e->stopped = true;
     if (x->calls > MAX_CALL_DEPTH)
-        return ERROR(e, &call->location,
+        return ERROR(e, location,
                      "calls of defs are nested more than %d deep; a recursion must end under an "
                      "'if' that is decided at compile time",
                      MAX_CALL_DEPTH);
-    return ERROR(e, &call->location,
+    return ERROR(e, location,
                  "the blocks and expressions of these calls are nested more than %d deep in all",
                  MAX_CALL_NESTING);
 }
 
-static bool elaborate_body(struct elaborator *e, struct frame *frame)
+static bool elaborate_body(struct elaborator *e, struct call *call)
 {
-    const struct signature *signature = frame->signature;
+    const struct signature *signature = call->signature;
     const struct expansion *caller = e->expansion;
-    struct expansion expansion = {frame,
+    struct expansion expansion = {call,
                                   caller,
                                   e->depth + 1,
                                   caller ? caller->calls + 1 : 1,
@@ -158,25 +158,26 @@ static bool elaborate_body(struct elaborator *e, struct frame *frame)
     if (!check_depth(e, &expansion))
         return false;
     e->work += 16; /* a call takes as long as that many terms */
-    enter_link(e, (struct call_chain){signature->kernel->name, .location = &frame->call->location});
+    enter_call_chain(
+        e, (struct call_chain){signature->kernel->name, .location = &call->syntax->location});
     e->expansion = &expansion;
     open_scope(e);
-    bind_types(e, frame);
+    bind_types(e, call);
     size_t first_op = e->module->blocks.items[e->block].ops.count;
     for (uint32_t i = 0; i < signature->formal_count; i++)
-        bind(e, frame, i);
+        bind(e, call, i);
     bool ok = elaborate_list(e, signature->syntax->body);
     for (uint32_t i = 0; ok && i < signature->formal_count; i++)
-        ok = !is_result(frame, i) ||
-             collect_def_result(e, frame, i, frame->actuals[i].symbol, first_op);
+        ok = !is_result(call, i) ||
+             collect_def_result(e, call, i, call->actuals[i].symbol, first_op);
     close_scope(e);
     e->expansion = caller;
-    leave_link(e);
+    leave_call_chain(e);
     return ok;
 }
 
-bool call_def(struct elaborator *e, const struct signature *signature,
-              const struct expression *call, struct target *targets, size_t target_count)
+bool call_def(struct elaborator *e, const struct signature *signature, const struct expression *x,
+              struct target *targets, size_t target_count)
 {
     /* The arguments fill in the open types, in a copy of the signature. */
     struct signature own = *signature;
@@ -185,18 +186,18 @@ bool call_def(struct elaborator *e, const struct signature *signature,
     kernel.parameters = NEW_ARRAY(struct kernel_parameter, kernel.parameter_count);
     memcpy(kernel.parameters, signature->kernel->parameters,
            kernel.parameter_count * sizeof *kernel.parameters);
-    struct frame frame = {&own, call, .actuals = NEW_ARRAY(struct actual, own.formal_count)};
-    bool ok = match_arguments(e, &frame, targets, target_count);
+    struct call call = {&own, x, .actuals = NEW_ARRAY(struct actual, own.formal_count)};
+    bool ok = match_arguments(e, &call, targets, target_count);
     if (ok) {
         unsigned errors = e->diagnostics->errors;
-        ok = settle_arguments(e, &frame);
+        ok = settle_arguments(e, &call);
         if (e->diagnostics->errors > errors)
-            note_call(e, call);
+            note_call(e, x);
     }
-    ok = ok && elaborate_body(e, &frame);
+    ok = ok && elaborate_body(e, &call);
     for (uint32_t i = 0; ok && i < kernel.parameter_count; i++)
-        ok = !is_result(&frame, i) || deliver_def_result(e, &frame, i);
-    free(frame.actuals);
+        ok = !is_result(&call, i) || deliver_def_result(e, &call, i);
+    free(call.actuals);
     free(kernel.parameters);
     return ok;
 }

@@ -1,0 +1,289 @@
+/* Matches what a call says to its kernel's parameters: targets to the `out`s, named arguments by
+ * name, and the others in order. */
+#include "compiler/front/call.h"
+#include "compiler/front/products.h"
+
+static bool take_tensor(struct elaborator *e, struct call *call, uint32_t i,
+                        const struct view *view, const struct location *location)
+{
+    const struct kernel *kernel = call->signature->kernel;
+    const struct kernel_parameter *p = &kernel->parameters[i];
+    struct actual *actual = &call->actuals[i];
+    actual->view = *view;
+    actual->shape = view_shape(view);
+    actual->known = actual->given = true;
+    if (call->signature->formals[i].open_type)
+        kernel->parameters[i].type = buffer_of(e, view)->type;
+    uint32_t generic = call->signature->formals[i].type_parameter;
+    if (generic != NONE)
+        return bind_type(e, call->signature->syntax, call->types, generic, buffer_of(e, view)->type,
+                         location);
+    if (buffer_of(e, view)->type == p->type)
+        return true;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a fixed target has syntax */
+    report_error(e->diagnostics, location, "'%.*s' holds %s, but '%s' of '%s' is %s",
+                 QUOTE(location), gk_types[buffer_of(e, view)->type].name, p->name, kernel->name,
+                 gk_types[p->type].name);
+    report_note(e->diagnostics, p->location, "the parameter is declared here");
+    return false;
+}
+
+static bool convert_argument(struct elaborator *e, struct call *call, uint32_t i)
+{
+    struct actual *actual = &call->actuals[i];
+    return convert(e, actual->location, type_of(call, i), call->signature->formals[i].name->text,
+                   &actual->value);
+}
+
+/* These wait until their types are known. */
+static bool convert_generic_values(struct elaborator *e, struct call *call)
+{
+    bool ok = true;
+    for (uint32_t i = 0; i < call->signature->formal_count; i++)
+        if (mode_of(call, i) == MODE_VALUE && call->actuals[i].given &&
+            call->signature->formals[i].type_parameter != NONE)
+            ok &= convert_argument(e, call, i);
+    return ok;
+}
+
+static bool take_argument(struct elaborator *e, struct call *call, uint32_t i,
+                          const struct expression *x)
+{
+    const struct formal *formal = &call->signature->formals[i];
+    struct actual *actual = &call->actuals[i];
+    enum parameter_mode mode = mode_of(call, i);
+    actual->location = &x->location;
+    if (mode == MODE_VALUE) {
+        actual->known = actual->given = true;
+        if (formal->string)
+            return evaluate_text(e, x, &actual->value);
+        return evaluate(e, x, &actual->value) &&
+               (formal->type_parameter != NONE || convert_argument(e, call, i)) &&
+               (!formal->dimension || require_constant(e, &x->location, &actual->value));
+    }
+    for (bool holds; x->kind == EXPR_CONDITIONAL && is_known_choice(e, x);
+         x = holds ? x->second : x->third)
+        if (!evaluate_condition(e, x->first, &holds))
+            return false;
+    if (is_null(e, x))
+        return leave_out(e, call, i, &x->location);
+    struct view view;
+    actual->has_view = true;
+    return evaluate_view(e, x, &view) && take_tensor(e, call, i, &view, actual->location) &&
+           (mode == MODE_IN || require_writable(e, &view, actual->location));
+}
+
+/* Which argument each formal is given, before any is evaluated. */
+struct match {
+    const struct expression *argument;
+};
+
+static bool take_type(struct elaborator *e, struct call *call, uint32_t i,
+                      const struct expression *named)
+{
+    gkrt_type type;
+    return evaluate_type(e, named->first, &type) &&
+           bind_type(e, call->signature->syntax, call->types, i, type, &named->location);
+}
+
+static bool match_named(struct elaborator *e, struct call *call, const struct expression *x,
+                        struct match *matches)
+{
+    const struct signature *signature = call->signature;
+    const char *name = x->word.name->text;
+    uint32_t i = find_type_parameter(signature->syntax, x->word.name);
+    if (i != NONE)
+        return take_type(e, call, i, x);
+    i = find_formal(signature, x->word.name);
+    if (i == NONE || call->actuals[i].hidden) {
+        struct suggestion suggestion = {.typed = name};
+        for (uint32_t k = 0; k < signature->formal_count; k++)
+            consider_name(&suggestion, signature->formals[k].name->text);
+        return ERROR(e, &x->word.location, "'%s' has no parameter '%s'%s", signature->kernel->name,
+                     name, suggestion_text(&suggestion));
+    }
+    if (mode_of(call, i) == MODE_OUT || mode_of(call, i) == MODE_SCRATCH)
+        return ERROR(e, &x->word.location,
+                     mode_of(call, i) == MODE_OUT ? "'%s' is an out parameter, and goes left of '='"
+                                                  : "'%s' is scratch space, which gkc provides",
+                     name);
+    if (matches[i].argument)
+        return ERROR(e, &x->word.location, "'%s' is given twice", name);
+    matches[i].argument = x;
+    return true;
+}
+
+/* A dimension that no input's shape gives may also be passed in its turn, if `generous`. */
+static bool is_positional(const struct call *call, uint32_t i, bool generous)
+{
+    const struct formal *formal = &call->signature->formals[i];
+    if (mode_of(call, i) != MODE_VALUE)
+        return !call->actuals[i].absent &&
+               (mode_of(call, i) == MODE_IN || mode_of(call, i) == MODE_INOUT);
+    return formal->syntax && !formal->syntax->value &&
+           (!formal->dimension || (generous && !formal->given_by_shape));
+}
+
+static size_t count_open(const struct call *call, const struct match *matches, bool generous)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < call->signature->formal_count; i++)
+        count += !matches[i].argument && is_positional(call, i, generous);
+    return count;
+}
+
+/* Drops the last optional inputs, if that leaves just `given` to be passed in their turn. */
+static void leave_out_inputs(struct call *call, const struct match *matches, size_t given)
+{
+    size_t open = count_open(call, matches, false), optional = 0;
+    for (uint32_t i = 0; i < call->signature->formal_count; i++)
+        optional += !matches[i].argument && is_positional(call, i, false) && is_optional(call, i);
+    for (uint32_t i = call->signature->formal_count; open > given && open - given <= optional;)
+        if (!matches[--i].argument && is_positional(call, i, false) && is_optional(call, i)) {
+            call->actuals[i].absent = true;
+            open--;
+        }
+}
+
+static bool report_wrong_count(struct elaborator *e, const struct call *call,
+                               const struct match *matches, size_t given)
+{
+    const struct kernel *kernel = call->signature->kernel;
+    size_t wanted = count_open(call, matches, false);
+    const char *list = "";
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        if (!matches[i].argument && is_positional(call, i, false))
+            list = pool_format(&e->module->context->pool, "%s%s%s%s", list, *list ? ", " : " (",
+                               is_optional(call, i) ? "optional " : "", kernel->parameters[i].name);
+    report_error(e->diagnostics, &call->syntax->location,
+                 "'%s' takes %zu argument%s%s%s, but is given %zu", kernel->name, wanted,
+                 plural(wanted), list, *list ? ")" : "", given);
+    report_note(e->diagnostics, kernel->location,
+                "it is declared here; gkc fills in dimensions, scratch "
+                "and parameters with '='");
+    return false;
+}
+
+static bool match_all(struct elaborator *e, struct call *call, struct match *matches)
+{
+    const struct expression *first = call->syntax->items.first;
+    size_t positional = 0;
+    for (const struct expression *x = first; x; x = x->next) {
+        if (x->kind == EXPR_NAMED && !match_named(e, call, x, matches))
+            return false;
+        positional += x->kind != EXPR_NAMED;
+    }
+    leave_out_inputs(call, matches, positional);
+    bool generous = positional != count_open(call, matches, false);
+    if (positional != count_open(call, matches, generous))
+        return report_wrong_count(e, call, matches, positional);
+    bool ok = true;
+    uint32_t next = 0;
+    for (const struct expression *x = first; x; x = x->next) {
+        if (x->kind == EXPR_NAMED) {
+            uint32_t i = find_formal(call->signature, x->word.name);
+            ok &= i == NONE || take_argument(e, call, i, x->first);
+            continue;
+        }
+        while (matches[next].argument || !is_positional(call, next, generous))
+            next++;
+        ok &= take_argument(e, call, next++, x);
+    }
+    return ok;
+}
+
+static bool match_targets(struct elaborator *e, struct call *call, struct target *targets,
+                          size_t count)
+{
+    const struct kernel *kernel = call->signature->kernel;
+    size_t results = 0;
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        results += mode_of(call, i) == MODE_OUT;
+    size_t kept = results;
+    for (uint32_t i = kernel->parameter_count; kept > count && i-- > 0;)
+        if (mode_of(call, i) == MODE_OUT && is_optional(call, i)) {
+            call->actuals[i].absent = true;
+            kept--;
+        }
+    if (kept != count) {
+        if (count == 1 && !targets->syntax)
+            return ERROR(e, &call->syntax->location,
+                         "'%s' has %zu results, so it cannot be an argument", kernel->name,
+                         results);
+        report_error(e->diagnostics, &call->syntax->location,
+                     "'%s' has %zu out parameter%s, but %zu name%s left of '='", kernel->name,
+                     results, plural(results), count, count == 1 ? " stands" : "s stand");
+        report_note(e->diagnostics, kernel->location, "it is declared here");
+        return false;
+    }
+    bool ok = true;
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        if (mode_of(call, i) != MODE_OUT || call->actuals[i].absent)
+            continue;
+        if (targets->syntax && is_null(e, targets->syntax)) {
+            ok &= leave_out(e, call, i, &targets++->syntax->location);
+            continue;
+        }
+        struct target *target = call->actuals[i].target = targets++;
+        if (target->syntax)
+            call->actuals[i].location = &target->syntax->location;
+        if (!target->flexible)
+            ok &= take_tensor(e, call, i, &target->view, &target->syntax->location);
+    }
+    return ok;
+}
+
+/* A param from another file, declared after the kernel, cannot change what the kernel means. */
+static bool is_param(struct elaborator *e, const struct signature *signature,
+                     const struct name *name)
+{
+    const struct symbol *symbol = binding_of(e, name)->symbol;
+    while (symbol && symbol->depth > 0)
+        symbol = symbol->shadowed;
+    return symbol && symbol->kind == SYMBOL_PARAM &&
+           (symbol->step < signature->step ||
+            symbol->word->location.source == signature->syntax->location.source);
+}
+
+static void clear_actuals(struct elaborator *e, struct call *call)
+{
+    const struct signature *signature = call->signature;
+    for (uint32_t i = 0; i < signature->formal_count; i++) {
+        call->actuals[i].location = &call->syntax->location;
+        call->actuals[i].hidden =
+            !signature->formals[i].syntax && is_param(e, signature, signature->formals[i].name);
+    }
+}
+
+bool match_views(struct elaborator *e, struct call *call,
+                 const struct implementation *implementation, const struct view *operands,
+                 struct target *target)
+{
+    clear_actuals(e, call);
+    for (const struct expression *x = implementation->flags; x; x = x->next) {
+        struct actual *flag = &call->actuals[find_formal(call->signature, x->word.name)];
+        flag->known = flag->given = true;
+        flag->value = truth_value(true);
+    }
+    bool ok = match_targets(e, call, target, 1);
+    for (int i = 0; ok && i < 2; i++)
+        ok = call->actuals[implementation->formals[i]].has_view =
+            take_tensor(e, call, implementation->formals[i], &operands[i], &call->syntax->location);
+    return ok && specialise(e, call);
+}
+
+bool match_arguments(struct elaborator *e, struct call *call, struct target *targets,
+                     size_t target_count)
+{
+    const struct signature *signature = call->signature;
+    clear_actuals(e, call);
+    struct match *matches = NEW_ARRAY(struct match, signature->formal_count);
+    bool ok = match_targets(e, call, targets, target_count) && match_all(e, call, matches);
+    free(matches);
+    for (uint32_t i = 0; ok && i < signature->formal_count; i++) {
+        follow_tensor(&call->actuals[i].view);
+        if (call->actuals[i].target)
+            follow_tensor(&call->actuals[i].target->view);
+    }
+    return ok && specialise(e, call) && convert_generic_values(e, call);
+}
