@@ -11,24 +11,31 @@ dist_doc_DATA = docs/architecture.md docs/page.png docs/performance.md
 docguidesdir = $(docdir)/guides
 dist_docguides_DATA = \
 	docs/guides/building.md \
+	docs/guides/control-flow.md \
+	docs/guides/cuda-kernels.md \
 	docs/guides/functions.md \
 	docs/guides/inspecting.md \
 	docs/guides/memory-limits.md \
+	docs/guides/numpy.md \
 	docs/guides/objectives.md \
 	docs/guides/overlapping-runs.md \
 	docs/guides/places.md \
 	docs/guides/running-from-c.md \
 	docs/guides/tuning.md \
 	docs/guides/tutorial.md \
+	docs/guides/weights.md \
 	docs/guides/wrong-results.md
 docreferencedir = $(docdir)/reference
 dist_docreference_DATA = \
 	docs/reference/command.md \
 	docs/reference/cost-profiles.md \
+	docs/reference/declarations.md \
 	docs/reference/expressions.md \
+	docs/reference/functions.md \
 	docs/reference/kernels.md \
 	docs/reference/language.md \
 	docs/reference/machine-files.md \
+	docs/reference/places.md \
 	docs/reference/plan-format.md \
 	docs/reference/reports.md \
 	docs/reference/runtime.md \
@@ -36,6 +43,7 @@ dist_docreference_DATA = \
 	docs/reference/tensor-files.md
 docinternalsdir = $(docdir)/internals
 dist_docinternals_DATA = \
+	docs/internals/dependent-launch.md \
 	docs/internals/scheduling.md
 docexamplesdir = $(docdir)/examples
 docexamples_DATA = docs/examples/basics.c docs/examples/basics.gk docs/examples/signatures.c \

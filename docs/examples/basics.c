@@ -1,4 +1,4 @@
-/* Host kernels for the examples in language.md. */
+/* Host kernels for the examples in the manual. basics.gk declares most of them. */
 #include <stdint.h>
 
 void iota(float *y, int32_t n)

@@ -1,4 +1,4 @@
-/* Host kernels for the examples of generic kernels, optional tensors and structs in language.md. */
+/* Host kernels for the generic, optional and struct examples in reference/declarations.md. */
 #include <stdint.h>
 
 #define CONVERT(name, To, From)                             \

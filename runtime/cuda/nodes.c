@@ -1,6 +1,6 @@
 /* Adds consecutive ops to a CUDA graph. A node's edges are its waits and the op before it on its
  * stream: just the order that the verifier proved. An edge between two prepared kernels is
- * programmatic; "Dependent launch" in docs/reference/kernels.md says why that keeps the order. */
+ * programmatic; docs/internals/dependent-launch.md says why that keeps the order. */
 #include <stdlib.h>
 #include <string.h>
 

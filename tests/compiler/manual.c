@@ -97,6 +97,18 @@ START_TEST(each_example_works)
 }
 END_TEST
 
+/* The README quotes a time for this code, and bench/expressions measures that file. */
+START_TEST(the_readme_shows_the_code_that_was_measured)
+{
+    const char *text = get_bytes(source_path("README.md"), NULL);
+    struct fenced block;
+    ck_assert(next_block(&text, &block));
+    ASSERT_CONTAINS(block.text, "def iterate(");
+    ASSERT_CONTAINS(get_bytes(source_path("examples/poisson/conjugate_gradient.gk"), NULL),
+                    block.text);
+}
+END_TEST
+
 /* The GPU tests build these files. */
 START_TEST(the_page_on_functions_shows_the_real_files)
 {
@@ -117,6 +129,7 @@ Suite *make_suite(void)
     if (!*GK_NVCC)
         skip_visibly(SKIP_TOOLKIT, "the manual's examples of CUDA source",
                      "configure found no nvcc");
+    tcase_add_test(tests, the_readme_shows_the_code_that_was_measured);
     tcase_add_test(tests, the_page_on_functions_shows_the_real_files);
     return suite;
 }
