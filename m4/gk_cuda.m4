@@ -20,14 +20,15 @@ AS_IF([test "$gk_cuda_wanted" != no], [
           [CUDA_CPPFLAGS="-isystem $gk_cuda_root/include"])
     gk_saved_CPPFLAGS=$CPPFLAGS
     CPPFLAGS="$CPPFLAGS $CUDA_CPPFLAGS"
-    AC_MSG_CHECKING([for the headers of CUDA 12.4 or later])
+    AC_MSG_CHECKING([for the headers of CUDA 12.4 or later, with NVTX])
     AC_COMPILE_IFELSE(
-        [AC_LANG_PROGRAM([[#include <cudaTypedefs.h>]], [[PFN_cuKernelGetParamInfo_v12040 f = 0; (void)f;]])],
+        [AC_LANG_PROGRAM([[#include <cudaTypedefs.h>
+                           #include <nvtx3/nvToolsExt.h>]], [[PFN_cuKernelGetParamInfo_v12040 f = 0; (void)f;]])],
         [with_cuda=yes])
     AC_MSG_RESULT([$with_cuda])
     CPPFLAGS=$gk_saved_CPPFLAGS
     AS_IF([test "$with_cuda" = no && test "$gk_cuda_wanted" != check],
-          [AC_MSG_ERROR([--with-cuda was given, but there is no CUDA toolkit of version 12.4 or later])])
+          [AC_MSG_ERROR([--with-cuda was given, but there are no headers of CUDA 12.4 or later, with NVTX])])
 ])
 AS_IF([test "$with_cuda" = yes], [CUDA_CPPFLAGS="$CUDA_CPPFLAGS -DGK_WITH_CUDA"], [CUDA_CPPFLAGS=])
 AC_SUBST([CUDA_CPPFLAGS])

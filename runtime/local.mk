@@ -155,11 +155,11 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/work.c
 endif
 
-# Most of the runtime waits on the driver or runs once, so it is built for size. It has no unwind
-# tables either: no exception passes through it, and debuggers use the debug information.
-runtime/%.lo: private override CFLAGS := $(patsubst -O2,-Os -fno-asynchronous-unwind-tables,$(CFLAGS))
+# Most of the runtime waits on the driver or runs once, so it is built for size. With -O2 throughout,
+# libgkrt would exceed its limit of 320 KiB.
+runtime/%.lo: private override CFLAGS := $(patsubst -O2,-Os,$(CFLAGS))
 usual_flags := $(CFLAGS)
-runtime/host/replay.lo runtime/host/route.lo runtime/host/workers.lo runtime/move.lo \
+runtime/host/replay.lo runtime/host/route.lo runtime/host/workers.lo runtime/plan/move.lo \
 runtime/plan/open.lo runtime/verify/boxes.lo runtime/verify/unordered.lo: \
 	private override CFLAGS := $(usual_flags)
 

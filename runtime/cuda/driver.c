@@ -15,28 +15,27 @@ static char failure[256];
 static bool is_too_old;
 static unsigned generation; /* of the process that opened it */
 
-/* In the order of gk_cu's members. One text holds the names, since pointers need relocations. */
-#define NAME(name, version) #name "\0"
-#define VERSION_OF(name, version) version,
-#define ALL_FUNCTIONS(X) \
-    GK_CUDA_FUNCTIONS(X) GK_CUDA_OPTIONAL_FUNCTIONS(X) GK_CUDA_LATER_VERSIONS(X)
-static const char names[] = ALL_FUNCTIONS(NAME);
-static const uint16_t versions[] = {ALL_FUNCTIONS(VERSION_OF)};
-enum { REQUIRED = sizeof((uint16_t[]){GK_CUDA_FUNCTIONS(VERSION_OF)}) / sizeof *versions };
-_Static_assert(sizeof gk_cu == sizeof versions / sizeof *versions * sizeof(void *),
-               "gk_cu holds those functions and nothing else");
+#define REQUIRED(name, version) {#name, version, &gk_cu.name, true},
+#define OPTIONAL(name, version) {#name, version, &gk_cu.name, false},
+#define LATER(name, version) {#name, version, &gk_cu.name##_##version, false},
+static const struct function {
+    const char *name;
+    int version;
+    void *member;
+    bool is_required;
+} functions[] = {GK_CUDA_FUNCTIONS(REQUIRED) GK_CUDA_OPTIONAL_FUNCTIONS(OPTIONAL)
+                     GK_CUDA_LATER_VERSIONS(LATER)};
 
 static CUresult resolve_all(PFN_cuGetProcAddress_v12000 get)
 {
-    const char *name = names;
-    for (size_t i = 0; *name; i++, name += strlen(name) + 1) {
+    for (const struct function *f = functions; f < functions + sizeof functions / sizeof *f; f++) {
         void *address = NULL;
         CUdriverProcAddressQueryResult found;
         CUresult result =
-            get(name, &address, versions[i], CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
+            get(f->name, &address, f->version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
         if (result == CUDA_SUCCESS && address)
-            memcpy((char *)&gk_cu + i * sizeof address, &address, sizeof address);
-        else if (i < REQUIRED)
+            memcpy(f->member, &address, sizeof address);
+        else if (f->is_required)
             return result == CUDA_SUCCESS ? CUDA_ERROR_NOT_FOUND : result;
     }
     return CUDA_SUCCESS;

@@ -4,6 +4,7 @@
 #define GK_QUEUE_H
 
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/queue.h>
 
 #include "runtime/device/backend.h"
@@ -195,10 +196,7 @@ gkrt_status gk_take_failure(struct gk_failure *failure);
 
 static inline void gk_note_failure(struct gk_failure *failure, gkrt_status status, const char *text)
 {
-    size_t length = 0;
-    for (; text[length] && length + 1 < sizeof failure->message; length++)
-        failure->message[length] = text[length];
-    failure->message[length] = '\0';
+    snprintf(failure->message, sizeof failure->message, "%s", text);
     failure->status = status;
 }
 

@@ -2,9 +2,6 @@
 #ifndef GK_RANGES_H
 #define GK_RANGES_H
 
-#include <stdbool.h>
-
-bool gk_environment_asks_for_ranges(void);
 void gk_push_range(const char *name);
 void gk_pop_range(void);
 

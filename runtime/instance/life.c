@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/device/ranges.h"
 #include "runtime/instance/control.h"
 
 static void close_lane(gkrt_instance *lane)
@@ -128,7 +127,9 @@ static gkrt_status try_backend(gkrt_instance *instance, bool cuda)
     if (!instance->target)
         return GK_FAIL(GKRT_UNSUPPORTED, "the plan has no %s target", cuda ? "cuda" : "host");
     GK_TRY(cuda && options->backend == GKRT_BACKEND_AUTO ? gk_probe_cuda() : GKRT_OK);
-    instance->traced = (options->flags & GKRT_INSTANCE_NVTX) || gk_environment_asks_for_ranges();
+    const char *nvtx = getenv("GKRT_NVTX");
+    instance->traced =
+        (options->flags & GKRT_INSTANCE_NVTX) || (nvtx && *nvtx && strcmp(nvtx, "0") != 0);
     /* Nsight cannot see into a graph, so the ops have their names only on streams. */
     bool as_graph = options->replay == GKRT_REPLAY_GRAPH || !instance->traced;
     instance->replay = options->replay > GKRT_REPLAY_GRAPH ? options->replay
