@@ -2,12 +2,19 @@
 #ifndef GK_CHECKS_H
 #define GK_CHECKS_H
 
-#include "runtime/error.h"
+#include "runtime/system.h"
 
 #define GK_NEED(pointers)                                                               \
     do {                                                                                \
         if (!(pointers))                                                                \
             return GK_FAIL(GKRT_BAD_ARGUMENT, "%s was given a null pointer", __func__); \
+    } while (0)
+
+/* The same, and refuses an object that was made before a fork. */
+#define GK_NEED_OWN(pointers, object, what)                      \
+    do {                                                         \
+        GK_NEED(pointers);                                       \
+        GK_TRY(gk_check_generation((object)->generation, what)); \
     } while (0)
 
 /* For a struct to be filled. Its `size` then tells a later caller how much of it was. */

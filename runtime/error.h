@@ -17,6 +17,14 @@ struct gk_message {
 struct gk_message gk_keep_error(void);
 void gk_restore_error(const struct gk_message *kept);
 
+/* Runs the statements, and leaves this thread's last error as it was before them. */
+#define GK_KEEPING_ERROR(...)                      \
+    do {                                           \
+        struct gk_message kept_ = gk_keep_error(); \
+        __VA_ARGS__;                               \
+        gk_restore_error(&kept_);                  \
+    } while (0)
+
 #define GK_FAIL(status, ...) (gk_set_error(__VA_ARGS__), (status))
 #define GK_OUT_OF_MEMORY() GK_FAIL(GKRT_NO_MEMORY, "out of host memory")
 

@@ -30,7 +30,6 @@ runtime_libruntime_la_SOURCES = \
 	runtime/float_mode.h \
 	runtime/host/backend.c \
 	runtime/host/call.c \
-	runtime/host/call.h \
 	runtime/host/code.c \
 	runtime/host/host.h \
 	runtime/host/library.c \
@@ -66,8 +65,6 @@ runtime_libruntime_la_SOURCES = \
 	runtime/library/elf.c \
 	runtime/library/elf.h \
 	runtime/library/images.c \
-	runtime/library/imports.c \
-	runtime/library/imports.h \
 	runtime/library/isolate.c \
 	runtime/library/isolate.h \
 	runtime/library/kernel.c \

@@ -67,9 +67,8 @@ struct gk_cuda_player {
     uint32_t *by_stage; /* each piece's ops, sorted by stage */
     bool *overlaps;     /* by op: whether it may be launched before its stream's last has ended */
 
-    struct gk_cuda_capture_stream
-        capture_streams[GKP_MAX_DEVICES]; /* by place, where functions are called */
-    bool must_not_capture;                /* one of those is not private */
+    struct gk_cuda_capture_stream capture_streams[GKP_MAX_DEVICES]; /* by place */
+    bool must_not_capture; /* one of those is not private */
 
     /* If any op is on the host, one of these two says how it is called. */
     CUevent *host_events; /* by op: when the thread that issues the run may call it */
@@ -270,8 +269,8 @@ gkrt_status gk_cuda_add_conditional(struct gk_cuda_draft *draft, const struct gk
 
 /* transfer.c */
 void gk_cuda_stop_staging(struct gk_cuda_player *player);
-gkrt_status gk_cuda_upload(gkrt_instance *instance, void *to, const void *from, size_t bytes);
-gkrt_status gk_cuda_download(gkrt_instance *instance, void *to, const void *from, size_t bytes);
+gkrt_status gk_cuda_transfer(gkrt_instance *instance, bool upload, void *to, const void *from,
+                             size_t bytes);
 
 /* graph.c and streams.c. A run only enqueues; it begins and ends on the given stream. */
 gkrt_status gk_cuda_build_graphs(gkrt_instance *instance);

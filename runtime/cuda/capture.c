@@ -62,8 +62,7 @@ static gkrt_status adopt_nodes(CUgraph child, CUcontext context, uint32_t priori
 static gkrt_status capture_once(const struct gk_cuda_work *work, CUgraph *child)
 {
     uint32_t place = gk_place_of(work->instance, work->op);
-    CUstream stream =
-        ((struct gk_cuda_player *)work->instance->player)->capture_streams[place].stream;
+    CUstream stream = work->instance->cuda->capture_streams[place].stream;
     GK_TRY_CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
     gk_take_stray_call(work->instance, work->op);
     is_capturing = true;

@@ -116,9 +116,7 @@ struct needs {
 static void find_needs(const struct gk_residence *residence, struct needs *needs)
 {
     const gkrt_plan *plan = residence->plan;
-    struct gkp_range ops = gk_ops_of(plan, residence->target);
-    for (uint32_t i = ops.first; i < gk_end(ops); i++) {
-        const struct gkp_op *op = &plan->ops.at[i];
+    GK_EACH_OP(op, plan, gk_ops_of(plan, residence->target)) {
         if (op->launch == GKP_NONE ||
             gk_stream_of(plan, residence->target, op)->place != residence->place)
             continue;
@@ -307,5 +305,4 @@ void gk_cuda_unload_code(struct gk_residence *residence)
             gk_cu.cuLibraryUnload(own[i]);
     free(code->libraries);
     free(code->kernels);
-    free(code);
 }

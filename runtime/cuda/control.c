@@ -13,7 +13,7 @@ enum { FIRST_FIT_DRIVER = 12040 };
 /* After a failure it may be tried again. */
 static gkrt_status allocate_state(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     size_t controls = instance->plan->controls.count;
     size_t bytes = (controls + 1) * sizeof(struct gk_cuda_cell);
     void *mailbox;
@@ -44,12 +44,10 @@ static gkrt_status load_conditional_kernels(struct gk_cuda_code *code)
 gkrt_status gk_cuda_start_control(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     struct gk_cuda_code *code = instance->residence->code;
     bool has_checks = false, has_bodies = false, has_nodes = false;
-    struct gkp_range ops = gk_ops_of(plan, instance->target);
-    for (const struct gkp_op *op = plan->ops.at + ops.first; op < plan->ops.at + gk_end(ops);
-         op++) {
+    GK_EACH_OP(op, plan, gk_ops_of(plan, instance->target)) {
         has_checks |= op->tag == GKP_CHECK;
         has_bodies |= gk_has_bodies(op);
         has_nodes |= gk_has_bodies(op) && !(op->flags & GKP_OP_BY_HOST);
@@ -71,7 +69,7 @@ gkrt_status gk_cuda_start_control(gkrt_instance *instance)
 
 void gk_cuda_stop_control(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     if (instance->mailbox)
         gk_cu.cuMemFreeHost(instance->mailbox);
     gk_release(instance->backend, &player->cells);
@@ -96,7 +94,7 @@ void gk_cuda_describe_control(const gkrt_instance *instance, const struct gkp_op
                               struct gk_cuda_work *work)
 {
     const gkrt_plan *plan = instance->plan;
-    const struct gk_cuda_player *player = instance->player;
+    const struct gk_cuda_player *player = instance->cuda;
     const struct gk_cuda_code *code = instance->residence->code;
     const struct gkp_argument *test = gk_test_of(plan, op);
     CUdeviceptr cells = gk_device_address(player->cells.start);
@@ -138,7 +136,7 @@ gkrt_status gk_cuda_admit(struct gk_run *run, uint32_t entry, uint64_t job,
                           struct gk_admission **admission)
 {
     gkrt_instance *instance = run->instance;
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     struct gkp_range ops = instance->plan->blocks.at[entry].ops;
     *admission = NULL;
     /* A graph would hide the ops from Nsight, and functions on streams need not bear capturing. */
@@ -191,7 +189,7 @@ gkrt_status gk_cuda_add_conditional(struct gk_cuda_draft *draft, const struct gk
                                     CUgraphNode *end)
 {
     const gkrt_plan *plan = draft->instance->plan;
-    struct gk_cuda_player *player = draft->instance->player;
+    struct gk_cuda_player *player = draft->instance->cuda;
     CUcontext context = draft->instance->residence->site.context;
     struct gk_cuda_work work;
     draft->has_bodies = true;

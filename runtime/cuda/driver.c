@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "runtime/device/backend.h"
-#include "runtime/system.h"
 
 struct gk_cuda_driver gk_cu;
 

@@ -4,9 +4,7 @@
 static int driver_version(void)
 {
     int version = 0;
-    struct gk_message before = gk_keep_error();
-    gk_cuda_open_driver();
-    gk_restore_error(&before);
+    GK_KEEPING_ERROR(gk_cuda_open_driver());
     /* It is known even of a driver that does not start. */
     return gk_cu.cuDriverGetVersion && gk_cu.cuDriverGetVersion(&version) == CUDA_SUCCESS ? version
                                                                                           : 0;

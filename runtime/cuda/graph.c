@@ -8,7 +8,7 @@ static gkrt_status disable_empty_nodes(const gkrt_instance *instance, CUgraphExe
                                        struct gkp_range ops)
 {
     const gkrt_plan *plan = instance->plan;
-    const struct gk_cuda_player *player = instance->player;
+    const struct gk_cuda_player *player = instance->cuda;
     for (uint32_t i = ops.first; i < gk_end(ops); i++) {
         if (player->nodes[i].is_disabled)
             GK_TRY_CU(cuGraphNodeSetEnabled, executable, player->nodes[i].node, 0);
@@ -46,7 +46,7 @@ static void discard(gkrt_instance *instance, struct gk_cuda_graph *graph)
 {
     instance->programmatic_edges -= graph->programmatic_edges;
     if (graph->executable)
-        gk_cuda_retire_graph(instance->player, graph->executable, graph->op_count);
+        gk_cuda_retire_graph(instance->cuda, graph->executable, graph->op_count);
     if (graph->graph)
         gk_cu.cuGraphDestroy(graph->graph);
     *graph = (struct gk_cuda_graph){0};
@@ -54,7 +54,7 @@ static void discard(gkrt_instance *instance, struct gk_cuda_graph *graph)
 
 static struct gk_cuda_graph *graph_of(const gkrt_instance *instance, uint32_t op)
 {
-    return &((struct gk_cuda_player *)instance->player)->graphs[instance->piece_of[op]];
+    return &instance->cuda->graphs[instance->piece_of[op]];
 }
 
 void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_piece *piece)
@@ -64,7 +64,7 @@ void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_piece *piece
 
 static void discard_all(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     for (size_t i = 0; player->graphs && i < instance->piece_count; i++)
         discard(instance, &player->graphs[i]);
 }
@@ -72,7 +72,7 @@ static void discard_all(gkrt_instance *instance)
 /* The host then looks at each check before it goes on. */
 static gkrt_status give_up_guards(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     struct gk_cuda_graph *graphs = calloc(instance->plan->ops.count + 1, sizeof *graphs);
     if (!graphs)
         return GK_OUT_OF_MEMORY();
@@ -107,7 +107,7 @@ static gkrt_status build_graph(gkrt_instance *instance, const struct gk_piece *p
 
 static gkrt_status build_all(gkrt_instance *instance)
 {
-    const struct gk_cuda_player *player = instance->player;
+    const struct gk_cuda_player *player = instance->cuda;
     for (uint32_t i = 0; i < instance->piece_count; i++) {
         const struct gk_piece *piece = &instance->pieces[i];
         uint32_t entry = instance->blocks[piece->block].entry;
@@ -134,7 +134,7 @@ static gkrt_status build_all(gkrt_instance *instance)
 
 gkrt_status gk_cuda_build_graphs(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     player->graphs = calloc(instance->piece_count + 1, sizeof *player->graphs);
     player->nodes = calloc(instance->plan->ops.count + 1, sizeof *player->nodes);
     return player->graphs && player->nodes ? build_all(instance) : GK_OUT_OF_MEMORY();
@@ -142,7 +142,7 @@ gkrt_status gk_cuda_build_graphs(gkrt_instance *instance)
 
 void gk_cuda_destroy_graphs(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     discard_all(instance);
     gk_cuda_destroy_retired_graphs(player);
     free(player->graphs);
@@ -151,7 +151,7 @@ void gk_cuda_destroy_graphs(gkrt_instance *instance)
 
 static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *graph, uint32_t index)
 {
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     struct gk_cuda_node *node = &player->nodes[index];
     const struct gkp_op *op = &instance->plan->ops.at[index];
     struct gk_cuda_work work;

@@ -8,14 +8,12 @@
 
 #include "runtime/cuda/backend.h"
 #include "runtime/host/host.h"
-#include "runtime/library/imports.h"
 
 static bool needs_driving(const gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
     const struct gk_shared_object *objects = instance->places[GKP_ON_HOST].residence->objects;
-    struct gkp_range ops = gk_ops_of(plan, instance->target);
-    for (const struct gkp_op *op = plan->ops.at + ops.first; op < plan->ops.at + gk_end(ops); op++)
+    GK_EACH_OP(op, plan, gk_ops_of(plan, instance->target))
         if (gk_place_of(instance, op) == GKP_ON_HOST && gk_calls_function(plan, op))
             return true;
     for (size_t i = 0; objects && i < plan->images.count; i++)
@@ -27,7 +25,7 @@ static bool needs_driving(const gkrt_instance *instance)
 gkrt_status gk_cuda_start_host_ops(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     if (!instance->places[GKP_ON_HOST].residence)
         return GKRT_OK;
     if (!(instance->drives_host_ops = needs_driving(instance)))
@@ -43,14 +41,13 @@ gkrt_status gk_cuda_start_host_ops(gkrt_instance *instance)
 
 void gk_cuda_stop_host_ops(gkrt_instance *instance)
 {
-    gk_cuda_destroy_events(((struct gk_cuda_player *)instance->player)->host_events,
-                           instance->plan->ops.count);
+    gk_cuda_destroy_events(instance->cuda->host_events, instance->plan->ops.count);
     gk_cuda_stop_relay(instance);
 }
 
 gkrt_status gk_cuda_drive_host_ops(gkrt_instance *instance, struct gkp_range ops)
 {
-    const CUevent *events = ((struct gk_cuda_player *)instance->player)->host_events;
+    const CUevent *events = instance->cuda->host_events;
     for (uint32_t i = ops.first; events && i < gk_end(ops); i++) {
         const struct gkp_op *op = &instance->plan->ops.at[i];
         if (!events[i])

@@ -79,7 +79,7 @@ static gkrt_status add_op(struct builder *b, uint32_t index)
 {
     struct gk_cuda_draft *draft = b->draft;
     const gkrt_instance *instance = draft->instance;
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     const struct gkp_op *op = &instance->plan->ops.at[b->piece->ops.first + index];
     struct source *source = &b->sources[index];
     struct gk_cuda_work work;

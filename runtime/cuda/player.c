@@ -32,10 +32,8 @@ static gkrt_status load_move_kernel_if_needed(const gkrt_instance *instance)
 static gkrt_status open_capture_streams(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gk_cuda_player *player = instance->player;
-    struct gkp_range ops = gk_ops_of(plan, instance->target);
-    for (const struct gkp_op *op = plan->ops.at + ops.first; op < plan->ops.at + gk_end(ops);
-         op++) {
+    struct gk_cuda_player *player = instance->cuda;
+    GK_EACH_OP(op, plan, gk_ops_of(plan, instance->target)) {
         uint32_t place = gk_place_of(instance, op);
         if (!gk_calls_function(plan, op) || (op->flags & GKP_OP_BY_HOST) || place == GKP_ON_HOST ||
             player->capture_streams[place].stream)
@@ -51,7 +49,7 @@ static gkrt_status open_capture_streams(gkrt_instance *instance)
 
 static gkrt_status start(gkrt_instance *instance)
 {
-    if (!(instance->player = calloc(1, sizeof(struct gk_cuda_player))))
+    if (!(instance->cuda = calloc(1, sizeof(struct gk_cuda_player))))
         return GK_OUT_OF_MEMORY();
     GK_TRY(open_capture_streams(instance));
     GK_TRY(gk_cuda_start_host_ops(instance));
@@ -64,19 +62,18 @@ static gkrt_status start(gkrt_instance *instance)
 
 static void stop(gkrt_instance *instance)
 {
-    if (!instance->player)
+    if (!instance->cuda)
         return;
     gk_cu.cuStreamSynchronize(instance->stream->native);
     gk_cuda_destroy_graphs(instance);
     gk_cuda_release_streams(instance);
     gk_cuda_stop_control(instance);
     gk_cuda_stop_host_ops(instance);
-    gk_cuda_stop_staging(instance->player);
+    gk_cuda_stop_staging(instance->cuda);
     for (uint32_t i = 0; i < GKP_MAX_DEVICES; i++)
-        gk_cuda_close_capture_stream(
-            &instance->places[i].site,
-            &((struct gk_cuda_player *)instance->player)->capture_streams[i]);
-    free(instance->player);
+        gk_cuda_close_capture_stream(&instance->places[i].site,
+                                     &instance->cuda->capture_streams[i]);
+    free(instance->cuda);
 }
 
 static gkrt_status check_launch(const gkrt_instance *instance, const struct gkp_op *op,
@@ -179,8 +176,7 @@ static unsigned describe_op(const void *context, size_t item, struct gk_cuda_wor
     enum { ENOUGH_PICOSECONDS = 40000000, MOST_REPEATS = 32, MOST_NODES = 1 << 15 };
     const struct gkp_op *op = &b->ops[item];
     if ((op->flags & GKP_OP_BY_HOST) || gk_place_of(b->instance, op) > 0 ||
-        (((struct gk_cuda_player *)b->instance->player)->must_not_capture &&
-         gk_calls_function(b->instance->plan, op)) ||
+        (b->instance->cuda->must_not_capture && gk_calls_function(b->instance->plan, op)) ||
         gk_is_cut(b->instance, b->instance->replay == GKRT_REPLAY_GRAPH, op))
         return 0;
     if (gk_has_bodies(op)) {
@@ -225,8 +221,7 @@ const struct gk_replayer gk_cuda_replayer = {
     .patch = gk_cuda_patch_graphs,
     .run = run_piece,
     .admit = gk_cuda_admit,
-    .upload = gk_cuda_upload,
-    .download = gk_cuda_download,
+    .transfer = gk_cuda_transfer,
     .run_op = run_op,
     .time_ops = time_ops,
     .count_resident = count_resident,

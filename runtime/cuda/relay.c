@@ -29,11 +29,6 @@ struct gk_host_relay {
     struct gk_host_call *calls[]; /* by op; the newest first */
 };
 
-static struct gk_host_relay *relay_of(const gkrt_instance *instance)
-{
-    return ((struct gk_cuda_player *)instance->player)->relay;
-}
-
 static void await(sem_t *semaphore)
 {
     while (sem_wait(semaphore) != 0)
@@ -55,7 +50,7 @@ static void *serve(void *argument)
 static void make_call(void *data)
 {
     struct gk_host_call *call = data;
-    struct gk_host_relay *relay = relay_of(call->instance);
+    struct gk_host_relay *relay = call->instance->cuda->relay;
     pthread_mutex_lock(&relay->turn);
     relay->current = call;
     sem_post(&relay->asked);
@@ -67,7 +62,7 @@ static void make_call(void *data)
 
 gkrt_status gk_cuda_start_relay(gkrt_instance *instance)
 {
-    struct gk_host_relay *relay = ((struct gk_cuda_player *)instance->player)->relay =
+    struct gk_host_relay *relay = instance->cuda->relay =
         calloc(1, sizeof *relay + instance->plan->ops.count * sizeof(void *));
     if (!relay)
         return GK_OUT_OF_MEMORY();
@@ -82,8 +77,8 @@ gkrt_status gk_cuda_start_relay(gkrt_instance *instance)
 gkrt_status gk_cuda_host_call(const struct gk_cuda_work *work, unsigned launches,
                               CUDA_HOST_NODE_PARAMS *made)
 {
-    struct gk_host_call **newest = &relay_of(work->instance)
-                                        ->calls[work->op - work->instance->plan->ops.at],
+    struct gk_host_relay *relay = work->instance->cuda->relay;
+    struct gk_host_call **newest = &relay->calls[work->op - work->instance->plan->ops.at],
                         **link = newest;
     size_t count = work->op->arguments.count;
     /* A graph of the instance's own has the newest, so a captured one goes last. */
@@ -110,7 +105,7 @@ gkrt_status gk_cuda_host_call(const struct gk_cuda_work *work, unsigned launches
 
 void gk_cuda_count_host_calls(const gkrt_instance *instance, struct gkp_range ops)
 {
-    const struct gk_host_relay *relay = relay_of(instance);
+    const struct gk_host_relay *relay = instance->cuda->relay;
     for (uint32_t i = ops.first; relay && i < gk_end(ops); i++)
         if (relay->calls[i])
             relay->calls[i]->pending++;
@@ -118,7 +113,7 @@ void gk_cuda_count_host_calls(const gkrt_instance *instance, struct gkp_range op
 
 void gk_cuda_stop_relay(gkrt_instance *instance)
 {
-    struct gk_host_relay *relay = relay_of(instance);
+    struct gk_host_relay *relay = instance->cuda->relay;
     if (!relay)
         return;
     if (relay->has_thread) {

@@ -19,7 +19,7 @@ static gkrt_status make_event(const gkrt_instance *instance, uint32_t stream, CU
 static gkrt_status make_events(gkrt_instance *instance, const struct gk_piece *piece)
 {
     const gkrt_plan *plan = instance->plan;
-    CUevent *events = ((struct gk_cuda_player *)instance->player)->events + piece->ops.first;
+    CUevent *events = instance->cuda->events + piece->ops.first;
     for (uint32_t i = piece->ops.first; i < gk_end(piece->ops); i++)
         for (uint32_t w = plan->ops.at[i].waits.first; w < gk_end(plan->ops.at[i].waits); w++) {
             uint32_t awaited = gk_awaited_in(plan, piece, w);
@@ -33,7 +33,7 @@ static gkrt_status make_events(gkrt_instance *instance, const struct gk_piece *p
 /* A launch overlaps only the prepared kernel just before it in its piece, with no event between. */
 static gkrt_status find_overlaps(gkrt_instance *instance, struct gkp_range ops)
 {
-    const struct gk_cuda_player *player = instance->player;
+    const struct gk_cuda_player *player = instance->cuda;
     bool *ends_prepared = calloc(player->stream_count, sizeof(bool));
     if (!ends_prepared)
         return GK_OUT_OF_MEMORY();
@@ -58,7 +58,7 @@ static int compare_stages(const void *left, const void *right, void *ops)
 gkrt_status gk_cuda_prepare_streams(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     player->stream_count = instance->target->streams.count;
     player->streams = calloc(player->stream_count, sizeof(CUstream));
     player->tails = calloc(player->stream_count, sizeof(CUevent));
@@ -101,7 +101,7 @@ void gk_cuda_destroy_events(CUevent *events, size_t count)
 
 void gk_cuda_release_streams(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     gk_cuda_destroy_events(player->tails, player->stream_count);
     gk_cuda_destroy_events(player->events, instance->plan->ops.count);
     for (uint32_t i = 1; player->streams && i < player->stream_count; i++)
@@ -128,14 +128,14 @@ static gkrt_status issue_op(const gkrt_instance *instance, uint32_t index, CUstr
         gk_cuda_describe_prepared(instance, op, &work);
     else
         gk_cuda_describe(instance, op, gk_op_arguments(instance, op), &work);
-    work.overlaps = ((const struct gk_cuda_player *)instance->player)->overlaps[index];
+    work.overlaps = instance->cuda->overlaps[index];
     return gk_cuda_enqueue(instance, op, &work, stream);
 }
 
 static gkrt_status issue_streams(gkrt_instance *instance, const struct gk_piece *piece)
 {
     const gkrt_plan *plan = instance->plan;
-    const struct gk_cuda_player *player = instance->player;
+    const struct gk_cuda_player *player = instance->cuda;
     struct gkp_range ops = piece->ops;
     const CUevent *events = player->events + ops.first;
     if (piece->streams > 1)
@@ -160,7 +160,7 @@ static gkrt_status issue_streams(gkrt_instance *instance, const struct gk_piece 
 /* The first stream is the barrier: a stage forks from it and joins it again. */
 static gkrt_status issue_stage(gkrt_instance *instance, const uint32_t *members, uint32_t count)
 {
-    const struct gk_cuda_player *player = instance->player;
+    const struct gk_cuda_player *player = instance->cuda;
     const struct gkp_op *ops = instance->plan->ops.at;
     if (count > 1 || ops[members[0]].stream != 0)
         GK_TRY_CU(cuEventRecord, player->tails[0], player->streams[0]);
@@ -179,7 +179,7 @@ static gkrt_status issue_stage(gkrt_instance *instance, const uint32_t *members,
 static gkrt_status issue_stages(gkrt_instance *instance, struct gkp_range range)
 {
     const struct gkp_op *ops = instance->plan->ops.at;
-    const uint32_t *sorted = ((struct gk_cuda_player *)instance->player)->by_stage + range.first;
+    const uint32_t *sorted = instance->cuda->by_stage + range.first;
     for (uint32_t first = 0, end = 0; first < range.count; first = end) {
         while (end < range.count && ops[sorted[end]].stage == ops[sorted[first]].stage)
             end++;
@@ -191,7 +191,7 @@ static gkrt_status issue_stages(gkrt_instance *instance, struct gkp_range range)
 gkrt_status gk_cuda_issue_piece(gkrt_instance *instance, const struct gk_piece *piece,
                                 CUstream stream)
 {
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     player->streams[0] = stream;
     gkrt_status status = instance->replay == GKRT_REPLAY_STREAMS
                              ? issue_streams(instance, piece)

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "runtime/cuda/backend.h"
-#include "runtime/system.h"
 
 /* The items from `first` up to `end`, where the host takes over. */
 struct leg {

@@ -1,27 +1,23 @@
 /* Moves the caller's pageable memory to and from the device through two pinned pieces. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "runtime/cuda/backend.h"
 
 /* The driver stages a small copy as well as this would. */
 enum { LARGEST_DIRECT = 64 << 10, LARGEST_PIECE = 2 << 20 };
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Pinning is slow, and many applications bind their own memory, so it waits for its first use. */
 static gkrt_status start_staging(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->player;
+    struct gk_cuda_player *player = instance->cuda;
     void *staging;
     if (player->staging)
         return GKRT_OK;
     player->piece_size = LARGEST_DIRECT;
     for (size_t i = 0; i < instance->plan->tensors.count; i++)
         if (instance->plan->tensors.at[i].size > player->piece_size)
-            player->piece_size = smaller(instance->plan->tensors.at[i].size, LARGEST_PIECE);
+            player->piece_size = MIN(instance->plan->tensors.at[i].size, LARGEST_PIECE);
     for (int i = 0; i < 2; i++)
         if (!player->piece_done[i])
             GK_TRY_CU(cuEventCreate, &player->piece_done[i], CU_EVENT_DISABLE_TIMING);
@@ -44,7 +40,7 @@ static gkrt_status send(const struct gk_cuda_player *player, CUdeviceptr to, con
 {
     size_t piece = player->piece_size;
     for (size_t at = 0; at < bytes; at += piece) {
-        size_t side = at / piece % 2, size = smaller(piece, bytes - at);
+        size_t side = at / piece % 2, size = MIN(piece, bytes - at);
         if (at >= 2 * piece)
             GK_TRY_CU(cuEventSynchronize, player->piece_done[side]);
         memcpy(player->staging + side * piece, from + at, size);
@@ -64,37 +60,26 @@ static gkrt_status receive(const struct gk_cuda_player *player, char *to, CUdevi
         size_t side = at / piece % 2;
         if (at < bytes) {
             GK_TRY_CU(cuMemcpyAsync, gk_device_address(player->staging + side * piece), from + at,
-                      smaller(piece, bytes - at), stream);
+                      MIN(piece, bytes - at), stream);
             GK_TRY_CU(cuEventRecord, player->piece_done[side], stream);
         }
         if (at > 0) {
             GK_TRY_CU(cuEventSynchronize, player->piece_done[1 - side]);
             memcpy(to + at - piece, player->staging + (1 - side) * piece,
-                   smaller(piece, bytes - (at - piece)));
+                   MIN(piece, bytes - (at - piece)));
         }
     }
     return GKRT_OK;
 }
 
-static gkrt_status transfer(gkrt_instance *instance, void *to, const void *from, size_t bytes,
-                            bool upload)
+gkrt_status gk_cuda_transfer(gkrt_instance *instance, bool upload, void *to, const void *from,
+                             size_t bytes)
 {
     CUstream stream = instance->stream->native;
-    if (bytes <= LARGEST_DIRECT)
-        return gk_cuda_backend.copy(to, from, bytes, stream);
-    GK_TRY(start_staging(instance));
-    return upload ? send(instance->player, gk_device_address(to), from, bytes, stream)
-                  : receive(instance->player, to, gk_device_address(from), bytes, stream);
-}
-
-gkrt_status gk_cuda_upload(gkrt_instance *instance, void *to, const void *from, size_t bytes)
-{
-    return gk_finish_after(transfer(instance, to, from, bytes, true), instance->backend,
-                           instance->stream->native);
-}
-
-gkrt_status gk_cuda_download(gkrt_instance *instance, void *to, const void *from, size_t bytes)
-{
-    return gk_finish_after(transfer(instance, to, from, bytes, false), instance->backend,
-                           instance->stream->native);
+    gkrt_status status = bytes <= LARGEST_DIRECT ? gk_cuda_backend.copy(to, from, bytes, stream)
+                                                 : start_staging(instance);
+    if (status == GKRT_OK && bytes > LARGEST_DIRECT)
+        status = upload ? send(instance->cuda, gk_device_address(to), from, bytes, stream)
+                        : receive(instance->cuda, to, gk_device_address(from), bytes, stream);
+    return gk_finish_after(status, instance->backend, stream);
 }

@@ -94,7 +94,7 @@ static void describe_move(const gkrt_instance *instance, const struct gkp_op *op
 static void describe_call(const gkrt_instance *instance, const struct gkp_op *op, void **arguments,
                           struct gk_cuda_work *work)
 {
-    const CUevent *host_events = ((const struct gk_cuda_player *)instance->player)->host_events;
+    const CUevent *host_events = instance->cuda->host_events;
     work->event = host_events ? host_events[op - instance->plan->ops.at] : NULL;
     work->kind = work->event                                ? GK_RECORD
                  : gk_place_of(instance, op) == GKP_ON_HOST ? GK_HOST

@@ -51,7 +51,8 @@ struct gk_gpus {
 /* All but the first four are called between `enter` and `leave`. Device addresses are pointers. */
 struct gk_backend {
     gkrt_status (*describe)(int device, gkrt_device_info *info);
-    /* Completes a site from its context, or else from its device. */
+    /* Both are NULL on the host. `open` finds the device from the native context, or the reverse.
+     */
     gkrt_status (*open)(struct gk_site *site);
     void (*close)(const struct gk_site *site);
     gkrt_status (*enter)(const struct gk_site *site);

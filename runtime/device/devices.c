@@ -18,10 +18,8 @@ gkrt_status gk_probe_cuda(void)
 
 static bool has_gpu(void)
 {
-    struct gk_message before = gk_keep_error();
     int count;
-    gkrt_device_count(&count);
-    gk_restore_error(&before);
+    GK_KEEPING_ERROR(gkrt_device_count(&count));
     return count > 0;
 }
 
@@ -136,14 +134,14 @@ gkrt_status gk_open_site(int device, void *context, struct gk_site *site)
     struct gk_site opened = {.device = context ? 0 : device, .context = context};
     *site = (struct gk_site){0};
     GK_TRY(gk_resolve_device(&opened.device, &opened.backend));
-    GK_TRY(opened.backend->open(&opened));
+    GK_TRY(opened.backend->open ? opened.backend->open(&opened) : GKRT_OK);
     *site = opened;
     return GKRT_OK;
 }
 
 void gk_close_site(struct gk_site *site)
 {
-    if (site->backend)
+    if (site->backend && site->backend->close)
         site->backend->close(site);
     *site = (struct gk_site){0};
 }

@@ -51,13 +51,7 @@ gkrt_status gkrt_event_wrap(int device, void *native, gkrt_event *handle)
 
 gkrt_status gkrt_event_destroy(gkrt_event handle)
 {
-    struct gk_event *event;
-    if (!handle || gk_release_inherited(handle, GK_EVENT))
-        return GKRT_OK;
-    GK_TRY(gk_acquire(handle, GK_EVENT, &event));
-    gkrt_status status = gk_withdraw(event);
-    gk_drop(event);
-    return status;
+    return gk_release_handle(handle, GK_EVENT);
 }
 
 gkrt_status gkrt_event_describe(gkrt_event handle, gkrt_event_info *info)

@@ -164,6 +164,17 @@ bool gk_release_inherited(uint64_t handle, enum gk_kind kind)
     return is_inherited;
 }
 
+gkrt_status gk_release_handle(uint64_t handle, enum gk_kind kind)
+{
+    struct gk_object *object;
+    if (!handle || gk_release_inherited(handle, kind))
+        return GKRT_OK;
+    GK_TRY(gk_acquire(handle, kind, &object));
+    gkrt_status status = gk_withdraw(object);
+    gk_drop(object);
+    return status;
+}
+
 void *gk_next_object(enum gk_kind kind, size_t *cursor)
 {
     void *found = NULL;

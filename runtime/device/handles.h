@@ -33,6 +33,8 @@ gkrt_status gk_publish(void *object);
 /* Fails if the object has left the table already. Pinned memory also gives GKRT_BUSY, with no
  * message, unless the caller's is the only other reference: dropping that must unpin it. */
 gkrt_status gk_withdraw(void *object);
+/* Takes a handle out of the table. Zero is allowed. */
+gkrt_status gk_release_handle(uint64_t handle, enum gk_kind kind);
 /* If the object is the parent process's, the handle goes and nothing else is touched. */
 bool gk_release_inherited(uint64_t handle, enum gk_kind kind);
 /* Both give a new reference, and of a parent process's objects only memory. `object` points at a

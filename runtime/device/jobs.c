@@ -51,11 +51,5 @@ gkrt_status gkrt_job_describe(gkrt_job handle, gkrt_job_info *result)
 
 gkrt_status gkrt_job_release(gkrt_job handle)
 {
-    struct gk_job *job;
-    if (!handle || gk_release_inherited(handle, GK_JOB))
-        return GKRT_OK;
-    GK_TRY(gk_acquire(handle, GK_JOB, &job));
-    gkrt_status status = gk_withdraw(job);
-    gk_drop(job);
-    return status;
+    return gk_release_handle(handle, GK_JOB);
 }

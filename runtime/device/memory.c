@@ -1,7 +1,6 @@
 /* Plain allocations and copies. */
 #include "runtime/device/queue.h"
 #include "runtime/plan/plan.h"
-#include "runtime/system.h"
 
 struct allocation {
     struct gk_object object;
@@ -43,9 +42,7 @@ gkrt_status gk_finish_after(gkrt_status status, const struct gk_backend *backend
 {
     if (status == GKRT_OK)
         return gk_finish(backend, stream);
-    struct gk_message cause = gk_keep_error();
-    gk_finish(backend, stream);
-    gk_restore_error(&cause);
+    GK_KEEPING_ERROR(gk_finish(backend, stream));
     return status;
 }
 

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "runtime/device/backend.h"
-#include "runtime/system.h"
 
 enum { MOST_GPUS = 64 };
 

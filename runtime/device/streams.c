@@ -1,6 +1,5 @@
 /* Making, choosing, waiting for and destroying streams. */
 #include "runtime/device/queue.h"
-#include "runtime/system.h"
 
 /* A key, and not a plain thread-local, so that a thread which ends lets go of its stream. */
 static pthread_key_t current_key;
@@ -253,9 +252,8 @@ static gkrt_status close_unless_busy(struct gk_stream *stream)
 {
     /* The caller's own work on a wrapped stream is not this handle's business. */
     if (stream->native && !stream->wrapped) {
-        struct gk_message earlier = gk_keep_error();
-        gkrt_status status = GK_AT(&stream->site, finish_natively(stream, false));
-        gk_restore_error(&earlier);
+        gkrt_status status;
+        GK_KEEPING_ERROR(status = GK_AT(&stream->site, finish_natively(stream, false)));
         if (status == GKRT_NOT_READY || status == GKRT_BAD_ARGUMENT)
             return GK_FAIL(GKRT_BUSY, "the stream is in use: it has unfinished work");
     }
@@ -307,7 +305,7 @@ gkrt_status gkrt_stream_describe(gkrt_stream handle, gkrt_stream_info *info)
 void gk_catch_up_everywhere(void)
 {
     EACH_STREAM(stream)
-    gk_catch_up(stream, true);
+        gk_catch_up(stream, true);
 }
 
 gkrt_status gkrt_device_synchronize(int device)
@@ -316,8 +314,8 @@ gkrt_status gkrt_device_synchronize(int device)
     GK_TRY(gk_may_wait());
     GK_TRY(gk_open_site(device, NULL, &site));
     EACH_STREAM(stream)
-    if (stream->site.device == site.device)
-        gk_await_jobs(stream);
+        if (stream->site.device == site.device)
+            gk_await_jobs(stream);
     const struct gk_queues *queues = site.backend->queues;
     gkrt_status status = queues ? GK_AT(&site, queues->finish_context()) : GKRT_OK;
     gk_close_site(&site);

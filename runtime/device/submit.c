@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "runtime/device/queue.h"
-#include "runtime/system.h"
 
 static void destroy_events(const struct gk_job *job)
 {

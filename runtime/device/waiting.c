@@ -2,7 +2,6 @@
 #include <time.h>
 
 #include "runtime/device/queue.h"
-#include "runtime/system.h"
 
 /* About 30 years: any longer time-out means for ever, and would not fit a timespec. */
 static const double longest_timeout = 1e15;
@@ -113,9 +112,9 @@ gkrt_status gk_thin_sequence(struct gk_sequence *sequence, unsigned left)
 static bool has_ended(const struct gk_job *job)
 {
     const struct gk_site *site = &job->stream->site;
-    struct gk_message earlier = gk_keep_error();
-    gkrt_status status = GK_AT(site, site->backend->queues->finish_event(job->end_event, false));
-    gk_restore_error(&earlier);
+    gkrt_status status;
+    GK_KEEPING_ERROR(status =
+                         GK_AT(site, site->backend->queues->finish_event(job->end_event, false)));
     return status == GKRT_OK;
 }
 

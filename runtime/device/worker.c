@@ -2,7 +2,6 @@
 #include <sched.h>
 
 #include "runtime/device/queue.h"
-#include "runtime/system.h"
 
 pthread_mutex_t gk_queue_lock = PTHREAD_MUTEX_INITIALIZER;
 /* Host workers whose next job waits for another stream sleep on this. */
@@ -225,11 +224,9 @@ static gkrt_status see_through(struct gk_job *job)
     if (site->backend->queues) {
         gkrt_status status = GK_AT(site, watch(job));
         /* If it was the watching that failed, the work may be going on. */
-        if (status != GKRT_OK) {
-            struct gk_message cause = gk_keep_error();
-            GK_CLEAN_UP_AT(site, site->backend->queues->finish_event(job->end_event, true));
-            gk_restore_error(&cause);
-        }
+        if (status != GKRT_OK)
+            GK_KEEPING_ERROR(
+                GK_CLEAN_UP_AT(site, site->backend->queues->finish_event(job->end_event, true)));
         return status;
     }
     GK_USE_DEFAULT_FLOAT_MODE();

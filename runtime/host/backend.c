@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "runtime/host/host.h"
-#include "runtime/system.h"
 
 static size_t page_size(void)
 {
@@ -38,17 +37,6 @@ static gkrt_status describe(int device, gkrt_device_info *info)
     info->cache_bytes = cache > 0 ? (size_t)cache : 0;
 #endif
     return GKRT_OK;
-}
-
-static gkrt_status open_site(struct gk_site *site)
-{
-    (void)site;
-    return GKRT_OK;
-}
-
-static void close_site(const struct gk_site *site)
-{
-    (void)site;
 }
 
 static gkrt_status enter(const struct gk_site *site)
@@ -133,12 +121,6 @@ static gkrt_status clear(void *to, size_t bytes, void *stream)
     return GKRT_OK;
 }
 
-static gkrt_status transfer(gkrt_instance *instance, void *to, const void *from, size_t bytes)
-{
-    (void)instance;
-    return copy(to, from, bytes, NULL);
-}
-
 static gkrt_status time_ops(gkrt_instance *instance, const struct gkp_op *ops,
                             struct gk_stopwatch *watch)
 {
@@ -157,20 +139,15 @@ static gkrt_status time_ops(gkrt_instance *instance, const struct gkp_op *ops,
 
 static const struct gk_replayer replayer = {
     .attach = gk_host_load,
-    .detach = gk_host_unload,
     .start = gk_host_start,
     .stop = gk_host_stop,
     .run = gk_host_run,
-    .upload = transfer,
-    .download = transfer,
     .run_op = gk_host_run_op,
     .time_ops = time_ops,
 };
 
 const struct gk_backend gk_host_backend = {
     .describe = describe,
-    .open = open_site,
-    .close = close_site,
     .enter = enter,
     .leave = leave,
     .allocate = allocate,

@@ -1,11 +1,9 @@
 /* On x86-64 and AArch64, integers and floats each fill their own registers in order, and the rest
  * take whole words on the stack. So one prototype, with every register and many words, can call
  * any such function: it ignores what it does not declare. libffi would be a second dependency. */
-#include "runtime/host/call.h"
-
 #include <string.h>
 
-#include "runtime/plan/number.h"
+#include "runtime/host/host.h"
 
 #if defined __x86_64__ || defined __aarch64__
 

@@ -8,7 +8,7 @@ static gkrt_status load_kernel(struct gk_residence *residence, uint32_t index)
 {
     const gkrt_plan *plan = residence->plan;
     const struct gkp_kernel *kernel = &plan->kernels.at[index];
-    struct gk_host_kernel *loaded = &((struct gk_host_code *)residence->code)->kernels[index];
+    struct gk_host_kernel *loaded = (struct gk_host_kernel *)residence->code + index;
     for (uint32_t i = kernel->bindings.first; i < gk_end(kernel->bindings); i++) {
         const struct gkp_binding *binding = &plan->bindings.at[i];
         if (plan->images.at[binding->image].kind == GKP_SHARED_OBJECT) {
@@ -26,27 +26,14 @@ static gkrt_status load_kernel(struct gk_residence *residence, uint32_t index)
 gkrt_status gk_host_load(struct gk_residence *residence)
 {
     const gkrt_plan *plan = residence->plan;
-    struct gk_host_code *code = residence->code = calloc(1, sizeof *code);
-    if (!code)
-        return GK_OUT_OF_MEMORY();
-    code->kernels = calloc(plan->kernels.count + 1, sizeof *code->kernels);
-    if (!code->kernels)
+    struct gk_host_kernel *kernels = residence->code =
+        calloc(plan->kernels.count + 1, sizeof *kernels);
+    if (!kernels)
         return GK_OUT_OF_MEMORY();
     snprintf(residence->device_name, sizeof residence->device_name, "host");
-    struct gkp_range ops = gk_ops_of(plan, residence->target);
-    for (const struct gkp_op *op = plan->ops.at + ops.first; op < plan->ops.at + gk_end(ops); op++)
-        if (op->tag == GKP_KERNEL && !gk_calls_function(plan, op) &&
-            !code->kernels[op->kernel].caller &&
+    GK_EACH_OP(op, plan, gk_ops_of(plan, residence->target))
+        if (op->tag == GKP_KERNEL && !gk_calls_function(plan, op) && !kernels[op->kernel].caller &&
             gk_stream_of(plan, residence->target, op)->place == residence->place)
             GK_TRY(load_kernel(residence, op->kernel));
     return GKRT_OK;
-}
-
-void gk_host_unload(struct gk_residence *residence)
-{
-    struct gk_host_code *code = residence->code;
-    if (!code)
-        return;
-    free(code->kernels);
-    free(code);
 }

@@ -3,6 +3,7 @@
 #define GK_HOST_H
 
 #include "runtime/instance/control.h"
+#include "runtime/library/library.h"
 
 typedef void gk_host_caller(gk_host_function *function, void **arguments);
 
@@ -11,15 +12,14 @@ struct gk_host_kernel {
     gk_host_function *function;
 };
 
-struct gk_host_code {
-    struct gk_host_kernel *kernels; /* by kernel */
-};
-
 extern const struct gk_loader gk_host_loader;
+
+/* call.c. Calls a C function whose parameters are known only at run time. */
+gkrt_status gk_call_function(void *function, const struct gk_signature *signature,
+                             void *const *arguments);
 
 /* code.c */
 gkrt_status gk_host_load(struct gk_residence *residence);
-void gk_host_unload(struct gk_residence *residence);
 
 /* route.c */
 /* What fails here fails the run. */

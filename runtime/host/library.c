@@ -3,9 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/host/call.h"
 #include "runtime/host/host.h"
-#include "runtime/system.h"
 
 static gkrt_status load(gkrt_library *library, const char *path, struct gk_image image)
 {
@@ -13,7 +11,7 @@ static gkrt_status load(gkrt_library *library, const char *path, struct gk_image
     char *real = path && memmem(image.bytes, image.size, "ORIGIN", 6) ? realpath(path, NULL) : NULL;
     if (real)
         *strrchr(real, '/') = '\0';
-    gkrt_status status = gk_load_shared_object_from(real, image.bytes, image.size, &object);
+    gkrt_status status = gk_load_shared_object(real, image.bytes, image.size, &object);
     free(real);
     library->native = object.handle;
     library->file = object.file;

@@ -5,11 +5,10 @@
 
 #include "runtime/device/ranges.h"
 #include "runtime/host/workers.h"
-#include "runtime/system.h"
 
 enum { MOST_OPS_BETWEEN_CLOCKS = 128 };
 
-struct player {
+struct gk_host_player {
     struct gk_crew *crew;     /* NULL with one thread */
     struct gk_route routes[]; /* by piece */
 };
@@ -83,7 +82,7 @@ static double run_timed(gkrt_instance *instance, struct gk_crew *crew, const str
 gkrt_status gk_host_run(const struct gk_run *run, const struct gk_piece *piece)
 {
     gkrt_instance *instance = run->instance;
-    struct player *player = instance->player;
+    struct gk_host_player *player = instance->host;
     struct gk_route *route = &player->routes[piece - instance->pieces];
     if (!player->crew || route->used_chains < 2) {
         run_alone(instance, route, 0, route->length);
@@ -107,7 +106,7 @@ static bool has_several_libraries(const gkrt_plan *plan)
 gkrt_status gk_host_start(gkrt_instance *instance)
 {
     GK_TRY(gk_cut_pieces(instance));
-    struct player *player = instance->player =
+    struct gk_host_player *player = instance->host =
         calloc(1, sizeof *player + instance->piece_count * sizeof *player->routes);
     if (!player)
         return GK_OUT_OF_MEMORY();
@@ -126,7 +125,7 @@ gkrt_status gk_host_start(gkrt_instance *instance)
 
 void gk_host_stop(gkrt_instance *instance)
 {
-    struct player *player = instance->player;
+    struct gk_host_player *player = instance->host;
     if (!player)
         return;
     gk_stop_crew(player->crew);

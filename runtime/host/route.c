@@ -29,9 +29,9 @@ static bool is_move(const struct gkp_op *op)
 static struct gk_step bind_step(const gkrt_instance *instance, const struct gkp_op *op,
                                 void **arguments, struct gk_bound_move *room)
 {
-    const struct gk_host_code *code = gk_residence_of(instance, op)->code;
+    const struct gk_host_kernel *kernels = gk_residence_of(instance, op)->code;
     if (op->tag == GKP_KERNEL) /* a function has no caller here */
-        return (struct gk_step){code->kernels[op->kernel], arguments};
+        return (struct gk_step){kernels[op->kernel], arguments};
     if (!is_move(op))
         return (struct gk_step){.arguments = arguments};
     room->to = arguments[0];
@@ -84,8 +84,7 @@ static void order_by_waits(const gkrt_plan *plan, const struct gk_piece *piece,
 static struct gkp_range find_stages(const gkrt_plan *plan, struct gkp_range ops)
 {
     uint32_t lowest = UINT32_MAX, highest = 0;
-    for (const struct gkp_op *op = plan->ops.at + ops.first; op < plan->ops.at + gk_end(ops);
-         op++) {
+    GK_EACH_OP(op, plan, ops) {
         lowest = op->stage < lowest ? op->stage : lowest;
         highest = op->stage > highest ? op->stage : highest;
     }

@@ -13,8 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/system.h"
-
 /* Microseconds. Spinning must outlast a wake-up, or two threads would take turns to sleep. */
 enum { SPIN_TIME = 100, TURN_TIME = 200 };
 

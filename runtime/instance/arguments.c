@@ -338,14 +338,12 @@ static gkrt_status bind_block(gkrt_instance *instance, uint32_t block)
 static gkrt_status make_room_for_uses(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-    for (uint32_t b = instance->target->blocks.first; b < gk_end(instance->target->blocks); b++)
-        for (uint32_t i = plan->blocks.at[b].ops.first; i < gk_end(plan->blocks.at[b].ops); i++)
-            for (uint32_t k = plan->ops.at[i].arguments.first;
-                 k < gk_end(plan->ops.at[i].arguments); k++) {
-                const struct gkp_buffer *buffer = buffer_of(plan, k);
-                if (buffer && buffer->tensor != GKP_NONE)
-                    instance->first_use[buffer->tensor]++;
-            }
+    GK_EACH_OP(op, plan, gk_ops_of(plan, instance->target))
+        for (uint32_t k = op->arguments.first; k < gk_end(op->arguments); k++) {
+            const struct gkp_buffer *buffer = buffer_of(plan, k);
+            if (buffer && buffer->tensor != GKP_NONE)
+                instance->first_use[buffer->tensor]++;
+        }
     for (size_t i = 1; i <= plan->tensors.count; i++)
         instance->first_use[i] += instance->first_use[i - 1];
     instance->uses = calloc(instance->first_use[plan->tensors.count] + 1, sizeof *instance->uses);

@@ -33,11 +33,9 @@ static gkrt_status measure(struct feed *f, size_t frames, void *const *memory, c
  */
 static unsigned frames_ahead(const gkrt_instance *instance)
 {
-    const gkrt_plan *plan = instance->plan;
-    struct gkp_range ops = gk_ops_of(plan, instance->target);
     bool may_fail = instance->functions && !instance->backend->queues;
-    for (uint32_t i = ops.first; i < gk_end(ops); i++)
-        may_fail |= plan->ops.at[i].tag == GKP_CHECK || plan->ops.at[i].flags & GKP_OP_BY_HOST;
+    GK_EACH_OP(op, instance->plan, gk_ops_of(instance->plan, instance->target))
+        may_fail |= op->tag == GKP_CHECK || op->flags & GKP_OP_BY_HOST;
     return may_fail ? instance->target->in_flight - 1 : 2 * GKP_MAX_IN_FLIGHT;
 }
 

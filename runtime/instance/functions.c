@@ -177,9 +177,7 @@ static gkrt_status bind_block(gkrt_instance *instance, uint32_t block, uint64_t 
                               uint64_t others)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gkp_range ops = plan->blocks.at[block].ops;
-    for (const struct gkp_op *op = plan->ops.at + ops.first; op < plan->ops.at + gk_end(ops);
-         op++) {
+    GK_EACH_OP(op, plan, plan->blocks.at[block].ops) {
         uint64_t track = op->stream ? others + op->stream : first_track;
         gkrt_status status =
             gk_calls_function(plan, op) ? bind_function(instance, op, track) : GKRT_OK;

@@ -86,11 +86,7 @@ struct gk_piece;
 struct gk_run;
 struct gk_flight;
 
-#define GK_NEED_INSTANCE(instance, others)                               \
-    do {                                                                 \
-        GK_NEED((instance) && (others));                                 \
-        GK_TRY(gk_check_generation((instance)->generation, "instance")); \
-    } while (0)
+#define GK_NEED_INSTANCE(instance, others) GK_NEED_OWN((instance) && (others), instance, "instance")
 
 struct gkrt_instance {
     gkrt_plan *plan;
@@ -153,7 +149,8 @@ struct gkrt_instance {
     struct gk_function_state *states;    /* what their `open` and `setup` made, newest first */
     bool uses_mpi;                       /* some are those of std/comm.gk */
 
-    void *player; /* the back end's own */
+    struct gk_cuda_player *cuda; /* the back end's own state; the other is NULL */
+    struct gk_host_player *host;
 
     /* If set, it is called for ops on the host: on their thread, before and after each. */
     void (*observer)(void *context, const struct gkp_op *op, bool finished);
@@ -166,7 +163,7 @@ struct gkrt_instance {
  * `start`. Those marked as optional may be NULL. */
 struct gk_replayer {
     gkrt_status (*attach)(struct gk_residence *residence);
-    void (*detach)(struct gk_residence *residence);
+    void (*detach)(struct gk_residence *residence); /* optional; the caller frees `code` */
     /* Makes whatever runs need; addresses and arguments are ready by then. */
     gkrt_status (*start)(gkrt_instance *instance);
     void (*stop)(gkrt_instance *instance);
@@ -185,8 +182,9 @@ struct gk_replayer {
                          struct gk_admission **admission);
 
     /* The rest wait until their work is done. */
-    gkrt_status (*upload)(gkrt_instance *instance, void *to, const void *from, size_t bytes);
-    gkrt_status (*download)(gkrt_instance *instance, void *to, const void *from, size_t bytes);
+    /* Optional. Copies from pageable memory to the device, or back. */
+    gkrt_status (*transfer)(gkrt_instance *instance, bool upload, void *to, const void *from,
+                            size_t bytes);
     /* Runs one op alone, on the given arguments in place of its own. */
     gkrt_status (*run_op)(gkrt_instance *instance, const struct gkp_op *op, void **arguments);
     /* Times consecutive ops of a block, one after another. */

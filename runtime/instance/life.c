@@ -143,11 +143,8 @@ static gkrt_status try_backend(gkrt_instance *instance, bool cuda)
 static gkrt_status build(gkrt_instance *instance, bool cuda)
 {
     gkrt_status status = try_backend(instance, cuda);
-    if (status != GKRT_OK) {
-        struct gk_message cause = gk_keep_error();
-        take_apart(instance);
-        gk_restore_error(&cause);
-    }
+    if (status != GKRT_OK)
+        GK_KEEPING_ERROR(take_apart(instance));
     return status;
 }
 

@@ -9,7 +9,8 @@ static gkrt_status load_image(const gkrt_plan *plan, uint32_t index,
                               struct gk_shared_object *library)
 {
     const struct gkp_image *image = &plan->images.at[index];
-    gkrt_status status = gk_load_shared_object(plan->data.at + image->data, image->size, library);
+    gkrt_status status =
+        gk_load_shared_object(NULL, plan->data.at + image->data, image->size, library);
     if (status == GKRT_OK)
         return GKRT_OK;
     gk_add_context("the host code of library '%s' does not load", gk_string(plan, image->library));

@@ -49,9 +49,10 @@ gkrt_status gk_open_places(gkrt_instance *instance)
 static void close_residence(struct gk_residence *r)
 {
     gk_release_constants(r);
-    if (r->site.backend->replayer)
+    if (r->site.backend->replayer && r->site.backend->replayer->detach)
         GK_CLEAN_UP_AT(&r->site, r->site.backend->replayer->detach(r));
     gk_unload_objects(r);
+    free(r->code);
     free(r);
 }
 
@@ -118,8 +119,9 @@ void gk_close_places(gkrt_instance *instance)
 gkrt_status gk_move_bytes(gkrt_instance *instance, bool on_host, bool upload, void *to,
                           const void *from, size_t bytes)
 {
-    const struct gk_replayer *replayer = (on_host ? &gk_host_backend : instance->backend)->replayer;
-    return (upload ? replayer->upload : replayer->download)(instance, to, from, bytes);
+    const struct gk_replayer *replayer = instance->backend->replayer;
+    return on_host || !replayer->transfer ? gk_host_backend.copy(to, from, bytes, NULL)
+                                          : replayer->transfer(instance, upload, to, from, bytes);
 }
 
 gkrt_status gk_clear_at(gkrt_instance *instance, uint32_t place, void *memory, size_t bytes)

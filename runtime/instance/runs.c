@@ -109,11 +109,8 @@ static gkrt_status capture_run(struct gk_run *run, struct queued_run *queued)
     GK_TRY(play_entry(run, queued->epoch, &queued->staging));
     run->is_dry = false;
     gkrt_status status = start_entry(run, queued->epoch, &queued->staging);
-    if (status != GKRT_OK) {
-        struct gk_message cause = gk_keep_error();
-        run->instance->backend->queues->finish_stream(run->stream, false);
-        gk_restore_error(&cause);
-    }
+    if (status != GKRT_OK)
+        GK_KEEPING_ERROR(run->instance->backend->queues->finish_stream(run->stream, false));
     return status;
 }
 

@@ -87,18 +87,20 @@ gkrt_status gk_write_dependency_stub(int file, struct gk_image image, const char
  * has one MPI communicator for all plans of std/comm.gk. */
 static bool is_process_wide(const char *name)
 {
-    static const char names[][20] = {"malloc",
-                                     "calloc",
-                                     "realloc",
-                                     "reallocarray",
-                                     "free",
-                                     "aligned_alloc",
-                                     "memalign",
-                                     "posix_memalign",
-                                     "valloc",
-                                     "pvalloc",
-                                     "malloc_usable_size",
-                                     "std_comm_job"};
+    static const char *const names[] = {
+        "malloc",
+        "calloc",
+        "realloc",
+        "reallocarray",
+        "free",
+        "aligned_alloc",
+        "memalign",
+        "posix_memalign",
+        "valloc",
+        "pvalloc",
+        "malloc_usable_size",
+        "std_comm_job",
+    };
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (strcmp(name, names[i]) == 0)
             return true;

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "runtime/library/library.h"
-#include "runtime/plan/number.h"
 #include "runtime/plan/plan.h"
 
 void gkrt_kernel_close(gkrt_kernel *kernel)
@@ -13,8 +12,7 @@ void gkrt_kernel_close(gkrt_kernel *kernel)
 
 gkrt_status gkrt_kernel_describe(const gkrt_kernel *kernel, gkrt_kernel_info *info)
 {
-    GK_NEED(kernel);
-    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
+    GK_NEED_KERNEL(kernel, true);
     GK_NEED_ROOM(info);
     const struct gk_signature *signature = kernel->signature;
     const struct gk_symbol *symbol = kernel->symbol;
@@ -70,8 +68,7 @@ static gkrt_status set_signature(gkrt_kernel *kernel, const gkrt_type *types, si
 
 gkrt_status gkrt_kernel_declare(gkrt_kernel *kernel, const gkrt_type *types, size_t count)
 {
-    GK_NEED(kernel && (types || count == 0));
-    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
+    GK_NEED_KERNEL(kernel, (types || count == 0));
     for (size_t i = 0; i < count; i++)
         if ((unsigned)types[i] >= GK_TYPE_COUNT && types[i] != GKRT_POINTER)
             return GK_FAIL(GKRT_BAD_ARGUMENT, "the type of parameter %zu is out of range", i);
@@ -88,8 +85,7 @@ gkrt_status gkrt_kernel_declare(gkrt_kernel *kernel, const gkrt_type *types, siz
 gkrt_status gkrt_kernel_parameter(const gkrt_kernel *kernel, size_t index, size_t *offset,
                                   size_t *bytes)
 {
-    GK_NEED(kernel && offset && bytes);
-    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
+    GK_NEED_KERNEL(kernel, offset && bytes);
     const struct gk_signature *signature = kernel->signature;
     if (!signature && kernel->library->backend->gpus)
         return GK_FAIL(GKRT_UNSUPPORTED, "a kernel's parameters need a driver of CUDA 12.4");
@@ -128,8 +124,7 @@ gkrt_status gkrt_kernel_get_attribute(gkrt_kernel *kernel, int device,
                                       gkrt_kernel_attribute attribute, int *value)
 {
     struct gk_stream *stream;
-    GK_NEED(kernel && value);
-    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
+    GK_NEED_KERNEL(kernel, value);
     GK_TRY(check_attribute(attribute));
     GK_TRY(gk_find_outpost(kernel->library, device, &stream));
     const struct gk_site *site = &stream->site;
@@ -167,8 +162,7 @@ gkrt_status gkrt_kernel_set_attribute(gkrt_kernel *kernel, int device,
 {
     static const int ranges[][2] = {{0, INT32_MAX}, {-1, 100}, {0, 1}, {0, GKRT_CACHE_EQUAL}};
     struct gk_stream *stream;
-    GK_NEED(kernel);
-    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
+    GK_NEED_KERNEL(kernel, true);
     GK_TRY(check_attribute(attribute));
     if (!is_writable(attribute))
         return GK_FAIL(GKRT_BAD_ARGUMENT, "attribute %d cannot be set", (int)attribute);
@@ -186,8 +180,7 @@ gkrt_status gkrt_kernel_set_attribute(gkrt_kernel *kernel, int device,
 gkrt_status gkrt_kernel_function(gkrt_kernel *kernel, void *context, void **function)
 {
     struct gk_stream *stream;
-    GK_NEED(kernel && function);
-    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
+    GK_NEED_KERNEL(kernel, function);
     const struct gk_backend *backend = kernel->library->backend;
     if (!backend->gpus && context)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "a host kernel has no contexts");

@@ -88,8 +88,7 @@ static gkrt_status launch_and_wait(const struct gk_call *call)
 gkrt_status gkrt_kernel_run(gkrt_kernel *kernel, const gkrt_launch *launch, void *const *arguments)
 {
     struct gk_call call;
-    GK_NEED(kernel);
-    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
+    GK_NEED_KERNEL(kernel, true);
     GK_TRY(gk_prepare_call(kernel, launch, arguments, 0, &call));
     gkrt_status status = gk_drain_stream(call.stream);
     if (status == GKRT_OK)
@@ -144,8 +143,7 @@ gkrt_status gkrt_kernel_enqueue(gkrt_kernel *kernel, const gkrt_launch *launch,
     gkrt_job_options submit;
     if (handle)
         *handle = 0;
-    GK_NEED(kernel);
-    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
+    GK_NEED_KERNEL(kernel, true);
     GK_TAKE(given, submit);
     GK_TRY(gk_prepare_call(kernel, launch, arguments, submit.stream, &call));
     gkrt_status status = submit_call(&call, &submit, handle);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "runtime/plan/validate.h"
-#include "runtime/system.h"
 
 /* For a CUDA library, the host as the current device leaves GPU 0. */
 static gkrt_status resolve_for(const gkrt_library *library, int *device)
@@ -92,13 +91,10 @@ static gkrt_status open_image(const char *path, unsigned char *bytes, size_t siz
         status = furnish(made, path, (struct gk_image){.bytes = bytes, .size = size});
     }
     free(bytes);
-    if (status == GKRT_OK) {
+    if (status == GKRT_OK)
         *library = made;
-    } else {
-        struct gk_message cause = gk_keep_error();
-        gkrt_library_close(made);
-        gk_restore_error(&cause);
-    }
+    else
+        GK_KEEPING_ERROR(gkrt_library_close(made));
     return status;
 }
 
@@ -160,8 +156,7 @@ void gkrt_library_close(gkrt_library *library)
 
 gkrt_status gkrt_library_describe(const gkrt_library *library, gkrt_library_info *info)
 {
-    GK_NEED(library);
-    GK_TRY(gk_check_generation(library->generation, "library"));
+    GK_NEED_LIBRARY(library, true);
     GK_NEED_ROOM(info);
     *info = (gkrt_library_info){sizeof *info, library->backend->identity, library->functions.count,
                                 library->globals.count, library->native};
@@ -172,8 +167,7 @@ gkrt_status gkrt_library_kernel(gkrt_library *library, size_t index, gkrt_kernel
 {
     if (kernel)
         *kernel = NULL;
-    GK_NEED(library && kernel);
-    GK_TRY(gk_check_generation(library->generation, "library"));
+    GK_NEED_LIBRARY(library, kernel);
     GK_TRY(gk_check_index(index, library->functions.count, "kernel"));
     gkrt_kernel *found = &library->kernels[index];
     pthread_mutex_lock(&library->lock);
@@ -192,16 +186,14 @@ gkrt_status gkrt_library_find_kernel(gkrt_library *library, const char *name, gk
     size_t index;
     if (kernel)
         *kernel = NULL;
-    GK_NEED(library && name && kernel);
-    GK_TRY(gk_check_generation(library->generation, "library"));
+    GK_NEED_LIBRARY(library, name && kernel);
     GK_TRY(gk_find_symbol(&library->functions, name, "kernel", &index));
     return gkrt_library_kernel(library, index, kernel);
 }
 
 gkrt_status gkrt_library_global(const gkrt_library *library, size_t index, const char **symbol)
 {
-    GK_NEED(library && symbol);
-    GK_TRY(gk_check_generation(library->generation, "library"));
+    GK_NEED_LIBRARY(library, symbol);
     GK_TRY(gk_check_index(index, library->globals.count, "global"));
     *symbol = library->globals.items[index].symbol;
     return GKRT_OK;
@@ -212,8 +204,7 @@ gkrt_status gkrt_library_find_global(gkrt_library *library, const char *name, in
 {
     struct gk_stream *stream;
     size_t index, size = 0;
-    GK_NEED(library && name && memory);
-    GK_TRY(gk_check_generation(library->generation, "library"));
+    GK_NEED_LIBRARY(library, name && memory);
     GK_TRY(gk_find_outpost(library, device, &stream));
     struct gk_message earlier = gk_keep_error();
     gkrt_status listed = gk_find_symbol(&library->globals, name, "global", &index);

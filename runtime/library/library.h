@@ -54,6 +54,10 @@ struct gkrt_library {
     struct gk_outpost *outposts;
 };
 
+#define GK_NEED_LIBRARY(library, others) GK_NEED_OWN((library) && (others), library, "library")
+#define GK_NEED_KERNEL(kernel, others) \
+    GK_NEED_OWN((kernel) && (others), (kernel)->library, "kernel")
+
 /* A launch that has been checked. Zeros in its dimensions have been replaced. */
 struct gk_call {
     gkrt_kernel *kernel;

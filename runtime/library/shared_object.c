@@ -3,14 +3,15 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <link.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "runtime/float_mode.h"
 #include "runtime/library/isolate.h"
-#include "runtime/system.h"
 
 /* dlopen knows libraries by path, and one that cannot be unloaded outlives its descriptor. So
  * the descriptor stays open while the library is in use, and moves on if its path is taken. */
@@ -30,24 +31,54 @@ static gkrt_status find_unused_path(int *file, char *path, size_t size)
     }
 }
 
+static uintptr_t dynamic_entry(const struct link_map *map, int tag)
+{
+    const Elf64_Dyn *entry = map->l_ld;
+    while (entry->d_tag != tag && entry->d_tag != DT_NULL)
+        entry++;
+    return entry->d_un.d_val;
+}
+
+/* Not every loader relocates the address in the dynamic section. */
+static const char *dynamic_strings(const struct link_map *map)
+{
+    uintptr_t address = dynamic_entry(map, DT_STRTAB);
+    return (const char *)(address < map->l_addr ? address + map->l_addr : address);
+}
+
 /* What a kernel links against may have started threads, as OpenMP does, and must stay loaded. */
 static void pin_dependencies(void *handle)
 {
     const struct link_map *map;
     if (dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0)
         return;
-    uintptr_t strings = 0;
-    for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_STRTAB)
-            strings = entry->d_un.d_ptr + (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0);
-    for (const Elf64_Dyn *entry = map->l_ld; strings && entry->d_tag != DT_NULL; entry++) {
-        void *needed = entry->d_tag == DT_NEEDED
-                           ? dlopen((const char *)(strings + entry->d_un.d_val),
-                                    RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)
-                           : NULL;
+    for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
+        void *needed = entry->d_tag == DT_NEEDED ? dlopen(dynamic_strings(map) + entry->d_un.d_val,
+                                                          RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)
+                                                 : NULL;
         if (needed)
             dlclose(needed);
     }
+}
+
+bool gk_may_call_cuda(void *handle)
+{
+    static const char harmless[] = "@(lib[cm].so*|ld-linux*|lib@(mvec|pthread|gcc_s|gomp|omp).*|"
+                                   "libstdc++.*|libc++*|lib*san.so*)";
+    /* An object may also leave the driver's names to whatever the application has loaded. */
+    static const char suspect[] = "@(dl*open|dl*sym|cu[A-Z]*|cuda[A-Z]*|MPI_*)";
+    const struct link_map *map;
+    if (dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0)
+        return true;
+    const char *strings = dynamic_strings(map), *end = strings + dynamic_entry(map, DT_STRSZ);
+    for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED &&
+            fnmatch(harmless, strings + entry->d_un.d_val, FNM_EXTMATCH) != 0)
+            return true;
+    for (const char *name = strings; name < end; name += strlen(name) + 1)
+        if (fnmatch(suspect, name, FNM_EXTMATCH) != FNM_NOMATCH)
+            return true;
+    return false;
 }
 
 static gkrt_status create_file(struct gk_shared_object *object)
@@ -91,8 +122,8 @@ static gkrt_status load_copy(struct gk_image image, void *dependencies,
     return object->handle ? GKRT_OK : GK_FAIL(GKRT_LOAD_FAILED, "%s", dlerror());
 }
 
-gkrt_status gk_load_shared_object_from(const char *origin, const unsigned char *bytes, size_t size,
-                                       struct gk_shared_object *object)
+gkrt_status gk_load_shared_object(const char *origin, const unsigned char *bytes, size_t size,
+                                  struct gk_shared_object *object)
 {
     struct gk_image image = {GKP_SHARED_OBJECT, bytes, size};
     struct gk_shared_object stub = {NULL, -1};

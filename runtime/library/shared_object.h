@@ -2,7 +2,7 @@
 #ifndef GK_SHARED_OBJECT_H
 #define GK_SHARED_OBJECT_H
 
-#include "runtime/error.h"
+#include "runtime/system.h"
 
 typedef void gk_host_function(void);
 
@@ -13,14 +13,10 @@ struct gk_shared_object {
 
 /* The bytes have passed gk_image_is_whole. `origin` is the folder that $ORIGIN stands for in their
  * search path, or NULL. Closing also undoes a failure. */
-gkrt_status gk_load_shared_object_from(const char *origin, const unsigned char *bytes, size_t size,
-                                       struct gk_shared_object *object);
+gkrt_status gk_load_shared_object(const char *origin, const unsigned char *bytes, size_t size,
+                                  struct gk_shared_object *object);
 void gk_close_shared_object(const struct gk_shared_object *object);
-
-static inline gkrt_status gk_load_shared_object(const unsigned char *bytes, size_t size,
-                                                struct gk_shared_object *object)
-{
-    return gk_load_shared_object_from(NULL, bytes, size, object);
-}
+/* False only if the object links nothing but its compiler's own libraries, and loads none. */
+bool gk_may_call_cuda(void *handle);
 
 #endif

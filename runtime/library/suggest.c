@@ -98,8 +98,7 @@ gkrt_status gkrt_kernel_suggest(gkrt_kernel *kernel, int device, const size_t *e
                                 gkrt_launch *launch)
 {
     struct gk_stream *stream;
-    GK_NEED(kernel && extents);
-    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
+    GK_NEED_KERNEL(kernel, extents);
     GK_NEED_ROOM(launch);
     if (rank < 1 || rank > 3)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "a problem has 1 to 3 extents, not %zu", rank);

@@ -10,7 +10,6 @@
 #include "runtime/checks.h"
 #include "runtime/plan/timeline.h"
 #include "runtime/plan/validate.h"
-#include "runtime/system.h"
 
 enum { LEAST_MAPPED = 1 << 20 };
 

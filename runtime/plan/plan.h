@@ -110,6 +110,10 @@ static inline struct gkp_range gk_ops_of(const gkrt_plan *plan, const struct gkp
                               gk_end(plan->blocks.at[gk_end(target->blocks) - 1].ops) - first};
 }
 
+#define GK_EACH_OP(op, plan, range)                                                            \
+    for (const struct gkp_op *op = (plan)->ops.at + (range).first, *end_ = op + (range).count; \
+         op < end_; op++)
+
 /* The entry that a block is, or lies in. */
 static inline const struct gkp_entry *gk_entry_of(const gkrt_plan *plan,
                                                   const struct gkp_target *target, uint32_t block)

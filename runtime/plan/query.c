@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/error.h"
 #include "runtime/plan/plan.h"
 
 static const char *name_of(const gkrt_plan *plan, uint32_t number)

@@ -1,13 +1,7 @@
 #include "runtime/plan/timeline.h"
 
 #include <stdlib.h>
-
-#include "runtime/error.h"
-
-static uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
+#include <sys/param.h>
 
 /* An op starts once the op before it on its stream and all that it waits for have finished. */
 static void predict_times(const gkrt_plan *plan, const struct gkp_op *ops, uint32_t count,
@@ -16,17 +10,17 @@ static void predict_times(const gkrt_plan *plan, const struct gkp_op *ops, uint3
     uint64_t free_at[GKP_MAX_STREAMS] = {0};
     for (uint32_t i = 0; i < count; i++) {
         const struct gkp_op *op = &ops[i];
-        t->start[i] = larger(free_at[op->stream], lead);
+        t->start[i] = MAX(free_at[op->stream], lead);
         for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++) {
             uint32_t other = plan->waits.at[w].op;
-            t->start[i] = larger(t->start[i], t->start[other] + ops[other].cost);
+            t->start[i] = MAX(t->start[i], t->start[other] + ops[other].cost);
         }
         free_at[op->stream] = t->start[i] + op->cost;
         t->order[i] = op->position;
         t->issued_at[op->position] = i;
         t->work += op->alone;
-        t->stream_count = (uint32_t)larger(t->stream_count, op->stream + 1);
-        t->stage_count = (uint32_t)larger(t->stage_count, op->stage + 1);
+        t->stream_count = MAX(t->stream_count, op->stream + 1);
+        t->stage_count = MAX(t->stage_count, op->stage + 1);
     }
 }
 
@@ -34,15 +28,14 @@ static void group_stages(const struct gkp_op *ops, uint32_t count, struct gk_tim
 {
     for (uint32_t i = 0; i < count; i++) {
         t->stage_starts[ops[i].stage]++;
-        t->stage_cost[ops[i].stage] =
-            larger(t->stage_cost[ops[i].stage], t->start[i] + ops[i].cost);
+        t->stage_cost[ops[i].stage] = MAX(t->stage_cost[ops[i].stage], t->start[i] + ops[i].cost);
     }
     for (uint32_t stage = 0; stage < t->stage_count; stage++) {
-        uint64_t end = larger(t->total_cost, t->stage_cost[stage]);
+        uint64_t end = MAX(t->total_cost, t->stage_cost[stage]);
         t->stage_cost[stage] = end - t->total_cost;
         t->stage_microseconds[stage] = (double)t->stage_cost[stage] / 1e6;
         t->total_cost = end;
-        t->widest_stage = (uint32_t)larger(t->widest_stage, t->stage_starts[stage]);
+        t->widest_stage = MAX(t->widest_stage, t->stage_starts[stage]);
         t->stage_starts[stage] += stage ? t->stage_starts[stage - 1] : 0;
     }
     t->stage_starts[t->stage_count] = count;

@@ -1,5 +1,4 @@
 /* Validates loops, branches and checks, and how blocks nest. */
-#include "runtime/plan/number.h"
 #include "runtime/plan/validate.h"
 
 static gkrt_status adopt(const gkrt_plan *plan, const struct gkp_target *target, uint32_t block,

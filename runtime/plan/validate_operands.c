@@ -1,5 +1,4 @@
 /* Validates what one op touches: accesses in bounds, and arguments that fit the op's kind. */
-#include "runtime/plan/number.h"
 #include "runtime/plan/validate.h"
 
 /* The span is computed with overflow checks here, so that nothing later needs them. */

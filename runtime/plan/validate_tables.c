@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "runtime/plan/fatbin.h"
-#include "runtime/plan/number.h"
 #include "runtime/plan/validate.h"
 
 static gkrt_status validate_strings(const gkrt_plan *plan)

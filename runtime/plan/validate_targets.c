@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/plan/number.h"
 #include "runtime/plan/validate.h"
 
 struct validation {

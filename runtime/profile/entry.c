@@ -5,7 +5,6 @@
 
 #include "runtime/instance/control.h"
 #include "runtime/plan/timeline.h"
-#include "runtime/system.h"
 
 struct rehearsal {
     gkrt_instance *instance;
@@ -65,10 +64,9 @@ static gkrt_status time_runs(struct rehearsal *r, gkrt_timing *timing)
         gk_note_time(&r->runs, 0, lap, gk_now() - start);
     }
     struct gk_workload work = {.predicted = (double)r->timeline->total_cost / 1e6};
-    struct gkp_range ops = plan->blocks.at[r->block].ops;
-    for (uint32_t i = ops.first; i < gk_end(ops); i++) {
-        work.flops += plan->ops.at[i].flops;
-        work.bytes += plan->ops.at[i].bytes;
+    GK_EACH_OP(op, plan, plan->blocks.at[r->block].ops) {
+        work.flops += op->flops;
+        work.bytes += op->bytes;
     }
     gk_summarise(&r->runs, 0, &work, &r->device, timing);
     return GKRT_OK;

@@ -89,8 +89,7 @@ gkrt_status gkrt_kernel_profile(gkrt_kernel *kernel, const gkrt_launch *launch,
 {
     gkrt_profile_options options;
     struct trial t = {.options = &options};
-    GK_NEED(kernel);
-    GK_TRY(gk_check_generation(kernel->library->generation, "kernel"));
+    GK_NEED_KERNEL(kernel, true);
     GK_NEED_ROOM(timing);
     GK_TAKE(given, options);
     GK_NEED(options.keep_count == 0 || (options.keep && options.keep_bytes));

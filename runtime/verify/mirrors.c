@@ -83,8 +83,7 @@ static bool add_cuts_of_block(struct survey *s, uint32_t block)
     const gkrt_plan *plan = s->proof->plan;
     struct gkp_range ops = block == GKP_NONE ? (struct gkp_range){0} : plan->blocks.at[block].ops;
     bool has_room = true;
-    for (uint32_t k = ops.first; k < gk_end(ops); k++) {
-        const struct gkp_op *op = &plan->ops.at[k];
+    GK_EACH_OP(op, plan, ops) {
         for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
             has_room &= add_cuts(s, plan->accesses.at[i].buffer, &plan->accesses.at[i]);
         for (int side = 0; side < 2; side++)

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/plan/number.h"
+#include "runtime/checks.h"
 #include "runtime/verify/proof.h"
 
 static void merge_clock(struct gk_proof *proof, uint32_t op, uint32_t earlier)
@@ -230,8 +230,7 @@ static gkrt_status verify_target(struct gk_proof common, const struct gkp_target
 
 gkrt_status gkrt_plan_verify(const gkrt_plan *plan)
 {
-    if (!plan)
-        return GK_FAIL(GKRT_BAD_ARGUMENT, "gkrt_plan_verify was given a null pointer");
+    GK_NEED(plan);
     uint32_t *in_source_order = calloc(plan->ops.count + 1, sizeof(uint32_t));
     struct gk_proof common = {.plan = plan,
                               .in_source_order = in_source_order,
