@@ -34,8 +34,8 @@ runtime_libruntime_la_SOURCES = \
 	runtime/host/host.h \
 	runtime/host/library.c \
 	runtime/host/replay.c \
-	runtime/host/route.c \
-	runtime/host/route.h \
+	runtime/host/task_list.c \
+	runtime/host/task_list.h \
 	runtime/host/workers.c \
 	runtime/host/workers.h \
 	runtime/instance/arguments.c \
@@ -45,18 +45,18 @@ runtime_libruntime_la_SOURCES = \
 	runtime/instance/constants.c \
 	runtime/instance/control.c \
 	runtime/instance/control.h \
-	runtime/instance/copies.c \
+	runtime/instance/locations.c \
 	runtime/instance/expressions.c \
 	runtime/instance/failures.c \
 	runtime/instance/flights.c \
 	runtime/instance/frames.c \
 	runtime/instance/functions.c \
 	runtime/instance/instance.h \
-	runtime/instance/life.c \
+	runtime/instance/lifecycle.c \
 	runtime/instance/memory.c \
 	runtime/instance/mpi.c \
 	runtime/instance/objects.c \
-	runtime/instance/pieces.c \
+	runtime/instance/partitions.c \
 	runtime/instance/pins.c \
 	runtime/instance/places.c \
 	runtime/instance/runs.c \
@@ -115,7 +115,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/verify/dataflow.c \
 	runtime/verify/deferred.c \
 	runtime/verify/defined.c \
-	runtime/verify/mirrors.c \
+	runtime/verify/coherence.c \
 	runtime/verify/proof.h \
 	runtime/verify/regions.c \
 	runtime/verify/turns.c \
@@ -142,7 +142,7 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/library.c \
 	runtime/cuda/move_kernel.c \
 	runtime/cuda/nodes.c \
-	runtime/cuda/player.c \
+	runtime/cuda/executor.c \
 	runtime/cuda/queues.c \
 	runtime/cuda/relay.c \
 	runtime/cuda/retired.c \
@@ -156,7 +156,7 @@ endif
 # libgkrt would exceed its limit of 320 KiB.
 runtime/%.lo: private override CFLAGS := $(patsubst -O2,-Os,$(CFLAGS))
 usual_flags := $(CFLAGS)
-runtime/host/replay.lo runtime/host/route.lo runtime/host/workers.lo runtime/plan/move.lo \
+runtime/host/replay.lo runtime/host/task_list.lo runtime/host/workers.lo runtime/plan/move.lo \
 runtime/plan/open.lo runtime/verify/boxes.lo runtime/verify/unordered.lo: \
 	private override CFLAGS := $(usual_flags)
 

@@ -92,18 +92,18 @@ static void destroy_events(struct tracer *t)
 /* The runs before the last warm it up. */
 static gkrt_status run_traced(struct tracer *t, const char *entry)
 {
-    const struct gk_site *site = &t->instance->places[0].site;
+    const struct gk_device_context *context = &t->instance->places[0].context;
     bool is_gpu = t->instance->backend->identity == GKRT_BACKEND_CUDA;
     t->instance->observer = is_gpu ? NULL : observe_host;
     t->instance->stream_observer = is_gpu ? observe_stream : NULL;
     for (int run = 0; run < RUNS; run++) {
         t->spans->count = 0;
         if (is_gpu)
-            GK_TRY(GK_AT(site, start_on_stream(t)));
+            GK_TRY(GK_IN(context, start_on_stream(t)));
         t->origin = gk_now();
         GK_TRY(gkrt_run(t->instance, entry));
     }
-    return is_gpu ? GK_AT(site, read_events(t)) : GKRT_OK;
+    return is_gpu ? GK_IN(context, read_events(t)) : GKRT_OK;
 }
 
 bool trace_run(gkrt_instance *instance, const char *entry, struct diagnostics *d, span_list *spans)
@@ -116,7 +116,7 @@ bool trace_run(gkrt_instance *instance, const char *entry, struct diagnostics *d
     bool ok = run_traced(&t, entry) == GKRT_OK || report_runtime_error(d);
     instance->observer = NULL;
     instance->stream_observer = NULL;
-    GK_CLEAN_UP_AT(&instance->places[0].site, destroy_events(&t));
+    GK_CLEAN_UP_IN(&instance->places[0].context, destroy_events(&t));
     free(t.events.items);
     free(t.began);
     return ok;

@@ -11,7 +11,7 @@ static gkrt_status find_memory(const gkrt_instance *instance, size_t tensor, siz
         store->memory = memset(store->pageable.start, 0, bytes);
         return GKRT_OK;
     }
-    GK_TRY(gkrt_pinned_create(instance->residence->site.device, bytes,
+    GK_TRY(gkrt_pinned_create(instance->module->context.device, bytes,
                               GKRT_PINNED_PORTABLE | GKRT_PINNED_MAPPED, &store->pinned));
     GK_TRY(gkrt_pinned_describe(store->pinned, &info));
     store->memory = info.memory;

@@ -318,7 +318,7 @@ bool run_checked(gkrt_instance *instance, const char *entry, struct diagnostics 
     gkrt_status status = gk_prepare_entry(instance, entry, &block);
     begin_counting_iterations(instance);
     if (status == GKRT_OK)
-        status = GK_AT(&instance->residence->site, gk_walk_entry(instance, block, visit_op, &w));
+        status = GK_IN(&instance->module->context, gk_walk_entry(instance, block, visit_op, &w));
     if (status != GKRT_OK && !w.has_violation)
         report_failed_run(instance->plan, d);
     if (w.failed_check)

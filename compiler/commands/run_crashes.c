@@ -65,7 +65,7 @@ static void report_exit(void)
 void watch_for_crashes(gkrt_instance *instance, const char *hint)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
-    if (instance->backend != &gk_host_backend && !instance->places[GKP_ON_HOST].residence)
+    if (instance->backend != &gk_host_backend && !instance->places[GKP_ON_HOST].module)
         return;
     if (!crash_hint)
         atexit(report_exit);

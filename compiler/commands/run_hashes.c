@@ -117,7 +117,7 @@ bool run_hashed(gkrt_instance *instance, const char *entry, FILE *out, struct di
     gkrt_status status = gk_prepare_entry(instance, entry, &block);
     if (status == GKRT_OK) {
         h.stack->ops = instance->plan->blocks.at[block].ops;
-        status = GK_AT(&instance->residence->site, gk_walk_entry(instance, block, visit, &h));
+        status = GK_IN(&instance->module->context, gk_walk_entry(instance, block, visit, &h));
     }
     while (h.innermost > h.stack)
         leave_block(&h);

@@ -121,7 +121,7 @@ static void print_first_elements(const struct tensor_form *form, const char *ele
     fprintf(out, "%s: %s =", form->name, shape_text(form->type, &form->shape).text);
     for (int64_t k = 0; k < MIN(count, ELEMENTS_SHOWN); k++)
         fprintf(out, " %s",
-                gk_spell_element(form->type, elements + k * gk_types[form->type].size).text);
+                gk_format_element(form->type, elements + k * gk_types[form->type].size).text);
     fputs(count > ELEMENTS_SHOWN ? " ...\n" : "\n", out);
 }
 

@@ -26,7 +26,7 @@ static void mark_modes(const gkrt_plan *plan, const struct gkp_op *op, uint32_t 
 static gkrt_status transfer(gkrt_instance *instance, const struct poisoned_copy *g, bool upload,
                             void *to, const void *from, size_t elements)
 {
-    return elements ? gk_move_bytes(instance, g->site->backend == &gk_host_backend, upload, to,
+    return elements ? gk_move_bytes(instance, g->context->backend == &gk_host_backend, upload, to,
                                     from, elements * g->width)
                     : GKRT_OK;
 }
@@ -38,7 +38,7 @@ gkrt_status open_poisoned_copy(gkrt_instance *instance, const struct gkp_op *op,
     const struct gkp_argument *a = &plan->arguments.at[op->arguments.first + argument];
     g->name = gk_string(
         plan, plan->parameters.at[plan->kernels.at[op->kernel].parameters.first + argument].name);
-    g->site = &instance->places[gk_place_of(instance, op)].site;
+    g->context = &instance->places[gk_place_of(instance, op)].context;
     g->view = &plan->accesses.at[a->index];
     g->scratch = g->view->mode & GKP_SCRATCH;
     g->width = gk_types[a->type].size;
@@ -55,15 +55,15 @@ gkrt_status open_poisoned_copy(gkrt_instance *instance, const struct gkp_op *op,
     g->changed = NEW_ARRAY(bool, g->span);
     g->real = instance->slots[op->arguments.first + argument].address;
     mark_modes(plan, op, argument, g);
-    GK_TRY(
-        GK_AT(g->site, gk_allocate(g->site->backend, g->count * g->width, alignment, &g->memory)));
+    GK_TRY(GK_IN(g->context,
+                 gk_allocate(g->context->backend, g->count * g->width, alignment, &g->memory)));
     g->slot.address = g->memory.start + g->redzone * g->width;
     return transfer(instance, g, false, g->original, g->real, g->span);
 }
 
 void close_poisoned_copy(struct poisoned_copy *g)
 {
-    GK_CLEAN_UP_AT(g->site, gk_release(g->site->backend, &g->memory));
+    GK_CLEAN_UP_IN(g->context, gk_release(g->context->backend, &g->memory));
     free(g->modes);
     free(g->original);
     free(g->image);

@@ -19,7 +19,7 @@ struct poisoned_copy {
     bool *changed;               /* by element of the span: some trial left it without its poison */
     unsigned char inner_poison, outer_poison;
     void *real;
-    const struct gk_site *site; /* of its op */
+    const struct gk_device_context *context; /* of its op */
     struct gk_memory memory;
     union gk_slot slot;
 };

@@ -192,7 +192,7 @@ static gkrt_status time_bodies(const struct testbed *bed, struct trial *t, uint3
         b.patience = OP_ITERATIONS * count + MOST_OPS_WALKED;
         status = gk_prepare_entry(t->instance, t->entry, &block);
         if (status == GKRT_OK)
-            status = GK_AT(&t->instance->residence->site,
+            status = GK_IN(&t->instance->module->context,
                            gk_walk_entry(t->instance, block, time_if_in_body, &b));
         if (status == GKRT_OK || status == GKRT_CANCELLED)
             status = write_values(bed, t);

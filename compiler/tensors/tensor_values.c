@@ -134,7 +134,7 @@ bool find_misfit(const struct stored_tensor *t, gkrt_type type, struct misfit *m
             if (element_fits(t->type, element, type))
                 continue;
             misfit->index = index_text(t, at / width);
-            misfit->value = gk_spell_element(t->type == GKRT_BOOL ? GKRT_U8 : t->type, element);
+            misfit->value = gk_format_element(t->type == GKRT_BOOL ? GKRT_U8 : t->type, element);
             return true;
         }
     return false;

@@ -17,7 +17,7 @@ void copy_elements(const struct stored_tensor *t, gkrt_type type, unsigned char 
 
 struct misfit {
     struct text index; /* along the file's own axes */
-    struct gk_spelling value;
+    struct gk_element_text value;
 };
 
 /* The first integer that is out of the range of `type`, or finite value that would be infinite. */

@@ -9,9 +9,9 @@ static _Thread_local CUstreamCaptureMode callers_mode;
 
 /* The context is pushed and popped around each call, so the caller's stays as it was. The relaxed
  * mode keeps waits on our own streams from spoiling a capture, in this thread or in another. */
-static gkrt_status enter(const struct gk_site *site)
+static gkrt_status enter(const struct gk_device_context *context)
 {
-    GK_TRY_CU(cuCtxPushCurrent, site->context);
+    GK_TRY_CU(cuCtxPushCurrent, context->native);
     if (depth == 0) {
         CUcontext popped;
         callers_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -34,22 +34,22 @@ static void leave(void)
 }
 
 /* A CUdevice is the GPU's number, in every driver there has been; cuDeviceGet only checks it. */
-static gkrt_status open_site(struct gk_site *site)
+static gkrt_status open_context(struct gk_device_context *context)
 {
     CUcontext primary;
-    if (site->context)
-        return GK_AT(site, GK_CU(cuCtxGetDevice, &site->device));
-    GK_TRY_CU(cuDeviceGet, &site->device, site->device);
-    GK_TRY_CU(cuDevicePrimaryCtxRetain, &primary, site->device);
-    site->context = primary;
-    site->retained = true;
+    if (context->native)
+        return GK_IN(context, GK_CU(cuCtxGetDevice, &context->device));
+    GK_TRY_CU(cuDeviceGet, &context->device, context->device);
+    GK_TRY_CU(cuDevicePrimaryCtxRetain, &primary, context->device);
+    context->native = primary;
+    context->retained = true;
     return GKRT_OK;
 }
 
-static void close_site(const struct gk_site *site)
+static void close_context(const struct gk_device_context *context)
 {
-    if (site->retained)
-        gk_cu.cuDevicePrimaryCtxRelease(site->device);
+    if (context->retained)
+        gk_cu.cuDevicePrimaryCtxRelease(context->device);
 }
 
 static gkrt_status allocate(size_t bytes, void **allocation)
@@ -69,7 +69,7 @@ static void release(void *allocation, size_t bytes)
     gk_cu.cuMemFree(gk_device_address(allocation));
 }
 
-static gkrt_status reach(const struct gk_site *site, void **memory, size_t bytes)
+static gkrt_status reach(const struct gk_device_context *context, void **memory, size_t bytes)
 {
     CUpointer_attribute questions[] = {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
@@ -83,7 +83,7 @@ static gkrt_status reach(const struct gk_site *site, void **memory, size_t bytes
         return GK_FAIL(GKRT_BAD_ARGUMENT,
                        "the GPU cannot reach pageable host memory; pin it with gkrt_pinned_wrap");
     if (!reached)
-        return GK_FAIL(GKRT_BAD_ARGUMENT, "GPU %d cannot reach that memory; %s", site->device,
+        return GK_FAIL(GKRT_BAD_ARGUMENT, "GPU %d cannot reach that memory; %s", context->device,
                        type == CU_MEMORYTYPE_HOST ? "it is not mapped" : "peer access is off");
     /* Registered memory may have two addresses, and the range may be given in either. */
     size_t offset = given - start < size ? given - start : reached - start;
@@ -177,8 +177,8 @@ static gkrt_status clear(void *to, size_t bytes, void *stream)
 
 const struct gk_backend gk_cuda_backend = {
     .describe = gk_cuda_describe_device,
-    .open = open_site,
-    .close = close_site,
+    .open = open_context,
+    .close = close_context,
     .enter = enter,
     .leave = leave,
     .allocate = allocate,

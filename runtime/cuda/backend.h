@@ -36,7 +36,7 @@ struct gk_cuda_graph {
     CUgraph graph; /* patching the executable graph needs its nodes */
     CUgraphExec executable;
     size_t programmatic_edges;
-    bool is_cautious; /* as its draft was; a change in a body then builds it again */
+    bool is_conservative; /* as its draft was; a change in a body then builds it again */
     size_t op_count;
 };
 
@@ -51,7 +51,7 @@ struct gk_cuda_capture_stream {
     bool is_private; /* other threads' calls cannot meet a capture on it */
 };
 
-struct gk_cuda_player {
+struct gk_cuda_executor {
     struct gk_cuda_graph *graphs; /* by piece; each is built when it can first run */
     struct gk_cuda_node *nodes;   /* by op */
     struct gk_cuda_retired *retired;
@@ -75,8 +75,8 @@ struct gk_cuda_player {
     struct gk_host_relay *relay;
 
     char *staging; /* pinned: two pieces, so that one fills while the other travels */
-    size_t piece_size;
-    CUevent piece_done[2];
+    size_t chunk_size;
+    CUevent chunk_done[2];
 };
 
 /* One op or launch as the driver sees it. It points into itself, so it is not copied. */
@@ -120,16 +120,17 @@ static inline CUdeviceptr gk_device_address(const void *pointer)
 }
 
 /* Host ops are issued in the first device's. */
-static inline const struct gk_site *gk_cuda_site(const gkrt_instance *instance, uint32_t place)
+static inline const struct gk_device_context *gk_cuda_context(const gkrt_instance *instance,
+                                                              uint32_t place)
 {
-    return &instance->places[place < GKP_MAX_DEVICES ? place : 0].site;
+    return &instance->places[place < GKP_MAX_DEVICES ? place : 0].context;
 }
 
 /* Evaluates `call` in the context of a place, from that of the first. */
 #define GK_AT_PLACE(instance, place, call)                                         \
     __extension__({                                                                \
-        const struct gk_site *other_ = gk_cuda_site(instance, place);              \
-        bool is_first_ = other_ == gk_cuda_site(instance, 0);                      \
+        const struct gk_device_context *other_ = gk_cuda_context(instance, place); \
+        bool is_first_ = other_ == gk_cuda_context(instance, 0);                   \
         gkrt_status result_ = is_first_ ? GKRT_OK : gk_cuda_backend.enter(other_); \
         if (result_ == GKRT_OK) {                                                  \
             result_ = (call);                                                      \
@@ -149,8 +150,8 @@ gkrt_status gk_cuda_describe_device(int device, gkrt_device_info *info);
 gkrt_status gk_cuda_architecture(CUdevice device, uint32_t *architecture);
 
 /* code.c */
-gkrt_status gk_cuda_load_code(struct gk_residence *residence);
-void gk_cuda_unload_code(struct gk_residence *residence);
+gkrt_status gk_cuda_load_code(struct gk_loaded_module *module);
+void gk_cuda_unload_code(struct gk_loaded_module *module);
 /* The plan's lock is held. */
 gkrt_status gk_cuda_load_own_kernel(struct gk_cuda_own_kernel *own, const char *ptx,
                                     const char *name);
@@ -197,9 +198,9 @@ CUresult gk_cuda_update_call(const struct gk_cuda_work *work, CUgraphExec execut
 gkrt_status gk_cuda_finish_context(void);
 
 /* capture_streams.c. Closing also undoes a failure. */
-gkrt_status gk_cuda_open_capture_stream(const struct gk_site *site,
+gkrt_status gk_cuda_open_capture_stream(const struct gk_device_context *context,
                                         struct gk_cuda_capture_stream *made);
-void gk_cuda_close_capture_stream(const struct gk_site *site,
+void gk_cuda_close_capture_stream(const struct gk_device_context *context,
                                   const struct gk_cuda_capture_stream *made);
 
 /* host_ops.c. Stopping also undoes a failure. */
@@ -219,10 +220,10 @@ void gk_cuda_count_host_calls(const gkrt_instance *instance, struct gkp_range op
 
 /* nodes.c */
 /* A graph in the making, with all its bodies. */
-struct gk_cuda_draft {
+struct gk_cuda_build {
     gkrt_instance *instance;
-    bool may_change;  /* it is the instance's own, whose nodes will be patched */
-    bool is_cautious; /* bodies get only plain launches and plain edges */
+    bool may_change;      /* it is the instance's own, whose nodes will be patched */
+    bool is_conservative; /* bodies get only plain launches and plain edges */
     bool is_captured;
     bool has_priorities, has_bodies, has_guards;
     unsigned depth, guard_depth;
@@ -236,15 +237,16 @@ struct gk_cuda_ends {
 void gk_cuda_describe_node(const gkrt_instance *instance, const struct gkp_op *op, bool may_change,
                            struct gk_cuda_work *work);
 /* Adds ops as they are. If `guard` is not NULL, the last is a check that opens or closes it. */
-gkrt_status gk_cuda_add_ops(struct gk_cuda_draft *draft, const struct gk_piece *ops, CUgraph graph,
-                            struct gk_cuda_edges roots, const CUgraphConditionalHandle *guard,
-                            struct gk_cuda_ends *ends);
+gkrt_status gk_cuda_add_ops(struct gk_cuda_build *build, const struct gk_partition *ops,
+                            CUgraph graph, struct gk_cuda_edges roots,
+                            const CUgraphConditionalHandle *guard, struct gk_cuda_ends *ends);
 
 /* guards.c */
-gkrt_status gk_cuda_add_piece(struct gk_cuda_draft *draft, const struct gk_piece *piece,
-                              CUgraph graph, struct gk_cuda_edges roots, struct gk_cuda_ends *ends);
+gkrt_status gk_cuda_add_partition(struct gk_cuda_build *build, const struct gk_partition *partition,
+                                  CUgraph graph, struct gk_cuda_edges roots,
+                                  struct gk_cuda_ends *ends);
 /* `last`, unless it is NULL, follows all of the block's ops. */
-gkrt_status gk_cuda_add_body(struct gk_cuda_draft *draft, uint32_t block, CUgraph graph,
+gkrt_status gk_cuda_add_body(struct gk_cuda_build *build, uint32_t block, CUgraph graph,
                              const struct gk_cuda_work *last);
 
 /* control.c */
@@ -263,12 +265,12 @@ gkrt_status gk_cuda_add_conditional_node(bool repeats, CUgraphConditionalHandle 
 gkrt_status gk_cuda_admit(struct gk_run *run, uint32_t entry, uint64_t job,
                           struct gk_admission **admission);
 /* Adds a loop or a branch, which begins with `decider` and finishes with `end`. */
-gkrt_status gk_cuda_add_conditional(struct gk_cuda_draft *draft, const struct gkp_op *op,
+gkrt_status gk_cuda_add_conditional(struct gk_cuda_build *build, const struct gkp_op *op,
                                     CUgraph graph, struct gk_cuda_edges edges, CUgraphNode *decider,
                                     CUgraphNode *end);
 
 /* transfer.c */
-void gk_cuda_stop_staging(struct gk_cuda_player *player);
+void gk_cuda_stop_staging(struct gk_cuda_executor *executor);
 gkrt_status gk_cuda_transfer(gkrt_instance *instance, bool upload, void *to, const void *from,
                              size_t bytes);
 
@@ -277,18 +279,18 @@ gkrt_status gk_cuda_build_graphs(gkrt_instance *instance);
 void gk_cuda_destroy_graphs(gkrt_instance *instance);
 void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed);
 /* Its next launch builds it again. */
-void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_piece *piece);
-gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_piece *piece);
+void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_partition *partition);
+gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_partition *partition);
 /* Through a graph that is made for this one launch. */
-gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_piece *piece);
-gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_piece *piece,
+gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_partition *partition);
+gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_partition *partition,
                                  CUstream stream);
 gkrt_status gk_cuda_prepare_streams(gkrt_instance *instance);
 void gk_cuda_release_streams(gkrt_instance *instance);
 /* Frees the array too. It, and any of its events, may be NULL. */
 void gk_cuda_destroy_events(CUevent *events, size_t count);
-gkrt_status gk_cuda_issue_piece(gkrt_instance *instance, const struct gk_piece *piece,
-                                CUstream stream);
+gkrt_status gk_cuda_issue_partition(gkrt_instance *instance, const struct gk_partition *partition,
+                                    CUstream stream);
 
 /* timing.c */
 /* Describes an item, and returns how often to do it between its two events; 0 leaves it to the
@@ -298,7 +300,7 @@ gkrt_status gk_cuda_time(const struct gk_stream *stream, gk_cuda_source *describ
                          const void *context, struct gk_stopwatch *watch);
 
 /* retired.c */
-void gk_cuda_retire_graph(struct gk_cuda_player *player, CUgraphExec executable, size_t nodes);
-void gk_cuda_destroy_retired_graphs(struct gk_cuda_player *player);
+void gk_cuda_retire_graph(struct gk_cuda_executor *executor, CUgraphExec executable, size_t nodes);
+void gk_cuda_destroy_retired_graphs(struct gk_cuda_executor *executor);
 
 #endif

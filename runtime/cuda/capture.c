@@ -70,9 +70,10 @@ static gkrt_status capture_once(const struct gk_cuda_work *work, CUgraph *child)
     is_capturing = false;
     CUresult result = gk_cu.cuStreamEndCapture(stream, child);
     if (result == CUDA_SUCCESS)
-        return status == GKRT_OK ? adopt_nodes(*child, gk_cuda_site(work->instance, place)->context,
-                                               work->op->priority)
-                                 : status;
+        return status == GKRT_OK
+                   ? adopt_nodes(*child, gk_cuda_context(work->instance, place)->native,
+                                 work->op->priority)
+                   : status;
     *child = NULL;
     if (status == GKRT_OK)
         gk_cuda_status(result, "cuStreamEndCapture");

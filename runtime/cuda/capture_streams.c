@@ -15,19 +15,19 @@ static struct green {
 } greens[MOST_GPUS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static gkrt_status check_primary(const struct gk_site *site)
+static gkrt_status check_primary(const struct gk_device_context *context)
 {
     unsigned flags;
     int is_active;
     CUcontext primary = NULL;
-    if (site->retained)
+    if (context->retained)
         return GKRT_OK;
-    GK_TRY_CU(cuDevicePrimaryCtxGetState, site->device, &flags, &is_active);
+    GK_TRY_CU(cuDevicePrimaryCtxGetState, context->device, &flags, &is_active);
     if (is_active) {
-        GK_TRY_CU(cuDevicePrimaryCtxRetain, &primary, site->device);
-        gk_cu.cuDevicePrimaryCtxRelease(site->device);
+        GK_TRY_CU(cuDevicePrimaryCtxRetain, &primary, context->device);
+        gk_cu.cuDevicePrimaryCtxRelease(context->device);
     }
-    return primary == site->context ? GKRT_OK : GKRT_UNSUPPORTED;
+    return primary == context->native ? GKRT_OK : GKRT_UNSUPPORTED;
 }
 
 static gkrt_status make_green(CUdevice device, CUgreenCtx *context)
@@ -47,36 +47,36 @@ static gkrt_status make_green(CUdevice device, CUgreenCtx *context)
 }
 
 /* GKRT_UNSUPPORTED, with no message, where there can be none. */
-static gkrt_status join_green(const struct gk_site *site)
+static gkrt_status join_green(const struct gk_device_context *context)
 {
-    if (!gk_cu.cuGreenCtxCreate || site->device >= MOST_GPUS)
+    if (!gk_cu.cuGreenCtxCreate || context->device >= MOST_GPUS)
         return GKRT_UNSUPPORTED;
-    GK_TRY(check_primary(site));
-    struct green *green = &greens[site->device];
+    GK_TRY(check_primary(context));
+    struct green *green = &greens[context->device];
     pthread_mutex_lock(&lock);
-    gkrt_status status = green->users ? GKRT_OK : make_green(site->device, &green->context);
+    gkrt_status status = green->users ? GKRT_OK : make_green(context->device, &green->context);
     green->users += status == GKRT_OK;
     pthread_mutex_unlock(&lock);
     return status;
 }
 
-gkrt_status gk_cuda_open_capture_stream(const struct gk_site *site,
+gkrt_status gk_cuda_open_capture_stream(const struct gk_device_context *context,
                                         struct gk_cuda_capture_stream *made)
 {
-    struct gk_site home = *site;
-    gkrt_status status = join_green(site);
+    struct gk_device_context home = *context;
+    gkrt_status status = join_green(context);
     made->is_private = status == GKRT_OK;
     GK_TRY(status == GKRT_UNSUPPORTED ? GKRT_OK : status);
     if (made->is_private) {
-        CUcontext context;
-        GK_TRY_CU(cuCtxFromGreenCtx, &context, greens[site->device].context);
-        home.context = context;
+        CUcontext native;
+        GK_TRY_CU(cuCtxFromGreenCtx, &native, greens[context->device].context);
+        home.native = native;
     }
-    return GK_AT(&home,
+    return GK_IN(&home,
                  GK_CU(cuStreamCreateWithPriority, &made->stream, CU_STREAM_NON_BLOCKING, 0));
 }
 
-void gk_cuda_close_capture_stream(const struct gk_site *site,
+void gk_cuda_close_capture_stream(const struct gk_device_context *context,
                                   const struct gk_cuda_capture_stream *made)
 {
     if (made->stream)
@@ -84,7 +84,7 @@ void gk_cuda_close_capture_stream(const struct gk_site *site,
     if (!made->is_private)
         return;
     pthread_mutex_lock(&lock);
-    if (--greens[site->device].users == 0)
-        gk_cu.cuGreenCtxDestroy(greens[site->device].context);
+    if (--greens[context->device].users == 0)
+        gk_cu.cuGreenCtxDestroy(greens[context->device].context);
     pthread_mutex_unlock(&lock);
 }

@@ -52,24 +52,24 @@ static const struct gkp_binding *next_binding(const gkrt_plan *plan, struct gkp_
     return best;
 }
 
-static gkrt_status refuse_device(const struct gk_residence *residence,
+static gkrt_status refuse_device(const struct gk_loaded_module *module,
                                  const struct gkp_kernel *kernel)
 {
-    const gkrt_plan *plan = residence->plan;
-    uint32_t device = ((const struct gk_cuda_code *)residence->code)->architecture;
+    const gkrt_plan *plan = module->plan;
+    uint32_t device = ((const struct gk_cuda_code *)module->code)->architecture;
     return GK_FAIL(GKRT_UNSUPPORTED,
                    "the plan has no code of '%s' that runs on %s; compile it with --arch sm_%u",
-                   gk_string(plan, kernel->name), residence->device_name, device);
+                   gk_string(plan, kernel->name), module->device_name, device);
 }
 
-static gkrt_status refuse_driver(const struct gk_residence *residence, uint32_t name)
+static gkrt_status refuse_driver(const struct gk_loaded_module *module, uint32_t name)
 {
     int version = gk_cuda_gpus.driver_version();
     return GK_FAIL(GK_OLD_DRIVER,
                    "the code of '%s' is too new for the driver of %s, which supports CUDA %d.%d; "
                    "update the driver, compile with that version's toolkit, or choose the host "
                    "back end",
-                   gk_string(residence->plan, name), residence->device_name, version / 1000,
+                   gk_string(module->plan, name), module->device_name, version / 1000,
                    version % 1000 / 10);
 }
 
@@ -113,12 +113,12 @@ struct needs {
     bool code, shared_memory, large_clusters, prepared_copy;
 };
 
-static void find_needs(const struct gk_residence *residence, struct needs *needs)
+static void find_needs(const struct gk_loaded_module *module, struct needs *needs)
 {
-    const gkrt_plan *plan = residence->plan;
-    GK_EACH_OP(op, plan, gk_ops_of(plan, residence->target)) {
+    const gkrt_plan *plan = module->plan;
+    GK_EACH_OP(op, plan, gk_ops_of(plan, module->target)) {
         if (op->launch == GKP_NONE ||
-            gk_stream_of(plan, residence->target, op)->place != residence->place)
+            gk_stream_of(plan, module->target, op)->place != module->place)
             continue;
         needs[op->kernel].code = true;
         const struct gkp_launch *l = &plan->launches.at[op->launch];
@@ -155,11 +155,11 @@ static gkrt_status configure(const struct gk_cuda_code *code, const struct gkp_k
 }
 
 /* Launches are checked against the kernel itself, so a copy that allows less is left unused. */
-static gkrt_status load_prepared(const struct gk_residence *residence, uint32_t index,
+static gkrt_status load_prepared(const struct gk_loaded_module *module, uint32_t index,
                                  const struct gkp_binding *binding, struct needs needs)
 {
-    const gkrt_plan *plan = residence->plan;
-    const struct gk_cuda_code *code = residence->code;
+    const gkrt_plan *plan = module->plan;
+    const struct gk_cuda_code *code = module->code;
     const struct gk_cuda_kernel *plain = &code->kernels[index];
     struct gk_cuda_kernel *copy = &code->prepared[index];
     if (!needs.prepared_copy || binding->prepared == GKP_NONE || code->architecture < 90 ||
@@ -175,11 +175,11 @@ static gkrt_status load_prepared(const struct gk_residence *residence, uint32_t 
     return GKRT_OK;
 }
 
-static CUresult load_binding(const struct gk_residence *residence,
+static CUresult load_binding(const struct gk_loaded_module *module,
                              const struct gkp_binding *binding, struct gk_cuda_kernel *loaded)
 {
-    const gkrt_plan *plan = residence->plan;
-    CUlibrary *library = &((struct gk_cuda_code *)residence->code)->libraries[binding->image];
+    const gkrt_plan *plan = module->plan;
+    CUlibrary *library = &((struct gk_cuda_code *)module->code)->libraries[binding->image];
     CUlibrary made = *library;
     CUresult result =
         made ? CUDA_SUCCESS
@@ -198,12 +198,12 @@ static bool is_too_new(CUresult result)
 }
 
 /* Only the driver knows for sure what it can load, so each refusal leads on to the next image. */
-static gkrt_status load_kernel(const struct gk_residence *residence, uint32_t index,
+static gkrt_status load_kernel(const struct gk_loaded_module *module, uint32_t index,
                                struct needs needs)
 {
-    const gkrt_plan *plan = residence->plan;
+    const gkrt_plan *plan = module->plan;
     const struct gkp_kernel *kernel = &plan->kernels.at[index];
-    struct gk_cuda_code *code = residence->code;
+    struct gk_cuda_code *code = module->code;
     struct gk_cuda_kernel *loaded = &code->kernels[index];
     const struct gkp_binding *best;
     uint64_t score = UINT64_MAX;
@@ -211,9 +211,9 @@ static gkrt_status load_kernel(const struct gk_residence *residence, uint32_t in
     CUresult result;
     do {
         if (!(best = next_binding(plan, kernel->bindings, code->architecture, &score)))
-            return met_new_code ? refuse_driver(residence, kernel->name)
-                                : refuse_device(residence, kernel);
-        result = load_binding(residence, best, loaded);
+            return met_new_code ? refuse_driver(module, kernel->name)
+                                : refuse_device(module, kernel);
+        result = load_binding(module, best, loaded);
         met_new_code |= is_too_new(result);
     } while (result == CUDA_ERROR_NO_BINARY_FOR_GPU || is_too_new(result));
     gkrt_status status = gk_cuda_status(result, "the driver does not load it");
@@ -221,7 +221,7 @@ static gkrt_status load_kernel(const struct gk_residence *residence, uint32_t in
         status = read_parameters(plan, kernel, false, loaded);
     if (status == GKRT_OK) {
         GK_TRY(configure(code, kernel, needs, loaded));
-        status = load_prepared(residence, index, best, needs);
+        status = load_prepared(module, index, best, needs);
     }
     if (status == GKRT_OK)
         return GKRT_OK;
@@ -229,10 +229,10 @@ static gkrt_status load_kernel(const struct gk_residence *residence, uint32_t in
     return status == GKRT_NO_MEMORY ? status : GKRT_LOAD_FAILED;
 }
 
-static gkrt_status describe_device(struct gk_residence *residence, struct gk_cuda_code *code)
+static gkrt_status describe_device(struct gk_loaded_module *module, struct gk_cuda_code *code)
 {
-    code->device = residence->site.device;
-    GK_TRY_CU(cuDeviceGetName, residence->device_name, sizeof residence->device_name, code->device);
+    code->device = module->context.device;
+    GK_TRY_CU(cuDeviceGetName, module->device_name, sizeof module->device_name, code->device);
     GK_TRY_CU(cuDeviceGetAttribute, &code->processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
               code->device);
     GK_TRY_CU(cuDeviceGetAttribute, &code->most_shared,
@@ -242,35 +242,35 @@ static gkrt_status describe_device(struct gk_residence *residence, struct gk_cud
 
 /* The CUDA runtime and NVIDIA's libraries need a driver of their own major version. On an older one
  * they only return errors, which a function may not look at. */
-static gkrt_status check_toolkits(const struct gk_residence *residence)
+static gkrt_status check_toolkits(const struct gk_loaded_module *module)
 {
-    const gkrt_plan *plan = residence->plan;
+    const gkrt_plan *plan = module->plan;
     for (const struct gkp_image *i = plan->images.at; i < plan->images.at + plan->images.count; i++)
         if (i->kind == GKP_SHARED_OBJECT && i->architecture &&
             (int)(i->architecture / 1000) > gk_cuda_gpus.driver_version() / 1000)
-            return refuse_driver(residence, i->library);
+            return refuse_driver(module, i->library);
     return GKRT_OK;
 }
 
-gkrt_status gk_cuda_load_code(struct gk_residence *residence)
+gkrt_status gk_cuda_load_code(struct gk_loaded_module *module)
 {
-    const gkrt_plan *plan = residence->plan;
-    struct gk_cuda_code *code = residence->code = calloc(1, sizeof *code);
+    const gkrt_plan *plan = module->plan;
+    struct gk_cuda_code *code = module->code = calloc(1, sizeof *code);
     if (!code)
         return GK_OUT_OF_MEMORY();
-    GK_TRY(describe_device(residence, code));
-    GK_TRY(check_toolkits(residence));
+    GK_TRY(describe_device(module, code));
+    GK_TRY(check_toolkits(module));
     code->libraries = calloc(plan->images.count + 1, sizeof(CUlibrary));
     code->kernels = calloc(2 * plan->kernels.count + 1, sizeof *code->kernels);
     struct needs *needs = calloc(plan->kernels.count + 1, sizeof *needs);
     gkrt_status status = code->libraries && code->kernels && needs ? GKRT_OK : GK_OUT_OF_MEMORY();
     if (status == GKRT_OK) {
         code->prepared = code->kernels + plan->kernels.count;
-        find_needs(residence, needs);
+        find_needs(module, needs);
     }
     for (uint32_t i = 0; status == GKRT_OK && i < plan->kernels.count; i++)
         if (needs[i].code)
-            status = load_kernel(residence, i, needs[i]);
+            status = load_kernel(module, i, needs[i]);
     free(needs);
     return status;
 }
@@ -291,12 +291,12 @@ gkrt_status gk_cuda_load_function(CUlibrary library, const char *name,
     return gk_cuda_status(load_function(library, name, kernel), "loading a kernel of the runtime");
 }
 
-void gk_cuda_unload_code(struct gk_residence *residence)
+void gk_cuda_unload_code(struct gk_loaded_module *module)
 {
-    struct gk_cuda_code *code = residence->code;
+    struct gk_cuda_code *code = module->code;
     if (!code)
         return;
-    for (size_t i = 0; code->libraries && i < residence->plan->images.count; i++)
+    for (size_t i = 0; code->libraries && i < module->plan->images.count; i++)
         if (code->libraries[i])
             gk_cu.cuLibraryUnload(code->libraries[i]);
     CUlibrary own[] = {code->move.library, code->decide.library, code->check.library};

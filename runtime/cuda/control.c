@@ -13,22 +13,24 @@ enum { FIRST_FIT_DRIVER = 12040 };
 /* After a failure it may be tried again. */
 static gkrt_status allocate_state(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->cuda;
+    struct gk_cuda_executor *executor = instance->cuda;
     size_t controls = instance->plan->controls.count;
     size_t bytes = (controls + 1) * sizeof(struct gk_cuda_cell);
     void *mailbox;
-    if (player->mailbox)
+    if (executor->mailbox)
         return GKRT_OK;
-    if (!player->handles && !(player->handles = calloc(controls + 1, sizeof *player->handles)))
+    if (!executor->handles &&
+        !(executor->handles = calloc(controls + 1, sizeof *executor->handles)))
         return GK_OUT_OF_MEMORY();
-    if (!player->cells.start)
-        GK_TRY(gk_allocate(instance->backend, bytes, sizeof(struct gk_cuda_cell), &player->cells));
-    GK_TRY(instance->backend->clear(player->cells.start, bytes, instance->stream->native));
+    if (!executor->cells.start)
+        GK_TRY(
+            gk_allocate(instance->backend, bytes, sizeof(struct gk_cuda_cell), &executor->cells));
+    GK_TRY(instance->backend->clear(executor->cells.start, bytes, instance->stream->native));
     if (!instance->mailbox) {
         GK_TRY_CU(cuMemHostAlloc, &mailbox, sizeof *instance->mailbox, CU_MEMHOSTALLOC_DEVICEMAP);
         instance->mailbox = memset(mailbox, 0, sizeof *instance->mailbox);
     }
-    return GK_CU(cuMemHostGetDevicePointer, &player->mailbox, instance->mailbox, 0);
+    return GK_CU(cuMemHostGetDevicePointer, &executor->mailbox, instance->mailbox, 0);
 }
 
 static gkrt_status load_conditional_kernels(struct gk_cuda_code *code)
@@ -44,8 +46,8 @@ static gkrt_status load_conditional_kernels(struct gk_cuda_code *code)
 gkrt_status gk_cuda_start_control(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gk_cuda_player *player = instance->cuda;
-    struct gk_cuda_code *code = instance->residence->code;
+    struct gk_cuda_executor *executor = instance->cuda;
+    struct gk_cuda_code *code = instance->module->code;
     bool has_checks = false, has_bodies = false, has_nodes = false;
     GK_EACH_OP(op, plan, gk_ops_of(plan, instance->target)) {
         has_checks |= op->tag == GKP_CHECK;
@@ -63,17 +65,17 @@ gkrt_status gk_cuda_start_control(gkrt_instance *instance)
     if (instance->has_conditionals)
         GK_TRY(load_conditional_kernels(code));
     GK_TRY(has_checks || has_bodies ? allocate_state(instance) : GKRT_OK);
-    instance->failure_flag = has_checks ? player->cells.start : NULL;
+    instance->failure_flag = has_checks ? executor->cells.start : NULL;
     return GKRT_OK;
 }
 
 void gk_cuda_stop_control(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->cuda;
+    struct gk_cuda_executor *executor = instance->cuda;
     if (instance->mailbox)
         gk_cu.cuMemFreeHost(instance->mailbox);
-    gk_release(instance->backend, &player->cells);
-    free(player->handles);
+    gk_release(instance->backend, &executor->cells);
+    free(executor->handles);
 }
 
 /* A block with no ops needs no node. */
@@ -94,17 +96,17 @@ void gk_cuda_describe_control(const gkrt_instance *instance, const struct gkp_op
                               struct gk_cuda_work *work)
 {
     const gkrt_plan *plan = instance->plan;
-    const struct gk_cuda_player *player = instance->cuda;
-    const struct gk_cuda_code *code = instance->residence->code;
+    const struct gk_cuda_executor *executor = instance->cuda;
+    const struct gk_cuda_code *code = instance->module->code;
     const struct gkp_argument *test = gk_test_of(plan, op);
-    CUdeviceptr cells = gk_device_address(player->cells.start);
+    CUdeviceptr cells = gk_device_address(executor->cells.start);
     bool is_check = op->tag == GKP_CHECK;
     work->test = (struct gk_cuda_test){
         .count = gk_count_of(instance, op),
         .failed = cells,
-        .memory = is_check ? player->mailbox + offsetof(struct gk_mailbox, own)
+        .memory = is_check ? executor->mailbox + offsetof(struct gk_mailbox, own)
                            : cells + (op->control + 1) * sizeof(struct gk_cuda_cell),
-        .handles = {player->handles[op->control][0], player->handles[op->control][1]},
+        .handles = {executor->handles[op->control][0], executor->handles[op->control][1]},
         .flags =
             (plan->controls.at[op->control].flags & GKP_CONTROL_NEGATED ? GK_TEST_NEGATED : 0) |
             (has_node(plan, op, 0) ? GK_TEST_SETS_BODY : 0) |
@@ -129,26 +131,27 @@ void gk_cuda_describe_guard(const gkrt_instance *instance, const struct gkp_op *
             (struct gk_cuda_test){.count = 1, .failed = gk_device_address(instance->failure_flag)};
     work->test.handles[0] = handle;
     work->test.flags |= GK_TEST_SETS_BODY;
-    describe_kernel(&((const struct gk_cuda_code *)instance->residence->code)->guard, work);
+    describe_kernel(&((const struct gk_cuda_code *)instance->module->code)->guard, work);
 }
 
 gkrt_status gk_cuda_admit(struct gk_run *run, uint32_t entry, uint64_t job,
                           struct gk_admission **admission)
 {
     gkrt_instance *instance = run->instance;
-    struct gk_cuda_player *player = instance->cuda;
+    struct gk_cuda_executor *executor = instance->cuda;
     struct gkp_range ops = instance->plan->blocks.at[entry].ops;
     *admission = NULL;
     /* A graph would hide the ops from Nsight, and functions on streams need not bear capturing. */
     if (!instance->has_guards || ops.count == 0 ||
         (!run->in_graph && (instance->traced || instance->functions)))
         return GKRT_OK;
-    struct gk_piece whole = run->in_graph ? instance->pieces[instance->piece_of[ops.first]]
-                                          : gk_find_piece(instance, true, entry, ops.first);
+    struct gk_partition whole = run->in_graph
+                                    ? instance->partitions[instance->partition_of[ops.first]]
+                                    : gk_find_partition(instance, true, entry, ops.first);
     if (whole.ops.count < ops.count || !whole.can_be_skipped)
         return GKRT_OK;
     GK_TRY(allocate_state(instance));
-    instance->failure_flag = player->cells.start;
+    instance->failure_flag = executor->cells.start;
     if (run->in_graph && !instance->blocks[entry].is_cancellable)
         gk_cuda_discard_graph(instance, &whole);
     run->in_graph = instance->blocks[entry].is_cancellable = true;
@@ -158,9 +161,9 @@ gkrt_status gk_cuda_admit(struct gk_run *run, uint32_t entry, uint64_t job,
     struct gk_cuda_work work;
     const char *call;
     work.test = (struct gk_cuda_test){.failed = gk_device_address(instance->failure_flag),
-                                      .memory = player->mailbox +
+                                      .memory = executor->mailbox +
                                                 (size_t)((char *)own - (char *)instance->mailbox)};
-    describe_kernel(&((const struct gk_cuda_code *)instance->residence->code)->admit, &work);
+    describe_kernel(&((const struct gk_cuda_code *)instance->module->code)->admit, &work);
     CUresult result = gk_cuda_issue(&work, run->stream, &call);
     *admission = own;
     return gk_cuda_status(result, call);
@@ -184,23 +187,23 @@ gkrt_status gk_cuda_add_conditional_node(bool repeats, CUgraphConditionalHandle 
     return GKRT_OK;
 }
 
-gkrt_status gk_cuda_add_conditional(struct gk_cuda_draft *draft, const struct gkp_op *op,
+gkrt_status gk_cuda_add_conditional(struct gk_cuda_build *build, const struct gkp_op *op,
                                     CUgraph graph, struct gk_cuda_edges edges, CUgraphNode *decider,
                                     CUgraphNode *end)
 {
-    const gkrt_plan *plan = draft->instance->plan;
-    struct gk_cuda_player *player = draft->instance->cuda;
-    CUcontext context = draft->instance->residence->site.context;
+    const gkrt_plan *plan = build->instance->plan;
+    struct gk_cuda_executor *executor = build->instance->cuda;
+    CUcontext context = build->instance->module->context.native;
     struct gk_cuda_work work;
-    draft->has_bodies = true;
-    gk_cuda_describe_control(draft->instance, op, &work);
+    build->has_bodies = true;
+    gk_cuda_describe_control(build->instance, op, &work);
     for (int side = 0; side < 2; side++) {
         CUgraphConditionalHandle handle = 0;
         if (has_node(plan, op, side))
             GK_TRY_CU(cuGraphConditionalHandleCreate, &handle, graph, context, 0, 0);
         work.test.handles[side] = handle;
-        if (draft->may_change)
-            player->handles[op->control][side] = handle;
+        if (build->may_change)
+            executor->handles[op->control][side] = handle;
     }
     GK_TRY(gk_cuda_add_node(&work, context, graph, edges, decider));
     *end = *decider;
@@ -213,7 +216,7 @@ gkrt_status gk_cuda_add_conditional(struct gk_cuda_draft *draft, const struct gk
         GK_TRY(gk_cuda_add_conditional_node(op->tag == GKP_LOOP, work.test.handles[side], context,
                                             graph, (struct gk_cuda_edges){&before, 1, NULL}, end,
                                             &body));
-        GK_TRY(gk_cuda_add_body(draft, gk_body_of(plan, op, side), body,
+        GK_TRY(gk_cuda_add_body(build, gk_body_of(plan, op, side), body,
                                 op->tag == GKP_LOOP ? &work : NULL));
     }
     return GKRT_OK;

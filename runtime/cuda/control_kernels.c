@@ -14,7 +14,7 @@
 _Static_assert(sizeof(struct gk_cuda_test) == 72 && offsetof(struct gk_cuda_test, width) == 56 &&
                    offsetof(struct gk_failed_check, op) == 16 &&
                    offsetof(struct gk_admission, state) == 4 && GK_ARRIVED == 1 &&
-                   GK_ADMITTED == 2 && GK_TURNED_AWAY == 3,
+                   GK_ADMITTED == 2 && GK_REJECTED == 3,
                "the PTX spells out these layouts");
 
 /* clang-format off */

@@ -91,15 +91,15 @@ static gkrt_status set_access(int device, int peer, bool enabled)
     enum { MOST_GPUS = 64 };
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static uint64_t kept[MOST_GPUS];
-    struct gk_site own, other = {0};
+    struct gk_device_context own, other = {0};
     if (device >= MOST_GPUS || peer >= MOST_GPUS)
         return GK_FAIL(GKRT_UNSUPPORTED, "peer access is for the first %d GPUs", MOST_GPUS);
     pthread_mutex_lock(&lock);
-    gkrt_status status = gk_open_site(device, NULL, &own);
+    gkrt_status status = gk_open_context(device, NULL, &own);
     if (status == GKRT_OK)
-        status = gk_open_site(peer, NULL, &other);
+        status = gk_open_context(peer, NULL, &other);
     if (status == GKRT_OK)
-        status = GK_AT(&own, switch_access(other.context, enabled));
+        status = GK_IN(&own, switch_access(other.native, enabled));
     int releases = 1;
     if (status == GKRT_OK && (kept[device] >> peer & 1) != enabled) {
         kept[device] ^= UINT64_C(1) << peer;

@@ -8,10 +8,10 @@ static gkrt_status disable_empty_nodes(const gkrt_instance *instance, CUgraphExe
                                        struct gkp_range ops)
 {
     const gkrt_plan *plan = instance->plan;
-    const struct gk_cuda_player *player = instance->cuda;
+    const struct gk_cuda_executor *executor = instance->cuda;
     for (uint32_t i = ops.first; i < gk_end(ops); i++) {
-        if (player->nodes[i].is_disabled)
-            GK_TRY_CU(cuGraphNodeSetEnabled, executable, player->nodes[i].node, 0);
+        if (executor->nodes[i].is_disabled)
+            GK_TRY_CU(cuGraphNodeSetEnabled, executable, executor->nodes[i].node, 0);
         for (int side = 0; side < 2; side++) {
             uint32_t body = gk_body_of(plan, &plan->ops.at[i], side);
             if (body != GKP_NONE)
@@ -21,24 +21,24 @@ static gkrt_status disable_empty_nodes(const gkrt_instance *instance, CUgraphExe
     return GKRT_OK;
 }
 
-static gkrt_status instantiate(struct gk_cuda_draft *draft, const struct gk_piece *piece,
+static gkrt_status instantiate(struct gk_cuda_build *build, const struct gk_partition *partition,
                                struct gk_cuda_graph *graph)
 {
-    gkrt_instance *instance = draft->instance;
+    gkrt_instance *instance = build->instance;
     struct gk_cuda_ends ends;
     GK_TRY_CU(cuGraphCreate, &graph->graph, 0);
     gkrt_status status =
-        gk_cuda_add_piece(draft, piece, graph->graph, (struct gk_cuda_edges){0}, &ends);
+        gk_cuda_add_partition(build, partition, graph->graph, (struct gk_cuda_edges){0}, &ends);
     free(ends.nodes);
     GK_TRY(status);
-    graph->is_cautious = draft->is_cautious;
-    graph->op_count = piece->ops.count;
-    graph->programmatic_edges = draft->programmatic_edges;
-    instance->programmatic_edges += draft->programmatic_edges;
+    graph->is_conservative = build->is_conservative;
+    graph->op_count = partition->ops.count;
+    graph->programmatic_edges = build->programmatic_edges;
+    instance->programmatic_edges += build->programmatic_edges;
     instance->built_graphs++;
     GK_TRY_CU(cuGraphInstantiateWithFlags, &graph->executable, graph->graph,
-              draft->has_priorities ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0);
-    return draft->may_change ? disable_empty_nodes(instance, graph->executable, piece->ops)
+              build->has_priorities ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0);
+    return build->may_change ? disable_empty_nodes(instance, graph->executable, partition->ops)
                              : GKRT_OK;
 }
 
@@ -54,115 +54,117 @@ static void discard(gkrt_instance *instance, struct gk_cuda_graph *graph)
 
 static struct gk_cuda_graph *graph_of(const gkrt_instance *instance, uint32_t op)
 {
-    return &instance->cuda->graphs[instance->piece_of[op]];
+    return &instance->cuda->graphs[instance->partition_of[op]];
 }
 
-void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_piece *piece)
+void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_partition *partition)
 {
-    discard(instance, graph_of(instance, piece->ops.first));
+    discard(instance, graph_of(instance, partition->ops.first));
 }
 
 static void discard_all(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->cuda;
-    for (size_t i = 0; player->graphs && i < instance->piece_count; i++)
-        discard(instance, &player->graphs[i]);
+    struct gk_cuda_executor *executor = instance->cuda;
+    for (size_t i = 0; executor->graphs && i < instance->partition_count; i++)
+        discard(instance, &executor->graphs[i]);
 }
 
 /* The host then looks at each check before it goes on. */
 static gkrt_status give_up_guards(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->cuda;
+    struct gk_cuda_executor *executor = instance->cuda;
     struct gk_cuda_graph *graphs = calloc(instance->plan->ops.count + 1, sizeof *graphs);
     if (!graphs)
         return GK_OUT_OF_MEMORY();
     discard_all(instance);
-    free(player->graphs);
-    player->graphs = graphs;
+    free(executor->graphs);
+    executor->graphs = graphs;
     instance->has_guards = false;
-    gk_cut_again(instance);
+    gk_repartition(instance);
     return GKRT_OK;
 }
 
 /* A driver may refuse in a body what it takes elsewhere. So there is a second try, and if that
- * fails too, `*is_cut_again` may say that the pieces have changed and none has a graph. */
-static gkrt_status build_graph(gkrt_instance *instance, const struct gk_piece *piece,
-                               bool *is_cut_again)
+ * fails too, `*is_repartitioned` may say that the pieces have changed and none has a graph. */
+static gkrt_status build_graph(gkrt_instance *instance, const struct gk_partition *partition,
+                               bool *is_repartitioned)
 {
-    struct gk_cuda_graph *graph = graph_of(instance, piece->ops.first);
+    struct gk_cuda_graph *graph = graph_of(instance, partition->ops.first);
     struct gk_message earlier = gk_keep_error();
-    for (bool is_cautious = false;; is_cautious = true) {
-        struct gk_cuda_draft draft = {instance, .may_change = true, .is_cautious = is_cautious};
-        gkrt_status status = instantiate(&draft, piece, graph);
+    for (bool is_conservative = false;; is_conservative = true) {
+        struct gk_cuda_build build = {instance, .may_change = true,
+                                      .is_conservative = is_conservative};
+        gkrt_status status = instantiate(&build, partition, graph);
         if (status != GKRT_OK)
             discard(instance, graph);
-        *is_cut_again = status == GKRT_DEVICE_ERROR && is_cautious && draft.has_guards;
-        if (status != GKRT_DEVICE_ERROR || (is_cautious ? !draft.has_guards : !draft.has_bodies))
+        *is_repartitioned = status == GKRT_DEVICE_ERROR && is_conservative && build.has_guards;
+        if (status != GKRT_DEVICE_ERROR ||
+            (is_conservative ? !build.has_guards : !build.has_bodies))
             return status;
         gk_restore_error(&earlier);
-        if (*is_cut_again)
+        if (*is_repartitioned)
             return give_up_guards(instance);
     }
 }
 
 static gkrt_status build_all(gkrt_instance *instance)
 {
-    const struct gk_cuda_player *player = instance->cuda;
-    for (uint32_t i = 0; i < instance->piece_count; i++) {
-        const struct gk_piece *piece = &instance->pieces[i];
-        uint32_t entry = instance->blocks[piece->block].entry;
-        bool is_cut_again;
+    const struct gk_cuda_executor *executor = instance->cuda;
+    for (uint32_t i = 0; i < instance->partition_count; i++) {
+        const struct gk_partition *partition = &instance->partitions[i];
+        uint32_t entry = instance->blocks[partition->block].entry;
+        bool is_repartitioned;
         /* One that needs a binding, or scalars that the driver will take, is built by its first
          * run. */
-        if (piece->is_cut || gk_check_bound(instance, entry) != GKRT_OK)
+        if (partition->is_host_driven || gk_check_bound(instance, entry) != GKRT_OK)
             continue;
         gkrt_status fit = gk_check_settings(instance, entry);
         /* A function is never given values that a run would refuse, and only a run reports it. */
         if (fit != GKRT_OK &&
-            (instance->functions || piece->has_checks || gk_follows_check(instance, piece)))
+            (instance->functions || partition->has_checks || gk_follows_check(instance, partition)))
             continue;
-        gkrt_status status = build_graph(instance, piece, &is_cut_again);
+        gkrt_status status = build_graph(instance, partition, &is_repartitioned);
         if (status == GKRT_RUN_FAILED || (fit == GKRT_BAD_ARGUMENT && status != GKRT_OK))
             continue;
         GK_TRY(status);
-        if (is_cut_again)
+        if (is_repartitioned)
             return build_all(instance);
-        GK_TRY_CU(cuGraphUpload, player->graphs[i].executable, instance->stream->native);
+        GK_TRY_CU(cuGraphUpload, executor->graphs[i].executable, instance->stream->native);
     }
     return GKRT_OK;
 }
 
 gkrt_status gk_cuda_build_graphs(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->cuda;
-    player->graphs = calloc(instance->piece_count + 1, sizeof *player->graphs);
-    player->nodes = calloc(instance->plan->ops.count + 1, sizeof *player->nodes);
-    return player->graphs && player->nodes ? build_all(instance) : GK_OUT_OF_MEMORY();
+    struct gk_cuda_executor *executor = instance->cuda;
+    executor->graphs = calloc(instance->partition_count + 1, sizeof *executor->graphs);
+    executor->nodes = calloc(instance->plan->ops.count + 1, sizeof *executor->nodes);
+    return executor->graphs && executor->nodes ? build_all(instance) : GK_OUT_OF_MEMORY();
 }
 
 void gk_cuda_destroy_graphs(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->cuda;
+    struct gk_cuda_executor *executor = instance->cuda;
     discard_all(instance);
-    gk_cuda_destroy_retired_graphs(player);
-    free(player->graphs);
-    free(player->nodes);
+    gk_cuda_destroy_retired_graphs(executor);
+    free(executor->graphs);
+    free(executor->nodes);
 }
 
 static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *graph, uint32_t index)
 {
-    struct gk_cuda_player *player = instance->cuda;
-    struct gk_cuda_node *node = &player->nodes[index];
+    struct gk_cuda_executor *executor = instance->cuda;
+    struct gk_cuda_node *node = &executor->nodes[index];
     const struct gkp_op *op = &instance->plan->ops.at[index];
     struct gk_cuda_work work;
-    if (graph->is_cautious && node->is_in_body)
+    if (graph->is_conservative && node->is_in_body)
         return false;
     gk_cuda_describe_node(instance, op, true, &work);
     if (node->opens_guard)
-        gk_cuda_describe_guard(instance, op, player->handles[op->control][0], &work);
+        gk_cuda_describe_guard(instance, op, executor->handles[op->control][0], &work);
     uint32_t place = gk_place_of(instance, op);
     if (GK_AT_PLACE(instance, place,
-                    gk_cuda_update_node(&work, gk_cuda_site(instance, place)->context,
+                    gk_cuda_update_node(&work, gk_cuda_context(instance, place)->native,
                                         graph->executable, node->node)
                         ? GKRT_DEVICE_ERROR
                         : GKRT_OK) != GKRT_OK)
@@ -184,30 +186,30 @@ void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed)
     }
 }
 
-gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_piece *piece)
+gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_partition *partition)
 {
     gkrt_instance *instance = run->instance;
-    const struct gk_cuda_graph *graph = graph_of(instance, piece->ops.first);
-    struct gk_piece was = *piece;
-    bool is_cut_again = false;
+    const struct gk_cuda_graph *graph = graph_of(instance, partition->ops.first);
+    struct gk_partition was = *partition;
+    bool is_repartitioned = false;
     if (!graph->executable)
-        GK_TRY(build_graph(instance, piece, &is_cut_again));
-    if (is_cut_again) {
+        GK_TRY(build_graph(instance, partition, &is_repartitioned));
+    if (is_repartitioned) {
         /* The turns at its edges are taken by the caller. */
         struct gk_run within = *run;
         within.job = NULL;
-        return gk_play_ops(&within, was.block, was.ops);
+        return gk_execute_ops(&within, was.block, was.ops);
     }
-    gk_cuda_count_host_calls(instance, piece->ops);
+    gk_cuda_count_host_calls(instance, partition->ops);
     GK_TRY_CU(cuGraphLaunch, graph->executable, run->stream);
-    return gk_cuda_drive_host_ops(instance, piece->ops);
+    return gk_cuda_drive_host_ops(instance, partition->ops);
 }
 
-gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_piece *piece)
+gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_partition *partition)
 {
-    struct gk_cuda_draft draft = {run->instance, .is_cautious = true};
+    struct gk_cuda_build build = {run->instance, .is_conservative = true};
     struct gk_cuda_graph graph = {0};
-    gkrt_status status = instantiate(&draft, piece, &graph);
+    gkrt_status status = instantiate(&build, partition, &graph);
     if (status == GKRT_OK)
         status = GK_CU(cuGraphLaunch, graph.executable, run->stream);
     discard(run->instance, &graph);
@@ -233,10 +235,10 @@ static gkrt_status find_tail(CUstream stream, CUgraph *graph, struct gk_cuda_edg
 
 /* A graph cannot be launched into a capture, so its nodes are added to the captured one. They
  * cannot be taken out again, so the only try is the cautious one. */
-gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_piece *piece,
+gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_partition *partition,
                                  CUstream stream)
 {
-    struct gk_cuda_draft draft = {instance, .is_cautious = true, .is_captured = true};
+    struct gk_cuda_build build = {instance, .is_conservative = true, .is_captured = true};
     struct gk_cuda_edges roots = {0};
     struct gk_cuda_ends ends;
     CUgraph graph;
@@ -248,7 +250,7 @@ gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_piece 
     for (size_t i = 0; i < roots.count; i++)
         kept[i] = roots.from[i];
     roots.from = kept;
-    gkrt_status status = gk_cuda_add_piece(&draft, piece, graph, roots, &ends);
+    gkrt_status status = gk_cuda_add_partition(&build, partition, graph, roots, &ends);
     if (status == GKRT_OK)
         status = GK_CU(cuStreamUpdateCaptureDependencies, stream, ends.nodes, ends.count,
                        CU_STREAM_SET_CAPTURE_DEPENDENCIES);

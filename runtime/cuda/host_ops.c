@@ -12,7 +12,7 @@
 static bool needs_driving(const gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-    const struct gk_shared_object *objects = instance->places[GKP_ON_HOST].residence->objects;
+    const struct gk_shared_object *objects = instance->places[GKP_ON_HOST].module->objects;
     GK_EACH_OP(op, plan, gk_ops_of(plan, instance->target))
         if (gk_place_of(instance, op) == GKP_ON_HOST && gk_calls_function(plan, op))
             return true;
@@ -25,17 +25,17 @@ static bool needs_driving(const gkrt_instance *instance)
 gkrt_status gk_cuda_start_host_ops(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gk_cuda_player *player = instance->cuda;
-    if (!instance->places[GKP_ON_HOST].residence)
+    struct gk_cuda_executor *executor = instance->cuda;
+    if (!instance->places[GKP_ON_HOST].module)
         return GKRT_OK;
     if (!(instance->drives_host_ops = needs_driving(instance)))
         return gk_cuda_start_relay(instance);
-    if (!(player->host_events = calloc(plan->ops.count + 1, sizeof(CUevent))))
+    if (!(executor->host_events = calloc(plan->ops.count + 1, sizeof(CUevent))))
         return GK_OUT_OF_MEMORY();
     struct gkp_range ops = gk_ops_of(plan, instance->target);
     for (uint32_t i = ops.first; i < gk_end(ops); i++)
         if (gk_place_of(instance, &plan->ops.at[i]) == GKP_ON_HOST)
-            GK_TRY_CU(cuEventCreate, &player->host_events[i], CU_EVENT_DISABLE_TIMING);
+            GK_TRY_CU(cuEventCreate, &executor->host_events[i], CU_EVENT_DISABLE_TIMING);
     return GKRT_OK;
 }
 

@@ -166,11 +166,11 @@ static gkrt_status describe_call(gkrt_kernel *kernel, int device, const gkrt_lau
     return GKRT_OK;
 }
 
-static gkrt_status count_resident(gkrt_kernel *kernel, const struct gk_site *site,
+static gkrt_status count_resident(gkrt_kernel *kernel, const struct gk_device_context *context,
                                   const gkrt_launch *launch, int *blocks)
 {
     struct gk_cuda_work work;
-    GK_TRY(describe_call(kernel, site->device, launch, NULL, &work));
+    GK_TRY(describe_call(kernel, context->device, launch, NULL, &work));
     return gk_cuda_count_resident(work.function, launch, blocks);
 }
 
@@ -178,7 +178,7 @@ static gkrt_status launch(const struct gk_call *call)
 {
     struct gk_cuda_work work;
     const char *name;
-    GK_TRY(describe_call(call->kernel, call->stream->site.device, &call->launch, call->arguments,
+    GK_TRY(describe_call(call->kernel, call->stream->context.device, &call->launch, call->arguments,
                          &work));
     CUresult result = gk_cuda_issue(&work, call->stream->native, &name);
     gkrt_status status = gk_cuda_callers_status(result, name);
@@ -199,7 +199,7 @@ static gkrt_status time_launches(const struct gk_call *call, struct gk_stopwatch
 {
     struct gk_cuda_work work;
     GK_TRY(launch(call));
-    GK_TRY(describe_call(call->kernel, call->stream->site.device, &call->launch, call->arguments,
+    GK_TRY(describe_call(call->kernel, call->stream->context.device, &call->launch, call->arguments,
                          &work));
     return gk_cuda_time(call->stream, copy_work, &work, watch);
 }

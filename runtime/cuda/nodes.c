@@ -7,8 +7,8 @@
 #include "runtime/cuda/backend.h"
 
 struct builder {
-    struct gk_cuda_draft *draft;
-    const struct gk_piece *piece;
+    struct gk_cuda_build *build;
+    const struct gk_partition *partition;
     CUgraph graph;
     struct gk_cuda_edges roots; /* what the ops that wait for nothing else follow */
     const CUgraphConditionalHandle *guard;
@@ -36,7 +36,7 @@ static void add_edge(struct builder *b, uint32_t from, uint32_t to, struct gk_cu
                              ? CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER
                              : CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
         edges->kinds = b->kinds;
-        b->draft->programmatic_edges++;
+        b->build->programmatic_edges++;
     }
     b->kinds[edges->count] = kind;
     b->from[edges->count++] = source->end;
@@ -47,7 +47,7 @@ static struct gk_cuda_edges find_edges(struct builder *b, const struct gkp_op *o
     struct gk_cuda_edges edges = {.from = b->from};
     add_edge(b, b->tails[op->stream], index, &edges);
     for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++)
-        add_edge(b, gk_awaited_in(b->draft->instance->plan, b->piece, w), index, &edges);
+        add_edge(b, gk_awaited_in(b->build->instance->plan, b->partition, w), index, &edges);
     return edges.count ? edges : b->roots;
 }
 
@@ -62,13 +62,13 @@ void gk_cuda_describe_node(const gkrt_instance *instance, const struct gkp_op *o
     }
 }
 
-static void describe_cautiously(const gkrt_instance *instance, const struct gkp_op *op,
-                                struct gk_cuda_work *work)
+static void describe_conservatively(const gkrt_instance *instance, const struct gkp_op *op,
+                                    struct gk_cuda_work *work)
 {
     gk_cuda_describe(instance, op, gk_op_arguments(instance, op), work);
     work->release = GKP_PLAIN;
     if ((work->kind == GK_MEMCPY || work->kind == GK_MEMSET) &&
-        ((const struct gk_cuda_code *)instance->residence->code)->move.kernel.function)
+        ((const struct gk_cuda_code *)instance->module->code)->move.kernel.function)
         gk_cuda_move_by_kernel(instance, op, work);
     if (work->empty)
         work->kind = GK_NOTHING;
@@ -77,58 +77,58 @@ static void describe_cautiously(const gkrt_instance *instance, const struct gkp_
 
 static gkrt_status add_op(struct builder *b, uint32_t index)
 {
-    struct gk_cuda_draft *draft = b->draft;
-    const gkrt_instance *instance = draft->instance;
-    struct gk_cuda_player *player = instance->cuda;
-    const struct gkp_op *op = &instance->plan->ops.at[b->piece->ops.first + index];
+    struct gk_cuda_build *build = b->build;
+    const gkrt_instance *instance = build->instance;
+    struct gk_cuda_executor *executor = instance->cuda;
+    const struct gkp_op *op = &instance->plan->ops.at[b->partition->ops.first + index];
     struct source *source = &b->sources[index];
     struct gk_cuda_work work;
     CUgraphNode node;
-    if (draft->is_cautious && draft->depth > 0)
-        describe_cautiously(instance, op, &work);
+    if (build->is_conservative && build->depth > 0)
+        describe_conservatively(instance, op, &work);
     else
-        gk_cuda_describe_node(instance, op, draft->may_change, &work);
-    if (op->tag == GKP_CHECK && draft->is_captured)
-        work.test.memory = player->mailbox + offsetof(struct gk_mailbox, captured);
-    bool opens_guard = b->guard && index + 1 == b->piece->ops.count;
+        gk_cuda_describe_node(instance, op, build->may_change, &work);
+    if (op->tag == GKP_CHECK && build->is_captured)
+        work.test.memory = executor->mailbox + offsetof(struct gk_mailbox, captured);
+    bool opens_guard = b->guard && index + 1 == b->partition->ops.count;
     if (opens_guard)
         gk_cuda_describe_guard(instance, op, *b->guard, &work);
     uint32_t place = gk_place_of(instance, op);
-    work.is_captured = draft->is_captured;
-    work.is_guarded = draft->guard_depth > 0;
+    work.is_captured = build->is_captured;
+    work.is_guarded = build->guard_depth > 0;
     *source = (struct source){NULL, work.release, place, GKP_NONE};
     struct gk_cuda_edges edges = find_edges(b, op, index);
     if (gk_has_bodies(op)) {
-        GK_TRY(gk_cuda_add_conditional(draft, op, b->graph, edges, &node, &source->end));
+        GK_TRY(gk_cuda_add_conditional(build, op, b->graph, edges, &node, &source->end));
     } else {
         GK_TRY(GK_AT_PLACE(instance, place,
-                           gk_cuda_add_node(&work, gk_cuda_site(instance, place)->context, b->graph,
-                                            edges, &node)));
+                           gk_cuda_add_node(&work, gk_cuda_context(instance, place)->native,
+                                            b->graph, edges, &node)));
         source->end = node;
     }
     b->tails[op->stream] = index;
-    draft->has_priorities |=
+    build->has_priorities |=
         op->priority > 0 ||
         (op->launch != GKP_NONE && instance->plan->launches.at[op->launch].priority > 0);
-    if (draft->may_change)
-        player->nodes[b->piece->ops.first + index] =
-            (struct gk_cuda_node){node, work.empty, draft->depth > 0, opens_guard};
-    if (draft->may_change && opens_guard)
-        player->handles[op->control][0] = *b->guard;
+    if (build->may_change)
+        executor->nodes[b->partition->ops.first + index] =
+            (struct gk_cuda_node){node, work.empty, build->depth > 0, opens_guard};
+    if (build->may_change && opens_guard)
+        executor->handles[op->control][0] = *b->guard;
     return GKRT_OK;
 }
 
 static gkrt_status add_ops(struct builder *b, size_t *end_count)
 {
-    const gkrt_plan *plan = b->draft->instance->plan;
-    struct gkp_range ops = b->piece->ops;
-    b->tails = calloc(b->piece->streams, sizeof *b->tails);
+    const gkrt_plan *plan = b->build->instance->plan;
+    struct gkp_range ops = b->partition->ops;
+    b->tails = calloc(b->partition->streams, sizeof *b->tails);
     b->sources = calloc(ops.count, sizeof *b->sources);
     b->from = calloc(ops.count, sizeof(CUgraphNode));
     b->kinds = calloc(ops.count, sizeof *b->kinds);
     if (!b->tails || !b->sources || !b->from || !b->kinds)
         return GK_OUT_OF_MEMORY();
-    memset(b->tails, 0xff, b->piece->streams * sizeof *b->tails);
+    memset(b->tails, 0xff, b->partition->streams * sizeof *b->tails);
     for (uint32_t i = 0; i < ops.count; i++) {
         gkrt_status status = add_op(b, i);
         if (status != GKRT_OK) {
@@ -136,17 +136,17 @@ static gkrt_status add_ops(struct builder *b, size_t *end_count)
             return status;
         }
     }
-    for (uint32_t i = 0; i < b->piece->streams; i++)
+    for (uint32_t i = 0; i < b->partition->streams; i++)
         if (b->tails[i] != GKP_NONE)
             b->from[(*end_count)++] = b->sources[b->tails[i]].end;
     return GKRT_OK;
 }
 
-gkrt_status gk_cuda_add_ops(struct gk_cuda_draft *draft, const struct gk_piece *ops, CUgraph graph,
-                            struct gk_cuda_edges roots, const CUgraphConditionalHandle *guard,
-                            struct gk_cuda_ends *ends)
+gkrt_status gk_cuda_add_ops(struct gk_cuda_build *build, const struct gk_partition *ops,
+                            CUgraph graph, struct gk_cuda_edges roots,
+                            const CUgraphConditionalHandle *guard, struct gk_cuda_ends *ends)
 {
-    struct builder b = {draft, ops, graph, .roots = roots, .guard = guard};
+    struct builder b = {build, ops, graph, .roots = roots, .guard = guard};
     ends->count = 0;
     gkrt_status status = add_ops(&b, &ends->count);
     ends->nodes = b.from;

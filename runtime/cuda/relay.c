@@ -23,7 +23,7 @@ struct gk_host_call {
 struct gk_host_relay {
     pthread_t thread;
     bool has_thread;
-    pthread_mutex_t turn;
+    pthread_mutex_t lock;
     sem_t asked, answered;
     struct gk_host_call *current; /* NULL ends the thread */
     struct gk_host_call *calls[]; /* by op; the newest first */
@@ -51,11 +51,11 @@ static void make_call(void *data)
 {
     struct gk_host_call *call = data;
     struct gk_host_relay *relay = call->instance->cuda->relay;
-    pthread_mutex_lock(&relay->turn);
+    pthread_mutex_lock(&relay->lock);
     relay->current = call;
     sem_post(&relay->asked);
     await(&relay->answered);
-    pthread_mutex_unlock(&relay->turn);
+    pthread_mutex_unlock(&relay->lock);
     if (!call->is_captured)
         call->pending--;
 }
@@ -66,7 +66,7 @@ gkrt_status gk_cuda_start_relay(gkrt_instance *instance)
         calloc(1, sizeof *relay + instance->plan->ops.count * sizeof(void *));
     if (!relay)
         return GK_OUT_OF_MEMORY();
-    pthread_mutex_init(&relay->turn, NULL);
+    pthread_mutex_init(&relay->lock, NULL);
     sem_init(&relay->asked, 0, 0);
     sem_init(&relay->answered, 0, 0);
     GK_TRY(gk_start_thread(&relay->thread, serve, relay));
@@ -126,6 +126,6 @@ void gk_cuda_stop_relay(gkrt_instance *instance)
             relay->calls[i] = call->older;
     sem_destroy(&relay->asked);
     sem_destroy(&relay->answered);
-    pthread_mutex_destroy(&relay->turn);
+    pthread_mutex_destroy(&relay->lock);
     free(relay);
 }

@@ -12,24 +12,24 @@ struct gk_cuda_retired {
     size_t weight; /* about the nodes of this and the next ones */
 };
 
-void gk_cuda_retire_graph(struct gk_cuda_player *player, CUgraphExec executable, size_t nodes)
+void gk_cuda_retire_graph(struct gk_cuda_executor *executor, CUgraphExec executable, size_t nodes)
 {
     size_t weight = nodes < HEAVIEST - LEAST_WEIGHT ? nodes + LEAST_WEIGHT : HEAVIEST;
-    weight += player->retired ? player->retired->weight : 0;
+    weight += executor->retired ? executor->retired->weight : 0;
     struct gk_cuda_retired *kept = weight <= MOST_WEIGHT ? malloc(sizeof *kept) : NULL;
     if (kept) {
-        *kept = (struct gk_cuda_retired){player->retired, executable, weight};
-        player->retired = kept;
+        *kept = (struct gk_cuda_retired){executor->retired, executable, weight};
+        executor->retired = kept;
     } else {
         gk_cu.cuGraphExecDestroy(executable);
-        gk_cuda_destroy_retired_graphs(player);
+        gk_cuda_destroy_retired_graphs(executor);
     }
 }
 
-void gk_cuda_destroy_retired_graphs(struct gk_cuda_player *player)
+void gk_cuda_destroy_retired_graphs(struct gk_cuda_executor *executor)
 {
-    for (struct gk_cuda_retired *old; (old = player->retired); free(old)) {
-        player->retired = old->next;
+    for (struct gk_cuda_retired *old; (old = executor->retired); free(old)) {
+        executor->retired = old->next;
         gk_cu.cuGraphExecDestroy(old->executable);
     }
 }

@@ -16,15 +16,15 @@ static gkrt_status make_event(const gkrt_instance *instance, uint32_t stream, CU
                        GK_CU(cuEventCreate, event, CU_EVENT_DISABLE_TIMING));
 }
 
-static gkrt_status make_events(gkrt_instance *instance, const struct gk_piece *piece)
+static gkrt_status make_events(gkrt_instance *instance, const struct gk_partition *partition)
 {
     const gkrt_plan *plan = instance->plan;
-    CUevent *events = instance->cuda->events + piece->ops.first;
-    for (uint32_t i = piece->ops.first; i < gk_end(piece->ops); i++)
+    CUevent *events = instance->cuda->events + partition->ops.first;
+    for (uint32_t i = partition->ops.first; i < gk_end(partition->ops); i++)
         for (uint32_t w = plan->ops.at[i].waits.first; w < gk_end(plan->ops.at[i].waits); w++) {
-            uint32_t awaited = gk_awaited_in(plan, piece, w);
+            uint32_t awaited = gk_awaited_in(plan, partition, w);
             if (awaited != GKP_NONE && !events[awaited])
-                GK_TRY(make_event(instance, plan->ops.at[piece->ops.first + awaited].stream,
+                GK_TRY(make_event(instance, plan->ops.at[partition->ops.first + awaited].stream,
                                   &events[awaited]));
         }
     return GKRT_OK;
@@ -33,16 +33,16 @@ static gkrt_status make_events(gkrt_instance *instance, const struct gk_piece *p
 /* A launch overlaps only the prepared kernel just before it in its piece, with no event between. */
 static gkrt_status find_overlaps(gkrt_instance *instance, struct gkp_range ops)
 {
-    const struct gk_cuda_player *player = instance->cuda;
-    bool *ends_prepared = calloc(player->stream_count, sizeof(bool));
+    const struct gk_cuda_executor *executor = instance->cuda;
+    bool *ends_prepared = calloc(executor->stream_count, sizeof(bool));
     if (!ends_prepared)
         return GK_OUT_OF_MEMORY();
     for (uint32_t i = ops.first; i < gk_end(ops); i++) {
         const struct gkp_op *op = &instance->plan->ops.at[i];
         bool is_prepared = gk_cuda_release_of(instance, op) != GKP_PLAIN;
-        player->overlaps[i] = is_prepared && ends_prepared[op->stream] && op->waits.count == 0;
-        instance->programmatic_edges += player->overlaps[i];
-        ends_prepared[op->stream] = is_prepared && !player->events[i];
+        executor->overlaps[i] = is_prepared && ends_prepared[op->stream] && op->waits.count == 0;
+        instance->programmatic_edges += executor->overlaps[i];
+        ends_prepared[op->stream] = is_prepared && !executor->events[i];
     }
     free(ends_prepared);
     return GKRT_OK;
@@ -58,35 +58,35 @@ static int compare_stages(const void *left, const void *right, void *ops)
 gkrt_status gk_cuda_prepare_streams(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gk_cuda_player *player = instance->cuda;
-    player->stream_count = instance->target->streams.count;
-    player->streams = calloc(player->stream_count, sizeof(CUstream));
-    player->tails = calloc(player->stream_count, sizeof(CUevent));
-    player->events = calloc(plan->ops.count + 1, sizeof(CUevent));
-    player->by_stage = calloc(plan->ops.count + 1, sizeof *player->by_stage);
-    player->overlaps = calloc(plan->ops.count + 1, sizeof(bool));
-    if (!player->streams || !player->tails || !player->events || !player->by_stage ||
-        !player->overlaps)
+    struct gk_cuda_executor *executor = instance->cuda;
+    executor->stream_count = instance->target->streams.count;
+    executor->streams = calloc(executor->stream_count, sizeof(CUstream));
+    executor->tails = calloc(executor->stream_count, sizeof(CUevent));
+    executor->events = calloc(plan->ops.count + 1, sizeof(CUevent));
+    executor->by_stage = calloc(plan->ops.count + 1, sizeof *executor->by_stage);
+    executor->overlaps = calloc(plan->ops.count + 1, sizeof(bool));
+    if (!executor->streams || !executor->tails || !executor->events || !executor->by_stage ||
+        !executor->overlaps)
         return GK_OUT_OF_MEMORY();
-    for (uint32_t i = 0; i < player->stream_count; i++)
-        GK_TRY(make_event(instance, i, &player->tails[i]));
-    for (uint32_t i = 1; i < player->stream_count; i++)
+    for (uint32_t i = 0; i < executor->stream_count; i++)
+        GK_TRY(make_event(instance, i, &executor->tails[i]));
+    for (uint32_t i = 1; i < executor->stream_count; i++)
         GK_TRY(GK_AT_PLACE(
             instance, place_of_stream(instance, i),
-            GK_CU(cuStreamCreateWithPriority, &player->streams[i], CU_STREAM_NON_BLOCKING, 0)));
-    for (uint32_t p = 0; p < instance->piece_count; p++) {
-        struct gkp_range ops = instance->pieces[p].ops;
-        if (instance->pieces[p].is_cut)
+            GK_CU(cuStreamCreateWithPriority, &executor->streams[i], CU_STREAM_NON_BLOCKING, 0)));
+    for (uint32_t p = 0; p < instance->partition_count; p++) {
+        struct gkp_range ops = instance->partitions[p].ops;
+        if (instance->partitions[p].is_host_driven)
             continue;
         if (instance->replay == GKRT_REPLAY_STREAMS) {
-            GK_TRY(make_events(instance, &instance->pieces[p]));
+            GK_TRY(make_events(instance, &instance->partitions[p]));
             GK_TRY(find_overlaps(instance, ops));
             continue;
         }
         for (uint32_t i = ops.first; i < gk_end(ops); i++)
-            player->by_stage[i] = i;
-        qsort_r(player->by_stage + ops.first, ops.count, sizeof *player->by_stage, compare_stages,
-                (void *)plan->ops.at);
+            executor->by_stage[i] = i;
+        qsort_r(executor->by_stage + ops.first, ops.count, sizeof *executor->by_stage,
+                compare_stages, (void *)plan->ops.at);
     }
     return GKRT_OK;
 }
@@ -101,23 +101,23 @@ void gk_cuda_destroy_events(CUevent *events, size_t count)
 
 void gk_cuda_release_streams(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->cuda;
-    gk_cuda_destroy_events(player->tails, player->stream_count);
-    gk_cuda_destroy_events(player->events, instance->plan->ops.count);
-    for (uint32_t i = 1; player->streams && i < player->stream_count; i++)
-        if (player->streams[i])
-            gk_cu.cuStreamDestroy(player->streams[i]);
-    free(player->streams);
-    free(player->by_stage);
-    free(player->overlaps);
+    struct gk_cuda_executor *executor = instance->cuda;
+    gk_cuda_destroy_events(executor->tails, executor->stream_count);
+    gk_cuda_destroy_events(executor->events, instance->plan->ops.count);
+    for (uint32_t i = 1; executor->streams && i < executor->stream_count; i++)
+        if (executor->streams[i])
+            gk_cu.cuStreamDestroy(executor->streams[i]);
+    free(executor->streams);
+    free(executor->by_stage);
+    free(executor->overlaps);
 }
 
-static gkrt_status join_first(const struct gk_cuda_player *player, uint32_t stream)
+static gkrt_status join_first(const struct gk_cuda_executor *executor, uint32_t stream)
 {
     if (stream == 0)
         return GKRT_OK;
-    GK_TRY_CU(cuEventRecord, player->tails[stream], player->streams[stream]);
-    return GK_CU(cuStreamWaitEvent, player->streams[0], player->tails[stream], 0);
+    GK_TRY_CU(cuEventRecord, executor->tails[stream], executor->streams[stream]);
+    return GK_CU(cuStreamWaitEvent, executor->streams[0], executor->tails[stream], 0);
 }
 
 static gkrt_status issue_op(const gkrt_instance *instance, uint32_t index, CUstream stream)
@@ -132,47 +132,47 @@ static gkrt_status issue_op(const gkrt_instance *instance, uint32_t index, CUstr
     return gk_cuda_enqueue(instance, op, &work, stream);
 }
 
-static gkrt_status issue_streams(gkrt_instance *instance, const struct gk_piece *piece)
+static gkrt_status issue_streams(gkrt_instance *instance, const struct gk_partition *partition)
 {
     const gkrt_plan *plan = instance->plan;
-    const struct gk_cuda_player *player = instance->cuda;
-    struct gkp_range ops = piece->ops;
-    const CUevent *events = player->events + ops.first;
-    if (piece->streams > 1)
-        GK_TRY_CU(cuEventRecord, player->tails[0], player->streams[0]);
-    for (uint32_t stream = 1; stream < piece->streams; stream++)
-        GK_TRY_CU(cuStreamWaitEvent, player->streams[stream], player->tails[0], 0);
+    const struct gk_cuda_executor *executor = instance->cuda;
+    struct gkp_range ops = partition->ops;
+    const CUevent *events = executor->events + ops.first;
+    if (partition->streams > 1)
+        GK_TRY_CU(cuEventRecord, executor->tails[0], executor->streams[0]);
+    for (uint32_t stream = 1; stream < partition->streams; stream++)
+        GK_TRY_CU(cuStreamWaitEvent, executor->streams[stream], executor->tails[0], 0);
     for (uint32_t i = 0; i < ops.count; i++) {
         const struct gkp_op *op = &plan->ops.at[ops.first + i];
-        CUstream stream = player->streams[op->stream];
+        CUstream stream = executor->streams[op->stream];
         for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++)
-            if (gk_awaited_in(plan, piece, w) != GKP_NONE)
-                GK_TRY_CU(cuStreamWaitEvent, stream, events[gk_awaited_in(plan, piece, w)], 0);
+            if (gk_awaited_in(plan, partition, w) != GKP_NONE)
+                GK_TRY_CU(cuStreamWaitEvent, stream, events[gk_awaited_in(plan, partition, w)], 0);
         GK_TRY(issue_op(instance, ops.first + i, stream));
         if (events[i])
             GK_TRY_CU(cuEventRecord, events[i], stream);
     }
-    for (uint32_t stream = 1; stream < piece->streams; stream++)
-        GK_TRY(join_first(player, stream));
+    for (uint32_t stream = 1; stream < partition->streams; stream++)
+        GK_TRY(join_first(executor, stream));
     return GKRT_OK;
 }
 
 /* The first stream is the barrier: a stage forks from it and joins it again. */
 static gkrt_status issue_stage(gkrt_instance *instance, const uint32_t *members, uint32_t count)
 {
-    const struct gk_cuda_player *player = instance->cuda;
+    const struct gk_cuda_executor *executor = instance->cuda;
     const struct gkp_op *ops = instance->plan->ops.at;
     if (count > 1 || ops[members[0]].stream != 0)
-        GK_TRY_CU(cuEventRecord, player->tails[0], player->streams[0]);
+        GK_TRY_CU(cuEventRecord, executor->tails[0], executor->streams[0]);
     for (uint32_t i = 0; i < count; i++) {
         const struct gkp_op *op = &ops[members[i]];
-        CUstream stream = player->streams[op->stream];
+        CUstream stream = executor->streams[op->stream];
         if (op->stream != 0)
-            GK_TRY_CU(cuStreamWaitEvent, stream, player->tails[0], 0);
+            GK_TRY_CU(cuStreamWaitEvent, stream, executor->tails[0], 0);
         GK_TRY(issue_op(instance, members[i], stream));
     }
     for (uint32_t i = 0; i < count; i++)
-        GK_TRY(join_first(player, ops[members[i]].stream));
+        GK_TRY(join_first(executor, ops[members[i]].stream));
     return GKRT_OK;
 }
 
@@ -188,16 +188,16 @@ static gkrt_status issue_stages(gkrt_instance *instance, struct gkp_range range)
     return GKRT_OK;
 }
 
-gkrt_status gk_cuda_issue_piece(gkrt_instance *instance, const struct gk_piece *piece,
-                                CUstream stream)
+gkrt_status gk_cuda_issue_partition(gkrt_instance *instance, const struct gk_partition *partition,
+                                    CUstream stream)
 {
-    struct gk_cuda_player *player = instance->cuda;
-    player->streams[0] = stream;
+    struct gk_cuda_executor *executor = instance->cuda;
+    executor->streams[0] = stream;
     gkrt_status status = instance->replay == GKRT_REPLAY_STREAMS
-                             ? issue_streams(instance, piece)
-                             : issue_stages(instance, piece->ops);
+                             ? issue_streams(instance, partition)
+                             : issue_stages(instance, partition->ops);
     /* What was issued before a failure must not run into the next run or transfer. */
-    for (uint32_t i = 1; status != GKRT_OK && i < player->stream_count; i++)
-        gk_cu.cuStreamSynchronize(player->streams[i]);
+    for (uint32_t i = 1; status != GKRT_OK && i < executor->stream_count; i++)
+        gk_cu.cuStreamSynchronize(executor->streams[i]);
     return status;
 }

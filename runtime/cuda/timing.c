@@ -7,28 +7,28 @@
 #include "runtime/cuda/backend.h"
 
 /* The items from `first` up to `end`, where the host takes over. */
-struct leg {
+struct segment {
     size_t first, end;
     CUevent *events; /* its item i lies between events i + LEAD and i + LEAD + 1 */
     CUgraph graph;
     CUgraphExec executable;
 };
 
-struct course {
+struct timed_run {
     const struct gk_stream *stream;
     struct gk_stopwatch *watch;
     CUevent *events;
     size_t event_count;
     unsigned *repeats; /* by item */
-    struct leg *legs;
-    size_t leg_count;
+    struct segment *segments;
+    size_t segment_count;
     CUgraphNode tail;
 };
 
 /* The first event of a launch comes late, so it is not one of the two. */
 enum { LEAD = 2 };
 
-static gkrt_status add_event(struct course *c, CUgraph graph)
+static gkrt_status add_event(struct timed_run *c, CUgraph graph)
 {
     CUgraphNode before = c->tail;
     GK_TRY_CU(cuEventCreate, &c->events[c->event_count], CU_EVENT_DEFAULT);
@@ -36,71 +36,72 @@ static gkrt_status add_event(struct course *c, CUgraph graph)
                  before != NULL, c->events[c->event_count++]);
 }
 
-static gkrt_status add_work(struct course *c, CUgraph graph, const struct gk_cuda_work *work)
+static gkrt_status add_work(struct timed_run *c, CUgraph graph, const struct gk_cuda_work *work)
 {
     CUgraphNode before = c->tail, decider;
     struct gk_cuda_edges edges = {&before, 1, NULL};
     if (work->kind == GK_CONDITIONAL) {
-        struct gk_cuda_draft draft = {work->instance, .is_cautious = true};
-        return gk_cuda_add_conditional(&draft, work->op, graph, edges, &decider, &c->tail);
+        struct gk_cuda_build build = {work->instance, .is_conservative = true};
+        return gk_cuda_add_conditional(&build, work->op, graph, edges, &decider, &c->tail);
     }
     return work->kind == GK_NOTHING || work->empty
                ? GKRT_OK
-               : gk_cuda_add_node(work, c->stream->site.context, graph, edges, &c->tail);
+               : gk_cuda_add_node(work, c->stream->context.native, graph, edges, &c->tail);
 }
 
-static gkrt_status lay_out(struct course *c, struct leg *leg, gk_cuda_source *describe,
+static gkrt_status lay_out(struct timed_run *c, struct segment *segment, gk_cuda_source *describe,
                            const void *context)
 {
-    leg->events = c->events + c->event_count;
+    segment->events = c->events + c->event_count;
     c->tail = NULL;
-    GK_TRY_CU(cuGraphCreate, &leg->graph, 0);
+    GK_TRY_CU(cuGraphCreate, &segment->graph, 0);
     for (int i = 0; i <= LEAD; i++)
-        GK_TRY(add_event(c, leg->graph));
-    for (leg->end = leg->first; leg->end < c->watch->items; leg->end++) {
+        GK_TRY(add_event(c, segment->graph));
+    for (segment->end = segment->first; segment->end < c->watch->items; segment->end++) {
         struct gk_cuda_work work;
-        unsigned repeats = c->repeats[leg->end] = describe(context, leg->end, &work);
+        unsigned repeats = c->repeats[segment->end] = describe(context, segment->end, &work);
         if (repeats == 0)
             break;
         while (repeats-- > 0)
-            GK_TRY(add_work(c, leg->graph, &work));
-        GK_TRY(add_event(c, leg->graph));
+            GK_TRY(add_work(c, segment->graph, &work));
+        GK_TRY(add_event(c, segment->graph));
     }
-    return GK_CU(cuGraphInstantiateWithFlags, &leg->executable, leg->graph, 0);
+    return GK_CU(cuGraphInstantiateWithFlags, &segment->executable, segment->graph, 0);
 }
 
-static gkrt_status run_leg(const struct course *c, const struct leg *leg, size_t lap)
+static gkrt_status time_segment(const struct timed_run *c, const struct segment *segment,
+                                size_t lap)
 {
     struct gk_stopwatch *watch = c->watch;
-    const CUevent *event = leg->events + LEAD;
+    const CUevent *event = segment->events + LEAD;
     double idle, time;
-    GK_TRY(gk_finish_after(GK_CU(cuGraphLaunch, leg->executable, c->stream->native),
+    GK_TRY(gk_finish_after(GK_CU(cuGraphLaunch, segment->executable, c->stream->native),
                            &gk_cuda_backend, c->stream->native));
     GK_TRY(gk_cuda_queues.elapsed(event[-1], event[0], &idle));
-    for (size_t i = leg->first; i < leg->end; i++, event++) {
+    for (size_t i = segment->first; i < segment->end; i++, event++) {
         GK_TRY(gk_cuda_queues.elapsed(event[0], event[1], &time));
         gk_note_time(watch, i, lap, time > idle ? (time - idle) / c->repeats[i] : 0);
     }
-    if (leg->end == watch->items)
+    if (segment->end == watch->items)
         return GKRT_OK;
     double start = gk_now();
-    GK_TRY(watch->run_by_host(watch->context, leg->end));
-    gk_note_time(watch, leg->end, lap, gk_now() - start);
+    GK_TRY(watch->run_by_host(watch->context, segment->end));
+    gk_note_time(watch, segment->end, lap, gk_now() - start);
     return GKRT_OK;
 }
 
-static gkrt_status run_course(struct course *c, gk_cuda_source *describe, const void *context)
+static gkrt_status time_all(struct timed_run *c, gk_cuda_source *describe, const void *context)
 {
     for (size_t first = 0; first < c->watch->items;) {
-        struct leg *leg = &c->legs[c->leg_count++];
-        leg->first = first;
-        GK_TRY(lay_out(c, leg, describe, context));
-        first = leg->end + 1;
+        struct segment *segment = &c->segments[c->segment_count++];
+        segment->first = first;
+        GK_TRY(lay_out(c, segment, describe, context));
+        first = segment->end + 1;
     }
     for (size_t lap = 0; lap < c->watch->laps; lap++) {
         GK_TRY(c->watch->rewind(c->watch->context));
-        for (size_t i = 0; i < c->leg_count; i++)
-            GK_TRY(run_leg(c, &c->legs[i], lap));
+        for (size_t i = 0; i < c->segment_count; i++)
+            GK_TRY(time_segment(c, &c->segments[i], lap));
     }
     return GKRT_OK;
 }
@@ -108,22 +109,22 @@ static gkrt_status run_course(struct course *c, gk_cuda_source *describe, const 
 gkrt_status gk_cuda_time(const struct gk_stream *stream, gk_cuda_source *describe,
                          const void *context, struct gk_stopwatch *watch)
 {
-    struct course c = {stream, watch,
-                       .events = calloc((watch->items + 1) * (LEAD + 1), sizeof(CUevent)),
-                       .repeats = calloc(watch->items + 1, sizeof(unsigned)),
-                       .legs = calloc(watch->items + 1, sizeof(struct leg))};
+    struct timed_run c = {stream, watch,
+                          .events = calloc((watch->items + 1) * (LEAD + 1), sizeof(CUevent)),
+                          .repeats = calloc(watch->items + 1, sizeof(unsigned)),
+                          .segments = calloc(watch->items + 1, sizeof(struct segment))};
     gkrt_status status =
-        c.events && c.repeats && c.legs ? run_course(&c, describe, context) : GK_OUT_OF_MEMORY();
-    for (size_t i = 0; i < c.leg_count; i++) {
-        if (c.legs[i].executable)
-            gk_cu.cuGraphExecDestroy(c.legs[i].executable);
-        if (c.legs[i].graph)
-            gk_cu.cuGraphDestroy(c.legs[i].graph);
+        c.events && c.repeats && c.segments ? time_all(&c, describe, context) : GK_OUT_OF_MEMORY();
+    for (size_t i = 0; i < c.segment_count; i++) {
+        if (c.segments[i].executable)
+            gk_cu.cuGraphExecDestroy(c.segments[i].executable);
+        if (c.segments[i].graph)
+            gk_cu.cuGraphDestroy(c.segments[i].graph);
     }
     while (c.event_count > 0)
         gk_cu.cuEventDestroy(c.events[--c.event_count]);
     free(c.events);
     free(c.repeats);
-    free(c.legs);
+    free(c.segments);
     return status;
 }

@@ -5,68 +5,68 @@
 #include "runtime/cuda/backend.h"
 
 /* The driver stages a small copy as well as this would. */
-enum { LARGEST_DIRECT = 64 << 10, LARGEST_PIECE = 2 << 20 };
+enum { LARGEST_DIRECT = 64 << 10, LARGEST_CHUNK = 2 << 20 };
 
 /* Pinning is slow, and many applications bind their own memory, so it waits for its first use. */
 static gkrt_status start_staging(gkrt_instance *instance)
 {
-    struct gk_cuda_player *player = instance->cuda;
+    struct gk_cuda_executor *executor = instance->cuda;
     void *staging;
-    if (player->staging)
+    if (executor->staging)
         return GKRT_OK;
-    player->piece_size = LARGEST_DIRECT;
+    executor->chunk_size = LARGEST_DIRECT;
     for (size_t i = 0; i < instance->plan->tensors.count; i++)
-        if (instance->plan->tensors.at[i].size > player->piece_size)
-            player->piece_size = MIN(instance->plan->tensors.at[i].size, LARGEST_PIECE);
+        if (instance->plan->tensors.at[i].size > executor->chunk_size)
+            executor->chunk_size = MIN(instance->plan->tensors.at[i].size, LARGEST_CHUNK);
     for (int i = 0; i < 2; i++)
-        if (!player->piece_done[i])
-            GK_TRY_CU(cuEventCreate, &player->piece_done[i], CU_EVENT_DISABLE_TIMING);
-    GK_TRY_CU(cuMemHostAlloc, &staging, 2 * player->piece_size, 0);
-    player->staging = staging;
+        if (!executor->chunk_done[i])
+            GK_TRY_CU(cuEventCreate, &executor->chunk_done[i], CU_EVENT_DISABLE_TIMING);
+    GK_TRY_CU(cuMemHostAlloc, &staging, 2 * executor->chunk_size, 0);
+    executor->staging = staging;
     return GKRT_OK;
 }
 
-void gk_cuda_stop_staging(struct gk_cuda_player *player)
+void gk_cuda_stop_staging(struct gk_cuda_executor *executor)
 {
     for (int i = 0; i < 2; i++)
-        if (player->piece_done[i])
-            gk_cu.cuEventDestroy(player->piece_done[i]);
-    if (player->staging)
-        gk_cu.cuMemFreeHost(player->staging);
+        if (executor->chunk_done[i])
+            gk_cu.cuEventDestroy(executor->chunk_done[i]);
+    if (executor->staging)
+        gk_cu.cuMemFreeHost(executor->staging);
 }
 
-static gkrt_status send(const struct gk_cuda_player *player, CUdeviceptr to, const char *from,
+static gkrt_status send(const struct gk_cuda_executor *executor, CUdeviceptr to, const char *from,
                         size_t bytes, CUstream stream)
 {
-    size_t piece = player->piece_size;
-    for (size_t at = 0; at < bytes; at += piece) {
-        size_t side = at / piece % 2, size = MIN(piece, bytes - at);
-        if (at >= 2 * piece)
-            GK_TRY_CU(cuEventSynchronize, player->piece_done[side]);
-        memcpy(player->staging + side * piece, from + at, size);
-        GK_TRY_CU(cuMemcpyAsync, to + at, gk_device_address(player->staging + side * piece), size,
+    size_t chunk = executor->chunk_size;
+    for (size_t at = 0; at < bytes; at += chunk) {
+        size_t side = at / chunk % 2, size = MIN(chunk, bytes - at);
+        if (at >= 2 * chunk)
+            GK_TRY_CU(cuEventSynchronize, executor->chunk_done[side]);
+        memcpy(executor->staging + side * chunk, from + at, size);
+        GK_TRY_CU(cuMemcpyAsync, to + at, gk_device_address(executor->staging + side * chunk), size,
                   stream);
-        GK_TRY_CU(cuEventRecord, player->piece_done[side], stream);
+        GK_TRY_CU(cuEventRecord, executor->chunk_done[side], stream);
     }
     return GKRT_OK;
 }
 
 /* Each pass asks for one piece and collects the one before it. */
-static gkrt_status receive(const struct gk_cuda_player *player, char *to, CUdeviceptr from,
+static gkrt_status receive(const struct gk_cuda_executor *executor, char *to, CUdeviceptr from,
                            size_t bytes, CUstream stream)
 {
-    size_t piece = player->piece_size;
-    for (size_t at = 0; at < bytes + piece; at += piece) {
-        size_t side = at / piece % 2;
+    size_t chunk = executor->chunk_size;
+    for (size_t at = 0; at < bytes + chunk; at += chunk) {
+        size_t side = at / chunk % 2;
         if (at < bytes) {
-            GK_TRY_CU(cuMemcpyAsync, gk_device_address(player->staging + side * piece), from + at,
-                      MIN(piece, bytes - at), stream);
-            GK_TRY_CU(cuEventRecord, player->piece_done[side], stream);
+            GK_TRY_CU(cuMemcpyAsync, gk_device_address(executor->staging + side * chunk), from + at,
+                      MIN(chunk, bytes - at), stream);
+            GK_TRY_CU(cuEventRecord, executor->chunk_done[side], stream);
         }
         if (at > 0) {
-            GK_TRY_CU(cuEventSynchronize, player->piece_done[1 - side]);
-            memcpy(to + at - piece, player->staging + (1 - side) * piece,
-                   MIN(piece, bytes - (at - piece)));
+            GK_TRY_CU(cuEventSynchronize, executor->chunk_done[1 - side]);
+            memcpy(to + at - chunk, executor->staging + (1 - side) * chunk,
+                   MIN(chunk, bytes - (at - chunk)));
         }
     }
     return GKRT_OK;

@@ -54,7 +54,7 @@ static bool describe_memset(const gkrt_plan *plan, const struct gkp_op *op,
 void gk_cuda_move_by_kernel(const gkrt_instance *instance, const struct gkp_op *op,
                             struct gk_cuda_work *work)
 {
-    const struct gk_cuda_code *code = gk_residence_of(instance, op)->code;
+    const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
     uint64_t blocks = (work->move.elements + MOVE_THREADS - 1) / MOVE_THREADS;
     work->own_arguments[0] = &work->to;
     work->own_arguments[1] = &work->from;
@@ -129,7 +129,7 @@ static void pack_structs(const gkrt_plan *plan, const struct gkp_op *op, struct 
 void gk_cuda_describe(const gkrt_instance *instance, const struct gkp_op *op, void **arguments,
                       struct gk_cuda_work *work)
 {
-    const struct gk_cuda_code *code = gk_residence_of(instance, op)->code;
+    const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
     if (gk_calls_function(instance->plan, op) || gk_place_of(instance, op) == GKP_ON_HOST) {
         describe_call(instance, op, arguments, work);
         return;
@@ -151,7 +151,7 @@ void gk_cuda_describe(const gkrt_instance *instance, const struct gkp_op *op, vo
 
 enum gkp_release gk_cuda_release_of(const gkrt_instance *instance, const struct gkp_op *op)
 {
-    const struct gk_cuda_code *code = gk_residence_of(instance, op)->code;
+    const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
     return op->launch != GKP_NONE && code->prepared[op->kernel].function
                ? gk_release_of(instance->plan, op)
                : GKP_PLAIN;
@@ -160,7 +160,7 @@ enum gkp_release gk_cuda_release_of(const gkrt_instance *instance, const struct 
 void gk_cuda_describe_prepared(const gkrt_instance *instance, const struct gkp_op *op,
                                struct gk_cuda_work *work)
 {
-    const struct gk_cuda_code *code = gk_residence_of(instance, op)->code;
+    const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
     gk_cuda_describe(instance, op, gk_op_arguments(instance, op), work);
     /* It is empty only until its scalars give a launch, and no run comes before that. */
     work->release = work->empty ? GKP_PLAIN : gk_cuda_release_of(instance, op);

@@ -8,10 +8,10 @@
 #include "runtime/float_mode.h"
 
 /* A device, and on a GPU one of its contexts. */
-struct gk_site {
+struct gk_device_context {
     const struct gk_backend *backend;
     int device;
-    void *context;
+    void *native;
     bool retained; /* the context is the primary one, and this site keeps it alive */
 };
 
@@ -19,7 +19,7 @@ struct gk_site {
 struct gk_queues {
     gkrt_status (*create_stream)(unsigned flags, void **stream);
     void (*destroy_stream)(void *stream);
-    gkrt_status (*find_context)(void *stream, void **context);
+    gkrt_status (*find_context)(void *stream, void **native_context);
     gkrt_status (*is_capturing)(void *stream, bool *capturing);
     /* Without `wait`, these two may return GKRT_NOT_READY. */
     gkrt_status (*finish_stream)(void *stream, bool wait);
@@ -53,15 +53,15 @@ struct gk_backend {
     gkrt_status (*describe)(int device, gkrt_device_info *info);
     /* Both are NULL on the host. `open` finds the device from the native context, or the reverse.
      */
-    gkrt_status (*open)(struct gk_site *site);
-    void (*close)(const struct gk_site *site);
-    gkrt_status (*enter)(const struct gk_site *site);
+    gkrt_status (*open)(struct gk_device_context *context);
+    void (*close)(const struct gk_device_context *context);
+    gkrt_status (*enter)(const struct gk_device_context *context);
     void (*leave)(void);
 
     gkrt_status (*allocate)(size_t bytes, void **allocation);
     void (*release)(void *allocation, size_t bytes);
     /* Refuses memory that kernels cannot use; else turns the address into the one that they do. */
-    gkrt_status (*reach)(const struct gk_site *site, void **memory, size_t bytes);
+    gkrt_status (*reach)(const struct gk_device_context *context, void **memory, size_t bytes);
     gkrt_memory_kind (*kind_of)(const void *memory);
     /* Allocates `memory` unless it is given, and sets `mapped`. */
     gkrt_status (*pin)(gkrt_pinned_info *pinned);
@@ -92,36 +92,37 @@ int gk_selected_device(void);
 /* Replaces GKRT_DEVICE_CURRENT, and refuses a device that does not exist. */
 gkrt_status gk_resolve_device(int *device, const struct gk_backend **backend);
 
-/* `context` may be NULL. A site that failed to open, or is all zeros, may be closed. */
-gkrt_status gk_open_site(int device, void *context, struct gk_site *site);
-void gk_close_site(struct gk_site *site);
+/* `native_context` may be NULL. A site that failed to open, or is all zeros, may be closed. */
+gkrt_status gk_open_context(int device, void *native_context, struct gk_device_context *context);
+void gk_close_context(struct gk_device_context *context);
 
-static inline bool gk_same_site(const struct gk_site *a, const struct gk_site *b)
+static inline bool gk_same_context(const struct gk_device_context *a,
+                                   const struct gk_device_context *b)
 {
-    return a->backend == b->backend && a->context == b->context;
+    return a->backend == b->backend && a->native == b->native;
 }
 
 /* Evaluates `call` in the site's context and the default floating-point mode. */
-#define GK_AT(site, call)                                   \
-    __extension__({                                         \
-        const struct gk_site *site_ = (site);               \
-        GK_USE_DEFAULT_FLOAT_MODE();                        \
-        gkrt_status status_ = site_->backend->enter(site_); \
-        if (status_ == GKRT_OK) {                           \
-            status_ = (call);                               \
-            site_->backend->leave();                        \
-        }                                                   \
-        status_;                                            \
+#define GK_IN(context, call)                                      \
+    __extension__({                                               \
+        const struct gk_device_context *context_ = (context);     \
+        GK_USE_DEFAULT_FLOAT_MODE();                              \
+        gkrt_status status_ = context_->backend->enter(context_); \
+        if (status_ == GKRT_OK) {                                 \
+            status_ = (call);                                     \
+            context_->backend->leave();                           \
+        }                                                         \
+        status_;                                                  \
     })
 
 /* For releasing things, which is tried even if the context cannot be entered. */
-#define GK_CLEAN_UP_AT(site, statement)                          \
-    do {                                                         \
-        const struct gk_site *site_ = (site);                    \
-        bool entered_ = site_->backend->enter(site_) == GKRT_OK; \
-        statement;                                               \
-        if (entered_)                                            \
-            site_->backend->leave();                             \
+#define GK_CLEAN_UP_IN(context, statement)                             \
+    do {                                                               \
+        const struct gk_device_context *context_ = (context);          \
+        bool entered_ = context_->backend->enter(context_) == GKRT_OK; \
+        statement;                                                     \
+        if (entered_)                                                  \
+            context_->backend->leave();                                \
     } while (0)
 
 /* One allocation. */
@@ -137,9 +138,9 @@ gkrt_status gk_allocate(const struct gk_backend *backend, uint64_t bytes, uint64
 void gk_release(const struct gk_backend *backend, struct gk_memory *memory);
 /* pool.c. The same two, through the cache and from any context. No work may still use what is
  * given. */
-gkrt_status gk_take_memory(const struct gk_site *site, uint64_t bytes, uint64_t alignment,
-                           struct gk_memory *memory);
-void gk_give_back(const struct gk_site *site, struct gk_memory *memory);
+gkrt_status gk_pool_allocate(const struct gk_device_context *context, uint64_t bytes,
+                             uint64_t alignment, struct gk_memory *memory);
+void gk_pool_release(const struct gk_device_context *context, struct gk_memory *memory);
 /* Waits for a native stream, if the back end has such. */
 gkrt_status gk_finish(const struct gk_backend *backend, void *stream);
 /* The same, also after a failure, whose status and message it then keeps. */

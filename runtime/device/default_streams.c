@@ -5,29 +5,29 @@
 
 #include "runtime/device/queue.h"
 
-gkrt_status gk_add_partner(struct gk_stream *stream, int device, void *context)
+gkrt_status gk_link_default_streams(struct gk_stream *stream, int device, void *native_context)
 {
-    struct gk_partner *partner = calloc(1, sizeof *partner);
-    if (!partner)
+    struct gk_default_link *link = calloc(1, sizeof *link);
+    if (!link)
         return GK_OUT_OF_MEMORY();
-    partner->next = stream->partners;
-    stream->partners = partner;
-    GK_TRY(gk_open_site(device, context, &partner->site));
-    return GK_AT(&partner->site,
-                 partner->site.backend->queues->create_event(GKRT_EVENT_UNTIMED, &partner->event));
+    link->next = stream->default_links;
+    stream->default_links = link;
+    GK_TRY(gk_open_context(device, native_context, &link->context));
+    return GK_IN(&link->context,
+                 link->context.backend->queues->create_event(GKRT_EVENT_UNTIMED, &link->event));
 }
 
-void gk_free_partners(struct gk_stream *stream)
+void gk_free_default_links(struct gk_stream *stream)
 {
-    for (struct gk_partner *partner; (partner = stream->partners); free(partner)) {
-        stream->partners = partner->next;
-        if (partner->event)
-            GK_CLEAN_UP_AT(&partner->site,
-                           partner->site.backend->queues->destroy_event(partner->event));
-        if (partner->blocking_stream)
-            GK_CLEAN_UP_AT(&partner->site,
-                           partner->site.backend->queues->destroy_stream(partner->blocking_stream));
-        gk_close_site(&partner->site);
+    for (struct gk_default_link *link; (link = stream->default_links); free(link)) {
+        stream->default_links = link->next;
+        if (link->event)
+            GK_CLEAN_UP_IN(&link->context,
+                           link->context.backend->queues->destroy_event(link->event));
+        if (link->blocking_stream)
+            GK_CLEAN_UP_IN(&link->context,
+                           link->context.backend->queues->destroy_stream(link->blocking_stream));
+        gk_close_context(&link->context);
     }
 }
 
@@ -43,41 +43,41 @@ gkrt_status gk_refuse_default_capture(const struct gk_queues *queues)
                : GKRT_OK;
 }
 
-static gkrt_status follow(const struct gk_stream *stream, const struct gk_partner *partner)
+static gkrt_status follow(const struct gk_stream *stream, const struct gk_default_link *link)
 {
-    const struct gk_queues *queues = partner->site.backend->queues;
+    const struct gk_queues *queues = link->context.backend->queues;
     GK_TRY(gk_refuse_default_capture(queues));
-    GK_TRY(queues->record(partner->event, queues->default_stream));
-    return queues->await(stream->native, partner->event);
+    GK_TRY(queues->record(link->event, queues->default_stream));
+    return queues->await(stream->native, link->event);
 }
 
 gkrt_status gk_follow_default_streams(const struct gk_stream *stream)
 {
-    for (const struct gk_partner *partner = stream->partners; partner; partner = partner->next)
-        GK_TRY(GK_AT(&partner->site, follow(stream, partner)));
+    for (const struct gk_default_link *link = stream->default_links; link; link = link->next)
+        GK_TRY(GK_IN(&link->context, follow(stream, link)));
     return GKRT_OK;
 }
 
 gkrt_status gk_lead_default_streams(const struct gk_stream *stream, void *event)
 {
-    const struct gk_queues *queues = stream->site.backend->queues;
-    for (const struct gk_partner *partner = stream->partners; partner; partner = partner->next)
-        GK_TRY(GK_AT(&partner->site, queues->await(queues->default_stream, event)));
+    const struct gk_queues *queues = stream->context.backend->queues;
+    for (const struct gk_default_link *link = stream->default_links; link; link = link->next)
+        GK_TRY(GK_IN(&link->context, queues->await(queues->default_stream, event)));
     return GKRT_OK;
 }
 
-static gkrt_status lead_legacy(struct gk_partner *partner, void *event)
+static gkrt_status lead_legacy(struct gk_default_link *link, void *event)
 {
-    const struct gk_queues *queues = partner->site.backend->queues;
-    if (!partner->blocking_stream)
-        GK_TRY(queues->create_stream(GKRT_STREAM_BLOCKING, &partner->blocking_stream));
-    return queues->await(partner->blocking_stream, event);
+    const struct gk_queues *queues = link->context.backend->queues;
+    if (!link->blocking_stream)
+        GK_TRY(queues->create_stream(GKRT_STREAM_BLOCKING, &link->blocking_stream));
+    return queues->await(link->blocking_stream, event);
 }
 
 gkrt_status gk_lead_legacy_streams(const struct gk_stream *stream, void *event)
 {
-    for (struct gk_partner *partner = stream->partners; partner; partner = partner->next)
-        if (!gk_same_site(&partner->site, &stream->site))
-            GK_TRY(GK_AT(&partner->site, lead_legacy(partner, event)));
+    for (struct gk_default_link *link = stream->default_links; link; link = link->next)
+        if (!gk_same_context(&link->context, &stream->context))
+            GK_TRY(GK_IN(&link->context, lead_legacy(link, event)));
     return GKRT_OK;
 }

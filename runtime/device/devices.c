@@ -129,19 +129,20 @@ gkrt_status gkrt_device_set_access(int device, int peer, int enabled)
     return gpus && possible ? gpus->set_access(device, peer, enabled) : GKRT_OK;
 }
 
-gkrt_status gk_open_site(int device, void *context, struct gk_site *site)
+gkrt_status gk_open_context(int device, void *native_context, struct gk_device_context *context)
 {
-    struct gk_site opened = {.device = context ? 0 : device, .context = context};
-    *site = (struct gk_site){0};
+    struct gk_device_context opened = {.device = native_context ? 0 : device,
+                                       .native = native_context};
+    *context = (struct gk_device_context){0};
     GK_TRY(gk_resolve_device(&opened.device, &opened.backend));
     GK_TRY(opened.backend->open ? opened.backend->open(&opened) : GKRT_OK);
-    *site = opened;
+    *context = opened;
     return GKRT_OK;
 }
 
-void gk_close_site(struct gk_site *site)
+void gk_close_context(struct gk_device_context *context)
 {
-    if (site->backend && site->backend->close)
-        site->backend->close(site);
-    *site = (struct gk_site){0};
+    if (context->backend && context->backend->close)
+        context->backend->close(context);
+    *context = (struct gk_device_context){0};
 }

@@ -5,19 +5,20 @@ static void destroy_event(void *object)
 {
     struct gk_event *event = object;
     if (event->native && !event->wrapped)
-        GK_CLEAN_UP_AT(&event->site, event->site.backend->queues->destroy_event(event->native));
-    gk_drop(event->mark);
-    gk_close_site(&event->site);
+        GK_CLEAN_UP_IN(&event->context,
+                       event->context.backend->queues->destroy_event(event->native));
+    gk_drop(event->marker);
+    gk_close_context(&event->context);
 }
 
-static gkrt_status furnish(struct gk_event *event, int device)
+static gkrt_status initialise(struct gk_event *event, int device)
 {
-    GK_TRY(gk_open_site(device, NULL, &event->site));
-    const struct gk_queues *queues = event->site.backend->queues;
+    GK_TRY(gk_open_context(device, NULL, &event->context));
+    const struct gk_queues *queues = event->context.backend->queues;
     if (!queues && event->wrapped)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "only a GPU's events can be wrapped");
     if (queues && !event->wrapped)
-        GK_TRY(GK_AT(&event->site, queues->create_event(event->flags, &event->native)));
+        GK_TRY(GK_IN(&event->context, queues->create_event(event->flags, &event->native)));
     return gk_publish(event);
 }
 
@@ -31,7 +32,7 @@ static gkrt_status open_event(int device, unsigned flags, void *native, gkrt_eve
     event->flags = flags;
     event->native = native;
     event->wrapped = native != NULL;
-    gkrt_status status = furnish(event, device);
+    gkrt_status status = initialise(event, device);
     *handle = event->object.handle;
     gk_drop(event);
     return status;
@@ -59,40 +60,40 @@ gkrt_status gkrt_event_describe(gkrt_event handle, gkrt_event_info *info)
     struct gk_event *event;
     GK_NEED_ROOM(info);
     GK_TRY(gk_acquire(handle, GK_EVENT, &event));
-    *info = (gkrt_event_info){sizeof *info, event->site.device, event->flags, event->native};
+    *info = (gkrt_event_info){sizeof *info, event->context.device, event->flags, event->native};
     gk_drop(event);
     return GKRT_OK;
 }
 
 static gkrt_status record(struct gk_event *event, struct gk_stream *stream)
 {
-    const struct gk_queues *queues = stream->site.backend->queues;
-    if (event->site.device != stream->site.device)
+    const struct gk_queues *queues = stream->context.backend->queues;
+    if (event->context.device != stream->context.device)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the event and the stream are on different devices");
     if (queues)
-        return GK_AT(&stream->site, queues->record(event->native, stream->native));
-    struct gk_job *mark = gk_new_job(0);
-    if (!mark)
+        return GK_IN(&stream->context, queues->record(event->native, stream->native));
+    struct gk_job *marker = gk_new_job(0);
+    if (!marker)
         return GK_OUT_OF_MEMORY();
-    gkrt_status status = gk_submit(stream, gk_retain(mark), &(gkrt_job_options){0}, NULL);
+    gkrt_status status = gk_submit(stream, gk_retain(marker), &(gkrt_job_options){0}, NULL);
     if (status == GKRT_OK) {
         pthread_mutex_lock(&gk_queue_lock);
-        struct gk_job *earlier = event->mark;
-        event->mark = mark;
-        mark = earlier;
+        struct gk_job *earlier = event->marker;
+        event->marker = marker;
+        marker = earlier;
         pthread_mutex_unlock(&gk_queue_lock);
     }
-    gk_drop(mark);
+    gk_drop(marker);
     return status;
 }
 
 static gkrt_status follow(struct gk_event *event, struct gk_stream *stream)
 {
-    const struct gk_queues *queues = stream->site.backend->queues;
-    if (event->site.backend != stream->site.backend)
+    const struct gk_queues *queues = stream->context.backend->queues;
+    if (event->context.backend != stream->context.backend)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the host's and CUDA's streams and events do not mix");
     if (queues)
-        return GK_AT(&stream->site, queues->await(stream->native, event->native));
+        return GK_IN(&stream->context, queues->await(stream->native, event->native));
     struct gk_job *pause = gk_new_job(0);
     gkrt_job_options submit = {.after = &event->object.handle, .after_count = 1};
     return pause ? gk_submit(stream, pause, &submit, NULL) : GK_OUT_OF_MEMORY();
@@ -123,24 +124,24 @@ gkrt_status gkrt_stream_wait(gkrt_stream stream, gkrt_event event)
 }
 
 /* A new reference, or NULL. */
-static struct gk_job *latest_mark(const struct gk_event *event)
+static struct gk_job *latest_marker(const struct gk_event *event)
 {
     pthread_mutex_lock(&gk_queue_lock);
-    struct gk_job *mark = event->mark ? gk_retain(event->mark) : NULL;
+    struct gk_job *marker = event->marker ? gk_retain(event->marker) : NULL;
     pthread_mutex_unlock(&gk_queue_lock);
-    return mark;
+    return marker;
 }
 
 static gkrt_status finish(gkrt_event handle, bool wait)
 {
     struct gk_event *event;
     GK_TRY(gk_acquire(handle, GK_EVENT, &event));
-    const struct gk_queues *queues = event->site.backend->queues;
-    struct gk_job *mark = latest_mark(event);
-    gkrt_status status = queues ? GK_AT(&event->site, queues->finish_event(event->native, wait))
-                         : mark ? gk_await_job(mark, wait ? GKRT_FOREVER : 0)
-                                : GKRT_OK;
-    gk_drop(mark);
+    const struct gk_queues *queues = event->context.backend->queues;
+    struct gk_job *marker = latest_marker(event);
+    gkrt_status status = queues ? GK_IN(&event->context, queues->finish_event(event->native, wait))
+                         : marker ? gk_await_job(marker, wait ? GKRT_FOREVER : 0)
+                                  : GKRT_OK;
+    gk_drop(marker);
     gk_drop(event);
     return status;
 }
@@ -159,14 +160,14 @@ gkrt_status gkrt_event_synchronize(gkrt_event event)
 static gkrt_status measure(const struct gk_event *start, const struct gk_event *end,
                            double *microseconds)
 {
-    const struct gk_queues *queues = start->site.backend->queues;
-    if (start->site.device != end->site.device)
+    const struct gk_queues *queues = start->context.backend->queues;
+    if (start->context.device != end->context.device)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the events are on different devices");
     if ((start->flags | end->flags) & GKRT_EVENT_UNTIMED)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "an event is untimed");
     if (queues)
-        return GK_AT(&start->site, queues->elapsed(start->native, end->native, microseconds));
-    struct gk_job *first = latest_mark(start), *last = latest_mark(end);
+        return GK_IN(&start->context, queues->elapsed(start->native, end->native, microseconds));
+    struct gk_job *first = latest_marker(start), *last = latest_marker(end);
     gkrt_status status = first && last ? gk_await_job(first, 0)
                                        : GK_FAIL(GKRT_BAD_ARGUMENT, "an event was never recorded");
     if (status == GKRT_OK)

@@ -4,7 +4,7 @@
 
 struct allocation {
     struct gk_object object;
-    struct gk_site site;
+    struct gk_device_context context;
     struct gk_memory memory;
 };
 
@@ -49,17 +49,17 @@ gkrt_status gk_finish_after(gkrt_status status, const struct gk_backend *backend
 static void destroy_allocation(void *object)
 {
     struct allocation *made = object;
-    if (gk_is_inherited(made->object.generation) && made->site.backend->queues)
+    if (gk_is_inherited(made->object.generation) && made->context.backend->queues)
         return;
     if (made->memory.allocation)
-        GK_CLEAN_UP_AT(&made->site, gk_release(made->site.backend, &made->memory));
-    gk_close_site(&made->site);
+        GK_CLEAN_UP_IN(&made->context, gk_release(made->context.backend, &made->memory));
+    gk_close_context(&made->context);
 }
 
-static gkrt_status furnish(struct allocation *made, int device, size_t bytes)
+static gkrt_status initialise(struct allocation *made, int device, size_t bytes)
 {
-    GK_TRY(gk_open_site(device, NULL, &made->site));
-    GK_TRY(GK_AT(&made->site, gk_allocate(made->site.backend, bytes, 1, &made->memory)));
+    GK_TRY(gk_open_context(device, NULL, &made->context));
+    GK_TRY(GK_IN(&made->context, gk_allocate(made->context.backend, bytes, 1, &made->memory)));
     return bytes > 0 ? gk_publish(made) : GKRT_OK;
 }
 
@@ -67,7 +67,7 @@ gkrt_status gkrt_memory_allocate(int device, size_t bytes, void **memory)
 {
     GK_NEED(memory);
     struct allocation *made = gk_new_object(GK_MEMORY, sizeof *made, destroy_allocation);
-    gkrt_status status = made ? furnish(made, device, bytes) : GK_OUT_OF_MEMORY();
+    gkrt_status status = made ? initialise(made, device, bytes) : GK_OUT_OF_MEMORY();
     *memory = status == GKRT_OK ? made->memory.start : NULL;
     gk_drop(made);
     return status;
@@ -98,10 +98,11 @@ static gkrt_status copy_alone(const struct gk_backend *backend, void *to, const 
 
 gkrt_status gkrt_memory_copy(int device, void *to, const void *from, size_t bytes)
 {
-    struct gk_site site;
+    struct gk_device_context context;
     GK_NEED((to && from) || bytes == 0);
-    GK_TRY(gk_open_site(device, NULL, &site));
-    gkrt_status status = bytes ? GK_AT(&site, copy_alone(site.backend, to, from, bytes)) : GKRT_OK;
-    gk_close_site(&site);
+    GK_TRY(gk_open_context(device, NULL, &context));
+    gkrt_status status =
+        bytes ? GK_IN(&context, copy_alone(context.backend, to, from, bytes)) : GKRT_OK;
+    gk_close_context(&context);
     return status;
 }

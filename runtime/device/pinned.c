@@ -8,16 +8,16 @@ static void destroy_pinned(void *object)
 {
     struct gk_pinned *pinned = object;
     if (pinned->is_pinned)
-        GK_CLEAN_UP_AT(&pinned->site,
-                       pinned->site.backend->unpin(&pinned->info, pinned->allocated));
-    gk_close_site(&pinned->site);
+        GK_CLEAN_UP_IN(&pinned->context,
+                       pinned->context.backend->unpin(&pinned->info, pinned->allocated));
+    gk_close_context(&pinned->context);
 }
 
-static gkrt_status furnish(struct gk_pinned *pinned, int device)
+static gkrt_status initialise(struct gk_pinned *pinned, int device)
 {
-    GK_TRY(gk_open_site(device, NULL, &pinned->site));
-    pinned->info.device = pinned->site.device;
-    GK_TRY(GK_AT(&pinned->site, pinned->site.backend->pin(&pinned->info)));
+    GK_TRY(gk_open_context(device, NULL, &pinned->context));
+    pinned->info.device = pinned->context.device;
+    GK_TRY(GK_IN(&pinned->context, pinned->context.backend->pin(&pinned->info)));
     pinned->is_pinned = true;
     return gk_publish(pinned);
 }
@@ -39,7 +39,7 @@ static gkrt_status open_pinned(int device, void *memory, size_t bytes, unsigned 
         return GK_OUT_OF_MEMORY();
     pinned->info = (gkrt_pinned_info){sizeof pinned->info, device, flags, bytes, memory, NULL};
     pinned->allocated = !memory;
-    gkrt_status status = furnish(pinned, device);
+    gkrt_status status = initialise(pinned, device);
     *handle = pinned->object.handle;
     gk_drop(pinned);
     return status;

@@ -6,7 +6,7 @@
 
 struct gk_pinned {
     struct gk_object object;
-    struct gk_site site;
+    struct gk_device_context context;
     gkrt_pinned_info info;
     bool allocated, is_pinned;
 };

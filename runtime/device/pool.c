@@ -7,21 +7,21 @@
 
 enum { MOST_GPUS = 64 };
 
-struct spare {
-    struct spare *older;
-    struct gk_site site; /* keeps its context alive */
+struct block {
+    struct block *older;
+    struct gk_device_context context; /* keeps its context alive */
     const struct gk_backend *allocator;
     struct gk_memory memory;
 };
 
 static struct pool {
-    struct spare *newest;
+    struct block *newest;
     gkrt_pool_info info; /* all zeros until its first use */
 } pools[MOST_GPUS + 1];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* A child cannot give a GPU's memory, or pinned memory, back to the driver. */
-static void forget_spares(void)
+static void forget_cached(void)
 {
     pthread_mutex_init(&lock, NULL);
     for (struct pool *pool = pools; pool <= pools + MOST_GPUS; pool++) {
@@ -29,7 +29,7 @@ static void forget_spares(void)
         pool->info.cached_bytes = 0;
     }
 }
-GK_AT_FORK(NULL, NULL, forget_spares)
+GK_AT_FORK(NULL, NULL, forget_cached)
 
 static struct pool *lock_pool(int device)
 {
@@ -40,74 +40,75 @@ static struct pool *lock_pool(int device)
     return pool;
 }
 
-static int owner_of(const struct gk_site *site)
+static int owner_of(const struct gk_device_context *context)
 {
-    return site->backend->pinned ? site->device : GKRT_DEVICE_HOST;
+    return context->backend->pinned ? context->device : GKRT_DEVICE_HOST;
 }
 
 static void trim(int device, size_t keep)
 {
     struct pool *pool = lock_pool(device);
-    struct spare **link = &pool->newest;
+    struct block **link = &pool->newest;
     size_t kept = 0;
     keep = keep < pool->info.limit_bytes ? keep : pool->info.limit_bytes;
     for (; *link && (*link)->memory.allocated <= keep - kept; link = &(*link)->older)
         kept += (*link)->memory.allocated;
-    struct spare *spare = *link;
+    struct block *block = *link;
     *link = NULL;
     pool->info.cached_bytes = kept;
     pthread_mutex_unlock(&lock);
-    for (struct spare *older; spare; spare = older) {
-        older = spare->older;
-        GK_CLEAN_UP_AT(&spare->site, gk_release(spare->allocator, &spare->memory));
-        gk_close_site(&spare->site);
-        free(spare);
+    for (struct block *older; block; block = older) {
+        older = block->older;
+        GK_CLEAN_UP_IN(&block->context, gk_release(block->allocator, &block->memory));
+        gk_close_context(&block->context);
+        free(block);
     }
 }
 
 /* The lock is held. It wastes at most an eighth. */
-static struct spare *take_spare(struct pool *pool, const struct gk_site *site, uint64_t bytes,
-                                uint64_t alignment)
+static struct block *take_block(struct pool *pool, const struct gk_device_context *context,
+                                uint64_t bytes, uint64_t alignment)
 {
-    for (struct spare **link = &pool->newest, *spare; (spare = *link); link = &spare->older) {
-        const struct gk_memory *m = &spare->memory;
+    for (struct block **link = &pool->newest, *block; (block = *link); link = &block->older) {
+        const struct gk_memory *m = &block->memory;
         size_t room = m->allocated - (size_t)(m->start - (char *)m->allocation);
-        if (spare->allocator != site->backend || spare->site.context != site->context ||
+        if (block->allocator != context->backend || block->context.native != context->native ||
             (uintptr_t)m->start % alignment || room < bytes || room - bytes > bytes / 8)
             continue;
-        *link = spare->older;
+        *link = block->older;
         pool->info.cached_bytes -= m->allocated;
-        return spare;
+        return block;
     }
     return NULL;
 }
 
-gkrt_status gk_take_memory(const struct gk_site *site, uint64_t bytes, uint64_t alignment,
-                           struct gk_memory *memory)
+gkrt_status gk_pool_allocate(const struct gk_device_context *context, uint64_t bytes,
+                             uint64_t alignment, struct gk_memory *memory)
 {
     *memory = (struct gk_memory){0};
     if (bytes == 0)
         return GKRT_OK;
-    struct pool *pool = lock_pool(owner_of(site));
-    struct spare *spare = take_spare(pool, site, bytes, alignment);
-    bool has_spares = pool->newest;
-    ++*(spare ? &pool->info.hits : &pool->info.misses);
+    struct pool *pool = lock_pool(owner_of(context));
+    struct block *block = take_block(pool, context, bytes, alignment);
+    bool has_cached = pool->newest;
+    ++*(block ? &pool->info.hits : &pool->info.misses);
     pthread_mutex_unlock(&lock);
-    if (spare) {
-        *memory = spare->memory;
+    if (block) {
+        *memory = block->memory;
         memory->is_zeros = false;
-        gk_close_site(&spare->site);
-        free(spare);
+        gk_close_context(&block->context);
+        free(block);
     }
     while (!memory->allocation) {
-        gkrt_status status = GK_AT(site, gk_allocate(site->backend, bytes, alignment, memory));
-        if (status != GKRT_OK && (status != GKRT_NO_MEMORY || !has_spares))
+        gkrt_status status =
+            GK_IN(context, gk_allocate(context->backend, bytes, alignment, memory));
+        if (status != GKRT_OK && (status != GKRT_NO_MEMORY || !has_cached))
             return status;
         if (status != GKRT_OK)
-            trim(owner_of(site), 0);
-        has_spares = false;
+            trim(owner_of(context), 0);
+        has_cached = false;
     }
-    gkrt_pool_info *info = &lock_pool(owner_of(site))->info;
+    gkrt_pool_info *info = &lock_pool(owner_of(context))->info;
     info->used_bytes += memory->allocated;
     info->peak_bytes = info->used_bytes > info->peak_bytes ? info->used_bytes : info->peak_bytes;
     pthread_mutex_unlock(&lock);
@@ -115,29 +116,30 @@ gkrt_status gk_take_memory(const struct gk_site *site, uint64_t bytes, uint64_t 
 }
 
 /* A context of the caller's may be gone at any time, so its memory is not kept. */
-void gk_give_back(const struct gk_site *site, struct gk_memory *memory)
+void gk_pool_release(const struct gk_device_context *context, struct gk_memory *memory)
 {
     if (!memory->allocation)
         return;
-    struct pool *pool = lock_pool(owner_of(site));
+    struct pool *pool = lock_pool(owner_of(context));
     bool fits = memory->allocated <= pool->info.limit_bytes;
     pool->info.used_bytes -= memory->allocated;
     pthread_mutex_unlock(&lock);
     struct gk_message earlier = gk_keep_error();
-    struct spare *spare = fits && (site->retained || !site->context) ? malloc(sizeof *spare) : NULL;
-    if (!spare || gk_open_site(site->device, NULL, &spare->site) != GKRT_OK) {
+    struct block *block =
+        fits && (context->retained || !context->native) ? malloc(sizeof *block) : NULL;
+    if (!block || gk_open_context(context->device, NULL, &block->context) != GKRT_OK) {
         gk_restore_error(&earlier);
-        GK_CLEAN_UP_AT(site, gk_release(site->backend, memory));
-        free(spare);
+        GK_CLEAN_UP_IN(context, gk_release(context->backend, memory));
+        free(block);
         return;
     }
     pthread_mutex_lock(&lock);
-    *spare = (struct spare){pool->newest, spare->site, site->backend, *memory};
-    pool->newest = spare;
+    *block = (struct block){pool->newest, block->context, context->backend, *memory};
+    pool->newest = block;
     pool->info.cached_bytes += memory->allocated;
     pthread_mutex_unlock(&lock);
     *memory = (struct gk_memory){0};
-    trim(owner_of(site), SIZE_MAX);
+    trim(owner_of(context), SIZE_MAX);
 }
 
 gkrt_status gkrt_pool_describe(int device, gkrt_pool_info *info)

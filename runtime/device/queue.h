@@ -24,21 +24,21 @@ struct gk_failure {
 };
 
 /* A device whose default streams an own stream keeps its order with. */
-struct gk_partner {
-    struct gk_partner *next;
-    struct gk_site site;
+struct gk_default_link {
+    struct gk_default_link *next;
+    struct gk_device_context context;
     void *event;
     void *blocking_stream; /* on another device, made when it is first needed */
 };
 
 struct gk_stream {
     struct gk_object object;
-    struct gk_site site;
+    struct gk_device_context context;
     void *native;
     unsigned flags;
     bool wrapped;
-    struct gk_partner *partners; /* of an own stream on a GPU */
-    pthread_mutex_t issue_lock;  /* keeps the driver's order that of `jobs`; it is taken first */
+    struct gk_default_link *default_links; /* of an own stream on a GPU */
+    pthread_mutex_t issue_lock; /* keeps the driver's order that of `jobs`; it is taken first */
 
     struct gk_job_list jobs; /* those not yet reported */
     unsigned selections;
@@ -63,7 +63,7 @@ enum gk_job_state { GK_WAITING, GK_BEGUN, GK_OVER, GK_REPORTED };
 /* Pinned memory through which the host can cancel a job that the driver already has. The device
  * marks its arrival before it reads `is_cancelled`, and the host reads `state` after it has set
  * that, so the two always agree on whether the job runs. */
-enum gk_admission_state { GK_AWAITED, GK_ARRIVED, GK_ADMITTED, GK_TURNED_AWAY };
+enum gk_admission_state { GK_AWAITED, GK_ARRIVED, GK_ADMITTED, GK_REJECTED };
 struct gk_admission {
     _Atomic uint32_t is_cancelled, state;
 };
@@ -78,14 +78,14 @@ struct gk_job {
     void (*finish)(struct gk_job *job);
     struct gk_sequence *sequence;
     uint64_t number;                /* in the sequence */
-    uint32_t leeway;                /* how many of those before it there it may overlap */
+    uint32_t max_overlap;           /* how many of those before it there it may overlap */
     uint32_t progress;              /* on the host: the ops of its entry that are done */
     bool overlaps_next;             /* on CUDA: the next may begin before it ends */
     struct gk_admission *admission; /* on CUDA, `perform` sets it if the job can be cancelled */
 
     struct gk_stream *stream;
     bool capturing;
-    bool heeded; /* it has a handle or a callback */
+    bool is_observed; /* it has a handle or a callback */
     gkrt_callback *callback;
     void *user;
     struct gk_job **after; /* on the host: the marks of events */
@@ -95,7 +95,7 @@ struct gk_job {
     enum gk_job_state state;
     bool is_with_driver;
     /* A job that is cancelled there keeps its place in the queues, and is reported out of turn. */
-    enum { GK_STANDS, GK_REVOKED, GK_REVOKED_AND_REPORTED } revocation;
+    enum { GK_NOT_REVOKED, GK_REVOKED, GK_REVOKED_AND_REPORTED } revocation;
     uint64_t ticket;
     TAILQ_ENTRY(gk_job) in_stream, in_sequence;
     double enqueued_at, over_at, device_time;
@@ -106,16 +106,16 @@ struct gk_job {
 
 struct gk_event {
     struct gk_object object;
-    struct gk_site site;
+    struct gk_device_context context;
     void *native;
     unsigned flags;
     bool wrapped;
-    struct gk_job *mark; /* on the host: an empty job, for its latest record */
+    struct gk_job *marker; /* on the host: an empty job, for its latest record */
 };
 
 /* streams.c */
-/* A stream for an instance or a library. `context` may be NULL. */
-gkrt_status gk_open_own_stream(int device, void *context, unsigned flags,
+/* A stream for an instance or a library. `native_context` may be NULL. */
+gkrt_status gk_open_own_stream(int device, void *native_context, unsigned flags,
                                struct gk_stream **stream);
 /* Its unfinished jobs go on. NULL is allowed. */
 void gk_close_own_stream(struct gk_stream *stream);
@@ -134,9 +134,9 @@ void gk_catch_up_everywhere(void);
 /* default_streams.c. Work for which the caller names no stream goes on an own stream, and keeps its
  * order with CUDA's default streams as if it were on them. The last two do nothing to other
  * streams, and need the issue lock if threads share the stream. */
-/* `context` may be NULL. */
-gkrt_status gk_add_partner(struct gk_stream *stream, int device, void *context);
-void gk_free_partners(struct gk_stream *stream);
+/* `native_context` may be NULL. */
+gkrt_status gk_link_default_streams(struct gk_stream *stream, int device, void *native_context);
+void gk_free_default_links(struct gk_stream *stream);
 /* In the context. Nothing can be ordered with a stream that is being captured. */
 gkrt_status gk_refuse_default_capture(const struct gk_queues *queues);
 /* The stream waits for all that is on this thread's default streams now. */
@@ -155,7 +155,7 @@ void gk_abandon_job(struct gk_job *job);
 gkrt_status gk_submit(struct gk_stream *stream, struct gk_job *job, const gkrt_job_options *submit,
                       gkrt_job *handle);
 /* On CUDA: the job's stream waits for all before it in its sequence, but for the last few. */
-gkrt_status gk_follow_sequence(const struct gk_job *job, uint32_t leeway);
+gkrt_status gk_follow_sequence(const struct gk_job *job, uint32_t max_overlap);
 /* How many of its sequence's jobs before it are not over yet. */
 uint64_t gk_count_jobs_ahead(const struct gk_job *job);
 
@@ -172,7 +172,7 @@ bool gk_in_callback(void);
 /* The lock is held. */
 static inline bool gk_is_over(const struct gk_job *job)
 {
-    return job->state >= GK_OVER || job->revocation != GK_STANDS;
+    return job->state >= GK_OVER || job->revocation != GK_NOT_REVOKED;
 }
 void gk_describe_result(const struct gk_job *job, gkrt_job_info *result);
 
@@ -187,7 +187,7 @@ gkrt_status gk_await_job(struct gk_job *job, double timeout);
 gkrt_status gk_await_jobs(struct gk_stream *stream);
 gkrt_status gk_await_sequence(struct gk_sequence *sequence, bool callbacks_too);
 /* Until at most so many of its jobs are left. */
-gkrt_status gk_thin_sequence(struct gk_sequence *sequence, unsigned left);
+gkrt_status gk_throttle_sequence(struct gk_sequence *sequence, unsigned left);
 /* The worker learns a little late that the driver has finished a job. This waits until it has, so
  * that a caller who synchronised by other means finds the job over. */
 void gk_catch_up(struct gk_stream *stream, bool through_callbacks);

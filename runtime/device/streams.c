@@ -80,11 +80,12 @@ gkrt_status gk_choose_stream(gkrt_stream handle, struct gk_stream *own, struct g
 {
     if (!handle) {
         struct gk_stream *current = peek_at_current();
-        *stream = gk_retain(current && gk_same_site(&current->site, &own->site) ? current : own);
+        *stream =
+            gk_retain(current && gk_same_context(&current->context, &own->context) ? current : own);
         return GKRT_OK;
     }
     GK_TRY(gk_acquire(handle, GK_STREAM, stream));
-    if (gk_same_site(&(*stream)->site, &own->site))
+    if (gk_same_context(&(*stream)->context, &own->context))
         return GKRT_OK;
     gk_drop(*stream);
     return GK_FAIL(GKRT_BAD_ARGUMENT, "the stream belongs to another device or context");
@@ -94,28 +95,29 @@ static void destroy_stream(void *object)
 {
     struct gk_stream *stream = object;
     gk_stop_worker(stream);
-    gk_free_partners(stream);
+    gk_free_default_links(stream);
     if (stream->native && !stream->wrapped)
-        GK_CLEAN_UP_AT(&stream->site, stream->site.backend->queues->destroy_stream(stream->native));
-    gk_close_site(&stream->site);
+        GK_CLEAN_UP_IN(&stream->context,
+                       stream->context.backend->queues->destroy_stream(stream->native));
+    gk_close_context(&stream->context);
     pthread_cond_destroy(&stream->wake);
     pthread_cond_destroy(&stream->progress);
     pthread_mutex_destroy(&stream->issue_lock);
 }
 
-static gkrt_status furnish(struct gk_stream *stream, int device, void *context)
+static gkrt_status initialise(struct gk_stream *stream, int device, void *native_context)
 {
-    GK_TRY(gk_open_site(device, context, &stream->site));
-    const struct gk_queues *queues = stream->site.backend->queues;
+    GK_TRY(gk_open_context(device, native_context, &stream->context));
+    const struct gk_queues *queues = stream->context.backend->queues;
     if (queues && !stream->wrapped)
-        GK_TRY(GK_AT(&stream->site, queues->create_stream(stream->flags, &stream->native)));
+        GK_TRY(GK_IN(&stream->context, queues->create_stream(stream->flags, &stream->native)));
     if (queues && stream->object.kind == GK_OWN_STREAM)
-        GK_TRY(gk_add_partner(stream, device, context));
+        GK_TRY(gk_link_default_streams(stream, device, native_context));
     return gk_publish(stream);
 }
 
 /* `form` gives the kind, the flags and what is wrapped. */
-static gkrt_status open_stream(const struct gk_stream *form, int device, void *context,
+static gkrt_status open_stream(const struct gk_stream *form, int device, void *native_context,
                                struct gk_stream **made)
 {
     struct gk_stream *stream = gk_new_object(form->object.kind, sizeof *stream, destroy_stream);
@@ -128,7 +130,7 @@ static gkrt_status open_stream(const struct gk_stream *form, int device, void *c
     pthread_mutex_init(&stream->issue_lock, NULL);
     gk_init_condition(&stream->wake);
     gk_init_condition(&stream->progress);
-    gkrt_status status = furnish(stream, device, context);
+    gkrt_status status = initialise(stream, device, native_context);
     if (status == GKRT_OK)
         *made = stream;
     else
@@ -136,11 +138,11 @@ static gkrt_status open_stream(const struct gk_stream *form, int device, void *c
     return status;
 }
 
-static gkrt_status open_for_caller(const struct gk_stream *form, int device, void *context,
+static gkrt_status open_for_caller(const struct gk_stream *form, int device, void *native_context,
                                    gkrt_stream *handle)
 {
     struct gk_stream *stream;
-    GK_TRY(open_stream(form, device, context, &stream));
+    GK_TRY(open_stream(form, device, native_context, &stream));
     *handle = stream->object.handle;
     gk_drop(stream);
     return GKRT_OK;
@@ -158,21 +160,22 @@ gkrt_status gkrt_stream_create(int device, unsigned flags, gkrt_stream *handle)
 gkrt_status gkrt_stream_wrap(int device, void *native, gkrt_stream *handle)
 {
     const struct gk_backend *backend;
-    void *context = NULL;
+    void *native_context = NULL;
     GK_NEED(handle);
     *handle = 0;
     GK_TRY(gk_resolve_device(&device, &backend));
     if (!backend->queues)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "only a GPU's streams can be wrapped");
-    GK_TRY(backend->queues->find_context(native, &context));
+    GK_TRY(backend->queues->find_context(native, &native_context));
     struct gk_stream form = {.object.kind = GK_STREAM, .wrapped = true, .native = native};
-    return open_for_caller(&form, device, context, handle);
+    return open_for_caller(&form, device, native_context, handle);
 }
 
-gkrt_status gk_open_own_stream(int device, void *context, unsigned flags, struct gk_stream **stream)
+gkrt_status gk_open_own_stream(int device, void *native_context, unsigned flags,
+                               struct gk_stream **stream)
 {
     return open_stream(&(struct gk_stream){.object.kind = GK_OWN_STREAM, .flags = flags}, device,
-                       context, stream);
+                       native_context, stream);
 }
 
 void gk_close_own_stream(struct gk_stream *stream)
@@ -190,7 +193,7 @@ void gk_close_own_stream(struct gk_stream *stream)
 
 static gkrt_status finish_natively(const struct gk_stream *stream, bool wait)
 {
-    const struct gk_queues *queues = stream->site.backend->queues;
+    const struct gk_queues *queues = stream->context.backend->queues;
     bool capturing = false;
     if (stream->object.kind == GK_STREAM)
         GK_TRY(queues->is_capturing(stream->native, &capturing));
@@ -202,8 +205,8 @@ static gkrt_status finish_natively(const struct gk_stream *stream, bool wait)
 
 static gkrt_status query(struct gk_stream *stream)
 {
-    if (stream->site.backend->queues)
-        GK_TRY(GK_AT(&stream->site, finish_natively(stream, false)));
+    if (stream->context.backend->queues)
+        GK_TRY(GK_IN(&stream->context, finish_natively(stream, false)));
     gk_catch_up(stream, false);
     pthread_mutex_lock(&gk_queue_lock);
     bool idle = TAILQ_EMPTY(&stream->jobs);
@@ -224,12 +227,12 @@ gkrt_status gk_drain_stream(struct gk_stream *stream)
 {
     gkrt_status status = GKRT_OK;
     GK_TRY(gk_may_wait());
-    if (stream->site.backend->queues) {
+    if (stream->context.backend->queues) {
         pthread_mutex_lock(&stream->issue_lock);
         status = gk_follow_default_streams(stream);
         pthread_mutex_unlock(&stream->issue_lock);
         GK_TRY(status);
-        status = GK_AT(&stream->site, finish_natively(stream, true));
+        status = GK_IN(&stream->context, finish_natively(stream, true));
     }
     if (status == GKRT_BAD_ARGUMENT)
         return status;
@@ -253,7 +256,7 @@ static gkrt_status close_unless_busy(struct gk_stream *stream)
     /* The caller's own work on a wrapped stream is not this handle's business. */
     if (stream->native && !stream->wrapped) {
         gkrt_status status;
-        GK_KEEPING_ERROR(status = GK_AT(&stream->site, finish_natively(stream, false)));
+        GK_KEEPING_ERROR(status = GK_IN(&stream->context, finish_natively(stream, false)));
         if (status == GKRT_NOT_READY || status == GKRT_BAD_ARGUMENT)
             return GK_FAIL(GKRT_BUSY, "the stream is in use: it has unfinished work");
     }
@@ -289,8 +292,8 @@ gkrt_status gkrt_stream_describe(gkrt_stream handle, gkrt_stream_info *info)
     struct gk_stream *stream;
     GK_NEED_ROOM(info);
     GK_TRY(gk_find_stream(handle, &stream));
-    *info = (gkrt_stream_info){sizeof *info, stream->site.device, stream->flags, stream->native,
-                               stream->site.context};
+    *info = (gkrt_stream_info){sizeof *info, stream->context.device, stream->flags, stream->native,
+                               stream->context.native};
     gk_drop(stream);
     return GKRT_OK;
 }
@@ -310,14 +313,14 @@ void gk_catch_up_everywhere(void)
 
 gkrt_status gkrt_device_synchronize(int device)
 {
-    struct gk_site site;
+    struct gk_device_context context;
     GK_TRY(gk_may_wait());
-    GK_TRY(gk_open_site(device, NULL, &site));
+    GK_TRY(gk_open_context(device, NULL, &context));
     EACH_STREAM(stream)
-        if (stream->site.device == site.device)
+        if (stream->context.device == context.device)
             gk_await_jobs(stream);
-    const struct gk_queues *queues = site.backend->queues;
-    gkrt_status status = queues ? GK_AT(&site, queues->finish_context()) : GKRT_OK;
-    gk_close_site(&site);
+    const struct gk_queues *queues = context.backend->queues;
+    gkrt_status status = queues ? GK_IN(&context, queues->finish_context()) : GKRT_OK;
+    gk_close_context(&context);
     return status;
 }

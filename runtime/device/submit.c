@@ -5,7 +5,7 @@
 
 static void destroy_events(const struct gk_job *job)
 {
-    const struct gk_queues *queues = job->stream->site.backend->queues;
+    const struct gk_queues *queues = job->stream->context.backend->queues;
     if (job->start_event)
         queues->destroy_event(job->start_event);
     if (job->end_event)
@@ -19,7 +19,7 @@ static void destroy_job(void *object)
         gk_drop(job->after[--job->after_count]);
     free(job->after);
     if (job->start_event || job->end_event)
-        GK_CLEAN_UP_AT(&job->stream->site, destroy_events(job));
+        GK_CLEAN_UP_IN(&job->stream->context, destroy_events(job));
     gk_drop(job->stream);
 }
 
@@ -58,18 +58,18 @@ static gkrt_status check_open(struct gk_stream *stream)
 
 static gkrt_status follow_event(struct gk_job *job, gkrt_event handle)
 {
-    const struct gk_site *site = &job->stream->site;
+    const struct gk_device_context *context = &job->stream->context;
     struct gk_event *event;
     GK_TRY(gk_acquire(handle, GK_EVENT, &event));
     gkrt_status status = GKRT_OK;
-    if (event->site.backend != site->backend) {
+    if (event->context.backend != context->backend) {
         status = GK_FAIL(GKRT_BAD_ARGUMENT, "the host's and CUDA's streams and events do not mix");
-    } else if (site->backend->queues) {
-        status = site->backend->queues->await(job->stream->native, event->native);
+    } else if (context->backend->queues) {
+        status = context->backend->queues->await(job->stream->native, event->native);
     } else {
         pthread_mutex_lock(&gk_queue_lock);
-        if (event->mark)
-            job->after[job->after_count++] = gk_retain(event->mark);
+        if (event->marker)
+            job->after[job->after_count++] = gk_retain(event->marker);
         pthread_mutex_unlock(&gk_queue_lock);
     }
     gk_drop(event);
@@ -96,19 +96,19 @@ static gkrt_status queue_on_host(struct gk_job *job, const gkrt_job_options *sub
     return status;
 }
 
-gkrt_status gk_follow_sequence(const struct gk_job *job, uint32_t leeway)
+gkrt_status gk_follow_sequence(const struct gk_job *job, uint32_t max_overlap)
 {
     if (!job->sequence)
         return GKRT_OK;
     pthread_mutex_lock(&gk_queue_lock);
     struct gk_job *before = TAILQ_LAST(&job->sequence->jobs, gk_job_list);
     /* One that could not be issued has left nothing with the driver. */
-    while (before && (!before->is_with_driver || before->number + leeway >= job->number))
+    while (before && (!before->is_with_driver || before->number + max_overlap >= job->number))
         before = TAILQ_PREV(before, gk_job_list, in_sequence);
     before = before && before->stream != job->stream ? gk_retain(before) : NULL;
     pthread_mutex_unlock(&gk_queue_lock);
     gkrt_status status =
-        before ? job->stream->site.backend->queues->await(job->stream->native, before->end_event)
+        before ? job->stream->context.backend->queues->await(job->stream->native, before->end_event)
                : GKRT_OK;
     gk_drop(before);
     return status;
@@ -125,16 +125,16 @@ uint64_t gk_count_jobs_ahead(const struct gk_job *job)
 
 static gkrt_status issue(struct gk_job *job)
 {
-    const struct gk_queues *queues = job->stream->site.backend->queues;
+    const struct gk_queues *queues = job->stream->context.backend->queues;
     void *native = job->stream->native;
-    GK_TRY(queues->create_event(job->heeded ? 0 : GKRT_EVENT_UNTIMED, &job->end_event));
-    GK_TRY(gk_follow_sequence(job, job->leeway));
-    if (job->heeded) {
+    GK_TRY(queues->create_event(job->is_observed ? 0 : GKRT_EVENT_UNTIMED, &job->end_event));
+    GK_TRY(gk_follow_sequence(job, job->max_overlap));
+    if (job->is_observed) {
         GK_TRY(queues->create_event(0, &job->start_event));
         GK_TRY(queues->record(job->start_event, native));
     }
     gkrt_status status = job->perform(job);
-    if (status == GKRT_OK && job->leeway > 0)
+    if (status == GKRT_OK && job->max_overlap > 0)
         status = gk_follow_sequence(job, 0);
     if (status == GKRT_OK)
         status = queues->record(job->end_event, native);
@@ -143,7 +143,8 @@ static gkrt_status issue(struct gk_job *job)
         status = (job->overlaps_next ? gk_lead_legacy_streams
                                      : gk_lead_default_streams)(job->stream, job->end_event);
     /* Nothing will watch the part that was issued before a failure. */
-    return status == GKRT_OK ? GKRT_OK : gk_finish_after(status, job->stream->site.backend, native);
+    return status == GKRT_OK ? GKRT_OK
+                             : gk_finish_after(status, job->stream->context.backend, native);
 }
 
 /* The stream's issue lock is held. */
@@ -151,9 +152,9 @@ static gkrt_status give_to_driver(struct gk_job *job, const gkrt_job_options *su
 {
     struct gk_stream *stream = job->stream;
     if (stream->object.kind == GK_STREAM)
-        GK_TRY(stream->site.backend->queues->is_capturing(stream->native, &job->capturing));
+        GK_TRY(stream->context.backend->queues->is_capturing(stream->native, &job->capturing));
     if (job->capturing) {
-        if (job->heeded)
+        if (job->is_observed)
             return GK_FAIL(
                 GKRT_BAD_ARGUMENT,
                 "the stream is being captured, so the work can have no handle or callback");
@@ -185,10 +186,10 @@ static gkrt_status place_job(struct gk_job *job, const gkrt_job_options *submit)
     struct gk_stream *stream = job->stream;
     if (submit->after_count > 0 && !submit->after)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the events to wait for are a null pointer");
-    if (!stream->site.backend->queues)
+    if (!stream->context.backend->queues)
         return queue_on_host(job, submit);
     pthread_mutex_lock(&stream->issue_lock);
-    gkrt_status status = GK_AT(&stream->site, give_to_driver(job, submit));
+    gkrt_status status = GK_IN(&stream->context, give_to_driver(job, submit));
     pthread_mutex_unlock(&stream->issue_lock);
     return status;
 }
@@ -199,7 +200,7 @@ gkrt_status gk_submit(struct gk_stream *stream, struct gk_job *job, const gkrt_j
     job->stream = gk_retain(stream);
     job->callback = submit->callback;
     job->user = submit->user;
-    job->heeded = handle || submit->callback;
+    job->is_observed = handle || submit->callback;
     job->enqueued_at = gk_now();
     gkrt_status status = handle ? gk_publish(job) : GKRT_OK;
     if (status == GKRT_OK) {

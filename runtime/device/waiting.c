@@ -21,7 +21,7 @@ gkrt_status gk_may_wait(void)
 }
 
 /* The lock is held. The job's worker stops napping. */
-static void hurry(const struct gk_job *job)
+static void expedite(const struct gk_job *job)
 {
     if (job->ticket <= job->stream->awaited_ticket)
         return;
@@ -56,9 +56,9 @@ gkrt_status gk_await_job(struct gk_job *job, double timeout)
     gkrt_status status = GKRT_OK;
     pthread_mutex_lock(&gk_queue_lock);
     if (timeout != 0 && !gk_is_over(job))
-        hurry(job);
-    while (status == GKRT_OK && (job->revocation == GK_STANDS ? job->state != GK_REPORTED
-                                                              : job->revocation == GK_REVOKED))
+        expedite(job);
+    while (status == GKRT_OK && (job->revocation == GK_NOT_REVOKED ? job->state != GK_REPORTED
+                                                                   : job->revocation == GK_REVOKED))
         status = sleep_on(&job->stream->progress, deadline);
     pthread_mutex_unlock(&gk_queue_lock);
     return status;
@@ -71,7 +71,7 @@ static gkrt_status await_through(struct gk_stream *stream, const struct gk_job *
     pthread_mutex_lock(&gk_queue_lock);
     job = job ? job : TAILQ_LAST(&stream->jobs, gk_job_list);
     if (job)
-        hurry(job);
+        expedite(job);
     for (uint64_t last = job ? job->ticket : 0; status == GKRT_OK && !TAILQ_EMPTY(&stream->jobs) &&
                                                 TAILQ_FIRST(&stream->jobs)->ticket <= last;)
         status = sleep_on(&stream->progress, -1);
@@ -90,7 +90,7 @@ gkrt_status gk_await_sequence(struct gk_sequence *sequence, bool callbacks_too)
     pthread_mutex_lock(&gk_queue_lock);
     for (const struct gk_job *job = TAILQ_FIRST(&sequence->jobs); job;
          job = TAILQ_NEXT(job, in_sequence))
-        hurry(job);
+        expedite(job);
     while (status == GKRT_OK &&
            (callbacks_too ? sequence->unreported > 0 : !TAILQ_EMPTY(&sequence->jobs)))
         status = sleep_on(&sequence->progress, -1);
@@ -98,7 +98,7 @@ gkrt_status gk_await_sequence(struct gk_sequence *sequence, bool callbacks_too)
     return status;
 }
 
-gkrt_status gk_thin_sequence(struct gk_sequence *sequence, unsigned left)
+gkrt_status gk_throttle_sequence(struct gk_sequence *sequence, unsigned left)
 {
     gkrt_status status = GKRT_OK;
     pthread_mutex_lock(&gk_queue_lock);
@@ -111,16 +111,16 @@ gkrt_status gk_thin_sequence(struct gk_sequence *sequence, unsigned left)
 
 static bool has_ended(const struct gk_job *job)
 {
-    const struct gk_site *site = &job->stream->site;
+    const struct gk_device_context *context = &job->stream->context;
     gkrt_status status;
-    GK_KEEPING_ERROR(status =
-                         GK_AT(site, site->backend->queues->finish_event(job->end_event, false)));
+    GK_KEEPING_ERROR(
+        status = GK_IN(context, context->backend->queues->finish_event(job->end_event, false)));
     return status == GKRT_OK;
 }
 
 void gk_catch_up(struct gk_stream *stream, bool through_callbacks)
 {
-    bool on_host = !stream->site.backend->queues, going = !gk_in_callback();
+    bool on_host = !stream->context.backend->queues, going = !gk_in_callback();
     pthread_mutex_lock(&gk_queue_lock);
     for (uint64_t last = stream->tickets; going;) {
         struct gk_job *job = TAILQ_FIRST(&stream->jobs);

@@ -29,16 +29,16 @@ void gk_describe_result(const struct gk_job *job, gkrt_job_info *result)
     const struct gk_stream *stream = job->stream;
     double total = job->over_at - job->enqueued_at;
     /* The two come from different clocks. */
-    double on_device = job->revocation != GK_STANDS ? 0
-                       : job->device_time < total   ? job->device_time
-                                                    : total;
+    double on_device = job->revocation != GK_NOT_REVOKED ? 0
+                       : job->device_time < total        ? job->device_time
+                                                         : total;
     *result =
         (gkrt_job_info){.size = sizeof *result,
                         .status = job->outcome.status,
-                        .backend = stream->site.backend->identity,
+                        .backend = stream->context.backend->identity,
                         .message = job->outcome.message,
                         .stream = stream->object.kind == GK_STREAM ? stream->object.handle : 0,
-                        .device = stream->site.device,
+                        .device = stream->context.device,
                         .queue_time = total - on_device,
                         .device_time = on_device,
                         .total_time = total};
@@ -46,7 +46,7 @@ void gk_describe_result(const struct gk_job *job, gkrt_job_info *result)
 
 static void pass_failure_on(const struct gk_job *job, struct gk_failure *failure)
 {
-    if (job->heeded || failure->status != GKRT_OK || job->outcome.status == GKRT_OK)
+    if (job->is_observed || failure->status != GKRT_OK || job->outcome.status == GKRT_OK)
         return;
     *failure = job->outcome;
     failure->job = job->number;
@@ -76,8 +76,8 @@ static void announce_report(const struct gk_job *job)
 static void end_job(struct gk_job *job)
 {
     struct gk_sequence *sequence = job->sequence;
-    bool stands = job->revocation == GK_STANDS;
-    if (stands)
+    bool was_not_revoked = job->revocation == GK_NOT_REVOKED;
+    if (was_not_revoked)
         job->over_at = gk_now();
     job->state = GK_OVER;
     pass_failure_on(job, &job->stream->failure);
@@ -94,7 +94,7 @@ static void end_job(struct gk_job *job)
         gk_drop(job->after[--after_count]);
     if (job->finish)
         job->finish(job);
-    if (stands)
+    if (was_not_revoked)
         call_back(job);
     pthread_mutex_lock(&gk_queue_lock);
     job->state = GK_REPORTED;
@@ -102,11 +102,11 @@ static void end_job(struct gk_job *job)
 }
 
 /* The device answers within microseconds of arriving, unless a fault has stopped it for good. */
-static bool turn_away(struct gk_admission *admission)
+static bool reject(struct gk_admission *admission)
 {
-    static const double patience = 5e6;
+    static const double time_limit = 5e6;
     admission->is_cancelled = true;
-    for (double since = gk_now(); admission->state == GK_ARRIVED && gk_now() - since < patience;)
+    for (double since = gk_now(); admission->state == GK_ARRIVED && gk_now() - since < time_limit;)
         sched_yield();
     return admission->state != GK_ADMITTED;
 }
@@ -130,9 +130,9 @@ gkrt_status gk_cancel(struct gk_job *job)
     if (gk_is_over(job))
         return GK_FAIL(GKRT_BUSY, "the job is over");
     if (job->ticket == 0 ||
-        (stream->site.backend->queues && !(job->is_with_driver && job->admission)))
+        (stream->context.backend->queues && !(job->is_with_driver && job->admission)))
         return GK_FAIL(GKRT_BUSY, "the job has gone to the driver");
-    if (job->admission ? !turn_away(job->admission) : job->state != GK_WAITING)
+    if (job->admission ? !reject(job->admission) : job->state != GK_WAITING)
         return GK_FAIL(GKRT_BUSY, "the job has begun");
     gk_note_failure(&job->outcome, GKRT_CANCELLED, "the job was cancelled");
     if (job->admission) {
@@ -152,7 +152,8 @@ static bool may_begin(const struct gk_job *job)
     for (size_t i = 0; i < job->after_count; i++)
         if (job->after[i]->state != GK_REPORTED)
             return false;
-    return !job->sequence || TAILQ_FIRST(&job->sequence->jobs)->number + job->leeway >= job->number;
+    return !job->sequence ||
+           TAILQ_FIRST(&job->sequence->jobs)->number + job->max_overlap >= job->number;
 }
 
 void gk_note_progress(struct gk_job *job, uint32_t progress)
@@ -167,7 +168,7 @@ void gk_note_progress(struct gk_job *job, uint32_t progress)
  * often and briefly, and a sleep would cost more than that. */
 void gk_await_progress(const struct gk_job *job, uint32_t distance, uint32_t progress)
 {
-    static const double patience = 500;
+    static const double time_limit = 500;
     double since = gk_now();
     pthread_mutex_lock(&gk_queue_lock);
     const struct gk_job *other = TAILQ_FIRST(&job->sequence->jobs);
@@ -176,7 +177,7 @@ void gk_await_progress(const struct gk_job *job, uint32_t distance, uint32_t pro
             other = TAILQ_NEXT(other, in_sequence);
             continue;
         }
-        if (gk_now() - since < patience) {
+        if (gk_now() - since < time_limit) {
             pthread_mutex_unlock(&gk_queue_lock);
             sched_yield();
             pthread_mutex_lock(&gk_queue_lock);
@@ -194,7 +195,7 @@ static gkrt_status await_end(const struct gk_job *job)
 {
     static const double shortest_nap = 20, longest_nap = 2000;
     struct gk_stream *stream = job->stream;
-    const struct gk_queues *queues = stream->site.backend->queues;
+    const struct gk_queues *queues = stream->context.backend->queues;
     double began_at = gk_now();
     for (bool awaited = false;;) {
         gkrt_status status = queues->finish_event(job->end_event, awaited);
@@ -211,29 +212,29 @@ static gkrt_status await_end(const struct gk_job *job)
 
 static gkrt_status watch(struct gk_job *job)
 {
-    const struct gk_queues *queues = job->stream->site.backend->queues;
+    const struct gk_queues *queues = job->stream->context.backend->queues;
     GK_TRY(await_end(job));
     if (job->start_event)
         GK_TRY(queues->elapsed(job->start_event, job->end_event, &job->device_time));
     return job->conclude ? job->conclude(job) : GKRT_OK;
 }
 
-static gkrt_status see_through(struct gk_job *job)
+static gkrt_status complete(struct gk_job *job)
 {
-    const struct gk_site *site = &job->stream->site;
-    if (site->backend->queues) {
-        gkrt_status status = GK_AT(site, watch(job));
+    const struct gk_device_context *context = &job->stream->context;
+    if (context->backend->queues) {
+        gkrt_status status = GK_IN(context, watch(job));
         /* If it was the watching that failed, the work may be going on. */
         if (status != GKRT_OK)
-            GK_KEEPING_ERROR(
-                GK_CLEAN_UP_AT(site, site->backend->queues->finish_event(job->end_event, true)));
+            GK_KEEPING_ERROR(GK_CLEAN_UP_IN(
+                context, context->backend->queues->finish_event(job->end_event, true)));
         return status;
     }
     GK_USE_DEFAULT_FLOAT_MODE();
     double began_at = gk_now();
     gkrt_status status = job->perform ? job->perform(job) : GKRT_OK;
     job->device_time = gk_now() - began_at;
-    if (job->leeway > 0)
+    if (job->max_overlap > 0)
         gk_await_progress(job, 1, UINT32_MAX);
     return status;
 }
@@ -241,7 +242,7 @@ static gkrt_status see_through(struct gk_job *job)
 /* The lock is held on entry and on return. NULL once the stream is closed and empty. */
 static struct gk_job *take_job(struct gk_stream *stream)
 {
-    bool on_host = !stream->site.backend->queues;
+    bool on_host = !stream->context.backend->queues;
     for (;;) {
         struct gk_job *job = TAILQ_FIRST(&stream->jobs);
         if (job ? !on_host || may_begin(job) : stream->closed)
@@ -258,9 +259,9 @@ static void *serve(void *argument)
         job->state = GK_BEGUN;
         if (job->is_with_driver || job->outcome.status == GKRT_OK) {
             pthread_mutex_unlock(&gk_queue_lock);
-            gkrt_status status = see_through(job);
+            gkrt_status status = complete(job);
             pthread_mutex_lock(&gk_queue_lock);
-            if (status != GKRT_OK && job->revocation == GK_STANDS)
+            if (status != GKRT_OK && job->revocation == GK_NOT_REVOKED)
                 gk_note_failure(&job->outcome, status, gkrt_last_error());
         }
         end_job(job);

@@ -39,9 +39,9 @@ static gkrt_status describe(int device, gkrt_device_info *info)
     return GKRT_OK;
 }
 
-static gkrt_status enter(const struct gk_site *site)
+static gkrt_status enter(const struct gk_device_context *context)
 {
-    (void)site;
+    (void)context;
     return GKRT_OK;
 }
 
@@ -74,9 +74,9 @@ static void release(void *allocation, size_t bytes)
 
 /* The kernel reads both ends for us, so a GPU's address is an error and not a crash. Where it
  * refuses the call itself, the caller is trusted. */
-static gkrt_status reach(const struct gk_site *site, void **memory, size_t bytes)
+static gkrt_status reach(const struct gk_device_context *context, void **memory, size_t bytes)
 {
-    (void)site;
+    (void)context;
     char probed[2];
     uintptr_t last = (uintptr_t)*memory + bytes - 1;
     struct iovec to = {probed, 2}, ends[] = {{*memory, 1}, {(void *)last, 1}};

@@ -4,17 +4,17 @@
 
 #include "runtime/host/host.h"
 
-static gkrt_status load_kernel(struct gk_residence *residence, uint32_t index)
+static gkrt_status load_kernel(struct gk_loaded_module *module, uint32_t index)
 {
-    const gkrt_plan *plan = residence->plan;
+    const gkrt_plan *plan = module->plan;
     const struct gkp_kernel *kernel = &plan->kernels.at[index];
-    struct gk_host_kernel *loaded = (struct gk_host_kernel *)residence->code + index;
+    struct gk_host_kernel *loaded = (struct gk_host_kernel *)module->code + index;
     for (uint32_t i = kernel->bindings.first; i < gk_end(kernel->bindings); i++) {
         const struct gkp_binding *binding = &plan->bindings.at[i];
         if (plan->images.at[binding->image].kind == GKP_SHARED_OBJECT) {
-            GK_TRY(gk_resolve(residence, (struct gkp_entry_point){binding->image, binding->symbol},
+            GK_TRY(gk_resolve(module, (struct gkp_entry_point){binding->image, binding->symbol},
                               &loaded->function));
-            return gk_resolve(residence,
+            return gk_resolve(module,
                               (struct gkp_entry_point){binding->caller_image, binding->caller},
                               &loaded->caller);
         }
@@ -23,17 +23,17 @@ static gkrt_status load_kernel(struct gk_residence *residence, uint32_t index)
                    gk_string(plan, kernel->name));
 }
 
-gkrt_status gk_host_load(struct gk_residence *residence)
+gkrt_status gk_host_load(struct gk_loaded_module *module)
 {
-    const gkrt_plan *plan = residence->plan;
-    struct gk_host_kernel *kernels = residence->code =
+    const gkrt_plan *plan = module->plan;
+    struct gk_host_kernel *kernels = module->code =
         calloc(plan->kernels.count + 1, sizeof *kernels);
     if (!kernels)
         return GK_OUT_OF_MEMORY();
-    snprintf(residence->device_name, sizeof residence->device_name, "host");
-    GK_EACH_OP(op, plan, gk_ops_of(plan, residence->target))
+    snprintf(module->device_name, sizeof module->device_name, "host");
+    GK_EACH_OP(op, plan, gk_ops_of(plan, module->target))
         if (op->tag == GKP_KERNEL && !gk_calls_function(plan, op) && !kernels[op->kernel].caller &&
-            gk_stream_of(plan, residence->target, op)->place == residence->place)
-            GK_TRY(load_kernel(residence, op->kernel));
+            gk_stream_of(plan, module->target, op)->place == module->place)
+            GK_TRY(load_kernel(module, op->kernel));
     return GKRT_OK;
 }

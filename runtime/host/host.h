@@ -19,16 +19,16 @@ gkrt_status gk_call_function(void *function, const struct gk_signature *signatur
                              void *const *arguments);
 
 /* code.c */
-gkrt_status gk_host_load(struct gk_residence *residence);
+gkrt_status gk_host_load(struct gk_loaded_module *module);
 
-/* route.c */
+/* task_list.c */
 /* What fails here fails the run. */
 gkrt_status gk_call_op(const gkrt_instance *instance, const struct gkp_op *op, void **arguments);
 
 /* replay.c */
 gkrt_status gk_host_start(gkrt_instance *instance);
 void gk_host_stop(gkrt_instance *instance);
-gkrt_status gk_host_run(const struct gk_run *run, const struct gk_piece *piece);
+gkrt_status gk_host_run(const struct gk_run *run, const struct gk_partition *partition);
 gkrt_status gk_host_run_op(gkrt_instance *instance, const struct gkp_op *op, void **arguments);
 
 #endif

@@ -14,7 +14,7 @@
 #include <string.h>
 
 /* Microseconds. Spinning must outlast a wake-up, or two threads would take turns to sleep. */
-enum { SPIN_TIME = 100, TURN_TIME = 200 };
+enum { SPIN_TIME = 100, TIME_SLICE = 200 };
 
 /* A chain that is claimed or finished is parked on what never holds. */
 static const struct gk_condition always = {0, 0}, never = {0, UINT32_MAX};
@@ -25,87 +25,87 @@ struct chain {
     double work; /* in this run; the claimant's */
 };
 
-struct member {
-    struct gk_crew *crew;
+struct worker {
+    struct gk_thread_pool *pool;
     atomic_bool asleep; /* whoever clears it counts the member as a seeker */
     atomic_int cpu;     /* where it last looked for a chain, or -1 */
-    sem_t bell;
+    sem_t wakeup;
     pthread_t thread;
 };
 
-struct gk_crew {
+struct gk_thread_pool {
     gkrt_instance *instance;
-    const struct gk_route *route;
-    struct member *members; /* the first stands for the caller */
-    uint32_t chain_count, member_count, started;
+    const struct gk_task_list *list;
+    struct worker *workers; /* the first stands for the caller */
+    uint32_t chain_count, worker_count, started;
     atomic_bool stopping;
-    _Alignas(64) atomic_int seekers; /* awake, and without a chain */
+    _Alignas(64) atomic_int searching; /* awake, and without a chain */
     _Alignas(64) atomic_uint unfinished;
     struct chain chains[]; /* and one more, which counts ops for stages */
 };
 
-static bool holds(struct gk_crew *crew, struct gk_condition condition)
+static bool holds(struct gk_thread_pool *pool, struct gk_condition condition)
 {
     return condition.level != never.level &&
-           crew->chains[condition.chain].progress >= condition.level;
+           pool->chains[condition.chain].progress >= condition.level;
 }
 
-static struct gk_condition find_obstacle(struct gk_crew *crew, const struct gk_link *link)
+static struct gk_condition find_blocker(struct gk_thread_pool *pool, const struct gk_link *link)
 {
     for (uint32_t i = link->conditions.first; i < gk_end(link->conditions); i++)
-        if (!holds(crew, crew->route->conditions[i]))
-            return crew->route->conditions[i];
+        if (!holds(pool, pool->list->conditions[i]))
+            return pool->list->conditions[i];
     return always;
 }
 
 /* The one that is furthest behind, or NULL. */
-static struct chain *find_ready_chain(struct gk_crew *crew)
+static struct chain *find_ready_chain(struct gk_thread_pool *pool)
 {
     struct chain *found = NULL;
-    for (struct chain *chain = crew->chains; chain < crew->chains + crew->chain_count; chain++)
-        if (holds(crew, chain->parked) && (!found || chain->progress < found->progress))
+    for (struct chain *chain = pool->chains; chain < pool->chains + pool->chain_count; chain++)
+        if (holds(pool, chain->parked) && (!found || chain->progress < found->progress))
             found = chain;
     return found;
 }
 
 /* A late claim may get the chain as a later run parked it. Following it checks its waits anyway. */
-static bool claim(struct gk_crew *crew, struct chain *chain)
+static bool claim(struct gk_thread_pool *pool, struct chain *chain)
 {
     struct gk_condition parked = chain->parked;
-    return holds(crew, parked) && atomic_compare_exchange_strong(&chain->parked, &parked, never);
+    return holds(pool, parked) && atomic_compare_exchange_strong(&chain->parked, &parked, never);
 }
 
-static bool rouse(struct member *member)
+static bool mark_awake(struct worker *worker)
 {
-    if (!member->asleep || !atomic_exchange(&member->asleep, false))
+    if (!worker->asleep || !atomic_exchange(&worker->asleep, false))
         return false;
-    member->crew->seekers++;
+    worker->pool->searching++;
     return true;
 }
 
-static void wake(struct member *member)
+static void wake(struct worker *worker)
 {
-    if (rouse(member))
-        sem_post(&member->bell);
+    if (mark_awake(worker))
+        sem_post(&worker->wakeup);
 }
 
 /* Wakes a sleeper for each ready chain, unless there is a seeker: that calls this in turn when it
  * has claimed one. Returns the time that waking took. */
-static double call_for_help(struct gk_crew *crew)
+static double wake_idle_workers(struct gk_thread_pool *pool)
 {
     double spent = 0;
     uint32_t chain = 0;
-    if (crew->seekers > 0)
+    if (pool->searching > 0)
         return 0;
-    for (uint32_t i = 0; i < crew->member_count; i++) {
-        if (!crew->members[i].asleep)
+    for (uint32_t i = 0; i < pool->worker_count; i++) {
+        if (!pool->workers[i].asleep)
             continue;
-        while (chain < crew->chain_count && !holds(crew, crew->chains[chain].parked))
+        while (chain < pool->chain_count && !holds(pool, pool->chains[chain].parked))
             chain++;
-        if (chain++ == crew->chain_count)
+        if (chain++ == pool->chain_count)
             break;
         double start = gk_now();
-        wake(&crew->members[i]);
+        wake(&pool->workers[i]);
         spent += gk_now() - start;
     }
     return spent;
@@ -113,53 +113,53 @@ static double call_for_help(struct gk_crew *crew)
 
 /* Gives the chain up at the end. Returns whether that was only to let others have a turn, without
  * which the chains that found no thread would all be left for last. */
-static bool follow(struct gk_crew *crew, struct chain *chain)
+static bool follow(struct gk_thread_pool *pool, struct chain *chain)
 {
-    const struct gk_route *route = crew->route;
-    bool careful = gk_needs_care(crew->instance, route);
-    bool staged = crew->instance->replay == GKRT_REPLAY_STAGES;
-    bool crowded = route->used_chains > crew->member_count, turn_is_over = false;
-    struct gk_condition obstacle = always;
+    const struct gk_task_list *list = pool->list;
+    bool is_slow = gk_needs_slow_path(pool->instance, list);
+    bool staged = pool->instance->replay == GKRT_REPLAY_STAGES;
+    bool is_oversubscribed = list->used_chains > pool->worker_count, slice_is_over = false;
+    struct gk_condition blocker = always;
     uint32_t position = chain->progress;
     double start = gk_now();
-    while (position < route->length && !turn_is_over) {
-        const struct gk_link *link = &route->links[position];
-        obstacle = find_obstacle(crew, link);
-        if (obstacle.level > 0)
+    while (position < list->length && !slice_is_over) {
+        const struct gk_link *link = &list->links[position];
+        blocker = find_blocker(pool, link);
+        if (blocker.level > 0)
             break;
-        gk_take_step(crew->instance, route, position, careful);
+        gk_take_step(pool->instance, list, position, is_slow);
         position = link->next;
         if (link->awaited) {
             if (staged)
-                crew->chains[crew->chain_count].progress++;
+                pool->chains[pool->chain_count].progress++;
             else
                 chain->progress = position;
-            start += call_for_help(crew);
+            start += wake_idle_workers(pool);
         }
-        turn_is_over = crowded && gk_now() - start > TURN_TIME;
+        slice_is_over = is_oversubscribed && gk_now() - start > TIME_SLICE;
     }
     chain->work += gk_now() - start;
     atomic_store_explicit(&chain->progress, position, memory_order_release);
-    if (position < route->length)
-        chain->parked = obstacle;
-    else if (--crew->unfinished == 0)
-        wake(&crew->members[0]);
-    return turn_is_over;
+    if (position < list->length)
+        chain->parked = blocker;
+    else if (--pool->unfinished == 0)
+        wake(&pool->workers[0]);
+    return slice_is_over;
 }
 
-static bool may_leave(const struct member *member)
+static bool may_leave(const struct worker *worker)
 {
-    struct gk_crew *crew = member->crew;
-    return member == crew->members ? crew->unfinished == 0 : crew->stopping;
+    struct gk_thread_pool *pool = worker->pool;
+    return worker == pool->workers ? pool->unfinished == 0 : pool->stopping;
 }
 
-static void fall_asleep(struct member *member)
+static void fall_asleep(struct worker *worker)
 {
-    member->asleep = true;
-    member->crew->seekers--;
-    if ((may_leave(member) || find_ready_chain(member->crew)) && rouse(member))
+    worker->asleep = true;
+    worker->pool->searching--;
+    if ((may_leave(worker) || find_ready_chain(worker->pool)) && mark_awake(worker))
         return;
-    while (sem_wait(&member->bell) != 0)
+    while (sem_wait(&worker->wakeup) != 0)
         continue;
 }
 
@@ -173,38 +173,38 @@ static void relax(void)
 }
 
 /* Spinning there would only keep that thread from the work that is awaited. */
-static bool shares_cpu(const struct member *member)
+static bool shares_cpu(const struct worker *worker)
 {
-    const struct gk_crew *crew = member->crew;
-    for (const struct member *other = crew->members; other < crew->members + crew->member_count;
+    const struct gk_thread_pool *pool = worker->pool;
+    for (const struct worker *other = pool->workers; other < pool->workers + pool->worker_count;
          other++)
-        if (other != member && !other->asleep && other->cpu >= 0 && other->cpu == member->cpu)
+        if (other != worker && !other->asleep && other->cpu >= 0 && other->cpu == worker->cpu)
             return true;
     return false;
 }
 
-static void note_cpu(struct member *member)
+static void note_cpu(struct worker *worker)
 {
     int cpu = sched_getcpu();
-    if (member->cpu != cpu)
-        member->cpu = cpu;
+    if (worker->cpu != cpu)
+        worker->cpu = cpu;
 }
 
 /* Claims a chain, for choice the one whose data this core has; NULL when it is time to leave. */
-static struct chain *seek(struct member *member, struct chain *favourite)
+static struct chain *seek(struct worker *worker, struct chain *preferred)
 {
-    struct gk_crew *crew = member->crew;
-    for (double deadline = 0; !may_leave(member); relax()) {
-        note_cpu(member);
-        if (favourite && claim(crew, favourite))
-            return favourite;
-        struct chain *chain = find_ready_chain(crew);
-        if (chain && claim(crew, chain))
+    struct gk_thread_pool *pool = worker->pool;
+    for (double deadline = 0; !may_leave(worker); relax()) {
+        note_cpu(worker);
+        if (preferred && claim(pool, preferred))
+            return preferred;
+        struct chain *chain = find_ready_chain(pool);
+        if (chain && claim(pool, chain))
             return chain;
         if (deadline == 0) {
-            deadline = gk_now() + (shares_cpu(member) ? 0 : SPIN_TIME);
+            deadline = gk_now() + (shares_cpu(worker) ? 0 : SPIN_TIME);
         } else if (gk_now() > deadline) {
-            fall_asleep(member);
+            fall_asleep(worker);
             deadline = 0;
         }
     }
@@ -213,83 +213,85 @@ static struct chain *seek(struct member *member, struct chain *favourite)
 
 static void *serve(void *argument)
 {
-    struct member *member = argument;
-    struct gk_crew *crew = member->crew;
+    struct worker *worker = argument;
+    struct gk_thread_pool *pool = worker->pool;
     for (struct chain *chain = NULL;;) {
-        crew->seekers++;
-        chain = seek(member, chain);
-        crew->seekers--;
+        pool->searching++;
+        chain = seek(worker, chain);
+        pool->searching--;
         if (!chain)
             return NULL;
-        call_for_help(crew);
-        if (follow(crew, chain))
+        wake_idle_workers(pool);
+        if (follow(pool, chain))
             chain = NULL;
     }
 }
 
-double gk_share_route(struct gk_crew *crew, const struct gk_route *route, uint32_t from)
+double gk_run_in_parallel(struct gk_thread_pool *pool, const struct gk_task_list *list,
+                          uint32_t from)
 {
     uint32_t unfinished = 0;
-    crew->route = route;
-    for (uint32_t i = 0; i < crew->chain_count; i++) {
-        uint32_t position = route->starts[i];
+    pool->list = list;
+    for (uint32_t i = 0; i < pool->chain_count; i++) {
+        uint32_t position = list->starts[i];
         while (position < from)
-            position = route->links[position].next;
-        atomic_store_explicit(&crew->chains[i].progress, position, memory_order_relaxed);
-        crew->chains[i].work = 0;
-        unfinished += position < route->length;
+            position = list->links[position].next;
+        atomic_store_explicit(&pool->chains[i].progress, position, memory_order_relaxed);
+        pool->chains[i].work = 0;
+        unfinished += position < list->length;
     }
-    crew->chains[crew->chain_count].progress = from;
-    crew->unfinished = unfinished;
-    for (struct chain *chain = crew->chains; chain < crew->chains + crew->chain_count; chain++)
-        if (chain->progress < route->length)
-            chain->parked = find_obstacle(crew, &route->links[chain->progress]);
-    serve(&crew->members[0]);
+    pool->chains[pool->chain_count].progress = from;
+    pool->unfinished = unfinished;
+    for (struct chain *chain = pool->chains; chain < pool->chains + pool->chain_count; chain++)
+        if (chain->progress < list->length)
+            chain->parked = find_blocker(pool, &list->links[chain->progress]);
+    serve(&pool->workers[0]);
     double work = 0;
-    for (uint32_t i = 0; i < crew->chain_count; i++)
-        work += crew->chains[i].work;
+    for (uint32_t i = 0; i < pool->chain_count; i++)
+        work += pool->chains[i].work;
     return work;
 }
 
-gkrt_status gk_start_crew(gkrt_instance *instance, uint32_t threads, struct gk_crew **made)
+gkrt_status gk_start_threads(gkrt_instance *instance, uint32_t threads,
+                             struct gk_thread_pool **made)
 {
     uint32_t chains = instance->target->streams.count;
-    size_t size = sizeof(struct gk_crew) + (chains + 1) * sizeof(struct chain);
-    struct gk_crew *crew = *made = aligned_alloc(_Alignof(struct gk_crew), size);
-    if (!crew)
+    size_t size = sizeof(struct gk_thread_pool) + (chains + 1) * sizeof(struct chain);
+    struct gk_thread_pool *pool = *made = aligned_alloc(_Alignof(struct gk_thread_pool), size);
+    if (!pool)
         return GK_OUT_OF_MEMORY();
-    memset(crew, 0, size);
-    crew->members = calloc(threads, sizeof *crew->members);
-    if (!crew->members)
+    memset(pool, 0, size);
+    pool->workers = calloc(threads, sizeof *pool->workers);
+    if (!pool->workers)
         return GK_OUT_OF_MEMORY();
-    crew->instance = instance;
-    crew->chain_count = chains;
-    crew->member_count = threads;
+    pool->instance = instance;
+    pool->chain_count = chains;
+    pool->worker_count = threads;
     for (uint32_t i = 0; i < chains; i++)
-        crew->chains[i].parked = never;
+        pool->chains[i].parked = never;
     for (uint32_t i = 0; i < threads; i++) {
-        crew->members[i].crew = crew;
-        crew->members[i].cpu = -1;
-        sem_init(&crew->members[i].bell, 0, 0);
+        pool->workers[i].pool = pool;
+        pool->workers[i].cpu = -1;
+        sem_init(&pool->workers[i].wakeup, 0, 0);
     }
-    for (; crew->started + 1 < threads; crew->started++) {
-        struct member *member = &crew->members[crew->started + 1];
-        GK_TRY(gk_start_thread(&member->thread, serve, member));
+    for (; pool->started + 1 < threads; pool->started++) {
+        struct worker *worker = &pool->workers[pool->started + 1];
+        GK_TRY(gk_start_thread(&worker->thread, serve, worker));
     }
     return GKRT_OK;
 }
 
-void gk_stop_crew(struct gk_crew *crew)
+void gk_stop_threads(struct gk_thread_pool *pool)
 {
-    if (!crew)
+    if (!pool)
         return;
-    crew->stopping = true;
-    for (uint32_t i = 1; i <= crew->started; i++)
-        wake(&crew->members[i]);
-    for (uint32_t i = 1; i <= crew->started; i++)
-        pthread_join(crew->members[i].thread, NULL);
-    for (uint32_t i = 0; i < crew->member_count; i++)
-        sem_destroy(&crew->members[i].bell);
-    free(crew->members);
-    free(crew);
+    pool->stopping = true;
+    for (uint32_t i = 1; i <= pool->started; i++)
+        wake(&pool->workers[i]);
+    for (uint32_t i = 1; i <= pool->started; i++)
+        pthread_join(pool->workers[i].thread, NULL);
+    for (uint32_t i = 0; i < pool->worker_count; i++)
+        sem_destroy(&pool->workers[i].wakeup);
+    free(pool->workers);
+    free(pool);
 }

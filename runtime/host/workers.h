@@ -2,15 +2,17 @@
 #ifndef GK_WORKERS_H
 #define GK_WORKERS_H
 
-#include "runtime/host/route.h"
+#include "runtime/host/task_list.h"
 
-struct gk_crew;
+struct gk_thread_pool;
 
 /* `threads` includes the caller's. Stopping also undoes a failure, and NULL is allowed. */
-gkrt_status gk_start_crew(gkrt_instance *instance, uint32_t threads, struct gk_crew **made);
-void gk_stop_crew(struct gk_crew *crew);
+gkrt_status gk_start_threads(gkrt_instance *instance, uint32_t threads,
+                             struct gk_thread_pool **made);
+void gk_stop_threads(struct gk_thread_pool *pool);
 /* Runs the route from a position to its end. Returns the microseconds that all threads together
  * spent in its ops. */
-double gk_share_route(struct gk_crew *crew, const struct gk_route *route, uint32_t from);
+double gk_run_in_parallel(struct gk_thread_pool *pool, const struct gk_task_list *list,
+                          uint32_t from);
 
 #endif

@@ -45,31 +45,31 @@ static const char *find_launch(struct valuation v, const struct gkp_launch *plan
 }
 
 /* The first of the shifts that place an argument's view, or GKP_NONE. */
-static uint32_t first_shift(const gkrt_plan *plan, uint32_t argument)
+static uint32_t first_offset(const gkrt_plan *plan, uint32_t argument)
 {
     const struct gkp_argument *a = &plan->arguments.at[argument];
     return a->is_tensor ? plan->accesses.at[a->index].shift : GKP_NONE;
 }
 
-#define EACH_SHIFT(s, plan, argument) \
-    for (uint32_t s = first_shift(plan, argument); s != GKP_NONE; s = (plan)->shifts.at[s].next)
+#define EACH_DYNAMIC_OFFSET(s, plan, argument) \
+    for (uint32_t s = first_offset(plan, argument); s != GKP_NONE; s = (plan)->shifts.at[s].next)
 
-static bool is_within(struct gk_number n, const struct gkp_shift *shift)
+static bool is_within(struct gk_number n, const struct gkp_shift *offset)
 {
-    return n.kind == GK_INTEGER && n.integer >= 0 && (uint64_t)n.integer <= shift->most;
+    return n.kind == GK_INTEGER && n.integer >= 0 && (uint64_t)n.integer <= offset->most;
 }
 
-static gkrt_status check_shifts(const gkrt_plan *plan, struct valuation v, const struct gkp_op *op,
-                                uint32_t argument, gkrt_status malformed)
+static gkrt_status check_offsets(const gkrt_plan *plan, struct valuation v, const struct gkp_op *op,
+                                 uint32_t argument, gkrt_status malformed)
 {
-    EACH_SHIFT(s, plan, argument) {
-        const struct gkp_shift *shift = &plan->shifts.at[s];
-        struct gk_number n = v.values[shift->expression];
-        if (is_within(n, shift))
+    EACH_DYNAMIC_OFFSET(s, plan, argument) {
+        const struct gkp_shift *offset = &plan->shifts.at[s];
+        struct gk_number n = v.values[offset->expression];
+        if (is_within(n, offset))
             continue;
         if (n.kind == GK_INTEGER)
             gk_set_error("it starts at %lld, and must start from 0 to %llu", (long long)n.integer,
-                         (unsigned long long)shift->most);
+                         (unsigned long long)offset->most);
         else
             gk_set_error("%s", n.kind == GK_FAULT ? n.fault : "its start is no integer");
         uint32_t buffer = plan->accesses.at[plan->arguments.at[argument].index].buffer;
@@ -97,7 +97,7 @@ gkrt_status gk_check_op(const gkrt_instance *instance, struct valuation v, const
         const char *fault = argument->is_tensor ? NULL : find_value(plan, v, argument, &slot);
         if (!fault && op->tag == GKP_LOOP && i == GKP_COUNT_ARGUMENT && !argument->is_tensor)
             fault = count_fault(plan, op, slot.count);
-        GK_TRY(check_shifts(plan, v, op, op->arguments.first + i, malformed));
+        GK_TRY(check_offsets(plan, v, op, op->arguments.first + i, malformed));
         if (!fault)
             continue;
         const char *what = op->tag == GKP_LOOP ? "its count" : "its value";
@@ -168,7 +168,7 @@ static void bind_address(gkrt_instance *instance, uint32_t argument)
     char *base = find_buffer(instance, buffer);
     uint64_t offset = plan->accesses.at[plan->arguments.at[argument].index].offset;
     /* No op runs with a shift that is out of range. */
-    EACH_SHIFT(s, plan, argument) {
+    EACH_DYNAMIC_OFFSET(s, plan, argument) {
         struct gk_number n = instance->values[plan->shifts.at[s].expression];
         if (is_within(n, &plan->shifts.at[s]))
             offset += (uint64_t)n.integer * plan->shifts.at[s].stride;
@@ -211,7 +211,7 @@ static bool bind_values(gkrt_instance *instance, const struct gkp_op *op, bool i
         if (!plan->arguments.at[i].is_tensor && !find_value(plan, v, &plan->arguments.at[i], &slot))
             changed |= replace(&instance->slots[i], &slot, sizeof slot);
     for (uint32_t i = op->arguments.first; i < gk_end(op->arguments); i++)
-        if (first_shift(plan, i) != GKP_NONE) {
+        if (first_offset(plan, i) != GKP_NONE) {
             void *before = instance->slots[i].address;
             bind_address(instance, i);
             changed |= instance->slots[i].address != before;
@@ -246,8 +246,8 @@ void gk_take_settings(gkrt_instance *instance, struct gk_settings settings)
         union gk_slot given = settings.tensors[i];
         bool is_scalar = plan->tensors.at[i].kind == GKRT_KIND_SCALAR;
         if (!is_scalar && given.is_staged) {
-            const struct gk_stage *stage = &instance->stages[i];
-            given.address = stage->device.start ? stage->device.start : stage->pinned.start;
+            const struct gk_staging_buffers *buffers = &instance->staging_buffers[i];
+            given.address = buffers->device.start ? buffers->device.start : buffers->pinned.start;
         }
         if (!replace(&instance->applied.tensors[i], &given, sizeof given))
             continue;
@@ -279,7 +279,7 @@ static unsigned find_dependence(const gkrt_plan *plan, const struct gkp_op *op)
     for (uint32_t i = op->arguments.first; i < gk_end(op->arguments); i++) {
         if (!plan->arguments.at[i].is_tensor)
             found |= dependence_of(plan, plan->arguments.at[i].index);
-        EACH_SHIFT(s, plan, i)
+        EACH_DYNAMIC_OFFSET(s, plan, i)
             found |= dependence_of(plan, plan->shifts.at[s].expression);
     }
     for (int i = 0; op->launch != GKP_NONE && i < GKP_LAUNCH_FIELDS; i++)

@@ -44,7 +44,8 @@ static gkrt_status reach_memory(gkrt_instance *instance, struct binding *binding
 {
     const struct gkp_tensor *tensor = &instance->plan->tensors.at[binding->index];
     uint32_t place = gk_home_of(instance, binding->index)->place;
-    const struct gk_site *site = &instance->places[place < GKP_ON_HOST ? place : 0].site;
+    const struct gk_device_context *context =
+        &instance->places[place < GKP_ON_HOST ? place : 0].context;
     void *memory = binding->slot.address;
     gkrt_memory_kind kind = place == GKP_ON_HOST || gk_hold_pinned(instance, memory, tensor->size)
                                 ? instance->backend->kind_of(memory)
@@ -52,12 +53,12 @@ static gkrt_status reach_memory(gkrt_instance *instance, struct binding *binding
     if (place >= GKP_ON_HOST && kind >= GKRT_MEMORY_DEVICE)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "its home is on the host, and that is a GPU's memory");
     if (kind != GKRT_MEMORY_PAGEABLE || (place != GKP_ON_HOST && tensor->kind == GKRT_KIND_CONST))
-        return GK_AT(
-            site, site->backend->reach(site, place < GKP_ON_HOST ? &binding->slot.address : &memory,
-                                       tensor->size));
+        return GK_IN(context, context->backend->reach(
+                                  context, place < GKP_ON_HOST ? &binding->slot.address : &memory,
+                                  tensor->size));
     GK_TRY(gk_host_backend.reach(NULL, &memory, tensor->size));
     binding->slot.is_staged = instance->backend->queues && place != GKP_ON_HOST;
-    return binding->slot.is_staged ? gk_prepare_stage(instance, binding->index) : GKRT_OK;
+    return binding->slot.is_staged ? gk_prepare_staging(instance, binding->index) : GKRT_OK;
 }
 
 static gkrt_status check_memory(gkrt_instance *instance, struct binding *binding, size_t bytes)
@@ -69,7 +70,7 @@ static gkrt_status check_memory(gkrt_instance *instance, struct binding *binding
     if ((uintptr_t)binding->slot.address % tensor->alignment)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the memory is not aligned to %llu bytes",
                        (unsigned long long)tensor->alignment);
-    return GK_AT(&instance->residence->site, reach_memory(instance, binding));
+    return GK_IN(&instance->module->context, reach_memory(instance, binding));
 }
 
 static gkrt_status check_binding(gkrt_instance *instance, const char *name, void *memory,

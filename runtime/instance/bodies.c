@@ -75,7 +75,7 @@ static gkrt_status enter(const struct gk_run *run, uint32_t block, bool is_idle)
         report_changes(instance, &state->changed);
     for (uint32_t i = 0; i < state->owners.count; i++) {
         const struct gkp_op *op = &plan->ops.at[state->owners.ops[i]];
-        for (int side = 0; side < 2 && !gk_is_cut(instance, run->in_graph, op); side++)
+        for (int side = 0; side < 2 && !gk_is_host_driven(instance, run->in_graph, op); side++)
             if (gk_body_of(plan, op, side) != GKP_NONE)
                 GK_TRY(enter(run, gk_body_of(plan, op, side),
                              is_idle || !may_enter(plan, gk_applied(instance), op, side)));

@@ -41,7 +41,7 @@ static gkrt_status map_weights(const gkrt_instance *instance, uint32_t name,
                  : GKRT_OK;
 }
 
-static gkrt_status find_external(gkrt_instance *instance, struct gk_residence *r,
+static gkrt_status find_external(gkrt_instance *instance, struct gk_loaded_module *r,
                                  const struct gkp_tensor *tensor, const unsigned char **value)
 {
     const struct gkp_external *all = instance->plan->externals.at, *own = &all[tensor->data];
@@ -59,13 +59,13 @@ static gkrt_status find_external(gkrt_instance *instance, struct gk_residence *r
 }
 
 /* The tensor of a buffer that is at the residence's place, or GKP_NONE. */
-static uint32_t tensor_at(const struct gk_residence *r, uint32_t buffer)
+static uint32_t tensor_at(const struct gk_loaded_module *r, uint32_t buffer)
 {
     return r->plan->buffers.at[buffer].place == r->place ? r->plan->buffers.at[buffer].tensor
                                                          : GKP_NONE;
 }
 
-gkrt_status gk_find_constants(gkrt_instance *instance, struct gk_residence *r)
+gkrt_status gk_find_constants(gkrt_instance *instance, struct gk_loaded_module *r)
 {
     const gkrt_plan *plan = instance->plan;
     /* An instance that failed to load them, perhaps from another folder, may not have left yet. */
@@ -91,22 +91,22 @@ gkrt_status gk_find_constants(gkrt_instance *instance, struct gk_residence *r)
     return GKRT_OK;
 }
 
-bool gk_is_used_in_place(const struct gk_residence *r, size_t index)
+bool gk_is_used_in_place(const struct gk_loaded_module *r, size_t index)
 {
     const struct gkp_tensor *tensor = &r->plan->tensors.at[index];
     const unsigned char *value = r->values[index];
-    return r->site.backend->identity == GKRT_BACKEND_HOST && value &&
+    return r->context.backend->identity == GKRT_BACKEND_HOST && value &&
            tensor->size >= GKP_LARGE_CONSTANT && (uintptr_t)value % tensor->alignment == 0;
 }
 
-static void unmap_files(struct gk_residence *r)
+static void unmap_files(struct gk_loaded_module *r)
 {
     for (size_t i = 0; r->files && i < r->plan->externals.count; i++)
         gk_unmap(&r->files[i]);
 }
 
 /* Each is uploaded straight after it is hashed, so a file larger than memory is still read once. */
-gkrt_status gk_load_constants(gkrt_instance *instance, struct gk_residence *r)
+gkrt_status gk_load_constants(gkrt_instance *instance, struct gk_loaded_module *r)
 {
     const gkrt_plan *plan = instance->plan;
     bool keeps_files = false;
@@ -137,9 +137,9 @@ gkrt_status gk_load_constants(gkrt_instance *instance, struct gk_residence *r)
     return GKRT_OK;
 }
 
-void gk_release_constants(struct gk_residence *r)
+void gk_release_constants(struct gk_loaded_module *r)
 {
-    gk_give_back(&r->site, &r->constants);
+    gk_pool_release(&r->context, &r->constants);
     unmap_files(r);
     free(r->files);
     free(r->values);

@@ -71,7 +71,7 @@ static gkrt_status interpret(const struct gk_run *run, const struct gkp_op *op)
             GK_TRY(run->visit(run->context, op));
         if (op->tag == GKP_CHECK)
             return holds ? GKRT_OK : gk_fail_check(instance->plan, op, &element);
-        return gk_play_block(run, holds ? control->body : control->otherwise);
+        return gk_execute_block(run, holds ? control->body : control->otherwise);
     }
     for (int64_t pass = 0; pass < count; pass++) {
         GK_TRY(fetch_test(run, op, &element));
@@ -79,20 +79,20 @@ static gkrt_status interpret(const struct gk_run *run, const struct gkp_op *op)
             break;
         if (control->variable != GKP_NONE)
             gk_set_index(instance, control, pass);
-        GK_TRY(gk_play_block(run, control->body));
+        GK_TRY(gk_execute_block(run, control->body));
     }
     return GKRT_OK;
 }
 
-static gkrt_status play_work(const struct gk_run *run, const struct gk_piece *piece)
+static gkrt_status execute_work(const struct gk_run *run, const struct gk_partition *partition)
 {
     gkrt_instance *instance = run->instance;
-    const struct gkp_op *op = &instance->plan->ops.at[piece->ops.first];
-    bool must_look = instance->has_unseen_check && !piece->can_be_skipped;
+    const struct gkp_op *op = &instance->plan->ops.at[partition->ops.first];
+    bool must_look = instance->has_unseen_check && !partition->can_be_skipped;
     if (run->capturing) {
-        while (piece->has_host_ops && gk_place_of(instance, op) != GKP_ON_HOST)
+        while (partition->has_host_ops && gk_place_of(instance, op) != GKP_ON_HOST)
             op++;
-        if (piece->is_cut || (piece->has_host_ops && instance->drives_host_ops))
+        if (partition->is_host_driven || (partition->has_host_ops && instance->drives_host_ops))
             return refuse_capture(run, op);
         if (must_look)
             return GK_FAIL(GKRT_UNSUPPORTED,
@@ -106,18 +106,18 @@ static gkrt_status play_work(const struct gk_run *run, const struct gk_piece *pi
     }
     if (run->visit)
         return run->visit(run->context, op);
-    bool has_checks = piece->has_checks;
-    GK_TRY(run->is_dry ? GKRT_OK : instance->backend->replayer->run(run, piece));
+    bool has_checks = partition->has_checks;
+    GK_TRY(run->is_dry ? GKRT_OK : instance->backend->replayer->run(run, partition));
     instance->has_unseen_check |= has_checks;
     return GKRT_OK;
 }
 
-gkrt_status gk_play_piece(const struct gk_run *run, const struct gk_piece *piece)
+gkrt_status gk_execute_partition(const struct gk_run *run, const struct gk_partition *partition)
 {
     const gkrt_instance *instance = run->instance;
-    const struct gkp_op *op = &instance->plan->ops.at[piece->ops.first];
-    if (!piece->is_cut || !gk_is_control(op->tag))
-        return play_work(run, piece);
+    const struct gkp_op *op = &instance->plan->ops.at[partition->ops.first];
+    if (!partition->is_host_driven || !gk_is_control(op->tag))
+        return execute_work(run, partition);
     if (instance->traced)
         gk_push_range(gk_op_label(instance->plan, op).text);
     gkrt_status status = interpret(run, op);
@@ -126,7 +126,7 @@ gkrt_status gk_play_piece(const struct gk_run *run, const struct gk_piece *piece
     return status;
 }
 
-gkrt_status gk_play_ops(const struct gk_run *run, uint32_t block, struct gkp_range ops)
+gkrt_status gk_execute_ops(const struct gk_run *run, uint32_t block, struct gkp_range ops)
 {
     const gkrt_instance *instance = run->instance;
     bool takes_turns = run->job && instance->plan->owners[block] == GKP_NONE;
@@ -135,20 +135,20 @@ gkrt_status gk_play_ops(const struct gk_run *run, uint32_t block, struct gkp_ran
             GK_TRY(gk_take_turns(run, block, i - instance->plan->blocks.at[block].ops.first));
         if (i == gk_end(ops))
             return GKRT_OK;
-        struct gk_piece found = {block, {i, 1}, 1, .is_cut = true};
-        const struct gk_piece *piece = &found;
+        struct gk_partition found = {block, {i, 1}, 1, .is_host_driven = true};
+        const struct gk_partition *partition = &found;
         /* A capture or a cancellable job is a graph whatever the replay mode. */
         if (run->in_graph && instance->replay != GKRT_REPLAY_GRAPH)
-            found = gk_find_piece(instance, true, block, i);
+            found = gk_find_partition(instance, true, block, i);
         else if (!run->visit)
-            piece = &instance->pieces[instance->piece_of[i]];
+            partition = &instance->partitions[instance->partition_of[i]];
         /* Playing it may cut the pieces again. */
-        i = gk_end(piece->ops);
-        GK_TRY(gk_play_piece(run, piece));
+        i = gk_end(partition->ops);
+        GK_TRY(gk_execute_partition(run, partition));
     }
 }
 
-gkrt_status gk_play_block(const struct gk_run *run, uint32_t block)
+gkrt_status gk_execute_block(const struct gk_run *run, uint32_t block)
 {
     const gkrt_plan *plan = run->instance->plan;
     if (block == GKP_NONE)
@@ -156,7 +156,7 @@ gkrt_status gk_play_block(const struct gk_run *run, uint32_t block)
     GK_TRY(gk_enter_block(run, block));
     if (run->visit && plan->owners[block] != GKP_NONE)
         GK_TRY(run->visit(run->context, &plan->ops.at[plan->owners[block]]));
-    return gk_play_ops(run, block, plan->blocks.at[block].ops);
+    return gk_execute_ops(run, block, plan->blocks.at[block].ops);
 }
 
 struct gk_run gk_plain_run(gkrt_instance *instance, void *stream)
@@ -180,5 +180,5 @@ gkrt_status gk_walk_entry(gkrt_instance *instance, uint32_t entry, gk_visitor *v
 {
     struct gk_run run = {instance, instance->stream->native, .visit = visit, .context = context};
     GK_TRY(gk_begin_run(&run, instance->settings, entry));
-    return gk_play_block(&run, entry);
+    return gk_execute_block(&run, entry);
 }

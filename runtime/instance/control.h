@@ -12,11 +12,11 @@
 
 #include "runtime/instance/instance.h"
 
-struct gk_piece {
+struct gk_partition {
     uint32_t block;
     struct gkp_range ops;
-    uint32_t streams; /* its ops are on the first so many */
-    bool is_cut;      /* it is one op, which the host handles */
+    uint32_t streams;    /* its ops are on the first so many */
+    bool is_host_driven; /* it is one op, which the host handles */
     bool has_checks;
     bool has_host_ops;
     bool can_be_skipped; /* on a GPU, it does no harm once the failure flag is set */
@@ -52,27 +52,27 @@ struct gk_mailbox {
     struct gk_admission admissions[GK_ADMISSIONS];
 };
 
-/* pieces.c */
+/* partitions.c */
 /* The longest piece that starts at that op. */
-struct gk_piece gk_find_piece(const gkrt_instance *instance, bool in_graph, uint32_t block,
-                              uint32_t first);
+struct gk_partition gk_find_partition(const gkrt_instance *instance, bool in_graph, uint32_t block,
+                                      uint32_t first);
 /* A back end calls this as it starts, once it has said what its graphs can hold. */
-gkrt_status gk_cut_pieces(gkrt_instance *instance);
+gkrt_status gk_partition_blocks(gkrt_instance *instance);
 /* After that has changed. */
-void gk_cut_again(gkrt_instance *instance);
+void gk_repartition(gkrt_instance *instance);
 /* Whether the op is a check, or holds one. */
-bool gk_guards(const gkrt_instance *instance, const struct gkp_op *op);
+bool gk_contains_check(const gkrt_instance *instance, const struct gkp_op *op);
 /* Whether a check may have been made by the time that the piece begins. */
-bool gk_follows_check(const gkrt_instance *instance, const struct gk_piece *piece);
+bool gk_follows_check(const gkrt_instance *instance, const struct gk_partition *partition);
 
 /* control.c. All are called in the context, and wait for a GPU only to read a test. */
 struct gk_run gk_plain_run(gkrt_instance *instance, void *stream);
 /* Applies the settings and readies the device for a run of the entry. */
 gkrt_status gk_begin_run(const struct gk_run *run, struct gk_settings settings, uint32_t entry);
-gkrt_status gk_play_block(const struct gk_run *run, uint32_t block);
+gkrt_status gk_execute_block(const struct gk_run *run, uint32_t block);
 /* Some of the ops of a block that has been entered. They begin and end at the edges of pieces. */
-gkrt_status gk_play_ops(const struct gk_run *run, uint32_t block, struct gkp_range ops);
-gkrt_status gk_play_piece(const struct gk_run *run, const struct gk_piece *piece);
+gkrt_status gk_execute_ops(const struct gk_run *run, uint32_t block, struct gkp_range ops);
+gkrt_status gk_execute_partition(const struct gk_run *run, const struct gk_partition *partition);
 /* Whether the condition of a loop, branch or check holds, given its test's element or zeros. */
 bool gk_condition_holds(const gkrt_instance *instance, const struct gkp_op *op,
                         const void *element);
@@ -90,13 +90,13 @@ struct gk_staging {
     gkrt_instance *lane;
     union gk_slot *tensors;
     uint32_t entry;
-    bool has_stages;
+    bool may_stage;
     bool has_failed; /* as the host has seen already */
 };
 /* Whether the run uses any pageable memory. */
-bool gk_has_stages(const struct gk_staging *staging);
+bool gk_stages_any(const struct gk_staging *staging);
 /* Enqueues the copies from the caller's pageable memory, or those back to it. */
-gkrt_status gk_stage(const struct gk_run *run, struct gk_staging *staging, bool inwards);
+gkrt_status gk_copy_staged(const struct gk_run *run, struct gk_staging *staging, bool inwards);
 
 /* flights.c. The first two are called in the context; closing also undoes a failure. */
 gkrt_status gk_open_flight(gkrt_instance *lane);
@@ -128,7 +128,8 @@ static inline bool gk_has_bodies(const struct gkp_op *op)
     return op->tag == GKP_LOOP || op->tag == GKP_BRANCH;
 }
 
-static inline bool gk_is_cut(const gkrt_instance *instance, bool in_graph, const struct gkp_op *op)
+static inline bool gk_is_host_driven(const gkrt_instance *instance, bool in_graph,
+                                     const struct gkp_op *op)
 {
     return ((op->flags & GKP_OP_BY_HOST) &&
             (in_graph || gk_place_of(instance, op) == GKP_ON_HOST)) ||
@@ -147,11 +148,11 @@ static inline int64_t gk_count_of(const gkrt_instance *instance, const struct gk
 }
 
 /* The op of the piece that a wait is for, counted from the piece's first, or GKP_NONE. */
-static inline uint32_t gk_awaited_in(const gkrt_plan *plan, const struct gk_piece *piece,
+static inline uint32_t gk_awaited_in(const gkrt_plan *plan, const struct gk_partition *partition,
                                      uint32_t wait)
 {
-    uint32_t op = plan->blocks.at[piece->block].ops.first + plan->waits.at[wait].op;
-    return op >= piece->ops.first ? op - piece->ops.first : GKP_NONE;
+    uint32_t op = plan->blocks.at[partition->block].ops.first + plan->waits.at[wait].op;
+    return op >= partition->ops.first ? op - partition->ops.first : GKP_NONE;
 }
 
 #endif

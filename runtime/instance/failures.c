@@ -26,7 +26,7 @@ gkrt_status gk_fail_check(const gkrt_plan *plan, const struct gkp_op *op, const 
     /* The names that gkc makes up begin so, and would tell the user nothing. */
     if (test && *name != '(')
         gk_set_error("%s ('%s' is %s)", gkrt_last_error(), name,
-                     gk_spell_element(test->type, element).text);
+                     gk_format_element(test->type, element).text);
     return GKRT_RUN_FAILED;
 }
 

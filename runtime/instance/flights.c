@@ -69,8 +69,8 @@ gkrt_instance *gk_choose_lane(gkrt_instance *instance, uint32_t entry, struct gk
     gkrt_instance *lane = instance->lanes[number % lanes];
     if (!lane->flight)
         return lane;
-    for (; job->leeway < lanes - 1; job->leeway++) {
-        uint64_t before = number - job->leeway - 1;
+    for (; job->max_overlap < lanes - 1; job->max_overlap++) {
+        uint64_t before = number - job->max_overlap - 1;
         const struct gk_flight *other = instance->lanes[before % lanes]->flight;
         if (other->number != before || other->entry != entry ||
             share_memory(instance, entry, other->tensors))
@@ -101,7 +101,7 @@ gkrt_status gk_take_turns(const struct gk_run *run, uint32_t entry, uint32_t op)
         if (gk_end(all[i].ops) == op)
             GK_TRY(queues->record(lane->flight->events[i], run->stream));
     for (uint32_t i = 0; i < turns.count; i++) {
-        if (all[i].ops.first != op || all[i].distance > run->job->leeway)
+        if (all[i].ops.first != op || all[i].distance > run->job->max_overlap)
             continue;
         uint64_t before = (run->job->number - all[i].distance) % lane->target->in_flight;
         if (queues)

@@ -51,7 +51,7 @@ static gkrt_status enqueue_all(struct feed *f, const char *entry, size_t frames)
 {
     unsigned ahead = frames_ahead(f->instance);
     for (size_t frame = 0; frame < frames; frame++) {
-        GK_TRY(gk_thin_sequence(&f->instance->sequence, ahead));
+        GK_TRY(gk_throttle_sequence(&f->instance->sequence, ahead));
         if (has_failed(&f->instance->sequence))
             break;
         GK_TRY(gkrt_bind_many(f->instance, f->count, f->names, f->next, f->sizes));

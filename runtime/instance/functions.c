@@ -101,7 +101,7 @@ static gkrt_status make_state(const gkrt_instance *instance, uint32_t place,
     for (uint32_t i = 0; i < count; i++)
         arguments[i] = fixed_argument(instance, state->op, i);
     gkrt_call call = {.stream = place ? instance->places[place].stream : instance->stream->native};
-    gkrt_status status = GK_AT(&instance->places[place].site, invoke(maker, arguments, &call));
+    gkrt_status status = GK_IN(&instance->places[place].context, invoke(maker, arguments, &call));
     free(arguments);
     state->made = state->op ? call.state : call.library;
     state->release = call.release;
@@ -111,7 +111,7 @@ static gkrt_status make_state(const gkrt_instance *instance, uint32_t place,
     }
     if (state->op && call.needed_bytes > maker->workspace_bytes)
         return GK_FAIL(GKRT_LOAD_FAILED, "it needs %zu bytes of workspace on %s, but declares %zu",
-                       call.needed_bytes, instance->places[place].residence->device_name,
+                       call.needed_bytes, instance->places[place].module->device_name,
                        maker->workspace_bytes);
     return GKRT_OK;
 }
@@ -139,8 +139,8 @@ static gkrt_status share_state(gkrt_instance *instance, const struct gk_bound_fu
 static gkrt_status bind_function(gkrt_instance *instance, const struct gkp_op *op, uint64_t track)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gk_residence *residence = gk_residence_of(instance, op);
-    uint32_t backend = residence->place == GKP_ON_HOST ? GKP_HOST : instance->target->backend;
+    struct gk_loaded_module *module = gk_module_of(instance, op);
+    uint32_t backend = module->place == GKP_ON_HOST ? GKP_HOST : instance->target->backend;
     const struct gkp_function *code = plan->functions.at, *end = code + plan->functions.count;
     while (code < end && (code->kernel != op->kernel || code->backend != backend))
         code++;
@@ -148,28 +148,26 @@ static gkrt_status bind_function(gkrt_instance *instance, const struct gkp_op *o
         return GK_FAIL(GKRT_UNSUPPORTED, "the plan has no code for it");
     struct gk_bound_function *bound = &instance->functions[op - plan->ops.at];
     struct gk_bound_function maker = {.caller = call_opener};
-    GK_TRY(gk_resolve(residence, code->caller, &bound->caller));
-    GK_TRY(gk_resolve(residence, code->call, &bound->function));
-    void *watcher = dlsym(residence->objects[code->call.image].handle, "gk_take_stray_call");
+    GK_TRY(gk_resolve(module, code->caller, &bound->caller));
+    GK_TRY(gk_resolve(module, code->call, &bound->function));
+    void *watcher = dlsym(module->objects[code->call.image].handle, "gk_take_stray_call");
     memcpy(&bound->take_stray_call, &watcher, sizeof watcher);
-    instance->uses_mpi |=
-        dlsym(residence->objects[code->call.image].handle, "std_comm_job") != NULL;
+    instance->uses_mpi |= dlsym(module->objects[code->call.image].handle, "std_comm_job") != NULL;
     bound->workspace_bytes = gk_access_elements(plan, gk_argument_access(plan, op, 0));
     if (code->open.image != GKP_NONE) {
-        GK_TRY(gk_resolve(residence, code->open, &maker.function));
+        GK_TRY(gk_resolve(module, code->open, &maker.function));
         GK_TRY(share_state(instance, &maker,
                            (struct gk_function_state){
-                               .track = track, .place = residence->place, .opener = maker.function},
+                               .track = track, .place = module->place, .opener = maker.function},
                            &bound->library));
     }
     if (code->setup.image == GKP_NONE)
         return GKRT_OK;
     maker = *bound;
-    GK_TRY(gk_resolve(residence, code->setup, &maker.function));
-    return share_state(
-        instance, &maker,
-        (struct gk_function_state){.track = track, .place = residence->place, .op = op},
-        &bound->state);
+    GK_TRY(gk_resolve(module, code->setup, &maker.function));
+    return share_state(instance, &maker,
+                       (struct gk_function_state){.track = track, .place = module->place, .op = op},
+                       &bound->state);
 }
 
 /* The streams from 1 are the tracks from `others` + 1. */
@@ -214,7 +212,7 @@ void gk_close_functions(gkrt_instance *instance)
     for (struct gk_function_state *state; (state = instance->states); free(state)) {
         instance->states = state->next;
         if (state->release)
-            GK_CLEAN_UP_AT(&instance->places[state->place].site, state->release(state->made));
+            GK_CLEAN_UP_IN(&instance->places[state->place].context, state->release(state->made));
     }
     free(instance->functions);
 }

@@ -14,12 +14,12 @@
 #include "runtime/system.h"
 
 /* What the instances of one plan share at one place, in one context: code and constants. */
-struct gk_residence {
-    struct gk_residence *next;
+struct gk_loaded_module {
+    struct gk_loaded_module *next;
     const gkrt_plan *plan;
     const struct gkp_target *target;
     uint32_t place;
-    struct gk_site site; /* borrowed: its users keep the context alive */
+    struct gk_device_context context; /* borrowed: its users keep the context alive */
     unsigned users;
     char device_name[128];
     void *code;                       /* the back end's own */
@@ -32,14 +32,14 @@ struct gk_residence {
 
 /* One of the target's places. The others have no site. */
 struct gk_place {
-    struct gk_site site;
+    struct gk_device_context context;
     void *stream; /* on a device after the first: for work that is waited for at once */
-    struct gk_residence *residence;
+    struct gk_loaded_module *module;
     struct gk_memory arena, tensors;
 };
 
 /* What stands in for pageable memory in a run. */
-struct gk_stage {
+struct gk_staging_buffers {
     struct gk_memory pinned, device;
 };
 
@@ -63,7 +63,7 @@ struct gk_block_state {
     uint64_t bound_epoch;      /* of the scalars that the varying ops have */
     uint64_t checked_epoch;    /* of the last settings found fit to run; the caller's thread's */
     uint32_t entry;            /* the block that it is in, or is */
-    uint32_t first_guard;      /* its first op that is a check or holds one, or GKP_NONE */
+    uint32_t first_check;      /* its first op that is a check or holds one, or GKP_NONE */
     bool follows_check;        /* a check may have been made by the time that it begins */
     /* Of an entry and all its bodies: */
     bool has_control;
@@ -82,7 +82,7 @@ struct gk_use {
 };
 
 /* runtime/instance/control.h */
-struct gk_piece;
+struct gk_partition;
 struct gk_run;
 struct gk_flight;
 
@@ -93,7 +93,7 @@ struct gkrt_instance {
     const struct gkp_target *target;
     const struct gk_backend *backend;
     struct gk_place *places;
-    struct gk_residence *residence; /* the first place's */
+    struct gk_loaded_module *module; /* the first place's */
     gkrt_options options;
     gkrt_replay replay;
     bool traced;
@@ -109,9 +109,9 @@ struct gkrt_instance {
     struct gk_flight *flight; /* if the target has runs in flight */
 
     /* The arrays from here on are indexed like the plan's sections. */
-    uint32_t *homes;         /* by tensor: its first buffer */
-    char **addresses;        /* by buffer of a tensor: the instance's own memory for it, or NULL */
-    struct gk_stage *stages; /* by tensor; NULL until pageable memory is bound */
+    uint32_t *homes;  /* by tensor: its first buffer */
+    char **addresses; /* by buffer of a tensor: the instance's own memory for it, or NULL */
+    struct gk_staging_buffers *staging_buffers; /* by tensor; NULL until pageable memory is bound */
     struct gk_memory *supplied; /* by tensor; NULL if the plan has no supplied constant */
     struct gk_settings settings;
     struct gk_number *trial_values; /* by expression, for checking the settings */
@@ -133,9 +133,9 @@ struct gkrt_instance {
     bool has_conditionals; /* a graph can hold loops and branches */
     bool has_guards;       /* a graph can skip what follows a failed check */
     bool drives_host_ops;  /* the thread that issues a run on a GPU calls its host ops itself */
-    struct gk_piece *pieces;
-    uint32_t piece_count;
-    uint32_t *piece_of; /* by op; a body within a piece belongs to that piece */
+    struct gk_partition *partitions;
+    uint32_t partition_count;
+    uint32_t *partition_of; /* by op; a body within a piece belongs to that piece */
 
     /* How a run learns that it has failed: on the host, and on a GPU. */
     atomic_bool run_has_failed;
@@ -149,8 +149,8 @@ struct gkrt_instance {
     struct gk_function_state *states;    /* what their `open` and `setup` made, newest first */
     bool uses_mpi;                       /* some are those of std/comm.gk */
 
-    struct gk_cuda_player *cuda; /* the back end's own state; the other is NULL */
-    struct gk_host_player *host;
+    struct gk_cuda_executor *cuda; /* the back end's own state; the other is NULL */
+    struct gk_host_executor *host;
 
     /* If set, it is called for ops on the host: on their thread, before and after each. */
     void (*observer)(void *context, const struct gkp_op *op, bool finished);
@@ -162,8 +162,8 @@ struct gkrt_instance {
 /* All are called inside the site's context. `detach` and `stop` also undo a failed `attach` or
  * `start`. Those marked as optional may be NULL. */
 struct gk_replayer {
-    gkrt_status (*attach)(struct gk_residence *residence);
-    void (*detach)(struct gk_residence *residence); /* optional; the caller frees `code` */
+    gkrt_status (*attach)(struct gk_loaded_module *module);
+    void (*detach)(struct gk_loaded_module *module); /* optional; the caller frees `code` */
     /* Makes whatever runs need; addresses and arguments are ready by then. */
     gkrt_status (*start)(gkrt_instance *instance);
     void (*stop)(gkrt_instance *instance);
@@ -174,7 +174,7 @@ struct gk_replayer {
     /* Optional. Takes note of ops whose arguments or launches have changed. */
     void (*patch)(gkrt_instance *instance, struct gk_op_list changed);
     /* Replays a piece, which is a cut only if it is no loop or branch. A failure ends the run. */
-    gkrt_status (*run)(const struct gk_run *run, const struct gk_piece *piece);
+    gkrt_status (*run)(const struct gk_run *run, const struct gk_partition *partition);
     /* Optional. Before a run of the entry: unless it sets `*admission` to NULL, the device asks
      * there whether the job is cancelled, and sets the failure flag if so. The run is then a graph.
      */
@@ -200,7 +200,7 @@ struct gk_replayer {
 gkrt_status gk_open_places(gkrt_instance *instance);
 void gk_close_places(gkrt_instance *instance);
 /* The plan's lock is held. */
-gkrt_status gk_join_residences(gkrt_instance *instance);
+gkrt_status gk_join_modules(gkrt_instance *instance);
 /* These wait for their work, and are called in the first place's context. */
 gkrt_status gk_move_bytes(gkrt_instance *instance, bool on_host, bool upload, void *to,
                           const void *from, size_t bytes);
@@ -209,7 +209,7 @@ gkrt_status gk_clear_at(gkrt_instance *instance, uint32_t place, void *memory, s
 /* memory.c */
 /* These find memory: for the arenas and tensors, and then for the constants. */
 gkrt_status gk_place_buffers(gkrt_instance *instance);
-gkrt_status gk_place_constants(gkrt_instance *instance, struct gk_residence *residence);
+gkrt_status gk_place_constants(gkrt_instance *instance, struct gk_loaded_module *module);
 /* Zeroes tensors and loads constants, once the back end has started. */
 gkrt_status gk_initialise_buffers(gkrt_instance *instance);
 void gk_release_buffers(gkrt_instance *instance);
@@ -220,19 +220,19 @@ void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *m
 
 /* constants.c */
 /* Finds the residence's `values`, mapping the files of external constants. */
-gkrt_status gk_find_constants(gkrt_instance *instance, struct gk_residence *residence);
+gkrt_status gk_find_constants(gkrt_instance *instance, struct gk_loaded_module *module);
 /* Whether kernels read a constant where it was found, so that it needs no memory. */
-bool gk_is_used_in_place(const struct gk_residence *residence, size_t index);
+bool gk_is_used_in_place(const struct gk_loaded_module *module, size_t index);
 /* Checks the external ones, and uploads those that are not used in place. */
-gkrt_status gk_load_constants(gkrt_instance *instance, struct gk_residence *residence);
-void gk_release_constants(struct gk_residence *residence);
+gkrt_status gk_load_constants(gkrt_instance *instance, struct gk_loaded_module *module);
+void gk_release_constants(struct gk_loaded_module *module);
 /* Writes a supplied constant. It is called in the context. */
 gkrt_status gk_supply(gkrt_instance *instance, size_t index, const void *data);
 
 /* staging.c */
 /* Readies every lane to run with pageable memory in place of the tensor's. */
-gkrt_status gk_prepare_stage(gkrt_instance *instance, size_t index);
-void gk_release_stages(gkrt_instance *lane);
+gkrt_status gk_prepare_staging(gkrt_instance *instance, size_t index);
+void gk_release_staging(gkrt_instance *lane);
 
 /* pins.c */
 /* Pins pageable memory if the instance was asked to, or keeps it as another has pinned it. False if
@@ -250,9 +250,9 @@ gkrt_status gk_check_bound(const gkrt_instance *instance, uint32_t entry);
 
 /* objects.c */
 /* The plan's lock is held. `function` is the address of a function pointer. */
-gkrt_status gk_resolve(struct gk_residence *residence, struct gkp_entry_point point,
+gkrt_status gk_resolve(struct gk_loaded_module *module, struct gkp_entry_point point,
                        void *function);
-void gk_unload_objects(struct gk_residence *residence);
+void gk_unload_objects(struct gk_loaded_module *module);
 
 /* bodies.c */
 /* Refuses the caller's settings if the entry cannot run with them. */
@@ -304,10 +304,10 @@ static inline uint32_t gk_place_of(const gkrt_instance *instance, const struct g
     return gk_stream_of(instance->plan, instance->target, op)->place;
 }
 
-static inline struct gk_residence *gk_residence_of(const gkrt_instance *instance,
-                                                   const struct gkp_op *op)
+static inline struct gk_loaded_module *gk_module_of(const gkrt_instance *instance,
+                                                    const struct gkp_op *op)
 {
-    return instance->places[gk_place_of(instance, op)].residence;
+    return instance->places[gk_place_of(instance, op)].module;
 }
 
 static inline const struct gkp_buffer *gk_home_of(const gkrt_instance *instance, size_t tensor)

@@ -14,10 +14,10 @@ gkrt_status gk_allocate_for(gkrt_instance *instance, uint32_t place, uint64_t by
                             uint64_t alignment, struct gk_memory *memory)
 {
     const gkrt_options *o = &instance->options;
-    const struct gk_site *site = &instance->places[place].site;
+    const struct gk_device_context *context = &instance->places[place].context;
     if (!uses_allocator(instance, place) || bytes == 0 || bytes > GKP_MAX_BYTES)
-        return gk_take_memory(site, bytes, alignment, memory);
-    void *start = o->allocate(o->user, site->device, bytes, alignment);
+        return gk_pool_allocate(context, bytes, alignment, memory);
+    void *start = o->allocate(o->user, context->device, bytes, alignment);
     *memory = (struct gk_memory){start, bytes, .start = start};
     if (!start)
         return GK_FAIL(GKRT_NO_MEMORY, "the caller's allocator has no %llu bytes",
@@ -25,7 +25,7 @@ gkrt_status gk_allocate_for(gkrt_instance *instance, uint32_t place, uint64_t by
     gkrt_status status = (uintptr_t)start % alignment
                              ? GK_FAIL(GKRT_BAD_ARGUMENT, "it is not aligned to %llu bytes",
                                        (unsigned long long)alignment)
-                             : GK_AT(site, site->backend->reach(site, &start, bytes));
+                             : GK_IN(context, context->backend->reach(context, &start, bytes));
     memory->start = start;
     if (status != GKRT_OK)
         gk_add_context("the memory from the caller's allocator");
@@ -37,12 +37,12 @@ void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *m
     const gkrt_options *o = &instance->options;
     if (!memory->allocation)
         return;
-    const struct gk_site *site = &instance->places[place].site;
+    const struct gk_device_context *context = &instance->places[place].context;
     if (!uses_allocator(instance, place))
-        gk_give_back(site, memory);
+        gk_pool_release(context, memory);
     else
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): memory came from a place */
-        o->release(o->user, site->device, memory->allocation, memory->allocated);
+        o->release(o->user, context->device, memory->allocation, memory->allocated);
     *memory = (struct gk_memory){0};
 }
 
@@ -50,7 +50,7 @@ void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *m
 static struct gk_slab lay_out_group(gkrt_instance *instance, uint32_t place, enum gk_group group,
                                     struct gk_slab slab, char *start)
 {
-    const struct gk_residence *shared = instance->places[place].residence;
+    const struct gk_loaded_module *shared = instance->places[place].module;
     for (uint32_t i = instance->target->buffers.first; i < gk_end(instance->target->buffers); i++) {
         const struct gkp_buffer *buffer = &instance->plan->buffers.at[i];
         if (buffer->place != place || gk_group_of(instance->plan, buffer) != group)
@@ -88,7 +88,7 @@ static gkrt_status place_arena(gkrt_instance *instance, const struct gkp_arena *
     else if ((uintptr_t)given % arena->alignment)
         status = GK_FAIL(GKRT_BAD_ARGUMENT, "it is not aligned to %u bytes", arena->alignment);
     else
-        status = instance->backend->reach(&place->site, &given, arena->size);
+        status = instance->backend->reach(&place->context, &given, arena->size);
     place->arena.start = given;
     if (status != GKRT_OK)
         gk_add_context("the caller's arena");
@@ -121,14 +121,14 @@ gkrt_status gk_place_buffers(gkrt_instance *instance)
     return GKRT_OK;
 }
 
-gkrt_status gk_place_constants(gkrt_instance *instance, struct gk_residence *r)
+gkrt_status gk_place_constants(gkrt_instance *instance, struct gk_loaded_module *r)
 {
     if (!r->constants_loaded)
         GK_TRY(gk_find_constants(instance, r));
     struct gk_slab constants =
         lay_out_group(instance, r->place, GK_CONSTANT_GROUP, GK_EMPTY_SLAB, NULL);
     if (!r->constants.allocation)
-        GK_TRY(gk_take_memory(&r->site, constants.size, constants.alignment, &r->constants));
+        GK_TRY(gk_pool_allocate(&r->context, constants.size, constants.alignment, &r->constants));
     lay_out_group(instance, r->place, GK_CONSTANT_GROUP, GK_EMPTY_SLAB, r->constants.start);
     return GKRT_OK;
 }
@@ -140,11 +140,11 @@ gkrt_status gk_initialise_buffers(gkrt_instance *instance)
         if (place->tensors.start && !place->tensors.is_zeros)
             GK_TRY(gk_clear_at(instance, i, place->tensors.start,
                                lay_out_tensors(instance, i, NULL).size));
-        if (place->residence && !place->residence->constants_loaded)
-            GK_TRY(gk_load_constants(instance, place->residence));
+        if (place->module && !place->module->constants_loaded)
+            GK_TRY(gk_load_constants(instance, place->module));
         /* A function's setup may have enqueued work on any of the instance's streams. */
         if (place->stream)
-            GK_TRY(GK_AT(&place->site, gk_finish(place->site.backend, place->stream)));
+            GK_TRY(GK_IN(&place->context, gk_finish(place->context.backend, place->stream)));
     }
     for (uint32_t i = 0; i < instance->target->in_flight; i++)
         GK_TRY(gk_finish(instance->backend, instance->lanes[i]->stream->native));

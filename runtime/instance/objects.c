@@ -20,17 +20,18 @@ static gkrt_status load_image(const gkrt_plan *plan, uint32_t index,
     return status;
 }
 
-gkrt_status gk_resolve(struct gk_residence *residence, struct gkp_entry_point point, void *function)
+gkrt_status gk_resolve(struct gk_loaded_module *module, struct gkp_entry_point point,
+                       void *function)
 {
-    const gkrt_plan *plan = residence->plan;
+    const gkrt_plan *plan = module->plan;
     uint32_t image = point.image, symbol = point.symbol;
-    if (!residence->objects) {
-        if (!(residence->objects = calloc(plan->images.count, sizeof *residence->objects)))
+    if (!module->objects) {
+        if (!(module->objects = calloc(plan->images.count, sizeof *module->objects)))
             return GK_OUT_OF_MEMORY();
         for (size_t i = 0; i < plan->images.count; i++)
-            residence->objects[i].file = -1;
+            module->objects[i].file = -1;
     }
-    struct gk_shared_object *library = &residence->objects[image];
+    struct gk_shared_object *library = &module->objects[image];
     if (!library->handle)
         GK_TRY(load_image(plan, image, library));
     void *address = dlsym(library->handle, gk_string(plan, symbol));
@@ -41,9 +42,9 @@ gkrt_status gk_resolve(struct gk_residence *residence, struct gkp_entry_point po
     return GKRT_OK;
 }
 
-void gk_unload_objects(struct gk_residence *residence)
+void gk_unload_objects(struct gk_loaded_module *module)
 {
-    for (size_t i = 0; residence->objects && i < residence->plan->images.count; i++)
-        gk_close_shared_object(&residence->objects[i]);
-    free(residence->objects);
+    for (size_t i = 0; module->objects && i < module->plan->images.count; i++)
+        gk_close_shared_object(&module->objects[i]);
+    free(module->objects);
 }

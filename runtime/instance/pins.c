@@ -30,7 +30,7 @@ static bool hold(const gkrt_instance *instance, char *memory, size_t bytes)
                            instance->backend->kind_of(memory) != GKRT_MEMORY_PAGEABLE)))
         return true;
     struct pin *made = malloc(sizeof *made);
-    if (!made || (!found.handle && gkrt_pinned_wrap(instance->residence->site.device, memory, bytes,
+    if (!made || (!found.handle && gkrt_pinned_wrap(instance->module->context.device, memory, bytes,
                                                     GKRT_PINNED_PORTABLE | GKRT_PINNED_MAPPED,
                                                     &found.handle) != GKRT_OK)) {
         free(made);

@@ -12,9 +12,9 @@ static gkrt_status open_device(gkrt_instance *instance, uint32_t number)
     if (o->devices && number >= o->device_count)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the plan uses device %u, and only %zu are given", number,
                        o->device_count);
-    int device = o->devices ? o->devices[number] : instance->places->site.device + (int)number;
+    int device = o->devices ? o->devices[number] : instance->places->context.device + (int)number;
     gkrt_status status = device < 0 ? GK_FAIL(GKRT_BAD_ARGUMENT, "%d is no GPU", device)
-                                    : gk_open_site(device, NULL, &place->site);
+                                    : gk_open_context(device, NULL, &place->context);
     if (status != GKRT_OK) {
         gk_add_context("the plan's device %u, which a list of devices such as 0,0 maps to any GPU",
                        number);
@@ -23,12 +23,12 @@ static gkrt_status open_device(gkrt_instance *instance, uint32_t number)
     /* Without access, the driver takes copies through the host. */
     struct gk_message earlier = gk_keep_error();
     for (const struct gk_place *other = instance->places; other < place; other++)
-        if (other->site.backend) {
-            gkrt_device_set_access(device, other->site.device, true);
-            gkrt_device_set_access(other->site.device, device, true);
+        if (other->context.backend) {
+            gkrt_device_set_access(device, other->context.device, true);
+            gkrt_device_set_access(other->context.device, device, true);
         }
     gk_restore_error(&earlier);
-    return GK_AT(&place->site, place->site.backend->queues->create_stream(0, &place->stream));
+    return GK_IN(&place->context, place->context.backend->queues->create_stream(0, &place->stream));
 }
 
 gkrt_status gk_open_places(gkrt_instance *instance)
@@ -37,67 +37,70 @@ gkrt_status gk_open_places(gkrt_instance *instance)
     if (!places)
         return GK_OUT_OF_MEMORY();
     /* Any tensor may have to be staged, so there is pinned memory even if the plan has none. */
-    places[0].site = places[GKP_PINNED].site = instance->stream->site;
-    places[GKP_PINNED].site.backend = instance->backend->pinned;
-    places[GKP_ON_HOST].site = (struct gk_site){&gk_host_backend, .device = GKRT_DEVICE_HOST};
+    places[0].context = places[GKP_PINNED].context = instance->stream->context;
+    places[GKP_PINNED].context.backend = instance->backend->pinned;
+    places[GKP_ON_HOST].context =
+        (struct gk_device_context){&gk_host_backend, .device = GKRT_DEVICE_HOST};
     for (uint32_t i = 1; i < GKP_MAX_DEVICES; i++)
         if (gk_find_arena(instance->plan, instance->target, i))
             GK_TRY(open_device(instance, i));
     return GKRT_OK;
 }
 
-static void close_residence(struct gk_residence *r)
+static void close_module(struct gk_loaded_module *r)
 {
     gk_release_constants(r);
-    if (r->site.backend->replayer && r->site.backend->replayer->detach)
-        GK_CLEAN_UP_AT(&r->site, r->site.backend->replayer->detach(r));
+    if (r->context.backend->replayer && r->context.backend->replayer->detach)
+        GK_CLEAN_UP_IN(&r->context, r->context.backend->replayer->detach(r));
     gk_unload_objects(r);
     free(r->code);
     free(r);
 }
 
-static gkrt_status join_residence(gkrt_instance *instance, uint32_t place)
+static gkrt_status join_module(gkrt_instance *instance, uint32_t place)
 {
     gkrt_plan *plan = instance->plan;
-    const struct gk_site *site = &instance->places[place].site;
-    struct gk_residence *r = plan->residences;
-    while (r && !(r->place == place && gk_same_site(&r->site, site)))
+    const struct gk_device_context *context = &instance->places[place].context;
+    struct gk_loaded_module *r = plan->modules;
+    while (r && !(r->place == place && gk_same_context(&r->context, context)))
         r = r->next;
     if (!r) {
         if (!(r = malloc(sizeof *r)))
             return GK_OUT_OF_MEMORY();
-        *r = (struct gk_residence){plan->residences, plan, instance->target, place, .site = *site};
-        gkrt_status status =
-            site->backend->replayer ? GK_AT(site, site->backend->replayer->attach(r)) : GKRT_OK;
+        *r = (struct gk_loaded_module){plan->modules, plan, instance->target, place,
+                                       .context = *context};
+        gkrt_status status = context->backend->replayer
+                                 ? GK_IN(context, context->backend->replayer->attach(r))
+                                 : GKRT_OK;
         if (status != GKRT_OK) {
-            close_residence(r);
+            close_module(r);
             return status;
         }
-        plan->residences = r;
+        plan->modules = r;
     }
     r->users++;
-    instance->places[place].residence = r;
+    instance->places[place].module = r;
     return gk_place_constants(instance, r);
 }
 
-gkrt_status gk_join_residences(gkrt_instance *instance)
+gkrt_status gk_join_modules(gkrt_instance *instance)
 {
     for (uint32_t i = instance->target->arenas.first; i < gk_end(instance->target->arenas); i++)
-        GK_TRY(join_residence(instance, instance->plan->arenas.at[i].place));
-    instance->residence = instance->places->residence;
+        GK_TRY(join_module(instance, instance->plan->arenas.at[i].place));
+    instance->module = instance->places->module;
     return GKRT_OK;
 }
 
-static void leave_residence(gkrt_plan *plan, struct gk_residence *r)
+static void leave_module(gkrt_plan *plan, struct gk_loaded_module *r)
 {
     gk_lock_plan(plan);
     if (--r->users == 0) {
-        struct gk_residence **link = &plan->residences;
+        struct gk_loaded_module **link = &plan->modules;
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an inherited one never leaves */
         while (*link != r)
             link = &(*link)->next;
         *link = r->next;
-        close_residence(r);
+        close_module(r);
     }
     pthread_mutex_unlock(&plan->lock);
 }
@@ -106,12 +109,12 @@ void gk_close_places(gkrt_instance *instance)
 {
     for (uint32_t i = 0; instance->places && i < GKP_PLACE_COUNT; i++) {
         struct gk_place *place = &instance->places[i];
-        if (place->residence)
-            leave_residence(instance->plan, place->residence);
+        if (place->module)
+            leave_module(instance->plan, place->module);
         if (place->stream)
-            place->site.backend->queues->destroy_stream(place->stream);
+            place->context.backend->queues->destroy_stream(place->stream);
         if (i > 0 && i < GKP_MAX_DEVICES)
-            gk_close_site(&place->site);
+            gk_close_context(&place->context);
     }
     free(instance->places);
 }
@@ -127,7 +130,8 @@ gkrt_status gk_move_bytes(gkrt_instance *instance, bool on_host, bool upload, vo
 gkrt_status gk_clear_at(gkrt_instance *instance, uint32_t place, void *memory, size_t bytes)
 {
     const struct gk_place *p = &instance->places[place < GKP_ON_HOST ? place : GKP_ON_HOST];
-    const struct gk_backend *backend = p->site.backend;
+    const struct gk_backend *backend = p->context.backend;
     void *stream = place ? p->stream : instance->stream->native;
-    return GK_AT(&p->site, gk_finish_after(backend->clear(memory, bytes, stream), backend, stream));
+    return GK_IN(&p->context,
+                 gk_finish_after(backend->clear(memory, bytes, stream), backend, stream));
 }

@@ -13,7 +13,7 @@ gkrt_status gk_prepare_entry(gkrt_instance *instance, const char *entry, uint32_
 }
 
 /* The instance's stream then has nothing before it but CUDA's default streams. */
-static gkrt_status line_up(gkrt_instance *instance)
+static gkrt_status await_earlier_work(gkrt_instance *instance)
 {
     struct gk_stream *stream;
     GK_TRY(gk_may_wait());
@@ -27,18 +27,20 @@ static gkrt_status line_up(gkrt_instance *instance)
 
 gkrt_status gk_quiesce(gkrt_instance *instance)
 {
-    GK_TRY(line_up(instance));
-    return GK_AT(&instance->stream->site, gk_finish(instance->backend, instance->stream->native));
+    GK_TRY(await_earlier_work(instance));
+    return GK_IN(&instance->stream->context,
+                 gk_finish(instance->backend, instance->stream->native));
 }
 
-static gkrt_status play_entry(const struct gk_run *run, uint64_t epoch, struct gk_staging *staging)
+static gkrt_status execute_entry(const struct gk_run *run, uint64_t epoch,
+                                 struct gk_staging *staging)
 {
     GK_TRY(gk_begin_run(run, (struct gk_settings){staging->tensors, epoch}, staging->entry));
-    GK_TRY(staging->has_stages ? gk_stage(run, staging, true) : GKRT_OK);
-    gkrt_status status = gk_play_block(run, staging->entry);
+    GK_TRY(staging->may_stage ? gk_copy_staged(run, staging, true) : GKRT_OK);
+    gkrt_status status = gk_execute_block(run, staging->entry);
     staging->has_failed = status == GKRT_RUN_FAILED;
-    if (staging->has_stages && (status == GKRT_OK || staging->has_failed))
-        GK_TRY(gk_stage(run, staging, false));
+    if (staging->may_stage && (status == GKRT_OK || staging->has_failed))
+        GK_TRY(gk_copy_staged(run, staging, false));
     return status;
 }
 
@@ -48,7 +50,7 @@ static gkrt_status start_entry(const struct gk_run *run, uint64_t epoch, struct 
     if (instance->traced)
         gk_push_range(gk_string(
             instance->plan, gk_entry_of(instance->plan, instance->target, staging->entry)->name));
-    gkrt_status status = play_entry(run, epoch, staging);
+    gkrt_status status = execute_entry(run, epoch, staging);
     if (instance->traced)
         gk_pop_range();
     return status;
@@ -57,7 +59,8 @@ static gkrt_status start_entry(const struct gk_run *run, uint64_t epoch, struct 
 gkrt_status gk_run_block(gkrt_instance *instance, struct gk_settings settings, uint32_t block)
 {
     struct gk_run run = gk_plain_run(instance, instance->stream->native);
-    struct gk_staging staging = {instance, settings.tensors, block, .has_stages = instance->stages};
+    struct gk_staging staging = {instance, settings.tensors, block,
+                                 .may_stage = instance->staging_buffers};
     return gk_finish_run(&run, start_entry(&run, settings.epoch, &staging));
 }
 
@@ -66,10 +69,10 @@ gkrt_status gkrt_run(gkrt_instance *instance, const char *entry)
     uint32_t block;
     GK_NEED_INSTANCE(instance, true);
     GK_TRY(gk_prepare_entry(instance, entry, &block));
-    GK_TRY(line_up(instance));
+    GK_TRY(await_earlier_work(instance));
     GK_TRY(gk_claim_mpi(instance, false));
     gkrt_status status =
-        GK_AT(&instance->residence->site, gk_run_block(instance, instance->settings, block));
+        GK_IN(&instance->module->context, gk_run_block(instance, instance->settings, block));
     gk_release_mpi(instance);
     return status;
 }
@@ -106,7 +109,7 @@ struct queued_run {
 static gkrt_status capture_run(struct gk_run *run, struct queued_run *queued)
 {
     run->in_graph = run->capturing = run->is_dry = true;
-    GK_TRY(play_entry(run, queued->epoch, &queued->staging));
+    GK_TRY(execute_entry(run, queued->epoch, &queued->staging));
     run->is_dry = false;
     gkrt_status status = start_entry(run, queued->epoch, &queued->staging);
     if (status != GKRT_OK)
@@ -135,7 +138,7 @@ static gkrt_status offer_cancelling(struct gk_run *run, struct gk_job *job,
         lane->flight)
         return GKRT_OK;
     uint64_t ahead = gk_count_jobs_ahead(job);
-    if (ahead < LEAST_AHEAD || ahead > MOST_AHEAD || gk_has_stages(&queued->staging))
+    if (ahead < LEAST_AHEAD || ahead > MOST_AHEAD || gk_stages_any(&queued->staging))
         return GKRT_OK;
     GK_TRY(
         lane->backend->replayer->admit(run, queued->staging.entry, job->number, &job->admission));
@@ -143,7 +146,7 @@ static gkrt_status offer_cancelling(struct gk_run *run, struct gk_job *job,
     return GKRT_OK;
 }
 
-static gkrt_status play_job(struct gk_job *job)
+static gkrt_status execute_job(struct gk_job *job)
 {
     struct queued_run *queued = (void *)job->payload;
     gkrt_instance *lane = queued->staging.lane;
@@ -162,7 +165,7 @@ static gkrt_status play_job(struct gk_job *job)
     if (status == GKRT_OK)
         return GKRT_OK;
     /* The turns that it never took must not let a later run meet an earlier one. */
-    if (job->leeway > 0)
+    if (job->max_overlap > 0)
         gk_follow_sequence(job, 0);
     return gk_finish_run(&run, status);
 }
@@ -178,7 +181,7 @@ static void let_go_of_mpi(struct gk_job *job)
 /* Its functions have all been called by then, on a GPU too, and nobody has yet seen it end. */
 static gkrt_status perform_run(struct gk_job *job)
 {
-    gkrt_status status = play_job(job);
+    gkrt_status status = execute_job(job);
     let_go_of_mpi(job);
     return status;
 }
@@ -202,7 +205,7 @@ static gkrt_status enqueue(gkrt_instance *instance, const char *entry,
     }
     struct queued_run *run = (void *)job->payload;
     gkrt_instance *lane = gk_choose_lane(instance, block, job);
-    *run = (struct queued_run){{lane, run->tensors, block, .has_stages = lane->stages},
+    *run = (struct queued_run){{lane, run->tensors, block, .may_stage = lane->staging_buffers},
                                .epoch = instance->settings.epoch,
                                .holds_mpi = instance->uses_mpi};
     memcpy(run->tensors, instance->settings.tensors, settings_size);

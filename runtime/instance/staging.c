@@ -5,37 +5,39 @@
 
 #include "runtime/instance/control.h"
 
-gkrt_status gk_prepare_stage(gkrt_instance *instance, size_t index)
+gkrt_status gk_prepare_staging(gkrt_instance *instance, size_t index)
 {
     const struct gkp_buffer *home = gk_home_of(instance, index);
     for (uint32_t i = 0; i < instance->target->in_flight; i++) {
         gkrt_instance *lane = instance->lanes[i];
-        if (!lane->stages &&
-            !(lane->stages = calloc(instance->plan->tensors.count, sizeof *lane->stages)))
+        if (!lane->staging_buffers &&
+            !(lane->staging_buffers =
+                  calloc(instance->plan->tensors.count, sizeof *lane->staging_buffers)))
             return GK_OUT_OF_MEMORY();
-        struct gk_stage *stage = &lane->stages[index];
-        if (!stage->pinned.start)
-            GK_TRY(gk_allocate_for(lane, GKP_PINNED, home->size, home->alignment, &stage->pinned));
-        if (stage->device.start || home->place == GKP_PINNED)
+        struct gk_staging_buffers *buffers = &lane->staging_buffers[index];
+        if (!buffers->pinned.start)
+            GK_TRY(
+                gk_allocate_for(lane, GKP_PINNED, home->size, home->alignment, &buffers->pinned));
+        if (buffers->device.start || home->place == GKP_PINNED)
             continue;
         gkrt_status status =
-            gk_allocate_for(lane, home->place, home->size, home->alignment, &stage->device);
+            gk_allocate_for(lane, home->place, home->size, home->alignment, &buffers->device);
         if (status != GKRT_OK) {
-            gk_release_for(lane, home->place, &stage->device);
+            gk_release_for(lane, home->place, &buffers->device);
             return status;
         }
     }
     return GKRT_OK;
 }
 
-void gk_release_stages(gkrt_instance *lane)
+void gk_release_staging(gkrt_instance *lane)
 {
-    for (size_t i = 0; lane->stages && i < lane->plan->tensors.count; i++)
-        if (lane->stages[i].pinned.start) {
-            gk_release_for(lane, GKP_PINNED, &lane->stages[i].pinned);
-            gk_release_for(lane, gk_home_of(lane, i)->place, &lane->stages[i].device);
+    for (size_t i = 0; lane->staging_buffers && i < lane->plan->tensors.count; i++)
+        if (lane->staging_buffers[i].pinned.start) {
+            gk_release_for(lane, GKP_PINNED, &lane->staging_buffers[i].pinned);
+            gk_release_for(lane, gk_home_of(lane, i)->place, &lane->staging_buffers[i].device);
         }
-    free(lane->stages);
+    free(lane->staging_buffers);
 }
 
 static bool is_staged(const struct gk_staging *s, size_t index, bool inwards)
@@ -46,9 +48,9 @@ static bool is_staged(const struct gk_staging *s, size_t index, bool inwards)
            gk_entry_uses(s->lane, s->entry, index);
 }
 
-bool gk_has_stages(const struct gk_staging *s)
+bool gk_stages_any(const struct gk_staging *s)
 {
-    for (size_t i = 0; s->has_stages && i < s->lane->plan->tensors.count; i++)
+    for (size_t i = 0; s->may_stage && i < s->lane->plan->tensors.count; i++)
         if (is_staged(s, i, true) || is_staged(s, i, false))
             return true;
     return false;
@@ -60,7 +62,7 @@ static void copy_on_host(const struct gk_staging *s, bool inwards, bool skips_ou
         if (!is_staged(s, i, inwards) ||
             (skips_outputs && s->lane->plan->tensors.at[i].kind == GKRT_KIND_OUTPUT))
             continue;
-        void *sides[] = {s->tensors[i].address, s->lane->stages[i].pinned.start};
+        void *sides[] = {s->tensors[i].address, s->lane->staging_buffers[i].pinned.start};
         memcpy(sides[inwards], sides[!inwards], s->lane->plan->tensors.at[i].size);
     }
 }
@@ -77,7 +79,7 @@ static void copy_outwards(void *staging)
     copy_on_host(s, false, s->has_failed || (s->lane->mailbox && s->lane->mailbox->own.op));
 }
 
-gkrt_status gk_stage(const struct gk_run *run, struct gk_staging *s, bool inwards)
+gkrt_status gk_copy_staged(const struct gk_run *run, struct gk_staging *s, bool inwards)
 {
     const struct gk_backend *backend = s->lane->backend;
     bool any = false;
@@ -89,7 +91,8 @@ gkrt_status gk_stage(const struct gk_run *run, struct gk_staging *s, bool inward
             return GK_FAIL(GKRT_UNSUPPORTED,
                            "'%s' is bound to pageable memory, so the run cannot be captured",
                            gk_string(s->lane->plan, tensor->name));
-        void *sides[] = {s->lane->stages[i].pinned.start, s->lane->stages[i].device.start};
+        void *sides[] = {s->lane->staging_buffers[i].pinned.start,
+                         s->lane->staging_buffers[i].device.start};
         if (inwards && !any)
             GK_TRY(backend->queues->call(run->stream, copy_inwards, s));
         if (sides[1])

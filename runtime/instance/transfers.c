@@ -36,7 +36,7 @@ static gkrt_status check_range(const gkrt_plan *plan, size_t index, const void *
         return GKRT_OK;
     return GK_FAIL(GKRT_BAD_ARGUMENT, "'%s' must be from %lld to %lld, and cannot be %s",
                    gk_string(plan, scalar->name), (long long)limit->least, (long long)limit->most,
-                   gk_spell_element(scalar->type, data).text);
+                   gk_format_element(scalar->type, data).text);
 }
 
 gkrt_status gkrt_write(gkrt_instance *instance, const char *name, const void *data, size_t bytes)
@@ -51,7 +51,7 @@ gkrt_status gkrt_write(gkrt_instance *instance, const char *name, const void *da
         return GKRT_OK;
     if (supplied) {
         GK_TRY(gk_quiesce(instance));
-        return GK_AT(&instance->residence->site, gk_supply(instance, index, data));
+        return GK_IN(&instance->module->context, gk_supply(instance, index, data));
     }
     if (instance->plan->tensors.at[index].kind == GKRT_KIND_SCALAR) {
         GK_TRY(check_range(instance->plan, index, data));
@@ -62,7 +62,7 @@ gkrt_status gkrt_write(gkrt_instance *instance, const char *name, const void *da
     }
     GK_TRY(gk_tensor_address(instance, index, &address));
     GK_TRY(gk_quiesce(instance));
-    return GK_AT(&instance->residence->site, gk_move_bytes(instance, gk_is_on_host(instance, index),
+    return GK_IN(&instance->module->context, gk_move_bytes(instance, gk_is_on_host(instance, index),
                                                            true, address, data, bytes));
 }
 
@@ -80,7 +80,7 @@ gkrt_status gkrt_read(gkrt_instance *instance, const char *name, void *data, siz
     }
     GK_TRY(gk_tensor_address(instance, index, &address));
     GK_TRY(gk_quiesce(instance));
-    return GK_AT(&instance->residence->site, gk_move_bytes(instance, gk_is_on_host(instance, index),
+    return GK_IN(&instance->module->context, gk_move_bytes(instance, gk_is_on_host(instance, index),
                                                            false, data, address, bytes));
 }
 
@@ -123,9 +123,9 @@ static gkrt_status perform_copy(struct gk_job *job)
     const struct queued_copy *copy = (void *)job->payload;
     const struct gk_stream *stream = job->stream;
     if (copy->is_on_host && copy->bytes && !job->capturing)
-        return stream->site.backend->queues->call(stream->native, copy_on_host, job->payload);
+        return stream->context.backend->queues->call(stream->native, copy_on_host, job->payload);
     return copy->bytes
-               ? stream->site.backend->copy(copy->to, copy->from, copy->bytes, stream->native)
+               ? stream->context.backend->copy(copy->to, copy->from, copy->bytes, stream->native)
                : GKRT_OK;
 }
 
@@ -146,7 +146,7 @@ static gkrt_status enqueue_copy(gkrt_instance *instance, const char *name, gkrt_
     GK_TRY(gk_tensor_address(instance, index, &address));
     size_t bytes = instance->plan->tensors.at[index].size;
     GK_TRY(gk_acquire_pinned(buffer, offset, bytes, !upload, &pinned));
-    bool suits = !instance->backend->queues || pinned->site.backend->queues;
+    bool suits = !instance->backend->queues || pinned->context.backend->queues;
     struct gk_job *job = suits ? gk_new_job(sizeof(struct queued_copy)) : NULL;
     if (!job) {
         gk_drop(pinned);

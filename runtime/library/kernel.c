@@ -111,10 +111,10 @@ static gkrt_status check_attribute(gkrt_kernel_attribute attribute)
 }
 
 /* The library's lock is held. */
-static struct gk_remembered *recall(const gkrt_kernel *kernel, int device,
-                                    gkrt_kernel_attribute attribute)
+static struct gk_stored_attribute *find_stored(const gkrt_kernel *kernel, int device,
+                                               gkrt_kernel_attribute attribute)
 {
-    struct gk_remembered *r = kernel->remembered;
+    struct gk_stored_attribute *r = kernel->stored;
     while (r && (r->device != device || r->attribute != attribute))
         r = r->next;
     return r;
@@ -126,32 +126,32 @@ gkrt_status gkrt_kernel_get_attribute(gkrt_kernel *kernel, int device,
     struct gk_stream *stream;
     GK_NEED_KERNEL(kernel, value);
     GK_TRY(check_attribute(attribute));
-    GK_TRY(gk_find_outpost(kernel->library, device, &stream));
-    const struct gk_site *site = &stream->site;
+    GK_TRY(gk_library_stream_on(kernel->library, device, &stream));
+    const struct gk_device_context *context = &stream->context;
     pthread_mutex_lock(&kernel->library->lock);
-    const struct gk_remembered *r = recall(kernel, site->device, attribute);
+    const struct gk_stored_attribute *r = find_stored(kernel, context->device, attribute);
     *value = r ? r->value : 0;
     pthread_mutex_unlock(&kernel->library->lock);
     if (r || attribute == GKRT_KERNEL_CACHE)
         return GKRT_OK;
-    return GK_AT(site, site->backend->loader->get(kernel, site->device, attribute, value));
+    return GK_IN(context, context->backend->loader->get(kernel, context->device, attribute, value));
 }
 
 /* The library's lock is held. */
-static gkrt_status set(gkrt_kernel *kernel, const struct gk_site *site,
+static gkrt_status set(gkrt_kernel *kernel, const struct gk_device_context *context,
                        gkrt_kernel_attribute attribute, int value)
 {
-    const struct gk_loader *loader = site->backend->loader;
+    const struct gk_loader *loader = context->backend->loader;
     if (loader->set)
-        GK_TRY(GK_AT(site, loader->set(kernel, site->device, attribute, value)));
+        GK_TRY(GK_IN(context, loader->set(kernel, context->device, attribute, value)));
     if (loader->set && attribute != GKRT_KERNEL_CACHE)
         return GKRT_OK;
-    struct gk_remembered *r = recall(kernel, site->device, attribute);
+    struct gk_stored_attribute *r = find_stored(kernel, context->device, attribute);
     if (!r) {
         if (!(r = malloc(sizeof *r)))
             return GK_OUT_OF_MEMORY();
-        *r = (struct gk_remembered){kernel->remembered, site->device, attribute, 0};
-        kernel->remembered = r;
+        *r = (struct gk_stored_attribute){kernel->stored, context->device, attribute, 0};
+        kernel->stored = r;
     }
     r->value = value;
     return GKRT_OK;
@@ -170,9 +170,9 @@ gkrt_status gkrt_kernel_set_attribute(gkrt_kernel *kernel, int device,
     if (value < range[0] || value > range[1])
         return GK_FAIL(GKRT_BAD_ARGUMENT, "attribute %d takes %d to %d, not %d", (int)attribute,
                        range[0], range[1], value);
-    GK_TRY(gk_find_outpost(kernel->library, device, &stream));
+    GK_TRY(gk_library_stream_on(kernel->library, device, &stream));
     pthread_mutex_lock(&kernel->library->lock);
-    gkrt_status status = set(kernel, &stream->site, attribute, value);
+    gkrt_status status = set(kernel, &stream->context, attribute, value);
     pthread_mutex_unlock(&kernel->library->lock);
     return status;
 }
@@ -184,12 +184,12 @@ gkrt_status gkrt_kernel_function(gkrt_kernel *kernel, void *context, void **func
     const struct gk_backend *backend = kernel->library->backend;
     if (!backend->gpus && context)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "a host kernel has no contexts");
-    struct gk_site site = {.backend = backend, .context = context};
+    struct gk_device_context chosen = {.backend = backend, .native = context};
     if (!context && backend->gpus)
-        site.context = backend->gpus->current_context();
-    if (!site.context) {
-        GK_TRY(gk_find_outpost(kernel->library, GKRT_DEVICE_CURRENT, &stream));
-        site = stream->site;
+        chosen.native = backend->gpus->current_context();
+    if (!chosen.native) {
+        GK_TRY(gk_library_stream_on(kernel->library, GKRT_DEVICE_CURRENT, &stream));
+        chosen = stream->context;
     }
-    return GK_AT(&site, backend->loader->find_function(kernel, function));
+    return GK_IN(&chosen, backend->loader->find_function(kernel, function));
 }

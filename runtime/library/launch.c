@@ -39,11 +39,11 @@ static gkrt_status choose_stream(gkrt_library *library, gkrt_stream handle,
         GK_TRY(gk_acquire(handle, GK_STREAM, stream));
     else
         *stream = gk_current_stream();
-    const struct gk_site *site = *stream ? &(*stream)->site : NULL;
-    if (site && site->backend == library->backend) {
+    const struct gk_device_context *context = *stream ? &(*stream)->context : NULL;
+    if (context && context->backend == library->backend) {
         /* The stream may be all that keeps its context, and so the library's globals, alive. */
         gkrt_status status =
-            site->retained ? gk_find_outpost(library, site->device, &own) : GKRT_OK;
+            context->retained ? gk_library_stream_on(library, context->device, &own) : GKRT_OK;
         if (status != GKRT_OK)
             gk_drop(*stream);
         return status;
@@ -52,7 +52,7 @@ static gkrt_status choose_stream(gkrt_library *library, gkrt_stream handle,
     if (handle)
         return GK_FAIL(GKRT_BAD_ARGUMENT,
                        "the stream and the kernel belong to different back ends");
-    GK_TRY(gk_find_outpost(library, GKRT_DEVICE_CURRENT, &own));
+    GK_TRY(gk_library_stream_on(library, GKRT_DEVICE_CURRENT, &own));
     *stream = gk_retain(own);
     return GKRT_OK;
 }
@@ -80,7 +80,7 @@ gkrt_status gk_prepare_call(gkrt_kernel *kernel, const gkrt_launch *launch, void
 
 static gkrt_status launch_and_wait(const struct gk_call *call)
 {
-    const struct gk_backend *backend = call->stream->site.backend;
+    const struct gk_backend *backend = call->stream->context.backend;
     GK_TRY(backend->loader->launch(call));
     return gk_finish(backend, call->stream->native);
 }
@@ -92,7 +92,7 @@ gkrt_status gkrt_kernel_run(gkrt_kernel *kernel, const gkrt_launch *launch, void
     GK_TRY(gk_prepare_call(kernel, launch, arguments, 0, &call));
     gkrt_status status = gk_drain_stream(call.stream);
     if (status == GKRT_OK)
-        status = GK_AT(&call.stream->site, launch_and_wait(&call));
+        status = GK_IN(&call.stream->context, launch_and_wait(&call));
     gk_drop(call.stream);
     return status;
 }
@@ -106,7 +106,7 @@ struct queued_call {
 static gkrt_status perform_call(struct gk_job *job)
 {
     const struct queued_call *queued = (void *)job->payload;
-    return job->stream->site.backend->loader->launch(&queued->call);
+    return job->stream->context.backend->loader->launch(&queued->call);
 }
 
 static void finish_call(struct gk_job *job)
@@ -118,7 +118,7 @@ static gkrt_status submit_call(const struct gk_call *call, const gkrt_job_option
                                gkrt_job *handle)
 {
     const struct gk_signature *signature = call->kernel->signature;
-    size_t count = call->stream->site.backend->queues ? 0 : signature->count;
+    size_t count = call->stream->context.backend->queues ? 0 : signature->count;
     struct gk_job *job =
         gk_new_job(sizeof(struct queued_call) + count * (sizeof(union gk_slot) + sizeof(void *)));
     if (!job)

@@ -18,31 +18,31 @@ static gkrt_status resolve_for(const gkrt_library *library, int *device)
     return gk_resolve_device(device, &backend);
 }
 
-static gkrt_status add_outpost(gkrt_library *library, int device)
+static gkrt_status add_stream(gkrt_library *library, int device)
 {
-    struct gk_outpost *outpost = calloc(1, sizeof *outpost);
-    if (!outpost)
+    struct gk_library_stream *node = calloc(1, sizeof *node);
+    if (!node)
         return GK_OUT_OF_MEMORY();
-    gkrt_status status = gk_open_own_stream(device, NULL, 0, &outpost->stream);
+    gkrt_status status = gk_open_own_stream(device, NULL, 0, &node->stream);
     if (status != GKRT_OK) {
-        free(outpost);
+        free(node);
         return status;
     }
-    outpost->next = library->outposts;
-    library->outposts = outpost;
+    node->next = library->streams;
+    library->streams = node;
     return GKRT_OK;
 }
 
-gkrt_status gk_find_outpost(gkrt_library *library, int device, struct gk_stream **stream)
+gkrt_status gk_library_stream_on(gkrt_library *library, int device, struct gk_stream **stream)
 {
     GK_TRY(resolve_for(library, &device));
     pthread_mutex_lock(&library->lock);
-    const struct gk_outpost *outpost = library->outposts;
-    while (outpost && outpost->stream->site.device != device)
-        outpost = outpost->next;
-    gkrt_status status = outpost ? GKRT_OK : add_outpost(library, device);
+    const struct gk_library_stream *node = library->streams;
+    while (node && node->stream->context.device != device)
+        node = node->next;
+    gkrt_status status = node ? GKRT_OK : add_stream(library, device);
     if (status == GKRT_OK)
-        *stream = (outpost ? outpost : library->outposts)->stream;
+        *stream = (node ? node : library->streams)->stream;
     pthread_mutex_unlock(&library->lock);
     return status;
 }
@@ -64,7 +64,7 @@ static gkrt_status load(gkrt_library *library, const char *path, struct gk_image
     return GKRT_OK;
 }
 
-static gkrt_status furnish(gkrt_library *library, const char *path, struct gk_image image)
+static gkrt_status initialise(gkrt_library *library, const char *path, struct gk_image image)
 {
     struct gk_stream *stream;
     int device = GKRT_DEVICE_HOST;
@@ -72,8 +72,8 @@ static gkrt_status furnish(gkrt_library *library, const char *path, struct gk_im
     if (image.kind != GKP_SHARED_OBJECT)
         device = gk_selected_device() < 0 ? 0 : gk_selected_device();
     GK_TRY(gk_resolve_device(&device, &library->backend));
-    GK_TRY(gk_find_outpost(library, device, &stream));
-    return GK_AT(&stream->site, load(library, path, image));
+    GK_TRY(gk_library_stream_on(library, device, &stream));
+    return GK_IN(&stream->context, load(library, path, image));
 }
 
 /* Takes over `bytes`, which have room for a NUL after them. */
@@ -88,7 +88,7 @@ static gkrt_status open_image(const char *path, unsigned char *bytes, size_t siz
         made->generation = gk_generation();
         pthread_mutex_init(&made->lock, NULL);
         made->file = -1;
-        status = furnish(made, path, (struct gk_image){.bytes = bytes, .size = size});
+        status = initialise(made, path, (struct gk_image){.bytes = bytes, .size = size});
     }
     free(bytes);
     if (status == GKRT_OK)
@@ -135,16 +135,17 @@ void gkrt_library_close(gkrt_library *library)
     if (!library || gk_is_inherited(library->generation) ||
         atomic_fetch_sub(&library->references, 1) > 1)
         return;
-    if (library->outposts)
-        GK_CLEAN_UP_AT(&library->outposts->stream->site, library->backend->loader->unload(library));
-    for (struct gk_outpost *outpost; (outpost = library->outposts); free(outpost)) {
-        library->outposts = outpost->next;
-        gk_close_own_stream(outpost->stream);
+    if (library->streams)
+        GK_CLEAN_UP_IN(&library->streams->stream->context,
+                       library->backend->loader->unload(library));
+    for (struct gk_library_stream *node; (node = library->streams); free(node)) {
+        library->streams = node->next;
+        gk_close_own_stream(node->stream);
     }
     for (size_t i = 0; library->kernels && i < library->functions.count; i++) {
         gkrt_kernel *kernel = &library->kernels[i];
-        for (struct gk_remembered *r; (r = kernel->remembered); free(r))
-            kernel->remembered = r->next;
+        for (struct gk_stored_attribute *r; (r = kernel->stored); free(r))
+            kernel->stored = r->next;
         free(kernel->signature);
     }
     free(library->kernels);
@@ -172,7 +173,7 @@ gkrt_status gkrt_library_kernel(gkrt_library *library, size_t index, gkrt_kernel
     gkrt_kernel *found = &library->kernels[index];
     pthread_mutex_lock(&library->lock);
     gkrt_status status = found->native ? GKRT_OK
-                                       : GK_AT(&library->outposts->stream->site,
+                                       : GK_IN(&library->streams->stream->context,
                                                library->backend->loader->resolve(found));
     pthread_mutex_unlock(&library->lock);
     GK_TRY(status);
@@ -205,7 +206,7 @@ gkrt_status gkrt_library_find_global(gkrt_library *library, const char *name, in
     struct gk_stream *stream;
     size_t index, size = 0;
     GK_NEED_LIBRARY(library, name && memory);
-    GK_TRY(gk_find_outpost(library, device, &stream));
+    GK_TRY(gk_library_stream_on(library, device, &stream));
     struct gk_message earlier = gk_keep_error();
     gkrt_status listed = gk_find_symbol(&library->globals, name, "global", &index);
     /* The driver knows those of a fatbin whose compression hides them from the list. */
@@ -215,8 +216,8 @@ gkrt_status gkrt_library_find_global(gkrt_library *library, const char *name, in
         name = library->globals.items[index].symbol;
         size = library->globals.items[index].bytes;
     }
-    GK_TRY(
-        GK_AT(&stream->site, library->backend->loader->find_global(library, name, memory, &size)));
+    GK_TRY(GK_IN(&stream->context,
+                 library->backend->loader->find_global(library, name, memory, &size)));
     if (bytes)
         *bytes = size;
     gk_restore_error(&earlier);

@@ -20,8 +20,8 @@ struct gk_signature {
 };
 
 /* An attribute that the back end cannot be asked for. */
-struct gk_remembered {
-    struct gk_remembered *next;
+struct gk_stored_attribute {
+    struct gk_stored_attribute *next;
     int device;
     gkrt_kernel_attribute attribute;
     int value;
@@ -33,12 +33,12 @@ struct gkrt_kernel {
     const struct gk_symbol *symbol;
     void *native;
     struct gk_signature *_Atomic signature; /* set once */
-    struct gk_remembered *remembered;
+    struct gk_stored_attribute *stored;
 };
 
 /* A device that the library has been used on. It keeps the context, and so the globals, alive. */
-struct gk_outpost {
-    struct gk_outpost *next;
+struct gk_library_stream {
+    struct gk_library_stream *next;
     struct gk_stream *stream;
 };
 
@@ -51,7 +51,7 @@ struct gkrt_library {
     struct gk_symbols functions, globals;
     gkrt_kernel *kernels; /* like `functions` */
     pthread_mutex_t lock; /* guards the outposts, and the kernels' attributes */
-    struct gk_outpost *outposts;
+    struct gk_library_stream *streams;
 };
 
 #define GK_NEED_LIBRARY(library, others) GK_NEED_OWN((library) && (others), library, "library")
@@ -82,7 +82,7 @@ struct gk_loader {
     gkrt_status (*set)(const gkrt_kernel *kernel, int device, gkrt_kernel_attribute attribute,
                        int value);
     /* Optional. How many blocks of a launch one multiprocessor can hold. */
-    gkrt_status (*count_resident)(gkrt_kernel *kernel, const struct gk_site *site,
+    gkrt_status (*count_resident)(gkrt_kernel *kernel, const struct gk_device_context *context,
                                   const gkrt_launch *launch, int *blocks);
     gkrt_status (*launch)(const struct gk_call *call);
     gkrt_status (*time)(const struct gk_call *call, struct gk_stopwatch *watch);
@@ -90,7 +90,7 @@ struct gk_loader {
 
 /* library.c */
 /* The library's own stream on a device, which lasts as long as the library. */
-gkrt_status gk_find_outpost(gkrt_library *library, int device, struct gk_stream **stream);
+gkrt_status gk_library_stream_on(gkrt_library *library, int device, struct gk_stream **stream);
 
 /* launch.c */
 /* On success, the caller drops the call's stream. */

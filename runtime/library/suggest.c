@@ -7,7 +7,7 @@ enum { WARP = 32, USUAL_BLOCK = 256, MOST_DEPTH = 64, MOST_HIGHER_BLOCKS = 65535
 
 struct problem {
     gkrt_kernel *kernel;
-    const struct gk_site *site;
+    const struct gk_device_context *context;
     size_t extents[3];
     int most_threads, processors;
 };
@@ -58,14 +58,14 @@ static uint32_t distance_from_usual(uint32_t threads)
 
 static gkrt_status choose(struct problem *p, gkrt_launch *launch)
 {
-    const struct gk_backend *backend = p->site->backend;
+    const struct gk_backend *backend = p->context->backend;
     enum { MULTIPROCESSOR_COUNT = 16 };
-    GK_TRY(backend->loader->get(p->kernel, p->site->device, GKRT_KERNEL_MAX_THREADS,
+    GK_TRY(backend->loader->get(p->kernel, p->context->device, GKRT_KERNEL_MAX_THREADS,
                                 &p->most_threads));
-    GK_TRY(backend->gpus->attribute(p->site->device, MULTIPROCESSOR_COUNT, &p->processors));
+    GK_TRY(backend->gpus->attribute(p->context->device, MULTIPROCESSOR_COUNT, &p->processors));
     for (int i = 0, required; i < 3; i++) {
-        GK_TRY(backend->loader->get(p->kernel, p->site->device, GKRT_KERNEL_REQUIRED_CLUSTER_X + i,
-                                    &required));
+        GK_TRY(backend->loader->get(p->kernel, p->context->device,
+                                    GKRT_KERNEL_REQUIRED_CLUSTER_X + i, &required));
         launch->cluster[i] = required > 0 ? (uint32_t)required : launch->cluster[i];
     }
     gkrt_launch trial = *launch;
@@ -75,7 +75,7 @@ static gkrt_status choose(struct problem *p, gkrt_launch *launch)
     for (int threads = first; threads <= p->most_threads; threads += WARP) {
         int resident;
         double blocks = shape(p, (uint32_t)threads, &trial), size = gk_block_threads(&trial);
-        GK_TRY(backend->loader->count_resident(p->kernel, p->site, &trial, &resident));
+        GK_TRY(backend->loader->count_resident(p->kernel, p->context, &trial, &resident));
         /* The threads at work on each multiprocessor, and the share of those that have any. */
         double working = resident * size, offered = elements / p->processors;
         double score = blocks == 0 || resident == 0
@@ -102,8 +102,8 @@ gkrt_status gkrt_kernel_suggest(gkrt_kernel *kernel, int device, const size_t *e
     GK_NEED_ROOM(launch);
     if (rank < 1 || rank > 3)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "a problem has 1 to 3 extents, not %zu", rank);
-    GK_TRY(gk_find_outpost(kernel->library, device, &stream));
-    struct problem p = {kernel, &stream->site, .extents = {1, 1, 1}};
+    GK_TRY(gk_library_stream_on(kernel->library, device, &stream));
+    struct problem p = {kernel, &stream->context, .extents = {1, 1, 1}};
     gkrt_launch chosen = *launch;
     bool empty = false;
     for (size_t i = 0; i < rank; i++) {
@@ -114,8 +114,8 @@ gkrt_status gkrt_kernel_suggest(gkrt_kernel *kernel, int device, const size_t *e
         chosen.grid[i] = !empty;
         chosen.block[i] = 1;
     }
-    if (!empty && stream->site.backend->gpus)
-        GK_TRY(GK_AT(p.site, choose(&p, &chosen)));
+    if (!empty && stream->context.backend->gpus)
+        GK_TRY(GK_IN(p.context, choose(&p, &chosen)));
     *launch = chosen;
     return GKRT_OK;
 }

@@ -63,10 +63,10 @@ static void move_row(struct gk_move_axis row, size_t width, char *to, const char
     } else if (row.to_step == width && row.from_step == 0) {
         /* Doubles the filled part, up to a piece that stays in the cache. */
         memcpy(to, from, width);
-        for (size_t done = width, piece; done < bytes; done += piece) {
-            piece = done < 16384 ? done : 16384;
-            piece = piece < bytes - done ? piece : bytes - done;
-            memcpy(to + done, to, piece);
+        for (size_t done = width, chunk; done < bytes; done += chunk) {
+            chunk = done < 16384 ? done : 16384;
+            chunk = chunk < bytes - done ? chunk : bytes - done;
+            memcpy(to + done, to, chunk);
         }
     } else {
         for (uint64_t i = 0; i < row.extent; i++)

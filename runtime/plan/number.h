@@ -60,10 +60,10 @@ struct gk_number gk_apply(enum gkp_operator operation, const struct gk_number *o
 
 struct gk_number gk_load_number(gkrt_type type, const void *bytes);
 /* An element's value, for messages. */
-struct gk_spelling {
+struct gk_element_text {
     char text[48];
 };
-struct gk_spelling gk_spell_element(gkrt_type type, const void *bytes);
+struct gk_element_text gk_format_element(gkrt_type type, const void *bytes);
 /* Rounds to nearest even. Returns NULL, or why the number has no value of that type. */
 const char *gk_store_number(struct gk_number number, gkrt_type type, void *bytes);
 

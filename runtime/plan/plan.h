@@ -29,7 +29,7 @@ struct gkrt_plan {
     atomic_uint references;
     atomic_uint lock_generation;
     pthread_mutex_t lock; /* guards what follows; gk_lock_plan takes it */
-    struct gk_residence *residences;
+    struct gk_loaded_module *modules;
     struct gk_timeline *timelines; /* by block, each made when first asked for */
 };
 
@@ -41,7 +41,7 @@ uint64_t gk_plan_checksum(const void *bytes, size_t size);
 static inline void gk_lock_plan(gkrt_plan *plan)
 {
     if (gk_lock_across_forks(&plan->lock, &plan->lock_generation))
-        plan->residences = NULL;
+        plan->modules = NULL;
 }
 
 static inline size_t gk_name_slots(const gkrt_plan *plan)

@@ -44,8 +44,8 @@ static void group_stages(const struct gkp_op *ops, uint32_t count, struct gk_tim
 }
 
 /* The arrays are one allocation. There are no more stages than ops. */
-static gkrt_status draw_timeline(const gkrt_plan *plan, const struct gkp_block *block,
-                                 struct gk_timeline *t)
+static gkrt_status build_timeline(const gkrt_plan *plan, const struct gkp_block *block,
+                                  struct gk_timeline *t)
 {
     struct gkp_range ops = block->ops;
     size_t room = (size_t)ops.count + 1;
@@ -72,7 +72,7 @@ gkrt_status gk_find_timeline(const gkrt_plan *plan, uint32_t block,
         keeper->timelines = calloc(plan->blocks.count, sizeof *plan->timelines);
     gkrt_status status = plan->timelines ? GKRT_OK : GK_OUT_OF_MEMORY();
     if (status == GKRT_OK && !plan->timelines[block].start)
-        status = draw_timeline(plan, &plan->blocks.at[block], &plan->timelines[block]);
+        status = build_timeline(plan, &plan->blocks.at[block], &plan->timelines[block]);
     *timeline = status == GKRT_OK ? &plan->timelines[block] : NULL;
     pthread_mutex_unlock(&keeper->lock);
     return status;

@@ -121,9 +121,9 @@ const char *gk_store_number(struct gk_number number, gkrt_type type, void *bytes
     return NULL;
 }
 
-struct gk_spelling gk_spell_element(gkrt_type type, const void *bytes)
+struct gk_element_text gk_format_element(gkrt_type type, const void *bytes)
 {
-    struct gk_spelling s;
+    struct gk_element_text s;
     gkrt_type part = type == GKRT_C64 ? GKRT_F32 : type == GKRT_C128 ? GKRT_F64 : type;
     struct gk_number n = gk_load_number(type == GKRT_U64 ? GKRT_I64 : part, bytes);
     if (part != type)

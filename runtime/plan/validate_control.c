@@ -42,9 +42,10 @@ gkrt_status gk_validate_control(const gkrt_plan *plan, const struct gkp_target *
                "its operands are malformed");
     const struct gkp_control *c = &plan->controls.at[op->control];
     bool loops = op->tag == GKP_LOOP, checks = op->tag == GKP_CHECK;
-    bool may_be_sure = loops && gk_argument_access(plan, op, GKP_TEST_ARGUMENT)->buffer == GKP_NONE;
-    GK_REQUIRE(c->flags <= (may_be_sure ? GKP_CONTROL_NEGATED | GKP_CONTROL_NEVER_SKIPPED
-                                        : GKP_CONTROL_NEGATED) &&
+    bool may_never_skip =
+        loops && gk_argument_access(plan, op, GKP_TEST_ARGUMENT)->buffer == GKP_NONE;
+    GK_REQUIRE(c->flags <= (may_never_skip ? GKP_CONTROL_NEGATED | GKP_CONTROL_NEVER_SKIPPED
+                                           : GKP_CONTROL_NEGATED) &&
                    (checks ? gk_is_string(plan, c->message) && c->body == GKP_NONE &&
                                  (op->flags & GKP_OP_EFFECT)
                            : c->message == GKP_NONE) &&

@@ -57,19 +57,19 @@ gkrt_status gk_validate_place(const gkrt_plan *plan, const struct gkp_target *ta
     return GKRT_OK;
 }
 
-static bool continues_family(const gkrt_plan *plan, const struct gkp_mirror *mirror)
+static bool continues_family(const gkrt_plan *plan, const struct gkp_mirror *replica)
 {
-    const struct gkp_buffer *a = &plan->buffers.at[mirror[-1].buffer],
-                            *b = &plan->buffers.at[mirror->buffer];
+    const struct gkp_buffer *a = &plan->buffers.at[replica[-1].buffer],
+                            *b = &plan->buffers.at[replica->buffer];
     const struct gkp_axis *before = plan->axes.at + a->axes.first,
                           *own = plan->axes.at + b->axes.first;
     bool alike =
-        a->type == b->type && a->axes.count == b->axes.count && mirror[-1].axis == mirror->axis;
+        a->type == b->type && a->axes.count == b->axes.count && replica[-1].axis == replica->axis;
     for (uint32_t i = 0; alike && i < a->axes.count; i++)
-        alike = i == mirror->axis || before[i].extent == own[i].extent;
+        alike = i == replica->axis || before[i].extent == own[i].extent;
     return alike && (a->place < b->place ||
                      (a->place == b->place && a->axes.count > 0 &&
-                      mirror[-1].first + before[mirror->axis].extent <= mirror->first));
+                      replica[-1].first + before[replica->axis].extent <= replica->first));
 }
 
 static gkrt_status validate_entry(const gkrt_plan *plan, const struct gkp_target *target,

@@ -79,13 +79,13 @@ static gkrt_status validate_expressions(const gkrt_plan *plan)
 {
     for (size_t i = 0; i < plan->expressions.count; i++) {
         const struct gkp_expression *e = &plan->expressions.at[i];
-        bool sound = e->operation < GKP_OPERATOR_COUNT;
-        for (int k = 0; sound && k < gk_operand_count(e->operation); k++)
-            sound = e->operands[k] < i;
+        bool is_valid = e->operation < GKP_OPERATOR_COUNT;
+        for (int k = 0; is_valid && k < gk_operand_count(e->operation); k++)
+            is_valid = e->operands[k] < i;
         if (e->operation == GKP_SCALAR)
-            sound =
+            is_valid =
                 e->bits < plan->tensors.count && plan->tensors.at[e->bits].kind == GKRT_KIND_SCALAR;
-        GK_REQUIRE(sound && (e->operation != GKP_CAST || e->bits < GK_TYPE_COUNT) &&
+        GK_REQUIRE(is_valid && (e->operation != GKP_CAST || e->bits < GK_TYPE_COUNT) &&
                        (e->operation != GKP_INDEX || e->bits == i),
                    "expression %zu is malformed", i);
         uint32_t *innermost = &plan->innermost[i];
@@ -166,7 +166,7 @@ static gkrt_status validate_images(const gkrt_plan *plan)
 }
 
 /* Fields stay inside their struct, and all fit the room that a launch has for packing them. */
-static bool has_sound_structs(const gkrt_plan *plan, struct gkp_range parameters)
+static bool has_valid_structs(const gkrt_plan *plan, struct gkp_range parameters)
 {
     uint32_t bytes = 0, passed = 0, size = 0;
     for (uint32_t i = parameters.first; i < gk_end(parameters); i++) {
@@ -206,7 +206,7 @@ static gkrt_status validate_kernels(const gkrt_plan *plan)
                        k->cache <= GKRT_CACHE_EQUAL && k->is_function <= 1 &&
                        (k->carveout <= 100 || k->carveout == GKP_NO_INDEX) &&
                        gk_take(k->parameters, &parameters, plan->parameters.count) &&
-                       has_sound_structs(plan, k->parameters) &&
+                       has_valid_structs(plan, k->parameters) &&
                        gk_take(k->bindings, &bindings, plan->bindings.count),
                    "kernel %zu is malformed", i);
     }
@@ -239,17 +239,17 @@ static gkrt_status validate_launches(const gkrt_plan *plan)
         const struct gkp_launch *launch = &plan->launches.at[i];
         const uint8_t *cluster = launch->cluster;
         int blocks = cluster[0] * cluster[1] * cluster[2];
-        bool sound = launch->flags <= GKP_LAUNCH_COOPERATIVE && blocks <= GKP_MAX_CLUSTER &&
-                     (blocks > 0 || !(cluster[0] | cluster[1] | cluster[2]));
+        bool is_valid = launch->flags <= GKP_LAUNCH_COOPERATIVE && blocks <= GKP_MAX_CLUSTER &&
+                        (blocks > 0 || !(cluster[0] | cluster[1] | cluster[2]));
         for (int k = 0; k < GKP_LAUNCH_FIELDS; k++)
-            sound = sound && launch->fields[k] < plan->expressions.count;
+            is_valid = is_valid && launch->fields[k] < plan->expressions.count;
         /* A dependent launch passes the order on only if it has a thread to wait. */
-        for (int k = GKP_GRID; sound && launch->release != GKP_PLAIN && k < GKP_BLOCK; k++) {
+        for (int k = GKP_GRID; is_valid && launch->release != GKP_PLAIN && k < GKP_BLOCK; k++) {
             const struct gkp_expression *extent = &plan->expressions.at[launch->fields[k]];
-            sound = launch->release < GKP_RELEASE_COUNT && !launch->flags &&
-                    extent->operation == GKP_INTEGER && extent->bits > 0;
+            is_valid = launch->release < GKP_RELEASE_COUNT && !launch->flags &&
+                       extent->operation == GKP_INTEGER && extent->bits > 0;
         }
-        GK_REQUIRE(sound, "launch %zu is malformed", i);
+        GK_REQUIRE(is_valid, "launch %zu is malformed", i);
     }
     return GKRT_OK;
 }

@@ -13,7 +13,7 @@ struct trial {
 static gkrt_status copy_kept(const struct trial *t, bool back)
 {
     const struct gk_stream *stream = t->call.stream;
-    const struct gk_backend *backend = stream->site.backend;
+    const struct gk_backend *backend = stream->context.backend;
     gkrt_status status = GKRT_OK;
     char *copy = t->kept.start;
     for (size_t i = 0; status == GKRT_OK && i < t->options->keep_count; i++) {
@@ -34,22 +34,22 @@ static gkrt_status put_back(void *trial)
 
 static gkrt_status keep(struct trial *t)
 {
-    const struct gk_site *site = &t->call.stream->site;
+    const struct gk_device_context *context = &t->call.stream->context;
     size_t total = 0;
     for (size_t i = 0; i < t->options->keep_count; i++) {
         void *live = t->options->keep[i];
         size_t bytes = t->options->keep_bytes[i];
-        GK_TRY(bytes ? site->backend->reach(site, &live, bytes) : GKRT_OK);
+        GK_TRY(bytes ? context->backend->reach(context, &live, bytes) : GKRT_OK);
         total += bytes;
     }
-    GK_TRY(gk_allocate(site->backend, total, 1, &t->kept));
+    GK_TRY(gk_allocate(context->backend, total, 1, &t->kept));
     return copy_kept(t, false);
 }
 
 static gkrt_status measure(struct trial *t, const gkrt_device_info *device, gkrt_timing *timing)
 {
     const struct gk_call *call = &t->call;
-    const struct gk_loader *loader = call->stream->site.backend->loader;
+    const struct gk_loader *loader = call->stream->context.backend->loader;
     struct gk_workload work = {.flops = t->options->flops, .bytes = t->options->bytes};
     GK_TRY(gk_start_stopwatch(&t->watch, 1, t->options));
     GK_TRY(keep(t));
@@ -64,7 +64,7 @@ static gkrt_status measure(struct trial *t, const gkrt_device_info *device, gkrt
     GK_TRY(restored);
     if (loader->count_resident) {
         work.launch = &call->launch;
-        GK_TRY(loader->count_resident(call->kernel, &call->stream->site, &call->launch,
+        GK_TRY(loader->count_resident(call->kernel, &call->stream->context, &call->launch,
                                       &work.resident_blocks));
     }
     gk_summarise(&t->watch, 0, &work, device, timing);
@@ -73,12 +73,12 @@ static gkrt_status measure(struct trial *t, const gkrt_device_info *device, gkrt
 
 static gkrt_status run_trial(struct trial *t, gkrt_timing *timing)
 {
-    const struct gk_site *site = &t->call.stream->site;
+    const struct gk_device_context *context = &t->call.stream->context;
     gkrt_device_info device = {.size = sizeof device};
-    GK_TRY(gkrt_device_describe(site->device, &device));
+    GK_TRY(gkrt_device_describe(context->device, &device));
     GK_TRY(gk_drain_stream(t->call.stream));
-    gkrt_status status = GK_AT(site, measure(t, &device, timing));
-    GK_CLEAN_UP_AT(site, gk_release(site->backend, &t->kept));
+    gkrt_status status = GK_IN(context, measure(t, &device, timing));
+    GK_CLEAN_UP_IN(context, gk_release(context->backend, &t->kept));
     free(t->watch.samples);
     return status;
 }

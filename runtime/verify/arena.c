@@ -50,19 +50,19 @@ static uint32_t done_before_use(const struct gk_proof *proof, uint32_t op, uint3
     return gk_clock(proof, op)[stream] - strict;
 }
 
-struct tenancy {
-    uint32_t *box_of; /* by slot; GKP_NONE if it takes no room in the arena */
-    uint32_t *tenant; /* by box: the last buffer there */
+struct occupancy {
+    uint32_t *box_of;   /* by slot; GKP_NONE if it takes no room in the arena */
+    uint32_t *occupant; /* by box: the last buffer there */
 };
 
-static gkrt_status move_in(struct gk_proof *proof, struct tenancy tenancy, uint32_t slot)
+static gkrt_status occupy(struct gk_proof *proof, struct occupancy occupancy, uint32_t slot)
 {
     const gkrt_plan *plan = proof->plan;
     const struct gkp_buffer *buffers = plan->buffers.at;
     uint32_t buffer = gk_buffer_in(proof, slot);
     const struct gk_touch *first = proof->uses + proof->first_use[slot];
     const struct gk_touch *end = proof->uses + proof->first_use[slot + 1], *use;
-    uint32_t box = tenancy.box_of[slot], common[GKP_MAX_STREAMS], where;
+    uint32_t box = occupancy.box_of[slot], common[GKP_MAX_STREAMS], where;
     memset(common, 0xff, proof->streams * sizeof *common);
     for (use = first; use < end; use++)
         for (uint32_t s = 0; s < proof->streams; s++)
@@ -77,17 +77,17 @@ static gkrt_status move_in(struct gk_proof *proof, struct tenancy tenancy, uint3
                        "'%s' shares bytes with '%s', but %s may use it before %s has "
                        "finished",
                        gk_string(plan, buffers[buffer].name),
-                       gk_string(plan, buffers[tenancy.tenant[where]].name),
+                       gk_string(plan, buffers[occupancy.occupant[where]].name),
                        gk_label_of(proof, use->op).text, gk_label_of(proof, racer).text);
     }
     for (use = first; use < end; use++)
         gk_boxes_record(&proof->boxes, box, GK_WRITES, gk_user_of(proof, use->op));
-    tenancy.tenant[box] = buffer;
+    occupancy.occupant[box] = buffer;
     return GKRT_OK;
 }
 
 /* Buffers move in by the order of their first uses: if two are ordered at all, it is that way. */
-static gkrt_status follow_tenants(struct gk_proof *proof, struct tenancy tenancy)
+static gkrt_status follow_occupants(struct gk_proof *proof, struct occupancy occupancy)
 {
     const gkrt_plan *plan = proof->plan;
     if (!gk_boxes_begin(&proof->boxes, 1, proof->streams))
@@ -95,12 +95,12 @@ static gkrt_status follow_tenants(struct gk_proof *proof, struct tenancy tenancy
     for (uint32_t i = 0; i < proof->slot_count; i++) {
         const struct gkp_buffer *b =
             temporary_of(proof, &plan->accesses.at[proof->uses[proof->first_use[i]].access]);
-        tenancy.box_of[i] = GKP_NONE;
+        occupancy.box_of[i] = GKP_NONE;
         if (!b)
             continue;
-        tenancy.box_of[i] =
+        occupancy.box_of[i] =
             gk_boxes_add(&proof->boxes, &(struct gk_box){{start_of(b), start_of(b) + b->size}});
-        if (tenancy.box_of[i] == GKP_NONE)
+        if (occupancy.box_of[i] == GKP_NONE)
             return GK_OUT_OF_MEMORY();
     }
     if (!gk_boxes_build(&proof->boxes))
@@ -108,18 +108,18 @@ static gkrt_status follow_tenants(struct gk_proof *proof, struct tenancy tenancy
     for (uint32_t i = 0; i < proof->op_count; i++)
         GK_TRY(check_own_buffers(proof, i));
     for (uint32_t i = 0; i < proof->slot_count; i++)
-        if (tenancy.box_of[i] != GKP_NONE)
-            GK_TRY(move_in(proof, tenancy, i));
+        if (occupancy.box_of[i] != GKP_NONE)
+            GK_TRY(occupy(proof, occupancy, i));
     return GKRT_OK;
 }
 
 gkrt_status gk_prove_arena(struct gk_proof *proof)
 {
     size_t count = (size_t)proof->slot_count + 1;
-    struct tenancy tenancy = {calloc(count, sizeof(uint32_t)), calloc(count, sizeof(uint32_t))};
-    gkrt_status status =
-        tenancy.box_of && tenancy.tenant ? follow_tenants(proof, tenancy) : GK_OUT_OF_MEMORY();
-    free(tenancy.box_of);
-    free(tenancy.tenant);
+    struct occupancy occupancy = {calloc(count, sizeof(uint32_t)), calloc(count, sizeof(uint32_t))};
+    gkrt_status status = occupancy.box_of && occupancy.occupant ? follow_occupants(proof, occupancy)
+                                                                : GK_OUT_OF_MEMORY();
+    free(occupancy.box_of);
+    free(occupancy.occupant);
     return status;
 }

@@ -26,7 +26,7 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-static inline uint32_t *numbers(struct gk_room room)
+static inline uint32_t *numbers(struct gk_storage room)
 {
     return room.at;
 }

@@ -15,14 +15,14 @@ bool gk_boxes_overlap(const struct gk_boxes *boxes, uint32_t a, uint32_t b)
     return overlap(edges_of(boxes, a), edges_of(boxes, b), boxes->edge_count);
 }
 
-bool gk_reserve(struct gk_room *room, size_t bytes)
+bool gk_reserve(struct gk_storage *room, size_t bytes)
 {
     if (room->at && bytes <= room->bytes)
         return true;
     size_t wanted = bytes + bytes / 2 + 64;
     void *grown = realloc(room->at, wanted);
     if (grown)
-        *room = (struct gk_room){grown, wanted};
+        *room = (struct gk_storage){grown, wanted};
     return grown != NULL;
 }
 
@@ -152,7 +152,7 @@ bool gk_boxes_build(struct gk_boxes *boxes)
         !gk_reserve(&boxes->clocks, clock_bytes))
         return false;
     boxes->defined_count = boxes->recorded = boxes->deferred = boxes->asked_count = 0;
-    boxes->piece_words = 0;
+    boxes->fragment_words = 0;
     boxes->spare_steps = SPARE_STEPS_PER_BOX * (int64_t)count;
     memset(boxes->proofs.at, 0xff, count * sizeof(struct proof));
     memset(boxes->clocks.at, 0, clock_bytes);
@@ -177,7 +177,7 @@ void gk_boxes_free(struct gk_boxes *boxes)
     free(boxes->clocks.at);
     free(boxes->candidates.at);
     free(boxes->defined.at);
-    free(boxes->pieces.at);
+    free(boxes->fragments.at);
     free(boxes->slabs.at);
     free(boxes->asked.at);
 }

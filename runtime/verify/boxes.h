@@ -18,7 +18,7 @@ struct gk_user {
     uint32_t op, stream;
 };
 
-struct gk_room {
+struct gk_storage {
     void *at;
     size_t bytes;
 };
@@ -27,13 +27,13 @@ struct gk_room {
 struct gk_boxes {
     size_t edge_count, streams, slot_count;
     uint32_t count, node_count, defined_count, recorded;
-    struct gk_room edges, slots, members, leaves, nodes, bounds, inner_edges;
-    struct gk_room clocks, proofs;
-    struct gk_room filled, candidates, defined;
+    struct gk_storage edges, slots, members, leaves, nodes, bounds, inner_edges;
+    struct gk_storage clocks, proofs;
+    struct gk_storage filled, candidates, defined;
     int64_t steps_left, spare_steps; /* of this search for a cover, and of the quick ones */
     uint32_t deferred, asked_count;
-    size_t piece_words;
-    struct gk_room pieces, slabs, asked;
+    size_t fragment_words;
+    struct gk_storage fragments, slabs, asked;
     bool lacks_memory;
 };
 
@@ -41,7 +41,7 @@ struct gk_boxes {
 bool gk_boxes_begin(struct gk_boxes *boxes, uint32_t rank, uint32_t streams);
 uint32_t gk_boxes_add(struct gk_boxes *boxes, const struct gk_box *box);
 bool gk_boxes_build(struct gk_boxes *boxes);
-bool gk_reserve(struct gk_room *room, size_t bytes);
+bool gk_reserve(struct gk_storage *room, size_t bytes);
 void gk_boxes_free(struct gk_boxes *boxes);
 
 void gk_boxes_record(struct gk_boxes *boxes, uint32_t box, enum gk_use_kind kind,

@@ -13,7 +13,7 @@
 
 /* Zero it to start. Once `status` is set, results mean nothing. */
 struct gk_cells {
-    struct gk_room nodes, slots, answers;
+    struct gk_storage nodes, slots, answers;
     uint32_t count, capacity, collect_at;
     uint64_t steps;
     gkrt_status status;

@@ -102,7 +102,7 @@ gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t slot)
             end++;
         GK_TRY(check_op(&s, uses + first, end - first));
     }
-    if (proof->mirrors[buffer] || b->size == 0 || !(is_output || b->block == proof->block))
+    if (proof->replicas[buffer] || b->size == 0 || !(is_output || b->block == proof->block))
         return GKRT_OK;
     return gk_prove_defined(proof, s.name, uses, count, is_output ? whole : GKP_NONE);
 }

@@ -26,7 +26,7 @@ struct gk_proof {
     uint32_t *clocks; /* for each op and stream: the ops below this are done once the op is */
     const uint32_t *in_source_order; /* by the plan's ops; each block's count from its first */
     const struct gkp_mirror *
-        *mirrors;             /* by the plan's buffers: its record in this entry, or NULL */
+        *replicas;            /* by the plan's buffers: its record in this entry, or NULL */
     struct gk_touch *touches; /* by op, and within one in source order */
     size_t *first_touch;      /* by op, and one more */
     /* The buffers that the block uses have slots, in the order of their first touches. */
@@ -95,7 +95,7 @@ gkrt_status gk_prove_defined(struct gk_proof *proof, const char *name, struct gk
 gkrt_status gk_prove_arena(struct gk_proof *proof);
 
 /* These two are for an entry's block. */
-gkrt_status gk_prove_mirrors(const struct gk_proof *proof, const struct gkp_entry *entry);
+gkrt_status gk_prove_coherence(const struct gk_proof *proof, const struct gkp_entry *entry);
 gkrt_status gk_prove_turns(const struct gk_proof *proof, const struct gkp_entry *entry);
 
 #endif

@@ -6,18 +6,18 @@
 #include "runtime/verify/proof.h"
 
 /* From the first op to just past the last; zeros for none. */
-struct stretch {
+struct op_span {
     uint32_t first, end;
 };
 
-static void extend(struct stretch *s, uint32_t op)
+static void extend(struct op_span *s, uint32_t op)
 {
     s->first = s->end && s->first < op ? s->first : op;
     s->end = s->end > op ? s->end : op + 1;
 }
 
 /* Whether those ops follow the same of the run that is `runs` earlier. */
-static bool is_in_turn(const gkrt_plan *plan, const struct gkp_entry *entry, struct stretch s,
+static bool is_in_turn(const gkrt_plan *plan, const struct gkp_entry *entry, struct op_span s,
                        uint32_t runs)
 {
     for (uint32_t i = entry->turns.first; i < gk_end(entry->turns); i++) {
@@ -29,14 +29,14 @@ static bool is_in_turn(const gkrt_plan *plan, const struct gkp_entry *entry, str
 }
 
 static gkrt_status prove_buffers(const struct gk_proof *proof, const struct gkp_entry *entry,
-                                 struct stretch *rings)
+                                 struct op_span *rings)
 {
     const gkrt_plan *plan = proof->plan;
     for (uint32_t i = 0; i < proof->slot_count; i++) {
         const struct gkp_buffer *b = &plan->buffers.at[gk_buffer_in(proof, i)];
         bool is_state =
             b->tensor != GKP_NONE && plan->tensors.at[b->tensor].kind == GKRT_KIND_STATE;
-        struct stretch own = {0}, *s = gk_within(b->ring, entry->rings)
+        struct op_span own = {0}, *s = gk_within(b->ring, entry->rings)
                                            ? &rings[b->ring - entry->rings.first]
                                            : &own;
         unsigned modes = 0;
@@ -56,7 +56,7 @@ static gkrt_status prove_buffers(const struct gk_proof *proof, const struct gkp_
 
 gkrt_status gk_prove_turns(const struct gk_proof *proof, const struct gkp_entry *entry)
 {
-    struct stretch effects = {0};
+    struct op_span effects = {0};
     if (proof->target->in_flight == 1)
         return GKRT_OK;
     for (uint32_t op = 0; op < proof->op_count; op++)
@@ -64,7 +64,7 @@ gkrt_status gk_prove_turns(const struct gk_proof *proof, const struct gkp_entry 
             extend(&effects, op);
     GK_REQUIRE(is_in_turn(proof->plan, entry, effects, 1),
                "the effects of two runs in flight may mix");
-    struct stretch *rings = calloc(entry->rings.count + 1, sizeof *rings);
+    struct op_span *rings = calloc(entry->rings.count + 1, sizeof *rings);
     gkrt_status status = rings ? prove_buffers(proof, entry, rings) : GK_OUT_OF_MEMORY();
     free(rings);
     return status;

@@ -167,7 +167,7 @@ static gkrt_status prove(struct gk_proof *proof)
     const struct gkp_entry *entry = gk_entry_of(proof->plan, proof->target, proof->block);
     if (entry->block != proof->block)
         return GKRT_OK;
-    GK_TRY(gk_prove_mirrors(proof, entry));
+    GK_TRY(gk_prove_coherence(proof, entry));
     return gk_prove_turns(proof, entry);
 }
 
@@ -212,13 +212,13 @@ static gkrt_status verify_target(struct gk_proof common, const struct gkp_target
         const struct gkp_entry *entry = &plan->entries.at[k];
         bool repeats = false;
         for (uint32_t i = entry->mirrors.first; i < gk_end(entry->mirrors); i++) {
-            repeats |= common.mirrors[plan->mirrors.at[i].buffer] != NULL;
-            common.mirrors[plan->mirrors.at[i].buffer] = &plan->mirrors.at[i];
+            repeats |= common.replicas[plan->mirrors.at[i].buffer] != NULL;
+            common.replicas[plan->mirrors.at[i].buffer] = &plan->mirrors.at[i];
         }
         gkrt_status status = repeats ? GK_FAIL(GKRT_BAD_PLAN, "a buffer is listed as two mirrors")
                                      : verify_block(&common, entry->block);
         for (uint32_t i = entry->mirrors.first; i < gk_end(entry->mirrors); i++)
-            common.mirrors[plan->mirrors.at[i].buffer] = NULL;
+            common.replicas[plan->mirrors.at[i].buffer] = NULL;
         if (status == GKRT_OK)
             continue;
         gk_add_context("target %s, entry %s", gk_string(plan, target->name),
@@ -234,14 +234,14 @@ gkrt_status gkrt_plan_verify(const gkrt_plan *plan)
     uint32_t *in_source_order = calloc(plan->ops.count + 1, sizeof(uint32_t));
     struct gk_proof common = {.plan = plan,
                               .in_source_order = in_source_order,
-                              .mirrors = calloc(plan->buffers.count + 1, sizeof(void *)),
+                              .replicas = calloc(plan->buffers.count + 1, sizeof(void *)),
                               .slots = calloc(plan->buffers.count + 1, sizeof(uint32_t))};
     gkrt_status status =
-        in_source_order && common.mirrors && common.slots ? GKRT_OK : GK_OUT_OF_MEMORY();
+        in_source_order && common.replicas && common.slots ? GKRT_OK : GK_OUT_OF_MEMORY();
     for (size_t t = 0; status == GKRT_OK && t < plan->targets.count; t++)
         status = verify_target(common, &plan->targets.at[t], in_source_order);
     free(common.slots);
-    free(common.mirrors);
+    free(common.replicas);
     free(in_source_order);
     return status;
 }

@@ -89,8 +89,8 @@ static uint64_t most_allocated(const struct trial *t, const gkrt_instance *insta
     for (int i = 0; i < GKP_MAX_DEVICES; i++) {
         const struct gk_place *p = &instance->places[i];
         uint64_t all = p->arena.allocated + p->tensors.allocated +
-                       (p->residence ? p->residence->constants.allocated : 0);
-        sum += p->site.device == platform_device() ? all : 0;
+                       (p->module ? p->module->constants.allocated : 0);
+        sum += p->context.device == platform_device() ? all : 0;
         most = MAX(most, t->is_for_device ? all : p->arena.allocated);
     }
     ck_assert_uint_eq(sum, handed_out);

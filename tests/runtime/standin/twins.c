@@ -98,7 +98,7 @@ static void gkrt_admit(const struct gk_cuda_test *test)
     admission->state = GK_ARRIVED;
     uint32_t is_cancelled = admission->is_cancelled;
     *(uint32_t *)reached(test->failed, sizeof(uint32_t)) = is_cancelled;
-    admission->state = is_cancelled ? GK_TURNED_AWAY : GK_ADMITTED;
+    admission->state = is_cancelled ? GK_REJECTED : GK_ADMITTED;
 }
 
 /* The probes of compiler/commands/measure_probes.c. Only their time matters, so they only check

@@ -71,7 +71,7 @@ void spoil_arenas(gkrt_instance *instance)
         const struct gkp_arena *arena = &instance->plan->arenas.at[i];
         void *poison = memset(allocate(arena->size, 1), 0xa5, arena->size);
         if (arena->size > 0)
-            ASSERT_OK(GK_AT(&instance->residence->site,
+            ASSERT_OK(GK_IN(&instance->module->context,
                             gk_move_bytes(instance, arena->place >= GKP_ON_HOST, true,
                                           instance->places[arena->place].arena.start, poison,
                                           arena->size)));

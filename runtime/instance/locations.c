@@ -49,18 +49,18 @@ gkrt_status gkrt_locate(const gkrt_instance *instance, const char *name, size_t 
     union gk_slot slot = index ? (union gk_slot){.address = instance->addresses[buffer]}
                                : instance->settings.tensors[tensor];
     int32_t place = gk_public_place(instance->target, b->place);
-    *info =
-        (gkrt_location_info){sizeof *info,
-                             place,
-                             place < 0 ? GKRT_DEVICE_HOST : instance->places[b->place].site.device,
-                             slot.address                 ? instance->backend->kind_of(slot.address)
-                             : place >= 0                 ? GKRT_MEMORY_DEVICE
-                             : place == GKRT_PLACE_PINNED ? GKRT_MEMORY_PINNED
-                                                          : GKRT_MEMORY_PAGEABLE,
-                             (uint32_t)slot.is_staged,
-                             offset,
-                             b->size,
-                             slot.address};
+    *info = (gkrt_location_info){sizeof *info,
+                                 place,
+                                 place < 0 ? GKRT_DEVICE_HOST
+                                           : instance->places[b->place].context.device,
+                                 slot.address ? instance->backend->kind_of(slot.address)
+                                 : place >= 0 ? GKRT_MEMORY_DEVICE
+                                 : place == GKRT_PLACE_PINNED ? GKRT_MEMORY_PINNED
+                                                              : GKRT_MEMORY_PAGEABLE,
+                                 (uint32_t)slot.is_staged,
+                                 offset,
+                                 b->size,
+                                 slot.address};
     return GKRT_OK;
 }
 
@@ -79,7 +79,7 @@ gkrt_status gkrt_hash(gkrt_instance *instance, const char *name, size_t index, u
     }
     void *bytes = malloc(copy.bytes);
     gkrt_status status =
-        bytes ? GK_AT(&instance->residence->site,
+        bytes ? GK_IN(&instance->module->context,
                       gk_move_bytes(instance, false, false, bytes, copy.address, copy.bytes))
               : GK_OUT_OF_MEMORY();
     if (status == GKRT_OK)

@@ -12,7 +12,7 @@ static gkrt_status load_move_kernel_if_needed(const gkrt_instance *instance)
         for (uint32_t i = plan->blocks.at[b].ops.first; i < gk_end(plan->blocks.at[b].ops); i++) {
             const struct gkp_op *op = &plan->ops.at[i];
             uint32_t place = gk_place_of(instance, op);
-            struct gk_cuda_code *code = instance->places[place].residence->code;
+            struct gk_cuda_code *code = instance->places[place].module->code;
             if ((op->tag != GKP_COPY && op->tag != GKP_FILL) || place == GKP_ON_HOST ||
                 code->move.kernel.function)
                 continue;
@@ -20,7 +20,7 @@ static gkrt_status load_move_kernel_if_needed(const gkrt_instance *instance)
             gk_cuda_describe(instance, op, gk_op_arguments(instance, op), &work);
             if (work.kind == GK_LAUNCH ||
                 (instance->has_conditionals &&
-                 (plan->owners[b] != GKP_NONE || i > instance->blocks[b].first_guard)))
+                 (plan->owners[b] != GKP_NONE || i > instance->blocks[b].first_check)))
                 GK_TRY(GK_AT_PLACE(
                     instance, place,
                     gk_cuda_load_own_kernel(&code->move, gk_cuda_move_ptx, "gkrt_move")));
@@ -32,29 +32,29 @@ static gkrt_status load_move_kernel_if_needed(const gkrt_instance *instance)
 static gkrt_status open_capture_streams(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gk_cuda_player *player = instance->cuda;
+    struct gk_cuda_executor *executor = instance->cuda;
     GK_EACH_OP(op, plan, gk_ops_of(plan, instance->target)) {
         uint32_t place = gk_place_of(instance, op);
         if (!gk_calls_function(plan, op) || (op->flags & GKP_OP_BY_HOST) || place == GKP_ON_HOST ||
-            player->capture_streams[place].stream)
+            executor->capture_streams[place].stream)
             continue;
-        GK_TRY(gk_cuda_open_capture_stream(&instance->places[place].site,
-                                           &player->capture_streams[place]));
-        player->must_not_capture |= !player->capture_streams[place].is_private;
+        GK_TRY(gk_cuda_open_capture_stream(&instance->places[place].context,
+                                           &executor->capture_streams[place]));
+        executor->must_not_capture |= !executor->capture_streams[place].is_private;
     }
-    if (player->must_not_capture && instance->replay == GKRT_REPLAY_GRAPH)
+    if (executor->must_not_capture && instance->replay == GKRT_REPLAY_GRAPH)
         instance->replay = GKRT_REPLAY_STREAMS;
     return GKRT_OK;
 }
 
 static gkrt_status start(gkrt_instance *instance)
 {
-    if (!(instance->cuda = calloc(1, sizeof(struct gk_cuda_player))))
+    if (!(instance->cuda = calloc(1, sizeof(struct gk_cuda_executor))))
         return GK_OUT_OF_MEMORY();
     GK_TRY(open_capture_streams(instance));
     GK_TRY(gk_cuda_start_host_ops(instance));
     GK_TRY(gk_cuda_start_control(instance));
-    GK_TRY(gk_cut_pieces(instance));
+    GK_TRY(gk_partition_blocks(instance));
     GK_TRY(load_move_kernel_if_needed(instance));
     return instance->replay == GKRT_REPLAY_GRAPH ? gk_cuda_build_graphs(instance)
                                                  : gk_cuda_prepare_streams(instance);
@@ -71,7 +71,7 @@ static void stop(gkrt_instance *instance)
     gk_cuda_stop_host_ops(instance);
     gk_cuda_stop_staging(instance->cuda);
     for (uint32_t i = 0; i < GKP_MAX_DEVICES; i++)
-        gk_cuda_close_capture_stream(&instance->places[i].site,
+        gk_cuda_close_capture_stream(&instance->places[i].context,
                                      &instance->cuda->capture_streams[i]);
     free(instance->cuda);
 }
@@ -79,7 +79,7 @@ static void stop(gkrt_instance *instance)
 static gkrt_status check_launch(const gkrt_instance *instance, const struct gkp_op *op,
                                 const gkrt_launch *launch)
 {
-    const struct gk_residence *r = gk_residence_of(instance, op);
+    const struct gk_loaded_module *r = gk_module_of(instance, op);
     const struct gk_cuda_code *code = r->code;
     const struct gk_cuda_kernel *kernel = &code->kernels[op->kernel];
     int resident;
@@ -96,7 +96,7 @@ static gkrt_status check_launch(const gkrt_instance *instance, const struct gkp_
         return GK_FAIL(GKRT_BAD_ARGUMENT, "%s has no clusters", r->device_name);
     if (!launch->cooperative)
         return GKRT_OK;
-    GK_TRY(GK_AT(&r->site, gk_cuda_count_resident(kernel->function, launch, &resident)));
+    GK_TRY(GK_IN(&r->context, gk_cuda_count_resident(kernel->function, launch, &resident)));
     uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
     if (blocks > (uint64_t)resident * (uint64_t)code->processors)
         return GK_FAIL(
@@ -122,19 +122,19 @@ static gkrt_status issue_alone(gkrt_instance *instance, const struct gkp_op *op,
     return gk_finish_after(gk_cuda_enqueue(instance, op, &work, stream), instance->backend, stream);
 }
 
-static gkrt_status run_piece(const struct gk_run *run, const struct gk_piece *piece)
+static gkrt_status run_partition(const struct gk_run *run, const struct gk_partition *partition)
 {
     gkrt_instance *instance = run->instance;
-    const struct gkp_op *first = &instance->plan->ops.at[piece->ops.first];
-    if (piece->is_cut)
+    const struct gkp_op *first = &instance->plan->ops.at[partition->ops.first];
+    if (partition->is_host_driven)
         return issue_alone(instance, first, gk_op_arguments(instance, first), run->stream);
     if (run->capturing)
-        return gk_cuda_join_capture(instance, piece, run->stream);
+        return gk_cuda_join_capture(instance, partition, run->stream);
     if (run->in_graph)
         return (instance->replay == GKRT_REPLAY_GRAPH ? gk_cuda_launch_graph
-                                                      : gk_cuda_launch_once)(run, piece);
-    GK_TRY(gk_cuda_issue_piece(instance, piece, run->stream));
-    return gk_cuda_drive_host_ops(instance, piece->ops);
+                                                      : gk_cuda_launch_once)(run, partition);
+    GK_TRY(gk_cuda_issue_partition(instance, partition, run->stream));
+    return gk_cuda_drive_host_ops(instance, partition->ops);
 }
 
 static gkrt_status run_op(gkrt_instance *instance, const struct gkp_op *op, void **arguments)
@@ -177,7 +177,7 @@ static unsigned describe_op(const void *context, size_t item, struct gk_cuda_wor
     const struct gkp_op *op = &b->ops[item];
     if ((op->flags & GKP_OP_BY_HOST) || gk_place_of(b->instance, op) > 0 ||
         (b->instance->cuda->must_not_capture && gk_calls_function(b->instance->plan, op)) ||
-        gk_is_cut(b->instance, b->instance->replay == GKRT_REPLAY_GRAPH, op))
+        gk_is_host_driven(b->instance, b->instance->replay == GKRT_REPLAY_GRAPH, op))
         return 0;
     if (gk_has_bodies(op)) {
         work->kind = GK_CONDITIONAL;
@@ -219,7 +219,7 @@ const struct gk_replayer gk_cuda_replayer = {
     .stop = stop,
     .check_launch = check_launch,
     .patch = gk_cuda_patch_graphs,
-    .run = run_piece,
+    .run = run_partition,
     .admit = gk_cuda_admit,
     .transfer = gk_cuda_transfer,
     .run_op = run_op,

@@ -1,5 +1,5 @@
 /* Works out, when an instance is made, all that a run would otherwise look up in the plan. */
-#include "runtime/host/route.h"
+#include "runtime/host/task_list.h"
 
 #include <stdlib.h>
 
@@ -29,7 +29,7 @@ static bool is_move(const struct gkp_op *op)
 static struct gk_step bind_step(const gkrt_instance *instance, const struct gkp_op *op,
                                 void **arguments, struct gk_bound_move *room)
 {
-    const struct gk_host_kernel *kernels = gk_residence_of(instance, op)->code;
+    const struct gk_host_kernel *kernels = gk_module_of(instance, op)->code;
     if (op->tag == GKP_KERNEL) /* a function has no caller here */
         return (struct gk_step){kernels[op->kernel], arguments};
     if (!is_move(op))
@@ -63,19 +63,19 @@ gkrt_status gk_call_op(const gkrt_instance *instance, const struct gkp_op *op, v
 }
 
 /* Positions follow the order of issue, so a wait's op is also a position. */
-static void order_by_waits(const gkrt_plan *plan, const struct gk_piece *piece,
-                           struct gk_route *route)
+static void order_by_waits(const gkrt_plan *plan, const struct gk_partition *partition,
+                           struct gk_task_list *list)
 {
-    const struct gkp_op *ops = plan->ops.at + piece->ops.first;
-    for (uint32_t i = 0, used = 0; i < route->length; i++) {
-        route->links[i] = (struct gk_link){.op = piece->ops.first + i, .conditions = {used, 0}};
+    const struct gkp_op *ops = plan->ops.at + partition->ops.first;
+    for (uint32_t i = 0, used = 0; i < list->length; i++) {
+        list->links[i] = (struct gk_link){.op = partition->ops.first + i, .conditions = {used, 0}};
         for (uint32_t w = ops[i].waits.first; w < gk_end(ops[i].waits); w++) {
-            uint32_t awaited = gk_awaited_in(plan, piece, w);
+            uint32_t awaited = gk_awaited_in(plan, partition, w);
             if (awaited == GKP_NONE)
                 continue;
-            route->conditions[used++] = (struct gk_condition){ops[awaited].stream, awaited + 1};
-            route->links[i].conditions.count++;
-            route->links[awaited].awaited = true;
+            list->conditions[used++] = (struct gk_condition){ops[awaited].stream, awaited + 1};
+            list->links[i].conditions.count++;
+            list->links[awaited].awaited = true;
         }
     }
 }
@@ -93,72 +93,72 @@ static struct gkp_range find_stages(const gkrt_plan *plan, struct gkp_range ops)
 
 /* A counting sort. Condition i is that all ops of the piece's first i stages have finished. */
 static void order_by_stages(const gkrt_plan *plan, uint32_t first, struct gkp_range range,
-                            uint32_t counter, struct gk_route *route)
+                            uint32_t counter, struct gk_task_list *list)
 {
     const struct gkp_op *ops = plan->ops.at + first;
-    struct gk_condition *stages = route->conditions;
-    for (uint32_t i = 0; i < route->length; i++)
+    struct gk_condition *stages = list->conditions;
+    for (uint32_t i = 0; i < list->length; i++)
         stages[ops[i].stage - range.first].level++;
     for (uint32_t i = 0, total = 0; i < range.count; i++) {
         total += stages[i].level;
         stages[i] = (struct gk_condition){counter, total};
     }
-    for (uint32_t i = route->length; i-- > 0;) {
+    for (uint32_t i = list->length; i-- > 0;) {
         uint32_t stage = ops[i].stage - range.first;
-        route->links[--stages[stage].level] =
+        list->links[--stages[stage].level] =
             (struct gk_link){.op = first + i, .conditions = {stage, 1}, .awaited = true};
     }
 }
 
-static void link_steps(const gkrt_instance *instance, struct gk_route *route)
+static void link_steps(const gkrt_instance *instance, struct gk_task_list *list)
 {
-    struct gk_bound_move *room = route->moves;
+    struct gk_bound_move *room = list->moves;
     for (uint32_t chain = 0; chain < instance->target->streams.count; chain++)
-        route->starts[chain] = route->length;
-    for (uint32_t i = route->length; i-- > 0;) {
-        const struct gkp_op *op = &instance->plan->ops.at[route->links[i].op];
-        route->steps[i] = bind_step(instance, op, gk_op_arguments(instance, op), room);
+        list->starts[chain] = list->length;
+    for (uint32_t i = list->length; i-- > 0;) {
+        const struct gkp_op *op = &instance->plan->ops.at[list->links[i].op];
+        list->steps[i] = bind_step(instance, op, gk_op_arguments(instance, op), room);
         room += is_move(op);
-        route->may_fail |= !route->steps[i].kernel.caller;
-        route->used_chains += route->starts[op->stream] == route->length;
-        route->links[i].next = route->starts[op->stream];
-        route->starts[op->stream] = i;
+        list->may_fail |= !list->steps[i].kernel.caller;
+        list->used_chains += list->starts[op->stream] == list->length;
+        list->links[i].next = list->starts[op->stream];
+        list->starts[op->stream] = i;
     }
 }
 
-gkrt_status gk_build_route(const gkrt_instance *instance, const struct gk_piece *piece,
-                           struct gk_route *route)
+gkrt_status gk_build_task_list(const gkrt_instance *instance, const struct gk_partition *partition,
+                               struct gk_task_list *list)
 {
     const gkrt_plan *plan = instance->plan;
-    struct gkp_range ops = piece->ops, stages = find_stages(plan, ops);
+    struct gkp_range ops = partition->ops, stages = find_stages(plan, ops);
     uint32_t chains = instance->target->streams.count, moves = 0;
     bool staged = instance->replay == GKRT_REPLAY_STAGES;
     for (uint32_t i = ops.first; i < gk_end(ops); i++) {
-        route->condition_count += staged ? 1 : plan->ops.at[i].waits.count;
+        list->condition_count += staged ? 1 : plan->ops.at[i].waits.count;
         moves += is_move(&plan->ops.at[i]);
     }
-    route->length = ops.count;
-    route->steps = calloc(ops.count + 1, sizeof *route->steps);
-    route->links = calloc(ops.count + 1, sizeof *route->links);
-    route->starts = calloc(chains, sizeof *route->starts);
-    route->conditions =
-        calloc((staged ? stages.count : route->condition_count) + 1, sizeof *route->conditions);
-    route->moves = calloc(moves + 1, sizeof *route->moves);
-    if (!route->steps || !route->links || !route->starts || !route->conditions || !route->moves)
+    list->length = ops.count;
+    list->steps = calloc(ops.count + 1, sizeof *list->steps);
+    list->links = calloc(ops.count + 1, sizeof *list->links);
+    list->starts = calloc(chains, sizeof *list->starts);
+    list->conditions =
+        calloc((staged ? stages.count : list->condition_count) + 1, sizeof *list->conditions);
+    list->moves = calloc(moves + 1, sizeof *list->moves);
+    if (!list->steps || !list->links || !list->starts || !list->conditions || !list->moves)
         return GK_OUT_OF_MEMORY();
     if (staged)
-        order_by_stages(plan, ops.first, stages, chains, route);
+        order_by_stages(plan, ops.first, stages, chains, list);
     else
-        order_by_waits(plan, piece, route);
-    link_steps(instance, route);
+        order_by_waits(plan, partition, list);
+    link_steps(instance, list);
     return GKRT_OK;
 }
 
-void gk_free_route(const struct gk_route *route)
+void gk_free_task_list(const struct gk_task_list *list)
 {
-    free(route->steps);
-    free(route->links);
-    free(route->starts);
-    free(route->conditions);
-    free(route->moves);
+    free(list->steps);
+    free(list->links);
+    free(list->starts);
+    free(list->conditions);
+    free(list->moves);
 }

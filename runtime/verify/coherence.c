@@ -16,15 +16,15 @@ struct cut {
     uint64_t at;
 };
 
-struct survey {
+struct coherence {
     const struct gk_proof *proof;
-    const struct gkp_mirror *mirrors;
+    const struct gkp_mirror *replicas;
     uint32_t *families, last_family; /* by mirror: its family's number */
-    struct gk_room cuts;
+    struct gk_storage cuts;
     size_t cut_count;
     struct gk_cells cells;
     /* The present state, and two for each loop or branch in the outermost one that is followed. */
-    struct gk_room states;
+    struct gk_storage states;
     size_t state_count, next_state;
 };
 
@@ -37,20 +37,20 @@ struct region {
 };
 
 /* Without an access it is all of the buffer. False if that is no mirror. */
-static bool find_region(const struct survey *s, uint32_t buffer, const struct gkp_access *access,
+static bool find_region(const struct coherence *s, uint32_t buffer, const struct gkp_access *access,
                         struct region *r)
 {
     const gkrt_plan *plan = s->proof->plan;
-    const struct gkp_mirror *mirror = buffer == GKP_NONE ? NULL : s->proof->mirrors[buffer];
-    if (!mirror)
+    const struct gkp_mirror *replica = buffer == GKP_NONE ? NULL : s->proof->replicas[buffer];
+    if (!replica)
         return false;
     r->buffer = &plan->buffers.at[buffer];
-    r->family = s->families[mirror - s->mirrors];
+    r->family = s->families[replica - s->replicas];
     r->bit = 1U << r->buffer->place;
     r->box = gk_whole_box(plan, r->buffer);
     r->exact = !access || gk_find_box(plan, access, &r->box);
     for (size_t end = 0; end < 2; end++)
-        r->box.edges[2 * (size_t)mirror->axis + end] += mirror->first;
+        r->box.edges[2 * (size_t)replica->axis + end] += replica->first;
     return true;
 }
 
@@ -66,7 +66,7 @@ static int compare_cuts(const void *left, const void *right)
                               : (a->at > b->at) - (a->at < b->at);
 }
 
-static bool add_cuts(struct survey *s, uint32_t buffer, const struct gkp_access *access)
+static bool add_cuts(struct coherence *s, uint32_t buffer, const struct gkp_access *access)
 {
     struct region r;
     if (!find_region(s, buffer, access, &r))
@@ -78,7 +78,7 @@ static bool add_cuts(struct survey *s, uint32_t buffer, const struct gkp_access 
     return true;
 }
 
-static bool add_cuts_of_block(struct survey *s, uint32_t block)
+static bool add_cuts_of_block(struct coherence *s, uint32_t block)
 {
     const gkrt_plan *plan = s->proof->plan;
     struct gkp_range ops = block == GKP_NONE ? (struct gkp_range){0} : plan->blocks.at[block].ops;
@@ -92,12 +92,12 @@ static bool add_cuts_of_block(struct survey *s, uint32_t block)
     return has_room;
 }
 
-static gkrt_status cut_into_cells(struct survey *s, const struct gkp_entry *entry)
+static gkrt_status cut_into_cells(struct coherence *s, const struct gkp_entry *entry)
 {
     bool has_room = true;
     for (uint32_t i = 0; i < entry->mirrors.count; i++) {
-        s->families[i] = s->last_family += i > 0 && s->mirrors[i].leads;
-        has_room &= add_cuts(s, s->mirrors[i].buffer, NULL);
+        s->families[i] = s->last_family += i > 0 && s->replicas[i].leads;
+        has_room &= add_cuts(s, s->replicas[i].buffer, NULL);
     }
     if (!has_room || !add_cuts_of_block(s, entry->block))
         return GK_OUT_OF_MEMORY();
@@ -113,7 +113,7 @@ static gkrt_status cut_into_cells(struct survey *s, const struct gkp_entry *entr
     return GKRT_OK;
 }
 
-static uint32_t count_cuts_below(const struct survey *s, struct cut cut)
+static uint32_t count_cuts_below(const struct coherence *s, struct cut cut)
 {
     size_t low = 0, high = s->cut_count;
     while (low < high) {
@@ -128,13 +128,13 @@ static uint32_t count_cuts_below(const struct survey *s, struct cut cut)
 
 enum { PRESENT };
 
-static uint32_t *state(const struct survey *s, size_t number)
+static uint32_t *state(const struct coherence *s, size_t number)
 {
     return (uint32_t *)s->states.at + number;
 }
 
 /* Returns false only if a cell lacks a needed bit; `check_effort` reports other failures. */
-static bool change(struct survey *s, const struct region *r, struct gk_change c)
+static bool change(struct coherence *s, const struct region *r, struct gk_change c)
 {
     struct gk_cell_range range = {
         r->buffer->axes.count + 1, {r->family}, {r->family}, {s->last_family}};
@@ -149,7 +149,7 @@ static bool change(struct survey *s, const struct region *r, struct gk_change c)
     return gk_change_cells(&s->cells, state(s, PRESENT), &range, c) || s->cells.status != GKRT_OK;
 }
 
-static gkrt_status check_effort(struct survey *s)
+static gkrt_status check_effort(struct coherence *s)
 {
     if (s->cells.status == GKRT_NO_MEMORY)
         return GK_OUT_OF_MEMORY();
@@ -158,7 +158,7 @@ static gkrt_status check_effort(struct survey *s)
     return GKRT_OK;
 }
 
-static gkrt_status follow_refresh(struct survey *s, const struct gkp_op *op)
+static gkrt_status follow_coherence_copy(struct coherence *s, const struct gkp_op *op)
 {
     const gkrt_plan *plan = s->proof->plan;
     struct region r[2];
@@ -176,7 +176,7 @@ static gkrt_status follow_refresh(struct survey *s, const struct gkp_op *op)
     return GKRT_OK;
 }
 
-static gkrt_status follow_accesses(struct survey *s, const struct gkp_op *op)
+static gkrt_status follow_accesses(struct coherence *s, const struct gkp_op *op)
 {
     const gkrt_plan *plan = s->proof->plan;
     for (unsigned mode = GKP_READ; mode <= GKP_WRITE; mode++)
@@ -193,10 +193,10 @@ static gkrt_status follow_accesses(struct survey *s, const struct gkp_op *op)
     return GKRT_OK;
 }
 
-static gkrt_status follow_block(struct survey *s, uint32_t block);
+static gkrt_status follow_block(struct coherence *s, uint32_t block);
 
 /* Keeps what is sure on both paths. */
-static void meet(struct survey *s, size_t other)
+static void meet(struct coherence *s, size_t other)
 {
     *state(s, PRESENT) = gk_meet_cells(&s->cells, *state(s, PRESENT), *state(s, other));
 }
@@ -204,7 +204,7 @@ static void meet(struct survey *s, size_t other)
 /* A loop is followed until a pass loses nothing that its start was sure of. When an outer loop
  * comes round again, an inner one begins with no more than it ended with, or the passes of nested
  * loops would multiply. */
-static gkrt_status follow_control(struct survey *s, const struct gkp_op *op)
+static gkrt_status follow_control(struct coherence *s, const struct gkp_op *op)
 {
     const struct gkp_control *control = &s->proof->plan->controls.at[op->control];
     size_t start = s->next_state, end = start + 1;
@@ -231,7 +231,7 @@ static gkrt_status follow_control(struct survey *s, const struct gkp_op *op)
     return GKRT_OK;
 }
 
-static gkrt_status follow_block(struct survey *s, uint32_t block)
+static gkrt_status follow_block(struct coherence *s, uint32_t block)
 {
     const gkrt_plan *plan = s->proof->plan;
     struct gkp_range ops = block == GKP_NONE ? (struct gkp_range){0} : plan->blocks.at[block].ops;
@@ -241,18 +241,18 @@ static gkrt_status follow_block(struct survey *s, uint32_t block)
         if (gk_body_of(plan, op, 0) != GKP_NONE)
             GK_TRY(follow_control(s, op));
         else
-            GK_TRY((op->flags & GKP_OP_REFRESH ? follow_refresh : follow_accesses)(s, op));
+            GK_TRY((op->flags & GKP_OP_REFRESH ? follow_coherence_copy : follow_accesses)(s, op));
     }
     return GKRT_OK;
 }
 
 /* At the start it marks the homes that have values, and at the end it demands all. */
-static gkrt_status visit_homes(struct survey *s, uint32_t count, bool at_end)
+static gkrt_status visit_homes(struct coherence *s, uint32_t count, bool at_end)
 {
     const gkrt_plan *plan = s->proof->plan;
     for (uint32_t i = 0; i < count; i++) {
         struct region r;
-        if (!find_region(s, s->mirrors[i].buffer, NULL, &r) || r.buffer->tensor == GKP_NONE ||
+        if (!find_region(s, s->replicas[i].buffer, NULL, &r) || r.buffer->tensor == GKP_NONE ||
             (!at_end && plan->tensors.at[r.buffer->tensor].kind == GKRT_KIND_OUTPUT))
             continue;
         GK_REQUIRE(change(s, &r, (struct gk_change){at_end ? r.bit : 0, 0, 0, r.bit}),
@@ -262,7 +262,7 @@ static gkrt_status visit_homes(struct survey *s, uint32_t count, bool at_end)
     return GKRT_OK;
 }
 
-static gkrt_status follow_entry(struct survey *s, const struct gkp_entry *entry)
+static gkrt_status follow_entry(struct coherence *s, const struct gkp_entry *entry)
 {
     if (!s->families || !gk_reserve(&s->states, sizeof(uint32_t)))
         return GK_OUT_OF_MEMORY();
@@ -274,13 +274,13 @@ static gkrt_status follow_entry(struct survey *s, const struct gkp_entry *entry)
     return check_effort(s);
 }
 
-gkrt_status gk_prove_mirrors(const struct gk_proof *proof, const struct gkp_entry *entry)
+gkrt_status gk_prove_coherence(const struct gk_proof *proof, const struct gkp_entry *entry)
 {
     if (entry->mirrors.count == 0)
         return GKRT_OK;
-    struct survey s = {proof, proof->plan->mirrors.at + entry->mirrors.first,
-                       calloc(entry->mirrors.count, sizeof *s.families), .state_count = PRESENT + 1,
-                       .next_state = PRESENT + 1};
+    struct coherence s = {proof, proof->plan->mirrors.at + entry->mirrors.first,
+                          calloc(entry->mirrors.count, sizeof *s.families),
+                          .state_count = PRESENT + 1, .next_state = PRESENT + 1};
     gkrt_status status = follow_entry(&s, entry);
     gk_cells_free(&s.cells);
     free(s.states.at);

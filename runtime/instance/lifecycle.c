@@ -9,19 +9,19 @@
 static void close_lane(gkrt_instance *lane)
 {
     if (lane->stream)
-        GK_CLEAN_UP_AT(&lane->stream->site, {
+        GK_CLEAN_UP_IN(&lane->stream->context, {
             lane->backend->replayer->stop(lane);
             gk_close_functions(lane);
             gk_close_flight(lane);
         });
-    gk_release_stages(lane);
+    gk_release_staging(lane);
     gk_free_arguments(lane);
-    free(lane->pieces);
-    free(lane->piece_of);
+    free(lane->partitions);
+    free(lane->partition_of);
 }
 
 /* The stream goes last, since it keeps the context alive. */
-static void take_apart(gkrt_instance *instance)
+static void tear_down(gkrt_instance *instance)
 {
     for (uint32_t i = GKP_MAX_IN_FLIGHT; --i > 0;)
         if (instance->lanes[i]) {
@@ -48,8 +48,8 @@ static gkrt_status open_lane_stream(gkrt_instance *lane, int device)
 static gkrt_status start_lane(gkrt_instance *lane)
 {
     for (uint32_t i = 1; i < GKP_MAX_DEVICES; i++)
-        if (lane->places[i].site.backend)
-            GK_TRY(gk_add_partner(lane->stream, lane->places[i].site.device, NULL));
+        if (lane->places[i].context.backend)
+            GK_TRY(gk_link_default_streams(lane->stream, lane->places[i].context.device, NULL));
     GK_TRY(gk_bind_arguments(lane));
     GK_TRY(gk_open_functions(lane));
     GK_TRY(gk_open_flight(lane));
@@ -58,7 +58,7 @@ static gkrt_status start_lane(gkrt_instance *lane)
 
 static gkrt_status add_lane(gkrt_instance *first, uint32_t number)
 {
-    const struct gk_site *site = &first->stream->site;
+    const struct gk_device_context *context = &first->stream->context;
     gkrt_instance *lane = first->lanes[number] = malloc(sizeof *lane);
     if (!lane)
         return GK_OUT_OF_MEMORY();
@@ -66,7 +66,7 @@ static gkrt_status add_lane(gkrt_instance *first, uint32_t number)
                             first->target,
                             first->backend,
                             first->places,
-                            first->residence,
+                            first->module,
                             first->options,
                             first->replay,
                             first->traced,
@@ -75,14 +75,14 @@ static gkrt_status add_lane(gkrt_instance *first, uint32_t number)
                             .homes = first->homes,
                             .addresses = first->addresses,
                             .supplied = first->supplied};
-    GK_TRY(open_lane_stream(lane, site->device));
+    GK_TRY(open_lane_stream(lane, context->device));
     return start_lane(lane);
 }
 
 /* The plan's lock is held: the first instance at a site loads what the others share. */
-static gkrt_status move_in(gkrt_instance *instance)
+static gkrt_status load_and_start(gkrt_instance *instance)
 {
-    GK_TRY(gk_join_residences(instance));
+    GK_TRY(gk_join_modules(instance));
     GK_TRY(start_lane(instance));
     for (uint32_t i = 1; i < instance->target->in_flight; i++)
         GK_TRY(add_lane(instance, i));
@@ -104,18 +104,18 @@ static void count_runs_in_flight(gkrt_instance *instance)
 }
 
 /* The caller's allocator may use the plan, so it is never called under the plan's lock. */
-static gkrt_status furnish(gkrt_instance *instance)
+static gkrt_status initialise(gkrt_instance *instance)
 {
     count_runs_in_flight(instance);
     GK_TRY(gk_open_places(instance));
     GK_TRY(gk_place_buffers(instance));
     /* An allocator may hand out memory that work on the default stream is still using. */
-    if (instance->options.allocate && instance->stream->partners) {
+    if (instance->options.allocate && instance->stream->default_links) {
         GK_TRY(gk_follow_default_streams(instance->stream));
         GK_TRY(gk_finish(instance->backend, instance->stream->native));
     }
     gk_lock_plan(instance->plan);
-    gkrt_status status = move_in(instance);
+    gkrt_status status = load_and_start(instance);
     pthread_mutex_unlock(&instance->plan->lock);
     return status;
 }
@@ -136,15 +136,15 @@ static gkrt_status try_backend(gkrt_instance *instance, bool cuda)
                        : cuda && as_graph                  ? GKRT_REPLAY_GRAPH
                                                            : GKRT_REPLAY_STREAMS;
     GK_TRY(open_lane_stream(instance, cuda ? (int)options->device : GKRT_DEVICE_HOST));
-    instance->backend = instance->stream->site.backend;
-    return GK_AT(&instance->stream->site, furnish(instance));
+    instance->backend = instance->stream->context.backend;
+    return GK_IN(&instance->stream->context, initialise(instance));
 }
 
 static gkrt_status build(gkrt_instance *instance, bool cuda)
 {
     gkrt_status status = try_backend(instance, cuda);
     if (status != GKRT_OK)
-        GK_KEEPING_ERROR(take_apart(instance));
+        GK_KEEPING_ERROR(tear_down(instance));
     return status;
 }
 
@@ -245,7 +245,7 @@ void gkrt_instance_destroy(gkrt_instance *instance)
         return;
     gkrt_plan *plan = instance->plan;
     pthread_cond_destroy(&instance->sequence.progress);
-    take_apart(instance);
+    tear_down(instance);
     free(instance);
     gkrt_plan_close(plan);
 }
@@ -257,11 +257,11 @@ gkrt_status gkrt_instance_describe(const gkrt_instance *instance, gkrt_instance_
     *info = (gkrt_instance_info){.size = sizeof *info,
                                  .backend = instance->backend->identity,
                                  .replay = instance->replay,
-                                 .device_name = instance->residence->device_name,
+                                 .device_name = instance->module->device_name,
                                  .reason = instance->reason,
                                  .arena_bytes =
                                      instance->plan->arenas.at[instance->target->arenas.first].size,
-                                 .device = instance->residence->site.device,
+                                 .device = instance->module->context.device,
                                  .programmatic_edges = instance->programmatic_edges};
     for (uint32_t i = 0; i < instance->target->in_flight; i++) {
         info->patched_ops += instance->lanes[i]->patched_ops;

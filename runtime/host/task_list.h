@@ -1,7 +1,7 @@
 /* A piece flattened for replay. Its ops have positions, in an order that one thread can follow;
  * each stream is a chain, which links its own positions. */
-#ifndef GK_ROUTE_H
-#define GK_ROUTE_H
+#ifndef GK_TASK_LIST_H
+#define GK_TASK_LIST_H
 
 #include "runtime/host/host.h"
 
@@ -25,7 +25,7 @@ struct gk_link {
     bool awaited;
 };
 
-struct gk_route {
+struct gk_task_list {
     uint32_t length, used_chains, condition_count;
     bool may_fail;
     bool resets_mode;      /* of floating point, lest one library leave its own to the next */
@@ -37,25 +37,26 @@ struct gk_route {
     double recent_work; /* how long its ops have lately taken together; replay.c keeps it */
 };
 
-/* `route` starts as zeros, but for `resets_mode`. Freeing also undoes a failure. */
-gkrt_status gk_build_route(const gkrt_instance *instance, const struct gk_piece *piece,
-                           struct gk_route *route);
-void gk_free_route(const struct gk_route *route);
+/* `list` starts as zeros, but for `resets_mode`. Freeing also undoes a failure. */
+gkrt_status gk_build_task_list(const gkrt_instance *instance, const struct gk_partition *partition,
+                               struct gk_task_list *list);
+void gk_free_task_list(const struct gk_task_list *list);
 
-static inline bool gk_needs_care(const gkrt_instance *instance, const struct gk_route *route)
+static inline bool gk_needs_slow_path(const gkrt_instance *instance,
+                                      const struct gk_task_list *list)
 {
-    return instance->observer || instance->traced || route->may_fail || route->resets_mode;
+    return instance->observer || instance->traced || list->may_fail || list->resets_mode;
 }
 
 /* replay.c. Once the run has failed, it does nothing. */
-void gk_take_careful_step(gkrt_instance *instance, const struct gk_route *route, uint32_t position);
+void gk_take_slow_step(gkrt_instance *instance, const struct gk_task_list *list, uint32_t position);
 
-static inline void gk_take_step(gkrt_instance *instance, const struct gk_route *route,
-                                uint32_t position, bool careful)
+static inline void gk_take_step(gkrt_instance *instance, const struct gk_task_list *list,
+                                uint32_t position, bool is_slow)
 {
-    const struct gk_step *step = &route->steps[position];
-    if (careful)
-        gk_take_careful_step(instance, route, position);
+    const struct gk_step *step = &list->steps[position];
+    if (is_slow)
+        gk_take_slow_step(instance, list, position);
     else
         step->kernel.caller(step->kernel.function, step->arguments);
 }
