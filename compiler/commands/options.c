@@ -5,6 +5,7 @@
 
 #include "compiler/base/utf8.h"
 #include "compiler/commands/usage.h"
+#include "compiler/driver/passes.h"
 #include "compiler/emit/c_source.h"
 #include "compiler/schedule/machine.h"
 #include "compiler/schedule/shipped_machines.h"
@@ -31,6 +32,19 @@ static const char *suggest_target(struct pool *pool, const char *list)
     for (const char *const *name = backend_names; *name; name++)
         consider_name(&suggestion, *name);
     return pool_format(pool, "%s", suggestion_text(&suggestion));
+}
+
+static bool is_pass(const char *name)
+{
+    return find_pass(name) || strcmp(name, "all") == 0;
+}
+
+static const char *list_passes(struct pool *pool)
+{
+    const char *text = "all, or some of";
+    for (const struct pass *pass = passes; pass->name; pass++)
+        text = pool_format(pool, "%s%s %s", text, pass == passes ? "" : ",", pass->name);
+    return text;
 }
 
 static bool is_architecture(const char *name)
@@ -166,14 +180,14 @@ static const char *apply_option(struct invocation *v, int code, const char *text
     case MEMORY_LIMIT:
         return take_size(text, &v->compile.goal.memory_limit);
     case DEVICE_MEMORY:
-        return take_size(text, &v->compile.device_memory);
+        return take_size(text, &v->compile.limits.device_memory);
     case HOST_MEMORY:
-        return take_size(text, &v->compile.host_memory);
+        return take_size(text, &v->compile.limits.host_memory);
     case NO_RECOMPUTE:
-        v->compile.no_recompute = true;
+        v->compile.limits.no_recompute = true;
         return NULL;
     case NO_SPILL:
-        v->compile.no_spill = true;
+        v->compile.limits.no_spill = true;
         return NULL;
     case EFFORT:
         ok = parse_count(text, 0, MAX_EFFORT, &number);
@@ -203,6 +217,15 @@ static const char *apply_option(struct invocation *v, int code, const char *text
                                                                    : "a number from 1 to 2^31 - 1";
     case NO_FUSE:
         v->compile.no_fuse = true;
+        return NULL;
+    case DUMP_AFTER:
+        return add_each(&v->pool, &v->compile.dump_after, text, is_pass) ? NULL
+                                                                         : list_passes(&v->pool);
+    case TIME_PASSES:
+        v->compile.time_passes = true;
+        return NULL;
+    case VERIFY_EACH:
+        v->compile.verify_each = true;
         return NULL;
     case KEEP:
         v->compile.keep = text;
@@ -409,6 +432,7 @@ void invocation_free(struct invocation *v)
     free(v->compile.targets.items);
     free(v->compile.architectures.items);
     free(v->compile.outputs.items);
+    free(v->compile.dump_after.items);
     free(v->io.inputs.items);
     free(v->io.scalars.items);
     free(v->io.outputs.items);

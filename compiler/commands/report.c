@@ -81,7 +81,7 @@ static void print_frontier_as(enum format format, const struct frontier *frontie
 static int report_frontier(struct invocation *v)
 {
     if (v->compile.goal.objective != OBJECTIVE_LATENCY ||
-        v->compile.goal.memory_limit != UNLIMITED || v->compile.device_memory != UNLIMITED)
+        v->compile.goal.memory_limit != UNLIMITED || v->compile.limits.device_memory != UNLIMITED)
         return usage_error(v, "--frontier tries the objectives and memory limits itself");
     if (v->format > FORMAT_YAML)
         return usage_error(v, "--frontier is a table, or --json or --yaml");

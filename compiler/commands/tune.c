@@ -17,9 +17,7 @@ static void choose_architecture(struct invocation *v)
 
 static bool choose_backend(struct invocation *v, struct compilation *c)
 {
-    while (c->machines.count > 1)
-        free(c->machines.items[--c->machines.count].architectures.items);
-    enum gkp_backend backend = c->machines.items[0].backend;
+    enum gkp_backend backend = c->targets.items->machine.backend;
     gkrt_backend wanted = backend == GKP_CUDA ? GKRT_BACKEND_CUDA : GKRT_BACKEND_HOST;
     if (backend == GKP_ABSTRACT)
         return FAIL(&v->diagnostics, NULL, "an abstract target has no code to measure");
@@ -55,6 +53,7 @@ int command_tune(struct invocation *v)
     if (!output_spares_inputs(v))
         return EXIT_FAILURE;
     prepare_for_run(v);
+    v->compile.purpose = FOR_TUNING;
     choose_architecture(v);
     v->io.inputs_are_optional = true;
     struct testbed bed = {&v->runtime, &v->io, .iterations = v->iterations};

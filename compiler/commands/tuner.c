@@ -17,20 +17,21 @@ struct tuner {
     struct testbed *bed;
     struct diagnostics *diagnostics;
     FILE *progress;
-    bool *is_settled; /* by call: an earlier entry has timed it */
-    size_t block;     /* the entry at hand */
+    struct module module; /* each candidate is made from a clone of it */
+    bool *is_settled;     /* by call: an earlier entry has timed it */
+    size_t block;         /* the entry at hand */
     struct trial best;
-    index_list untuned_sources;
+    index_list untuned_rows;
     bool repeats; /* its runs leave the same bits each time */
 };
 
 static const struct block *entry_of(const struct tuner *t)
 {
-    return &t->compilation->module.blocks.items[t->block];
+    return &t->module.blocks.items[t->block];
 }
 
 /* Gives the entry's own calls the median of their ops' times. */
-static bool time_calls(struct tuner *t, struct trial *trial, const index_list *sources,
+static bool time_calls(struct tuner *t, struct trial *trial, const index_list *rows,
                        struct diagnostics *d, uint64_t *costs)
 {
     const gkrt_plan *plan = trial->plan;
@@ -42,9 +43,8 @@ static bool time_calls(struct tuner *t, struct trial *trial, const index_list *s
     for (size_t block = 0; block < plan->blocks.count; block++)
         for (uint32_t op = plan->blocks.at[block].ops.first;
              op < gk_end(plan->blocks.at[block].ops); op++)
-            if (times[op] >= 0 && !gk_is_control(plan->ops.at[op].tag) &&
-                sources->items[op] != NONE)
-                PUSH(pairs, (struct pair){t->profile->calls.of[block][sources->items[op]], op});
+            if (times[op] >= 0 && !gk_is_control(plan->ops.at[op].tag) && rows->items[op])
+                PUSH(pairs, (struct pair){rows->items[op] - 1, op});
     struct csr ops = csr_from_pairs(&pairs, (uint32_t)call_count, (uint32_t)count);
     double *samples = NEW_ARRAY(double, count);
     for (uint32_t call = 0; call < call_count; call++) {
@@ -65,7 +65,7 @@ static bool time_calls(struct tuner *t, struct trial *trial, const index_list *s
 static gkrt_plan *make_candidate(struct tuner *t, struct diagnostics *d)
 {
     t->compilation->diagnostics = d;
-    gkrt_plan *plan = make_plan(t->compilation);
+    gkrt_plan *plan = make_plan(t->compilation, &t->module);
     t->compilation->diagnostics = t->diagnostics;
     return plan;
 }
@@ -147,12 +147,11 @@ static enum verdict try_choices(struct tuner *t, struct entry_tuning choices, co
 static void tune_streams(struct tuner *t)
 {
     struct compilation *c = t->compilation;
-    for (uint32_t streams = goal_on(c->options, c->machines.items).streams; streams > 0;
+    for (uint32_t streams = goal_on(c->options, &c->targets.items->machine).streams; streams > 0;
          streams /= 2) {
         struct entry_tuning choices = t->profile->entries[t->block];
         choices.tuned.streams = streams;
-        const char *what =
-            pool_format(&c->module.context->pool, "%u stream%s", streams, plural(streams));
+        const char *what = pool_format(&c->context.pool, "%u stream%s", streams, plural(streams));
         if (try_choices(t, choices, what) == FAR_WORSE &&
             c->options->goal.objective == OBJECTIVE_LATENCY && t->profile->backend == GKP_CUDA)
             break;
@@ -166,8 +165,7 @@ static void tune_room(struct tuner *t)
          i++) {
         struct entry_tuning choices = t->profile->entries[t->block];
         choices.tuned.arena_factor = rooms[i];
-        try_choices(t, choices,
-                    pool_format(&c->module.context->pool, "room for %u arenas", rooms[i]));
+        try_choices(t, choices, pool_format(&c->context.pool, "room for %u arenas", rooms[i]));
     }
 }
 
@@ -179,9 +177,9 @@ static void tune_releases(struct tuner *t)
     for (int policy = DEPENDENT_AUTO + 1; dependent_policy_names[policy]; policy++) {
         struct entry_tuning choices = t->profile->entries[t->block];
         choices.dependent = (enum dependent_policy)policy;
-        try_choices(t, choices,
-                    pool_format(&c->module.context->pool, "dependent launch %s",
-                                dependent_policy_names[policy]));
+        try_choices(
+            t, choices,
+            pool_format(&c->context.pool, "dependent launch %s", dependent_policy_names[policy]));
     }
 }
 
@@ -200,7 +198,7 @@ static bool measure_dependent_saving(struct tuner *t)
 {
     struct compilation *c = t->compilation;
     struct entry_tuning *entry = &t->profile->entries[t->block];
-    const struct machine *machine = c->machines.items;
+    const struct machine *machine = &c->targets.items->machine;
     if (t->profile->backend != GKP_CUDA || c->options->dependent != DEPENDENT_AUTO)
         return true;
     struct memory_file unread;
@@ -221,7 +219,8 @@ static bool measure_dependent_saving(struct tuner *t)
     if (!entry->dependent_saving)
         return true;
     close_trial(&t->best);
-    return open_trial(t->bed, make_plan(c), entry_of(t)->name, NULL, t->diagnostics, &t->best);
+    return open_trial(t->bed, make_plan(c, &t->module), entry_of(t)->name, NULL, t->diagnostics,
+                      &t->best);
 }
 
 static bool may_take_block(const struct tuner *t, uint32_t call, uint32_t threads)
@@ -231,7 +230,7 @@ static bool may_take_block(const struct tuner *t, uint32_t call, uint32_t thread
     const struct kernel_code *code = op->launch != NONE ? cuda_code_of(&c->code, op->kernel) : NULL;
     return code && op->kernel->takes_any_block && !t->is_settled[call] &&
            t->profile->costs[call] != NO_COST &&
-           block_is_open(&c->module, &c->module.launches.items[op->launch]) &&
+           block_is_open(&t->module, &t->module.launches.items[op->launch]) &&
            !code->bounds.block[0] &&
            (!code->bounds.most_threads || code->bounds.most_threads >= threads);
 }
@@ -283,7 +282,7 @@ static bool size_evenly(struct tuner *t, uint32_t threads, struct sizing *s)
     swap_sizing(t, s);
     bool timed = open_candidate(t, make_candidate(t, d), d, &trial) &&
                  trial.results == t->best.results &&
-                 time_calls(t, &trial, &t->compilation->sources, d, costs);
+                 time_calls(t, &trial, &t->compilation->profile_rows, d, costs);
     swap_sizing(t, s);
     for (uint32_t call = 0; timed && call < count; call++)
         if (may_take_block(t, call, threads))
@@ -322,9 +321,8 @@ static void tune_blocks(struct tuner *t)
     bool any = false;
     for (size_t i = 0; i < COUNT_OF(block_sizes); i++) {
         if (timed[i])
-            try_sizing(
-                t, &even[i],
-                pool_format(&t->compilation->module.context->pool, "blocks of %u", block_sizes[i]));
+            try_sizing(t, &even[i],
+                       pool_format(&t->compilation->context.pool, "blocks of %u", block_sizes[i]));
         any |= timed[i];
         sizing_free(&even[i]);
     }
@@ -360,7 +358,7 @@ static void describe_device(struct tuner *t, struct profile_file *costs)
     if (gkrt_instance_describe(t->best.instance, &instance) != GKRT_OK ||
         gkrt_device_describe(instance.device, &device) != GKRT_OK)
         return;
-    costs->device = pool_format(&t->compilation->module.context->pool, "%s", device.name);
+    costs->device = pool_format(&t->compilation->context.pool, "%s", device.name);
     if (costs->backend == GKP_CUDA)
         costs->processors = t->profile->processors = (uint32_t)device.processors;
 }
@@ -372,12 +370,13 @@ static bool tune_entry(struct tuner *t, gkrt_plan *untuned, struct profile_file 
         fprintf(t->progress, "entry %s\n", entry_of(t)->name);
     bool ok = open_trial(t->bed, gk_plan_retain(untuned), entry_of(t)->name, NULL, d, &t->best) &&
               check_repeats(t->bed, &t->best, d, &t->repeats) &&
-              time_calls(t, &t->best, &t->untuned_sources, d, t->profile->costs);
+              time_calls(t, &t->best, &t->untuned_rows, d, t->profile->costs);
     if (ok)
         describe_device(t, costs);
     close_trial(&t->best);
     ok = ok &&
-         open_trial(t->bed, make_plan(t->compilation), entry_of(t)->name, NULL, d, &t->best) &&
+         open_trial(t->bed, make_plan(t->compilation, &t->module), entry_of(t)->name, NULL, d,
+                    &t->best) &&
          measure_dependent_saving(t);
     if (ok) {
         tune_blocks(t);
@@ -394,7 +393,7 @@ static bool tune_entry(struct tuner *t, gkrt_plan *untuned, struct profile_file 
 
 static void record_calls(const struct tuner *t, struct profile_file *costs)
 {
-    const struct module *module = &t->compilation->module;
+    const struct module *module = &t->module;
     const struct calls *calls = &t->profile->calls;
     for (size_t i = 0; i < module->context->libraries.count; i++) {
         bool is_used = false;
@@ -403,9 +402,8 @@ static void record_calls(const struct tuner *t, struct profile_file *costs)
         const struct library *library = module->context->libraries.items[i];
         for (int part = 0; is_used && part < (library->is_generated ? 1 : LIBRARY_PARTS); part++)
             PUSH(costs->libraries,
-                 (struct library_stamp){
-                     stamp_name(&t->compilation->module.context->pool, library, part), NULL,
-                     calls->library_hashes[i][part]});
+                 (struct library_stamp){stamp_name(&t->compilation->context.pool, library, part),
+                                        NULL, calls->library_hashes[i][part]});
     }
     for (size_t call = 0; call < calls->distinct.count; call++)
         if (t->profile->costs[call] != NO_COST)
@@ -417,28 +415,30 @@ static void record_calls(const struct tuner *t, struct profile_file *costs)
 bool tune_graph(struct compilation *c, struct testbed *bed, const char *entry, FILE *progress,
                 struct profile_file *costs)
 {
-    const struct machine *machine = c->machines.items;
-    *costs = (struct profile_file){
-        .backend = machine->backend,
-        .device = "",
-        .options = goal_text(&c->module.context->pool, goal_on(c->options, machine))};
-    size_t first = 0, end = c->module.entry_count;
-    if (entry && !find_entry(&c->module, entry, c->diagnostics, &first))
+    const struct machine *machine = &c->targets.items->machine;
+    *costs =
+        (struct profile_file){.backend = machine->backend,
+                              .device = "",
+                              .options = goal_text(&c->context.pool, goal_on(c->options, machine))};
+    struct target *target = c->targets.items;
+    size_t first = 0, end = target->module.entry_count;
+    if (entry && !find_entry(&target->module, entry, c->diagnostics, &first))
         return false;
-    c->profile = NEW_ARRAY(struct cost_profile, 1);
-    show_variant(c, machine->backend);
-    begin_cost_profile(&c->module, machine->backend, c->profile);
-    struct tuner t = {c,        c->profile,
-                      bed,      c->diagnostics,
-                      progress, .is_settled = NEW_ARRAY(bool, c->profile->calls.distinct.count)};
-    gkrt_plan *untuned = make_plan(c);
-    APPEND(t.untuned_sources, c->sources.items, c->sources.count);
+    target->profile = NEW_ARRAY(struct cost_profile, 1);
+    struct tuner t = {c, target->profile, bed, c->diagnostics, .progress = progress};
+    replace_module(&t.module, &target->module);
+    begin_cost_profile(&t.module, machine->backend, t.profile);
+    set_profile_rows(&t.module, t.profile);
+    t.is_settled = NEW_ARRAY(bool, t.profile->calls.distinct.count);
+    gkrt_plan *untuned = make_plan(c, &t.module);
+    APPEND(t.untuned_rows, c->profile_rows.items, c->profile_rows.count);
     bool ok = untuned != NULL;
     for (t.block = first; ok && t.block < (entry ? first + 1 : end); t.block++)
         ok = tune_entry(&t, untuned, costs);
     record_calls(&t, costs);
     gkrt_plan_close(untuned);
+    module_free(&t.module);
     free(t.is_settled);
-    free(t.untuned_sources.items);
+    free(t.untuned_rows.items);
     return ok;
 }

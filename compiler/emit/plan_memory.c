@@ -7,14 +7,14 @@ struct placement {
     uint64_t offset;
 };
 
-static uint8_t place_of(const struct scheduled_target *t, const struct buffer *buffer)
+static uint8_t place_of(const struct scheduler *t, const struct buffer *buffer)
 {
-    return t->variant->is_placed ? buffer->place : 0;
+    return is_placed(t->module) ? buffer->place : 0;
 }
 
 /* A body's temporaries lie in the frame that its op has at their place. */
-static void place_block(const struct module *module, const struct scheduled_target *t,
-                        uint32_t block, const struct op *owner, struct placement *placements)
+static void place_block(const struct module *module, const struct scheduler *t, uint32_t block,
+                        const struct op *owner, struct placement *placements)
 {
     const struct scheduled_block *scheduled = &t->blocks[block];
     struct placement frames[GKP_PLACE_COUNT] = {0};
@@ -22,8 +22,8 @@ static void place_block(const struct module *module, const struct scheduled_targ
         uint32_t frame = op_access(module, owner, i)->buffer;
         frames[place_of(t, &module->buffers.items[frame])] = placements[frame];
     }
-    for (uint32_t temp = 0; temp < scheduled->temp_count; temp++) {
-        uint32_t buffer = scheduled->temp_buffers[temp];
+    for (uint32_t temp = 0; temp < scheduled->input.problem.temp_count; temp++) {
+        uint32_t buffer = scheduled->input.temp_buffers[temp];
         const struct placement *frame = &frames[place_of(t, &module->buffers.items[buffer])];
         placements[buffer].offset = frame->offset + scheduled->schedule.offset[temp];
         placements[buffer].ring =
@@ -56,8 +56,7 @@ static struct gkp_range add_replicas(struct writer *w, const replica_list *repli
     return (struct gkp_range){first, (uint32_t)w->mirrors.count - first};
 }
 
-static void add_entries(struct writer *w, const struct scheduled_target *t,
-                        struct gkp_target *record)
+static void add_entries(struct writer *w, const struct scheduler *t, struct gkp_target *record)
 {
     record->entries = (struct gkp_range){(uint32_t)w->entries.count, w->module->entry_count};
     for (uint32_t i = 0; i < w->module->entry_count; i++) {
@@ -75,13 +74,13 @@ static void add_entries(struct writer *w, const struct scheduled_target *t,
     }
 }
 
-static void add_arenas(struct writer *w, const struct scheduled_target *t, struct gkp_arena *arenas,
+static void add_arenas(struct writer *w, const struct scheduler *t, struct gkp_arena *arenas,
                        struct gkp_target *record)
 {
-    arenas[0].alignment = MAX(arenas[0].alignment, t->alignment);
+    arenas[0].alignment = MAX(arenas[0].alignment, t->request.alignment);
     for (uint32_t i = 0; i < record->streams.count; i++) {
         struct gkp_arena *arena = &arenas[w->streams.items[record->streams.first + i].place];
-        arena->alignment = MAX(arena->alignment, t->alignment);
+        arena->alignment = MAX(arena->alignment, t->request.alignment);
     }
     record->arenas.first = (uint32_t)w->arenas.count;
     for (uint32_t place = 0; place < GKP_PLACE_COUNT; place++) {
@@ -94,7 +93,7 @@ static void add_arenas(struct writer *w, const struct scheduled_target *t, struc
     record->arenas.count = (uint32_t)w->arenas.count - record->arenas.first;
 }
 
-void add_memory(struct writer *w, const struct scheduled_target *t, struct gkp_target *record)
+void add_memory(struct writer *w, const struct scheduler *t, struct gkp_target *record)
 {
     const struct module *module = w->module;
     struct placement *placements = NEW_ARRAY(struct placement, module->buffers.count);
@@ -118,24 +117,24 @@ void add_memory(struct writer *w, const struct scheduled_target *t, struct gkp_t
             .tensor = b->tensor,
             .block = temporary ? record->blocks.first + b->block : GKP_NONE,
             .ring =
-                temporary && b->size && t->in_flight > 1
+                temporary && b->size && t->request.goal.in_flight > 1
                     ? entries[module->blocks.items[b->block].entry].rings.first + placements[i].ring
                     : GKP_NONE,
             .type = b->type,
             .place = place_of(t, b),
-            .alignment = MAX(b->alignment, t->alignment),
+            .alignment = MAX(b->alignment, t->request.alignment),
             .axes = {b->layout, b->rank},
             .size = b->size,
             .offset = placements[i].offset};
         arenas[made.place].alignment =
-            MAX(arenas[made.place].alignment, temporary ? made.alignment : t->alignment);
+            MAX(arenas[made.place].alignment, temporary ? made.alignment : t->request.alignment);
         w->buffer_numbers[i] = (uint32_t)w->buffers.count;
         PUSH(w->buffers, made);
     }
     record->buffers.count = (uint32_t)w->buffers.count - record->buffers.first;
     size_t replica = 0;
     for (uint32_t i = 0; i < module->entry_count; i++)
-        entries[i].mirrors = add_replicas(w, &t->variant->replicas, i, &replica);
+        entries[i].mirrors = add_replicas(w, &t->module->replicas, i, &replica);
     add_arenas(w, t, arenas, record);
     free(placements);
 }

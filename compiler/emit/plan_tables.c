@@ -84,6 +84,7 @@ static void add_tensor(struct writer *w, const struct buffer *b)
     } else if (b->kind == GKRT_KIND_CONST && record.storage == GKRT_STORAGE_EMBEDDED) {
         record.data = gk_align_up(w->constants.count, constant_alignment(b->size));
         w->constants.count = record.data + b->size;
+        PUSH(w->embedded, *b);
     }
     PUSH(w->tensors, record);
 }
@@ -91,10 +92,7 @@ static void add_tensor(struct writer *w, const struct buffer *b)
 static void copy_constants(const struct writer *w, unsigned char *section)
 {
     uint64_t end = 0;
-    EACH(b, w->module->buffers) {
-        if (b->kind != GKRT_KIND_CONST || b->is_duplicate ||
-            w->tensors.items[b->tensor].storage != GKRT_STORAGE_EMBEDDED)
-            continue;
+    EACH(b, w->embedded) {
         uint64_t start = w->tensors.items[b->tensor].data;
         memset(section + end, 0, start - end);
         if (b->origin)
@@ -138,7 +136,7 @@ static void add_kernel(struct writer *w, const struct kernel *kernel,
 
 void begin_plan(struct writer *w, const struct module *module, const struct code *code)
 {
-    *w = (struct writer){.module = module};
+    *w = (struct writer){.context = module->context};
     PUSH(w->features, add_string(w, GKP_FEATURE_CORE));
     EACH(term, module->context->dynamic_offsets)
         PUSH(w->shifts, (struct gkp_shift){term->expression, term->next, term->most, term->stride});
@@ -176,8 +174,7 @@ static void release_free_memory(size_t plan_size)
 
 void *finish_plan(struct writer *w, size_t *size)
 {
-    /* Last, since each target adds the shapes of its frames. */
-    EACH(axis, w->module->context->axes)
+    EACH(axis, w->context->axes)
         PUSH(w->axes, (struct gkp_axis){axis->extent, axis->stride});
 #define DESCRIBE(kind, name, type, record_size) {kind, record_size, 0, w->name.count},
 #define ITEMS(kind, name, type, record_size) w->name.items,
@@ -214,5 +211,6 @@ void *finish_plan(struct writer *w, size_t *size)
     forget_contexts(w);
     pool_free(&w->pool);
     free(w->buffer_numbers);
+    free(w->embedded.items);
     return bytes;
 }

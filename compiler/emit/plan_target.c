@@ -73,18 +73,21 @@ static uint32_t add_launch(struct writer *w, const struct op *op, uint8_t releas
     return (uint32_t)w->launches.count - 1;
 }
 
-static void add_block(struct writer *w, const struct block *block,
-                      const struct scheduled_block *scheduled, bool launches,
+static void add_block(struct writer *w, const struct scheduler *t, uint32_t number, bool has_code,
                       const uint32_t *stream_shifts)
 {
+    const struct block *block = &w->module->blocks.items[number];
+    const struct scheduled_block *scheduled = &t->blocks[number];
+    const struct problem *p = &scheduled->input.problem;
+    const struct machine *machine = t->request.machine;
+    uint64_t lead = p->op_count && block->parent == NONE ? machine->run : 0;
     const struct schedule *s = &scheduled->schedule;
     uint32_t count = (uint32_t)block->ops.count, *issued_at = NEW_ARRAY(uint32_t, count);
-    uint32_t first_block = (uint32_t)(w->blocks.count - (block - w->module->blocks.items));
-    PUSH(w->blocks, (struct gkp_block){{(uint32_t)w->ops.count, count},
-                                       s->peak,
-                                       s->memory_bound,
-                                       scheduled->lead + s->cost_bound,
-                                       scheduled->lead});
+    uint32_t first_block = (uint32_t)w->blocks.count - number;
+    PUSH(
+        w->blocks,
+        (struct gkp_block){
+            {(uint32_t)w->ops.count, count}, s->peak, s->memory_bound, lead + s->cost_bound, lead});
     RESERVE(w->ops, count);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t position = s->order[i];
@@ -92,7 +95,7 @@ static void add_block(struct writer *w, const struct block *block,
         uint32_t name = add_string(w, op->name), file = add_string(w, op->location->source->label);
         uint8_t release = scheduled->releases[position];
         /* A report's plan has no code, but tells of the releases. */
-        bool has_launch = op->launch != NONE && (launches || release != GKP_PLAIN);
+        bool has_launch = op->launch != NONE && (has_code || release != GKP_PLAIN);
         issued_at[position] = i;
         PUSH(w->ops,
              (struct gkp_op){
@@ -101,12 +104,11 @@ static void add_block(struct writer *w, const struct block *block,
                  .flags = (op->effect ? GKP_OP_EFFECT : 0) |
                           (op->is_coherence_copy ? GKP_OP_REFRESH : 0) |
                           (op->is_for_limit ? GKP_OP_FOR_LIMIT : 0) |
-                          (op->by_host && scheduled->for_gpu ? GKP_OP_BY_HOST : 0),
+                          (op->by_host && machine->backend == GKP_CUDA ? GKP_OP_BY_HOST : 0),
                  .name = name,
                  .kernel = op->kernel ? op->kernel->number : GKP_NONE,
                  .launch = has_launch ? add_launch(w, op, release) : GKP_NONE,
-                 .stream = s->stream[position] +
-                           stream_shifts[scheduled->groups ? scheduled->groups[position] : 0],
+                 .stream = s->stream[position] + stream_shifts[engine_of(p, position)],
                  .stage = s->stage[position],
                  .position = position,
                  .file = file,
@@ -116,7 +118,7 @@ static void add_block(struct writer *w, const struct block *block,
                  .arguments = {(uint32_t)w->arguments.count, op->arguments.count},
                  .waits = {(uint32_t)w->waits.count, s->first_wait[i + 1] - s->first_wait[i]},
                  .cost = scheduled->cost[position],
-                 .alone = scheduled->alone[position],
+                 .alone = p->cost[position],
                  .flops = op->flops,
                  .bytes = op->bytes});
         add_operands(w, op);
@@ -139,22 +141,24 @@ static void find_engines(const struct scheduled_block *block, size_t op_count, u
     firsts[0] = 0;
     for (int pass = 0; pass < 2; pass++)
         for (size_t op = 0; op < op_count; op++) {
-            unsigned group = block->groups ? block->groups[op] : 0;
+            unsigned group = engine_of(&block->input.problem, (uint32_t)op);
             firsts[group] = MIN(firsts[group], block->schedule.stream[op]);
             counts[group] =
                 MAX(counts[group], pass * (block->schedule.stream[op] - firsts[group] + 1));
         }
 }
 
-void add_target(struct writer *w, const struct scheduled_target *t)
+void add_target(struct writer *w, const struct scheduler *t, enum gkp_backend backend)
 {
+    w->module = t->module;
     const struct block *blocks = w->module->blocks.items;
     uint32_t block_count = (uint32_t)w->module->blocks.count,
-             name = add_string(w, t->machine->name);
+             name = add_string(w, t->request.machine->name);
     struct gkp_target target = {.name = name,
-                                .backend = t->machine->backend,
-                                .objective = add_string(w, t->objective),
-                                .in_flight = t->in_flight,
+                                .backend = backend,
+                                .objective =
+                                    add_string(w, objective_names[t->request.goal.objective]),
+                                .in_flight = t->request.goal.in_flight,
                                 .streams = {(uint32_t)w->streams.count, 0},
                                 .blocks = {(uint32_t)w->blocks.count, block_count}};
     uint32_t counts[ENGINE_COUNT] = {1}, starts[ENGINE_COUNT], shifts[ENGINE_COUNT];
@@ -172,7 +176,7 @@ void add_target(struct writer *w, const struct scheduled_target *t)
         find_engines(&t->blocks[i], blocks[i].ops.count, shifts, counts);
         for (uint32_t group = 0; group < ENGINE_COUNT; group++)
             shifts[group] = starts[group] - shifts[group];
-        add_block(w, &blocks[i], &t->blocks[i], t->machine->backend == GKP_CUDA, shifts);
+        add_block(w, t, i, backend == GKP_CUDA, shifts);
     }
     PUSH(w->targets, target);
 }

@@ -1,4 +1,4 @@
-/* A graph's list of blocks: entries first, and every body after the block that holds it. */
+/* A module's list of blocks: entries first, and every body after the block that holds it. */
 #include "compiler/ir/module.h"
 
 void order_blocks(struct module *module, bool keeps_first)
@@ -34,30 +34,6 @@ void order_blocks(struct module *module, bool keeps_first)
     module->blocks.count = order.count;
     free(order.items);
     free(numbers);
-}
-
-block_list copy_blocks(const struct module *module)
-{
-    block_list blocks = {0};
-    APPEND(blocks, module->blocks.items, module->blocks.count);
-    EACH(block, blocks) {
-        struct block original = *block;
-        block->ops.items = NULL;
-        block->ops.count = block->ops.capacity = 0;
-        APPEND(block->ops, original.ops.items, original.ops.count);
-    }
-    return blocks;
-}
-
-void copy_accesses(struct module *module)
-{
-    EACH(block, module->blocks)
-        EACH(op, block->ops) {
-            struct span own = {(uint32_t)module->accesses.count, own_accesses(op)};
-            RESERVE(module->accesses, own.count);
-            APPEND(module->accesses, op_access(module, op, 0), own.count);
-            op->accesses = own;
-        }
 }
 
 bool find_entry(const struct module *module, const char *name, struct diagnostics *d, size_t *block)

@@ -49,6 +49,7 @@ struct barrier {
 
 struct orderer {
     const struct dataflow *dataflow;
+    struct edges *edges;
     const struct box_forest *forest;
     uint32_t root;
     size_t edge_count;
@@ -159,14 +160,14 @@ static void add_group(struct orderer *o, struct history *h, unsigned edges)
 static void wait_for_found(struct orderer *o, uint32_t waiter, size_t first)
 {
     for (size_t i = first; i < o->found.count; i++)
-        PUSH(o->dataflow->flow->orders, (struct pair){waiter, o->found.items[i]});
+        PUSH(o->edges->waits, (struct pair){waiter, o->found.items[i]});
     o->found.count = first;
 }
 
 /* Puts a join in place of what was found from `first` on. */
 static uint32_t join_found(struct orderer *o, size_t first)
 {
-    index_list *join_ops = &o->dataflow->flow->join_ops;
+    index_list *join_ops = &o->edges->join_ops;
     uint32_t join = (uint32_t)(o->dataflow->block->ops.count + join_ops->count);
     PUSH(*join_ops, o->op);
     wait_for_found(o, join, first);
@@ -357,9 +358,9 @@ static void order_buffer(struct orderer *o, const struct used_buffer *buffer)
     HASH_CLEAR(hh, o->groups);
 }
 
-void order_conflicts(const struct dataflow *t)
+void order_conflicts(const struct dataflow *t, struct edges *edges)
 {
-    struct orderer o = {t, &t->forest, .writes = new_cover(&t->forest)};
+    struct orderer o = {t, edges, &t->forest, .writes = new_cover(&t->forest)};
     EACH(buffer, t->buffers)
         order_buffer(&o, buffer);
     free(o.histories.items);

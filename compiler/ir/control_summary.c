@@ -44,17 +44,17 @@ static void add_covered_of_buffer(struct module *module, struct op *op, struct r
         cover_add(&cover, leaves[i], 0);
     uint32_t count = (uint32_t)(ours.end - ours.first);
     bool *is_uncovered = NEW_ARRAY(bool, count);
-    struct coverage doubts = {.rank = rank};
+    struct coverage undecided = {.rank = rank};
     for (uint32_t i = 0; i < count; i++) {
         const int64_t *box = access_box(module, &ours.list->items[ours.first + i], whole);
         is_uncovered[i] = find_gaps_soon(&cover, root, box, NONE, 1, NULL) && !cover.has_given_up;
         if (cover.has_given_up)
-            add_read_to_cover(&doubts, box, i);
+            add_read_to_cover(&undecided, box, i);
     }
-    if (doubts.records.count > 0) {
+    if (undecided.records.count > 0) {
         EACH(box, boxes)
-            add_covering_write(&doubts, *box, 0, count, NONE);
-        settle_each_read(&doubts, is_uncovered);
+            add_covering_write(&undecided, *box, 0, count, NONE);
+        settle_each_read(&undecided, is_uncovered);
     }
     for (uint32_t i = 0; i < count; i++)
         if (!is_uncovered[i])
@@ -80,8 +80,9 @@ static void add_covered(struct module *module, struct op *op, const access_list 
     }
 }
 
-void summarise_control(struct module *module, struct op *op, const struct flow_facts *flows)
+void summarise_control(struct module *module, struct op *op)
 {
+    const struct dataflow *flows = module->dataflow;
     const struct control *control = &module->controls.items[op->control];
     struct span own = op->accesses;
     op->accesses = (struct span){(uint32_t)module->accesses.count, 0};
@@ -94,7 +95,7 @@ void summarise_control(struct module *module, struct op *op, const struct flow_f
     }
     op->effect = op->guards = false;
     EACH_BODY(body, module, op) {
-        EACH(access, flows[*body].outward)
+        EACH(access, flows[*body].exposed)
             add(module, op, *access);
         EACH(inner, module->blocks.items[*body].ops) {
             op->effect |= inner->effect;

@@ -1,4 +1,4 @@
-/* Prepares a block for its analysis, in time that does not depend on the graph's other blocks. */
+/* The time for a block does not depend on how many other blocks and buffers there are. */
 #include "compiler/ir/dataflow.h"
 
 #include "compiler/base/sort.h"
@@ -9,15 +9,16 @@ static bool may_change(const struct module *module, const struct access *access)
            module->buffers.items[access->buffer].kind != GKRT_KIND_CONST;
 }
 
-/* Leaves each buffer with room for its uses, but none yet. Returns how many there are in all. */
-static uint32_t find_buffers(struct dataflow *t, uint32_t block)
+/* Leaves each buffer with room for its uses, but none yet, and returns how many there are in all.
+ * `counts` has a 0 for each buffer of the module, and is left that way. */
+static uint32_t find_buffers(struct dataflow *t, uint32_t block, uint32_t *counts)
 {
-    uint32_t *slots = t->context->slots, total = 0; /* at first, the slots count uses */
+    uint32_t total = 0;
     VECTOR(uint64_t) numbers = {0};
     EACH(op, t->block->ops)
         for (uint32_t i = 0; i < op->accesses.count; i++) {
             const struct access *access = op_access(t->module, op, i);
-            if (may_change(t->module, access) && slots[access->buffer]++ == 0)
+            if (may_change(t->module, access) && counts[access->buffer]++ == 0)
                 PUSH(numbers, access->buffer);
         }
     numbers.count = sort_distinct(numbers.items, numbers.count);
@@ -28,21 +29,29 @@ static uint32_t find_buffers(struct dataflow *t, uint32_t block)
              (struct used_buffer){(uint32_t)*number, .first = total, .end = total,
                                   .is_outer = t->block->parent != NONE &&
                                               (b->kind != KIND_TEMP || b->block != block)});
-        total += slots[*number];
-        slots[*number] = (uint32_t)t->buffers.count;
+        total += counts[*number];
+        counts[*number] = 0;
     }
     free(numbers.items);
     return total;
 }
 
+void index_buffers(const struct dataflow *t)
+{
+    for (uint32_t i = 0; i < t->buffers.count; i++)
+        t->tables.slots[t->buffers.items[i].number] = i;
+}
+
 static void list_uses(struct dataflow *t)
 {
+    index_buffers(t);
     for (uint32_t op = 0; op < t->block->ops.count; op++) {
         struct span accesses = t->block->ops.items[op].accesses;
         for (uint32_t i = accesses.first; i < accesses.first + accesses.count; i++) {
-            struct used_buffer *buffer = buffer_used_by(t, &t->module->accesses.items[i]);
+            const struct used_buffer *buffer = buffer_used_by(t, &t->module->accesses.items[i]);
             if (buffer)
-                t->uses[buffer->end++] = (struct use){i, op, NONE};
+                t->uses[t->buffers.items[buffer - t->buffers.items].end++] =
+                    (struct use){i, op, NONE};
         }
     }
 }
@@ -67,69 +76,48 @@ static void build_trees(struct dataflow *t)
     free(leaves.items);
 }
 
-static bool changes_lasting_tensor(const struct module *module, const struct op *op)
+static void analyse_block(struct module *module, uint32_t block, uint32_t *counts)
 {
-    bool changes = false;
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
-        const struct access *access = op_access(module, op, i);
-        changes |= touches(access) && (access->mode & WRITES) &&
-                   outlasts_failure(&module->buffers.items[access->buffer]);
+    struct dataflow *t = &module->dataflow[block];
+    EACH(op, module->blocks.items[block].ops)
+        if (has_bodies(op))
+            summarise_control(module, op);
+    t->uses = NEW_ARRAY(struct use, find_buffers(t, block, counts));
+    list_uses(t);
+    build_trees(t);
+    if (t->block->parent != NONE)
+        summarise_body(module, t);
+}
+
+void analyse_dataflow(struct module *module)
+{
+    if (module->dataflow || module->blocks.count == 0)
+        return;
+    size_t buffers = module->buffers.count;
+    struct dataflow_tables tables = {NEW_ARRAY(uint32_t, buffers), NEW_ARRAY(bool, buffers)};
+    uint32_t *counts = NEW_ARRAY(uint32_t, buffers);
+    module->dataflow = NEW_ARRAY(struct dataflow, module->blocks.count);
+    for (uint32_t block = (uint32_t)module->blocks.count; block-- > 0;) {
+        module->dataflow[block] =
+            (struct dataflow){module, &module->blocks.items[block], .tables = tables};
+        analyse_block(module, block, counts);
     }
-    return changes;
+    free(counts);
 }
 
-/* Effects keep their order, and nothing runs ahead of a check that is meant to guard it. A check
- * also waits for the updates before it, so that failing does not leave some of them out. */
-static void order_effects(struct dataflow *t)
+void free_dataflow(struct module *module)
 {
-    for (uint32_t i = 0, previous = NONE, guard = NONE; i < t->block->ops.count; i++) {
-        const struct op *op = &t->block->ops.items[i];
-        uint32_t before = op->effect ? previous : guard;
-        if (before != NONE)
-            PUSH(t->flow->orders, (struct pair){i, before});
-        /* On a GPU, whatever is scheduled after a check needs a conditional node. */
-        bool ends_body =
-            op->kind == CHECK_OP && i + 1 == t->block->ops.count && t->block->parent != NONE;
-        for (uint32_t k = guard + 1; op->guards && k < i; k++)
-            if (ends_body || changes_lasting_tensor(t->module, &t->block->ops.items[k]))
-                PUSH(t->flow->orders, (struct pair){i, k});
-        /* What a later op would overwrite is still seen if a check fails in between. */
-        if (op->effect || (!t->diagnostics && !op->is_coherence_copy) ||
-            (t->context->has_checks[t->block->entry] && changes_lasting_tensor(t->module, op)))
-            PUSH(t->flow->last_ops, i);
-        previous = op->effect ? i : previous;
-        guard = op->guards ? i : guard;
+    if (!module->dataflow)
+        return;
+    for (struct dataflow *t = module->dataflow; t < module->dataflow + module->blocks.count; t++) {
+        free(t->buffers.items);
+        free(t->uses);
+        box_forest_free(&t->forest);
+        free(t->exposed.items);
+        free(t->sure.items);
     }
-}
-
-struct dataflow new_dataflow(struct dataflow_context *context, uint32_t block,
-                             struct flow_facts *flow)
-{
-    struct dataflow t = {context->module, &context->module->blocks.items[block],
-                         context->diagnostics, context, .flow = flow};
-    flow_facts_free(flow);
-    t.uses = NEW_ARRAY(struct use, find_buffers(&t, block));
-    list_uses(&t);
-    build_trees(&t);
-    order_effects(&t);
-    return t;
-}
-
-void dataflow_free(struct dataflow *t)
-{
-    EACH(buffer, t->buffers)
-        t->context->slots[buffer->number] = 0;
-    free(t->buffers.items);
-    free(t->uses);
-    box_forest_free(&t->forest);
-}
-
-void flow_facts_free(struct flow_facts *flow)
-{
-    free(flow->orders.items);
-    free(flow->join_ops.items);
-    free(flow->last_ops.items);
-    free(flow->outward.items);
-    free(flow->sure.items);
-    *flow = (struct flow_facts){0};
+    free(module->dataflow->tables.slots);
+    free(module->dataflow->tables.is_rounded);
+    free(module->dataflow);
+    module->dataflow = NULL;
 }

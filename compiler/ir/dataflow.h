@@ -1,67 +1,61 @@
-/* The analysis of one block. trace.c groups its accesses by buffer, with a tree of each buffer's
- * boxes, and three passes go over those: defined.c, liveness.c and conflicts.c. */
+/* Who reads and writes each part of each buffer, block by block. For each buffer it has the uses in
+ * source order, and a tree of their boxes. Three analyses are built on it: definedness.c,
+ * liveness.c and conflicts.c.
+ *
+ * To the block that holds it, a loop or a branch is one op. So bodies are analysed first, and their
+ * op is given accesses that sum them up. */
 #ifndef GKC_DATAFLOW_H
 #define GKC_DATAFLOW_H
 
+#include "compiler/base/csr.h"
 #include "compiler/ir/box_tree.h"
-#include "compiler/ir/dependencies.h"
-
-struct flow_facts {
-    pair_list orders;    /* the row waits for the item */
-    index_list join_ops; /* by join: the first op that waits for it */
-    index_list last_ops; /* they are needed, whatever becomes of what they write */
-    /* What a body does to buffers that are not its own, sorted by buffer: */
-    access_list outward; /* it reads these before it has written them, or may write them */
-    access_list sure;    /* it writes these, if it runs */
-};
-
-struct dataflow_context {
-    struct module *module;
-    struct diagnostics *diagnostics; /* NULL for a target's own blocks */
-    /* These are by buffer. */
-    bool *is_rounded; /* a body may have demanded more of it than it needs */
-    bool *written;    /* set for each output that an entry writes */
-    bool *read_later; /* of a temporary from outside a body */
-    uint32_t *slots;  /* one more than its place in the tracer's `buffers`, or 0 */
-
-    bool *has_checks; /* by entry */
-};
+#include "compiler/ir/module.h"
 
 struct use {
     uint32_t access, op;
-    uint32_t leaf;
+    uint32_t leaf; /* its box, in the buffer's tree */
 };
 
 struct used_buffer {
     uint32_t number;
-    uint32_t root, node_count;
-    uint32_t first, end; /* its uses, in source order */
-    bool is_outer;       /* the block is a body, and the buffer outlasts a pass */
+    uint32_t root, node_count; /* of its tree */
+    uint32_t first, end;       /* its uses */
+    bool is_outer;             /* the block is a body, and the buffer outlasts an iteration */
+};
+
+/* What the blocks of a module share, by buffer. */
+struct dataflow_tables {
+    uint32_t *slots;  /* see `index_buffers` */
+    bool *is_rounded; /* some body's summary says that it reads more than it does */
 };
 
 struct dataflow {
-    struct module *module;
+    const struct module *module;
     const struct block *block;
-    struct diagnostics *diagnostics;
-    struct dataflow_context *context;
-    struct flow_facts *flow;
+    struct dataflow_tables tables;
     VECTOR(struct used_buffer) buffers; /* in ascending order; inputs and constants are left out */
     struct use *uses;
     struct box_forest forest;
+    /* What a body does to outer buffers, sorted by buffer: */
+    access_list exposed; /* it reads these before it has written them, or may write them */
+    access_list sure;    /* it writes these whenever it runs */
 };
 
-/* Empties `flow`, and adds the order of effects. */
-struct dataflow new_dataflow(struct dataflow_context *context, uint32_t block,
-                             struct flow_facts *flow);
-void dataflow_free(struct dataflow *t);
-void flow_facts_free(struct flow_facts *flow);
+/* Fills in `module->dataflow`, unless that is there. The module must then stay where it is. */
+void analyse_dataflow(struct module *module);
+void free_dataflow(struct module *module);
 
-/* NULL if the access plays no part in dependencies. */
-static inline struct used_buffer *buffer_used_by(const struct dataflow *t,
-                                                 const struct access *access)
+/* Makes `buffer_used_by` work for this block, until it is called for another. */
+void index_buffers(const struct dataflow *t);
+
+/* NULL if the access plays no part in the block's dependencies. */
+static inline const struct used_buffer *buffer_used_by(const struct dataflow *t,
+                                                       const struct access *access)
 {
-    uint32_t slot = touches(access) ? t->context->slots[access->buffer] : 0;
-    return slot ? &t->buffers.items[slot - 1] : NULL;
+    uint32_t slot = touches(access) ? t->tables.slots[access->buffer] : NONE;
+    return slot < t->buffers.count && t->buffers.items[slot].number == access->buffer
+               ? &t->buffers.items[slot]
+               : NULL;
 }
 
 static inline const struct access *access_of(const struct dataflow *t, const struct use *use)
@@ -79,24 +73,38 @@ static inline const struct use *end_of_op(const struct dataflow *t,
     return end;
 }
 
-/* defined.c. Reports what is read or left unwritten, and fills `outward` and `sure`. */
-bool check_defined(const struct dataflow *t);
-/* A buffer that starts undefined, and that may or may not be read or left unwritten. */
-struct doubt {
+/* definedness.c */
+/* Reports each read of what nothing has written, and each output that is not written whole. */
+bool check_reads(const struct module *module, struct diagnostics *d);
+/* Fills in a body's `exposed` and `sure`. */
+void summarise_body(struct module *module, struct dataflow *body);
+
+/* definedness_batch.c. A buffer for which the quick method could not tell. */
+struct open_question {
     const struct used_buffer *used;
     bool is_fault;
     const struct access *read; /* the first at fault, in this block or a body; or NULL */
 };
-/* doubts.c. Fills in all but `used`. */
-void settle_doubts(const struct dataflow *t, struct doubt *doubts, size_t count);
-/* liveness.c. From malloc, by op: whether anything lasting depends on it. */
-bool *find_needed_ops(const struct dataflow *t);
-/* dead_chains.c. Fills in `needed` by block and op, from whole tensors alone. It keeps more. */
-void find_dead_chains(const struct module *module, bool *const *needed);
-/* conflicts.c. Adds to `orders` and `join_ops`. */
-void order_conflicts(const struct dataflow *t);
-/* summary.c. Gives a loop or a branch the accesses that stand for its bodies. `flows` is by block.
+/* Fills in all but `used`. */
+void answer_in_batch(const struct dataflow *t, struct open_question *questions, size_t count);
+
+/* control_summary.c. Gives a loop or a branch the accesses that stand for its bodies. */
+void summarise_control(struct module *module, struct op *op);
+
+/* liveness.c. `needed` is by op, and comes with those set that are kept in any case. This sets the
+ * ops that they or the block's results depend on. `read_later` is by buffer, and tells which outer
+ * temporaries are among a body's results. */
+void mark_needed_ops(const struct dataflow *t, const bool *read_later, bool *needed);
+/* dead_chains.c. Fills in `needed` by block and op. It is quicker, but looks only at whole tensors.
  */
-void summarise_control(struct module *module, struct op *op, const struct flow_facts *flows);
+void find_dead_chains(const struct module *module, bool *const *needed);
+
+/* conflicts.c */
+struct edges {
+    pair_list waits;     /* the row waits for the item */
+    index_list join_ops; /* by join: the first op that waits for it */
+};
+/* Adds an edge for each two uses that overlap, of which one is a write. */
+void order_conflicts(const struct dataflow *t, struct edges *edges);
 
 #endif

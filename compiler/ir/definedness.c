@@ -1,7 +1,7 @@
 /* Follows each buffer through its block in source order, keeping what is sure to have been written.
- * Reading any more of the block's own temporary or of an output is an error. For any other buffer
- * in a body, it becomes a demand on the block outside. What it cannot tell quickly is left to
- * doubts.c. */
+ * To read more than that of an output, or of the block's own temporary, is an error. Where a body
+ * does so with an outer buffer, the read is *exposed*: it becomes a read of the body's op in the
+ * block outside. What cannot be decided quickly is left to definedness_batch.c. */
 #include "compiler/ir/cover.h"
 #include "compiler/ir/dataflow.h"
 
@@ -16,9 +16,17 @@ struct follower {
     struct cover cover;
     uint8_t *marks; /* by node */
     edge_list gaps;
-    VECTOR(struct doubt) doubts;
+
+    /* For checking. */
+    struct diagnostics *diagnostics;
+    VECTOR(struct open_question) questions;
     bool ok;
 
+    /* For summing a body up. */
+    struct module *module;
+    struct dataflow *body;
+
+    /* The buffer at hand. */
     const struct used_buffer *used;
     const struct buffer *buffer;
     int64_t whole[MAX_EDGES];
@@ -58,30 +66,30 @@ static bool note_uncertain_writes(const struct follower *f)
         has_any |= access->uncertain && (access->mode & WRITES);
     }
     if (has_any)
-        report_note(f->dataflow->diagnostics, f->buffer->location,
+        report_note(f->diagnostics, f->buffer->location,
                     "a loop that may make no pass, one side of a branch, and a view that is placed "
                     "at run time do not count as writing '%s'; fill it first",
                     f->buffer->name);
     return has_any;
 }
 
-/* Whether a part of the box is sure to be unwritten. If a part only may be, the buffer becomes a
- * doubt. Either way, it needs no more following. */
+/* Whether a part of the box is sure to be unwritten. If a part only may be, the buffer becomes an
+ * open question. Either way, it needs no more following. */
 static bool is_fault(struct follower *f, const int64_t *box)
 {
     if (!f->starts_undefined || find_gaps_soon(&f->cover, f->used->root, box, NONE, 1, NULL) == 0)
         return false;
     f->starts_undefined = false;
-    if (!f->cover.has_given_up && !f->dataflow->context->is_rounded[f->used->number])
+    if (!f->cover.has_given_up && !f->dataflow->tables.is_rounded[f->used->number])
         return true;
-    PUSH(f->doubts, (struct doubt){.used = f->used});
+    PUSH(f->questions, (struct open_question){.used = f->used});
     return false;
 }
 
 /* `can_count` if the cover has just what is written at that read. */
 static void report_unwritten(struct follower *f, const struct access *access, bool can_count)
 {
-    struct diagnostics *d = f->dataflow->diagnostics;
+    struct diagnostics *d = f->diagnostics;
     const char *name = f->buffer->name;
     const int64_t *box = access_box(f->dataflow->module, access, f->whole);
     uint64_t defined;
@@ -113,32 +121,31 @@ static void report_incomplete(struct follower *f, bool can_count)
     f->ok = false;
     if (can_count && count_defined(f, f->whole, &defined))
         report_error(
-            f->dataflow->diagnostics, f->buffer->location,
+            f->diagnostics, f->buffer->location,
             "entry '%s' writes only %llu of the %llu elements of the output '%s'; write the "
             "rest, or declare it 'inout'",
             f->dataflow->block->name, (unsigned long long)defined,
             (unsigned long long)box_cells(f->whole, f->edge_count), f->buffer->name);
     else
         report_error(
-            f->dataflow->diagnostics, f->buffer->location,
+            f->diagnostics, f->buffer->location,
             "entry '%s' writes only a part of the output '%s'; write the rest, or declare it "
             "'inout'",
             f->dataflow->block->name, f->buffer->name);
     note_uncertain_writes(f);
 }
 
-static void add_outward(struct follower *f, const int64_t *box, unsigned mode,
-                        const struct location *location)
+static void expose(struct follower *f, const int64_t *box, unsigned mode,
+                   const struct location *location)
 {
-    struct module *module = f->dataflow->module;
+    struct module *module = f->module;
     bool is_whole = box_holds(box, f->whole, f->edge_count);
-    PUSH(f->dataflow->flow->outward,
-         (struct access){.buffer = f->used->number,
-                         .box = is_whole ? NONE : (uint32_t)module->edges.count,
-                         .dynamic_offset = NONE,
-                         .uncertain = true,
-                         .mode = (uint8_t)mode,
-                         .location = location});
+    PUSH(f->body->exposed, (struct access){.buffer = f->used->number,
+                                           .box = is_whole ? NONE : (uint32_t)module->edges.count,
+                                           .dynamic_offset = NONE,
+                                           .uncertain = true,
+                                           .mode = (uint8_t)mode,
+                                           .location = location});
     APPEND(module->edges, box, is_whole ? 0 : f->edge_count);
 }
 
@@ -159,19 +166,19 @@ static void define(struct follower *f, const struct use *use, uint32_t how)
 /* What a body reads of an outer buffer and has not written itself must be there before it. After
  * every other row, each column has many gaps, so it demands the whole column instead. It does no
  * harm to demand again what was demanded. */
-static void demand_from_outside(struct follower *f, const struct use *use)
+static void expose_read(struct follower *f, const struct use *use)
 {
     const struct location *location = access_of(f->dataflow, use)->location;
     size_t count = list_few_gaps(f, box_of(f, use), NONE);
     if (count == FEW_GAPS)
         count = list_few_gaps(f, box_of(f, use), READ);
     if (count == FEW_GAPS || f->cover.has_given_up) {
-        f->dataflow->context->is_rounded[f->used->number] = true;
-        add_outward(f, box_of(f, use), READS, location);
+        f->dataflow->tables.is_rounded[f->used->number] = true;
+        expose(f, box_of(f, use), READS, location);
         return;
     }
     for (size_t i = 0; i < count; i++)
-        add_outward(f, f->gaps.items + i * f->edge_count, READS, location);
+        expose(f, f->gaps.items + i * f->edge_count, READS, location);
 }
 
 static void follow_read(struct follower *f, const struct use *use)
@@ -179,7 +186,7 @@ static void follow_read(struct follower *f, const struct use *use)
     if (f->marks[use->leaf] & DEFINED)
         return;
     if (f->used->is_outer)
-        demand_from_outside(f, use);
+        expose_read(f, use);
     else if (is_fault(f, box_of(f, use)))
         report_unwritten(f, access_of(f->dataflow, use), true);
     define(f, use, READ);
@@ -191,17 +198,10 @@ static void follow_write(struct follower *f, const struct use *use)
     if (!access.uncertain)
         define(f, use, WRITTEN);
     if (f->used->is_outer && mark(f, use, LISTED_AS_WRITTEN))
-        add_outward(f, box_of(f, use), WRITES, f->dataflow->block->ops.items[use->op].location);
+        expose(f, box_of(f, use), WRITES, f->dataflow->block->ops.items[use->op].location);
     access.mode = WRITES;
     if (f->used->is_outer && !access.uncertain && mark(f, use, LISTED_AS_SURE))
-        PUSH(f->dataflow->flow->sure, access);
-}
-
-static void check_output(struct follower *f)
-{
-    f->dataflow->context->written[f->used->number] = true;
-    if (is_fault(f, f->whole))
-        report_incomplete(f, true);
+        PUSH(f->body->sure, access);
 }
 
 /* An op reads before it writes. */
@@ -227,31 +227,80 @@ static void turn_to(struct follower *f, const struct used_buffer *used)
     f->edge_count = 2 * (size_t)whole_box(f->dataflow->module, used->number, f->whole);
 }
 
-bool check_defined(const struct dataflow *t)
+static struct follower new_follower(const struct dataflow *t)
 {
-    struct follower f = {t, new_cover(&t->forest), NEW_ARRAY(uint8_t, t->forest.nodes.count),
-                         .ok = true};
+    return (struct follower){t, new_cover(&t->forest), NEW_ARRAY(uint8_t, t->forest.nodes.count),
+                             .ok = true};
+}
+
+static void follower_free(struct follower *f)
+{
+    free(f->questions.items);
+    cover_free(&f->cover);
+    free(f->marks);
+    free(f->gaps.items);
+}
+
+void summarise_body(struct module *module, struct dataflow *body)
+{
+    struct follower f = new_follower(body);
+    f.module = module;
+    f.body = body;
+    EACH(used, body->buffers)
+        if (used->is_outer) {
+            turn_to(&f, used);
+            follow_buffer(&f);
+        }
+    follower_free(&f);
+}
+
+/* Sets `is_written`, by buffer, for the outputs that the block uses. */
+static bool check_own_buffers(const struct dataflow *t, struct diagnostics *d, bool *is_written)
+{
+    struct follower f = new_follower(t);
+    f.diagnostics = d;
     EACH(used, t->buffers) {
         turn_to(&f, used);
-        f.starts_undefined = t->diagnostics && f.buffer->size &&
-                             (f.buffer->kind == KIND_TEMP || f.buffer->kind == GKRT_KIND_OUTPUT);
-        if (used->is_outer || f.starts_undefined)
-            follow_buffer(&f);
-        if (!used->is_outer && f.buffer->kind == GKRT_KIND_OUTPUT)
-            check_output(&f);
+        bool is_output = f.buffer->kind == GKRT_KIND_OUTPUT;
+        f.starts_undefined = f.buffer->size && (f.buffer->kind == KIND_TEMP || is_output);
+        if (used->is_outer || !f.starts_undefined)
+            continue;
+        follow_buffer(&f);
+        is_written[used->number] = true;
+        if (is_output && is_fault(&f, f.whole))
+            report_incomplete(&f, true);
     }
-    if (f.doubts.count > 0)
-        settle_doubts(t, f.doubts.items, f.doubts.count);
-    EACH(doubt, f.doubts) {
-        turn_to(&f, doubt->used);
-        if (doubt->read)
-            report_unwritten(&f, doubt->read, false);
-        else if (doubt->is_fault)
+    if (f.questions.count > 0)
+        answer_in_batch(t, f.questions.items, f.questions.count);
+    EACH(question, f.questions) {
+        turn_to(&f, question->used);
+        if (question->read)
+            report_unwritten(&f, question->read, false);
+        else if (question->is_fault)
             report_incomplete(&f, false);
     }
-    free(f.doubts.items);
-    cover_free(&f.cover);
-    free(f.marks);
-    free(f.gaps.items);
+    follower_free(&f);
     return f.ok;
+}
+
+static bool check_block(const struct dataflow *t, struct diagnostics *d, bool *is_written)
+{
+    bool ok = true;
+    for (size_t i = t->block->ops.count; i-- > 0;)
+        EACH_BODY(body, t->module, &t->block->ops.items[i])
+            ok &= check_block(&t->module->dataflow[*body], d, is_written);
+    return check_own_buffers(t, d, is_written) && ok;
+}
+
+bool check_reads(const struct module *module, struct diagnostics *d)
+{
+    bool ok = true, *is_written = NEW_ARRAY(bool, module->buffers.count);
+    for (uint32_t entry = 0; entry < module->entry_count; entry++)
+        ok &= check_block(&module->dataflow[entry], d, is_written);
+    EACH(buffer, module->buffers)
+        if (buffer->kind == GKRT_KIND_OUTPUT && buffer->size > 0 &&
+            !is_written[buffer - module->buffers.items])
+            ok = FAIL(d, buffer->location, "the output '%s' is never written", buffer->name);
+    free(is_written);
+    return ok;
 }

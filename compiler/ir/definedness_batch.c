@@ -1,5 +1,5 @@
-/* Settles what defined.c could not, for all of a block's doubtful buffers in one walk. It takes the
- * reads in bodies as they are, in place of the demands that stand for them. */
+/* Decides exactly, for several buffers of a block in one walk, whether their reads are covered by
+ * earlier writes. It goes into bodies for their real reads, since a summary may claim too many. */
 #include "compiler/ir/coverage.h"
 #include "compiler/ir/dataflow.h"
 
@@ -10,7 +10,7 @@ struct write {
 
 struct walker {
     const struct dataflow *dataflow;
-    struct coverage **coverages;         /* by the tracer's buffers; NULL unless it is doubtful */
+    struct coverage **coverages; /* by the block's used buffers; NULL unless it is in question */
     VECTOR(const struct access *) reads; /* by time */
     VECTOR(struct write) writes;         /* those that hold now */
 };
@@ -28,7 +28,7 @@ static const int64_t *box_of(const struct walker *w, const struct access *access
 }
 
 /* A body's writes hold until its end. Those that are sure are among its op's accesses too. */
-static void map(struct walker *w, const struct block *block)
+static void walk_block(struct walker *w, const struct block *block)
 {
     const struct module *module = w->dataflow->module;
     int64_t whole[MAX_EDGES];
@@ -44,7 +44,7 @@ static void map(struct walker *w, const struct block *block)
             PUSH(w->reads, access);
         }
         EACH_BODY(body, module, op)
-            map(w, &module->blocks.items[*body]);
+            walk_block(w, &module->blocks.items[*body]);
         for (uint32_t i = 0; i < op->accesses.count; i++) {
             const struct access *access = op_access(module, op, i);
             if ((access->mode & WRITES) && !access->uncertain && coverage_of(w, access))
@@ -59,23 +59,24 @@ static void map(struct walker *w, const struct block *block)
     }
 }
 
-void settle_doubts(const struct dataflow *t, struct doubt *doubts, size_t count)
+void answer_in_batch(const struct dataflow *t, struct open_question *questions, size_t count)
 {
     struct walker w = {t, .coverages = NEW_ARRAY(struct coverage *, t->buffers.count)};
     struct coverage *coverages = NEW_ARRAY(struct coverage, count);
     int64_t whole[MAX_EDGES];
     for (size_t i = 0; i < count; i++) {
-        coverages[i].rank = whole_box(t->module, doubts[i].used->number, whole);
-        w.coverages[doubts[i].used - t->buffers.items] = &coverages[i];
+        coverages[i].rank = whole_box(t->module, questions[i].used->number, whole);
+        w.coverages[questions[i].used - t->buffers.items] = &coverages[i];
     }
-    map(&w, t->block);
+    index_buffers(t);
+    walk_block(&w, t->block);
     for (size_t i = 0; i < count; i++) {
-        uint32_t number = doubts[i].used->number, time;
+        uint32_t number = questions[i].used->number, time;
         whole_box(t->module, number, whole);
         if (t->module->buffers.items[number].kind == GKRT_KIND_OUTPUT)
             add_read_to_cover(&coverages[i], whole, (uint32_t)w.reads.count);
-        doubts[i].is_fault = settle_coverage(&coverages[i], &time) != ALL_COVERED;
-        doubts[i].read = time < w.reads.count ? w.reads.items[time] : NULL;
+        questions[i].is_fault = settle_coverage(&coverages[i], &time) != ALL_COVERED;
+        questions[i].read = time < w.reads.count ? w.reads.items[time] : NULL;
     }
     free(coverages);
     free(w.coverages);

@@ -14,6 +14,7 @@ enum { VISITS = 1 << 24, VISITS_PER_USE = 2048, LEAST_VISITS = 256 };
 struct liveness {
     const struct dataflow *dataflow;
     const struct box_forest *forest;
+    const bool *read_later;
     struct cover writes; /* a time is an op; its `visits_left` is the budget */
     uint32_t *next_read; /* by node: the earliest below it, or NONE */
     uint32_t *forks;     /* by node: one at or below it that has all its reads */
@@ -27,10 +28,10 @@ struct liveness {
     uint32_t open_until, covered_by;
 };
 
-static bool outlasts_block(const struct dataflow *t, const struct used_buffer *buffer)
+static bool outlasts_block(const struct liveness *l, const struct used_buffer *buffer)
 {
-    return t->module->buffers.items[buffer->number].kind != KIND_TEMP ||
-           (buffer->is_outer && t->context->read_later[buffer->number]);
+    return l->dataflow->module->buffers.items[buffer->number].kind != KIND_TEMP ||
+           (buffer->is_outer && l->read_later[buffer->number]);
 }
 
 static int64_t *remainder_of(const struct liveness *l, uint32_t node)
@@ -92,7 +93,7 @@ static bool is_read(struct liveness *l, uint32_t root, uint32_t node, const int6
 
 static bool is_live(struct liveness *l, const struct used_buffer *buffer, uint32_t leaf)
 {
-    bool lasts = outlasts_block(l->dataflow, buffer);
+    bool lasts = outlasts_block(l, buffer);
     if (l->forest->nodes.items[leaf].is_alone)
         return l->next_read[leaf] != NONE || (lasts && cover_time(&l->writes, leaf) == NONE);
     const int64_t *box = node_bounds(l->forest, leaf);
@@ -209,15 +210,14 @@ static bool writes_what_is_live(struct liveness *l, const index_list *uses)
     return false;
 }
 
-bool *find_needed_ops(const struct dataflow *t)
+void mark_needed_ops(const struct dataflow *t, const bool *read_later, bool *needed)
 {
-    bool *needed = NEW_ARRAY(bool, t->block->ops.count);
-    EACH(op, t->flow->last_ops)
-        needed[*op] = true;
     if (!memchr(needed, false, t->block->ops.count))
-        return needed;
+        return;
+    index_buffers(t);
     struct liveness l = {t,
                          &t->forest,
+                         read_later,
                          new_cover(&t->forest),
                          .next_read = NEW_ARRAY(uint32_t, t->forest.nodes.count),
                          NEW_ARRAY(uint32_t, t->forest.nodes.count),
@@ -247,5 +247,4 @@ bool *find_needed_ops(const struct dataflow *t)
     free(l.forks);
     free(l.remainders);
     cover_free(&l.writes);
-    return needed;
 }

@@ -2,6 +2,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/blocks.c \
 	compiler/ir/box_tree.c \
 	compiler/ir/box_tree.h \
+	compiler/ir/check.c \
 	compiler/ir/conflicts.c \
 	compiler/ir/context.c \
 	compiler/ir/context.h \
@@ -17,6 +18,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/definedness_batch.c \
 	compiler/ir/dependencies.c \
 	compiler/ir/dependencies.h \
+	compiler/ir/extract.c \
+	compiler/ir/extract.h \
 	compiler/ir/grids.c \
 	compiler/ir/grids.h \
 	compiler/ir/index_maps.c \
@@ -28,6 +31,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/module.h \
 	compiler/ir/operations.c \
 	compiler/ir/operations.h \
+	compiler/ir/print.c \
+	compiler/ir/print.h \
 	compiler/ir/ranges.c \
 	compiler/ir/ranges.h \
 	compiler/ir/regions.c \

@@ -1,5 +1,8 @@
 #include "compiler/ir/module.h"
 
+#include "compiler/ir/dataflow.h"
+#include "compiler/ir/dependencies.h"
+
 const char *const kind_names[] = {"input", "output", "inout", "state",
                                   "const", "scalar", "temp",  NULL};
 const char *const code_kind_names[] = {"host", "cuda", NULL};
@@ -53,6 +56,13 @@ uint32_t whole_box(const struct module *module, uint32_t buffer, int64_t *box)
     return rank;
 }
 
+struct access whole_access(const struct module *module, uint32_t buffer,
+                           const struct location *location)
+{
+    const struct buffer *b = &module->buffers.items[buffer];
+    return (struct access){buffer, b->layout, NONE, NONE, .rank = b->rank, .location = location};
+}
+
 int64_t count_elements(const struct module *module, const struct access *access)
 {
     uint64_t count = 1;
@@ -70,8 +80,84 @@ bool has_expressions(const struct module *module)
     return false;
 }
 
+bool changes_lasting_tensor(const struct module *module, const struct op *op)
+{
+    bool changes = false;
+    for (uint32_t i = 0; i < op->accesses.count; i++) {
+        const struct access *access = op_access(module, op, i);
+        changes |= touches(access) && (access->mode & WRITES) &&
+                   outlasts_failure(&module->buffers.items[access->buffer]);
+    }
+    return changes;
+}
+
+void number_kernels(struct module *module)
+{
+    EACH(block, module->blocks)
+        EACH(op, block->ops) {
+            if (op->kernel && op->kernel->number == NONE) {
+                op->kernel->number = (uint32_t)module->context->used_kernels.count;
+                PUSH(module->context->used_kernels, op->kernel);
+            }
+            if (op->kernel)
+                op->kernel->runs_as[is_called_on_host(op) ? HOST_CODE : CUDA_CODE] = true;
+        }
+}
+
+bool has_rematerialised_blocks(const struct module *module)
+{
+    bool has = false;
+    EACH(block, module->blocks)
+        has |= block->is_rematerialised;
+    return has;
+}
+
+#define COPY_TABLE(to, from, table) APPEND((to).table, (from)->table.items, (from)->table.count)
+
+struct module clone_module(const struct module *module)
+{
+    struct module clone = {module->context, module->level, .tensor_count = module->tensor_count,
+                           .entry_count = module->entry_count};
+    COPY_TABLE(clone, module, buffers);
+    COPY_TABLE(clone, module, controls);
+    COPY_TABLE(clone, module, accesses);
+    COPY_TABLE(clone, module, arguments);
+    COPY_TABLE(clone, module, launches);
+    COPY_TABLE(clone, module, edges);
+    COPY_TABLE(clone, module, replicas);
+    EACH(block, module->blocks) {
+        struct block copy = *block;
+        memset(&copy.ops, 0, sizeof copy.ops);
+        COPY_TABLE(copy, block, ops);
+        PUSH(clone.blocks, copy);
+    }
+    if (module->dependencies)
+        clone.dependencies = clone_dependencies(module);
+    return clone;
+}
+
+void replace_module(struct module *module, struct module *other)
+{
+    module_free(module);
+    *module = *other;
+    *other = (struct module){0};
+}
+
+void invalidate_analyses(struct module *module)
+{
+    if (!module->dataflow && !module->dependencies)
+        return;
+    free_dataflow(module);
+    free_dependencies(module);
+    EACH(block, module->blocks)
+        EACH(op, block->ops)
+            op->accesses.count = own_accesses(op);
+}
+
 void module_free(struct module *module)
 {
+    free_dataflow(module);
+    free_dependencies(module);
     EACH(block, module->blocks)
         free(block->ops.items);
     free(module->controls.items);
@@ -81,4 +167,6 @@ void module_free(struct module *module)
     free(module->arguments.items);
     free(module->launches.items);
     free(module->edges.items);
+    free(module->replicas.items);
+    *module = (struct module){0};
 }

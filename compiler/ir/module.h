@@ -1,5 +1,6 @@
-/* An elaborated graph: blocks of ops, in source order, over regions of buffers. Loops, names and
- * parameters are gone; nothing here depends on a target. */
+/* The compiler's intermediate representation: blocks of ops, in source order, over regions of
+ * buffers. Names, parameters, defs and `for` loops are gone. Elaboration makes one module, and each
+ * target then gets a module of its own to rewrite. */
 #ifndef GKC_MODULE_H
 #define GKC_MODULE_H
 
@@ -14,6 +15,7 @@ enum { KIND_TEMP = GKRT_KIND_SCALAR + 1 };
 /* Their names in the language, and then NULL. */
 extern const char *const kind_names[];
 
+/* Where the bytes of a constant come from. */
 struct origin {
     gkrt_storage storage;
     const struct stored_tensor *stored; /* unless it is supplied */
@@ -25,16 +27,16 @@ struct buffer {
     const char *name;
     const struct location *location;
     uint8_t kind, type, rank;
-    uint8_t place;     /* in a CUDA target: one of the plan's places */
-    bool has_home;     /* the source gave it that */
-    bool is_duplicate; /* of a constant, for another place */
-    bool is_token;
+    uint8_t place;      /* only a CUDA target looks at it */
+    bool has_home;      /* the source chose that place */
+    bool is_duplicate;  /* it is a constant that is loaded again, for another place */
+    bool is_token;      /* it has no bytes, and only orders ops */
     bool is_blank;      /* it was swapped before any use, and has not been written whole since */
-    bool is_counters;   /* of reductions, which leave them as they found them */
+    bool is_counters;   /* reductions count finished blocks in it, and leave it at zero */
     uint32_t layout;    /* its first axis */
     uint32_t alignment; /* that its type and its kernels need */
     uint32_t tensor;    /* its number among all that are not temporaries, or NONE */
-    uint32_t block;     /* of a temporary: the one that it lasts for */
+    uint32_t block;     /* of a temporary: the block that it is local to */
     uint64_t size;
     const void *data;            /* of a scalar, or of a constant that the source spells out */
     const struct origin *origin; /* of any other constant */
@@ -46,37 +48,39 @@ static inline bool outlasts_failure(const struct buffer *buffer)
     return buffer->kind == GKRT_KIND_STATE || buffer->kind == GKRT_KIND_INOUT;
 }
 
-/* A report's plan calls every constant in a file supplied, to do without its bytes. */
+/* Whether the application gives its bytes. `origin->storage` cannot tell, since a report's plan
+ * marks every constant from a file as supplied, to do without them. */
 static inline bool is_supplied(const struct buffer *buffer)
 {
     return buffer->origin && !buffer->origin->stored;
 }
 
-/* A region, both as the plan holds it (offset and layout) and as a box of its buffer's shape. */
+/* The part of a buffer that an op touches. It is described twice: as a strided view (`offset` and
+ * `layout`) for the kernel, and as a box of the buffer's shape for the analyses. */
 struct access {
     uint32_t buffer; /* NONE for an empty view of a buffer that is not empty */
     uint32_t layout;
     uint32_t box; /* its first edge (lo, hi for each of the buffer's axes); NONE: the whole */
-    uint32_t dynamic_offset; /* or NONE; the box is then all that it may be */
+    uint32_t dynamic_offset; /* or NONE. With one, the box covers every position of the view */
     bool skips;              /* it only writes, but not every element, so it keeps the others */
     bool uncertain;          /* it may leave some of the box alone */
     uint8_t rank, mode;
-    uint8_t place; /* while ops are being placed */
-    uint16_t argument;
+    uint8_t place;     /* while ops are being placed */
+    uint16_t argument; /* the one that it belongs to, or GKP_NO_INDEX */
     uint64_t offset;
     const struct location *location;
 };
 
 /* One parameter of the kernel, copy or fill that an op calls. */
 struct argument {
-    uint32_t
-        index; /* of a tensor's access, counted from the op's first; else a scalar expression */
+    uint32_t index; /* a tensor's access, counted from the op's first; or a scalar expression */
     uint8_t type;
     bool is_tensor;
     uint16_t inplace; /* the argument that this one may overwrite, or GKP_NO_INDEX */
 };
 
-/* Expressions. While `threads` is not NONE, the first axis of grid and block is still open. */
+/* `fields` and `threads` are scalar expressions. If `threads` is not NONE, the graph gave only a
+ * total, and a pass may still choose the block. */
 struct launch {
     uint32_t fields[GKP_LAUNCH_FIELDS];
     uint32_t threads;
@@ -125,26 +129,32 @@ enum op_role {
 struct op {
     enum op_kind kind;
     uint8_t role;
-    bool effect;
-    bool guards;          /* it is a check, or holds one */
-    bool by_host;         /* on a GPU */
-    bool implied;         /* a fill or copy that the source does not spell out */
-    bool is_placed;       /* the source gave it its location */
+    bool effect;          /* it is never dropped, and keeps its order among effects */
+    bool guards;          /* it is a check, or holds one, so no later op may overtake it */
+    bool implied;         /* it is a fill or a copy that the source does not spell out */
     bool is_unrepeatable; /* it may give other bits when it is run again */
     bool uses_tensor_cores;
-    bool is_for_limit;           /* it is run again, or moves data, to meet a memory limit */
-    bool is_coherence_copy;      /* it copies between two mirrors */
-    uint8_t place, stream_class; /* in a CUDA target */
+
+    /* Only a CUDA target looks at these. */
+    bool is_placed; /* the source chose its place; otherwise placement does */
+    bool by_host;   /* it cannot be a node of a CUDA graph, so the host issues it in each run */
+    uint8_t place, stream_class;
+
+    /* What the passes add. Both are false at the source level. */
+    bool is_coherence_copy; /* it brings a replica up to date */
+    bool is_for_limit;      /* it recomputes or moves data to meet a memory limit */
+
     const char *name;
     const struct location *location;
-    struct kernel *kernel;
+    struct kernel *kernel;             /* or NULL */
     const struct array_op *expression; /* or NULL */
-    uint32_t launch, control;
-    uint32_t source; /* its place in its block before that was made to fit a limit, or NONE */
-    float threads;   /* that a function keeps busy on a GPU; 0 for all */
-    struct span accesses;
-    struct span arguments; /* a tensor's index counts from the op's first access */
-    uint64_t cost;         /* picoseconds, or NO_COST */
+    uint32_t launch, control;          /* or NONE */
+    struct span accesses, arguments;
+
+    /* What its time is estimated from. */
+    uint32_t profile_row; /* one more than its call's number in the cost profile, or 0 */
+    float threads;        /* that a function keeps busy on a GPU; 0 for all */
+    uint64_t cost;        /* picoseconds as written, or NO_COST */
     double flops, bytes;
 };
 
@@ -152,9 +162,10 @@ enum { IS_NEGATED = 1, NEVER_SKIPPED = 2 }; /* a control's flags */
 
 /* What a loop, a branch or a check has beyond an op. */
 struct control {
-    uint32_t bodies[2];
-    uint32_t variable, step, flags;
-    bool only_restores; /* a branch that is taken only on the way to a failed check */
+    uint32_t bodies[2];      /* blocks, or NONE; the second is the `else` */
+    uint32_t variable, step; /* a loop's index as an expression, and how it grows in an iteration */
+    uint32_t flags;
+    bool only_restores; /* a branch that undoes swaps, just before a check fails */
     const char *message;
 };
 
@@ -167,16 +178,16 @@ struct control {
 
 /* Of a block that was rewritten for a memory limit. The bounds hold for any such rewriting. */
 struct remat_info {
-    uint64_t room; /* the arena that its order was made for */
+    uint64_t room; /* the size of arena that its order was made for */
     uint64_t cost_bound, memory_bound;
-    uint32_t exhausted; /* a bit for each device at which it is as small as it gets */
+    uint32_t exhausted; /* a bit for each device on which it cannot be made smaller */
 };
 
 struct block {
     const char *name;       /* its entry's */
     uint32_t parent, entry; /* an entry has the parent NONE */
     VECTOR(struct op) ops;
-    bool is_rematerialised; /* then its ops keep their order, as far as they share bytes */
+    bool is_rematerialised; /* the scheduler must then keep the order of ops that share bytes */
     struct remat_info remat_info;
 };
 
@@ -190,9 +201,20 @@ struct replica {
 };
 typedef VECTOR(struct replica) replica_list;
 
-/* Source locations point into the syntax tree, which must outlive the module. */
+/* How far a module has come. `check_module` knows what holds at each level. */
+enum level {
+    SOURCE_LEVEL,  /* as written, and the same for every target */
+    FUSED_LEVEL,   /* loop nests have been joined */
+    LOWERED_LEVEL, /* each loop nest has become calls of a generated kernel */
+    PLACED_LEVEL   /* each buffer is in one place, with copies between them. A module that keeps
+                      everything on device 0 stays at the level before. */
+};
+
+/* It owns all its tables, and each access belongs to one op. Source locations point into the syntax
+ * tree, which must outlive it. */
 struct module {
     struct ir_context *context;
+    enum level level;
     VECTOR(struct buffer) buffers;
     uint32_t tensor_count;
     block_list blocks; /* entries, and then the bodies of loops and branches */
@@ -201,17 +223,29 @@ struct module {
     VECTOR(struct access) accesses;
     VECTOR(struct argument) arguments;
     VECTOR(struct launch) launches;
-    VECTOR(int64_t) edges;
+    VECTOR(int64_t) edges; /* of the accesses' boxes */
+    replica_list replicas; /* sorted by entry and family */
+
+    /* Analyses, each by block, or NULL until they are run. While there is either, a loop or a
+     * branch also has accesses that stand for its bodies. */
+    struct dataflow *dataflow;
+    struct dependencies *dependencies;
 };
 
+/* The clone has the same context, and a copy of the dependencies. */
+struct module clone_module(const struct module *module);
+/* Frees `module`, and moves `other` into its place. */
+void replace_module(struct module *module, struct module *other);
 /* It leaves the context alone. */
 void module_free(struct module *module);
+/* A pass calls this before it adds, drops or reorders ops, or changes their accesses. */
+void invalidate_analyses(struct module *module);
 
-/* Also drops the bodies that no op has, and the first entry unless `keeps_first`. */
+/* Puts entries first, and each body after the block that holds it. It drops the bodies that no op
+ * has, and the first entry unless `keeps_first`. */
 void order_blocks(struct module *module, bool keeps_first);
-block_list copy_blocks(const struct module *module);
-/* Gives the present blocks' ops accesses of their own, less those that stand for bodies. */
-void copy_accesses(struct module *module);
+/* Gives each kernel that is called for the first time its number in the context. */
+void number_kernels(struct module *module);
 /* Reports a name that no entry has. */
 bool find_entry(const struct module *module, const char *name, struct diagnostics *d,
                 size_t *block);
@@ -229,8 +263,17 @@ static inline const struct access *op_access(const struct module *module, const 
     return &module->accesses.items[op->accesses.first + i];
 }
 
+static inline struct access *edit_access(struct module *module, const struct op *op, uint32_t i)
+{
+    return &module->accesses.items[op->accesses.first + i];
+}
+
+/* All of a buffer, with no mode yet. */
+struct access whole_access(const struct module *module, uint32_t buffer,
+                           const struct location *location);
 int64_t count_elements(const struct module *module, const struct access *access);
 bool has_expressions(const struct module *module);
+bool has_rematerialised_blocks(const struct module *module);
 
 /* Fills `box` with all of a buffer, and returns its rank. An empty buffer is one cell. */
 uint32_t whole_box(const struct module *module, uint32_t buffer, int64_t *box);
@@ -239,6 +282,11 @@ static inline const int64_t *access_box(const struct module *module, const struc
                                         const int64_t *whole)
 {
     return access->box == NONE ? whole : module->edges.items + access->box;
+}
+
+static inline bool is_placed(const struct module *module)
+{
+    return module->level == PLACED_LEVEL;
 }
 
 static inline bool has_bodies(const struct op *op)
@@ -270,5 +318,15 @@ static inline bool touches(const struct access *access)
 {
     return access->buffer != NONE && (access->mode & (READS | WRITES));
 }
+
+static inline bool holds_data(const struct module *module, const struct access *access)
+{
+    return access->buffer != NONE && module->buffers.items[access->buffer].size > 0;
+}
+
+/* Whether it writes a tensor whose value is still defined after a failed check. */
+bool changes_lasting_tensor(const struct module *module, const struct op *op);
+
+typedef VECTOR(struct access) access_list;
 
 #endif

@@ -26,7 +26,7 @@ static inline bool has_role(const struct module *module, enum op_role role)
     return false;
 }
 
-/* These three come before `analyse_module`, in this order. */
+/* These three run in this order, before any analysis. */
 /* Drops the preconditions that are sure to hold, or that an earlier one has shown to. */
 void drop_needless_preconditions(struct module *module);
 /* Moves the others up as far as nobody could tell, and out of loops. */
@@ -35,7 +35,8 @@ void hoist_preconditions(struct module *module);
  * a `while`'s test. On a GPU it then needs no conditional node. */
 void sink_last_checks(struct module *module);
 
-/* After it: drops the check of each status that the graph reads. True if there was any. */
+/* For a module without dead ops: drops the check of each status that the graph itself reads, and
+ * returns whether there was any. */
 bool drop_checks_of_read_statuses(struct module *module);
 
 /* value_ranges.c */

@@ -68,3 +68,14 @@ void route_copy(const struct module *module, struct op *op)
     op->name = to == GKP_ON_HOST ? "download" : from == GKP_ON_HOST ? "upload" : "peer copy";
     op->bytes /= 2; /* what crosses the link */
 }
+
+struct op new_transfer(struct module *module, const struct location *location, struct access to,
+                       struct access from)
+{
+    to.place = home_of(module, to.buffer);
+    from.place = home_of(module, from.buffer);
+    struct op op = new_copy(module, &(struct op){.location = location}, to, from);
+    route_copy(module, &op);
+    op.is_for_limit = true;
+    return op;
+}

@@ -1,4 +1,5 @@
-/* Completes launches from what their real kernels declare: launch bounds and cluster sizes. */
+/* Completes launches from a cost profile, and from the launch bounds and cluster sizes that their
+ * real kernels declare. */
 #include "compiler/passes/launches.h"
 
 static bool settle_block(struct module *module, const struct op *op,
@@ -64,6 +65,17 @@ static bool settle_cluster(struct module *module, const struct op *op,
         return FAIL(d, op->location, "the real '%s' allows at most %u blocks in a cluster, not %u",
                     op->name, real->most_cluster_blocks, cluster_blocks(launch));
     return true;
+}
+
+void apply_tuned_blocks(struct module *module, const struct cost_profile *profile)
+{
+    EACH(block, module->blocks)
+        EACH(op, block->ops) {
+            uint32_t threads = op->profile_row ? profile->blocks[op->profile_row - 1] : 0;
+            if (threads && op->kernel && op->launch != NONE &&
+                block_is_open(module, &module->launches.items[op->launch]))
+                set_block(module, &module->launches.items[op->launch], threads);
+        }
 }
 
 bool settle_launches(struct module *module, const struct code *code, struct diagnostics *d)

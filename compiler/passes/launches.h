@@ -3,13 +3,17 @@
 #define GKC_LAUNCHES_H
 
 #include "compiler/ir/grids.h"
+#include "compiler/schedule/cost_profile.h"
 #include "compiler/toolchain/code.h"
 
 /* Sets `by_host` in the loops and branches that cannot be part of a CUDA graph. */
 void mark_host_driven(struct module *module);
 
+/* Gives the launches whose block is open the one that tuning chose. */
+void apply_tuned_blocks(struct module *module, const struct cost_profile *profile);
+
 /* Takes the block and the cluster from the real kernel where the graph leaves them open, and
- * reports where the two disagree. The CUDA code must have been built. */
+ * reports where the two disagree. The CUDA code must have been read. */
 bool settle_launches(struct module *module, const struct code *code, struct diagnostics *d);
 
 /* `code` may be empty, and is then taken to use no static shared memory. Each of the `named`

@@ -1,6 +1,6 @@
 /* Explains why an entry does not fit its memory limit. */
 #include "compiler/base/sort.h"
-#include "compiler/schedule/scheduler.h"
+#include "compiler/passes/memory_limit.h"
 
 enum { BUFFERS_NAMED = 5 };
 
@@ -22,32 +22,34 @@ static struct pair *find_spans(const struct problem *p, const struct schedule *s
 }
 
 /* Only the temporaries of the device that is furthest over count. */
-static uint8_t fullest_device(const struct arrangement *a, const struct memory_plan *memory)
+static uint8_t fullest_device(const struct limiter *l, const struct memory_plan *memory)
 {
     uint8_t fullest = 0;
     for (uint8_t device = 1; device < (uint8_t)GKP_MAX_DEVICES; device++)
-        if (memory->arenas[device] + a->tensor_bytes[device] >
-            memory->arenas[fullest] + a->tensor_bytes[fullest])
+        if (memory->arenas[device] + l->tensor_bytes[device] >
+            memory->arenas[fullest] + l->tensor_bytes[fullest])
             fullest = device;
     return fullest;
 }
 
-static void note_remedies(const struct scheduler *r, const struct schedule *s, struct goal goal)
+static void note_remedies(const struct limiter *l, const struct scheduler *r,
+                          const struct schedule *s)
 {
-    const struct compile_options *options = r->a->options;
-    struct diagnostics *d = r->a->diagnostics;
+    const struct memory_limits *limits = &l->limits;
+    struct goal goal = l->request.goal;
+    struct diagnostics *d = l->request.diagnostics;
     if (goal.in_flight > 1)
         report_note(d, NULL, "the arena holds %u runs in flight; a lower --in-flight needs less",
                     goal.in_flight);
-    else if (s->memory_bound <= goal.memory_limit && options->effort < MAX_EFFORT)
+    else if (s->memory_bound <= goal.memory_limit && l->request.effort < MAX_EFFORT)
         report_note(d, NULL, "a higher --effort may find one that fits");
-    if (r->machine->backend != GKP_CUDA && !options->no_spill)
+    if (l->request.machine->backend != GKP_CUDA && !limits->no_spill)
         report_note(d, NULL, "this is the target %s, which has nowhere to spill to",
-                    r->machine->name);
-    else if (options->host_memory != UNLIMITED && !options->no_spill)
+                    l->request.machine->name);
+    else if (limits->host_memory != UNLIMITED && !limits->no_spill)
         report_note(d, NULL, "--host-memory allows it %s to spill to",
-                    size_text(options->host_memory).text);
-    if (r->a->variant->replicas.count > 0)
+                    size_text(limits->host_memory).text);
+    if (r->module->replicas.count > 0)
         report_note(
             d, NULL,
             "a device holds whole rows of what it takes from elsewhere, so tiles save memory "
@@ -55,46 +57,44 @@ static void note_remedies(const struct scheduler *r, const struct schedule *s, s
 }
 
 /* Names whichever of the two limits is not met. */
-static void report_limit(const struct scheduler *r, uint32_t entry, const struct op *op,
-                         uint8_t device)
+static void report_limit(const struct limiter *l, const struct scheduler *r, uint32_t entry,
+                         const struct op *op, uint8_t device)
 {
-    const struct arrangement *a = r->a;
-    const char *name = a->module->blocks.items[entry].name;
-    uint64_t arena = r->blocks[entry].memory.arenas[device], limit = a->options->goal.memory_limit;
+    const char *name = r->module->blocks.items[entry].name;
+    uint64_t arena = r->blocks[entry].memory.arenas[device], limit = l->arena_limit;
     struct text where = {""};
-    if (r->has_places)
+    if (is_placed(r->module))
         snprintf(where.text, sizeof where.text, " on device %u", device);
     if (arena > limit) {
-        report_error(a->diagnostics, op->location,
+        report_error(l->request.diagnostics, op->location,
                      "entry '%s' does not fit in %s (%llu bytes): the smallest arena found%s is "
                      "%s (%llu bytes), with its peak at '%s'",
                      name, size_text(limit).text, (unsigned long long)limit, where.text,
                      size_text(arena).text, (unsigned long long)arena, op->name);
         return;
     }
-    uint64_t tensors = a->tensor_bytes[device];
-    limit = a->options->device_memory;
+    uint64_t tensors = l->tensor_bytes[device];
+    limit = l->limits.device_memory;
     report_error(
-        a->diagnostics, op->location,
+        l->request.diagnostics, op->location,
         "entry '%s' does not fit in %s (%llu bytes) of device memory: the least found%s is "
         "%s (%llu bytes), with its peak at '%s'",
         name, size_text(limit).text, (unsigned long long)limit, where.text,
         size_text(arena + tensors).text, (unsigned long long)arena + tensors, op->name);
-    report_note(a->diagnostics, NULL,
+    report_note(l->request.diagnostics, NULL,
                 "that is an arena of %s, and %s of tensors that must stay there",
                 size_text(arena).text, size_text(tensors).text);
 }
 
-void report_shortfall(const struct scheduler *r, uint32_t entry, struct goal goal)
+void report_shortfall(const struct limiter *l, const struct scheduler *r, uint32_t entry)
 {
-    const struct arrangement *a = r->a;
-    const struct block *block = &a->module->blocks.items[entry];
-    const struct block_problem *posed = &r->posed[entry];
-    const struct problem *p = &posed->problem;
+    const struct block *block = &r->module->blocks.items[entry];
+    const struct block_problem *input = &r->blocks[entry].input;
+    const struct problem *p = &input->problem;
     const struct schedule *s = &r->blocks[entry].schedule;
-    uint8_t device = fullest_device(a, &r->blocks[entry].memory);
+    uint8_t device = fullest_device(l, &r->blocks[entry].memory);
     if (p->op_count == 0) {
-        report_limit(r, entry, &(struct op){.name = "the start"}, device);
+        report_limit(l, r, entry, &(struct op){.name = "the start"}, device);
         return;
     }
     struct pair *spans = find_spans(p, s);
@@ -114,18 +114,18 @@ void report_shortfall(const struct scheduler *r, uint32_t entry, struct goal goa
             PUSH(live, (struct keyed){~p->size[temp], temp});
     sort_keyed(live.items, live.count);
 
-    report_limit(r, entry, &block->ops.items[s->order[peak]], device);
+    report_limit(l, r, entry, &block->ops.items[s->order[peak]], device);
     for (size_t i = 0; i < MIN(live.count, BUFFERS_NAMED); i++) {
         const struct buffer *buffer =
-            &a->module->buffers.items[posed->temp_buffers[live.items[i].item]];
-        report_note(a->diagnostics, buffer->location, "'%s' is live there and takes %s",
+            &r->module->buffers.items[input->temp_buffers[live.items[i].item]];
+        report_note(l->request.diagnostics, buffer->location, "'%s' is live there and takes %s",
                     buffer->name, size_text(~live.items[i].key).text);
     }
-    report_note(a->diagnostics, NULL,
+    report_note(l->request.diagnostics, NULL,
                 "%zu temporar%s live there, %s in all; no %s needs less than %s", live.count,
                 live.count == 1 ? "y is" : "ies are", size_text(load[peak]).text,
                 block->is_rematerialised ? "arena" : "order", size_text(s->memory_bound).text);
-    note_remedies(r, s, goal);
+    note_remedies(l, r, s);
     free(live.items);
     free(load);
     free(spans);

@@ -3,9 +3,9 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/checks.h \
 	compiler/passes/coherence.c \
 	compiler/passes/copies.c \
-	compiler/passes/drafts.c \
-	compiler/passes/excerpt.c \
-	compiler/passes/excerpt.h \
+	compiler/passes/dead_code.c \
+	compiler/passes/dead_code.h \
+	compiler/passes/frontier.c \
 	compiler/passes/hoist_checks.c \
 	compiler/passes/host_driven.c \
 	compiler/passes/launch_bounds.c \
@@ -17,12 +17,15 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/memory_limit.h \
 	compiler/passes/needless_checks.c \
 	compiler/passes/offload.c \
+	compiler/passes/offload.h \
 	compiler/passes/offload_choice.c \
+	compiler/passes/offload_rewrite.c \
 	compiler/passes/placement.c \
 	compiler/passes/placement.h \
 	compiler/passes/priorities.c \
 	compiler/passes/priorities.h \
 	compiler/passes/remat.c \
+	compiler/passes/remat.h \
 	compiler/passes/remat_analysis.c \
 	compiler/passes/remat_bound.c \
 	compiler/passes/remat_evict.c \

@@ -1,156 +1,156 @@
-/* A streamed tensor lives in pinned memory. An op gets the rows that it uses in a temporary, which
- * later ops of its block share until those rows are written. What it writes goes back at once. */
-#include "compiler/ir/regions.h"
-#include "compiler/passes/memory_limit.h"
+/* Chooses which tensors leave a device that cannot hold them all. The more of them leave, the more
+ * room the arena has, so a few choices are each scheduled in full, and the fastest that fits wins.
+ */
+#include "compiler/passes/offload.h"
 
-struct staged {
-    struct stretch rows;
-    uint32_t temp;
+#include "compiler/passes/launches.h"
+#include "compiler/passes/placement.h"
+
+enum strategy {
+    OFFLOAD_NOTHING,
+    LEAVE_A_THIRD, /* the arena gets a third of what it needs without rematerialisation */
+    LEAVE_ENOUGH,  /* it gets all of that */
+    OFFLOAD_ALL
 };
 
-struct stager {
-    struct module *module;
-    const bool *offloaded;
-    size_t buffer_count;
-    uint8_t *places;           /* by buffer: where it was */
-    struct region_set *staged; /* by buffer: stretches of rows, owned by their temporaries */
-    index_list staged_state, staged_constants; /* the buffers that have any */
-    uint32_t block;
-    struct block made;
+struct offloader {
+    const struct limiter *limiter;
+    const struct module *module;
+    uint32_t device_count;
+    offload_candidate_list candidates;
+    uint64_t needs[GKP_MAX_DEVICES]; /* of the arenas */
+    bool *offloaded;                 /* by buffer: the choice at hand */
 };
 
-static bool is_offloaded(const struct stager *s, const struct access *access)
+static uint32_t count_devices(const struct module *module)
 {
-    return access->buffer < s->buffer_count && s->offloaded[access->buffer];
+    uint32_t count = 1;
+    EACH(buffer, module->buffers)
+        if (is_placed(module) && buffer->place < GKP_MAX_DEVICES)
+            count = MAX(count, buffer->place + 1U);
+    return count;
 }
 
-static struct op move_rows(struct stager *s, const struct op *op, uint32_t buffer,
-                           struct staged staged, bool is_back)
+static bool find_needs(struct offloader *o)
 {
-    struct module *module = s->module;
-    struct access near = whole_access(module, staged.temp, op->location), far = near;
-    int64_t box[2 * GKRT_MAX_RANK];
-    size_t rank = whole_box(module, far.buffer = buffer, box), axis = staged.rows.axis;
-    if (rank > 0) {
-        box[2 * axis] = staged.rows.first;
-        box[2 * axis + 1] = staged.rows.end;
-        far.offset =
-            (uint64_t)staged.rows.first * module->context->axes.items[near.layout + axis].stride;
-        far.box = (uint32_t)module->edges.count;
-        APPEND(module->edges, box, 2 * rank);
+    struct goal goal = o->limiter->request.goal;
+    struct scheduler s = new_scheduler(o->module, &o->limiter->request);
+    EACH_ENTRY(entry, o->limiter)
+    {
+        schedule_block(&s, entry, least_memory_goal(goal));
+        for (uint32_t device = 0; device < GKP_MAX_DEVICES; device++)
+            o->needs[device] =
+                MIN(MAX(o->needs[device], s.blocks[entry].memory.arenas[device] * goal.in_flight),
+                    goal.memory_limit);
     }
-    struct op move = new_transfer(module, op->location, is_back ? far : near, is_back ? near : far);
-    move.name = is_back ? "spill" : "fetch";
-    return move;
+    bool ok = !s.has_failed;
+    scheduler_free(&s);
+    return ok;
 }
 
-static struct staged stage(struct stager *s, const struct op *op, uint32_t buffer,
-                           struct stretch rows, bool is_read)
+static void make_choice(struct offloader *o, enum strategy choice)
 {
-    struct region_set *all = &s->staged[buffer];
-    const int64_t box[] = {rows.first, rows.end};
-    uint32_t same = regions_find(all, box);
-    if (same != NONE)
-        return (struct staged){rows, all->regions.items[same].owner};
-    if (all->regions.count == 0)
-        PUSH(*(s->module->buffers.items[buffer].kind == GKRT_KIND_STATE ? &s->staged_state
-                                                                        : &s->staged_constants),
-             buffer);
-    struct staged staged = {rows,
-                            add_stretch(s->module, buffer, rows, s->places[buffer], s->block)};
-    regions_insert(all, box, staged.temp);
-    if (is_read) {
-        struct op fetch = move_rows(s, op, buffer, staged, false);
-        PUSH(s->made.ops, fetch);
+    const struct memory_limits *limits = &o->limiter->limits;
+    EACH(candidate, o->candidates)
+        o->offloaded[candidate->buffer] = choice != OFFLOAD_NOTHING;
+    for (uint32_t device = 0;
+         (choice == LEAVE_A_THIRD || choice == LEAVE_ENOUGH) && device < o->device_count;
+         device++) {
+        uint64_t staying = tensor_bytes(o->limiter, o->module, device, o->offloaded);
+        choose_offloaded(&o->candidates, device,
+                         limits->device_memory - MIN(limits->device_memory, staying),
+                         o->needs[device] / (choice == LEAVE_A_THIRD ? 3 : 1), o->offloaded);
     }
-    return staged;
-}
-
-static void forget_others(struct region_set *all, struct staged written)
-{
-    const int64_t box[] = {written.rows.first, written.rows.end};
-    regions_overlapping(all, box);
-    regions_cut(all, (const int64_t[]){0, INT64_MAX});
-    regions_insert(all, box, written.temp);
-}
-
-/* All of an op's uses of one tensor share a temporary, since they may overlap. */
-static void stage_argument(struct stager *s, const struct op *op, uint32_t first,
-                           struct block *after)
-{
-    struct module *module = s->module;
-    uint32_t buffer = op_access(module, op, first)->buffer;
-    struct stretch rows = stretch_of_uses(module, op, buffer);
-    bool is_written = false, is_read = false;
-    for (uint32_t i = first; i < op->accesses.count; i++)
-        is_written |=
-            op_access(module, op, i)->buffer == buffer && (op_access(module, op, i)->mode & WRITES);
-    uint64_t row =
-        module->buffers.items[buffer].rank
-            ? module->context->axes.items[module->buffers.items[buffer].layout + rows.axis].stride
-            : 1;
-    for (uint32_t i = first; i < op->accesses.count; i++) {
-        const struct access *access = op_access(module, op, i);
-        is_read |= access->buffer == buffer && (access->mode != WRITES || access->uncertain ||
-                                                (uint64_t)count_elements(module, access) !=
-                                                    row * (uint64_t)(rows.end - rows.first));
+    /* Those that the host has no room for stay after all. */
+    uint64_t room = limits->host_memory;
+    for (size_t i = o->candidates.count; i-- > 0;) {
+        const struct offload_candidate *c = &o->candidates.items[i];
+        o->offloaded[c->buffer] &= c->size <= room;
+        room -= o->offloaded[c->buffer] ? c->size : 0;
     }
-    struct staged staged = stage(s, op, buffer, rows, is_read);
-    for (uint32_t i = first; i < op->accesses.count; i++)
-        if (op_access(module, op, i)->buffer == buffer)
-            redirect_access(module, edit_access(module, op, i), staged.temp, rows);
-    if (!is_written)
+}
+
+/* Rewrites the module for the choice at hand, and gives the arenas what the tensors leave. */
+static void apply_choice(const struct offloader *o, struct limiter *l, struct module *module)
+{
+    uint64_t rooms[GKP_MAX_DEVICES] = {0}, largest = 0, pinned = 0,
+             memory = l->limits.device_memory;
+    for (uint32_t device = 0; device < o->device_count; device++) {
+        uint64_t tensors = l->tensor_bytes[device] = tensor_bytes(l, module, device, o->offloaded);
+        l->tensors_fit &= tensors <= memory;
+        rooms[device] = MIN(l->arena_limit, memory - MIN(tensors, memory));
+        largest = MAX(largest, rooms[device]);
+    }
+    l->request.goal.memory_limit = largest;
+    for (uint32_t device = 0; device < o->device_count; device++)
+        l->request.reserved_bytes[device] = largest - rooms[device];
+    EACH(candidate, o->candidates)
+        pinned += o->offloaded[candidate->buffer] ? candidate->size : 0;
+    l->host_room -= l->host_room == UNLIMITED ? 0 : MIN(pinned, l->host_room);
+    if (pinned == 0)
         return;
-    forget_others(&s->staged[buffer], staged);
-    struct op spill = move_rows(s, op, buffer, staged, true);
-    PUSH(after->ops, spill);
+    offload_tensors(module, o->offloaded);
+    mark_host_driven(module);
+    analyse_after_rewriting(module);
 }
 
-static void forget_staged(struct stager *s, index_list *buffers)
-{
-    EACH(buffer, *buffers)
-        regions_clear(&s->staged[*buffer], 1);
-    buffers->count = 0;
-}
+struct trial {
+    uint64_t time; /* for a run of each entry, or UNLIMITED if it does not fit */
+    bool rematerialises;
+};
 
-static void stage_block(struct stager *s)
+static struct trial try_choice(const struct offloader *o)
 {
-    struct block *block = &s->module->blocks.items[s->block], after = {0};
-    s->made = (struct block){0};
-    EACH(op, block->ops) {
-        for (uint32_t i = 0; i < op->accesses.count; i++)
-            if (is_offloaded(s, op_access(s->module, op, i)))
-                stage_argument(s, op, i, &after);
-        PUSH(s->made.ops, *op);
-        APPEND(s->made.ops, after.ops.items, after.ops.count);
-        after.ops.count = 0;
-        if (has_bodies(op))
-            forget_staged(s, &s->staged_state);
-    }
-    forget_staged(s, &s->staged_state);
-    forget_staged(s, &s->staged_constants);
-    free(after.ops.items);
-    free(block->ops.items);
-    block->ops = s->made.ops;
-}
-
-void offload_tensors(struct fitting *f, const bool *offloaded)
-{
-    struct module *module = f->arrangement.module;
-    size_t count = f->home_count;
-    struct stager s = {module, offloaded, count, f->homes,
-                       .staged = NEW_ARRAY(struct region_set, count)};
-    for (uint32_t i = 0; i < count; i++)
-        if (offloaded[i]) {
-            module->buffers.items[i].place = GKP_PINNED;
-            f->variant.is_placed = true;
-            regions_clear(&s.staged[i], 1);
+    struct limiter l = *o->limiter;
+    struct module module = clone_module(o->module);
+    struct trial trial = {.time = UNLIMITED};
+    l.seeks_least = false;
+    apply_choice(o, &l, &module);
+    if (l.tensors_fit) {
+        struct scheduler s = schedule_entries(&l, &module);
+        if (fit_memory(&l, &module, &s) == NONE) {
+            trial = (struct trial){0, has_rematerialised_blocks(&module)};
+            EACH_ENTRY(entry, &l)
+            trial.time += l.request.goal.in_flight > 1 ? s.blocks[entry].memory.interval
+                                                       : s.blocks[entry].schedule.length;
         }
-    for (; s.block < module->blocks.count; s.block++)
-        stage_block(&s);
-    for (size_t i = 0; i < count; i++)
-        regions_free(&s.staged[i]);
-    free(s.staged_state.items);
-    free(s.staged_constants.items);
-    free(s.staged);
+        scheduler_free(&s);
+    }
+    module_free(&module);
+    return trial;
+}
+
+/* OFFLOAD_ALL is the last resort, so it is not tried. */
+static enum strategy find_best_choice(struct offloader *o)
+{
+    size_t count = o->module->buffers.count;
+    bool *before = NEW_ARRAY(bool, count);
+    uint64_t shortest = UNLIMITED;
+    enum strategy best = OFFLOAD_ALL;
+    for (enum strategy choice = OFFLOAD_NOTHING; choice < OFFLOAD_ALL; choice++) {
+        make_choice(o, choice);
+        if (choice != OFFLOAD_NOTHING && memcmp(o->offloaded, before, count) == 0)
+            continue;
+        memcpy(before, o->offloaded, count);
+        struct trial trial = try_choice(o);
+        best = trial.time < shortest ? choice : best;
+        shortest = MIN(shortest, trial.time);
+        if (best == OFFLOAD_NOTHING && choice == OFFLOAD_NOTHING && !trial.rematerialises)
+            break;
+    }
+    free(before);
+    return best;
+}
+
+void offload(struct limiter *l, struct module *module)
+{
+    if (l->limits.device_memory == UNLIMITED || l->request.machine->backend == GKP_HOST)
+        return;
+    l->steps /= 4; /* the search now runs up to four times */
+    struct offloader o = {l, module, count_devices(module), list_offload_candidates(l, module),
+                          .offloaded = NEW_ARRAY(bool, module->buffers.count)};
+    make_choice(&o, o.candidates.count > 0 && find_needs(&o) ? find_best_choice(&o) : OFFLOAD_ALL);
+    apply_choice(&o, l, module);
+    free(o.offloaded);
+    free(o.candidates.items);
 }

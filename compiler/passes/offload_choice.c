@@ -1,7 +1,8 @@
 /* Chooses which constants and state stay on a device that cannot hold them all. Those that leave
  * are fetched for each use, and the largest piece of them sets how much the arena must grow. */
 #include "compiler/base/sort.h"
-#include "compiler/passes/memory_limit.h"
+#include "compiler/passes/offload.h"
+#include "compiler/passes/placement.h"
 #include "runtime/plan/plan.h"
 
 enum {
@@ -12,29 +13,28 @@ enum {
     DRIVER_ALIGNMENT = 256
 };
 
-static uint32_t device_of(const struct fitting *f, uint32_t buffer)
+static uint32_t device_of(const struct module *module, uint32_t buffer)
 {
-    return f->original->is_placed ? f->homes[buffer] : 0;
+    return is_placed(module) ? module->buffers.items[buffer].place : 0;
 }
 
-static uint64_t alignment_of(const struct fitting *f, const struct buffer *b)
+static uint64_t alignment_of(const struct limiter *limiter, const struct buffer *b)
 {
-    return MAX(b->alignment, f->arrangement.options->alignment);
+    return MAX(b->alignment, limiter->request.alignment);
 }
 
 /* By tensor: whether it stays where it is, as the source placed it, several places use it or it is
  * a condition. */
-static bool *find_tied(const struct fitting *f)
+static bool *find_tied(const struct module *module)
 {
-    const struct module *module = f->arrangement.module;
     bool *tied = NEW_ARRAY(bool, module->tensor_count + 1);
-    for (uint32_t i = 0; i < f->home_count; i++) {
+    for (uint32_t i = 0; i < module->buffers.count; i++) {
         const struct buffer *b = &module->buffers.items[i];
         if (b->kind != KIND_TEMP)
             tied[b->tensor] |= b->size == 0 || b->has_home || b->is_duplicate ||
                                !(b->kind == GKRT_KIND_STATE || is_duplicated(b));
     }
-    EACH(replica, f->original->replicas)
+    EACH(replica, module->replicas)
         if (module->buffers.items[replica->family].kind != KIND_TEMP)
             tied[module->buffers.items[replica->family].tensor] = true;
     EACH(block, module->blocks)
@@ -46,15 +46,14 @@ static bool *find_tied(const struct fitting *f)
     return tied;
 }
 
-static void count_traffic(const struct fitting *f, uint32_t block, double passes,
+static void count_traffic(const struct module *module, uint32_t block, double iterations,
                           const struct gk_number *defaults, struct offload_candidate *by_buffer)
 {
-    const struct module *module = f->arrangement.module;
     EACH(op, module->blocks.items[block].ops) {
         int side = 0;
         EACH_BODY(body, module, op) {
             double own = count_iterations(module, defaults, op, side++);
-            count_traffic(f, *body, passes * MIN(MAX(own, 1), 1e6), defaults, by_buffer);
+            count_traffic(module, *body, iterations * MIN(MAX(own, 1), 1e6), defaults, by_buffer);
         }
         for (uint32_t i = 0; i < own_accesses(op); i++) {
             const struct access *access = op_access(module, op, i);
@@ -69,28 +68,27 @@ static void count_traffic(const struct fitting *f, uint32_t block, double passes
                         : b->size;
             l->piece = MAX(l->piece, piece);
             l->traffic +=
-                passes * (double)(piece + BYTES_OF_A_LAUNCH) * (access->mode & WRITES ? 2 : 1);
+                iterations * (double)(piece + BYTES_OF_A_LAUNCH) * (access->mode & WRITES ? 2 : 1);
         }
     }
 }
 
-offload_candidate_list list_offload_candidates(const struct fitting *f)
+offload_candidate_list list_offload_candidates(const struct limiter *limiter,
+                                               const struct module *module)
 {
-    const struct module *module = f->arrangement.module;
     struct offload_candidate *by_buffer =
         NEW_ARRAY(struct offload_candidate, module->buffers.count);
-    bool *tied = find_tied(f);
-    for (uint32_t i = 0; may_spill(f) && i < f->home_count; i++) {
+    bool *tied = find_tied(module);
+    for (uint32_t i = 0; may_spill(limiter) && i < module->buffers.count; i++) {
         const struct buffer *b = &module->buffers.items[i];
-        if (b->kind != KIND_TEMP && !tied[b->tensor] && device_of(f, i) < GKP_MAX_DEVICES)
+        if (b->kind != KIND_TEMP && !tied[b->tensor] && device_of(module, i) < GKP_MAX_DEVICES)
             by_buffer[i] = (struct offload_candidate){
-                i, device_of(f, i), .size = gk_align_up(b->size, alignment_of(f, b))};
+                i, device_of(module, i), .size = gk_align_up(b->size, alignment_of(limiter, b))};
     }
-    struct gk_number *defaults = evaluate_defaults(module);
     for (uint32_t entry = 0; entry < module->entry_count; entry++)
-        count_traffic(f, entry, 1, defaults, by_buffer);
+        count_traffic(module, entry, 1, limiter->request.defaults, by_buffer);
     VECTOR(struct keyed) order = {0};
-    for (uint32_t i = 0; i < f->home_count; i++)
+    for (uint32_t i = 0; i < module->buffers.count; i++)
         if (by_buffer[i].size > 0)
             PUSH(order,
                  (struct keyed){
@@ -101,7 +99,6 @@ offload_candidate_list list_offload_candidates(const struct fitting *f)
     EACH(next, order)
         PUSH(all, by_buffer[next->item]);
     free(order.items);
-    free(defaults);
     free(tied);
     free(by_buffer);
     return all;
@@ -149,20 +146,20 @@ void choose_offloaded(const offload_candidate_list *all, uint32_t device, uint64
     free(pieces);
 }
 
-uint64_t tensor_bytes(const struct fitting *f, uint32_t device, const bool *offloaded)
+uint64_t tensor_bytes(const struct limiter *limiter, const struct module *module, uint32_t device,
+                      const bool *offloaded)
 {
-    const struct module *module = f->arrangement.module;
-    uint64_t bytes = 0, largest = f->arrangement.options->alignment, allocations = 3;
-    for (uint32_t i = 0; i < f->home_count; i++) {
+    uint64_t bytes = 0, largest = limiter->request.alignment, allocations = 3;
+    for (uint32_t i = 0; i < module->buffers.count; i++) {
         const struct buffer *b = &module->buffers.items[i];
-        uint64_t alignment = alignment_of(f, b);
+        uint64_t alignment = alignment_of(limiter, b);
         largest = MAX(largest, alignment);
         if (b->kind == KIND_TEMP || b->kind == GKRT_KIND_SCALAR || b->size == 0 ||
-            device_of(f, i) != device || (offloaded && offloaded[i]))
+            device_of(module, i) != device || offloaded[i])
             continue;
         /* One that wants more than the others may have a gap before it. */
-        bytes += gk_align_up(b->size, f->arrangement.options->alignment) + alignment -
-                 f->arrangement.options->alignment;
+        bytes += gk_align_up(b->size, limiter->request.alignment) + alignment -
+                 limiter->request.alignment;
         bytes = MIN(bytes, 2 * GKP_MAX_BYTES);
         allocations += is_supplied(b);
     }

@@ -1,5 +1,8 @@
 #include "compiler/passes/placement.h"
 
+#include "compiler/ir/dependencies.h"
+#include "compiler/passes/dead_code.h"
+
 bool needs_placing(const struct module *module)
 {
     bool needs = false;
@@ -11,22 +14,20 @@ bool needs_placing(const struct module *module)
     return needs;
 }
 
-void place_module(struct module *module, replica_list *replicas)
+void place_module(struct module *module)
 {
+    invalidate_analyses(module);
     assign_places(module);
     add_coherence_copies(module);
-    make_replicas(module, replicas);
+    make_replicas(module);
+    module->level = PLACED_LEVEL;
 }
 
-void variant_graph_free(struct variant_graph *variant)
+void analyse_after_rewriting(struct module *module)
 {
-    for (size_t i = 0; i < variant->blocks.count; i++) {
-        if (variant->dependencies)
-            dependencies_free(&variant->dependencies[i]);
-        free(variant->blocks.items[i].ops.items);
+    if (is_placed(module)) {
+        frame_bodies(module);
+        drop_dead_copies(module);
     }
-    free(variant->blocks.items);
-    free(variant->dependencies);
-    free(variant->replicas.items);
-    *variant = (struct variant_graph){0};
+    find_dependencies(module);
 }

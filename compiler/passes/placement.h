@@ -1,36 +1,25 @@
-/* Gives the ops and buffers of a CUDA target their places, and adds the copies between them.
- *
- *     locate > refresh > mirror
- *
- * Other targets have one place. In the compiler a place is called a *location*. */
+/* Gives the ops and buffers of a CUDA target their places, and adds the copies between them. A
+ * place is the host or a device; other targets have only one. */
 #ifndef GKC_PLACEMENT_H
 #define GKC_PLACEMENT_H
 
-#include "compiler/ir/dependencies.h"
-
-struct variant_graph {
-    block_list blocks;
-    struct dependencies *dependencies; /* by block */
-    replica_list replicas;
-    bool is_placed;
-};
-
-void variant_graph_free(struct variant_graph *variant);
+#include "compiler/ir/module.h"
 
 /* False if everything is on device 0. */
 bool needs_placing(const struct module *module);
-/* It changes the graph's present blocks and their accesses. */
-void place_module(struct module *module, replica_list *replicas);
+/* Runs the three steps below, and leaves the module at PLACED_LEVEL. */
+void place_module(struct module *module);
+/* Brings frames and dependencies up to date, after a pass has added ops or moved buffers. */
+void analyse_after_rewriting(struct module *module);
 
-/* The rest is for this folder and for limit/, and works on the graph's present blocks. */
-
-/* locate.c. Sets the location of every op, access and tensor. */
+/* assign_places.c. Sets the place of every op, access and tensor. */
 void assign_places(struct module *module);
-/* refresh.c. Adds copies, so that each read finds the latest value where it runs. */
+/* coherence.c. Adds copies, so that each read finds the latest value in the place where it runs. */
 void add_coherence_copies(struct module *module);
-/* mirror.c. Gives each buffer one of its own for each part that a location uses. */
-void make_replicas(struct module *module, replica_list *replicas);
-/* A body needs a frame wherever it has a temporary, and the host if it leaves the first device. */
+/* replicas.c. Gives a buffer a replica for each part of it that another place uses. */
+void make_replicas(struct module *module);
+/* Gives a body a frame in each place where it has a temporary, and has the host drive it if it
+ * leaves the first device. */
 void frame_bodies(struct module *module);
 
 /* Whole rows of a buffer, along its first axis that is longer than 1. */
@@ -39,36 +28,29 @@ struct stretch {
     int64_t first, end;
 };
 struct stretch stretch_of_uses(const struct module *module, const struct op *op, uint32_t buffer);
-/* Returns a temporary that has room for them. */
+/* Returns a new temporary that has room for those rows. */
 uint32_t add_stretch(struct module *module, uint32_t buffer, struct stretch rows, uint8_t place,
                      uint32_t block);
-/* To such a temporary. */
+/* Makes the access use such a temporary. */
 void redirect_access(struct module *module, struct access *access, uint32_t buffer,
                      struct stretch rows);
 
 /* copies.c */
 /* Where a tensor lives, with both kinds of host memory as one. */
 uint8_t home_of(const struct module *module, uint32_t buffer);
-/* A constant that is loaded wherever it is read. */
+/* Whether it is a constant that is loaded into every place that reads it. */
 bool is_duplicated(const struct buffer *buffer);
-/* Whether a copy engine can do it. */
+/* Whether a GPU's copy engine can make this copy. */
 bool is_transferable(const struct module *module, const struct access *to,
                      const struct access *from);
 /* A copy that the source does not spell out, made on behalf of `cause`. */
 struct op new_copy(struct module *module, const struct op *cause, struct access to,
                    struct access from);
-/* Puts a copy on the stream that the locations of its two sides call for. */
+/* Puts a copy on the stream that the places of its two sides call for. */
 void route_copy(const struct module *module, struct op *op);
 
-static inline struct access *edit_access(const struct module *module, const struct op *op,
-                                         uint32_t i)
-{
-    return &module->accesses.items[op->accesses.first + i];
-}
-
-static inline bool holds_data(const struct module *module, const struct access *access)
-{
-    return access->buffer != NONE && module->buffers.items[access->buffer].size > 0;
-}
+/* A copy between the places of two buffers, which is added to meet a memory limit. */
+struct op new_transfer(struct module *module, const struct location *location, struct access to,
+                       struct access from);
 
 #endif

@@ -3,7 +3,7 @@
  * The ops that write one temporary belong together, as its *recipe*, which makes all that they
  * write anew. It may run once they all have, and until something that they read is changed. */
 #include "compiler/ir/regions.h"
-#include "compiler/passes/memory_limit.h"
+#include "compiler/passes/remat.h"
 
 /* A link is slower while the GPU is busy, and a transfer that is not hidden after all stalls it. */
 static const double caution = 1.5;
@@ -22,9 +22,9 @@ struct record {
 };
 
 struct surveyor {
-    const struct fitting *fitting;
+    const struct limiter *limiter;
     const struct module *module;
-    const struct block_problem *posed;
+    const struct block_problem *input;
     struct remat_analysis *analysis;
     uint32_t device;
     struct record *records;
@@ -46,7 +46,7 @@ struct surveyor {
 
 static const struct op *op_at(const struct surveyor *s, uint32_t position)
 {
-    return &s->module->blocks.items[s->analysis->block].ops.items[s->analysis->order[position]];
+    return &s->module->blocks.items[EXTRACTED_BLOCK].ops.items[s->analysis->order[position]];
 }
 
 /* Counters are 0 again once an op is over, so they count as read. */
@@ -58,21 +58,21 @@ static bool is_written(const struct surveyor *s, const struct op *op, const stru
 
 static bool is_here(const struct surveyor *s, uint8_t place)
 {
-    return !s->fitting->variant.is_placed || place == s->device;
+    return !is_placed(s->module) || place == s->device;
 }
 
 static void find_values(struct surveyor *s)
 {
-    const struct problem *p = &s->posed->problem;
+    const struct problem *p = &s->input->problem;
     for (uint32_t i = 0; i < s->module->buffers.count; i++)
         s->records[i] = (struct record){NONE, i, NONE, .write = NONE, .change = NONE};
-    EACH(replica, s->fitting->variant.replicas)
-        if (replica->entry == s->module->blocks.items[s->analysis->block].entry) {
+    EACH(replica, s->module->replicas)
+        if (replica->entry == s->module->blocks.items[EXTRACTED_BLOCK].entry) {
             s->records[replica->buffer].family = replica->family;
             s->records[replica->buffer].is_in_replica_list = true;
         }
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
-        uint32_t buffer = s->posed->temp_buffers[temp];
+        uint32_t buffer = s->input->temp_buffers[temp];
         s->records[buffer].is_own = is_here(s, s->module->buffers.items[buffer].place);
         if (!s->records[buffer].is_own || row_length(p->users, temp) == 1)
             continue;
@@ -98,8 +98,8 @@ static void join(struct surveyor *s, uint32_t a, uint32_t b)
 
 static bool is_pure(const struct surveyor *s, const struct op *op)
 {
-    const struct compile_options *options = s->fitting->arrangement.options;
-    bool is_upload = s->fitting->variant.is_placed && op->stream_class == GKP_UPLOAD_STREAM;
+    const struct memory_limits *options = &s->limiter->limits;
+    bool is_upload = is_placed(s->module) && op->stream_class == GKP_UPLOAD_STREAM;
     bool is_pure = op->kind <= FILL_OP && !op->effect && !op->is_unrepeatable &&
                    is_here(s, op->place) &&
                    !(is_upload ? options->no_spill : options->no_recompute);
@@ -114,7 +114,7 @@ static bool is_pure(const struct surveyor *s, const struct op *op)
                 r->is_own && !b->is_counters && (!r->is_in_replica_list || op->is_coherence_copy);
         else if (op->is_coherence_copy)
             is_pure &= b->kind == GKRT_KIND_INPUT || b->kind == GKRT_KIND_CONST;
-        else if (b->kind == KIND_TEMP && b->block == s->analysis->block)
+        else if (b->kind == KIND_TEMP && b->block == EXTRACTED_BLOCK)
             is_pure &= r->is_own || b->place >= GKP_ON_HOST;
     }
     return is_pure;
@@ -123,14 +123,14 @@ static bool is_pure(const struct surveyor *s, const struct op *op)
 static void describe_temporaries(struct surveyor *s, uint32_t position,
                                  struct remat_instruction *instruction)
 {
-    const struct problem *p = &s->posed->problem;
+    const struct problem *p = &s->input->problem;
     EACH_IN_ROW(temp, p->uses, s->analysis->order[position]) {
-        const struct record *r = &s->records[s->posed->temp_buffers[*temp]];
+        const struct record *r = &s->records[s->input->temp_buffers[*temp]];
         if (r->is_own && r->value == NONE)
             instruction->scratch += p->size[*temp];
         if (r->is_own && r->writer == position && p->overwrites[*temp] != NONE)
             instruction->overwritten =
-                s->records[s->posed->temp_buffers[p->overwrites[*temp]]].value;
+                s->records[s->input->temp_buffers[p->overwrites[*temp]]].value;
         if (r->value != NONE)
             PUSH(*(r->writer == position ? &s->makes : &s->needs),
                  (struct pair){position, r->value});
@@ -162,7 +162,7 @@ static uint32_t end_of_writes(const struct surveyor *s, uint32_t buffer)
 static void follow_op(struct surveyor *s, uint32_t position)
 {
     const struct op *op = op_at(s, position);
-    bool is_copy = s->fitting->variant.is_placed && op->stream_class != GKP_COMPUTE_STREAM;
+    bool is_copy = is_placed(s->module) && op->stream_class != GKP_COMPUTE_STREAM;
     struct remat_instruction instruction = {
         .first = is_copy ? end_of_writes(s, op_access(s->module, op, 1)->buffer) : 0,
         .overwritten = NONE};
@@ -187,7 +187,7 @@ static void follow_op(struct surveyor *s, uint32_t position)
                              !s->records[op_access(s->module, op, 0)->buffer].is_in_replica_list) &&
                             s->makes.count == made + 1 && s->needs.count == needed;
     if (is_here(s, op->place) && !(is_copy && op->stream_class == GKP_DOWNLOAD_STREAM))
-        instruction.cost = s->posed->problem.cost[s->analysis->order[position]];
+        instruction.cost = s->input->problem.cost[s->analysis->order[position]];
     PUSH(s->instructions, instruction);
 }
 
@@ -353,7 +353,7 @@ static void add_fetches(struct surveyor *s)
         PUSH(s->writes, (struct pair){number, value});
         PUSH(s->instructions,
              (struct remat_instruction){
-                 estimate_transfer(s->fitting->machine, caution * (double)b->size, false),
+                 estimate_transfer(s->limiter->request.machine, caution * (double)b->size, false),
                  .first = MAX(first, r->is_in_replica_list ? s->records[r->family].settled : 0),
                  .last = ops, .overwritten = NONE, .is_optional = true, .is_upload = true});
     }
@@ -363,30 +363,32 @@ static void add_fetches(struct surveyor *s)
     free(pairs.items);
 }
 
-void analyse_for_remat(const struct fitting *f, uint32_t block, const struct block_problem *posed,
+void analyse_for_remat(const struct limiter *limiter, const struct scheduler *scheduler,
                        uint32_t device, const uint32_t *order, struct remat_analysis *analysis)
 {
-    const struct module *module = f->arrangement.module;
-    uint32_t count = posed->problem.op_count;
+    const struct module *module = scheduler->module;
+    const struct block_problem *input = &scheduler->blocks[EXTRACTED_BLOCK].input;
+    uint32_t count = input->problem.op_count;
     struct remat_problem *m = &analysis->problem;
-    *analysis = (struct remat_analysis){
-        {count, .host_limit = f->host_room}, block, .order = NEW_ARRAY(uint32_t, count)};
-    struct surveyor s = {f,
+    *analysis = (struct remat_analysis){{count, .host_limit = limiter->host_room},
+                                        .order = NEW_ARRAY(uint32_t, count)};
+    struct surveyor s = {limiter,
                          module,
-                         posed,
+                         input,
                          analysis,
                          device,
                          NEW_ARRAY(struct record, module->buffers.count),
                          .sketches = NEW_ARRAY(struct sketch, count)};
-    for (uint32_t i = 0; i < count; i++)
-        analysis->order[i] = order ? order[i] : i;
+    for (uint32_t taken = 0; taken < count; order++)
+        if (*order < count)
+            analysis->order[taken++] = *order;
     find_values(&s);
     for (uint32_t position = 0; position < count; position++)
         follow_op(&s, position);
     find_deadlines(&s);
     add_recompute_sets(&s);
     m->first_fetch = (uint32_t)s.instructions.count;
-    if (may_spill(f) && f->host_room > 0)
+    if (may_spill(limiter) && limiter->host_room > 0)
         add_fetches(&s);
     m->instruction_count = (uint32_t)s.instructions.count;
     m->value_count = (uint32_t)s.values.count;

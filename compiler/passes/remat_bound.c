@@ -1,7 +1,7 @@
 /* However a block is squeezed, each op has all its temporaries at once, and those that cannot be
  * restored live as long as in some order of the ops. Frames are left out: their sizes are choices.
  */
-#include "compiler/passes/memory_limit.h"
+#include "compiler/passes/remat.h"
 #include "compiler/schedule/bounds.h"
 #include "compiler/schedule/problem_derived.h"
 
@@ -20,12 +20,13 @@ static uint64_t widest_op(const struct problem *p)
     return widest;
 }
 
-uint64_t bound_rematerialised(const struct module *module, const struct remat_analysis *analysis,
-                              const struct block_problem *posed, uint32_t device,
-                              struct search *search)
+uint64_t bound_rematerialised(const struct scheduler *s, const struct remat_analysis *analysis,
+                              uint32_t device, struct search *search)
 {
-    const struct problem *p = &posed->problem;
-    const struct block *block = &module->blocks.items[analysis->block];
+    const struct module *module = s->module;
+    const struct block_problem *input = &s->blocks[EXTRACTED_BLOCK].input;
+    const struct problem *p = &input->problem;
+    const struct block *block = &module->blocks.items[EXTRACTED_BLOCK];
     bool *may_leave = NEW_ARRAY(bool, module->buffers.count);
     for (uint32_t value = 0; value < analysis->problem.value_count; value++)
         may_leave[analysis->buffers.items[value]] =
@@ -38,7 +39,7 @@ uint64_t bound_rematerialised(const struct module *module, const struct remat_an
         if (is_frame || (p->place ? p->place[temp] : 0) != device)
             continue;
         PUSH(all, temp);
-        if (!may_leave[posed->temp_buffers[temp]])
+        if (!may_leave[input->temp_buffers[temp]])
             PUSH(staying, temp);
     }
     struct problem whole = with_temporaries(p, &all), rest = with_temporaries(p, &staying);

@@ -1,5 +1,6 @@
 /* Gives a block the ops of a sequence. Each instance of a value is a buffer of its own. */
-#include "compiler/passes/memory_limit.h"
+#include "compiler/passes/placement.h"
+#include "compiler/passes/remat.h"
 
 struct rewriter {
     struct module *module;
@@ -75,15 +76,16 @@ static void emit_transfer(struct rewriter *r, struct action action)
     struct op op = new_transfer(r->module, location, whole_access(r->module, to, location),
                                 whole_access(r->module, from, location));
     op.name = action.is_spill ? "spill" : "fetch";
+    r->module->level = PLACED_LEVEL;
     PUSH(r->made.ops, op);
 }
 
-void rewrite_block(struct fitting *f, const struct remat_analysis *analysis,
+void rewrite_block(struct module *module, const struct remat_analysis *analysis,
                    const action_list *actions)
 {
-    struct module *module = f->arrangement.module;
+    invalidate_analyses(module);
     const struct remat_problem *m = &analysis->problem;
-    struct block *block = &module->blocks.items[analysis->block];
+    struct block *block = &module->blocks.items[EXTRACTED_BLOCK];
     size_t count = module->buffers.count;
     struct rewriter r = {module,
                          analysis,
@@ -103,7 +105,6 @@ void rewrite_block(struct fitting *f, const struct remat_analysis *analysis,
             emit_op(&r, *member, true);
         if (is_fetch(m, action->instruction))
             emit_transfer(&r, *action);
-        f->variant.is_placed |= is_fetch(m, action->instruction);
     }
     free(block->ops.items);
     block->ops = r.made.ops;

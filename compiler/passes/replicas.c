@@ -1,6 +1,7 @@
 /* Gives a buffer memory at each location that uses it. Kernels have been told its strides, so a
  * mirror keeps all its axes but the first, of which it has only a stretch. Stretches that no access
  * joins are mirrors of their own, so a large tensor can pass through a small arena. */
+#include "compiler/base/csr.h"
 #include "compiler/base/sort.h"
 #include "compiler/passes/placement.h"
 
@@ -270,8 +271,9 @@ static int compare_replicas(const void *left, const void *right, void *context)
     return 0;
 }
 
-void make_replicas(struct module *module, replica_list *replicas)
+void make_replicas(struct module *module)
 {
+    replica_list *replicas = &module->replicas;
     struct replicator m = {module, replicas,
                            .newest_duplicate = NEW_ARRAY(uint32_t, module->tensor_count)};
     for (; m.entry < module->entry_count; m.entry++)

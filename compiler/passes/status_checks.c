@@ -2,6 +2,7 @@
  *
  * A status is written to a temporary of its own, which only its check and one copy read. If that
  * copy is not dead, something may read it; with loops and branches, every path must. */
+#include "compiler/ir/dataflow.h"
 #include "compiler/passes/checks.h"
 
 enum fate { UNDECIDED, READ, LOST };
@@ -88,6 +89,7 @@ bool drop_checks_of_read_statuses(struct module *module)
                 is_unread[source] =
                     !is_surely_read(&s, (uint32_t)(block - module->blocks.items), op);
         }
+    invalidate_analyses(module);
     EACH(block, module->blocks) {
         size_t kept = 0;
         EACH(op, block->ops)
@@ -96,6 +98,7 @@ bool drop_checks_of_read_statuses(struct module *module)
         has_dropped |= kept < block->ops.count;
         block->ops.count = kept;
     }
+    analyse_dataflow(module);
     free(is_unread);
     free(s.owners);
     return has_dropped;

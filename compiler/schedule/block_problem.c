@@ -18,7 +18,8 @@ static bool take_costs(const struct block *block, const struct estimate *estimat
             return FAIL(d, block->ops.items[i].location,
                         "by here the ops cost more than 53 days in all");
     }
-    /* In company, an op may take as long as all that run beside it. */
+    /* On a shared device an op may take as long as all that run beside it, which must not overflow.
+     */
     if (shares && work < GKP_MAX_PICOSECONDS / 8 / GKP_MAX_STREAMS) {
         p->device_time = NEW_ARRAY(uint64_t, p->op_count);
         for (uint32_t i = 0; i < p->op_count; i++)
@@ -68,19 +69,40 @@ static void find_overwrites(const struct module *module, const struct op *op, ui
     }
 }
 
-/* Meanwhile, `temp_of` has one more than each buffer's number among them. */
-static void find_temporaries(const struct module *module, const struct block *block,
-                             uint32_t *temp_of, struct block_problem *posed)
+static struct frame_size size_of(const struct problem_source *from, uint32_t buffer)
 {
-    struct problem *p = &posed->problem;
+    const struct buffer *b = &from->module->buffers.items[buffer];
+    return from->frames[buffer].alignment ? from->frames[buffer]
+                                          : (struct frame_size){b->size, b->alignment, b->layout};
+}
+
+void apply_frame_sizes(struct module *module, const struct frame_size *frames)
+{
+    EACH(block, module->blocks)
+        EACH(op, block->ops)
+            for (uint32_t i = 1; has_bodies(op) && i < own_accesses(op); i++) {
+                struct access *access = edit_access(module, op, i);
+                struct buffer *frame = &module->buffers.items[access->buffer];
+                frame->size = frames[access->buffer].size;
+                frame->alignment = frames[access->buffer].alignment;
+                frame->layout = access->layout = frames[access->buffer].layout;
+            }
+}
+
+static void find_temporaries(const struct problem_source *from, struct block_problem *made)
+{
+    const struct module *module = from->module;
+    const struct block *block = &module->blocks.items[from->block];
+    uint32_t *temp_of = from->scratch; /* one more than each buffer's number among them */
+    struct problem *p = &made->problem;
     index_list buffers = {0};
     pair_list uses = {0};
     for (uint32_t i = 0; i < p->op_count; i++)
         for (uint32_t k = 0; k < block->ops.items[i].accesses.count; k++) {
             const struct access *access = op_access(module, &block->ops.items[i], k);
             if (!touches(access) || module->buffers.items[access->buffer].kind != KIND_TEMP ||
-                module->buffers.items[access->buffer].size == 0 ||
-                module->buffers.items[access->buffer].block != block - module->blocks.items)
+                size_of(from, access->buffer).size == 0 ||
+                module->buffers.items[access->buffer].block != from->block)
                 continue;
             if (temp_of[access->buffer] == 0) {
                 PUSH(buffers, access->buffer);
@@ -88,7 +110,7 @@ static void find_temporaries(const struct module *module, const struct block *bl
             }
             PUSH(uses, (struct pair){i, temp_of[access->buffer] - 1});
         }
-    posed->temp_buffers = buffers.items;
+    made->temp_buffers = buffers.items;
     p->temp_count = (uint32_t)buffers.count;
     p->uses = csr_from_pairs(&uses, p->node_count, p->temp_count);
     p->users = transpose_csr(p->uses, p->node_count, p->temp_count);
@@ -101,51 +123,52 @@ static void find_temporaries(const struct module *module, const struct block *bl
         temp_of[*buffer] = 0;
 }
 
-bool build_problem(const struct module *module, const struct block *block,
-                   const struct dependencies *dependencies, const struct estimate *estimates,
-                   uint32_t alignment, struct diagnostics *d, uint32_t *scratch,
-                   struct block_problem *posed)
+bool build_problem(const struct problem_source *from, struct diagnostics *d,
+                   struct block_problem *made)
 {
-    struct problem *p = &posed->problem;
+    const struct module *module = from->module;
+    const struct dependencies *dependencies = &module->dependencies[from->block];
+    struct problem *p = &made->problem;
     *p = (struct problem){dependencies->op_count, dependencies->node_count, dependencies->before,
                           dependencies->after, .source_order = dependencies->source_order};
-    find_temporaries(module, block, scratch, posed);
+    find_temporaries(from, made);
     p->size = NEW_ARRAY(uint64_t, p->temp_count);
     p->alignment = NEW_ARRAY(uint32_t, p->temp_count);
     uint64_t total = 0;
     for (uint32_t i = 0; i < p->temp_count; i++) {
-        const struct buffer *buffer = &module->buffers.items[posed->temp_buffers[i]];
-        p->size[i] = gk_align_up(buffer->size, alignment);
-        p->alignment[i] = MAX(buffer->alignment, alignment);
+        const struct buffer *buffer = &module->buffers.items[made->temp_buffers[i]];
+        struct frame_size own = size_of(from, made->temp_buffers[i]);
+        p->size[i] = gk_align_up(own.size, from->alignment);
+        p->alignment[i] = MAX(own.alignment, from->alignment);
         total += p->size[i] + p->alignment[i];
         if (total > GKP_MAX_BYTES)
             return FAIL(d, buffer->location,
                         "with '%s', the temporaries add up to more than 2^56 bytes", buffer->name);
     }
-    return take_costs(block, estimates, d, p);
+    return take_costs(&module->blocks.items[from->block], from->estimates, d, p);
 }
 
 void add_places_to_problem(const struct module *module, const struct block *block,
-                           struct block_problem *posed)
+                           struct block_problem *made)
 {
-    struct problem *p = &posed->problem;
+    struct problem *p = &made->problem;
     p->engine = allocate(p->op_count, 1);
     p->place = allocate(p->temp_count, 1);
     for (uint32_t i = 0; i < p->op_count; i++)
         p->engine[i] =
             block->ops.items[i].place * GKP_STREAM_CLASS_COUNT + block->ops.items[i].stream_class;
     for (uint32_t i = 0; i < p->temp_count; i++)
-        p->place[i] = module->buffers.items[posed->temp_buffers[i]].place;
+        p->place[i] = module->buffers.items[made->temp_buffers[i]].place;
 }
 
 /* The first row is for effects, and each other for state that the block writes. */
 void add_turns_to_problem(const struct module *module, const struct block *block, uint32_t *scratch,
-                          struct block_problem *posed)
+                          struct block_problem *made)
 {
     uint32_t *row_of = scratch;
     index_list written = {0};
     pair_list pairs = {0};
-    posed->turn_count = 1;
+    made->turn_count = 1;
     for (unsigned pass = 0; pass < 2; pass++)
         for (uint32_t i = 0; i < block->ops.count; i++) {
             const struct op *op = &block->ops.items[i];
@@ -157,23 +180,23 @@ void add_turns_to_problem(const struct module *module, const struct block *block
                     module->buffers.items[access->buffer].kind != GKRT_KIND_STATE)
                     continue;
                 if ((access->mode & WRITES) && !row_of[access->buffer]) {
-                    row_of[access->buffer] = posed->turn_count++;
+                    row_of[access->buffer] = made->turn_count++;
                     PUSH(written, access->buffer);
                 }
                 if (pass && row_of[access->buffer])
                     PUSH(pairs, (struct pair){row_of[access->buffer], i});
             }
         }
-    posed->in_turn = csr_from_pairs(&pairs, posed->turn_count, (uint32_t)block->ops.count);
+    made->in_turn = csr_from_pairs(&pairs, made->turn_count, (uint32_t)block->ops.count);
     free(pairs.items);
     EACH(buffer, written)
         row_of[*buffer] = 0;
     free(written.items);
 }
 
-void block_problem_free(struct block_problem *posed)
+void block_problem_free(struct block_problem *made)
 {
-    csr_free(&posed->in_turn);
-    problem_free(&posed->problem);
-    free(posed->temp_buffers);
+    csr_free(&made->in_turn);
+    problem_free(&made->problem);
+    free(made->temp_buffers);
 }

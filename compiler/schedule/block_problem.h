@@ -1,4 +1,4 @@
-/* Poses one block, with an estimate for each op, as a problem for the schedulers. */
+/* Turns one block of a module into the problem that the searches see. */
 #ifndef GKC_BLOCK_PROBLEM_H
 #define GKC_BLOCK_PROBLEM_H
 
@@ -7,23 +7,39 @@
 #include "compiler/schedule/problem.h"
 
 struct block_problem {
-    struct problem problem; /* it borrows the dependencies */
-    uint32_t *temp_buffers; /* by temporary: the graph's buffer */
-    struct csr in_turn;     /* for each thing that runs in flight must take in turn: its ops */
+    struct problem problem; /* it borrows the module's dependencies */
+    uint32_t *temp_buffers; /* by temporary: the module's buffer */
+    /* A row for each thing that runs in flight must use in turn: the ops that use it. */
+    struct csr in_turn;
     uint32_t turn_count;
 };
 
-/* Sizes are rounded up to `alignment`. Fails if the total time or size is out of range. `scratch`
- * has a 0 for each of the graph's buffers, and is left that way. */
-bool build_problem(const struct module *module, const struct block *block,
-                   const struct dependencies *dependencies, const struct estimate *estimates,
-                   uint32_t alignment, struct diagnostics *d, uint32_t *scratch,
-                   struct block_problem *posed);
-/* These two add to a posed block: for a target with several places, and for runs in flight. */
+/* A frame's size follows from its bodies' schedules. All zeros for any other buffer. */
+struct frame_size {
+    uint64_t size;
+    uint32_t alignment, layout;
+};
+
+/* Writes those sizes into the module, once its schedule is final. */
+void apply_frame_sizes(struct module *module, const struct frame_size *frames);
+
+struct problem_source {
+    const struct module *module;
+    uint32_t block;
+    const struct estimate *estimates; /* by op */
+    const struct frame_size *frames;  /* by buffer */
+    uint32_t alignment;               /* sizes are rounded up to it */
+    uint32_t *scratch;                /* a 0 for each buffer, and left that way */
+};
+
+/* Fails if the total time or size is out of range. */
+bool build_problem(const struct problem_source *from, struct diagnostics *d,
+                   struct block_problem *made);
+/* These two add to it: for a module with several places, and for runs in flight. */
 void add_places_to_problem(const struct module *module, const struct block *block,
-                           struct block_problem *posed);
+                           struct block_problem *made);
 void add_turns_to_problem(const struct module *module, const struct block *block, uint32_t *scratch,
-                          struct block_problem *posed);
-void block_problem_free(struct block_problem *posed);
+                          struct block_problem *made);
+void block_problem_free(struct block_problem *made);
 
 #endif

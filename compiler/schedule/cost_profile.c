@@ -145,6 +145,14 @@ bool match_profile(const struct module *module, const struct profile_file *costs
     return ok;
 }
 
+void set_profile_rows(struct module *module, const struct cost_profile *profile)
+{
+    for (size_t block = 0; block < module->blocks.count; block++)
+        for (size_t op = 0; op < module->blocks.items[block].ops.count; op++)
+            module->blocks.items[block].ops.items[op].profile_row =
+                profile->calls.of[block][op] + 1;
+}
+
 void cost_profile_free(struct cost_profile *profile)
 {
     calls_free(&profile->calls);

@@ -27,6 +27,8 @@ void begin_cost_profile(const struct module *module, enum gkp_backend backend,
  */
 bool match_profile(const struct module *module, const struct profile_file *costs,
                    const char *options, struct diagnostics *d, struct cost_profile *profile);
+/* Sets each op's `profile_row`, which then follows it through all later rewriting. */
+void set_profile_rows(struct module *module, const struct cost_profile *profile);
 void cost_profile_free(struct cost_profile *profile);
 
 #endif

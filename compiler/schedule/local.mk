@@ -24,8 +24,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/objectives.c \
 	compiler/schedule/objectives.h \
 	compiler/schedule/objectives_device.c \
-	compiler/schedule/options.c \
-	compiler/schedule/options.h \
 	compiler/schedule/order_anneal.c \
 	compiler/schedule/order_capped.c \
 	compiler/schedule/order_exact.c \
@@ -48,6 +46,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/profile_file.h \
 	compiler/schedule/profile_keys.c \
 	compiler/schedule/profile_keys.h \
+	compiler/schedule/schedule_check.c \
+	compiler/schedule/schedule_print.c \
 	compiler/schedule/scheduler.c \
 	compiler/schedule/scheduler.h \
 	compiler/schedule/segments.c \

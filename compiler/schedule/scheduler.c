@@ -6,250 +6,284 @@
 
 enum { MOST_TIGHTENINGS = 2 };
 
-struct search new_search(const struct arrangement *a)
+struct search new_search(const struct schedule_request *request)
 {
-    FILE *stream = a->diagnostics->stream;
-    return (struct search){.effort = a->options->effort,
+    const struct diagnostics *d = request->diagnostics;
+    return (struct search){.effort = request->effort,
                            .terminal =
-                               isatty(fileno(stream)) && !a->diagnostics->is_quiet ? stream : NULL};
+                               isatty(fileno(d->stream)) && !d->is_quiet ? d->stream : NULL};
 }
 
-static const struct cost_profile *profile_for(const struct arrangement *a,
-                                              const struct machine *machine)
+struct entry_tuning tuning_of(const struct scheduler *s, size_t block)
 {
-    return a->profile && a->profile->backend == machine->backend ? a->profile : NULL;
+    const struct cost_profile *profile = s->request.profile;
+    struct entry_tuning tuning =
+        profile ? profile->entries[s->module->blocks.items[block].entry] : (struct entry_tuning){0};
+    if (s->request.dependent != DEPENDENT_AUTO)
+        tuning.dependent = s->request.dependent;
+    return tuning;
 }
 
-struct entry_tuning choices_for(const struct arrangement *a, const struct machine *machine,
-                                size_t block)
+struct scheduler new_scheduler(const struct module *module, const struct schedule_request *request)
 {
-    const struct cost_profile *profile = profile_for(a, machine);
-    struct entry_tuning choices =
-        profile ? profile->entries[a->module->blocks.items[block].entry] : (struct entry_tuning){0};
-    if (a->options->dependent != DEPENDENT_AUTO)
-        choices.dependent = a->options->dependent;
-    return choices;
+    return (struct scheduler){module,
+                              *request,
+                              new_search(request),
+                              NEW_ARRAY(struct scheduled_block, module->blocks.count),
+                              module->blocks.count,
+                              NEW_ARRAY(struct frame_size, module->buffers.count),
+                              .scratch = NEW_ARRAY(uint32_t, module->buffers.count)};
 }
 
-struct scheduler new_scheduler(const struct arrangement *a, const struct machine *machine)
+static void forget_block(struct scheduled_block *block)
 {
-    size_t count = a->module->blocks.count;
-    return (struct scheduler){a,
-                              machine,
-                              new_search(a),
-                              a->defaults ? a->defaults : evaluate_defaults(a->module),
-                              NEW_ARRAY(struct block_problem, count),
-                              .blocks = NEW_ARRAY(struct scheduled_block, count),
-                              .scratch = NEW_ARRAY(uint32_t, a->module->buffers.count),
-                              .has_places = a->variant->is_placed};
+    schedule_free(&block->schedule);
+    memory_plan_free(&block->memory);
+    free(block->releases);
+    free(block->priorities);
+    free(block->cost);
+    block_problem_free(&block->input);
+    *block = (struct scheduled_block){0};
 }
 
-static void forget_block(struct scheduler *r, size_t block)
+void scheduler_free(struct scheduler *s)
 {
-    schedule_free(&r->blocks[block].schedule);
-    memory_plan_free(&r->blocks[block].memory);
-    free(r->blocks[block].releases);
-    free(r->blocks[block].priorities);
-    free(r->blocks[block].cost);
-    block_problem_free(&r->posed[block]);
-    r->blocks[block] = (struct scheduled_block){0};
-    r->posed[block] = (struct block_problem){0};
+    for (size_t i = 0; i < s->block_count; i++)
+        forget_block(&s->blocks[i]);
+    free(s->blocks);
+    free(s->frames);
+    free(s->scratch);
+    *s = (struct scheduler){0};
 }
 
-void scheduler_free(struct scheduler *r)
+void drop_search_data(struct scheduler *s)
 {
-    for (size_t i = 0; i < r->a->module->blocks.count; i++)
-        forget_block(r, i);
-    free(r->blocks);
-    free(r->posed);
-    if (!r->a->defaults)
-        free((void *)r->defaults);
-    free(r->scratch);
+    for (struct scheduled_block *b = s->blocks; b < s->blocks + s->block_count; b++) {
+        struct problem *p = &b->input.problem;
+        struct problem kept = {p->op_count, .cost = p->cost, .engine = p->engine,
+                               .temp_count = p->temp_count};
+        p->cost = NULL;
+        p->engine = NULL;
+        problem_free(p);
+        *p = kept;
+        free(b->schedule.clocks);
+        b->schedule.clocks = NULL;
+    }
 }
 
-/* How far a block's figures may be from the best, for its bodies' being so. */
-struct doubt {
+/* A block's bounds assume that its bodies are as scheduled. This is how much better those might be.
+ */
+struct slack {
     uint64_t cost, memory;
 };
 
-static void size_frame(struct scheduler *r, const struct op *op, struct access *access)
+static uint64_t size_frame(struct scheduler *s, const struct op *op, uint32_t buffer)
 {
-    struct module *module = r->a->module;
-    struct buffer *frame = &module->buffers.items[access->buffer];
-    frame->size = 0;
-    frame->alignment = 1;
-    EACH_BODY(body, module, op) {
-        const struct problem *p = &r->posed[*body].problem;
-        frame->size = MAX(frame->size, r->blocks[*body].memory.arenas[frame->place]);
+    struct frame_size frame = {.alignment = 1};
+    EACH_BODY(body, s->module, op) {
+        const struct problem *p = &s->blocks[*body].input.problem;
+        frame.size =
+            MAX(frame.size, s->blocks[*body].memory.arenas[s->module->buffers.items[buffer].place]);
         for (uint32_t temp = 0; temp < p->temp_count; temp++)
-            frame->alignment = MAX(frame->alignment, p->alignment[temp]);
+            frame.alignment = MAX(frame.alignment, p->alignment[temp]);
     }
-    frame->layout = access->layout =
-        intern_layout(module->context, &(struct axis){frame->size, 1}, 1);
+    frame.layout = intern_layout(s->module->context, &(struct axis){frame.size, 1}, 1);
+    s->frames[buffer] = frame;
+    return frame.size;
 }
 
-static struct estimate take_bodies(struct scheduler *r, const struct op *op, struct doubt *doubt)
+static struct estimate estimate_bodies(struct scheduler *s, const struct op *op,
+                                       struct slack *slack)
 {
-    struct module *module = r->a->module;
+    const struct module *module = s->module;
     struct estimate longest = {0};
     uint64_t least_cost = 0, least_memory = 0, framed = 0;
     int side = 0;
     EACH_BODY(body, module, op) {
-        const struct problem *p = &r->posed[*body].problem;
-        const struct schedule *s = &r->blocks[*body].schedule;
-        double passes = count_iterations(module, r->defaults, op, side++);
-        struct estimate pass = {s->length, 0};
+        const struct problem *p = &s->blocks[*body].input.problem;
+        const struct schedule *schedule = &s->blocks[*body].schedule;
+        double iterations = count_iterations(module, s->request.defaults, op, side++);
+        struct estimate one = {schedule->length, 0};
         for (uint32_t i = 0; p->device_time && i < p->op_count; i++)
-            pass.device_time = MIN(pass.device_time + p->device_time[i], s->length);
-        struct estimate all = estimate_iterations(r->machine, passes, pass);
+            one.device_time = MIN(one.device_time + p->device_time[i], schedule->length);
+        struct estimate all = estimate_iterations(s->request.machine, iterations, one);
         longest = all.alone > longest.alone ? all : longest;
-        least_cost =
-            MAX(least_cost,
-                estimate_iterations(r->machine, passes, (struct estimate){s->cost_bound, 0}).alone);
-        least_memory = MAX(least_memory, s->memory_bound);
+        least_cost = MAX(least_cost, estimate_iterations(s->request.machine, iterations,
+                                                         (struct estimate){schedule->cost_bound, 0})
+                                         .alone);
+        least_memory = MAX(least_memory, schedule->memory_bound);
     }
-    for (uint32_t i = 1; i < own_accesses(op); i++) {
-        size_frame(r, op, edit_access(module, op, i));
-        framed += module->buffers.items[op_access(module, op, i)->buffer].size;
-    }
-    doubt->cost =
-        MIN(doubt->cost + longest.alone - MIN(least_cost, longest.alone), GKP_MAX_PICOSECONDS);
-    doubt->memory = MIN(doubt->memory + framed - least_memory, GKP_MAX_BYTES);
+    for (uint32_t i = 1; i < own_accesses(op); i++)
+        framed += size_frame(s, op, op_access(module, op, i)->buffer);
+    slack->cost =
+        MIN(slack->cost + longest.alone - MIN(least_cost, longest.alone), GKP_MAX_PICOSECONDS);
+    slack->memory = MIN(slack->memory + framed - least_memory, GKP_MAX_BYTES);
     return longest;
 }
 
-static bool pose(struct scheduler *r, size_t block, struct doubt *doubt)
+static bool estimate_and_build(struct scheduler *s, size_t block, struct slack *slack)
 {
-    const struct arrangement *a = r->a;
-    const struct block *source = &a->module->blocks.items[block];
-    const struct cost_profile *profile = profile_for(a, r->machine);
-    struct machine device = *r->machine;
+    const struct schedule_request *request = &s->request;
+    const struct block *source = &s->module->blocks.items[block];
+    const struct cost_profile *profile = request->profile;
+    struct machine device = *request->machine;
     if (profile && profile->processors && device.processors)
         device.processors = profile->processors;
-    struct entry_tuning choices = choices_for(a, &device, block);
+    struct entry_tuning tuning = tuning_of(s, block);
     enum dependent_policy policy = device.backend == GKP_CUDA && device.dependent_launch > 0
-                                       ? choices.dependent
+                                       ? tuning.dependent
                                        : DEPENDENT_OFF;
-    if (choices.dependent_saving)
-        device.dependent_launch = device.launch - MIN(choices.dependent_saving, device.launch);
+    if (tuning.dependent_saving)
+        device.dependent_launch = device.launch - MIN(tuning.dependent_saving, device.launch);
     struct estimate *estimates = NEW_ARRAY(struct estimate, source->ops.count);
     for (size_t i = 0; i < source->ops.count; i++) {
         const struct op *op = &source->ops.items[i];
-        uint64_t measured = profile && op->source != NONE
-                                ? profile->costs[profile->calls.of[block][op->source]]
-                                : NO_COST;
-        estimates[i] = has_bodies(op)
-                           ? take_bodies(r, op, doubt)
-                           : estimate_op(&device, a->module, r->defaults, op, measured,
-                                         may_launch_dependently(a->module, op, a->code, policy));
+        uint64_t measured =
+            profile && op->profile_row ? profile->costs[op->profile_row - 1] : NO_COST;
+        estimates[i] =
+            has_bodies(op)
+                ? estimate_bodies(s, op, slack)
+                : estimate_op(&device, s->module, s->request.defaults, op, measured,
+                              may_launch_dependently(s->module, op, request->code, policy));
     }
-    r->is_refused |=
-        !build_problem(a->module, source, &a->variant->dependencies[block], estimates,
-                       a->options->alignment, a->diagnostics, r->scratch, &r->posed[block]);
+    struct block_problem *input = &s->blocks[block].input;
+    s->has_failed |=
+        !build_problem(&(struct problem_source){s->module, (uint32_t)block, estimates, s->frames,
+                                                request->alignment, s->scratch},
+                       request->diagnostics, input);
     free(estimates);
-    if (r->has_places)
-        add_places_to_problem(a->module, source, &r->posed[block]);
-    return !r->is_refused;
+    if (is_placed(s->module))
+        add_places_to_problem(s->module, source, input);
+    return !s->has_failed;
 }
 
 /* Every copy of a ring must keep the alignment of any temporary. */
-static uint32_t largest_alignment(const struct arrangement *a)
+static uint32_t largest_alignment(const struct scheduler *s)
 {
-    uint32_t alignment = a->options->alignment;
-    EACH(buffer, a->module->buffers)
+    uint32_t alignment = s->request.alignment;
+    EACH(buffer, s->module->buffers)
         alignment = buffer->kind == KIND_TEMP ? MAX(alignment, buffer->alignment) : alignment;
     return alignment;
 }
 
-static bool choose_for_block(struct scheduler *r, size_t block, struct goal goal)
+static bool solve_block(struct scheduler *s, size_t block, struct goal goal)
 {
-    struct scheduled_block *made = &r->blocks[block];
-    struct block_problem *posed = &r->posed[block];
-    struct memory_plan_request request = {&posed->problem, goal,
-                                          .tuned = choices_for(r->a, r->machine, block).tuned};
-    const struct block *source = &r->a->module->blocks.items[block];
-    request.reserved_bytes = source->parent == NONE ? r->a->reserved_bytes : NULL;
+    struct scheduled_block *made = &s->blocks[block];
+    struct block_problem *input = &s->blocks[block].input;
+    struct memory_plan_request request = {&input->problem, goal,
+                                          .tuned = tuning_of(s, block).tuned};
+    const struct block *source = &s->module->blocks.items[block];
+    request.reserved_bytes = source->parent == NONE ? s->request.reserved_bytes : NULL;
     request.keeps_order = source->is_rematerialised;
     request.room = source->remat_info.room;
-    request.may_reorder = r->is_final && source->parent == NONE;
-    request.pinned_room = r->pinned_room;
+    request.may_reorder = s->request.may_reorder && source->parent == NONE;
+    request.pinned_room = s->request.pinned_room;
     if (goal.in_flight > 1) {
-        add_turns_to_problem(r->a->module, source, r->scratch, posed);
-        request.shared = posed->in_turn;
-        request.shared_count = posed->turn_count;
-        r->ring_alignment = r->ring_alignment ? r->ring_alignment : largest_alignment(r->a);
-        request.ring_alignment = r->ring_alignment;
+        add_turns_to_problem(s->module, source, s->scratch, input);
+        request.shared = input->in_turn;
+        request.shared_count = input->turn_count;
+        s->ring_alignment = s->ring_alignment ? s->ring_alignment : largest_alignment(s);
+        request.ring_alignment = s->ring_alignment;
     }
-    if (r->has_places || goal.in_flight > 1 || source->is_rematerialised)
-        return plan_memory(&request, &r->search, &made->schedule, made->cost, &made->memory);
+    if (is_placed(s->module) || goal.in_flight > 1 || source->is_rematerialised)
+        return plan_memory(&request, &s->search, &made->schedule, made->cost, &made->memory);
     goal.objective = overlaps_runs(goal.objective) ? OBJECTIVE_LATENCY : goal.objective;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed is another block's */
-    bool fits = choose_for_device(&posed->problem, &goal, request.tuned, &r->search,
+    bool fits = choose_for_device(&input->problem, &goal, request.tuned, &s->search,
                                   &made->schedule, made->cost);
     made->memory.arenas[0] = made->schedule.arena;
     return fits;
 }
 
-/* A body that cannot meet its goal still has the smallest schedule found. */
-static bool schedule_once(struct scheduler *r, size_t block, struct goal goal,
+static bool schedule_once(struct scheduler *s, size_t block, struct goal goal,
                           struct goal for_bodies)
 {
-    const struct block *source = &r->a->module->blocks.items[block];
-    struct scheduled_block *made = &r->blocks[block];
-    const struct problem *p = &r->posed[block].problem;
-    struct doubt doubt = {0};
+    const struct block *source = &s->module->blocks.items[block];
+    struct scheduled_block *made = &s->blocks[block];
+    struct slack slack = {0};
     uint64_t inner_bound = 0;
-    forget_block(r, block);
+    forget_block(made);
     for_bodies.in_flight = 1;
     EACH(op, source->ops)
-        EACH_BODY(body, r->a->module, op) {
-            schedule_block(r, *body, for_bodies);
-            inner_bound = MAX(inner_bound, r->blocks[*body].schedule.memory_bound);
+        EACH_BODY(body, s->module, op) {
+            schedule_block(s, *body, for_bodies);
+            inner_bound = MAX(inner_bound, s->blocks[*body].schedule.memory_bound);
         }
-    if (r->is_refused || !pose(r, block, &doubt))
+    if (s->has_failed || !estimate_and_build(s, block, &slack))
         return false;
-    *made = (struct scheduled_block){.alone = p->cost,
-                                     .cost = NEW_ARRAY(uint64_t, p->op_count),
-                                     .lead = p->op_count && source->parent == NONE ? r->machine->run
-                                                                                   : 0,
-                                     .for_gpu = r->machine->backend == GKP_CUDA,
-                                     .temp_buffers = r->posed[block].temp_buffers,
-                                     .temp_count = p->temp_count,
-                                     .groups = p->engine};
-    struct schedule *s = &made->schedule;
-    bool fits = choose_for_block(r, block, goal);
-    s->cost_bound -= MIN(s->cost_bound, doubt.cost);
-    s->memory_bound = MAX(s->memory_bound - MIN(s->memory_bound, doubt.memory), inner_bound);
+    made->cost = NEW_ARRAY(uint64_t, made->input.problem.op_count);
+    struct schedule *schedule = &made->schedule;
+    made->fits = solve_block(s, block, goal);
+    schedule->cost_bound -= MIN(schedule->cost_bound, slack.cost);
+    schedule->memory_bound =
+        MAX(schedule->memory_bound - MIN(schedule->memory_bound, slack.memory), inner_bound);
     if (source->is_rematerialised) {
-        s->cost_bound = MIN(source->remat_info.cost_bound, s->length);
-        s->memory_bound = MAX(source->remat_info.memory_bound, inner_bound);
+        schedule->cost_bound = MIN(source->remat_info.cost_bound, schedule->length);
+        schedule->memory_bound = MAX(source->remat_info.memory_bound, inner_bound);
     }
-    return fits;
+    return made->fits;
 }
 
-/* If it does not fit, its bodies give up what is lacking, and then all that they can. Deep in a
- * nest the first is left out, or the tries would double with each level. */
-bool schedule_block(struct scheduler *r, size_t block, struct goal goal)
+/* If the block does not fit, it is tried again with its bodies limited to make up the difference,
+ * and then with them as small as they can be. The second try is left out deep in a nest of loops,
+ * where the number of tries would otherwise double with each level. */
+bool schedule_block(struct scheduler *s, size_t block, struct goal goal)
 {
-    if (r->a->module->blocks.items[block].is_rematerialised)
-        return schedule_once(r, block, goal, least_goal(goal));
-    if (schedule_once(r, block, goal, goal))
+    if (s->module->blocks.items[block].is_rematerialised)
+        return schedule_once(s, block, goal, least_memory_goal(goal));
+    if (schedule_once(s, block, goal, goal))
         return true;
-    uint64_t largest = 0, lacking = r->blocks[block].schedule.arena - goal.memory_limit;
-    EACH(op, r->a->module->blocks.items[block].ops)
-        EACH_BODY(body, r->a->module, op)
-            largest = MAX(largest, r->blocks[*body].schedule.arena);
-    if (r->is_refused || largest == 0 || goal.objective == OBJECTIVE_MEMORY)
+    uint64_t largest = 0, lacking = s->blocks[block].schedule.arena - goal.memory_limit;
+    EACH(op, s->module->blocks.items[block].ops)
+        EACH_BODY(body, s->module, op)
+            largest = MAX(largest, s->blocks[*body].schedule.arena);
+    if (s->has_failed || largest == 0 || goal.objective == OBJECTIVE_MEMORY)
         return false;
     struct goal tighter = goal;
     tighter.memory_limit = largest - lacking;
-    bool fits = ++r->tightenings <= MOST_TIGHTENINGS && lacking < largest &&
-                schedule_once(r, block, goal, tighter);
-    r->tightenings--;
-    return fits || schedule_once(r, block, goal, least_goal(goal));
+    bool fits = ++s->tightenings <= MOST_TIGHTENINGS && lacking < largest &&
+                schedule_once(s, block, goal, tighter);
+    s->tightenings--;
+    return fits || schedule_once(s, block, goal, least_memory_goal(goal));
 }
 
-bool pose_plainly(struct scheduler *r, size_t block)
+bool build_block_problem(struct scheduler *s, size_t block)
 {
-    return pose(r, block, &(struct doubt){0});
+    return estimate_and_build(s, block, &(struct slack){0});
+}
+
+static void speed_up_entry(struct scheduler *s, struct scheduled_block *entry,
+                           const struct goal *goal)
+{
+    const struct problem *p = &entry->input.problem;
+    struct schedule *kept = &entry->schedule, other;
+    uint64_t *cost = NEW_ARRAY(uint64_t, p->op_count);
+    bool is_faster =
+        choose_for_device(p, goal, (struct tuned_parameters){0}, &s->search, &other, cost) &&
+        other.length < kept->length;
+    other.cost_bound = kept->cost_bound;
+    other.memory_bound = kept->memory_bound;
+    schedule_free(is_faster ? kept : &other);
+    free(is_faster ? entry->cost : cost);
+    if (is_faster) {
+        *kept = other;
+        entry->cost = cost;
+        entry->memory.arenas[0] = other.arena;
+    }
+}
+
+void use_spare_memory(struct scheduler *s)
+{
+    struct goal goal = s->request.goal;
+    if (goal.objective == OBJECTIVE_LATENCY || overlaps_runs(goal.objective) ||
+        is_placed(s->module) || has_rematerialised_blocks(s->module))
+        return;
+    struct scheduled_block *end = s->blocks + s->module->entry_count;
+    goal = (struct goal){OBJECTIVE_LATENCY, goal.streams, .memory_limit = 0};
+    for (const struct scheduled_block *entry = s->blocks; entry < end; entry++)
+        goal.memory_limit = MAX(goal.memory_limit, entry->schedule.arena);
+    for (struct scheduled_block *entry = s->blocks; entry < end; entry++)
+        if (entry->schedule.arena < goal.memory_limit &&
+            entry->schedule.length > entry->schedule.cost_bound)
+            speed_up_entry(s, entry, &goal);
 }

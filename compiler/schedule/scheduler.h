@@ -1,61 +1,84 @@
-/* Schedules all of a graph's entries for one machine. They share one arena. */
+/* Schedules a module's blocks for one machine: it estimates their ops, builds a problem for each
+ * and has it solved. It reads the module and never changes it.
+ *
+ * A body is scheduled first. To the block that holds it, it is then one op with one temporary for
+ * each place, its *frame*, in which the body's own temporaries lie. */
 #ifndef GKC_SCHEDULER_H
 #define GKC_SCHEDULER_H
 
-#include "compiler/emit/plan_writer.h"
 #include "compiler/schedule/block_problem.h"
 #include "compiler/schedule/cost_profile.h"
 #include "compiler/schedule/dependent_launch.h"
-#include "compiler/schedule/options.h"
+#include "compiler/schedule/memory_plan.h"
 
-struct arrangement {
-    struct module *module;               /* each target gives its frames their sizes */
-    const struct variant_graph *variant; /* whose blocks the graph has */
-    const struct compile_options *options;
-    struct diagnostics *diagnostics;
+struct schedule_request {
+    const struct machine *machine;
+    struct goal goal;
+    uint32_t alignment;
+    unsigned effort;
+    enum dependent_policy dependent;
     const struct code *code;
     const struct cost_profile *profile; /* or NULL */
-    const struct gk_number *defaults;   /* by expression; NULL if each arranger must find them */
-    /* Under --device-memory, by device: how much lower than the goal's its arena's limit is, and
-     * what its tensors take. */
-    const uint64_t *reserved_bytes;
-    uint64_t tensor_bytes[GKP_MAX_DEVICES];
-};
-
-/* One target's blocks. A body is scheduled first; to the block that holds it, it is then one op
- * with one temporary, its frame. */
-struct scheduler {
-    const struct arrangement *a;
-    const struct machine *machine;
-    struct search search;
-    const struct gk_number *defaults;
-    struct block_problem *posed;
-    struct scheduled_block *blocks;
-    uint32_t *scratch;       /* for posing */
-    uint32_t ring_alignment; /* 0 until it is needed */
-    unsigned tightenings;    /* of the blocks around the one at hand */
-    bool has_places;
-    bool is_final; /* squeezed entries are worth a search, and may take this much pinned memory: */
+    const struct gk_number *defaults;   /* by scalar expression */
+    struct diagnostics *diagnostics;
+    /* By device: how far below the goal's limit an entry's arena must stay, to leave room for
+     * tensors. */
+    uint64_t reserved_bytes[GKP_MAX_DEVICES];
+    /* Whether to search for a faster order of a rematerialised entry, which is worth it only for
+     * the last schedule; and how much pinned memory that order may take. */
+    bool may_reorder;
     uint64_t pinned_room;
-    bool is_refused; /* an error has been reported */
 };
 
-static inline struct goal least_goal(struct goal goal)
+struct scheduled_block {
+    struct block_problem input;
+    struct schedule schedule;
+    struct memory_plan memory;
+    bool fits;           /* within the goal's limit. If not, it is the smallest schedule found */
+    uint64_t *cost;      /* by op, in this schedule. The problem has its cost when it runs alone */
+    uint8_t *releases;   /* by op: an enum gkp_release, once dependent launches are chosen */
+    uint8_t *priorities; /* by op: of a function's kernels, likewise */
+};
+
+struct scheduler {
+    const struct module *module;
+    struct schedule_request request;
+    struct search search;
+    struct scheduled_block *blocks;
+    size_t block_count;
+    struct frame_size *frames; /* by buffer */
+    bool has_failed;           /* a problem was out of range, which has been reported */
+
+    uint32_t *scratch;       /* for building problems */
+    uint32_t ring_alignment; /* 0 until it is needed */
+    unsigned tightenings;    /* how many of the blocks around the one at hand are on a second try */
+};
+
+static inline struct goal least_memory_goal(struct goal goal)
 {
     return (struct goal){OBJECTIVE_MEMORY, goal.streams, .memory_limit = UNLIMITED};
 }
 
-struct search new_search(const struct arrangement *a);
-struct entry_tuning choices_for(const struct arrangement *a, const struct machine *machine,
-                                size_t block);
-struct scheduler new_scheduler(const struct arrangement *a, const struct machine *machine);
-void scheduler_free(struct scheduler *r);
-/* With its bodies. If it does not fit, it has the smallest schedule found. */
-bool schedule_block(struct scheduler *r, size_t block, struct goal goal);
-/* Only poses a block, which has no bodies. */
-bool pose_plainly(struct scheduler *r, size_t block);
+struct search new_search(const struct schedule_request *request);
+/* The module must have its dependencies. */
+struct scheduler new_scheduler(const struct module *module, const struct schedule_request *request);
+void scheduler_free(struct scheduler *s);
 
-/* shortfall.c */
-void report_shortfall(const struct scheduler *r, uint32_t entry, struct goal goal);
+/* Schedules a block with its bodies, and returns whether it fits. */
+bool schedule_block(struct scheduler *s, size_t block, struct goal goal);
+/* Only builds the problem of a block that has no bodies. */
+bool build_block_problem(struct scheduler *s, size_t block);
+/* Entries share one arena, so one that needs less than the largest may use the rest to run faster.
+ */
+void use_spare_memory(struct scheduler *s);
+/* What the options or the profile choose for the entry that a block is in. */
+struct entry_tuning tuning_of(const struct scheduler *s, size_t block);
+/* Frees the parts of the problems and schedules that no plan holds. */
+void drop_search_data(struct scheduler *s);
+
+/* schedule_print.c and schedule_check.c */
+void print_schedule(const struct scheduler *s, FILE *out);
+/* Reports the first rule that the schedule breaks. */
+bool check_schedule(const struct scheduler *s, struct diagnostics *d);
 
 #endif

@@ -4,68 +4,6 @@
 
 #include "compiler/toolchain/builder.h"
 
-static bool kernel_has_code(const struct kernel *kernel, enum code_kind kind, struct diagnostics *d)
-{
-    const char *name = code_kind_names[kind];
-    if (kernel->library && kernel->library->files[kind].count > 0 &&
-        (kind == HOST_CODE || kernel->has_launch || kernel->is_function))
-        return true;
-    if (!d)
-        return false;
-    if (!kernel->library)
-        return FAIL(d, kernel->location,
-                    "'%s' is in no library, so it can be scheduled but not run", kernel->name);
-    if (kernel->library->files[kind].count == 0)
-        return FAIL(d, kernel->library->location,
-                    "library '%s' has no '%s' line, which the %s target needs for '%s'",
-                    kernel->library->name, name, name, kernel->name);
-    return FAIL(d, kernel->location, "'%s' needs 'grid' and 'block', or 'threads', to run on CUDA",
-                kernel->name);
-}
-
-static bool is_generated(const struct kernel *kernel)
-{
-    return kernel->library && kernel->library->is_generated;
-}
-
-bool module_has_code(const struct module *module, enum code_kind kind, struct diagnostics *d)
-{
-    EACH(block, module->blocks)
-        EACH(op, block->ops)
-            if (op->kind == OPAQUE_OP)
-                return d && FAIL(d, op->location,
-                                 "an 'op' has no code, so this graph can be scheduled but not run");
-    /* Host code alone does not make a CUDA plan, unless the graph speaks of places, or two of
-     * these hold: it has expressions, one is asked for, that code is only for its effects. */
-    bool complete = true, is_mixed = false, computes_on_host = false;
-    EACH(buffer, module->buffers)
-        is_mixed |= buffer->has_home;
-    EACH(block, module->blocks)
-        EACH(op, block->ops) {
-            bool is_call = op->kernel && !op->expression;
-            is_mixed |= op->is_placed || (is_call && !is_called_on_host(op));
-            computes_on_host |= is_call && !op->effect;
-        }
-    is_mixed |= has_expressions(module) + (d != NULL) + !computes_on_host >= 2;
-    EACH(kernel, module->context->used_kernels)
-        for (enum code_kind needed = 0; needed < CODE_KINDS && !is_generated(*kernel); needed++)
-            if (kind == CUDA_CODE && is_mixed ? (*kernel)->runs_as[needed] : needed == kind)
-                complete &= kernel_has_code(*kernel, needed, d);
-    return complete;
-}
-
-bool module_needs_nvcc(const struct module *module)
-{
-    EACH(kernel, module->context->used_kernels)
-        for (size_t i = 0; (*kernel)->library && (*kernel)->runs_as[CUDA_CODE] &&
-                           i < (*kernel)->library->files[CUDA_CODE].count;
-             i++)
-            if (has_suffix((*kernel)->library->files[CUDA_CODE].items[i].path, ".cu") ||
-                (*kernel)->library->link_flags[CUDA_CODE].count > 0)
-                return true;
-    return has_expressions(module);
-}
-
 void name_product(struct builder *b, struct job *job, const char *product, enum tracking tracking)
 {
     add_arguments(job, "-o", product, NULL);

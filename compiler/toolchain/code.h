@@ -67,11 +67,7 @@ struct code_options {
     architecture_list architectures; /* none: current GPUs, and PTX for later ones */
 };
 
-/* Whether every op has code of this kind. If not, and `d` is given, it reports each that lacks it.
- */
-bool module_has_code(const struct module *module, enum code_kind kind, struct diagnostics *d);
-bool module_needs_nvcc(const struct module *module);
-/* Those that only the host target needs. */
+/* Whether the packages that only the host target needs are installed. */
 bool module_has_packages(const struct module *module, struct diagnostics *d);
 
 /* Binds each of the context's used kernels to a real function, and checks its declaration against
@@ -88,6 +84,10 @@ bool read_library_functions(const struct library *library, enum code_kind kind,
 /* NULL unless CUDA code was built for the kernel. */
 const struct kernel_code *cuda_code_of(const struct code *code, const struct kernel *kernel);
 void code_free(struct code *code);
+
+/* code_print.c */
+void print_code(const struct ir_context *context, const struct code *code, FILE *out);
+bool check_code(const struct ir_context *context, const struct code *code, struct diagnostics *d);
 
 static inline const char *own_symbol(const struct kernel *kernel, enum code_kind kind)
 {

@@ -10,6 +10,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/calls.c \
 	compiler/toolchain/code.c \
 	compiler/toolchain/code.h \
+	compiler/toolchain/code_print.c \
 	compiler/toolchain/conventions.c \
 	compiler/toolchain/cubin.c \
 	compiler/toolchain/cuda.c \

@@ -1,5 +1,7 @@
 /* The dependency pass against following every cell, and every pair of ops. */
 #include "compiler/ir/dependencies.h"
+#include "compiler/ir/dataflow.h"
+#include "compiler/passes/dead_code.h"
 
 #include "compiler/front/elaborate.h"
 #include "tests/schedule/boxes.h"
@@ -25,7 +27,6 @@ struct analysed {
     struct syntax syntax;
     struct ir_context context;
     struct module module;
-    struct dependencies blocks[4];
     bool sound;
 };
 
@@ -75,14 +76,17 @@ static void analyse(struct analysed *a)
     a->module.context = &a->context;
     ck_assert(parse_root(&a->syntax, "g.gk"));
     ck_assert(elaborate(&a->syntax, &(struct elaborate_options){0}, &a->module));
-    a->sound = analyse_module(&a->module, &a->diagnostics, a->blocks);
+    analyse_dataflow(&a->module);
+    a->sound = check_reads(&a->module, &a->diagnostics);
+    if (a->sound) {
+        drop_dead_ops(&a->module, &a->diagnostics);
+        find_dependencies(&a->module);
+    }
     ck_assert_int_eq(fclose(a->diagnostics.stream), 0);
 }
 
 static void analysed_free(struct analysed *a)
 {
-    for (size_t i = 0; i < COUNT_OF(a->blocks); i++)
-        dependencies_free(&a->blocks[i]);
     module_free(&a->module);
     context_free(&a->context);
     syntax_free(&a->syntax);
@@ -133,7 +137,7 @@ static void inherit(struct ancestors *all, uint32_t node, uint32_t parent, uint3
 
 static void compare_orders(const struct program *p, const struct analysed *a)
 {
-    const struct dependencies *d = a->blocks;
+    const struct dependencies *d = a->module.dependencies;
     const struct op *ops = a->module.blocks.items->ops.items;
     struct ancestors *found = NEW_ARRAY(struct ancestors, d->node_count),
                      *wanted = NEW_ARRAY(struct ancestors, d->op_count);
@@ -165,8 +169,8 @@ START_TEST(ops_are_kept_and_ordered_just_as_their_cells_demand)
             is_left[op->location->line - FIRST_LINE] = true;
         ck_assert_msg(a.sound && memcmp(needed, is_left, sizeof needed) == 0, "seed %d", seed);
         compare_orders(&p, &a);
-        joins += a.blocks->node_count - a.blocks->op_count;
-        dropped += OPS - a.blocks->op_count;
+        joins += a.module.dependencies->node_count - a.module.dependencies->op_count;
+        dropped += OPS - a.module.dependencies->op_count;
         analysed_free(&a);
     }
     ck_assert(joins > 0 && dropped > 0);
@@ -286,7 +290,7 @@ START_TEST(conflicts_stay_ordered_past_the_budget)
     ck_assert_int_eq(fclose(file), 0);
     struct analysed a;
     analyse(&a);
-    const struct dependencies *d = a.blocks;
+    const struct dependencies *d = a.module.dependencies;
     ck_assert_uint_eq(d->op_count, COUNT);
     uint64_t(*above)[ROW_WORDS] = calloc(d->node_count, sizeof *above);
     for (uint32_t i = 0; i < d->node_count; i++) {
@@ -328,8 +332,8 @@ START_TEST(a_long_dead_chain_goes_and_its_needed_start_stays)
     struct analysed a;
     analyse(&a);
     ck_assert(a.sound);
-    ck_assert_uint_eq(a.blocks[0].op_count, 4 + 1);
-    ck_assert_uint_eq(a.blocks[1].op_count, 1 + 3);
+    ck_assert_uint_eq(a.module.dependencies[0].op_count, 4 + 1);
+    ck_assert_uint_eq(a.module.dependencies[1].op_count, 1 + 3);
     analysed_free(&a);
 }
 END_TEST

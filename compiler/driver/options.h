@@ -3,13 +3,13 @@
 #define GKC_OPTIONS_H
 
 #include "compiler/front/elaborate.h"
-#include "compiler/schedule/objectives.h"
-#include "compiler/schedule/profile_file.h"
+#include "compiler/passes/memory_limit.h"
 
 enum purpose {
-    FOR_REPORT, /* the first target only, and no code */
+    FOR_REPORT, /* only the first target, and a plan without code */
     FOR_PLAN,
-    FOR_RUN /* like a plan, but it must have code */
+    FOR_RUN,   /* like a plan, but it must have code */
+    FOR_TUNING /* like a run, but only the first target */
 };
 
 struct compile_options {
@@ -21,25 +21,29 @@ struct compile_options {
     uint32_t alignment;
     unsigned effort;
     enum dependent_policy dependent;
-    uint64_t device_memory, host_memory; /* or UNLIMITED */
-    bool no_cache, no_fuse, no_recompute, no_spill;
+    struct memory_limits limits;
+    bool no_cache, no_fuse;
     const char *keep;  /* a folder for generated sources, or NULL */
     const char *costs; /* a profile's file, or NULL */
     enum purpose purpose;
     const char *why_no_gpu; /* if set, leave the cuda target out where the host's will do */
     const char *depfile, *depfile_target; /* or NULL */
     string_list outputs; /* files that will be written, and so must not be among those read */
+
+    string_list dump_after; /* names of passes, or "all" */
+    bool time_passes, verify_each;
 };
 
 static inline struct compile_options usual_compile_options(void)
 {
     return (struct compile_options){.goal.memory_limit = UNLIMITED,
-                                    .device_memory = UNLIMITED,
-                                    .host_memory = UNLIMITED,
+                                    .limits = {UNLIMITED, UNLIMITED},
                                     .alignment = 256,
-                                    .effort = DEFAULT_EFFORT};
+                                    .effort = DEFAULT_EFFORT,
+                                    .verify_each = getenv("GKC_VERIFY_EACH") != NULL};
 }
 
+/* The goal, with what the options leave open filled in for this machine. */
 struct goal goal_on(const struct compile_options *options, const struct machine *machine);
 /* The options that tuning's choices depend on. */
 const char *goal_text(struct pool *pool, struct goal goal);

@@ -1,4 +1,4 @@
-#include "compiler/schedule/options.h"
+#include "compiler/driver/options.h"
 
 struct goal goal_on(const struct compile_options *options, const struct machine *machine)
 {

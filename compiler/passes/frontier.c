@@ -1,10 +1,9 @@
 /* The trade-offs between time and memory for one entry. */
-#include "compiler/driver/compile.h"
 #include "compiler/passes/memory_limit.h"
 
 enum { FRONTIER_LIMITS = 6 };
 
-static uint64_t add_arranged(struct scheduler *r, size_t entry, struct goal goal,
+static uint64_t add_schedule(struct scheduler *r, size_t entry, struct goal goal,
                              struct frontier *frontier)
 {
     const struct schedule *s = &r->blocks[entry].schedule;
@@ -16,19 +15,19 @@ static uint64_t add_arranged(struct scheduler *r, size_t entry, struct goal goal
     return s->arena;
 }
 
-/* Bodies and places change with the goal, so each point is a whole arrangement. */
+/* Bodies and places change with the goal, so the problem is built anew for each point. */
 static void find_nested_frontier(struct scheduler *r, size_t entry, uint32_t streams,
                                  struct frontier *frontier)
 {
     struct goal goal = {OBJECTIVE_LATENCY, streams, .memory_limit = UNLIMITED};
     uint64_t arenas[OBJECTIVE_BALANCED + 1];
     for (; goal.objective <= OBJECTIVE_BALANCED; goal.objective++)
-        arenas[goal.objective] = add_arranged(r, entry, goal, frontier);
+        arenas[goal.objective] = add_schedule(r, entry, goal, frontier);
     uint64_t least = arenas[OBJECTIVE_MEMORY], most = MAX(arenas[OBJECTIVE_LATENCY], least);
     goal.objective = OBJECTIVE_LATENCY;
     for (int i = 1; least < most && i <= FRONTIER_LIMITS; i++) {
         goal.memory_limit = least + (most - least) * i / (FRONTIER_LIMITS + 1);
-        add_arranged(r, entry, goal, frontier);
+        add_schedule(r, entry, goal, frontier);
     }
 }
 
@@ -43,53 +42,53 @@ static void count_additions(const struct module *module, uint32_t entry, struct 
         }
 }
 
-/* Limits below the least arena, at falling shares of it until one cannot be met. */
-static void add_squeezed(const struct arrangement *a, const struct machine *machine, uint32_t entry,
-                         struct frontier *frontier)
+/* Tries limits below the least arena, at falling shares of it, until one cannot be met. */
+static void add_rematerialised(const struct limiter *given, const struct module *original,
+                               uint32_t entry, struct frontier *frontier)
 {
     static const double shares[] = {0.85, 0.7, 0.5, 1.0 / 3, 0.2, 0.1};
     uint64_t least = frontier->points.items[frontier->points.count - 1].arena;
-    struct goal goal = goal_on(a->options, machine);
+    struct limiter l = *given;
+    l.entries = (struct span){entry, 1};
+    l.seeks_least = false;
     bool fits = least > 0;
     for (size_t i = 0; fits && i < COUNT_OF(shares); i++) {
-        struct fitting f;
-        struct scheduler r;
-        goal.memory_limit = (uint64_t)((double)least * shares[i]);
-        begin_fitting(&f, a, machine, goal);
-        f.seeks_least = false;
-        if ((fits = fit_target(&f, entry, true, &r))) {
-            const struct scheduled_block *made = &r.blocks[entry];
-            struct trade_off point = {goal, made->schedule.length, .arena = made->schedule.arena};
-            count_additions(a->module, entry, &point);
+        l.request.goal.memory_limit = (uint64_t)((double)least * shares[i]);
+        struct module module = clone_module(original);
+        struct scheduler s = schedule_entries(&l, &module);
+        fits = fit_memory(&l, &module, &s) == NONE;
+        if (fits) {
+            const struct schedule *made = &s.blocks[entry].schedule;
+            struct trade_off point = {l.request.goal, made->length, .arena = made->arena};
+            count_additions(&module, entry, &point);
             add_trade_off(frontier, point);
-            frontier->memory_bound = MIN(frontier->memory_bound, made->schedule.memory_bound);
-            scheduler_free(&r);
+            frontier->memory_bound = MIN(frontier->memory_bound, made->memory_bound);
         }
-        end_fitting(&f);
+        scheduler_free(&s);
+        module_free(&module);
     }
 }
 
-bool arrange_frontier(const struct arrangement *a, const struct machine *machine, const char *entry,
-                      struct frontier *frontier)
+bool find_entry_frontier(const struct limiter *l, const struct module *module, uint32_t entry,
+                         struct frontier *frontier)
 {
-    size_t i = 0;
-    if (entry && !find_entry(a->module, entry, a->diagnostics, &i))
-        return false;
-    struct scheduler r = new_scheduler(a, machine);
-    uint32_t streams = goal_on(a->options, machine).streams;
-    bool is_nested = r.has_places;
-    EACH(op, a->module->blocks.items[i].ops)
+    struct scheduler s = new_scheduler(module, &l->request);
+    const struct block *block = &module->blocks.items[entry];
+    uint32_t streams = l->request.goal.streams;
+    bool is_nested = is_placed(module);
+    EACH(op, block->ops)
         is_nested |= has_bodies(op);
     if (is_nested)
-        find_nested_frontier(&r, i, streams, frontier);
-    else if (pose_plainly(&r, i))
-        find_frontier_for_device(&r.posed[i].problem, streams, &r.search, frontier);
-    scheduler_free(&r);
-    if (!r.is_refused)
-        add_squeezed(a, machine, (uint32_t)i, frontier);
-    uint64_t lead = a->module->blocks.items[i].ops.count ? machine->run : 0;
+        find_nested_frontier(&s, entry, streams, frontier);
+    else if (build_block_problem(&s, entry))
+        find_frontier_for_device(&s.blocks[entry].input.problem, streams, &s.search, frontier);
+    bool ok = !s.has_failed;
+    scheduler_free(&s);
+    if (ok)
+        add_rematerialised(l, module, entry, frontier);
+    uint64_t lead = block->ops.count ? l->request.machine->run : 0;
     frontier->cost_bound += lead;
     EACH(point, frontier->points)
         point->length += lead;
-    return !r.is_refused;
+    return ok;
 }

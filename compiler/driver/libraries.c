@@ -1,0 +1,60 @@
+/* The two passes that run other compilers, on the graph's libraries and the generated ones. */
+#include "compiler/base/memory_file.h"
+#include "compiler/driver/compilation.h"
+#include "compiler/toolchain/workspace.h"
+
+static bool protect_inputs(struct compilation *c)
+{
+    EACH(output, c->options->outputs)
+        EACH(input, c->context.files_read)
+            if (is_same_file(*output, *input))
+                return FAIL(c->diagnostics, NULL, "%s is an input, so it is not overwritten",
+                            *output);
+    return true;
+}
+
+static bool read_with_generated(struct compilation *c, struct diagnostics *d)
+{
+    struct workspace sources = {&c->context.pool, d, .folder = NULL};
+    bool ok = (c->generated.kernels.count == 0 ||
+               (open_workspace(&sources) &&
+                write_generated(&c->targets.items->module, &c->generated, sources.folder, d))) &&
+              read_kernels(&c->context, &c->code_options, d, &c->code);
+    close_workspace(&sources);
+    return ok;
+}
+
+/* A report must agree with the plan that would be compiled, so it reads CUDA kernels too. Where
+ * they cannot be read there is no such plan, and the report goes by their declarations. */
+static void read_if_possible(struct compilation *c)
+{
+    const struct target *t = c->targets.items;
+    if (t->machine.backend != GKP_CUDA || !has_code_for(&t->module, CUDA_CODE))
+        return;
+    struct memory_file messages;
+    if (!read_with_generated(c, &(struct diagnostics){.stream = open_memory_file(&messages)})) {
+        bool prepares = c->code.prepares;
+        code_free(&c->code);
+        c->code = (struct code){.prepares = prepares};
+    }
+    free(close_memory_file(&messages));
+}
+
+bool read_libraries(struct compilation *c)
+{
+    const char *keep = c->options->keep;
+    if (!protect_inputs(c) ||
+        (keep && !keep_generated(&c->targets.items->module, &c->generated, keep, c->diagnostics)))
+        return false;
+    if (c->options->purpose == FOR_REPORT)
+        read_if_possible(c);
+    else if (!read_with_generated(c, c->diagnostics))
+        return false;
+    return protect_inputs(c);
+}
+
+bool build_libraries(struct compilation *c)
+{
+    return c->options->purpose == FOR_REPORT ||
+           (build_images(&c->context, c->diagnostics, &c->code) && protect_inputs(c));
+}

@@ -1,0 +1,341 @@
+/* The pipeline. The table at the end is the order of the passes, and each function before it hands
+ * one pass the parts of the compilation that it works on. */
+#include "compiler/driver/passes.h"
+#include "compiler/emit/plan_writer.h"
+#include "compiler/ir/dataflow.h"
+#include "compiler/loop/fuse.h"
+#include "compiler/passes/checks.h"
+#include "compiler/passes/dead_code.h"
+#include "compiler/passes/launches.h"
+#include "compiler/passes/placement.h"
+#include "compiler/passes/priorities.h"
+
+static bool parse(struct compilation *c)
+{
+    return parse_root(&c->syntax, c->path);
+}
+
+static bool elaborate_source(struct compilation *c)
+{
+    struct elaborate_options options = c->options->source;
+    options.skips_values = c->options->purpose == FOR_REPORT;
+    if (!options.weights)
+        options.weights = path_beside(&c->context.pool, c->path, "");
+    c->source.context = &c->context;
+    bool ok = elaborate(&c->syntax, &options, &c->source);
+    const string_list *shards = &c->context.tensor_files.shards;
+    APPEND(c->context.files_read, shards->items, shards->count);
+    return ok;
+}
+
+static bool drop_checks(struct compilation *c)
+{
+    drop_needless_preconditions(&c->source);
+    return true;
+}
+
+static bool hoist_checks(struct compilation *c)
+{
+    hoist_preconditions(&c->source);
+    return true;
+}
+
+static bool sink_checks(struct compilation *c)
+{
+    sink_last_checks(&c->source);
+    return true;
+}
+
+static bool dataflow(struct compilation *c)
+{
+    analyse_dataflow(&c->source);
+    return true;
+}
+
+static bool check_source_reads(struct compilation *c)
+{
+    return check_reads(&c->source, c->diagnostics);
+}
+
+static bool dead_code(struct compilation *c)
+{
+    drop_dead_ops(&c->source, c->diagnostics);
+    /* Only now is it known which statuses the graph really reads. */
+    if (drop_checks_of_read_statuses(&c->source))
+        drop_dead_ops(&c->source, c->diagnostics);
+    number_kernels(&c->source);
+    return true;
+}
+
+static bool dependencies(struct compilation *c)
+{
+    find_dependencies(&c->source);
+    return true;
+}
+
+static bool wants_placing(const struct target *t)
+{
+    return t->machine.backend == GKP_CUDA && needs_placing(&t->module);
+}
+
+static bool fuse(struct target *t)
+{
+    struct compilation *c = t->compilation;
+    /* Within one GPU, a kernel moves data faster than a graph's copy, and can be launched early. */
+    bool fuses = !c->options->no_fuse,
+         has_one_gpu = t->machine.backend == GKP_CUDA && !wants_placing(t);
+    if (has_expressions(&t->module)) {
+        fuse_module(&t->module, &t->machine, fuses, fuses && has_one_gpu);
+        invalidate_analyses(&t->module);
+    }
+    t->module.level = FUSED_LEVEL;
+    return true;
+}
+
+static bool lower(struct target *t)
+{
+    struct compilation *c = t->compilation;
+    if (has_expressions(&t->module)) {
+        invalidate_analyses(&t->module);
+        generate_kernels(&t->module, &t->machine, goal_on(c->options, &t->machine).streams,
+                         &c->generated);
+        number_kernels(&t->module);
+    }
+    t->module.level = LOWERED_LEVEL;
+    return true;
+}
+
+static bool place(struct target *t)
+{
+    if (wants_placing(t))
+        place_module(&t->module);
+    return true;
+}
+
+static bool dead_copies(struct target *t)
+{
+    if (is_placed(&t->module))
+        drop_dead_copies(&t->module);
+    return true;
+}
+
+static bool update_dependencies(struct target *t)
+{
+    if (!t->module.dependencies)
+        find_dependencies(&t->module);
+    return true;
+}
+
+static bool read_profile(struct compilation *c)
+{
+    if (!c->options->costs)
+        return true;
+    PUSH(c->context.files_read, c->options->costs);
+    struct profile_file file;
+    bool ok = read_profile_file(&c->context.pool, c->diagnostics, c->options->costs, &file);
+    struct target *t = NULL;
+    EACH(other, c->targets)
+        t = other->machine.backend == file.backend ? other : t;
+    if (ok && t) {
+        t->profile = NEW_ARRAY(struct cost_profile, 1);
+        ok = match_profile(&t->module, &file,
+                           goal_text(&c->context.pool, goal_on(c->options, &t->machine)),
+                           c->diagnostics, t->profile);
+        set_profile_rows(&t->module, t->profile);
+    } else if (ok) {
+        report_warning(c->diagnostics, file.location,
+                       "the profile is not used, since no target is %s; --target chooses one",
+                       backend_names[file.backend]);
+    }
+    profile_file_free(&file);
+    return ok;
+}
+
+static bool settle(struct target *t)
+{
+    struct compilation *c = t->compilation;
+    if (t->machine.backend != GKP_CUDA)
+        return true;
+    mark_host_driven(&t->module);
+    if (t->profile)
+        apply_tuned_blocks(&t->module, t->profile);
+    return c->code.kernels.count == 0 || settle_launches(&t->module, &c->code, c->diagnostics);
+}
+
+static bool check_launches(struct target *t)
+{
+    struct compilation *c = t->compilation;
+    if (!t->checks_launches)
+        return true;
+    bool ok = check_cache_settings(&t->module, &c->code, c->diagnostics);
+    return check_launch_limits(&t->module, &c->code, &c->code_options.architectures,
+                               c->diagnostics) &&
+           ok;
+}
+
+static bool offload_tensors(struct target *t)
+{
+    struct compilation *c = t->compilation;
+    const struct compile_options *o = c->options;
+    free(t->defaults);
+    t->defaults = evaluate_defaults(&t->module);
+    struct schedule_request request = {&t->machine,
+                                       goal_on(o, &t->machine),
+                                       o->alignment,
+                                       o->effort,
+                                       o->dependent,
+                                       &c->code,
+                                       t->profile,
+                                       t->defaults,
+                                       .diagnostics = c->diagnostics};
+    t->limiter = new_limiter(&t->module, &request, o->limits);
+    offload(&t->limiter, &t->module);
+    return true;
+}
+
+static bool schedule(struct target *t)
+{
+    t->scheduler = schedule_entries(&t->limiter, &t->module);
+    return !t->scheduler.has_failed;
+}
+
+static bool rematerialise(struct target *t)
+{
+    uint32_t too_large = fit_memory(&t->limiter, &t->module, &t->scheduler);
+    if (too_large != NONE && !t->scheduler.has_failed)
+        report_shortfall(&t->limiter, &t->scheduler, too_large);
+    return too_large == NONE;
+}
+
+static bool spare_memory(struct target *t)
+{
+    use_spare_memory(&t->scheduler);
+    return true;
+}
+
+static bool dependent_launch(struct target *t)
+{
+    struct compilation *c = t->compilation;
+    for (size_t i = 0; i < t->module.blocks.count; i++) {
+        const struct block *block = &t->module.blocks.items[i];
+        struct scheduled_block *made = &t->scheduler.blocks[i];
+        made->priorities = choose_priorities(block, &made->input.problem);
+        made->releases = choose_releases(&t->module, block, &made->schedule, made->cost,
+                                         made->input.problem.cost, &c->code, &t->machine,
+                                         tuning_of(&t->scheduler, i).dependent);
+    }
+    return true;
+}
+
+/* It also frees what only the search needed, before the next target takes as much again. */
+static bool size_frames(struct target *t)
+{
+    drop_search_data(&t->scheduler);
+    invalidate_analyses(&t->module);
+    apply_frame_sizes(&t->module, t->scheduler.frames);
+    return true;
+}
+
+static void list_profile_rows(const struct target *t, index_list *rows)
+{
+    rows->count = 0;
+    for (size_t i = 0; i < t->module.blocks.count; i++) {
+        const struct block *block = &t->module.blocks.items[i];
+        for (size_t position = 0; position < block->ops.count; position++)
+            PUSH(*rows,
+                 block->ops.items[t->scheduler.blocks[i].schedule.order[position]].profile_row);
+    }
+}
+
+/* A plan that gkc has just made fails only for want of memory, or by a fault in gkc. */
+static bool is_accepted(gkrt_status status, struct diagnostics *d)
+{
+    return status == GKRT_OK ||
+           FAIL(d, NULL, "%s%s",
+                status == GKRT_NO_MEMORY
+                    ? ""
+                    : "the plan fails its own verification, which is a fault in gkc: ",
+                gkrt_last_error());
+}
+
+/* Each target is freed as soon as it is written, since the plan takes about as much memory. */
+static bool emit(struct compilation *c)
+{
+    struct writer writer;
+    bool has_code = c->options->purpose != FOR_REPORT;
+    begin_plan(&writer, &c->targets.items->module, has_code ? &c->code : &(struct code){0});
+    EACH(t, c->targets) {
+        add_target(&writer, &t->scheduler, has_code ? t->machine.backend : GKP_ABSTRACT);
+        if (c->options->purpose == FOR_TUNING)
+            list_profile_rows(t, &c->profile_rows);
+        scheduler_free(&t->scheduler);
+        module_free(&t->module);
+    }
+    size_t size;
+    void *bytes = finish_plan(&writer, &size);
+    return is_accepted(gk_plan_adopt(bytes, size, &c->plan), c->diagnostics);
+}
+
+static bool verify(struct compilation *c)
+{
+    return is_accepted(gkrt_plan_verify(c->plan), c->diagnostics);
+}
+
+const struct pass passes[] = {
+    {"parse", ON_SYNTAX, .run = parse, .gives = HAS_SYNTAX},
+    {"elaborate", ON_MODULE, .run = elaborate_source, .needs = HAS_SYNTAX, .gives = HAS_MODULE},
+
+    /* The checks that gkc adds are tidied first, so that what only they needed is then dead. */
+    {"drop-checks", ON_MODULE, .run = drop_checks, .needs = HAS_MODULE},
+    {"hoist-checks", ON_MODULE, .run = hoist_checks, .needs = HAS_MODULE},
+    {"sink-checks", ON_MODULE, .run = sink_checks, .needs = HAS_MODULE},
+
+    /* These come before fusion, so that errors and warnings speak of the ops as they were written.
+     */
+    {"dataflow", ON_MODULE, .run = dataflow, .needs = HAS_MODULE, .gives = HAS_DATAFLOW},
+    {"check-reads", ON_MODULE, .run = check_source_reads, .needs = HAS_DATAFLOW},
+    {"dead-code", ON_MODULE, .run = dead_code, .needs = HAS_DATAFLOW, .gives = HAS_LIVE_OPS},
+    {"dependencies", ON_MODULE, .run = dependencies, .needs = HAS_DATAFLOW,
+     .gives = HAS_DEPENDENCIES, .breaks = HAS_DATAFLOW},
+
+    /* Dead ops need no code, so they have no say in the choice of targets. */
+    {"targets", ON_MODULE, .run = choose_targets, .needs = HAS_LIVE_OPS, .gives = HAS_TARGETS},
+    {"fuse", ON_MODULE, .each_target = fuse, .needs = HAS_TARGETS | HAS_DEPENDENCIES,
+     .breaks = HAS_DEPENDENCIES},
+    {"lower", ON_MODULE, .each_target = lower, .needs = HAS_TARGETS, .gives = HAS_KERNEL_CALLS,
+     .breaks = HAS_DEPENDENCIES},
+    {"place", ON_MODULE, .each_target = place, .needs = HAS_KERNEL_CALLS, .gives = HAS_PLACES,
+     .breaks = HAS_DEPENDENCIES},
+    {"dead-copies", ON_MODULE, .each_target = dead_copies, .needs = HAS_PLACES,
+     .breaks = HAS_DEPENDENCIES},
+    {"update-dependencies", ON_MODULE, .each_target = update_dependencies, .needs = HAS_TARGETS,
+     .gives = HAS_DEPENDENCIES},
+
+    /* A profile knows calls by their launches as written, so it is matched before those change. */
+    {"read-profile", ON_MODULE, .run = read_profile, .needs = HAS_PLACES},
+
+    /* It reads generated kernels too. Launch bounds and loads in the real code shape the schedule.
+     */
+    {"read-kernels", ON_CODE, .run = read_libraries, .needs = HAS_KERNEL_CALLS,
+     .gives = HAS_KERNEL_FACTS},
+    {"launches", ON_MODULE, .each_target = settle, .needs = HAS_KERNEL_FACTS | HAS_PLACES,
+     .gives = HAS_LAUNCHES},
+    {"check-launches", ON_MODULE, .each_target = check_launches, .needs = HAS_LAUNCHES},
+
+    /* A memory limit is met by a loop around the scheduler: see passes/memory_limit.h. */
+    {"offload", ON_MODULE, .each_target = offload_tensors, .needs = HAS_LAUNCHES | HAS_DEPENDENCIES,
+     .gives = HAS_LIMITER},
+    {"schedule", ON_SCHEDULE, .each_target = schedule, .needs = HAS_LIMITER | HAS_DEPENDENCIES,
+     .gives = HAS_SCHEDULE},
+    {"rematerialise", ON_SCHEDULE, .each_target = rematerialise, .needs = HAS_SCHEDULE},
+    {"spare-memory", ON_SCHEDULE, .each_target = spare_memory, .needs = HAS_SCHEDULE},
+    {"dependent-launch", ON_SCHEDULE, .each_target = dependent_launch, .needs = HAS_SCHEDULE,
+     .gives = HAS_FINAL_SCHEDULE},
+    {"size-frames", ON_MODULE, .each_target = size_frames, .needs = HAS_FINAL_SCHEDULE,
+     .breaks = HAS_DEPENDENCIES},
+
+    /* Code is built last, so that a pass may still add or rewrite a kernel after scheduling. */
+    {"build-code", ON_CODE, .run = build_libraries, .needs = HAS_KERNEL_FACTS, .gives = HAS_IMAGES},
+    {"emit", ON_PLAN, .run = emit, .needs = HAS_FINAL_SCHEDULE | HAS_IMAGES, .gives = HAS_PLAN},
+    {"verify", ON_PLAN, .run = verify, .needs = HAS_PLAN},
+    {0}};

@@ -1,0 +1,160 @@
+/* An offloaded tensor lives in pinned memory. An op gets the rows that it uses in a temporary,
+ * which later ops of its block share until those rows are written. What it writes goes back at
+ * once. */
+#include "compiler/ir/regions.h"
+#include "compiler/passes/offload.h"
+#include "compiler/passes/placement.h"
+
+struct staged {
+    struct stretch rows;
+    uint32_t temp;
+};
+
+struct stager {
+    struct module *module;
+    const bool *offloaded;
+    size_t buffer_count;
+    uint8_t *places;           /* by buffer: where it was */
+    struct region_set *staged; /* by buffer: stretches of rows, owned by their temporaries */
+    index_list staged_state, staged_constants; /* the buffers that have any */
+    uint32_t block;
+    struct block made;
+};
+
+static bool is_offloaded(const struct stager *s, const struct access *access)
+{
+    return access->buffer < s->buffer_count && s->offloaded[access->buffer];
+}
+
+static struct op move_rows(struct stager *s, const struct op *op, uint32_t buffer,
+                           struct staged staged, bool is_back)
+{
+    struct module *module = s->module;
+    struct access near = whole_access(module, staged.temp, op->location), far = near;
+    int64_t box[2 * GKRT_MAX_RANK];
+    size_t rank = whole_box(module, far.buffer = buffer, box), axis = staged.rows.axis;
+    if (rank > 0) {
+        box[2 * axis] = staged.rows.first;
+        box[2 * axis + 1] = staged.rows.end;
+        far.offset =
+            (uint64_t)staged.rows.first * module->context->axes.items[near.layout + axis].stride;
+        far.box = (uint32_t)module->edges.count;
+        APPEND(module->edges, box, 2 * rank);
+    }
+    struct op move = new_transfer(module, op->location, is_back ? far : near, is_back ? near : far);
+    move.name = is_back ? "spill" : "fetch";
+    return move;
+}
+
+static struct staged stage(struct stager *s, const struct op *op, uint32_t buffer,
+                           struct stretch rows, bool is_read)
+{
+    struct region_set *all = &s->staged[buffer];
+    const int64_t box[] = {rows.first, rows.end};
+    uint32_t same = regions_find(all, box);
+    if (same != NONE)
+        return (struct staged){rows, all->regions.items[same].owner};
+    if (all->regions.count == 0)
+        PUSH(*(s->module->buffers.items[buffer].kind == GKRT_KIND_STATE ? &s->staged_state
+                                                                        : &s->staged_constants),
+             buffer);
+    struct staged staged = {rows,
+                            add_stretch(s->module, buffer, rows, s->places[buffer], s->block)};
+    regions_insert(all, box, staged.temp);
+    if (is_read) {
+        struct op fetch = move_rows(s, op, buffer, staged, false);
+        PUSH(s->made.ops, fetch);
+    }
+    return staged;
+}
+
+static void forget_others(struct region_set *all, struct staged written)
+{
+    const int64_t box[] = {written.rows.first, written.rows.end};
+    regions_overlapping(all, box);
+    regions_cut(all, (const int64_t[]){0, INT64_MAX});
+    regions_insert(all, box, written.temp);
+}
+
+/* All of an op's uses of one tensor share a temporary, since they may overlap. */
+static void stage_argument(struct stager *s, const struct op *op, uint32_t first,
+                           struct block *after)
+{
+    struct module *module = s->module;
+    uint32_t buffer = op_access(module, op, first)->buffer;
+    struct stretch rows = stretch_of_uses(module, op, buffer);
+    bool is_written = false, is_read = false;
+    for (uint32_t i = first; i < op->accesses.count; i++)
+        is_written |=
+            op_access(module, op, i)->buffer == buffer && (op_access(module, op, i)->mode & WRITES);
+    uint64_t row =
+        module->buffers.items[buffer].rank
+            ? module->context->axes.items[module->buffers.items[buffer].layout + rows.axis].stride
+            : 1;
+    for (uint32_t i = first; i < op->accesses.count; i++) {
+        const struct access *access = op_access(module, op, i);
+        is_read |= access->buffer == buffer && (access->mode != WRITES || access->uncertain ||
+                                                (uint64_t)count_elements(module, access) !=
+                                                    row * (uint64_t)(rows.end - rows.first));
+    }
+    struct staged staged = stage(s, op, buffer, rows, is_read);
+    for (uint32_t i = first; i < op->accesses.count; i++)
+        if (op_access(module, op, i)->buffer == buffer)
+            redirect_access(module, edit_access(module, op, i), staged.temp, rows);
+    if (!is_written)
+        return;
+    forget_others(&s->staged[buffer], staged);
+    struct op spill = move_rows(s, op, buffer, staged, true);
+    PUSH(after->ops, spill);
+}
+
+static void forget_staged(struct stager *s, index_list *buffers)
+{
+    EACH(buffer, *buffers)
+        regions_clear(&s->staged[*buffer], 1);
+    buffers->count = 0;
+}
+
+static void stage_block(struct stager *s)
+{
+    struct block *block = &s->module->blocks.items[s->block], after = {0};
+    s->made = (struct block){0};
+    EACH(op, block->ops) {
+        for (uint32_t i = 0; i < op->accesses.count; i++)
+            if (is_offloaded(s, op_access(s->module, op, i)))
+                stage_argument(s, op, i, &after);
+        PUSH(s->made.ops, *op);
+        APPEND(s->made.ops, after.ops.items, after.ops.count);
+        after.ops.count = 0;
+        if (has_bodies(op))
+            forget_staged(s, &s->staged_state);
+    }
+    forget_staged(s, &s->staged_state);
+    forget_staged(s, &s->staged_constants);
+    free(after.ops.items);
+    free(block->ops.items);
+    block->ops = s->made.ops;
+}
+
+void offload_tensors(struct module *module, const bool *offloaded)
+{
+    invalidate_analyses(module);
+    size_t count = module->buffers.count;
+    struct stager s = {module, offloaded, count, allocate(count, 1),
+                       .staged = NEW_ARRAY(struct region_set, count)};
+    for (uint32_t i = 0; i < count; i++)
+        if (offloaded[i]) {
+            s.places[i] = module->buffers.items[i].place;
+            module->buffers.items[i].place = GKP_PINNED;
+            regions_clear(&s.staged[i], 1);
+        }
+    for (; s.block < module->blocks.count; s.block++)
+        stage_block(&s);
+    for (size_t i = 0; i < count; i++)
+        regions_free(&s.staged[i]);
+    free(s.staged_state.items);
+    free(s.staged_constants.items);
+    free(s.staged);
+    free(s.places);
+    module->level = PLACED_LEVEL;
+}
