@@ -4,7 +4,7 @@
 
 enum { LARGEST_STRUCT = 4096 };
 
-/* No struct has grown yet. One that does must still be taken at each size that was released. */
+/* No public struct has grown yet. Once one does, each released size must still be accepted. */
 gkrt_status gk_check_room(size_t size, size_t known)
 {
     if (size < known || size > LARGEST_STRUCT)

@@ -17,7 +17,7 @@
         GK_TRY(gk_check_generation((object)->generation, what)); \
     } while (0)
 
-/* For a struct to be filled. Its `size` then tells a later caller how much of it was. */
+/* Checks a struct that the runtime fills. Its `size` then tells a newer caller how much was set. */
 gkrt_status gk_check_room(size_t size, size_t known);
 #define GK_NEED_ROOM(info)                                   \
     do {                                                     \
@@ -25,7 +25,7 @@ gkrt_status gk_check_room(size_t size, size_t known);
         GK_TRY(gk_check_room((info)->size, sizeof *(info))); \
     } while (0)
 
-/* Copies a caller's struct, or zeros for NULL. A longer one will do if it sets nothing new. */
+/* Copies a caller's struct, or zeros for NULL. A newer, longer one must be zero past our end. */
 gkrt_status gk_take_struct(const void *given, void *taken, size_t known);
 #define GK_TAKE(given, taken) GK_TRY(gk_take_struct(given, &(taken), sizeof(taken)))
 

@@ -10,7 +10,7 @@ void gk_set_error(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* Puts "CONTEXT: " before this thread's last message. */
 void gk_add_context(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* For a failure that is overcome, and so is not the caller's to hear of. */
+/* A saved last error. Restoring it hides a failure that the runtime has recovered from. */
 struct gk_message {
     char text[GK_MESSAGE_SIZE];
 };

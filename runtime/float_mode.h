@@ -14,7 +14,7 @@ struct gk_float_mode {
 struct gk_float_mode gk_enter_default_float_mode(void);
 void gk_restore_float_mode(const struct gk_float_mode *mode);
 
-/* From here to the end of the enclosing block, however that is left. */
+/* Sets the default mode until the enclosing block is left, by whatever path. */
 #define GK_USE_DEFAULT_FLOAT_MODE()                                                            \
     __attribute__((cleanup(gk_restore_float_mode), unused)) const struct gk_float_mode mode_ = \
         gk_enter_default_float_mode()

@@ -25,7 +25,7 @@ double gk_now(void)
     return 1e6 * (double)now.tv_sec + 1e-3 * (double)now.tv_nsec;
 }
 
-/* A stack takes memory only as it is used, but it takes all its addresses at once. */
+/* The main thread's limit. A stack reserves all its addresses at once, so "unlimited" is capped. */
 static size_t stack_bytes(void)
 {
     static const rlim_t usual = 8 << 20, most = (rlim_t)4 << 30;
@@ -38,7 +38,7 @@ static size_t stack_bytes(void)
     return share < usual ? usual : share < most ? share : most;
 }
 
-/* The system may refuse a stack that the main thread could never have filled either. */
+/* Halves the stack for as long as the system refuses a very large one. */
 static int create_thread(pthread_t *thread, void *(*function)(void *), void *argument)
 {
     enum { SURELY_POSSIBLE = 64 << 20 };
@@ -133,7 +133,7 @@ static gkrt_status read_all(int file, bool (*is_wanted)(const unsigned char *, s
         return fail_to_read();
     for (size_t capacity = 0;;) {
         if (*size == capacity) {
-            /* The first piece is small, so that a huge file of another kind is refused early. */
+            /* The first read is small, so that a huge file of another kind is refused early. */
             capacity = capacity && (size_t)facts.st_size >= capacity ? (size_t)facts.st_size + 1
                                                                      : 2 * capacity + 4096;
             unsigned char *grown = realloc(*bytes, capacity + 1);

@@ -99,7 +99,7 @@ static gkrt_memory_kind kind_of(const void *memory)
     CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                        CU_POINTER_ATTRIBUTE_IS_MANAGED};
     unsigned type = CU_MEMORYTYPE_DEVICE,
-             is_managed = 0; /* after a failure, `reach` then has its say */
+             is_managed = 0; /* if the query fails, `reach` reports it */
     gk_cu.cuPointerGetAttributes(2, questions, (void *[]){&type, &is_managed},
                                  gk_device_address(memory));
     return is_managed                   ? GKRT_MEMORY_MANAGED

@@ -36,27 +36,27 @@ struct gk_cuda_graph {
     CUgraph graph; /* patching the executable graph needs its nodes */
     CUgraphExec executable;
     size_t programmatic_edges;
-    bool is_conservative; /* as its draft was; a change in a body then builds it again */
+    bool is_conservative; /* as in its gk_cuda_build; a change in a body then rebuilds it */
     size_t op_count;
 };
 
 struct gk_cuda_node {
     CUgraphNode node;
     bool is_disabled, is_in_body;
-    bool opens_guard; /* it is a check that does */
+    bool opens_guard; /* it is a check that sets the next guard's condition */
 };
 
 struct gk_cuda_capture_stream {
     CUstream stream;
-    bool is_private; /* other threads' calls cannot meet a capture on it */
+    bool is_private; /* it is in a green context; see capture_streams.c */
 };
 
 struct gk_cuda_executor {
-    struct gk_cuda_graph *graphs; /* by piece; each is built when it can first run */
+    struct gk_cuda_graph *graphs; /* by partition; each is built when it can first run */
     struct gk_cuda_node *nodes;   /* by op */
     struct gk_cuda_retired *retired;
 
-    struct gk_memory cells;                 /* the failure flag's, and then one for each control */
+    struct gk_memory cells; /* the failure flag, then the state of each control op */
     CUgraphConditionalHandle (*handles)[2]; /* by control: those in the instance's own graphs */
     CUdeviceptr mailbox;
 
@@ -64,7 +64,7 @@ struct gk_cuda_executor {
     CUevent *tails;    /* by stream: for forking it from the first, and joining it again */
     uint32_t stream_count;
     CUevent *events;    /* by op, where another waits for it */
-    uint32_t *by_stage; /* each piece's ops, sorted by stage */
+    uint32_t *by_stage; /* each partition's ops, sorted by stage */
     bool *overlaps;     /* by op: whether it may be launched before its stream's last has ended */
 
     struct gk_cuda_capture_stream capture_streams[GKP_MAX_DEVICES]; /* by place */
@@ -74,7 +74,7 @@ struct gk_cuda_executor {
     CUevent *host_events; /* by op: when the thread that issues the run may call it */
     struct gk_host_relay *relay;
 
-    char *staging; /* pinned: two pieces, so that one fills while the other travels */
+    char *staging; /* pinned: two chunks, so that one fills while the other is copied */
     size_t chunk_size;
     CUevent chunk_done[2];
 };
@@ -91,7 +91,7 @@ struct gk_cuda_work {
         GK_CALL,
         GK_HOST
     } kind;
-    bool empty; /* a launch with no blocks at present; `launch` then has some, and is not run */
+    bool empty; /* a launch with no blocks at present; `launch` is then a placeholder */
     CUfunction function;
     gkrt_launch launch;
     void **arguments;
@@ -103,13 +103,12 @@ struct gk_cuda_work {
     union gk_slot value;
     struct gk_cuda_test test;
     CUevent event; /* of GK_RECORD */
-    const struct gkp_op
-        *op; /* these two are for the last three kinds. GK_CONDITIONAL is only timed */
+    const struct gkp_op *op;
     gkrt_instance *instance;
-    uint32_t release; /* an enum gkp_release; a prepared copy's last argument */
+    uint32_t release; /* an enum gkp_release, passed as a prepared kernel's last argument */
     bool is_captured, is_guarded;
     bool overlaps;           /* on a stream, it is a dependent launch */
-    uint32_t argument_count; /* of an op's kernel, where a struct is one */
+    uint32_t argument_count; /* of an op's kernel, counting a struct as one */
     void *own_arguments[GKP_MAX_PREPARED_PARAMETERS + 1];
     unsigned char structs[GKP_MAX_STRUCT_BYTES];
 };
@@ -119,7 +118,7 @@ static inline CUdeviceptr gk_device_address(const void *pointer)
     return (CUdeviceptr)(uintptr_t)pointer;
 }
 
-/* Host ops are issued in the first device's. */
+/* The device context of a place. Host ops are issued in that of the first device. */
 static inline const struct gk_device_context *gk_cuda_context(const gkrt_instance *instance,
                                                               uint32_t place)
 {
@@ -197,29 +196,29 @@ CUresult gk_cuda_update_call(const struct gk_cuda_work *work, CUgraphExec execut
 /* Waits for all work in the current context. */
 gkrt_status gk_cuda_finish_context(void);
 
-/* capture_streams.c. Closing also undoes a failure. */
+/* capture_streams.c. Closing is safe after a failed open. */
 gkrt_status gk_cuda_open_capture_stream(const struct gk_device_context *context,
                                         struct gk_cuda_capture_stream *made);
 void gk_cuda_close_capture_stream(const struct gk_device_context *context,
                                   const struct gk_cuda_capture_stream *made);
 
-/* host_ops.c. Stopping also undoes a failure. */
+/* host_ops.c. Stopping is safe after a failed start. */
 gkrt_status gk_cuda_start_host_ops(gkrt_instance *instance);
 void gk_cuda_stop_host_ops(gkrt_instance *instance);
-/* Calls the host ops of a piece that has been issued, each once the device is ready for it. */
+/* Calls the host ops of a partition that has been issued, each once the device has reached it. */
 gkrt_status gk_cuda_drive_host_ops(gkrt_instance *instance, struct gkp_range ops);
 
-/* relay.c. Stopping also undoes a failure. */
+/* relay.c. Stopping is safe after a failed start. */
 gkrt_status gk_cuda_start_relay(gkrt_instance *instance);
 void gk_cuda_stop_relay(gkrt_instance *instance);
-/* What to call for the op with these arguments. It stays as it is for `launches` more calls. */
+/* Makes the callback for a host op. Its arguments stay valid until it has run `launches` times. */
 gkrt_status gk_cuda_host_call(const struct gk_cuda_work *work, unsigned launches,
                               CUDA_HOST_NODE_PARAMS *call);
-/* Counts a launch of the present calls of these ops. */
+/* Notes that these ops' present callbacks will each run once more. */
 void gk_cuda_count_host_calls(const gkrt_instance *instance, struct gkp_range ops);
 
 /* nodes.c */
-/* A graph in the making, with all its bodies. */
+/* The state of building one CUDA graph, with all its bodies. */
 struct gk_cuda_build {
     gkrt_instance *instance;
     bool may_change;      /* it is the instance's own, whose nodes will be patched */
@@ -236,7 +235,7 @@ struct gk_cuda_ends {
 };
 void gk_cuda_describe_node(const gkrt_instance *instance, const struct gkp_op *op, bool may_change,
                            struct gk_cuda_work *work);
-/* Adds ops as they are. If `guard` is not NULL, the last is a check that opens or closes it. */
+/* Adds ops without guards. If `guard` is not NULL, the last op is a check that sets that handle. */
 gkrt_status gk_cuda_add_ops(struct gk_cuda_build *build, const struct gk_partition *ops,
                             CUgraph graph, struct gk_cuda_edges roots,
                             const CUgraphConditionalHandle *guard, struct gk_cuda_ends *ends);
@@ -255,7 +254,8 @@ void gk_cuda_stop_control(gkrt_instance *instance);
 /* A check, or the kernel that decides before a loop or a branch. */
 void gk_cuda_describe_control(const gkrt_instance *instance, const struct gkp_op *op,
                               struct gk_cuda_work *work);
-/* Makes a described check, or for NULL a kernel that checks nothing, also open or close a guard. */
+/* Makes a described check also set a guard's handle. If `check` is NULL, it only sets the
+ * handle. */
 void gk_cuda_describe_guard(const gkrt_instance *instance, const struct gkp_op *check,
                             CUgraphConditionalHandle handle, struct gk_cuda_work *work);
 gkrt_status gk_cuda_add_conditional_node(bool repeats, CUgraphConditionalHandle handle,
@@ -278,10 +278,10 @@ gkrt_status gk_cuda_transfer(gkrt_instance *instance, bool upload, void *to, con
 gkrt_status gk_cuda_build_graphs(gkrt_instance *instance);
 void gk_cuda_destroy_graphs(gkrt_instance *instance);
 void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed);
-/* Its next launch builds it again. */
+/* The partition's next launch builds its graph again. */
 void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_partition *partition);
 gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_partition *partition);
-/* Through a graph that is made for this one launch. */
+/* Launches the partition through a graph that is made for this one launch. */
 gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_partition *partition);
 gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_partition *partition,
                                  CUstream stream);

@@ -80,7 +80,7 @@ static gkrt_status capture_once(const struct gk_cuda_work *work, CUgraph *child)
     return GK_FAIL(GKRT_RUN_FAILED, "it cannot be captured (%s); " ADVICE, gkrt_last_error());
 }
 
-/* An `out` that may lie over an input can be right as it is. */
+/* Whether a call must enqueue work. One whose results are all in place may have nothing to do. */
 static bool must_write(const gkrt_plan *plan, const struct gkp_op *op)
 {
     for (uint32_t i = 1; i < op->arguments.count; i++) {
@@ -94,7 +94,7 @@ static bool must_write(const gkrt_plan *plan, const struct gkp_op *op)
     return false;
 }
 
-/* A function may set itself up at its first call, so only what it does again is held against it. */
+/* A function may initialise itself at its first call, so a stray call counts only if repeated. */
 static gkrt_status capture_call(const struct gk_cuda_work *work, CUgraph *child)
 {
     GK_TRY(capture_once(work, child));
@@ -146,7 +146,7 @@ gkrt_status gk_cuda_add_call(const struct gk_cuda_work *work, CUgraph graph,
     if (status == GKRT_OK) {
         CUresult result = gk_cu.cuGraphAddChildGraphNode(node, graph, from, count, child);
         status = gk_cuda_status(result, "cuGraphAddChildGraphNode");
-        /* It may be only the guard that cannot hold it, and there is a way without that. */
+        /* Inside a guard this is left as a device error, so that the caller retries without one. */
         if (!work->is_guarded &&
             (result == CUDA_ERROR_NOT_SUPPORTED || result == CUDA_ERROR_INVALID_VALUE))
             status = GK_FAIL(GKRT_RUN_FAILED, "its work cannot be part of a graph (%s); " ADVICE,
@@ -157,7 +157,7 @@ gkrt_status gk_cuda_add_call(const struct gk_cuda_work *work, CUgraph graph,
     return status;
 }
 
-/* After a failure the graph is built again, which meets it again and reports it. */
+/* After a failure the graph is rebuilt, which meets the same failure and reports it. */
 CUresult gk_cuda_update_call(const struct gk_cuda_work *work, CUgraphExec executable,
                              CUgraphNode node)
 {

@@ -39,14 +39,14 @@ static gkrt_status make_green(CUdevice device, CUgreenCtx *context)
         result = gk_cu.cuDevResourceGenerateDesc(&description, &all, 1);
     if (result == CUDA_SUCCESS)
         result = gk_cu.cuGreenCtxCreate(context, description, device, CU_GREEN_CTX_DEFAULT_STREAM);
-    /* Which GPUs and modes of sharing allow one, and how the others say no, varies. */
+    /* Some GPUs and sharing modes have no green contexts, and they refuse with various errors. */
     return result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY ||
                    result == CUDA_ERROR_UNKNOWN
                ? gk_cuda_status(result, "cuGreenCtxCreate")
                : GKRT_UNSUPPORTED;
 }
 
-/* GKRT_UNSUPPORTED, with no message, where there can be none. */
+/* Returns GKRT_UNSUPPORTED, and sets no message, where there can be no green context. */
 static gkrt_status join_green(const struct gk_device_context *context)
 {
     if (!gk_cu.cuGreenCtxCreate || context->device >= MOST_GPUS)

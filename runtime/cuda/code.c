@@ -19,8 +19,9 @@ static char suffix_of(const gkrt_plan *plan, const struct gkp_image *image)
     return target[strspn(target, "0123456789")] == 'f' ? 'f' : 'a';
 }
 
-/* Higher is better, no two are equal, and 0 does not run. A cubin needs no compiling, and a fatbin
- * may hold one. After that come the newest, the most specialised, and the first. */
+/* Ranks an image for a device. Higher is better, no two are equal, and 0 cannot run. Cubins come
+ * first, since they need no compiling, then fatbins, then PTX. Ties go to the newest, the most
+ * specialised, and then the first. */
 static uint64_t suitability(const gkrt_plan *plan, uint32_t binding, uint32_t device)
 {
     const struct gkp_image *image = &plan->images.at[plan->bindings.at[binding].image];
@@ -35,7 +36,7 @@ static uint64_t suitability(const gkrt_plan *plan, uint32_t binding, uint32_t de
            (uint64_t)(suffix != 0) << 32 | ~binding;
 }
 
-/* The best that is worse than `*score`, which it then replaces; or NULL. */
+/* The best binding that ranks below `*score`, or NULL. It sets `*score` to that binding's rank. */
 static const struct gkp_binding *next_binding(const gkrt_plan *plan, struct gkp_range bindings,
                                               uint32_t device, uint64_t *score)
 {
@@ -73,8 +74,8 @@ static gkrt_status refuse_driver(const struct gk_loaded_module *module, uint32_t
                    version % 1000 / 10);
 }
 
-/* Notes any structs. It is also the last chance to catch a signature that the compiler could not
- * see. */
+/* Notes whether the kernel takes structs. It also compares the parameters with the driver's, in
+ * case the compiler could not read the kernel's signature. */
 static gkrt_status read_parameters(const gkrt_plan *plan, const struct gkp_kernel *kernel,
                                    bool is_prepared, struct gk_cuda_kernel *loaded)
 {
@@ -154,7 +155,7 @@ static gkrt_status configure(const struct gk_cuda_code *code, const struct gkp_k
     return GKRT_OK;
 }
 
-/* Launches are checked against the kernel itself, so a copy that allows less is left unused. */
+/* Launches are checked against the original kernel, so a copy with lower limits is not used. */
 static gkrt_status load_prepared(const struct gk_loaded_module *module, uint32_t index,
                                  const struct gkp_binding *binding, struct needs needs)
 {

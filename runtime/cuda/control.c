@@ -1,7 +1,8 @@
 /* Loops and branches as conditional nodes, and checks as kernels.
  *
- * A kernel decides before the node, and for a loop again at the end of its body. A branch with two
- * bodies is two IF nodes, which every driver with conditional nodes has. A guard is one too. */
+ * A kernel sets the condition before the node, and for a loop again at the end of its body. A
+ * branch with two bodies is two IF nodes, since not every driver has IF/ELSE. A guard is an IF
+ * too. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -141,7 +142,8 @@ gkrt_status gk_cuda_admit(struct gk_run *run, uint32_t entry, uint64_t job,
     struct gk_cuda_executor *executor = instance->cuda;
     struct gkp_range ops = instance->plan->blocks.at[entry].ops;
     *admission = NULL;
-    /* A graph would hide the ops from Nsight, and functions on streams need not bear capturing. */
+    /* A graph would hide the ops from Nsight, and functions called on streams may not be
+     * capturable. */
     if (!instance->has_guards || ops.count == 0 ||
         (!run->in_graph && (instance->traced || instance->functions)))
         return GKRT_OK;

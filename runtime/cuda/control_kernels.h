@@ -28,7 +28,7 @@ struct gk_cuda_cell {
     int64_t count;
 };
 
-/* gkrt_check is apart from the rest, which an older driver cannot load. */
+/* gkrt_check has its own PTX, since a driver without conditional nodes cannot load the rest. */
 extern const char gk_cuda_decide_ptx[], gk_cuda_check_ptx[];
 
 #endif

@@ -114,7 +114,7 @@
     X(cuLibraryGetKernelCount, 12040)        \
     X(cuLibraryEnumerateKernels, 12040)
 
-/* So may these later versions of the first kind, whose members are called NAME_VERSION. */
+/* Newer versions of required functions. They may be NULL too, and are named NAME_VERSION. */
 #define GK_CUDA_LATER_VERSIONS(X) X(cuStreamGetCaptureInfo, 12030)
 
 /* cuda.h renames some functions with macros; the members follow suit, and so do their uses. */

@@ -28,7 +28,7 @@ static gkrt_status load_move_kernel_if_needed(const gkrt_instance *instance)
     return GKRT_OK;
 }
 
-/* Where a capture could meet the application's other threads, functions are called on streams. */
+/* Without a green context, capturing is unsafe beside other threads, so replay uses streams. */
 static gkrt_status open_capture_streams(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
@@ -114,7 +114,7 @@ static gkrt_status issue_alone(gkrt_instance *instance, const struct gkp_op *op,
     gk_cuda_describe(instance, op, arguments, &work);
     if (place == 0)
         return gk_cuda_enqueue(instance, op, &work, stream);
-    /* Elsewhere it has no stream that follows this one, so the host waits on both sides. */
+    /* At another place no stream is ordered with this one, so the host waits before and after. */
     GK_TRY_CU(cuStreamSynchronize, stream);
     if (place == GKP_ON_HOST)
         return gk_host_run_op(instance, op, arguments);

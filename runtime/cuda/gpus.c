@@ -85,7 +85,7 @@ static gkrt_status switch_access(CUcontext peer, bool enabled)
     return gk_cuda_status(result, "switching peer access");
 }
 
-/* Access ends with either context, so both are kept for as long as it is on. */
+/* Peer access ends when either context does, so both are retained while it is enabled. */
 static gkrt_status set_access(int device, int peer, bool enabled)
 {
     enum { MOST_GPUS = 64 };

@@ -1,4 +1,4 @@
-/* Replay as one explicit CUDA graph for each piece, or as part of the graph that the caller is
+/* Replay as one explicit CUDA graph for each partition, or as part of the graph that the caller is
  * capturing. */
 #include <stdlib.h>
 
@@ -69,7 +69,7 @@ static void discard_all(gkrt_instance *instance)
         discard(instance, &executor->graphs[i]);
 }
 
-/* The host then looks at each check before it goes on. */
+/* Without guards, the host waits for each check before it issues what follows. */
 static gkrt_status give_up_guards(gkrt_instance *instance)
 {
     struct gk_cuda_executor *executor = instance->cuda;
@@ -84,8 +84,8 @@ static gkrt_status give_up_guards(gkrt_instance *instance)
     return GKRT_OK;
 }
 
-/* A driver may refuse in a body what it takes elsewhere. So there is a second try, and if that
- * fails too, `*is_repartitioned` may say that the pieces have changed and none has a graph. */
+/* A driver may refuse in a body what it accepts elsewhere, so a second try is conservative. If that
+ * fails because of guards, they are given up: the block is repartitioned, and has no graphs yet. */
 static gkrt_status build_graph(gkrt_instance *instance, const struct gk_partition *partition,
                                bool *is_repartitioned)
 {
@@ -114,8 +114,7 @@ static gkrt_status build_all(gkrt_instance *instance)
         const struct gk_partition *partition = &instance->partitions[i];
         uint32_t entry = instance->blocks[partition->block].entry;
         bool is_repartitioned;
-        /* One that needs a binding, or scalars that the driver will take, is built by its first
-         * run. */
+        /* A partition that lacks a binding or valid scalars is built by its first run. */
         if (partition->is_host_driven || gk_check_bound(instance, entry) != GKRT_OK)
             continue;
         gkrt_status fit = gk_check_settings(instance, entry);
@@ -195,7 +194,7 @@ gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_parti
     if (!graph->executable)
         GK_TRY(build_graph(instance, partition, &is_repartitioned));
     if (is_repartitioned) {
-        /* The turns at its edges are taken by the caller. */
+        /* The caller takes the turns at the old partition's edges. */
         struct gk_run within = *run;
         within.job = NULL;
         return gk_execute_ops(&within, was.block, was.ops);
@@ -233,8 +232,8 @@ static gkrt_status find_tail(CUstream stream, CUgraph *graph, struct gk_cuda_edg
                : GK_FAIL(GKRT_DEVICE_ERROR, "the stream's capture has failed already");
 }
 
-/* A graph cannot be launched into a capture, so its nodes are added to the captured one. They
- * cannot be taken out again, so the only try is the cautious one. */
+/* A graph cannot be launched into a capture, so its nodes are added to the captured graph. They
+ * cannot be removed again, so there is one try, and it is conservative. */
 gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_partition *partition,
                                  CUstream stream)
 {

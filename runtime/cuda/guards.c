@@ -1,7 +1,7 @@
-/* Adds a piece or a body to a CUDA graph so that nothing runs after a failed check.
+/* Adds a partition or a body to a CUDA graph so that nothing runs after a failed check.
  *
- * The ops are cut into stretches at the checks, and each stretch ends before the next begins. Once
- * a check may have failed, a stretch is the body of a guard: an IF node on the failure flag. Checks
+ * The ops are split into segments at the checks, and each segment ends before the next begins. Once
+ * a check may have failed, a segment is the body of a guard: an IF node on the failure flag. Checks
  * stay outside the guards, where each can set the next one's condition, so guards follow one
  * another and do not nest. Loops and branches read the flag themselves. */
 #include <stdlib.h>

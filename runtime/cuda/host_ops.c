@@ -1,9 +1,9 @@
 /* Host ops in a run on a GPU.
  *
- * An op that calls CUDA may wait for the whole device, which never ends if work that needs the op
- * has been issued already. Nor may such work run after a function has failed. So if any host op is
- * a function or could call CUDA, the thread that issues the run calls them all itself, and issues
- * what needs them afterwards. Otherwise they are relayed, and nobody waits. */
+ * An op that calls CUDA may wait for the whole device, which deadlocks if work that needs the op
+ * has been issued already. Such work must not run after a failed function either. So if any host op
+ * is a function or could call CUDA, the issuing thread calls them all itself, and only then issues
+ * what needs them. Otherwise they become host nodes (relay.c), and that thread does not wait. */
 #include <stdlib.h>
 
 #include "runtime/cuda/backend.h"

@@ -1,4 +1,5 @@
-/* Gives one piece of work to the driver: on a stream, as a graph's node, or as a change to one. */
+/* Gives one item of work to the driver: on a stream, as a graph's node, or as a change to a
+ * node. */
 #include <string.h>
 
 #include "runtime/cuda/backend.h"
@@ -6,7 +7,7 @@
 
 enum { MOST_ATTRIBUTES = 4 };
 
-/* The driver counts downwards. */
+/* In the driver's numbering, a lower priority is more urgent. */
 CUresult gk_cuda_priority(uint32_t priority, CUlaunchAttributeValue *value)
 {
     int least = 0, greatest = 0;
@@ -46,7 +47,8 @@ static CUresult launch_kernel(const struct gk_cuda_work *work, CUstream stream)
     return result ? result : gk_cu.cuLaunchKernelEx(&config, work->function, work->arguments, NULL);
 }
 
-/* Where a GPU lacks concurrent managed access, a node may not call managed memory unified. */
+/* On a GPU without concurrent managed access, a node must describe managed memory as the
+ * device's. */
 static CUresult find_memory_type(CUdeviceptr address, CUmemorytype *type)
 {
     CUpointer_attribute question = CU_POINTER_ATTRIBUTE_IS_MANAGED;

@@ -89,7 +89,7 @@ static gkrt_status find_global(const gkrt_library *library, const char *symbol, 
 {
     CUdeviceptr address;
     CUresult result = gk_cu.cuLibraryGetGlobal(&address, bytes, library->native, symbol);
-    /* The second is for the name of a kernel. */
+    /* The driver gives the second error for the name of a kernel. */
     if (result == CUDA_ERROR_NOT_FOUND || result == CUDA_ERROR_INVALID_VALUE)
         return GK_FAIL(GKRT_NOT_FOUND, "the library has no global named '%s'", symbol);
     GK_TRY(fail_to_load(result));

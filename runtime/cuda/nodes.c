@@ -17,7 +17,7 @@ struct builder {
         CUgraphNode end;
         uint32_t release, place;
         uint32_t last_target; /* the latest op with an edge from it */
-    } * sources;              /* by op, from the piece's first */
+    } * sources;              /* by op, from the partition's first */
     CUgraphNode *from;        /* one op's edges */
     CUgraphEdgeData *kinds;
 };

@@ -15,7 +15,7 @@ struct gk_host_call {
     gkrt_instance *instance;
     const struct gkp_op *op;
     atomic_uint pending;
-    bool is_captured; /* the caller's graph may make it at any time */
+    bool is_captured; /* the caller's graph may launch it at any time */
     void **arguments;
     union gk_slot slots[];
 };
@@ -81,7 +81,7 @@ gkrt_status gk_cuda_host_call(const struct gk_cuda_work *work, unsigned launches
     struct gk_host_call **newest = &relay->calls[work->op - work->instance->plan->ops.at],
                         **link = newest;
     size_t count = work->op->arguments.count;
-    /* A graph of the instance's own has the newest, so a captured one goes last. */
+    /* The instance's own graph uses the first in the list, so a captured call goes last. */
     while (*link && ((*link)->pending > 0 || (*link)->is_captured || work->is_captured))
         link = &(*link)->older;
     struct gk_host_call *call = *link;

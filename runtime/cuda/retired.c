@@ -9,7 +9,7 @@ enum { MOST_WEIGHT = 4096, LEAST_WEIGHT = 16, HEAVIEST = MOST_WEIGHT / 4 };
 struct gk_cuda_retired {
     struct gk_cuda_retired *next;
     CUgraphExec executable;
-    size_t weight; /* about the nodes of this and the next ones */
+    size_t weight; /* roughly the number of nodes in this graph and the rest of the list */
 };
 
 void gk_cuda_retire_graph(struct gk_cuda_executor *executor, CUgraphExec executable, size_t nodes)

@@ -30,7 +30,8 @@ static gkrt_status make_events(gkrt_instance *instance, const struct gk_partitio
     return GKRT_OK;
 }
 
-/* A launch overlaps only the prepared kernel just before it in its piece, with no event between. */
+/* A launch overlaps only the prepared kernel just before it in its partition, with no event
+ * between. */
 static gkrt_status find_overlaps(gkrt_instance *instance, struct gkp_range ops)
 {
     const struct gk_cuda_executor *executor = instance->cuda;

@@ -1,7 +1,7 @@
-/* Times pieces of work on the device, one after another with an event between each two. They are
+/* Times items of work on the device, one after another with an event between each two. They run as
  * a graph, so that the host's time to issue them is not counted. The graph begins with two events
- * that have nothing between them, and what those take is subtracted. An item that needs the host
- * ends a graph, and is timed by the host's clock. */
+ * that have nothing between them, whose interval is subtracted from each item's. An item that needs
+ * the host ends a graph, and is timed by the host's clock. */
 #include <stdlib.h>
 
 #include "runtime/cuda/backend.h"
@@ -25,7 +25,8 @@ struct timed_run {
     CUgraphNode tail;
 };
 
-/* The first event of a launch comes late, so it is not one of the two. */
+/* The first event of a launch is late, so one more comes before the two that measure the
+ * overhead. */
 enum { LEAD = 2 };
 
 static gkrt_status add_event(struct timed_run *c, CUgraph graph)

@@ -1,4 +1,4 @@
-/* Moves the caller's pageable memory to and from the device through two pinned pieces. */
+/* Copies pageable memory to and from the device, double-buffered through two pinned chunks. */
 #include <string.h>
 #include <sys/param.h>
 
@@ -51,7 +51,7 @@ static gkrt_status send(const struct gk_cuda_executor *executor, CUdeviceptr to,
     return GKRT_OK;
 }
 
-/* Each pass asks for one piece and collects the one before it. */
+/* Each iteration starts the copy of one chunk, and collects the chunk before it. */
 static gkrt_status receive(const struct gk_cuda_executor *executor, char *to, CUdeviceptr from,
                            size_t bytes, CUstream stream)
 {

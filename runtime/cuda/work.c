@@ -14,7 +14,7 @@ void gk_cuda_describe_launch(CUfunction function, const gkrt_launch *launch, voi
     work->launch = *launch;
     work->arguments = arguments;
     work->overlaps = false;
-    /* An empty launch is held to no limit, so its stand-in asks for the least. */
+    /* An empty launch was not checked against any limit, so its placeholder is the smallest. */
     for (int i = 0; work->empty && i < 3; i++)
         work->launch.grid[i] = launch->cluster[i] ? launch->cluster[i] : 1;
     work->launch.shared_bytes *= !work->empty;

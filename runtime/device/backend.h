@@ -1,4 +1,4 @@
-/* What a back end provides, and the place where work happens. */
+/* The interface that a back end implements, and the device contexts in which it is called. */
 #ifndef GK_BACKEND_H
 #define GK_BACKEND_H
 
@@ -7,12 +7,12 @@
 #include "runtime/checks.h"
 #include "runtime/float_mode.h"
 
-/* A device, and on a GPU one of its contexts. */
+/* A device context: the host, or a GPU together with one of its CUDA contexts (`native`). */
 struct gk_device_context {
     const struct gk_backend *backend;
     int device;
     void *native;
-    bool retained; /* the context is the primary one, and this site keeps it alive */
+    bool retained; /* `native` is the primary context, and this struct holds a reference to it */
 };
 
 /* The driver's own streams and events. The host has none: runtime/device/ queues its work. */
@@ -21,14 +21,14 @@ struct gk_queues {
     void (*destroy_stream)(void *stream);
     gkrt_status (*find_context)(void *stream, void **native_context);
     gkrt_status (*is_capturing)(void *stream, bool *capturing);
-    /* Without `wait`, these two may return GKRT_NOT_READY. */
+    /* These two wait, or without `wait` may return GKRT_NOT_READY. */
     gkrt_status (*finish_stream)(void *stream, bool wait);
     gkrt_status (*finish_event)(void *event, bool wait);
     gkrt_status (*create_event)(unsigned flags, void **event);
     void (*destroy_event)(void *event);
     gkrt_status (*record)(void *event, void *stream);
     gkrt_status (*await)(void *stream, void *event);
-    /* The stream calls it in its turn, on a thread that must not use the driver. */
+    /* Calls the function in stream order, on a thread that must not use the driver. */
     gkrt_status (*call)(void *stream, void (*function)(void *data), void *data);
     gkrt_status (*elapsed)(void *start, void *end, double *microseconds);
     gkrt_status (*finish_context)(void);
@@ -39,7 +39,7 @@ struct gk_queues {
 /* Questions about GPUs, which need no context. */
 struct gk_gpus {
     int toolkit;
-    gkrt_status (*start)(void); /* the driver, once */
+    gkrt_status (*start)(void); /* loads and starts the driver, once */
     int (*driver_version)(void);
     gkrt_status (*count)(int *count);
     gkrt_status (*attribute)(int device, int attribute, int *value);
@@ -60,13 +60,14 @@ struct gk_backend {
 
     gkrt_status (*allocate)(size_t bytes, void **allocation);
     void (*release)(void *allocation, size_t bytes);
-    /* Refuses memory that kernels cannot use; else turns the address into the one that they do. */
+    /* Refuses memory that kernels cannot use. Otherwise sets `*memory` to its address in
+     * kernels. */
     gkrt_status (*reach)(const struct gk_device_context *context, void **memory, size_t bytes);
     gkrt_memory_kind (*kind_of)(const void *memory);
     /* Allocates `memory` unless it is given, and sets `mapped`. */
     gkrt_status (*pin)(gkrt_pinned_info *pinned);
     void (*unpin)(const gkrt_pinned_info *pinned, bool allocated);
-    /* Like all that takes a stream, these only enqueue on CUDA, and do the work on the host. */
+    /* Like every hook that takes a stream, these enqueue on CUDA and finish at once on the host. */
     gkrt_status (*copy)(void *to, const void *from, size_t bytes, void *stream);
     gkrt_status (*clear)(void *to, size_t bytes, void *stream);
 
@@ -77,7 +78,7 @@ struct gk_backend {
     const struct gk_loader *loader;     /* runtime/library/library.h */
     const struct gk_queues *queues;     /* these three are NULL on the host */
     const struct gk_gpus *gpus;
-    const struct gk_backend *pinned; /* the same, but it allocates pinned memory */
+    const struct gk_backend *pinned; /* a variant whose `allocate` gives pinned memory */
 };
 
 /* The runtime, or a plan's code, needs a newer driver. Callers see a public status in its place. */
@@ -87,12 +88,12 @@ extern const struct gk_backend gk_host_backend, gk_cuda_backend;
 
 /* GKRT_OK if this build has the CUDA back end and the driver starts. */
 gkrt_status gk_probe_cuda(void);
-/* What this thread has selected, or GKRT_DEVICE_CURRENT if nothing. */
+/* The device that this thread has selected, or GKRT_DEVICE_CURRENT if it has selected none. */
 int gk_selected_device(void);
 /* Replaces GKRT_DEVICE_CURRENT, and refuses a device that does not exist. */
 gkrt_status gk_resolve_device(int *device, const struct gk_backend **backend);
 
-/* `native_context` may be NULL. A site that failed to open, or is all zeros, may be closed. */
+/* `native_context` may be NULL. It is safe to close a context that is zeroed or failed to open. */
 gkrt_status gk_open_context(int device, void *native_context, struct gk_device_context *context);
 void gk_close_context(struct gk_device_context *context);
 
@@ -102,7 +103,7 @@ static inline bool gk_same_context(const struct gk_device_context *a,
     return a->backend == b->backend && a->native == b->native;
 }
 
-/* Evaluates `call` in the site's context and the default floating-point mode. */
+/* Evaluates `call` with the device context current, and in the default floating-point mode. */
 #define GK_IN(context, call)                                      \
     __extension__({                                               \
         const struct gk_device_context *context_ = (context);     \
@@ -115,7 +116,7 @@ static inline bool gk_same_context(const struct gk_device_context *a,
         status_;                                                  \
     })
 
-/* For releasing things, which is tried even if the context cannot be entered. */
+/* Runs a statement that releases something, even if the context cannot be entered. */
 #define GK_CLEAN_UP_IN(context, statement)                             \
     do {                                                               \
         const struct gk_device_context *context_ = (context);          \
@@ -136,14 +137,14 @@ struct gk_memory {
 gkrt_status gk_allocate(const struct gk_backend *backend, uint64_t bytes, uint64_t alignment,
                         struct gk_memory *memory);
 void gk_release(const struct gk_backend *backend, struct gk_memory *memory);
-/* pool.c. The same two, through the cache and from any context. No work may still use what is
- * given. */
+/* pool.c. These allocate and release through the memory cache, and enter the context themselves. No
+ * work may still be using memory that is released. */
 gkrt_status gk_pool_allocate(const struct gk_device_context *context, uint64_t bytes,
                              uint64_t alignment, struct gk_memory *memory);
 void gk_pool_release(const struct gk_device_context *context, struct gk_memory *memory);
 /* Waits for a native stream, if the back end has such. */
 gkrt_status gk_finish(const struct gk_backend *backend, void *stream);
-/* The same, also after a failure, whose status and message it then keeps. */
+/* The same, but if `status` is a failure, that and its message are what is returned. */
 gkrt_status gk_finish_after(gkrt_status status, const struct gk_backend *backend, void *stream);
 
 #endif

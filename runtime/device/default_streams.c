@@ -1,6 +1,6 @@
-/* Orders an own stream with CUDA's default streams. Only the per-thread one is ever named: it and
- * the legacy stream wait for each other, so it stands for both, and unlike the legacy stream it
- * does not break a capture that another thread is making. */
+/* Orders the runtime's own streams with CUDA's default streams. Only the per-thread default stream
+ * is used here. It and the legacy stream wait for each other, so it stands for both, and unlike the
+ * legacy stream it does not break a capture that another thread is making. */
 #include <stdlib.h>
 
 #include "runtime/device/queue.h"

@@ -1,4 +1,4 @@
-/* Events. On the host a record is an empty job, and the event is complete once that is. */
+/* Events. On the host, recording one enqueues an empty job, and the event completes with it. */
 #include "runtime/device/queue.h"
 
 static void destroy_event(void *object)
@@ -123,7 +123,7 @@ gkrt_status gkrt_stream_wait(gkrt_stream stream, gkrt_event event)
     return with_both(event, stream, follow);
 }
 
-/* A new reference, or NULL. */
+/* Returns a new reference, or NULL if the event was never recorded. */
 static struct gk_job *latest_marker(const struct gk_event *event)
 {
     pthread_mutex_lock(&gk_queue_lock);

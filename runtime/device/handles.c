@@ -136,7 +136,7 @@ gkrt_status gk_withdraw(void *object)
         return gk_stale_handle(leaving->kind);
     if (busy)
         return GKRT_BUSY;
-    /* The caller has a reference too. */
+    /* Drops the table's reference. The caller still has one. */
     gk_drop_if_shared(object);
     return GKRT_OK;
 }

@@ -1,5 +1,5 @@
-/* Counted objects, and the table that turns handles into them. A handle is a slot's index and a
- * serial number that never repeats, so a stale or made-up one matches nothing. */
+/* Reference-counted objects, and the table that maps public handles to them. A handle is a slot's
+ * index and a serial number that never repeats, so a stale or made-up one matches nothing. */
 #ifndef GK_HANDLES_H
 #define GK_HANDLES_H
 
@@ -30,17 +30,17 @@ bool gk_drop_if_shared(void *object);
 
 /* The table takes a reference of its own. */
 gkrt_status gk_publish(void *object);
-/* Fails if the object has left the table already. Pinned memory also gives GKRT_BUSY, with no
- * message, unless the caller's is the only other reference: dropping that must unpin it. */
+/* Removes the object from the table, or fails if it is not there. For pinned memory that anyone but
+ * the caller still references, it returns GKRT_BUSY and sets no message. */
 gkrt_status gk_withdraw(void *object);
 /* Takes a handle out of the table. Zero is allowed. */
 gkrt_status gk_release_handle(uint64_t handle, enum gk_kind kind);
-/* If the object is the parent process's, the handle goes and nothing else is touched. */
+/* If the object was inherited from a parent process, frees only its handle and returns true. */
 bool gk_release_inherited(uint64_t handle, enum gk_kind kind);
-/* Both give a new reference, and of a parent process's objects only memory. `object` points at a
- * pointer to the kind's struct. */
+/* Looks up a handle, and stores a new reference in the pointer that `object` points at. */
 gkrt_status gk_acquire(uint64_t handle, enum gk_kind kind, void *object);
-/* The next of a kind after `*cursor`, which starts at 0; or NULL. */
+/* A new reference to the next object of a kind, or NULL. `*cursor` starts at 0. Inherited objects
+ * are left out, except allocations. */
 void *gk_next_object(enum gk_kind kind, size_t *cursor);
 
 gkrt_status gk_stale_handle(enum gk_kind kind);

@@ -65,7 +65,7 @@ static void trim(int device, size_t keep)
     }
 }
 
-/* The lock is held. It wastes at most an eighth. */
+/* The lock is held. Takes a block that is at most an eighth larger than needed. */
 static struct block *take_block(struct pool *pool, const struct gk_device_context *context,
                                 uint64_t bytes, uint64_t alignment)
 {
@@ -115,7 +115,7 @@ gkrt_status gk_pool_allocate(const struct gk_device_context *context, uint64_t b
     return GKRT_OK;
 }
 
-/* A context of the caller's may be gone at any time, so its memory is not kept. */
+/* The caller may destroy its own context at any time, so memory from one is not cached. */
 void gk_pool_release(const struct gk_device_context *context, struct gk_memory *memory)
 {
     if (!memory->allocation)

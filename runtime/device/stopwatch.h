@@ -1,4 +1,4 @@
-/* Samples of the times that some items take, and what can be said from them. */
+/* Timing samples for a list of items, such as ops, and the statistics that they give. */
 #ifndef GK_STOPWATCH_H
 #define GK_STOPWATCH_H
 
@@ -9,7 +9,7 @@ struct gk_stopwatch {
     size_t items, laps, warm_up_laps;
     double *samples; /* an item's are together */
     gkrt_status (*rewind)(void *context);
-    /* Runs an item that is a cut of its entry, and waits for it. */
+    /* Runs an item that the host must drive, and waits for it. */
     gkrt_status (*run_by_host)(void *context, size_t item);
     void *context;
 };

@@ -1,7 +1,7 @@
 /* Making, choosing, waiting for and destroying streams. */
 #include "runtime/device/queue.h"
 
-/* A key, and not a plain thread-local, so that a thread which ends lets go of its stream. */
+/* A pthread key has a destructor, so a thread that ends releases its current stream. */
 static pthread_key_t current_key;
 static int key_error;
 
@@ -253,7 +253,7 @@ gkrt_status gkrt_stream_synchronize(gkrt_stream handle)
 
 static gkrt_status close_unless_busy(struct gk_stream *stream)
 {
-    /* The caller's own work on a wrapped stream is not this handle's business. */
+    /* The application's own work on a wrapped stream does not keep the handle busy. */
     if (stream->native && !stream->wrapped) {
         gkrt_status status;
         GK_KEEPING_ERROR(status = GK_IN(&stream->context, finish_natively(stream, false)));

@@ -102,7 +102,7 @@ gkrt_status gk_follow_sequence(const struct gk_job *job, uint32_t max_overlap)
         return GKRT_OK;
     pthread_mutex_lock(&gk_queue_lock);
     struct gk_job *before = TAILQ_LAST(&job->sequence->jobs, gk_job_list);
-    /* One that could not be issued has left nothing with the driver. */
+    /* A job that could not be issued has no event to wait for. */
     while (before && (!before->is_with_driver || before->number + max_overlap >= job->number))
         before = TAILQ_PREV(before, gk_job_list, in_sequence);
     before = before && before->stream != job->stream ? gk_retain(before) : NULL;
@@ -138,11 +138,11 @@ static gkrt_status issue(struct gk_job *job)
         status = gk_follow_sequence(job, 0);
     if (status == GKRT_OK)
         status = queues->record(job->end_event, native);
-    /* Through the default stream, the next job would wait for this one. */
+    /* Leading the per-thread default stream would make the next job wait for this one. */
     if (status == GKRT_OK)
         status = (job->overlaps_next ? gk_lead_legacy_streams
                                      : gk_lead_default_streams)(job->stream, job->end_event);
-    /* Nothing will watch the part that was issued before a failure. */
+    /* After a failure no worker will wait for what was issued, so wait for it here. */
     return status == GKRT_OK ? GKRT_OK
                              : gk_finish_after(status, job->stream->context.backend, native);
 }

@@ -20,7 +20,7 @@ gkrt_status gk_may_wait(void)
     return gk_in_callback() ? GK_FAIL(GKRT_BUSY, "a callback cannot wait for work") : GKRT_OK;
 }
 
-/* The lock is held. The job's worker stops napping. */
+/* The lock is held. Tells the job's worker that a thread is waiting, so it stops polling slowly. */
 static void expedite(const struct gk_job *job)
 {
     if (job->ticket <= job->stream->awaited_ticket)
@@ -64,7 +64,7 @@ gkrt_status gk_await_job(struct gk_job *job, double timeout)
     return status;
 }
 
-/* Until the stream is rid of that job, or for NULL of all that it has now. */
+/* Waits until that job has left the stream, or for NULL until all its present jobs have. */
 static gkrt_status await_through(struct gk_stream *stream, const struct gk_job *job)
 {
     gkrt_status status = GKRT_OK;

@@ -7,11 +7,11 @@ pthread_mutex_t gk_queue_lock = PTHREAD_MUTEX_INITIALIZER;
 /* Host workers whose next job waits for another stream sleep on this. */
 static pthread_cond_t some_job_ended = PTHREAD_COND_INITIALIZER;
 
-/* A worker may let go of its stream's last reference; this is then cleared. */
+/* The worker's stream. It is cleared if the worker itself drops the stream's last reference. */
 static _Thread_local struct gk_stream *served;
 static _Thread_local unsigned callback_depth;
 
-/* Whatever held or awaited these is gone, and the child's streams are all new. */
+/* After a fork, the threads that held or waited on these are gone. */
 static void start_afresh(void)
 {
     pthread_mutex_init(&gk_queue_lock, NULL);
@@ -28,7 +28,7 @@ void gk_describe_result(const struct gk_job *job, gkrt_job_info *result)
 {
     const struct gk_stream *stream = job->stream;
     double total = job->over_at - job->enqueued_at;
-    /* The two come from different clocks. */
+    /* The two times come from different clocks, so the device's is capped at the total. */
     double on_device = job->revocation != GK_NOT_REVOKED ? 0
                        : job->device_time < total        ? job->device_time
                                                          : total;
@@ -101,7 +101,8 @@ static void end_job(struct gk_job *job)
     announce_report(job);
 }
 
-/* The device answers within microseconds of arriving, unless a fault has stopped it for good. */
+/* Returns whether the job was stopped in time. Once the device has arrived at the handshake it
+ * answers within microseconds, unless a fault has stopped it for good. */
 static bool reject(struct gk_admission *admission)
 {
     static const double time_limit = 5e6;
@@ -142,7 +143,7 @@ gkrt_status gk_cancel(struct gk_job *job)
     TAILQ_REMOVE(&stream->jobs, job, in_stream);
     pthread_cond_broadcast(&some_job_ended);
     end_job(job);
-    /* The stream's reference; the caller has another. */
+    /* Drops the stream's reference. The caller has another. */
     gk_drop_if_shared(job);
     return GKRT_OK;
 }
@@ -164,8 +165,8 @@ void gk_note_progress(struct gk_job *job, uint32_t progress)
     pthread_mutex_unlock(&gk_queue_lock);
 }
 
-/* All earlier jobs count, since the one at that distance may have been cancelled. Runs in step wait
- * often and briefly, and a sleep would cost more than that. */
+/* All earlier jobs count, since the one at `distance` may have been cancelled. Overlapping runs
+ * wait for each other often and briefly, so this yields for a while before it sleeps. */
 void gk_await_progress(const struct gk_job *job, uint32_t distance, uint32_t progress)
 {
     static const double time_limit = 500;
@@ -189,8 +190,8 @@ void gk_await_progress(const struct gk_job *job, uint32_t distance, uint32_t pro
     pthread_mutex_unlock(&gk_queue_lock);
 }
 
-/* The driver's own sleep wakes some 200 us late, and its spinning takes a core. So the worker
- * spins only while a thread waits for the job, and otherwise looks between naps that lengthen. */
+/* The driver's blocking wait wakes some 200 us late, and its spinning wait takes a core. So the
+ * worker spins only while a thread waits for the job, and otherwise polls with back-off. */
 static gkrt_status await_end(const struct gk_job *job)
 {
     static const double shortest_nap = 20, longest_nap = 2000;
@@ -224,7 +225,7 @@ static gkrt_status complete(struct gk_job *job)
     const struct gk_device_context *context = &job->stream->context;
     if (context->backend->queues) {
         gkrt_status status = GK_IN(context, watch(job));
-        /* If it was the watching that failed, the work may be going on. */
+        /* If only the query failed, the work may still be running. */
         if (status != GKRT_OK)
             GK_KEEPING_ERROR(GK_CLEAN_UP_IN(
                 context, context->backend->queues->finish_event(job->end_event, true)));
@@ -266,7 +267,7 @@ static void *serve(void *argument)
         }
         end_job(job);
         TAILQ_REMOVE(&stream->jobs, job, in_stream);
-        /* Whoever sees the job reported can then count on holding its last reference. */
+        /* Drop it under the lock if possible, so that a waiter ends up with the last reference. */
         if (!gk_drop_if_shared(job)) {
             pthread_mutex_unlock(&gk_queue_lock);
             gk_drop(job);

@@ -54,7 +54,7 @@ static size_t mapped_size(size_t bytes)
     return gk_align_up(bytes, page_size()) + 2 * page_size();
 }
 
-/* A closed page on each side stops a kernel that runs off the end before it reaches the heap. */
+/* A guard page on each side stops a kernel that runs off the end before it reaches the heap. */
 static gkrt_status allocate(size_t bytes, void **allocation)
 {
     char *mapped = mmap(NULL, mapped_size(bytes), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -72,8 +72,8 @@ static void release(void *allocation, size_t bytes)
     munmap((char *)allocation - page_size(), mapped_size(bytes));
 }
 
-/* The kernel reads both ends for us, so a GPU's address is an error and not a crash. Where it
- * refuses the call itself, the caller is trusted. */
+/* The operating system reads both ends for us, so a GPU's address is an error and not a crash.
+ * Where that system call is forbidden, the caller is trusted. */
 static gkrt_status reach(const struct gk_device_context *context, void **memory, size_t bytes)
 {
     (void)context;

@@ -1,6 +1,6 @@
-/* Replays a piece: on the calling thread alone while its ops take less time than handing them
- * between cores would, and otherwise with the workers. Times are measured, since declared costs
- * may be absent or depend on scalars. */
+/* Replays a partition on the host. It runs on the calling thread alone while its ops take less time
+ * than handing them between cores would, and otherwise on the thread pool. The choice uses measured
+ * times, since declared costs may be absent or depend on scalars. */
 #include <stdlib.h>
 
 #include "runtime/device/ranges.h"
@@ -10,7 +10,7 @@ enum { MOST_OPS_BETWEEN_CLOCKS = 128 };
 
 struct gk_host_executor {
     struct gk_thread_pool *pool; /* NULL with one thread */
-    struct gk_task_list lists[]; /* by piece */
+    struct gk_task_list lists[]; /* by partition */
 };
 
 gkrt_status gk_host_run_op(gkrt_instance *instance, const struct gkp_op *op, void **arguments)
@@ -45,8 +45,8 @@ void gk_take_slow_step(gkrt_instance *instance, const struct gk_task_list *list,
         gk_fail_run(instance, status);
 }
 
-/* The microseconds of work from which sharing pays: for a wake-up, for the data of each op, which
- * may be in another core's cache, and for each wait. */
+/* The microseconds of work from which threads pay. They cost a wake-up, a cache transfer for each
+ * op's data, and some time for each wait. */
 static double break_even(const struct gk_task_list *list)
 {
     return 5 + 0.25 * list->length + 0.5 * list->condition_count;
@@ -63,8 +63,8 @@ static void run_alone(gkrt_instance *instance, const struct gk_task_list *list, 
             gk_take_step(instance, list, i, false);
 }
 
-/* Returns how long the ops took together. A run that was expected to be short and is not gets help
- * from there on. */
+/* Returns the total time of the ops. A run that was expected to be short moves to the thread pool
+ * as soon as it proves long. */
 static double run_timed(gkrt_instance *instance, struct gk_thread_pool *pool,
                         const struct gk_task_list *list)
 {
@@ -88,14 +88,14 @@ gkrt_status gk_host_run(const struct gk_run *run, const struct gk_partition *par
     if (!executor->pool || list->used_chains < 2) {
         run_alone(instance, list, 0, list->length);
     } else {
-        /* A long run is forgotten by halves, so where long and short ones mix, all are shared. */
+        /* The estimate decays by half, so where long and short runs mix, all use the pool. */
         double work = run_timed(instance, executor->pool, list), decayed = list->recent_work / 2;
         list->recent_work = work > decayed ? work : decayed;
     }
     return list->may_fail ? gk_take_run_failure(instance) : GKRT_OK;
 }
 
-/* The callers are a shared object too. */
+/* The generated callers are one shared object, so a single library makes two. */
 static bool has_several_libraries(const gkrt_plan *plan)
 {
     size_t count = 0;
@@ -116,7 +116,8 @@ gkrt_status gk_host_start(gkrt_instance *instance)
         executor->lists[i].resets_mode = resets_mode;
         if (!instance->partitions[i].is_host_driven)
             GK_TRY(gk_build_task_list(instance, &instance->partitions[i], &executor->lists[i]));
-        executor->lists[i].recent_work = break_even(&executor->lists[i]); /* the first is shared */
+        executor->lists[i].recent_work =
+            break_even(&executor->lists[i]); /* so the first run uses the pool */
     }
     size_t most = instance->options.threads;
     uint32_t streams = instance->target->streams.count;

@@ -1,4 +1,4 @@
-/* Works out, when an instance is made, all that a run would otherwise look up in the plan. */
+/* Builds a partition's task list when an instance is made, so that a run looks nothing up. */
 #include "runtime/host/task_list.h"
 
 #include <stdlib.h>
@@ -80,7 +80,7 @@ static void order_by_waits(const gkrt_plan *plan, const struct gk_partition *par
     }
 }
 
-/* From the piece's lowest stage to its highest. */
+/* From the partition's lowest stage to its highest. */
 static struct gkp_range find_stages(const gkrt_plan *plan, struct gkp_range ops)
 {
     uint32_t lowest = UINT32_MAX, highest = 0;
@@ -91,7 +91,7 @@ static struct gkp_range find_stages(const gkrt_plan *plan, struct gkp_range ops)
     return (struct gkp_range){lowest, highest + 1 - lowest};
 }
 
-/* A counting sort. Condition i is that all ops of the piece's first i stages have finished. */
+/* A counting sort. Condition i is that all ops of the partition's first i stages have finished. */
 static void order_by_stages(const gkrt_plan *plan, uint32_t first, struct gkp_range range,
                             uint32_t counter, struct gk_task_list *list)
 {

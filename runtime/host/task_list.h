@@ -1,18 +1,18 @@
-/* A piece flattened for replay. Its ops have positions, in an order that one thread can follow;
- * each stream is a chain, which links its own positions. */
+/* A partition flattened for replay on the host. Its ops have positions, in an order that one thread
+ * can follow. The positions of each stream are linked into a chain. */
 #ifndef GK_TASK_LIST_H
 #define GK_TASK_LIST_H
 
 #include "runtime/host/host.h"
 
-/* One with no caller is an op that may fail, and goes through gk_call_op. */
+/* A step with no caller is an op that may fail, and goes through gk_call_op. */
 struct gk_step {
     struct gk_host_kernel kernel;
     void **arguments;
 };
 
-/* It holds once a chain's progress is at least `level`. In stages, the one after the last chain
- * counts the finished ops. */
+/* A condition holds once a chain's progress is at least `level`. For replay in stages, an extra
+ * chain after the last counts the finished ops. */
 struct gk_condition {
     _Alignas(8) uint32_t chain; /* so that the pair can be one atomic word */
     uint32_t level;
@@ -20,7 +20,7 @@ struct gk_condition {
 
 struct gk_link {
     uint32_t op;   /* among the plan's */
-    uint32_t next; /* on the same chain, or the route's length */
+    uint32_t next; /* on the same chain, or the task list's length */
     struct gkp_range conditions;
     bool awaited;
 };
@@ -28,16 +28,16 @@ struct gk_link {
 struct gk_task_list {
     uint32_t length, used_chains, condition_count;
     bool may_fail;
-    bool resets_mode;      /* of floating point, lest one library leave its own to the next */
+    bool resets_mode;      /* resets the floating-point mode after each kernel */
     struct gk_step *steps; /* by position */
     struct gk_link *links; /* by position */
     uint32_t *starts;      /* by chain: its first position, or `length` */
     struct gk_condition *conditions;
     struct gk_bound_move *moves;
-    double recent_work; /* how long its ops have lately taken together; replay.c keeps it */
+    double recent_work; /* the recent total time of its ops; replay.c keeps it */
 };
 
-/* `list` starts as zeros, but for `resets_mode`. Freeing also undoes a failure. */
+/* `list` starts as zeros, but for `resets_mode`. Freeing is safe after a failure. */
 gkrt_status gk_build_task_list(const gkrt_instance *instance, const struct gk_partition *partition,
                                struct gk_task_list *list);
 void gk_free_task_list(const struct gk_task_list *list);
@@ -48,7 +48,7 @@ static inline bool gk_needs_slow_path(const gkrt_instance *instance,
     return instance->observer || instance->traced || list->may_fail || list->resets_mode;
 }
 
-/* replay.c. Once the run has failed, it does nothing. */
+/* replay.c. A step with observers, tracing or failures. After a failure it does nothing. */
 void gk_take_slow_step(gkrt_instance *instance, const struct gk_task_list *list, uint32_t position);
 
 static inline void gk_take_step(gkrt_instance *instance, const struct gk_task_list *list,

@@ -1,11 +1,12 @@
-/* Chains are not tied to threads. A thread claims a chain that can advance, follows it until it
- * must wait, parks it with what it waits for, and looks for another. So a thread that waits, sleeps
- * or is still to get a core holds nothing up, and the caller can finish a run alone.
+/* The host's thread pool. Chains are not tied to threads. A thread claims a chain that can advance,
+ * follows it until it must wait, parks it with the condition that it waits for, and looks for
+ * another. So a thread that is asleep or has lost its core blocks nothing unless it holds a chain,
+ * and the caller can finish a run alone.
  *
- * Nothing is missed because each side writes before it reads, with sequential consistency: a thread
- * shows progress or parks a chain and then looks at the others, or says that it is asleep and then
- * looks once more. A worker may still be looking when the next run starts, so without a chain it
- * reads only atomics. */
+ * No wake-up is lost, because each side writes before it reads, with sequential consistency. A
+ * thread publishes progress or parks a chain and then looks at the others, or marks itself asleep
+ * and then looks once more. A worker may still be searching when the next run starts, so while it
+ * holds no chain it reads only atomics. */
 #include "runtime/host/workers.h"
 
 #include <sched.h>
@@ -16,18 +17,18 @@
 /* Microseconds. Spinning must outlast a wake-up, or two threads would take turns to sleep. */
 enum { SPIN_TIME = 100, TIME_SLICE = 200 };
 
-/* A chain that is claimed or finished is parked on what never holds. */
+/* A chain that is claimed or finished is parked on `never`. */
 static const struct gk_condition always = {0, 0}, never = {0, UINT32_MAX};
 
 struct chain {
     _Alignas(64) _Atomic uint32_t progress; /* its ops before this position have finished */
     _Atomic struct gk_condition parked;
-    double work; /* in this run; the claimant's */
+    double work; /* microseconds in this run; only the thread that holds the chain writes it */
 };
 
 struct worker {
     struct gk_thread_pool *pool;
-    atomic_bool asleep; /* whoever clears it counts the member as a seeker */
+    atomic_bool asleep; /* whoever clears it adds the worker to `searching` */
     atomic_int cpu;     /* where it last looked for a chain, or -1 */
     sem_t wakeup;
     pthread_t thread;
@@ -39,7 +40,7 @@ struct gk_thread_pool {
     struct worker *workers; /* the first stands for the caller */
     uint32_t chain_count, worker_count, started;
     atomic_bool stopping;
-    _Alignas(64) atomic_int searching; /* awake, and without a chain */
+    _Alignas(64) atomic_int searching; /* workers that are awake and hold no chain */
     _Alignas(64) atomic_uint unfinished;
     struct chain chains[]; /* and one more, which counts ops for stages */
 };
@@ -58,7 +59,7 @@ static struct gk_condition find_blocker(struct gk_thread_pool *pool, const struc
     return always;
 }
 
-/* The one that is furthest behind, or NULL. */
+/* The ready chain that is furthest behind, or NULL. */
 static struct chain *find_ready_chain(struct gk_thread_pool *pool)
 {
     struct chain *found = NULL;
@@ -68,7 +69,7 @@ static struct chain *find_ready_chain(struct gk_thread_pool *pool)
     return found;
 }
 
-/* A late claim may get the chain as a later run parked it. Following it checks its waits anyway. */
+/* A late claim may succeed in the next run. That is safe, since `follow` checks the waits again. */
 static bool claim(struct gk_thread_pool *pool, struct chain *chain)
 {
     struct gk_condition parked = chain->parked;
@@ -89,8 +90,8 @@ static void wake(struct worker *worker)
         sem_post(&worker->wakeup);
 }
 
-/* Wakes a sleeper for each ready chain, unless there is a seeker: that calls this in turn when it
- * has claimed one. Returns the time that waking took. */
+/* Wakes a worker for each ready chain, unless one is already searching: that one calls this when it
+ * has claimed a chain. Returns the time that waking took. */
 static double wake_idle_workers(struct gk_thread_pool *pool)
 {
     double spent = 0;
@@ -111,8 +112,8 @@ static double wake_idle_workers(struct gk_thread_pool *pool)
     return spent;
 }
 
-/* Gives the chain up at the end. Returns whether that was only to let others have a turn, without
- * which the chains that found no thread would all be left for last. */
+/* Runs a chain until it blocks, ends or has used its time slice, and then releases it. Returns true
+ * in the last case. Without slices, chains that found no thread would all be left for last. */
 static bool follow(struct gk_thread_pool *pool, struct chain *chain)
 {
     const struct gk_task_list *list = pool->list;
@@ -172,7 +173,7 @@ static void relax(void)
 #endif
 }
 
-/* Spinning there would only keep that thread from the work that is awaited. */
+/* Whether another worker is on this CPU, where spinning would only delay the awaited work. */
 static bool shares_cpu(const struct worker *worker)
 {
     const struct gk_thread_pool *pool = worker->pool;
@@ -190,7 +191,7 @@ static void note_cpu(struct worker *worker)
         worker->cpu = cpu;
 }
 
-/* Claims a chain, for choice the one whose data this core has; NULL when it is time to leave. */
+/* Claims a chain, preferably the last one, whose data is in this core's cache. NULL means leave. */
 static struct chain *seek(struct worker *worker, struct chain *preferred)
 {
     struct gk_thread_pool *pool = worker->pool;

@@ -1,4 +1,4 @@
-/* Threads that share a route's chains with the caller. */
+/* A pool of threads that run a task list's chains together with the caller. */
 #ifndef GK_WORKERS_H
 #define GK_WORKERS_H
 
@@ -6,11 +6,11 @@
 
 struct gk_thread_pool;
 
-/* `threads` includes the caller's. Stopping also undoes a failure, and NULL is allowed. */
+/* `threads` includes the caller's. Stopping is safe after a failed start, and NULL is allowed. */
 gkrt_status gk_start_threads(gkrt_instance *instance, uint32_t threads,
                              struct gk_thread_pool **made);
 void gk_stop_threads(struct gk_thread_pool *pool);
-/* Runs the route from a position to its end. Returns the microseconds that all threads together
+/* Runs the task list from a position to its end. Returns the microseconds that all threads together
  * spent in its ops. */
 double gk_run_in_parallel(struct gk_thread_pool *pool, const struct gk_task_list *list,
                           uint32_t from);

@@ -1,5 +1,5 @@
-/* Turns the plan's arguments into the bytes that kernels receive. They are all set when the
- * instance is made; after that, only those that a new binding or scalar reaches. */
+/* Turns the plan's arguments into the bytes that kernels receive. All are computed when the
+ * instance is made. After that, only those that depend on a changed binding or scalar are. */
 #include "runtime/instance/arguments.h"
 
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 static const char *find_value(const gkrt_plan *plan, struct valuation v,
                               const struct gkp_argument *argument, union gk_slot *slot)
 {
-    /* A scalar passed as it is keeps its bits, also those that arithmetic could not hold. */
+    /* A scalar that is passed directly keeps its bits, even a u64 or a complex number. */
     const struct gkp_expression *e = &plan->expressions.at[argument->index];
     bool as_it_is = e->operation == GKP_SCALAR && plan->tensors.at[e->bits].type == argument->type;
     memset(slot, 0, sizeof *slot);
@@ -30,7 +30,7 @@ static const char *find_launch(struct valuation v, const struct gkp_launch *plan
     for (int i = 0; !fault && i < GKP_LAUNCH_FIELDS; i++)
         fault = gk_store_number(v.values[planned->fields[i]], GKRT_I64, &found[i]);
     fault = fault ? fault : gk_launch_fault(found);
-    /* Where the scalars' first values give no launch, a graph's node is made from an empty one. */
+    /* If the scalars' initial values give no valid launch, the graph's node starts out empty. */
     const int64_t *fields = fault ? empty : found;
     *launch = (gkrt_launch){.size = sizeof *launch,
                             .shared_bytes = (uint32_t)fields[GKP_SHARED],
@@ -44,7 +44,7 @@ static const char *find_launch(struct valuation v, const struct gkp_launch *plan
     return fault ? fault : gk_cluster_fault(launch);
 }
 
-/* The first of the shifts that place an argument's view, or GKP_NONE. */
+/* The first dynamic offset of an argument's view, as an index of `shifts`; or GKP_NONE. */
 static uint32_t first_offset(const gkrt_plan *plan, uint32_t argument)
 {
     const struct gkp_argument *a = &plan->arguments.at[argument];
@@ -167,7 +167,7 @@ static void bind_address(gkrt_instance *instance, uint32_t argument)
         return;
     char *base = find_buffer(instance, buffer);
     uint64_t offset = plan->accesses.at[plan->arguments.at[argument].index].offset;
-    /* No op runs with a shift that is out of range. */
+    /* An offset that is out of range can be ignored, since the op will not run with it. */
     EACH_DYNAMIC_OFFSET(s, plan, argument) {
         struct gk_number n = instance->values[plan->shifts.at[s].expression];
         if (is_within(n, &plan->shifts.at[s]))
@@ -197,7 +197,8 @@ static void make_harmless(const gkrt_instance *instance, const struct gkp_op *op
     gk_restore_error(&earlier);
 }
 
-/* Sets all but the addresses that no shift moves, and says whether anything changed. */
+/* Recomputes an op's values, launch and dynamically offset addresses. Returns true if any
+ * changed. */
 static bool bind_values(gkrt_instance *instance, const struct gkp_op *op, bool is_idle)
 {
     const gkrt_plan *plan = instance->plan;
@@ -287,7 +288,7 @@ static unsigned find_dependence(const gkrt_plan *plan, const struct gkp_op *op)
     return found;
 }
 
-/* Its bodies come later, and so find their entry set. */
+/* Bodies are bound after the block that holds them, so this also sets their `entry`. */
 static void note_control(gkrt_instance *instance, struct gk_block_state *state, uint32_t index)
 {
     const struct gkp_op *op = &instance->plan->ops.at[index];
@@ -314,7 +315,7 @@ static gkrt_status bind_block(gkrt_instance *instance, uint32_t block)
         const struct gkp_op *op = &plan->ops.at[i];
         unsigned dependence = find_dependence(plan, op);
         struct gk_op_list *list = dependence & ON_INDEX ? &state->indexed : &state->varying;
-        /* The scalars' first values need not suit: the caller may set others before a run. */
+        /* An op that varies is checked later, since the caller may set other scalars first. */
         if (dependence)
             list->ops[list->count++] = i;
         else

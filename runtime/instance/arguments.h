@@ -1,4 +1,4 @@
-/* What arguments.c, which knows single ops, gives to bodies.c, which knows blocks. */
+/* Evaluating and binding the arguments of single ops. bodies.c applies these to whole blocks. */
 #ifndef GK_ARGUMENTS_H
 #define GK_ARGUMENTS_H
 
@@ -24,12 +24,12 @@ void gk_chain_indexed(gkrt_instance *instance);
 void gk_set_index(gkrt_instance *instance, const struct gkp_control *loop, int64_t pass);
 
 /* arguments.c */
-/* `malformed` is the status for a value that cannot be, and `excessive` for a launch that the
- * device cannot make. */
+/* Checks an op's arguments and launch. It returns `malformed` for an invalid value, and `excessive`
+ * for a launch that this device cannot make. */
 gkrt_status gk_check_op(const gkrt_instance *instance, struct valuation v, const struct gkp_op *op,
                         gkrt_status malformed, gkrt_status excessive);
-/* Gives an op the applied values, and notes it if that changes it. One that is idle will not run,
- * so it may be unfit to. */
+/* Gives an op the applied values, and lists it as changed if they differ. An idle op is in a graph
+ * but will not run, so its values may be invalid. */
 void gk_rebind_op(gkrt_instance *instance, uint32_t block, uint32_t op, bool is_idle);
 void gk_take_settings(gkrt_instance *instance, struct gk_settings settings);
 

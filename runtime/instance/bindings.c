@@ -1,5 +1,5 @@
-/* Binding the caller's memory to tensors. The checks keep what the verifier proved true: it takes
- * each tensor, and the arena, to be memory of its own. */
+/* Binds the caller's memory to tensors. The verifier assumes that the arena and the tensors that
+ * runs write overlap nothing else, so each binding is checked for that. */
 #include <stdlib.h>
 
 #include "runtime/instance/instance.h"
@@ -39,7 +39,7 @@ struct binding {
     union gk_slot slot;
 };
 
-/* In the first place's context. */
+/* Called in the first place's context. Decides whether the memory is used directly or staged. */
 static gkrt_status reach_memory(gkrt_instance *instance, struct binding *binding)
 {
     const struct gkp_tensor *tensor = &instance->plan->tensors.at[binding->index];
@@ -123,7 +123,7 @@ static gkrt_status check_overlaps(const gkrt_instance *instance, size_t index)
     return GKRT_OK;
 }
 
-/* Doing it twice undoes it. */
+/* Swaps the binding with the instance's, so a second call undoes the first. */
 static void exchange(gkrt_instance *instance, struct binding *binding)
 {
     union gk_slot before = instance->settings.tensors[binding->index];

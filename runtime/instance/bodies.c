@@ -3,7 +3,7 @@
 #include "runtime/instance/arguments.h"
 #include "runtime/instance/control.h"
 
-/* Whether the op's count leaves it a way into its body, or for side 1 into the other. */
+/* Whether the op's count allows its body (side 0) or its `else` block (side 1) to run. */
 static bool may_enter(const gkrt_plan *plan, struct valuation v, const struct gkp_op *op, int side)
 {
     uint32_t expression = plan->arguments.at[op->arguments.first + GKP_COUNT_ARGUMENT].index;

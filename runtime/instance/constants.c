@@ -58,7 +58,7 @@ static gkrt_status find_external(gkrt_instance *instance, struct gk_loaded_modul
     return GKRT_OK;
 }
 
-/* The tensor of a buffer that is at the residence's place, or GKP_NONE. */
+/* The tensor of a buffer that is at the module's place, or GKP_NONE. */
 static uint32_t tensor_at(const struct gk_loaded_module *r, uint32_t buffer)
 {
     return r->plan->buffers.at[buffer].place == r->place ? r->plan->buffers.at[buffer].tensor
@@ -68,7 +68,8 @@ static uint32_t tensor_at(const struct gk_loaded_module *r, uint32_t buffer)
 gkrt_status gk_find_constants(gkrt_instance *instance, struct gk_loaded_module *r)
 {
     const gkrt_plan *plan = instance->plan;
-    /* An instance that failed to load them, perhaps from another folder, may not have left yet. */
+    /* An instance that failed to load them, perhaps from another folder, may have left some
+     * behind. */
     gk_release_constants(r);
     r->files = calloc(plan->externals.count + 1, sizeof *r->files);
     r->values = calloc(plan->tensors.count + 1, sizeof *r->values);

@@ -1,5 +1,5 @@
-/* Walks an entry: gives its pieces to the back end, and interprets the loops and branches between
- * them. */
+/* Executes an entry: gives each partition to the back end, and interprets the loops and branches
+ * between partitions. */
 #include "runtime/instance/control.h"
 
 #include <string.h>
@@ -142,7 +142,7 @@ gkrt_status gk_execute_ops(const struct gk_run *run, uint32_t block, struct gkp_
             found = gk_find_partition(instance, true, block, i);
         else if (!run->visit)
             partition = &instance->partitions[instance->partition_of[i]];
-        /* Playing it may cut the pieces again. */
+        /* Executing it may repartition the block, so its end is read first. */
         i = gk_end(partition->ops);
         GK_TRY(gk_execute_partition(run, partition));
     }

@@ -1,12 +1,12 @@
-/* Loops, branches and checks, as far as they are the same on every back end.
+/* The handling of loops, branches and checks that all back ends share.
  *
- * A block is cut, in the order of issue, into pieces at the ops that the host must handle, and at
- * the edges of turns. A piece ends before the next begins, so a wait for an op of an earlier piece
- * drops out.
+ * A block is split, in issue order, into partitions. A split comes at each op that the host must
+ * drive, and at the edges of turns. A partition ends before the next begins, so waits for ops of
+ * earlier partitions can be dropped.
  *
- * Nothing runs after a failed check. On a GPU the host issues ahead of the checks, so a graph puts
- * what follows one behind a guard: a conditional node on the failure flag. Before anything that
- * cannot be guarded, the host waits and looks for itself. */
+ * Nothing may run after a failed check. On a GPU the host issues ahead of the checks, so a graph
+ * puts what follows one behind a guard: a conditional node on the failure flag. Before anything
+ * that cannot be guarded, the host waits for the device and reads the outcome itself. */
 #ifndef GK_CONTROL_H
 #define GK_CONTROL_H
 
@@ -15,20 +15,20 @@
 struct gk_partition {
     uint32_t block;
     struct gkp_range ops;
-    uint32_t streams;    /* its ops are on the first so many */
-    bool is_host_driven; /* it is one op, which the host handles */
+    uint32_t streams;    /* its ops use only streams below this */
+    bool is_host_driven; /* it is a single op that the host must drive */
     bool has_checks;
     bool has_host_ops;
     bool can_be_skipped; /* on a GPU, it does no harm once the failure flag is set */
 };
 
-/* One walk through an entry. */
+/* The state of one execution of an entry. */
 struct gk_run {
     gkrt_instance *instance;
     void *stream;
-    bool in_graph; /* the back end makes CUDA graphs of the pieces */
+    bool in_graph; /* the back end makes CUDA graphs of the partitions */
     bool capturing;
-    bool is_dry; /* nothing is issued: it only finds what a capture would fail on */
+    bool is_dry; /* nothing is issued; this only finds out whether a capture would fail */
     /* If set, this is given the ops one at a time, and the back end is given nothing. */
     gk_visitor *visit;
     void *context;
@@ -42,7 +42,7 @@ struct gk_failed_check {
     uint32_t op; /* one more than its index, or 0 if none has failed */
 };
 
-/* Jobs take an instance's admissions in turn. The driver's queue holds fewer runs. */
+/* Jobs use an instance's admissions round-robin. The driver's queue holds fewer runs than this. */
 enum { GK_ADMISSIONS = 2048 };
 
 /* Pinned memory that a GPU writes. */
@@ -53,72 +53,73 @@ struct gk_mailbox {
 };
 
 /* partitions.c */
-/* The longest piece that starts at that op. */
+/* The longest partition that starts at op `first`. */
 struct gk_partition gk_find_partition(const gkrt_instance *instance, bool in_graph, uint32_t block,
                                       uint32_t first);
 /* A back end calls this as it starts, once it has said what its graphs can hold. */
 gkrt_status gk_partition_blocks(gkrt_instance *instance);
-/* After that has changed. */
+/* Splits the partitions further, after the driver has refused something in a graph. */
 void gk_repartition(gkrt_instance *instance);
 /* Whether the op is a check, or holds one. */
 bool gk_contains_check(const gkrt_instance *instance, const struct gkp_op *op);
-/* Whether a check may have been made by the time that the piece begins. */
+/* Whether a check may have been made by the time that the partition begins. */
 bool gk_follows_check(const gkrt_instance *instance, const struct gk_partition *partition);
 
 /* control.c. All are called in the context, and wait for a GPU only to read a test. */
 struct gk_run gk_plain_run(gkrt_instance *instance, void *stream);
-/* Applies the settings and readies the device for a run of the entry. */
+/* Applies the settings, and clears the device's failure flag for a run of the entry. */
 gkrt_status gk_begin_run(const struct gk_run *run, struct gk_settings settings, uint32_t entry);
 gkrt_status gk_execute_block(const struct gk_run *run, uint32_t block);
-/* Some of the ops of a block that has been entered. They begin and end at the edges of pieces. */
+/* Executes whole partitions of a block that has been entered. */
 gkrt_status gk_execute_ops(const struct gk_run *run, uint32_t block, struct gkp_range ops);
 gkrt_status gk_execute_partition(const struct gk_run *run, const struct gk_partition *partition);
 /* Whether the condition of a loop, branch or check holds, given its test's element or zeros. */
 bool gk_condition_holds(const gkrt_instance *instance, const struct gkp_op *op,
                         const void *element);
-/* The bits of each 64 of such an element that make it differ from zero. */
+/* The mask to apply to each 64-bit word of an element to test it for zero. It omits float signs. */
 uint64_t gk_significant_bits(gkrt_type type);
 
 /* bodies.c */
-/* Gives the block's ops, and those of the bodies within its pieces, the applied settings and the
- * present indices. Only an op that depends on an index can fail. */
+/* Gives the block's ops, and those of the bodies within its partitions, the applied settings and
+ * the present indices. Only an op that depends on an index can fail. */
 gkrt_status gk_enter_block(const struct gk_run *run, uint32_t block);
 
 /* staging.c */
-/* It must last until the run has ended. */
+/* What a run needs to copy pageable memory in and out. It must last until the run has ended. */
 struct gk_staging {
     gkrt_instance *lane;
     union gk_slot *tensors;
     uint32_t entry;
     bool may_stage;
-    bool has_failed; /* as the host has seen already */
+    bool has_failed; /* the host already knows that the run failed */
 };
 /* Whether the run uses any pageable memory. */
 bool gk_stages_any(const struct gk_staging *staging);
 /* Enqueues the copies from the caller's pageable memory, or those back to it. */
 gkrt_status gk_copy_staged(const struct gk_run *run, struct gk_staging *staging, bool inwards);
 
-/* flights.c. The first two are called in the context; closing also undoes a failure. */
+/* flights.c. The first two are called in the context. Closing is safe after a failed open. */
 gkrt_status gk_open_flight(gkrt_instance *lane);
 void gk_close_flight(gkrt_instance *lane);
-/* For the next job, which runs the entry with the present settings. It sets the job's leeway. */
+/* Chooses the lane for the next job, and sets how many earlier jobs it may overlap. */
 gkrt_instance *gk_choose_lane(gkrt_instance *instance, uint32_t entry, struct gk_job *job);
-/* Afterwards. A run that was refused or captured has no number, so none may overlap it. */
+/* Call it after submitting. A refused or captured run has no number, so none may overlap it. */
 void gk_settle_lane(const gkrt_instance *instance, gkrt_instance *lane);
-/* Ends and begins the turns that meet before an op, which counts from the block's first. */
+/* Ends the turns that end before an op, and waits for those that begin at it. `op` counts from the
+ * block's first. */
 gkrt_status gk_take_turns(const struct gk_run *run, uint32_t entry, uint32_t op);
 bool gk_is_edge_of_turn(const gkrt_instance *instance, uint32_t block, uint32_t op);
 
 /* failures.c */
 /* Fails a run on the host with this thread's last error, unless it has failed already. */
 void gk_fail_run(gkrt_instance *instance, gkrt_status status);
-/* Returns that failure, once all threads have left the piece, and forgets it. */
+/* Returns that failure and clears it. All threads must have left the partition. */
 gkrt_status gk_take_run_failure(gkrt_instance *instance);
-/* GKRT_RUN_FAILED, with the check's message. */
+/* Sets the check's message, and returns GKRT_RUN_FAILED. */
 gkrt_status gk_fail_check(const gkrt_plan *plan, const struct gkp_op *op, const void *element);
-/* The same if the record holds a check, which it then forgets. */
+/* The same if the record holds a failed check, which is then cleared. */
 gkrt_status gk_take_failed_check(const gkrt_plan *plan, struct gk_failed_check *record);
-/* Returns `status`, or the failure of a check on a GPU, which it forgets. */
+/* Returns `status`, unless a check has failed on the GPU. That failure is then cleared. */
 gkrt_status gk_take_late_failure(gkrt_instance *instance, gkrt_status status);
 /* The same, after waiting for the run's stream. */
 gkrt_status gk_finish_run(const struct gk_run *run, gkrt_status status);
@@ -147,7 +148,7 @@ static inline int64_t gk_count_of(const gkrt_instance *instance, const struct gk
     return instance->slots[op->arguments.first + GKP_COUNT_ARGUMENT].count;
 }
 
-/* The op of the piece that a wait is for, counted from the piece's first, or GKP_NONE. */
+/* The op that a wait is for, counted from the partition's first; GKP_NONE if it is before that. */
 static inline uint32_t gk_awaited_in(const gkrt_plan *plan, const struct gk_partition *partition,
                                      uint32_t wait)
 {

@@ -1,4 +1,4 @@
-/* Runs that fail of their own accord: at a check, or at any op that can report a failure. */
+/* Records and reports the failure of a run, at a check or at an op that returns a status. */
 #include "runtime/instance/control.h"
 
 void gk_fail_run(gkrt_instance *instance, gkrt_status status)
@@ -23,7 +23,7 @@ gkrt_status gk_fail_check(const gkrt_plan *plan, const struct gkp_op *op, const 
                  *message ? message : "a check failed");
     const char *name =
         test ? gk_string(plan, plan->buffers.at[plan->accesses.at[test->index].buffer].name) : "(";
-    /* The names that gkc makes up begin so, and would tell the user nothing. */
+    /* Names that gkc invents begin with a parenthesis, and would tell the user nothing. */
     if (test && *name != '(')
         gk_set_error("%s ('%s' is %s)", gkrt_last_error(), name,
                      gk_format_element(test->type, element).text);

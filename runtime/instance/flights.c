@@ -1,5 +1,6 @@
-/* Runs in flight. Successive runs take the lanes in turn. The plan's turns order what they share of
- * its own memory; what they share of the caller's is found here, as they are enqueued. */
+/* Overlapping runs of one instance. Successive runs use the lanes round-robin. The plan's turns
+ * order their uses of the instance's own memory. Conflicts in the caller's memory are found here,
+ * when a run is enqueued. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,7 +39,8 @@ void gk_close_flight(gkrt_instance *lane)
     free(lane->flight);
 }
 
-/* What is bound as it was cannot overlap anything else, and the plan orders the uses of state. */
+/* Whether the next run conflicts with an earlier one that had these bindings. A tensor whose
+ * binding is unchanged cannot overlap any other, and the plan itself orders the uses of state. */
 static bool share_memory(const gkrt_instance *instance, uint32_t entry,
                          const union gk_slot *earlier)
 {

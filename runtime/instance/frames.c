@@ -29,8 +29,7 @@ static gkrt_status measure(struct feed *f, size_t frames, void *const *memory, c
     return GKRT_OK;
 }
 
-/* No frame may begin after one has failed, so those that may fail as they run are not queued ahead.
- */
+/* No frame may begin after one has failed, so frames that can fail are not queued ahead. */
 static unsigned frames_ahead(const gkrt_instance *instance)
 {
     bool may_fail = instance->functions && !instance->backend->queues;

@@ -1,7 +1,8 @@
-/* A graph's functions, on either back end: their state, which is made at load, and their calls.
+/* Calls of `function`s on either back end, and the state that their `open` and `setup` make at
+ * load.
  *
- * State belongs to a track, whose ops never run at once: a stream of all entries, or of one body.
- * A body's first stream continues the track of the op that owns it. */
+ * State is shared within a track, which is a set of ops that never run at once: one stream across
+ * all entries, or one stream of a body. A body's first stream continues its owner's track. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -116,7 +117,7 @@ static gkrt_status make_state(const gkrt_instance *instance, uint32_t place,
     return GKRT_OK;
 }
 
-/* Gives `*made` what `maker` makes for the key, which is made only once. */
+/* Finds the state for the key, calling `maker` if there is none yet. */
 static gkrt_status share_state(gkrt_instance *instance, const struct gk_bound_function *maker,
                                struct gk_function_state key, void **made)
 {
@@ -170,7 +171,7 @@ static gkrt_status bind_function(gkrt_instance *instance, const struct gkp_op *o
                        &bound->state);
 }
 
-/* The streams from 1 are the tracks from `others` + 1. */
+/* Stream 0 is on `first_track`, and each other stream s on the track `others` + s. */
 static gkrt_status bind_block(gkrt_instance *instance, uint32_t block, uint64_t first_track,
                               uint64_t others)
 {

@@ -1,7 +1,7 @@
-/* An instance's insides, and what a back end provides to replay it.
+/* The internals of an instance, and the hooks through which a back end replays it.
  *
- * The caller's thread owns `settings`. What kernels are given follows them only when a run is
- * about to start, on whichever thread starts it; runs start one at a time, in order. */
+ * The caller's thread owns `settings`. They are applied to the kernels' arguments only when a run
+ * is about to start, on whichever thread starts it. Runs start one at a time, in order. */
 #ifndef GK_INSTANCE_H
 #define GK_INSTANCE_H
 
@@ -13,7 +13,7 @@
 #include "runtime/plan/plan.h"
 #include "runtime/system.h"
 
-/* What the instances of one plan share at one place, in one context: code and constants. */
+/* A plan's code and constants, loaded at one place in one device context. Instances share it. */
 struct gk_loaded_module {
     struct gk_loaded_module *next;
     const gkrt_plan *plan;
@@ -25,12 +25,12 @@ struct gk_loaded_module {
     void *code;                       /* the back end's own */
     struct gk_shared_object *objects; /* by image; each is loaded when first needed */
     struct gk_memory constants;
-    struct gk_mapping *files;     /* by external: a file is at the first that names it */
+    struct gk_mapping *files;     /* by external; only the first that names a file maps it */
     const unsigned char **values; /* by tensor: its bytes on the host, until uploaded */
     bool constants_loaded;
 };
 
-/* One of the target's places. The others have no site. */
+/* An instance's resources at one place. It is all zeros for a place that the target lacks. */
 struct gk_place {
     struct gk_device_context context;
     void *stream; /* on a device after the first: for work that is waited for at once */
@@ -38,7 +38,7 @@ struct gk_place {
     struct gk_memory arena, tensors;
 };
 
-/* What stands in for pageable memory in a run. */
+/* The buffers that take the place of a tensor's pageable memory during a run. */
 struct gk_staging_buffers {
     struct gk_memory pinned, device;
 };
@@ -61,8 +61,8 @@ struct gk_block_state {
     struct gk_op_list owners;  /* its loops and branches */
     struct gk_op_list changed; /* since the block last ran */
     uint64_t bound_epoch;      /* of the scalars that the varying ops have */
-    uint64_t checked_epoch;    /* of the last settings found fit to run; the caller's thread's */
-    uint32_t entry;            /* the block that it is in, or is */
+    uint64_t checked_epoch;    /* of the last settings found valid; the caller's thread owns it */
+    uint32_t entry;            /* the block of the entry that it belongs to */
     uint32_t first_check;      /* its first op that is a check or holds one, or GKP_NONE */
     bool follows_check;        /* a check may have been made by the time that it begins */
     /* Of an entry and all its bodies: */
@@ -70,7 +70,7 @@ struct gk_block_state {
     bool is_cancellable; /* its graph begins with a guard */
 };
 
-/* A graph has a node even for a call in a body that the scalars keep the run out of. */
+/* A call is idle if the scalars keep the run out of its body. The graph still has its node. */
 struct gk_call_state {
     bool is_idle;
     bool is_left_out; /* it could not be captured while it was idle, so its node is empty */
@@ -103,9 +103,9 @@ struct gkrt_instance {
     unsigned generation;
 
     /* Each run in flight has a lane, which is an instance that borrows the first one's memory. */
-    gkrt_instance *lanes[GKP_MAX_IN_FLIGHT]; /* of the first, which is the caller's */
+    gkrt_instance *lanes[GKP_MAX_IN_FLIGHT]; /* set in lane 0, the instance that the caller holds */
     uint32_t lane;
-    uint32_t lane_streams;    /* runs take the streams of so many lanes in turn */
+    uint32_t lane_streams;    /* runs use the streams of this many lanes */
     struct gk_flight *flight; /* if the target has runs in flight */
 
     /* The arrays from here on are indexed like the plan's sections. */
@@ -135,14 +135,14 @@ struct gkrt_instance {
     bool drives_host_ops;  /* the thread that issues a run on a GPU calls its host ops itself */
     struct gk_partition *partitions;
     uint32_t partition_count;
-    uint32_t *partition_of; /* by op; a body within a piece belongs to that piece */
+    uint32_t *partition_of; /* by op; a body within a partition belongs to that partition */
 
     /* How a run learns that it has failed: on the host, and on a GPU. */
     atomic_bool run_has_failed;
     struct gk_failure run_failure;
     struct gk_mailbox *mailbox;
     void *failure_flag;    /* a u32 on the device, which guards and loops read; or NULL */
-    bool has_unseen_check; /* the host has not looked at the mailbox since it issued one */
+    bool has_unseen_check; /* a check was issued since the host last read the mailbox */
 
     struct gk_bound_function *functions; /* by op; NULL if the plan has none */
     struct gk_call_state *calls;         /* by op */
@@ -159,25 +159,24 @@ struct gkrt_instance {
     void (*stream_observer)(void *context, const struct gkp_op *op, void *stream, bool finished);
 };
 
-/* All are called inside the site's context. `detach` and `stop` also undo a failed `attach` or
- * `start`. Those marked as optional may be NULL. */
+/* All are called inside the device context. `detach` and `stop` must be safe after a failed
+ * `attach` or `start`. Those marked as optional may be NULL. */
 struct gk_replayer {
     gkrt_status (*attach)(struct gk_loaded_module *module);
     void (*detach)(struct gk_loaded_module *module); /* optional; the caller frees `code` */
     /* Makes whatever runs need; addresses and arguments are ready by then. */
     gkrt_status (*start)(gkrt_instance *instance);
     void (*stop)(gkrt_instance *instance);
-    /* Refuses a launch that this device cannot make. Host plans have none. It enters the context.
-     */
+    /* Refuses a launch that this device cannot make. It enters the context itself. The host has no
+     * launches, and so no such hook. */
     gkrt_status (*check_launch)(const gkrt_instance *instance, const struct gkp_op *op,
                                 const gkrt_launch *launch);
     /* Optional. Takes note of ops whose arguments or launches have changed. */
     void (*patch)(gkrt_instance *instance, struct gk_op_list changed);
-    /* Replays a piece, which is a cut only if it is no loop or branch. A failure ends the run. */
+    /* Replays a partition, which is never a host-driven loop or branch. A failure ends the run. */
     gkrt_status (*run)(const struct gk_run *run, const struct gk_partition *partition);
-    /* Optional. Before a run of the entry: unless it sets `*admission` to NULL, the device asks
-     * there whether the job is cancelled, and sets the failure flag if so. The run is then a graph.
-     */
+    /* Optional. Makes a job cancellable, or sets `*admission` to NULL if it cannot be. The run is
+     * then a graph, before which the device sets the failure flag if the job has been cancelled. */
     gkrt_status (*admit)(struct gk_run *run, uint32_t entry, uint64_t job,
                          struct gk_admission **admission);
 
@@ -196,7 +195,7 @@ struct gk_replayer {
 };
 
 /* places.c */
-/* The instance's stream must be open. Closing also undoes a failure. */
+/* The instance's stream must be open. Closing is safe after a failed open. */
 gkrt_status gk_open_places(gkrt_instance *instance);
 void gk_close_places(gkrt_instance *instance);
 /* The plan's lock is held. */
@@ -207,19 +206,19 @@ gkrt_status gk_move_bytes(gkrt_instance *instance, bool on_host, bool upload, vo
 gkrt_status gk_clear_at(gkrt_instance *instance, uint32_t place, void *memory, size_t bytes);
 
 /* memory.c */
-/* These find memory: for the arenas and tensors, and then for the constants. */
+/* The first allocates the arenas and tensors, and the second a module's constants. */
 gkrt_status gk_place_buffers(gkrt_instance *instance);
 gkrt_status gk_place_constants(gkrt_instance *instance, struct gk_loaded_module *module);
 /* Zeroes tensors and loads constants, once the back end has started. */
 gkrt_status gk_initialise_buffers(gkrt_instance *instance);
 void gk_release_buffers(gkrt_instance *instance);
-/* From the caller's allocator, if there is one and the place is a device or the first. */
+/* Uses the caller's allocator if there is one, except for pinned memory and a GPU plan's host. */
 gkrt_status gk_allocate_for(gkrt_instance *instance, uint32_t place, uint64_t bytes,
                             uint64_t alignment, struct gk_memory *memory);
 void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *memory);
 
 /* constants.c */
-/* Finds the residence's `values`, mapping the files of external constants. */
+/* Finds the module's `values`, mapping the files of external constants. */
 gkrt_status gk_find_constants(gkrt_instance *instance, struct gk_loaded_module *module);
 /* Whether kernels read a constant where it was found, so that it needs no memory. */
 bool gk_is_used_in_place(const struct gk_loaded_module *module, size_t index);
@@ -230,13 +229,13 @@ void gk_release_constants(struct gk_loaded_module *module);
 gkrt_status gk_supply(gkrt_instance *instance, size_t index, const void *data);
 
 /* staging.c */
-/* Readies every lane to run with pageable memory in place of the tensor's. */
+/* Gives every lane the staging buffers for a tensor that is bound to pageable memory. */
 gkrt_status gk_prepare_staging(gkrt_instance *instance, size_t index);
 void gk_release_staging(gkrt_instance *lane);
 
 /* pins.c */
-/* Pins pageable memory if the instance was asked to, or keeps it as another has pinned it. False if
- * it must count as pageable, whatever the driver says of its start. */
+/* Pins pageable memory if the instance was asked to, or shares another instance's pin on it.
+ * Returns false if the memory must be treated as pageable, as when only its start is pinned. */
 bool gk_hold_pinned(const gkrt_instance *instance, void *memory, size_t bytes);
 void gk_unpin_all(const gkrt_instance *instance);
 
@@ -260,32 +259,32 @@ gkrt_status gk_check_settings(gkrt_instance *instance, uint32_t entry);
 
 /* control.c */
 typedef gkrt_status gk_visitor(void *context, const struct gkp_op *op);
-/* Goes through an entry whose settings have been checked, in the context and in the order of issue.
- * It follows loops and branches and makes checks. `visit` runs each other op, and waits for it;
- * it is also shown a loop or a branch whenever one of its blocks begins. */
+/* Steps through an entry in issue order, following its loops and branches and making its checks.
+ * `visit` must run each other op and wait for it. It is also shown a loop or a branch whenever one
+ * of its blocks begins. Call this in the context, after gk_check_settings. */
 gkrt_status gk_walk_entry(gkrt_instance *instance, uint32_t entry, gk_visitor *visit,
                           void *context);
 
-/* functions.c. All are called in the context; closing also undoes a failure. */
+/* functions.c. All are called in the context; closing is safe after a failed open. */
 gkrt_status gk_open_functions(gkrt_instance *instance);
 void gk_close_functions(gkrt_instance *instance);
-/* The first thing since this was last asked that the op's library did on this thread and that a
- * capture would miss, in words; or NULL. */
+/* Describes the first CUDA call that a capture would miss, among those that the op's library has
+ * made on this thread since the last query. Returns NULL if there was none. */
 const char *gk_take_stray_call(const gkrt_instance *instance, const struct gkp_op *op);
 /* The message of a failure does not name the op. */
 gkrt_status gk_run_function(const gkrt_instance *instance, const struct gkp_op *op,
                             void **arguments, void *stream);
 
-/* mpi.c. Around each run. A claim waits for what this thread has queued on another instance, and is
- * refused while another thread runs one. Both do nothing unless the instance uses MPI. */
+/* mpi.c. Call these around each run. A claim waits for what this thread has queued on another
+ * instance, and fails while another thread runs one. They do nothing unless the plan uses MPI. */
 gkrt_status gk_claim_mpi(const gkrt_instance *instance, bool is_queued);
 void gk_release_mpi(const gkrt_instance *instance);
 
 /* runs.c */
 /* Finds an entry's block, and checks the settings for it. */
 gkrt_status gk_prepare_entry(gkrt_instance *instance, const char *entry, uint32_t *block);
-/* Waits for the instance's jobs, for this thread's current stream if it is at the same site, and
- * for CUDA's default streams. */
+/* Waits for the instance's jobs, for this thread's current stream if that is in the same device
+ * context, and for CUDA's default streams. */
 gkrt_status gk_quiesce(gkrt_instance *instance);
 /* Runs a block on the instance's stream, in the context, and waits for it. */
 gkrt_status gk_run_block(gkrt_instance *instance, struct gk_settings settings, uint32_t block);

@@ -1,4 +1,4 @@
-/* The life of an instance: choosing a back end, making it, and taking it apart. */
+/* Creates and destroys instances, and chooses their back end. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,8 +37,8 @@ static void tear_down(gkrt_instance *instance)
     *instance = (gkrt_instance){.plan = instance->plan, .options = instance->options};
 }
 
-/* Runs in flight cannot lead the per-thread default stream, so the driver itself must order them
- * with the legacy one. */
+/* Runs would not overlap if the per-thread default stream waited for each. So they use blocking
+ * streams, which the driver itself orders with the legacy stream. */
 static gkrt_status open_lane_stream(gkrt_instance *lane, int device)
 {
     unsigned flags = lane->target->in_flight > 1 ? GKRT_STREAM_BLOCKING : 0;
@@ -79,7 +79,7 @@ static gkrt_status add_lane(gkrt_instance *first, uint32_t number)
     return start_lane(lane);
 }
 
-/* The plan's lock is held: the first instance at a site loads what the others share. */
+/* The plan's lock is held, since the first instance in a context loads what the others share. */
 static gkrt_status load_and_start(gkrt_instance *instance)
 {
     GK_TRY(gk_join_modules(instance));
@@ -159,7 +159,7 @@ static gkrt_status build_on_some_backend(gkrt_instance *instance)
             return GK_FAIL(GKRT_UNSUPPORTED, "the plan holds only an abstract schedule, no code");
         gkrt_status status = build(instance, true);
         snprintf(reason, sizeof reason, "%s", status ? gkrt_last_error() : "CUDA works here");
-        /* With an old driver there is a GPU, and its owner would not expect the host. */
+        /* An old driver means that there is a GPU, so falling back would surprise its owner. */
         if (status != GKRT_OK)
             GK_TRY(has_host && status != GK_OLD_DRIVER ? build(instance, false) : status);
     }
@@ -224,8 +224,8 @@ gkrt_status gkrt_instance_create(gkrt_plan *plan, const gkrt_options *given,
     return GKRT_OK;
 }
 
-/* Its threads are gone, and the state of its libraries and of CUDA is the parent's to end. So only
- * the host's large allocations are given back. */
+/* In a forked child the instance's threads are gone, and its libraries and CUDA state belong to the
+ * parent. So only the large allocations on the host are freed. */
 static void abandon_inherited(gkrt_instance *instance)
 {
     if (!instance->backend->queues)

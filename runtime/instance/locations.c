@@ -3,7 +3,8 @@
 
 #include "runtime/instance/instance.h"
 
-/* Its own buffers, and then the mirrors of its home in each entry. GKP_NONE after the last. */
+/* Counts through the tensor's own buffers, and then through its replicas in each entry. Returns
+ * GKP_NONE after the last. */
 static uint32_t find_copy(const gkrt_instance *instance, size_t tensor, size_t index,
                           size_t *offset)
 {

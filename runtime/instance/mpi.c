@@ -1,5 +1,5 @@
-/* All plans in a process that call std/comm.gk send by one communicator, where messages are matched
- * in order. So their instances run one at a time, in the order that the runs were asked for. */
+/* All plans in a process that use std/comm.gk share one communicator, whose messages are matched in
+ * order. So their instances run one at a time, in the order in which the runs were requested. */
 #include "runtime/instance/instance.h"
 
 static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
@@ -26,7 +26,7 @@ gkrt_status gk_claim_mpi(const gkrt_instance *instance, bool is_queued)
         holder.is_queued = is_queued;
     }
     pthread_mutex_unlock(&gk_queue_lock);
-    /* Other ranks may see a race between two threads end the other way. */
+    /* Waiting would not help: on another rank, the two threads could go in the other order. */
     return is_taken ? GK_FAIL(GKRT_BUSY,
                               "another instance that uses MPI is running, and their messages could "
                               "cross; run them from one thread, in the same order on every rank")

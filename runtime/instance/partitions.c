@@ -1,4 +1,4 @@
-/* Cuts an instance's blocks into the pieces that its back end replays. */
+/* Splits an instance's blocks into the partitions that its back end replays; see control.h. */
 #include <stdlib.h>
 
 #include "runtime/instance/control.h"
@@ -40,8 +40,8 @@ static void find_checks(gkrt_instance *instance)
     }
 }
 
-/* A check only reads, so it needs no guard. The body of a conditional node keeps to one device, and
- * to memory that its kernels can reach. */
+/* Whether the op can be issued after a check that may have failed. Another check can, since it only
+ * reads. Anything else needs a guard, whose body keeps to one device and memory that it reaches. */
 static bool can_be_skipped(const gkrt_instance *instance, bool in_graph, const struct gkp_op *op)
 {
     const gkrt_plan *plan = instance->plan;
@@ -56,7 +56,8 @@ static bool can_be_skipped(const gkrt_instance *instance, bool in_graph, const s
     return can;
 }
 
-/* The host calls a piece's host ops once it has issued the rest, so none of that may need them. */
+/* The host calls a partition's host ops after issuing the rest, so the rest must not wait for
+ * one. */
 static bool awaits_host_op(const gkrt_instance *instance, const struct gk_partition *partition,
                            const struct gkp_op *op)
 {
@@ -102,7 +103,7 @@ struct gk_partition gk_find_partition(const gkrt_instance *instance, bool in_gra
                           gk_end(instance->plan->blocks.at[block].ops));
 }
 
-/* The old edges stay, since a run may be on its way to one. */
+/* Existing boundaries stay, since a run may be in the middle of the block. */
 void gk_repartition(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;

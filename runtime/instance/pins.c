@@ -1,6 +1,5 @@
-/* The caller's memory that GKRT_INSTANCE_PIN_BINDINGS has pinned. The driver knows a range as
- * pinned for the whole process, so it stays so until no instance that has bound any of it is left.
- */
+/* Pins the caller's memory for GKRT_INSTANCE_PIN_BINDINGS. Pinning applies to the whole process, so
+ * a range stays pinned until every instance that has bound part of it is destroyed. */
 #include <stdlib.h>
 
 #include "runtime/instance/instance.h"

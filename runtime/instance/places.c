@@ -1,5 +1,5 @@
-/* Where an instance's work happens: a site for each of its target's places, and what it shares
- * there with the plan's other instances. */
+/* Opens a device context for each of the target's places, and finds or loads the module that the
+ * plan's instances share there. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* Running an entry: at once, or as a job that keeps the settings of its moment. */
+/* Runs an entry: at once, or as a job with a snapshot of the present settings. */
 #include <string.h>
 
 #include "runtime/device/ranges.h"
@@ -12,7 +12,7 @@ gkrt_status gk_prepare_entry(gkrt_instance *instance, const char *entry, uint32_
     return gk_check_settings(instance, found->block);
 }
 
-/* The instance's stream then has nothing before it but CUDA's default streams. */
+/* Waits for earlier work, except on CUDA's default streams, which the instance's stream follows. */
 static gkrt_status await_earlier_work(gkrt_instance *instance)
 {
     struct gk_stream *stream;
@@ -104,8 +104,8 @@ struct queued_run {
     union gk_slot tensors[];
 };
 
-/* A run that is refused leaves the caller's capture as it was. Half a run cannot be taken out of
- * it, so after a later failure it is spoiled, which a query of its stream does. */
+/* A dry run comes first, so that a refusal leaves the caller's capture intact. Half a run cannot be
+ * removed, so after a later failure the capture is invalidated, by querying its stream. */
 static gkrt_status capture_run(struct gk_run *run, struct queued_run *queued)
 {
     run->in_graph = run->capturing = run->is_dry = true;
@@ -117,8 +117,7 @@ static gkrt_status capture_run(struct gk_run *run, struct queued_run *queued)
     return status;
 }
 
-/* On the driver's thread, between this run and the lane's next, which fails into the same places.
- */
+/* Runs on the driver's thread, before the lane's next run can overwrite the mailbox. */
 static void collect_failure(void *payload)
 {
     struct queued_run *queued = payload;
@@ -127,8 +126,7 @@ static void collect_failure(void *payload)
         gk_note_failure(&queued->failure, status, gkrt_last_error());
 }
 
-/* Being cancellable costs a run some microseconds, so that is kept for jobs with a long wait ahead.
- */
+/* Being cancellable costs a run some microseconds, so only jobs far back in the queue are. */
 static gkrt_status offer_cancelling(struct gk_run *run, struct gk_job *job,
                                     struct queued_run *queued)
 {
@@ -164,7 +162,7 @@ static gkrt_status execute_job(struct gk_job *job)
         status = lane->backend->queues->call(run.stream, collect_failure, queued);
     if (status == GKRT_OK)
         return GKRT_OK;
-    /* The turns that it never took must not let a later run meet an earlier one. */
+    /* It may have skipped its turns, so later runs must wait for all the earlier ones. */
     if (job->max_overlap > 0)
         gk_follow_sequence(job, 0);
     return gk_finish_run(&run, status);
@@ -178,7 +176,8 @@ static void let_go_of_mpi(struct gk_job *job)
     queued->holds_mpi = false;
 }
 
-/* Its functions have all been called by then, on a GPU too, and nobody has yet seen it end. */
+/* MPI is released here: every function has been called, even on a GPU, and the job is not yet
+ * over. */
 static gkrt_status perform_run(struct gk_job *job)
 {
     gkrt_status status = execute_job(job);

@@ -72,7 +72,8 @@ static void copy_inwards(void *staging)
     copy_on_host(staging, true, true);
 }
 
-/* After a failed check, the stage of an output holds what an earlier run left there. */
+/* After a failed check, an output's staging buffer holds an earlier run's values, so it is
+ * skipped. */
 static void copy_outwards(void *staging)
 {
     const struct gk_staging *s = staging;

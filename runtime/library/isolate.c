@@ -44,7 +44,7 @@ static gkrt_status append_expanded(int file, const char *text, const char *origi
     return GKRT_OK;
 }
 
-/* The dynamic section goes on after it, and the strings follow that. */
+/* The start of a stub. More entries of the dynamic section follow it, and then the strings. */
 struct stub {
     Elf64_Ehdr header;
     Elf64_Phdr segments[3];
@@ -126,7 +126,7 @@ static void bind_definition(Elf64_Sym *symbol, const char *name, void *dependenc
                               (binding == STB_WEAK && (type == STT_OBJECT || type == STT_TLS));
     if (binding == STB_GNU_UNIQUE)
         symbol->st_info = ELF64_ST_INFO(STB_GLOBAL, type);
-    /* One from the header of a library that it links against is that library's. */
+    /* An inline variable that a dependency also defines is bound to the dependency's copy. */
     if (is_inline_variable && dependencies && dlsym(dependencies, name)) {
         symbol->st_shndx = SHN_UNDEF;
         symbol->st_value = 0;
@@ -166,8 +166,8 @@ gkrt_status gk_isolate_symbols(int file, struct gk_image image, void *dependenci
             memcpy(&version, image.bytes + versions.sh_offset + i * sizeof version, sizeof version);
         if (ELF64_ST_BIND(symbols[i].st_info) == STB_LOCAL || is_process_wide(name))
             continue;
-        /* An import with a version is from the system's libraries, or from one that is as careful
-         * with its names. Sanitizers must be able to replace those. */
+        /* A versioned import is from a system library, or from one as careful with its names. It is
+         * left alone, since sanitizers must be able to replace it. */
         if (symbols[i].st_shndx != SHN_UNDEF)
             bind_definition(&symbols[i], name, dependencies);
         else if (version <= VER_NDX_GLOBAL)

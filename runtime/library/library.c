@@ -6,7 +6,7 @@
 
 #include "runtime/plan/validate.h"
 
-/* For a CUDA library, the host as the current device leaves GPU 0. */
+/* A CUDA library uses GPU 0 if the current device is the host. */
 static gkrt_status resolve_for(const gkrt_library *library, int *device)
 {
     const struct gk_backend *backend;
@@ -98,7 +98,7 @@ static gkrt_status open_image(const char *path, unsigned char *bytes, size_t siz
     return status;
 }
 
-/* Spares reading all of an endless or huge file that is no library. */
+/* Avoids reading the whole of an endless or huge file that cannot be a library. */
 static bool may_be_code(const unsigned char *bytes, size_t size)
 {
     return size < 4 || bytes[0] == 0x7f || bytes[0] == 0x50 ||

@@ -19,7 +19,7 @@ struct gk_signature {
     struct gk_parameter parameters[];
 };
 
-/* An attribute that the back end cannot be asked for. */
+/* A kernel attribute that the back end cannot be asked for, so it is stored when it is set. */
 struct gk_stored_attribute {
     struct gk_stored_attribute *next;
     int device;
@@ -36,7 +36,7 @@ struct gkrt_kernel {
     struct gk_stored_attribute *stored;
 };
 
-/* A device that the library has been used on. It keeps the context, and so the globals, alive. */
+/* The library's own stream on one device. It keeps the context, and so the globals, alive. */
 struct gk_library_stream {
     struct gk_library_stream *next;
     struct gk_stream *stream;
@@ -76,7 +76,7 @@ struct gk_loader {
     gkrt_status (*find_global)(const gkrt_library *library, const char *symbol, void **memory,
                                size_t *bytes);
     gkrt_status (*find_function)(const gkrt_kernel *kernel, void **function);
-    /* `get` is not asked for what has been remembered. `set` is optional. */
+    /* `get` is not called for a stored attribute. `set` is optional. */
     gkrt_status (*get)(const gkrt_kernel *kernel, int device, gkrt_kernel_attribute attribute,
                        int *value);
     gkrt_status (*set)(const gkrt_kernel *kernel, int device, gkrt_kernel_attribute attribute,

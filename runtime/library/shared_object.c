@@ -13,8 +13,8 @@
 #include "runtime/float_mode.h"
 #include "runtime/library/isolate.h"
 
-/* dlopen knows libraries by path, and one that cannot be unloaded outlives its descriptor. So
- * the descriptor stays open while the library is in use, and moves on if its path is taken. */
+/* dlopen identifies libraries by path, and one that cannot be unloaded outlives its descriptor. So
+ * the descriptor stays open while the library is in use, and is renumbered if its path is taken. */
 static gkrt_status find_unused_path(int *file, char *path, size_t size)
 {
     for (;;) {
@@ -101,8 +101,8 @@ static gkrt_status open_file(struct gk_shared_object *object, int when)
     return GKRT_OK;
 }
 
-/* Loaded first, they cannot take the library's functions for their own. Those that do need its
- * symbols fail here and are loaded with it, unless only the stub can find them. */
+/* Dependencies are loaded first, so that they cannot bind to the library's functions. Those that do
+ * need its symbols fail here and are loaded with it, unless only the stub's $ORIGIN finds them. */
 static gkrt_status load_dependencies(struct gk_image image, const char *origin,
                                      struct gk_shared_object *stub)
 {

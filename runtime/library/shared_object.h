@@ -12,7 +12,7 @@ struct gk_shared_object {
 };
 
 /* The bytes have passed gk_image_is_whole. `origin` is the folder that $ORIGIN stands for in their
- * search path, or NULL. Closing also undoes a failure. */
+ * search path, or NULL. Closing is safe after a failed open. */
 gkrt_status gk_load_shared_object(const char *origin, const unsigned char *bytes, size_t size,
                                   struct gk_shared_object *object);
 void gk_close_shared_object(const struct gk_shared_object *object);

@@ -42,7 +42,7 @@ struct gkp_range {
     uint32_t count;
 };
 
-/* In elements. */
+/* The stride is in elements. */
 struct gkp_axis {
     uint64_t extent;
     uint64_t stride;
@@ -56,8 +56,7 @@ struct gkp_tensor {
     uint16_t type;   /* gkrt_type */
     struct gkp_range axes;
     uint64_t size;
-    uint64_t
-        data; /* a scalar's offset in the data; a constant's in the constants, or its external */
+    uint64_t data;      /* an offset in the data (scalar) or the constants, or an external */
     uint64_t alignment; /* that its type and its kernels need */
 };
 
@@ -69,8 +68,7 @@ struct gkp_external {
     uint64_t hash; /* XXH3-64 */
 };
 
-/* An embedded constant of this size is aligned in the file, so that it can be used where it lies.
- */
+/* An embedded constant of this size or more is aligned in the file, to be used in place. */
 enum { GKP_LARGE_CONSTANT = 64 << 10, GKP_LARGE_ALIGNMENT = 4096 };
 enum { GKP_CONSTANTS_SECTION = 32 };
 
@@ -141,7 +139,7 @@ struct gkp_binding {
     uint32_t prepared; /* the symbol of its copy for dependent launches, or GKP_NONE */
 };
 
-/* In all the structs of one kernel. */
+/* The most bytes in all the struct parameters of one kernel together. */
 enum { GKP_MAX_STRUCT_BYTES = 4096 };
 
 /* A struct that is passed by value is a run of its fields, of which only the first has offset 0. */
@@ -230,8 +228,8 @@ struct gkp_buffer {
     uint64_t offset;
 };
 
-/* The mirrors of one family hold the same values, each for a part of one axis. They are listed
- * together, by place and then by `first`. A tensor's home may be one of them. */
+/* A mirror is a replica: the buffers of one family hold the same values, each for a part of one
+ * axis. They are listed together, by place and then by `first`. A tensor's home may be one. */
 struct gkp_mirror {
     uint32_t buffer;
     uint16_t axis;
@@ -239,13 +237,14 @@ struct gkp_mirror {
     uint64_t first;
 };
 
-/* A part of an arena that is there several times over, end to end. Runs take the copies in turn. */
+/* A part of an arena that is repeated `copies` times. Runs in flight use the copies round-robin. */
 struct gkp_ring {
     uint32_t place, copies;
     uint64_t offset, size;
 };
 
-/* These ops of a run begin only when those of the run `distance` before it have ended. */
+/* A critical section: these ops begin only when those of the run `distance` before it have
+ * ended. */
 struct gkp_turn {
     struct gkp_range ops; /* counted from the block's first */
     uint32_t distance;
@@ -279,8 +278,8 @@ enum gkp_tag {
 enum {
     GKP_OP_EFFECT = 1,
     GKP_OP_BY_HOST = 2,  /* it cannot be part of a CUDA graph, so the host issues it between two */
-    GKP_OP_REFRESH = 4,  /* a copy between two mirrors, which changes no value */
-    GKP_OP_FOR_LIMIT = 8 /* it is run again, or on a copy engine moves data, to save memory */
+    GKP_OP_REFRESH = 4,  /* a coherence copy between two mirrors; it changes no value */
+    GKP_OP_FOR_LIMIT = 8 /* a memory limit added it, to rematerialise or spill a value */
 };
 
 /* The arguments of a loop, a branch or a check. Its condition holds if the count is positive and
@@ -362,7 +361,7 @@ struct gkp_access {
     uint64_t offset;   /* in elements */
 };
 
-/* Moves a view along one axis: by an expression, which must be from 0 to `most`, times `stride`. */
+/* A dynamic offset of a view: an expression, which must be from 0 to `most`, times `stride`. */
 struct gkp_shift {
     uint32_t expression;
     uint32_t next; /* an earlier shift, or GKP_NONE */
@@ -398,7 +397,7 @@ enum gkp_release {
     GKP_RELEASE_EARLY,   /* when they have all begun to run */
     GKP_RELEASE_COUNT
 };
-/* Of any type, these and the release fit the 4 KiB that every driver allows. */
+/* This many parameters of any type, and the release, fit the 4 KiB that every driver allows. */
 enum { GKP_MAX_PREPARED_PARAMETERS = 255 };
 
 struct gkp_launch {

@@ -61,7 +61,7 @@ static void move_row(struct gk_move_axis row, size_t width, char *to, const char
     if (row.to_step == width && row.from_step == width) {
         memcpy(to, from, bytes);
     } else if (row.to_step == width && row.from_step == 0) {
-        /* Doubles the filled part, up to a piece that stays in the cache. */
+        /* Doubles the filled part, up to a chunk that stays in the cache. */
         memcpy(to, from, width);
         for (size_t done = width, chunk; done < bytes; done += chunk) {
             chunk = done < 16384 ? done : 16384;

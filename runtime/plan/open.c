@@ -126,7 +126,7 @@ gkrt_status gk_plan_adopt(void *bytes, size_t size, gkrt_plan **plan)
     return adopt(bytes, size, size, plan);
 }
 
-/* Where all but the constants ends, if the table is sound. The loader does not rely on that. */
+/* Where the sections other than the constants end. The table is not validated yet, and may lie. */
 static size_t end_of_tables(struct gk_mapping file)
 {
     const struct gkp_header *header = (const void *)file.bytes;

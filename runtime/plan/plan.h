@@ -52,7 +52,7 @@ static inline size_t gk_name_slots(const gkrt_plan *plan)
 /* Fills `names`, whose slots must all be GKP_NONE. */
 void gk_index_names(gkrt_plan *plan);
 const struct gkp_tensor *gk_find_tensor(const gkrt_plan *plan, const char *name);
-/* A scalar's range, or NULL. */
+/* The range that a scalar was declared with, or NULL. */
 const struct gkp_limit *gk_find_limit(const gkrt_plan *plan, size_t tensor);
 /* The first target for a back end, or NULL. */
 const struct gkp_target *gk_find_target(const gkrt_plan *plan, enum gkp_backend backend);
@@ -102,7 +102,7 @@ gk_stream_of(const gkrt_plan *plan, const struct gkp_target *target, const struc
     return &plan->streams.at[target->streams.first + op->stream];
 }
 
-/* Those of all its blocks. */
+/* The ops of all the target's blocks. */
 static inline struct gkp_range gk_ops_of(const gkrt_plan *plan, const struct gkp_target *target)
 {
     uint32_t first = plan->blocks.at[target->blocks.first].ops.first;
@@ -149,7 +149,7 @@ static inline uint32_t gk_body_of(const gkrt_plan *plan, const struct gkp_op *op
     return side ? plan->controls.at[op->control].otherwise : plan->controls.at[op->control].body;
 }
 
-/* The one that gives a tensor argument its address. */
+/* The access that gives a tensor argument its address. */
 static inline const struct gkp_access *
 gk_argument_access(const gkrt_plan *plan, const struct gkp_op *op, uint32_t argument)
 {
@@ -169,7 +169,7 @@ static inline uint64_t gk_align_up(uint64_t value, uint64_t alignment)
     return (value + alignment - 1) & ~(alignment - 1);
 }
 
-/* Each is matched by a gkrt_plan_close. */
+/* Adds a reference, which gkrt_plan_close releases. */
 static inline gkrt_plan *gk_plan_retain(gkrt_plan *plan)
 {
     atomic_fetch_add(&plan->references, 1);

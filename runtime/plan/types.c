@@ -42,7 +42,7 @@ static uint16_t to_half(double value, int fraction)
     return (uint16_t)(sign | (magnitude < infinity ? magnitude : infinity));
 }
 
-/* Sets the last bit if it is inexact, so that rounding it further is as if done once. */
+/* Rounds to odd, so that rounding the result again gives what a single rounding would. */
 static double to_odd_double(int64_t integer)
 {
     uint64_t size = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;

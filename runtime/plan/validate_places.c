@@ -23,7 +23,7 @@ gkrt_status gk_validate_places(const gkrt_plan *plan, const struct gkp_target *t
     return GKRT_OK;
 }
 
-/* The test of what the host drives may be anywhere, and a frame only holds bytes. */
+/* A host-driven test may be at any place, and so may a frame, which only reserves bytes. */
 static bool may_be_anywhere(const struct gkp_op *op, const struct gkp_access *access)
 {
     return gk_is_control(op->tag) && op->tag != GKP_CHECK &&

@@ -243,7 +243,7 @@ static gkrt_status validate_launches(const gkrt_plan *plan)
                         (blocks > 0 || !(cluster[0] | cluster[1] | cluster[2]));
         for (int k = 0; k < GKP_LAUNCH_FIELDS; k++)
             is_valid = is_valid && launch->fields[k] < plan->expressions.count;
-        /* A dependent launch passes the order on only if it has a thread to wait. */
+        /* A dependent launch waits inside the kernel, so its grid must never be empty. */
         for (int k = GKP_GRID; is_valid && launch->release != GKP_PLAIN && k < GKP_BLOCK; k++) {
             const struct gkp_expression *extent = &plan->expressions.at[launch->fields[k]];
             is_valid = launch->release < GKP_RELEASE_COUNT && !launch->flags &&

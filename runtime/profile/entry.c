@@ -1,5 +1,5 @@
-/* Profiles an entry. Whatever its runs may write is bound to a copy meanwhile, and each iteration
- * starts from the live values, so all do the same work and the live memory is only ever read. */
+/* Profiles an entry. Every tensor that a run may write is bound to a copy meanwhile, and each
+ * iteration starts from the live values. So all do the same work, and live memory is only read. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -109,7 +109,7 @@ static gkrt_status time_ops(struct profiler *p, gkrt_timing *timings)
         work.launch = work.resident_blocks > 0 ? &launch : NULL;
         gkrt_timing *timing = (void *)((char *)timings + op->position * stride);
         gk_summarise(&p->ops, i, &work, &p->device, timing);
-        /* It is the array's spacing, which the next call needs too. */
+        /* `size` is also the array's stride, which the caller's next call needs again. */
         timing->size = stride;
     }
     return GKRT_OK;

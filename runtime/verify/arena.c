@@ -42,8 +42,8 @@ static gkrt_status check_own_buffers(const struct gk_proof *proof, uint32_t inde
     return GKRT_OK;
 }
 
-/* An op's clock covers the op itself, and check_own_buffers judges what it shares with itself.
- * That of an op without code of its own does not. */
+/* The ops of a stream below the result have finished before `op` uses a buffer. An op with code
+ * counts itself, since check_own_buffers judges its in-place sharing. Any other op does not. */
 static uint32_t done_before_use(const struct gk_proof *proof, uint32_t op, uint32_t stream)
 {
     bool strict = !gk_has_own_code(&proof->ops[op]) && proof->ops[op].stream == stream;
@@ -86,7 +86,8 @@ static gkrt_status occupy(struct gk_proof *proof, struct occupancy occupancy, ui
     return GKRT_OK;
 }
 
-/* Buffers move in by the order of their first uses: if two are ordered at all, it is that way. */
+/* Buffers are taken in the order of their first uses, the only order in which two can share
+ * bytes. */
 static gkrt_status follow_occupants(struct gk_proof *proof, struct occupancy occupancy)
 {
     const gkrt_plan *plan = proof->plan;

@@ -9,9 +9,9 @@ struct node {
     uint32_t parent, right;
     uint32_t box;        /* GKP_NONE for an inner node */
     uint32_t changed[2]; /* by kind of use: how many had been recorded at the last one below it */
-    uint32_t proved[2];  /* likewise, at the last proof for it */
+    uint32_t proved[2];  /* likewise, when a search below it was last memoised */
     uint32_t largest;    /* the leaf of the largest defined box below it */
-    uint32_t defined_since; /* of a leaf: how many boxes had been deferred */
+    uint32_t defined_since; /* of a leaf: how many reads had been deferred when it was defined */
     bool defined;           /* some box below it is */
     bool stale;             /* `defined` and its filled box must be worked out again */
 };
@@ -52,13 +52,14 @@ static inline uint64_t *inner_edges_of(const struct gk_boxes *b, uint32_t node)
     return (uint64_t *)b->inner_edges.at + node * b->edge_count;
 }
 
-/* That an op follows all the uses below a node that overlap a box, of the first `when` recorded. */
+/* A memoised search: `user` follows those of the first `when` uses below `node` that overlap
+ * `box`. */
 struct proof {
     uint32_t node, kind, box, when;
     struct gk_user user;
 };
 
-/* Keeps a box for the deferred ones that it may cover. */
+/* Records a box that is about to be undefined, since it may cover reads that were deferred. */
 void gk_note_undefined(struct gk_boxes *boxes, uint32_t leaf);
 
 static inline bool overlap(const uint64_t *a, const uint64_t *b, size_t edge_count)

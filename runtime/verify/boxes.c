@@ -82,8 +82,9 @@ struct split {
     double merit;
 };
 
-/* Boxes of very different lengths are parted first. The others are split halfway along the edge
- * that varies most for their length. Boxes differ, so neither side is empty. */
+/* Sets a node's bounds and chooses its split. Boxes of very different lengths are separated first.
+ * Others are split halfway along the edge that varies most for their length. No two boxes are
+ * equal, so neither side is empty. */
 static struct split measure(struct gk_boxes *b, uint32_t node, const uint32_t *members,
                             uint32_t count)
 {

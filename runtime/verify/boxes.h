@@ -1,5 +1,5 @@
-/* A fixed set of boxes in a bounding-volume tree. It remembers who read and wrote each
- * (unordered.c), and which are defined (covered.c and deferred.c). */
+/* A fixed set of boxes in a bounding-volume tree. It records which ops read and wrote each box
+ * (unordered.c), and which boxes are defined, that is, written (covered.c and deferred.c). */
 #ifndef GK_BOXES_H
 #define GK_BOXES_H
 
@@ -30,7 +30,7 @@ struct gk_boxes {
     struct gk_storage edges, slots, members, leaves, nodes, bounds, inner_edges;
     struct gk_storage clocks, proofs;
     struct gk_storage filled, candidates, defined;
-    int64_t steps_left, spare_steps; /* of this search for a cover, and of the quick ones */
+    int64_t steps_left, spare_steps; /* this search's budget, and earlier ones' surplus */
     uint32_t deferred, asked_count;
     size_t fragment_words;
     struct gk_storage fragments, slabs, asked;
@@ -57,17 +57,16 @@ void gk_boxes_define(struct gk_boxes *boxes, uint32_t box);
 void gk_boxes_undefine(struct gk_boxes *boxes, uint32_t count);
 /* Whether the defined boxes together cover this one. If so, it is defined too. */
 bool gk_boxes_are_defined(struct gk_boxes *boxes, uint32_t box);
-/* The same in a few steps a box on average, so false means no only if there are `steps_left`. */
+/* The same, within an amortised budget. If `steps_left` is then negative, false means "unknown". */
 bool gk_boxes_are_plainly_defined(struct gk_boxes *boxes, uint32_t box);
-/* Asks whether the defined boxes cover this one. The answers come together, by defining those that
- * they do. */
+/* Queues the same question. gk_boxes_answer then defines all the queued boxes that are covered. */
 void gk_boxes_ask(struct gk_boxes *boxes, uint32_t box);
 void gk_boxes_answer(struct gk_boxes *boxes);
 bool gk_boxes_has_defined(const struct gk_boxes *boxes, uint32_t box);
-/* Leaves for later whether the boxes that are defined now cover this one. */
+/* Notes that the boxes defined now must cover this one, to be proved later. */
 void gk_boxes_defer(struct gk_boxes *boxes, uint32_t box, uint32_t tag);
-/* Answers those, with the tag of the first that fails. Nothing may be asked afterwards. Returns
- * false when memory runs out. */
+/* Proves the deferred reads, or gives the tag of the first that fails. The tree cannot be queried
+ * afterwards. Returns false when memory runs out. */
 bool gk_boxes_prove_deferred(struct gk_boxes *boxes, bool *holds, uint32_t *tag);
 
 bool gk_boxes_overlap(const struct gk_boxes *boxes, uint32_t a, uint32_t b);

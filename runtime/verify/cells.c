@@ -11,7 +11,7 @@ struct node {
     uint32_t common; /* the uniform state with the bits that all its cells have */
 };
 
-/* The answer to a recent question. A later one may take its place. */
+/* An entry of the memo cache. A later one with the same hash replaces it. */
 struct answer {
     uint64_t asked; /* the step at which a change began; 0 for a meet */
     uint32_t state, other, result;
@@ -92,7 +92,7 @@ static struct answer *answer_to(const struct gk_cells *c, struct answer question
            (mix((uint32_t)question.asked, question.state, question.other) & (c->capacity - 1));
 }
 
-/* Fills in the result if it is known, or if there is no use in going on. */
+/* Returns true, with the result, if the answer is cached or the diagram has already failed. */
 static bool recall(struct gk_cells *c, struct answer *question)
 {
     c->steps++;
@@ -105,11 +105,12 @@ static bool recall(struct gk_cells *c, struct answer *question)
            known->other == question->other;
 }
 
-/* One halving. An end of the range is *open* while it lies strictly within the part at hand. */
+/* One level of the diagram, which halves one axis. An end of the changed range is open while it
+ * lies strictly inside the part being visited. Each axis has a bit for each of its two ends. */
 struct level {
     uint32_t low, high; /* the bits that stand for its axis's two ends */
-    uint32_t sides;     /* those of the two that lie in the upper half */
-    uint32_t closing;   /* those that have nothing of their half beyond them */
+    uint32_t sides;     /* the ends that lie in the upper half */
+    uint32_t closing;   /* the ends that fall on the boundary of their half, and so close */
 };
 
 struct changer {
@@ -150,7 +151,7 @@ static uint32_t change_part(struct changer *c, uint32_t state, uint32_t depth, u
     return question.result;
 }
 
-/* The other axes take turns, highest bits first, so that both rows and columns cross few parts. */
+/* Interleaves the axes' bits, highest first, so that both rows and columns cross few parts. */
 static struct level *add_levels(struct level *level, const struct gk_cell_range *r,
                                 size_t first_axis, size_t end_axis)
 {

@@ -19,15 +19,14 @@ struct gk_cells {
     gkrt_status status;
 };
 
-/* From `first` to `last` on each axis, which has `ends` + 1 cells. The first axis is halved before
- * the others and must always have the same length, so that each of its cells can be another grid.
- */
+/* A box of cells, from `first` to `last` on each axis; an axis has `ends` + 1 cells. The first axis
+ * is halved before the others and never changes length, so each of its cells can be a grid. */
 struct gk_cell_range {
     size_t rank;
     uint32_t first[GKRT_MAX_RANK + 1], last[GKRT_MAX_RANK + 1], ends[GKRT_MAX_RANK + 1];
 };
 
-/* A cell keeps its `kept` bits, and gets `gained` if it had `source`, or if that is 0. */
+/* A cell keeps its `kept` bits, and gains `gained` if it had `source` or if `source` is 0. */
 struct gk_change {
     uint32_t needed, kept, source, gained;
 };
@@ -37,7 +36,7 @@ bool gk_change_cells(struct gk_cells *cells, uint32_t *state, const struct gk_ce
                      struct gk_change change);
 /* The state with the bits that both have. */
 uint32_t gk_meet_cells(struct gk_cells *cells, uint32_t a, uint32_t b);
-/* From time to time, drops all other states and renumbers these. */
+/* Collects garbage if enough has built up: keeps only these states, and renumbers them. */
 void gk_collect_cells(struct gk_cells *cells, uint32_t *states, size_t count);
 void gk_cells_free(struct gk_cells *cells);
 

@@ -1,8 +1,9 @@
-/* Proves that values which are kept in several places behave as one: every read finds the latest
- * write in its own mirror, and a run leaves each tensor's home up to date.
+/* Proves that replicas (the plan's "mirrors") behave as one value: every read finds the latest
+ * write in its own replica, and a run leaves each tensor's home up to date.
  *
- * The edges of all accesses cut a family into cells. Going through the source's order, each cell
- * has a bit for every place that is sure to have its value; one that was never written has none. */
+ * This is a forward "must" dataflow analysis in source order. The edges of all accesses cut a
+ * family of replicas into cells. Each cell has a bit for every place that is sure to hold its
+ * value, and a cell that was never written has none. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +20,7 @@ struct cut {
 struct coherence {
     const struct gk_proof *proof;
     const struct gkp_mirror *replicas;
-    uint32_t *families, last_family; /* by mirror: its family's number */
+    uint32_t *families, last_family; /* by replica: its family's number */
     struct gk_storage cuts;
     size_t cut_count;
     struct gk_cells cells;
@@ -36,7 +37,7 @@ struct region {
     struct gk_box box;
 };
 
-/* Without an access it is all of the buffer. False if that is no mirror. */
+/* Without an access, the region is the whole buffer. Returns false if that is not a replica. */
 static bool find_region(const struct coherence *s, uint32_t buffer, const struct gkp_access *access,
                         struct region *r)
 {
@@ -103,7 +104,7 @@ static gkrt_status cut_into_cells(struct coherence *s, const struct gkp_entry *e
         return GK_OUT_OF_MEMORY();
     struct cut *cuts = s->cuts.at;
     size_t kept = 0;
-    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): there is a mirror, and so a cut */
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): there is a replica, and so a cut */
     qsort(cuts, s->cut_count, sizeof *cuts, compare_cuts);
     for (size_t i = 0; i < s->cut_count; i++)
         if (i == 0 || compare_cuts(&cuts[i], &cuts[kept - 1]) != 0)
@@ -201,9 +202,8 @@ static void meet(struct coherence *s, size_t other)
     *state(s, PRESENT) = gk_meet_cells(&s->cells, *state(s, PRESENT), *state(s, other));
 }
 
-/* A loop is followed until a pass loses nothing that its start was sure of. When an outer loop
- * comes round again, an inner one begins with no more than it ended with, or the passes of nested
- * loops would multiply. */
+/* A loop is iterated to a fixed point. When an outer loop comes round again, an inner one resumes
+ * from its last fixed point. Otherwise the iterations of nested loops would multiply. */
 static gkrt_status follow_control(struct coherence *s, const struct gkp_op *op)
 {
     const struct gkp_control *control = &s->proof->plan->controls.at[op->control];
@@ -246,7 +246,7 @@ static gkrt_status follow_block(struct coherence *s, uint32_t block)
     return GKRT_OK;
 }
 
-/* At the start it marks the homes that have values, and at the end it demands all. */
+/* At the start, marks the homes that hold values. At the end, requires that all homes do. */
 static gkrt_status visit_homes(struct coherence *s, uint32_t count, bool at_end)
 {
     const gkrt_plan *plan = s->proof->plan;

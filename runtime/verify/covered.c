@@ -1,5 +1,5 @@
-/* Whether the defined boxes cover another. Each node holds one box that the defined ones below it
- * fill, so that many adjacent rows count as one. */
+/* Decides whether the defined boxes cover another box. Each node keeps one "filled" box that lies
+ * within the union of the defined boxes below it, so that many adjacent rows count as one. */
 #include <string.h>
 
 #include "runtime/verify/box_nodes.h"
@@ -40,9 +40,9 @@ void gk_boxes_undefine(struct gk_boxes *boxes, uint32_t count)
     }
 }
 
-/* Tries the box that spans `a` and `c` on one axis, where they must meet, and is within both on the
- * others. It replaces `best` if it is worth `*worth` or more. One that is longer than both is
- * worth more than its cells, since it can go on to meet the next. */
+/* Joins `a` and `c` along one axis, where they must touch, and intersects them on the others. The
+ * result replaces `best` if it scores at least `*worth`. The score is its size, with a bonus if it
+ * is longer than both, since it may then join the next box too. */
 static void try_span(const struct gk_boxes *b, const uint64_t *a, const uint64_t *c, size_t axis,
                      uint64_t *best, uint64_t *worth)
 {
@@ -118,8 +118,8 @@ static bool gather_defined(struct gk_boxes *b, uint32_t node, const uint64_t *wa
     return has_whole;
 }
 
-/* Moves the candidates that overlap `part` to the front, and halves `part` where their edges cut
- * it, until one candidate holds a piece whole or none reaches it. */
+/* Halves `part` at the candidates' edges, until one candidate holds a half entirely or none
+ * overlaps it. The candidates that overlap `part` are moved to the front. */
 static bool is_covered(struct gk_boxes *b, struct gk_box part, uint32_t count)
 {
     uint32_t *candidates = b->candidates.at, kept = 0;

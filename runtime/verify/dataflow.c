@@ -52,7 +52,8 @@ static gkrt_status check_use(const struct subject *s, const struct gk_touch *use
         return GK_FAIL(GKRT_BAD_PLAN, "%s may %s '%s' before %s, which %s it first, has finished",
                        gk_label_of(proof, use->op).text, mode & GKP_WRITE ? "write" : "read",
                        s->name, gk_label_of(proof, racer).text, other);
-    /* Its blocks' temporaries lie in a frame, unseen from here. */
+    /* A frame holds its blocks' temporaries, whose uses are not listed here, so it can have no
+     * other. */
     const struct gkp_op *leaf = &proof->plan->ops.at[use->leaf];
     if (gk_is_control(leaf->tag) && access_of(s, use)->argument >= GKP_FRAME_ARGUMENT &&
         s->use_count > 1)

@@ -1,6 +1,7 @@
-/* Proves all at once the reads that covered.c could not prove quickly. Time is one more axis, on
- * which a read is a point and a defined box lasts until it is undefined. Space is halved again and
- * again; a box that spans a part on all axes but one is a *slab*, and is cut out of that axis. */
+/* Proves in one batch the reads that covered.c could not prove quickly, by divide and conquer as
+ * for Klee's measure problem. Time is one more axis: a read is a point on it, and a defined box
+ * lasts until it is undefined. Space is halved repeatedly. A box that spans the present part on all
+ * axes but one is a slab, and its interval is cut out of that axis. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,13 +9,13 @@
 
 enum { AXES = GKRT_MAX_RANK + 1, FEW_QUESTIONS = 16 };
 
-/* A piece is its edges, with time first, and then its time and its tag if it is a read. */
+/* Each fragment is a read or a defined box. Its words are its edges, with time first, and then the
+ * read's time (UINT64_MAX for a defined box) and its tag. */
 struct fragments {
     struct gk_boxes *boxes;
     size_t edge_count, length;
     uint64_t time, tag; /* of the earliest read that has failed */
-    uint32_t
-        *asked; /* if it is set, a read's tag is a place here, which failing sets to GKP_NONE */
+    uint32_t *asked;    /* if set, tags index this, and a failed read sets GKP_NONE */
 };
 
 static uint64_t *word_at(const struct gk_boxes *b, size_t offset)
@@ -111,7 +112,7 @@ static bool clip(struct fragments *p, size_t first, uint64_t *hull)
     return has_defined;
 }
 
-/* How many axes of the hull it falls short on, but for the one with that edge. */
+/* On how many axes the fragment is shorter than the hull, not counting the axis of `edge`. */
 static size_t count_short(const struct fragments *p, const uint64_t *fragment, const uint64_t *hull,
                           size_t edge)
 {
@@ -121,7 +122,7 @@ static size_t count_short(const struct fragments *p, const uint64_t *fragment, c
     return count;
 }
 
-/* A stretch of an axis that is cut out, and how much is up to its end. */
+/* An interval that is cut out of an axis, and the total length removed up to its end. */
 struct slab {
     uint64_t lo, hi, removed;
 };
@@ -170,7 +171,7 @@ static bool cut_out_slabs(const struct fragments *p, size_t first, const uint64_
     return true;
 }
 
-/* Finds the middle of the edges within the hull on one axis. Returns how many pieces other than
+/* Finds the middle of the edges within the hull on one axis. Returns how many fragments other than
  * slabs the two halves would have, or SIZE_MAX if there are no such edges. */
 static size_t try_halves(const struct fragments *p, size_t first, const uint64_t *hull, size_t edge,
                          uint64_t *middle)
@@ -224,7 +225,7 @@ static bool simplify(struct fragments *p, size_t first, uint64_t *hull)
     return has_more;
 }
 
-/* Takes the pieces from `first` on. */
+/* Proves the fragments from `first` on, and pops them. */
 static void prove(struct fragments *p, size_t first)
 {
     struct gk_boxes *b = p->boxes;
@@ -283,7 +284,7 @@ void gk_boxes_ask(struct gk_boxes *boxes, uint32_t box)
         numbers(boxes->asked)[boxes->asked_count++] = box;
 }
 
-/* Taking them together goes through every defined box, which does not pay for a few. */
+/* The batch goes through every defined box, which does not pay for a few questions. */
 void gk_boxes_answer(struct gk_boxes *boxes)
 {
     uint32_t *asked = boxes->asked.at, count = boxes->asked_count;

@@ -38,7 +38,8 @@ static void ask_about_kept(struct gk_proof *proof, struct span uses)
     gk_boxes_answer(&proof->boxes);
 }
 
-/* With `only_kept`, it can but drop marks. */
+/* Marks as `kept` the writes whose boxes are now defined. With `only_kept`, it only clears
+ * marks. */
 static void keep_defined(struct gk_proof *proof, struct span uses, bool only_kept)
 {
     for (struct gk_touch *use = uses.first; !only_kept && use < uses.end; use++)
@@ -77,7 +78,7 @@ static void follow_control(struct gk_proof *proof, const struct gkp_control *con
     follow_block(proof, control->otherwise, otherwise);
     keep_defined(proof, otherwise, false);
     gk_boxes_undefine(boxes, before);
-    /* Each side keeps what the other covers. */
+    /* After the branch, a side's write counts only if the other side covers it. */
     define_kept(proof, otherwise);
     ask_about_kept(proof, body);
     for (struct gk_touch *use = body.first; use < body.end; use++)

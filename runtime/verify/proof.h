@@ -9,8 +9,7 @@
 
 struct gk_touch {
     uint32_t op;
-    uint32_t leaf,
-        block; /* among the plan's: the op that makes the access, in `op` or `op` itself */
+    uint32_t leaf, block; /* the op that makes the access (`op` or one inside it), and its block */
     uint32_t access;
     uint32_t box;
     bool exact;         /* the access touches all of its box */
@@ -23,12 +22,11 @@ struct gk_proof {
     uint32_t block;
     const struct gkp_op *ops;
     uint32_t op_count, streams;
-    uint32_t *clocks; /* for each op and stream: the ops below this are done once the op is */
-    const uint32_t *in_source_order; /* by the plan's ops; each block's count from its first */
-    const struct gkp_mirror *
-        *replicas;            /* by the plan's buffers: its record in this entry, or NULL */
-    struct gk_touch *touches; /* by op, and within one in source order */
-    size_t *first_touch;      /* by op, and one more */
+    uint32_t *clocks; /* by op and stream: the ops below this have finished once the op has */
+    const uint32_t *in_source_order;    /* by the plan's ops; each block's count from its first */
+    const struct gkp_mirror **replicas; /* by the plan's buffers: its mirror record, or NULL */
+    struct gk_touch *touches;           /* by op, and within one in source order */
+    size_t *first_touch;                /* by op, and one more */
     /* The buffers that the block uses have slots, in the order of their first touches. */
     uint32_t slot_count;
     uint32_t *slots;       /* by the plan's buffers: one more than its slot, or 0 */
@@ -64,7 +62,7 @@ static inline struct gk_label gk_label_of(const struct gk_proof *proof, uint32_t
     return gk_op_label(proof->plan, &proof->ops[op]);
 }
 
-/* Any other op may have very many accesses, and never works in place. */
+/* An op without code of its own may have very many accesses, and never works in place. */
 static inline bool gk_has_own_code(const struct gkp_op *op)
 {
     return op->tag != GKP_OPAQUE && !gk_is_control(op->tag);
@@ -82,14 +80,14 @@ static inline uint32_t gk_box_rank(const struct gkp_buffer *buffer)
 }
 
 struct gk_box gk_whole_box(const gkrt_plan *plan, const struct gkp_buffer *buffer);
-/* Finds the box of its buffer's shape that a region is, and says whether it is exact. If there is
- * none, the box is the whole buffer: it conflicts with everything and defines nothing. Nor is the
- * box of all that a shifted region may be exact. */
+/* Converts a strided access to a box of its buffer's shape, and returns whether it touches the
+ * whole box. An access that is no box gets the whole buffer, so it conflicts with everything and
+ * defines nothing. One with a dynamic offset gets a box of all that it could touch. */
 bool gk_find_box(const gkrt_plan *plan, const struct gkp_access *access, struct gk_box *box);
 
 gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t slot);
-/* All the uses of a buffer that starts undefined, once their boxes are built. `left` is a box that
- * must be defined at the end, or GKP_NONE. */
+/* Takes all the uses of a buffer that starts undefined, once their boxes are built. `left` is a box
+ * that must be defined at the end, or GKP_NONE. */
 gkrt_status gk_prove_defined(struct gk_proof *proof, const char *name, struct gk_touch *uses,
                              size_t count, uint32_t left);
 gkrt_status gk_prove_arena(struct gk_proof *proof);

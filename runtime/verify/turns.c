@@ -16,7 +16,7 @@ static void extend(struct op_span *s, uint32_t op)
     s->end = s->end > op ? s->end : op + 1;
 }
 
-/* Whether those ops follow the same of the run that is `runs` earlier. */
+/* Whether a turn makes those ops wait for the same ops of the run that is `runs` earlier. */
 static bool is_in_turn(const gkrt_plan *plan, const struct gkp_entry *entry, struct op_span s,
                        uint32_t runs)
 {

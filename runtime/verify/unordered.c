@@ -1,9 +1,10 @@
-/* Finds an earlier use that an op does not follow. Every node holds, for each stream, the last op
- * that used a box below it. A search skips any subtree that is out of the way or wholly in the
- * past.
+/* Finds an earlier use of a box that does not happen before an op. Every node holds, for each
+ * stream, the last op that used a box below it. A search skips any subtree that does not overlap,
+ * or whose uses the op's clock already covers.
  *
- * A long search that finds nothing is remembered. It holds for any later op that overlaps the same
- * boxes there, as the lines in one plane of a cube do, until there is a new use below that node. */
+ * A long search that finds nothing is memoised. Its result holds for any later op that overlaps the
+ * same boxes there, as the lines in one plane of a cube do, until the node has a new use below
+ * it. */
 #include "runtime/verify/box_nodes.h"
 
 enum { LONG_SEARCH = 64 }; /* nodes */
@@ -61,8 +62,8 @@ static bool is_proved(const struct search *s, uint32_t node)
     return holds;
 }
 
-/* A proof is kept where fewer edges decide than at the parent, since most searches share it there.
- */
+/* Memoises a search only where fewer edges matter than at the parent, so that others can share
+ * it. */
 static void keep_proof(struct search *s, uint32_t node)
 {
     struct gk_boxes *b = s->boxes;

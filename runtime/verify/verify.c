@@ -171,7 +171,7 @@ static gkrt_status prove(struct gk_proof *proof)
     return gk_prove_turns(proof, entry);
 }
 
-/* With its bodies, which go first. `common` has what all the blocks of an entry share. */
+/* Verifies a block, after its bodies. `common` has what all the blocks of an entry share. */
 static gkrt_status verify_block(const struct gk_proof *common, uint32_t block)
 {
     const gkrt_plan *plan = common->plan;

@@ -1,6 +1,4 @@
-/* cuBLAS is column-major, so it sees each matrix transposed, and is asked for the transposed
- * result.
- */
+/* cuBLAS is column-major, so it sees each matrix transposed and computes the transposed result. */
 #include <cublas_v2.h>
 
 #include "blas.h"
@@ -19,7 +17,7 @@ int open_blas(gkrt_call *call)
     return 0;
 }
 
-/* Setting the stream forgets the workspace, so it comes first. */
+/* Setting the stream resets the workspace, so the stream is set first. */
 static cublasStatus_t aim_blas(const gkrt_call *call)
 {
     cublasStatus_t status = cublasSetStream(call->library, call->stream);

@@ -34,7 +34,7 @@ static void multiply_once(const struct product *p)
 #define GEMM(alpha, beta)                                                                         \
     CblasRowMajor, operation(p->transpose_a), operation(p->transpose_b), p->m, p->n, p->k, alpha, \
         p->a, p->lda, p->b, p->ldb, beta, p->c, p->ldc
-    /* Some versions of gemv multiply what was there by a beta of 0. */
+    /* With a beta of 0, some versions of gemv still multiply the old values, and keep NaNs. */
     for (int64_t i = 0; p->n == 1 && beta == 0 && i < p->m; i++)
         __builtin_memset((char *)p->c + i * p->ldc * size_of(type), 0, (size_t)size_of(type));
     if (p->n == 1 && p->k > 0)

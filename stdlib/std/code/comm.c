@@ -1,4 +1,4 @@
-/* Messages go by a communicator of their own, so that they never meet the application's. */
+/* The functions of comm.gk. They use their own communicator, apart from the application's. */
 #include <gkrt_call.h>
 #include <mpi.h>
 #include <pthread.h>
@@ -187,7 +187,7 @@ enum {
         }                                                                    \
     }
 
-/* MPI's own operations may saturate narrow sums and drop NaNs; these do as expressions do. */
+/* MPI's own operations may saturate narrow sums and drop NaNs. These wrap and keep NaNs. */
 #define ALL_REDUCE(name, T, Sum, type)                                                         \
     COMBINE(add_##name, Sum, a + b)                                                            \
     COMBINE(maximum_##name, T, a > b || a != a ? a : b)                                        \

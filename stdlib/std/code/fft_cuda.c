@@ -1,4 +1,4 @@
-/* A plan has one batch axis, so a transform along a middle axis takes a launch for each block. */
+/* A cuFFT plan has one batch axis, so a transform along a middle axis is one launch per block. */
 #include <cufft.h>
 
 #include "fft.h"

@@ -1,5 +1,5 @@
-/* Plans are estimated, not measured, and always work in place, so that they give the same bits
- * wherever the result goes. */
+/* FFTW's plans are estimated, not measured, and always work in place, so that they give the same
+ * bits wherever the result goes. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -72,7 +72,7 @@ static void destroy_plans(void *made)
 
 static int plan_dft(gkrt_call *call, struct transform t)
 {
-    /* An estimate looks only at where its array begins. */
+    /* FFTW_ESTIMATE looks only at the array's alignment, and never reads it. */
     static _Alignas(64) char data[64];
     const fftw_iodim64 along = {t.n, t.step, t.step};
     const fftw_iodim64 across[] = {{t.total / t.n / t.step, t.n * t.step, t.n * t.step},

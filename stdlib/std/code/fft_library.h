@@ -19,7 +19,7 @@ struct library_copy {
     int file;
 };
 
-/* In place of its name, the copy gets the mark that has it look for symbols in itself first. */
+/* Replaces the copy's DT_SONAME with DT_SYMBOLIC, so that it looks for symbols in itself first. */
 static bool bind_to_itself(int file)
 {
     Elf64_Ehdr header;
@@ -49,14 +49,14 @@ static bool copy_file(const char *path, int to)
     return sent == 0;
 }
 
-/* Of the library that has this function. */
+/* Loads a private copy of the library that defines this function. */
 static int open_copy(gkrt_call *call, const char *function, struct library_copy *copy)
 {
     Dl_info original;
     void *address = dlsym(RTLD_NEXT, function);
     if (!address || !dladdr(address, &original))
         return 0;
-    /* dlopen knows libraries by path, and an earlier one may have kept the usual spelling. */
+    /* dlopen identifies libraries by path, and an earlier one may still hold this descriptor's. */
     char path[48];
     copy->file = memfd_create("fftw", MFD_CLOEXEC);
     snprintf(path, sizeof path, "/proc/self/fd/../fd/%d", copy->file);

@@ -1,5 +1,5 @@
-/* LAPACK is column-major, so it sees the other triangle. Its routines end with a string's length.
- * Its integers have 32 bits or 64, and a little-endian int64_t serves as either. */
+/* LAPACK is column-major, so it sees the other triangle. Fortran passes a string's length last. Its
+ * integers have 32 bits or 64, and a little-endian int64_t serves as either. */
 #include <math.h>
 
 #include "numbers.h"

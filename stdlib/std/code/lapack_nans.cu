@@ -1,5 +1,5 @@
-/* cuSOLVER takes a NaN for a positive pivot. From anywhere in the triangle, one reaches the
- * diagonal at the row where LAPACK would have stopped. */
+/* Reports the NaNs that cuSOLVER accepts as positive pivots. A NaN anywhere in the triangle reaches
+ * the diagonal at the row where LAPACK would have stopped. */
 #include <stdint.h>
 
 /* One block, so that it can read `failed` before it lowers it. */

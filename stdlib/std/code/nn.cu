@@ -10,7 +10,7 @@ static __device__ __forceinline__ void prefetch(const void *at)
     asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
 }
 
-/* Kept as it was loaded, since halves apart would take twice the registers. */
+/* Elements are kept packed as they were loaded, since unpacked halves take twice the registers. */
 template <class T, int N> struct pack {
     uint4 words[N * sizeof(T) / 16];
 
@@ -22,7 +22,7 @@ template <class T, int N> struct pack {
     }
 };
 
-/* The first `count` elements, and then zeros. `IS_WIDE` promises all or none, and alignment. */
+/* Loads `count` elements and pads with zeros. `IS_WIDE` promises alignment, and all or none. */
 template <class T, int N, bool IS_WIDE>
 static __device__ __forceinline__ pack<T, N> load(const T *from, int count)
 {
@@ -43,7 +43,7 @@ static __device__ __forceinline__ pack<T, N> load(const T *from, int count)
 
 constexpr int THREADS = 512, WARPS = THREADS / 32; /* of attention */
 
-/* Every thread gets the result. `SITE` tells the places of use apart, which spares a barrier. */
+/* Reduces over the block. Each call site has its own `SITE` and storage, which saves a barrier. */
 template <int SITE, class F> static __device__ __forceinline__ float over_block(float x, F combine)
 {
     __shared__ float of_warps[WARPS];
@@ -60,8 +60,8 @@ template <int SITE, class F> static __device__ __forceinline__ float over_block(
 
 constexpr int SLICE = 8;
 
-/* A team of threads shares each key, a slice to each. Every team makes a softmax of its own keys,
- * and those are merged at the end. */
+/* A group of threads shares each key, with one slice for each thread. Every group computes a
+ * softmax over its own keys, and those are merged at the end. */
 template <class T, bool IS_WIDE>
 static __device__ __forceinline__ void attend(T *y, const T *q, const T *k, const T *v, int keys,
                                               int size, int64_t ldk, int64_t ldv, float *mixes)
@@ -159,7 +159,7 @@ static __device__ __forceinline__ float warp_sum(float x)
     return x;
 }
 
-/* A warp's share of a vector: every lane has a pack of each of the CHUNKS. */
+/* The part of a vector that one warp holds: each lane has one pack of each of the CHUNKS. */
 template <class T, bool IS_WIDE, int CHUNKS> struct stretch {
     static constexpr int N = 16 / sizeof(T), LENGTH = 32 * N * CHUNKS;
     pack<T, N> chunks[CHUNKS];
@@ -174,7 +174,7 @@ template <class T, bool IS_WIDE, int CHUNKS> struct stretch {
             chunks[i] = load<T, N, IS_WIDE>(from + first + i * 32 * N, left - i * 32 * N);
     }
 
-    /* Calls `use` with the chunk and the place in it of each element that there is. */
+    /* Calls `use` with the chunk and the index in it of each element that is in range. */
     template <class F> __device__ __forceinline__ void each(F use) const
     {
 #pragma unroll
@@ -186,7 +186,7 @@ template <class T, bool IS_WIDE, int CHUNKS> struct stretch {
     }
 };
 
-/* `held` is the warp's stretch of x, which is often all of it. */
+/* `held` is the warp's part of x, which is often all of it. */
 template <class S, class T>
 static __device__ __forceinline__ float2 mean_and_scale(const layer<T> &l, const S &held)
 {
@@ -206,9 +206,8 @@ static __device__ __forceinline__ float2 mean_and_scale(const layer<T> &l, const
 /* With two rows, a warp normalises half as often. */
 constexpr int DENSE_WARPS = 8, ROWS = 2;
 
-/* Long rows are shared by four warps, a stretch to each, as the grid in nn.gk expects. Nothing is
- * prefetched: it gains nothing for w, and all warps asking for one line of gain doubles the time.
- */
+/* A long row is split among four warps, as the grid in nn.gk expects. Nothing is prefetched: it
+ * gains nothing for w, and with all warps asking for one cache line of `gain` the time doubles. */
 template <class T, bool IS_WIDE, bool NORMALISES>
 static __device__ __forceinline__ void apply_layer(const layer<T> &l, float (*of_warps)[ROWS])
 {

@@ -20,8 +20,7 @@ FOR_ONE_TYPE float dot(enum type type, const float *x, const void *w, int64_t st
     return sum;
 }
 
-/* The softmax is made in one pass: what was summed is scaled down whenever a larger score is met.
- */
+/* An online softmax: the sums so far are rescaled whenever a larger score is met. */
 FOR_ONE_TYPE void attend(enum type type, void *y, const void *q, const void *k, const void *v,
                          int keys, int size, int ldk, int ldv)
 {
