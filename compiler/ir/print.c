@@ -41,7 +41,7 @@ static void print_scalar(const struct module *module, uint32_t number, int depth
     if (e->operation == GKP_INTEGER) {
         fprintf(out, "%" PRId64, (int64_t)e->bits);
     } else if (e->operation == GKP_REAL) {
-        fputs(gk_spell_element(GKRT_F64, &e->bits).text, out);
+        fputs(gk_format_element(GKRT_F64, &e->bits).text, out);
     } else if (e->operation == GKP_SCALAR) {
         fputs(find_tensor(module, e->bits)->name, out);
     } else if (e->operation == GKP_INDEX) {
@@ -181,7 +181,7 @@ void print_op(const struct module *module, const struct op *op, FILE *out)
         [OPAQUE_OP] = "op", [KERNEL_OP] = "call",   [COPY_OP] = "copy",  [FILL_OP] = "fill",
         [LOOP_OP] = "loop", [BRANCH_OP] = "branch", [CHECK_OP] = "check"};
     fputs(op->expression && !op->kernel ? "nest" : kinds[op->kind], out);
-    if (op->kind <= KERNEL_OP)
+    if (op->kind <= KERNEL_OP || (op->kind == COPY_OP && strcmp(op->name, "copy") != 0))
         fprintf(out, " %s", visible_text(op->name).text);
     print_operands(module, op, out);
     if (op->launch != NONE)
@@ -248,7 +248,7 @@ static void print_node(const struct module *module, const struct op *op, uint32_
     if (node->operation == OP_LOAD) {
         print_element(module, op, node, out);
     } else if (node->operation == OP_CONSTANT) {
-        fputs(gk_spell_element(class_of(node->type) >= FLOATS ? GKRT_F64 : GKRT_I64, &node->bits)
+        fputs(gk_format_element(class_of(node->type) >= FLOATS ? GKRT_F64 : GKRT_I64, &node->bits)
                   .text,
               out);
     } else if (node->operation == OP_VALUE) {

@@ -7,10 +7,10 @@ compiler_tests = tests/compiler/language tests/compiler/mangled tests/compiler/s
 	tests/compiler/dependent_launch tests/compiler/expressions tests/compiler/fusion \
 	tests/compiler/limits tests/compiler/build_step tests/compiler/views \
 	tests/compiler/saved_files tests/compiler/excess tests/compiler/shortages \
-	tests/compiler/print_syntax
+	tests/compiler/print_syntax tests/compiler/passes
 check_PROGRAMS += $(compiler_tests)
 TESTS += $(compiler_tests)
-EXTRA_DIST += tests/files tests/compiler/cases tests/compiler/profiles tests/expressions tests/views \
+EXTRA_DIST += tests/files tests/compiler/cases tests/compiler/golden tests/compiler/profiles tests/expressions tests/views \
 	tests/requirements.txt
 
 compiler_case_sources = tests/compiler/case_file.c tests/compiler/case_file.h
@@ -39,6 +39,8 @@ tests_compiler_dependent_launch_LDADD = $(TEST_LDADD)
 tests_compiler_costs_SOURCES = tests/compiler/costs.c tests/compiler/outcomes.h \
 	tests/compiler/reports.h
 tests_compiler_costs_LDADD = $(TEST_LDADD)
+
+tests_compiler_passes_SOURCES = tests/compiler/passes.c tests/compiler/reports.h
 
 tests_compiler_tuning_SOURCES = tests/compiler/tuning.c tests/compiler/reports.h
 

@@ -192,6 +192,7 @@ int main(void)
         return EXIT_FAILURE;
     }
     setenv("GKC_CACHE_DIR", build_path("cache"), 0);
+    setenv("GKC_VERIFY_EACH", "1", 0);
     SRunner *runner = srunner_create(make_suite());
     save_environment();
     srunner_run_all(runner, CK_ENV);
