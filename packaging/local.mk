@@ -44,6 +44,7 @@ dist_docreference_DATA = \
 docinternalsdir = $(docdir)/internals
 dist_docinternals_DATA = \
 	docs/internals/dependent-launch.md \
+	docs/internals/passes.md \
 	docs/internals/scheduling.md
 docexamplesdir = $(docdir)/examples
 docexamples_DATA = docs/examples/basics.c docs/examples/basics.gk docs/examples/signatures.c \

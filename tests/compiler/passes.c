@@ -36,7 +36,7 @@ START_TEST(a_dump_is_as_it_was)
 }
 END_TEST
 
-START_TEST(every_pass_has_a_golden_dump)
+START_TEST(every_pass_has_a_golden_dump_and_a_row_in_the_manual)
 {
     const char *all = "\n";
     for (size_t i = 0; i < golden.gl_pathc; i++)
@@ -44,6 +44,12 @@ START_TEST(every_pass_has_a_golden_dump)
     for (const struct pass *pass = passes; pass->name; pass++)
         ck_assert_msg(strstr(all, format("\n== %s\n", pass->name)),
                       "no file of tests/compiler/golden shows the pass '%s'", pass->name);
+    const char *page = get_bytes(source_path("docs/internals/passes.md"), NULL);
+    for (const struct pass *pass = passes; pass->name; pass++) {
+        page = strstr(page, format("\n| `%s` | %s|", pass->name, pass->run ? "" : "yes "));
+        ck_assert_msg(page, "docs/internals/passes.md has no row for '%s' in its place",
+                      pass->name);
+    }
 }
 END_TEST
 
@@ -276,7 +282,7 @@ Suite *make_suite(void)
           *driver = add_case(suite, "driver");
     glob(source_path("tests/compiler/golden/*.gk"), 0, NULL, &golden);
     tcase_add_loop_test(dumps, a_dump_is_as_it_was, 0, (int)golden.gl_pathc);
-    tcase_add_test(dumps, every_pass_has_a_golden_dump);
+    tcase_add_test(dumps, every_pass_has_a_golden_dump_and_a_row_in_the_manual);
     tcase_add_test(dumps, all_passes_are_dumped_and_timed_in_order_and_change_no_byte);
     tcase_add_test(dumps, an_unknown_pass_is_refused_with_the_known_ones);
     tcase_add_loop_test(checkers, the_checker_finds_a_broken_module, 0, MODULE_FAULTS);
