@@ -45,7 +45,10 @@ docinternalsdir = $(docdir)/internals
 dist_docinternals_DATA = \
 	docs/internals/dependent-launch.md \
 	docs/internals/passes.md \
-	docs/internals/scheduling.md
+	docs/internals/runtime.md \
+	docs/internals/scheduling.md \
+	docs/internals/testing.md \
+	docs/internals/verifier.md
 docexamplesdir = $(docdir)/examples
 docexamples_DATA = docs/examples/basics.c docs/examples/basics.gk docs/examples/signatures.c \
 	docs/examples/vendor.cu docs/examples/vendor.gk
