@@ -62,8 +62,6 @@ runtime_libruntime_la_SOURCES = \
 	runtime/instance/runs.c \
 	runtime/instance/staging.c \
 	runtime/instance/transfers.c \
-	runtime/library/elf.c \
-	runtime/library/elf.h \
 	runtime/library/images.c \
 	runtime/library/isolate.c \
 	runtime/library/isolate.h \
@@ -78,9 +76,11 @@ runtime_libruntime_la_SOURCES = \
 	runtime/library/symbols.h \
 	runtime/plan/architectures.h \
 	runtime/plan/arithmetic.c \
-	runtime/plan/fatbin.c \
-	runtime/plan/fatbin.h \
+	runtime/plan/elf.c \
+	runtime/plan/elf.h \
 	runtime/plan/format.h \
+	runtime/plan/image.c \
+	runtime/plan/image.h \
 	runtime/plan/launches.c \
 	runtime/plan/launches.h \
 	runtime/plan/listing.c \
@@ -89,6 +89,8 @@ runtime_libruntime_la_SOURCES = \
 	runtime/plan/number.h \
 	runtime/plan/open.c \
 	runtime/plan/plan.h \
+	runtime/plan/ptx.c \
+	runtime/plan/ptx.h \
 	runtime/plan/query.c \
 	runtime/plan/slabs.c \
 	runtime/plan/slabs.h \

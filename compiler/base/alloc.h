@@ -79,6 +79,14 @@ void *pool_allocate(struct pool *pool, size_t count, size_t size) __attribute__(
 #define POOL_ARRAY(pool, type, count) ((type *)pool_allocate(pool, count, sizeof(type)))
 /* The copy is followed by a NUL. */
 char *pool_copy(struct pool *pool, const void *bytes, size_t size);
+/* Moves a vector's items into the pool, with a NUL after them. It must not grow afterwards. */
+#define MOVE_TO_POOL(pool, vector)                                                                 \
+    do {                                                                                           \
+        void *moved_ =                                                                             \
+            pool_copy(pool, (vector).items, (vector).count * sizeof(__typeof__(*(vector).items))); \
+        free((vector).items);                                                                      \
+        (vector).items = moved_;                                                                   \
+    } while (0)
 char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2);
 char *pool_format_list(struct pool *pool, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));

@@ -2,6 +2,7 @@
 #ifndef GKC_EMBEDDED_H
 #define GKC_EMBEDDED_H
 
-extern const char call_header_text[], math_header_text[], threads_header_text[], strays_text[];
+extern const char call_header_text[], math_header_text[], threads_header_text[],
+    stream_wrappers_text[];
 
 #endif

@@ -51,5 +51,5 @@ compiler/base/embedded.c: runtime/gkrt_call.h $(given_headers)
 	echo 'const char call_header_text[] ='; \
 	$(AS_C_STRING) $(srcdir)/runtime/gkrt_call.h && echo '; const char math_header_text[] =' && \
 	$(AS_C_STRING) $(srcdir)/compiler/base/gkc_math.h && echo '; const char threads_header_text[] =' && \
-	$(AS_C_STRING) $(srcdir)/compiler/loop/gkc_threads.cuh && echo '; const char strays_text[] =' && \
+	$(AS_C_STRING) $(srcdir)/compiler/loop/gkc_threads.cuh && echo '; const char stream_wrappers_text[] =' && \
 	$(AS_C_STRING) $(srcdir)/compiler/toolchain/default_stream_wrappers.c && echo ';'; } >$@.new && mv $@.new $@

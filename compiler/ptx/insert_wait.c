@@ -1,8 +1,8 @@
 /* A kernel begins by reading its parameters and working out addresses, which can overlap the kernel
  * before it. So the wait goes at the end of that *prelude*: the first statements, as far as they
- * touch only registers and parameters and are in no loop. Every way out of it gets one. */
+ * touch only registers and parameters and are in no loop. Every branch out of it gets a wait too.
+ */
 #include "compiler/ptx/prepare.h"
-#include "compiler/ptx/tokens.h"
 #include "runtime/plan/format.h"
 
 enum { LONGEST_PRELUDE = 256 }; /* statements; looking up its labels is quadratic */
@@ -18,91 +18,52 @@ static const char opening[] = "\n\t.reg .b32 " RELEASE ";\n"
                               "\tsetp.eq.u32 " RELEASES ", " RELEASE ", 4;\n"
                               "\t@" RELEASES " griddepcontrol.launch_dependents;\n";
 
-struct statement {
-    const char *start;
-    struct tokens guard; /* `!%p1` of `@!%p1`; empty without one */
-    struct tokens label; /* that it is, or that it branches to */
-    enum { PLAIN, LABEL, BRANCH, END } kind;
-};
-
-static bool keeps_to_registers(struct tokens t)
+static bool may_precede_wait(const struct gk_ptx_statement *s)
 {
-    struct tokens next = t;
-    advance(&next);
-    if (is(&t, "ld"))
-        return is(&next, ".param");
+    /* A time read before the wait would be earlier than the end of the kernel before. */
+    EACH_PTX_TOKEN(t, s->text)
+        if (strncmp(t.at, "%clock", 6) == 0 || strncmp(t.at, "%globaltimer", 12) == 0)
+            return false;
+    if (gk_ptx_is(s->opcode, "ld"))
+        return gk_ptx_is(gk_ptx_next(s->opcode), ".param");
     /* All writes go through the L2 cache, so nothing in it can be stale. */
-    if (is(&t, "prefetch") && is(&next, ".global")) {
-        advance(&next);
-        return is(&next, ".L2");
-    }
-    return IS_ANY(&t, ".reg", ".local", ".shared", ".pragma", "mov", "cvt", "cvta", "add", "sub",
-                  "mul", "mad", "fma", "div", "rem", "rcp", "abs", "neg", "min", "max", "and", "or",
-                  "xor", "not", "shl", "shr", "shf", "bfe", "bfi", "prmt", "lop3", "setp", "selp");
+    if (gk_ptx_is(s->opcode, "prefetch"))
+        return ptx_has(s, ".global") && ptx_has(s, ".L2");
+    return s->kind == GK_PTX_LABEL ||
+           GK_PTX_IS_ANY(s->opcode, ".reg", ".local", ".shared", ".pragma", ".loc", "bra", "mov",
+                         "cvt", "cvta", "add", "sub", "mul", "mad", "fma", "div", "rem", "rcp",
+                         "abs", "neg", "min", "max", "and", "or", "xor", "not", "shl", "shr", "shf",
+                         "bfe", "bfi", "prmt", "lop3", "setp", "selp");
 }
 
-/* Leaves `t` at the next one, unless this is the END of the prelude. */
-static struct statement read_statement(struct tokens *t)
-{
-    while (is(t, ".loc")) {
-        t->length = strcspn(t->at, "\n");
-        advance(t);
-    }
-    struct statement s = {t->at, .kind = PLAIN};
-    if (is(t, "@")) {
-        advance(t);
-        s.guard = *t;
-        if (is(t, "!"))
-            advance(t);
-        s.guard.length = (size_t)(t->at + t->length - s.guard.at);
-        advance(t);
-    }
-    struct tokens first = *t;
-    advance(t);
-    if (is(t, ":")) {
-        advance(t);
-        return (struct statement){s.start, .label = first, .kind = LABEL};
-    }
-    s.kind = is(&first, "bra") ? BRANCH : keeps_to_registers(first) ? PLAIN : END;
-    for (; s.kind != END && t->length && !is(t, ";"); advance(t)) {
-        s.label = *t;
-        /* A time read before the wait would be earlier than the kernel before has ended. */
-        if (strncmp(t->at, "%clock", 6) == 0 || strncmp(t->at, "%globaltimer", 12) == 0)
-            s.kind = END;
-    }
-    s.kind = t->length ? s.kind : END;
-    advance(t);
-    return s;
-}
-
-static size_t find_label(const struct statement *prelude, size_t count, struct tokens name)
+/* The index of the label, or `end` if it does not come before that. */
+static size_t find_label(const ptx_statement_list *body, size_t end, struct gk_ptx_span name)
 {
     size_t i = 0;
-    while (i < count && !(prelude[i].kind == LABEL && same_tokens(&prelude[i].label, &name)))
+    while (i < end &&
+           !(body->items[i].kind == GK_PTX_LABEL && ptx_equal(body->items[i].name, name)))
         i++;
     return i;
 }
 
-/* Returns how many statements it has; one more marks its end. */
-static size_t read_prelude(const char *body, struct statement *prelude)
+/* The index of the first statement after the prelude. The closing brace ends it at the latest. */
+static size_t find_end_of_prelude(const ptx_statement_list *body)
 {
-    size_t count = 0;
-    struct tokens t = {body, 1};
-    advance(&t);
-    while ((prelude[count] = read_statement(&t)).kind != END && count < LONGEST_PRELUDE)
-        count++;
-    /* A label that is named later may head a loop. */
-    for (t = (struct tokens){body, 1}; t.length; advance(&t)) {
-        size_t i = is_word_character(*t.at) ? find_label(prelude, count, t) : count;
-        if (i < count && t.at > prelude[i].label.at)
-            count = i;
-    }
-    return count;
+    size_t end = 1;
+    for (size_t length = 0; may_precede_wait(&body->items[end]); end++)
+        if (!gk_ptx_is(body->items[end].opcode, ".loc") && length++ == LONGEST_PRELUDE)
+            break;
+    /* A label that a later statement names may head a loop. */
+    for (size_t label = 1; label < end; label++)
+        for (size_t i = label + 1; body->items[label].kind == GK_PTX_LABEL && i < body->count; i++)
+            if (ptx_find(body->items[i].text, body->items[label].name).length)
+                return label;
+    return end;
 }
 
-static const char *wait_under(struct pool *pool, struct tokens guard)
+static const char *wait_under(struct pool *pool, struct gk_ptx_span guard)
 {
-    const char *condition = pool_copy(pool, guard.length ? guard.at : "", guard.length);
+    const char *condition = pool_copy(pool, guard.at, guard.length);
     bool guarded = guard.length > 0;
     return pool_format(pool,
                        "setp.eq%s.u32 %s, %s, 3%s%s;\n\t%s%s%sgriddepcontrol.wait;\n"
@@ -111,18 +72,23 @@ static const char *wait_under(struct pool *pool, struct tokens guard)
                        guarded ? "@" : "", condition, guarded ? " " : "", RELEASES);
 }
 
-const char *place_wait(struct pool *pool, const char *body)
+void insert_wait(struct pool *pool, ptx_statement_list *body)
 {
-    struct statement prelude[LONGEST_PRELUDE + 1];
-    size_t count = read_prelude(body, prelude);
-    const char *text = pool_format(pool, "{%s", opening), *from = body + 1;
-    for (size_t i = 0; i <= count; i++) {
-        const struct statement *s = &prelude[i];
-        if (i < count && (s->kind != BRANCH || find_label(prelude, count, s->label) < count))
-            continue;
-        text = pool_format(pool, "%s%.*s%s", text, (int)(s->start - from), from,
-                           wait_under(pool, i < count ? s->guard : (struct tokens){0}));
-        from = s->start;
+    size_t end = find_end_of_prelude(body);
+    ptx_statement_list made = {0};
+    PUSH(made, body->items[0]);
+    parse_ptx_statements(opening, &made);
+    for (size_t i = 1; i < body->count; i++) {
+        struct gk_ptx_statement s = body->items[i];
+        if (i == end || (i < end && gk_ptx_is(s.opcode, "bra") &&
+                         find_label(body, end, ptx_operand(&s, 0)) == end)) {
+            size_t first = made.count;
+            parse_ptx_statements(wait_under(pool, i < end ? s.guard : ptx_span("")), &made);
+            made.items[first].space = s.space;
+            s.space.length = 0;
+        }
+        PUSH(made, s);
     }
-    return pool_format(pool, "%s%s", text, from);
+    free(body->items);
+    *body = made;
 }

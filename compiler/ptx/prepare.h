@@ -1,8 +1,9 @@
-/* Adds to PTX a copy of each given kernel that is safe to launch before its inputs are ready. */
+/* Prepared copies of kernels, for dependent launch: a copy may start while the kernel before it
+ * still runs, and waits for that kernel before it touches memory. */
 #ifndef GKC_PTX_PREPARE_H
 #define GKC_PTX_PREPARE_H
 
-#include "compiler/toolchain/functions.h"
+#include "compiler/ptx/module.h"
 
 #define PREPARED_PREFIX "gkc_prepared_"
 
@@ -12,17 +13,19 @@ struct prepared_copy {
 };
 
 struct preparation {
-    const char *text; /* NULL if no kernel could be prepared */
+    const char *text; /* the module with the copies added; NULL if there are none */
     struct prepared_copy *copies;
     size_t count;
 };
 
 /* The result needs sm_90 or later. Kernels that cannot be made safe get no copy. */
-struct preparation prepare_ptx(struct pool *pool, const char *text, const string_list *kernels);
+struct preparation prepare_ptx(struct pool *pool, const struct ptx_module *m,
+                               const string_list *kernels);
 
-/* delay_stores.c. A function's body, with .nc loads ahead of the stores that they can pass. */
-const char *delay_stores(struct pool *pool, const char *body);
-/* place_wait.c. A kernel's body, from its opening brace, with its wait and its releases. */
-const char *place_wait(struct pool *pool, const char *body);
+/* These rewrite a function's body, braces included, which must be the caller's own list. */
+/* Moves `.nc` loads ahead of the stores that they can pass, and puts each statement on one line. */
+void delay_stores(ptx_statement_list *body);
+/* Adds a kernel's wait, and the releases that let the next kernel start. */
+void insert_wait(struct pool *pool, ptx_statement_list *body);
 
 #endif

@@ -1,6 +1,13 @@
 /* Binds each declared kernel to a real one, among all the files of its library. The order of the
  * files never decides: the closest name wins, and a tie between different functions is an error. */
+#include "compiler/ptx/analyses.h"
 #include "compiler/toolchain/builder.h"
+
+struct match {
+    struct candidate *candidate;
+    const struct function *function;
+};
+typedef VECTOR(struct match) match_list;
 
 /* Whether both were built for some architecture; in the same form, if `form_counts`. */
 static bool share_an_architecture(struct match a, struct match b, bool form_counts)
@@ -55,8 +62,10 @@ static bool refuse_rivals(struct builder *b, const struct kernel *kernel, const 
     return true;
 }
 
-match_list find_matches(struct builder *b, const struct kernel *kernel, const char *symbol,
-                        bool *ok)
+/* The closest to `symbol`, in each candidate that has it. An ambiguity is reported, and clears
+ * `*ok`. The caller frees the items. */
+static match_list find_matches(struct builder *b, const struct kernel *kernel, const char *symbol,
+                               bool *ok)
 {
     match_list matches = {0};
     struct choice best = {0};
@@ -92,7 +101,7 @@ match_list find_matches(struct builder *b, const struct kernel *kernel, const ch
     return matches;
 }
 
-bool check_match(struct builder *b, const struct kernel *kernel, struct match match)
+static bool check_match(struct builder *b, const struct kernel *kernel, struct match match)
 {
     if (match.candidate->has_lost_types && !match.function->has_parameters &&
         kernel->parameter_count > 0)
@@ -124,7 +133,8 @@ static void add_build(struct kernel_code *code, const struct function *function)
     PUSH(code->builds, function->build);
 }
 
-uint32_t keep_image(struct builder *b, struct candidate *candidate)
+/* Lists the candidate among the plan's images, and returns its index. */
+static uint32_t keep_image(struct builder *b, struct candidate *candidate)
 {
     if (candidate->number == NONE) {
         candidate->number = (uint32_t)b->code->images.count;
@@ -204,18 +214,8 @@ static bool bind_symbol(struct builder *b, const struct kernel *kernel, const ch
     return matches.count > 0;
 }
 
-static bool bind_kernel(struct builder *b, const struct kernel *kernel)
-{
-    const char *given = kernel->symbols[b->kind];
-    bool ok = true, tries_own = !given || (b->kind == HOST_CODE && kernel->symbol_is_shared);
-    if ((given && bind_symbol(b, kernel, given, &ok)) ||
-        (tries_own && ((kernel->c_name && bind_symbol(b, kernel, kernel->c_name, &ok)) ||
-                       bind_symbol(b, kernel, own_symbol(kernel, b->kind), &ok))))
-        return ok;
-    return report_missing_symbol(b, kernel, wanted_symbol(kernel, b->kind));
-}
-
-bool report_missing_symbol(struct builder *b, const struct kernel *kernel, const char *symbol)
+static bool report_missing_symbol(struct builder *b, const struct kernel *kernel,
+                                  const char *symbol)
 {
     bool is_host_code = b->kind == HOST_CODE || kernel->is_function;
     struct suggestion suggestion = {.typed = symbol};
@@ -236,11 +236,92 @@ bool report_missing_symbol(struct builder *b, const struct kernel *kernel, const
                 symbol, suggestion.best ? suggestion_text(&suggestion) : hint);
 }
 
-bool bind_kernels(struct builder *b)
+static bool takes_a_call(const struct function *real)
 {
+    const struct real_parameter *first = real->parameters;
+    return !real->has_parameters ||
+           (real->parameter_count > 0 && first->passing == PASSED_BY_POINTER &&
+            first->element_class == REAL_UNKNOWN && !first->points_to_const &&
+            strstr(first->text, "gkrt_call"));
+}
+
+static bool check_function(struct builder *b, const struct kernel *declared, struct match match)
+{
+    const struct function *real = match.function;
+    const char *file = match.candidate->file;
+    if (!takes_a_call(real))
+        return FAIL(b->diagnostics, declared->location,
+                    "the first parameter of '%s' in %s must be a 'gkrt_call *'", real->name, file);
+    if (real->result == RETURNS_VOID || real->result == RETURNS_OTHER)
+        return FAIL(b->diagnostics, declared->location,
+                    "'%s' in %s must return an int, 0 for success", real->name, file);
+    if (check_match(b, declared, match))
+        return true;
+    report_note(b->diagnostics, NULL, "the gkrt_call counts as parameter 1");
+    return false;
+}
+
+/* NULL if no shared object has it. One that does not fit is reported, and clears `*ok`. */
+static const struct function *find_entry_point(struct builder *b, const struct kernel *declared,
+                                               const char *symbol, struct entry_point *found,
+                                               bool *ok)
+{
+    match_list matches = find_matches(b, declared, symbol, ok);
+    struct match match = matches.count > 0 ? matches.items[0] : (struct match){0};
+    free(matches.items);
+    if (!match.function)
+        return NULL;
+    *ok = *ok && check_function(b, declared, match);
+    *found = (struct entry_point){keep_image(b, match.candidate), match.function->symbol};
+    return memcpy(POOL_NEW(b->pool, struct function), match.function, sizeof *match.function);
+}
+
+/* A `setup` or an `open`, which takes the function's first `count` parameters. */
+static bool bind_helper(struct builder *b, const struct kernel *kernel, const char *symbol,
+                        uint32_t count, const struct location *location, struct entry_point *found)
+{
+    struct kernel declared = *kernel;
+    declared.name = symbol;
+    declared.c_name = NULL;
+    declared.location = location;
+    declared.parameter_count = count;
     bool ok = true;
-    EACH(kernel, b->context->used_kernels)
-        if (is_being_built(b, *kernel) && !(*kernel)->is_function)
-            ok &= bind_kernel(b, *kernel);
+    if (symbol && !find_entry_point(b, &declared, symbol, found, &ok))
+        return report_missing_symbol(b, &declared, symbol);
+    return ok;
+}
+
+/* Tries the symbol that the declaration gives, and then, where that allows it, its own names. */
+static bool bind_declaration(struct builder *b, const struct kernel *kernel,
+                             struct function_code *code)
+{
+    const char *names[] = {kernel->symbols[b->kind], kernel->c_name, own_symbol(kernel, b->kind)};
+    bool ok = true, tries_own = !names[0] || (b->kind == HOST_CODE && kernel->symbol_is_shared);
+    for (size_t i = 0; i < (tries_own ? COUNT_OF(names) : 1); i++) {
+        if (names[i] && !kernel->is_function && bind_symbol(b, kernel, names[i], &ok))
+            return ok;
+        if (names[i] && kernel->is_function &&
+            (code->real = find_entry_point(b, kernel, names[i], &code->call, &ok)))
+            return ok && bind_helper(b, kernel, kernel->setups[b->kind], kernel->parameter_count,
+                                     kernel->location, &code->setup);
+    }
+    return report_missing_symbol(b, kernel, wanted_symbol(kernel, b->kind));
+}
+
+bool bind_library(struct builder *b, bool functions)
+{
+    const struct library *library = b->library;
+    struct entry_point open = {0};
+    bool ok = true, needs_open = functions;
+    EACH(kernel, b->context->used_kernels) {
+        if (!is_being_built(b, *kernel) || (*kernel)->is_function != functions)
+            continue;
+        if (needs_open)
+            ok = bind_helper(b, *kernel, library->opens[b->kind], 1, library->location, &open);
+        needs_open = false;
+        struct function_code *code = &b->code->kernels.items[(*kernel)->number].functions[b->kind];
+        code->open = open;
+        ok &= bind_declaration(b, *kernel, code);
+    }
     return ok;
 }

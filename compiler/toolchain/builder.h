@@ -14,12 +14,12 @@ struct candidate {
     const char *file; /* for messages */
     function_list functions;
     struct preparation prepared;
-    const char *ptx;        /* that it is, or was made from; or NULL */
-    const char **instances; /* the builder's, for the file that it is from */
-    bool is_assembled;      /* gkc made it from PTX */
-    bool has_lost_types;    /* gkc built it with debug information, and yet it has none */
-    bool opaque;            /* it may hold functions that are not listed */
-    uint32_t number;        /* among the plan's images, or NONE */
+    const struct ptx_module *ptx; /* that it is, or was made from, without the copies; or NULL */
+    const char **instances;       /* the builder's, for the file that it is from */
+    bool is_assembled;            /* gkc made it from PTX */
+    bool has_lost_types;          /* gkc built it with debug information, and yet it has none */
+    bool opaque;                  /* it may hold functions that are not listed */
+    uint32_t number;              /* among the plan's images, or NONE */
 };
 
 struct builder {
@@ -34,14 +34,13 @@ struct builder {
     VECTOR(const struct kernel *)
     kernels; /* those being built, by symbol and not in the graph's order */
     VECTOR(struct candidate) candidates;
+    struct pool ptx_pool;   /* for parsed PTX, which is large; it is freed with the candidates */
     const char **instances; /* by kernel: its template's instance in the file at hand */
     bool reads_all; /* the types of every function are wanted, and not only of declared ones */
 
     const char *nvcc;
-    const char *known_architectures;               /* as nvcc lists them; NULL until asked */
-    string_list toolkit_flags, toolkit_link_flags; /* for host code that uses CUDA */
-    uint32_t toolkit_version;                      /* 13000 for CUDA 13.0 */
-    string_list package_flags, package_link_flags; /* of the library at hand */
+    const char *known_architectures; /* as nvcc lists them; NULL until asked */
+    const char *toolkit;             /* what nvcc's dry run prints; NULL until asked */
 };
 
 /* Whether it is of the library at hand, and some target needs this kind of its code. */
@@ -93,61 +92,50 @@ bool compile_cuda_source(struct builder *b, const struct library_file *file);
 /* A .cu file's host code and its kernels, as an object file with that name in the workspace. */
 bool compile_cuda_object(struct builder *b, const struct library_file *file, const char *object);
 /* Clears `*takes_copies` if the assembler refuses the PTX with its prepared copies. */
-bool assemble_ptx(struct builder *b, const struct library_file *file, struct bytes ptx,
+bool assemble_ptx(struct builder *b, const struct library_file *file, const struct ptx_module *ptx,
                   bool *takes_copies);
-/* tidy_ptx.c. Edits nvcc's output in place, and notes the symbols of templates' instances. */
-void tidy_ptx(struct builder *b, char *ptx);
-/* The part of that which changes symbols. */
-void blank_path_hashes(char *ptx);
-/* Adds one candidate, or reports that the bytes are not what their file's name says. */
-bool add_cuda_candidate(struct builder *b, const struct library_file *file,
-                        enum gkp_image_kind kind, struct bytes bytes);
+
+/* cuda.c. The first two report a file that is not what its name says, and then return NULL. */
+struct candidate *add_binary(struct builder *b, const struct library_file *file,
+                             enum gkp_image_kind kind, struct bytes bytes);
+const struct ptx_module *parse_ptx_of(struct builder *b, const struct library_file *file,
+                                      const char *text);
+struct candidate *add_ptx(struct builder *b, const struct library_file *file,
+                          const struct ptx_module *module);
+/* Says which PTX the candidate is, or was assembled from. */
+void set_ptx(struct candidate *c, const struct ptx_module *module, struct preparation prepared);
 /* Whether a kernel of the current library may name it. */
 bool is_called(const struct builder *b, const struct function *function);
 /* The PTX with copies of the current library's kernels, if that architecture is to have them. */
-struct preparation prepare_library(struct builder *b, struct bytes ptx, uint32_t architecture);
-/* For PTX, the prepared text takes the place of the candidate's. */
-void give_copies(struct candidate *candidate, struct preparation prepared);
+struct preparation prepare_library(struct builder *b, const struct ptx_module *module,
+                                   uint32_t architecture);
 
-/* calls.c */
+/* host.c */
 #define CALL_HEADER_FOLDER "gkc_include"
-#define STRICT_HEADER "gkc_strict.h" /* refuses a compiler whose arithmetic is not IEEE 754's */
 /* Puts gkrt_call.h and the like in that folder of the workspace. */
-bool supply_call_header(struct builder *b);
+bool supply_headers(struct builder *b);
+/* Compiles a C file of gkc's own in the workspace. The caller adds the flags for its mode. */
+struct job own_c_job(struct builder *b, const char *source, const char *product);
 
-/* toolkit.c */
-/* Asks nvcc, if there is one, where its headers and libraries are. */
-bool find_toolkit(struct builder *b);
-/* Has the dynamic loader look where the linker is told to, which it often would not. */
-void add_search_paths(struct builder *b, string_list *link_flags);
-
-/* packages.c */
-bool find_packages(struct builder *b);
-/* Those of the current library. */
-bool bind_functions(struct builder *b);
-
-/* binding.c */
-struct match {
-    struct candidate *candidate;
-    const struct function *function;
+/* packages.c. What the current library's host code needs from elsewhere: its packages on the host,
+ * and the CUDA toolkit on a GPU. The lists are in the pool. */
+struct external_flags {
+    string_list compile, link;
+    uint32_t cuda_version; /* 13000 for CUDA 13 */
 };
-typedef VECTOR(struct match) match_list;
+bool find_external_flags(struct builder *b, struct external_flags *flags);
 
-/* The closest to `symbol`, in each candidate that has it. An ambiguity is reported, and clears
- * `*sound`. The caller frees the items. */
-match_list find_matches(struct builder *b, const struct kernel *kernel, const char *symbol,
-                        bool *ok);
-bool check_match(struct builder *b, const struct kernel *kernel, struct match match);
-bool bind_kernels(struct builder *b);
-/* Gives the candidate a place among the plan's images, and returns it. */
-uint32_t keep_image(struct builder *b, struct candidate *candidate);
-bool report_missing_symbol(struct builder *b, const struct kernel *kernel, const char *symbol);
+/* binding.c. Binds the current library's kernels, or its functions, among its candidates. */
+bool bind_library(struct builder *b, bool functions);
 
+struct candidate *new_candidate(struct builder *b, const struct library_file *file,
+                                enum gkp_image_kind kind, struct bytes bytes);
 /* Adds `-o`. The path is as the job sees it. */
 void name_product(struct builder *b, struct job *job, const char *product, enum tracking tracking);
 /* Passes a compiler's messages on, and reports its failure. Returns whether it succeeded. */
 bool relay_job(struct builder *b, const struct job *job, const struct location *location,
                const char *what);
+bool read_product(struct builder *b, const struct job *job, struct bytes *bytes);
 bool require_readable(struct builder *b, const struct library_file *file);
 
 #endif

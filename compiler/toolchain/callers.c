@@ -115,11 +115,7 @@ bool start_callers(struct builder *b, uint32_t image, struct job *job)
     }
     if (!finish_output(&source, b->diagnostics))
         return false;
-    *job = new_job(w, from_environment("CC", "cc"));
-    drop_c_dialect_flags(&job->arguments);
-    job->tool_words = job->arguments.count;
-    add_arguments(job, "-O2", "-shared", "-fPIC", "-s", "-Wno-psabi", "-Wl,--build-id=none",
-                  "callers.c", NULL);
-    name_product(b, job, "callers.so", UNTRACKED);
+    *job = own_c_job(b, "callers.c", "callers.so");
+    add_arguments(job, "-shared", "-s", "-Wno-psabi", "-Wl,--build-id=none", NULL);
     return true;
 }

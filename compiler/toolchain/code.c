@@ -29,11 +29,29 @@ bool require_readable(struct builder *b, const struct library_file *file)
            FAIL(b->diagnostics, file->location, "cannot read %s: %s", file->path, strerror(errno));
 }
 
+bool read_product(struct builder *b, const struct job *job, struct bytes *bytes)
+{
+    return read_file(b->pool, b->diagnostics, NULL,
+                     path_from(b->pool, b->workspace.folder, job->product), bytes);
+}
+
+struct candidate *new_candidate(struct builder *b, const struct library_file *file,
+                                enum gkp_image_kind kind, struct bytes bytes)
+{
+    PUSH(b->candidates, (struct candidate){{.kind = kind, .bytes = bytes},
+                                           file->path,
+                                           .instances = b->instances,
+                                           .number = NONE});
+    return &b->candidates.items[b->candidates.count - 1];
+}
+
 static void drop_candidates(struct builder *b)
 {
     EACH(candidate, b->candidates)
         free(candidate->functions.items);
     b->candidates.count = 0;
+    pool_free(&b->ptx_pool);
+    b->instances = NULL;
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -61,14 +79,14 @@ static bool read_library(struct builder *b, const struct library *library, enum 
         return true;
     qsort(b->kernels.items, b->kernels.count, sizeof(const struct kernel *), compare_symbols);
     b->code->lacks_callers |= has_functions || kind == HOST_CODE;
-    bool ok = open_workspace(&b->workspace) && supply_call_header(b);
+    bool ok = open_workspace(&b->workspace) && supply_headers(b);
     if (kind == HOST_CODE) {
-        ok = ok && build_host_library(b) && bind_kernels(b) && bind_functions(b);
+        ok = ok && build_host_library(b) && bind_library(b, false) && bind_library(b, true);
     } else {
         ok = ok && prepare_for_nvcc(b) &&
-             (!has_kernels || (build_cuda_library(b) && bind_kernels(b)));
+             (!has_kernels || (build_cuda_library(b) && bind_library(b, false)));
         drop_candidates(b);
-        ok = ok && (!has_functions || (build_host_library(b) && bind_functions(b)));
+        ok = ok && (!has_functions || (build_host_library(b) && bind_library(b, true)));
     }
     drop_candidates(b);
     close_workspace(&b->workspace);
@@ -93,10 +111,6 @@ static void builder_free(struct builder *b)
     close_workspace(&b->workspace);
     free(b->kernels.items);
     free(b->candidates.items);
-    free(b->package_flags.items);
-    free(b->package_link_flags.items);
-    free(b->toolkit_flags.items);
-    free(b->toolkit_link_flags.items);
 }
 
 static void move_files_read(struct code *code, struct ir_context *context)
@@ -130,7 +144,7 @@ bool read_library_functions(const struct library *library, enum code_kind kind,
     b.library = library;
     b.kind = kind;
     b.reads_all = true;
-    bool ok = open_workspace(&b.workspace) && supply_call_header(&b) &&
+    bool ok = open_workspace(&b.workspace) && supply_headers(&b) &&
               (kind == HOST_CODE ? build_host_library(&b)
                                  : prepare_for_nvcc(&b) && build_cuda_library(&b));
     EACH(candidate, b.candidates)
@@ -157,8 +171,7 @@ static bool finish_image(struct builder *b, struct image *image, const struct jo
         return relay_job(b, job, library ? library->location : NULL,
                          library ? pool_format(b->pool, "library '%s'", library->name)
                                  : "the code that calls host kernels");
-    return read_file(b->pool, b->diagnostics, NULL,
-                     path_from(b->pool, b->workspace.folder, job->product), &image->bytes);
+    return read_product(b, job, &image->bytes);
 }
 
 bool build_images(struct ir_context *context, struct diagnostics *d, struct code *code)

@@ -104,8 +104,8 @@ static Elf *elf_of(const Dwarf_Die *die)
 
 static bool is_x86_64(const Dwarf_Die *die)
 {
-    GElf_Ehdr header;
-    return gelf_getehdr(elf_of(die), &header) && header.e_machine == EM_X86_64;
+    const Elf64_Ehdr *header = elf64_getehdr(elf_of(die));
+    return header && header->e_machine == EM_X86_64;
 }
 
 static bool has_gcc_frame(Dwarf_Die *code)

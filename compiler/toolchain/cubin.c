@@ -1,15 +1,50 @@
-/* Reads the kernels in cubins and fatbins. NVIDIA documents neither layout; what is not as
- * expected is left unknown, and the runtime still checks parameter sizes with the driver. */
+/* Lists the kernels in PTX, cubins and fatbins. NVIDIA does not document a cubin's attributes; what
+ * is not as expected is left unknown, and the runtime still checks parameter sizes with the driver.
+ */
 #include <zstd.h>
 
-#include "compiler/toolchain/elf.h"
+#include "compiler/ptx/analyses.h"
 #include "compiler/toolchain/functions.h"
-#include "runtime/plan/fatbin.h"
-#include "runtime/plan/validate.h"
+#include "runtime/plan/elf.h"
 
-enum { ENTRY_POINT = 0x10, RECORD_WITH_PAYLOAD = 4 };
+static struct real_parameter read_ptx_parameter(struct pool *pool, const struct ptx_variable *v)
+{
+    struct real_parameter p = {.size = (uint32_t)v->bytes};
+    if (v->is_array || !v->type.length)
+        return p;
+    char letter = v->type.at[1];
+    p.text = v->is_pointer ? ".ptr" : pool_copy(pool, v->type.at, v->type.length);
+    p.passing = v->is_pointer   ? PASSED_BY_POINTER
+                : letter == 'f' ? PASSED_BY_VALUE
+                                : PASSED_SOMEHOW;
+    if (!v->is_pointer && letter != 'b') {
+        p.element_class = letter == 'f' ? REAL_FLOAT : REAL_INTEGER;
+        p.element_size = p.size;
+    }
+    return p;
+}
+
+void read_ptx(struct pool *pool, const struct ptx_module *module, function_list *found)
+{
+    EACH(kernel, module->functions) {
+        if (!kernel->is_kernel)
+            continue;
+        struct function f = {
+            .symbol = pool_copy(pool, kernel->name.at, kernel->name.length),
+            .has_parameters = true,
+            .parameters = POOL_ARRAY(pool, struct real_parameter, kernel->parameters.count),
+            .bounds = kernel->bounds,
+            .build = {module->target, module->suffix, false, static_shared_bytes(module, kernel)}};
+        EACH(parameter, kernel->parameters)
+            f.parameters[f.parameter_count++] = read_ptx_parameter(pool, parameter);
+        apply_mangling(pool, &f);
+        PUSH(*found, f);
+    }
+}
+
 enum {
     MOST_THREADS = 0x05,
+    NEEDS_ITS_ARCHITECTURE = 0x09, /* in .nv.compat; the others are in .nv.info.KERNEL */
     REQUIRED_BLOCK = 0x10,
     PARAMETER = 0x17,
     REQUIRED_CLUSTER = 0x3d,
@@ -18,10 +53,36 @@ enum {
     LARGE_PARAMETER = 0x45
 };
 
-static bool is_section_of(const char *name, const char *prefix, const struct function *f)
+struct attribute {
+    unsigned code, value;
+    struct bytes payload;
+};
+
+/* Takes the first from a section. Each has a format, a code, and a value that may be the length of
+ * a payload. */
+static bool take_attribute(struct gk_image cubin, Elf64_Shdr *section, struct attribute *a)
 {
-    return name && strncmp(name, prefix, strlen(prefix)) == 0 &&
-           strcmp(name + strlen(prefix), f->symbol) == 0;
+    enum { WITH_PAYLOAD = 4 };
+    const unsigned char *record = cubin.bytes + section->sh_offset;
+    if (section->sh_size < 4)
+        return false;
+    size_t length = record[0] == WITH_PAYLOAD ? gk_read_little(record + 2, 2) : 0;
+    if (section->sh_size - 4 < length)
+        return false;
+    *a = (struct attribute){record[1], record[2], {record + 4, length}};
+    section->sh_offset += 4 + length;
+    section->sh_size -= 4 + length;
+    return true;
+}
+
+/* The index of the section with that name, in two parts; or the count of sections. */
+static size_t find_section(const string_list *names, const char *prefix, const char *rest)
+{
+    size_t i = 0, length = strlen(prefix);
+    while (i < names->count && (strncmp(names->items[i], prefix, length) != 0 ||
+                                strcmp(names->items[i] + length, rest) != 0))
+        i++;
+    return i;
 }
 
 /* Newer cubins count the bytes that the system reserves, which no limit on a block includes. */
@@ -32,8 +93,8 @@ static uint32_t own_shared_bytes(uint64_t section_size, uint32_t architecture)
     return architecture >= FIRST_TO_COUNT_THEM ? size - MIN(size, RESERVED_BYTES) : size;
 }
 
-static void read_record(struct pool *pool, unsigned attribute, struct bytes payload,
-                        struct function *f)
+static void apply_attribute(struct pool *pool, unsigned attribute, struct bytes payload,
+                            struct function *f)
 {
     uint32_t words[3] = {0};
     memcpy(words, payload.at, MIN(payload.size, sizeof words));
@@ -62,111 +123,71 @@ static void read_record(struct pool *pool, unsigned attribute, struct bytes payl
     f->parameters[ordinal].size = attribute == PARAMETER ? words[2] >> 18 : words[2] & 0xffff;
 }
 
-/* .nv.info.KERNEL holds records of format, attribute and a value that may be a payload's length. */
-static void read_attributes(struct pool *pool, Elf *elf, struct function *f)
+static struct function read_kernel(struct pool *pool, struct gk_image cubin,
+                                   const string_list *sections, const char *symbol,
+                                   struct gpu_build build)
 {
-    size_t names;
-    GElf_Shdr header;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (is_section_of(name, ".nv.shared.", f))
-            f->build.static_shared = own_shared_bytes(header.sh_size, f->build.architecture);
-        if (!is_section_of(name, ".nv.info.", f))
-            continue;
-        const Elf_Data *data = elf_rawdata(section, NULL);
-        f->has_parameters = data && data->d_buf;
-        for (size_t at = 0, length; f->has_parameters && at + 4 <= data->d_size; at += 4 + length) {
-            const unsigned char *record = (const unsigned char *)data->d_buf + at;
-            length = record[0] == RECORD_WITH_PAYLOAD ? gk_read_little(record + 2, 2) : 0;
-            if (length <= data->d_size - at - 4)
-                read_record(pool, record[1], (struct bytes){record + 4, length}, f);
-        }
-    }
+    Elf64_Shdr info = gk_elf_section(cubin, find_section(sections, ".nv.info.", symbol)),
+               shared = gk_elf_section_header(cubin, find_section(sections, ".nv.shared.", symbol));
+    build.static_shared = own_shared_bytes(shared.sh_size, build.architecture);
+    struct function f = {pool_format(pool, "%s", symbol), .has_parameters = info.sh_size > 0,
+                         .build = build};
+    for (struct attribute a; take_attribute(cubin, &info, &a);)
+        apply_attribute(pool, a.code, a.payload, &f);
+    apply_mangling(pool, &f);
+    return f;
 }
 
-/* The records of .nv.compat are like those of a kernel. */
-static bool needs_its_architecture(Elf *elf)
-{
-    enum { SPECIFIC_FEATURES = 9 };
-    size_t names;
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL;
-         elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        const Elf_Data *data =
-            name && strcmp(name, ".nv.compat") == 0 ? elf_rawdata(section, NULL) : NULL;
-        for (size_t at = 0; data && data->d_buf && at + 4 <= data->d_size; at += 4) {
-            const unsigned char *record = (const unsigned char *)data->d_buf + at;
-            if (record[1] == SPECIFIC_FEATURES)
-                return record[2];
-            at += record[0] == RECORD_WITH_PAYLOAD ? gk_read_little(record + 2, 2) : 0;
-        }
-    }
-    return false;
-}
-
-static void read_entry_points(struct pool *pool, Elf *elf, struct gpu_build build,
-                              function_list *found)
-{
-    elf_symbol_list symbols = list_symbols(pool, elf, SHT_SYMTAB);
-    EACH(symbol, symbols) {
-        if (GELF_ST_TYPE(symbol->entry.st_info) != STT_FUNC ||
-            !(symbol->entry.st_other & ENTRY_POINT))
-            continue;
-        struct function function = {.symbol = symbol->name, .build = build};
-        read_attributes(pool, elf, &function);
-        apply_mangling(pool, &function);
-        PUSH(*found, function);
-    }
-    free(symbols.items);
-}
-
-bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found,
+bool read_cubin(struct pool *pool, struct gk_image cubin, function_list *found,
                 struct gpu_build *build)
 {
-    GElf_Ehdr header;
-    Elf *elf = open_elf(pool, cubin, &header);
-    bool is_cubin = elf && header.e_machine == EM_CUDA;
-    if (is_cubin) {
-        *build = (struct gpu_build){header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) &
-                                        0xff,
-                                    needs_its_architecture(elf) ? 'a' : '\0', .is_cubin = true};
-        read_entry_points(pool, elf, *build, found);
-    }
-    elf_end(elf);
-    return is_cubin;
+    Elf64_Ehdr header = gk_elf_header(cubin);
+    if (!gk_elf_is_whole(cubin) || header.e_machine != EM_CUDA)
+        return false;
+    string_list sections = {0};
+    while (sections.count < gk_elf_section_count(cubin))
+        PUSH(sections, gk_elf_section_name(cubin, sections.count));
+    *build = (struct gpu_build){
+        header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff, .is_cubin = true};
+    Elf64_Shdr compatibility = gk_elf_section(cubin, find_section(&sections, ".nv.compat", "")),
+               symbols = gk_find_elf_section(cubin, SHT_SYMTAB);
+    for (struct attribute a; take_attribute(cubin, &compatibility, &a);)
+        if (a.code == NEEDS_ITS_ARCHITECTURE && a.value)
+            build->suffix = 'a';
+    struct gk_elf_symbol symbol;
+    for (size_t i = 0; gk_elf_symbol(cubin, symbols, i, &symbol); i++)
+        if (gk_is_entry_point(cubin, &symbol.entry))
+            PUSH(*found, read_kernel(pool, cubin, &sections, symbol.name, *build));
+    free(sections.items);
+    return true;
 }
 
 static bool read_member(struct pool *pool, const struct gk_fatbin_member *member,
                         function_list *found)
 {
-    struct bytes payload = {member->bytes, member->size};
-    if (member->packing == GK_UNREADABLE)
-        return false;
-    if (member->packing == GK_ZSTD) {
-        unsigned char *plain = pool_allocate(pool, member->plain_size, 1);
-        if (ZSTD_isError(ZSTD_decompress(plain, member->plain_size, payload.at, payload.size)))
-            return false;
-        payload = (struct bytes){plain, member->plain_size};
-    }
-    if (member->kind == GKP_PTX)
-        return read_ptx(pool, pool_copy(pool, payload.at, payload.size), found);
-    return read_cubin(pool, payload, found, &(struct gpu_build){0});
+    struct pool scratch = {0};
+    struct gk_image image;
+    const struct ptx_module *module = NULL;
+    bool ok = gk_unpack_fatbin_member(member, ZSTD_decompress,
+                                      pool_allocate(&scratch, member->plain_size + 1, 1), &image) &&
+              (image.kind == GKP_CUBIN
+                   ? read_cubin(pool, image, found, &(struct gpu_build){0})
+                   : (module = parse_ptx(&scratch, (const char *)image.bytes)) != NULL);
+    if (module)
+        read_ptx(pool, module, found);
+    pool_free(&scratch);
+    return ok;
 }
 
-bool read_fatbin(struct pool *pool, struct bytes fatbin, function_list *found, bool *complete)
+bool read_fatbin(struct pool *pool, struct gk_image fatbin, function_list *found, bool *complete)
 {
     struct gk_fatbin_member member;
     size_t cursor = 0;
     int more;
-    if (!gk_image_is_whole(GKP_FATBIN, fatbin.at, fatbin.size))
+    if (!gk_image_is_whole(fatbin))
         return false;
     *complete = true;
-    while ((more = gk_next_fatbin_member(fatbin.at, &cursor, &member)) > 0)
+    while ((more = gk_next_fatbin_member(fatbin, &cursor, &member)) > 0)
         *complete &= read_member(pool, &member, found);
     return more == 0;
 }

@@ -1,34 +1,51 @@
 /* CUDA code: sorts a library's files by kind, and takes in those that are already built. */
 #include "compiler/toolchain/builder.h"
 
-bool add_cuda_candidate(struct builder *b, const struct library_file *file,
-                        enum gkp_image_kind kind, struct bytes bytes)
+static bool report_damage(struct builder *b, const struct library_file *file, const char *kind)
 {
-    static const char *const names[] = {
-        [GKP_CUBIN] = "a cubin", [GKP_PTX] = "PTX", [GKP_FATBIN] = "a fatbin"};
-    struct candidate c = {.image = {.kind = kind, .bytes = bytes},
-                          .file = file->path,
-                          .instances = b->instances,
-                          .number = NONE};
+    return FAIL(b->diagnostics, file->location, "%s is not %s, or is damaged", file->path, kind);
+}
+
+struct candidate *add_binary(struct builder *b, const struct library_file *file,
+                             enum gkp_image_kind kind, struct bytes bytes)
+{
+    struct candidate *c = new_candidate(b, file, kind, bytes);
+    struct gk_image image = {kind, bytes.at, bytes.size};
     struct gpu_build build = {0};
-    bool readable, complete = true;
-    if (kind == GKP_PTX) {
-        const char *text = (const char *)bytes.at;
-        c.image.bytes.size = strlen(text) + 1;
-        c.ptx = c.image.source.ptx = text;
-        build.architecture = ptx_target(text, &build.suffix);
-        readable = read_ptx(b->pool, text, &c.functions) && build.architecture;
-    } else if (kind == GKP_CUBIN) {
-        readable = read_cubin(b->pool, bytes, &c.functions, &build);
-    } else {
-        readable = read_fatbin(b->pool, bytes, &c.functions, &complete);
-    }
-    c.image.architecture = build.architecture;
-    c.image.exact = build.suffix;
-    c.opaque = !complete;
-    PUSH(b->candidates, c);
-    return readable || FAIL(b->diagnostics, file->location, "%s is not %s, or is damaged",
-                            file->path, names[kind]);
+    bool complete = true, ok = kind == GKP_CUBIN
+                                   ? read_cubin(b->pool, image, &c->functions, &build)
+                                   : read_fatbin(b->pool, image, &c->functions, &complete);
+    c->image.architecture = build.architecture;
+    c->image.exact = build.suffix;
+    c->opaque = !complete;
+    return ok || report_damage(b, file, kind == GKP_CUBIN ? "a cubin" : "a fatbin") ? c : NULL;
+}
+
+const struct ptx_module *parse_ptx_of(struct builder *b, const struct library_file *file,
+                                      const char *text)
+{
+    const struct ptx_module *module = parse_ptx(&b->ptx_pool, text);
+    return (module && module->target) || report_damage(b, file, "PTX") ? module : NULL;
+}
+
+struct candidate *add_ptx(struct builder *b, const struct library_file *file,
+                          const struct ptx_module *module)
+{
+    struct candidate *c = new_candidate(b, file, GKP_PTX, (struct bytes){0});
+    c->image.architecture = module->target;
+    c->image.exact = module->suffix;
+    read_ptx(b->pool, module, &c->functions);
+    set_ptx(c, module, (struct preparation){0});
+    return c;
+}
+
+void set_ptx(struct candidate *c, const struct ptx_module *module, struct preparation prepared)
+{
+    const char *text = c->image.source.ptx = prepared.text ? prepared.text : module->text;
+    c->ptx = module;
+    c->prepared = prepared;
+    if (c->image.kind == GKP_PTX)
+        c->image.bytes = (struct bytes){(const unsigned char *)text, strlen(text) + 1};
 }
 
 bool is_called(const struct builder *b, const struct function *function)
@@ -47,42 +64,34 @@ bool is_called(const struct builder *b, const struct function *function)
     return called;
 }
 
-struct preparation prepare_library(struct builder *b, struct bytes ptx, uint32_t architecture)
+struct preparation prepare_library(struct builder *b, const struct ptx_module *module,
+                                   uint32_t architecture)
 {
     if (!b->code->prepares || b->reads_all || architecture < FIRST_WITH_DEPENDENT_LAUNCH)
         return (struct preparation){0};
     function_list functions = {0};
     string_list symbols = {0};
-    read_ptx(b->pool, (const char *)ptx.at, &functions);
+    read_ptx(b->pool, module, &functions);
     EACH(function, functions)
         if (function->parameter_count <= GKP_MAX_PREPARED_PARAMETERS && is_called(b, function))
             PUSH(symbols, function->symbol);
-    struct preparation prepared = prepare_ptx(b->pool, (const char *)ptx.at, &symbols);
+    struct preparation prepared = prepare_ptx(b->pool, module, &symbols);
     free(functions.items);
     free(symbols.items);
     return prepared;
 }
 
-void give_copies(struct candidate *candidate, struct preparation prepared)
-{
-    candidate->prepared = prepared;
-    candidate->image.source.ptx = prepared.text ? prepared.text : candidate->ptx;
-    if (prepared.text && candidate->image.kind == GKP_PTX)
-        candidate->image.bytes =
-            (struct bytes){(const unsigned char *)prepared.text, strlen(prepared.text) + 1};
-}
-
 /* PTX for an older target stays as it is, since older GPUs run it too; its cubins get copies. */
-static bool add_given_ptx(struct builder *b, const struct library_file *file, struct bytes ptx)
+static bool add_given_ptx(struct builder *b, const struct library_file *file, const char *text)
 {
+    const struct ptx_module *module = parse_ptx_of(b, file, text);
     size_t index = b->candidates.count;
     bool takes_copies = true;
-    if (!add_cuda_candidate(b, file, GKP_PTX, ptx) ||
-        (b->nvcc && !assemble_ptx(b, file, ptx, &takes_copies)))
+    if (!module || !add_ptx(b, file, module) ||
+        (b->nvcc && !assemble_ptx(b, file, module, &takes_copies)))
         return false;
-    struct candidate *candidate = &b->candidates.items[index];
     if (takes_copies)
-        give_copies(candidate, prepare_library(b, ptx, candidate->image.architecture));
+        set_ptx(&b->candidates.items[index], module, prepare_library(b, module, module->target));
     return true;
 }
 
@@ -98,13 +107,12 @@ static bool add_file(struct builder *b, const struct library_file *file)
     b->instances = POOL_ARRAY(b->pool, const char *, b->context->used_kernels.count);
     if (has_suffix(file->path, ".cu"))
         return require_nvcc(b, file) && require_readable(b, file) && compile_cuda_source(b, file);
-    enum gkp_image_kind kind = has_suffix(file->path, ".ptx")     ? GKP_PTX
-                               : has_suffix(file->path, ".cubin") ? GKP_CUBIN
-                                                                  : GKP_FATBIN;
     struct bytes bytes;
-    return read_file(b->pool, b->diagnostics, file->location, file->path, &bytes) &&
-           (kind == GKP_PTX ? add_given_ptx(b, file, bytes)
-                            : add_cuda_candidate(b, file, kind, bytes));
+    if (!read_file(b->pool, b->diagnostics, file->location, file->path, &bytes))
+        return false;
+    if (has_suffix(file->path, ".ptx"))
+        return add_given_ptx(b, file, (const char *)bytes.at);
+    return add_binary(b, file, has_suffix(file->path, ".cubin") ? GKP_CUBIN : GKP_FATBIN, bytes);
 }
 
 bool is_gpu_image(const char *path)

@@ -1,5 +1,7 @@
-/* Linked into each library of CUDA functions, with --wrap for each of these. A capture does not see
- * them, so they would happen once, too early, and never in a run. The runtime asks after each. */
+/* Wrappers for the calls of the CUDA runtime that use the default stream or wait for the device.
+ * Stream capture does not record such a call, so it would happen once, too early, and never in a
+ * run. Each wrapper notes its call, and the runtime asks for that after it captures a function.
+ * gkc links this file into each library of CUDA functions, and wraps whatever is defined here. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,12 +20,12 @@ struct extents {
 };
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
-#define WATCH(name, strays, what, parameters, ...)                     \
+#define WATCH(name, is_stray, what, parameters, ...)                   \
     int __real_##name parameters;                                      \
     int __wrap_##name parameters;                                      \
     __attribute__((visibility("hidden"))) int __wrap_##name parameters \
     {                                                                  \
-        stray = (strays) && !stray ? (what) : stray;                   \
+        stray = (is_stray) && !stray ? (what) : stray;                 \
         return __real_##name(__VA_ARGS__);                             \
     }
 

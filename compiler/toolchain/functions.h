@@ -4,6 +4,8 @@
 
 #include "compiler/base/files.h"
 #include "compiler/ir/module.h"
+#include "compiler/ptx/module.h"
+#include "runtime/plan/image.h"
 
 enum real_class {
     REAL_UNKNOWN, /* a struct, void, or anything that the format hides */
@@ -33,13 +35,6 @@ struct real_parameter {
     uint32_t field_count, offset;
 };
 
-/* What a CUDA kernel's source says about its launches; zeros where it says nothing. */
-struct launch_bounds {
-    uint32_t most_threads, block[3];
-    uint32_t most_cluster_blocks, cluster[3];
-    bool needs_cluster;
-};
-
 /* A CUDA kernel as built for one architecture. */
 struct gpu_build {
     uint32_t architecture; /* 0 if it is hidden */
@@ -62,27 +57,17 @@ struct function {
 
 typedef VECTOR(struct function) function_list;
 
-/* These append what they find, and return false if the bytes are not of their format. */
-bool read_ptx(struct pool *pool, const char *text, function_list *found);
-bool read_cubin(struct pool *pool, struct bytes cubin, function_list *found,
+/* These append what they find, and return false if the image is not of their format. */
+void read_ptx(struct pool *pool, const struct ptx_module *module, function_list *found);
+bool read_cubin(struct pool *pool, struct gk_image cubin, function_list *found,
                 struct gpu_build *build);
 /* `*complete` is false if a compression that gkc does not read hides some of it. */
-bool read_fatbin(struct pool *pool, struct bytes fatbin, function_list *found, bool *complete);
+bool read_fatbin(struct pool *pool, struct gk_image fatbin, function_list *found, bool *complete);
 /* `*has_types` is whether it has debug information that describes any. */
-bool read_shared_object(struct pool *pool, struct bytes object, function_list *found,
+bool read_shared_object(struct pool *pool, struct gk_image object, function_list *found,
                         bool *has_types);
 /* Only symbols and signatures, from the DWARF of a cubin that was built with -G. */
-void read_debug_cubin(struct pool *pool, struct bytes cubin, function_list *found);
-
-/* 90 and 'a' for ".target sm_90a"; 0 if there is no target. */
-uint32_t ptx_target(const char *text, char *suffix);
-/* same_kernel.c. Whether it makes no difference which of the two is launched. */
-bool are_same_kernel(const char *ptx, const char *symbol, const char *other_ptx,
-                     const char *other_symbol);
-/* The symbol of a global variable with no value of its own that the kernel uses, or NULL. */
-const char *find_state_of_kernel(struct pool *pool, const char *ptx, const char *symbol);
-/* namespaces.c. "img::blur", if that is where preprocessed C++ first declares a function `blur`. */
-const char *qualify_function(struct pool *pool, const char *source, const char *name);
+void read_debug_cubin(struct pool *pool, struct gk_image cubin, function_list *found);
 
 /* mangling.c. The text of a C++ symbol, or NULL for any other. */
 const char *demangle(struct pool *pool, const char *symbol);

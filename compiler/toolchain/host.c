@@ -1,7 +1,45 @@
 /* Host code: a library's sources become one shared object, linked once with debug information to
  * read signatures from and once without for the plan. */
+#include <errno.h>
+#include <sys/stat.h>
+
 #include "compiler/base/embedded.h"
 #include "compiler/toolchain/builder.h"
+#include "runtime/plan/elf.h"
+
+#define STRICT_HEADER CALL_HEADER_FOLDER "/gkc_strict.h"
+
+/* It refuses a compiler whose arithmetic is not IEEE 754's. */
+static const char strict_header_text[] =
+    "#if defined __FAST_MATH__ || __FINITE_MATH_ONLY__ || defined __ASSOCIATIVE_MATH__ || \\\n"
+    "    defined __RECIPROCAL_MATH__ || defined __NO_SIGNED_ZEROS__ || __FLT_EVAL_METHOD__ == 2\n"
+    "#error \"CC forces inexact arithmetic on gkc's own code; name a plain compiler there, and \\\n"
+    "give your libraries such flags in host_flags\"\n"
+    "#endif\n"
+    "_Static_assert(sizeof 1.0 == 8, \"CC makes constants single; name a plain compiler "
+    "there\");\n";
+
+bool supply_headers(struct builder *b)
+{
+    struct workspace *w = &b->workspace;
+    const char *folder = workspace_path(w, CALL_HEADER_FOLDER);
+    if (mkdir(folder, 0700) != 0)
+        return FAIL(b->diagnostics, NULL, "cannot make %s: %s", folder, strerror(errno));
+    /* The standard library's host code uses the same 16-bit floats as generated code. */
+    return write_in_workspace(w, CALL_HEADER_FOLDER "/gkc_math.h", math_header_text) &&
+           write_in_workspace(w, STRICT_HEADER, strict_header_text) &&
+           write_in_workspace(w, CALL_HEADER_FOLDER "/gkrt_call.h", call_header_text);
+}
+
+struct job own_c_job(struct builder *b, const char *source, const char *product)
+{
+    struct job job = new_job(&b->workspace, from_environment("CC", "cc"));
+    drop_c_dialect_flags(&job.arguments);
+    job.tool_words = job.arguments.count;
+    add_arguments(&job, "-O2", "-fPIC", source, NULL);
+    name_product(b, &job, product, UNTRACKED);
+    return job;
+}
 
 static bool is_cxx(const char *path)
 {
@@ -44,14 +82,15 @@ static const char *hide_folder(struct builder *b, struct job *job, const char *f
 static void keep_arithmetic_strict(struct builder *b, struct job *job)
 {
     add_arguments(job, "-fno-fast-math", "-ffp-contract=off", "-include",
-                  workspace_path(&b->workspace, CALL_HEADER_FOLDER "/" STRICT_HEADER), NULL);
+                  workspace_path(&b->workspace, STRICT_HEADER), NULL);
 #ifdef __x86_64__
     /* Where it can, GCC 12 fuses complex products in spite of -ffp-contract=off. */
     add_arguments(job, "-mfpmath=sse", "-mno-fma", "-mno-fma4", "-mno-avx512f", NULL);
 #endif
 }
 
-static struct job compile_job(struct builder *b, const char *path, const char *object)
+static struct job compile_job(struct builder *b, const struct external_flags *external,
+                              const char *path, const char *object)
 {
     struct job job = compiler_job(b, is_cxx(path));
     add_arguments(&job, "-O3", "-fPIC", "-fno-semantic-interposition", NULL);
@@ -60,9 +99,7 @@ static struct job compile_job(struct builder *b, const char *path, const char *o
     EACH(folder, b->library->includes)
         add_arguments(&job, "-I", hide_folder(b, &job, *folder), NULL);
     add_arguments(&job, "-I", workspace_path(&b->workspace, CALL_HEADER_FOLDER), NULL);
-    if (b->kind == CUDA_CODE)
-        APPEND(job.arguments, b->toolkit_flags.items, b->toolkit_flags.count);
-    APPEND(job.arguments, b->package_flags.items, b->package_flags.count);
+    APPEND(job.arguments, external->compile.items, external->compile.count);
     EACH(define, b->library->defines)
         add_arguments(&job, pool_format(b->pool, "-D%s", *define), NULL);
     APPEND(job.arguments, b->library->flags[HOST_CODE].items, b->library->flags[HOST_CODE].count);
@@ -108,141 +145,106 @@ bool start_host_link(struct builder *b, const struct image *image, struct job *j
 }
 
 /* `link` is NULL for a file that was given ready built. */
-static bool add_candidate(struct builder *b, const struct library_file *file, const char *path,
-                          const struct host_link *link)
+static bool add_shared_object(struct builder *b, const struct library_file *file, const char *path,
+                              const struct host_link *link, uint32_t cuda_version)
 {
-    struct candidate candidate = {.image = {.kind = GKP_SHARED_OBJECT, .source.link = link},
-                                  .file = file->path,
-                                  .number = NONE};
-    if (!read_file(b->pool, b->diagnostics, file->location, path, &candidate.image.bytes))
+    struct bytes bytes;
+    if (!read_file(b->pool, b->diagnostics, file->location, path, &bytes))
         return false;
+    struct candidate *c = new_candidate(b, file, GKP_SHARED_OBJECT, bytes);
     bool has_types;
-    bool readable =
-        read_shared_object(b->pool, candidate.image.bytes, &candidate.functions, &has_types);
-    candidate.has_lost_types = link && !has_types;
-    PUSH(b->candidates, candidate);
-    return readable ||
-           FAIL(b->diagnostics, file->location, "%s is not a 64-bit shared object", file->path);
+    if (!read_shared_object(b->pool, (struct gk_image){GKP_SHARED_OBJECT, bytes.at, bytes.size},
+                            &c->functions, &has_types))
+        return FAIL(b->diagnostics, file->location, "%s is not a 64-bit shared object", file->path);
+    c->image.architecture = cuda_version;
+    c->image.source.link = link;
+    c->has_lost_types = link && !has_types;
+    return true;
 }
 
-static bool links_toolkit(const struct builder *b)
+/* Adds default_stream_wrappers.c, and a --wrap for each function that it wraps. */
+static bool wrap_default_stream_calls(struct builder *b, string_list *objects, string_list *flags)
 {
-    EACH(flag, b->library->link_flags[b->kind])
-        if (b->kind == CUDA_CODE &&
-            HAS_ANY_PREFIX(*flag, "-lcudart", "-lcublas", "-lcufft", "-lcusolver", "-lcusparse",
-                           "-lcurand", "-lnpp", "-lnvjpeg"))
-            return true;
-    return false;
-}
-
-/* Adds headers/strays.c, and the flags that send the library's calls through it. */
-static bool watch_stray_calls(struct builder *b, string_list *objects, string_list *flags)
-{
-    static const char *const watched[] = {"cudaDeviceSynchronize",
-                                          "cudaFree",
-                                          "__cudaPushCallConfiguration",
-                                          "cudaMemcpy",
-                                          "cudaMemcpy2D",
-                                          "cudaMemcpyToSymbol",
-                                          "cudaMemcpyFromSymbol",
-                                          "cudaMemset",
-                                          "cudaMemcpyAsync",
-                                          "cudaMemsetAsync",
-                                          "cudaStreamSynchronize",
-                                          "cudaMemcpy3D",
-                                          "cudaMemset2D",
-                                          "cudaMemcpyPeer",
-                                          "cudaMemcpy2DAsync",
-                                          "cudaMemcpy3DAsync",
-                                          "cudaMemcpyToSymbolAsync",
-                                          "cudaMemcpyFromSymbolAsync",
-                                          "cudaMemset2DAsync",
-                                          "cudaLaunchKernel",
-                                          "cudaLaunchCooperativeKernel"};
+    static const char prefix[] = "__wrap_";
     struct workspace *w = &b->workspace;
-    const char *object = new_file_name(w, "strays", ".o");
-    struct job job = new_job(w, from_environment("CC", "cc"));
-    drop_c_dialect_flags(&job.arguments);
-    job.tool_words = job.arguments.count;
-    add_arguments(&job, "-O2", "-fPIC", "-g0", "-c", "strays.c", NULL);
-    name_product(b, &job, object, UNTRACKED);
-    PUSH(*objects, workspace_path(w, object));
-    for (size_t i = 0; i < COUNT_OF(watched); i++)
-        PUSH(*flags, pool_format(b->pool, "-Wl,--wrap=%s,--wrap=%s_ptds,--wrap=%s_ptsz", watched[i],
-                                 watched[i], watched[i]));
-    return write_file(b->diagnostics, workspace_path(w, "strays.c"), strays_text,
-                      strlen(strays_text)) &&
-           run_jobs(w, &job, 1) && relay_job(b, &job, NULL, "the code that watches captures");
-}
-
-static bool links_cudart(const struct builder *b)
-{
-    EACH(flag, b->library->link_flags[b->kind])
-        if (b->kind == CUDA_CODE && HAS_ANY_PREFIX(*flag, "-lcudart"))
-            return true;
-    return false;
+    struct bytes bytes;
+    if (!write_in_workspace(w, "wrappers.c", stream_wrappers_text))
+        return false;
+    struct job job = own_c_job(b, "wrappers.c", new_file_name(w, "wrappers", ".o"));
+    add_arguments(&job, "-g0", "-c", NULL);
+    if (!run_jobs(w, &job, 1) || !relay_job(b, &job, NULL, "the code that watches captures") ||
+        !read_product(b, &job, &bytes))
+        return false;
+    PUSH(*objects, workspace_path(w, job.product));
+    struct gk_image object = {GKP_SHARED_OBJECT, bytes.at, bytes.size};
+    struct gk_elf_symbol symbol;
+    Elf64_Shdr table = gk_find_elf_section(object, SHT_SYMTAB);
+    for (size_t i = 0; gk_elf_symbol(object, table, i, &symbol); i++)
+        if (has_prefix(symbol.name, prefix))
+            PUSH(*flags, pool_format(b->pool, "-Wl,--wrap=%s", symbol.name + strlen(prefix)));
+    return true;
 }
 
 /* Links the objects with their debug information, and keeps what the last link will need. */
-static bool link_objects(struct builder *b, const struct library_file *file, string_list *objects,
-                         bool cxx, bool has_cuda_objects)
+static bool link_objects(struct builder *b, const struct library_file *file,
+                         const struct external_flags *external, string_list *objects, bool cxx,
+                         bool has_cuda_objects)
 {
-    string_list flags = {0};
-    bool ok = !(has_cuda_objects || links_cudart(b)) || watch_stray_calls(b, objects, &flags);
-    APPEND(flags, b->library->link_flags[b->kind].items, b->library->link_flags[b->kind].count);
-    APPEND(flags, b->package_link_flags.items, b->package_link_flags.count);
-    if (b->kind == CUDA_CODE)
-        APPEND(flags, b->toolkit_link_flags.items, b->toolkit_link_flags.count);
-    if (has_cuda_objects)
-        split_words(b->pool, "-lcudart_static -lrt -lpthread -ldl", &flags);
+    const string_list *own = &b->library->link_flags[b->kind];
+    bool uses_cudart = has_cuda_objects, uses_toolkit = has_cuda_objects;
+    for (size_t i = 0; b->kind == CUDA_CODE && i < own->count; i++) {
+        uses_cudart |= has_prefix(own->items[i], "-lcudart");
+        uses_toolkit |= HAS_ANY_PREFIX(own->items[i], "-lcudart", "-lcublas", "-lcufft",
+                                       "-lcusolver", "-lcusparse", "-lcurand", "-lnpp", "-lnvjpeg");
+    }
     struct host_link *link = POOL_NEW(b->pool, struct host_link);
-    *link = (struct host_link){
-        cxx,
-        POOL_ARRAY(b->pool, struct bytes, objects->count),
-        objects->count,
-        {(void *)pool_copy(b->pool, flags.items, flags.count * sizeof *flags.items),
-         .count = flags.count}};
-    free(flags.items);
-    for (size_t i = 0; ok && i < objects->count; i++)
-        ok = read_file(b->pool, b->diagnostics, NULL, objects->items[i], &link->objects[i]);
+    bool ok = !uses_cudart || wrap_default_stream_calls(b, objects, &link->flags);
+    APPEND(link->flags, own->items, own->count);
+    APPEND(link->flags, external->link.items, external->link.count);
+    if (has_cuda_objects)
+        split_words(b->pool, "-lcudart_static -lrt -lpthread -ldl", &link->flags);
+    MOVE_TO_POOL(b->pool, link->flags);
+    link->is_cxx = cxx;
+    link->objects = POOL_ARRAY(b->pool, struct bytes, objects->count);
+    EACH(path, *objects)
+        ok = ok &&
+             read_file(b->pool, b->diagnostics, NULL, *path, &link->objects[link->object_count++]);
     if (!ok)
         return false;
     struct job job = link_job(b, link, objects, false);
     return run_jobs(&b->workspace, &job, 1) &&
            relay_job(b, &job, b->library->location,
                      pool_format(b->pool, "library '%s'", b->library->name)) &&
-           add_candidate(b, file, job.product, link);
+           add_shared_object(b, file, job.product, link, uses_toolkit ? external->cuda_version : 0);
 }
 
 static bool compile_sources(struct builder *b, const struct library_file **sources, size_t count)
 {
     struct workspace *w = &b->workspace;
+    struct external_flags external;
+    if (!find_external_flags(b, &external))
+        return false;
     struct job *jobs = POOL_ARRAY(b->pool, struct job, count);
     string_list objects = {0};
-    const struct library_file **compiled = POOL_ARRAY(b->pool, const struct library_file *, count);
     size_t job_count = 0;
     bool cxx = false, ok = true;
     for (size_t i = 0; i < count; i++) {
         const char *object = new_file_name(w, "host", ".o"), *path = sources[i]->path;
         PUSH(objects, workspace_path(w, object));
         cxx |= is_cxx(path) || !is_host_file(path);
-        if (is_host_file(path)) {
-            compiled[job_count] = sources[i];
-            jobs[job_count++] = compile_job(b, path, objects.items[i]);
-        } else {
+        if (is_host_file(path))
+            jobs[job_count++] = compile_job(b, &external, path, objects.items[i]);
+        else
             ok = ok && compile_cuda_object(b, sources[i], object);
-        }
     }
     bool ran = run_jobs(w, jobs, job_count);
-    ok &= ran;
-    for (size_t i = 0; ran && i < job_count; i++)
-        ok &= relay_job(b, &jobs[i], compiled[i]->location, compiled[i]->path);
+    for (size_t i = 0; ran && i < count; i++)
+        if (is_host_file(sources[i]->path))
+            ok &= relay_job(b, jobs++, sources[i]->location, sources[i]->path);
     struct library_file all = {count == 1 ? sources[0]->path : "its host sources",
                                sources[0]->location};
-    ok = ok && link_objects(b, &all, &objects, cxx, job_count < count);
+    ok = ok && ran && link_objects(b, &all, &external, &objects, cxx, job_count < count);
     free(objects.items);
-    if (ok && (job_count < count || links_toolkit(b)))
-        b->candidates.items[b->candidates.count - 1].image.architecture = b->toolkit_version;
     return ok;
 }
 
@@ -260,9 +262,8 @@ bool build_host_library(struct builder *b)
             return false;
         if (!is_shared_object(file->path))
             sources[count++] = file;
-        else if (!add_candidate(b, file, file->path, NULL))
+        else if (!add_shared_object(b, file, file->path, NULL, 0))
             return false;
     }
-    return count == 0 || ((b->kind == HOST_CODE || find_toolkit(b)) && find_packages(b) &&
-                          compile_sources(b, sources, count));
+    return count == 0 || compile_sources(b, sources, count);
 }

@@ -7,7 +7,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/cache_store.c \
 	compiler/toolchain/cache_store.h \
 	compiler/toolchain/callers.c \
-	compiler/toolchain/calls.c \
 	compiler/toolchain/code.c \
 	compiler/toolchain/code.h \
 	compiler/toolchain/code_print.c \
@@ -17,8 +16,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/debug_info.h \
 	compiler/toolchain/dwarf_types.c \
 	compiler/toolchain/elements.c \
-	compiler/toolchain/elf.c \
-	compiler/toolchain/elf.h \
 	compiler/toolchain/flags.c \
 	compiler/toolchain/flags.h \
 	compiler/toolchain/functions.h \
@@ -33,16 +30,16 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/manifest.c \
 	compiler/toolchain/manifest.h \
 	compiler/toolchain/matching.c \
-	compiler/toolchain/namespaces.c \
 	compiler/toolchain/nvcc.c \
+	compiler/toolchain/nvcc.h \
+	compiler/toolchain/nvcc_types.c \
+	compiler/toolchain/nvcc_wrapper.c \
 	compiler/toolchain/packages.c \
 	compiler/toolchain/prerequisites.c \
 	compiler/toolchain/prerequisites.h \
 	compiler/toolchain/probes.c \
 	compiler/toolchain/probes.h \
 	compiler/toolchain/shared_object.c \
-	compiler/toolchain/tidy_ptx.c \
-	compiler/toolchain/toolkit.c \
 	compiler/toolchain/tools.c \
 	compiler/toolchain/tools.h \
 	compiler/toolchain/workspace.c \

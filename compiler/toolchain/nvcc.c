@@ -1,35 +1,5 @@
-/* Builds CUDA source with nvcc: to PTX for each architecture, and each PTX to a cubin.
- *
- * nvcc passes its arguments through a shell, so it is given no text of the user's: it compiles a
- * generated file that defines the macros and includes the source through a link. The same file
- * instantiates the templates that kernels name. */
-#include <errno.h>
-#include <unistd.h>
-
-#include "compiler/toolchain/builder.h"
-
-enum { MAX_BUILDS = 32 };
-
-/* One architecture's PTX and cubin. */
-struct build {
-    struct architecture architecture;
-    const char *name; /* 90a */
-    const char *ptx_file, *cubin_file;
-    struct bytes ptx;
-    struct preparation prepared;
-    bool is_assembled;
-    struct job job; /* its last */
-};
-
-struct unit {
-    struct builder *builder;
-    const struct library_file *file;
-    const char *prelude;
-    string_list links, folders; /* the first is the source's own */
-    struct build builds[MAX_BUILDS];
-    size_t count;
-    bool refused_copies;
-};
+/* Runs nvcc: a .cu file becomes PTX for each architecture, and each PTX becomes a cubin. */
+#include "compiler/toolchain/nvcc.h"
 
 static bool ask_nvcc(struct builder *b)
 {
@@ -84,7 +54,7 @@ static void plan_builds(struct unit *u, uint32_t least)
     }
 }
 
-/* `architecture` may be NULL. */
+/* `architecture` is as in "90a", or NULL. */
 static struct job nvcc_job(struct unit *u, const char *mode, const char *architecture,
                            const char *input, const char *output)
 {
@@ -95,7 +65,12 @@ static struct job nvcc_job(struct unit *u, const char *mode, const char *archite
     if (job.is_own_code)
         drop_nvcc_math_flags(b->pool, &job.arguments);
     job.tool_words = job.arguments.count;
-    add_arguments(&job, mode, architecture ? "-arch" : NULL, architecture, NULL);
+    add_arguments(&job, mode, NULL);
+    if (architecture)
+        add_arguments(&job, "-arch",
+                      pool_format(b->pool, "%s_%s", strcmp(mode, "-ptx") == 0 ? "compute" : "sm",
+                                  architecture),
+                      NULL);
     add_arguments(&job, "-Wno-deprecated-gpu-targets", "-I", CALL_HEADER_FOLDER, NULL);
     for (size_t i = 1; i < u->links.count; i++)
         add_arguments(&job, "-I", u->links.items[i], NULL);
@@ -117,10 +92,9 @@ static bool run_builds(struct unit *u, const char *source)
             (!source && (build->architecture.ptx_only || build->is_assembled)))
             continue;
         started[count] = build;
-        jobs[count++] = source ? nvcc_job(u, "-ptx", pool_format(pool, "compute_%s", build->name),
-                                          source, build->ptx_file)
-                               : nvcc_job(u, "-cubin", pool_format(pool, "sm_%s", build->name),
-                                          build->ptx_file, build->cubin_file);
+        jobs[count++] =
+            source ? nvcc_job(u, "-ptx", build->name, source, build->ptx_file)
+                   : nvcc_job(u, "-cubin", build->name, build->ptx_file, build->cubin_file);
         jobs[count - 1].is_like_first = count > 1;
     }
     if (!run_jobs(&u->builder->workspace, jobs, count))
@@ -131,16 +105,6 @@ static bool run_builds(struct unit *u, const char *source)
         started[i]->job.output = pool_format(pool, "%s%s", earlier, jobs[i].output);
     }
     return true;
-}
-
-/* Messages name files by the links; the user knows them by their folders. */
-static const char *restore_folders(const struct unit *u, const char *text)
-{
-    struct pool *pool = u->builder->pool;
-    for (size_t i = 0; i < u->links.count; i++)
-        text = replace_all(pool, text, pool_format(pool, "%s/", u->links.items[i]),
-                           u->folders.items[i]);
-    return text;
 }
 
 /* Code may need features that older GPUs lack. Unless --arch asked for those, it does without. */
@@ -180,8 +144,7 @@ static bool assemble(struct unit *u)
         if (!text)
             continue;
         build->ptx_file = new_file_name(&b->workspace, "cuda", ".ptx");
-        if (!write_file(b->diagnostics, workspace_path(&b->workspace, build->ptx_file), text,
-                        strlen(text)))
+        if (!write_in_workspace(&b->workspace, build->ptx_file, text))
             return false;
     }
     if (!run_builds(u, NULL))
@@ -205,18 +168,16 @@ static bool add_cubins(struct unit *u)
         struct bytes cubin;
         if (!build->job.succeeded || build->architecture.ptx_only)
             continue;
-        if (!read_file(b->pool, b->diagnostics, NULL,
-                       workspace_path(&b->workspace, build->cubin_file), &cubin) ||
-            !add_cuda_candidate(b, u->file, GKP_CUBIN, cubin))
+        struct candidate *candidate =
+            read_product(b, &build->job, &cubin) ? add_binary(b, u->file, GKP_CUBIN, cubin) : NULL;
+        if (!candidate)
             return false;
-        struct candidate *candidate = &b->candidates.items[b->candidates.count - 1];
         candidate->image.exact = build->architecture.suffix == 'a';
-        candidate->ptx = (const char *)build->ptx.at;
         candidate->is_assembled = true;
         candidate->image.source.architecture = build->architecture;
         EACH(function, candidate->functions)
             function->build.suffix = build->architecture.suffix;
-        give_copies(candidate, build->prepared);
+        set_ptx(candidate, build->ptx, build->prepared);
     }
     return true;
 }
@@ -229,12 +190,11 @@ static bool wants_cubins(const struct code_options *options)
     return options->architectures.count == 0;
 }
 
-bool assemble_ptx(struct builder *b, const struct library_file *file, struct bytes ptx,
+bool assemble_ptx(struct builder *b, const struct library_file *file, const struct ptx_module *ptx,
                   bool *takes_copies)
 {
     struct unit u = {b, file, .count = 0};
-    struct architecture target = {0};
-    target.number = ptx_target((const char *)ptx.at, &target.suffix);
+    struct architecture target = {ptx->target, ptx->suffix, false};
     if (!target.suffix && !wants_cubins(b->options))
         return true;
     if (!ask_nvcc(b))
@@ -248,8 +208,7 @@ bool assemble_ptx(struct builder *b, const struct library_file *file, struct byt
         u.builds[i].ptx_file = name;
         u.builds[i].ptx = ptx;
     }
-    bool ok = write_file(b->diagnostics, workspace_path(&b->workspace, name), ptx.at, ptx.size) &&
-              add_cubins(&u);
+    bool ok = write_in_workspace(&b->workspace, name, ptx->text) && add_cubins(&u);
     *takes_copies = !u.refused_copies;
     return ok;
 }
@@ -261,253 +220,55 @@ bool start_assembly(struct builder *b, const struct image *image, struct job *jo
     struct library_file file = {NULL, b->library->location};
     const char *input = new_file_name(w, "cuda", ".ptx");
     b->nvcc = find_nvcc(b->pool);
-    if (!require_nvcc(b, &file) ||
-        !write_file(b->diagnostics, workspace_path(w, input), source->ptx, strlen(source->ptx)))
+    if (!require_nvcc(b, &file) || !write_in_workspace(w, input, source->ptx))
         return false;
-    *job = nvcc_job(&(struct unit){.builder = b}, "-cubin",
-                    pool_format(b->pool, "sm_%u%.1s", source->architecture.number,
-                                &source->architecture.suffix),
-                    input, new_file_name(w, "cuda", ".cubin"));
+    *job = nvcc_job(
+        &(struct unit){.builder = b}, "-cubin",
+        pool_format(b->pool, "%u%.1s", source->architecture.number, &source->architecture.suffix),
+        input, new_file_name(w, "cuda", ".cubin"));
     return true;
 }
 
-static bool link_folder(struct unit *u, const char *folder)
+bool compile_to_read(struct unit *u, const char *source, bool is_debug_cubin, struct job *job,
+                     struct bytes *product)
 {
     struct builder *b = u->builder;
-    const char *link = new_file_name(&b->workspace, "gkc_folder", "");
-    PUSH(u->links, link);
-    PUSH(u->folders,
-         pool_format(b->pool, "%s%s", folder, *folder && !has_suffix(folder, "/") ? "/" : ""));
-    return symlink(absolute_path(b->pool, folder), workspace_path(&b->workspace, link)) == 0 ||
-           FAIL(b->diagnostics, NULL, "cannot make a link in %s: %s", b->workspace.folder,
-                strerror(errno));
-}
-
-static bool write_prelude(struct unit *u)
-{
-    struct builder *b = u->builder;
-    const char *name = base_name(u->file->path);
-    if (strchr(name, '"'))
-        return FAIL(b->diagnostics, u->file->location,
-                    "C++ cannot include a file with a quote in its name");
-    bool ok = link_folder(u, path_beside(b->pool, u->file->path, ""));
-    EACH(folder, b->library->includes)
-        ok = ok && link_folder(u, *folder);
-    /* nvcc names a file's private symbols after its first public one, or else at random. */
-    u->prelude = "void gkc_unit() {}\n";
-    EACH(define, b->library->defines) {
-        const char *equals = strchrnul(*define, '=');
-        u->prelude = pool_format(b->pool, "%s#define %.*s %s\n\n", u->prelude,
-                                 (int)(equals - *define), *define, *equals ? equals + 1 : "1");
-    }
-    u->prelude =
-        pool_format(b->pool, "%s#include \"%s/%s\"\n", u->prelude, u->links.items[0], name);
-    return ok;
-}
-
-static const char *write_source(struct unit *u, const char *addition)
-{
-    struct builder *b = u->builder;
-    const char *name = new_file_name(&b->workspace, "gkc_unit", ".cu");
-    const char *text = pool_format(b->pool, "%s%s", u->prelude, addition);
-    return write_file(b->diagnostics, workspace_path(&b->workspace, name), text, strlen(text))
-               ? name
-               : NULL;
-}
-
-static const struct build *newest_build(const struct unit *u)
-{
-    size_t newest = u->count - 1;
-    while (newest > 0 && !u->builds[newest].job.succeeded)
+    const struct build *newest = &u->builds[u->count - 1];
+    while (newest > u->builds && !newest->job.succeeded)
         newest--;
-    return &u->builds[newest];
+    *job = nvcc_job(u, is_debug_cubin ? "-cubin" : "-ptx", newest->name, source,
+                    new_file_name(&b->workspace, "trial", is_debug_cubin ? ".cubin" : ".ptx"));
+    if (is_debug_cubin)
+        add_arguments(job, "-G", "-w", NULL);
+    *product = (struct bytes){0};
+    return run_jobs(&b->workspace, job, 1) && (!job->succeeded || read_product(b, job, product));
 }
 
-/* What nvcc makes of the source with `addition`, for the newest architecture; NULL if it fails. */
-static const char *try_nvcc(struct unit *u, const char *mode, const char *addition)
+bool try_to_compile(struct unit *u, const char *addition, function_list *found)
 {
     struct builder *b = u->builder;
-    const char *source = write_source(u, addition),
-               *output = new_file_name(&b->workspace, "trial", ".ptx");
-    if (!source)
-        return NULL;
-    struct job job = nvcc_job(u, mode, pool_format(b->pool, "compute_%s", newest_build(u)->name),
-                              source, output);
-    if (strcmp(mode, "-E") == 0)
-        job.product = NULL; /* the cache would have to preprocess it too */
+    const char *source = write_wrapper(u, addition);
+    struct job job;
     struct bytes ptx;
-    bool built =
-        run_jobs(&b->workspace, &job, 1) && job.succeeded &&
-        read_file(b->pool, b->diagnostics, NULL, workspace_path(&b->workspace, output), &ptx);
-    return built ? (const char *)ptx.at : NULL;
-}
-
-/* Whether the source defines the C function that stands for an instance. `*ptx` keeps the trial. */
-static bool has_preferred(struct unit *u, const struct kernel *kernel, const char **ptx)
-{
-    const char *preferred = preferred_symbol(kernel, CUDA_CODE);
-    if (!preferred)
-        return false;
-    if (!*ptx && !(*ptx = try_nvcc(u, "-ptx", "")))
-        *ptx = "";
-    function_list functions = {0};
-    bool found = false;
-    read_ptx(u->builder->pool, *ptx, &functions);
-    EACH(function, functions)
-        found |= may_name(u->builder->pool, function, preferred);
-    free(functions.items);
-    return found;
-}
-
-/* Taking a template's address instantiates it, and the PTX then says under which symbol. */
-static const char *instantiations(struct unit *u)
-{
-    struct builder *b = u->builder;
-    const char *all = "", *bare_ptx = NULL;
-    EACH(kernel, b->kernels) {
-        const char *symbol = wanted_symbol(*kernel, CUDA_CODE);
-        if ((*kernel)->is_function || !strchr(symbol, '<') || has_preferred(u, *kernel, &bare_ptx))
-            continue;
-        const char *line =
-            pool_format(b->pool, "extern \"C\" { __device__ void *gkc_symbol_%td = (void *)%s; }\n",
-                        kernel - b->kernels.items, symbol);
-        /* With several files, only a trial shows which has the template. */
-        if (b->library->files[CUDA_CODE].count == 1 || try_nvcc(u, "-ptx", line))
-            all = pool_format(b->pool, "%s%s", all, line);
-    }
-    return all;
-}
-
-/* NULL if a name is not found. Given the preprocessed source, it looks in namespaces too. */
-static const char *compile_type_probes(struct unit *u, const string_list *symbols,
-                                       const char *source)
-{
-    struct pool *pool = u->builder->pool;
-    const char *addition = "template <int, class> __global__ void gkc_type() {}\n";
-    for (size_t i = 0; i < symbols->count; i++)
-        addition = pool_format(
-            pool, "%svoid *gkc_type_%zu = (void *)gkc_type<%zu, decltype(%s)>;\n", addition, i, i,
-            source ? qualify_function(pool, source, symbols->items[i]) : symbols->items[i]);
-    return try_nvcc(u, "-ptx", addition);
-}
-
-/* The symbol of an extern "C" kernel has no types. A template that is given the kernel's type
- * has them in its own symbol, and is compiled only to be read. */
-static void recover_types(struct unit *u, size_t first_candidate)
-{
-    struct builder *b = u->builder;
-    const function_list *listed = &b->candidates.items[b->candidates.count - 1].functions;
-    string_list symbols = {0};
-    EACH(function, *listed)
-        if (b->reads_all && function->name == function->symbol)
-            PUSH(symbols, function->symbol);
-    EACH(kernel, b->kernels) {
-        const char *preferred = preferred_symbol(*kernel, CUDA_CODE);
-        EACH(function, *listed)
-            if (function->name == function->symbol &&
-                may_name(b->pool, function,
-                         preferred ? preferred : wanted_symbol(*kernel, CUDA_CODE)))
-                PUSH(symbols, function->symbol);
-    }
-    const char *ptx = symbols.count ? compile_type_probes(u, &symbols, NULL) : NULL;
-    const char *source = symbols.count && !ptx ? try_nvcc(u, "-E", "") : NULL;
-    ptx = source ? compile_type_probes(u, &symbols, source) : ptx;
-    function_list probes = {0};
-    if (ptx)
-        read_ptx(b->pool, ptx, &probes);
-    EACH(probe, probes) {
-        static const char marker[] = "gkc_type<";
-        if (strncmp(probe->name, marker, sizeof marker - 1) != 0 || !has_suffix(probe->name, ")>"))
-            continue;
-        size_t number = strtoul(probe->name + sizeof marker - 1, NULL, 10);
-        for (size_t i = first_candidate; number < symbols.count && i < b->candidates.count; i++)
-            EACH(function, b->candidates.items[i].functions)
-                if (strcmp(function->symbol, symbols.items[number]) == 0)
-                    apply_parameter_list(b->pool, function, probe->name,
-                                         probe->name + strlen(probe->name) - 1);
-    }
-    free(probes.items);
-    free(symbols.items);
-}
-
-static bool points_to_unknown_struct(const struct function *function)
-{
-    bool does = false;
-    for (uint32_t i = 0; i < function->parameter_count; i++) {
-        const struct real_parameter *p = &function->parameters[i];
-        does |= p->passing == PASSED_BY_POINTER && p->element_class == REAL_UNKNOWN &&
-                !p->contradicted && p->text && !HAS_ANY_PREFIX(p->text, "void*", "void ");
-    }
-    return does;
-}
-
-static void take_members(struct builder *b, const struct function *described,
-                         size_t first_candidate)
-{
-    char *symbol = pool_format(b->pool, "%s", described->symbol);
-    blank_path_hashes(symbol);
-    for (size_t i = first_candidate; i < b->candidates.count; i++)
-        EACH(function, b->candidates.items[i].functions) {
-            if (strcmp(function->symbol, symbol) != 0 ||
-                function->parameter_count != described->parameter_count)
-                continue;
-            for (uint32_t k = 0; k < function->parameter_count; k++)
-                function->parameters[k].contradicted |= described->parameters[k].contradicted;
-        }
-}
-
-/* A symbol has only the name of a struct. A debug build, made only to be read, has its members. */
-static bool recover_members(struct unit *u, const char *source, size_t first_candidate)
-{
-    struct builder *b = u->builder;
-    bool is_needed = false;
-    EACH(function, b->candidates.items[b->candidates.count - 1].functions)
-        is_needed |= points_to_unknown_struct(function) && is_called(b, function);
-    if (!is_needed)
-        return true;
-    const char *output = new_file_name(&b->workspace, "trial", ".cubin");
-    struct job job =
-        nvcc_job(u, "-cubin", pool_format(b->pool, "sm_%s", newest_build(u)->name), source, output);
-    add_arguments(&job, "-G", "-w", NULL);
-    struct bytes cubin;
-    if (!run_jobs(&b->workspace, &job, 1))
-        return false;
-    if (!job.succeeded) {
-        fputs(restore_folders(u, job.output), b->diagnostics->stream);
-        return FAIL(b->diagnostics, u->file->location,
-                    "%s does not build with -G, which gkc needs to check its kernels' pointers to "
-                    "structs; mend that, or have them take 'void *'",
-                    u->file->path);
-    }
-    if (!read_file(b->pool, b->diagnostics, NULL, workspace_path(&b->workspace, output), &cubin))
-        return false;
-    function_list described = {0};
-    read_debug_cubin(b->pool, cubin, &described);
-    EACH(function, described)
-        take_members(b, function, first_candidate);
-    free(described.items);
-    return true;
+    const struct ptx_module *module =
+        source && compile_to_read(u, source, false, &job, &ptx) && ptx.at
+            ? parse_ptx(&b->ptx_pool, (const char *)ptx.at)
+            : NULL;
+    if (module && found)
+        read_ptx(b->pool, module, found);
+    return module;
 }
 
 /* The newest PTX serves later GPUs. The oldest serves any that fall between the cubins. */
-static bool add_ptx(struct unit *u)
+static bool keeps_ptx(const struct unit *u, const struct build *build)
 {
-    struct builder *b = u->builder;
-    const struct build *oldest = NULL, *newest = NULL;
-    for (const struct build *build = u->builds; build < u->builds + u->count; build++)
-        if (build->job.succeeded) {
-            oldest = oldest ? oldest : build;
-            newest = build;
-        }
-    for (const struct build *build = oldest; build && build <= newest; build++) {
-        bool wanted = build == newest || build->architecture.ptx_only ||
-                      (build == oldest && b->options->architectures.count == 0);
-        if (wanted && !add_cuda_candidate(b, u->file, GKP_PTX, build->ptx))
-            return false;
-        if (wanted)
-            give_copies(&b->candidates.items[b->candidates.count - 1], build->prepared);
+    bool has_older = false, has_newer = false;
+    for (const struct build *other = u->builds; other < u->builds + u->count; other++) {
+        has_older |= other < build && other->job.succeeded;
+        has_newer |= other > build && other->job.succeeded;
     }
-    return true;
+    return build->job.succeeded && (!has_newer || build->architecture.ptx_only ||
+                                    (!has_older && u->builder->options->architectures.count == 0));
 }
 
 static bool begin_unit(struct unit *u)
@@ -515,55 +276,45 @@ static bool begin_unit(struct unit *u)
     if (!ask_nvcc(u->builder))
         return false;
     plan_builds(u, 0);
-    return u->count > 0 ? write_prelude(u)
+    return u->count > 0 ? make_wrapper(u)
                         : FAIL(u->builder->diagnostics, u->file->location,
                                "this nvcc builds for no current GPU; name one with --arch");
 }
 
-static bool end_unit(struct unit *u, bool ok)
-{
-    free(u->links.items);
-    free(u->folders.items);
-    return ok;
-}
-
-static bool compile_unit(struct unit *u)
+static bool take_ptx(struct unit *u, struct build *build)
 {
     struct builder *b = u->builder;
-    size_t first_candidate = b->candidates.count;
-    const char *source = write_source(u, instantiations(u));
-    if (!source || !run_builds(u, source))
+    struct bytes bytes;
+    if (!read_product(b, &build->job, &bytes))
         return false;
-    for (struct build *build = u->builds; build < u->builds + u->count; build++) {
-        const char *path = workspace_path(&b->workspace, build->ptx_file);
-        if (!build->job.succeeded)
-            continue;
-        if (!read_file(b->pool, b->diagnostics, NULL, path, &build->ptx))
-            return false;
-        char *text = (char *)build->ptx.at;
-        tidy_ptx(b, text);
-        build->ptx.size = strlen(text);
-        if (!write_file(b->diagnostics, path, build->ptx.at, build->ptx.size))
-            return false;
-    }
-    if (!add_cubins(u) || !add_ptx(u))
-        return false;
-    if (b->library->is_generated)
-        return true;
-    recover_types(u, first_candidate);
-    return recover_members(u, source, first_candidate);
+    char *text = (char *)bytes.at;
+    remove_wrapper_traces(b, text);
+    build->ptx = parse_ptx_of(b, u->file, text);
+    return build->ptx && write_in_workspace(&b->workspace, build->ptx_file, text);
 }
 
 bool compile_cuda_source(struct builder *b, const struct library_file *file)
 {
     struct unit u = {b, file, .count = 0};
-    return end_unit(&u, begin_unit(&u) && compile_unit(&u));
+    size_t first = b->candidates.count;
+    const char *source = begin_unit(&u) ? write_wrapper(&u, instantiations(&u)) : NULL;
+    if (!source || !run_builds(&u, source))
+        return false;
+    for (struct build *build = u.builds; build < u.builds + u.count; build++)
+        if (build->job.succeeded && !take_ptx(&u, build))
+            return false;
+    if (!add_cubins(&u))
+        return false;
+    for (const struct build *build = u.builds; build < u.builds + u.count; build++)
+        if (keeps_ptx(&u, build))
+            set_ptx(add_ptx(b, file, build->ptx), build->ptx, build->prepared);
+    return b->library->is_generated || recover_types(&u, source, first);
 }
 
 static bool compile_object(struct unit *u, const char *object)
 {
     struct builder *b = u->builder;
-    const char *source = write_source(u, "");
+    const char *source = write_wrapper(u, "");
     if (!source)
         return false;
     struct job job = nvcc_job(u, "-c", NULL, source, object);
@@ -582,8 +333,7 @@ static bool compile_object(struct unit *u, const char *object)
                    *flag = pool_format(b->pool, "-gencode=arch=compute_%s", name);
         if (!build->architecture.ptx_only)
             PUSH(job.arguments, pool_format(b->pool, "%s,code=sm_%s", flag, name));
-        if (build->architecture.ptx_only || build == &u->builds[u->count - 1] ||
-            (build == u->builds && b->options->architectures.count == 0))
+        if (keeps_ptx(u, build))
             PUSH(job.arguments, pool_format(b->pool, "%s,code=compute_%s", flag, name));
     }
     if (!run_jobs(&b->workspace, &job, 1))
@@ -595,5 +345,5 @@ static bool compile_object(struct unit *u, const char *object)
 bool compile_cuda_object(struct builder *b, const struct library_file *file, const char *object)
 {
     struct unit u = {b, file, .count = 0};
-    return require_nvcc(b, file) && end_unit(&u, begin_unit(&u) && compile_object(&u, object));
+    return require_nvcc(b, file) && begin_unit(&u) && compile_object(&u, object);
 }

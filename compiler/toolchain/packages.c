@@ -1,4 +1,5 @@
-/* A library's packages, which pkg-config turns into flags for its host code. */
+/* The flags with which host code finds what is installed: a library's packages, which pkg-config
+ * knows, and the CUDA toolkit, which nvcc knows. */
 #include "compiler/toolchain/builder.h"
 
 /* What pkg-config prints for the first of the alternatives that it knows, or NULL. */
@@ -16,11 +17,9 @@ static const char *ask(struct workspace *w, const char *alternatives, const char
     return NULL;
 }
 
-bool find_packages(struct builder *b)
+static bool find_packages(struct builder *b, struct external_flags *found)
 {
-    b->package_flags.count = b->package_link_flags.count = 0;
-    for (size_t i = 0; b->kind == HOST_CODE && i < b->library->packages.count; i++) {
-        const struct library_file *package = &b->library->packages.items[i];
+    EACH(package, b->library->packages) {
         const char *flags = ask(&b->workspace, package->path, "--cflags"),
                    *libraries = flags ? ask(&b->workspace, package->path, "--libs") : NULL;
         if (!libraries)
@@ -28,11 +27,48 @@ bool find_packages(struct builder *b)
                         "pkg-config finds no '%s', which the host code of library '%s' needs; "
                         "install its development files, or set PKG_CONFIG_PATH",
                         package->path, b->library->name);
-        split_words(b->pool, flags, &b->package_flags);
-        split_words(b->pool, libraries, &b->package_link_flags);
+        split_words(b->pool, flags, &found->compile);
+        split_words(b->pool, libraries, &found->link);
     }
-    add_search_paths(b, &b->package_link_flags);
     return true;
+}
+
+/* nvcc's dry run prints lines such as: #$ LIBRARIES=  "-L/cuda/lib/stubs" "-L/cuda/lib" */
+static void read_variable(struct builder *b, const char *start, string_list *flags)
+{
+    const char *line = strstr(b->toolkit, start), *value = line ? line + strlen(start) : "";
+    split_words(b->pool, pool_copy(b->pool, value, strcspn(value, "\n")), flags);
+}
+
+static bool find_toolkit(struct builder *b, struct external_flags *found)
+{
+    if (!b->toolkit) {
+        struct job job = new_job(&b->workspace, b->nvcc);
+        add_arguments(&job, "--dryrun", "-c", "any.cu", NULL);
+        if (!run_jobs(&b->workspace, &job, 1))
+            return false;
+        b->toolkit = job.output;
+    }
+    read_variable(b, "#$ INCLUDES=", &found->compile);
+    read_variable(b, "#$ LIBRARIES=", &found->link);
+    const char *major = strstr(b->toolkit, "__CUDACC_VER_MAJOR__=");
+    found->cuda_version = major ? 1000 * (uint32_t)strtoul(strchr(major, '=') + 1, NULL, 10) : 0;
+    return true;
+}
+
+bool find_external_flags(struct builder *b, struct external_flags *flags)
+{
+    *flags = (struct external_flags){0};
+    bool ok = b->kind == HOST_CODE ? find_packages(b, flags) : !b->nvcc || find_toolkit(b, flags);
+    /* The dynamic loader must look where the linker is told to, which it often would not. */
+    for (size_t i = 0, count = flags->link.count; i < count; i++) {
+        const char *flag = flags->link.items[i];
+        if (has_prefix(flag, "-L") && !strstr(flag, "stubs") && !strchr(flag, ','))
+            PUSH(flags->link, pool_format(b->pool, "-Wl,--enable-new-dtags,-rpath,%s", flag + 2));
+    }
+    MOVE_TO_POOL(b->pool, flags->compile);
+    MOVE_TO_POOL(b->pool, flags->link);
+    return ok;
 }
 
 bool module_has_packages(const struct module *module, struct diagnostics *d)

@@ -1,6 +1,6 @@
 /* Reads the functions that a shared object exports, and finds each one's entry in its DWARF. */
 #include "compiler/toolchain/debug_info.h"
-#include "compiler/toolchain/elf.h"
+#include "runtime/plan/elf.h"
 
 struct subprogram {
     Dwarf_Die code, declared; /* they differ for a function that was also inlined or cloned */
@@ -10,8 +10,10 @@ struct subprogram {
 
 struct search {
     VECTOR(struct subprogram) subprograms;
-    elf_symbol_list symbols; /* with the local ones */
-    bool unit_has_types;     /* one with only line numbers has none */
+    struct gk_image image;
+    Elf *elf; /* only for libdw */
+    Dwarf *dwarf;
+    bool unit_has_types; /* one with only line numbers has none */
     bool has_types;
 };
 
@@ -40,9 +42,12 @@ static int add_subprogram(Dwarf_Die *die, void *context)
     return DWARF_CB_OK;
 }
 
-static struct search find_subprograms(Dwarf *dwarf)
+static struct search find_subprograms(struct pool *pool, struct gk_image image)
 {
-    struct search search = {0};
+    elf_version(EV_CURRENT);
+    struct search search = {
+        .image = image, .elf = elf_memory(pool_copy(pool, image.bytes, image.size), image.size)};
+    Dwarf *dwarf = search.dwarf = dwarf_begin_elf(search.elf, DWARF_C_READ, NULL);
     Dwarf_CU *unit = NULL;
     Dwarf_Die root, split;
     uint8_t kind;
@@ -55,6 +60,13 @@ static struct search find_subprograms(Dwarf *dwarf)
     return search;
 }
 
+static void search_free(struct search *search)
+{
+    free(search->subprograms.items);
+    dwarf_end(search->dwarf);
+    elf_end(search->elf);
+}
+
 enum evidence {
     NO_EVIDENCE,
     BY_NAME_ELSEWHERE, /* a weak definition that was replaced, or one of target_clones */
@@ -63,7 +75,7 @@ enum evidence {
     BY_BOTH
 };
 
-static enum evidence weigh(const struct subprogram *s, const struct elf_symbol *symbol)
+static enum evidence weigh(const struct subprogram *s, const struct gk_elf_symbol *symbol)
 {
     /* Clang gives the clones of `f` names such as f.avx2.0. */
     size_t length = strcspn(symbol->name, ".");
@@ -73,22 +85,24 @@ static enum evidence weigh(const struct subprogram *s, const struct elf_symbol *
         return is_named ? BY_BOTH : BY_ADDRESS;
     if (!is_named)
         return NO_EVIDENCE;
-    if (GELF_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC)
+    if (ELF64_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC)
         return s->address ? BY_BOTH : BY_NAME_ALONE;
     return s->address ? BY_NAME_ELSEWHERE : BY_NAME_ALONE;
 }
 
 /* GCC gives no address to a function that it has folded with an identical one. An alias of such a
  * function is found by the other symbols at its address. */
-static bool find_folded(const struct search *search, const struct elf_symbol *alias,
+static bool find_folded(const struct search *search, const struct gk_elf_symbol *alias,
                         struct subprogram *found)
 {
-    EACH(other, search->symbols) {
-        if (other->entry.st_value != alias->entry.st_value)
+    Elf64_Shdr table = gk_find_elf_section(search->image, SHT_SYMTAB);
+    struct gk_elf_symbol other;
+    for (size_t i = 0; search->has_types && gk_elf_symbol(search->image, table, i, &other); i++) {
+        if (other.entry.st_value != alias->entry.st_value)
             continue;
         EACH(s, search->subprograms) {
             const char *name = s->symbol ? s->symbol : dwarf_diename(&s->declared);
-            if (!s->address && name && strcmp(name, other->name) == 0) {
+            if (!s->address && name && strcmp(name, other.name) == 0) {
                 *found = *s;
                 return true;
             }
@@ -121,11 +135,11 @@ static bool is_foreign(const struct search *search, struct subprogram *own,
 }
 
 static struct function read_export(struct pool *pool, const struct search *search,
-                                   const struct elf_symbol *symbol)
+                                   const struct gk_elf_symbol *symbol)
 {
-    struct function mangled = {.symbol = symbol->name};
+    struct function mangled = {.symbol = pool_format(pool, "%s", symbol->name)};
     apply_mangling(pool, &mangled);
-    struct function function = {.symbol = symbol->name, .name = mangled.name};
+    struct function function = {.symbol = mangled.symbol, .name = mangled.name};
     struct subprogram best;
     enum evidence most = NO_EVIDENCE;
     EACH(s, search->subprograms)
@@ -133,7 +147,7 @@ static struct function read_export(struct pool *pool, const struct search *searc
             most = weigh(s, symbol);
             best = *s;
         }
-    if (GELF_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC && most <= BY_ADDRESS) {
+    if (ELF64_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC && most <= BY_ADDRESS) {
         if (most == NO_EVIDENCE || !find_resolved_type(best.declared, &best.code)) {
             if (search->has_types && !mangled.has_parameters)
                 mangled.obstacle = "is an ifunc whose resolver does not show its parameters; have "
@@ -155,45 +169,31 @@ static struct function read_export(struct pool *pool, const struct search *searc
     return function;
 }
 
-bool read_shared_object(struct pool *pool, struct bytes object, function_list *found,
+bool read_shared_object(struct pool *pool, struct gk_image object, function_list *found,
                         bool *has_types)
 {
-    GElf_Ehdr header;
-    Elf *elf = open_elf(pool, object, &header);
-    bool is_shared = elf && header.e_type == ET_DYN;
-    Dwarf *dwarf = is_shared ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-    struct search search = find_subprograms(dwarf);
-    if (search.has_types)
-        search.symbols = list_symbols(pool, elf, SHT_SYMTAB);
-    elf_symbol_list symbols =
-        is_shared ? list_symbols(pool, elf, SHT_DYNSYM) : (elf_symbol_list){0};
-    EACH(symbol, symbols) {
-        int type = GELF_ST_TYPE(symbol->entry.st_info);
-        if (symbol->entry.st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC))
-            PUSH(*found, read_export(pool, &search, symbol));
-    }
+    if (!gk_elf_is_whole(object) || gk_elf_header(object).e_type != ET_DYN)
+        return false;
+    struct search search = find_subprograms(pool, object);
+    Elf64_Shdr table = gk_find_elf_section(object, SHT_DYNSYM);
+    struct gk_elf_symbol symbol;
+    for (size_t i = 0; gk_elf_symbol(object, table, i, &symbol); i++)
+        if (gk_is_entry_point(object, &symbol.entry))
+            PUSH(*found, read_export(pool, &search, &symbol));
     *has_types = search.has_types;
-    free(symbols.items);
-    free(search.symbols.items);
-    free(search.subprograms.items);
-    dwarf_end(dwarf);
-    elf_end(elf);
-    return is_shared;
+    search_free(&search);
+    return true;
 }
 
-void read_debug_cubin(struct pool *pool, struct bytes cubin, function_list *found)
+void read_debug_cubin(struct pool *pool, struct gk_image cubin, function_list *found)
 {
-    Elf *elf = open_elf(pool, cubin, &(GElf_Ehdr){0});
-    Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-    struct search search = find_subprograms(dwarf);
+    struct search search = find_subprograms(pool, cubin);
     EACH(s, search.subprograms) {
         if (!s->symbol)
             continue;
-        struct function function = {.symbol = pool_copy(pool, s->symbol, strlen(s->symbol))};
+        struct function function = {.symbol = pool_format(pool, "%s", s->symbol)};
         read_signature(pool, s->declared, &function);
         PUSH(*found, function);
     }
-    free(search.subprograms.items);
-    dwarf_end(dwarf);
-    elf_end(elf);
+    search_free(&search);
 }

@@ -76,6 +76,11 @@ const char *workspace_path(struct workspace *w, const char *name)
     return pool_format(w->pool, "%s/%s", w->folder, name);
 }
 
+bool write_in_workspace(struct workspace *w, const char *name, const char *text)
+{
+    return write_file(w->diagnostics, workspace_path(w, name), text, strlen(text));
+}
+
 static const char *exchange_marks(struct workspace *w, const char *text, bool masks)
 {
     char mark[] = "\001a";

@@ -21,6 +21,7 @@ void heed_interrupt(void);
 /* A new name within the workspace, and the absolute path of such a name. */
 const char *new_file_name(struct workspace *w, const char *stem, const char *suffix);
 const char *workspace_path(struct workspace *w, const char *name);
+bool write_in_workspace(struct workspace *w, const char *name, const char *text);
 /* For a file that is not always made, and must not shift the names that end up in code. */
 const char *new_scratch_name(struct workspace *w, const char *stem);
 

@@ -5,18 +5,15 @@
 
 #include "runtime/cuda/backend.h"
 #include "runtime/plan/architectures.h"
+#include "runtime/plan/ptx.h"
 
 /* The plan marks PTX for a family as it does that for one architecture; its text tells which. */
 static char suffix_of(const gkrt_plan *plan, const struct gkp_image *image)
 {
-    static const char directive[] = ".target sm_";
-    if (!(image->flags & GKP_IMAGE_EXACT))
-        return 0;
-    const char *target = image->kind == GKP_PTX
-                             ? strstr((const char *)plan->data.at + image->data, directive)
-                             : NULL;
-    target = target ? target + sizeof directive - 1 : "";
-    return target[strspn(target, "0123456789")] == 'f' ? 'f' : 'a';
+    char suffix = image->flags & GKP_IMAGE_EXACT ? 'a' : 0, own = 0;
+    if (suffix && image->kind == GKP_PTX)
+        gk_ptx_target((const char *)plan->data.at + image->data, &own);
+    return own ? own : suffix;
 }
 
 /* Ranks an image for a device. Higher is better, no two are equal, and 0 cannot run. Cubins come

@@ -1,83 +1,40 @@
-/* Reads the symbols of shared objects, cubins, PTX and fatbins. */
-#include <ctype.h>
+/* Lists the functions and variables of shared objects, cubins, PTX and fatbins. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/library/elf.h"
-#include "runtime/plan/fatbin.h"
-#include "runtime/plan/validate.h"
+#include "runtime/library/symbols.h"
+#include "runtime/plan/elf.h"
+#include "runtime/plan/ptx.h"
 
 struct listing {
     struct gk_symbols *functions, *globals;
 };
 
-/* Past spaces and comments. */
-static const char *skip_blanks(const char *at)
-{
-    for (;;) {
-        at += strspn(at, " \t\r\n");
-        if (at[0] != '/' || (at[1] != '/' && at[1] != '*'))
-            return at;
-        const char *end = at[1] == '/' ? strchr(at, '\n') : strstr(at + 2, "*/");
-        at = end ? end + (at[1] == '/' ? 1 : 2) : at + strlen(at);
-    }
-}
-
-static bool segments_are_whole(struct gk_image image, const Elf64_Ehdr *header)
-{
-    for (size_t i = 0; i < header->e_phnum; i++) {
-        Elf64_Phdr segment;
-        memcpy(&segment, image.bytes + header->e_phoff + i * sizeof segment, sizeof segment);
-        if (!gk_fits(segment.p_offset, segment.p_filesz, image.size))
-            return false;
-    }
-    return true;
-}
-
 gkrt_status gk_identify_image(struct gk_image *image)
 {
-    static const uint32_t fatbin_magic = GK_FATBIN_MAGIC;
-    Elf64_Ehdr header = {0};
-    memcpy(&header, image->bytes, image->size < sizeof header ? image->size : sizeof header);
-    if (memcmp(header.e_ident, ELFMAG, SELFMAG) == 0)
-        image->kind = header.e_machine == EM_CUDA ? GKP_CUBIN : GKP_SHARED_OBJECT;
-    else if (memcmp(header.e_ident, &fatbin_magic, sizeof fatbin_magic) == 0)
-        image->kind = GKP_FATBIN;
-    else if (strncmp(skip_blanks((const char *)image->bytes), ".version", 8) == 0)
-        image->kind = GKP_PTX;
-    else
+    if (!gk_recognise_image(image))
         return GK_FAIL(GKRT_LOAD_FAILED, "not a shared object, cubin, fatbin or PTX");
-    if (!gk_image_is_whole(image->kind, image->bytes, image->size + (image->kind == GKP_PTX)) ||
-        (image->kind == GKP_SHARED_OBJECT && !segments_are_whole(*image, &header)))
+    if (image->kind != GKP_PTX && !gk_image_is_whole(*image))
         return GK_FAIL(GKRT_LOAD_FAILED, "the library is truncated or damaged");
     return GKRT_OK;
 }
 
-/* The list that a symbol belongs in, or NULL. */
-static struct gk_symbols *classify(struct gk_image image, const Elf64_Ehdr *header,
-                                   const Elf64_Sym *symbol, struct listing lists)
+static bool is_variable(struct gk_image image, const Elf64_Sym *symbol)
 {
-    enum { CUDA_ENTRY = 0x10, CUDA_OBJECT = 13 };
+    enum { CUDA_OBJECT = 13 };
     int type = ELF64_ST_TYPE(symbol->st_info);
     if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE)
-        return NULL;
+        return false;
     if (image.kind == GKP_SHARED_OBJECT)
-        return type == STT_FUNC || type == STT_GNU_IFUNC ? lists.functions
-               : type == STT_OBJECT                      ? lists.globals
-                                                         : NULL;
-    if (type == STT_FUNC)
-        return symbol->st_other & CUDA_ENTRY ? lists.functions : NULL;
+        return type == STT_OBJECT;
     /* The other constant banks hold parameters and the compiler's own tables. */
-    const char *home = gk_elf_string(image, gk_elf_section(image, header->e_shstrndx),
-                                     gk_elf_section(image, symbol->st_shndx).sh_name);
+    const char *home = gk_elf_section_name(image, symbol->st_shndx);
     return (type == STT_OBJECT || type == CUDA_OBJECT) &&
-                   (strncmp(home, ".nv.global", 10) == 0 || strcmp(home, ".nv.constant3") == 0)
-               ? lists.globals
-               : NULL;
+           (strncmp(home, ".nv.global", 10) == 0 || strcmp(home, ".nv.constant3") == 0);
 }
 
-/* The compilers' own symbols: string literals, tables, and start-up code. */
+/* Leaves out the compilers' own symbols: string literals, tables, and start-up code. */
 static gkrt_status add_unless_internal(struct gk_symbols *list, const char *name, size_t length,
                                        size_t bytes)
 {
@@ -85,116 +42,74 @@ static gkrt_status add_unless_internal(struct gk_symbols *list, const char *name
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return GKRT_OK;
-    if (!list || length == 0 || strcmp(name, "_init") == 0 || strcmp(name, "_fini") == 0)
+    if (length == 0 || strcmp(name, "_init") == 0 || strcmp(name, "_fini") == 0)
         return GKRT_OK;
     return gk_add_symbol(list, name, length, bytes);
 }
 
 static gkrt_status list_elf(struct gk_image image, struct listing lists)
 {
-    Elf64_Ehdr header;
-    memcpy(&header, image.bytes, sizeof header);
-    for (size_t i = 0; i < header.e_shnum; i++) {
-        Elf64_Shdr table = gk_elf_section(image, i);
-        if (table.sh_type != (image.kind == GKP_CUBIN ? SHT_SYMTAB : SHT_DYNSYM))
-            continue;
-        Elf64_Shdr strings = gk_elf_section(image, table.sh_link);
-        for (size_t k = 0; k < table.sh_size / sizeof(Elf64_Sym); k++) {
-            Elf64_Sym symbol;
-            memcpy(&symbol, image.bytes + table.sh_offset + k * sizeof symbol, sizeof symbol);
-            const char *name = gk_elf_string(image, strings, symbol.st_name);
-            GK_TRY(add_unless_internal(classify(image, &header, &symbol, lists), name, strlen(name),
-                                       symbol.st_size));
-        }
+    Elf64_Shdr table =
+        gk_find_elf_section(image, image.kind == GKP_CUBIN ? SHT_SYMTAB : SHT_DYNSYM);
+    struct gk_elf_symbol s;
+    for (size_t i = 0; gk_elf_symbol(image, table, i, &s); i++) {
+        bool is_function = gk_is_entry_point(image, &s.entry);
+        if (is_function || is_variable(image, &s.entry))
+            GK_TRY(add_unless_internal(is_function ? lists.functions : lists.globals, s.name,
+                                       strlen(s.name), s.entry.st_size));
     }
     return GKRT_OK;
 }
 
-static size_t token_length(const char *at)
-{
-    size_t length = 1;
-    if (*at == '"')
-        return 1 + strcspn(at + 1, "\"\n") + (at[1 + strcspn(at + 1, "\"\n")] == '"');
-    while ((isalnum((unsigned char)*at) || strchr("._$%", *at)) &&
-           (isalnum((unsigned char)at[length]) || at[length] == '_' || at[length] == '$'))
-        length++;
-    return length;
-}
-
-/* Outside all brackets, the first name after .entry is a kernel's, and the first after .global or
- * .const a variable's. */
 static gkrt_status list_ptx(const char *text, struct listing lists)
 {
-    struct gk_symbols *awaiting = NULL;
-    bool external = false;
     int depth = 0;
-    for (size_t length = 0; *(text = skip_blanks(text + length));) {
-        length = token_length(text);
-        depth += (*text == '{' || *text == '(') - (*text == '}' || *text == ')');
-        if (depth != 0)
-            continue;
-#define IS(word) (length == sizeof(word) - 1 && strncmp(text, word, length) == 0)
-        external = IS(".extern") || (external && *text != ';');
-        if (!external && (IS(".entry") || IS(".global") || IS(".const"))) {
-            awaiting = IS(".entry") ? lists.functions : lists.globals;
-        } else if (isalpha((unsigned char)*text) || *text == '_' || *text == '$') {
-            GK_TRY(add_unless_internal(awaiting, text, length, 0));
-            awaiting = NULL;
-        }
+    for (struct gk_ptx_statement s; (s = gk_ptx_statement(text)).text.length;
+         text = s.text.at + s.text.length) {
+        depth += gk_ptx_is(s.opcode, "{") - gk_ptx_is(s.opcode, "}");
+        if (depth == 0 && GK_PTX_IS_ANY(s.opcode, ".entry", ".global", ".const") &&
+            !gk_ptx_is(gk_ptx_token(s.text.at), ".extern"))
+            GK_TRY(
+                add_unless_internal(gk_ptx_is(s.opcode, ".entry") ? lists.functions : lists.globals,
+                                    s.name.at, s.name.length, 0));
     }
     return GKRT_OK;
-}
-
-/* From malloc, with a NUL after it; NULL if zstd cannot be opened or refuses it. */
-static unsigned char *decompress(const struct gk_fatbin_member *member)
-{
-    size_t (*expand)(void *to, size_t room, const void *from, size_t size);
-    void *zstd = dlopen("libzstd.so.1", RTLD_LAZY | RTLD_LOCAL);
-    void *address = zstd ? dlsym(zstd, "ZSTD_decompress") : NULL;
-    memcpy(&expand, &address, sizeof address);
-    unsigned char *plain = expand ? calloc(member->plain_size + 1, 1) : NULL;
-    if (plain &&
-        expand(plain, member->plain_size, member->bytes, member->size) != member->plain_size) {
-        free(plain);
-        plain = NULL;
-    }
-    if (zstd)
-        dlclose(zstd);
-    return plain;
 }
 
 /* A member that cannot be read is passed over: the driver may still load it. */
 static gkrt_status list_member(const struct gk_fatbin_member *member, struct listing lists,
-                               bool *listed)
+                               bool *any_listed)
 {
-    bool packed = member->packing == GK_ZSTD;
-    struct gk_image image = {.size = packed ? member->plain_size : member->size};
-    unsigned char *bytes = packed ? decompress(member) : calloc(member->size + 1, 1);
-    if (!bytes)
-        return packed ? GKRT_OK : GK_OUT_OF_MEMORY();
-    image.bytes = packed ? bytes : memcpy(bytes, member->bytes, member->size);
-    struct gk_message before = gk_keep_error();
-    *listed = gk_identify_image(&image) == GKRT_OK && image.kind == member->kind;
-    gk_restore_error(&before);
-    gkrt_status status = *listed ? gk_list_image(image, lists.functions, lists.globals) : GKRT_OK;
-    free(bytes);
+    unsigned char *room = calloc(member->plain_size + 1, 1);
+    if (!room)
+        return member->packing == GK_ZSTD ? GKRT_OK : GK_OUT_OF_MEMORY();
+    void *zstd = member->packing == GK_ZSTD ? dlopen("libzstd.so.1", RTLD_LAZY | RTLD_LOCAL) : NULL;
+    void *address = zstd ? dlsym(zstd, "ZSTD_decompress") : NULL;
+    gk_decompressor *decompress;
+    memcpy(&decompress, &address, sizeof address);
+    struct gk_image image;
+    bool is_readable = gk_unpack_fatbin_member(member, decompress, room, &image);
+    *any_listed |= is_readable;
+    gkrt_status status =
+        is_readable ? gk_list_image(image, lists.functions, lists.globals) : GKRT_OK;
+    if (zstd)
+        dlclose(zstd);
+    free(room);
     return status;
 }
 
 static gkrt_status list_fatbin(struct gk_image image, struct listing lists)
 {
     struct gk_fatbin_member member;
-    bool any = false;
+    bool any_listed = false;
     /* The plain members usually say it all, and spare opening zstd. */
-    for (enum gk_packing packing = GK_PLAIN; packing <= GK_ZSTD && !any; packing++) {
+    for (unsigned packing = GK_PLAIN; packing <= GK_ZSTD && !any_listed; packing++) {
         size_t cursor = 0;
-        for (int found; (found = gk_next_fatbin_member(image.bytes, &cursor, &member));) {
-            bool listed = false;
+        for (int found; (found = gk_next_fatbin_member(image, &cursor, &member));) {
             if (found < 0)
                 return GK_FAIL(GKRT_LOAD_FAILED, "the library is truncated or damaged");
             if (member.packing == packing)
-                GK_TRY(list_member(&member, lists, &listed));
-            any |= listed;
+                GK_TRY(list_member(&member, lists, &any_listed));
         }
     }
     return GKRT_OK;

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/library/elf.h"
+#include "runtime/plan/elf.h"
 #include "runtime/system.h"
 
 gkrt_status gk_write_at(int file, const void *bytes, size_t size, size_t offset)

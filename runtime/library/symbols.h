@@ -6,14 +6,7 @@
 #include <stdbool.h>
 
 #include "runtime/error.h"
-#include "runtime/plan/format.h"
-
-/* The bytes come from malloc, and a NUL follows them. */
-struct gk_image {
-    enum gkp_image_kind kind;
-    const unsigned char *bytes;
-    size_t size;
-};
+#include "runtime/plan/image.h"
 
 struct gk_symbol {
     char *symbol;
@@ -27,7 +20,7 @@ struct gk_symbols {
 };
 
 /* images.c */
-/* Sets the kind, or refuses bytes that are of none or are cut short. */
+/* Sets the kind, or refuses bytes that are of none or are cut short. A NUL follows them. */
 gkrt_status gk_identify_image(struct gk_image *image);
 gkrt_status gk_list_image(struct gk_image image, struct gk_symbols *functions,
                           struct gk_symbols *globals);

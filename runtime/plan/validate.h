@@ -39,8 +39,6 @@ gkrt_status gk_validate_copies(const gkrt_plan *plan, const struct gkp_target *t
 
 /* Whether `axes` are a row-major shape of `size` bytes. */
 bool gk_is_dense_shape(const gkrt_plan *plan, struct gkp_range axes, uint32_t type, uint64_t size);
-/* Whether the driver, which is told no length, would stay within the image. */
-bool gk_image_is_whole(enum gkp_image_kind kind, const unsigned char *bytes, uint64_t size);
 
 /* The higher of a loop's variable and an expression's innermost; GKP_NONE is the lowest. */
 static inline uint32_t gk_inner_variable(const gkrt_plan *plan, uint32_t variable,

@@ -1,8 +1,7 @@
 /* Validates the sections that all targets share. */
-#include <elf.h>
 #include <string.h>
 
-#include "runtime/plan/fatbin.h"
+#include "runtime/plan/image.h"
 #include "runtime/plan/validate.h"
 
 static gkrt_status validate_strings(const gkrt_plan *plan)
@@ -110,46 +109,6 @@ static gkrt_status validate_expressions(const gkrt_plan *plan)
     return GKRT_OK;
 }
 
-static bool elf_is_whole(const unsigned char *bytes, uint64_t size)
-{
-    Elf64_Ehdr header;
-    if (size < sizeof header)
-        return false;
-    memcpy(&header, bytes, sizeof header);
-    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        !gk_fits(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr), size) ||
-        !gk_fits(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr), size))
-        return false;
-    for (size_t i = 0; i < header.e_shnum; i++) {
-        Elf64_Shdr section;
-        memcpy(&section, bytes + header.e_shoff + i * sizeof section, sizeof section);
-        /* Some of a cubin's own section types take no room in the file. */
-        if (section.sh_type < SHT_NOBITS && !gk_fits(section.sh_offset, section.sh_size, size))
-            return false;
-    }
-    return true;
-}
-
-static bool fatbin_is_whole(const unsigned char *bytes, uint64_t size)
-{
-    struct {
-        uint32_t magic;
-        uint16_t version, header_size;
-        uint64_t body_size;
-    } header;
-    if (size < sizeof header)
-        return false;
-    memcpy(&header, bytes, sizeof header);
-    return header.magic == GK_FATBIN_MAGIC && gk_fits(header.header_size, header.body_size, size);
-}
-
-bool gk_image_is_whole(enum gkp_image_kind kind, const unsigned char *bytes, uint64_t size)
-{
-    if (kind == GKP_PTX)
-        return size > 0 && bytes[size - 1] == '\0';
-    return kind == GKP_FATBIN ? fatbin_is_whole(bytes, size) : elf_is_whole(bytes, size);
-}
-
 static gkrt_status validate_images(const gkrt_plan *plan)
 {
     uint64_t end = 0;
@@ -158,7 +117,8 @@ static gkrt_status validate_images(const gkrt_plan *plan)
         GK_REQUIRE(gk_is_string(plan, image->library) && image->kind < GKP_IMAGE_KIND_COUNT &&
                        image->data >= end && image->data % GKP_SECTION_ALIGNMENT == 0 &&
                        gk_fits(image->data, image->size, plan->data.count) &&
-                       gk_image_is_whole(image->kind, plan->data.at + image->data, image->size),
+                       gk_image_is_whole((struct gk_image){image->kind, plan->data.at + image->data,
+                                                           image->size}),
                    "code image %zu is malformed", i);
         end = image->data + image->size;
     }

@@ -17,7 +17,22 @@ static const char *module_of(const char *target, const char *declarations, const
 
 static struct preparation prepare(const char *text)
 {
-    return prepare_ptx(&pool, text, &(string_list){(const char *[]){"f"}, 1, 1});
+    const struct ptx_module *module = parse_ptx(&pool, text);
+    return module ? prepare_ptx(&pool, module, &(string_list){(const char *[]){"f"}, 1, 1})
+                  : (struct preparation){0};
+}
+
+static const char *rewritten(const char *text, bool inserts_wait)
+{
+    ptx_statement_list body = {0};
+    parse_ptx_statements(text, &body);
+    if (inserts_wait)
+        insert_wait(&pool, &body);
+    else
+        delay_stores(&body);
+    text = print_ptx(&pool, &body);
+    free(body.items);
+    return text;
 }
 
 static unsigned occurrences(const char *text, const char *part)
@@ -62,7 +77,7 @@ static const char *without(const char *text, const char *part)
 START_TEST(every_way_out_of_the_prelude_waits_once)
 {
     const char *marked = waiting_bodies[_i];
-    const char *made = place_wait(&pool, format("{%s }", without(marked, "W")));
+    const char *made = rewritten(format("{%s }", without(marked, "W")), true);
     ck_assert_uint_eq(occurrences(made, "griddepcontrol.wait"), occurrences(marked, "W"));
     for (const char *mark = marked; (mark = strchr(mark, 'W')); mark++) {
         made = strstr(made, "griddepcontrol.wait") + 1;
@@ -100,11 +115,10 @@ START_TEST(a_copy_waits_first_and_has_plain_loads)
     const char *copy = strstr(added, format(".entry %s(", made.copies->symbol));
     ck_assert(copy && strstr(copy, "griddepcontrol.wait") < strstr(copy, "ld.global"));
 
-    function_list found = {0};
-    ck_assert(read_ptx(&pool, made.text, &found) && found.count == 3);
-    ck_assert(found.items[2].parameter_count == 2 && found.items[2].parameters[1].size == 4);
-    ck_assert_uint_eq(found.items[2].bounds.most_threads, 64);
-    free(found.items);
+    const struct ptx_function *f =
+        find_ptx_function(parse_ptx(&pool, made.text), ptx_span(made.copies->symbol));
+    ck_assert(f->parameters.count == 2 && f->parameters.items[1].bytes == 4);
+    ck_assert_uint_eq(f->bounds.most_threads, 64);
 }
 END_TEST
 
@@ -132,11 +146,11 @@ START_TEST(stores_are_delayed_only_past_what_cannot_tell)
                                            "}",
                                            "ret;"};
     for (size_t i = 0; i < COUNT_OF(passing); i++)
-        ck_assert_str_eq(delay_stores(&pool, format("%s // ;\n%s\nret;", store, passing[i])),
+        ck_assert_str_eq(rewritten(format("%s // ;\n%s\nret;", store, passing[i]), false),
                          format("%s\n%s\nret;\n", passing[i], store));
     for (size_t i = 0; i < COUNT_OF(stopping); i++) {
-        const char *body = format("%s\n%s\nret;\n", store, stopping[i]);
-        ck_assert_str_eq(delay_stores(&pool, body), body);
+        const char *body = format("%s\n%s\nret;", store, stopping[i]);
+        ck_assert_str_eq(rewritten(body, false), format("%s\n", body));
     }
 }
 END_TEST

@@ -266,7 +266,7 @@ START_TEST(cuda_types_are_found_in_namespaces_and_debug_builds)
     put_text("k.cu", "namespace a { inline int g(int f) { return f; } namespace b::c {\n"
                      "extern \"C\" { __global__ void f(double (*y)[1]) { **y = 1; } } } }\n");
     put_graph("cuda \"k.cu\"; cuda_flags \"-G\", \"-std=c++17\"", "f(out f32 y[1]) { threads 1; }");
-    ASSERT_FAILS(GKC("g.gk", "--arch=compute_90"), 1, "parameter 1 is 'double (*) [1]'");
+    ASSERT_FAILS(GKC("g.gk", "--arch=compute_90"), 1, "parameter 1 is 'double[] *'");
 }
 END_TEST
 

@@ -1,0 +1,191 @@
+#include "compiler/ptx/module.h"
+
+#include <ctype.h>
+
+void parse_ptx_statements(const char *text, ptx_statement_list *statements)
+{
+    while (*text) {
+        struct gk_ptx_statement s = gk_ptx_statement(text);
+        PUSH(*statements, s);
+        text = s.text.at + s.text.length;
+    }
+}
+
+/* Reads from its state space up to the token that ends it, where `*t` is left. */
+static struct ptx_variable read_variable(struct gk_ptx_span *t)
+{
+    struct ptx_variable v = {.space = *t};
+    for (; t->length && !strchr(",;=)", *t->at); *t = gk_ptx_next(*t)) {
+        if (t->length > 2 && *t->at == '.' && strchr("busf", t->at[1]) &&
+            isdigit((unsigned char)t->at[2])) {
+            v.type = *t;
+            v.bytes = strtoul(t->at + 2, NULL, 10) / 8;
+        } else if (*t->at == '[') {
+            v.is_array = true;
+            v.bytes *= strtoul(t->at + 1, NULL, 0);
+        } else if (gk_ptx_is_name(*t)) {
+            v.name = *t;
+        }
+        v.is_pointer |= gk_ptx_is(*t, ".ptr");
+    }
+    v.has_value = *t->at == '=';
+    return v;
+}
+
+struct ptx_variable parse_ptx_variable(const struct gk_ptx_statement *declaration)
+{
+    struct gk_ptx_span t = declaration->opcode;
+    struct ptx_variable v = read_variable(&t);
+    v.name = declaration->name;
+    v.declaration = declaration;
+    return v;
+}
+
+/* Reads the one to three numbers after a directive, and returns their product. */
+static uint32_t read_extents(struct gk_ptx_span t, uint32_t extents[3])
+{
+    extents[0] = extents[1] = extents[2] = 1;
+    for (int i = 0; i < 3 && (i == 0 || *t.at == ','); i++, t = gk_ptx_next(t)) {
+        t = gk_ptx_next(t);
+        extents[i] = (uint32_t)strtoul(t.at, NULL, 0);
+    }
+    return extents[0] * extents[1] * extents[2];
+}
+
+static struct launch_bounds read_bounds(const struct gk_ptx_statement *head)
+{
+    struct launch_bounds bounds = {0};
+    uint32_t extents[3];
+    EACH_PTX_TOKEN(t, head->text) {
+        if (gk_ptx_is(t, ".maxntid"))
+            bounds.most_threads = read_extents(t, extents);
+        else if (gk_ptx_is(t, ".reqntid"))
+            read_extents(t, bounds.block);
+        else if (gk_ptx_is(t, ".maxclusterrank"))
+            bounds.most_cluster_blocks = read_extents(t, extents);
+        else if (gk_ptx_is(t, ".reqnctapercluster"))
+            read_extents(t, bounds.cluster);
+        bounds.needs_cluster |= gk_ptx_is(t, ".explicitcluster");
+    }
+    return bounds;
+}
+
+/* The body is the `count` statements after the head. */
+static struct ptx_function read_function(struct pool *pool, struct gk_ptx_statement *head,
+                                         size_t count)
+{
+    struct ptx_function f = {head->name, gk_ptx_is(head->opcode, ".entry"), head,
+                             .bounds = read_bounds(head), .body = {head + 1, count, count}};
+    struct gk_ptx_span t = gk_ptx_next(head->name);
+    while (*t.at == '(' || *t.at == ',')
+        if (*(t = gk_ptx_next(t)).at == '.')
+            PUSH(f.parameters, read_variable(&t));
+    f.parameters_end = *t.at == ')' && t.at < head[1].text.at ? t.at : NULL;
+    MOVE_TO_POOL(pool, f.parameters);
+    return f;
+}
+
+/* Functions and variables both begin with their names. */
+static int compare_names(const void *left, const void *right)
+{
+    const struct gk_ptx_span *a = left, *b = right;
+    return a->length != b->length ? (a->length > b->length) - (a->length < b->length)
+                                  : memcmp(a->at, b->at, a->length);
+}
+
+const struct ptx_module *parse_ptx(struct pool *pool, const char *text)
+{
+    if (!gk_ptx_is(gk_ptx_token(text), ".version"))
+        return NULL;
+    struct ptx_module *m = POOL_NEW(pool, struct ptx_module);
+    m->text = text;
+    m->target = gk_ptx_target(text, &m->suffix);
+    parse_ptx_statements(text, &m->statements);
+    MOVE_TO_POOL(pool, m->statements);
+    struct gk_ptx_statement *head = m->statements.items;
+    size_t depth = 0;
+    EACH(s, m->statements) {
+        if (gk_ptx_is(s->opcode, "{"))
+            depth++;
+        else if (depth == 0)
+            head = s;
+        else if (gk_ptx_is(s->opcode, "}") && --depth == 0 &&
+                 GK_PTX_IS_ANY(head->opcode, ".entry", ".func"))
+            PUSH(m->functions, read_function(pool, head, (size_t)(s - head)));
+        if (depth == 0 && GK_PTX_IS_ANY(s->opcode, ".global", ".const", ".shared"))
+            PUSH(m->variables, parse_ptx_variable(s));
+    }
+    MOVE_TO_POOL(pool, m->functions);
+    MOVE_TO_POOL(pool, m->variables);
+    qsort(m->functions.items, m->functions.count, sizeof *m->functions.items, compare_names);
+    qsort(m->variables.items, m->variables.count, sizeof *m->variables.items, compare_names);
+    return depth == 0 ? m : NULL;
+}
+
+const char *print_ptx(struct pool *pool, const ptx_statement_list *statements)
+{
+    VECTOR(char) text = {0};
+    EACH(s, *statements) {
+        APPEND(text, s->space.at, s->space.length);
+        APPEND(text, s->text.at, s->text.length);
+    }
+    MOVE_TO_POOL(pool, text);
+    return text.items;
+}
+
+const struct ptx_function *find_ptx_function(const struct ptx_module *m, struct gk_ptx_span name)
+{
+    return bsearch(&name, m->functions.items, m->functions.count, sizeof *m->functions.items,
+                   compare_names);
+}
+
+const struct ptx_variable *find_ptx_variable(const struct ptx_module *m, struct gk_ptx_span name)
+{
+    return bsearch(&name, m->variables.items, m->variables.count, sizeof *m->variables.items,
+                   compare_names);
+}
+
+struct gk_ptx_span ptx_operand(const struct gk_ptx_statement *instruction, unsigned index)
+{
+    /* The modifiers come first, and may have parts, as in ld.global.L2::128B. */
+    struct gk_ptx_span t = gk_ptx_next(instruction->opcode);
+    for (char before = 0; *t.at == '.' || *t.at == ':' || before == ':'; t = gk_ptx_next(t))
+        before = *t.at;
+    struct gk_ptx_span operand = {t.at, 0};
+    for (int depth = 0; t.length && *t.at != ';'; t = gk_ptx_next(t)) {
+        depth += (strchr("([{", *t.at) != NULL) - (strchr(")]}", *t.at) != NULL);
+        if (depth > 0 || *t.at != ',')
+            operand.length = index == 0 ? (size_t)(t.at - operand.at) + t.length : 0;
+        else if (index-- == 0)
+            break;
+        else
+            operand.at = gk_ptx_next(t).at;
+    }
+    return operand;
+}
+
+struct gk_ptx_span ptx_callee(const struct gk_ptx_statement *call)
+{
+    struct gk_ptx_span first = ptx_operand(call, 0);
+    return *first.at == '(' ? ptx_operand(call, 1) : first;
+}
+
+struct gk_ptx_span ptx_find(struct gk_ptx_span text, struct gk_ptx_span token)
+{
+    /* Searching for the bytes is much quicker than splitting the text, and usually fails. */
+    if (memmem(text.at, text.length, token.at, token.length))
+        EACH_PTX_TOKEN(t, text)
+            if (ptx_equal(t, token))
+                return t;
+    return (struct gk_ptx_span){text.at, 0};
+}
+
+void ptx_replace(struct pool *pool, struct gk_ptx_statement *s, struct gk_ptx_span part,
+                 const char *text)
+{
+    const char *rest = part.at + part.length;
+    struct gk_ptx_span space = s->space;
+    *s = gk_ptx_statement(pool_format(pool, "%.*s%s%.*s", (int)(part.at - s->text.at), s->text.at,
+                                      text, (int)(s->text.at + s->text.length - rest), rest));
+    s->space = space;
+}

@@ -1,0 +1,140 @@
+/* nvcc passes its arguments through a shell, so it is given no text of the user's. It compiles a
+ * generated wrapper, which defines the library's macros and includes the source through a symbolic
+ * link. The wrapper also instantiates the templates that kernels name. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "compiler/toolchain/nvcc.h"
+
+#define INSTANCE "gkc_symbol_"
+
+static bool link_folder(struct unit *u, const char *folder)
+{
+    struct builder *b = u->builder;
+    const char *link = new_file_name(&b->workspace, "gkc_folder", "");
+    PUSH(u->links, link);
+    PUSH(u->folders,
+         pool_format(b->pool, "%s%s", folder, *folder && !has_suffix(folder, "/") ? "/" : ""));
+    return symlink(absolute_path(b->pool, folder), workspace_path(&b->workspace, link)) == 0 ||
+           FAIL(b->diagnostics, NULL, "cannot make a link in %s: %s", b->workspace.folder,
+                strerror(errno));
+}
+
+bool make_wrapper(struct unit *u)
+{
+    struct builder *b = u->builder;
+    const char *name = base_name(u->file->path);
+    if (strchr(name, '"'))
+        return FAIL(b->diagnostics, u->file->location,
+                    "C++ cannot include a file with a quote in its name");
+    bool ok = link_folder(u, path_beside(b->pool, u->file->path, ""));
+    EACH(folder, b->library->includes)
+        ok = ok && link_folder(u, *folder);
+    MOVE_TO_POOL(b->pool, u->links);
+    MOVE_TO_POOL(b->pool, u->folders);
+    /* nvcc names a file's private symbols after its first public one, or else at random. */
+    u->wrapper = "void gkc_unit() {}\n";
+    EACH(define, b->library->defines) {
+        const char *equals = strchrnul(*define, '=');
+        u->wrapper = pool_format(b->pool, "%s#define %.*s %s\n\n", u->wrapper,
+                                 (int)(equals - *define), *define, *equals ? equals + 1 : "1");
+    }
+    u->wrapper =
+        pool_format(b->pool, "%s#include \"%s/%s\"\n", u->wrapper, u->links.items[0], name);
+    return ok;
+}
+
+const char *write_wrapper(struct unit *u, const char *addition)
+{
+    struct workspace *w = &u->builder->workspace;
+    const char *name = new_file_name(w, "gkc_unit", ".cu");
+    return write_in_workspace(w, name, pool_format(w->pool, "%s%s", u->wrapper, addition)) ? name
+                                                                                           : NULL;
+}
+
+const char *restore_folders(const struct unit *u, const char *text)
+{
+    struct pool *pool = u->builder->pool;
+    for (size_t i = 0; i < u->links.count; i++)
+        text = replace_all(pool, text, pool_format(pool, "%s/", u->links.items[i]),
+                           u->folders.items[i]);
+    return text;
+}
+
+/* Taking a template's address instantiates it, and the PTX then says under which symbol. */
+const char *instantiations(struct unit *u)
+{
+    struct builder *b = u->builder;
+    const char *all = "";
+    function_list defined = {0}; /* without any instance */
+    bool has_listed = false;
+    EACH(kernel, b->kernels) {
+        const char *symbol = wanted_symbol(*kernel, CUDA_CODE),
+                   *preferred = preferred_symbol(*kernel, CUDA_CODE);
+        if ((*kernel)->is_function || !strchr(symbol, '<'))
+            continue;
+        if (preferred && !has_listed)
+            try_to_compile(u, "", &defined);
+        has_listed |= preferred != NULL;
+        bool is_needed = true;
+        EACH(function, defined)
+            is_needed &= !preferred || !may_name(b->pool, function, preferred);
+        const char *line = pool_format(
+            b->pool, "extern \"C\" { __device__ void *" INSTANCE "%td = (void *)%s; }\n",
+            kernel - b->kernels.items, symbol);
+        /* With several files, only a trial shows which has the template. */
+        if (is_needed && (b->library->files[CUDA_CODE].count == 1 || try_to_compile(u, line, NULL)))
+            all = pool_format(b->pool, "%s%s", all, line);
+    }
+    free(defined.items);
+    return all;
+}
+
+/* Their lines are blanked, since a kernel's address would need the device runtime. */
+static void take_instances(struct builder *b, char *ptx)
+{
+    for (char *at = ptx; (at = strstr(at, " " INSTANCE));) {
+        char *line = at, *end = strchrnul(at, '\n');
+        size_t number = strtoul(at + sizeof INSTANCE, NULL, 10);
+        struct gk_ptx_span equals = gk_ptx_next(gk_ptx_token(at)), symbol = gk_ptx_next(equals);
+        if (number < b->kernels.count && gk_ptx_is(equals, "="))
+            b->instances[b->kernels.items[number]->number] =
+                pool_copy(b->pool, symbol.at, symbol.length);
+        while (line > ptx && line[-1] != '\n')
+            line--;
+        memset(line, ' ', (size_t)(end - line));
+        at = end;
+    }
+}
+
+/* Private symbols hold a hash of the workspace's path, which differs from run to run. Their length
+ * is part of their mangling, so the hash is overwritten and not removed. */
+void blank_path_hashes(char *text)
+{
+    static const char *const prefixes[] = {"_GLOBAL__N__", "_INTERNAL_"};
+    enum { HASH_LENGTH = 8 };
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        for (char *at = text; (at = strstr(at, prefixes[i]));) {
+            at += strlen(prefixes[i]);
+            if (strspn(at, "0123456789abcdef") == HASH_LENGTH && at[HASH_LENGTH] == '_')
+                memset(at, '0', HASH_LENGTH);
+        }
+}
+
+/* With -lineinfo, paths lead through the workspace and a link. Only what follows those is kept. */
+static void shorten_paths(char *ptx)
+{
+    static const char start[] = "\"" NAMELESS_FOLDER "/gkc_";
+    for (char *at = ptx; (at = strstr(at, start)); at++) {
+        const char *kept = at + sizeof NAMELESS_FOLDER + 1, *slash = kept + strcspn(kept, "/\"");
+        kept = *slash == '/' ? slash + 1 : kept;
+        memmove(at + 1, kept, strlen(kept) + 1);
+    }
+}
+
+void remove_wrapper_traces(struct builder *b, char *ptx)
+{
+    blank_path_hashes(ptx);
+    shorten_paths(ptx);
+    take_instances(b, ptx);
+}
