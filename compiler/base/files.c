@@ -91,6 +91,16 @@ const char *find_standard_library(struct pool *pool)
     return NULL;
 }
 
+bool file_begins_with(const char *path, const char *text)
+{
+    char start[64];
+    FILE *file = fopen(path, "rbe");
+    size_t size = file ? fread(start, 1, sizeof start, file) : 0;
+    if (file)
+        fclose(file);
+    return size >= strlen(text) && memcmp(start, text, strlen(text)) == 0;
+}
+
 bool is_same_file(const char *a, const char *b)
 {
     struct stat first, second;

@@ -24,6 +24,8 @@ bool has_suffix(const char *path, const char *suffix);
 /* The list ends with NULL. */
 bool has_listed_suffix(const char *path, const char *const *suffixes);
 #define HAS_ANY_SUFFIX(path, ...) has_listed_suffix(path, (const char *const[]){__VA_ARGS__, NULL})
+/* False if the file cannot be read. The text has at most 64 bytes. */
+bool file_begins_with(const char *path, const char *text);
 bool is_same_file(const char *a, const char *b);
 /* The value of a variable, unless that is empty; or `usual`. */
 const char *from_environment(const char *variable, const char *usual);

@@ -8,15 +8,9 @@
 
 bool is_plan_file(const char *path)
 {
-    struct stat facts;
-    if (has_suffix(path, ".gkp") || stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
-        return has_suffix(path, ".gkp");
-    char magic[sizeof GKP_MAGIC - 1] = {0};
-    FILE *file = fopen(path, "rbe");
-    bool whole = file && fread(magic, sizeof magic, 1, file) == 1;
-    if (file)
-        fclose(file);
-    return whole && memcmp(magic, GKP_MAGIC, sizeof magic) == 0;
+    struct stat facts; /* reading from a pipe would take bytes away from the parser */
+    return has_suffix(path, ".gkp") ||
+           (stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && file_begins_with(path, GKP_MAGIC));
 }
 
 static bool outputs_spare_weights(struct invocation *v, const gkrt_plan *plan)
@@ -72,23 +66,26 @@ gkrt_plan *compile_input(struct invocation *v, enum purpose purpose)
                                           : NULL;
 }
 
-static bool is_generated(const char *path)
-{
-    char line[sizeof GENERATED_MARK] = "";
-    FILE *file = fopen(path, "re");
-    bool is = file && fgets(line, sizeof line, file) && strcmp(line, GENERATED_MARK) == 0;
-    if (file)
-        fclose(file);
-    return is;
-}
-
 /* Naming one is a slip that would lose work. */
 static bool output_spares_sources(struct invocation *v, const char *path)
 {
     if (HAS_ANY_SUFFIX(path, ".gk", ".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".cuh") &&
-        is_same_file(path, path) && !is_generated(path))
+        is_same_file(path, path) && !file_begins_with(path, GENERATED_MARK))
         return FAIL(&v->diagnostics, NULL, "%s is a source file, so it is not overwritten", path);
     return true;
+}
+
+/* A graph that is compiled to a plan is checked later, with all the files that it includes. */
+static bool output_spares_inputs(struct invocation *v)
+{
+    if (!v->output || (v->command == COMPILE && !v->emits_c))
+        return true;
+    bool is_input =
+        is_same_file(v->output, v->input) || (v->profile && is_same_file(v->output, v->profile));
+    EACH(assignment, v->io.inputs)
+        is_input |= reads_file(*assignment, v->output);
+    return !is_input ||
+           FAIL(&v->diagnostics, NULL, "%s is an input, so it is not overwritten", v->output);
 }
 
 static bool claim(struct invocation *v, const char *path)
@@ -105,5 +102,5 @@ bool claim_outputs(struct invocation *v)
             return false;
     return (!v->compile.keep || claim_folder(d, v->compile.keep)) &&
            claim(v, prints ? "-" : v->output) && claim(v, v->compile.depfile) &&
-           claim_output_files(&v->io, v->input, d);
+           claim_output_files(&v->io, v->input, d) && output_spares_inputs(v);
 }

@@ -2,8 +2,9 @@
 #ifndef GKC_COMMANDS_H
 #define GKC_COMMANDS_H
 
-#include "compiler/commands/run_io.h"
+#include "compiler/commands/run.h"
 #include "compiler/driver/compile.h"
+#include "compiler/emit/report.h"
 
 enum command {
     COMPILE,
@@ -73,11 +74,13 @@ struct runnable {
 
 /* Without --target, only the back end that will run is compiled for. */
 void prepare_for_run(struct invocation *invocation);
-/* Refuses an -o that names the input, or a file of --in or --profile. */
-bool output_spares_inputs(struct invocation *invocation);
 /* Opens or compiles the input, and calls `use` on an instance of it. Returns the exit status. */
 int with_runnable(struct invocation *invocation,
                   bool (*use)(struct invocation *, const struct runnable *));
+
+/* Finds when each op of one real run began and ended. On CUDA, the instance must replay on streams
+ * or in stages. */
+bool trace_run(gkrt_instance *instance, const char *entry, struct diagnostics *d, span_list *spans);
 
 /* These return the exit status. */
 int command_compile(struct invocation *invocation);

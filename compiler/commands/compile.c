@@ -51,8 +51,6 @@ int command_compile(struct invocation *v)
     if (takes_plan && v->compiler_option)
         return usage_error(v, "--%s is for compiling a graph, but %s is a plan", v->compiler_option,
                            v->input);
-    if (takes_plan && !output_spares_inputs(v))
-        return EXIT_FAILURE;
     return write_from(v, takes_plan ? open_plan(v, true) : compile_input(v, FOR_PLAN));
 }
 
@@ -63,13 +61,10 @@ int command_verify(struct invocation *v)
         return EXIT_FAILURE;
     for (size_t i = 0; i < plan->targets.count; i++) {
         const struct gkp_target *target = &plan->targets.at[i];
-        uint64_t ops = 0;
-        for (uint32_t block = target->blocks.first; block < gk_end(target->blocks); block++)
-            ops += plan->blocks.at[block].ops.count;
-        printf("target %s: %llu op%s verified: every access is in bounds, and every read sees the "
-               "write it "
-               "would see in source order\n",
-               gk_string(plan, target->name), (unsigned long long)ops, plural(ops));
+        uint32_t ops = gk_ops_of(plan, target).count;
+        printf("target %s: %u op%s verified: every access is in bounds, and every read sees the "
+               "write it would see in source order\n",
+               gk_string(plan, target->name), ops, plural(ops));
     }
     gkrt_plan_close(plan);
     return EXIT_SUCCESS;

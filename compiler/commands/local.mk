@@ -3,28 +3,19 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/commands/measure.h \
 	compiler/commands/measure_print.c \
 	compiler/commands/measure_probes.c \
-	compiler/commands/measure_probes.h \
 	compiler/commands/profile_trace.c \
-	compiler/commands/profile_trace.h \
+	compiler/commands/run.h \
 	compiler/commands/run_batch.c \
-	compiler/commands/run_batch.h \
 	compiler/commands/run_check.c \
-	compiler/commands/run_check.h \
 	compiler/commands/run_crashes.c \
-	compiler/commands/run_crashes.h \
 	compiler/commands/run_hashes.c \
-	compiler/commands/run_hashes.h \
 	compiler/commands/run_io.c \
-	compiler/commands/run_io.h \
 	compiler/commands/run_iterations.c \
-	compiler/commands/run_iterations.h \
 	compiler/commands/run_outputs.c \
 	compiler/commands/run_poison.c \
 	compiler/commands/run_poison.h \
 	compiler/commands/run_scalars.c \
-	compiler/commands/run_scalars.h \
 	compiler/commands/run_synthetic.c \
-	compiler/commands/run_synthetic.h \
 	compiler/commands/tune_trial.c \
 	compiler/commands/tune_trial.h \
 	compiler/commands/tuner.c \

@@ -1,7 +1,7 @@
 /* Each figure comes from the median time of a probe's runs, less that of the smallest run. */
 #include "compiler/commands/measure.h"
 
-#include "compiler/commands/measure_probes.h"
+#include "runtime/device/stopwatch.h"
 #include "runtime/system.h"
 
 enum { LEAST_RUNS = 5, MOST_RUNS = 1001, WARP = 32 };
@@ -27,12 +27,9 @@ static bool find_median(bool (*run)(void *, const char *), void *subject, const 
         double start = gk_now();
         if (!run(subject, name))
             return false;
-        double time = gk_now() - start;
-        size_t i = count++;
-        for (; i > 0 && sorted[i - 1] > time; i--)
-            sorted[i] = sorted[i - 1];
-        sorted[i] = time;
+        sorted[count++] = gk_now() - start;
     }
+    qsort(sorted, count, sizeof *sorted, gk_compare_times);
     *median = sorted[count / 2];
     return true;
 }

@@ -1,4 +1,17 @@
-#include "compiler/commands/measure_probes.h"
+/* The graphs that are timed to measure a device. They go through the compiler and the runtime as a
+ * user's would, and need neither nvcc nor a C compiler. Their entries are:
+ *
+ *   single      one op that does next to nothing
+ *   chain       PROBE_OPS of them, each waiting for the one before
+ *   copies      two copies of `probe_bytes`, one after the other
+ *
+ * and on a GPU:
+ *
+ *   spread      PROBE_OPS such ops that are independent
+ *   blocks      a launch of PROBE_BLOCKS blocks that return at once
+ *   crowded     `crowded_threads` on each processor, each doing PROBE_STEPS multiply-adds in turn
+ *   sparse      the same with SPARSE_THREADS */
+#include "compiler/commands/measure.h"
 
 #include <inttypes.h>
 

@@ -3,14 +3,11 @@
 
 #include "compiler/base/files.h"
 #include "compiler/commands/commands.h"
-#include "compiler/commands/profile_trace.h"
-#include "compiler/commands/run_crashes.h"
-#include "compiler/commands/run_synthetic.h"
 
 static bool supply_inputs(struct invocation *v, const struct runnable *r)
 {
     v->io.inputs_are_optional = true;
-    return synthesise_inputs(r->plan, r->instance, &v->diagnostics) &&
+    return synthesise_inputs(r->instance, &v->diagnostics) &&
            load_inputs(r->instance, r->block, &v->io, &v->diagnostics);
 }
 
@@ -25,7 +22,7 @@ static bool trace_entry(struct invocation *v, const struct runnable *r)
         make_report(r->plan, backend_names[r->instance->target->backend], r->entry, d, &report) &&
         open_output(&output, d, v->output);
     if (ok) {
-        print_measured_trace(&report, &spans, output.stream);
+        print_spans(&report, &spans, "measured", output.stream);
         ok = finish_output(&output, d);
     }
     report_free(&report);
@@ -59,6 +56,5 @@ int command_profile(struct invocation *v)
         return usage_error(v, "--trace times ops on their streams, so it cannot replay a graph");
     if (traces && v->runtime.replay == GKRT_REPLAY_AUTO)
         v->runtime.replay = GKRT_REPLAY_STREAMS;
-    return output_spares_inputs(v) ? with_runnable(v, traces ? trace_entry : profile_entry)
-                                   : EXIT_FAILURE;
+    return with_runnable(v, traces ? trace_entry : profile_entry);
 }

@@ -1,6 +1,6 @@
 /* On the host each op reads the clock. On CUDA it has an event on each side, and the GPU is held
  * back while the run is issued, or the trace would show only how fast the host issues. */
-#include "compiler/commands/profile_trace.h"
+#include "compiler/commands/commands.h"
 
 #include <pthread.h>
 #include <unistd.h>

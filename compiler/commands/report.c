@@ -19,47 +19,51 @@ static void print_html(struct invocation *v, const struct report *r, json_t *pro
 
 static void print_report(struct invocation *v, const struct report *r, json_t *profile, FILE *out)
 {
-    char *json = v->format == FORMAT_YAML ? json_of(r) : NULL;
-    if (v->command == EXPLAIN)
-        explain(r, v->subject, &v->diagnostics, out);
-    else if (v->format == FORMAT_HTML)
+    static void (*const printers[])(const struct report *, FILE *) = {[FORMAT_TEXT] = print_summary,
+                                                                      [FORMAT_JSON] = print_json,
+                                                                      [FORMAT_DOT] = print_dot,
+                                                                      [FORMAT_TRACE] = print_trace};
+    if (v->format == FORMAT_HTML)
         print_html(v, r, profile, out);
     else if (v->format == FORMAT_HEADER)
         print_schedule_header(r, v->prefix, out);
-    else if (json)
-        print_as_yaml(json, out);
+    else if (v->format == FORMAT_YAML)
+        convert_to_yaml(json_of(r), out);
     else
-        (v->format == FORMAT_JSON    ? print_json
-         : v->format == FORMAT_DOT   ? print_dot
-         : v->format == FORMAT_TRACE ? print_trace
-                                     : print_summary)(r, out);
-    free(json);
+        printers[v->format](r, out);
 }
 
-/* Nothing is opened for output until this holds. */
-static bool can_report(struct invocation *v, const struct report *r, json_t **profile)
+/* Each of these two opens its output only once nothing else can fail. */
+static bool write_report(struct invocation *v, const struct report *r)
 {
+    struct diagnostics *d = &v->diagnostics;
     const char *fault = v->format == FORMAT_HEADER ? schedule_header_fault(r) : NULL;
     if (fault)
-        return FAIL(&v->diagnostics, NULL, "a header cannot describe %s; --json can", fault);
-    if (v->command == EXPLAIN)
-        return explain(r, v->subject, &v->diagnostics, NULL);
-    return !v->profile || (*profile = read_profile_for(r, v->profile, &v->diagnostics));
+        return FAIL(d, NULL, "a header cannot describe %s; --json can", fault);
+    struct output output;
+    json_t *profile = v->profile ? read_profile_for(r, v->profile, d) : NULL;
+    bool ok = (profile || !v->profile) && open_output(&output, d, v->output);
+    if (ok)
+        print_report(v, r, profile, output.stream);
+    json_decref(profile);
+    return ok && finish_output(&output, d);
+}
+
+static bool write_explanation(struct invocation *v, const struct report *r)
+{
+    struct memory_file file;
+    bool ok = explain(r, v->subject, &v->diagnostics, open_memory_file(&file)) &&
+              write_file(&v->diagnostics, v->output, file.text.items, file.text.count);
+    free(close_memory_file(&file));
+    return ok;
 }
 
 /* Closes the plan, which is NULL after an error. */
 static int report_on(struct invocation *v, gkrt_plan *plan, const char *target)
 {
     struct report report = {0};
-    struct output output;
-    json_t *profile = NULL;
     bool ok = plan && make_report(plan, target, v->entry, &v->diagnostics, &report) &&
-              can_report(v, &report, &profile) && open_output(&output, &v->diagnostics, v->output);
-    if (ok) {
-        print_report(v, &report, profile, output.stream);
-        ok = finish_output(&output, &v->diagnostics);
-    }
-    json_decref(profile);
+              (v->command == EXPLAIN ? write_explanation : write_report)(v, &report);
     report_free(&report);
     gkrt_plan_close(plan);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -73,9 +77,7 @@ static void print_frontier_as(enum format format, const struct frontier *frontie
     }
     struct memory_file json;
     print_frontier_json(frontier, open_memory_file(&json));
-    char *text = close_memory_file(&json);
-    print_as_yaml(text, out);
-    free(text);
+    convert_to_yaml(close_memory_file(&json), out);
 }
 
 static int report_frontier(struct invocation *v)
@@ -100,8 +102,6 @@ static int report_frontier(struct invocation *v)
 
 int command_schedule(struct invocation *v)
 {
-    if (!output_spares_inputs(v))
-        return EXIT_FAILURE;
     return v->frontier ? report_frontier(v) : report_on(v, compile_input(v, FOR_REPORT), NULL);
 }
 
@@ -109,8 +109,6 @@ int command_inspect(struct invocation *v)
 {
     if (v->compile.targets.count > 1)
         return usage_error(v, "a report is on one target at a time");
-    if (!output_spares_inputs(v))
-        return EXIT_FAILURE;
     return report_on(v, open_plan(v, false),
                      v->compile.targets.count ? v->compile.targets.items[0] : NULL);
 }

@@ -3,9 +3,6 @@
 
 #include "compiler/base/interrupts.h"
 #include "compiler/commands/commands.h"
-#include "compiler/commands/run_check.h"
-#include "compiler/commands/run_crashes.h"
-#include "compiler/commands/run_hashes.h"
 #include "runtime/system.h"
 
 static bool run_once(struct invocation *v, const struct runnable *r)
@@ -14,7 +11,7 @@ static bool run_once(struct invocation *v, const struct runnable *r)
     if (v->check)
         return run_checked(r->instance, r->entry, &v->diagnostics);
     if (v->hash)
-        return run_hashed(r->instance, r->entry, stdout, &v->diagnostics) &&
+        return run_hashed(r->instance, r->entry, r->block, stdout, &v->diagnostics) &&
                flush_standard_output(&v->diagnostics);
     return (batch->count ? run_batch(r->instance, r->entry, batch)
                          : gkrt_run(r->instance, r->entry)) == GKRT_OK ||

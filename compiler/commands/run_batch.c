@@ -1,4 +1,4 @@
-#include "compiler/commands/run_batch.h"
+#include "compiler/commands/run.h"
 
 /* Copy engines use pinned memory in place; the runtime stages any other. */
 static gkrt_status find_memory(const gkrt_instance *instance, size_t tensor, size_t bytes,

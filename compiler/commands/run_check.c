@@ -1,9 +1,8 @@
 /* Each kernel is tried on guarded copies of its arguments, once with each of several poisons.
  * Poison that changed where it must not is a stray write; poison that never changed in an `out`
  * is a missing one; and a result that follows the poison comes from reading it. */
-#include "compiler/commands/run_check.h"
+#include "compiler/commands/run.h"
 
-#include "compiler/commands/run_iterations.h"
 #include "compiler/commands/run_poison.h"
 #include "runtime/instance/control.h"
 
@@ -121,32 +120,29 @@ static bool run_trial(const struct checker *c, uint64_t *digest)
     return true;
 }
 
-/* With atomics, results may vary on the same input; a difference then says nothing. */
-static bool differs_repeatably(const struct checker *c, uint64_t usual, bool *differs)
+/* Whether several more trials all give the digest `expected`. */
+static bool repeats(const struct checker *c, uint64_t expected, bool *is_same)
 {
-    uint64_t first, again;
-    if (!run_trial(c, &first))
-        return false;
-    *differs = first != usual;
-    for (int i = 0; *differs && i < REPEATS; i++) {
+    uint64_t again = expected;
+    for (int i = 0; again == expected && i < REPEATS; i++)
         if (!run_trial(c, &again))
             return false;
-        *differs = again == first;
-    }
+    *is_same = again == expected;
     return true;
+}
+
+/* With atomics, results may vary on the same input, so a difference counts only if it repeats. */
+static bool differs_repeatably(const struct checker *c, uint64_t usual, bool *differs)
+{
+    uint64_t first;
+    *differs = false;
+    return run_trial(c, &first) && (first == usual || repeats(c, first, differs));
 }
 
 static bool is_repeatable(const struct checker *c, uint64_t usual, bool *repeatable)
 {
     set_poison(c, 0);
-    *repeatable = true;
-    for (int i = 0; *repeatable && i < REPEATS; i++) {
-        uint64_t again;
-        if (!run_trial(c, &again))
-            return false;
-        *repeatable = again == usual;
-    }
-    return true;
+    return repeats(c, usual, repeatable);
 }
 
 /* Changes one argument's poison at a time, to find which the kernel reads. */
@@ -273,8 +269,7 @@ static bool check_op(gkrt_instance *instance, const struct gkp_op *op, struct di
 {
     struct checker c = {instance, d, op, .all = NULL};
     if (op->tag != GKP_KERNEL)
-        return succeeded(
-            &c, instance->backend->replayer->run_op(instance, op, gk_op_arguments(instance, op)));
+        return succeeded(&c, run_one_op(instance, op));
     c.all = NEW_ARRAY(struct poisoned_copy, op->arguments.count);
     c.end = c.all + op->arguments.count;
     c.arguments = NEW_ARRAY(void *, op->arguments.count);
@@ -311,14 +306,19 @@ static gkrt_status visit_op(void *context, const struct gkp_op *op)
     return w->has_violation ? GKRT_RUN_FAILED : GKRT_OK;
 }
 
+gkrt_status walk_entry(gkrt_instance *instance, const char *entry,
+                       gkrt_status (*visit)(void *context, const struct gkp_op *op), void *context)
+{
+    uint32_t block;
+    GK_TRY(gk_prepare_entry(instance, entry, &block));
+    return GK_IN(&instance->module->context, gk_walk_entry(instance, block, visit, context));
+}
+
 bool run_checked(gkrt_instance *instance, const char *entry, struct diagnostics *d)
 {
     struct checked_run w = {instance, d, .has_violation = false};
-    uint32_t block;
-    gkrt_status status = gk_prepare_entry(instance, entry, &block);
     begin_counting_iterations(instance);
-    if (status == GKRT_OK)
-        status = GK_IN(&instance->module->context, gk_walk_entry(instance, block, visit_op, &w));
+    gkrt_status status = walk_entry(instance, entry, visit_op, &w);
     if (status != GKRT_OK && !w.has_violation)
         report_failed_run(instance->plan, d);
     if (w.failed_check)

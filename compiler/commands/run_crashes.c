@@ -1,11 +1,10 @@
-#include "compiler/commands/run_crashes.h"
 
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
 #include "compiler/base/outputs.h"
-#include "compiler/commands/run_check.h"
+#include "compiler/commands/run.h"
 
 /* For the handler of a crash, which runs on the thread that crashed. */
 static _Thread_local const struct gkp_op *current_op;

@@ -1,12 +1,11 @@
 /* Each target has its own order of issue, so the lines of a block are held back until it ends, and
  * then put in the source's order. */
-#include "compiler/commands/run_hashes.h"
 
 #include <inttypes.h>
 
 #include "compiler/base/sort.h"
 #include "compiler/base/status.h"
-#include "compiler/commands/run_check.h"
+#include "compiler/commands/run.h"
 #include "compiler/emit/report.h"
 #include "runtime/instance/control.h"
 #include "runtime/plan/move.h"
@@ -105,20 +104,16 @@ static gkrt_status visit(void *context, const struct gkp_op *op)
         h->owner = op;
         return GKRT_OK;
     }
-    GK_TRY(
-        h->instance->backend->replayer->run_op(h->instance, op, gk_op_arguments(h->instance, op)));
+    GK_TRY(run_one_op(h->instance, op));
     return op->tag == GKP_KERNEL ? hash_results(h, op) : GKRT_OK;
 }
 
-bool run_hashed(gkrt_instance *instance, const char *entry, FILE *out, struct diagnostics *d)
+bool run_hashed(gkrt_instance *instance, const char *entry, uint32_t block, FILE *out,
+                struct diagnostics *d)
 {
     struct hasher h = {instance, .innermost = h.stack};
-    uint32_t block;
-    gkrt_status status = gk_prepare_entry(instance, entry, &block);
-    if (status == GKRT_OK) {
-        h.stack->ops = instance->plan->blocks.at[block].ops;
-        status = GK_IN(&instance->module->context, gk_walk_entry(instance, block, visit, &h));
-    }
+    h.stack->ops = instance->plan->blocks.at[block].ops;
+    gkrt_status status = walk_entry(instance, entry, visit, &h);
     while (h.innermost > h.stack)
         leave_block(&h);
     sort_keyed(h.stack->lines.items, h.stack->lines.count);

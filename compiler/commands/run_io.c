@@ -1,7 +1,7 @@
-#include "compiler/commands/run_io.h"
+#include "compiler/commands/run.h"
 
 #include "compiler/base/status.h"
-#include "compiler/commands/run_scalars.h"
+#include "compiler/emit/report.h"
 #include "compiler/ir/module.h"
 #include "compiler/tensors/tensor_values.h"
 #include "compiler/tensors/tensor_writer.h"
@@ -80,7 +80,7 @@ static bool set_scalar(gkrt_instance *instance, const char *assignment, struct d
 }
 
 static bool load_input(gkrt_instance *instance, const char *assignment, struct tensor_files *files,
-                       const struct batch *batch, bool *given, struct diagnostics *d)
+                       struct batch *batch, bool *given, struct diagnostics *d)
 {
     const struct gkp_tensor *tensor = find_named(instance->plan, "--in", assignment, WRITABLE, d);
     if (!tensor)
@@ -99,7 +99,8 @@ static bool load_input(gkrt_instance *instance, const char *assignment, struct t
     if (!stored)
         return false;
     if (batch_memory(instance->plan, tensor, batch)) {
-        copy_elements(stored, form.type, (void *)batch_memory(instance->plan, tensor, batch));
+        copy_elements(stored, form.type,
+                      (unsigned char *)batch_memory(instance->plan, tensor, batch));
         return true;
     }
     unsigned char *copy = needs_conversion(stored, form.type) ? allocate(tensor->size, 1) : NULL;
@@ -113,27 +114,18 @@ static bool load_input(gkrt_instance *instance, const char *assignment, struct t
     return ok;
 }
 
-static void mark_used(const gkrt_plan *plan, uint32_t block, unsigned mode, bool *used)
-{
-    for (uint32_t i = plan->blocks.at[block].ops.first; i < gk_end(plan->blocks.at[block].ops);
-         i++) {
-        const struct gkp_op *op = &plan->ops.at[i];
-        for (uint32_t k = op->accesses.first; k < gk_end(op->accesses); k++) {
-            const struct gkp_access *access = &plan->accesses.at[k];
-            if (gk_touches(access) && (access->mode & mode) &&
-                plan->buffers.at[access->buffer].tensor != GKP_NONE)
-                used[plan->buffers.at[access->buffer].tensor] = true;
-        }
-        for (int side = 0; side < 2; side++)
-            if (gk_body_of(plan, op, side) != GKP_NONE)
-                mark_used(plan, gk_body_of(plan, op, side), mode, used);
-    }
-}
-
 bool *find_used(const gkrt_plan *plan, uint32_t block, unsigned mode)
 {
     bool *used = NEW_ARRAY(bool, plan->tensors.count);
-    mark_used(plan, block, mode, used);
+    use_list uses = {0};
+    GK_EACH_OP(op, plan, plan->blocks.at[block].ops) {
+        uses.count = 0;
+        list_accesses(plan, op, &uses);
+        EACH(use, uses)
+            if (((*use)->mode & mode) && plan->buffers.at[(*use)->buffer].tensor != GKP_NONE)
+                used[plan->buffers.at[(*use)->buffer].tensor] = true;
+    }
+    free(uses.items);
     return used;
 }
 
@@ -150,8 +142,7 @@ static bool can_save(const gkrt_plan *plan, const char *assignment, const bool *
     return can_write_tensor(d, value_of(assignment), &form);
 }
 
-bool load_inputs(gkrt_instance *instance, uint32_t block, const struct run_io *io,
-                 struct diagnostics *d)
+bool load_inputs(gkrt_instance *instance, uint32_t block, struct run_io *io, struct diagnostics *d)
 {
     const gkrt_plan *plan = instance->plan;
     bool *given = NEW_ARRAY(bool, plan->tensors.count), ok = true;

@@ -1,4 +1,4 @@
-#include "compiler/commands/run_iterations.h"
+#include "compiler/commands/run.h"
 
 #include <inttypes.h>
 

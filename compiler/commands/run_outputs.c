@@ -1,7 +1,7 @@
 /* What a run leaves: the files of --out, or else a few elements of each result. */
 #include "compiler/base/destination.h"
 #include "compiler/base/status.h"
-#include "compiler/commands/run_io.h"
+#include "compiler/commands/run.h"
 #include "compiler/tensors/tensor_writer.h"
 
 enum { ELEMENTS_SHOWN = 8 };

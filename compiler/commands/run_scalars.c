@@ -1,4 +1,4 @@
-#include "compiler/commands/run_scalars.h"
+#include "compiler/commands/run.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,16 +1,14 @@
-#include "compiler/commands/run_synthetic.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "compiler/base/status.h"
-#include "compiler/commands/run_io.h"
+#include "compiler/commands/run.h"
+#include "compiler/ir/operations.h"
 
 static void fill_with_floats(const gkrt_tensor_info *tensor, unsigned char *bytes)
 {
-    gkrt_type part = tensor->type == GKRT_C64    ? GKRT_F32
-                     : tensor->type == GKRT_C128 ? GKRT_F64
-                                                 : tensor->type;
+    gkrt_type part = part_type(tensor->type);
     uint64_t seed = XXH3_64bits(tensor->name, strlen(tensor->name));
     for (uint64_t at = 0; at < tensor->bytes; at += gk_types[part].size) {
         double fraction = (double)(XXH3_64bits_withSeed(&at, sizeof at, seed) >> 11) * 0x1p-53;
@@ -18,10 +16,10 @@ static void fill_with_floats(const gkrt_tensor_info *tensor, unsigned char *byte
     }
 }
 
-bool synthesise_inputs(const gkrt_plan *plan, gkrt_instance *instance, struct diagnostics *d)
+bool synthesise_inputs(gkrt_instance *instance, struct diagnostics *d)
 {
     gkrt_tensor_info tensor = {.size = sizeof tensor};
-    for (size_t i = 0; gkrt_plan_tensor(plan, i, &tensor) == GKRT_OK; i++) {
+    for (size_t i = 0; gkrt_plan_tensor(instance->plan, i, &tensor) == GKRT_OK; i++) {
         if (!comes_from_caller(tensor.kind, tensor.storage))
             continue;
         unsigned char *bytes = allocate(tensor.bytes, 1);

@@ -3,18 +3,6 @@
 #include "compiler/base/status.h"
 #include "compiler/commands/commands.h"
 
-bool output_spares_inputs(struct invocation *v)
-{
-    if (!v->output)
-        return true;
-    bool is_input =
-        is_same_file(v->output, v->input) || (v->profile && is_same_file(v->output, v->profile));
-    EACH(assignment, v->io.inputs)
-        is_input |= reads_file(*assignment, v->output);
-    return !is_input ||
-           FAIL(&v->diagnostics, NULL, "%s is an input, so it is not overwritten", v->output);
-}
-
 /* Building CUDA code takes seconds, which is wasted where it cannot run. */
 void prepare_for_run(struct invocation *v)
 {

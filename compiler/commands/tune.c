@@ -50,8 +50,6 @@ int command_tune(struct invocation *v)
         return EXIT_FAILURE;
     }
     struct output output;
-    if (!output_spares_inputs(v))
-        return EXIT_FAILURE;
     prepare_for_run(v);
     v->compile.purpose = FOR_TUNING;
     choose_architecture(v);

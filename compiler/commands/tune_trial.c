@@ -4,8 +4,7 @@
 #include <xxhash.h>
 
 #include "compiler/base/status.h"
-#include "compiler/commands/run_crashes.h"
-#include "compiler/commands/run_synthetic.h"
+#include "compiler/commands/run.h"
 #include "runtime/instance/control.h"
 #include "runtime/system.h"
 
@@ -25,8 +24,7 @@ static bool gather_values(struct testbed *bed, const struct trial *t, struct dia
 {
     const struct gkp_entry *entry;
     if (!succeeded(gk_find_entry(t->plan, t->instance->target, t->entry, &entry), d) ||
-        !synthesise_inputs(t->plan, t->instance, d) ||
-        !load_inputs(t->instance, entry->block, bed->io, d))
+        !synthesise_inputs(t->instance, d) || !load_inputs(t->instance, entry->block, bed->io, d))
         return false;
     bed->values = POOL_ARRAY(&bed->pool, void *, t->plan->tensors.count);
     gkrt_tensor_info tensor = {.size = sizeof tensor};
@@ -161,8 +159,7 @@ static gkrt_status run_present_op(void *context, size_t item)
 {
     (void)item;
     const struct body_timer *b = context;
-    return b->instance->backend->replayer->run_op(b->instance, b->op,
-                                                  gk_op_arguments(b->instance, b->op));
+    return run_one_op(b->instance, b->op);
 }
 
 static gkrt_status time_if_in_body(void *context, const struct gkp_op *op)
@@ -190,10 +187,7 @@ static gkrt_status time_bodies(const struct testbed *bed, struct trial *t, uint3
     gkrt_status status = GKRT_OK;
     for (int round = 0; status == GKRT_OK && round < FEWEST_ITERATIONS; round++) {
         b.patience = OP_ITERATIONS * count + MOST_OPS_WALKED;
-        status = gk_prepare_entry(t->instance, t->entry, &block);
-        if (status == GKRT_OK)
-            status = GK_IN(&t->instance->module->context,
-                           gk_walk_entry(t->instance, block, time_if_in_body, &b));
+        status = walk_entry(t->instance, t->entry, time_if_in_body, &b);
         if (status == GKRT_OK || status == GKRT_CANCELLED)
             status = write_values(bed, t);
     }

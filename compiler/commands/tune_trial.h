@@ -2,11 +2,11 @@
 #ifndef GKC_TUNE_TRIAL_H
 #define GKC_TUNE_TRIAL_H
 
-#include "compiler/commands/run_io.h"
+#include "compiler/commands/run.h"
 
 struct testbed {
     const gkrt_options *options;
-    const struct run_io *io;
+    struct run_io *io;
     uint64_t iterations; /* 0: as many as make a steady figure */
     struct pool pool;
     void **values; /* by tensor, once the first trial has read or made them up */

@@ -7,19 +7,28 @@
 #include "compiler/emit/report_links.h"
 #include "compiler/schedule/machine.h"
 
-static char *identifier_of(struct pool *pool, const char *text, int (*change)(int))
+static char *identifier_of(struct pool *pool, const char *text)
 {
     char *name = pool_format(pool, "%s", text);
     for (char *c = name; *c; c++)
-        *c = (char)(!isalnum((unsigned char)*c) ? '_' : change ? change(*c) : *c);
+        if (!isalnum((unsigned char)*c))
+            *c = '_';
+    return name;
+}
+
+static char *change_case(char *name, int (*change)(int))
+{
+    for (char *c = name; *c; c++)
+        *c = (char)change(*c);
     return name;
 }
 
 const char *prefix_for(struct pool *pool, const char *path)
 {
     const char *name = base_name(path), *dot = strrchr(name, '.');
-    name = identifier_of(pool, pool_copy(pool, name, dot ? (size_t)(dot - name) : strlen(name)),
-                         tolower);
+    name = change_case(
+        identifier_of(pool, pool_copy(pool, name, dot ? (size_t)(dot - name) : strlen(name))),
+        tolower);
     return isalpha((unsigned char)*name) ? name : pool_format(pool, "plan_%s", name);
 }
 
@@ -74,7 +83,7 @@ struct header {
 static void begin_header(struct header *h, const char *prefix, const char *guard, FILE *out)
 {
     *h = (struct header){.out = out};
-    h->macro = identifier_of(&h->pool, prefix, toupper);
+    h->macro = change_case(identifier_of(&h->pool, prefix), toupper);
     fprintf(out,
             GENERATED_MARK
             "#ifndef %s_%s\n#define %s_%s\n\n#include <stddef.h>\n#include <stdint.h>\n\n",
@@ -91,7 +100,7 @@ static void end_header(struct header *h)
 /* `w.0` and `w_0` must not become one. */
 static const char *distinct_name(struct header *h, const char *text)
 {
-    const char *name = identifier_of(&h->pool, text, NULL);
+    const char *name = identifier_of(&h->pool, text);
     for (struct taken_name *known;; name = pool_format(&h->pool, "%s_", name)) {
         HASH_FIND(hh, h->taken, name, strlen(name), known);
         if (known)
@@ -111,7 +120,7 @@ static void define_text(struct header *h, const char *kind, const char *name, co
 
 static void define_number(struct header *h, const char *kind, const char *name, uint64_t number)
 {
-    fprintf(h->out, "#define %s_%s%s%s %llu\n", h->macro, kind, name ? "_" : "", name ? name : "",
+    fprintf(h->out, "#define %s_%s%s%s %llu\n", h->macro, kind, *name ? "_" : "", name,
             (unsigned long long)number);
 }
 
@@ -121,7 +130,7 @@ static void define_tensor(struct header *h, const gkrt_plan *plan, const struct 
     fprintf(h->out, "\n/* %s */\n", kind_names[tensor->kind]);
     define_text(h, "NAME", name, gk_string(plan, tensor->name));
     fprintf(h->out, "#define %s_TYPE_%s GKRT_%s\n", h->macro, name,
-            identifier_of(&h->pool, gk_types[tensor->type].name, toupper));
+            change_case(identifier_of(&h->pool, gk_types[tensor->type].name), toupper));
     define_number(h, "RANK", name, tensor->axes.count);
     for (uint32_t i = 0; i < tensor->axes.count; i++)
         define_number(h, pool_format(&h->pool, "DIM%u", i), name,
@@ -146,9 +155,10 @@ void print_plan_header(const gkrt_plan *plan, const char *prefix, FILE *out)
     }
     for (int backend = 0; backend < GKP_BACKEND_COUNT; backend++)
         if (arenas[backend])
-            define_number(&h, "ARENA_SIZE", identifier_of(&h.pool, backend_names[backend], toupper),
+            define_number(&h, "ARENA_SIZE",
+                          change_case(identifier_of(&h.pool, backend_names[backend]), toupper),
                           arenas[backend] - 1);
-    define_number(&h, "ARENA_SIZE", NULL, largest);
+    define_number(&h, "ARENA_SIZE", "", largest);
     fputc('\n', out);
     for (uint32_t i = plan->targets.at->entries.first; i < gk_end(plan->targets.at->entries); i++) {
         const char *name = gk_string(plan, plan->entries.at[i].name);
@@ -204,7 +214,6 @@ static void print_ops(const struct report *r, const char *prefix, FILE *out)
         for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++)
             PUSH(lists, r->ops[r->plan->waits.at[w].op].position);
         print_slice(&lists, lists.count - op->waits.count, out);
-        uses.count = 0;
         list_uses(r, op, &uses);
         for (unsigned mode = GKP_READ; mode <= GKP_WRITE; mode++) {
             size_t first = lists.count;
@@ -246,13 +255,13 @@ void print_schedule_header(const struct report *r, const char *prefix, FILE *out
     const struct gk_timeline *t = r->timeline;
     struct header h;
     begin_header(&h, prefix, "SCHEDULE_H", out);
-    define_number(&h, "OP_COUNT", NULL, r->op_count);
-    define_number(&h, "BUFFER_COUNT", NULL, r->buffers.count);
-    define_number(&h, "STREAM_COUNT", NULL, t->stream_count);
-    define_number(&h, "STAGE_COUNT", NULL, t->stage_count);
+    define_number(&h, "OP_COUNT", "", r->op_count);
+    define_number(&h, "BUFFER_COUNT", "", r->buffers.count);
+    define_number(&h, "STREAM_COUNT", "", t->stream_count);
+    define_number(&h, "STAGE_COUNT", "", t->stage_count);
     for (uint32_t i = r->target->arenas.first; i < gk_end(r->target->arenas); i++) {
         const struct gkp_arena *arena = &r->plan->arenas.at[i];
-        const char *place = arena->place ? pool_format(&h.pool, "%u", arena->place) : NULL;
+        const char *place = arena->place ? pool_format(&h.pool, "%u", arena->place) : "";
         define_number(&h, "ARENA_BYTES", place, arena->size);
         define_number(&h, "ARENA_ALIGNMENT", place, arena->alignment);
     }

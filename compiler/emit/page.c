@@ -118,8 +118,8 @@ static json_t *describe_links(const struct report *r)
                     l->ours ? (json_int_t)r->buffer_numbers[l->theirs - r->plan->buffers.at] : -1,
                     l->ours ? (json_int_t)r->buffer_numbers[l->ours - r->plan->buffers.at] : -1));
         json_array_append_new(ops, own);
-        for (int side = 0; side < 2 && gk_body_of(r->plan, op, side) != GKP_NONE; side++) {
-            struct report body = report_on_body(r, gk_body_of(r->plan, op, side));
+        EACH_SIDE(side, block, r->plan, op) {
+            struct report body = report_on_body(r, block);
             json_array_append_new(bodies, describe_links(&body));
         }
     }

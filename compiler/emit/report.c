@@ -67,6 +67,16 @@ struct report report_on_body(const struct report *outer, uint32_t block)
     return r;
 }
 
+void list_accesses(const gkrt_plan *plan, const struct gkp_op *op, use_list *uses)
+{
+    for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
+        if (gk_touches(&plan->accesses.at[i]))
+            PUSH(*uses, &plan->accesses.at[i]);
+    EACH_SIDE(side, block, plan, op)
+        GK_EACH_OP(inner, plan, plan->blocks.at[block].ops)
+            list_accesses(plan, inner, uses);
+}
+
 enum { UNCAPTURABLE = 1, ELSEWHERE = 2 };
 
 static unsigned find_obstacles(const struct report *r, const struct gkp_op *op)
@@ -75,11 +85,9 @@ static unsigned find_obstacles(const struct report *r, const struct gkp_op *op)
     const struct gkp_stream *stream = gk_stream_of(plan, r->target, op);
     unsigned found = ((op->flags & GKP_OP_BY_HOST) && op->control == GKP_NONE ? UNCAPTURABLE : 0) |
                      (stream->place > 0 || stream->stream_class ? ELSEWHERE : 0);
-    for (int side = 0; side < 2; side++) {
-        uint32_t body = gk_body_of(plan, op, side);
-        for (uint32_t i = 0; body != GKP_NONE && i < plan->blocks.at[body].ops.count; i++)
-            found |= find_obstacles(r, &plan->ops.at[plan->blocks.at[body].ops.first + i]);
-    }
+    EACH_SIDE(side, block, plan, op)
+        GK_EACH_OP(inner, plan, plan->blocks.at[block].ops)
+            found |= find_obstacles(r, inner);
     return found;
 }
 

@@ -29,7 +29,16 @@ struct report {
     uint32_t temporary_count;
 };
 
-/* The same for a loop's or a branch's block. It borrows from `outer`. */
+/* `side` is 0 for the body of a loop or a branch, and 1 for an else. */
+#define EACH_SIDE(side, block, plan, op)                                                         \
+    for (uint32_t side = 0, block; side < 2 && (block = gk_body_of(plan, op, side)) != GKP_NONE; \
+         side++)
+
+typedef VECTOR(const struct gkp_access *) use_list;
+/* Appends the op's accesses that read or write, and those of all the ops in its bodies. */
+void list_accesses(const gkrt_plan *plan, const struct gkp_op *op, use_list *uses);
+
+/* A report on a loop's or a branch's block. It borrows from `outer`. */
 struct report report_on_body(const struct report *outer, uint32_t block);
 /* Why the host drives a loop or a branch of a CUDA target, or NULL if it does not. */
 const char *why_host_drives(const struct report *r, const struct gkp_op *op);
@@ -83,7 +92,8 @@ void print_summary(const struct report *report, FILE *out);
 void print_json(const struct report *report, FILE *out);
 /* The same, from malloc. */
 char *json_of(const struct report *report);
-void print_as_yaml(const char *json, FILE *out);
+/* Frees `json`. */
+void convert_to_yaml(char *json, FILE *out);
 void print_dot(const struct report *report, FILE *out);
 /* Of the ops and buffers with that name, or at that FILE:LINE. Without `out`, it only looks. */
 bool explain(const struct report *report, const char *name, struct diagnostics *d, FILE *out);
@@ -94,7 +104,8 @@ struct span_of_op {
 };
 typedef VECTOR(struct span_of_op) span_list;
 void print_trace(const struct report *report, FILE *out);
-void print_measured_trace(const struct report *report, const span_list *spans, FILE *out);
+/* `kind` is "predicted" or "measured". */
+void print_spans(const struct report *report, const span_list *spans, const char *kind, FILE *out);
 
 void print_frontier(const struct frontier *frontier, FILE *out);
 void print_frontier_json(const struct frontier *frontier, FILE *out);

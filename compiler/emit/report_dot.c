@@ -62,8 +62,8 @@ static void print_block(const struct report *r, FILE *out)
         list_links(r, before, op, &links);
         EACH(link, links)
             print_edge(r, op, *link, out);
-        for (int side = 0; side < 2 && gk_body_of(r->plan, op, side) != GKP_NONE; side++) {
-            struct report body = report_on_body(r, gk_body_of(r->plan, op, side));
+        EACH_SIDE(side, block, r->plan, op) {
+            struct report body = report_on_body(r, block);
             fprintf(out, "  subgraph cluster_%td {\n  label=\"%s\";\n",
                     body.block - r->plan->blocks.at,
                     side                  ? "else"

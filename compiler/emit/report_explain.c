@@ -135,7 +135,6 @@ static struct lifetime *find_lifetimes_in_plan(const struct report *r)
     struct lifetime *lifetimes = NEW_ARRAY(struct lifetime, r->plan->buffers.count);
     use_list uses = {0};
     for (const struct gkp_op *op = r->ops; op < r->ops + r->op_count; op++) {
-        uses.count = 0;
         list_uses(r, op, &uses);
         EACH(use, uses) {
             struct lifetime *lifetime = &lifetimes[(*use)->buffer];
@@ -247,9 +246,9 @@ static bool is_meant(struct explainer *e, const struct report *r, uint32_t name,
 
 static bool admit_match(struct explainer *e)
 {
-    if (e->found > 0 && e->found < MOST_SHOWN && e->out)
+    if (e->found > 0 && e->found < MOST_SHOWN)
         fputc('\n', e->out);
-    return ++e->found <= MOST_SHOWN && e->out;
+    return ++e->found <= MOST_SHOWN;
 }
 
 static void search_block(struct explainer *e, const struct report *r)
@@ -264,8 +263,8 @@ static void search_block(struct explainer *e, const struct report *r)
             matches |= is_meant(e, r, part->name, part->file, part->line);
         if (matches && admit_match(e))
             explain_op(r, op, e->out);
-        for (int side = 0; side < 2 && gk_body_of(plan, op, side) != GKP_NONE; side++) {
-            struct report body = report_on_body(r, gk_body_of(plan, op, side));
+        EACH_SIDE(side, block, plan, op) {
+            struct report body = report_on_body(r, block);
             search_block(e, &body);
         }
     }
@@ -281,10 +280,9 @@ bool explain(const struct report *r, const char *name, struct diagnostics *d, FI
             explain_buffer(&own, b, out);
     }
     search_block(&e, r);
-    if (e.found > MOST_SHOWN && out)
+    if (e.found > MOST_SHOWN)
         fprintf(out, "\nand %u more; FILE:LINE names the ops of one line\n", e.found - MOST_SHOWN);
-    if (e.found > 0 && out)
-        fputs("\n" PREDICTION_NOTE, out);
+    fputs("\n" PREDICTION_NOTE, out);
     return e.found > 0 ||
            FAIL(d, NULL, "entry '%s' has no op or buffer '%s'%s",
                 gk_string(r->plan, r->entry->name), name, suggestion_text(&e.suggestion));

@@ -31,32 +31,22 @@ static json_t *place_if_several(const struct report *r, uint32_t place)
     return has_places(r) ? json_string(place_in_report(r, place).text) : NULL;
 }
 
-typedef VECTOR(uint64_t) number_list;
-
 /* A loop or a branch uses all that its blocks do. */
-static void gather_buffers(const struct report *r, const struct gkp_op *op, unsigned mode,
-                           number_list *numbers)
-{
-    const gkrt_plan *plan = r->plan;
-    for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
-        if (plan->accesses.at[i].buffer != GKP_NONE && (plan->accesses.at[i].mode & mode))
-            PUSH(*numbers, r->buffer_numbers[plan->accesses.at[i].buffer]);
-    for (int side = 0; side < 2; side++) {
-        uint32_t body = gk_body_of(plan, op, side);
-        for (uint32_t i = 0; body != GKP_NONE && i < plan->blocks.at[body].ops.count; i++)
-            gather_buffers(r, &plan->ops.at[plan->blocks.at[body].ops.first + i], mode, numbers);
-    }
-}
-
 static json_t *buffers_used(const struct report *r, const struct gkp_op *op, unsigned mode)
 {
-    number_list numbers = {0};
-    gather_buffers(r, op, mode, &numbers);
+    use_list uses = {0};
+    list_accesses(r->plan, op, &uses);
+    uint64_t *numbers = NEW_ARRAY(uint64_t, uses.count);
+    size_t count = 0;
+    EACH(use, uses)
+        if ((*use)->mode & mode)
+            numbers[count++] = r->buffer_numbers[(*use)->buffer];
     json_t *list = json_array();
-    size_t count = numbers.count ? sort_distinct(numbers.items, numbers.count) : 0;
+    count = sort_distinct(numbers, count);
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_integer((json_int_t)numbers.items[i]));
-    free(numbers.items);
+        json_array_append_new(list, json_integer((json_int_t)numbers[i]));
+    free(numbers);
+    free(uses.items);
     return list;
 }
 

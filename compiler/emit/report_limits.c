@@ -20,8 +20,8 @@ static void list_additions(const struct report *r, index_list *ops)
     for (const struct gkp_op *op = r->ops; op < r->ops + r->op_count; op++) {
         if (addition_of(r, op) != NOT_ADDED)
             PUSH(*ops, (uint32_t)(op - r->plan->ops.at));
-        for (int side = 0; side < 2 && gk_body_of(r->plan, op, side) != GKP_NONE; side++) {
-            struct report body = report_on_body(r, gk_body_of(r->plan, op, side));
+        EACH_SIDE(side, block, r->plan, op) {
+            struct report body = report_on_body(r, block);
             list_additions(&body, ops);
         }
     }

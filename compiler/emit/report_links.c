@@ -19,20 +19,14 @@ uint32_t *find_previous(const struct report *r)
 
 void list_uses(const struct report *r, const struct gkp_op *op, use_list *uses)
 {
-    const gkrt_plan *plan = r->plan;
-    for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++) {
-        const struct gkp_access *access = &plan->accesses.at[i];
-        if (access->buffer == GKP_NONE || !(access->mode & (GKP_READ | GKP_WRITE)))
-            continue;
-        uint32_t block = plan->buffers.at[access->buffer].block;
-        if (block == GKP_NONE || &plan->blocks.at[block] <= r->block)
-            PUSH(*uses, access);
+    size_t kept = uses->count = 0;
+    list_accesses(r->plan, op, uses);
+    EACH(use, *uses) {
+        uint32_t block = r->plan->buffers.at[(*use)->buffer].block;
+        if (block == GKP_NONE || &r->plan->blocks.at[block] <= r->block)
+            uses->items[kept++] = *use;
     }
-    for (int side = 0; side < 2; side++) {
-        uint32_t body = gk_body_of(plan, op, side);
-        for (uint32_t i = 0; body != GKP_NONE && i < plan->blocks.at[body].ops.count; i++)
-            list_uses(r, &plan->ops.at[plan->blocks.at[body].ops.first + i], uses);
-    }
+    uses->count = kept;
 }
 
 bool share_bytes(const struct gkp_buffer *a, const struct gkp_buffer *b)

@@ -28,7 +28,6 @@ void list_links(const struct report *r, const uint32_t *before, const struct gkp
 /* From malloc, in the order of issue: the op before each on its stream, or NONE. */
 uint32_t *find_previous(const struct report *r);
 
-typedef VECTOR(const struct gkp_access *) use_list;
 /* Those that read or write. A loop or a branch has its bodies', less those of their own
  * temporaries. */
 void list_uses(const struct report *r, const struct gkp_op *op, use_list *uses);

@@ -44,8 +44,8 @@ static void print_bodies(const struct report *outer, int depth, uint32_t *count,
         if (why && op->control == GKP_NONE && ++*count <= STAGES_SHOWN)
             fprintf(out, "%s%*s%s: %s\n", *count == 1 ? "\n" : "", 2 * depth, "",
                     gk_op_label(outer->plan, op).text, why);
-        for (int side = 0; side < 2 && gk_body_of(outer->plan, op, side) != GKP_NONE; side++) {
-            struct report r = report_on_body(outer, gk_body_of(outer->plan, op, side));
+        EACH_SIDE(side, block, outer->plan, op) {
+            struct report r = report_on_body(outer, block);
             if (++*count <= STAGES_SHOWN) {
                 fprintf(out, "%s%*s%s: %u op%s on %u stream%s, %s%s\n", *count == 1 ? "\n" : "",
                         2 * depth, "", side ? "else" : gk_op_label(r.plan, op).text, r.op_count,
@@ -67,8 +67,8 @@ static void print_fusions(const struct report *r, uint32_t *count, FILE *out)
     for (uint32_t position = 0; position < r->op_count; position++) {
         const struct gkp_op *op = &r->ops[r->timeline->issued_at[position]];
         struct gkp_range range = find_fused(r->plan, op);
-        for (int side = 0; side < 2 && gk_body_of(r->plan, op, side) != GKP_NONE; side++) {
-            struct report body = report_on_body(r, gk_body_of(r->plan, op, side));
+        EACH_SIDE(side, block, r->plan, op) {
+            struct report body = report_on_body(r, block);
             print_fusions(&body, count, out);
         }
         bool repeats = last && last->name == op->name && last->line == op->line;

@@ -46,18 +46,13 @@ static json_t *describe_event(const void *trace, size_t index)
         (json_int_t)op->line, "stage", (json_int_t)op->stage, "predicted", (double)op->cost / 1e6);
 }
 
-static void print_spans(const struct trace *trace, FILE *out)
+void print_spans(const struct report *r, const span_list *spans, const char *kind, FILE *out)
 {
     fputs("{\n", out);
     emit_field(out, "displayTimeUnit", json_string("ns"));
-    emit_list(out, "traceEvents", 1 + trace->report->target->streams.count + trace->spans->count,
-              describe_event, trace);
+    emit_list(out, "traceEvents", 1 + r->target->streams.count + spans->count, describe_event,
+              &(struct trace){r, spans, kind});
     fputs("\n}\n", out);
-}
-
-void print_measured_trace(const struct report *r, const span_list *spans, FILE *out)
-{
-    print_spans(&(struct trace){r, spans, "measured"}, out);
 }
 
 /* Perfetto counts in nanoseconds, and would take neighbours that overlap by a rounding as nested.
@@ -71,6 +66,6 @@ void print_trace(const struct report *r, FILE *out)
         PUSH(spans,
              (struct span_of_op){&r->ops[i], (double)start / 1000, (double)(end - start) / 1000});
     }
-    print_spans(&(struct trace){r, &spans, "predicted"}, out);
+    print_spans(r, &spans, "predicted", out);
     free(spans.items);
 }

@@ -64,11 +64,12 @@ static void emit_node(yaml_emitter_t *emitter, json_t *value)
     }
 }
 
-void print_as_yaml(const char *json, FILE *out)
+void convert_to_yaml(char *json, FILE *out)
 {
     yaml_emitter_t emitter;
     yaml_event_t event;
     json_t *report = json_loads(json, 0, NULL);
+    free(json);
     if (!report || !yaml_emitter_initialize(&emitter))
         out_of_memory();
     yaml_emitter_set_output_file(&emitter, out);

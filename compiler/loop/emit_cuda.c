@@ -218,7 +218,7 @@ static const char *element_in_pack(struct emitter *e, const struct node *node)
     bool varies = node->map.steps[e->nest.space.rank - 1];
     return is_streamed(e, node)
                ? emit_text(e, "pack%u[slot].at[%s]", number_of(e, node), varies ? "k" : "0")
-               : NULL;
+               : emit_element(e, node);
 }
 
 /* Without a first value, a pack that may not be loaded would hold its registers all the time. */
@@ -247,7 +247,7 @@ static void write_iteration(const struct thread_mapping *m)
     }
     if (m->width > 1)
         write_point(e, m->item_axes, "item", " + k");
-    write_nodes(e, false, element_in_pack);
+    write_nodes(e, BODY);
     EACH_REDUCTION(node, e) {
         const char *own =
             emit_text(e, "lanes%u[%s]", number_of(e, node), m->width > 1 ? "k" : "slot % 4");
@@ -330,7 +330,7 @@ static void write_reduction(const struct thread_mapping *m)
     line(e, "if (member == 0 && is_active) {");
     EACH_REDUCTION(node, e)
         write_result(e, node, emit_text(e, "total%u", number_of(e, node)));
-    write_nodes(e, true, NULL);
+    write_nodes(e, EPILOGUE);
     line(e, "}");
 }
 
@@ -342,10 +342,11 @@ struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets)
     if (e->nest.space.rank == 0) {
         line(e, "if (threadIdx.x == 0) {");
         write_uniform_nodes(e);
-        write_nodes(e, false, NULL);
+        write_nodes(e, BODY);
         line(e, "}");
         return (struct cuda_launch){.blocks = 1};
     }
+    e->element = element_in_pack;
     write_uniform_nodes(e);
     if (!e->nest.reduced) {
         /* Most kernels go forwards, and leave the end of their data in the cache. */

@@ -116,7 +116,7 @@ static void clear_accumulators(struct emitter *e, int64_t count)
 
 static void accumulate(struct emitter *e, const char *lane)
 {
-    write_nodes(e, false, NULL);
+    write_nodes(e, BODY);
     EACH_REDUCTION(node, e) {
         const char *own = emit_text(e, "lanes%u[%s]", number_of(e, node), lane);
         const char *item = describe_reducer(e, node).item;
@@ -162,7 +162,7 @@ static void write_epilogue(struct emitter *e, const char *stem, const char *inde
 {
     EACH_REDUCTION(node, e)
         write_result(e, node, emit_text(e, "%s%u%s", stem, number_of(e, node), index));
-    write_nodes(e, true, NULL);
+    write_nodes(e, EPILOGUE);
 }
 
 static void reduce_columns(const struct host_loops *n)
@@ -248,7 +248,7 @@ static void write_pointwise(struct host_loops *n)
         line(e, "GK_INDEPENDENT");
         open_loop(n, n->inner);
     }
-    write_nodes(e, false, NULL);
+    write_nodes(e, BODY);
 }
 
 void write_host_body(struct emitter *e, bool is_slice)

@@ -107,7 +107,7 @@ static const char *emit_operation(struct emitter *e, enum operation operation, g
                      b ? b : "");
 }
 
-static const char *emit_value(struct emitter *e, const struct node *node, const char *element)
+static const char *emit_value(struct emitter *e, const struct node *node)
 {
     const char *a = emit_text(e, "t%u", node->inputs[0]),
                *b = node->input_count > 1 ? emit_text(e, "t%u", node->inputs[1]) : NULL;
@@ -120,7 +120,7 @@ static const char *emit_value(struct emitter *e, const struct node *node, const 
     case OP_INDEX:
         return emit_index(e, &node->map);
     case OP_LOAD:
-        return widen(e, stored, element ? element : emit_element(e, node));
+        return widen(e, stored, e->element(e, node));
     case OP_BOUND:
         return emit_text(e, "bound(%s, %" PRId64 ")", a, node->bits);
     case OP_CAST:
@@ -138,33 +138,30 @@ static const char *emit_value(struct emitter *e, const struct node *node, const 
     }
 }
 
-static void write_node(struct emitter *e, const struct node *node, const char *element)
+static void write_node(struct emitter *e, const struct node *node)
 {
-    line(e, "const %s t%u = %s;", emit_type(node->type), number_of(e, node),
-         emit_value(e, node, element));
+    line(e, "const %s t%u = %s;", emit_type(node->type), number_of(e, node), emit_value(e, node));
 }
 
 void write_uniform_nodes(struct emitter *e)
 {
     EACH(node, e->nest.nodes)
-        if (e->uniform[number_of(e, node)] && (e->phases & (node->in_epilogue ? EPILOGUE : BODY)))
-            write_node(e, node, NULL);
+        if (e->uniform[number_of(e, node)] && (e->phases & phase_of(node)))
+            write_node(e, node);
 }
 
-void write_nodes(struct emitter *e, bool epilogue,
-                 const char *(*element)(struct emitter *e, const struct node *node))
+void write_nodes(struct emitter *e, enum phases phase)
 {
     for (int stores = 0; stores < 2; stores++)
         EACH(node, e->nest.nodes) {
-            if (node->in_epilogue != epilogue || e->uniform[number_of(e, node)] ||
+            if (phase_of(node) != phase || e->uniform[number_of(e, node)] ||
                 node->operation == OP_REDUCE || (node->operation == OP_STORE) != stores)
                 continue;
-            const char *other = element && touches_memory(node) ? element(e, node) : NULL;
             if (stores)
-                line(e, "%s = %s;", other ? other : emit_element(e, node),
+                line(e, "%s = %s;", e->element(e, node),
                      narrow(e, (gkrt_type)node->bits, emit_text(e, "t%u", node->inputs[0])));
             else
-                write_node(e, node, other);
+                write_node(e, node);
         }
 }
 

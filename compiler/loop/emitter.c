@@ -54,21 +54,20 @@ const char *add_parameter(struct emitter *e, enum role role, uint64_t source, co
     return name;
 }
 
-static bool is_in_phases(const struct emitter *e, const struct node *node)
-{
-    return e->phases & (node->in_epilogue ? EPILOGUE : BODY);
-}
-
 void open_emitter(struct emitter *e, const struct loop_nest *f, enum phases phases,
                   const uint8_t *modes)
 {
-    *e = (struct emitter){
-        {f->space, .reduced = f->reduced}, phases, find_uniform(f), "i64", .depth = 1};
+    *e = (struct emitter){{f->space, .reduced = f->reduced},
+                          phases,
+                          find_uniform(f),
+                          "i64",
+                          .depth = 1,
+                          .element = emit_element};
     APPEND(e->nest.nodes, f->nodes.items, f->nodes.count);
     open_memory_file(&e->body);
     for (enum role role = ROLE_OPERAND; role <= ROLE_VALUE; role++)
         EACH(node, e->nest.nodes) {
-            if (!is_in_phases(e, node))
+            if (!(e->phases & phase_of(node)))
                 continue;
             unsigned mode = touches_memory(node) ? modes[node->source] : 0;
             enum parameter_mode own = mode == READS    ? MODE_IN

@@ -36,7 +36,15 @@ struct emitter {
     struct pool pool;
     struct memory_file body; /* the function's */
     int depth;
+    /* The C expression for what a load or a store touches. It is emit_element, but for CUDA's
+     * packs. */
+    const char *(*element)(struct emitter *e, const struct node *node);
 };
+
+static inline enum phases phase_of(const struct node *node)
+{
+    return node->in_epilogue ? EPILOGUE : BODY;
+}
 
 /* draft.c */
 /* It passes the operands, values and flags of those phases. `modes` are the operands'. */
@@ -60,8 +68,7 @@ const char *emit_element(struct emitter *e, const struct node *node);
 void write_uniform_nodes(struct emitter *e);
 /* Those of one phase that are not uniform, and then its stores; but no reduction. `element` may
  * give a load or a store something else than memory, or NULL. */
-void write_nodes(struct emitter *e, bool epilogue,
-                 const char *(*element)(struct emitter *e, const struct node *node));
+void write_nodes(struct emitter *e, enum phases phase);
 
 struct reducer {
     const char *type, *identity; /* of an accumulator, and what it starts as */

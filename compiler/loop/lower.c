@@ -77,6 +77,7 @@ struct call {
     uint32_t *partials;         /* by node: its buffer, or 0 until it is needed */
     int64_t partial_count, counters;
     uint32_t launch;
+    bool is_sliced; /* each call covers only a range of the op */
 };
 
 /* A whole reduction's parts and its end each touch only what their own nodes do. */
@@ -85,7 +86,7 @@ static void begin_call(struct lowerer *l, struct call *c, enum phases phases)
     const struct loop_nest *f = &c->op->expression->nest;
     c->modes = allocate(c->op->accesses.count, 1);
     EACH(node, f->nodes)
-        if (touches_memory(node) && (phases & (node->in_epilogue ? EPILOGUE : BODY)))
+        if (touches_memory(node) && (phases & phase_of(node)))
             c->modes[node->source] |=
                 phases == BODY && node->operation == OP_LOAD
                     ? READS
@@ -113,7 +114,7 @@ static struct access find_partials(struct lowerer *l, struct call *c, uint64_t n
 }
 
 static void add_argument(struct lowerer *l, struct call *c, const struct emitted_parameter *p,
-                         const struct unit_range *slice, struct op *op)
+                         struct unit_range slice, struct op *op)
 {
     static const unsigned modes[] = {READS, WRITES, READS | WRITES, WRITES | SCRATCH};
     struct module *module = l->module;
@@ -123,8 +124,7 @@ static void add_argument(struct lowerer *l, struct call *c, const struct emitted
         append_value_argument(module, op, (uint32_t)c->emitter.nest.nodes.items[source].source,
                               type);
     } else if (p->role == ROLE_FIRST || p->role == ROLE_END) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a part takes these */
-        int64_t unit = p->role == ROLE_FIRST ? slice->first : slice->end;
+        int64_t unit = p->role == ROLE_FIRST ? slice.first : slice.end;
         append_value_argument(module, op, constant_expression(module->context, gk_integer(unit)),
                               type);
     } else if (p->role == ROLE_COUNTERS) {
@@ -136,18 +136,17 @@ static void add_argument(struct lowerer *l, struct call *c, const struct emitted
             module, op,
             is_operand ? *op_access(module, c->op, source)
                        : find_partials(l, c, source, (struct unit_range){0, c->partial_count}),
-            type, slice ? 0 : modes[p->parameter.mode]);
-        if (slice)
+            type, c->is_sliced ? 0 : modes[p->parameter.mode]);
+        if (c->is_sliced)
             add_access(module, op,
-                       is_operand ? narrow_operand(module, c->op, source, *slice)
-                                  : find_partials(l, c, source, *slice),
+                       is_operand ? narrow_operand(module, c->op, source, slice)
+                                  : find_partials(l, c, source, slice),
                        modes[p->parameter.mode]);
     }
 }
 
-/* `slice` is NULL for all of the op. */
-static void add_call(struct lowerer *l, struct call *c, const struct unit_range *slice,
-                     double fraction)
+/* `fraction` is this call's part of the op's flops and bytes. */
+static void add_call(struct lowerer *l, struct call *c, struct unit_range slice, double fraction)
 {
     struct op op = start_op(l->module, c->op, KERNEL_OP);
     op.kernel = c->kernel;
@@ -184,7 +183,7 @@ static void lower_for_cuda(struct lowerer *l, struct call *c)
     c->counters = wanted.counters;
     c->partial_count = wanted.partials;
     c->kernel = intern_kernel(module, l->generated, CUDA_CODE, &c->emitter, c->op);
-    add_call(l, c, NULL, 1);
+    add_call(l, c, (struct unit_range){0}, 1);
     end_call(c);
     free(offsets);
 }
@@ -192,11 +191,12 @@ static void lower_for_cuda(struct lowerer *l, struct call *c)
 static void add_host_calls(struct lowerer *l, struct call *c, enum phases phases, int64_t slices)
 {
     begin_call(l, c, phases);
-    write_host_body(&c->emitter, slices > 1);
+    c->is_sliced = slices > 1;
+    write_host_body(&c->emitter, c->is_sliced);
     c->kernel = intern_kernel(l->module, l->generated, HOST_CODE, &c->emitter, c->op);
     for (int64_t i = 0; i < slices; i++) {
         struct unit_range slice = range_of_slice(&c->op->expression->nest, i, slices);
-        add_call(l, c, slices > 1 ? &slice : NULL, phases == EPILOGUE ? 0 : 1 / (double)slices);
+        add_call(l, c, slice, phases == EPILOGUE ? 0 : 1 / (double)slices);
     }
     end_call(c);
 }
@@ -338,6 +338,8 @@ void generate_kernels(struct module *module, const struct machine *machine, uint
                         .first_use = NEW_ARRAY(uint32_t, count),
                         .last_use = NEW_ARRAY(uint32_t, count),
                         .alias = NEW_ARRAY(uint32_t, count),
+                        .counter_numbers =
+                            NEW_ARRAY(uint32_t, module->entry_count * GKP_PLACE_COUNT),
                         .buffer_count = count};
     for (uint32_t i = 0; i < count; i++)
         l.alias[i] = i;
@@ -348,5 +350,5 @@ void generate_kernels(struct module *module, const struct machine *machine, uint
     free(l.last_use);
     free(l.alias);
     free(l.counter_buffers.items);
-    free(l.newest_counter_buffers.items);
+    free(l.counter_numbers);
 }

@@ -7,7 +7,6 @@
 /* Words that an entry zeroes as it begins: the counters of its reductions. */
 struct counter_buffer {
     uint32_t entry;
-    uint32_t older; /* the same entry's at another place, or NONE */
     struct op like; /* gives it its location */
     uint32_t buffer;
     int64_t count;
@@ -21,7 +20,7 @@ struct lowerer {
     uint32_t block;
     struct block made;
     VECTOR(struct counter_buffer) counter_buffers;
-    index_list newest_counter_buffers; /* by entry */
+    uint32_t *counter_numbers; /* by entry and place: one more than its index among those */
     /* By buffer, of those that there were at the start: */
     uint32_t *first_use, *last_use; /* in its own block, counted from 1 */
     uint32_t *alias;                /* the buffer that it has taken over, or itself */

@@ -5,23 +5,15 @@
 struct access take_counters(struct lowerer *l, const struct op *op, int64_t count)
 {
     uint32_t entry = l->module->blocks.items[l->block].entry;
-    struct counter_buffer *counter_buffer = NULL;
-    while (l->newest_counter_buffers.count <= entry)
-        PUSH(l->newest_counter_buffers, NONE);
-    for (uint32_t i = l->newest_counter_buffers.items[entry]; i != NONE;
-         i = l->counter_buffers.items[i].older)
-        if (l->counter_buffers.items[i].like.place == op->place)
-            counter_buffer = &l->counter_buffers.items[i];
-    if (!counter_buffer) {
+    uint32_t *number = &l->counter_numbers[(size_t)entry * GKP_PLACE_COUNT + op->place];
+    if (*number == 0) {
         uint32_t buffer = new_flat_buffer(l, "(counters)", op, GKRT_U32, 1);
         l->module->buffers.items[buffer].block = entry;
         l->module->buffers.items[buffer].is_counters = true;
-        PUSH(
-            l->counter_buffers,
-            (struct counter_buffer){entry, l->newest_counter_buffers.items[entry], *op, buffer, 0});
-        l->newest_counter_buffers.items[entry] = (uint32_t)l->counter_buffers.count - 1;
-        counter_buffer = &l->counter_buffers.items[l->counter_buffers.count - 1];
+        PUSH(l->counter_buffers, (struct counter_buffer){entry, *op, buffer, 0});
+        *number = (uint32_t)l->counter_buffers.count;
     }
+    struct counter_buffer *counter_buffer = &l->counter_buffers.items[*number - 1];
     counter_buffer->count += count;
     struct buffer *buffer = &l->module->buffers.items[counter_buffer->buffer];
     buffer->size = (uint64_t)counter_buffer->count * sizeof(uint32_t);
