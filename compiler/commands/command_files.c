@@ -66,7 +66,7 @@ gkrt_plan *compile_input(struct invocation *v, enum purpose purpose)
                                           : NULL;
 }
 
-/* Naming one is a slip that would lose work. */
+/* Naming a source as an output is almost always a mistake, and would lose work. */
 static bool output_spares_sources(struct invocation *v, const char *path)
 {
     if (HAS_ANY_SUFFIX(path, ".gk", ".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".cuh") &&

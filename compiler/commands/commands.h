@@ -33,7 +33,7 @@ enum { EXIT_BAD_USAGE = 2 };
 struct invocation {
     enum command command;
     const char *input, *output, *entry;
-    const char *subject, *profile, *prefix; /* of explain, of a page, and of names in C */
+    const char *subject, *profile, *prefix; /* what to explain; --profile; --prefix */
     enum format format;
     bool emits_c, check, hash, frontier, verbose, names_gpu;
     const char *compiler_option; /* the last one given, if any */

@@ -1,11 +1,11 @@
-/* compile, header and verify. */
+/* gkc compile, gkc header and gkc verify. */
 #include <unistd.h>
 
 #include "compiler/base/files.h"
 #include "compiler/commands/commands.h"
 #include "compiler/emit/c_source.h"
 
-/* Only someone who is watching wants to hear of success. */
+/* Success is reported only on a terminal. */
 static void tell_of_plan(struct invocation *v, const gkrt_plan *plan)
 {
     if (v->diagnostics.is_quiet || !isatty(STDERR_FILENO) || !isatty(STDOUT_FILENO))
@@ -38,7 +38,7 @@ static int write_from(struct invocation *v, gkrt_plan *plan)
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* The two that write C also take a plan that is already made. */
+/* `gkc header` and --emit c also take a plan in place of a graph. */
 int command_compile(struct invocation *v)
 {
     if (v->command == COMPILE && !v->emits_c &&

@@ -6,14 +6,14 @@
 #include "compiler/commands/commands.h"
 #include "compiler/toolchain/workspace.h"
 
-/* Jansson would leave out what it has no memory for. */
+/* When an allocation fails, Jansson silently leaves values out. This exits instead. */
 static void *allocate_json(size_t size)
 {
     return allocate(1, size);
 }
 
-/* If one is closed, the next file to be opened would take its number, and get what is printed. The
- * stand-in is open the wrong way, so that using it fails as it should. */
+/* If a standard descriptor is closed, the next file to be opened would take its number and get what
+ * is printed. So /dev/null takes it, opened the wrong way so that using it still fails. */
 static void fill_standard_descriptors(void)
 {
     for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++)

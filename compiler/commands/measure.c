@@ -1,4 +1,4 @@
-/* Each figure comes from the median time of a probe's runs, less that of the smallest run. */
+/* Each figure comes from the median time of a probe's runs, minus that of the smallest probe. */
 #include "compiler/commands/measure.h"
 
 #include "runtime/device/stopwatch.h"
@@ -41,7 +41,7 @@ static bool run_entry(void *instance, const char *entry)
 
 #define TIME(entry) find_median(run_entry, instance, #entry, &t->entry)
 
-/* Of dependent launches, only the gap is wanted. */
+/* With dependent launch, only the time between launches is measured. */
 static bool time_probes(int device, const gkrt_device_info *info, enum dependent_policy policy,
                         struct diagnostics *d, struct times *t)
 {

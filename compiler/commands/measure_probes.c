@@ -11,10 +11,9 @@
  *   blocks      a launch of PROBE_BLOCKS blocks that return at once
  *   crowded     `crowded_threads` on each processor, each doing PROBE_STEPS multiply-adds in turn
  *   sparse      the same with SPARSE_THREADS */
-#include "compiler/commands/measure.h"
-
 #include <inttypes.h>
 
+#include "compiler/commands/measure.h"
 #include "compiler/driver/compile.h"
 #include "compiler/toolchain/workspace.h"
 

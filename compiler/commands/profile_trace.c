@@ -1,11 +1,10 @@
 /* On the host each op reads the clock. On CUDA it has an event on each side, and the GPU is held
  * back while the run is issued, or the trace would show only how fast the host issues. */
-#include "compiler/commands/commands.h"
-
 #include <pthread.h>
 #include <unistd.h>
 
 #include "compiler/base/status.h"
+#include "compiler/commands/commands.h"
 #include "runtime/instance/instance.h"
 #include "runtime/system.h"
 

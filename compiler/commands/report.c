@@ -1,4 +1,4 @@
-/* schedule, inspect and explain. */
+/* gkc schedule, gkc inspect and gkc explain. */
 #include "compiler/base/files.h"
 #include "compiler/base/memory_file.h"
 #include "compiler/commands/commands.h"

@@ -18,8 +18,8 @@ static bool run_once(struct invocation *v, const struct runnable *r)
            report_failed_run(r->instance->plan, &v->diagnostics);
 }
 
-/* The signal would have ended the process, and the kernel may not look at what its write returns.
- */
+/* gkc catches the signals of failed writes, such as SIGPIPE. A kernel may ignore what its write
+ * returns, so the failure is reported here. */
 static bool kernels_could_write(struct invocation *v)
 {
     int error = take_write_error();
@@ -33,7 +33,7 @@ static bool replay(struct invocation *v, const struct runnable *r)
     gkrt_instance_describe(r->instance, &info);
     watch_for_crashes(r->instance, v->check ? "" : "; --check may say why");
     double start = gk_now();
-    take_write_error(); /* one that failed in the cache is no matter */
+    take_write_error(); /* forget any failed write to the cache */
     for (uint64_t i = 0; i < v->repeat; i++) {
         if (run_once(v, r) && kernels_could_write(v))
             continue;

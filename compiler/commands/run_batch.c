@@ -1,3 +1,4 @@
+/* The memory that `gkc run --frames` passes to gkrt_run_frames. */
 #include "compiler/commands/run.h"
 
 /* Copy engines use pinned memory in place; the runtime stages any other. */

@@ -1,13 +1,14 @@
-/* Each kernel is tried on guarded copies of its arguments, once with each of several poisons.
- * Poison that changed where it must not is a stray write; poison that never changed in an `out`
- * is a missing one; and a result that follows the poison comes from reading it. */
+/* gkc run --check tests the one thing that the verifier must assume: that kernels do only what they
+ * declare. Each kernel runs on poisoned copies of its arguments, once with each of several poisons.
+ * Poison that changed where it must not shows a stray write. Poison that never changed in an `out`
+ * shows a missing write. A result that varies with the poison shows that the kernel read it. */
 #include "compiler/commands/run.h"
-
 #include "compiler/commands/run_poison.h"
 #include "runtime/instance/control.h"
 
-/* As floats these are small, so that adding to one changes it; hugely negative and huge, so that
- * minima and maxima notice; and a NaN. `step` leads to bytes of the same sort. */
+/* As floats, the poisons are small, so that adding to one changes it; hugely negative and huge, so
+ * that minima and maxima notice; and a NaN. Adding multiples of `step` gives more bytes of the same
+ * sort. */
 static const struct {
     unsigned char byte;
     int step;
@@ -71,7 +72,8 @@ static bool succeeded(const struct checker *c, gkrt_status status)
     return status == GKRT_OK || report_violation(c, "fails: %s", message);
 }
 
-/* Each place has its own, or poison copied from one to another would look untouched. */
+/* Each argument's inside and outside get different poisons, or poison that was copied from one to
+ * another would look untouched. */
 static unsigned char poison_for(const struct checker *c, const struct poisoned_copy *g, bool outer,
                                 size_t trial)
 {
@@ -169,7 +171,7 @@ static bool blame_undefined_read(const struct checker *c, uint64_t usual, size_t
     return true;
 }
 
-/* Tries the kernel with an `out` that starts as, and stands in for, the input that it may
+/* Tests an `inplace`: runs the kernel with one copy as both the `out` and the input that it may
  * overwrite. */
 static bool check_in_place(const struct checker *c, struct poisoned_copy *to,
                            struct poisoned_copy *from, uint64_t usual)
@@ -196,7 +198,7 @@ static bool check_in_place(const struct checker *c, struct poisoned_copy *to,
                 to->name, from->name));
 }
 
-/* A token stands for something outside the graph. */
+/* Writing a token counts as an effect, since a token stands for something outside the graph. */
 static bool has_effect(const gkrt_plan *plan, const struct gkp_op *op)
 {
     bool has = op->flags & GKP_OP_EFFECT;

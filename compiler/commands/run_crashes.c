@@ -1,3 +1,5 @@
+/* Names the op whose host kernel crashes or exits, and then ends the process with status 1. Kernels
+ * on a GPU are left to the driver. */
 
 #include <signal.h>
 #include <stdatomic.h>

@@ -1,5 +1,6 @@
-/* Each target has its own order of issue, so the lines of a block are held back until it ends, and
- * then put in the source's order. */
+/* gkc run --hash prints text that is equal on two back ends up to the first kernel whose results
+ * differ. Each target has its own order of issue, so a block's lines are held back until it ends,
+ * and then put in the source's order. */
 
 #include <inttypes.h>
 
@@ -10,7 +11,7 @@
 #include "runtime/instance/control.h"
 #include "runtime/plan/move.h"
 
-/* One pass through a block. */
+/* One execution of a block. */
 struct block_run {
     struct gkp_range ops;
     uint32_t position; /* of its loop or branch */
@@ -22,7 +23,7 @@ struct hasher {
     struct pool pool;
     string_list texts;
     struct block_run stack[GKP_MAX_NESTING + 1], *innermost;
-    const struct gkp_op *owner; /* of a pass whose first op is still to come */
+    const struct gkp_op *owner; /* the loop or branch whose block is about to begin */
 };
 
 static void leave_block(struct hasher *h)
@@ -34,7 +35,7 @@ static void leave_block(struct hasher *h)
     free(run->lines.items);
 }
 
-/* Leaves the pass of the op's block as the innermost. */
+/* Enters or leaves blocks until the op's own is the innermost. */
 static void enter_block_of(struct hasher *h, const struct gkp_op *op)
 {
     const gkrt_plan *plan = h->instance->plan;
@@ -50,7 +51,7 @@ static void enter_block_of(struct hasher *h, const struct gkp_op *op)
         leave_block(h);
 }
 
-/* The elements of a view, without its gaps. */
+/* Hashes the elements of a view, without its gaps. */
 static gkrt_status hash_view(gkrt_instance *instance, const struct gkp_op *op,
                              const struct gkp_access *access, uint64_t *hash)
 {

@@ -1,6 +1,6 @@
-#include "compiler/commands/run.h"
-
+/* Gives an instance the values of --in and --set. */
 #include "compiler/base/status.h"
+#include "compiler/commands/run.h"
 #include "compiler/emit/report.h"
 #include "compiler/ir/module.h"
 #include "compiler/tensors/tensor_values.h"

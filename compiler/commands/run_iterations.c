@@ -1,14 +1,15 @@
-#include "compiler/commands/run.h"
-
+/* Says which iteration of each loop an op belongs to, since its line alone does not. Messages call
+ * an iteration a pass. */
 #include <inttypes.h>
 
 #include "compiler/base/alloc.h"
+#include "compiler/commands/run.h"
 #include "runtime/instance/arguments.h"
 
 struct visits {
     uint64_t total;
     uint64_t parent_total; /* of the block around it, when this one was last entered */
-    uint64_t finished;     /* passes since that block was entered */
+    uint64_t finished;     /* iterations since that block was entered */
 };
 
 static const gkrt_instance *counted;
@@ -48,7 +49,7 @@ static uint32_t block_of(const gkrt_plan *plan, const struct gkp_op *op)
     return block;
 }
 
-/* Nothing has checked these when the plan was opened. */
+/* The loader does not check contexts, so this returns NULL for a bad one. */
 static const struct gkp_context *context_at(const gkrt_plan *plan, uint32_t number, size_t limit)
 {
     const struct gkp_context *c = number < limit ? &plan->contexts.at[number] : NULL;
@@ -75,7 +76,7 @@ static const struct gkp_context *outer_context(const gkrt_plan *plan, const stru
 struct level {
     const struct gkp_op *loop; /* or NULL */
     uint64_t iteration,
-        step; /* a pass of a plan's loop is several of the source's if that swaps names */
+        step; /* if a loop swaps names, each iteration in the plan is so many in the source */
     bool has_context;
 };
 

@@ -1,5 +1,5 @@
-/* A private copy of one tensor argument, between guards. Every element that the kernel may not
- * read holds poison: the guards, the gaps of a strided view, and all of an `out`. */
+/* A private copy of one tensor argument, between two red zones. Every element that the kernel may
+ * not read holds poison: the red zones, the gaps of a strided view, and all of an `out`. */
 #ifndef GKC_RUN_POISON_H
 #define GKC_RUN_POISON_H
 
@@ -32,7 +32,8 @@ gkrt_status download_copy(gkrt_instance *instance, struct poisoned_copy *g);
 /* Copies what the first trial wrote to the real tensor. */
 gkrt_status commit_copy(gkrt_instance *instance, struct poisoned_copy *g);
 
-/* After a trial. These return an element, counted from the first guard's start, or SIZE_MAX. */
+/* These look at a trial's result. They return an element, counted from the start of the first red
+ * zone, or SIZE_MAX. */
 size_t find_forbidden_write(const struct poisoned_copy *g);
 /* `run`: how many bytes in a row must have kept their poison. */
 size_t find_unwritten(const struct poisoned_copy *g, size_t run);

@@ -1,10 +1,10 @@
-#include "compiler/commands/run.h"
-
+/* Parses the values of --set. */
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
 
 #include "compiler/base/text.h"
+#include "compiler/commands/run.h"
 
 static bool parse_integer(const char *text, gkrt_type type, void *bytes)
 {

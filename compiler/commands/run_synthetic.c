@@ -1,3 +1,6 @@
+/* Inputs for runs whose results do not matter. Floats are spread from 0.5 to 1.5, where logarithms,
+ * roots and quotients are finite. Integers and bools are 0, the only index that is always safe. The
+ * values depend only on a tensor's name and type. */
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -10,7 +10,8 @@
 
 enum { ROUNDS = 5, FEWEST_ITERATIONS = 3, MOST_ITERATIONS = 200, OP_ITERATIONS = 9 };
 enum { MOST_OPS_WALKED = 20000 };
-/* Microseconds: of one turn in a race, and of a run so long that one turn will do. */
+/* In microseconds: how long each round of a race takes, and a run so long that one round will do.
+ */
 static const double round_time = 8000, long_run = 50000;
 
 static bool can_be_given(const gkrt_tensor_info *tensor)
@@ -63,7 +64,7 @@ static gkrt_status hash_results(const struct trial *t, uint64_t *hash)
     return status;
 }
 
-/* It leaves the values as they were. */
+/* Afterwards it restores the tensors' starting values. */
 static gkrt_status run_once(const struct testbed *bed, struct trial *t, uint64_t *results)
 {
     double start = gk_now();

@@ -97,7 +97,7 @@ static void end_header(struct header *h)
     pool_free(&h->pool);
 }
 
-/* `w.0` and `w_0` must not become one. */
+/* Appends underscores until the identifier is new, since `w.0` and `w_0` must not become one. */
 static const char *distinct_name(struct header *h, const char *text)
 {
     const char *name = identifier_of(&h->pool, text);

@@ -13,7 +13,7 @@ bool is_identifier(const char *text);
 
 void print_plan_array(const gkrt_plan *plan, const char *prefix, FILE *out);
 void print_plan_header(const gkrt_plan *plan, const char *prefix, FILE *out);
-/* Why the next cannot describe this schedule, or NULL. */
+/* What the schedule has that a header cannot describe, or NULL. */
 const char *schedule_header_fault(const struct report *r);
 void print_schedule_header(const struct report *r, const char *prefix, FILE *out);
 

@@ -1,5 +1,5 @@
-/* The layout that all JSON reports share: one object, with a field or a list's item on each line.
- * Each function that takes a value frees it. */
+/* Writes JSON reports as one object, with each field and each item of a list on its own line. Each
+ * function that takes a value frees it. */
 #ifndef GKC_JSON_WRITER_H
 #define GKC_JSON_WRITER_H
 

@@ -50,7 +50,7 @@ json_t *read_profile_for(const struct report *r, const char *path, struct diagno
     return NULL;
 }
 
-/* A plan names its sources, and is not trusted to have anything but a graph read. */
+/* A plan may name any file as its source, so only regular .gk files are read into the page. */
 static const char *find_source(struct pool *pool, const struct page *page, const char *label)
 {
     struct stat facts;

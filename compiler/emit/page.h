@@ -18,7 +18,7 @@ struct page {
 json_t *read_profile_for(const struct report *r, const char *path, struct diagnostics *d);
 void print_page(const struct report *r, const struct page *page, FILE *out);
 
-/* The files of page/. */
+/* The build makes these from the page_* files. */
 extern const char page_markup[], page_style[], page_script[];
 
 #endif

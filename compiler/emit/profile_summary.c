@@ -4,7 +4,7 @@
 
 enum { ROWS_SHOWN = 40 };
 
-/* One op, or all that have one name and place. Its figures are sums. */
+/* One op, or all that have the same name and source location. Its figures are sums. */
 struct row {
     const gkrt_op_info *first;
     size_t count;

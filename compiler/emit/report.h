@@ -1,5 +1,5 @@
-/* One entry's schedule, read back from a plan. `schedule` and `inspect` both report from this, so
- * they cannot disagree. Reports number ops by their place in the source. */
+/* One entry's schedule, read back from a plan. `gkc schedule` and `gkc inspect` both report from
+ * this. Reports number ops by their position in the source. */
 #ifndef GKC_REPORT_H
 #define GKC_REPORT_H
 
@@ -23,7 +23,7 @@ struct report {
     uint32_t op_count;
     const struct gk_timeline *timeline;
     index_list buffers;                /* the tensors' and this entry's temporaries' */
-    uint32_t *buffer_numbers;          /* by the plan's buffer: its place in `buffers` */
+    uint32_t *buffer_numbers;          /* by the plan's buffer: its index in `buffers` */
     uint64_t arena_size, memory_bound; /* of all places; the entries share these */
     uint64_t unshared_size;            /* of this entry's temporaries, if none shared bytes */
     uint32_t temporary_count;
@@ -46,12 +46,12 @@ const char *why_host_drives(const struct report *r, const struct gkp_op *op);
 /* Those of the plan's `fused` that are the op's. */
 struct gkp_range find_fused(const gkrt_plan *plan, const struct gkp_op *op);
 
-/* places.c */
+/* report_places.c */
 /* "host", "pinned" or "device 1": for a place as gkrt.h numbers them, and as a plan does. */
 struct text place_text(int32_t place);
 struct text place_in_report(const struct report *r, uint32_t place);
 
-/* Between places, in one pass through the block. */
+/* The copies between places, in one run of the block. */
 struct traffic {
     uint32_t copies;
     uint64_t bytes;
@@ -63,15 +63,15 @@ struct report_segment {
     uint64_t cost;
 };
 typedef VECTOR(struct report_segment) segment_list;
-/* None but under the objective `pipeline`. */
+/* The list is empty unless the objective is `pipeline`. */
 segment_list list_segments(const struct report *r);
 
-/* additions.c. An op in a body counts once. */
+/* report_limits.c. The ops that a memory limit has added. One in a loop counts once. */
 enum addition { RECOMPUTE, SPILL, FETCH, NOT_ADDED };
 extern const char *const addition_names[];
 struct additions {
     uint32_t count;
-    uint64_t cost, bytes; /* alone, and over the link */
+    uint64_t cost, bytes; /* their time alone, and the bytes that they transfer */
 };
 enum addition addition_of(const struct report *r, const struct gkp_op *op);
 /* Returns whether there are any. */
@@ -95,7 +95,7 @@ char *json_of(const struct report *report);
 /* Frees `json`. */
 void convert_to_yaml(char *json, FILE *out);
 void print_dot(const struct report *report, FILE *out);
-/* Of the ops and buffers with that name, or at that FILE:LINE. Without `out`, it only looks. */
+/* Explains the ops and buffers with that name, or at that FILE:LINE. It fails if there are none. */
 bool explain(const struct report *report, const char *name, struct diagnostics *d, FILE *out);
 
 struct span_of_op {

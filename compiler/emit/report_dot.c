@@ -3,7 +3,7 @@
 #include "compiler/emit/json_writer.h"
 #include "compiler/emit/report_links.h"
 
-/* Within quotes. Graphviz also reads entities there, and wants UTF-8. */
+/* Prints text for use within quotes. Graphviz also reads entities there, and wants UTF-8. */
 static void print_escaped(const char *text, FILE *out)
 {
     json_t *valid = json_text(text);

@@ -13,7 +13,7 @@ struct explainer {
     struct suggestion suggestion;
 };
 
-/* A plan's names may hold anything. */
+/* Names in a plan may hold control characters. */
 static struct text label_of(const struct report *r, const struct gkp_op *op)
 {
     return visible_text(gk_op_label(r->plan, op).text);
@@ -152,7 +152,7 @@ static struct lifetime *find_lifetimes_in_plan(const struct report *r)
     return lifetimes;
 }
 
-/* The nearest in time on that side. */
+/* Lists the buffers that have the same bytes before or after it, the nearest in time first. */
 static void print_sharers(const struct report *r, const struct gkp_buffer *own,
                           const struct lifetime *lifetimes, bool is_later, FILE *out)
 {
@@ -217,7 +217,7 @@ static void explain_buffer(const struct report *r, const struct gkp_buffer *b, F
     free(lifetimes);
 }
 
-/* Either may have more of the folders that lead to it. */
+/* Either path may have more leading folders than the other. */
 static bool is_same_path(const char *a, const char *b)
 {
     if (strlen(a) < strlen(b))
@@ -226,7 +226,7 @@ static bool is_same_path(const char *a, const char *b)
     return strcmp(tail, b) == 0 && (tail == a || tail[-1] == '/');
 }
 
-/* An instance of a generic kernel goes by the kernel's name too, and a fused op by its parts'. */
+/* A specialisation of a generic kernel, such as `f<f32>`, also matches the kernel's plain name. */
 static bool is_meant(struct explainer *e, const struct report *r, uint32_t name, uint32_t file,
                      uint32_t line)
 {

@@ -43,7 +43,7 @@ bool sum_additions(const struct report *r, struct additions sums[NOT_ADDED])
     return ops.count > 0;
 }
 
-/* A transfer goes by its buffer's name. */
+/* The name to show: a recomputed op's own, or that of the buffer that a transfer moves. */
 static uint32_t subject_of(const struct report *r, const struct gkp_op *op)
 {
     uint32_t buffer =
@@ -57,7 +57,8 @@ struct row {
     uint64_t cost;
 };
 
-/* Those of one kind, subject and line are a row, and the dearest come first. */
+/* Additions with the same kind, subject and line share a row, and the most costly rows come first.
+ */
 static void print_rows(const struct report *r, FILE *out)
 {
     index_list ops = {0};

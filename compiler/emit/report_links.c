@@ -1,3 +1,5 @@
+/* A plan records only that one op waits for another. This recovers the reason by comparing their
+ * accesses. */
 #include "compiler/emit/report_links.h"
 
 #include "compiler/base/sort.h"
@@ -82,7 +84,8 @@ static uint64_t key_of(const struct gkp_access *use, unsigned mode)
     return 2 * (uint64_t)use->buffer + (mode == GKP_WRITE);
 }
 
-/* Returns its rank. For bytes, the first axis is the buffer's number. */
+/* Fills `box` and returns its rank. In the tree of bytes, the axes are the buffer's number, its
+ * arena and its offset. */
 static uint32_t box_for_tree(const gkrt_plan *plan, const struct gkp_access *use, uint64_t key,
                              int64_t *box)
 {
@@ -158,7 +161,7 @@ static bool meets_tree(const gkrt_plan *plan, const struct footprint *f,
     return meets || tree_overlaps(&f->forest, f->roots.items[tree], box);
 }
 
-/* Whether comparing their use with each of ours may give a more telling link. */
+/* Whether comparing their use with each of ours may give a more informative link. */
 static bool may_improve(const gkrt_plan *plan, const struct link *link,
                         const struct gkp_access *theirs, const struct footprint *ours)
 {
@@ -171,7 +174,7 @@ static bool may_improve(const gkrt_plan *plan, const struct link *link,
             meets_tree(plan, ours, theirs, BYTES_KEY));
 }
 
-/* `usual` is for when the two have nothing in common. */
+/* `usual` is the link's kind if the two ops have nothing in common. */
 static struct link find_link(const struct report *r, const struct gkp_op *from,
                              const struct gkp_op *op, const struct footprint *ours,
                              enum link_kind usual)

@@ -4,7 +4,7 @@
 
 #include "compiler/emit/report.h"
 
-/* From the most telling. The last is for ops that only share a stream. */
+/* The most informative come first. The last is for ops that only share a stream. */
 enum link_kind {
     READS_RESULT,
     OVERWRITES_RESULT,
@@ -22,13 +22,14 @@ struct link {
 };
 typedef VECTOR(struct link) link_list;
 
-/* The op before it on its stream, and those that it waits for. `before` is from `find_previous`. */
+/* Links the op to the one before it on its stream, and to those that it waits for. `before` is from
+ * `find_previous`. */
 void list_links(const struct report *r, const uint32_t *before, const struct gkp_op *op,
                 link_list *links);
 /* From malloc, in the order of issue: the op before each on its stream, or NONE. */
 uint32_t *find_previous(const struct report *r);
 
-/* Those that read or write. A loop or a branch has its bodies', less those of their own
+/* Replaces `uses` with the op's accesses as list_accesses finds them, less those to its bodies' own
  * temporaries. */
 void list_uses(const struct report *r, const struct gkp_op *op, use_list *uses);
 bool share_bytes(const struct gkp_buffer *a, const struct gkp_buffer *b);

@@ -35,7 +35,8 @@ static void print_stage(const struct report *r, uint32_t stage, FILE *out)
     fputc('\n', out);
 }
 
-/* Counts all the blocks and the calls that split a graph, and prints the first of them. */
+/* Lists the bodies, and the calls that split a CUDA graph. It counts all, but prints only the first
+ * few. */
 static void print_bodies(const struct report *outer, int depth, uint32_t *count, FILE *out)
 {
     for (uint32_t position = 0; position < outer->op_count; position++) {
@@ -60,7 +61,7 @@ static void print_bodies(const struct report *outer, int depth, uint32_t *count,
     }
 }
 
-/* The parts of a host op follow each other, and are listed as one. */
+/* The slices of a host op follow each other, and are listed as one. */
 static void print_fusions(const struct report *r, uint32_t *count, FILE *out)
 {
     const struct gkp_op *last = NULL;

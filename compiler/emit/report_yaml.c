@@ -20,7 +20,7 @@ static void emit_scalar(yaml_emitter_t *emitter, const char *text, bool is_quote
                                                 : YAML_PLAIN_SCALAR_STYLE));
 }
 
-/* YAML 1.1 takes 1e-06 for text. */
+/* YAML 1.1 reads 1e-06 as a string, so a number with an exponent also needs a point. */
 static void emit_number(yaml_emitter_t *emitter, const json_t *value)
 {
     char text[48];

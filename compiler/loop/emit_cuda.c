@@ -1,12 +1,11 @@
-/* Kernels for CUDA. The points of the reduced axes, or all points if there are none, are numbered
- * as *items*. A *team* of threads takes the items of one result, and several blocks may share them.
+/* Kernels for CUDA. The items are the points of the reduced axes, or all points if there are none.
+ * A thread group reduces the items of one result, which may also be split over several blocks.
  *
- * A reduction's order depends only on its space. Each thread of a team has four *lanes*, and item i
- * goes to lane i modulo their number. A thread's lanes are neighbours if it can move them in one
- * wide access, and otherwise lie a team apart; they are combined in the same order either way. A
- * thread loads a *group* of several *slots* before it computes any, so that many loads are in
- * flight.
- */
+ * A reduction's order depends only on its iteration space. Each thread has four accumulators, its
+ * lanes, and items go to the thread group's lanes in rotation. A thread's lanes are adjacent if one
+ * vector access can move them, and otherwise lie a thread group apart; both are combined in the
+ * same order. A slot is what one access moves. A thread loads a batch of slots before it computes
+ * any, so that many loads are in flight. */
 #include <inttypes.h>
 
 #include "compiler/loop/emitter.h"
@@ -15,8 +14,8 @@
 enum { LANES = 4, WARP = 32, WIDEST_ACCESS = 16, BYTES_IN_FLIGHT = 64, MOST_UNROLLED_NODES = 512 };
 /* What a thread has room for beside its addresses, with four blocks on a multiprocessor. */
 enum { REGISTER_BYTES = 192 };
-/* Blocks that an H100 holds at once, at four for each multiprocessor. Sharing among more gains
- * nothing. */
+/* An H100 holds this many blocks at once, at four for each multiprocessor. Splitting a reduction
+ * over more gains nothing. */
 enum { FULL_GRID = 528, LEAST_STEPS_TO_SPLIT = 8 };
 
 struct thread_mapping {
@@ -27,9 +26,9 @@ struct thread_mapping {
     int thread_group, thread_stride; /* its threads, and their distance in the block */
     int lanes;                       /* of one thread */
     int width;                       /* of a slot: `lanes` or 1 */
-    int steps;                       /* that one pass of the loop takes */
-    int batch;                       /* the slots in one */
-    int64_t split_factor;            /* the blocks of one team's items */
+    int steps;                       /* rounds of the lanes in one iteration of the loop */
+    int batch;                       /* the slots that are loaded together */
+    int64_t split_factor;            /* the blocks that share one result's items */
     bool is_in_rows;                 /* neighbouring threads take neighbouring items */
 };
 
@@ -119,7 +118,7 @@ static struct thread_mapping choose_mapping(struct emitter *e, const uint64_t *o
                                .thread_stride = 1,
                                .lanes = LANES,
                                .steps = 1};
-    uint32_t largest = 1, loaded = 0, fetched = 0; /* the last: from beyond the cache */
+    uint32_t largest = 1, loaded = 0, fetched = 0; /* not from the cache */
     EACH(node, f->nodes)
         if (is_streamed(e, node)) {
             largest = MAX(largest, gk_types[node->bits].size);
@@ -156,7 +155,8 @@ static bool needs_wide_indices(const struct thread_mapping *m)
     return most > INT32_MAX - MARGIN;
 }
 
-/* From their number in row-major order. `extra` is added to the innermost. */
+/* Defines the indices of `axes` from their number in row-major order. `extra` is added to the
+ * innermost. */
 static void write_point(struct emitter *e, unsigned axes, const char *number, const char *extra)
 {
     int64_t step = 1;
@@ -221,7 +221,8 @@ static const char *element_in_pack(struct emitter *e, const struct node *node)
                : emit_element(e, node);
 }
 
-/* Without a first value, a pack that may not be loaded would hold its registers all the time. */
+/* Packs are zeroed, since one that is loaded only under a condition would otherwise hold its
+ * registers throughout. */
 static void write_iteration(const struct thread_mapping *m)
 {
     struct emitter *e = m->emitter;
@@ -274,7 +275,7 @@ static void write_totals(const struct thread_mapping *m)
     }
 }
 
-/* The last block to finish adds up the shares, always in the same order. */
+/* The last block to finish combines the blocks' partial results, always in the same order. */
 static void combine_splits(const struct thread_mapping *m)
 {
     struct emitter *e = m->emitter;
@@ -349,7 +350,8 @@ struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets)
     e->element = element_in_pack;
     write_uniform_nodes(e);
     if (!e->nest.reduced) {
-        /* Most kernels go forwards, and leave the end of their data in the cache. */
+        /* Blocks go backwards: most kernels go forwards, and so leave the end of their data in the
+         * cache. */
         line(e, "const u%s first = (u%s)(gridDim.x - 1 - blockIdx.x) * %d + threadIdx.x * %d;",
              e->index_type + 1, e->index_type + 1, CUDA_BLOCK * m.lanes, m.width);
         write_iteration(&m);

@@ -1,9 +1,9 @@
 /* Kernels for the host: nested loops, of which the innermost can be vectorised.
  *
- * A reduction's order depends only on its space. If the innermost axis is reduced, each of several
- * *lanes* takes every so-manyth of its points; otherwise a tile of results grows side by side. A
- * whole reduction is first done for *chunks* of its outermost axis, whether or not they are ops of
- * their own. */
+ * A reduction's order depends only on its iteration space, so fusion and threads change no bits. If
+ * the innermost axis is reduced, its points go to several accumulators in rotation, the lanes.
+ * Otherwise a tile of results is accumulated side by side. A whole reduction first reduces chunks
+ * of its outermost axis, whether or not those become ops of their own. */
 #include <inttypes.h>
 
 #include "compiler/loop/emitter.h"
@@ -58,7 +58,7 @@ static void open_loop(const struct host_loops *n, uint32_t axis)
          end_of(n, axis), axis);
 }
 
-/* All of that kind but the innermost. */
+/* Opens the loops of the reduced axes, or of the others, except for the innermost. */
 static void open_loops(const struct host_loops *n, bool reduced)
 {
     for (uint32_t axis = 0; axis < n->inner; axis++)
@@ -81,7 +81,7 @@ static void open_lanes(const struct host_loops *n)
     line(n->emitter, "const i64 i%u = tile + lane;", n->inner);
 }
 
-/* A lane that adds up many doubles also keeps what rounding loses. */
+/* A lane that adds up many doubles uses compensated summation. */
 static bool is_compensated(const struct emitter *e, const struct node *node)
 {
     const struct loop_nest *f = &e->nest;

@@ -1,4 +1,4 @@
-/* Spells a formula's nodes, which are the same in C and in CUDA. */
+/* Writes a loop nest's nodes, which are the same in C and in CUDA. */
 #include <inttypes.h>
 #include <math.h>
 

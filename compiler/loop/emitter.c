@@ -39,7 +39,7 @@ const char *name_of(const struct emitter *e, enum role role, uint64_t source)
     return NULL;
 }
 
-/* Those with the same stem are numbered. */
+/* Returns the parameter's name. Operands, values and partial results get a number after `name`. */
 const char *add_parameter(struct emitter *e, enum role role, uint64_t source, const char *name,
                           gkrt_type type, enum parameter_mode mode)
 {

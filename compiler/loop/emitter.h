@@ -1,5 +1,5 @@
-/* One kernel's source, as it is written. The same text in, the same kernel out: it has the
- * formula's shapes and steps, but no names, addresses or values from the graph. */
+/* Writes one kernel's source. It has the loop nest's shapes and strides, but no names, addresses or
+ * values from the module, so ops that do the same work get the same text and share a kernel. */
 #ifndef GKC_EMITTER_H
 #define GKC_EMITTER_H
 
@@ -23,7 +23,7 @@ struct emitted_parameter {
     uint64_t source;
 };
 
-/* Which of a formula's nodes a kernel runs. */
+/* Which of a loop nest's nodes a kernel runs. */
 enum phases { BODY = 1, EPILOGUE = 2, BOTH_PHASES = BODY | EPILOGUE };
 
 struct emitter {
@@ -46,8 +46,8 @@ static inline enum phases phase_of(const struct node *node)
     return node->in_epilogue ? EPILOGUE : BODY;
 }
 
-/* draft.c */
-/* It passes the operands, values and flags of those phases. `modes` are the operands'. */
+/* emitter.c */
+/* Adds parameters for the operands and values of those phases. `modes` are by operand. */
 void open_emitter(struct emitter *e, const struct loop_nest *f, enum phases phases,
                   const uint8_t *modes);
 void close_emitter(struct emitter *e);
@@ -62,12 +62,11 @@ void close_blocks(struct emitter *e, int depth);
 const char *emit_parameters(struct emitter *e, bool with_types);
 const char *emit_type(gkrt_type type);
 
-/* nodes.c. A point is in the variables i0, i1 and so on, and node n's value in tn. */
+/* emit_nodes.c. In the source, the loop indices are i0, i1 and so on, and node n's value is tn. */
 /* What a load or a store touches. */
 const char *emit_element(struct emitter *e, const struct node *node);
 void write_uniform_nodes(struct emitter *e);
-/* Those of one phase that are not uniform, and then its stores; but no reduction. `element` may
- * give a load or a store something else than memory, or NULL. */
+/* Writes the nodes of one phase that are neither uniform nor reductions, with the stores last. */
 void write_nodes(struct emitter *e, enum phases phase);
 
 struct reducer {
@@ -90,30 +89,30 @@ static inline uint32_t number_of(const struct emitter *e, const struct node *nod
     return (uint32_t)(node - e->nest.nodes.items);
 }
 
-/* host.c */
-/* How a host op can be cut: into ranges of `units`, each of which is `length` along `axis`. */
+/* emit_host.c */
+/* A host op can be split into ranges of `units`, each of which is `length` along `axis`. */
 struct host_split {
     uint32_t axis;
     int64_t units, length;
 };
 struct host_split find_host_split(const struct loop_nest *f);
-/* With `is_slice`, it takes a range of units; a whole reduction's part is EARLY, and its end LATE.
- */
+/* With `is_slice`, the kernel takes a range of units. The slices of a whole reduction run only
+ * BODY, and one more kernel runs EPILOGUE. */
 void write_host_body(struct emitter *e, bool is_slice);
 const char *emit_host_kernel(struct emitter *e, const char *name);
 
-/* cuda.c */
+/* emit_cuda.c */
 enum { CUDA_BLOCK = 256 };
 struct cuda_launch {
     int64_t blocks;
-    int64_t counters, partials; /* how many it needs; of the latter, for each reduction */
+    int64_t counters, partials; /* how many it needs; the partials are for each reduction */
 };
 /* `offsets` are the operands', in their buffers. */
 struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets);
 const char *emit_cuda_kernel(struct emitter *e, const char *name);
 
-/* library.c */
-/* The kernel with this source, which is made if it is new. `op` is what it is first for. */
+/* generate_library.c */
+/* The kernel with this source, which is made if it is new. `op` gives a new one its location. */
 struct kernel *intern_kernel(struct module *module, struct generated *generated,
                              enum code_kind kind, struct emitter *e, const struct op *op);
 

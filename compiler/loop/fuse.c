@@ -1,12 +1,13 @@
-/* Chooses what to fuse. Each op looks for partners among the next few, and the ops between them are
- * put before or after the fused one, as their dependencies allow. */
+/* Greedy fusion within a window, so the time is linear. Each op looks for partners among the next
+ * few, and fuses if the cost model says that it pays. The ops between the two move before or after
+ * the fused one, as their dependencies require. */
 #include "compiler/loop/fuse.h"
 
 enum { WINDOW = 48, MOST_ROUNDS = 4, MOST_NAMES = 4 };
 
 struct slot {
     struct op op;
-    struct fusion_group *group; /* or NULL */
+    struct fusion_group *group; /* NULL if it cannot be fused */
     bool is_changed, is_gone;
 };
 
@@ -79,7 +80,8 @@ static void replace_group(struct fuser *u, struct slot *slot, struct fusion_grou
         count_group(u, group, 1);
 }
 
-/* Drops its stores to temporaries that nothing would read once it stood for the other two. */
+/* Drops the stores of `made` to temporaries that nothing would read once it replaced `a` and `b`.
+ */
 static void drop_unread(struct fuser *u, struct fusion_group *made, const struct fusion_group *a,
                         const struct fusion_group *b)
 {
@@ -99,7 +101,7 @@ static void drop_unread(struct fuser *u, struct fusion_group *made, const struct
     tidy_group(u->module, made);
 }
 
-/* Of the ops after one, those that must follow it, as far as they have been looked at. */
+/* Which of the ops after a given one depend on it. The first `known` have been looked at. */
 struct followers {
     ptrdiff_t known;
     bool follows[WINDOW + 1];
@@ -146,7 +148,8 @@ static bool try_to_merge(struct fuser *u, struct slot *a, struct slot *b, struct
 
 enum criterion { EPILOGUES, SHARING_MUCH, SHARING_ANY };
 
-/* Such as a loop's counter. It can ride with any op, and make none wait. */
+/* Whether it computes one element and conflicts with no other op, like a loop's counter. It can
+ * then join any op without making another wait. */
 static bool is_independent_scalar(const struct fuser *u, const struct slot *slot)
 {
     if (element_count(&slot->group->nest.space) != 1 || u->slots.count > WINDOW)
@@ -175,7 +178,7 @@ static bool is_wanted(const struct fuser *u, const struct slot *first, const str
     return is_epilogue && is_independent_scalar(u, second);
 }
 
-/* The gone op that a merge leaves takes the first one's slot, so the merged one is met again. */
+/* A merge leaves an empty slot where the first op was, so the loop meets the merged op again. */
 static void merge_all(struct fuser *u, enum criterion criterion)
 {
     struct slot *end = u->slots.items + u->slots.count;
@@ -188,7 +191,8 @@ static void merge_all(struct fuser *u, enum criterion criterion)
     }
 }
 
-/* The temporary that it alone writes, all of it and in order, if that is all that it does. */
+/* The group's only result, if that is a temporary that it alone writes, whole and in order; else
+ * NONE. */
 static uint32_t sole_result(const struct fuser *u, const struct fusion_group *group)
 {
     const struct loop_nest *f = &group->nest;
@@ -227,7 +231,7 @@ static bool changes_inputs(const struct fuser *u, const struct slot *slot,
     return false;
 }
 
-/* A gather's scattered loads are too dear to repeat in each reader. */
+/* A gather's scattered loads cost too much to repeat in each reader. */
 static bool has_gather(const struct fusion_group *group)
 {
     EACH(node, group->nest.nodes)
@@ -236,7 +240,7 @@ static bool has_gather(const struct fusion_group *group)
     return false;
 }
 
-/* A producer that stays can still share its first reader's launch. */
+/* Inlining must beat the alternative: merging the producer with its first reader. */
 static double gain_of_merging(const struct fuser *u, const struct fusion_group *a,
                               const struct fusion_group *b)
 {
@@ -247,7 +251,7 @@ static double gain_of_merging(const struct fuser *u, const struct fusion_group *
     return MAX(gain, 0);
 }
 
-/* Into all its readers, or none. */
+/* Inlines a producer into all of its readers, or into none. */
 static void try_to_inline(struct fuser *u, struct slot *producer, const struct slot *end)
 {
     uint32_t result =
@@ -290,7 +294,8 @@ static void close_gaps(struct fuser *u)
     u->slots.count = count;
 }
 
-/* Those that it stores, each once. A value that the graph does not name is left out. */
+/* Joins the names of the buffers that it stores. Those that gkc made up are left out if there are
+ * others. */
 static const char *name_group(struct module *module, const struct fusion_group *group)
 {
     const char *name = "", *own = NULL;
@@ -327,8 +332,8 @@ static struct op op_of_slot(struct module *module, const struct slot *slot)
     return op;
 }
 
-/* One-element arithmetic is best left with the reduction that it follows, and an op with the
- * partner that it shares the most with. */
+/* The order matters: arithmetic on a reduction's result is best fused with that reduction, and any
+ * other op with the partner that it shares the most data with. */
 static void fuse_block(struct fuser *u, struct block *block)
 {
     u->slots.count = 0;

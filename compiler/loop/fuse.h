@@ -1,24 +1,25 @@
-/* Joins the ops of array expressions into fewer kernels, wherever the machine's figures say that it
- * saves time. No value changes: what a fused temporary held is still rounded to its type, and a
- * reduction keeps its space. Copies and fills join expressions too. */
+/* Loop fusion: joins the ops of array expressions into fewer kernels, wherever the machine's
+ * figures say that it saves time. No value changes: what a fused temporary held is still rounded to
+ * its type, and a reduction keeps its iteration space. Copies and fills can join expressions too.
+ */
 #ifndef GKC_FUSE_H
 #define GKC_FUSE_H
 
 #include "compiler/ir/dependencies.h"
 #include "compiler/schedule/machine.h"
 
-/* It replaces ops of the graph's present blocks, and changes no access. Unless it may work
- * `across_statements`, it only joins the steps of each. With `takes_moves`, even a lone copy or
+/* Replaces ops of the module's blocks, and changes no existing access. Unless it may work
+ * `across_statements`, it only fuses within each statement. With `takes_moves`, even a lone copy or
  * fill becomes an expression. */
 void fuse_module(struct module *module, const struct machine *machine, bool across_statements,
                  bool takes_moves);
 
-/* The rest is for this folder, but for `count_work`. */
+/* The rest is private to this folder. */
 
-/* They keep a kernel within its registers, shared memory and parameters. */
+/* These limits keep a kernel within its registers, shared memory and parameters. */
 enum { MOST_NODES = 256, MOST_OPERANDS = 32, MOST_REDUCTIONS = 8 };
 
-/* An op, as a formula that can be changed. */
+/* One or more ops as a single loop nest that can still be changed. */
 struct fusion_group {
     struct loop_nest nest;
     access_list operands;
@@ -26,30 +27,31 @@ struct fusion_group {
     bool is_move; /* it is only a copy or a fill */
 };
 
-/* pieces.c */
+/* fuse_groups.c */
 /* NULL for an op that cannot be fused. */
 struct fusion_group *group_of_op(struct module *module, const struct op *op, uint32_t position);
 struct fusion_group *new_group(const struct loop_nest *like);
 void group_free(struct fusion_group *group);
-/* Adds a node of `from`, whose earlier nodes have the places in `numbers`. */
+/* Copies a node of `from`, and returns its index. `numbers` has the indices of those copied before.
+ */
 uint32_t take_node(struct fusion_group *to, const struct fusion_group *from, struct node node,
                    const uint32_t *numbers);
 /* What a load would give after this store. */
 uint32_t stored_value(struct fusion_group *group, struct node store);
 /* Drops what no store needs, and gives the operands their modes. */
 void tidy_group(const struct module *module, struct fusion_group *group);
-/* Whether all its points can run at once, and it is small enough. */
+/* Whether all its iterations are independent, and it is within the limits. */
 bool is_legal(const struct module *module, const struct fusion_group *group);
 bool are_identical(const struct access *a, const struct access *b);
 bool accesses_overlap(const struct module *module, const struct access *a, const struct access *b);
 
-/* Nothing needs it then, so `tidy_group` takes it out. */
+/* Turns a store into an unused cast, which `tidy_group` then removes. */
 static inline void drop_store(struct node *store)
 {
     store->operation = OP_CAST;
 }
 
-/* work.c */
+/* fuse_cost.c */
 struct work {
     double flops, bytes;
     double loads; /* weighted by how far apart neighbours lie */
@@ -59,10 +61,10 @@ struct work count_work(const struct module *module, const struct loop_nest *f,
 double time_of_group(const struct module *module, const struct machine *machine,
                      const struct fusion_group *group);
 
-/* join.c */
-/* Only such formulas can be merged. The next two return NULL where it cannot be done. */
+/* fuse_nests.c */
+/* Only such loop nests can be merged. The next two return NULL where fusion is not legal. */
 bool have_one_space(const struct loop_nest *a, const struct loop_nest *b);
-/* One after the other at each point; or the second as the late nodes of the first's reductions. */
+/* Runs both at each point, or the second as the epilogue of the first's reductions. */
 struct fusion_group *merge_groups(const struct module *module, const struct fusion_group *first,
                                   const struct fusion_group *second);
 /* The consumer computes for itself whatever it read of the producer's one result. */

@@ -1,8 +1,8 @@
-/* What a formula costs. */
+/* A roofline estimate for a loop nest. */
 #include "compiler/loop/fuse.h"
 
-/* In flops: a load from the cache on a GPU, and how much worse one is whose neighbours lie apart.
- */
+/* A cached load on a GPU costs as much as GPU_LOAD flops. One that is not contiguous counts as
+ * SCATTERED loads. */
 enum { GPU_LOAD = 6, SCATTERED = 8 };
 
 static double count_touched(const struct loop_nest *f, const struct node *node)

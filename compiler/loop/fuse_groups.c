@@ -1,4 +1,4 @@
-/* The pieces that fusion joins: made from ops, tidied, and tested for accesses that clash. */
+/* Fusion groups: making them from ops, removing dead nodes, and testing that they are legal. */
 #include "compiler/loop/fuse.h"
 
 struct fusion_group *new_group(const struct loop_nest *like)
@@ -126,7 +126,8 @@ void tidy_group(const struct module *module, struct fusion_group *group)
     free(before.items);
 }
 
-/* A whole reduction's late nodes run once, when all the early ones are over. */
+/* Whether a store and an overlapping access can share a kernel. A whole reduction's epilogue runs
+ * once, after all of its body, so it may overwrite anything. */
 static bool may_coexist(const struct loop_nest *f, const struct node *store,
                         const struct node *other)
 {

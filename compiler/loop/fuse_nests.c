@@ -1,4 +1,5 @@
-/* The two ways in which formulas become one. */
+/* The two ways to fuse loop nests: merging two over one iteration space, and inlining a producer
+ * into its consumer. */
 #include "compiler/loop/fuse.h"
 
 static struct shape kept_shape(const struct loop_nest *f)
@@ -19,8 +20,8 @@ static struct node move_to_epilogue(const struct loop_nest *f, struct node node)
     return node;
 }
 
-/* The store among the first `count` nodes that is of just the elements that `node` is, or NONE.
- * `*clashes` is set if one has only some of them, or has them at other points. */
+/* The store among the first `count` nodes that overlaps `access`, or NONE. `*clashes` is set unless
+ * it touches the same elements as `node`, at the same points. */
 static uint32_t find_store(const struct module *module, const struct fusion_group *group,
                            size_t count, const struct access *access, const struct node *node,
                            bool *clashes)
@@ -100,7 +101,8 @@ struct fusion_group *merge_groups(const struct module *module, const struct fusi
     return finish(module, made, first, second, clashes);
 }
 
-/* NONE if the load's order through the result has no walk through the producer's operands. */
+/* Computes what a load would read, from the producer's nodes. Returns NONE if the load's index map
+ * cannot be composed with the producer's. */
 static uint32_t compute_load(struct fusion_group *made, const struct fusion_group *producer,
                              const struct access *access, const struct node *load)
 {

@@ -1,5 +1,5 @@
-/* Gives the ops of array expressions kernels: source code in C or CUDA, in a library of its own
- * that is then built like any other. */
+/* Generates kernels for the ops of array expressions: C or CUDA source, in a library that is then
+ * built like any other. */
 #ifndef GKC_GENERATE_H
 #define GKC_GENERATE_H
 
@@ -13,8 +13,8 @@ struct generated {
     struct generated_kernel *by_text;
 };
 
-/* For the graph's present blocks, whose accesses must be their own. On the host, a large op becomes
- * up to `streams` ops. */
+/* Rewrites the module's blocks and their accesses. On the host, a large op becomes up to `streams`
+ * ops. */
 void generate_kernels(struct module *module, const struct machine *machine, uint32_t streams,
                       struct generated *generated);
 /* Writes the libraries' sources into the folder, and makes those their files. */

@@ -1,4 +1,5 @@
-/* How the threads of gkc's generated kernels move data and work together. A block has 256. */
+/* How the threads of gkc's generated kernels move data and work together. A block has 256 threads.
+ * A team is the thread group that reduces one result. */
 #ifndef GKC_THREADS_CUH
 #define GKC_THREADS_CUH
 
@@ -56,7 +57,8 @@ template <int BYTES> GK_FUNCTION void *shared_bytes()
     return bytes;
 }
 
-/* Trades lanes that lie a team apart for neighbouring ones. The whole block must call it. */
+/* Transposes a team's lanes, so that each thread gets adjacent ones. The whole block must call it.
+ */
 template <int THREADS, class T> GK_FUNCTION void trade_lanes(T (&lanes)[4])
 {
     T *all = (T *)shared_bytes<4 * 256 * sizeof(T)>();
@@ -81,8 +83,8 @@ template <class T, int N, class F> GK_FUNCTION T combine_pairwise(T (&values)[N]
     return values[0];
 }
 
-/* The same over a team of THREADS that are APART apart. Only the team's first thread gets the
- * result. The whole block must call it. */
+/* Combines pairwise over a team of THREADS, whose numbers differ by APART. Only its first thread
+ * gets the result. The whole block must call it. */
 template <int THREADS, int APART, class T, class F> GK_FUNCTION T combine_team(T value, F combine)
 {
     constexpr int ROOM = APART < 32 ? 32 / APART : 1, IN_WARP = THREADS < ROOM ? THREADS : ROOM;

@@ -80,7 +80,8 @@ struct call {
     bool is_sliced; /* each call covers only a range of the op */
 };
 
-/* A whole reduction's parts and its end each touch only what their own nodes do. */
+/* When a whole reduction is sliced, its slices and its epilogue each touch only what their own
+ * nodes do. */
 static void begin_call(struct lowerer *l, struct call *c, enum phases phases)
 {
     const struct loop_nest *f = &c->op->expression->nest;
@@ -226,8 +227,8 @@ static bool can_overwrite(const struct lowerer *l, const struct op *op, const st
     return can;
 }
 
-/* The scheduler lets one op overwrite its dying input. An op in parts has to be given that buffer.
- */
+/* By operand: the dying input that it may overwrite, or NONE. The scheduler can only arrange that
+ * within one op, so a sliced op is given the input's buffer here. */
 static uint32_t *find_overwrites(struct lowerer *l, const struct op *op, uint32_t position,
                                  bool is_split)
 {

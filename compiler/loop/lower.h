@@ -23,12 +23,12 @@ struct lowerer {
     uint32_t *counter_numbers; /* by entry and place: one more than its index among those */
     /* By buffer, of those that there were at the start: */
     uint32_t *first_use, *last_use; /* in its own block, counted from 1 */
-    uint32_t *alias;                /* the buffer that it has taken over, or itself */
+    uint32_t *alias;                /* the buffer whose memory it has taken over, or itself */
     size_t buffer_count;
 };
 
 /* lower.c */
-/* Adds its calls to `made`. `position` counts from 1. */
+/* Adds the op's kernel calls to `made`. `position` counts from 1. */
 void lower_op(struct lowerer *l, const struct op *op, uint32_t position);
 /* An op with no operands yet, to which the next two add. */
 struct op start_op(struct module *module, const struct op *like, enum op_kind kind);
@@ -42,19 +42,19 @@ struct access access_to_range(struct module *module, uint32_t buffer, int64_t fi
 uint32_t new_flat_buffer(struct lowerer *l, const char *name, const struct op *op, gkrt_type type,
                          int64_t count);
 
-/* tallies.c */
+/* lower_counters.c */
 struct access take_counters(struct lowerer *l, const struct op *op, int64_t count);
 /* Adds the fills, once all blocks have been lowered. */
 void add_counter_fills(struct lowerer *l);
 
-/* parts.c */
-/* Into how many ops a host op is cut. */
+/* lower_slices.c */
+/* Into how many slices a host op is split. */
 int64_t count_slices(const struct lowerer *l, const struct op *op);
 struct unit_range {
     int64_t first, end;
 };
 struct unit_range range_of_slice(const struct loop_nest *f, int64_t slice, int64_t slices);
-/* All of an operand that a part may touch. */
+/* The part of an operand that a slice may touch. */
 struct access narrow_operand(struct module *module, const struct op *op, uint32_t operand,
                              struct unit_range range);
 

@@ -1,5 +1,5 @@
-/* A reduction that blocks share counts them in a word that it leaves at 0, so one fill serves all
- * of an entry's. */
+/* A reduction that is split over CUDA blocks counts the finished ones in a word, and leaves that at
+ * 0. So one fill at the start of an entry serves all of its reductions. */
 #include "compiler/loop/lower.h"
 
 struct access take_counters(struct lowerer *l, const struct op *op, int64_t count)

@@ -1,5 +1,5 @@
-/* Cuts a large op for the host into ops that threads can share. Each declares only the rows that it
- * touches, so they need not wait for each other. */
+/* Splits a large op for the host into slices, which are ops that threads can run side by side. Each
+ * declares only the rows that it touches, so they need not wait for each other. */
 #include "compiler/loop/fuse.h"
 #include "compiler/loop/lower.h"
 
@@ -21,7 +21,7 @@ static uint32_t find_rows(const struct module *module, const struct access *acce
     return axis;
 }
 
-/* The first and last of them. False if it must count as all. */
+/* Finds the first and last row of the operand that the range touches. False if it may touch any. */
 static bool find_touched_rows(const struct module *module, const struct op *op, uint32_t operand,
                               struct unit_range range, int64_t rows[2])
 {

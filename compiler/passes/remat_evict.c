@@ -1,13 +1,14 @@
-/* The greedy choice. At the first step that is over the cap, it evicts the value that frees the
- * most for what it costs to restore just before its next use. Unlike on-line eviction it knows when
- * that is, and what will be at hand then. */
+/* Greedy eviction, like Belady's rule weighted by size and cost. At the first step that is over the
+ * cap, it evicts the value that frees the most for what it costs to restore just before its next
+ * use. The whole sequence is known, so it also knows which inputs will be live then. It may fail
+ * where a sequence that fits exists. */
 #include <math.h>
 
 #include "compiler/passes/remat_sequence.h"
 
 enum {
-    STEPS_FOR_A_PICK = 1500, /* a longer sequence gets several picks before it is assessed again */
-    USUAL_REACH = 48,        /* steps to restore one value */
+    STEPS_FOR_A_PICK = 1500, /* a longer sequence gets several evictions for each evaluation */
+    USUAL_REACH = 48,        /* the most recomputations to restore one value */
     FULL_REACH = 4096,
     LONG = 30000, /* beyond this many steps, few values are looked at */
     MOST_GROWTH = 6
@@ -16,7 +17,7 @@ enum {
 struct prefix_sums {
     uint32_t count; /* of the steps before this that are over the cap */
     double excess;
-    uint64_t returning; /* the bytes that picks bring back here */
+    uint64_t returning; /* the bytes that this round's evictions bring back here */
 };
 
 struct evictor {
@@ -26,16 +27,16 @@ struct evictor {
     struct eviction_weights weights;
     struct budget *budget;
     VECTOR(struct prefix_sums) sums; /* by step */
-    index_list live;                 /* instances, and some that have died */
-    VECTOR(uint8_t) statuses;        /* by instance */
-    uint64_t *stamps, stamp;         /* by value: the plan that has provided it */
+    index_list live;                 /* live ranges that have begun; some may have ended */
+    VECTOR(uint8_t) statuses;        /* by live range */
+    uint64_t *stamps, stamp;         /* by value: the restoration that has provided it */
     pair_list additions;
     uint64_t work;
 };
 
 enum range_status { OPEN, EVICTED, HELD };
 
-/* How to have a value back before the step `until`, while it is away at the step `at`. */
+/* How to have a value back before the step `until`, after evicting it at the step `at`. */
 struct restoration {
     uint32_t at, until, reach;
     uint64_t allowance, kept, fetched; /* bytes */
@@ -75,7 +76,8 @@ static bool host_has_room(struct evictor *e, const struct restoration *r,
     return step > r->until;
 }
 
-/* What does not fit between the value's birth and its eviction, or that and its return, shows. */
+/* The time of a spill and a fetch that computation cannot hide; infinite if the value cannot be
+ * fetched. */
 static double price_fetch(struct evictor *e, const struct restoration *r, uint32_t value,
                           const struct live_range *from)
 {
@@ -102,7 +104,8 @@ static void mark_provided(struct evictor *e, struct restoration *r, uint32_t val
 
 static void provide(struct evictor *e, struct restoration *r, uint32_t value, double most);
 
-/* `most` is the cost beyond which the plan is of no interest. */
+/* Adds the value's recompute set and what that needs, or changes nothing if the cost would be over
+ * `most`. */
 static bool compute_again(struct evictor *e, struct restoration *r, uint32_t value, double discount,
                           double most)
 {
@@ -147,7 +150,8 @@ static bool restore(struct evictor *e, struct restoration *r, uint32_t value,
     return true;
 }
 
-/* A value that has died is held longer if that does little harm, or if there is no other way. */
+/* Makes an input of a recomputation available. If its live range has ended, that is extended where
+ * it does little harm or there is no other way; otherwise the input is restored too. */
 static void provide(struct evictor *e, struct restoration *r, uint32_t value, double most)
 {
     e->work += 8;
@@ -190,7 +194,7 @@ static double worth(const struct evictor *e, const struct restoration *r, uint64
     return MIN((double)freed, MAX(2 * usual, 1)) * weights[e->weights.distance_weight];
 }
 
-/* Returns its cost for its worth, or infinity if that is no better than `rival`. */
+/* Fills `r`, and returns its cost divided by its worth; or infinity if that cannot beat `rival`. */
 static double weigh_eviction(struct evictor *e, uint32_t live_range, double rival,
                              struct restoration *r)
 {
@@ -243,7 +247,7 @@ static uint32_t choose_live_range(struct evictor *e, uint32_t reach, size_t most
     return chosen;
 }
 
-/* Returns the bytes that it frees. */
+/* Evicts the best candidate at that step, and returns the bytes that this frees. */
 static uint64_t evict_best(struct evictor *e, uint32_t step)
 {
     struct remat_sequence *s = e->sequence;
@@ -281,7 +285,8 @@ static void begin_round(struct evictor *e)
     }
 }
 
-/* Goes on from the step `from`. Returns the step at which nothing could be picked, or NONE. */
+/* Makes up to `picks` evictions from the step `from` on. Returns the step at which none was
+ * possible, or NONE. */
 static uint32_t run_round(struct evictor *e, uint32_t from, size_t picks)
 {
     struct remat_sequence *s = e->sequence;
@@ -323,7 +328,8 @@ static void end_evictor(struct evictor *e)
     free(e->additions.items);
 }
 
-/* Near the least possible cap, restoring a value evicts others without end. */
+/* Near the least possible cap, restoring a value evicts others without end, so growth is limited.
+ */
 bool evict_to_cap(struct remat_sequence *s, uint64_t cap, struct eviction_weights weights,
                   struct budget *budget, uint32_t *stuck)
 {

@@ -1,5 +1,6 @@
-/* Starts from the best of several greedy sequences. Then it takes a few restoring steps out or puts
- * one in, makes the result fit again with other weights, and keeps it if it is hardly longer. */
+/* Ruin-and-recreate local search over sequences. It starts from the best of several greedy ones.
+ * Each change removes a few restoring steps or adds some, and makes the result fit again with other
+ * weights. A result that is slightly longer is accepted too, less so as the budget runs out. */
 #include "compiler/base/sort.h"
 #include "compiler/passes/remat_sequence.h"
 
@@ -11,7 +12,7 @@ static const struct eviction_weights weight_presets[] = {
 static bool has_room(const struct remat_sequence *s, const struct live_range *before, uint32_t end,
                      uint64_t size, uint64_t cap, uint64_t *work)
 {
-    /* Where it fails it mostly does so widely, so a few steps are tried first. */
+    /* Steps without room mostly come in long runs, so a coarse scan goes first. */
     for (uint32_t stride = 16; stride > 0; stride /= 16)
         for (uint32_t step = before->free_from; step < end; step += stride, ++*work)
             if (s->states.items[step].live_bytes + size > cap)
@@ -19,7 +20,8 @@ static bool has_room(const struct remat_sequence *s, const struct live_range *be
     return true;
 }
 
-/* `made` is the first of the step's instances, and `end` is past its last. */
+/* Marks a restoring step dead if its values fit without eviction. Its live ranges are from `made`
+ * up to `end`. */
 static bool drop_if_needless(struct remat_sequence *s, const struct live_range *made,
                              const struct live_range *end, uint64_t cap, uint64_t *work)
 {
@@ -40,7 +42,8 @@ static bool drop_if_needless(struct remat_sequence *s, const struct live_range *
     return s->states.items[made->start].is_dead = true;
 }
 
-/* Drops the restoring steps whose values could as well have stayed, the dearest first. */
+/* Drops the restoring steps whose values could have stayed live, the most costly for each byte
+ * first. */
 static bool prune(struct remat_sequence *s, uint64_t cap, double noise, struct budget *budget)
 {
     VECTOR(struct keyed) order = {0};
@@ -138,7 +141,8 @@ static struct eviction_weights draw_weights(struct budget *budget)
     return weights;
 }
 
-/* Some at random, the dearer the likelier, each perhaps with those just before it. */
+/* Removes a few restoring steps at random, with a bias to costly ones, and sometimes those just
+ * before them. */
 static void take_out(struct remat_sequence *s, struct budget *budget)
 {
     const struct remat_problem *p = s->problem;
@@ -173,7 +177,8 @@ static uint32_t draw_full_step(const struct remat_sequence *s, struct budget *bu
     return step;
 }
 
-/* A needless step may leave room that hides a transfer, so pruning is judged too. */
+/* A needless step may leave room that hides a transfer, so the sequence is timed both before and
+ * after pruning. */
 static uint64_t try_change(struct remat_sequence *s, uint64_t cap, struct snapshot *trial,
                            struct budget *budget)
 {

@@ -1,11 +1,12 @@
+/* Evaluates a sequence by backward liveness analysis, in time that is linear in its uses. */
 #include "compiler/passes/remat_sequence.h"
 
 #include "compiler/base/sort.h"
 
 /* What the steps after the one at hand do with a value. */
 struct future_uses {
-    uint32_t end, free_from, use; /* of the instance that they share; `end` is NONE without one */
-    bool is_wanted;               /* perhaps only to be spilled */
+    uint32_t end, free_from, use; /* of their live range; `end` is NONE without one */
+    bool is_wanted; /* it is used or fetched later, so the step that makes it is needed */
 };
 
 static bool is_useful(const struct remat_problem *p, uint32_t instruction,
@@ -39,7 +40,7 @@ static void add_live_range(struct remat_sequence *s, uint32_t value, uint32_t st
     s->states.items[o->free_from].live_bytes -= s->problem->values[value].size;
 }
 
-/* Leaves the loads as differences from the step before. */
+/* Leaves each step's live bytes as the difference from the step before. */
 static void find_live_ranges(struct remat_sequence *s)
 {
     const struct remat_problem *p = s->problem;
@@ -67,7 +68,8 @@ static void find_live_ranges(struct remat_sequence *s)
     free(futures);
 }
 
-/* A value is on the host from the instance before its first fetch until its last. */
+/* A value takes host memory from the start of the live range before its first fetch, until its last
+ * fetch. */
 static void find_spilled(struct remat_sequence *s)
 {
     const struct remat_problem *p = s->problem;

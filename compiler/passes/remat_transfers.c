@@ -1,14 +1,15 @@
-/* A sequence's loads are those of transfers that take no time. Real ones use the room that is left:
- * an upload starts early as far as there is room for it, and a spilled value keeps its bytes until
- * it has reached the host, or until they are needed and the device must wait for that. */
+/* Times a sequence with its transfers overlapped, as in prefetching. A sequence's live bytes assume
+ * that transfers take no time, and real ones use the room that is left below the cap. An upload
+ * starts early as far as there is room for it. A spilled value keeps its bytes until it has reached
+ * the host, and the device waits for that if it needs them sooner. */
 #include "compiler/passes/remat_sequence.h"
 
 /* Even a transfer that is hidden takes some bandwidth, and pinned memory. */
 enum { HIDDEN_COST_DIVISOR = 30 };
 
 struct upload {
-    uint32_t step, begins; /* it starts before the latter step */
-    int64_t due;           /* the clock at which it should */
+    uint32_t step, begins; /* the step that needs it, and the one before which it starts */
+    int64_t due;           /* the clock at which it should start */
     uint64_t done;
 };
 
@@ -19,7 +20,7 @@ struct spill {
 
 struct value_state {
     uint64_t written;
-    uint32_t live_range, spill; /* the latter counts from 1; 0 if the host has no valid copy */
+    uint32_t live_range, spill; /* `spill` counts from 1, and is 0 without a valid host copy */
 };
 
 struct timer {
@@ -50,7 +51,7 @@ static uint32_t earliest_step(const struct remat_sequence *s, uint32_t step)
     return earliest;
 }
 
-/* Each is given a quarter more time than it should need. They keep their order. */
+/* Each upload is given a quarter more time than it should need. Uploads keep their order. */
 static void plan_uploads(struct timer *t)
 {
     const struct remat_sequence *s = t->sequence;
@@ -174,7 +175,7 @@ uint64_t time_sequence(const struct remat_sequence *s, uint64_t cap, action_list
     for (uint32_t step = 0; !is_plain && step < s->steps.count; step++) {
         make_room(&t, step);
         begin_uploads(&t, step);
-        /* An op that is left out still makes the host's copy old. */
+        /* Even an op that is left out makes the host's copy stale. */
         if (s->steps.items[step] < p->op_count)
             EACH_IN_ROW(value, p->writes, s->steps.items[step])
                 t.value_states[*value].spill = 0;

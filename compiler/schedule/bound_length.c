@@ -1,5 +1,6 @@
-/* No op of a set can start before the least of their heads, and after the last has finished the
- * least of their tails remains; in between, the streams must get through all their work. */
+/* The heads-and-tails bound from parallel machine scheduling. An op's head is the longest path
+ * before it, and its tail the longest after it. No op of a set can start before the least of their
+ * heads. The streams must then get through all their work, and the least of their tails remains. */
 #include "compiler/schedule/bounds.h"
 
 static uint64_t common_divisor(const uint64_t *values, uint32_t count)
@@ -18,7 +19,8 @@ static uint64_t round_up_to_sum(uint64_t bound, const uint64_t *costs, uint32_t 
     return (bound + divisor - 1) / divisor * divisor;
 }
 
-/* Takes the sets of ops whose paths on the `near` side are at least some length. */
+/* For each length, it bounds the set of ops whose paths on the `near` side are at least that long.
+ */
 static uint64_t bound_from_one_side(const struct problem *p, uint32_t streams, const uint64_t *near,
                                     const uint64_t *far)
 {
@@ -26,7 +28,7 @@ static uint64_t bound_from_one_side(const struct problem *p, uint32_t streams, c
     for (uint32_t op = 0; op < p->op_count; op++)
         ops[op] = (struct keyed){near[op] - p->duration[op], op};
     sort_keyed(ops, p->op_count);
-    /* The op with the least on the far side may be left out, as where all end in one op. */
+    /* Leaving out the op with the shortest far path helps where all the others lead to it. */
     uint64_t bound = 0, work = 0, least = UNLIMITED, second = UNLIMITED, left_out = 0;
     for (uint32_t i = p->op_count; i-- > 0;) {
         uint64_t duration = p->duration[ops[i].item], beyond = far[ops[i].item] - duration;

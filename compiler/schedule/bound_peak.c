@@ -1,12 +1,14 @@
-/* While an op runs, its own temporaries are live, and so is any that one of its ancestors and one
- * of its descendants use. That is found for 64 ops at a time. More is true: the other ops fall on
- * one side of it or the other, and the least that must then cross is a minimum cut. */
+/* Two lower bounds on the peak, each from one op at a time. While an op runs, its own temporaries
+ * are live, and so is any that both an ancestor and a descendant use; bit sets find that for 64 ops
+ * at once. A stronger bound notes that every other op runs either before or after it, so the least
+ * that must be live across it is a minimum cut. */
 #include "compiler/base/max_flow.h"
 #include "compiler/schedule/bounds.h"
 
 enum { BATCH = 64, MOST_NODES_FOR_CUTS = 20000 };
 
-/* What an op may save by working in place is left out, as if it always could. */
+/* The bytes of the op's temporaries that it may write in place (`saved_only`), or else of all the
+ * others. A bound must assume that working in place always succeeds. */
 static uint64_t own_bytes(const struct problem *p, uint32_t op, bool saved_only)
 {
     uint64_t bytes = 0;
@@ -16,7 +18,8 @@ static uint64_t own_bytes(const struct problem *p, uint32_t op, bool saved_only)
     return bytes;
 }
 
-/* For each node, a bit for each of the ops that it is or that it leads to (or follows). */
+/* By node: a bit for each of `ops` that it is, or that it is an ancestor (or else a descendant) of.
+ */
 static uint64_t *spread_bits(const struct problem *p, const struct keyed *ops, uint32_t count,
                              bool to_ancestors)
 {
@@ -53,8 +56,8 @@ static uint64_t most_forced(const struct problem *p, const struct keyed *ops, ui
     return most;
 }
 
-/* The source's side is what runs before the op. Each temporary is an edge that all its users feed
- * and are fed by, so it is cut just when they are on both sides. */
+/* The source's side of the cut is what runs before the op. Each temporary is an edge that is cut
+ * just when its users are on both sides. */
 static uint64_t least_live_at(const struct problem *p, uint32_t op, uint64_t *steps)
 {
     uint32_t source = p->node_count + 2 * p->temp_count;
@@ -83,7 +86,7 @@ static uint64_t least_live_at(const struct problem *p, uint32_t op, uint64_t *st
 uint64_t peak_bound(const struct problem *p, const uint32_t *order, uint64_t known,
                     struct budget *budget)
 {
-    /* An op cannot prove more than the load that it has in some order. */
+    /* An op cannot prove more than the bytes that are live at it in some order. */
     uint64_t *live = NEW_ARRAY(uint64_t, p->node_count), bound = known;
     struct keyed *ops = NEW_ARRAY(struct keyed, p->op_count);
     uint32_t count = 0;

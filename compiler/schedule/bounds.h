@@ -5,13 +5,13 @@
 #include "compiler/base/budget.h"
 #include "compiler/schedule/problem.h"
 
-/* On the length of any timing with this many streams. */
+/* No timing on this many streams is shorter, in durations. */
 uint64_t length_bound(const struct problem *p, uint32_t streams);
-/* Turns a bound on durations into one on the true costs, where an op may take no time. */
+/* Turns a bound in durations into one in true costs, where an op may take no time. */
 uint64_t cost_bound(const struct problem *p, uint64_t length_bound);
 
-/* On the peak of any order, and so of any timing; it is at least `known`. `order` is any order,
- * and the better it is, the fewer ops need looking at. */
+/* No order, and so no timing, has a lower peak. The result is at least `known`. The lower the peak
+ * of `order` is, the fewer ops need looking at. */
 uint64_t peak_bound(const struct problem *p, const uint32_t *order, uint64_t known,
                     struct budget *budget);
 

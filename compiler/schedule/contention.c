@@ -1,6 +1,6 @@
-/* All the ops that run on one engine slow down alike, so one virtual clock serves them: an op ends
- * when that clock has advanced by its latency, and only the real clock's pace depends on who else
- * is running. */
+/* An event simulation of contention.h's model, with the virtual time of processor sharing. All ops
+ * on one engine slow down alike, so each ends when the engine's virtual clock has advanced by its
+ * latency. Only that clock's pace depends on what else is running. */
 #include "compiler/schedule/contention.h"
 
 #include "compiler/schedule/timings.h"
@@ -8,7 +8,8 @@
 /* An op with no latency at all would have an infinite demand. */
 static const double max_utilisation = 0.999;
 
-/* With plain arithmetic, so that every machine finds the same bits. `root` is at least the root. */
+/* Newton's method, and not libm, so that every machine finds the same bits. `root` is a first guess
+ * from above. */
 static double cube_root(double x, double root)
 {
     for (double next; (next = (2 * root + x / (root * root)) / 3) < root;)
@@ -52,8 +53,8 @@ static double slowness_of(const struct engine *engine)
     return cube_root(1 + d * d * d, 1 + d);
 }
 
-/* When the engine's next op ends. Rounding must not make it beat its own cost, or miss it when
- * alone. */
+/* When the engine's next op ends. Despite rounding, an op never takes less than its cost, and takes
+ * just that if it ran alone. */
 static uint64_t next_end(const struct simulator *sim, const struct engine *engine)
 {
     struct keyed next = engine->running.items[0];
@@ -128,7 +129,7 @@ void simulate_schedule(const struct problem *p, const struct schedule *s, uint64
     free(equal_keys);
 }
 
-/* No op is faster in company than alone, and the device never works at more than its full rate. */
+/* No op is faster beside others than alone, and a device never works at more than its full rate. */
 uint64_t contended_length_bound(const struct problem *p, uint32_t streams)
 {
     double device_times[ENGINE_COUNT] = {0}, busiest = 0;

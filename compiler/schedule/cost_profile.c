@@ -1,3 +1,5 @@
+/* Matches a profile's file with a module: calls by their text, and libraries and entries by their
+ * hashes. */
 #include "compiler/schedule/cost_profile.h"
 
 void begin_cost_profile(const struct module *module, enum gkp_backend backend,
@@ -13,7 +15,7 @@ void begin_cost_profile(const struct module *module, enum gkp_backend backend,
         profile->costs[i] = NO_COST;
 }
 
-/* NULL if none differs. Files that are not there cannot be judged. */
+/* NULL if no hash differs. A library whose files cannot be read is taken to be unchanged. */
 static const struct library_stamp *find_stale_stamp(const struct profile_file *costs,
                                                     const struct library *library,
                                                     const uint64_t hashes[LIBRARY_PARTS])

@@ -1,4 +1,4 @@
-/* What a cost profile has to say about this graph, once its stale parts are set aside. */
+/* The parts of a profile's file that still apply to this module. */
 #ifndef GKC_COST_PROFILE_H
 #define GKC_COST_PROFILE_H
 
@@ -20,10 +20,10 @@ struct cost_profile {
     uint32_t processors;
 };
 
-/* Finds the graph's calls, and advises nothing about them yet. */
+/* Finds the module's calls, and leaves their costs unknown. */
 void begin_cost_profile(const struct module *module, enum gkp_backend backend,
                         struct cost_profile *profile);
-/* Warns of all that is stale or missing. `options` are this compilation's, as a profile words them.
+/* Warns of all that is stale or missing. `options` are this compilation's, as goal_text gives them.
  */
 bool match_profile(const struct module *module, const struct profile_file *costs,
                    const char *options, struct diagnostics *d, struct cost_profile *profile);

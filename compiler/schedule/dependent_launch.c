@@ -1,6 +1,6 @@
-/* A release at exit costs nothing. An earlier one parks the next op's blocks on the GPU, where they
- * keep other branches out, so it is chosen only for an op that runs alone and leads to just one
- * other. */
+/* A release lets the next kernel begin its launch. Releasing at exit costs nothing. An earlier
+ * release parks the next op's blocks on the GPU, where they keep other branches out, so it is
+ * chosen only for an op that runs alone and leads to just one other. */
 #include "compiler/schedule/dependent_launch.h"
 
 #include "compiler/toolchain/gpus.h"
@@ -26,7 +26,7 @@ static bool has_prepared_copy(const struct code *code, const struct kernel *kern
     return false;
 }
 
-/* Of a grid or a block; 0 if it depends on scalars. */
+/* The product of a grid's or a block's extents, or 0 if that depends on scalars. */
 static double volume(const struct module *module, const uint32_t extents[3])
 {
     double product = 1;

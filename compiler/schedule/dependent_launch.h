@@ -7,11 +7,12 @@
 #include "compiler/schedule/streams.h"
 #include "compiler/toolchain/code.h"
 
-/* Whether the op may run a prepared copy. Where no code was built, its files' suffixes decide. */
+/* Whether the op may run the copy of its kernel that is prepared for dependent launch. Where no
+ * code was built, the suffixes of its library's files decide. */
 bool may_launch_dependently(const struct module *module, const struct op *op,
                             const struct code *code, enum dependent_policy policy);
-/* An enum gkp_release for each op, from malloc. Like their times in this schedule and alone, it is
- * in the source's order. */
+/* Returns an enum gkp_release for each op, from malloc. `cost` and `alone` have each op's time in
+ * this schedule and by itself. */
 uint8_t *choose_releases(const struct module *module, const struct block *block,
                          const struct schedule *schedule, const uint64_t *cost,
                          const uint64_t *alone, const struct code *code,

@@ -1,7 +1,7 @@
-/* A launch has two limits. Its *load* is its work at the whole device's rates. Its *latency* is the
- * time that its threads need when there are too few to reach those rates. It takes about the longer
- * of the two, and somewhat more when they are close, since its last threads run on a device that is
- * emptying. docs/internals/scheduling.md has the formulas. */
+/* A roofline model, extended for launches that underfill a GPU. A launch's device time is its work
+ * at the whole device's rates. With too few threads to reach those rates it takes longer. It also
+ * takes somewhat longer when it only just fills the device, since its last threads run on one that
+ * is emptying. docs/internals/scheduling.md has the formulas. */
 #include "compiler/schedule/estimate.h"
 
 /* A copy or a fill is taken to have a thread for this many bytes of traffic, in blocks of 256. */
@@ -50,7 +50,7 @@ static struct launch_size launch_size_of(const struct module *module,
     return size;
 }
 
-/* The time that a launch is busy, over its load. */
+/* How long a launch is busy, as a multiple of its device time. */
 static double underfill_slowdown(const struct machine *machine, struct launch_size size)
 {
     if (size.threads == 0)
@@ -135,7 +135,7 @@ double count_iterations(const struct module *module, const struct gk_number *def
     return op_access(module, op, 0)->buffer != NONE || (iterations > 0) != side;
 }
 
-/* A test is a launch, and so is starting the block that it chooses. */
+/* Each iteration also pays for two launches: its test, and the start of its block. */
 struct estimate estimate_iterations(const struct machine *machine, double iterations,
                                     struct estimate iteration)
 {

@@ -1,3 +1,5 @@
+/* The live ranges form an interval graph, and a sweep over time finds its maximal cliques, the
+ * sections. */
 #include "compiler/schedule/lifetimes.h"
 
 struct live_span {
@@ -20,7 +22,7 @@ static struct live_span find_span(const struct problem *p, const struct timing *
     return span;
 }
 
-/* Makes the items in the order of their starts, and notes those and their finishes. */
+/* Makes the items in the order of their starts, and fills `starts` and `finishes` for them. */
 static void make_items(const struct problem *p, const struct timing *timing, struct lifetimes *l,
                        uint64_t *starts, struct keyed *finishes)
 {

@@ -1,4 +1,4 @@
-/* When temporaries are live under a timing, and whose bytes each takes over under offsets. */
+/* The live ranges of temporaries under a timing, as the input to packing. */
 #ifndef GKC_LIFETIMES_H
 #define GKC_LIFETIMES_H
 
@@ -23,9 +23,9 @@ void find_lifetimes(const struct problem *p, const struct timing *timing,
                     struct lifetimes *lifetimes);
 void lifetimes_free(struct lifetimes *lifetimes);
 
-/* Just the peak of those lifetimes. */
+/* The peak of the lifetimes that find_lifetimes would give. */
 uint64_t peak_of(const struct problem *p, const struct timing *timing);
-/* Where the highest item ends. */
+/* The offset at which the highest item ends. */
 uint64_t arena_size(const struct lifetimes *l, const uint64_t *offset);
 
 /* For each temporary, the last ones before it in `order` to have had any of its bytes. */

@@ -1,4 +1,4 @@
-/* What a target is like: its back end, its streams, and the rates that turn work into time. */
+/* A target's description: its back end, its streams, and the rates that turn work into time. */
 #ifndef GKC_MACHINE_H
 #define GKC_MACHINE_H
 
@@ -13,7 +13,7 @@ struct machine {
     uint64_t launch;           /* picoseconds added to each estimate */
     string_list architectures; /* for --arch */
 
-    /* A GPU's streams share one device. With 0 processors, each stream has a machine to itself. */
+    /* A GPU's streams share one device. With 0 processors, streams do not slow each other down. */
     uint32_t processors;
     uint32_t saturation;       /* the threads that one processor needs to work at its full rate */
     uint64_t dependent_launch; /* picoseconds, like the rest: `launch`, for a dependent launch */

@@ -49,7 +49,7 @@ static bool read_gpu(struct diagnostics *d, const struct yaml_node *root, struct
             return FAIL(d, &value->key->location,
                         "'%s' describes a GPU, so it needs 'backend: cuda'", gpu_keys[i]);
     }
-    /* A file that only shortens `launch` must not leave dependent launches the slower kind. */
+    /* If a file only shortens `launch`, dependent launches must not become the slower kind. */
     m->dependent_launch = MIN(m->dependent_launch, m->launch);
     if (m->backend == GKP_CUDA && yaml_value(root, "flops"))
         m->tensor_flops = USUAL_TENSOR_GAIN * m->flops;

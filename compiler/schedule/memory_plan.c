@@ -8,6 +8,7 @@
 
 enum { MOST_STREAMS_OF_A_DEVICE = 60, ATTEMPTS_TO_FIT = 4, STEPS_TO_BOUND = 20000000 };
 
+/* Adds a join between each segment and the next. */
 static struct problem with_segments(const struct problem *p, const struct segments *segments)
 {
     pair_list edges = {0};
@@ -22,7 +23,8 @@ static struct problem with_segments(const struct problem *p, const struct segmen
     return made;
 }
 
-/* A list schedule in which each such engine takes the most urgent op that is ready for it. */
+/* The state of a list schedule in which each exclusive engine takes the most urgent op that is
+ * ready for it. with_chains turns the order that this gives into edges. */
 struct queues {
     const struct problem *problem;
     uint64_t *urgency, now;
@@ -98,7 +100,7 @@ struct planner {
     const struct memory_plan_request *request;
     struct search *search;
     const struct segments *segments;
-    struct problem problem; /* with its phases and chains */
+    struct problem problem; /* with the joins of its segments, and its chains */
     index_list on_devices;
     uint32_t device_streams, all_streams,
         devices; /* `devices` has a bit for each with temporaries */
@@ -130,7 +132,7 @@ static void add_turn(struct memory_plan *plan, const struct span *ops, struct pa
     PUSH(plan->turns, turn);
 }
 
-/* No phase or ring lets runs follow faster than it is passed, nor any engine than it works. */
+/* Also predicts the interval between runs, which the busiest engine or the longest turn limits. */
 static void find_turns(const struct planner *n, const struct packing *k, const struct schedule *s)
 {
     const struct problem *timed = &k->timed;
@@ -162,7 +164,7 @@ static void find_turns(const struct planner *n, const struct packing *k, const s
     free(ops);
 }
 
-/* Waits for reuse are found with all the arenas end to end. */
+/* The waits for reuse are found as if the places' arenas lay end to end. */
 static void build_with_places(const struct planner *n, struct packing *k, struct schedule *s)
 {
     struct problem *timed = &k->timed;
@@ -202,8 +204,8 @@ static void search_and_pack(const struct planner *n, struct goal goal, uint64_t 
     free_temporaries(&of_devices);
 }
 
-/* The devices are packed for one op at a time, which then start as early as their offsets allow.
- * The host is packed for that, so that no transfer waits for its memory. */
+/* Packs the devices as if ops ran one at a time, and then starts each as early as those offsets
+ * allow. Host memory is packed for the new times, so that no transfer waits for it. */
 static void pack_in_order(const struct planner *n, uint64_t *taken, struct packing *k)
 {
     const struct problem *p = &n->problem;
@@ -280,7 +282,7 @@ static void count_resources(struct planner *n)
         }
 }
 
-/* They must hold without the chains and the phases, which are choices. */
+/* The bounds are for the original problem, since the chains and the segments are only choices. */
 static void find_bounds(const struct planner *n, struct schedule *s)
 {
     const struct problem *p = n->request->problem;
@@ -295,7 +297,8 @@ static void find_bounds(const struct planner *n, struct schedule *s)
     free_temporaries(&of_devices);
 }
 
-/* Offsets for one op at a time share bytes even where there is room, which keeps streams apart. */
+/* Offsets that were packed for one op at a time reuse bytes even where there is room, which keeps
+ * ops from overlapping. So this runs the full search, and keeps its result if that is better. */
 static void try_other_orders(const struct planner *n, struct goal goal, struct schedule *s,
                              uint64_t *taken, struct memory_plan *plan)
 {
@@ -341,7 +344,8 @@ bool plan_memory(const struct memory_plan_request *request, struct search *searc
     goal.objective = overlaps_runs(goal.objective) ? OBJECTIVE_LATENCY : goal.objective;
     if (limit < GKP_MAX_BYTES)
         goal.memory_limit *= (uint64_t)MAX(__builtin_popcount(n.devices), 1);
-    /* The searches bound only the sum for one run, so that is lowered until each arena fits. */
+    /* The searches limit only the devices' total for one run, so lower that until each arena fits.
+     */
     for (int attempt = 0; schedule_and_pack(&n, goal, s, taken, plan),
              !request->keeps_order && s->arena > limit && attempt < ATTEMPTS_TO_FIT;
          attempt++) {

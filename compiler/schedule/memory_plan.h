@@ -1,8 +1,9 @@
 /* Schedules a block for a target with several places, or with runs in flight.
  *
- * The searches know one kind of stream and one arena. So engines that do one op at a time become
- * chains of edges, phases become joins, and the searches see the devices' temporaries as one pool.
- * Their timing is then packed again, place by place. */
+ * The searches know only one kind of stream and one arena, so the problem is reduced to that. An
+ * engine that does one op at a time becomes a chain of edges, each boundary between segments
+ * becomes a join, and all devices' temporaries share one arena. The timing that is found is then
+ * packed again, place by place. */
 #ifndef GKC_MEMORY_PLAN_H
 #define GKC_MEMORY_PLAN_H
 
@@ -32,18 +33,19 @@ struct memory_plan_request {
     const struct problem *problem;
     struct goal goal; /* its limit is on each device's arena */
     struct tuned_parameters tuned;
-    struct csr shared; /* see cut_into_segments */
+    struct csr shared; /* each row's ops must lie in one segment, which runs take in turn */
     uint32_t shared_count;
     uint32_t ring_alignment;
     const uint64_t *reserved_bytes; /* by device: how much lower its limit is; or NULL */
-    /* Pack for the source's order, as far as `room` if that can be done. Only with
-     * `may_reorder` is a faster one then sought, whose pinned arena may grow to `pinned_room`. */
+    /* With `keeps_order`, it packs for the source's order, and is content with an arena of `room`
+     * bytes. With `may_reorder` too, it then seeks a faster order, whose pinned arena may grow to
+     * `pinned_room`. */
     bool keeps_order, may_reorder;
     uint64_t room, pinned_room;
 };
 
-/* Like choose_for_device. The schedule's offsets are within each place, and its arena is the
- * largest of the devices', each with its handicap. */
+/* Like choose_for_device, but offsets are within each place. The schedule's arena is the largest of
+ * the devices', each with its reserved bytes added. */
 bool plan_memory(const struct memory_plan_request *request, struct search *search,
                  struct schedule *schedule, uint64_t *taken, struct memory_plan *plan);
 void memory_plan_free(struct memory_plan *plan);

@@ -1,5 +1,5 @@
-/* The objectives, as questions to a study. A timing's peak only promises an arena, so each answer
- * is packed before it is believed. */
+/* Turns each objective into questions for the solver. A timing's peak is only a lower bound on its
+ * arena, so each answer is packed before it is compared with another or with the limit. */
 #include "compiler/schedule/objectives.h"
 
 #include "compiler/schedule/bounds.h"
@@ -64,7 +64,8 @@ static void pack_tightly(const struct chooser *c, struct packed *packed)
     pack(c, (struct packing_goal){0, true}, steps_for_size(c->problem, STEPS_TO_PACK), packed);
 }
 
-/* A small case needs few steps, and a large one as many passes as a middling one, up to a point. */
+/* A small problem needs few steps. A larger one gets more, up to a point, since each packing takes
+ * longer. */
 static uint64_t steps_to_pack_min_peak(const struct problem *p)
 {
     uint64_t count = MAX(p->temp_count, 10);
@@ -83,8 +84,9 @@ static const struct packed *smallest(struct chooser *c)
     return &c->smallest;
 }
 
-/* `best` already fits. A timing that is at its cap throughout may not pack; a lower cap then
- * leaves room for the gaps. */
+/* Seeks a shorter timing within the limit, which `best` already meets. A timing that stays at its
+ * cap throughout may not pack into that size, so each attempt lowers the cap to leave room for
+ * gaps. */
 static void speed_up_within(const struct chooser *c, uint64_t limit, int attempts,
                             struct packed *best)
 {
@@ -188,8 +190,9 @@ static uint64_t sample_cap(const struct chooser *c, uint64_t cap, uint64_t limit
     return peak;
 }
 
-/* Caps are sampled upwards at equal ratios, to find a good product, and then downwards from the
- * highest that could still beat it: below a cap, nothing is shorter than what that cap gave. */
+/* Minimises the product of length and arena. It samples caps upwards at equal ratios to find a good
+ * product, and then downwards from the highest cap that could still beat it. A lower cap gives no
+ * shorter timing, so each sample rules out more. */
 static void choose_balanced(struct chooser *c, uint64_t limit, struct packed *best)
 {
     choose_for_memory(c, best);
@@ -244,7 +247,7 @@ static void chooser_free(struct chooser *c)
     solver_free(&c->solver);
 }
 
-/* A limit that the plain objective's answer meets must not give a slower one. */
+/* Adding a limit must not slow a schedule down if the one without the limit would have met it. */
 static void try_without_limit(const struct chooser *c, uint64_t limit, struct packed *best)
 {
     struct packed plain = new_packed(c->problem);

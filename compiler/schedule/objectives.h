@@ -19,14 +19,13 @@ struct goal {
     enum objective objective;
     uint32_t streams;      /* the most to use */
     uint64_t memory_limit; /* on the arena, or UNLIMITED */
-    uint32_t arena_factor; /* above 1: the arena may grow that many times, to need fewer waits for
-                              reuse */
+    uint32_t arena_factor; /* as in struct tuned_parameters */
     uint32_t in_flight;
 };
 
 enum { USUAL_IN_FLIGHT = 4 };
 
-/* These two are for plan_memory; all other functions take the first three. */
+/* Only plan_memory knows these last two objectives. */
 static inline bool overlaps_runs(enum objective objective)
 {
     return objective >= OBJECTIVE_THROUGHPUT;
@@ -36,7 +35,7 @@ static inline bool overlaps_runs(enum objective objective)
 bool choose_schedule(const struct problem *p, const struct goal *goal, struct search *search,
                      struct schedule *schedule);
 
-/* What `choose_schedule` gives for `goal`. */
+/* One point of the frontier: the result of scheduling for `goal`. */
 struct trade_off {
     struct goal goal;
     uint64_t length, arena;
@@ -60,8 +59,8 @@ struct tuned_parameters {
     uint32_t arena_factor; /* the arena may be this many times the least, to need fewer waits */
 };
 
-/* Like choose_schedule. `taken`, by op, is filled with how long each runs in the prediction, which
- * the schedule's length and peak follow. */
+/* Like choose_schedule, but with contention. `taken`, by op, gets how long each is predicted to
+ * run, and the schedule's length and peak follow from that. */
 bool choose_for_device(const struct problem *p, const struct goal *goal,
                        struct tuned_parameters tuned, struct search *search,
                        struct schedule *schedule, uint64_t *taken);

@@ -1,12 +1,11 @@
-/* The searches know only fixed durations, but on a shared device an op's depends on its company.
- * So they are given the durations from a simulated list schedule, on the fewest streams that are
- * about as fast as any, and what they find is simulated again. */
-#include "compiler/schedule/objectives.h"
-
+/* Schedules for a device on which ops slow each other down. The searches need fixed durations, so
+ * they get those of a simulated list schedule, on the fewest streams that are about as fast as any
+ * number. The schedule that they find is then simulated in turn. */
 #include "compiler/schedule/bounds.h"
 #include "compiler/schedule/contention.h"
+#include "compiler/schedule/objectives.h"
 
-/* The model is not good to a part in a hundred, so lengths that near count as equal. */
+/* The model is not accurate to 1%, so lengths that are closer than that count as equal. */
 static bool is_clearly_shorter(uint64_t a, uint64_t b)
 {
     return a + a / 100 < b;
@@ -58,7 +57,8 @@ static bool keep_if(bool better, struct attempt *best, struct attempt other)
     return better;
 }
 
-/* Also gives the length that they promise. */
+/* Halves the streams while that is no slower. `*promised` gets the simulated length on those that
+ * are left. */
 static uint32_t count_useful_streams(const struct problem *p, uint32_t most, bool is_fixed,
                                      uint64_t *promised)
 {
@@ -87,7 +87,8 @@ static struct attempt choose_streams(const struct problem *p, const struct goal 
     uint64_t promised;
     uint32_t streams = count_useful_streams(p, goal->streams, fixed_streams, &promised);
     struct attempt best = make_attempt(p, *goal, streams, search);
-    /* To save memory, the search moves ops to where they seem free, though they may not be. */
+    /* To save memory, the search moves ops into gaps that only fixed durations leave. If that turns
+     * out slower, try the plain list schedule. */
     if (goal->objective == OBJECTIVE_LATENCY && search->effort > 0 &&
         is_clearly_shorter(promised, best.schedule.length)) {
         struct attempt plain = make_attempt(p, *goal, streams, &(struct search){.effort = 0});
@@ -95,7 +96,8 @@ static struct attempt choose_streams(const struct problem *p, const struct goal 
         keep_if(plain.fits && is_clearly_shorter(plain.schedule.length, best.schedule.length),
                 &best, plain);
     }
-    /* Durations from a crowded device make running alone look slower than it is. */
+    /* Durations from a crowded device make running alone look slower than it is, so try fewer
+     * streams. */
     while (goal->objective == OBJECTIVE_BALANCED && !fixed_streams && (streams /= 2) > 0) {
         struct attempt other = make_attempt(p, *goal, streams, search);
         if (!keep_if(other.fits && (!best.fits || product(&other) <= product(&best)), &best, other))

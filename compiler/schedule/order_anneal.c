@@ -1,6 +1,7 @@
-/* Anneals an order. A move takes one op earlier or later and drags along what depends on it, so
- * whole branches can change places, and only the stretch that it crosses is weighed again. The
- * energy is a high power of each op's load: nearly the peak, but with a slope everywhere. */
+/* Simulated annealing on a topological order. A move takes one op earlier or later and drags along
+ * what must stay on that side of it, so whole branches can swap. Only the range that it crosses is
+ * evaluated again. The energy sums the eighth power of the live bytes at each op: that is dominated
+ * by the peak, but has a slope everywhere. The result is never worse than the start. */
 #include "compiler/schedule/orders.h"
 
 enum { LONGEST_MOVE_BITS = 9 };
@@ -10,16 +11,16 @@ struct annealer {
     struct budget *budget;
     struct serial_order *best;
     uint32_t *order;
-    uint64_t *live, *held;  /* by place: during its node, and just before it */
-    uint32_t *first, *last; /* by temporary: the places of its first and last users */
-    uint32_t at_peak;       /* places whose load is no better than the best order's peak */
+    uint64_t *live, *held;  /* by position: the bytes live during its node, and just before */
+    uint32_t *first, *last; /* by temporary: the positions of its first and last users */
+    uint32_t at_peak;       /* how many positions reach the best order's peak */
     index_list hot;
 
-    /* The stretch as a move would leave it. */
+    /* The positions from `lo` to `hi`, as a move would leave them. */
     uint32_t lo, hi, *trial;
     uint64_t *trial_live, *trial_held;
     bool *dragged;              /* by node */
-    uint32_t *inside, *visited; /* by temporary: its users in the stretch, and those gone by */
+    uint32_t *inside, *visited; /* by temporary: its users in that range, and those seen so far */
 };
 
 static void build_move(struct annealer *a, bool later)
@@ -95,7 +96,7 @@ static void adopt_trial(struct annealer *a)
     spend(a->budget, 20 * (uint64_t)(a->hi - a->lo));
 }
 
-/* Notes a new best order, and the places near the peak, where moves are made. */
+/* Records a new best order, and lists the positions near the peak, where moves are made. */
 static void update_best(struct annealer *a)
 {
     uint32_t count = a->problem->node_count;
@@ -142,7 +143,7 @@ static uint32_t draw_distance(struct annealer *a)
 static void try_move(struct annealer *a, double temperature)
 {
     uint32_t count = a->problem->node_count;
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the peak's own place is always hot */
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the peak's position is always hot */
     uint32_t centre = a->hot.items[draw_below(a->budget, (uint32_t)a->hot.count)];
     uint32_t back = draw_distance(a), ahead = draw_distance(a);
     /* Some moves lie beside the peak, and make room for those that cross it. */
@@ -151,7 +152,7 @@ static void try_move(struct annealer *a, double temperature)
         centre =
             draw_below(a->budget, 2) ? MIN(centre + shift, count - 1) : centre - MIN(centre, shift);
     }
-    /* NOLINTBEGIN(clang-analyzer-core.DivideZero): the centre is one of the places */
+    /* NOLINTBEGIN(clang-analyzer-core.DivideZero): the centre is one of the positions */
     a->lo = centre - back % (centre + 1);
     a->hi = centre + ahead % (count - centre);
     /* NOLINTEND(clang-analyzer-core.DivideZero) */
@@ -187,7 +188,7 @@ void anneal_order(const struct problem *p, uint64_t enough, struct budget *budge
                          .dragged = POOL_ARRAY(&pool, bool, nodes),
                          .inside = POOL_ARRAY(&pool, uint32_t, temps),
                          .visited = POOL_ARRAY(&pool, uint32_t, temps)};
-    /* Each cooling is twice as long as the last, so a short one comes first. */
+    /* Each round of cooling is twice as long as the last, so that easy problems end early. */
     for (uint64_t moves = 2000; best->peak > enough && budget->left > 0; moves *= 2) {
         restart_from_best(&a);
         for (uint64_t move = 0; move < moves && best->peak > enough && budget->left > 0; move++) {

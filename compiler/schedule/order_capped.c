@@ -1,7 +1,7 @@
-/* Builds an order by priority under a cap, in the manner of the banker's algorithm: an op may go
- * next only if all that remains, run in the safe order, would still fit. A tree keeps the loads of
- * that remainder, so the test takes logarithmic time. The safe order's own next op always passes.
- */
+/* Memory-capped list scheduling, after Dijkstra's banker's algorithm. An op may go next only if the
+ * rest, run in a given safe order, would still fit. The safe order's own next op always passes that
+ * test, so the list never gets stuck. A segment tree of the rest's live bytes makes the test take
+ * logarithmic time. */
 #include "compiler/schedule/orders.h"
 
 #define GONE (INT64_MIN / 4)
@@ -10,11 +10,12 @@ struct capped_lister {
     const struct problem *problem;
     uint64_t cap, held;
     uint32_t *position; /* by node, in the safe order */
-    struct csr users;   /* by temporary: its users' places, ascending */
+    struct csr users;   /* by temporary: its users' positions, ascending */
     uint32_t *kept;     /* by temporary: its users from here on in `users` have run */
     bool *born;         /* by temporary */
-    bool *done;         /* by place */
-    /* A tree of the changes in load from place to place: their sum, and their greatest prefix. */
+    bool *done;         /* by position */
+    /* A tree of the changes in live bytes between positions: their sum, and their greatest prefix.
+     */
     size_t leaves;
     int64_t *sum, *most;
 };
@@ -25,7 +26,7 @@ static void refit(struct capped_lister *l, size_t node)
     l->most[node] = MAX(l->most[2 * node], l->sum[2 * node] + l->most[2 * node + 1]);
 }
 
-/* Changes the load at `position` and all later ones. */
+/* Changes the live bytes at `position` and at all later ones. */
 static void change_from(struct capped_lister *l, uint32_t position, int64_t change)
 {
     size_t node = l->leaves + position;
@@ -46,8 +47,8 @@ static uint32_t last_position_over_cap(const struct capped_lister *l)
     return (uint32_t)(node - l->leaves);
 }
 
-/* The place after the last user of `temp` that is still to run, other than `position`; 0 if none.
- */
+/* One more than the position of the last user of `temp` that is still to run, ignoring the one at
+ * `position`; 0 if there is none. */
 static uint32_t end_without(struct capped_lister *l, uint32_t temp, uint32_t position)
 {
     const uint32_t *users = l->users.items + l->users.start[temp];
@@ -60,7 +61,8 @@ static uint32_t end_without(struct capped_lister *l, uint32_t temp, uint32_t pos
     return others ? users[others - 1] + 1 : 0;
 }
 
-/* Running an op early brings forward the births of its temporaries, and perhaps their deaths. */
+/* Running an op early starts its temporaries' lives sooner, and may end them sooner. A `sign` of -1
+ * undoes it. */
 static void move_to_front(struct capped_lister *l, uint32_t node, int64_t sign)
 {
     const struct problem *p = l->problem;
@@ -91,7 +93,8 @@ static void move_to_front(struct capped_lister *l, uint32_t node, int64_t sign)
     change_from(l, position, at_position);
 }
 
-/* Returns NONE, having run the op; or the place that the front must pass before another try. */
+/* Runs the op and returns NONE; or returns the position that the front must pass before another
+ * try. */
 static uint32_t try_running(struct capped_lister *l, uint32_t node, uint32_t front)
 {
     const struct problem *p = l->problem;

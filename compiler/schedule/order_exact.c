@@ -1,6 +1,6 @@
-/* Searches all orders of a small problem for one with a lower peak. What is live depends only on
- * which nodes have run, so each such set is tried once; and a node that frees as much as it takes
- * is run at once, which never hurts. */
+/* Finds the order with the least peak for up to 64 nodes, by depth-first search over sets of
+ * finished nodes. What is live depends only on that set, so each is tried once. A node that frees
+ * as much as it takes is run at once, which never hurts. */
 #include "compiler/schedule/orders.h"
 
 enum { MOST_NODES = 64, MOST_SET_BITS = 19 };

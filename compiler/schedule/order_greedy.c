@@ -1,5 +1,5 @@
-/* Quick orders: computing things only when they are needed, and freeing them as soon as possible.
- */
+/* Greedy orders with no guarantee: depth first, which computes a value only when it is needed, and
+ * list scheduling by register pressure, which frees values as soon as it can. */
 #include "compiler/schedule/orders.h"
 
 /* Depth first from the final ops, so that nothing is made long before its first use. */
@@ -34,7 +34,7 @@ struct greedy {
     bool ignores_rank;    /* go by the growth in live bytes alone */
     uint32_t *missing;    /* by node: predecessors still to run; NONE once it has run */
     uint32_t *remaining;  /* by temporary: users still to run */
-    uint32_t *user_sum;   /* by temporary: their XOR, which is the last once one remains */
+    uint32_t *user_sum;   /* by temporary: the XOR of those users, so the last one at the end */
     heap ready;
 };
 

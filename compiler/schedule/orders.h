@@ -1,5 +1,5 @@
-/* Orders in which ops, run one at a time, keep few bytes live. No timing has a lower peak than the
- * best such order. */
+/* Topological orders that keep few bytes live when ops run one at a time. This is register
+ * sufficiency with weights, which is NP-hard. No timing has a lower peak than the best order. */
 #ifndef GKC_ORDERS_H
 #define GKC_ORDERS_H
 
@@ -19,8 +19,8 @@ void anneal_order(const struct problem *p, uint64_t enough, struct budget *budge
 bool search_all_orders(const struct problem *p, uint64_t enough, struct budget *budget,
                        struct serial_order *best);
 
-/* An order that follows `key`, the least first, as far as it can while staying within `cap`. Where
- * the order `safe` needs more than that, so may this one, but no more than `safe` does. */
+/* Fills `order` by priority, the least key first, as far as `cap` allows. Where the order `safe`
+ * needs more than the cap, so may this one, but no more than `safe` does. */
 void order_within_cap(const struct problem *p, const uint32_t *safe, const uint64_t *key,
                       uint64_t cap, uint32_t *order);
 

@@ -1,6 +1,6 @@
-/* Tries greedy packings, which usually reach the peak at once. Failing that, it takes turns at
- * repairing the skyline's priorities, which closes large cases, and at searching exactly, which
- * closes small and tight ones. */
+/* Tries greedy packings first, which usually reach the peak. Failing that, it alternates between
+ * two searches. Squeaky wheel optimisation of the skyline's priorities solves large problems, and
+ * an exact search solves small and tight ones. The result is always a valid packing. */
 #include "compiler/schedule/pack.h"
 
 enum priority_rule { BY_SPAN, BY_AREA, BY_SIZE, RULE_COUNT };
@@ -13,7 +13,7 @@ struct packer {
     struct attempt {
         double *priority;
         uint32_t *order;
-        uint64_t arena, recent; /* its best of all, and since it last began anew */
+        uint64_t arena, recent; /* its best of all, and its best since the last restart */
         uint32_t stalled, restarts;
         double strength;
     } attempts[RULE_COUNT];
@@ -70,7 +70,7 @@ static void start_attempt(struct packer *k, enum priority_rule rule, struct budg
     run_attempt(k, attempt, budget);
 }
 
-/* Items that are live where the last packing overflowed go down sooner in the next. */
+/* Items that are live where the last packing overflowed get a higher priority for the next. */
 static void promote_overflow(struct packer *k, struct attempt *attempt, uint64_t enough,
                              struct budget *budget)
 {
@@ -101,7 +101,7 @@ static void repair(struct packer *k, struct attempt *attempt, uint64_t enough, s
     do {
         run_attempt(k, attempt, &budget);
         promote_overflow(k, attempt, enough, &budget);
-        /* A line that stalls begins anew, at another strength and with more patience. */
+        /* An attempt that stalls restarts, with another strength and more patience. */
         if (attempt->stalled > PATIENCE * (attempt->restarts + 1)) {
             reset_priorities(k, (enum priority_rule)(attempt - k->attempts));
             attempt->recent = UNLIMITED;
@@ -136,7 +136,7 @@ static void aim_at(struct packer *k, struct exact_fit *exact, uint64_t enough,
     }
 }
 
-/* Most of the budget goes to the goal itself, and the rest to halving the gap. */
+/* Aims at the goal first, and then bisects between that and the best packing so far. */
 static void search(struct packer *k, struct packing_goal goal, struct budget *budget)
 {
     struct pool pool = {0};
@@ -185,7 +185,8 @@ static uint64_t pack_cluster(const struct lifetimes *l, struct packing_goal goal
     return k.best;
 }
 
-/* The items from `first` on that overlap one another in a chain, with sections counted anew. */
+/* The items from `first` on that are linked by overlapping lifetimes, with sections renumbered from
+ * 0. */
 static struct lifetimes next_cluster(const struct lifetimes *l, uint32_t first,
                                      struct pack_item *items)
 {
@@ -202,7 +203,7 @@ static struct lifetimes next_cluster(const struct lifetimes *l, uint32_t first,
     return cluster;
 }
 
-/* Parts that no item connects are packed apart, and none needs to be smaller than another is. */
+/* Each cluster is packed by itself, and need not be smaller than the largest so far. */
 uint64_t pack_items(const struct lifetimes *l, struct packing_goal goal, struct budget *budget,
                     uint64_t *offset)
 {

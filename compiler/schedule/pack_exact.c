@@ -1,13 +1,12 @@
-/* If any packing fits, so does one in which every item rests on another or on the floor. The
- * search builds such a one from the bottom up, and its whole state is the lowest offset that each
- * unplaced item can still have.
+/* A complete backtracking search for a packing within a given capacity. If any packing fits, so
+ * does one in which every item rests on another or on offset 0. The search builds such a one from
+ * the bottom up, and its whole state is the lowest offset that each remaining item can still have.
  *
  * It picks a section in a valley, and branches on which item lies lowest there, or that none lies
- * at that height. It backs up where some offset, plus all that cannot start lower, is over the
- * capacity. Parts that no item connects are solved apart. Sections where it fails gain weight and
- * are picked sooner, and it restarts on a Luby sequence so that early mistakes do not last. */
+ * at that height. It backtracks when an offset, plus all that cannot start lower, is over the
+ * capacity. As in constraint solvers, sections where it fails gain weight and are picked sooner,
+ * and it restarts on a Luby sequence so that early mistakes do not last. */
 #include "compiler/schedule/pack.h"
-
 #include "runtime/plan/plan.h"
 
 enum { MOST_ITEMS = 1500, MOST_INCIDENCES = 200000, MOST_PENDING = 1 << 22, FAILURES_PER_RUN = 24 };
@@ -31,7 +30,7 @@ struct exact_fit {
     struct budget *budget;
     struct pending *stack; /* a list for each level of the search, sorted by falling `low` */
     size_t stack_size;
-    uint64_t *above; /* by section: the bytes still to be placed */
+    uint64_t *above; /* by section: the bytes that have no offset yet */
     struct section *sections;
     int32_t *crossing; /* by section */
     double *weight;    /* by section */
@@ -148,7 +147,7 @@ static void sort_by_falling_low(struct pending *list, size_t count)
 static enum verdict solve_clusters(struct exact_fit *fit, struct pending *list, size_t count,
                                    struct range range);
 
-/* Two items with one lifetime can change places when one rests on the other. */
+/* Two items with the same lifetime can swap when one rests on the other. */
 static bool can_swap(const struct exact_fit *fit, const struct pending *a, const struct pending *b)
 {
     const struct pack_item *x = item_of(fit, a), *y = item_of(fit, b);
@@ -186,7 +185,7 @@ static bool is_candidate(const struct pending *p, uint32_t section, uint64_t flo
     return p->low == floor && p->first <= section && section < p->end;
 }
 
-/* If no candidate lies on the floor, each rests on some item that is still to be placed. */
+/* If no candidate lies on the floor, each must rest on some item that has no offset yet. */
 static enum verdict try_leaving_empty(struct exact_fit *fit, struct pending *list, size_t count,
                                       struct range range, uint32_t section, uint64_t floor)
 {
@@ -212,8 +211,8 @@ static enum verdict try_leaving_empty(struct exact_fit *fit, struct pending *lis
     return solve_clusters(fit, next, count, range);
 }
 
-/* The candidate of highest priority below `previous`'s. Twins have one priority, so one is tried.
- */
+/* The candidate with the next lower priority after `previous`, which is NULL at first. Identical
+ * items have one priority, so only one of them is tried. */
 static const struct pending *next_candidate(const struct exact_fit *fit, const struct pending *list,
                                             size_t count, uint32_t section, uint64_t floor,
                                             const struct pending *previous)
@@ -242,7 +241,7 @@ static enum verdict branch(struct exact_fit *fit, struct pending *list, size_t c
     return has_slack ? try_leaving_empty(fit, list, count, range, section, floor) : CANNOT_FIT;
 }
 
-/* The first run of sections in `range` that items connect. */
+/* The first range of sections in `range` that items link together. */
 static struct range first_cluster(struct exact_fit *fit, const struct pending *list, size_t count,
                                   struct range range)
 {
@@ -262,7 +261,7 @@ static struct range first_cluster(struct exact_fit *fit, const struct pending *l
     return cluster;
 }
 
-/* Solving one part leaves what the survey found for the later ones as it was. */
+/* Clusters share no section, so solving one does not disturb what was measured for the next. */
 static enum verdict solve_clusters(struct exact_fit *fit, struct pending *list, size_t count,
                                    struct range range)
 {

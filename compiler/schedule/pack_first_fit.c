@@ -1,5 +1,6 @@
+/* First-fit decreasing: each item, the largest first, takes the lowest offset that is free for its
+ * whole life. */
 #include "compiler/schedule/pack.h"
-
 #include "runtime/plan/plan.h"
 
 uint64_t count_conflicts(const struct lifetimes *l)
@@ -14,7 +15,7 @@ uint64_t count_conflicts(const struct lifetimes *l)
     return conflicts;
 }
 
-/* The placed items, as a tree over all items that holds the latest end below each node. */
+/* The items that have offsets, as an interval tree: each node has the latest end below it. */
 struct packed {
     const struct lifetimes *lifetimes;
     const uint64_t *offset;

@@ -1,9 +1,10 @@
-/* An item must avoid those that are live with it, and would rather avoid those that are not yet
- * ordered with it by streams and the waits for data. This packs afresh with that preference, and
- * failing that moves single items where there is room. */
-#include "compiler/schedule/streams.h"
-
+/* Chooses offsets that need fewer waits for reuse. Such a wait is free in the prediction, but on a
+ * real machine it ties together ops that could have drifted apart. An item must avoid those that
+ * are live with it, and prefers to avoid those that streams and waits for data do not already order
+ * with it. This packs greedily with that preference, and then moves single items. It takes
+ * quadratic time, so it is skipped if the budget is too small. */
 #include "compiler/schedule/lifetimes.h"
+#include "compiler/schedule/streams.h"
 #include "runtime/plan/plan.h"
 
 enum { STEPS_FOR_A_PAIR = 12 };
@@ -12,12 +13,12 @@ struct repacker {
     struct lifetimes lifetimes;
     uint64_t max_arena;
     uint32_t streams;
-    uint32_t *known; /* by item and stream: the places below this precede all its users */
-    uint32_t *ends;  /* by item and stream: all its users there are below this place */
+    uint32_t *known; /* by item and stream: the positions below this precede all its users */
+    uint32_t *ends;  /* by item and stream: all its users there are below this position */
     uint64_t *offset;
     index_list packed; /* by offset */
     VECTOR(struct keyed) walls,
-        starts; /* the ranges to avoid; where those to prefer avoiding start */
+        starts; /* by offset: the items to avoid, and those better avoided */
     heap entered;
 };
 

@@ -1,12 +1,15 @@
-/* Packs the temporaries of one place. With runs in flight, those that live through the same phases
- * form a pool, which needs a copy for each run that can be in those phases at once. */
+/* Packs the temporaries of one place. With runs in flight, those that live through the same
+ * segments form a ring, which has a copy for each run that can be in those segments at once. This
+ * is multiple buffering, as in software pipelining. */
 #include "compiler/schedule/memory_plan.h"
 #include "compiler/schedule/pack.h"
 #include "compiler/schedule/problem_derived.h"
 #include "runtime/plan/plan.h"
 
 enum { STEPS_TO_PACK = 100000000, MOST_RINGS = 96 };
-#define ANY_SEGMENTS UINT64_MAX /* as a pool's key: no turn protects it */
+#define ANY_SEGMENTS                                                             \
+    UINT64_MAX /* as a ring's key: no turn protects it, so each run needs a copy \
+                */
 
 static uint64_t pack_some(struct packing *k, const index_list *temps, uint64_t enough,
                           uint64_t steps)
@@ -25,7 +28,7 @@ static uint64_t pack_some(struct packing *k, const index_list *temps, uint64_t e
     return size;
 }
 
-/* Runs take the copies in turn, so their number divides that of the runs. */
+/* Runs use the copies in rotation, so their number must divide that of the runs in flight. */
 static uint32_t count_copies(const struct packing *k, uint64_t key)
 {
     uint32_t copies = key == ANY_SEGMENTS ? k->request->goal.in_flight
@@ -35,7 +38,7 @@ static uint32_t count_copies(const struct packing *k, uint64_t key)
     return MIN(copies, k->request->goal.in_flight);
 }
 
-/* Its first and last phase, if all of those are taken in turn. */
+/* The key of a temporary's ring: its first and last segment, if that saves copies. */
 static uint64_t key_of(const struct packing *k, uint32_t temp)
 {
     uint32_t first = NONE, last = 0;
@@ -50,7 +53,7 @@ static uint64_t key_of(const struct packing *k, uint32_t temp)
     return count_copies(k, key) < k->request->goal.in_flight ? key : ANY_SEGMENTS;
 }
 
-/* `sorted` has the place's temporaries by their pools' keys. */
+/* Makes a ring for each key. `sorted` has the place's temporaries by key. */
 static void pack_by_key(struct packing *k, uint32_t place, const struct keyed *sorted, size_t count)
 {
     index_list temps = {0};
@@ -74,7 +77,7 @@ static void pack_by_key(struct packing *k, uint32_t place, const struct keyed *s
     free(temps.items);
 }
 
-/* Pools share no bytes with each other, so one for all may be the smaller. */
+/* Rings share no bytes with each other, so one ring for all the temporaries may be smaller. */
 static void pack_rings(struct packing *k, uint32_t place, const index_list *temps)
 {
     struct keyed *separate = NEW_ARRAY(struct keyed, temps->count),

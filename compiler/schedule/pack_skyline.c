@@ -1,8 +1,11 @@
+/* The best-fit skyline heuristic from strip packing. Items are stacked from the bottom up. Each
+ * valley of the skyline gets the item of highest priority that lies wholly inside it, and a valley
+ * that holds none is raised to its lower side. It needs no interference graph, so it takes nearly
+ * linear time. */
 #include "compiler/schedule/pack.h"
-
 #include "runtime/plan/plan.h"
 
-/* A level stretch of the skyline, known by its first section. */
+/* A level part of the skyline. It is stored at the index of its first section. */
 struct plateau {
     uint32_t previous, end;
     uint64_t height;
@@ -11,7 +14,7 @@ struct plateau {
 /* A k-d tree over the items' (first, end) points. Node i has children 2i and 2i + 1. */
 struct kd_node {
     uint32_t least_first, most_first, least_end, most_end;
-    uint32_t best; /* the least rank still to be placed below it, or NONE */
+    uint32_t best; /* the least rank below it that has no offset yet, or NONE */
 };
 
 struct skyline {

@@ -1,3 +1,4 @@
+/* Small operations on problems and timings that many searches share. */
 #include "compiler/schedule/problem.h"
 
 struct problem with_costs(const struct problem *p, const uint64_t *cost)
@@ -96,7 +97,7 @@ uint64_t serial_live_bytes(const struct problem *p, const uint32_t *order, uint6
 
 uint64_t traversal_steps(const struct problem *p)
 {
-    /* A large problem does not fit in the cache. */
+    /* A large problem does not fit in the cache, so each visit takes longer. */
     uint64_t size =
         4 * (uint64_t)p->node_count + p->before.start[p->node_count] + p->uses.start[p->node_count];
     return 200 + size * (p->node_count > 20000 ? 20 : 8);

@@ -1,4 +1,5 @@
-/* What schedulers and packers see of a block: indices, costs and sizes, never syntax. */
+/* One block as the schedulers and packers see it: a DAG of ops with costs, and the temporaries that
+ * they use. A timing gives each op a start; a schedule (streams.h) gives it a stream and waits. */
 #ifndef GKC_PROBLEM_H
 #define GKC_PROBLEM_H
 
@@ -23,9 +24,9 @@ struct problem {
     const uint32_t *source_order; /* topological */
     uint64_t *cost;               /* by node, in picoseconds */
     uint64_t *duration;           /* the same, but at least 1 for an op, so times order ops */
-    uint64_t *device_time; /* by op, where streams share a device (see sharing.h); else NULL */
-    uint32_t free_streams; /* this many may be used even if never all at once */
-    uint8_t *engine;       /* by op: the engine that it needs; NULL if there is only one */
+    uint64_t *device_time;        /* by op, as in struct estimate; NULL without contention */
+    uint32_t free_streams;        /* so many may be used even if fewer ops overlap */
+    uint8_t *engine;              /* by op: the engine that it needs; NULL if there is only one */
     uint32_t
         streams_per_engine; /* if set, each engine has streams of its own, and at most so many */
 
@@ -33,7 +34,7 @@ struct problem {
     uint32_t temp_count;
     uint64_t *size;
     uint32_t *alignment;
-    uint8_t *place;       /* by temporary: its place; NULL like `engine` */
+    uint8_t *place;       /* by temporary; NULL if there is only one place */
     struct csr uses;      /* by node: its temporaries */
     struct csr users;     /* by temporary, in source order */
     uint32_t *overwrites; /* by temporary: the one that its first user may write it over, or NONE */
@@ -49,7 +50,7 @@ struct timing {
 /* Frees all but the dependencies and the source order, which a problem may borrow. */
 void problem_free(struct problem *p);
 
-/* The same problem with other costs, by op, and no sharing. It borrows all but those. */
+/* The same problem with other costs, by op, and no contention. It borrows everything else. */
 struct problem with_costs(const struct problem *p, const uint64_t *cost);
 void free_costs(struct problem *p);
 
@@ -58,16 +59,16 @@ void timing_free(struct timing *timing);
 void copy_timing(const struct problem *p, struct timing *to, const struct timing *from);
 /* Fills in `order` and `length` from the starts. */
 void order_by_start(const struct problem *p, struct timing *timing);
-/* One op after another. */
+/* Times the ops one after another, in that order. */
 void time_serially(const struct problem *p, const uint32_t *order, struct timing *timing);
 
 /* The longest path from each node's start to the end, or from the beginning to its finish. */
 uint64_t *longest_paths(const struct problem *p, const uint64_t *cost, bool to_end);
 
-/* The bytes live during each node when they run one at a time. Returns the most; `live` may be
- * NULL. */
+/* Returns the peak when the nodes run one at a time. If `live` is given, it gets the live bytes at
+ * each position. */
 uint64_t serial_live_bytes(const struct problem *p, const uint32_t *order, uint64_t *live);
-/* About the steps that one pass over the problem takes. */
+/* About how many steps of a budget it takes to visit every node and edge. */
 uint64_t traversal_steps(const struct problem *p);
 
 /* The nodes whose predecessors have all finished, as in Kahn's topological sort. */

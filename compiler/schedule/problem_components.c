@@ -1,7 +1,7 @@
 #include "compiler/schedule/problem_components.h"
 
-/* Clears `cuts[i]` unless the node at place i is the only one, of those up to it in this
- * direction, that no other of them follows. */
+/* Clears `is_barrier[i]` unless the node at position i is the only sink among those up to it, in
+ * this direction. */
 static void require_sole_end(const struct problem *p, bool backward, bool *is_barrier)
 {
     struct csr behind = backward ? p->after : p->before;
@@ -19,10 +19,10 @@ static void require_sole_end(const struct problem *p, bool backward, bool *is_ba
 
 struct splitter {
     const struct problem *whole;
-    bool *is_barrier;     /* by place in the source order */
+    bool *is_barrier;     /* by position in the source order */
     uint32_t *position;   /* by node */
-    uint64_t *held;       /* by place: the bytes live just after it */
-    uint32_t *local;      /* by node, within the current segment */
+    uint64_t *held;       /* by position: the bytes live just after it */
+    uint32_t *local;      /* by node: its number in the current component */
     uint32_t *local_temp; /* by temporary, or NONE */
 };
 
@@ -170,7 +170,7 @@ void join_timings(const struct problem *p, const struct components *components,
                   const struct timing *timings, struct timing *whole)
 {
     uint64_t now = 0;
-    uint32_t done = 0; /* places that have their times */
+    uint32_t done = 0; /* the positions before this have their times */
     for (size_t k = 0; k <= components->all.count; k++) {
         const struct component *component =
             k < components->all.count ? &components->all.items[k] : NULL;
@@ -180,7 +180,7 @@ void join_timings(const struct problem *p, const struct components *components,
         }
         if (!component)
             break;
-        /* Its first op may be the last of the segment before. */
+        /* Its first op may also be the last of the component before. */
         if (done > component->first)
             now -= p->duration[p->source_order[component->first]];
         for (uint32_t node = 0; node < component->problem.node_count; node++)

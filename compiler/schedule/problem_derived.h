@@ -4,11 +4,11 @@
 
 #include "compiler/schedule/problem.h"
 
-/* With more joins at the end, and more edges, in each of which the row waits for the item. */
+/* Adds joins after the last node, and edges. In each pair, the row waits for the item. */
 struct problem with_edges(const struct problem *p, uint32_t joins, const pair_list *edges);
 void free_edges(struct problem *p);
 
-/* With only those temporaries, which are in ascending order. */
+/* Keeps only those temporaries, which must be in ascending order. */
 struct problem with_temporaries(const struct problem *p, const index_list *temps);
 void free_temporaries(struct problem *p);
 

@@ -15,7 +15,7 @@ struct library_stamp {
 };
 
 struct call_cost {
-    const char *call; /* as calls.h words it */
+    const char *call; /* the text of a struct distinct_call */
     const struct location *location;
     uint64_t cost;  /* picoseconds */
     uint32_t block; /* for a kernel with `threads`; 0 leaves it to gkc */
@@ -28,7 +28,7 @@ struct entry_choice {
     struct tuned_parameters tuned;
     enum dependent_policy dependent;
     uint64_t dependent_saving;                    /* for each op; 0 leaves it to the machine */
-    uint64_t untuned, measured, predicted, arena; /* only for the reader */
+    uint64_t untuned, measured, predicted, arena; /* only for people who read the file */
 };
 
 struct profile_file {
@@ -42,7 +42,7 @@ struct profile_file {
     VECTOR(struct call_cost) calls;
 };
 
-/* Texts and places live in the pool. Free the costs even after a failure. */
+/* Texts and locations live in the pool. Call profile_file_free even after a failure. */
 bool read_profile_file(struct pool *pool, struct diagnostics *d, const char *path,
                        struct profile_file *costs);
 void write_profile_file(const struct profile_file *costs, FILE *out);

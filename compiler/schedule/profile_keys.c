@@ -110,7 +110,7 @@ static uint64_t mix_number(uint64_t hash, uint64_t number)
     return XXH3_64bits_withSeed(&number, sizeof number, hash);
 }
 
-/* A checkout with other line ends is the same code. */
+/* Carriage returns are skipped, since a checkout with other line ends is the same code. */
 static bool mix_file(uint64_t *hash, const char *path)
 {
     FILE *in = fopen(path, "rbe");
@@ -171,7 +171,8 @@ const char *stamp_name(struct pool *pool, const struct library *library, int par
     return part == OWN_FILES ? library->name : pool_format(pool, "%s (headers)", library->name);
 }
 
-/* Its calls, and which of them meet where. Buffers count in the order of their first use. */
+/* Hashes a block's calls and the buffers that link them. Buffers are numbered in the order of their
+ * first use, so that their names do not matter. */
 static uint64_t hash_block(const struct module *module, size_t block, const struct calls *calls,
                            uint32_t *numbers, uint32_t *used)
 {

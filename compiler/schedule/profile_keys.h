@@ -1,5 +1,5 @@
-/* What a cost profile knows a graph by. Ops that do the same work are one *call*, wherever they
- * stand, so that a profile outlives most edits of its graph. */
+/* The keys by which a cost profile refers to a graph. Ops that do the same work count as one call,
+ * wherever they stand, so that a profile outlives most edits of its graph. */
 #ifndef GKC_PROFILE_KEYS_H
 #define GKC_PROFILE_KEYS_H
 
@@ -11,7 +11,7 @@ struct distinct_call {
     bool always_runs; /* so tuning always times it */
 };
 
-/* A profile has a hash for each: the files that a library lists, and those that they lead to. */
+/* A library has two hashes: of the files that it lists, and of those that they include. */
 enum { OWN_FILES, OTHER_FILES, LIBRARY_PARTS };
 
 struct calls {
@@ -19,14 +19,14 @@ struct calls {
     VECTOR(struct distinct_call) distinct;
     uint32_t **of;          /* by block and op */
     uint64_t *entry_hashes; /* by block */
-    /* Like the graph's libraries; the first is 0 if a file cannot be read. */
+    /* By library. The hash of its own files is 0 if one cannot be read. */
     uint64_t (*library_hashes)[LIBRARY_PARTS];
     struct known_call *known;
 };
 
-/* The graph's launches must still be as they were written. */
+/* The module's launches must still be as they were written, before any tuning. */
 void find_calls(const struct module *module, enum code_kind kind, struct calls *calls);
-/* NONE if the graph makes no such call. */
+/* NONE if the module makes no such call. */
 uint32_t find_call(const struct calls *calls, const char *text);
 /* What a profile calls that part of a library. */
 const char *stamp_name(struct pool *pool, const struct library *library, int part);

@@ -1,6 +1,8 @@
-/* The ops are put in one order, in which those that take turns lie close together, and phases are
- * stretches of it. `throughput` cuts only around those ops. `pipeline` makes the phases as even as
- * helps, and among such cuts takes those that the fewest bytes cross. */
+/* Cuts an entry into segments for runs in flight. The ops are put in one topological order, in
+ * which those that runs must take in turn lie close together, and each segment is a range of it.
+ * `throughput` cuts only around those ops. `pipeline` solves a linear partition problem: a binary
+ * search finds the least cost of the longest segment, and dynamic programming then finds the cuts
+ * that the fewest bytes cross. */
 #include "compiler/schedule/memory_plan.h"
 
 enum { MOST_TURNS = 64, MOST_CANDIDATES = 1000 };
@@ -29,7 +31,7 @@ static void spread_mark(const struct problem *p, bool forwards, bool *marks)
     }
 }
 
-/* By op. Sorting by it keeps every dependency. */
+/* An enum rank for each op. Sorting by it keeps every dependency. */
 static uint64_t *rank_ops(const struct memory_plan_request *request)
 {
     const struct problem *p = request->problem;
@@ -53,11 +55,11 @@ static uint64_t *rank_ops(const struct memory_plan_request *request)
     return rank;
 }
 
-/* Cut i lies before the op at place i of the order. */
+/* Cut i lies just before the op at position i of the order. */
 struct op_sequence {
     uint32_t count, *order, *position;
-    bool *is_forbidden; /* by cut: it would part ops that share something */
-    bool *takes_turns;  /* by place */
+    bool *is_forbidden; /* by cut: it would separate ops of one turn */
+    bool *takes_turns;  /* by position */
     bool *is_wanted;    /* by cut: the engine changes there */
 };
 
@@ -115,13 +117,13 @@ static void cut_around_turns(struct op_sequence *l, bool *cuts)
 
 struct candidate {
     uint32_t cut;
-    uint64_t cost; /* of all before it */
+    uint64_t cost; /* of all the ops before the cut */
     double crossing;
     bool is_forced;
 };
 typedef VECTOR(struct candidate) candidate_list;
 
-/* The first is the start and the last the end. */
+/* The cuts worth considering. The first is the start of the order, and the last its end. */
 static candidate_list list_candidates(const struct problem *p, const struct op_sequence *l,
                                       uint32_t most)
 {
@@ -151,7 +153,7 @@ static candidate_list list_candidates(const struct problem *p, const struct op_s
     return all;
 }
 
-/* How many phases of at most that cost it takes, or NONE. */
+/* How many segments it takes if none may cost more than `longest`, or NONE. */
 static uint32_t count_segments(const candidate_list *all, uint64_t longest)
 {
     uint32_t count = 1;
@@ -167,7 +169,7 @@ static uint32_t count_segments(const candidate_list *all, uint64_t longest)
 }
 
 struct partial_cut {
-    double crossing; /* 0 if there is no such way */
+    double crossing; /* the bytes that cross its cuts; 0 if there is no such way to cut */
     uint32_t from;
 };
 
@@ -176,7 +178,7 @@ static void cut_where_least_crosses(const candidate_list *all, uint32_t most, ui
 {
     size_t count = all->count, best = 0;
     struct partial_cut *table =
-        NEW_ARRAY(struct partial_cut, (most + 1) * count); /* by phases so far, and candidate */
+        NEW_ARRAY(struct partial_cut, (most + 1) * count); /* by segments, and last cut */
     table->crossing = 1;
     for (size_t segments = 1; segments <= most; segments++) {
         struct partial_cut *own = table + segments * count, *fewer = own - count;

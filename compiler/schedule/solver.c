@@ -1,3 +1,5 @@
+/* Runs the searches of timings.h and orders.h on each component, and divides the budget among them.
+ * Lengths add up over components, while only the highest peak counts. */
 #include "compiler/schedule/solver.h"
 
 #include "compiler/schedule/bounds.h"
@@ -31,7 +33,7 @@ static uint64_t live_through(const struct solver *solver, size_t i)
     return solver->components.all.items[i].live_through;
 }
 
-/* Its share by size of what is left, but no more than so small a problem can use. */
+/* A component's share of the budget: in proportion to its size, but no more than it can use. */
 static struct budget share_for(struct budget *budget, const struct problem *p, uint64_t nodes_left)
 {
     uint64_t n = MIN(p->node_count, 1000),
@@ -92,7 +94,7 @@ static void find_fastest(struct solver *solver, uint64_t steps)
     free(bounds);
 }
 
-/* The segments by falling peak: only the highest decides, and the rest need only get below it. */
+/* The components by falling peak. Only the highest counts, and the rest need only get below it. */
 static struct keyed *by_falling_peak(const struct solver *solver, bool of_fastest)
 {
     size_t count = solver->components.all.count;
@@ -234,8 +236,8 @@ static struct timing_limits limits_under(const struct solver *solver, size_t i, 
                                   solver->fastest[i].length};
 }
 
-/* Starts from the lean order as it is, and from the priorities of a fast `guide` as far as the cap
- * allows. */
+/* Finds a first timing under the cap. It tries the minimum-peak order, the source's order, and the
+ * priorities of `guide` and of the critical path as far as the cap allows. */
 static void seed_component(const struct solver *solver, size_t i, struct timing_limits limits,
                            const struct timing *guide, struct budget *budget, struct timing *timing)
 {
@@ -282,8 +284,8 @@ void fastest_under_cap(const struct solver *solver, uint64_t cap, uint64_t steps
     join_and_free(solver, timings, timing);
 }
 
-/* Lowers the peak of `timing` while its length stays within `longest`: it tries `floor` first,
- * and then halves the gap. Returns the peak that it reaches. */
+/* Lowers the peak of `timing` while its length stays within `longest`. It tries `floor` first, and
+ * then bisects. Returns the peak that it reaches. */
 static uint64_t lower_peak_within_length(const struct solver *solver, size_t i, uint64_t floor,
                                          uint64_t longest, struct budget *budget,
                                          struct timing *timing)
@@ -314,7 +316,8 @@ static uint64_t lower_peak_within_length(const struct solver *solver, size_t i, 
     return peak;
 }
 
-/* With work to spare, a list schedule in the lean order is as fast as any, and takes one pass. */
+/* Where there is always work for every stream, a list schedule in the minimum-peak order is about
+ * as fast as any, and is cheap to find. */
 static void follow_min_peak_order(const struct solver *solver, size_t i, struct timing *timing)
 {
     const struct problem *p = problem_of(solver, i);
@@ -325,8 +328,8 @@ static void follow_min_peak_order(const struct solver *solver, size_t i, struct 
     free(rank);
 }
 
-/* When the streams are busy throughout, the last nanoseconds are luck in how they end, and must
- * not cost a multiple of the memory. So a length within the search's precision counts as equal,
+/* When the streams are busy throughout, the last nanoseconds depend only on how evenly they happen
+ * to end, and are not worth much memory. So a timing that is longer by 1 part in PRECISION is taken
  * if it saves a fifth of the peak. */
 static uint64_t cap_component(const struct solver *solver, size_t i, uint64_t floor,
                               struct budget *budget, struct timing *timing)

@@ -1,6 +1,7 @@
-/* Gives each op a stream. Following a stream is itself an ordering, so an op continues the stream
- * of one that it waits for anyway where it can, and otherwise takes the one idle for longest.
- * Where streams are free, it opens another before it follows an op that it has no need of. */
+/* Gives each op a stream, by greedy colouring of the timing's intervals. A stream orders its ops,
+ * so an op continues the stream of one that it depends on if it can, and otherwise takes the one
+ * that has been idle longest. Where streams cost nothing, it opens a new one rather than follow an
+ * op that it does not depend on. */
 #include "compiler/schedule/streams.h"
 
 struct stream_assigner {
@@ -12,7 +13,8 @@ struct stream_assigner {
     uint32_t *tail;    /* by stream */
     uint64_t *free_at; /* by stream */
     uint32_t most;
-    /* Only where streams are free. By node and stream: how many of its ops the node depends on. */
+    /* Only where streams cost nothing. By node and stream: how many of its ops the node depends on.
+     */
     uint32_t *known;
     uint32_t *ends; /* by stream: how many it has */
 };
@@ -78,7 +80,7 @@ static void take_idle_stream(struct stream_assigner *a, uint32_t op)
     take(a, op, a->count < a->most ? a->count++ : best);
 }
 
-/* Numbers the group's streams from 0, and returns their count. */
+/* Numbers the engine's streams from 0, and returns their count. */
 static uint32_t assign_engine_streams(const struct problem *p, const struct timing *timing,
                                       unsigned engine, uint32_t *stream)
 {

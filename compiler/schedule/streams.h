@@ -5,7 +5,7 @@
 #include "compiler/base/budget.h"
 #include "compiler/schedule/problem.h"
 
-enum { MOST_NODES_FOR_FREE_STREAMS = 100000 }; /* each needs a number for every stream */
+enum { MOST_NODES_FOR_FREE_STREAMS = 100000 }; /* each node needs a number for every stream */
 
 struct wait {
     uint32_t op;
@@ -16,10 +16,10 @@ struct schedule {
     uint32_t stream_count;
     uint32_t *order;          /* the ops, in the order of issue */
     uint32_t *stream, *stage; /* by op */
-    uint32_t *first_wait;     /* by place in `order`, and one more */
+    uint32_t *first_wait;     /* by position in `order`, and one more */
     VECTOR(struct wait) waits;
-    uint32_t *position; /* by op: its place in `order` */
-    uint32_t *clocks;   /* by place and stream: the places below this are done once that one is */
+    uint32_t *position; /* by op: its index in `order` */
+    uint32_t *clocks;   /* vector clocks, by position and stream: the earlier positions are done */
     uint64_t *offset;   /* by temporary */
     uint64_t length, peak, arena;
     uint64_t cost_bound, memory_bound;

@@ -1,4 +1,4 @@
-/* What a schedule's streams and waits come to, in time and in live bytes. */
+/* Predicts a schedule's length and peak from its streams and waits. */
 #include "compiler/schedule/streams.h"
 
 uint64_t find_starts(const struct problem *p, const struct schedule *s, const uint64_t *cost,

@@ -1,10 +1,11 @@
-/* Adds the waits that dependencies and shared bytes need, and no others. A vector clock for each
- * op says what it already follows; of the rest, only the last op on each stream matters, and the
- * latest of those are taken first because they may bring the others with them. */
+/* Adds the waits that dependencies and reused bytes need, and none that others imply: a transitive
+ * reduction by vector clocks. An op's clock says what it already follows. Of the rest, only the
+ * last op on each stream matters, and the latest of those are taken first because they may imply
+ * the others. */
 #include "compiler/schedule/lifetimes.h"
 #include "compiler/schedule/streams.h"
 
-/* A set of ops cut down to the last on each stream, as places in the order of issue. */
+/* A set of ops, reduced to the last on each stream. Their positions are a range of `stored`. */
 struct last_ops {
     uint32_t first, count;
     bool known;
@@ -14,10 +15,10 @@ struct wait_builder {
     const struct problem *problem;
     struct schedule *schedule;
     struct csr previous_owners;
-    uint32_t *tail;                                /* by stream: one more than its last place */
+    uint32_t *tail;                                /* by stream: one more than its last position */
     struct last_ops *joins, *users, *predecessors; /* by join; by temporary, twice */
     index_list stored;
-    uint32_t *latest; /* by stream: one more than the last place gathered */
+    uint32_t *latest; /* by stream: one more than the last position gathered */
     index_list touched;
 };
 
@@ -58,7 +59,7 @@ static void gather_dependencies(struct wait_builder *b, uint32_t node)
     }
 }
 
-/* The users of the temporaries whose bytes this one takes over. */
+/* Finds the users of the temporaries whose bytes this one takes over. */
 static void find_predecessors(struct wait_builder *b, uint32_t temp)
 {
     EACH_IN_ROW(old, b->previous_owners, temp) {

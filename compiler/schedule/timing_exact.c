@@ -1,6 +1,6 @@
 /* Branch and bound over all timings of a small problem. Ops are chosen in the order of their
- * starts, each starting as early as its predecessors, the streams and the cap allow: any timing
- * can be moved earlier into that form without more being live. */
+ * starts, and each starts as early as its predecessors, the streams and the cap allow. Any timing
+ * can be shifted left into that form without raising its peak, so the search is complete. */
 #include "compiler/schedule/timings.h"
 
 enum { MOST_OPS = 32 };
@@ -29,7 +29,7 @@ static uint64_t last_finish(const struct timing_tree *b, uint32_t ops)
     return last;
 }
 
-/* The bytes live when `op`, which is among the placed, starts. */
+/* The bytes live when `op`, which is among the scheduled ops, starts. */
 static uint64_t live_at_start(const struct timing_tree *b, uint32_t scheduled, uint32_t op)
 {
     const struct problem *p = b->problem;
@@ -65,7 +65,7 @@ static void record(struct timing_tree *b)
     order_by_start(p, b->best);
 }
 
-/* The first time after `time` at which a placed op finishes, or UNLIMITED. */
+/* The first time after `time` at which a scheduled op finishes, or UNLIMITED. */
 static uint64_t next_finish(const struct timing_tree *b, uint32_t scheduled, uint64_t time)
 {
     uint64_t next = UNLIMITED;
@@ -74,7 +74,8 @@ static uint64_t next_finish(const struct timing_tree *b, uint32_t scheduled, uin
     return next;
 }
 
-/* The work that is left, and still running, must fit on the streams before the last op. */
+/* Whether the work that remains could fit on the streams, before the last op, in less than the best
+ * length. */
 static bool has_room(const struct timing_tree *b, uint32_t scheduled, uint32_t open, uint64_t now)
 {
     uint64_t work = 0, last = 0;
@@ -86,7 +87,7 @@ static bool has_room(const struct timing_tree *b, uint32_t scheduled, uint32_t o
     return now + (work + b->limits.streams - 1) / b->limits.streams + last < b->best->length;
 }
 
-/* Returns false when it is time to stop. `previous` is the op placed last. */
+/* Returns false when the search should stop. `previous` is the op that was scheduled last. */
 static bool branch(struct timing_tree *b, uint32_t scheduled, uint32_t open, uint32_t previous)
 {
     const struct problem *p = b->problem;

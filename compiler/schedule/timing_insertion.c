@@ -1,8 +1,15 @@
+/* Turns a topological order into a timing by insertion, known as the serial schedule generation
+ * scheme. Each op takes the earliest time at which a stream is free for its whole duration, in a
+ * gap if one fits. With unlimited look-back some order gives a shortest timing, so searches can
+ * work on orders.
+ *
+ * Under a cap, an op also waits until its new temporaries fit beside all that earlier ops hold.
+ * Where the order itself needs more than the cap, the op waits only until it needs no more than
+ * that, so there is no deadlock. */
+#include "compiler/schedule/lifetimes.h"
 #include "compiler/schedule/timings.h"
 
-#include "compiler/schedule/lifetimes.h"
-
-/* How many changes of a profile an op may look back over. It keeps the time linear. */
+/* How many steps of a step function an op may look back over. This keeps the time linear. */
 enum { LOOK_BACK = 1024 };
 
 /* A step function of time; level[i] holds from time[i] on. */
@@ -19,7 +26,7 @@ struct inserter {
     struct step_function bytes; /* holds each change of the live bytes, not the level */
     uint64_t held;              /* the level after the last change */
     uint64_t *born, *released;  /* by temporary: the first start and the last finish so far */
-    uint32_t *remaining;        /* by temporary: users not yet placed */
+    uint32_t *remaining;        /* by temporary: users not yet scheduled */
     uint64_t steps;
     bool backward;
     const struct csr *previous_owners; /* if the offsets are fixed: those to wait for */
@@ -133,8 +140,8 @@ static bool is_unborn(const struct inserter *inserter, uint32_t temp)
     return inserter->remaining[temp] == row_length(inserter->problem->users, temp);
 }
 
-/* If `op` can write `temp` in place, the one of the two that ends at `op` in the direction of
- * placing; else NONE. */
+/* If `op` can write `temp` over another temporary, returns the one of the two whose life ends at
+ * `op` in the present direction; else NONE. */
 static uint32_t ending_partner(const struct inserter *inserter, uint32_t op, uint32_t temp)
 {
     uint32_t source = inserter->problem->overwrites[temp];
@@ -150,7 +157,8 @@ struct need {
     bool in_place;
 };
 
-/* Working in place needs less memory, but must wait for the partner's other users. */
+/* Working in place needs less memory, but the op must wait for the other users of what it
+ * overwrites. */
 static struct need find_need(struct inserter *inserter, uint32_t op, uint64_t cap, uint64_t ready)
 {
     const struct problem *p = inserter->problem;
@@ -182,7 +190,8 @@ static void record_uses(struct inserter *inserter, uint32_t op, struct need need
     EACH_IN_ROW(temp, p->uses, op)
         if (is_unborn(inserter, *temp))
             inserter->born[*temp] = start;
-    /* The one that takes over the bytes is not there for others until this op has finished. */
+    /* The temporary that takes over the bytes is not there for other ops until this one has
+     * finished. */
     EACH_IN_ROW(temp, p->uses, op)
         if (need.in_place && ending_partner(inserter, op, *temp) != NONE) {
             freed -= p->size[*temp];

@@ -1,3 +1,5 @@
+/* Graham's list scheduling. With any keys, it takes less than twice as long as the shortest timing.
+ */
 #include "compiler/schedule/timings.h"
 
 void list_schedule(const struct problem *p, uint32_t streams, const uint64_t *key,

@@ -1,6 +1,7 @@
-/* Forward-backward improvement. Placing the ops again from the end, latest finish first, and then
- * from the start, never lengthens a timing and often closes its gaps. Restarts shake the starts of
- * some ops, place them in the new order, and tighten that. */
+/* Iterated local search with forward-backward improvement, from project scheduling. Scheduling the
+ * ops again from the end, latest finish first, and then from the start, never lengthens a timing
+ * and often closes its gaps. Each restart delays some ops at random, schedules the new order, and
+ * improves that. */
 
 #include "compiler/schedule/orders.h"
 #include "compiler/schedule/timings.h"
@@ -13,7 +14,7 @@ struct timing_search {
     struct timing_limits limits;
     struct budget *budget;
     struct inserter *inserter;
-    struct timing trial; /* its order is the one that was placed, not yet sorted by start */
+    struct timing trial; /* its order is the one that was scheduled, not yet sorted by start */
     struct keyed *keyed;
 };
 
@@ -44,7 +45,7 @@ static void sort_trial(struct timing_search *s)
         s->trial.order[i] = s->keyed[i].item;
 }
 
-/* Places the trial in the other direction. */
+/* Schedules the trial again in the other direction. */
 static void reverse_trial(struct timing_search *s, enum direction direction)
 {
     const struct problem *p = s->problem;
@@ -88,7 +89,7 @@ void try_order(const struct problem *p, struct timing_limits limits, const uint3
     timing_search_free(&s);
 }
 
-/* Orders the trial like `current`, but with the ops of some stretch delayed at random. */
+/* Orders the trial like `current`, but with the ops of some range delayed at random. */
 static void perturb(struct timing_search *s, const struct timing *current, uint64_t *key,
                     double mean_duration)
 {
@@ -132,7 +133,7 @@ void improve_by_restarts(const struct problem *p, struct timing_limits limits,
         perturb(&s, &current, key, (double)work / p->op_count);
         schedule_trial(&s, FORWARD);
         improve_forward_backward(&s, best);
-        /* Equal lengths are accepted too, to drift. */
+        /* Equal lengths are accepted too, so that the search can cross plateaus. */
         bool moves_on = s.trial.length <= current.length || stale == PATIENCE;
         stale = s.trial.length < current.length || stale == PATIENCE ? 0 : stale;
         if (moves_on)
