@@ -33,11 +33,10 @@ int gk_lex(GK_STYPE *value, struct location *location, void *scanner);
 #define OPERATION(where, a, sign, b) \
     EXPRESSION(EXPR_BINARY, where, .symbol = sign, .first = a, .second = b)
 #define BINARY(where, a, sign, b) check_precedence(p, OPERATION(where, a, sign, b))
-#define STATEMENT(kind, where, ...) \
-    new_statement(p, (struct statement){kind, .location = where, __VA_ARGS__})
-#define CLAUSE(where, ...) new_clause(p, (struct clause){.location = where, __VA_ARGS__})
-#define PARAMETER(where, ...) \
-    new_parameter(p, (struct parameter_syntax){.location = where, __VA_ARGS__})
+#define NODE(type, ...) POOL_INIT(&p->syntax->pool, struct type, {__VA_ARGS__})
+#define STATEMENT(kind, where, ...) NODE(statement, kind, .location = where, __VA_ARGS__)
+#define CLAUSE(where, ...) NODE(clause, .location = where, __VA_ARGS__)
+#define PARAMETER(where, ...) NODE(parameter_syntax, .location = where, __VA_ARGS__)
 
 /* With custom errors, the parser calls this only when its stack is full. */
 static void gk_error(const struct location *location, void *scanner, struct parsing *p, const char *text)
@@ -254,10 +253,8 @@ some_type_parameters
     ;
 
 type_parameter
-    : name                          { $$ = POOL_NEW(&p->syntax->pool, struct type_parameter);
-                                      $$->name = $1; }
-    | name ':' type_choices         { $$ = POOL_NEW(&p->syntax->pool, struct type_parameter);
-                                      $$->name = $1; $$->choices = $3; }
+    : name                          { $$ = NODE(type_parameter, .name = $1); }
+    | name ':' type_choices         { $$ = NODE(type_parameter, $1, .choices = $3); }
     ;
 
 type_choices
@@ -375,8 +372,7 @@ optional_expression
 call
     : name '(' arguments ')'        { $$ = EXPRESSION(EXPR_CALL, @$, .word = $1, .items = $3); }
     | name '.' name '(' arguments ')'
-        { struct word *library = POOL_NEW(&p->syntax->pool, struct word);
-          *library = $1;
+        { struct word *library = NODE(word, $1.name, $1.location);
           $$ = EXPRESSION(EXPR_CALL, @$, .qualifier = library, .word = $3, .items = $5); }
     ;
 

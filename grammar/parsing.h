@@ -36,13 +36,6 @@ struct parsing {
     struct expression *value;
 };
 
-#define LIST_ADD(list, item)                                        \
-    do {                                                            \
-        *((list).last ? &(list).last->next : &(list).first) = item; \
-        (list).last = item;                                         \
-        (list).count++;                                             \
-    } while (0)
-
 /* literals.c: these report their own errors, and return NULL then. */
 struct expression *scan_number(struct parsing *p, const char *text, struct location location);
 void report_stray_character(struct parsing *p, const char *text, struct location location);
@@ -63,9 +56,6 @@ bool parse_field(struct syntax *syntax, struct location location, struct express
 /* syntax.c */
 struct location span_locations(struct location first, struct location last);
 struct expression *new_expression(struct parsing *p, struct expression value);
-struct statement *new_statement(struct parsing *p, struct statement value);
-struct clause *new_clause(struct parsing *p, struct clause value);
-struct parameter_syntax *new_parameter(struct parsing *p, struct parameter_syntax value);
 /* Makes the parameters the members of a struct. */
 void enclose(struct parameter_list members, struct parameter_syntax *heading);
 struct parameter_list join_parameters(struct parameter_list front, struct parameter_list back);

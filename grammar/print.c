@@ -243,7 +243,7 @@ static void print_clause(FILE *out, const struct clause *c)
     fputs(text_of(c->keyword), out);
     if (c->label.name) {
         bool is_string = value->kind == EXPR_STRING || value->kind == EXPR_TEMPLATE;
-        bool needs_equals = !is_string && strcmp(text_of(c->keyword), "align") != 0;
+        bool needs_equals = !is_string && !is_word(c->keyword, "align");
         fprintf(out, " %s%s", text_of(c->label), needs_equals ? " =" : "");
     }
     print_list(out, value ? " " : "", c->values, "");

@@ -155,7 +155,7 @@ BLANK    [ \t\r\n]
 
 %%
 
-static bool is_word(int token)
+static bool is_word_token(int token)
 {
     return token >= IDENTIFIER && token <= VIEW;
 }
@@ -163,10 +163,8 @@ static bool is_word(int token)
 static void follow_heading(struct parsing *p, int token)
 {
     const struct word *first = &p->statement_start;
-    if (!p->at_statement_start && is_word(token) && first->name &&
-        first->location.offset == p->previous.offset &&
-        (strcmp(first->name->text, "kernel") == 0 || strcmp(first->name->text, "def") == 0 ||
-         strcmp(first->name->text, "function") == 0)) {
+    if (!p->at_statement_start && is_word_token(token) && first->location.offset == p->previous.offset &&
+        (is_word(*first, "kernel") || is_word(*first, "def") || is_word(*first, "function"))) {
         p->in_heading = true;
         p->brackets = 0;
     }
@@ -213,11 +211,11 @@ int gk_lex(GK_STYPE *value, struct location *location, void *scanner)
     follow_commas(p, token, p->last_token == NUMBER);
     p->last_token = token;
     p->after_operand =
-        is_word(token) || token == NUMBER || token == STRING || token == ')' || token == ']';
+        is_word_token(token) || token == NUMBER || token == STRING || token == ')' || token == ']';
     p->after_bracket = token == ']';
     follow_heading(p, token);
     if (p->at_statement_start)
-        p->statement_start = is_word(token) ? value->IDENTIFIER : (struct word){0};
+        p->statement_start = is_word_token(token) ? value->IDENTIFIER : (struct word){0};
     p->at_statement_start = token == ';' || token == '{' || token == '}';
     return token;
 }

@@ -71,22 +71,7 @@ struct expression *new_expression(struct parsing *p, struct expression value)
     if (value.depth == MAX_EXPRESSION_DEPTH + 1)
         report_error(p->syntax->diagnostics, &value.location,
                      "this expression is nested more than %d deep", MAX_EXPRESSION_DEPTH);
-    return memcpy(POOL_NEW(&p->syntax->pool, struct expression), &value, sizeof value);
-}
-
-struct statement *new_statement(struct parsing *p, struct statement value)
-{
-    return memcpy(POOL_NEW(&p->syntax->pool, struct statement), &value, sizeof value);
-}
-
-struct clause *new_clause(struct parsing *p, struct clause value)
-{
-    return memcpy(POOL_NEW(&p->syntax->pool, struct clause), &value, sizeof value);
-}
-
-struct parameter_syntax *new_parameter(struct parsing *p, struct parameter_syntax value)
-{
-    return memcpy(POOL_NEW(&p->syntax->pool, struct parameter_syntax), &value, sizeof value);
+    return POOL_INIT(&p->syntax->pool, struct expression, value);
 }
 
 void enclose(struct parameter_list members, struct parameter_syntax *heading)
@@ -104,6 +89,16 @@ struct parameter_list join_parameters(struct parameter_list front, struct parame
 {
     front.last->next = back.first;
     return (struct parameter_list){front.first, back.last, front.count + back.count};
+}
+
+size_t count_names(const struct expression *x, const struct name *name)
+{
+    size_t count = 0;
+    for (; x; x = x->next)
+        count += (x->kind == EXPR_NAME && (!name || x->word.name == name)) +
+                 count_names(x->first, name) + count_names(x->second, name) +
+                 count_names(x->third, name) + count_names(x->items.first, name);
+    return count;
 }
 
 struct expression_list list_of(struct expression *item)

@@ -16,6 +16,11 @@ struct word {
     struct location location;
 };
 
+static inline bool is_word(struct word word, const char *text)
+{
+    return word.name && strcmp(word.name->text, text) == 0;
+}
+
 enum expression_kind {
     EXPR_INTEGER,
     EXPR_REAL,
@@ -48,6 +53,14 @@ enum {
     OPERATOR_POWER
 };
 
+/* For any of the lists below. */
+#define LIST_ADD(list, item)                                        \
+    do {                                                            \
+        *((list).last ? &(list).last->next : &(list).first) = item; \
+        (list).last = item;                                         \
+        (list).count++;                                             \
+    } while (0)
+
 struct expression_list {
     struct expression *first, *last;
     size_t count;
@@ -77,6 +90,14 @@ static inline bool counts_from_end(const struct expression *bound)
 {
     return bound->location.source->text[bound->location.offset] == '-';
 }
+
+static inline bool is_call_of(const struct expression *x, const char *name)
+{
+    return x->kind == EXPR_CALL && !x->qualifier && is_word(x->word, name);
+}
+
+/* How often a name occurs in `x` and the expressions after it. NULL stands for any name. */
+size_t count_names(const struct expression *x, const struct name *name);
 
 struct shape_syntax {
     enum { SHAPE_NONE, SHAPE_LISTED, SHAPE_ANY, SHAPE_LIKE } kind;

@@ -77,6 +77,9 @@ struct pool {
 void *pool_allocate(struct pool *pool, size_t count, size_t size) __attribute__((returns_nonnull));
 #define POOL_NEW(pool, type) ((type *)pool_allocate(pool, 1, sizeof(type)))
 #define POOL_ARRAY(pool, type, count) ((type *)pool_allocate(pool, count, sizeof(type)))
+/* A new item with a value: POOL_INIT(pool, struct point, {1, 2}), or POOL_INIT(pool, T, *old). */
+#define POOL_INIT(pool, type, ...) \
+    ((type *)memcpy(POOL_NEW(pool, type), (type[]){__VA_ARGS__}, sizeof(type)))
 /* The copy is followed by a NUL. */
 char *pool_copy(struct pool *pool, const void *bytes, size_t size);
 /* Moves a vector's items into the pool, with a NUL after them. It must not grow afterwards. */

@@ -225,13 +225,25 @@ const char *suggestion_text(struct suggestion *suggestion)
     return suggestion->text;
 }
 
-int find_word(const char *const *words, const char *typed, struct suggestion *suggestion)
+void consider_names(struct suggestion *suggestion, const char *const *names)
+{
+    for (; *names; names++)
+        consider_name(suggestion, *names);
+}
+
+int word_index(const char *const *words, const char *word)
 {
     for (int i = 0; words[i]; i++)
-        if (strcmp(words[i], typed) == 0)
+        if (strcmp(words[i], word) == 0)
             return i;
-    *suggestion = (struct suggestion){.typed = typed};
-    for (int i = 0; words[i]; i++)
-        consider_name(suggestion, words[i]);
     return -1;
+}
+
+int find_word(const char *const *words, const char *typed, struct suggestion *suggestion)
+{
+    int index = word_index(words, typed);
+    *suggestion = (struct suggestion){.typed = typed};
+    if (index < 0)
+        consider_names(suggestion, words);
+    return index;
 }

@@ -66,6 +66,10 @@ void report_note(struct diagnostics *d, const struct location *location, const c
  * first line has one. Each error does this for its own location. */
 void note_odd_character(struct diagnostics *d, struct location within);
 
+/* The arguments for "%.*s" that quote the source at a location. */
+#define QUOTE(location) \
+    (int)MIN((location)->length, 60), (location)->source->text + (location)->offset
+
 /* For `return FAIL(...)` in a function that returns whether it succeeded. */
 #define FAIL(d, ...) (report_error(d, __VA_ARGS__), false)
 
@@ -86,9 +90,12 @@ struct suggestion {
 };
 
 void consider_name(struct suggestion *suggestion, const char *name);
-/* "; did you mean 'NAME'?", or nothing. */
+/* Here and below, a list of names ends with NULL. */
+void consider_names(struct suggestion *suggestion, const char *const *names);
+/* Returns "; did you mean 'NAME'?", or an empty string. */
 const char *suggestion_text(struct suggestion *suggestion);
-/* The index of `typed` in a list that ends with NULL; or -1, with the suggestion filled in. */
+/* These return the word's index in the list, or -1. The second then fills in the suggestion. */
+int word_index(const char *const *words, const char *word);
 int find_word(const char *const *words, const char *typed, struct suggestion *suggestion);
 
 #endif

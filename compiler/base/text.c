@@ -50,14 +50,22 @@ struct text real_text(double real)
     return out;
 }
 
-struct text shape_text(gkrt_type type, const struct shape *shape)
+struct text extents_text(const struct shape *shape)
 {
-    struct text out;
-    size_t at = (size_t)snprintf(out.text, sizeof out.text, "%s[", gk_types[type].name);
+    struct text out = {"["};
+    size_t at = 1;
     for (uint32_t i = 0; i < shape->rank; i++)
         at += (size_t)snprintf(out.text + at, sizeof out.text - at, "%s%" PRId64, i ? ", " : "",
                                shape->extents[i]);
     snprintf(out.text + at, sizeof out.text - at, "]");
+    return out;
+}
+
+struct text shape_text(gkrt_type type, const struct shape *shape)
+{
+    struct text out;
+    snprintf(out.text, sizeof out.text, "%.8s%.190s", gk_types[type].name,
+             extents_text(shape).text);
     return out;
 }
 
@@ -98,7 +106,7 @@ double duration_unit(const char *unit)
 {
     static const char *const units[] = {"ns", "us", "ms", "s", NULL};
     static const double picoseconds[] = {1e3, 1e6, 1e9, 1e12};
-    int index = find_word(units, unit, &(struct suggestion){0});
+    int index = word_index(units, unit);
     return index < 0 ? 0 : picoseconds[index];
 }
 

@@ -3,7 +3,8 @@
  * graph whose result would depend on the reading. Three idioms make sense only with a copy, and are
  * let through: saving a whole tensor before changing it, giving a kernel a whole copy to update,
  * and filling in a tensor from a saved part of itself. */
-#include "compiler/front/def.h"
+#include "compiler/front/aliases.h"
+#include "compiler/front/evaluate.h"
 
 /* Older changes are judged by their hull, so that a read takes bounded time. */
 enum { RECENT_CHANGES = 256 };
@@ -34,12 +35,21 @@ struct original {
     struct box missed;             /* what NumPy would have changed here by that */
 };
 
-enum alias_kind { ALIAS_NONE, ALIAS_WHOLE, ALIAS_REARRANGED, ALIAS_SLICE };
+struct tensor_use {
+    struct view view;
+    unsigned mode;
+    const struct location *location;
+    bool is_by_kernel; /* as opposed to an expression, a copy or a fill */
+};
+
+struct alias_read {
+    const struct tensor *tensor;
+    struct alias *alias;
+    const struct location *location;
+};
 
 struct alias {
-    enum alias_kind kind;
-    const char *name;
-    const struct expression *source;
+    struct copy copy;
     struct original *original;
     struct box box;              /* of the original */
     uint64_t made;               /* a step */
@@ -76,76 +86,28 @@ static void widen(struct box *hull, const struct box *box)
     }
 }
 
-static bool gathers(struct elaborator *e, const struct expression *x)
+static const char *advise(struct aliases *all, const struct alias *alias, const char *purpose)
 {
-    for (const struct expression *item = x->items.first; item; item = item->next)
-        if (item->kind != EXPR_SLICE && has_tensors(e, item))
-            return true;
-    return false;
-}
-
-static bool rearranges(struct elaborator *e, const struct expression *x)
-{
-    return x->kind == EXPR_CALL && x->items.first && !is_kernel_call(e, x) &&
-           (strcmp(x->word.name->text, "transpose") == 0 ||
-            strcmp(x->word.name->text, "reshape") == 0);
-}
-
-static bool is_writable(const struct elaborator *e, const struct tensor *tensor)
-{
-    const struct call *call = e->expansion ? e->expansion->call : NULL;
-    for (uint32_t i = 0; call && i < call->signature->kernel->parameter_count; i++)
-        if (mode_of(call, i) == MODE_IN && call->actuals[i].view.tensor == tensor)
-            return false;
-    const struct buffer *buffer = &e->module->buffers.items[tensor->buffer];
-    return buffer->kind != GKRT_KIND_INPUT && buffer->kind != GKRT_KIND_CONST;
-}
-
-/* How `x` would share memory with the one tensor that it reads. */
-static enum alias_kind kind_of_alias(struct elaborator *e, const struct expression *x)
-{
-    bool holds;
-    if (x->kind == EXPR_INDEX)
-        return !gathers(e, x) && kind_of_alias(e, x->first) ? ALIAS_SLICE : ALIAS_NONE;
-    if (rearranges(e, x)) {
-        enum alias_kind inner = kind_of_alias(e, x->items.first);
-        return inner == ALIAS_WHOLE ? ALIAS_REARRANGED : inner;
-    }
-    if (x->kind == EXPR_CONDITIONAL)
-        return is_known_choice(e, x) && evaluate_condition(e, x->first, &holds)
-                   ? kind_of_alias(e, holds ? x->second : x->third)
-                   : ALIAS_NONE;
-    const struct symbol *symbol = x->kind == EXPR_NAME ? find_symbol(e, x->word.name) : NULL;
-    if (symbol && symbol->kind == SYMBOL_VIEW && parameter_of(e, symbol) == NONE &&
-        !is_whole(e, &symbol->view))
-        return ALIAS_SLICE;
-    return symbol && (symbol->kind == SYMBOL_TENSOR || symbol->kind == SYMBOL_VIEW) ? ALIAS_WHOLE
-                                                                                    : ALIAS_NONE;
-}
-
-static const char *advise(struct elaborator *e, const struct alias *alias, const char *purpose)
-{
-    const struct location *source = &alias->source->location;
-    struct pool *pool = &e->module->context->pool;
-    return pool_format(
-        pool,
-        "'%s' is a copy of '%.*s', where NumPy has a view; %s to %s, or "
-        "'%s = copy(%.*s);' to leave it alone",
-        alias->name, QUOTE(source),
-        is_computed(e, alias->source)
-            ? pool_format(pool, "write '%.*s' in its place", QUOTE(source))
-            : pool_format(pool, "write 'view %s = %.*s;'", alias->name, QUOTE(source)),
-        purpose, alias->name, QUOTE(source));
+    const struct location *source = alias->copy.source;
+    return pool_format(all->ir->pool,
+                       "'%s' is a copy of '%.*s', where NumPy has a view; %s to %s, or "
+                       "'%s = copy(%.*s);' to leave it alone",
+                       alias->copy.name, QUOTE(source),
+                       alias->copy.is_computed
+                           ? pool_format(all->ir->pool, "write '%.*s' in its place", QUOTE(source))
+                           : pool_format(all->ir->pool, "write 'view %s = %.*s;'", alias->copy.name,
+                                         QUOTE(source)),
+                       purpose, alias->copy.name, QUOTE(source));
 }
 
 /* `reader` is NULL if the application is the reader. */
-static void report_missed_update(struct elaborator *e, struct original *original,
+static void report_missed_update(struct aliases *all, struct original *original,
                                  const struct location *reader)
 {
-    report_error(e->diagnostics, original->update, "%s",
-                 advise(e, original->updated, "change the original"));
+    report_error(all->ir->diagnostics, original->update, "%s",
+                 advise(all, original->updated, "change the original"));
     if (reader)
-        report_note(e->diagnostics, reader, "'%s' is read here, after that", original->name);
+        report_note(all->ir->diagnostics, reader, "'%s' is read here, after that", original->name);
     original->updated = NULL;
     original->missed.is_set = false;
 }
@@ -166,9 +128,9 @@ static void catch_up(struct alias *alias)
 }
 
 /* Whether the statement overwrites a part of the original that is as it was when copied. */
-static bool fills_in(const struct elaborator *e, const struct alias *alias)
+static bool fills_in(const struct aliases *all, const struct alias *alias)
 {
-    EACH(use, e->aliases.uses) {
+    EACH(use, all->uses) {
         struct box box = box_of(&use->view);
         if (use->mode == WRITES && use->view.tensor->original == alias->original &&
             !meet(alias->original, &box, &alias->missed))
@@ -177,217 +139,172 @@ static bool fills_in(const struct elaborator *e, const struct alias *alias)
     return false;
 }
 
-static void report_missed_change(struct elaborator *e, struct alias *alias,
+static void report_missed_change(struct aliases *all, struct alias *alias,
                                  const struct location *reader)
 {
-    report_error(e->diagnostics, reader, "%s", advise(e, alias, "follow the original"));
-    report_note(e->diagnostics, alias->miss, "'%s' is changed here, after the copy was made",
+    report_error(all->ir->diagnostics, reader, "%s", advise(all, alias, "follow the original"));
+    report_note(all->ir->diagnostics, alias->miss, "'%s' is changed here, after the copy was made",
                 alias->original->name);
-    alias->kind = ALIAS_NONE;
+    alias->copy.kind = ALIAS_NONE;
 }
 
-static void follow_read(struct elaborator *e, const struct tensor_use *use)
+static void follow_read(struct aliases *all, const struct tensor_use *use)
 {
     struct tensor *tensor = use->view.tensor;
     struct box box = box_of(&use->view);
     struct original *original = tensor->original;
     if (original) {
-        original->last_read = e->steps;
+        original->last_read = all->loops_begun;
         original->last_reader = use->location;
         if (meet(original, &box, &original->missed))
-            report_missed_update(e, original, use->location);
+            report_missed_update(all, original, use->location);
     }
     struct alias *alias = tensor->alias;
-    if (!alias || alias->kind < ALIAS_REARRANGED)
+    if (!alias || alias->copy.kind < ALIAS_REARRANGED)
         return;
     catch_up(alias);
-    if (alias->missed.is_set && !fills_in(e, alias))
-        report_missed_change(e, alias, use->location);
-    else if (e->aliases.loop_depth > 0 && !fills_in(e, alias))
-        PUSH(e->aliases.read_in_loops, (struct alias_read){tensor, alias, use->location});
+    if (alias->missed.is_set && !fills_in(all, alias))
+        report_missed_change(all, alias, use->location);
+    else if (all->loop_depth > 0 && !fills_in(all, alias))
+        PUSH(all->read_in_loops, (struct alias_read){tensor, alias, use->location});
 }
 
-static void follow_change(struct elaborator *e, const struct tensor_use *use)
+static void follow_change(struct aliases *all, const struct tensor_use *use)
 {
     struct tensor *tensor = use->view.tensor;
     struct box box = box_of(&use->view);
     struct original *original = tensor->original;
     if (original) {
-        struct change *change = POOL_NEW(&e->aliases.pool, struct change);
-        *change = (struct change){box, use->location, original->latest};
+        struct change *change =
+            POOL_INIT(&all->pool, struct change, {box, use->location, original->latest});
         original->latest = change;
         original->change_count++;
         widen(&original->changed, &box);
-        original->missed.is_set &= use->mode != WRITES || !is_whole(e, &use->view);
+        original->missed.is_set &= use->mode != WRITES || !is_whole(all->ir, &use->view);
     }
     struct alias *alias = tensor->alias;
-    if (!alias || alias->kind == ALIAS_NONE)
+    if (!alias || alias->copy.kind == ALIAS_NONE)
         return;
     original = alias->original;
     catch_up(alias);
-    if (alias->kind == ALIAS_WHOLE && (alias->missed.is_set || use->is_by_kernel))
+    if (alias->copy.kind == ALIAS_WHOLE && (alias->missed.is_set || use->is_by_kernel))
         return;
     if (!original->missed.is_set) {
         original->updated = alias;
         original->update = use->location;
-        PUSH(e->aliases.outdated, original);
+        PUSH(all->outdated, original);
     }
     widen(&original->missed, &alias->box);
 }
 
-void note_tensor_use(struct elaborator *e, const struct op *op, const struct view *view,
-                     unsigned mode, const struct location *location)
+void note_tensor_use(struct aliases *all, const struct view *view, unsigned mode,
+                     const struct location *location)
 {
-    if (view->tensor)
-        PUSH(e->aliases.uses,
-             (struct tensor_use){*view, mode, location, op->kernel || op->kind == OPAQUE_OP});
+    const struct op *op = current_op(all->ir);
+    PUSH(all->uses,
+         (struct tensor_use){*view, mode, location, op->kernel || op->kind == OPAQUE_OP});
 }
 
-void follow_tensor_uses(struct elaborator *e)
+void follow_tensor_uses(struct aliases *all)
 {
-    EACH(use, e->aliases.uses)
+    EACH(use, all->uses)
         if (use->mode & READS)
-            follow_read(e, use);
-    EACH(use, e->aliases.uses)
+            follow_read(all, use);
+    EACH(use, all->uses)
         if ((use->mode & WRITES) && use->view.tensor->replacements == 0)
-            follow_change(e, use);
-    e->aliases.uses.count = 0;
+            follow_change(all, use);
+    all->uses.count = 0;
 }
 
-static struct original *original_of(struct elaborator *e, const struct view *view)
+static struct original *original_of(struct aliases *all, const struct view *view)
 {
     struct tensor *tensor = view->tensor;
     if (!tensor->original) {
-        const struct buffer *buffer = buffer_of(e, view);
-        tensor->original = POOL_NEW(&e->aliases.pool, struct original);
-        *tensor->original = (struct original){tensor, buffer->name, .rank = buffer->rank};
+        const struct buffer *buffer = buffer_of(all->ir, view);
+        tensor->original =
+            POOL_INIT(&all->pool, struct original, {tensor, buffer->name, .rank = buffer->rank});
     }
     return tensor->original;
 }
 
-/* What the statement that has just made its ops leaves its one target a copy of, or NULL. */
-static struct alias *find_alias(struct elaborator *e, const struct target *target,
-                                const struct expression *x)
+const struct view *first_read(const struct aliases *all)
 {
-    const struct view *from = NULL;
-    EACH(use, e->aliases.uses)
-        from = !from && (use->mode & READS) ? &use->view : from;
-    /* One element is a copy in NumPy too. */
-    if (!from || target->view.rank == 0 || target->view.tensor->declared)
-        return NULL;
-    enum alias_kind kind = kind_of_alias(e, x);
+    EACH(use, all->uses)
+        if (use->mode & READS)
+            return &use->view;
+    return NULL;
+}
+
+struct alias *new_alias(struct aliases *all, const struct view *from, const struct tensor *to,
+                        struct copy copy)
+{
     const struct alias *inner = from->tensor->alias;
-    bool inherits = inner && inner->kind >= ALIAS_REARRANGED;
+    bool inherits = inner && inner->copy.kind >= ALIAS_REARRANGED;
     /* After `t = t[1:]`, nothing names the old `t`. */
-    if (!kind || !is_writable(e, from->tensor) ||
-        (!inherits && from->tensor == target->view.tensor))
+    if (!inherits && from->tensor == to)
         return NULL;
-    struct alias *alias = POOL_NEW(&e->aliases.pool, struct alias);
-    *alias =
-        inherits ? *inner : (struct alias){.original = original_of(e, from), .box = box_of(from)};
-    alias->kind = MAX(kind, alias->kind);
-    alias->name = target->syntax->word.name->text;
-    alias->source = x;
-    alias->made = e->steps;
+    struct alias *alias = POOL_INIT(
+        &all->pool, struct alias,
+        inherits ? *inner
+                 : (struct alias){.original = original_of(all, from), .box = box_of(from)});
+    copy.kind = MAX(copy.kind, alias->copy.kind);
+    alias->copy = copy;
+    alias->made = all->loops_begun;
     if (!inherits)
         alias->changes_seen = alias->original->change_count;
     return alias;
 }
 
-/* The tensor whose name the statement gives a new value, as opposed to writing its elements. */
-static struct tensor *find_replaced(struct elaborator *e, const struct statement *s,
-                                    const struct target *target)
-{
-    const struct expression *x = target->syntax;
-    const struct symbol *symbol = x && x->kind == EXPR_NAME ? find_symbol(e, x->word.name) : NULL;
-    return !s->updates && symbol && symbol->kind == SYMBOL_TENSOR ? target->view.tensor : NULL;
-}
-
-bool begin_assignment(struct elaborator *e, const struct statement *s, struct target *target)
-{
-    target->replaced = find_replaced(e, s, target);
-    if (target->replaced)
-        target->replaced->replacements++;
-    return target->replaced || require_no_slice_copy(e, &target->view, &target->syntax->location);
-}
-
-void end_assignment(struct elaborator *e, const struct statement *s, struct target *targets,
-                    bool is_done)
-{
-    struct alias *alias = NULL;
-    if (is_done && s->targets.count == 1 && find_replaced(e, s, targets) &&
-        parameter_of(e, find_symbol(e, targets->syntax->word.name)) == NONE)
-        alias = find_alias(e, targets, s->value);
-    if (!is_done)
-        e->aliases.uses.count = 0;
-    follow_tensor_uses(e);
-    for (struct target *target = targets; target < targets + s->targets.count; target++) {
-        if (target->replaced)
-            target->replaced->replacements--;
-        struct tensor *tensor = is_done ? find_replaced(e, s, target) : NULL;
-        if (tensor) {
-            tensor->original = NULL;
-            tensor->alias = alias;
-        }
-    }
-}
-
-bool require_no_slice_copy(struct elaborator *e, const struct view *view,
+bool require_no_slice_copy(struct aliases *all, const struct view *view,
                            const struct location *location)
 {
     const struct alias *alias = view->tensor ? view->tensor->alias : NULL;
-    return !alias || alias->kind != ALIAS_SLICE ||
-           ERROR(e, location, "%s", advise(e, alias, "change the original"));
+    return !alias || alias->copy.kind != ALIAS_SLICE ||
+           ERROR(all->ir, location, "%s", advise(all, alias, "change the original"));
 }
 
-/* A pair of buffers that take turns is meant as two, however they were first filled. */
-void forget_aliases(struct tensor *tensor)
+struct alias_mark begin_alias_loop(struct aliases *all)
 {
-    tensor->original = NULL;
-    tensor->alias = NULL;
-}
-
-struct alias_mark begin_alias_loop(struct elaborator *e)
-{
-    e->aliases.loop_depth++;
-    return (struct alias_mark){e->steps, e->aliases.outdated.count, e->aliases.read_in_loops.count};
+    all->loop_depth++;
+    return (struct alias_mark){all->loops_begun++, all->outdated.count, all->read_in_loops.count};
 }
 
 /* What the body reads, the next pass reads after all of the body's changes. */
-void end_alias_loop(struct elaborator *e, struct alias_mark mark)
+void end_alias_loop(struct aliases *all, struct alias_mark mark)
 {
-    struct aliases *all = &e->aliases;
-    follow_tensor_uses(e);
+
+    follow_tensor_uses(all);
     for (size_t i = mark.outdated; i < all->outdated.count; i++) {
         struct original *original = all->outdated.items[i];
         if (original->missed.is_set && original->tensor->original == original &&
-            original->last_read > mark.step)
-            report_missed_update(e, original, original->last_reader);
+            original->last_read > mark.loops_begun)
+            report_missed_update(all, original, original->last_reader);
     }
     for (size_t i = mark.reads; i < all->read_in_loops.count; i++) {
         const struct alias_read *read = &all->read_in_loops.items[i];
         struct alias *alias = read->alias;
-        if (read->tensor->alias != alias || alias->kind == ALIAS_NONE || alias->made > mark.step)
+        if (read->tensor->alias != alias || alias->copy.kind == ALIAS_NONE ||
+            alias->made > mark.loops_begun)
             continue;
         catch_up(alias);
         if (alias->missed.is_set)
-            report_missed_change(e, alias, read->location);
+            report_missed_change(all, alias, read->location);
     }
     if (--all->loop_depth == 0)
         all->read_in_loops.count = 0;
 }
 
 /* The application reads what lasts. */
-void finish_aliases(struct elaborator *e)
+void finish_aliases(struct aliases *all)
 {
-    EACH(item, e->aliases.outdated) {
+    EACH(item, all->outdated) {
         struct original *original = *item;
         if (original->missed.is_set && original->tensor->original == original &&
-            is_lasting(e, original->tensor))
-            report_missed_update(e, original, NULL);
+            is_lasting(all->ir, original->tensor))
+            report_missed_update(all, original, NULL);
     }
-    free(e->aliases.uses.items);
-    free(e->aliases.outdated.items);
-    free(e->aliases.read_in_loops.items);
-    pool_free(&e->aliases.pool);
+    free(all->uses.items);
+    free(all->outdated.items);
+    free(all->read_in_loops.items);
+    pool_free(&all->pool);
 }

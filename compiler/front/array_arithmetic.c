@@ -1,5 +1,5 @@
 /* Operators on arrays, with NumPy's rules for types. */
-#include "compiler/front/arrays.h"
+#include "compiler/front/evaluate.h"
 
 static bool are_numbers(const struct array *arrays, size_t count)
 {
@@ -11,18 +11,18 @@ static bool are_numbers(const struct array *arrays, size_t count)
 
 /* An exact quotient stays an integer, but must not wrap where NumPy's float would not. No integer
  * type holds both a u64 and what lies below 0, so there it is that float. */
-static bool widen_quotient(struct elaborator *e, enum operation operation, bool has_u64,
+static bool widen_quotient(struct ir_builder *ir, enum operation operation, bool has_u64,
                            struct array *x)
 {
     bool is_float = has_u64 && operation <= OP_MULTIPLY;
     x->type = is_float ? GKRT_F64 : GKRT_I64;
     x->strength = is_float ? WEAK : DECLARED;
-    return !is_float || round_value(e, x->location, GKRT_F64, &x->number);
+    return !is_float || round_value(ir, x->location, GKRT_F64, &x->number);
 }
 
 /* Beside an integer tensor, a quotient could as well be an offset as a fraction, unless it scales.
  */
-static bool read_numbers(struct elaborator *e, enum operation operation, struct array *operands,
+static bool read_numbers(struct ir_builder *ir, enum operation operation, struct array *operands,
                          size_t count)
 {
     bool takes_bits = operation != OP_WHERE && operations[operation].types == EXACT;
@@ -37,29 +37,29 @@ static bool read_numbers(struct elaborator *e, enum operation operation, struct 
     for (struct array *x = operands; x < operands + count; x++) {
         if (takes_bits)
             x->number.quotient.location = NULL;
-        if (!read_quotient(e, x,
+        if (!read_quotient(ir, x,
                            has_integers && !scales ? take_exact_quotient : take_true_quotient))
             return false;
         if (may_wrap && !x->term && x->number.is_divided && !x->number.real &&
-            !widen_quotient(e, operation, has_u64, x))
+            !widen_quotient(ir, operation, has_u64, x))
             return false;
     }
     return true;
 }
 
 /* Gives them one shape. */
-static bool align_operands(struct elaborator *e, const struct location *location,
+static bool align_operands(struct ir_builder *ir, const struct location *location,
                            struct array *operands, size_t count)
 {
     struct shape shape = {0};
     for (size_t i = 0; i < count; i++)
-        if (!widen_shape(e, location, &shape, &operands[i]))
+        if (!widen_shape(ir, location, &shape, &operands[i]))
             return false;
     for (const struct array *a = operands; a < operands + count; a++)
-        for (const struct array *b = operands; b < a; b++)
-            settle_open_ends(e, a->location, &a->shape, b->location, &b->shape);
+        for (const struct array *b = operands; ir->on_broadcast && b < a; b++)
+            ir->on_broadcast(ir, a->location, &a->shape, b->location, &b->shape);
     for (size_t i = 0; i < count; i++) {
-        if (!broadcast_array(e, &operands[i], &shape))
+        if (!broadcast_array(ir, &operands[i], &shape))
             return false;
         operands->is_of_numbers &= operands[i].is_of_numbers;
     }
@@ -89,7 +89,7 @@ static void set_result(struct array *result, struct typed type, gkrt_type of_ten
 }
 
 /* Replaces an operation that has a simpler meaning for the type. NULL if it has none. */
-static const struct term *simplify(struct elaborator *e, enum operation *operation, gkrt_type type,
+static const struct term *simplify(struct ir_builder *ir, enum operation *operation, gkrt_type type,
                                    const struct term *first)
 {
     bool is_exact = gk_is_integral(type), is_real = class_of(type) != COMPLEXES;
@@ -102,9 +102,9 @@ static const struct term *simplify(struct elaborator *e, enum operation *operati
         (type == GKRT_BOOL && *operation == OP_ABS))
         return first;
     if (is_real && *operation == OP_IMAG)
-        return constant_term(e, type, gk_integer(0));
+        return constant_term(ir, type, gk_integer(0));
     return is_exact && (*operation == OP_ISNAN || *operation == OP_ISINF)
-               ? constant_term(e, GKRT_BOOL, gk_integer(0))
+               ? constant_term(ir, GKRT_BOOL, gk_integer(0))
                : NULL;
 }
 
@@ -116,7 +116,7 @@ static struct typed widen_numbers(struct typed type)
 }
 
 /* Does it without a kernel if it can, which sets `is_done`. */
-static bool try_numbers(struct elaborator *e, const struct location *location,
+static bool try_numbers(struct ir_builder *ir, const struct location *location,
                         enum operation operation, struct array *operands, bool *is_done)
 {
     unsigned count = operations[operation].operands;
@@ -124,17 +124,17 @@ static bool try_numbers(struct elaborator *e, const struct location *location,
     *is_done = false;
     if (!are_numbers(operands, count))
         return true;
-    if (!read_quotients(e, operation, numbers))
+    if (!read_quotients(ir, operation, numbers))
         return false;
     *is_done = can_fold(operation, numbers);
-    if (*is_done && !apply_to_numbers(e, location, operation, numbers))
+    if (*is_done && !apply_to_numbers(ir, location, operation, numbers))
         return false;
     if (*is_done)
         *operands = array_of_number(numbers[0], location);
     return true;
 }
 
-static bool apply_to_terms(struct elaborator *e, const struct location *location,
+static bool apply_to_terms(struct ir_builder *ir, const struct location *location,
                            enum operation operation, struct array *operands, bool checks_exponent)
 {
     const struct operation_facts *facts = &operations[operation];
@@ -142,99 +142,93 @@ static bool apply_to_terms(struct elaborator *e, const struct location *location
     struct typed type = widen_numbers(computing_type(operation, types));
     gkrt_type of_tensors = type_of_tensors(operands, facts->operands);
     if (!(class_of(type.type) & facts->types))
-        return ERROR(e, location, "'%s' does not take %s",
+        return ERROR(ir, location, "'%s' does not take %s",
                      *facts->symbol ? facts->symbol : facts->name, gk_types[type.type].name);
     for (size_t i = 0; i < facts->operands; i++)
-        if (!promote_operand(e, operation, &operands[i], type.type))
+        if (!promote_operand(ir, operation, &operands[i], type.type))
             return false;
-    if (!align_operands(e, location, operands, facts->operands))
+    if (!align_operands(ir, location, operands, facts->operands))
         return false;
     set_result(operands, result_type(operation, type), of_tensors);
     const struct term *special = operation == OP_POWER && gk_is_integral(type.type)
-                                     ? integer_power(e, operands, checks_exponent)
-                                     : simplify(e, &operation, type.type, operands->term);
+                                     ? integer_power(ir, operands, checks_exponent)
+                                     : simplify(ir, &operation, type.type, operands->term);
     operands->term =
         special ? special
-                : new_term(e, (struct node){operation, .type = working_type(operands->type)},
+                : new_term(ir, (struct node){operation, .type = working_type(operands->type)},
                            operands->term, facts->operands > 1 ? operands[1].term : NULL, NULL);
-    forbid_wrapping(e, operands);
+    forbid_wrapping(ir, operands);
     return true;
 }
 
-bool apply_to_arrays(struct elaborator *e, const struct location *location,
+bool apply_to_arrays(struct ir_builder *ir, const struct location *location,
                      enum operation operation, struct array *operands)
 {
     bool is_done, checks_exponent = false;
-    if (!try_numbers(e, location, operation, operands, &is_done))
+    if (!try_numbers(ir, location, operation, operands, &is_done))
         return false;
     if (is_done)
         return true;
-    if (!read_numbers(e, operation, operands, operations[operation].operands))
+    if (!read_numbers(ir, operation, operands, operations[operation].operands))
         return false;
     if (operation == OP_POWER) {
-        if (!prepare_power(e, operands, &checks_exponent))
+        if (!prepare_power(ir, operands, &checks_exponent))
             return false;
         operation = simplify_power(operands);
     }
     if (is_comparison(operation)) {
-        if (!prepare_comparison(e, operation, operands))
+        if (!prepare_comparison(ir, operation, operands))
             return false;
         if (has_mixed_signs(operands))
-            return compare_mixed_signs(e, location, operation, operands);
+            return compare_mixed_signs(ir, location, operation, operands);
     }
-    return apply_to_terms(e, location, operation, operands, checks_exponent);
+    return apply_to_terms(ir, location, operation, operands, checks_exponent);
 }
 
-static bool test_elements(struct elaborator *e, struct array *array)
+bool combine_arrays(struct ir_builder *ir, const struct location *location,
+                    enum operation operation, struct array a, struct array b, struct array *result)
+{
+    struct array operands[] = {a, b};
+    bool ok = apply_to_arrays(ir, location, operation, operands);
+    *result = operands[0];
+    return ok;
+}
+
+bool test_elements(struct ir_builder *ir, struct array *array)
 {
     struct array operands[] = {*array, array_of_literal(0, array->location)};
-    bool ok = array->term ? cast_array(e, operands, GKRT_BOOL)
-                          : apply_to_arrays(e, array->location, OP_NOT_EQUAL, operands);
+    bool ok = array->term ? cast_array(ir, operands, GKRT_BOOL)
+                          : apply_to_arrays(ir, array->location, OP_NOT_EQUAL, operands);
     operands->strength = array->term && array->strength == STRONG ? STRONG : WEAK;
     *array = operands[0];
     return ok;
 }
 
-bool choose_elements(struct elaborator *e, const struct location *location,
+bool choose_elements(struct ir_builder *ir, const struct location *location,
                      struct array operands[3])
 {
     struct array *sides = operands + 1;
-    if (!test_elements(e, operands))
+    if (!test_elements(ir, operands))
         return false;
     struct value numbers[] = {operands[0].number, sides[0].number, sides[1].number};
     if (are_numbers(operands, 3) && !is_complex(&numbers[1]) && !is_complex(&numbers[2])) {
-        bool ok = choose_number(e, location, numbers);
+        bool ok = choose_number(ir, location, numbers);
         *operands = array_of_number(numbers[0], location);
         return ok;
     }
-    if (!read_numbers(e, OP_WHERE, sides, 2))
+    if (!read_numbers(ir, OP_WHERE, sides, 2))
         return false;
     struct typed type =
         promote_types((struct typed[]){type_of_array(&sides[0]), type_of_array(&sides[1])}, 2);
     type = widen_numbers((struct typed){type.type, MIN(type.strength, operands->strength)});
     gkrt_type of_tensors = type_of_tensors(sides, 2);
-    if (!settle_number(e, operands) || !promote_operand(e, OP_WHERE, &sides[0], type.type) ||
-        !promote_operand(e, OP_WHERE, &sides[1], type.type) ||
-        !align_operands(e, location, operands, 3))
+    if (!settle_number(ir, operands) || !promote_operand(ir, OP_WHERE, &sides[0], type.type) ||
+        !promote_operand(ir, OP_WHERE, &sides[1], type.type) ||
+        !align_operands(ir, location, operands, 3))
         return false;
     set_result(operands, type, of_tensors);
-    operands->term = new_term(e, (struct node){OP_WHERE, .type = working_type(type.type)},
+    operands->term = new_term(ir, (struct node){OP_WHERE, .type = working_type(type.type)},
                               operands[0].term, sides[0].term, sides[1].term);
-    forbid_wrapping(e, operands);
-    return true;
-}
-
-bool evaluate_operator(struct elaborator *e, const struct expression *x, struct array *array)
-{
-    struct array operands[2];
-    bool is_logical = x->symbol == '!' || x->symbol == OPERATOR_AND || x->symbol == OPERATOR_OR;
-    for (int i = 0; i < (x->second ? 2 : 1); i++)
-        if (!evaluate_array(e, i ? x->second : x->first, &operands[i]) ||
-            (is_logical && !test_elements(e, &operands[i])))
-            return false;
-    if ((x->second || x->symbol != '+') &&
-        !apply_to_arrays(e, &x->location, operation_of(x), operands))
-        return false;
-    *array = operands[0];
+    forbid_wrapping(ir, operands);
     return true;
 }

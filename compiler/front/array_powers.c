@@ -23,26 +23,26 @@ enum operation simplify_power(struct array *operands)
     return exponent == 2 ? OP_MULTIPLY : OP_SQRT;
 }
 
-bool prepare_power(struct elaborator *e, struct array *operands, bool *may_be_negative)
+bool prepare_power(struct ir_builder *ir, struct array *operands, bool *may_be_negative)
 {
     struct array *exponent = &operands[1];
     *may_be_negative = gk_is_integral(common_array_type(operands, 2)) &&
                        (exponent->term ? gk_types[exponent->type].type_class == GK_SIGNED
-                                       : range_of_value(e, &exponent->number).least < 0);
+                                       : range_of_value(ir, &exponent->number).least < 0);
     if (!*may_be_negative || !is_constant(exponent))
         return true;
     if (operands->term && operands->strength == STRONG)
-        return ERROR(e, exponent->location,
+        return ERROR(ir, exponent->location,
                      "an integer has no negative powers; make the base or the exponent a float");
     *exponent =
         array_of_number(real_value(gk_as_real(exponent->number.number)), exponent->location);
     return true;
 }
 
-const struct term *integer_power(struct elaborator *e, const struct array *operands,
+const struct term *integer_power(struct ir_builder *ir, const struct array *operands,
                                  bool may_be_negative)
 {
-    struct term *power = new_term(e, (struct node){OP_POWER, .type = operands->type},
+    struct term *power = new_term(ir, (struct node){OP_POWER, .type = operands->type},
                                   operands[0].term, operands[1].term, NULL);
     power->unchecked_exponent = may_be_negative ? operands[1].location : NULL;
     power->may_be_fraction = operands->strength != STRONG;
@@ -60,33 +60,34 @@ static unsigned find_moving_axes(const struct term *term, uint32_t rank)
 }
 
 /* Storing a power's test checks the powers within its exponent. */
-void check_exponents(struct elaborator *e, const struct term *term, const struct shape *space)
+static void check_exponents(struct ir_builder *ir, const struct term *term,
+                            const struct shape *space)
 {
     const struct location *location =
         gk_is_integral(term->node.type) ? term->unchecked_exponent : NULL;
     for (uint32_t i = 0; i < (location ? 1 : term->node.input_count); i++)
-        check_exponents(e, term->inputs[i], space);
+        check_exponents(ir, term->inputs[i], space);
     if (!location)
         return;
     struct array holds = {*space, GKRT_BOOL, .location = location};
     unsigned moving = find_moving_axes(term->inputs[1], space->rank);
     for (uint32_t axis = 0; axis < space->rank; axis++)
         holds.shape.extents[axis] = moving >> axis & 1 ? space->extents[axis] : 1;
-    holds.term = new_term(e, (struct node){OP_GREATER_EQUAL, .type = GKRT_BOOL}, term->inputs[1],
-                          constant_term(e, term->node.type, gk_integer(0)), NULL);
-    require_all(e, holds, location,
-                pool_format(&e->module->context->pool,
+    holds.term = new_term(ir, (struct node){OP_GREATER_EQUAL, .type = GKRT_BOOL}, term->inputs[1],
+                          constant_term(ir, term->node.type, gk_integer(0)), NULL);
+    require_all(ir, holds, location,
+                pool_format(ir->pool,
                             "the exponent '%.*s' is negative, and an integer has no negative "
                             "powers; make the base a float",
                             QUOTE(location)));
 }
 
-static struct term *copy_term(struct elaborator *e, const struct term *term)
+static struct term *copy_term(struct ir_builder *ir, const struct term *term)
 {
-    return memcpy(POOL_NEW(&e->terms, struct term), term, sizeof *term);
+    return POOL_INIT(&ir->scratch, struct term, *term);
 }
 
-void forbid_wrapping(struct elaborator *e, struct array *array)
+void forbid_wrapping(struct ir_builder *ir, struct array *array)
 {
     const struct term *term = array->term;
     bool has_power = term->node.operation == OP_POWER;
@@ -94,83 +95,85 @@ void forbid_wrapping(struct elaborator *e, struct array *array)
         has_power |= term->inputs[i]->unchecked_range != NULL;
     if (!has_power || !array->is_of_numbers || class_of(term->node.type) != INTEGERS)
         return;
-    struct term *marked = copy_term(e, term);
+    struct term *marked = copy_term(ir, term);
     marked->unchecked_range = array->location;
     array->term = marked;
 }
 
 /* A test is stored too, and must not ask for itself. */
-static const struct term *without_checks(struct elaborator *e, const struct term *term)
+static const struct term *without_checks(struct ir_builder *ir, const struct term *term)
 {
-    struct term *plain = copy_term(e, term);
+    struct term *plain = copy_term(ir, term);
     plain->unchecked_exponent = plain->unchecked_range = NULL;
     for (uint32_t i = 0; i < term->node.input_count; i++)
-        plain->inputs[i] = without_checks(e, term->inputs[i]);
+        plain->inputs[i] = without_checks(ir, term->inputs[i]);
     return plain;
 }
 
-static const struct term *in_f64(struct elaborator *e, enum operation operation,
+static const struct term *in_f64(struct ir_builder *ir, enum operation operation,
                                  const struct term *a, const struct term *b)
 {
-    return new_term(e, (struct node){operation, .type = GKRT_F64}, a, b, NULL);
+    return new_term(ir, (struct node){operation, .type = GKRT_F64}, a, b, NULL);
 }
 
 /* Its last operation, done in f64. NULL if that one cannot go wrong. */
-static const struct term *estimate(struct elaborator *e, const struct term *term)
+static const struct term *estimate(struct ir_builder *ir, const struct term *term)
 {
     enum operation operation = term->node.operation;
     if (operation > OP_POWER && operation != OP_ABS && operation != OP_LEFT_SHIFT &&
         operation != OP_CAST)
         return NULL;
-    const struct term *a = in_f64(e, OP_CAST, term->inputs[0], NULL),
-                      *b = term->inputs[1] ? in_f64(e, OP_CAST, term->inputs[1], NULL) : NULL;
+    const struct term *a = in_f64(ir, OP_CAST, term->inputs[0], NULL),
+                      *b = term->inputs[1] ? in_f64(ir, OP_CAST, term->inputs[1], NULL) : NULL;
     if (operation == OP_LEFT_SHIFT)
-        return in_f64(e, OP_MULTIPLY, a, in_f64(e, OP_EXP2, b, NULL));
-    return operation == OP_CAST ? a : in_f64(e, operation, a, b);
+        return in_f64(ir, OP_MULTIPLY, a, in_f64(ir, OP_EXP2, b, NULL));
+    return operation == OP_CAST ? a : in_f64(ir, operation, a, b);
 }
 
 /* Wrapping moves a result by a multiple of 2^bits, which is far more than an estimate is off. */
-static const struct term *test_fit(struct elaborator *e, const struct term *term)
+static const struct term *test_fit(struct ir_builder *ir, const struct term *term)
 {
-    const struct term *fits = constant_term(e, GKRT_BOOL, gk_integer(1));
+    const struct term *fits = constant_term(ir, GKRT_BOOL, gk_integer(1));
     if (!term->unchecked_range)
         return fits;
-    const struct term *plain = without_checks(e, term), *guess = estimate(e, plain);
+    const struct term *plain = without_checks(ir, term), *guess = estimate(ir, plain);
     if (guess) {
         double most = ldexp(0.75, 8 * (int)gk_types[term->node.type].size);
-        const struct term *off = in_f64(e, OP_SUBTRACT, guess, in_f64(e, OP_CAST, plain, NULL));
-        fits = new_term(e, (struct node){OP_LESS, .type = GKRT_BOOL}, in_f64(e, OP_ABS, off, NULL),
-                        constant_term(e, GKRT_F64, gk_real(most)), NULL);
+        const struct term *off = in_f64(ir, OP_SUBTRACT, guess, in_f64(ir, OP_CAST, plain, NULL));
+        fits =
+            new_term(ir, (struct node){OP_LESS, .type = GKRT_BOOL}, in_f64(ir, OP_ABS, off, NULL),
+                     constant_term(ir, GKRT_F64, gk_real(most)), NULL);
     }
     if (term->node.operation == OP_WHERE)
-        return new_term(e, (struct node){OP_WHERE, .type = GKRT_BOOL}, plain->inputs[0],
-                        test_fit(e, term->inputs[1]), test_fit(e, term->inputs[2]));
+        return new_term(ir, (struct node){OP_WHERE, .type = GKRT_BOOL}, plain->inputs[0],
+                        test_fit(ir, term->inputs[1]), test_fit(ir, term->inputs[2]));
     for (uint32_t i = 0; i < term->node.input_count; i++)
         if (term->inputs[i]->unchecked_range)
-            fits = new_term(e, (struct node){OP_AND, .type = GKRT_BOOL}, fits,
-                            test_fit(e, term->inputs[i]), NULL);
+            fits = new_term(ir, (struct node){OP_AND, .type = GKRT_BOOL}, fits,
+                            test_fit(ir, term->inputs[i]), NULL);
     return fits;
 }
 
 /* `is_tested` if the test of the term above covers this one. */
-static void check_fit(struct elaborator *e, const struct term *term, bool is_tested)
+static void check_fit(struct ir_builder *ir, const struct term *term, bool is_tested)
 {
     const struct location *location = term->unchecked_range;
     for (uint32_t i = 0; i < term->node.input_count; i++)
-        check_fit(e, term->inputs[i], location != NULL);
+        check_fit(ir, term->inputs[i], location != NULL);
     if (location && !is_tested)
         require_all(
-            e, (struct array){.type = GKRT_BOOL, .term = test_fit(e, term), .location = location},
+            ir, (struct array){.type = GKRT_BOOL, .term = test_fit(ir, term), .location = location},
             location,
-            pool_format(&e->module->context->pool,
+            pool_format(ir->pool,
                         "'%.*s' does not fit %s, and a number never wraps; make the base "
                         "of its power a float",
                         QUOTE(location), gk_types[term->node.type].name));
 }
 
-void check_powers_fit(struct elaborator *e, const struct term *term)
+void check_powers(struct ir_builder *ir, const struct term *term, const struct shape *space)
 {
-    check_fit(e, term, false);
+    check_exponents(ir, term, space);
+    check_fit(ir, term, false);
 }
 
 bool passes_fractions(const struct node *node)
@@ -180,25 +183,26 @@ bool passes_fractions(const struct node *node)
                                                 operation == OP_CAST || selects(operation));
 }
 
-const struct term *keep_fractions(struct elaborator *e, const struct term *term)
+const struct term *keep_fractions(struct ir_builder *ir, const struct term *term)
 {
     enum operation operation = term->node.operation;
     if (!term->may_be_fraction)
-        return new_term(e, (struct node){OP_CAST, .type = GKRT_F64}, term, NULL, NULL);
+        return new_term(ir, (struct node){OP_CAST, .type = GKRT_F64}, term, NULL, NULL);
     if (operation == OP_CAST)
-        return keep_fractions(e, term->inputs[0]);
+        return keep_fractions(ir, term->inputs[0]);
     const struct term *inputs[3] = {0};
     for (uint32_t i = 0; i < term->node.input_count; i++)
         inputs[i] =
-            operation == OP_WHERE && i == 0 ? term->inputs[0] : keep_fractions(e, term->inputs[i]);
-    return new_term(e, (struct node){operation, .type = GKRT_F64}, inputs[0], inputs[1], inputs[2]);
+            operation == OP_WHERE && i == 0 ? term->inputs[0] : keep_fractions(ir, term->inputs[i]);
+    return new_term(ir, (struct node){operation, .type = GKRT_F64}, inputs[0], inputs[1],
+                    inputs[2]);
 }
 
-const struct term *drop_fractions(struct elaborator *e, const struct term *term)
+const struct term *drop_fractions(struct ir_builder *ir, const struct term *term)
 {
     if (!term->may_be_fraction)
         return term;
-    struct term *whole = copy_term(e, term);
+    struct term *whole = copy_term(ir, term);
     whole->may_be_fraction = false;
     return whole;
 }

@@ -1,41 +1,38 @@
-/* Array expressions. One is evaluated to a tree that says how to compute an element; ops are made
- * only when it is assigned or reduced, or must lie in memory. */
+/* Arrays with NumPy's rules for types and broadcasting. This needs no syntax tree.
+ *
+ * An array is lazy: it holds a tree of terms that says how to compute one element. Ops are made
+ * only when it is stored or reduced, or must lie in memory. Terms live in the builder's scratch
+ * pool. */
 #ifndef GKC_ARRAYS_H
 #define GKC_ARRAYS_H
 
-#include "compiler/front/elaborator.h"
+#include "compiler/front/values.h"
 
 struct term {
     struct node node; /* without its inputs and its operand */
     const struct term *inputs[3];
-    const struct view *view;
-    /* Of an integer power whose exponent may be negative. Only if the power is still an integer
-     * when it is stored is that checked. */
+    const struct view *view; /* that it loads from, or NULL */
+    /* Set on an integer power whose exponent may be negative. That is checked only if the power is
+     * still an integer when it is stored. */
     const struct location *unchecked_exponent;
-    /* Of a power of integer numbers, or of more arithmetic on one. It must not wrap. */
+    /* Set on a power of integer numbers, and on further arithmetic with one. It must not wrap. */
     const struct location *unchecked_range;
     uint32_t size;        /* of its tree */
-    bool may_be_fraction; /* an integer that holds a power of numbers, such as `2 ** s` */
+    bool may_be_fraction; /* it is an integer that holds a power of numbers, such as `2 ** s` */
 };
 
 struct array {
     struct shape shape;
     gkrt_type type; /* its term has the working type */
     enum strength strength;
-    const struct term *term; /* NULL for `number` */
+    const struct term *term; /* NULL while it is only `number` */
     struct value number;
-    bool is_literal; /* the number is part of the generated code, and no argument */
+    bool is_literal; /* the number goes into the generated code, and is not an argument */
     const struct location *location;
     bool is_of_numbers; /* it has no tensor in it, though it may take a kernel */
-    bool is_widened;    /* by a scalar */
-    gkrt_type own_type; /* if so: the type that its tensors give it */
+    bool is_widened;    /* a scalar has made its type wider than that of its tensors */
+    gkrt_type own_type; /* if so, the type of its tensors */
 };
-
-static inline void note_pending_read(struct elaborator *e, const struct view *view,
-                                     const struct location *location)
-{
-    PUSH(e->pending, (struct pending_read){*view, location, e->open_expressions});
-}
 
 static inline struct typed type_of_array(const struct array *array)
 {
@@ -49,135 +46,124 @@ static inline gkrt_type named_type(const struct array *array)
 }
 
 /* arrays.c */
-bool names_array_function(const char *name);
-bool evaluate_array(struct elaborator *e, const struct expression *x, struct array *array);
-struct array array_of_view(struct elaborator *e, const struct view *view,
+struct array array_of_view(struct ir_builder *ir, const struct view *view,
                            const struct location *location);
 /* Its inputs are the first of `a`, `b` and `c` that are not NULL. */
-struct term *new_term(struct elaborator *e, struct node node, const struct term *a,
+struct term *new_term(struct ir_builder *ir, struct node node, const struct term *a,
                       const struct term *b, const struct term *c);
-const struct term *constant_term(struct elaborator *e, gkrt_type type, struct gk_number number);
-/* For a call of a function that has only numbers. */
-bool fold_elementwise(struct elaborator *e, const struct expression *call, struct value *value);
-/* Computes it into a new temporary, which it then stands for. A half is not rounded. */
-bool put_in_memory(struct elaborator *e, struct array *array, struct view *view);
-/* The same as another type, which has its working type. */
-bool store_anew(struct elaborator *e, struct array *array, gkrt_type type, struct view *view);
-/* Adds the op that stores a term over a space, some of whose axes it may reduce. */
-void emit_store(struct elaborator *e, const struct view *to, struct index_map map,
+const struct term *constant_term(struct ir_builder *ir, gkrt_type type, struct gk_number number);
+/* Adds the op that stores a term over a space, and reduces the axes that have a bit in `reduced`.
+ */
+void emit_store(struct ir_builder *ir, const struct view *to, struct index_map map,
                 const struct term *term, const struct shape *space, unsigned reduced,
                 const struct location *location);
-
-/* promotion.c */
-struct array array_of_number(struct value number, const struct location *location);
-struct array array_of_literal(int64_t integer, const struct location *location);
-/* Gives a number its term: of that type, which must hold it, or of its own. */
-bool adopt_type(struct elaborator *e, struct array *array, gkrt_type type);
-bool settle_number(struct elaborator *e, struct array *array);
-/* If it is a number, by a function of quotients.c. */
-bool read_quotient(struct elaborator *e, struct array *array,
-                   bool (*take)(struct elaborator *e, struct value *value));
-/* As `T(x)`. A number stays one if it can; the second always gives it a term. */
-bool cast_operand(struct elaborator *e, struct array *array, gkrt_type type);
-bool cast_array(struct elaborator *e, struct array *array, gkrt_type type);
-/* The same where the type was promoted to, so that a half keeps its f32 precision. */
-bool promote_array(struct elaborator *e, struct array *array, gkrt_type type);
-/* The same for an operand of an operation that is computed in that type. */
-bool promote_operand(struct elaborator *e, enum operation operation, struct array *array,
-                     gkrt_type type);
-/* As is_rounded_to. */
-bool is_array_rounded_to(const struct array *array, gkrt_type type);
-/* A float that a scalar has widened goes back to the type of its tensors. */
-bool narrow_array(struct elaborator *e, struct array *array);
-gkrt_type common_array_type(const struct array *arrays, size_t count);
-
-/* comparisons.c */
-bool prepare_comparison(struct elaborator *e, enum operation operation, struct array *operands);
-/* Whether they are a u64 and a signed integer, which no type holds both of. */
-bool has_mixed_signs(const struct array *operands);
-bool compare_mixed_signs(struct elaborator *e, const struct location *location,
-                         enum operation operation, struct array *operands);
-
-/* powers.c */
-bool prepare_power(struct elaborator *e, struct array *operands, bool *may_be_negative);
-/* As in NumPy, the usual constant powers are exact. */
-enum operation simplify_power(struct array *operands);
-const struct term *integer_power(struct elaborator *e, const struct array *operands,
-                                 bool may_be_negative);
-/* For a term that is about to be stored over a space. */
-void check_exponents(struct elaborator *e, const struct term *term, const struct shape *space);
-void check_powers_fit(struct elaborator *e, const struct term *term);
-/* After an operation: if the array is an integer that holds a power of numbers, it must not wrap.
- */
-void forbid_wrapping(struct elaborator *e, struct array *array);
-/* Whether a node's result may be a fraction if an input may. */
-bool passes_fractions(const struct node *node);
-/* The first computes a term in f64 from its powers on; the second leaves it an integer for good. */
-const struct term *keep_fractions(struct elaborator *e, const struct term *term);
-const struct term *drop_fractions(struct elaborator *e, const struct term *term);
-
-/* arithmetic.c */
-/* These leave their result in `operands[0]`. */
-bool apply_to_arrays(struct elaborator *e, const struct location *location,
-                     enum operation operation, struct array *operands);
-bool choose_elements(struct elaborator *e, const struct location *location,
-                     struct array operands[3]);
-bool evaluate_operator(struct elaborator *e, const struct expression *x, struct array *array);
-
-/* elementwise.c */
-bool names_elementwise(const char *name);
-enum typing typing_of_function(const char *name);
-void suggest_elementwise(struct suggestion *suggestion);
-typedef bool array_evaluator(struct elaborator *e, const struct expression *x, struct array *array);
-bool call_elementwise(struct elaborator *e, const struct expression *call,
-                      array_evaluator *evaluate_operand, struct array *array);
-
-/* reshaping.c */
-/* Counted from the end; 1 beyond the first. */
-int64_t extent_from_end(const struct shape *shape, uint32_t k);
-/* As `reroute`. */
-bool route_array(struct elaborator *e, struct array *array, const struct index_map *route,
-                 const struct shape *shape);
-/* Widens `shape` to fit the array. */
-bool widen_shape(struct elaborator *e, const struct location *location, struct shape *shape,
-                 const struct array *array);
-bool broadcasts_to(const struct shape *from, const struct shape *to);
-bool broadcast_array(struct elaborator *e, struct array *array, const struct shape *shape);
-bool check_array_shape(struct elaborator *e, const struct location *location,
-                       const struct shape *shape);
-/* Integers, given one by one from `first` or as one list. */
-bool evaluate_integers(struct elaborator *e, const struct expression *first,
-                       struct shape *integers);
-/* Also takes one that counts from the end, and refuses one whose bit in `seen` is set. */
-bool take_axis(struct elaborator *e, const struct location *location, uint32_t rank, int64_t *axis,
-               unsigned *seen);
-bool call_copy(struct elaborator *e, const struct expression *call, struct array *array);
-bool call_transpose(struct elaborator *e, const struct expression *call, struct array *array);
-bool call_reshape(struct elaborator *e, const struct expression *call, struct array *array);
-bool call_broadcast_to(struct elaborator *e, const struct expression *call, struct array *array);
-bool call_arange(struct elaborator *e, const struct expression *call, struct array *array);
-
-/* preconditions.c. These add a check that fails the run unless every element is true, or is an
- * index into an axis of that length. */
-bool require_all(struct elaborator *e, struct array holds, const struct location *location,
+/* `to` must be a load of the same shape. If the value reads what it writes, a temporary is used. */
+bool store_array(struct ir_builder *ir, struct array *value, const struct array *to,
+                 const struct location *location);
+/* Computes the array into a new temporary, which it then stands for. A half is not rounded. */
+bool put_in_memory(struct ir_builder *ir, struct array *array, struct view *view);
+/* The same with a temporary of the given type, whose working type must be the array's. */
+bool store_anew(struct ir_builder *ir, struct array *array, gkrt_type type, struct view *view);
+/* These add a check that fails the run unless every element is true, or is an index into an axis
+ * of that length. */
+bool require_all(struct ir_builder *ir, struct array holds, const struct location *location,
                  const char *message);
-bool require_index(struct elaborator *e, const struct array *index, int64_t extent,
+bool require_index(struct ir_builder *ir, const struct array *index, int64_t extent,
                    const struct location *location);
 
-/* indexing.c */
-bool is_plain_index(struct elaborator *e, const struct expression *item);
-bool index_array(struct elaborator *e, const struct expression *x, struct array *array);
+/* array_promotion.c */
+struct array array_of_number(struct value number, const struct location *location);
+struct array array_of_literal(int64_t integer, const struct location *location);
+/* These give a number its term: of that type, which must hold it, or of its own type. */
+bool adopt_type(struct ir_builder *ir, struct array *array, gkrt_type type);
+bool settle_number(struct ir_builder *ir, struct array *array);
+/* If the array is a quotient of numbers, chooses its reading with a function of value_quotients.c.
+ */
+bool read_quotient(struct ir_builder *ir, struct array *array,
+                   bool (*take)(struct ir_builder *ir, struct value *value));
+/* These do what `T(x)` does. With the first, a number stays a number if it can. */
+bool cast_operand(struct ir_builder *ir, struct array *array, gkrt_type type);
+bool cast_array(struct ir_builder *ir, struct array *array, gkrt_type type);
+/* Converts to a type that promotion chose. Unlike a cast, it lets a half keep f32 precision. */
+bool promote_array(struct ir_builder *ir, struct array *array, gkrt_type type);
+/* The same for an operand of an operation that is computed in that type. */
+bool promote_operand(struct ir_builder *ir, enum operation operation, struct array *array,
+                     gkrt_type type);
+/* See `is_rounded_to`. */
+bool is_array_rounded_to(const struct array *array, gkrt_type type);
+/* Takes a float that a scalar has widened back to the type of its tensors. */
+bool narrow_array(struct ir_builder *ir, struct array *array);
+gkrt_type common_array_type(const struct array *arrays, size_t count);
 
-/* reductions.c, einsum.c */
-bool call_reduction(struct elaborator *e, const struct expression *call, struct array *array);
-/* Over the axes with a bit in `axes`, which are left with length 1. */
-bool reduce_array(struct elaborator *e, struct array *array, enum operation combine, unsigned axes,
-                  const char *name);
-bool drop_reduced_axes(struct elaborator *e, struct array *array, unsigned axes);
-bool is_product(struct elaborator *e, const struct expression *x);
-/* If there is a `target`, a kernel may write straight to it, which sets its `is_written`. */
-bool evaluate_product(struct elaborator *e, const struct expression *x, struct target *target,
-                      struct array *array);
-bool call_einsum(struct elaborator *e, const struct expression *call, struct array *array);
+/* array_arithmetic.c. The first two leave their result in `operands[0]`. */
+bool apply_to_arrays(struct ir_builder *ir, const struct location *location,
+                     enum operation operation, struct array *operands);
+bool choose_elements(struct ir_builder *ir, const struct location *location,
+                     struct array operands[3]);
+bool combine_arrays(struct ir_builder *ir, const struct location *location,
+                    enum operation operation, struct array a, struct array b, struct array *result);
+/* Makes it `array != 0`. */
+bool test_elements(struct ir_builder *ir, struct array *array);
+
+/* array_comparisons.c */
+bool prepare_comparison(struct ir_builder *ir, enum operation operation, struct array *operands);
+/* Whether they are a u64 and a signed integer. No type holds both. */
+bool has_mixed_signs(const struct array *operands);
+bool compare_mixed_signs(struct ir_builder *ir, const struct location *location,
+                         enum operation operation, struct array *operands);
+
+/* array_powers.c */
+bool prepare_power(struct ir_builder *ir, struct array *operands, bool *may_be_negative);
+/* As in NumPy, the powers 2 and 0.5 become a product and a square root. */
+enum operation simplify_power(struct array *operands);
+const struct term *integer_power(struct ir_builder *ir, const struct array *operands,
+                                 bool may_be_negative);
+/* Adds the checks that a term's powers need, before it is stored over a space. */
+void check_powers(struct ir_builder *ir, const struct term *term, const struct shape *space);
+/* Called after each operation. Marks an integer that holds a power of numbers for checking. */
+void forbid_wrapping(struct ir_builder *ir, struct array *array);
+/* Whether a node's result may be a fraction if an input may. */
+bool passes_fractions(const struct node *node);
+/* The first computes a term in f64 from its powers on. The second leaves it an integer for good. */
+const struct term *keep_fractions(struct ir_builder *ir, const struct term *term);
+const struct term *drop_fractions(struct ir_builder *ir, const struct term *term);
+
+/* array_reshaping.c */
+/* The extent of the axis that is `k` before the last; 1 if there is no such axis. */
+int64_t extent_from_end(const struct shape *shape, uint32_t k);
+bool check_array_shape(struct ir_builder *ir, const struct location *location,
+                       const struct shape *shape);
+/* Gives the array a new shape. `route` maps each new index to an old element, in row-major order.
+ */
+bool route_array(struct ir_builder *ir, struct array *array, const struct index_map *route,
+                 const struct shape *shape);
+/* Makes `shape` what it and the array's shape broadcast to. */
+bool widen_shape(struct ir_builder *ir, const struct location *location, struct shape *shape,
+                 const struct array *array);
+bool broadcasts_to(const struct shape *from, const struct shape *to);
+bool broadcast_array(struct ir_builder *ir, struct array *array, const struct shape *shape);
+/* Checks an axis, counts a negative one from the end, and refuses one whose bit in `seen` is set.
+ */
+bool take_axis(struct ir_builder *ir, const struct location *location, uint32_t rank, int64_t *axis,
+               unsigned *seen);
+/* These are NumPy's functions. Their integer arguments are passed as the extents of a shape. */
+bool transpose_array(struct ir_builder *ir, const struct location *location, struct array *array,
+                     struct shape order);
+bool reshape_array(struct ir_builder *ir, const struct location *location, struct array *array,
+                   struct shape shape);
+bool broadcast_array_to(struct ir_builder *ir, const struct location *location, struct array *array,
+                        struct shape shape);
+bool arange_array(struct ir_builder *ir, const struct location *location, struct array *array,
+                  struct shape given);
+
+/* array_reductions.c. `axes` has a bit for each axis that is reduced. */
+enum reduction { SUM, PROD, MEAN, AMIN, AMAX, ARGMIN, ARGMAX, ANY_OF, ALL_OF };
+extern const char *const reduction_names[];
+bool apply_reduction(struct ir_builder *ir, const struct location *location, enum reduction kind,
+                     unsigned axes, bool keeps_axes, struct array *array);
+/* Combines the elements with one operation, and leaves those axes with length 1. */
+bool reduce_array(struct ir_builder *ir, struct array *array, enum operation operation,
+                  unsigned axes, const char *name);
+bool drop_reduced_axes(struct ir_builder *ir, struct array *array, unsigned axes);
 
 #endif

@@ -1,17 +1,102 @@
 /* The statements that make ops: calls, copies and fills, and `op`. */
-#include "compiler/base/sort.h"
-#include "compiler/front/arrays.h"
+#include "compiler/front/aliases.h"
+#include "compiler/front/evaluate.h"
+#include "compiler/front/statements.h"
+#include "compiler/front/targets.h"
 
 /* `copy(x)` of a view needs no kernel. */
 static const struct expression *find_source(struct elaborator *e, const struct expression *x)
 {
-    bool is_copy = x->kind == EXPR_CALL && x->items.count == 1 && !is_kernel_call(e, x) &&
-                   strcmp(x->word.name->text, "copy") == 0;
+    bool is_copy = is_builtin_call(e, x, "copy") && x->items.count == 1;
     const struct expression *item = x->items.first;
     return is_copy && (item->kind == EXPR_NAME || item->kind == EXPR_INDEX) &&
                    has_tensors(e, item) && !is_computed(e, item)
                ? item
                : x;
+}
+
+static const char *advise_on_lower_kind(const struct array *value)
+{
+    const struct location *location = value->location;
+    if (class_of(value->type) == COMPLEXES)
+        return "take real(...) or abs(...)";
+    return memchr(location->source->text + location->offset, '/', location->length)
+               ? "cast it if that is meant, or write floor_divide(a, b) for a whole quotient"
+               : "cast it if that is meant";
+}
+
+static bool fit_to_target(struct elaborator *e, struct array *value, const struct array *to)
+{
+    if (value->term && class_of(value->type) > class_of(to->type))
+        return ERROR(e, value->location, "this is %s, and '%.*s' is %s; %s",
+                     gk_types[value->type].name, QUOTE(to->location), gk_types[to->type].name,
+                     advise_on_lower_kind(value));
+    if (!broadcasts_to(&value->shape, &to->shape))
+        return ERROR(e, value->location,
+                     "this is %s, which does not broadcast to '%.*s', which is %s",
+                     shape_text(value->type, &value->shape).text, QUOTE(to->location),
+                     shape_text(to->type, &to->shape).text);
+    settle_open_ends(e, value->location, &value->shape, to->location, &to->shape);
+    return adopt_type(e->ir, value, to->type) && promote_array(e->ir, value, to->type) &&
+           broadcast_array(e->ir, value, &to->shape);
+}
+
+static bool assign_to_view(struct elaborator *e, const struct statement *s, struct target *target)
+{
+    struct array value, to;
+    if (!(is_product(e, s->value) ? evaluate_product(e, s->value, target, &value)
+                                  : evaluate_array(e, s->value, &value)))
+        return false;
+    if (target->is_written)
+        return true;
+    if (target->flexible && !s->updates) {
+        if (!settle_number(e->ir, &value) || !narrow_array(e->ir, &value))
+            return false;
+    } else {
+        to = array_of_view(e->ir, &target->view, &target->syntax->location);
+        /* As in NumPy, an update keeps the target's type; and a number only fills it. */
+        bool replaces = !s->updates && !value.is_of_numbers;
+        if ((replaces &&
+             !check_pinned(e, target, named_type(&value), &value.shape, value.location)) ||
+            !fit_to_target(e, &value, &to))
+            return false;
+    }
+    if (!check_array_shape(e->ir, value.location, &value.shape) ||
+        !prepare_target(e, target, value.type, &value.shape, true))
+        return false;
+    to = array_of_view(e->ir, &target->view, &target->syntax->location);
+    return store_array(e->ir, &value, &to, &s->location);
+}
+
+static bool report_scatter(struct elaborator *e, const struct expression *x)
+{
+    return ERROR(e, &x->location,
+                 "a tensor can choose elements to read, but not to write; for 'y[at] = v', write "
+                 "'y = where(arange(size(y)) == at, v, y);'") ||
+           NOTE(e, NULL,
+                "if 'at' has several indices, the test is 'any(arange(size(y))[:, None] == at, "
+                "axis=1)'; if it is a mask, it is the test");
+}
+
+static bool assign_with_steps(struct elaborator *e, const struct statement *s)
+{
+    const struct expression *x = s->targets.first;
+    struct array value, to;
+    if (!evaluate_array(e, s->value, &value) || !evaluate_array(e, x, &to) ||
+        !settle_number(e->ir, &to))
+        return false;
+    if (!to.term->view || is_gather(&to.term->node))
+        return report_scatter(e, x);
+    return require_writable(e, to.term->view, &x->location) &&
+           require_no_slice_copy(e->aliases, to.term->view, &x->location) &&
+           fit_to_target(e, &value, &to) && store_array(e->ir, &value, &to, &s->location);
+}
+
+/* `target` is NULL if the left side is no plain view, as when it has a step. */
+static bool assign_array(struct elaborator *e, const struct statement *s, struct target *target)
+{
+    begin_expression(e);
+    return end_expression(e, target ? assign_to_view(e, s, target) : assign_with_steps(e, s));
 }
 
 static bool assign_copy(struct elaborator *e, const struct statement *s, struct target *target)
@@ -20,10 +105,10 @@ static bool assign_copy(struct elaborator *e, const struct statement *s, struct 
     struct view from;
     if (!evaluate_view(e, find_source(e, s->value), &from))
         return false;
-    gkrt_type type = buffer_of(e, &from)->type;
+    gkrt_type type = buffer_of(e->ir, &from)->type;
     struct shape shape = view_shape(&from);
     if (!target->flexible) {
-        gkrt_type wanted_type = buffer_of(e, &target->view)->type;
+        gkrt_type wanted_type = buffer_of(e->ir, &target->view)->type;
         struct shape wanted = view_shape(&target->view);
         settle_open_ends(e, source, &shape, &target->syntax->location, &wanted);
         if (type == wanted_type && !same_shape(&shape, &wanted) && broadcasts_to(&shape, &wanted))
@@ -36,19 +121,18 @@ static bool assign_copy(struct elaborator *e, const struct statement *s, struct 
                          QUOTE(&target->syntax->location), shape_text(wanted_type, &wanted).text,
                          type == wanted_type
                              ? ""
-                             : pool_format(&e->module->context->pool, "; cast it, as in '%s(%.*s)'",
+                             : pool_format(e->pool, "; cast it, as in '%s(%.*s)'",
                                            gk_types[wanted_type].name, QUOTE(source)));
     }
     if (!prepare_target(e, target, type, &shape, true))
         return false;
-    if (views_overlap(e, &target->view, &from)) {
-        const char *name =
-            pool_format(&e->module->context->pool, "%s.copy", buffer_of(e, &from)->name);
-        struct view between = new_temporary(e, name, source, type, &shape);
-        emit_copy(e, &between, &from, &s->location, source)->implied = true;
+    if (views_overlap(e->ir, &target->view, &from)) {
+        const char *name = pool_format(e->pool, "%s.copy", buffer_of(e->ir, &from)->name);
+        struct view between = new_temporary(e->ir, name, source, type, &shape);
+        emit_copy(e->ir, &between, &from, &s->location, source)->implied = true;
         from = between;
     }
-    emit_copy(e, &target->view, &from, &s->location, source);
+    emit_copy(e->ir, &target->view, &from, &s->location, source);
     return true;
 }
 
@@ -64,12 +148,12 @@ static bool assign_fill(struct elaborator *e, const struct statement *s, struct 
                      "name the number with 'let %s = ...'",
                      name, name, name);
     }
-    const struct buffer *buffer = buffer_of(e, &target->view);
+    const struct buffer *buffer = buffer_of(e->ir, &target->view);
     struct shape shape = view_shape(&target->view);
-    if (!convert_element(e, &s->value->location, buffer->type, buffer->name, &value) ||
+    if (!convert_element(e->ir, &s->value->location, buffer->type, buffer->name, &value) ||
         !prepare_target(e, target, buffer->type, &shape, true))
         return false;
-    emit_fill(e, &target->view, &value, &s->location);
+    emit_fill(e->ir, &target->view, expression_of(e->ir, &value), &s->location);
     return true;
 }
 
@@ -108,99 +192,5 @@ bool elaborate_assignment(struct elaborator *e, const struct statement *s)
     free(targets);
     if (!ok)
         abandon_targets(e, s->targets);
-    return ok;
-}
-
-struct operand {
-    enum parameter_mode mode;
-    struct target target;
-};
-
-static bool evaluate_operand(struct elaborator *e, const struct parameter_syntax *p,
-                             struct operand *operand)
-{
-    static const char *const modes[] = {"in", "out", "inout", NULL};
-    const struct location *location = &p->value->location;
-    int mode = choose_word(e, &p->mode, modes, "a mode of an op");
-    if (mode < 0 || !evaluate_view(e, p->value, &operand->target.view) ||
-        (mode != MODE_IN && !require_writable(e, &operand->target.view, location)))
-        return false;
-    operand->mode = (enum parameter_mode)mode;
-    operand->target.syntax = p->value;
-    operand->target.exists = true;
-    operand->target.flexible = false;
-    return true;
-}
-
-static bool check_pair(struct elaborator *e, const struct operand *earlier,
-                       const struct operand *later)
-{
-    const struct location *location = &later->target.syntax->location;
-    bool reads = later->mode == MODE_IN || earlier->mode == MODE_IN;
-    bool updates = later->mode == MODE_INOUT || earlier->mode == MODE_INOUT;
-    return (reads && !updates) || !views_overlap(e, &later->target.view, &earlier->target.view) ||
-           ERROR(e, location, "'%.*s' overlaps '%.*s', and the op %s", QUOTE(location),
-                 QUOTE(&earlier->target.syntax->location),
-                 reads ? "changes one while it reads the other" : "writes both");
-}
-
-/* An op may have very many operands, so only those of one buffer are compared. */
-static bool check_overlaps(struct elaborator *e, const struct operand *operands, size_t count)
-{
-    struct keyed *by_buffer = NEW_ARRAY(struct keyed, count);
-    for (size_t i = 0; i < count; i++)
-        by_buffer[i] = (struct keyed){operands[i].target.view.buffer, (uint32_t)i};
-    sort_keyed(by_buffer, count);
-    bool ok = true;
-    for (size_t i = 0; i < count; i++)
-        for (size_t k = i; ok && k-- > 0 && by_buffer[k].key == by_buffer[i].key;)
-            ok = check_pair(e, &operands[by_buffer[k].item], &operands[by_buffer[i].item]);
-    free(by_buffer);
-    return ok;
-}
-
-static bool emit_op(struct elaborator *e, const struct statement *s, struct operand *operands)
-{
-    static const char *const attributes[] = {"cost",   "flops",        "bytes",
-                                             "effect", "unrepeatable", NULL};
-    static const unsigned modes[] = {READS, WRITES, READS | WRITES};
-    struct cost_clauses costs = {0};
-    const struct clause *effect = NULL, *unrepeatable = NULL,
-                        **slots[] = {&costs.cost, &costs.flops, &costs.bytes, &effect,
-                                     &unrepeatable};
-    for (const struct clause *clause = s->clauses.first; clause; clause = clause->next) {
-        int i = choose_word(e, &clause->keyword, attributes, "an attribute of an op");
-        if (i < 0 || !take_clause(e, clause, 0, 1, slots[i]))
-            return false;
-    }
-    size_t count = 0;
-    for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next)
-        if (!evaluate_operand(e, p, &operands[count++]))
-            return false;
-    /* Evaluated first: an attribute could call a kernel, as in size(f(x)), and so add ops. */
-    struct op estimate = {.cost = NO_COST};
-    if (!check_overlaps(e, operands, count) || !evaluate_costs(e, &costs, &estimate))
-        return false;
-    for (struct operand *o = operands; o < operands + count; o++) {
-        struct shape shape = view_shape(&o->target.view);
-        if (o->mode == MODE_OUT)
-            prepare_target(e, &o->target, buffer_of(e, &o->target.view)->type, &shape, true);
-    }
-    struct op *op = begin_op(e, OPAQUE_OP, s->name.name->text, &s->location);
-    for (const struct operand *o = operands; o < operands + count; o++)
-        add_access(e, &o->target.view, modes[o->mode], &o->target.syntax->location);
-    op->effect = effect != NULL;
-    op->is_unrepeatable = unrepeatable != NULL;
-    op->cost = estimate.cost;
-    op->flops = estimate.flops;
-    op->bytes = costs.bytes ? estimate.bytes : op->bytes;
-    return true;
-}
-
-bool elaborate_op(struct elaborator *e, const struct statement *s)
-{
-    struct operand *operands = NEW_ARRAY(struct operand, s->parameters.count);
-    bool ok = emit_op(e, s, operands);
-    free(operands);
     return ok;
 }

@@ -1,11 +1,9 @@
 /* The built-in functions: arithmetic, casts, and questions about a tensor's shape. */
-#include <inttypes.h>
-
-#include "compiler/front/arrays.h"
 #include "compiler/front/call.h"
+#include "compiler/front/evaluate.h"
 
 enum builtin { CDIV, MINIMUM, MAXIMUM, SIZE, STRIDE };
-const char *const builtin_functions[] = {"cdiv", "min", "max", "size", "stride", NULL};
+static const char *const builtin_functions[] = {"cdiv", "min", "max", "size", "stride", NULL};
 
 static bool check_count(struct elaborator *e, const struct expression *call, size_t least,
                         size_t most, const char *wanted)
@@ -26,7 +24,7 @@ static bool evaluate_fold(struct elaborator *e, const struct expression *call,
         bool durations = operands[0].kind == VALUE_DURATION && operands[1].kind == VALUE_DURATION;
         if (durations)
             operands[0].kind = operands[1].kind = VALUE_NUMBER;
-        if (!apply_to_numbers(e, &call->location, operation, operands))
+        if (!apply_to_numbers(e->ir, &call->location, operation, operands))
             return false;
         *value = operands[0];
         value->kind = durations ? VALUE_DURATION : VALUE_NUMBER;
@@ -38,7 +36,7 @@ static bool divide_upwards(struct elaborator *e, const struct expression *call, 
 {
     struct value x[2];
     if (!evaluate(e, call->items.first, &x[0]) || !evaluate(e, call->items.last, &x[1]) ||
-        !apply(e, &call->location, GKP_CEILING_DIVIDE, x, 0, value))
+        !apply(e->ir, &call->location, GKP_CEILING_DIVIDE, x, 0, value))
         return false;
     struct typed types[] = {{x[0].type, x[0].strength}, {x[1].type, x[1].strength}};
     struct typed type = computing_type(OP_FLOOR_DIVIDE, types);
@@ -46,23 +44,12 @@ static bool divide_upwards(struct elaborator *e, const struct expression *call, 
     return true;
 }
 
-static bool evaluate_axis(struct elaborator *e, const struct expression *x, uint32_t rank,
-                          uint32_t *axis)
-{
-    int64_t value;
-    if (!evaluate_integer(e, x, &value))
-        return false;
-    *axis = (uint32_t)(value < 0 ? value + rank : value);
-    return (value >= -(int64_t)rank && value < rank) ||
-           ERROR(e, &x->location, "there is no axis %" PRId64 " in a tensor of rank %u", value,
-                 rank);
-}
-
 static bool evaluate_geometry(struct elaborator *e, const struct expression *call, bool stride,
                               struct value *value)
 {
     const struct expression *tensor = call->items.first;
-    uint32_t index = tensor->kind == EXPR_NAME ? find_actual(e, tensor->word.name) : NONE, axis;
+    uint32_t index = tensor->kind == EXPR_NAME ? find_actual(e, tensor->word.name) : NONE;
+    int64_t axis;
     struct actual *actual = index != NONE ? &e->call->actuals[index] : NULL;
     struct view view;
     struct shape shape;
@@ -85,9 +72,11 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
     *value = integer_value(element_count(&shape));
     if (!tensor->next)
         return true;
-    if (!evaluate_axis(e, tensor->next, shape.rank, &axis))
+    if (!evaluate_integer(e, tensor->next, &axis) ||
+        !take_axis(e->ir, &tensor->next->location, shape.rank, &axis, &(unsigned){0}))
         return false;
-    *value = integer_value(stride ? view_stride(e, &view, axis) : shape.extents[axis]);
+    *value =
+        integer_value(stride ? view_stride(e->ir, &view, (uint32_t)axis) : shape.extents[axis]);
     if (stride && actual)
         actual->strides_taken |= 1U << axis;
     return true;
@@ -97,10 +86,10 @@ static bool report_unknown_function(struct elaborator *e, const struct word *wor
 {
     if (binding_of(e, word->name)->abandoned)
         return false;
-    struct suggestion suggestion;
-    find_word(builtin_functions, word->name->text, &suggestion);
+    struct suggestion suggestion = {.typed = word->name->text};
+    consider_names(&suggestion, builtin_functions);
     suggest_array_functions(&suggestion);
-    EACH(binding, e->bindings)
+    EACH(binding, e->scopes->bindings)
         if (binding->kernels && !e->call)
             consider_name(&suggestion, binding->kernels->kernel->name);
     return ERROR(e, &word->location, "no kernel or function is named '%s'%s", word->name->text,
@@ -112,7 +101,7 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
     const char *name = call->word.name->text;
     if (call->qualifier)
         return ERROR(e, &call->location, "a kernel cannot be called from a kernel's declaration");
-    switch (find_word(builtin_functions, name, &(struct suggestion){0})) {
+    switch (word_index(builtin_functions, name)) {
     case CDIV:
         return check_count(e, call, 2, 2, "two integers") && divide_upwards(e, call, value);
     case MINIMUM:
@@ -132,11 +121,10 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
     if (names_elementwise(name))
         return fold_elementwise(e, call, value);
     if (names_array_function(name) || (is_cast(e, call, &type) && class_of(type) == COMPLEXES))
-        return ERROR(e, &call->location, "'%.*s' is a tensor, where a number is needed",
-                     QUOTE(&call->location));
+        return report_tensor_for_number(e, call);
     if (is_cast(e, call, &type))
         return check_count(e, call, 1, 1, "one number") &&
                evaluate_number(e, call->items.first, value) &&
-               cast_value(e, &call->location, type, value);
+               cast_value(e->ir, &call->location, type, value);
     return report_unknown_function(e, &call->word);
 }

@@ -1,6 +1,7 @@
 /* Matches what a call says to its kernel's parameters: targets to the `out`s, named arguments by
  * name, and the others in order. */
 #include "compiler/front/call.h"
+#include "compiler/front/evaluate.h"
 #include "compiler/front/products.h"
 
 static bool take_tensor(struct elaborator *e, struct call *call, uint32_t i,
@@ -13,26 +14,25 @@ static bool take_tensor(struct elaborator *e, struct call *call, uint32_t i,
     actual->shape = view_shape(view);
     actual->known = actual->given = true;
     if (call->signature->formals[i].open_type)
-        kernel->parameters[i].type = buffer_of(e, view)->type;
+        kernel->parameters[i].type = buffer_of(e->ir, view)->type;
     uint32_t generic = call->signature->formals[i].type_parameter;
     if (generic != NONE)
-        return bind_type(e, call->signature->syntax, call->types, generic, buffer_of(e, view)->type,
-                         location);
-    if (buffer_of(e, view)->type == p->type)
+        return bind_type(e, call->signature->syntax, call->types, generic,
+                         buffer_of(e->ir, view)->type, location);
+    if (buffer_of(e->ir, view)->type == p->type)
         return true;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a fixed target has syntax */
-    report_error(e->diagnostics, location, "'%.*s' holds %s, but '%s' of '%s' is %s",
-                 QUOTE(location), gk_types[buffer_of(e, view)->type].name, p->name, kernel->name,
-                 gk_types[p->type].name);
-    report_note(e->diagnostics, p->location, "the parameter is declared here");
-    return false;
+    return ERROR(e, location, "'%.*s' holds %s, but '%s' of '%s' is %s", QUOTE(location),
+                 gk_types[buffer_of(e->ir, view)->type].name, p->name, kernel->name,
+                 gk_types[p->type].name) ||
+           NOTE(e, p->location, "the parameter is declared here");
 }
 
 static bool convert_argument(struct elaborator *e, struct call *call, uint32_t i)
 {
     struct actual *actual = &call->actuals[i];
-    return convert(e, actual->location, type_of(call, i), call->signature->formals[i].name->text,
-                   &actual->value);
+    return convert(e->ir, actual->location, type_of(call, i),
+                   call->signature->formals[i].name->text, &actual->value);
 }
 
 /* These wait until their types are known. */
@@ -59,7 +59,7 @@ static bool take_argument(struct elaborator *e, struct call *call, uint32_t i,
             return evaluate_text(e, x, &actual->value);
         return evaluate(e, x, &actual->value) &&
                (formal->type_parameter != NONE || convert_argument(e, call, i)) &&
-               (!formal->dimension || require_constant(e, &x->location, &actual->value));
+               (!formal->dimension || require_constant(e->ir, &x->location, &actual->value));
     }
     for (bool holds; x->kind == EXPR_CONDITIONAL && is_known_choice(e, x);
          x = holds ? x->second : x->third)
@@ -153,15 +153,13 @@ static bool report_wrong_count(struct elaborator *e, const struct call *call,
     const char *list = "";
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         if (!matches[i].argument && is_positional(call, i, false))
-            list = pool_format(&e->module->context->pool, "%s%s%s%s", list, *list ? ", " : " (",
+            list = pool_format(e->pool, "%s%s%s%s", list, *list ? ", " : " (",
                                is_optional(call, i) ? "optional " : "", kernel->parameters[i].name);
-    report_error(e->diagnostics, &call->syntax->location,
-                 "'%s' takes %zu argument%s%s%s, but is given %zu", kernel->name, wanted,
-                 plural(wanted), list, *list ? ")" : "", given);
-    report_note(e->diagnostics, kernel->location,
+    return ERROR(e, &call->syntax->location, "'%s' takes %zu argument%s%s%s, but is given %zu",
+                 kernel->name, wanted, plural(wanted), list, *list ? ")" : "", given) ||
+           NOTE(e, kernel->location,
                 "it is declared here; gkc fills in dimensions, scratch "
                 "and parameters with '='");
-    return false;
 }
 
 static bool match_all(struct elaborator *e, struct call *call, struct match *matches)
@@ -210,11 +208,10 @@ static bool match_targets(struct elaborator *e, struct call *call, struct target
             return ERROR(e, &call->syntax->location,
                          "'%s' has %zu results, so it cannot be an argument", kernel->name,
                          results);
-        report_error(e->diagnostics, &call->syntax->location,
+        return ERROR(e, &call->syntax->location,
                      "'%s' has %zu out parameter%s, but %zu name%s left of '='", kernel->name,
-                     results, plural(results), count, count == 1 ? " stands" : "s stand");
-        report_note(e->diagnostics, kernel->location, "it is declared here");
-        return false;
+                     results, plural(results), count, count == 1 ? " stands" : "s stand") ||
+               NOTE(e, kernel->location, "it is declared here");
     }
     bool ok = true;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {

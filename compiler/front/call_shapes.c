@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "compiler/front/call.h"
+#include "compiler/front/evaluate.h"
 
 uint32_t find_actual(const struct elaborator *e, const struct name *name)
 {
@@ -15,7 +16,7 @@ bool report_not_known(struct elaborator *e, uint32_t actual)
     struct call *call = e->call;
     const struct formal *formal = &call->signature->formals[actual];
     const char *name = formal->name->text, *kernel = call->signature->kernel->name;
-    call->blocked = true;
+
     if (call->tentative)
         return false;
     if (call->actuals[actual].absent)
@@ -86,7 +87,7 @@ static bool evaluate_default(struct elaborator *e, uint32_t i)
     if (e->call->signature->formals[i].string)
         return evaluate_text(e, x, &e->call->actuals[i].value);
     struct value value;
-    if (!evaluate(e, x, &value) || !convert(e, &x->location, p->type, p->name, &value))
+    if (!evaluate(e, x, &value) || !convert(e->ir, &x->location, p->type, p->name, &value))
         return false;
     e->call->actuals[i].value = value;
     return true;
@@ -147,12 +148,11 @@ static bool check_rank(struct elaborator *e, uint32_t i)
     if (!actual->known || syntax->kind != SHAPE_LISTED || actual->shape.rank == rank ||
         (rank == 0 && element_count(&actual->shape) == 1))
         return true;
-    report_error(e->diagnostics, actual->location, "'%.*s' is %s, but '%s' of '%s' has rank %zu",
+    return ERROR(e, actual->location, "'%.*s' is %s, but '%s' of '%s' has rank %zu",
                  QUOTE(actual->location),
                  shape_text(kernel->parameters[i].type, &actual->shape).text,
-                 kernel->parameters[i].name, kernel->name, rank);
-    report_note(e->diagnostics, kernel->parameters[i].location, "the parameter is declared here");
-    return false;
+                 kernel->parameters[i].name, kernel->name, rank) ||
+           NOTE(e, kernel->parameters[i].location, "the parameter is declared here");
 }
 
 static bool check_shape(struct elaborator *e, uint32_t i)
@@ -174,11 +174,10 @@ static bool check_shape(struct elaborator *e, uint32_t i)
     if (same_shape(&wanted, &actual->shape) ||
         (wanted.rank == 0 && element_count(&actual->shape) == 1))
         return true;
-    report_error(e->diagnostics, actual->location, "'%.*s' is %s, but '%s' of '%s' must be %s here",
+    return ERROR(e, actual->location, "'%.*s' is %s, but '%s' of '%s' must be %s here",
                  QUOTE(actual->location), shape_text(p->type, &actual->shape).text, p->name,
-                 kernel->name, shape_text(p->type, &wanted).text);
-    report_note(e->diagnostics, p->location, "the parameter is declared here");
-    return false;
+                 kernel->name, shape_text(p->type, &wanted).text) ||
+           NOTE(e, p->location, "the parameter is declared here");
 }
 
 bool infer_shapes(struct elaborator *e)
@@ -208,8 +207,8 @@ bool takes_stride(const struct signature *signature, uint32_t formal, int64_t ax
 {
     for (uint32_t i = 0; i < signature->kernel->parameter_count; i++) {
         const struct expression *x = signature->formals[i].syntax->value;
-        if (x && x->kind == EXPR_CALL && strcmp(x->word.name->text, "stride") == 0 &&
-            x->items.count == 2 && x->items.first->word.name == signature->formals[formal].name &&
+        if (x && x->kind == EXPR_CALL && is_word(x->word, "stride") && x->items.count == 2 &&
+            x->items.first->word.name == signature->formals[formal].name &&
             x->items.last->kind == EXPR_INTEGER && x->items.last->integer == axis)
             return true;
     }
@@ -225,12 +224,13 @@ bool needs_repacking(struct elaborator *e, uint32_t i)
     if (!signature->repack || element_count(&actual->shape) == 0)
         return false;
     for (uint32_t axis = actual->shape.rank; axis-- > 0; dense *= actual->shape.extents[axis])
-        if (actual->shape.extents[axis] > 1 && view_stride(e, &actual->view, axis) != dense &&
+        if (actual->shape.extents[axis] > 1 && view_stride(e->ir, &actual->view, axis) != dense &&
             !takes_stride(signature, i, axis))
             return true;
     return align && evaluate_integer(e, align->values.first, &alignment) && alignment > 0 &&
-           (view_offset(e, &actual->view) * gk_types[type_of(e->call, i)].size % alignment != 0 ||
-            !dynamic_offsets_keep_alignment(e, &actual->view, (uint64_t)alignment));
+           (view_offset(e->ir, &actual->view) * gk_types[type_of(e->call, i)].size % alignment !=
+                0 ||
+            !dynamic_offsets_keep_alignment(e->ir, &actual->view, (uint64_t)alignment));
 }
 
 static bool check_strides(struct elaborator *e, uint32_t i)
@@ -241,7 +241,7 @@ static bool check_strides(struct elaborator *e, uint32_t i)
     int64_t dense = element_count(&actual->shape) != 0;
     for (uint32_t axis = actual->shape.rank; dense && axis-- > 0;
          dense *= actual->shape.extents[axis]) {
-        int64_t stride = view_stride(e, &actual->view, axis);
+        int64_t stride = view_stride(e->ir, &actual->view, axis);
         if (actual->shape.extents[axis] <= 1 || stride == dense)
             continue;
         if (e->call->signature->formals[i].syntax->shape.kind == SHAPE_ANY)
@@ -270,10 +270,10 @@ static bool check_alignment(struct elaborator *e, uint32_t i)
     if (alignment < 1 || alignment > (int64_t)GKP_MAX_ALIGNMENT || (alignment & (alignment - 1)))
         return ERROR(e, &clause->values.first->location,
                      "an alignment is a power of two, up to 2^30");
-    struct buffer *buffer = buffer_of(e, &actual->view);
+    struct buffer *buffer = buffer_of(e->ir, &actual->view);
     buffer->alignment = MAX(buffer->alignment, (uint32_t)alignment);
-    int64_t offset = view_offset(e, &actual->view) * gk_types[buffer->type].size;
-    bool stays = dynamic_offsets_keep_alignment(e, &actual->view, (uint64_t)alignment);
+    int64_t offset = view_offset(e->ir, &actual->view) * gk_types[buffer->type].size;
+    bool stays = dynamic_offsets_keep_alignment(e->ir, &actual->view, (uint64_t)alignment);
     if ((offset % alignment == 0 && stays) || element_count(&actual->shape) == 0)
         return true;
     if (!stays)
@@ -307,7 +307,7 @@ bool settle_values(struct elaborator *e)
                 return false;
         } else if (p->mode == MODE_VALUE && !actual->given) {
             if (!(actual->known || report_not_known(e, i)) ||
-                !convert(e, actual->location, p->type, p->name, &actual->value))
+                !convert(e->ir, actual->location, p->type, p->name, &actual->value))
                 return false;
         }
     }

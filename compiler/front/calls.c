@@ -1,12 +1,19 @@
 /* A kernel call, from its name to its ops: any fills, the kernel, and any copies out of the
  * temporaries that keep a result from overwriting what the call still reads. */
 #include "compiler/front/def.h"
+#include "compiler/front/evaluate.h"
 #include "compiler/front/products.h"
+#include "compiler/front/statements.h"
 
 bool is_kernel_call(struct elaborator *e, const struct expression *x)
 {
     return x->kind == EXPR_CALL && !e->call &&
            (x->qualifier || binding_of(e, x->word.name)->kernels);
+}
+
+bool is_builtin_call(struct elaborator *e, const struct expression *x, const char *name)
+{
+    return x->kind == EXPR_CALL && !is_kernel_call(e, x) && is_word(x->word, name);
 }
 
 static const struct signature *find_signature(struct elaborator *e, const struct expression *call)
@@ -39,7 +46,7 @@ static const struct signature *find_signature(struct elaborator *e, const struct
     if (!library || signature || binding_of(e, call->word.name)->abandoned)
         return library ? signature : NULL;
     struct suggestion suggestion = {.typed = name};
-    EACH(binding, e->bindings)
+    EACH(binding, e->scopes->bindings)
         for (const struct signature *other = binding->kernels; other; other = other->namesake)
             if (other->kernel->library == library)
                 consider_name(&suggestion, other->kernel->name);
@@ -66,9 +73,9 @@ bool check_call_overlaps(struct elaborator *e)
             const struct view *a = named_view(call, k), *b = named_view(call, i);
             bool reads = mode_of(call, i) == MODE_IN || mode_of(call, k) == MODE_IN;
             bool updates = mode_of(call, i) == MODE_INOUT || mode_of(call, k) == MODE_INOUT;
-            if (!a || !b || (reads && !updates) || !views_overlap(e, a, b))
+            if (!a || !b || (reads && !updates) || !views_overlap(e->ir, a, b))
                 continue;
-            bool moves = dynamic_offset_of(e, a) != NONE || dynamic_offset_of(e, b) != NONE;
+            bool moves = dynamic_offset_of(e->ir, a) != NONE || dynamic_offset_of(e->ir, b) != NONE;
             return ERROR(e, call->actuals[i].location, "'%.*s' %s '%.*s', and '%s' %s",
                          QUOTE(call->actuals[i].location),
                          moves ? "moves within bounds that overlap" : "overlaps",
@@ -94,7 +101,7 @@ static bool overwrites_an_input(const struct elaborator *e, uint32_t out, const 
     for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++) {
         const struct view *input = &call->actuals[i].view;
         if (mode_of(call, i) == MODE_IN && !call->actuals[i].absent &&
-            views_overlap(e, view, input) &&
+            views_overlap(e->ir, view, input) &&
             !(inplace_input(call, out) == i && views_are_identical(view, input)))
             return true;
     }
@@ -128,12 +135,12 @@ static bool choose_result_view(struct elaborator *e, uint32_t i)
     bool is_status = call->signature->status && call->signature->status_parameter == i;
     /* The fill of a view that moves would not count as written when the kernel reads it. */
     if (!named || is_status || overwrites_an_input(e, i, &actual->view) || needs_repacking(e, i) ||
-        (call->signature->formals[i].syntax->value && dynamic_offset_of(e, &actual->view) != NONE))
-        actual->view =
-            new_temporary(e, pool_format(&e->module->context->pool, "%s.%s", kernel->name, p->name),
-                          actual->location, p->type, &actual->shape);
+        (call->signature->formals[i].syntax->value &&
+         dynamic_offset_of(e->ir, &actual->view) != NONE))
+        actual->view = new_temporary(e->ir, pool_format(e->pool, "%s.%s", kernel->name, p->name),
+                                     actual->location, p->type, &actual->shape);
     if (target && !named)
-        target->view = is_status ? new_temporary(e, buffer_of(e, &actual->view)->name,
+        target->view = is_status ? new_temporary(e->ir, buffer_of(e->ir, &actual->view)->name,
                                                  actual->location, p->type, &actual->shape)
                                  : actual->view;
     return actual->has_view = true;
@@ -142,12 +149,12 @@ static bool choose_result_view(struct elaborator *e, uint32_t i)
 static void repack_input(struct elaborator *e, uint32_t i)
 {
     struct actual *actual = &e->call->actuals[i];
-    const struct buffer *buffer = buffer_of(e, &actual->view);
+    const struct buffer *buffer = buffer_of(e->ir, &actual->view);
     actual->original = actual->view;
     actual->returns = mode_of(e->call, i) == MODE_INOUT;
-    actual->view = new_temporary(e, pool_format(&e->module->context->pool, "%s.copy", buffer->name),
+    actual->view = new_temporary(e->ir, pool_format(e->pool, "%s.copy", buffer->name),
                                  actual->location, buffer->type, &actual->shape);
-    emit_copy(e, &actual->view, &actual->original, &e->call->syntax->location, actual->location)
+    emit_copy(e->ir, &actual->view, &actual->original, &e->call->syntax->location, actual->location)
         ->implied = true;
 }
 
@@ -169,7 +176,7 @@ static bool add_written_part(struct elaborator *e, uint32_t i, const struct expr
     if (!evaluate_view(e, x, &part))
         return false;
     bool filled = e->call->signature->formals[i].syntax->value;
-    add_access(e, &part, WRITES | (filled ? READS : 0), e->call->actuals[i].location);
+    add_access(e->ir, &part, WRITES | (filled ? READS : 0), e->call->actuals[i].location);
     return true;
 }
 
@@ -182,7 +189,7 @@ static bool copy_written_part(struct elaborator *e, uint32_t i, const struct exp
     ok = ok && evaluate_view(e, x, &to);
     actual->view = temporary;
     if (ok)
-        emit_copy(e, &to, &from, &e->call->syntax->location, actual->location)->implied = true;
+        emit_copy(e->ir, &to, &from, &e->call->syntax->location, actual->location)->implied = true;
     return ok;
 }
 
@@ -196,16 +203,16 @@ static bool add_argument(struct elaborator *e, uint32_t i)
     const struct formal *formal = &e->call->signature->formals[i];
     const struct actual *actual = &e->call->actuals[i];
     if (p->mode == MODE_VALUE) {
-        add_value_argument(e, p->type, &actual->value);
+        add_value_argument(e->ir, p->type, expression_of(e->ir, &actual->value));
         return true;
     }
     if (actual->absent) {
-        add_null_argument(e, p->type, 0, actual->location);
+        add_null_argument(e->ir, p->type, 0, actual->location);
         return true;
     }
     unsigned mode = formal->narrowed ? modes[p->mode] & READS
                                      : modes[p->mode] | (formal->syntax->value ? READS : 0);
-    add_tensor_argument(e, &actual->view, mode, actual->location);
+    add_tensor_argument(e->ir, &actual->view, mode, actual->location);
     e->module->arguments.items[e->module->arguments.count - 1].inplace = inplace_input(e->call, i);
     return !formal->narrowed || each_written_part(e, i, add_written_part);
 }
@@ -214,13 +221,15 @@ static bool copy_out(struct elaborator *e, uint32_t i)
 {
     const struct actual *actual = &e->call->actuals[i];
     if (actual->returns)
-        emit_copy(e, &actual->original, &actual->view, &e->call->syntax->location, actual->location)
+        emit_copy(e->ir, &actual->original, &actual->view, &e->call->syntax->location,
+                  actual->location)
             ->implied = true;
     if (!actual->target || actual->target->view.buffer == actual->view.buffer)
         return true;
     if (!is_wholly_written(&e->call->signature->formals[i]))
         return each_written_part(e, i, copy_written_part);
-    emit_copy(e, &actual->target->view, &actual->view, &e->call->syntax->location, actual->location)
+    emit_copy(e->ir, &actual->target->view, &actual->view, &e->call->syntax->location,
+              actual->location)
         ->implied = true;
     return true;
 }
@@ -243,12 +252,13 @@ static bool emit_call(struct elaborator *e)
         return false;
     for (uint32_t i = 0; i < count; i++)
         if (is_present_tensor(call, i) && signature->formals[i].syntax->value)
-            emit_fill(e, &call->actuals[i].view, &call->actuals[i].value, &call->syntax->location)
+            emit_fill(e->ir, &call->actuals[i].view, expression_of(e->ir, &call->actuals[i].value),
+                      &call->syntax->location)
                 ->implied = true;
-    struct op *op = begin_op(e, KERNEL_OP, signature->kernel->name, &call->syntax->location);
+    struct op *op = begin_op(e->ir, KERNEL_OP, signature->kernel->name, &call->syntax->location);
     op->kernel = signature->kernel;
     op->launch = launch;
-    op->effect = signature->effect;
+    op->effect = signature->effect != NULL;
     op->is_unrepeatable = signature->unrepeatable != NULL;
     bool ok = true;
     for (uint32_t i = 0; ok && i < count; i++)
@@ -289,7 +299,7 @@ bool call_on_views(struct elaborator *e, const struct implementation *implementa
                    const struct expression *product, const struct view *views)
 {
     /* With a variable of its own, the result stays in its buffer. */
-    struct tensor result = {.buffer = views[2].buffer, .block = e->block, .untouched = true};
+    struct tensor result = {.buffer = views[2].buffer, .block = e->ir->block, .untouched = true};
     struct target target = {product, .exists = true, .view = views[2]};
     struct call call = {implementation->signature, product,
                         .actuals =
@@ -312,9 +322,9 @@ bool call_kernel(struct elaborator *e, const struct expression *call, struct tar
     const struct signature *signature = find_signature(e, call);
     if (!signature || signature->broken)
         return false;
-    size_t outer = e->pending_at_call;
-    e->pending_at_call = e->pending.count;
+    size_t outer = e->pending.before_call;
+    e->pending.before_call = e->pending.reads.count;
     bool ok = (signature->def ? call_def : call_code)(e, signature, call, targets, target_count);
-    e->pending_at_call = outer;
+    e->pending.before_call = outer;
     return ok;
 }

@@ -1,79 +1,16 @@
 /* param, let and view; tensors and scalars; and the values that -D gives. */
 #include <inttypes.h>
 
-#include "compiler/front/elaborator.h"
-
-bool read_defines(struct elaborator *e)
-{
-    EACH(text, e->options->defines) {
-        const char *equals = strchr(*text, '=');
-        if (!equals || equals == *text)
-            return ERROR(e, NULL, "-D takes NAME=VALUE, not '%s'", *text);
-        const struct name *name = intern_name(e->syntax, *text, (size_t)(equals - *text));
-        PUSH(e->defines, (struct define){name, equals + 1, false});
-    }
-    return true;
-}
-
-bool check_defines_used(struct elaborator *e)
-{
-    EACH(define, e->defines) {
-        struct suggestion suggestion = {.typed = define->name->text};
-        for (const struct symbol *symbol = e->newest; symbol; symbol = symbol->older)
-            if (symbol->kind == SYMBOL_PARAM)
-                consider_name(&suggestion, symbol->word->name->text);
-        if (!define->used)
-            return ERROR(e, NULL, "-D %s: the graph has no param of that name%s", suggestion.typed,
-                         suggestion.best ? suggestion_text(&suggestion)
-                                         : "; a scalar is given with --set");
-    }
-    return true;
-}
-
-/* Replaces a param's own value with the last -D of its name, which must be of the same kind. */
-static bool apply_define(struct elaborator *e, const struct name *name, struct value *value)
-{
-    const char *text = NULL;
-    EACH(define, e->defines)
-        if (define->name == name) {
-            define->used = true;
-            text = define->text;
-        }
-    if (!text)
-        return true;
-    if (value->kind == VALUE_STRING && text[0] != '"') {
-        value->string = text;
-        return true;
-    }
-    struct source *source = POOL_NEW(&e->module->context->pool, struct source);
-    const char *label = pool_format(&e->module->context->pool, "-D %s", name->text);
-    *source = (struct source){label, label, text, strlen(text)};
-    struct expression *x;
-    struct value own = *value;
-    if (!parse_value(e->syntax, source, &x) || !evaluate(e, x, value) ||
-        !require_constant(e, &x->location, value))
-        return false;
-    static const char *const kinds[] = {"number", "duration", "string"};
-    if (value->kind != own.kind)
-        return ERROR(e, &x->location, "'%s' is a %s, not a %s", name->text, kinds[own.kind],
-                     kinds[value->kind]);
-    /* It keeps the param's type where it can, so that a flag given as 1 is still a bool. */
-    bool is_bit = !value->real && fits_type(value->number.integer, GKRT_BOOL);
-    if (own.kind != VALUE_NUMBER || (value->real && !own.real) ||
-        (own.type == GKRT_BOOL && !is_bit))
-        return true;
-    struct quotient quotient = own.real ? (struct quotient){0} : value->quotient;
-    if (!convert(e, &x->location, own.type, name->text, value))
-        return false;
-    value->quotient = quotient;
-    set_type(value, own.type, own.strength);
-    return true;
-}
+#include "compiler/front/clauses.h"
+#include "compiler/front/evaluate.h"
+#include "compiler/front/statements.h"
+#include "compiler/front/targets.h"
+#include "compiler/front/types.h"
 
 static bool divides_a_size(const struct expression *x)
 {
     return x->kind == EXPR_BINARY && x->symbol == '/' && x->second->kind == EXPR_INTEGER &&
-           x->first->kind == EXPR_CALL && strcmp(x->first->word.name->text, "size") == 0;
+           x->first->kind == EXPR_CALL && is_word(x->first->word, "size");
 }
 
 /* A name holds one value: a half is rounded, as at the end of any statement, and a quotient of
@@ -82,15 +19,15 @@ static bool settle_value(struct elaborator *e, const struct expression *x, struc
 {
     value->quotient.is_size |= divides_a_size(x);
     return value->kind != VALUE_NUMBER ||
-           (is_half(value->type) ? round_value(e, &x->location, value->type, value)
-                                 : name_quotient(e, value));
+           (is_half(value->type) ? round_value(e->ir, &x->location, value->type, value)
+                                 : name_quotient(e->ir, value));
 }
 
 /* Python would carry the new value to the next pass, and out of the body. */
 static bool check_hiding(struct elaborator *e, const struct statement *s)
 {
     const struct symbol *outer = find_read_in_body(e, s->name.name);
-    bool is_number = outer && (outer->kind == SYMBOL_PARAM || outer->kind == SYMBOL_NUMBER);
+    bool is_number = is_number_symbol(outer);
     if (!outer || is_number != (s->kind == STATEMENT_LET))
         return true;
     report_error(e->diagnostics, &s->name.location,
@@ -120,7 +57,7 @@ bool declare_name(struct elaborator *e, const struct statement *s)
     else
         ok = evaluate(e, s->value, &value);
     if (s->kind == STATEMENT_PARAM)
-        ok = ok && require_constant(e, &s->value->location, &value) &&
+        ok = ok && require_constant(e->ir, &s->value->location, &value) &&
              apply_define(e, s->name.name, &value);
     ok = ok && check_hiding(e, s) &&
          (s->kind == STATEMENT_VIEW || settle_value(e, s->value, &value));
@@ -157,9 +94,8 @@ static bool evaluate_declared_shape(struct elaborator *e, const struct statement
                      "'%s' needs a shape, such as %s[4, 4], or %s[] for one "
                      "element",
                      form->name, form->name, form->name);
-    } else if (s->shape.extents.count > GKRT_MAX_RANK) {
+    } else if (s->shape.extents.count > GKRT_MAX_RANK)
         return ERROR(e, &s->name.location, "a tensor has at most %d axes", GKRT_MAX_RANK);
-    }
     for (const struct expression *x = s->shape.extents.first; x; x = x->next)
         if (!evaluate_integer(e, x, &shape->extents[shape->rank++]))
             return false;
@@ -172,8 +108,8 @@ static bool store_element(struct elaborator *e, const struct expression *x,
                           const struct tensor_form *form, unsigned char *to)
 {
     struct value value;
-    if (!evaluate(e, x, &value) || !require_constant(e, &x->location, &value) ||
-        !convert_element(e, &x->location, form->type, form->name, &value))
+    if (!evaluate_constant(e, x, &value) ||
+        !convert_element(e->ir, &x->location, form->type, form->name, &value))
         return false;
     gk_store_number(value.number, form->type, to);
     return true;
@@ -210,13 +146,13 @@ static const void *evaluate_contents(struct elaborator *e, const struct expressi
                                      const struct tensor_form *form)
 {
     size_t count = (size_t)element_count(&form->shape), width = gk_types[form->type].size;
-    if (x && e->literal_bytes + count * width > MAX_LITERAL_BYTES) {
+    if (x && e->progress.literal_bytes + count * width > MAX_LITERAL_BYTES) {
         report_error(e->diagnostics, &x->location,
                      "constants over 1 GiB in all must come from file(...)");
         return NULL;
     }
-    e->literal_bytes += count * width;
-    unsigned char *data = pool_allocate(&e->module->context->pool, MAX(count, 1), width);
+    e->progress.literal_bytes += count * width;
+    unsigned char *data = pool_allocate(e->pool, MAX(count, 1), width);
     if (x && x->kind == EXPR_LIST)
         return store_list(e, x, form, 0, (int64_t)count, data) ? data : NULL;
     if (x && !store_element(e, x, form, data))
@@ -232,20 +168,16 @@ static bool claim_tensor_name(struct elaborator *e, const struct statement *s,
 {
     struct binding *binding = binding_of(e, s->name.name);
     const struct location **claimed = &binding->tensor;
-    if (e->loops > 0 || e->expansion) {
-        buffer->name =
-            pool_format(&e->module->context->pool, "%s.%u", buffer->name, binding->constants++);
+    if (is_in_loop_or_branch(e) || e->expansion) {
+        buffer->name = pool_format(e->pool, "%s.%u", buffer->name, binding->constants++);
         return buffer->kind == GKRT_KIND_CONST ||
                ERROR(e, &s->qualifier.location,
                      "'%s' cannot be declared in a loop or a def; only 'temp' and 'const' can",
                      s->qualifier.name->text);
     }
-    if (*claimed) {
-        report_error(e->diagnostics, &s->name.location, "'%s' is already defined",
-                     s->name.name->text);
-        report_note(e->diagnostics, *claimed, "it is defined here");
-        return false;
-    }
+    if (*claimed)
+        return ERROR(e, &s->name.location, "'%s' is already defined", s->name.name->text) ||
+               NOTE(e, *claimed, "it is defined here");
     *claimed = &s->name.location;
     return true;
 }
@@ -275,12 +207,40 @@ static bool describe_tensor(struct elaborator *e, const struct statement *s, str
     return !has_contents || (buffer->data = evaluate_contents(e, s->value, form));
 }
 
+/* For `scalar i32 n in 1..9`, before the scalar is added. */
+static bool limit_scalar(struct elaborator *e, const struct statement *s, struct buffer *scalar)
+{
+    const struct expression *lo = s->targets.first, *hi = s->targets.last;
+    int64_t least, end;
+    unsigned char bytes[GK_MAX_ELEMENT_SIZE];
+    if (scalar->kind != GKRT_KIND_SCALAR || !gk_is_integral(scalar->type))
+        return ERROR(e, &lo->location, "only an integer scalar has a range");
+    if (!evaluate_integer(e, lo, &least) || !evaluate_integer(e, hi, &end))
+        return false;
+    if (least >= end)
+        return ERROR(e, &hi->location, "this range is empty; its upper bound is excluded");
+    if (gk_store_number(gk_integer(end - 1), scalar->type, bytes) ||
+        gk_store_number(gk_integer(least), scalar->type, bytes))
+        return ERROR(e, &lo->location, "this range does not fit '%s', which is %s", scalar->name,
+                     gk_types[scalar->type].name);
+    if (!s->value)
+        scalar->data = pool_copy(e->pool, bytes, gk_types[scalar->type].size);
+    struct gk_number first = gk_load_number(scalar->type, scalar->data);
+    if (s->value && (first.kind != GK_INTEGER || first.integer < least || first.integer >= end))
+        return ERROR(e, &s->value->location,
+                     "this is outside the range of '%s', which is %" PRId64 " to %" PRId64,
+                     scalar->name, least, end - 1);
+    PUSH(e->module->context->scalar_bounds,
+         (struct scalar_bound){e->module->tensor_count, least, end - 1});
+    return true;
+}
+
 static void name_buffer(struct elaborator *e, struct symbol *symbol, uint32_t buffer)
 {
     symbol->kind = SYMBOL_TENSOR;
-    symbol->tensor = POOL_NEW(&e->module->context->pool, struct tensor);
-    *symbol->tensor =
-        (struct tensor){.buffer = buffer, .block = e->block, .declared = true, .untouched = true};
+    symbol->tensor =
+        POOL_INIT(e->pool, struct tensor,
+                  {.buffer = buffer, .block = e->ir->block, .declared = true, .untouched = true});
 }
 
 bool declare_tensor(struct elaborator *e, const struct statement *s)
@@ -288,13 +248,14 @@ bool declare_tensor(struct elaborator *e, const struct statement *s)
     struct tensor_form form = {.name = s->name.name->text};
     struct buffer buffer = {.name = form.name, .location = &s->name.location};
     buffer.kind = (uint8_t)choose_word(e, &s->qualifier, kind_names, "a kind of tensor");
-    buffer.block = e->block;
+    buffer.block = e->ir->block;
     bool ok =
         describe_tensor(e, s, &buffer, &form) && (!s->targets.first || limit_scalar(e, s, &buffer));
     struct symbol *symbol = declare(e, &s->name);
     if (!symbol || !ok)
         return false;
-    bool may_repeat = (e->loops > 0 || e->expansion) && buffer.origin && buffer.origin->stored;
+    bool may_repeat =
+        (is_in_loop_or_branch(e) || e->expansion) && buffer.origin && buffer.origin->stored;
     uint32_t index = may_repeat ? add_shared_constant(e, buffer, &form.shape)
                                 : add_buffer(e->module, buffer, &form.shape);
     if (buffer.kind == GKRT_KIND_SCALAR) {
@@ -318,8 +279,8 @@ bool declare_token(struct elaborator *e, const struct statement *s)
                             .kind = GKRT_KIND_STATE,
                             .type = GKRT_U8,
                             .is_token = true,
-                            .block = e->block};
-    bool ok = e->loops > 0 || e->expansion
+                            .block = e->ir->block};
+    bool ok = is_in_loop_or_branch(e) || e->expansion
                   ? ERROR(e, &s->location, "a token cannot be declared in a loop or a def")
                   : claim_tensor_name(e, s, &buffer);
     struct symbol *symbol = declare(e, &s->name);

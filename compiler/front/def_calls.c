@@ -1,6 +1,7 @@
 /* A call of a def: its arguments are matched as a kernel's are, and become the first names of a
  * scope in which the body is elaborated. Tensors are passed as views. */
 #include "compiler/front/def.h"
+#include "compiler/front/statements.h"
 
 bool require_no_in_parameter(struct elaborator *e, const struct view *view,
                              const struct location *location)
@@ -10,16 +11,14 @@ bool require_no_in_parameter(struct elaborator *e, const struct view *view,
         for (uint32_t i = 0; i < kernel->parameter_count; i++) {
             const struct view *input = &x->call->actuals[i].view;
             if (mode_of(x->call, i) != MODE_IN || !input->tensor ||
-                (view->tensor != input->tensor && !views_overlap(e, view, input)))
+                (view->tensor != input->tensor && !views_overlap(e->ir, view, input)))
                 continue;
-            report_error(e->diagnostics, location,
+            return ERROR(e, location,
                          view->tensor == input->tensor
                              ? "'%s' is an in parameter of '%s' and cannot be written"
                              : "this would change '%s', which is an in parameter of '%s'",
-                         kernel->parameters[i].name, kernel->name);
-            report_note(e->diagnostics, kernel->parameters[i].location,
-                        "declare it 'inout' to write it");
-            return false;
+                         kernel->parameters[i].name, kernel->name) ||
+                   NOTE(e, kernel->parameters[i].location, "declare it 'inout' to write it");
         }
     }
     return true;
@@ -39,8 +38,8 @@ static void hold_argument(struct elaborator *e, struct view *view, bool only_rea
 {
     if (view->tensor && !only_read)
         return;
-    struct tensor *held = POOL_NEW(&e->module->context->pool, struct tensor);
-    *held = (struct tensor){.buffer = view->buffer, .block = e->block};
+    struct tensor *held =
+        POOL_INIT(e->pool, struct tensor, {.buffer = view->buffer, .block = e->ir->block});
     if (view->tensor) {
         view->tensor->untouched = false;
         *held = *view->tensor;
@@ -70,26 +69,20 @@ static bool settle_arguments(struct elaborator *e, struct call *call)
     return ok;
 }
 
-static void bind_value(struct value value, struct symbol *symbol)
-{
-    symbol->kind = SYMBOL_NUMBER;
-    symbol->value = value;
-}
-
 static void bind(struct elaborator *e, const struct call *call, uint32_t i)
 {
     const struct formal *formal = &call->signature->formals[i];
     struct actual *actual = &call->actuals[i];
     if (!formal->syntax) { /* a dimension, unless the name is one of the top level */
         if (actual->known)
-            bind_value(integer_value(actual->value.number.integer), declare(e, formal->word));
+            declare_number(e, formal->word, integer_value(actual->value.number.integer));
+        return;
+    }
+    if (mode_of(call, i) == MODE_VALUE) {
+        actual->symbol = declare_number(e, formal->word, actual->value);
         return;
     }
     struct symbol *symbol = actual->symbol = declare(e, formal->word);
-    if (mode_of(call, i) == MODE_VALUE) {
-        bind_value(actual->value, symbol);
-        return;
-    }
     if (actual->absent) {
         symbol->kind = SYMBOL_ABSENT;
         return;
@@ -100,18 +93,17 @@ static void bind(struct elaborator *e, const struct call *call, uint32_t i)
     if (formal->syntax->shape.kind == SHAPE_LISTED && formal->syntax->shape.extents.count == 0)
         symbol->view.rank = 0;
     if (formal->syntax->value)
-        emit_fill(e, &actual->view, &actual->value, &formal->syntax->location)->implied = true;
+        emit_fill(e->ir, &actual->view, expression_of(e->ir, &actual->value),
+                  &formal->syntax->location)
+            ->implied = true;
 }
 
 static void bind_types(struct elaborator *e, const struct call *call)
 {
     const struct type_binding *binding = call->types;
     for (const struct type_parameter *t = call->signature->syntax->type_parameters.first; t;
-         t = t->next) {
-        struct symbol *symbol = declare(e, &t->name);
-        symbol->kind = SYMBOL_NUMBER;
-        symbol->value = type_value(binding++->type);
-    }
+         t = t->next)
+        declare_number(e, &t->name, string_value(gk_types[binding++->type].name));
 }
 
 void bind_given_parameters(struct elaborator *e, const struct call *call)
@@ -134,7 +126,7 @@ static bool check_depth(struct elaborator *e, const struct expansion *x)
     if (x->calls <= MAX_CALL_DEPTH && x->nesting <= MAX_CALL_NESTING)
         return true;
     /* Going on would meet the limit again on every other path. */
-    e->stopped = true;
+    e->progress.stopped = true;
     if (x->calls > MAX_CALL_DEPTH)
         return ERROR(e, location,
                      "calls of defs are nested more than %d deep; a recursion must end under an "
@@ -151,19 +143,20 @@ static bool elaborate_body(struct elaborator *e, struct call *call)
     const struct expansion *caller = e->expansion;
     struct expansion expansion = {call,
                                   caller,
-                                  e->depth + 1,
+                                  e->scopes->depth + 1,
                                   caller ? caller->calls + 1 : 1,
                                   (caller ? caller->nesting : 0) + signature->def->nesting,
-                                  e->block};
+                                  e->ir->block};
     if (!check_depth(e, &expansion))
         return false;
-    e->work += 16; /* a call takes as long as that many terms */
+    e->progress.work += 16; /* a call takes as long as that many terms */
     enter_call_chain(
-        e, (struct call_chain){signature->kernel->name, .location = &call->syntax->location});
+        e->ir, (struct call_chain){signature->kernel->name, .location = &call->syntax->location});
     e->expansion = &expansion;
+    e->ir->inlined_calls++;
     open_scope(e);
     bind_types(e, call);
-    size_t first_op = e->module->blocks.items[e->block].ops.count;
+    size_t first_op = count_ops(e->ir);
     for (uint32_t i = 0; i < signature->formal_count; i++)
         bind(e, call, i);
     bool ok = elaborate_list(e, signature->syntax->body);
@@ -171,8 +164,9 @@ static bool elaborate_body(struct elaborator *e, struct call *call)
         ok = !is_result(call, i) ||
              collect_def_result(e, call, i, call->actuals[i].symbol, first_op);
     close_scope(e);
+    e->ir->inlined_calls--;
     e->expansion = caller;
-    leave_call_chain(e);
+    leave_call_chain(e->ir);
     return ok;
 }
 

@@ -7,7 +7,7 @@ static bool overlaps_an_input(const struct elaborator *e, const struct call *cal
 {
     for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++)
         if (mode_of(call, i) == MODE_IN && call->actuals[i].has_view &&
-            views_overlap(e, view, &call->actuals[i].view))
+            views_overlap(e->ir, view, &call->actuals[i].view))
             return true;
     return false;
 }
@@ -29,12 +29,13 @@ bool choose_def_result_view(struct elaborator *e, struct call *call, uint32_t i)
         if (actual->direct)
             return true;
     }
-    actual->view =
-        new_temporary(e, pool_format(&e->module->context->pool, "%s.%s", kernel->name, p->name),
-                      actual->location, p->type, &actual->shape);
-    actual->view.tensor = POOL_NEW(&e->module->context->pool, struct tensor);
-    *actual->view.tensor = (struct tensor){
-        .buffer = actual->view.buffer, .block = e->block, .declared = true, .untouched = true};
+    actual->view = new_temporary(e->ir, pool_format(e->pool, "%s.%s", kernel->name, p->name),
+                                 actual->location, p->type, &actual->shape);
+    actual->view.tensor = POOL_INIT(e->pool, struct tensor,
+                                    {.buffer = actual->view.buffer,
+                                     .block = e->ir->block,
+                                     .declared = true,
+                                     .untouched = true});
     return true;
 }
 
@@ -48,20 +49,20 @@ bool collect_def_result(struct elaborator *e, struct call *call, uint32_t i,
     if (symbol->kind == SYMBOL_BROKEN)
         return false;
     if (symbol->kind == SYMBOL_TENSOR)
-        actual->view = whole_view(e, symbol->tensor, symbol->tensor->buffer);
+        actual->view = view_of_tensor(e->ir, symbol->tensor);
     /* What a swap brings in may have been written before the call. */
     const struct tensor *tensor = actual->view.tensor;
     bool is_exchanged =
         tensor->swapped && (!actual->has_view || tensor->buffer != actual->view.buffer);
     follow_tensor(&actual->view);
-    gkrt_type type = buffer_of(e, &actual->view)->type;
+    gkrt_type type = buffer_of(e->ir, &actual->view)->type;
     gkrt_type wanted_type = call->signature->formals[i].open_type ? type : p->type;
     struct shape shape = view_shape(&actual->view), wanted = actual->known ? actual->shape : shape;
     if (type != wanted_type || !same_shape(&shape, &wanted))
         return ERROR(e, p->location, "the body makes '%s' %s, but it must be %s", p->name,
                      shape_text(type, &shape).text, shape_text(wanted_type, &wanted).text);
     return element_count(&shape) == 0 || is_exchanged ||
-           check_result_written(e, p, &actual->view, first_op);
+           check_result_written(e->ir, p, &actual->view, first_op);
 }
 
 bool deliver_def_result(struct elaborator *e, struct call *call, uint32_t i)
@@ -72,22 +73,22 @@ bool deliver_def_result(struct elaborator *e, struct call *call, uint32_t i)
     if (actual->direct)
         return true;
     if (!target->syntax) {
-        target->view = whole_view(e, NULL, result->buffer);
+        target->view = whole_view(e->ir, result->buffer);
         return true;
     }
     size_t old_buffers = e->module->buffers.count;
     struct shape shape = view_shape(result);
-    if (!prepare_target(e, target, buffer_of(e, result)->type, &shape, true))
+    if (!prepare_target(e, target, buffer_of(e->ir, result)->type, &shape, true))
         return false;
     struct shape whole = buffer_shape(e->module, target->view.buffer);
-    bool is_own =
-        buffer_of(e, result)->kind == KIND_TEMP && buffer_of(e, result)->block == e->block;
+    bool is_own = buffer_of(e->ir, result)->kind == KIND_TEMP &&
+                  buffer_of(e->ir, result)->block == e->ir->block;
     if (!is_own || target->view.buffer < old_buffers || !same_shape(&shape, &whole)) {
-        emit_copy(e, &target->view, result, &call->syntax->location, actual->location)->implied =
-            true;
+        emit_copy(e->ir, &target->view, result, &call->syntax->location, actual->location)
+            ->implied = true;
         return true;
     }
-    buffer_of(e, result)->name = buffer_of(e, &target->view)->name;
+    buffer_of(e->ir, result)->name = buffer_of(e->ir, &target->view)->name;
     target->view.buffer = target->view.tensor->buffer = result->buffer;
     return true;
 }

@@ -1,29 +1,24 @@
 /* def NAME(...) { ... }: its heading is read as a kernel's, and its body waits for a call. */
 #include "compiler/front/def.h"
-
-static bool is_word(const struct word *word, const char *text)
-{
-    return strcmp(word->name->text, text) == 0;
-}
+#include "compiler/front/statements.h"
 
 /* "in x" is parsed as a type and a name. A token is passed like any tensor. */
 static bool has_open_type(const struct parameter_syntax *p)
 {
-    return p->mode.name ? is_token_parameter(p)
-                        : find_word(mode_names, p->type.name->text, &(struct suggestion){0}) >= 0;
+    return p->mode.name ? is_word(p->type, "token")
+                        : word_index(mode_names, p->type.name->text) >= 0;
 }
 
 static bool is_string(const struct parameter_syntax *p)
 {
-    return !p->mode.name && is_word(&p->type, "string");
+    return !p->mode.name && is_word(p->type, "string");
 }
 
 /* Spells out what only a def may leave out. No dimension can have the type that stands in. */
 static struct parameter_syntax *as_kernel_parameter(struct elaborator *e,
                                                     const struct parameter_syntax *p)
 {
-    struct parameter_syntax *full = POOL_NEW(&e->module->context->pool, struct parameter_syntax);
-    *full = *p;
+    struct parameter_syntax *full = POOL_INIT(e->pool, struct parameter_syntax, *p);
     if (has_open_type(p) && !p->mode.name)
         full->mode = p->type;
     if (has_open_type(p) || is_string(p))
@@ -35,7 +30,7 @@ static struct parameter_syntax *as_kernel_parameter(struct elaborator *e,
 
 static bool check_parameter(struct elaborator *e, const struct parameter_syntax *p)
 {
-    if (p->mode.name ? is_word(&p->mode, "scratch") : is_word(&p->type, "scratch"))
+    if (p->mode.name ? is_word(p->mode, "scratch") : is_word(p->type, "scratch"))
         return ERROR(e, &p->location, "a def needs no scratch; declare a temp in its body");
     if (p->within)
         return ERROR(e, &p->within->location,
@@ -48,15 +43,13 @@ static void note_name(struct elaborator *e, const struct signature *signature,
                       const struct expression *x)
 {
     struct mention mention = {.next = signature->def->mentions};
-    const struct symbol *symbol = find_symbol(e, x->word.name);
+
     if (x->kind == EXPR_CALL)
         mention.callee = x->word.name;
-    else if (symbol && find_formal(signature, x->word.name) == NONE)
-        mention.tensor = symbol->kind == SYMBOL_TENSOR ? symbol->tensor
-                         : symbol->kind == SYMBOL_VIEW ? symbol->view.tensor
-                                                       : NULL;
+    else if (find_formal(signature, x->word.name) == NONE)
+        mention.tensor = tensor_of(find_symbol(e, x->word.name));
     if (mention.callee || mention.tensor)
-        *(signature->def->mentions = POOL_NEW(&e->module->context->pool, struct mention)) = mention;
+        signature->def->mentions = POOL_INIT(e->pool, struct mention, mention);
 }
 
 static void scan_expressions(struct elaborator *e, const struct signature *signature,
@@ -93,14 +86,14 @@ bool def_reaches(struct elaborator *e, struct def *def, const struct tensor *ten
 {
     VECTOR(const struct mention *) lists = {0};
     bool found = false;
-    def->search = ++e->searches;
+    def->search = ++e->def_searches;
     PUSH(lists, def->mentions);
     while (lists.count && !found)
         for (const struct mention *m = lists.items[--lists.count]; m; m = m->next) {
             found |= m->tensor && (m->tensor == tensor || m->tensor->entry_copy == tensor);
             const struct signature *callee = m->callee ? binding_of(e, m->callee)->kernels : NULL;
-            if (callee && callee->def && callee->def->search != e->searches) {
-                callee->def->search = e->searches;
+            if (callee && callee->def && callee->def->search != e->def_searches) {
+                callee->def->search = e->def_searches;
                 PUSH(lists, callee->def->mentions);
             }
         }
@@ -113,8 +106,7 @@ bool declare_def(struct elaborator *e, const struct statement *s)
     const struct signature *other = binding_of(e, s->name.name)->kernels;
     if (other)
         return report_redeclared(e, &s->name, other);
-    struct statement *heading = POOL_NEW(&e->module->context->pool, struct statement);
-    *heading = *s;
+    struct statement *heading = POOL_INIT(e->pool, struct statement, *s);
     struct parameter_syntax **link = &heading->parameters.first;
     for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next) {
         if (!check_parameter(e, p)) {
@@ -132,7 +124,7 @@ bool declare_def(struct elaborator *e, const struct statement *s)
         formal->open_type = has_open_type(p);
         formal->string = is_string(p);
     }
-    signature->def = POOL_NEW(&e->module->context->pool, struct def);
+    signature->def = POOL_NEW(e->pool, struct def);
     scan_statements(e, signature, s->body.first, 1);
     return true;
 }

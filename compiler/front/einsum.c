@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "compiler/front/evaluate.h"
 #include "compiler/front/products.h"
 
 static unsigned count_uses(const struct contraction *c, char letter)
@@ -39,9 +40,8 @@ bool read_letters(struct elaborator *e, struct contraction *c, const char *text)
             has_arrow = *text++;
         } else if (!has_arrow && *text == ',') {
             group++;
-        } else if (*text != ' ') {
+        } else if (*text != ' ')
             return ERROR(e, c->location, "einsum takes letters, commas and one '->', and no '...'");
-        }
     }
     for (char letter = 'A'; !has_arrow && letter <= 'z'; letter++)
         if (count_uses(c, letter) == 1 && !append(e, c, c->output.at, letter))
@@ -106,8 +106,8 @@ static bool multiply_operands(struct elaborator *e, struct contraction *c, struc
         for (uint32_t k = 0; k < pair->shape.rank; k++)
             route.steps[strchr(c->letters.at, c->inputs[i].at[k]) - c->letters.at] +=
                 dense.steps[k];
-        if (!promote_array(e, pair, type) || !route_array(e, pair, &route, &c->space) ||
-            (i > 0 && !apply_to_arrays(e, c->location, OP_MULTIPLY, pair)))
+        if (!promote_array(e->ir, pair, type) || !route_array(e->ir, pair, &route, &c->space) ||
+            (i > 0 && !apply_to_arrays(e->ir, c->location, OP_MULTIPLY, pair)))
             return false;
         *product = pair[0];
     }
@@ -117,8 +117,8 @@ static bool multiply_operands(struct elaborator *e, struct contraction *c, struc
 
 static bool evaluate_factor(struct elaborator *e, const struct expression *x, struct array *factor)
 {
-    return evaluate_array(e, x, factor) && read_quotient(e, factor, take_true_quotient) &&
-           narrow_array(e, factor);
+    return evaluate_array(e, x, factor) && read_quotient(e->ir, factor, take_true_quotient) &&
+           narrow_array(e->ir, factor);
 }
 
 static bool read_einsum(struct elaborator *e, struct contraction *c)
@@ -156,21 +156,18 @@ static bool read_matmul(struct elaborator *e, struct contraction *c)
     }
     if (!fits)
         return ERROR(e, c->location, "the shapes %s and %s cannot be multiplied",
-                     strchr(shape_text(GKRT_U8, a).text, '['),
-                     strchr(shape_text(GKRT_U8, b).text, '['));
+                     extents_text(a).text, extents_text(b).text);
     const char *left = batch + MOST_BATCH_AXES + 2 - MAX(a->rank, 2),
                *right = batch + MOST_BATCH_AXES + 2 - MAX(b->rank, 2);
     const char *rows = a->rank > 1 ? "i" : "", *columns = b->rank > 1 ? "j" : "";
     return read_letters(e, c,
-                        pool_format(&e->terms, "%s%sk,%sk%s->%s%s%s", left, rows, right, columns,
-                                    MIN(left, right), rows, columns));
+                        pool_format(&e->ir->scratch, "%s%sk,%sk%s->%s%s%s", left, rows, right,
+                                    columns, MIN(left, right), rows, columns));
 }
 
 bool is_product(struct elaborator *e, const struct expression *x)
 {
-    return (x->kind == EXPR_BINARY && x->symbol == '@') ||
-           (x->kind == EXPR_CALL && !is_kernel_call(e, x) &&
-            strcmp(x->word.name->text, "einsum") == 0);
+    return (x->kind == EXPR_BINARY && x->symbol == '@') || is_builtin_call(e, x, "einsum");
 }
 
 bool evaluate_product(struct elaborator *e, const struct expression *x, struct target *target,
@@ -178,7 +175,7 @@ bool evaluate_product(struct elaborator *e, const struct expression *x, struct t
 {
     struct contraction c = {x, .location = &x->location};
     if (!(x->kind == EXPR_CALL ? read_einsum : read_matmul)(e, &c) || !order_axes(e, &c) ||
-        !measure_space(e, &c) || !check_array_shape(e, &x->location, &c.space) ||
+        !measure_space(e, &c) || !check_array_shape(e->ir, &x->location, &c.space) ||
         !call_implementation(e, &c, target, array))
         return false;
     if (array->term)
@@ -187,12 +184,7 @@ bool evaluate_product(struct elaborator *e, const struct expression *x, struct t
     if (!multiply_operands(e, &c, array))
         return false;
     array->location = &x->location;
-    return reduce_array(e, array, array->type == GKRT_BOOL ? OP_OR : OP_ADD, c.summed,
+    return reduce_array(e->ir, array, array->type == GKRT_BOOL ? OP_OR : OP_ADD, c.summed,
                         x->kind == EXPR_CALL ? "einsum" : "matmul") &&
-           drop_reduced_axes(e, array, c.summed);
-}
-
-bool call_einsum(struct elaborator *e, const struct expression *call, struct array *array)
-{
-    return evaluate_product(e, call, NULL, array);
+           drop_reduced_axes(e->ir, array, c.summed);
 }

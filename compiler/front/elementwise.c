@@ -1,5 +1,5 @@
 /* The functions that work element by element, on arrays and on numbers. */
-#include "compiler/front/arrays.h"
+#include "compiler/front/evaluate.h"
 
 enum composite { WHERE = OP_CONSTANT, CLIP, SQUARE, RSQRT, ROUND, ANGLE, ISFINITE, UNKNOWN };
 
@@ -50,18 +50,8 @@ void suggest_elementwise(struct suggestion *suggestion)
         consider_name(suggestion, others[i].name);
 }
 
-static bool apply_pair(struct elaborator *e, const struct location *location,
-                       enum operation operation, struct array a, struct array b,
-                       struct array *result)
-{
-    struct array operands[] = {a, b};
-    bool ok = apply_to_arrays(e, location, operation, operands);
-    *result = operands[0];
-    return ok;
-}
-
 /* As in NumPy, a bound may lie beyond the end of the tensor's type, where it has no effect. */
-static bool apply_bound(struct elaborator *e, const struct location *location,
+static bool apply_bound(struct ir_builder *ir, const struct location *location,
                         enum operation operation, struct array *x, struct array bound)
 {
     if (x->term && class_of(x->type) == INTEGERS && !bound.term && bound.strength == WEAK &&
@@ -70,43 +60,44 @@ static bool apply_bound(struct elaborator *e, const struct location *location,
              is_lower = operation == OP_MAXIMUM;
         int64_t most = INT64_MAX >> (63 - MIN(8 * gk_types[x->type].size - is_signed, 63));
         int64_t end = !is_lower ? most : is_signed ? -most - 1 : 0;
-        struct interval range = range_of_value(e, &bound.number);
+        struct interval range = range_of_value(ir, &bound.number);
         if ((is_lower ? range.least < end : range.most > end) &&
-            !apply_pair(e, bound.location, operation, bound, array_of_literal(end, location),
-                        &bound))
+            !combine_arrays(ir, bound.location, operation, bound, array_of_literal(end, location),
+                            &bound))
             return false;
     }
-    return apply_pair(e, location, operation, *x, bound, x);
+    return combine_arrays(ir, location, operation, *x, bound, x);
 }
 
-static bool apply_composite(struct elaborator *e, const struct location *location, unsigned meaning,
-                            struct array *x)
+static bool apply_composite(struct ir_builder *ir, const struct location *location,
+                            unsigned meaning, struct array *x)
 {
     bool is_whole = gk_is_integral(x->type) && (x->term || !x->number.quotient.location);
     x[1] = meaning > CLIP ? x[0] : x[1];
     switch (meaning) {
     case WHERE:
-        return choose_elements(e, location, x);
+        return choose_elements(ir, location, x);
     case CLIP:
-        return apply_bound(e, location, OP_MAXIMUM, x, x[1]) &&
-               apply_bound(e, location, OP_MINIMUM, x, x[2]);
+        return apply_bound(ir, location, OP_MAXIMUM, x, x[1]) &&
+               apply_bound(ir, location, OP_MINIMUM, x, x[2]);
     case SQUARE:
-        return (x->type != GKRT_BOOL || !x->term || cast_array(e, x, GKRT_I8)) &&
-               apply_to_arrays(e, location, OP_MULTIPLY, x);
+        return (x->type != GKRT_BOOL || !x->term || cast_array(ir, x, GKRT_I8)) &&
+               apply_to_arrays(ir, location, OP_MULTIPLY, x);
     case RSQRT:
-        return apply_to_arrays(e, location, OP_SQRT, x) &&
-               apply_pair(e, location, OP_DIVIDE, array_of_literal(1, location), x[0], x);
+        return apply_to_arrays(ir, location, OP_SQRT, x) &&
+               combine_arrays(ir, location, OP_DIVIDE, array_of_literal(1, location), x[0], x);
     case ROUND:
-        return apply_to_arrays(e, location, is_whole ? OP_TRUNC : OP_RINT, x);
+        return apply_to_arrays(ir, location, is_whole ? OP_TRUNC : OP_RINT, x);
     case ANGLE:
-        return (x->type != GKRT_BOOL || !x->term || cast_array(e, x, GKRT_F64)) &&
-               apply_to_arrays(e, location, OP_IMAG, x) &&
-               apply_to_arrays(e, location, OP_REAL, x + 1) &&
-               apply_to_arrays(e, location, OP_ARCTAN2, x);
+        return (x->type != GKRT_BOOL || !x->term || cast_array(ir, x, GKRT_F64)) &&
+               apply_to_arrays(ir, location, OP_IMAG, x) &&
+               apply_to_arrays(ir, location, OP_REAL, x + 1) &&
+               apply_to_arrays(ir, location, OP_ARCTAN2, x);
     default:
-        return apply_to_arrays(e, location, OP_ISNAN, x) &&
-               apply_to_arrays(e, location, OP_ISINF, x + 1) &&
-               apply_to_arrays(e, location, OP_OR, x) && apply_to_arrays(e, location, OP_INVERT, x);
+        return apply_to_arrays(ir, location, OP_ISNAN, x) &&
+               apply_to_arrays(ir, location, OP_ISINF, x + 1) &&
+               apply_to_arrays(ir, location, OP_OR, x) &&
+               apply_to_arrays(ir, location, OP_INVERT, x);
     }
 }
 
@@ -123,13 +114,11 @@ static bool check_count(struct elaborator *e, const struct expression *call, uns
 /* NumPy's functions make an int64 of Python's integers. Python's own, and `//`, do not. */
 static void give_type(const struct expression *call, struct array *result)
 {
-    static const char *const pythons[] = {"min", "max", "abs", "pow", "round", "floor_divide"};
-    if (result->term || result->strength != WEAK || class_of(result->type) != INTEGERS)
-        return;
-    for (size_t i = 0; i < COUNT_OF(pythons); i++)
-        if (strcmp(call->word.name->text, pythons[i]) == 0)
-            return;
-    result->strength = result->number.strength = DECLARED;
+    static const char *const pythons[] = {"min",   "max",          "abs", "pow",
+                                          "round", "floor_divide", NULL};
+    if (!result->term && result->strength == WEAK && class_of(result->type) == INTEGERS &&
+        word_index(pythons, call->word.name->text) < 0)
+        result->strength = result->number.strength = DECLARED;
 }
 
 bool call_elementwise(struct elaborator *e, const struct expression *call,
@@ -144,9 +133,12 @@ bool call_elementwise(struct elaborator *e, const struct expression *call,
             return false;
         if (given < count)
             continue;
+        /* In a kernel's settings a condition is a count, as for the other tests there. */
+        if (e->call && meaning == WHERE)
+            operands->number.quotient.location = NULL;
         if (!(meaning < OP_CONSTANT
-                  ? apply_to_arrays(e, &call->location, (enum operation)meaning, operands)
-                  : apply_composite(e, &call->location, meaning, operands)))
+                  ? apply_to_arrays(e->ir, &call->location, (enum operation)meaning, operands)
+                  : apply_composite(e->ir, &call->location, meaning, operands)))
             return false;
         *array = operands[0];
         given = 1;

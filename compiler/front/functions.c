@@ -10,26 +10,22 @@ static struct word word_at(struct elaborator *e, const char *text, struct locati
 static struct expression *workspace_bytes(struct elaborator *e, const struct statement *s)
 {
     for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
-        if (strcmp(clause->keyword.name->text, "workspace") == 0 && clause->values.count == 1)
+        if (is_word(clause->keyword, "workspace") && clause->values.count == 1)
             return clause->values.first;
-    struct expression *zero = POOL_NEW(&e->module->context->pool, struct expression);
-    *zero = (struct expression){.kind = EXPR_INTEGER, .location = s->name.location};
-    return zero;
+    return POOL_INIT(e->pool, struct expression, {EXPR_INTEGER, .location = s->name.location});
 }
 
 const struct statement *with_workspace(struct elaborator *e, const struct statement *s)
 {
-    struct statement *copy = POOL_NEW(&e->module->context->pool, struct statement);
-    struct parameter_syntax *p = POOL_NEW(&e->module->context->pool, struct parameter_syntax);
+    struct statement *copy = POOL_INIT(e->pool, struct statement, *s);
     struct expression *size = workspace_bytes(e, s);
-    *p = (struct parameter_syntax){.location = size->location,
-                                   .mode = word_at(e, "scratch", size->location),
-                                   .type = word_at(e, "u8", size->location),
-                                   .name = word_at(e, "(workspace)", size->location),
-                                   .shape = {SHAPE_LISTED, .extents = {size, size, 1}},
-                                   .next = s->parameters.first};
-    *copy = *s;
-    copy->parameters.first = p;
+    struct parameter_syntax workspace = {.location = size->location,
+                                         .mode = word_at(e, "scratch", size->location),
+                                         .type = word_at(e, "u8", size->location),
+                                         .name = word_at(e, "(workspace)", size->location),
+                                         .shape = {SHAPE_LISTED, .extents = {size, size, 1}},
+                                         .next = s->parameters.first};
+    copy->parameters.first = POOL_INIT(e->pool, struct parameter_syntax, workspace);
     copy->parameters.count++;
     return copy;
 }
@@ -38,7 +34,7 @@ void settle_function_call(struct elaborator *e, struct op *op)
 {
     struct access *access = &e->module->accesses.items[op->accesses.first];
     struct buffer *workspace = &e->module->buffers.items[access->buffer];
-    workspace->name = pool_format(&e->module->context->pool, "%s.workspace", op->name);
+    workspace->name = pool_format(e->pool, "%s.workspace", op->name);
     workspace->alignment = GKP_WORKSPACE_ALIGNMENT;
     /* It is only a bound, so it says nothing of the traffic. */
     op->bytes -= (double)workspace->size;

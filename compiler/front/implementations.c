@@ -1,6 +1,7 @@
 /* Finds a kernel for a contraction of two operands, and calls it on them where they lie. Letters of
  * the result that no kernel has room for are looped over. */
 #include "compiler/front/call.h"
+#include "compiler/front/evaluate.h"
 #include "compiler/front/products.h"
 
 enum { RESULT = 2, TENSORS = 3, MOST_CALLS = 4096 };
@@ -24,8 +25,7 @@ static bool find_tensors(const struct signature *signature, struct implementatio
     return is_plain && inputs == 2 && results == 1;
 }
 
-bool read_implements(struct elaborator *e, const struct signature *signature,
-                     const struct clause *clause)
+bool read_implements(struct elaborator *e, struct signature *signature, const struct clause *clause)
 {
     const struct expression *first = clause->values.first;
     const char *text;
@@ -101,13 +101,13 @@ static struct factor factor_of(const struct search *s, struct letters letters,
         uint32_t k = 0;
         while (k < shape.rank &&
                (own.letters.at[k] || shape.extents[k] != extent ||
-                (extent > 1 && view_stride(s->e, &own.view, k) != term->node.map.steps[axis])))
+                (extent > 1 && view_stride(s->e->ir, &own.view, k) != term->node.map.steps[axis])))
             k++;
         if (k == shape.rank)
             return dense;
         own.letters.at[k] = letters.at[axis];
         own.extents[k] = extent;
-        own.strides[k] = view_stride(s->e, &own.view, k);
+        own.strides[k] = view_stride(s->e->ir, &own.view, k);
     }
     return own;
 }
@@ -138,7 +138,7 @@ static bool fits(const struct search *s, int role, const struct factor *factor, 
     if ((formal->type_parameter == NONE
              ? signature->kernel->parameters[s->found->formals[role]].type != s->type
              : !allows_type(signature->syntax, formal->type_parameter, s->type)) ||
-        (formal->align && (s->loops || (factor->has_view && !is_whole(s->e, &factor->view)))))
+        (formal->align && (s->loops || (factor->has_view && !is_whole(s->e->ir, &factor->view)))))
         return false;
     size_t left = strlen(wanted);
     int64_t dense = 1;
@@ -226,9 +226,9 @@ static bool can_write_straight_to(const struct search *given, struct target *tar
         return true;
     struct search s = *given;
     follow_tensor(&target->view);
-    struct array to = array_of_view(s.e, &target->view, s.c->location);
+    struct array to = array_of_view(s.e->ir, &target->view, s.c->location);
     for (int i = 0; i < 2; i++)
-        if (views_overlap(s.e, &s.factors[i].view, &target->view))
+        if (views_overlap(s.e->ir, &s.factors[i].view, &target->view))
             return false;
     if (to.type != s.type || !same_shape(&to.shape, shape))
         return false;
@@ -240,7 +240,7 @@ static bool choose_product_view(struct search *s, struct target *target, const s
 {
     struct view *view = &s->factors[RESULT].view;
     if (!target || !can_write_straight_to(s, target, shape)) {
-        *view = new_temporary(s->e, "(product)", &s->c->syntax->location, s->type, shape);
+        *view = new_temporary(s->e->ir, "(product)", &s->c->syntax->location, s->type, shape);
         return true;
     }
     if (!prepare_target(s->e, target, s->type, shape, true))
@@ -263,8 +263,9 @@ bool call_implementation(struct elaborator *e, struct contraction *c, struct tar
         !c->operands[1].term || !search(&s))
         return true;
     for (int i = 0; i < 2; i++)
-        if (!s.factors[i].has_view && !(promote_array(e, &c->operands[i], s.type) &&
-                                        store_anew(e, &c->operands[i], s.type, &s.factors[i].view)))
+        if (!s.factors[i].has_view &&
+            !(promote_array(e->ir, &c->operands[i], s.type) &&
+              store_anew(e->ir, &c->operands[i], s.type, &s.factors[i].view)))
             return false;
     if (!choose_product_view(&s, target, &shape))
         return false;
@@ -275,6 +276,6 @@ bool call_implementation(struct elaborator *e, struct contraction *c, struct tar
         if (!call_on_views(e, s.found, c->syntax, views))
             return false;
     }
-    *result = array_of_view(e, &s.factors[RESULT].view, &c->syntax->location);
+    *result = array_of_view(e->ir, &s.factors[RESULT].view, &c->syntax->location);
     return true;
 }

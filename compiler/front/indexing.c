@@ -2,7 +2,8 @@
  * is narrowed as far as it can be, and the rest is in how it is walked. */
 #include <inttypes.h>
 
-#include "compiler/front/arrays.h"
+#include "compiler/front/evaluate.h"
+#include "compiler/front/scope.h"
 
 struct indexer {
     struct view view;
@@ -17,8 +18,7 @@ struct indexer {
 static bool is_new_axis(struct elaborator *e, const struct expression *item)
 {
     return item->kind == EXPR_NAME && !find_symbol(e, item->word.name) &&
-           (strcmp(item->word.name->text, "None") == 0 ||
-            strcmp(item->word.name->text, "newaxis") == 0);
+           (is_word(item->word, "None") || is_word(item->word, "newaxis"));
 }
 
 bool is_plain_index(struct elaborator *e, const struct expression *item)
@@ -47,7 +47,7 @@ static bool narrow_backwards(struct elaborator *e, const struct expression *slic
     const struct expression *given[] = {slice->first, slice->second};
     for (int i = 0; i < 2; i++)
         if (given[i] && !(evaluate_bound(e, given[i], extent, true, &bounds[i]) &&
-                          require_constant(e, &given[i]->location, &bounds[i])))
+                          require_constant(e->ir, &given[i]->location, &bounds[i])))
             return false;
     int64_t start = bounds[0].number.integer, end = bounds[1].number.integer;
     if (start < end)
@@ -62,7 +62,7 @@ static bool narrow_backwards(struct elaborator *e, const struct expression *slic
 static bool take_slice(struct elaborator *e, const struct expression *slice, struct indexer *n)
 {
     uint8_t axis = n->view.axes[n->axis];
-    int64_t step = 1, stride = view_stride(e, &n->view, n->axis++);
+    int64_t step = 1, stride = view_stride(e->ir, &n->view, n->axis++);
     if (slice->third && !evaluate_integer(e, slice->third, &step))
         return false;
     if (step == 0)
@@ -82,10 +82,8 @@ static bool take_slice(struct elaborator *e, const struct expression *slice, str
 static bool apply_integer(struct elaborator *e, struct array *array, enum operation operation,
                           int64_t integer)
 {
-    struct array operands[] = {*array, array_of_literal(integer, array->location)};
-    bool ok = apply_to_arrays(e, array->location, operation, operands);
-    *array = operands[0];
-    return ok;
+    return combine_arrays(e->ir, array->location, operation, *array,
+                          array_of_literal(integer, array->location), array);
 }
 
 static bool take_tensor_index(struct elaborator *e, const struct expression *item,
@@ -93,7 +91,7 @@ static bool take_tensor_index(struct elaborator *e, const struct expression *ite
 {
     struct array index[2];
     int64_t extent = view_shape(&n->view).extents[n->axis],
-            stride = view_stride(e, &n->view, n->axis);
+            stride = view_stride(e->ir, &n->view, n->axis);
     n->axis++;
     if (!evaluate_array(e, item, index))
         return false;
@@ -104,13 +102,14 @@ static bool take_tensor_index(struct elaborator *e, const struct expression *ite
     if (extent == 0 && element_count(&index->shape) > 0)
         return ERROR(e, &item->location, "this indexes an axis of length 0");
     if ((index->type == GKRT_U64 && !apply_integer(e, index, OP_MINIMUM, INT64_MAX)) ||
-        !cast_array(e, index, GKRT_I64) || !require_index(e, index, extent, &item->location))
+        !cast_array(e->ir, index, GKRT_I64) ||
+        !require_index(e->ir, index, extent, &item->location))
         return false;
     struct node bound = {OP_BOUND, GKRT_I64, .bits = extent};
-    index->term = new_term(e, bound, index->term, NULL, NULL);
+    index->term = new_term(e->ir, bound, index->term, NULL, NULL);
     index[1] = n->offsets;
     if ((stride != 1 && !apply_integer(e, index, OP_MULTIPLY, stride)) ||
-        (n->offsets.term && !apply_to_arrays(e, &item->location, OP_ADD, index)))
+        (n->offsets.term && !apply_to_arrays(e->ir, &item->location, OP_ADD, index)))
         return false;
     n->offsets = index[0];
     return true;
@@ -170,7 +169,7 @@ static bool insert_gathered_axes(struct elaborator *e, const struct location *lo
     }
     memcpy(n->map.steps, made.map.steps, sizeof made.map.steps);
     n->shape = made.shape;
-    return route_array(e, &n->offsets, &route, &n->shape);
+    return route_array(e->ir, &n->offsets, &route, &n->shape);
 }
 
 bool index_array(struct elaborator *e, const struct expression *x, struct array *array)
@@ -178,16 +177,16 @@ bool index_array(struct elaborator *e, const struct expression *x, struct array 
     struct indexer n = {.last_chosen = NONE};
     bool is_view = !is_computed(e, x->first);
     if (is_view ? !evaluate_view(e, x->first, &n.view)
-                : !evaluate_array(e, x->first, array) || !put_in_memory(e, array, &n.view))
+                : !evaluate_array(e, x->first, array) || !put_in_memory(e->ir, array, &n.view))
         return false;
-    struct array whole = is_view ? (struct array){.type = buffer_of(e, &n.view)->type} : *array;
+    struct array whole = is_view ? (struct array){.type = buffer_of(e->ir, &n.view)->type} : *array;
     if (!take_items(e, x, &n) || (n.offsets.term && !insert_gathered_axes(e, &x->location, &n)))
         return false;
     note_pending_read(e, &n.view, &x->location);
-    *array = array_of_view(e, &n.view, &x->location);
+    *array = array_of_view(e->ir, &n.view, &x->location);
     struct node load = array->term->node;
     load.map = n.map;
-    struct term *term = new_term(e, load, n.offsets.term, NULL, NULL);
+    struct term *term = new_term(e->ir, load, n.offsets.term, NULL, NULL);
     term->view = array->term->view;
     *array = (struct array){n.shape,
                             whole.type,

@@ -1,6 +1,7 @@
 /* A kernel's launch settings, and each call's asserts and launch. */
 #include "runtime/plan/launches.h"
 #include "compiler/front/call.h"
+#include "compiler/front/evaluate.h"
 #include "compiler/ir/grids.h"
 
 static bool evaluate_in_range(struct elaborator *e, const struct expression *x, int least, int most,
@@ -84,8 +85,8 @@ static bool defer_assert(struct elaborator *e, const struct clause *clause,
     for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++) {
         struct value *value = &call->actuals[i].value;
         if (mode_of(call, i) == MODE_VALUE && value->expression != NONE && !is_complex(value))
-            return apply(e, &clause->location, GKP_REQUIRE, (struct value[]){*value, *condition},
-                         GKP_ASSERT, value);
+            return apply(e->ir, &clause->location, GKP_REQUIRE,
+                         (struct value[]){*value, *condition}, GKP_ASSERT, value);
     }
     return ERROR(e, &clause->location,
                  "this assert depends on a scalar that the kernel is not given");
@@ -94,23 +95,20 @@ static bool defer_assert(struct elaborator *e, const struct clause *clause,
 static bool check_asserts(struct elaborator *e)
 {
     const struct signature *signature = e->call->signature;
-    for (const struct clause *clause = signature->syntax->clauses.first; clause;
-         clause = clause->next) {
+    for (const struct clause *clause = signature->syntax->clauses.first;
+         clause && signature->last_assert; clause = clause->next) {
         struct value condition;
-        if (strcmp(clause->keyword.name->text, "assert") != 0)
+        if (!is_word(clause->keyword, "assert"))
             continue;
         if (!evaluate_number(e, clause->values.first, &condition))
             return false;
         if (condition.expression != NONE) {
             if (!defer_assert(e, clause, &condition))
                 return false;
-        } else if (gk_as_real(condition.number) == 0) {
-            report_error(e->diagnostics, &e->call->syntax->location,
-                         "this call of '%s' fails its assert '%.*s'", signature->kernel->name,
-                         QUOTE(&clause->values.first->location));
-            report_note(e->diagnostics, &clause->location, "the assert is here");
-            return false;
-        }
+        } else if (gk_as_real(condition.number) == 0)
+            return ERROR(e, &e->call->syntax->location, "this call of '%s' fails its assert '%.*s'",
+                         signature->kernel->name, QUOTE(&clause->values.first->location)) ||
+                   NOTE(e, &clause->location, "the assert is here");
     }
     return true;
 }
@@ -120,7 +118,7 @@ static bool evaluate_fields(struct elaborator *e, const struct clause *clause, s
     for (const struct expression *x = clause ? clause->values.first : NULL; x;
          x = x->next, fields++)
         if (!evaluate(e, x, fields) ||
-            !convert(e, &x->location, GKRT_I64, clause->keyword.name->text, fields))
+            !convert(e->ir, &x->location, GKRT_I64, clause->keyword.name->text, fields))
             return false;
     return true;
 }
@@ -176,16 +174,16 @@ bool evaluate_launch(struct elaborator *e, uint32_t *launch)
         return ERROR(e, &e->call->syntax->location,
                      "'%s' is launched with a negative number of threads", signature->kernel->name);
     if (signature->threads &&
-        !apply(e, &signature->threads->location, GKP_CEILING_DIVIDE,
+        !apply(e->ir, &signature->threads->location, GKP_CEILING_DIVIDE,
                (struct value[]){threads, fields[GKP_BLOCK]}, 0, &fields[GKP_GRID]))
         return false;
     struct launch made = {
-        .threads = signature->threads && !signature->block ? expression_of(e, &threads) : NONE,
+        .threads = signature->threads && !signature->block ? expression_of(e->ir, &threads) : NONE,
         .covers_threads = signature->threads != NULL};
     int64_t known[GKP_LAUNCH_FIELDS];
     for (int i = 0; i < GKP_LAUNCH_FIELDS; i++) {
         known[i] = fields[i].expression == NONE ? fields[i].number.integer : 1;
-        made.fields[i] = expression_of(e, &fields[i]);
+        made.fields[i] = expression_of(e->ir, &fields[i]);
     }
     const char *fault = gk_launch_fault(known);
     if (fault)

@@ -3,7 +3,10 @@
 #include <math.h>
 
 #include "compiler/base/files.h"
-#include "compiler/front/elaborator.h"
+#include "compiler/front/clauses.h"
+#include "compiler/front/evaluate.h"
+#include "compiler/front/scope.h"
+#include "compiler/front/statements.h"
 
 enum setting {
     HOST,
@@ -33,16 +36,15 @@ static const char *macro_text(struct pool *pool, const struct value *value)
 
 static bool add_define(struct elaborator *e, struct library *library, const struct clause *clause)
 {
-    struct pool *pool = &e->module->context->pool;
     struct value value;
     const struct expression *x = clause->values.first;
     if (clause->label.name) {
-        if (!evaluate(e, x, &value) || !require_constant(e, &x->location, &value))
+        if (!evaluate_constant(e, x, &value))
             return false;
         if (value.kind == VALUE_DURATION || (value.real && !isfinite(value.number.real)))
             return ERROR(e, &x->location, "a macro's value is a finite number or a string");
         PUSH(library->defines,
-             pool_format(pool, "%s=%s", clause->label.name->text, macro_text(pool, &value)));
+             pool_format(e->pool, "%s=%s", clause->label.name->text, macro_text(e->pool, &value)));
         return true;
     }
     for (; x; x = x->next) {
@@ -73,7 +75,7 @@ static bool add_setting(struct elaborator *e, struct library *library, const str
             return false;
         if (!*text)
             return ERROR(e, &x->location, "this string is empty");
-        const char *path = path_beside(&e->module->context->pool, x->location.source->path, text);
+        const char *path = path_beside(e->pool, x->location.source->path, text);
         if (setting == HOST || setting == CUDA) {
             PUSH(library->files[setting], (struct library_file){path, &x->location});
             PUSH(e->module->context->files_read, path);
@@ -93,14 +95,11 @@ static bool add_setting(struct elaborator *e, struct library *library, const str
 bool declare_library(struct elaborator *e, const struct statement *s)
 {
     struct binding *binding = binding_of(e, s->name.name);
-    if (binding->library) {
-        report_error(e->diagnostics, &s->name.location, "there is already a library named '%s'",
-                     s->name.name->text);
-        report_note(e->diagnostics, binding->library->location, "it is declared here");
-        return false;
-    }
-    struct library *library = binding->library =
-        POOL_NEW(&e->module->context->pool, struct library);
+    if (binding->library)
+        return ERROR(e, &s->name.location, "there is already a library named '%s'",
+                     s->name.name->text) ||
+               NOTE(e, binding->library->location, "it is declared here");
+    struct library *library = binding->library = POOL_NEW(e->pool, struct library);
     library->name = s->name.name->text;
     library->location = &s->name.location;
     PUSH(e->module->context->libraries, library);

@@ -1,7 +1,10 @@
 compiler_libcompiler_a_SOURCES += \
 	compiler/front/aliases.c \
+	compiler/front/aliases.h \
 	compiler/front/array_arithmetic.c \
 	compiler/front/array_comparisons.c \
+	compiler/front/array_expressions.c \
+	compiler/front/array_functions.c \
 	compiler/front/array_powers.c \
 	compiler/front/array_promotion.c \
 	compiler/front/array_reductions.c \
@@ -14,41 +17,49 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/call_arguments.c \
 	compiler/front/call_shapes.c \
 	compiler/front/calls.c \
+	compiler/front/clauses.c \
+	compiler/front/clauses.h \
 	compiler/front/control.c \
-	compiler/front/control.h \
 	compiler/front/declarations.c \
 	compiler/front/def.h \
 	compiler/front/def_calls.c \
 	compiler/front/def_results.c \
+	compiler/front/defines.c \
 	compiler/front/defs.c \
 	compiler/front/dynamic_offsets.c \
 	compiler/front/einsum.c \
+	compiler/front/elaborate.c \
 	compiler/front/elaborate.h \
 	compiler/front/elaborator.h \
 	compiler/front/elementwise.c \
-	compiler/front/emit.c \
+	compiler/front/evaluate.h \
 	compiler/front/functions.c \
 	compiler/front/implementations.c \
+	compiler/front/imports.c \
 	compiler/front/indexing.c \
 	compiler/front/launches.c \
 	compiler/front/libraries.c \
 	compiler/front/loops.c \
 	compiler/front/numbers.c \
+	compiler/front/opaque_ops.c \
 	compiler/front/open_ends.c \
 	compiler/front/optional.c \
 	compiler/front/origins.c \
 	compiler/front/places.c \
 	compiler/front/preconditions.c \
 	compiler/front/products.h \
-	compiler/front/results_written.c \
 	compiler/front/scope.c \
+	compiler/front/scope.h \
+	compiler/front/sharing.c \
 	compiler/front/signatures.c \
 	compiler/front/specialisations.c \
 	compiler/front/statements.c \
+	compiler/front/statements.h \
 	compiler/front/strings.c \
 	compiler/front/structs.c \
 	compiler/front/swaps.c \
 	compiler/front/targets.c \
+	compiler/front/targets.h \
 	compiler/front/tokens.c \
 	compiler/front/types.c \
 	compiler/front/types.h \
@@ -57,4 +68,5 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/value_quotients.c \
 	compiler/front/values.c \
 	compiler/front/values.h \
+	compiler/front/variables.h \
 	compiler/front/views.c

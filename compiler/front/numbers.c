@@ -1,8 +1,8 @@
 /* Evaluates the expressions that give a number, a duration or a string. */
 #include <math.h>
 
-#include "compiler/front/arrays.h"
 #include "compiler/front/call.h"
+#include "compiler/front/evaluate.h"
 
 static struct value duration_value(double picoseconds)
 {
@@ -15,8 +15,11 @@ static bool apply_pair(struct elaborator *e, const struct location *location,
                        enum operation operation, struct value a, struct value b,
                        struct value *result)
 {
+    /* A kernel's settings are about counts, so they compare truncated quotients, as C does. */
+    if (e->call && is_comparison(operation) && !a.real && !b.real)
+        a.quotient.location = b.quotient.location = NULL;
     struct value operands[] = {a, b};
-    bool ok = apply_to_numbers(e, location, operation, operands);
+    bool ok = apply_to_numbers(e->ir, location, operation, operands);
     *result = operands[0];
     return ok;
 }
@@ -49,12 +52,18 @@ enum operation operation_of(const struct expression *x)
 
 static bool builtin_constant(const char *name, struct value *value)
 {
-    int index = find_word(builtin_constants, name, &(struct suggestion){0});
+    int index = word_index(builtin_constants, name);
     *value = index < 2 ? truth_value(index)
                        : real_value(index == 2   ? INFINITY
                                     : index == 3 ? NAN
                                                  : M_PI);
     return index >= 0;
+}
+
+bool report_tensor_for_number(struct elaborator *e, const struct expression *x)
+{
+    return ERROR(e, &x->location, "'%.*s' is a tensor, where a number is needed",
+                 QUOTE(&x->location));
 }
 
 static bool evaluate_name(struct elaborator *e, const struct expression *x, struct value *value)
@@ -75,13 +84,13 @@ static bool evaluate_name(struct elaborator *e, const struct expression *x, stru
     }
     gkrt_type type;
     if (names_a_type(e, x->word.name, &type)) {
-        *value = type_value(type);
+        *value = string_value(gk_types[type].name);
         return true;
     }
     const struct symbol *symbol = use_symbol(e, x->word.name);
     if (!symbol)
         return builtin_constant(name, value) || report_unknown_name(e, &x->word);
-    if (symbol->kind == SYMBOL_TENSOR || symbol->kind == SYMBOL_VIEW)
+    if (tensor_of(symbol))
         return ERROR(e, &x->location, "'%s' is a tensor, where a number is needed", name);
     *value = symbol->value;
     return symbol->kind != SYMBOL_BROKEN;
@@ -95,11 +104,11 @@ static bool evaluate_unary(struct elaborator *e, const struct expression *x, str
         *value = duration_value(-value->number.real);
         return true;
     }
-    if (!require_number(e, &x->first->location, value))
+    if (!require_number(e->ir, &x->first->location, value))
         return false;
     if (x->symbol == '!')
         return apply_pair(e, &x->location, OP_EQUAL, *value, integer_value(0), value);
-    return x->symbol == '+' || apply_to_numbers(e, &x->location, operation_of(x), value);
+    return x->symbol == '+' || apply_to_numbers(e->ir, &x->location, operation_of(x), value);
 }
 
 bool evaluate_truth(struct elaborator *e, const struct expression *x, struct value *value)
@@ -118,7 +127,7 @@ static bool evaluate_logical(struct elaborator *e, const struct expression *x, s
         return value->number.integer == is_or || evaluate_truth(e, x->second, value);
     operands[0] = *value;
     bool ok = evaluate_truth(e, x->second, &operands[is_or ? 2 : 1]) &&
-              choose_number(e, &x->location, operands);
+              choose_number(e->ir, &x->location, operands);
     *value = operands[0];
     return ok;
 }
@@ -132,7 +141,7 @@ static bool names_a_float(struct elaborator *e, const struct name *name)
     struct value constant;
     if (!symbol)
         return builtin_constant(name->text, &constant) && constant.real;
-    return (symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_NUMBER) && symbol->value.real;
+    return is_number_symbol(symbol) && symbol->value.real;
 }
 
 static bool gives_float(struct elaborator *e, const struct expression *call)
@@ -186,7 +195,7 @@ static bool evaluate_conditional(struct elaborator *e, const struct expression *
     }
     bool ok = evaluate_number(e, x->second, &operands[1]) &&
               evaluate_number(e, x->third, &operands[2]) &&
-              choose_number(e, &x->location, operands);
+              choose_number(e->ir, &x->location, operands);
     *value = operands[0];
     return ok;
 }
@@ -195,7 +204,7 @@ static bool evaluate_conditional(struct elaborator *e, const struct expression *
 static bool read_as_estimate(struct elaborator *e, struct value *value)
 {
     bool is_whole = value->quotient.is_settled || value->quotient.is_named;
-    return (value->expression != NONE && is_whole) || take_true_quotient(e, value);
+    return (value->expression != NONE && is_whole) || take_true_quotient(e->ir, value);
 }
 
 static bool combine_durations(struct elaborator *e, const struct expression *x, struct value a,
@@ -239,8 +248,7 @@ static bool evaluate_binary(struct elaborator *e, const struct expression *x, st
         report_warning(e->diagnostics, &x->location,
                        "'^' is exclusive or; a power is written '**'");
     if (x->symbol == '@')
-        return ERROR(e, &x->location, "'%.*s' is a tensor, where a number is needed",
-                     QUOTE(&x->location));
+        return report_tensor_for_number(e, x);
     struct value a, b;
     if (!evaluate(e, x->first, &a) || !evaluate(e, x->second, &b))
         return false;
@@ -253,7 +261,7 @@ static bool evaluate_binary(struct elaborator *e, const struct expression *x, st
 
 bool evaluate(struct elaborator *e, const struct expression *x, struct value *value)
 {
-    e->work++;
+    e->progress.work++;
     *value = integer_value(0);
     switch (x->kind) {
     case EXPR_INTEGER:
@@ -266,7 +274,7 @@ bool evaluate(struct elaborator *e, const struct expression *x, struct value *va
         *value = duration_value(x->real);
         return true;
     case EXPR_STRING:
-        *value = (struct value){.kind = VALUE_STRING, .expression = NONE, .string = x->string};
+        *value = string_value(x->string);
         return true;
     case EXPR_TEMPLATE:
         return evaluate_template(e, x, value);
@@ -283,8 +291,7 @@ bool evaluate(struct elaborator *e, const struct expression *x, struct value *va
             return evaluate_builtin(e, x, value);
         /* fall through */
     case EXPR_INDEX:
-        return ERROR(e, &x->location, "'%.*s' is a tensor, where a number is needed",
-                     QUOTE(&x->location));
+        return report_tensor_for_number(e, x);
     default:
         return ERROR(e, &x->location, "expected a number, found '%.*s'", QUOTE(&x->location));
     }
@@ -292,22 +299,27 @@ bool evaluate(struct elaborator *e, const struct expression *x, struct value *va
 
 bool evaluate_number(struct elaborator *e, const struct expression *x, struct value *value)
 {
-    return evaluate(e, x, value) && require_number(e, &x->location, value);
+    return evaluate(e, x, value) && require_number(e->ir, &x->location, value);
+}
+
+bool evaluate_constant(struct elaborator *e, const struct expression *x, struct value *value)
+{
+    return evaluate(e, x, value) && require_constant(e->ir, &x->location, value);
 }
 
 bool evaluate_integer(struct elaborator *e, const struct expression *x, int64_t *integer)
 {
     struct value value;
-    if (!evaluate_number(e, x, &value) || !require_integer(e, &x->location, &value))
+    if (!evaluate_number(e, x, &value) || !require_constant(e->ir, &x->location, &value))
         return false;
     *integer = value.number.integer;
-    return true;
+    return !value.real || ERROR(e, &x->location, "expected an integer, found a float");
 }
 
 bool evaluate_condition(struct elaborator *e, const struct expression *x, bool *holds)
 {
     struct value value;
-    if (!evaluate_truth(e, x, &value) || !require_constant(e, &x->location, &value))
+    if (!evaluate_truth(e, x, &value) || !require_constant(e->ir, &x->location, &value))
         return false;
     *holds = value.number.integer;
     return true;

@@ -1,11 +1,22 @@
 /* `x[:-k]` with `k` equal to 0 is all of `x`, where NumPy's is empty. It is accepted only where the
  * rest of its statement demands the whole length, so that NumPy would give an error and not another
  * value. */
-#include "compiler/front/arrays.h"
+#include "compiler/front/evaluate.h"
+
+struct open_end {
+    const struct location *bound;
+    int64_t length; /* of the slice, if the bound means the end */
+    bool is_settled;
+};
+
+void add_open_end(struct elaborator *e, const struct location *bound, int64_t length)
+{
+    PUSH(e->open_ends, (struct open_end){bound, .length = length});
+}
 
 static bool lies_within(const struct open_end *end, const struct location *location)
 {
-    const struct location *bound = &end->bound->location;
+    const struct location *bound = end->bound;
     return location && bound->source == location->source && bound->offset >= location->offset &&
            bound->offset < location->offset + location->length;
 }
@@ -54,9 +65,8 @@ bool close_open_ends(struct elaborator *e, size_t first)
     return true;
 }
 
-bool report_minus_zero(struct elaborator *e, const struct expression *bound)
+bool report_minus_zero(struct elaborator *e, const struct location *location)
 {
-    const struct location *location = &bound->location;
     struct location rest = {location->source, .offset = location->offset + 1, location->length - 1};
     return ERROR(e, location,
                  "'%.*s' is 0, which could be either end of the axis; write '(%.*s)' for its "

@@ -3,8 +3,7 @@
 
 static bool is_null_word(struct elaborator *e, const struct expression *x)
 {
-    return x->kind == EXPR_NAME && strcmp(x->word.name->text, "null") == 0 &&
-           !find_symbol(e, x->word.name) &&
+    return x->kind == EXPR_NAME && is_word(x->word, "null") && !find_symbol(e, x->word.name) &&
            !(e->call && find_formal(e->call->signature, x->word.name) <
                             e->call->signature->kernel->parameter_count);
 }
@@ -20,10 +19,9 @@ bool leave_out(struct elaborator *e, struct call *call, uint32_t i, const struct
     call->actuals[i].absent = true;
     if (is_optional(call, i))
         return true;
-    report_error(e->diagnostics, location, "'%s' of '%s' is not optional, so it cannot be null",
-                 kernel->parameters[i].name, kernel->name);
-    report_note(e->diagnostics, kernel->parameters[i].location, "the parameter is declared here");
-    return false;
+    return ERROR(e, location, "'%s' of '%s' is not optional, so it cannot be null",
+                 kernel->parameters[i].name, kernel->name) ||
+           NOTE(e, kernel->parameters[i].location, "the parameter is declared here");
 }
 
 bool is_null_test(struct elaborator *e, const struct expression *x)
@@ -44,21 +42,12 @@ bool evaluate_null_test(struct elaborator *e, const struct expression *x, struct
     return true;
 }
 
-static bool mentions(const struct expression *x, const struct name *name)
-{
-    for (; x; x = x->next)
-        if ((x->kind == EXPR_NAME && x->word.name == name) || mentions(x->first, name) ||
-            mentions(x->second, name) || mentions(x->third, name) || mentions(x->items.first, name))
-            return true;
-    return false;
-}
-
 static bool is_only_in_absent_shapes(const struct call *call, const struct name *dimension)
 {
     const struct signature *signature = call->signature;
     for (uint32_t i = 0; i < signature->kernel->parameter_count; i++)
         if (!call->actuals[i].absent && signature->formals[i].syntax &&
-            mentions(signature->formals[i].syntax->shape.extents.first, dimension))
+            count_names(signature->formals[i].syntax->shape.extents.first, dimension))
             return false;
     return true;
 }

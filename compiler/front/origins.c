@@ -2,13 +2,11 @@
 #include <ctype.h>
 
 #include "compiler/base/hash.h"
+#include "compiler/front/evaluate.h"
+#include "compiler/front/scope.h"
+#include "compiler/front/statements.h"
 #include "compiler/front/types.h"
 #include "compiler/tensors/tensor_values.h"
-
-static bool is_call_of(const struct expression *x, const char *name)
-{
-    return x->kind == EXPR_CALL && !x->qualifier && strcmp(x->word.name->text, name) == 0;
-}
 
 static bool is_file_call(const struct expression *x)
 {
@@ -18,7 +16,7 @@ static bool is_file_call(const struct expression *x)
 bool names_origin(struct elaborator *e, const struct expression *x)
 {
     if (x->kind == EXPR_NAME)
-        return strcmp(x->word.name->text, "supplied") == 0 && !find_symbol(e, x->word.name);
+        return is_word(x->word, "supplied") && !find_symbol(e, x->word.name);
     while (x->kind == EXPR_CALL && x->items.count == 1 && !is_file_call(x))
         x = x->items.first;
     return is_file_call(x);
@@ -50,7 +48,7 @@ static bool locate_external(struct elaborator *e, const struct expression *call,
     for (const char *c = path; *c; c++)
         if (iscntrl((unsigned char)*c))
             return ERROR(e, location, "a plan holds no path with a control character");
-    request->path = pool_format(&e->module->context->pool, "%s%s%s", folder,
+    request->path = pool_format(e->pool, "%s%s%s", folder,
                                 !*folder || has_suffix(folder, "/") ? "" : "/", path);
     return true;
 }
@@ -77,8 +75,7 @@ static bool find_in_file(struct elaborator *e, const struct statement *s, struct
     origin->file = request.path;
     request.is_external = origin->storage == GKRT_STORAGE_EXTERNAL;
     if (!request.is_external)
-        request.path =
-            path_beside(&e->module->context->pool, call->location.source->path, request.path);
+        request.path = path_beside(e->pool, call->location.source->path, request.path);
     else if (!locate_external(e, call, &request))
         return false;
     PUSH(e->module->context->files_read, request.path);
@@ -86,7 +83,7 @@ static bool find_in_file(struct elaborator *e, const struct statement *s, struct
         find_stored_tensor(&e->module->context->tensor_files, e->diagnostics, &request, form);
     /* The plan names the shard itself, so the runtime needs no index. */
     if (origin->stored && origin->stored->shard)
-        origin->file = path_beside(&e->module->context->pool, origin->file, origin->stored->shard);
+        origin->file = path_beside(e->pool, origin->file, origin->stored->shard);
     return origin->stored;
 }
 
@@ -96,7 +93,7 @@ static bool take_value(struct elaborator *e, const struct statement *s, const st
 {
     if (origin->storage != GKRT_STORAGE_EMBEDDED)
         return ERROR(e, &s->value->location, "only a const can be external or supplied");
-    unsigned char *value = pool_allocate(&e->module->context->pool, GK_MAX_ELEMENT_SIZE, 1);
+    unsigned char *value = pool_allocate(e->pool, GK_MAX_ELEMENT_SIZE, 1);
     copy_elements(origin->stored, buffer->type, value);
     buffer->data = value;
     return true;
@@ -105,7 +102,7 @@ static bool take_value(struct elaborator *e, const struct statement *s, const st
 bool evaluate_origin(struct elaborator *e, const struct statement *s, struct tensor_form *form,
                      struct buffer *buffer)
 {
-    struct origin *origin = POOL_NEW(&e->module->context->pool, struct origin);
+    struct origin *origin = POOL_NEW(e->pool, struct origin);
     bool skipped = e->options->skips_values && buffer->kind == GKRT_KIND_CONST;
     if (s->value->kind == EXPR_NAME && s->shape.kind == SHAPE_ANY)
         return ERROR(e, &s->name.location, "'%s' has no file to take its shape from", form->name);
@@ -128,14 +125,13 @@ struct shared_constant {
 
 uint32_t add_shared_constant(struct elaborator *e, struct buffer buffer, const struct shape *shape)
 {
-    struct pool *pool = &e->module->context->pool;
-    const char *key = pool_format(pool, "%s %d %d %d %d %s", shape_text(buffer.type, shape).text,
+    const char *key = pool_format(e->pool, "%s %d %d %d %d %s", shape_text(buffer.type, shape).text,
                                   buffer.origin->storage, buffer.origin->stored->column_major,
                                   buffer.has_home, buffer.place, buffer.origin->stored->label);
     struct shared_constant *known;
     HASH_FIND(hh, e->constants, key, strlen(key), known);
     if (!known) {
-        known = POOL_NEW(pool, struct shared_constant);
+        known = POOL_NEW(e->pool, struct shared_constant);
         known->buffer = add_buffer(e->module, buffer, shape);
         HASH_ADD_KEYPTR(hh, e->constants, key, strlen(key), known);
     }

@@ -1,5 +1,7 @@
 /* `on host`, `on pinned` and `on device N`: for a block of statements, or as a tensor's home. */
-#include "compiler/front/elaborator.h"
+#include "compiler/front/clauses.h"
+#include "compiler/front/evaluate.h"
+#include "compiler/front/statements.h"
 
 bool evaluate_place(struct elaborator *e, const struct place_syntax *syntax, uint8_t *place)
 {
@@ -23,8 +25,8 @@ bool evaluate_place(struct elaborator *e, const struct place_syntax *syntax, uin
 
 bool elaborate_on(struct elaborator *e, const struct statement *s)
 {
-    uint8_t place, outer = e->place;
-    bool was_placed = e->is_placed;
+    uint8_t place, outer = e->ir->place;
+    bool was_placed = e->ir->is_placed;
     if (!evaluate_place(e, &s->place, &place) ||
         (place == GKP_PINNED &&
          !ERROR(e, &s->place.kind.location,
@@ -32,10 +34,10 @@ bool elaborate_on(struct elaborator *e, const struct statement *s)
         abandon_statement(e, s);
         return false;
     }
-    e->is_placed = true;
-    e->place = place;
+    e->ir->is_placed = true;
+    e->ir->place = place;
     bool ok = elaborate_list(e, s->body);
-    e->is_placed = was_placed;
-    e->place = outer;
+    e->ir->is_placed = was_placed;
+    e->ir->place = outer;
     return ok;
 }

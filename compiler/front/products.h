@@ -3,6 +3,7 @@
 #define GKC_PRODUCTS_H
 
 #include "compiler/front/arrays.h"
+#include "compiler/front/targets.h"
 
 enum { MOST_FACTORS = 8 };
 
@@ -19,7 +20,7 @@ struct contraction {
     uint32_t count;
     struct letters letters; /* by axis of the space */
     struct shape space;
-    unsigned summed;
+    unsigned summed; /* a bit for each such axis of the space */
 };
 
 /* A line `implements "ik,kj->ij", FLAGS;` of a kernel. */
@@ -35,7 +36,7 @@ struct implementation {
 bool read_letters(struct elaborator *e, struct contraction *c, const char *text);
 
 /* implementations.c */
-bool read_implements(struct elaborator *e, const struct signature *signature,
+bool read_implements(struct elaborator *e, struct signature *signature,
                      const struct clause *clause);
 /* Leaves `result` with no term if no kernel serves. `target` is as for `evaluate_product`. */
 bool call_implementation(struct elaborator *e, struct contraction *c, struct target *target,

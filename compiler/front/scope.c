@@ -1,11 +1,12 @@
 /* Names and scopes. Each name points at its innermost symbol, so a look-up costs nothing. */
 #include "compiler/front/def.h"
+#include "compiler/front/evaluate.h"
 
 struct binding *binding_of(struct elaborator *e, const struct name *name)
 {
-    while (e->bindings.count < e->syntax->names.count)
-        PUSH(e->bindings, (struct binding){0});
-    return &e->bindings.items[name->id];
+    while (e->scopes->bindings.count < e->syntax->names.count)
+        PUSH(e->scopes->bindings, (struct binding){0});
+    return &e->scopes->bindings.items[name->id];
 }
 
 /* What a def means does not depend on its caller, nor on the temporaries of the top level. */
@@ -37,6 +38,16 @@ struct symbol *find_symbol(struct elaborator *e, const struct name *name)
     return symbol && (symbol->kind == SYMBOL_OPEN || symbol->kind == SYMBOL_ABSENT) ? NULL : symbol;
 }
 
+struct symbol *symbol_named_by(struct elaborator *e, const struct expression *x)
+{
+    return x->kind == EXPR_NAME ? find_symbol(e, x->word.name) : NULL;
+}
+
+bool is_in_loop_or_branch(const struct elaborator *e)
+{
+    return e->scopes->loops > 0 || current_block(e->ir)->parent != NONE;
+}
+
 static unsigned count_calls(const struct elaborator *e)
 {
     return e->expansion ? e->expansion->calls : 0;
@@ -46,7 +57,7 @@ const struct symbol *use_symbol(struct elaborator *e, const struct name *name)
 {
     struct symbol *symbol = find_symbol(e, name);
     if (symbol && !e->call) {
-        symbol->last_read = e->steps;
+        symbol->last_read = e->progress.steps;
         symbol->last_reader = count_calls(e);
     }
     return symbol;
@@ -55,10 +66,11 @@ const struct symbol *use_symbol(struct elaborator *e, const struct name *name)
 const struct symbol *find_read_in_body(struct elaborator *e, const struct name *name)
 {
     const struct symbol *symbol = find_symbol(e, name);
-    bool is_in_body = e->loops > 0 && (!e->expansion || e->depth > e->expansion->scope);
-    return is_in_body && symbol && symbol->depth < e->depth &&
+    bool is_in_body =
+        is_in_loop_or_branch(e) && (!e->expansion || e->scopes->depth > e->expansion->scope);
+    return is_in_body && symbol && symbol->depth < e->scopes->depth &&
                    symbol->last_reader == count_calls(e) &&
-                   symbol->last_read > e->scope_starts.items[e->depth - 1]
+                   symbol->last_read > e->scopes->starts.items[e->scopes->depth - 1]
                ? symbol
                : NULL;
 }
@@ -72,22 +84,21 @@ bool names_absent(struct elaborator *e, const struct expression *x)
 struct symbol *declare(struct elaborator *e, const struct word *word)
 {
     struct binding *binding = binding_of(e, word->name);
-    if (binding->symbol && binding->symbol->depth == e->depth) {
+    if (binding->symbol && binding->symbol->depth == e->scopes->depth) {
         report_error(e->diagnostics, &word->location, "'%s' is already defined", word->name->text);
         report_note(e->diagnostics, &binding->symbol->word->location, "it is defined here");
         return NULL;
     }
-    struct symbol *symbol =
-        e->spare ? e->spare : POOL_NEW(&e->module->context->pool, struct symbol);
-    e->spare = e->spare ? symbol->older : NULL;
+    struct symbol *symbol = e->scopes->spare ? e->scopes->spare : POOL_NEW(e->pool, struct symbol);
+    e->scopes->spare = e->scopes->spare ? symbol->older : NULL;
     symbol->kind = SYMBOL_BROKEN;
     symbol->word = word;
-    symbol->depth = e->depth;
-    symbol->step = e->steps;
+    symbol->depth = e->scopes->depth;
+    symbol->step = e->progress.steps;
     symbol->last_read = symbol->last_reader = 0;
     symbol->shadowed = binding->symbol;
-    symbol->older = e->newest;
-    return binding->symbol = e->newest = symbol;
+    symbol->older = e->scopes->newest;
+    return binding->symbol = e->scopes->newest = symbol;
 }
 
 struct symbol *declare_target(struct elaborator *e, const struct word *word)
@@ -99,25 +110,33 @@ struct symbol *declare_target(struct elaborator *e, const struct word *word)
     return symbol;
 }
 
+struct symbol *declare_number(struct elaborator *e, const struct word *word, struct value value)
+{
+    struct symbol *symbol = declare(e, word);
+    symbol->kind = SYMBOL_NUMBER;
+    symbol->value = value;
+    return symbol;
+}
+
 void open_scope(struct elaborator *e)
 {
-    PUSH(e->scope_starts, e->steps);
-    e->depth++;
+    PUSH(e->scopes->starts, e->progress.steps);
+    e->scopes->depth++;
 }
 
 void close_scope(struct elaborator *e)
 {
-    while (e->newest && e->newest->depth == e->depth) {
-        struct symbol *symbol = e->newest;
+    while (e->scopes->newest && e->scopes->newest->depth == e->scopes->depth) {
+        struct symbol *symbol = e->scopes->newest;
         binding_of(e, symbol->word->name)->symbol = symbol->shadowed;
         binding_of(e, symbol->word->name)->has_ended |=
             symbol->kind == SYMBOL_TENSOR && !e->expansion;
-        e->newest = symbol->older;
-        symbol->older = e->spare;
-        e->spare = symbol;
+        e->scopes->newest = symbol->older;
+        symbol->older = e->scopes->spare;
+        e->scopes->spare = symbol;
     }
-    e->scope_starts.count--;
-    e->depth--;
+    e->scopes->starts.count--;
+    e->scopes->depth--;
 }
 
 bool report_unknown_name(struct elaborator *e, const struct word *word)
@@ -151,52 +170,9 @@ bool report_unknown_name(struct elaborator *e, const struct word *word)
     struct suggestion suggestion = {.typed = text};
     for (uint32_t i = 0; e->call && i < e->call->signature->formal_count; i++)
         consider_name(&suggestion, e->call->signature->formals[i].name->text);
-    for (const struct symbol *symbol = e->newest; symbol; symbol = symbol->older)
+    for (const struct symbol *symbol = e->scopes->newest; symbol; symbol = symbol->older)
         if (is_visible(e, symbol))
             consider_name(&suggestion, symbol->word->name->text);
-    for (const char *const *constant = builtin_constants; *constant; constant++)
-        consider_name(&suggestion, *constant);
+    consider_names(&suggestion, builtin_constants);
     return ERROR(e, &word->location, "'%s' is not defined%s", text, suggestion_text(&suggestion));
-}
-
-int choose_word(struct elaborator *e, const struct word *word, const char *const *choices,
-                const char *what)
-{
-    struct suggestion suggestion;
-    int index = find_word(choices, word->name->text, &suggestion);
-    if (index >= 0)
-        return index;
-    const char *hint = suggestion_text(&suggestion);
-    for (int i = 0; !suggestion.best && choices[i]; i++)
-        hint = pool_format(&e->module->context->pool, "%s%s%s", hint,
-                           i == 0           ? "; expected "
-                           : choices[i + 1] ? ", "
-                                            : " or ",
-                           choices[i]);
-    report_error(e->diagnostics, &word->location, "'%s' is not %s%s", word->name->text, what, hint);
-    return -1;
-}
-
-bool resolve_type(struct elaborator *e, const struct word *word, gkrt_type *type)
-{
-    return find_type(word->name->text, type) || names_a_type(e, word->name, type) ||
-           resolve_own_type(e, word, type);
-}
-
-bool resolve_own_type(struct elaborator *e, const struct word *word, gkrt_type *type)
-{
-    static const char *const familiar[][2] = {
-        {"float", "f32"},    {"double", "f64"}, {"int", "i32"},     {"half", "f16"},
-        {"unsigned", "u32"}, {"long", "i64"},   {"float32", "f32"}, {"float64", "f64"},
-        {"int32", "i32"},    {"int64", "i64"},  {"uint8", "u8"},    {"size_t", "u64"}};
-    const char *names[GK_TYPE_COUNT + 1] = {0};
-    for (int i = 0; i < GK_TYPE_COUNT; i++)
-        names[i] = gk_types[i].name;
-    for (size_t i = 0; i < COUNT_OF(familiar); i++)
-        if (strcmp(word->name->text, familiar[i][0]) == 0)
-            return ERROR(e, &word->location, "'%s' is not a type; did you mean '%s'?",
-                         familiar[i][0], familiar[i][1]);
-    int index = choose_word(e, word, names, "a type");
-    *type = (gkrt_type)MAX(index, 0);
-    return index >= 0;
 }

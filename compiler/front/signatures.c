@@ -1,44 +1,7 @@
 /* kernel LIBRARY.NAME(...) { ... }: checks all that does not depend on a call. */
 #include "compiler/front/call.h"
 #include "compiler/front/products.h"
-
-enum setting {
-    GRID,
-    BLOCK,
-    SHARED,
-    CACHE,
-    CARVEOUT,
-    PRIORITY,
-    COOPERATIVE,
-    CLUSTER,
-    ANY_BLOCK,
-    COST,
-    THREADS,
-    FLOPS,
-    BYTES,
-    EFFECT,
-    ASSERT,
-    SYMBOL,
-    ALIGN,
-    INPLACE,
-    WRITES_CLAUSE,
-    IMPLEMENTS,
-    REPACK,
-    UNREPEATABLE,
-    TENSOR_CORES,
-    REQUIRES,
-    STATUS,
-    WORKSPACE, /* from here on, only a function's; before COST, only a kernel's */
-    SETUP,
-    UNCAPTURABLE
-};
-static const char *const settings[] = {
-    "grid",      "block",        "shared",       "cache",     "carveout",
-    "priority",  "cooperative",  "cluster",      "any_block", "cost",
-    "threads",   "flops",        "bytes",        "effect",    "assert",
-    "symbol",    "align",        "inplace",      "writes",    "implements",
-    "repack",    "unrepeatable", "tensor_cores", "requires",  "status",
-    "workspace", "setup",        "uncapturable", NULL};
+#include "compiler/front/statements.h"
 
 uint32_t find_formal(const struct signature *signature, const struct name *name)
 {
@@ -58,9 +21,8 @@ static const struct word *written_word(const struct clause *writes)
 
 uint32_t written_parameter(const struct signature *signature, const struct clause *clause)
 {
-    return strcmp(clause->keyword.name->text, settings[WRITES_CLAUSE]) == 0
-               ? find_formal(signature, written_word(clause)->name)
-               : NONE;
+    return is_word(clause->keyword, "writes") ? find_formal(signature, written_word(clause)->name)
+                                              : NONE;
 }
 
 /* A tensor parameter whose mode is among the bits of `modes`, or NONE. */
@@ -87,9 +49,9 @@ static bool read_parameter(struct elaborator *e, const struct formal *formal,
     const struct parameter_syntax *p = formal->syntax;
     const char *name = p->name.name->text;
     *out = (struct kernel_parameter){.name = name, .location = &p->location, .mode = MODE_VALUE};
-    if (!p->mode.name && find_word(mode_names, p->type.name->text, &(struct suggestion){0}) >= 0)
+    if (!p->mode.name && word_index(mode_names, p->type.name->text) >= 0)
         return ERROR(e, &p->name.location, "expected a type before '%s'", name);
-    if (p->mode.name && strcmp(p->mode.name->text, "optional") == 0)
+    if (is_word(p->mode, "optional"))
         return ERROR(e, &p->location, "only an in, out or inout tensor can be optional");
     int mode = p->mode.name ? choose_word(e, &p->mode, mode_names, "a mode") : MODE_VALUE;
     if (mode < 0 || (formal->type_parameter == NONE && !resolve_type(e, &p->type, &out->type)))
@@ -115,15 +77,6 @@ static bool read_parameter(struct elaborator *e, const struct formal *formal,
     return true;
 }
 
-static size_t count_names(const struct expression *x)
-{
-    size_t count = 0;
-    for (; x; x = x->next)
-        count += (x->kind == EXPR_NAME) + count_names(x->first) + count_names(x->second) +
-                 count_names(x->third) + count_names(x->items.first);
-    return count;
-}
-
 static void find_dimensions(struct signature *signature, const struct expression *x, bool given)
 {
     for (; x; x = x->next) {
@@ -135,8 +88,7 @@ static void find_dimensions(struct signature *signature, const struct expression
         uint32_t i = find_formal(signature, x->word.name);
         if (i == NONE) {
             if (find_type_parameter(signature->syntax, x->word.name) != NONE ||
-                find_type(x->word.name->text, &(gkrt_type){0}) ||
-                strcmp(x->word.name->text, "null") == 0)
+                find_type(x->word.name->text, &(gkrt_type){0}) || is_word(x->word, "null"))
                 continue;
             i = signature->formal_count++;
             signature->formals[i] =
@@ -160,9 +112,9 @@ static bool read_parameters(struct elaborator *e, struct signature *signature)
         return ERROR(e, kernel->location, "a kernel has at most %d parameters", GKP_MAX_PARAMETERS);
     size_t names = list.count;
     for (const struct parameter_syntax *p = list.first; p; p = p->next)
-        names += count_names(p->shape.extents.first);
-    kernel->parameters = POOL_ARRAY(&e->module->context->pool, struct kernel_parameter, list.count);
-    signature->formals = POOL_ARRAY(&e->module->context->pool, struct formal, names);
+        names += count_names(p->shape.extents.first, NULL);
+    kernel->parameters = POOL_ARRAY(e->pool, struct kernel_parameter, list.count);
+    signature->formals = POOL_ARRAY(e->pool, struct formal, names);
     bool ok = check_type_parameters(e, signature->syntax);
     for (const struct parameter_syntax *p = list.first; p; p = p->next) {
         if (find_formal(signature, p->name.name) != NONE)
@@ -187,39 +139,19 @@ static bool read_parameters(struct elaborator *e, struct signature *signature)
     return ok;
 }
 
-bool read_code_name(struct elaborator *e, const struct clause *clause, const char **symbols)
-{
-    const char *symbol, *keyword = clause->keyword.name->text;
-    if (clause->values.count != 1)
-        return ERROR(e, &clause->location, "'%s' takes one string", keyword);
-    int kind = clause->label.name ? choose_word(e, &clause->label, code_kind_names, "a back end")
-                                  : CODE_KINDS;
-    if (kind < 0 || !evaluate_string(e, clause->values.first, &symbol))
-        return false;
-    /* It is written into generated source, where it must stay one name. */
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-                                  "_:<>,*&()[] +-.$";
-    if (!*symbol || symbol[strspn(symbol, allowed)])
-        return ERROR(e, &clause->values.first->location,
-                     "this is not the name of a C or C++ function");
-    for (int k = 0; k < CODE_KINDS; k++) {
-        if (kind != CODE_KINDS && kind != k)
-            continue;
-        if (symbols[k])
-            return ERROR(e, &clause->keyword.location, "the %s %s is given twice",
-                         code_kind_names[k], keyword);
-        symbols[k] = symbol;
-    }
-    return true;
-}
-
 bool read_symbol(struct elaborator *e, struct kernel *kernel, const struct clause *clause)
 {
-    const char *keyword = clause->keyword.name->text;
-    if (strcmp(keyword, settings[SYMBOL]) != 0)
-        return strcmp(keyword, settings[SETUP]) != 0 || read_code_name(e, clause, kernel->setups);
+    if (!is_word(clause->keyword, "symbol"))
+        return !is_word(clause->keyword, "setup") || read_code_name(e, clause, kernel->setups);
     kernel->symbol_is_shared = !clause->label.name;
     return read_code_name(e, clause, kernel->symbols);
+}
+
+/* A generic kernel's symbols may name its types, so they are read for each specialisation. */
+static bool read_fixed_symbol(struct elaborator *e, struct signature *signature,
+                              const struct clause *clause)
+{
+    return signature->specialisations || read_symbol(e, signature->kernel, clause);
 }
 
 static bool read_inplace(struct elaborator *e, struct signature *signature,
@@ -266,6 +198,8 @@ static bool read_writes(struct elaborator *e, struct signature *signature,
 static bool read_align(struct elaborator *e, struct signature *signature,
                        const struct clause *clause)
 {
+    if (aligns_a_struct(signature, clause))
+        return true;
     uint32_t i = find_tensor(e, signature, &clause->label, ANY_TENSOR, "a tensor");
     if (i == NONE)
         return false;
@@ -292,93 +226,78 @@ static bool read_status(struct elaborator *e, struct signature *signature,
                  x->word.name->text);
 }
 
-/* -1 after an error. */
-static int choose_setting(struct elaborator *e, const struct kernel *kernel,
-                          const struct word *keyword)
+static bool read_requires(struct elaborator *e, struct signature *signature,
+                          const struct clause *clause)
 {
-    int setting = find_word(settings, keyword->name->text, &(struct suggestion){0});
-    if (setting < 0 && kernel->is_function)
-        return choose_word(e, keyword, settings + COST, "a setting of a function");
-    if (setting < 0) {
-        const char *own[WORKSPACE + 1] = {0};
-        memcpy(own, settings, WORKSPACE * sizeof *own);
-        return choose_word(e, keyword, own, "a setting of a kernel");
-    }
-    if (kernel->is_function ? setting >= COST : setting < WORKSPACE)
-        return setting;
-    report_error(e->diagnostics, &keyword->location, "'%s' is a setting of a %s", settings[setting],
-                 kernel->is_function ? "kernel; a function makes its own launches"
-                                     : "function, not of a kernel");
-    return -1;
+    signature->has_requirements = true;
+    return (!clause->label.name && clause->values.count == 2) ||
+           ERROR(e, &clause->location, "write 'requires CONDITION, \"message\";'");
 }
+
+enum { KERNELS = 1, FUNCTIONS = 2, BOTH = KERNELS | FUNCTIONS };
+#define KEPT_IN(member) .slot = offsetof(struct signature, member)
+
+/* A setting either has a reader, or takes `least` to `most` values and is kept for each call. */
+static const struct setting {
+    const char *name;
+    unsigned owners, least, most;
+    size_t slot;
+    bool may_repeat;
+    bool (*read)(struct elaborator *e, struct signature *signature, const struct clause *clause);
+} settings[] = {
+    {"grid", KERNELS, 1, 3, KEPT_IN(grid)},
+    {"block", KERNELS, 1, 3, KEPT_IN(block)},
+    {"shared", KERNELS, 1, 1, KEPT_IN(shared)},
+    {"cache", KERNELS, 1, 1, KEPT_IN(cache)},
+    {"carveout", KERNELS, 1, 1, KEPT_IN(carveout)},
+    {"priority", KERNELS, 1, 1, KEPT_IN(priority)},
+    {"cooperative", KERNELS, 0, 0, KEPT_IN(cooperative)},
+    {"cluster", KERNELS, 1, 3, KEPT_IN(cluster)},
+    {"any_block", KERNELS, 0, 0, KEPT_IN(any_block), .may_repeat = true},
+    {"cost", BOTH, 1, 1, KEPT_IN(costs.cost)},
+    {"threads", BOTH, 1, 1, KEPT_IN(threads)},
+    {"flops", BOTH, 1, 1, KEPT_IN(costs.flops)},
+    {"bytes", BOTH, 1, 1, KEPT_IN(costs.bytes)},
+    {"effect", BOTH, 0, 0, KEPT_IN(effect), .may_repeat = true},
+    {"assert", BOTH, 1, 1, KEPT_IN(last_assert), .may_repeat = true},
+    {"symbol", BOTH, .read = read_fixed_symbol},
+    {"align", BOTH, .read = read_align},
+    {"inplace", BOTH, .read = read_inplace},
+    {"writes", BOTH, .read = read_writes},
+    {"implements", BOTH, .read = read_implements},
+    {"repack", BOTH, 0, 0, KEPT_IN(repack)},
+    {"unrepeatable", BOTH, 0, 0, KEPT_IN(unrepeatable)},
+    {"tensor_cores", BOTH, 1, 1, KEPT_IN(costs.tensor_cores)},
+    {"requires", BOTH, .read = read_requires},
+    {"status", BOTH, .read = read_status},
+    {"workspace", FUNCTIONS, 1, 1, KEPT_IN(workspace)},
+    {"setup", FUNCTIONS, .read = read_fixed_symbol},
+    {"uncapturable", FUNCTIONS, 0, 0, KEPT_IN(uncapturable)},
+};
 
 static bool read_clause(struct elaborator *e, struct signature *signature,
                         const struct clause *clause)
 {
-    const struct clause *unkept = NULL;
-    switch (choose_setting(e, signature->kernel, &clause->keyword)) {
-    case GRID:
-        return take_clause(e, clause, 1, 3, &signature->grid);
-    case BLOCK:
-        return take_clause(e, clause, 1, 3, &signature->block);
-    case THREADS:
-        return take_clause(e, clause, 1, 1, &signature->threads);
-    case SHARED:
-        return take_clause(e, clause, 1, 1, &signature->shared);
-    case CACHE:
-        return take_clause(e, clause, 1, 1, &signature->cache);
-    case CARVEOUT:
-        return take_clause(e, clause, 1, 1, &signature->carveout);
-    case PRIORITY:
-        return take_clause(e, clause, 1, 1, &signature->priority);
-    case COOPERATIVE:
-        return take_clause(e, clause, 0, 0, &signature->cooperative);
-    case CLUSTER:
-        return take_clause(e, clause, 1, 3, &signature->cluster);
-    case ANY_BLOCK:
-        signature->kernel->takes_any_block = true;
-        return take_clause(e, clause, 0, 0, &unkept);
-    case COST:
-        return take_clause(e, clause, 1, 1, &signature->costs.cost);
-    case FLOPS:
-        return take_clause(e, clause, 1, 1, &signature->costs.flops);
-    case BYTES:
-        return take_clause(e, clause, 1, 1, &signature->costs.bytes);
-    case EFFECT:
-        return signature->effect = true;
-    case ASSERT:
-        return take_clause(e, clause, 1, 1, &unkept);
-    case SYMBOL:
-    case SETUP:
-        return signature->specialisations || read_symbol(e, signature->kernel, clause);
-    case ALIGN:
-        return aligns_a_struct(signature, clause) || read_align(e, signature, clause);
-    case INPLACE:
-        return read_inplace(e, signature, clause);
-    case WRITES_CLAUSE:
-        return read_writes(e, signature, clause);
-    case IMPLEMENTS:
-        return read_implements(e, signature, clause);
-    case REPACK:
-        return take_clause(e, clause, 0, 0, &signature->repack);
-    case UNREPEATABLE:
-        return take_clause(e, clause, 0, 0, &signature->unrepeatable);
-    case TENSOR_CORES:
-        return take_clause(e, clause, 1, 1, &signature->costs.tensor_cores);
-    case REQUIRES:
-        signature->has_requirements = true;
-        return (!clause->label.name && clause->values.count == 2) ||
-               ERROR(e, &clause->location, "write 'requires CONDITION, \"message\";'");
-    case STATUS:
-        return read_status(e, signature, clause);
-    case WORKSPACE:
-        return take_clause(e, clause, 1, 1, &signature->workspace);
-    case UNCAPTURABLE:
-        signature->kernel->uncapturable = true;
-        return take_clause(e, clause, 0, 0, &signature->uncapturable);
-    default:
-        return false;
+    bool is_function = signature->kernel->is_function;
+    const char *offered[COUNT_OF(settings) + 1] = {0}, **next = offered;
+    for (const struct setting *s = settings; s < settings + COUNT_OF(settings); s++) {
+        bool applies = s->owners & (is_function ? FUNCTIONS : KERNELS);
+        if (applies)
+            *next++ = s->name;
+        if (!is_word(clause->keyword, s->name))
+            continue;
+        if (!applies)
+            return ERROR(e, &clause->keyword.location, "'%s' is a setting of a %s", s->name,
+                         is_function ? "kernel; a function makes its own launches"
+                                     : "function, not of a kernel");
+        if (s->read)
+            return s->read(e, signature, clause);
+        const struct clause **slot = (void *)((char *)signature + s->slot);
+        *slot = s->may_repeat ? NULL : *slot;
+        return take_clause(e, clause, s->least, s->most, slot);
     }
+    return choose_word(e, &clause->keyword, offered,
+                       is_function ? "a setting of a function" : "a setting of a kernel") >= 0;
 }
 
 static bool read_body(struct elaborator *e, struct signature *signature)
@@ -390,26 +309,27 @@ static bool read_body(struct elaborator *e, struct signature *signature)
     bool ok = true;
     for (const struct clause *clause = clauses.first; clause; clause = clause->next)
         ok &= read_clause(e, signature, clause);
+    signature->kernel->takes_any_block = signature->any_block != NULL;
+    signature->kernel->uncapturable = signature->uncapturable != NULL;
     return ok && read_launch_settings(e, signature) &&
-           (signature->specialisations || lay_out_structs(e, signature));
+           (signature->specialisations || read_structs(e, signature));
 }
 
 bool report_redeclared(struct elaborator *e, const struct word *word, const struct signature *other)
 {
-    report_error(e->diagnostics, &word->location, "the %s '%s' is already declared",
-                 other->def ? "def" : other->syntax->type.name->text, word->name->text);
-    report_note(e->diagnostics, other->kernel->location, "it is declared here");
-    return false;
+    return ERROR(e, &word->location, "the %s '%s' is already declared",
+                 other->def ? "def" : other->syntax->type.name->text, word->name->text) ||
+           NOTE(e, other->kernel->location, "it is declared here");
 }
 
 bool declare_kernel(struct elaborator *e, const struct statement *s)
 {
-    struct kernel *kernel = POOL_NEW(&e->module->context->pool, struct kernel);
-    *kernel = (struct kernel){.name = s->name.name->text,
-                              .location = &s->name.location,
-                              .is_function = declares_function(s),
-                              .carveout = GKP_NO_INDEX,
-                              .number = NONE};
+    struct kernel *kernel = POOL_INIT(e->pool, struct kernel,
+                                      {.name = s->name.name->text,
+                                       .location = &s->name.location,
+                                       .is_function = is_word(s->type, "function"),
+                                       .carveout = GKP_NO_INDEX,
+                                       .number = NONE});
     bool ok = !s->qualifier.name || (kernel->library = find_library(e, &s->qualifier));
     struct signature **link = &binding_of(e, s->name.name)->kernels;
     for (; *link; link = &(*link)->namesake)
@@ -417,10 +337,10 @@ bool declare_kernel(struct elaborator *e, const struct statement *s)
             return report_redeclared(e, &s->name, *link);
     if (kernel->is_function)
         s = with_workspace(e, s);
-    struct signature *signature = *link = POOL_NEW(&e->module->context->pool, struct signature);
-    *signature = (struct signature){.kernel = kernel, .syntax = s, .step = e->steps};
+    struct signature *signature = *link = POOL_INIT(
+        e->pool, struct signature, {.kernel = kernel, .syntax = s, .step = e->progress.steps});
     if (s->type_parameters.count > 0)
-        signature->specialisations = POOL_NEW(&e->module->context->pool, struct specialisation *);
+        signature->specialisations = POOL_NEW(e->pool, struct specialisation *);
     signature->broken = !(set_tokens_aside(e, signature) && read_parameters(e, signature) &&
                           read_body(e, signature) && ok);
     return !signature->broken;

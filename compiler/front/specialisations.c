@@ -1,6 +1,61 @@
 /* A generic kernel is checked once, where it is declared. Each choice of its types then makes an
  * instance: a copy that is an ordinary kernel, named like "convert<f16, f32>". */
+#include <ctype.h>
+
 #include "compiler/front/call.h"
+
+static const char *cxx_type(gkrt_type type, enum code_kind kind)
+{
+    static const char *const names[GK_TYPE_COUNT][CODE_KINDS] = {
+        [GKRT_I8] = {"signed char"},
+        [GKRT_I16] = {"short"},
+        [GKRT_I32] = {"int"},
+        [GKRT_I64] = {"long"},
+        [GKRT_U8] = {"unsigned char"},
+        [GKRT_U16] = {"unsigned short"},
+        [GKRT_U32] = {"unsigned int"},
+        [GKRT_U64] = {"unsigned long"},
+        [GKRT_F16] = {"_Float16", "__half"},
+        [GKRT_BF16] = {"std::bfloat16_t", "__nv_bfloat16"},
+        [GKRT_F32] = {"float"},
+        [GKRT_F64] = {"double"},
+        [GKRT_C64] = {"std::complex<float>", "float2"},
+        [GKRT_C128] = {"std::complex<double>", "double2"},
+        [GKRT_BOOL] = {"bool"}};
+    return names[type][kind] ? names[type][kind] : names[type][HOST_CODE];
+}
+
+/* Respells each type among the template arguments. */
+static const char *in_cxx(struct pool *pool, const char *symbol, enum code_kind kind)
+{
+    const char *at = symbol + strcspn(symbol, "<");
+    const char *text = pool_copy(pool, symbol, (size_t)(at - symbol));
+    while (*at) {
+        size_t length = 0;
+        while (isalnum((unsigned char)at[length]) || at[length] == '_')
+            length++;
+        length = MAX(length, 1);
+        const char *word = pool_copy(pool, at, length);
+        for (int type = 0; type < GK_TYPE_COUNT; type++)
+            if (strcmp(word, gk_types[type].name) == 0)
+                word = cxx_type((gkrt_type)type, kind);
+        text = pool_format(pool, "%s%s", text, word);
+        at += length;
+    }
+    return text;
+}
+
+/* Sets `template_names`, and writes the types in the symbols as C++ does. */
+static void name_in_cxx(struct pool *pool, struct kernel *kernel)
+{
+    for (enum code_kind kind = 0; kind < CODE_KINDS; kind++) {
+        kernel->template_names[kind] = in_cxx(pool, kernel->name, kind);
+        if (kernel->symbols[kind])
+            kernel->symbols[kind] = in_cxx(pool, kernel->symbols[kind], kind);
+        if (kernel->setups[kind])
+            kernel->setups[kind] = in_cxx(pool, kernel->setups[kind], kind);
+    }
+}
 
 static const char *join_types(struct elaborator *e, const struct call *call, const char *opening,
                               const char *separator, const char *closing)
@@ -8,9 +63,9 @@ static const char *join_types(struct elaborator *e, const struct call *call, con
     const struct statement *s = call->signature->syntax;
     const char *text = s->name.name->text;
     for (size_t i = 0; i < s->type_parameters.count; i++)
-        text = pool_format(&e->module->context->pool, "%s%s%s", text, i ? separator : opening,
+        text = pool_format(e->pool, "%s%s%s", text, i ? separator : opening,
                            gk_types[call->types[i].type].name);
-    return pool_format(&e->module->context->pool, "%s%s", text, closing);
+    return pool_format(e->pool, "%s%s", text, closing);
 }
 
 /* One function serves all calls of an instance, so its symbol and layout see the types but no
@@ -24,7 +79,7 @@ static bool complete(struct elaborator *e, const struct call *caller,
     for (uint32_t i = 0; i < specialisation->formal_count; i++)
         call.actuals[i].hidden = true;
     e->call = &call;
-    bool ok = lay_out_structs(e, specialisation);
+    bool ok = read_structs(e, specialisation);
     for (const struct clause *clause = specialisation->syntax->clauses.first; clause;
          clause = clause->next)
         ok &= read_symbol(e, specialisation->kernel, clause);
@@ -35,21 +90,19 @@ static bool complete(struct elaborator *e, const struct call *caller,
 
 static struct signature *make_specialisation(struct elaborator *e, const struct call *call)
 {
-    struct pool *pool = &e->module->context->pool;
     const struct signature *generic = call->signature;
-    struct signature *specialisation = POOL_NEW(pool, struct signature);
-    *specialisation = *generic;
-    struct kernel *kernel = specialisation->kernel = POOL_NEW(pool, struct kernel);
-    *kernel = *generic->kernel;
+    struct signature *specialisation = POOL_INIT(e->pool, struct signature, *generic);
+    struct kernel *kernel = specialisation->kernel =
+        POOL_INIT(e->pool, struct kernel, *generic->kernel);
     kernel->name = join_types(e, call, "<", ", ", ">");
     kernel->c_name = join_types(e, call, "_", "_", "");
-    kernel->parameters = POOL_ARRAY(pool, struct kernel_parameter, kernel->parameter_count);
+    kernel->parameters = POOL_ARRAY(e->pool, struct kernel_parameter, kernel->parameter_count);
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         kernel->parameters[i] = generic->kernel->parameters[i];
         kernel->parameters[i].type = type_of(call, i);
     }
     specialisation->broken = !complete(e, call, specialisation);
-    name_template_instance(pool, kernel);
+    name_in_cxx(e->pool, kernel);
     return specialisation;
 }
 
@@ -79,8 +132,7 @@ bool specialise(struct elaborator *e, struct call *call)
         link = &(*link)->next;
     if (!*link) {
         wanted.signature = make_specialisation(e, call);
-        *link = POOL_NEW(&e->module->context->pool, struct specialisation);
-        **link = wanted;
+        *link = POOL_INIT(e->pool, struct specialisation, wanted);
     }
     call->signature = (*link)->signature;
     return !call->signature->broken;

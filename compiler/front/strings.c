@@ -1,16 +1,15 @@
 /* Strings with values in them: "h.{layer}.attn". */
 #include <inttypes.h>
 
-#include "compiler/front/elaborator.h"
+#include "compiler/front/evaluate.h"
 
 enum { MAX_STRING_LENGTH = 65536 };
 
 static bool evaluate_field(struct elaborator *e, const struct expression *field, const char **text)
 {
-    struct pool *pool = &e->module->context->pool;
     const struct expression *x = field->first;
     struct value value;
-    if (!evaluate(e, x, &value) || !require_constant(e, &x->location, &value))
+    if (!evaluate_constant(e, x, &value))
         return false;
     if (value.kind == VALUE_DURATION)
         return ERROR(e, &x->location,
@@ -20,15 +19,15 @@ static bool evaluate_field(struct elaborator *e, const struct expression *field,
     if (value.kind == VALUE_STRING)
         *text = value.string;
     else if (value.real)
-        *text = pool_format(pool, "%s", real_text(gk_as_real(value.number)).text);
+        *text = pool_format(e->pool, "%s", real_text(gk_as_real(value.number)).text);
     else
-        *text = pool_format(pool, "%0*" PRId64, (int)field->integer, value.number.integer);
+        *text = pool_format(e->pool, "%0*" PRId64, (int)field->integer, value.number.integer);
     return true;
 }
 
 bool evaluate_text(struct elaborator *e, const struct expression *x, struct value *value)
 {
-    *value = (struct value){.kind = VALUE_STRING, .expression = NONE};
+    *value = string_value(NULL);
     return evaluate_string(e, x, &value->string);
 }
 
@@ -47,10 +46,7 @@ bool evaluate_template(struct elaborator *e, const struct expression *x, struct 
             ok = ERROR(e, &x->location, "this string grows to more than %d bytes",
                        MAX_STRING_LENGTH);
     }
-    *value =
-        (struct value){.kind = VALUE_STRING,
-                       .expression = NONE,
-                       .string = pool_copy(&e->module->context->pool, whole.items, whole.count)};
+    *value = string_value(pool_copy(e->pool, whole.items, whole.count));
     free(whole.items);
     return ok;
 }

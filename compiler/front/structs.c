@@ -1,7 +1,9 @@
 /* Structs that are passed by value. Their fields are ordinary parameters, so all that is left to
  * do here is to lay them out as C does. */
 #include "compiler/front/call.h"
-#include "runtime/plan/plan.h"
+#include "compiler/front/evaluate.h"
+
+enum { MAX_STRUCT_ALIGNMENT = 64 };
 
 /* Fields of one struct are neighbours, so the previous field knows any that is still open. */
 static struct kernel_struct *struct_of(struct elaborator *e, const struct parameter_syntax *syntax,
@@ -12,12 +14,12 @@ static struct kernel_struct *struct_of(struct elaborator *e, const struct parame
     for (struct kernel_struct *s = previous; s; s = s->within)
         if (s->location == &syntax->location)
             return s;
-    struct kernel_struct *s = POOL_NEW(&e->module->context->pool, struct kernel_struct);
-    *s = (struct kernel_struct){.name = syntax->name.name->text,
-                                .location = &syntax->location,
-                                .within = struct_of(e, syntax->within, previous, field),
-                                .fields.first = field,
-                                .alignment = 1};
+    struct kernel_struct *s = POOL_INIT(e->pool, struct kernel_struct,
+                                        {.name = syntax->name.name->text,
+                                         .location = &syntax->location,
+                                         .within = struct_of(e, syntax->within, previous, field),
+                                         .fields.first = field,
+                                         .alignment = 1});
     return s;
 }
 
@@ -41,7 +43,7 @@ static bool read_alignment(struct elaborator *e, const struct signature *signatu
 
 bool aligns_a_struct(const struct signature *signature, const struct clause *clause)
 {
-    if (strcmp(clause->keyword.name->text, "align") != 0 ||
+    if (!is_word(clause->keyword, "align") ||
         find_formal(signature, clause->label.name) < signature->kernel->parameter_count)
         return false;
     for (const struct parameter_syntax *p = signature->syntax->parameters.first; p; p = p->next)
@@ -51,59 +53,7 @@ bool aligns_a_struct(const struct signature *signature, const struct clause *cla
     return false;
 }
 
-static uint32_t field_alignment(const struct kernel_parameter *p)
-{
-    bool complex = p->mode == MODE_VALUE && gk_types[p->type].type_class == GK_COMPLEX;
-    return parameter_size(p) / (complex ? 2 : 1);
-}
-
-/* Places the fields of `s` from its own start, and finds its size. */
-static bool lay_out(struct elaborator *e, const struct signature *signature,
-                    struct kernel_struct *s)
-{
-    struct kernel_parameter *fields = signature->kernel->parameters;
-    if (!read_alignment(e, signature, s))
-        return false;
-    for (uint32_t i = s->fields.first; i < s->fields.first + s->fields.count;) {
-        struct kernel_struct *inner = member_struct(&fields[i], s);
-        if (inner && !lay_out(e, signature, inner))
-            return false;
-        uint32_t alignment = inner ? inner->alignment : field_alignment(&fields[i]);
-        uint32_t offset = (uint32_t)gk_align_up(s->size, alignment);
-        s->size = offset + (inner ? inner->size : parameter_size(&fields[i]));
-        s->alignment = MAX(s->alignment, alignment);
-        for (uint32_t end = i + (inner ? inner->fields.count : 1); i < end; i++)
-            fields[i].offset += offset;
-    }
-    s->size = (uint32_t)gk_align_up(s->size, s->alignment);
-    return true;
-}
-
-static bool check_limits(struct elaborator *e, const struct kernel *kernel)
-{
-    uint32_t bytes = 0, passed = 0;
-    for (uint32_t i = 0; i < kernel->parameter_count; i = next_passed(kernel, i), passed++) {
-        const struct kernel_struct *s = passed_struct(&kernel->parameters[i]);
-        bytes += s ? s->size : 0;
-    }
-    if (bytes > GKP_MAX_STRUCT_BYTES)
-        return ERROR(e, kernel->location, "the structs of '%s' take %u bytes; the most is %d",
-                     kernel->name, bytes, GKP_MAX_STRUCT_BYTES);
-    if (bytes > 0 && passed > GKP_MAX_PREPARED_PARAMETERS)
-        return ERROR(e, kernel->location,
-                     "a kernel with a struct has at most %d parameters, counting each struct once",
-                     GKP_MAX_PREPARED_PARAMETERS);
-    for (const struct kernel_parameter *p = kernel->parameters;
-         p < kernel->parameters + kernel->parameter_count; p++)
-        if (p->offset & (parameter_size(p) - 1))
-            return ERROR(e, p->location,
-                         "C puts '%s' at byte %u, but CUDA aligns a complex number to its whole "
-                         "size; declare the padding before it as a field, or its two parts",
-                         p->name, p->offset);
-    return true;
-}
-
-bool lay_out_structs(struct elaborator *e, const struct signature *signature)
+bool read_structs(struct elaborator *e, const struct signature *signature)
 {
     const struct kernel *kernel = signature->kernel;
     struct kernel_parameter *p = kernel->parameters;
@@ -111,10 +61,8 @@ bool lay_out_structs(struct elaborator *e, const struct signature *signature)
         p[i].within =
             struct_of(e, signature->formals[i].syntax->within, i ? p[i - 1].within : NULL, i);
         for (struct kernel_struct *s = p[i].within; s; s = s->within)
-            s->fields.count++;
+            if (s->fields.count++ == 0 && !read_alignment(e, signature, s))
+                return false;
     }
-    for (uint32_t i = 0; i < kernel->parameter_count; i = next_passed(kernel, i))
-        if (p[i].within && !lay_out(e, signature, passed_struct(&p[i])))
-            return false;
-    return check_limits(e, kernel);
+    return lay_out_structs(kernel, e->diagnostics);
 }

@@ -1,18 +1,18 @@
 /* What stands left of '='. A temporary that is assigned whole starts a new buffer, so that its
  * old readers never hold up its new writer. */
-#include "compiler/front/arrays.h"
 #include "compiler/front/def.h"
+#include "compiler/front/evaluate.h"
 
 /* One from outside a loop or a branch keeps its buffer there, and so its shape. */
 static bool is_carried(const struct elaborator *e, const struct tensor *tensor)
 {
-    return tensor && tensor->block != e->block;
+    return tensor && tensor->block != e->ir->block;
 }
 
 bool require_writable(struct elaborator *e, const struct view *view,
                       const struct location *location)
 {
-    const struct buffer *buffer = buffer_of(e, view);
+    const struct buffer *buffer = buffer_of(e->ir, view);
     if (view->is_computed)
         return ERROR(e, location,
                      "'%.*s' is no plain view, so only '=' or its kin can write it, if anything",
@@ -21,11 +21,10 @@ bool require_writable(struct elaborator *e, const struct view *view,
         return false;
     if (buffer->kind != GKRT_KIND_INPUT && buffer->kind != GKRT_KIND_CONST)
         return true;
-    report_error(e->diagnostics, location, "'%s' is %s and cannot be written", buffer->name,
-                 buffer->kind == GKRT_KIND_INPUT ? "an input" : "a constant");
-    report_note(e->diagnostics, buffer->location, "declare it '%s' to write it",
+    return ERROR(e, location, "'%s' is %s and cannot be written", buffer->name,
+                 buffer->kind == GKRT_KIND_INPUT ? "an input" : "a constant") ||
+           NOTE(e, buffer->location, "declare it '%s' to write it",
                 buffer->kind == GKRT_KIND_INPUT ? "inout" : "state");
-    return false;
 }
 
 void note_changing_number(struct elaborator *e, const struct symbol *symbol)
@@ -56,13 +55,13 @@ static void inherit_pins(const struct elaborator *e, const struct symbol *symbol
 
 bool evaluate_target(struct elaborator *e, const struct expression *x, struct target *target)
 {
-    const struct symbol *symbol = x->kind == EXPR_NAME ? find_symbol(e, x->word.name) : NULL;
+    const struct symbol *symbol = symbol_named_by(e, x);
     target->syntax = x;
     target->exists = symbol || x->kind != EXPR_NAME;
     target->flexible = !target->exists;
     if (!target->exists)
         return true;
-    if (symbol && (symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_NUMBER)) {
+    if (is_number_symbol(symbol)) {
         report_error(e->diagnostics, &x->location,
                      "'%s' is a number and cannot be assigned; give the new value another name "
                      "with 'let'",
@@ -84,7 +83,7 @@ bool check_pinned(struct elaborator *e, const struct target *target, gkrt_type t
                   const struct shape *shape, const struct location *location)
 {
     const struct location *name = &target->syntax->location;
-    gkrt_type own = buffer_of(e, &target->view)->type, wide = common_type(own, type);
+    gkrt_type own = buffer_of(e->ir, &target->view)->type, wide = common_type(own, type);
     struct shape own_shape = view_shape(&target->view);
     const char *origin = target->pinned_name;
     if (target->pins_type && wide != own)
@@ -111,13 +110,13 @@ static bool create_target(struct elaborator *e, struct target *target, gkrt_type
     struct symbol *symbol = declare_target(e, word);
     if (!symbol)
         return false;
-    target->view = new_temporary(e, word->name->text, &word->location, type, shape);
+    target->view = new_temporary(e->ir, word->name->text, &word->location, type, shape);
     /* A def's result outlives the loop or the branch that first assigns it. */
-    uint32_t block = symbol->depth < e->depth ? e->expansion->block : e->block;
-    buffer_of(e, &target->view)->block = block;
+    uint32_t block = symbol->depth < e->scopes->depth ? e->expansion->block : e->ir->block;
+    buffer_of(e->ir, &target->view)->block = block;
     symbol->kind = SYMBOL_TENSOR;
-    symbol->tensor = target->view.tensor = POOL_NEW(&e->module->context->pool, struct tensor);
-    *symbol->tensor = (struct tensor){.buffer = target->view.buffer, .block = block};
+    symbol->tensor = target->view.tensor =
+        POOL_INIT(e->pool, struct tensor, {.buffer = target->view.buffer, .block = block});
     return true;
 }
 
@@ -129,17 +128,17 @@ bool prepare_target(struct elaborator *e, struct target *target, gkrt_type type,
     struct view *view = &target->view;
     follow_tensor(view);
     struct tensor *tensor = view->tensor;
-    struct buffer buffer = *buffer_of(e, view);
+    struct buffer buffer = *buffer_of(e->ir, view);
     struct shape old = buffer_shape(e->module, view->buffer);
-    buffer.block = e->block;
+    buffer.block = e->ir->block;
     if (target->flexible && (buffer.type != type || !same_shape(&old, shape))) {
         buffer.type = (uint8_t)type;
         buffer.kind = KIND_TEMP; /* a swap may have given it another */
         tensor->generation++;
         tensor->buffer = add_buffer(e->module, buffer, shape);
-        *view = whole_view(e, tensor, tensor->buffer);
+        *view = view_of_tensor(e->ir, tensor);
     } else if (wholly_written && buffer.kind == KIND_TEMP && !tensor->untouched &&
-               !is_carried(e, tensor) && is_whole(e, view)) {
+               !is_carried(e, tensor) && is_whole(e->ir, view)) {
         view->buffer = tensor->buffer = add_buffer(e->module, buffer, &old);
     }
     return true;

@@ -1,39 +1,31 @@
 /* A kernel's tokens order its calls but are no parameters of the real function, so they are taken
  * out of its declaration and of each call before the rest is matched. */
 #include "compiler/front/call.h"
-
-bool is_token_parameter(const struct parameter_syntax *p)
-{
-    return strcmp(p->type.name->text, "token") == 0;
-}
+#include "compiler/front/evaluate.h"
 
 static unsigned mode_of_token(const struct parameter_syntax *p)
 {
-    const char *mode = p->mode.name ? p->mode.name->text : "";
-    return strcmp(mode, "in") == 0 ? READS : strcmp(mode, "inout") == 0 ? READS | WRITES : 0;
+    return is_word(p->mode, "in") ? READS : is_word(p->mode, "inout") ? READS | WRITES : 0;
 }
 
 static void append_parameter(struct elaborator *e, struct parameter_list *list,
                              const struct parameter_syntax *p)
 {
-    struct parameter_syntax *copy = POOL_NEW(&e->module->context->pool, struct parameter_syntax);
-    *copy = *p;
+    struct parameter_syntax *copy = POOL_INIT(e->pool, struct parameter_syntax, *p);
     copy->next = NULL;
-    *(list->count++ ? &list->last->next : &list->first) = copy;
-    list->last = copy;
+    LIST_ADD(*list, copy);
 }
 
 bool set_tokens_aside(struct elaborator *e, struct signature *signature)
 {
-    struct statement *rest = POOL_NEW(&e->module->context->pool, struct statement);
-    *rest = *signature->syntax;
+    struct statement *rest = POOL_INIT(e->pool, struct statement, *signature->syntax);
     rest->parameters = (struct parameter_list){0};
     for (const struct parameter_syntax *p = signature->syntax->parameters.first; p; p = p->next) {
-        if (is_token_parameter(p) && (!mode_of_token(p) || p->shape.kind != SHAPE_NONE ||
-                                      p->value || p->within || p->optional))
+        if (is_word(p->type, "token") && (!mode_of_token(p) || p->shape.kind != SHAPE_NONE ||
+                                          p->value || p->within || p->optional))
             return ERROR(e, &p->location, "a token is taken as 'in token %s' or 'inout token %s'",
                          p->name.name->text, p->name.name->text);
-        append_parameter(e, is_token_parameter(p) ? &signature->tokens : &rest->parameters, p);
+        append_parameter(e, is_word(p->type, "token") ? &signature->tokens : &rest->parameters, p);
     }
     if (signature->tokens.count > 0)
         signature->syntax = rest;
@@ -42,11 +34,7 @@ bool set_tokens_aside(struct elaborator *e, struct signature *signature)
 
 static bool names_token(struct elaborator *e, const struct expression *x)
 {
-    const struct symbol *symbol = x->kind == EXPR_NAME ? find_symbol(e, x->word.name) : NULL;
-    const struct tensor *tensor = !symbol                         ? NULL
-                                  : symbol->kind == SYMBOL_TENSOR ? symbol->tensor
-                                  : symbol->kind == SYMBOL_VIEW   ? symbol->view.tensor
-                                                                  : NULL;
+    const struct tensor *tensor = tensor_of(symbol_named_by(e, x));
     return tensor && e->module->buffers.items[tensor->buffer].is_token;
 }
 
@@ -70,27 +58,23 @@ static bool take_token(struct elaborator *e, struct call *call, const struct exp
 
 bool match_tokens(struct elaborator *e, struct call *call)
 {
-    bool has_tokens = (call->token_count = call->signature->tokens.count) > 0;
+    bool has_tokens = call->signature->tokens.count > 0;
     for (const struct expression *x = call->syntax->items.first; x; x = x->next)
         has_tokens |= names_token(e, x->kind == EXPR_NAMED ? x->first : x);
     if (!has_tokens)
         return true;
-    struct expression *rest = POOL_NEW(&e->module->context->pool, struct expression),
-                      **link = &rest->items.first;
-    *rest = *call->syntax;
+    struct expression *rest = POOL_INIT(e->pool, struct expression, *call->syntax);
     rest->items = (struct expression_list){0};
-    call->tokens = NEW_ARRAY(struct token_use, call->token_count);
+    call->tokens = NEW_ARRAY(struct token_use, call->signature->tokens.count);
     for (const struct expression *x = call->syntax->items.first; x; x = x->next) {
         if (names_token(e, x->kind == EXPR_NAMED ? x->first : x)) {
             if (!take_token(e, call, x))
                 return false;
             continue;
         }
-        struct expression *copy = rest->items.last = *link =
-            POOL_NEW(&e->module->context->pool, struct expression);
-        *copy = *x;
-        *(link = &copy->next) = NULL;
-        rest->items.count++;
+        struct expression *copy = POOL_INIT(e->pool, struct expression, *x);
+        copy->next = NULL;
+        LIST_ADD(rest->items, copy);
     }
     const struct token_use *use = call->tokens;
     for (const struct parameter_syntax *p = call->signature->tokens.first; p; p = p->next)
@@ -104,9 +88,9 @@ bool match_tokens(struct elaborator *e, struct call *call)
 
 void add_token_accesses(struct elaborator *e, const struct call *call)
 {
-    for (const struct token_use *use = call->tokens; use && use < call->tokens + call->token_count;
-         use++) {
-        add_access(e, &use->view, use->mode, use->location);
+    for (const struct token_use *use = call->tokens;
+         use && use < call->tokens + call->signature->tokens.count; use++) {
+        add_access(e->ir, &use->view, use->mode, use->location);
         e->module->accesses.items[e->module->accesses.count - 1].argument = GKP_NO_INDEX;
     }
 }

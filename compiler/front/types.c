@@ -1,9 +1,5 @@
 #include "compiler/front/call.h"
-
-struct value type_value(gkrt_type type)
-{
-    return (struct value){.kind = VALUE_STRING, .expression = NONE, .string = gk_types[type].name};
-}
+#include "compiler/front/evaluate.h"
 
 bool find_type(const char *name, gkrt_type *type)
 {
@@ -27,8 +23,32 @@ bool names_a_type(struct elaborator *e, const struct name *name, gkrt_type *type
     const struct symbol *symbol = find_symbol(e, name);
     if (!symbol)
         return find_type(name->text, type);
-    return (symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_NUMBER) &&
-           symbol->value.kind == VALUE_STRING && find_type(symbol->value.string, type);
+    return is_number_symbol(symbol) && symbol->value.kind == VALUE_STRING &&
+           find_type(symbol->value.string, type);
+}
+
+static bool resolve_own_type(struct elaborator *e, const struct word *word, gkrt_type *type)
+{
+    static const char *const familiar[][2] = {
+        {"float", "f32"},    {"double", "f64"}, {"int", "i32"},     {"half", "f16"},
+        {"unsigned", "u32"}, {"long", "i64"},   {"float32", "f32"}, {"float64", "f64"},
+        {"int32", "i32"},    {"int64", "i64"},  {"uint8", "u8"},    {"size_t", "u64"}};
+    const char *names[GK_TYPE_COUNT + 1] = {0};
+    for (int i = 0; i < GK_TYPE_COUNT; i++)
+        names[i] = gk_types[i].name;
+    for (size_t i = 0; i < COUNT_OF(familiar); i++)
+        if (strcmp(word->name->text, familiar[i][0]) == 0)
+            return ERROR(e, &word->location, "'%s' is not a type; did you mean '%s'?",
+                         familiar[i][0], familiar[i][1]);
+    int index = choose_word(e, word, names, "a type");
+    *type = (gkrt_type)MAX(index, 0);
+    return index >= 0;
+}
+
+bool resolve_type(struct elaborator *e, const struct word *word, gkrt_type *type)
+{
+    return find_type(word->name->text, type) || names_a_type(e, word->name, type) ||
+           resolve_own_type(e, word, type);
 }
 
 bool is_cast(struct elaborator *e, const struct expression *call, gkrt_type *type)
@@ -116,10 +136,9 @@ bool bind_type(struct elaborator *e, const struct statement *s, struct type_bind
     bindings[i] = (struct type_binding){source, type};
     if (allows_type(s, i, type))
         return true;
-    report_error(e->diagnostics, source, "'%.*s' makes '%s' of '%s' %s, which it does not allow",
-                 QUOTE(source), name, owner, gk_types[type].name);
-    report_note(e->diagnostics, &t->name.location, "its types are listed here");
-    return false;
+    return ERROR(e, source, "'%.*s' makes '%s' of '%s' %s, which it does not allow", QUOTE(source),
+                 name, owner, gk_types[type].name) ||
+           NOTE(e, &t->name.location, "its types are listed here");
 }
 
 bool require_types_bound(struct elaborator *e, const struct statement *s,

@@ -12,15 +12,16 @@ struct type_binding {
     gkrt_type type;
 };
 
-struct value type_value(gkrt_type type);
 bool find_type(const char *name, gkrt_type *type);
 /* Whether the name stands for a type here: a type parameter, a constant that holds a type, or a
  * type's own name that nothing shadows. */
 bool names_a_type(struct elaborator *e, const struct name *name, gkrt_type *type);
+/* The same, but reports an error if it does not. */
+bool resolve_type(struct elaborator *e, const struct word *word, gkrt_type *type);
 bool is_cast(struct elaborator *e, const struct expression *call, gkrt_type *type);
 bool evaluate_type(struct elaborator *e, const struct expression *x, gkrt_type *type);
 
-/* In the rest, `s` is a declaration, and `bindings` are like its type parameters. */
+/* In the rest, `s` is a declaration, and `bindings` has an item for each of its type parameters. */
 bool check_type_parameters(struct elaborator *e, const struct statement *s);
 /* Its index, or NONE. */
 uint32_t find_type_parameter(const struct statement *s, const struct name *name);

@@ -1,7 +1,9 @@
 /* Operators and functions of numbers, with the types and the values that they have for tensors.
  * Only integers differ: they never wrap, so a result is exact or a fault. */
+#include <math.h>
+
 #include "compiler/base/gkc_math.h"
-#include "compiler/front/elaborator.h"
+#include "compiler/front/values.h"
 
 /* GKP_INTEGER, which is 0, where the plan has none. */
 static const enum gkp_operator plan_operators[OP_CONSTANT] = {
@@ -24,13 +26,6 @@ static const enum gkp_operator plan_operators[OP_CONSTANT] = {
     [OP_MINIMUM] = GKP_MINIMUM,
     [OP_MAXIMUM] = GKP_MAXIMUM,
 };
-
-static bool combine(struct elaborator *e, const struct location *location,
-                    enum gkp_operator operation, struct value a, struct value b,
-                    struct value *result)
-{
-    return apply(e, location, operation, (struct value[]){a, b}, 0, result);
-}
 
 /* Generated code calls the same functions. */
 /* clang-format off */
@@ -60,79 +55,79 @@ static double call_function(enum operation operation, gkrt_type type, double a, 
 /* clang-format on */
 
 /* The plan's remainder has the sign of the dividend, and NumPy's that of the divisor. */
-static bool take_remainder(struct elaborator *e, const struct location *location, struct value a,
+static bool take_remainder(struct ir_builder *ir, const struct location *location, struct value a,
                            struct value b, struct value *rest)
 {
-    bool is_positive = range_of_value(e, &b).least >= 0;
+    bool is_positive = range_of_value(ir, &b).least >= 0;
     struct value zero = integer_value(0), step[] = {zero, b, zero};
-    if (!combine(e, location, GKP_REMAINDER, a, b, rest))
+    if (!combine(ir, location, GKP_REMAINDER, a, b, rest))
         return false;
-    if (is_positive && range_of_value(e, &a).least >= 0)
+    if (is_positive && range_of_value(ir, &a).least >= 0)
         return true;
     /* The maximum changes no value; it only shows the range. */
-    return combine(e, location, GKP_BIT_XOR, *rest, b, step) &&
-           combine(e, location, GKP_LESS, step[0], zero, step) &&
-           apply(e, location, GKP_SELECT, step, 0, step) &&
-           combine(e, location, GKP_ADD, *rest, step[0], rest) &&
-           combine(e, location, GKP_REMAINDER, *rest, b, rest) &&
-           (!is_positive || combine(e, location, GKP_MAXIMUM, *rest, zero, rest));
+    return combine(ir, location, GKP_BIT_XOR, *rest, b, step) &&
+           combine(ir, location, GKP_LESS, step[0], zero, step) &&
+           apply(ir, location, GKP_SELECT, step, 0, step) &&
+           combine(ir, location, GKP_ADD, *rest, step[0], rest) &&
+           combine(ir, location, GKP_REMAINDER, *rest, b, rest) &&
+           (!is_positive || combine(ir, location, GKP_MAXIMUM, *rest, zero, rest));
 }
 
-static bool divide_downwards(struct elaborator *e, const struct location *location, struct value a,
+static bool divide_downwards(struct ir_builder *ir, const struct location *location, struct value a,
                              struct value b, struct value *result)
 {
     struct value rest, floored, is_inexact;
-    if (!combine(e, location, GKP_DIVIDE, a, b, result))
+    if (!combine(ir, location, GKP_DIVIDE, a, b, result))
         return false;
-    return (range_of_value(e, &a).least >= 0 && range_of_value(e, &b).least >= 0) ||
-           (combine(e, location, GKP_REMAINDER, a, b, &rest) &&
-            take_remainder(e, location, a, b, &floored) &&
-            combine(e, location, GKP_NOT_EQUAL, rest, floored, &is_inexact) &&
-            combine(e, location, GKP_SUBTRACT, *result, is_inexact, result));
+    return (range_of_value(ir, &a).least >= 0 && range_of_value(ir, &b).least >= 0) ||
+           (combine(ir, location, GKP_REMAINDER, a, b, &rest) &&
+            take_remainder(ir, location, a, b, &floored) &&
+            combine(ir, location, GKP_NOT_EQUAL, rest, floored, &is_inexact) &&
+            combine(ir, location, GKP_SUBTRACT, *result, is_inexact, result));
 }
 
-static bool raise_integer(struct elaborator *e, const struct location *location, struct value base,
+static bool raise_integer(struct ir_builder *ir, const struct location *location, struct value base,
                           int64_t exponent, struct value *result)
 {
     *result = integer_value(1);
     for (; exponent > 0; exponent /= 2)
-        if ((exponent % 2 && !combine(e, location, GKP_MULTIPLY, *result, base, result)) ||
-            (exponent > 1 && !combine(e, location, GKP_MULTIPLY, base, base, &base)))
+        if ((exponent % 2 && !combine(ir, location, GKP_MULTIPLY, *result, base, result)) ||
+            (exponent > 1 && !combine(ir, location, GKP_MULTIPLY, base, base, &base)))
             return false;
     return true;
 }
 
-static bool invert(struct elaborator *e, const struct location *location, gkrt_type type,
+static bool invert(struct ir_builder *ir, const struct location *location, gkrt_type type,
                    struct value a, struct value *result)
 {
     bool is_narrow = gk_types[type].type_class == GK_UNSIGNED && type != GKRT_U64;
     int64_t ones = is_narrow ? (INT64_C(1) << 8 * gk_types[type].size) - 1 : -1;
-    return type == GKRT_BOOL ? combine(e, location, GKP_EQUAL, a, integer_value(0), result)
-                             : combine(e, location, GKP_BIT_XOR, a, integer_value(ones), result);
+    return type == GKRT_BOOL ? combine(ir, location, GKP_EQUAL, a, integer_value(0), result)
+                             : combine(ir, location, GKP_BIT_XOR, a, integer_value(ones), result);
 }
 
-static bool fold_integers(struct elaborator *e, const struct location *location,
+static bool fold_integers(struct ir_builder *ir, const struct location *location,
                           enum operation operation, gkrt_type type, const struct value *x,
                           struct value *result)
 {
     *result = x[0];
     switch (operation) {
     case OP_REMAINDER:
-        return take_remainder(e, location, x[0], x[1], result);
+        return take_remainder(ir, location, x[0], x[1], result);
     case OP_FLOOR_DIVIDE:
-        return divide_downwards(e, location, x[0], x[1], result);
+        return divide_downwards(ir, location, x[0], x[1], result);
     case OP_POWER:
-        return raise_integer(e, location, x[0], x[1].number.integer, result);
+        return raise_integer(ir, location, x[0], x[1].number.integer, result);
     case OP_INVERT:
-        return invert(e, location, type, x[0], result);
+        return invert(ir, location, type, x[0], result);
     case OP_ABS:
-        return range_of_value(e, x).least >= 0 ||
-               (apply(e, location, GKP_NEGATE, x, 0, result) &&
-                combine(e, location, GKP_MAXIMUM, *result, x[0], result) &&
-                combine(e, location, GKP_MAXIMUM, *result, integer_value(0), result));
+        return range_of_value(ir, x).least >= 0 ||
+               (apply(ir, location, GKP_NEGATE, x, 0, result) &&
+                combine(ir, location, GKP_MAXIMUM, *result, x[0], result) &&
+                combine(ir, location, GKP_MAXIMUM, *result, integer_value(0), result));
     case OP_SIGN:
-        return combine(e, location, GKP_MINIMUM, x[0], integer_value(1), result) &&
-               combine(e, location, GKP_MAXIMUM, *result, integer_value(-1), result);
+        return combine(ir, location, GKP_MINIMUM, x[0], integer_value(1), result) &&
+               combine(ir, location, GKP_MAXIMUM, *result, integer_value(-1), result);
     case OP_IMAG:
     case OP_ISNAN:
     case OP_ISINF:
@@ -149,22 +144,22 @@ static bool is_square(enum operation operation, const struct value *operands)
            gk_as_real(operands[1].number) == 2;
 }
 
-static bool fold(struct elaborator *e, const struct location *location, enum operation operation,
+static bool fold(struct ir_builder *ir, const struct location *location, enum operation operation,
                  gkrt_type type, const struct value *x, struct value *result)
 {
     if (operation == OP_GREATER || operation == OP_GREATER_EQUAL)
-        return combine(e, location, plan_operators[operation], x[1], x[0], result);
+        return combine(ir, location, plan_operators[operation], x[1], x[0], result);
     if (plan_operators[operation])
-        return apply(e, location, plan_operators[operation], x, 0, result);
+        return apply(ir, location, plan_operators[operation], x, 0, result);
     if (gk_is_integral(type))
-        return fold_integers(e, location, operation, type, x, result);
+        return fold_integers(ir, location, operation, type, x, result);
     /* Adding 0 makes -0 positive. */
     if (operation == OP_ABS)
-        return apply(e, location, GKP_NEGATE, x, 0, result) &&
-               combine(e, location, GKP_MAXIMUM, *result, x[0], result) &&
-               combine(e, location, GKP_ADD, *result, real_value(0), result);
+        return apply(ir, location, GKP_NEGATE, x, 0, result) &&
+               combine(ir, location, GKP_MAXIMUM, *result, x[0], result) &&
+               combine(ir, location, GKP_ADD, *result, real_value(0), result);
     if (is_square(operation, x))
-        return combine(e, location, GKP_MULTIPLY, x[0], x[0], result);
+        return combine(ir, location, GKP_MULTIPLY, x[0], x[0], result);
     double a = x[0].number.real, b = x[operations[operation].operands - 1].number.real;
     double real = operation == OP_POWER && b == 0.5
                       ? call_function(OP_SQRT, working_type(type), a, 0)
@@ -214,12 +209,12 @@ bool can_fold(enum operation operation, const struct value *operands)
            (operation != OP_POWER || last->expression == NONE);
 }
 
-static bool promote_number(struct elaborator *e, const struct location *location, gkrt_type type,
+static bool promote_number(struct ir_builder *ir, const struct location *location, gkrt_type type,
                            bool rounds, struct value *value)
 {
     return gk_is_integral(type) ||
-           (rounds ? round_value(e, location, type, value)
-                   : convert(e, location, working_type(type), "the expression", value));
+           (rounds ? round_value(ir, location, type, value)
+                   : convert(ir, location, working_type(type), "the expression", value));
 }
 
 static bool is_zero(const struct value *value)
@@ -233,7 +228,7 @@ static bool is_plain_integer(const struct value *value)
            !value->quotient.location && !value->is_divided;
 }
 
-bool apply_to_numbers(struct elaborator *e, const struct location *location,
+bool apply_to_numbers(struct ir_builder *ir, const struct location *location,
                       enum operation operation, struct value *operands)
 {
     const struct operation_facts *facts = &operations[operation];
@@ -241,55 +236,55 @@ bool apply_to_numbers(struct elaborator *e, const struct location *location,
     /* Unrolling does little else, so these skip the rules that cannot concern them. */
     if (plan_operators[operation] && operation != OP_DIVIDE && is_plain_integer(operands) &&
         is_plain_integer(last))
-        return fold(e, location, operation, GKRT_I64, operands, operands);
-    if (!require_number(e, location, operands) || !require_number(e, location, last))
+        return fold(ir, location, operation, GKRT_I64, operands, operands);
+    if (!require_number(ir, location, operands) || !require_number(ir, location, last))
         return false;
     if (is_complex(operands) || is_complex(last))
-        return ERROR(e, location, "a complex scalar can only be passed on as it is");
-    if ((operation == OP_DIVIDE && is_zero(last) && !take_true_quotient(e, last)) ||
-        !read_quotients(e, operation, operands))
+        return ERROR(ir, location, "a complex scalar can only be passed on as it is");
+    if ((operation == OP_DIVIDE && is_zero(last) && !take_true_quotient(ir, last)) ||
+        !read_quotients(ir, operation, operands))
         return false;
     struct typed type = type_to_fold_in(operation, operands);
     if (!(class_of(type.type) & facts->types))
-        return ERROR(e, location, "this operation takes integers, not floats");
+        return ERROR(ir, location, "this operation takes integers, not floats");
     if (!can_fold(operation, operands))
-        return report_needs_kernel(e, location);
+        return report_needs_kernel(ir, location);
     bool rounds_both = is_comparison(operation) &&
                        (is_rounded_to(operands, type.type) || is_rounded_to(last, type.type));
     for (struct value *x = operands; x <= last; x++) {
         bool rounds = rounds_both || (selects(operation) && is_rounded_to(x, type.type));
-        if (!promote_number(e, location, type.type, rounds, x))
+        if (!promote_number(ir, location, type.type, rounds, x))
             return false;
     }
-    if (!fold(e, location, operation, type.type, operands, &result))
+    if (!fold(ir, location, operation, type.type, operands, &result))
         return false;
-    if (result.real && !round_value(e, location, working_type(type.type), &result))
+    if (result.real && !round_value(ir, location, working_type(type.type), &result))
         return false;
     set_type(&result, facts->typing == TEST ? GKRT_BOOL : type.type, type.strength);
     result.quotient.location = NULL;
-    if (gk_is_integral(type.type) && !follow_quotients(e, location, operation, operands, &result))
+    if (gk_is_integral(type.type) && !follow_quotients(ir, location, operation, operands, &result))
         return false;
     bool may_wrap = gk_types[result.type].type_class == GK_UNSIGNED && !result.quotient.location &&
                     operation != OP_DIVIDE;
     *operands = result;
-    return !may_wrap || note_overflow(e, location, result.type, operands);
+    return !may_wrap || note_overflow(ir, location, result.type, operands);
 }
 
-bool choose_number(struct elaborator *e, const struct location *location, struct value operands[3])
+bool choose_number(struct ir_builder *ir, const struct location *location, struct value operands[3])
 {
     struct typed types[2];
     struct value result;
-    if (!read_quotients(e, OP_WHERE, operands))
+    if (!read_quotients(ir, OP_WHERE, operands))
         return false;
     list_types(operands + 1, 2, types);
     struct typed type = keep_integers(promote_types(types, 2), operands + 1, 2);
     for (struct value *x = operands + 1; x < operands + 3; x++)
-        if (!promote_number(e, location, type.type, is_rounded_to(x, type.type), x))
+        if (!promote_number(ir, location, type.type, is_rounded_to(x, type.type), x))
             return false;
-    if (!apply(e, location, GKP_SELECT, operands, 0, &result))
+    if (!apply(ir, location, GKP_SELECT, operands, 0, &result))
         return false;
     set_type(&result, type.type, type.strength);
-    if (!follow_quotients(e, location, OP_WHERE, operands, &result))
+    if (!follow_quotients(ir, location, OP_WHERE, operands, &result))
         return false;
     *operands = result;
     return true;
@@ -302,9 +297,9 @@ bool is_rounded_to(const struct value *value, gkrt_type type)
             (gk_as_real(value->number) != 0 && !overflows_type(value->number, type)));
 }
 
-bool report_needs_kernel(struct elaborator *e, const struct location *location)
+bool report_needs_kernel(struct ir_builder *ir, const struct location *location)
 {
-    return ERROR(e, location,
+    return ERROR(ir, location,
                  "'%.*s' takes a kernel to compute, so it is a tensor, where a number is needed; "
                  "assign it with '=' alone",
                  QUOTE(location));

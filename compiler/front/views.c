@@ -2,90 +2,13 @@
 #include <inttypes.h>
 
 #include "compiler/front/call.h"
-
-struct view whole_view(const struct elaborator *e, struct tensor *tensor, uint32_t buffer)
-{
-    struct shape shape = buffer_shape(e->module, buffer);
-    struct view view = {.tensor = tensor,
-                        .buffer = buffer,
-                        .generation = tensor ? tensor->generation : 0,
-                        .rank = shape.rank};
-    for (uint32_t i = 0; i < shape.rank; i++) {
-        view.axes[i] = (uint8_t)i;
-        view.hi[i] = shape.extents[i];
-    }
-    return view;
-}
-
-struct view new_temporary(struct elaborator *e, const char *name, const struct location *location,
-                          gkrt_type type, const struct shape *shape)
-{
-    struct buffer buffer = {.name = name,
-                            .location = location,
-                            .kind = KIND_TEMP,
-                            .type = (uint8_t)type,
-                            .block = e->block};
-    return whole_view(e, NULL, add_buffer(e->module, buffer, shape));
-}
-
-struct shape view_shape(const struct view *view)
-{
-    struct shape shape = {.rank = view->rank};
-    for (uint32_t i = 0; i < view->rank; i++)
-        shape.extents[i] = view->hi[view->axes[i]] - view->lo[view->axes[i]];
-    return shape;
-}
-
-static const struct axis *buffer_axes(const struct elaborator *e, const struct view *view)
-{
-    return e->module->context->axes.items + buffer_of(e, view)->layout;
-}
-
-int64_t view_stride(const struct elaborator *e, const struct view *view, uint32_t axis)
-{
-    return (int64_t)buffer_axes(e, view)[view->axes[axis]].stride;
-}
-
-int64_t view_offset(const struct elaborator *e, const struct view *view)
-{
-    int64_t offset = 0;
-    for (uint32_t i = 0; i < buffer_of(e, view)->rank; i++)
-        offset += view->lo[i] * (int64_t)buffer_axes(e, view)[i].stride;
-    return offset;
-}
-
-bool is_whole(const struct elaborator *e, const struct view *view)
-{
-    for (uint32_t i = 0; i < buffer_of(e, view)->rank; i++)
-        if (view->hi[i] - view->lo[i] != (int64_t)buffer_axes(e, view)[i].extent)
-            return false;
-    return true;
-}
-
-bool views_overlap(const struct elaborator *e, const struct view *a, const struct view *b)
-{
-    if (a->buffer != b->buffer)
-        return false;
-    for (uint32_t i = 0; i < buffer_of(e, a)->rank; i++)
-        if (a->lo[i] == a->hi[i] || b->lo[i] == b->hi[i] ||
-            MAX(a->lo[i], b->lo[i]) >= MIN(a->hi[i] + a->slack[i], b->hi[i] + b->slack[i]))
-            return false;
-    return true;
-}
-
-bool views_are_identical(const struct view *a, const struct view *b)
-{
-    return a->buffer == b->buffer && a->rank == b->rank && memcmp(a->axes, b->axes, a->rank) == 0 &&
-           memcmp(a->lo, b->lo, sizeof a->lo) == 0 && memcmp(a->hi, b->hi, sizeof a->hi) == 0 &&
-           memcmp(a->slack, b->slack, sizeof a->slack) == 0 &&
-           memcmp(a->dynamic_offset, b->dynamic_offset, sizeof a->dynamic_offset) == 0;
-}
+#include "compiler/front/evaluate.h"
 
 /* No temporary survives a run, nor does a swap, so each entry has its own copy of a tensor from the
  * top level. */
 static struct tensor *in_this_entry(struct elaborator *e, struct tensor *tensor)
 {
-    uint32_t entry = e->module->blocks.items[e->block].entry;
+    uint32_t entry = current_block(e->ir)->entry;
     if (e->module->blocks.items[tensor->block].entry == entry)
         return tensor;
     if (!tensor->entry_copy || tensor->entry_copy->block != entry) {
@@ -94,13 +17,14 @@ static struct tensor *in_this_entry(struct elaborator *e, struct tensor *tensor)
         struct shape shape = buffer_shape(e->module, tensor->buffer);
         buffer.kind = KIND_TEMP;
         buffer.block = entry;
-        tensor->entry_copy = POOL_NEW(&e->module->context->pool, struct tensor);
-        *tensor->entry_copy = (struct tensor){
-            .buffer = is_lasting(e, tensor) ? own_buffer : add_buffer(e->module, buffer, &shape),
-            .block = entry,
-            .generation = tensor->generation,
-            .declared = tensor->declared,
-            .untouched = true};
+        tensor->entry_copy =
+            POOL_INIT(e->pool, struct tensor,
+                      {.buffer = is_lasting(e->ir, tensor) ? own_buffer
+                                                           : add_buffer(e->module, buffer, &shape),
+                       .block = entry,
+                       .generation = tensor->generation,
+                       .declared = tensor->declared,
+                       .untouched = true});
     }
     return tensor->entry_copy;
 }
@@ -116,13 +40,13 @@ static bool view_of_name(struct elaborator *e, const struct expression *x, struc
     const struct symbol *symbol = use_symbol(e, x->word.name);
     if (!symbol && actual == NONE)
         return report_unknown_name(e, &x->word);
-    if (actual != NONE || symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_NUMBER)
+    if (actual != NONE || is_number_symbol(symbol))
         return ERROR(e, &x->location, "'%s' is a number, where a tensor is needed", name);
     if (symbol->kind == SYMBOL_BROKEN)
         return false;
     if (symbol->kind == SYMBOL_TENSOR) {
         struct tensor *tensor = in_this_entry(e, symbol->tensor);
-        *view = whole_view(e, tensor, tensor->buffer);
+        *view = view_of_tensor(e->ir, tensor);
         return true;
     }
     *view = symbol->view;
@@ -131,7 +55,7 @@ static bool view_of_name(struct elaborator *e, const struct expression *x, struc
     return view->generation == view->tensor->generation ||
            ERROR(e, &x->location,
                  "'%s' is a view of '%s', which has since changed its shape or type", name,
-                 buffer_of(e, view)->name);
+                 buffer_of(e->ir, view)->name);
 }
 
 bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t extent, bool is_index,
@@ -143,7 +67,7 @@ bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t ex
         return ERROR(e, &x->location, "expected an integer, found a float");
     bool from_end = counts_from_end(x);
     if (result->expression != NONE)
-        return !from_end || apply(e, &x->location, GKP_ADD,
+        return !from_end || apply(e->ir, &x->location, GKP_ADD,
                                   (struct value[]){integer_value(extent), *result}, 0, result);
     int64_t value = result->number.integer, *bound = &result->number.integer;
     if (!from_end && value < 0)
@@ -183,15 +107,15 @@ static bool evaluate_slice(struct elaborator *e, const struct expression *x, int
     if (x->first && !evaluate_bound(e, x->first, extent, false, first))
         return false;
     if (is_minus_zero(x->first, *first, extent))
-        return report_minus_zero(e, x->first);
+        return report_minus_zero(e, &x->first->location);
     if (x->second && !evaluate_bound(e, x->second, extent, false, end))
         return false;
     /* A literal `-0` is of no use in NumPy, so whoever writes it means the end. */
     if (!is_minus_zero(x->second, *end, extent) ||
         (x->second->kind == EXPR_UNARY && x->second->first->kind == EXPR_INTEGER))
         return true;
-    PUSH(e->open_ends, (struct open_end){x->second, .length = extent - first->number.integer});
-    return is_negation(x->second) || report_minus_zero(e, x->second);
+    add_open_end(e, &x->second->location, extent - first->number.integer);
+    return is_negation(x->second) || report_minus_zero(e, &x->second->location);
 }
 
 bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *view, uint8_t axis)
@@ -203,7 +127,7 @@ bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *
                  : !evaluate_slice(e, x, extent, &first, &end))
         return false;
     if (first.expression != NONE || end.expression != NONE)
-        return narrow_dynamically(e, x, first, is_index ? NULL : &end, view, axis);
+        return narrow_dynamically(e->ir, &x->location, first, is_index ? NULL : &end, view, axis);
     int64_t from = first.number.integer, to = is_index ? from + 1 : end.number.integer;
     if (from > to)
         return ERROR(e, &x->location, "this slice begins at %" PRId64 ", after its end at %" PRId64,

@@ -91,7 +91,8 @@ static inline uint32_t next_passed(const struct kernel *kernel, uint32_t i)
     return i + (s ? s->fields.count : 1);
 }
 
-/* templates.c. Sets `template_names`, and spells the types in `symbols` as C++ does. */
-void name_template_instance(struct pool *pool, struct kernel *kernel);
+/* Sets the fields' offsets and the structs' sizes. The parameters' types, the structs' fields and
+ * any alignment that was asked for must be filled in. Reports a layout that a plan cannot pass. */
+bool lay_out_structs(const struct kernel *kernel, struct diagnostics *d);
 
 #endif

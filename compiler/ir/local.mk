@@ -2,6 +2,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/blocks.c \
 	compiler/ir/box_tree.c \
 	compiler/ir/box_tree.h \
+	compiler/ir/builder.c \
+	compiler/ir/builder.h \
 	compiler/ir/check.c \
 	compiler/ir/conflicts.c \
 	compiler/ir/context.c \
@@ -16,6 +18,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/dead_chains.c \
 	compiler/ir/definedness.c \
 	compiler/ir/definedness_batch.c \
+	compiler/ir/definite_assignment.c \
 	compiler/ir/dependencies.c \
 	compiler/ir/dependencies.h \
 	compiler/ir/extract.c \
@@ -37,4 +40,5 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/ranges.h \
 	compiler/ir/regions.c \
 	compiler/ir/regions.h \
-	compiler/ir/templates.c
+	compiler/ir/struct_layout.c \
+	compiler/ir/views.c

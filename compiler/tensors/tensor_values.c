@@ -1,7 +1,5 @@
 #include "compiler/tensors/tensor_values.h"
 
-#include <inttypes.h>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -108,20 +106,14 @@ void copy_elements(const struct stored_tensor *t, gkrt_type type, unsigned char 
 static struct text index_text(const struct stored_tensor *t, uint64_t count)
 {
     uint32_t rank = t->shape.rank;
-    uint64_t positions[GKRT_MAX_RANK] = {0};
+    struct shape index = {.rank = rank};
     for (uint32_t turn = 0; turn < rank; turn++) {
         uint32_t axis = t->column_major ? turn : rank - 1 - turn;
-        positions[t->is_transposed ? rank - 1 - axis : axis] =
-            count % (uint64_t)t->shape.extents[axis];
+        index.extents[t->is_transposed ? rank - 1 - axis : axis] =
+            (int64_t)(count % (uint64_t)t->shape.extents[axis]);
         count /= (uint64_t)t->shape.extents[axis];
     }
-    struct text out = {"["};
-    size_t at = 1;
-    for (uint32_t axis = 0; axis < rank; axis++)
-        at += (size_t)snprintf(out.text + at, sizeof out.text - at, "%s%" PRIu64, axis ? ", " : "",
-                               positions[axis]);
-    snprintf(out.text + at, sizeof out.text - at, "]");
-    return out;
+    return extents_text(&index);
 }
 
 bool find_misfit(const struct stored_tensor *t, gkrt_type type, struct misfit *misfit)

@@ -1,7 +1,7 @@
 /* Definite assignment of a def's result: whatever the target held must not show through, or the
  * result would depend on aliasing. A cover proves most reads as they come. The others are *doubts*,
  * which are settled together at the end, and by which time is counted. */
-#include "compiler/front/def.h"
+#include "compiler/ir/builder.h"
 #include "compiler/ir/cover.h"
 #include "compiler/ir/coverage.h"
 
@@ -186,15 +186,15 @@ static void build_cover(struct analysis *f, struct box_forest *forest)
     free(boxes.items);
 }
 
-bool check_result_written(struct elaborator *e, const struct kernel_parameter *p,
+bool check_result_written(struct ir_builder *ir, const struct kernel_parameter *p,
                           const struct view *view, size_t first_op)
 {
-    struct analysis f = {e->module, view, .dynamic_offset = dynamic_offset_of(e, view)};
+    struct analysis f = {ir->module, view, .dynamic_offset = dynamic_offset_of(ir, view)};
     struct box_forest forest = {0};
-    f.coverage.rank = whole_box(e->module, view->buffer, f.whole);
-    follow_ops(&f, e->block, first_op);
+    f.coverage.rank = whole_box(ir->module, view->buffer, f.whole);
+    follow_ops(&f, ir->block, first_op);
     build_cover(&f, &forest);
-    follow_ops(&f, e->block, first_op);
+    follow_ops(&f, ir->block, first_op);
     follow_read(&f, f.leaves[f.use_count], NULL);
     free(take_writes(&f, 0).items);
     uint32_t time;
@@ -207,16 +207,16 @@ bool check_result_written(struct elaborator *e, const struct kernel_parameter *p
     free(f.writes.items);
     free(f.open_reads.items);
     if (early)
-        return ERROR(e, early->location,
+        return ERROR(ir, early->location,
                      "this reads the out parameter '%s' before it is written; declare it 'inout'",
                      p->name);
     if (answer == TOO_MANY_STEPS)
-        return ERROR(e, p->location,
+        return ERROR(ir, p->location,
                      "too many branches write '%s' in different shapes to prove that all of it is "
                      "written; fill it first, or declare it 'inout'",
                      p->name);
     return answer == ALL_COVERED ||
-           ERROR(e, p->location,
+           ERROR(ir, p->location,
                  "the body does not write all of '%s'; write the rest, or declare it 'inout'",
                  p->name);
 }

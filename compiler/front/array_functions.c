@@ -1,0 +1,139 @@
+/* Reads the arguments of the built-in functions that work on whole arrays, such as `transpose`
+ * and `sum`. */
+#include "compiler/front/clauses.h"
+#include "compiler/front/evaluate.h"
+
+enum array_function { TRANSPOSE, RESHAPE, BROADCAST_TO, ARANGE, EINSUM, COPY };
+static const char *const function_names[] = {
+    "transpose", "reshape", "broadcast_to", "arange", "einsum", "copy", NULL};
+
+bool names_array_function(const char *name)
+{
+    return word_index(function_names, name) >= 0 || word_index(reduction_names, name) >= 0;
+}
+
+void suggest_array_functions(struct suggestion *suggestion)
+{
+    consider_names(suggestion, function_names);
+    consider_names(suggestion, reduction_names);
+    suggest_elementwise(suggestion);
+}
+
+/* The integers are given one by one from `first`, or as one list. */
+static bool evaluate_integers(struct elaborator *e, const struct expression *first,
+                              struct shape *integers)
+{
+    *integers = (struct shape){0};
+    if (first && first->kind == EXPR_LIST && !first->next)
+        first = first->items.first;
+    for (const struct expression *x = first; x; x = x->next) {
+        if (integers->rank == GKRT_MAX_RANK)
+            return ERROR(e, &x->location, "a tensor has at most %d axes", GKRT_MAX_RANK);
+        if (!evaluate_integer(e, x, &integers->extents[integers->rank++]))
+            return false;
+    }
+    return true;
+}
+
+static bool evaluate_subject(struct elaborator *e, const struct expression *call,
+                             struct array *array, struct shape *integers)
+{
+    if (!evaluate_array(e, call->items.first, array) || !settle_number(e->ir, array))
+        return false;
+    array->strength = STRONG;
+    array->is_of_numbers = false;
+    return evaluate_integers(e, call->items.first->next, integers);
+}
+
+/* NumPy would count in fractions from a start or by a step such as `3 / 2`, and round an end up. */
+static bool evaluate_arange(struct elaborator *e, const struct expression *call,
+                            struct shape *given)
+{
+    *given = (struct shape){0};
+    for (const struct expression *x = call->items.first; x && given->rank <= 3; x = x->next) {
+        struct value value;
+        if (!evaluate_number(e, x, &value) || !require_constant(e->ir, &x->location, &value) ||
+            !take_exact_quotient(e->ir, &value))
+            return false;
+        if (value.real)
+            return ERROR(e, &x->location,
+                         "arange takes integers; for floats, write 'start + step * arange(count)'");
+        given->extents[given->rank++] = value.number.integer;
+    }
+    return true;
+}
+
+static bool read_axes(struct elaborator *e, const struct expression *x, uint32_t rank,
+                      unsigned *axes)
+{
+    struct expression alone = *x;
+    struct shape given;
+    alone.next = NULL;
+    *axes = 0;
+    bool ok = evaluate_integers(e, &alone, &given);
+    for (uint32_t i = 0; ok && i < given.rank; i++)
+        ok = take_axis(e->ir, &x->location, rank, &given.extents[i], axes);
+    return ok;
+}
+
+static bool read_options(struct elaborator *e, const struct expression *call, uint32_t rank,
+                         unsigned *axes, bool *keeps)
+{
+    static const char *const options[] = {"axis", "keepdims", NULL};
+    unsigned seen = 0;
+    *axes = (1U << rank) - 1;
+    for (const struct expression *x = call->items.first->next; x; x = x->next) {
+        int option = x->kind == EXPR_NAMED
+                         ? choose_word(e, &x->word, options, "an option of a reduction")
+                         : 0;
+        const struct expression *value = x->kind == EXPR_NAMED ? x->first : x;
+        if (option < 0)
+            return false;
+        if (seen >> option & 1)
+            return ERROR(e, &x->location,
+                         "'%s' is given twice; several axes are written axis=[0, 2]",
+                         options[option]);
+        seen |= 1U << option;
+        if (!(option ? evaluate_condition(e, value, keeps) : read_axes(e, value, rank, axes)))
+            return false;
+    }
+    return true;
+}
+
+static bool call_reduction(struct elaborator *e, const struct expression *call, struct array *array)
+{
+    enum reduction kind = word_index(reduction_names, call->word.name->text);
+    unsigned axes;
+    bool keeps = false;
+    return evaluate_array(e, call->items.first, array) && settle_number(e->ir, array) &&
+           read_options(e, call, array->shape.rank, &axes, &keeps) &&
+           apply_reduction(e->ir, &call->location, kind, axes, keeps, array);
+}
+
+bool call_array_function(struct elaborator *e, const struct expression *call, struct array *array)
+{
+    const struct location *at = &call->location;
+    struct shape integers;
+    if (!call->items.first)
+        return ERROR(e, at, "%s needs an argument", call->word.name->text);
+    switch (word_index(function_names, call->word.name->text)) {
+    case TRANSPOSE:
+        return evaluate_subject(e, call, array, &integers) &&
+               transpose_array(e->ir, at, array, integers);
+    case RESHAPE:
+        return evaluate_subject(e, call, array, &integers) &&
+               reshape_array(e->ir, at, array, integers);
+    case BROADCAST_TO:
+        return evaluate_subject(e, call, array, &integers) &&
+               broadcast_array_to(e->ir, at, array, integers);
+    case ARANGE:
+        return evaluate_arange(e, call, &integers) && arange_array(e->ir, at, array, integers);
+    case EINSUM:
+        return evaluate_product(e, call, NULL, array);
+    case COPY: /* Every assignment copies, so this only says that no view is meant. */
+        return call->items.count == 1 ? evaluate_subject(e, call, array, &integers)
+                                      : ERROR(e, at, "copy takes 1 argument");
+    default:
+        return call_reduction(e, call, array);
+    }
+}

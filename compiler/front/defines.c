@@ -1,0 +1,75 @@
+/* The values that -D gives to params. */
+#include "compiler/front/evaluate.h"
+#include "compiler/front/scope.h"
+#include "compiler/front/statements.h"
+
+struct define {
+    const struct name *name;
+    const char *text;
+    bool used;
+};
+
+bool read_defines(struct elaborator *e)
+{
+    EACH(text, e->options->defines) {
+        const char *equals = strchr(*text, '=');
+        if (!equals || equals == *text)
+            return ERROR(e, NULL, "-D takes NAME=VALUE, not '%s'", *text);
+        const struct name *name = intern_name(e->syntax, *text, (size_t)(equals - *text));
+        PUSH(e->defines, (struct define){name, equals + 1, false});
+    }
+    return true;
+}
+
+bool check_defines_used(struct elaborator *e)
+{
+    EACH(define, e->defines) {
+        struct suggestion suggestion = {.typed = define->name->text};
+        for (const struct symbol *symbol = e->scopes->newest; symbol; symbol = symbol->older)
+            if (symbol->kind == SYMBOL_PARAM)
+                consider_name(&suggestion, symbol->word->name->text);
+        if (!define->used)
+            return ERROR(e, NULL, "-D %s: the graph has no param of that name%s", suggestion.typed,
+                         suggestion.best ? suggestion_text(&suggestion)
+                                         : "; a scalar is given with --set");
+    }
+    return true;
+}
+
+bool apply_define(struct elaborator *e, const struct name *name, struct value *value)
+{
+    const char *text = NULL;
+    EACH(define, e->defines)
+        if (define->name == name) {
+            define->used = true;
+            text = define->text;
+        }
+    if (!text)
+        return true;
+    if (value->kind == VALUE_STRING && text[0] != '"') {
+        value->string = text;
+        return true;
+    }
+    struct source *source = POOL_NEW(e->pool, struct source);
+    const char *label = pool_format(e->pool, "-D %s", name->text);
+    *source = (struct source){label, label, text, strlen(text)};
+    struct expression *x;
+    struct value own = *value;
+    if (!parse_value(e->syntax, source, &x) || !evaluate_constant(e, x, value))
+        return false;
+    static const char *const kinds[] = {"number", "duration", "string"};
+    if (value->kind != own.kind)
+        return ERROR(e, &x->location, "'%s' is a %s, not a %s", name->text, kinds[own.kind],
+                     kinds[value->kind]);
+    /* It keeps the param's type where it can, so that a flag given as 1 is still a bool. */
+    bool is_bit = !value->real && fits_type(value->number.integer, GKRT_BOOL);
+    if (own.kind != VALUE_NUMBER || (value->real && !own.real) ||
+        (own.type == GKRT_BOOL && !is_bit))
+        return true;
+    struct quotient quotient = own.real ? (struct quotient){0} : value->quotient;
+    if (!convert(e->ir, &x->location, own.type, name->text, value))
+        return false;
+    value->quotient = quotient;
+    set_type(value, own.type, own.strength);
+    return true;
+}

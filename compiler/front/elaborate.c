@@ -1,0 +1,81 @@
+/* Sets up the elaborator, connects it to its builder, and runs it on the root file. */
+#include "compiler/front/aliases.h"
+#include "compiler/front/evaluate.h"
+#include "compiler/front/scope.h"
+#include "compiler/front/statements.h"
+
+void note_top_level_work(struct elaborator *e, const struct location *location)
+{
+    if (current_block(e->ir)->entry == 0 && !e->first_statement)
+        e->first_statement = location;
+}
+
+static void on_access(struct ir_builder *ir, const struct view *view, unsigned mode,
+                      const struct location *location)
+{
+    struct elaborator *e = ir->listener;
+    if (mode & WRITES)
+        protect_pending_reads(e, view);
+    if (view->tensor) {
+        view->tensor->untouched = false;
+        note_tensor_use(e->aliases, view, mode, location);
+    }
+}
+
+static bool before_check(struct ir_builder *ir, struct condition *c,
+                         const struct location *location)
+{
+    struct elaborator *e = ir->listener;
+    note_top_level_work(e, location);
+    return restore_names_unless(e->swap_scope, c, location);
+}
+
+static void on_broadcast(struct ir_builder *ir, const struct location *a,
+                         const struct shape *a_shape, const struct location *b,
+                         const struct shape *b_shape)
+{
+    settle_open_ends(ir->listener, a, a_shape, b, b_shape);
+}
+
+/* The top level is an entry if it does anything, or if there is no other. */
+static bool settle_main(struct elaborator *e)
+{
+    struct module *module = e->module;
+    const struct location *named = binding_of(e, intern_name(e->syntax, "main", 4))->entry;
+    if (e->first_statement && named)
+        return ERROR(e, named, "the statements at the top level already form the entry 'main'") ||
+               NOTE(e, e->first_statement, "this is the first of them");
+    order_blocks(module, e->first_statement || module->blocks.count == 1);
+    return true;
+}
+
+bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
+               struct module *module)
+{
+    struct ir_builder ir = new_ir_builder(module, syntax->diagnostics);
+    struct scopes scopes = {0};
+    struct aliases aliases = {.ir = &ir};
+    struct swap_scope top_level = {.ir = &ir};
+    struct elaborator e = {syntax,  options,        &ir,
+                           module,  ir.diagnostics, ir.pool,
+                           &scopes, &aliases,       .swap_scope = &top_level};
+    ir.listener = &e;
+    ir.on_access = on_access;
+    ir.before_check = before_check;
+    ir.on_broadcast = on_broadcast;
+    begin_entry(&ir, "main");
+    bool ok = read_defines(&e) && elaborate_file(&e, syntax->root_path, syntax->root);
+    close_swap_scope(&top_level);
+    finish_aliases(&aliases);
+    ok = ok && check_defines_used(&e) && settle_main(&e);
+    forget_constants(&e);
+    free(scopes.bindings.items);
+    free(scopes.starts.items);
+    free(e.defines.items);
+    free(e.implementations.items);
+    free(e.pending.reads.items);
+    free(e.open_ends.items);
+    free(e.imports.open.items);
+    free(e.imports.done.items);
+    return ok && e.diagnostics->errors == 0;
+}

@@ -1,0 +1,248 @@
+/* Appends ops, with their arguments, accesses and costs, to the current block. */
+#include "compiler/ir/builder.h"
+
+void enter_call_chain(struct ir_builder *ir, struct call_chain link)
+{
+    struct call_chain *kept = ir->spare_links;
+    if (kept) {
+        ir->spare_links = kept->outer;
+    } else {
+        kept = POOL_NEW(ir->pool, struct call_chain);
+        ir->bytes_for_notes += sizeof link;
+    }
+    link.outer = ir->diagnostics->calls;
+    link.outer_pass = link.outer ? link.outer->pass : 0;
+    *(ir->diagnostics->calls = kept) = link;
+    ir->unused_links++;
+}
+
+/* Only ops keep a link, so one without any serves again. */
+void leave_call_chain(struct ir_builder *ir)
+{
+    struct call_chain *link = ir->diagnostics->calls;
+    ir->diagnostics->calls = link->outer;
+    if (ir->unused_links == 0)
+        return;
+    ir->unused_links--;
+    link->outer = ir->spare_links;
+    ir->spare_links = link;
+}
+
+/* Later passes report places too, and need the calls of defs and the passes that led there. */
+static const struct location *with_calls(struct ir_builder *ir, const struct location *location)
+{
+    if (!ir->diagnostics->calls)
+        return location;
+    struct location *copy = POOL_INIT(ir->pool, struct location, *location);
+    copy->calls = ir->diagnostics->calls;
+    copy->pass = copy->calls->pass;
+    ir->unused_links = 0;
+    ir->bytes_for_notes += ir->inlined_calls ? 0 : sizeof *copy;
+    return copy;
+}
+
+struct op *begin_op(struct ir_builder *ir, enum op_kind kind, const char *name,
+                    const struct location *location)
+{
+    struct module *module = ir->module;
+    ir->op_count++;
+    PUSH(current_block(ir)->ops, (struct op){.kind = kind,
+                                             .is_placed = ir->is_placed,
+                                             .place = ir->place,
+                                             .name = name,
+                                             .location = with_calls(ir, location),
+                                             .launch = NONE,
+                                             .control = NONE,
+                                             .accesses = {(uint32_t)module->accesses.count, 0},
+                                             .arguments = {(uint32_t)module->arguments.count, 0},
+                                             .cost = NO_COST});
+    return current_op(ir);
+}
+
+void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
+                const struct location *location)
+{
+    if (ir->on_access)
+        ir->on_access(ir, view, mode, location);
+    struct module *module = ir->module;
+    struct op *op = current_op(ir);
+    const struct buffer *buffer = buffer_of(ir, view);
+    struct shape shape = view_shape(view);
+    struct access access = {.buffer = view->buffer,
+                            .layout = buffer->layout,
+                            .box = NONE,
+                            .dynamic_offset = NONE,
+                            .rank = (uint8_t)view->rank,
+                            .mode = (uint8_t)mode,
+                            .argument = op->kind == OPAQUE_OP ? GKP_NO_INDEX
+                                                              : (uint16_t)(op->arguments.count - 1),
+                            .location = ir->inlined_calls ? with_calls(ir, location) : location};
+    bool whole = is_whole(ir, view);
+    buffer_of(ir, view)->is_blank &= !whole || !(mode & WRITES);
+    if (!whole || view->rank != buffer->rank) {
+        struct axis axes[GKRT_MAX_RANK];
+        for (uint32_t i = 0; i < view->rank; i++)
+            axes[i] = (struct axis){(uint64_t)shape.extents[i], (uint64_t)view_stride(ir, view, i)};
+        access.layout = intern_layout(module->context, axes, view->rank);
+    }
+    if (element_count(&shape) == 0) {
+        access.buffer = buffer->size ? NONE : view->buffer;
+    } else if (!whole) {
+        access.offset = (uint64_t)view_offset(ir, view);
+        access.dynamic_offset = dynamic_offset_of(ir, view);
+        access.uncertain = access.dynamic_offset != NONE;
+        access.box = (uint32_t)module->edges.count;
+        for (uint32_t i = 0; i < buffer->rank; i++) {
+            PUSH(module->edges, view->lo[i]);
+            PUSH(module->edges, view->hi[i] + view->slack[i]);
+        }
+    }
+
+    int passes = ((mode & READS) != 0) + ((mode & WRITES) != 0);
+    op->bytes += (double)element_count(&shape) * gk_types[buffer->type].size * passes;
+    op->accesses.count++;
+    PUSH(module->accesses, access);
+}
+
+void add_tensor_argument(struct ir_builder *ir, const struct view *view, unsigned mode,
+                         const struct location *location)
+{
+    struct op *op = current_op(ir);
+    PUSH(ir->module->arguments,
+         (struct argument){op->accesses.count, buffer_of(ir, view)->type, true, GKP_NO_INDEX});
+    op->arguments.count++;
+    add_access(ir, view, mode, location);
+}
+
+/* To the plan it is an empty view. With no mode, it is neither read nor written. */
+void add_null_argument(struct ir_builder *ir, gkrt_type type, unsigned mode,
+                       const struct location *location)
+{
+    struct op *op = current_op(ir);
+    struct access access = {.buffer = NONE,
+                            .layout = intern_layout(ir->module->context, &(struct axis){0, 1}, 1),
+                            .box = NONE,
+                            .dynamic_offset = NONE,
+                            .rank = 1,
+                            .mode = (uint8_t)mode,
+                            .argument = (uint16_t)op->arguments.count,
+                            .location = location};
+    PUSH(ir->module->arguments,
+         (struct argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
+    PUSH(ir->module->accesses, access);
+    op->arguments.count++;
+    op->accesses.count++;
+}
+
+void add_value_argument(struct ir_builder *ir, gkrt_type type, uint32_t expression)
+{
+    PUSH(ir->module->arguments, (struct argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
+    current_op(ir)->arguments.count++;
+}
+
+struct op *emit_copy(struct ir_builder *ir, const struct view *to, const struct view *from,
+                     const struct location *location, const struct location *source)
+{
+    struct op *op = begin_op(ir, COPY_OP, "copy", location);
+    add_tensor_argument(ir, to, WRITES, location);
+    add_tensor_argument(ir, from, READS, source);
+    return op;
+}
+
+struct op *emit_fill(struct ir_builder *ir, const struct view *to, uint32_t value,
+                     const struct location *location)
+{
+    struct op *op = begin_op(ir, FILL_OP, "fill", location);
+    add_tensor_argument(ir, to, WRITES, location);
+    add_value_argument(ir, buffer_of(ir, to)->type, value);
+    return op;
+}
+
+unsigned block_depth(const struct ir_builder *ir)
+{
+    unsigned depth = 0;
+    for (uint32_t block = ir->block; block != NONE; block = ir->module->blocks.items[block].parent)
+        depth++;
+    return depth;
+}
+
+void begin_entry(struct ir_builder *ir, const char *name)
+{
+    ir->block = (uint32_t)ir->module->blocks.count;
+    PUSH(ir->module->blocks, (struct block){name, NONE, .entry = ir->block});
+}
+
+uint32_t begin_body(struct ir_builder *ir, const struct location *location)
+{
+    if (block_depth(ir) > GKP_MAX_NESTING) {
+        report_error(ir->diagnostics, location,
+                     "run-time loops and branches are nested more than %d deep", GKP_MAX_NESTING);
+        return NONE;
+    }
+    struct block body = {current_block(ir)->name, ir->block, .entry = current_block(ir)->entry};
+    PUSH(ir->module->blocks, body);
+    return ir->block = (uint32_t)ir->module->blocks.count - 1;
+}
+
+void end_body(struct ir_builder *ir)
+{
+
+    ir->block = current_block(ir)->parent;
+}
+
+struct op *emit_control(struct ir_builder *ir, enum op_kind kind, const char *name,
+                        const struct location *location, const struct condition *c,
+                        struct control control)
+{
+    struct module *module = ir->module;
+    struct op *op = begin_op(ir, kind, name, location);
+    add_value_argument(ir, GKRT_I64, c->count);
+    if (c->has_test)
+        add_tensor_argument(ir, &c->test, READS, c->location);
+    else
+        add_null_argument(ir, GKRT_U8, READS, op->location);
+    if (kind == CHECK_OP) {
+        add_null_argument(ir, GKRT_U8, WRITES | SCRATCH, op->location);
+    } else {
+        /* Its size is each target's own. */
+        struct view frame = new_temporary(ir, pool_format(ir->pool, "%s.frame", name), location,
+                                          GKRT_U8, &(struct shape){1, {1}});
+        add_tensor_argument(ir, &frame, WRITES | SCRATCH, location);
+    }
+    control.flags |= c->negated ? IS_NEGATED : 0;
+    op->control = (uint32_t)module->controls.count;
+    op->bytes = 0;
+    PUSH(module->controls, control);
+
+    return op;
+}
+
+struct op *emit_check(struct ir_builder *ir, struct condition c, const struct location *location,
+                      const char *message)
+{
+    if (ir->before_check && !ir->before_check(ir, &c, location))
+        return NULL;
+    struct control control = {{NONE, NONE}, .variable = NONE, .message = message};
+    struct op *op = emit_control(ir, CHECK_OP, "check", location, &c, control);
+    op->effect = op->guards = true;
+    return op;
+}
+
+/* The ops from `first` on work out the test. Only plain expressions can be dropped or moved. */
+bool emit_added_check(struct ir_builder *ir, size_t first, const struct condition *c,
+                      const struct location *location, const char *message, enum op_role role)
+{
+    size_t end_of_test = count_ops(ir);
+    struct op *check = emit_check(ir, *c, location, message);
+    if (!check)
+        return false;
+    check->implied = true;
+    struct op *ops = current_block(ir)->ops.items;
+    for (size_t i = first; ops + i < check; i++)
+        if (i < end_of_test ? !ops[i].expression || ops[i].role != ORDINARY
+                            : ops[i].kind != BRANCH_OP)
+            return true;
+    for (struct op *op = ops + first; op <= check; op++)
+        op->role = role;
+    return true;
+}

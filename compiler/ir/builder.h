@@ -1,0 +1,152 @@
+/* Builds a module op by op. A front end needs no syntax tree to use it. A function that returns
+ * false, NULL or NONE for a failure has reported the error. */
+#ifndef GKC_IR_BUILDER_H
+#define GKC_IR_BUILDER_H
+
+#include "compiler/ir/module.h"
+
+/* A box of a buffer, some of whose axes may have been indexed away. An axis with slack is a dynamic
+ * one: the box may lie up to that much further along it at run time. */
+struct view {
+    uint32_t buffer, rank;
+    uint8_t axes[GKRT_MAX_RANK]; /* the buffer's axis for each of the view's */
+    /* These four are indexed by the buffer's axes. */
+    int64_t lo[GKRT_MAX_RANK], hi[GKRT_MAX_RANK], slack[GKRT_MAX_RANK];
+    uint32_t dynamic_offset[GKRT_MAX_RANK]; /* where there is slack, an expression for how far */
+
+    /* The rest is the front end's, and is only passed along. */
+    struct tensor *tensor; /* the variable that it is a view of; NULL for an unnamed temporary */
+    uint32_t generation;   /* that variable's, when the view was made */
+    bool is_computed;      /* it holds the value of an array expression */
+};
+
+/* What a loop, a branch or a check tests. It holds if `count` is positive and, where there is a
+ * test, its one element is not zero (or is zero, if `negated`). */
+struct condition {
+    uint32_t count; /* a scalar expression */
+    bool has_test, negated;
+    struct view test;
+    const struct location *location;
+};
+
+struct ir_builder {
+    struct module *module;
+    struct diagnostics *diagnostics;
+    struct pool *pool;   /* lasts as long as the module's context */
+    struct pool scratch; /* for an expression that has not made its ops yet; its owner frees it */
+
+    /* What the next op gets. */
+    uint32_t block;
+    bool is_placed;
+    uint8_t place;
+    uint64_t statement;     /* array ops with the same number come from one statement */
+    unsigned inlined_calls; /* while this is not 0, accesses record the call chain too */
+
+    /* A front end that follows what is built sets these. Each may be NULL. */
+    void *listener;
+    void (*on_access)(struct ir_builder *ir, const struct view *view, unsigned mode,
+                      const struct location *location);
+    /* It may emit ops of its own and change the condition. */
+    bool (*before_check)(struct ir_builder *ir, struct condition *c,
+                         const struct location *location);
+    /* Two operands of an array operation have been found to broadcast. */
+    void (*on_broadcast)(struct ir_builder *ir, const struct location *a,
+                         const struct shape *a_shape, const struct location *b,
+                         const struct shape *b_shape);
+
+    uint64_t op_count;
+    uint64_t bytes_for_notes; /* spent on recording the call or loop pass that made each op */
+    struct call_chain *spare_links;
+    unsigned unused_links; /* how many of the chain's innermost links no op refers to yet */
+};
+
+static inline struct ir_builder new_ir_builder(struct module *module, struct diagnostics *d)
+{
+    return (struct ir_builder){module, d, .pool = &module->context->pool};
+}
+
+/* For anything that has `diagnostics`. Both are false, so `return ERROR(...) || NOTE(...)` fails.
+ */
+#define ERROR(owner, location, ...) FAIL((owner)->diagnostics, location, __VA_ARGS__)
+#define NOTE(owner, location, ...) (report_note((owner)->diagnostics, location, __VA_ARGS__), false)
+
+static inline struct block *current_block(const struct ir_builder *ir)
+{
+    return &ir->module->blocks.items[ir->block];
+}
+
+static inline size_t count_ops(const struct ir_builder *ir)
+{
+    return current_block(ir)->ops.count;
+}
+
+static inline struct op *current_op(const struct ir_builder *ir)
+{
+    return &current_block(ir)->ops.items[count_ops(ir) - 1];
+}
+
+static inline struct buffer *buffer_of(const struct ir_builder *ir, const struct view *view)
+{
+    return &ir->module->buffers.items[view->buffer];
+}
+
+/* views.c. Strides and offsets count elements. */
+struct view whole_view(const struct ir_builder *ir, uint32_t buffer);
+struct view new_temporary(struct ir_builder *ir, const char *name, const struct location *location,
+                          gkrt_type type, const struct shape *shape);
+struct shape view_shape(const struct view *view);
+int64_t view_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis);
+int64_t view_offset(const struct ir_builder *ir, const struct view *view);
+bool is_whole(const struct ir_builder *ir, const struct view *view);
+/* A dynamic view counts as everything that it may cover. */
+bool views_overlap(const struct ir_builder *ir, const struct view *a, const struct view *b);
+bool views_are_identical(const struct view *a, const struct view *b);
+/* The first term of its dynamic offset in the context's table, or NONE. */
+uint32_t dynamic_offset_of(struct ir_builder *ir, const struct view *view);
+bool dynamic_offsets_keep_alignment(const struct ir_builder *ir, const struct view *view,
+                                    uint64_t alignment);
+
+/* builder.c */
+/* These make a new block the current one. A body fails if it is nested too deeply. */
+void begin_entry(struct ir_builder *ir, const char *name);
+uint32_t begin_body(struct ir_builder *ir, const struct location *location);
+void end_body(struct ir_builder *ir);
+/* An entry has the depth 1. */
+unsigned block_depth(const struct ir_builder *ir);
+/* Ops and messages between these two are said to come from that call or loop pass. */
+void enter_call_chain(struct ir_builder *ir, struct call_chain link);
+void leave_call_chain(struct ir_builder *ir);
+
+/* Arguments and accesses are added to the op that was begun last. */
+struct op *begin_op(struct ir_builder *ir, enum op_kind kind, const char *name,
+                    const struct location *location);
+void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
+                const struct location *location);
+void add_tensor_argument(struct ir_builder *ir, const struct view *view, unsigned mode,
+                         const struct location *location);
+/* The plan sees it as an empty view. A mode of 0 means an optional tensor that is left out. */
+void add_null_argument(struct ir_builder *ir, gkrt_type type, unsigned mode,
+                       const struct location *location);
+void add_value_argument(struct ir_builder *ir, gkrt_type type, uint32_t expression);
+
+struct op *emit_copy(struct ir_builder *ir, const struct view *to, const struct view *from,
+                     const struct location *location, const struct location *source);
+struct op *emit_fill(struct ir_builder *ir, const struct view *to, uint32_t value,
+                     const struct location *location);
+/* For a loop or a branch, after its bodies have been built. */
+struct op *emit_control(struct ir_builder *ir, enum op_kind kind, const char *name,
+                        const struct location *location, const struct condition *c,
+                        struct control control);
+struct op *emit_check(struct ir_builder *ir, struct condition c, const struct location *location,
+                      const char *message);
+/* A check that the source does not spell out, and whose test the ops from `first` on compute. They
+ * all get the role if they are plain array expressions, so that passes may drop or move them. */
+bool emit_added_check(struct ir_builder *ir, size_t first, const struct condition *c,
+                      const struct location *location, const char *message, enum op_role role);
+
+/* definite_assignment.c. Checks that the current block's ops from `first_op` on write all of the
+ * view, which holds the result `p`, and read no part of it before they have written that part. */
+bool check_result_written(struct ir_builder *ir, const struct kernel_parameter *p,
+                          const struct view *view, size_t first_op);
+
+#endif
