@@ -5,8 +5,6 @@
 #include "compiler/ptx/prepare.h"
 #include "compiler/toolchain/cache.h"
 #include "compiler/toolchain/code.h"
-#include "compiler/toolchain/flags.h"
-#include "compiler/toolchain/tools.h"
 
 /* An image of the library being built, before it is known whether any kernel needs it. */
 struct candidate {

@@ -1,13 +1,5 @@
+/* The entries of the cache: finding a job's result, and keeping it. */
 #include "compiler/toolchain/cache.h"
-
-#include "compiler/toolchain/cache_store.h"
-#include "compiler/toolchain/flags.h"
-#include "compiler/toolchain/prerequisites.h"
-
-struct cache new_cache(struct pool *pool, bool is_wanted, string_list *files_read)
-{
-    return (struct cache){pool, is_wanted ? find_store(pool) : NULL, files_read, NULL};
-}
 
 static const char *product_path(struct workspace *w, const struct job *job)
 {
@@ -31,8 +23,8 @@ static bool finish_from(struct workspace *w, struct job *job, struct bytes entry
 {
     string_list paths = {0};
     const char *at = check_manifest(w, job, (const char *)entry.at, &paths);
-    EACH(path, paths)
-        note_read(w, job, *path);
+    for (size_t i = 0; at && i < paths.count; i++)
+        note_read(w, job, paths.items[i]);
     free(paths.items);
     if (!at)
         return false;
@@ -47,37 +39,39 @@ bool look_up(struct workspace *w, struct job *job, struct lookup *lookup)
 {
     struct bytes entry;
     note_files_in_flags(w, job);
-    if (lookup->entry && take_from_store(w->pool, job->cache->folder, lookup->entry, &entry) &&
+    if (lookup->key && load_entry(w->pool, job->cache->folder, lookup->key, &entry) &&
         finish_from(w, job, entry))
         return true;
-    lookup->rule = pool_format(w->pool, "%s.d", job->product);
+    lookup->depfile = pool_format(w->pool, "%s.d", job->product);
     if (job->tracking == BY_COMPILER)
-        add_arguments(job, "-MD", "-MF", lookup->rule, "-MT", "product", NULL);
+        add_arguments(job, "-MD", "-MF", lookup->depfile, "-MT", "product", NULL);
     if (job->tracking == BY_LINKER)
-        add_arguments(job, "-Xlinker", pool_format(w->pool, "--dependency-file=%s", lookup->rule),
-                      NULL);
+        add_arguments(job, "-Xlinker",
+                      pool_format(w->pool, "--dependency-file=%s", lookup->depfile), NULL);
     return false;
 }
 
-/* Code that is wrong for one architecture is so every time, unlike a full disk. */
+/* gkc goes on after some failures of nvcc, such as code that an old GPU cannot run, and would pay
+ * for them in every build. nvcc's status does not tell those from a full disk; only its text does.
+ */
 static bool will_fail_again(const struct job *job)
 {
-    static const char *const passing[] = {"space",  "memory allocation", "out of memory", "signal",
-                                          "Killed", "No such",           "annot"};
-    for (size_t i = 0; i < COUNT_OF(passing); i++)
-        if (strstr(job->output, passing[i]))
+    static const char *const transient[] = {
+        "space", "memory allocation", "out of memory", "signal", "Killed", "No such", "annot"};
+    for (size_t i = 0; i < COUNT_OF(transient); i++)
+        if (strstr(job->output, transient[i]))
             return false;
-    return job->tracking != BY_LINKER && strstr(job->output, "error");
+    return job->is_nvcc && strstr(job->output, "error");
 }
 
-void take_result(struct workspace *w, const struct job *job, const struct lookup *lookup)
+void keep_result(struct workspace *w, const struct job *job, const struct lookup *lookup)
 {
     struct bytes product = {0};
-    string_list paths = list_prerequisites(w, job, lookup->rule), absent = {0};
+    string_list paths = list_prerequisites(w, job, lookup->depfile), absent = {0};
     byte_list entry = {0};
     EACH(path, paths)
         note_read(w, job, *path);
-    bool is_sure = lookup->entry && (job->succeeded || will_fail_again(job)) &&
+    bool is_sure = lookup->key && (job->succeeded || will_fail_again(job)) &&
                    (job->tracking == UNTRACKED || paths.count > 0);
     if (is_sure && job->tracking == BY_LINKER)
         list_absent_libraries(w, job, &paths, &lookup->library_folders, &absent);
@@ -86,8 +80,7 @@ void take_result(struct workspace *w, const struct job *job, const struct lookup
         APPEND(entry, job->succeeded ? "y" : "n", 2);
         APPEND(entry, job->output, strlen(job->output) + 1);
         APPEND(entry, product.at, product.size);
-        put_in_store(w->pool, job->cache->folder, lookup->entry,
-                     (struct bytes){(unsigned char *)entry.items, entry.count});
+        save_entry(w->pool, job->cache->folder, lookup->key, &entry);
     }
     free(paths.items);
     free(absent.items);

@@ -99,7 +99,9 @@ static struct builder new_builder(const struct ir_context *context,
 {
     if (options && !code->cache) {
         code->cache = POOL_NEW(&code->pool, struct cache);
-        *code->cache = new_cache(&code->pool, options->uses_cache, &code->files_read);
+        *code->cache =
+            (struct cache){&code->pool, options->uses_cache ? find_cache_folder(&code->pool) : NULL,
+                           &code->files_read, NULL};
     }
     return (struct builder){context, options,     d,
                             code,    &code->pool, .workspace = {&code->pool, d, .folder = NULL}};

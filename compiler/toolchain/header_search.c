@@ -1,12 +1,9 @@
 /* A header can be looked for in a folder of the search path or beside another header, and from
  * there in any subfolder that a directive spells out. */
-#include "compiler/toolchain/header_search.h"
-
 #include <sys/stat.h>
 
 #include "compiler/base/hash.h"
-#include "compiler/toolchain/flags.h"
-#include "compiler/toolchain/manifest.h"
+#include "compiler/toolchain/cache.h"
 
 struct member {
     UT_hash_handle hh;

@@ -5,7 +5,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/cache.h \
 	compiler/toolchain/cache_keys.c \
 	compiler/toolchain/cache_store.c \
-	compiler/toolchain/cache_store.h \
 	compiler/toolchain/callers.c \
 	compiler/toolchain/code.c \
 	compiler/toolchain/code.h \
@@ -22,13 +21,11 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/gpus.c \
 	compiler/toolchain/gpus.h \
 	compiler/toolchain/header_search.c \
-	compiler/toolchain/header_search.h \
 	compiler/toolchain/host.c \
 	compiler/toolchain/inputs.c \
 	compiler/toolchain/inputs.h \
 	compiler/toolchain/mangling.c \
 	compiler/toolchain/manifest.c \
-	compiler/toolchain/manifest.h \
 	compiler/toolchain/matching.c \
 	compiler/toolchain/nvcc.c \
 	compiler/toolchain/nvcc.h \
@@ -36,9 +33,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/nvcc_wrapper.c \
 	compiler/toolchain/packages.c \
 	compiler/toolchain/prerequisites.c \
-	compiler/toolchain/prerequisites.h \
-	compiler/toolchain/probes.c \
-	compiler/toolchain/probes.h \
 	compiler/toolchain/shared_object.c \
 	compiler/toolchain/tools.c \
 	compiler/toolchain/tools.h \

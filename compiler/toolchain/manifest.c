@@ -1,5 +1,4 @@
-#include "compiler/toolchain/manifest.h"
-
+/* A manifest lists files and folders with their hashes, to tell later whether any has changed. */
 #define XXH_INLINE_ALL
 #include <dirent.h>
 #include <sys/stat.h>
@@ -7,7 +6,7 @@
 #include <xxhash.h>
 
 #include "compiler/base/hash.h"
-#include "compiler/toolchain/flags.h"
+#include "compiler/toolchain/cache.h"
 
 /* A file this large outside a workspace is a tool or a library. It is known by its inode and by the
  * time of its last change, which unlike the time of modification cannot be set back. */
@@ -161,15 +160,12 @@ bool write_manifest(struct workspace *w, const struct job *job, const string_lis
 const char *check_manifest(struct workspace *w, const struct job *job, const char *manifest,
                            string_list *paths)
 {
-    size_t before = paths->count;
     for (const char *hash; *manifest; manifest = hash + strlen(hash) + 1) {
         const char *path = unmask_workspaces(w, manifest);
         hash = manifest + strlen(manifest) + 1;
         PUSH(*paths, path);
-        if (strcmp(hash, hash_file(w, job, path)) != 0) {
-            paths->count = before;
+        if (strcmp(hash, hash_file(w, job, path)) != 0)
             return NULL;
-        }
     }
     return manifest + 1;
 }

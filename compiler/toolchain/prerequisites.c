@@ -1,27 +1,17 @@
-#include "compiler/toolchain/prerequisites.h"
-
+/* The files that a finished job has read: those in the dependency file that its tool wrote, and
+ * those that tools leave out of it. */
 #include <ar.h>
 #include <unistd.h>
 
 #include "compiler/base/make_rules.h"
-#include "compiler/toolchain/flags.h"
+#include "compiler/toolchain/cache.h"
 
-static bool is_thin_archive(const char *path)
-{
-    char magic[SARMAG] = "";
-    FILE *in = fopen(path, "rbe");
-    bool is_thin =
-        in && fread(magic, SARMAG, 1, in) == 1 && memcmp(magic, "!<thin>\n", SARMAG) == 0;
-    if (in)
-        fclose(in);
-    return is_thin;
-}
-
-/* Their paths are in the member "//", one on each line with a slash after it. */
+/* A thin archive only names its members. Their paths are in the member "//", one on each line with
+ * a slash after it. */
 static void add_thin_members(struct pool *pool, const char *archive, string_list *paths)
 {
     struct bytes bytes;
-    if (!is_thin_archive(archive) || !read_file(pool, NULL, NULL, archive, &bytes))
+    if (!file_begins_with(archive, "!<thin>\n") || !read_file(pool, NULL, NULL, archive, &bytes))
         return;
     for (size_t at = SARMAG, size; at + sizeof(struct ar_hdr) <= bytes.size;
          at += size + size % 2) {
@@ -54,13 +44,13 @@ static void add_assembled_files(struct workspace *w, const struct job *job, cons
     pool_free(&pool);
 }
 
-string_list list_prerequisites(struct workspace *w, const struct job *job, const char *rule)
+string_list list_prerequisites(struct workspace *w, const struct job *job, const char *depfile)
 {
     const char *folder = job_folder(w, job);
     string_list paths = {0};
     struct bytes text;
     if (job->tracking != UNTRACKED &&
-        read_file(w->pool, NULL, NULL, path_from(w->pool, folder, rule), &text))
+        read_file(w->pool, NULL, NULL, path_from(w->pool, folder, depfile), &text))
         read_prerequisites(w->pool, (const char *)text.at, job->tracking == BY_LINKER, &paths);
     for (size_t i = 0, listed = paths.count; i < listed; i++) {
         const char *path = path_from(w->pool, folder, paths.items[i]);

@@ -9,7 +9,6 @@
 
 #include "compiler/base/interrupts.h"
 #include "compiler/toolchain/cache.h"
-#include "compiler/toolchain/flags.h"
 
 struct job new_job(struct workspace *w, const char *tool)
 {
@@ -119,7 +118,7 @@ static void finish_job(struct workspace *w, struct job *job, const struct child 
     job->output =
         read_file(w->pool, w->diagnostics, NULL, child->log, &log) ? (const char *)log.at : "";
     if (job->product && WIFEXITED(status) && !pending_interrupt())
-        take_result(w, job, child->lookup);
+        keep_result(w, job, child->lookup);
 }
 
 bool run_jobs(struct workspace *w, struct job *jobs, size_t count)
@@ -129,8 +128,8 @@ bool run_jobs(struct workspace *w, struct job *jobs, size_t count)
     struct lookup *lookups = NEW_ARRAY(struct lookup, count);
     for (size_t i = 0; i < count; i++)
         children[i].lookup = &lookups[i];
-    bool probed = name_entries(w, jobs, lookups, count);
-    for (; probed && started < count && !pending_interrupt() &&
+    bool has_keys = compute_keys(w, jobs, lookups, count);
+    for (; has_keys && started < count && !pending_interrupt() &&
            start_job(w, &jobs[started], &children[started]);
          started++)
         if (started + 1 - finished == width) {
@@ -143,7 +142,8 @@ bool run_jobs(struct workspace *w, struct job *jobs, size_t count)
         free(jobs[i].arguments.items);
     free(children);
     free(lookups);
-    heed_interrupt();
+    if (pending_interrupt())
+        abandon_workspaces();
     return started == count;
 }
 

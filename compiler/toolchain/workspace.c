@@ -55,12 +55,6 @@ void abandon_workspaces(void)
         close_workspace(innermost);
 }
 
-void heed_interrupt(void)
-{
-    if (pending_interrupt())
-        abandon_workspaces();
-}
-
 const char *new_file_name(struct workspace *w, const char *stem, const char *suffix)
 {
     return pool_format(w->pool, "%s%u%s", stem, w->files++, suffix);

@@ -16,8 +16,6 @@ bool open_workspace(struct workspace *w);
 void close_workspace(struct workspace *w);
 /* Closes every open one. If an interrupt is pending, closing the last ends the program. */
 void abandon_workspaces(void);
-/* If an interrupt has come, closes them all and ends the program. */
-void heed_interrupt(void);
 /* A new name within the workspace, and the absolute path of such a name. */
 const char *new_file_name(struct workspace *w, const char *stem, const char *suffix);
 const char *workspace_path(struct workspace *w, const char *name);
