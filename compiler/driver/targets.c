@@ -3,7 +3,7 @@
  * The rule: by default a graph gets every target that it has code for, except that a host program
  * gets no CUDA target. */
 #include "compiler/driver/compilation.h"
-#include "compiler/toolchain/tools.h"
+#include "compiler/toolchain/jobs.h"
 
 /* What kinds of work a graph has. */
 struct census {

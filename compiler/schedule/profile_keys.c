@@ -6,7 +6,7 @@
 #include "compiler/base/hash.h"
 #include "compiler/base/memory_file.h"
 #include "compiler/schedule/estimate.h"
-#include "compiler/toolchain/inputs.h"
+#include "compiler/toolchain/source_scan.h"
 
 struct known_call {
     uint32_t number;
@@ -157,7 +157,7 @@ static uint64_t hash_other_files(const struct module *module, const struct libra
             hash = mix_text(hash, *flag);
         EACH(flag, library->link_flags[kind])
             hash = mix_text(hash, *flag);
-        string_list inputs = find_library_inputs(&pool, library, kind);
+        string_list inputs = scan_library_sources(&pool, library, kind);
         EACH(path, inputs)
             mix_file(&hash, *path);
         free(inputs.items);

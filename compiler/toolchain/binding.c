@@ -4,7 +4,7 @@
 #include "compiler/toolchain/builder.h"
 
 struct match {
-    struct candidate *candidate;
+    struct artifact *artifact;
     const struct function *function;
 };
 typedef VECTOR(struct match) match_list;
@@ -12,8 +12,8 @@ typedef VECTOR(struct match) match_list;
 /* Whether both were built for some architecture; in the same form, if `form_counts`. */
 static bool share_an_architecture(struct match a, struct match b, bool form_counts)
 {
-    EACH(one, a.candidate->functions)
-        EACH(other, b.candidate->functions)
+    EACH(one, a.artifact->functions)
+        EACH(other, b.artifact->functions)
             if (one->build.architecture == other->build.architecture &&
                 one->build.suffix == other->build.suffix &&
                 (!form_counts || one->build.is_cubin == other->build.is_cubin) &&
@@ -24,9 +24,9 @@ static bool share_an_architecture(struct match a, struct match b, bool form_coun
 }
 
 /* One kernel may come in several files: from a header, or prebuilt for different GPUs. */
-static bool are_rivals(struct match a, struct match b)
+static bool are_ambiguous(struct match a, struct match b)
 {
-    const struct candidate *one = a.candidate, *other = b.candidate;
+    const struct artifact *one = a.artifact, *other = b.artifact;
     if (one->image.bytes.size == other->image.bytes.size &&
         memcmp(one->image.bytes.at, other->image.bytes.at, one->image.bytes.size) == 0)
         return false;
@@ -45,16 +45,16 @@ static bool are_rivals(struct match a, struct match b)
              are_same_kernel(one->ptx, a.function->symbol, other->ptx, b.function->symbol));
 }
 
-static bool refuse_rivals(struct builder *b, const struct kernel *kernel, const char *symbol,
-                          const match_list *matches)
+static bool refuse_ambiguity(struct builder *b, const struct kernel *kernel, const char *symbol,
+                             const match_list *matches)
 {
     EACH(one, *matches)
         for (const struct match *other = matches->items; other < one; other++) {
-            if (!are_rivals(*other, *one))
+            if (!are_ambiguous(*other, *one))
                 continue;
             return FAIL(b->diagnostics, kernel->location,
                         "'%s' could be '%s' in %s or '%s' in %s; %s", symbol, other->function->name,
-                        other->candidate->file, one->function->name, one->candidate->file,
+                        other->artifact->file, one->function->name, one->artifact->file,
                         strcmp(one->function->name, other->function->name) != 0
                             ? "say which with 'symbol \"...\";'"
                             : "rename one, or give each file a library of its own");
@@ -62,55 +62,55 @@ static bool refuse_rivals(struct builder *b, const struct kernel *kernel, const 
     return true;
 }
 
-/* The closest to `symbol`, in each candidate that has it. An ambiguity is reported, and clears
+/* The closest to `symbol`, in each artifact that has it. An ambiguity is reported, and clears
  * `*ok`. The caller frees the items. */
 static match_list find_matches(struct builder *b, const struct kernel *kernel, const char *symbol,
                                bool *ok)
 {
     match_list matches = {0};
-    struct choice best = {0};
-    const struct function *twin = NULL, *rival = NULL;
-    EACH(candidate, b->candidates) {
-        const char *instance = candidate->instances && symbol == wanted_symbol(kernel, CUDA_CODE)
-                                   ? candidate->instances[kernel->number]
+    struct overload_choice best = {0};
+    const struct function *chosen = NULL, *tied_with = NULL;
+    EACH(artifact, b->artifacts) {
+        const char *instance = artifact->instances && symbol == wanted_symbol(kernel, CUDA_CODE)
+                                   ? artifact->instances[kernel->number]
                                    : NULL;
-        struct choice own =
-            choose_function(&candidate->functions, kernel, instance ? instance : symbol);
+        struct overload_choice own =
+            choose_function(&artifact->functions, kernel, instance ? instance : symbol);
         if (!own.function || own.rank < best.rank)
             continue;
         if (own.rank > best.rank) {
             best = own;
             matches.count = 0;
-            rival = NULL;
+            tied_with = NULL;
         }
-        if (own.rival) {
-            twin = own.function;
-            rival = own.rival;
+        if (own.tied_with) {
+            chosen = own.function;
+            tied_with = own.tied_with;
         }
-        PUSH(matches, (struct match){candidate, own.function});
+        PUSH(matches, (struct match){artifact, own.function});
     }
-    if (rival) {
-        bool names_differ = strcmp(twin->name, rival->name) != 0;
+    if (tied_with) {
+        bool names_differ = strcmp(chosen->name, tied_with->name) != 0;
         *ok = FAIL(b->diagnostics, kernel->location,
                    "'%s' could be '%s' or '%s'; say which with 'symbol \"...\";'", symbol,
-                   names_differ ? twin->name : twin->symbol,
-                   names_differ ? rival->name : rival->symbol);
+                   names_differ ? chosen->name : chosen->symbol,
+                   names_differ ? tied_with->name : tied_with->symbol);
     } else if (best.fits) {
-        *ok &= refuse_rivals(b, kernel, symbol, &matches);
+        *ok &= refuse_ambiguity(b, kernel, symbol, &matches);
     }
     return matches;
 }
 
 static bool check_match(struct builder *b, const struct kernel *kernel, struct match match)
 {
-    if (match.candidate->has_lost_types && !match.function->has_parameters &&
+    if (match.artifact->has_lost_types && !match.function->has_parameters &&
         kernel->parameter_count > 0)
         return FAIL(b->diagnostics, kernel->location,
                     "'%s' cannot be compared with %s, which shows no parameters of it; if it has "
                     "any, take the flag that strips debug information out of the response file or "
                     "the compiler's wrapper",
-                    kernel->name, match.candidate->file);
-    return check_signature(b->diagnostics, kernel, match.function, match.candidate->file);
+                    kernel->name, match.artifact->file);
+    return check_signature(b->diagnostics, kernel, match.function, match.artifact->file);
 }
 
 static uint32_t tighter(uint32_t a, uint32_t b)
@@ -133,40 +133,40 @@ static void add_build(struct kernel_code *code, const struct function *function)
     PUSH(code->builds, function->build);
 }
 
-/* Lists the candidate among the plan's images, and returns its index. */
-static uint32_t keep_image(struct builder *b, struct candidate *candidate)
+/* Lists the artifact among the plan's images, and returns its index. */
+static uint32_t keep_image(struct builder *b, struct artifact *artifact)
 {
-    if (candidate->number == NONE) {
-        candidate->number = (uint32_t)b->code->images.count;
-        candidate->image.library = b->library->name;
-        candidate->image.source.library = b->library;
-        PUSH(b->code->images, candidate->image);
+    if (artifact->number == NONE) {
+        artifact->number = (uint32_t)b->code->images.count;
+        artifact->image.library = b->library->name;
+        artifact->image.source.library = b->library;
+        PUSH(b->code->images, artifact->image);
         /* Its bytes so far have debug information, which the plan does not need. */
-        if (candidate->image.source.link)
-            b->code->images.items[candidate->number].bytes = (struct bytes){0};
+        if (artifact->image.source.link)
+            b->code->images.items[artifact->number].bytes = (struct bytes){0};
     }
-    return candidate->number;
+    return artifact->number;
 }
 
-static void add_binding(struct builder *b, const struct kernel *kernel, struct candidate *candidate,
+static void add_binding(struct builder *b, const struct kernel *kernel, struct artifact *artifact,
                         const struct function *function)
 {
     struct kernel_code *code = &b->code->kernels.items[kernel->number];
-    struct binding binding = {keep_image(b, candidate), NONE, function->symbol, NULL, NULL};
-    for (size_t i = 0; i < candidate->prepared.count; i++) {
-        const struct prepared_copy *copy = &candidate->prepared.copies[i];
+    struct binding binding = {keep_image(b, artifact), NONE, function->symbol, NULL, NULL};
+    for (size_t i = 0; i < artifact->prepared.count; i++) {
+        const struct prepared_copy *copy = &artifact->prepared.copies[i];
         if (strcmp(copy->original, function->symbol) == 0) {
             binding.prepared = copy->symbol;
             code->copy_may_be_slower |= copy->may_be_slower;
         }
     }
     PUSH(code->bindings, binding);
-    if (candidate->image.kind == GKP_SHARED_OBJECT)
+    if (artifact->image.kind == GKP_SHARED_OBJECT)
         return;
-    if (candidate->functions.count == 0)
+    if (artifact->functions.count == 0)
         add_build(code, function);
     /* A fatbin lists the function once for each of its members. */
-    EACH(namesake, candidate->functions)
+    EACH(namesake, artifact->functions)
         if (strcmp(namesake->symbol, function->symbol) == 0)
             add_build(code, namesake);
 }
@@ -179,8 +179,8 @@ static bool check_globals(struct builder *b, const struct kernel *kernel, struct
     EACH(other, b->kernels)
         has_functions |= (*other)->is_function;
     const char *state =
-        has_functions && match.candidate->ptx && has_suffix(match.candidate->file, ".cu")
-            ? find_state_of_kernel(b->pool, match.candidate->ptx, match.function->symbol)
+        has_functions && match.artifact->ptx && has_suffix(match.artifact->file, ".cu")
+            ? find_state_of_kernel(b->pool, match.artifact->ptx, match.function->symbol)
             : NULL;
     const char *name = state ? demangle(b->pool, state) : NULL;
     name = name && strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
@@ -197,13 +197,13 @@ static bool bind_symbol(struct builder *b, const struct kernel *kernel, const ch
 {
     match_list matches = find_matches(b, kernel, symbol, ok);
     struct function unseen = {.symbol = symbol};
-    EACH(candidate, b->candidates)
-        if (candidate->opaque && candidate->functions.count == 0)
-            PUSH(matches, (struct match){candidate, &unseen});
+    EACH(artifact, b->artifacts)
+        if (artifact->has_unlisted_functions && artifact->functions.count == 0)
+            PUSH(matches, (struct match){artifact, &unseen});
     EACH(match, matches) {
         *ok = *ok && (b->library->is_generated || check_match(b, kernel, *match)) &&
               check_globals(b, kernel, *match);
-        add_binding(b, kernel, match->candidate, match->function);
+        add_binding(b, kernel, match->artifact, match->function);
         if (b->kind == HOST_CODE) {
             b->code->kernels.items[kernel->number].host_kernel =
                 memcpy(POOL_NEW(b->pool, struct function), match->function, sizeof unseen);
@@ -219,8 +219,8 @@ static bool report_missing_symbol(struct builder *b, const struct kernel *kernel
 {
     bool is_host_code = b->kind == HOST_CODE || kernel->is_function;
     struct suggestion suggestion = {.typed = symbol};
-    EACH(candidate, b->candidates)
-        EACH(function, candidate->functions)
+    EACH(artifact, b->artifacts)
+        EACH(function, artifact->functions)
             consider_name(&suggestion, function->name);
     const char *hint =
         is_host_code ? (strchr(symbol, '<') ? "; a template must be instantiated in its own source"
@@ -248,7 +248,7 @@ static bool takes_a_call(const struct function *real)
 static bool check_function(struct builder *b, const struct kernel *declared, struct match match)
 {
     const struct function *real = match.function;
-    const char *file = match.candidate->file;
+    const char *file = match.artifact->file;
     if (!takes_a_call(real))
         return FAIL(b->diagnostics, declared->location,
                     "the first parameter of '%s' in %s must be a 'gkrt_call *'", real->name, file);
@@ -272,13 +272,13 @@ static const struct function *find_entry_point(struct builder *b, const struct k
     if (!match.function)
         return NULL;
     *ok = *ok && check_function(b, declared, match);
-    *found = (struct entry_point){keep_image(b, match.candidate), match.function->symbol};
+    *found = (struct entry_point){keep_image(b, match.artifact), match.function->symbol};
     return memcpy(POOL_NEW(b->pool, struct function), match.function, sizeof *match.function);
 }
 
 /* A `setup` or an `open`, which takes the function's first `count` parameters. */
-static bool bind_helper(struct builder *b, const struct kernel *kernel, const char *symbol,
-                        uint32_t count, const struct location *location, struct entry_point *found)
+static bool bind_hook(struct builder *b, const struct kernel *kernel, const char *symbol,
+                      uint32_t count, const struct location *location, struct entry_point *found)
 {
     struct kernel declared = *kernel;
     declared.name = symbol;
@@ -302,8 +302,8 @@ static bool bind_declaration(struct builder *b, const struct kernel *kernel,
             return ok;
         if (names[i] && kernel->is_function &&
             (code->real = find_entry_point(b, kernel, names[i], &code->call, &ok)))
-            return ok && bind_helper(b, kernel, kernel->setups[b->kind], kernel->parameter_count,
-                                     kernel->location, &code->setup);
+            return ok && bind_hook(b, kernel, kernel->setups[b->kind], kernel->parameter_count,
+                                   kernel->location, &code->setup);
     }
     return report_missing_symbol(b, kernel, wanted_symbol(kernel, b->kind));
 }
@@ -317,7 +317,7 @@ bool bind_library(struct builder *b, bool functions)
         if (!is_being_built(b, *kernel) || (*kernel)->is_function != functions)
             continue;
         if (needs_open)
-            ok = bind_helper(b, *kernel, library->opens[b->kind], 1, library->location, &open);
+            ok = bind_hook(b, *kernel, library->opens[b->kind], 1, library->location, &open);
         needs_open = false;
         struct function_code *code = &b->code->kernels.items[(*kernel)->number].functions[b->kind];
         code->open = open;

@@ -7,7 +7,7 @@
 #include "compiler/toolchain/code.h"
 
 /* An image of the library being built, before it is known whether any kernel needs it. */
-struct candidate {
+struct artifact {
     struct image image;
     const char *file; /* for messages */
     function_list functions;
@@ -16,7 +16,7 @@ struct candidate {
     const char **instances;       /* the builder's, for the file that it is from */
     bool is_assembled;            /* gkc made it from PTX */
     bool has_lost_types;          /* gkc built it with debug information, and yet it has none */
-    bool opaque;                  /* it may hold functions that are not listed */
+    bool has_unlisted_functions;  /* it may hold functions that are not listed */
     uint32_t number;              /* among the plan's images, or NONE */
 };
 
@@ -31,8 +31,8 @@ struct builder {
     enum code_kind kind; /* the back end that it is being built for */
     VECTOR(const struct kernel *)
     kernels; /* those being built, by symbol and not in the graph's order */
-    VECTOR(struct candidate) candidates;
-    struct pool ptx_pool;   /* for parsed PTX, which is large; it is freed with the candidates */
+    VECTOR(struct artifact) artifacts;
+    struct pool ptx_pool;   /* for parsed PTX, which is large; it is freed with the artifacts */
     const char **instances; /* by kernel: its template's instance in the file at hand */
     bool reads_all; /* the types of every function are wanted, and not only of declared ones */
 
@@ -77,13 +77,13 @@ bool start_host_link(struct builder *b, const struct image *image, struct job *j
 bool start_assembly(struct builder *b, const struct image *image, struct job *job);
 bool start_callers(struct builder *b, uint32_t image, struct job *job);
 
-/* These add the current library's candidates. */
+/* These add the current library's artifacts. */
 bool build_host_library(struct builder *b); /* for CUDA, the host code on its `cuda` line */
 bool build_cuda_library(struct builder *b);
 bool is_host_file(const char *path);
 bool is_gpu_image(const char *path);
 /* Finds nvcc, if there is one, and checks the library's CUDA flags and the kinds of its files. */
-bool prepare_for_nvcc(struct builder *b);
+bool check_cuda_library(struct builder *b);
 bool require_nvcc(struct builder *b, const struct library_file *file);
 /* nvcc.c: a .cu or a .ptx file, for each architecture. */
 bool compile_cuda_source(struct builder *b, const struct library_file *file);
@@ -94,16 +94,16 @@ bool assemble_ptx(struct builder *b, const struct library_file *file, const stru
                   bool *takes_copies);
 
 /* cuda.c. The first two report a file that is not what its name says, and then return NULL. */
-struct candidate *add_binary(struct builder *b, const struct library_file *file,
-                             enum gkp_image_kind kind, struct bytes bytes);
+struct artifact *add_binary(struct builder *b, const struct library_file *file,
+                            enum gkp_image_kind kind, struct bytes bytes);
 const struct ptx_module *parse_ptx_of(struct builder *b, const struct library_file *file,
                                       const char *text);
-struct candidate *add_ptx(struct builder *b, const struct library_file *file,
-                          const struct ptx_module *module);
-/* Says which PTX the candidate is, or was assembled from. */
-void set_ptx(struct candidate *c, const struct ptx_module *module, struct preparation prepared);
+struct artifact *add_ptx(struct builder *b, const struct library_file *file,
+                         const struct ptx_module *module);
+/* Says which PTX the artifact is, or was assembled from. */
+void set_ptx(struct artifact *c, const struct ptx_module *module, struct preparation prepared);
 /* Whether a kernel of the current library may name it. */
-bool is_called(const struct builder *b, const struct function *function);
+bool is_declared(const struct builder *b, const struct function *function);
 /* The PTX with copies of the current library's kernels, if that architecture is to have them. */
 struct preparation prepare_library(struct builder *b, const struct ptx_module *module,
                                    uint32_t architecture);
@@ -123,16 +123,16 @@ struct external_flags {
 };
 bool find_external_flags(struct builder *b, struct external_flags *flags);
 
-/* binding.c. Binds the current library's kernels, or its functions, among its candidates. */
+/* binding.c. Binds the current library's kernels, or its functions, among its artifacts. */
 bool bind_library(struct builder *b, bool functions);
 
-struct candidate *new_candidate(struct builder *b, const struct library_file *file,
-                                enum gkp_image_kind kind, struct bytes bytes);
+struct artifact *new_artifact(struct builder *b, const struct library_file *file,
+                              enum gkp_image_kind kind, struct bytes bytes);
 /* Adds `-o`. The path is as the job sees it. */
-void name_product(struct builder *b, struct job *job, const char *product, enum tracking tracking);
+void set_product(struct builder *b, struct job *job, const char *product, enum tracking tracking);
 /* Passes a compiler's messages on, and reports its failure. Returns whether it succeeded. */
-bool relay_job(struct builder *b, const struct job *job, const struct location *location,
-               const char *what);
+bool report_job(struct builder *b, const struct job *job, const struct location *location,
+                const char *what);
 bool read_product(struct builder *b, const struct job *job, struct bytes *bytes);
 bool require_readable(struct builder *b, const struct library_file *file);
 

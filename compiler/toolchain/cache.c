@@ -67,7 +67,7 @@ static bool will_fail_again(const struct job *job)
 void keep_result(struct workspace *w, const struct job *job, const struct lookup *lookup)
 {
     struct bytes product = {0};
-    string_list paths = list_prerequisites(w, job, lookup->depfile), absent = {0};
+    string_list paths = list_dependencies(w, job, lookup->depfile), absent = {0};
     byte_list entry = {0};
     EACH(path, paths)
         note_read(w, job, *path);

@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "compiler/toolchain/flags.h"
-#include "compiler/toolchain/tools.h"
+#include "compiler/toolchain/jobs.h"
 
 /* What all jobs share. Each file outside the workspaces is hashed once. */
 struct cache {
@@ -58,8 +58,8 @@ bool write_manifest(struct workspace *w, const struct job *job, const string_lis
 const char *check_manifest(struct workspace *w, const struct job *job, const char *manifest,
                            string_list *paths);
 
-/* prerequisites.c. The files that a finished job has read. The caller frees the items. */
-string_list list_prerequisites(struct workspace *w, const struct job *job, const char *depfile);
+/* dependency_files.c. The files that a finished job has read. The caller frees the items. */
+string_list list_dependencies(struct workspace *w, const struct job *job, const char *depfile);
 /* Appends the files that are not there, but that a linker would take in place of one it read. */
 void list_absent_libraries(struct workspace *w, const struct job *job, const string_list *read,
                            const string_list *folders, string_list *absent);

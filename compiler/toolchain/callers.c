@@ -10,7 +10,7 @@ static const char *c_type(const struct kernel *kernel, const struct function *fu
         "uint16_t", "uint32_t", "uint64_t",       "uint16_t",        "uint16_t",
         "float",    "double",   "float _Complex", "double _Complex", "uint8_t"};
     const struct kernel_parameter *p = &kernel->parameters[i];
-    const struct real_parameter *counterpart = real_counterpart(kernel, function, i);
+    const struct real_parameter *counterpart = real_parameter_of(kernel, function, i);
     enum real_class real = counterpart ? counterpart->element_class : REAL_UNKNOWN;
     if (p->mode != MODE_VALUE)
         return "void *";

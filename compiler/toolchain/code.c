@@ -4,7 +4,7 @@
 
 #include "compiler/toolchain/builder.h"
 
-void name_product(struct builder *b, struct job *job, const char *product, enum tracking tracking)
+void set_product(struct builder *b, struct job *job, const char *product, enum tracking tracking)
 {
     add_arguments(job, "-o", product, NULL);
     job->product = product;
@@ -12,8 +12,8 @@ void name_product(struct builder *b, struct job *job, const char *product, enum 
     job->cache = b->code->cache;
 }
 
-bool relay_job(struct builder *b, const struct job *job, const struct location *location,
-               const char *what)
+bool report_job(struct builder *b, const struct job *job, const struct location *location,
+                const char *what)
 {
     if (!job->succeeded || !b->diagnostics->is_quiet || b->diagnostics->warnings_are_errors)
         fputs(job->output, b->diagnostics->stream);
@@ -35,21 +35,21 @@ bool read_product(struct builder *b, const struct job *job, struct bytes *bytes)
                      path_from(b->pool, b->workspace.folder, job->product), bytes);
 }
 
-struct candidate *new_candidate(struct builder *b, const struct library_file *file,
-                                enum gkp_image_kind kind, struct bytes bytes)
+struct artifact *new_artifact(struct builder *b, const struct library_file *file,
+                              enum gkp_image_kind kind, struct bytes bytes)
 {
-    PUSH(b->candidates, (struct candidate){{.kind = kind, .bytes = bytes},
-                                           file->path,
-                                           .instances = b->instances,
-                                           .number = NONE});
-    return &b->candidates.items[b->candidates.count - 1];
+    PUSH(b->artifacts, (struct artifact){{.kind = kind, .bytes = bytes},
+                                         file->path,
+                                         .instances = b->instances,
+                                         .number = NONE});
+    return &b->artifacts.items[b->artifacts.count - 1];
 }
 
-static void drop_candidates(struct builder *b)
+static void drop_artifacts(struct builder *b)
 {
-    EACH(candidate, b->candidates)
-        free(candidate->functions.items);
-    b->candidates.count = 0;
+    EACH(artifact, b->artifacts)
+        free(artifact->functions.items);
+    b->artifacts.count = 0;
     pool_free(&b->ptx_pool);
     b->instances = NULL;
 }
@@ -83,12 +83,12 @@ static bool read_library(struct builder *b, const struct library *library, enum 
     if (kind == HOST_CODE) {
         ok = ok && build_host_library(b) && bind_library(b, false) && bind_library(b, true);
     } else {
-        ok = ok && prepare_for_nvcc(b) &&
+        ok = ok && check_cuda_library(b) &&
              (!has_kernels || (build_cuda_library(b) && bind_library(b, false)));
-        drop_candidates(b);
+        drop_artifacts(b);
         ok = ok && (!has_functions || (build_host_library(b) && bind_library(b, true)));
     }
-    drop_candidates(b);
+    drop_artifacts(b);
     close_workspace(&b->workspace);
     return ok;
 }
@@ -109,10 +109,10 @@ static struct builder new_builder(const struct ir_context *context,
 
 static void builder_free(struct builder *b)
 {
-    drop_candidates(b);
+    drop_artifacts(b);
     close_workspace(&b->workspace);
     free(b->kernels.items);
-    free(b->candidates.items);
+    free(b->artifacts.items);
 }
 
 static void move_files_read(struct code *code, struct ir_context *context)
@@ -148,9 +148,9 @@ bool read_library_functions(const struct library *library, enum code_kind kind,
     b.reads_all = true;
     bool ok = open_workspace(&b.workspace) && supply_headers(&b) &&
               (kind == HOST_CODE ? build_host_library(&b)
-                                 : prepare_for_nvcc(&b) && build_cuda_library(&b));
-    EACH(candidate, b.candidates)
-        APPEND(*found, candidate->functions.items, candidate->functions.count);
+                                 : check_cuda_library(&b) && build_cuda_library(&b));
+    EACH(artifact, b.artifacts)
+        APPEND(*found, artifact->functions.items, artifact->functions.count);
     builder_free(&b);
     return ok;
 }
@@ -170,9 +170,9 @@ static bool finish_image(struct builder *b, struct image *image, const struct jo
 {
     const struct library *library = image->source.library;
     if (!job->succeeded)
-        return relay_job(b, job, library ? library->location : NULL,
-                         library ? pool_format(b->pool, "library '%s'", library->name)
-                                 : "the code that calls host kernels");
+        return report_job(b, job, library ? library->location : NULL,
+                          library ? pool_format(b->pool, "library '%s'", library->name)
+                                  : "the code that calls host kernels");
     return read_product(b, job, &image->bytes);
 }
 

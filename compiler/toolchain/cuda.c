@@ -6,10 +6,10 @@ static bool report_damage(struct builder *b, const struct library_file *file, co
     return FAIL(b->diagnostics, file->location, "%s is not %s, or is damaged", file->path, kind);
 }
 
-struct candidate *add_binary(struct builder *b, const struct library_file *file,
-                             enum gkp_image_kind kind, struct bytes bytes)
+struct artifact *add_binary(struct builder *b, const struct library_file *file,
+                            enum gkp_image_kind kind, struct bytes bytes)
 {
-    struct candidate *c = new_candidate(b, file, kind, bytes);
+    struct artifact *c = new_artifact(b, file, kind, bytes);
     struct gk_image image = {kind, bytes.at, bytes.size};
     struct gpu_build build = {0};
     bool complete = true, ok = kind == GKP_CUBIN
@@ -17,7 +17,7 @@ struct candidate *add_binary(struct builder *b, const struct library_file *file,
                                    : read_fatbin(b->pool, image, &c->functions, &complete);
     c->image.architecture = build.architecture;
     c->image.exact = build.suffix;
-    c->opaque = !complete;
+    c->has_unlisted_functions = !complete;
     return ok || report_damage(b, file, kind == GKP_CUBIN ? "a cubin" : "a fatbin") ? c : NULL;
 }
 
@@ -28,10 +28,10 @@ const struct ptx_module *parse_ptx_of(struct builder *b, const struct library_fi
     return (module && module->target) || report_damage(b, file, "PTX") ? module : NULL;
 }
 
-struct candidate *add_ptx(struct builder *b, const struct library_file *file,
-                          const struct ptx_module *module)
+struct artifact *add_ptx(struct builder *b, const struct library_file *file,
+                         const struct ptx_module *module)
 {
-    struct candidate *c = new_candidate(b, file, GKP_PTX, (struct bytes){0});
+    struct artifact *c = new_artifact(b, file, GKP_PTX, (struct bytes){0});
     c->image.architecture = module->target;
     c->image.exact = module->suffix;
     read_ptx(b->pool, module, &c->functions);
@@ -39,7 +39,7 @@ struct candidate *add_ptx(struct builder *b, const struct library_file *file,
     return c;
 }
 
-void set_ptx(struct candidate *c, const struct ptx_module *module, struct preparation prepared)
+void set_ptx(struct artifact *c, const struct ptx_module *module, struct preparation prepared)
 {
     const char *text = c->image.source.ptx = prepared.text ? prepared.text : module->text;
     c->ptx = module;
@@ -48,7 +48,7 @@ void set_ptx(struct candidate *c, const struct ptx_module *module, struct prepar
         c->image.bytes = (struct bytes){(const unsigned char *)text, strlen(text) + 1};
 }
 
-bool is_called(const struct builder *b, const struct function *function)
+bool is_declared(const struct builder *b, const struct function *function)
 {
     struct pool pool = {0};
     bool called = b->reads_all;
@@ -73,7 +73,7 @@ struct preparation prepare_library(struct builder *b, const struct ptx_module *m
     string_list symbols = {0};
     read_ptx(b->pool, module, &functions);
     EACH(function, functions)
-        if (function->parameter_count <= GKP_MAX_PREPARED_PARAMETERS && is_called(b, function))
+        if (function->parameter_count <= GKP_MAX_PREPARED_PARAMETERS && is_declared(b, function))
             PUSH(symbols, function->symbol);
     struct preparation prepared = prepare_ptx(b->pool, module, &symbols);
     free(functions.items);
@@ -85,13 +85,13 @@ struct preparation prepare_library(struct builder *b, const struct ptx_module *m
 static bool add_given_ptx(struct builder *b, const struct library_file *file, const char *text)
 {
     const struct ptx_module *module = parse_ptx_of(b, file, text);
-    size_t index = b->candidates.count;
+    size_t index = b->artifacts.count;
     bool takes_copies = true;
     if (!module || !add_ptx(b, file, module) ||
         (b->nvcc && !assemble_ptx(b, file, module, &takes_copies)))
         return false;
     if (takes_copies)
-        set_ptx(&b->candidates.items[index], module, prepare_library(b, module, module->target));
+        set_ptx(&b->artifacts.items[index], module, prepare_library(b, module, module->target));
     return true;
 }
 
@@ -120,7 +120,7 @@ bool is_gpu_image(const char *path)
     return HAS_ANY_SUFFIX(path, ".ptx", ".cubin", ".fatbin");
 }
 
-bool prepare_for_nvcc(struct builder *b)
+bool check_cuda_library(struct builder *b)
 {
     b->nvcc = b->nvcc ? b->nvcc : find_nvcc(b->pool);
     /* nvcc hands its arguments to a shell, which would act on anything else. */

@@ -17,8 +17,8 @@ void read_signature(struct pool *pool, Dwarf_Die function, struct function *into
 /* The type of what an ifunc's resolver returns, if that says anything of its parameters. */
 bool find_resolved_type(Dwarf_Die resolver, Dwarf_Die *function);
 
-/* conventions.c. `code` is the entry with an address, and `declared` the one that `function` was
- * read from. */
+/* calling_conventions.c. `code` is the entry with an address, and `declared` the one that
+ * `function` was read from. */
 bool has_foreign_convention(Dwarf_Die *code, Dwarf_Die *declared, const struct function *function);
 bool takes_promoted_float(Dwarf_Die *declared, const struct function *function);
 

@@ -126,13 +126,13 @@ static bool is_integer_vector(Dwarf_Die type)
 }
 
 /* The types of tensor that `die`'s type may lie over. `steps` bounds the work. */
-static type_set find_overlaid(Dwarf_Die die, unsigned *steps)
+static type_set compatible_types(Dwarf_Die die, unsigned *steps)
 {
     Dwarf_Die member;
     if (++*steps > MOST_MEMBERS || !plain_type_of(&die, &(bool){false}, &(const char *){NULL}))
         return ALL_TYPES;
     if (dwarf_tag(&die) == DW_TAG_array_type)
-        return is_integer_vector(die) ? types_of_integer_vector() : find_overlaid(die, steps);
+        return is_integer_vector(die) ? types_of_integer_vector() : compatible_types(die, steps);
     bool is_union = dwarf_tag(&die) == DW_TAG_union_type;
     if (!is_union && !is_struct(&die)) {
         type_set types = types_of_element(classify(&die), element_size(&die));
@@ -143,7 +143,7 @@ static type_set find_overlaid(Dwarf_Die die, unsigned *steps)
     type_set all = ALL_TYPES, any = 0;
     for (int end = dwarf_child(&die, &member); !end; end = dwarf_siblingof(&member, &member))
         if (is_field(&member)) {
-            type_set own = find_overlaid(member, steps);
+            type_set own = compatible_types(member, steps);
             all &= own;
             any |= own == ALL_TYPES ? 0 : own; /* such as an empty base */
         }
@@ -172,7 +172,7 @@ static struct real_parameter read_typed(struct pool *pool, Dwarf_Die die, const 
         p.element_size = element_size(&die);
     }
     if (pointer && p.element_class == REAL_UNKNOWN)
-        p.contradicted = ALL_TYPES & ~find_overlaid(holder, &(unsigned){0});
+        p.excluded_types = ALL_TYPES & ~compatible_types(holder, &(unsigned){0});
     p.passing = pointer ? PASSED_BY_POINTER : PASSED_BY_VALUE;
     p.size = pointer ? sizeof(void *) : p.element_size;
     p.text = pool_format(pool, "%s%s%s%s", spelt_out && p.points_to_const ? "const " : "",
@@ -183,15 +183,15 @@ static struct real_parameter read_typed(struct pool *pool, Dwarf_Die die, const 
     return p;
 }
 
-struct layout {
+struct flattening {
     struct pool *pool;
     VECTOR(struct real_parameter) fields;
     unsigned steps; /* bounds the work, whatever the debug information claims */
 };
 
-static bool add_fields(struct layout *l, Dwarf_Die die, const char *name, Dwarf_Word offset);
+static bool add_fields(struct flattening *l, Dwarf_Die die, const char *name, Dwarf_Word offset);
 
-static bool add_members(struct layout *l, Dwarf_Die *type, Dwarf_Word offset)
+static bool add_members(struct flattening *l, Dwarf_Die *type, Dwarf_Word offset)
 {
     Dwarf_Die member;
     for (int end = dwarf_child(type, &member); !end; end = dwarf_siblingof(&member, &member)) {
@@ -208,7 +208,8 @@ static bool add_members(struct layout *l, Dwarf_Die *type, Dwarf_Word offset)
     return true;
 }
 
-static bool add_elements(struct layout *l, Dwarf_Die *array, const char *name, Dwarf_Word offset)
+static bool add_elements(struct flattening *l, Dwarf_Die *array, const char *name,
+                         Dwarf_Word offset)
 {
     Dwarf_Die element;
     Dwarf_Word size, step;
@@ -222,7 +223,7 @@ static bool add_elements(struct layout *l, Dwarf_Die *array, const char *name, D
 }
 
 /* False for a layout that a declaration cannot mirror: one with a union or a bit field. */
-static bool add_fields(struct layout *l, Dwarf_Die die, const char *name, Dwarf_Word offset)
+static bool add_fields(struct flattening *l, Dwarf_Die die, const char *name, Dwarf_Word offset)
 {
     Dwarf_Die type = die;
     if (++l->steps > 2 * GKP_MAX_STRUCT_BYTES || offset > GKP_MAX_STRUCT_BYTES ||
@@ -242,7 +243,7 @@ static bool add_fields(struct layout *l, Dwarf_Die die, const char *name, Dwarf_
 static struct real_parameter read_parameter(struct pool *pool, Dwarf_Die die)
 {
     struct real_parameter p = read_typed(pool, die, dwarf_diename(&die));
-    struct layout layout = {.pool = pool};
+    struct flattening flattening = {.pool = pool};
     Dwarf_Die type = die;
     if (plain_type_of(&type, &(bool){false}, &(const char *){NULL}) &&
         is_passed_by_address(&type)) {
@@ -251,11 +252,12 @@ static struct real_parameter read_parameter(struct pool *pool, Dwarf_Die die)
         p.text = pool_format(pool, "%s &", p.text);
     }
     if (p.passing == PASSED_BY_VALUE && p.element_class == REAL_UNKNOWN &&
-        add_fields(&layout, die, NULL, 0)) {
-        p.field_count = (uint32_t)layout.fields.count;
-        p.fields = (void *)pool_copy(pool, layout.fields.items, p.field_count * sizeof *p.fields);
+        add_fields(&flattening, die, NULL, 0)) {
+        p.field_count = (uint32_t)flattening.fields.count;
+        p.fields =
+            (void *)pool_copy(pool, flattening.fields.items, p.field_count * sizeof *p.fields);
     }
-    free(layout.fields.items);
+    free(flattening.fields.items);
     return p;
 }
 

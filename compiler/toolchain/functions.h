@@ -29,7 +29,7 @@ struct real_parameter {
     bool points_to_const;
     enum real_class element_class; /* of the value, or of what is pointed to */
     uint32_t element_size;
-    type_set contradicted; /* by the members of a struct or a vector that is pointed to */
+    type_set excluded_types; /* by the members of a struct or a vector that is pointed to */
     /* A struct's members, down to numbers and pointers, if its layout is known. */
     const struct real_parameter *fields;
     uint32_t field_count, offset;
@@ -50,7 +50,7 @@ struct function {
     bool has_parameters; /* the two fields below are known */
     struct real_parameter *parameters;
     uint32_t parameter_count;
-    const char *obstacle; /* why gkc cannot call it, with the cure; or NULL */
+    const char *why_uncallable; /* why gkc cannot call it, with the cure; or NULL */
     struct launch_bounds bounds;
     struct gpu_build build;
 };
@@ -77,7 +77,7 @@ void apply_mangling(struct pool *pool, struct function *function);
 const char *apply_parameter_list(struct pool *pool, struct function *function, const char *text,
                                  const char *end);
 
-/* elements.c */
+/* element_types.c */
 bool element_fits(gkrt_type type, const struct real_parameter *real);
 /* The types of tensor that these may lie over. The last two give none for another name. */
 type_set types_of_element(enum real_class element_class, uint32_t size);
@@ -85,21 +85,21 @@ type_set types_of_integer_vector(void);
 type_set types_of_cuda_vector(const char *name);
 type_set types_of_cuda_half(const char *name);
 
-/* matching.c */
+/* signatures.c */
 /* Whether `symbol` names the function, if perhaps not only that one. */
 bool may_name(struct pool *pool, const struct function *function, const char *symbol);
-struct choice {
-    const struct function *function; /* NULL if `symbol` names none */
-    const struct function *rival;    /* another that is just as good, or NULL */
-    int rank;                        /* among the choices of several files, the highest wins */
-    bool fits;                       /* its signature is the declared one */
+struct overload_choice {
+    const struct function *function;  /* NULL if `symbol` names none */
+    const struct function *tied_with; /* another that is just as good, or NULL */
+    int rank;                         /* among the choices of several files, the highest wins */
+    bool fits;                        /* its signature is the declared one */
 };
 
-struct choice choose_function(const function_list *functions, const struct kernel *kernel,
-                              const char *symbol);
+struct overload_choice choose_function(const function_list *functions, const struct kernel *kernel,
+                                       const char *symbol);
 /* The real parameter or field behind the kernel's parameter `i`; NULL if it is not known. */
-const struct real_parameter *real_counterpart(const struct kernel *kernel,
-                                              const struct function *function, uint32_t i);
+const struct real_parameter *real_parameter_of(const struct kernel *kernel,
+                                               const struct function *function, uint32_t i);
 bool check_signature(struct diagnostics *d, const struct kernel *kernel,
                      const struct function *function, const char *file);
 

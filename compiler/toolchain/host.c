@@ -37,7 +37,7 @@ struct job own_c_job(struct builder *b, const char *source, const char *product)
     drop_c_dialect_flags(&job.arguments);
     job.tool_words = job.arguments.count;
     add_arguments(&job, "-O2", "-fPIC", source, NULL);
-    name_product(b, &job, product, UNTRACKED);
+    set_product(b, &job, product, UNTRACKED);
     return job;
 }
 
@@ -107,7 +107,7 @@ static struct job compile_job(struct builder *b, const struct external_flags *ex
     const char *source = pool_format(b->pool, "%s/%s", folder, base_name(path));
     drop_debug_flags(b->pool, &job.arguments);
     add_arguments(&job, "-g2", "-c", source, NULL);
-    name_product(b, &job, object, BY_COMPILER);
+    set_product(b, &job, object, BY_COMPILER);
     return job;
 }
 
@@ -124,7 +124,7 @@ static struct job link_job(struct builder *b, const struct host_link *link,
     APPEND(job.arguments, link->flags.items, link->flags.count);
     drop_debug_flags(b->pool, &job.arguments);
     add_arguments(&job, "-lm", strip ? "-s" : "-g2", NULL);
-    name_product(b, &job, workspace_path(w, new_file_name(w, "host", ".so")), BY_LINKER);
+    set_product(b, &job, workspace_path(w, new_file_name(w, "host", ".so")), BY_LINKER);
     return job;
 }
 
@@ -151,7 +151,7 @@ static bool add_shared_object(struct builder *b, const struct library_file *file
     struct bytes bytes;
     if (!read_file(b->pool, b->diagnostics, file->location, path, &bytes))
         return false;
-    struct candidate *c = new_candidate(b, file, GKP_SHARED_OBJECT, bytes);
+    struct artifact *c = new_artifact(b, file, GKP_SHARED_OBJECT, bytes);
     bool has_types;
     if (!read_shared_object(b->pool, (struct gk_image){GKP_SHARED_OBJECT, bytes.at, bytes.size},
                             &c->functions, &has_types))
@@ -172,7 +172,7 @@ static bool wrap_default_stream_calls(struct builder *b, string_list *objects, s
         return false;
     struct job job = own_c_job(b, "wrappers.c", new_file_name(w, "wrappers", ".o"));
     add_arguments(&job, "-g0", "-c", NULL);
-    if (!run_jobs(w, &job, 1) || !relay_job(b, &job, NULL, "the code that watches captures") ||
+    if (!run_jobs(w, &job, 1) || !report_job(b, &job, NULL, "the code that watches captures") ||
         !read_product(b, &job, &bytes))
         return false;
     PUSH(*objects, workspace_path(w, job.product));
@@ -213,8 +213,8 @@ static bool link_objects(struct builder *b, const struct library_file *file,
         return false;
     struct job job = link_job(b, link, objects, false);
     return run_jobs(&b->workspace, &job, 1) &&
-           relay_job(b, &job, b->library->location,
-                     pool_format(b->pool, "library '%s'", b->library->name)) &&
+           report_job(b, &job, b->library->location,
+                      pool_format(b->pool, "library '%s'", b->library->name)) &&
            add_shared_object(b, file, job.product, link, uses_toolkit ? external->cuda_version : 0);
 }
 
@@ -240,7 +240,7 @@ static bool compile_sources(struct builder *b, const struct library_file **sourc
     bool ran = run_jobs(w, jobs, job_count);
     for (size_t i = 0; ran && i < count; i++)
         if (is_host_file(sources[i]->path))
-            ok &= relay_job(b, jobs++, sources[i]->location, sources[i]->path);
+            ok &= report_job(b, jobs++, sources[i]->location, sources[i]->path);
     struct library_file all = {count == 1 ? sources[0]->path : "its host sources",
                                sources[0]->location};
     ok = ok && ran && link_objects(b, &all, &external, &objects, cxx, job_count < count);

@@ -6,35 +6,35 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/cache_keys.c \
 	compiler/toolchain/cache_store.c \
 	compiler/toolchain/callers.c \
+	compiler/toolchain/calling_conventions.c \
 	compiler/toolchain/code.c \
 	compiler/toolchain/code.h \
 	compiler/toolchain/code_print.c \
-	compiler/toolchain/conventions.c \
-	compiler/toolchain/cubin.c \
 	compiler/toolchain/cuda.c \
 	compiler/toolchain/debug_info.h \
+	compiler/toolchain/dependency_files.c \
 	compiler/toolchain/dwarf_types.c \
-	compiler/toolchain/elements.c \
+	compiler/toolchain/element_types.c \
 	compiler/toolchain/flags.c \
 	compiler/toolchain/flags.h \
 	compiler/toolchain/functions.h \
+	compiler/toolchain/gpu_functions.c \
 	compiler/toolchain/gpus.c \
 	compiler/toolchain/gpus.h \
 	compiler/toolchain/header_search.c \
 	compiler/toolchain/host.c \
-	compiler/toolchain/inputs.c \
-	compiler/toolchain/inputs.h \
+	compiler/toolchain/host_functions.c \
+	compiler/toolchain/jobs.c \
+	compiler/toolchain/jobs.h \
 	compiler/toolchain/mangling.c \
 	compiler/toolchain/manifest.c \
-	compiler/toolchain/matching.c \
 	compiler/toolchain/nvcc.c \
 	compiler/toolchain/nvcc.h \
 	compiler/toolchain/nvcc_types.c \
 	compiler/toolchain/nvcc_wrapper.c \
 	compiler/toolchain/packages.c \
-	compiler/toolchain/prerequisites.c \
-	compiler/toolchain/shared_object.c \
-	compiler/toolchain/tools.c \
-	compiler/toolchain/tools.h \
+	compiler/toolchain/signatures.c \
+	compiler/toolchain/source_scan.c \
+	compiler/toolchain/source_scan.h \
 	compiler/toolchain/workspace.c \
 	compiler/toolchain/workspace.h

@@ -91,12 +91,12 @@ static void read_type(struct pool *pool, const char *text, struct real_parameter
     if (!pointer || (!vector && p->element_class != REAL_UNKNOWN))
         return;
     /* __m128i and its like are vectors of long long. */
-    type_set overlaid = !vector ? types_of_cuda_vector(base) | types_of_cuda_half(base)
-                        : strcmp(base, "long long") == 0
-                            ? types_of_integer_vector()
-                            : types_of_element(p->element_class, p->element_size);
+    type_set compatible = !vector ? types_of_cuda_vector(base) | types_of_cuda_half(base)
+                          : strcmp(base, "long long") == 0
+                              ? types_of_integer_vector()
+                              : types_of_element(p->element_class, p->element_size);
     p->element_class = REAL_UNKNOWN;
-    p->contradicted = overlaid ? ALL_TYPES & ~overlaid : 0;
+    p->excluded_types = compatible ? ALL_TYPES & ~compatible : 0;
 }
 
 static int nesting_change(char c)

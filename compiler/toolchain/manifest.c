@@ -57,7 +57,7 @@ static XXH128_hash_t hash_folder(const char *path)
 }
 
 /* Zeros if it cannot be read. */
-static XXH128_hash_t hash_anew(struct workspace *w, const char *path)
+static XXH128_hash_t hash_from_disk(struct workspace *w, const char *path)
 {
     struct stat facts;
     if (stat(path, &facts) != 0)
@@ -78,7 +78,7 @@ static XXH128_hash_t hash_anew(struct workspace *w, const char *path)
 }
 
 /* NULL for a file of a workspace, which may yet change. */
-static struct known_file *know(struct workspace *w, struct cache *cache, const char *path)
+static struct known_file *remember_file(struct workspace *w, struct cache *cache, const char *path)
 {
     if (is_in_a_workspace(w, path))
         return NULL;
@@ -87,13 +87,13 @@ static struct known_file *know(struct workspace *w, struct cache *cache, const c
     if (!known) {
         known = POOL_NEW(cache->pool, struct known_file);
         known->path = pool_copy(cache->pool, path, strlen(path));
-        known->hash = cache->folder ? hash_anew(w, path) : known->hash;
+        known->hash = cache->folder ? hash_from_disk(w, path) : known->hash;
         HASH_ADD_KEYPTR(hh, cache->known, known->path, strlen(path), known);
     }
     return known;
 }
 
-static const char *spell_hash(struct pool *pool, XXH128_hash_t hash)
+static const char *format_hash(struct pool *pool, XXH128_hash_t hash)
 {
     return pool_format(pool, "%016llx%016llx", (unsigned long long)hash.high64,
                        (unsigned long long)hash.low64);
@@ -102,8 +102,8 @@ static const char *spell_hash(struct pool *pool, XXH128_hash_t hash)
 const char *hash_file(struct workspace *w, const struct job *job, const char *path)
 {
     path = locate(w, job, path);
-    const struct known_file *known = know(w, job->cache, path);
-    return spell_hash(w->pool, known ? known->hash : hash_anew(w, path));
+    const struct known_file *known = remember_file(w, job->cache, path);
+    return format_hash(w->pool, known ? known->hash : hash_from_disk(w, path));
 }
 
 const char *hash_texts(struct workspace *w, const string_list *texts)
@@ -114,12 +114,12 @@ const char *hash_texts(struct workspace *w, const string_list *texts)
         const char *masked = mask_workspaces(w, *text);
         XXH3_128bits_update(&state, masked, strlen(masked) + 1);
     }
-    return spell_hash(w->pool, XXH3_128bits_digest(&state));
+    return format_hash(w->pool, XXH3_128bits_digest(&state));
 }
 
 void note_read(struct workspace *w, const struct job *job, const char *path)
 {
-    struct known_file *known = know(w, job->cache, locate(w, job, path));
+    struct known_file *known = remember_file(w, job->cache, locate(w, job, path));
     if (known && !known->is_listed && access(known->path, F_OK) == 0) {
         known->is_listed = true;
         PUSH(*job->cache->files_read, known->path);
@@ -147,12 +147,12 @@ bool write_manifest(struct workspace *w, const struct job *job, const string_lis
         const char *path = locate(w, job, *given), *hash = hash_file(w, job, path);
         /* What was hashed must be what was compiled. */
         if (was_changed_since(path, began) ||
-            strcmp(hash, spell_hash(w->pool, hash_anew(w, path))) != 0)
+            strcmp(hash, format_hash(w->pool, hash_from_disk(w, path))) != 0)
             return false;
         write_line(w, *given, hash, out);
     }
     EACH(path, *absent)
-        write_line(w, *path, spell_hash(w->pool, (XXH128_hash_t){0}), out);
+        write_line(w, *path, format_hash(w->pool, (XXH128_hash_t){0}), out);
     PUSH(*out, '\0');
     return true;
 }

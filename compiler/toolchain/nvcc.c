@@ -19,7 +19,7 @@ static void add_build(struct unit *u, struct architecture architecture)
 {
     char suffix = architecture.suffix;
     struct workspace *w = &u->builder->workspace;
-    struct build *at = u->builds, *end = at + u->count;
+    struct arch_build *at = u->builds, *end = at + u->count;
     while (at < end &&
            (at->architecture.number < architecture.number ||
             (at->architecture.number == architecture.number && at->architecture.suffix > suffix)))
@@ -33,9 +33,10 @@ static void add_build(struct unit *u, struct architecture architecture)
         return;
     memmove(at + 1, at, (size_t)(end - at) * sizeof *at);
     u->count++;
-    *at = (struct build){architecture, pool_format(w->pool, "%u%.1s", architecture.number, &suffix),
-                         new_file_name(w, "cuda", ".ptx"),
-                         .cubin_file = new_file_name(w, "cuda", ".cubin"), .job.succeeded = true};
+    *at = (struct arch_build){
+        architecture, pool_format(w->pool, "%u%.1s", architecture.number, &suffix),
+        new_file_name(w, "cuda", ".ptx"), .cubin_file = new_file_name(w, "cuda", ".cubin"),
+        .job.succeeded = true};
 }
 
 /* A cubin also runs on later GPUs of its major version, so one for each version is enough. */
@@ -76,7 +77,7 @@ static struct job nvcc_job(struct unit *u, const char *mode, const char *archite
         add_arguments(&job, "-I", u->links.items[i], NULL);
     APPEND(job.arguments, b->library->flags[CUDA_CODE].items, b->library->flags[CUDA_CODE].count);
     add_arguments(&job, input, NULL);
-    name_product(b, &job, output, has_suffix(input, ".cu") ? BY_COMPILER : UNTRACKED);
+    set_product(b, &job, output, has_suffix(input, ".cu") ? BY_COMPILER : UNTRACKED);
     return job;
 }
 
@@ -85,9 +86,9 @@ static bool run_builds(struct unit *u, const char *source)
 {
     struct pool *pool = u->builder->pool;
     struct job jobs[MAX_BUILDS];
-    struct build *started[MAX_BUILDS];
+    struct arch_build *started[MAX_BUILDS];
     size_t count = 0;
-    for (struct build *build = u->builds; build < u->builds + u->count; build++) {
+    for (struct arch_build *build = u->builds; build < u->builds + u->count; build++) {
         if (!build->job.succeeded ||
             (!source && (build->architecture.ptx_only || build->is_assembled)))
             continue;
@@ -111,9 +112,9 @@ static bool run_builds(struct unit *u, const char *source)
 static bool relay_builds(struct unit *u)
 {
     struct builder *b = u->builder;
-    struct build *shown = NULL, *failed = NULL;
+    struct arch_build *shown = NULL, *failed = NULL;
     const char *missing = "";
-    for (struct build *build = u->builds; build < u->builds + u->count; build++) {
+    for (struct arch_build *build = u->builds; build < u->builds + u->count; build++) {
         *(build->job.succeeded ? &shown : &failed) = build;
         if (!build->job.succeeded)
             missing = pool_format(b->pool, "%s%ssm_%s", missing, *missing ? ", " : "", build->name);
@@ -128,16 +129,16 @@ static bool relay_builds(struct unit *u)
     if (!shown || !shown->job.output)
         return true;
     shown->job.output = restore_folders(u, shown->job.output);
-    return relay_job(b, &shown->job, u->file->location, u->file->path);
+    return report_job(b, &shown->job, u->file->location, u->file->path);
 }
 
 /* Prepared copies must not cost a kernel its build: where that fails, it is tried without them. */
 static bool assemble(struct unit *u)
 {
     struct builder *b = u->builder;
-    struct build plain[MAX_BUILDS];
+    struct arch_build plain[MAX_BUILDS];
     memcpy(plain, u->builds, sizeof plain);
-    for (struct build *build = u->builds; build < u->builds + u->count; build++) {
+    for (struct arch_build *build = u->builds; build < u->builds + u->count; build++) {
         if (build->job.succeeded)
             build->prepared = prepare_library(b, build->ptx, build->architecture.number);
         const char *text = build->prepared.text;
@@ -164,20 +165,20 @@ static bool add_cubins(struct unit *u)
     struct builder *b = u->builder;
     if (!assemble(u) || !relay_builds(u))
         return false;
-    for (struct build *build = u->builds; build < u->builds + u->count; build++) {
+    for (struct arch_build *build = u->builds; build < u->builds + u->count; build++) {
         struct bytes cubin;
         if (!build->job.succeeded || build->architecture.ptx_only)
             continue;
-        struct candidate *candidate =
+        struct artifact *artifact =
             read_product(b, &build->job, &cubin) ? add_binary(b, u->file, GKP_CUBIN, cubin) : NULL;
-        if (!candidate)
+        if (!artifact)
             return false;
-        candidate->image.exact = build->architecture.suffix == 'a';
-        candidate->is_assembled = true;
-        candidate->image.source.architecture = build->architecture;
-        EACH(function, candidate->functions)
+        artifact->image.exact = build->architecture.suffix == 'a';
+        artifact->is_assembled = true;
+        artifact->image.source.architecture = build->architecture;
+        EACH(function, artifact->functions)
             function->build.suffix = build->architecture.suffix;
-        set_ptx(candidate, build->ptx, build->prepared);
+        set_ptx(artifact, build->ptx, build->prepared);
     }
     return true;
 }
@@ -233,7 +234,7 @@ bool compile_to_read(struct unit *u, const char *source, bool is_debug_cubin, st
                      struct bytes *product)
 {
     struct builder *b = u->builder;
-    const struct build *newest = &u->builds[u->count - 1];
+    const struct arch_build *newest = &u->builds[u->count - 1];
     while (newest > u->builds && !newest->job.succeeded)
         newest--;
     *job = nvcc_job(u, is_debug_cubin ? "-cubin" : "-ptx", newest->name, source,
@@ -260,10 +261,10 @@ bool try_to_compile(struct unit *u, const char *addition, function_list *found)
 }
 
 /* The newest PTX serves later GPUs. The oldest serves any that fall between the cubins. */
-static bool keeps_ptx(const struct unit *u, const struct build *build)
+static bool keeps_ptx(const struct unit *u, const struct arch_build *build)
 {
     bool has_older = false, has_newer = false;
-    for (const struct build *other = u->builds; other < u->builds + u->count; other++) {
+    for (const struct arch_build *other = u->builds; other < u->builds + u->count; other++) {
         has_older |= other < build && other->job.succeeded;
         has_newer |= other > build && other->job.succeeded;
     }
@@ -281,7 +282,7 @@ static bool begin_unit(struct unit *u)
                                "this nvcc builds for no current GPU; name one with --arch");
 }
 
-static bool take_ptx(struct unit *u, struct build *build)
+static bool take_ptx(struct unit *u, struct arch_build *build)
 {
     struct builder *b = u->builder;
     struct bytes bytes;
@@ -296,16 +297,16 @@ static bool take_ptx(struct unit *u, struct build *build)
 bool compile_cuda_source(struct builder *b, const struct library_file *file)
 {
     struct unit u = {b, file, .count = 0};
-    size_t first = b->candidates.count;
+    size_t first = b->artifacts.count;
     const char *source = begin_unit(&u) ? write_wrapper(&u, instantiations(&u)) : NULL;
     if (!source || !run_builds(&u, source))
         return false;
-    for (struct build *build = u.builds; build < u.builds + u.count; build++)
+    for (struct arch_build *build = u.builds; build < u.builds + u.count; build++)
         if (build->job.succeeded && !take_ptx(&u, build))
             return false;
     if (!add_cubins(&u))
         return false;
-    for (const struct build *build = u.builds; build < u.builds + u.count; build++)
+    for (const struct arch_build *build = u.builds; build < u.builds + u.count; build++)
         if (keeps_ptx(&u, build))
             set_ptx(add_ptx(b, file, build->ptx), build->ptx, build->prepared);
     return b->library->is_generated || recover_types(&u, source, first);
@@ -328,7 +329,7 @@ static bool compile_object(struct unit *u, const char *object)
     /* Private symbols hold a hash of this path. */
     add_arguments(&job, "-Xcudafe=--orig_src_path_name=gkc", "-Xcicc=--orig_src_path_name=gkc",
                   NULL);
-    for (const struct build *build = u->builds; build < u->builds + u->count; build++) {
+    for (const struct arch_build *build = u->builds; build < u->builds + u->count; build++) {
         const char *name = build->name,
                    *flag = pool_format(b->pool, "-gencode=arch=compute_%s", name);
         if (!build->architecture.ptx_only)
@@ -339,7 +340,7 @@ static bool compile_object(struct unit *u, const char *object)
     if (!run_jobs(&b->workspace, &job, 1))
         return false;
     job.output = restore_folders(u, job.output);
-    return relay_job(b, &job, u->file->location, u->file->path);
+    return report_job(b, &job, u->file->location, u->file->path);
 }
 
 bool compile_cuda_object(struct builder *b, const struct library_file *file, const char *object)

@@ -7,7 +7,7 @@
 enum { MAX_BUILDS = 32 };
 
 /* One architecture's PTX and cubin. */
-struct build {
+struct arch_build {
     struct architecture architecture;
     const char *name; /* 90a */
     const char *ptx_file, *cubin_file;
@@ -23,7 +23,7 @@ struct unit {
     const struct library_file *file;
     const char *wrapper;        /* the source that nvcc is given, which includes the file */
     string_list links, folders; /* in the pool; the first is the file's own folder */
-    struct build builds[MAX_BUILDS];
+    struct arch_build builds[MAX_BUILDS];
     size_t count;
     bool refused_copies;
 };
@@ -48,7 +48,7 @@ void blank_path_hashes(char *text);
 /* A message of nvcc's, with the user's folders in place of the links. */
 const char *restore_folders(const struct unit *u, const char *text);
 
-/* nvcc_types.c. Completes the signatures in the unit's candidates, which start at `first`. */
+/* nvcc_types.c. Completes the signatures in the unit's artifacts, which start at `first`. */
 bool recover_types(struct unit *u, const char *source, size_t first);
 
 #endif

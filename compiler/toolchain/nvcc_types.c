@@ -11,7 +11,7 @@ static bool recover_from_templates(struct unit *u, const function_list *listed, 
     const char *addition = "template <int, class> __global__ void " CARRIER "() {}\n";
     string_list symbols = {0};
     EACH(function, *listed)
-        if (function->name == function->symbol && is_called(b, function)) {
+        if (function->name == function->symbol && is_declared(b, function)) {
             addition = pool_format(
                 b->pool, "%svoid *" CARRIER "_%zu = (void *)" CARRIER "<%zu, decltype(%s)>;\n",
                 addition, symbols.count, symbols.count, function->symbol);
@@ -23,8 +23,8 @@ static bool recover_from_templates(struct unit *u, const function_list *listed, 
         if (!has_prefix(carrier->name, CARRIER "<") || !has_suffix(carrier->name, ")>"))
             continue;
         size_t number = strtoul(carrier->name + sizeof CARRIER, NULL, 10);
-        for (size_t i = first; number < symbols.count && i < b->candidates.count; i++)
-            EACH(function, b->candidates.items[i].functions)
+        for (size_t i = first; number < symbols.count && i < b->artifacts.count; i++)
+            EACH(function, b->artifacts.items[i].functions)
                 if (strcmp(function->symbol, symbols.items[number]) == 0)
                     apply_parameter_list(b->pool, function, carrier->name,
                                          carrier->name + strlen(carrier->name) - 1);
@@ -40,7 +40,7 @@ static bool points_to_unknown_struct(const struct function *function)
     for (uint32_t i = 0; i < function->parameter_count; i++) {
         const struct real_parameter *p = &function->parameters[i];
         does |= p->passing == PASSED_BY_POINTER && p->element_class == REAL_UNKNOWN &&
-                !p->contradicted && p->text && !HAS_ANY_PREFIX(p->text, "void*", "void ");
+                !p->excluded_types && p->text && !HAS_ANY_PREFIX(p->text, "void*", "void ");
     }
     return does;
 }
@@ -57,7 +57,7 @@ static void take_from_dwarf(struct function *function, const struct function *de
             p->fields = NULL;
             p->field_count = 0;
         }
-        p->contradicted |= described->parameters[i].contradicted;
+        p->excluded_types |= described->parameters[i].excluded_types;
     }
 }
 
@@ -65,10 +65,10 @@ static void take_from_dwarf(struct function *function, const struct function *de
 bool recover_types(struct unit *u, const char *source, size_t first)
 {
     struct builder *b = u->builder;
-    const function_list *listed = &b->candidates.items[b->candidates.count - 1].functions;
+    const function_list *listed = &b->artifacts.items[b->artifacts.count - 1].functions;
     bool lacks_c_types = !recover_from_templates(u, listed, first), lacks_members = false;
     EACH(function, *listed)
-        lacks_members |= points_to_unknown_struct(function) && is_called(b, function);
+        lacks_members |= points_to_unknown_struct(function) && is_declared(b, function);
     if (!lacks_c_types && !lacks_members)
         return true;
     struct job job;
@@ -88,8 +88,8 @@ bool recover_types(struct unit *u, const char *source, size_t first)
     EACH(described, found) {
         char *symbol = pool_format(b->pool, "%s", described->symbol);
         blank_path_hashes(symbol);
-        for (size_t i = first; i < b->candidates.count; i++)
-            EACH(function, b->candidates.items[i].functions)
+        for (size_t i = first; i < b->artifacts.count; i++)
+            EACH(function, b->artifacts.items[i].functions)
                 if (strcmp(function->symbol, symbol) == 0 &&
                     function->parameter_count == described->parameter_count)
                     take_from_dwarf(function, described, lacks_c_types);

@@ -1,5 +1,5 @@
 /* CUDA kernel libraries, as far as the plan shows them: nothing here needs a GPU. */
-#include "compiler/toolchain/tools.h"
+#include "compiler/toolchain/jobs.h"
 #include "runtime/plan/plan.h"
 #include "tests/compiler/outcomes.h"
 

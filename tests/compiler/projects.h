@@ -2,7 +2,7 @@
 #ifndef TESTS_PROJECTS_H
 #define TESTS_PROJECTS_H
 
-#include "compiler/toolchain/tools.h"
+#include "compiler/toolchain/jobs.h"
 #include "tests/compiler/outcomes.h"
 
 #define SHELL(...) ASSERT_SUCCEEDS(RUN("sh", "-ec", format(__VA_ARGS__)))

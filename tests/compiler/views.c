@@ -1,5 +1,5 @@
 /* Runs the tests of tests/views, which need parsers and a browser that Python has. */
-#include "compiler/toolchain/tools.h"
+#include "compiler/toolchain/jobs.h"
 #include "tests/runtime/support/platforms.h"
 
 static void run_script(const char *name, const char *only)

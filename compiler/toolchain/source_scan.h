@@ -1,13 +1,13 @@
 /* What a library's code is made from, as far as that can be told without a compiler. */
-#ifndef GKC_INPUTS_H
-#define GKC_INPUTS_H
+#ifndef GKC_SOURCE_SCAN_H
+#define GKC_SOURCE_SCAN_H
 
 #include "compiler/ir/module.h"
 
 /* Its files, their headers, and the files that its flags name or link, in an order that does not
  * depend on where the project is. Those in the system's own folders are left out. The caller frees
  * the items. */
-string_list find_library_inputs(struct pool *pool, const struct library *library,
-                                enum code_kind kind);
+string_list scan_library_sources(struct pool *pool, const struct library *library,
+                                 enum code_kind kind);
 
 #endif

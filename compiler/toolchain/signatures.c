@@ -157,11 +157,11 @@ static bool signatures_agree(const struct kernel *kernel, const struct function 
     return at->declared == kernel->parameter_count && at->real == function->parameter_count;
 }
 
-struct choice choose_function(const function_list *functions, const struct kernel *kernel,
-                              const char *symbol)
+struct overload_choice choose_function(const function_list *functions, const struct kernel *kernel,
+                                       const char *symbol)
 {
     struct pool pool = {0};
-    struct choice best = {0};
+    struct overload_choice best = {0};
     int best_score = 0;
     EACH(function, *functions) {
         /* Among overloads, the signature decides. */
@@ -170,11 +170,12 @@ struct choice choose_function(const function_list *functions, const struct kerne
         int score = 2 * close + fits;
         if (score > best_score) {
             /* Between files, extern "C" is no reason to prefer one. */
-            best = (struct choice){function, NULL, 2 * MIN(close, WHOLE_NAME) + fits, fits};
+            best =
+                (struct overload_choice){function, NULL, 2 * MIN(close, WHOLE_NAME) + fits, fits};
             best_score = score;
         } else if (best.function && score == best_score && fits &&
                    strcmp(function->symbol, best.function->symbol) != 0) {
-            best.rival = function;
+            best.tied_with = function;
         }
     }
     pool_free(&pool);
@@ -196,8 +197,8 @@ static const char *describe_declared(struct pool *pool, const struct kernel_para
                                                gk_types[p->type].name);
 }
 
-const struct real_parameter *real_counterpart(const struct kernel *kernel,
-                                              const struct function *function, uint32_t i)
+const struct real_parameter *real_parameter_of(const struct kernel *kernel,
+                                               const struct function *function, uint32_t i)
 {
     uint32_t real = 0;
     for (uint32_t k = 0; (k = next_passed(kernel, k)) <= i;)
@@ -215,7 +216,7 @@ static void warn_of_swaps(struct diagnostics *d, const struct kernel *kernel,
 {
     const char **names = NEW_ARRAY(const char *, kernel->parameter_count);
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-        const struct real_parameter *real = real_counterpart(kernel, function, i);
+        const struct real_parameter *real = real_parameter_of(kernel, function, i);
         names[i] = real ? real->name : NULL;
         for (uint32_t k = 0; names[i] && k < i; k++)
             if (names[k] && strcmp(names[i], kernel->parameters[k].name) == 0 &&
@@ -231,7 +232,7 @@ static void warn_of_swaps(struct diagnostics *d, const struct kernel *kernel,
 static void suggest_type(struct diagnostics *d, const struct kernel_parameter *p,
                          const struct real_parameter *real)
 {
-    if (real->contradicted >> p->type & 1 && p->mode != MODE_VALUE)
+    if (real->excluded_types >> p->type & 1 && p->mode != MODE_VALUE)
         report_note(
             d, NULL,
             "its members are not all %s; to move bytes of any type, take a 'void *' and cast "
@@ -307,8 +308,9 @@ bool check_signature(struct diagnostics *d, const struct kernel *kernel,
                      const struct function *function, const char *file)
 {
     struct position at;
-    if (function->obstacle)
-        return FAIL(d, kernel->location, "'%s' in %s %s", function->name, file, function->obstacle);
+    if (function->why_uncallable)
+        return FAIL(d, kernel->location, "'%s' in %s %s", function->name, file,
+                    function->why_uncallable);
     if (signatures_agree(kernel, function, &at)) {
         /* A status would be lost, and a struct moves every argument to another register. */
         if (!kernel->is_function && function->result > RETURNS_VOID)

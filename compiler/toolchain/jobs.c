@@ -1,4 +1,4 @@
-#include "compiler/toolchain/tools.h"
+#include "compiler/toolchain/jobs.h"
 
 #include <errno.h>
 #include <fcntl.h>

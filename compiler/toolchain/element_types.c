@@ -9,7 +9,7 @@ bool element_fits(gkrt_type type, const struct real_parameter *real)
     bool half = type == GKRT_F16 || type == GKRT_BF16;
     switch (real->element_class) {
     case REAL_UNKNOWN:
-        return pointed_to ? !(real->contradicted >> type & 1)
+        return pointed_to ? !(real->excluded_types >> type & 1)
                           : real->size == 0 || real->size == declared->size;
     case REAL_INTEGER:
         return same_size && (gk_is_integral(type) || half);

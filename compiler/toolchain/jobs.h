@@ -1,6 +1,6 @@
 /* Runs compilers in a workspace, never through a shell. */
-#ifndef GKC_TOOLS_H
-#define GKC_TOOLS_H
+#ifndef GKC_JOBS_H
+#define GKC_JOBS_H
 
 #include "compiler/toolchain/workspace.h"
 

@@ -8,7 +8,7 @@ struct subprogram {
     Dwarf_Addr address;       /* 0 if it has no code */
 };
 
-struct search {
+struct debug_info {
     VECTOR(struct subprogram) subprograms;
     struct gk_image image;
     Elf *elf; /* only for libdw */
@@ -19,7 +19,7 @@ struct search {
 
 static int add_subprogram(Dwarf_Die *die, void *context)
 {
-    struct search *search = context;
+    struct debug_info *info = context;
     struct subprogram s = {*die, .declared = *die};
     Dwarf_Attribute attribute;
     Dwarf_Addr base, end;
@@ -35,36 +35,36 @@ static int add_subprogram(Dwarf_Die *die, void *context)
     if (dwarf_ranges(die, 0, &base, &s.address, &end) <= 0)
         s.address = 0;
     die_list parameters = list_parameters(&s.declared);
-    if (parameters.count > 0 || search->unit_has_types ||
+    if (parameters.count > 0 || info->unit_has_types ||
         dwarf_hasattr_integrate(die, DW_AT_prototyped))
-        PUSH(search->subprograms, s);
+        PUSH(info->subprograms, s);
     free(parameters.items);
     return DWARF_CB_OK;
 }
 
-static struct search find_subprograms(struct pool *pool, struct gk_image image)
+static struct debug_info find_subprograms(struct pool *pool, struct gk_image image)
 {
     elf_version(EV_CURRENT);
-    struct search search = {
+    struct debug_info info = {
         .image = image, .elf = elf_memory(pool_copy(pool, image.bytes, image.size), image.size)};
-    Dwarf *dwarf = search.dwarf = dwarf_begin_elf(search.elf, DWARF_C_READ, NULL);
+    Dwarf *dwarf = info.dwarf = dwarf_begin_elf(info.elf, DWARF_C_READ, NULL);
     Dwarf_CU *unit = NULL;
     Dwarf_Die root, split;
     uint8_t kind;
     while (dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &kind, &root, &split) == 0) {
         /* -gsplit-dwarf leaves the rest in a .dwo file, which may still be there. */
         Dwarf_Die *whole = kind == DW_UT_skeleton && split.addr ? &split : &root;
-        search.has_types |= search.unit_has_types = describes_types(whole);
-        dwarf_getfuncs(whole, add_subprogram, &search, 0);
+        info.has_types |= info.unit_has_types = describes_types(whole);
+        dwarf_getfuncs(whole, add_subprogram, &info, 0);
     }
-    return search;
+    return info;
 }
 
-static void search_free(struct search *search)
+static void debug_info_free(struct debug_info *info)
 {
-    free(search->subprograms.items);
-    dwarf_end(search->dwarf);
-    elf_end(search->elf);
+    free(info->subprograms.items);
+    dwarf_end(info->dwarf);
+    elf_end(info->elf);
 }
 
 enum evidence {
@@ -75,7 +75,7 @@ enum evidence {
     BY_BOTH
 };
 
-static enum evidence weigh(const struct subprogram *s, const struct gk_elf_symbol *symbol)
+static enum evidence evidence_for(const struct subprogram *s, const struct gk_elf_symbol *symbol)
 {
     /* Clang gives the clones of `f` names such as f.avx2.0. */
     size_t length = strcspn(symbol->name, ".");
@@ -92,15 +92,15 @@ static enum evidence weigh(const struct subprogram *s, const struct gk_elf_symbo
 
 /* GCC gives no address to a function that it has folded with an identical one. An alias of such a
  * function is found by the other symbols at its address. */
-static bool find_folded(const struct search *search, const struct gk_elf_symbol *alias,
+static bool find_folded(const struct debug_info *info, const struct gk_elf_symbol *alias,
                         struct subprogram *found)
 {
-    Elf64_Shdr table = gk_find_elf_section(search->image, SHT_SYMTAB);
+    Elf64_Shdr table = gk_find_elf_section(info->image, SHT_SYMTAB);
     struct gk_elf_symbol other;
-    for (size_t i = 0; search->has_types && gk_elf_symbol(search->image, table, i, &other); i++) {
+    for (size_t i = 0; info->has_types && gk_elf_symbol(info->image, table, i, &other); i++) {
         if (other.entry.st_value != alias->entry.st_value)
             continue;
-        EACH(s, search->subprograms) {
+        EACH(s, info->subprograms) {
             const char *name = s->symbol ? s->symbol : dwarf_diename(&s->declared);
             if (!s->address && name && strcmp(name, other.name) == 0) {
                 *found = *s;
@@ -113,11 +113,11 @@ static bool find_folded(const struct search *search, const struct gk_elf_symbol 
 
 /* A folded function has the convention of its twin, which is taken to be any like it in its unit.
  */
-static bool is_foreign(const struct search *search, struct subprogram *own,
+static bool is_foreign(const struct debug_info *info, struct subprogram *own,
                        const struct function *function)
 {
     bool found = has_foreign_convention(&own->code, &own->declared, function);
-    EACH(s, search->subprograms) {
+    EACH(s, info->subprograms) {
         if (found || own->address)
             break;
         if (!s->address || s->declared.cu != own->declared.cu)
@@ -134,7 +134,7 @@ static bool is_foreign(const struct search *search, struct subprogram *own,
     return found;
 }
 
-static struct function read_export(struct pool *pool, const struct search *search,
+static struct function read_export(struct pool *pool, const struct debug_info *info,
                                    const struct gk_elf_symbol *symbol)
 {
     struct function mangled = {.symbol = pool_format(pool, "%s", symbol->name)};
@@ -142,30 +142,33 @@ static struct function read_export(struct pool *pool, const struct search *searc
     struct function function = {.symbol = mangled.symbol, .name = mangled.name};
     struct subprogram best;
     enum evidence most = NO_EVIDENCE;
-    EACH(s, search->subprograms)
-        if (weigh(s, symbol) > most) {
-            most = weigh(s, symbol);
+    EACH(s, info->subprograms)
+        if (evidence_for(s, symbol) > most) {
+            most = evidence_for(s, symbol);
             best = *s;
         }
     if (ELF64_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC && most <= BY_ADDRESS) {
         if (most == NO_EVIDENCE || !find_resolved_type(best.declared, &best.code)) {
-            if (search->has_types && !mangled.has_parameters)
-                mangled.obstacle = "is an ifunc whose resolver does not show its parameters; have "
-                                   "the resolver return a pointer to the function's own type, or "
-                                   "call it from a plain function";
+            if (info->has_types && !mangled.has_parameters)
+                mangled.why_uncallable =
+                    "is an ifunc whose resolver does not show its parameters; have "
+                    "the resolver return a pointer to the function's own type, or "
+                    "call it from a plain function";
             return mangled;
         }
         best.declared = best.code;
     }
-    if (most == NO_EVIDENCE && !find_folded(search, symbol, &best))
+    if (most == NO_EVIDENCE && !find_folded(info, symbol, &best))
         return mangled;
     read_signature(pool, best.declared, &function);
-    if (is_foreign(search, &best, &function))
-        function.obstacle = "has another calling convention than C's usual one, such as ms_abi; "
-                            "take that off, or call it from a plain function";
+    if (is_foreign(info, &best, &function))
+        function.why_uncallable =
+            "has another calling convention than C's usual one, such as ms_abi; "
+            "take that off, or call it from a plain function";
     else if (takes_promoted_float(&best.declared, &function))
-        function.obstacle = "has an old-style (K&R) definition, to which a float is passed as a "
-                            "double; give the parameters' types inside its parentheses";
+        function.why_uncallable =
+            "has an old-style (K&R) definition, to which a float is passed as a "
+            "double; give the parameters' types inside its parentheses";
     return function;
 }
 
@@ -174,26 +177,26 @@ bool read_shared_object(struct pool *pool, struct gk_image object, function_list
 {
     if (!gk_elf_is_whole(object) || gk_elf_header(object).e_type != ET_DYN)
         return false;
-    struct search search = find_subprograms(pool, object);
+    struct debug_info info = find_subprograms(pool, object);
     Elf64_Shdr table = gk_find_elf_section(object, SHT_DYNSYM);
     struct gk_elf_symbol symbol;
     for (size_t i = 0; gk_elf_symbol(object, table, i, &symbol); i++)
         if (gk_is_entry_point(object, &symbol.entry))
-            PUSH(*found, read_export(pool, &search, &symbol));
-    *has_types = search.has_types;
-    search_free(&search);
+            PUSH(*found, read_export(pool, &info, &symbol));
+    *has_types = info.has_types;
+    debug_info_free(&info);
     return true;
 }
 
 void read_debug_cubin(struct pool *pool, struct gk_image cubin, function_list *found)
 {
-    struct search search = find_subprograms(pool, cubin);
-    EACH(s, search.subprograms) {
+    struct debug_info info = find_subprograms(pool, cubin);
+    EACH(s, info.subprograms) {
         if (!s->symbol)
             continue;
         struct function function = {.symbol = pool_format(pool, "%s", s->symbol)};
         read_signature(pool, s->declared, &function);
         PUSH(*found, function);
     }
-    search_free(&search);
+    debug_info_free(&info);
 }

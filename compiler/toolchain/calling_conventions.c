@@ -35,8 +35,8 @@ static bool lists_only_names(const char *text, const struct function *function)
 }
 
 /* After a prototype, DWARF shows such a definition like any other, so only the source tells. */
-static bool is_spelt_in_old_style(Dwarf_Die *declared, Dwarf_Die *unit,
-                                  const struct function *function)
+static bool is_defined_in_old_style(Dwarf_Die *declared, Dwarf_Die *unit,
+                                    const struct function *function)
 {
     struct pool pool = {0};
     struct bytes source;
@@ -72,7 +72,7 @@ bool takes_promoted_float(Dwarf_Die *declared, const struct function *function)
     return (language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
             language == DW_LANG_C11) &&
            (!dwarf_hasattr_integrate(declared, DW_AT_prototyped) ||
-            is_spelt_in_old_style(declared, &unit, function));
+            is_defined_in_old_style(declared, &unit, function));
 }
 
 enum { RBP = 6, RSP = 7, XMM0 = 17 };

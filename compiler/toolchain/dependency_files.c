@@ -44,7 +44,7 @@ static void add_assembled_files(struct workspace *w, const struct job *job, cons
     pool_free(&pool);
 }
 
-string_list list_prerequisites(struct workspace *w, const struct job *job, const char *depfile)
+string_list list_dependencies(struct workspace *w, const struct job *job, const char *depfile)
 {
     const char *folder = job_folder(w, job);
     string_list paths = {0};

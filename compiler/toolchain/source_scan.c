@@ -1,6 +1,6 @@
 /* Conditions and macros are not evaluated. Instead, any file that a directive names counts, in any
  * folder where it could be looked for, which can only find too much. */
-#include "compiler/toolchain/inputs.h"
+#include "compiler/toolchain/source_scan.h"
 
 #include "compiler/base/hash.h"
 #include "compiler/toolchain/flags.h"
@@ -9,13 +9,13 @@ struct seen_file {
     UT_hash_handle hh;
 };
 
-struct search {
+struct scan {
     struct pool *pool;
     string_list folders, found;
     struct seen_file *seen;
 };
 
-static void add_file(struct search *s, const char *path)
+static void add_file(struct scan *s, const char *path)
 {
     if (!is_plain_file(path))
         return;
@@ -29,7 +29,7 @@ static void add_file(struct search *s, const char *path)
     PUSH(s->found, path);
 }
 
-static void look_for(struct search *s, const char *neighbour, const char *name, size_t length)
+static void look_for(struct scan *s, const char *neighbour, const char *name, size_t length)
 {
     name = pool_copy(s->pool, name, length);
     add_file(s, path_beside(s->pool, neighbour, name));
@@ -38,7 +38,7 @@ static void look_for(struct search *s, const char *neighbour, const char *name, 
 }
 
 /* Whatever is between quotes or angle brackets, or has a dot, as in STRING(table.h). */
-static void read_names(struct search *s, const char *path, const char *at, const char *end)
+static void read_names(struct scan *s, const char *path, const char *at, const char *end)
 {
     while (at < end) {
         size_t length = strcspn(at, " \t\r\n\"<>(),=\\");
@@ -50,7 +50,7 @@ static void read_names(struct search *s, const char *path, const char *at, const
     }
 }
 
-static void read_source(struct search *s, const char *path)
+static void read_source(struct scan *s, const char *path)
 {
     struct pool pool = {0};
     struct bytes bytes = {(const unsigned char *)"", 0};
@@ -66,7 +66,7 @@ static void read_source(struct search *s, const char *path)
     pool_free(&pool);
 }
 
-static void add_linked_libraries(struct search *s, const struct flag_reader *flags)
+static void add_linked_libraries(struct scan *s, const struct flag_reader *flags)
 {
     string_list folders = {0};
     list_folders(flags, "-L", &folders);
@@ -80,13 +80,13 @@ static void add_linked_libraries(struct search *s, const struct flag_reader *fla
     free(folders.items);
 }
 
-string_list find_library_inputs(struct pool *pool, const struct library *library,
-                                enum code_kind kind)
+string_list scan_library_sources(struct pool *pool, const struct library *library,
+                                 enum code_kind kind)
 {
     static const char *const options[] = {"-I", "-iquote", "-isystem", "-idirafter",
                                           "--include-path"};
     const char *module = library->location->source->path;
-    struct search s = {.pool = pool};
+    struct scan s = {.pool = pool};
     struct flag_reader flags = {pool, .folder = path_beside(pool, module, ".")};
     read_flags(&flags, library->flags[HOST_CODE].items, library->flags[HOST_CODE].count);
     if (kind == CUDA_CODE)
