@@ -9,7 +9,8 @@ struct match {
 };
 typedef VECTOR(struct match) match_list;
 
-/* Whether both were built for some architecture; in the same form, if `form_counts`. */
+/* Whether both were built for one architecture; with `form_counts`, both as cubins or both as
+ * PTX. */
 static bool share_an_architecture(struct match a, struct match b, bool form_counts)
 {
     EACH(one, a.artifact->functions)
@@ -23,7 +24,8 @@ static bool share_an_architecture(struct match a, struct match b, bool form_coun
     return false;
 }
 
-/* One kernel may come in several files: from a header, or prebuilt for different GPUs. */
+/* Two files may hold the same kernel without ambiguity: they may include one header, or have been
+ * built for different GPUs. */
 static bool are_ambiguous(struct match a, struct match b)
 {
     const struct artifact *one = a.artifact, *other = b.artifact;
@@ -118,7 +120,7 @@ static uint32_t tighter(uint32_t a, uint32_t b)
     return a && b ? MIN(a, b) : MAX(a, b);
 }
 
-/* One launch serves all architectures, so it keeps to the bounds of all. */
+/* One launch serves every architecture, so it must keep to the tightest bounds of any. */
 static void add_build(struct kernel_code *code, const struct function *function)
 {
     struct launch_bounds *all = &code->bounds;
@@ -171,8 +173,8 @@ static void add_binding(struct builder *b, const struct kernel *kernel, struct a
             add_build(code, namesake);
 }
 
-/* A .cu file is built once for its kernels and once for its functions, each with its own globals.
- */
+/* A .cu file is built once for its kernels and once more for its functions, so each would have its
+ * own copy of a global variable. */
 static bool check_globals(struct builder *b, const struct kernel *kernel, struct match match)
 {
     bool has_functions = false;
@@ -276,7 +278,7 @@ static const struct function *find_entry_point(struct builder *b, const struct k
     return memcpy(POOL_NEW(b->pool, struct function), match.function, sizeof *match.function);
 }
 
-/* A `setup` or an `open`, which takes the function's first `count` parameters. */
+/* Binds a `setup` or an `open` hook, which takes the function's first `count` parameters. */
 static bool bind_hook(struct builder *b, const struct kernel *kernel, const char *symbol,
                       uint32_t count, const struct location *location, struct entry_point *found)
 {

@@ -1,4 +1,6 @@
-/* What the host's and CUDA's builds share. */
+/* The state of building one library at a time, which the files behind code.h share. A library's
+ * files become artifacts, each with a list of its functions. Declarations are then bound among
+ * those, and the artifacts that they need become the plan's images. */
 #ifndef GKC_BUILDER_H
 #define GKC_BUILDER_H
 
@@ -6,17 +8,17 @@
 #include "compiler/toolchain/cache.h"
 #include "compiler/toolchain/code.h"
 
-/* An image of the library being built, before it is known whether any kernel needs it. */
+/* A shared object, cubin, fatbin or PTX module that the current library has or was built into. */
 struct artifact {
     struct image image;
     const char *file; /* for messages */
     function_list functions;
     struct preparation prepared;
     const struct ptx_module *ptx; /* that it is, or was made from, without the copies; or NULL */
-    const char **instances;       /* the builder's, for the file that it is from */
+    const char **instances;       /* as in the builder, for the file that it is from */
     bool is_assembled;            /* gkc made it from PTX */
     bool has_lost_types;          /* gkc built it with debug information, and yet it has none */
-    bool has_unlisted_functions;  /* it may hold functions that are not listed */
+    bool has_unlisted_functions;  /* a fatbin with members that gkc cannot unpack */
     uint32_t number;              /* among the plan's images, or NONE */
 };
 
@@ -29,11 +31,11 @@ struct builder {
     struct workspace workspace; /* new for each library, so that its files' names never shift */
     const struct library *library;
     enum code_kind kind; /* the back end that it is being built for */
-    VECTOR(const struct kernel *)
-    kernels; /* those being built, by symbol and not in the graph's order */
+    /* Those being built, sorted by symbol so that the graph's order does not reach the code. */
+    VECTOR(const struct kernel *) kernels;
     VECTOR(struct artifact) artifacts;
     struct pool ptx_pool;   /* for parsed PTX, which is large; it is freed with the artifacts */
-    const char **instances; /* by kernel: its template's instance in the file at hand */
+    const char **instances; /* by kernel: its template instance's symbol in the current file */
     bool reads_all; /* the types of every function are wanted, and not only of declared ones */
 
     const char *nvcc;
@@ -41,7 +43,7 @@ struct builder {
     const char *toolkit;             /* what nvcc's dry run prints; NULL until asked */
 };
 
-/* Whether it is of the library at hand, and some target needs this kind of its code. */
+/* Whether the kernel is in the current library, and some target needs this kind of its code. */
 static inline bool is_being_built(const struct builder *b, const struct kernel *kernel)
 {
     const bool *wanted = b->options->wanted;
@@ -51,13 +53,13 @@ static inline bool is_being_built(const struct builder *b, const struct kernel *
                                              (wanted[CUDA_CODE] && kernel->runs_as[b->kind]));
 }
 
-/* Generated code and the standard library, whose results are gkc's to answer for. */
+/* Generated code and the standard library, whose arithmetic the user's flags must not change. */
 static inline bool is_own_code(const struct library *library)
 {
     return library->is_generated || has_prefix(library->location->source->label, "std/");
 }
 
-/* The C function that goes before a template's instance, or NULL. */
+/* The C function, such as f_f32, that would be chosen over a template's instance; or NULL. */
 static inline const char *preferred_symbol(const struct kernel *kernel, enum code_kind kind)
 {
     return kernel->symbols[kind] ? NULL : kernel->c_name;
@@ -71,6 +73,17 @@ struct host_link {
     size_t object_count;
     string_list flags; /* those that follow the objects; in the pool */
 };
+
+/* builder.c. The pointer to a new artifact lasts until the next is added. */
+struct artifact *new_artifact(struct builder *b, const struct library_file *file,
+                              enum gkp_image_kind kind, struct bytes bytes);
+/* Adds `-o`. The path is as the job sees it. */
+void set_product(struct builder *b, struct job *job, const char *product, enum tracking tracking);
+/* Passes a compiler's messages on, and reports its failure. Returns whether it succeeded. */
+bool report_job(struct builder *b, const struct job *job, const struct location *location,
+                const char *what);
+bool read_product(struct builder *b, const struct job *job, struct bytes *bytes);
+bool require_readable(struct builder *b, const struct library_file *file);
 
 /* These start the job that makes an image from its source. The job's product is the image. */
 bool start_host_link(struct builder *b, const struct image *image, struct job *job);
@@ -100,9 +113,9 @@ const struct ptx_module *parse_ptx_of(struct builder *b, const struct library_fi
                                       const char *text);
 struct artifact *add_ptx(struct builder *b, const struct library_file *file,
                          const struct ptx_module *module);
-/* Says which PTX the artifact is, or was assembled from. */
+/* Records which PTX the artifact is or was assembled from, and the copies that were added to it. */
 void set_ptx(struct artifact *c, const struct ptx_module *module, struct preparation prepared);
-/* Whether a kernel of the current library may name it. */
+/* Whether some declaration in the current library may mean this function. */
 bool is_declared(const struct builder *b, const struct function *function);
 /* The PTX with copies of the current library's kernels, if that architecture is to have them. */
 struct preparation prepare_library(struct builder *b, const struct ptx_module *module,
@@ -125,15 +138,5 @@ bool find_external_flags(struct builder *b, struct external_flags *flags);
 
 /* binding.c. Binds the current library's kernels, or its functions, among its artifacts. */
 bool bind_library(struct builder *b, bool functions);
-
-struct artifact *new_artifact(struct builder *b, const struct library_file *file,
-                              enum gkp_image_kind kind, struct bytes bytes);
-/* Adds `-o`. The path is as the job sees it. */
-void set_product(struct builder *b, struct job *job, const char *product, enum tracking tracking);
-/* Passes a compiler's messages on, and reports its failure. Returns whether it succeeded. */
-bool report_job(struct builder *b, const struct job *job, const struct location *location,
-                const char *what);
-bool read_product(struct builder *b, const struct job *job, struct bytes *bytes);
-bool require_readable(struct builder *b, const struct library_file *file);
 
 #endif

@@ -6,7 +6,7 @@ static const char *product_path(struct workspace *w, const struct job *job)
     return path_from(w->pool, job_folder(w, job), job->product);
 }
 
-/* No tool lists response files, spec files and the like. */
+/* No dependency file lists response files, spec files and the like. */
 static void note_files_in_flags(struct workspace *w, const struct job *job)
 {
     struct flag_reader flags = {w->pool, .folder = job_folder(w, job)};

@@ -89,7 +89,7 @@ static void split_folders(struct key_inputs *in, const char *list, string_list *
         PUSH(*folders, path_from(pool, in->flags.folder, folder));
 }
 
-/* Whether the line only sets a search path, of which just what it finds matters. */
+/* Whether the line only sets a search path. The key has what a path finds, and not the path. */
 static bool read_search_path(struct key_inputs *in, const char *line)
 {
     const char *value = strchrnul(line, '=');
@@ -105,7 +105,7 @@ static bool read_search_path(struct key_inputs *in, const char *line)
     return true;
 }
 
-/* These have the compiler read files that nothing names. */
+/* These flags make the compiler read files that no command names. */
 static bool hides_inputs(const char *word)
 {
     return HAS_ANY_PREFIX(word, "-fprofile-use", "-fprofile-instr-use", "-fauto-profile",
@@ -174,7 +174,8 @@ static void read_sources(struct key_inputs *in, const char *folder)
     in->are_complete &= in->source != NULL;
 }
 
-/* Some are run by other tools, and so appear in no command. */
+/* Adds the programs' files. The assembler and the linker may be run by other tools, and so appear
+ * in no command. */
 static void find_programs(struct key_inputs *in, const struct job *job)
 {
     static const char *const linkers[] = {"real-ld", "ld",     "ld.bfd",
@@ -191,7 +192,7 @@ static void find_programs(struct key_inputs *in, const struct job *job)
         EACH(folder, in->program_folders) {
             const char *path = path_from(pool, *folder, *name);
             if (is_plain_file(path)) {
-                /* A wrapper of nvcc's own compiler could add anything. */
+                /* A script in place of nvcc's host compiler could add any flag. */
                 in->may_skip_preprocessing &=
                     name >= in->programs.items + run_by_driver || !file_begins_with(path, "#");
                 PUSH(in->files, path);
@@ -227,7 +228,7 @@ static const char *hash_inputs(struct pool *pool, const struct job *job, struct 
 static void key_from_dry_run(struct workspace *w, struct pool *lasting, struct query *query,
                              struct lookup *lookup)
 {
-    /* What no command shows, since the tools behind the compiler read it themselves. */
+    /* No command shows these, since the tools behind the compiler read them for themselves. */
     static const char *const variables[] = {
         "CPATH",         "C_INCLUDE_PATH",  "CPLUS_INCLUDE_PATH",
         "COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_RUN_PATH",

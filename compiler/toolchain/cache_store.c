@@ -36,7 +36,7 @@ bool load_entry(struct pool *pool, const char *folder, const char *key, struct b
     return checksum == gk_hash(bytes->at, bytes->size);
 }
 
-/* Its code will be run, so only its owner may write there. */
+/* The cache's code will be run, so only its owner may write there. */
 static void make_folders(struct pool *pool, const char *folder)
 {
     char *path = pool_format(pool, "%s/", folder);

@@ -1,8 +1,9 @@
-/* One shared object for all libraries, with a caller for each host kernel and function that unpacks
- * its arguments. */
+/* Generates a caller for each host kernel and function: a C thunk that takes an array of pointers
+ * to the arguments, and calls the real function with its own types. All go in one shared object. */
 #include "compiler/toolchain/builder.h"
 
-/* A half travels in an integer register, unless the function is seen to take it as a float. */
+/* A 16-bit float is passed in an integer register, unless the real function takes a floating
+ * type. */
 static const char *c_type(const struct kernel *kernel, const struct function *function, uint32_t i)
 {
     static const char *const types[GK_TYPE_COUNT] = {
@@ -20,7 +21,7 @@ static const char *c_type(const struct kernel *kernel, const struct function *fu
 }
 
 /* Inner structs are anonymous, so every field is named by its parameter's number alone. They are
- * kept, since padding that was written out could change which registers carry the struct. */
+ * not flattened, since explicit padding could change which registers carry the struct. */
 static void write_members(FILE *out, const struct kernel *kernel, const struct function *function,
                           const struct kernel_struct *s)
 {
@@ -39,8 +40,7 @@ static void write_members(FILE *out, const struct kernel *kernel, const struct f
     fprintf(out, "} __attribute__((aligned(%u)))", s->alignment);
 }
 
-/* Declares the type t`i` and the value v`i` of the real parameter that begins with parameter `i`.
- */
+/* Declares a type and a value, t3 and v3, for the argument that starts at parameter 3. */
 static void write_argument(FILE *out, const struct kernel *kernel, const struct function *function,
                            uint32_t i)
 {

@@ -1,5 +1,5 @@
-/* Finds functions that expect their arguments elsewhere than a call through a prototype puts them.
- */
+/* Detects host functions that a generated caller would call wrongly: old-style (K&R) definitions
+ * that take a float, and other calling conventions than C's usual one. */
 #include <ctype.h>
 
 #include "compiler/toolchain/debug_info.h"
@@ -34,7 +34,8 @@ static bool lists_only_names(const char *text, const struct function *function)
     return isalpha((unsigned char)*text) || *text == '_' || *text == '/';
 }
 
-/* After a prototype, DWARF shows such a definition like any other, so only the source tells. */
+/* DWARF does not mark an old-style definition that follows a prototype, so only the source
+ * tells. */
 static bool is_defined_in_old_style(Dwarf_Die *declared, Dwarf_Die *unit,
                                     const struct function *function)
 {
@@ -77,7 +78,7 @@ bool takes_promoted_float(Dwarf_Die *declared, const struct function *function)
 
 enum { RBP = 6, RSP = 7, XMM0 = 17 };
 
-/* The operations that say where the parameter is as the function begins. Returns how many. */
+/* Finds the DWARF expression for where a parameter is on entry, and returns its length. */
 static size_t locate(Dwarf_Die *code, const Dwarf_Die *parameter, Dwarf_Op **location)
 {
     Dwarf_Addr base, start, end;
@@ -137,7 +138,8 @@ static bool has_plain_frames(Dwarf_Die *code)
     return is_plain && at >= end;
 }
 
-/* GCC does not record ms_abi, so the first parameter whose place tells the two apart decides. */
+/* GCC does not record ms_abi. So this finds the first parameter that Windows and System V would
+ * pass differently, and sees where DWARF says that it is. */
 static bool is_located_as_on_windows(Dwarf_Die *code, Dwarf_Die *declared,
                                      const struct function *function)
 {
@@ -159,7 +161,7 @@ static bool is_located_as_on_windows(Dwarf_Die *code, Dwarf_Die *declared,
         Dwarf_Op *at;
         size_t length = locate(code, &parameters.items[i], &at);
         if (length > 0 && at->atom == DW_OP_fbreg) {
-            /* Its slot in the caller's frame, where System V puts only what is large. */
+            /* Windows gives each a slot in the caller's frame; System V, only large ones. */
             is_windows =
                 at->number == 8 * (Dwarf_Word)i && (!is_over || length > 1 || p->size <= 8);
         } else if (length > 0 && at->atom >= DW_OP_breg0 && at->atom <= DW_OP_breg15) {

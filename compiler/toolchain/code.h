@@ -25,6 +25,8 @@ struct image {
     struct bytes bytes;
 };
 
+/* A kernel's symbol in one image, and for host code the generated caller that passes its arguments.
+ */
 struct binding {
     uint32_t image, caller_image;
     const char *symbol, *caller;
@@ -42,12 +44,12 @@ struct function_code {
 };
 
 struct kernel_code {
-    struct function_code functions[CODE_KINDS]; /* a function has these, and nothing else */
+    struct function_code functions[CODE_KINDS]; /* only for a `function`, which has no bindings */
     VECTOR(struct binding) bindings;
     struct launch_bounds bounds;
     VECTOR(struct gpu_build) builds;
     const struct function *host_kernel; /* NULL unless it is a kernel with host code */
-    bool copy_may_be_slower; /* in some image, the prepared copy's loads have less freedom */
+    bool copy_may_be_slower; /* in some image, its prepared copy cannot hoist all its loads */
 };
 
 /* Zero it to start. */
@@ -58,7 +60,7 @@ struct code {
     string_list files_read; /* by the compilers; each step moves these to the context */
     bool lacks_callers;
     VECTOR(struct image) images;
-    VECTOR(struct kernel_code) kernels; /* like the graph's used kernels, once anything is built */
+    VECTOR(struct kernel_code) kernels; /* by kernel number, once they have been read */
 };
 
 struct code_options {

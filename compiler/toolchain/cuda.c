@@ -1,4 +1,5 @@
-/* CUDA code: sorts a library's files by kind, and takes in those that are already built. */
+/* Turns the files on a library's `cuda` line into artifacts, and chooses the kernels that get
+ * prepared copies. nvcc.c does the compiling. */
 #include "compiler/toolchain/builder.h"
 
 static bool report_damage(struct builder *b, const struct library_file *file, const char *kind)

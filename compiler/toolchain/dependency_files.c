@@ -27,7 +27,8 @@ static void add_thin_members(struct pool *pool, const char *archive, string_list
     }
 }
 
-/* As in asm(".incbin \"table.bin\""), or in a macro such as INCBIN(table, "table.bin"). */
+/* Compilers do not list what the assembler reads, as in asm(".incbin \"table.bin\""), or in a macro
+ * such as INCBIN(table, "table.bin"). */
 static void add_assembled_files(struct workspace *w, const struct job *job, const char *source,
                                 string_list *paths)
 {

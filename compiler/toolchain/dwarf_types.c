@@ -38,7 +38,7 @@ static bool is_struct(Dwarf_Die *type)
     return dwarf_tag(type) == DW_TAG_structure_type || dwarf_tag(type) == DW_TAG_class_type;
 }
 
-/* A vector type is described as one too. */
+/* DWARF describes a vector type as an array too. */
 static bool is_array(Dwarf_Die *type)
 {
     return dwarf_tag(type) == DW_TAG_array_type && !dwarf_hasattr(type, DW_AT_GNU_vector);
@@ -125,7 +125,8 @@ static bool is_integer_vector(Dwarf_Die type)
            (strcmp(name, "long long") == 0 || strcmp(name, "long long int") == 0);
 }
 
-/* The types of tensor that `die`'s type may lie over. `steps` bounds the work. */
+/* The element types of the tensors that a pointer to `die`'s type may point into. `steps` bounds
+ * the work. */
 static type_set compatible_types(Dwarf_Die die, unsigned *steps)
 {
     Dwarf_Die member;
@@ -151,7 +152,7 @@ static type_set compatible_types(Dwarf_Die die, unsigned *steps)
     return !any || all == any ? all : (is_union ? any : all) | BYTE_TYPES;
 }
 
-/* `die` is whatever has the type. */
+/* `die` is the parameter or the member whose type is read. */
 static struct real_parameter read_typed(struct pool *pool, Dwarf_Die die, const char *name)
 {
     const char *type_name = NULL;

@@ -1,4 +1,4 @@
-/* Which declared types a real one can stand for. */
+/* Which of a graph's element types each C or CUDA type may stand for. */
 #include "compiler/toolchain/functions.h"
 
 bool element_fits(gkrt_type type, const struct real_parameter *real)

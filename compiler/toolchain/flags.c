@@ -127,7 +127,7 @@ void flag_reader_free(struct flag_reader *r)
     free(r->files.items);
 }
 
-/* A flag that is passed on, as in -Xlinker -s, takes the one before it along. */
+/* Dropping a flag that is passed on, as in -Xlinker -s, drops the -X flag before it too. */
 static void drop_flags(string_list *command, bool (*is_unwanted)(const char *flag))
 {
     size_t kept = MIN(command->count, 1);
@@ -158,7 +158,8 @@ static bool is_nvcc_math_flag(const char *flag)
                                           "prec-div", "prec-sqrt");
 }
 
-/* nvcc refuses a later flag that contradicts an earlier one, so none can be undone. */
+/* nvcc refuses a flag that contradicts an earlier one, so these must be removed and not overridden.
+ * Options files are expanded for that. */
 bool drop_nvcc_math_flags(struct pool *pool, string_list *command)
 {
     string_list spread = {0};

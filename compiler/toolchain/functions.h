@@ -1,4 +1,5 @@
-/* The functions in a piece of code, with as much of their signatures as its format reveals. */
+/* The real functions in compiled code, with as much of their signatures as its format reveals, and
+ * their comparison with what a graph declares. */
 #ifndef GKC_FUNCTIONS_H
 #define GKC_FUNCTIONS_H
 
@@ -29,7 +30,7 @@ struct real_parameter {
     bool points_to_const;
     enum real_class element_class; /* of the value, or of what is pointed to */
     uint32_t element_size;
-    type_set excluded_types; /* by the members of a struct or a vector that is pointed to */
+    type_set excluded_types; /* by the members of the struct or vector that it points to */
     /* A struct's members, down to numbers and pointers, if its layout is known. */
     const struct real_parameter *fields;
     uint32_t field_count, offset;
@@ -37,10 +38,10 @@ struct real_parameter {
 
 /* A CUDA kernel as built for one architecture. */
 struct gpu_build {
-    uint32_t architecture; /* 0 if it is hidden */
+    uint32_t architecture; /* 0 if it is not known */
     char suffix;           /* 'a' as in sm_90a, 'f' as in sm_100f, or 0 */
     bool is_cubin;
-    uint32_t static_shared; /* bytes; from PTX, perhaps too few */
+    uint32_t static_shared; /* bytes; from PTX, only a lower bound */
 };
 
 struct function {
@@ -50,7 +51,7 @@ struct function {
     bool has_parameters; /* the two fields below are known */
     struct real_parameter *parameters;
     uint32_t parameter_count;
-    const char *why_uncallable; /* why gkc cannot call it, with the cure; or NULL */
+    const char *why_uncallable; /* for a message, with the remedy; NULL if gkc can call it */
     struct launch_bounds bounds;
     struct gpu_build build;
 };
@@ -79,14 +80,15 @@ const char *apply_parameter_list(struct pool *pool, struct function *function, c
 
 /* element_types.c */
 bool element_fits(gkrt_type type, const struct real_parameter *real);
-/* The types of tensor that these may lie over. The last two give none for another name. */
+/* The element types that a pointer to each of these may stand for. The last two give the empty set
+ * for a name that they do not know. */
 type_set types_of_element(enum real_class element_class, uint32_t size);
 type_set types_of_integer_vector(void);
 type_set types_of_cuda_vector(const char *name);
 type_set types_of_cuda_half(const char *name);
 
 /* signatures.c */
-/* Whether `symbol` names the function, if perhaps not only that one. */
+/* Whether a declaration's `symbol` could mean the function, though it might mean others too. */
 bool may_name(struct pool *pool, const struct function *function, const char *symbol);
 struct overload_choice {
     const struct function *function;  /* NULL if `symbol` names none */

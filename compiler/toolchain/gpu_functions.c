@@ -58,8 +58,8 @@ struct attribute {
     struct bytes payload;
 };
 
-/* Takes the first from a section. Each has a format, a code, and a value that may be the length of
- * a payload. */
+/* Takes the next attribute off the front of a section. Each record has a format, a code, and a
+ * value that may be the length of a payload. */
 static bool take_attribute(struct gk_image cubin, Elf64_Shdr *section, struct attribute *a)
 {
     enum { WITH_PAYLOAD = 4 };
@@ -75,7 +75,7 @@ static bool take_attribute(struct gk_image cubin, Elf64_Shdr *section, struct at
     return true;
 }
 
-/* The index of the section with that name, in two parts; or the count of sections. */
+/* The index of the section whose name is `prefix` and then `rest`, or the count of sections. */
 static size_t find_section(const string_list *names, const char *prefix, const char *rest)
 {
     size_t i = 0, length = strlen(prefix);

@@ -22,7 +22,7 @@ struct gpu {
     uint32_t threads_per_processor, blocks_per_processor;
     uint32_t shared_kib_per_processor, shared_kib_per_block;
     uint32_t cluster; /* the most blocks in one */
-    bool is_common;   /* a plan built without --arch is expected to meet it */
+    bool is_common;   /* a plan that is built without --arch should run on it */
 };
 
 /* In ascending order, and then one of zeros. */

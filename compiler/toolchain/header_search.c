@@ -1,5 +1,6 @@
-/* A header can be looked for in a folder of the search path or beside another header, and from
- * there in any subfolder that a directive spells out. */
+/* Lists every folder whose contents could change what a preprocessor finds. A header may be sought
+ * in a folder of the search path or beside another header, and from there in any subfolder that a
+ * directive names. */
 #include <sys/stat.h>
 
 #include "compiler/base/hash.h"
@@ -9,7 +10,7 @@ struct member {
     UT_hash_handle hh;
 };
 
-/* In the order of their addition. */
+/* A set of strings that keeps the order in which they were added. */
 struct set {
     string_list texts;
     struct member *members;

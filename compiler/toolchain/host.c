@@ -1,5 +1,5 @@
-/* Host code: a library's sources become one shared object, linked once with debug information to
- * read signatures from and once without for the plan. */
+/* Builds host code. A library's sources become one shared object, which is linked twice: with debug
+ * information to read signatures from, and after scheduling without it, for the plan. */
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -78,7 +78,8 @@ static const char *hide_folder(struct builder *b, struct job *job, const char *f
     return folder;
 }
 
-/* A wrapper's flags cannot be seen, so these undo them, and the header refuses what is left. */
+/* A compiler's wrapper may add flags that gkc cannot see. These undo the usual ones, and the header
+ * refuses any other that changes arithmetic. */
 static void keep_arithmetic_strict(struct builder *b, struct job *job)
 {
     add_arguments(job, "-fno-fast-math", "-ffp-contract=off", "-include",
@@ -111,8 +112,8 @@ static struct job compile_job(struct builder *b, const struct external_flags *ex
     return job;
 }
 
-/* A missing symbol fails the build now, and not the load later; a kernel's calls to its own
- * library stay there, whatever the application defines. */
+/* With -z defs, a missing symbol fails the build and not the load. With -Bsymbolic, a kernel's
+ * calls stay within its library, whatever the application defines. */
 static struct job link_job(struct builder *b, const struct host_link *link,
                            const string_list *objects, bool strip)
 {

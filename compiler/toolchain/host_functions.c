@@ -13,7 +13,7 @@ struct debug_info {
     struct gk_image image;
     Elf *elf; /* only for libdw */
     Dwarf *dwarf;
-    bool unit_has_types; /* one with only line numbers has none */
+    bool unit_has_types; /* a unit with only line numbers has none */
     bool has_types;
 };
 
@@ -67,6 +67,7 @@ static void debug_info_free(struct debug_info *info)
     elf_end(info->elf);
 }
 
+/* How surely a DWARF entry describes an exported symbol, from least to most. */
 enum evidence {
     NO_EVIDENCE,
     BY_NAME_ELSEWHERE, /* a weak definition that was replaced, or one of target_clones */
@@ -111,8 +112,8 @@ static bool find_folded(const struct debug_info *info, const struct gk_elf_symbo
     return false;
 }
 
-/* A folded function has the convention of its twin, which is taken to be any like it in its unit.
- */
+/* A folded function has no code to inspect. It has the convention of the one that it was folded
+ * with, which may be any in its unit with parameters of the same sizes. */
 static bool is_foreign(const struct debug_info *info, struct subprogram *own,
                        const struct function *function)
 {

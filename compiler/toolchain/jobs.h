@@ -7,6 +7,7 @@
 /* How a tool is asked for the files that it reads. */
 enum tracking { UNTRACKED, BY_COMPILER, BY_LINKER };
 
+/* Compilers are told that this is their folder, to keep a workspace's random name out of plans. */
 #define NAMELESS_FOLDER "/proc/self/cwd"
 
 struct job {
@@ -14,10 +15,9 @@ struct job {
     size_t tool_words;            /* the first arguments */
     const char *folder;           /* to run in; NULL for the workspace */
     const char *temporary_folder; /* as the job sees it; NULL for the workspace */
-    bool is_nvcc;       /* then the argument after the tool's words is its mode, such as -ptx */
+    bool is_nvcc;       /* the argument after the tool's words is then its mode, such as -ptx */
     bool is_own_code;   /* the environment may not change its arithmetic */
-    bool is_like_first; /* it differs from the first of its batch only in the GPU, so one dry run
-                           serves both */
+    bool is_like_first; /* only its GPU differs from the batch's first job */
     bool is_optional;   /* it is no error if its program is missing */
     /* A job with a product, the one file that it writes, goes through the cache. */
     const char *product;

@@ -1,5 +1,6 @@
 compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/binding.c \
+	compiler/toolchain/builder.c \
 	compiler/toolchain/builder.h \
 	compiler/toolchain/cache.c \
 	compiler/toolchain/cache.h \

@@ -144,7 +144,7 @@ void apply_mangling(struct pool *pool, struct function *function)
         depth += nesting_change(start[-1]);
     function->name = pool_copy(pool, start, (size_t)(end - start));
     const char *result = pool_copy(pool, text, (size_t)(start - text));
-    /* One that depends on the template's arguments, as with enable_if, is not worked out. */
+    /* A result that depends on the template's arguments, as with enable_if, stays unknown. */
     if (!*result || strstr(result, "auto") || strstr(result, "decltype") || strstr(result, ">::"))
         return;
     function->result = strcmp(result, "void ") == 0 ? RETURNS_VOID

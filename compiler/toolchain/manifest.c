@@ -42,7 +42,7 @@ bool is_temporary(struct workspace *w, const struct job *job, const char *path)
     return is_in_a_workspace(w, path) && access(path, F_OK) == 0;
 }
 
-/* It is a sum, since the order of the names means nothing. */
+/* The hashes are added up, since the order of a folder's names means nothing. */
 static XXH128_hash_t hash_folder(const char *path)
 {
     XXH128_hash_t sum = {1, 1};

@@ -14,7 +14,7 @@ static bool ask_nvcc(struct builder *b)
            FAIL(b->diagnostics, NULL, "'%s' does not work as nvcc: %.200s", b->nvcc, job.output);
 }
 
-/* They are kept in ascending order, with a general one after any that is specialised. */
+/* Builds are kept in ascending order of architecture, with sm_90 after sm_90a. */
 static void add_build(struct unit *u, struct architecture architecture)
 {
     char suffix = architecture.suffix;
@@ -81,7 +81,8 @@ static struct job nvcc_job(struct unit *u, const char *mode, const char *archite
     return job;
 }
 
-/* Compiles `source` to PTX, or without it assembles the PTX, for each build that is still alive. */
+/* For each build that has not failed, compiles `source` to PTX, or if that is NULL assembles the
+ * PTX. */
 static bool run_builds(struct unit *u, const char *source)
 {
     struct pool *pool = u->builder->pool;
@@ -108,7 +109,8 @@ static bool run_builds(struct unit *u, const char *source)
     return true;
 }
 
-/* Code may need features that older GPUs lack. Unless --arch asked for those, it does without. */
+/* Code may need features that older GPUs lack. A failure for those is only a warning, unless --arch
+ * asked for them. */
 static bool relay_builds(struct unit *u)
 {
     struct builder *b = u->builder;
@@ -132,7 +134,8 @@ static bool relay_builds(struct unit *u)
     return report_job(b, &shown->job, u->file->location, u->file->path);
 }
 
-/* Prepared copies must not cost a kernel its build: where that fails, it is tried without them. */
+/* Adds the prepared copies and assembles. Where ptxas refuses the copies, it tries again
+ * without. */
 static bool assemble(struct unit *u)
 {
     struct builder *b = u->builder;
@@ -319,7 +322,7 @@ static bool compile_object(struct unit *u, const char *object)
     if (!source)
         return false;
     struct job job = nvcc_job(u, "-c", NULL, source, object);
-    /* Objects are linked together, so each needs its own first symbol. */
+    /* Objects are linked together, so the wrapper's function needs another name in each. */
     add_arguments(
         &job, "-Xcompiler=-O3,-g2,-fPIC",
         pool_format(b->pool, "-Dgkc_unit=%s", new_file_name(&b->workspace, "gkc_unit", "")), NULL);

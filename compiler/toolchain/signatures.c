@@ -1,9 +1,10 @@
-/* Finds the real function behind a declared kernel, and compares their signatures. */
+/* Looks up a declared kernel among real functions, by name and then by signature as C++ resolves
+ * overloads, and reports where two signatures differ. */
 #include <ctype.h>
 
 #include "compiler/toolchain/functions.h"
 
-/* Leaves out what a person would: spaces, unnamed namespaces, and the suffix of 256u. */
+/* Drops what people leave out of a name: spaces, unnamed namespaces, and the suffix of 256u. */
 static const char *plain_name(struct pool *pool, const char *name)
 {
     static const char unnamed[] = "(anonymous namespace)::";
@@ -312,7 +313,7 @@ bool check_signature(struct diagnostics *d, const struct kernel *kernel,
         return FAIL(d, kernel->location, "'%s' in %s %s", function->name, file,
                     function->why_uncallable);
     if (signatures_agree(kernel, function, &at)) {
-        /* A status would be lost, and a struct moves every argument to another register. */
+        /* A returned status would be lost, and a returned struct would shift every argument. */
         if (!kernel->is_function && function->result > RETURNS_VOID)
             return FAIL(d, kernel->location,
                         "'%s' returns a value in %s, but a kernel returns void; give it an 'out' "

@@ -1,5 +1,5 @@
-/* Conditions and macros are not evaluated. Instead, any file that a directive names counts, in any
- * folder where it could be looked for, which can only find too much. */
+/* The scan does not evaluate conditions or macros. Any file that a directive names counts, in any
+ * folder where it could be sought, so the scan errs only by finding too much. */
 #include "compiler/toolchain/source_scan.h"
 
 #include "compiler/base/hash.h"

@@ -1,4 +1,5 @@
-/* What a library's code is made from, as far as that can be told without a compiler. */
+/* Finds the files that a library is built from without running a compiler, so that a cost profile
+ * can tell whether its kernels have changed. */
 #ifndef GKC_SOURCE_SCAN_H
 #define GKC_SOURCE_SCAN_H
 
