@@ -39,17 +39,6 @@ bool is_plain_file(const char *path)
     return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
 }
 
-bool file_begins_with(const char *path, const char *start)
-{
-    FILE *in = fopen(path, "rbe");
-    if (!in)
-        return false;
-    while (*start && getc(in) == *start)
-        start++;
-    fclose(in);
-    return !*start;
-}
-
 static bool is_options_file_flag(const char *flag)
 {
     return HAS_ANY_PREFIX(flag, "--options-file", "-optf");

@@ -29,7 +29,6 @@ void list_folders(const struct flag_reader *r, const char *option, string_list *
 void flag_reader_free(struct flag_reader *r);
 const char *path_from(struct pool *pool, const char *folder, const char *path);
 bool is_plain_file(const char *path);
-bool file_begins_with(const char *path, const char *start);
 
 /* These edit a command, whose first word is the program. */
 /* For gkc's own code, which must compute the same whatever $CC or $NVCC hold. */
