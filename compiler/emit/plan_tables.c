@@ -134,9 +134,21 @@ static void add_kernel(struct writer *w, const struct kernel *kernel,
     }
 }
 
+/* glibc keeps what is freed in the middle of its heap, though a large plan cannot use that. */
+static void release_free_memory(size_t plan_size)
+{
+#ifdef __GLIBC__
+    if (plan_size > 16 << 20)
+        malloc_trim(0);
+#else
+    (void)plan_size;
+#endif
+}
+
 void begin_plan(struct writer *w, const struct module *module, const struct code *code)
 {
     *w = (struct writer){.context = module->context};
+    release_free_memory(module->accesses.count * sizeof(struct gkp_access));
     PUSH(w->features, add_string(w, GKP_FEATURE_CORE));
     EACH(term, module->context->dynamic_offsets)
         PUSH(w->shifts, (struct gkp_shift){term->expression, term->next, term->most, term->stride});
@@ -159,17 +171,6 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
     for (size_t i = 0; i < module->context->used_kernels.count; i++)
         add_kernel(w, module->context->used_kernels.items[i],
                    i < code->kernels.count ? &code->kernels.items[i] : NULL);
-}
-
-/* glibc keeps what is freed in the middle of its heap, though a large plan cannot use that. */
-static void release_free_memory(size_t plan_size)
-{
-#ifdef __GLIBC__
-    if (plan_size > 16 << 20)
-        malloc_trim(0);
-#else
-    (void)plan_size;
-#endif
 }
 
 void *finish_plan(struct writer *w, size_t *size)

@@ -60,10 +60,10 @@ static void add_fused_parts(struct writer *w, const struct op *op)
     }
 }
 
-static uint32_t add_launch(struct writer *w, const struct op *op, uint8_t release)
+static uint32_t write_launch(struct writer *w, const struct op *op, uint8_t release)
 {
-    const struct launch *given = &w->module->launches.items[op->launch];
-    struct gkp_launch launch = {.priority = given->priority,
+    const struct launch *given = op_launch(w->module, op);
+    struct gkp_launch launch = {.priority = (uint8_t)given->priority,
                                 .flags = given->cooperative ? GKP_LAUNCH_COOPERATIVE : 0,
                                 .release = release};
     memcpy(launch.fields, given->fields, sizeof launch.fields);
@@ -107,7 +107,7 @@ static void add_block(struct writer *w, const struct scheduler *t, uint32_t numb
                           (op->by_host && machine->backend == GKP_CUDA ? GKP_OP_BY_HOST : 0),
                  .name = name,
                  .kernel = op->kernel ? op->kernel->number : GKP_NONE,
-                 .launch = has_launch ? add_launch(w, op, release) : GKP_NONE,
+                 .launch = has_launch ? write_launch(w, op, release) : GKP_NONE,
                  .stream = s->stream[position] + stream_shifts[engine_of(p, position)],
                  .stage = s->stage[position],
                  .position = position,

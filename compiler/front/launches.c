@@ -191,9 +191,7 @@ bool evaluate_launch(struct elaborator *e, uint32_t *launch)
                      signature->kernel->name, fault);
     if (!evaluate_fixed_settings(e, &made))
         return false;
-    if (signature->kernel->has_launch) {
-        *launch = (uint32_t)e->module->launches.count;
-        PUSH(e->module->launches, made);
-    }
+    if (signature->kernel->has_launch)
+        *launch = add_launch(e->module->context, &made);
     return true;
 }

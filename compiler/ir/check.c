@@ -108,7 +108,7 @@ static const char *op_fault(struct checker *c, const struct op *op)
         (op->kind >= LOOP_OP) != (op->control != NONE))
         return "is not of the kind that it claims";
     if ((op->control != NONE && op->control >= module->controls.count) ||
-        (op->launch != NONE && op->launch >= module->launches.count))
+        (op->launch != NONE && op->launch >= module->context->launches.count))
         return "has a control or a launch that is not in the table";
     if (op->kernel && op->arguments.count != op->kernel->parameter_count)
         return "has not one argument for each of its kernel's parameters";

@@ -1,6 +1,7 @@
 #include "compiler/ir/context.h"
 
 #include "compiler/base/hash.h"
+#include "runtime/plan/plan.h"
 
 struct interned {
     uint32_t index;
@@ -52,12 +53,29 @@ uint32_t intern_dynamic_offset(struct ir_context *context, struct dynamic_offset
     return index;
 }
 
+uint32_t add_launch(struct ir_context *context, const struct launch *launch)
+{
+    uint32_t *recent = &context->recent_launches[gk_hash(launch, sizeof *launch) %
+                                                 COUNT_OF(context->recent_launches)];
+    if (context->launches.count == 0 ||
+        memcmp(&context->launches.items[*recent], launch, sizeof *launch) != 0) {
+        *recent = (uint32_t)context->launches.count;
+        PUSH(context->launches, *launch);
+    }
+    return *recent;
+}
+
 uint32_t constant_expression(struct ir_context *context, struct gk_number number)
 {
     struct scalar_expression constant = {.operation =
                                              number.kind == GK_REAL ? GKP_REAL : GKP_INTEGER};
     memcpy(&constant.bits, &number.integer, sizeof constant.bits);
-    return intern_expression(context, constant);
+    /* Every launch has several small constants, and hashing those would show in large graphs. */
+    if (number.kind == GK_REAL || constant.bits >= COUNT_OF(context->small_integers))
+        return intern_expression(context, constant);
+    uint32_t *known = &context->small_integers[constant.bits];
+    *known = *known ? *known : intern_expression(context, constant) + 1;
+    return *known - 1;
 }
 
 bool is_constant_integer(const struct ir_context *context, uint32_t expression, int64_t *value)
@@ -89,6 +107,7 @@ void context_free(struct ir_context *context)
     free(context->expressions.items);
     free(context->dynamic_offsets.items);
     free(context->scalar_bounds.items);
+    free(context->launches.items);
     free(context->libraries.items);
     free(context->used_kernels.items);
     free(context->files_read.items);

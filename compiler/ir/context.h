@@ -1,4 +1,4 @@
-/* What all the modules of one compilation share: layouts and scalar expressions, each stored once,
+/* What all the modules of one compilation share: layouts, scalar expressions and launches,
  * and the libraries and kernels. These tables only grow, so an index means the same in every module
  * and cloning a module does not copy them. */
 #ifndef GKC_CONTEXT_H
@@ -26,6 +26,23 @@ struct dynamic_offset {
     uint64_t most, stride;
 };
 
+/* `fields` and `threads` are scalar expressions. If `threads` is not NONE, the graph gave only a
+ * total, and a pass may still choose the block. It has no padding, so equal launches have equal
+ * bytes. */
+struct launch {
+    uint32_t fields[GKP_LAUNCH_FIELDS];
+    uint32_t threads;
+    uint32_t cluster[3]; /* blocks; zeros for none */
+    uint16_t priority;
+    bool cooperative;
+    bool covers_threads; /* the grid comes from `threads`, so it may be rounded up */
+};
+
+static inline uint32_t cluster_blocks(const struct launch *launch)
+{
+    return launch->cluster[0] * launch->cluster[1] * launch->cluster[2];
+}
+
 /* From `scalar i32 n in 1..9`. */
 struct scalar_bound {
     uint32_t tensor;
@@ -48,6 +65,7 @@ struct ir_context {
     VECTOR(struct scalar_expression) expressions;
     VECTOR(struct dynamic_offset) dynamic_offsets;
     VECTOR(struct scalar_bound) scalar_bounds; /* by ascending tensor */
+    VECTOR(struct launch) launches;
     struct interned *known_layouts, *known_expressions, *known_dynamic_offsets;
     VECTOR(struct library *) libraries;
     VECTOR(struct kernel *) used_kernels; /* those that live ops call, by their numbers */
@@ -57,6 +75,8 @@ struct ir_context {
     /* Caches, filled as far as they were needed. */
     VECTOR(struct known_range) ranges; /* by expression */
     index_list tensor_buffers;         /* by tensor */
+    uint32_t recent_launches[256];     /* by hash */
+    uint32_t small_integers[1025]; /* one more than the expression that is this constant, or 0 */
 };
 
 void context_free(struct ir_context *context);
@@ -65,6 +85,8 @@ void context_free(struct ir_context *context);
 uint32_t intern_layout(struct ir_context *context, const struct axis *axes, uint32_t rank);
 uint32_t intern_expression(struct ir_context *context, struct scalar_expression expression);
 uint32_t intern_dynamic_offset(struct ir_context *context, struct dynamic_offset dynamic_offset);
+/* A launch is never changed: a pass adds the changed one. Most that are equal share an index. */
+uint32_t add_launch(struct ir_context *context, const struct launch *launch);
 uint32_t constant_expression(struct ir_context *context, struct gk_number number);
 /* Whether an expression is a constant integer, and which. */
 bool is_constant_integer(const struct ir_context *context, uint32_t expression, int64_t *value);

@@ -21,16 +21,12 @@ void extractor_free(struct extractor *from)
     free(from->replicas);
 }
 
-/* Gives the op copies of its arguments, launch and accesses in `to`. Buffers keep their numbers. */
+/* Gives the op copies of its arguments and accesses in `to`. Buffers keep their numbers. */
 static void copy_operands(struct module *to, const struct module *from, struct op *op)
 {
     struct op old = *op;
     op->arguments.first = (uint32_t)to->arguments.count;
     APPEND(to->arguments, from->arguments.items + old.arguments.first, old.arguments.count);
-    if (old.launch != NONE) {
-        op->launch = (uint32_t)to->launches.count;
-        PUSH(to->launches, from->launches.items[old.launch]);
-    }
     op->accesses = (struct span){(uint32_t)to->accesses.count, own_accesses(&old)};
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         struct access access = *op_access(from, &old, i);

@@ -122,7 +122,6 @@ struct module clone_module(const struct module *module)
     COPY_TABLE(clone, module, controls);
     COPY_TABLE(clone, module, accesses);
     COPY_TABLE(clone, module, arguments);
-    COPY_TABLE(clone, module, launches);
     COPY_TABLE(clone, module, edges);
     COPY_TABLE(clone, module, replicas);
     EACH(block, module->blocks) {
@@ -165,7 +164,6 @@ void module_free(struct module *module)
     free(module->blocks.items);
     free(module->accesses.items);
     free(module->arguments.items);
-    free(module->launches.items);
     free(module->edges.items);
     free(module->replicas.items);
     *module = (struct module){0};

@@ -79,22 +79,6 @@ struct argument {
     uint16_t inplace; /* the argument that this one may overwrite, or GKP_NO_INDEX */
 };
 
-/* `fields` and `threads` are scalar expressions. If `threads` is not NONE, the graph gave only a
- * total, and a pass may still choose the block. */
-struct launch {
-    uint32_t fields[GKP_LAUNCH_FIELDS];
-    uint32_t threads;
-    uint32_t cluster[3]; /* blocks; zeros for none */
-    uint8_t priority;
-    bool cooperative;
-    bool covers_threads; /* the grid comes from `threads`, so it may be rounded up */
-};
-
-static inline uint32_t cluster_blocks(const struct launch *launch)
-{
-    return launch->cluster[0] * launch->cluster[1] * launch->cluster[2];
-}
-
 /* An op that the source made, as a part of a fused one. */
 struct fused_part {
     const char *name;
@@ -222,7 +206,6 @@ struct module {
     VECTOR(struct control) controls;
     VECTOR(struct access) accesses;
     VECTOR(struct argument) arguments;
-    VECTOR(struct launch) launches;
     VECTOR(int64_t) edges; /* of the accesses' boxes */
     replica_list replicas; /* sorted by entry and family */
 
@@ -261,6 +244,11 @@ static inline const struct access *op_access(const struct module *module, const 
                                              uint32_t i)
 {
     return &module->accesses.items[op->accesses.first + i];
+}
+
+static inline const struct launch *op_launch(const struct module *module, const struct op *op)
+{
+    return &module->context->launches.items[op->launch];
 }
 
 static inline struct access *edit_access(struct module *module, const struct op *op, uint32_t i)

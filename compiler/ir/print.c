@@ -185,7 +185,7 @@ void print_op(const struct module *module, const struct op *op, FILE *out)
         fprintf(out, " %s", visible_text(op->name).text);
     print_operands(module, op, out);
     if (op->launch != NONE)
-        print_launch(module, &module->launches.items[op->launch], out);
+        print_launch(module, op_launch(module, op), out);
     if (op->control != NONE)
         print_control(module, op, out);
     if (op->is_placed || is_placed(module))

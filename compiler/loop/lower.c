@@ -179,8 +179,7 @@ static void lower_for_cuda(struct lowerer *l, struct call *c)
     struct launch launch = {.threads = NONE};
     for (int i = 0; i < GKP_LAUNCH_FIELDS; i++)
         launch.fields[i] = constant_expression(module->context, gk_integer(fields[i]));
-    c->launch = (uint32_t)module->launches.count;
-    PUSH(module->launches, launch);
+    c->launch = add_launch(module->context, &launch);
     c->counters = wanted.counters;
     c->partial_count = wanted.partials;
     c->kernel = intern_kernel(module, l->generated, CUDA_CODE, &c->emitter, c->op);

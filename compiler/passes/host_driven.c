@@ -14,7 +14,7 @@ static bool uses_an_index(struct module *module, const struct op *op)
              s = module->context->dynamic_offsets.items[s].next)
             uses |= has_index(module, module->context->dynamic_offsets.items[s].expression);
     for (int i = 0; op->launch != NONE && i < GKP_LAUNCH_FIELDS; i++)
-        uses |= has_index(module, module->launches.items[op->launch].fields[i]);
+        uses |= has_index(module, op_launch(module, op)->fields[i]);
     return uses;
 }
 

@@ -2,10 +2,9 @@
  * real kernels declare. */
 #include "compiler/passes/launches.h"
 
-static bool settle_block(struct module *module, const struct op *op,
+static bool settle_block(struct module *module, const struct op *op, struct launch *launch,
                          const struct launch_bounds *real, struct diagnostics *d)
 {
-    struct launch *launch = &module->launches.items[op->launch];
     const uint32_t *required = real->block;
     int64_t block[3];
     for (int i = 0; i < 3; i++)
@@ -28,10 +27,9 @@ static bool settle_block(struct module *module, const struct op *op,
     return true;
 }
 
-static bool adopt_cluster(struct module *module, const struct op *op, const uint32_t required[3],
-                          struct diagnostics *d)
+static bool adopt_cluster(struct module *module, const struct op *op, struct launch *launch,
+                          const uint32_t required[3], struct diagnostics *d)
 {
-    struct launch *launch = &module->launches.items[op->launch];
     double blocks = (double)required[0] * required[1] * required[2];
     if (blocks < 1 || blocks > GKP_MAX_CLUSTER)
         return FAIL(d, op->kernel->location,
@@ -45,13 +43,12 @@ static bool adopt_cluster(struct module *module, const struct op *op, const uint
     return false;
 }
 
-static bool settle_cluster(struct module *module, const struct op *op,
+static bool settle_cluster(struct module *module, const struct op *op, struct launch *launch,
                            const struct launch_bounds *real, struct diagnostics *d)
 {
-    const struct launch *launch = &module->launches.items[op->launch];
     const uint32_t *required = real->cluster, *given = launch->cluster;
     if (required[0] && !given[0])
-        return adopt_cluster(module, op, required, d);
+        return adopt_cluster(module, op, launch, required, d);
     if (required[0] && memcmp(required, given, sizeof launch->cluster) != 0)
         return FAIL(d, op->location,
                     "the real '%s' has __cluster_dims__(%u, %u, %u), not %u, %u, %u; without "
@@ -72,9 +69,11 @@ void apply_tuned_blocks(struct module *module, const struct cost_profile *profil
     EACH(block, module->blocks)
         EACH(op, block->ops) {
             uint32_t threads = op->profile_row ? profile->blocks[op->profile_row - 1] : 0;
-            if (threads && op->kernel && op->launch != NONE &&
-                block_is_open(module, &module->launches.items[op->launch]))
-                set_block(module, &module->launches.items[op->launch], threads);
+            if (!threads || op->launch == NONE || !block_is_open(module, op_launch(module, op)))
+                continue;
+            struct launch launch = *op_launch(module, op);
+            set_block(module, &launch, threads);
+            op->launch = add_launch(module->context, &launch);
         }
 }
 
@@ -86,7 +85,11 @@ bool settle_launches(struct module *module, const struct code *code, struct diag
             if (op->launch == NONE)
                 continue;
             const struct launch_bounds *real = &code->kernels.items[op->kernel->number].bounds;
-            ok &= settle_block(module, op, real, d) && settle_cluster(module, op, real, d);
+            struct launch launch = *op_launch(module, op);
+            ok &= settle_block(module, op, &launch, real, d) &&
+                  settle_cluster(module, op, &launch, real, d);
+            if (memcmp(&launch, op_launch(module, op), sizeof launch) != 0)
+                op->launch = add_launch(module->context, &launch);
         }
     return ok;
 }

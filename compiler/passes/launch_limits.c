@@ -194,8 +194,7 @@ bool check_launch_limits(const struct module *module, const struct code *code,
         EACH(op, block->ops) {
             if (op->launch == NONE)
                 continue;
-            try_gpus(&c, cuda_code_of(code, op->kernel),
-                     demand_of(module, &module->launches.items[op->launch]));
+            try_gpus(&c, cuda_code_of(code, op->kernel), demand_of(module, op_launch(module, op)));
             if (c.refusals.count > 0)
                 ok &= report_refusals(&c, op);
         }

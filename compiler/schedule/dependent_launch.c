@@ -44,7 +44,7 @@ static bool can_launch_dependently(const struct module *module, const struct op 
 {
     if (op->launch == NONE || op->effect || !has_prepared_copy(code, op->kernel))
         return false;
-    const struct launch *launch = &module->launches.items[op->launch];
+    const struct launch *launch = op_launch(module, op);
     return !launch->cooperative && volume(module, launch->fields + GKP_GRID) > 0;
 }
 
@@ -65,7 +65,7 @@ bool may_launch_dependently(const struct module *module, const struct op *op,
 static enum gkp_release release_in_chain(const struct module *module, const struct op *op,
                                          uint64_t cost, const struct machine *machine)
 {
-    const uint32_t *fields = module->launches.items[op->launch].fields;
+    const uint32_t *fields = op_launch(module, op)->fields;
     double blocks = volume(module, fields + GKP_GRID), threads = volume(module, fields + GKP_BLOCK);
     int64_t shared_bytes;
     if (machine->processors == 0 || threads < 1 ||

@@ -42,7 +42,7 @@ static struct launch_size launch_size_of(const struct module *module,
         return (struct launch_size){op->threads / MOVE_BLOCK, op->threads};
     struct launch_size size = {1, 1};
     for (int i = 0; i < GKP_SHARED; i++) {
-        struct gk_number value = defaults[module->launches.items[op->launch].fields[i]];
+        struct gk_number value = defaults[op_launch(module, op)->fields[i]];
         double length = value.kind == GK_FAULT ? 0 : MAX(gk_as_real(value), 0);
         size.threads *= length;
         size.blocks *= i < GKP_BLOCK ? length : 1;

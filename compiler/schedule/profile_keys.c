@@ -71,7 +71,7 @@ static void print_call(FILE *out, const struct module *module, const struct op *
         fputs(" on host", out);
     if (kind != CUDA_CODE || !op->kernel || op->launch == NONE)
         return;
-    const struct launch *launch = &module->launches.items[op->launch];
+    const struct launch *launch = op_launch(module, op);
     if (launch->threads != NONE) {
         print_extents(out, " threads ", &launch->threads, 1, defaults);
     } else {

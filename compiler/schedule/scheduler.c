@@ -67,8 +67,11 @@ void drop_search_data(struct scheduler *s)
         problem_free(p);
         *p = kept;
         free(b->schedule.clocks);
-        b->schedule.clocks = NULL;
+        free(b->schedule.position);
+        b->schedule.clocks = b->schedule.position = NULL;
     }
+    free(s->scratch);
+    s->scratch = NULL;
 }
 
 /* A block's bounds assume that its bodies are as scheduled. This is how much better those might be.
