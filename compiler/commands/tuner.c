@@ -230,7 +230,7 @@ static bool may_take_block(const struct tuner *t, uint32_t call, uint32_t thread
     const struct kernel_code *code = op->launch != NONE ? cuda_code_of(&c->code, op->kernel) : NULL;
     return code && op->kernel->takes_any_block && !t->is_settled[call] &&
            t->profile->costs[call] != NO_COST &&
-           block_is_open(&t->module, op_launch(&t->module, op)) && !code->bounds.block[0] &&
+           thread_block_is_free(&t->module, op_launch(&t->module, op)) && !code->bounds.block[0] &&
            (!code->bounds.most_threads || code->bounds.most_threads >= threads);
 }
 

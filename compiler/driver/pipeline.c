@@ -30,7 +30,7 @@ static bool elaborate_source(struct compilation *c)
 
 static bool drop_checks(struct compilation *c)
 {
-    drop_needless_preconditions(&c->source);
+    drop_redundant_preconditions(&c->source);
     return true;
 }
 
@@ -159,7 +159,7 @@ static bool settle(struct target *t)
     mark_host_driven(&t->module);
     if (t->profile)
         apply_tuned_blocks(&t->module, t->profile);
-    return c->code.kernels.count == 0 || settle_launches(&t->module, &c->code, c->diagnostics);
+    return c->code.kernels.count == 0 || apply_launch_bounds(&t->module, &c->code, c->diagnostics);
 }
 
 static bool check_launches(struct target *t)

@@ -110,7 +110,7 @@ void add_memory(struct writer *w, const struct scheduler *t, struct gkp_target *
         bool temporary = b->kind == KIND_TEMP;
         w->buffer_numbers[i] = NONE;
         if (b->kind == GKRT_KIND_SCALAR ||
-            ((temporary || b->is_duplicate) && !placements[i].is_used))
+            ((temporary || b->is_constant_clone) && !placements[i].is_used))
             continue;
         struct gkp_buffer made = {
             .name = add_string(w, b->name),

@@ -159,7 +159,7 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
              (struct gkp_expression){
                  e->operation, {e->operands[0], e->operands[1], e->operands[2]}, e->bits});
     EACH(b, module->buffers)
-        if (b->kind != KIND_TEMP && !b->is_duplicate)
+        if (b->kind != KIND_TEMP && !b->is_constant_clone)
             add_tensor(w, b);
     EACH(image, code->images)
         PUSH(w->images, (struct gkp_image){.library = add_string(w, image->library),

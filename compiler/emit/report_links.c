@@ -108,7 +108,7 @@ static bool has_own_bytes(const gkrt_plan *plan, const struct gkp_access *use)
 static void add_tree(const gkrt_plan *plan, struct footprint *f, const struct keyed *uses,
                      size_t count)
 {
-    int64_t(*edges)[MAX_EDGES] = allocate(count, sizeof *edges);
+    int64_t(*edges)[MAX_COORDS] = allocate(count, sizeof *edges);
     uint32_t *leaves = NEW_ARRAY(uint32_t, count), rank = 0;
     box_list boxes = {0};
     for (size_t i = 0; i < count; i++) {
@@ -148,7 +148,7 @@ static bool meets_tree(const gkrt_plan *plan, const struct footprint *f,
     size_t tree = count_below(f->keys.items, f->keys.count, key);
     if (tree == f->keys.count || f->keys.items[tree] != key)
         return false;
-    int64_t box[MAX_EDGES];
+    int64_t box[MAX_COORDS];
     box_for_tree(plan, use, key, box);
     if (key != BYTES_KEY)
         return tree_overlaps(&f->forest, f->roots.items[tree], box);

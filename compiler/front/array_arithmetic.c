@@ -137,7 +137,7 @@ static bool try_numbers(struct ir_builder *ir, const struct location *location,
 static bool apply_to_terms(struct ir_builder *ir, const struct location *location,
                            enum operation operation, struct array *operands, bool checks_exponent)
 {
-    const struct operation_facts *facts = &operations[operation];
+    const struct operation_info *facts = &operations[operation];
     struct typed types[] = {type_of_array(operands), type_of_array(&operands[facts->operands - 1])};
     struct typed type = widen_numbers(computing_type(operation, types));
     gkrt_type of_tensors = type_of_tensors(operands, facts->operands);

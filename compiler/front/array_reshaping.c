@@ -12,8 +12,9 @@ static const struct term *route_term(struct ir_builder *ir, const struct term *t
     for (uint32_t i = 0; i < term->node.input_count; i++)
         if (!(made->inputs[i] = route_term(ir, term->inputs[i], from, route, to)))
             return NULL;
-    return is_stationary(&term->node.map) || reroute(&made->node.map, from, route, to) ? made
-                                                                                       : NULL;
+    return is_constant_map(&term->node.map) || compose_index_maps(&made->node.map, from, route, to)
+               ? made
+               : NULL;
 }
 
 bool route_array(struct ir_builder *ir, struct array *array, const struct index_map *route,

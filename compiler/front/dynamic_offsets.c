@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "compiler/front/evaluate.h"
-#include "compiler/ir/ranges.h"
+#include "compiler/ir/scalar_ranges.h"
 
 bool narrow_dynamically(struct ir_builder *ir, const struct location *location, struct value from,
                         const struct value *to, struct view *view, uint8_t axis)

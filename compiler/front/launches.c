@@ -2,7 +2,7 @@
 #include "runtime/plan/launches.h"
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
-#include "compiler/ir/grids.h"
+#include "compiler/ir/launch_grid.h"
 
 static bool evaluate_in_range(struct elaborator *e, const struct expression *x, int least, int most,
                               const char *what, int64_t *value)

@@ -9,7 +9,7 @@
 #include "compiler/front/evaluate.h"
 #include "compiler/front/scope.h"
 #include "compiler/front/statements.h"
-#include "compiler/ir/ranges.h"
+#include "compiler/ir/scalar_ranges.h"
 
 enum { LONGEST_ROUND = 6 };
 
@@ -139,7 +139,7 @@ static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unro
     int64_t most = range_of_value(e->ir, &count).most;
     struct control control = {{NONE, NONE}, .variable = NONE};
     if (s->name.name && most > 1)
-        control.variable = add_variable(e->module, most - 1);
+        control.variable = add_loop_index(e->module, most - 1);
     if ((control.bodies[0] = begin_body(e->ir, &s->location)) == NONE)
         return false;
     struct swap_scope scope = {e->ir, e->swap_scope, .block = e->ir->block};

@@ -231,7 +231,7 @@ static bool is_plain_integer(const struct value *value)
 bool apply_to_numbers(struct ir_builder *ir, const struct location *location,
                       enum operation operation, struct value *operands)
 {
-    const struct operation_facts *facts = &operations[operation];
+    const struct operation_info *facts = &operations[operation];
     struct value *last = &operands[facts->operands - 1], result;
     /* Unrolling does little else, so these skip the rules that cannot concern them. */
     if (plan_operators[operation] && operation != OP_DIVIDE && is_plain_integer(operands) &&

@@ -1,7 +1,7 @@
 /* `/` of two integers. A count, such as a shape or an index, takes it truncated, and a float takes
  * the true quotient, as in NumPy. Where either could be meant, the two readings must agree. */
 #include "compiler/front/values.h"
-#include "compiler/ir/ranges.h"
+#include "compiler/ir/scalar_ranges.h"
 
 static bool is_open(const struct value *value)
 {
@@ -92,7 +92,7 @@ bool take_exact_quotient(struct ir_builder *ir, struct value *value)
     if (!settle_quotient(ir, value))
         return false;
     struct quotient q = value->quotient;
-    if (q.location && q.expression != NONE && has_index(ir->module, q.expression))
+    if (q.location && q.expression != NONE && depends_on_loop_index(ir->module, q.expression))
         return report_remainder(ir, q.location, false);
     return !q.location || require_agreement(ir, q.location, second_reading(value), value);
 }

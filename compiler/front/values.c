@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "compiler/front/values.h"
-#include "compiler/ir/ranges.h"
+#include "compiler/ir/scalar_ranges.h"
 
 static struct value weak_value(gkrt_type type, struct gk_number number)
 {

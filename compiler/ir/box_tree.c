@@ -4,19 +4,19 @@
 
 #include "runtime/plan/plan.h"
 
-enum { ALONE_VISITS = 128 }; /* knowing that a leaf is alone only saves searches */
+enum { ISOLATION_VISITS = 128 }; /* knowing that a leaf is alone only saves searches */
 
-struct builder {
+struct tree_builder {
     struct box_forest *forest;
     const int64_t *const *boxes;
-    size_t edge_count;
+    size_t coord_count;
     uint32_t *leaves;
 };
 
 /* Gives each box the number of the first that equals it, and lists those firsts. */
-static index_list find_distinct(const box_list *boxes, size_t edge_count, uint32_t *first_equal)
+static index_list find_distinct(const box_list *boxes, size_t coord_count, uint32_t *first_equal)
 {
-    size_t bytes = edge_count * sizeof(int64_t), slot_count = 4;
+    size_t bytes = coord_count * sizeof(int64_t), slot_count = 4;
     while (slot_count < 2 * boxes->count)
         slot_count *= 2;
     uint32_t *slots = NEW_ARRAY(uint32_t, slot_count); /* one more than a box's number */
@@ -37,31 +37,31 @@ static index_list find_distinct(const box_list *boxes, size_t edge_count, uint32
 
 /* The least and the most of each edge, and of the length on each axis. */
 struct spread {
-    int64_t least[MAX_EDGES], most[MAX_EDGES];
+    int64_t least[MAX_COORDS], most[MAX_COORDS];
     int64_t shortest[GKRT_MAX_RANK], longest[GKRT_MAX_RANK];
 };
 
 /* A box goes left if this edge, or else its length on that edge's axis, is at most `limit`. */
 struct split {
-    size_t edge;
+    size_t coord;
     bool by_length;
     int64_t limit;
 };
 
-static void measure(const struct builder *b, const uint32_t *members, size_t count,
-                    struct spread *s)
+static void measure_spread(const struct tree_builder *b, const uint32_t *members, size_t count,
+                           struct spread *s)
 {
-    for (size_t e = 0; e < b->edge_count; e++) {
+    for (size_t e = 0; e < b->coord_count; e++) {
         s->least[e] = s->shortest[e / 2] = INT64_MAX;
         s->most[e] = s->longest[e / 2] = 0;
     }
     for (size_t i = 0; i < count; i++) {
         const int64_t *box = b->boxes[members[i]];
-        for (size_t e = 0; e < b->edge_count; e++) {
+        for (size_t e = 0; e < b->coord_count; e++) {
             s->least[e] = MIN(s->least[e], box[e]);
             s->most[e] = MAX(s->most[e], box[e]);
         }
-        for (size_t e = 0; e < b->edge_count; e += 2) {
+        for (size_t e = 0; e < b->coord_count; e += 2) {
             s->shortest[e / 2] = MIN(s->shortest[e / 2], box[e + 1] - box[e]);
             s->longest[e / 2] = MAX(s->longest[e / 2], box[e + 1] - box[e]);
         }
@@ -70,16 +70,16 @@ static void measure(const struct builder *b, const uint32_t *members, size_t cou
 
 /* Boxes of very different shapes part first, as rows from columns. The others part halfway along
  * the edge that varies most for their length, so that rows stay with their neighbours. */
-static struct split choose_split(const struct spread *s, size_t edge_count)
+static struct split choose_split(const struct spread *s, size_t coord_count)
 {
     struct split split = {0};
-    double most_unlike = UNLIKE, widest = 0;
-    for (size_t e = 0; e < edge_count; e++) {
+    double largest_ratio = MAX_LENGTH_RATIO, widest = 0;
+    for (size_t e = 0; e < coord_count; e++) {
         size_t axis = e / 2;
         double shortest = (double)MAX(s->shortest[axis], 1), longest = (double)s->longest[axis];
         double width = (double)(s->most[e] - s->least[e]) / MAX(longest, 1);
-        if (longest / shortest > most_unlike) {
-            most_unlike = longest / shortest;
+        if (longest / shortest > largest_ratio) {
+            largest_ratio = longest / shortest;
             split = (struct split){e, true, (int64_t)sqrt(shortest * longest)};
         } else if (!split.by_length && width > widest) {
             widest = width;
@@ -91,19 +91,19 @@ static struct split choose_split(const struct spread *s, size_t edge_count)
 
 /* Adds the node's bounds and inner edges, and returns how many go left. The boxes differ, so
  * neither side is empty. */
-static size_t partition(const struct builder *b, uint32_t *members, size_t count)
+static size_t partition(const struct tree_builder *b, uint32_t *members, size_t count)
 {
     struct spread s;
-    measure(b, members, count, &s);
+    measure_spread(b, members, count, &s);
     for (size_t inner = 0; inner < 2; inner++)
-        for (size_t e = 0; e < b->edge_count; e++)
-            PUSH(b->forest->edges, e % 2 == inner ? s.least[e] : s.most[e]);
-    struct split split = choose_split(&s, b->edge_count);
+        for (size_t e = 0; e < b->coord_count; e++)
+            PUSH(b->forest->coords, e % 2 == inner ? s.least[e] : s.most[e]);
+    struct split split = choose_split(&s, b->coord_count);
     size_t left = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t member = members[i];
-        const int64_t *edge = b->boxes[member] + split.edge;
-        if ((split.by_length ? edge[1] - edge[0] : edge[0]) <= split.limit) {
+        const int64_t *coord = b->boxes[member] + split.coord;
+        if ((split.by_length ? coord[1] - coord[0] : coord[0]) <= split.limit) {
             members[i] = members[left];
             members[left++] = member;
         }
@@ -111,16 +111,16 @@ static size_t partition(const struct builder *b, uint32_t *members, size_t count
     return left;
 }
 
-static void build(const struct builder *b, uint32_t parent, uint32_t *members, size_t count)
+static void build(const struct tree_builder *b, uint32_t parent, uint32_t *members, size_t count)
 {
     struct box_forest *forest = b->forest;
     uint32_t node = (uint32_t)forest->nodes.count;
-    if (forest->edges.count >= UINT32_MAX)
+    if (forest->coords.count >= UINT32_MAX)
         out_of_memory();
-    PUSH(forest->nodes, (struct box_node){parent, NONE, (uint32_t)forest->edges.count,
-                                          .edge_count = (uint8_t)b->edge_count});
+    PUSH(forest->nodes, (struct box_node){parent, NONE, (uint32_t)forest->coords.count,
+                                          .coord_count = (uint8_t)b->coord_count});
     if (count == 1) {
-        APPEND(forest->edges, b->boxes[members[0]], b->edge_count);
+        APPEND(forest->coords, b->boxes[members[0]], b->coord_count);
         b->leaves[members[0]] = node;
         return;
     }
@@ -135,7 +135,7 @@ static bool may_overlap(const struct box_forest *forest, uint32_t node, const in
                         uint32_t except, size_t *visits)
 {
     const struct box_node *n = &forest->nodes.items[node];
-    if (node == except || !boxes_overlap(node_bounds(forest, node), box, n->edge_count))
+    if (node == except || !boxes_overlap(node_bounds(forest, node), box, n->coord_count))
         return false;
     return n->right == NONE || --*visits == 0 ||
            may_overlap(forest, node + 1, box, except, visits) ||
@@ -150,7 +150,7 @@ bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t
 uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *boxes,
                       uint32_t *leaves)
 {
-    struct builder b = {forest, boxes->items, 2 * (size_t)rank, leaves};
+    struct tree_builder b = {forest, boxes->items, 2 * (size_t)rank, leaves};
     uint32_t root = (uint32_t)forest->nodes.count;
     size_t same = 1;
     while (same < boxes->count && boxes->items[same] == boxes->items[0])
@@ -161,7 +161,7 @@ uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *
             leaves[i] = root;
     } else {
         uint32_t *first_equal = NEW_ARRAY(uint32_t, boxes->count);
-        index_list distinct = find_distinct(boxes, b.edge_count, first_equal);
+        index_list distinct = find_distinct(boxes, b.coord_count, first_equal);
         build(&b, NONE, distinct.items, distinct.count);
         for (size_t i = 0; i < boxes->count; i++)
             leaves[i] = leaves[first_equal[i]];
@@ -169,14 +169,15 @@ uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *
         free(first_equal);
     }
     for (uint32_t node = root; node < forest->nodes.count; node++)
-        forest->nodes.items[node].is_alone =
+        forest->nodes.items[node].is_isolated =
             forest->nodes.items[node].right == NONE &&
-            !may_overlap(forest, root, node_bounds(forest, node), node, &(size_t){ALONE_VISITS});
+            !may_overlap(forest, root, node_bounds(forest, node), node,
+                         &(size_t){ISOLATION_VISITS});
     return root;
 }
 
 void box_forest_free(struct box_forest *forest)
 {
     free(forest->nodes.items);
-    free(forest->edges.items);
+    free(forest->coords.items);
 }

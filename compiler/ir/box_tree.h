@@ -6,23 +6,25 @@
 #include "compiler/base/alloc.h"
 #include "runtime/gkrt.h"
 
-enum { MAX_EDGES = 2 * GKRT_MAX_RANK };
-enum { UNLIKE = 32 }; /* boxes whose lengths differ by more than this factor are kept apart */
-typedef VECTOR(int64_t) edge_list;
+enum { MAX_COORDS = 2 * GKRT_MAX_RANK };
+enum {
+    MAX_LENGTH_RATIO = 32
+}; /* boxes whose lengths differ by more than this factor are kept apart */
+typedef VECTOR(int64_t) coord_list;
 typedef VECTOR(const int64_t *) box_list;
 
 /* A tree's nodes are consecutive, and a left child follows its parent. */
 struct box_node {
     uint32_t parent, right; /* NONE for a root; NONE for a leaf */
-    uint32_t edges;         /* where its bounds are */
-    uint8_t edge_count;
-    bool is_alone; /* a leaf that is known to overlap no other */
+    uint32_t coords;        /* where its bounds are */
+    uint8_t coord_count;
+    bool is_isolated; /* a leaf that is known to overlap no other */
 };
 
 /* Zero it to start. */
 struct box_forest {
     VECTOR(struct box_node) nodes;
-    edge_list edges;
+    coord_list coords;
 };
 
 /* Returns the root, and fills in each box's leaf. Equal boxes share one. There must be a box. */
@@ -35,70 +37,70 @@ bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t
 /* The least box that holds all those below a node; for a leaf, its own. */
 static inline const int64_t *node_bounds(const struct box_forest *forest, uint32_t node)
 {
-    return forest->edges.items + forest->nodes.items[node].edges;
+    return forest->coords.items + forest->nodes.items[node].coords;
 }
 
 /* The greatest lo and the least hi below a node. They may be out of order, but whatever passes
  * `boxes_overlap` with them overlaps every box there. */
-static inline const int64_t *node_inner_edges(const struct box_forest *forest, uint32_t node)
+static inline const int64_t *node_inner_coords(const struct box_forest *forest, uint32_t node)
 {
     const struct box_node *n = &forest->nodes.items[node];
-    return node_bounds(forest, node) + (n->right == NONE ? 0 : n->edge_count);
+    return node_bounds(forest, node) + (n->right == NONE ? 0 : n->coord_count);
 }
 
-static inline bool boxes_overlap(const int64_t *a, const int64_t *b, size_t edge_count)
+static inline bool boxes_overlap(const int64_t *a, const int64_t *b, size_t coord_count)
 {
     bool overlap = true; /* without branches, which a search would often mispredict */
-    for (size_t i = 0; i < edge_count; i += 2)
+    for (size_t i = 0; i < coord_count; i += 2)
         overlap &= (a[i] < b[i + 1]) & (b[i] < a[i + 1]);
     return overlap;
 }
 
-static inline bool box_holds(const int64_t *outer, const int64_t *inner, size_t edge_count)
+static inline bool box_contains(const int64_t *outer, const int64_t *inner, size_t coord_count)
 {
     bool holds = true;
-    for (size_t i = 0; i < edge_count; i += 2)
+    for (size_t i = 0; i < coord_count; i += 2)
         holds &= (inner[i] >= outer[i]) & (inner[i + 1] <= outer[i + 1]);
     return holds;
 }
 
-static inline void intersect_boxes(const int64_t *a, const int64_t *b, size_t edge_count,
+static inline void intersect_boxes(const int64_t *a, const int64_t *b, size_t coord_count,
                                    int64_t *both)
 {
-    for (size_t i = 0; i < edge_count; i += 2) {
+    for (size_t i = 0; i < coord_count; i += 2) {
         both[i] = MAX(a[i], b[i]);
         both[i + 1] = MIN(a[i + 1], b[i + 1]);
     }
 }
 
 /* Grows the box to hold the other. */
-static inline void widen_box(int64_t *box, const int64_t *other, size_t edge_count)
+static inline void widen_box(int64_t *box, const int64_t *other, size_t coord_count)
 {
-    for (size_t i = 0; i < edge_count; i += 2) {
+    for (size_t i = 0; i < coord_count; i += 2) {
         box[i] = MIN(box[i], other[i]);
         box[i + 1] = MAX(box[i + 1], other[i + 1]);
     }
 }
 
 /* Takes `cut` out of the box if that leaves one smaller box, and says whether it did. */
-static inline bool trim_box(int64_t *box, const int64_t *cut, size_t edge_count)
+static inline bool trim_box(int64_t *box, const int64_t *cut, size_t coord_count)
 {
-    size_t outside = 0, edge = 0;
-    for (size_t i = 0; i < edge_count; i++)
+    size_t outside = 0, coord = 0;
+    for (size_t i = 0; i < coord_count; i++)
         if (i % 2 ? box[i] > cut[i] : box[i] < cut[i]) {
             outside++;
-            edge = i;
+            coord = i;
         }
-    if (outside != 1 || !boxes_overlap(box, cut, edge_count))
+    if (outside != 1 || !boxes_overlap(box, cut, coord_count))
         return false;
-    box[edge ^ 1] = cut[edge];
+    box[coord ^ 1] = cut[coord];
     return true;
 }
 
-static inline uint64_t box_cells(const int64_t *box, size_t edge_count)
+static inline uint64_t box_cells(const int64_t *box, size_t coord_count)
 {
     uint64_t cells = 1;
-    for (size_t i = 0; i < edge_count; i += 2)
+    for (size_t i = 0; i < coord_count; i += 2)
         cells *= (uint64_t)MAX(box[i + 1] - box[i], 0);
     return cells;
 }

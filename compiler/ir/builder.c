@@ -91,10 +91,10 @@ void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
         access.offset = (uint64_t)view_offset(ir, view);
         access.dynamic_offset = dynamic_offset_of(ir, view);
         access.uncertain = access.dynamic_offset != NONE;
-        access.box = (uint32_t)module->edges.count;
+        access.box = (uint32_t)module->coords.count;
         for (uint32_t i = 0; i < buffer->rank; i++) {
-            PUSH(module->edges, view->lo[i]);
-            PUSH(module->edges, view->hi[i] + view->slack[i]);
+            PUSH(module->coords, view->lo[i]);
+            PUSH(module->coords, view->hi[i] + view->slack[i]);
         }
     }
 

@@ -22,7 +22,7 @@ static const char *region_fault(const struct module *module, const struct access
     int64_t whole[2 * GKRT_MAX_RANK];
     uint32_t rank = whole_box(module, access->buffer, whole);
     if (access->box != NONE &&
-        !is_within((struct span){access->box, 2 * rank}, module->edges.count))
+        !is_within((struct span){access->box, 2 * rank}, module->coords.count))
         return "has a box that is not in the table";
     const int64_t *box = access_box(module, access, whole);
     for (size_t i = 0; i < 2 * (size_t)rank; i += 2)

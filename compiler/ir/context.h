@@ -55,7 +55,7 @@ struct interval {
 
 struct known_range {
     struct interval values;
-    bool is_integer, has_index;
+    bool is_integer, depends_on_loop_index;
 };
 
 /* Zero it to start. */

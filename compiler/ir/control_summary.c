@@ -1,10 +1,10 @@
 /* To the block that holds it, a loop or a branch is one op. Its accesses are its own, and then what
  * its bodies need written beforehand, what they may write, and what they are sure to write. */
-#include "compiler/ir/cover.h"
+#include "compiler/ir/box_union.h"
 #include "compiler/ir/coverage.h"
 #include "compiler/ir/dataflow.h"
 
-static void add(struct module *module, struct op *op, struct access access)
+static void add_summary_access(struct module *module, struct op *op, struct access access)
 {
     access.argument = GKP_NO_INDEX;
     PUSH(module->accesses, access);
@@ -12,26 +12,28 @@ static void add(struct module *module, struct op *op, struct access access)
 }
 
 /* Some of a list's accesses, from `first` up to `end`. */
-struct run {
+struct access_range {
     const access_list *list;
     size_t first, end;
 };
 
 /* Moves on to the accesses of one buffer. The list is sorted by buffer. */
-static void advance(struct run *run, uint32_t buffer)
+static void seek_buffer(struct access_range *access_range, uint32_t buffer)
 {
-    run->first = run->end;
-    while (run->first < run->list->count && run->list->items[run->first].buffer < buffer)
-        run->first++;
-    run->end = run->first;
-    while (run->end < run->list->count && run->list->items[run->end].buffer == buffer)
-        run->end++;
+    access_range->first = access_range->end;
+    while (access_range->first < access_range->list->count &&
+           access_range->list->items[access_range->first].buffer < buffer)
+        access_range->first++;
+    access_range->end = access_range->first;
+    while (access_range->end < access_range->list->count &&
+           access_range->list->items[access_range->end].buffer == buffer)
+        access_range->end++;
 }
 
-static void add_covered_of_buffer(struct module *module, struct op *op, struct run ours,
-                                  struct run theirs)
+static void add_common_writes_of_buffer(struct module *module, struct op *op,
+                                        struct access_range ours, struct access_range theirs)
 {
-    int64_t whole[MAX_EDGES];
+    int64_t whole[MAX_COORDS];
     uint32_t rank = whole_box(module, ours.list->items[ours.first].buffer, whole);
     box_list boxes = {0};
     for (size_t i = theirs.first; i < theirs.end; i++)
@@ -39,44 +41,45 @@ static void add_covered_of_buffer(struct module *module, struct op *op, struct r
     struct box_forest forest = {0};
     uint32_t *leaves = NEW_ARRAY(uint32_t, boxes.count);
     uint32_t root = add_box_tree(&forest, rank, &boxes, leaves);
-    struct cover cover = new_cover(&forest);
+    struct box_union written = new_box_union(&forest);
     for (size_t i = 0; i < boxes.count; i++)
-        cover_add(&cover, leaves[i], 0);
+        box_union_add(&written, leaves[i], 0);
     uint32_t count = (uint32_t)(ours.end - ours.first);
     bool *is_uncovered = NEW_ARRAY(bool, count);
     struct coverage undecided = {.rank = rank};
     for (uint32_t i = 0; i < count; i++) {
         const int64_t *box = access_box(module, &ours.list->items[ours.first + i], whole);
-        is_uncovered[i] = find_gaps_soon(&cover, root, box, NONE, 1, NULL) && !cover.has_given_up;
-        if (cover.has_given_up)
-            add_read_to_cover(&undecided, box, i);
+        is_uncovered[i] =
+            find_gaps_on_budget(&written, root, box, NONE, 1, NULL) && !written.gave_up;
+        if (written.gave_up)
+            coverage_add_read(&undecided, box, i);
     }
-    if (undecided.records.count > 0) {
+    if (undecided.boxes.count > 0) {
         EACH(box, boxes)
-            add_covering_write(&undecided, *box, 0, count, NONE);
-        settle_each_read(&undecided, is_uncovered);
+            coverage_add_write(&undecided, *box, 0, count, NONE);
+        find_all_uncovered(&undecided, is_uncovered);
     }
     for (uint32_t i = 0; i < count; i++)
         if (!is_uncovered[i])
-            add(module, op, ours.list->items[ours.first + i]);
+            add_summary_access(module, op, ours.list->items[ours.first + i]);
     free(is_uncovered);
-    cover_free(&cover);
+    box_union_free(&written);
     box_forest_free(&forest);
     free(leaves);
     free(boxes.items);
 }
 
 /* Those of one side's sure writes that the other side's cover. */
-static void add_covered(struct module *module, struct op *op, const access_list *our_writes,
-                        const access_list *their_writes)
+static void add_common_writes(struct module *module, struct op *op, const access_list *our_writes,
+                              const access_list *their_writes)
 {
-    struct run ours = {.list = our_writes}, theirs = {.list = their_writes};
+    struct access_range ours = {.list = our_writes}, theirs = {.list = their_writes};
     while (ours.end < our_writes->count) {
         uint32_t buffer = our_writes->items[ours.end].buffer;
-        advance(&ours, buffer);
-        advance(&theirs, buffer);
+        seek_buffer(&ours, buffer);
+        seek_buffer(&theirs, buffer);
         if (theirs.first < theirs.end)
-            add_covered_of_buffer(module, op, ours, theirs);
+            add_common_writes_of_buffer(module, op, ours, theirs);
     }
 }
 
@@ -96,18 +99,18 @@ void summarise_control(struct module *module, struct op *op)
     op->effect = op->guards = false;
     EACH_BODY(body, module, op) {
         EACH(access, flows[*body].exposed)
-            add(module, op, *access);
+            add_summary_access(module, op, *access);
         EACH(inner, module->blocks.items[*body].ops) {
             op->effect |= inner->effect;
             op->guards |= inner->guards;
         }
     }
-    const access_list *sure = &flows[control->bodies[0]].sure;
+    const access_list *must_writes = &flows[control->bodies[0]].must_writes;
     if (control->flags & NEVER_SKIPPED)
-        EACH(access, *sure)
-            add(module, op, *access);
+        EACH(access, *must_writes)
+            add_summary_access(module, op, *access);
     if (control->bodies[1] != NONE) {
-        add_covered(module, op, sure, &flows[control->bodies[1]].sure);
-        add_covered(module, op, &flows[control->bodies[1]].sure, sure);
+        add_common_writes(module, op, must_writes, &flows[control->bodies[1]].must_writes);
+        add_common_writes(module, op, &flows[control->bodies[1]].must_writes, must_writes);
     }
 }

@@ -8,14 +8,14 @@
 enum { MAX_AXES = GKRT_MAX_RANK + 1 };
 
 /* A read or a write. Its first axis is time. */
-struct record {
+struct timed_box {
     int64_t time;      /* of a read, as it was given; NONE for a write */
     int64_t condition; /* of a write, or NONE */
-    int64_t edges[];
+    int64_t coords[];
 };
 
 /* The records from `first` to the end of the list, which is a stack of such parts. */
-struct part {
+struct subproblem {
     size_t first;
     int64_t hull[2 * MAX_AXES]; /* of its reads */
     size_t writes;
@@ -23,9 +23,9 @@ struct part {
     uint32_t earliest; /* read, or NONE */
 };
 
-struct settler {
+struct solver {
     struct coverage *coverage;
-    size_t edge_count, stride;
+    size_t coord_count, stride;
     uint32_t *side_sizes; /* zero between uses */
     uint32_t uncovered;   /* the first such read so far */
     bool *is_uncovered;   /* by time, if all of them are wanted */
@@ -35,122 +35,124 @@ struct settler {
 /* Halves an axis at `at`, or else tries each side of a branch. */
 struct cut {
     uint32_t branch;
-    size_t edge;
+    size_t coord;
     int64_t at;
     size_t cost;
 };
 
-#define EACH_RECORD(r, s, part)                          \
-    for (struct record *r = record_at(s, (part)->first); \
-         r < record_at(s, (s)->coverage->records.count); r = (void *)((int64_t *)r + (s)->stride))
+#define EACH_TIMED_BOX(r, s, sub)                                                                  \
+    for (struct timed_box *r = box_at(s, (sub)->first); r < box_at(s, (s)->coverage->boxes.count); \
+         r = (void *)((int64_t *)r + (s)->stride))
 
-static struct record *record_at(const struct settler *s, size_t offset)
+static struct timed_box *box_at(const struct solver *s, size_t offset)
 {
-    return (struct record *)(s->coverage->records.items + offset);
+    return (struct timed_box *)(s->coverage->boxes.items + offset);
 }
 
-static void add_record(struct coverage *c, const int64_t head[4], const int64_t *box)
+static void add_timed_box(struct coverage *c, const int64_t head[4], const int64_t *box)
 {
-    APPEND(c->records, head, 4);
-    APPEND(c->records, box, 2 * (size_t)c->rank);
+    APPEND(c->boxes, head, 4);
+    APPEND(c->boxes, box, 2 * (size_t)c->rank);
 }
 
-void add_covering_write(struct coverage *c, const int64_t *box, uint32_t from, uint32_t to,
+void coverage_add_write(struct coverage *c, const int64_t *box, uint32_t from, uint32_t to,
                         uint32_t condition)
 {
     if (from < to)
-        add_record(c, (const int64_t[]){NONE, condition, from, to}, box);
+        add_timed_box(c, (const int64_t[]){NONE, condition, from, to}, box);
 }
 
-void add_read_to_cover(struct coverage *c, const int64_t *box, uint32_t time)
+void coverage_add_read(struct coverage *c, const int64_t *box, uint32_t time)
 {
-    add_record(c, (const int64_t[]){time, NONE, time, (int64_t)time + 1}, box);
+    add_timed_box(c, (const int64_t[]){time, NONE, time, (int64_t)time + 1}, box);
 }
 
-uint32_t add_branch(struct coverage *c)
+uint32_t coverage_add_branch(struct coverage *c)
 {
     c->side_count += 2;
     return c->side_count - 2;
 }
 
-uint32_t add_condition(struct coverage *c, uint32_t side, uint32_t inner)
+uint32_t coverage_add_condition(struct coverage *c, uint32_t side, uint32_t inner)
 {
     PUSH(c->conditions, (struct side_condition){side, inner});
     return (uint32_t)c->conditions.count - 1;
 }
 
-static struct side_condition condition_at(const struct settler *s, int64_t condition)
+static struct side_condition condition_at(const struct solver *s, int64_t condition)
 {
     return s->coverage->conditions.items[condition];
 }
 
-static void erase(struct record *r)
+static void erase(struct timed_box *r)
 {
-    r->edges[1] = r->edges[0];
+    r->coords[1] = r->coords[0];
 }
 
-static bool is_empty(const struct settler *s, const struct record *r)
+static bool is_empty(const struct solver *s, const struct timed_box *r)
 {
-    return !boxes_overlap(r->edges, r->edges, s->edge_count);
+    return !boxes_overlap(r->coords, r->coords, s->coord_count);
 }
 
-static bool is_settled(const struct settler *s, const struct record *r)
+static bool is_decided(const struct solver *s, const struct timed_box *r)
 {
     return r->time != NONE &&
            (s->is_uncovered ? s->is_uncovered[r->time] : r->time >= s->uncovered);
 }
 
 /* Clips the writes to the reads' hull, and drops what is empty or can no longer be the answer. */
-static void tighten(struct settler *s, struct part *part)
+static void tighten(struct solver *s, struct subproblem *sub)
 {
-    part->earliest = NONE;
-    EACH_RECORD(r, s, part) {
-        if (r->time == NONE || is_settled(s, r) || is_empty(s, r))
+    sub->earliest = NONE;
+    EACH_TIMED_BOX(r, s, sub) {
+        if (r->time == NONE || is_decided(s, r) || is_empty(s, r))
             continue;
-        if (part->earliest == NONE)
-            memcpy(part->hull, r->edges, s->edge_count * sizeof *r->edges);
-        widen_box(part->hull, r->edges, s->edge_count);
-        part->earliest = MIN(part->earliest, (uint32_t)r->time);
+        if (sub->earliest == NONE)
+            memcpy(sub->hull, r->coords, s->coord_count * sizeof *r->coords);
+        widen_box(sub->hull, r->coords, s->coord_count);
+        sub->earliest = MIN(sub->earliest, (uint32_t)r->time);
     }
-    size_t end = part->first;
-    part->writes = 0;
-    part->has_conditions = false;
-    EACH_RECORD(r, s, part) {
-        intersect_boxes(r->edges, part->hull, s->edge_count, r->edges);
-        if (is_empty(s, r) || is_settled(s, r))
+    size_t end = sub->first;
+    sub->writes = 0;
+    sub->has_conditions = false;
+    EACH_TIMED_BOX(r, s, sub) {
+        intersect_boxes(r->coords, sub->hull, s->coord_count, r->coords);
+        if (is_empty(s, r) || is_decided(s, r))
             continue;
-        part->writes += r->time == NONE;
-        part->has_conditions |= r->condition != NONE;
-        memmove(record_at(s, end), r, s->stride * sizeof(int64_t));
+        sub->writes += r->time == NONE;
+        sub->has_conditions |= r->condition != NONE;
+        memmove(box_at(s, end), r, s->stride * sizeof(int64_t));
         end += s->stride;
     }
-    s->coverage->records.count = end;
-    if (part->has_conditions)
-        s->steps_left -= (int64_t)((end - part->first) / s->stride);
+    s->coverage->boxes.count = end;
+    if (sub->has_conditions)
+        s->steps_left -= (int64_t)((end - sub->first) / s->stride);
 }
 
 /* A bit for the first edge of each axis on which the record does not span the hull. */
-static unsigned short_axes(const struct settler *s, const struct part *part, const struct record *r)
+static unsigned short_axes(const struct solver *s, const struct subproblem *sub,
+                           const struct timed_box *r)
 {
     unsigned axes = 0;
-    for (size_t e = 0; e < s->edge_count; e += 2)
-        axes |= (unsigned)(r->edges[e] > part->hull[e] || r->edges[e + 1] < part->hull[e + 1]) << e;
+    for (size_t e = 0; e < s->coord_count; e += 2)
+        axes |= (unsigned)(r->coords[e] > sub->hull[e] || r->coords[e + 1] < sub->hull[e + 1]) << e;
     return axes;
 }
 
-static bool is_sure_write(const struct record *r)
+static bool is_unconditional_write(const struct timed_box *r)
 {
     return r->time == NONE && r->condition == NONE;
 }
 
 /* Returns whether there were slabs across that axis. */
-static bool squeeze_axis(const struct settler *s, struct part *part, size_t edge)
+static bool collapse_slabs(const struct solver *s, struct subproblem *sub, size_t coord)
 {
     VECTOR(struct keyed) ends = {0};
-    EACH_RECORD(r, s, part)
+    EACH_TIMED_BOX(r, s, sub)
         for (uint32_t is_hi = 0;
-             is_hi < 2 && is_sure_write(r) && !(short_axes(s, part, r) & ~(1U << edge)); is_hi++)
-            PUSH(ends, (struct keyed){(uint64_t)r->edges[edge + is_hi], is_hi});
+             is_hi < 2 && is_unconditional_write(r) && !(short_axes(s, sub, r) & ~(1U << coord));
+             is_hi++)
+            PUSH(ends, (struct keyed){(uint64_t)r->coords[coord + is_hi], is_hi});
     if (ends.count == 0)
         return false;
     sort_keyed(ends.items, ends.count);
@@ -164,11 +166,12 @@ static bool squeeze_axis(const struct settler *s, struct part *part, size_t edge
         from[count] = end->key;
         to[count++] = end->key - removed;
     }
-    for (size_t e = edge; e < edge + 2; e++) {
-        EACH_RECORD(r, s, part) {
-            size_t i = count_below(from, count, (uint64_t)r->edges[e]);
+    for (size_t e = coord; e < coord + 2; e++) {
+        EACH_TIMED_BOX(r, s, sub) {
+            size_t i = count_below(from, count, (uint64_t)r->coords[e]);
             if (i > 0)
-                r->edges[e] = (int64_t)to[i - 1] + (i % 2 ? 0 : r->edges[e] - (int64_t)from[i - 1]);
+                r->coords[e] =
+                    (int64_t)to[i - 1] + (i % 2 ? 0 : r->coords[e] - (int64_t)from[i - 1]);
         }
     }
     free(from);
@@ -176,9 +179,9 @@ static bool squeeze_axis(const struct settler *s, struct part *part, size_t edge
     return true;
 }
 
-static void count_sides(const struct settler *s, const struct part *part, bool counts)
+static void count_sides(const struct solver *s, const struct subproblem *sub, bool counts)
 {
-    EACH_RECORD(r, s, part)
+    EACH_TIMED_BOX(r, s, sub)
         for (int64_t c = r->condition; c != NONE; c = condition_at(s, c).inner) {
             uint32_t *size = &s->side_sizes[condition_at(s, c).side];
             *size = counts ? *size + 1 : 0;
@@ -186,70 +189,71 @@ static void count_sides(const struct settler *s, const struct part *part, bool c
 }
 
 /* One side's writes are of no use where the other side has none. Returns whether any went. */
-static bool drop_one_sided(const struct settler *s, const struct part *part)
+static bool drop_one_sided(const struct solver *s, const struct subproblem *sub)
 {
     bool has_dropped = false;
-    count_sides(s, part, true);
-    EACH_RECORD(r, s, part)
+    count_sides(s, sub, true);
+    EACH_TIMED_BOX(r, s, sub)
         for (int64_t c = r->condition; c != NONE; c = condition_at(s, c).inner)
             if (s->side_sizes[condition_at(s, c).side ^ 1] == 0) {
                 erase(r);
                 has_dropped = true;
             }
-    count_sides(s, part, false);
+    count_sides(s, sub, false);
     return has_dropped;
 }
 
 /* A read of all the hull's space stands for the later reads, until some write ends. Returns whether
  * any went. */
-static bool drop_repeated_reads(const struct settler *s, const struct part *part)
+static bool drop_repeated_reads(const struct solver *s, const struct subproblem *sub)
 {
-    int64_t from = part->hull[1], to = part->hull[1];
+    int64_t from = sub->hull[1], to = sub->hull[1];
     bool has_dropped = false;
-    EACH_RECORD(r, s, part)
-        if (r->time != NONE && short_axes(s, part, r) <= 1)
-            from = MIN(from, r->edges[1]);
-    EACH_RECORD(r, s, part)
-        if (r->time == NONE && r->edges[1] >= from)
-            to = MIN(to, r->edges[1]);
-    EACH_RECORD(r, s, part)
-        if (r->time != NONE && r->edges[0] >= from && r->edges[0] < to) {
+    EACH_TIMED_BOX(r, s, sub)
+        if (r->time != NONE && short_axes(s, sub, r) <= 1)
+            from = MIN(from, r->coords[1]);
+    EACH_TIMED_BOX(r, s, sub)
+        if (r->time == NONE && r->coords[1] >= from)
+            to = MIN(to, r->coords[1]);
+    EACH_TIMED_BOX(r, s, sub)
+        if (r->time != NONE && r->coords[0] >= from && r->coords[0] < to) {
             erase(r);
             has_dropped = true;
         }
     return has_dropped;
 }
 
-static void simplify(struct settler *s, struct part *part)
+static void simplify(struct solver *s, struct subproblem *sub)
 {
-    tighten(s, part);
-    if (!s->is_uncovered && drop_repeated_reads(s, part))
-        tighten(s, part);
-    for (size_t e = 0; e < s->edge_count && part->earliest != NONE; e += 2)
-        if (squeeze_axis(s, part, e))
-            tighten(s, part);
-    while (part->has_conditions && drop_one_sided(s, part))
-        tighten(s, part);
+    tighten(s, sub);
+    if (!s->is_uncovered && drop_repeated_reads(s, sub))
+        tighten(s, sub);
+    for (size_t e = 0; e < s->coord_count && sub->earliest != NONE; e += 2)
+        if (collapse_slabs(s, sub, e))
+            tighten(s, sub);
+    while (sub->has_conditions && drop_one_sided(s, sub))
+        tighten(s, sub);
 }
 
 /* Halfway between the edges that lie within the hull. It costs the records of both halves, less
  * the writes that will be slabs there. */
-static struct cut cut_axis(const struct settler *s, const struct part *part, size_t edge)
+static struct cut cut_axis(const struct solver *s, const struct subproblem *sub, size_t coord)
 {
-    int64_t lo = part->hull[edge], hi = part->hull[edge + 1], least = hi, most = lo;
-    EACH_RECORD(r, s, part)
-        for (size_t e = edge; e < edge + 2; e++)
-            if (r->edges[e] > lo && r->edges[e] < hi) {
-                least = MIN(least, r->edges[e]);
-                most = MAX(most, r->edges[e]);
+    int64_t lo = sub->hull[coord], hi = sub->hull[coord + 1], least = hi, most = lo;
+    EACH_TIMED_BOX(r, s, sub)
+        for (size_t e = coord; e < coord + 2; e++)
+            if (r->coords[e] > lo && r->coords[e] < hi) {
+                least = MIN(least, r->coords[e]);
+                most = MAX(most, r->coords[e]);
             }
-    struct cut cut = {NONE, edge, least + (most - least) / 2, least > most ? SIZE_MAX : 0};
+    struct cut cut = {NONE, coord, least + (most - least) / 2, least > most ? SIZE_MAX : 0};
     if (least > most)
         return cut;
-    EACH_RECORD(r, s, part) {
-        int64_t first = r->edges[edge], end = r->edges[edge + 1];
-        int others =
-            is_sure_write(r) ? __builtin_popcount(short_axes(s, part, r) & ~(1U << edge)) : 2;
+    EACH_TIMED_BOX(r, s, sub) {
+        int64_t first = r->coords[coord], end = r->coords[coord + 1];
+        int others = is_unconditional_write(r)
+                         ? __builtin_popcount(short_axes(s, sub, r) & ~(1U << coord))
+                         : 2;
         cut.cost += first < cut.at && others + (first > lo || end < cut.at) > 1;
         cut.cost += end > cut.at && others + (first > cut.at || end < hi) > 1;
     }
@@ -257,12 +261,12 @@ static struct cut cut_axis(const struct settler *s, const struct part *part, siz
 }
 
 /* Only a branch with a good share of the records is worth it, since paths multiply. */
-static struct cut cut_branch(const struct settler *s, const struct part *part)
+static struct cut cut_branch(const struct solver *s, const struct subproblem *sub)
 {
-    size_t count = (s->coverage->records.count - part->first) / s->stride;
+    size_t count = (s->coverage->boxes.count - sub->first) / s->stride;
     struct cut best = {NONE, .cost = SIZE_MAX};
-    count_sides(s, part, true);
-    EACH_RECORD(r, s, part) {
+    count_sides(s, sub, true);
+    EACH_TIMED_BOX(r, s, sub) {
         if (r->condition == NONE)
             continue;
         uint32_t side = condition_at(s, r->condition).side;
@@ -270,32 +274,32 @@ static struct cut cut_branch(const struct settler *s, const struct part *part)
         if (4 * size >= count && 2 * (count - size) < best.cost)
             best = (struct cut){side & ~1U, .cost = 2 * (count - size)};
     }
-    count_sides(s, part, false);
+    count_sides(s, sub, false);
     return best;
 }
 
 /* It costs SIZE_MAX if every record is the hull. */
-static struct cut choose_cut(const struct settler *s, const struct part *part)
+static struct cut choose_cut(const struct solver *s, const struct subproblem *sub)
 {
     struct cut best = {.cost = SIZE_MAX};
-    for (size_t e = 0; e < s->edge_count; e += 2) {
-        struct cut cut = cut_axis(s, part, e);
+    for (size_t e = 0; e < s->coord_count; e += 2) {
+        struct cut cut = cut_axis(s, sub, e);
         best = cut.cost < best.cost ? cut : best;
     }
-    if (!part->has_conditions || best.cost == SIZE_MAX)
+    if (!sub->has_conditions || best.cost == SIZE_MAX)
         return best;
-    struct cut cut = cut_branch(s, part);
+    struct cut cut = cut_branch(s, sub);
     return cut.cost < best.cost ? cut : best;
 }
 
-static void keep_half(const struct settler *s, const struct part *part, struct cut cut,
+static void keep_half(const struct solver *s, const struct subproblem *sub, struct cut cut,
                       uint32_t half)
 {
-    EACH_RECORD(r, s, part) {
+    EACH_TIMED_BOX(r, s, sub) {
         if (cut.branch == NONE && half == 0)
-            r->edges[cut.edge + 1] = MIN(r->edges[cut.edge + 1], cut.at);
+            r->coords[cut.coord + 1] = MIN(r->coords[cut.coord + 1], cut.at);
         else if (cut.branch == NONE)
-            r->edges[cut.edge] = MAX(r->edges[cut.edge], cut.at);
+            r->coords[cut.coord] = MAX(r->coords[cut.coord], cut.at);
         else if (r->condition != NONE && condition_at(s, r->condition).side == cut.branch + half)
             r->condition = condition_at(s, r->condition).inner;
         else if (r->condition != NONE && condition_at(s, r->condition).side == cut.branch + !half)
@@ -303,64 +307,64 @@ static void keep_half(const struct settler *s, const struct part *part, struct c
     }
 }
 
-static void note_uncovered(struct settler *s, const struct part *part)
+static void note_uncovered(struct solver *s, const struct subproblem *sub)
 {
-    s->uncovered = MIN(s->uncovered, part->earliest);
+    s->uncovered = MIN(s->uncovered, sub->earliest);
     if (s->is_uncovered)
-        EACH_RECORD(r, s, part)
+        EACH_TIMED_BOX(r, s, sub)
             s->is_uncovered[r->time] = true;
 }
 
 /* Pops the part that begins there. */
-static void settle(struct settler *s, size_t first)
+static void solve(struct solver *s, size_t first)
 {
-    edge_list *records = &s->coverage->records;
-    struct part part = {.first = first};
+    coord_list *boxes = &s->coverage->boxes;
+    struct subproblem sub = {.first = first};
     while (s->steps_left > 0) {
-        simplify(s, &part);
-        if (part.writes == 0)
-            note_uncovered(s, &part);
-        if (part.writes == 0 || part.earliest == NONE)
+        simplify(s, &sub);
+        if (sub.writes == 0)
+            note_uncovered(s, &sub);
+        if (sub.writes == 0 || sub.earliest == NONE)
             break;
-        struct cut cut = choose_cut(s, &part);
+        struct cut cut = choose_cut(s, &sub);
         if (cut.cost == SIZE_MAX) /* and no write is one-sided, so every path has one */
             break;
-        struct part copy = {.first = records->count};
-        RESERVE(*records, copy.first - first);
-        APPEND(*records, records->items + first, copy.first - first);
+        struct subproblem copy = {.first = boxes->count};
+        RESERVE(*boxes, copy.first - first);
+        APPEND(*boxes, boxes->items + first, copy.first - first);
         keep_half(s, &copy, cut, 0);
-        settle(s, copy.first);
-        keep_half(s, &part, cut, 1);
+        solve(s, copy.first);
+        keep_half(s, &sub, cut, 1);
     }
-    records->count = first;
+    boxes->count = first;
 }
 
-static enum coverage_answer settle_all(struct coverage *c, uint32_t *time, bool *is_uncovered)
+static enum coverage_answer solve_all(struct coverage *c, uint32_t *time, bool *is_uncovered)
 {
-    size_t edge_count = 2 * ((size_t)c->rank + 1), stride = edge_count + 2;
-    struct settler s = {c,
-                        edge_count,
-                        stride,
-                        NEW_ARRAY(uint32_t, c->side_count),
-                        NONE,
-                        is_uncovered,
-                        COVERAGE_STEPS +
-                            COVERAGE_STEPS_PER_USE * (int64_t)(c->records.count / stride)};
-    if (c->records.count > 0)
-        settle(&s, 0);
+    size_t coord_count = 2 * ((size_t)c->rank + 1), stride = coord_count + 2;
+    struct solver s = {c,
+                       coord_count,
+                       stride,
+                       NEW_ARRAY(uint32_t, c->side_count),
+                       NONE,
+                       is_uncovered,
+                       COVERAGE_STEPS +
+                           COVERAGE_STEPS_PER_USE * (int64_t)(c->boxes.count / stride)};
+    if (c->boxes.count > 0)
+        solve(&s, 0);
     free(s.side_sizes);
-    free(c->records.items);
+    free(c->boxes.items);
     free(c->conditions.items);
     *time = s.uncovered;
     return s.uncovered != NONE ? SOME_UNCOVERED : s.steps_left > 0 ? ALL_COVERED : TOO_MANY_STEPS;
 }
 
-enum coverage_answer settle_coverage(struct coverage *c, uint32_t *time)
+enum coverage_answer find_first_uncovered(struct coverage *c, uint32_t *time)
 {
-    return settle_all(c, time, NULL);
+    return solve_all(c, time, NULL);
 }
 
-void settle_each_read(struct coverage *c, bool *is_uncovered)
+void find_all_uncovered(struct coverage *c, bool *is_uncovered)
 {
-    settle_all(c, &(uint32_t){0}, is_uncovered);
+    solve_all(c, &(uint32_t){0}, is_uncovered);
 }

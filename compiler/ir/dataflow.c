@@ -61,7 +61,7 @@ static void build_trees(struct dataflow *t)
     box_list boxes = {0};
     index_list leaves = {0};
     EACH(buffer, t->buffers) {
-        int64_t whole[MAX_EDGES];
+        int64_t whole[MAX_COORDS];
         uint32_t rank = whole_box(t->module, buffer->number, whole);
         boxes.count = 0;
         for (uint32_t i = buffer->first; i < buffer->end; i++)
@@ -114,10 +114,10 @@ void free_dataflow(struct module *module)
         free(t->uses);
         box_forest_free(&t->forest);
         free(t->exposed.items);
-        free(t->sure.items);
+        free(t->must_writes.items);
     }
     free(module->dataflow->tables.slots);
-    free(module->dataflow->tables.is_rounded);
+    free(module->dataflow->tables.is_overapproximated);
     free(module->dataflow);
     module->dataflow = NULL;
 }

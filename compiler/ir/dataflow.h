@@ -25,8 +25,8 @@ struct used_buffer {
 
 /* What the blocks of a module share, by buffer. */
 struct dataflow_tables {
-    uint32_t *slots;  /* see `index_buffers` */
-    bool *is_rounded; /* some body's summary says that it reads more than it does */
+    uint32_t *slots;           /* see `index_buffers` */
+    bool *is_overapproximated; /* some body's summary says that it reads more than it does */
 };
 
 struct dataflow {
@@ -37,8 +37,8 @@ struct dataflow {
     struct use *uses;
     struct box_forest forest;
     /* What a body does to outer buffers, sorted by buffer: */
-    access_list exposed; /* it reads these before it has written them, or may write them */
-    access_list sure;    /* it writes these whenever it runs */
+    access_list exposed;     /* it reads these before it has written them, or may write them */
+    access_list must_writes; /* it writes these whenever it runs */
 };
 
 /* Fills in `module->dataflow`, unless that is there. The module must then stay where it is. */
@@ -76,17 +76,18 @@ static inline const struct use *end_of_op(const struct dataflow *t,
 /* definedness.c */
 /* Reports each read of what nothing has written, and each output that is not written whole. */
 bool check_reads(const struct module *module, struct diagnostics *d);
-/* Fills in a body's `exposed` and `sure`. */
+/* Fills in a body's `exposed` and `must_writes`. */
 void summarise_body(struct module *module, struct dataflow *body);
 
 /* definedness_batch.c. A buffer for which the quick method could not tell. */
-struct open_question {
+struct undecided_buffer {
     const struct used_buffer *used;
-    bool is_fault;
+    bool reads_undefined;
     const struct access *read; /* the first at fault, in this block or a body; or NULL */
 };
 /* Fills in all but `used`. */
-void answer_in_batch(const struct dataflow *t, struct open_question *questions, size_t count);
+void check_reads_in_batch(const struct dataflow *t, struct undecided_buffer *undecided,
+                          size_t count);
 
 /* control_summary.c. Gives a loop or a branch the accesses that stand for its bodies. */
 void summarise_control(struct module *module, struct op *op);

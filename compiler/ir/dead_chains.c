@@ -5,15 +5,15 @@
 #include "compiler/ir/dataflow.h"
 #include "runtime/plan/plan.h"
 
-struct link {
+struct counted_op {
     const struct op *op;
-    uint32_t block, holder; /* the loop or branch that it is in, or NONE */
-    uint32_t reasons;       /* to keep it: writes that may be read, or ops in its bodies */
+    uint32_t block, parent; /* the loop or branch that it is in, or NONE */
+    uint32_t references;    /* to keep it: writes that may be read, or ops in its bodies */
 };
 
 struct chains {
     const struct module *module;
-    VECTOR(struct link) links;
+    VECTOR(struct counted_op) ops;
     pair_list reads;
     VECTOR(struct keyed) writes; /* the key is a buffer, and then the first op that may read it */
     struct csr readers;
@@ -22,24 +22,25 @@ struct chains {
 };
 
 /* The next op, or else the outermost loop that carries the temporary from pass to pass. */
-static uint32_t first_to_see(const struct chains *c, uint32_t writer, const struct buffer *temp)
+static uint32_t first_possible_reader(const struct chains *c, uint32_t writer,
+                                      const struct buffer *temp)
 {
-    const struct link *links = c->links.items;
+    const struct counted_op *ops = c->ops.items;
     uint32_t first = writer + 1;
-    for (uint32_t i = writer; links[i].block != temp->block && links[i].holder != NONE;) {
-        i = links[i].holder;
-        first = links[i].op->kind == LOOP_OP ? i : first;
+    for (uint32_t i = writer; ops[i].block != temp->block && ops[i].parent != NONE;) {
+        i = ops[i].parent;
+        first = ops[i].op->kind == LOOP_OP ? i : first;
     }
     return first;
 }
 
-static void list_ops(struct chains *c, uint32_t block, uint32_t holder)
+static void list_ops(struct chains *c, uint32_t block, uint32_t parent)
 {
     EACH(op, c->module->blocks.items[block].ops) {
-        uint32_t number = (uint32_t)c->links.count;
-        PUSH(c->links, (struct link){op, block, holder, op->effect});
-        if (holder != NONE)
-            c->links.items[holder].reasons++;
+        uint32_t number = (uint32_t)c->ops.count;
+        PUSH(c->ops, (struct counted_op){op, block, parent, op->effect});
+        if (parent != NONE)
+            c->ops.items[parent].references++;
         for (uint32_t i = 0; i < own_accesses(op); i++) {
             const struct access *access = op_access(c->module, op, i);
             if (!touches(access))
@@ -47,20 +48,20 @@ static void list_ops(struct chains *c, uint32_t block, uint32_t holder)
             const struct buffer *b = &c->module->buffers.items[access->buffer];
             if (access->mode & READS)
                 PUSH(c->reads, (struct pair){access->buffer, number});
-            c->links.items[number].reasons += (access->mode & WRITES) != 0;
+            c->ops.items[number].references += (access->mode & WRITES) != 0;
             if ((access->mode & WRITES) && b->kind == KIND_TEMP)
-                PUSH(c->writes,
-                     (struct keyed){(uint64_t)access->buffer << 32 | first_to_see(c, number, b),
-                                    number});
+                PUSH(c->writes, (struct keyed){(uint64_t)access->buffer << 32 |
+                                                   first_possible_reader(c, number, b),
+                                               number});
         }
         EACH_BODY(body, c->module, op)
             list_ops(c, *body, number);
     }
 }
 
-static void take_reason(struct chains *c, uint32_t op)
+static void drop_reference(struct chains *c, uint32_t op)
 {
-    if (--c->links.items[op].reasons == 0)
+    if (--c->ops.items[op].references == 0)
         PUSH(c->dead, op);
 }
 
@@ -68,28 +69,28 @@ static void take_reason(struct chains *c, uint32_t op)
 static void release_writes(struct chains *c, uint32_t buffer)
 {
     uint32_t *end = &c->reader_ends[buffer], first = c->readers.start[buffer];
-    while (*end > first && c->links.items[c->readers.items[*end - 1]].reasons == 0)
+    while (*end > first && c->ops.items[c->readers.items[*end - 1]].references == 0)
         --*end;
     uint64_t unseen = (uint64_t)buffer << 32 | (*end > first ? c->readers.items[*end - 1] + 1 : 0);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an end above 0 is that of a write */
     for (end = &c->write_ends[buffer]; *end > 0 && c->writes.items[*end - 1].key >= unseen; --*end)
-        take_reason(c, c->writes.items[*end - 1].item);
+        drop_reference(c, c->writes.items[*end - 1].item);
 }
 
 static void release_all(struct chains *c)
 {
-    for (uint32_t i = 0; i < c->links.count; i++)
-        if (c->links.items[i].reasons == 0)
+    for (uint32_t i = 0; i < c->ops.count; i++)
+        if (c->ops.items[i].references == 0)
             PUSH(c->dead, i);
     for (uint32_t buffer = 0; buffer < c->module->buffers.count; buffer++)
         release_writes(c, buffer);
     while (c->dead.count > 0) {
-        struct link link = c->links.items[c->dead.items[--c->dead.count]];
-        for (uint32_t i = 0; i < own_accesses(link.op); i++)
-            if (touches(op_access(c->module, link.op, i)))
-                release_writes(c, op_access(c->module, link.op, i)->buffer);
-        if (link.holder != NONE)
-            take_reason(c, link.holder);
+        struct counted_op dead = c->ops.items[c->dead.items[--c->dead.count]];
+        for (uint32_t i = 0; i < own_accesses(dead.op); i++)
+            if (touches(op_access(c->module, dead.op, i)))
+                release_writes(c, op_access(c->module, dead.op, i)->buffer);
+        if (dead.parent != NONE)
+            drop_reference(c, dead.parent);
     }
 }
 
@@ -100,17 +101,17 @@ void find_dead_chains(const struct module *module, bool *const *needed)
                        .write_ends = NEW_ARRAY(uint32_t, buffers)};
     for (uint32_t entry = 0; entry < module->entry_count; entry++)
         list_ops(&c, entry, NONE);
-    c.readers = csr_from_pairs(&c.reads, buffers, (uint32_t)c.links.count);
+    c.readers = csr_from_pairs(&c.reads, buffers, (uint32_t)c.ops.count);
     memcpy(c.reader_ends, c.readers.start + 1, buffers * sizeof *c.reader_ends);
     sort_keyed(c.writes.items, c.writes.count);
     for (uint32_t i = 0; i < c.writes.count; i++)
         c.write_ends[c.writes.items[i].key >> 32] = i + 1;
     release_all(&c);
-    EACH(link, c.links)
-        needed[link->block][link->op - module->blocks.items[link->block].ops.items] =
-            link->reasons > 0;
+    EACH(counted, c.ops)
+        needed[counted->block][counted->op - module->blocks.items[counted->block].ops.items] =
+            counted->references > 0;
     csr_free(&c.readers);
-    free(c.links.items);
+    free(c.ops.items);
     free(c.reads.items);
     free(c.writes.items);
     free(c.reader_ends);

@@ -8,78 +8,79 @@ struct write {
     uint32_t since;
 };
 
-struct walker {
+struct batch {
     const struct dataflow *dataflow;
     struct coverage **coverages; /* by the block's used buffers; NULL unless it is in question */
     VECTOR(const struct access *) reads; /* by time */
     VECTOR(struct write) writes;         /* those that hold now */
 };
 
-static struct coverage *coverage_of(const struct walker *w, const struct access *access)
+static struct coverage *coverage_of(const struct batch *b, const struct access *access)
 {
-    const struct used_buffer *used = buffer_used_by(w->dataflow, access);
-    return used ? w->coverages[used - w->dataflow->buffers.items] : NULL;
+    const struct used_buffer *used = buffer_used_by(b->dataflow, access);
+    return used ? b->coverages[used - b->dataflow->buffers.items] : NULL;
 }
 
-static const int64_t *box_of(const struct walker *w, const struct access *access, int64_t *whole)
+static const int64_t *box_of(const struct batch *b, const struct access *access, int64_t *whole)
 {
-    whole_box(w->dataflow->module, access->buffer, whole);
-    return access_box(w->dataflow->module, access, whole);
+    whole_box(b->dataflow->module, access->buffer, whole);
+    return access_box(b->dataflow->module, access, whole);
 }
 
 /* A body's writes hold until its end. Those that are sure are among its op's accesses too. */
-static void walk_block(struct walker *w, const struct block *block)
+static void collect_block(struct batch *b, const struct block *block)
 {
-    const struct module *module = w->dataflow->module;
-    int64_t whole[MAX_EDGES];
-    size_t outside = w->writes.count;
+    const struct module *module = b->dataflow->module;
+    int64_t whole[MAX_COORDS];
+    size_t outside = b->writes.count;
     EACH(op, block->ops) {
         for (uint32_t i = 0; i < op->accesses.count; i++) {
             const struct access *access = op_access(module, op, i);
-            bool is_demand = has_bodies(op) && access->argument == GKP_NO_INDEX;
-            if (!(access->mode & READS) || is_demand || !coverage_of(w, access))
+            bool is_summary = has_bodies(op) && access->argument == GKP_NO_INDEX;
+            if (!(access->mode & READS) || is_summary || !coverage_of(b, access))
                 continue;
-            add_read_to_cover(coverage_of(w, access), box_of(w, access, whole),
-                              (uint32_t)w->reads.count);
-            PUSH(w->reads, access);
+            coverage_add_read(coverage_of(b, access), box_of(b, access, whole),
+                              (uint32_t)b->reads.count);
+            PUSH(b->reads, access);
         }
         EACH_BODY(body, module, op)
-            walk_block(w, &module->blocks.items[*body]);
+            collect_block(b, &module->blocks.items[*body]);
         for (uint32_t i = 0; i < op->accesses.count; i++) {
             const struct access *access = op_access(module, op, i);
-            if ((access->mode & WRITES) && !access->uncertain && coverage_of(w, access))
-                PUSH(w->writes, (struct write){access, (uint32_t)w->reads.count});
+            if ((access->mode & WRITES) && !access->uncertain && coverage_of(b, access))
+                PUSH(b->writes, (struct write){access, (uint32_t)b->reads.count});
         }
     }
-    uint32_t end = (uint32_t)w->reads.count + (block == w->dataflow->block);
-    while (w->writes.count > outside) {
-        struct write write = w->writes.items[--w->writes.count];
-        add_covering_write(coverage_of(w, write.access), box_of(w, write.access, whole),
+    uint32_t end = (uint32_t)b->reads.count + (block == b->dataflow->block);
+    while (b->writes.count > outside) {
+        struct write write = b->writes.items[--b->writes.count];
+        coverage_add_write(coverage_of(b, write.access), box_of(b, write.access, whole),
                            write.since, end, NONE);
     }
 }
 
-void answer_in_batch(const struct dataflow *t, struct open_question *questions, size_t count)
+void check_reads_in_batch(const struct dataflow *flow, struct undecided_buffer *undecided,
+                          size_t count)
 {
-    struct walker w = {t, .coverages = NEW_ARRAY(struct coverage *, t->buffers.count)};
+    struct batch b = {flow, .coverages = NEW_ARRAY(struct coverage *, flow->buffers.count)};
     struct coverage *coverages = NEW_ARRAY(struct coverage, count);
-    int64_t whole[MAX_EDGES];
+    int64_t whole[MAX_COORDS];
     for (size_t i = 0; i < count; i++) {
-        coverages[i].rank = whole_box(t->module, questions[i].used->number, whole);
-        w.coverages[questions[i].used - t->buffers.items] = &coverages[i];
+        coverages[i].rank = whole_box(flow->module, undecided[i].used->number, whole);
+        b.coverages[undecided[i].used - flow->buffers.items] = &coverages[i];
     }
-    index_buffers(t);
-    walk_block(&w, t->block);
+    index_buffers(flow);
+    collect_block(&b, flow->block);
     for (size_t i = 0; i < count; i++) {
-        uint32_t number = questions[i].used->number, time;
-        whole_box(t->module, number, whole);
-        if (t->module->buffers.items[number].kind == GKRT_KIND_OUTPUT)
-            add_read_to_cover(&coverages[i], whole, (uint32_t)w.reads.count);
-        questions[i].is_fault = settle_coverage(&coverages[i], &time) != ALL_COVERED;
-        questions[i].read = time < w.reads.count ? w.reads.items[time] : NULL;
+        uint32_t number = undecided[i].used->number, time;
+        whole_box(flow->module, number, whole);
+        if (flow->module->buffers.items[number].kind == GKRT_KIND_OUTPUT)
+            coverage_add_read(&coverages[i], whole, (uint32_t)b.reads.count);
+        undecided[i].reads_undefined = find_first_uncovered(&coverages[i], &time) != ALL_COVERED;
+        undecided[i].read = time < b.reads.count ? b.reads.items[time] : NULL;
     }
     free(coverages);
-    free(w.coverages);
-    free(w.reads.items);
-    free(w.writes.items);
+    free(b.coverages);
+    free(b.reads.items);
+    free(b.writes.items);
 }

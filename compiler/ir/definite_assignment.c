@@ -1,8 +1,8 @@
 /* Definite assignment of a def's result: whatever the target held must not show through, or the
  * result would depend on aliasing. A cover proves most reads as they come. The others are *doubts*,
  * which are settled together at the end, and by which time is counted. */
+#include "compiler/ir/box_union.h"
 #include "compiler/ir/builder.h"
-#include "compiler/ir/cover.h"
 #include "compiler/ir/coverage.h"
 
 /* It is in the cover, unless it has a condition. */
@@ -15,11 +15,11 @@ struct analysis {
     const struct module *module;
     const struct view *view;
     uint32_t dynamic_offset;
-    int64_t whole[MAX_EDGES];
-    edge_list edges; /* of the result's uses in source order, and then of all of it */
+    int64_t whole[MAX_COORDS];
+    coord_list coords; /* of the result's uses in source order, and then of all of it */
     size_t use_count, next_use;
     uint32_t *leaves, root; /* by use; none yet while the uses are being listed */
-    struct cover cover;
+    struct box_union written;
     write_list writes; /* those that hold now, in the order of adding */
     struct coverage coverage;
     VECTOR(const struct access *) open_reads; /* NULL for all of the result, at the end */
@@ -27,21 +27,21 @@ struct analysis {
 
 static const int64_t *box_of(const struct analysis *f, uint32_t leaf)
 {
-    return node_bounds(f->cover.forest, leaf);
+    return node_bounds(f->written.forest, leaf);
 }
 
 static bool is_plainly_written(struct analysis *f, uint32_t leaf)
 {
-    return cover_time(&f->cover, leaf) != NONE ||
-           find_gaps_soon(&f->cover, f->root, box_of(f, leaf), NONE, 1, NULL) == 0;
+    return box_union_time(&f->written, leaf) != NONE ||
+           find_gaps_on_budget(&f->written, f->root, box_of(f, leaf), NONE, 1, NULL) == 0;
 }
 
 static void add_write(struct analysis *f, uint32_t leaf, uint32_t condition)
 {
-    if (cover_time(&f->cover, leaf) != NONE)
+    if (box_union_time(&f->written, leaf) != NONE)
         return;
     if (condition == NONE)
-        cover_add(&f->cover, leaf, 0);
+        box_union_add(&f->written, leaf, 0);
     PUSH(f->writes, (struct write){leaf, condition, (uint32_t)f->open_reads.count});
 }
 
@@ -58,8 +58,8 @@ static write_list take_writes(struct analysis *f, size_t count)
     while (f->writes.count > count) {
         struct write write = f->writes.items[--f->writes.count];
         if (write.condition == NONE)
-            cover_add(&f->cover, write.leaf, NONE);
-        add_covering_write(&f->coverage, box_of(f, write.leaf), write.since,
+            box_union_add(&f->written, write.leaf, NONE);
+        coverage_add_write(&f->coverage, box_of(f, write.leaf), write.since,
                            (uint32_t)f->open_reads.count, write.condition);
         PUSH(taken, write);
     }
@@ -70,7 +70,7 @@ static void follow_read(struct analysis *f, uint32_t leaf, const struct access *
 {
     if (is_plainly_written(f, leaf))
         return;
-    add_read_to_cover(&f->coverage, box_of(f, leaf), (uint32_t)f->open_reads.count);
+    coverage_add_read(&f->coverage, box_of(f, leaf), (uint32_t)f->open_reads.count);
     PUSH(f->open_reads, access);
 }
 
@@ -116,11 +116,11 @@ static void join_sides(struct analysis *f, const write_list sides[2])
     }
     add_writes(f, &sure);
     if (others[0].count > 0 && others[1].count > 0) {
-        uint32_t branch = add_branch(&f->coverage);
+        uint32_t branch = coverage_add_branch(&f->coverage);
         for (uint32_t side = 0; side < 2; side++)
             EACH(write, others[side])
                 add_write(f, write->leaf,
-                          add_condition(&f->coverage, branch + side, write->condition));
+                          coverage_add_condition(&f->coverage, branch + side, write->condition));
     }
     free(sure.items);
     free(others[0].items);
@@ -154,14 +154,14 @@ static void follow_ops(struct analysis *f, uint32_t block, size_t first)
             continue;
         for (uint32_t k = 0; k < op->accesses.count; k++) {
             const struct access *access = op_access(module, op, k);
-            int64_t box[MAX_EDGES];
+            int64_t box[MAX_COORDS];
             if (access->buffer != f->view->buffer || !touches(access) ||
                 !find_box_in_result(f, access, box))
                 continue;
             if (f->leaves) {
                 follow_use(f, access);
             } else {
-                APPEND(f->edges, box, 2 * (size_t)f->coverage.rank);
+                APPEND(f->coords, box, 2 * (size_t)f->coverage.rank);
                 f->use_count++;
             }
         }
@@ -170,19 +170,19 @@ static void follow_ops(struct analysis *f, uint32_t block, size_t first)
     }
 }
 
-static void build_cover(struct analysis *f, struct box_forest *forest)
+static void build_union(struct analysis *f, struct box_forest *forest)
 {
     box_list boxes = {0};
-    RESERVE(f->edges, 1);
+    RESERVE(f->coords, 1);
     for (size_t axis = 0; axis < f->coverage.rank; axis++) {
-        PUSH(f->edges, f->view->lo[axis]);
-        PUSH(f->edges, f->view->hi[axis]);
+        PUSH(f->coords, f->view->lo[axis]);
+        PUSH(f->coords, f->view->hi[axis]);
     }
     for (size_t i = 0; i <= f->use_count; i++)
-        PUSH(boxes, f->edges.items + 2 * i * f->coverage.rank);
+        PUSH(boxes, f->coords.items + 2 * i * f->coverage.rank);
     f->leaves = NEW_ARRAY(uint32_t, boxes.count);
     f->root = add_box_tree(forest, f->coverage.rank, &boxes, f->leaves);
-    f->cover = new_cover(forest);
+    f->written = new_box_union(forest);
     free(boxes.items);
 }
 
@@ -193,16 +193,16 @@ bool check_result_written(struct ir_builder *ir, const struct kernel_parameter *
     struct box_forest forest = {0};
     f.coverage.rank = whole_box(ir->module, view->buffer, f.whole);
     follow_ops(&f, ir->block, first_op);
-    build_cover(&f, &forest);
+    build_union(&f, &forest);
     follow_ops(&f, ir->block, first_op);
     follow_read(&f, f.leaves[f.use_count], NULL);
     free(take_writes(&f, 0).items);
     uint32_t time;
-    enum coverage_answer answer = settle_coverage(&f.coverage, &time);
+    enum coverage_answer answer = find_first_uncovered(&f.coverage, &time);
     const struct access *early = answer == SOME_UNCOVERED ? f.open_reads.items[time] : NULL;
-    cover_free(&f.cover);
+    box_union_free(&f.written);
     box_forest_free(&forest);
-    free(f.edges.items);
+    free(f.coords.items);
     free(f.leaves);
     free(f.writes.items);
     free(f.open_reads.items);

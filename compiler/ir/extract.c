@@ -32,9 +32,9 @@ static void copy_operands(struct module *to, const struct module *from, struct o
         struct access access = *op_access(from, &old, i);
         if (access.box != NONE && access.buffer != NONE) {
             int64_t whole[2 * GKRT_MAX_RANK];
-            const int64_t *box = from->edges.items + access.box;
-            access.box = (uint32_t)to->edges.count;
-            APPEND(to->edges, box, 2 * (size_t)whole_box(from, access.buffer, whole));
+            const int64_t *box = from->coords.items + access.box;
+            access.box = (uint32_t)to->coords.count;
+            APPEND(to->coords, box, 2 * (size_t)whole_box(from, access.buffer, whole));
         }
         PUSH(to->accesses, access);
     }

@@ -1,7 +1,7 @@
 /* Goes through a block backwards, keeping when each box is next written and next read by a needed
  * op. An op is needed if a part of what it writes is read, or outlasts the block, before it is
  * written again. It is also kept if finding that out would overspend the block's budget. */
-#include "compiler/ir/cover.h"
+#include "compiler/ir/box_union.h"
 #include "compiler/ir/dataflow.h"
 
 /* Trimming every row by every column would be quadratic. So it has an allowance of nodes to visit,
@@ -15,37 +15,37 @@ struct liveness {
     const struct dataflow *dataflow;
     const struct box_forest *forest;
     const bool *read_later;
-    struct cover writes; /* a time is an op; its `visits_left` is the budget */
-    uint32_t *next_read; /* by node: the earliest below it, or NONE */
-    uint32_t *forks;     /* by node: one at or below it that has all its reads */
+    struct box_union writes; /* a time is an op; its `visits_left` is the budget */
+    uint32_t *next_read;     /* by node: the earliest below it, or NONE */
+    uint32_t *forks;         /* by node: one at or below it that has all its reads */
     /* Laid out like the forest's edges: a box that holds what earlier writes can reach of those
      * reads. */
-    int64_t *remainders;
-    int64_t allowance;
+    int64_t *visible;
+    int64_t trim_budget;
     const bool *needed; /* by op */
-    uint32_t *noted;    /* by buffer: how many of its last uses the trees have */
+    uint32_t *recorded; /* by buffer: how many of its last uses the trees have */
     /* The box in question has gaps before the first of these times, and none before the second. */
     uint32_t open_until, covered_by;
 };
 
-static bool outlasts_block(const struct liveness *l, const struct used_buffer *buffer)
+static bool is_live_out(const struct liveness *l, const struct used_buffer *buffer)
 {
     return l->dataflow->module->buffers.items[buffer->number].kind != KIND_TEMP ||
            (buffer->is_outer && l->read_later[buffer->number]);
 }
 
-static int64_t *remainder_of(const struct liveness *l, uint32_t node)
+static int64_t *visible_box(const struct liveness *l, uint32_t node)
 {
-    return l->remainders + l->forest->nodes.items[node].edges;
+    return l->visible + l->forest->nodes.items[node].coords;
 }
 
 static void add_read(struct liveness *l, uint32_t node, uint32_t time, const int64_t *box)
 {
-    size_t edge_count = l->forest->nodes.items[node].edge_count;
+    size_t coord_count = l->forest->nodes.items[node].coord_count;
     if (l->next_read[node] != NONE)
-        widen_box(remainder_of(l, node), box, edge_count);
+        widen_box(visible_box(l, node), box, coord_count);
     else
-        memcpy(remainder_of(l, node), box, edge_count * sizeof *box);
+        memcpy(visible_box(l, node), box, coord_count * sizeof *box);
     l->next_read[node] = MIN(l->next_read[node], time);
 }
 
@@ -55,9 +55,9 @@ static void find_next_read(struct liveness *l, uint32_t node, const int64_t *box
 {
     const struct box_node *n = &l->forest->nodes.items[node];
     if (--l->writes.visits_left < 0 || l->next_read[node] >= *earliest ||
-        !boxes_overlap(remainder_of(l, node), box, n->edge_count))
+        !boxes_overlap(visible_box(l, node), box, n->coord_count))
         return;
-    if (boxes_overlap(node_inner_edges(l->forest, node), box, n->edge_count)) {
+    if (boxes_overlap(node_inner_coords(l->forest, node), box, n->coord_count)) {
         *earliest = l->next_read[node];
         return;
     }
@@ -73,14 +73,15 @@ static bool is_read(struct liveness *l, uint32_t root, uint32_t node, const int6
     uint32_t time = l->next_read[node];
     if (--l->writes.visits_left < 0)
         return true;
-    if (time >= l->covered_by || !boxes_overlap(remainder_of(l, node), box, n->edge_count))
+    if (time >= l->covered_by || !boxes_overlap(visible_box(l, node), box, n->coord_count))
         return false;
-    if (boxes_overlap(node_inner_edges(l->forest, node), box, n->edge_count)) {
-        int64_t part[MAX_EDGES] = {0};
-        intersect_boxes(remainder_of(l, node), box, n->edge_count, part);
-        if (is_covered(&l->writes, root, part, time)) {
+    if (boxes_overlap(node_inner_coords(l->forest, node), box, n->coord_count)) {
+        int64_t part[MAX_COORDS] = {0};
+        intersect_boxes(visible_box(l, node), box, n->coord_count, part);
+        if (box_union_covers(&l->writes, root, part, time)) {
             if (time > l->open_until)
-                *(is_covered(&l->writes, root, box, time) ? &l->covered_by : &l->open_until) = time;
+                *(box_union_covers(&l->writes, root, box, time) ? &l->covered_by : &l->open_until) =
+                    time;
             return false;
         }
     }
@@ -93,9 +94,9 @@ static bool is_read(struct liveness *l, uint32_t root, uint32_t node, const int6
 
 static bool is_live(struct liveness *l, const struct used_buffer *buffer, uint32_t leaf)
 {
-    bool lasts = outlasts_block(l, buffer);
-    if (l->forest->nodes.items[leaf].is_alone)
-        return l->next_read[leaf] != NONE || (lasts && cover_time(&l->writes, leaf) == NONE);
+    bool live_out = is_live_out(l, buffer);
+    if (l->forest->nodes.items[leaf].is_isolated)
+        return l->next_read[leaf] != NONE || (live_out && box_union_time(&l->writes, leaf) == NONE);
     const int64_t *box = node_bounds(l->forest, leaf);
     uint32_t next = NONE;
     l->writes.visits_left = MAX(l->writes.visits_left, LEAST_VISITS);
@@ -103,12 +104,13 @@ static bool is_live(struct liveness *l, const struct used_buffer *buffer, uint32
     l->open_until = 0;
     l->covered_by = NONE;
     return l->writes.visits_left < 0 ||
-           (next != NONE && (!overlaps_any(&l->writes, buffer->root, box, next) ||
+           (next != NONE && (!box_union_overlaps(&l->writes, buffer->root, box, next) ||
                              is_read(l, buffer->root, buffer->root, box))) ||
-           (lasts && l->covered_by == NONE && !is_covered(&l->writes, buffer->root, box, NONE));
+           (live_out && l->covered_by == NONE &&
+            !box_union_covers(&l->writes, buffer->root, box, NONE));
 }
 
-static void sum_up_children(struct liveness *l, uint32_t node)
+static void summarise_children(struct liveness *l, uint32_t node)
 {
     const uint32_t children[] = {node + 1, l->forest->nodes.items[node].right};
     l->next_read[node] = NONE;
@@ -116,7 +118,7 @@ static void sum_up_children(struct liveness *l, uint32_t node)
         if (l->next_read[children[side]] == NONE)
             continue;
         l->forks[node] = l->next_read[node] == NONE ? l->forks[children[side]] : node;
-        add_read(l, node, l->next_read[children[side]], remainder_of(l, children[side]));
+        add_read(l, node, l->next_read[children[side]], visible_box(l, children[side]));
     }
 }
 
@@ -124,21 +126,21 @@ static void sum_up_children(struct liveness *l, uint32_t node)
 static bool trim_reads(struct liveness *l, uint32_t node, const int64_t *box)
 {
     const struct box_node *n = &l->forest->nodes.items[node];
-    int64_t *rest = remainder_of(l, node);
+    int64_t *rest = visible_box(l, node);
     if (l->next_read[node] == NONE || --l->writes.visits_left < 0 ||
-        !boxes_overlap(rest, box, n->edge_count))
+        !boxes_overlap(rest, box, n->coord_count))
         return false;
-    bool may_hold_one = box_holds(box, node_inner_edges(l->forest, node), n->edge_count);
-    if (!may_hold_one && l->allowance == 0)
+    bool may_contain_one = box_contains(box, node_inner_coords(l->forest, node), n->coord_count);
+    if (!may_contain_one && l->trim_budget == 0)
         return false;
-    l->allowance -= !may_hold_one;
-    if (box_holds(box, rest, n->edge_count) && n->right == NONE) {
-        l->allowance += may_hold_one ? 0 : VISITS_PER_SUCCESS;
+    l->trim_budget -= !may_contain_one;
+    if (box_contains(box, rest, n->coord_count) && n->right == NONE) {
+        l->trim_budget += may_contain_one ? 0 : VISITS_PER_SUCCESS;
         l->next_read[node] = NONE;
         return true;
     }
     if (n->right == NONE)
-        return trim_box(rest, box, n->edge_count);
+        return trim_box(rest, box, n->coord_count);
     uint32_t fork = l->forks[node];
     bool has_changed = trim_reads(l, fork == node ? node + 1 : fork, box);
     has_changed |= fork == node && trim_reads(l, n->right, box);
@@ -146,25 +148,26 @@ static bool trim_reads(struct liveness *l, uint32_t node, const int64_t *box)
         return false;
     for (; fork != node; fork = l->forest->nodes.items[fork].parent)
         if (l->forest->nodes.items[fork].parent != node)
-            sum_up_children(l, l->forest->nodes.items[fork].parent);
-    sum_up_children(l, node);
+            summarise_children(l, l->forest->nodes.items[fork].parent);
+    summarise_children(l, node);
     return true;
 }
 
-static void note_write(struct liveness *l, const struct used_buffer *buffer, const struct use *use)
+static void record_write(struct liveness *l, const struct used_buffer *buffer,
+                         const struct use *use)
 {
-    l->allowance += VISITS_PER_WRITE;
+    l->trim_budget += VISITS_PER_WRITE;
     l->writes.visits_left = MAX(l->writes.visits_left, LEAST_VISITS);
-    trim_reads(l, l->forest->nodes.items[use->leaf].is_alone ? use->leaf : buffer->root,
+    trim_reads(l, l->forest->nodes.items[use->leaf].is_isolated ? use->leaf : buffer->root,
                node_bounds(l->forest, use->leaf));
-    cover_add(&l->writes, use->leaf, use->op);
+    box_union_add(&l->writes, use->leaf, use->op);
 }
 
-static void note_read(struct liveness *l, const struct use *use)
+static void record_read(struct liveness *l, const struct use *use)
 {
     const struct box_node *nodes = l->forest->nodes.items;
     for (uint32_t node = use->leaf, fork = node; node != NONE;
-         node = nodes[node].is_alone ? NONE : nodes[node].parent) {
+         node = nodes[node].is_isolated ? NONE : nodes[node].parent) {
         if (nodes[node].right != NONE && l->next_read[node + 1] != NONE &&
             l->next_read[nodes[node].right] != NONE)
             fork = node;
@@ -176,75 +179,75 @@ static void note_read(struct liveness *l, const struct use *use)
 /* Notes a buffer's uses after that op. This waits until the buffer is asked about, which is never
  * if the ops that write it are needed for other reasons. A write that may leave some of its box
  * alone passes on what was there, as if it read that. */
-static void note_later_uses(struct liveness *l, const struct used_buffer *buffer, uint32_t op)
+static void record_later_uses(struct liveness *l, const struct used_buffer *buffer, uint32_t op)
 {
-    const struct dataflow *t = l->dataflow;
-    uint32_t *noted = &l->noted[buffer - t->buffers.items];
-    for (const struct use *end = t->uses + buffer->end - *noted, *first; end[-1].op > op;
+    const struct dataflow *flow = l->dataflow;
+    uint32_t *recorded = &l->recorded[buffer - flow->buffers.items];
+    for (const struct use *end = flow->uses + buffer->end - *recorded, *first; end[-1].op > op;
          end = first) {
         for (first = end; first[-1].op == end[-1].op; first--)
-            if (access_of(t, first - 1)->mode & WRITES)
-                note_write(l, buffer, first - 1);
+            if (access_of(flow, first - 1)->mode & WRITES)
+                record_write(l, buffer, first - 1);
         for (const struct use *use = first; l->needed[first->op] && use < end; use++)
-            if ((access_of(t, use)->mode & READS) || access_of(t, use)->uncertain)
-                note_read(l, use);
-        *noted += (uint32_t)(end - first);
+            if ((access_of(flow, use)->mode & READS) || access_of(flow, use)->uncertain)
+                record_read(l, use);
+        *recorded += (uint32_t)(end - first);
     }
 }
 
 static bool writes_what_is_live(struct liveness *l, const index_list *uses)
 {
-    const struct dataflow *t = l->dataflow;
+    const struct dataflow *flow = l->dataflow;
     /* Boxes that overlap no others need no search, so they are asked first. */
-    for (int are_alone = 1; are_alone >= 0; are_alone--)
+    for (int are_isolated = 1; are_isolated >= 0; are_isolated--)
         EACH(i, *uses) {
-            const struct use *use = &t->uses[*i];
-            if (!(access_of(t, use)->mode & WRITES) ||
-                l->forest->nodes.items[use->leaf].is_alone != are_alone)
+            const struct use *use = &flow->uses[*i];
+            if (!(access_of(flow, use)->mode & WRITES) ||
+                l->forest->nodes.items[use->leaf].is_isolated != are_isolated)
                 continue;
-            const struct used_buffer *buffer = buffer_used_by(t, access_of(t, use));
-            note_later_uses(l, buffer, use->op);
+            const struct used_buffer *buffer = buffer_used_by(flow, access_of(flow, use));
+            record_later_uses(l, buffer, use->op);
             if (is_live(l, buffer, use->leaf))
                 return true;
         }
     return false;
 }
 
-void mark_needed_ops(const struct dataflow *t, const bool *read_later, bool *needed)
+void mark_needed_ops(const struct dataflow *flow, const bool *read_later, bool *needed)
 {
-    if (!memchr(needed, false, t->block->ops.count))
+    if (!memchr(needed, false, flow->block->ops.count))
         return;
-    index_buffers(t);
-    struct liveness l = {t,
-                         &t->forest,
+    index_buffers(flow);
+    struct liveness l = {flow,
+                         &flow->forest,
                          read_later,
-                         new_cover(&t->forest),
-                         .next_read = NEW_ARRAY(uint32_t, t->forest.nodes.count),
-                         NEW_ARRAY(uint32_t, t->forest.nodes.count),
-                         NEW_ARRAY(int64_t, t->forest.edges.count),
+                         new_box_union(&flow->forest),
+                         .next_read = NEW_ARRAY(uint32_t, flow->forest.nodes.count),
+                         NEW_ARRAY(uint32_t, flow->forest.nodes.count),
+                         NEW_ARRAY(int64_t, flow->forest.coords.count),
                          .needed = needed,
-                         NEW_ARRAY(uint32_t, t->buffers.count)};
+                         NEW_ARRAY(uint32_t, flow->buffers.count)};
     l.writes.visits_left = VISITS;
-    EACH(buffer, t->buffers)
+    EACH(buffer, flow->buffers)
         l.writes.visits_left += VISITS_PER_USE * (int64_t)(buffer->end - buffer->first);
-    memset(l.next_read, 0xff, t->forest.nodes.count * sizeof *l.next_read);
-    uint32_t *passed = NEW_ARRAY(uint32_t, t->buffers.count); /* how many of each one's uses */
+    memset(l.next_read, 0xff, flow->forest.nodes.count * sizeof *l.next_read);
+    uint32_t *passed = NEW_ARRAY(uint32_t, flow->buffers.count); /* how many of each one's uses */
     index_list uses = {0};
-    for (size_t i = t->block->ops.count; i-- > 0;) {
-        const struct op *op = &t->block->ops.items[i];
+    for (size_t i = flow->block->ops.count; i-- > 0;) {
+        const struct op *op = &flow->block->ops.items[i];
         uses.count = 0;
         for (uint32_t k = 0; k < op->accesses.count; k++) {
-            const struct used_buffer *buffer = buffer_used_by(t, op_access(t->module, op, k));
+            const struct used_buffer *buffer = buffer_used_by(flow, op_access(flow->module, op, k));
             if (buffer)
-                PUSH(uses, buffer->end - ++passed[buffer - t->buffers.items]);
+                PUSH(uses, buffer->end - ++passed[buffer - flow->buffers.items]);
         }
         needed[i] = needed[i] || writes_what_is_live(&l, &uses);
     }
     free(uses.items);
     free(passed);
     free(l.next_read);
-    free(l.noted);
+    free(l.recorded);
     free(l.forks);
-    free(l.remainders);
-    cover_free(&l.writes);
+    free(l.visible);
+    box_union_free(&l.writes);
 }

@@ -2,6 +2,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/blocks.c \
 	compiler/ir/box_tree.c \
 	compiler/ir/box_tree.h \
+	compiler/ir/box_union.c \
+	compiler/ir/box_union.h \
 	compiler/ir/builder.c \
 	compiler/ir/builder.h \
 	compiler/ir/check.c \
@@ -9,8 +11,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/context.c \
 	compiler/ir/context.h \
 	compiler/ir/control_summary.c \
-	compiler/ir/cover.c \
-	compiler/ir/cover.h \
 	compiler/ir/coverage.c \
 	compiler/ir/coverage.h \
 	compiler/ir/dataflow.c \
@@ -23,10 +23,10 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/dependencies.h \
 	compiler/ir/extract.c \
 	compiler/ir/extract.h \
-	compiler/ir/grids.c \
-	compiler/ir/grids.h \
 	compiler/ir/index_maps.c \
 	compiler/ir/kernel.h \
+	compiler/ir/launch_grid.c \
+	compiler/ir/launch_grid.h \
 	compiler/ir/liveness.c \
 	compiler/ir/loop_nest.c \
 	compiler/ir/loop_nest.h \
@@ -36,9 +36,9 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/operations.h \
 	compiler/ir/print.c \
 	compiler/ir/print.h \
-	compiler/ir/ranges.c \
-	compiler/ir/ranges.h \
-	compiler/ir/regions.c \
-	compiler/ir/regions.h \
+	compiler/ir/region_set.c \
+	compiler/ir/region_set.h \
+	compiler/ir/scalar_ranges.c \
+	compiler/ir/scalar_ranges.h \
 	compiler/ir/struct_layout.c \
 	compiler/ir/views.c

@@ -1,66 +1,67 @@
 #include "compiler/ir/loop_nest.h"
 
-uint32_t add_node(struct loop_nest *f, struct node node)
+uint32_t add_node(struct loop_nest *nest, struct node node)
 {
     for (uint32_t i = node.input_count; i < COUNT_OF(node.inputs); i++)
         node.inputs[i] = 0;
-    for (uint32_t i = node.input_count ? node.inputs[0] : 0; i < f->nodes.count; i++)
-        if (memcmp(&f->nodes.items[i], &node, sizeof node) == 0)
+    for (uint32_t i = node.input_count ? node.inputs[0] : 0; i < nest->nodes.count; i++)
+        if (memcmp(&nest->nodes.items[i], &node, sizeof node) == 0)
             return i;
-    PUSH(f->nodes, node);
-    return (uint32_t)f->nodes.count - 1;
+    PUSH(nest->nodes, node);
+    return (uint32_t)nest->nodes.count - 1;
 }
 
-void prune_nodes(struct loop_nest *f)
+void prune_nodes(struct loop_nest *nest)
 {
-    uint32_t *numbers = NEW_ARRAY(uint32_t, f->nodes.count), count = 0;
-    for (size_t i = f->nodes.count; i-- > 0;) {
-        const struct node *node = &f->nodes.items[i];
+    uint32_t *numbers = NEW_ARRAY(uint32_t, nest->nodes.count), count = 0;
+    for (size_t i = nest->nodes.count; i-- > 0;) {
+        const struct node *node = &nest->nodes.items[i];
         numbers[i] |= node->operation == OP_STORE;
         for (uint32_t k = 0; numbers[i] && k < node->input_count; k++)
             numbers[node->inputs[k]] = true;
     }
-    for (size_t i = 0; i < f->nodes.count; i++) {
+    for (size_t i = 0; i < nest->nodes.count; i++) {
         if (!numbers[i])
             continue;
-        struct node *node = &f->nodes.items[numbers[i] = count++];
-        *node = f->nodes.items[i];
+        struct node *node = &nest->nodes.items[numbers[i] = count++];
+        *node = nest->nodes.items[i];
         for (uint32_t k = 0; k < node->input_count; k++)
             node->inputs[k] = numbers[node->inputs[k]];
     }
-    f->nodes.count = count;
+    nest->nodes.count = count;
     free(numbers);
 }
 
-bool *find_uniform(const struct loop_nest *f)
+bool *find_uniform(const struct loop_nest *nest)
 {
-    bool *uniform = NEW_ARRAY(bool, f->nodes.count);
-    for (size_t i = 0; i < f->nodes.count; i++) {
-        const struct node *node = &f->nodes.items[i];
+    bool *uniform = NEW_ARRAY(bool, nest->nodes.count);
+    for (size_t i = 0; i < nest->nodes.count; i++) {
+        const struct node *node = &nest->nodes.items[i];
         uniform[i] = node->operation != OP_STORE && node->operation != OP_REDUCE &&
-                     is_stationary(&node->map);
+                     is_constant_map(&node->map);
         for (uint32_t k = 0; k < node->input_count; k++)
             uniform[i] &= uniform[node->inputs[k]];
     }
     return uniform;
 }
 
-int64_t count_points(const struct loop_nest *f, bool reduced)
+int64_t count_points(const struct loop_nest *nest, bool reduced)
 {
     int64_t count = 1;
-    for (uint32_t axis = 0; axis < f->space.rank; axis++)
-        count *= is_reduced(f, axis) == reduced ? f->space.extents[axis] : 1;
+    for (uint32_t axis = 0; axis < nest->space.rank; axis++)
+        count *= is_reduced(nest, axis) == reduced ? nest->space.extents[axis] : 1;
     return count;
 }
 
 /* A store that skips elements keeps them, which counts as reading. */
-unsigned mode_of_operand(const struct loop_nest *f, uint32_t operand, int64_t elements)
+unsigned mode_of_operand(const struct loop_nest *nest, uint32_t operand, int64_t elements)
 {
     unsigned mode = 0;
-    EACH(node, f->nodes) {
+    EACH(node, nest->nodes) {
         if (!touches_memory(node) || node->source != operand)
             continue;
-        int64_t points = node->in_epilogue ? count_points(f, false) : element_count(&f->space);
+        int64_t points =
+            node->in_epilogue ? count_points(nest, false) : element_count(&nest->space);
         mode |= node->operation == OP_LOAD ? READS : points < elements ? READS | WRITES : WRITES;
     }
     return mode;

@@ -35,38 +35,38 @@ struct loop_nest {
 
 /* formula.c */
 /* Returns its index, which is an earlier node's if they are equal. */
-uint32_t add_node(struct loop_nest *f, struct node node);
+uint32_t add_node(struct loop_nest *nest, struct node node);
 /* Drops the nodes that no store needs. */
-void prune_nodes(struct loop_nest *f);
+void prune_nodes(struct loop_nest *nest);
 /* By node: whether it has one value at all points. The caller frees it. */
-bool *find_uniform(const struct loop_nest *f);
+bool *find_uniform(const struct loop_nest *nest);
 /* The points of the reduced axes, or of the others. */
-int64_t count_points(const struct loop_nest *f, bool reduced);
+int64_t count_points(const struct loop_nest *nest, bool reduced);
 /* READS and WRITES, for an operand with so many elements. */
-unsigned mode_of_operand(const struct loop_nest *f, uint32_t operand, int64_t elements);
+unsigned mode_of_operand(const struct loop_nest *nest, uint32_t operand, int64_t elements);
 
 /* walks.c */
 struct index_map dense_map(const struct shape *shape);
-bool is_stationary(const struct index_map *map);
+bool is_constant_map(const struct index_map *map);
 /* The least and the greatest number that it gives. */
-void find_reach(const struct index_map *map, const struct shape *space, int64_t reach[2]);
-/* `route` gives, for each point of `to`, a point of `from` as its place in row-major order. This
+void index_map_bounds(const struct index_map *map, const struct shape *space, int64_t bounds[2]);
+/* `inner` gives, for each point of `to`, a point of `from` as its place in row-major order. This
  * makes a walk over `from` one over `to`, unless it would no longer have a fixed step for each
  * axis. */
-bool reroute(struct index_map *map, const struct shape *from, const struct index_map *route,
-             const struct shape *to);
-void drop_unit_axes(struct loop_nest *f);
+bool compose_index_maps(struct index_map *map, const struct shape *from,
+                        const struct index_map *inner, const struct shape *to);
+void drop_unit_axes(struct loop_nest *nest);
 /* Makes neighbours of one kind a single axis where every walk allows. */
-void join_axes(struct loop_nest *f);
+void coalesce_axes(struct loop_nest *nest);
 
-static inline bool is_reduced(const struct loop_nest *f, uint32_t axis)
+static inline bool is_reduced(const struct loop_nest *nest, uint32_t axis)
 {
-    return f->reduced >> axis & 1;
+    return nest->reduced >> axis & 1;
 }
 
-static inline bool is_whole_reduction(const struct loop_nest *f)
+static inline bool is_whole_reduction(const struct loop_nest *nest)
 {
-    return f->reduced && count_points(f, false) == 1;
+    return nest->reduced && count_points(nest, false) == 1;
 }
 
 static inline bool touches_memory(const struct node *node)

@@ -122,7 +122,7 @@ struct module clone_module(const struct module *module)
     COPY_TABLE(clone, module, controls);
     COPY_TABLE(clone, module, accesses);
     COPY_TABLE(clone, module, arguments);
-    COPY_TABLE(clone, module, edges);
+    COPY_TABLE(clone, module, coords);
     COPY_TABLE(clone, module, replicas);
     EACH(block, module->blocks) {
         struct block copy = *block;
@@ -164,7 +164,7 @@ void module_free(struct module *module)
     free(module->blocks.items);
     free(module->accesses.items);
     free(module->arguments.items);
-    free(module->edges.items);
+    free(module->coords.items);
     free(module->replicas.items);
     *module = (struct module){0};
 }

@@ -27,10 +27,10 @@ struct buffer {
     const char *name;
     const struct location *location;
     uint8_t kind, type, rank;
-    uint8_t place;      /* only a CUDA target looks at it */
-    bool has_home;      /* the source chose that place */
-    bool is_duplicate;  /* it is a constant that is loaded again, for another place */
-    bool is_token;      /* it has no bytes, and only orders ops */
+    uint8_t place;          /* only a CUDA target looks at it */
+    bool has_home;          /* the source chose that place */
+    bool is_constant_clone; /* it is a constant that is loaded again, for another place */
+    bool is_token;          /* it has no bytes, and only orders ops */
     bool is_blank;      /* it was swapped before any use, and has not been written whole since */
     bool is_counters;   /* reductions count finished blocks in it, and leave it at zero */
     uint32_t layout;    /* its first axis */
@@ -60,7 +60,7 @@ static inline bool is_supplied(const struct buffer *buffer)
 struct access {
     uint32_t buffer; /* NONE for an empty view of a buffer that is not empty */
     uint32_t layout;
-    uint32_t box; /* its first edge (lo, hi for each of the buffer's axes); NONE: the whole */
+    uint32_t box; /* its first coordinate (lo, hi for each of the buffer's axes); NONE: the whole */
     uint32_t dynamic_offset; /* or NONE. With one, the box covers every position of the view */
     bool skips;              /* it only writes, but not every element, so it keeps the others */
     bool uncertain;          /* it may leave some of the box alone */
@@ -206,8 +206,8 @@ struct module {
     VECTOR(struct control) controls;
     VECTOR(struct access) accesses;
     VECTOR(struct argument) arguments;
-    VECTOR(int64_t) edges; /* of the accesses' boxes */
-    replica_list replicas; /* sorted by entry and family */
+    VECTOR(int64_t) coords; /* of the accesses' boxes */
+    replica_list replicas;  /* sorted by entry and family */
 
     /* Analyses, each by block, or NULL until they are run. While there is either, a loop or a
      * branch also has accesses that stand for its bodies. */
@@ -269,7 +269,7 @@ uint32_t whole_box(const struct module *module, uint32_t buffer, int64_t *box);
 static inline const int64_t *access_box(const struct module *module, const struct access *access,
                                         const int64_t *whole)
 {
-    return access->box == NONE ? whole : module->edges.items + access->box;
+    return access->box == NONE ? whole : module->coords.items + access->box;
 }
 
 static inline bool is_placed(const struct module *module)

@@ -2,8 +2,8 @@
 
 #include "compiler/base/alloc.h"
 
-#define AS_FACTS(constant, name, ...) {#name, __VA_ARGS__},
-const struct operation_facts operations[OP_CONSTANT] = {ELEMENT_OPERATIONS(AS_FACTS)};
+#define AS_INFO(constant, name, ...) {#name, __VA_ARGS__},
+const struct operation_info operations[OP_CONSTANT] = {ELEMENT_OPERATIONS(AS_INFO)};
 
 unsigned class_of(gkrt_type type)
 {
@@ -88,17 +88,17 @@ static struct typed floating_type(enum operation operation, const struct typed *
 
 struct typed computing_type(enum operation operation, const struct typed *operands)
 {
-    const struct operation_facts *facts = &operations[operation];
-    if (facts->typing == TEST)
-        return promote(operands, facts->operands, false);
-    struct typed common = promote_types(operands, facts->operands);
-    if (facts->typing == FLOATING && gk_is_integral(common.type))
+    const struct operation_info *info = &operations[operation];
+    if (info->typing == TEST)
+        return promote(operands, info->operands, false);
+    struct typed common = promote_types(operands, info->operands);
+    if (info->typing == FLOATING && gk_is_integral(common.type))
         common = floating_type(operation, operands, common);
     /* Python counts with its bools, where NumPy's only say whether. */
-    bool counts = operation <= OP_NEGATIVE || operation == OP_SIGN || facts->typing == NUMERIC;
+    bool counts = operation <= OP_NEGATIVE || operation == OP_SIGN || info->typing == NUMERIC;
     if (common.type == GKRT_BOOL && common.strength == WEAK && counts)
         common.type = GKRT_I64;
-    if (common.type == GKRT_BOOL && facts->typing == NUMERIC)
+    if (common.type == GKRT_BOOL && info->typing == NUMERIC)
         common.type = GKRT_I8;
     if (operation == OP_COMPLEX)
         common.type = common_type(common.type, GKRT_F32);

@@ -96,14 +96,14 @@ enum operation {
     OP_ARGMAX  /* only as such; the second input is the index */
 };
 
-struct operation_facts {
+struct operation_info {
     const char *name;
     unsigned operands, types;
     enum typing typing;
     unsigned flops;
     const char *symbol;
 };
-extern const struct operation_facts operations[OP_CONSTANT];
+extern const struct operation_info operations[OP_CONSTANT];
 
 /* One of BOOLS to COMPLEXES, which ascend. */
 unsigned class_of(gkrt_type type);

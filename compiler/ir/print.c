@@ -73,7 +73,7 @@ void print_buffer_name(const struct module *module, uint32_t buffer, FILE *out)
 {
     const struct buffer *b = &module->buffers.items[buffer];
     fputs(visible_text(b->name).text, out);
-    if (b->kind == KIND_TEMP || b->is_duplicate)
+    if (b->kind == KIND_TEMP || b->is_constant_clone)
         fprintf(out, "%%%u", buffer);
 }
 

@@ -1,6 +1,6 @@
 /* Views: boxes of a buffer, some of whose axes may have been indexed away. */
 #include "compiler/ir/builder.h"
-#include "compiler/ir/ranges.h"
+#include "compiler/ir/scalar_ranges.h"
 
 struct view whole_view(const struct ir_builder *ir, uint32_t buffer)
 {
@@ -99,7 +99,7 @@ bool dynamic_offsets_keep_alignment(const struct ir_builder *ir, const struct vi
         /* Only the low bits matter, so the product may wrap. */
         uint64_t step = buffer_axes(ir, view)[axis].stride * gk_types[buffer->type].size;
         if (view->slack[axis] > 0 &&
-            known_factor(ir->module, view->dynamic_offset[axis]) * step % alignment)
+            power_of_two_factor(ir->module, view->dynamic_offset[axis]) * step % alignment)
             return false;
     }
     return true;

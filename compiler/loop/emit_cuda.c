@@ -149,7 +149,7 @@ static bool needs_wide_indices(const struct thread_mapping *m)
     const struct loop_nest *f = &m->emitter->nest;
     int64_t most = MAX(m->items, m->results), reach[2];
     EACH(node, f->nodes) {
-        find_reach(&node->map, &f->space, reach);
+        index_map_bounds(&node->map, &f->space, reach);
         most = MAX(most, MAX(reach[1], 0) - MIN(reach[0], 0));
     }
     return most > INT32_MAX - MARGIN;
@@ -337,7 +337,7 @@ static void write_reduction(const struct thread_mapping *m)
 
 struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets)
 {
-    join_axes(&e->nest);
+    coalesce_axes(&e->nest);
     struct thread_mapping m = choose_mapping(e, offsets);
     e->index_type = needs_wide_indices(&m) ? "i64" : "i32";
     if (e->nest.space.rank == 0) {

@@ -237,7 +237,7 @@ static void write_pointwise(struct host_loops *n)
     struct emitter *e = n->emitter;
     struct loop_nest *f = &e->nest;
     int64_t outermost = f->space.extents[0];
-    join_axes(f);
+    coalesce_axes(f);
     if (n->first && f->space.extents[0] > outermost) {
         n->first = emit_text(e, "first * %" PRId64, f->space.extents[0] / outermost);
         n->end = emit_text(e, "end * %" PRId64, f->space.extents[0] / outermost);

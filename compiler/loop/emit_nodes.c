@@ -96,7 +96,7 @@ static const char *emit_cast(struct emitter *e, const struct node *node, const c
 static const char *emit_operation(struct emitter *e, enum operation operation, gkrt_type type,
                                   const char *a, const char *b)
 {
-    const struct operation_facts *facts = &operations[operation];
+    const struct operation_info *facts = &operations[operation];
     if (operation == OP_INVERT && type == GKRT_BOOL)
         return emit_text(e, "!%s", a);
     if (*facts->symbol && class_of(type) != COMPLEXES &&

@@ -118,8 +118,8 @@ static uint32_t compute_load(struct fusion_group *made, const struct fusion_grou
         if (node.operation == OP_STORE) {
             node.inputs[0] = numbers[node.inputs[0]];
             value = stored_value(made, node);
-        } else if (is_stationary(&node.map) ||
-                   reroute(&node.map, &f->space, &route, &made->nest.space)) {
+        } else if (is_constant_map(&node.map) ||
+                   compose_index_maps(&node.map, &f->space, &route, &made->nest.space)) {
             numbers[i] = take_node(made, producer, node, numbers);
         } else {
             value = NONE;

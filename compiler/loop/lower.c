@@ -49,13 +49,13 @@ struct access access_to_range(struct module *module, uint32_t buffer, int64_t fi
 {
     struct access access = {buffer,
                             intern_layout(module->context, &(struct axis){(uint64_t)count, 1}, 1),
-                            (uint32_t)module->edges.count,
+                            (uint32_t)module->coords.count,
                             NONE,
                             .rank = 1,
                             .offset = (uint64_t)first,
                             .location = op->location};
-    PUSH(module->edges, first);
-    PUSH(module->edges, first + count);
+    PUSH(module->coords, first);
+    PUSH(module->coords, first + count);
     return access;
 }
 

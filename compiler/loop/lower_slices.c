@@ -44,7 +44,7 @@ static bool find_touched_rows(const struct module *module, const struct op *op, 
             return false;
         struct index_map map = node->map;
         map.offset += first * map.steps[split.axis];
-        find_reach(&map, &space, reach);
+        index_map_bounds(&map, &space, reach);
         rows[0] = MIN(rows[0], reach[0] / stride);
         rows[1] = MAX(rows[1], reach[1] / stride);
     }
@@ -70,8 +70,8 @@ struct access narrow_operand(struct module *module, const struct op *op, uint32_
     cut->extent = (uint64_t)(rows[1] + 1 - rows[0]);
     access.offset += (uint64_t)rows[0] * cut->stride;
     access.layout = intern_layout(module->context, axes, access.rank);
-    access.box = (uint32_t)module->edges.count;
-    APPEND(module->edges, box, 2 * rank);
+    access.box = (uint32_t)module->coords.count;
+    APPEND(module->coords, box, 2 * rank);
     return access;
 }
 

@@ -43,12 +43,12 @@ static void place_calls_and_tensors(struct module *module)
 }
 
 /* A copy or a fill goes to its target's home, or else to where the target is needed next. */
-static void place_moves(struct module *module, uint32_t block, uint8_t *next)
+static void place_copies_and_fills(struct module *module, uint32_t block, uint8_t *next)
 {
     for (size_t i = module->blocks.items[block].ops.count; i-- > 0;) {
         struct op *op = &module->blocks.items[block].ops.items[i];
         EACH_BODY(body, module, op)
-            place_moves(module, *body, next);
+            place_copies_and_fills(module, *body, next);
         uint32_t target =
             op->kind == COPY_OP || op->kind == FILL_OP ? op_access(module, op, 0)->buffer : NONE;
         if (op->control != NONE) {
@@ -68,8 +68,8 @@ static void place_moves(struct module *module, uint32_t block, uint8_t *next)
     }
 }
 
-static bool is_lone_and_dense(const struct module *module, const struct op *op,
-                              const struct access *access)
+static bool is_contiguous_argument(const struct module *module, const struct op *op,
+                                   const struct access *access)
 {
     uint64_t dense = 1;
     bool holds = touches(access);
@@ -85,17 +85,18 @@ static bool is_lone_and_dense(const struct module *module, const struct op *op,
 
 /* A view that moves would need all that it may be, so only the view itself is fetched from a far
  * home. */
-static bool wants_stand_in(const struct module *module, const struct op *op,
-                           const struct access *access)
+static bool needs_staging(const struct module *module, const struct op *op,
+                          const struct access *access)
 {
     const struct buffer *b =
         holds_data(module, access) ? &module->buffers.items[access->buffer] : NULL;
     return b && op->kind == KERNEL_OP && access->dynamic_offset != NONE &&
-           (b->kind != KIND_TEMP || b->has_home) && !is_duplicated(b) &&
-           home_of(module, access->buffer) != op->place && is_lone_and_dense(module, op, access);
+           (b->kind != KIND_TEMP || b->has_home) && !is_clonable_constant(b) &&
+           home_of(module, access->buffer) != op->place &&
+           is_contiguous_argument(module, op, access);
 }
 
-static struct access make_stand_in(struct module *module, uint32_t block, struct access view)
+static struct access new_staging_buffer(struct module *module, uint32_t block, struct access view)
 {
     struct buffer original = module->buffers.items[view.buffer];
     struct shape shape = {.rank = view.rank};
@@ -113,21 +114,21 @@ static struct access make_stand_in(struct module *module, uint32_t block, struct
     return view;
 }
 
-static void add_stand_ins(struct module *module, uint32_t number)
+static void stage_dynamic_views(struct module *module, uint32_t number)
 {
     struct block *block = &module->blocks.items[number], made = {0}, after = {0};
     EACH(op, block->ops) {
         for (uint32_t i = 0; i < op->accesses.count; i++) {
-            if (!wants_stand_in(module, op, op_access(module, op, i)))
+            if (!needs_staging(module, op, op_access(module, op, i)))
                 continue;
             struct access view = *op_access(module, op, i),
-                          stand_in = make_stand_in(module, number, view);
-            *edit_access(module, op, i) = stand_in;
+                          staging = new_staging_buffer(module, number, view);
+            *edit_access(module, op, i) = staging;
             view.place = home_of(module, view.buffer);
             if (view.mode & READS)
-                PUSH(made.ops, new_copy(module, op, stand_in, view));
+                PUSH(made.ops, new_copy(module, op, staging, view));
             if (view.mode & WRITES)
-                PUSH(after.ops, new_copy(module, op, view, stand_in));
+                PUSH(after.ops, new_copy(module, op, view, staging));
         }
         PUSH(made.ops, *op);
         APPEND(made.ops, after.ops.items, after.ops.count);
@@ -148,7 +149,7 @@ static bool leaves_first_device(const struct module *module, const struct op *op
 }
 
 /* A copy, and a test that the host makes, read from wherever their buffer was last written. */
-static void locate_sources(struct module *module, uint32_t block, uint8_t *last)
+static void place_sources(struct module *module, uint32_t block, uint8_t *last)
 {
     EACH(op, module->blocks.items[block].ops) {
         op->by_host |= has_bodies(op) && leaves_first_device(module, op);
@@ -156,12 +157,12 @@ static void locate_sources(struct module *module, uint32_t block, uint8_t *last)
                                 : has_bodies(op) && op->by_host ? edit_access(module, op, 0)
                                                                 : NULL;
         if (source && holds_data(module, source) &&
-            !is_duplicated(&module->buffers.items[source->buffer]) &&
+            !is_clonable_constant(&module->buffers.items[source->buffer]) &&
             (op->kind != COPY_OP || is_transferable(module, op_access(module, op, 0), source)))
             source->place = last[source->buffer] == NOWHERE ? home_of(module, source->buffer)
                                                             : last[source->buffer];
         EACH_BODY(body, module, op)
-            locate_sources(module, *body, last);
+            place_sources(module, *body, last);
         for (uint32_t i = 0; i < op->accesses.count; i++)
             if (op_access(module, op, i)->buffer != NONE &&
                 (op_access(module, op, i)->mode & WRITES))
@@ -195,8 +196,8 @@ static void place_in_entries(struct module *module,
 void assign_places(struct module *module)
 {
     place_calls_and_tensors(module);
-    place_in_entries(module, place_moves);
+    place_in_entries(module, place_copies_and_fills);
     for (uint32_t block = 0; block < module->blocks.count; block++)
-        add_stand_ins(module, block);
-    place_in_entries(module, locate_sources);
+        stage_dynamic_views(module, block);
+    place_in_entries(module, place_sources);
 }

@@ -28,7 +28,7 @@ static inline bool has_role(const struct module *module, enum op_role role)
 
 /* These three run in this order, before any analysis. */
 /* Drops the preconditions that are sure to hold, or that an earlier one has shown to. */
-void drop_needless_preconditions(struct module *module);
+void drop_redundant_preconditions(struct module *module);
 /* Moves the others up as far as nobody could tell, and out of loops. */
 void hoist_preconditions(struct module *module);
 /* Makes a check the last op of its body where only temporaries are computed after it, such as
@@ -39,7 +39,7 @@ void sink_last_checks(struct module *module);
  * returns whether there was any. */
 bool drop_checks_of_read_statuses(struct module *module);
 
-/* value_ranges.c */
+/* nest_ranges.c */
 struct prover;
 /* The ops must stay where they are until it is freed. */
 struct prover *new_prover(struct module *module);

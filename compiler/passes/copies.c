@@ -7,7 +7,7 @@ uint8_t home_of(const struct module *module, uint32_t buffer)
     return MIN(module->buffers.items[buffer].place, GKP_ON_HOST);
 }
 
-bool is_duplicated(const struct buffer *buffer)
+bool is_clonable_constant(const struct buffer *buffer)
 {
     return buffer->kind == GKRT_KIND_CONST && !buffer->has_home && !is_supplied(buffer);
 }

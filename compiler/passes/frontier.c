@@ -3,11 +3,11 @@
 
 enum { FRONTIER_LIMITS = 6 };
 
-static uint64_t add_schedule(struct scheduler *r, size_t entry, struct goal goal,
+static uint64_t add_schedule(struct scheduler *scheduler, size_t entry, struct goal goal,
                              struct frontier *frontier)
 {
-    const struct schedule *s = &r->blocks[entry].schedule;
-    if (schedule_block(r, entry, goal)) {
+    const struct schedule *s = &scheduler->blocks[entry].schedule;
+    if (schedule_block(scheduler, entry, goal)) {
         add_trade_off(frontier, (struct trade_off){goal, s->length, .arena = s->arena});
         frontier->cost_bound = MAX(frontier->cost_bound, s->cost_bound);
         frontier->memory_bound = MAX(frontier->memory_bound, s->memory_bound);
@@ -16,18 +16,18 @@ static uint64_t add_schedule(struct scheduler *r, size_t entry, struct goal goal
 }
 
 /* Bodies and places change with the goal, so the problem is built anew for each point. */
-static void find_nested_frontier(struct scheduler *r, size_t entry, uint32_t streams,
+static void find_nested_frontier(struct scheduler *scheduler, size_t entry, uint32_t streams,
                                  struct frontier *frontier)
 {
     struct goal goal = {OBJECTIVE_LATENCY, streams, .memory_limit = UNLIMITED};
     uint64_t arenas[OBJECTIVE_BALANCED + 1];
     for (; goal.objective <= OBJECTIVE_BALANCED; goal.objective++)
-        arenas[goal.objective] = add_schedule(r, entry, goal, frontier);
+        arenas[goal.objective] = add_schedule(scheduler, entry, goal, frontier);
     uint64_t least = arenas[OBJECTIVE_MEMORY], most = MAX(arenas[OBJECTIVE_LATENCY], least);
     goal.objective = OBJECTIVE_LATENCY;
     for (int i = 1; least < most && i <= FRONTIER_LIMITS; i++) {
         goal.memory_limit = least + (most - least) * i / (FRONTIER_LIMITS + 1);
-        add_schedule(r, entry, goal, frontier);
+        add_schedule(scheduler, entry, goal, frontier);
     }
 }
 
@@ -86,9 +86,9 @@ bool find_entry_frontier(const struct limiter *l, const struct module *module, u
     scheduler_free(&s);
     if (ok)
         add_rematerialised(l, module, entry, frontier);
-    uint64_t lead = block->ops.count ? l->request.machine->run : 0;
-    frontier->cost_bound += lead;
+    uint64_t overhead = block->ops.count ? l->request.machine->run : 0;
+    frontier->cost_bound += overhead;
     EACH(point, frontier->points)
-        point->length += lead;
+        point->length += overhead;
     return ok;
 }

@@ -3,7 +3,7 @@
  *
  * A precondition may pass an op that only writes temporaries and outputs, since a failed run leaves
  * those undefined. It never passes an effect, or a write of state or of an `inout`. */
-#include "compiler/ir/ranges.h"
+#include "compiler/ir/scalar_ranges.h"
 #include "compiler/passes/checks.h"
 
 typedef VECTOR(struct op) op_list;
@@ -17,21 +17,21 @@ struct hoister {
 };
 
 /* Notes the op's writes, and says whether anything that it does outlasts a failed run. */
-static bool note_op(struct hoister *h, const struct op *op, uint64_t when)
+static bool record_writes(struct hoister *h, const struct op *op, uint64_t when)
 {
     const struct module *module = h->module;
-    bool is_seen = op->effect && op->role != PRECONDITION;
+    bool is_observable = op->effect && op->role != PRECONDITION;
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         const struct access *access = op_access(module, op, i);
         if (!writes_buffer(access))
             continue;
-        is_seen |= outlasts_failure(&module->buffers.items[access->buffer]);
+        is_observable |= outlasts_failure(&module->buffers.items[access->buffer]);
         h->written_at[access->buffer] = op->role == PRECONDITION ? 0 : when;
     }
     EACH_BODY(body, module, op)
         EACH(inner, module->blocks.items[*body].ops)
-            is_seen |= note_op(h, inner, when);
-    return is_seen;
+            is_observable |= record_writes(h, inner, when);
+    return is_observable;
 }
 
 static uint64_t last_write_before(const struct hoister *h, const struct op *first,
@@ -45,17 +45,19 @@ static uint64_t last_write_before(const struct hoister *h, const struct op *firs
     return last;
 }
 
-static bool uses_an_index(struct module *module, const struct op *op)
+static bool uses_loop_index(struct module *module, const struct op *op)
 {
-    bool uses =
-        !op->expression && has_index(module, module->arguments.items[op->arguments.first].index);
+    bool uses = !op->expression &&
+                depends_on_loop_index(module, module->arguments.items[op->arguments.first].index);
     for (uint32_t i = 0; i < op->accesses.count; i++)
         for (uint32_t s = op_access(module, op, i)->dynamic_offset; s != NONE;
              s = module->context->dynamic_offsets.items[s].next)
-            uses |= has_index(module, module->context->dynamic_offsets.items[s].expression);
+            uses |=
+                depends_on_loop_index(module, module->context->dynamic_offsets.items[s].expression);
     if (op->expression)
         EACH(node, op->expression->nest.nodes)
-            uses |= node->operation == OP_VALUE && has_index(module, (uint32_t)node->source);
+            uses |= node->operation == OP_VALUE &&
+                    depends_on_loop_index(module, (uint32_t)node->source);
     return uses;
 }
 
@@ -77,14 +79,14 @@ static op_list take_invariant(struct hoister *h, const struct op *loop)
     op_list taken = {0};
     size_t kept = 0;
     bool is_blocked = false;
-    note_op(h, loop, now);
+    record_writes(h, loop, now);
     for (size_t i = 0, end; i < body->ops.count; i = end) {
         end = ops[i].role == PRECONDITION ? end_of_precondition(body, i) : i + 1;
         bool moves = ops[i].role == PRECONDITION && !is_blocked &&
                      last_write_before(h, ops + i, ops + end) < now;
         for (size_t k = i; k < end; k++) {
-            moves = moves && !uses_an_index(h->module, &ops[k]);
-            is_blocked |= note_op(h, &ops[k], now);
+            moves = moves && !uses_loop_index(h->module, &ops[k]);
+            is_blocked |= record_writes(h, &ops[k], now);
         }
         if (moves) {
             APPEND(taken, ops + i, end - i);
@@ -147,14 +149,14 @@ static void hoist_out_of_loops(struct hoister *h, uint32_t number)
 }
 
 /* Preconditions that stand together: all their tests, and then all their checks. */
-struct group {
+struct batch {
     size_t position; /* among the block's other ops */
     op_list tests, checks;
 };
 
-static void gather_in_groups(struct hoister *h, struct block *block)
+static void batch_preconditions(struct hoister *h, struct block *block)
 {
-    VECTOR(struct group) groups = {0};
+    VECTOR(struct batch) batches = {0};
     op_list others = {0};
     uint64_t start = h->clock, barrier = start;
     const struct op *ops = block->ops.items;
@@ -163,28 +165,28 @@ static void gather_in_groups(struct hoister *h, struct block *block)
         if (ops[i].role != PRECONDITION) {
             PUSH(others, ops[i]);
             h->clock++;
-            barrier = note_op(h, &ops[i], h->clock) ? h->clock : barrier;
+            barrier = record_writes(h, &ops[i], h->clock) ? h->clock : barrier;
             continue;
         }
         uint64_t written = last_write_before(h, ops + i, ops + end);
         size_t earliest = MAX(written, barrier) - start;
-        if (groups.count == 0 || groups.items[groups.count - 1].position < earliest)
-            PUSH(groups, (struct group){.position = earliest});
-        APPEND(groups.items[groups.count - 1].tests, ops + i, end - 1 - i);
-        PUSH(groups.items[groups.count - 1].checks, ops[end - 1]);
+        if (batches.count == 0 || batches.items[batches.count - 1].position < earliest)
+            PUSH(batches, (struct batch){.position = earliest});
+        APPEND(batches.items[batches.count - 1].tests, ops + i, end - 1 - i);
+        PUSH(batches.items[batches.count - 1].checks, ops[end - 1]);
     }
-    size_t placed = block->ops.count = 0;
-    PUSH(groups, (struct group){.position = others.count});
+    size_t copied = block->ops.count = 0;
+    PUSH(batches, (struct batch){.position = others.count});
     RESERVE(others, 1);
-    EACH(group, groups) {
-        APPEND(block->ops, others.items + placed, group->position - placed);
-        APPEND(block->ops, group->tests.items, group->tests.count);
-        APPEND(block->ops, group->checks.items, group->checks.count);
-        placed = group->position;
-        free(group->tests.items);
-        free(group->checks.items);
+    EACH(batch, batches) {
+        APPEND(block->ops, others.items + copied, batch->position - copied);
+        APPEND(block->ops, batch->tests.items, batch->tests.count);
+        APPEND(block->ops, batch->checks.items, batch->checks.count);
+        copied = batch->position;
+        free(batch->tests.items);
+        free(batch->checks.items);
     }
-    free(groups.items);
+    free(batches.items);
     free(others.items);
 }
 
@@ -199,7 +201,7 @@ void hoist_preconditions(struct module *module)
     for (uint32_t block = (uint32_t)module->blocks.count; block-- > 0;)
         hoist_out_of_loops(&h, block);
     EACH(block, module->blocks)
-        gather_in_groups(&h, block);
+        batch_preconditions(&h, block);
     order_blocks(module, true);
     free(h.written_at);
 }

@@ -2,8 +2,8 @@
  * real kernels declare. */
 #include "compiler/passes/launches.h"
 
-static bool settle_block(struct module *module, const struct op *op, struct launch *launch,
-                         const struct launch_bounds *real, struct diagnostics *d)
+static bool apply_block_bounds(struct module *module, const struct op *op, struct launch *launch,
+                               const struct launch_bounds *real, struct diagnostics *d)
 {
     const uint32_t *required = real->block;
     int64_t block[3];
@@ -13,7 +13,7 @@ static bool settle_block(struct module *module, const struct op *op, struct laun
     if (launch->threads != NONE &&
         (required[0] || (real->most_threads && real->most_threads < block[0]))) {
         block[0] = required[0] ? required[0] : real->most_threads;
-        set_block(module, launch, (uint32_t)block[0]);
+        set_thread_block(module, launch, (uint32_t)block[0]);
         if (!fit_grid_to_cluster(module, launch, op->name, op->location, d))
             return false;
     }
@@ -43,8 +43,8 @@ static bool adopt_cluster(struct module *module, const struct op *op, struct lau
     return false;
 }
 
-static bool settle_cluster(struct module *module, const struct op *op, struct launch *launch,
-                           const struct launch_bounds *real, struct diagnostics *d)
+static bool apply_cluster_bounds(struct module *module, const struct op *op, struct launch *launch,
+                                 const struct launch_bounds *real, struct diagnostics *d)
 {
     const uint32_t *required = real->cluster, *given = launch->cluster;
     if (required[0] && !given[0])
@@ -69,15 +69,16 @@ void apply_tuned_blocks(struct module *module, const struct cost_profile *profil
     EACH(block, module->blocks)
         EACH(op, block->ops) {
             uint32_t threads = op->profile_row ? profile->blocks[op->profile_row - 1] : 0;
-            if (!threads || op->launch == NONE || !block_is_open(module, op_launch(module, op)))
+            if (!threads || op->launch == NONE ||
+                !thread_block_is_free(module, op_launch(module, op)))
                 continue;
             struct launch launch = *op_launch(module, op);
-            set_block(module, &launch, threads);
+            set_thread_block(module, &launch, threads);
             op->launch = add_launch(module->context, &launch);
         }
 }
 
-bool settle_launches(struct module *module, const struct code *code, struct diagnostics *d)
+bool apply_launch_bounds(struct module *module, const struct code *code, struct diagnostics *d)
 {
     bool ok = true;
     EACH(block, module->blocks)
@@ -86,8 +87,8 @@ bool settle_launches(struct module *module, const struct code *code, struct diag
                 continue;
             const struct launch_bounds *real = &code->kernels.items[op->kernel->number].bounds;
             struct launch launch = *op_launch(module, op);
-            ok &= settle_block(module, op, &launch, real, d) &&
-                  settle_cluster(module, op, &launch, real, d);
+            ok &= apply_block_bounds(module, op, &launch, real, d) &&
+                  apply_cluster_bounds(module, op, &launch, real, d);
             if (memcmp(&launch, op_launch(module, op), sizeof launch) != 0)
                 op->launch = add_launch(module->context, &launch);
         }

@@ -5,7 +5,7 @@
 #include "compiler/toolchain/gpus.h"
 #include "runtime/plan/architectures.h"
 
-enum obstacle { NO_OBSTACLE, SHARED_MEMORY, CLUSTER, RESIDENCY, OBSTACLE_COUNT };
+enum resource { NO_RESOURCE, SHARED_MEMORY, CLUSTER, RESIDENCY, RESOURCE_COUNT };
 
 struct demand {
     int64_t blocks, threads;
@@ -16,7 +16,7 @@ struct demand {
 
 struct refusal {
     struct gpu gpu;
-    enum obstacle obstacle;
+    enum resource resource;
     struct demand demand;
 };
 
@@ -51,26 +51,26 @@ static struct demand demand_of(const struct module *module, const struct launch 
                            .cooperative = launch->cooperative};
 }
 
-static int64_t limit_of(const struct gpu *gpu, enum obstacle obstacle, const struct demand *demand)
+static int64_t limit_of(const struct gpu *gpu, enum resource resource, const struct demand *demand)
 {
-    if (obstacle == CLUSTER)
+    if (resource == CLUSTER)
         return gpu->cluster;
-    if (obstacle == SHARED_MEMORY)
+    if (resource == SHARED_MEMORY)
         return (int64_t)gpu->shared_kib_per_block * 1024;
     return resident_blocks(gpu, demand->threads, demand->dynamic_shared + demand->static_shared);
 }
 
-static enum obstacle find_obstacle(const struct gpu *gpu, const struct demand *demand)
+static enum resource find_exceeded(const struct gpu *gpu, const struct demand *demand)
 {
     if (demand->cluster > limit_of(gpu, CLUSTER, demand))
         return CLUSTER;
     if (!gpu->processors)
-        return NO_OBSTACLE;
+        return NO_RESOURCE;
     if (demand->dynamic_shared + demand->static_shared > limit_of(gpu, SHARED_MEMORY, demand))
         return SHARED_MEMORY;
     if (demand->cooperative && demand->blocks > limit_of(gpu, RESIDENCY, demand))
         return RESIDENCY;
-    return NO_OBSTACLE;
+    return NO_RESOURCE;
 }
 
 /* As the driver chooses: the newest cubin that runs, or else the newest PTX. */
@@ -78,12 +78,12 @@ static const struct gpu_build *build_for(const struct kernel_code *code, uint32_
 {
     const struct gpu_build *best = NULL;
     for (size_t i = 0; code && i < code->builds.count; i++) {
-        const struct gpu_build *v = &code->builds.items[i];
-        if (!gk_code_runs_on(architecture, v->architecture, v->suffix, v->is_cubin))
+        const struct gpu_build *build = &code->builds.items[i];
+        if (!gk_code_runs_on(architecture, build->architecture, build->suffix, build->is_cubin))
             continue;
-        if (!best || v->is_cubin > best->is_cubin ||
-            (v->is_cubin == best->is_cubin && v->architecture > best->architecture))
-            best = v;
+        if (!best || build->is_cubin > best->is_cubin ||
+            (build->is_cubin == best->is_cubin && build->architecture > best->architecture))
+            best = build;
     }
     return best;
 }
@@ -95,11 +95,11 @@ static void try_gpu(struct checker *c, struct gpu gpu, const struct gpu_build *b
         if (refusal->gpu.architecture == gpu.architecture)
             return;
     demand.static_shared = build ? build->static_shared : 0;
-    enum obstacle obstacle = find_obstacle(&gpu, &demand);
-    if (obstacle == NO_OBSTACLE)
+    enum resource resource = find_exceeded(&gpu, &demand);
+    if (resource == NO_RESOURCE)
         c->acceptances++;
     else
-        PUSH(c->refusals, (struct refusal){gpu, obstacle, demand});
+        PUSH(c->refusals, (struct refusal){gpu, resource, demand});
 }
 
 static void try_gpus(struct checker *c, const struct kernel_code *code, struct demand demand)
@@ -119,10 +119,10 @@ static const char *describe_need(struct pool *pool, const struct refusal *r)
 {
     const struct demand *demand = &r->demand;
     long long shared = demand->dynamic_shared + demand->static_shared;
-    if (r->obstacle == CLUSTER)
+    if (r->resource == CLUSTER)
         return pool_format(pool, "clusters of %u block%s", demand->cluster,
                            plural(demand->cluster));
-    if (r->obstacle == RESIDENCY)
+    if (r->resource == RESIDENCY)
         return pool_format(
             pool, "all its %lld blocks of %lld thread%s%s resident at once, being cooperative",
             (long long)demand->blocks, (long long)demand->threads,
@@ -135,15 +135,15 @@ static const char *describe_need(struct pool *pool, const struct refusal *r)
 }
 
 /* "needs ...; the limit is 64 on sm_75, 99 on sm_86 and sm_89", or NULL. */
-static const char *describe_obstacle(const struct checker *c, struct pool *pool,
-                                     enum obstacle obstacle)
+static const char *describe_excess(const struct checker *c, struct pool *pool,
+                                   enum resource resource)
 {
     const char *text = NULL;
     int64_t previous = -1;
     EACH(r, c->refusals) {
-        if (r->obstacle != obstacle)
+        if (r->resource != resource)
             continue;
-        int64_t limit = limit_of(&r->gpu, obstacle, &r->demand);
+        int64_t limit = limit_of(&r->gpu, resource, &r->demand);
         text = text ? pool_format(pool, "%s%s", text, limit == previous ? "," : ";")
                     : pool_format(pool, "needs %s, but there can be", describe_need(pool, r));
         if (limit != previous)
@@ -157,18 +157,18 @@ static const char *describe_obstacle(const struct checker *c, struct pool *pool,
 
 static bool report_refusals(const struct checker *c, const struct op *op)
 {
-    static const char *const advice[] = {
+    static const char *const remedies[] = {
         [SHARED_MEMORY] = "use smaller tiles",
         [CLUSTER] = "clusters need sm_90 or later, and only some GPUs take more than 8 blocks",
         [RESIDENCY] = "launch fewer blocks and loop in the kernel"};
     bool is_error = c->named->count > 0 || c->acceptances == 0;
     struct pool pool = {0};
     const char *needs = NULL, *remedy = NULL;
-    for (enum obstacle obstacle = SHARED_MEMORY; obstacle < OBSTACLE_COUNT; obstacle++) {
-        const char *need = describe_obstacle(c, &pool, obstacle);
+    for (enum resource resource = SHARED_MEMORY; resource < RESOURCE_COUNT; resource++) {
+        const char *need = describe_excess(c, &pool, resource);
         if (need) {
             needs = needs ? pool_format(&pool, "%s. It also %s", needs, need) : need;
-            remedy = remedy ? remedy : advice[obstacle];
+            remedy = remedy ? remedy : remedies[resource];
         }
     }
     if (is_error) {

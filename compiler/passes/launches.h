@@ -2,7 +2,7 @@
 #ifndef GKC_LAUNCHES_H
 #define GKC_LAUNCHES_H
 
-#include "compiler/ir/grids.h"
+#include "compiler/ir/launch_grid.h"
 #include "compiler/schedule/cost_profile.h"
 #include "compiler/toolchain/code.h"
 
@@ -14,7 +14,7 @@ void apply_tuned_blocks(struct module *module, const struct cost_profile *profil
 
 /* Takes the block and the cluster from the real kernel where the graph leaves them open, and
  * reports where the two disagree. The CUDA code must have been read. */
-bool settle_launches(struct module *module, const struct code *code, struct diagnostics *d);
+bool apply_launch_bounds(struct module *module, const struct code *code, struct diagnostics *d);
 
 /* `code` may be empty, and is then taken to use no static shared memory. Each of the `named`
  * architectures must allow every launch; without any, one of the common ones must. */

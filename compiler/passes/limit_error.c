@@ -6,19 +6,19 @@ enum { BUFFERS_NAMED = 5 };
 
 /* The places in the order of issue from which and up to which a temporary is live. One that is
  * overwritten in place hands its bytes on at its last user. */
-static struct pair *find_spans(const struct problem *p, const struct schedule *s)
+static struct pair *find_live_ranges(const struct problem *p, const struct schedule *s)
 {
-    struct pair *spans = NEW_ARRAY(struct pair, p->temp_count);
+    struct pair *ranges = NEW_ARRAY(struct pair, p->temp_count);
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
-        spans[temp].row = NONE;
+        ranges[temp].row = NONE;
         EACH_IN_ROW(user, p->users, temp)
-            spans[temp] = (struct pair){MIN(spans[temp].row, s->position[*user]),
-                                        MAX(spans[temp].item, s->position[*user] + 1)};
+            ranges[temp] = (struct pair){MIN(ranges[temp].row, s->position[*user]),
+                                         MAX(ranges[temp].item, s->position[*user] + 1)};
     }
     for (uint32_t temp = 0; temp < p->temp_count; temp++)
         if (p->overwrites[temp] != NONE && s->offset[p->overwrites[temp]] == s->offset[temp])
-            spans[p->overwrites[temp]].item = spans[temp].row;
-    return spans;
+            ranges[p->overwrites[temp]].item = ranges[temp].row;
+    return ranges;
 }
 
 /* Only the temporaries of the device that is furthest over count. */
@@ -32,7 +32,7 @@ static uint8_t fullest_device(const struct limiter *l, const struct memory_plan 
     return fullest;
 }
 
-static void note_remedies(const struct limiter *l, const struct scheduler *r,
+static void note_remedies(const struct limiter *l, const struct scheduler *scheduler,
                           const struct schedule *s)
 {
     const struct memory_limits *limits = &l->limits;
@@ -49,7 +49,7 @@ static void note_remedies(const struct limiter *l, const struct scheduler *r,
     else if (limits->host_memory != UNLIMITED && !limits->no_spill)
         report_note(d, NULL, "--host-memory allows it %s to spill to",
                     size_text(limits->host_memory).text);
-    if (r->module->replicas.count > 0)
+    if (scheduler->module->replicas.count > 0)
         report_note(
             d, NULL,
             "a device holds whole rows of what it takes from elsewhere, so tiles save memory "
@@ -57,13 +57,13 @@ static void note_remedies(const struct limiter *l, const struct scheduler *r,
 }
 
 /* Names whichever of the two limits is not met. */
-static void report_limit(const struct limiter *l, const struct scheduler *r, uint32_t entry,
+static void report_limit(const struct limiter *l, const struct scheduler *scheduler, uint32_t entry,
                          const struct op *op, uint8_t device)
 {
-    const char *name = r->module->blocks.items[entry].name;
-    uint64_t arena = r->blocks[entry].memory.arenas[device], limit = l->arena_limit;
+    const char *name = scheduler->module->blocks.items[entry].name;
+    uint64_t arena = scheduler->blocks[entry].memory.arenas[device], limit = l->arena_limit;
     struct text where = {""};
-    if (is_placed(r->module))
+    if (is_placed(scheduler->module))
         snprintf(where.text, sizeof where.text, " on device %u", device);
     if (arena > limit) {
         report_error(l->request.diagnostics, op->location,
@@ -86,38 +86,38 @@ static void report_limit(const struct limiter *l, const struct scheduler *r, uin
                 size_text(arena).text, size_text(tensors).text);
 }
 
-void report_shortfall(const struct limiter *l, const struct scheduler *r, uint32_t entry)
+void report_shortfall(const struct limiter *l, const struct scheduler *scheduler, uint32_t entry)
 {
-    const struct block *block = &r->module->blocks.items[entry];
-    const struct block_problem *input = &r->blocks[entry].input;
+    const struct block *block = &scheduler->module->blocks.items[entry];
+    const struct block_problem *input = &scheduler->blocks[entry].input;
     const struct problem *p = &input->problem;
-    const struct schedule *s = &r->blocks[entry].schedule;
-    uint8_t device = fullest_device(l, &r->blocks[entry].memory);
+    const struct schedule *s = &scheduler->blocks[entry].schedule;
+    uint8_t device = fullest_device(l, &scheduler->blocks[entry].memory);
     if (p->op_count == 0) {
-        report_limit(l, r, entry, &(struct op){.name = "the start"}, device);
+        report_limit(l, scheduler, entry, &(struct op){.name = "the start"}, device);
         return;
     }
-    struct pair *spans = find_spans(p, s);
+    struct pair *ranges = find_live_ranges(p, s);
     for (uint32_t temp = 0; p->place && temp < p->temp_count; temp++)
-        spans[temp].item = p->place[temp] == device ? spans[temp].item : spans[temp].row;
+        ranges[temp].item = p->place[temp] == device ? ranges[temp].item : ranges[temp].row;
     uint64_t *load = NEW_ARRAY(uint64_t, (size_t)p->op_count + 1);
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
-        load[spans[temp].row] += p->size[temp];
-        load[spans[temp].item] -= p->size[temp];
+        load[ranges[temp].row] += p->size[temp];
+        load[ranges[temp].item] -= p->size[temp];
     }
     uint32_t peak = 0;
     for (uint32_t position = 1; position < p->op_count; position++)
         peak = (load[position] += load[position - 1]) > load[peak] ? position : peak;
     VECTOR(struct keyed) live = {0};
     for (uint32_t temp = 0; temp < p->temp_count; temp++)
-        if (spans[temp].row <= peak && peak < spans[temp].item)
+        if (ranges[temp].row <= peak && peak < ranges[temp].item)
             PUSH(live, (struct keyed){~p->size[temp], temp});
     sort_keyed(live.items, live.count);
 
-    report_limit(l, r, entry, &block->ops.items[s->order[peak]], device);
+    report_limit(l, scheduler, entry, &block->ops.items[s->order[peak]], device);
     for (size_t i = 0; i < MIN(live.count, BUFFERS_NAMED); i++) {
         const struct buffer *buffer =
-            &r->module->buffers.items[input->temp_buffers[live.items[i].item]];
+            &scheduler->module->buffers.items[input->temp_buffers[live.items[i].item]];
         report_note(l->request.diagnostics, buffer->location, "'%s' is live there and takes %s",
                     buffer->name, size_text(~live.items[i].key).text);
     }
@@ -125,8 +125,8 @@ void report_shortfall(const struct limiter *l, const struct scheduler *r, uint32
                 "%zu temporar%s live there, %s in all; no %s needs less than %s", live.count,
                 live.count == 1 ? "y is" : "ies are", size_text(load[peak]).text,
                 block->is_rematerialised ? "arena" : "order", size_text(s->memory_bound).text);
-    note_remedies(l, r, s);
+    note_remedies(l, scheduler, s);
     free(live.items);
     free(load);
-    free(spans);
+    free(ranges);
 }

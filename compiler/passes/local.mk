@@ -15,7 +15,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/limit_error.c \
 	compiler/passes/memory_limit.c \
 	compiler/passes/memory_limit.h \
-	compiler/passes/needless_checks.c \
+	compiler/passes/nest_ranges.c \
 	compiler/passes/offload.c \
 	compiler/passes/offload.h \
 	compiler/passes/offload_choice.c \
@@ -24,6 +24,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/placement.h \
 	compiler/passes/priorities.c \
 	compiler/passes/priorities.h \
+	compiler/passes/redundant_checks.c \
 	compiler/passes/remat.c \
 	compiler/passes/remat.h \
 	compiler/passes/remat_analysis.c \
@@ -36,5 +37,4 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/remat_transfers.c \
 	compiler/passes/replicas.c \
 	compiler/passes/sink_checks.c \
-	compiler/passes/status_checks.c \
-	compiler/passes/value_ranges.c
+	compiler/passes/status_checks.c

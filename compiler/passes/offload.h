@@ -8,8 +8,8 @@
 /* offload_choice.c */
 struct offload_candidate {
     uint32_t buffer, device;
-    uint64_t size, piece; /* the latter is the most that one op needs of it */
-    double traffic;       /* the bytes that one run of each entry would move, were it offloaded */
+    uint64_t size, transfer_size; /* the latter is the most that one op needs of it */
+    double traffic; /* the bytes that one run of each entry would move, were it offloaded */
 };
 typedef VECTOR(struct offload_candidate) offload_candidate_list;
 /* Sorted by falling traffic for their size, so the first are the best to keep on the device. */

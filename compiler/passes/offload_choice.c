@@ -6,9 +6,9 @@
 #include "runtime/plan/plan.h"
 
 enum {
-    BYTES_OF_A_LAUNCH =
+    COPY_OVERHEAD_BYTES =
         150000, /* what the link would move in the time that a copy takes to start */
-    PIECES_IN_TRANSIT = 3,
+    TRANSFERS_IN_FLIGHT = 3,
     MOST_THRESHOLDS = 64,
     DRIVER_ALIGNMENT = 256
 };
@@ -25,25 +25,25 @@ static uint64_t alignment_of(const struct limiter *limiter, const struct buffer 
 
 /* By tensor: whether it stays where it is, as the source placed it, several places use it or it is
  * a condition. */
-static bool *find_tied(const struct module *module)
+static bool *find_immovable(const struct module *module)
 {
-    bool *tied = NEW_ARRAY(bool, module->tensor_count + 1);
+    bool *immovable = NEW_ARRAY(bool, module->tensor_count + 1);
     for (uint32_t i = 0; i < module->buffers.count; i++) {
         const struct buffer *b = &module->buffers.items[i];
         if (b->kind != KIND_TEMP)
-            tied[b->tensor] |= b->size == 0 || b->has_home || b->is_duplicate ||
-                               !(b->kind == GKRT_KIND_STATE || is_duplicated(b));
+            immovable[b->tensor] |= b->size == 0 || b->has_home || b->is_constant_clone ||
+                                    !(b->kind == GKRT_KIND_STATE || is_clonable_constant(b));
     }
     EACH(replica, module->replicas)
         if (module->buffers.items[replica->family].kind != KIND_TEMP)
-            tied[module->buffers.items[replica->family].tensor] = true;
+            immovable[module->buffers.items[replica->family].tensor] = true;
     EACH(block, module->blocks)
         EACH(op, block->ops) {
             uint32_t test = op->control == NONE ? NONE : op_access(module, op, 0)->buffer;
             if (test != NONE && module->buffers.items[test].kind != KIND_TEMP)
-                tied[module->buffers.items[test].tensor] = true;
+                immovable[module->buffers.items[test].tensor] = true;
         }
-    return tied;
+    return immovable;
 }
 
 static void count_traffic(const struct module *module, uint32_t block, double iterations,
@@ -59,16 +59,16 @@ static void count_traffic(const struct module *module, uint32_t block, double it
             const struct access *access = op_access(module, op, i);
             if (!touches(access) || by_buffer[access->buffer].size == 0)
                 continue;
-            struct offload_candidate *l = &by_buffer[access->buffer];
+            struct offload_candidate *candidate = &by_buffer[access->buffer];
             const struct buffer *b = &module->buffers.items[access->buffer];
-            struct stretch rows = stretch_of_uses(module, op, access->buffer);
-            uint64_t piece =
+            struct row_range rows = rows_used_by(module, op, access->buffer);
+            uint64_t transfer_size =
                 b->rank ? b->size / module->context->axes.items[b->layout + rows.axis].extent *
                               (uint64_t)(rows.end - rows.first)
                         : b->size;
-            l->piece = MAX(l->piece, piece);
-            l->traffic +=
-                iterations * (double)(piece + BYTES_OF_A_LAUNCH) * (access->mode & WRITES ? 2 : 1);
+            candidate->transfer_size = MAX(candidate->transfer_size, transfer_size);
+            candidate->traffic += iterations * (double)(transfer_size + COPY_OVERHEAD_BYTES) *
+                                  (access->mode & WRITES ? 2 : 1);
         }
     }
 }
@@ -78,10 +78,10 @@ offload_candidate_list list_offload_candidates(const struct limiter *limiter,
 {
     struct offload_candidate *by_buffer =
         NEW_ARRAY(struct offload_candidate, module->buffers.count);
-    bool *tied = find_tied(module);
+    bool *immovable = find_immovable(module);
     for (uint32_t i = 0; may_spill(limiter) && i < module->buffers.count; i++) {
         const struct buffer *b = &module->buffers.items[i];
-        if (b->kind != KIND_TEMP && !tied[b->tensor] && device_of(module, i) < GKP_MAX_DEVICES)
+        if (b->kind != KIND_TEMP && !immovable[b->tensor] && device_of(module, i) < GKP_MAX_DEVICES)
             by_buffer[i] = (struct offload_candidate){
                 i, device_of(module, i), .size = gk_align_up(b->size, alignment_of(limiter, b))};
     }
@@ -99,7 +99,7 @@ offload_candidate_list list_offload_candidates(const struct limiter *limiter,
     EACH(next, order)
         PUSH(all, by_buffer[next->item]);
     free(order.items);
-    free(tied);
+    free(immovable);
     free(by_buffer);
     return all;
 }
@@ -110,14 +110,14 @@ static double fill_room(const offload_candidate_list *all, uint32_t device, uint
                         uint64_t threshold, bool *offloaded)
 {
     double traffic = 0;
-    for (int pass = 0; pass < 2; pass++)
-        EACH(l, *all) {
-            if (l->device != device || (l->piece > threshold) == pass)
+    for (int round = 0; round < 2; round++)
+        EACH(candidate, *all) {
+            if (candidate->device != device || (candidate->transfer_size > threshold) == round)
                 continue;
-            if ((offloaded[l->buffer] = l->size > room) && pass == 0)
+            if ((offloaded[candidate->buffer] = candidate->size > room) && round == 0)
                 return -1;
-            room -= offloaded[l->buffer] ? 0 : l->size;
-            traffic += offloaded[l->buffer] ? l->traffic : 0;
+            room -= offloaded[candidate->buffer] ? 0 : candidate->size;
+            traffic += offloaded[candidate->buffer] ? candidate->traffic : 0;
         }
     return traffic;
 }
@@ -125,25 +125,25 @@ static double fill_room(const offload_candidate_list *all, uint32_t device, uint
 void choose_offloaded(const offload_candidate_list *all, uint32_t device, uint64_t room,
                       uint64_t reserve, bool *offloaded)
 {
-    uint64_t *pieces = NEW_ARRAY(uint64_t, all->count + 1), best = UNLIMITED, left = 0;
+    uint64_t *sizes = NEW_ARRAY(uint64_t, all->count + 1), best = UNLIMITED, left = 0;
     for (size_t i = 0; i < all->count; i++)
-        pieces[i] = all->items[i].piece;
-    size_t count = sort_distinct(pieces, all->count + 1);
+        sizes[i] = all->items[i].transfer_size;
+    size_t count = sort_distinct(sizes, all->count + 1);
     double least = -1;
     /* Fewer pieces in transit leave the link idle, so they are the last resort. */
-    for (uint64_t transit = PIECES_IN_TRANSIT; transit > 0 && least < 0; transit--)
+    for (uint64_t in_flight = TRANSFERS_IN_FLIGHT; in_flight > 0 && least < 0; in_flight--)
         for (size_t i = count; i > 0; i -= MIN(i, 1 + count / MOST_THRESHOLDS)) {
-            uint64_t taken = MIN(reserve, room) + transit * pieces[i - 1];
+            uint64_t taken = MIN(reserve, room) + in_flight * sizes[i - 1];
             double traffic =
-                taken > room ? -1 : fill_room(all, device, room - taken, pieces[i - 1], offloaded);
+                taken > room ? -1 : fill_room(all, device, room - taken, sizes[i - 1], offloaded);
             if (traffic < 0 || (least >= 0 && traffic >= least))
                 continue;
             least = traffic;
-            best = pieces[i - 1];
+            best = sizes[i - 1];
             left = room - taken;
         }
     fill_room(all, device, left, best, offloaded);
-    free(pieces);
+    free(sizes);
 }
 
 uint64_t tensor_bytes(const struct limiter *limiter, const struct module *module, uint32_t device,

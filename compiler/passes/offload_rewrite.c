@@ -1,12 +1,12 @@
 /* An offloaded tensor lives in pinned memory. An op gets the rows that it uses in a temporary,
  * which later ops of its block share until those rows are written. What it writes goes back at
  * once. */
-#include "compiler/ir/regions.h"
+#include "compiler/ir/region_set.h"
 #include "compiler/passes/offload.h"
 #include "compiler/passes/placement.h"
 
 struct staged {
-    struct stretch rows;
+    struct row_range rows;
     uint32_t temp;
 };
 
@@ -26,28 +26,29 @@ static bool is_offloaded(const struct stager *s, const struct access *access)
     return access->buffer < s->buffer_count && s->offloaded[access->buffer];
 }
 
-static struct op move_rows(struct stager *s, const struct op *op, uint32_t buffer,
-                           struct staged staged, bool is_back)
+static struct op transfer_rows(struct stager *s, const struct op *op, uint32_t buffer,
+                               struct staged staged, bool is_spill)
 {
     struct module *module = s->module;
-    struct access near = whole_access(module, staged.temp, op->location), far = near;
+    struct access staging = whole_access(module, staged.temp, op->location), home = staging;
     int64_t box[2 * GKRT_MAX_RANK];
-    size_t rank = whole_box(module, far.buffer = buffer, box), axis = staged.rows.axis;
+    size_t rank = whole_box(module, home.buffer = buffer, box), axis = staged.rows.axis;
     if (rank > 0) {
         box[2 * axis] = staged.rows.first;
         box[2 * axis + 1] = staged.rows.end;
-        far.offset =
-            (uint64_t)staged.rows.first * module->context->axes.items[near.layout + axis].stride;
-        far.box = (uint32_t)module->edges.count;
-        APPEND(module->edges, box, 2 * rank);
+        home.offset =
+            (uint64_t)staged.rows.first * module->context->axes.items[staging.layout + axis].stride;
+        home.box = (uint32_t)module->coords.count;
+        APPEND(module->coords, box, 2 * rank);
     }
-    struct op move = new_transfer(module, op->location, is_back ? far : near, is_back ? near : far);
-    move.name = is_back ? "spill" : "fetch";
-    return move;
+    struct op transfer =
+        new_transfer(module, op->location, is_spill ? home : staging, is_spill ? staging : home);
+    transfer.name = is_spill ? "spill" : "fetch";
+    return transfer;
 }
 
 static struct staged stage(struct stager *s, const struct op *op, uint32_t buffer,
-                           struct stretch rows, bool is_read)
+                           struct row_range rows, bool is_read)
 {
     struct region_set *all = &s->staged[buffer];
     const int64_t box[] = {rows.first, rows.end};
@@ -58,11 +59,11 @@ static struct staged stage(struct stager *s, const struct op *op, uint32_t buffe
         PUSH(*(s->module->buffers.items[buffer].kind == GKRT_KIND_STATE ? &s->staged_state
                                                                         : &s->staged_constants),
              buffer);
-    struct staged staged = {rows,
-                            add_stretch(s->module, buffer, rows, s->places[buffer], s->block)};
+    struct staged staged = {
+        rows, add_buffer_for_rows(s->module, buffer, rows, s->places[buffer], s->block)};
     regions_insert(all, box, staged.temp);
     if (is_read) {
-        struct op fetch = move_rows(s, op, buffer, staged, false);
+        struct op fetch = transfer_rows(s, op, buffer, staged, false);
         PUSH(s->made.ops, fetch);
     }
     return staged;
@@ -82,7 +83,7 @@ static void stage_argument(struct stager *s, const struct op *op, uint32_t first
 {
     struct module *module = s->module;
     uint32_t buffer = op_access(module, op, first)->buffer;
-    struct stretch rows = stretch_of_uses(module, op, buffer);
+    struct row_range rows = rows_used_by(module, op, buffer);
     bool is_written = false, is_read = false;
     for (uint32_t i = first; i < op->accesses.count; i++)
         is_written |=
@@ -104,7 +105,7 @@ static void stage_argument(struct stager *s, const struct op *op, uint32_t first
     if (!is_written)
         return;
     forget_others(&s->staged[buffer], staged);
-    struct op spill = move_rows(s, op, buffer, staged, true);
+    struct op spill = transfer_rows(s, op, buffer, staged, true);
     PUSH(after->ops, spill);
 }
 

@@ -26,7 +26,7 @@ void place_module(struct module *module)
 void analyse_after_rewriting(struct module *module)
 {
     if (is_placed(module)) {
-        frame_bodies(module);
+        add_body_frames(module);
         drop_dead_copies(module);
     }
     find_dependencies(module);

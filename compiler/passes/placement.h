@@ -20,26 +20,26 @@ void add_coherence_copies(struct module *module);
 void make_replicas(struct module *module);
 /* Gives a body a frame in each place where it has a temporary, and has the host drive it if it
  * leaves the first device. */
-void frame_bodies(struct module *module);
+void add_body_frames(struct module *module);
 
 /* Whole rows of a buffer, along its first axis that is longer than 1. */
-struct stretch {
+struct row_range {
     uint32_t axis;
     int64_t first, end;
 };
-struct stretch stretch_of_uses(const struct module *module, const struct op *op, uint32_t buffer);
+struct row_range rows_used_by(const struct module *module, const struct op *op, uint32_t buffer);
 /* Returns a new temporary that has room for those rows. */
-uint32_t add_stretch(struct module *module, uint32_t buffer, struct stretch rows, uint8_t place,
-                     uint32_t block);
+uint32_t add_buffer_for_rows(struct module *module, uint32_t buffer, struct row_range rows,
+                             uint8_t place, uint32_t block);
 /* Makes the access use such a temporary. */
 void redirect_access(struct module *module, struct access *access, uint32_t buffer,
-                     struct stretch rows);
+                     struct row_range rows);
 
 /* copies.c */
 /* Where a tensor lives, with both kinds of host memory as one. */
 uint8_t home_of(const struct module *module, uint32_t buffer);
 /* Whether it is a constant that is loaded into every place that reads it. */
-bool is_duplicated(const struct buffer *buffer);
+bool is_clonable_constant(const struct buffer *buffer);
 /* Whether a GPU's copy engine can make this copy. */
 bool is_transferable(const struct module *module, const struct access *to,
                      const struct access *from);

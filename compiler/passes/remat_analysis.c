@@ -2,271 +2,271 @@
  *
  * The ops that write one temporary belong together, as its *recipe*, which makes all that they
  * write anew. It may run once they all have, and until something that they read is changed. */
-#include "compiler/ir/regions.h"
+#include "compiler/ir/region_set.h"
 #include "compiler/passes/remat.h"
 
 /* A link is slower while the GPU is busy, and a transfer that is not hidden after all stalls it. */
-static const double caution = 1.5;
+static const double transfer_margin = 1.5;
 
 /* By buffer. Positions are the model's ops. */
-struct record {
-    uint32_t value;                  /* or NONE */
-    uint32_t family;                 /* the buffer that it is a mirror of, or itself */
-    uint32_t writer;                 /* the first */
-    bool is_in_replica_list, is_own; /* the latter for a temporary of this block and device */
+struct buffer_info {
+    uint32_t value;            /* or NONE */
+    uint32_t family;           /* the buffer that it is a mirror of, or itself */
+    uint32_t writer;           /* the first */
+    bool is_replica, is_local; /* the latter for a temporary of this block and device */
     /* As the ops are gone through: */
     uint32_t write, change; /* the nearest op to write it; to give any of its family a new value */
     /* Of a family: */
-    uint32_t settled; /* no op from here on writes or refreshes any of it */
-    bool has_doubts;  /* some of it may stay unwritten */
+    uint32_t stable_from;   /* no op from here on writes or refreshes any of it */
+    bool has_partial_write; /* some of it may stay unwritten */
 };
 
-struct surveyor {
+struct analyser {
     const struct limiter *limiter;
     const struct module *module;
     const struct block_problem *input;
     struct remat_analysis *analysis;
     uint32_t device;
-    struct record *records;
-    struct sketch {
+    struct buffer_info *buffers;
+    struct op_info {
         uint32_t leader;   /* towards the first op of its recipe */
         uint32_t deadline; /* the last op before which it would still read the same */
-        bool is_pure;
-    } * sketches;
+        bool is_recomputable;
+    } * ops;
     pair_list needs, makes, writes, members;
     VECTOR(struct remat_instruction) instructions;
     VECTOR(struct remat_value) values;
 };
 
-#define EACH_USE(access, s, op)                                             \
-    for (const struct access *access = op_access((s)->module, op, 0),       \
+#define EACH_USE(access, a, op)                                             \
+    for (const struct access *access = op_access((a)->module, op, 0),       \
                              *access##_end = access + (op)->accesses.count; \
          access < access##_end; access++)                                   \
         if (touches(access))
 
-static const struct op *op_at(const struct surveyor *s, uint32_t position)
+static const struct op *op_at(const struct analyser *a, uint32_t position)
 {
-    return &s->module->blocks.items[EXTRACTED_BLOCK].ops.items[s->analysis->order[position]];
+    return &a->module->blocks.items[EXTRACTED_BLOCK].ops.items[a->analysis->order[position]];
 }
 
 /* Counters are 0 again once an op is over, so they count as read. */
-static bool is_written(const struct surveyor *s, const struct op *op, const struct access *access)
+static bool is_written(const struct analyser *a, const struct op *op, const struct access *access)
 {
     return (access->mode & WRITES) &&
-           (op->kind == FILL_OP || !s->module->buffers.items[access->buffer].is_counters);
+           (op->kind == FILL_OP || !a->module->buffers.items[access->buffer].is_counters);
 }
 
-static bool is_here(const struct surveyor *s, uint8_t place)
+static bool is_on_device(const struct analyser *a, uint8_t place)
 {
-    return !is_placed(s->module) || place == s->device;
+    return !is_placed(a->module) || place == a->device;
 }
 
-static void find_values(struct surveyor *s)
+static void find_values(struct analyser *a)
 {
-    const struct problem *p = &s->input->problem;
-    for (uint32_t i = 0; i < s->module->buffers.count; i++)
-        s->records[i] = (struct record){NONE, i, NONE, .write = NONE, .change = NONE};
-    EACH(replica, s->module->replicas)
-        if (replica->entry == s->module->blocks.items[EXTRACTED_BLOCK].entry) {
-            s->records[replica->buffer].family = replica->family;
-            s->records[replica->buffer].is_in_replica_list = true;
+    const struct problem *p = &a->input->problem;
+    for (uint32_t i = 0; i < a->module->buffers.count; i++)
+        a->buffers[i] = (struct buffer_info){NONE, i, NONE, .write = NONE, .change = NONE};
+    EACH(replica, a->module->replicas)
+        if (replica->entry == a->module->blocks.items[EXTRACTED_BLOCK].entry) {
+            a->buffers[replica->buffer].family = replica->family;
+            a->buffers[replica->buffer].is_replica = true;
         }
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
-        uint32_t buffer = s->input->temp_buffers[temp];
-        s->records[buffer].is_own = is_here(s, s->module->buffers.items[buffer].place);
-        if (!s->records[buffer].is_own || row_length(p->users, temp) == 1)
+        uint32_t buffer = a->input->temp_buffers[temp];
+        a->buffers[buffer].is_local = is_on_device(a, a->module->buffers.items[buffer].place);
+        if (!a->buffers[buffer].is_local || row_length(p->users, temp) == 1)
             continue;
-        s->records[buffer].value = (uint32_t)s->values.count;
-        PUSH(s->values, (struct remat_value){p->size[temp], NONE, NONE});
-        PUSH(s->analysis->buffers, buffer);
+        a->buffers[buffer].value = (uint32_t)a->values.count;
+        PUSH(a->values, (struct remat_value){p->size[temp], NONE, NONE});
+        PUSH(a->analysis->buffers, buffer);
     }
 }
 
-static uint32_t leader_of(struct surveyor *s, uint32_t position)
+static uint32_t leader_of(struct analyser *a, uint32_t position)
 {
-    while (s->sketches[position].leader != position)
-        position = s->sketches[position].leader = s->sketches[s->sketches[position].leader].leader;
+    while (a->ops[position].leader != position)
+        position = a->ops[position].leader = a->ops[a->ops[position].leader].leader;
     return position;
 }
 
-static void join(struct surveyor *s, uint32_t a, uint32_t b)
+static void unite(struct analyser *a, uint32_t x, uint32_t y)
 {
-    a = leader_of(s, a);
-    b = leader_of(s, b);
-    s->sketches[MAX(a, b)].leader = MIN(a, b);
+    x = leader_of(a, x);
+    y = leader_of(a, y);
+    a->ops[MAX(x, y)].leader = MIN(x, y);
 }
 
-static bool is_pure(const struct surveyor *s, const struct op *op)
+static bool is_recomputable(const struct analyser *a, const struct op *op)
 {
-    const struct memory_limits *options = &s->limiter->limits;
-    bool is_upload = is_placed(s->module) && op->stream_class == GKP_UPLOAD_STREAM;
-    bool is_pure = op->kind <= FILL_OP && !op->effect && !op->is_unrepeatable &&
-                   is_here(s, op->place) &&
-                   !(is_upload ? options->no_spill : options->no_recompute);
-    EACH_USE(access, s, op)
+    const struct memory_limits *options = &a->limiter->limits;
+    bool is_upload = is_placed(a->module) && op->stream_class == GKP_UPLOAD_STREAM;
+    bool is_recomputable = op->kind <= FILL_OP && !op->effect && !op->is_unrepeatable &&
+                           is_on_device(a, op->place) &&
+                           !(is_upload ? options->no_spill : options->no_recompute);
+    EACH_USE(access, a, op)
     {
-        const struct buffer *b = &s->module->buffers.items[access->buffer];
-        const struct record *r = &s->records[access->buffer];
+        const struct buffer *b = &a->module->buffers.items[access->buffer];
+        const struct buffer_info *info = &a->buffers[access->buffer];
         if (b->kind == KIND_TEMP && b->size == 0)
             continue;
-        if (is_written(s, op, access))
-            is_pure &=
-                r->is_own && !b->is_counters && (!r->is_in_replica_list || op->is_coherence_copy);
+        if (is_written(a, op, access))
+            is_recomputable &=
+                info->is_local && !b->is_counters && (!info->is_replica || op->is_coherence_copy);
         else if (op->is_coherence_copy)
-            is_pure &= b->kind == GKRT_KIND_INPUT || b->kind == GKRT_KIND_CONST;
+            is_recomputable &= b->kind == GKRT_KIND_INPUT || b->kind == GKRT_KIND_CONST;
         else if (b->kind == KIND_TEMP && b->block == EXTRACTED_BLOCK)
-            is_pure &= r->is_own || b->place >= GKP_ON_HOST;
+            is_recomputable &= info->is_local || b->place >= GKP_ON_HOST;
     }
-    return is_pure;
+    return is_recomputable;
 }
 
-static void describe_temporaries(struct surveyor *s, uint32_t position,
+static void describe_temporaries(struct analyser *a, uint32_t position,
                                  struct remat_instruction *instruction)
 {
-    const struct problem *p = &s->input->problem;
-    EACH_IN_ROW(temp, p->uses, s->analysis->order[position]) {
-        const struct record *r = &s->records[s->input->temp_buffers[*temp]];
-        if (r->is_own && r->value == NONE)
+    const struct problem *p = &a->input->problem;
+    EACH_IN_ROW(temp, p->uses, a->analysis->order[position]) {
+        const struct buffer_info *info = &a->buffers[a->input->temp_buffers[*temp]];
+        if (info->is_local && info->value == NONE)
             instruction->scratch += p->size[*temp];
-        if (r->is_own && r->writer == position && p->overwrites[*temp] != NONE)
+        if (info->is_local && info->writer == position && p->overwrites[*temp] != NONE)
             instruction->overwritten =
-                s->records[s->input->temp_buffers[p->overwrites[*temp]]].value;
-        if (r->value != NONE)
-            PUSH(*(r->writer == position ? &s->makes : &s->needs),
-                 (struct pair){position, r->value});
+                a->buffers[a->input->temp_buffers[p->overwrites[*temp]]].value;
+        if (info->value != NONE)
+            PUSH(*(info->writer == position ? &a->makes : &a->needs),
+                 (struct pair){position, info->value});
     }
 }
 
-static void follow_write(struct surveyor *s, uint32_t position, const struct access *access)
+static void record_write(struct analyser *a, uint32_t position, const struct access *access)
 {
-    const struct op *op = op_at(s, position);
-    struct record *r = &s->records[access->buffer], *family = &s->records[r->family];
-    r->writer = MIN(r->writer, position);
-    r->write = position;
+    const struct op *op = op_at(a, position);
+    struct buffer_info *info = &a->buffers[access->buffer], *family = &a->buffers[info->family];
+    info->writer = MIN(info->writer, position);
+    info->write = position;
     family->change = op->is_coherence_copy ? family->change : position;
-    family->settled = position + 1;
-    family->has_doubts |= access->uncertain;
-    if (r->value == NONE)
+    family->stable_from = position + 1;
+    family->has_partial_write |= access->uncertain;
+    if (info->value == NONE)
         return;
-    PUSH(s->writes, (struct pair){position, r->value});
-    join(s, position, r->writer);
+    PUSH(a->writes, (struct pair){position, info->value});
+    unite(a, position, info->writer);
 }
 
 /* One more than the last op so far that a copy from this buffer must follow. */
-static uint32_t end_of_writes(const struct surveyor *s, uint32_t buffer)
+static uint32_t end_of_writes(const struct analyser *a, uint32_t buffer)
 {
-    const struct record *r = &s->records[buffer];
-    return MAX(r->write + 1, s->records[r->family].change + 1);
+    const struct buffer_info *info = &a->buffers[buffer];
+    return MAX(info->write + 1, a->buffers[info->family].change + 1);
 }
 
-static void follow_op(struct surveyor *s, uint32_t position)
+static void describe_op(struct analyser *a, uint32_t position)
 {
-    const struct op *op = op_at(s, position);
-    bool is_copy = is_placed(s->module) && op->stream_class != GKP_COMPUTE_STREAM;
+    const struct op *op = op_at(a, position);
+    bool is_copy = is_placed(a->module) && op->stream_class != GKP_COMPUTE_STREAM;
     struct remat_instruction instruction = {
-        .first = is_copy ? end_of_writes(s, op_access(s->module, op, 1)->buffer) : 0,
+        .first = is_copy ? end_of_writes(a, op_access(a->module, op, 1)->buffer) : 0,
         .overwritten = NONE};
-    s->sketches[position] =
-        (struct sketch){position, s->analysis->problem.op_count, is_pure(s, op)};
-    EACH_USE(access, s, op)
+    a->ops[position] =
+        (struct op_info){position, a->analysis->problem.op_count, is_recomputable(a, op)};
+    EACH_USE(access, a, op)
     {
-        struct record *r = &s->records[access->buffer];
-        if (is_written(s, op, access))
-            follow_write(s, position, access);
-        else if (r->is_in_replica_list && (op->is_coherence_copy || has_bodies(op)))
-            s->records[r->family].settled = position + 1;
-        if (r->value != NONE && r->writer == NONE)
-            follow_write(s, position, access);
+        struct buffer_info *info = &a->buffers[access->buffer];
+        if (is_written(a, op, access))
+            record_write(a, position, access);
+        else if (info->is_replica && (op->is_coherence_copy || has_bodies(op)))
+            a->buffers[info->family].stable_from = position + 1;
+        if (info->value != NONE && info->writer == NONE)
+            record_write(a, position, access);
     }
-    size_t made = s->makes.count, needed = s->needs.count;
-    describe_temporaries(s, position, &instruction);
+    size_t made = a->makes.count, needed = a->needs.count;
+    describe_temporaries(a, position, &instruction);
     /* A new value for a mirror makes the others stale, so that cannot come early. */
-    instruction.is_upload = is_copy && op->stream_class == GKP_UPLOAD_STREAM &&
-                            is_here(s, op->place) &&
-                            (op->is_coherence_copy ||
-                             !s->records[op_access(s->module, op, 0)->buffer].is_in_replica_list) &&
-                            s->makes.count == made + 1 && s->needs.count == needed;
-    if (is_here(s, op->place) && !(is_copy && op->stream_class == GKP_DOWNLOAD_STREAM))
-        instruction.cost = s->input->problem.cost[s->analysis->order[position]];
-    PUSH(s->instructions, instruction);
+    instruction.is_upload =
+        is_copy && op->stream_class == GKP_UPLOAD_STREAM && is_on_device(a, op->place) &&
+        (op->is_coherence_copy || !a->buffers[op_access(a->module, op, 0)->buffer].is_replica) &&
+        a->makes.count == made + 1 && a->needs.count == needed;
+    if (is_on_device(a, op->place) && !(is_copy && op->stream_class == GKP_DOWNLOAD_STREAM))
+        instruction.cost = a->input->problem.cost[a->analysis->order[position]];
+    PUSH(a->instructions, instruction);
 }
 
 /* Going backwards, `write` and `change` are the next ones. */
-static void find_deadlines(struct surveyor *s)
+static void find_deadlines(struct analyser *a)
 {
-    for (size_t i = 0; i < s->module->buffers.count; i++)
-        s->records[i].write = s->records[i].change = NONE;
-    for (uint32_t position = s->analysis->problem.op_count; position-- > 0;) {
-        const struct op *op = op_at(s, position);
-        struct sketch *sketch = &s->sketches[position];
-        EACH_USE(access, s, op)
+    for (size_t i = 0; i < a->module->buffers.count; i++)
+        a->buffers[i].write = a->buffers[i].change = NONE;
+    for (uint32_t position = a->analysis->problem.op_count; position-- > 0;) {
+        const struct op *op = op_at(a, position);
+        struct op_info *own = &a->ops[position];
+        EACH_USE(access, a, op)
         {
-            const struct record *r = &s->records[access->buffer];
-            bool is_made = r->value != NONE && leader_of(s, r->writer) == leader_of(s, position);
-            if (!is_written(s, op, access) && !is_made)
-                sketch->deadline =
-                    MIN(sketch->deadline, MIN(r->write, s->records[r->family].change));
+            const struct buffer_info *info = &a->buffers[access->buffer];
+            bool is_made =
+                info->value != NONE && leader_of(a, info->writer) == leader_of(a, position);
+            if (!is_written(a, op, access) && !is_made)
+                own->deadline =
+                    MIN(own->deadline, MIN(info->write, a->buffers[info->family].change));
         }
-        EACH_USE(access, s, op)
+        EACH_USE(access, a, op)
         {
-            struct record *r = &s->records[access->buffer];
-            r->write = is_written(s, op, access) ? position : r->write;
-            if (is_written(s, op, access) && !op->is_coherence_copy)
-                s->records[r->family].change = position;
+            struct buffer_info *info = &a->buffers[access->buffer];
+            info->write = is_written(a, op, access) ? position : info->write;
+            if (is_written(a, op, access) && !op->is_coherence_copy)
+                a->buffers[info->family].change = position;
         }
     }
 }
 
-static void add_recompute_set(struct surveyor *s, const uint32_t *first, const uint32_t *end,
+static void add_recompute_set(struct analyser *a, const uint32_t *first, const uint32_t *end,
                               struct csr needs, struct csr makes)
 {
-    uint32_t number = (uint32_t)s->instructions.count;
+    uint32_t number = (uint32_t)a->instructions.count;
     struct remat_instruction instruction = {.last = NONE, .overwritten = NONE, .is_optional = true};
-    bool is_pure = true, is_of_use = false;
+    bool is_recomputable = true, makes_value = false;
     for (const uint32_t *op = first; op < end; op++) {
-        instruction.cost += s->instructions.items[*op].cost;
-        instruction.scratch = MAX(instruction.scratch, s->instructions.items[*op].scratch);
+        instruction.cost += a->instructions.items[*op].cost;
+        instruction.scratch = MAX(instruction.scratch, a->instructions.items[*op].scratch);
         instruction.first = MAX(instruction.first, *op + 1);
-        instruction.last = MIN(instruction.last, s->sketches[*op].deadline);
-        is_pure &= s->sketches[*op].is_pure;
+        instruction.last = MIN(instruction.last, a->ops[*op].deadline);
+        is_recomputable &= a->ops[*op].is_recomputable;
         EACH_IN_ROW(value, makes, *op) {
-            const struct record *r = &s->records[s->analysis->buffers.items[*value]];
-            instruction.first = MAX(instruction.first, s->records[r->family].settled);
-            is_of_use = true;
+            const struct buffer_info *info = &a->buffers[a->analysis->buffers.items[*value]];
+            instruction.first = MAX(instruction.first, a->buffers[info->family].stable_from);
+            makes_value = true;
         }
     }
-    if (!is_pure || !is_of_use || instruction.first > instruction.last)
+    if (!is_recomputable || !makes_value || instruction.first > instruction.last)
         return;
     if (end - first == 1) {
-        instruction.overwritten = s->instructions.items[*first].overwritten;
-        instruction.is_upload = s->instructions.items[*first].is_upload;
+        instruction.overwritten = a->instructions.items[*first].overwritten;
+        instruction.is_upload = a->instructions.items[*first].is_upload;
     }
     for (const uint32_t *op = first; op < end; op++) {
-        s->instructions.items[*op].is_optional = true;
-        PUSH(s->members, (struct pair){number, *op});
+        a->instructions.items[*op].is_optional = true;
+        PUSH(a->members, (struct pair){number, *op});
         EACH_IN_ROW(value, makes, *op) {
-            s->values.items[*value].recompute_set = number;
-            PUSH(s->makes, (struct pair){number, *value});
-            PUSH(s->writes, (struct pair){number, *value});
+            a->values.items[*value].recompute_set = number;
+            PUSH(a->makes, (struct pair){number, *value});
+            PUSH(a->writes, (struct pair){number, *value});
         }
         EACH_IN_ROW(value, needs, *op)
-            if (s->values.items[*value].recompute_set != number)
-                PUSH(s->needs, (struct pair){number, *value});
+            if (a->values.items[*value].recompute_set != number)
+                PUSH(a->needs, (struct pair){number, *value});
     }
-    PUSH(s->instructions, instruction);
+    PUSH(a->instructions, instruction);
 }
 
-static void add_recompute_sets(struct surveyor *s)
+static void add_recompute_sets(struct analyser *a)
 {
-    uint32_t count = s->analysis->problem.op_count, values = (uint32_t)s->values.count;
+    uint32_t count = a->analysis->problem.op_count, values = (uint32_t)a->values.count;
     pair_list pairs = {0};
     for (uint32_t op = 0; op < count; op++)
-        PUSH(pairs, (struct pair){leader_of(s, op), op});
+        PUSH(pairs, (struct pair){leader_of(a, op), op});
     struct csr groups = csr_from_pairs(&pairs, count, count),
-               needs = csr_from_pairs(&s->needs, count, values),
-               makes = csr_from_pairs(&s->makes, count, values);
+               needs = csr_from_pairs(&a->needs, count, values),
+               makes = csr_from_pairs(&a->makes, count, values);
     for (uint32_t op = 0; op < count; op++)
-        add_recompute_set(s, groups.items + groups.start[op], groups.items + groups.start[op + 1],
+        add_recompute_set(a, groups.items + groups.start[op], groups.items + groups.start[op + 1],
                           needs, makes);
     csr_free(&groups);
     csr_free(&needs);
@@ -276,19 +276,19 @@ static void add_recompute_sets(struct surveyor *s)
 
 /* A spill copies all of a buffer, so all must have been written. Returns the op after that, or
  * NONE. */
-static uint32_t find_whole(struct surveyor *s, uint32_t value, struct csr writers,
-                           struct region_set *written)
+static uint32_t find_fully_written(struct analyser *a, uint32_t value, struct csr writers,
+                                   struct region_set *written)
 {
-    uint32_t buffer = s->analysis->buffers.items[value];
+    uint32_t buffer = a->analysis->buffers.items[value];
     int64_t whole[2 * GKRT_MAX_RANK];
     uint64_t covered = 0;
-    regions_clear(written, whole_box(s->module, buffer, whole));
+    regions_clear(written, whole_box(a->module, buffer, whole));
     EACH_IN_ROW(position, writers, value)
-        EACH_USE(access, s, op_at(s, *position))
+        EACH_USE(access, a, op_at(a, *position))
         {
             if (access->buffer != buffer || !(access->mode & WRITES) || access->uncertain)
                 continue;
-            const int64_t *box = access_box(s->module, access, whole);
+            const int64_t *box = access_box(a->module, access, whole);
             regions_overlapping(written, box);
             covered += regions_cells(written, box) - regions_cover(written, box);
             if (covered == regions_cells(written, whole))
@@ -299,62 +299,63 @@ static uint32_t find_whole(struct surveyor *s, uint32_t value, struct csr writer
 }
 
 /* A mirror is an ordinary temporary from where its family is settled, unless it may be stale. */
-static bool may_be_stale(const struct surveyor *s, uint32_t buffer, const uint32_t *last_change)
+static bool may_be_stale(const struct analyser *a, uint32_t buffer, const uint32_t *last_change)
 {
-    const struct record *r = &s->records[buffer];
-    return s->records[r->family].has_doubts || last_change[buffer] > r->writer;
+    const struct buffer_info *info = &a->buffers[buffer];
+    return a->buffers[info->family].has_partial_write || last_change[buffer] > info->writer;
 }
 
 /* By mirror: one more than the last op that gives another of its family a new value. */
-static uint32_t *find_changes_elsewhere(const struct surveyor *s)
+static uint32_t *find_changes_elsewhere(const struct analyser *a)
 {
-    size_t count = s->module->buffers.count;
+    size_t count = a->module->buffers.count;
     uint32_t *latest = NEW_ARRAY(uint32_t, count), *before = NEW_ARRAY(uint32_t, count),
              *changed = NEW_ARRAY(uint32_t, count), *found = NEW_ARRAY(uint32_t, count);
-    for (uint32_t position = 0; position < s->analysis->problem.op_count; position++)
-        EACH_USE(access, s, op_at(s, position))
+    for (uint32_t position = 0; position < a->analysis->problem.op_count; position++)
+        EACH_USE(access, a, op_at(a, position))
         {
-            uint32_t family = s->records[access->buffer].family;
-            if (!(access->mode & WRITES) || op_at(s, position)->is_coherence_copy)
+            uint32_t family = a->buffers[access->buffer].family;
+            if (!(access->mode & WRITES) || op_at(a, position)->is_coherence_copy)
                 continue;
             before[family] = changed[family] == access->buffer ? before[family] : latest[family];
             latest[family] = position + 1;
             changed[family] = access->buffer;
         }
     for (uint32_t i = 0; i < count; i++)
-        found[i] = (changed[s->records[i].family] == i ? before : latest)[s->records[i].family];
+        found[i] = (changed[a->buffers[i].family] == i ? before : latest)[a->buffers[i].family];
     free(latest);
     free(before);
     free(changed);
     return found;
 }
 
-static void add_fetches(struct surveyor *s)
+static void add_fetches(struct analyser *a)
 {
-    uint32_t count = (uint32_t)s->values.count, ops = s->analysis->problem.op_count;
+    uint32_t count = (uint32_t)a->values.count, ops = a->analysis->problem.op_count;
     pair_list pairs = {0};
-    EACH(write, s->writes)
+    EACH(write, a->writes)
         if (write->row < ops)
             PUSH(pairs, (struct pair){write->item, write->row});
     struct csr writers = csr_from_pairs(&pairs, count, ops);
     struct region_set written = {0};
-    uint32_t *last_change = find_changes_elsewhere(s);
+    uint32_t *last_change = find_changes_elsewhere(a);
     for (uint32_t value = 0; value < count; value++) {
-        uint32_t buffer = s->analysis->buffers.items[value],
-                 number = (uint32_t)s->instructions.count;
-        const struct record *r = &s->records[buffer];
-        const struct buffer *b = &s->module->buffers.items[buffer];
-        uint32_t first = find_whole(s, value, writers, &written);
+        uint32_t buffer = a->analysis->buffers.items[value],
+                 number = (uint32_t)a->instructions.count;
+        const struct buffer_info *info = &a->buffers[buffer];
+        const struct buffer *b = &a->module->buffers.items[buffer];
+        uint32_t first = find_fully_written(a, value, writers, &written);
         if (first == NONE || b->is_counters ||
-            (r->is_in_replica_list && may_be_stale(s, buffer, last_change)))
+            (info->is_replica && may_be_stale(a, buffer, last_change)))
             continue;
-        s->values.items[value].fetch = number;
-        PUSH(s->makes, (struct pair){number, value});
-        PUSH(s->writes, (struct pair){number, value});
-        PUSH(s->instructions,
+        a->values.items[value].fetch = number;
+        PUSH(a->makes, (struct pair){number, value});
+        PUSH(a->writes, (struct pair){number, value});
+        PUSH(a->instructions,
              (struct remat_instruction){
-                 estimate_transfer(s->limiter->request.machine, caution * (double)b->size, false),
-                 .first = MAX(first, r->is_in_replica_list ? s->records[r->family].settled : 0),
+                 estimate_transfer(a->limiter->request.machine, transfer_margin * (double)b->size,
+                                   false),
+                 .first = MAX(first, info->is_replica ? a->buffers[info->family].stable_from : 0),
                  .last = ops, .overwritten = NONE, .is_optional = true, .is_upload = true});
     }
     free(last_change);
@@ -369,41 +370,41 @@ void analyse_for_remat(const struct limiter *limiter, const struct scheduler *sc
     const struct module *module = scheduler->module;
     const struct block_problem *input = &scheduler->blocks[EXTRACTED_BLOCK].input;
     uint32_t count = input->problem.op_count;
-    struct remat_problem *m = &analysis->problem;
+    struct remat_problem *problem = &analysis->problem;
     *analysis = (struct remat_analysis){{count, .host_limit = limiter->host_room},
                                         .order = NEW_ARRAY(uint32_t, count)};
-    struct surveyor s = {limiter,
+    struct analyser a = {limiter,
                          module,
                          input,
                          analysis,
                          device,
-                         NEW_ARRAY(struct record, module->buffers.count),
-                         .sketches = NEW_ARRAY(struct sketch, count)};
+                         NEW_ARRAY(struct buffer_info, module->buffers.count),
+                         .ops = NEW_ARRAY(struct op_info, count)};
     for (uint32_t taken = 0; taken < count; order++)
         if (*order < count)
             analysis->order[taken++] = *order;
-    find_values(&s);
+    find_values(&a);
     for (uint32_t position = 0; position < count; position++)
-        follow_op(&s, position);
-    find_deadlines(&s);
-    add_recompute_sets(&s);
-    m->first_fetch = (uint32_t)s.instructions.count;
+        describe_op(&a, position);
+    find_deadlines(&a);
+    add_recompute_sets(&a);
+    problem->first_fetch = (uint32_t)a.instructions.count;
     if (may_spill(limiter) && limiter->host_room > 0)
-        add_fetches(&s);
-    m->instruction_count = (uint32_t)s.instructions.count;
-    m->value_count = (uint32_t)s.values.count;
-    m->instructions = s.instructions.items;
-    m->values = s.values.items;
-    m->needs = csr_from_pairs(&s.needs, m->instruction_count, m->value_count);
-    m->makes = csr_from_pairs(&s.makes, m->instruction_count, m->value_count);
-    m->writes = csr_from_pairs(&s.writes, m->instruction_count, m->value_count);
-    analysis->members = csr_from_pairs(&s.members, m->instruction_count, count);
-    free(s.needs.items);
-    free(s.makes.items);
-    free(s.writes.items);
-    free(s.members.items);
-    free(s.records);
-    free(s.sketches);
+        add_fetches(&a);
+    problem->instruction_count = (uint32_t)a.instructions.count;
+    problem->value_count = (uint32_t)a.values.count;
+    problem->instructions = a.instructions.items;
+    problem->values = a.values.items;
+    problem->needs = csr_from_pairs(&a.needs, problem->instruction_count, problem->value_count);
+    problem->makes = csr_from_pairs(&a.makes, problem->instruction_count, problem->value_count);
+    problem->writes = csr_from_pairs(&a.writes, problem->instruction_count, problem->value_count);
+    analysis->members = csr_from_pairs(&a.members, problem->instruction_count, count);
+    free(a.needs.items);
+    free(a.makes.items);
+    free(a.writes.items);
+    free(a.members.items);
+    free(a.buffers);
+    free(a.ops);
 }
 
 void remat_analysis_free(struct remat_analysis *analysis)

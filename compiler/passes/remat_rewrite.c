@@ -32,7 +32,7 @@ static void rename_buffers(struct rewriter *r, const struct op *op)
             rename_buffers(r, inner);
 }
 
-static void renew_written(struct rewriter *r, const struct op *op)
+static void version_written(struct rewriter *r, const struct op *op)
 {
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         const struct access *access = op_access(r->module, op, i);
@@ -45,12 +45,12 @@ static void renew_written(struct rewriter *r, const struct op *op)
     }
 }
 
-static void emit_op(struct rewriter *r, uint32_t position, bool is_anew)
+static void emit_op(struct rewriter *r, uint32_t position, bool is_recomputed)
 {
     struct module *module = r->module;
     struct op op = r->old.ops.items[r->analysis->order[position]];
-    if (is_anew) {
-        renew_written(r, &op);
+    if (is_recomputed) {
+        version_written(r, &op);
         op.is_coherence_copy = false;
     }
     op.is_for_limit |= r->has_run[position];
@@ -84,7 +84,7 @@ void rewrite_block(struct module *module, const struct remat_analysis *analysis,
                    const action_list *actions)
 {
     invalidate_analyses(module);
-    const struct remat_problem *m = &analysis->problem;
+    const struct remat_problem *problem = &analysis->problem;
     struct block *block = &module->blocks.items[EXTRACTED_BLOCK];
     size_t count = module->buffers.count;
     struct rewriter r = {module,
@@ -93,17 +93,17 @@ void rewrite_block(struct module *module, const struct remat_analysis *analysis,
                          .current = NEW_ARRAY(uint32_t, count),
                          .made_by = NEW_ARRAY(size_t, count),
                          .buffer_count = count,
-                         .spills = NEW_ARRAY(uint32_t, m->value_count),
-                         .has_run = NEW_ARRAY(bool, m->op_count)};
+                         .spills = NEW_ARRAY(uint32_t, problem->value_count),
+                         .has_run = NEW_ARRAY(bool, problem->op_count)};
     for (uint32_t i = 0; i < count; i++)
         r.current[i] = i;
     EACH(action, *actions) {
         r.action++;
-        if (action->instruction < m->op_count)
+        if (action->instruction < problem->op_count)
             emit_op(&r, action->instruction, false);
         EACH_IN_ROW(member, analysis->members, action->instruction)
             emit_op(&r, *member, true);
-        if (is_fetch(m, action->instruction))
+        if (is_fetch(problem, action->instruction))
             emit_transfer(&r, *action);
     }
     free(block->ops.items);

@@ -8,7 +8,7 @@
 struct use {
     uint32_t access;
     bool is_transferred;
-    struct stretch rows;
+    struct row_range rows;
 };
 
 struct replicator {
@@ -16,8 +16,8 @@ struct replicator {
     replica_list *replicas;
     uint32_t entry;
     VECTOR(struct use) uses;
-    uint32_t *newest_duplicate; /* by tensor: one more than its place in `duplicates`, or 0 */
-    pair_list duplicates;       /* the same for the tensor's one before, and a buffer */
+    uint32_t *newest_clone; /* by tensor: one more than its place in `clones`, or 0 */
+    pair_list clones;       /* the same for the tensor's one before, and a buffer */
 };
 
 static uint32_t leading_axis(const struct module *module, const struct buffer *b)
@@ -29,34 +29,34 @@ static uint32_t leading_axis(const struct module *module, const struct buffer *b
 }
 
 /* It begins where the buffer's alignment holds again. */
-static struct stretch stretch_of_access(const struct module *module, const struct access *access)
+static struct row_range rows_of_access(const struct module *module, const struct access *access)
 {
     const struct buffer *b = &module->buffers.items[access->buffer];
     int64_t whole[2 * GKRT_MAX_RANK];
     if (whole_box(module, access->buffer, whole) == 0)
-        return (struct stretch){0, 0, 1};
+        return (struct row_range){0, 0, 1};
     size_t axis = leading_axis(module, b);
     uint64_t row = module->context->axes.items[b->layout + axis].stride * gk_types[b->type].size;
     int64_t step = (int64_t)MAX(b->alignment / (row & -row), 1);
     const int64_t *box = access_box(module, access, whole);
-    return (struct stretch){(uint32_t)axis, box[2 * axis] - box[2 * axis] % step,
-                            box[2 * axis + 1]};
+    return (struct row_range){(uint32_t)axis, box[2 * axis] - box[2 * axis] % step,
+                              box[2 * axis + 1]};
 }
 
-struct stretch stretch_of_uses(const struct module *module, const struct op *op, uint32_t buffer)
+struct row_range rows_used_by(const struct module *module, const struct op *op, uint32_t buffer)
 {
-    struct stretch all = {.first = INT64_MAX};
+    struct row_range all = {.first = INT64_MAX};
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         if (op_access(module, op, i)->buffer != buffer)
             continue;
-        struct stretch own = stretch_of_access(module, op_access(module, op, i));
-        all = (struct stretch){own.axis, MIN(all.first, own.first), MAX(all.end, own.end)};
+        struct row_range own = rows_of_access(module, op_access(module, op, i));
+        all = (struct row_range){own.axis, MIN(all.first, own.first), MAX(all.end, own.end)};
     }
     return all;
 }
 
-uint32_t add_stretch(struct module *module, uint32_t buffer, struct stretch rows, uint8_t place,
-                     uint32_t block)
+uint32_t add_buffer_for_rows(struct module *module, uint32_t buffer, struct row_range rows,
+                             uint8_t place, uint32_t block)
 {
     struct buffer original = module->buffers.items[buffer];
     struct shape shape = buffer_shape(module, buffer);
@@ -72,11 +72,11 @@ uint32_t add_stretch(struct module *module, uint32_t buffer, struct stretch rows
 static struct use use_of(const struct module *module, const struct op *op, uint32_t i)
 {
     return (struct use){op->accesses.first + i, op->stream_class != GKP_COMPUTE_STREAM,
-                        stretch_of_access(module, op_access(module, op, i))};
+                        rows_of_access(module, op_access(module, op, i))};
 }
 
 void redirect_access(struct module *module, struct access *access, uint32_t buffer,
-                     struct stretch rows)
+                     struct row_range rows)
 {
     int64_t box[2 * GKRT_MAX_RANK], whole[2 * GKRT_MAX_RANK];
     size_t rank = whole_box(module, access->buffer, whole);
@@ -91,8 +91,8 @@ void redirect_access(struct module *module, struct access *access, uint32_t buff
         module->context->axes.items[module->buffers.items[buffer].layout + rows.axis].stride;
     access->box = access->dynamic_offset == NONE && memcmp(box, whole, 2 * rank * sizeof *box) == 0
                       ? NONE
-                      : (uint32_t)module->edges.count;
-    APPEND(module->edges, box, access->box == NONE ? 0 : 2 * rank);
+                      : (uint32_t)module->coords.count;
+    APPEND(module->coords, box, access->box == NONE ? 0 : 2 * rank);
 }
 
 /* Copy engines need the host's memory to be pinned. */
@@ -101,108 +101,109 @@ static void pin_if(bool is_transferred, struct buffer *b)
     b->place = is_transferred && b->place == GKP_ON_HOST ? GKP_PINNED : b->place;
 }
 
-static void add_replica(struct replicator *m, uint32_t family, const struct keyed *first,
+static void add_replica(struct replicator *r, uint32_t family, const struct keyed *first,
                         const struct keyed *end, struct use all)
 {
-    struct module *module = m->module;
+    struct module *module = r->module;
     struct buffer original = module->buffers.items[family];
     uint8_t place = module->accesses.items[all.access].place;
-    uint32_t buffer = add_stretch(module, family, all.rows, place,
-                                  original.kind == KIND_TEMP ? original.block : m->entry);
+    uint32_t buffer = add_buffer_for_rows(module, family, all.rows, place,
+                                          original.kind == KIND_TEMP ? original.block : r->entry);
     pin_if(all.is_transferred, &module->buffers.items[buffer]);
-    PUSH(*m->replicas,
-         (struct replica){m->entry, family, buffer, all.rows.axis, (uint64_t)all.rows.first});
+    PUSH(*r->replicas,
+         (struct replica){r->entry, family, buffer, all.rows.axis, (uint64_t)all.rows.first});
     for (; first < end; first++)
-        redirect_access(module, &module->accesses.items[m->uses.items[first->item].access], buffer,
+        redirect_access(module, &module->accesses.items[r->uses.items[first->item].access], buffer,
                         all.rows);
 }
 
-static uint32_t replica_at(struct replicator *m, uint32_t constant, uint8_t place)
+static uint32_t clone_constant(struct replicator *r, uint32_t constant, uint8_t place)
 {
-    struct buffer replica = m->module->buffers.items[constant];
-    uint32_t *newest = &m->newest_duplicate[replica.tensor];
-    for (uint32_t link = *newest; link; link = m->duplicates.items[link - 1].row)
-        if (m->module->buffers.items[m->duplicates.items[link - 1].item].place == place)
-            return m->duplicates.items[link - 1].item;
-    replica.is_duplicate = true;
-    replica.place = place;
-    PUSH(m->duplicates, (struct pair){*newest, (uint32_t)m->module->buffers.count});
-    *newest = (uint32_t)m->duplicates.count;
-    PUSH(m->module->buffers, replica);
-    return (uint32_t)m->module->buffers.count - 1;
+    struct buffer clone = r->module->buffers.items[constant];
+    uint32_t *newest = &r->newest_clone[clone.tensor];
+    for (uint32_t link = *newest; link; link = r->clones.items[link - 1].row)
+        if (r->module->buffers.items[r->clones.items[link - 1].item].place == place)
+            return r->clones.items[link - 1].item;
+    clone.is_constant_clone = true;
+    clone.place = place;
+    PUSH(r->clones, (struct pair){*newest, (uint32_t)r->module->buffers.count});
+    *newest = (uint32_t)r->clones.count;
+    PUSH(r->module->buffers, clone);
+    return (uint32_t)r->module->buffers.count - 1;
 }
 
-/* The uses of one buffer at one location, by their starts. `is_alone` if there is no other. */
-static void settle_place(struct replicator *m, uint32_t buffer, const struct keyed *first,
-                         const struct keyed *last, bool is_alone)
+/* The uses of one buffer at one location, by their starts. `is_only_place` if there is no other. */
+static void replicate_at_place(struct replicator *r, uint32_t buffer, const struct keyed *first,
+                               const struct keyed *last, bool is_only_place)
 {
-    struct module *module = m->module;
+    struct module *module = r->module;
     struct buffer *b = &module->buffers.items[buffer];
-    uint8_t place = module->accesses.items[m->uses.items[first->item].access].place;
-    if (b->kind == KIND_TEMP && is_alone && home_of(module, buffer) != place)
+    uint8_t place = module->accesses.items[r->uses.items[first->item].access].place;
+    if (b->kind == KIND_TEMP && is_only_place && home_of(module, buffer) != place)
         b->place = place;
-    if ((b->kind != KIND_TEMP || is_alone) && home_of(module, buffer) == place) {
+    if ((b->kind != KIND_TEMP || is_only_place) && home_of(module, buffer) == place) {
         for (; first < last; first++)
-            pin_if(m->uses.items[first->item].is_transferred, b);
-    } else if (is_duplicated(b)) {
-        for (uint32_t replica = replica_at(m, buffer, place); first < last; first++)
-            module->accesses.items[m->uses.items[first->item].access].buffer = replica;
+            pin_if(r->uses.items[first->item].is_transferred, b);
+    } else if (is_clonable_constant(b)) {
+        for (uint32_t clone = clone_constant(r, buffer, place); first < last; first++)
+            module->accesses.items[r->uses.items[first->item].access].buffer = clone;
     }
     for (const struct keyed *end = first; first < last; first = end) {
-        struct use all = m->uses.items[first->item];
-        for (; end < last && m->uses.items[end->item].rows.first < all.rows.end; end++) {
-            all.rows.end = MAX(all.rows.end, m->uses.items[end->item].rows.end);
-            all.is_transferred |= m->uses.items[end->item].is_transferred;
+        struct use all = r->uses.items[first->item];
+        for (; end < last && r->uses.items[end->item].rows.first < all.rows.end; end++) {
+            all.rows.end = MAX(all.rows.end, r->uses.items[end->item].rows.end);
+            all.is_transferred |= r->uses.items[end->item].is_transferred;
         }
-        add_replica(m, buffer, first, end, all);
+        add_replica(r, buffer, first, end, all);
     }
 }
 
-static void settle_buffer(struct replicator *m, const struct keyed *first, const struct keyed *last)
+static void replicate_buffer(struct replicator *r, const struct keyed *first,
+                             const struct keyed *last)
 {
     uint32_t buffer = (uint32_t)(first->key >> 8);
-    size_t before = m->replicas->count;
-    bool is_alone = first->key == last[-1].key;
+    size_t before = r->replicas->count;
+    bool is_only_place = first->key == last[-1].key;
     for (const struct keyed *end = first; first < last; first = end) {
         while (end < last && end->key == first->key)
             end++;
-        settle_place(m, buffer, first, end, is_alone);
+        replicate_at_place(r, buffer, first, end, is_only_place);
     }
-    const struct buffer *b = &m->module->buffers.items[buffer];
-    if (m->replicas->count > before && b->kind != KIND_TEMP)
-        PUSH(*m->replicas,
-             (struct replica){m->entry, buffer, buffer, leading_axis(m->module, b), 0});
+    const struct buffer *b = &r->module->buffers.items[buffer];
+    if (r->replicas->count > before && b->kind != KIND_TEMP)
+        PUSH(*r->replicas,
+             (struct replica){r->entry, buffer, buffer, leading_axis(r->module, b), 0});
 }
 
-static void list_uses(struct replicator *m, uint32_t block)
+static void list_uses(struct replicator *r, uint32_t block)
 {
-    EACH(op, m->module->blocks.items[block].ops) {
+    EACH(op, r->module->blocks.items[block].ops) {
         for (uint32_t i = 0; i < op->accesses.count; i++)
-            if (holds_data(m->module, op_access(m->module, op, i)))
-                PUSH(m->uses, use_of(m->module, op, i));
-        EACH_BODY(body, m->module, op)
-            list_uses(m, *body);
+            if (holds_data(r->module, op_access(r->module, op, i)))
+                PUSH(r->uses, use_of(r->module, op, i));
+        EACH_BODY(body, r->module, op)
+            list_uses(r, *body);
     }
 }
 
-static void settle_entry(struct replicator *m)
+static void replicate_entry(struct replicator *r)
 {
-    struct module *module = m->module;
-    m->uses.count = 0;
-    list_uses(m, m->entry);
-    struct keyed *sorted = NEW_ARRAY(struct keyed, m->uses.count), *last = sorted + m->uses.count;
-    for (uint32_t i = 0; i < m->uses.count; i++)
-        sorted[i] = (struct keyed){(uint64_t)m->uses.items[i].rows.first, i};
-    sort_keyed(sorted, m->uses.count);
+    struct module *module = r->module;
+    r->uses.count = 0;
+    list_uses(r, r->entry);
+    struct keyed *sorted = NEW_ARRAY(struct keyed, r->uses.count), *last = sorted + r->uses.count;
+    for (uint32_t i = 0; i < r->uses.count; i++)
+        sorted[i] = (struct keyed){(uint64_t)r->uses.items[i].rows.first, i};
+    sort_keyed(sorted, r->uses.count);
     for (struct keyed *use = sorted; use < last; use++) {
-        const struct access *access = &module->accesses.items[m->uses.items[use->item].access];
+        const struct access *access = &module->accesses.items[r->uses.items[use->item].access];
         use->key = (uint64_t)access->buffer << 8 | access->place;
     }
-    sort_keyed(sorted, m->uses.count);
+    sort_keyed(sorted, r->uses.count);
     for (struct keyed *first = sorted, *end = first; first < last; first = end) {
         while (end < last && end->key >> 8 == first->key >> 8)
             end++;
-        settle_buffer(m, first, end);
+        replicate_buffer(r, first, end);
     }
     free(sorted);
 }
@@ -231,7 +232,7 @@ static void add_frames(struct module *module, struct op *op, uint32_t places)
     }
 }
 
-void frame_bodies(struct module *module)
+void add_body_frames(struct module *module)
 {
     uint32_t *places = NEW_ARRAY(uint32_t, module->blocks.count);
     for (size_t block = module->blocks.count; block-- > 0;)
@@ -274,15 +275,15 @@ static int compare_replicas(const void *left, const void *right, void *context)
 void make_replicas(struct module *module)
 {
     replica_list *replicas = &module->replicas;
-    struct replicator m = {module, replicas,
-                           .newest_duplicate = NEW_ARRAY(uint32_t, module->tensor_count)};
-    for (; m.entry < module->entry_count; m.entry++)
-        settle_entry(&m);
+    struct replicator r = {module, replicas,
+                           .newest_clone = NEW_ARRAY(uint32_t, module->tensor_count)};
+    for (; r.entry < module->entry_count; r.entry++)
+        replicate_entry(&r);
     if (replicas->count > 0)
         qsort_r(replicas->items, replicas->count, sizeof *replicas->items, compare_replicas,
                 module);
-    frame_bodies(module);
-    free(m.uses.items);
-    free(m.newest_duplicate);
-    free(m.duplicates.items);
+    add_body_frames(module);
+    free(r.uses.items);
+    free(r.newest_clone);
+    free(r.clones.items);
 }

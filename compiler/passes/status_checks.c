@@ -9,7 +9,7 @@ enum fate { UNDECIDED, READ, LOST };
 
 struct search {
     const struct module *module;
-    const struct op **owners; /* by block */
+    const struct op **parents; /* by block */
     const struct access *target;
 };
 
@@ -47,16 +47,16 @@ static enum fate fate_in_ops(const struct search *s, uint32_t block, size_t firs
 static bool is_read_after(const struct search *s, uint32_t number, const struct op *op)
 {
     const struct block *block = &s->module->blocks.items[number];
-    const struct op *owner = s->owners[number];
+    const struct op *parent = s->parents[number];
     enum fate fate = fate_in_ops(s, number, (size_t)(op - block->ops.items) + 1);
-    if (fate != UNDECIDED || !owner)
+    if (fate != UNDECIDED || !parent)
         return fate == READ ||
                (fate == UNDECIDED && s->module->buffers.items[s->target->buffer].kind != KIND_TEMP);
-    if (owner->kind == LOOP_OP && op_access(s->module, owner, 0)->buffer == s->target->buffer)
+    if (parent->kind == LOOP_OP && op_access(s->module, parent, 0)->buffer == s->target->buffer)
         return true;
-    if (owner->kind == LOOP_OP && fate_in_ops(s, number, 0) == LOST)
+    if (parent->kind == LOOP_OP && fate_in_ops(s, number, 0) == LOST)
         return false;
-    return is_read_after(s, block->parent, owner);
+    return is_read_after(s, block->parent, parent);
 }
 
 /* Where many calls fill a tensor of statuses, following each would take quadratic time. */
@@ -65,7 +65,7 @@ static bool is_surely_read(struct search *s, uint32_t block, const struct op *co
     s->target = op_access(s->module, copy, 0);
     const struct buffer *buffer = &s->module->buffers.items[s->target->buffer];
     bool is_one_of_many = buffer->size > gk_types[buffer->type].size &&
-                          (s->target->dynamic_offset != NONE || !s->owners[block]);
+                          (s->target->dynamic_offset != NONE || !s->parents[block]);
     return is_one_of_many || is_read_after(s, block, copy);
 }
 
@@ -80,7 +80,7 @@ bool drop_checks_of_read_statuses(struct module *module)
             if (op->role == STATUS_CHECK)
                 is_unread[op_access(module, op, 0)->buffer] = true;
             EACH_BODY(body, module, op)
-                s.owners[*body] = op;
+                s.parents[*body] = op;
         }
     EACH(block, module->blocks)
         EACH(op, block->ops) {
@@ -100,6 +100,6 @@ bool drop_checks_of_read_statuses(struct module *module)
     }
     analyse_dataflow(module);
     free(is_unread);
-    free(s.owners);
+    free(s.parents);
     return has_dropped;
 }

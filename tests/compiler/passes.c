@@ -128,7 +128,7 @@ static const char *break_module(struct module *m, int fault)
         edit_access(m, ops, 1)->buffer = (uint32_t)m->buffers.count;
         return "a buffer that does not exist";
     case 2:
-        m->edges.items[op_access(m, ops, 1)->box + 1] = 9;
+        m->coords.items[op_access(m, ops, 1)->box + 1] = 9;
         return "a box outside its buffer";
     case 3:
         edit_access(m, ops + 1, 1)->offset++;

@@ -70,12 +70,12 @@ static uint32_t ask_the_compiler(const struct sample *s)
         uint32_t end = i + 1;
         while (end < STEPS && s->kept[end] > i)
             end++;
-        add_covering_write(&c, edges[i], i + 1, end, NONE);
+        coverage_add_write(&c, edges[i], i + 1, end, NONE);
         if (s->reads[i] != NONE)
-            add_read_to_cover(&c, edges[s->reads[i]], i);
+            coverage_add_read(&c, edges[s->reads[i]], i);
     }
     uint32_t time;
-    return settle_coverage(&c, &time) == ALL_COVERED ? NONE : time;
+    return find_first_uncovered(&c, &time) == ALL_COVERED ? NONE : time;
 }
 
 static void build_tree(const struct sample *s, struct gk_boxes *tree, uint32_t *numbers)
@@ -141,7 +141,7 @@ START_TEST(each_box_is_covered_just_if_all_its_cells_are)
         build_tree(&s, &tree, numbers);
         memset(writers, 0xff, sizeof writers);
         for (uint32_t i = 0; i < (uint32_t)seed * 37 % STEPS / 2; i++) {
-            add_covering_write(&c, edges[i], 0, STEPS, NONE);
+            coverage_add_write(&c, edges[i], 0, STEPS, NONE);
             gk_boxes_define(&tree, numbers[i]);
             EACH_CELL(cell, s.boxes[i], s.sweeper.sides)
             {
@@ -149,11 +149,11 @@ START_TEST(each_box_is_covered_just_if_all_its_cells_are)
             }
         }
         for (uint32_t i = 0; i < STEPS; i++) {
-            add_read_to_cover(&c, edges[i], i);
+            coverage_add_read(&c, edges[i], i);
             tree.spare_steps = INT32_MIN; /* so that no quick search answers */
             gk_boxes_ask(&tree, numbers[i]);
         }
-        settle_each_read(&c, is_uncovered);
+        find_all_uncovered(&c, is_uncovered);
         gk_boxes_answer(&tree);
         for (uint32_t i = 0; i < STEPS; i++) {
             bool is = is_written(&s, writers, i);

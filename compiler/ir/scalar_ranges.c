@@ -1,4 +1,4 @@
-#include "compiler/ir/ranges.h"
+#include "compiler/ir/scalar_ranges.h"
 
 #include "runtime/plan/plan.h"
 
@@ -42,7 +42,8 @@ static wide at_corner(enum gkp_operator operation, wide a, wide b)
     }
 }
 
-static struct interval combine(enum gkp_operator operation, struct interval a, struct interval b)
+static struct interval apply_to_intervals(enum gkp_operator operation, struct interval a,
+                                          struct interval b)
 {
     uint64_t ones = (uint64_t)MAX(MAX(a.most, b.most), 1);
     switch (operation) {
@@ -149,7 +150,8 @@ static struct known_range find_range(struct module *module, const struct scalar_
                      is_integer);
     }
     case GKP_NEGATE:
-        return known(integers ? combine(GKP_SUBTRACT, (struct interval){0, 0}, a) : anything,
+        return known(integers ? apply_to_intervals(GKP_SUBTRACT, (struct interval){0, 0}, a)
+                              : anything,
                      integers);
     case GKP_SELECT:
         return known((struct interval){MIN(b.least, c.least), MAX(b.most, c.most)},
@@ -157,7 +159,8 @@ static struct known_range find_range(struct module *module, const struct scalar_
     default:
         if (!integers && e->operation <= GKP_MAXIMUM)
             return known(anything, false);
-        return known(combine(e->operation, a, b), e->operation != GKP_REQUIRE || of[0].is_integer);
+        return known(apply_to_intervals(e->operation, a, b),
+                     e->operation != GKP_REQUIRE || of[0].is_integer);
     }
 }
 
@@ -168,19 +171,20 @@ struct interval range_of(struct module *module, uint32_t expression)
             &module->context->expressions.items[module->context->ranges.count];
         struct known_range next = find_range(module, e);
         for (int k = 0; k < gk_operand_count(e->operation); k++)
-            next.has_index |= module->context->ranges.items[e->operands[k]].has_index;
+            next.depends_on_loop_index |=
+                module->context->ranges.items[e->operands[k]].depends_on_loop_index;
         PUSH(module->context->ranges, next);
     }
     return module->context->ranges.items[expression].values;
 }
 
-bool has_index(struct module *module, uint32_t expression)
+bool depends_on_loop_index(struct module *module, uint32_t expression)
 {
     range_of(module, expression);
-    return module->context->ranges.items[expression].has_index;
+    return module->context->ranges.items[expression].depends_on_loop_index;
 }
 
-uint32_t add_variable(struct module *module, int64_t most)
+uint32_t add_loop_index(struct module *module, int64_t most)
 {
     uint32_t variable = (uint32_t)module->context->expressions.count;
     if (variable > 0)
@@ -244,7 +248,7 @@ bool differ_by_constant(const struct module *module, uint32_t a, uint32_t b, int
     return is_constant;
 }
 
-uint64_t known_factor(const struct module *module, uint32_t expression)
+uint64_t power_of_two_factor(const struct module *module, uint32_t expression)
 {
     struct sum sum = {0};
     if (!add_to_sum(module, expression, 1, &sum))

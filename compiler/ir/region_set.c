@@ -1,29 +1,29 @@
-#include "compiler/ir/regions.h"
+#include "compiler/ir/region_set.h"
 
 enum { LONG_SIDE = 32 };
 
 static int64_t *box_of(const struct region_set *set, uint32_t region)
 {
-    return set->edges.items + 2 * set->edge_count * region;
+    return set->coords.items + 2 * set->coord_count * region;
 }
 
 static int64_t *bounds_of(const struct region_set *set, uint32_t region)
 {
-    return box_of(set, region) + set->edge_count;
+    return box_of(set, region) + set->coord_count;
 }
 
 void regions_clear(struct region_set *set, uint32_t rank)
 {
-    set->edge_count = 2 * (size_t)rank;
-    set->root = set->spare = NONE;
+    set->coord_count = 2 * (size_t)rank;
+    set->root = set->free_list = NONE;
     set->serials = 0;
-    set->regions.count = set->edges.count = 0;
+    set->regions.count = set->coords.count = 0;
 }
 
 void regions_free(struct region_set *set)
 {
     free(set->regions.items);
-    free(set->edges.items);
+    free(set->coords.items);
     free(set->found.items);
 }
 
@@ -31,7 +31,7 @@ void regions_free(struct region_set *set)
 static uint32_t rough_shape(const struct region_set *set, const int64_t *box)
 {
     uint32_t long_axes = 0;
-    for (size_t i = 0; i < set->edge_count; i += 2)
+    for (size_t i = 0; i < set->coord_count; i += 2)
         long_axes = 2 * long_axes + (box[i + 1] - box[i] > LONG_SIDE);
     return long_axes;
 }
@@ -41,7 +41,7 @@ static int compare_corners(const struct region_set *set, const int64_t *box, uin
 {
     const int64_t *other = box_of(set, region);
     for (size_t side = 0; side < 2; side++)
-        for (size_t i = side; i < set->edge_count; i += 2)
+        for (size_t i = side; i < set->coord_count; i += 2)
             if (box[i] != other[i])
                 return box[i] < other[i] ? -1 : 1;
     uint32_t other_serial = set->regions.items[region].serial;
@@ -55,11 +55,11 @@ static int compare(const struct region_set *set, const int64_t *box, uint32_t se
     return by_shape ? by_shape : compare_corners(set, box, serial, region);
 }
 
-static uint32_t refit(struct region_set *set, uint32_t region)
+static uint32_t update_bounds(struct region_set *set, uint32_t region)
 {
     const uint32_t children[] = {set->regions.items[region].left, set->regions.items[region].right};
     int64_t *bounds = bounds_of(set, region);
-    for (size_t i = 0; i < set->edge_count; i += 2) {
+    for (size_t i = 0; i < set->coord_count; i += 2) {
         int64_t lo = box_of(set, region)[i], hi = box_of(set, region)[i + 1];
         for (int k = 0; k < 2; k++)
             if (children[k] != NONE) {
@@ -75,53 +75,53 @@ static uint32_t refit(struct region_set *set, uint32_t region)
 static uint32_t insert_below(struct region_set *set, uint32_t root, uint32_t region)
 {
     if (root == NONE)
-        return refit(set, region);
+        return update_bounds(set, region);
     struct region *all = set->regions.items;
     bool goes_left = compare(set, box_of(set, region), all[region].serial, root) < 0;
     uint32_t *link = goes_left ? &all[root].left : &all[root].right;
     uint32_t child = *link = insert_below(set, *link, region);
     if (all[child].priority <= all[root].priority)
-        return refit(set, root);
+        return update_bounds(set, root);
     uint32_t *inner = goes_left ? &all[child].right : &all[child].left;
     *link = *inner;
-    *inner = refit(set, root);
-    return refit(set, child);
+    *inner = update_bounds(set, root);
+    return update_bounds(set, child);
 }
 
-static uint32_t join(struct region_set *set, uint32_t left, uint32_t right)
+static uint32_t concatenate(struct region_set *set, uint32_t left, uint32_t right)
 {
     struct region *all = set->regions.items;
     if (left == NONE || right == NONE)
         return left == NONE ? right : left;
     if (all[left].priority > all[right].priority) {
-        all[left].right = join(set, all[left].right, right);
-        return refit(set, left);
+        all[left].right = concatenate(set, all[left].right, right);
+        return update_bounds(set, left);
     }
-    all[right].left = join(set, left, all[right].left);
-    return refit(set, right);
+    all[right].left = concatenate(set, left, all[right].left);
+    return update_bounds(set, right);
 }
 
 static uint32_t remove_below(struct region_set *set, uint32_t root, uint32_t region)
 {
     struct region *all = set->regions.items;
     if (root == region)
-        return join(set, all[root].left, all[root].right);
+        return concatenate(set, all[root].left, all[root].right);
     bool is_left = compare(set, box_of(set, region), all[region].serial, root) < 0;
     uint32_t *link = is_left ? &all[root].left : &all[root].right;
     *link = remove_below(set, *link, region);
-    return refit(set, root);
+    return update_bounds(set, root);
 }
 
 static void insert(struct region_set *set, const int64_t *box, uint32_t owner, bool remnant)
 {
-    uint32_t region = set->spare;
+    uint32_t region = set->free_list;
     if (region != NONE) {
-        set->spare = set->regions.items[region].left;
+        set->free_list = set->regions.items[region].left;
     } else {
         region = (uint32_t)set->regions.count;
         PUSH(set->regions, (struct region){0});
-        RESERVE(set->edges, 2 * set->edge_count);
-        set->edges.count += 2 * set->edge_count;
+        RESERVE(set->coords, 2 * set->coord_count);
+        set->coords.count += 2 * set->coord_count;
     }
     uint64_t mixed = ++set->serials * UINT64_C(0x9e3779b97f4a7c15);
     mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
@@ -131,7 +131,7 @@ static void insert(struct region_set *set, const int64_t *box, uint32_t owner, b
                                                  remnant ? set->serials : 0,
                                                  owner,
                                                  rough_shape(set, box)};
-    memcpy(box_of(set, region), box, set->edge_count * sizeof *box);
+    memcpy(box_of(set, region), box, set->coord_count * sizeof *box);
     set->root = insert_below(set, set->root, region);
 }
 
@@ -151,14 +151,14 @@ uint32_t regions_find(const struct region_set *set, const int64_t *box)
 static uint64_t shared_cells(const struct region_set *set, const int64_t *a, const int64_t *b)
 {
     uint64_t cells = 1;
-    for (size_t i = 0; cells && i < set->edge_count; i += 2)
+    for (size_t i = 0; cells && i < set->coord_count; i += 2)
         cells *= (uint64_t)MAX(MIN(a[i + 1], b[i + 1]) - MAX(a[i], b[i]), 0);
     return cells;
 }
 
 static bool overlap(const struct region_set *set, const int64_t *a, const int64_t *b)
 {
-    for (size_t i = 0; i < set->edge_count; i += 2)
+    for (size_t i = 0; i < set->coord_count; i += 2)
         if (a[i] >= b[i + 1] || b[i] >= a[i + 1])
             return false;
     return true;
@@ -205,14 +205,14 @@ void regions_cut(struct region_set *set, const int64_t *box)
     EACH(region, set->found) {
         int64_t rest[2 * GKRT_MAX_RANK], remnant[2 * GKRT_MAX_RANK];
         uint32_t owner = set->regions.items[*region].owner;
-        memcpy(rest, box_of(set, *region), set->edge_count * sizeof *rest);
+        memcpy(rest, box_of(set, *region), set->coord_count * sizeof *rest);
         set->root = remove_below(set, set->root, *region);
-        set->regions.items[*region].left = set->spare;
-        set->spare = *region;
-        for (size_t i = 0; i < set->edge_count; i++) {
+        set->regions.items[*region].left = set->free_list;
+        set->free_list = *region;
+        for (size_t i = 0; i < set->coord_count; i++) {
             if (i % 2 ? rest[i] <= box[i] : rest[i] >= box[i])
                 continue;
-            memcpy(remnant, rest, set->edge_count * sizeof *rest);
+            memcpy(remnant, rest, set->coord_count * sizeof *rest);
             remnant[i ^ 1] = rest[i] = box[i];
             insert(set, remnant, owner, true);
         }
@@ -234,7 +234,7 @@ const int64_t *regions_box(const struct region_set *set, uint32_t region)
 uint64_t regions_cells(const struct region_set *set, const int64_t *box)
 {
     uint64_t cells = 1;
-    for (size_t i = 0; i < set->edge_count; i += 2)
+    for (size_t i = 0; i < set->coord_count; i += 2)
         cells *= (uint64_t)(box[i + 1] - box[i]);
     return cells;
 }

@@ -6,11 +6,11 @@
  *
  * Many checks may read the same large constant, so all share a budget of points, which grows with
  * the formulas and the constants. A check that it does not stretch to is left for run time. */
-#include "compiler/ir/ranges.h"
+#include "compiler/ir/scalar_ranges.h"
 #include "compiler/passes/checks.h"
 #include "compiler/tensors/tensor_values.h"
 
-enum { DEEPEST = 8, MOST_POINTS = 1 << 30, MOST_POINTS_WITHOUT_DATA = 1 << 22 };
+enum { MAX_DEPTH = 8, MOST_POINTS = 1 << 30, MOST_POINTS_WITHOUT_DATA = 1 << 22 };
 enum { FIRST_POINTS = 1 << 24, POINTS_PER_NEST = 1024, POINTS_PER_ELEMENT = 16, BATCH = 128 };
 
 __extension__ typedef __int128 wide;
@@ -18,7 +18,7 @@ struct range {
     wide least, most;
 };
 
-struct contents {
+struct buffer_info {
     const struct op *writer; /* the last, if that is an expression */
     uint32_t writes;
     bool has_range;
@@ -28,7 +28,7 @@ struct contents {
 
 struct prover {
     struct module *module;
-    struct contents *buffers;
+    struct buffer_info *buffers;
     int64_t points_left;
     struct pool pool;
 };
@@ -141,7 +141,7 @@ static const unsigned char *bytes_of_constant(struct prover *p, uint32_t number)
 {
     const struct buffer *buffer = &p->module->buffers.items[number];
     const struct stored_tensor *stored = buffer->origin ? buffer->origin->stored : NULL;
-    struct contents *known = &p->buffers[number];
+    struct buffer_info *known = &p->buffers[number];
     if (known->bytes || buffer->kind != GKRT_KIND_CONST || !gk_is_integral(buffer->type))
         return known->bytes;
     if (stored || buffer->data)
@@ -199,14 +199,14 @@ static struct range *ranges_of(const struct evaluation *v, size_t node)
 static struct range range_of_map(const struct evaluation *v, const struct index_map *map)
 {
     const struct shape *space = &v->op->expression->nest.space;
-    int64_t reach[2] = {map->offset};
+    int64_t bounds[2] = {map->offset};
     if (!v->position) {
-        find_reach(map, space, reach);
-        return (struct range){reach[0], reach[1]};
+        index_map_bounds(map, space, bounds);
+        return (struct range){bounds[0], bounds[1]};
     }
     for (uint32_t axis = 0; axis < space->rank; axis++)
-        reach[0] += v->position[axis] * map->steps[axis];
-    return point(reach[0]);
+        bounds[0] += v->position[axis] * map->steps[axis];
+    return point(bounds[0]);
 }
 
 static void fill(const struct evaluation *v, struct range *out, struct range value)
@@ -254,14 +254,14 @@ static void evaluate_node(const struct evaluation *v, const struct node *node, s
     static const struct range zeros[BATCH];
     const struct node *nodes = v->op->expression->nest.nodes.items;
     const struct range *in[3] = {zeros, zeros, zeros}, unknown = range_of_type(node->type);
-    bool is_followed = gk_is_integral(node->type), reduces = node->operation == OP_REDUCE;
+    bool is_tracked = gk_is_integral(node->type), reduces = node->operation == OP_REDUCE;
     for (uint32_t i = 0; i < node->input_count; i++) {
         in[i] = ranges_of(v, node->inputs[i]);
-        is_followed &= gk_is_integral(nodes[node->inputs[i]].type);
+        is_tracked &= gk_is_integral(nodes[node->inputs[i]].type);
     }
     if (reduces && node->bits == OP_ARGMAX) {
         fill(v, out, v->position ? unknown : *in[1]);
-    } else if (!is_followed || (reduces && !gives_an_operand(node))) {
+    } else if (!is_tracked || (reduces && !gives_an_operand(node))) {
         fill(v, out, unknown);
     } else if (reduces || node->operation == OP_STORE) {
         memcpy(out, in[0], v->count * sizeof *out);
@@ -287,10 +287,10 @@ static void evaluate_node(const struct evaluation *v, const struct node *node, s
 /* What the op stores, which is its last node. */
 static struct range evaluate(const struct evaluation *v)
 {
-    const struct loop_nest *f = &v->op->expression->nest;
-    for (size_t i = 0; i < f->nodes.count; i++)
-        evaluate_node(v, &f->nodes.items[i], ranges_of(v, i));
-    const struct range *stored = ranges_of(v, f->nodes.count - 1);
+    const struct loop_nest *nest = &v->op->expression->nest;
+    for (size_t i = 0; i < nest->nodes.count; i++)
+        evaluate_node(v, &nest->nodes.items[i], ranges_of(v, i));
+    const struct range *stored = ranges_of(v, nest->nodes.count - 1);
     struct range all = stored[0];
     for (size_t k = 1; k < v->count; k++)
         all = hull(all, stored[k]);
@@ -315,14 +315,14 @@ static bool is_worth_enumerating(struct prover *p, const struct op *op)
 /* It stops once it cannot do better than `whole`. */
 static struct range enumerate(struct evaluation v, struct range whole)
 {
-    const struct loop_nest *f = &v.op->expression->nest;
-    const int64_t *extents = f->space.extents;
-    int64_t position[GKRT_MAX_RANK] = {0}, left = element_count(&f->space);
-    for (uint32_t axis = 1; axis < f->space.rank; axis++)
+    const struct loop_nest *nest = &v.op->expression->nest;
+    const int64_t *extents = nest->space.extents;
+    int64_t position[GKRT_MAX_RANK] = {0}, left = element_count(&nest->space);
+    for (uint32_t axis = 1; axis < nest->space.rank; axis++)
         v.axis = extents[axis] >= MIN(extents[v.axis], BATCH) ? axis : v.axis;
-    int64_t length = f->space.rank ? extents[v.axis] : 1;
+    int64_t length = nest->space.rank ? extents[v.axis] : 1;
     v.position = position;
-    v.ranges = NEW_ARRAY(struct range, f->nodes.count * (size_t)MIN(length, BATCH));
+    v.ranges = NEW_ARRAY(struct range, nest->nodes.count * (size_t)MIN(length, BATCH));
     struct range found = {whole.most, whole.least};
     for (;;) {
         v.count = (size_t)MIN(length - position[v.axis], BATCH);
@@ -331,7 +331,7 @@ static struct range enumerate(struct evaluation v, struct range whole)
         left -= (int64_t)v.count;
         if (left == 0 || (found.least <= whole.least && found.most >= whole.most))
             break;
-        for (uint32_t axis = f->space.rank - 1;
+        for (uint32_t axis = nest->space.rank - 1;
              (position[axis] += axis == v.axis ? BATCH : 1) >= extents[axis];)
             position[axis--] = 0;
     }
@@ -352,7 +352,7 @@ static struct range range_of_result(struct prover *p, const struct op *op, unsig
 static struct range range_of_buffer(struct prover *p, uint32_t number, unsigned depth)
 {
     const struct buffer *buffer = &p->module->buffers.items[number];
-    struct contents *known = &p->buffers[number];
+    struct buffer_info *known = &p->buffers[number];
     const unsigned char *bytes = bytes_of_constant(p, number);
     if (known->has_range)
         return known->range;
@@ -363,7 +363,7 @@ static struct range range_of_buffer(struct prover *p, uint32_t number, unsigned 
         for (int64_t i = 1; i < (int64_t)(buffer->size / gk_types[buffer->type].size); i++)
             known->range = hull(known->range, point(read_element(bytes, buffer->type, i)));
     } else if (known->writer && known->writes == 1 && buffer->kind == KIND_TEMP &&
-               depth < DEEPEST) {
+               depth < MAX_DEPTH) {
         known->range = range_of_result(p, known->writer, depth);
     }
     return known->range;
@@ -373,7 +373,7 @@ struct prover *new_prover(struct module *module)
 {
     struct prover *p = NEW_ARRAY(struct prover, 1);
     *p = (struct prover){
-        module, NEW_ARRAY(struct contents, module->buffers.count), FIRST_POINTS, {0}};
+        module, NEW_ARRAY(struct buffer_info, module->buffers.count), FIRST_POINTS, {0}};
     EACH(block, module->blocks)
         EACH(op, block->ops)
             for (uint32_t i = 0; i < op->accesses.count; i++) {

@@ -1,8 +1,8 @@
 /* A changing set of boxes with owners: a treap in the order of the boxes' rough shapes and then
  * corners, in which each node also bounds its subtree, so that a search for overlaps skips what
  * lies elsewhere. */
-#ifndef GKC_REGIONS_H
-#define GKC_REGIONS_H
+#ifndef GKC_REGION_SET_H
+#define GKC_REGION_SET_H
 
 #include "compiler/ir/module.h"
 
@@ -14,10 +14,10 @@ struct region {
 
 /* A box is lo, hi for each axis. Zero the set once; clearing keeps its memory. */
 struct region_set {
-    size_t edge_count;
-    uint32_t root, spare, serials;
+    size_t coord_count;
+    uint32_t root, free_list, serials;
     VECTOR(struct region) regions;
-    VECTOR(int64_t) edges; /* for each region, its box and then its subtree's bounds */
+    VECTOR(int64_t) coords; /* for each region, its box and then its subtree's bounds */
     index_list found;
 };
 

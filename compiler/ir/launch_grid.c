@@ -1,7 +1,7 @@
-#include "compiler/ir/grids.h"
+#include "compiler/ir/launch_grid.h"
 
-static uint32_t combine(struct module *module, enum gkp_operator operation, uint32_t left,
-                        uint32_t number)
+static uint32_t apply_with_constant(struct module *module, enum gkp_operator operation,
+                                    uint32_t left, uint32_t number)
 {
     int64_t known;
     if (is_constant_integer(module->context, left, &known))
@@ -19,8 +19,9 @@ bool fit_grid_to_cluster(struct module *module, struct launch *launch, const cha
     uint32_t *grid = launch->fields + GKP_GRID;
     const uint32_t *cluster = launch->cluster;
     if (launch->covers_threads && cluster[0] > 1)
-        grid[0] = combine(module, GKP_MULTIPLY,
-                          combine(module, GKP_CEILING_DIVIDE, grid[0], cluster[0]), cluster[0]);
+        grid[0] = apply_with_constant(
+            module, GKP_MULTIPLY,
+            apply_with_constant(module, GKP_CEILING_DIVIDE, grid[0], cluster[0]), cluster[0]);
     for (int axis = 0; cluster[0] && axis < 3; axis++) {
         int64_t blocks;
         if (!is_constant_integer(module->context, grid[axis], &blocks))
@@ -38,15 +39,16 @@ bool fit_grid_to_cluster(struct module *module, struct launch *launch, const cha
     return true;
 }
 
-bool block_is_open(const struct module *module, const struct launch *launch)
+bool thread_block_is_free(const struct module *module, const struct launch *launch)
 {
     int64_t shared;
     return launch->threads != NONE && !launch->cooperative && !launch->cluster[0] &&
            is_constant_integer(module->context, launch->fields[GKP_SHARED], &shared) && shared == 0;
 }
 
-void set_block(struct module *module, struct launch *launch, uint32_t threads)
+void set_thread_block(struct module *module, struct launch *launch, uint32_t threads)
 {
     launch->fields[GKP_BLOCK] = constant_expression(module->context, gk_integer(threads));
-    launch->fields[GKP_GRID] = combine(module, GKP_CEILING_DIVIDE, launch->threads, threads);
+    launch->fields[GKP_GRID] =
+        apply_with_constant(module, GKP_CEILING_DIVIDE, launch->threads, threads);
 }

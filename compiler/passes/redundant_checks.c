@@ -20,7 +20,7 @@ struct numbering {
     bool *is_open; /* by block: the walk is inside it */
     struct known_check *known;
     struct pool pool;
-    bool **is_needless; /* by block and op */
+    bool **is_redundant; /* by block and op */
 };
 
 static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
@@ -29,14 +29,14 @@ static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
     return gk_hash(words, sizeof words);
 }
 
-static void renew_written(struct numbering *n, const struct op *op)
+static void bump_versions(struct numbering *n, const struct op *op)
 {
     for (uint32_t i = 0; i < op->accesses.count; i++)
         if (writes_buffer(op_access(n->module, op, i)))
             n->versions[op_access(n->module, op, i)->buffer] = ++n->clock;
     EACH_BODY(body, n->module, op)
         EACH(inner, n->module->blocks.items[*body].ops)
-            renew_written(n, inner);
+            bump_versions(n, inner);
 }
 
 /* What one of a precondition's ops writes gets the op's key as its version. */
@@ -45,9 +45,10 @@ static uint64_t key_of(struct numbering *n, const struct op *op)
     const struct module *module = n->module;
     uint64_t key = 0;
     if (op->expression) {
-        const struct loop_nest *f = &op->expression->nest;
-        key = mix(f->reduced, f->space.extents, f->space.rank * sizeof *f->space.extents);
-        key = mix(key, f->nodes.items, f->nodes.count * sizeof *f->nodes.items);
+        const struct loop_nest *nest = &op->expression->nest;
+        key =
+            mix(nest->reduced, nest->space.extents, nest->space.rank * sizeof *nest->space.extents);
+        key = mix(key, nest->nodes.items, nest->nodes.count * sizeof *nest->nodes.items);
     } else {
         key = mix(module->controls.items[op->control].flags,
                   &module->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index,
@@ -69,7 +70,7 @@ static uint64_t key_of(struct numbering *n, const struct op *op)
     return key;
 }
 
-static bool is_needless(struct numbering *n, uint32_t block, const struct op *check, uint64_t key)
+static bool is_redundant(struct numbering *n, uint32_t block, const struct op *check, uint64_t key)
 {
     struct known_check *known;
     HASH_FIND(hh, n->known, &key, sizeof key, known);
@@ -85,10 +86,10 @@ static bool is_needless(struct numbering *n, uint32_t block, const struct op *ch
     return holds;
 }
 
-static void walk_block(struct numbering *n, uint32_t number)
+static void number_block(struct numbering *n, uint32_t number)
 {
     const struct block *block = &n->module->blocks.items[number];
-    bool *drops = n->is_needless[number] = POOL_ARRAY(&n->pool, bool, block->ops.count);
+    bool *drops = n->is_redundant[number] = POOL_ARRAY(&n->pool, bool, block->ops.count);
     n->is_open[number] = true;
     for (size_t i = 0, first = 0; i < block->ops.count; i++) {
         const struct op *op = &block->ops.items[i];
@@ -96,40 +97,40 @@ static void walk_block(struct numbering *n, uint32_t number)
             uint64_t key = key_of(n, op);
             if (op->kind != CHECK_OP)
                 continue;
-            memset(drops + first, is_needless(n, number, op, key), i + 1 - first);
+            memset(drops + first, is_redundant(n, number, op, key), i + 1 - first);
             /* One that puts swapped tensors back if it fails cannot move. */
             if (i > first && op[-1].kind == BRANCH_OP)
                 for (size_t k = first; k <= i; k++)
                     block->ops.items[k].role = ORDINARY;
         } else {
             if (op->kind == LOOP_OP)
-                renew_written(n, op);
+                bump_versions(n, op);
             EACH_BODY(body, n->module, op)
-                walk_block(n, *body);
-            renew_written(n, op);
+                number_block(n, *body);
+            bump_versions(n, op);
         }
         first = i + 1;
     }
     n->is_open[number] = false;
 }
 
-void drop_needless_preconditions(struct module *module)
+void drop_redundant_preconditions(struct module *module)
 {
     if (!has_role(module, PRECONDITION))
         return;
     struct numbering n = {module, new_prover(module), NEW_ARRAY(uint64_t, module->buffers.count),
                           .is_open = NEW_ARRAY(bool, module->blocks.count),
-                          .is_needless = NEW_ARRAY(bool *, module->blocks.count)};
+                          .is_redundant = NEW_ARRAY(bool *, module->blocks.count)};
     for (size_t i = 0; i < module->buffers.count; i++)
         n.versions[i] = ++n.clock;
     for (uint32_t entry = 0; entry < module->entry_count; entry++)
-        walk_block(&n, entry);
+        number_block(&n, entry);
     prover_free(n.prover);
     for (size_t b = 0; b < module->blocks.count; b++) {
         struct block *block = &module->blocks.items[b];
         size_t kept = 0;
         for (size_t i = 0; i < block->ops.count; i++)
-            if (!n.is_needless[b] || !n.is_needless[b][i])
+            if (!n.is_redundant[b] || !n.is_redundant[b][i])
                 block->ops.items[kept++] = block->ops.items[i];
         block->ops.count = kept;
     }
@@ -137,5 +138,5 @@ void drop_needless_preconditions(struct module *module)
     pool_free(&n.pool);
     free(n.versions);
     free(n.is_open);
-    free(n.is_needless);
+    free(n.is_redundant);
 }
