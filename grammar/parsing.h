@@ -18,19 +18,21 @@ struct parsing {
     bool in_field;
     bool after_operand;
     bool after_bracket;
-    /* In a kernel's heading, only shapes and what follows '=' hold operands. */
+    /* In a kernel's heading, only shapes and defaults hold operands, so `//` may follow any other
+     * word. */
     bool in_heading, in_default;
     int brackets;
     /* The last token, the one before it, and the first of the statement being read. */
     struct location current, previous;
     bool at_statement_start;
     struct word statement_start;
-    /* For each open bracket: a comma between two digits, and whether another has a space. */
+    /* For each open bracket: a comma between two digits, and whether another comma is followed by a
+     * space. Together they suggest a decimal comma. */
     struct commas {
         struct location tight;
         bool has_spaced;
     } commas[8];
-    uint32_t excused_line; /* has had its one syntax error */
+    uint32_t excused_line; /* this line has had its one syntax error */
 
     struct statement_list file;
     struct expression *value;

@@ -21,8 +21,9 @@
     yylval->IDENTIFIER = \
         (struct word){intern_name(yyextra->syntax, yytext, (size_t)yyleng), *yylloc}; \
     return token
-/* Elsewhere it is a name: check(x); swap = 1; Each needs a rule of its own: if both sides of a
- * '/' vary in length, flex keeps states in a buffer that a long token overruns. */
+/* These words are keywords only at the start of a statement, and not in `check(x);` or `swap = 1;`.
+ * Each needs a rule of its own: if both sides of a rule's '/' vary in length, flex keeps states in
+ * a buffer that a long token overruns. */
 #define STATEMENT_WORD(token) \
     if (yyextra->at_statement_start) \
         return token; \
@@ -37,7 +38,8 @@ static struct location advance(struct parsing *p, const char *text, uint32_t len
 {
     struct location location = {p->source, p->line, p->offset, .length = length};
     p->offset += length;
-    for (uint32_t i = 0; i < length; i++)
+    /* Only white space and comments can span lines. */
+    for (uint32_t i = 0; (*text <= ' ' || *text == '/') && i < length; i++)
         p->line += text[i] == '\n';
     return location;
 }
@@ -175,7 +177,7 @@ static void follow_heading(struct parsing *p, int token)
     p->after_operand &= !p->in_heading || p->in_default || p->brackets > 1;
 }
 
-/* In f(x, 0,5), the writer's other commas have a space after them. */
+/* Warns of f(x, 0,5): the other comma has a space after it, so 0,5 was probably meant as 0.5. */
 static void follow_commas(struct parsing *p, int token, bool after_number)
 {
     if (p->brackets < 0 || (size_t)p->brackets >= COUNT_OF(p->commas))

@@ -1,4 +1,4 @@
-/* Builds the syntax tree, and words the parser's errors. */
+/* Helpers that build and search the syntax tree, and the wording of syntax errors. */
 #include <ctype.h>
 
 #include "compiler/base/hash.h"

@@ -10,7 +10,7 @@ struct name {
     uint32_t id;
 };
 
-/* A name where it stands; `name` is NULL where an optional one is absent. */
+/* A name and its source location. `name` is NULL where an optional one is absent. */
 struct word {
     const struct name *name;
     struct location location;
@@ -160,7 +160,7 @@ enum statement_kind {
     STATEMENT_VIEW,    /* name = value */
     STATEMENT_LIBRARY, /* name { clauses } */
     STATEMENT_KERNEL,  /* type qualifier.name(parameters) { clauses }; kernel or function */
-    STATEMENT_TENSOR,  /* qualifier type name shape location = value; the qualifier is its kind,
+    STATEMENT_TENSOR,  /* qualifier type name shape place = value; the qualifier is its kind,
                         * and the targets are the two ends of its range */
     STATEMENT_DEF,     /* name(parameters) { body } */
     STATEMENT_ENTRY,   /* name { body } */
@@ -170,7 +170,7 @@ enum statement_kind {
     STATEMENT_WHILE,   /* value qualifier limit { body } */
     STATEMENT_CHECK,   /* value, limit; the second is its message, or NULL */
     STATEMENT_SWAP,    /* value, limit */
-    STATEMENT_ON,      /* location { body } */
+    STATEMENT_ON,      /* place { body } */
     STATEMENT_TOKEN,   /* name */
     STATEMENT_OP,      /* name(parameters) clauses */
     STATEMENT_ASSIGN   /* targets = value; a bare call has no targets */
@@ -181,6 +181,7 @@ struct statement_list {
     size_t count;
 };
 
+/* The comments on the kinds say which members each uses, in the order of the source. */
 struct statement {
     enum statement_kind kind;
     struct location location;

@@ -15,8 +15,8 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 _Noreturn void out_of_memory(void);
-/* A running count of what pools' small items and long vectors take, the same on any allocator. It
- * leaves out single large items, such as a file or a constant, and is never 0. */
+/* A running count of the memory in pools' small items and in long vectors. It is the same with any
+ * allocator, leaves out single large items such as a file, and is never 0. */
 uint64_t bytes_taken(void);
 /* Zeroed, and never NULL. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
@@ -68,7 +68,7 @@ struct span {
     uint32_t first, count;
 };
 
-/* Many small things with one lifetime; zero it to start. */
+/* An arena for many small things with one lifetime. Zero it to start. */
 struct pool {
     struct pool_chunk *chunk;
     size_t used;

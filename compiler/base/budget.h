@@ -25,7 +25,7 @@ struct budget {
     uint64_t random;
 };
 
-/* In these two, `steps` is for the default effort. */
+/* In these two, `steps` is the number at the default effort, and is scaled. */
 uint64_t steps_for_effort(const struct search *search, uint64_t steps);
 struct budget new_budget(struct search *search, const char *activity, uint64_t steps);
 /* Moves up to `steps` into a budget of their own; `return_unspent` moves back what is left. */
@@ -50,7 +50,7 @@ static inline uint32_t draw_below(struct budget *budget, uint32_t limit)
     return (uint32_t)((draw(budget) >> 32) * limit >> 32);
 }
 
-/* From 0 up to 1. */
+/* At least 0, and less than 1. */
 static inline double draw_fraction(struct budget *budget)
 {
     return (double)(int64_t)(draw(budget) >> 11) * 0x1p-53;

@@ -1,4 +1,5 @@
-/* A list of numbers for each of many things, stored end to end. */
+/* Adjacency lists in compressed sparse row form: a list of numbers for each row, stored end to
+ * end. */
 #ifndef GKC_CSR_H
 #define GKC_CSR_H
 

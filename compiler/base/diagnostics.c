@@ -4,7 +4,7 @@
 
 #include "compiler/base/utf8.h"
 
-/* How much of a long line is shown on each side of the place, in bytes. */
+/* How much of a long line is shown on each side of the location, in bytes. */
 enum { CONTEXT = 100, LONGEST_SUGGESTED = 64 };
 
 static void print_visibly(FILE *stream, const char *text, size_t length)
@@ -88,13 +88,14 @@ static bool admit(struct diagnostics *d, const struct location *location, const 
     return d->last_was_shown = true;
 }
 
-/* The index of a run-time loop has no one value to tell of. */
+/* The index of a run-time loop has no single value, so its passes get no note. */
 static bool is_run_time_pass(const struct call_chain *c)
 {
     return c->is_pass && (c->depth || c->first != NONE || !c->name);
 }
 
-/* Of a long chain, only the two ends. */
+/* Adds a note for each call and loop pass that led to the location. Of a long chain, only the two
+ * ends are shown. */
 static void note_calls(struct diagnostics *d, const struct location *location)
 {
     enum { ENDS = 4 };
@@ -186,7 +187,7 @@ bool warnings_may_pass(struct diagnostics *d)
     return false;
 }
 
-/* Edits between two names, where swapping neighbours is one and a change of case is none. */
+/* The Damerau-Levenshtein distance between two names, ignoring case. */
 static size_t edit_distance(const char *a, size_t m, const char *b, size_t n)
 {
     unsigned char cost[LONGEST_SUGGESTED + 1][LONGEST_SUGGESTED + 1];
@@ -242,8 +243,9 @@ int word_index(const char *const *words, const char *word)
 int find_word(const char *const *words, const char *typed, struct suggestion *suggestion)
 {
     int index = word_index(words, typed);
-    *suggestion = (struct suggestion){.typed = typed};
-    if (index < 0)
+    if (index < 0) {
+        *suggestion = (struct suggestion){.typed = typed};
         consider_names(suggestion, words);
+    }
     return index;
 }

@@ -1,4 +1,4 @@
-/* Errors and warnings that show their place: "file:line:column: error: ...", the line, a caret. */
+/* Errors and warnings. Each shows "file:line:column: error: ...", the source line and a caret. */
 #ifndef GKC_DIAGNOSTICS_H
 #define GKC_DIAGNOSTICS_H
 
@@ -21,7 +21,8 @@ struct location {
     const struct call_chain *calls; /* that led here, if it is in a def or a loop */
 };
 
-/* A call of a def or a loop, within those that led to it. All the passes of a `for` share one. */
+/* One link of the chain of def calls and loop passes that led to an op. All the passes of a `for`
+ * share one link. */
 struct call_chain {
     const char *name; /* of the def, or of the loop's index; NULL for a loop without one */
     const struct location *location;
@@ -44,8 +45,8 @@ enum { MAX_ERRORS = 50, MAX_WARNINGS = 50 };
 struct diagnostics {
     FILE *stream;
     unsigned errors, warnings;
-    bool warnings_are_errors, is_quiet; /* the latter hides warnings, and what tells of success */
-    struct call_chain *calls;           /* for a message whose place has none */
+    bool warnings_are_errors, is_quiet; /* `is_quiet` hides warnings and messages of success */
+    struct call_chain *calls;           /* for a message whose location has no chain */
     bool last_was_shown;                /* a note goes only with a message that was shown */
     /* A statement in a loop is reported once, not once for each pass. */
     struct shown_message {
@@ -55,7 +56,7 @@ struct diagnostics {
     size_t shown_count;
 };
 
-/* Without a place, the message begins "gkc: ". An error without `d` goes unreported. */
+/* Without a location, the message begins "gkc: ". An error without `d` goes unreported. */
 void report_error(struct diagnostics *d, const struct location *location, const char *format, ...)
     PRINTF_LIKE(3);
 void report_warning(struct diagnostics *d, const struct location *location, const char *format, ...)

@@ -79,7 +79,8 @@ bool has_listed_suffix(const char *path, const char *const *suffixes)
     return *suffixes != NULL;
 }
 
-/* By the program's own path first, so a build tree and a moved installation each use theirs. */
+/* It looks beside the program first, so that a build tree and a moved installation each use their
+ * own. */
 const char *find_standard_library(struct pool *pool)
 {
     const char *own = real_path(pool, "/proc/self/exe");

@@ -16,7 +16,7 @@ bool read_file(struct pool *pool, struct diagnostics *d, const struct location *
 /* `path` as seen from the folder that holds the file `neighbour`. */
 const char *path_beside(struct pool *pool, const char *neighbour, const char *path);
 const char *absolute_path(struct pool *pool, const char *path);
-/* Without links, if it exists. */
+/* Resolves symbolic links if the file exists, and otherwise only makes the path absolute. */
 const char *real_path(struct pool *pool, const char *path);
 const char *base_name(const char *path);
 /* Ignores case. */

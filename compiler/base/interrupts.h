@@ -1,8 +1,8 @@
-/* Signals that would end gkc while it still has files to clear away. */
+/* Signals that would end gkc while it still has temporary files to remove. */
 #ifndef GKC_INTERRUPTS_H
 #define GKC_INTERRUPTS_H
 
-/* These nest, and put such a signal off. The last release ends the program if one has come. */
+/* These nest, and defer such a signal. The last release ends the program if one has come. */
 void hold_interrupts(void);
 void release_interrupts(void);
 /* The signal that has come, or 0. */

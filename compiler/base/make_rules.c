@@ -68,8 +68,8 @@ struct known_name {
     UT_hash_handle hh;
 };
 
-/* As a compiler would spell it, so that a copy of the project follows its own files. */
-static const char *spell_path(struct pool *pool, const char *main_file, const char *path)
+/* Writes a path as a compiler would, so that a copy of the project depends on its own files. */
+static const char *path_for_rule(struct pool *pool, const char *main_file, const char *path)
 {
     const char *real = real_path(pool, path), *folders[] = {"", path_beside(pool, main_file, "")};
     /* Ninja drops "x/.." without regard to links. */
@@ -96,7 +96,7 @@ static string_list list_distinct(struct pool *pool, const string_list *paths)
             continue;
         known = POOL_NEW(pool, struct known_name);
         HASH_ADD_KEYPTR(hh, all, real, strlen(real), known);
-        PUSH(distinct, spell_path(pool, paths->items[0], *path));
+        PUSH(distinct, path_for_rule(pool, paths->items[0], *path));
     }
     HASH_CLEAR(hh, all);
     return distinct;

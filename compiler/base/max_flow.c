@@ -33,7 +33,7 @@ static bool find_levels(struct flow *f, uint32_t node_count, uint32_t source, ui
     return f->level[sink] > 0;
 }
 
-/* Fills one shortest path that still has residual, and returns how much that took. */
+/* Saturates one shortest path that still has capacity, and returns the flow that it added. */
 static uint64_t augment(struct flow *f, uint32_t source, uint32_t sink)
 {
     uint32_t length = 0;

@@ -8,7 +8,7 @@
 
 struct network {
     uint32_t node_count;
-    /* In pairs: each arc, and then its way back. */
+    /* Each arc is followed by its reverse. */
     VECTOR(struct arc {
         uint32_t to;
         uint64_t residual;

@@ -1,4 +1,5 @@
-/* A stream that writes to memory. Unlike open_memstream's, it never loses text without a word. */
+/* A stream that writes to memory. Unlike open_memstream's, it does not silently lose text when
+ * memory runs out. */
 #ifndef GKC_MEMORY_FILE_H
 #define GKC_MEMORY_FILE_H
 

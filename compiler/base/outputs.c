@@ -178,9 +178,9 @@ bool flush_standard_output(struct diagnostics *d)
     return !error || refuse_output(d, "-", error);
 }
 
-/* Claims cannot foresee every clash: a folder's files have none, and a file system may ignore case.
- */
-static bool place_in_turn(struct replacement *r, struct diagnostics *d)
+/* Checks for a clash again, since the files of a claimed folder have no claims of their own, and a
+ * file system may ignore case. */
+static bool commit_replacement(struct replacement *r, struct diagnostics *d)
 {
     struct stat present;
     bool exists = stat(r->final, &present) == 0;
@@ -197,7 +197,7 @@ bool commit_outputs(struct diagnostics *d)
         return false;
     hold_interrupts();
     struct replacement *failed = waiting;
-    while (failed && place_in_turn(failed, d))
+    while (failed && commit_replacement(failed, d))
         failed = failed->next;
     for (struct replacement *r = waiting; failed && r != failed; r = r->next) {
         int error = take_back(r);

@@ -1,5 +1,5 @@
-/* Files that appear whole or not at all. Each is written under a temporary name and then renamed.
- * Those that a command has claimed wait for each other, and are renamed all or none. */
+/* Output files that appear whole or not at all. Each is written under a temporary name and then
+ * renamed. Those that a command has claimed are renamed together at its end, all or none. */
 #ifndef GKC_OUTPUTS_H
 #define GKC_OUTPUTS_H
 
@@ -13,9 +13,9 @@ struct output {
 
 /* A NULL or "-" path is standard output. */
 bool open_output(struct output *output, struct diagnostics *d, const char *path);
-/* Puts the file in place, unless it is claimed; or reports why not and leaves the old one alone. */
+/* Renames the file, unless it is claimed. On failure it reports why, and the old file stays. */
 bool finish_output(struct output *output, struct diagnostics *d);
-/* Instead of finishing it, after an error. */
+/* Call this instead of `finish_output` after an error. */
 void discard_output(struct output *output);
 bool write_file(struct diagnostics *d, const char *path, const void *bytes, size_t size);
 

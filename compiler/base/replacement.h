@@ -1,4 +1,4 @@
-/* A new file that takes the place of an old one by renaming, in a way that can be undone. */
+/* A new file that replaces an old one by renaming, in a way that can be undone. */
 #ifndef GKC_REPLACEMENT_H
 #define GKC_REPLACEMENT_H
 
@@ -8,8 +8,7 @@ struct replacement {
     const char *name; /* as the user spells it */
     const char *final;
     char *temporary, *spare;
-    const char
-        *old; /* once it is in place: whichever of those two names the old file has, or NULL */
+    const char *old; /* after the renaming: the old file's name, or NULL */
     enum { WAITING, IN_PLACE, TAKEN_BACK } state;
     dev_t device;
     ino_t inode;
@@ -19,7 +18,7 @@ struct replacement {
 
 /* Returns the new file's descriptor; or -1 and sets errno, and then `made` is left alone. */
 int begin_replacement(const char *name, const struct destination *to, struct replacement **made);
-/* These return 0 or an errno. Only if it `keeps_old` can it be taken back. */
+/* These return 0 or an errno. A replacement can be taken back only if it `keeps_old`. */
 int put_in_place(struct replacement *r, bool keeps_old);
 int take_back(struct replacement *r);
 /* Removes the file that is not in place, new or old. A signal handler may call it. */

@@ -1,4 +1,4 @@
-/* Sorting and priority queues on 64-bit keys, and a set of numbers that knows its neighbours. */
+/* Sorting and priority queues on 64-bit keys, and a set of numbers with fast successor queries. */
 #ifndef GKC_SORT_H
 #define GKC_SORT_H
 

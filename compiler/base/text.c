@@ -72,7 +72,7 @@ struct text shape_text(gkrt_type type, const struct shape *shape)
 bool overflows_type(struct gk_number number, gkrt_type type)
 {
     unsigned char bytes[GK_MAX_ELEMENT_SIZE];
-    type = type == GKRT_C64 ? GKRT_F32 : type == GKRT_C128 ? GKRT_F64 : type;
+    type = part_type(type);
     return !gk_store_number(number, type, bytes) && isfinite(gk_as_real(number)) &&
            isinf(gk_as_real(gk_load_number(type, bytes)));
 }

@@ -15,7 +15,7 @@ struct text extents_text(const struct shape *shape);               /* [3, 4] */
 struct text shape_text(gkrt_type type, const struct shape *shape); /* f32[3, 4] */
 /* The fewest digits that read back as the same float: 0.1, 2.0, 1e+20. */
 struct text real_text(double real);
-/* As much as fits, with ? for each character that would act on a terminal. */
+/* Gives as much as fits, with ? for each byte that could act on a terminal. */
 struct text visible_text(const char *text);
 
 /* By gkrt_backend and gkrt_replay, as options spell them, and then NULL. */

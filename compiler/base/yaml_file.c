@@ -23,7 +23,7 @@ struct reader {
     VECTOR(struct yaml_node) pending; /* the items of the collections that are still open */
 };
 
-/* libyaml counts characters, and places count bytes. Each mark is near the one before. */
+/* libyaml counts characters, and locations count bytes. Each mark is near the one before. */
 static uint32_t offset_of(struct reader *r, yaml_mark_t mark)
 {
     const char *text = r->source->text;
@@ -92,7 +92,7 @@ static int compare_keys(const void *left, const void *right)
                        (a->location.offset < b->location.offset);
 }
 
-/* Reorders the values. */
+/* It sorts the values, so it is given a copy. */
 static bool check_keys_differ(struct diagnostics *d, struct yaml_node *values, size_t count)
 {
     qsort(values, count, sizeof *values, compare_keys);
@@ -120,7 +120,7 @@ static bool read_item(struct reader *r, unsigned depth, bool has_key)
     return true;
 }
 
-/* The node that the last event began. */
+/* Reads the node that the last event began. */
 static bool read_node(struct reader *r, unsigned depth, struct yaml_node *node)
 {
     *node = r->last;

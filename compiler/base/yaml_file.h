@@ -1,5 +1,5 @@
-/* A YAML file as a small tree whose nodes know their places. Aliases are refused, depth is bounded,
- * and a mapping's keys are distinct scalars. Every failure has been reported. */
+/* A YAML file as a small tree whose nodes know their source locations. Aliases are refused, depth
+ * is bounded, and a mapping's keys are distinct scalars. A function that fails has reported why. */
 #ifndef GKC_YAML_FILE_H
 #define GKC_YAML_FILE_H
 
@@ -21,7 +21,7 @@ const struct yaml_node *parse_yaml(struct pool *pool, struct diagnostics *d,
                                    const struct source *source);
 const struct yaml_node *read_yaml_file(struct pool *pool, struct diagnostics *d, const char *path);
 
-/* Otherwise says "expected WHAT". */
+/* If the node is of another kind, reports "expected WHAT". */
 bool expect_yaml(struct diagnostics *d, const struct yaml_node *node, enum yaml_kind kind,
                  const char *what);
 /* `keys` ends with NULL. `owner` is as in "a machine has no key 'x'". */
@@ -36,14 +36,14 @@ bool read_yaml_count(struct diagnostics *d, const struct yaml_node *node, uint64
                      uint64_t most, uint64_t *count);
 bool read_yaml_small(struct diagnostics *d, const struct yaml_node *node, uint32_t least,
                      uint32_t most, uint32_t *number);
-/* `things` a second, and at least one. */
+/* Reads a number of `things` a second, which must be at least one. */
 bool read_yaml_rate(struct diagnostics *d, const struct yaml_node *node, const char *things,
                     double *rate);
-/* 0, or a number and a unit. `most` is in picoseconds too. */
+/* Reads 0, or a number with a unit. `most` is in picoseconds too. */
 bool read_yaml_duration(struct diagnostics *d, const struct yaml_node *node, uint64_t most,
                         uint64_t *picoseconds);
 
-/* In double quotes, on one line. A byte that is not part of UTF-8 text becomes '?'. */
+/* Writes it in double quotes, on one line. A byte that is not part of UTF-8 text becomes '?'. */
 void write_yaml_string(FILE *out, const char *text);
 
 #endif

@@ -1,12 +1,13 @@
-/* `t = y[1:]` and `t = y` copy, where NumPy would let both names share memory. The two readings
- * part only when one name is changed in place, so this file follows such changes, and refuses a
- * graph whose result would depend on the reading. Three idioms make sense only with a copy, and are
- * let through: saving a whole tensor before changing it, giving a kernel a whole copy to update,
+/* `t = y[1:]` and `t = y` copy, where NumPy would let both names share memory. The two meanings
+ * differ only when one name is changed in place, so this file follows such changes, and refuses a
+ * graph whose result would depend on which was meant. Three idioms make sense only with a copy, and
+ * are allowed: saving a whole tensor before changing it, giving a kernel a whole copy to update,
  * and filling in a tensor from a saved part of itself. */
 #include "compiler/front/aliases.h"
 #include "compiler/front/evaluate.h"
 
-/* Older changes are judged by their hull, so that a read takes bounded time. */
+/* A read is compared with this many recent changes, and with the hull of the rest, to bound its
+ * time. */
 enum { RECENT_CHANGES = 256 };
 
 struct box {
@@ -25,7 +26,7 @@ struct original {
     struct tensor *tensor;
     const char *name;
     uint32_t rank;
-    uint64_t last_read; /* a step */
+    uint64_t last_read; /* the clock at that time */
     const struct location *last_reader;
     const struct change *latest;
     size_t change_count;
@@ -52,7 +53,7 @@ struct alias {
     struct copy copy;
     struct original *original;
     struct box box;              /* of the original */
-    uint64_t made;               /* a step */
+    uint64_t made;               /* the clock at that time */
     size_t changes_seen;         /* of the original's */
     struct box missed;           /* the hull of those that overlap `box` */
     const struct location *miss; /* one of them */
@@ -112,6 +113,7 @@ static void report_missed_update(struct aliases *all, struct original *original,
     original->missed.is_set = false;
 }
 
+/* Takes in the original's changes since the copy last looked. */
 static void catch_up(struct alias *alias)
 {
     const struct original *original = alias->original;
@@ -269,7 +271,7 @@ struct alias_mark begin_alias_loop(struct aliases *all)
     return (struct alias_mark){all->loops_begun++, all->outdated.count, all->read_in_loops.count};
 }
 
-/* What the body reads, the next pass reads after all of the body's changes. */
+/* The next pass repeats the body's reads after all of its changes, so they are judged again. */
 void end_alias_loop(struct aliases *all, struct alias_mark mark)
 {
 
@@ -294,7 +296,7 @@ void end_alias_loop(struct aliases *all, struct alias_mark mark)
         all->read_in_loops.count = 0;
 }
 
-/* The application reads what lasts. */
+/* After a run, the application can read every tensor that is not a temporary. */
 void finish_aliases(struct aliases *all)
 {
     EACH(item, all->outdated) {

@@ -9,8 +9,9 @@ static bool are_numbers(const struct array *arrays, size_t count)
     return are;
 }
 
-/* An exact quotient stays an integer, but must not wrap where NumPy's float would not. No integer
- * type holds both a u64 and what lies below 0, so there it is that float. */
+/* An exact quotient stays an integer, but must not wrap where NumPy's float would not, so it
+ * becomes an i64. No integer type holds both a u64 and negative numbers, so beside a u64 it becomes
+ * that float. */
 static bool widen_quotient(struct ir_builder *ir, enum operation operation, bool has_u64,
                            struct array *x)
 {
@@ -20,8 +21,8 @@ static bool widen_quotient(struct ir_builder *ir, enum operation operation, bool
     return !is_float || round_value(ir, x->location, GKRT_F64, &x->number);
 }
 
-/* Beside an integer tensor, a quotient could as well be an offset as a fraction, unless it scales.
- */
+/* Chooses how to read each quotient of numbers. Beside an integer tensor it could be an offset or a
+ * fraction, so it must be exact, unless it multiplies the tensor. */
 static bool read_numbers(struct ir_builder *ir, enum operation operation, struct array *operands,
                          size_t count)
 {
@@ -47,7 +48,7 @@ static bool read_numbers(struct ir_builder *ir, enum operation operation, struct
     return true;
 }
 
-/* Gives them one shape. */
+/* Broadcasts the operands to one shape. */
 static bool align_operands(struct ir_builder *ir, const struct location *location,
                            struct array *operands, size_t count)
 {
@@ -108,14 +109,14 @@ static const struct term *simplify(struct ir_builder *ir, enum operation *operat
                : NULL;
 }
 
-/* A kernel's integers wrap and numbers do not, so those get all the bits that there are. */
+/* Integers wrap in a kernel, and numbers must not, so arithmetic on numbers is done in 64 bits. */
 static struct typed widen_numbers(struct typed type)
 {
     bool widens = type.strength != STRONG && class_of(type.type) == INTEGERS;
     return widens ? (struct typed){type.type == GKRT_U64 ? GKRT_U64 : GKRT_I64, DECLARED} : type;
 }
 
-/* Does it without a kernel if it can, which sets `is_done`. */
+/* Folds the operation without a kernel if it can, and then sets `is_done`. */
 static bool try_numbers(struct ir_builder *ir, const struct location *location,
                         enum operation operation, struct array *operands, bool *is_done)
 {

@@ -12,9 +12,10 @@ struct pending_read {
     unsigned depth; /* of its expression among the open ones */
 };
 
+/* What an expression depends on. Later kinds include the earlier ones. */
 enum contents { CONSTANTS, SCALARS, FUNCTIONS_OF_SCALARS, TENSORS };
 
-/* A plan's own arithmetic lacks most of these, so one of a scalar may take a kernel. */
+/* Scalar expressions lack most mathematical functions, so one of a scalar may take a kernel. */
 static bool is_mathematical(struct elaborator *e, const struct expression *x, const char *name)
 {
     if (x->symbol == '%' || strcmp(name, "floor_divide") == 0)

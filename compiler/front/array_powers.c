@@ -1,6 +1,6 @@
-/* Powers of arrays. An integer has no negative powers, so such a one fails the run; but `2 ** s` of
- * numbers is a fraction wherever it goes on to be a float, as in Python. Where it stays an
- * integer, it fails the run instead of wrapping, as all numbers do. */
+/* Powers of arrays. An integer has no negative powers, so a negative exponent fails the run. But `2
+ * ** s` of numbers is a fraction wherever it goes on to be a float, as in Python. Where it stays an
+ * integer it must not wrap, so a check compares it with an estimate in f64. */
 #include <math.h>
 
 #include "compiler/front/arrays.h"
@@ -59,7 +59,8 @@ static unsigned find_moving_axes(const struct term *term, uint32_t rank)
     return axes;
 }
 
-/* Storing a power's test checks the powers within its exponent. */
+/* It does not descend into a checked exponent, since storing the test checks the powers in
+ * there. */
 static void check_exponents(struct ir_builder *ir, const struct term *term,
                             const struct shape *space)
 {
@@ -100,7 +101,7 @@ void forbid_wrapping(struct ir_builder *ir, struct array *array)
     array->term = marked;
 }
 
-/* A test is stored too, and must not ask for itself. */
+/* A test is stored like any term, so it must not carry the marks that ask for it. */
 static const struct term *without_checks(struct ir_builder *ir, const struct term *term)
 {
     struct term *plain = copy_term(ir, term);
@@ -116,7 +117,7 @@ static const struct term *in_f64(struct ir_builder *ir, enum operation operation
     return new_term(ir, (struct node){operation, .type = GKRT_F64}, a, b, NULL);
 }
 
-/* Its last operation, done in f64. NULL if that one cannot go wrong. */
+/* The term's last operation, done in f64. Returns NULL if that operation cannot wrap. */
 static const struct term *estimate(struct ir_builder *ir, const struct term *term)
 {
     enum operation operation = term->node.operation;

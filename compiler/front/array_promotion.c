@@ -24,7 +24,7 @@ struct array array_of_literal(int64_t integer, const struct location *location)
     return array;
 }
 
-/* The plan cannot convert these, so a kernel does. */
+/* A scalar expression cannot convert these numbers, so a kernel has to. */
 static bool is_opaque(const struct ir_builder *ir, const struct value *value)
 {
     return is_complex(value) || (value->type == GKRT_U64 && is_whole_scalar(ir, value));

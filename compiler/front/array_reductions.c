@@ -1,4 +1,5 @@
-/* sum, mean, amax and their kin. Each is an op of its own, which fusion may join with others. */
+/* `sum`, `mean`, `amax` and the other reductions. Each is an op of its own, which fusion may join
+ * with others. */
 #include "compiler/front/arrays.h"
 
 const char *const reduction_names[] = {"sum",    "prod",   "mean", "amin", "amax",
@@ -99,7 +100,8 @@ static bool reduce(struct ir_builder *ir, struct array *array, enum reduction ki
                      element_count(&reduced) ? "complex numbers" : "an axis of length 0");
     if (kind == MEAN)
         return take_mean(ir, array, axes, element_count(&reduced));
-    /* Both reverse the order of all values. */
+    /* argmin is argmax with the order of all values reversed. Inverting an integer cannot
+     * overflow. */
     if (kind == ARGMIN &&
         !apply_to_arrays(ir, array->location, gk_is_integral(array->type) ? OP_INVERT : OP_NEGATIVE,
                          array))

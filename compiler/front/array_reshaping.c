@@ -1,5 +1,6 @@
-/* What changes only where an array's elements are: broadcasting, transposing and reshaping. It
- * moves no data, but changes how the tree's leaves are walked. */
+/* Broadcasting, transposing and reshaping. These move no data: they compose the index maps of the
+ * array's terms with another map. Where the result would not be affine, the array is first put in
+ * memory. */
 #include <inttypes.h>
 
 #include "compiler/front/arrays.h"

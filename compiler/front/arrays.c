@@ -1,4 +1,4 @@
-/* Tells array expressions from numbers and views, evaluates them, and turns them into ops. */
+/* Makes terms, and turns a tree of them into a loop nest and its op. */
 #include "compiler/front/evaluate.h"
 
 struct term *new_term(struct ir_builder *ir, struct node node, const struct term *a,
@@ -114,15 +114,14 @@ bool put_in_memory(struct ir_builder *ir, struct array *array, struct view *view
     return settle_number(ir, array) && store_anew(ir, array, working_type(array->type), view);
 }
 
-/* Whether some point of the term reads what another point stores. */
-static bool is_disturbed(const struct ir_builder *ir, const struct term *term,
-                         const struct term *to)
+/* Whether one iteration of the store could read an element that another iteration writes. */
+static bool has_hazard(const struct ir_builder *ir, const struct term *term, const struct term *to)
 {
     bool is = term->view && views_overlap(ir, term->view, to->view) &&
               (is_gather(&term->node) || !views_are_identical(term->view, to->view) ||
                memcmp(&term->node.map, &to->node.map, sizeof(struct index_map)) != 0);
     for (uint32_t i = 0; !is && i < term->node.input_count; i++)
-        is = is_disturbed(ir, term->inputs[i], to);
+        is = has_hazard(ir, term->inputs[i], to);
     return is;
 }
 
@@ -130,7 +129,7 @@ bool store_array(struct ir_builder *ir, struct array *value, const struct array 
                  const struct location *location)
 {
     struct view between;
-    if (element_count(&to->shape) > 0 && is_disturbed(ir, value->term, to->term) &&
+    if (element_count(&to->shape) > 0 && has_hazard(ir, value->term, to->term) &&
         !store_anew(ir, value, to->type, &between))
         return false;
     emit_store(ir, to->term->view, to->term->node.map, value->term, &to->shape, 0, location);

@@ -52,8 +52,7 @@ struct array array_of_view(struct ir_builder *ir, const struct view *view,
 struct term *new_term(struct ir_builder *ir, struct node node, const struct term *a,
                       const struct term *b, const struct term *c);
 const struct term *constant_term(struct ir_builder *ir, gkrt_type type, struct gk_number number);
-/* Adds the op that stores a term over a space, and reduces the axes that have a bit in `reduced`.
- */
+/* Adds the op that stores a term over a space. `reduced` has a bit for each reduced axis. */
 void emit_store(struct ir_builder *ir, const struct view *to, struct index_map map,
                 const struct term *term, const struct shape *space, unsigned reduced,
                 const struct location *location);
@@ -77,8 +76,7 @@ struct array array_of_literal(int64_t integer, const struct location *location);
 /* These give a number its term: of that type, which must hold it, or of its own type. */
 bool adopt_type(struct ir_builder *ir, struct array *array, gkrt_type type);
 bool settle_number(struct ir_builder *ir, struct array *array);
-/* If the array is a quotient of numbers, chooses its reading with a function of value_quotients.c.
- */
+/* If it is a quotient of numbers, chooses its reading with a function of value_quotients.c. */
 bool read_quotient(struct ir_builder *ir, struct array *array,
                    bool (*take)(struct ir_builder *ir, struct value *value));
 /* These do what `T(x)` does. With the first, a number stays a number if it can. */
@@ -133,8 +131,7 @@ const struct term *drop_fractions(struct ir_builder *ir, const struct term *term
 int64_t extent_from_end(const struct shape *shape, uint32_t k);
 bool check_array_shape(struct ir_builder *ir, const struct location *location,
                        const struct shape *shape);
-/* Gives the array a new shape. `route` maps each new index to an old element, in row-major order.
- */
+/* Gives the array a new shape. `route` maps each new index to an old row-major offset. */
 bool route_array(struct ir_builder *ir, struct array *array, const struct index_map *route,
                  const struct shape *shape);
 /* Makes `shape` what it and the array's shape broadcast to. */
@@ -142,8 +139,7 @@ bool widen_shape(struct ir_builder *ir, const struct location *location, struct 
                  const struct array *array);
 bool broadcasts_to(const struct shape *from, const struct shape *to);
 bool broadcast_array(struct ir_builder *ir, struct array *array, const struct shape *shape);
-/* Checks an axis, counts a negative one from the end, and refuses one whose bit in `seen` is set.
- */
+/* Checks an axis, which may count from the end. Refuses one whose bit in `seen` is set. */
 bool take_axis(struct ir_builder *ir, const struct location *location, uint32_t rank, int64_t *axis,
                unsigned *seen);
 /* These are NumPy's functions. Their integer arguments are passed as the extents of a shape. */

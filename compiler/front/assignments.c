@@ -1,4 +1,5 @@
-/* The statements that make ops: calls, copies and fills, and `op`. */
+/* Assignments. The right side decides whether one is a kernel call, a copy, a fill or an array
+ * expression. */
 #include "compiler/front/aliases.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/statements.h"

@@ -62,7 +62,7 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
         *value = integer_value(0);
         return true;
     }
-    /* A result's shape is known before the result has a place. */
+    /* A result's shape is known before it has a view. */
     if (actual && !stride && actual->known && mode_of(e->call, index) != MODE_VALUE)
         shape = actual->shape;
     else if (evaluate_view(e, tensor, &view))

@@ -6,8 +6,7 @@
 #include "compiler/front/targets.h"
 #include "compiler/front/types.h"
 
-/* A formal parameter. The kernel's parameters come first, and then the other names in its shapes.
- */
+/* A formal parameter. The kernel's own come first, and then the other names in its shapes. */
 struct formal {
     const struct name *name;
     const struct parameter_syntax *syntax; /* NULL for a name that only shapes have */
@@ -159,6 +158,9 @@ bool read_launch_settings(struct elaborator *e, struct signature *signature);
 /* Calls a kernel for a contraction. `views` are the two operands and the result of `product`. */
 bool call_on_views(struct elaborator *e, const struct implementation *implementation,
                    const struct expression *product, const struct view *views);
+/* Whether writing the view as the result `out` changes an input, other than by `inplace`. */
+bool overwrites_an_input(const struct elaborator *e, const struct call *call, uint32_t out,
+                         const struct view *view);
 /* If the last error points into a kernel's declaration, adds a note that points at the call. */
 void note_call(struct elaborator *e, const struct expression *call);
 
@@ -182,8 +184,7 @@ bool settle_values(struct elaborator *e);
 /* launches.c. Checks the asserts, and evaluates the grid. `*launch` is NONE if there is none. */
 bool evaluate_launch(struct elaborator *e, uint32_t *launch);
 
-/* preconditions.c. These add the checks before the call, once its shapes are known, and after it.
- */
+/* preconditions.c. These add the checks before the call and after it. */
 bool elaborate_requirements(struct elaborator *e);
 bool check_status(struct elaborator *e);
 

@@ -35,7 +35,7 @@ static bool convert_argument(struct elaborator *e, struct call *call, uint32_t i
                    call->signature->formals[i].name->text, &actual->value);
 }
 
-/* These wait until their types are known. */
+/* A value whose type is a type parameter can be converted only once all arguments are matched. */
 static bool convert_generic_values(struct elaborator *e, struct call *call)
 {
     bool ok = true;
@@ -73,27 +73,18 @@ static bool take_argument(struct elaborator *e, struct call *call, uint32_t i,
            (mode == MODE_IN || require_writable(e, &view, actual->location));
 }
 
-/* Which argument each formal is given, before any is evaluated. */
-struct match {
-    const struct expression *argument;
-};
-
-static bool take_type(struct elaborator *e, struct call *call, uint32_t i,
-                      const struct expression *named)
-{
-    gkrt_type type;
-    return evaluate_type(e, named->first, &type) &&
-           bind_type(e, call->signature->syntax, call->types, i, type, &named->location);
-}
-
+/* Checks a named argument, and records it in `named` under its formal. None is evaluated yet,
+ * except for a type. */
 static bool match_named(struct elaborator *e, struct call *call, const struct expression *x,
-                        struct match *matches)
+                        const struct expression **named)
 {
     const struct signature *signature = call->signature;
     const char *name = x->word.name->text;
     uint32_t i = find_type_parameter(signature->syntax, x->word.name);
+    gkrt_type type;
     if (i != NONE)
-        return take_type(e, call, i, x);
+        return evaluate_type(e, x->first, &type) &&
+               bind_type(e, signature->syntax, call->types, i, type, &x->location);
     i = find_formal(signature, x->word.name);
     if (i == NONE || call->actuals[i].hidden) {
         struct suggestion suggestion = {.typed = name};
@@ -107,13 +98,14 @@ static bool match_named(struct elaborator *e, struct call *call, const struct ex
                      mode_of(call, i) == MODE_OUT ? "'%s' is an out parameter, and goes left of '='"
                                                   : "'%s' is scratch space, which gkc provides",
                      name);
-    if (matches[i].argument)
+    if (named[i])
         return ERROR(e, &x->word.location, "'%s' is given twice", name);
-    matches[i].argument = x;
+    named[i] = x;
     return true;
 }
 
-/* A dimension that no input's shape gives may also be passed in its turn, if `generous`. */
+/* Whether the formal is passed by position. With `generous`, so is a dimension that no input's
+ * shape gives. */
 static bool is_positional(const struct call *call, uint32_t i, bool generous)
 {
     const struct formal *formal = &call->signature->formals[i];
@@ -124,35 +116,36 @@ static bool is_positional(const struct call *call, uint32_t i, bool generous)
            (!formal->dimension || (generous && !formal->given_by_shape));
 }
 
-static size_t count_open(const struct call *call, const struct match *matches, bool generous)
+static size_t count_open(const struct call *call, const struct expression *const *named,
+                         bool generous)
 {
     size_t count = 0;
     for (uint32_t i = 0; i < call->signature->formal_count; i++)
-        count += !matches[i].argument && is_positional(call, i, generous);
+        count += !named[i] && is_positional(call, i, generous);
     return count;
 }
 
-/* Drops the last optional inputs, if that leaves just `given` to be passed in their turn. */
-static void leave_out_inputs(struct call *call, const struct match *matches, size_t given)
+/* Leaves out the last optional inputs, if exactly `given` positional formals then remain. */
+static void leave_out_inputs(struct call *call, const struct expression *const *named, size_t given)
 {
-    size_t open = count_open(call, matches, false), optional = 0;
+    size_t open = count_open(call, named, false), optional = 0;
     for (uint32_t i = 0; i < call->signature->formal_count; i++)
-        optional += !matches[i].argument && is_positional(call, i, false) && is_optional(call, i);
+        optional += !named[i] && is_positional(call, i, false) && is_optional(call, i);
     for (uint32_t i = call->signature->formal_count; open > given && open - given <= optional;)
-        if (!matches[--i].argument && is_positional(call, i, false) && is_optional(call, i)) {
+        if (!named[--i] && is_positional(call, i, false) && is_optional(call, i)) {
             call->actuals[i].absent = true;
             open--;
         }
 }
 
 static bool report_wrong_count(struct elaborator *e, const struct call *call,
-                               const struct match *matches, size_t given)
+                               const struct expression *const *named, size_t given)
 {
     const struct kernel *kernel = call->signature->kernel;
-    size_t wanted = count_open(call, matches, false);
+    size_t wanted = count_open(call, named, false);
     const char *list = "";
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        if (!matches[i].argument && is_positional(call, i, false))
+        if (!named[i] && is_positional(call, i, false))
             list = pool_format(e->pool, "%s%s%s%s", list, *list ? ", " : " (",
                                is_optional(call, i) ? "optional " : "", kernel->parameters[i].name);
     return ERROR(e, &call->syntax->location, "'%s' takes %zu argument%s%s%s, but is given %zu",
@@ -162,19 +155,19 @@ static bool report_wrong_count(struct elaborator *e, const struct call *call,
                 "and parameters with '='");
 }
 
-static bool match_all(struct elaborator *e, struct call *call, struct match *matches)
+static bool match_all(struct elaborator *e, struct call *call, const struct expression **named)
 {
     const struct expression *first = call->syntax->items.first;
     size_t positional = 0;
     for (const struct expression *x = first; x; x = x->next) {
-        if (x->kind == EXPR_NAMED && !match_named(e, call, x, matches))
+        if (x->kind == EXPR_NAMED && !match_named(e, call, x, named))
             return false;
         positional += x->kind != EXPR_NAMED;
     }
-    leave_out_inputs(call, matches, positional);
-    bool generous = positional != count_open(call, matches, false);
-    if (positional != count_open(call, matches, generous))
-        return report_wrong_count(e, call, matches, positional);
+    leave_out_inputs(call, named, positional);
+    bool generous = positional != count_open(call, named, false);
+    if (positional != count_open(call, named, generous))
+        return report_wrong_count(e, call, named, positional);
     bool ok = true;
     uint32_t next = 0;
     for (const struct expression *x = first; x; x = x->next) {
@@ -183,7 +176,7 @@ static bool match_all(struct elaborator *e, struct call *call, struct match *mat
             ok &= i == NONE || take_argument(e, call, i, x->first);
             continue;
         }
-        while (matches[next].argument || !is_positional(call, next, generous))
+        while (named[next] || !is_positional(call, next, generous))
             next++;
         ok &= take_argument(e, call, next++, x);
     }
@@ -274,9 +267,9 @@ bool match_arguments(struct elaborator *e, struct call *call, struct target *tar
 {
     const struct signature *signature = call->signature;
     clear_actuals(e, call);
-    struct match *matches = NEW_ARRAY(struct match, signature->formal_count);
-    bool ok = match_targets(e, call, targets, target_count) && match_all(e, call, matches);
-    free(matches);
+    const struct expression **named = NEW_ARRAY(const struct expression *, signature->formal_count);
+    bool ok = match_targets(e, call, targets, target_count) && match_all(e, call, named);
+    free(named);
     for (uint32_t i = 0; ok && i < signature->formal_count; i++) {
         follow_tensor(&call->actuals[i].view);
         if (call->actuals[i].target)

@@ -1,5 +1,5 @@
-/* Solves a call's dimensions from the shapes of its arguments and declared targets, by going over
- * the parameters until nothing new is learnt, and then checks everything against the result. */
+/* Infers a call's dimensions from the shapes of its arguments and declared targets. It goes over
+ * the parameters until nothing new is learnt, and then checks every argument against the result. */
 #include <inttypes.h>
 
 #include "compiler/front/call.h"
@@ -35,7 +35,7 @@ bool report_not_known(struct elaborator *e, uint32_t actual)
                  name, kernel, name);
 }
 
-/* Binds the one open dimension in a sum or product so that the expression is `wanted`. */
+/* Solves `x == wanted` for the one unknown dimension in a sum, a difference or a product. */
 static bool solve(struct elaborator *e, const struct expression *x, int64_t wanted)
 {
     if (x->kind == EXPR_NAME) {
@@ -121,8 +121,8 @@ static bool learn_from(struct elaborator *e, uint32_t i, bool compound)
     return learnt;
 }
 
-/* Inputs speak before targets, and whole extents before sums, so that an error names the
- * argument that a reader would blame. */
+/* Learns from inputs before targets, and from whole extents before sums, so that an error names the
+ * argument that a reader would blame. Anything new starts the rounds again. */
 static bool learn(struct elaborator *e)
 {
     struct call *call = e->call;
@@ -207,7 +207,7 @@ bool takes_stride(const struct signature *signature, uint32_t formal, int64_t ax
 {
     for (uint32_t i = 0; i < signature->kernel->parameter_count; i++) {
         const struct expression *x = signature->formals[i].syntax->value;
-        if (x && x->kind == EXPR_CALL && is_word(x->word, "stride") && x->items.count == 2 &&
+        if (x && is_call_of(x, "stride") && x->items.count == 2 &&
             x->items.first->word.name == signature->formals[formal].name &&
             x->items.last->kind == EXPR_INTEGER && x->items.last->integer == axis)
             return true;

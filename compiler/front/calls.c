@@ -1,5 +1,5 @@
-/* A kernel call, from its name to its ops: any fills, the kernel, and any copies out of the
- * temporaries that keep a result from overwriting what the call still reads. */
+/* Turns a kernel call into ops: any fills and repacking copies, then the kernel, then copies out of
+ * the temporaries that kept a result from overwriting an input. */
 #include "compiler/front/def.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/products.h"
@@ -95,9 +95,9 @@ static uint16_t inplace_input(const struct call *call, uint32_t out)
                : GKP_NO_INDEX;
 }
 
-static bool overwrites_an_input(const struct elaborator *e, uint32_t out, const struct view *view)
+bool overwrites_an_input(const struct elaborator *e, const struct call *call, uint32_t out,
+                         const struct view *view)
 {
-    const struct call *call = e->call;
     for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++) {
         const struct view *input = &call->actuals[i].view;
         if (mode_of(call, i) == MODE_IN && !call->actuals[i].absent &&
@@ -122,7 +122,7 @@ static bool choose_result_view(struct elaborator *e, uint32_t i)
     struct target *target = actual->target;
     bool named = target && target->syntax;
     if (named) {
-        /* A new name belongs to the caller's scope, which the frame hides. */
+        /* A new name belongs to the caller's scope, which is hidden during a call. */
         e->call = NULL;
         bool ready = prepare_target(e, target, p->type, &actual->shape,
                                     is_wholly_written(&call->signature->formals[i]));
@@ -131,10 +131,12 @@ static bool choose_result_view(struct elaborator *e, uint32_t i)
             return false;
         actual->view = target->view;
     }
-    /* A status is copied to its target, and is unread if that copy turns out to be dead. */
+    /* A status goes through a temporary. If the copy to its target is dead, nobody reads the
+     * status. */
     bool is_status = call->signature->status && call->signature->status_parameter == i;
-    /* The fill of a view that moves would not count as written when the kernel reads it. */
-    if (!named || is_status || overwrites_an_input(e, i, &actual->view) || needs_repacking(e, i) ||
+    /* A fill at a dynamic offset would not count as written when the kernel reads it. */
+    if (!named || is_status || overwrites_an_input(e, call, i, &actual->view) ||
+        needs_repacking(e, i) ||
         (call->signature->formals[i].syntax->value &&
          dynamic_offset_of(e->ir, &actual->view) != NONE))
         actual->view = new_temporary(e->ir, pool_format(e->pool, "%s.%s", kernel->name, p->name),
@@ -146,6 +148,12 @@ static bool choose_result_view(struct elaborator *e, uint32_t i)
     return actual->has_view = true;
 }
 
+static void copy_for_call(struct elaborator *e, const struct actual *actual, const struct view *to,
+                          const struct view *from)
+{
+    emit_copy(e->ir, to, from, &e->call->syntax->location, actual->location)->implied = true;
+}
+
 static void repack_input(struct elaborator *e, uint32_t i)
 {
     struct actual *actual = &e->call->actuals[i];
@@ -154,8 +162,7 @@ static void repack_input(struct elaborator *e, uint32_t i)
     actual->returns = mode_of(e->call, i) == MODE_INOUT;
     actual->view = new_temporary(e->ir, pool_format(e->pool, "%s.copy", buffer->name),
                                  actual->location, buffer->type, &actual->shape);
-    emit_copy(e->ir, &actual->view, &actual->original, &e->call->syntax->location, actual->location)
-        ->implied = true;
+    copy_for_call(e, actual, &actual->view, &actual->original);
 }
 
 /* Calls `use` on each part that the kernel's `writes` clauses name for a parameter. */
@@ -189,7 +196,7 @@ static bool copy_written_part(struct elaborator *e, uint32_t i, const struct exp
     ok = ok && evaluate_view(e, x, &to);
     actual->view = temporary;
     if (ok)
-        emit_copy(e->ir, &to, &from, &e->call->syntax->location, actual->location)->implied = true;
+        copy_for_call(e, actual, &to, &from);
     return ok;
 }
 
@@ -221,16 +228,12 @@ static bool copy_out(struct elaborator *e, uint32_t i)
 {
     const struct actual *actual = &e->call->actuals[i];
     if (actual->returns)
-        emit_copy(e->ir, &actual->original, &actual->view, &e->call->syntax->location,
-                  actual->location)
-            ->implied = true;
+        copy_for_call(e, actual, &actual->original, &actual->view);
     if (!actual->target || actual->target->view.buffer == actual->view.buffer)
         return true;
     if (!is_wholly_written(&e->call->signature->formals[i]))
         return each_written_part(e, i, copy_written_part);
-    emit_copy(e->ir, &actual->target->view, &actual->view, &e->call->syntax->location,
-              actual->location)
-        ->implied = true;
+    copy_for_call(e, actual, &actual->target->view, &actual->view);
     return true;
 }
 
@@ -281,7 +284,7 @@ void note_call(struct elaborator *e, const struct expression *call)
         report_note(e->diagnostics, &call->location, "in this call");
 }
 
-/* Frees the frame. */
+/* Emits the call if its arguments were matched, and frees its memory. */
 static bool finish_call(struct elaborator *e, struct call *call, bool is_matched)
 {
     unsigned errors = e->diagnostics->errors;

@@ -12,8 +12,7 @@ struct cost_clauses {
  * that the word is not `what`. */
 int choose_word(struct elaborator *e, const struct word *word, const char *const *choices,
                 const char *what);
-/* Checks that a clause has `least` to `most` values and that `slot` is empty, and stores it there.
- */
+/* Checks that a clause has `least` to `most` values, and stores it in the empty `slot`. */
 bool take_clause(struct elaborator *e, const struct clause *clause, size_t least, size_t most,
                  const struct clause **slot);
 /* Reads `KEYWORD [host | cuda] "name";` into `symbols`, by kind of code. */

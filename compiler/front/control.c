@@ -1,4 +1,4 @@
-/* Conditions, and the two statements that test one once: `if` and `check`. */
+/* Run-time conditions, and the statements `if`, `check` and `swap`. */
 #include "compiler/front/evaluate.h"
 #include "compiler/front/statements.h"
 #include "compiler/front/targets.h"
@@ -87,7 +87,7 @@ bool elaborate_check(struct elaborator *e, const struct statement *s)
     bool is_known = !c.has_test && count.expression == NONE;
     if (is_known && count.number.integer)
         return true;
-    /* In a body it may never be reached. */
+    /* A check in a loop or a branch may never be reached, so it is left to the run. */
     if (is_known && current_block(e->ir)->parent == NONE)
         return ERROR(e, &s->value->location, "this check always fails: %s", message);
     c.count = expression_of(e->ir, &count);

@@ -1,4 +1,4 @@
-/* param, let and view; tensors and scalars; and the values that -D gives. */
+/* The declarations `param`, `let`, `view` and `token`, and those of tensors and scalars. */
 #include <inttypes.h>
 
 #include "compiler/front/clauses.h"
@@ -23,7 +23,8 @@ static bool settle_value(struct elaborator *e, const struct expression *x, struc
                                  : name_quotient(e->ir, value));
 }
 
-/* Python would carry the new value to the next pass, and out of the body. */
+/* Refuses a `let` or a `view` that looks like an update of an outer name. Python would carry the
+ * new value to the next pass and out of the body, and gkc would not. */
 static bool check_hiding(struct elaborator *e, const struct statement *s)
 {
     const struct symbol *outer = find_read_in_body(e, s->name.name);
@@ -115,7 +116,7 @@ static bool store_element(struct elaborator *e, const struct expression *x,
     return true;
 }
 
-/* A list has an item for each index of `axis`, or else all the `count` elements from there on. */
+/* A nested list has an item for each index of `axis`. A flat one has all `count` elements. */
 static bool store_list(struct elaborator *e, const struct expression *list,
                        const struct tensor_form *form, uint32_t axis, int64_t count,
                        unsigned char *to)
@@ -271,7 +272,7 @@ bool declare_tensor(struct elaborator *e, const struct statement *s)
     return true;
 }
 
-/* It is state with no elements, so it orders its uses within a run and from one run to the next. */
+/* A token is state with no elements, so it orders its uses within a run and between runs. */
 bool declare_token(struct elaborator *e, const struct statement *s)
 {
     struct buffer buffer = {.name = s->name.name->text,

@@ -33,7 +33,8 @@ uint32_t parameter_of(const struct elaborator *e, const struct symbol *symbol)
     return NONE;
 }
 
-/* An `in` gets a variable of its own, which stays with the buffer when a target moves on. */
+/* An `in` gets a variable of its own, which keeps the buffer even if the caller's variable is also
+ * a target and moves to a new one. */
 static void hold_argument(struct elaborator *e, struct view *view, bool only_read)
 {
     if (view->tensor && !only_read)
@@ -149,7 +150,7 @@ static bool elaborate_body(struct elaborator *e, struct call *call)
                                   e->ir->block};
     if (!check_depth(e, &expansion))
         return false;
-    e->progress.work += 16; /* a call takes as long as that many terms */
+    e->progress.work += 16; /* a call takes about as long as 16 terms */
     enter_call_chain(
         e->ir, (struct call_chain){signature->kernel->name, .location = &call->syntax->location});
     e->expansion = &expansion;

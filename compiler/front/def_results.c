@@ -1,16 +1,7 @@
-/* A def's results. The body writes straight to a target, unless it could also read that; then it
- * writes a temporary, which a target that is a whole temporary adopts and any other copies. */
+/* A def's results. The body writes straight to the target, unless it could also read that. Then it
+ * writes a temporary: a target that is a whole temporary takes over that buffer, and any other
+ * target gets a copy. */
 #include "compiler/front/def.h"
-
-static bool overlaps_an_input(const struct elaborator *e, const struct call *call,
-                              const struct view *view)
-{
-    for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++)
-        if (mode_of(call, i) == MODE_IN && call->actuals[i].has_view &&
-            views_overlap(e->ir, view, &call->actuals[i].view))
-            return true;
-    return false;
-}
 
 bool choose_def_result_view(struct elaborator *e, struct call *call, uint32_t i)
 {
@@ -25,7 +16,7 @@ bool choose_def_result_view(struct elaborator *e, struct call *call, uint32_t i)
         if (!prepare_target(e, target, p->type, &actual->shape, true))
             return false;
         actual->view = target->view;
-        actual->direct = !overlaps_an_input(e, call, &target->view);
+        actual->direct = !overwrites_an_input(e, call, i, &target->view);
         if (actual->direct)
             return true;
     }

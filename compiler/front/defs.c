@@ -14,7 +14,8 @@ static bool is_string(const struct parameter_syntax *p)
     return !p->mode.name && is_word(p->type, "string");
 }
 
-/* Spells out what only a def may leave out. No dimension can have the type that stands in. */
+/* Fills in what a def may leave out and a kernel may not. An open type is given as f64, which keeps
+ * the parameter from being taken for a dimension. */
 static struct parameter_syntax *as_kernel_parameter(struct elaborator *e,
                                                     const struct parameter_syntax *p)
 {
@@ -65,6 +66,7 @@ static void scan_expressions(struct elaborator *e, const struct signature *signa
     }
 }
 
+/* Records how deeply the body nests, and which top-level tensors and defs it names. */
 static void scan_statements(struct elaborator *e, const struct signature *signature,
                             const struct statement *s, unsigned depth)
 {

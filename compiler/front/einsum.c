@@ -1,5 +1,5 @@
-/* einsum and `@`: the product of the operands over the space of all their letters, summed over
- * some. */
+/* `einsum` and `@`. The operands are multiplied over a space that has an axis for each letter, and
+ * the axes that the output lacks are summed. */
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -136,8 +136,7 @@ static bool read_einsum(struct elaborator *e, struct contraction *c)
     return read_letters(e, c, text);
 }
 
-/* As NumPy's matmul: all axes but the last two are broadcast, and a vector has only the summed one.
- */
+/* As in NumPy, all axes but the last two are broadcast, and a vector has only the summed one. */
 static bool read_matmul(struct elaborator *e, struct contraction *c)
 {
     static const char batch[] = "abcde";

@@ -1,4 +1,5 @@
-/* Elaboration: evaluates parameters, loops and calls, top to bottom, into a graph. */
+/* Elaboration: evaluates params, unrolls loops and inlines defs, from top to bottom, to make a
+ * module. */
 #ifndef GKC_ELABORATE_H
 #define GKC_ELABORATE_H
 

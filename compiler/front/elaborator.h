@@ -1,9 +1,8 @@
 /* The elaborator's state. Each part is changed by the file that is named beside it.
  *
  * Throughout this folder, a function that returns false has reported an error, or has met a name
- * whose own error was reported earlier. The files that include no header of the syntax tree
- * (values, arrays, variables and aliases) take a builder instead, and can serve other front ends.
- */
+ * whose own error was reported earlier. The functions of values.h, arrays.h, variables.h and
+ * aliases.h take no elaborator and know no syntax tree, so another front end can use them. */
 #ifndef GKC_ELABORATOR_H
 #define GKC_ELABORATOR_H
 

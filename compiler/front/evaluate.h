@@ -39,10 +39,6 @@ bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *
 bool check_index_count(struct elaborator *e, const struct expression *x, uint32_t rank,
                        size_t count);
 
-/* dynamic_offsets.c. For bounds that vary at run time. `to` is NULL for an index. */
-bool narrow_dynamically(struct ir_builder *ir, const struct location *location, struct value from,
-                        const struct value *to, struct view *view, uint8_t axis);
-
 /* open_ends.c. An open end is a slice such as `x[:-k]` where `k` is 0. */
 void add_open_end(struct elaborator *e, const struct location *bound, int64_t length);
 /* Two shapes must broadcast, so each vouches for the lengths of the slices within the other. */

@@ -1,5 +1,5 @@
-/* What a `function` has beyond a kernel. Its workspace is a scratch parameter that comes first,
- * where the real function has its gkrt_call, so the two lists of parameters match. */
+/* What a `function` has beyond a kernel. Its workspace becomes a first, scratch parameter. The real
+ * function has its gkrt_call in that position, so the two lists of parameters match. */
 #include "compiler/front/call.h"
 
 static struct word word_at(struct elaborator *e, const char *text, struct location location)
@@ -36,7 +36,7 @@ void settle_function_call(struct elaborator *e, struct op *op)
     struct buffer *workspace = &e->module->buffers.items[access->buffer];
     workspace->name = pool_format(e->pool, "%s.workspace", op->name);
     workspace->alignment = GKP_WORKSPACE_ALIGNMENT;
-    /* It is only a bound, so it says nothing of the traffic. */
+    /* A workspace's size is only a bound, so it does not count as memory traffic. */
     op->bytes -= (double)workspace->size;
     if (workspace->size == 0)
         access->buffer = NONE;

@@ -70,7 +70,7 @@ struct search {
     struct contraction *c;
     gkrt_type type;
     struct factor factors[TENSORS];
-    size_t loops; /* the first letters of the result */
+    size_t loops; /* how many of the result's first letters are looped over */
     const struct implementation *found;
     bool swaps;
 };
@@ -84,8 +84,7 @@ static struct factor dense_factor(struct letters letters, const struct shape *sh
     return factor;
 }
 
-/* An array that is a view, perhaps transposed, is taken as that view with its letters rearranged.
- */
+/* A view, perhaps transposed, is used where it lies, with its letters rearranged. */
 static struct factor factor_of(const struct search *s, struct letters letters,
                                const struct array *array)
 {
@@ -112,13 +111,13 @@ static struct factor factor_of(const struct search *s, struct letters letters,
     return own;
 }
 
-/* NULL unless it is one that is looped over. */
+/* Where the letter stands among those that are looped over, or NULL. */
 static const char *find_loop(const struct search *s, char letter)
 {
     return memchr(s->c->output.at, letter, s->loops);
 }
 
-/* A call sees neither those, nor an axis that is broadcast. */
+/* A call sees neither an axis that is looped over nor one that is broadcast. */
 static bool is_passed(const struct search *s, const struct factor *factor, size_t axis)
 {
     char letter = factor->letters.at[axis];
@@ -161,7 +160,7 @@ static bool fits(const struct search *s, int role, const struct factor *factor, 
     return left == 0;
 }
 
-/* The one declared last comes first. */
+/* Tries the kernels from the last declared to the first, each with its operands in both orders. */
 static bool find_kernel(struct search *s)
 {
     for (size_t i = 2 * s->e->implementations.count; i-- > 0;) {
@@ -184,7 +183,7 @@ static int64_t count_calls(const struct search *s)
     return calls;
 }
 
-/* The fewest loops, and then the fewest operands that have to be copied. */
+/* Prefers the fewest loops, and then the fewest operands that have to be copied. */
 static bool search(struct search *s)
 {
     const struct contraction *c = s->c;

@@ -1,5 +1,5 @@
 /* The indices that no view can express: steps, new axes, `...`, and tensors that gather. The view
- * is narrowed as far as it can be, and the rest is in how it is walked. */
+ * is narrowed as far as it can be, and an index map does the rest. */
 #include <inttypes.h>
 
 #include "compiler/front/evaluate.h"

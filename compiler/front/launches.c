@@ -77,7 +77,8 @@ bool read_launch_settings(struct elaborator *e, struct signature *signature)
     return (!signature->carveout || read_carveout(e, signature)) && ok;
 }
 
-/* An assert on scalars is hung on an argument that varies, so the runtime tests it before a run. */
+/* An assert on scalars is attached to an argument that varies, so that the runtime tests it when it
+ * evaluates that argument. */
 static bool defer_assert(struct elaborator *e, const struct clause *clause,
                          const struct value *condition)
 {
@@ -142,7 +143,7 @@ static bool evaluate_cluster(struct elaborator *e, const struct clause *clause,
                                                       &e->call->syntax->location, e->diagnostics);
 }
 
-/* A replay can change a launch's sizes, but not these. */
+/* A launch's sizes may depend on scalars, but these settings may not. */
 static bool evaluate_fixed_settings(struct elaborator *e, struct launch *launch)
 {
     const struct signature *signature = e->call->signature;

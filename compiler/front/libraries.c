@@ -18,7 +18,7 @@ enum setting {
     CUDA_LINK,
     DEFINE,
     OPEN,
-    NEEDS_PACKAGE
+    PACKAGES
 };
 static const char *const settings[] = {"host",    "cuda",    "host_flags", "cuda_flags",
                                        "include", "link",    "cuda_link",  "define",
@@ -79,7 +79,7 @@ static bool add_setting(struct elaborator *e, struct library *library, const str
         if (setting == HOST || setting == CUDA) {
             PUSH(library->files[setting], (struct library_file){path, &x->location});
             PUSH(e->module->context->files_read, path);
-        } else if (setting == NEEDS_PACKAGE) {
+        } else if (setting == PACKAGES) {
             PUSH(library->packages, (struct library_file){text, &x->location});
         } else if (setting == INCLUDE) {
             PUSH(library->includes, path);

@@ -26,7 +26,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/def_results.c \
 	compiler/front/defines.c \
 	compiler/front/defs.c \
-	compiler/front/dynamic_offsets.c \
 	compiler/front/einsum.c \
 	compiler/front/elaborate.c \
 	compiler/front/elaborate.h \

@@ -2,8 +2,8 @@
  * they are back where they began: twice, for one swap. Each such *round* is one pass of the plan's
  * loop, and the passes left over follow it. A `while` also tests within a round.
  *
- *     repeat n { A; swap }      repeat n / 2 { A; B }  if n % 2 { A; put right }
- *     while c { A; swap }       while c { A; if c { B } else { put right } }  and likewise */
+ *     repeat n { A; swap }      repeat n / 2 { A; B }  if n % 2 { A; copy back }
+ *     while c { A; swap }       while c { A; if c { B } else { copy back } }  and likewise */
 #include "compiler/front/aliases.h"
 #include "compiler/front/clauses.h"
 #include "compiler/front/evaluate.h"
@@ -16,8 +16,8 @@ enum { LONGEST_ROUND = 6 };
 struct loop {
     const struct statement *syntax;
     const char *name;
-    struct value first; /* the index's, in this part of the loop */
-    int64_t last;       /* that the index can reach */
+    struct value first; /* the index's first value in this part of the loop */
+    int64_t last;       /* the greatest value of the index */
     struct value count; /* of passes; for a `while`, the most that there may be */
     struct condition condition;
     uint8_t depth; /* of its body among the plan's blocks; 0 for passes that need no loop */
@@ -43,7 +43,8 @@ static bool advance(struct elaborator *e, const struct loop *loop, struct value 
     return true;
 }
 
-/* `variable` may be NONE. The limit changes no value; it only shows the range. */
+/* Elaborates one copy of the body. `variable` counts the passes of earlier rounds, and may be NONE.
+ * Taking the minimum changes no value; it only tells the range analysis the index's limit. */
 static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32_t variable,
                            int64_t phase)
 {
@@ -67,7 +68,8 @@ static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32
     return ok;
 }
 
-/* A test that is a call has its result in a temporary, which each pass renews. */
+/* Evaluates a `while`'s test at the end of a pass. A computed test is copied to the temporary that
+ * the loop reads. */
 static bool test_again(struct elaborator *e, const struct loop *loop, struct condition *again)
 {
     const struct condition *first = &loop->condition;
@@ -108,7 +110,7 @@ static bool go_on_if(struct elaborator *e, const struct loop *loop, struct condi
     return ok;
 }
 
-/* Counts its passes in `length`. */
+/* Unrolls passes until the tensors are back on their own buffers, and counts them in `length`. */
 static bool elaborate_round(struct elaborator *e, const struct loop *loop, uint32_t variable,
                             uint32_t *length)
 {
@@ -128,8 +130,8 @@ static bool elaborate_round(struct elaborator *e, const struct loop *loop, uint3
                                     : elaborate_round(e, loop, variable, length);
 }
 
-/* `length` gives the passes in a round. Unless it `unrolls`, that is one, which ends with copies.
- */
+/* Emits the plan's loop, and sets `length` to the passes in a round. Unless it `unrolls`, a round
+ * is one pass, which ends with copies. */
 static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unrolls,
                         uint32_t *length)
 {
@@ -167,7 +169,7 @@ static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unro
     return true;
 }
 
-/* The passes that make no whole round. If their number is known, they only rename. */
+/* Emits the passes that make no whole round. If their number is known, they need no copies. */
 static bool emit_rest(struct elaborator *e, struct loop rest, uint32_t length)
 {
     const struct location *location = &rest.syntax->location;
@@ -189,7 +191,7 @@ static bool emit_rest(struct elaborator *e, struct loop rest, uint32_t length)
     return ok;
 }
 
-/* An op that one copy of the body can do without is no mistake of the user's. */
+/* Unrolling may leave an op dead in one copy of the body. That deserves no warning. */
 static void mark_implied(struct module *module, uint32_t block, size_t first_op, size_t first_block)
 {
     for (size_t i = first_op; i < module->blocks.items[block].ops.count; i++)

@@ -72,7 +72,8 @@ static bool emit_op(struct elaborator *e, const struct statement *s, struct oper
     for (const struct parameter_syntax *p = s->parameters.first; p; p = p->next)
         if (!evaluate_operand(e, p, &operands[count++]))
             return false;
-    /* Evaluated first: an attribute could call a kernel, as in size(f(x)), and so add ops. */
+    /* The costs are evaluated first, since one could call a kernel, as in size(f(x)), and add
+     * ops. */
     struct op estimate = {.cost = NO_COST};
     if (!check_overlaps(e, operands, count) || !evaluate_costs(e, &costs, &estimate))
         return false;

@@ -1,6 +1,6 @@
-/* `x[:-k]` with `k` equal to 0 is all of `x`, where NumPy's is empty. It is accepted only where the
- * rest of its statement demands the whole length, so that NumPy would give an error and not another
- * value. */
+/* `x[:-k]` with `k` equal to 0 is all of `x` here, and is empty in NumPy. It is accepted only where
+ * the rest of its statement demands the whole length, since NumPy would then give an error and not
+ * a different value. */
 #include "compiler/front/evaluate.h"
 
 struct open_end {

@@ -1,5 +1,5 @@
-/* The checks that gkc adds by itself: that an index is in range, what a kernel `requires`, and a
- * `status` that nothing reads. Later passes drop those that are not needed. */
+/* The checks that a kernel's declaration asks for: what it `requires`, and its `status`. Later
+ * passes drop those that are not needed. */
 #include "compiler/front/def.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/statements.h"
@@ -21,8 +21,8 @@ static bool elaborate_requirement(struct elaborator *e, const struct call *call,
     return emit_added_check(e->ir, first, &c, &call->syntax->location, message, PRECONDITION);
 }
 
-/* Tensors can be computed with only outside a frame, so the parameters become names as a def's do.
- */
+/* Array expressions cannot be evaluated within a call, so the parameters become names in a scope,
+ * as those of a def do. */
 bool elaborate_requirements(struct elaborator *e)
 {
     struct call *call = e->call;

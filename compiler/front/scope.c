@@ -1,4 +1,4 @@
-/* Names and scopes. Each name points at its innermost symbol, so a look-up costs nothing. */
+/* Names and scopes. Each name points at its innermost symbol, so a look-up needs no search. */
 #include "compiler/front/def.h"
 #include "compiler/front/evaluate.h"
 

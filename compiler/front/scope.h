@@ -30,8 +30,7 @@ struct symbol {
     };
 };
 
-/* Everything that one name stands for at present. Kernels and libraries have their own name spaces.
- */
+/* Everything that one name stands for. Kernels and libraries have their own name spaces. */
 struct binding {
     struct symbol *symbol;
     struct signature *kernels;

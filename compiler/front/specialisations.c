@@ -1,5 +1,5 @@
-/* A generic kernel is checked once, where it is declared. Each choice of its types then makes an
- * instance: a copy that is an ordinary kernel, named like "convert<f16, f32>". */
+/* A generic kernel is checked once, where it is declared. Each choice of its types then makes a
+ * specialisation: a copy that is an ordinary kernel, named like "convert<f16, f32>". */
 #include <ctype.h>
 
 #include "compiler/front/call.h"
@@ -25,7 +25,7 @@ static const char *cxx_type(gkrt_type type, enum code_kind kind)
     return names[type][kind] ? names[type][kind] : names[type][HOST_CODE];
 }
 
-/* Respells each type among the template arguments. */
+/* Writes each type among a symbol's template arguments as C++ does. */
 static const char *in_cxx(struct pool *pool, const char *symbol, enum code_kind kind)
 {
     const char *at = symbol + strcspn(symbol, "<");
@@ -68,8 +68,8 @@ static const char *join_types(struct elaborator *e, const struct call *call, con
     return pool_format(e->pool, "%s%s", text, closing);
 }
 
-/* One function serves all calls of an instance, so its symbol and layout see the types but no
- * argument. */
+/* Reads the symbols and the structs. One function serves all calls of a specialisation, so these
+ * may depend on the types but on no argument. */
 static bool complete(struct elaborator *e, const struct call *caller,
                      struct signature *specialisation)
 {

@@ -1,11 +1,11 @@
-/* Walks the statements top to bottom: imports, entries, loops and conditions. After an error it
- * goes on with the next statement, so that one run reports as much as it can. */
+/* Walks the statements from top to bottom, and unrolls `for` loops. After an error it goes on with
+ * the next statement, so that one run reports as much as it can. */
 #include "compiler/front/statements.h"
 #include "compiler/front/aliases.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/targets.h"
 
-/* Notes take no room from the graph, unless they are out of all proportion to it. */
+/* The memory for call chains does not count towards the limit, up to half as much again. */
 static bool is_too_large(const struct elaborator *e)
 {
     return bytes_taken() - e->syntax->taken_before + e->progress.literal_bytes >

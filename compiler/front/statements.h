@@ -11,8 +11,7 @@ bool elaborate_block(struct elaborator *e, struct statement_list list);
 /* Marks the names that a failed statement would have defined, so that they cause no more errors. */
 void abandon_statement(struct elaborator *e, const struct statement *s);
 
-/* elaborate.c. Outside any `entry`, a statement that does something makes the top level an entry.
- */
+/* elaborate.c. A statement that does work outside any `entry` makes the top level an entry. */
 void note_top_level_work(struct elaborator *e, const struct location *location);
 
 /* imports.c */

@@ -1,11 +1,12 @@
-/* Structs that are passed by value. Their fields are ordinary parameters, so all that is left to
- * do here is to lay them out as C does. */
+/* Reads the structs that a kernel takes by value. Their fields are ordinary parameters, so all that
+ * is left is to group them. */
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
 
 enum { MAX_STRUCT_ALIGNMENT = 64 };
 
-/* Fields of one struct are neighbours, so the previous field knows any that is still open. */
+/* Finds or makes a field's struct. Fields are neighbours, so one that exists holds the previous
+ * field. */
 static struct kernel_struct *struct_of(struct elaborator *e, const struct parameter_syntax *syntax,
                                        struct kernel_struct *previous, uint32_t field)
 {

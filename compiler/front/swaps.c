@@ -1,6 +1,6 @@
 /* `swap` exchanges the buffers that two names stand for, and so moves no data. Only where an entry
- * or a body ends with names still exchanged are they put right by copying; loops.c sees to it that
- * a loop's passes do not. */
+ * or a body ends with names still exchanged are they copied back, as a parallel copy is made
+ * sequential after SSA. loops.c unrolls a loop so that its passes need no such copies. */
 #include "compiler/base/hash.h"
 #include "compiler/base/sort.h"
 #include "compiler/front/variables.h"
@@ -78,7 +78,7 @@ static uint32_t owner_of(const struct keyed *own_buffers, size_t count, uint32_t
     return found ? found->item : NONE;
 }
 
-/* Each tensor that leaves a buffer lets its owner come home. */
+/* Follows a chain: each tensor that leaves a buffer lets the owner of that buffer move back. */
 static void move_back(const struct swap_scope *scope, const struct keyed *own_buffers,
                       uint32_t next)
 {
@@ -103,7 +103,7 @@ void restore_names(const struct swap_scope *scope)
             is_occupied[owner_of(own_buffers, count, all[i].tensor->buffer)] = true;
     for (uint32_t i = count; i-- > 0;)
         move_back(scope, own_buffers, is_occupied[i] ? NONE : i);
-    /* The rest wait for each other in rings, so one of each steps aside. */
+    /* The rest wait for each other in cycles, so one of each cycle goes through a temporary. */
     for (uint32_t i = count; i-- > 0;) {
         if (all[i].tensor->buffer == all[i].own_buffer)
             continue;
@@ -129,8 +129,8 @@ static size_t list_busy_buffers(const struct swap_scope *scope, size_t first_acc
     return sort_distinct(busy, count);
 }
 
-/* A buffer that this pass made can as well be the tensor's home, if the pass had no use for that.
- */
+/* A buffer that this pass made can be merged with the tensor's own, if the pass did not use
+ * that. */
 bool try_restoring_names(const struct swap_scope *scope, size_t first_buffer, size_t first_access)
 {
     struct module *module = scope->ir->module;
@@ -163,8 +163,8 @@ bool try_restoring_names(const struct swap_scope *scope, size_t first_buffer, si
     return all;
 }
 
-/* A failed check ends the run before the entry's own copies, and a lasting tensor's buffer may then
- * hold another tensor's value, such as the one that the check refused. */
+/* A failed check ends the run before the entry's own copies. The buffer of a state or an inout
+ * could then hold another tensor's value, such as the one that the check refused. */
 bool restore_names_unless(struct swap_scope *current, struct condition *c,
                           const struct location *location)
 {

@@ -1,9 +1,9 @@
-/* What stands left of '='. A temporary that is assigned whole starts a new buffer, so that its
- * old readers never hold up its new writer. */
+/* Evaluates the targets of an assignment. A temporary that is assigned whole starts a new buffer,
+ * so that its new writer never waits for its old readers. */
 #include "compiler/front/def.h"
 #include "compiler/front/evaluate.h"
 
-/* One from outside a loop or a branch keeps its buffer there, and so its shape. */
+/* A tensor from outside a run-time loop or branch keeps its buffer in there, and so its shape. */
 static bool is_carried(const struct elaborator *e, const struct tensor *tensor)
 {
     return tensor && tensor->block != e->ir->block;

@@ -1,3 +1,4 @@
+/* Element types in expressions and declarations, and the type parameters of generic kernels. */
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
 

@@ -1,4 +1,4 @@
-/* Element types as values, and type parameters. As a value, a type is the string of its name. */
+/* Element types and type parameters. As a value, a type is the string of its name. */
 #ifndef GKC_TYPES_H
 #define GKC_TYPES_H
 

@@ -5,7 +5,7 @@
 #include "compiler/base/gkc_math.h"
 #include "compiler/front/values.h"
 
-/* GKP_INTEGER, which is 0, where the plan has none. */
+/* The plan's operator for each operation, or 0 (GKP_INTEGER) if it has none. */
 static const enum gkp_operator plan_operators[OP_CONSTANT] = {
     [OP_ADD] = GKP_ADD,
     [OP_SUBTRACT] = GKP_SUBTRACT,
@@ -27,7 +27,7 @@ static const enum gkp_operator plan_operators[OP_CONSTANT] = {
     [OP_MAXIMUM] = GKP_MAXIMUM,
 };
 
-/* Generated code calls the same functions. */
+/* Generated code calls the same functions, so folding gives the same bits. */
 /* clang-format off */
 static double call_function(enum operation operation, gkrt_type type, double a, double b)
 {
@@ -64,7 +64,7 @@ static bool take_remainder(struct ir_builder *ir, const struct location *locatio
         return false;
     if (is_positive && range_of_value(ir, &a).least >= 0)
         return true;
-    /* The maximum changes no value; it only shows the range. */
+    /* The maximum changes no value; it only tells the range analysis. */
     return combine(ir, location, GKP_BIT_XOR, *rest, b, step) &&
            combine(ir, location, GKP_LESS, step[0], zero, step) &&
            apply(ir, location, GKP_SELECT, step, 0, step) &&
@@ -233,7 +233,7 @@ bool apply_to_numbers(struct ir_builder *ir, const struct location *location,
 {
     const struct operation_info *facts = &operations[operation];
     struct value *last = &operands[facts->operands - 1], result;
-    /* Unrolling does little else, so these skip the rules that cannot concern them. */
+    /* A fast path for plain integers, which are most of what unrolling computes. */
     if (plan_operators[operation] && operation != OP_DIVIDE && is_plain_integer(operands) &&
         is_plain_integer(last))
         return fold(ir, location, operation, GKRT_I64, operands, operands);

@@ -1,5 +1,5 @@
-/* Unsigned arithmetic on numbers that leaves its type, where a tensor would wrap. A count takes the
- * exact result. As data either could be meant, so there it is refused. */
+/* Follows unsigned arithmetic on numbers that leaves its type, where a tensor would wrap. Used as a
+ * count, it has its exact value. Used as data, either could be meant, so it is refused. */
 #include "compiler/front/values.h"
 
 static struct value stays_within(const struct value *value)

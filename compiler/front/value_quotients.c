@@ -46,7 +46,7 @@ static bool report_remainder(struct ir_builder *ir, const struct location *locat
                  QUOTE(location), is_certain ? "drops" : "may drop");
 }
 
-/* It must hold for the scalars' declared values, and is checked again for each run. */
+/* The readings must agree for the scalars' declared values, and are checked again for each run. */
 static bool require_agreement(struct ir_builder *ir, const struct location *location,
                               struct value agrees, struct value *value)
 {
@@ -122,7 +122,7 @@ bool take_truncated_quotient(struct ir_builder *ir, struct value *value)
                            require_agreement(ir, location, agrees, value));
 }
 
-/* Whether both readings go on through it. */
+/* Whether the result of the operation has two readings if an operand has. */
 static bool is_arithmetic(enum operation operation)
 {
     return operation <= OP_NEGATIVE || operation == OP_ABS || selects(operation);

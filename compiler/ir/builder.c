@@ -1,4 +1,4 @@
-/* Appends ops, with their arguments, accesses and costs, to the current block. */
+/* Appends ops to the current block, with their arguments and accesses. */
 #include "compiler/ir/builder.h"
 
 void enter_call_chain(struct ir_builder *ir, struct call_chain link)
@@ -16,7 +16,7 @@ void enter_call_chain(struct ir_builder *ir, struct call_chain link)
     ir->unused_links++;
 }
 
-/* Only ops keep a link, so one without any serves again. */
+/* Only ops refer to a link, so one that no op was made under is used again. */
 void leave_call_chain(struct ir_builder *ir)
 {
     struct call_chain *link = ir->diagnostics->calls;
@@ -28,7 +28,7 @@ void leave_call_chain(struct ir_builder *ir)
     ir->spare_links = link;
 }
 
-/* Later passes report places too, and need the calls of defs and the passes that led there. */
+/* Later passes report errors too, and need the calls and loop passes that led to a location. */
 static const struct location *with_calls(struct ir_builder *ir, const struct location *location)
 {
     if (!ir->diagnostics->calls)
@@ -114,7 +114,6 @@ void add_tensor_argument(struct ir_builder *ir, const struct view *view, unsigne
     add_access(ir, view, mode, location);
 }
 
-/* To the plan it is an empty view. With no mode, it is neither read nor written. */
 void add_null_argument(struct ir_builder *ir, gkrt_type type, unsigned mode,
                        const struct location *location)
 {
@@ -204,7 +203,7 @@ struct op *emit_control(struct ir_builder *ir, enum op_kind kind, const char *na
     if (kind == CHECK_OP) {
         add_null_argument(ir, GKRT_U8, WRITES | SCRATCH, op->location);
     } else {
-        /* Its size is each target's own. */
+        /* The frame is the memory of the bodies. Its size is known once they are scheduled. */
         struct view frame = new_temporary(ir, pool_format(ir->pool, "%s.frame", name), location,
                                           GKRT_U8, &(struct shape){1, {1}});
         add_tensor_argument(ir, &frame, WRITES | SCRATCH, location);
@@ -228,7 +227,6 @@ struct op *emit_check(struct ir_builder *ir, struct condition c, const struct lo
     return op;
 }
 
-/* The ops from `first` on work out the test. Only plain expressions can be dropped or moved. */
 bool emit_added_check(struct ir_builder *ir, size_t first, const struct condition *c,
                       const struct location *location, const char *message, enum op_role role)
 {

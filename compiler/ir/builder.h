@@ -65,8 +65,7 @@ static inline struct ir_builder new_ir_builder(struct module *module, struct dia
     return (struct ir_builder){module, d, .pool = &module->context->pool};
 }
 
-/* For anything that has `diagnostics`. Both are false, so `return ERROR(...) || NOTE(...)` fails.
- */
+/* `owner` is anything with `diagnostics`. Both are false, for `return ERROR(...) || NOTE(...)`. */
 #define ERROR(owner, location, ...) FAIL((owner)->diagnostics, location, __VA_ARGS__)
 #define NOTE(owner, location, ...) (report_note((owner)->diagnostics, location, __VA_ARGS__), false)
 

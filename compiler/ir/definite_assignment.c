@@ -1,11 +1,14 @@
-/* Definite assignment of a def's result: whatever the target held must not show through, or the
- * result would depend on aliasing. A cover proves most reads as they come. The others are *doubts*,
- * which are settled together at the end, and by which time is counted. */
+/* Definite assignment of a result: every element must be written before it is read and before the
+ * end, on every path. Otherwise what its target held before would show through. One walk over the
+ * ops keeps the union of the boxes that are surely written, which proves most reads as they come.
+ * The remaining *open reads* are numbered, and are settled together at the end by the offline
+ * algorithm of coverage.h, with those numbers as its times. */
 #include "compiler/ir/box_union.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/coverage.h"
 
-/* It is in the cover, unless it has a condition. */
+/* A box that has been written since the time `since`. It is in the union unless it has a
+ * condition. */
 struct write {
     uint32_t leaf, condition, since;
 };
@@ -51,7 +54,7 @@ static void add_writes(struct analysis *f, const write_list *writes)
         add_write(f, write->leaf, write->condition);
 }
 
-/* Ends all but the first `count`, and returns them. */
+/* Ends all writes but the first `count`, and returns those that it ended. */
 static write_list take_writes(struct analysis *f, size_t count)
 {
     write_list taken = {0};
@@ -74,8 +77,8 @@ static void follow_read(struct analysis *f, uint32_t leaf, const struct access *
     PUSH(f->open_reads, access);
 }
 
-/* The result may itself be placed at run time; what counts is the place within it. Returns false
- * for a use of another part of its buffer, such as an input that is the row above. */
+/* Gives the access's box as if the result had no dynamic offset. Returns false for a use of another
+ * part of its buffer, such as an input that is the row above. */
 static bool find_box_in_result(const struct analysis *f, const struct access *access, int64_t *box)
 {
     const int64_t *hull = access_box(f->module, access, f->whole);
@@ -99,7 +102,8 @@ static void follow_use(struct analysis *f, const struct access *access)
         add_write(f, leaf, NONE);
 }
 
-/* A write that the other side covers is sure. Any other holds on condition of its side. */
+/* Merges the writes of a branch's sides. A write that the other side covers is sure. Any other
+ * holds only on condition that its side was taken. */
 static void join_sides(struct analysis *f, const write_list sides[2])
 {
     write_list sure = {0}, others[2] = {0};

@@ -2,7 +2,7 @@
 #ifndef GKC_OPERATIONS_H
 #define GKC_OPERATIONS_H
 
-#include "runtime/plan/number.h"
+#include "compiler/base/shape.h"
 
 enum { BOOLS = 1, INTEGERS = 2, FLOATS = 4, COMPLEXES = 8 };
 enum { EXACT = BOOLS | INTEGERS, REALS = EXACT | FLOATS, ANY = REALS | COMPLEXES };
@@ -147,11 +147,6 @@ static inline bool is_half(gkrt_type type)
 static inline gkrt_type working_type(gkrt_type type)
 {
     return is_half(type) ? GKRT_F32 : type;
-}
-
-static inline gkrt_type part_type(gkrt_type type)
-{
-    return type == GKRT_C64 ? GKRT_F32 : type == GKRT_C128 ? GKRT_F64 : type;
 }
 
 #endif

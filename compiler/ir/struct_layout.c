@@ -8,7 +8,7 @@ static uint32_t field_alignment(const struct kernel_parameter *p)
     return parameter_size(p) / (complex ? 2 : 1);
 }
 
-/* Places the fields of `s` from its own start, and finds its size. */
+/* Gives the fields of `s` their offsets from its start, and finds its size. */
 static void lay_out(struct kernel_parameter *fields, struct kernel_struct *s)
 {
     for (uint32_t i = s->fields.first; i < s->fields.first + s->fields.count;) {

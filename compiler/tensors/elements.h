@@ -1,15 +1,10 @@
-/* One element as another type. These are inline, since they run for each element of a large file.
- */
+/* Converts one element to another type. These run for each element of a large file, so are
+ * inline. */
 #ifndef GKC_ELEMENTS_H
 #define GKC_ELEMENTS_H
 
 #include "compiler/base/gkc_math.h"
 #include "compiler/base/shape.h"
-
-static inline gkrt_type real_part_of(gkrt_type type)
-{
-    return type == GKRT_C64 ? GKRT_F32 : type == GKRT_C128 ? GKRT_F64 : type;
-}
 
 /* A copy of a fixed size needs no call. */
 static inline void copy_element(void *to, const void *from, size_t width)
@@ -37,8 +32,8 @@ static inline struct wide_integer load_integer(gkrt_type type, const unsigned ch
     return (struct wide_integer){bits, is_negative};
 }
 
-/* For a float narrower than f64, the bits that a double would round away are gathered into a
- * higher one instead. Narrowing it then gives what rounding the integer itself would. */
+/* Avoids double rounding on the way to a float that is narrower than f64: the bits that a double
+ * would round away become a sticky bit. */
 static inline double integer_as_real(struct wide_integer n, gkrt_type part)
 {
     const uint64_t dropped = (1 << 11) - 1;
@@ -55,11 +50,12 @@ static inline float load_single(const unsigned char *bytes)
     return single;
 }
 
-/* Of a real number, or of a complex one's first part. `part` is the float that it will become. */
+/* Loads a real number, or a complex one's real part. `part` is the float type that it will
+ * become. */
 static inline double load_real(gkrt_type type, const unsigned char *bytes, gkrt_type part)
 {
     double real;
-    switch (real_part_of(type)) {
+    switch (part_type(type)) {
     case GKRT_F64:
         memcpy(&real, bytes, sizeof real);
         return real;
@@ -77,8 +73,7 @@ static inline double load_real(gkrt_type type, const unsigned char *bytes, gkrt_
 
 static inline double load_imaginary(gkrt_type type, const unsigned char *bytes)
 {
-    return real_part_of(type) == type ? 0
-                                      : load_real(type, bytes + gk_types[type].size / 2, GKRT_F64);
+    return part_type(type) == type ? 0 : load_real(type, bytes + gk_types[type].size / 2, GKRT_F64);
 }
 
 static inline void store_half(float value, gkrt_type type, unsigned char *bytes)
@@ -104,8 +99,8 @@ static inline void store_real(double value, gkrt_type part, unsigned char *bytes
 static inline void convert_stored_element(gkrt_type from, const unsigned char *element,
                                           gkrt_type to, unsigned char *result)
 {
-    gkrt_type part = real_part_of(to);
-    /* Most weights are converted so, and the general way takes twice as long. */
+    gkrt_type part = part_type(to);
+    /* This is how most weights are converted, and the general way takes twice as long. */
     if (from == GKRT_F32 && (to == GKRT_F16 || to == GKRT_BF16)) {
         store_half(load_single(element), to, result);
     } else if (from == to && from != GKRT_BOOL) {
@@ -137,7 +132,7 @@ static inline bool real_fits(double value, gkrt_type part)
 
 static inline bool element_fits(gkrt_type from, const unsigned char *element, gkrt_type to)
 {
-    gkrt_type part = real_part_of(to);
+    gkrt_type part = part_type(to);
     if (from == GKRT_F32)
         return real_fits(load_single(element), part);
     if (gk_is_integral(to))

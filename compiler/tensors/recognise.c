@@ -1,5 +1,5 @@
-/* Telling formats apart. Raw bytes have no mark of their own, so a file of another format would
- * pass for them whenever its size happened to fit. */
+/* Tells formats apart. Raw bytes have no magic number, so a file of another format would pass for
+ * them whenever its size happened to fit. */
 #include "compiler/tensors/tensor_formats.h"
 
 #define MARK(text)                                      \
@@ -58,7 +58,7 @@ const char *foreign_by_name(const char *path)
     return NULL;
 }
 
-/* Only marks that are too long or too odd to be the first numbers of a tensor. */
+/* It uses only magic numbers that are too long or too odd to be the first elements of a tensor. */
 const char *foreign_by_contents(struct bytes bytes)
 {
     static const struct {

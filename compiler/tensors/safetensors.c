@@ -1,5 +1,4 @@
-/* The safetensors format: the length of a header, the header in JSON, and the tensors end to end.
- */
+/* The safetensors format: the header's length, the header in JSON, and the tensors end to end. */
 #include <inttypes.h>
 #include <jansson.h>
 
@@ -20,8 +19,7 @@ const char *safetensors_lacks(const struct tensor_form *form)
                                                : NULL;
 }
 
-/* A type or a rank that gkc lacks is no fault of the file, whose other tensors can still be read.
- */
+/* A type or a rank that gkc lacks is not an error here, so that the other tensors can be read. */
 static bool parse_tensor(struct pool *pool, json_t *entry, struct stored_tensor *t)
 {
     const char *dtype;
@@ -76,7 +74,8 @@ static int compare_offsets(const void *left, const void *right)
     return a->size != b->size ? (a->size < b->size ? -1 : 1) : strcmp(a->key, b->key);
 }
 
-/* Each byte after the header belongs to exactly one tensor. Offsets become the file's own. */
+/* Checks that each byte after the header belongs to exactly one tensor, and makes the offsets count
+ * from the start of the file. */
 static const char *check_offsets(struct pool *pool, struct tensor_file *file, uint64_t start)
 {
     uint64_t end = start;

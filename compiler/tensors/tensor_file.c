@@ -66,7 +66,8 @@ static const char *sort_keys(struct pool *pool, struct tensor_file *file)
     return NULL;
 }
 
-/* What a file holds counts for more than what it is called. Returns its fault, or NULL. */
+/* The contents decide the format before the name does. Returns what is wrong with the file, or
+ * NULL. */
 static const char *parse_tensor_file(struct tensor_files *files, struct tensor_file *file)
 {
     struct pool *pool = &files->pool;

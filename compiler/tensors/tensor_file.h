@@ -7,6 +7,7 @@
 #include "compiler/base/text.h"
 #include "runtime/system.h"
 
+/* A tensor as the graph declares it. */
 struct tensor_form {
     const char *name;
     gkrt_type type;
@@ -33,8 +34,8 @@ struct stored_tensor {
     const unsigned char *bytes;
 };
 
-/* Each is opened and parsed once. Zero it to start; what is found in it lasts until it is closed.
- */
+/* The files that have been opened, each parsed once. Zero it to start. The tensors that are found
+ * in it last until it is closed. */
 struct tensor_files {
     struct pool pool;
     VECTOR(struct tensor_file *) open;
@@ -52,12 +53,13 @@ struct tensor_request {
     bool skips_values; /* only the header is read, and the result may have no bytes */
 };
 
-/* A tensor whose every element `copy_elements` can give as the form's type; or NULL, having said
- * why there is none. */
+/* Finds a tensor whose every element `copy_elements` can give as the form's type. Otherwise it
+ * reports why there is none, and returns NULL. */
 const struct stored_tensor *find_stored_tensor(struct tensor_files *files, struct diagnostics *d,
                                                const struct tensor_request *request,
                                                struct tensor_form *form);
-/* Reports nothing. */
+/* Whether the request would find a tensor of this form. It reads only the header, and reports
+ * nothing. */
 bool has_shape_of(struct tensor_files *files, const struct tensor_request *request,
                   const struct tensor_form *form);
 void close_tensor_files(struct tensor_files *files);

@@ -11,8 +11,8 @@ static inline bool has_keys(enum tensor_format format)
     return format >= NPZ;
 }
 
-/* One tensor of a file. An index gives only its key and shard, and an .npz at first only its key.
- */
+/* One tensor of a file. An index gives only its key and shard. An .npz gives only its key, until
+ * the member is described. */
 struct listed_tensor {
     struct stored_tensor stored;
     uint64_t member; /* of an .npz: its number there */

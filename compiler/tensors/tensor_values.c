@@ -12,7 +12,7 @@ static size_t piece_at(const struct stored_tensor *t, size_t at)
     return MIN(PIECE, t->size - at);
 }
 
-/* Gives back the piece at `at`, and returns where the next begins. */
+/* Releases the pages of the piece at `at`, and returns where the next piece begins. */
 static size_t leave_piece(const struct stored_tensor *t, size_t at)
 {
     if (t->is_mapped)
@@ -45,14 +45,14 @@ bool can_convert(gkrt_type from, gkrt_type to)
     return kind_of(from) <= kind_of(to);
 }
 
-/* Returns its little-endian bytes, which are put in `spare` unless they lie so. */
+/* Returns an element's little-endian bytes, using `spare` if they have to be reversed. */
 static const unsigned char *read_element(const struct stored_tensor *t, size_t at,
                                          unsigned char *spare)
 {
     if (!t->big_endian)
         return t->bytes + at;
     for (size_t byte = 0; byte < gk_types[t->type].size; byte++)
-        spare[byte] = t->bytes[at + (byte ^ (gk_types[real_part_of(t->type)].size - 1))];
+        spare[byte] = t->bytes[at + (byte ^ (gk_types[part_type(t->type)].size - 1))];
     return spare;
 }
 
@@ -102,7 +102,7 @@ void copy_elements(const struct stored_tensor *t, gkrt_type type, unsigned char 
     }
 }
 
-/* Of the element that has `count` others before it in the file. */
+/* The index of the element that has `count` others before it in the file. */
 static struct text index_text(const struct stored_tensor *t, uint64_t count)
 {
     uint32_t rank = t->shape.rank;

@@ -9,8 +9,8 @@
 bool is_stored_plainly(const struct stored_tensor *t);
 /* Whether `copy_elements` could give anything but its bytes. */
 bool needs_conversion(const struct stored_tensor *t, gkrt_type type);
-/* Within one kind, or to a later one of bool, integer, float and complex. This is NumPy's
- * "same_kind", but for taking signed and unsigned integers as one kind. */
+/* A type converts within its kind, or to a later one of bool, integer, float and complex. This is
+ * NumPy's "same_kind", except that signed and unsigned integers are one kind. */
 bool can_convert(gkrt_type from, gkrt_type to);
 /* Makes them row-major, little-endian and of `type`. Each is rounded once, to the nearest. */
 void copy_elements(const struct stored_tensor *t, gkrt_type type, unsigned char *to);

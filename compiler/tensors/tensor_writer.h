@@ -9,7 +9,7 @@ struct tensor_data {
     const void *elements;
 };
 
-/* Refuse a name that promises a format that gkc does not write, and a tensor that the format
+/* These refuse a name that promises a format that gkc does not write, and a tensor that the format
  * cannot hold. */
 bool can_write_format(struct diagnostics *d, const char *path);
 bool can_write_tensor(struct diagnostics *d, const char *path, const struct tensor_form *form);

@@ -8,7 +8,7 @@ compiler_tests = tests/compiler/language tests/compiler/mangled tests/compiler/s
 	tests/compiler/dependent_launch tests/compiler/expressions tests/compiler/fusion \
 	tests/compiler/limits tests/compiler/build_step tests/compiler/views \
 	tests/compiler/saved_files tests/compiler/excess tests/compiler/shortages \
-	tests/compiler/print_syntax tests/compiler/passes
+	tests/compiler/builder tests/compiler/print_syntax tests/compiler/passes
 check_PROGRAMS += $(compiler_tests)
 TESTS += $(compiler_tests)
 EXTRA_DIST += tests/files tests/compiler/cases tests/compiler/golden tests/compiler/profiles tests/expressions tests/views \
