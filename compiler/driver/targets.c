@@ -219,6 +219,12 @@ static bool choose_code(struct compilation *c)
     return ok;
 }
 
+static void keep_first_target(struct compilation *c)
+{
+    while (c->targets.count > 1)
+        free(c->targets.items[--c->targets.count].machine.architectures.items);
+}
+
 bool choose_targets(struct compilation *c)
 {
     enum purpose purpose = c->options->purpose;
@@ -227,8 +233,15 @@ bool choose_targets(struct compilation *c)
             return false;
     if (c->targets.count == 0 && !add_default_targets(c))
         return false;
-    while (c->targets.count > 1 && (purpose == FOR_REPORT || purpose == FOR_TUNING))
-        free(c->targets.items[--c->targets.count].machine.architectures.items);
+    if (purpose == FOR_TUNING)
+        keep_first_target(c);
+    if (!choose_code(c))
+        return false;
+    /* A report is on one target, but still tells of launches that another could not make. */
+    if (purpose == FOR_REPORT) {
+        c->targets.items->checks_launches |= c->code_options.wanted[CUDA_CODE];
+        keep_first_target(c);
+    }
     EACH(t, c->targets)
         if (purpose != FOR_REPORT && t->machine.backend != GKP_ABSTRACT &&
             !require_code_for(&c->source, code_kind_of(t->machine.backend), c->diagnostics))
@@ -237,5 +250,5 @@ bool choose_targets(struct compilation *c)
     for (size_t i = 1; i < c->targets.count; i++)
         c->targets.items[i].module = clone_module(&c->source);
     replace_module(&c->targets.items->module, &c->source);
-    return choose_code(c);
+    return true;
 }

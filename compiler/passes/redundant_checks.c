@@ -134,6 +134,7 @@ void drop_redundant_preconditions(struct module *module)
                 block->ops.items[kept++] = block->ops.items[i];
         block->ops.count = kept;
     }
+    order_blocks(module, true); /* a precondition may have had a branch */
     HASH_CLEAR(hh, n.known);
     pool_free(&n.pool);
     free(n.versions);
