@@ -15,6 +15,11 @@ const struct pass *find_pass(const char *name)
     return pass->name ? pass : NULL;
 }
 
+bool works_on_each_target(const struct pass *pass)
+{
+    return pass->each_target || (pass->on_module && pass > find_pass("targets"));
+}
+
 /* The targets that one call of a pass has worked on. There are none before they are chosen. */
 struct scope {
     const struct target *items;
@@ -130,14 +135,18 @@ static bool run_pass(struct compilation *c, const struct pass *pass, size_t targ
                     "the pass '%s' needs what no pass before it gives, which is a fault in gkc",
                     pass->name);
     struct usage before = usage_so_far();
-    bool ok = pass->run ? pass->run(c) : pass->each_target(&c->targets.items[target]);
+    bool ok = true, is_for_one = works_on_each_target(pass);
+    if (pass->on_module)
+        pass->on_module(is_for_one ? &c->targets.items[target].module : &c->source);
+    else
+        ok = pass->run ? pass->run(c) : pass->each_target(&c->targets.items[target]);
     if (c->options->time_passes)
-        print_usage(c, pass, pass->run ? "" : c->targets.items[target].machine.name, before);
+        print_usage(c, pass, is_for_one ? c->targets.items[target].machine.name : "", before);
     if (!ok)
         return false;
     c->facts = (c->facts & ~pass->breaks) | pass->gives;
-    struct scope scope = pass->run ? (struct scope){c->targets.items, c->targets.count}
-                                   : (struct scope){c->targets.items + target, 1};
+    struct scope scope = {is_for_one ? c->targets.items + target : c->targets.items,
+                          is_for_one ? 1 : c->targets.count};
     if (c->options->verify_each && !check_subject(c, pass->subject, scope)) {
         report_note(c->diagnostics, NULL, "this is a fault in gkc, found after the pass '%s'",
                     pass->name);
@@ -152,10 +161,11 @@ bool run_passes(struct compilation *c, const char *first, const char *last)
     const struct pass *end = find_pass(last) + 1;
     for (const struct pass *group = find_pass(first), *next; group < end; group = next) {
         next = group + 1;
-        while (group->each_target && next < end && next->each_target)
+        while (works_on_each_target(group) && next < end && works_on_each_target(next))
             next++;
         unsigned facts = c->facts;
-        for (size_t target = 0; target < (group->run ? 1 : c->targets.count); target++) {
+        size_t count = works_on_each_target(group) ? c->targets.count : 1;
+        for (size_t target = 0; target < count; target++) {
             c->facts = facts;
             for (const struct pass *pass = group; pass < next; pass++)
                 if (!run_pass(c, pass, target))

@@ -26,11 +26,12 @@ enum fact {
 /* What a pass works on, which is what is printed and checked after it. */
 enum subject { ON_SYNTAX, ON_MODULE, ON_SCHEDULE, ON_CODE, ON_PLAN };
 
-/* A pass returns false once it has reported an error. It has one of the two functions. Passes that
- * work on a target, and follow one another, all run on one target before the next. */
+/* A pass has one of the three functions. Those that return false have reported an error. Passes
+ * that work on each target, and follow one another, all run on one target before the next. */
 struct pass {
     const char *name;
     enum subject subject;
+    void (*on_module)(struct module *module); /* the source's, or after `targets` each target's */
     bool (*run)(struct compilation *c);
     bool (*each_target)(struct target *t);
     unsigned needs, gives, breaks;
@@ -42,6 +43,7 @@ extern const struct pass passes[];
 /* pass_manager.c */
 /* NULL if there is none of that name. */
 const struct pass *find_pass(const char *name);
+bool works_on_each_target(const struct pass *pass);
 /* Runs the passes from `first` to `last`, and stops at one that fails. */
 bool run_passes(struct compilation *c, const char *first, const char *last);
 

@@ -1,5 +1,5 @@
 /* The pipeline. The table at the end is the order of the passes, and each function before it hands
- * one pass the parts of the compilation that it works on. */
+ * a pass that needs more than a module the parts of the compilation that it works on. */
 #include "compiler/driver/passes.h"
 #include "compiler/emit/plan_writer.h"
 #include "compiler/ir/dataflow.h"
@@ -28,30 +28,6 @@ static bool elaborate_source(struct compilation *c)
     return ok;
 }
 
-static bool drop_checks(struct compilation *c)
-{
-    drop_redundant_preconditions(&c->source);
-    return true;
-}
-
-static bool hoist_checks(struct compilation *c)
-{
-    hoist_preconditions(&c->source);
-    return true;
-}
-
-static bool sink_checks(struct compilation *c)
-{
-    sink_last_checks(&c->source);
-    return true;
-}
-
-static bool dataflow(struct compilation *c)
-{
-    analyse_dataflow(&c->source);
-    return true;
-}
-
 static bool check_source_reads(struct compilation *c)
 {
     return check_reads(&c->source, c->diagnostics);
@@ -64,12 +40,6 @@ static bool dead_code(struct compilation *c)
     if (drop_checks_of_read_statuses(&c->source))
         drop_dead_ops(&c->source, c->diagnostics);
     number_kernels(&c->source);
-    return true;
-}
-
-static bool dependencies(struct compilation *c)
-{
-    find_dependencies(&c->source);
     return true;
 }
 
@@ -112,20 +82,6 @@ static bool place(struct target *t)
     return true;
 }
 
-static bool dead_copies(struct target *t)
-{
-    if (is_placed(&t->module))
-        drop_dead_copies(&t->module);
-    return true;
-}
-
-static bool update_dependencies(struct target *t)
-{
-    if (!t->module.dependencies)
-        find_dependencies(&t->module);
-    return true;
-}
-
 static bool read_profile(struct compilation *c)
 {
     if (!c->options->costs)
@@ -151,7 +107,7 @@ static bool read_profile(struct compilation *c)
     return ok;
 }
 
-static bool settle(struct target *t)
+static bool complete_launches(struct target *t)
 {
     struct compilation *c = t->compilation;
     if (t->machine.backend != GKP_CUDA)
@@ -286,16 +242,16 @@ const struct pass passes[] = {
     {"elaborate", ON_MODULE, .run = elaborate_source, .needs = HAS_SYNTAX, .gives = HAS_MODULE},
 
     /* The checks that gkc adds are tidied first, so that what only they needed is then dead. */
-    {"drop-checks", ON_MODULE, .run = drop_checks, .needs = HAS_MODULE},
-    {"hoist-checks", ON_MODULE, .run = hoist_checks, .needs = HAS_MODULE},
-    {"sink-checks", ON_MODULE, .run = sink_checks, .needs = HAS_MODULE},
+    {"drop-checks", ON_MODULE, .on_module = drop_redundant_preconditions, .needs = HAS_MODULE},
+    {"hoist-checks", ON_MODULE, .on_module = hoist_preconditions, .needs = HAS_MODULE},
+    {"sink-checks", ON_MODULE, .on_module = sink_last_checks, .needs = HAS_MODULE},
 
-    /* These come before fusion, so that errors and warnings speak of the ops as they were written.
-     */
-    {"dataflow", ON_MODULE, .run = dataflow, .needs = HAS_MODULE, .gives = HAS_DATAFLOW},
+    /* These come before fusion, so that messages speak of the ops as they were written. */
+    {"dataflow", ON_MODULE, .on_module = analyse_dataflow, .needs = HAS_MODULE,
+     .gives = HAS_DATAFLOW},
     {"check-reads", ON_MODULE, .run = check_source_reads, .needs = HAS_DATAFLOW},
     {"dead-code", ON_MODULE, .run = dead_code, .needs = HAS_DATAFLOW, .gives = HAS_LIVE_OPS},
-    {"dependencies", ON_MODULE, .run = dependencies, .needs = HAS_DATAFLOW,
+    {"dependencies", ON_MODULE, .on_module = find_dependencies, .needs = HAS_DATAFLOW,
      .gives = HAS_DEPENDENCIES, .breaks = HAS_DATAFLOW},
 
     /* Dead ops need no code, so they have no say in the choice of targets. */
@@ -306,20 +262,19 @@ const struct pass passes[] = {
      .breaks = HAS_DEPENDENCIES},
     {"place", ON_MODULE, .each_target = place, .needs = HAS_KERNEL_CALLS, .gives = HAS_PLACES,
      .breaks = HAS_DEPENDENCIES},
-    {"dead-copies", ON_MODULE, .each_target = dead_copies, .needs = HAS_PLACES,
+    {"dead-copies", ON_MODULE, .on_module = drop_dead_copies, .needs = HAS_PLACES,
      .breaks = HAS_DEPENDENCIES},
-    {"update-dependencies", ON_MODULE, .each_target = update_dependencies, .needs = HAS_TARGETS,
+    {"update-dependencies", ON_MODULE, .on_module = find_dependencies, .needs = HAS_TARGETS,
      .gives = HAS_DEPENDENCIES},
 
     /* A profile knows calls by their launches as written, so it is matched before those change. */
     {"read-profile", ON_MODULE, .run = read_profile, .needs = HAS_PLACES},
 
-    /* It reads generated kernels too. Launch bounds and loads in the real code shape the schedule.
-     */
+    /* It reads generated kernels too. What the real code declares shapes the schedule. */
     {"read-kernels", ON_CODE, .run = read_libraries, .needs = HAS_KERNEL_CALLS,
      .gives = HAS_KERNEL_FACTS},
-    {"launches", ON_MODULE, .each_target = settle, .needs = HAS_KERNEL_FACTS | HAS_PLACES,
-     .gives = HAS_LAUNCHES},
+    {"launches", ON_MODULE, .each_target = complete_launches,
+     .needs = HAS_KERNEL_FACTS | HAS_PLACES, .gives = HAS_LAUNCHES},
     {"check-launches", ON_MODULE, .each_target = check_launches, .needs = HAS_LAUNCHES},
 
     /* A memory limit is met by a loop around the scheduler: see passes/memory_limit.h. */

@@ -42,6 +42,8 @@ static void build_dependencies(struct edges *edges, uint32_t op_count, struct de
 
 void find_dependencies(struct module *module)
 {
+    if (module->dependencies)
+        return;
     size_t count = module->blocks.count;
     struct edges *edges = NEW_ARRAY(struct edges, count);
     analyse_dataflow(module);

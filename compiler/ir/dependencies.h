@@ -13,7 +13,7 @@ struct dependencies {
     uint32_t *source_order; /* of all nodes; every edge leads forwards in it */
 };
 
-/* Fills in `module->dependencies`. It uses the dataflow up, and finds that first if need be. */
+/* Fills in `module->dependencies`, unless they are there. It finds the dataflow and uses it up. */
 void find_dependencies(struct module *module);
 struct dependencies *clone_dependencies(const struct module *module);
 void free_dependencies(struct module *module);

@@ -175,7 +175,7 @@ void drop_dead_ops(struct module *module, struct diagnostics *d)
 void drop_dead_copies(struct module *module)
 {
     struct sweep s = {module, .drops_only_copies = true};
-    while (sweep_once(&s))
+    while (is_placed(module) && sweep_once(&s))
         continue;
     free(s.marked.items);
 }

@@ -4,7 +4,7 @@
 
 #include "compiler/ir/module.h"
 
-/* Both leave the module with its dataflow. This one warns of the ops that look like mistakes. */
+/* It leaves the module with its dataflow, and warns of the ops that look like mistakes. */
 void drop_dead_ops(struct module *module, struct diagnostics *d);
 /* Drops only coherence copies. Placement adds some that nothing turns out to read. */
 void drop_dead_copies(struct module *module);

@@ -25,9 +25,8 @@ void place_module(struct module *module)
 
 void analyse_after_rewriting(struct module *module)
 {
-    if (is_placed(module)) {
+    if (is_placed(module))
         add_body_frames(module);
-        drop_dead_copies(module);
-    }
+    drop_dead_copies(module);
     find_dependencies(module);
 }

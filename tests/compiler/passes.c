@@ -46,7 +46,8 @@ START_TEST(every_pass_has_a_golden_dump_and_a_row_in_the_manual)
                       "no file of tests/compiler/golden shows the pass '%s'", pass->name);
     const char *page = get_bytes(source_path("docs/internals/passes.md"), NULL);
     for (const struct pass *pass = passes; pass->name; pass++) {
-        page = strstr(page, format("\n| `%s` | %s|", pass->name, pass->run ? "" : "yes "));
+        page = strstr(
+            page, format("\n| `%s` | %s|", pass->name, works_on_each_target(pass) ? "yes " : ""));
         ck_assert_msg(page, "docs/internals/passes.md has no row for '%s' in its place",
                       pass->name);
     }
