@@ -272,7 +272,8 @@ static void follow_aliases(struct lowerer *l, const struct op *op)
     }
 }
 
-void lower_op(struct lowerer *l, const struct op *given, uint32_t position)
+/* Adds the op's kernel calls to `made`. `position` counts from 1. */
+static void lower_op(struct lowerer *l, const struct op *given, uint32_t position)
 {
     const struct loop_nest *f = &given->expression->nest;
     struct work work = count_work(l->module, f, op_access(l->module, given, 0));

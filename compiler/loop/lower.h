@@ -28,8 +28,6 @@ struct lowerer {
 };
 
 /* lower.c */
-/* Adds the op's kernel calls to `made`. `position` counts from 1. */
-void lower_op(struct lowerer *l, const struct op *op, uint32_t position);
 /* An op with no operands yet, to which the next two add. */
 struct op start_op(struct module *module, const struct op *like, enum op_kind kind);
 void append_tensor_argument(struct module *module, struct op *op, struct access access,
