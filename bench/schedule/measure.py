@@ -29,7 +29,7 @@ class Result:
         """A figure of the report, and how far it is from its bound."""
         report = json.loads(self.output)
         value, least = report[name], report["bounds"][bound]
-        return value, "optimal" if value <= least else f"{100 * (value / least - 1):.3f}%"
+        return value, "0%" if value <= least else f"{100 * (value / least - 1):.3f}%"
 
     def time(self) -> tuple[float, str]:
         return self.figure("total_cost", "cost")
