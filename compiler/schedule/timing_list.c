@@ -1,5 +1,4 @@
-/* Graham's list scheduling. With any keys, it takes less than twice as long as the shortest timing.
- */
+/* Graham's list scheduling. With any keys, its timing is less than twice the shortest. */
 #include "compiler/schedule/timings.h"
 
 void list_schedule(const struct problem *p, uint32_t streams, const uint64_t *key,
@@ -18,8 +17,7 @@ void list_schedule(const struct problem *p, uint32_t streams, const uint64_t *ke
             timing->start[op] = now;
             heap_push(&running, now + p->duration[op], op);
         } else {
-            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): with no cycle, an op is running
-             */
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): some op is running */
             for (now = running.items[0].key; running.count > 0 && running.items[0].key == now;)
                 finish_node(&ready, heap_pop(&running).item);
         }
