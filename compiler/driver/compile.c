@@ -12,16 +12,20 @@ bool begin_compilation(const char *path, const struct compile_options *options,
     return run_passes(c, passes->name, "read-kernels");
 }
 
-/* Gives the plan to the caller. */
-static gkrt_plan *finish_passes(struct compilation *c)
+/* Runs on from where `begin_compilation` has stopped. */
+static bool resume(struct compilation *c, const char *last)
 {
-    bool ok = run_passes(c, find_pass("read-kernels")[1].name, "verify");
+    return run_passes(c, find_pass("read-kernels")[1].name, last);
+}
+
+/* Hands the plan over if all went well. */
+static gkrt_plan *take_plan(struct compilation *c, bool ok)
+{
     gkrt_plan *plan = c->plan;
     c->plan = NULL;
-    if (ok)
-        return plan;
-    gkrt_plan_close(plan);
-    return NULL;
+    if (!ok)
+        gkrt_plan_close(plan);
+    return ok ? plan : NULL;
 }
 
 gkrt_plan *make_plan(struct compilation *c, const struct module *lowered)
@@ -31,7 +35,7 @@ gkrt_plan *make_plan(struct compilation *c, const struct module *lowered)
     module_free(&t->module);
     t->module = clone_module(lowered);
     c->facts |= HAS_DEPENDENCIES;
-    return finish_passes(c);
+    return take_plan(c, resume(c, "verify"));
 }
 
 void end_compilation(struct compilation *c)
@@ -46,6 +50,7 @@ void end_compilation(struct compilation *c)
         free(t->machine.architectures.items);
     }
     free(c->targets.items);
+    memset(&c->targets, 0, sizeof c->targets);
     free(c->profile_rows.items);
     generated_free(&c->generated);
     free(c->code_options.architectures.items);
@@ -74,13 +79,10 @@ gkrt_plan *compile_graph(const char *path, const struct compile_options *options
                          struct diagnostics *d)
 {
     struct compilation c;
-    gkrt_plan *plan = begin_compilation(path, options, d, &c) ? finish_passes(&c) : NULL;
-    if (plan && !conclude(&c)) {
-        gkrt_plan_close(plan);
-        plan = NULL;
-    }
+    bool ok = begin_compilation(path, options, d, &c) && resume(&c, "emit") && conclude(&c);
+    /* The verifier needs only the plan, and much memory, so all else is freed first. */
     end_compilation(&c);
-    return plan;
+    return take_plan(&c, ok && run_passes(&c, "verify", "verify"));
 }
 
 bool compile_frontier(const char *path, const struct compile_options *options, const char *entry,
@@ -88,8 +90,7 @@ bool compile_frontier(const char *path, const struct compile_options *options, c
 {
     struct compilation c;
     size_t block = 0;
-    bool ok = begin_compilation(path, options, d, &c) &&
-              run_passes(&c, find_pass("read-kernels")[1].name, "offload");
+    bool ok = begin_compilation(path, options, d, &c) && resume(&c, "offload");
     const struct target *t = c.targets.items;
     ok = ok && (!entry || find_entry(&t->module, entry, d, &block)) &&
          find_entry_frontier(&t->limiter, &t->module, (uint32_t)block, frontier) && conclude(&c);
