@@ -91,7 +91,7 @@ static struct split choose_split(const struct spread *s, size_t coord_count)
 
 /* Adds the node's bounds and inner edges, and returns how many go left. The boxes differ, so
  * neither side is empty. */
-static size_t partition(const struct tree_builder *b, uint32_t *members, size_t count)
+static size_t partition(struct tree_builder *b, uint32_t *members, size_t count)
 {
     struct spread s;
     measure_spread(b, members, count, &s);
@@ -111,7 +111,7 @@ static size_t partition(const struct tree_builder *b, uint32_t *members, size_t 
     return left;
 }
 
-static void build(const struct tree_builder *b, uint32_t parent, uint32_t *members, size_t count)
+static void build(struct tree_builder *b, uint32_t parent, uint32_t *members, size_t count)
 {
     struct box_forest *forest = b->forest;
     uint32_t node = (uint32_t)forest->nodes.count;

@@ -24,6 +24,7 @@ void box_union_free(struct box_union *u)
     free(u->nodes);
     free(u->inscribed);
     free(u->pending.items);
+    free(u->gaps.items);
 }
 
 void box_union_add(struct box_union *u, uint32_t leaf, uint32_t time)
@@ -130,11 +131,11 @@ static void push_remnants(coord_list *pending, int64_t *rest, const int64_t *ins
 }
 
 size_t find_gaps(struct box_union *u, uint32_t root, const int64_t *box, uint32_t before,
-                 size_t most, coord_list *gaps)
+                 size_t most)
 {
     size_t coord_count = u->forest->nodes.items[root].coord_count, found = 0, cuts = 0;
     update_node(u, root);
-    u->pending.count = 0;
+    u->pending.count = u->gaps.count = 0;
     APPEND(u->pending, box, coord_count);
     do {
         int64_t rest[MAX_COORDS] = {0};
@@ -144,18 +145,18 @@ size_t find_gaps(struct box_union *u, uint32_t root, const int64_t *box, uint32_
         const int64_t *inscribed = u->gave_up ? NULL : find_inscribed(u, root, rest, before);
         if (inscribed)
             push_remnants(&u->pending, rest, inscribed, coord_count);
-        else if (gaps)
-            APPEND(*gaps, rest, coord_count);
+        else
+            APPEND(u->gaps, rest, coord_count);
         found += !inscribed;
     } while (u->pending.count > 0 && found < most);
     return found;
 }
 
 size_t find_gaps_on_budget(struct box_union *u, uint32_t root, const int64_t *box, uint32_t before,
-                           size_t most, coord_list *gaps)
+                           size_t most)
 {
     u->visits_left = u->spare_visits + VISITS_PER_BOX;
-    size_t found = find_gaps(u, root, box, before, most, gaps);
+    size_t found = find_gaps(u, root, box, before, most);
     u->spare_visits = MAX(u->visits_left, 0);
     u->visits_left = INT64_MAX;
     return found;
@@ -169,5 +170,5 @@ bool box_union_overlaps(struct box_union *u, uint32_t root, const int64_t *box, 
 
 bool box_union_covers(struct box_union *u, uint32_t root, const int64_t *box, uint32_t before)
 {
-    return find_gaps(u, root, box, before, 1, NULL) == 0;
+    return find_gaps(u, root, box, before, 1) == 0;
 }

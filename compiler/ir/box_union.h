@@ -9,7 +9,7 @@ struct box_union {
     const struct box_forest *forest;
     struct union_node *nodes;
     int64_t *inscribed; /* laid out like the forest's edges */
-    coord_list pending;
+    coord_list pending, gaps;
     /* What takes more than these counts as a gap. */
     size_t most_cuts;     /* of one search, if it is set */
     int64_t visits_left;  /* to nodes; there is no end of them at first */
@@ -30,11 +30,11 @@ bool box_union_covers(struct box_union *u, uint32_t root, const int64_t *box, ui
 /* Adds disjoint boxes to `gaps` for what those leave uncovered, and returns how many. It stops at
  * `most`. */
 size_t find_gaps(struct box_union *u, uint32_t root, const int64_t *box, uint32_t before,
-                 size_t most, coord_list *gaps);
+                 size_t most);
 /* The same in a few visits a box on average, so that a gap is a real one only if it has not given
  * up.
  */
 size_t find_gaps_on_budget(struct box_union *u, uint32_t root, const int64_t *box, uint32_t before,
-                           size_t most, coord_list *gaps);
+                           size_t most);
 
 #endif

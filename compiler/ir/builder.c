@@ -1,5 +1,6 @@
 /* Appends ops to the current block, with their arguments and accesses. */
 #include "compiler/ir/builder.h"
+#include "compiler/ir/edit.h"
 
 void enter_call_chain(struct ir_builder *ir, struct call_chain link)
 {
@@ -44,18 +45,11 @@ static const struct location *with_calls(struct ir_builder *ir, const struct loc
 struct op *begin_op(struct ir_builder *ir, enum op_kind kind, const char *name,
                     const struct location *location)
 {
-    struct module *module = ir->module;
+    struct op op = new_op(ir->module, kind, name, with_calls(ir, location));
+    op.is_placed = ir->is_placed;
+    op.place = ir->place;
     ir->op_count++;
-    PUSH(current_block(ir)->ops, (struct op){.kind = kind,
-                                             .is_placed = ir->is_placed,
-                                             .place = ir->place,
-                                             .name = name,
-                                             .location = with_calls(ir, location),
-                                             .launch = NONE,
-                                             .control = NONE,
-                                             .accesses = {(uint32_t)module->accesses.count, 0},
-                                             .arguments = {(uint32_t)module->arguments.count, 0},
-                                             .cost = NO_COST});
+    PUSH(current_block(ir)->ops, op);
     return current_op(ir);
 }
 
@@ -100,8 +94,7 @@ void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
 
     int passes = ((mode & READS) != 0) + ((mode & WRITES) != 0);
     op->bytes += (double)element_count(&shape) * gk_types[buffer->type].size * passes;
-    op->accesses.count++;
-    PUSH(module->accesses, access);
+    append_access(module, op, access);
 }
 
 void add_tensor_argument(struct ir_builder *ir, const struct view *view, unsigned mode,
@@ -117,26 +110,14 @@ void add_tensor_argument(struct ir_builder *ir, const struct view *view, unsigne
 void add_null_argument(struct ir_builder *ir, gkrt_type type, unsigned mode,
                        const struct location *location)
 {
-    struct op *op = current_op(ir);
-    struct access access = {.buffer = NONE,
-                            .layout = intern_layout(ir->module->context, &(struct axis){0, 1}, 1),
-                            .box = NONE,
-                            .dynamic_offset = NONE,
-                            .rank = 1,
-                            .mode = (uint8_t)mode,
-                            .argument = (uint16_t)op->arguments.count,
-                            .location = location};
-    PUSH(ir->module->arguments,
-         (struct argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
-    PUSH(ir->module->accesses, access);
-    op->arguments.count++;
-    op->accesses.count++;
+    uint32_t layout = intern_layout(ir->module->context, &(struct axis){0, 1}, 1);
+    struct access access = {NONE, layout, NONE, NONE, .rank = 1, .location = location};
+    append_tensor_argument(ir->module, current_op(ir), access, type, mode);
 }
 
 void add_value_argument(struct ir_builder *ir, gkrt_type type, uint32_t expression)
 {
-    PUSH(ir->module->arguments, (struct argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
-    current_op(ir)->arguments.count++;
+    append_value_argument(ir->module, current_op(ir), expression, type);
 }
 
 struct op *emit_copy(struct ir_builder *ir, const struct view *to, const struct view *from,

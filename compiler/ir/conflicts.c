@@ -72,7 +72,7 @@ struct conflict_finder {
     index_list found;
 };
 
-static struct history *history_of(const struct conflict_finder *f, uint32_t node, bool of_writes)
+static struct history *history_of(struct conflict_finder *f, uint32_t node, bool of_writes)
 {
     size_t index = 2 * (size_t)(node - f->root) + of_writes;
     return (struct history *)(f->histories.items + index * f->history_words);
@@ -89,7 +89,7 @@ static void add_to_history(const struct conflict_finder *f, struct history *h, u
     h->latest = MAX(h->latest, time);
 }
 
-static void summarise_children(const struct conflict_finder *f, uint32_t node, bool of_writes)
+static void summarise_children(struct conflict_finder *f, uint32_t node, bool of_writes)
 {
     struct history *h = history_of(f, node, of_writes);
     h->latest = 0;
@@ -104,7 +104,7 @@ static void summarise_children(const struct conflict_finder *f, uint32_t node, b
 }
 
 /* After a change at its fork. The nodes between may keep a larger remainder, but not a use. */
-static void summarise_fork(const struct conflict_finder *f, uint32_t node, bool of_writes)
+static void summarise_fork(struct conflict_finder *f, uint32_t node, bool of_writes)
 {
     struct history *h = history_of(f, node, of_writes), *fork = history_of(f, h->fork, of_writes);
     for (uint32_t below = h->fork; !fork->latest && below != node;) {

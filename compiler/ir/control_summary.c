@@ -3,12 +3,12 @@
 #include "compiler/ir/box_union.h"
 #include "compiler/ir/coverage.h"
 #include "compiler/ir/dataflow.h"
+#include "compiler/ir/edit.h"
 
 static void add_summary_access(struct module *module, struct op *op, struct access access)
 {
     access.argument = GKP_NO_INDEX;
-    PUSH(module->accesses, access);
-    op->accesses.count++;
+    append_access(module, op, access);
 }
 
 /* Some of a list's accesses, from `first` up to `end`. */
@@ -49,8 +49,7 @@ static void add_common_writes_of_buffer(struct module *module, struct op *op,
     struct coverage undecided = {.rank = rank};
     for (uint32_t i = 0; i < count; i++) {
         const int64_t *box = access_box(module, &ours.list->items[ours.first + i], whole);
-        is_uncovered[i] =
-            find_gaps_on_budget(&written, root, box, NONE, 1, NULL) && !written.gave_up;
+        is_uncovered[i] = find_gaps_on_budget(&written, root, box, NONE, 1) && !written.gave_up;
         if (written.gave_up)
             coverage_add_read(&undecided, box, i);
     }
@@ -87,15 +86,8 @@ void summarise_control(struct module *module, struct op *op)
 {
     const struct dataflow *flows = module->dataflow;
     const struct control *control = &module->controls.items[op->control];
-    struct span own = op->accesses;
-    op->accesses = (struct span){(uint32_t)module->accesses.count, 0};
-    for (uint32_t i = own.first; i < own.first + own.count; i++) {
-        struct access access = module->accesses.items[i];
-        if (access.argument != GKP_NO_INDEX) {
-            PUSH(module->accesses, access);
-            op->accesses.count++;
-        }
-    }
+    op->accesses.count = own_accesses(op);
+    clone_accesses(module, op);
     op->effect = op->guards = false;
     EACH_BODY(body, module, op) {
         EACH(access, flows[*body].exposed)

@@ -28,7 +28,8 @@ struct solver {
     size_t coord_count, stride;
     uint32_t *side_sizes; /* zero between uses */
     uint32_t uncovered;   /* the first such read so far */
-    bool *is_uncovered;   /* by time, if all of them are wanted */
+    bool finds_all;       /* or only the first */
+    bool *is_uncovered;   /* by time, with `finds_all` */
     int64_t steps_left;
 };
 
@@ -44,7 +45,7 @@ struct cut {
     for (struct timed_box *r = box_at(s, (sub)->first); r < box_at(s, (s)->coverage->boxes.count); \
          r = (void *)((int64_t *)r + (s)->stride))
 
-static struct timed_box *box_at(const struct solver *s, size_t offset)
+static struct timed_box *box_at(struct solver *s, size_t offset)
 {
     return (struct timed_box *)(s->coverage->boxes.items + offset);
 }
@@ -96,8 +97,7 @@ static bool is_empty(const struct solver *s, const struct timed_box *r)
 
 static bool is_decided(const struct solver *s, const struct timed_box *r)
 {
-    return r->time != NONE &&
-           (s->is_uncovered ? s->is_uncovered[r->time] : r->time >= s->uncovered);
+    return r->time != NONE && (s->finds_all ? s->is_uncovered[r->time] : r->time >= s->uncovered);
 }
 
 /* Clips the writes to the reads' hull, and drops what is empty or can no longer be the answer. */
@@ -145,7 +145,7 @@ static bool is_unconditional_write(const struct timed_box *r)
 }
 
 /* Returns whether there were slabs across that axis. */
-static bool collapse_slabs(const struct solver *s, struct subproblem *sub, size_t coord)
+static bool collapse_slabs(struct solver *s, struct subproblem *sub, size_t coord)
 {
     VECTOR(struct keyed) ends = {0};
     EACH_TIMED_BOX(r, s, sub)
@@ -179,7 +179,7 @@ static bool collapse_slabs(const struct solver *s, struct subproblem *sub, size_
     return true;
 }
 
-static void count_sides(const struct solver *s, const struct subproblem *sub, bool counts)
+static void count_sides(struct solver *s, const struct subproblem *sub, bool counts)
 {
     EACH_TIMED_BOX(r, s, sub)
         for (int64_t c = r->condition; c != NONE; c = condition_at(s, c).inner) {
@@ -189,7 +189,7 @@ static void count_sides(const struct solver *s, const struct subproblem *sub, bo
 }
 
 /* One side's writes are of no use where the other side has none. Returns whether any went. */
-static bool drop_one_sided(const struct solver *s, const struct subproblem *sub)
+static bool drop_one_sided(struct solver *s, const struct subproblem *sub)
 {
     bool has_dropped = false;
     count_sides(s, sub, true);
@@ -205,7 +205,7 @@ static bool drop_one_sided(const struct solver *s, const struct subproblem *sub)
 
 /* A read of all the hull's space stands for the later reads, until some write ends. Returns whether
  * any went. */
-static bool drop_repeated_reads(const struct solver *s, const struct subproblem *sub)
+static bool drop_repeated_reads(struct solver *s, const struct subproblem *sub)
 {
     int64_t from = sub->hull[1], to = sub->hull[1];
     bool has_dropped = false;
@@ -226,7 +226,7 @@ static bool drop_repeated_reads(const struct solver *s, const struct subproblem 
 static void simplify(struct solver *s, struct subproblem *sub)
 {
     tighten(s, sub);
-    if (!s->is_uncovered && drop_repeated_reads(s, sub))
+    if (!s->finds_all && drop_repeated_reads(s, sub))
         tighten(s, sub);
     for (size_t e = 0; e < s->coord_count && sub->earliest != NONE; e += 2)
         if (collapse_slabs(s, sub, e))
@@ -237,7 +237,7 @@ static void simplify(struct solver *s, struct subproblem *sub)
 
 /* Halfway between the edges that lie within the hull. It costs the records of both halves, less
  * the writes that will be slabs there. */
-static struct cut cut_axis(const struct solver *s, const struct subproblem *sub, size_t coord)
+static struct cut cut_axis(struct solver *s, const struct subproblem *sub, size_t coord)
 {
     int64_t lo = sub->hull[coord], hi = sub->hull[coord + 1], least = hi, most = lo;
     EACH_TIMED_BOX(r, s, sub)
@@ -261,7 +261,7 @@ static struct cut cut_axis(const struct solver *s, const struct subproblem *sub,
 }
 
 /* Only a branch with a good share of the records is worth it, since paths multiply. */
-static struct cut cut_branch(const struct solver *s, const struct subproblem *sub)
+static struct cut cut_branch(struct solver *s, const struct subproblem *sub)
 {
     size_t count = (s->coverage->boxes.count - sub->first) / s->stride;
     struct cut best = {NONE, .cost = SIZE_MAX};
@@ -279,7 +279,7 @@ static struct cut cut_branch(const struct solver *s, const struct subproblem *su
 }
 
 /* It costs SIZE_MAX if every record is the hull. */
-static struct cut choose_cut(const struct solver *s, const struct subproblem *sub)
+static struct cut choose_cut(struct solver *s, const struct subproblem *sub)
 {
     struct cut best = {.cost = SIZE_MAX};
     for (size_t e = 0; e < s->coord_count; e += 2) {
@@ -292,8 +292,7 @@ static struct cut choose_cut(const struct solver *s, const struct subproblem *su
     return cut.cost < best.cost ? cut : best;
 }
 
-static void keep_half(const struct solver *s, const struct subproblem *sub, struct cut cut,
-                      uint32_t half)
+static void keep_half(struct solver *s, const struct subproblem *sub, struct cut cut, uint32_t half)
 {
     EACH_TIMED_BOX(r, s, sub) {
         if (cut.branch == NONE && half == 0)
@@ -310,7 +309,7 @@ static void keep_half(const struct solver *s, const struct subproblem *sub, stru
 static void note_uncovered(struct solver *s, const struct subproblem *sub)
 {
     s->uncovered = MIN(s->uncovered, sub->earliest);
-    if (s->is_uncovered)
+    if (s->finds_all)
         EACH_TIMED_BOX(r, s, sub)
             s->is_uncovered[r->time] = true;
 }
@@ -339,32 +338,29 @@ static void solve(struct solver *s, size_t first)
     boxes->count = first;
 }
 
-static enum coverage_answer solve_all(struct coverage *c, uint32_t *time, bool *is_uncovered)
+static void solve_and_free(struct solver *s)
 {
-    size_t coord_count = 2 * ((size_t)c->rank + 1), stride = coord_count + 2;
-    struct solver s = {c,
-                       coord_count,
-                       stride,
-                       NEW_ARRAY(uint32_t, c->side_count),
-                       NONE,
-                       is_uncovered,
-                       COVERAGE_STEPS +
-                           COVERAGE_STEPS_PER_USE * (int64_t)(c->boxes.count / stride)};
+    struct coverage *c = s->coverage;
+    s->coord_count = 2 * ((size_t)c->rank + 1);
+    s->stride = s->coord_count + 2;
+    s->side_sizes = NEW_ARRAY(uint32_t, c->side_count);
+    s->steps_left = COVERAGE_STEPS + COVERAGE_STEPS_PER_USE * (int64_t)(c->boxes.count / s->stride);
     if (c->boxes.count > 0)
-        solve(&s, 0);
-    free(s.side_sizes);
+        solve(s, 0);
+    free(s->side_sizes);
     free(c->boxes.items);
     free(c->conditions.items);
-    *time = s.uncovered;
-    return s.uncovered != NONE ? SOME_UNCOVERED : s.steps_left > 0 ? ALL_COVERED : TOO_MANY_STEPS;
 }
 
 enum coverage_answer find_first_uncovered(struct coverage *c, uint32_t *time)
 {
-    return solve_all(c, time, NULL);
+    struct solver s = {c, .uncovered = NONE};
+    solve_and_free(&s);
+    *time = s.uncovered;
+    return s.uncovered != NONE ? SOME_UNCOVERED : s.steps_left > 0 ? ALL_COVERED : TOO_MANY_STEPS;
 }
 
 void find_all_uncovered(struct coverage *c, bool *is_uncovered)
 {
-    solve_all(c, &(uint32_t){0}, is_uncovered);
+    solve_and_free(&(struct solver){c, .finds_all = true, .is_uncovered = is_uncovered});
 }

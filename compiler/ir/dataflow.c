@@ -36,7 +36,7 @@ static uint32_t find_buffers(struct dataflow *t, uint32_t block, uint32_t *count
     return total;
 }
 
-void index_buffers(const struct dataflow *t)
+void index_buffers(struct dataflow *t)
 {
     for (uint32_t i = 0; i < t->buffers.count; i++)
         t->tables.slots[t->buffers.items[i].number] = i;

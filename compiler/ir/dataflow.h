@@ -46,7 +46,7 @@ void analyse_dataflow(struct module *module);
 void free_dataflow(struct module *module);
 
 /* Makes `buffer_used_by` work for this block, until it is called for another. */
-void index_buffers(const struct dataflow *t);
+void index_buffers(struct dataflow *t);
 
 /* NULL if the access plays no part in the block's dependencies. */
 static inline const struct used_buffer *buffer_used_by(const struct dataflow *t,
@@ -95,7 +95,7 @@ void summarise_control(struct module *module, struct op *op);
 /* liveness.c. `needed` is by op, and comes with those set that are kept in any case. This sets the
  * ops that they or the block's results depend on. `read_later` is by buffer, and tells which outer
  * temporaries are among a body's results. */
-void mark_needed_ops(const struct dataflow *t, const bool *read_later, bool *needed);
+void mark_needed_ops(struct dataflow *t, const bool *read_later, bool *needed);
 /* dead_chains.c. Fills in `needed` by block and op. It is quicker, but looks only at whole tensors.
  */
 void find_dead_chains(const struct module *module, bool *const *needed);

@@ -15,7 +15,6 @@ struct scan {
     const struct dataflow *dataflow;
     struct box_union defined;
     uint8_t *marks; /* by node */
-    coord_list gaps;
 
     /* For checking. */
     struct diagnostics *diagnostics;
@@ -39,26 +38,18 @@ static const int64_t *box_of(const struct scan *s, const struct use *use)
     return node_bounds(&s->dataflow->forest, use->leaf);
 }
 
-/* Leaves them in `gaps`. */
-static size_t list_few_gaps(struct scan *s, const int64_t *box, uint32_t before)
-{
-    s->gaps.count = 0;
-    return find_gaps_on_budget(&s->defined, s->used->root, box, before, FEW_GAPS, &s->gaps);
-}
-
 /* Returns false if there are too many gaps to count. */
 static bool count_defined(struct scan *s, const int64_t *box, uint64_t *cells)
 {
-    s->gaps.count = 0;
-    size_t count = find_gaps(&s->defined, s->used->root, box, NONE, MANY_GAPS, &s->gaps);
+    size_t count = find_gaps(&s->defined, s->used->root, box, NONE, MANY_GAPS);
     *cells = box_cells(box, s->coord_count);
     for (size_t i = 0; i < count; i++)
-        *cells -= box_cells(s->gaps.items + i * s->coord_count, s->coord_count);
+        *cells -= box_cells(s->defined.gaps.items + i * s->coord_count, s->coord_count);
     return count < MANY_GAPS;
 }
 
 /* Explains why some write does not count, if there is such a one. */
-static bool note_uncertain_writes(const struct scan *s)
+static bool note_uncertain_writes(struct scan *s)
 {
     bool has_any = false;
     for (uint32_t i = s->used->first; i < s->used->end; i++) {
@@ -77,8 +68,7 @@ static bool note_uncertain_writes(const struct scan *s)
  * open question. Either way, it needs no more following. */
 static bool reads_undefined(struct scan *s, const int64_t *box)
 {
-    if (!s->starts_undefined ||
-        find_gaps_on_budget(&s->defined, s->used->root, box, NONE, 1, NULL) == 0)
+    if (!s->starts_undefined || find_gaps_on_budget(&s->defined, s->used->root, box, NONE, 1) == 0)
         return false;
     s->starts_undefined = false;
     if (!s->defined.gave_up && !s->dataflow->tables.is_overapproximated[s->used->number])
@@ -170,16 +160,17 @@ static void define(struct scan *s, const struct use *use, uint32_t how)
 static void expose_read(struct scan *s, const struct use *use)
 {
     const struct location *location = access_of(s->dataflow, use)->location;
-    size_t count = list_few_gaps(s, box_of(s, use), NONE);
+    const int64_t *box = box_of(s, use);
+    size_t count = find_gaps_on_budget(&s->defined, s->used->root, box, NONE, FEW_GAPS);
     if (count == FEW_GAPS)
-        count = list_few_gaps(s, box_of(s, use), READ);
+        count = find_gaps_on_budget(&s->defined, s->used->root, box, READ, FEW_GAPS);
     if (count == FEW_GAPS || s->defined.gave_up) {
-        s->dataflow->tables.is_overapproximated[s->used->number] = true;
-        expose(s, box_of(s, use), READS, location);
+        s->body->tables.is_overapproximated[s->used->number] = true;
+        expose(s, box, READS, location);
         return;
     }
     for (size_t i = 0; i < count; i++)
-        expose(s, s->gaps.items + i * s->coord_count, READS, location);
+        expose(s, s->defined.gaps.items + i * s->coord_count, READS, location);
 }
 
 static void scan_read(struct scan *s, const struct use *use)
@@ -239,7 +230,6 @@ static void scan_free(struct scan *s)
     free(s->undecided.items);
     box_union_free(&s->defined);
     free(s->marks);
-    free(s->gaps.items);
 }
 
 void summarise_body(struct module *module, struct dataflow *body)

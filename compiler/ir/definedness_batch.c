@@ -1,5 +1,6 @@
 /* Decides exactly, for several buffers of a block in one walk, whether their reads are covered by
  * earlier writes. It goes into bodies for their real reads, since a summary may claim too many. */
+#include "compiler/base/sort.h"
 #include "compiler/ir/coverage.h"
 #include "compiler/ir/dataflow.h"
 
@@ -10,15 +11,17 @@ struct write {
 
 struct batch {
     const struct dataflow *dataflow;
-    struct coverage **coverages; /* by the block's used buffers; NULL unless it is in question */
+    size_t count;
+    uint64_t *buffers;                   /* ascending */
+    struct coverage *coverages;          /* one for each of those */
     VECTOR(const struct access *) reads; /* by time */
     VECTOR(struct write) writes;         /* those that hold now */
 };
 
-static struct coverage *coverage_of(const struct batch *b, const struct access *access)
+static struct coverage *coverage_of(struct batch *b, const struct access *access)
 {
-    const struct used_buffer *used = buffer_used_by(b->dataflow, access);
-    return used ? b->coverages[used - b->dataflow->buffers.items] : NULL;
+    size_t i = count_below(b->buffers, b->count, access->buffer);
+    return i < b->count && b->buffers[i] == access->buffer ? &b->coverages[i] : NULL;
 }
 
 static const int64_t *box_of(const struct batch *b, const struct access *access, int64_t *whole)
@@ -34,8 +37,7 @@ static void collect_block(struct batch *b, const struct block *block)
     int64_t whole[MAX_COORDS];
     size_t outside = b->writes.count;
     EACH(op, block->ops) {
-        for (uint32_t i = 0; i < op->accesses.count; i++) {
-            const struct access *access = op_access(module, op, i);
+        EACH_ACCESS(access, module, op) {
             bool is_summary = has_bodies(op) && access->argument == GKP_NO_INDEX;
             if (!(access->mode & READS) || is_summary || !coverage_of(b, access))
                 continue;
@@ -45,11 +47,9 @@ static void collect_block(struct batch *b, const struct block *block)
         }
         EACH_BODY(body, module, op)
             collect_block(b, &module->blocks.items[*body]);
-        for (uint32_t i = 0; i < op->accesses.count; i++) {
-            const struct access *access = op_access(module, op, i);
+        EACH_ACCESS(access, module, op)
             if ((access->mode & WRITES) && !access->uncertain && coverage_of(b, access))
                 PUSH(b->writes, (struct write){access, (uint32_t)b->reads.count});
-        }
     }
     uint32_t end = (uint32_t)b->reads.count + (block == b->dataflow->block);
     while (b->writes.count > outside) {
@@ -62,14 +62,13 @@ static void collect_block(struct batch *b, const struct block *block)
 void check_reads_in_batch(const struct dataflow *flow, struct undecided_buffer *undecided,
                           size_t count)
 {
-    struct batch b = {flow, .coverages = NEW_ARRAY(struct coverage *, flow->buffers.count)};
     struct coverage *coverages = NEW_ARRAY(struct coverage, count);
+    struct batch b = {flow, count, NEW_ARRAY(uint64_t, count), .coverages = coverages};
     int64_t whole[MAX_COORDS];
     for (size_t i = 0; i < count; i++) {
+        b.buffers[i] = undecided[i].used->number;
         coverages[i].rank = whole_box(flow->module, undecided[i].used->number, whole);
-        b.coverages[undecided[i].used - flow->buffers.items] = &coverages[i];
     }
-    index_buffers(flow);
     collect_block(&b, flow->block);
     for (size_t i = 0; i < count; i++) {
         uint32_t number = undecided[i].used->number, time;
@@ -80,7 +79,7 @@ void check_reads_in_batch(const struct dataflow *flow, struct undecided_buffer *
         undecided[i].read = time < b.reads.count ? b.reads.items[time] : NULL;
     }
     free(coverages);
-    free(b.coverages);
+    free(b.buffers);
     free(b.reads.items);
     free(b.writes.items);
 }

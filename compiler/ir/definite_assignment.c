@@ -36,7 +36,7 @@ static const int64_t *box_of(const struct analysis *f, uint32_t leaf)
 static bool is_plainly_written(struct analysis *f, uint32_t leaf)
 {
     return box_union_time(&f->written, leaf) != NONE ||
-           find_gaps_on_budget(&f->written, f->root, box_of(f, leaf), NONE, 1, NULL) == 0;
+           find_gaps_on_budget(&f->written, f->root, box_of(f, leaf), NONE, 1) == 0;
 }
 
 static void add_write(struct analysis *f, uint32_t leaf, uint32_t condition)

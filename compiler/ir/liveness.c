@@ -14,15 +14,14 @@ enum { VISITS = 1 << 24, VISITS_PER_USE = 2048, LEAST_VISITS = 256 };
 struct liveness {
     const struct dataflow *dataflow;
     const struct box_forest *forest;
-    const bool *read_later;
-    struct box_union writes; /* a time is an op; its `visits_left` is the budget */
-    uint32_t *next_read;     /* by node: the earliest below it, or NONE */
-    uint32_t *forks;         /* by node: one at or below it that has all its reads */
+    const bool *read_later, *needed; /* by buffer; by op */
+    struct box_union writes;         /* a time is an op; its `visits_left` is the budget */
+    uint32_t *next_read;             /* by node: the earliest below it, or NONE */
+    uint32_t *forks;                 /* by node: one at or below it that has all its reads */
     /* Laid out like the forest's edges: a box that holds what earlier writes can reach of those
      * reads. */
     int64_t *visible;
     int64_t trim_budget;
-    const bool *needed; /* by op */
     uint32_t *recorded; /* by buffer: how many of its last uses the trees have */
     /* The box in question has gaps before the first of these times, and none before the second. */
     uint32_t open_until, covered_by;
@@ -34,7 +33,7 @@ static bool is_live_out(const struct liveness *l, const struct used_buffer *buff
            (buffer->is_outer && l->read_later[buffer->number]);
 }
 
-static int64_t *visible_box(const struct liveness *l, uint32_t node)
+static int64_t *visible_box(struct liveness *l, uint32_t node)
 {
     return l->visible + l->forest->nodes.items[node].coords;
 }
@@ -213,20 +212,17 @@ static bool writes_what_is_live(struct liveness *l, const index_list *uses)
     return false;
 }
 
-void mark_needed_ops(const struct dataflow *flow, const bool *read_later, bool *needed)
+void mark_needed_ops(struct dataflow *flow, const bool *read_later, bool *needed)
 {
     if (!memchr(needed, false, flow->block->ops.count))
         return;
     index_buffers(flow);
-    struct liveness l = {flow,
-                         &flow->forest,
-                         read_later,
-                         new_box_union(&flow->forest),
-                         .next_read = NEW_ARRAY(uint32_t, flow->forest.nodes.count),
-                         NEW_ARRAY(uint32_t, flow->forest.nodes.count),
-                         NEW_ARRAY(int64_t, flow->forest.coords.count),
-                         .needed = needed,
-                         NEW_ARRAY(uint32_t, flow->buffers.count)};
+    struct liveness l = {flow, &flow->forest, read_later, needed,
+                         .writes = new_box_union(&flow->forest)};
+    l.next_read = NEW_ARRAY(uint32_t, flow->forest.nodes.count);
+    l.forks = NEW_ARRAY(uint32_t, flow->forest.nodes.count);
+    l.visible = NEW_ARRAY(int64_t, flow->forest.coords.count);
+    l.recorded = NEW_ARRAY(uint32_t, flow->buffers.count);
     l.writes.visits_left = VISITS;
     EACH(buffer, flow->buffers)
         l.writes.visits_left += VISITS_PER_USE * (int64_t)(buffer->end - buffer->first);
@@ -234,10 +230,9 @@ void mark_needed_ops(const struct dataflow *flow, const bool *read_later, bool *
     uint32_t *passed = NEW_ARRAY(uint32_t, flow->buffers.count); /* how many of each one's uses */
     index_list uses = {0};
     for (size_t i = flow->block->ops.count; i-- > 0;) {
-        const struct op *op = &flow->block->ops.items[i];
         uses.count = 0;
-        for (uint32_t k = 0; k < op->accesses.count; k++) {
-            const struct used_buffer *buffer = buffer_used_by(flow, op_access(flow->module, op, k));
+        EACH_ACCESS(access, flow->module, &flow->block->ops.items[i]) {
+            const struct used_buffer *buffer = buffer_used_by(flow, access);
             if (buffer)
                 PUSH(uses, buffer->end - ++passed[buffer - flow->buffers.items]);
         }

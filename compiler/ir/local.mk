@@ -21,6 +21,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/definite_assignment.c \
 	compiler/ir/dependencies.c \
 	compiler/ir/dependencies.h \
+	compiler/ir/edit.c \
+	compiler/ir/edit.h \
 	compiler/ir/extract.c \
 	compiler/ir/extract.h \
 	compiler/ir/index_maps.c \

@@ -167,10 +167,12 @@ struct remat_info {
     uint32_t exhausted; /* a bit for each device on which it cannot be made smaller */
 };
 
+typedef VECTOR(struct op) op_list;
+
 struct block {
     const char *name;       /* its entry's */
     uint32_t parent, entry; /* an entry has the parent NONE */
-    VECTOR(struct op) ops;
+    op_list ops;
     bool is_rematerialised; /* the scheduler must then keep the order of ops that share bytes */
     struct remat_info remat_info;
 };
@@ -251,6 +253,16 @@ static inline const struct launch *op_launch(const struct module *module, const 
     return &module->context->launches.items[op->launch];
 }
 
+/* The module's table of accesses must not grow meanwhile. */
+#define EACH_ACCESS(item, module, op)                                                        \
+    for (const struct access *item = (op)->accesses.count ? op_access(module, op, 0) : NULL; \
+         item && item <= op_access(module, op, (op)->accesses.count - 1); item++)
+
+static inline const struct axis *layout_axes(const struct module *module, uint32_t layout)
+{
+    return &module->context->axes.items[layout];
+}
+
 static inline struct access *edit_access(struct module *module, const struct op *op, uint32_t i)
 {
     return &module->accesses.items[op->accesses.first + i];
@@ -305,6 +317,11 @@ static inline bool is_absent(const struct access *access)
 static inline bool touches(const struct access *access)
 {
     return access->buffer != NONE && (access->mode & (READS | WRITES));
+}
+
+static inline bool writes_buffer(const struct access *access)
+{
+    return access->buffer != NONE && (access->mode & WRITES);
 }
 
 static inline bool holds_data(const struct module *module, const struct access *access)

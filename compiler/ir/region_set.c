@@ -2,14 +2,9 @@
 
 enum { LONG_SIDE = 32 };
 
-static int64_t *box_of(const struct region_set *set, uint32_t region)
+static int64_t *bounds_of(struct region_set *set, uint32_t region)
 {
-    return set->coords.items + 2 * set->coord_count * region;
-}
-
-static int64_t *bounds_of(const struct region_set *set, uint32_t region)
-{
-    return box_of(set, region) + set->coord_count;
+    return set->coords.items + set->coord_count * (2 * (size_t)region + 1);
 }
 
 void regions_clear(struct region_set *set, uint32_t rank)
@@ -39,7 +34,7 @@ static uint32_t rough_shape(const struct region_set *set, const int64_t *box)
 static int compare_corners(const struct region_set *set, const int64_t *box, uint32_t serial,
                            uint32_t region)
 {
-    const int64_t *other = box_of(set, region);
+    const int64_t *other = regions_box(set, region);
     for (size_t side = 0; side < 2; side++)
         for (size_t i = side; i < set->coord_count; i += 2)
             if (box[i] != other[i])
@@ -59,16 +54,10 @@ static uint32_t update_bounds(struct region_set *set, uint32_t region)
 {
     const uint32_t children[] = {set->regions.items[region].left, set->regions.items[region].right};
     int64_t *bounds = bounds_of(set, region);
-    for (size_t i = 0; i < set->coord_count; i += 2) {
-        int64_t lo = box_of(set, region)[i], hi = box_of(set, region)[i + 1];
-        for (int k = 0; k < 2; k++)
-            if (children[k] != NONE) {
-                lo = MIN(lo, bounds_of(set, children[k])[i]);
-                hi = MAX(hi, bounds_of(set, children[k])[i + 1]);
-            }
-        bounds[i] = lo;
-        bounds[i + 1] = hi;
-    }
+    memcpy(bounds, regions_box(set, region), set->coord_count * sizeof *bounds);
+    for (int k = 0; k < 2; k++)
+        if (children[k] != NONE)
+            widen_box(bounds, bounds_of(set, children[k]), set->coord_count);
     return region;
 }
 
@@ -77,7 +66,7 @@ static uint32_t insert_below(struct region_set *set, uint32_t root, uint32_t reg
     if (root == NONE)
         return update_bounds(set, region);
     struct region *all = set->regions.items;
-    bool goes_left = compare(set, box_of(set, region), all[region].serial, root) < 0;
+    bool goes_left = compare(set, regions_box(set, region), all[region].serial, root) < 0;
     uint32_t *link = goes_left ? &all[root].left : &all[root].right;
     uint32_t child = *link = insert_below(set, *link, region);
     if (all[child].priority <= all[root].priority)
@@ -106,7 +95,7 @@ static uint32_t remove_below(struct region_set *set, uint32_t root, uint32_t reg
     struct region *all = set->regions.items;
     if (root == region)
         return concatenate(set, all[root].left, all[root].right);
-    bool is_left = compare(set, box_of(set, region), all[region].serial, root) < 0;
+    bool is_left = compare(set, regions_box(set, region), all[region].serial, root) < 0;
     uint32_t *link = is_left ? &all[root].left : &all[root].right;
     *link = remove_below(set, *link, region);
     return update_bounds(set, root);
@@ -125,13 +114,10 @@ static void insert(struct region_set *set, const int64_t *box, uint32_t owner, b
     }
     uint64_t mixed = ++set->serials * UINT64_C(0x9e3779b97f4a7c15);
     mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    set->regions.items[region] = (struct region){NONE,
-                                                 NONE,
-                                                 (uint32_t)(mixed >> 32),
-                                                 remnant ? set->serials : 0,
-                                                 owner,
-                                                 rough_shape(set, box)};
-    memcpy(box_of(set, region), box, set->coord_count * sizeof *box);
+    uint32_t priority = (uint32_t)(mixed >> 32), serial = remnant ? set->serials : 0;
+    set->regions.items[region] =
+        (struct region){NONE, NONE, priority, serial, owner, rough_shape(set, box)};
+    memcpy(bounds_of(set, region) - set->coord_count, box, set->coord_count * sizeof *box);
     set->root = insert_below(set, set->root, region);
 }
 
@@ -148,28 +134,12 @@ uint32_t regions_find(const struct region_set *set, const int64_t *box)
     return region;
 }
 
-static uint64_t shared_cells(const struct region_set *set, const int64_t *a, const int64_t *b)
-{
-    uint64_t cells = 1;
-    for (size_t i = 0; cells && i < set->coord_count; i += 2)
-        cells *= (uint64_t)MAX(MIN(a[i + 1], b[i + 1]) - MAX(a[i], b[i]), 0);
-    return cells;
-}
-
-static bool overlap(const struct region_set *set, const int64_t *a, const int64_t *b)
-{
-    for (size_t i = 0; i < set->coord_count; i += 2)
-        if (a[i] >= b[i + 1] || b[i] >= a[i + 1])
-            return false;
-    return true;
-}
-
 static void collect(struct region_set *set, uint32_t region, const int64_t *box)
 {
-    for (; region != NONE && overlap(set, bounds_of(set, region), box);
+    for (; region != NONE && boxes_overlap(bounds_of(set, region), box, set->coord_count);
          region = set->regions.items[region].right) {
         collect(set, set->regions.items[region].left, box);
-        if (overlap(set, box_of(set, region), box))
+        if (boxes_overlap(regions_box(set, region), box, set->coord_count))
             PUSH(set->found, region);
     }
 }
@@ -178,7 +148,7 @@ static int compare_found(const void *left, const void *right, void *context)
 {
     const struct region_set *set = context;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return compare_corners(set, box_of(set, a), set->regions.items[a].serial, b);
+    return compare_corners(set, regions_box(set, a), set->regions.items[a].serial, b);
 }
 
 void regions_overlapping(struct region_set *set, const int64_t *box)
@@ -191,21 +161,13 @@ void regions_overlapping(struct region_set *set, const int64_t *box)
         qsort_r(found, set->found.count, sizeof *found, compare_found, set);
 }
 
-uint64_t regions_cover(const struct region_set *set, const int64_t *box)
-{
-    uint64_t cells = 0;
-    EACH(region, set->found)
-        cells += shared_cells(set, box_of(set, *region), box);
-    return cells;
-}
-
 /* Peels off what sticks out of the box, one side at a time. */
 void regions_cut(struct region_set *set, const int64_t *box)
 {
     EACH(region, set->found) {
-        int64_t rest[2 * GKRT_MAX_RANK], remnant[2 * GKRT_MAX_RANK];
+        int64_t rest[MAX_COORDS], remnant[MAX_COORDS];
         uint32_t owner = set->regions.items[*region].owner;
-        memcpy(rest, box_of(set, *region), set->coord_count * sizeof *rest);
+        memcpy(rest, regions_box(set, *region), set->coord_count * sizeof *rest);
         set->root = remove_below(set, set->root, *region);
         set->regions.items[*region].left = set->free_list;
         set->free_list = *region;
@@ -224,17 +186,4 @@ void regions_add(struct region_set *set, const int64_t *box, uint32_t owner)
     regions_overlapping(set, box);
     regions_cut(set, box);
     regions_insert(set, box, owner);
-}
-
-const int64_t *regions_box(const struct region_set *set, uint32_t region)
-{
-    return box_of(set, region);
-}
-
-uint64_t regions_cells(const struct region_set *set, const int64_t *box)
-{
-    uint64_t cells = 1;
-    for (size_t i = 0; i < set->coord_count; i += 2)
-        cells *= (uint64_t)(box[i + 1] - box[i]);
-    return cells;
 }

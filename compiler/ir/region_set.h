@@ -4,7 +4,7 @@
 #ifndef GKC_REGION_SET_H
 #define GKC_REGION_SET_H
 
-#include "compiler/ir/module.h"
+#include "compiler/ir/box_tree.h"
 
 struct region {
     uint32_t left, right, priority;
@@ -33,9 +33,10 @@ void regions_overlapping(struct region_set *set, const int64_t *box);
 void regions_cut(struct region_set *set, const int64_t *box);
 /* Inserts a box in place of all that it overlaps. */
 void regions_add(struct region_set *set, const int64_t *box, uint32_t owner);
-const int64_t *regions_box(const struct region_set *set, uint32_t region);
-uint64_t regions_cells(const struct region_set *set, const int64_t *box);
-/* How many cells of the box the regions in `found` hold, counting each region. */
-uint64_t regions_cover(const struct region_set *set, const int64_t *box);
+
+static inline const int64_t *regions_box(const struct region_set *set, uint32_t region)
+{
+    return set->coords.items + 2 * set->coord_count * region;
+}
 
 #endif

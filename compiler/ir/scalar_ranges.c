@@ -184,6 +184,25 @@ bool depends_on_loop_index(struct module *module, uint32_t expression)
     return module->context->ranges.items[expression].depends_on_loop_index;
 }
 
+bool uses_loop_index(struct module *module, const struct op *op)
+{
+    const struct dynamic_offset *terms = module->context->dynamic_offsets.items;
+    bool uses = false;
+    for (uint32_t i = op->arguments.first; i < op->arguments.first + op->arguments.count; i++)
+        uses |= !module->arguments.items[i].is_tensor &&
+                depends_on_loop_index(module, module->arguments.items[i].index);
+    EACH_ACCESS(access, module, op)
+        for (uint32_t term = access->dynamic_offset; term != NONE; term = terms[term].next)
+            uses |= depends_on_loop_index(module, terms[term].expression);
+    for (int i = 0; op->launch != NONE && i < GKP_LAUNCH_FIELDS; i++)
+        uses |= depends_on_loop_index(module, op_launch(module, op)->fields[i]);
+    if (op->expression && op->arguments.count == 0) /* it has not been lowered */
+        EACH(node, op->expression->nest.nodes)
+            uses |= node->operation == OP_VALUE &&
+                    depends_on_loop_index(module, (uint32_t)node->source);
+    return uses;
+}
+
 uint32_t add_loop_index(struct module *module, int64_t most)
 {
     uint32_t variable = (uint32_t)module->context->expressions.count;

@@ -7,6 +7,8 @@
 /* Every value that it has without a fault lies within this. */
 struct interval range_of(struct module *module, uint32_t expression);
 bool depends_on_loop_index(struct module *module, uint32_t expression);
+/* Whether an argument, a view or the launch of the op does. Its bodies do not count. */
+bool uses_loop_index(struct module *module, const struct op *op);
 /* A new loop variable, which goes from 0 to `most`. */
 uint32_t add_loop_index(struct module *module, int64_t most);
 /* Whether `a` - `b` is always the same, and what. */

@@ -7,41 +7,11 @@ enum { PARTIALS_ALIGNMENT = 16 };
 
 struct op start_op(struct module *module, const struct op *like, enum op_kind kind)
 {
-    return (struct op){kind,
-                       .implied = true,
-                       .is_placed = like->is_placed,
-                       .place = like->place,
-                       .name = like->name,
-                       .location = like->location,
-                       .launch = NONE,
-                       .control = NONE,
-                       .accesses = {(uint32_t)module->accesses.count, 0},
-                       .arguments = {(uint32_t)module->arguments.count, 0},
-                       .cost = NO_COST};
-}
-
-static void add_access(struct module *module, struct op *op, struct access access, unsigned mode)
-{
-    access.mode = (uint8_t)mode;
-    access.argument = (uint16_t)(op->arguments.count - 1);
-    PUSH(module->accesses, access);
-    op->accesses.count++;
-}
-
-void append_tensor_argument(struct module *module, struct op *op, struct access access,
-                            gkrt_type type, unsigned mode)
-{
-    PUSH(module->arguments,
-         (struct argument){op->accesses.count, (uint8_t)type, true, GKP_NO_INDEX});
-    op->arguments.count++;
-    add_access(module, op, access, mode);
-}
-
-void append_value_argument(struct module *module, struct op *op, uint32_t expression,
-                           gkrt_type type)
-{
-    PUSH(module->arguments, (struct argument){expression, (uint8_t)type, false, GKP_NO_INDEX});
-    op->arguments.count++;
+    struct op op = new_op(module, kind, like->name, like->location);
+    op.implied = true;
+    op.is_placed = like->is_placed;
+    op.place = like->place;
+    return op;
 }
 
 struct access access_to_range(struct module *module, uint32_t buffer, int64_t first, int64_t count,
@@ -138,11 +108,13 @@ static void add_argument(struct lowerer *l, struct call *c, const struct emitted
             is_operand ? *op_access(module, c->op, source)
                        : find_partials(l, c, source, (struct unit_range){0, c->partial_count}),
             type, c->is_sliced ? 0 : modes[p->parameter.mode]);
-        if (c->is_sliced)
-            add_access(module, op,
-                       is_operand ? narrow_operand(module, c->op, source, slice)
-                                  : find_partials(l, c, source, slice),
-                       modes[p->parameter.mode]);
+        if (!c->is_sliced)
+            return;
+        struct access part = is_operand ? narrow_operand(module, c->op, source, slice)
+                                        : find_partials(l, c, source, slice);
+        part.mode = (uint8_t)modes[p->parameter.mode];
+        part.argument = (uint16_t)(op->arguments.count - 1);
+        append_access(module, op, part);
     }
 }
 

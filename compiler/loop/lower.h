@@ -2,6 +2,7 @@
 #ifndef GKC_LOWER_H
 #define GKC_LOWER_H
 
+#include "compiler/ir/edit.h"
 #include "compiler/loop/emitter.h"
 
 /* Words that an entry zeroes as it begins: the counters of its reductions. */
@@ -28,12 +29,8 @@ struct lowerer {
 };
 
 /* lower.c */
-/* An op with no operands yet, to which the next two add. */
+/* An op with no operands yet, which has the name, source location and place of `like`. */
 struct op start_op(struct module *module, const struct op *like, enum op_kind kind);
-void append_tensor_argument(struct module *module, struct op *op, struct access access,
-                            gkrt_type type, unsigned mode);
-void append_value_argument(struct module *module, struct op *op, uint32_t expression,
-                           gkrt_type type);
 /* Elements of a buffer with one axis. */
 struct access access_to_range(struct module *module, uint32_t buffer, int64_t first, int64_t count,
                               const struct op *op);

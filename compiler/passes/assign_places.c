@@ -23,15 +23,13 @@ static void place_calls_and_tensors(struct module *module)
                 op->place = GKP_ON_HOST;
                 op->launch = NONE;
             }
-            for (uint32_t i = 0;
-                 (is_call(op) || (op->is_placed && op->control == NONE)) && i < op->accesses.count;
-                 i++) {
-                uint32_t buffer = op_access(module, op, i)->buffer;
-                if (buffer != NONE)
-                    users[buffer] = users[buffer] == NOWHERE || users[buffer] == op->place
-                                        ? op->place
-                                        : SEVERAL;
-            }
+            if (!is_call(op) && !(op->is_placed && op->control == NONE))
+                continue;
+            EACH_ACCESS(a, module, op)
+                if (a->buffer != NONE)
+                    users[a->buffer] = users[a->buffer] == NOWHERE || users[a->buffer] == op->place
+                                           ? op->place
+                                           : SEVERAL;
         }
     for (size_t i = 0; i < module->buffers.count; i++) {
         struct buffer *b = &module->buffers.items[i];
@@ -71,15 +69,13 @@ static void place_copies_and_fills(struct module *module, uint32_t block, uint8_
 static bool is_contiguous_argument(const struct module *module, const struct op *op,
                                    const struct access *access)
 {
+    const struct axis *axes = layout_axes(module, access->layout);
     uint64_t dense = 1;
     bool holds = touches(access);
-    for (uint32_t axis = access->rank; axis-- > 0;
-         dense *= module->context->axes.items[access->layout + axis].extent)
-        holds &= module->context->axes.items[access->layout + axis].extent == 1 ||
-                 module->context->axes.items[access->layout + axis].stride == dense;
-    for (uint32_t i = 0; i < op->accesses.count; i++)
-        holds &= op_access(module, op, i) == access ||
-                 op_access(module, op, i)->argument != access->argument;
+    for (uint32_t axis = access->rank; axis-- > 0; dense *= axes[axis].extent)
+        holds &= axes[axis].extent == 1 || axes[axis].stride == dense;
+    EACH_ACCESS(other, module, op)
+        holds &= other == access || other->argument != access->argument;
     return holds;
 }
 
@@ -98,15 +94,10 @@ static bool needs_staging(const struct module *module, const struct op *op,
 
 static struct access new_staging_buffer(struct module *module, uint32_t block, struct access view)
 {
-    struct buffer original = module->buffers.items[view.buffer];
     struct shape shape = {.rank = view.rank};
     for (uint32_t i = 0; i < view.rank; i++)
-        shape.extents[i] = (int64_t)module->context->axes.items[view.layout + i].extent;
-    view.buffer = add_buffer(
-        module,
-        (struct buffer){original.name, original.location, KIND_TEMP, original.type, .block = block},
-        &shape);
-    module->buffers.items[view.buffer].alignment = original.alignment;
+        shape.extents[i] = (int64_t)layout_axes(module, view.layout)[i].extent;
+    view.buffer = add_temporary_like(module, view.buffer, &shape, 0, block);
     view.layout = module->buffers.items[view.buffer].layout;
     view.box = view.dynamic_offset = NONE;
     view.uncertain = false;
@@ -116,7 +107,8 @@ static struct access new_staging_buffer(struct module *module, uint32_t block, s
 
 static void stage_dynamic_views(struct module *module, uint32_t number)
 {
-    struct block *block = &module->blocks.items[number], made = {0}, after = {0};
+    struct block *block = &module->blocks.items[number];
+    op_list made = {0}, after = {0};
     EACH(op, block->ops) {
         for (uint32_t i = 0; i < op->accesses.count; i++) {
             if (!needs_staging(module, op, op_access(module, op, i)))
@@ -126,17 +118,16 @@ static void stage_dynamic_views(struct module *module, uint32_t number)
             *edit_access(module, op, i) = staging;
             view.place = home_of(module, view.buffer);
             if (view.mode & READS)
-                PUSH(made.ops, new_copy(module, op, staging, view));
+                PUSH(made, new_copy(module, op->location, staging, view));
             if (view.mode & WRITES)
-                PUSH(after.ops, new_copy(module, op, view, staging));
+                PUSH(after, new_copy(module, op->location, view, staging));
         }
-        PUSH(made.ops, *op);
-        APPEND(made.ops, after.ops.items, after.ops.count);
-        after.ops.count = 0;
+        PUSH(made, *op);
+        APPEND(made, after.items, after.count);
+        after.count = 0;
     }
-    free(after.ops.items);
-    free(block->ops.items);
-    block->ops = made.ops;
+    free(after.items);
+    replace_ops(block, made);
 }
 
 static bool leaves_first_device(const struct module *module, const struct op *op)
@@ -163,10 +154,9 @@ static void place_sources(struct module *module, uint32_t block, uint8_t *last)
                                                             : last[source->buffer];
         EACH_BODY(body, module, op)
             place_sources(module, *body, last);
-        for (uint32_t i = 0; i < op->accesses.count; i++)
-            if (op_access(module, op, i)->buffer != NONE &&
-                (op_access(module, op, i)->mode & WRITES))
-                last[op_access(module, op, i)->buffer] = op->place;
+        EACH_ACCESS(access, module, op)
+            if (writes_buffer(access))
+                last[access->buffer] = op->place;
     }
 }
 
@@ -174,9 +164,9 @@ static void place_sources(struct module *module, uint32_t block, uint8_t *last)
 static void forget_places(const struct module *module, uint32_t block, uint8_t *places)
 {
     EACH(op, module->blocks.items[block].ops) {
-        for (uint32_t i = 0; i < op->accesses.count; i++)
-            if (op_access(module, op, i)->buffer != NONE)
-                places[op_access(module, op, i)->buffer] = NOWHERE;
+        EACH_ACCESS(access, module, op)
+            if (access->buffer != NONE)
+                places[access->buffer] = NOWHERE;
         EACH_BODY(body, module, op)
             forget_places(module, *body, places);
     }

@@ -4,19 +4,6 @@
 
 #include "compiler/ir/module.h"
 
-/* A precondition is a run of ops that ends with its check. Returns one past that. */
-static inline size_t end_of_precondition(const struct block *block, size_t first)
-{
-    while (block->ops.items[first].kind != CHECK_OP)
-        first++;
-    return first + 1;
-}
-
-static inline bool writes_buffer(const struct access *access)
-{
-    return access->buffer != NONE && (access->mode & WRITES);
-}
-
 static inline bool has_role(const struct module *module, enum op_role role)
 {
     EACH(block, module->blocks)

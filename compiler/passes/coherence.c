@@ -16,7 +16,7 @@ enum { SMALL_COPY = 256 << 10 }; /* one of fewer bytes joins its neighbour */
 enum { INITIAL_BUDGET = 4096, BUDGET_PER_OP = 16, FEW_REGIONS = 16 };
 
 struct box {
-    int64_t coords[2 * GKRT_MAX_RANK];
+    int64_t coords[MAX_COORDS];
 };
 
 /* What is known of a region. It is the region's owner. */
@@ -41,16 +41,16 @@ struct directory {
     VECTOR(uint64_t) dirty; /* state and inouts written outside their homes since the last check */
     VECTOR(struct region_state) states;
     int64_t search_budget;
-    struct block *made;   /* the block that is being filled */
-    index_list positions; /* for each op of the entry: where it belongs */
+    op_list made; /* the new ops of the current block */
+    bool in_body;
+    VECTOR(struct keyed)
+    positions; /* for each new op of the entry: where it belongs, and its index */
 };
 
-static struct box box_at(const struct directory *d, uint32_t buffer, const int64_t *coords)
+static struct box whole_of(const struct directory *d, uint32_t buffer)
 {
     struct box box = {0};
-    uint32_t rank = whole_box(d->module, buffer, box.coords);
-    if (coords)
-        memcpy(box.coords, coords, 2 * (size_t)rank * sizeof *coords);
+    whole_box(d->module, buffer, box.coords);
     return box;
 }
 
@@ -61,15 +61,19 @@ static bool is_tracked(const struct directory *d, const struct access *access)
 
 static struct box box_of(const struct directory *d, const struct access *access)
 {
-    return box_at(d, access->buffer, access_box(d->module, access, NULL));
+    struct box box = whole_of(d, access->buffer);
+    memmove(box.coords, access_box(d->module, access, box.coords),
+            d->sets[access->buffer]->coord_count * sizeof *box.coords);
+    return box;
 }
 
 static struct part part_of(const struct directory *d, const struct region_set *set, uint32_t buffer,
                            uint32_t region)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each region has a fact */
-    struct region_state state = d->states.items[set->regions.items[region].owner];
-    return (struct part){buffer, box_at(d, buffer, regions_box(set, region)), state};
+    struct part part = {buffer, .state = d->states.items[set->regions.items[region].owner]};
+    memcpy(part.box.coords, regions_box(set, region), set->coord_count * sizeof(int64_t));
+    return part;
 }
 
 /* Extends `a` by `b`, if that lies just beyond it and was written at the same location. */
@@ -91,9 +95,7 @@ static bool coalesce_parts(const struct region_set *set, struct part *a, const s
 
 static struct part clip(const struct region_set *set, struct part part, const struct box *box)
 {
-    for (size_t i = 0; i < set->coord_count; i++)
-        part.box.coords[i] = i % 2 ? MIN(part.box.coords[i], box->coords[i])
-                                   : MAX(part.box.coords[i], box->coords[i]);
+    intersect_boxes(part.box.coords, box->coords, set->coord_count, part.box.coords);
     return part;
 }
 
@@ -118,8 +120,8 @@ static bool merge_regions(struct directory *d, struct region_set *set, const str
 }
 
 /* What the set's `found` holds, in the order of the corners that they have within the box. */
-static struct part *sort_found(const struct directory *d, struct region_set *set, uint32_t buffer,
-                               const struct box *box)
+static struct part *sort_found(const struct directory *d, const struct region_set *set,
+                               uint32_t buffer, const struct box *box)
 {
     struct keyed *order = NEW_ARRAY(struct keyed, set->found.count);
     struct part *parts = NEW_ARRAY(struct part, set->found.count);
@@ -184,23 +186,24 @@ static void list_parts(struct directory *d, struct region_set *set, uint32_t buf
 static bool coalesce_copies(const struct directory *d, struct part *a, const struct part *b)
 {
     const struct region_set *set = d->sets[a->buffer];
-    uint64_t smaller = MIN(regions_cells(set, a->box.coords), regions_cells(set, b->box.coords));
+    uint64_t smaller =
+        MIN(box_cells(a->box.coords, set->coord_count), box_cells(b->box.coords, set->coord_count));
     return (a->state.after == b->state.after ||
             smaller * gk_types[d->module->buffers.items[a->buffer].type].size < SMALL_COPY) &&
            coalesce_parts(set, a, b);
 }
 
 static struct access access_to(struct module *module, const struct part *part,
-                               const struct op *cause)
+                               const struct location *location)
 {
     const struct buffer *b = &module->buffers.items[part->buffer];
     struct access access = {part->buffer, .box = (uint32_t)module->coords.count,
-                            .dynamic_offset = NONE, .rank = b->rank, .location = cause->location};
+                            .dynamic_offset = NONE, .rank = b->rank, .location = location};
     struct axis axes[GKRT_MAX_RANK];
     for (size_t i = 0; i < b->rank; i++) {
         const int64_t *coords = part->box.coords + 2 * i;
         axes[i] = (struct axis){(uint64_t)(coords[1] - coords[0]),
-                                module->context->axes.items[b->layout + i].stride};
+                                layout_axes(module, b->layout)[i].stride};
         access.offset += (uint64_t)coords[0] * axes[i].stride;
     }
     APPEND(module->coords, part->box.coords, 2 * (size_t)b->rank);
@@ -210,29 +213,29 @@ static struct access access_to(struct module *module, const struct part *part,
 
 static void emit(struct directory *d, struct op op, uint32_t position)
 {
-    PUSH(d->made->ops, op);
-    if (d->made->parent == NONE)
-        PUSH(d->positions, position);
+    if (!d->in_body)
+        PUSH(d->positions, (struct keyed){position, (uint32_t)d->made.count});
+    PUSH(d->made, op);
 }
 
 /* A copy engine takes three axes, so a part with more goes slice by slice. */
 static void emit_coherence_copy(struct directory *d, struct part part, uint8_t place,
-                                const struct op *cause, bool eagerly)
+                                const struct location *location, bool eagerly)
 {
-    struct access to = access_to(d->module, &part, cause), from = to;
+    struct access to = access_to(d->module, &part, location), from = to;
     if (!is_transferable(d->module, &to, &from)) {
         int64_t *coords = part.box.coords;
         while (coords[1] - coords[0] == 1)
             coords += 2;
         for (int64_t end = coords[1]; coords[0] < end; coords[0]++) {
             coords[1] = coords[0] + 1;
-            emit_coherence_copy(d, part, place, cause, eagerly);
+            emit_coherence_copy(d, part, place, location, eagerly);
         }
         return;
     }
     to.place = place;
     from.place = part.state.writer;
-    struct op op = new_copy(d->module, cause, to, from);
+    struct op op = new_copy(d->module, location, to, from);
     op.is_coherence_copy = true;
     route_copy(d->module, &op);
     emit(d, op, eagerly ? part.state.after : (uint32_t)d->positions.count + 1);
@@ -259,7 +262,7 @@ static void record_fetch(struct directory *d, struct region_set *set, const part
 
 /* With `eagerly`, each copy directly follows the op that wrote its part. */
 static void make_valid(struct directory *d, uint32_t buffer, const struct box *box, uint8_t place,
-                       const struct op *cause, bool eagerly)
+                       const struct location *location, bool eagerly)
 {
     part_list parts = {0};
     list_parts(d, d->sets[buffer], buffer, box, 1U << place, &parts);
@@ -270,13 +273,11 @@ static void make_valid(struct directory *d, uint32_t buffer, const struct box *b
         while (count > 1 && coalesce_copies(d, &parts.items[count - 2], &parts.items[count - 1]))
             count--;
     }
-    for (size_t i = 0; i < count; i++) {
-        const struct op *writer = eagerly && parts.items[i].state.after
-                                      ? &d->made->ops.items[parts.items[i].state.after - 1]
-                                      : cause;
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what goes home was written */
-        struct op behalf = {.location = writer->location};
-        emit_coherence_copy(d, parts.items[i], place, &behalf, eagerly);
+    parts.count = count;
+    EACH(part, parts) {
+        uint32_t writer = eagerly ? part->state.after : 0;
+        emit_coherence_copy(d, *part, place, writer ? d->made.items[writer - 1].location : location,
+                            eagerly);
     }
     free(parts.items);
 }
@@ -289,14 +290,17 @@ static void record_write(struct directory *d, uint32_t buffer, const struct box 
         PUSH(d->dirty, buffer);
 }
 
+static void write_back(struct directory *d, uint32_t buffer, const struct location *location)
+{
+    struct box whole = whole_of(d, buffer);
+    make_valid(d, buffer, &whole, home_of(d->module, buffer), location, !d->in_body);
+}
+
 static void write_back_dirty(struct directory *d, const struct op *guard)
 {
     d->dirty.count = sort_distinct(d->dirty.items, d->dirty.count);
-    EACH(buffer, d->dirty) {
-        uint32_t i = (uint32_t)*buffer;
-        struct box whole = box_at(d, i, NULL);
-        make_valid(d, i, &whole, home_of(d->module, i), guard, d->made->parent == NONE);
-    }
+    EACH(buffer, d->dirty)
+        write_back(d, (uint32_t)*buffer, guard->location);
     d->dirty.count = 0;
 }
 
@@ -320,17 +324,16 @@ static void visit_plain_op(struct directory *d, struct op op)
         if (!is_tracked(d, &access) || !((access.mode & READS) || access.uncertain))
             continue;
         struct box box = box_of(d, &access);
-        make_valid(d, access.buffer, &box, access.place, &op, false);
+        make_valid(d, access.buffer, &box, access.place, op.location, false);
     }
     if (op.kind == COPY_OP)
         route_copy(d->module, &op);
     emit(d, op, (uint32_t)d->positions.count + 1);
-    for (uint32_t i = 0; i < op.accesses.count; i++) {
-        const struct access *access = op_access(d->module, &op, i);
-        struct box box = is_tracked(d, access) ? box_of(d, access) : (struct box){0};
-        if (is_tracked(d, access) && (access->mode & WRITES))
+    EACH_ACCESS(access, d->module, &op)
+        if (is_tracked(d, access) && (access->mode & WRITES)) {
+            struct box box = box_of(d, access);
             record_write(d, access->buffer, &box, access->place);
-    }
+        }
 }
 
 /* What the bodies of an op do to tracked buffers that outlast them, in source order. */
@@ -339,8 +342,7 @@ static void list_uses(const struct directory *d, const struct op *op, uint32_t b
 {
     EACH_BODY(body, d->module, op)
         EACH(inner, d->module->blocks.items[*body].ops) {
-            for (uint32_t i = 0; i < inner->accesses.count; i++) {
-                const struct access *access = op_access(d->module, inner, i);
+            EACH_ACCESS(access, d->module, inner) {
                 const struct buffer *b =
                     is_tracked(d, access) ? &d->module->buffers.items[access->buffer] : NULL;
                 if (b && (b->kind != KIND_TEMP || b->block <= block))
@@ -356,7 +358,7 @@ static void prepare_buffer(struct directory *d, const struct op *op, const acces
 {
     uint32_t buffer = (uint32_t)first->key, rank = d->module->buffers.items[buffer].rank;
     struct region_set written = {0}, rest = {0};
-    struct box whole = box_at(d, buffer, NULL);
+    struct box whole = whole_of(d, buffer);
     regions_clear(&written, rank);
     for (const struct keyed *use = first; use < end; use++) {
         const struct access *access = &uses->items[use->item];
@@ -381,17 +383,17 @@ static void prepare_buffer(struct directory *d, const struct op *op, const acces
         }
         list_parts(d, &rest, buffer, &box, 0, &unwritten);
         EACH(part, unwritten)
-            make_valid(d, buffer, &part->box, access->place, op, false);
+            make_valid(d, buffer, &part->box, access->place, op->location, false);
         free(unwritten.items);
     }
     for (size_t i = first_anchor; i < anchors->count; i++)
-        make_valid(d, buffer, &anchors->items[i].box, anchors->items[i].state.writer, op, false);
+        make_valid(d, buffer, &anchors->items[i].box, anchors->items[i].state.writer, op->location,
+                   false);
     regions_free(&written);
     regions_free(&rest);
 }
 
-static void visit_block(struct directory *d, uint32_t block, const part_list *anchors,
-                        const struct op *owner);
+static void visit_ops(struct directory *d, uint32_t block);
 
 /* As it is before each pass, and afterwards. A body changes nothing else. */
 static void record_anchors(struct directory *d, const part_list *anchors)
@@ -410,6 +412,20 @@ static void anchor_test(const struct directory *d, const struct op *op, access_l
     test.mode = WRITES;
     if (op->kind == LOOP_OP && is_written && is_tracked(d, &test))
         PUSH(*uses, test);
+}
+
+static void visit_body(struct directory *d, const struct op *op, uint32_t body,
+                       const part_list *anchors)
+{
+    op_list outer = d->made;
+    bool was_in_body = d->in_body;
+    d->in_body = true;
+    visit_ops(d, body);
+    EACH(anchor, *anchors)
+        make_valid(d, anchor->buffer, &anchor->box, anchor->state.writer, op->location, false);
+    replace_ops(&d->module->blocks.items[body], d->made);
+    d->made = outer;
+    d->in_body = was_in_body;
 }
 
 static void visit_control(struct directory *d, struct op op, uint32_t block)
@@ -433,7 +449,7 @@ static void visit_control(struct directory *d, struct op op, uint32_t block)
         /* All went home before a branch that holds a check, and no earlier pass has written. */
         if (op.kind == BRANCH_OP && op.guards)
             d->dirty.count = 0;
-        visit_block(d, *body, &anchors, &op);
+        visit_body(d, &op, *body, &anchors);
         record_anchors(d, &anchors);
     }
     free(sorted);
@@ -441,56 +457,38 @@ static void visit_control(struct directory *d, struct op op, uint32_t block)
     free(anchors.items);
 }
 
-static void finish_entry(struct directory *d)
+static void visit_ops(struct directory *d, uint32_t block)
 {
-    EACH(buffer, d->used) {
-        uint32_t i = (uint32_t)*buffer;
-        struct box whole = box_at(d, i, NULL);
-        if (d->sets[i] && d->module->buffers.items[i].kind != KIND_TEMP)
-            make_valid(d, i, &whole, home_of(d->module, i), NULL, true);
-    }
-    struct keyed *order = NEW_ARRAY(struct keyed, d->positions.count);
-    struct op *ops = NEW_ARRAY(struct op, d->made->ops.capacity);
-    for (uint32_t i = 0; i < d->positions.count; i++)
-        order[i] = (struct keyed){d->positions.items[i], i};
-    sort_keyed(order, d->positions.count);
-    for (uint32_t i = 0; i < d->positions.count; i++)
-        ops[i] = d->made->ops.items[order[i].item];
-    free(d->made->ops.items);
-    d->made->ops.items = ops;
-    free(order);
-}
-
-/* An entry has no owner, and ends by bringing its tensors home. */
-static void visit_block(struct directory *d, uint32_t number, const part_list *anchors,
-                        const struct op *owner)
-{
-    struct block *block = &d->module->blocks.items[number], made = {.parent = block->parent},
-                 *outer = d->made;
-    d->made = &made;
-    EACH(op, block->ops) {
+    d->made = (op_list){0};
+    EACH(op, d->module->blocks.items[block].ops) {
         if (op->guards)
             write_back_dirty(d, op);
         if (has_bodies(op))
-            visit_control(d, *op, number);
+            visit_control(d, *op, block);
         else
             visit_plain_op(d, *op);
     }
-    if (owner)
-        EACH(anchor, *anchors)
-            make_valid(d, anchor->buffer, &anchor->box, anchor->state.writer, owner, false);
-    else
-        finish_entry(d);
-    free(block->ops.items);
-    block->ops = made.ops;
-    d->made = outer;
+}
+
+/* Writes the tensors back to their homes, and moves each eager copy up behind its writer. */
+static void finish_entry(struct directory *d, struct block *entry)
+{
+    EACH(buffer, d->used) {
+        const struct buffer *b = &d->module->buffers.items[*buffer];
+        if (d->sets[*buffer] && b->kind != KIND_TEMP)
+            write_back(d, (uint32_t)*buffer, b->location);
+    }
+    sort_keyed(d->positions.items, d->positions.count);
+    entry->ops.count = 0;
+    EACH(position, d->positions)
+        PUSH(entry->ops, d->made.items[position->item]);
+    free(d->made.items);
 }
 
 static void find_places(struct directory *d, uint32_t block)
 {
     EACH(op, d->module->blocks.items[block].ops) {
-        for (uint32_t i = 0; i < op->accesses.count; i++) {
-            const struct access *access = op_access(d->module, op, i);
+        EACH_ACCESS(access, d->module, op) {
             if (!holds_data(d->module, access))
                 continue;
             if (!d->places[access->buffer])
@@ -509,7 +507,7 @@ static void track_if_shared(struct directory *d, uint32_t buffer)
     uint32_t all = d->places[buffer] | (b->kind == KIND_TEMP ? 0 : 1U << home);
     if (!(all & (all - 1)) || is_clonable_constant(b))
         return;
-    struct box whole = box_at(d, buffer, NULL);
+    struct box whole = whole_of(d, buffer);
     regions_clear(d->sets[buffer] = NEW_ARRAY(struct region_set, 1), b->rank);
     if (b->kind != KIND_TEMP && b->kind != GKRT_KIND_OUTPUT)
         record_write(d, buffer, &whole, home);
@@ -523,7 +521,8 @@ static void visit_entry(struct directory *d, uint32_t entry)
     d->used.count = sort_distinct(d->used.items, d->used.count);
     EACH(buffer, d->used)
         track_if_shared(d, (uint32_t)*buffer);
-    visit_block(d, entry, NULL, NULL);
+    visit_ops(d, entry);
+    finish_entry(d, &d->module->blocks.items[entry]);
     EACH(buffer, d->used) {
         if (d->sets[*buffer])
             regions_free(d->sets[*buffer]);

@@ -17,10 +17,11 @@ bool is_transferable(const struct module *module, const struct access *to,
 {
     /* The runtime decides, so it is asked about a plan that has only these two layouts. */
     struct gkp_axis axes[2 * GKRT_MAX_RANK];
-    for (uint32_t i = 0; i < 2U * to->rank; i++) {
-        struct axis axis = module->context->axes
-                               .items[i < to->rank ? to->layout + i : from->layout + i - to->rank];
-        axes[i] = (struct gkp_axis){axis.extent, axis.stride};
+    const struct axis *ours = layout_axes(module, to->layout),
+                      *theirs = layout_axes(module, from->layout);
+    for (uint32_t i = 0; i < to->rank; i++) {
+        axes[i] = (struct gkp_axis){ours[i].extent, ours[i].stride};
+        axes[to->rank + i] = (struct gkp_axis){theirs[i].extent, theirs[i].stride};
     }
     struct gk_move move;
     gk_describe_move(&(gkrt_plan){.axes = {axes, COUNT_OF(axes)}},
@@ -30,31 +31,16 @@ bool is_transferable(const struct module *module, const struct access *to,
     return gk_describe_transfer(&move, &(struct gk_transfer){0});
 }
 
-struct op new_copy(struct module *module, const struct op *cause, struct access to,
+struct op new_copy(struct module *module, const struct location *location, struct access to,
                    struct access from)
 {
     uint8_t type = module->buffers.items[to.buffer].type;
-    struct op op = {COPY_OP,
-                    .implied = true,
-                    .is_placed = true,
-                    .place = to.place,
-                    .name = "copy",
-                    .location = cause->location,
-                    .launch = NONE,
-                    .control = NONE,
-                    .accesses = {(uint32_t)module->accesses.count, 2},
-                    .arguments = {(uint32_t)module->arguments.count, 2},
-                    .cost = NO_COST,
-                    .bytes = 2.0 * gk_types[type].size};
-    for (uint32_t i = 0; i < to.rank; i++)
-        op.bytes *= (double)module->context->axes.items[to.layout + i].extent;
-    for (uint32_t i = 0; i < 2; i++) {
-        struct access access = i ? from : to;
-        access.mode = i ? READS : WRITES;
-        access.argument = (uint16_t)i;
-        PUSH(module->accesses, access);
-        PUSH(module->arguments, (struct argument){i, type, true, GKP_NO_INDEX});
-    }
+    struct op op = new_op(module, COPY_OP, "copy", location);
+    op.implied = op.is_placed = true;
+    op.place = to.place;
+    op.bytes = 2.0 * gk_types[type].size * (double)count_elements(module, &to);
+    append_tensor_argument(module, &op, to, type, WRITES);
+    append_tensor_argument(module, &op, from, type, READS);
     return op;
 }
 
@@ -74,7 +60,7 @@ struct op new_transfer(struct module *module, const struct location *location, s
 {
     to.place = home_of(module, to.buffer);
     from.place = home_of(module, from.buffer);
-    struct op op = new_copy(module, &(struct op){.location = location}, to, from);
+    struct op op = new_copy(module, location, to, from);
     route_copy(module, &op);
     op.is_for_limit = true;
     return op;

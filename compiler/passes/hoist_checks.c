@@ -3,10 +3,9 @@
  *
  * A precondition may pass an op that only writes temporaries and outputs, since a failed run leaves
  * those undefined. It never passes an effect, or a write of state or of an `inout`. */
+#include "compiler/ir/edit.h"
 #include "compiler/ir/scalar_ranges.h"
 #include "compiler/passes/checks.h"
-
-typedef VECTOR(struct op) op_list;
 
 struct hoister {
     struct module *module;
@@ -16,13 +15,21 @@ struct hoister {
     uint64_t clock;
 };
 
+/* Just past the precondition that starts at `first`, or past that one op if it is of no
+ * precondition. */
+static size_t end_of_unit(const struct block *block, size_t first)
+{
+    while (block->ops.items[first].role == PRECONDITION && block->ops.items[first].kind != CHECK_OP)
+        first++;
+    return first + 1;
+}
+
 /* Notes the op's writes, and says whether anything that it does outlasts a failed run. */
 static bool record_writes(struct hoister *h, const struct op *op, uint64_t when)
 {
     const struct module *module = h->module;
     bool is_observable = op->effect && op->role != PRECONDITION;
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
-        const struct access *access = op_access(module, op, i);
+    EACH_ACCESS(access, module, op) {
         if (!writes_buffer(access))
             continue;
         is_observable |= outlasts_failure(&module->buffers.items[access->buffer]);
@@ -39,34 +46,18 @@ static uint64_t last_write_before(const struct hoister *h, const struct op *firs
 {
     uint64_t last = 0;
     for (const struct op *op = first; op < end; op++)
-        for (uint32_t i = 0; i < op->accesses.count; i++)
-            if (touches(op_access(h->module, op, i)))
-                last = MAX(last, h->written_at[op_access(h->module, op, i)->buffer]);
+        EACH_ACCESS(access, h->module, op)
+            if (touches(access))
+                last = MAX(last, h->written_at[access->buffer]);
     return last;
-}
-
-static bool uses_loop_index(struct module *module, const struct op *op)
-{
-    bool uses = !op->expression &&
-                depends_on_loop_index(module, module->arguments.items[op->arguments.first].index);
-    for (uint32_t i = 0; i < op->accesses.count; i++)
-        for (uint32_t s = op_access(module, op, i)->dynamic_offset; s != NONE;
-             s = module->context->dynamic_offsets.items[s].next)
-            uses |=
-                depends_on_loop_index(module, module->context->dynamic_offsets.items[s].expression);
-    if (op->expression)
-        EACH(node, op->expression->nest.nodes)
-            uses |= node->operation == OP_VALUE &&
-                    depends_on_loop_index(module, (uint32_t)node->source);
-    return uses;
 }
 
 static void move_temporaries(struct module *module, const op_list *ops, uint32_t block)
 {
     EACH(op, *ops)
-        for (uint32_t i = 0; i < op->accesses.count; i++)
-            if (writes_buffer(op_access(module, op, i)))
-                module->buffers.items[op_access(module, op, i)->buffer].block = block;
+        EACH_ACCESS(access, module, op)
+            if (writes_buffer(access))
+                module->buffers.items[access->buffer].block = block;
 }
 
 /* Takes out of a loop's body the preconditions that every pass would find the same. */
@@ -81,7 +72,7 @@ static op_list take_invariant(struct hoister *h, const struct op *loop)
     bool is_blocked = false;
     record_writes(h, loop, now);
     for (size_t i = 0, end; i < body->ops.count; i = end) {
-        end = ops[i].role == PRECONDITION ? end_of_precondition(body, i) : i + 1;
+        end = end_of_unit(body, i);
         bool moves = ops[i].role == PRECONDITION && !is_blocked &&
                      last_write_before(h, ops + i, ops + end) < now;
         for (size_t k = i; k < end; k++) {
@@ -108,8 +99,7 @@ static struct op branch_around(struct module *module, uint32_t parent, const str
                               .variable = NONE,
                               .flags = module->controls.items[loop->control].flags};
     struct block body = {module->blocks.items[parent].name, parent,
-                         module->blocks.items[parent].entry,
-                         .ops = {ops.items, ops.count, ops.capacity}};
+                         module->blocks.items[parent].entry, .ops = ops};
     PUSH(module->blocks, body);
     move_temporaries(module, &ops, control.bodies[0]);
     branch.kind = BRANCH_OP;
@@ -117,9 +107,7 @@ static struct op branch_around(struct module *module, uint32_t parent, const str
     branch.implied = true;
     branch.control = (uint32_t)module->controls.count;
     PUSH(module->controls, control);
-    branch.accesses.first = (uint32_t)module->accesses.count;
-    RESERVE(module->accesses, loop->accesses.count);
-    APPEND(module->accesses, op_access(module, loop, 0), loop->accesses.count);
+    clone_accesses(module, &branch);
     struct access *frame = &module->accesses.items[module->accesses.count - 1];
     struct buffer own = module->buffers.items[frame->buffer];
     own.name = "if.frame";
@@ -130,13 +118,11 @@ static struct op branch_around(struct module *module, uint32_t parent, const str
 static void hoist_out_of_loops(struct hoister *h, uint32_t number)
 {
     struct module *module = h->module;
-    struct block old = module->blocks.items[number];
-    op_list made = {0};
-    EACH(op, old.ops) {
+    op_list old = module->blocks.items[number].ops, made = {0};
+    EACH(op, old) {
         op_list taken = op->kind == LOOP_OP ? take_invariant(h, op) : (op_list){0};
         if (taken.count > 0 && !(module->controls.items[op->control].flags & NEVER_SKIPPED)) {
-            struct op branch = branch_around(module, number, op, taken);
-            PUSH(made, branch);
+            PUSH(made, branch_around(module, number, op, taken));
         } else {
             move_temporaries(module, &taken, number);
             APPEND(made, taken.items, taken.count);
@@ -144,8 +130,7 @@ static void hoist_out_of_loops(struct hoister *h, uint32_t number)
         }
         PUSH(made, *op);
     }
-    free(old.ops.items);
-    module->blocks.items[number].ops = (__typeof__(old.ops)){made.items, made.count, made.capacity};
+    replace_ops(&module->blocks.items[number], made);
 }
 
 /* Preconditions that stand together: all their tests, and then all their checks. */
@@ -161,7 +146,7 @@ static void batch_preconditions(struct hoister *h, struct block *block)
     uint64_t start = h->clock, barrier = start;
     const struct op *ops = block->ops.items;
     for (size_t i = 0, end; i < block->ops.count; i = end) {
-        end = ops[i].role == PRECONDITION ? end_of_precondition(block, i) : i + 1;
+        end = end_of_unit(block, i);
         if (ops[i].role != PRECONDITION) {
             PUSH(others, ops[i]);
             h->clock++;

@@ -183,14 +183,15 @@ static struct range range_of_buffer(struct prover *p, uint32_t number, unsigned 
 struct evaluation {
     struct prover *prover;
     const struct op *op;
-    const int64_t *position; /* in the space, or NULL for all of it */
     unsigned depth;
-    uint32_t axis;        /* along which a batch goes on from `position` */
-    size_t count;         /* of its points */
-    struct range *ranges; /* by node and point */
+    bool is_pointwise;               /* otherwise one range stands for the whole space */
+    int64_t position[GKRT_MAX_RANK]; /* the first point of the batch */
+    uint32_t axis;                   /* along which a batch goes on from `position` */
+    size_t count;                    /* of its points */
+    struct range *ranges;            /* by node and point */
 };
 
-static struct range *ranges_of(const struct evaluation *v, size_t node)
+static struct range *ranges_of(struct evaluation *v, size_t node)
 {
     return v->ranges + node * v->count;
 }
@@ -200,7 +201,7 @@ static struct range range_of_map(const struct evaluation *v, const struct index_
 {
     const struct shape *space = &v->op->expression->nest.space;
     int64_t bounds[2] = {map->offset};
-    if (!v->position) {
+    if (!v->is_pointwise) {
         index_map_bounds(map, space, bounds);
         return (struct range){bounds[0], bounds[1]};
     }
@@ -215,7 +216,7 @@ static void fill(const struct evaluation *v, struct range *out, struct range val
         out[k] = value;
 }
 
-static void evaluate_load(const struct evaluation *v, const struct node *node, struct range *out)
+static void evaluate_load(struct evaluation *v, const struct node *node, struct range *out)
 {
     const struct access *access = op_access(v->prover->module, v->op, (uint32_t)node->source);
     if (access->buffer == NONE) {
@@ -235,7 +236,7 @@ static void evaluate_load(const struct evaluation *v, const struct node *node, s
                      : range_of_buffer(v->prover, access->buffer, v->depth + 1);
 }
 
-static struct range range_of_value(const struct evaluation *v, const struct node *node)
+static struct range range_of_value(struct evaluation *v, const struct node *node)
 {
     struct interval values = range_of(v->prover->module, (uint32_t)node->source);
     /* A u64 may be more than an interval can say. */
@@ -249,7 +250,7 @@ static bool gives_an_operand(const struct node *node)
            (node->type == GKRT_BOOL && (node->bits == OP_AND || node->bits == OP_OR));
 }
 
-static void evaluate_node(const struct evaluation *v, const struct node *node, struct range *out)
+static void evaluate_node(struct evaluation *v, const struct node *node, struct range *out)
 {
     static const struct range zeros[BATCH];
     const struct node *nodes = v->op->expression->nest.nodes.items;
@@ -260,7 +261,7 @@ static void evaluate_node(const struct evaluation *v, const struct node *node, s
         is_tracked &= gk_is_integral(nodes[node->inputs[i]].type);
     }
     if (reduces && node->bits == OP_ARGMAX) {
-        fill(v, out, v->position ? unknown : *in[1]);
+        fill(v, out, v->is_pointwise ? unknown : *in[1]);
     } else if (!is_tracked || (reduces && !gives_an_operand(node))) {
         fill(v, out, unknown);
     } else if (reduces || node->operation == OP_STORE) {
@@ -285,7 +286,7 @@ static void evaluate_node(const struct evaluation *v, const struct node *node, s
 }
 
 /* What the op stores, which is its last node. */
-static struct range evaluate(const struct evaluation *v)
+static struct range evaluate(struct evaluation *v)
 {
     const struct loop_nest *nest = &v->op->expression->nest;
     for (size_t i = 0; i < nest->nodes.count; i++)
@@ -317,11 +318,11 @@ static struct range enumerate(struct evaluation v, struct range whole)
 {
     const struct loop_nest *nest = &v.op->expression->nest;
     const int64_t *extents = nest->space.extents;
-    int64_t position[GKRT_MAX_RANK] = {0}, left = element_count(&nest->space);
+    int64_t *position = v.position, left = element_count(&nest->space);
     for (uint32_t axis = 1; axis < nest->space.rank; axis++)
         v.axis = extents[axis] >= MIN(extents[v.axis], BATCH) ? axis : v.axis;
     int64_t length = nest->space.rank ? extents[v.axis] : 1;
-    v.position = position;
+    v.is_pointwise = true;
     v.ranges = NEW_ARRAY(struct range, nest->nodes.count * (size_t)MIN(length, BATCH));
     struct range found = {whole.most, whole.least};
     for (;;) {
@@ -341,8 +342,8 @@ static struct range enumerate(struct evaluation v, struct range whole)
 
 static struct range range_of_result(struct prover *p, const struct op *op, unsigned depth)
 {
-    struct evaluation v = {
-        p, op, NULL, depth, .count = 1, NEW_ARRAY(struct range, op->expression->nest.nodes.count)};
+    struct evaluation v = {p, op, depth, .count = 1,
+                           NEW_ARRAY(struct range, op->expression->nest.nodes.count)};
     struct range whole = evaluate(&v);
     free(v.ranges);
     p->points_left += POINTS_PER_NEST;
@@ -376,8 +377,7 @@ struct prover *new_prover(struct module *module)
         module, NEW_ARRAY(struct buffer_info, module->buffers.count), FIRST_POINTS, {0}};
     EACH(block, module->blocks)
         EACH(op, block->ops)
-            for (uint32_t i = 0; i < op->accesses.count; i++) {
-                const struct access *access = op_access(module, op, i);
+            EACH_ACCESS(access, module, op) {
                 if (!writes_buffer(access))
                     continue;
                 p->buffers[access->buffer].writes++;

@@ -63,7 +63,7 @@ static void count_traffic(const struct module *module, uint32_t block, double it
             const struct buffer *b = &module->buffers.items[access->buffer];
             struct row_range rows = rows_used_by(module, op, access->buffer);
             uint64_t transfer_size =
-                b->rank ? b->size / module->context->axes.items[b->layout + rows.axis].extent *
+                b->rank ? b->size / layout_axes(module, b->layout)[rows.axis].extent *
                               (uint64_t)(rows.end - rows.first)
                         : b->size;
             candidate->transfer_size = MAX(candidate->transfer_size, transfer_size);

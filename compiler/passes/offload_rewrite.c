@@ -18,7 +18,7 @@ struct stager {
     struct region_set *staged; /* by buffer: stretches of rows, owned by their temporaries */
     index_list staged_state, staged_constants; /* the buffers that have any */
     uint32_t block;
-    struct block made;
+    op_list made, after; /* its new ops, and those that must follow the current op */
 };
 
 static bool is_offloaded(const struct stager *s, const struct access *access)
@@ -31,13 +31,13 @@ static struct op transfer_rows(struct stager *s, const struct op *op, uint32_t b
 {
     struct module *module = s->module;
     struct access staging = whole_access(module, staged.temp, op->location), home = staging;
-    int64_t box[2 * GKRT_MAX_RANK];
+    int64_t box[MAX_COORDS];
     size_t rank = whole_box(module, home.buffer = buffer, box), axis = staged.rows.axis;
     if (rank > 0) {
         box[2 * axis] = staged.rows.first;
         box[2 * axis + 1] = staged.rows.end;
         home.offset =
-            (uint64_t)staged.rows.first * module->context->axes.items[staging.layout + axis].stride;
+            (uint64_t)staged.rows.first * layout_axes(module, staging.layout)[axis].stride;
         home.box = (uint32_t)module->coords.count;
         APPEND(module->coords, box, 2 * rank);
     }
@@ -62,10 +62,8 @@ static struct staged stage(struct stager *s, const struct op *op, uint32_t buffe
     struct staged staged = {
         rows, add_buffer_for_rows(s->module, buffer, rows, s->places[buffer], s->block)};
     regions_insert(all, box, staged.temp);
-    if (is_read) {
-        struct op fetch = transfer_rows(s, op, buffer, staged, false);
-        PUSH(s->made.ops, fetch);
-    }
+    if (is_read)
+        PUSH(s->made, transfer_rows(s, op, buffer, staged, false));
     return staged;
 }
 
@@ -78,25 +76,21 @@ static void forget_others(struct region_set *all, struct staged written)
 }
 
 /* All of an op's uses of one tensor share a temporary, since they may overlap. */
-static void stage_argument(struct stager *s, const struct op *op, uint32_t first,
-                           struct block *after)
+static void stage_argument(struct stager *s, const struct op *op, uint32_t first)
 {
     struct module *module = s->module;
     uint32_t buffer = op_access(module, op, first)->buffer;
     struct row_range rows = rows_used_by(module, op, buffer);
+    const struct buffer *b = &module->buffers.items[buffer];
+    uint64_t row = b->rank ? layout_axes(module, b->layout)[rows.axis].stride : 1;
     bool is_written = false, is_read = false;
-    for (uint32_t i = first; i < op->accesses.count; i++)
-        is_written |=
-            op_access(module, op, i)->buffer == buffer && (op_access(module, op, i)->mode & WRITES);
-    uint64_t row =
-        module->buffers.items[buffer].rank
-            ? module->context->axes.items[module->buffers.items[buffer].layout + rows.axis].stride
-            : 1;
-    for (uint32_t i = first; i < op->accesses.count; i++) {
-        const struct access *access = op_access(module, op, i);
-        is_read |= access->buffer == buffer && (access->mode != WRITES || access->uncertain ||
-                                                (uint64_t)count_elements(module, access) !=
-                                                    row * (uint64_t)(rows.end - rows.first));
+    EACH_ACCESS(access, module, op) {
+        if (access->buffer != buffer)
+            continue;
+        is_written |= (access->mode & WRITES) != 0;
+        is_read |=
+            access->mode != WRITES || access->uncertain ||
+            (uint64_t)count_elements(module, access) != row * (uint64_t)(rows.end - rows.first);
     }
     struct staged staged = stage(s, op, buffer, rows, is_read);
     for (uint32_t i = first; i < op->accesses.count; i++)
@@ -105,8 +99,7 @@ static void stage_argument(struct stager *s, const struct op *op, uint32_t first
     if (!is_written)
         return;
     forget_others(&s->staged[buffer], staged);
-    struct op spill = transfer_rows(s, op, buffer, staged, true);
-    PUSH(after->ops, spill);
+    PUSH(s->after, transfer_rows(s, op, buffer, staged, true));
 }
 
 static void forget_staged(struct stager *s, index_list *buffers)
@@ -118,23 +111,21 @@ static void forget_staged(struct stager *s, index_list *buffers)
 
 static void stage_block(struct stager *s)
 {
-    struct block *block = &s->module->blocks.items[s->block], after = {0};
-    s->made = (struct block){0};
+    struct block *block = &s->module->blocks.items[s->block];
+    s->made = (op_list){0};
     EACH(op, block->ops) {
         for (uint32_t i = 0; i < op->accesses.count; i++)
             if (is_offloaded(s, op_access(s->module, op, i)))
-                stage_argument(s, op, i, &after);
-        PUSH(s->made.ops, *op);
-        APPEND(s->made.ops, after.ops.items, after.ops.count);
-        after.ops.count = 0;
+                stage_argument(s, op, i);
+        PUSH(s->made, *op);
+        APPEND(s->made, s->after.items, s->after.count);
+        s->after.count = 0;
         if (has_bodies(op))
             forget_staged(s, &s->staged_state);
     }
     forget_staged(s, &s->staged_state);
     forget_staged(s, &s->staged_constants);
-    free(after.ops.items);
-    free(block->ops.items);
-    block->ops = s->made.ops;
+    replace_ops(block, s->made);
 }
 
 void offload_tensors(struct module *module, const bool *offloaded)
@@ -157,5 +148,6 @@ void offload_tensors(struct module *module, const bool *offloaded)
     free(s.staged_constants.items);
     free(s.staged);
     free(s.places);
+    free(s.after.items);
     module->level = PLACED_LEVEL;
 }

@@ -3,7 +3,7 @@
 #ifndef GKC_PLACEMENT_H
 #define GKC_PLACEMENT_H
 
-#include "compiler/ir/module.h"
+#include "compiler/ir/edit.h"
 
 /* False if everything is on device 0. */
 bool needs_placing(const struct module *module);
@@ -44,7 +44,7 @@ bool is_clonable_constant(const struct buffer *buffer);
 bool is_transferable(const struct module *module, const struct access *to,
                      const struct access *from);
 /* A copy that the source does not spell out, made on behalf of `cause`. */
-struct op new_copy(struct module *module, const struct op *cause, struct access to,
+struct op new_copy(struct module *module, const struct location *location, struct access to,
                    struct access from);
 /* Puts a copy on the stream that the places of its two sides call for. */
 void route_copy(const struct module *module, struct op *op);

@@ -31,9 +31,9 @@ static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
 
 static void bump_versions(struct numbering *n, const struct op *op)
 {
-    for (uint32_t i = 0; i < op->accesses.count; i++)
-        if (writes_buffer(op_access(n->module, op, i)))
-            n->versions[op_access(n->module, op, i)->buffer] = ++n->clock;
+    EACH_ACCESS(access, n->module, op)
+        if (writes_buffer(access))
+            n->versions[access->buffer] = ++n->clock;
     EACH_BODY(body, n->module, op)
         EACH(inner, n->module->blocks.items[*body].ops)
             bump_versions(n, inner);
@@ -54,8 +54,7 @@ static uint64_t key_of(struct numbering *n, const struct op *op)
                   &module->arguments.items[op->arguments.first + GKP_COUNT_ARGUMENT].index,
                   sizeof(uint32_t));
     }
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
-        const struct access *a = op_access(module, op, i);
+    EACH_ACCESS(a, module, op) {
         if (a->buffer == NONE)
             continue;
         bool replaces = a->mode == WRITES && a->box == NONE && !a->uncertain;
@@ -64,9 +63,9 @@ static uint64_t key_of(struct numbering *n, const struct op *op)
                                a->dynamic_offset},
                   4 * sizeof(uint64_t));
     }
-    for (uint32_t i = 0; i < op->accesses.count; i++)
-        if (writes_buffer(op_access(module, op, i)))
-            n->versions[op_access(module, op, i)->buffer] = key;
+    EACH_ACCESS(a, module, op)
+        if (writes_buffer(a))
+            n->versions[a->buffer] = key;
     return key;
 }
 

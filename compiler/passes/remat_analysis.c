@@ -38,10 +38,8 @@ struct analyser {
     VECTOR(struct remat_value) values;
 };
 
-#define EACH_USE(access, a, op)                                             \
-    for (const struct access *access = op_access((a)->module, op, 0),       \
-                             *access##_end = access + (op)->accesses.count; \
-         access < access##_end; access++)                                   \
+#define EACH_USE(access, a, op)          \
+    EACH_ACCESS(access, (a)->module, op) \
         if (touches(access))
 
 static const struct op *op_at(const struct analyser *a, uint32_t position)
@@ -103,8 +101,7 @@ static bool is_recomputable(const struct analyser *a, const struct op *op)
     bool is_recomputable = op->kind <= FILL_OP && !op->effect && !op->is_unrepeatable &&
                            is_on_device(a, op->place) &&
                            !(is_upload ? options->no_spill : options->no_recompute);
-    EACH_USE(access, a, op)
-    {
+    EACH_USE(access, a, op) {
         const struct buffer *b = &a->module->buffers.items[access->buffer];
         const struct buffer_info *info = &a->buffers[access->buffer];
         if (b->kind == KIND_TEMP && b->size == 0)
@@ -168,8 +165,7 @@ static void describe_op(struct analyser *a, uint32_t position)
         .overwritten = NONE};
     a->ops[position] =
         (struct op_info){position, a->analysis->problem.op_count, is_recomputable(a, op)};
-    EACH_USE(access, a, op)
-    {
+    EACH_USE(access, a, op) {
         struct buffer_info *info = &a->buffers[access->buffer];
         if (is_written(a, op, access))
             record_write(a, position, access);
@@ -198,8 +194,7 @@ static void find_deadlines(struct analyser *a)
     for (uint32_t position = a->analysis->problem.op_count; position-- > 0;) {
         const struct op *op = op_at(a, position);
         struct op_info *own = &a->ops[position];
-        EACH_USE(access, a, op)
-        {
+        EACH_USE(access, a, op) {
             const struct buffer_info *info = &a->buffers[access->buffer];
             bool is_made =
                 info->value != NONE && leader_of(a, info->writer) == leader_of(a, position);
@@ -207,8 +202,7 @@ static void find_deadlines(struct analyser *a)
                 own->deadline =
                     MIN(own->deadline, MIN(info->write, a->buffers[info->family].change));
         }
-        EACH_USE(access, a, op)
-        {
+        EACH_USE(access, a, op) {
             struct buffer_info *info = &a->buffers[access->buffer];
             info->write = is_written(a, op, access) ? position : info->write;
             if (is_written(a, op, access) && !op->is_coherence_copy)
@@ -280,18 +274,20 @@ static uint32_t find_fully_written(struct analyser *a, uint32_t value, struct cs
                                    struct region_set *written)
 {
     uint32_t buffer = a->analysis->buffers.items[value];
-    int64_t whole[2 * GKRT_MAX_RANK];
-    uint64_t covered = 0;
+    int64_t whole[MAX_COORDS], both[MAX_COORDS];
     regions_clear(written, whole_box(a->module, buffer, whole));
+    uint64_t missing = box_cells(whole, written->coord_count);
     EACH_IN_ROW(position, writers, value)
-        EACH_USE(access, a, op_at(a, *position))
-        {
+        EACH_USE(access, a, op_at(a, *position)) {
             if (access->buffer != buffer || !(access->mode & WRITES) || access->uncertain)
                 continue;
             const int64_t *box = access_box(a->module, access, whole);
             regions_overlapping(written, box);
-            covered += regions_cells(written, box) - regions_cover(written, box);
-            if (covered == regions_cells(written, whole))
+            EACH(region, written->found) {
+                intersect_boxes(box, regions_box(written, *region), written->coord_count, both);
+                missing += box_cells(both, written->coord_count);
+            }
+            if ((missing -= box_cells(box, written->coord_count)) == 0)
                 return *position + 1;
             regions_add(written, box, 0);
         }
@@ -312,8 +308,7 @@ static uint32_t *find_changes_elsewhere(const struct analyser *a)
     uint32_t *latest = NEW_ARRAY(uint32_t, count), *before = NEW_ARRAY(uint32_t, count),
              *changed = NEW_ARRAY(uint32_t, count), *found = NEW_ARRAY(uint32_t, count);
     for (uint32_t position = 0; position < a->analysis->problem.op_count; position++)
-        EACH_USE(access, a, op_at(a, position))
-        {
+        EACH_USE(access, a, op_at(a, position)) {
             uint32_t family = a->buffers[access->buffer].family;
             if (!(access->mode & WRITES) || op_at(a, position)->is_coherence_copy)
                 continue;
@@ -373,13 +368,9 @@ void analyse_for_remat(const struct limiter *limiter, const struct scheduler *sc
     struct remat_problem *problem = &analysis->problem;
     *analysis = (struct remat_analysis){{count, .host_limit = limiter->host_room},
                                         .order = NEW_ARRAY(uint32_t, count)};
-    struct analyser a = {limiter,
-                         module,
-                         input,
-                         analysis,
-                         device,
-                         NEW_ARRAY(struct buffer_info, module->buffers.count),
-                         .ops = NEW_ARRAY(struct op_info, count)};
+    struct analyser a = {limiter, module, input, analysis, .device = device};
+    a.buffers = NEW_ARRAY(struct buffer_info, module->buffers.count);
+    a.ops = NEW_ARRAY(struct op_info, count);
     for (uint32_t taken = 0; taken < count; order++)
         if (*order < count)
             analysis->order[taken++] = *order;

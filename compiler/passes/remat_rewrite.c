@@ -5,7 +5,7 @@
 struct rewriter {
     struct module *module;
     const struct remat_analysis *analysis;
-    struct block old, made;
+    op_list made;
     uint32_t *current; /* by the old block's buffer: its latest instance */
     size_t *made_by;   /* likewise: the action that made that, from 1 */
     size_t buffer_count, action;
@@ -15,8 +15,7 @@ struct rewriter {
 
 static uint32_t new_version(struct rewriter *r, uint32_t buffer)
 {
-    PUSH(r->module->buffers, (struct buffer){0});
-    r->module->buffers.items[r->module->buffers.count - 1] = r->module->buffers.items[buffer];
+    PUSH(r->module->buffers, r->module->buffers.items[buffer]);
     return (uint32_t)r->module->buffers.count - 1;
 }
 
@@ -34,8 +33,7 @@ static void rename_buffers(struct rewriter *r, const struct op *op)
 
 static void version_written(struct rewriter *r, const struct op *op)
 {
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
-        const struct access *access = op_access(r->module, op, i);
+    EACH_ACCESS(access, r->module, op) {
         if (!holds_data(r->module, access) || !(access->mode & WRITES) ||
             r->module->buffers.items[access->buffer].is_counters ||
             r->made_by[access->buffer] == r->action)
@@ -47,19 +45,16 @@ static void version_written(struct rewriter *r, const struct op *op)
 
 static void emit_op(struct rewriter *r, uint32_t position, bool is_recomputed)
 {
-    struct module *module = r->module;
-    struct op op = r->old.ops.items[r->analysis->order[position]];
+    struct op op = r->module->blocks.items[EXTRACTED_BLOCK].ops.items[r->analysis->order[position]];
     if (is_recomputed) {
         version_written(r, &op);
         op.is_coherence_copy = false;
     }
     op.is_for_limit |= r->has_run[position];
     r->has_run[position] = true;
-    RESERVE(module->accesses, op.accesses.count);
-    APPEND(module->accesses, op_access(module, &op, 0), op.accesses.count);
-    op.accesses.first = (uint32_t)module->accesses.count - op.accesses.count;
+    clone_accesses(r->module, &op);
     rename_buffers(r, &op);
-    PUSH(r->made.ops, op);
+    PUSH(r->made, op);
 }
 
 static void emit_transfer(struct rewriter *r, struct action action)
@@ -77,7 +72,7 @@ static void emit_transfer(struct rewriter *r, struct action action)
                                 whole_access(r->module, from, location));
     op.name = action.is_spill ? "spill" : "fetch";
     r->module->level = PLACED_LEVEL;
-    PUSH(r->made.ops, op);
+    PUSH(r->made, op);
 }
 
 void rewrite_block(struct module *module, const struct remat_analysis *analysis,
@@ -85,11 +80,9 @@ void rewrite_block(struct module *module, const struct remat_analysis *analysis,
 {
     invalidate_analyses(module);
     const struct remat_problem *problem = &analysis->problem;
-    struct block *block = &module->blocks.items[EXTRACTED_BLOCK];
     size_t count = module->buffers.count;
     struct rewriter r = {module,
                          analysis,
-                         *block,
                          .current = NEW_ARRAY(uint32_t, count),
                          .made_by = NEW_ARRAY(size_t, count),
                          .buffer_count = count,
@@ -106,8 +99,7 @@ void rewrite_block(struct module *module, const struct remat_analysis *analysis,
         if (is_fetch(problem, action->instruction))
             emit_transfer(&r, *action);
     }
-    free(block->ops.items);
-    block->ops = r.made.ops;
+    replace_ops(&module->blocks.items[EXTRACTED_BLOCK], r.made);
     free(r.current);
     free(r.made_by);
     free(r.spills);

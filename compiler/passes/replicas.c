@@ -1,8 +1,8 @@
 /* Gives a buffer memory at each location that uses it. Kernels have been told its strides, so a
  * mirror keeps all its axes but the first, of which it has only a stretch. Stretches that no access
  * joins are mirrors of their own, so a large tensor can pass through a small arena. */
-#include "compiler/base/csr.h"
 #include "compiler/base/sort.h"
+#include "compiler/ir/box_tree.h"
 #include "compiler/passes/placement.h"
 
 struct use {
@@ -13,17 +13,15 @@ struct use {
 
 struct replicator {
     struct module *module;
-    replica_list *replicas;
     uint32_t entry;
     VECTOR(struct use) uses;
-    uint32_t *newest_clone; /* by tensor: one more than its place in `clones`, or 0 */
-    pair_list clones;       /* the same for the tensor's one before, and a buffer */
+    uint32_t *clones; /* by place and then tensor: one more than that clone, or 0 */
 };
 
 static uint32_t leading_axis(const struct module *module, const struct buffer *b)
 {
     uint32_t axis = 0;
-    while (axis + 1 < b->rank && module->context->axes.items[b->layout + axis].extent == 1)
+    while (axis + 1 < b->rank && layout_axes(module, b->layout)[axis].extent == 1)
         axis++;
     return axis;
 }
@@ -32,11 +30,11 @@ static uint32_t leading_axis(const struct module *module, const struct buffer *b
 static struct row_range rows_of_access(const struct module *module, const struct access *access)
 {
     const struct buffer *b = &module->buffers.items[access->buffer];
-    int64_t whole[2 * GKRT_MAX_RANK];
+    int64_t whole[MAX_COORDS];
     if (whole_box(module, access->buffer, whole) == 0)
         return (struct row_range){0, 0, 1};
     size_t axis = leading_axis(module, b);
-    uint64_t row = module->context->axes.items[b->layout + axis].stride * gk_types[b->type].size;
+    uint64_t row = layout_axes(module, b->layout)[axis].stride * gk_types[b->type].size;
     int64_t step = (int64_t)MAX(b->alignment / (row & -row), 1);
     const int64_t *box = access_box(module, access, whole);
     return (struct row_range){(uint32_t)axis, box[2 * axis] - box[2 * axis] % step,
@@ -46,10 +44,10 @@ static struct row_range rows_of_access(const struct module *module, const struct
 struct row_range rows_used_by(const struct module *module, const struct op *op, uint32_t buffer)
 {
     struct row_range all = {.first = INT64_MAX};
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
-        if (op_access(module, op, i)->buffer != buffer)
+    EACH_ACCESS(access, module, op) {
+        if (access->buffer != buffer)
             continue;
-        struct row_range own = rows_of_access(module, op_access(module, op, i));
+        struct row_range own = rows_of_access(module, access);
         all = (struct row_range){own.axis, MIN(all.first, own.first), MAX(all.end, own.end)};
     }
     return all;
@@ -58,27 +56,15 @@ struct row_range rows_used_by(const struct module *module, const struct op *op, 
 uint32_t add_buffer_for_rows(struct module *module, uint32_t buffer, struct row_range rows,
                              uint8_t place, uint32_t block)
 {
-    struct buffer original = module->buffers.items[buffer];
     struct shape shape = buffer_shape(module, buffer);
     shape.extents[rows.axis] = rows.end - rows.first;
-    uint32_t made = add_buffer(module,
-                               (struct buffer){original.name, original.location, KIND_TEMP,
-                                               original.type, .place = place, .block = block},
-                               &shape);
-    module->buffers.items[made].alignment = original.alignment;
-    return made;
-}
-
-static struct use use_of(const struct module *module, const struct op *op, uint32_t i)
-{
-    return (struct use){op->accesses.first + i, op->stream_class != GKP_COMPUTE_STREAM,
-                        rows_of_access(module, op_access(module, op, i))};
+    return add_temporary_like(module, buffer, &shape, place, block);
 }
 
 void redirect_access(struct module *module, struct access *access, uint32_t buffer,
                      struct row_range rows)
 {
-    int64_t box[2 * GKRT_MAX_RANK], whole[2 * GKRT_MAX_RANK];
+    int64_t box[MAX_COORDS], whole[MAX_COORDS];
     size_t rank = whole_box(module, access->buffer, whole);
     memcpy(box, access_box(module, access, whole), 2 * rank * sizeof *box);
     whole_box(module, access->buffer = buffer, whole);
@@ -86,9 +72,8 @@ void redirect_access(struct module *module, struct access *access, uint32_t buff
         return;
     box[2 * (size_t)rows.axis] -= rows.first;
     box[2 * (size_t)rows.axis + 1] -= rows.first;
-    access->offset -=
-        (uint64_t)rows.first *
-        module->context->axes.items[module->buffers.items[buffer].layout + rows.axis].stride;
+    access->offset -= (uint64_t)rows.first *
+                      layout_axes(module, module->buffers.items[buffer].layout)[rows.axis].stride;
     access->box = access->dynamic_offset == NONE && memcmp(box, whole, 2 * rank * sizeof *box) == 0
                       ? NONE
                       : (uint32_t)module->coords.count;
@@ -110,7 +95,7 @@ static void add_replica(struct replicator *r, uint32_t family, const struct keye
     uint32_t buffer = add_buffer_for_rows(module, family, all.rows, place,
                                           original.kind == KIND_TEMP ? original.block : r->entry);
     pin_if(all.is_transferred, &module->buffers.items[buffer]);
-    PUSH(*r->replicas,
+    PUSH(r->module->replicas,
          (struct replica){r->entry, family, buffer, all.rows.axis, (uint64_t)all.rows.first});
     for (; first < end; first++)
         redirect_access(module, &module->accesses.items[r->uses.items[first->item].access], buffer,
@@ -120,16 +105,14 @@ static void add_replica(struct replicator *r, uint32_t family, const struct keye
 static uint32_t clone_constant(struct replicator *r, uint32_t constant, uint8_t place)
 {
     struct buffer clone = r->module->buffers.items[constant];
-    uint32_t *newest = &r->newest_clone[clone.tensor];
-    for (uint32_t link = *newest; link; link = r->clones.items[link - 1].row)
-        if (r->module->buffers.items[r->clones.items[link - 1].item].place == place)
-            return r->clones.items[link - 1].item;
-    clone.is_constant_clone = true;
-    clone.place = place;
-    PUSH(r->clones, (struct pair){*newest, (uint32_t)r->module->buffers.count});
-    *newest = (uint32_t)r->clones.count;
-    PUSH(r->module->buffers, clone);
-    return (uint32_t)r->module->buffers.count - 1;
+    uint32_t *known = &r->clones[(size_t)place * r->module->tensor_count + clone.tensor];
+    if (!*known) {
+        clone.is_constant_clone = true;
+        clone.place = place;
+        PUSH(r->module->buffers, clone);
+        *known = (uint32_t)r->module->buffers.count;
+    }
+    return *known - 1;
 }
 
 /* The uses of one buffer at one location, by their starts. `is_only_place` if there is no other. */
@@ -162,7 +145,7 @@ static void replicate_buffer(struct replicator *r, const struct keyed *first,
                              const struct keyed *last)
 {
     uint32_t buffer = (uint32_t)(first->key >> 8);
-    size_t before = r->replicas->count;
+    size_t before = r->module->replicas.count;
     bool is_only_place = first->key == last[-1].key;
     for (const struct keyed *end = first; first < last; first = end) {
         while (end < last && end->key == first->key)
@@ -170,17 +153,19 @@ static void replicate_buffer(struct replicator *r, const struct keyed *first,
         replicate_at_place(r, buffer, first, end, is_only_place);
     }
     const struct buffer *b = &r->module->buffers.items[buffer];
-    if (r->replicas->count > before && b->kind != KIND_TEMP)
-        PUSH(*r->replicas,
+    if (r->module->replicas.count > before && b->kind != KIND_TEMP)
+        PUSH(r->module->replicas,
              (struct replica){r->entry, buffer, buffer, leading_axis(r->module, b), 0});
 }
 
 static void list_uses(struct replicator *r, uint32_t block)
 {
     EACH(op, r->module->blocks.items[block].ops) {
-        for (uint32_t i = 0; i < op->accesses.count; i++)
-            if (holds_data(r->module, op_access(r->module, op, i)))
-                PUSH(r->uses, use_of(r->module, op, i));
+        EACH_ACCESS(access, r->module, op)
+            if (holds_data(r->module, access))
+                PUSH(r->uses, (struct use){(uint32_t)(access - r->module->accesses.items),
+                                           op->stream_class != GKP_COMPUTE_STREAM,
+                                           rows_of_access(r->module, access)});
         EACH_BODY(body, r->module, op)
             list_uses(r, *body);
     }
@@ -210,14 +195,9 @@ static void replicate_entry(struct replicator *r)
 
 static void add_frames(struct module *module, struct op *op, uint32_t places)
 {
-    struct op before = *op;
-    op->accesses.first = (uint32_t)module->accesses.count;
-    op->arguments.first = (uint32_t)module->arguments.count;
-    RESERVE(module->accesses, before.accesses.count);
-    RESERVE(module->arguments, before.arguments.count);
-    APPEND(module->accesses, op_access(module, &before, 0), before.accesses.count);
-    APPEND(module->arguments, module->arguments.items + before.arguments.first,
-           before.arguments.count);
+    clone_accesses(module, op);
+    APPEND(module->arguments, module->arguments.items + op->arguments.first, op->arguments.count);
+    op->arguments.first = (uint32_t)module->arguments.count - op->arguments.count;
     for (unsigned place = 1; place < GKP_PLACE_COUNT; place++) {
         if (!(places >> place & 1))
             continue;
@@ -225,10 +205,7 @@ static void add_frames(struct module *module, struct op *op, uint32_t places)
         struct buffer frame = module->buffers.items[access.buffer];
         frame.place = (uint8_t)place;
         access.buffer = add_buffer(module, frame, &(struct shape){1, {1}});
-        access.argument = (uint16_t)op->arguments.count++;
-        PUSH(module->arguments,
-             (struct argument){op->accesses.count++, GKRT_U8, true, GKP_NO_INDEX});
-        PUSH(module->accesses, access);
+        append_tensor_argument(module, op, access, GKRT_U8, access.mode);
     }
 }
 
@@ -247,8 +224,7 @@ void add_body_frames(struct module *module)
                 inner &= ~(1U << module->buffers.items[op_access(module, op, i)->buffer].place);
             if (inner > 1)
                 add_frames(module, op, inner);
-            for (uint32_t i = 0; i < op->accesses.count; i++) {
-                const struct access *access = op_access(module, op, i);
+            EACH_ACCESS(access, module, op) {
                 const struct buffer *b =
                     holds_data(module, access) ? &module->buffers.items[access->buffer] : NULL;
                 if (b && b->kind == KIND_TEMP)
@@ -275,8 +251,8 @@ static int compare_replicas(const void *left, const void *right, void *context)
 void make_replicas(struct module *module)
 {
     replica_list *replicas = &module->replicas;
-    struct replicator r = {module, replicas,
-                           .newest_clone = NEW_ARRAY(uint32_t, module->tensor_count)};
+    struct replicator r = {
+        module, .clones = NEW_ARRAY(uint32_t, (size_t)GKP_PLACE_COUNT * module->tensor_count)};
     for (; r.entry < module->entry_count; r.entry++)
         replicate_entry(&r);
     if (replicas->count > 0)
@@ -284,6 +260,5 @@ void make_replicas(struct module *module)
                 module);
     add_body_frames(module);
     free(r.uses.items);
-    free(r.newest_clone);
-    free(r.clones.items);
+    free(r.clones);
 }

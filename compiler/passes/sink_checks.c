@@ -4,14 +4,12 @@
 /* Copies and generated code cannot fault, and a failed run leaves no temporary to be seen. */
 static bool may_precede(const struct module *module, const struct op *op, uint32_t test)
 {
-    bool may = true;
-    for (uint32_t i = 0; may && i < op->accesses.count; i++) {
-        const struct access *access = op_access(module, op, i);
-        may = access->dynamic_offset == NONE &&
-              (!writes_buffer(access) ||
-               (access->buffer != test && module->buffers.items[access->buffer].kind == KIND_TEMP));
-    }
-    return may;
+    EACH_ACCESS(access, module, op)
+        if (access->dynamic_offset != NONE ||
+            (writes_buffer(access) &&
+             (access->buffer == test || module->buffers.items[access->buffer].kind != KIND_TEMP)))
+            return false;
+    return true;
 }
 
 void sink_last_checks(struct module *module)

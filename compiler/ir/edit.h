@@ -1,0 +1,24 @@
+/* What passes use to add ops and temporaries to a module. A front end uses builder.h. */
+#ifndef GKC_EDIT_H
+#define GKC_EDIT_H
+
+#include "compiler/ir/module.h"
+
+/* An op's accesses are consecutive in the module's table, and so are its arguments. So the `append`
+ * functions need an op whose own are the last there, such as the newest. */
+struct op new_op(const struct module *module, enum op_kind kind, const char *name,
+                 const struct location *location);
+void append_access(struct module *module, struct op *op, struct access access);
+void append_tensor_argument(struct module *module, struct op *op, struct access access,
+                            gkrt_type type, unsigned mode);
+void append_value_argument(struct module *module, struct op *op, uint32_t expression,
+                           gkrt_type type);
+/* Gives the op a copy of its accesses, at the end of the table. */
+void clone_accesses(struct module *module, struct op *op);
+/* Frees the block's ops, and takes over the list. */
+void replace_ops(struct block *block, op_list ops);
+/* A new temporary with the name, type and alignment of a buffer. */
+uint32_t add_temporary_like(struct module *module, uint32_t buffer, const struct shape *shape,
+                            uint8_t place, uint32_t block);
+
+#endif
