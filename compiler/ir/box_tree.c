@@ -1,10 +1,11 @@
+/* Builds a tree from the top down, splitting the distinct boxes in two until each has a leaf. */
 #include "compiler/ir/box_tree.h"
 
 #include <math.h>
 
 #include "runtime/plan/plan.h"
 
-enum { ISOLATION_VISITS = 128 }; /* knowing that a leaf is alone only saves searches */
+enum { ISOLATION_VISITS = 128 }; /* a search for overlaps that takes more may give up */
 
 struct tree_builder {
     struct box_forest *forest;
@@ -13,7 +14,8 @@ struct tree_builder {
     uint32_t *leaves;
 };
 
-/* Gives each box the number of the first that equals it, and lists those firsts. */
+/* Sets `first_equal` to the first box that equals each, using a hash table. Returns those
+ * firsts. */
 static index_list find_distinct(const box_list *boxes, size_t coord_count, uint32_t *first_equal)
 {
     size_t bytes = coord_count * sizeof(int64_t), slot_count = 4;
@@ -35,13 +37,14 @@ static index_list find_distinct(const box_list *boxes, size_t coord_count, uint3
     return distinct;
 }
 
-/* The least and the most of each edge, and of the length on each axis. */
+/* The range of each coordinate, and of the length on each axis, over a set of boxes. */
 struct spread {
     int64_t least[MAX_COORDS], most[MAX_COORDS];
     int64_t shortest[GKRT_MAX_RANK], longest[GKRT_MAX_RANK];
 };
 
-/* A box goes left if this edge, or else its length on that edge's axis, is at most `limit`. */
+/* A box goes left if this coordinate (with `by_length`, its length on that axis) is at most
+ * `limit`. */
 struct split {
     size_t coord;
     bool by_length;
@@ -68,8 +71,9 @@ static void measure_spread(const struct tree_builder *b, const uint32_t *members
     }
 }
 
-/* Boxes of very different shapes part first, as rows from columns. The others part halfway along
- * the edge that varies most for their length, so that rows stay with their neighbours. */
+/* Boxes of very different lengths, such as rows and columns, are separated first. Otherwise the
+ * split is halfway along the coordinate that varies most relative to the length of the boxes, which
+ * keeps rows with their neighbours. */
 static struct split choose_split(const struct spread *s, size_t coord_count)
 {
     struct split split = {0};
@@ -89,8 +93,8 @@ static struct split choose_split(const struct spread *s, size_t coord_count)
     return split;
 }
 
-/* Adds the node's bounds and inner edges, and returns how many go left. The boxes differ, so
- * neither side is empty. */
+/* Appends the node's bounds and inner coordinates, moves the members that go left to the front, and
+ * returns their number. The boxes are distinct, so neither side is empty. */
 static size_t partition(struct tree_builder *b, uint32_t *members, size_t count)
 {
     struct spread s;
@@ -130,7 +134,8 @@ static void build(struct tree_builder *b, uint32_t parent, uint32_t *members, si
     build(b, node, members + left, count - left);
 }
 
-/* Leaves out the leaf `except`. It says true when it has no visits left. */
+/* Whether the box overlaps a leaf other than `except`. It also returns true if `visits` runs
+ * out. */
 static bool may_overlap(const struct box_forest *forest, uint32_t node, const int64_t *box,
                         uint32_t except, size_t *visits)
 {

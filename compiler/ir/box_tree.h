@@ -1,5 +1,6 @@
-/* Fixed sets of boxes as k-d trees, in which like boxes lie together. A search can then take all
- * the rows that a column crosses as one node. A box is lo, hi for each axis. */
+/* Boxes, and k-d trees over fixed sets of them. A box is an array of coordinates: lo and hi for
+ * each axis, with hi excluded. A tree keeps boxes of similar shape and position together, so a
+ * search can treat all the rows that a column crosses as one node. */
 #ifndef GKC_BOX_TREE_H
 #define GKC_BOX_TREE_H
 
@@ -7,16 +8,14 @@
 #include "runtime/gkrt.h"
 
 enum { MAX_COORDS = 2 * GKRT_MAX_RANK };
-enum {
-    MAX_LENGTH_RATIO = 32
-}; /* boxes whose lengths differ by more than this factor are kept apart */
+enum { MAX_LENGTH_RATIO = 32 }; /* boxes that differ more in length go to separate subtrees */
 typedef VECTOR(int64_t) coord_list;
 typedef VECTOR(const int64_t *) box_list;
 
 /* A tree's nodes are consecutive, and a left child follows its parent. */
 struct box_node {
-    uint32_t parent, right; /* NONE for a root; NONE for a leaf */
-    uint32_t coords;        /* where its bounds are */
+    uint32_t parent, right; /* a root has no parent and a leaf no right child: NONE */
+    uint32_t coords;        /* where its bounds start in the forest's `coords` */
     uint8_t coord_count;
     bool is_isolated; /* a leaf that is known to overlap no other */
 };
@@ -27,21 +26,22 @@ struct box_forest {
     coord_list coords;
 };
 
-/* Returns the root, and fills in each box's leaf. Equal boxes share one. There must be a box. */
+/* Builds a tree of one or more boxes, and returns its root. `leaves` gets the leaf of each box.
+ * Equal boxes share a leaf. */
 uint32_t add_box_tree(struct box_forest *forest, uint32_t rank, const box_list *boxes,
                       uint32_t *leaves);
 void box_forest_free(struct box_forest *forest);
 /* Whether the box overlaps a leaf below the node. */
 bool tree_overlaps(const struct box_forest *forest, uint32_t node, const int64_t *box);
 
-/* The least box that holds all those below a node; for a leaf, its own. */
+/* The bounding box of the leaves below a node. */
 static inline const int64_t *node_bounds(const struct box_forest *forest, uint32_t node)
 {
     return forest->coords.items + forest->nodes.items[node].coords;
 }
 
-/* The greatest lo and the least hi below a node. They may be out of order, but whatever passes
- * `boxes_overlap` with them overlaps every box there. */
+/* The greatest lo and the least hi below a node, on each axis. They need not form a box, but a box
+ * that passes `boxes_overlap` with them overlaps every leaf below the node. */
 static inline const int64_t *node_inner_coords(const struct box_forest *forest, uint32_t node)
 {
     const struct box_node *n = &forest->nodes.items[node];
@@ -73,7 +73,7 @@ static inline void intersect_boxes(const int64_t *a, const int64_t *b, size_t co
     }
 }
 
-/* Grows the box to hold the other. */
+/* Grows the box to contain the other. */
 static inline void widen_box(int64_t *box, const int64_t *other, size_t coord_count)
 {
     for (size_t i = 0; i < coord_count; i += 2) {
@@ -82,7 +82,7 @@ static inline void widen_box(int64_t *box, const int64_t *other, size_t coord_co
     }
 }
 
-/* Takes `cut` out of the box if that leaves one smaller box, and says whether it did. */
+/* Subtracts `cut` from the box if the result is one smaller box, and returns whether it did. */
 static inline bool trim_box(int64_t *box, const int64_t *cut, size_t coord_count)
 {
     size_t outside = 0, coord = 0;

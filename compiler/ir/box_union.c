@@ -1,13 +1,15 @@
-/* Each node keeps a solid: one large box that the boxes below it are known to fill. Solids are cut
- * away from the box in question, highest node first, so a thousand adjacent rows go in one cut. */
+/* Each inner node keeps an inscribed box: one large box that the leaves below it are known to fill.
+ * A query subtracts inscribed boxes from its own box, highest node first, so a thousand adjacent
+ * rows go in one subtraction. What is left is the gaps. Nodes are updated lazily, when a query
+ * comes. */
 #include "compiler/ir/box_union.h"
 
 enum { VISITS_PER_BOX = 1024, SPARE_VISITS = 1 << 16, SPARE_VISITS_PER_NODE = 32 };
 
 /* Times are stored inverted, so that a zeroed node has the time NONE. */
 struct union_node {
-    uint32_t earliest;  /* of the boxes below it */
-    uint32_t completed; /* of the last box that its solid needs */
+    uint32_t earliest;  /* of the leaves below it */
+    uint32_t completed; /* of the last leaf that its inscribed box needs */
     bool is_stale, right_is_larger;
 };
 
@@ -47,7 +49,7 @@ static const int64_t *inscribed_box(const struct box_union *u, uint32_t node)
     return n->right == NONE ? node_bounds(u->forest, node) : u->inscribed + n->coords;
 }
 
-/* Takes the box as the node's solid if it is worth more than `*best`. */
+/* Makes this the node's inscribed box if its weighted volume is more than `*best`. */
 static void offer_inscribed(struct box_union *u, uint32_t node, const int64_t *box,
                             uint32_t completed, uint64_t weight, uint64_t *best)
 {
@@ -60,8 +62,9 @@ static void offer_inscribed(struct box_union *u, uint32_t node, const int64_t *b
     }
 }
 
-/* Two solids that meet on one axis fill its whole length, as far as they agree on the others. That
- * is preferred to a somewhat larger one, since it can go on to meet the next. */
+/* The node takes one child's inscribed box, or a merger of both. Two boxes that meet on one axis
+ * fill their combined length there, within their intersection on the other axes. A merger is
+ * preferred to a somewhat larger single box, since it may merge again further up. */
 static void update_node(struct box_union *u, uint32_t node)
 {
     if (!u->nodes[node].is_stale)
@@ -90,7 +93,7 @@ static void update_node(struct box_union *u, uint32_t node)
     }
 }
 
-/* A solid that overlaps the box, or NULL. */
+/* Returns an inscribed box that overlaps `box`, or NULL. */
 static const int64_t *find_inscribed(struct box_union *u, uint32_t node, const int64_t *box,
                                      uint32_t before)
 {
@@ -108,8 +111,8 @@ static const int64_t *find_inscribed(struct box_union *u, uint32_t node, const i
                      : find_inscribed(u, right_first ? node + 1 : n->right, box, before);
 }
 
-/* Peels off what sticks out of the solid, one side at a time. The smallest remnant goes on top,
- * since it is the likeliest to be a gap. */
+/* Pushes the parts of `rest` that lie outside the inscribed box, one for each side. The smallest
+ * goes on top, since it is the likeliest to be a gap. */
 static void push_remnants(coord_list *pending, int64_t *rest, const int64_t *inscribed,
                           size_t coord_count)
 {

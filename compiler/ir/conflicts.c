@@ -1,33 +1,35 @@
-/* Follows each buffer through its block in source order. A read waits for the earlier writes that
- * it overlaps, and a write for the earlier reads too. Each edge is a real conflict, so disjoint
- * tiles never wait for each other.
+/* Dependence analysis on boxes: finds the read-after-write, write-after-write and write-after-read
+ * edges of a block. It goes through each buffer's uses in source order, and searches the buffer's
+ * box tree for the earlier uses that overlap each. Every conflict is ordered, directly or through
+ * other edges. Within the budget, every edge is a real conflict, so disjoint tiles stay
+ * independent.
  *
- * Below one node of the tree, only some edges of a box decide which boxes it overlaps; for a column
- * and a node of rows, none do. Accesses that agree in those edges wait for the same uses there. If
- * those are many, they become a join, which such accesses share.
+ * Two things keep the work near linear. First, a write hides the earlier uses that it overwrites,
+ * since waiting for it implies waiting for them. So each use keeps a visible box, which bounds its
+ * part that has not been overwritten, and searches look only at that.
  *
- * A write stands for the earlier uses that it overlaps, as far as it reaches. So each use has a
- * *remainder*, a box that holds what has not been written since, and only that needs a search.
+ * Second, below a node only some coordinates of a box decide which leaves it overlaps. For a column
+ * and a node of rows, none do. Accesses that agree in those coordinates wait for the same uses
+ * there. If those are many, the search is memoised as a join, for which all such accesses wait.
  *
- * Searches have a budget. An access that finds it spent waits for all the buffer's earlier writes,
- * or all its uses, whether it overlaps them or not. */
+ * Once a buffer's budget is spent, a read waits for all its earlier writes, and a write for all its
+ * earlier uses, whether they overlap or not. */
 #include "compiler/base/hash.h"
 #include "compiler/ir/box_union.h"
 #include "compiler/ir/dataflow.h"
 
 enum { FEW_USES = 8, MANY_USES = 256, MANY_SKIPS = 1024 };
-/* The budget of a buffer, in visits to nodes and uses; and what a search gets once that is spent.
- */
+/* A buffer's budget, in visits to nodes and uses. Each search gets at least LEAST_VISITS. */
 enum { VISITS = 1 << 22, VISITS_PER_USE = 512, LEAST_VISITS = 128 };
 
-/* The reads or the writes below one node. A time is one more than an op, so that 0 is never. */
+/* The visible reads, or writes, below one node. A time is an op plus one, so 0 means none. */
 struct history {
     uint32_t latest;
-    uint32_t fork;        /* a node at or below it that has all its uses */
-    uint32_t link;        /* of a leaf: one more than its newest in `links` */
-    uint32_t times_found; /* of a leaf: how often it has been one of many */
+    uint32_t fork;        /* the lowest node known to have all these uses below it */
+    uint32_t link;        /* of a leaf: its newest use in `links`, plus one */
+    uint32_t times_found; /* of a leaf: how often it was among many that a search found */
     bool has_memos;
-    int64_t visible[]; /* if it is not empty: a box that holds those of its uses */
+    int64_t visible[]; /* unless `latest` is 0: bounds the visible boxes of the uses */
 };
 
 struct memo_key {
@@ -35,9 +37,9 @@ struct memo_key {
     int64_t coords[MAX_COORDS]; /* -1 for those that decide nothing */
 };
 
-/* Many uses below one node that some access has waited for. The next one makes them a join. */
+/* Records that a search below a node found many uses. The next equal search makes them a join. */
 struct memo {
-    uint32_t join, joined; /* the join waits for all those up to this time */
+    uint32_t join, joined; /* the join waits for those uses up to the time `joined` */
     UT_hash_handle hh;
 };
 
@@ -55,19 +57,19 @@ struct conflict_finder {
     size_t coord_count;
     coord_list histories; /* by node from the root: the reads, and then the writes */
     size_t history_words;
-    pair_list links;         /* one more than the next link, and an op */
+    pair_list links;         /* lists of uses: the next link plus one, and an op */
     struct box_union writes; /* its times count backwards from the end of the block */
     struct memo *memos;
     struct pool pool;
     struct barrier barriers[2];
     int64_t visits_left;
 
-    /* The access that is being followed, and the ops and joins that it waits for. */
+    /* The current access, and the ops and joins that it must wait for. */
     uint32_t op;
     const int64_t *box;
     bool is_write, searching_writes;
-    size_t skips;   /* of nodes, for their remainders */
-    size_t changes; /* to leaves */
+    size_t skips;   /* nodes that were pruned only because of their visible boxes */
+    size_t changes; /* leaves that it has hidden or trimmed */
     bool has_used_join;
     index_list found;
 };
@@ -103,7 +105,8 @@ static void summarise_children(struct conflict_finder *f, uint32_t node, bool of
     }
 }
 
-/* After a change at its fork. The nodes between may keep a larger remainder, but not a use. */
+/* Updates a node after a change at its fork. A node between them may keep too large a visible box,
+ * but is cleared when it has no uses left. */
 static void summarise_fork(struct conflict_finder *f, uint32_t node, bool of_writes)
 {
     struct history *h = history_of(f, node, of_writes), *fork = history_of(f, h->fork, of_writes);
@@ -118,7 +121,8 @@ static void summarise_fork(struct conflict_finder *f, uint32_t node, bool of_wri
     add_to_history(f, h, fork->latest, fork->visible);
 }
 
-/* A bit for each edge of the box that keeps it from overlapping some box below the node. */
+/* Returns a bit for each coordinate that keeps the box from overlapping some leaf below the
+ * node. */
 static unsigned deciding_coords(const struct conflict_finder *f, uint32_t node)
 {
     const int64_t *inner = node_inner_coords(f->forest, node);
@@ -128,7 +132,7 @@ static unsigned deciding_coords(const struct conflict_finder *f, uint32_t node)
     return coords;
 }
 
-/* Returns its size. */
+/* Returns the key's size in bytes. */
 static unsigned make_key(const struct conflict_finder *f, const struct history *h, unsigned coords,
                          struct memo_key *key)
 {
@@ -165,7 +169,7 @@ static void wait_for_found(struct conflict_finder *f, uint32_t waiter, size_t fi
     f->found.count = first;
 }
 
-/* Puts a join in place of what was found from `first` on. */
+/* Replaces what was found from `first` on by a new join, which waits for it. */
 static uint32_t join_found(struct conflict_finder *f, size_t first)
 {
     index_list *join_ops = &f->edges->join_ops;
@@ -176,7 +180,8 @@ static uint32_t join_found(struct conflict_finder *f, size_t first)
     return join;
 }
 
-/* Drops the uses that lie within a write. It did not visit those that a join stood for. */
+/* Drops the uses that the current write contains. The search misses those behind a memoised
+ * join. */
 static void drop_overwritten(struct conflict_finder *f, uint32_t node, bool of_writes)
 {
     struct history *h = history_of(f, node, of_writes);
@@ -192,8 +197,8 @@ static void drop_overwritten(struct conflict_finder *f, uint32_t node, bool of_w
     summarise_children(f, node, of_writes);
 }
 
-/* Several writes may together stand for an earlier use, though none of them holds all its box. It
- * spends about as much on finding that out as the use has cost so far. */
+/* Several writes may hide a use together, though none contains it. This is tested each time that
+ * the count of finding it doubles, with an effort in proportion, so the cost is amortised. */
 static bool is_overwritten(struct conflict_finder *f, struct history *h)
 {
     f->writes.most_cuts = ++h->times_found;
@@ -215,9 +220,10 @@ static void search_leaf(struct conflict_finder *f, struct history *h, uint32_t s
     f->changes += !h->latest || (f->is_write && trim_box(h->visible, f->box, f->coord_count));
 }
 
-/* Adds to `found` what stands for the overlapping uses after `since`. `above` is the node that it
- * came from: a group is made only where the deciding edges change, since that is where most share
- * it. What `is_shared` must serve other boxes too, and so cannot go by remainders. */
+/* Adds to `found` the overlapping uses after the time `since`, or joins for them. `above` is the
+ * node that the search came from. A memo is made only where the deciding coordinates change, since
+ * most accesses can share it there. With `is_shared`, the result may become a join that other boxes
+ * use, so it must not be pruned by visible boxes. */
 static void search(struct conflict_finder *f, uint32_t node, uint32_t since, uint32_t above,
                    bool is_shared)
 {
@@ -254,7 +260,8 @@ static void search(struct conflict_finder *f, uint32_t node, uint32_t since, uin
     } else {
         search_leaf(f, h, since);
     }
-    /* A group gives up the skips, so it must save more than they do, unless they are dear too. */
+    /* A memo cannot prune by visible boxes. So it is made only if it saves more than that pruning
+     * does, or if the pruning itself took many visits. */
     if ((f->found.count - first <= FEW_USES + FEW_USES * f->skips &&
          f->skips - skips <= MANY_SKIPS) ||
         !finds_all || f->visits_left < 0)
@@ -267,7 +274,8 @@ static void search(struct conflict_finder *f, uint32_t node, uint32_t since, uin
     }
 }
 
-/* Each barrier waits for the last one, so a use gets only one edge to them. */
+/* Adds a barrier to `found`. Each barrier waits for the one before, so a use needs only one
+ * edge. */
 static void find_barrier(struct conflict_finder *f, bool of_writes)
 {
     struct barrier *barrier = &f->barriers[of_writes];
@@ -281,7 +289,8 @@ static void find_barrier(struct conflict_finder *f, bool of_writes)
         barrier->join = f->found.count > first + 1 ? join_found(f, first) : f->found.items[first];
 }
 
-/* Joins stay among what was found, so that none is left without a waiter. */
+/* The fallback when the budget is spent. The joins that were found are kept, so each has a
+ * waiter. */
 static void wait_for_all(struct conflict_finder *f)
 {
     size_t kept = 0;
@@ -337,7 +346,7 @@ static void record_use(struct conflict_finder *f, const struct use *use, bool is
     }
 }
 
-/* An op's uses are recorded last, so that it never waits for itself. */
+/* An op's uses are recorded after all its searches, so that it never waits for itself. */
 static void order_buffer(struct conflict_finder *f, const struct used_buffer *buffer)
 {
     const struct dataflow *flow = f->dataflow;

@@ -1,5 +1,7 @@
-/* To the block that holds it, a loop or a branch is one op. Its accesses are its own, and then what
- * its bodies need written beforehand, what they may write, and what they are sure to write. */
+/* Summarises a loop or a branch as one op of the block that holds it. After its own accesses it
+ * gets the upward-exposed reads and the may-writes of its bodies, and then the must-writes: those
+ * of a body that always runs, or those that both sides of a branch make. The bodies must have been
+ * analysed. */
 #include "compiler/ir/box_union.h"
 #include "compiler/ir/coverage.h"
 #include "compiler/ir/dataflow.h"
@@ -68,7 +70,7 @@ static void add_common_writes_of_buffer(struct module *module, struct op *op,
     free(boxes.items);
 }
 
-/* Those of one side's sure writes that the other side's cover. */
+/* Adds each must-write of one side that the other side's must-writes cover. */
 static void add_common_writes(struct module *module, struct op *op, const access_list *our_writes,
                               const access_list *their_writes)
 {

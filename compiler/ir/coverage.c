@@ -1,6 +1,9 @@
 /* Divide and conquer, after Chan's algorithm for Klee's measure problem (2013), with time as one
- * more axis. A *slab* is a write that spans the reads' hull on all axes but one. Slabs are squeezed
- * out of space, which takes all the rows or all the columns at once, and what is left is halved. */
+ * more axis. The hull of a subproblem is the bounding box of its reads, and a slab is a write that
+ * spans the hull on all axes but one. Each step collapses the slabs to zero width, which removes
+ * all the rows or all the columns at once, and then cuts what is left in two. A read is uncovered
+ * if a part of it reaches a subproblem with no writes. The answer is exact unless the budget runs
+ * out. */
 #include "compiler/ir/coverage.h"
 
 #include "compiler/base/sort.h"
@@ -14,26 +17,26 @@ struct timed_box {
     int64_t coords[];
 };
 
-/* The records from `first` to the end of the list, which is a stack of such parts. */
+/* The boxes from `first` to the end of the list, which is a stack of subproblems. */
 struct subproblem {
     size_t first;
     int64_t hull[2 * MAX_AXES]; /* of its reads */
     size_t writes;
     bool has_conditions;
-    uint32_t earliest; /* read, or NONE */
+    uint32_t earliest; /* the time of its first read, or NONE */
 };
 
 struct solver {
     struct coverage *coverage;
     size_t coord_count, stride;
-    uint32_t *side_sizes; /* zero between uses */
-    uint32_t uncovered;   /* the first such read so far */
+    uint32_t *side_sizes; /* by side of a branch: its writes, while they are counted */
+    uint32_t uncovered;   /* the time of the first uncovered read so far */
     bool finds_all;       /* or only the first */
     bool *is_uncovered;   /* by time, with `finds_all` */
     int64_t steps_left;
 };
 
-/* Halves an axis at `at`, or else tries each side of a branch. */
+/* Splits a subproblem by the two sides of `branch`, or if that is NONE, on an axis at `at`. */
 struct cut {
     uint32_t branch;
     size_t coord;
@@ -100,7 +103,7 @@ static bool is_decided(const struct solver *s, const struct timed_box *r)
     return r->time != NONE && (s->finds_all ? s->is_uncovered[r->time] : r->time >= s->uncovered);
 }
 
-/* Clips the writes to the reads' hull, and drops what is empty or can no longer be the answer. */
+/* Clips the writes to the hull, and drops empty boxes and reads that cannot change the answer. */
 static void tighten(struct solver *s, struct subproblem *sub)
 {
     sub->earliest = NONE;
@@ -129,7 +132,7 @@ static void tighten(struct solver *s, struct subproblem *sub)
         s->steps_left -= (int64_t)((end - sub->first) / s->stride);
 }
 
-/* A bit for the first edge of each axis on which the record does not span the hull. */
+/* Returns bit 2 * axis for each axis on which the box does not span the hull. */
 static unsigned short_axes(const struct solver *s, const struct subproblem *sub,
                            const struct timed_box *r)
 {
@@ -144,7 +147,7 @@ static bool is_unconditional_write(const struct timed_box *r)
     return r->time == NONE && r->condition == NONE;
 }
 
-/* Returns whether there were slabs across that axis. */
+/* Removes the intervals that slabs cover from one axis. Returns whether there were any. */
 static bool collapse_slabs(struct solver *s, struct subproblem *sub, size_t coord)
 {
     VECTOR(struct keyed) ends = {0};
@@ -156,7 +159,7 @@ static bool collapse_slabs(struct solver *s, struct subproblem *sub, size_t coor
     if (ends.count == 0)
         return false;
     sort_keyed(ends.items, ends.count);
-    /* The ends of the slabs' union, and where each goes. */
+    /* The end points of the slabs' union, before and after collapsing. */
     uint64_t *from = NEW_ARRAY(uint64_t, 2 * ends.count), *to = from + ends.count, removed = 0;
     size_t count = 0, depth = 0;
     EACH(end, ends) {
@@ -179,6 +182,7 @@ static bool collapse_slabs(struct solver *s, struct subproblem *sub, size_t coor
     return true;
 }
 
+/* Counts the writes of each side into `side_sizes`, or without `counts`, sets it back to zero. */
 static void count_sides(struct solver *s, const struct subproblem *sub, bool counts)
 {
     EACH_TIMED_BOX(r, s, sub)
@@ -188,7 +192,8 @@ static void count_sides(struct solver *s, const struct subproblem *sub, bool cou
         }
 }
 
-/* One side's writes are of no use where the other side has none. Returns whether any went. */
+/* A write on one side of a branch is of no use where the other side has none. Returns whether any
+ * was dropped. */
 static bool drop_one_sided(struct solver *s, const struct subproblem *sub)
 {
     bool has_dropped = false;
@@ -203,8 +208,8 @@ static bool drop_one_sided(struct solver *s, const struct subproblem *sub)
     return has_dropped;
 }
 
-/* A read of all the hull's space stands for the later reads, until some write ends. Returns whether
- * any went. */
+/* If a read of the whole hull is covered, so is each later read until some write stops holding.
+ * Only the first uncovered read is wanted, so those are dropped. Returns whether there were any. */
 static bool drop_repeated_reads(struct solver *s, const struct subproblem *sub)
 {
     int64_t from = sub->hull[1], to = sub->hull[1];
@@ -235,8 +240,8 @@ static void simplify(struct solver *s, struct subproblem *sub)
         tighten(s, sub);
 }
 
-/* Halfway between the edges that lie within the hull. It costs the records of both halves, less
- * the writes that will be slabs there. */
+/* Cuts halfway between the least and the greatest coordinate inside the hull. The cost is the
+ * number of boxes in both halves, not counting the writes that become slabs there. */
 static struct cut cut_axis(struct solver *s, const struct subproblem *sub, size_t coord)
 {
     int64_t lo = sub->hull[coord], hi = sub->hull[coord + 1], least = hi, most = lo;
@@ -260,7 +265,8 @@ static struct cut cut_axis(struct solver *s, const struct subproblem *sub, size_
     return cut;
 }
 
-/* Only a branch with a good share of the records is worth it, since paths multiply. */
+/* Each cut on a branch doubles the paths, so it is offered only if the branch has a quarter of the
+ * boxes. */
 static struct cut cut_branch(struct solver *s, const struct subproblem *sub)
 {
     size_t count = (s->coverage->boxes.count - sub->first) / s->stride;
@@ -278,7 +284,7 @@ static struct cut cut_branch(struct solver *s, const struct subproblem *sub)
     return best;
 }
 
-/* It costs SIZE_MAX if every record is the hull. */
+/* Returns the cheapest cut. Its cost is SIZE_MAX if every box equals the hull. */
 static struct cut choose_cut(struct solver *s, const struct subproblem *sub)
 {
     struct cut best = {.cost = SIZE_MAX};
@@ -314,7 +320,7 @@ static void note_uncovered(struct solver *s, const struct subproblem *sub)
             s->is_uncovered[r->time] = true;
 }
 
-/* Pops the part that begins there. */
+/* Solves the subproblem that starts at `first`, and pops it. */
 static void solve(struct solver *s, size_t first)
 {
     coord_list *boxes = &s->coverage->boxes;
@@ -326,7 +332,7 @@ static void solve(struct solver *s, size_t first)
         if (sub.writes == 0 || sub.earliest == NONE)
             break;
         struct cut cut = choose_cut(s, &sub);
-        if (cut.cost == SIZE_MAX) /* and no write is one-sided, so every path has one */
+        if (cut.cost == SIZE_MAX) /* no write is one-sided, so every path covers the hull */
             break;
         struct subproblem copy = {.first = boxes->count};
         RESERVE(*boxes, copy.first - first);

@@ -79,13 +79,13 @@ bool check_reads(const struct module *module, struct diagnostics *d);
 /* Fills in a body's `exposed` and `must_writes`. */
 void summarise_body(struct module *module, struct dataflow *body);
 
-/* definedness_batch.c. A buffer for which the quick method could not tell. */
+/* definedness_batch.c. A buffer that the scan in definedness.c could not decide. */
 struct undecided_buffer {
     const struct used_buffer *used;
     bool reads_undefined;
-    const struct access *read; /* the first at fault, in this block or a body; or NULL */
+    const struct access *read; /* the first undefined one, here or in a body; or NULL */
 };
-/* Fills in all but `used`. */
+/* Fills in all but `used`. The buffers are in ascending order. */
 void check_reads_in_batch(const struct dataflow *t, struct undecided_buffer *undecided,
                           size_t count);
 
@@ -96,8 +96,7 @@ void summarise_control(struct module *module, struct op *op);
  * ops that they or the block's results depend on. `read_later` is by buffer, and tells which outer
  * temporaries are among a body's results. */
 void mark_needed_ops(struct dataflow *t, const bool *read_later, bool *needed);
-/* dead_chains.c. Fills in `needed` by block and op. It is quicker, but looks only at whole tensors.
- */
+/* dead_chains.c. Fills in `needed` by block and op. It looks only at whole buffers. */
 void find_dead_chains(const struct module *module, bool *const *needed);
 
 /* conflicts.c */

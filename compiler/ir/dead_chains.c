@@ -1,6 +1,7 @@
-/* A round of analysis drops what a body writes only once its readers have gone, so a long chain of
- * dead ops through or around loops would take a round for each. This finds such a chain at once, by
- * counting references to whole temporaries. Ops are numbered in source order across all blocks. */
+/* Finds dead ops by reference counting on whole temporaries. A round of liveness analysis drops a
+ * write in a body only after its readers have gone, so a long dead chain through or around loops
+ * would take a round for each op. This finds such a chain in one go. It ignores regions, so it may
+ * keep an op that liveness.c would drop. Ops are numbered in source order across all blocks. */
 #include "compiler/base/sort.h"
 #include "compiler/ir/dataflow.h"
 #include "runtime/plan/plan.h"
@@ -8,7 +9,7 @@
 struct counted_op {
     const struct op *op;
     uint32_t block, parent; /* the loop or branch that it is in, or NONE */
-    uint32_t references;    /* to keep it: writes that may be read, or ops in its bodies */
+    uint32_t references;    /* its effect, writes that may be read, and ops in its bodies */
 };
 
 struct chains {
@@ -21,7 +22,7 @@ struct chains {
     index_list dead;
 };
 
-/* The next op, or else the outermost loop that carries the temporary from pass to pass. */
+/* Returns the next op, or the outermost loop that carries the temporary between iterations. */
 static uint32_t first_possible_reader(const struct chains *c, uint32_t writer,
                                       const struct buffer *temp)
 {
@@ -65,7 +66,7 @@ static void drop_reference(struct chains *c, uint32_t op)
         PUSH(c->dead, op);
 }
 
-/* Gives up the writes that the buffer's last remaining reader cannot see. */
+/* Drops the references of the writes that the buffer's last live reader cannot see. */
 static void release_writes(struct chains *c, uint32_t buffer)
 {
     uint32_t *end = &c->reader_ends[buffer], first = c->readers.start[buffer];

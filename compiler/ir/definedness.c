@@ -1,13 +1,16 @@
-/* Follows each buffer through its block in source order, keeping what is sure to have been written.
- * To read more than that of an output, or of the block's own temporary, is an error. Where a body
- * does so with an outer buffer, the read is *exposed*: it becomes a read of the body's op in the
- * block outside. What cannot be decided quickly is left to definedness_batch.c. */
+/* A forward analysis of which parts of each buffer must have been written, like definite assignment
+ * for variables. It is an error to read any other part of an output, or of a block's own temporary.
+ * If a body reads such a part of an outer buffer, the read is upward exposed: it becomes a read of
+ * the loop or branch in the block outside.
+ *
+ * The scan uses a box union with a budget. A buffer that it cannot decide goes to
+ * definedness_batch.c, so every error is exact. */
 #include "compiler/ir/box_union.h"
 #include "compiler/ir/dataflow.h"
 
-/* What is known of a leaf. */
+/* The bits of `marks`. */
 enum { DEFINED = 1, LISTED_AS_MAY_WRITE = 2, LISTED_AS_MUST_WRITE = 4 };
-/* Times in the cover: a box was written, or it was read and so is known or demanded to be there. */
+/* Times in `defined`. A box that was read counts too: that read was checked, or is exposed. */
 enum { WRITTEN, READ };
 enum { FEW_GAPS = 8, MANY_GAPS = 1 << 16 };
 
@@ -21,11 +24,11 @@ struct scan {
     VECTOR(struct undecided_buffer) undecided;
     bool ok;
 
-    /* For summing a body up. */
+    /* For summarising a body. */
     struct module *module;
     struct dataflow *body;
 
-    /* The buffer at hand. */
+    /* The current buffer. */
     const struct used_buffer *used;
     const struct buffer *buffer;
     int64_t whole[MAX_COORDS];
@@ -48,7 +51,7 @@ static bool count_defined(struct scan *s, const int64_t *box, uint64_t *cells)
     return count < MANY_GAPS;
 }
 
-/* Explains why some write does not count, if there is such a one. */
+/* Adds a note if the buffer has a write that does not count, and returns whether it has. */
 static bool note_uncertain_writes(struct scan *s)
 {
     bool has_any = false;
@@ -64,8 +67,8 @@ static bool note_uncertain_writes(struct scan *s)
     return has_any;
 }
 
-/* Whether a part of the box is sure to be unwritten. If a part only may be, the buffer becomes an
- * open question. Either way, it needs no more following. */
+/* Whether a part of the box is certainly unwritten. If the scan cannot tell, it adds the buffer to
+ * `undecided`. In both cases, later reads of the buffer are not checked here. */
 static bool reads_undefined(struct scan *s, const int64_t *box)
 {
     if (!s->starts_undefined || find_gaps_on_budget(&s->defined, s->used->root, box, NONE, 1) == 0)
@@ -77,7 +80,7 @@ static bool reads_undefined(struct scan *s, const int64_t *box)
     return false;
 }
 
-/* `can_count` if the cover has just what is written at that read. */
+/* `can_count` says that `defined` is as it was at that read, so the message can give numbers. */
 static void report_unwritten(struct scan *s, const struct access *access, bool can_count)
 {
     struct diagnostics *d = s->diagnostics;
@@ -140,7 +143,7 @@ static void expose(struct scan *s, const int64_t *box, unsigned mode,
     APPEND(module->coords, box, is_whole ? 0 : s->coord_count);
 }
 
-/* Returns whether it is new. */
+/* Sets a bit for the use's leaf, and returns whether it was clear. */
 static bool mark(struct scan *s, const struct use *use, unsigned bit)
 {
     bool is_new = !(s->marks[use->leaf] & bit);
@@ -154,9 +157,9 @@ static void define(struct scan *s, const struct use *use, uint32_t how)
         box_union_add(&s->defined, use->leaf, how);
 }
 
-/* What a body reads of an outer buffer and has not written itself must be there before it. After
- * every other row, each column has many gaps, so it demands the whole column instead. It does no
- * harm to demand again what was demanded. */
+/* Exposes the parts of a read that the body has not written. If they are many, it tries again
+ * without subtracting earlier reads, which are exposed anyway. If they are still many, as in a
+ * column after every other row was written, it exposes the whole box. */
 static void expose_read(struct scan *s, const struct use *use)
 {
     const struct location *location = access_of(s->dataflow, use)->location;

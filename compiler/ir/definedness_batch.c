@@ -1,5 +1,6 @@
-/* Decides exactly, for several buffers of a block in one walk, whether their reads are covered by
- * earlier writes. It goes into bodies for their real reads, since a summary may claim too many. */
+/* The exact fallback of definedness.c. One scan of a block collects the reads and writes of all its
+ * undecided buffers, and coverage.h decides them. It takes the real reads from inside bodies, since
+ * a body's summary may overstate them. */
 #include "compiler/base/sort.h"
 #include "compiler/ir/coverage.h"
 #include "compiler/ir/dataflow.h"
@@ -30,7 +31,7 @@ static const int64_t *box_of(const struct batch *b, const struct access *access,
     return access_box(b->dataflow->module, access, whole);
 }
 
-/* A body's writes hold until its end. Those that are sure are among its op's accesses too. */
+/* A body's writes hold only until its end. Its must-writes are also among its op's accesses. */
 static void collect_block(struct batch *b, const struct block *block)
 {
     const struct module *module = b->dataflow->module;

@@ -4,8 +4,8 @@
 
 #include "compiler/ir/module.h"
 
-/* An op's accesses are consecutive in the module's table, and so are its arguments. So the `append`
- * functions need an op whose own are the last there, such as the newest. */
+/* An op's accesses are consecutive in the module's table, and so are its arguments. So append only
+ * to the op that was made or cloned last. */
 struct op new_op(const struct module *module, enum op_kind kind, const char *name,
                  const struct location *location);
 void append_access(struct module *module, struct op *op, struct access access);

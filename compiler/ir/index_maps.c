@@ -1,4 +1,4 @@
-/* Walks: where an operand's element is, for each point of a formula's space. */
+/* Index maps: composing them, and simplifying the axes of a loop nest. */
 #include "compiler/ir/loop_nest.h"
 
 struct index_map dense_map(const struct shape *shape)
@@ -23,7 +23,7 @@ void index_map_bounds(const struct index_map *map, const struct shape *space, in
         bounds[map->steps[axis] > 0] += map->steps[axis] * (space->extents[axis] - 1);
 }
 
-/* The fewest axes that give the same numbers in the same order, from the innermost out. */
+/* Coalesces the axes of one map, and lists them from the innermost out. Returns their number. */
 static uint32_t simplify(const struct index_map *map, const struct shape *space, int64_t *extents,
                          int64_t *steps)
 {
@@ -40,8 +40,8 @@ static uint32_t simplify(const struct index_map *map, const struct shape *space,
     return count;
 }
 
-/* The route's offset and steps are written as digits, one for each axis. It holds if none carries.
- */
+/* Writes the offset and the steps of `inner` in mixed radix, with a digit for each axis of `from`.
+ * The composition is affine if no digit carries into the next at any point of `to`. */
 bool compose_index_maps(struct index_map *map, const struct shape *from,
                         const struct index_map *inner, const struct shape *to)
 {

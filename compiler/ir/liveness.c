@@ -1,14 +1,16 @@
-/* Goes through a block backwards, keeping when each box is next written and next read by a needed
- * op. An op is needed if a part of what it writes is read, or outlasts the block, before it is
- * written again. It is also kept if finding that out would overspend the block's budget. */
+/* Backward liveness analysis on boxes, for removing dead ops. An op is needed if a part of what it
+ * writes is read by a needed op, or is live out of the block, before it is written again. The scan
+ * keeps, in each buffer's box tree, when each box is next written and next read. It is
+ * conservative: where the block's budget runs out, the op counts as needed. */
 #include "compiler/ir/box_union.h"
 #include "compiler/ir/dataflow.h"
 
-/* Trimming every row by every column would be quadratic. So it has an allowance of nodes to visit,
- * which grows with each write, and with each read that it has worn away. */
+/* A write trims the later reads that it overlaps, but trimming every row by every column would be
+ * quadratic. So trimming has a budget of its own, which grows with each write and with each read
+ * that it removes. */
 enum { VISITS_PER_WRITE = 16, VISITS_PER_SUCCESS = 1024 };
 
-/* That budget, in visits to nodes; and what a search gets once it is spent. */
+/* The block's budget, in visits to nodes. Each search gets at least LEAST_VISITS. */
 enum { VISITS = 1 << 24, VISITS_PER_USE = 2048, LEAST_VISITS = 256 };
 
 struct liveness {
@@ -17,13 +19,14 @@ struct liveness {
     const bool *read_later, *needed; /* by buffer; by op */
     struct box_union writes;         /* a time is an op; its `visits_left` is the budget */
     uint32_t *next_read;             /* by node: the earliest below it, or NONE */
-    uint32_t *forks;                 /* by node: one at or below it that has all its reads */
-    /* Laid out like the forest's edges: a box that holds what earlier writes can reach of those
-     * reads. */
+    uint32_t *forks;                 /* by node: the lowest node that has all its reads below it */
+    /* By node, laid out like `forest->coords`: bounds the parts of those reads that no write in
+     * between has covered. */
     int64_t *visible;
     int64_t trim_budget;
-    uint32_t *recorded; /* by buffer: how many of its last uses the trees have */
-    /* The box in question has gaps before the first of these times, and none before the second. */
+    uint32_t *recorded; /* by buffer: how many of its uses, from the end, are in the trees */
+    /* A cache for the current box: the writes before the first time leave gaps in it, and those
+     * before the second time cover it. */
     uint32_t open_until, covered_by;
 };
 
@@ -65,7 +68,7 @@ static void find_next_read(struct liveness *l, uint32_t node, const int64_t *box
     find_next_read(l, left_first ? n->right : node + 1, box, earliest);
 }
 
-/* Whether a read below the node sees a part of the box. */
+/* Whether a read below the node sees a part of the box before that part is written again. */
 static bool is_read(struct liveness *l, uint32_t root, uint32_t node, const int64_t *box)
 {
     const struct box_node *n = &l->forest->nodes.items[node];
@@ -121,7 +124,8 @@ static void summarise_children(struct liveness *l, uint32_t node)
     }
 }
 
-/* No earlier write can reach what lies within a written box. Returns whether anything changed. */
+/* Subtracts a written box from the later reads, which cannot see an earlier write there. Returns
+ * whether anything changed. */
 static bool trim_reads(struct liveness *l, uint32_t node, const int64_t *box)
 {
     const struct box_node *n = &l->forest->nodes.items[node];
@@ -175,9 +179,9 @@ static void record_read(struct liveness *l, const struct use *use)
     }
 }
 
-/* Notes a buffer's uses after that op. This waits until the buffer is asked about, which is never
- * if the ops that write it are needed for other reasons. A write that may leave some of its box
- * alone passes on what was there, as if it read that. */
+/* Records a buffer's uses after that op in the trees. This is done lazily, since the ops that write
+ * a buffer are often needed for other reasons. An uncertain write may keep the old contents, so it
+ * also counts as a read. */
 static void record_later_uses(struct liveness *l, const struct used_buffer *buffer, uint32_t op)
 {
     const struct dataflow *flow = l->dataflow;
@@ -197,7 +201,7 @@ static void record_later_uses(struct liveness *l, const struct used_buffer *buff
 static bool writes_what_is_live(struct liveness *l, const index_list *uses)
 {
     const struct dataflow *flow = l->dataflow;
-    /* Boxes that overlap no others need no search, so they are asked first. */
+    /* Isolated boxes need no search, so they are tried first. */
     for (int are_isolated = 1; are_isolated >= 0; are_isolated--)
         EACH(i, *uses) {
             const struct use *use = &flow->uses[*i];
@@ -227,7 +231,7 @@ void mark_needed_ops(struct dataflow *flow, const bool *read_later, bool *needed
     EACH(buffer, flow->buffers)
         l.writes.visits_left += VISITS_PER_USE * (int64_t)(buffer->end - buffer->first);
     memset(l.next_read, 0xff, flow->forest.nodes.count * sizeof *l.next_read);
-    uint32_t *passed = NEW_ARRAY(uint32_t, flow->buffers.count); /* how many of each one's uses */
+    uint32_t *passed = NEW_ARRAY(uint32_t, flow->buffers.count); /* uses scanned, by buffer */
     index_list uses = {0};
     for (size_t i = flow->block->ops.count; i-- > 0;) {
         uses.count = 0;

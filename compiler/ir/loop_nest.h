@@ -1,8 +1,9 @@
-/* What a generated kernel computes: one list of nodes for each point of a space. The op's accesses
- * are its operands, and all loads see them as they were before it.
+/* A loop nest is what a generated kernel computes: a list of nodes, in SSA form, that is evaluated
+ * at each point of an iteration space. Its operands are its op's accesses, and every load sees them
+ * as they were before the op.
  *
- * Some axes may be reduced. The *late* nodes then run once for each point of the other axes, after
- * all the early ones that belong to that point. */
+ * Some axes may be reduced. The reduction body then runs at every point. The epilogue runs once for
+ * each point of the other axes, after all of the body that belongs to that point. */
 #ifndef GKC_LOOP_NEST_H
 #define GKC_LOOP_NEST_H
 
@@ -12,12 +13,14 @@
 /* The bits of an access's mode. Scratch memory holds nothing before the op or after it. */
 enum { READS = 1, WRITES = 2, SCRATCH = 4 };
 
-/* Gives each point of a space a number: for memory, an element counted from an operand's first. */
+/* An affine function of a point: `offset`, plus a step for each axis times the index on it. For a
+ * load or a store, it gives an element of the operand, counted from the first. */
 struct index_map {
     int64_t offset, steps[GKRT_MAX_RANK];
 };
 
-/* It has no padding, so equal nodes have equal bytes. */
+/* `enum operation` says what `source` and `bits` mean. There is no padding, so equal nodes have
+ * equal bytes. */
 struct node {
     uint8_t operation, type;
     uint8_t input_count, in_epilogue;
@@ -29,34 +32,35 @@ struct node {
 
 struct loop_nest {
     struct shape space; /* never empty */
-    unsigned reduced;   /* a bit for each such axis */
+    unsigned reduced;   /* a bit for each reduced axis */
     VECTOR(struct node) nodes;
 };
 
-/* formula.c */
-/* Returns its index, which is an earlier node's if they are equal. */
+/* loop_nest.c */
+/* Returns the node's index. An equal node that is already there is used instead. */
 uint32_t add_node(struct loop_nest *nest, struct node node);
 /* Drops the nodes that no store needs. */
 void prune_nodes(struct loop_nest *nest);
 /* By node: whether it has one value at all points. The caller frees it. */
 bool *find_uniform(const struct loop_nest *nest);
-/* The points of the reduced axes, or of the others. */
+/* The number of points of the reduced axes, or of the others. */
 int64_t count_points(const struct loop_nest *nest, bool reduced);
-/* READS and WRITES, for an operand with so many elements. */
+/* How the nest uses an operand with that many elements, as READS and WRITES. */
 unsigned mode_of_operand(const struct loop_nest *nest, uint32_t operand, int64_t elements);
 
-/* walks.c */
+/* index_maps.c */
+/* The map that numbers the points in row-major order. */
 struct index_map dense_map(const struct shape *shape);
 bool is_constant_map(const struct index_map *map);
-/* The least and the greatest number that it gives. */
+/* The least and the greatest value of the map over the space. */
 void index_map_bounds(const struct index_map *map, const struct shape *space, int64_t bounds[2]);
-/* `inner` gives, for each point of `to`, a point of `from` as its place in row-major order. This
- * makes a walk over `from` one over `to`, unless it would no longer have a fixed step for each
- * axis. */
+/* `inner` maps each point of `to` to the row-major number of a point of `from`. This turns `map`,
+ * which is over `from`, into its composition with `inner`. It returns false, and leaves `map`
+ * alone, if it cannot show that the result is affine. */
 bool compose_index_maps(struct index_map *map, const struct shape *from,
                         const struct index_map *inner, const struct shape *to);
 void drop_unit_axes(struct loop_nest *nest);
-/* Makes neighbours of one kind a single axis where every walk allows. */
+/* Merges adjacent axes that are both reduced or both not, where every index map allows it. */
 void coalesce_axes(struct loop_nest *nest);
 
 static inline bool is_reduced(const struct loop_nest *nest, uint32_t axis)

@@ -15,7 +15,7 @@ unsigned class_of(gkrt_type type)
     return classes[gk_types[type].type_class];
 }
 
-/* The bytes of the smallest float that holds all its values, or else 8. */
+/* The size of the smallest float that holds all the type's values, or 8 if none does. */
 static uint32_t float_size(gkrt_type type)
 {
     return gk_is_integral(type) ? MIN(2 * gk_types[type].size, 8) : gk_types[part_type(type)].size;
@@ -94,7 +94,7 @@ struct typed computing_type(enum operation operation, const struct typed *operan
     struct typed common = promote_types(operands, info->operands);
     if (info->typing == FLOATING && gk_is_integral(common.type))
         common = floating_type(operation, operands, common);
-    /* Python counts with its bools, where NumPy's only say whether. */
+    /* Arithmetic on Python's bools gives integers, while on NumPy's it gives bools. */
     bool counts = operation <= OP_NEGATIVE || operation == OP_SIGN || info->typing == NUMERIC;
     if (common.type == GKRT_BOOL && common.strength == WEAK && counts)
         common.type = GKRT_I64;

@@ -1,4 +1,4 @@
-/* What array expressions can do to elements, and with which types. */
+/* The elementwise operations of array expressions, and their typing rules, which follow NumPy. */
 #ifndef GKC_OPERATIONS_H
 #define GKC_OPERATIONS_H
 
@@ -7,7 +7,7 @@
 enum { BOOLS = 1, INTEGERS = 2, FLOATS = 4, COMPLEXES = 8 };
 enum { EXACT = BOOLS | INTEGERS, REALS = EXACT | FLOATS, ANY = REALS | COMPLEXES };
 
-/* How the operands' common type becomes the one that is computed in, and the result's. */
+/* How the type that is computed in, and the result's, follow from the operands' common type. */
 enum typing {
     SAME,
     NUMERIC,  /* a bool becomes an i8 */
@@ -83,17 +83,17 @@ enum typing {
 enum operation {
     ELEMENT_OPERATIONS(AS_OPERATION) /* and those that only nodes have: */
     OP_CONSTANT,                     /* `bits` is an integer, or a double */
-    OP_VALUE, /* `source` is an expression of the graph, passed as the type in `bits` */
-    OP_INDEX, /* its walk's offset */
-    OP_LOAD,  /* from the operand `source`, whose type is in `bits`; any input adds to its walk */
-    OP_STORE, /* the same, of its input */
-    OP_BOUND, /* its input, as an index below `bits`; 0 if it is none, which a check rules out */
+    OP_VALUE, /* the scalar expression `source`, passed as the type in `bits` */
+    OP_INDEX, /* the value of its index map */
+    OP_LOAD,  /* from operand `source`, of type `bits`; an input is added to the index */
+    OP_STORE, /* stores its input; the rest is as for a load */
+    OP_BOUND, /* its input if that is from 0 to `bits` - 1, else 0; a check rules that out */
     OP_CAST,
-    OP_TO_ODD, /* from 64 bits to f32, such that rounding it again is as if done once */
-    OP_ROUND,  /* an f32, to what the type in `bits` can hold */
+    OP_TO_ODD, /* 64 bits to f32, rounding to odd, so that a second rounding is still correct */
+    OP_ROUND,  /* rounds an f32 to the precision of the type in `bits` */
     OP_WHERE,
-    OP_REDUCE, /* `bits` is the operation that combines; `source`: a sum that nothing wider holds */
-    OP_ARGMAX  /* only as such; the second input is the index */
+    OP_REDUCE, /* combines with the operation `bits`; `source` marks a sum with no wider type */
+    OP_ARGMAX  /* only as the `bits` of an OP_REDUCE, whose second input is the index */
 };
 
 struct operation_info {
@@ -105,7 +105,7 @@ struct operation_info {
 };
 extern const struct operation_info operations[OP_CONSTANT];
 
-/* One of BOOLS to COMPLEXES, which ascend. */
+/* One of BOOLS, INTEGERS, FLOATS and COMPLEXES, which are in the order of promotion. */
 unsigned class_of(gkrt_type type);
 /* NumPy's result_type. */
 gkrt_type common_type(gkrt_type a, gkrt_type b);
@@ -132,7 +132,7 @@ static inline bool is_comparison(enum operation operation)
     return operation >= OP_EQUAL && operation <= OP_GREATER_EQUAL;
 }
 
-/* Whether its result is one of its operands. */
+/* Whether the result is always one of the operands. */
 static inline bool selects(enum operation operation)
 {
     return operation == OP_MINIMUM || operation == OP_MAXIMUM || operation == OP_WHERE;
@@ -143,7 +143,7 @@ static inline bool is_half(gkrt_type type)
     return type == GKRT_F16 || type == GKRT_BF16;
 }
 
-/* The only types that nodes have. */
+/* The type that nodes compute in. Half-precision floats exist only in memory. */
 static inline gkrt_type working_type(gkrt_type type)
 {
     return is_half(type) ? GKRT_F32 : type;

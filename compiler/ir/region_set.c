@@ -22,7 +22,8 @@ void regions_free(struct region_set *set)
     free(set->found.items);
 }
 
-/* Rows and columns are kept apart, since the bounds of both together would rule out nothing. */
+/* Returns a bit for each long axis. Sorting by it keeps rows and columns in separate subtrees,
+ * since the bounds of both together would rule out nothing. */
 static uint32_t rough_shape(const struct region_set *set, const int64_t *box)
 {
     uint32_t long_axes = 0;
@@ -161,7 +162,7 @@ void regions_overlapping(struct region_set *set, const int64_t *box)
         qsort_r(found, set->found.count, sizeof *found, compare_found, set);
 }
 
-/* Peels off what sticks out of the box, one side at a time. */
+/* A region leaves one remnant for each side on which it extends beyond the box. */
 void regions_cut(struct region_set *set, const int64_t *box)
 {
     EACH(region, set->found) {

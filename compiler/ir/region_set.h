@@ -1,6 +1,6 @@
-/* A changing set of boxes with owners: a treap in the order of the boxes' rough shapes and then
- * corners, in which each node also bounds its subtree, so that a search for overlaps skips what
- * lies elsewhere. */
+/* A changing set of regions, each a box with a number as its owner. It is a treap, ordered by the
+ * boxes' rough shapes and then by their corners. As in an interval tree, each node also keeps the
+ * bounds of its subtree, so that a search for overlaps skips what lies elsewhere. */
 #ifndef GKC_REGION_SET_H
 #define GKC_REGION_SET_H
 
@@ -8,11 +8,11 @@
 
 struct region {
     uint32_t left, right, priority;
-    uint32_t serial; /* 0 as inserted; a remnant of a cut has a number of its own */
+    uint32_t serial; /* breaks ties: 0 as inserted, and unique for a remnant of a cut */
     uint32_t owner, shape;
 };
 
-/* A box is lo, hi for each axis. Zero the set once; clearing keeps its memory. */
+/* Zero the set once, and clear it before use. Clearing keeps its memory. */
 struct region_set {
     size_t coord_count;
     uint32_t root, free_list, serials;
@@ -29,7 +29,7 @@ void regions_insert(struct region_set *set, const int64_t *box, uint32_t owner);
 uint32_t regions_find(const struct region_set *set, const int64_t *box);
 /* Fills `found` with the regions that overlap the box, in the order of their corners. */
 void regions_overlapping(struct region_set *set, const int64_t *box);
-/* Takes the box out of each region in `found`. What is left of one keeps its owner. */
+/* Subtracts the box from each region in `found`. The remnants keep their owner. */
 void regions_cut(struct region_set *set, const int64_t *box);
 /* Inserts a box in place of all that it overlaps. */
 void regions_add(struct region_set *set, const int64_t *box, uint32_t owner);

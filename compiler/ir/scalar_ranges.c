@@ -1,3 +1,6 @@
+/* Ranges come from interval arithmetic, and are cached in the context in the order of the
+ * expressions, so operands come first. Differences and factors come from writing an expression as a
+ * linear combination. Both are conservative. */
 #include "compiler/ir/scalar_ranges.h"
 
 #include "runtime/plan/plan.h"
@@ -6,7 +9,7 @@ __extension__ typedef __int128 wide;
 
 static const struct interval anything = {INT64_MIN, INT64_MAX}, truth = {0, 1};
 
-/* What overflows is a fault and has no value, so cutting it off is sound. */
+/* An overflow fails the run and gives no value, so it is sound to clamp. */
 static int64_t clamp(wide value)
 {
     return (int64_t)MAX(MIN(value, INT64_MAX), INT64_MIN);
@@ -126,7 +129,7 @@ static struct known_range range_of_scalar(struct module *module, uint64_t tensor
     return known(range_of_type(buffer->type), gk_is_integral(buffer->type));
 }
 
-/* Floats are not followed: whatever comes of one may be anything that its type holds. */
+/* Floats are not tracked: a value that comes from one may be anything that its type holds. */
 static struct known_range find_range(struct module *module, const struct scalar_expression *e)
 {
     struct known_range of[3] = {0};
@@ -213,7 +216,7 @@ uint32_t add_loop_index(struct module *module, int64_t most)
     return variable;
 }
 
-/* A constant, and multiples of expressions that are neither sums nor multiples themselves. */
+/* A linear combination: a constant, plus multiples of expressions that cannot be split further. */
 enum { MOST_TERMS = 32, MOST_STEPS = 1024 };
 struct sum {
     wide constant;

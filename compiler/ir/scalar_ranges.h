@@ -1,19 +1,19 @@
-/* What can be known of an integer expression before its scalars and indices are. */
+/* What the compiler can prove about a scalar expression, whose value is known only at run time. */
 #ifndef GKC_SCALAR_RANGES_H
 #define GKC_SCALAR_RANGES_H
 
 #include "compiler/ir/module.h"
 
-/* Every value that it has without a fault lies within this. */
+/* Contains every value that the expression can have, unless evaluating it fails. */
 struct interval range_of(struct module *module, uint32_t expression);
 bool depends_on_loop_index(struct module *module, uint32_t expression);
-/* Whether an argument, a view or the launch of the op does. Its bodies do not count. */
+/* Whether the op's arguments, views or launch depend on one. Its bodies are not searched. */
 bool uses_loop_index(struct module *module, const struct op *op);
-/* A new loop variable, which goes from 0 to `most`. */
+/* Returns the expression for a new loop index, which goes from 0 to `most`. */
 uint32_t add_loop_index(struct module *module, int64_t most);
-/* Whether `a` - `b` is always the same, and what. */
+/* Whether `a` - `b` is provably a constant, and which. */
 bool differ_by_constant(const struct module *module, uint32_t a, uint32_t b, int64_t *difference);
-/* A power of two, up to 2^62, that it is always a multiple of. */
+/* A power of two, up to 2^62, that always divides the expression. */
 uint64_t power_of_two_factor(const struct module *module, uint32_t expression);
 
 #endif

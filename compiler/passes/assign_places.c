@@ -1,4 +1,6 @@
-/* Decides where things are. Kernels run where the source says; the rest follows them. */
+/* Gives a place to each op, access and tensor, by simple rules and with no search. Kernels run
+ * where the source says, and tensors, copies and fills follow the kernels. Any choice is correct,
+ * since coherence.c then adds the copies that it needs. */
 #include "compiler/passes/placement.h"
 
 enum { NOWHERE = UINT8_MAX, SEVERAL = UINT8_MAX - 1 };
@@ -13,7 +15,8 @@ static uint8_t *new_places(const struct module *module)
     return memset(allocate(module->buffers.count, 1), NOWHERE, module->buffers.count);
 }
 
-/* State and constants live where all their kernels run, if that is one location. */
+/* State and constants with no stated home live where all their kernels run, if that is one
+ * place. */
 static void place_calls_and_tensors(struct module *module)
 {
     uint8_t *users = new_places(module);
@@ -40,7 +43,8 @@ static void place_calls_and_tensors(struct module *module)
     free(users);
 }
 
-/* A copy or a fill goes to its target's home, or else to where the target is needed next. */
+/* A copy or a fill runs at its target's stated home, or else where the target is used next. The
+ * scan goes backwards, and `next` has that place by buffer. */
 static void place_copies_and_fills(struct module *module, uint32_t block, uint8_t *next)
 {
     for (size_t i = module->blocks.items[block].ops.count; i-- > 0;) {
@@ -66,6 +70,7 @@ static void place_copies_and_fills(struct module *module, uint32_t block, uint8_
     }
 }
 
+/* Whether the access is dense in row-major order, and is its argument's only one. */
 static bool is_contiguous_argument(const struct module *module, const struct op *op,
                                    const struct access *access)
 {
@@ -79,8 +84,8 @@ static bool is_contiguous_argument(const struct module *module, const struct op 
     return holds;
 }
 
-/* A view that moves would need all that it may be, so only the view itself is fetched from a far
- * home. */
+/* A replica for a view with a dynamic offset would have to hold all that the view may cover. So if
+ * its home is in another place, only the view itself is copied, through a staging buffer. */
 static bool needs_staging(const struct module *module, const struct op *op,
                           const struct access *access)
 {
@@ -139,7 +144,8 @@ static bool leaves_first_device(const struct module *module, const struct op *op
     return leaves;
 }
 
-/* A copy, and a test that the host makes, read from wherever their buffer was last written. */
+/* The source of a copy, and a test that the host makes, are read where their buffer was last
+ * written. */
 static void place_sources(struct module *module, uint32_t block, uint8_t *last)
 {
     EACH(op, module->blocks.items[block].ops) {
@@ -160,7 +166,7 @@ static void place_sources(struct module *module, uint32_t block, uint8_t *last)
     }
 }
 
-/* Makes a table of locations as new, after one entry has used it. */
+/* Resets the items of `places` that the block has used. */
 static void forget_places(const struct module *module, uint32_t block, uint8_t *places)
 {
     EACH(op, module->blocks.items[block].ops) {

@@ -1,4 +1,6 @@
-/* The passes over the checks that gkc adds by itself. */
+/* The passes over the checks that gkc adds by itself. A precondition, such as that an index is in
+ * range, is a run of ops with the role PRECONDITION: those that compute a test, and then its
+ * check. */
 #ifndef GKC_CHECKS_H
 #define GKC_CHECKS_H
 
@@ -14,9 +16,9 @@ static inline bool has_role(const struct module *module, enum op_role role)
 }
 
 /* These three run in this order, before any analysis. */
-/* Drops the preconditions that are sure to hold, or that an earlier one has shown to. */
+/* Drops the preconditions that always hold, or that repeat an earlier one. */
 void drop_redundant_preconditions(struct module *module);
-/* Moves the others up as far as nobody could tell, and out of loops. */
+/* Moves the others up, and out of loops, as far as that cannot be observed. */
 void hoist_preconditions(struct module *module);
 /* Makes a check the last op of its body where only temporaries are computed after it, such as
  * a `while`'s test. On a GPU it then needs no conditional node. */
@@ -30,7 +32,7 @@ bool drop_checks_of_read_statuses(struct module *module);
 struct prover;
 /* The ops must stay where they are until it is freed. */
 struct prover *new_prover(struct module *module);
-/* Whether types, ranges and constants alone show that a check holds. */
+/* Whether types, ranges and constants prove that the check never fails. */
 bool always_holds(struct prover *prover, const struct op *check);
 void prover_free(struct prover *prover);
 

@@ -1,29 +1,32 @@
-/* Follows an entry in source order, keeping which locations have the latest value of each part of
- * each buffer. A read copies only what its location lacks, and a write leaves the others stale.
+/* Adds coherence copies, by running a write-invalidate cache protocol at compile time. It assumes
+ * that every access has a place, and guarantees that each read finds the latest value there. A
+ * directory records which places have a valid copy of each region of each buffer. A read copies in
+ * only what its place lacks, and a write invalidates the other places.
  *
- * How often a body runs is not known, so it must end as it began. Each part that it writes is
- * *anchored* where it is written last: valid only there before the body, and brought there at its
- * end. What it only reads is fetched before it.
+ * A body may run any number of times, so it must leave the directory as it found it. Each region
+ * that it writes is anchored at the place that writes it last: it is valid only there before the
+ * body, and is copied back there at the body's end. What a body only reads is copied before it.
  *
- * A failed check ends the run, so state and inouts go home before each. */
+ * Tensors are written back to their homes at the end of an entry. A failed check ends the run too,
+ * so state and inouts are also written back before each check. */
 #include "compiler/base/sort.h"
 #include "compiler/ir/box_tree.h"
 #include "compiler/ir/region_set.h"
 #include "compiler/passes/placement.h"
 
-enum { SMALL_COPY = 256 << 10 }; /* one of fewer bytes joins its neighbour */
-/* How many regions may be looked at before like ones are merged: at first, and for each op. */
+enum { SMALL_COPY = 256 << 10 }; /* a copy of fewer bytes is coalesced with its neighbour */
+/* The budget of regions that searches may find before equal neighbours are merged. */
 enum { INITIAL_BUDGET = 4096, BUDGET_PER_OP = 16, FEW_REGIONS = 16 };
 
 struct box {
     int64_t coords[MAX_COORDS];
 };
 
-/* What is known of a region. It is the region's owner. */
+/* A region's owner is the index of one of these in `states`. */
 struct region_state {
-    uint32_t valid; /* a bit for each location */
-    uint32_t after; /* the entry's op that wrote it, counted from 1 */
-    uint8_t writer;
+    uint32_t valid; /* a bit for each place that has the latest value */
+    uint32_t after; /* the entry's op that wrote it, counted from 1; or 0 */
+    uint8_t writer; /* the place where it was written */
 };
 
 struct part {
@@ -35,16 +38,15 @@ typedef VECTOR(struct part) part_list;
 
 struct directory {
     struct module *module;
-    struct region_set **sets; /* by buffer; NULL for one that stays at one location */
-    uint32_t *places;         /* by buffer: a bit for each that the entry uses it at */
-    VECTOR(uint64_t) used;    /* those buffers */
-    VECTOR(uint64_t) dirty; /* state and inouts written outside their homes since the last check */
+    struct region_set **sets; /* by buffer; NULL for one that stays in one place */
+    uint32_t *places;         /* by buffer: a bit for each place where the entry uses it */
+    VECTOR(uint64_t) used;    /* the buffers that the entry uses */
+    VECTOR(uint64_t) dirty;   /* state and inouts that may be stale at their homes */
     VECTOR(struct region_state) states;
     int64_t search_budget;
     op_list made; /* the new ops of the current block */
     bool in_body;
-    VECTOR(struct keyed)
-    positions; /* for each new op of the entry: where it belongs, and its index */
+    VECTOR(struct keyed) positions; /* the entry's new ops, keyed by final position */
 };
 
 static struct box whole_of(const struct directory *d, uint32_t buffer)
@@ -70,13 +72,13 @@ static struct box box_of(const struct directory *d, const struct access *access)
 static struct part part_of(const struct directory *d, const struct region_set *set, uint32_t buffer,
                            uint32_t region)
 {
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each region has a fact */
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each region has a state */
     struct part part = {buffer, .state = d->states.items[set->regions.items[region].owner]};
     memcpy(part.box.coords, regions_box(set, region), set->coord_count * sizeof(int64_t));
     return part;
 }
 
-/* Extends `a` by `b`, if that lies just beyond it and was written at the same location. */
+/* Extends `a` by `b`, if together they form a box and were written in the same place. */
 static bool coalesce_parts(const struct region_set *set, struct part *a, const struct part *b)
 {
     size_t differing = 0, axis = 0;
@@ -99,8 +101,9 @@ static struct part clip(const struct region_set *set, struct part part, const st
     return part;
 }
 
-/* If the two are alike and make one box within `box`, `a` becomes a region that spans both. On the
- * other axes it reaches as far as both do, and what one has beyond that stays apart. */
+/* Merges two regions that are valid in the same places and form one box within `box`. `a` becomes a
+ * region that spans both on the axis where they meet, and their intersection on the other axes.
+ * Whatever else they had stays in regions of its own. */
 static bool merge_regions(struct directory *d, struct region_set *set, const struct box *box,
                           struct part *a, const struct part *b)
 {
@@ -119,7 +122,7 @@ static bool merge_regions(struct directory *d, struct region_set *set, const str
     return true;
 }
 
-/* What the set's `found` holds, in the order of the corners that they have within the box. */
+/* Returns the regions in `found`, in row-major order of their corners within the box. */
 static struct part *sort_found(const struct directory *d, const struct region_set *set,
                                uint32_t buffer, const struct box *box)
 {
@@ -138,9 +141,10 @@ static struct part *sort_found(const struct directory *d, const struct region_se
     return parts;
 }
 
-/* Fills the set's `found`. Where many regions are met again and again, as rows are by columns, like
- * neighbours are merged. That forgets only which op wrote which of them. They merge in pairs, round
- * after round, so that rows of any lengths become a few large boxes for each column. */
+/* Fills the set's `found`. Searches that keep finding many regions, as columns do among rows, would
+ * be quadratic. So once the budget is spent, equal neighbours are merged, which loses only which op
+ * wrote which. They merge in pairs, in rounds, so that even ragged rows become a few large
+ * boxes. */
 static void find_regions(struct directory *d, struct region_set *set, uint32_t buffer,
                          const struct box *box)
 {
@@ -170,7 +174,7 @@ static void set_state(struct directory *d, struct region_set *set, struct part p
     regions_insert(set, part.box.coords, (uint32_t)d->states.count - 1);
 }
 
-/* Adds what the set holds within the box, but for what is valid at one of the bits of `except`. */
+/* Appends the set's regions, clipped to the box, except those valid in a place in `except`. */
 static void list_parts(struct directory *d, struct region_set *set, uint32_t buffer,
                        const struct box *box, uint32_t except, part_list *parts)
 {
@@ -241,8 +245,8 @@ static void emit_coherence_copy(struct directory *d, struct part part, uint8_t p
     emit(d, op, eagerly ? part.state.after : (uint32_t)d->positions.count + 1);
 }
 
-/* The parts have come to a location. If they are slices of many regions, as a column is of rows,
- * they are noted together, or each later column would have to search among them. */
+/* Marks the parts valid in a place. If they are slices of many regions, as a column is of rows,
+ * they are coalesced first, or each later column would have to search among them. */
 static void record_fetch(struct directory *d, struct region_set *set, const part_list *parts,
                          const struct box *box, uint8_t place)
 {
@@ -260,7 +264,8 @@ static void record_fetch(struct directory *d, struct region_set *set, const part
     }
 }
 
-/* With `eagerly`, each copy directly follows the op that wrote its part. */
+/* Copies to the place whatever it lacks of the box. With `eagerly`, each copy directly follows the
+ * op that wrote its part, so that it can overlap later work. */
 static void make_valid(struct directory *d, uint32_t buffer, const struct box *box, uint8_t place,
                        const struct location *location, bool eagerly)
 {
@@ -336,7 +341,7 @@ static void visit_plain_op(struct directory *d, struct op op)
         }
 }
 
-/* What the bodies of an op do to tracked buffers that outlast them, in source order. */
+/* Lists the accesses in an op's bodies to tracked buffers from outside them, in source order. */
 static void list_uses(const struct directory *d, const struct op *op, uint32_t block,
                       access_list *uses)
 {
@@ -352,7 +357,8 @@ static void list_uses(const struct directory *d, const struct op *op, uint32_t b
         }
 }
 
-/* Fetches what one buffer's uses need beforehand, and lists its anchors. */
+/* Before a loop or a branch: appends one buffer's anchors, and makes them valid. It also copies in
+ * what the bodies read and never write. */
 static void prepare_buffer(struct directory *d, const struct op *op, const access_list *uses,
                            const struct keyed *first, const struct keyed *end, part_list *anchors)
 {
@@ -395,14 +401,15 @@ static void prepare_buffer(struct directory *d, const struct op *op, const acces
 
 static void visit_ops(struct directory *d, uint32_t block);
 
-/* As it is before each pass, and afterwards. A body changes nothing else. */
+/* Sets the anchors to their state before and after each iteration. A body changes nothing else. */
 static void record_anchors(struct directory *d, const part_list *anchors)
 {
     EACH(anchor, *anchors)
         record_write(d, anchor->buffer, &anchor->box, anchor->state.writer);
 }
 
-/* A loop reads its test after every pass, so a test that it writes is anchored where it is read. */
+/* A loop reads its test after each iteration, so a test that it writes is anchored where it is
+ * read. */
 static void anchor_test(const struct directory *d, const struct op *op, access_list *uses)
 {
     struct access test = *op_access(d->module, op, 0);
@@ -446,7 +453,7 @@ static void visit_control(struct directory *d, struct op op, uint32_t block)
     visit_plain_op(d, op);
     record_anchors(d, &anchors);
     EACH_BODY(body, d->module, &op) {
-        /* All went home before a branch that holds a check, and no earlier pass has written. */
+        /* Everything was written back before this branch, and unlike a loop it runs only once. */
         if (op.kind == BRANCH_OP && op.guards)
             d->dirty.count = 0;
         visit_body(d, &op, *body, &anchors);

@@ -1,4 +1,4 @@
-/* Copies between locations. */
+/* Builds the copies between places. */
 #include "compiler/passes/placement.h"
 #include "runtime/plan/move.h"
 
@@ -15,7 +15,7 @@ bool is_clonable_constant(const struct buffer *buffer)
 bool is_transferable(const struct module *module, const struct access *to,
                      const struct access *from)
 {
-    /* The runtime decides, so it is asked about a plan that has only these two layouts. */
+    /* The runtime has the rule, so this asks it about a plan that has only these two layouts. */
     struct gkp_axis axes[2 * GKRT_MAX_RANK];
     const struct axis *ours = layout_axes(module, to->layout),
                       *theirs = layout_axes(module, from->layout);
@@ -52,7 +52,7 @@ void route_copy(const struct module *module, struct op *op)
     op->place = to == GKP_ON_HOST ? from : to;
     op->stream_class = to == GKP_ON_HOST ? GKP_DOWNLOAD_STREAM : GKP_UPLOAD_STREAM;
     op->name = to == GKP_ON_HOST ? "download" : from == GKP_ON_HOST ? "upload" : "peer copy";
-    op->bytes /= 2; /* what crosses the link */
+    op->bytes /= 2; /* the bytes cross the link only once */
 }
 
 struct op new_transfer(struct module *module, const struct location *location, struct access to,

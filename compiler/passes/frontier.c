@@ -1,4 +1,5 @@
-/* The trade-offs between time and memory for one entry. */
+/* Finds the Pareto frontier of time against memory for one entry. The points come from scheduling
+ * under different goals, and then from rematerialising under ever lower limits. */
 #include "compiler/passes/memory_limit.h"
 
 enum { FRONTIER_LIMITS = 6 };
@@ -15,7 +16,8 @@ static uint64_t add_schedule(struct scheduler *scheduler, size_t entry, struct g
     return s->arena;
 }
 
-/* Bodies and places change with the goal, so the problem is built anew for each point. */
+/* The sizes of frames and the arenas of other places depend on the goal, so the problem is built
+ * anew for each point. */
 static void find_nested_frontier(struct scheduler *scheduler, size_t entry, uint32_t streams,
                                  struct frontier *frontier)
 {
@@ -42,7 +44,7 @@ static void count_additions(const struct module *module, uint32_t entry, struct 
         }
 }
 
-/* Tries limits below the least arena, at falling shares of it, until one cannot be met. */
+/* Tries limits at falling fractions of the least arena, until one cannot be met. */
 static void add_rematerialised(const struct limiter *given, const struct module *original,
                                uint32_t entry, struct frontier *frontier)
 {

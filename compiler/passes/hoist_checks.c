@@ -1,22 +1,21 @@
-/* Moves preconditions up. On a GPU each check is a barrier and a conditional node, but checks that
- * stand together share one, and one that is taken out of a loop is made once.
+/* Moves preconditions out of loops (loop-invariant code motion), and then up into batches. On a GPU
+ * each check is a barrier and needs a conditional node, but adjacent checks share one.
  *
- * A precondition may pass an op that only writes temporaries and outputs, since a failed run leaves
- * those undefined. It never passes an effect, or a write of state or of an `inout`. */
+ * A precondition never moves above a write of what it reads. It may move above any other op that
+ * writes only temporaries and outputs, since a failed run leaves those undefined. It never moves
+ * above an effect, or a write of state or of an `inout`. */
 #include "compiler/ir/edit.h"
 #include "compiler/ir/scalar_ranges.h"
 #include "compiler/passes/checks.h"
 
 struct hoister {
     struct module *module;
-    /* By buffer: the number of the latest op that wrote it. All ops are numbered as they are met.
-     */
+    /* By buffer: the clock at its latest write. */
     uint64_t *written_at;
     uint64_t clock;
 };
 
-/* Just past the precondition that starts at `first`, or past that one op if it is of no
- * precondition. */
+/* Returns the end of the precondition, or of the single other op, that starts at `first`. */
 static size_t end_of_unit(const struct block *block, size_t first)
 {
     while (block->ops.items[first].role == PRECONDITION && block->ops.items[first].kind != CHECK_OP)
@@ -24,7 +23,7 @@ static size_t end_of_unit(const struct block *block, size_t first)
     return first + 1;
 }
 
-/* Notes the op's writes, and says whether anything that it does outlasts a failed run. */
+/* Records the op's writes, and returns whether anything that it does outlasts a failed run. */
 static bool record_writes(struct hoister *h, const struct op *op, uint64_t when)
 {
     const struct module *module = h->module;
@@ -60,7 +59,7 @@ static void move_temporaries(struct module *module, const op_list *ops, uint32_t
                 module->buffers.items[access->buffer].block = block;
 }
 
-/* Takes out of a loop's body the preconditions that every pass would find the same. */
+/* Removes the loop-invariant preconditions from a loop's body, and returns them. */
 static op_list take_invariant(struct hoister *h, const struct op *loop)
 {
     struct block *body =
@@ -90,7 +89,8 @@ static op_list take_invariant(struct hoister *h, const struct op *loop)
     return taken;
 }
 
-/* A branch on the loop's own condition, so that a loop which makes no pass checks nothing. */
+/* Wraps the ops in a branch on the loop's condition, so a loop with no iterations checks
+ * nothing. */
 static struct op branch_around(struct module *module, uint32_t parent, const struct op *loop,
                                op_list ops)
 {
@@ -133,7 +133,7 @@ static void hoist_out_of_loops(struct hoister *h, uint32_t number)
     replace_ops(&module->blocks.items[number], made);
 }
 
-/* Preconditions that stand together: all their tests, and then all their checks. */
+/* Adjacent preconditions: all their tests, and then all their checks. */
 struct batch {
     size_t position; /* among the block's other ops */
     op_list tests, checks;

@@ -1,5 +1,6 @@
-/* A CUDA graph's arguments are fixed while it runs. So the host drives every loop and branch in
- * which an index reaches anything, and every one that holds an op which the host must issue. */
+/* Finds the loops and branches that the host must drive. A CUDA graph's arguments are fixed while
+ * it runs, so those are the ones in which an op depends on a loop index, and the ones that hold an
+ * op which the host must issue. */
 #include "compiler/ir/scalar_ranges.h"
 #include "compiler/passes/launches.h"
 

@@ -1,4 +1,5 @@
-/* The driver keeps the cache preference and the carve-out with the function, not the launch. */
+/* The CUDA driver keeps the cache preference and the carve-out with the function and not with the
+ * launch, so all declarations of a function must agree on them. */
 #include "compiler/passes/launches.h"
 
 static bool share_a_binding(const struct code *code, const struct kernel_code *a,
@@ -12,7 +13,7 @@ static bool share_a_binding(const struct code *code, const struct kernel_code *a
     return false;
 }
 
-/* Declarations with other parameters may be of overloads. */
+/* For kernels with no code. Declarations whose parameters differ may be of different overloads. */
 static bool are_declared_alike(const struct kernel *a, const struct kernel *b)
 {
     bool alike = a->library && a->library == b->library &&
@@ -42,7 +43,8 @@ bool check_cache_settings(const struct module *module, const struct code *code,
     bool ok = true;
     struct kernel *const *kernels = module->context->used_kernels.items;
     size_t count = module->context->used_kernels.count;
-    /* By kernel: the next one with other settings. Most have none, and are passed over together. */
+    /* By kernel: the next one with other settings. Most kernels have the same, so this skips
+     * them. */
     size_t *next_unlike = NEW_ARRAY(size_t, count);
     for (size_t i = count; i-- > 0;)
         next_unlike[i] =

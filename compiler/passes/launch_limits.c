@@ -1,6 +1,6 @@
-/* Finds the launches that an architecture cannot make. What depends on a scalar is taken at its
- * least, and a GPU at its largest, so only what is sure to fail is reported; the runtime makes the
- * exact checks. */
+/* Reports the launches that a GPU architecture would refuse. A size that depends on a scalar is
+ * taken at its least, and an architecture at its largest GPU, so only certain failures are
+ * reported. The runtime makes the exact checks. */
 #include "compiler/passes/launches.h"
 #include "compiler/toolchain/gpus.h"
 #include "runtime/plan/architectures.h"
@@ -28,6 +28,7 @@ struct checker {
     size_t acceptances;
 };
 
+/* The product of the fields, where one that is not a constant counts as `least`. */
 static int64_t product_or(const struct module *module, const uint32_t *fields, int count,
                           int64_t least)
 {
@@ -134,7 +135,8 @@ static const char *describe_need(struct pool *pool, const struct refusal *r)
                                              : "");
 }
 
-/* "needs ...; the limit is 64 on sm_75, 99 on sm_86 and sm_89", or NULL. */
+/* Returns text such as "needs ..., but there can be at most 64 on sm_75", or NULL if no GPU lacks
+ * the resource. */
 static const char *describe_excess(const struct checker *c, struct pool *pool,
                                    enum resource resource)
 {

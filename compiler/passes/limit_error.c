@@ -4,8 +4,8 @@
 
 enum { BUFFERS_NAMED = 5 };
 
-/* The places in the order of issue from which and up to which a temporary is live. One that is
- * overwritten in place hands its bytes on at its last user. */
+/* Returns each temporary's live range, as a first position in the order of issue and an end. The
+ * range of one that is overwritten in place ends where its successor's begins. */
 static struct pair *find_live_ranges(const struct problem *p, const struct schedule *s)
 {
     struct pair *ranges = NEW_ARRAY(struct pair, p->temp_count);
@@ -21,7 +21,7 @@ static struct pair *find_live_ranges(const struct problem *p, const struct sched
     return ranges;
 }
 
-/* Only the temporaries of the device that is furthest over count. */
+/* The message is about the device that needs the most memory. */
 static uint8_t fullest_device(const struct limiter *l, const struct memory_plan *memory)
 {
     uint8_t fullest = 0;

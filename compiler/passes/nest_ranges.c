@@ -1,11 +1,13 @@
-/* Interval arithmetic on the integers of formulas, to show that a check cannot fail.
+/* Proves that checks cannot fail, by interval analysis of the integers in loop nests. It looks back
+ * through temporaries that only one nest writes. It is conservative: a check that it cannot prove
+ * stays for run time.
  *
- * A formula is first evaluated once for its whole space, with a range for each load and index. If
- * that decides nothing and it reads only constants, it is evaluated at each point, where the ranges
- * are single numbers. Points go in batches, so that each node is decoded once for many.
+ * A nest is first evaluated once for its whole space, with a range for each load and index. If that
+ * gives no single value and the nest reads only constants, it is evaluated at each point. Points go
+ * in batches, so that each node is decoded once for many.
  *
  * Many checks may read the same large constant, so all share a budget of points, which grows with
- * the formulas and the constants. A check that it does not stretch to is left for run time. */
+ * the number of nests and the size of the constants. */
 #include "compiler/ir/scalar_ranges.h"
 #include "compiler/passes/checks.h"
 #include "compiler/tensors/tensor_values.h"
@@ -19,7 +21,7 @@ struct range {
 };
 
 struct buffer_info {
-    const struct op *writer; /* the last, if that is an expression */
+    const struct op *writer; /* the last writer, if that is a loop nest */
     uint32_t writes;
     bool has_range;
     struct range range;
@@ -33,7 +35,7 @@ struct prover {
     struct pool pool;
 };
 
-/* Floats are not followed. They get a range that no operation narrows to less than its type's. */
+/* Floats are not tracked. They get the range of a signed integer, which stands for any value. */
 static struct range range_of_type(gkrt_type type)
 {
     wide count = (wide)1 << 8 * MIN(gk_types[type].size, 8);
@@ -78,7 +80,7 @@ static wide floor_divide(wide a, wide b)
     return a / b - (a % b < 0);
 }
 
-/* The caller sees to results that wrap. */
+/* The result may be outside the type. The caller then widens it to `unknown`. */
 static struct range apply(const struct node *node, struct range a, struct range b, struct range c,
                           struct range unknown)
 {
@@ -186,8 +188,8 @@ struct evaluation {
     unsigned depth;
     bool is_pointwise;               /* otherwise one range stands for the whole space */
     int64_t position[GKRT_MAX_RANK]; /* the first point of the batch */
-    uint32_t axis;                   /* along which a batch goes on from `position` */
-    size_t count;                    /* of its points */
+    uint32_t axis;                   /* along which a batch runs */
+    size_t count;                    /* of points in the batch */
     struct range *ranges;            /* by node and point */
 };
 
@@ -196,7 +198,7 @@ static struct range *ranges_of(struct evaluation *v, size_t node)
     return v->ranges + node * v->count;
 }
 
-/* For the batch's first point. */
+/* The map's range over the space, or its value at the batch's first point. */
 static struct range range_of_map(const struct evaluation *v, const struct index_map *map)
 {
     const struct shape *space = &v->op->expression->nest.space;
@@ -239,7 +241,7 @@ static void evaluate_load(struct evaluation *v, const struct node *node, struct 
 static struct range range_of_value(struct evaluation *v, const struct node *node)
 {
     struct interval values = range_of(v->prover->module, (uint32_t)node->source);
-    /* A u64 may be more than an interval can say. */
+    /* A u64 may be larger than an interval can express. */
     return values.most == INT64_MAX ? range_of_type(node->type)
                                     : (struct range){values.least, values.most};
 }
@@ -285,7 +287,7 @@ static void evaluate_node(struct evaluation *v, const struct node *node, struct 
             out[k] = unknown;
 }
 
-/* What the op stores, which is its last node. */
+/* Returns the range of what the op stores. The store is the nest's last node. */
 static struct range evaluate(struct evaluation *v)
 {
     const struct loop_nest *nest = &v->op->expression->nest;
@@ -313,7 +315,7 @@ static bool is_worth_enumerating(struct prover *p, const struct op *op)
            MIN(p->points_left, has_data ? MOST_POINTS : MOST_POINTS_WITHOUT_DATA);
 }
 
-/* It stops once it cannot do better than `whole`. */
+/* Evaluates every point, but stops once the range is as wide as `whole`. */
 static struct range enumerate(struct evaluation v, struct range whole)
 {
     const struct loop_nest *nest = &v.op->expression->nest;

@@ -1,13 +1,14 @@
-/* Chooses which constants and state stay on a device that cannot hold them all. Those that leave
- * are fetched for each use, and the largest piece of them sets how much the arena must grow. */
+/* Chooses which constants and state stay on a device that cannot hold them all. It is a knapsack
+ * problem, solved greedily by traffic saved per byte, so the choice need not be optimal. The
+ * largest transfer of an offloaded tensor sets how much room the arena needs, so the greedy choice
+ * is repeated for several thresholds on that size, and the one with the least traffic wins. */
 #include "compiler/base/sort.h"
 #include "compiler/passes/offload.h"
 #include "compiler/passes/placement.h"
 #include "runtime/plan/plan.h"
 
 enum {
-    COPY_OVERHEAD_BYTES =
-        150000, /* what the link would move in the time that a copy takes to start */
+    COPY_OVERHEAD_BYTES = 150000, /* what the link moves while a copy starts */
     TRANSFERS_IN_FLIGHT = 3,
     MOST_THRESHOLDS = 64,
     DRIVER_ALIGNMENT = 256
@@ -23,8 +24,9 @@ static uint64_t alignment_of(const struct limiter *limiter, const struct buffer 
     return MAX(b->alignment, limiter->request.alignment);
 }
 
-/* By tensor: whether it stays where it is, as the source placed it, several places use it or it is
- * a condition. */
+/* By tensor: whether it cannot be offloaded. That is so for all but state and clonable constants,
+ * and for one that the source placed, that several places use, or that a loop, branch or check
+ * tests. */
 static bool *find_immovable(const struct module *module)
 {
     bool *immovable = NEW_ARRAY(bool, module->tensor_count + 1);
@@ -104,8 +106,8 @@ offload_candidate_list list_offload_candidates(const struct limiter *limiter,
     return all;
 }
 
-/* Those with larger pieces than the threshold stay, and then all that fit. Returns the traffic that
- * is left, or a negative number. */
+/* Keeps the candidates whose transfers exceed the threshold, and then all others that fit. Returns
+ * the traffic of the rest, or -1 if the first kind do not fit. */
 static double fill_room(const offload_candidate_list *all, uint32_t device, uint64_t room,
                         uint64_t threshold, bool *offloaded)
 {
@@ -130,7 +132,7 @@ void choose_offloaded(const offload_candidate_list *all, uint32_t device, uint64
         sizes[i] = all->items[i].transfer_size;
     size_t count = sort_distinct(sizes, all->count + 1);
     double least = -1;
-    /* Fewer pieces in transit leave the link idle, so they are the last resort. */
+    /* Fewer transfers in flight leave the link idle, so they are the last resort. */
     for (uint64_t in_flight = TRANSFERS_IN_FLIGHT; in_flight > 0 && least < 0; in_flight--)
         for (size_t i = count; i > 0; i -= MIN(i, 1 + count / MOST_THRESHOLDS)) {
             uint64_t taken = MIN(reserve, room) + in_flight * sizes[i - 1];
@@ -157,7 +159,7 @@ uint64_t tensor_bytes(const struct limiter *limiter, const struct module *module
         if (b->kind == KIND_TEMP || b->kind == GKRT_KIND_SCALAR || b->size == 0 ||
             device_of(module, i) != device || offloaded[i])
             continue;
-        /* One that wants more than the others may have a gap before it. */
+        /* A tensor with a larger alignment than the others may need padding before it. */
         bytes += gk_align_up(b->size, limiter->request.alignment) + alignment -
                  limiter->request.alignment;
         bytes = MIN(bytes, 2 * GKP_MAX_BYTES);

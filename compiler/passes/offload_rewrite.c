@@ -1,6 +1,6 @@
-/* An offloaded tensor lives in pinned memory. An op gets the rows that it uses in a temporary,
- * which later ops of its block share until those rows are written. What it writes goes back at
- * once. */
+/* Moves the chosen tensors to pinned memory. Each op gets the rows that it uses in a staging
+ * temporary on the device, which works as a write-through cache: later ops of the block that use
+ * the same rows share it until they are overwritten, and each write is copied back at once. */
 #include "compiler/ir/region_set.h"
 #include "compiler/passes/offload.h"
 #include "compiler/passes/placement.h"
@@ -14,9 +14,9 @@ struct stager {
     struct module *module;
     const bool *offloaded;
     size_t buffer_count;
-    uint8_t *places;           /* by buffer: where it was */
-    struct region_set *staged; /* by buffer: stretches of rows, owned by their temporaries */
-    index_list staged_state, staged_constants; /* the buffers that have any */
+    uint8_t *places;           /* by buffer: its place before offloading */
+    struct region_set *staged; /* by buffer: ranges of rows, each owned by its temporary */
+    index_list staged_state, staged_constants; /* the buffers with staged rows */
     uint32_t block;
     op_list made, after; /* its new ops, and those that must follow the current op */
 };
@@ -67,6 +67,7 @@ static struct staged stage(struct stager *s, const struct op *op, uint32_t buffe
     return staged;
 }
 
+/* A write makes stale every other temporary that has any of its rows. */
 static void forget_others(struct region_set *all, struct staged written)
 {
     const int64_t box[] = {written.rows.first, written.rows.end};

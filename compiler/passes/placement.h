@@ -1,5 +1,6 @@
-/* Gives the ops and buffers of a CUDA target their places, and adds the copies between them. A
- * place is the host or a device; other targets have only one. */
+/* Placement gives each op and buffer of a CUDA target a place, which is the host or a device. A
+ * tensor's home is the place where it is between runs. Any other place that uses it gets a replica,
+ * which coherence copies keep up to date. Other targets have only one place. */
 #ifndef GKC_PLACEMENT_H
 #define GKC_PLACEMENT_H
 
@@ -18,8 +19,8 @@ void assign_places(struct module *module);
 void add_coherence_copies(struct module *module);
 /* replicas.c. Gives a buffer a replica for each part of it that another place uses. */
 void make_replicas(struct module *module);
-/* Gives a body a frame in each place where it has a temporary, and has the host drive it if it
- * leaves the first device. */
+/* Gives each body a frame in every place where it has a temporary. It also sets `by_host` for a
+ * body that does anything but compute on device 0. */
 void add_body_frames(struct module *module);
 
 /* Whole rows of a buffer, along its first axis that is longer than 1. */
@@ -27,26 +28,27 @@ struct row_range {
     uint32_t axis;
     int64_t first, end;
 };
+/* The rows that hold all of the op's accesses to the buffer. */
 struct row_range rows_used_by(const struct module *module, const struct op *op, uint32_t buffer);
-/* Returns a new temporary that has room for those rows. */
+/* Returns a new temporary that is shaped like those rows of the buffer. */
 uint32_t add_buffer_for_rows(struct module *module, uint32_t buffer, struct row_range rows,
                              uint8_t place, uint32_t block);
-/* Makes the access use such a temporary. */
+/* Makes the access use such a temporary in place of its buffer. */
 void redirect_access(struct module *module, struct access *access, uint32_t buffer,
                      struct row_range rows);
 
 /* copies.c */
-/* Where a tensor lives, with both kinds of host memory as one. */
+/* A buffer's place, where pinned and pageable memory both count as GKP_ON_HOST. */
 uint8_t home_of(const struct module *module, uint32_t buffer);
-/* Whether it is a constant that is loaded into every place that reads it. */
+/* Whether it is a constant that is loaded into each place that reads it, and so is never copied. */
 bool is_clonable_constant(const struct buffer *buffer);
 /* Whether a GPU's copy engine can make this copy. */
 bool is_transferable(const struct module *module, const struct access *to,
                      const struct access *from);
-/* A copy that the source does not spell out, made on behalf of `cause`. */
+/* An implied copy between the places of the two accesses. */
 struct op new_copy(struct module *module, const struct location *location, struct access to,
                    struct access from);
-/* Puts a copy on the stream that the places of its two sides call for. */
+/* Makes a copy between two places an upload, a download or a peer copy, on the stream for that. */
 void route_copy(const struct module *module, struct op *op);
 
 /* A copy between the places of two buffers, which is added to meet a memory limit. */

@@ -1,5 +1,6 @@
-/* A GPU starts blocks in the order of their launches. So a function that makes many small launches,
- * one after another, would wait for all that was launched beside it before each. */
+/* Chooses stream priorities. A GPU starts thread blocks in the order of their launches. So a
+ * function that makes many small launches in a row would wait, before each, for all that other
+ * streams have launched. A higher priority lets it go first. */
 #ifndef GKC_PRIORITIES_H
 #define GKC_PRIORITIES_H
 

@@ -1,14 +1,16 @@
-/* Drops checks that gkc added and that cannot fail.
+/* Drops the preconditions that cannot fail: those that nest_ranges.c proves, and those that an
+ * equal precondition dominates.
  *
- * Repeats are found by value numbering. A precondition's key is its formulas and what they read,
- * each buffer with a version that every write changes. A key is known for the rest of its block. */
+ * Equal ones are found by scoped value numbering. The key of a precondition is a hash of its loop
+ * nests and of the versions of the buffers that they read, and every write makes a new version. A
+ * key is known for the rest of its block, including the bodies there. */
 #include "compiler/base/hash.h"
 #include "compiler/passes/checks.h"
 #include "runtime/plan/plan.h"
 
 struct known_check {
     uint64_t key;
-    uint32_t block;
+    uint32_t block; /* where it is known to hold; NONE for everywhere */
     UT_hash_handle hh;
 };
 
@@ -17,7 +19,7 @@ struct numbering {
     struct prover *prover;
     uint64_t *versions; /* by buffer */
     uint64_t clock;
-    bool *is_open; /* by block: the walk is inside it */
+    bool *is_open; /* by block: the scan is inside it */
     struct known_check *known;
     struct pool pool;
     bool **is_redundant; /* by block and op */
@@ -39,7 +41,7 @@ static void bump_versions(struct numbering *n, const struct op *op)
             bump_versions(n, inner);
 }
 
-/* What one of a precondition's ops writes gets the op's key as its version. */
+/* Also makes the key the version of what the op writes, so equal ops give equal versions. */
 static uint64_t key_of(struct numbering *n, const struct op *op)
 {
     const struct module *module = n->module;
@@ -97,7 +99,8 @@ static void number_block(struct numbering *n, uint32_t number)
             if (op->kind != CHECK_OP)
                 continue;
             memset(drops + first, is_redundant(n, number, op, key), i + 1 - first);
-            /* One that puts swapped tensors back if it fails cannot move. */
+            /* A precondition with a branch undoes swaps before it fails, so it must not be
+             * moved. */
             if (i > first && op[-1].kind == BRANCH_OP)
                 for (size_t k = first; k <= i; k++)
                     block->ops.items[k].role = ORDINARY;

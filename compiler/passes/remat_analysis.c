@@ -1,23 +1,28 @@
-/* Reads from a block which temporaries of a device can be restored, how, and where.
+/* Builds the problem of remat_sequence.h for one device, from a block and an order of its ops. It
+ * finds which temporaries can be restored, by which instruction, and in which window. Restoring a
+ * value anywhere in its window gives the same bits.
  *
- * The ops that write one temporary belong together, as its *recipe*, which makes all that they
- * write anew. It may run once they all have, and until something that they read is changed. */
+ * All the ops that write one temporary form its recompute set, which union-find builds. The set
+ * makes a new version of everything that it writes. Its window opens once all its ops have run, and
+ * closes when something that they read is changed.
+ *
+ * A family is a buffer with its replicas. A position is an op's index in the order. */
 #include "compiler/ir/region_set.h"
 #include "compiler/passes/remat.h"
 
-/* A link is slower while the GPU is busy, and a transfer that is not hidden after all stalls it. */
+/* Transfers are costed this much higher than their estimate. The link is slower while the GPU is
+ * busy, and a transfer that turns out not to be hidden stalls the GPU. */
 static const double transfer_margin = 1.5;
 
-/* By buffer. Positions are the model's ops. */
 struct buffer_info {
     uint32_t value;            /* or NONE */
-    uint32_t family;           /* the buffer that it is a mirror of, or itself */
-    uint32_t writer;           /* the first */
-    bool is_replica, is_local; /* the latter for a temporary of this block and device */
-    /* As the ops are gone through: */
-    uint32_t write, change; /* the nearest op to write it; to give any of its family a new value */
+    uint32_t family;           /* the buffer that it is a replica of, or itself */
+    uint32_t writer;           /* the first op that writes it */
+    bool is_replica, is_local; /* the second: a temporary of this block and device */
+    /* During a scan: */
+    uint32_t write, change; /* the nearest write of it, and of a new value to its family */
     /* Of a family: */
-    uint32_t stable_from;   /* no op from here on writes or refreshes any of it */
+    uint32_t stable_from;   /* from here on, no op writes or copies any of it */
     bool has_partial_write; /* some of it may stay unwritten */
 };
 
@@ -29,7 +34,7 @@ struct analyser {
     uint32_t device;
     struct buffer_info *buffers;
     struct op_info {
-        uint32_t leader;   /* towards the first op of its recipe */
+        uint32_t leader;   /* its parent in the union-find forest */
         uint32_t deadline; /* the last op before which it would still read the same */
         bool is_recomputable;
     } * ops;
@@ -47,7 +52,7 @@ static const struct op *op_at(const struct analyser *a, uint32_t position)
     return &a->module->blocks.items[EXTRACTED_BLOCK].ops.items[a->analysis->order[position]];
 }
 
-/* Counters are 0 again once an op is over, so they count as read. */
+/* An op leaves its counters at 0, as it found them, so they count as only read. */
 static bool is_written(const struct analyser *a, const struct op *op, const struct access *access)
 {
     return (access->mode & WRITES) &&
@@ -176,7 +181,7 @@ static void describe_op(struct analyser *a, uint32_t position)
     }
     size_t made = a->makes.count, needed = a->needs.count;
     describe_temporaries(a, position, &instruction);
-    /* A new value for a mirror makes the others stale, so that cannot come early. */
+    /* A new value in a replica makes the others stale, so such an upload cannot start early. */
     instruction.is_upload =
         is_copy && op->stream_class == GKP_UPLOAD_STREAM && is_on_device(a, op->place) &&
         (op->is_coherence_copy || !a->buffers[op_access(a->module, op, 0)->buffer].is_replica) &&
@@ -186,7 +191,7 @@ static void describe_op(struct analyser *a, uint32_t position)
     PUSH(a->instructions, instruction);
 }
 
-/* Going backwards, `write` and `change` are the next ones. */
+/* The scan goes backwards, so `write` and `change` are the next such ops. */
 static void find_deadlines(struct analyser *a)
 {
     for (size_t i = 0; i < a->module->buffers.count; i++)
@@ -268,8 +273,8 @@ static void add_recompute_sets(struct analyser *a)
     free(pairs.items);
 }
 
-/* A spill copies all of a buffer, so all must have been written. Returns the op after that, or
- * NONE. */
+/* A spill copies all of a buffer, so all of it must have been written. Returns the first position
+ * at which that is so, or NONE. */
 static uint32_t find_fully_written(struct analyser *a, uint32_t value, struct csr writers,
                                    struct region_set *written)
 {
@@ -294,14 +299,15 @@ static uint32_t find_fully_written(struct analyser *a, uint32_t value, struct cs
     return NONE;
 }
 
-/* A mirror is an ordinary temporary from where its family is settled, unless it may be stale. */
+/* Once its family is stable, a replica can be spilled like any temporary, unless it may be
+ * stale. */
 static bool may_be_stale(const struct analyser *a, uint32_t buffer, const uint32_t *last_change)
 {
     const struct buffer_info *info = &a->buffers[buffer];
     return a->buffers[info->family].has_partial_write || last_change[buffer] > info->writer;
 }
 
-/* By mirror: one more than the last op that gives another of its family a new value. */
+/* By replica: the last op that writes a new value to another of its family, plus one. */
 static uint32_t *find_changes_elsewhere(const struct analyser *a)
 {
     size_t count = a->module->buffers.count;

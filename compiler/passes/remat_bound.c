@@ -1,6 +1,6 @@
-/* However a block is squeezed, each op has all its temporaries at once, and those that cannot be
- * restored live as long as in some order of the ops. Frames are left out: their sizes are choices.
- */
+/* A lower bound on the arena under any rematerialisation. Each op needs all its temporaries at
+ * once, and the temporaries that cannot be restored stay live as they do in some order of the ops.
+ * Frames are left out, since their sizes depend on how their bodies are scheduled. */
 #include "compiler/passes/remat.h"
 #include "compiler/schedule/bounds.h"
 #include "compiler/schedule/problem_derived.h"

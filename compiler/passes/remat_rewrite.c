@@ -1,4 +1,6 @@
-/* Gives a block the ops of a sequence. Each instance of a value is a buffer of its own. */
+/* Replaces a block's ops by those of a sequence. As in SSA renaming, each restored value gets a new
+ * buffer, called a version, and later ops use the latest. The scheduler then sees ordinary
+ * temporaries with short live ranges. */
 #include "compiler/passes/placement.h"
 #include "compiler/passes/remat.h"
 
@@ -6,11 +8,11 @@ struct rewriter {
     struct module *module;
     const struct remat_analysis *analysis;
     op_list made;
-    uint32_t *current; /* by the old block's buffer: its latest instance */
-    size_t *made_by;   /* likewise: the action that made that, from 1 */
+    uint32_t *current; /* by original buffer: its latest version */
+    size_t *made_by;   /* by original buffer: the action that made that version, from 1 */
     size_t buffer_count, action;
     uint32_t *spills; /* by value: its copy on the host */
-    bool *has_run;    /* by the model's op */
+    bool *has_run;    /* by the problem's op */
 };
 
 static uint32_t new_version(struct rewriter *r, uint32_t buffer)

@@ -1,6 +1,7 @@
-/* Gives a buffer memory at each location that uses it. Kernels have been told its strides, so a
- * mirror keeps all its axes but the first, of which it has only a stretch. Stretches that no access
- * joins are mirrors of their own, so a large tensor can pass through a small arena. */
+/* Gives a buffer memory in each place that uses it, after the coherence copies have been added.
+ * Afterwards every access uses a buffer in its own place. Kernels have been given the buffer's
+ * strides, so a replica has a range of its rows, with all the other axes whole. Ranges that do not
+ * overlap become separate replicas, so a large tensor can pass through a small arena. */
 #include "compiler/base/sort.h"
 #include "compiler/ir/box_tree.h"
 #include "compiler/passes/placement.h"
@@ -15,7 +16,7 @@ struct replicator {
     struct module *module;
     uint32_t entry;
     VECTOR(struct use) uses;
-    uint32_t *clones; /* by place and then tensor: one more than that clone, or 0 */
+    uint32_t *clones; /* by place and then tensor: a constant's clone there plus one, or 0 */
 };
 
 static uint32_t leading_axis(const struct module *module, const struct buffer *b)
@@ -26,7 +27,7 @@ static uint32_t leading_axis(const struct module *module, const struct buffer *b
     return axis;
 }
 
-/* It begins where the buffer's alignment holds again. */
+/* The first row is rounded down to one at which the buffer's alignment holds. */
 static struct row_range rows_of_access(const struct module *module, const struct access *access)
 {
     const struct buffer *b = &module->buffers.items[access->buffer];
@@ -115,7 +116,8 @@ static uint32_t clone_constant(struct replicator *r, uint32_t constant, uint8_t 
     return *known - 1;
 }
 
-/* The uses of one buffer at one location, by their starts. `is_only_place` if there is no other. */
+/* Takes the uses of one buffer in one place, sorted by their first rows. They keep the buffer if
+ * that is its home, use a clone if it is a constant, and otherwise get replicas. */
 static void replicate_at_place(struct replicator *r, uint32_t buffer, const struct keyed *first,
                                const struct keyed *last, bool is_only_place)
 {

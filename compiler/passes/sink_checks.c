@@ -1,7 +1,8 @@
 /* Moves a body's last check down to its end, where on a GPU it needs no conditional node. */
 #include "compiler/passes/checks.h"
 
-/* Copies and generated code cannot fault, and a failed run leaves no temporary to be seen. */
+/* Whether a copy or a loop nest may run before the check of `test`. Without a dynamic offset it
+ * cannot fault, and if it writes only temporaries, a failed run does not show that it ran. */
 static bool may_precede(const struct module *module, const struct op *op, uint32_t test)
 {
     EACH_ACCESS(access, module, op)

@@ -1,15 +1,18 @@
-/* Finds the statuses that the graph itself is sure to read, and drops the checks that gkc added.
+/* gkc adds a check after each call that returns a status. This drops the check where the graph
+ * reads that status itself.
  *
- * A status is written to a temporary of its own, which only its check and one copy read. If that
- * copy is not dead, something may read it; with loops and branches, every path must. */
+ * A status is written to a temporary of its own, which only its check and one copy read. Dead code
+ * is already gone, so something may read that copy's target. With loops and branches, a forward
+ * search must also show that every path reads it before it is overwritten. */
 #include "compiler/ir/dataflow.h"
 #include "compiler/passes/checks.h"
 
+/* What happens first to a status: nothing yet, every path reads it, or some path overwrites it. */
 enum fate { UNDECIDED, READ, LOST };
 
 struct search {
     const struct module *module;
-    const struct op **parents; /* by block */
+    const struct op **parents; /* by block: its loop or branch, or NULL */
     const struct access *target;
 };
 
@@ -59,7 +62,8 @@ static bool is_read_after(const struct search *s, uint32_t number, const struct 
     return is_read_after(s, block->parent, parent);
 }
 
-/* Where many calls fill a tensor of statuses, following each would take quadratic time. */
+/* Where many calls fill one tensor of statuses, a search for each would take quadratic time, so a
+ * copy that is not dead counts as read. */
 static bool is_surely_read(struct search *s, uint32_t block, const struct op *copy)
 {
     s->target = op_access(s->module, copy, 0);
