@@ -28,6 +28,15 @@ void gk_restore_error(const struct gk_message *kept);
 #define GK_FAIL(status, ...) (gk_set_error(__VA_ARGS__), (status))
 #define GK_OUT_OF_MEMORY() GK_FAIL(GKRT_NO_MEMORY, "out of host memory")
 
+/* Gives the call's status, and after a failure adds the context. Only then is that evaluated. */
+#define GK_EXPLAIN(call, ...)            \
+    __extension__({                      \
+        gkrt_status explained_ = (call); \
+        if (explained_ != GKRT_OK)       \
+            gk_add_context(__VA_ARGS__); \
+        explained_;                      \
+    })
+
 #define GK_TRY(call)                 \
     do {                             \
         gkrt_status tried_ = (call); \

@@ -3,7 +3,7 @@
 #ifndef GK_FLOAT_MODE_H
 #define GK_FLOAT_MODE_H
 
-#include <stdint.h>
+#include "runtime/scope.h"
 
 struct gk_float_mode {
     uint64_t control; /* MXCSR on x86-64, FPCR on AArch64 */
@@ -14,9 +14,8 @@ struct gk_float_mode {
 struct gk_float_mode gk_enter_default_float_mode(void);
 void gk_restore_float_mode(const struct gk_float_mode *mode);
 
-/* Sets the default mode until the enclosing block is left, by whatever path. */
-#define GK_USE_DEFAULT_FLOAT_MODE()                                                            \
-    __attribute__((cleanup(gk_restore_float_mode), unused)) const struct gk_float_mode mode_ = \
-        gk_enter_default_float_mode()
+/* Sets the default mode until the block is left. */
+#define GK_USE_DEFAULT_FLOAT_MODE() \
+    GK_SCOPED(gk_restore_float_mode) struct gk_float_mode mode_ = gk_enter_default_float_mode()
 
 #endif

@@ -55,7 +55,6 @@ runtime_libruntime_la_SOURCES = \
 	runtime/instance/lifecycle.c \
 	runtime/instance/memory.c \
 	runtime/instance/mpi.c \
-	runtime/instance/objects.c \
 	runtime/instance/partitions.c \
 	runtime/instance/pins.c \
 	runtime/instance/places.c \
@@ -105,6 +104,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/plan/validate_targets.c \
 	runtime/profile/entry.c \
 	runtime/profile/kernel.c \
+	runtime/scope.h \
 	runtime/system.c \
 	runtime/system.h \
 	runtime/verify/arena.c \
@@ -147,7 +147,6 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/executor.c \
 	runtime/cuda/queues.c \
 	runtime/cuda/relay.c \
-	runtime/cuda/retired.c \
 	runtime/cuda/streams.c \
 	runtime/cuda/timing.c \
 	runtime/cuda/transfer.c \

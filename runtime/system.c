@@ -18,6 +18,28 @@ gkrt_status gk_system_failure(int error, const char *what)
     return GK_FAIL(GKRT_SYSTEM_ERROR, "cannot %s: %s", what, strerror_r(error, text, sizeof text));
 }
 
+struct gk_allocation {
+    struct gk_allocation *older;
+    _Alignas(16) unsigned char bytes[];
+};
+
+void *gk_heap_allocate(struct gk_heap *heap, size_t count, size_t size)
+{
+    bool fits = !__builtin_mul_overflow(count, size, &size) && size <= PTRDIFF_MAX;
+    struct gk_allocation *made = fits ? calloc(1, sizeof *made + size) : NULL;
+    if (!made)
+        return NULL;
+    made->older = heap->newest;
+    heap->newest = made;
+    return made->bytes;
+}
+
+void gk_free_heap(struct gk_heap *heap)
+{
+    for (struct gk_allocation *old; (old = heap->newest); free(old))
+        heap->newest = old->older;
+}
+
 double gk_now(void)
 {
     struct timespec now;

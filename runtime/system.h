@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "runtime/error.h"
+#include "runtime/scope.h"
 
 /* Sets the error "cannot WHAT: REASON", with the reason from an errno. */
 gkrt_status gk_system_failure(int error, const char *what);

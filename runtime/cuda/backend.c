@@ -55,12 +55,10 @@ static void close_context(const struct gk_device_context *context)
 static gkrt_status allocate(size_t bytes, void **allocation)
 {
     CUdeviceptr address;
-    gkrt_status status = GK_CU(cuMemAlloc, &address, bytes);
-    if (status == GKRT_OK)
-        *allocation = (void *)(uintptr_t)address;
-    else
-        gk_add_context("cannot allocate %zu bytes on the GPU", bytes);
-    return status;
+    GK_TRY(GK_EXPLAIN(GK_CU(cuMemAlloc, &address, bytes), "cannot allocate %zu bytes on the GPU",
+                      bytes));
+    *allocation = (void *)(uintptr_t)address;
+    return GKRT_OK;
 }
 
 static void release(void *allocation, size_t bytes)
@@ -110,10 +108,8 @@ static gkrt_memory_kind kind_of(const void *memory)
 
 static gkrt_status allocate_pinned(size_t bytes, void **allocation)
 {
-    gkrt_status status = GK_CU(cuMemHostAlloc, allocation, bytes, CU_MEMHOSTALLOC_PORTABLE);
-    if (status != GKRT_OK)
-        gk_add_context("cannot pin %zu bytes of host memory", bytes);
-    return status;
+    return GK_EXPLAIN(GK_CU(cuMemHostAlloc, allocation, bytes, CU_MEMHOSTALLOC_PORTABLE),
+                      "cannot pin %zu bytes of host memory", bytes);
 }
 
 static void release_pinned(void *allocation, size_t bytes)

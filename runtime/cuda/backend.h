@@ -51,10 +51,14 @@ struct gk_cuda_capture_stream {
     bool is_private; /* it is in a green context; see capture_streams.c */
 };
 
+/* Replaced graphs are kept until their weights, which are roughly their nodes, add up to this. */
+enum { GK_MOST_RETIRED_WEIGHT = 4096, GK_LEAST_GRAPH_WEIGHT = 16 };
+
 struct gk_cuda_executor {
     struct gk_cuda_graph *graphs; /* by partition; each is built when it can first run */
     struct gk_cuda_node *nodes;   /* by op */
-    struct gk_cuda_retired *retired;
+    CUgraphExec retired[GK_MOST_RETIRED_WEIGHT / GK_LEAST_GRAPH_WEIGHT];
+    size_t retired_count, retired_weight;
 
     struct gk_memory cells; /* the failure flag, then the state of each control op */
     CUgraphConditionalHandle (*handles)[2]; /* by control: those in the instance's own graphs */
@@ -221,6 +225,7 @@ void gk_cuda_count_host_calls(const gkrt_instance *instance, struct gkp_range op
 /* The state of building one CUDA graph, with all its bodies. */
 struct gk_cuda_build {
     gkrt_instance *instance;
+    struct gk_heap *heap; /* for lists of nodes */
     bool may_change;      /* it is the instance's own, whose nodes will be patched */
     bool is_conservative; /* bodies get only plain launches and plain edges */
     bool is_captured;
@@ -228,22 +233,17 @@ struct gk_cuda_build {
     unsigned depth, guard_depth;
     size_t programmatic_edges;
 };
-/* The last node of each stream. The caller frees `nodes`, also after a failure. */
-struct gk_cuda_ends {
-    CUgraphNode *nodes;
-    size_t count;
-};
 void gk_cuda_describe_node(const gkrt_instance *instance, const struct gkp_op *op, bool may_change,
                            struct gk_cuda_work *work);
-/* Adds ops without guards. If `guard` is not NULL, the last op is a check that sets that handle. */
+/* Adds ops without guards after `*tail`, which then holds the last node of each stream. If `guard`
+ * is not NULL, the last op is a check that sets that handle. */
 gkrt_status gk_cuda_add_ops(struct gk_cuda_build *build, const struct gk_partition *ops,
-                            CUgraph graph, struct gk_cuda_edges roots,
-                            const CUgraphConditionalHandle *guard, struct gk_cuda_ends *ends);
+                            CUgraph graph, const CUgraphConditionalHandle *guard,
+                            struct gk_cuda_edges *tail);
 
 /* guards.c */
 gkrt_status gk_cuda_add_partition(struct gk_cuda_build *build, const struct gk_partition *partition,
-                                  CUgraph graph, struct gk_cuda_edges roots,
-                                  struct gk_cuda_ends *ends);
+                                  CUgraph graph, struct gk_cuda_edges *tail);
 /* `last`, unless it is NULL, follows all of the block's ops. */
 gkrt_status gk_cuda_add_body(struct gk_cuda_build *build, uint32_t block, CUgraph graph,
                              const struct gk_cuda_work *last);
@@ -287,7 +287,7 @@ gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_partit
                                  CUstream stream);
 gkrt_status gk_cuda_prepare_streams(gkrt_instance *instance);
 void gk_cuda_release_streams(gkrt_instance *instance);
-/* Frees the array too. It, and any of its events, may be NULL. */
+/* The array, and any of its events, may be NULL. */
 void gk_cuda_destroy_events(CUevent *events, size_t count);
 gkrt_status gk_cuda_issue_partition(gkrt_instance *instance, const struct gk_partition *partition,
                                     CUstream stream);
@@ -298,9 +298,5 @@ gkrt_status gk_cuda_issue_partition(gkrt_instance *instance, const struct gk_par
 typedef unsigned gk_cuda_source(const void *context, size_t item, struct gk_cuda_work *work);
 gkrt_status gk_cuda_time(const struct gk_stream *stream, gk_cuda_source *describe,
                          const void *context, struct gk_stopwatch *watch);
-
-/* retired.c */
-void gk_cuda_retire_graph(struct gk_cuda_executor *executor, CUgraphExec executable, size_t nodes);
-void gk_cuda_destroy_retired_graphs(struct gk_cuda_executor *executor);
 
 #endif

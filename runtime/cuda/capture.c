@@ -1,5 +1,4 @@
 /* Turns a call of a function into a child graph, by capturing it on a stream kept for that. */
-#include <stdlib.h>
 
 #include "runtime/cuda/backend.h"
 #include "runtime/instance/arguments.h"
@@ -50,12 +49,13 @@ static gkrt_status adopt_nodes(CUgraph child, CUcontext context, uint32_t priori
     GK_TRY_CU(cuGraphGetNodes, child, NULL, &count);
     if (count == 0)
         return GKRT_OK;
-    CUgraphNode *nodes = calloc(count, sizeof(CUgraphNode));
-    gkrt_status status = nodes ? GK_CU(cuGraphGetNodes, child, nodes, &count) : GK_OUT_OF_MEMORY();
-    for (size_t i = 0; status == GKRT_OK && i < count; i++)
-        status = adopt_node(nodes[i], context, priority);
-    free(nodes);
-    return status;
+    GK_LOCAL_HEAP(heap);
+    CUgraphNode *nodes;
+    GK_TRY_NEW(&heap, nodes, count);
+    GK_TRY_CU(cuGraphGetNodes, child, nodes, &count);
+    for (size_t i = 0; i < count; i++)
+        GK_TRY(adopt_node(nodes[i], context, priority));
+    return GKRT_OK;
 }
 
 /* The mode is relaxed, since a library may load its kernels and allocate at its first call. */

@@ -53,11 +53,10 @@ static gkrt_status join_green(const struct gk_device_context *context)
         return GKRT_UNSUPPORTED;
     GK_TRY(check_primary(context));
     struct green *green = &greens[context->device];
-    pthread_mutex_lock(&lock);
-    gkrt_status status = green->users ? GKRT_OK : make_green(context->device, &green->context);
-    green->users += status == GKRT_OK;
-    pthread_mutex_unlock(&lock);
-    return status;
+    GK_LOCK(&lock);
+    GK_TRY(green->users ? GKRT_OK : make_green(context->device, &green->context));
+    green->users++;
+    return GKRT_OK;
 }
 
 gkrt_status gk_cuda_open_capture_stream(const struct gk_device_context *context,
@@ -83,8 +82,7 @@ void gk_cuda_close_capture_stream(const struct gk_device_context *context,
         gk_cu.cuStreamDestroy(made->stream);
     if (!made->is_private)
         return;
-    pthread_mutex_lock(&lock);
+    GK_LOCK(&lock);
     if (--greens[context->device].users == 0)
         gk_cu.cuGreenCtxDestroy(greens[context->device].context);
-    pthread_mutex_unlock(&lock);
 }

@@ -1,6 +1,5 @@
 /* Chooses, for each kernel, the image that suits the device, and loads it in full, so that a
  * failure shows at load and not in the middle of a run. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/cuda/backend.h"
@@ -253,24 +252,21 @@ static gkrt_status check_toolkits(const struct gk_loaded_module *module)
 gkrt_status gk_cuda_load_code(struct gk_loaded_module *module)
 {
     const gkrt_plan *plan = module->plan;
-    struct gk_cuda_code *code = module->code = calloc(1, sizeof *code);
-    if (!code)
-        return GK_OUT_OF_MEMORY();
+    struct gk_cuda_code *code;
+    struct needs *needs;
+    GK_TRY_NEW(&module->heap, code, 1);
+    module->code = code;
     GK_TRY(describe_device(module, code));
     GK_TRY(check_toolkits(module));
-    code->libraries = calloc(plan->images.count + 1, sizeof(CUlibrary));
-    code->kernels = calloc(2 * plan->kernels.count + 1, sizeof *code->kernels);
-    struct needs *needs = calloc(plan->kernels.count + 1, sizeof *needs);
-    gkrt_status status = code->libraries && code->kernels && needs ? GKRT_OK : GK_OUT_OF_MEMORY();
-    if (status == GKRT_OK) {
-        code->prepared = code->kernels + plan->kernels.count;
-        find_needs(module, needs);
-    }
-    for (uint32_t i = 0; status == GKRT_OK && i < plan->kernels.count; i++)
+    GK_TRY_NEW(&module->heap, code->libraries, plan->images.count);
+    GK_TRY_NEW(&module->heap, code->kernels, plan->kernels.count);
+    GK_TRY_NEW(&module->heap, code->prepared, plan->kernels.count);
+    GK_TRY_NEW(&module->heap, needs, plan->kernels.count);
+    find_needs(module, needs);
+    for (uint32_t i = 0; i < plan->kernels.count; i++)
         if (needs[i].code)
-            status = load_kernel(module, i, needs[i]);
-    free(needs);
-    return status;
+            GK_TRY(load_kernel(module, i, needs[i]));
+    return GKRT_OK;
 }
 
 gkrt_status gk_cuda_load_own_kernel(struct gk_cuda_own_kernel *own, const char *ptx,
@@ -301,6 +297,4 @@ void gk_cuda_unload_code(struct gk_loaded_module *module)
     for (size_t i = 0; i < sizeof own / sizeof(CUlibrary); i++)
         if (own[i])
             gk_cu.cuLibraryUnload(own[i]);
-    free(code->libraries);
-    free(code->kernels);
 }

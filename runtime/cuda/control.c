@@ -3,7 +3,6 @@
  * A kernel sets the condition before the node, and for a loop again at the end of its body. A
  * branch with two bodies is two IF nodes, since not every driver has IF/ELSE. A guard is an IF
  * too. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/cuda/backend.h"
@@ -20,9 +19,8 @@ static gkrt_status allocate_state(gkrt_instance *instance)
     void *mailbox;
     if (executor->mailbox)
         return GKRT_OK;
-    if (!executor->handles &&
-        !(executor->handles = calloc(controls + 1, sizeof *executor->handles)))
-        return GK_OUT_OF_MEMORY();
+    if (!executor->handles)
+        GK_TRY_NEW(&instance->heap, executor->handles, controls);
     if (!executor->cells.start)
         GK_TRY(
             gk_allocate(instance->backend, bytes, sizeof(struct gk_cuda_cell), &executor->cells));
@@ -72,11 +70,9 @@ gkrt_status gk_cuda_start_control(gkrt_instance *instance)
 
 void gk_cuda_stop_control(gkrt_instance *instance)
 {
-    struct gk_cuda_executor *executor = instance->cuda;
     if (instance->mailbox)
         gk_cu.cuMemFreeHost(instance->mailbox);
-    gk_release(instance->backend, &executor->cells);
-    free(executor->handles);
+    gk_release(instance->backend, &instance->cuda->cells);
 }
 
 /* A block with no ops needs no node. */

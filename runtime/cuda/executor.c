@@ -1,5 +1,4 @@
 /* An instance on CUDA: its start and stop, its runs, and the limits of its launches. */
-#include <stdlib.h>
 
 #include "runtime/cuda/backend.h"
 #include "runtime/host/host.h"
@@ -49,8 +48,7 @@ static gkrt_status open_capture_streams(gkrt_instance *instance)
 
 static gkrt_status start(gkrt_instance *instance)
 {
-    if (!(instance->cuda = calloc(1, sizeof(struct gk_cuda_executor))))
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, instance->cuda, 1);
     GK_TRY(open_capture_streams(instance));
     GK_TRY(gk_cuda_start_host_ops(instance));
     GK_TRY(gk_cuda_start_control(instance));
@@ -73,7 +71,6 @@ static void stop(gkrt_instance *instance)
     for (uint32_t i = 0; i < GKP_MAX_DEVICES; i++)
         gk_cuda_close_capture_stream(&instance->places[i].context,
                                      &instance->cuda->capture_streams[i]);
-    free(instance->cuda);
 }
 
 static gkrt_status check_launch(const gkrt_instance *instance, const struct gkp_op *op,

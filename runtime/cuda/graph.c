@@ -1,6 +1,6 @@
 /* Replay as one explicit CUDA graph for each partition, or as part of the graph that the caller is
  * capturing. */
-#include <stdlib.h>
+#include <sys/param.h>
 
 #include "runtime/cuda/backend.h"
 
@@ -25,12 +25,8 @@ static gkrt_status instantiate(struct gk_cuda_build *build, const struct gk_part
                                struct gk_cuda_graph *graph)
 {
     gkrt_instance *instance = build->instance;
-    struct gk_cuda_ends ends;
     GK_TRY_CU(cuGraphCreate, &graph->graph, 0);
-    gkrt_status status =
-        gk_cuda_add_partition(build, partition, graph->graph, (struct gk_cuda_edges){0}, &ends);
-    free(ends.nodes);
-    GK_TRY(status);
+    GK_TRY(gk_cuda_add_partition(build, partition, graph->graph, &(struct gk_cuda_edges){0}));
     graph->is_conservative = build->is_conservative;
     graph->op_count = partition->ops.count;
     graph->programmatic_edges = build->programmatic_edges;
@@ -42,11 +38,32 @@ static gkrt_status instantiate(struct gk_cuda_build *build, const struct gk_part
                              : GKRT_OK;
 }
 
+static void destroy_retired(struct gk_cuda_executor *executor)
+{
+    while (executor->retired_count > 0)
+        gk_cu.cuGraphExecDestroy(executor->retired[--executor->retired_count]);
+    executor->retired_weight = 0;
+}
+
+/* Destroying an executable graph may wait for the whole device, even if that graph is idle. An
+ * enqueue should not, so replaced graphs are kept until they add up or the instance goes. */
+static void retire(struct gk_cuda_executor *executor, const struct gk_cuda_graph *graph)
+{
+    executor->retired_weight +=
+        MIN(graph->op_count + GK_LEAST_GRAPH_WEIGHT, GK_MOST_RETIRED_WEIGHT / 4);
+    if (executor->retired_weight <= GK_MOST_RETIRED_WEIGHT) {
+        executor->retired[executor->retired_count++] = graph->executable;
+    } else {
+        gk_cu.cuGraphExecDestroy(graph->executable);
+        destroy_retired(executor);
+    }
+}
+
 static void discard(gkrt_instance *instance, struct gk_cuda_graph *graph)
 {
     instance->programmatic_edges -= graph->programmatic_edges;
     if (graph->executable)
-        gk_cuda_retire_graph(instance->cuda, graph->executable, graph->op_count);
+        retire(instance->cuda, graph);
     if (graph->graph)
         gk_cu.cuGraphDestroy(graph->graph);
     *graph = (struct gk_cuda_graph){0};
@@ -72,13 +89,10 @@ static void discard_all(gkrt_instance *instance)
 /* Without guards, the host waits for each check before it issues what follows. */
 static gkrt_status give_up_guards(gkrt_instance *instance)
 {
-    struct gk_cuda_executor *executor = instance->cuda;
-    struct gk_cuda_graph *graphs = calloc(instance->plan->ops.count + 1, sizeof *graphs);
-    if (!graphs)
-        return GK_OUT_OF_MEMORY();
+    struct gk_cuda_graph *graphs;
+    GK_TRY_NEW(&instance->heap, graphs, instance->plan->ops.count);
     discard_all(instance);
-    free(executor->graphs);
-    executor->graphs = graphs;
+    instance->cuda->graphs = graphs;
     instance->has_guards = false;
     gk_repartition(instance);
     return GKRT_OK;
@@ -92,7 +106,8 @@ static gkrt_status build_graph(gkrt_instance *instance, const struct gk_partitio
     struct gk_cuda_graph *graph = graph_of(instance, partition->ops.first);
     struct gk_message earlier = gk_keep_error();
     for (bool is_conservative = false;; is_conservative = true) {
-        struct gk_cuda_build build = {instance, .may_change = true,
+        GK_LOCAL_HEAP(heap);
+        struct gk_cuda_build build = {instance, &heap, .may_change = true,
                                       .is_conservative = is_conservative};
         gkrt_status status = instantiate(&build, partition, graph);
         if (status != GKRT_OK)
@@ -135,19 +150,15 @@ static gkrt_status build_all(gkrt_instance *instance)
 
 gkrt_status gk_cuda_build_graphs(gkrt_instance *instance)
 {
-    struct gk_cuda_executor *executor = instance->cuda;
-    executor->graphs = calloc(instance->partition_count + 1, sizeof *executor->graphs);
-    executor->nodes = calloc(instance->plan->ops.count + 1, sizeof *executor->nodes);
-    return executor->graphs && executor->nodes ? build_all(instance) : GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, instance->cuda->graphs, instance->partition_count);
+    GK_TRY_NEW(&instance->heap, instance->cuda->nodes, instance->plan->ops.count);
+    return build_all(instance);
 }
 
 void gk_cuda_destroy_graphs(gkrt_instance *instance)
 {
-    struct gk_cuda_executor *executor = instance->cuda;
     discard_all(instance);
-    gk_cuda_destroy_retired_graphs(executor);
-    free(executor->graphs);
-    free(executor->nodes);
+    destroy_retired(instance->cuda);
 }
 
 static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *graph, uint32_t index)
@@ -206,7 +217,8 @@ gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_parti
 
 gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_partition *partition)
 {
-    struct gk_cuda_build build = {run->instance, .is_conservative = true};
+    GK_LOCAL_HEAP(heap);
+    struct gk_cuda_build build = {run->instance, &heap, .is_conservative = true};
     struct gk_cuda_graph graph = {0};
     gkrt_status status = instantiate(&build, partition, &graph);
     if (status == GKRT_OK)
@@ -237,23 +249,18 @@ static gkrt_status find_tail(CUstream stream, CUgraph *graph, struct gk_cuda_edg
 gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_partition *partition,
                                  CUstream stream)
 {
-    struct gk_cuda_build build = {instance, .is_conservative = true, .is_captured = true};
-    struct gk_cuda_edges roots = {0};
-    struct gk_cuda_ends ends;
+    GK_LOCAL_HEAP(heap);
+    struct gk_cuda_build build = {instance, &heap, .is_conservative = true, .is_captured = true};
+    struct gk_cuda_edges tail = {0};
     CUgraph graph;
-    GK_TRY(find_tail(stream, &graph, &roots));
+    GK_TRY(find_tail(stream, &graph, &tail));
     /* The driver's list lasts only until the next call. */
-    CUgraphNode *kept = calloc(roots.count + 1, sizeof(CUgraphNode));
-    if (!kept)
-        return GK_OUT_OF_MEMORY();
-    for (size_t i = 0; i < roots.count; i++)
-        kept[i] = roots.from[i];
-    roots.from = kept;
-    gkrt_status status = gk_cuda_add_partition(&build, partition, graph, roots, &ends);
-    if (status == GKRT_OK)
-        status = GK_CU(cuStreamUpdateCaptureDependencies, stream, ends.nodes, ends.count,
-                       CU_STREAM_SET_CAPTURE_DEPENDENCIES);
-    free(ends.nodes);
-    free(kept);
-    return status;
+    CUgraphNode *kept;
+    GK_TRY_NEW(&heap, kept, tail.count);
+    for (size_t i = 0; i < tail.count; i++)
+        kept[i] = tail.from[i];
+    tail.from = kept;
+    GK_TRY(gk_cuda_add_partition(&build, partition, graph, &tail));
+    return GK_CU(cuStreamUpdateCaptureDependencies, stream, (CUgraphNode *)tail.from, tail.count,
+                 CU_STREAM_SET_CAPTURE_DEPENDENCIES);
 }

@@ -4,7 +4,6 @@
  * has been issued already. Such work must not run after a failed function either. So if any host op
  * is a function or could call CUDA, the issuing thread calls them all itself, and only then issues
  * what needs them. Otherwise they become host nodes (relay.c), and that thread does not wait. */
-#include <stdlib.h>
 
 #include "runtime/cuda/backend.h"
 #include "runtime/host/host.h"
@@ -16,7 +15,7 @@ static bool needs_driving(const gkrt_instance *instance)
     GK_EACH_OP(op, plan, gk_ops_of(plan, instance->target))
         if (gk_place_of(instance, op) == GKP_ON_HOST && gk_calls_function(plan, op))
             return true;
-    for (size_t i = 0; objects && i < plan->images.count; i++)
+    for (size_t i = 0; i < plan->images.count; i++)
         if (objects[i].handle && gk_may_call_cuda(objects[i].handle))
             return true;
     return false;
@@ -30,8 +29,7 @@ gkrt_status gk_cuda_start_host_ops(gkrt_instance *instance)
         return GKRT_OK;
     if (!(instance->drives_host_ops = needs_driving(instance)))
         return gk_cuda_start_relay(instance);
-    if (!(executor->host_events = calloc(plan->ops.count + 1, sizeof(CUevent))))
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, executor->host_events, plan->ops.count);
     struct gkp_range ops = gk_ops_of(plan, instance->target);
     for (uint32_t i = ops.first; i < gk_end(ops); i++)
         if (gk_place_of(instance, &plan->ops.at[i]) == GKP_ON_HOST)

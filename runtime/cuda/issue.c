@@ -127,15 +127,10 @@ static gkrt_status put_observed(const gkrt_instance *instance, const struct gkp_
 gkrt_status gk_cuda_enqueue(const gkrt_instance *instance, const struct gkp_op *op,
                             const struct gk_cuda_work *work, CUstream stream)
 {
-    if (instance->traced)
-        gk_push_range(gk_op_label(instance->plan, op).text);
-    gkrt_status status =
-        GK_AT_PLACE(instance, gk_place_of(instance, op), put_observed(instance, op, work, stream));
-    if (instance->traced)
-        gk_pop_range();
-    if (status != GKRT_OK)
-        gk_add_context("%s", gk_op_label(instance->plan, op).text);
-    return status;
+    GK_RANGE_IF(instance->traced, gk_op_label(instance->plan, op).text);
+    return GK_EXPLAIN(
+        GK_AT_PLACE(instance, gk_place_of(instance, op), put_observed(instance, op, work, stream)),
+        "%s", gk_op_label(instance->plan, op).text);
 }
 
 static CUDA_KERNEL_NODE_PARAMS kernel_node(const struct gk_cuda_work *work)

@@ -1,5 +1,4 @@
 /* Kernel libraries that an application loads itself, and their single launches. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/cuda/backend.h"
@@ -20,18 +19,17 @@ static gkrt_status ask_for_kernels(gkrt_library *library)
 {
     unsigned count;
     GK_TRY(fail_to_load(gk_cu.cuLibraryGetKernelCount(&count, library->native)));
-    CUkernel *kernels = calloc(count + 1, sizeof(CUkernel));
-    gkrt_status status = !kernels ? GK_OUT_OF_MEMORY()
-                         : count ? GK_CU(cuLibraryEnumerateKernels, kernels, count, library->native)
-                                 : GKRT_OK;
-    for (unsigned i = 0; status == GKRT_OK && i < count; i++) {
+    GK_LOCAL_HEAP(heap);
+    CUkernel *kernels;
+    GK_TRY_NEW(&heap, kernels, count);
+    if (count > 0)
+        GK_TRY_CU(cuLibraryEnumerateKernels, kernels, count, library->native);
+    for (unsigned i = 0; i < count; i++) {
         const char *name;
-        status = GK_CU(cuKernelGetName, &name, kernels[i]);
-        if (status == GKRT_OK)
-            status = gk_add_symbol(&library->functions, name, strlen(name), 0);
+        GK_TRY_CU(cuKernelGetName, &name, kernels[i]);
+        GK_TRY(gk_add_symbol(&library->functions, name, strlen(name), 0));
     }
-    free(kernels);
-    return status;
+    return GKRT_OK;
 }
 
 static gkrt_status load(gkrt_library *library, const char *path, struct gk_image image)
@@ -58,15 +56,12 @@ static gkrt_status read_signature(gkrt_kernel *kernel, CUkernel handle)
     while ((result = gk_cu.cuKernelGetParamInfo(handle, count, &offset, &size)) == CUDA_SUCCESS)
         count++;
     GK_TRY(fail_to_load(result == CUDA_ERROR_INVALID_VALUE ? CUDA_SUCCESS : result));
-    struct gk_signature *made = malloc(sizeof *made + count * sizeof *made->parameters);
+    struct gk_signature *made = gk_heap_allocate(&kernel->library->heap, 1,
+                                                 sizeof *made + count * sizeof *made->parameters);
     if (!made)
         return GK_OUT_OF_MEMORY();
     for (made->count = 0; made->count < count; made->count++) {
-        gkrt_status status = GK_CU(cuKernelGetParamInfo, handle, made->count, &offset, &size);
-        if (status != GKRT_OK) {
-            free(made);
-            return status;
-        }
+        GK_TRY_CU(cuKernelGetParamInfo, handle, made->count, &offset, &size);
         made->parameters[made->count] = (struct gk_parameter){(uint32_t)offset, (uint32_t)size, 0};
     }
     kernel->signature = made;
@@ -146,11 +141,10 @@ static gkrt_status allow_shared_memory(gkrt_kernel *kernel, int device, uint32_t
     int allowed;
     if (bytes == 0)
         return GKRT_OK;
-    pthread_mutex_lock(&kernel->library->lock);
+    GK_LOCK(&kernel->library->lock);
     gkrt_status status = get(kernel, device, GKRT_KERNEL_MAX_SHARED_BYTES, &allowed);
     if (status == GKRT_OK && bytes > (uint32_t)allowed)
         status = set(kernel, device, GKRT_KERNEL_MAX_SHARED_BYTES, (int)bytes);
-    pthread_mutex_unlock(&kernel->library->lock);
     if (status == GKRT_BAD_ARGUMENT)
         gk_add_context("the kernel cannot have %u bytes of shared memory", bytes);
     return status;
@@ -181,10 +175,8 @@ static gkrt_status launch(const struct gk_call *call)
     GK_TRY(describe_call(call->kernel, call->stream->context.device, &call->launch, call->arguments,
                          &work));
     CUresult result = gk_cuda_issue(&work, call->stream->native, &name);
-    gkrt_status status = gk_cuda_callers_status(result, name);
-    if (status != GKRT_OK)
-        gk_add_context("cannot launch '%s'", call->kernel->symbol->symbol);
-    return status;
+    return GK_EXPLAIN(gk_cuda_callers_status(result, name), "cannot launch '%s'",
+                      call->kernel->symbol->symbol);
 }
 
 static unsigned copy_work(const void *context, size_t item, struct gk_cuda_work *work)

@@ -1,7 +1,6 @@
 /* Adds consecutive ops to a CUDA graph. A node's edges are its waits and the op before it on its
  * stream: just the order that the verifier proved. An edge between two prepared kernels is
  * programmatic; docs/internals/dependent-launch.md says why that keeps the order. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/cuda/backend.h"
@@ -118,40 +117,24 @@ static gkrt_status add_op(struct builder *b, uint32_t index)
     return GKRT_OK;
 }
 
-static gkrt_status add_ops(struct builder *b, size_t *end_count)
-{
-    const gkrt_plan *plan = b->build->instance->plan;
-    struct gkp_range ops = b->partition->ops;
-    b->tails = calloc(b->partition->streams, sizeof *b->tails);
-    b->sources = calloc(ops.count, sizeof *b->sources);
-    b->from = calloc(ops.count, sizeof(CUgraphNode));
-    b->kinds = calloc(ops.count, sizeof *b->kinds);
-    if (!b->tails || !b->sources || !b->from || !b->kinds)
-        return GK_OUT_OF_MEMORY();
-    memset(b->tails, 0xff, b->partition->streams * sizeof *b->tails);
-    for (uint32_t i = 0; i < ops.count; i++) {
-        gkrt_status status = add_op(b, i);
-        if (status != GKRT_OK) {
-            gk_add_context("%s", gk_op_label(plan, &plan->ops.at[ops.first + i]).text);
-            return status;
-        }
-    }
-    for (uint32_t i = 0; i < b->partition->streams; i++)
-        if (b->tails[i] != GKP_NONE)
-            b->from[(*end_count)++] = b->sources[b->tails[i]].end;
-    return GKRT_OK;
-}
-
 gkrt_status gk_cuda_add_ops(struct gk_cuda_build *build, const struct gk_partition *ops,
-                            CUgraph graph, struct gk_cuda_edges roots,
-                            const CUgraphConditionalHandle *guard, struct gk_cuda_ends *ends)
+                            CUgraph graph, const CUgraphConditionalHandle *guard,
+                            struct gk_cuda_edges *tail)
 {
-    struct builder b = {build, ops, graph, .roots = roots, .guard = guard};
-    ends->count = 0;
-    gkrt_status status = add_ops(&b, &ends->count);
-    ends->nodes = b.from;
-    free(b.tails);
-    free(b.sources);
-    free(b.kinds);
-    return status;
+    const gkrt_plan *plan = build->instance->plan;
+    struct builder b = {build, ops, graph, .roots = *tail, .guard = guard};
+    GK_LOCAL_HEAP(heap);
+    GK_TRY_NEW(&heap, b.tails, ops->streams);
+    GK_TRY_NEW(&heap, b.sources, ops->ops.count);
+    GK_TRY_NEW(&heap, b.kinds, ops->ops.count);
+    GK_TRY_NEW(build->heap, b.from, ops->ops.count);
+    memset(b.tails, 0xff, ops->streams * sizeof *b.tails);
+    for (uint32_t i = 0; i < ops->ops.count; i++)
+        GK_TRY(GK_EXPLAIN(add_op(&b, i), "%s",
+                          gk_op_label(plan, &plan->ops.at[ops->ops.first + i]).text));
+    *tail = (struct gk_cuda_edges){.from = b.from};
+    for (uint32_t i = 0; i < ops->streams; i++)
+        if (b.tails[i] != GKP_NONE)
+            b.from[tail->count++] = b.sources[b.tails[i]].end;
+    return GKRT_OK;
 }

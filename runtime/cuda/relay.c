@@ -4,7 +4,6 @@
  * By then the instance's own arguments may be those of another run, so each call has a copy that
  * stays as it is until it has been made. */
 #include <semaphore.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/cuda/backend.h"
@@ -26,7 +25,7 @@ struct gk_host_relay {
     pthread_mutex_t lock;
     sem_t asked, answered;
     struct gk_host_call *current; /* NULL ends the thread */
-    struct gk_host_call *calls[]; /* by op; the newest first */
+    struct gk_host_call **calls;  /* by op; the newest first */
 };
 
 static void await(sem_t *semaphore)
@@ -62,10 +61,10 @@ static void make_call(void *data)
 
 gkrt_status gk_cuda_start_relay(gkrt_instance *instance)
 {
-    struct gk_host_relay *relay = instance->cuda->relay =
-        calloc(1, sizeof *relay + instance->plan->ops.count * sizeof(void *));
-    if (!relay)
-        return GK_OUT_OF_MEMORY();
+    struct gk_host_relay *relay;
+    GK_TRY_NEW(&instance->heap, relay, 1);
+    GK_TRY_NEW(&instance->heap, relay->calls, instance->plan->ops.count);
+    instance->cuda->relay = relay;
     pthread_mutex_init(&relay->lock, NULL);
     sem_init(&relay->asked, 0, 0);
     sem_init(&relay->answered, 0, 0);
@@ -87,7 +86,9 @@ gkrt_status gk_cuda_host_call(const struct gk_cuda_work *work, unsigned launches
     struct gk_host_call *call = *link;
     if (call)
         *link = call->older;
-    else if (!(call = calloc(1, sizeof *call + count * (sizeof(union gk_slot) + sizeof(void *)))))
+    else if (!(call = gk_heap_allocate(&work->instance->heap, 1,
+                                       sizeof *call +
+                                           count * (sizeof(union gk_slot) + sizeof(void *)))))
         return GK_OUT_OF_MEMORY();
     link = work->is_captured ? link : newest;
     call->older = *link;
@@ -121,11 +122,7 @@ void gk_cuda_stop_relay(gkrt_instance *instance)
         sem_post(&relay->asked);
         pthread_join(relay->thread, NULL);
     }
-    for (size_t i = 0; i < instance->plan->ops.count; i++)
-        for (struct gk_host_call *call; (call = relay->calls[i]); free(call))
-            relay->calls[i] = call->older;
     sem_destroy(&relay->asked);
     sem_destroy(&relay->answered);
     pthread_mutex_destroy(&relay->lock);
-    free(relay);
 }

@@ -32,12 +32,10 @@ static gkrt_status make_events(gkrt_instance *instance, const struct gk_partitio
 
 /* A launch overlaps only the prepared kernel just before it in its partition, with no event
  * between. */
-static gkrt_status find_overlaps(gkrt_instance *instance, struct gkp_range ops)
+static void find_overlaps(gkrt_instance *instance, struct gkp_range ops)
 {
     const struct gk_cuda_executor *executor = instance->cuda;
-    bool *ends_prepared = calloc(executor->stream_count, sizeof(bool));
-    if (!ends_prepared)
-        return GK_OUT_OF_MEMORY();
+    bool ends_prepared[GKP_MAX_STREAMS] = {0};
     for (uint32_t i = ops.first; i < gk_end(ops); i++) {
         const struct gkp_op *op = &instance->plan->ops.at[i];
         bool is_prepared = gk_cuda_release_of(instance, op) != GKP_PLAIN;
@@ -45,8 +43,6 @@ static gkrt_status find_overlaps(gkrt_instance *instance, struct gkp_range ops)
         instance->programmatic_edges += executor->overlaps[i];
         ends_prepared[op->stream] = is_prepared && !executor->events[i];
     }
-    free(ends_prepared);
-    return GKRT_OK;
 }
 
 static int compare_stages(const void *left, const void *right, void *ops)
@@ -61,14 +57,11 @@ gkrt_status gk_cuda_prepare_streams(gkrt_instance *instance)
     const gkrt_plan *plan = instance->plan;
     struct gk_cuda_executor *executor = instance->cuda;
     executor->stream_count = instance->target->streams.count;
-    executor->streams = calloc(executor->stream_count, sizeof(CUstream));
-    executor->tails = calloc(executor->stream_count, sizeof(CUevent));
-    executor->events = calloc(plan->ops.count + 1, sizeof(CUevent));
-    executor->by_stage = calloc(plan->ops.count + 1, sizeof *executor->by_stage);
-    executor->overlaps = calloc(plan->ops.count + 1, sizeof(bool));
-    if (!executor->streams || !executor->tails || !executor->events || !executor->by_stage ||
-        !executor->overlaps)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, executor->streams, executor->stream_count);
+    GK_TRY_NEW(&instance->heap, executor->tails, executor->stream_count);
+    GK_TRY_NEW(&instance->heap, executor->events, plan->ops.count);
+    GK_TRY_NEW(&instance->heap, executor->by_stage, plan->ops.count);
+    GK_TRY_NEW(&instance->heap, executor->overlaps, plan->ops.count);
     for (uint32_t i = 0; i < executor->stream_count; i++)
         GK_TRY(make_event(instance, i, &executor->tails[i]));
     for (uint32_t i = 1; i < executor->stream_count; i++)
@@ -81,7 +74,7 @@ gkrt_status gk_cuda_prepare_streams(gkrt_instance *instance)
             continue;
         if (instance->replay == GKRT_REPLAY_STREAMS) {
             GK_TRY(make_events(instance, &instance->partitions[p]));
-            GK_TRY(find_overlaps(instance, ops));
+            find_overlaps(instance, ops);
             continue;
         }
         for (uint32_t i = ops.first; i < gk_end(ops); i++)
@@ -97,7 +90,6 @@ void gk_cuda_destroy_events(CUevent *events, size_t count)
     for (size_t i = 0; events && i < count; i++)
         if (events[i])
             gk_cu.cuEventDestroy(events[i]);
-    free(events);
 }
 
 void gk_cuda_release_streams(gkrt_instance *instance)
@@ -108,9 +100,6 @@ void gk_cuda_release_streams(gkrt_instance *instance)
     for (uint32_t i = 1; executor->streams && i < executor->stream_count; i++)
         if (executor->streams[i])
             gk_cu.cuStreamDestroy(executor->streams[i]);
-    free(executor->streams);
-    free(executor->by_stage);
-    free(executor->overlaps);
 }
 
 static gkrt_status join_first(const struct gk_cuda_executor *executor, uint32_t stream)

@@ -2,7 +2,6 @@
  * a graph, so that the host's time to issue them is not counted. The graph begins with two events
  * that have nothing between them, whose interval is subtracted from each item's. An item that needs
  * the host ends a graph, and is timed by the host's clock. */
-#include <stdlib.h>
 
 #include "runtime/cuda/backend.h"
 
@@ -23,6 +22,7 @@ struct timed_run {
     struct segment *segments;
     size_t segment_count;
     CUgraphNode tail;
+    struct gk_heap heap;
 };
 
 /* The first event of a launch is late, so one more comes before the two that measure the
@@ -42,7 +42,7 @@ static gkrt_status add_work(struct timed_run *c, CUgraph graph, const struct gk_
     CUgraphNode before = c->tail, decider;
     struct gk_cuda_edges edges = {&before, 1, NULL};
     if (work->kind == GK_CONDITIONAL) {
-        struct gk_cuda_build build = {work->instance, .is_conservative = true};
+        struct gk_cuda_build build = {work->instance, &c->heap, .is_conservative = true};
         return gk_cuda_add_conditional(&build, work->op, graph, edges, &decider, &c->tail);
     }
     return work->kind == GK_NOTHING || work->empty
@@ -91,41 +91,35 @@ static gkrt_status time_segment(const struct timed_run *c, const struct segment 
     return GKRT_OK;
 }
 
-static gkrt_status time_all(struct timed_run *c, gk_cuda_source *describe, const void *context)
+static void end_run(struct timed_run *c)
 {
-    for (size_t first = 0; first < c->watch->items;) {
-        struct segment *segment = &c->segments[c->segment_count++];
-        segment->first = first;
-        GK_TRY(lay_out(c, segment, describe, context));
-        first = segment->end + 1;
+    for (size_t i = 0; i < c->segment_count; i++) {
+        if (c->segments[i].executable)
+            gk_cu.cuGraphExecDestroy(c->segments[i].executable);
+        if (c->segments[i].graph)
+            gk_cu.cuGraphDestroy(c->segments[i].graph);
     }
-    for (size_t lap = 0; lap < c->watch->laps; lap++) {
-        GK_TRY(c->watch->rewind(c->watch->context));
-        for (size_t i = 0; i < c->segment_count; i++)
-            GK_TRY(time_segment(c, &c->segments[i], lap));
-    }
-    return GKRT_OK;
+    gk_cuda_destroy_events(c->events, c->event_count);
+    gk_free_heap(&c->heap);
 }
 
 gkrt_status gk_cuda_time(const struct gk_stream *stream, gk_cuda_source *describe,
                          const void *context, struct gk_stopwatch *watch)
 {
-    struct timed_run c = {stream, watch,
-                          .events = calloc((watch->items + 1) * (LEAD + 1), sizeof(CUevent)),
-                          .repeats = calloc(watch->items + 1, sizeof(unsigned)),
-                          .segments = calloc(watch->items + 1, sizeof(struct segment))};
-    gkrt_status status =
-        c.events && c.repeats && c.segments ? time_all(&c, describe, context) : GK_OUT_OF_MEMORY();
-    for (size_t i = 0; i < c.segment_count; i++) {
-        if (c.segments[i].executable)
-            gk_cu.cuGraphExecDestroy(c.segments[i].executable);
-        if (c.segments[i].graph)
-            gk_cu.cuGraphDestroy(c.segments[i].graph);
+    GK_SCOPED(end_run) struct timed_run c = {stream, .watch = watch};
+    GK_TRY_NEW(&c.heap, c.events, (watch->items + 1) * (LEAD + 1));
+    GK_TRY_NEW(&c.heap, c.repeats, watch->items);
+    GK_TRY_NEW(&c.heap, c.segments, watch->items);
+    for (size_t first = 0; first < watch->items;) {
+        struct segment *segment = &c.segments[c.segment_count++];
+        segment->first = first;
+        GK_TRY(lay_out(&c, segment, describe, context));
+        first = segment->end + 1;
     }
-    while (c.event_count > 0)
-        gk_cu.cuEventDestroy(c.events[--c.event_count]);
-    free(c.events);
-    free(c.repeats);
-    free(c.segments);
-    return status;
+    for (size_t lap = 0; lap < watch->laps; lap++) {
+        GK_TRY(watch->rewind(watch->context));
+        for (size_t i = 0; i < c.segment_count; i++)
+            GK_TRY(time_segment(&c, &c.segments[i], lap));
+    }
+    return GKRT_OK;
 }

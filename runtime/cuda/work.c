@@ -132,21 +132,17 @@ void gk_cuda_describe(const gkrt_instance *instance, const struct gkp_op *op, vo
     const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
     if (gk_calls_function(instance->plan, op) || gk_place_of(instance, op) == GKP_ON_HOST) {
         describe_call(instance, op, arguments, work);
-        return;
-    }
-    if (gk_is_control(op->tag)) {
+    } else if (gk_is_control(op->tag)) {
         gk_cuda_describe_control(instance, op, work);
-        return;
-    }
-    if (op->tag != GKP_KERNEL) {
+    } else if (op->tag != GKP_KERNEL) {
         describe_move(instance, op, arguments, work);
-        return;
+    } else {
+        const struct gk_cuda_kernel *kernel = &code->kernels[op->kernel];
+        gk_cuda_describe_launch(kernel->function, &instance->launches[op->launch], arguments, work);
+        work->argument_count = op->arguments.count;
+        if (kernel->takes_structs)
+            pack_structs(instance->plan, op, work);
     }
-    const struct gk_cuda_kernel *kernel = &code->kernels[op->kernel];
-    gk_cuda_describe_launch(kernel->function, &instance->launches[op->launch], arguments, work);
-    work->argument_count = op->arguments.count;
-    if (kernel->takes_structs)
-        pack_structs(instance->plan, op, work);
 }
 
 enum gkp_release gk_cuda_release_of(const gkrt_instance *instance, const struct gkp_op *op)

@@ -61,6 +61,13 @@ void gk_drop(void *object)
     free(counted);
 }
 
+void gk_drop_held(void *variable)
+{
+    void *object;
+    memcpy(&object, variable, sizeof object);
+    gk_drop(object);
+}
+
 bool gk_drop_if_shared(void *object)
 {
     atomic_uint *references = &((struct gk_object *)object)->references;
@@ -86,17 +93,15 @@ static bool grow_table(void)
 
 gkrt_status gk_publish(void *object)
 {
-    lock_table();
-    bool has_room = table.first_free < table.capacity || grow_table();
-    if (has_room) {
-        size_t index = table.first_free;
-        table.first_free = table.slots[index].next_free;
-        table.slots[index].object = gk_retain(object);
-        table.slots[index].object->handle = ++table.serial << INDEX_BITS | index;
-        table.used++;
-    }
-    unlock_table();
-    return has_room ? GKRT_OK : GK_OUT_OF_MEMORY();
+    GK_LOCK(&table.lock);
+    if (table.first_free == table.capacity && !grow_table())
+        return GK_OUT_OF_MEMORY();
+    size_t index = table.first_free;
+    table.first_free = table.slots[index].next_free;
+    table.slots[index].object = gk_retain(object);
+    table.slots[index].object->handle = ++table.serial << INDEX_BITS | index;
+    table.used++;
+    return GKRT_OK;
 }
 
 static struct slot *find_slot(uint64_t handle, enum gk_kind kind)
@@ -126,16 +131,13 @@ static void free_slot(struct slot *slot)
 gkrt_status gk_withdraw(void *object)
 {
     const struct gk_object *leaving = object;
-    lock_table();
+    GK_LOCK(&table.lock);
     struct slot *slot = find_slot(leaving->handle, leaving->kind);
-    bool found = slot != NULL, busy = leaving->kind == GK_PINNED && leaving->references > 2;
-    if (found && !busy)
-        free_slot(slot);
-    unlock_table();
-    if (!found)
+    if (!slot)
         return gk_stale_handle(leaving->kind);
-    if (busy)
+    if (leaving->kind == GK_PINNED && leaving->references > 2)
         return GKRT_BUSY;
+    free_slot(slot);
     /* Drops the table's reference. The caller still has one. */
     gk_drop_if_shared(object);
     return GKRT_OK;
@@ -143,48 +145,42 @@ gkrt_status gk_withdraw(void *object)
 
 gkrt_status gk_acquire(uint64_t handle, enum gk_kind kind, void *object)
 {
-    lock_table();
+    GK_LOCK(&table.lock);
     const struct slot *slot = find_slot(handle, kind);
-    gkrt_status status = slot ? gk_check_generation(slot->object->generation, kind_names[kind])
-                              : gk_stale_handle(kind);
-    void *found = slot && status == GKRT_OK ? gk_retain(slot->object) : NULL;
-    unlock_table();
-    memcpy(object, &found, sizeof found);
-    return status;
+    if (!slot)
+        return gk_stale_handle(kind);
+    GK_TRY(gk_check_generation(slot->object->generation, kind_names[kind]));
+    memcpy(object, &(void *){gk_retain(slot->object)}, sizeof(void *));
+    return GKRT_OK;
 }
 
 bool gk_release_inherited(uint64_t handle, enum gk_kind kind)
 {
-    lock_table();
+    GK_LOCK(&table.lock);
     struct slot *slot = find_slot(handle, kind);
     bool is_inherited = slot && gk_is_inherited(slot->object->generation);
     if (is_inherited)
         free_slot(slot);
-    unlock_table();
     return is_inherited;
 }
 
 gkrt_status gk_release_handle(uint64_t handle, enum gk_kind kind)
 {
-    struct gk_object *object;
+    GK_HELD struct gk_object *object = NULL;
     if (!handle || gk_release_inherited(handle, kind))
         return GKRT_OK;
     GK_TRY(gk_acquire(handle, kind, &object));
-    gkrt_status status = gk_withdraw(object);
-    gk_drop(object);
-    return status;
+    return gk_withdraw(object);
 }
 
 void *gk_next_object(enum gk_kind kind, size_t *cursor)
 {
-    void *found = NULL;
-    lock_table();
-    for (; !found && *cursor < table.capacity; ++*cursor) {
-        struct gk_object *object = table.slots[*cursor].object;
+    GK_LOCK(&table.lock);
+    while (*cursor < table.capacity) {
+        struct gk_object *object = table.slots[(*cursor)++].object;
         if (object && object->kind == kind &&
             (kind == GK_MEMORY || !gk_is_inherited(object->generation)))
-            found = gk_retain(object);
+            return gk_retain(object);
     }
-    unlock_table();
-    return found;
+    return NULL;
 }

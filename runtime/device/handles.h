@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "runtime/error.h"
+#include "runtime/scope.h"
 
 /* The last two are in the table only to be found: their handles never leave the library. */
 enum gk_kind { GK_STREAM, GK_EVENT, GK_JOB, GK_PINNED, GK_OWN_STREAM, GK_MEMORY };
@@ -25,6 +25,9 @@ void *gk_new_object(enum gk_kind kind, size_t size, void (*destroy)(void *object
 void *gk_retain(void *object);
 /* NULL is allowed. */
 void gk_drop(void *object);
+/* Marks a variable whose reference, unless it is NULL, is dropped when the block is left. */
+#define GK_HELD GK_SCOPED(gk_drop_held)
+void gk_drop_held(void *variable);
 /* Drops a reference only if it is not the last, and says whether it did. */
 bool gk_drop_if_shared(void *object);
 

@@ -5,17 +5,15 @@
 
 gkrt_status gkrt_job_wait(gkrt_job handle, double timeout)
 {
-    struct gk_job *job;
+    GK_HELD struct gk_job *job = NULL;
     GK_TRY(timeout != 0 ? gk_may_wait() : GKRT_OK);
     GK_TRY(gk_acquire(handle, GK_JOB, &job));
+    if (isnan(timeout))
+        return GK_FAIL(GKRT_BAD_ARGUMENT, "the time-out is a NaN");
     if (timeout >= 0)
         gk_catch_up(job->stream, false);
-    gkrt_status status = isnan(timeout) ? GK_FAIL(GKRT_BAD_ARGUMENT, "the time-out is a NaN")
-                                        : gk_await_job(job, timeout);
-    if (status == GKRT_OK && job->outcome.status != GKRT_OK)
-        status = GK_FAIL(job->outcome.status, "%s", job->outcome.message);
-    gk_drop(job);
-    return status;
+    GK_TRY(gk_await_job(job, timeout));
+    return job->outcome.status ? GK_FAIL(job->outcome.status, "%s", job->outcome.message) : GKRT_OK;
 }
 
 gkrt_status gkrt_job_query(gkrt_job handle)
@@ -25,28 +23,23 @@ gkrt_status gkrt_job_query(gkrt_job handle)
 
 gkrt_status gkrt_job_cancel(gkrt_job handle)
 {
-    struct gk_job *job;
+    GK_HELD struct gk_job *job = NULL;
     GK_TRY(gk_acquire(handle, GK_JOB, &job));
-    pthread_mutex_lock(&gk_queue_lock);
-    gkrt_status status = gk_cancel(job);
-    pthread_mutex_unlock(&gk_queue_lock);
-    gk_drop(job);
-    return status;
+    GK_LOCK(&gk_queue_lock);
+    return gk_cancel(job);
 }
 
 gkrt_status gkrt_job_describe(gkrt_job handle, gkrt_job_info *result)
 {
-    struct gk_job *job;
+    GK_HELD struct gk_job *job = NULL;
     GK_NEED_ROOM(result);
     GK_TRY(gk_acquire(handle, GK_JOB, &job));
     gk_catch_up(job->stream, false);
-    pthread_mutex_lock(&gk_queue_lock);
-    bool is_over = gk_is_over(job);
-    pthread_mutex_unlock(&gk_queue_lock);
-    if (is_over)
-        gk_describe_result(job, result);
-    gk_drop(job);
-    return is_over ? GKRT_OK : GK_FAIL(GKRT_NOT_READY, "the work has not finished");
+    GK_LOCK(&gk_queue_lock);
+    if (!gk_is_over(job))
+        return GK_FAIL(GKRT_NOT_READY, "the work has not finished");
+    gk_describe_result(job, result);
+    return GKRT_OK;
 }
 
 gkrt_status gkrt_job_release(gkrt_job handle)

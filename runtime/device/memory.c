@@ -56,21 +56,18 @@ static void destroy_allocation(void *object)
     gk_close_context(&made->context);
 }
 
-static gkrt_status initialise(struct allocation *made, int device, size_t bytes)
-{
-    GK_TRY(gk_open_context(device, NULL, &made->context));
-    GK_TRY(GK_IN(&made->context, gk_allocate(made->context.backend, bytes, 1, &made->memory)));
-    return bytes > 0 ? gk_publish(made) : GKRT_OK;
-}
-
 gkrt_status gkrt_memory_allocate(int device, size_t bytes, void **memory)
 {
     GK_NEED(memory);
-    struct allocation *made = gk_new_object(GK_MEMORY, sizeof *made, destroy_allocation);
-    gkrt_status status = made ? initialise(made, device, bytes) : GK_OUT_OF_MEMORY();
-    *memory = status == GKRT_OK ? made->memory.start : NULL;
-    gk_drop(made);
-    return status;
+    *memory = NULL;
+    GK_HELD struct allocation *made = gk_new_object(GK_MEMORY, sizeof *made, destroy_allocation);
+    if (!made)
+        return GK_OUT_OF_MEMORY();
+    GK_TRY(gk_open_context(device, NULL, &made->context));
+    GK_TRY(GK_IN(&made->context, gk_allocate(made->context.backend, bytes, 1, &made->memory)));
+    GK_TRY(bytes > 0 ? gk_publish(made) : GKRT_OK);
+    *memory = made->memory.start;
+    return GKRT_OK;
 }
 
 gkrt_status gkrt_memory_free(void *memory)
@@ -78,12 +75,10 @@ gkrt_status gkrt_memory_free(void *memory)
     size_t cursor = 0;
     if (!memory)
         return GKRT_OK;
-    for (struct allocation *made; (made = gk_next_object(GK_MEMORY, &cursor));) {
-        bool freed = made->memory.start == memory && gk_withdraw(made) == GKRT_OK;
-        gk_drop(made);
-        if (freed)
+    for (GK_HELD struct allocation *made = NULL; (made = gk_next_object(GK_MEMORY, &cursor));
+         gk_drop(made))
+        if (made->memory.start == memory && gk_withdraw(made) == GKRT_OK)
             return GKRT_OK;
-    }
     return GK_FAIL(GKRT_BAD_ARGUMENT, "%p is not from gkrt_memory_allocate, or was freed", memory);
 }
 
@@ -98,11 +93,8 @@ static gkrt_status copy_alone(const struct gk_backend *backend, void *to, const 
 
 gkrt_status gkrt_memory_copy(int device, void *to, const void *from, size_t bytes)
 {
-    struct gk_device_context context;
+    GK_SCOPED(gk_close_context) struct gk_device_context context = {0};
     GK_NEED((to && from) || bytes == 0);
     GK_TRY(gk_open_context(device, NULL, &context));
-    gkrt_status status =
-        bytes ? GK_IN(&context, copy_alone(context.backend, to, from, bytes)) : GKRT_OK;
-    gk_close_context(&context);
-    return status;
+    return bytes ? GK_IN(&context, copy_alone(context.backend, to, from, bytes)) : GKRT_OK;
 }

@@ -13,15 +13,6 @@ static void destroy_pinned(void *object)
     gk_close_context(&pinned->context);
 }
 
-static gkrt_status initialise(struct gk_pinned *pinned, int device)
-{
-    GK_TRY(gk_open_context(device, NULL, &pinned->context));
-    pinned->info.device = pinned->context.device;
-    GK_TRY(GK_IN(&pinned->context, pinned->context.backend->pin(&pinned->info)));
-    pinned->is_pinned = true;
-    return gk_publish(pinned);
-}
-
 static gkrt_status open_pinned(int device, void *memory, size_t bytes, unsigned flags,
                                gkrt_pinned *handle)
 {
@@ -34,15 +25,18 @@ static gkrt_status open_pinned(int device, void *memory, size_t bytes, unsigned 
     if (bytes > GKP_MAX_BYTES)
         return GK_FAIL(memory ? GKRT_BAD_ARGUMENT : GKRT_NO_MEMORY,
                        "%zu bytes are more than any memory", bytes);
-    struct gk_pinned *pinned = gk_new_object(GK_PINNED, sizeof *pinned, destroy_pinned);
+    GK_HELD struct gk_pinned *pinned = gk_new_object(GK_PINNED, sizeof *pinned, destroy_pinned);
     if (!pinned)
         return GK_OUT_OF_MEMORY();
-    pinned->info = (gkrt_pinned_info){sizeof pinned->info, device, flags, bytes, memory, NULL};
+    GK_TRY(gk_open_context(device, NULL, &pinned->context));
+    pinned->info =
+        (gkrt_pinned_info){sizeof pinned->info, pinned->context.device, flags, bytes, memory, NULL};
     pinned->allocated = !memory;
-    gkrt_status status = initialise(pinned, device);
+    GK_TRY(GK_IN(&pinned->context, pinned->context.backend->pin(&pinned->info)));
+    pinned->is_pinned = true;
+    GK_TRY(gk_publish(pinned));
     *handle = pinned->object.handle;
-    gk_drop(pinned);
-    return status;
+    return GKRT_OK;
 }
 
 gkrt_status gkrt_pinned_create(int device, size_t bytes, unsigned flags, gkrt_pinned *handle)
@@ -60,26 +54,20 @@ gkrt_status gkrt_pinned_wrap(int device, void *memory, size_t bytes, unsigned fl
 
 gkrt_status gkrt_pinned_destroy(gkrt_pinned handle)
 {
-    struct gk_pinned *pinned;
-    if (!handle || gk_release_inherited(handle, GK_PINNED))
-        return GKRT_OK;
-    GK_TRY(gk_acquire(handle, GK_PINNED, &pinned));
-    gkrt_status status = gk_withdraw(pinned);
+    gkrt_status status = gk_release_handle(handle, GK_PINNED);
     if (status == GKRT_BUSY) {
         gk_catch_up_everywhere();
-        status = gk_withdraw(pinned);
+        status = gk_release_handle(handle, GK_PINNED);
     }
-    gk_drop(pinned);
     return status == GKRT_BUSY ? GK_FAIL(status, "the pinned buffer is in use by a copy") : status;
 }
 
 gkrt_status gkrt_pinned_describe(gkrt_pinned handle, gkrt_pinned_info *info)
 {
-    struct gk_pinned *pinned;
+    GK_HELD struct gk_pinned *pinned = NULL;
     GK_NEED_ROOM(info);
     GK_TRY(gk_acquire(handle, GK_PINNED, &pinned));
     *info = pinned->info;
-    gk_drop(pinned);
     return GKRT_OK;
 }
 
@@ -88,34 +76,31 @@ gkrt_status gk_acquire_pinned(gkrt_pinned handle, size_t offset, size_t bytes, b
 {
     GK_TRY(gk_acquire(handle, GK_PINNED, pinned));
     gkrt_pinned_info info = (*pinned)->info;
-    bool fits = gk_fits(offset, bytes, info.bytes);
-    if (fits && !(to_write && (info.flags & GKRT_PINNED_READ_ONLY)))
-        return GKRT_OK;
-    gk_drop(*pinned);
-    if (fits)
+    if (!gk_fits(offset, bytes, info.bytes))
+        return GK_FAIL(GKRT_BAD_ARGUMENT,
+                       "%zu bytes at offset %zu end past the pinned buffer's %zu", bytes, offset,
+                       info.bytes);
+    if (to_write && (info.flags & GKRT_PINNED_READ_ONLY))
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the pinned buffer is read-only");
-    return GK_FAIL(GKRT_BAD_ARGUMENT, "%zu bytes at offset %zu end past the pinned buffer's %zu",
-                   bytes, offset, info.bytes);
+    return GKRT_OK;
 }
 
 gkrt_status gkrt_pinned_write(gkrt_pinned handle, size_t offset, const void *data, size_t bytes)
 {
-    struct gk_pinned *pinned;
+    GK_HELD struct gk_pinned *pinned = NULL;
     GK_NEED(data || bytes == 0);
     GK_TRY(gk_acquire_pinned(handle, offset, bytes, true, &pinned));
     if (bytes > 0)
         memmove((char *)pinned->info.memory + offset, data, bytes);
-    gk_drop(pinned);
     return GKRT_OK;
 }
 
 gkrt_status gkrt_pinned_read(gkrt_pinned handle, size_t offset, void *data, size_t bytes)
 {
-    struct gk_pinned *pinned;
+    GK_HELD struct gk_pinned *pinned = NULL;
     GK_NEED(data || bytes == 0);
     GK_TRY(gk_acquire_pinned(handle, offset, bytes, false, &pinned));
     if (bytes > 0)
         memmove(data, (const char *)pinned->info.memory + offset, bytes);
-    gk_drop(pinned);
     return GKRT_OK;
 }

@@ -11,7 +11,7 @@ struct gk_pinned {
     bool allocated, is_pinned;
 };
 
-/* A new reference to the buffer, if the range lies within it. */
+/* Gives a GK_HELD variable a reference to the buffer, and checks that the range lies within it. */
 gkrt_status gk_acquire_pinned(gkrt_pinned handle, size_t offset, size_t bytes, bool to_write,
                               struct gk_pinned **pinned);
 

@@ -40,6 +40,8 @@ struct gk_stream {
     struct gk_default_link *default_links; /* only the runtime's own GPU streams have these */
     pthread_mutex_t issue_lock; /* keeps the driver's order that of `jobs`; it is taken first */
 
+    struct gk_stream *next; /* among a kernel library's own */
+
     struct gk_job_list jobs; /* those not yet reported */
     unsigned selections;
     uint64_t tickets, awaited_ticket; /* the newest job's, and the newest that is awaited */
@@ -113,13 +115,17 @@ struct gk_event {
     struct gk_job *marker; /* on the host: the empty job of its latest record */
 };
 
+/* events.c. Returns a new reference, or NULL if the event was never recorded. */
+struct gk_job *gk_latest_marker(const struct gk_event *event);
+
 /* streams.c */
 /* Opens one of the runtime's own streams, for an instance or a library. The context may be NULL. */
 gkrt_status gk_open_own_stream(int device, void *native_context, unsigned flags,
                                struct gk_stream **stream);
 /* Its unfinished jobs go on. NULL is allowed. */
 void gk_close_own_stream(struct gk_stream *stream);
-/* The next three give new references. This finds a handle's stream, or for 0 the current one. */
+/* The next three give new references, for GK_HELD variables. This finds a handle's stream, or for 0
+ * the current one. */
 gkrt_status gk_find_stream(gkrt_stream handle, struct gk_stream **stream);
 /* This thread's current stream, or NULL. */
 struct gk_stream *gk_current_stream(void);

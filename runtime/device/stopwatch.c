@@ -4,7 +4,7 @@
 
 enum { USUAL_ITERATIONS = 100, WARM_UP_LAPS = 3 };
 
-gkrt_status gk_start_stopwatch(struct gk_stopwatch *watch, size_t items,
+gkrt_status gk_start_stopwatch(struct gk_stopwatch *watch, struct gk_heap *heap, size_t items,
                                const gkrt_profile_options *options)
 {
     size_t iterations = options->iterations ? options->iterations : USUAL_ITERATIONS;
@@ -13,8 +13,8 @@ gkrt_status gk_start_stopwatch(struct gk_stopwatch *watch, size_t items,
     watch->items = items;
     watch->warm_up_laps = WARM_UP_LAPS;
     watch->laps = iterations + WARM_UP_LAPS;
-    watch->samples = calloc(items * watch->laps + 1, sizeof(double));
-    return watch->samples ? GKRT_OK : GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(heap, watch->samples, items * watch->laps);
+    return GKRT_OK;
 }
 
 int gk_compare_times(const void *left, const void *right)

@@ -15,7 +15,7 @@ struct gk_stopwatch {
 };
 
 /* Takes the number of iterations from the options, and allocates the samples. */
-gkrt_status gk_start_stopwatch(struct gk_stopwatch *watch, size_t items,
+gkrt_status gk_start_stopwatch(struct gk_stopwatch *watch, struct gk_heap *heap, size_t items,
                                const gkrt_profile_options *options);
 
 static inline void gk_note_time(struct gk_stopwatch *watch, size_t item, size_t lap, double time)

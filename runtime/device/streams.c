@@ -7,13 +7,11 @@ static int key_error;
 
 static void deselect(void *object)
 {
-    struct gk_stream *stream = object;
+    GK_HELD struct gk_stream *stream = object;
     if (!stream)
         return;
-    pthread_mutex_lock(&gk_queue_lock);
+    GK_LOCK(&gk_queue_lock);
     stream->selections--;
-    pthread_mutex_unlock(&gk_queue_lock);
-    gk_drop(stream);
 }
 
 static void forget_current(void)
@@ -54,10 +52,9 @@ gkrt_status gkrt_stream_select(gkrt_stream handle)
     bool closed = false;
     if (handle) {
         GK_TRY(gk_acquire(handle, GK_STREAM, &stream));
-        pthread_mutex_lock(&gk_queue_lock);
+        GK_LOCK(&gk_queue_lock);
         stream->selections++;
         closed = stream->closed;
-        pthread_mutex_unlock(&gk_queue_lock);
     }
     int error = closed || key_error ? key_error : pthread_setspecific(current_key, stream);
     deselect(closed || error ? stream : before);
@@ -87,7 +84,6 @@ gkrt_status gk_choose_stream(gkrt_stream handle, struct gk_stream *own, struct g
     GK_TRY(gk_acquire(handle, GK_STREAM, stream));
     if (gk_same_context(&(*stream)->context, &own->context))
         return GKRT_OK;
-    gk_drop(*stream);
     return GK_FAIL(GKRT_BAD_ARGUMENT, "the stream belongs to another device or context");
 }
 
@@ -105,22 +101,12 @@ static void destroy_stream(void *object)
     pthread_mutex_destroy(&stream->issue_lock);
 }
 
-static gkrt_status initialise(struct gk_stream *stream, int device, void *native_context)
-{
-    GK_TRY(gk_open_context(device, native_context, &stream->context));
-    const struct gk_queues *queues = stream->context.backend->queues;
-    if (queues && !stream->wrapped)
-        GK_TRY(GK_IN(&stream->context, queues->create_stream(stream->flags, &stream->native)));
-    if (queues && stream->object.kind == GK_OWN_STREAM)
-        GK_TRY(gk_link_default_streams(stream, device, native_context));
-    return gk_publish(stream);
-}
-
 /* `form` gives the kind, the flags and what is wrapped. */
 static gkrt_status open_stream(const struct gk_stream *form, int device, void *native_context,
                                struct gk_stream **made)
 {
-    struct gk_stream *stream = gk_new_object(form->object.kind, sizeof *stream, destroy_stream);
+    GK_HELD struct gk_stream *stream =
+        gk_new_object(form->object.kind, sizeof *stream, destroy_stream);
     if (!stream)
         return GK_OUT_OF_MEMORY();
     stream->flags = form->flags;
@@ -130,21 +116,23 @@ static gkrt_status open_stream(const struct gk_stream *form, int device, void *n
     pthread_mutex_init(&stream->issue_lock, NULL);
     gk_init_condition(&stream->wake);
     gk_init_condition(&stream->progress);
-    gkrt_status status = initialise(stream, device, native_context);
-    if (status == GKRT_OK)
-        *made = stream;
-    else
-        gk_drop(stream);
-    return status;
+    GK_TRY(gk_open_context(device, native_context, &stream->context));
+    const struct gk_queues *queues = stream->context.backend->queues;
+    if (queues && !stream->wrapped)
+        GK_TRY(GK_IN(&stream->context, queues->create_stream(stream->flags, &stream->native)));
+    if (queues && stream->object.kind == GK_OWN_STREAM)
+        GK_TRY(gk_link_default_streams(stream, device, native_context));
+    GK_TRY(gk_publish(stream));
+    *made = gk_retain(stream);
+    return GKRT_OK;
 }
 
 static gkrt_status open_for_caller(const struct gk_stream *form, int device, void *native_context,
                                    gkrt_stream *handle)
 {
-    struct gk_stream *stream;
+    GK_HELD struct gk_stream *stream = NULL;
     GK_TRY(open_stream(form, device, native_context, &stream));
     *handle = stream->object.handle;
-    gk_drop(stream);
     return GKRT_OK;
 }
 
@@ -178,15 +166,18 @@ gkrt_status gk_open_own_stream(int device, void *native_context, unsigned flags,
                        native_context, stream);
 }
 
+static bool is_idle(const struct gk_stream *stream)
+{
+    GK_LOCK(&gk_queue_lock);
+    return TAILQ_EMPTY(&stream->jobs);
+}
+
 void gk_close_own_stream(struct gk_stream *stream)
 {
     if (!stream)
         return;
     gk_withdraw(stream);
-    pthread_mutex_lock(&gk_queue_lock);
-    bool idle = TAILQ_EMPTY(&stream->jobs);
-    pthread_mutex_unlock(&gk_queue_lock);
-    if (idle)
+    if (is_idle(stream))
         gk_stop_worker(stream);
     gk_drop(stream);
 }
@@ -203,24 +194,14 @@ static gkrt_status finish_natively(const struct gk_stream *stream, bool wait)
     return queues->finish_stream(stream->native, wait);
 }
 
-static gkrt_status query(struct gk_stream *stream)
+gkrt_status gkrt_stream_query(gkrt_stream handle)
 {
+    GK_HELD struct gk_stream *stream = NULL;
+    GK_TRY(gk_find_stream(handle, &stream));
     if (stream->context.backend->queues)
         GK_TRY(GK_IN(&stream->context, finish_natively(stream, false)));
     gk_catch_up(stream, false);
-    pthread_mutex_lock(&gk_queue_lock);
-    bool idle = TAILQ_EMPTY(&stream->jobs);
-    pthread_mutex_unlock(&gk_queue_lock);
-    return idle ? GKRT_OK : GK_FAIL(GKRT_NOT_READY, "the work has not finished");
-}
-
-gkrt_status gkrt_stream_query(gkrt_stream handle)
-{
-    struct gk_stream *stream;
-    GK_TRY(gk_find_stream(handle, &stream));
-    gkrt_status status = query(stream);
-    gk_drop(stream);
-    return status;
+    return is_idle(stream) ? GKRT_OK : GK_FAIL(GKRT_NOT_READY, "the work has not finished");
 }
 
 gkrt_status gk_drain_stream(struct gk_stream *stream)
@@ -242,17 +223,18 @@ gkrt_status gk_drain_stream(struct gk_stream *stream)
 
 gkrt_status gkrt_stream_synchronize(gkrt_stream handle)
 {
-    struct gk_stream *stream;
+    GK_HELD struct gk_stream *stream = NULL;
     GK_TRY(gk_find_stream(handle, &stream));
-    gkrt_status status = gk_drain_stream(stream);
-    if (status == GKRT_OK)
-        status = gk_take_failure(&stream->failure);
-    gk_drop(stream);
-    return status;
+    GK_TRY(gk_drain_stream(stream));
+    return gk_take_failure(&stream->failure);
 }
 
-static gkrt_status close_unless_busy(struct gk_stream *stream)
+gkrt_status gkrt_stream_destroy(gkrt_stream handle)
 {
+    GK_HELD struct gk_stream *stream = NULL;
+    if (!handle || gk_release_inherited(handle, GK_STREAM))
+        return GKRT_OK;
+    GK_TRY(gk_acquire(handle, GK_STREAM, &stream));
     /* The application's own work on a wrapped stream does not keep the handle busy. */
     if (stream->native && !stream->wrapped) {
         gkrt_status status;
@@ -276,25 +258,13 @@ static gkrt_status close_unless_busy(struct gk_stream *stream)
     return GKRT_OK;
 }
 
-gkrt_status gkrt_stream_destroy(gkrt_stream handle)
-{
-    struct gk_stream *stream;
-    if (!handle || gk_release_inherited(handle, GK_STREAM))
-        return GKRT_OK;
-    GK_TRY(gk_acquire(handle, GK_STREAM, &stream));
-    gkrt_status status = close_unless_busy(stream);
-    gk_drop(stream);
-    return status;
-}
-
 gkrt_status gkrt_stream_describe(gkrt_stream handle, gkrt_stream_info *info)
 {
-    struct gk_stream *stream;
+    GK_HELD struct gk_stream *stream = NULL;
     GK_NEED_ROOM(info);
     GK_TRY(gk_find_stream(handle, &stream));
     *info = (gkrt_stream_info){sizeof *info, stream->context.device, stream->flags, stream->native,
                                stream->context.native};
-    gk_drop(stream);
     return GKRT_OK;
 }
 
@@ -313,14 +283,12 @@ void gk_catch_up_everywhere(void)
 
 gkrt_status gkrt_device_synchronize(int device)
 {
-    struct gk_device_context context;
+    GK_SCOPED(gk_close_context) struct gk_device_context context = {0};
     GK_TRY(gk_may_wait());
     GK_TRY(gk_open_context(device, NULL, &context));
     EACH_STREAM(stream)
         if (stream->context.device == context.device)
             gk_await_jobs(stream);
     const struct gk_queues *queues = context.backend->queues;
-    gkrt_status status = queues ? GK_IN(&context, queues->finish_context()) : GKRT_OK;
-    gk_close_context(&context);
-    return status;
+    return queues ? GK_IN(&context, queues->finish_context()) : GKRT_OK;
 }

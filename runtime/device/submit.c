@@ -56,30 +56,20 @@ static gkrt_status check_open(struct gk_stream *stream)
     return stream->closed ? gk_stale_handle(GK_STREAM) : gk_ensure_worker(stream);
 }
 
-static gkrt_status follow_event(struct gk_job *job, gkrt_event handle)
-{
-    const struct gk_device_context *context = &job->stream->context;
-    struct gk_event *event;
-    GK_TRY(gk_acquire(handle, GK_EVENT, &event));
-    gkrt_status status = GKRT_OK;
-    if (event->context.backend != context->backend) {
-        status = GK_FAIL(GKRT_BAD_ARGUMENT, "the host's and CUDA's streams and events do not mix");
-    } else if (context->backend->queues) {
-        status = context->backend->queues->await(job->stream->native, event->native);
-    } else {
-        pthread_mutex_lock(&gk_queue_lock);
-        if (event->marker)
-            job->after[job->after_count++] = gk_retain(event->marker);
-        pthread_mutex_unlock(&gk_queue_lock);
-    }
-    gk_drop(event);
-    return status;
-}
-
 static gkrt_status follow_events(struct gk_job *job, const gkrt_job_options *submit)
 {
-    for (size_t i = 0; i < submit->after_count; i++)
-        GK_TRY(follow_event(job, submit->after[i]));
+    const struct gk_backend *backend = job->stream->context.backend;
+    for (size_t i = 0; i < submit->after_count; i++) {
+        GK_HELD struct gk_event *event = NULL;
+        GK_TRY(gk_acquire(submit->after[i], GK_EVENT, &event));
+        if (event->context.backend != backend)
+            return GK_FAIL(GKRT_BAD_ARGUMENT,
+                           "the host's and CUDA's streams and events do not mix");
+        if (backend->queues)
+            GK_TRY(backend->queues->await(job->stream->native, event->native));
+        else if ((job->after[job->after_count] = gk_latest_marker(event)))
+            job->after_count++;
+    }
     return GKRT_OK;
 }
 
@@ -88,12 +78,10 @@ static gkrt_status queue_on_host(struct gk_job *job, const gkrt_job_options *sub
     if (submit->after_count && !(job->after = calloc(submit->after_count, sizeof *job->after)))
         return GK_OUT_OF_MEMORY();
     GK_TRY(follow_events(job, submit));
-    pthread_mutex_lock(&gk_queue_lock);
-    gkrt_status status = check_open(job->stream);
-    if (status == GKRT_OK)
-        link_job(job);
-    pthread_mutex_unlock(&gk_queue_lock);
-    return status;
+    GK_LOCK(&gk_queue_lock);
+    GK_TRY(check_open(job->stream));
+    link_job(job);
+    return GKRT_OK;
 }
 
 gkrt_status gk_follow_sequence(const struct gk_job *job, uint32_t max_overlap)
@@ -105,22 +93,18 @@ gkrt_status gk_follow_sequence(const struct gk_job *job, uint32_t max_overlap)
     /* A job that could not be issued has no event to wait for. */
     while (before && (!before->is_with_driver || before->number + max_overlap >= job->number))
         before = TAILQ_PREV(before, gk_job_list, in_sequence);
-    before = before && before->stream != job->stream ? gk_retain(before) : NULL;
+    GK_HELD struct gk_job *other =
+        before && before->stream != job->stream ? gk_retain(before) : NULL;
     pthread_mutex_unlock(&gk_queue_lock);
-    gkrt_status status =
-        before ? job->stream->context.backend->queues->await(job->stream->native, before->end_event)
-               : GKRT_OK;
-    gk_drop(before);
-    return status;
+    const struct gk_queues *queues = job->stream->context.backend->queues;
+    return other ? queues->await(job->stream->native, other->end_event) : GKRT_OK;
 }
 
 uint64_t gk_count_jobs_ahead(const struct gk_job *job)
 {
-    pthread_mutex_lock(&gk_queue_lock);
+    GK_LOCK(&gk_queue_lock);
     const struct gk_job *first = TAILQ_FIRST(&job->sequence->jobs);
-    uint64_t count = first ? job->number - first->number : 0;
-    pthread_mutex_unlock(&gk_queue_lock);
-    return count;
+    return first ? job->number - first->number : 0;
 }
 
 static gkrt_status issue(struct gk_job *job)
@@ -173,11 +157,10 @@ static gkrt_status give_to_driver(struct gk_job *job, const gkrt_job_options *su
         gk_note_failure(&job->outcome, status, gkrt_last_error());
     else
         GK_TRY(status);
-    pthread_mutex_lock(&gk_queue_lock);
+    GK_LOCK(&gk_queue_lock);
     job->state = GK_BEGUN;
     job->is_with_driver = status == GKRT_OK;
     link_job(job);
-    pthread_mutex_unlock(&gk_queue_lock);
     return GKRT_OK;
 }
 
@@ -188,10 +171,8 @@ static gkrt_status place_job(struct gk_job *job, const gkrt_job_options *submit)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the events to wait for are a null pointer");
     if (!stream->context.backend->queues)
         return queue_on_host(job, submit);
-    pthread_mutex_lock(&stream->issue_lock);
-    gkrt_status status = GK_IN(&stream->context, give_to_driver(job, submit));
-    pthread_mutex_unlock(&stream->issue_lock);
-    return status;
+    GK_LOCK(&stream->issue_lock);
+    return GK_IN(&stream->context, give_to_driver(job, submit));
 }
 
 gkrt_status gk_submit(struct gk_stream *stream, struct gk_job *job, const gkrt_job_options *submit,

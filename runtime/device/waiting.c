@@ -53,30 +53,26 @@ static gkrt_status sleep_on(pthread_cond_t *condition, double deadline)
 gkrt_status gk_await_job(struct gk_job *job, double timeout)
 {
     double deadline = timeout >= 0 && timeout < longest_timeout ? gk_now() + timeout : -1;
-    gkrt_status status = GKRT_OK;
-    pthread_mutex_lock(&gk_queue_lock);
+    GK_LOCK(&gk_queue_lock);
     if (timeout != 0 && !gk_is_over(job))
         expedite(job);
-    while (status == GKRT_OK && (job->revocation == GK_NOT_REVOKED ? job->state != GK_REPORTED
-                                                                   : job->revocation == GK_REVOKED))
-        status = sleep_on(&job->stream->progress, deadline);
-    pthread_mutex_unlock(&gk_queue_lock);
-    return status;
+    while (job->revocation == GK_NOT_REVOKED ? job->state != GK_REPORTED
+                                             : job->revocation == GK_REVOKED)
+        GK_TRY(sleep_on(&job->stream->progress, deadline));
+    return GKRT_OK;
 }
 
 /* Waits until that job has left the stream, or for NULL until all its present jobs have. */
 static gkrt_status await_through(struct gk_stream *stream, const struct gk_job *job)
 {
-    gkrt_status status = GKRT_OK;
-    pthread_mutex_lock(&gk_queue_lock);
+    GK_LOCK(&gk_queue_lock);
     job = job ? job : TAILQ_LAST(&stream->jobs, gk_job_list);
     if (job)
         expedite(job);
-    for (uint64_t last = job ? job->ticket : 0; status == GKRT_OK && !TAILQ_EMPTY(&stream->jobs) &&
-                                                TAILQ_FIRST(&stream->jobs)->ticket <= last;)
-        status = sleep_on(&stream->progress, -1);
-    pthread_mutex_unlock(&gk_queue_lock);
-    return status;
+    uint64_t last = job ? job->ticket : 0;
+    while (!TAILQ_EMPTY(&stream->jobs) && TAILQ_FIRST(&stream->jobs)->ticket <= last)
+        GK_TRY(sleep_on(&stream->progress, -1));
+    return GKRT_OK;
 }
 
 gkrt_status gk_await_jobs(struct gk_stream *stream)
@@ -86,27 +82,22 @@ gkrt_status gk_await_jobs(struct gk_stream *stream)
 
 gkrt_status gk_await_sequence(struct gk_sequence *sequence, bool callbacks_too)
 {
-    gkrt_status status = GKRT_OK;
-    pthread_mutex_lock(&gk_queue_lock);
+    GK_LOCK(&gk_queue_lock);
     for (const struct gk_job *job = TAILQ_FIRST(&sequence->jobs); job;
          job = TAILQ_NEXT(job, in_sequence))
         expedite(job);
-    while (status == GKRT_OK &&
-           (callbacks_too ? sequence->unreported > 0 : !TAILQ_EMPTY(&sequence->jobs)))
-        status = sleep_on(&sequence->progress, -1);
-    pthread_mutex_unlock(&gk_queue_lock);
-    return status;
+    while (callbacks_too ? sequence->unreported > 0 : !TAILQ_EMPTY(&sequence->jobs))
+        GK_TRY(sleep_on(&sequence->progress, -1));
+    return GKRT_OK;
 }
 
 gkrt_status gk_throttle_sequence(struct gk_sequence *sequence, unsigned left)
 {
-    gkrt_status status = GKRT_OK;
-    pthread_mutex_lock(&gk_queue_lock);
-    for (const struct gk_job *job; status == GKRT_OK && (job = TAILQ_FIRST(&sequence->jobs)) &&
-                                   job->number + left < sequence->count;)
-        status = sleep_on(&sequence->progress, -1);
-    pthread_mutex_unlock(&gk_queue_lock);
-    return status;
+    GK_LOCK(&gk_queue_lock);
+    while (!TAILQ_EMPTY(&sequence->jobs) &&
+           TAILQ_FIRST(&sequence->jobs)->number + left < sequence->count)
+        GK_TRY(sleep_on(&sequence->progress, -1));
+    return GKRT_OK;
 }
 
 static bool has_ended(const struct gk_job *job)
@@ -139,11 +130,8 @@ void gk_catch_up(struct gk_stream *stream, bool through_callbacks)
 
 gkrt_status gk_take_failure(struct gk_failure *failure)
 {
-    pthread_mutex_lock(&gk_queue_lock);
+    GK_LOCK(&gk_queue_lock);
     gkrt_status status = failure->status;
-    if (status != GKRT_OK)
-        gk_set_error("%s", failure->message);
     failure->status = GKRT_OK;
-    pthread_mutex_unlock(&gk_queue_lock);
-    return status;
+    return status ? GK_FAIL(status, "%s", failure->message) : GKRT_OK;
 }

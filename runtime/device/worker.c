@@ -159,10 +159,9 @@ static bool may_begin(const struct gk_job *job)
 
 void gk_note_progress(struct gk_job *job, uint32_t progress)
 {
-    pthread_mutex_lock(&gk_queue_lock);
+    GK_LOCK(&gk_queue_lock);
     job->progress = progress;
     pthread_cond_broadcast(&some_job_ended);
-    pthread_mutex_unlock(&gk_queue_lock);
 }
 
 /* All earlier jobs count, since the one at `distance` may have been cancelled. Overlapping runs
@@ -203,11 +202,10 @@ static gkrt_status await_end(const struct gk_job *job)
         if (status != GKRT_NOT_READY)
             return status;
         double now = gk_now(), nap = shortest_nap + (now - began_at) / 8;
-        pthread_mutex_lock(&gk_queue_lock);
+        GK_LOCK(&gk_queue_lock);
         if (stream->awaited_ticket < job->ticket)
             gk_sleep_until(&stream->wake, now + (nap < longest_nap ? nap : longest_nap));
         awaited = stream->awaited_ticket >= job->ticket;
-        pthread_mutex_unlock(&gk_queue_lock);
     }
 }
 

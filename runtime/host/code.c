@@ -1,6 +1,5 @@
 /* Finds a plan's host kernels. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "runtime/host/host.h"
 
@@ -26,10 +25,9 @@ static gkrt_status load_kernel(struct gk_loaded_module *module, uint32_t index)
 gkrt_status gk_host_load(struct gk_loaded_module *module)
 {
     const gkrt_plan *plan = module->plan;
-    struct gk_host_kernel *kernels = module->code =
-        calloc(plan->kernels.count + 1, sizeof *kernels);
-    if (!kernels)
-        return GK_OUT_OF_MEMORY();
+    struct gk_host_kernel *kernels;
+    GK_TRY_NEW(&module->heap, kernels, plan->kernels.count);
+    module->code = kernels;
     snprintf(module->device_name, sizeof module->device_name, "host");
     GK_EACH_OP(op, plan, gk_ops_of(plan, module->target))
         if (op->tag == GKP_KERNEL && !gk_calls_function(plan, op) && !kernels[op->kernel].caller &&

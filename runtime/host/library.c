@@ -7,20 +7,18 @@
 
 static gkrt_status load(gkrt_library *library, const char *path, struct gk_image image)
 {
-    struct gk_shared_object object = {NULL, -1};
     char *real = path && memmem(image.bytes, image.size, "ORIGIN", 6) ? realpath(path, NULL) : NULL;
     if (real)
         *strrchr(real, '/') = '\0';
-    gkrt_status status = gk_load_shared_object(real, image.bytes, image.size, &object);
+    gkrt_status status = gk_load_shared_object(real, image.bytes, image.size, &library->object);
     free(real);
-    library->native = object.handle;
-    library->file = object.file;
+    library->native = library->object.handle;
     return status;
 }
 
 static void unload(gkrt_library *library)
 {
-    gk_close_shared_object(&(struct gk_shared_object){library->native, library->file});
+    gk_close_shared_object(&library->object);
 }
 
 static gkrt_status find_global(const gkrt_library *library, const char *symbol, void **memory,

@@ -1,7 +1,6 @@
 /* Replays a partition on the host. It runs on the calling thread alone while its ops take less time
  * than handing them between cores would, and otherwise on the thread pool. The choice uses measured
  * times, since declared costs may be absent or depend on scalars. */
-#include <stdlib.h>
 
 #include "runtime/device/ranges.h"
 #include "runtime/host/workers.h"
@@ -10,19 +9,16 @@ enum { MOST_OPS_BETWEEN_CLOCKS = 128 };
 
 struct gk_host_executor {
     struct gk_thread_pool *pool; /* NULL with one thread */
-    struct gk_task_list lists[]; /* by partition */
+    struct gk_task_list *lists;  /* by partition */
 };
 
 gkrt_status gk_host_run_op(gkrt_instance *instance, const struct gkp_op *op, void **arguments)
 {
     if (instance->observer)
         instance->observer(instance->observer_context, op, false);
-    if (instance->traced)
-        gk_push_range(gk_op_label(instance->plan, op).text);
+    GK_RANGE_IF(instance->traced, gk_op_label(instance->plan, op).text);
     gkrt_status status = gk_call_op(instance, op, arguments);
     gk_enter_default_float_mode();
-    if (instance->traced)
-        gk_pop_range();
     if (instance->observer)
         instance->observer(instance->observer_context, op, true);
     return status;
@@ -107,10 +103,9 @@ static bool has_several_libraries(const gkrt_plan *plan)
 gkrt_status gk_host_start(gkrt_instance *instance)
 {
     GK_TRY(gk_partition_blocks(instance));
-    struct gk_host_executor *executor = instance->host =
-        calloc(1, sizeof *executor + instance->partition_count * sizeof *executor->lists);
-    if (!executor)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, instance->host, 1);
+    struct gk_host_executor *executor = instance->host;
+    GK_TRY_NEW(&instance->heap, executor->lists, instance->partition_count);
     bool resets_mode = has_several_libraries(instance->plan);
     for (uint32_t i = 0; i < instance->partition_count; i++) {
         executor->lists[i].resets_mode = resets_mode;
@@ -127,11 +122,6 @@ gkrt_status gk_host_start(gkrt_instance *instance)
 
 void gk_host_stop(gkrt_instance *instance)
 {
-    struct gk_host_executor *executor = instance->host;
-    if (!executor)
-        return;
-    gk_stop_threads(executor->pool);
-    for (uint32_t i = 0; i < instance->partition_count; i++)
-        gk_free_task_list(&executor->lists[i]);
-    free(executor);
+    if (instance->host && instance->host->pool)
+        gk_stop_threads(instance->host->pool);
 }

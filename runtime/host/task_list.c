@@ -1,8 +1,6 @@
 /* Builds a partition's task list when an instance is made, so that a run looks nothing up. */
 #include "runtime/host/task_list.h"
 
-#include <stdlib.h>
-
 #include "runtime/plan/move.h"
 
 /* A copy or a fill is called like a kernel, with this in place of its arguments. */
@@ -49,12 +47,9 @@ gkrt_status gk_call_op(const gkrt_instance *instance, const struct gkp_op *op, v
                    ? GKRT_OK
                    : gk_fail_check(instance->plan, op, element);
     }
-    if (gk_calls_function(instance->plan, op)) {
-        gkrt_status status = gk_run_function(instance, op, arguments, NULL);
-        if (status != GKRT_OK)
-            gk_add_context("%s", gk_op_label(instance->plan, op).text);
-        return status;
-    }
+    if (gk_calls_function(instance->plan, op))
+        return GK_EXPLAIN(gk_run_function(instance, op, arguments, NULL), "%s",
+                          gk_op_label(instance->plan, op).text);
     struct gk_bound_move room;
     struct gk_step step = bind_step(instance, op, arguments, &room);
     /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): loading found a caller for it */
@@ -110,9 +105,9 @@ static void order_by_stages(const gkrt_plan *plan, uint32_t first, struct gkp_ra
     }
 }
 
-static void link_steps(const gkrt_instance *instance, struct gk_task_list *list)
+static void link_steps(const gkrt_instance *instance, struct gk_task_list *list,
+                       struct gk_bound_move *room)
 {
-    struct gk_bound_move *room = list->moves;
     for (uint32_t chain = 0; chain < instance->target->streams.count; chain++)
         list->starts[chain] = list->length;
     for (uint32_t i = list->length; i-- > 0;) {
@@ -126,7 +121,7 @@ static void link_steps(const gkrt_instance *instance, struct gk_task_list *list)
     }
 }
 
-gkrt_status gk_build_task_list(const gkrt_instance *instance, const struct gk_partition *partition,
+gkrt_status gk_build_task_list(gkrt_instance *instance, const struct gk_partition *partition,
                                struct gk_task_list *list)
 {
     const gkrt_plan *plan = instance->plan;
@@ -138,27 +133,16 @@ gkrt_status gk_build_task_list(const gkrt_instance *instance, const struct gk_pa
         moves += is_move(&plan->ops.at[i]);
     }
     list->length = ops.count;
-    list->steps = calloc(ops.count + 1, sizeof *list->steps);
-    list->links = calloc(ops.count + 1, sizeof *list->links);
-    list->starts = calloc(chains, sizeof *list->starts);
-    list->conditions =
-        calloc((staged ? stages.count : list->condition_count) + 1, sizeof *list->conditions);
-    list->moves = calloc(moves + 1, sizeof *list->moves);
-    if (!list->steps || !list->links || !list->starts || !list->conditions || !list->moves)
-        return GK_OUT_OF_MEMORY();
+    struct gk_bound_move *room;
+    GK_TRY_NEW(&instance->heap, list->steps, ops.count);
+    GK_TRY_NEW(&instance->heap, list->links, ops.count);
+    GK_TRY_NEW(&instance->heap, list->starts, chains);
+    GK_TRY_NEW(&instance->heap, list->conditions, staged ? stages.count : list->condition_count);
+    GK_TRY_NEW(&instance->heap, room, moves);
     if (staged)
         order_by_stages(plan, ops.first, stages, chains, list);
     else
         order_by_waits(plan, partition, list);
-    link_steps(instance, list);
+    link_steps(instance, list, room);
     return GKRT_OK;
-}
-
-void gk_free_task_list(const struct gk_task_list *list)
-{
-    free(list->steps);
-    free(list->links);
-    free(list->starts);
-    free(list->conditions);
-    free(list->moves);
 }

@@ -33,14 +33,12 @@ struct gk_task_list {
     struct gk_link *links; /* by position */
     uint32_t *starts;      /* by chain: its first position, or `length` */
     struct gk_condition *conditions;
-    struct gk_bound_move *moves;
     double recent_work; /* the recent total time of its ops; replay.c keeps it */
 };
 
-/* `list` starts as zeros, but for `resets_mode`. Freeing is safe after a failure. */
-gkrt_status gk_build_task_list(const gkrt_instance *instance, const struct gk_partition *partition,
+/* `list` starts as zeros, but for `resets_mode`. */
+gkrt_status gk_build_task_list(gkrt_instance *instance, const struct gk_partition *partition,
                                struct gk_task_list *list);
-void gk_free_task_list(const struct gk_task_list *list);
 
 static inline bool gk_needs_slow_path(const gkrt_instance *instance,
                                       const struct gk_task_list *list)

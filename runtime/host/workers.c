@@ -262,9 +262,7 @@ gkrt_status gk_start_threads(gkrt_instance *instance, uint32_t threads,
     if (!pool)
         return GK_OUT_OF_MEMORY();
     memset(pool, 0, size);
-    pool->workers = calloc(threads, sizeof *pool->workers);
-    if (!pool->workers)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, pool->workers, threads);
     pool->instance = instance;
     pool->chain_count = chains;
     pool->worker_count = threads;
@@ -284,8 +282,6 @@ gkrt_status gk_start_threads(gkrt_instance *instance, uint32_t threads,
 
 void gk_stop_threads(struct gk_thread_pool *pool)
 {
-    if (!pool)
-        return;
     pool->stopping = true;
     for (uint32_t i = 1; i <= pool->started; i++)
         wake(&pool->workers[i]);
@@ -293,6 +289,5 @@ void gk_stop_threads(struct gk_thread_pool *pool)
         pthread_join(pool->workers[i].thread, NULL);
     for (uint32_t i = 0; i < pool->worker_count; i++)
         sem_destroy(&pool->workers[i].wakeup);
-    free(pool->workers);
     free(pool);
 }

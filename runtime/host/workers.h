@@ -6,7 +6,7 @@
 
 struct gk_thread_pool;
 
-/* `threads` includes the caller's. Stopping is safe after a failed start, and NULL is allowed. */
+/* `threads` includes the caller's. A pool that has failed to start must still be stopped. */
 gkrt_status gk_start_threads(gkrt_instance *instance, uint32_t threads,
                              struct gk_thread_pool **made);
 void gk_stop_threads(struct gk_thread_pool *pool);

@@ -2,7 +2,6 @@
  * instance is made. After that, only those that depend on a changed binding or scalar are. */
 #include "runtime/instance/arguments.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/instance/control.h"
@@ -112,9 +111,9 @@ gkrt_status gk_check_op(const gkrt_instance *instance, struct valuation v, const
     const char *fault = find_launch(v, &plan->launches.at[op->launch], &launch);
     if (fault)
         return GK_FAIL(malformed, "%s: its launch: %s", gk_op_label(plan, op).text, fault);
-    gkrt_status status = instance->backend->replayer->check_launch(instance, op, &launch);
-    if (status != GKRT_OK)
-        gk_add_context("%s: its launch", gk_op_label(plan, op).text);
+    gkrt_status status =
+        GK_EXPLAIN(instance->backend->replayer->check_launch(instance, op, &launch),
+                   "%s: its launch", gk_op_label(plan, op).text);
     return status == GKRT_BAD_ARGUMENT ? excessive : status;
 }
 
@@ -347,33 +346,27 @@ static gkrt_status make_room_for_uses(gkrt_instance *instance)
         }
     for (size_t i = 1; i <= plan->tensors.count; i++)
         instance->first_use[i] += instance->first_use[i - 1];
-    instance->uses = calloc(instance->first_use[plan->tensors.count] + 1, sizeof *instance->uses);
-    return instance->uses ? GKRT_OK : GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, instance->uses, instance->first_use[plan->tensors.count]);
+    return GKRT_OK;
 }
-
-/* X(array, length) */
-#define ARRAYS(X)                            \
-    X(settings.tensors, plan->tensors.count) \
-    X(applied.tensors, plan->tensors.count)  \
-    X(first_use, plan->tensors.count)        \
-    X(values, plan->expressions.count)       \
-    X(trial_values, plan->expressions.count) \
-    X(slots, plan->arguments.count)          \
-    X(slot_addresses, plan->arguments.count) \
-    X(launches, plan->launches.count)        \
-    X(blocks, plan->blocks.count)            \
-    X(op_lists, 4 * plan->ops.count)         \
-    X(next_indexed, plan->expressions.count) \
-    X(calls, plan->ops.count)                \
-    X(is_changed, plan->ops.count)
 
 gkrt_status gk_bind_arguments(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
-#define ALLOCATE(array, length)                                             \
-    if (!(instance->array = calloc((length) + 1, sizeof *instance->array))) \
-        return GK_OUT_OF_MEMORY();
-    ARRAYS(ALLOCATE)
+    struct gk_heap *heap = &instance->heap;
+    GK_TRY_NEW(heap, instance->settings.tensors, plan->tensors.count);
+    GK_TRY_NEW(heap, instance->applied.tensors, plan->tensors.count);
+    GK_TRY_NEW(heap, instance->first_use, plan->tensors.count + 1);
+    GK_TRY_NEW(heap, instance->values, plan->expressions.count);
+    GK_TRY_NEW(heap, instance->trial_values, plan->expressions.count);
+    GK_TRY_NEW(heap, instance->next_indexed, plan->expressions.count);
+    GK_TRY_NEW(heap, instance->slots, plan->arguments.count);
+    GK_TRY_NEW(heap, instance->slot_addresses, plan->arguments.count);
+    GK_TRY_NEW(heap, instance->launches, plan->launches.count);
+    GK_TRY_NEW(heap, instance->blocks, plan->blocks.count);
+    GK_TRY_NEW(heap, instance->op_lists, 4 * plan->ops.count);
+    GK_TRY_NEW(heap, instance->calls, plan->ops.count);
+    GK_TRY_NEW(heap, instance->is_changed, plan->ops.count);
     for (size_t i = 0; i < plan->tensors.count; i++) {
         const struct gkp_tensor *tensor = &plan->tensors.at[i];
         if (tensor->kind == GKRT_KIND_SCALAR)
@@ -389,11 +382,4 @@ gkrt_status gk_bind_arguments(gkrt_instance *instance)
     for (uint32_t i = instance->target->blocks.first; i < gk_end(instance->target->blocks); i++)
         GK_TRY(bind_block(instance, i));
     return GKRT_OK;
-}
-
-void gk_free_arguments(gkrt_instance *instance)
-{
-#define FREE(array, length) free(instance->array);
-    ARRAYS(FREE)
-    free(instance->uses);
 }

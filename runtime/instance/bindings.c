@@ -1,6 +1,5 @@
 /* Binds the caller's memory to tensors. The verifier assumes that the arena and the tensors that
  * runs write overlap nothing else, so each binding is checked for that. */
-#include <stdlib.h>
 
 #include "runtime/instance/instance.h"
 
@@ -88,10 +87,7 @@ static gkrt_status check_binding(gkrt_instance *instance, const char *name, void
     if (!memory || tensor->size == 0)
         return GKRT_OK;
     binding->slot.address = memory;
-    gkrt_status status = check_memory(instance, binding, bytes);
-    if (status != GKRT_OK)
-        gk_add_context("cannot bind '%s'", name);
-    return status;
+    return GK_EXPLAIN(check_memory(instance, binding, bytes), "cannot bind '%s'", name);
 }
 
 bool gk_overlap(const void *a, uint64_t a_size, const void *b, uint64_t b_size)
@@ -157,17 +153,15 @@ gkrt_status gkrt_bind_many(gkrt_instance *instance, size_t count, const char *co
 {
     enum { FEW = 32 };
     GK_NEED_INSTANCE(instance, count == 0 || (names && memory && bytes));
-    struct binding few[FEW], *bindings = count <= FEW ? few : calloc(count, sizeof *bindings);
-    gkrt_status status = bindings ? GKRT_OK : GK_OUT_OF_MEMORY();
-    for (size_t i = 0; status == GKRT_OK && i < count; i++) {
-        status = check_binding(instance, names[i], memory[i], bytes[i], &bindings[i]);
-        for (size_t k = 0; status == GKRT_OK && k < i; k++)
+    GK_LOCAL_HEAP(heap);
+    struct binding few[FEW], *bindings = few;
+    if (count > FEW)
+        GK_TRY_NEW(&heap, bindings, count);
+    for (size_t i = 0; i < count; i++) {
+        GK_TRY(check_binding(instance, names[i], memory[i], bytes[i], &bindings[i]));
+        for (size_t k = 0; k < i; k++)
             if (bindings[k].index == bindings[i].index)
-                status = GK_FAIL(GKRT_BAD_ARGUMENT, "'%s' is bound twice", names[i]);
+                return GK_FAIL(GKRT_BAD_ARGUMENT, "'%s' is bound twice", names[i]);
     }
-    if (status == GKRT_OK)
-        status = commit(instance, bindings, count);
-    if (bindings != few)
-        free(bindings);
-    return status;
+    return commit(instance, bindings, count);
 }

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/instance/instance.h"
@@ -71,10 +70,6 @@ gkrt_status gk_find_constants(gkrt_instance *instance, struct gk_loaded_module *
     /* An instance that failed to load them, perhaps from another folder, may have left some
      * behind. */
     gk_release_constants(r);
-    r->files = calloc(plan->externals.count + 1, sizeof *r->files);
-    r->values = calloc(plan->tensors.count + 1, sizeof *r->values);
-    if (!r->files || !r->values)
-        return GK_OUT_OF_MEMORY();
     for (uint32_t b = r->target->buffers.first; b < gk_end(r->target->buffers); b++) {
         uint32_t i = tensor_at(r, b);
         const struct gkp_tensor *tensor = i == GKP_NONE ? NULL : &plan->tensors.at[i];
@@ -142,10 +137,6 @@ void gk_release_constants(struct gk_loaded_module *r)
 {
     gk_pool_release(&r->context, &r->constants);
     unmap_files(r);
-    free(r->files);
-    free(r->values);
-    r->files = NULL;
-    r->values = NULL;
 }
 
 gkrt_status gk_supply(gkrt_instance *instance, size_t index, const void *data)

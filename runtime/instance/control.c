@@ -118,12 +118,8 @@ gkrt_status gk_execute_partition(const struct gk_run *run, const struct gk_parti
     const struct gkp_op *op = &instance->plan->ops.at[partition->ops.first];
     if (!partition->is_host_driven || !gk_is_control(op->tag))
         return execute_work(run, partition);
-    if (instance->traced)
-        gk_push_range(gk_op_label(instance->plan, op).text);
-    gkrt_status status = interpret(run, op);
-    if (instance->traced)
-        gk_pop_range();
-    return status;
+    GK_RANGE_IF(instance->traced, gk_op_label(instance->plan, op).text);
+    return interpret(run, op);
 }
 
 gkrt_status gk_execute_ops(const struct gk_run *run, uint32_t block, struct gkp_range ops)

@@ -1,7 +1,6 @@
 /* Overlapping runs of one instance. Successive runs use the lanes round-robin. The plan's turns
  * order their uses of the instance's own memory. Conflicts in the caller's memory are found here,
  * when a run is enqueued. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/instance/control.h"
@@ -11,7 +10,7 @@ struct gk_flight {
     uint64_t number;
     uint32_t entry;
     void *events[GKP_MAX_TURNS]; /* on CUDA: its end of each of the entry's turns */
-    union gk_slot tensors[];
+    union gk_slot *tensors;
 };
 
 gkrt_status gk_open_flight(gkrt_instance *lane)
@@ -19,9 +18,8 @@ gkrt_status gk_open_flight(gkrt_instance *lane)
     const gkrt_plan *plan = lane->plan;
     if (lane->target->in_flight == 1)
         return GKRT_OK;
-    if (!(lane->flight =
-              calloc(1, sizeof *lane->flight + plan->tensors.count * sizeof(union gk_slot))))
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&lane->heap, lane->flight, 1);
+    GK_TRY_NEW(&lane->heap, lane->flight->tensors, plan->tensors.count);
     lane->flight->entry = GKP_NONE;
     for (uint32_t e = lane->target->entries.first;
          lane->backend->queues && e < gk_end(lane->target->entries); e++)
@@ -36,7 +34,6 @@ void gk_close_flight(gkrt_instance *lane)
 {
     for (uint32_t i = 0; lane->flight && i < GKP_MAX_TURNS && lane->flight->events[i]; i++)
         lane->backend->queues->destroy_event(lane->flight->events[i]);
-    free(lane->flight);
 }
 
 /* Whether the next run conflicts with an earlier one that had these bindings. A tensor whose

@@ -1,6 +1,5 @@
 /* Feeds an entry a sequence of frames. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/instance/instance.h"
@@ -40,10 +39,8 @@ static unsigned frames_ahead(const gkrt_instance *instance)
 
 static bool has_failed(const struct gk_sequence *sequence)
 {
-    pthread_mutex_lock(&gk_queue_lock);
-    bool has = sequence->failure.status != GKRT_OK;
-    pthread_mutex_unlock(&gk_queue_lock);
-    return has;
+    GK_LOCK(&gk_queue_lock);
+    return sequence->failure.status != GKRT_OK;
 }
 
 static gkrt_status enqueue_all(struct feed *f, const char *entry, size_t frames)
@@ -67,8 +64,7 @@ static gkrt_status await_frames(gkrt_instance *instance, uint64_t first_job)
     GK_TRY(gk_await_sequence(&instance->sequence, true));
     bool is_a_frame = has_failed(&instance->sequence);
     gkrt_status status = gkrt_instance_synchronize(instance);
-    struct gk_message cause = gk_keep_error();
-    return is_a_frame ? GK_FAIL(status, "%s, in frame %" PRIu64, cause.text,
+    return is_a_frame ? GK_FAIL(status, "%s, in frame %" PRIu64, gkrt_last_error(),
                                 instance->sequence.failure.job - first_job)
                       : status;
 }
@@ -80,25 +76,21 @@ gkrt_status gkrt_run_frames(gkrt_instance *instance, const char *entry, size_t f
     GK_TRY(gk_quiesce(instance));
     GK_TRY(gk_take_failure(&instance->sequence.failure));
     uint64_t first_job = instance->sequence.count;
-    size_t size = instance->plan->tensors.count * sizeof(union gk_slot);
-    struct feed f = {instance, count, names, calloc(count + 1, sizeof(void *)),
-                     calloc(count + 1, sizeof(size_t))};
-    void *before = malloc(size + 1);
-    gkrt_status status =
-        f.next && f.sizes && before ? measure(&f, frames, memory, bytes) : GK_OUT_OF_MEMORY();
-    if (status == GKRT_OK) {
-        memcpy(before, instance->settings.tensors, size);
-        status = enqueue_all(&f, entry, frames);
-        struct gk_message cause = gk_keep_error();
-        gkrt_status outcome = await_frames(instance, first_job);
-        if (status != GKRT_OK)
-            gk_restore_error(&cause);
-        status = status != GKRT_OK ? status : outcome;
-        memcpy(instance->settings.tensors, before, size);
-        instance->settings.epoch++;
-    }
-    free(f.next);
-    free(f.sizes);
-    free(before);
+    GK_LOCAL_HEAP(heap);
+    struct feed f = {instance, count, .names = names};
+    union gk_slot *before;
+    size_t size = instance->plan->tensors.count * sizeof *before;
+    GK_TRY_NEW(&heap, f.next, count);
+    GK_TRY_NEW(&heap, f.sizes, count);
+    GK_TRY_NEW(&heap, before, instance->plan->tensors.count);
+    GK_TRY(measure(&f, frames, memory, bytes));
+    memcpy(before, instance->settings.tensors, size);
+    gkrt_status status = enqueue_all(&f, entry, frames);
+    if (status == GKRT_OK)
+        status = await_frames(instance, first_job);
+    else
+        GK_KEEPING_ERROR(await_frames(instance, first_job));
+    memcpy(instance->settings.tensors, before, size);
+    instance->settings.epoch++;
     return status;
 }

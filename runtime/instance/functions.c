@@ -4,7 +4,6 @@
  * State is shared within a track, which is a set of ops that never run at once: one stream across
  * all entries, or one stream of a body. A body's first stream continues its owner's track. */
 #include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/gkrt_call.h"
@@ -91,19 +90,17 @@ static bool have_same_setup(const gkrt_instance *instance, const struct gkp_op *
     return same;
 }
 
-static gkrt_status make_state(const gkrt_instance *instance, uint32_t place,
-                              const struct gk_bound_function *maker,
+static gkrt_status make_state(const gkrt_instance *instance, const struct gk_bound_function *maker,
                               struct gk_function_state *state)
 {
-    uint32_t count = state->op ? state->op->arguments.count : 0;
-    void **arguments = calloc(count + 1, sizeof(void *));
-    if (!arguments)
-        return GK_OUT_OF_MEMORY();
+    GK_LOCAL_HEAP(heap);
+    uint32_t place = state->place, count = state->op ? state->op->arguments.count : 0;
+    void **arguments;
+    GK_TRY_NEW(&heap, arguments, count);
     for (uint32_t i = 0; i < count; i++)
         arguments[i] = fixed_argument(instance, state->op, i);
     gkrt_call call = {.stream = place ? instance->places[place].stream : instance->stream->native};
     gkrt_status status = GK_IN(&instance->places[place].context, invoke(maker, arguments, &call));
-    free(arguments);
     state->made = state->op ? call.state : call.library;
     state->release = call.release;
     if (status != GKRT_OK) {
@@ -126,12 +123,11 @@ static gkrt_status share_state(gkrt_instance *instance, const struct gk_bound_fu
                       (!key.op || have_same_setup(instance, state->op, key.op))))
         state = state->next;
     if (!state) {
-        if (!(state = malloc(sizeof *state)))
-            return GK_OUT_OF_MEMORY();
+        GK_TRY_NEW(&instance->heap, state, 1);
         *state = key;
         state->next = instance->states;
         instance->states = state;
-        GK_TRY(make_state(instance, state->place, maker, state));
+        GK_TRY(make_state(instance, maker, state));
     }
     *made = state->made;
     return GKRT_OK;
@@ -178,12 +174,9 @@ static gkrt_status bind_block(gkrt_instance *instance, uint32_t block, uint64_t 
     const gkrt_plan *plan = instance->plan;
     GK_EACH_OP(op, plan, plan->blocks.at[block].ops) {
         uint64_t track = op->stream ? others + op->stream : first_track;
-        gkrt_status status =
-            gk_calls_function(plan, op) ? bind_function(instance, op, track) : GKRT_OK;
-        if (status != GKRT_OK) {
-            gk_add_context("%s", gk_op_label(plan, op).text);
-            return status;
-        }
+        if (gk_calls_function(plan, op))
+            GK_TRY(
+                GK_EXPLAIN(bind_function(instance, op, track), "%s", gk_op_label(plan, op).text));
         for (int side = 0; side < 2; side++) {
             uint32_t body = gk_body_of(plan, op, side);
             if (body != GKP_NONE)
@@ -201,8 +194,7 @@ gkrt_status gk_open_functions(gkrt_instance *instance)
         has_functions |= plan->kernels.at[i].is_function;
     if (!has_functions)
         return GKRT_OK;
-    if (!(instance->functions = calloc(plan->ops.count + 1, sizeof *instance->functions)))
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, instance->functions, plan->ops.count);
     for (uint32_t i = 0; i < instance->target->entries.count; i++)
         GK_TRY(bind_block(instance, instance->target->blocks.first + i, 0, 0));
     return GKRT_OK;
@@ -210,10 +202,7 @@ gkrt_status gk_open_functions(gkrt_instance *instance)
 
 void gk_close_functions(gkrt_instance *instance)
 {
-    for (struct gk_function_state *state; (state = instance->states); free(state)) {
-        instance->states = state->next;
+    for (const struct gk_function_state *state = instance->states; state; state = state->next)
         if (state->release)
             GK_CLEAN_UP_IN(&instance->places[state->place].context, state->release(state->made));
-    }
-    free(instance->functions);
 }

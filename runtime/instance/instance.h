@@ -21,6 +21,7 @@ struct gk_loaded_module {
     uint32_t place;
     struct gk_device_context context; /* borrowed: its users keep the context alive */
     unsigned users;
+    struct gk_heap heap;
     char device_name[128];
     void *code;                       /* the back end's own */
     struct gk_shared_object *objects; /* by image; each is loaded when first needed */
@@ -101,6 +102,7 @@ struct gkrt_instance {
     struct gk_stream *stream;
     struct gk_sequence sequence;
     unsigned generation;
+    struct gk_heap heap; /* owns the lane's host allocations, and those of its back end */
 
     /* Each run in flight has a lane, which is an instance that borrows the first one's memory. */
     gkrt_instance *lanes[GKP_MAX_IN_FLIGHT]; /* set in lane 0, the instance that the caller holds */
@@ -163,7 +165,7 @@ struct gkrt_instance {
  * `attach` or `start`. Those marked as optional may be NULL. */
 struct gk_replayer {
     gkrt_status (*attach)(struct gk_loaded_module *module);
-    void (*detach)(struct gk_loaded_module *module); /* optional; the caller frees `code` */
+    void (*detach)(struct gk_loaded_module *module); /* optional */
     /* Makes whatever runs need; addresses and arguments are ready by then. */
     gkrt_status (*start)(gkrt_instance *instance);
     void (*stop)(gkrt_instance *instance);
@@ -200,6 +202,10 @@ gkrt_status gk_open_places(gkrt_instance *instance);
 void gk_close_places(gkrt_instance *instance);
 /* The plan's lock is held. */
 gkrt_status gk_join_modules(gkrt_instance *instance);
+/* Finds a function in one of the plan's shared objects, and loads that if need be. The plan's lock
+ * is held. `function` is the address of a function pointer. */
+gkrt_status gk_resolve(struct gk_loaded_module *module, struct gkp_entry_point point,
+                       void *function);
 /* These wait for their work, and are called in the first place's context. */
 gkrt_status gk_move_bytes(gkrt_instance *instance, bool on_host, bool upload, void *to,
                           const void *from, size_t bytes);
@@ -241,17 +247,10 @@ void gk_unpin_all(const gkrt_instance *instance);
 
 /* arguments.c */
 gkrt_status gk_bind_arguments(gkrt_instance *instance);
-void gk_free_arguments(gkrt_instance *instance);
 /* Whether an op of the entry, or of its bodies, points into the tensor. */
 bool gk_entry_uses(const gkrt_instance *instance, uint32_t entry, size_t tensor);
 /* Refuses an entry that uses a tensor which is still to be bound. */
 gkrt_status gk_check_bound(const gkrt_instance *instance, uint32_t entry);
-
-/* objects.c */
-/* The plan's lock is held. `function` is the address of a function pointer. */
-gkrt_status gk_resolve(struct gk_loaded_module *module, struct gkp_entry_point point,
-                       void *function);
-void gk_unload_objects(struct gk_loaded_module *module);
 
 /* bodies.c */
 /* Refuses the caller's settings if the entry cannot run with them. */

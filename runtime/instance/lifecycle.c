@@ -15,9 +15,6 @@ static void close_lane(gkrt_instance *lane)
             gk_close_flight(lane);
         });
     gk_release_staging(lane);
-    gk_free_arguments(lane);
-    free(lane->partitions);
-    free(lane->partition_of);
 }
 
 /* The stream goes last, since it keeps the context alive. */
@@ -27,13 +24,14 @@ static void tear_down(gkrt_instance *instance)
         if (instance->lanes[i]) {
             close_lane(instance->lanes[i]);
             gk_close_own_stream(instance->lanes[i]->stream);
-            free(instance->lanes[i]);
+            gk_free_heap(&instance->lanes[i]->heap);
         }
     close_lane(instance);
     gk_unpin_all(instance);
     gk_release_buffers(instance);
     gk_close_places(instance);
     gk_close_own_stream(instance->stream);
+    gk_free_heap(&instance->heap);
     *instance = (gkrt_instance){.plan = instance->plan, .options = instance->options};
 }
 
@@ -58,10 +56,8 @@ static gkrt_status start_lane(gkrt_instance *lane)
 
 static gkrt_status add_lane(gkrt_instance *first, uint32_t number)
 {
-    const struct gk_device_context *context = &first->stream->context;
-    gkrt_instance *lane = first->lanes[number] = malloc(sizeof *lane);
-    if (!lane)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&first->heap, first->lanes[number], 1);
+    gkrt_instance *lane = first->lanes[number];
     *lane = (gkrt_instance){first->plan,
                             first->target,
                             first->backend,
@@ -75,18 +71,8 @@ static gkrt_status add_lane(gkrt_instance *first, uint32_t number)
                             .homes = first->homes,
                             .addresses = first->addresses,
                             .supplied = first->supplied};
-    GK_TRY(open_lane_stream(lane, context->device));
+    GK_TRY(open_lane_stream(lane, first->stream->context.device));
     return start_lane(lane);
-}
-
-/* The plan's lock is held, since the first instance in a context loads what the others share. */
-static gkrt_status load_and_start(gkrt_instance *instance)
-{
-    GK_TRY(gk_join_modules(instance));
-    GK_TRY(start_lane(instance));
-    for (uint32_t i = 1; i < instance->target->in_flight; i++)
-        GK_TRY(add_lane(instance, i));
-    return gk_initialise_buffers(instance);
 }
 
 /* On the host, the runs in flight share the threads. */
@@ -114,10 +100,13 @@ static gkrt_status initialise(gkrt_instance *instance)
         GK_TRY(gk_follow_default_streams(instance->stream));
         GK_TRY(gk_finish(instance->backend, instance->stream->native));
     }
-    gk_lock_plan(instance->plan);
-    gkrt_status status = load_and_start(instance);
-    pthread_mutex_unlock(&instance->plan->lock);
-    return status;
+    /* The first instance in a context loads what the others share. */
+    GK_LOCK_PLAN(instance->plan);
+    GK_TRY(gk_join_modules(instance));
+    GK_TRY(start_lane(instance));
+    for (uint32_t i = 1; i < instance->target->in_flight; i++)
+        GK_TRY(add_lane(instance, i));
+    return gk_initialise_buffers(instance);
 }
 
 static gkrt_status try_backend(gkrt_instance *instance, bool cuda)
@@ -225,11 +214,12 @@ gkrt_status gkrt_instance_create(gkrt_plan *plan, const gkrt_options *given,
 }
 
 /* In a forked child the instance's threads are gone, and its libraries and CUDA state belong to the
- * parent. So only the large allocations on the host are freed. */
+ * parent. So only its memory on the host is freed. */
 static void abandon_inherited(gkrt_instance *instance)
 {
     if (!instance->backend->queues)
         gk_release_buffers(instance);
+    gk_free_heap(&instance->heap);
     gkrt_plan_close(instance->plan);
     free(instance);
 }

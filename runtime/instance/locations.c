@@ -1,5 +1,4 @@
 /* Tells the application where a tensor is kept, and what each place holds. */
-#include <stdlib.h>
 
 #include "runtime/instance/instance.h"
 
@@ -78,13 +77,11 @@ gkrt_status gkrt_hash(gkrt_instance *instance, const char *name, size_t index, u
         *hash = gk_hash(copy.address, copy.bytes);
         return GKRT_OK;
     }
-    void *bytes = malloc(copy.bytes);
-    gkrt_status status =
-        bytes ? GK_IN(&instance->module->context,
-                      gk_move_bytes(instance, false, false, bytes, copy.address, copy.bytes))
-              : GK_OUT_OF_MEMORY();
-    if (status == GKRT_OK)
-        *hash = gk_hash(bytes, copy.bytes);
-    free(bytes);
-    return status;
+    GK_LOCAL_HEAP(heap);
+    char *bytes;
+    GK_TRY_NEW(&heap, bytes, copy.bytes);
+    GK_TRY(GK_IN(&instance->module->context,
+                 gk_move_bytes(instance, false, false, bytes, copy.address, copy.bytes)));
+    *hash = gk_hash(bytes, copy.bytes);
+    return GKRT_OK;
 }

@@ -1,6 +1,5 @@
 /* An instance's memory. At each place there is one allocation for the arena, one for its tensors,
  * and one for the constants that it shares with the plan's other instances. */
-#include <stdlib.h>
 
 #include "runtime/instance/instance.h"
 #include "runtime/plan/slabs.h"
@@ -8,6 +7,19 @@
 static bool uses_allocator(const gkrt_instance *instance, uint32_t place)
 {
     return instance->options.allocate && place < GKP_MAX_DEVICES;
+}
+
+/* Checks memory from the caller, and replaces `*start` with its address in kernels. */
+static gkrt_status accept_memory(const struct gk_device_context *context, char **start,
+                                 uint64_t bytes, uint64_t alignment)
+{
+    void *address = *start;
+    if ((uintptr_t)address % alignment)
+        return GK_FAIL(GKRT_BAD_ARGUMENT, "it is not aligned to %llu bytes",
+                       (unsigned long long)alignment);
+    GK_TRY(GK_IN(context, context->backend->reach(context, &address, bytes)));
+    *start = address;
+    return GKRT_OK;
 }
 
 gkrt_status gk_allocate_for(gkrt_instance *instance, uint32_t place, uint64_t bytes,
@@ -22,14 +34,8 @@ gkrt_status gk_allocate_for(gkrt_instance *instance, uint32_t place, uint64_t by
     if (!start)
         return GK_FAIL(GKRT_NO_MEMORY, "the caller's allocator has no %llu bytes",
                        (unsigned long long)bytes);
-    gkrt_status status = (uintptr_t)start % alignment
-                             ? GK_FAIL(GKRT_BAD_ARGUMENT, "it is not aligned to %llu bytes",
-                                       (unsigned long long)alignment)
-                             : GK_IN(context, context->backend->reach(context, &start, bytes));
-    memory->start = start;
-    if (status != GKRT_OK)
-        gk_add_context("the memory from the caller's allocator");
-    return status;
+    return GK_EXPLAIN(accept_memory(context, &memory->start, bytes, alignment),
+                      "the memory from the caller's allocator");
 }
 
 void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *memory)
@@ -81,35 +87,28 @@ static gkrt_status place_arena(gkrt_instance *instance, const struct gkp_arena *
     if (!given || arena->place > 0 || arena->size == 0)
         return gk_allocate_for(instance, arena->place, arena->size, arena->alignment,
                                &place->arena);
-    gkrt_status status;
     if (instance->options.arena_bytes < arena->size)
-        status = GK_FAIL(GKRT_BAD_ARGUMENT, "it has %zu bytes, and the plan needs %llu",
-                         instance->options.arena_bytes, (unsigned long long)arena->size);
-    else if ((uintptr_t)given % arena->alignment)
-        status = GK_FAIL(GKRT_BAD_ARGUMENT, "it is not aligned to %u bytes", arena->alignment);
-    else
-        status = instance->backend->reach(&place->context, &given, arena->size);
+        return GK_FAIL(GKRT_BAD_ARGUMENT,
+                       "the caller's arena: it has %zu bytes, and the plan needs %llu",
+                       instance->options.arena_bytes, (unsigned long long)arena->size);
     place->arena.start = given;
-    if (status != GKRT_OK)
-        gk_add_context("the caller's arena");
-    return status;
+    return GK_EXPLAIN(
+        accept_memory(&place->context, &place->arena.start, arena->size, arena->alignment),
+        "the caller's arena");
 }
 
 gkrt_status gk_place_buffers(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
     const struct gkp_target *target = instance->target;
-    instance->homes = calloc(plan->tensors.count + 1, sizeof *instance->homes);
-    instance->addresses = calloc(plan->buffers.count + 1, sizeof(char *));
-    if (!instance->homes || !instance->addresses)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, instance->homes, plan->tensors.count);
+    GK_TRY_NEW(&instance->heap, instance->addresses, plan->buffers.count);
     for (uint32_t i = gk_end(target->buffers); i-- > target->buffers.first;)
         if (plan->buffers.at[i].tensor != GKP_NONE)
             instance->homes[plan->buffers.at[i].tensor] = i;
     for (size_t i = 0; i < plan->tensors.count && !instance->supplied; i++)
-        if (plan->tensors.at[i].storage == GKRT_STORAGE_SUPPLIED &&
-            !(instance->supplied = calloc(plan->tensors.count, sizeof *instance->supplied)))
-            return GK_OUT_OF_MEMORY();
+        if (plan->tensors.at[i].storage == GKRT_STORAGE_SUPPLIED)
+            GK_TRY_NEW(&instance->heap, instance->supplied, plan->tensors.count);
     for (uint32_t i = target->arenas.first; i < gk_end(target->arenas); i++) {
         uint32_t place = plan->arenas.at[i].place;
         struct gk_memory *tensors = &instance->places[place].tensors;
@@ -160,7 +159,4 @@ void gk_release_buffers(gkrt_instance *instance)
     for (size_t i = 0; instance->supplied && i < instance->plan->tensors.count; i++)
         if (instance->supplied[i].start)
             gk_release_for(instance, gk_home_of(instance, i)->place, &instance->supplied[i]);
-    free(instance->supplied);
-    free(instance->homes);
-    free(instance->addresses);
 }

@@ -14,31 +14,27 @@ gkrt_status gk_claim_mpi(const gkrt_instance *instance, bool is_queued)
 {
     if (!instance->uses_mpi)
         return GKRT_OK;
-    pthread_mutex_lock(&gk_queue_lock);
-    bool is_taken;
-    while ((is_taken = holder.claims > 0 && holder.instance != instance) && holder.is_queued &&
-           pthread_equal(holder.thread, pthread_self()) && !gk_in_callback())
+    GK_LOCK(&gk_queue_lock);
+    while (holder.claims > 0 && holder.instance != instance) {
+        /* Waiting for another thread would not help: on another rank, it could go second. */
+        if (!holder.is_queued || !pthread_equal(holder.thread, pthread_self()) || gk_in_callback())
+            return GK_FAIL(GKRT_BUSY,
+                           "another instance that uses MPI is running, and their messages could "
+                           "cross; run them from one thread, in the same order on every rank");
         pthread_cond_wait(&released, &gk_queue_lock);
-    if (!is_taken) {
-        holder.instance = instance;
-        holder.thread = pthread_self();
-        holder.claims++;
-        holder.is_queued = is_queued;
     }
-    pthread_mutex_unlock(&gk_queue_lock);
-    /* Waiting would not help: on another rank, the two threads could go in the other order. */
-    return is_taken ? GK_FAIL(GKRT_BUSY,
-                              "another instance that uses MPI is running, and their messages could "
-                              "cross; run them from one thread, in the same order on every rank")
-                    : GKRT_OK;
+    holder.instance = instance;
+    holder.thread = pthread_self();
+    holder.claims++;
+    holder.is_queued = is_queued;
+    return GKRT_OK;
 }
 
 void gk_release_mpi(const gkrt_instance *instance)
 {
     if (!instance->uses_mpi)
         return;
-    pthread_mutex_lock(&gk_queue_lock);
+    GK_LOCK(&gk_queue_lock);
     if (--holder.claims == 0)
         pthread_cond_broadcast(&released);
-    pthread_mutex_unlock(&gk_queue_lock);
 }

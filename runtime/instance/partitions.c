@@ -1,5 +1,4 @@
 /* Splits an instance's blocks into the partitions that its back end replays; see control.h. */
-#include <stdlib.h>
 
 #include "runtime/instance/control.h"
 
@@ -131,10 +130,8 @@ void gk_repartition(gkrt_instance *instance)
 
 gkrt_status gk_partition_blocks(gkrt_instance *instance)
 {
-    instance->partitions = calloc(instance->plan->ops.count + 1, sizeof *instance->partitions);
-    instance->partition_of = calloc(instance->plan->ops.count + 1, sizeof *instance->partition_of);
-    if (!instance->partitions || !instance->partition_of)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, instance->partitions, instance->plan->ops.count);
+    GK_TRY_NEW(&instance->heap, instance->partition_of, instance->plan->ops.count);
     find_checks(instance);
     gk_repartition(instance);
     return GKRT_OK;

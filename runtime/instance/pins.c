@@ -15,9 +15,9 @@ struct pin {
 static struct pin *pins;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* The lock is held. */
 static bool hold(const gkrt_instance *instance, char *memory, size_t bytes)
 {
+    GK_LOCK(&lock);
     struct pin found = {.start = memory, .bytes = bytes};
     for (const struct pin *pin = pins; pin && found.holder != instance; pin = pin->next)
         if (gk_overlap(memory, 1, pin->start, pin->bytes))
@@ -42,13 +42,9 @@ static bool hold(const gkrt_instance *instance, char *memory, size_t bytes)
 
 bool gk_hold_pinned(const gkrt_instance *instance, void *memory, size_t bytes)
 {
-    if (!instance->backend->queues)
-        return true;
-    struct gk_message earlier = gk_keep_error();
-    pthread_mutex_lock(&lock);
-    bool holds = hold(instance, memory, bytes);
-    pthread_mutex_unlock(&lock);
-    gk_restore_error(&earlier);
+    bool holds = true;
+    if (instance->backend->queues)
+        GK_KEEPING_ERROR(holds = hold(instance, memory, bytes));
     return holds;
 }
 
@@ -56,7 +52,7 @@ void gk_unpin_all(const gkrt_instance *instance)
 {
     if (!instance->backend || !instance->backend->queues)
         return;
-    pthread_mutex_lock(&lock);
+    GK_LOCK(&lock);
     for (struct pin **link = &pins, *pin; (pin = *link);) {
         if (pin->holder != instance) {
             link = &pin->next;
@@ -70,5 +66,4 @@ void gk_unpin_all(const gkrt_instance *instance)
             gkrt_pinned_destroy(pin->handle);
         free(pin);
     }
-    pthread_mutex_unlock(&lock);
 }

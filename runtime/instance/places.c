@@ -1,5 +1,6 @@
 /* Opens a device context for each of the target's places, and finds or loads the module that the
  * plan's instances share there. */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,13 +14,10 @@ static gkrt_status open_device(gkrt_instance *instance, uint32_t number)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the plan uses device %u, and only %zu are given", number,
                        o->device_count);
     int device = o->devices ? o->devices[number] : instance->places->context.device + (int)number;
-    gkrt_status status = device < 0 ? GK_FAIL(GKRT_BAD_ARGUMENT, "%d is no GPU", device)
-                                    : gk_open_context(device, NULL, &place->context);
-    if (status != GKRT_OK) {
-        gk_add_context("the plan's device %u, which a list of devices such as 0,0 maps to any GPU",
-                       number);
-        return status;
-    }
+    GK_TRY(GK_EXPLAIN(device < 0 ? GK_FAIL(GKRT_BAD_ARGUMENT, "%d is no GPU", device)
+                                 : gk_open_context(device, NULL, &place->context),
+                      "the plan's device %u, which a list of devices such as 0,0 maps to any GPU",
+                      number));
     /* Without access, the driver takes copies through the host. */
     struct gk_message earlier = gk_keep_error();
     for (const struct gk_place *other = instance->places; other < place; other++)
@@ -33,9 +31,8 @@ static gkrt_status open_device(gkrt_instance *instance, uint32_t number)
 
 gkrt_status gk_open_places(gkrt_instance *instance)
 {
-    struct gk_place *places = instance->places = calloc(GKP_PLACE_COUNT, sizeof *places);
-    if (!places)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&instance->heap, instance->places, GKP_PLACE_COUNT);
+    struct gk_place *places = instance->places;
     /* Any tensor may have to be staged, so there is pinned memory even if the plan has none. */
     places[0].context = places[GKP_PINNED].context = instance->stream->context;
     places[GKP_PINNED].context.backend = instance->backend->pinned;
@@ -47,13 +44,41 @@ gkrt_status gk_open_places(gkrt_instance *instance)
     return GKRT_OK;
 }
 
+gkrt_status gk_resolve(struct gk_loaded_module *module, struct gkp_entry_point point,
+                       void *function)
+{
+    const gkrt_plan *plan = module->plan;
+    const struct gkp_image *image = &plan->images.at[point.image];
+    const char *library = gk_string(plan, image->library), *symbol = gk_string(plan, point.symbol);
+    struct gk_shared_object *object = &module->objects[point.image];
+    if (!object->handle)
+        GK_TRY(GK_EXPLAIN(
+            gk_load_shared_object(NULL, plan->data.at + image->data, image->size, object),
+            "the host code of library '%s' does not load", library));
+    void *address = dlsym(object->handle, symbol);
+    if (!address)
+        return GK_FAIL(GKRT_LOAD_FAILED, "library '%s' has no function '%s'", library, symbol);
+    memcpy(function, &address, sizeof address);
+    return GKRT_OK;
+}
+
+static gkrt_status open_module(struct gk_loaded_module *r)
+{
+    const struct gk_replayer *replayer = r->context.backend->replayer;
+    GK_TRY_NEW(&r->heap, r->objects, r->plan->images.count);
+    GK_TRY_NEW(&r->heap, r->files, r->plan->externals.count);
+    GK_TRY_NEW(&r->heap, r->values, r->plan->tensors.count);
+    return replayer ? GK_IN(&r->context, replayer->attach(r)) : GKRT_OK;
+}
+
 static void close_module(struct gk_loaded_module *r)
 {
     gk_release_constants(r);
     if (r->context.backend->replayer && r->context.backend->replayer->detach)
         GK_CLEAN_UP_IN(&r->context, r->context.backend->replayer->detach(r));
-    gk_unload_objects(r);
-    free(r->code);
+    for (size_t i = 0; r->objects && i < r->plan->images.count; i++)
+        gk_close_shared_object(&r->objects[i]);
+    gk_free_heap(&r->heap);
     free(r);
 }
 
@@ -69,9 +94,7 @@ static gkrt_status join_module(gkrt_instance *instance, uint32_t place)
             return GK_OUT_OF_MEMORY();
         *r = (struct gk_loaded_module){plan->modules, plan, instance->target, place,
                                        .context = *context};
-        gkrt_status status = context->backend->replayer
-                                 ? GK_IN(context, context->backend->replayer->attach(r))
-                                 : GKRT_OK;
+        gkrt_status status = open_module(r);
         if (status != GKRT_OK) {
             close_module(r);
             return status;
@@ -93,16 +116,15 @@ gkrt_status gk_join_modules(gkrt_instance *instance)
 
 static void leave_module(gkrt_plan *plan, struct gk_loaded_module *r)
 {
-    gk_lock_plan(plan);
-    if (--r->users == 0) {
-        struct gk_loaded_module **link = &plan->modules;
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an inherited one never leaves */
-        while (*link != r)
-            link = &(*link)->next;
-        *link = r->next;
-        close_module(r);
-    }
-    pthread_mutex_unlock(&plan->lock);
+    GK_LOCK_PLAN(plan);
+    if (--r->users > 0)
+        return;
+    struct gk_loaded_module **link = &plan->modules;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an inherited one never leaves */
+    while (*link != r)
+        link = &(*link)->next;
+    *link = r->next;
+    close_module(r);
 }
 
 void gk_close_places(gkrt_instance *instance)
@@ -116,7 +138,6 @@ void gk_close_places(gkrt_instance *instance)
         if (i > 0 && i < GKP_MAX_DEVICES)
             gk_close_context(&place->context);
     }
-    free(instance->places);
 }
 
 gkrt_status gk_move_bytes(gkrt_instance *instance, bool on_host, bool upload, void *to,

@@ -15,12 +15,10 @@ gkrt_status gk_prepare_entry(gkrt_instance *instance, const char *entry, uint32_
 /* Waits for earlier work, except on CUDA's default streams, which the instance's stream follows. */
 static gkrt_status await_earlier_work(gkrt_instance *instance)
 {
-    struct gk_stream *stream;
+    GK_HELD struct gk_stream *stream = NULL;
     GK_TRY(gk_may_wait());
     GK_TRY(gk_choose_stream(0, instance->stream, &stream));
-    gkrt_status status = stream != instance->stream ? gk_drain_stream(stream) : GKRT_OK;
-    gk_drop(stream);
-    GK_TRY(status);
+    GK_TRY(stream != instance->stream ? gk_drain_stream(stream) : GKRT_OK);
     GK_TRY(gk_await_sequence(&instance->sequence, false));
     return gk_follow_default_streams(instance->stream);
 }
@@ -35,6 +33,10 @@ gkrt_status gk_quiesce(gkrt_instance *instance)
 static gkrt_status execute_entry(const struct gk_run *run, uint64_t epoch,
                                  struct gk_staging *staging)
 {
+    const gkrt_instance *instance = run->instance;
+    GK_RANGE_IF(instance->traced && !run->is_dry,
+                gk_string(instance->plan,
+                          gk_entry_of(instance->plan, instance->target, staging->entry)->name));
     GK_TRY(gk_begin_run(run, (struct gk_settings){staging->tensors, epoch}, staging->entry));
     GK_TRY(staging->may_stage ? gk_copy_staged(run, staging, true) : GKRT_OK);
     gkrt_status status = gk_execute_block(run, staging->entry);
@@ -44,24 +46,12 @@ static gkrt_status execute_entry(const struct gk_run *run, uint64_t epoch,
     return status;
 }
 
-static gkrt_status start_entry(const struct gk_run *run, uint64_t epoch, struct gk_staging *staging)
-{
-    const gkrt_instance *instance = run->instance;
-    if (instance->traced)
-        gk_push_range(gk_string(
-            instance->plan, gk_entry_of(instance->plan, instance->target, staging->entry)->name));
-    gkrt_status status = execute_entry(run, epoch, staging);
-    if (instance->traced)
-        gk_pop_range();
-    return status;
-}
-
 gkrt_status gk_run_block(gkrt_instance *instance, struct gk_settings settings, uint32_t block)
 {
     struct gk_run run = gk_plain_run(instance, instance->stream->native);
     struct gk_staging staging = {instance, settings.tensors, block,
                                  .may_stage = instance->staging_buffers};
-    return gk_finish_run(&run, start_entry(&run, settings.epoch, &staging));
+    return gk_finish_run(&run, execute_entry(&run, settings.epoch, &staging));
 }
 
 gkrt_status gkrt_run(gkrt_instance *instance, const char *entry)
@@ -81,7 +71,7 @@ gkrt_status gk_submit_for(gkrt_instance *instance, const gkrt_instance *lane, st
                           const gkrt_job_options *given, gkrt_job *handle)
 {
     gkrt_job_options submit;
-    struct gk_stream *stream = NULL;
+    GK_HELD struct gk_stream *stream = NULL;
     gkrt_status status = gk_take_struct(given, &submit, sizeof submit);
     if (status == GKRT_OK)
         status = gk_choose_stream(submit.stream, lane->stream, &stream);
@@ -91,9 +81,7 @@ gkrt_status gk_submit_for(gkrt_instance *instance, const gkrt_instance *lane, st
     }
     job->sequence = &instance->sequence;
     job->number = instance->sequence.count;
-    status = gk_submit(stream, job, &submit, handle);
-    gk_drop(stream);
-    return status;
+    return gk_submit(stream, job, &submit, handle);
 }
 
 struct queued_run {
@@ -111,7 +99,7 @@ static gkrt_status capture_run(struct gk_run *run, struct queued_run *queued)
     run->in_graph = run->capturing = run->is_dry = true;
     GK_TRY(execute_entry(run, queued->epoch, &queued->staging));
     run->is_dry = false;
-    gkrt_status status = start_entry(run, queued->epoch, &queued->staging);
+    gkrt_status status = execute_entry(run, queued->epoch, &queued->staging);
     if (status != GKRT_OK)
         GK_KEEPING_ERROR(run->instance->backend->queues->finish_stream(run->stream, false));
     return status;
@@ -153,7 +141,7 @@ static gkrt_status execute_job(struct gk_job *job)
         return capture_run(&run, queued);
     run.job = lane->flight ? job : NULL;
     GK_TRY(offer_cancelling(&run, job, queued));
-    gkrt_status status = start_entry(&run, queued->epoch, &queued->staging);
+    gkrt_status status = execute_entry(&run, queued->epoch, &queued->staging);
     if (!lane->backend->queues)
         return status;
     /* The driver may have refused the guard just now. */

@@ -1,6 +1,5 @@
 /* The caller's pageable memory, which a GPU cannot use as it is. Each run copies it through pinned
  * memory, on the driver's thread so that nobody waits. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/instance/control.h"
@@ -10,10 +9,8 @@ gkrt_status gk_prepare_staging(gkrt_instance *instance, size_t index)
     const struct gkp_buffer *home = gk_home_of(instance, index);
     for (uint32_t i = 0; i < instance->target->in_flight; i++) {
         gkrt_instance *lane = instance->lanes[i];
-        if (!lane->staging_buffers &&
-            !(lane->staging_buffers =
-                  calloc(instance->plan->tensors.count, sizeof *lane->staging_buffers)))
-            return GK_OUT_OF_MEMORY();
+        if (!lane->staging_buffers)
+            GK_TRY_NEW(&lane->heap, lane->staging_buffers, instance->plan->tensors.count);
         struct gk_staging_buffers *buffers = &lane->staging_buffers[index];
         if (!buffers->pinned.start)
             GK_TRY(
@@ -37,7 +34,6 @@ void gk_release_staging(gkrt_instance *lane)
             gk_release_for(lane, GKP_PINNED, &lane->staging_buffers[i].pinned);
             gk_release_for(lane, gk_home_of(lane, i)->place, &lane->staging_buffers[i].device);
         }
-    free(lane->staging_buffers);
 }
 
 static bool is_staged(const struct gk_staging *s, size_t index, bool inwards)

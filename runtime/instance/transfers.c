@@ -140,24 +140,22 @@ static gkrt_status enqueue_copy(gkrt_instance *instance, const char *name, gkrt_
 {
     size_t index;
     void *address;
-    struct gk_pinned *pinned;
+    GK_HELD struct gk_pinned *pinned = NULL;
     GK_TRY(gk_find_tensor_index(instance, name, &index));
     GK_TRY(upload ? check_writable(instance, index) : GKRT_OK);
     GK_TRY(gk_tensor_address(instance, index, &address));
     size_t bytes = instance->plan->tensors.at[index].size;
     GK_TRY(gk_acquire_pinned(buffer, offset, bytes, !upload, &pinned));
-    bool suits = !instance->backend->queues || pinned->context.backend->queues;
-    struct gk_job *job = suits ? gk_new_job(sizeof(struct queued_copy)) : NULL;
-    if (!job) {
-        gk_drop(pinned);
-        return suits ? GK_OUT_OF_MEMORY()
-                     : GK_FAIL(GKRT_BAD_ARGUMENT,
-                               "the buffer is the host's, and not pinned for a GPU");
-    }
+    if (instance->backend->queues && !pinned->context.backend->queues)
+        return GK_FAIL(GKRT_BAD_ARGUMENT, "the buffer is the host's, and not pinned for a GPU");
+    struct gk_job *job = gk_new_job(sizeof(struct queued_copy));
+    if (!job)
+        return GK_OUT_OF_MEMORY();
     char *place = (char *)pinned->info.memory + offset;
     *(struct queued_copy *)(void *)job->payload =
         (struct queued_copy){pinned, upload ? address : place, upload ? place : address, bytes,
                              gk_is_on_host(instance, index)};
+    pinned = NULL; /* the job has taken over the reference */
     job->perform = perform_copy;
     job->finish = finish_copy;
     return gk_submit_for(instance, instance, job, submit, handle);

@@ -155,9 +155,9 @@ gkrt_status gk_isolate_symbols(int file, struct gk_image image, void *dependenci
                versions = gk_find_elf_section(image, SHT_GNU_versym);
     Elf64_Shdr strings = gk_elf_section(image, table.sh_link);
     size_t count = table.sh_size / sizeof(Elf64_Sym);
-    Elf64_Sym *symbols = malloc(table.sh_size + 1);
-    if (!symbols)
-        return GK_OUT_OF_MEMORY();
+    GK_LOCAL_HEAP(heap);
+    Elf64_Sym *symbols;
+    GK_TRY_NEW(&heap, symbols, count + 1);
     memcpy(symbols, image.bytes + table.sh_offset, table.sh_size);
     for (size_t i = 0; i < count; i++) {
         const char *name = gk_elf_string(image, strings, symbols[i].st_name);
@@ -173,7 +173,5 @@ gkrt_status gk_isolate_symbols(int file, struct gk_image image, void *dependenci
         else if (version <= VER_NDX_GLOBAL)
             bind_import(&symbols[i], name, dependencies);
     }
-    gkrt_status status = gk_write_at(file, symbols, table.sh_size, table.sh_offset);
-    free(symbols);
-    return status;
+    return gk_write_at(file, symbols, table.sh_size, table.sh_offset);
 }

@@ -1,5 +1,4 @@
 /* What can be asked of a kernel, and set on it. */
-#include <stdlib.h>
 
 #include "runtime/library/library.h"
 #include "runtime/plan/plan.h"
@@ -53,7 +52,8 @@ static gkrt_status set_signature(gkrt_kernel *kernel, const gkrt_type *types, si
     if (count > GK_MAX_HOST_PARAMETERS)
         return GK_FAIL(GKRT_UNSUPPORTED, "a single launch on the host takes at most %d parameters",
                        GK_MAX_HOST_PARAMETERS);
-    struct gk_signature *made = malloc(sizeof *made + count * sizeof *made->parameters);
+    struct gk_signature *made = gk_heap_allocate(&kernel->library->heap, 1,
+                                                 sizeof *made + count * sizeof *made->parameters);
     if (!made)
         return GK_OUT_OF_MEMORY();
     made->count = count;
@@ -72,14 +72,10 @@ gkrt_status gkrt_kernel_declare(gkrt_kernel *kernel, const gkrt_type *types, siz
     for (size_t i = 0; i < count; i++)
         if ((unsigned)types[i] >= GK_TYPE_COUNT && types[i] != GKRT_POINTER)
             return GK_FAIL(GKRT_BAD_ARGUMENT, "the type of parameter %zu is out of range", i);
-    gkrt_status status = GKRT_OK;
-    pthread_mutex_lock(&kernel->library->lock);
+    GK_LOCK(&kernel->library->lock);
     if (kernel->signature)
-        status = compare_signature(kernel, types, count);
-    else if (!kernel->library->backend->gpus)
-        status = set_signature(kernel, types, count);
-    pthread_mutex_unlock(&kernel->library->lock);
-    return status;
+        return compare_signature(kernel, types, count);
+    return kernel->library->backend->gpus ? GKRT_OK : set_signature(kernel, types, count);
 }
 
 gkrt_status gkrt_kernel_parameter(const gkrt_kernel *kernel, size_t index, size_t *offset,
@@ -137,26 +133,6 @@ gkrt_status gkrt_kernel_get_attribute(gkrt_kernel *kernel, int device,
     return GK_IN(context, context->backend->loader->get(kernel, context->device, attribute, value));
 }
 
-/* The library's lock is held. */
-static gkrt_status set(gkrt_kernel *kernel, const struct gk_device_context *context,
-                       gkrt_kernel_attribute attribute, int value)
-{
-    const struct gk_loader *loader = context->backend->loader;
-    if (loader->set)
-        GK_TRY(GK_IN(context, loader->set(kernel, context->device, attribute, value)));
-    if (loader->set && attribute != GKRT_KERNEL_CACHE)
-        return GKRT_OK;
-    struct gk_stored_attribute *r = find_stored(kernel, context->device, attribute);
-    if (!r) {
-        if (!(r = malloc(sizeof *r)))
-            return GK_OUT_OF_MEMORY();
-        *r = (struct gk_stored_attribute){kernel->stored, context->device, attribute, 0};
-        kernel->stored = r;
-    }
-    r->value = value;
-    return GKRT_OK;
-}
-
 gkrt_status gkrt_kernel_set_attribute(gkrt_kernel *kernel, int device,
                                       gkrt_kernel_attribute attribute, int value)
 {
@@ -171,10 +147,21 @@ gkrt_status gkrt_kernel_set_attribute(gkrt_kernel *kernel, int device,
         return GK_FAIL(GKRT_BAD_ARGUMENT, "attribute %d takes %d to %d, not %d", (int)attribute,
                        range[0], range[1], value);
     GK_TRY(gk_library_stream_on(kernel->library, device, &stream));
-    pthread_mutex_lock(&kernel->library->lock);
-    gkrt_status status = set(kernel, &stream->context, attribute, value);
-    pthread_mutex_unlock(&kernel->library->lock);
-    return status;
+    const struct gk_device_context *context = &stream->context;
+    const struct gk_loader *loader = context->backend->loader;
+    GK_LOCK(&kernel->library->lock);
+    if (loader->set)
+        GK_TRY(GK_IN(context, loader->set(kernel, context->device, attribute, value)));
+    if (loader->set && attribute != GKRT_KERNEL_CACHE)
+        return GKRT_OK;
+    struct gk_stored_attribute *r = find_stored(kernel, context->device, attribute);
+    if (!r) {
+        GK_TRY_NEW(&kernel->library->heap, r, 1);
+        *r = (struct gk_stored_attribute){kernel->stored, context->device, attribute, 0};
+        kernel->stored = r;
+    }
+    r->value = value;
+    return GKRT_OK;
 }
 
 gkrt_status gkrt_kernel_function(gkrt_kernel *kernel, void *context, void **function)

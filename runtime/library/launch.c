@@ -34,21 +34,17 @@ static gkrt_status settle_launch(gkrt_launch *launch)
 static gkrt_status choose_stream(gkrt_library *library, gkrt_stream handle,
                                  struct gk_stream **stream)
 {
+    GK_HELD struct gk_stream *given = handle ? NULL : gk_current_stream();
     struct gk_stream *own;
     if (handle)
-        GK_TRY(gk_acquire(handle, GK_STREAM, stream));
-    else
-        *stream = gk_current_stream();
-    const struct gk_device_context *context = *stream ? &(*stream)->context : NULL;
-    if (context && context->backend == library->backend) {
+        GK_TRY(gk_acquire(handle, GK_STREAM, &given));
+    if (given && given->context.backend == library->backend) {
         /* The stream may be all that keeps its context, and so the library's globals, alive. */
-        gkrt_status status =
-            context->retained ? gk_library_stream_on(library, context->device, &own) : GKRT_OK;
-        if (status != GKRT_OK)
-            gk_drop(*stream);
-        return status;
+        if (given->context.retained)
+            GK_TRY(gk_library_stream_on(library, given->context.device, &own));
+        *stream = gk_retain(given);
+        return GKRT_OK;
     }
-    gk_drop(*stream);
     if (handle)
         return GK_FAIL(GKRT_BAD_ARGUMENT,
                        "the stream and the kernel belong to different back ends");
@@ -90,11 +86,9 @@ gkrt_status gkrt_kernel_run(gkrt_kernel *kernel, const gkrt_launch *launch, void
     struct gk_call call;
     GK_NEED_KERNEL(kernel, true);
     GK_TRY(gk_prepare_call(kernel, launch, arguments, 0, &call));
-    gkrt_status status = gk_drain_stream(call.stream);
-    if (status == GKRT_OK)
-        status = GK_IN(&call.stream->context, launch_and_wait(&call));
-    gk_drop(call.stream);
-    return status;
+    GK_HELD struct gk_stream *stream = call.stream;
+    GK_TRY(gk_drain_stream(stream));
+    return GK_IN(&stream->context, launch_and_wait(&call));
 }
 
 /* The driver copies arguments before gk_submit returns. On the host they follow this struct. */
@@ -114,27 +108,6 @@ static void finish_call(struct gk_job *job)
     gkrt_kernel_close(((struct queued_call *)(void *)job->payload)->call.kernel);
 }
 
-static gkrt_status submit_call(const struct gk_call *call, const gkrt_job_options *submit,
-                               gkrt_job *handle)
-{
-    const struct gk_signature *signature = call->kernel->signature;
-    size_t count = call->stream->context.backend->queues ? 0 : signature->count;
-    struct gk_job *job =
-        gk_new_job(sizeof(struct queued_call) + count * (sizeof(union gk_slot) + sizeof(void *)));
-    if (!job)
-        return GK_OUT_OF_MEMORY();
-    struct queued_call *queued = (void *)job->payload;
-    void **copies = (void *)(queued->values + count);
-    queued->call = *call;
-    for (size_t i = 0; i < count; i++)
-        copies[i] = memcpy(&queued->values[i], call->arguments[i], signature->parameters[i].size);
-    queued->call.arguments = count ? copies : call->arguments;
-    atomic_fetch_add(&call->kernel->library->references, 1);
-    job->perform = perform_call;
-    job->finish = finish_call;
-    return gk_submit(call->stream, job, submit, handle);
-}
-
 gkrt_status gkrt_kernel_enqueue(gkrt_kernel *kernel, const gkrt_launch *launch,
                                 void *const *arguments, const gkrt_job_options *given,
                                 gkrt_job *handle)
@@ -146,7 +119,21 @@ gkrt_status gkrt_kernel_enqueue(gkrt_kernel *kernel, const gkrt_launch *launch,
     GK_NEED_KERNEL(kernel, true);
     GK_TAKE(given, submit);
     GK_TRY(gk_prepare_call(kernel, launch, arguments, submit.stream, &call));
-    gkrt_status status = submit_call(&call, &submit, handle);
-    gk_drop(call.stream);
-    return status;
+    GK_HELD struct gk_stream *stream = call.stream;
+    const struct gk_signature *signature = kernel->signature;
+    size_t count = stream->context.backend->queues ? 0 : signature->count;
+    struct gk_job *job =
+        gk_new_job(sizeof(struct queued_call) + count * (sizeof(union gk_slot) + sizeof(void *)));
+    if (!job)
+        return GK_OUT_OF_MEMORY();
+    struct queued_call *queued = (void *)job->payload;
+    void **copies = (void *)(queued->values + count);
+    for (size_t i = 0; i < count; i++)
+        copies[i] = memcpy(&queued->values[i], arguments[i], signature->parameters[i].size);
+    queued->call = call;
+    queued->call.arguments = count ? copies : arguments;
+    atomic_fetch_add(&kernel->library->references, 1);
+    job->perform = perform_call;
+    job->finish = finish_call;
+    return gk_submit(stream, job, &submit, handle);
 }

@@ -18,33 +18,16 @@ static gkrt_status resolve_for(const gkrt_library *library, int *device)
     return gk_resolve_device(device, &backend);
 }
 
-static gkrt_status add_stream(gkrt_library *library, int device)
-{
-    struct gk_library_stream *node = calloc(1, sizeof *node);
-    if (!node)
-        return GK_OUT_OF_MEMORY();
-    gkrt_status status = gk_open_own_stream(device, NULL, 0, &node->stream);
-    if (status != GKRT_OK) {
-        free(node);
-        return status;
-    }
-    node->next = library->streams;
-    library->streams = node;
-    return GKRT_OK;
-}
-
 gkrt_status gk_library_stream_on(gkrt_library *library, int device, struct gk_stream **stream)
 {
     GK_TRY(resolve_for(library, &device));
-    pthread_mutex_lock(&library->lock);
-    const struct gk_library_stream *node = library->streams;
-    while (node && node->stream->context.device != device)
-        node = node->next;
-    gkrt_status status = node ? GKRT_OK : add_stream(library, device);
-    if (status == GKRT_OK)
-        *stream = (node ? node : library->streams)->stream;
-    pthread_mutex_unlock(&library->lock);
-    return status;
+    GK_LOCK(&library->lock);
+    struct gk_stream **link = &library->streams;
+    while (*link && (*link)->context.device != device)
+        link = &(*link)->next;
+    GK_TRY(*link ? GKRT_OK : gk_open_own_stream(device, NULL, 0, link));
+    *stream = *link;
+    return GKRT_OK;
 }
 
 static gkrt_status load(gkrt_library *library, const char *path, struct gk_image image)
@@ -54,9 +37,7 @@ static gkrt_status load(gkrt_library *library, const char *path, struct gk_image
     GK_TRY(loader->load(library, path, image));
     gk_finish_symbols(&library->functions);
     gk_finish_symbols(&library->globals);
-    library->kernels = calloc(library->functions.count + 1, sizeof *library->kernels);
-    if (!library->kernels)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&library->heap, library->kernels, library->functions.count);
     for (size_t i = 0; i < library->functions.count; i++) {
         library->kernels[i].library = library;
         library->kernels[i].symbol = &library->functions.items[i];
@@ -87,7 +68,6 @@ static gkrt_status open_image(const char *path, unsigned char *bytes, size_t siz
         atomic_init(&made->references, 1);
         made->generation = gk_generation();
         pthread_mutex_init(&made->lock, NULL);
-        made->file = -1;
         status = initialise(made, path, (struct gk_image){.bytes = bytes, .size = size});
     }
     free(bytes);
@@ -112,12 +92,8 @@ gkrt_status gkrt_library_open(const char *path, gkrt_library **library)
     if (library)
         *library = NULL;
     GK_NEED(path && library);
-    gkrt_status status = gk_read_file(path, may_be_code, &bytes, &size);
-    if (status == GKRT_OK)
-        status = open_image(path, bytes, size, library);
-    if (status != GKRT_OK)
-        gk_add_context("%s", path);
-    return status;
+    GK_TRY(GK_EXPLAIN(gk_read_file(path, may_be_code, &bytes, &size), "%s", path));
+    return GK_EXPLAIN(open_image(path, bytes, size, library), "%s", path);
 }
 
 gkrt_status gkrt_library_open_memory(const void *data, size_t size, gkrt_library **library)
@@ -136,19 +112,10 @@ void gkrt_library_close(gkrt_library *library)
         atomic_fetch_sub(&library->references, 1) > 1)
         return;
     if (library->streams)
-        GK_CLEAN_UP_IN(&library->streams->stream->context,
-                       library->backend->loader->unload(library));
-    for (struct gk_library_stream *node; (node = library->streams); free(node)) {
-        library->streams = node->next;
-        gk_close_own_stream(node->stream);
-    }
-    for (size_t i = 0; library->kernels && i < library->functions.count; i++) {
-        gkrt_kernel *kernel = &library->kernels[i];
-        for (struct gk_stored_attribute *r; (r = kernel->stored); free(r))
-            kernel->stored = r->next;
-        free(kernel->signature);
-    }
-    free(library->kernels);
+        GK_CLEAN_UP_IN(&library->streams->context, library->backend->loader->unload(library));
+    for (struct gk_stream *stream; (stream = library->streams); gk_close_own_stream(stream))
+        library->streams = stream->next;
+    gk_free_heap(&library->heap);
     gk_free_symbols(&library->functions);
     gk_free_symbols(&library->globals);
     pthread_mutex_destroy(&library->lock);
@@ -171,12 +138,9 @@ gkrt_status gkrt_library_kernel(gkrt_library *library, size_t index, gkrt_kernel
     GK_NEED_LIBRARY(library, kernel);
     GK_TRY(gk_check_index(index, library->functions.count, "kernel"));
     gkrt_kernel *found = &library->kernels[index];
-    pthread_mutex_lock(&library->lock);
-    gkrt_status status = found->native ? GKRT_OK
-                                       : GK_IN(&library->streams->stream->context,
-                                               library->backend->loader->resolve(found));
-    pthread_mutex_unlock(&library->lock);
-    GK_TRY(status);
+    GK_LOCK(&library->lock);
+    if (!found->native)
+        GK_TRY(GK_IN(&library->streams->context, library->backend->loader->resolve(found)));
     atomic_fetch_add(&library->references, 1);
     *kernel = found;
     return GKRT_OK;

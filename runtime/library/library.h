@@ -4,8 +4,8 @@
 
 #include "runtime/device/queue.h"
 #include "runtime/device/stopwatch.h"
+#include "runtime/library/shared_object.h"
 #include "runtime/library/symbols.h"
-#include "runtime/system.h"
 
 enum { GK_MAX_HOST_PARAMETERS = 64 };
 
@@ -36,22 +36,17 @@ struct gkrt_kernel {
     struct gk_stored_attribute *stored;
 };
 
-/* The library's own stream on one device. It keeps the context, and so the globals, alive. */
-struct gk_library_stream {
-    struct gk_library_stream *next;
-    struct gk_stream *stream;
-};
-
 struct gkrt_library {
     atomic_uint references;
     unsigned generation;
     const struct gk_backend *backend;
     void *native;
-    int file; /* the descriptor that a shared object was loaded through, or -1 */
+    struct gk_shared_object object; /* on the host */
     struct gk_symbols functions, globals;
     gkrt_kernel *kernels; /* like `functions` */
-    pthread_mutex_t lock; /* guards the outposts, and the kernels' attributes */
-    struct gk_library_stream *streams;
+    pthread_mutex_t lock; /* guards what follows, and the kernels' attributes */
+    struct gk_heap heap;
+    struct gk_stream *streams; /* one on each device, to keep its context and globals alive */
 };
 
 #define GK_NEED_LIBRARY(library, others) GK_NEED_OWN((library) && (others), library, "library")

@@ -81,6 +81,16 @@ bool gk_may_call_cuda(void *handle)
     return false;
 }
 
+/* Closes an object at any stage of its loading. */
+static void discard(const struct gk_shared_object *object)
+{
+    GK_USE_DEFAULT_FLOAT_MODE();
+    if (object->handle)
+        dlclose(object->handle);
+    if (object->file >= 0)
+        close(object->file);
+}
+
 static gkrt_status create_file(struct gk_shared_object *object)
 {
     object->file = memfd_create("gkrt", MFD_CLOEXEC);
@@ -101,44 +111,33 @@ static gkrt_status open_file(struct gk_shared_object *object, int when)
     return GKRT_OK;
 }
 
-/* Dependencies are loaded first, so that they cannot bind to the library's functions. Those that do
- * need its symbols fail here and are loaded with it, unless only the stub's $ORIGIN finds them. */
-static gkrt_status load_dependencies(struct gk_image image, const char *origin,
-                                     struct gk_shared_object *stub)
-{
-    GK_TRY(create_file(stub));
-    GK_TRY(gk_write_dependency_stub(stub->file, image, origin));
-    GK_TRY(open_file(stub, RTLD_NOW));
-    return !stub->handle && origin ? open_file(stub, RTLD_LAZY) : GKRT_OK;
-}
-
-static gkrt_status load_copy(struct gk_image image, void *dependencies,
-                             struct gk_shared_object *object)
-{
-    GK_TRY(create_file(object));
-    GK_TRY(gk_write_at(object->file, image.bytes, image.size, 0));
-    GK_TRY(gk_isolate_symbols(object->file, image, dependencies));
-    GK_TRY(open_file(object, RTLD_NOW));
-    return object->handle ? GKRT_OK : GK_FAIL(GKRT_LOAD_FAILED, "%s", dlerror());
-}
-
 gkrt_status gk_load_shared_object(const char *origin, const unsigned char *bytes, size_t size,
                                   struct gk_shared_object *object)
 {
     struct gk_image image = {GKP_SHARED_OBJECT, bytes, size};
-    struct gk_shared_object stub = {NULL, -1};
-    gkrt_status status = load_dependencies(image, origin, &stub);
-    if (status == GKRT_OK)
-        status = load_copy(image, stub.handle, object);
-    gk_close_shared_object(&stub);
-    return status;
+    GK_SCOPED(discard) struct gk_shared_object stub = {NULL, -1}, copy = {NULL, -1};
+    /* Dependencies are loaded first, so that they cannot bind to the library's functions. Those
+     * that do need its symbols fail here and are loaded with it, unless only the stub's $ORIGIN
+     * finds them. */
+    GK_TRY(create_file(&stub));
+    GK_TRY(gk_write_dependency_stub(stub.file, image, origin));
+    GK_TRY(open_file(&stub, RTLD_NOW));
+    if (!stub.handle && origin)
+        GK_TRY(open_file(&stub, RTLD_LAZY));
+
+    GK_TRY(create_file(&copy));
+    GK_TRY(gk_write_at(copy.file, bytes, size, 0));
+    GK_TRY(gk_isolate_symbols(copy.file, image, stub.handle));
+    GK_TRY(open_file(&copy, RTLD_NOW));
+    if (!copy.handle)
+        return GK_FAIL(GKRT_LOAD_FAILED, "%s", dlerror());
+    *object = copy;
+    copy = (struct gk_shared_object){NULL, -1};
+    return GKRT_OK;
 }
 
 void gk_close_shared_object(const struct gk_shared_object *object)
 {
-    GK_USE_DEFAULT_FLOAT_MODE();
     if (object->handle)
-        dlclose(object->handle);
-    if (object->file >= 0)
-        close(object->file);
+        discard(object);
 }

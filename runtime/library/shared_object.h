@@ -8,11 +8,11 @@ typedef void gk_host_function(void);
 
 struct gk_shared_object {
     void *handle;
-    int file; /* or -1 */
+    int file; /* that it was loaded through; it is open if there is a handle */
 };
 
 /* The bytes have passed gk_image_is_whole. `origin` is the folder that $ORIGIN stands for in their
- * search path, or NULL. Closing is safe after a failed open. */
+ * search path, or NULL. The handle is NULL after a failure, and closing then does nothing. */
 gkrt_status gk_load_shared_object(const char *origin, const unsigned char *bytes, size_t size,
                                   struct gk_shared_object *object);
 void gk_close_shared_object(const struct gk_shared_object *object);

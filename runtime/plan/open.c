@@ -80,8 +80,7 @@ static gkrt_status decode(gkrt_plan *plan)
     GKP_SECTIONS(FIND)
 #undef FIND
     size_t numbers = 2 * plan->blocks.count + plan->expressions.count + gk_name_slots(plan);
-    if (!(plan->owners = malloc(numbers * sizeof(uint32_t))))
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(&plan->heap, plan->owners, numbers);
     memset(plan->owners, 0xff, numbers * sizeof(uint32_t));
     plan->parents = plan->owners + plan->blocks.count;
     plan->innermost = plan->parents + plan->blocks.count;
@@ -173,12 +172,8 @@ gkrt_status gkrt_plan_open(const char *path, gkrt_plan **plan)
     if (plan)
         *plan = NULL;
     GK_NEED(path && plan);
-    gkrt_status status = load(path, plan);
-    if (status == GKRT_OK && (*plan)->externals.count > 0)
-        status = note_folder(path, plan);
-    if (status != GKRT_OK)
-        gk_add_context("%s", path);
-    return status;
+    GK_TRY(GK_EXPLAIN(load(path, plan), "%s", path));
+    return (*plan)->externals.count > 0 ? GK_EXPLAIN(note_folder(path, plan), "%s", path) : GKRT_OK;
 }
 
 gkrt_status gkrt_plan_open_memory(const void *data, size_t bytes, gkrt_plan **plan)
@@ -195,8 +190,7 @@ void gkrt_plan_close(gkrt_plan *plan)
 {
     if (!plan || atomic_fetch_sub(&plan->references, 1) > 1)
         return;
-    gk_free_timelines(plan);
-    free(plan->owners);
+    gk_free_heap(&plan->heap);
     pthread_mutex_destroy(&plan->lock);
     release_bytes(plan->bytes, plan->size, plan->copied);
     free(plan->folder);

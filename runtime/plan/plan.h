@@ -29,6 +29,7 @@ struct gkrt_plan {
     atomic_uint references;
     atomic_uint lock_generation;
     pthread_mutex_t lock; /* guards what follows; gk_lock_plan takes it */
+    struct gk_heap heap;
     struct gk_loaded_module *modules;
     struct gk_timeline *timelines; /* by block, each made when first asked for */
 };
@@ -38,11 +39,15 @@ gkrt_status gk_plan_adopt(void *bytes, size_t size, gkrt_plan **plan);
 uint64_t gk_hash(const void *bytes, size_t size);
 uint64_t gk_plan_checksum(const void *bytes, size_t size);
 
-static inline void gk_lock_plan(gkrt_plan *plan)
+static inline pthread_mutex_t *gk_lock_plan(gkrt_plan *plan)
 {
     if (gk_lock_across_forks(&plan->lock, &plan->lock_generation))
         plan->modules = NULL;
+    return &plan->lock;
 }
+
+/* Holds the plan's lock until the block is left. */
+#define GK_LOCK_PLAN(plan) GK_SCOPED(gk_unlock) pthread_mutex_t *mutex_ = gk_lock_plan(plan)
 
 static inline size_t gk_name_slots(const gkrt_plan *plan)
 {

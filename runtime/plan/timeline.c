@@ -1,6 +1,5 @@
 #include "runtime/plan/timeline.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 /* An op starts once the op before it on its stream and all that it waits for have finished. */
@@ -43,21 +42,18 @@ static void group_stages(const struct gkp_op *ops, uint32_t count, struct gk_tim
         t->stage_ops[--t->stage_starts[ops[i].stage]] = ops[i].position;
 }
 
-/* The arrays are one allocation. There are no more stages than ops. */
-static gkrt_status build_timeline(const gkrt_plan *plan, const struct gkp_block *block,
+/* There are no more stages than ops. `start` comes last, since it marks the timeline as built. */
+static gkrt_status build_timeline(gkrt_plan *plan, const struct gkp_block *block,
                                   struct gk_timeline *t)
 {
     struct gkp_range ops = block->ops;
-    size_t room = (size_t)ops.count + 1;
-    t->start = calloc(room, 2 * sizeof(uint64_t) + sizeof(double) + 4 * sizeof(uint32_t));
-    if (!t->start)
-        return GK_OUT_OF_MEMORY();
-    t->stage_cost = t->start + room;
-    t->stage_microseconds = (void *)(t->stage_cost + room);
-    t->order = (void *)(t->stage_microseconds + room);
-    t->issued_at = t->order + room;
-    t->stage_ops = t->issued_at + room;
-    t->stage_starts = t->stage_ops + room;
+    GK_TRY_NEW(&plan->heap, t->order, ops.count);
+    GK_TRY_NEW(&plan->heap, t->issued_at, ops.count);
+    GK_TRY_NEW(&plan->heap, t->stage_ops, ops.count);
+    GK_TRY_NEW(&plan->heap, t->stage_starts, (size_t)ops.count + 1);
+    GK_TRY_NEW(&plan->heap, t->stage_cost, ops.count);
+    GK_TRY_NEW(&plan->heap, t->stage_microseconds, ops.count);
+    GK_TRY_NEW(&plan->heap, t->start, ops.count);
     predict_times(plan, plan->ops.at + ops.first, ops.count, block->lead, t);
     group_stages(plan->ops.at + ops.first, ops.count, t);
     return GKRT_OK;
@@ -67,20 +63,11 @@ gkrt_status gk_find_timeline(const gkrt_plan *plan, uint32_t block,
                              const struct gk_timeline **timeline)
 {
     gkrt_plan *keeper = (gkrt_plan *)plan;
-    gk_lock_plan(keeper);
+    GK_LOCK_PLAN(keeper);
     if (!plan->timelines)
-        keeper->timelines = calloc(plan->blocks.count, sizeof *plan->timelines);
-    gkrt_status status = plan->timelines ? GKRT_OK : GK_OUT_OF_MEMORY();
-    if (status == GKRT_OK && !plan->timelines[block].start)
-        status = build_timeline(plan, &plan->blocks.at[block], &plan->timelines[block]);
-    *timeline = status == GKRT_OK ? &plan->timelines[block] : NULL;
-    pthread_mutex_unlock(&keeper->lock);
-    return status;
-}
-
-void gk_free_timelines(gkrt_plan *plan)
-{
-    for (size_t i = 0; plan->timelines && i < plan->blocks.count; i++)
-        free(plan->timelines[i].start);
-    free(plan->timelines);
+        GK_TRY_NEW(&keeper->heap, keeper->timelines, plan->blocks.count);
+    if (!plan->timelines[block].start)
+        GK_TRY(build_timeline(keeper, &plan->blocks.at[block], &plan->timelines[block]));
+    *timeline = &plan->timelines[block];
+    return GKRT_OK;
 }

@@ -20,7 +20,6 @@ struct gk_timeline {
 /* It lasts as long as the plan. */
 gkrt_status gk_find_timeline(const gkrt_plan *plan, uint32_t block,
                              const struct gk_timeline **timeline);
-void gk_free_timelines(gkrt_plan *plan);
 
 static inline uint64_t gk_interval_of(const struct gkp_target *target,
                                       const struct gkp_entry *entry,

@@ -1,6 +1,5 @@
 /* Validates each target: its memory, its blocks, and the order of its ops. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/plan/validate.h"
@@ -149,15 +148,11 @@ gkrt_status gk_validate_targets(const gkrt_plan *plan)
     enum { MAX_TARGETS = 64 };
     GK_REQUIRE(plan->targets.count > 0 && plan->targets.count <= MAX_TARGETS,
                "the plan has %zu targets", plan->targets.count);
-    struct validation v = {.plan = plan,
-                           .position_taken = calloc(plan->ops.count + 1, sizeof(bool)),
-                           .homes = calloc(plan->tensors.count + 1, sizeof(uint32_t))};
-    gkrt_status status = v.position_taken && v.homes ? GKRT_OK : GK_OUT_OF_MEMORY();
-    for (size_t i = 0; status == GKRT_OK && i < plan->targets.count; i++) {
-        v.target = &plan->targets.at[i];
-        status = validate_target(&v);
-    }
-    free(v.position_taken);
-    free(v.homes);
-    return status;
+    GK_LOCAL_HEAP(heap);
+    struct validation v = {.plan = plan};
+    GK_TRY_NEW(&heap, v.position_taken, plan->ops.count);
+    GK_TRY_NEW(&heap, v.homes, plan->tensors.count);
+    for (v.target = plan->targets.at; v.target < plan->targets.at + plan->targets.count; v.target++)
+        GK_TRY(validate_target(&v));
+    return GKRT_OK;
 }

@@ -1,6 +1,5 @@
 /* Profiles an entry. Every tensor that a run may write is bound to a copy meanwhile, and each
  * iteration starts from the live values. So all do the same work, and live memory is only read. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/instance/control.h"
@@ -15,6 +14,7 @@ struct profiler {
     struct gk_settings settings;
     struct gk_memory *copies; /* by tensor */
     struct gk_stopwatch runs, ops;
+    struct gk_heap *heap;
 };
 
 static gkrt_status rewind_copies(void *context)
@@ -35,10 +35,8 @@ static gkrt_status make_copies(struct profiler *p)
 {
     gkrt_instance *instance = p->instance;
     size_t count = instance->plan->tensors.count;
-    p->settings.tensors = calloc(count + 1, sizeof(union gk_slot));
-    p->copies = calloc(count + 1, sizeof *p->copies);
-    if (!p->settings.tensors || !p->copies)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(p->heap, p->settings.tensors, count);
+    GK_TRY_NEW(p->heap, p->copies, count);
     memcpy(p->settings.tensors, instance->settings.tensors, count * sizeof(union gk_slot));
     p->settings.epoch = ++instance->settings.epoch;
     instance->settings.epoch++;
@@ -56,7 +54,7 @@ static gkrt_status make_copies(struct profiler *p)
 static gkrt_status time_runs(struct profiler *p, gkrt_timing *timing)
 {
     const gkrt_plan *plan = p->instance->plan;
-    GK_TRY(gk_start_stopwatch(&p->runs, 1, p->options));
+    GK_TRY(gk_start_stopwatch(&p->runs, p->heap, 1, p->options));
     for (size_t lap = 0; lap < p->runs.laps; lap++) {
         GK_TRY(rewind_copies(p));
         double start = gk_now();
@@ -89,7 +87,7 @@ static gkrt_status time_ops(struct profiler *p, gkrt_timing *timings)
     const struct gk_replayer *replayer = instance->backend->replayer;
     struct gkp_range ops = instance->plan->blocks.at[p->block].ops;
     size_t stride = timings->size;
-    GK_TRY(gk_start_stopwatch(&p->ops, ops.count, p->options));
+    GK_TRY(gk_start_stopwatch(&p->ops, p->heap, ops.count, p->options));
     p->ops.rewind = rewind_copies;
     p->ops.run_by_host = run_host_driven;
     p->ops.context = p;
@@ -130,10 +128,6 @@ static gkrt_status profile_entry(struct profiler *p, gkrt_timing *run, gkrt_timi
     for (size_t i = 0; p->copies && i < p->instance->plan->tensors.count; i++)
         if (p->copies[i].start)
             gk_release_for(p->instance, gk_home_of(p->instance, i)->place, &p->copies[i]);
-    free(p->copies);
-    free(p->settings.tensors);
-    free(p->runs.samples);
-    free(p->ops.samples);
     return status;
 }
 
@@ -142,7 +136,9 @@ gkrt_status gkrt_profile(gkrt_instance *instance, const char *entry,
                          size_t op_count)
 {
     gkrt_profile_options options;
-    struct profiler p = {instance, .options = &options, .device.size = sizeof p.device};
+    GK_LOCAL_HEAP(heap);
+    struct profiler p = {instance, .options = &options, .device.size = sizeof p.device,
+                         .heap = &heap};
     GK_NEED_INSTANCE(instance, run || ops);
     GK_TAKE(given, options);
     GK_TRY(run ? gk_check_room(run->size, sizeof *run) : GKRT_OK);

@@ -1,5 +1,4 @@
 /* Profiles a single kernel, putting back the memory that the caller wants kept. */
-#include <stdlib.h>
 
 #include "runtime/library/library.h"
 
@@ -51,17 +50,17 @@ static gkrt_status measure(struct trial *t, const gkrt_device_info *device, gkrt
     const struct gk_call *call = &t->call;
     const struct gk_loader *loader = call->stream->context.backend->loader;
     struct gk_workload work = {.flops = t->options->flops, .bytes = t->options->bytes};
-    GK_TRY(gk_start_stopwatch(&t->watch, 1, t->options));
+    GK_LOCAL_HEAP(heap);
+    GK_TRY(gk_start_stopwatch(&t->watch, &heap, 1, t->options));
     GK_TRY(keep(t));
     t->watch.rewind = put_back;
     t->watch.context = t;
     gkrt_status status = loader->time(call, &t->watch);
-    struct gk_message cause = gk_keep_error();
-    gkrt_status restored = put_back(t);
-    if (status != GKRT_OK)
-        gk_restore_error(&cause);
-    GK_TRY(status);
-    GK_TRY(restored);
+    if (status != GKRT_OK) {
+        GK_KEEPING_ERROR(put_back(t));
+        return status;
+    }
+    GK_TRY(put_back(t));
     if (loader->count_resident) {
         work.launch = &call->launch;
         GK_TRY(loader->count_resident(call->kernel, &call->stream->context, &call->launch,
@@ -69,18 +68,6 @@ static gkrt_status measure(struct trial *t, const gkrt_device_info *device, gkrt
     }
     gk_summarise(&t->watch, 0, &work, device, timing);
     return GKRT_OK;
-}
-
-static gkrt_status run_trial(struct trial *t, gkrt_timing *timing)
-{
-    const struct gk_device_context *context = &t->call.stream->context;
-    gkrt_device_info device = {.size = sizeof device};
-    GK_TRY(gkrt_device_describe(context->device, &device));
-    GK_TRY(gk_drain_stream(t->call.stream));
-    gkrt_status status = GK_IN(context, measure(t, &device, timing));
-    GK_CLEAN_UP_IN(context, gk_release(context->backend, &t->kept));
-    free(t->watch.samples);
-    return status;
 }
 
 gkrt_status gkrt_kernel_profile(gkrt_kernel *kernel, const gkrt_launch *launch,
@@ -96,7 +83,11 @@ gkrt_status gkrt_kernel_profile(gkrt_kernel *kernel, const gkrt_launch *launch,
     if (!(options.flops >= 0 && options.bytes >= 0))
         return GK_FAIL(GKRT_BAD_ARGUMENT, "flops and bytes cannot be negative");
     GK_TRY(gk_prepare_call(kernel, launch, arguments, 0, &t.call));
-    gkrt_status status = run_trial(&t, timing);
-    gk_drop(t.call.stream);
+    GK_HELD struct gk_stream *stream = t.call.stream;
+    gkrt_device_info device = {.size = sizeof device};
+    GK_TRY(gkrt_device_describe(stream->context.device, &device));
+    GK_TRY(gk_drain_stream(stream));
+    gkrt_status status = GK_IN(&stream->context, measure(&t, &device, timing));
+    GK_CLEAN_UP_IN(&stream->context, gk_release(stream->context.backend, &t.kept));
     return status;
 }

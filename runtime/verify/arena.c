@@ -1,6 +1,5 @@
 /* Proves that temporaries share bytes safely: every use of one happens before every use of the
  * other, except within one op that works in place. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/verify/proof.h"
@@ -88,9 +87,12 @@ static gkrt_status occupy(struct gk_proof *proof, struct occupancy occupancy, ui
 
 /* Buffers are taken in the order of their first uses, the only order in which two can share
  * bytes. */
-static gkrt_status follow_occupants(struct gk_proof *proof, struct occupancy occupancy)
+gkrt_status gk_prove_arena(struct gk_proof *proof)
 {
     const gkrt_plan *plan = proof->plan;
+    struct occupancy occupancy;
+    GK_TRY_NEW(proof->heap, occupancy.box_of, proof->slot_count);
+    GK_TRY_NEW(proof->heap, occupancy.occupant, proof->slot_count);
     if (!gk_boxes_begin(&proof->boxes, 1, proof->streams))
         return GK_OUT_OF_MEMORY();
     for (uint32_t i = 0; i < proof->slot_count; i++) {
@@ -112,15 +114,4 @@ static gkrt_status follow_occupants(struct gk_proof *proof, struct occupancy occ
         if (occupancy.box_of[i] != GKP_NONE)
             GK_TRY(occupy(proof, occupancy, i));
     return GKRT_OK;
-}
-
-gkrt_status gk_prove_arena(struct gk_proof *proof)
-{
-    size_t count = (size_t)proof->slot_count + 1;
-    struct occupancy occupancy = {calloc(count, sizeof(uint32_t)), calloc(count, sizeof(uint32_t))};
-    gkrt_status status = occupancy.box_of && occupancy.occupant ? follow_occupants(proof, occupancy)
-                                                                : GK_OUT_OF_MEMORY();
-    free(occupancy.box_of);
-    free(occupancy.occupant);
-    return status;
 }

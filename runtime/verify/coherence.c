@@ -262,29 +262,27 @@ static gkrt_status visit_homes(struct coherence *s, uint32_t count, bool at_end)
     return GKRT_OK;
 }
 
-static gkrt_status follow_entry(struct coherence *s, const struct gkp_entry *entry)
+static void free_state(struct coherence *s)
 {
-    if (!s->families || !gk_reserve(&s->states, sizeof(uint32_t)))
-        return GK_OUT_OF_MEMORY();
-    *state(s, PRESENT) = GK_UNIFORM(0);
-    GK_TRY(cut_into_cells(s, entry));
-    GK_TRY(visit_homes(s, entry->mirrors.count, false));
-    GK_TRY(follow_block(s, entry->block));
-    GK_TRY(visit_homes(s, entry->mirrors.count, true));
-    return check_effort(s);
+    gk_cells_free(&s->cells);
+    free(s->states.at);
+    free(s->cuts.at);
 }
 
 gkrt_status gk_prove_coherence(const struct gk_proof *proof, const struct gkp_entry *entry)
 {
     if (entry->mirrors.count == 0)
         return GKRT_OK;
+    GK_SCOPED(free_state)
     struct coherence s = {proof, proof->plan->mirrors.at + entry->mirrors.first,
-                          calloc(entry->mirrors.count, sizeof *s.families),
                           .state_count = PRESENT + 1, .next_state = PRESENT + 1};
-    gkrt_status status = follow_entry(&s, entry);
-    gk_cells_free(&s.cells);
-    free(s.states.at);
-    free(s.cuts.at);
-    free(s.families);
-    return status;
+    GK_TRY_NEW(proof->heap, s.families, entry->mirrors.count);
+    if (!gk_reserve(&s.states, sizeof(uint32_t)))
+        return GK_OUT_OF_MEMORY();
+    *state(&s, PRESENT) = GK_UNIFORM(0);
+    GK_TRY(cut_into_cells(&s, entry));
+    GK_TRY(visit_homes(&s, entry->mirrors.count, false));
+    GK_TRY(follow_block(&s, entry->block));
+    GK_TRY(visit_homes(&s, entry->mirrors.count, true));
+    return check_effort(&s);
 }

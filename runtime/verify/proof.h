@@ -23,7 +23,7 @@ struct gk_proof {
     const struct gkp_op *ops;
     uint32_t op_count, streams;
     uint32_t *clocks; /* by op and stream: the ops below this have finished once the op has */
-    const uint32_t *in_source_order;    /* by the plan's ops; each block's count from its first */
+    uint32_t *in_source_order;          /* by the plan's ops; each block's count from its first */
     const struct gkp_mirror **replicas; /* by the plan's buffers: its mirror record, or NULL */
     struct gk_touch *touches;           /* by op, and within one in source order */
     size_t *first_touch;                /* by op, and one more */
@@ -33,6 +33,7 @@ struct gk_proof {
     uint32_t *first_use;   /* by slot, and one more */
     struct gk_touch *uses; /* by slot, then in source order */
     struct gk_boxes boxes;
+    struct gk_heap *heap; /* lasts until the block is proved */
 };
 
 static inline const uint32_t *gk_clock(const struct gk_proof *proof, uint32_t op)

@@ -1,7 +1,6 @@
 /* Proves that runs in flight do not disturb one another. What they share is state, effects, and a
  * ring with fewer copies than there are runs; all uses of each must lie within one turn. The
  * runtime keeps runs apart whose inputs and outputs overlap. */
-#include <stdlib.h>
 
 #include "runtime/verify/proof.h"
 
@@ -28,10 +27,18 @@ static bool is_in_turn(const gkrt_plan *plan, const struct gkp_entry *entry, str
     return s.end == 0;
 }
 
-static gkrt_status prove_buffers(const struct gk_proof *proof, const struct gkp_entry *entry,
-                                 struct op_span *rings)
+gkrt_status gk_prove_turns(const struct gk_proof *proof, const struct gkp_entry *entry)
 {
     const gkrt_plan *plan = proof->plan;
+    struct op_span effects = {0}, *rings;
+    if (proof->target->in_flight == 1)
+        return GKRT_OK;
+    for (uint32_t op = 0; op < proof->op_count; op++)
+        if (proof->ops[op].flags & GKP_OP_EFFECT && proof->ops[op].tag != GKP_CHECK)
+            extend(&effects, op);
+    GK_REQUIRE(is_in_turn(plan, entry, effects, 1), "the effects of two runs in flight may mix");
+
+    GK_TRY_NEW(proof->heap, rings, entry->rings.count);
     for (uint32_t i = 0; i < proof->slot_count; i++) {
         const struct gkp_buffer *b = &plan->buffers.at[gk_buffer_in(proof, i)];
         bool is_state =
@@ -52,20 +59,4 @@ static gkrt_status prove_buffers(const struct gk_proof *proof, const struct gkp_
                    gk_string(plan, b->name));
     }
     return GKRT_OK;
-}
-
-gkrt_status gk_prove_turns(const struct gk_proof *proof, const struct gkp_entry *entry)
-{
-    struct op_span effects = {0};
-    if (proof->target->in_flight == 1)
-        return GKRT_OK;
-    for (uint32_t op = 0; op < proof->op_count; op++)
-        if (proof->ops[op].flags & GKP_OP_EFFECT && proof->ops[op].tag != GKP_CHECK)
-            extend(&effects, op);
-    GK_REQUIRE(is_in_turn(proof->plan, entry, effects, 1),
-               "the effects of two runs in flight may mix");
-    struct op_span *rings = calloc(entry->rings.count + 1, sizeof *rings);
-    gkrt_status status = rings ? prove_buffers(proof, entry, rings) : GK_OUT_OF_MEMORY();
-    free(rings);
-    return status;
 }

@@ -9,7 +9,6 @@
  * Each block is proved by itself. A pass of a body lies wholly within its op and ends before the
  * next begins, so that order covers the back edge, and what is live around a loop stays live in it.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/checks.h"
@@ -84,11 +83,9 @@ static gkrt_status group_uses(struct gk_proof *proof)
 {
     const struct gkp_access *accesses = proof->plan->accesses.at;
     size_t count = list_all_touches(proof);
-    proof->touches = calloc(count + 1, sizeof *proof->touches);
-    proof->uses = calloc(count + 1, sizeof *proof->uses);
-    proof->first_use = calloc(count + 1, sizeof *proof->first_use);
-    if (!proof->touches || !proof->uses || !proof->first_use)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(proof->heap, proof->touches, count);
+    GK_TRY_NEW(proof->heap, proof->uses, count);
+    GK_TRY_NEW(proof->heap, proof->first_use, count + 1);
     list_all_touches(proof);
     for (size_t i = 0; i < count; i++) {
         uint32_t *slot = &proof->slots[accesses[proof->touches[i].access].buffer];
@@ -156,8 +153,8 @@ bool gk_is_in_place(const gkrt_plan *plan, const struct gkp_op *op,
 
 static gkrt_status prove(struct gk_proof *proof)
 {
-    if (!proof->clocks || !proof->first_touch)
-        return GK_OUT_OF_MEMORY();
+    GK_TRY_NEW(proof->heap, proof->clocks, (size_t)proof->op_count * proof->streams);
+    GK_TRY_NEW(proof->heap, proof->first_touch, (size_t)proof->op_count + 1);
     derive_clocks(proof);
     GK_TRY(group_uses(proof));
     GK_TRY(prove_effects(proof));
@@ -181,67 +178,56 @@ static gkrt_status verify_block(const struct gk_proof *common, uint32_t block)
     for (uint32_t i = ops.first; i < gk_end(ops); i++)
         for (int side = 0; side < 2; side++)
             GK_TRY(verify_block(common, gk_body_of(plan, &plan->ops.at[i], side)));
+    GK_LOCAL_HEAP(heap);
     struct gk_proof proof = *common;
+    proof.heap = &heap;
     proof.block = block;
     proof.ops = &plan->ops.at[ops.first];
     proof.op_count = ops.count;
-    proof.clocks = calloc(ops.count, proof.streams * sizeof(uint32_t));
-    proof.first_touch = calloc((size_t)ops.count + 1, sizeof(size_t));
     gkrt_status status = prove(&proof);
     gk_boxes_free(&proof.boxes);
-    free(proof.clocks);
-    free(proof.touches);
-    free(proof.first_touch);
-    free(proof.first_use);
-    free(proof.uses);
     return status;
 }
 
-static gkrt_status verify_target(struct gk_proof common, const struct gkp_target *target,
-                                 uint32_t *in_source_order)
+static gkrt_status verify_entry(const struct gk_proof *common, const struct gkp_entry *entry)
+{
+    const struct gkp_mirror *mirrors = common->plan->mirrors.at;
+    for (uint32_t i = entry->mirrors.first; i < gk_end(entry->mirrors); i++) {
+        GK_REQUIRE(!common->replicas[mirrors[i].buffer], "a buffer is listed as two mirrors");
+        common->replicas[mirrors[i].buffer] = &mirrors[i];
+    }
+    GK_TRY(verify_block(common, entry->block));
+    for (uint32_t i = entry->mirrors.first; i < gk_end(entry->mirrors); i++)
+        common->replicas[mirrors[i].buffer] = NULL;
+    return GKRT_OK;
+}
+
+static gkrt_status verify_target(struct gk_proof common, const struct gkp_target *target)
 {
     const gkrt_plan *plan = common.plan;
     for (uint32_t block = target->blocks.first; block < gk_end(target->blocks); block++) {
         struct gkp_range ops = plan->blocks.at[block].ops;
         for (uint32_t i = 0; i < ops.count; i++)
-            in_source_order[ops.first + plan->ops.at[ops.first + i].position] = i;
+            common.in_source_order[ops.first + plan->ops.at[ops.first + i].position] = i;
     }
     common.target = target;
     common.streams = target->streams.count;
-    for (uint32_t k = target->entries.first; k < gk_end(target->entries); k++) {
-        const struct gkp_entry *entry = &plan->entries.at[k];
-        bool repeats = false;
-        for (uint32_t i = entry->mirrors.first; i < gk_end(entry->mirrors); i++) {
-            repeats |= common.replicas[plan->mirrors.at[i].buffer] != NULL;
-            common.replicas[plan->mirrors.at[i].buffer] = &plan->mirrors.at[i];
-        }
-        gkrt_status status = repeats ? GK_FAIL(GKRT_BAD_PLAN, "a buffer is listed as two mirrors")
-                                     : verify_block(&common, entry->block);
-        for (uint32_t i = entry->mirrors.first; i < gk_end(entry->mirrors); i++)
-            common.replicas[plan->mirrors.at[i].buffer] = NULL;
-        if (status == GKRT_OK)
-            continue;
-        gk_add_context("target %s, entry %s", gk_string(plan, target->name),
-                       gk_string(plan, entry->name));
-        return status;
-    }
+    for (uint32_t k = target->entries.first; k < gk_end(target->entries); k++)
+        GK_TRY(GK_EXPLAIN(verify_entry(&common, &plan->entries.at[k]), "target %s, entry %s",
+                          gk_string(plan, target->name),
+                          gk_string(plan, plan->entries.at[k].name)));
     return GKRT_OK;
 }
 
 gkrt_status gkrt_plan_verify(const gkrt_plan *plan)
 {
     GK_NEED(plan);
-    uint32_t *in_source_order = calloc(plan->ops.count + 1, sizeof(uint32_t));
-    struct gk_proof common = {.plan = plan,
-                              .in_source_order = in_source_order,
-                              .replicas = calloc(plan->buffers.count + 1, sizeof(void *)),
-                              .slots = calloc(plan->buffers.count + 1, sizeof(uint32_t))};
-    gkrt_status status =
-        in_source_order && common.replicas && common.slots ? GKRT_OK : GK_OUT_OF_MEMORY();
-    for (size_t t = 0; status == GKRT_OK && t < plan->targets.count; t++)
-        status = verify_target(common, &plan->targets.at[t], in_source_order);
-    free(common.slots);
-    free(common.replicas);
-    free(in_source_order);
-    return status;
+    GK_LOCAL_HEAP(heap);
+    struct gk_proof common = {.plan = plan};
+    GK_TRY_NEW(&heap, common.in_source_order, plan->ops.count);
+    GK_TRY_NEW(&heap, common.replicas, plan->buffers.count);
+    GK_TRY_NEW(&heap, common.slots, plan->buffers.count);
+    for (size_t t = 0; t < plan->targets.count; t++)
+        GK_TRY(verify_target(common, &plan->targets.at[t]));
+    return GKRT_OK;
 }
