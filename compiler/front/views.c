@@ -112,7 +112,7 @@ static bool evaluate_slice(struct elaborator *e, const struct expression *x, int
     if (x->second && !evaluate_bound(e, x->second, extent, false, end))
         return false;
     /* A literal `-0` is of no use in NumPy, so whoever writes it means the end. */
-    if (!is_minus_zero(x->second, *end, extent) ||
+    if (!x->second || !is_minus_zero(x->second, *end, extent) ||
         (x->second->kind == EXPR_UNARY && x->second->first->kind == EXPR_INTEGER))
         return true;
     add_open_end(e, &x->second->location, extent - first->number.integer);
