@@ -48,7 +48,7 @@ static const char *mangle(const char *text, uint64_t *seed)
                                           "0.5",  "nan",       "1us",        "\"s\"",
                                           "ramp", "(1 << 62)", "size(ramp)", "reverse(ramp)"};
     static const char *const marks[] = {"",  ";", "{", "}", "(",  ")",
-                                        "[", "]", ":", "=", "//", "\xff"};
+                                        "[", "]", ":", "=", "//", "\u201c"};
     const char *at = random_token(text, seed), *other = random_token(text, seed);
     for (int tries = 0; tries < 20 && !isalnum((unsigned char)*at) && random_below(seed, 8);
          tries++)
