@@ -1,6 +1,5 @@
 /* Chooses, for each kernel, the image that suits the device, and loads it in full, so that a
  * failure shows at load and not in the middle of a run. */
-#include <string.h>
 
 #include "runtime/cuda/backend.h"
 #include "runtime/plan/architectures.h"

@@ -40,7 +40,8 @@ gkrt_status gk_withdraw(void *object);
 gkrt_status gk_release_handle(uint64_t handle, enum gk_kind kind);
 /* If the object was inherited from a parent process, frees only its handle and returns true. */
 bool gk_release_inherited(uint64_t handle, enum gk_kind kind);
-/* Looks up a handle, and stores a new reference in the pointer that `object` points at. */
+/* Looks up a handle. On success it stores a new reference in the pointer that `object` points at.
+ */
 gkrt_status gk_acquire(uint64_t handle, enum gk_kind kind, void *object);
 /* A new reference to the next object of a kind, or NULL. `*cursor` starts at 0. Inherited objects
  * are left out, except allocations. */

@@ -10,6 +10,8 @@ enum { MOST_OPS_BETWEEN_CLOCKS = 128 };
 struct gk_host_executor {
     struct gk_thread_pool *pool; /* NULL with one thread */
     struct gk_task_list *lists;  /* by partition */
+    atomic_bool has_failed;
+    struct gk_failure failure; /* the first in the present run */
 };
 
 gkrt_status gk_host_run_op(gkrt_instance *instance, const struct gkp_op *op, void **arguments)
@@ -27,7 +29,7 @@ gkrt_status gk_host_run_op(gkrt_instance *instance, const struct gkp_op *op, voi
 void gk_take_slow_step(gkrt_instance *instance, const struct gk_task_list *list, uint32_t position)
 {
     const struct gk_step *step = &list->steps[position];
-    if (instance->run_has_failed)
+    if (instance->host->has_failed)
         return;
     if (step->kernel.caller && !instance->observer && !instance->traced) {
         step->kernel.caller(step->kernel.function, step->arguments);
@@ -37,8 +39,8 @@ void gk_take_slow_step(gkrt_instance *instance, const struct gk_task_list *list,
     }
     const struct gkp_op *op = &instance->plan->ops.at[list->links[position].op];
     gkrt_status status = gk_host_run_op(instance, op, gk_op_arguments(instance, op));
-    if (status != GKRT_OK)
-        gk_fail_run(instance, status);
+    if (status != GKRT_OK && !atomic_exchange(&instance->host->has_failed, true))
+        gk_note_failure(&instance->host->failure, status, gkrt_last_error());
 }
 
 /* The microseconds of work from which threads pay. They cost a wake-up, a cache transfer for each
@@ -88,7 +90,10 @@ gkrt_status gk_host_run(const struct gk_run *run, const struct gk_partition *par
         double work = run_timed(instance, executor->pool, list), decayed = list->recent_work / 2;
         list->recent_work = work > decayed ? work : decayed;
     }
-    return list->may_fail ? gk_take_run_failure(instance) : GKRT_OK;
+    if (!executor->has_failed)
+        return GKRT_OK;
+    executor->has_failed = false;
+    return GK_FAIL(executor->failure.status, "%s", executor->failure.message);
 }
 
 /* The generated callers are one shared object, so a single library makes two. */

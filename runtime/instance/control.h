@@ -111,10 +111,6 @@ gkrt_status gk_take_turns(const struct gk_run *run, uint32_t entry, uint32_t op)
 bool gk_is_edge_of_turn(const gkrt_instance *instance, uint32_t block, uint32_t op);
 
 /* failures.c */
-/* Fails a run on the host with this thread's last error, unless it has failed already. */
-void gk_fail_run(gkrt_instance *instance, gkrt_status status);
-/* Returns that failure and clears it. All threads must have left the partition. */
-gkrt_status gk_take_run_failure(gkrt_instance *instance);
 /* Sets the check's message, and returns GKRT_RUN_FAILED. */
 gkrt_status gk_fail_check(const gkrt_plan *plan, const struct gkp_op *op, const void *element);
 /* The same if the record holds a failed check, which is then cleared. */

@@ -1,19 +1,5 @@
-/* Records and reports the failure of a run, at a check or at an op that returns a status. */
+/* Reports the failure of a run at a check, which on a GPU the host learns of only later. */
 #include "runtime/instance/control.h"
-
-void gk_fail_run(gkrt_instance *instance, gkrt_status status)
-{
-    if (!atomic_exchange(&instance->run_has_failed, true))
-        gk_note_failure(&instance->run_failure, status, gkrt_last_error());
-}
-
-gkrt_status gk_take_run_failure(gkrt_instance *instance)
-{
-    if (!instance->run_has_failed)
-        return GKRT_OK;
-    instance->run_has_failed = false;
-    return GK_FAIL(instance->run_failure.status, "%s", instance->run_failure.message);
-}
 
 gkrt_status gk_fail_check(const gkrt_plan *plan, const struct gkp_op *op, const void *element)
 {

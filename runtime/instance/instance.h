@@ -139,9 +139,7 @@ struct gkrt_instance {
     uint32_t partition_count;
     uint32_t *partition_of; /* by op; a body within a partition belongs to that partition */
 
-    /* How a run learns that it has failed: on the host, and on a GPU. */
-    atomic_bool run_has_failed;
-    struct gk_failure run_failure;
+    /* How a run on a GPU learns that it has failed. */
     struct gk_mailbox *mailbox;
     void *failure_flag;    /* a u32 on the device, which guards and loops read; or NULL */
     bool has_unseen_check; /* a check was issued since the host last read the mailbox */

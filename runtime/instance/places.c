@@ -1,5 +1,5 @@
 /* Opens a device context for each of the target's places, and finds or loads the module that the
- * plan's instances share there. */
+ * plan's instances share there, with the shared objects that it needs. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
