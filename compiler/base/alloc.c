@@ -64,6 +64,16 @@ void *pool_allocate(struct pool *pool, size_t count, size_t size)
     return (char *)pool->chunk->bytes + pool->used - bytes;
 }
 
+void *pool_grow(struct pool *pool, void *items, size_t *capacity, size_t needed, size_t size)
+{
+    size_t before = *capacity;
+    if (items && needed <= before)
+        return items;
+    *capacity = MAX(needed, 2 * before);
+    void *grown = pool_allocate(pool, *capacity, size);
+    return items ? memcpy(grown, items, before * size) : grown;
+}
+
 char *pool_copy(struct pool *pool, const void *bytes, size_t size)
 {
     char *copy = pool_allocate(pool, size + 1, 1);

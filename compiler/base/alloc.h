@@ -82,13 +82,22 @@ void *pool_allocate(struct pool *pool, size_t count, size_t size) __attribute__(
     ((type *)memcpy(POOL_NEW(pool, type), (type[]){__VA_ARGS__}, sizeof(type)))
 /* The copy is followed by a NUL. */
 char *pool_copy(struct pool *pool, const void *bytes, size_t size);
-/* Moves a vector's items into the pool, with a NUL after them. It must not grow afterwards. */
-#define MOVE_TO_POOL(pool, vector)                                                                 \
-    do {                                                                                           \
-        void *moved_ =                                                                             \
-            pool_copy(pool, (vector).items, (vector).count * sizeof(__typeof__(*(vector).items))); \
-        free((vector).items);                                                                      \
-        (vector).items = moved_;                                                                   \
+/* These are for a vector whose items are always in a pool, and so are not freed. */
+void *pool_grow(struct pool *pool, void *items, size_t *capacity, size_t needed, size_t size)
+    __attribute__((returns_nonnull));
+#define POOL_RESERVE(pool, vector, more)                                                           \
+    ((vector).items = pool_grow(pool, (vector).items, &(vector).capacity, (vector).count + (more), \
+                                sizeof(__typeof__(*(vector).items))))
+#define POOL_PUSH(pool, vector, ...)                    \
+    do {                                                \
+        POOL_RESERVE(pool, vector, 1);                  \
+        (vector).items[(vector).count] = (__VA_ARGS__); \
+        (vector).count++;                               \
+    } while (0)
+#define POOL_APPEND(pool, vector, values, length) \
+    do {                                          \
+        POOL_RESERVE(pool, vector, length);       \
+        APPEND(vector, values, length);           \
     } while (0)
 char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2);
 char *pool_format_list(struct pool *pool, const char *format, va_list arguments)

@@ -141,7 +141,7 @@ static bool is_one_character(const struct location *location)
 
 void report_error(struct diagnostics *d, const struct location *location, const char *format, ...)
 {
-    if (!d || !admit(d, location, format, &d->errors, MAX_ERRORS))
+    if (!admit(d, location, format, &d->errors, MAX_ERRORS))
         return;
     va_list arguments;
     va_start(arguments, format);

@@ -56,7 +56,10 @@ struct diagnostics {
     size_t shown_count;
 };
 
-/* Without a location, the message begins "gkc: ". An error without `d` goes unreported. */
+/* For an attempt whose errors are not to be shown. */
+#define SILENTLY (&(struct diagnostics){.errors = MAX_ERRORS})
+
+/* Without a location, the message begins "gkc: ". */
 void report_error(struct diagnostics *d, const struct location *location, const char *format, ...)
     PRINTF_LIKE(3);
 void report_warning(struct diagnostics *d, const struct location *location, const char *format, ...)

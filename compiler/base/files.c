@@ -1,5 +1,6 @@
 #include "compiler/base/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -33,6 +34,26 @@ bool read_file(struct pool *pool, struct diagnostics *d, const struct location *
         return FAIL(d, location, "cannot read %s: %s", path, strerror(error));
     *bytes = (struct bytes){data, size};
     return true;
+}
+
+const char *read_text(struct pool *pool, const char *path)
+{
+    struct bytes bytes;
+    return read_file(pool, SILENTLY, NULL, path, &bytes) ? (const char *)bytes.at : "";
+}
+
+string_list list_folder(struct pool *pool, const char *folder, const char *suffix)
+{
+    string_list paths = {0};
+    struct dirent **files = NULL;
+    int count = scandir(folder, &files, NULL, alphasort);
+    if (count < 0 && errno == ENOMEM)
+        out_of_memory();
+    for (int i = 0; i < count; free(files[i++]))
+        if (has_suffix(files[i]->d_name, suffix))
+            POOL_PUSH(pool, paths, pool_format(pool, "%s/%s", folder, files[i]->d_name));
+    free(files);
+    return paths;
 }
 
 const char *base_name(const char *path)

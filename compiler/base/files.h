@@ -3,6 +3,7 @@
 #define GKC_FILES_H
 
 #include "compiler/base/outputs.h"
+#include "compiler/base/text.h"
 
 struct bytes {
     const unsigned char *at;
@@ -12,6 +13,10 @@ struct bytes {
 /* The bytes are followed by a NUL. A failure is reported at `location`, which may be NULL. */
 bool read_file(struct pool *pool, struct diagnostics *d, const struct location *location,
                const char *path, struct bytes *bytes);
+/* Empty if the file cannot be read. */
+const char *read_text(struct pool *pool, const char *path);
+/* The paths of the folder's files whose names end so, in order; none if it cannot be read. */
+string_list list_folder(struct pool *pool, const char *folder, const char *suffix);
 
 /* `path` as seen from the folder that holds the file `neighbour`. */
 const char *path_beside(struct pool *pool, const char *neighbour, const char *path);

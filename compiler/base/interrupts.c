@@ -4,10 +4,9 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "compiler/base/alloc.h"
+#include "compiler/base/outputs.h"
 
 static atomic_int pending, holds, write_error;
-static void (*_Atomic last_act)(void);
 
 /* One that is ignored, as under nohup, stays so. The tools that gkc runs get the default back. */
 static void catch_signal(int number, void (*handler)(int), int flags)
@@ -23,8 +22,7 @@ static void on_interrupt(int number)
         pending = number;
         return;
     }
-    if (last_act)
-        last_act();
+    abandon_outputs();
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     raise(number);
 }
@@ -49,11 +47,6 @@ void release_interrupts(void)
 int pending_interrupt(void)
 {
     return pending;
-}
-
-void clean_up_on_interrupt(void (*clean_up)(void))
-{
-    last_act = clean_up;
 }
 
 static void on_failed_write(int number)

@@ -2,13 +2,12 @@
 #ifndef GKC_INTERRUPTS_H
 #define GKC_INTERRUPTS_H
 
-/* These nest, and defer such a signal. The last release ends the program if one has come. */
+/* These nest, and defer such a signal. The last release ends the program if one has come. Outputs
+ * that are not in place are then abandoned. */
 void hold_interrupts(void);
 void release_interrupts(void);
 /* The signal that has come, or 0. */
 int pending_interrupt(void);
-/* `clean_up` runs before such a signal ends the program, perhaps within the signal's handler. */
-void clean_up_on_interrupt(void (*clean_up)(void));
 
 /* Makes a write to a closed pipe, or past the limit on a file's size, fail like any other. */
 void catch_write_signals(void);

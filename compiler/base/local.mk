@@ -23,8 +23,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/base/memory_file.h \
 	compiler/base/outputs.c \
 	compiler/base/outputs.h \
-	compiler/base/replacement.c \
-	compiler/base/replacement.h \
 	compiler/base/shape.c \
 	compiler/base/shape.h \
 	compiler/base/sort.c \

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include "compiler/base/hash.h"
-
 /* Reads a name, up to a space that is not escaped. */
 static const char *read_name(struct pool *pool, const char **text)
 {
@@ -33,11 +31,10 @@ void read_prerequisites(struct pool *pool, const char *text, bool is_by_line, st
         if (strncmp(text, "\\\n", 2) == 0) {
             text += 2;
         } else if (line && (!strchr(line, '\\') || access(line, F_OK) == 0)) {
-            PUSH(*paths, line);
+            POOL_PUSH(pool, *paths, line);
             text += length;
         } else {
-            const char *name = read_name(pool, &text);
-            PUSH(*paths, name);
+            POOL_PUSH(pool, *paths, read_name(pool, &text));
         }
     }
 }
@@ -64,10 +61,6 @@ static bool can_be_named(struct diagnostics *d, const char *name)
     return !bad || FAIL(d, NULL, "a dependency file cannot name %s, for its '%c'", name, *bad);
 }
 
-struct known_name {
-    UT_hash_handle hh;
-};
-
 /* Writes a path as a compiler would, so that a copy of the project depends on its own files. */
 static const char *path_for_rule(struct pool *pool, const char *main_file, const char *path)
 {
@@ -85,29 +78,16 @@ static const char *path_for_rule(struct pool *pool, const char *main_file, const
     return path;
 }
 
-static string_list list_distinct(struct pool *pool, const string_list *paths)
-{
-    struct known_name *all = NULL, *known;
-    string_list distinct = {0};
-    EACH(path, *paths) {
-        const char *real = real_path(pool, *path);
-        HASH_FIND(hh, all, real, strlen(real), known);
-        if (known)
-            continue;
-        known = POOL_NEW(pool, struct known_name);
-        HASH_ADD_KEYPTR(hh, all, real, strlen(real), known);
-        PUSH(distinct, path_for_rule(pool, paths->items[0], *path));
-    }
-    HASH_CLEAR(hh, all);
-    return distinct;
-}
-
 bool write_rule(struct diagnostics *d, const char *path, const char *target,
                 const string_list *prerequisites)
 {
     struct pool pool = {0};
     struct output output;
-    string_list names = list_distinct(&pool, prerequisites);
+    struct string_set seen = {0};
+    string_list names = {0};
+    EACH(name, *prerequisites)
+        if (add_if_new(&pool, &seen, real_path(&pool, *name)))
+            POOL_PUSH(&pool, names, path_for_rule(&pool, prerequisites->items[0], *name));
     bool ok = can_be_named(d, target);
     EACH(name, names)
         ok = ok && can_be_named(d, *name);
@@ -125,7 +105,6 @@ bool write_rule(struct diagnostics *d, const char *path, const char *target,
         }
         ok = finish_output(&output, d);
     }
-    free(names.items);
     pool_free(&pool);
     return ok;
 }

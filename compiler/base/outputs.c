@@ -7,11 +7,22 @@
 #include "compiler/base/destination.h"
 #include "compiler/base/files.h"
 #include "compiler/base/interrupts.h"
-#include "compiler/base/replacement.h"
 
 struct claim {
     const char *path;
     struct destination destination;
+};
+
+/* A new file that takes an old one's place by renaming. */
+struct replacement {
+    const char *name; /* as the user spells it */
+    const char *final;
+    const char
+        *aside;  /* the file that is not in place: the new one, and then any old one or NULL */
+    char *spare; /* a template for one more name */
+    struct stat facts; /* of the new file */
+    struct replacement *next;
+    struct pool pool; /* that holds all of this */
 };
 
 static struct pool claims_pool;
@@ -55,7 +66,6 @@ bool claim_folder(struct diagnostics *d, const char *path)
 {
     claimed_folder = pool_format(&claims_pool, "%s", path);
     hold_interrupts();
-    clean_up_on_interrupt(abandon_outputs);
     int error = mkdir(path, 0777) == 0 ? 0 : errno;
     made_folder = error ? NULL : claimed_folder;
     release_interrupts();
@@ -74,7 +84,8 @@ static bool is_claimed(const char *path)
 void abandon_outputs(void)
 {
     for (const struct replacement *r = waiting; r; r = r->next)
-        drop_replacement(r);
+        if (r->aside)
+            unlink(r->aside);
     if (made_folder)
         rmdir(made_folder);
 }
@@ -90,25 +101,44 @@ static struct replacement **link_to(const struct replacement *r)
 static void end_replacement(struct replacement *r)
 {
     hold_interrupts();
-    drop_replacement(r);
+    if (r->aside)
+        unlink(r->aside);
     *link_to(r) = r->next;
-    free_replacement(r);
+    struct pool pool = r->pool;
+    pool_free(&pool);
     release_interrupts();
 }
 
-/* Returns a descriptor, or -1 and sets errno. */
+/* The new file is made beside the real one, which a link may point to, and takes its mode. This and
+ * the next return a descriptor, or -1 and set errno. */
+static int begin_replacement(struct output *output, const struct destination *to)
+{
+    struct pool pool = {0};
+    struct replacement *r = output->replacement = POOL_NEW(&pool, struct replacement);
+    char *temporary = (char *)path_beside(&pool, to->path, ".gkc-XXXXXX");
+    r->name = pool_format(&pool, "%s", output->path);
+    r->final = pool_format(&pool, "%s", to->path);
+    r->spare = pool_format(&pool, "%s", temporary);
+    r->pool = pool;
+    mode_t mask = umask(0);
+    umask(mask);
+    hold_interrupts();
+    *link_to(NULL) = r;
+    int file = mkostemp(temporary, O_CLOEXEC);
+    if (file >= 0) {
+        r->aside = temporary;
+        fchmod(file, to->exists ? to->facts.st_mode & 0777 : 0666 & ~mask);
+        fstat(file, &r->facts);
+    }
+    release_interrupts();
+    return file;
+}
+
 static int open_destination(struct output *output, const struct destination *to)
 {
     if (to->descriptor >= 0)
         return fcntl(to->descriptor, F_DUPFD_CLOEXEC, 0);
-    if (is_stream(to))
-        return open(output->path, O_WRONLY | O_CLOEXEC);
-    hold_interrupts();
-    clean_up_on_interrupt(abandon_outputs);
-    int file = begin_replacement(output->path, to, &output->replacement);
-    *link_to(NULL) = output->replacement;
-    release_interrupts();
-    return file;
+    return is_stream(to) ? open(output->path, O_WRONLY | O_CLOEXEC) : begin_replacement(output, to);
 }
 
 bool open_output(struct output *output, struct diagnostics *d, const char *path)
@@ -132,6 +162,50 @@ bool open_output(struct output *output, struct diagnostics *d, const char *path)
     return !error || refuse_output(d, output->path, error);
 }
 
+/* This and the next return 0 or an errno. */
+static int put_in_place(struct replacement *r)
+{
+    if (rename(r->aside, r->final) != 0)
+        return errno;
+    r->aside = NULL;
+    return 0;
+}
+
+/* Any old file is kept aside, so that it can be put back. */
+static int put_in_place_and_keep(struct replacement *r)
+{
+    struct stat facts;
+    if (lstat(r->final, &facts) != 0)
+        return put_in_place(r);
+    if (S_ISDIR(facts.st_mode))
+        return EISDIR;
+    if (renameat2(AT_FDCWD, r->aside, AT_FDCWD, r->final, RENAME_EXCHANGE) == 0)
+        return 0;
+    /* Some file systems, such as NFS, cannot exchange two names. */
+    int file = mkostemp(r->spare, O_CLOEXEC), error = 0;
+    if (file < 0)
+        return errno;
+    close(file);
+    if (rename(r->final, r->spare) != 0) {
+        error = errno;
+        unlink(r->spare);
+    } else if ((error = put_in_place(r))) {
+        rename(r->spare, r->final);
+    } else {
+        r->aside = r->spare;
+    }
+    return error;
+}
+
+static void take_back(struct replacement *r, struct diagnostics *d)
+{
+    const char *old = r->aside;
+    r->aside = NULL;
+    if ((old ? rename(old, r->final) : unlink(r->final)) != 0)
+        report_error(d, NULL, "cannot put %s back as it was: %s%s%s", r->name, strerror(errno),
+                     old ? "; the old file is " : "", old ? old : "");
+}
+
 /* After an earlier write has failed, errno still says why. */
 static int flush_stream(FILE *stream)
 {
@@ -145,7 +219,7 @@ bool finish_output(struct output *output, struct diagnostics *d)
     if (output->stream != stdout && fclose(output->stream) != 0 && !error)
         error = errno;
     if (r && (error || !is_claimed(output->path))) {
-        error = error ? error : put_in_place(r, false);
+        error = error ? error : put_in_place(r);
         end_replacement(r);
     }
     return !error || refuse_output(d, output->path, error);
@@ -185,9 +259,9 @@ static bool commit_replacement(struct replacement *r, struct diagnostics *d)
     struct stat present;
     bool exists = stat(r->final, &present) == 0;
     for (const struct replacement *placed = waiting; exists && placed != r; placed = placed->next)
-        if (placed->device == present.st_dev && placed->inode == present.st_ino)
+        if (placed->facts.st_dev == present.st_dev && placed->facts.st_ino == present.st_ino)
             return refuse_clash(d, placed->name, r->name);
-    int error = put_in_place(r, r->next != NULL);
+    int error = r->next ? put_in_place_and_keep(r) : put_in_place(r);
     return !error || refuse_output(d, r->name, error);
 }
 
@@ -199,12 +273,8 @@ bool commit_outputs(struct diagnostics *d)
     struct replacement *failed = waiting;
     while (failed && commit_replacement(failed, d))
         failed = failed->next;
-    for (struct replacement *r = waiting; failed && r != failed; r = r->next) {
-        int error = take_back(r);
-        if (error)
-            report_error(d, NULL, "cannot put %s back as it was: %s%s%s", r->name, strerror(error),
-                         r->old ? "; the old file is " : "", r->old ? r->old : "");
-    }
+    for (struct replacement *r = waiting; failed && r != failed; r = r->next)
+        take_back(r, d);
     bool ok = !failed;
     while (waiting)
         end_replacement(waiting);

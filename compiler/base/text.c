@@ -9,6 +9,11 @@
 #include "compiler/base/diagnostics.h"
 #include "compiler/base/utf8.h"
 
+/* The tables of a string_set are in its pool too. */
+#define uthash_malloc(size) pool_allocate(pool, size, 1)
+#define uthash_free(table, size) (void)0
+#include "compiler/base/hash.h"
+
 const char *const backend_words[] = {"auto", "host", "cuda", NULL};
 const char *const replay_words[] = {"auto", "graph", "streams", "stages", NULL};
 const char *const replay_phrases[] = {[GKRT_REPLAY_GRAPH] = "as a graph",
@@ -130,6 +135,39 @@ const char *replace_all(struct pool *pool, const char *text, const char *old, co
     text = pool_format(pool, "%s%s", pool_copy(pool, out.items, out.count), text);
     free(out.items);
     return text;
+}
+
+string_list split_list(struct pool *pool, const char *text, const char *separators)
+{
+    string_list pieces = {0};
+    char *rest = pool_copy(pool, text, strlen(text));
+    for (const char *piece; (piece = strtok_r(rest, separators, &rest));)
+        POOL_PUSH(pool, pieces, piece);
+    return pieces;
+}
+
+struct set_member {
+    size_t index;
+    UT_hash_handle hh;
+};
+
+size_t add_to_set(struct pool *pool, struct string_set *set, const char *text, size_t length)
+{
+    struct set_member *member;
+    HASH_FIND(hh, set->members, text, length, member);
+    if (!member) {
+        text = pool_copy(pool, text, length);
+        member = POOL_INIT(pool, struct set_member, {.index = set->texts.count});
+        HASH_ADD_KEYPTR(hh, set->members, text, length, member);
+        POOL_PUSH(pool, set->texts, text);
+    }
+    return member->index;
+}
+
+bool add_if_new(struct pool *pool, struct string_set *set, const char *text)
+{
+    size_t count = set->texts.count;
+    return add_to_set(pool, set, text, strlen(text)) == count;
 }
 
 struct text visible_text(const char *text)

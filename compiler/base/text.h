@@ -1,4 +1,4 @@
-/* Sizes, times and shapes as people read and write them. */
+/* Sizes, times and shapes as people read and write them; and lists and sets of strings. */
 #ifndef GKC_TEXT_H
 #define GKC_TEXT_H
 
@@ -25,6 +25,20 @@ extern const char *const replay_phrases[];
 
 /* Returns `text` itself if `old` is not in it. */
 const char *replace_all(struct pool *pool, const char *text, const char *old, const char *new);
+/* The pieces between any of the separators, but for empty ones. */
+string_list split_list(struct pool *pool, const char *text, const char *separators);
+
+/* Distinct strings, in the order in which they were added. Zero it to start; it is all in a pool.
+ */
+struct string_set {
+    string_list texts;
+    struct set_member *members;
+};
+
+/* Adds a copy of the text unless the set has it, and returns its index in `texts`. */
+size_t add_to_set(struct pool *pool, struct string_set *set, const char *text, size_t length);
+/* The same for a whole string, but it returns whether that is new. */
+bool add_if_new(struct pool *pool, struct string_set *set, const char *text);
 
 static inline uint64_t to_picoseconds(double microseconds)
 {

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <math.h>
 #include <yaml.h>
 
@@ -19,8 +20,7 @@ struct reader {
     yaml_event_type_t type; /* of the last event */
     size_t events;
     struct yaml_node last;
-    size_t character, offset;         /* one position, in characters and in bytes */
-    VECTOR(struct yaml_node) pending; /* the items of the collections that are still open */
+    size_t character, offset; /* one position, in characters and in bytes */
 };
 
 /* libyaml counts characters, and locations count bytes. Each mark is near the one before. */
@@ -82,42 +82,16 @@ static bool next_event(struct reader *r)
     return whole || FAIL(r->diagnostics, &r->last.location, "a value cannot hold a NUL character");
 }
 
-static int compare_keys(const void *left, const void *right)
+static bool check_keys_differ(struct reader *r, const struct yaml_node *mapping)
 {
-    const struct yaml_node *a = ((const struct yaml_node *)left)->key;
-    const struct yaml_node *b = ((const struct yaml_node *)right)->key;
-    int order = strcmp(a->text, b->text);
-    return order ? order
-                 : (a->location.offset > b->location.offset) -
-                       (a->location.offset < b->location.offset);
-}
-
-/* It sorts the values, so it is given a copy. */
-static bool check_keys_differ(struct diagnostics *d, struct yaml_node *values, size_t count)
-{
-    qsort(values, count, sizeof *values, compare_keys);
-    for (size_t i = 1; i < count; i++)
-        if (strcmp(values[i - 1].key->text, values[i].key->text) == 0)
-            return FAIL(d, &values[i].key->location, "'%s' is given twice", values[i].key->text);
-    return true;
-}
-
-static bool read_node(struct reader *r, unsigned depth, struct yaml_node *node);
-
-static bool read_item(struct reader *r, unsigned depth, bool has_key)
-{
-    struct yaml_node *key = NULL, item;
-    if (has_key) {
-        if (r->type != YAML_SCALAR_EVENT)
-            return FAIL(r->diagnostics, &r->last.location, "expected a key");
-        key = POOL_NEW(r->pool, struct yaml_node);
-        *key = r->last;
+    const struct yaml_node *twice = NULL;
+    json_t *seen = json_object(); /* a string_set would stay in the pool, one for each mapping */
+    EACH(value, *mapping) {
+        twice = !twice && json_object_get(seen, value->key->text) ? value->key : twice;
+        json_object_set_new_nocheck(seen, value->key->text, json_null());
     }
-    if ((has_key && !next_event(r)) || !read_node(r, depth, &item))
-        return false;
-    item.key = key;
-    PUSH(r->pending, item);
-    return true;
+    json_decref(seen);
+    return !twice || FAIL(r->diagnostics, &twice->location, "'%s' is given twice", twice->text);
 }
 
 /* Reads the node that the last event began. */
@@ -131,23 +105,22 @@ static bool read_node(struct reader *r, unsigned depth, struct yaml_node *node)
     if (depth == MAX_DEPTH)
         return FAIL(r->diagnostics, &node->location, "this is nested more than %d deep", MAX_DEPTH);
     node->kind = r->type == YAML_MAPPING_START_EVENT ? YAML_MAPPING : YAML_SEQUENCE;
-    size_t first = r->pending.count;
-    for (;;) {
-        if (!next_event(r))
+    while (next_event(r)) {
+        if (r->type == YAML_SEQUENCE_END_EVENT)
+            return true;
+        if (r->type == YAML_MAPPING_END_EVENT)
+            return check_keys_differ(r, node);
+        struct yaml_node *key = NULL, item;
+        if (node->kind == YAML_MAPPING && r->type != YAML_SCALAR_EVENT)
+            return FAIL(r->diagnostics, &r->last.location, "expected a key");
+        if (node->kind == YAML_MAPPING)
+            key = POOL_INIT(r->pool, struct yaml_node, r->last);
+        if ((key && !next_event(r)) || !read_node(r, depth + 1, &item))
             return false;
-        if (r->type == YAML_MAPPING_END_EVENT || r->type == YAML_SEQUENCE_END_EVENT)
-            break;
-        if (!read_item(r, depth + 1, node->kind == YAML_MAPPING))
-            return false;
+        item.key = key;
+        POOL_PUSH(r->pool, *node, item);
     }
-    node->count = r->pending.count - first;
-    r->pending.count = first;
-    if (node->count == 0)
-        return true;
-    struct yaml_node *items = r->pending.items + first;
-    node->items = POOL_ARRAY(r->pool, struct yaml_node, node->count);
-    memcpy(node->items, items, node->count * sizeof *items);
-    return node->kind == YAML_SEQUENCE || check_keys_differ(r->diagnostics, items, node->count);
+    return false;
 }
 
 static bool read_document(struct reader *r, struct yaml_node *root)
@@ -179,7 +152,6 @@ const struct yaml_node *parse_yaml(struct pool *pool, struct diagnostics *d,
     yaml_parser_set_input_string(&r.parser, (const unsigned char *)source->text, source->size);
     bool ok = read_document(&r, root);
     yaml_parser_delete(&r.parser);
-    free(r.pending.items);
     return ok ? root : NULL;
 }
 

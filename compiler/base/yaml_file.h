@@ -13,7 +13,7 @@ struct yaml_node {
     const char *text;            /* a scalar's; otherwise "" */
     const struct yaml_node *key; /* of a mapping's value; otherwise NULL */
     struct yaml_node *items;     /* a sequence's items or a mapping's values, for EACH */
-    size_t count;
+    size_t count, capacity;
 };
 
 /* The tree lives in the pool. An empty document is an empty scalar. NULL on failure. */

@@ -136,19 +136,15 @@ static const char *ptx_text(struct pool *pool, const gkrt_device_info *info)
     return pool_format(pool, ".version 7.8\n.target sm_%d\n%s", target, kernels);
 }
 
-static bool put(struct workspace *w, const char *name, const char *text)
-{
-    return write_file(w->diagnostics, workspace_path(w, name), text, strlen(text));
-}
-
 gkrt_plan *compile_probes(const gkrt_device_info *info, enum dependent_policy policy,
                           struct diagnostics *d)
 {
     struct pool pool = {0};
     struct workspace w = {&pool, d, .folder = NULL};
     gkrt_plan *plan = NULL;
-    if (open_workspace(&w) && put(&w, "probes.gk", graph_text(&pool, info)) &&
-        put(&w, "probes.ptx", ptx_text(&pool, info)) && put(&w, "gpu.yaml", gpu_machine)) {
+    if (open_workspace(&w) && write_in_workspace(&w, "probes.gk", graph_text(&pool, info)) &&
+        write_in_workspace(&w, "probes.ptx", ptx_text(&pool, info)) &&
+        write_in_workspace(&w, "gpu.yaml", gpu_machine)) {
         struct compile_options options = usual_compile_options();
         options.effort = 0;
         options.dependent = policy;

@@ -23,7 +23,7 @@ static bool elaborate_source(struct compilation *c)
         options.weights = path_beside(&c->context.pool, c->path, "");
     c->source.context = &c->context;
     bool ok = elaborate(&c->syntax, &options, &c->source);
-    const string_list *shards = &c->context.tensor_files.shards;
+    const string_list *shards = &c->context.tensor_files.shards.texts;
     APPEND(c->context.files_read, shards->items, shards->count);
     return ok;
 }

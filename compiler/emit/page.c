@@ -58,7 +58,7 @@ static const char *find_source(struct pool *pool, const struct page *page, const
         const char *path = pool_format(pool, "%s/%s", **folder ? *folder : ".", label);
         const struct source *source = has_suffix(real_path(pool, path), ".gk") &&
                                               stat(path, &facts) == 0 && S_ISREG(facts.st_mode)
-                                          ? read_source(pool, NULL, NULL, path, label)
+                                          ? read_source(pool, SILENTLY, NULL, path, label)
                                           : NULL;
         if (source)
             return source->text;

@@ -1,6 +1,6 @@
 #include "compiler/ptx/analyses.h"
 
-#include "compiler/base/hash.h"
+#include "compiler/base/text.h"
 
 static uint64_t shared_bytes_if_used(const struct ptx_function *f, struct ptx_variable v)
 {
@@ -22,35 +22,24 @@ uint32_t static_shared_bytes(const struct ptx_module *m, const struct ptx_functi
     return (uint32_t)MIN(bytes, UINT32_MAX);
 }
 
-struct numbered_name {
-    struct gk_ptx_span name;
-    unsigned number;
-    UT_hash_handle hh;
-};
-
 /* A kernel and all that it refers to, with a number in place of each name that the module defines
  * or that nvcc made up. Equal kernels have equal texts. */
 struct canonical_form {
     struct pool *pool;
     const struct ptx_module *module;
-    struct numbered_name *names; /* in the order of their first use */
+    struct string_set names; /* in the order of their first use */
     VECTOR(char) text;
     const char *state; /* a variable that the module's other kernels may write, or NULL */
 };
 
 static void add_token(struct canonical_form *form, struct gk_ptx_span t)
 {
-    struct numbered_name *known;
-    HASH_FIND(hh, form->names, t.at, t.length, known);
-    if (!known && (*t.at == '_' || *t.at == '$' || find_ptx_function(form->module, t) ||
-                   find_ptx_variable(form->module, t))) {
-        known = POOL_NEW(form->pool, struct numbered_name);
-        *known = (struct numbered_name){t, .number = HASH_COUNT(form->names)};
-        HASH_ADD_KEYPTR(hh, form->names, t.at, t.length, known);
-    }
-    t = known ? ptx_span(pool_format(form->pool, "#%u", known->number)) : t;
-    APPEND(form->text, t.at, t.length);
-    PUSH(form->text, ' ');
+    struct pool *pool = form->pool;
+    if (*t.at == '_' || *t.at == '$' || find_ptx_function(form->module, t) ||
+        find_ptx_variable(form->module, t))
+        t = ptx_span(pool_format(pool, "#%zu", add_to_set(pool, &form->names, t.at, t.length)));
+    POOL_APPEND(pool, form->text, t.at, t.length);
+    POOL_PUSH(pool, form->text, ' ');
 }
 
 /* Linkage and line numbers make no difference. */
@@ -66,9 +55,10 @@ static struct canonical_form canonical_form(struct pool *pool, const struct ptx_
 {
     struct canonical_form form = {pool, .module = m};
     add_token(&form, ptx_span(symbol));
-    for (const struct numbered_name *used = form.names; used; used = used->hh.next) {
-        const struct ptx_function *f = find_ptx_function(m, used->name);
-        const struct ptx_variable *v = find_ptx_variable(m, used->name);
+    for (size_t i = 0; i < form.names.texts.count; i++) {
+        const char *name = form.names.texts.items[i];
+        const struct ptx_function *f = find_ptx_function(m, ptx_span(name));
+        const struct ptx_variable *v = find_ptx_variable(m, ptx_span(name));
         if (f) {
             add_statement(&form, f->head);
             EACH(s, f->body)
@@ -76,11 +66,10 @@ static struct canonical_form canonical_form(struct pool *pool, const struct ptx_
         } else if (v) {
             add_statement(&form, v->declaration);
             if (!v->has_value && !gk_ptx_is(v->space, ".shared"))
-                form.state = pool_copy(pool, v->name.at, v->name.length);
+                form.state = name;
         }
     }
-    HASH_CLEAR(hh, form.names);
-    MOVE_TO_POOL(pool, form.text);
+    POOL_PUSH(pool, form.text, '\0');
     return form;
 }
 

@@ -34,7 +34,7 @@ static bool may_overtake(const struct gk_ptx_statement *s, const struct gk_ptx_s
     return is_pure;
 }
 
-void delay_stores(ptx_statement_list *body)
+void delay_stores(struct pool *pool, ptx_statement_list *body)
 {
     size_t delayed = 0; /* the stores just before `s` */
     EACH(s, *body) {
@@ -50,5 +50,5 @@ void delay_stores(ptx_statement_list *body)
     }
     EACH(s, *body)
         s->space = ptx_span(s == body->items ? "" : "\n");
-    parse_ptx_statements("\n", body);
+    parse_ptx_statements(pool, "\n", body);
 }

@@ -76,19 +76,18 @@ void insert_wait(struct pool *pool, ptx_statement_list *body)
 {
     size_t end = find_end_of_prelude(body);
     ptx_statement_list made = {0};
-    PUSH(made, body->items[0]);
-    parse_ptx_statements(opening, &made);
+    POOL_PUSH(pool, made, body->items[0]);
+    parse_ptx_statements(pool, opening, &made);
     for (size_t i = 1; i < body->count; i++) {
         struct gk_ptx_statement s = body->items[i];
         if (i == end || (i < end && gk_ptx_is(s.opcode, "bra") &&
                          find_label(body, end, ptx_operand(&s, 0)) == end)) {
             size_t first = made.count;
-            parse_ptx_statements(wait_under(pool, i < end ? s.guard : ptx_span("")), &made);
+            parse_ptx_statements(pool, wait_under(pool, i < end ? s.guard : ptx_span("")), &made);
             made.items[first].space = s.space;
             s.space.length = 0;
         }
-        PUSH(made, s);
+        POOL_PUSH(pool, made, s);
     }
-    free(body->items);
     *body = made;
 }

@@ -2,11 +2,11 @@
 
 #include <ctype.h>
 
-void parse_ptx_statements(const char *text, ptx_statement_list *statements)
+void parse_ptx_statements(struct pool *pool, const char *text, ptx_statement_list *statements)
 {
     while (*text) {
         struct gk_ptx_statement s = gk_ptx_statement(text);
-        PUSH(*statements, s);
+        POOL_PUSH(pool, *statements, s);
         text = s.text.at + s.text.length;
     }
 }
@@ -79,9 +79,8 @@ static struct ptx_function read_function(struct pool *pool, struct gk_ptx_statem
     struct gk_ptx_span t = gk_ptx_next(head->name);
     while (*t.at == '(' || *t.at == ',')
         if (*(t = gk_ptx_next(t)).at == '.')
-            PUSH(f.parameters, read_variable(&t));
+            POOL_PUSH(pool, f.parameters, read_variable(&t));
     f.parameters_end = *t.at == ')' && t.at < head[1].text.at ? t.at : NULL;
-    MOVE_TO_POOL(pool, f.parameters);
     return f;
 }
 
@@ -100,8 +99,10 @@ const struct ptx_module *parse_ptx(struct pool *pool, const char *text)
     struct ptx_module *m = POOL_NEW(pool, struct ptx_module);
     m->text = text;
     m->target = gk_ptx_target(text, &m->suffix);
-    parse_ptx_statements(text, &m->statements);
-    MOVE_TO_POOL(pool, m->statements);
+    parse_ptx_statements(pool, text, &m->statements);
+    /* qsort and bsearch take no null pointer. */
+    POOL_RESERVE(pool, m->functions, 0);
+    POOL_RESERVE(pool, m->variables, 0);
     struct gk_ptx_statement *head = m->statements.items;
     size_t depth = 0;
     EACH(s, m->statements) {
@@ -111,12 +112,10 @@ const struct ptx_module *parse_ptx(struct pool *pool, const char *text)
             head = s;
         else if (gk_ptx_is(s->opcode, "}") && --depth == 0 &&
                  GK_PTX_IS_ANY(head->opcode, ".entry", ".func"))
-            PUSH(m->functions, read_function(pool, head, (size_t)(s - head)));
+            POOL_PUSH(pool, m->functions, read_function(pool, head, (size_t)(s - head)));
         if (depth == 0 && GK_PTX_IS_ANY(s->opcode, ".global", ".const", ".shared"))
-            PUSH(m->variables, parse_ptx_variable(s));
+            POOL_PUSH(pool, m->variables, parse_ptx_variable(s));
     }
-    MOVE_TO_POOL(pool, m->functions);
-    MOVE_TO_POOL(pool, m->variables);
     qsort(m->functions.items, m->functions.count, sizeof *m->functions.items, compare_names);
     qsort(m->variables.items, m->variables.count, sizeof *m->variables.items, compare_names);
     return depth == 0 ? m : NULL;
@@ -124,13 +123,13 @@ const struct ptx_module *parse_ptx(struct pool *pool, const char *text)
 
 const char *print_ptx(struct pool *pool, const ptx_statement_list *statements)
 {
-    VECTOR(char) text = {0};
-    EACH(s, *statements) {
-        APPEND(text, s->space.at, s->space.length);
-        APPEND(text, s->text.at, s->text.length);
-    }
-    MOVE_TO_POOL(pool, text);
-    return text.items;
+    size_t size = 1;
+    EACH(s, *statements)
+        size += s->space.length + s->text.length;
+    char *text = pool_allocate(pool, size, 1), *end = text;
+    EACH(s, *statements)
+        end = mempcpy(mempcpy(end, s->space.at, s->space.length), s->text.at, s->text.length);
+    return text;
 }
 
 const struct ptx_function *find_ptx_function(const struct ptx_module *m, struct gk_ptx_span name)

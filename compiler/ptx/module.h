@@ -37,7 +37,7 @@ struct ptx_function {
     ptx_statement_list body; /* with its braces; a slice of the module's statements */
 };
 
-/* Its lists are in the pool, and must not grow. */
+/* Its lists are in the pool, as are all lists of statements. */
 struct ptx_module {
     const char *text;
     uint32_t target; /* 90 for sm_90a, or 0 */
@@ -50,7 +50,7 @@ struct ptx_module {
 /* NULL unless it begins as PTX does, and its braces match. The text must outlive the module. */
 const struct ptx_module *parse_ptx(struct pool *pool, const char *text);
 /* Appends the statements of a fragment, and an empty one if blanks follow the last. */
-void parse_ptx_statements(const char *text, ptx_statement_list *statements);
+void parse_ptx_statements(struct pool *pool, const char *text, ptx_statement_list *statements);
 struct ptx_variable parse_ptx_variable(const struct gk_ptx_statement *declaration);
 const char *print_ptx(struct pool *pool, const ptx_statement_list *statements);
 

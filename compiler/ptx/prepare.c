@@ -44,14 +44,15 @@ static bool could_move_loads(const ptx_statement_list *body)
     return false;
 }
 
-static void summarise(const struct ptx_module *m, const struct ptx_function *f, struct summary *own)
+static void summarise(struct pool *pool, const struct ptx_module *m, const struct ptx_function *f,
+                      struct summary *own)
 {
-    APPEND(own->body, f->body.items, f->body.count);
+    POOL_APPEND(pool, own->body, f->body.items, f->body.count);
     own->body.items[0].space.length = 0;
     EACH(s, f->body)
         own->has_nc_loads |= ptx_has(s, ".nc");
     if (own->has_nc_loads)
-        delay_stores(&own->body);
+        delay_stores(pool, &own->body);
     own->loads_could_move = could_move_loads(&own->body);
     bool has_barrier = false;
     EACH(s, own->body) {
@@ -64,7 +65,7 @@ static void summarise(const struct ptx_module *m, const struct ptx_function *f, 
         /* An unknown callee is a pointer, or the device runtime. */
         const struct ptx_function *callee = find_ptx_function(m, ptx_callee(s));
         if (callee && !callee->is_kernel)
-            PUSH(own->callees, (uint32_t)(callee - m->functions.items));
+            POOL_PUSH(pool, own->callees, (uint32_t)(callee - m->functions.items));
         else
             own->is_unsafe |= !GK_PTX_IS_ANY(ptx_callee(s), "vprintf", "__assertfail");
         own->calls_after_barrier |= callee && has_barrier;
@@ -72,30 +73,29 @@ static void summarise(const struct ptx_module *m, const struct ptx_function *f, 
 }
 
 /* Marks the kernel and all that it may call for copying, unless one of them is unsafe. */
-static bool choose_copies(const struct ptx_module *m, struct summary *summaries,
+static bool choose_copies(struct pool *pool, const struct ptx_module *m, struct summary *summaries,
                           struct summary *kernel, bool *may_be_slower)
 {
     VECTOR(struct summary *) reached = {0};
     bool is_safe = true, calls_after_barrier = false, callee_has_nc_loads = false;
-    PUSH(reached, kernel);
+    POOL_PUSH(pool, reached, kernel);
     for (size_t i = 0; i < reached.count; i++) {
         struct summary *own = reached.items[i];
         if (own->body.count == 0)
-            summarise(m, &m->functions.items[own - summaries], own);
+            summarise(pool, m, &m->functions.items[own - summaries], own);
         is_safe &= !own->is_unsafe;
         *may_be_slower |= own->loads_could_move;
         calls_after_barrier |= own->calls_after_barrier;
         callee_has_nc_loads |= own != kernel && own->has_nc_loads;
         EACH(callee, own->callees) {
             if (summaries[*callee].reached_from != kernel)
-                PUSH(reached, &summaries[*callee]);
+                POOL_PUSH(pool, reached, &summaries[*callee]);
             summaries[*callee].reached_from = kernel;
         }
     }
     *may_be_slower |= calls_after_barrier && callee_has_nc_loads;
     EACH(own, reached)
         (*own)->is_copied |= is_safe;
-    free(reached.items);
     return is_safe;
 }
 
@@ -142,28 +142,26 @@ static void add_copy(struct pool *pool, const struct ptx_module *m, const struct
         else if (gk_ptx_is(s->opcode, "call") && find_ptx_function(m, ptx_callee(s)))
             ptx_replace(pool, s, (struct gk_ptx_span){ptx_callee(s).at, 0}, PREPARED_PREFIX);
     }
-    parse_ptx_statements(head_of_copy(pool, f), out);
-    APPEND(*out, body->items, body->count);
-    parse_ptx_statements("\n", out);
+    parse_ptx_statements(pool, head_of_copy(pool, f), out);
+    POOL_APPEND(pool, *out, body->items, body->count);
+    parse_ptx_statements(pool, "\n", out);
 }
 
 static const char *print_with_copies(struct pool *pool, const struct ptx_module *m,
                                      struct summary *summaries)
 {
     ptx_statement_list out = {0};
-    APPEND(out, m->statements.items, m->statements.count);
+    POOL_APPEND(pool, out, m->statements.items, m->statements.count);
     EACH(s, out)
         retarget(pool, m, s);
     for (size_t i = 0; i < m->functions.count; i++)
         if (summaries[i].is_copied && !m->functions.items[i].is_kernel)
             parse_ptx_statements(
-                pool_format(pool, "%s;\n", head_of_copy(pool, &m->functions.items[i])), &out);
+                pool, pool_format(pool, "%s;\n", head_of_copy(pool, &m->functions.items[i])), &out);
     for (size_t i = 0; i < m->functions.count; i++)
         if (summaries[i].is_copied)
             add_copy(pool, m, &m->functions.items[i], &summaries[i].body, &out);
-    const char *text = print_ptx(pool, &out);
-    free(out.items);
-    return text;
+    return print_ptx(pool, &out);
 }
 
 /* The tables of a debug build name the labels and variables that copies would repeat. */
@@ -179,23 +177,21 @@ static bool can_take_copies(const struct ptx_module *m)
 struct preparation prepare_ptx(struct pool *pool, const struct ptx_module *m,
                                const string_list *kernels)
 {
-    struct preparation made = {.copies = POOL_ARRAY(pool, struct prepared_copy, kernels->count)};
+    struct preparation made = {0};
     if (!can_take_copies(m))
         return made;
-    struct summary *summaries = NEW_ARRAY(struct summary, m->functions.count);
+    struct pool scratch = {0};
+    struct summary *summaries = POOL_ARRAY(&scratch, struct summary, m->functions.count);
     EACH(symbol, *kernels) {
         const struct ptx_function *f = find_ptx_function(m, ptx_span(*symbol));
         struct prepared_copy copy = {*symbol, pool_format(pool, PREPARED_PREFIX "%s", *symbol),
                                      false};
-        if (f &&
-            choose_copies(m, summaries, &summaries[f - m->functions.items], &copy.may_be_slower))
-            made.copies[made.count++] = copy;
+        if (f && choose_copies(&scratch, m, summaries, &summaries[f - m->functions.items],
+                               &copy.may_be_slower))
+            POOL_PUSH(pool, made.copies, copy);
     }
-    made.text = made.count > 0 ? print_with_copies(pool, m, summaries) : NULL;
-    for (size_t i = 0; i < m->functions.count; i++) {
-        free(summaries[i].body.items);
-        free(summaries[i].callees.items);
-    }
-    free(summaries);
+    if (made.copies.count > 0)
+        made.text = pool_format(pool, "%s", print_with_copies(&scratch, m, summaries));
+    pool_free(&scratch);
     return made;
 }

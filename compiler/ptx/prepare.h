@@ -14,8 +14,7 @@ struct prepared_copy {
 
 struct preparation {
     const char *text; /* the module with the copies added; NULL if there are none */
-    struct prepared_copy *copies;
-    size_t count;
+    VECTOR(struct prepared_copy) copies;
 };
 
 /* The result needs sm_90 or later. Kernels that cannot be made safe get no copy. */
@@ -24,7 +23,7 @@ struct preparation prepare_ptx(struct pool *pool, const struct ptx_module *m,
 
 /* These rewrite a function's body, braces included, which must be the caller's own list. */
 /* Moves `.nc` loads ahead of the stores that they can pass, and puts each statement on one line. */
-void delay_stores(ptx_statement_list *body);
+void delay_stores(struct pool *pool, ptx_statement_list *body);
 /* Adds a kernel's wait, and the releases that let the next kernel start. */
 void insert_wait(struct pool *pool, ptx_statement_list *body);
 

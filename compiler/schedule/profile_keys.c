@@ -160,7 +160,6 @@ static uint64_t hash_other_files(const struct module *module, const struct libra
         string_list inputs = scan_library_sources(&pool, library, kind);
         EACH(path, inputs)
             mix_file(&hash, *path);
-        free(inputs.items);
     }
     pool_free(&pool);
     return hash;

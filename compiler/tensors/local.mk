@@ -12,6 +12,4 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/tensors/tensor_values.c \
 	compiler/tensors/tensor_values.h \
 	compiler/tensors/tensor_writer.c \
-	compiler/tensors/tensor_writer.h \
-	compiler/tensors/zip_source.c \
-	compiler/tensors/zip_source.h
+	compiler/tensors/tensor_writer.h

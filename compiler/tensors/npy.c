@@ -81,7 +81,7 @@ const char *parse_npy_header(struct pool *pool, struct bytes first, uint64_t siz
 
 const char *parse_npy(struct pool *pool, struct tensor_file *file)
 {
-    PUSH(file->tensors, (struct listed_tensor){0});
+    POOL_PUSH(pool, file->tensors, (struct listed_tensor){0});
     return parse_npy_header(pool, file->bytes, file->bytes.size, &file->tensors.items->stored);
 }
 

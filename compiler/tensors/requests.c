@@ -34,7 +34,7 @@ static struct listed_tensor *find_key(struct pool *pool, struct diagnostics *d,
     if (!request->key && file->tensors.count == 1 && strcmp(all->stored.key, "arr_0") == 0)
         return all;
     struct listed_tensor *found = look_up_key(file, key);
-    if (found || !d)
+    if (found)
         return found;
     report_error(d, request->location, "%s has no tensor named '%s'%s", file->path, key,
                  hint_at_key(pool, file, key));
@@ -100,7 +100,7 @@ static struct listed_tensor *look_in_shard(struct tensor_files *files, struct di
         report_error(d, request->location, "%s is no safetensors file", inner.path);
         t = NULL;
     }
-    if (!t && d)
+    if (!t)
         report_note(d, NULL, "%s names it as the shard of '%s'", request->path, listed->key);
     return t;
 }
@@ -121,7 +121,7 @@ static bool holds_form(const struct stored_tensor *t, struct diagnostics *d,
     if (!shaped || !converts || (request->is_external && t->type != form->type)) {
         report_error(d, location, "%s holds %s, but '%s' is %s", t->label,
                      shape_text(t->type, &t->shape).text, form->name, wanted.text);
-        if (d && shaped)
+        if (shaped)
             report_note(d, NULL,
                         converts ? "an external constant is used as it is stored; file(...) "
                                    "converts it, and embeds the result"
@@ -178,8 +178,7 @@ const struct stored_tensor *find_stored_tensor(struct tensor_files *files, struc
     const char *label = key ? pool_format(pool, "%s:%s", file->path, key) : file->path;
     if (file->format == NPZ && !listed->is_described)
         listed->is_described = !(fault = describe_npz_member(pool, file, listed));
-    struct stored_tensor *t = POOL_NEW(pool, struct stored_tensor);
-    *t = listed->stored;
+    struct stored_tensor *t = POOL_INIT(pool, struct stored_tensor, listed->stored);
     t->label = label;
     t->shard = shard;
     for (uint32_t i = 0; request->transposes && i < t->shape.rank; i++)
@@ -205,5 +204,5 @@ bool has_shape_of(struct tensor_files *files, const struct tensor_request *reque
     struct tensor_request header = *request;
     struct tensor_form wanted = *form;
     header.skips_values = true;
-    return find_stored_tensor(files, NULL, &header, &wanted);
+    return find_stored_tensor(files, SILENTLY, &header, &wanted);
 }

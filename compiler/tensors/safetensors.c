@@ -60,7 +60,7 @@ static const char *list_tensors(struct pool *pool, json_t *header, struct tensor
         if (!parse_tensor(pool, entry, &t))
             return pool_format(pool, "its header gives '%s' no sound dtype, shape and data_offsets",
                                key);
-        PUSH(file->tensors, (struct listed_tensor){.stored = t});
+        POOL_PUSH(pool, file->tensors, (struct listed_tensor){.stored = t});
     }
     return NULL;
 }

@@ -16,8 +16,8 @@ static bool stays_in_folder(const char *name)
     return *name && *name != '/';
 }
 
-static const char *list_tensors(struct pool *pool, json_t *map, json_t *seen,
-                                struct tensor_file *file, string_list *shards)
+static const char *list_tensors(struct pool *pool, json_t *map, struct tensor_file *file,
+                                struct string_set *shards)
 {
     const char *key;
     json_t *value;
@@ -31,27 +31,23 @@ static const char *list_tensors(struct pool *pool, json_t *map, json_t *seen,
         if (!stays_in_folder(name))
             return pool_format(pool, "it puts '%s' in '%s', which is not a file within its folder",
                                key, name);
-        PUSH(file->tensors,
-             (struct listed_tensor){.stored = {.key = pool_copy(pool, key, strlen(key)),
-                                               .shard = pool_copy(pool, name, strlen(name))}});
-        if (!json_object_get(seen, name))
-            PUSH(*shards, path_beside(pool, file->path, name));
-        json_object_set_new(seen, name, json_null());
+        POOL_PUSH(pool, file->tensors,
+                  (struct listed_tensor){.stored = {.key = pool_copy(pool, key, strlen(key)),
+                                                    .shard = pool_copy(pool, name, strlen(name))}});
+        add_if_new(pool, shards, path_beside(pool, file->path, name));
     }
     return NULL;
 }
 
-const char *parse_shard_index(struct pool *pool, struct tensor_file *file, string_list *shards)
+const char *parse_shard_index(struct pool *pool, struct tensor_file *file,
+                              struct string_set *shards)
 {
     json_error_t error;
     json_t *index =
         json_loadb((const char *)file->bytes.at, file->bytes.size, JSON_REJECT_DUPLICATES, &error);
     if (!index)
         return pool_format(pool, "its JSON is malformed on line %d: %s", error.line, error.text);
-    json_t *seen = json_object();
-    const char *fault =
-        list_tensors(pool, json_object_get(index, "weight_map"), seen, file, shards);
-    json_decref(seen);
+    const char *fault = list_tensors(pool, json_object_get(index, "weight_map"), file, shards);
     json_decref(index);
     return fault;
 }

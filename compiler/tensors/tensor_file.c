@@ -99,7 +99,7 @@ struct tensor_file *open_tensor_file(struct tensor_files *files, struct diagnost
     file->path = pool_format(&files->pool, "%s", path);
     if (!read_bytes(&files->pool, d, location, file)) {
         const char *index = pool_format(&files->pool, "%s.index.json", path);
-        if (d && access(index, F_OK) == 0)
+        if (access(index, F_OK) == 0)
             report_note(d, NULL, "the model is in shards; name %s instead", index);
         return NULL;
     }
@@ -108,7 +108,7 @@ struct tensor_file *open_tensor_file(struct tensor_files *files, struct diagnost
         file->format = RAW_BYTES;
         file->fault = NULL;
     }
-    PUSH(files->open, file);
+    POOL_PUSH(&files->pool, files->open, file);
     return file;
 }
 
@@ -117,10 +117,7 @@ void close_tensor_files(struct tensor_files *files)
     EACH(file, files->open) {
         close_npz(*file);
         gk_unmap(&(*file)->mapping);
-        free((*file)->tensors.items);
     }
-    free(files->open.items);
-    free(files->shards.items);
     pool_free(&files->pool);
 }
 
@@ -131,8 +128,8 @@ bool tensor_file_includes(const char *path, const char *other)
     /* A pipe can be read only once, and is not the same file as itself. */
     if (format_by_name(path) == SHARD_INDEX && is_same_file(path, path) &&
         is_same_file(other, other))
-        open_tensor_file(&files, NULL, NULL, path);
-    EACH(shard, files.shards)
+        open_tensor_file(&files, SILENTLY, NULL, path);
+    EACH(shard, files.shards.texts)
         includes |= is_same_file(*shard, other);
     close_tensor_files(&files);
     return includes;
@@ -141,7 +138,7 @@ bool tensor_file_includes(const char *path, const char *other)
 bool can_be_written_back(const char *path)
 {
     struct tensor_files files = {0};
-    const struct tensor_file *file = open_tensor_file(&files, NULL, NULL, path);
+    const struct tensor_file *file = open_tensor_file(&files, SILENTLY, NULL, path);
     bool can = file && file->format == format_by_name(path) && !has_keys(file->format);
     close_tensor_files(&files);
     return can;

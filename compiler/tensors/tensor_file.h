@@ -39,7 +39,7 @@ struct stored_tensor {
 struct tensor_files {
     struct pool pool;
     VECTOR(struct tensor_file *) open;
-    string_list shards; /* the paths of all that the open indices name */
+    struct string_set shards; /* the paths of all that the open indices name */
 };
 
 struct tensor_request {

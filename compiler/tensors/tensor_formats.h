@@ -52,7 +52,8 @@ const char *parse_npy(struct pool *pool, struct tensor_file *file);
 const char *parse_npz(struct pool *pool, struct tensor_file *file);
 const char *parse_safetensors(struct pool *pool, struct tensor_file *file);
 /* It adds the path of each shard to the list. */
-const char *parse_shard_index(struct pool *pool, struct tensor_file *file, string_list *shards);
+const char *parse_shard_index(struct pool *pool, struct tensor_file *file,
+                              struct string_set *shards);
 /* `first` is the first part of an array's file, which has `size` bytes in all. */
 const char *parse_npy_header(struct pool *pool, struct bytes first, uint64_t size,
                              struct stored_tensor *found);

@@ -65,7 +65,7 @@ static bool refuse_ambiguity(struct builder *b, const struct kernel *kernel, con
 }
 
 /* The closest to `symbol`, in each artifact that has it. An ambiguity is reported, and clears
- * `*ok`. The caller frees the items. */
+ * `*ok`. */
 static match_list find_matches(struct builder *b, const struct kernel *kernel, const char *symbol,
                                bool *ok)
 {
@@ -89,7 +89,7 @@ static match_list find_matches(struct builder *b, const struct kernel *kernel, c
             chosen = own.function;
             tied_with = own.tied_with;
         }
-        PUSH(matches, (struct match){artifact, own.function});
+        POOL_PUSH(b->pool, matches, (struct match){artifact, own.function});
     }
     if (tied_with) {
         bool names_differ = strcmp(chosen->name, tied_with->name) != 0;
@@ -121,7 +121,7 @@ static uint32_t tighter(uint32_t a, uint32_t b)
 }
 
 /* One launch serves every architecture, so it must keep to the tightest bounds of any. */
-static void add_build(struct kernel_code *code, const struct function *function)
+static void add_build(struct builder *b, struct kernel_code *code, const struct function *function)
 {
     struct launch_bounds *all = &code->bounds;
     const struct launch_bounds *own = &function->bounds;
@@ -132,7 +132,7 @@ static void add_build(struct kernel_code *code, const struct function *function)
         memcpy(all->block, own->block, sizeof all->block);
     if (own->cluster[0])
         memcpy(all->cluster, own->cluster, sizeof all->cluster);
-    PUSH(code->builds, function->build);
+    POOL_PUSH(b->pool, code->builds, function->build);
 }
 
 /* Lists the artifact among the plan's images, and returns its index. */
@@ -142,7 +142,7 @@ static uint32_t keep_image(struct builder *b, struct artifact *artifact)
         artifact->number = (uint32_t)b->code->images.count;
         artifact->image.library = b->library->name;
         artifact->image.source.library = b->library;
-        PUSH(b->code->images, artifact->image);
+        POOL_PUSH(b->pool, b->code->images, artifact->image);
         /* Its bytes so far have debug information, which the plan does not need. */
         if (artifact->image.source.link)
             b->code->images.items[artifact->number].bytes = (struct bytes){0};
@@ -155,22 +155,20 @@ static void add_binding(struct builder *b, const struct kernel *kernel, struct a
 {
     struct kernel_code *code = &b->code->kernels.items[kernel->number];
     struct binding binding = {keep_image(b, artifact), NONE, function->symbol, NULL, NULL};
-    for (size_t i = 0; i < artifact->prepared.count; i++) {
-        const struct prepared_copy *copy = &artifact->prepared.copies[i];
+    EACH(copy, artifact->prepared.copies)
         if (strcmp(copy->original, function->symbol) == 0) {
             binding.prepared = copy->symbol;
             code->copy_may_be_slower |= copy->may_be_slower;
         }
-    }
-    PUSH(code->bindings, binding);
+    POOL_PUSH(b->pool, code->bindings, binding);
     if (artifact->image.kind == GKP_SHARED_OBJECT)
         return;
     if (artifact->functions.count == 0)
-        add_build(code, function);
+        add_build(b, code, function);
     /* A fatbin lists the function once for each of its members. */
     EACH(namesake, artifact->functions)
         if (strcmp(namesake->symbol, function->symbol) == 0)
-            add_build(code, namesake);
+            add_build(b, code, namesake);
 }
 
 /* A .cu file is built once for its kernels and once more for its functions, so each would have its
@@ -201,18 +199,16 @@ static bool bind_symbol(struct builder *b, const struct kernel *kernel, const ch
     struct function unseen = {.symbol = symbol};
     EACH(artifact, b->artifacts)
         if (artifact->has_unlisted_functions && artifact->functions.count == 0)
-            PUSH(matches, (struct match){artifact, &unseen});
+            POOL_PUSH(b->pool, matches, (struct match){artifact, &unseen});
     EACH(match, matches) {
         *ok = *ok && (b->library->is_generated || check_match(b, kernel, *match)) &&
               check_globals(b, kernel, *match);
         add_binding(b, kernel, match->artifact, match->function);
         if (b->kind == HOST_CODE) {
-            b->code->kernels.items[kernel->number].host_kernel =
-                memcpy(POOL_NEW(b->pool, struct function), match->function, sizeof unseen);
+            b->code->kernels.items[kernel->number].host_kernel = match->function;
             break;
         }
     }
-    free(matches.items);
     return matches.count > 0;
 }
 
@@ -269,13 +265,12 @@ static const struct function *find_entry_point(struct builder *b, const struct k
                                                bool *ok)
 {
     match_list matches = find_matches(b, declared, symbol, ok);
-    struct match match = matches.count > 0 ? matches.items[0] : (struct match){0};
-    free(matches.items);
-    if (!match.function)
+    if (matches.count == 0)
         return NULL;
+    struct match match = matches.items[0];
     *ok = *ok && check_function(b, declared, match);
     *found = (struct entry_point){keep_image(b, match.artifact), match.function->symbol};
-    return memcpy(POOL_NEW(b->pool, struct function), match.function, sizeof *match.function);
+    return match.function;
 }
 
 /* Binds a `setup` or an `open` hook, which takes the function's first `count` parameters. */

@@ -30,16 +30,16 @@ bool require_readable(struct builder *b, const struct library_file *file)
 
 bool read_product(struct builder *b, const struct job *job, struct bytes *bytes)
 {
-    return read_file(b->pool, b->diagnostics, NULL,
-                     path_from(b->pool, b->workspace.folder, job->product), bytes);
+    return read_file(b->pool, b->diagnostics, NULL, path_from(b->pool, job->folder, job->product),
+                     bytes);
 }
 
 struct artifact *new_artifact(struct builder *b, const struct library_file *file,
                               enum gkp_image_kind kind, struct bytes bytes)
 {
-    PUSH(b->artifacts, (struct artifact){{.kind = kind, .bytes = bytes},
-                                         file->path,
-                                         .instances = b->instances,
-                                         .number = NONE});
+    POOL_PUSH(
+        b->pool, b->artifacts,
+        (struct artifact){
+            {.kind = kind, .bytes = bytes}, file->path, .instances = b->instances, .number = NONE});
     return &b->artifacts.items[b->artifacts.count - 1];
 }

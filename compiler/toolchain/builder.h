@@ -1,6 +1,6 @@
 /* The state of building one library at a time, which the files behind code.h share. A library's
  * files become artifacts, each with a list of its functions. Declarations are then bound among
- * those, and the artifacts that they need become the plan's images. */
+ * those, and the artifacts that they need become the plan's images. Every list is in a pool. */
 #ifndef GKC_BUILDER_H
 #define GKC_BUILDER_H
 
@@ -38,7 +38,7 @@ struct builder {
     const char **instances; /* by kernel: its template instance's symbol in the current file */
     bool reads_all; /* the types of every function are wanted, and not only of declared ones */
 
-    const char *nvcc;
+    const char *nvcc;                /* NULL if there is none */
     const char *known_architectures; /* as nvcc lists them; NULL until asked */
     const char *toolkit;             /* what nvcc's dry run prints; NULL until asked */
 };
@@ -69,9 +69,8 @@ static inline const char *preferred_symbol(const struct kernel *kernel, enum cod
  * open during scheduling would put off an interrupt until the end. */
 struct host_link {
     bool is_cxx;
-    struct bytes *objects;
-    size_t object_count;
-    string_list flags; /* those that follow the objects; in the pool */
+    VECTOR(struct bytes) objects;
+    string_list flags; /* those that follow the objects */
 };
 
 /* builder.c. The pointer to a new artifact lasts until the next is added. */
@@ -85,17 +84,17 @@ bool report_job(struct builder *b, const struct job *job, const struct location 
 bool read_product(struct builder *b, const struct job *job, struct bytes *bytes);
 bool require_readable(struct builder *b, const struct library_file *file);
 
-/* These start the job that makes an image from its source. The job's product is the image. */
-bool start_host_link(struct builder *b, const struct image *image, struct job *job);
-bool start_assembly(struct builder *b, const struct image *image, struct job *job);
-bool start_callers(struct builder *b, uint32_t image, struct job *job);
+/* The job whose product is the image; NULL after an error. */
+struct job *final_link_job(struct builder *b, const struct host_link *link);
+struct job *assembly_job(struct builder *b, const struct image_source *source);
+struct job *callers_job(struct builder *b, uint32_t image);
 
 /* These add the current library's artifacts. */
 bool build_host_library(struct builder *b); /* for CUDA, the host code on its `cuda` line */
 bool build_cuda_library(struct builder *b);
 bool is_host_file(const char *path);
 bool is_gpu_image(const char *path);
-/* Finds nvcc, if there is one, and checks the library's CUDA flags and the kinds of its files. */
+/* Checks the library's CUDA flags and the kinds of its files. */
 bool check_cuda_library(struct builder *b);
 bool require_nvcc(struct builder *b, const struct library_file *file);
 /* nvcc.c: a .cu or a .ptx file, for each architecture. */
@@ -126,10 +125,10 @@ struct preparation prepare_library(struct builder *b, const struct ptx_module *m
 /* Puts gkrt_call.h and the like in that folder of the workspace. */
 bool supply_headers(struct builder *b);
 /* Compiles a C file of gkc's own in the workspace. The caller adds the flags for its mode. */
-struct job own_c_job(struct builder *b, const char *source, const char *product);
+struct job *own_c_job(struct builder *b, const char *source, const char *product);
 
 /* packages.c. What the current library's host code needs from elsewhere: its packages on the host,
- * and the CUDA toolkit on a GPU. The lists are in the pool. */
+ * and the CUDA toolkit on a GPU.  */
 struct external_flags {
     string_list compile, link;
     uint32_t cuda_version; /* 13000 for CUDA 13 */

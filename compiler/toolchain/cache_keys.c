@@ -2,34 +2,24 @@
  * preprocessed source. The command alone is not enough. Wrappers, spec files and the environment
  * add flags, -march=native depends on the processor, and a search for a header may find a file that
  * was not there before. */
-#include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "compiler/base/text.h"
 #include "compiler/toolchain/cache.h"
 
 /* Tools name their temporary files at random, so those are known by this folder. */
 #define QUERY_FOLDER "gkc_query"
 
-/* The questions to the compiler about one job. */
+/* One question to the compiler about a job, and what its answer shows to decide the product. */
 struct query {
-    const struct job *job; /* NULL if there are no more */
-    const char *folder;    /* for what the compiler writes */
-    struct job run;        /* the last */
-    bool may_skip_preprocessing;
-};
-
-/* What decides a job's product, as far as one answer shows. */
-struct key_inputs {
-    struct workspace *workspace;
-    bool are_complete;           /* if not, the product must not be kept */
+    struct job *job, *run;
+    struct pool *pool;           /* the job's scratch pool */
+    bool is_complete;            /* if not, the product must not be kept */
     bool may_skip_preprocessing; /* it is nvcc for one GPU, and gets no flags but those seen */
     string_list texts;           /* commands and preprocessed sources */
     const char *source;          /* the last of the sources */
-    string_list files;           /* programs, and whatever else the commands name */
-    string_list programs, program_folders, library_folders;
-    struct flag_reader flags;
+    string_list programs, program_folders;
+    struct flag_reader flags; /* its files are the programs, and all else that commands name */
 };
 
 static bool makes_object(const struct job *nvcc)
@@ -37,69 +27,63 @@ static bool makes_object(const struct job *nvcc)
     return strcmp(nvcc->arguments.items[nvcc->tool_words], "-c") == 0;
 }
 
-static struct job query_job(struct workspace *w, const struct query *query, bool preprocesses)
+/* A job with the same command, and a folder of its own for what the compiler writes. */
+static struct job *copy_job(const struct job *own)
 {
-    const struct job *own = query->job;
-    struct job job = {
-        .folder = own->folder, .temporary_folder = query->folder, .is_own_code = own->is_own_code};
-    EACH(argument, own->arguments)
-        PUSH(job.arguments, preprocesses && *argument == own->product
-                                ? path_from(w->pool, query->folder, "source.ii")
-                                : *argument);
-    if (!preprocesses) {
-        add_arguments(&job, own->is_nvcc ? "--dryrun" : "-###", NULL);
-    } else if (!own->is_nvcc) {
-        add_arguments(&job, "-E", "-fpch-preprocess", NULL);
-    } else {
-        /* -E is one pass, for a GPU, but an object has several. -v shows the host compiler's part.
-         */
-        job.arguments.items[own->tool_words] = makes_object(own) ? "-M" : "-E";
-        add_arguments(&job, "-Xcompiler=-v", NULL);
-        if (makes_object(own))
-            add_arguments(&job, "--keep", "--keep-dir", query->folder, NULL);
-    }
+    struct workspace *w = own->workspace;
+    const char *name = new_scratch_name(w, QUERY_FOLDER), *path = workspace_path(w, name);
+    struct job *job = POOL_INIT(w->pool, struct job,
+                                {w, .folder = own->folder,
+                                 .temporary_folder = own->folder == w->folder ? name : path,
+                                 .is_own_code = own->is_own_code});
+    mkdir(path, 0700);
+    add_argument_list(job, &own->arguments);
     return job;
 }
 
-static bool run_queries(struct workspace *w, struct query *queries, size_t count, bool preprocesses)
+static struct job *dry_run_job(const struct job *own)
 {
-    VECTOR(struct job) jobs = {0};
-    for (struct query *query = queries; query < queries + count; query++) {
-        if (query->job && !query->folder) {
-            const char *name = new_scratch_name(w, QUERY_FOLDER);
-            query->folder = query->job->folder ? workspace_path(w, name) : name;
-            mkdir(workspace_path(w, name), 0700);
-        }
-        if (query->job)
-            PUSH(jobs, query_job(w, query, preprocesses));
-    }
-    bool ran = jobs.count == 0 || run_jobs(w, jobs.items, jobs.count);
-    for (size_t i = 0, next = 0; ran && next < jobs.count; i++)
-        if (queries[i].job)
-            queries[i].run = jobs.items[next++];
-    free(jobs.items);
-    return ran;
+    struct job *job = copy_job(own);
+    add_arguments(job, own->is_nvcc ? "--dryrun" : "-###", NULL);
+    return job;
 }
 
-static void split_folders(struct key_inputs *in, const char *list, string_list *folders)
+static struct job *preprocessing_job(const struct job *own)
 {
-    struct pool *pool = in->workspace->pool;
-    char *copy = pool_format(pool, "%s", list), *rest;
-    for (char *folder = strtok_r(copy, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest))
-        PUSH(*folders, path_from(pool, in->flags.folder, folder));
+    struct job *job = copy_job(own);
+    EACH(argument, job->arguments)
+        if (*argument == own->product)
+            *argument = path_from(own->workspace->pool, job->temporary_folder, "source.ii");
+    if (!own->is_nvcc) {
+        add_arguments(job, "-E", "-fpch-preprocess", NULL);
+        return job;
+    }
+    /* -E is one pass, for a GPU, but an object has several. -v shows the host compiler's part. */
+    job->arguments.items[own->tool_words] = makes_object(own) ? "-M" : "-E";
+    add_arguments(job, "-Xcompiler=-v", NULL);
+    if (makes_object(own))
+        add_arguments(job, "--keep", "--keep-dir", job->temporary_folder, NULL);
+    return job;
+}
+
+static void split_folders(struct query *q, const char *list, string_list *folders)
+{
+    string_list names = split_list(q->pool, list, ":");
+    EACH(name, names)
+        POOL_PUSH(q->pool, *folders, path_from(q->pool, q->job->folder, *name));
 }
 
 /* Whether the line only sets a search path. The key has what a path finds, and not the path. */
-static bool read_search_path(struct key_inputs *in, const char *line)
+static bool read_search_path(struct query *q, const char *line)
 {
     const char *value = strchrnul(line, '=');
     value += *value != '\0';
     if (HAS_ANY_PREFIX(line, "COMPILER_PATH=", "PATH=", "CICC_PATH="))
-        split_folders(in, value, &in->program_folders);
+        split_folders(q, value, &q->program_folders);
     else if (has_prefix(line, "LIBRARY_PATH="))
-        split_folders(in, value, &in->library_folders);
+        split_folders(q, value, &q->job->library_folders);
     else if (has_prefix(line, "NVVMIR_LIBRARY_DIR="))
-        PUSH(in->files, pool_format(in->workspace->pool, "%s/libdevice.10.bc", value));
+        add_if_new(q->pool, &q->flags.files, pool_format(q->pool, "%s/libdevice.10.bc", value));
     else
         return has_prefix(line, "LD_LIBRARY_PATH=");
     return true;
@@ -113,31 +97,30 @@ static bool hides_inputs(const char *word)
                           "-fpass-plugin", "-include-pch", "-wrapper");
 }
 
-static void read_commands(struct key_inputs *in, const struct job *run)
+static void read_commands(struct query *q)
 {
-    struct pool *pool = in->workspace->pool;
-    in->are_complete &= run->succeeded;
-    char *lines = pool_format(pool, "%s", run->output), *rest;
-    for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        line += has_prefix(line, "#$ ") ? 3 : 0;
-        if (read_search_path(in, line) || HAS_ANY_PREFIX(line, "Configured with:", "MAKEFLAGS="))
+    string_list lines = split_list(q->pool, q->run->output, "\n");
+    q->is_complete = q->run->succeeded;
+    q->flags = (struct flag_reader){q->pool, .folder = q->job->folder};
+    EACH(whole, lines) {
+        const char *line = *whole + (has_prefix(*whole, "#$ ") ? 3 : 0);
+        if (read_search_path(q, line) || HAS_ANY_PREFIX(line, "Configured with:", "MAKEFLAGS="))
             continue;
         string_list words = {0};
-        split_words(pool, line, &words);
+        split_words(q->pool, line, &words);
         size_t kept = 0;
         EACH(word, words) {
             bool is_random = strstr(*word, QUERY_FOLDER) || strstr(*word, "tmpxft_");
             /* A dry run does not show what the driver would write into a response file. */
-            in->are_complete &= !hides_inputs(*word) && !(is_random && **word == '@');
-            in->may_skip_preprocessing &= !strstr(*word, "=native") && !strstr(*word, "specs");
+            q->is_complete &= !hides_inputs(*word) && !(is_random && **word == '@');
+            q->may_skip_preprocessing &= !strstr(*word, "=native") && !strstr(*word, "specs");
             if (!is_random)
                 words.items[kept++] = *word;
         }
         if (kept > 0 && !strpbrk(words.items[0], "=:$"))
-            PUSH(in->programs, words.items[0]);
-        APPEND(in->texts, words.items, kept);
-        read_flags(&in->flags, words.items, kept);
-        free(words.items);
+            POOL_PUSH(q->pool, q->programs, words.items[0]);
+        POOL_APPEND(q->pool, q->texts, words.items, kept);
+        read_flags(&q->flags, words.items, kept);
     }
 }
 
@@ -150,171 +133,135 @@ static bool is_whole_source(const char *text)
     return !directive && !strcasestr(text, ".incbin") && !strstr(text, "pch_preprocess");
 }
 
-static void read_sources(struct key_inputs *in, const char *folder)
+static void read_sources(struct query *q)
 {
-    struct pool *pool = in->workspace->pool;
-    struct dirent **files;
-    int count = scandir(folder, &files, NULL, alphasort);
-    for (int i = 0; i < count; free(files[i++])) {
-        struct bytes text;
-        if (!has_suffix(files[i]->d_name, ".ii"))
-            continue;
-        const char *path = path_from(pool, folder, files[i]->d_name);
-        bool is_read = read_file(pool, NULL, NULL, path, &text);
-        unlink(path);
-        in->are_complete &= is_read && is_whole_source((const char *)text.at);
+    const char *folder = path_from(q->pool, q->job->folder, q->run->temporary_folder);
+    string_list paths = list_folder(q->pool, folder, ".ii");
+    q->is_complete &= paths.count > 0;
+    EACH(path, paths) {
+        q->source = read_text(q->pool, *path);
+        unlink(*path);
+        q->is_complete &= *q->source && is_whole_source(q->source);
         /* nvcc's list of dependencies is there too, and names its target after this folder. */
-        if (!is_read)
-            continue;
-        in->source = (const char *)text.at;
-        PUSH(in->texts, replace_all(pool, in->source, base_name(folder), ""));
+        POOL_PUSH(q->pool, q->texts, replace_all(q->pool, q->source, base_name(folder), ""));
     }
-    if (count >= 0)
-        free(files);
-    in->are_complete &= in->source != NULL;
 }
 
 /* Adds the programs' files. The assembler and the linker may be run by other tools, and so appear
  * in no command. */
-static void find_programs(struct key_inputs *in, const struct job *job)
+static void find_programs(struct query *q)
 {
     static const char *const linkers[] = {"real-ld", "ld",     "ld.bfd",
                                           "ld.gold", "ld.lld", "ld.mold"};
-    struct pool *pool = in->workspace->pool;
-    size_t run_by_driver = in->programs.count;
-    APPEND(in->programs, job->arguments.items, job->tool_words);
-    PUSH(in->programs, "as");
+    const struct job *job = q->job;
+    size_t run_by_driver = q->programs.count;
+    POOL_APPEND(q->pool, q->programs, job->arguments.items, job->tool_words);
+    POOL_PUSH(q->pool, q->programs, "as");
     if (job->is_nvcc)
-        PUSH(in->programs, "cicc");
-    APPEND(in->programs, linkers, job->tracking == BY_LINKER ? COUNT_OF(linkers) : 0);
-    split_folders(in, from_environment("PATH", ""), &in->program_folders);
-    EACH(name, in->programs)
-        EACH(folder, in->program_folders) {
-            const char *path = path_from(pool, *folder, *name);
+        POOL_PUSH(q->pool, q->programs, "cicc");
+    POOL_APPEND(q->pool, q->programs, linkers, job->tracking == BY_LINKER ? COUNT_OF(linkers) : 0);
+    split_folders(q, from_environment("PATH", ""), &q->program_folders);
+    EACH(name, q->programs)
+        EACH(folder, q->program_folders) {
+            const char *path = path_from(q->pool, *folder, *name);
             if (is_plain_file(path)) {
                 /* A script in place of nvcc's host compiler could add any flag. */
-                in->may_skip_preprocessing &=
-                    name >= in->programs.items + run_by_driver || !file_begins_with(path, "#");
-                PUSH(in->files, path);
+                q->may_skip_preprocessing &=
+                    name >= q->programs.items + run_by_driver || !file_begins_with(path, "#");
+                add_if_new(q->pool, &q->flags.files, path);
                 break;
             }
         }
 }
 
-static struct key_inputs read_answer(struct workspace *w, const struct query *query)
+/* NULL if the inputs are not complete. */
+static const char *hash_inputs(struct query *q)
 {
-    struct key_inputs in = {w, true, query->job->is_nvcc && !makes_object(query->job),
-                            .flags = {w->pool, .folder = job_folder(w, query->job)}};
-    read_commands(&in, &query->run);
-    return in;
+    EACH(path, q->flags.files.texts)
+        POOL_PUSH(q->pool, q->texts, hash_file(q->job, *path));
+    return q->is_complete ? hash_texts(q->job, &q->texts) : NULL;
 }
 
-/* NULL if the inputs are not complete. It frees them, but for their pool. */
-static const char *hash_inputs(struct pool *pool, const struct job *job, struct key_inputs *in)
-{
-    APPEND(in->files, in->flags.files.items, in->flags.files.count);
-    EACH(path, in->files)
-        PUSH(in->texts, hash_file(in->workspace, job, *path));
-    const char *hash = pool_format(pool, "%s", hash_texts(in->workspace, &in->texts));
-    flag_reader_free(&in->flags);
-    free(in->texts.items);
-    free(in->files.items);
-    free(in->programs.items);
-    free(in->program_folders.items);
-    free(in->library_folders.items);
-    return in->are_complete ? hash : NULL;
-}
-
-static void key_from_dry_run(struct workspace *w, struct pool *lasting, struct query *query,
-                             struct lookup *lookup)
+static void key_from_dry_run(struct query *q)
 {
     /* No command shows these, since the tools behind the compiler read them for themselves. */
     static const char *const variables[] = {
         "CPATH",         "C_INCLUDE_PATH",  "CPLUS_INCLUDE_PATH",
         "COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_RUN_PATH",
         "LDEMULATION",   "GNUTARGET",       "SOURCE_DATE_EPOCH"};
-    const struct job *job = query->job;
-    struct key_inputs in = read_answer(w, query);
-    in.are_complete &= in.texts.count > 0;
-    read_flags(&in.flags, job->arguments.items, job->arguments.count);
-    find_programs(&in, job);
-    PUSH(in.texts, job_folder(w, job));
+    struct job *job = q->job;
+    q->may_skip_preprocessing = job->is_nvcc && !makes_object(job);
+    read_commands(q);
+    q->is_complete &= q->texts.count > 0;
+    read_flags(&q->flags, job->arguments.items, job->arguments.count);
+    find_programs(q);
+    POOL_PUSH(q->pool, q->texts, ENTRY_LAYOUT);
+    POOL_PUSH(q->pool, q->texts, job->folder);
     for (size_t i = 0; i < COUNT_OF(variables); i++)
-        PUSH(in.texts, from_environment(variables[i], ""));
-    APPEND(in.texts, job->arguments.items, job->arguments.count);
-    list_folders(&in.flags, "-L", &in.library_folders);
-    EACH(folder, in.library_folders)
-        PUSH(lookup->library_folders, pool_format(lasting, "%s", *folder));
-    MOVE_TO_POOL(lasting, lookup->library_folders);
-    query->may_skip_preprocessing = in.may_skip_preprocessing;
-    lookup->key = hash_inputs(lasting, job, &in);
+        POOL_PUSH(q->pool, q->texts, from_environment(variables[i], ""));
+    POOL_APPEND(q->pool, q->texts, job->arguments.items, job->arguments.count);
+    list_folders(&q->flags, "-L", &job->library_folders);
+    job->key = hash_inputs(q);
 }
 
 /* nvcc takes a tenth of a second to preprocess for each GPU. So the final key is itself cached
  * under the dry run's key, with a manifest of all that the search for headers could have met. */
-static bool recall_key(struct workspace *w, const struct job *job, struct lookup *lookup)
+static bool recall_key(struct job *job)
 {
-    struct bytes entry;
-    string_list paths = {0};
-    const char *key = load_entry(w->pool, job->cache->folder, lookup->key, &entry)
-                          ? check_manifest(w, job, (const char *)entry.at, &paths)
-                          : NULL;
-    free(paths.items);
-    lookup->key = key ? key : lookup->key;
-    return key != NULL;
+    struct bytes key;
+    if (!load_entry(job, &(string_list){0}, &key))
+        return false;
+    job->key = (const char *)key.at;
+    return true;
 }
 
-static void key_from_source(struct workspace *w, struct pool *lasting, struct query *query,
-                            struct lookup *lookup)
+static void key_from_source(struct query *q)
 {
-    const struct job *job = query->job;
-    struct key_inputs in = read_answer(w, query);
-    read_sources(&in, path_from(w->pool, w->folder, query->folder));
-    string_list present = {0}, absent = {0};
-    byte_list entry = {0};
-    APPEND(present, in.files.items, in.files.count);
-    APPEND(present, in.flags.files.items, in.flags.files.count);
-    bool is_traced = query->may_skip_preprocessing && in.are_complete &&
-                     trace_header_search(w, job, in.source, query->run.output, &present, &absent) &&
-                     write_manifest(w, job, &present, &absent, lookup->began, &entry);
-    const char *first = lookup->key;
-    PUSH(in.texts, first);
-    lookup->key = hash_inputs(lasting, job, &in);
-    if (is_traced) {
-        APPEND(entry, lookup->key, strlen(lookup->key) + 1);
-        save_entry(w->pool, job->cache->folder, first, &entry);
-    }
-    free(present.items);
-    free(absent.items);
-    free(entry.items);
+    struct job *job = q->job;
+    bool may_be_recalled = q->may_skip_preprocessing;
+    read_commands(q);
+    read_sources(q);
+    POOL_PUSH(q->pool, q->texts, job->key);
+    const char *key = hash_inputs(q);
+    struct manifest manifest = {.present = q->flags.files.texts};
+    if (key && may_be_recalled && trace_header_search(job, q->source, q->run->output, &manifest))
+        save_entry(job, &manifest, key, (struct bytes){0});
+    job->key = key;
+    pool_free(q->pool);
 }
 
-bool compute_keys(struct workspace *w, const struct job *jobs, struct lookup *lookups, size_t count)
+bool compute_keys(const job_list *jobs)
 {
-    struct query *queries = NEW_ARRAY(struct query, count);
-    for (size_t i = 0; i < count; i++) {
-        bool is_kept = jobs[i].product && jobs[i].cache->folder;
-        queries[i].job = is_kept && !jobs[i].is_like_first ? &jobs[i] : NULL;
-        clock_gettime(CLOCK_REALTIME, &lookups[i].began);
-    }
-    bool ran = run_queries(w, queries, count, false);
-    /* An answer is large, and is needed only briefly. */
     struct pool pool = {0};
-    struct workspace scratch = *w;
-    scratch.pool = &pool;
-    for (size_t i = 0; ran && i < count; i++, pool_free(&pool)) {
-        if (jobs[i].is_like_first && queries[0].run.output)
-            queries[i] = (struct query){&jobs[i], .run = queries[0].run};
-        if (queries[i].job)
-            key_from_dry_run(&scratch, w->pool, &queries[i], &lookups[i]);
-        if (!lookups[i].key || jobs[i].tracking != BY_COMPILER ||
-            (queries[i].may_skip_preprocessing && recall_key(w, &jobs[i], &lookups[i])))
-            queries[i].job = NULL;
+    VECTOR(struct query) dry_runs = {0}, sources = {0};
+    job_list runs = {0};
+    EACH(next, *jobs) {
+        struct job *job = *next;
+        clock_gettime(CLOCK_REALTIME, &job->began);
+        if (!job->product || !job->cache->folder)
+            continue;
+        if (runs.count == 0 || !job->shares_dry_run)
+            POOL_PUSH(&pool, runs, dry_run_job(job));
+        POOL_PUSH(&pool, dry_runs,
+                  (struct query){job, runs.items[runs.count - 1], .pool = &job->scratch});
     }
-    ran = ran && run_queries(w, queries, count, true);
-    for (size_t i = 0; ran && i < count; i++, pool_free(&pool))
-        if (queries[i].job)
-            key_from_source(&scratch, w->pool, &queries[i], &lookups[i]);
-    free(queries);
+    bool ran = runs.count == 0 || run_jobs(&runs);
+    runs.count = 0;
+    for (size_t i = 0; ran && i < dry_runs.count; i++) {
+        struct query *q = &dry_runs.items[i];
+        struct job *job = q->job;
+        key_from_dry_run(q);
+        if (!job->key || job->tracking != BY_COMPILER ||
+            (q->may_skip_preprocessing && recall_key(job)))
+            continue;
+        POOL_PUSH(&pool, runs, preprocessing_job(job));
+        POOL_PUSH(&pool, sources,
+                  (struct query){job, runs.items[runs.count - 1], q->pool,
+                                 .may_skip_preprocessing = q->may_skip_preprocessing});
+    }
+    ran = ran && (runs.count == 0 || run_jobs(&runs));
+    for (size_t i = 0; ran && i < sources.count; i++)
+        key_from_source(&sources.items[i]);
+    pool_free(&pool);
     return ran;
 }

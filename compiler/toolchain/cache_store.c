@@ -1,16 +1,17 @@
 /* The cache's folder: a file for each key, of which the least recently used are dropped. Nothing
- * here is reported, since a cache that does not work only costs time. */
-#include <dirent.h>
+ * here is reported, since a cache that does not work only costs time.
+ *
+ * An entry has its manifest, its contents and a checksum. The manifest has each path and its hash,
+ * and then an empty path; each of those ends with a NUL. */
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "compiler/base/sort.h"
-#include "compiler/base/text.h"
 #include "compiler/toolchain/cache.h"
 #include "runtime/plan/plan.h"
 
-/* It changes with the layout of an entry. Only files that end with it are ever dropped. */
+/* Only files that end with it are ever dropped. */
 #define SUFFIX ".gkc1"
 
 const char *find_cache_folder(struct pool *pool)
@@ -24,16 +25,30 @@ const char *find_cache_folder(struct pool *pool)
                   : NULL;
 }
 
-bool load_entry(struct pool *pool, const char *folder, const char *key, struct bytes *bytes)
+bool load_entry(struct job *job, string_list *paths, struct bytes *contents)
 {
-    const char *path = pool_format(pool, "%s/%s" SUFFIX, folder, key);
+    struct pool *pool = &job->scratch;
+    const char *file = pool_format(pool, "%s/%s" SUFFIX, job->cache->folder, job->key);
+    struct bytes entry;
     uint64_t checksum;
-    if (!read_file(pool, NULL, NULL, path, bytes) || bytes->size < sizeof checksum)
+    if (!read_file(pool, SILENTLY, NULL, file, &entry) || entry.size < sizeof checksum)
         return false;
-    bytes->size -= sizeof checksum;
-    memcpy(&checksum, bytes->at + bytes->size, sizeof checksum);
-    utimensat(AT_FDCWD, path, NULL, 0);
-    return checksum == gk_hash(bytes->at, bytes->size);
+    entry.size -= sizeof checksum;
+    memcpy(&checksum, entry.at + entry.size, sizeof checksum);
+    utimensat(AT_FDCWD, file, NULL, 0);
+    if (checksum != gk_hash(entry.at, entry.size))
+        return false;
+    const char *start = (const char *)entry.at, *at = start;
+    for (const char *hash; *at; at = hash + strlen(hash) + 1) {
+        const char *path = unmask_workspaces(pool, at);
+        hash = at + strlen(at) + 1;
+        POOL_PUSH(pool, *paths, path);
+        if (strcmp(hash, hash_file(job, path)) != 0)
+            return false;
+    }
+    *contents =
+        (struct bytes){(const unsigned char *)at + 1, entry.size - (size_t)(at + 1 - start)};
+    return true;
 }
 
 /* The cache's code will be run, so only its owner may write there. */
@@ -46,52 +61,60 @@ static void make_folders(struct pool *pool, const char *folder)
     }
 }
 
-struct cached_file {
-    const char *name;
-    uint64_t size;
-};
-
 static void trim_folder(struct pool *pool, const char *folder)
 {
     uint64_t most, total = 0;
     if (!parse_size(from_environment("GKC_CACHE_SIZE", ""), &most))
         most = 1 << 30;
-    DIR *dir = opendir(folder);
-    if (!dir)
-        return;
-    VECTOR(struct keyed) by_age = {0};
-    VECTOR(struct cached_file) files = {0};
+    string_list paths = list_folder(pool, folder, SUFFIX);
+    heap by_age = {0};
     struct stat facts;
-    for (const struct dirent *file; (file = readdir(dir));) {
-        if (!has_suffix(file->d_name, SUFFIX) || fstatat(dirfd(dir), file->d_name, &facts, 0) != 0)
-            continue;
-        uint64_t used =
-            (uint64_t)facts.st_mtim.tv_sec * 1000000000 + (uint64_t)facts.st_mtim.tv_nsec;
-        PUSH(by_age, (struct keyed){~used, (uint32_t)files.count});
-        PUSH(files,
-             (struct cached_file){pool_format(pool, "%s", file->d_name), (uint64_t)facts.st_size});
+    for (uint32_t i = 0; i < paths.count; i++)
+        if (stat(paths.items[i], &facts) == 0)
+            heap_push(
+                &by_age,
+                ~((uint64_t)facts.st_mtim.tv_sec * 1000000000 + (uint64_t)facts.st_mtim.tv_nsec),
+                i);
+    while (by_age.count > 0) {
+        const char *path = paths.items[heap_pop(&by_age).item];
+        if (stat(path, &facts) == 0 && (total += (uint64_t)facts.st_size) > most)
+            unlink(path);
     }
-    sort_keyed(by_age.items, by_age.count);
-    EACH(next, by_age)
-        if ((total += files.items[next->item].size) > most)
-            unlinkat(dirfd(dir), files.items[next->item].name, 0);
-    closedir(dir);
     free(by_age.items);
-    free(files.items);
 }
 
-void save_entry(struct pool *pool, const char *folder, const char *key, const byte_list *bytes)
+typedef VECTOR(char) byte_list;
+
+static void add_line(struct pool *pool, const char *path, const char *hash, byte_list *entry)
+{
+    path = mask_workspaces(pool, path);
+    POOL_APPEND(pool, *entry, path, strlen(path) + 1);
+    POOL_APPEND(pool, *entry, hash, strlen(hash) + 1);
+}
+
+void save_entry(struct job *job, const struct manifest *manifest, const char *text,
+                struct bytes bytes)
 {
     static bool has_trimmed;
-    struct output output;
-    uint64_t checksum = gk_hash(bytes->items, bytes->count);
+    struct pool *pool = &job->scratch;
+    const char *folder = job->cache->folder;
+    byte_list entry = {0};
+    EACH(path, manifest->present) {
+        add_line(pool, *path, hash_file(job, *path), &entry);
+        if (!is_unchanged(job, *path))
+            return;
+    }
+    EACH(path, manifest->absent.texts)
+        add_line(pool, *path, NO_FILE_HASH, &entry);
+    POOL_PUSH(pool, entry, '\0');
+    POOL_APPEND(pool, entry, text, strlen(text) + 1);
+    POOL_APPEND(pool, entry, bytes.at, bytes.size);
+    uint64_t checksum = gk_hash(entry.items, entry.count);
+    POOL_APPEND(pool, entry, &checksum, sizeof checksum);
     if (!has_trimmed)
         trim_folder(pool, folder);
     has_trimmed = true;
     make_folders(pool, folder);
-    if (!open_output(&output, NULL, pool_format(pool, "%s/%s" SUFFIX, folder, key)))
-        return;
-    fwrite(bytes->items, 1, bytes->count, output.stream);
-    fwrite(&checksum, sizeof checksum, 1, output.stream);
-    finish_output(&output, NULL);
+    write_file(SILENTLY, pool_format(pool, "%s/%s" SUFFIX, folder, job->key), entry.items,
+               entry.count);
 }

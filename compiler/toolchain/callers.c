@@ -95,12 +95,11 @@ static void write_function_callers(struct builder *b, FILE *out, const struct ke
     }
 }
 
-bool start_callers(struct builder *b, uint32_t image, struct job *job)
+struct job *callers_job(struct builder *b, uint32_t image)
 {
-    struct workspace *w = &b->workspace;
     struct output source;
-    if (!open_output(&source, b->diagnostics, workspace_path(w, "callers.c")))
-        return false;
+    if (!open_output(&source, b->diagnostics, workspace_path(&b->workspace, "callers.c")))
+        return NULL;
     fputs("#include <stdint.h>\n", source.stream);
     EACH(kernel, b->context->used_kernels) {
         write_function_callers(b, source.stream, *kernel, image);
@@ -114,8 +113,8 @@ bool start_callers(struct builder *b, uint32_t image, struct job *job)
         write_caller(source.stream, *kernel, code->host_kernel, binding->caller);
     }
     if (!finish_output(&source, b->diagnostics))
-        return false;
-    *job = own_c_job(b, "callers.c", "callers.so");
+        return NULL;
+    struct job *job = own_c_job(b, "callers.c", "callers.so");
     add_arguments(job, "-shared", "-s", "-Wno-psabi", "-Wl,--build-id=none", NULL);
-    return true;
+    return job;
 }

@@ -36,29 +36,25 @@ static bool lists_only_names(const char *text, const struct function *function)
 
 /* DWARF does not mark an old-style definition that follows a prototype, so only the source
  * tells. */
-static bool is_defined_in_old_style(Dwarf_Die *declared, Dwarf_Die *unit,
+static bool is_defined_in_old_style(struct pool *pool, Dwarf_Die *declared, Dwarf_Die *unit,
                                     const struct function *function)
 {
-    struct pool pool = {0};
-    struct bytes source;
     Dwarf_Attribute attribute;
     const char *name = dwarf_diename(declared), *path = dwarf_decl_file(declared),
                *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     path = path ? path : dwarf_diename(unit); /* libdw takes DWARF 5's file 0 for none */
-    path = path && *path != '/' && folder ? pool_format(&pool, "%s/%s", folder, path) : path;
+    path = path && *path != '/' && folder ? pool_format(pool, "%s/%s", folder, path) : path;
     int line;
     bool is_old = false;
-    if (name && path && dwarf_decl_line(declared, &line) == 0 && is_plain_file(path) &&
-        read_file(&pool, NULL, NULL, path, &source))
-        for (const char *at = (const char *)source.at; *at && line > 0; line -= *at++ == '\n')
+    if (name && path && dwarf_decl_line(declared, &line) == 0 && is_plain_file(path))
+        for (const char *at = read_text(pool, path); *at && line > 0; line -= *at++ == '\n')
             is_old |= line == 1 && strncmp(at, name, strlen(name)) == 0 &&
                       lists_only_names(at + strlen(name), function);
-    pool_free(&pool);
     return is_old;
 }
 
 /* Narrow integers are widened too, but every caller does that anyway. */
-bool takes_promoted_float(Dwarf_Die *declared, const struct function *function)
+bool takes_promoted_float(struct pool *pool, Dwarf_Die *declared, const struct function *function)
 {
     bool takes_float = false;
     for (uint32_t i = 0; i < function->parameter_count; i++) {
@@ -73,18 +69,19 @@ bool takes_promoted_float(Dwarf_Die *declared, const struct function *function)
     return (language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
             language == DW_LANG_C11) &&
            (!dwarf_hasattr_integrate(declared, DW_AT_prototyped) ||
-            is_defined_in_old_style(declared, &unit, function));
+            is_defined_in_old_style(pool, declared, &unit, function));
 }
 
 enum { RBP = 6, RSP = 7, XMM0 = 17 };
 
 /* Finds the DWARF expression for where a parameter is on entry, and returns its length. */
-static size_t locate(Dwarf_Die *code, const Dwarf_Die *parameter, Dwarf_Op **location)
+static size_t locate(struct pool *pool, Dwarf_Die *code, const Dwarf_Die *parameter,
+                     Dwarf_Op **location)
 {
     Dwarf_Addr base, start, end;
     size_t length = 0;
-    die_list own =
-        dwarf_ranges(code, 0, &base, &start, &end) > 0 ? list_parameters(code) : (die_list){0};
+    die_list own = dwarf_ranges(code, 0, &base, &start, &end) > 0 ? list_parameters(pool, code)
+                                                                  : (die_list){0};
     EACH(die, own) {
         Dwarf_Attribute attribute;
         Dwarf_Die origin = *die;
@@ -94,7 +91,6 @@ static size_t locate(Dwarf_Die *code, const Dwarf_Die *parameter, Dwarf_Op **loc
                                    &length, 1) != 1)
             length = 0;
     }
-    free(own.items);
     return length;
 }
 
@@ -140,13 +136,13 @@ static bool has_plain_frames(Dwarf_Die *code)
 
 /* GCC does not record ms_abi. So this finds the first parameter that Windows and System V would
  * pass differently, and sees where DWARF says that it is. */
-static bool is_located_as_on_windows(Dwarf_Die *code, Dwarf_Die *declared,
+static bool is_located_as_on_windows(struct pool *pool, Dwarf_Die *code, Dwarf_Die *declared,
                                      const struct function *function)
 {
     static const int system_v[] = {5, 4, 1, 2, 8, 9}, windows[] = {2, 1, 8, 9};
     if (!is_x86_64(code) || !has_gcc_frame(code) || function->result == RETURNS_OTHER)
         return false;
-    die_list parameters = list_parameters(declared);
+    die_list parameters = list_parameters(pool, declared);
     bool is_windows = false, is_over = false;
     for (int i = 0, floats = 0; !is_over && !is_windows && i < (int)MIN(parameters.count, 6); i++) {
         const struct real_parameter *p = &function->parameters[i];
@@ -159,7 +155,7 @@ static bool is_located_as_on_windows(Dwarf_Die *code, Dwarf_Die *declared,
         is_over = by_value && (p->size > 8 || p->element_class == REAL_UNKNOWN ||
                                p->element_class == REAL_COMPLEX);
         Dwarf_Op *at;
-        size_t length = locate(code, &parameters.items[i], &at);
+        size_t length = locate(pool, code, &parameters.items[i], &at);
         if (length > 0 && at->atom == DW_OP_fbreg) {
             /* Windows gives each a slot in the caller's frame; System V, only large ones. */
             is_windows =
@@ -174,15 +170,15 @@ static bool is_located_as_on_windows(Dwarf_Die *code, Dwarf_Die *declared,
             is_windows = other >= 0 && at->atom == DW_OP_reg0 + other;
         }
     }
-    free(parameters.items);
     return is_windows;
 }
 
-bool has_foreign_convention(Dwarf_Die *code, Dwarf_Die *declared, const struct function *function)
+bool has_foreign_convention(struct pool *pool, Dwarf_Die *code, Dwarf_Die *declared,
+                            const struct function *function)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word convention = DW_CC_normal;
     dwarf_formudata(dwarf_attr_integrate(code, DW_AT_calling_convention, &attribute), &convention);
     return (convention >= DW_CC_lo_user && convention != CC_LLVM_SYSTEM_V) ||
-           is_located_as_on_windows(code, declared, function);
+           is_located_as_on_windows(pool, code, declared, function);
 }

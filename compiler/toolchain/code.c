@@ -4,8 +4,6 @@
 
 static void drop_artifacts(struct builder *b)
 {
-    EACH(artifact, b->artifacts)
-        free(artifact->functions.items);
     b->artifacts.count = 0;
     pool_free(&b->ptx_pool);
     b->instances = NULL;
@@ -28,7 +26,7 @@ static bool read_library(struct builder *b, const struct library *library, enum 
     EACH(kernel, b->context->used_kernels)
         if (is_being_built(b, *kernel)) {
             *((*kernel)->is_function ? &has_functions : &has_kernels) = true;
-            PUSH(b->kernels, *kernel);
+            POOL_PUSH(b->pool, b->kernels, *kernel);
         }
     if (b->options->cuda_facts_only)
         has_functions = false;
@@ -54,28 +52,23 @@ static struct builder new_builder(const struct ir_context *context,
                                   const struct code_options *options, struct diagnostics *d,
                                   struct code *code)
 {
-    if (options && !code->cache) {
-        code->cache = POOL_NEW(&code->pool, struct cache);
-        *code->cache =
-            (struct cache){&code->pool, options->uses_cache ? find_cache_folder(&code->pool) : NULL,
-                           &code->files_read, NULL};
-    }
-    return (struct builder){context, options,     d,
-                            code,    &code->pool, .workspace = {&code->pool, d, .folder = NULL}};
+    if (options && !code->cache)
+        code->cache = POOL_INIT(
+            &code->pool, struct cache,
+            {&code->pool, .folder = options->uses_cache ? find_cache_folder(&code->pool) : NULL});
+    return (struct builder){context,
+                            options,
+                            d,
+                            code,
+                            &code->pool,
+                            {&code->pool, d, .folder = NULL},
+                            .nvcc = find_nvcc(&code->pool)};
 }
 
-static void builder_free(struct builder *b)
+static void tell_files_read(const struct code *code, struct ir_context *context)
 {
-    drop_artifacts(b);
-    close_workspace(&b->workspace);
-    free(b->kernels.items);
-    free(b->artifacts.items);
-}
-
-static void move_files_read(struct code *code, struct ir_context *context)
-{
-    APPEND(context->files_read, code->files_read.items, code->files_read.count);
-    code->files_read.count = 0;
+    EACH(path, code->cache->files_read.texts)
+        PUSH(context->files_read, pool_format(&context->pool, "%s", *path));
 }
 
 bool read_kernels(struct ir_context *context, const struct code_options *options,
@@ -83,14 +76,13 @@ bool read_kernels(struct ir_context *context, const struct code_options *options
 {
     struct builder b = new_builder(context, options, d, code);
     while (code->kernels.count < context->used_kernels.count)
-        PUSH(code->kernels, (struct kernel_code){0});
+        POOL_PUSH(&code->pool, code->kernels, (struct kernel_code){0});
     bool ok = true;
     for (enum code_kind kind = options->cuda_facts_only ? CUDA_CODE : HOST_CODE; kind < CODE_KINDS;
          kind++)
         EACH(library, context->libraries)
             ok &= read_library(&b, *library, kind);
-    builder_free(&b);
-    move_files_read(code, context);
+    tell_files_read(code, context);
     return ok;
 }
 
@@ -107,19 +99,21 @@ bool read_library_functions(const struct library *library, enum code_kind kind,
               (kind == HOST_CODE ? build_host_library(&b)
                                  : check_cuda_library(&b) && build_cuda_library(&b));
     EACH(artifact, b.artifacts)
-        APPEND(*found, artifact->functions.items, artifact->functions.count);
-    builder_free(&b);
+        POOL_APPEND(&code->pool, *found, artifact->functions.items, artifact->functions.count);
+    drop_artifacts(&b);
+    close_workspace(&b.workspace);
     return ok;
 }
 
 /* An image with no library is that of the callers. */
-static bool start_image(struct builder *b, const struct image *image, struct job *job)
+static struct job *image_job(struct builder *b, const struct image *image)
 {
     b->library = image->source.library;
-    return open_workspace(&b->workspace) &&
-           (!b->library ? start_callers(b, (uint32_t)(image - b->code->images.items), job)
-            : image->kind == GKP_CUBIN ? start_assembly(b, image, job)
-                                       : start_host_link(b, image, job));
+    if (!open_workspace(&b->workspace))
+        return NULL;
+    return !b->library                ? callers_job(b, (uint32_t)(image - b->code->images.items))
+           : image->kind == GKP_CUBIN ? assembly_job(b, &image->source)
+                                      : final_link_job(b, image->source.link);
 }
 
 /* Any warnings were shown when the kernels were read. */
@@ -136,28 +130,29 @@ static bool finish_image(struct builder *b, struct image *image, const struct jo
 bool build_images(struct ir_context *context, struct diagnostics *d, struct code *code)
 {
     if (code->lacks_callers)
-        PUSH(code->images, (struct image){.library = "(callers)", .kind = GKP_SHARED_OBJECT});
+        POOL_PUSH(&code->pool, code->images,
+                  (struct image){.library = "(callers)", .kind = GKP_SHARED_OBJECT});
     code->lacks_callers = false;
     struct builder b = new_builder(context, NULL, d, code);
-    struct job *jobs = NEW_ARRAY(struct job, code->images.count);
-    size_t count = 0;
+    job_list jobs = {0};
     bool ok = true;
     EACH(image, code->images) {
         const char *ptx = image->source.ptx;
         if (!image->bytes.at && image->kind == GKP_PTX)
             image->bytes = (struct bytes){(const unsigned char *)ptx, strlen(ptx) + 1};
-        else if (!image->bytes.at)
-            ok = ok && start_image(&b, image, &jobs[count++]);
+        if (ok && !image->bytes.at) {
+            struct job *job = image_job(&b, image);
+            POOL_PUSH(b.pool, jobs, job);
+            ok = job != NULL;
+        }
     }
-    for (size_t i = 0; !ok && i < count; i++)
-        free(jobs[i].arguments.items);
-    ok = ok && (count == 0 || run_jobs(&b.workspace, jobs, count));
-    const struct job *job = jobs;
+    ok = ok && run_jobs(&jobs);
+    size_t next = 0;
     EACH(image, code->images)
-        ok = ok && (image->bytes.at || finish_image(&b, image, job++));
-    free(jobs);
-    builder_free(&b);
-    move_files_read(code, context);
+        ok = ok && (image->bytes.at || finish_image(&b, image, jobs.items[next++]));
+    close_workspace(&b.workspace);
+    if (jobs.count > 0)
+        tell_files_read(code, context);
     return ok;
 }
 
@@ -170,14 +165,5 @@ const struct kernel_code *cuda_code_of(const struct code *code, const struct ker
 
 void code_free(struct code *code)
 {
-    EACH(kernel, code->kernels) {
-        free(kernel->bindings.items);
-        free(kernel->builds.items);
-    }
-    free(code->kernels.items);
-    free(code->files_read.items);
-    free(code->images.items);
-    if (code->cache)
-        cache_free(code->cache);
     pool_free(&code->pool);
 }

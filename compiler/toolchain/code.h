@@ -57,7 +57,6 @@ struct code {
     struct pool pool;
     bool prepares; /* set before building: whether kernels get copies for dependent launches */
     struct cache *cache;
-    string_list files_read; /* by the compilers; each step moves these to the context */
     bool lacks_callers;
     VECTOR(struct image) images;
     VECTOR(struct kernel_code) kernels; /* by kernel number, once they have been read */
@@ -79,7 +78,7 @@ bool read_kernels(struct ir_context *context, const struct code_options *options
 /* Builds each image that has no bytes, and the callers of host code. A second call does nothing. */
 bool build_images(struct ir_context *context, struct diagnostics *d, struct code *code);
 /* Appends what one library defines, whether or not a graph declares it: the exports of its host
- * code, or its CUDA kernels, once for each image that has them. They live as long as `code`. */
+ * code, or its CUDA kernels, once for each image that has them. The list is in `code`'s pool. */
 bool read_library_functions(const struct library *library, enum code_kind kind,
                             const struct code_options *options, struct diagnostics *d,
                             struct code *code, function_list *found);

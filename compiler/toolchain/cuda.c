@@ -75,11 +75,8 @@ struct preparation prepare_library(struct builder *b, const struct ptx_module *m
     read_ptx(b->pool, module, &functions);
     EACH(function, functions)
         if (function->parameter_count <= GKP_MAX_PREPARED_PARAMETERS && is_declared(b, function))
-            PUSH(symbols, function->symbol);
-    struct preparation prepared = prepare_ptx(b->pool, module, &symbols);
-    free(functions.items);
-    free(symbols.items);
-    return prepared;
+            POOL_PUSH(b->pool, symbols, function->symbol);
+    return prepare_ptx(b->pool, module, &symbols);
 }
 
 /* PTX for an older target stays as it is, since older GPUs run it too; its cubins get copies. */
@@ -123,7 +120,6 @@ bool is_gpu_image(const char *path)
 
 bool check_cuda_library(struct builder *b)
 {
-    b->nvcc = b->nvcc ? b->nvcc : find_nvcc(b->pool);
     /* nvcc hands its arguments to a shell, which would act on anything else. */
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=+,./:";

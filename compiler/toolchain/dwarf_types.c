@@ -27,6 +27,11 @@ static bool plain_type_of(Dwarf_Die *die, bool *is_const, const char **name)
     return false;
 }
 
+static bool go_to_type(Dwarf_Die *die)
+{
+    return plain_type_of(die, &(bool){false}, &(const char *){NULL});
+}
+
 static bool is_pointer(Dwarf_Die *type)
 {
     return dwarf_tag(type) == DW_TAG_pointer_type || dwarf_tag(type) == DW_TAG_reference_type ||
@@ -63,8 +68,7 @@ static bool is_passed_by_address(Dwarf_Die *type)
         if (*name == '~' ||
             (strncmp(name, own, strcspn(own, "<")) == 0 && dwarf_child(&member, &parameter) == 0 &&
              dwarf_siblingof(&parameter, &parameter) == 0 && type_of(&parameter, &referred) &&
-             dwarf_tag(&referred) == DW_TAG_reference_type &&
-             plain_type_of(&referred, &(bool){false}, &(const char *){NULL}) &&
+             dwarf_tag(&referred) == DW_TAG_reference_type && go_to_type(&referred) &&
              referred.addr == type->addr && !name[strcspn(own, "<")]))
             return true;
     }
@@ -130,7 +134,7 @@ static bool is_integer_vector(Dwarf_Die type)
 static type_set compatible_types(Dwarf_Die die, unsigned *steps)
 {
     Dwarf_Die member;
-    if (++*steps > MOST_MEMBERS || !plain_type_of(&die, &(bool){false}, &(const char *){NULL}))
+    if (++*steps > MOST_MEMBERS || !go_to_type(&die))
         return ALL_TYPES;
     if (dwarf_tag(&die) == DW_TAG_array_type)
         return is_integer_vector(die) ? types_of_integer_vector() : compatible_types(die, steps);
@@ -228,8 +232,7 @@ static bool add_fields(struct flattening *l, Dwarf_Die die, const char *name, Dw
 {
     Dwarf_Die type = die;
     if (++l->steps > 2 * GKP_MAX_STRUCT_BYTES || offset > GKP_MAX_STRUCT_BYTES ||
-        !plain_type_of(&type, &(bool){false}, &(const char *){NULL}) ||
-        dwarf_tag(&type) == DW_TAG_union_type)
+        !go_to_type(&type) || dwarf_tag(&type) == DW_TAG_union_type)
         return false;
     if (is_struct(&type))
         return !dwarf_hasattr(&type, DW_AT_declaration) && add_members(l, &type, offset);
@@ -237,7 +240,7 @@ static bool add_fields(struct flattening *l, Dwarf_Die die, const char *name, Dw
         return add_elements(l, &type, name, offset);
     struct real_parameter field = read_typed(l->pool, die, name);
     field.offset = (uint32_t)offset;
-    PUSH(l->fields, field);
+    POOL_PUSH(l->pool, l->fields, field);
     return true;
 }
 
@@ -246,8 +249,7 @@ static struct real_parameter read_parameter(struct pool *pool, Dwarf_Die die)
     struct real_parameter p = read_typed(pool, die, dwarf_diename(&die));
     struct flattening flattening = {.pool = pool};
     Dwarf_Die type = die;
-    if (plain_type_of(&type, &(bool){false}, &(const char *){NULL}) &&
-        is_passed_by_address(&type)) {
+    if (go_to_type(&type) && is_passed_by_address(&type)) {
         p.passing = PASSED_BY_POINTER;
         p.size = sizeof(void *);
         p.text = pool_format(pool, "%s &", p.text);
@@ -255,16 +257,14 @@ static struct real_parameter read_parameter(struct pool *pool, Dwarf_Die die)
     if (p.passing == PASSED_BY_VALUE && p.element_class == REAL_UNKNOWN &&
         add_fields(&flattening, die, NULL, 0)) {
         p.field_count = (uint32_t)flattening.fields.count;
-        p.fields =
-            (void *)pool_copy(pool, flattening.fields.items, p.field_count * sizeof *p.fields);
+        p.fields = flattening.fields.items;
     }
-    free(flattening.fields.items);
     return p;
 }
 
 static void read_result(Dwarf_Die die, struct function *function)
 {
-    if (!plain_type_of(&die, &(bool){false}, &(const char *){NULL}))
+    if (!go_to_type(&die))
         function->result = RETURNS_VOID;
     else if (dwarf_tag(&die) != DW_TAG_unspecified_type) /* auto */
         function->result = classify(&die) != REAL_UNKNOWN && classify(&die) < REAL_FLOAT &&
@@ -273,43 +273,39 @@ static void read_result(Dwarf_Die die, struct function *function)
                                : RETURNS_OTHER;
 }
 
-die_list list_parameters(Dwarf_Die *function)
+die_list list_parameters(struct pool *pool, Dwarf_Die *function)
 {
     die_list parameters = {0};
     Dwarf_Die child, packed;
     for (int end = dwarf_child(function, &child); !end; end = dwarf_siblingof(&child, &child))
         if (dwarf_tag(&child) == DW_TAG_formal_parameter)
-            PUSH(parameters, child);
+            POOL_PUSH(pool, parameters, child);
         else if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack)
             for (int last = dwarf_child(&child, &packed); !last;
                  last = dwarf_siblingof(&packed, &packed))
-                PUSH(parameters, packed);
+                POOL_PUSH(pool, parameters, packed);
     return parameters;
 }
 
 void read_signature(struct pool *pool, Dwarf_Die function, struct function *into)
 {
-    die_list parameters = list_parameters(&function);
+    die_list parameters = list_parameters(pool, &function);
     into->has_parameters = true;
     into->parameter_count = (uint32_t)parameters.count;
     into->parameters = POOL_ARRAY(pool, struct real_parameter, parameters.count);
     for (size_t i = 0; i < parameters.count; i++)
         into->parameters[i] = read_parameter(pool, parameters.items[i]);
     read_result(function, into);
-    free(parameters.items);
 }
 
-bool find_resolved_type(Dwarf_Die resolver, Dwarf_Die *function)
+bool find_resolved_type(struct pool *pool, Dwarf_Die resolver, Dwarf_Die *function)
 {
     *function = resolver;
-    if (!plain_type_of(function, &(bool){false}, &(const char *){NULL}) || !is_pointer(function) ||
-        !plain_type_of(function, &(bool){false}, &(const char *){NULL}) ||
+    if (!go_to_type(function) || !is_pointer(function) || !go_to_type(function) ||
         dwarf_tag(function) != DW_TAG_subroutine_type)
         return false;
     /* void (*)(void) stands for any function. */
-    die_list parameters = list_parameters(function);
-    free(parameters.items);
-    return parameters.count > 0;
+    return list_parameters(pool, function).count > 0;
 }
 
 bool describes_types(Dwarf_Die *unit)

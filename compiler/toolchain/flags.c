@@ -17,7 +17,7 @@ void split_words(struct pool *pool, const char *text, string_list *words)
 {
     char *end = pool_copy(pool, text, strlen(text));
     while (*(text += strspn(text, " \t\r\n"))) {
-        PUSH(*words, end);
+        POOL_PUSH(pool, *words, end);
         for (char quote = 0; *text && (quote || !isspace((unsigned char)*text)); text++) {
             if (quote ? *text == quote : *text == '"' || *text == '\'')
                 quote = quote ? 0 : *text;
@@ -46,25 +46,17 @@ static bool is_options_file_flag(const char *flag)
 
 static void read_response_file(struct pool *pool, const char *path, string_list *words)
 {
-    struct bytes text;
-    if (is_plain_file(path) && read_file(pool, NULL, NULL, path, &text))
-        split_words(pool, (const char *)text.at, words);
+    if (is_plain_file(path))
+        split_words(pool, read_text(pool, path), words);
 }
 
 static void note_file(struct flag_reader *r, const char *name, bool holds_flags)
 {
     const char *path = path_from(r->pool, r->folder, name);
-    if (!is_plain_file(path))
-        return;
-    size_t seen = 0;
-    EACH(known, r->files)
-        seen += strcmp(*known, path) == 0;
-    PUSH(r->files, path);
     string_list words = {0};
-    if (holds_flags && !seen && r->files.count < MOST_RESPONSE_FILES)
+    if (is_plain_file(path) && add_if_new(r->pool, &r->files, path) && holds_flags)
         read_response_file(r->pool, path, &words);
     read_flags(r, words.items, words.count);
-    free(words.items);
 }
 
 void read_flags(struct flag_reader *r, const char *const *flags, size_t count)
@@ -75,16 +67,16 @@ void read_flags(struct flag_reader *r, const char *const *flags, size_t count)
         bool lists_options_files = after_options_flag;
         after_options_flag = false;
         if (!HAS_ANY_PREFIX(flag, "-W", "-X"))
-            PUSH(r->words, flag);
+            POOL_PUSH(r->pool, r->words, flag);
         if (has_prefix(flag, "-D"))
             continue;
         if (strpbrk(flag, ",="))
             note_file(r, flag + (*flag == '@'), *flag == '@');
-        char *pieces = pool_copy(r->pool, flag, strlen(flag)), *rest;
-        for (const char *piece = strtok_r(pieces, ",=", &rest); piece;
-             piece = strtok_r(NULL, ",=", &rest)) {
-            if (HAS_ANY_PREFIX(flag, "-W", "-X") && piece != pieces)
-                PUSH(r->words, piece);
+        string_list pieces = split_list(r->pool, flag, ",=");
+        for (size_t k = 0; k < pieces.count; k++) {
+            const char *piece = pieces.items[k];
+            if (HAS_ANY_PREFIX(flag, "-W", "-X") && k > 0)
+                POOL_PUSH(r->pool, r->words, piece);
             after_options_flag = is_options_file_flag(piece);
             lists_options_files |= after_options_flag;
             const char *name = piece + (*piece == '@'                   ? 1
@@ -106,14 +98,8 @@ void list_folders(const struct flag_reader *r, const char *option, string_list *
         folder += *folder == '=';
         if (!*folder && i + 1 < r->words.count)
             folder = r->words.items[++i];
-        PUSH(*folders, path_from(r->pool, r->folder, folder));
+        POOL_PUSH(r->pool, *folders, path_from(r->pool, r->folder, folder));
     }
-}
-
-void flag_reader_free(struct flag_reader *r)
-{
-    free(r->words.items);
-    free(r->files.items);
 }
 
 /* Dropping a flag that is passed on, as in -Xlinker -s, drops the -X flag before it too. */
@@ -157,18 +143,17 @@ bool drop_nvcc_math_flags(struct pool *pool, string_list *command)
         const char *flag = command->items[i], *value = strchr(flag, '=');
         if (!is_options_file_flag(flag) || (!value && i + 1 == command->count)) {
             has_any |= is_nvcc_math_flag(flag);
-            PUSH(spread, flag);
+            POOL_PUSH(pool, spread, flag);
             /* Its value may be a word of its own. */
             i += is_nvcc_math_flag(flag) && i + 1 < command->count &&
                  HAS_ANY_PREFIX(command->items[i + 1], "true", "false");
             continue;
         }
-        char *names = pool_format(pool, "%s", value ? value + 1 : command->items[++i]), *rest;
-        for (char *name = strtok_r(names, ",", &rest); name && files++ < MOST_RESPONSE_FILES;
-             name = strtok_r(NULL, ",", &rest))
-            read_response_file(pool, name, command);
+        string_list names = split_list(pool, value ? value + 1 : command->items[++i], ",");
+        EACH(name, names)
+            if (files++ < MOST_RESPONSE_FILES)
+                read_response_file(pool, *name, command);
     }
-    free(command->items);
     *command = spread;
     drop_flags(command, is_nvcc_math_flag);
     return has_any;
@@ -192,11 +177,11 @@ void drop_debug_flags(struct pool *pool, string_list *command)
     EACH(flag, *command) {
         if (!has_prefix(*flag, "-Wl,"))
             continue;
-        char *pieces = pool_format(pool, "%s", *flag + strlen("-Wl,")), *rest;
+        string_list pieces = split_list(pool, *flag + strlen("-Wl,"), ",");
         *flag = "-Wl";
-        for (char *piece = strtok_r(pieces, ",", &rest); piece; piece = strtok_r(NULL, ",", &rest))
-            if (!is_strip_flag(piece))
-                *flag = pool_format(pool, "%s,%s", *flag, piece);
+        EACH(piece, pieces)
+            if (!is_strip_flag(*piece))
+                *flag = pool_format(pool, "%s,%s", *flag, *piece);
     }
     drop_flags(command, is_debug_flag);
 }

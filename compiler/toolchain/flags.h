@@ -1,4 +1,4 @@
-/* Reading and editing compilers' flags. */
+/* Reading and editing compilers' flags. All lists are in the pool. */
 #ifndef GKC_FLAGS_H
 #define GKC_FLAGS_H
 
@@ -15,18 +15,17 @@ bool has_listed_prefix(const char *text, const char *const *prefixes);
 /* Appends the words, without their quotes and escapes. */
 void split_words(struct pool *pool, const char *text, string_list *words);
 
-/* Flags as every tool behind the compiler will see them. Set the first two, and free the lists. */
+/* Flags as every tool behind the compiler will see them. Set the first two. */
 struct flag_reader {
     struct pool *pool;
-    const char *folder; /* that paths are relative to */
-    string_list words;  /* with response files and lists such as -Wl,a,b spread out */
-    string_list files;  /* those that they name, if they exist */
+    const char *folder;      /* that paths are relative to */
+    string_list words;       /* with response files and lists such as -Wl,a,b spread out */
+    struct string_set files; /* those that they name, if they exist */
 };
 
 void read_flags(struct flag_reader *r, const char *const *flags, size_t count);
 /* Appends what follows `option` in each use, be it -Ifolder or -I folder, as a full path. */
 void list_folders(const struct flag_reader *r, const char *option, string_list *folders);
-void flag_reader_free(struct flag_reader *r);
 const char *path_from(struct pool *pool, const char *folder, const char *path);
 bool is_plain_file(const char *path);
 

@@ -38,7 +38,7 @@ void read_ptx(struct pool *pool, const struct ptx_module *module, function_list 
         EACH(parameter, kernel->parameters)
             f.parameters[f.parameter_count++] = read_ptx_parameter(pool, parameter);
         apply_mangling(pool, &f);
-        PUSH(*found, f);
+        POOL_PUSH(pool, *found, f);
     }
 }
 
@@ -146,7 +146,7 @@ bool read_cubin(struct pool *pool, struct gk_image cubin, function_list *found,
         return false;
     string_list sections = {0};
     while (sections.count < gk_elf_section_count(cubin))
-        PUSH(sections, gk_elf_section_name(cubin, sections.count));
+        POOL_PUSH(pool, sections, gk_elf_section_name(cubin, sections.count));
     *build = (struct gpu_build){
         header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff, .is_cubin = true};
     Elf64_Shdr compatibility = gk_elf_section(cubin, find_section(&sections, ".nv.compat", "")),
@@ -157,8 +157,7 @@ bool read_cubin(struct pool *pool, struct gk_image cubin, function_list *found,
     struct gk_elf_symbol symbol;
     for (size_t i = 0; gk_elf_symbol(cubin, symbols, i, &symbol); i++)
         if (gk_is_entry_point(cubin, &symbol.entry))
-            PUSH(*found, read_kernel(pool, cubin, &sections, symbol.name, *build));
-    free(sections.items);
+            POOL_PUSH(pool, *found, read_kernel(pool, cubin, &sections, symbol.name, *build));
     return true;
 }
 

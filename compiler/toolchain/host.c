@@ -31,13 +31,13 @@ bool supply_headers(struct builder *b)
            write_in_workspace(w, CALL_HEADER_FOLDER "/gkrt_call.h", call_header_text);
 }
 
-struct job own_c_job(struct builder *b, const char *source, const char *product)
+struct job *own_c_job(struct builder *b, const char *source, const char *product)
 {
-    struct job job = new_job(&b->workspace, from_environment("CC", "cc"));
-    drop_c_dialect_flags(&job.arguments);
-    job.tool_words = job.arguments.count;
-    add_arguments(&job, "-O2", "-fPIC", source, NULL);
-    set_product(b, &job, product, UNTRACKED);
+    struct job *job = new_job(&b->workspace, from_environment("CC", "cc"));
+    drop_c_dialect_flags(&job->arguments);
+    job->tool_words = job->arguments.count;
+    add_arguments(job, "-O2", "-fPIC", source, NULL);
+    set_product(b, job, product, UNTRACKED);
     return job;
 }
 
@@ -57,15 +57,15 @@ bool is_host_file(const char *path)
 }
 
 /* It runs beside the file that declares the library, so that paths in flags are relative to it. */
-static struct job compiler_job(struct builder *b, bool cxx)
+static struct job *compiler_job(struct builder *b, bool cxx)
 {
-    struct job job =
+    struct job *job =
         new_job(&b->workspace, cxx ? from_environment("CXX", "c++") : from_environment("CC", "cc"));
-    job.folder = path_beside(b->pool, b->library->location->source->path, ".");
+    job->folder = real_path(b->pool, path_beside(b->pool, b->library->location->source->path, "."));
     if (is_own_code(b->library))
-        drop_c_dialect_flags(&job.arguments);
-    drop_debug_flags(b->pool, &job.arguments);
-    job.tool_words = job.arguments.count;
+        drop_c_dialect_flags(&job->arguments);
+    drop_debug_flags(b->pool, &job->arguments);
+    job->tool_words = job->arguments.count;
     return job;
 }
 
@@ -74,7 +74,7 @@ static const char *hide_folder(struct builder *b, struct job *job, const char *f
 {
     folder = real_path(b->pool, folder);
     if (!strchr(folder, '='))
-        PUSH(job->arguments, pool_format(b->pool, "-fmacro-prefix-map=%s=.", folder));
+        add_arguments(job, pool_format(b->pool, "-fmacro-prefix-map=%s=.", folder), NULL);
     return folder;
 }
 
@@ -90,59 +90,56 @@ static void keep_arithmetic_strict(struct builder *b, struct job *job)
 #endif
 }
 
-static struct job compile_job(struct builder *b, const struct external_flags *external,
-                              const char *path, const char *object)
+static struct job *compile_job(struct builder *b, const struct external_flags *external,
+                               const char *path, const char *object)
 {
-    struct job job = compiler_job(b, is_cxx(path));
-    add_arguments(&job, "-O3", "-fPIC", "-fno-semantic-interposition", NULL);
+    struct job *job = compiler_job(b, is_cxx(path));
+    add_arguments(job, "-O3", "-fPIC", "-fno-semantic-interposition", NULL);
     if (is_own_code(b->library))
-        keep_arithmetic_strict(b, &job);
+        keep_arithmetic_strict(b, job);
     EACH(folder, b->library->includes)
-        add_arguments(&job, "-I", hide_folder(b, &job, *folder), NULL);
-    add_arguments(&job, "-I", workspace_path(&b->workspace, CALL_HEADER_FOLDER), NULL);
-    APPEND(job.arguments, external->compile.items, external->compile.count);
+        add_arguments(job, "-I", hide_folder(b, job, *folder), NULL);
+    add_arguments(job, "-I", workspace_path(&b->workspace, CALL_HEADER_FOLDER), NULL);
+    add_argument_list(job, &external->compile);
     EACH(define, b->library->defines)
-        add_arguments(&job, pool_format(b->pool, "-D%s", *define), NULL);
-    APPEND(job.arguments, b->library->flags[HOST_CODE].items, b->library->flags[HOST_CODE].count);
-    const char *folder = hide_folder(b, &job, path_beside(b->pool, path, "."));
+        add_arguments(job, pool_format(b->pool, "-D%s", *define), NULL);
+    add_argument_list(job, &b->library->flags[HOST_CODE]);
+    const char *folder = hide_folder(b, job, path_beside(b->pool, path, "."));
     const char *source = pool_format(b->pool, "%s/%s", folder, base_name(path));
-    drop_debug_flags(b->pool, &job.arguments);
-    add_arguments(&job, "-g2", "-c", source, NULL);
-    set_product(b, &job, object, BY_COMPILER);
+    drop_debug_flags(b->pool, &job->arguments);
+    add_arguments(job, "-g2", "-c", source, NULL);
+    set_product(b, job, object, BY_COMPILER);
     return job;
 }
 
 /* With -z defs, a missing symbol fails the build and not the load. With -Bsymbolic, a kernel's
  * calls stay within its library, whatever the application defines. */
-static struct job link_job(struct builder *b, const struct host_link *link,
-                           const string_list *objects, bool strip)
+static struct job *link_job(struct builder *b, const struct host_link *link,
+                            const string_list *objects, bool strip)
 {
     struct workspace *w = &b->workspace;
-    struct job job = compiler_job(b, link->is_cxx);
-    add_arguments(&job, "-shared", "-fPIC", "-Wl,-z,defs,-Bsymbolic,--build-id=none", NULL);
-    APPEND(job.arguments, b->library->flags[HOST_CODE].items, b->library->flags[HOST_CODE].count);
-    APPEND(job.arguments, objects->items, objects->count);
-    APPEND(job.arguments, link->flags.items, link->flags.count);
-    drop_debug_flags(b->pool, &job.arguments);
-    add_arguments(&job, "-lm", strip ? "-s" : "-g2", NULL);
-    set_product(b, &job, workspace_path(w, new_file_name(w, "host", ".so")), BY_LINKER);
+    struct job *job = compiler_job(b, link->is_cxx);
+    add_arguments(job, "-shared", "-fPIC", "-Wl,-z,defs,-Bsymbolic,--build-id=none", NULL);
+    add_argument_list(job, &b->library->flags[HOST_CODE]);
+    add_argument_list(job, objects);
+    add_argument_list(job, &link->flags);
+    drop_debug_flags(b->pool, &job->arguments);
+    add_arguments(job, "-lm", strip ? "-s" : "-g2", NULL);
+    set_product(b, job, workspace_path(w, new_file_name(w, "host", ".so")), BY_LINKER);
     return job;
 }
 
-bool start_host_link(struct builder *b, const struct image *image, struct job *job)
+struct job *final_link_job(struct builder *b, const struct host_link *link)
 {
-    struct workspace *w = &b->workspace;
-    const struct host_link *link = image->source.link;
-    string_list objects = {POOL_ARRAY(b->pool, const char *, link->object_count),
-                           .count = link->object_count};
-    for (size_t i = 0; i < objects.count; i++) {
-        objects.items[i] = workspace_path(w, new_file_name(w, "host", ".o"));
-        if (!write_file(b->diagnostics, objects.items[i], link->objects[i].at,
-                        link->objects[i].size))
-            return false;
+    string_list paths = {0};
+    EACH(object, link->objects) {
+        const char *path =
+            workspace_path(&b->workspace, new_file_name(&b->workspace, "host", ".o"));
+        if (!write_file(b->diagnostics, path, object->at, object->size))
+            return NULL;
+        POOL_PUSH(b->pool, paths, path);
     }
-    *job = link_job(b, link, &objects, true);
-    return true;
+    return link_job(b, link, &paths, true);
 }
 
 /* `link` is NULL for a file that was given ready built. */
@@ -171,18 +168,19 @@ static bool wrap_default_stream_calls(struct builder *b, string_list *objects, s
     struct bytes bytes;
     if (!write_in_workspace(w, "wrappers.c", stream_wrappers_text))
         return false;
-    struct job job = own_c_job(b, "wrappers.c", new_file_name(w, "wrappers", ".o"));
-    add_arguments(&job, "-g0", "-c", NULL);
-    if (!run_jobs(w, &job, 1) || !report_job(b, &job, NULL, "the code that watches captures") ||
-        !read_product(b, &job, &bytes))
+    struct job *job = own_c_job(b, "wrappers.c", new_file_name(w, "wrappers", ".o"));
+    add_arguments(job, "-g0", "-c", NULL);
+    if (!run_job(job) || !report_job(b, job, NULL, "the code that watches captures") ||
+        !read_product(b, job, &bytes))
         return false;
-    PUSH(*objects, workspace_path(w, job.product));
+    POOL_PUSH(b->pool, *objects, workspace_path(w, job->product));
     struct gk_image object = {GKP_SHARED_OBJECT, bytes.at, bytes.size};
     struct gk_elf_symbol symbol;
     Elf64_Shdr table = gk_find_elf_section(object, SHT_SYMTAB);
     for (size_t i = 0; gk_elf_symbol(object, table, i, &symbol); i++)
         if (has_prefix(symbol.name, prefix))
-            PUSH(*flags, pool_format(b->pool, "-Wl,--wrap=%s", symbol.name + strlen(prefix)));
+            POOL_PUSH(b->pool, *flags,
+                      pool_format(b->pool, "-Wl,--wrap=%s", symbol.name + strlen(prefix)));
     return true;
 }
 
@@ -199,24 +197,24 @@ static bool link_objects(struct builder *b, const struct library_file *file,
                                        "-lcusolver", "-lcusparse", "-lcurand", "-lnpp", "-lnvjpeg");
     }
     struct host_link *link = POOL_NEW(b->pool, struct host_link);
-    bool ok = !uses_cudart || wrap_default_stream_calls(b, objects, &link->flags);
-    APPEND(link->flags, own->items, own->count);
-    APPEND(link->flags, external->link.items, external->link.count);
+    if (uses_cudart && !wrap_default_stream_calls(b, objects, &link->flags))
+        return false;
+    POOL_APPEND(b->pool, link->flags, own->items, own->count);
+    POOL_APPEND(b->pool, link->flags, external->link.items, external->link.count);
     if (has_cuda_objects)
         split_words(b->pool, "-lcudart_static -lrt -lpthread -ldl", &link->flags);
-    MOVE_TO_POOL(b->pool, link->flags);
     link->is_cxx = cxx;
-    link->objects = POOL_ARRAY(b->pool, struct bytes, objects->count);
+    link->objects.items = POOL_ARRAY(b->pool, struct bytes, objects->count);
     EACH(path, *objects)
-        ok = ok &&
-             read_file(b->pool, b->diagnostics, NULL, *path, &link->objects[link->object_count++]);
-    if (!ok)
-        return false;
-    struct job job = link_job(b, link, objects, false);
-    return run_jobs(&b->workspace, &job, 1) &&
-           report_job(b, &job, b->library->location,
+        if (!read_file(b->pool, b->diagnostics, NULL, *path,
+                       &link->objects.items[link->objects.count++]))
+            return false;
+    struct job *job = link_job(b, link, objects, false);
+    return run_job(job) &&
+           report_job(b, job, b->library->location,
                       pool_format(b->pool, "library '%s'", b->library->name)) &&
-           add_shared_object(b, file, job.product, link, uses_toolkit ? external->cuda_version : 0);
+           add_shared_object(b, file, job->product, link,
+                             uses_toolkit ? external->cuda_version : 0);
 }
 
 static bool compile_sources(struct builder *b, const struct library_file **sources, size_t count)
@@ -225,28 +223,26 @@ static bool compile_sources(struct builder *b, const struct library_file **sourc
     struct external_flags external;
     if (!find_external_flags(b, &external))
         return false;
-    struct job *jobs = POOL_ARRAY(b->pool, struct job, count);
+    job_list jobs = {0};
     string_list objects = {0};
-    size_t job_count = 0;
     bool cxx = false, ok = true;
     for (size_t i = 0; i < count; i++) {
         const char *object = new_file_name(w, "host", ".o"), *path = sources[i]->path;
-        PUSH(objects, workspace_path(w, object));
+        POOL_PUSH(b->pool, objects, workspace_path(w, object));
         cxx |= is_cxx(path) || !is_host_file(path);
         if (is_host_file(path))
-            jobs[job_count++] = compile_job(b, &external, path, objects.items[i]);
+            POOL_PUSH(b->pool, jobs, compile_job(b, &external, path, objects.items[i]));
         else
             ok = ok && compile_cuda_object(b, sources[i], object);
     }
-    bool ran = run_jobs(w, jobs, job_count);
-    for (size_t i = 0; ran && i < count; i++)
+    if (!run_jobs(&jobs))
+        return false;
+    for (size_t i = 0, next = 0; i < count; i++)
         if (is_host_file(sources[i]->path))
-            ok &= report_job(b, jobs++, sources[i]->location, sources[i]->path);
+            ok &= report_job(b, jobs.items[next++], sources[i]->location, sources[i]->path);
     struct library_file all = {count == 1 ? sources[0]->path : "its host sources",
                                sources[0]->location};
-    ok = ok && ran && link_objects(b, &all, &external, &objects, cxx, job_count < count);
-    free(objects.items);
-    return ok;
+    return ok && link_objects(b, &all, &external, &objects, cxx, jobs.count < count);
 }
 
 bool build_host_library(struct builder *b)

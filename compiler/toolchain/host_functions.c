@@ -9,6 +9,7 @@ struct subprogram {
 };
 
 struct debug_info {
+    struct pool scratch; /* for what is needed only while the image is read */
     VECTOR(struct subprogram) subprograms;
     struct gk_image image;
     Elf *elf; /* only for libdw */
@@ -34,19 +35,17 @@ static int add_subprogram(Dwarf_Die *die, void *context)
     /* The cold part of a function is its second range. */
     if (dwarf_ranges(die, 0, &base, &s.address, &end) <= 0)
         s.address = 0;
-    die_list parameters = list_parameters(&s.declared);
-    if (parameters.count > 0 || info->unit_has_types ||
-        dwarf_hasattr_integrate(die, DW_AT_prototyped))
-        PUSH(info->subprograms, s);
-    free(parameters.items);
+    if (info->unit_has_types || dwarf_hasattr_integrate(die, DW_AT_prototyped) ||
+        list_parameters(&info->scratch, &s.declared).count > 0)
+        POOL_PUSH(&info->scratch, info->subprograms, s);
     return DWARF_CB_OK;
 }
 
-static struct debug_info find_subprograms(struct pool *pool, struct gk_image image)
+static struct debug_info find_subprograms(struct gk_image image)
 {
     elf_version(EV_CURRENT);
-    struct debug_info info = {
-        .image = image, .elf = elf_memory(pool_copy(pool, image.bytes, image.size), image.size)};
+    struct debug_info info = {.image = image};
+    info.elf = elf_memory(pool_copy(&info.scratch, image.bytes, image.size), image.size);
     Dwarf *dwarf = info.dwarf = dwarf_begin_elf(info.elf, DWARF_C_READ, NULL);
     Dwarf_CU *unit = NULL;
     Dwarf_Die root, split;
@@ -62,9 +61,9 @@ static struct debug_info find_subprograms(struct pool *pool, struct gk_image ima
 
 static void debug_info_free(struct debug_info *info)
 {
-    free(info->subprograms.items);
     dwarf_end(info->dwarf);
     elf_end(info->elf);
+    pool_free(&info->scratch);
 }
 
 /* How surely a DWARF entry describes an exported symbol, from least to most. */
@@ -114,28 +113,26 @@ static bool find_folded(const struct debug_info *info, const struct gk_elf_symbo
 
 /* A folded function has no code to inspect. It has the convention of the one that it was folded
  * with, which may be any in its unit with parameters of the same sizes. */
-static bool is_foreign(const struct debug_info *info, struct subprogram *own,
+static bool is_foreign(struct debug_info *info, struct subprogram *own,
                        const struct function *function)
 {
-    bool found = has_foreign_convention(&own->code, &own->declared, function);
+    bool found = has_foreign_convention(&info->scratch, &own->code, &own->declared, function);
     EACH(s, info->subprograms) {
         if (found || own->address)
             break;
         if (!s->address || s->declared.cu != own->declared.cu)
             continue;
-        struct pool pool = {0};
         struct function twin = {0};
-        read_signature(&pool, s->declared, &twin);
+        read_signature(&info->scratch, s->declared, &twin);
         bool is_alike = twin.parameter_count == function->parameter_count;
         for (uint32_t i = 0; is_alike && i < twin.parameter_count; i++)
             is_alike = twin.parameters[i].size == function->parameters[i].size;
-        found = is_alike && has_foreign_convention(&s->code, &s->declared, &twin);
-        pool_free(&pool);
+        found = is_alike && has_foreign_convention(&info->scratch, &s->code, &s->declared, &twin);
     }
     return found;
 }
 
-static struct function read_export(struct pool *pool, const struct debug_info *info,
+static struct function read_export(struct pool *pool, struct debug_info *info,
                                    const struct gk_elf_symbol *symbol)
 {
     struct function mangled = {.symbol = pool_format(pool, "%s", symbol->name)};
@@ -149,7 +146,7 @@ static struct function read_export(struct pool *pool, const struct debug_info *i
             best = *s;
         }
     if (ELF64_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC && most <= BY_ADDRESS) {
-        if (most == NO_EVIDENCE || !find_resolved_type(best.declared, &best.code)) {
+        if (most == NO_EVIDENCE || !find_resolved_type(&info->scratch, best.declared, &best.code)) {
             if (info->has_types && !mangled.has_parameters)
                 mangled.why_uncallable =
                     "is an ifunc whose resolver does not show its parameters; have "
@@ -166,7 +163,7 @@ static struct function read_export(struct pool *pool, const struct debug_info *i
         function.why_uncallable =
             "has another calling convention than C's usual one, such as ms_abi; "
             "take that off, or call it from a plain function";
-    else if (takes_promoted_float(&best.declared, &function))
+    else if (takes_promoted_float(&info->scratch, &best.declared, &function))
         function.why_uncallable =
             "has an old-style (K&R) definition, to which a float is passed as a "
             "double; give the parameters' types inside its parentheses";
@@ -178,12 +175,12 @@ bool read_shared_object(struct pool *pool, struct gk_image object, function_list
 {
     if (!gk_elf_is_whole(object) || gk_elf_header(object).e_type != ET_DYN)
         return false;
-    struct debug_info info = find_subprograms(pool, object);
+    struct debug_info info = find_subprograms(object);
     Elf64_Shdr table = gk_find_elf_section(object, SHT_DYNSYM);
     struct gk_elf_symbol symbol;
     for (size_t i = 0; gk_elf_symbol(object, table, i, &symbol); i++)
         if (gk_is_entry_point(object, &symbol.entry))
-            PUSH(*found, read_export(pool, &info, &symbol));
+            POOL_PUSH(pool, *found, read_export(pool, &info, &symbol));
     *has_types = info.has_types;
     debug_info_free(&info);
     return true;
@@ -191,13 +188,13 @@ bool read_shared_object(struct pool *pool, struct gk_image object, function_list
 
 void read_debug_cubin(struct pool *pool, struct gk_image cubin, function_list *found)
 {
-    struct debug_info info = find_subprograms(pool, cubin);
+    struct debug_info info = find_subprograms(cubin);
     EACH(s, info.subprograms) {
         if (!s->symbol)
             continue;
         struct function function = {.symbol = pool_format(pool, "%s", s->symbol)};
         read_signature(pool, s->declared, &function);
-        PUSH(*found, function);
+        POOL_PUSH(pool, *found, function);
     }
     debug_info_free(&info);
 }

@@ -2,6 +2,9 @@
 #ifndef GKC_JOBS_H
 #define GKC_JOBS_H
 
+#include <sys/types.h>
+#include <time.h>
+
 #include "compiler/toolchain/workspace.h"
 
 /* How a tool is asked for the files that it reads. */
@@ -11,14 +14,15 @@ enum tracking { UNTRACKED, BY_COMPILER, BY_LINKER };
 #define NAMELESS_FOLDER "/proc/self/cwd"
 
 struct job {
+    struct workspace *workspace; /* whose pool holds the job */
     string_list arguments;
     size_t tool_words;            /* the first arguments */
-    const char *folder;           /* to run in; NULL for the workspace */
+    const char *folder;           /* to run in; a real path */
     const char *temporary_folder; /* as the job sees it; NULL for the workspace */
-    bool is_nvcc;       /* the argument after the tool's words is then its mode, such as -ptx */
-    bool is_own_code;   /* the environment may not change its arithmetic */
-    bool is_like_first; /* only its GPU differs from the batch's first job */
-    bool is_optional;   /* it is no error if its program is missing */
+    bool is_nvcc;        /* the argument after the tool's words is then its mode, such as -ptx */
+    bool is_own_code;    /* the environment may not change its arithmetic */
+    bool shares_dry_run; /* only its GPU differs from the job before it */
+    bool is_optional;    /* it is no error if its program is missing */
     /* A job with a product, the one file that it writes, goes through the cache. */
     const char *product;
     enum tracking tracking;
@@ -26,16 +30,27 @@ struct job {
 
     bool succeeded;
     const char *output; /* all that it printed */
+
+    /* The rest serve `run_jobs` and the cache. */
+    struct pool scratch;         /* for the texts that the cache reads, which are large */
+    const char *key;             /* NULL if the product is not to be kept */
+    string_list library_folders; /* that a linker would search */
+    struct timespec began;
+    const char *log;
+    pid_t process; /* 0 if the cache had the result */
 };
 
-/* Starts a command with the words of `tool`, as in CC="ccache gcc". */
-struct job new_job(struct workspace *w, const char *tool);
+typedef VECTOR(struct job *) job_list;
+
+/* Starts a command with the words of `tool`, as in CC="ccache gcc". It runs in the workspace. */
+struct job *new_job(struct workspace *w, const char *tool);
 /* Adds arguments up to a NULL. */
 void add_arguments(struct job *job, ...) __attribute__((sentinel));
-const char *job_folder(struct workspace *w, const struct job *job); /* absolute */
-/* Runs the jobs, as many at a time as there are processors, and frees their arguments. Returns
- * false only if a program could not be started, which it reports. */
-bool run_jobs(struct workspace *w, struct job *jobs, size_t count);
+void add_argument_list(struct job *job, const string_list *arguments);
+/* Runs as many at a time as there are processors. These return false only if a program could not be
+ * started, which they report. */
+bool run_jobs(const job_list *jobs);
+bool run_job(struct job *job);
 
 /* On the PATH, unless it has a slash; or NULL. */
 const char *find_program(struct pool *pool, const char *name);

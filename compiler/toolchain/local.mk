@@ -16,6 +16,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/dependency_files.c \
 	compiler/toolchain/dwarf_types.c \
 	compiler/toolchain/element_types.c \
+	compiler/toolchain/file_hashes.c \
 	compiler/toolchain/flags.c \
 	compiler/toolchain/flags.h \
 	compiler/toolchain/functions.h \
@@ -28,7 +29,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/jobs.c \
 	compiler/toolchain/jobs.h \
 	compiler/toolchain/mangling.c \
-	compiler/toolchain/manifest.c \
 	compiler/toolchain/nvcc.c \
 	compiler/toolchain/nvcc.h \
 	compiler/toolchain/nvcc_types.c \

@@ -5,13 +5,13 @@ static bool ask_nvcc(struct builder *b)
 {
     if (b->known_architectures)
         return true;
-    struct job job = new_job(&b->workspace, b->nvcc);
-    add_arguments(&job, "--list-gpu-arch", NULL);
-    if (!run_jobs(&b->workspace, &job, 1))
+    struct job *job = new_job(&b->workspace, b->nvcc);
+    add_arguments(job, "--list-gpu-arch", NULL);
+    if (!run_job(job))
         return false;
-    b->known_architectures = job.output;
-    return job.succeeded ||
-           FAIL(b->diagnostics, NULL, "'%s' does not work as nvcc: %.200s", b->nvcc, job.output);
+    b->known_architectures = job->output;
+    return job->succeeded ||
+           FAIL(b->diagnostics, NULL, "'%s' does not work as nvcc: %.200s", b->nvcc, job->output);
 }
 
 /* Builds are kept in ascending order of architecture, with sm_90 after sm_90a. */
@@ -19,7 +19,8 @@ static void add_build(struct unit *u, struct architecture architecture)
 {
     char suffix = architecture.suffix;
     struct workspace *w = &u->builder->workspace;
-    struct arch_build *at = u->builds, *end = at + u->count;
+    POOL_RESERVE(w->pool, u->builds, 1);
+    struct arch_build *at = u->builds.items, *end = at + u->builds.count;
     while (at < end &&
            (at->architecture.number < architecture.number ||
             (at->architecture.number == architecture.number && at->architecture.suffix > suffix)))
@@ -29,14 +30,11 @@ static void add_build(struct unit *u, struct architecture architecture)
         at->architecture.ptx_only &= architecture.ptx_only;
         return;
     }
-    if (u->count == MAX_BUILDS)
-        return;
     memmove(at + 1, at, (size_t)(end - at) * sizeof *at);
-    u->count++;
+    u->builds.count++;
     *at = (struct arch_build){
         architecture, pool_format(w->pool, "%u%.1s", architecture.number, &suffix),
-        new_file_name(w, "cuda", ".ptx"), .cubin_file = new_file_name(w, "cuda", ".cubin"),
-        .job.succeeded = true};
+        new_file_name(w, "cuda", ".ptx"), .cubin_file = new_file_name(w, "cuda", ".cubin")};
 }
 
 /* A cubin also runs on later GPUs of its major version, so one for each version is enough. */
@@ -56,56 +54,44 @@ static void plan_builds(struct unit *u, uint32_t least)
 }
 
 /* `architecture` is as in "90a", or NULL. */
-static struct job nvcc_job(struct unit *u, const char *mode, const char *architecture,
-                           const char *input, const char *output)
+static struct job *nvcc_job(struct unit *u, const char *mode, const char *architecture,
+                            const char *input, const char *output)
 {
     struct builder *b = u->builder;
-    struct job job = new_job(&b->workspace, b->nvcc);
-    job.is_nvcc = true;
-    job.is_own_code = is_own_code(b->library);
-    if (job.is_own_code)
-        drop_nvcc_math_flags(b->pool, &job.arguments);
-    job.tool_words = job.arguments.count;
-    add_arguments(&job, mode, NULL);
+    struct job *job = new_job(&b->workspace, b->nvcc);
+    job->is_nvcc = true;
+    job->is_own_code = is_own_code(b->library);
+    if (job->is_own_code)
+        drop_nvcc_math_flags(b->pool, &job->arguments);
+    job->tool_words = job->arguments.count;
+    add_arguments(job, mode, NULL);
     if (architecture)
-        add_arguments(&job, "-arch",
+        add_arguments(job, "-arch",
                       pool_format(b->pool, "%s_%s", strcmp(mode, "-ptx") == 0 ? "compute" : "sm",
                                   architecture),
                       NULL);
-    add_arguments(&job, "-Wno-deprecated-gpu-targets", "-I", CALL_HEADER_FOLDER, NULL);
+    add_arguments(job, "-Wno-deprecated-gpu-targets", "-I", CALL_HEADER_FOLDER, NULL);
     for (size_t i = 1; i < u->links.count; i++)
-        add_arguments(&job, "-I", u->links.items[i], NULL);
-    APPEND(job.arguments, b->library->flags[CUDA_CODE].items, b->library->flags[CUDA_CODE].count);
-    add_arguments(&job, input, NULL);
-    set_product(b, &job, output, has_suffix(input, ".cu") ? BY_COMPILER : UNTRACKED);
+        add_arguments(job, "-I", u->links.items[i], NULL);
+    add_argument_list(job, &b->library->flags[CUDA_CODE]);
+    add_arguments(job, input, NULL);
+    set_product(b, job, output, has_suffix(input, ".cu") ? BY_COMPILER : UNTRACKED);
     return job;
 }
 
-/* For each build that has not failed, compiles `source` to PTX, or if that is NULL assembles the
- * PTX. */
-static bool run_builds(struct unit *u, const char *source)
+/* Runs the new job of each build that has one. */
+static bool run_builds(struct unit *u)
 {
-    struct pool *pool = u->builder->pool;
-    struct job jobs[MAX_BUILDS];
-    struct arch_build *started[MAX_BUILDS];
-    size_t count = 0;
-    for (struct arch_build *build = u->builds; build < u->builds + u->count; build++) {
-        if (!build->job.succeeded ||
-            (!source && (build->architecture.ptx_only || build->is_assembled)))
-            continue;
-        started[count] = build;
-        jobs[count++] =
-            source ? nvcc_job(u, "-ptx", build->name, source, build->ptx_file)
-                   : nvcc_job(u, "-cubin", build->name, build->ptx_file, build->cubin_file);
-        jobs[count - 1].is_like_first = count > 1;
-    }
-    if (!run_jobs(&u->builder->workspace, jobs, count))
+    job_list jobs = {0};
+    EACH(build, u->builds)
+        if (build->job && !build->job->output) {
+            build->job->shares_dry_run = true;
+            POOL_PUSH(u->builder->pool, jobs, build->job);
+        }
+    if (!run_jobs(&jobs))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        const char *earlier = started[i]->job.output ? started[i]->job.output : "";
-        started[i]->job = jobs[i];
-        started[i]->job.output = pool_format(pool, "%s%s", earlier, jobs[i].output);
-    }
+    EACH(build, u->builds)
+        build->has_failed = build->job && !build->job->succeeded;
     return true;
 }
 
@@ -116,9 +102,9 @@ static bool relay_builds(struct unit *u)
     struct builder *b = u->builder;
     struct arch_build *shown = NULL, *failed = NULL;
     const char *missing = "";
-    for (struct arch_build *build = u->builds; build < u->builds + u->count; build++) {
-        *(build->job.succeeded ? &shown : &failed) = build;
-        if (!build->job.succeeded)
+    EACH(build, u->builds) {
+        *(build->has_failed ? &failed : &shown) = build;
+        if (build->has_failed)
             missing = pool_format(b->pool, "%s%ssm_%s", missing, *missing ? ", " : "", build->name);
     }
     if (failed && (!shown || b->options->architectures.count > 0))
@@ -128,10 +114,12 @@ static bool relay_builds(struct unit *u)
                        "%s does not build for %s, so the plan has no code for such "
                        "GPUs; '--arch sm_%s' shows why",
                        u->file->path, missing, failed->name);
-    if (!shown || !shown->job.output)
+    if (!shown || !shown->job)
         return true;
-    shown->job.output = restore_folders(u, shown->job.output);
-    return report_job(b, &shown->job, u->file->location, u->file->path);
+    const char *earlier = shown->ptx_messages ? shown->ptx_messages : "";
+    shown->job->output =
+        restore_folders(u, pool_format(b->pool, "%s%s", earlier, shown->job->output));
+    return report_job(b, shown->job, u->file->location, u->file->path);
 }
 
 /* Adds the prepared copies and assembles. Where ptxas refuses the copies, it tries again
@@ -139,28 +127,28 @@ static bool relay_builds(struct unit *u)
 static bool assemble(struct unit *u)
 {
     struct builder *b = u->builder;
-    struct arch_build plain[MAX_BUILDS];
-    memcpy(plain, u->builds, sizeof plain);
-    for (struct arch_build *build = u->builds; build < u->builds + u->count; build++) {
-        if (build->job.succeeded)
-            build->prepared = prepare_library(b, build->ptx, build->architecture.number);
-        const char *text = build->prepared.text;
-        if (!text)
+    EACH(build, u->builds) {
+        if (build->has_failed)
             continue;
-        build->ptx_file = new_file_name(&b->workspace, "cuda", ".ptx");
-        if (!write_in_workspace(&b->workspace, build->ptx_file, text))
+        build->prepared = prepare_library(b, build->ptx, build->architecture.number);
+        const char *text = build->prepared.text,
+                   *input = text ? new_file_name(&b->workspace, "cuda", ".ptx") : build->ptx_file;
+        if (text && !write_in_workspace(&b->workspace, input, text))
             return false;
+        if (build->architecture.ptx_only)
+            continue;
+        build->ptx_messages = build->job ? build->job->output : NULL;
+        build->job = nvcc_job(u, "-cubin", build->name, input, build->cubin_file);
     }
-    if (!run_builds(u, NULL))
+    if (!run_builds(u))
         return false;
-    for (size_t i = 0; i < u->count; i++) {
-        u->builds[i].is_assembled = true;
-        if (u->builds[i].prepared.text && !u->builds[i].job.succeeded) {
-            u->builds[i] = plain[i];
+    EACH(build, u->builds)
+        if (build->prepared.text && build->has_failed) {
+            build->prepared = (struct preparation){0};
+            build->job = nvcc_job(u, "-cubin", build->name, build->ptx_file, build->cubin_file);
             u->refused_copies = true;
         }
-    }
-    return run_builds(u, NULL);
+    return run_builds(u);
 }
 
 static bool add_cubins(struct unit *u)
@@ -168,12 +156,12 @@ static bool add_cubins(struct unit *u)
     struct builder *b = u->builder;
     if (!assemble(u) || !relay_builds(u))
         return false;
-    for (struct arch_build *build = u->builds; build < u->builds + u->count; build++) {
+    EACH(build, u->builds) {
         struct bytes cubin;
-        if (!build->job.succeeded || build->architecture.ptx_only)
+        if (build->has_failed || build->architecture.ptx_only)
             continue;
         struct artifact *artifact =
-            read_product(b, &build->job, &cubin) ? add_binary(b, u->file, GKP_CUBIN, cubin) : NULL;
+            read_product(b, build->job, &cubin) ? add_binary(b, u->file, GKP_CUBIN, cubin) : NULL;
         if (!artifact)
             return false;
         artifact->image.exact = build->architecture.suffix == 'a';
@@ -197,7 +185,7 @@ static bool wants_cubins(const struct code_options *options)
 bool assemble_ptx(struct builder *b, const struct library_file *file, const struct ptx_module *ptx,
                   bool *takes_copies)
 {
-    struct unit u = {b, file, .count = 0};
+    struct unit u = {b, .file = file};
     struct architecture target = {ptx->target, ptx->suffix, false};
     if (!target.suffix && !wants_cubins(b->options))
         return true;
@@ -208,57 +196,53 @@ bool assemble_ptx(struct builder *b, const struct library_file *file, const stru
     else
         plan_builds(&u, target.number);
     const char *name = new_file_name(&b->workspace, "cuda", ".ptx");
-    for (size_t i = 0; i < u.count; i++) {
-        u.builds[i].ptx_file = name;
-        u.builds[i].ptx = ptx;
+    EACH(build, u.builds) {
+        build->ptx_file = name;
+        build->ptx = ptx;
     }
     bool ok = write_in_workspace(&b->workspace, name, ptx->text) && add_cubins(&u);
     *takes_copies = !u.refused_copies;
     return ok;
 }
 
-bool start_assembly(struct builder *b, const struct image *image, struct job *job)
+struct job *assembly_job(struct builder *b, const struct image_source *source)
 {
-    const struct image_source *source = &image->source;
     struct workspace *w = &b->workspace;
     struct library_file file = {NULL, b->library->location};
-    const char *input = new_file_name(w, "cuda", ".ptx");
-    b->nvcc = find_nvcc(b->pool);
+    const char *input = new_file_name(w, "cuda", ".ptx"),
+               *name = pool_format(b->pool, "%u%.1s", source->architecture.number,
+                                   &source->architecture.suffix);
     if (!require_nvcc(b, &file) || !write_in_workspace(w, input, source->ptx))
-        return false;
-    *job = nvcc_job(
-        &(struct unit){.builder = b}, "-cubin",
-        pool_format(b->pool, "%u%.1s", source->architecture.number, &source->architecture.suffix),
-        input, new_file_name(w, "cuda", ".cubin"));
-    return true;
+        return NULL;
+    return nvcc_job(&(struct unit){.builder = b}, "-cubin", name, input,
+                    new_file_name(w, "cuda", ".cubin"));
 }
 
-bool compile_to_read(struct unit *u, const char *source, bool is_debug_cubin, struct job *job,
-                     struct bytes *product)
+const struct job *compile_to_read(struct unit *u, const char *source, bool is_debug_cubin,
+                                  struct bytes *product)
 {
     struct builder *b = u->builder;
-    const struct arch_build *newest = &u->builds[u->count - 1];
-    while (newest > u->builds && !newest->job.succeeded)
+    const struct arch_build *newest = &u->builds.items[u->builds.count - 1];
+    while (newest > u->builds.items && newest->has_failed)
         newest--;
-    *job = nvcc_job(u, is_debug_cubin ? "-cubin" : "-ptx", newest->name, source,
-                    new_file_name(&b->workspace, "trial", is_debug_cubin ? ".cubin" : ".ptx"));
+    struct job *job =
+        nvcc_job(u, is_debug_cubin ? "-cubin" : "-ptx", newest->name, source,
+                 new_file_name(&b->workspace, "trial", is_debug_cubin ? ".cubin" : ".ptx"));
     if (is_debug_cubin)
         add_arguments(job, "-G", "-w", NULL);
     *product = (struct bytes){0};
-    return run_jobs(&b->workspace, job, 1) && (!job->succeeded || read_product(b, job, product));
+    return run_job(job) && (!job->succeeded || read_product(b, job, product)) ? job : NULL;
 }
 
 bool try_to_compile(struct unit *u, const char *addition, function_list *found)
 {
     struct builder *b = u->builder;
     const char *source = write_wrapper(u, addition);
-    struct job job;
     struct bytes ptx;
-    const struct ptx_module *module =
-        source && compile_to_read(u, source, false, &job, &ptx) && ptx.at
-            ? parse_ptx(&b->ptx_pool, (const char *)ptx.at)
-            : NULL;
-    if (module && found)
+    const struct ptx_module *module = source && compile_to_read(u, source, false, &ptx) && ptx.at
+                                          ? parse_ptx(&b->ptx_pool, (const char *)ptx.at)
+                                          : NULL;
+    if (module)
         read_ptx(b->pool, module, found);
     return module;
 }
@@ -267,12 +251,12 @@ bool try_to_compile(struct unit *u, const char *addition, function_list *found)
 static bool keeps_ptx(const struct unit *u, const struct arch_build *build)
 {
     bool has_older = false, has_newer = false;
-    for (const struct arch_build *other = u->builds; other < u->builds + u->count; other++) {
-        has_older |= other < build && other->job.succeeded;
-        has_newer |= other > build && other->job.succeeded;
+    EACH(other, u->builds) {
+        has_older |= other < build && !other->has_failed;
+        has_newer |= other > build && !other->has_failed;
     }
-    return build->job.succeeded && (!has_newer || build->architecture.ptx_only ||
-                                    (!has_older && u->builder->options->architectures.count == 0));
+    return !build->has_failed && (!has_newer || build->architecture.ptx_only ||
+                                  (!has_older && u->builder->options->architectures.count == 0));
 }
 
 static bool begin_unit(struct unit *u)
@@ -280,16 +264,16 @@ static bool begin_unit(struct unit *u)
     if (!ask_nvcc(u->builder))
         return false;
     plan_builds(u, 0);
-    return u->count > 0 ? make_wrapper(u)
-                        : FAIL(u->builder->diagnostics, u->file->location,
-                               "this nvcc builds for no current GPU; name one with --arch");
+    return u->builds.count > 0 ? make_wrapper(u)
+                               : FAIL(u->builder->diagnostics, u->file->location,
+                                      "this nvcc builds for no current GPU; name one with --arch");
 }
 
 static bool take_ptx(struct unit *u, struct arch_build *build)
 {
     struct builder *b = u->builder;
     struct bytes bytes;
-    if (!read_product(b, &build->job, &bytes))
+    if (!read_product(b, build->job, &bytes))
         return false;
     char *text = (char *)bytes.at;
     remove_wrapper_traces(b, text);
@@ -299,55 +283,53 @@ static bool take_ptx(struct unit *u, struct arch_build *build)
 
 bool compile_cuda_source(struct builder *b, const struct library_file *file)
 {
-    struct unit u = {b, file, .count = 0};
+    struct unit u = {b, .file = file};
     size_t first = b->artifacts.count;
     const char *source = begin_unit(&u) ? write_wrapper(&u, instantiations(&u)) : NULL;
-    if (!source || !run_builds(&u, source))
+    if (!source)
         return false;
-    for (struct arch_build *build = u.builds; build < u.builds + u.count; build++)
-        if (build->job.succeeded && !take_ptx(&u, build))
+    EACH(build, u.builds)
+        build->job = nvcc_job(&u, "-ptx", build->name, source, build->ptx_file);
+    if (!run_builds(&u))
+        return false;
+    EACH(build, u.builds)
+        if (!build->has_failed && !take_ptx(&u, build))
             return false;
     if (!add_cubins(&u))
         return false;
-    for (const struct arch_build *build = u.builds; build < u.builds + u.count; build++)
+    EACH(build, u.builds)
         if (keeps_ptx(&u, build))
             set_ptx(add_ptx(b, file, build->ptx), build->ptx, build->prepared);
     return b->library->is_generated || recover_types(&u, source, first);
 }
 
-static bool compile_object(struct unit *u, const char *object)
+bool compile_cuda_object(struct builder *b, const struct library_file *file, const char *object)
 {
-    struct builder *b = u->builder;
-    const char *source = write_wrapper(u, "");
+    struct unit *u = &(struct unit){b, .file = file};
+    const char *source = require_nvcc(b, file) && begin_unit(u) ? write_wrapper(u, "") : NULL;
     if (!source)
         return false;
-    struct job job = nvcc_job(u, "-c", NULL, source, object);
+    struct job *job = nvcc_job(u, "-c", NULL, source, object);
     /* Objects are linked together, so the wrapper's function needs another name in each. */
     add_arguments(
-        &job, "-Xcompiler=-O3,-g2,-fPIC",
+        job, "-Xcompiler=-O3,-g2,-fPIC",
         pool_format(b->pool, "-Dgkc_unit=%s", new_file_name(&b->workspace, "gkc_unit", "")), NULL);
     EACH(flag, b->library->flags[CUDA_CODE])
         if (strstr(*flag, "-gsplit-dwarf"))
-            add_arguments(&job, "-Xcompiler=-gno-split-dwarf", NULL);
+            add_arguments(job, "-Xcompiler=-gno-split-dwarf", NULL);
     /* Private symbols hold a hash of this path. */
-    add_arguments(&job, "-Xcudafe=--orig_src_path_name=gkc", "-Xcicc=--orig_src_path_name=gkc",
+    add_arguments(job, "-Xcudafe=--orig_src_path_name=gkc", "-Xcicc=--orig_src_path_name=gkc",
                   NULL);
-    for (const struct arch_build *build = u->builds; build < u->builds + u->count; build++) {
+    EACH(build, u->builds) {
         const char *name = build->name,
                    *flag = pool_format(b->pool, "-gencode=arch=compute_%s", name);
         if (!build->architecture.ptx_only)
-            PUSH(job.arguments, pool_format(b->pool, "%s,code=sm_%s", flag, name));
+            add_arguments(job, pool_format(b->pool, "%s,code=sm_%s", flag, name), NULL);
         if (keeps_ptx(u, build))
-            PUSH(job.arguments, pool_format(b->pool, "%s,code=compute_%s", flag, name));
+            add_arguments(job, pool_format(b->pool, "%s,code=compute_%s", flag, name), NULL);
     }
-    if (!run_jobs(&b->workspace, &job, 1))
+    if (!run_job(job))
         return false;
-    job.output = restore_folders(u, job.output);
-    return report_job(b, &job, u->file->location, u->file->path);
-}
-
-bool compile_cuda_object(struct builder *b, const struct library_file *file, const char *object)
-{
-    struct unit u = {b, file, .count = 0};
-    return require_nvcc(b, file) && begin_unit(&u) && compile_object(&u, object);
+    job->output = restore_folders(u, job->output);
+    return report_job(b, job, u->file->location, u->file->path);
 }

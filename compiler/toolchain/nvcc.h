@@ -4,8 +4,6 @@
 
 #include "compiler/toolchain/builder.h"
 
-enum { MAX_BUILDS = 32 };
-
 /* One architecture's PTX and cubin. */
 struct arch_build {
     struct architecture architecture;
@@ -13,8 +11,9 @@ struct arch_build {
     const char *ptx_file, *cubin_file;
     const struct ptx_module *ptx;
     struct preparation prepared;
-    bool is_assembled;
-    struct job job; /* its last */
+    bool has_failed;
+    struct job *job;          /* its last, or NULL */
+    const char *ptx_messages; /* from the job before that, or NULL */
 };
 
 /* One .cu or .ptx file, while it is built. */
@@ -22,16 +21,15 @@ struct unit {
     struct builder *builder;
     const struct library_file *file;
     const char *wrapper;        /* the source that nvcc is given, which includes the file */
-    string_list links, folders; /* in the pool; the first is the file's own folder */
-    struct arch_build builds[MAX_BUILDS];
-    size_t count;
+    string_list links, folders; /* the first is the file's own folder */
+    VECTOR(struct arch_build) builds;
     bool refused_copies;
 };
 
 /* nvcc.c. Compiles for the newest architecture that has not failed, to a file that gkc only reads.
- * `*product` is empty if nvcc refuses it. False after any other error. */
-bool compile_to_read(struct unit *u, const char *source, bool is_debug_cubin, struct job *job,
-                     struct bytes *product);
+ * `*product` is empty if nvcc refuses it. NULL after any other error. */
+const struct job *compile_to_read(struct unit *u, const char *source, bool is_debug_cubin,
+                                  struct bytes *product);
 /* The kernels of the wrapper with `addition`; false if that does not compile. */
 bool try_to_compile(struct unit *u, const char *addition, function_list *found);
 

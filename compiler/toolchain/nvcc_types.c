@@ -15,7 +15,7 @@ static bool recover_from_templates(struct unit *u, const function_list *listed, 
             addition = pool_format(
                 b->pool, "%svoid *" CARRIER "_%zu = (void *)" CARRIER "<%zu, decltype(%s)>;\n",
                 addition, symbols.count, symbols.count, function->symbol);
-            PUSH(symbols, function->symbol);
+            POOL_PUSH(b->pool, symbols, function->symbol);
         }
     function_list found = {0};
     bool ok = symbols.count == 0 || try_to_compile(u, addition, &found);
@@ -29,8 +29,6 @@ static bool recover_from_templates(struct unit *u, const function_list *listed, 
                     apply_parameter_list(b->pool, function, carrier->name,
                                          carrier->name + strlen(carrier->name) - 1);
     }
-    free(found.items);
-    free(symbols.items);
     return ok;
 }
 
@@ -71,19 +69,19 @@ bool recover_types(struct unit *u, const char *source, size_t first)
         lacks_members |= points_to_unknown_struct(function) && is_declared(b, function);
     if (!lacks_c_types && !lacks_members)
         return true;
-    struct job job;
     struct bytes cubin;
-    if (!compile_to_read(u, source, true, &job, &cubin))
+    const struct job *job = compile_to_read(u, source, true, &cubin);
+    if (!job)
         return false;
-    if (!job.succeeded && lacks_members) {
-        fputs(restore_folders(u, job.output), b->diagnostics->stream);
+    if (!job->succeeded && lacks_members) {
+        fputs(restore_folders(u, job->output), b->diagnostics->stream);
         return FAIL(b->diagnostics, u->file->location,
                     "%s does not build with -G, which gkc needs to check its kernels' pointers to "
                     "structs; mend that, or have them take 'void *'",
                     u->file->path);
     }
     function_list found = {0};
-    if (job.succeeded)
+    if (job->succeeded)
         read_debug_cubin(b->pool, (struct gk_image){GKP_CUBIN, cubin.at, cubin.size}, &found);
     EACH(described, found) {
         char *symbol = pool_format(b->pool, "%s", described->symbol);
@@ -94,6 +92,5 @@ bool recover_types(struct unit *u, const char *source, size_t first)
                     function->parameter_count == described->parameter_count)
                     take_from_dwarf(function, described, lacks_c_types);
     }
-    free(found.items);
     return true;
 }

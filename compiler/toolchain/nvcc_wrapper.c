@@ -12,9 +12,9 @@ static bool link_folder(struct unit *u, const char *folder)
 {
     struct builder *b = u->builder;
     const char *link = new_file_name(&b->workspace, "gkc_folder", "");
-    PUSH(u->links, link);
-    PUSH(u->folders,
-         pool_format(b->pool, "%s%s", folder, *folder && !has_suffix(folder, "/") ? "/" : ""));
+    POOL_PUSH(b->pool, u->links, link);
+    POOL_PUSH(b->pool, u->folders,
+              pool_format(b->pool, "%s%s", folder, *folder && !has_suffix(folder, "/") ? "/" : ""));
     return symlink(absolute_path(b->pool, folder), workspace_path(&b->workspace, link)) == 0 ||
            FAIL(b->diagnostics, NULL, "cannot make a link in %s: %s", b->workspace.folder,
                 strerror(errno));
@@ -30,8 +30,6 @@ bool make_wrapper(struct unit *u)
     bool ok = link_folder(u, path_beside(b->pool, u->file->path, ""));
     EACH(folder, b->library->includes)
         ok = ok && link_folder(u, *folder);
-    MOVE_TO_POOL(b->pool, u->links);
-    MOVE_TO_POOL(b->pool, u->folders);
     /* nvcc names a file's private symbols after its first public one, or else at random. */
     u->wrapper = "void gkc_unit() {}\n";
     EACH(define, b->library->defines) {
@@ -83,10 +81,10 @@ const char *instantiations(struct unit *u)
             b->pool, "extern \"C\" { __device__ void *" INSTANCE "%td = (void *)%s; }\n",
             kernel - b->kernels.items, symbol);
         /* With several files, only a trial shows which has the template. */
-        if (is_needed && (b->library->files[CUDA_CODE].count == 1 || try_to_compile(u, line, NULL)))
+        if (is_needed && (b->library->files[CUDA_CODE].count == 1 ||
+                          try_to_compile(u, line, &(function_list){0})))
             all = pool_format(b->pool, "%s%s", all, line);
     }
-    free(defined.items);
     return all;
 }
 

@@ -5,14 +5,14 @@
 /* What pkg-config prints for the first of the alternatives that it knows, or NULL. */
 static const char *ask(struct workspace *w, const char *alternatives, const char *question)
 {
-    char *names = pool_format(w->pool, "%s", alternatives), *rest;
-    for (char *name = strtok_r(names, "| ", &rest); name; name = strtok_r(NULL, "| ", &rest)) {
-        struct job job = new_job(w, from_environment("PKG_CONFIG", "pkg-config"));
-        job.is_optional = true;
-        job.folder = absolute_path(w->pool, ".");
-        add_arguments(&job, question, "--silence-errors", "--", name, NULL);
-        if (run_jobs(w, &job, 1) && job.succeeded)
-            return job.output;
+    string_list names = split_list(w->pool, alternatives, "| ");
+    EACH(name, names) {
+        struct job *job = new_job(w, from_environment("PKG_CONFIG", "pkg-config"));
+        job->is_optional = true;
+        job->folder = real_path(w->pool, ".");
+        add_arguments(job, question, "--silence-errors", "--", *name, NULL);
+        if (run_job(job) && job->succeeded)
+            return job->output;
     }
     return NULL;
 }
@@ -43,11 +43,11 @@ static void read_variable(struct builder *b, const char *start, string_list *fla
 static bool find_toolkit(struct builder *b, struct external_flags *found)
 {
     if (!b->toolkit) {
-        struct job job = new_job(&b->workspace, b->nvcc);
-        add_arguments(&job, "--dryrun", "-c", "any.cu", NULL);
-        if (!run_jobs(&b->workspace, &job, 1))
+        struct job *job = new_job(&b->workspace, b->nvcc);
+        add_arguments(job, "--dryrun", "-c", "any.cu", NULL);
+        if (!run_job(job))
             return false;
-        b->toolkit = job.output;
+        b->toolkit = job->output;
     }
     read_variable(b, "#$ INCLUDES=", &found->compile);
     read_variable(b, "#$ LIBRARIES=", &found->link);
@@ -64,10 +64,9 @@ bool find_external_flags(struct builder *b, struct external_flags *flags)
     for (size_t i = 0, count = flags->link.count; i < count; i++) {
         const char *flag = flags->link.items[i];
         if (has_prefix(flag, "-L") && !strstr(flag, "stubs") && !strchr(flag, ','))
-            PUSH(flags->link, pool_format(b->pool, "-Wl,--enable-new-dtags,-rpath,%s", flag + 2));
+            POOL_PUSH(b->pool, flags->link,
+                      pool_format(b->pool, "-Wl,--enable-new-dtags,-rpath,%s", flag + 2));
     }
-    MOVE_TO_POOL(b->pool, flags->compile);
-    MOVE_TO_POOL(b->pool, flags->link);
     return ok;
 }
 

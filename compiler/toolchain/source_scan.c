@@ -2,31 +2,18 @@
  * folder where it could be sought, so the scan errs only by finding too much. */
 #include "compiler/toolchain/source_scan.h"
 
-#include "compiler/base/hash.h"
 #include "compiler/toolchain/flags.h"
-
-struct seen_file {
-    UT_hash_handle hh;
-};
 
 struct scan {
     struct pool *pool;
     string_list folders, found;
-    struct seen_file *seen;
+    struct string_set seen; /* the real paths of those found */
 };
 
 static void add_file(struct scan *s, const char *path)
 {
-    if (!is_plain_file(path))
-        return;
-    const char *real = real_path(s->pool, path);
-    struct seen_file *seen;
-    HASH_FIND(hh, s->seen, real, strlen(real), seen);
-    if (seen)
-        return;
-    seen = POOL_NEW(s->pool, struct seen_file);
-    HASH_ADD_KEYPTR(hh, s->seen, real, strlen(real), seen);
-    PUSH(s->found, path);
+    if (is_plain_file(path) && add_if_new(s->pool, &s->seen, real_path(s->pool, path)))
+        POOL_PUSH(s->pool, s->found, path);
 }
 
 static void look_for(struct scan *s, const char *neighbour, const char *name, size_t length)
@@ -53,9 +40,7 @@ static void read_names(struct scan *s, const char *path, const char *at, const c
 static void read_source(struct scan *s, const char *path)
 {
     struct pool pool = {0};
-    struct bytes bytes = {(const unsigned char *)"", 0};
-    read_file(&pool, NULL, NULL, path, &bytes);
-    for (const char *line = (const char *)bytes.at, *end; *line; line = end + (*end != '\0')) {
+    for (const char *line = read_text(&pool, path), *end; *line; line = end + (*end != '\0')) {
         for (end = strchrnul(line, '\n'); *end && end > line && end[-1] == '\\';)
             end = strchrnul(end + 1, '\n');
         size_t length = (size_t)(end - line);
@@ -77,7 +62,6 @@ static void add_linked_libraries(struct scan *s, const struct flag_reader *flags
                                      : pool_format(s->pool, "%s/lib%s.so", folder, name));
             add_file(s, pool_format(s->pool, "%s/lib%s.a", folder, name));
         }
-    free(folders.items);
 }
 
 string_list scan_library_sources(struct pool *pool, const struct library *library,
@@ -92,7 +76,7 @@ string_list scan_library_sources(struct pool *pool, const struct library *librar
     if (kind == CUDA_CODE)
         read_flags(&flags, library->flags[kind].items, library->flags[kind].count);
     read_flags(&flags, library->link_flags[kind].items, library->link_flags[kind].count);
-    APPEND(s.folders, library->includes.items, library->includes.count);
+    POOL_APPEND(pool, s.folders, library->includes.items, library->includes.count);
     for (size_t i = 0; i < COUNT_OF(options); i++)
         list_folders(&flags, options[i], &s.folders);
     EACH(file, library->files[kind]) {
@@ -102,13 +86,10 @@ string_list scan_library_sources(struct pool *pool, const struct library *librar
         EACH(word, flags.words)
             read_names(&s, file->path, *word, strchr(*word, '\0'));
     }
-    EACH(path, flags.files)
+    EACH(path, flags.files.texts)
         add_file(&s, *path);
     add_linked_libraries(&s, &flags);
     for (size_t i = 0; i < s.found.count; i++)
         read_source(&s, s.found.items[i]);
-    HASH_CLEAR(hh, s.seen);
-    flag_reader_free(&flags);
-    free(s.folders.items);
     return s.found;
 }

@@ -6,8 +6,7 @@
 #include "compiler/ir/module.h"
 
 /* Its files, their headers, and the files that its flags name or link, in an order that does not
- * depend on where the project is. Those in the system's own folders are left out. The caller frees
- * the items. */
+ * depend on where the project is. Those in the system's own folders are left out. */
 string_list scan_library_sources(struct pool *pool, const struct library *library,
                                  enum code_kind kind);
 

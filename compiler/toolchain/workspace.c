@@ -4,7 +4,6 @@
 #include <ftw.h>
 
 #include "compiler/base/interrupts.h"
-#include "compiler/base/text.h"
 
 static struct workspace *innermost;
 
@@ -75,20 +74,20 @@ bool write_in_workspace(struct workspace *w, const char *name, const char *text)
     return write_file(w->diagnostics, workspace_path(w, name), text, strlen(text));
 }
 
-static const char *exchange_marks(struct workspace *w, const char *text, bool masks)
+static const char *exchange_marks(struct pool *pool, const char *text, bool masks)
 {
     char mark[] = "\001a";
-    for (const struct workspace *open = w; open; open = open->outer, mark[1]++)
-        text = replace_all(w->pool, text, masks ? open->folder : mark, masks ? mark : open->folder);
+    for (const struct workspace *open = innermost; open; open = open->outer, mark[1]++)
+        text = replace_all(pool, text, masks ? open->folder : mark, masks ? mark : open->folder);
     return text;
 }
 
-const char *mask_workspaces(struct workspace *w, const char *text)
+const char *mask_workspaces(struct pool *pool, const char *text)
 {
-    return exchange_marks(w, text, true);
+    return exchange_marks(pool, text, true);
 }
 
-const char *unmask_workspaces(struct workspace *w, const char *text)
+const char *unmask_workspaces(struct pool *pool, const char *text)
 {
-    return exchange_marks(w, text, false);
+    return exchange_marks(pool, text, false);
 }

@@ -24,7 +24,7 @@ bool write_in_workspace(struct workspace *w, const char *name, const char *text)
 const char *new_scratch_name(struct workspace *w, const char *stem);
 
 /* The text with a mark in place of each open workspace's folder, whose name is random; and back. */
-const char *mask_workspaces(struct workspace *w, const char *text);
-const char *unmask_workspaces(struct workspace *w, const char *text);
+const char *mask_workspaces(struct pool *pool, const char *text);
+const char *unmask_workspaces(struct pool *pool, const char *text);
 
 #endif

@@ -25,13 +25,12 @@ static struct preparation prepare(const char *text)
 static const char *rewritten(const char *text, bool inserts_wait)
 {
     ptx_statement_list body = {0};
-    parse_ptx_statements(text, &body);
+    parse_ptx_statements(&pool, text, &body);
     if (inserts_wait)
         insert_wait(&pool, &body);
     else
-        delay_stores(&body);
+        delay_stores(&pool, &body);
     text = print_ptx(&pool, &body);
-    free(body.items);
     return text;
 }
 
@@ -100,7 +99,7 @@ START_TEST(a_copy_waits_first_and_has_plain_loads)
     const char *text =
         module_of("sm_80", functions, LOAD "call (%v), outer, (%a); mov.u64 %a, inner;");
     struct preparation made = prepare(text);
-    ck_assert_uint_eq(made.count, 1);
+    ck_assert_uint_eq(made.copies.count, 1);
     ck_assert(strncmp(made.text, ".version 7.8\n.target sm_90\n", 27) == 0);
     const char *original = strstr(text, ".address_size"), *kept = strstr(made.text, original);
     ck_assert_ptr_nonnull(kept);
@@ -112,11 +111,11 @@ START_TEST(a_copy_waits_first_and_has_plain_loads)
     ck_assert_uint_eq(occurrences(added, "ld.global.u32"), 2);
     ck_assert_uint_eq(occurrences(added, "griddepcontrol.wait"), 1);
     ASSERT_CONTAINS(added, "mov.u64 %a, inner;");
-    const char *copy = strstr(added, format(".entry %s(", made.copies->symbol));
+    const char *copy = strstr(added, format(".entry %s(", made.copies.items->symbol));
     ck_assert(copy && strstr(copy, "griddepcontrol.wait") < strstr(copy, "ld.global"));
 
     const struct ptx_function *f =
-        find_ptx_function(parse_ptx(&pool, made.text), ptx_span(made.copies->symbol));
+        find_ptx_function(parse_ptx(&pool, made.text), ptx_span(made.copies.items->symbol));
     ck_assert(f->parameters.count == 2 && f->parameters.items[1].bytes == 4);
     ck_assert_uint_eq(f->bounds.most_threads, 64);
 }

@@ -17,11 +17,10 @@ static void put_graph(const char *path, const char *settings, const char *body)
 static void build_shared_object(const char *source, const char *flag, const char *output)
 {
     struct pool pool = {0};
-    struct job job = new_job(&(struct workspace){.pool = &pool}, from_environment("CC", "cc"));
-    add_arguments(&job, "-shared", "-fPIC", flag, source, "-o", output, NULL);
-    PUSH(job.arguments, NULL);
-    ASSERT_SUCCEEDS(run_program(job.arguments.items));
-    free(job.arguments.items);
+    struct job *job = new_job(&(struct workspace){.pool = &pool}, from_environment("CC", "cc"));
+    add_arguments(job, "-shared", "-fPIC", flag, source, "-o", output, NULL);
+    POOL_PUSH(&pool, job->arguments, NULL);
+    ASSERT_SUCCEEDS(run_program(job->arguments.items));
     pool_free(&pool);
 }
 

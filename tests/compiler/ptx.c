@@ -65,11 +65,10 @@ START_TEST(any_part_is_printed_as_it_was)
     for (size_t length = 0; length < sizeof text; length++) {
         char *part = strndup(text, length);
         ptx_statement_list statements = {0};
-        parse_ptx_statements(part, &statements);
+        parse_ptx_statements(&pool, part, &statements);
         ck_assert_str_eq(print_ptx(&pool, &statements), part);
         const struct ptx_module *m = parse_ptx(&pool, part);
         ck_assert(!m || m->statements.count == statements.count);
-        free(statements.items);
         free(part);
     }
 }

@@ -48,7 +48,6 @@ static const char *signatures_in(enum code_kind kind)
             all = format("%s %s", all, function->parameters[i].text);
         all = format("%s;", all);
     }
-    free(functions.items);
     return all;
 }
 
