@@ -17,9 +17,8 @@ struct claim {
 struct replacement {
     const char *name; /* as the user spells it */
     const char *final;
-    const char
-        *aside;  /* the file that is not in place: the new one, and then any old one or NULL */
-    char *spare; /* a template for one more name */
+    const char *aside; /* the file not in place: first the new, then the old; or NULL */
+    char *spare;       /* a template for one more name */
     struct stat facts; /* of the new file */
     struct replacement *next;
     struct pool pool; /* that holds all of this */

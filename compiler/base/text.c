@@ -126,15 +126,11 @@ bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *coun
 const char *replace_all(struct pool *pool, const char *text, const char *old, const char *new)
 {
     VECTOR(char) out = {0};
-    if (!strstr(text, old))
-        return text;
     for (const char *at; (at = strstr(text, old)); text = at + strlen(old)) {
-        APPEND(out, text, (size_t)(at - text));
-        APPEND(out, new, strlen(new));
+        POOL_APPEND(pool, out, text, (size_t)(at - text));
+        POOL_APPEND(pool, out, new, strlen(new));
     }
-    text = pool_format(pool, "%s%s", pool_copy(pool, out.items, out.count), text);
-    free(out.items);
-    return text;
+    return out.items ? pool_format(pool, "%.*s%s", (int)out.count, out.items, text) : text;
 }
 
 string_list split_list(struct pool *pool, const char *text, const char *separators)

@@ -36,11 +36,9 @@ static inline struct wide_integer load_integer(gkrt_type type, const unsigned ch
  * would round away become a sticky bit. */
 static inline double integer_as_real(struct wide_integer n, gkrt_type part)
 {
-    const uint64_t dropped = (1 << 11) - 1;
     uint64_t size = n.is_negative ? -n.bits : n.bits;
-    if (part != GKRT_F64 && size >> 53 && (size & dropped))
-        size = (size & ~dropped) | (dropped + 1);
-    return n.is_negative ? -(double)size : (double)size;
+    double real = part == GKRT_F64 ? (double)size : odd_f64_of_u64(size);
+    return n.is_negative ? -real : real;
 }
 
 static inline float load_single(const unsigned char *bytes)

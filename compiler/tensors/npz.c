@@ -194,6 +194,7 @@ const char *describe_npz_member(struct pool *pool, struct tensor_file *file,
     zip_fclose(member);
     if (fault || (fault = parse_npy_header(pool, start, facts.size, &t->stored)))
         return fault;
+    t->member_size = facts.size;
     t->stored.is_compressed = facts.comp_method != ZIP_CM_STORE;
     if (t->stored.is_compressed)
         return NULL;
@@ -207,14 +208,11 @@ const char *describe_npz_member(struct pool *pool, struct tensor_file *file,
 const char *load_npz_member(struct pool *pool, struct tensor_file *file, struct listed_tensor *t)
 {
     struct npz_reader *r = file->npz;
-    zip_stat_t facts;
-    zip_file_t *member = zip_stat_index(r->archive, t->member, 0, &facts) == 0
-                             ? zip_fopen_index(r->archive, t->member, 0)
-                             : NULL;
+    zip_file_t *member = zip_fopen_index(r->archive, t->member, 0);
     if (!member)
         return last_error(pool, r->archive);
-    unsigned char *copy = t->stored.is_compressed ? pool_allocate(pool, facts.size, 1) : NULL;
-    const char *fault = read_member(pool, r, member, copy, facts.size);
+    unsigned char *copy = t->stored.is_compressed ? pool_allocate(pool, t->member_size, 1) : NULL;
+    const char *fault = read_member(pool, r, member, copy, t->member_size);
     /* libzip compares the checksum when it finds the end. */
     zip_int64_t more = fault ? 0 : zip_fread(member, r->piece, 1);
     if (more)
@@ -222,7 +220,7 @@ const char *load_npz_member(struct pool *pool, struct tensor_file *file, struct 
                             more < 0 ? zip_file_strerror(member) : "the array is too long");
     zip_fclose(member);
     if (copy)
-        t->stored.bytes = copy + (facts.size - t->stored.size);
+        t->stored.bytes = copy + (t->member_size - t->stored.size);
     return fault;
 }
 

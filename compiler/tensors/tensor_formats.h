@@ -15,7 +15,7 @@ static inline bool has_keys(enum tensor_format format)
  * the member is described. */
 struct listed_tensor {
     struct stored_tensor stored;
-    uint64_t member; /* of an .npz: its number there */
+    uint64_t member, member_size; /* of an .npz: its number there, and its size with its header */
     bool is_described, is_loaded;
 };
 

@@ -245,6 +245,7 @@ bool compute_keys(const job_list *jobs)
         POOL_PUSH(&pool, dry_runs,
                   (struct query){job, runs.items[runs.count - 1], .pool = &job->scratch});
     }
+    /* The questions have no products, so asking them asks no more. */
     bool ran = runs.count == 0 || run_jobs(&runs);
     runs.count = 0;
     for (size_t i = 0; ran && i < dry_runs.count; i++) {

@@ -44,18 +44,12 @@ static bool is_options_file_flag(const char *flag)
     return HAS_ANY_PREFIX(flag, "--options-file", "-optf");
 }
 
-static void read_response_file(struct pool *pool, const char *path, string_list *words)
-{
-    if (is_plain_file(path))
-        split_words(pool, read_text(pool, path), words);
-}
-
 static void note_file(struct flag_reader *r, const char *name, bool holds_flags)
 {
     const char *path = path_from(r->pool, r->folder, name);
     string_list words = {0};
     if (is_plain_file(path) && add_if_new(r->pool, &r->files, path) && holds_flags)
-        read_response_file(r->pool, path, &words);
+        split_words(r->pool, read_text(r->pool, path), &words);
     read_flags(r, words.items, words.count);
 }
 
@@ -151,8 +145,8 @@ bool drop_nvcc_math_flags(struct pool *pool, string_list *command)
         }
         string_list names = split_list(pool, value ? value + 1 : command->items[++i], ",");
         EACH(name, names)
-            if (files++ < MOST_RESPONSE_FILES)
-                read_response_file(pool, *name, command);
+            if (files++ < MOST_RESPONSE_FILES && is_plain_file(*name))
+                split_words(pool, read_text(pool, *name), command);
     }
     *command = spread;
     drop_flags(command, is_nvcc_math_flag);

@@ -46,8 +46,8 @@ const char *write_wrapper(struct unit *u, const char *addition)
 {
     struct workspace *w = &u->builder->workspace;
     const char *name = new_file_name(w, "gkc_unit", ".cu");
-    return write_in_workspace(w, name, pool_format(w->pool, "%s%s", u->wrapper, addition)) ? name
-                                                                                           : NULL;
+    const char *text = pool_format(w->pool, "%s%s", u->wrapper, addition);
+    return write_in_workspace(w, name, text) ? name : NULL;
 }
 
 const char *restore_folders(const struct unit *u, const char *text)
