@@ -13,8 +13,9 @@ static bool protect_inputs(struct compilation *c)
     return true;
 }
 
-static bool read_with_generated(struct compilation *c, struct diagnostics *d)
+static bool read_with_generated(struct compilation *c)
 {
+    struct diagnostics *d = c->diagnostics;
     struct workspace sources = {&c->context.pool, d, .folder = NULL};
     bool ok = (c->generated.kernels.count == 0 ||
                (open_workspace(&sources) &&
@@ -32,7 +33,8 @@ static void read_if_possible(struct compilation *c)
     if (t->machine.backend != GKP_CUDA || !has_code_for(&t->module, CUDA_CODE))
         return;
     struct memory_file messages;
-    if (!read_with_generated(c, &(struct diagnostics){.stream = open_memory_file(&messages)})) {
+    struct diagnostics unheard = {.stream = open_memory_file(&messages)};
+    if (!read_kernels(&c->context, &c->code_options, &unheard, &c->code)) {
         bool prepares = c->code.prepares;
         code_free(&c->code);
         c->code = (struct code){.prepares = prepares};
@@ -48,7 +50,7 @@ bool read_libraries(struct compilation *c)
         return false;
     if (c->options->purpose == FOR_REPORT)
         read_if_possible(c);
-    else if (!read_with_generated(c, c->diagnostics))
+    else if (!read_with_generated(c))
         return false;
     return protect_inputs(c);
 }

@@ -127,13 +127,25 @@ static void print_usage(const struct compilation *c, const struct pass *pass, co
             after.peak_mebibytes, after.peak_mebibytes - before.peak_mebibytes);
 }
 
+static bool report_unmet_need(const struct compilation *c, const struct pass *pass)
+{
+    unsigned missing = pass->needs & ~c->facts;
+    const struct pass *giver = passes, *breaker = NULL;
+    while (giver->name && !(giver->gives & missing))
+        giver++;
+    for (const struct pass *other = giver; other < pass; other++)
+        breaker = other->breaks & missing ? other : breaker;
+    return FAIL(c->diagnostics, NULL,
+                "the pass '%s' needs what '%s' gives, but %s%s; this is a fault in gkc", pass->name,
+                giver->name ? giver->name : "no pass",
+                breaker ? "that was broken by " : "that has not run", breaker ? breaker->name : "");
+}
+
 /* `target` counts only for a pass that works on one. */
 static bool run_pass(struct compilation *c, const struct pass *pass, size_t target)
 {
     if (pass->needs & ~c->facts)
-        return FAIL(c->diagnostics, NULL,
-                    "the pass '%s' needs what no pass before it gives, which is a fault in gkc",
-                    pass->name);
+        return report_unmet_need(c, pass);
     struct usage before = usage_so_far();
     bool ok = true, is_for_one = works_on_each_target(pass);
     if (pass->on_module)

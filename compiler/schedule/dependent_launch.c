@@ -52,7 +52,8 @@ static bool can_launch_dependently(const struct module *module, const struct op 
 static bool copy_may_be_slower(const struct op *op, const struct code *code)
 {
     const struct kernel_code *built = op->kernel ? cuda_code_of(code, op->kernel) : NULL;
-    return built && built->copy_may_be_slower;
+    /* In generated code, such loads are only of the maths library's tables, on rare paths. */
+    return built && built->copy_may_be_slower && !op->kernel->library->is_generated;
 }
 
 bool may_launch_dependently(const struct module *module, const struct op *op,

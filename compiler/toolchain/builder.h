@@ -47,7 +47,9 @@ struct builder {
 static inline bool is_being_built(const struct builder *b, const struct kernel *kernel)
 {
     const bool *wanted = b->options->wanted;
-    if (b->library->is_generated && b->library->files[b->kind].count == 0)
+    /* Generated code has nothing to tell the scheduler that its declaration does not. */
+    if (b->library->is_generated &&
+        (b->library->files[b->kind].count == 0 || b->options->cuda_facts_only))
         return false;
     return kernel->library == b->library && ((b->kind == HOST_CODE && wanted[HOST_CODE]) ||
                                              (wanted[CUDA_CODE] && kernel->runs_as[b->kind]));

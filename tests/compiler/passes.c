@@ -201,7 +201,7 @@ START_TEST(a_pass_does_not_run_without_what_it_needs)
     struct scheduled_sample s;
     schedule_sample(&s);
     ck_assert(!run_passes(&s.compilation, "emit", "emit"));
-    expect_message(&s, "the pass 'emit' needs");
+    expect_message(&s, "'emit' needs what 'dependent-launch' gives, but that has not run");
 }
 END_TEST
 
@@ -276,6 +276,18 @@ START_TEST(a_schedule_is_what_its_plan_holds)
 }
 END_TEST
 
+/* The sine after the reduction calls the maths library after a barrier. */
+START_TEST(a_report_on_generated_kernels_runs_no_compiler)
+{
+    put_text("g.gk", "input f64 x[64, 4096]; output f64 y[64];"
+                     "y = sin(sum(x * sin(sum(x, axis=0)), axis=1));");
+    ASSERT_SUCCEEDS(GKC("g.gk", "--target=cuda", "--arch=sm_90", "-o", "g.gkp"));
+    setenv("NVCC", "/bin/false", 1);
+    ck_assert_str_eq(GKC("schedule", "g.gk", "--target=cuda", "--arch=sm_90", "--json").out,
+                     GKC("inspect", "g.gkp", "--json").out);
+}
+END_TEST
+
 Suite *make_suite(void)
 {
     Suite *suite = suite_create("passes");
@@ -293,9 +305,11 @@ Suite *make_suite(void)
     tcase_add_test(checkers, a_clone_shares_nothing_that_a_pass_rewrites);
     tcase_add_loop_test(driver, only_a_host_program_goes_without_a_cuda_target, 0,
                         COUNT_OF(default_targets) - (*GK_NVCC ? 0 : 2));
-    if (*GK_NVCC)
+    if (*GK_NVCC) {
         tcase_add_loop_test(driver, a_schedule_is_what_its_plan_holds, 0, COUNT_OF(real_kernels));
-    else
+        tcase_add_test(driver, a_report_on_generated_kernels_runs_no_compiler);
+    } else {
         skip_visibly(SKIP_TOOLKIT, "reports that read CUDA kernels", "there is no nvcc");
+    }
     return suite;
 }
