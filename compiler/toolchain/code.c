@@ -134,17 +134,14 @@ bool build_images(struct ir_context *context, struct diagnostics *d, struct code
                   (struct image){.library = "(callers)", .kind = GKP_SHARED_OBJECT});
     code->lacks_callers = false;
     struct builder b = new_builder(context, NULL, d, code);
-    job_list jobs = {0};
+    job_list jobs = {.items = POOL_ARRAY(b.pool, struct job *, code->images.count)};
     bool ok = true;
     EACH(image, code->images) {
         const char *ptx = image->source.ptx;
         if (!image->bytes.at && image->kind == GKP_PTX)
             image->bytes = (struct bytes){(const unsigned char *)ptx, strlen(ptx) + 1};
-        if (ok && !image->bytes.at) {
-            struct job *job = image_job(&b, image);
-            POOL_PUSH(b.pool, jobs, job);
-            ok = job != NULL;
-        }
+        else if (!image->bytes.at)
+            ok = ok && (jobs.items[jobs.count++] = image_job(&b, image));
     }
     ok = ok && run_jobs(&jobs);
     size_t next = 0;

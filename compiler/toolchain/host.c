@@ -223,7 +223,7 @@ static bool compile_sources(struct builder *b, const struct library_file **sourc
     struct external_flags external;
     if (!find_external_flags(b, &external))
         return false;
-    job_list jobs = {0};
+    job_list jobs = {.items = POOL_ARRAY(b->pool, struct job *, count)};
     string_list objects = {0};
     bool cxx = false, ok = true;
     for (size_t i = 0; i < count; i++) {
@@ -231,7 +231,7 @@ static bool compile_sources(struct builder *b, const struct library_file **sourc
         POOL_PUSH(b->pool, objects, workspace_path(w, object));
         cxx |= is_cxx(path) || !is_host_file(path);
         if (is_host_file(path))
-            POOL_PUSH(b->pool, jobs, compile_job(b, &external, path, objects.items[i]));
+            jobs.items[jobs.count++] = compile_job(b, &external, path, objects.items[i]);
         else
             ok = ok && compile_cuda_object(b, sources[i], object);
     }
