@@ -16,7 +16,7 @@ CLEANFILES += machines/shipped.c
 
 machines/shipped.c: $(dist_machines_DATA) $(srcdir)/machines/local.mk
 	$(AM_V_GEN)$(MKDIR_P) machines && { \
-	echo '#include "compiler/schedule/shipped_machines.h"'; \
+	echo '#include "compiler/schedule/machine.h"'; \
 	echo 'const char *const shipped_machine_names[] = {'; \
 	for file in $(dist_machines_DATA); do echo "\"$$(basename $$file .yaml)\","; done; \
 	echo '0};'; \

@@ -52,9 +52,9 @@ bool prepare_to_compile(struct invocation *v, enum purpose purpose)
                     v->input);
     v->compile.purpose = purpose;
     if (v->output)
-        PUSH(v->compile.outputs, v->output);
+        POOL_PUSH(&v->pool, v->compile.outputs, v->output);
     if (v->compile.depfile)
-        PUSH(v->compile.outputs, v->compile.depfile);
+        POOL_PUSH(&v->pool, v->compile.outputs, v->compile.depfile);
     if (!v->compile.depfile_target)
         v->compile.depfile_target = v->output;
     return true;
@@ -83,7 +83,7 @@ static bool output_spares_inputs(struct invocation *v)
     bool is_input =
         is_same_file(v->output, v->input) || (v->profile && is_same_file(v->output, v->profile));
     EACH(assignment, v->io.inputs)
-        is_input |= reads_file(*assignment, v->output);
+        is_input |= reads_file(&v->pool, *assignment, v->output);
     return !is_input ||
            FAIL(&v->diagnostics, NULL, "%s is an input, so it is not overwritten", v->output);
 }

@@ -42,13 +42,12 @@ struct invocation {
     int gpus[GKP_MAX_DEVICES];
     uint64_t repeat, iterations;
     struct run_io io;
-    struct pool pool;
+    struct pool pool; /* holds all its lists */
     struct diagnostics diagnostics;
 };
 
 /* Returns -1 to go on; else the exit status, after help or a usage error. */
 int read_command_line(int count, char **arguments, struct invocation *invocation);
-void invocation_free(struct invocation *invocation);
 /* Always returns EXIT_BAD_USAGE. */
 int usage_error(struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);
 

@@ -18,7 +18,7 @@ struct inventory {
     const char *why_no_gpu;
 };
 
-static bool describe_device(int number, int gpu_count, struct device *device)
+static bool describe_device(struct pool *pool, int number, int gpu_count, struct device *device)
 {
     *device = (struct device){number, .info.size = sizeof device->info};
     for (int peer = 0; peer < gpu_count; peer++) {
@@ -26,7 +26,7 @@ static bool describe_device(int number, int gpu_count, struct device *device)
         if (peer != number && gkrt_device_can_access(number, peer, &possible) != GKRT_OK)
             return false;
         if (possible)
-            PUSH(device->peers, (uint32_t)peer);
+            POOL_PUSH(pool, device->peers, (uint32_t)peer);
     }
     return gkrt_device_describe(number, &device->info) == GKRT_OK;
 }
@@ -40,20 +40,13 @@ static bool take_inventory(struct invocation *v, struct inventory *inventory)
     else if (count == 0)
         inventory->why_no_gpu = "the driver finds none";
     bool ok = gkrt_version_describe(&inventory->versions) == GKRT_OK &&
-              describe_device(GKRT_DEVICE_HOST, 0, &inventory->host);
+              describe_device(&v->pool, GKRT_DEVICE_HOST, 0, &inventory->host);
     for (int i = 0; ok && i < count; i++) {
         struct device gpu;
-        ok = describe_device(i, count, &gpu);
-        PUSH(inventory->gpus, gpu);
+        ok = describe_device(&v->pool, i, count, &gpu);
+        POOL_PUSH(&v->pool, inventory->gpus, gpu);
     }
     return ok || report_runtime_error(&v->diagnostics);
-}
-
-static void inventory_free(struct inventory *inventory)
-{
-    EACH(gpu, inventory->gpus)
-        free(gpu->peers.items);
-    free(inventory->gpus.items);
 }
 
 /* 13.0 for 13000. */
@@ -212,6 +205,5 @@ int command_devices(struct invocation *v)
     struct inventory inventory;
     bool ok = take_inventory(v, &inventory) &&
               ((v->format == FORMAT_YAML) ? write_machine : write_inventory)(v, &inventory);
-    inventory_free(&inventory);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -18,8 +18,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/commands/run_synthetic.c \
 	compiler/commands/tune_trial.c \
 	compiler/commands/tune_trial.h \
-	compiler/commands/tuner.c \
-	compiler/commands/tuner.h
+	compiler/commands/tuner.c
 
 bin_PROGRAMS += gkc
 gkc_LDADD = $(COMPILER_LDADD) $(COMPILER_LIBS) $(DEMANGLE_LIBS)

@@ -42,6 +42,6 @@ int main(int count, char **arguments)
             claim_outputs(&invocation) ? commands[invocation.command](&invocation) : EXIT_FAILURE;
     if (status == EXIT_SUCCESS && !commit_outputs(&invocation.diagnostics))
         status = EXIT_FAILURE;
-    invocation_free(&invocation);
+    pool_free(&invocation.pool);
     return status;
 }

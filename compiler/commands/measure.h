@@ -2,7 +2,7 @@
 #ifndef GKC_MEASURE_H
 #define GKC_MEASURE_H
 
-#include "compiler/schedule/dependent_policy.h"
+#include "compiler/schedule/dependent_launch.h"
 #include "compiler/schedule/machine.h"
 #include "compiler/toolchain/gpus.h"
 

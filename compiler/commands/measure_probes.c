@@ -150,12 +150,11 @@ gkrt_plan *compile_probes(const gkrt_device_info *info, enum dependent_policy po
         options.dependent = policy;
         options.purpose = FOR_RUN;
         bool is_gpu = info->backend == GKRT_BACKEND_CUDA;
-        PUSH(options.targets, is_gpu ? workspace_path(&w, "gpu.yaml") : "host");
+        POOL_PUSH(&pool, options.targets, is_gpu ? workspace_path(&w, "gpu.yaml") : "host");
         if (is_gpu)
-            PUSH(options.architectures, pool_format(&pool, "compute_%d", info->architecture));
+            POOL_PUSH(&pool, options.architectures,
+                      pool_format(&pool, "compute_%d", info->architecture));
         plan = compile_graph(workspace_path(&w, "probes.gk"), &options, d);
-        free(options.targets.items);
-        free(options.architectures.items);
     }
     close_workspace(&w);
     pool_free(&pool);

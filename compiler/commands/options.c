@@ -8,15 +8,13 @@
 #include "compiler/driver/passes.h"
 #include "compiler/emit/c_source.h"
 #include "compiler/schedule/machine.h"
-#include "compiler/schedule/shipped_machines.h"
 #include "compiler/toolchain/code.h"
 
 enum { MAX_ITERATIONS = 1000000 };
 
 static bool is_target(const char *name)
 {
-    return find_word(backend_names, name, &(struct suggestion){0}) >= 0 ||
-           find_word(shipped_machine_names, name, &(struct suggestion){0}) >= 0 ||
+    return word_index(backend_names, name) >= 0 || word_index(shipped_machine_names, name) >= 0 ||
            HAS_ANY_SUFFIX(name, ".yaml", ".yml");
 }
 
@@ -29,8 +27,7 @@ static const char *suggest_target(struct pool *pool, const char *list)
     struct suggestion suggestion;
     if (!*item || find_word(shipped_machine_names, item, &suggestion) >= 0)
         return "";
-    for (const char *const *name = backend_names; *name; name++)
-        consider_name(&suggestion, *name);
+    consider_names(&suggestion, backend_names);
     return pool_format(pool, "%s", suggestion_text(&suggestion));
 }
 
@@ -60,21 +57,15 @@ static bool add_each(struct pool *pool, string_list *list, const char *text,
         const char *item = pool_copy(pool, text, (size_t)(end - text));
         if (!*item || (is_valid && !is_valid(item)))
             return false;
-        PUSH(*list, item);
+        POOL_PUSH(pool, *list, item);
     }
     return true;
 }
 
-static bool add_assignment(string_list *list, const char *text)
+static bool add_assignment(struct pool *pool, string_list *list, const char *text)
 {
-    PUSH(*list, text);
+    POOL_PUSH(pool, *list, text);
     return text[0] != '=' && strchr(text, '=');
-}
-
-static bool choose(const char *const *names, const char *text, int *index)
-{
-    *index = find_word(names, text, &(struct suggestion){0});
-    return *index >= 0;
 }
 
 static bool name_gpus(struct invocation *v, const char *text)
@@ -90,7 +81,6 @@ static bool name_gpus(struct invocation *v, const char *text)
     v->runtime.devices = items.count > 1 ? v->gpus : NULL;
     v->runtime.device_count = items.count;
     v->names_gpu = true;
-    free(items.items);
     return ok;
 }
 
@@ -99,39 +89,27 @@ static const char *take_size(const char *text, uint64_t *size)
     return parse_size(text, size) ? NULL : "a size, such as 4096, 512MiB or 1.5GB";
 }
 
-static const char *apply_output_option(struct invocation *v, int code, const char *text)
+static const char *take_file(const char *text, const char **file)
 {
-    switch (code) {
-    case EMIT:
-        v->emits_c = strcmp(text, "c") == 0;
-        return v->emits_c || strcmp(text, "plan") == 0 ? NULL : "plan or c";
-    case PREFIX:
-        return is_identifier(v->prefix = text)
-                   ? NULL
-                   : "letters, digits and underscores, from a letter on";
-    case PROFILE_FILE:
-        return *(v->profile = text) ? NULL : "a file's name";
-    case DEPFILE:
-        return *(v->compile.depfile = text) ? NULL : "a file's name";
-    case DEPFILE_TARGET:
-        return *(v->compile.depfile_target = text) ? NULL : "a file's name";
-    case 'W':
-        v->diagnostics.warnings_are_errors = true;
-        return strcmp(text, "error") == 0 ? NULL : "error";
-    case NO_CACHE:
-        v->compile.no_cache = true;
-        return NULL;
-    case QUIET:
-        v->diagnostics.is_quiet = true;
-        return NULL;
-    case CHECK:
-    case FRONTIER:
-        *(code == CHECK ? &v->check : &v->frontier) = true;
-        return NULL;
-    default:
-        v->format = (enum format)(FORMAT_JSON + code - JSON);
-        return NULL;
-    }
+    *file = text;
+    return *text ? NULL : "a file's name";
+}
+
+/* What the option turns on, if that is all that it does; or else NULL. */
+static bool *flag_of(struct invocation *v, int code)
+{
+    bool *const flags[SHOW_VERSION] = {[NO_RECOMPUTE] = &v->compile.limits.no_recompute,
+                                       [NO_SPILL] = &v->compile.limits.no_spill,
+                                       [NO_FUSE] = &v->compile.no_fuse,
+                                       [NO_CACHE] = &v->compile.no_cache,
+                                       [TIME_PASSES] = &v->compile.time_passes,
+                                       [VERIFY_EACH] = &v->compile.verify_each,
+                                       [QUIET] = &v->diagnostics.is_quiet,
+                                       [FRONTIER] = &v->frontier,
+                                       [VERBOSE] = &v->verbose,
+                                       [CHECK] = &v->check,
+                                       [HASH] = &v->hash};
+    return flags[code];
 }
 
 /* Returns NULL, or what the option's value should have been. */
@@ -142,12 +120,11 @@ static const char *apply_option(struct invocation *v, int code, const char *text
     bool ok = true;
     switch (code) {
     case 'o':
-        v->output = text;
-        return *text ? NULL : "a file's name";
+        return take_file(text, &v->output);
     case 'D':
-        return add_assignment(&v->compile.source.defines, text) ? NULL : "NAME=VALUE";
+        return add_assignment(&v->pool, &v->compile.source.defines, text) ? NULL : "NAME=VALUE";
     case 'I':
-        PUSH(v->compile.source.include_dirs, text);
+        POOL_PUSH(&v->pool, v->compile.source.include_dirs, text);
         return *text ? NULL : "a folder";
     case TARGET:
         return add_each(&v->pool, &v->compile.targets, text,
@@ -160,17 +137,16 @@ static const char *apply_option(struct invocation *v, int code, const char *text
                    ? NULL
                    : "architectures such as sm_90 or compute_80, with commas";
     case DEPENDENT_LAUNCH:
-        ok = choose(dependent_policy_names, text, &index);
+        ok = (index = word_index(dependent_policy_names, text)) >= 0;
         v->compile.dependent = (enum dependent_policy)index;
         return ok ? NULL : "auto, off, exit, started, waited or early";
     case COSTS:
-        v->compile.costs = text;
-        return *text ? NULL : "a file's name";
+        return take_file(text, &v->compile.costs);
     case WEIGHTS:
         v->compile.source.weights = v->runtime.weights = text;
         return *text ? NULL : "a folder";
     case OBJECTIVE:
-        ok = strcmp(text, "cost") == 0 || choose(objective_names, text, &index);
+        ok = strcmp(text, "cost") == 0 || (index = word_index(objective_names, text)) >= 0;
         v->compile.goal.objective = (enum objective)index;
         return ok ? NULL : "latency, memory, balanced, throughput or pipeline";
     case IN_FLIGHT:
@@ -183,12 +159,6 @@ static const char *apply_option(struct invocation *v, int code, const char *text
         return take_size(text, &v->compile.limits.device_memory);
     case HOST_MEMORY:
         return take_size(text, &v->compile.limits.host_memory);
-    case NO_RECOMPUTE:
-        v->compile.limits.no_recompute = true;
-        return NULL;
-    case NO_SPILL:
-        v->compile.limits.no_spill = true;
-        return NULL;
     case EFFORT:
         ok = parse_count(text, 0, MAX_EFFORT, &number);
         v->compile.effort = (unsigned)number;
@@ -203,11 +173,11 @@ static const char *apply_option(struct invocation *v, int code, const char *text
         v->compile.alignment = (uint32_t)number;
         return ok ? NULL : "a power of two, up to 1GiB";
     case BACKEND:
-        ok = choose(backend_words, text, &index);
+        ok = (index = word_index(backend_words, text)) >= 0;
         v->runtime.backend = (gkrt_backend)index;
         return ok ? NULL : "host or cuda";
     case REPLAY:
-        ok = choose(replay_words, text, &index);
+        ok = (index = word_index(replay_words, text)) >= 0;
         v->runtime.replay = (gkrt_replay)index;
         return ok ? NULL : "graph, streams or stages";
     case DEVICE:
@@ -215,46 +185,52 @@ static const char *apply_option(struct invocation *v, int code, const char *text
     case FRAMES:
         return parse_count(text, 1, INT32_MAX, &v->io.batch.count) ? NULL
                                                                    : "a number from 1 to 2^31 - 1";
-    case NO_FUSE:
-        v->compile.no_fuse = true;
-        return NULL;
     case DUMP_AFTER:
         return add_each(&v->pool, &v->compile.dump_after, text, is_pass) ? NULL
                                                                          : list_passes(&v->pool);
-    case TIME_PASSES:
-        v->compile.time_passes = true;
-        return NULL;
-    case VERIFY_EACH:
-        v->compile.verify_each = true;
-        return NULL;
     case KEEP:
         v->compile.keep = text;
         return *text ? NULL : "a folder";
-    case HASH:
-        v->hash = true;
-        return NULL;
     case REPEAT:
         return parse_count(text, 1, INT64_MAX, &v->repeat) ? NULL : "a positive number";
     case ITERATIONS:
         return parse_count(text, 1, MAX_ITERATIONS, &v->iterations) ? NULL
                                                                     : "a number from 1 to 1000000";
-    case VERBOSE:
-        v->verbose = true;
-        return NULL;
     case NVTX:
         v->runtime.flags |= GKRT_INSTANCE_NVTX;
         return NULL;
     case IN:
-        return add_assignment(&v->io.inputs, text) && *value_of(text) ? NULL : "NAME=FILE";
+        return add_assignment(&v->pool, &v->io.inputs, text) && *value_of(text) ? NULL
+                                                                                : "NAME=FILE";
     case OUT:
-        return add_assignment(&v->io.outputs, text) && *value_of(text) ? NULL : "NAME=FILE";
+        return add_assignment(&v->pool, &v->io.outputs, text) && *value_of(text) ? NULL
+                                                                                 : "NAME=FILE";
     case SET:
-        return add_assignment(&v->io.scalars, text) ? NULL : "NAME=VALUE";
+        return add_assignment(&v->pool, &v->io.scalars, text) ? NULL : "NAME=VALUE";
     case ENTRY:
         v->entry = text;
         return NULL;
+    case EMIT:
+        v->emits_c = strcmp(text, "c") == 0;
+        return v->emits_c || strcmp(text, "plan") == 0 ? NULL : "plan or c";
+    case PREFIX:
+        v->prefix = text;
+        return is_identifier(text) ? NULL : "letters, digits and underscores, from a letter on";
+    case PROFILE_FILE:
+        return take_file(text, &v->profile);
+    case DEPFILE:
+        return take_file(text, &v->compile.depfile);
+    case DEPFILE_TARGET:
+        return take_file(text, &v->compile.depfile_target);
+    case 'W':
+        v->diagnostics.warnings_are_errors = true;
+        return strcmp(text, "error") == 0 ? NULL : "error";
     default:
-        return apply_output_option(v, code, text);
+        if (flag_of(v, code))
+            *flag_of(v, code) = true;
+        else
+            v->format = (enum format)(FORMAT_JSON + code - JSON);
+        return NULL;
     }
 }
 
@@ -368,6 +344,7 @@ int read_command_line(int count, char **arguments, struct invocation *v)
     *v = (struct invocation){.compile = usual_compile_options(),
                              .runtime.size = sizeof v->runtime,
                              .repeat = 1,
+                             .io.pool = &v->pool,
                              .diagnostics.stream = stderr};
     struct suggestion suggestion = {0};
     int command = count > 1 ? find_word(command_names, arguments[1], &suggestion) : -1;
@@ -413,7 +390,7 @@ int read_command_line(int count, char **arguments, struct invocation *v)
     if (v->command == EXPLAIN)
         return take_subject(v, arguments + optind, count - optind);
     bool is_alone = optind + 1 == count;
-    if (!named && !is_alone && find_word(command_names, v->input, &(struct suggestion){0}) >= 0)
+    if (!named && !is_alone && word_index(command_names, v->input) >= 0)
         return usage_error(v, "the command comes first, as in 'gkc %s ...'", v->input);
     /* Alone, a bare word is a file, unless there is none and it is nearly a command. */
     if (!named && !strpbrk(v->input, "./") &&
@@ -423,18 +400,4 @@ int read_command_line(int count, char **arguments, struct invocation *v)
         return -1;
     return usage_error(v, "there is one input file, but both '%s' and '%s' are given", v->input,
                        arguments[optind + 1]);
-}
-
-void invocation_free(struct invocation *v)
-{
-    free(v->compile.source.defines.items);
-    free(v->compile.source.include_dirs.items);
-    free(v->compile.targets.items);
-    free(v->compile.architectures.items);
-    free(v->compile.outputs.items);
-    free(v->compile.dump_after.items);
-    free(v->io.inputs.items);
-    free(v->io.scalars.items);
-    free(v->io.outputs.items);
-    pool_free(&v->pool);
 }

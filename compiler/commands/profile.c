@@ -37,7 +37,7 @@ static bool profile_entry(struct invocation *v, const struct runnable *r)
     struct output output;
     watch_for_crashes(r->instance, SYNTHETIC_INPUTS_HINT);
     bool ok = supply_inputs(v, r) &&
-              make_profile(r->plan, r->instance, r->entry, v->iterations, d, &profile) &&
+              make_profile(&v->pool, r->plan, r->instance, r->entry, v->iterations, d, &profile) &&
               open_output(&output, d, v->output);
     if (ok) {
         if (r->why_host && !d->is_quiet)
@@ -45,7 +45,6 @@ static bool profile_entry(struct invocation *v, const struct runnable *r)
         (v->format == FORMAT_JSON ? print_profile_json : print_profile)(&profile, output.stream);
         ok = finish_output(&output, d);
     }
-    profile_free(&profile);
     return ok;
 }
 

@@ -9,12 +9,12 @@ static void print_html(struct invocation *v, const struct report *r, json_t *pro
 {
     const char *library = find_standard_library(&v->pool);
     string_list folders = {0};
-    PUSH(folders, path_beside(&v->pool, v->input, ""));
-    APPEND(folders, v->compile.source.include_dirs.items, v->compile.source.include_dirs.count);
-    PUSH(folders, ".");
-    APPEND(folders, &library, library != NULL);
-    print_page(r, &(struct page){base_name(v->input), &folders, profile}, out);
-    free(folders.items);
+    POOL_PUSH(&v->pool, folders, path_beside(&v->pool, v->input, ""));
+    POOL_APPEND(&v->pool, folders, v->compile.source.include_dirs.items,
+                v->compile.source.include_dirs.count);
+    POOL_PUSH(&v->pool, folders, ".");
+    POOL_APPEND(&v->pool, folders, &library, library != NULL);
+    print_page(r, base_name(v->input), &folders, profile, out);
 }
 
 static void print_report(struct invocation *v, const struct report *r, json_t *profile, FILE *out)

@@ -21,6 +21,7 @@ gkrt_status run_batch(gkrt_instance *instance, const char *entry, const struct b
 
 /* run_io.c. The arguments of --in and --out, each NAME=FILE, and of --set, each NAME=VALUE. */
 struct run_io {
+    struct pool *pool; /* the command's */
     string_list inputs, scalars, outputs;
     bool inputs_are_optional;
     struct batch batch;
@@ -42,10 +43,10 @@ char *batch_memory(const gkrt_plan *plan, const struct gkp_tensor *tensor,
 /* In a file, a tensor that differs by frame has a leading axis for the frames. */
 struct tensor_form form_in_file(const gkrt_plan *plan, const struct gkp_tensor *tensor,
                                 const struct batch *batch);
-/* By tensor, from malloc: whether the block, or one of its bodies, accesses it in this mode. */
-bool *find_used(const gkrt_plan *plan, uint32_t block, unsigned mode);
+/* By tensor: whether the block, or one of its bodies, accesses it in this mode. */
+bool *find_used(struct pool *pool, const gkrt_plan *plan, uint32_t block, unsigned mode);
 /* Whether `input`, which is NAME=FILE, reads that file. */
-bool reads_file(const char *input, const char *path);
+bool reads_file(struct pool *pool, const char *input, const char *path);
 /* Also checks the outputs' names, so that no run is wasted on a typing mistake. */
 bool load_inputs(gkrt_instance *instance, uint32_t block, struct run_io *io, struct diagnostics *d);
 

@@ -54,9 +54,10 @@ void close_batch(const gkrt_plan *plan, struct batch *batch)
 gkrt_status run_batch(gkrt_instance *instance, const char *entry, const struct batch *batch)
 {
     const gkrt_plan *plan = instance->plan;
-    const char **names = NEW_ARRAY(const char *, plan->tensors.count);
-    void **memory = NEW_ARRAY(void *, plan->tensors.count);
-    size_t *sizes = NEW_ARRAY(size_t, plan->tensors.count), count = 0;
+    struct pool pool = {0};
+    const char **names = POOL_ARRAY(&pool, const char *, plan->tensors.count);
+    void **memory = POOL_ARRAY(&pool, void *, plan->tensors.count);
+    size_t *sizes = POOL_ARRAY(&pool, size_t, plan->tensors.count), count = 0;
     for (size_t i = 0; i < plan->tensors.count; i++) {
         names[count] = gk_string(plan, plan->tensors.at[i].name);
         sizes[count] = batch->count * plan->tensors.at[i].size;
@@ -65,8 +66,6 @@ gkrt_status run_batch(gkrt_instance *instance, const char *entry, const struct b
     }
     gkrt_status status =
         gkrt_run_frames(instance, entry, batch->count, count, names, memory, sizes);
-    free(names);
-    free(memory);
-    free(sizes);
+    pool_free(&pool);
     return status;
 }

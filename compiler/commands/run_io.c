@@ -114,9 +114,9 @@ static bool load_input(gkrt_instance *instance, const char *assignment, struct t
     return ok;
 }
 
-bool *find_used(const gkrt_plan *plan, uint32_t block, unsigned mode)
+bool *find_used(struct pool *pool, const gkrt_plan *plan, uint32_t block, unsigned mode)
 {
-    bool *used = NEW_ARRAY(bool, plan->tensors.count);
+    bool *used = POOL_ARRAY(pool, bool, plan->tensors.count);
     use_list uses = {0};
     GK_EACH_OP(op, plan, plan->blocks.at[block].ops) {
         uses.count = 0;
@@ -145,8 +145,9 @@ static bool can_save(const gkrt_plan *plan, const char *assignment, const bool *
 bool load_inputs(gkrt_instance *instance, uint32_t block, struct run_io *io, struct diagnostics *d)
 {
     const gkrt_plan *plan = instance->plan;
-    bool *given = NEW_ARRAY(bool, plan->tensors.count), ok = true;
-    bool *read = find_used(plan, block, GKP_READ), *written = find_used(plan, block, GKP_WRITE);
+    bool *given = POOL_ARRAY(io->pool, bool, plan->tensors.count), ok = true;
+    bool *read = find_used(io->pool, plan, block, GKP_READ),
+         *written = find_used(io->pool, plan, block, GKP_WRITE);
     struct tensor_files files = {0};
     EACH(assignment, io->inputs)
         ok &= load_input(instance, *assignment, &files, &io->batch, given, d);
@@ -163,16 +164,10 @@ bool load_inputs(gkrt_instance *instance, uint32_t block, struct run_io *io, str
             ok = FAIL(d, NULL, "the run reads '%s', which is %s; give it with --in %s=FILE",
                       form.name, shape_text(form.type, &form.shape).text, form.name);
     }
-    free(given);
-    free(read);
-    free(written);
     return ok;
 }
 
-bool reads_file(const char *input, const char *path)
+bool reads_file(struct pool *pool, const char *input, const char *path)
 {
-    struct pool pool = {0};
-    bool reads = tensor_file_includes(parse_tensor_request(&pool, value_of(input)).path, path);
-    pool_free(&pool);
-    return reads;
+    return tensor_file_includes(parse_tensor_request(pool, value_of(input)).path, path);
 }

@@ -20,19 +20,11 @@ static bool is_first_in_file(const struct run_io *io, const char *const *output)
     return true;
 }
 
-static bool has_key(const char *request)
-{
-    struct pool pool = {0};
-    bool has = parse_tensor_request(&pool, request).key != NULL;
-    pool_free(&pool);
-    return has;
-}
-
 /* A tensor may go back to the file that it came from, unless that may hold others. */
-static bool destroys_input(const char *output, const char *input)
+static bool destroys_input(struct pool *pool, const char *output, const char *input)
 {
     const char *path = value_of(output);
-    return reads_file(input, path) &&
+    return reads_file(pool, input, path) &&
            (strncmp(input, output, (size_t)(path - output)) != 0 || !can_be_written_back(path));
 }
 
@@ -40,11 +32,11 @@ static bool claim_output_file(const struct run_io *io, const char *const *output
                               const char *program, struct diagnostics *d)
 {
     const char *path = value_of(*output);
-    if (has_key(path))
+    if (parse_tensor_request(io->pool, path).key)
         return FAIL(d, NULL, "'--out %s' takes no key; the tensor keeps its name", *output);
     bool is_input = is_same_file(path, program);
     EACH(input, io->inputs)
-        is_input |= destroys_input(*output, *input);
+        is_input |= destroys_input(io->pool, *output, *input);
     if (is_input)
         return FAIL(d, NULL, "%s is an input, so it is not overwritten", path);
     for (const char *const *other = io->outputs.items; other < output; other++)
@@ -85,23 +77,19 @@ static bool save_file(gkrt_instance *instance, const struct run_io *io, const ch
         const struct gkp_tensor *tensor =
             gk_find_tensor(instance->plan, pool_copy(&pool, *output, strcspn(*output, "=")));
         const void *elements = fetch(instance, tensor, &io->batch, &pool, d);
-        PUSH(tensors,
-             (struct tensor_data){form_in_file(instance->plan, tensor, &io->batch), elements});
+        POOL_PUSH(&pool, tensors,
+                  (struct tensor_data){form_in_file(instance->plan, tensor, &io->batch), elements});
         ok = elements;
     }
     ok = ok && write_tensor_file(d, value_of(*first), tensors.items, tensors.count);
-    free(tensors.items);
     pool_free(&pool);
     return ok;
 }
 
-static bool leads_to_stream(const char *path)
+static bool leads_to_stream(struct pool *pool, const char *path)
 {
-    struct pool pool = {0};
     struct destination to;
-    bool leads = find_destination(&pool, path, &to) == 0 && is_stream(&to);
-    pool_free(&pool);
-    return leads;
+    return find_destination(pool, path, &to) == 0 && is_stream(&to);
 }
 
 /* What has gone into a pipe cannot be taken back, so files come first. */
@@ -109,8 +97,8 @@ bool save_outputs(gkrt_instance *instance, const struct run_io *io, struct diagn
 {
     for (int streams = 0; streams < 2; streams++)
         EACH(output, io->outputs)
-            if (leads_to_stream(value_of(*output)) == streams && is_first_in_file(io, output) &&
-                !save_file(instance, io, output, d))
+            if (leads_to_stream(io->pool, value_of(*output)) == streams &&
+                is_first_in_file(io, output) && !save_file(instance, io, output, d))
                 return false;
     return true;
 }
@@ -129,7 +117,7 @@ bool print_outputs(gkrt_instance *instance, uint32_t block, const struct run_io 
                    struct diagnostics *d)
 {
     const gkrt_plan *plan = instance->plan;
-    bool *written = find_used(plan, block, GKP_WRITE), ok = true;
+    bool *written = find_used(io->pool, plan, block, GKP_WRITE), ok = true;
     for (size_t i = 0; ok && i < plan->tensors.count; i++) {
         const struct gkp_tensor *tensor = &plan->tensors.at[i];
         /* That is how a plan holds a token. */
@@ -142,6 +130,5 @@ bool print_outputs(gkrt_instance *instance, uint32_t block, const struct run_io 
             print_first_elements(&form, elements, out);
         pool_free(&pool);
     }
-    free(written);
     return ok;
 }

@@ -48,11 +48,11 @@ gkrt_status open_poisoned_copy(gkrt_instance *instance, const struct gkp_op *op,
     g->redzone = gk_align_up(MAX(LEAST_REDZONE, MIN(g->span * g->width, MOST_REDZONE)), alignment) /
                  g->width;
     g->count = g->span + 2 * g->redzone;
-    g->modes = allocate(g->count, 1);
-    g->original = allocate(g->span, g->width);
-    g->image = allocate(g->count, g->width);
-    g->kept = allocate(g->span, g->width);
-    g->changed = NEW_ARRAY(bool, g->span);
+    g->modes = pool_allocate(&g->pool, g->count, 1);
+    g->original = pool_allocate(&g->pool, g->span, g->width);
+    g->image = pool_allocate(&g->pool, g->count, g->width);
+    g->kept = pool_allocate(&g->pool, g->span, g->width);
+    g->changed = POOL_ARRAY(&g->pool, bool, g->span);
     g->real = instance->slots[op->arguments.first + argument].address;
     mark_modes(plan, op, argument, g);
     GK_TRY(GK_IN(g->context,
@@ -64,11 +64,7 @@ gkrt_status open_poisoned_copy(gkrt_instance *instance, const struct gkp_op *op,
 void close_poisoned_copy(struct poisoned_copy *g)
 {
     GK_CLEAN_UP_IN(g->context, gk_release(g->context->backend, &g->memory));
-    free(g->modes);
-    free(g->original);
-    free(g->image);
-    free(g->kept);
-    free(g->changed);
+    pool_free(&g->pool);
 }
 
 /* The end of the run of elements that share the mode of `first`. */

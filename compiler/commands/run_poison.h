@@ -11,6 +11,7 @@ struct poisoned_copy {
     const struct gkp_access *view;
     bool scratch;
     size_t width;
+    struct pool pool;            /* holds its arrays */
     size_t redzone, span, count; /* elements: before the view, in it, and in all */
     unsigned char *modes;        /* by element: GKP_READ and GKP_WRITE */
     unsigned char *original;     /* the span as it really is */

@@ -7,14 +7,15 @@
 void prepare_for_run(struct invocation *v)
 {
     if (v->compile.targets.count == 0 && v->runtime.backend != GKRT_BACKEND_AUTO)
-        PUSH(v->compile.targets, v->runtime.backend == GKRT_BACKEND_CUDA ? "cuda" : "host");
+        POOL_PUSH(&v->pool, v->compile.targets,
+                  v->runtime.backend == GKRT_BACKEND_CUDA ? "cuda" : "host");
     int gpus;
     if (v->compile.targets.count == 0 && gkrt_device_count(&gpus) != GKRT_OK)
         v->compile.why_no_gpu = pool_format(&v->pool, "%s", gkrt_last_error());
     EACH(assignment, v->io.outputs)
-        PUSH(v->compile.outputs, value_of(*assignment));
+        POOL_PUSH(&v->pool, v->compile.outputs, value_of(*assignment));
     if (v->output)
-        PUSH(v->compile.outputs, v->output);
+        POOL_PUSH(&v->pool, v->compile.outputs, v->output);
     v->compile.purpose = FOR_RUN;
     if (!v->runtime.weights)
         v->runtime.weights = path_beside(&v->pool, v->input, "");

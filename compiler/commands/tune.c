@@ -3,7 +3,7 @@
 
 #include "compiler/base/files.h"
 #include "compiler/commands/commands.h"
-#include "compiler/commands/tuner.h"
+#include "compiler/commands/tune_trial.h"
 
 /* The plans run only here, so code for other GPUs would be built in vain. */
 static void choose_architecture(struct invocation *v)
@@ -56,7 +56,7 @@ int command_tune(struct invocation *v)
     v->io.inputs_are_optional = true;
     struct testbed bed = {&v->runtime, &v->io, .iterations = v->iterations};
     struct compilation c;
-    struct profile_file costs = {0};
+    struct profile_file costs;
     FILE *progress = v->verbose || (isatty(STDERR_FILENO) && !d->is_quiet) ? stderr : NULL;
     bool ok = begin_compilation(v->input, &v->compile, d, &c) && choose_backend(v, &c) &&
               tune_graph(&c, &bed, v->entry, progress, &costs) && warnings_may_pass(d) &&
@@ -67,8 +67,6 @@ int command_tune(struct invocation *v)
         if (!d->is_quiet)
             print_outcome(v, &costs);
     }
-    profile_file_free(&costs);
-    pool_free(&bed.pool);
     end_compilation(&c);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

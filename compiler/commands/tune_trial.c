@@ -27,12 +27,12 @@ static bool gather_values(struct testbed *bed, const struct trial *t, struct dia
     if (!succeeded(gk_find_entry(t->plan, t->instance->target, t->entry, &entry), d) ||
         !synthesise_inputs(t->instance, d) || !load_inputs(t->instance, entry->block, bed->io, d))
         return false;
-    bed->values = POOL_ARRAY(&bed->pool, void *, t->plan->tensors.count);
+    bed->values = POOL_ARRAY(bed->io->pool, void *, t->plan->tensors.count);
     gkrt_tensor_info tensor = {.size = sizeof tensor};
     for (size_t i = 0; gkrt_plan_tensor(t->plan, i, &tensor) == GKRT_OK; i++) {
         if (!can_be_given(&tensor))
             continue;
-        bed->values[i] = pool_allocate(&bed->pool, tensor.bytes + 1, 1);
+        bed->values[i] = pool_allocate(bed->io->pool, tensor.bytes + 1, 1);
         if (!succeeded(gkrt_read(t->instance, tensor.name, bed->values[i], tensor.bytes), d))
             return false;
     }

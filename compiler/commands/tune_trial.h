@@ -1,15 +1,16 @@
-/* Candidate plans, each on an instance of its own, all starting from the same values. */
+/* Tuning: the tuner, and its trials. A trial is a candidate plan on an instance of its own, and all
+ * start from the same values. */
 #ifndef GKC_TUNE_TRIAL_H
 #define GKC_TUNE_TRIAL_H
 
 #include "compiler/commands/run.h"
+#include "compiler/driver/compile.h"
 
 struct testbed {
     const gkrt_options *options;
     struct run_io *io;
     uint64_t iterations; /* 0: as many as make a steady figure */
-    struct pool pool;
-    void **values; /* by tensor, once the first trial has read or made them up */
+    void **values;       /* by tensor, once the first trial has read or made them up */
 };
 
 struct trial {
@@ -35,5 +36,10 @@ bool race(const struct testbed *bed, struct trial *a, struct trial *b, struct di
 double *time_each_op(const struct testbed *bed, struct trial *trial, uint32_t block,
                      struct diagnostics *d);
 double median_of(double *values, size_t count);
+
+/* tuner.c. Tunes for the compilation's first target. With a NULL entry, all are tuned. Each race is
+ * told to `progress`, unless that is NULL. The costs' texts last as long as the compilation. */
+bool tune_graph(struct compilation *c, struct testbed *bed, const char *entry, FILE *progress,
+                struct profile_file *costs);
 
 #endif

@@ -1,5 +1,6 @@
-/* One choice is varied at a time, and a change stays if its plan beats the best so far. */
-#include "compiler/commands/tuner.h"
+/* Measures a graph's calls, and then races candidate plans for each entry. One choice is varied at
+ * a time, and a change stays if its plan beats the best so far. */
+#include "compiler/commands/tune_trial.h"
 
 #include <math.h>
 
@@ -17,9 +18,11 @@ struct tuner {
     struct testbed *bed;
     struct diagnostics *diagnostics;
     FILE *progress;
-    struct module module; /* each candidate is made from a clone of it */
-    bool *is_settled;     /* by call: an earlier entry has timed it */
-    size_t block;         /* the entry at hand */
+    struct pool *pool;         /* the compilation's */
+    struct memory_file unread; /* a candidate's errors, which are no fault of the user's */
+    struct module module;      /* each candidate is made from a clone of it */
+    bool *is_settled;          /* by call: an earlier entry has timed it */
+    size_t block;              /* the entry at hand */
     struct trial best;
     index_list untuned_rows;
     bool repeats; /* its runs leave the same bits each time */
@@ -101,12 +104,10 @@ static bool is_same_plan(const gkrt_plan *a, const gkrt_plan *b)
 
 enum verdict { FAR_WORSE, NO_BETTER, BETTER };
 
-/* Tries the advice as it stands. */
+/* Tries the profile as it stands. */
 static enum verdict judge(struct tuner *t, const char *what)
 {
-    /* A candidate that does not fit or cannot be launched is no fault of the user's. */
-    struct memory_file unread;
-    struct diagnostics *d = &(struct diagnostics){.stream = open_memory_file(&unread)};
+    struct diagnostics *d = &(struct diagnostics){.stream = t->unread.stream};
     struct trial trial = {.plan = make_candidate(t, d)};
     enum verdict verdict = NO_BETTER;
     if (!trial.plan || is_same_plan(trial.plan, t->best.plan)) {
@@ -130,7 +131,6 @@ static enum verdict judge(struct tuner *t, const char *what)
     close_trial(verdict == BETTER ? &t->best : &trial);
     if (verdict == BETTER)
         t->best = trial;
-    free(close_memory_file(&unread));
     return verdict;
 }
 
@@ -151,7 +151,7 @@ static void tune_streams(struct tuner *t)
          streams /= 2) {
         struct entry_tuning choices = t->profile->entries[t->block];
         choices.tuned.streams = streams;
-        const char *what = pool_format(&c->context.pool, "%u stream%s", streams, plural(streams));
+        const char *what = pool_format(t->pool, "%u stream%s", streams, plural(streams));
         if (try_choices(t, choices, what) == FAR_WORSE &&
             c->options->goal.objective == OBJECTIVE_LATENCY && t->profile->backend == GKP_CUDA)
             break;
@@ -165,7 +165,7 @@ static void tune_room(struct tuner *t)
          i++) {
         struct entry_tuning choices = t->profile->entries[t->block];
         choices.tuned.arena_factor = rooms[i];
-        try_choices(t, choices, pool_format(&c->context.pool, "room for %u arenas", rooms[i]));
+        try_choices(t, choices, pool_format(t->pool, "room for %u arenas", rooms[i]));
     }
 }
 
@@ -177,9 +177,8 @@ static void tune_releases(struct tuner *t)
     for (int policy = DEPENDENT_AUTO + 1; dependent_policy_names[policy]; policy++) {
         struct entry_tuning choices = t->profile->entries[t->block];
         choices.dependent = (enum dependent_policy)policy;
-        try_choices(
-            t, choices,
-            pool_format(&c->context.pool, "dependent launch %s", dependent_policy_names[policy]));
+        try_choices(t, choices,
+                    pool_format(t->pool, "dependent launch %s", dependent_policy_names[policy]));
     }
 }
 
@@ -201,8 +200,7 @@ static bool measure_dependent_saving(struct tuner *t)
     const struct machine *machine = &c->targets.items->machine;
     if (t->profile->backend != GKP_CUDA || c->options->dependent != DEPENDENT_AUTO)
         return true;
-    struct memory_file unread;
-    struct diagnostics *d = &(struct diagnostics){.stream = open_memory_file(&unread)};
+    struct diagnostics *d = &(struct diagnostics){.stream = t->unread.stream};
     entry->dependent = DEPENDENT_OFF;
     struct trial plain = {.plan = make_candidate(t, d)};
     entry->dependent = DEPENDENT_AUTO;
@@ -215,7 +213,6 @@ static bool measure_dependent_saving(struct tuner *t)
         entry->dependent_saving = 1000 * (uint64_t)MAX(saving / 1000 + 0.5, 1);
     }
     close_trial(&plain);
-    free(close_memory_file(&unread));
     if (!entry->dependent_saving)
         return true;
     close_trial(&t->best);
@@ -242,25 +239,19 @@ struct sizing {
 static struct sizing copy_sizing(const struct tuner *t)
 {
     size_t count = t->profile->calls.distinct.count;
-    struct sizing s = {NEW_ARRAY(uint64_t, count), NEW_ARRAY(uint32_t, count)};
+    struct sizing s = {POOL_ARRAY(t->pool, uint64_t, count), POOL_ARRAY(t->pool, uint32_t, count)};
     memcpy(s.costs, t->profile->costs, count * sizeof *s.costs);
     memcpy(s.blocks, t->profile->blocks, count * sizeof *s.blocks);
     return s;
 }
 
-/* Puts the sizing in the advice's place, and the advice's in its own. */
+/* Puts the sizing in the profile's place, and the profile's in its own. */
 static void swap_sizing(struct tuner *t, struct sizing *s)
 {
     struct sizing old = {t->profile->costs, t->profile->blocks};
     t->profile->costs = s->costs;
     t->profile->blocks = s->blocks;
     *s = old;
-}
-
-static void sizing_free(struct sizing *s)
-{
-    free(s->costs);
-    free(s->blocks);
 }
 
 /* Gives every call that allows it this block, and times those calls. */
@@ -274,8 +265,7 @@ static bool size_evenly(struct tuner *t, uint32_t threads, struct sizing *s)
         }
     if (sized == 0)
         return false;
-    struct memory_file unread;
-    struct diagnostics *d = &(struct diagnostics){.stream = open_memory_file(&unread)};
+    struct diagnostics *d = &(struct diagnostics){.stream = t->unread.stream};
     struct trial trial;
     uint64_t *costs = NEW_ARRAY(uint64_t, count);
     swap_sizing(t, s);
@@ -288,7 +278,6 @@ static bool size_evenly(struct tuner *t, uint32_t threads, struct sizing *s)
             s->costs[call] = costs[call];
     free(costs);
     close_trial(&trial);
-    free(close_memory_file(&unread));
     return timed;
 }
 
@@ -320,14 +309,11 @@ static void tune_blocks(struct tuner *t)
     bool any = false;
     for (size_t i = 0; i < COUNT_OF(block_sizes); i++) {
         if (timed[i])
-            try_sizing(t, &even[i],
-                       pool_format(&t->compilation->context.pool, "blocks of %u", block_sizes[i]));
+            try_sizing(t, &even[i], pool_format(t->pool, "blocks of %u", block_sizes[i]));
         any |= timed[i];
-        sizing_free(&even[i]);
     }
     if (any)
         try_sizing(t, &mixed, "each call's best block");
-    sizing_free(&mixed);
 }
 
 static bool record_entry(struct tuner *t, gkrt_plan *untuned_plan, struct profile_file *costs)
@@ -335,17 +321,15 @@ static bool record_entry(struct tuner *t, gkrt_plan *untuned_plan, struct profil
     struct trial untuned;
     bool ok = open_candidate(t, untuned_plan, t->diagnostics, &untuned) &&
               race(t->bed, &t->best, &untuned, t->diagnostics);
-    const struct entry_tuning *choices = &t->profile->entries[t->block];
     if (ok)
-        PUSH(costs->entries, (struct entry_choice){.name = entry_of(t)->name,
-                                                   .hash = t->profile->calls.entry_hashes[t->block],
-                                                   .tuned = choices->tuned,
-                                                   .dependent = choices->dependent,
-                                                   .dependent_saving = choices->dependent_saving,
-                                                   .untuned = to_picoseconds(untuned.time),
-                                                   .measured = to_picoseconds(t->best.time),
-                                                   .predicted = predicted_time(t, t->best.plan),
-                                                   .arena = t->best.arena});
+        POOL_PUSH(t->pool, costs->entries,
+                  (struct entry_choice){.name = entry_of(t)->name,
+                                        .hash = t->profile->calls.entry_hashes[t->block],
+                                        .tuning = t->profile->entries[t->block],
+                                        .untuned = to_picoseconds(untuned.time),
+                                        .measured = to_picoseconds(t->best.time),
+                                        .predicted = predicted_time(t, t->best.plan),
+                                        .arena = t->best.arena});
     close_trial(&untuned);
     return ok;
 }
@@ -357,7 +341,7 @@ static void describe_device(struct tuner *t, struct profile_file *costs)
     if (gkrt_instance_describe(t->best.instance, &instance) != GKRT_OK ||
         gkrt_device_describe(instance.device, &device) != GKRT_OK)
         return;
-    costs->device = pool_format(&t->compilation->context.pool, "%s", device.name);
+    costs->device = pool_format(t->pool, "%s", device.name);
     if (costs->backend == GKP_CUDA)
         costs->processors = t->profile->processors = (uint32_t)device.processors;
 }
@@ -400,15 +384,15 @@ static void record_calls(const struct tuner *t, struct profile_file *costs)
             is_used |= (*kernel)->library == module->context->libraries.items[i];
         const struct library *library = module->context->libraries.items[i];
         for (int part = 0; is_used && part < (library->is_generated ? 1 : LIBRARY_PARTS); part++)
-            PUSH(costs->libraries,
-                 (struct library_stamp){stamp_name(&t->compilation->context.pool, library, part),
-                                        NULL, calls->library_hashes[i][part]});
+            POOL_PUSH(t->pool, costs->libraries,
+                      (struct library_stamp){stamp_name(t->pool, library, part), NULL,
+                                             calls->library_hashes[i][part]});
     }
     for (size_t call = 0; call < calls->distinct.count; call++)
         if (t->profile->costs[call] != NO_COST)
-            PUSH(costs->calls,
-                 (struct call_cost){calls->distinct.items[call].text, NULL, t->profile->costs[call],
-                                    t->profile->blocks[call]});
+            POOL_PUSH(t->pool, costs->calls,
+                      (struct call_cost){calls->distinct.items[call].text, NULL,
+                                         t->profile->costs[call], t->profile->blocks[call]});
 }
 
 bool tune_graph(struct compilation *c, struct testbed *bed, const char *entry, FILE *progress,
@@ -416,28 +400,27 @@ bool tune_graph(struct compilation *c, struct testbed *bed, const char *entry, F
 {
     const struct machine *machine = &c->targets.items->machine;
     *costs =
-        (struct profile_file){.backend = machine->backend,
-                              .device = "",
+        (struct profile_file){&c->context.pool, .backend = machine->backend, .device = "",
                               .options = goal_text(&c->context.pool, goal_on(c->options, machine))};
     struct target *target = c->targets.items;
     size_t first = 0, end = target->module.entry_count;
     if (entry && !find_entry(&target->module, entry, c->diagnostics, &first))
         return false;
-    target->profile = NEW_ARRAY(struct cost_profile, 1);
-    struct tuner t = {c, target->profile, bed, c->diagnostics, .progress = progress};
+    target->profile = POOL_NEW(&c->context.pool, struct cost_profile);
+    struct tuner t = {c, target->profile, bed, c->diagnostics, progress, .pool = &c->context.pool};
+    open_memory_file(&t.unread);
     replace_module(&t.module, &target->module);
     begin_cost_profile(&t.module, machine->backend, t.profile);
     set_profile_rows(&t.module, t.profile);
-    t.is_settled = NEW_ARRAY(bool, t.profile->calls.distinct.count);
+    t.is_settled = POOL_ARRAY(t.pool, bool, t.profile->calls.distinct.count);
     gkrt_plan *untuned = make_plan(c, &t.module);
-    APPEND(t.untuned_rows, c->profile_rows.items, c->profile_rows.count);
+    POOL_APPEND(t.pool, t.untuned_rows, c->profile_rows.items, c->profile_rows.count);
     bool ok = untuned != NULL;
     for (t.block = first; ok && t.block < (entry ? first + 1 : end); t.block++)
         ok = tune_entry(&t, untuned, costs);
     record_calls(&t, costs);
     gkrt_plan_close(untuned);
     module_free(&t.module);
-    free(t.is_settled);
-    free(t.untuned_rows.items);
+    free(close_memory_file(&t.unread));
     return ok;
 }

@@ -1,7 +1,5 @@
 #include "compiler/commands/usage.h"
 
-#include "compiler/schedule/shipped_machines.h"
-
 const char *const command_names[] = {"compile", "schedule", "inspect", "explain",
                                      "header",  "verify",   "run",     "profile",
                                      "tune",    "devices",  NULL};

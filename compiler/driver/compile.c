@@ -42,17 +42,14 @@ void end_compilation(struct compilation *c)
 {
     EACH(t, c->targets) {
         if (t->profile)
-            cost_profile_free(t->profile);
-        free(t->profile);
+            calls_free(&t->profile->calls);
         free(t->defaults);
         scheduler_free(&t->scheduler);
         module_free(&t->module);
-        free(t->machine.architectures.items);
     }
     free(c->targets.items);
     memset(&c->targets, 0, sizeof c->targets);
     free(c->profile_rows.items);
-    generated_free(&c->generated);
     free(c->code_options.architectures.items);
     code_free(&c->code);
     module_free(&c->source);

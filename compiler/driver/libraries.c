@@ -17,10 +17,11 @@ static bool read_with_generated(struct compilation *c)
 {
     struct diagnostics *d = c->diagnostics;
     struct workspace sources = {&c->context.pool, d, .folder = NULL};
-    bool ok = (c->generated.kernels.count == 0 ||
-               (open_workspace(&sources) &&
-                write_generated(&c->targets.items->module, &c->generated, sources.folder, d))) &&
-              read_kernels(&c->context, &c->code_options, d, &c->code);
+    bool ok =
+        (c->generated.kernels.count == 0 ||
+         (open_workspace(&sources) &&
+          write_generated(&c->targets.items->module, &c->generated, sources.folder, false, d))) &&
+        read_kernels(&c->context, &c->code_options, d, &c->code);
     close_workspace(&sources);
     return ok;
 }
@@ -45,8 +46,8 @@ static void read_if_possible(struct compilation *c)
 bool read_libraries(struct compilation *c)
 {
     const char *keep = c->options->keep;
-    if (!protect_inputs(c) ||
-        (keep && !keep_generated(&c->targets.items->module, &c->generated, keep, c->diagnostics)))
+    if (!protect_inputs(c) || (keep && !write_generated(&c->targets.items->module, &c->generated,
+                                                        keep, true, c->diagnostics)))
         return false;
     if (c->options->purpose == FOR_REPORT)
         read_if_possible(c);

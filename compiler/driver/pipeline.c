@@ -93,7 +93,7 @@ static bool read_profile(struct compilation *c)
     EACH(other, c->targets)
         t = other->machine.backend == file.backend ? other : t;
     if (ok && t) {
-        t->profile = NEW_ARRAY(struct cost_profile, 1);
+        t->profile = POOL_NEW(&c->context.pool, struct cost_profile);
         ok = match_profile(&t->module, &file,
                            goal_text(&c->context.pool, goal_on(c->options, &t->machine)),
                            c->diagnostics, t->profile);
@@ -103,7 +103,6 @@ static bool read_profile(struct compilation *c)
                        "the profile is not used, since no target is %s; --target chooses one",
                        backend_names[file.backend]);
     }
-    profile_file_free(&file);
     return ok;
 }
 

@@ -219,12 +219,6 @@ static bool choose_code(struct compilation *c)
     return ok;
 }
 
-static void keep_first_target(struct compilation *c)
-{
-    while (c->targets.count > 1)
-        free(c->targets.items[--c->targets.count].machine.architectures.items);
-}
-
 bool choose_targets(struct compilation *c)
 {
     enum purpose purpose = c->options->purpose;
@@ -234,13 +228,13 @@ bool choose_targets(struct compilation *c)
     if (c->targets.count == 0 && !add_default_targets(c))
         return false;
     if (purpose == FOR_TUNING)
-        keep_first_target(c);
+        c->targets.count = MIN(c->targets.count, 1);
     if (!choose_code(c))
         return false;
     /* A report is on one target, but still tells of launches that another could not make. */
     if (purpose == FOR_REPORT) {
         c->targets.items->checks_launches |= c->code_options.wanted[CUDA_CODE];
-        keep_first_target(c);
+        c->targets.count = MIN(c->targets.count, 1);
     }
     EACH(t, c->targets)
         if (purpose != FOR_REPORT && t->machine.backend != GKP_ABSTRACT &&

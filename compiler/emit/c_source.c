@@ -3,8 +3,7 @@
 #include <ctype.h>
 
 #include "compiler/base/files.h"
-#include "compiler/base/hash.h"
-#include "compiler/emit/report_links.h"
+#include "compiler/emit/report.h"
 #include "compiler/schedule/machine.h"
 
 static char *identifier_of(struct pool *pool, const char *text)
@@ -74,9 +73,7 @@ void print_plan_array(const gkrt_plan *plan, const char *prefix, FILE *out)
 struct header {
     struct pool pool;
     const char *macro; /* the prefix, in capitals */
-    struct taken_name {
-        UT_hash_handle hh;
-    } * taken;
+    struct string_set taken;
     FILE *out;
 };
 
@@ -93,7 +90,6 @@ static void begin_header(struct header *h, const char *prefix, const char *guard
 static void end_header(struct header *h)
 {
     fputs("\n#endif\n", h->out);
-    HASH_CLEAR(hh, h->taken);
     pool_free(&h->pool);
 }
 
@@ -101,14 +97,9 @@ static void end_header(struct header *h)
 static const char *distinct_name(struct header *h, const char *text)
 {
     const char *name = identifier_of(&h->pool, text);
-    for (struct taken_name *known;; name = pool_format(&h->pool, "%s_", name)) {
-        HASH_FIND(hh, h->taken, name, strlen(name), known);
-        if (known)
-            continue;
-        known = POOL_NEW(&h->pool, struct taken_name);
-        HASH_ADD_KEYPTR(hh, h->taken, name, strlen(name), known);
-        return name;
-    }
+    while (!add_if_new(&h->pool, &h->taken, name))
+        name = pool_format(&h->pool, "%s_", name);
+    return name;
 }
 
 static void define_text(struct header *h, const char *kind, const char *name, const char *text)
@@ -164,7 +155,7 @@ void print_plan_header(const gkrt_plan *plan, const char *prefix, FILE *out)
         const char *name = gk_string(plan, plan->entries.at[i].name);
         define_text(&h, "ENTRY", distinct_name(&h, name), name);
     }
-    HASH_CLEAR(hh, h.taken);
+    h.taken = (struct string_set){0};
     for (size_t i = 0; i < plan->tensors.count; i++)
         define_tensor(&h, plan, &plan->tensors.at[i]);
     end_header(&h);

@@ -21,7 +21,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/emit/report_json.c \
 	compiler/emit/report_limits.c \
 	compiler/emit/report_links.c \
-	compiler/emit/report_links.h \
 	compiler/emit/report_places.c \
 	compiler/emit/report_summary.c \
 	compiler/emit/report_trace.c \

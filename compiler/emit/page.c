@@ -5,7 +5,7 @@
 #include "compiler/base/sort.h"
 #include "compiler/base/sources.h"
 #include "compiler/emit/json_writer.h"
-#include "compiler/emit/report_links.h"
+#include "compiler/emit/report.h"
 
 enum { LONGEST_LINE = 400 };
 
@@ -51,10 +51,10 @@ json_t *read_profile_for(const struct report *r, const char *path, struct diagno
 }
 
 /* A plan may name any file as its source, so only regular .gk files are read into the page. */
-static const char *find_source(struct pool *pool, const struct page *page, const char *label)
+static const char *find_source(struct pool *pool, const string_list *folders, const char *label)
 {
     struct stat facts;
-    EACH(folder, *page->folders) {
+    EACH(folder, *folders) {
         const char *path = pool_format(pool, "%s/%s", **folder ? *folder : ".", label);
         const struct source *source = has_suffix(real_path(pool, path), ".gk") &&
                                               stat(path, &facts) == 0 && S_ISREG(facts.st_mode)
@@ -67,7 +67,7 @@ static const char *find_source(struct pool *pool, const struct page *page, const
 }
 
 /* By file, and then by number: the lines that ops stand on. */
-static json_t *gather_lines(const struct report *r, const struct page *page)
+static json_t *gather_lines(const struct report *r, const string_list *folders)
 {
     const gkrt_plan *plan = r->plan;
     struct gkp_range ops = gk_ops_of(plan, r->target);
@@ -82,7 +82,7 @@ static json_t *gather_lines(const struct report *r, const struct page *page)
     for (size_t i = 0, line = 1; i < count; i++) {
         if (i == 0 || locations[i] >> 32 != locations[i - 1] >> 32) {
             const char *label = gk_string(plan, (uint32_t)(locations[i] >> 32));
-            at = find_source(&pool, page, label);
+            at = find_source(&pool, folders, label);
             line = 1;
             json_array_append_new(files, json_pack("[oo]", json_text(label), lines = json_array()));
         }
@@ -142,11 +142,12 @@ static void print_data(const char *name, const char *json, FILE *out)
     fputs("</script>\n", out);
 }
 
-void print_page(const struct report *r, const struct page *page, FILE *out)
+void print_page(const struct report *r, const char *title, const string_list *folders,
+                json_t *profile, FILE *out)
 {
     json_t *more =
-        json_pack("{so so so sO?}", "title", json_text(page->title), "lines", gather_lines(r, page),
-                  "block", describe_links(r), "profile", page->profile);
+        json_pack("{so so so sO?}", "title", json_text(title), "lines", gather_lines(r, folders),
+                  "block", describe_links(r), "profile", profile);
     char *report = json_of(r), *rest = json_dumps(more, JSON_COMPACT);
     if (!rest)
         out_of_memory();

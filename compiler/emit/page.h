@@ -7,16 +7,12 @@
 
 #include "compiler/emit/report.h"
 
-struct page {
-    const char *title;
-    const string_list *folders; /* where the graph's files may be */
-    json_t *profile;            /* or NULL */
-};
-
 /* What `gkc profile --json` wrote for this very schedule. NULL after an error, which is reported.
  */
 json_t *read_profile_for(const struct report *r, const char *path, struct diagnostics *d);
-void print_page(const struct report *r, const struct page *page, FILE *out);
+/* `folders` are where the graph's files may be. `profile` may be NULL. */
+void print_page(const struct report *r, const char *title, const string_list *folders,
+                json_t *profile, FILE *out);
 
 /* The build makes these from the page_* files. */
 extern const char page_markup[], page_style[], page_script[];

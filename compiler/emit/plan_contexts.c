@@ -1,12 +1,5 @@
 /* The calls of defs and the passes of loops that an op came from, for when it fails in a run. */
-#include "compiler/base/hash.h"
 #include "compiler/emit/plan_writer.h"
-
-struct known_context {
-    const struct call_chain *link;
-    UT_hash_handle hh;
-    uint32_t numbers[]; /* by pass: one more than its record, or 0 */
-};
 
 static uint32_t add_context(struct writer *w, const struct call_chain *link, uint32_t pass)
 {
@@ -41,9 +34,4 @@ void add_op_context(struct writer *w, const struct op *op)
                            : GKP_NONE;
     if (context != GKP_NONE)
         PUSH(w->op_contexts, (struct gkp_op_context){(uint32_t)w->ops.count - 1, context});
-}
-
-void forget_contexts(struct writer *w)
-{
-    HASH_CLEAR(hh, w->known_contexts);
 }

@@ -5,7 +5,6 @@
 #include "compiler/emit/plan_writer.h"
 #include "compiler/tensors/tensor_values.h"
 
-#include "compiler/base/hash.h"
 #include "runtime/plan/plan.h"
 struct known_string {
     uint32_t offset;
@@ -209,7 +208,7 @@ void *finish_plan(struct writer *w, size_t *size)
     }
     ((struct gkp_header *)bytes)->checksum = gk_plan_checksum(bytes, *size);
     HASH_CLEAR(hh, w->known_strings);
-    forget_contexts(w);
+    HASH_CLEAR(hh, w->known_contexts);
     pool_free(&w->pool);
     free(w->buffer_numbers);
     free(w->embedded.items);

@@ -2,7 +2,14 @@
 #ifndef GKC_PLAN_WRITER_H
 #define GKC_PLAN_WRITER_H
 
+#include "compiler/base/hash.h"
 #include "compiler/schedule/scheduler.h"
+
+struct known_context {
+    const struct call_chain *link;
+    UT_hash_handle hh;
+    uint32_t numbers[]; /* by pass: one more than its record, or 0 */
+};
 
 #define WRITER_SECTION(kind, name, type, size) VECTOR(type) name;
 
@@ -26,9 +33,8 @@ void add_target(struct writer *w, const struct scheduler *s, enum gkp_backend ba
 /* Returns the file's bytes, from malloc, and frees the writer. */
 void *finish_plan(struct writer *w, size_t *size);
 
-/* plan_contexts.c. The first is for the op that was added last. */
+/* plan_contexts.c. It is for the op that was added last. */
 void add_op_context(struct writer *w, const struct op *op);
-void forget_contexts(struct writer *w);
 
 /* plan_memory.c. It adds the entries too. */
 void add_memory(struct writer *w, const struct scheduler *t, struct gkp_target *record);

@@ -15,9 +15,9 @@ struct run_profile {
 };
 
 /* 0 iterations are the runtime's default. The texts last as long as the instance. */
-bool make_profile(const gkrt_plan *plan, gkrt_instance *instance, const char *entry,
-                  size_t iterations, struct diagnostics *d, struct run_profile *profile);
-void profile_free(struct run_profile *profile);
+bool make_profile(struct pool *pool, const gkrt_plan *plan, gkrt_instance *instance,
+                  const char *entry, size_t iterations, struct diagnostics *d,
+                  struct run_profile *profile);
 
 void print_profile(const struct run_profile *profile, FILE *out);
 void print_profile_json(const struct run_profile *profile, FILE *out);

@@ -1,7 +1,7 @@
 /* The schedule for Graphviz: a box for each stage, and an edge for each order that the plan keeps.
  */
 #include "compiler/emit/json_writer.h"
-#include "compiler/emit/report_links.h"
+#include "compiler/emit/report.h"
 
 /* Prints text for use within quotes. Graphviz also reads entities there, and wants UTF-8. */
 static void print_escaped(const char *text, FILE *out)

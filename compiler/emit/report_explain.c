@@ -1,7 +1,7 @@
 /* gkc explain: why an op starts when it does, or why a buffer is live and whose bytes it has. */
 #include "compiler/base/files.h"
 #include "compiler/base/sort.h"
-#include "compiler/emit/report_links.h"
+#include "compiler/emit/report.h"
 #include "compiler/ir/module.h"
 
 enum { MOST_SHOWN = 8 };

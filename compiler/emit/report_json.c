@@ -5,7 +5,7 @@
 #include "compiler/emit/json_writer.h"
 #include "compiler/emit/report.h"
 #include "compiler/ir/module.h"
-#include "compiler/schedule/dependent_policy.h"
+#include "compiler/schedule/dependent_launch.h"
 
 static json_t *text_of(const struct report *r, uint32_t string)
 {

@@ -1,6 +1,6 @@
 /* A plan records only that one op waits for another. This recovers the reason by comparing their
  * accesses. */
-#include "compiler/emit/report_links.h"
+#include "compiler/emit/report.h"
 
 #include "compiler/base/sort.h"
 #include "compiler/ir/box_tree.h"

@@ -1,4 +1,4 @@
-/* What the reports say of places, of the copies between them, and of runs in flight. */
+/* What the reports say of places and of runs in flight. */
 #include "compiler/emit/report.h"
 
 struct text place_text(int32_t place)
@@ -13,18 +13,6 @@ struct text place_text(int32_t place)
 struct text place_in_report(const struct report *r, uint32_t place)
 {
     return place_text(gk_public_place(r->target, place));
-}
-
-struct traffic count_traffic(const struct report *r)
-{
-    struct traffic traffic = {0};
-    for (const struct gkp_op *op = r->ops; op < r->ops + r->op_count; op++) {
-        if (gk_stream_of(r->plan, r->target, op)->stream_class == GKP_COMPUTE_STREAM)
-            continue;
-        traffic.copies++;
-        traffic.bytes += (uint64_t)MIN(op->bytes, (double)GKP_MAX_BYTES);
-    }
-    return traffic;
 }
 
 /* A pipeline's segments are the turns that each run takes directly after the run before. */

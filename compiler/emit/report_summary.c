@@ -118,10 +118,16 @@ static void print_memory(const struct report *r, FILE *out)
                 (double)(uint64_t)(1000 - 1000 * (double)r->arena_size / (double)unshared) / 10);
     if (is_plain && r->block->peak_memory < r->arena_size)
         fprintf(out, "  at most %s is live at once\n", size_text(r->block->peak_memory).text);
-    struct traffic traffic = count_traffic(r);
-    if (traffic.copies > 0)
-        fprintf(out, "%u cop%s between places, of %s in all\n", traffic.copies,
-                traffic.copies == 1 ? "y" : "ies", size_text(traffic.bytes).text);
+    uint32_t copies = 0;
+    uint64_t bytes = 0;
+    for (const struct gkp_op *op = r->ops; op < r->ops + r->op_count; op++)
+        if (gk_stream_of(r->plan, r->target, op)->stream_class != GKP_COMPUTE_STREAM) {
+            copies++;
+            bytes += (uint64_t)MIN(op->bytes, (double)GKP_MAX_BYTES);
+        }
+    if (copies > 0)
+        fprintf(out, "%u cop%s between places, of %s in all\n", copies, copies == 1 ? "y" : "ies",
+                size_text(bytes).text);
 }
 
 void print_summary(const struct report *r, FILE *out)

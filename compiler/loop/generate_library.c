@@ -7,14 +7,12 @@
 #include <unistd.h>
 
 #include "compiler/base/embedded.h"
-#include "compiler/base/hash.h"
 #include "compiler/loop/emitter.h"
 #include "runtime/plan/plan.h"
 
 struct generated_kernel {
     struct kernel kernel;
     const char *text, *comment;
-    UT_hash_handle hh;
 };
 
 /* The sources by kind of code, and then their headers. */
@@ -88,110 +86,92 @@ struct kernel *intern_kernel(struct module *module, struct generated *generated,
 {
     const char *key = emit_text(e, "%s(%s)%s", code_kind_names[kind], emit_parameters(e, true),
                                 e->body.text.items);
-    struct generated_kernel *known;
-    HASH_FIND(hh, generated->by_text, key, strlen(key), known);
-    if (known)
-        return &known->kernel;
-    const char *name =
-        pool_format(&module->context->pool, "expression_%016" PRIx64, gk_hash(key, strlen(key)));
-    known = POOL_NEW(&module->context->pool, struct generated_kernel);
-    known->kernel =
-        (struct kernel){name,
-                        op->location,
-                        library_of(module, generated, kind, op->location),
-                        .has_launch = kind == CUDA_CODE,
-                        .carveout = GKP_NO_INDEX,
-                        .parameters = POOL_ARRAY(&module->context->pool, struct kernel_parameter,
-                                                 e->parameters.count),
-                        .number = NONE};
+    struct pool *pool = &module->context->pool;
+    size_t number = add_to_set(pool, &generated->keys, key, strlen(key));
+    if (number < generated->kernels.count)
+        return &generated->kernels.items[number]->kernel;
+    const char *name = pool_format(pool, "expression_%016" PRIx64, gk_hash(key, strlen(key)));
+    struct generated_kernel *known = POOL_NEW(pool, struct generated_kernel);
+    known->kernel = (struct kernel){
+        name,
+        op->location,
+        library_of(module, generated, kind, op->location),
+        .has_launch = kind == CUDA_CODE,
+        .carveout = GKP_NO_INDEX,
+        .parameters = POOL_ARRAY(pool, struct kernel_parameter, e->parameters.count),
+        .number = NONE};
     EACH(emitted, e->parameters) {
         struct kernel_parameter *p = &known->kernel.parameters[known->kernel.parameter_count++];
         *p = emitted->parameter;
         p->name = emitted->role == ROLE_VALUE
-                      ? pool_format(&module->context->pool, "a number that adopts %s",
-                                    gk_types[p->type].name)
-                      : pool_format(&module->context->pool, "%s", p->name);
+                      ? pool_format(pool, "a number that adopts %s", gk_types[p->type].name)
+                      : pool_format(pool, "%s", p->name);
         p->location = op->location;
     }
-    known->text = pool_format(&module->context->pool, "%s",
-                              (kind == HOST_CODE ? emit_host_kernel : emit_cuda_kernel)(e, name));
+    known->text =
+        pool_format(pool, "%s", (kind == HOST_CODE ? emit_host_kernel : emit_cuda_kernel)(e, name));
     known->comment = describe_use(module, e, op);
-    key = pool_format(&module->context->pool, "%s", key);
-    HASH_ADD_KEYPTR(hh, generated->by_text, key, strlen(key), known);
-    PUSH(generated->kernels, known);
+    POOL_PUSH(pool, generated->kernels, known);
     return &known->kernel;
 }
 
-static int compare_names(const struct generated_kernel *a, const struct generated_kernel *b)
+static int compare_names(const void *left, const void *right)
 {
-    return strcmp(a->kernel.name, b->kernel.name);
+    const struct generated_kernel *const *a = left, *const *b = right;
+    return strcmp((*a)->kernel.name, (*b)->kernel.name);
 }
 
 /* The copy for the compiler has no comments and is sorted by name, so that moving a statement does
  * not miss the cache. */
-static void print_kernels(struct generated *generated, const struct library *library,
-                          bool is_for_people, FILE *out)
+static void print_kernels(struct pool *pool, const struct generated *generated,
+                          const struct library *library, bool is_for_people, FILE *out)
 {
-    if (is_for_people) {
-        EACH(kernel, generated->kernels)
-            if ((*kernel)->kernel.library == library)
-                fprintf(out, "\n%s%s", (*kernel)->comment, (*kernel)->text);
-        return;
-    }
-    HASH_SRT(hh, generated->by_text, compare_names);
-    for (const struct generated_kernel *k = generated->by_text; k; k = k->hh.next)
-        if (k->kernel.library == library)
-            fprintf(out, "\n%s", k->text);
+    VECTOR(struct generated_kernel *) kernels = {0};
+    POOL_APPEND(pool, kernels, generated->kernels.items, generated->kernels.count);
+    if (!is_for_people)
+        qsort(kernels.items, kernels.count, sizeof(struct generated_kernel *), compare_names);
+    EACH(kernel, kernels)
+        if ((*kernel)->kernel.library == library)
+            fprintf(out, "\n%s%s", is_for_people ? (*kernel)->comment : "", (*kernel)->text);
 }
 
-static bool write_files(struct module *module, struct generated *generated, const char *folder,
-                        bool is_for_people, struct diagnostics *d)
+static bool prepare_folder(struct pool *pool, const char *folder, struct diagnostics *d)
 {
-    const char *headers[] = {math_header_text, threads_header_text};
-    for (int kind = 0; kind < CODE_KINDS; kind++) {
-        struct library *library = generated->libraries[kind];
-        const char *header = generated_files[CODE_KINDS + kind];
-        const char *text = pool_format(&module->context->pool, "%s%s", mark, headers[kind]);
-        struct output output;
-        if ((library || generated->libraries[CUDA_CODE]) &&
-            !write_file(d, pool_format(&module->context->pool, "%s/%s", folder, header), text,
-                        strlen(text)))
-            return false;
-        if (!library)
-            continue;
-        library->files[kind].items->path =
-            pool_format(&module->context->pool, "%s/%s", folder, generated_files[kind]);
-        if (!open_output(&output, d, library->files[kind].items->path))
-            return false;
-        fprintf(output.stream, "%s#include \"%s\"\n", mark, header);
-        print_kernels(generated, library, is_for_people, output.stream);
-        if (!finish_output(&output, d))
-            return false;
+    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+        return FAIL(d, NULL, "cannot make %s: %s", folder, strerror(errno));
+    for (size_t i = 0; i < COUNT_OF(generated_files); i++) {
+        const char *path = pool_format(pool, "%s/%s", folder, generated_files[i]);
+        if (access(path, R_OK) == 0 && !file_begins_with(path, mark))
+            return FAIL(d, NULL, "%s was not generated by gkc, so it is not overwritten", path);
     }
     return true;
 }
 
 bool write_generated(struct module *module, struct generated *generated, const char *folder,
-                     struct diagnostics *d)
+                     bool is_for_people, struct diagnostics *d)
 {
-    return write_files(module, generated, folder, false, d);
-}
-
-bool keep_generated(struct module *module, struct generated *generated, const char *folder,
-                    struct diagnostics *d)
-{
-    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
-        return FAIL(d, NULL, "cannot make %s: %s", folder, strerror(errno));
-    for (size_t i = 0; i < COUNT_OF(generated_files); i++) {
-        const char *path = pool_format(&module->context->pool, "%s/%s", folder, generated_files[i]);
-        if (access(path, R_OK) == 0 && !file_begins_with(path, mark))
-            return FAIL(d, NULL, "%s was not generated by gkc, so it is not overwritten", path);
+    struct pool *pool = &module->context->pool;
+    if (is_for_people && !prepare_folder(pool, folder, d))
+        return false;
+    const char *headers[] = {math_header_text, threads_header_text};
+    for (int kind = 0; kind < CODE_KINDS; kind++) {
+        struct library *library = generated->libraries[kind];
+        const char *header = generated_files[CODE_KINDS + kind];
+        const char *text = pool_format(pool, "%s%s", mark, headers[kind]);
+        struct output output;
+        if ((library || generated->libraries[CUDA_CODE]) &&
+            !write_file(d, pool_format(pool, "%s/%s", folder, header), text, strlen(text)))
+            return false;
+        if (!library)
+            continue;
+        library->files[kind].items->path =
+            pool_format(pool, "%s/%s", folder, generated_files[kind]);
+        if (!open_output(&output, d, library->files[kind].items->path))
+            return false;
+        fprintf(output.stream, "%s#include \"%s\"\n", mark, header);
+        print_kernels(pool, generated, library, is_for_people, output.stream);
+        if (!finish_output(&output, d))
+            return false;
     }
-    return write_files(module, generated, folder, true, d);
-}
-
-void generated_free(struct generated *generated)
-{
-    HASH_CLEAR(hh, generated->by_text);
-    free(generated->kernels.items);
+    return true;
 }

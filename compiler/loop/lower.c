@@ -304,24 +304,22 @@ void generate_kernels(struct module *module, const struct machine *machine, uint
                       struct generated *generated)
 {
     size_t count = module->buffers.count;
+    struct pool pool = {0};
     struct lowerer l = {module,
                         machine,
                         streams,
                         generated,
-                        .first_use = NEW_ARRAY(uint32_t, count),
-                        .last_use = NEW_ARRAY(uint32_t, count),
-                        .alias = NEW_ARRAY(uint32_t, count),
+                        .first_use = POOL_ARRAY(&pool, uint32_t, count),
+                        .last_use = POOL_ARRAY(&pool, uint32_t, count),
+                        .alias = POOL_ARRAY(&pool, uint32_t, count),
                         .counter_numbers =
-                            NEW_ARRAY(uint32_t, module->entry_count * GKP_PLACE_COUNT),
+                            POOL_ARRAY(&pool, uint32_t, module->entry_count * GKP_PLACE_COUNT),
                         .buffer_count = count};
     for (uint32_t i = 0; i < count; i++)
         l.alias[i] = i;
     for (; l.block < module->blocks.count; l.block++)
         lower_block(&l);
     add_counter_fills(&l);
-    free(l.first_use);
-    free(l.last_use);
-    free(l.alias);
     free(l.counter_buffers.items);
-    free(l.counter_numbers);
+    pool_free(&pool);
 }

@@ -3,7 +3,7 @@
  * Frames are left out, since their sizes depend on how their bodies are scheduled. */
 #include "compiler/passes/remat.h"
 #include "compiler/schedule/bounds.h"
-#include "compiler/schedule/problem_derived.h"
+#include "compiler/schedule/problem.h"
 
 enum { STEPS_TO_BOUND = 50000000 };
 

@@ -123,6 +123,19 @@ static void find_temporaries(const struct problem_source *from, struct block_pro
         temp_of[*buffer] = 0;
 }
 
+static void take_places(const struct module *module, const struct block *block,
+                        struct block_problem *made)
+{
+    struct problem *p = &made->problem;
+    p->engine = allocate(p->op_count, 1);
+    p->place = allocate(p->temp_count, 1);
+    for (uint32_t i = 0; i < p->op_count; i++)
+        p->engine[i] =
+            block->ops.items[i].place * GKP_STREAM_CLASS_COUNT + block->ops.items[i].stream_class;
+    for (uint32_t i = 0; i < p->temp_count; i++)
+        p->place[i] = module->buffers.items[made->temp_buffers[i]].place;
+}
+
 bool build_problem(const struct problem_source *from, struct diagnostics *d,
                    struct block_problem *made)
 {
@@ -132,6 +145,8 @@ bool build_problem(const struct problem_source *from, struct diagnostics *d,
     *p = (struct problem){dependencies->op_count, dependencies->node_count, dependencies->before,
                           dependencies->after, .source_order = dependencies->source_order};
     find_temporaries(from, made);
+    if (is_placed(module))
+        take_places(module, &module->blocks.items[from->block], made);
     p->size = NEW_ARRAY(uint64_t, p->temp_count);
     p->alignment = NEW_ARRAY(uint32_t, p->temp_count);
     uint64_t total = 0;
@@ -148,27 +163,14 @@ bool build_problem(const struct problem_source *from, struct diagnostics *d,
     return take_costs(&module->blocks.items[from->block], from->estimates, d, p);
 }
 
-void add_places_to_problem(const struct module *module, const struct block *block,
-                           struct block_problem *made)
-{
-    struct problem *p = &made->problem;
-    p->engine = allocate(p->op_count, 1);
-    p->place = allocate(p->temp_count, 1);
-    for (uint32_t i = 0; i < p->op_count; i++)
-        p->engine[i] =
-            block->ops.items[i].place * GKP_STREAM_CLASS_COUNT + block->ops.items[i].stream_class;
-    for (uint32_t i = 0; i < p->temp_count; i++)
-        p->place[i] = module->buffers.items[made->temp_buffers[i]].place;
-}
-
 /* The first row is for effects, and each other for state that the block writes. */
-void add_turns_to_problem(const struct module *module, const struct block *block, uint32_t *scratch,
-                          struct block_problem *made)
+struct csr find_shared(const struct module *module, const struct block *block, uint32_t *scratch,
+                       uint32_t *row_count)
 {
     uint32_t *row_of = scratch;
     index_list written = {0};
     pair_list pairs = {0};
-    made->turn_count = 1;
+    *row_count = 1;
     for (unsigned pass = 0; pass < 2; pass++)
         for (uint32_t i = 0; i < block->ops.count; i++) {
             const struct op *op = &block->ops.items[i];
@@ -180,23 +182,17 @@ void add_turns_to_problem(const struct module *module, const struct block *block
                     module->buffers.items[access->buffer].kind != GKRT_KIND_STATE)
                     continue;
                 if ((access->mode & WRITES) && !row_of[access->buffer]) {
-                    row_of[access->buffer] = made->turn_count++;
+                    row_of[access->buffer] = (*row_count)++;
                     PUSH(written, access->buffer);
                 }
                 if (pass && row_of[access->buffer])
                     PUSH(pairs, (struct pair){row_of[access->buffer], i});
             }
         }
-    made->in_turn = csr_from_pairs(&pairs, made->turn_count, (uint32_t)block->ops.count);
+    struct csr shared = csr_from_pairs(&pairs, *row_count, (uint32_t)block->ops.count);
     free(pairs.items);
     EACH(buffer, written)
         row_of[*buffer] = 0;
     free(written.items);
-}
-
-void block_problem_free(struct block_problem *made)
-{
-    csr_free(&made->in_turn);
-    problem_free(&made->problem);
-    free(made->temp_buffers);
+    return shared;
 }

@@ -9,9 +9,6 @@
 struct block_problem {
     struct problem problem; /* it borrows the module's dependencies */
     uint32_t *temp_buffers; /* by temporary: the module's buffer */
-    /* A row for each thing that runs in flight must use in turn: the ops that use it. */
-    struct csr in_turn;
-    uint32_t turn_count;
 };
 
 /* A frame's size follows from its bodies' schedules. All zeros for any other buffer. */
@@ -35,11 +32,9 @@ struct problem_source {
 /* Fails if the total time or size is out of range. */
 bool build_problem(const struct problem_source *from, struct diagnostics *d,
                    struct block_problem *made);
-/* These two add to it: for a module with several places, and for runs in flight. */
-void add_places_to_problem(const struct module *module, const struct block *block,
-                           struct block_problem *made);
-void add_turns_to_problem(const struct module *module, const struct block *block, uint32_t *scratch,
-                          struct block_problem *made);
-void block_problem_free(struct block_problem *made);
+/* A row for each thing that runs in flight must use in turn: the ops that use it. `scratch` is as
+ * above. */
+struct csr find_shared(const struct module *module, const struct block *block, uint32_t *scratch,
+                       uint32_t *row_count);
 
 #endif

@@ -8,9 +8,9 @@ void begin_cost_profile(const struct module *module, enum gkp_backend backend,
     profile->backend = backend;
     find_calls(module, code_kind_of(backend), &profile->calls);
     size_t count = profile->calls.distinct.count;
-    profile->costs = NEW_ARRAY(uint64_t, count);
-    profile->blocks = NEW_ARRAY(uint32_t, count);
-    profile->entries = NEW_ARRAY(struct entry_tuning, module->entry_count);
+    profile->costs = POOL_ARRAY(&profile->calls.pool, uint64_t, count);
+    profile->blocks = POOL_ARRAY(&profile->calls.pool, uint32_t, count);
+    profile->entries = POOL_ARRAY(&profile->calls.pool, struct entry_tuning, module->entry_count);
     for (size_t i = 0; i < count; i++)
         profile->costs[i] = NO_COST;
 }
@@ -118,8 +118,7 @@ static void take_entry(const struct module *module, const struct entry_choice *c
              module->blocks.items[b].entry == block && op < module->blocks.items[b].ops.count; op++)
             if (changed[profile->calls.of[b][op]])
                 return;
-    profile->entries[block] =
-        (struct entry_tuning){choice->tuned, choice->dependent, choice->dependent_saving};
+    profile->entries[block] = choice->tuning;
 }
 
 bool match_profile(const struct module *module, const struct profile_file *costs,
@@ -153,12 +152,4 @@ void set_profile_rows(struct module *module, const struct cost_profile *profile)
         for (size_t op = 0; op < module->blocks.items[block].ops.count; op++)
             module->blocks.items[block].ops.items[op].profile_row =
                 profile->calls.of[block][op] + 1;
-}
-
-void cost_profile_free(struct cost_profile *profile)
-{
-    calls_free(&profile->calls);
-    free(profile->costs);
-    free(profile->blocks);
-    free(profile->entries);
 }

@@ -5,15 +5,9 @@
 #include "compiler/schedule/profile_file.h"
 #include "compiler/schedule/profile_keys.h"
 
-struct entry_tuning {
-    struct tuned_parameters tuned;
-    enum dependent_policy dependent;
-    uint64_t dependent_saving;
-};
-
 struct cost_profile {
     enum gkp_backend backend;
-    struct calls calls;
+    struct calls calls;           /* its pool holds the arrays below, and calls_free frees them */
     uint64_t *costs;              /* by call: picoseconds, or NO_COST */
     uint32_t *blocks;             /* by call: threads, or 0 */
     struct entry_tuning *entries; /* by block */
@@ -29,6 +23,5 @@ bool match_profile(const struct module *module, const struct profile_file *costs
                    const char *options, struct diagnostics *d, struct cost_profile *profile);
 /* Sets each op's `profile_row`, which then follows it through all later rewriting. */
 void set_profile_rows(struct module *module, const struct cost_profile *profile);
-void cost_profile_free(struct cost_profile *profile);
 
 #endif

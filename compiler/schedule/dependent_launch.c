@@ -7,6 +7,23 @@
 
 enum { SMALL_GRID_BLOCKS_PER_PROCESSOR = 2, SHORT_OP_PICOSECONDS = 5000000 };
 
+const char *const dependent_policy_names[] = {"auto",   "off",   "exit", "started",
+                                              "waited", "early", NULL};
+
+static const uint8_t forced_releases[] = {[DEPENDENT_OFF] = GKP_PLAIN,
+                                          [DEPENDENT_EXIT] = GKP_RELEASE_EXIT,
+                                          [DEPENDENT_STARTED] = GKP_RELEASE_STARTED,
+                                          [DEPENDENT_WAITED] = GKP_RELEASE_WAITED,
+                                          [DEPENDENT_EARLY] = GKP_RELEASE_EARLY};
+
+const char *release_name(enum gkp_release release)
+{
+    enum dependent_policy policy = DEPENDENT_OFF;
+    while (forced_releases[policy] != release)
+        policy++;
+    return dependent_policy_names[policy];
+}
+
 static bool has_prepared_copy(const struct code *code, const struct kernel *kernel)
 {
     const struct kernel_code *built = cuda_code_of(code, kernel);
@@ -97,7 +114,7 @@ uint8_t *choose_releases(const struct module *module, const struct block *block,
     uint8_t *releases = NEW_ARRAY(uint8_t, count);
     for (uint32_t op = 0; machine->backend == GKP_CUDA && op < count; op++)
         if (may_launch_dependently(module, &block->ops.items[op], code, policy))
-            releases[op] = forced_release_of(policy == DEPENDENT_AUTO ? DEPENDENT_EXIT : policy);
+            releases[op] = policy == DEPENDENT_AUTO ? GKP_RELEASE_EXIT : forced_releases[policy];
     if (policy != DEPENDENT_AUTO || machine->backend != GKP_CUDA)
         return releases;
     struct csr after = find_successors(schedule, count),

@@ -2,10 +2,24 @@
 #ifndef GKC_DEPENDENT_LAUNCH_H
 #define GKC_DEPENDENT_LAUNCH_H
 
-#include "compiler/schedule/dependent_policy.h"
 #include "compiler/schedule/machine.h"
 #include "compiler/schedule/streams.h"
 #include "compiler/toolchain/code.h"
+
+/* When ops run as dependent launches. Each policy but the first forces one release on every
+ * eligible op. */
+enum dependent_policy {
+    DEPENDENT_AUTO,
+    DEPENDENT_OFF,
+    DEPENDENT_EXIT,
+    DEPENDENT_STARTED,
+    DEPENDENT_WAITED,
+    DEPENDENT_EARLY
+};
+
+/* By policy, and then NULL. */
+extern const char *const dependent_policy_names[];
+const char *release_name(enum gkp_release release);
 
 /* Whether the op may run the copy of its kernel that is prepared for dependent launch. Where no
  * code was built, the suffixes of its library's files decide. */

@@ -10,15 +10,12 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/cost_profile.h \
 	compiler/schedule/dependent_launch.c \
 	compiler/schedule/dependent_launch.h \
-	compiler/schedule/dependent_policy.c \
-	compiler/schedule/dependent_policy.h \
 	compiler/schedule/estimate.c \
 	compiler/schedule/estimate.h \
 	compiler/schedule/lifetimes.c \
 	compiler/schedule/lifetimes.h \
 	compiler/schedule/machine.c \
 	compiler/schedule/machine.h \
-	compiler/schedule/machine_file.c \
 	compiler/schedule/memory_plan.c \
 	compiler/schedule/memory_plan.h \
 	compiler/schedule/objectives.c \
@@ -41,7 +38,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/problem_components.c \
 	compiler/schedule/problem_components.h \
 	compiler/schedule/problem_derived.c \
-	compiler/schedule/problem_derived.h \
 	compiler/schedule/profile_file.c \
 	compiler/schedule/profile_file.h \
 	compiler/schedule/profile_keys.c \
@@ -51,7 +47,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/scheduler.c \
 	compiler/schedule/scheduler.h \
 	compiler/schedule/segments.c \
-	compiler/schedule/shipped_machines.h \
 	compiler/schedule/solver.c \
 	compiler/schedule/solver.h \
 	compiler/schedule/streams.c \

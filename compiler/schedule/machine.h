@@ -27,10 +27,12 @@ struct machine {
 
 /* By back end, and then NULL. */
 extern const char *const backend_names[];
+/* The files of machines/, which the build turns into these. The names have no ".yaml", and end with
+ * NULL. */
+extern const char *const shipped_machine_names[], *const shipped_machine_texts[];
 
 struct machine builtin_machine(enum gkp_backend backend);
-/* `name` is a back end, a shipped machine or a YAML file. The caller frees `architectures`, even on
- * failure. */
+/* `name` is a back end, a shipped machine or a YAML file. */
 bool find_machine(struct pool *pool, struct diagnostics *d, const char *name,
                   struct machine *machine);
 

@@ -3,7 +3,7 @@
 #include "compiler/schedule/bounds.h"
 #include "compiler/schedule/contention.h"
 #include "compiler/schedule/lifetimes.h"
-#include "compiler/schedule/problem_derived.h"
+#include "compiler/schedule/problem.h"
 #include "compiler/schedule/timings.h"
 
 enum { MOST_STREAMS_OF_A_DEVICE = 60, ATTEMPTS_TO_FIT = 4, STEPS_TO_BOUND = 20000000 };
@@ -332,12 +332,12 @@ static void try_other_orders(const struct planner *n, struct goal goal, struct s
 bool plan_memory(const struct memory_plan_request *request, struct search *search,
                  struct schedule *s, uint64_t *taken, struct memory_plan *plan)
 {
-    struct segments segments = {0};
+    struct pool pool = {0};
+    struct segments segments =
+        request->goal.in_flight > 1 ? cut_into_segments(&pool, request) : (struct segments){0};
     struct goal goal = request->goal;
     uint64_t limit = goal.memory_limit;
     struct planner n = {request, search, .segments = &segments};
-    if (goal.in_flight > 1)
-        cut_into_segments(request, &segments);
     struct problem segmented = with_segments(request->problem, n.segments);
     n.problem = (request->keeps_order ? with_chains_in_order : with_chains)(&segmented);
     count_resources(&n);
@@ -364,7 +364,7 @@ bool plan_memory(const struct memory_plan_request *request, struct search *searc
     free(n.on_devices.items);
     free_edges(&n.problem);
     free_edges(&segmented);
-    segments_free(&segments);
+    pool_free(&pool);
     return s->arena <= limit;
 }
 

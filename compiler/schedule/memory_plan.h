@@ -56,8 +56,7 @@ struct segments {
     uint32_t *of;  /* by op */
     bool *in_turn; /* by segment: it follows the same segment of the run before */
 };
-void cut_into_segments(const struct memory_plan_request *request, struct segments *segments);
-void segments_free(struct segments *segments);
+struct segments cut_into_segments(struct pool *pool, const struct memory_plan_request *request);
 /* The most that any one engine has to do in a run. */
 uint64_t busiest_engine(const struct problem *p, uint32_t streams);
 

@@ -228,16 +228,12 @@ static void choose_balanced(struct chooser *c, uint64_t limit, struct packed *be
     packed_free(&trial);
 }
 
-static bool needs_min_peak_order(const struct goal *goal)
-{
-    return goal->objective != OBJECTIVE_LATENCY || goal->memory_limit != UNLIMITED;
-}
-
 static struct chooser new_chooser(const struct problem *p, const struct goal *goal,
                                   struct search *search)
 {
     struct chooser c = {.problem = p};
-    begin_solver(&c.solver, p, goal->streams, needs_min_peak_order(goal), search);
+    bool for_memory = goal->objective != OBJECTIVE_LATENCY || goal->memory_limit != UNLIMITED;
+    begin_solver(&c.solver, p, goal->streams, for_memory, search);
     return c;
 }
 

@@ -25,7 +25,7 @@ struct repacker {
 static void find_order(struct repacker *r, const struct problem *p, const struct timing *timing)
 {
     struct schedule plain;
-    build_unpacked_schedule(p, timing, &plain);
+    build_schedule(p, timing, NULL, &plain);
     size_t streams = r->streams = plain.stream_count, count = r->lifetimes.item_count * streams;
     r->known = memset(NEW_ARRAY(uint32_t, count), 0xff, count * sizeof *r->known);
     r->ends = NEW_ARRAY(uint32_t, count);

@@ -3,7 +3,7 @@
  * is multiple buffering, as in software pipelining. */
 #include "compiler/schedule/memory_plan.h"
 #include "compiler/schedule/pack.h"
-#include "compiler/schedule/problem_derived.h"
+#include "compiler/schedule/problem.h"
 #include "runtime/plan/plan.h"
 
 enum { STEPS_TO_PACK = 100000000, MOST_RINGS = 96 };

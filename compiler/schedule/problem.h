@@ -94,4 +94,13 @@ static inline uint32_t first_user(const struct problem *p, uint32_t temp)
     return p->users.items[p->users.start[temp]];
 }
 
+/* problem_derived.c. Each of these problems borrows what it does not change. */
+/* Adds joins after the last node, and edges. In each pair, the row waits for the item. */
+struct problem with_edges(const struct problem *p, uint32_t joins, const pair_list *edges);
+void free_edges(struct problem *p);
+
+/* Keeps only those temporaries, which must be in ascending order. */
+struct problem with_temporaries(const struct problem *p, const index_list *temps);
+void free_temporaries(struct problem *p);
+
 #endif

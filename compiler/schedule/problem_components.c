@@ -117,12 +117,13 @@ static void add_component(struct splitter *c, uint32_t first, uint32_t last,
 void find_components(const struct problem *p, struct components *components)
 {
     uint32_t count = p->node_count;
+    struct pool pool = {0};
     struct splitter c = {p,
-                         NEW_ARRAY(bool, count),
-                         NEW_ARRAY(uint32_t, count),
-                         NEW_ARRAY(uint64_t, count),
-                         NEW_ARRAY(uint32_t, count),
-                         NEW_ARRAY(uint32_t, p->temp_count)};
+                         POOL_ARRAY(&pool, bool, count),
+                         POOL_ARRAY(&pool, uint32_t, count),
+                         POOL_ARRAY(&pool, uint64_t, count),
+                         POOL_ARRAY(&pool, uint32_t, count),
+                         POOL_ARRAY(&pool, uint32_t, p->temp_count)};
     *components = (struct components){0};
     for (uint32_t i = 0; i < count; i++) {
         c.position[p->source_order[i]] = i;
@@ -147,11 +148,7 @@ void find_components(const struct problem *p, struct components *components)
             add_component(&c, first, i, components);
             first = i;
         }
-    free(c.is_barrier);
-    free(c.position);
-    free(c.held);
-    free(c.local);
-    free(c.local_temp);
+    pool_free(&pool);
 }
 
 void components_free(struct components *components)

@@ -1,4 +1,5 @@
-#include "compiler/schedule/problem_derived.h"
+/* Problems made from other problems. */
+#include "compiler/schedule/problem.h"
 
 static void list_pairs(struct csr rows, uint32_t count, pair_list *pairs)
 {

@@ -47,7 +47,7 @@ static bool read_library(struct diagnostics *d, const struct yaml_node *node,
     bool ok = has_keys(d, node, "a library", keys, 2) &&
               read_yaml_text(d, yaml_value(node, "name"), &stamp.name) &&
               read_hash(d, yaml_value(node, "hash"), &stamp.hash);
-    PUSH(costs->libraries, stamp);
+    POOL_PUSH(costs->pool, costs->libraries, stamp);
     return ok;
 }
 
@@ -71,11 +71,12 @@ static bool read_entry(struct diagnostics *d, const struct yaml_node *node,
         has_keys(d, node, "an entry", keys, 2) &&
         read_yaml_text(d, yaml_value(node, "name"), &e.name) &&
         read_hash(d, yaml_value(node, "hash"), &e.hash) &&
-        read_yaml_small(d, yaml_value(node, "streams"), 1, GKP_MAX_STREAMS, &e.tuned.streams) &&
-        read_yaml_small(d, yaml_value(node, "room"), 1, MOST_ROOM, &e.tuned.arena_factor) &&
+        read_yaml_small(d, yaml_value(node, "streams"), 1, GKP_MAX_STREAMS,
+                        &e.tuning.tuned.streams) &&
+        read_yaml_small(d, yaml_value(node, "room"), 1, MOST_ROOM, &e.tuning.tuned.arena_factor) &&
         read_word(d, yaml_value(node, "dependent_launch"), dependent_policy_names,
                   "auto, off, exit, started, waited or early", &policy) &&
-        read_time(d, yaml_value(node, "dependent_saving"), &e.dependent_saving) &&
+        read_time(d, yaml_value(node, "dependent_saving"), &e.tuning.dependent_saving) &&
         read_time(d, yaml_value(node, "untuned"), &e.untuned) &&
         read_time(d, yaml_value(node, "measured"), &e.measured) &&
         read_time(d, yaml_value(node, "predicted"), &e.predicted) &&
@@ -85,8 +86,8 @@ static bool read_entry(struct diagnostics *d, const struct yaml_node *node,
     EACH(other, costs->entries)
         if (strcmp(other->name, e.name) == 0)
             return FAIL(d, e.location, "the entry '%s' is listed twice", e.name);
-    e.dependent = (enum dependent_policy)policy;
-    PUSH(costs->entries, e);
+    e.tuning.dependent = (enum dependent_policy)policy;
+    POOL_PUSH(costs->pool, costs->entries, e);
     return true;
 }
 
@@ -99,7 +100,7 @@ static bool read_call(struct diagnostics *d, const struct yaml_node *node,
               read_yaml_text(d, yaml_value(node, "call"), &call.call) &&
               read_time(d, yaml_value(node, "cost"), &call.cost) &&
               read_yaml_small(d, yaml_value(node, "block"), 1, MOST_THREADS, &call.block);
-    PUSH(costs->calls, call);
+    POOL_PUSH(costs->pool, costs->calls, call);
     return ok;
 }
 
@@ -138,7 +139,7 @@ bool read_profile_file(struct pool *pool, struct diagnostics *d, const char *pat
 {
     static const char *const keys[] = {"format",    "backend", "device", "processors", "options",
                                        "libraries", "entries", "calls",  NULL};
-    *costs = (struct profile_file){.device = "", .options = ""};
+    *costs = (struct profile_file){pool, .device = "", .options = ""};
     const struct yaml_node *top = read_yaml_file(pool, d, path);
     int backend = 0;
     if (!top || !check_format(d, top) || !has_keys(d, top, "a cost profile", keys, 2) ||
@@ -171,14 +172,14 @@ static void write_entry(const struct profile_file *costs, const struct entry_cho
 {
     write_text(out, "\n  - name: ", e->name);
     fprintf(out, "\n    hash: \"%016" PRIx64 "\"", e->hash);
-    if (e->tuned.streams)
-        fprintf(out, "\n    streams: %u", e->tuned.streams);
-    if (e->tuned.arena_factor > 1)
-        fprintf(out, "\n    room: %u", e->tuned.arena_factor);
+    if (e->tuning.tuned.streams)
+        fprintf(out, "\n    streams: %u", e->tuning.tuned.streams);
+    if (e->tuning.tuned.arena_factor > 1)
+        fprintf(out, "\n    room: %u", e->tuning.tuned.arena_factor);
     if (costs->backend == GKP_CUDA)
-        fprintf(out, "\n    dependent_launch: %s", dependent_policy_names[e->dependent]);
-    if (e->dependent_saving)
-        write_time(out, "\n    dependent_saving: ", e->dependent_saving);
+        fprintf(out, "\n    dependent_launch: %s", dependent_policy_names[e->tuning.dependent]);
+    if (e->tuning.dependent_saving)
+        write_time(out, "\n    dependent_saving: ", e->tuning.dependent_saving);
     write_time(out, "\n    untuned: ", e->untuned);
     write_time(out, "\n    measured: ", e->measured);
     write_time(out, "\n    predicted: ", e->predicted);
@@ -217,11 +218,4 @@ void write_profile_file(const struct profile_file *costs, FILE *out)
         fputc('}', out);
     }
     fputc('\n', out);
-}
-
-void profile_file_free(struct profile_file *costs)
-{
-    free(costs->libraries.items);
-    free(costs->entries.items);
-    free(costs->calls.items);
 }

@@ -3,7 +3,7 @@
 #ifndef GKC_PROFILE_FILE_H
 #define GKC_PROFILE_FILE_H
 
-#include "compiler/schedule/dependent_policy.h"
+#include "compiler/schedule/dependent_launch.h"
 #include "compiler/schedule/machine.h"
 #include "compiler/schedule/objectives.h"
 
@@ -21,17 +21,22 @@ struct call_cost {
     uint32_t block; /* for a kernel with `threads`; 0 leaves it to gkc */
 };
 
+struct entry_tuning {
+    struct tuned_parameters tuned;
+    enum dependent_policy dependent;
+    uint64_t dependent_saving; /* for each op; 0 leaves it to the machine */
+};
+
 struct entry_choice {
     const char *name;
     const struct location *location;
     uint64_t hash;
-    struct tuned_parameters tuned;
-    enum dependent_policy dependent;
-    uint64_t dependent_saving;                    /* for each op; 0 leaves it to the machine */
+    struct entry_tuning tuning;
     uint64_t untuned, measured, predicted, arena; /* only for people who read the file */
 };
 
 struct profile_file {
+    struct pool *pool; /* holds its lists, texts and locations */
     const struct location *location;
     enum gkp_backend backend;
     const char *device;
@@ -42,10 +47,8 @@ struct profile_file {
     VECTOR(struct call_cost) calls;
 };
 
-/* Texts and locations live in the pool. Call profile_file_free even after a failure. */
 bool read_profile_file(struct pool *pool, struct diagnostics *d, const char *path,
                        struct profile_file *costs);
 void write_profile_file(const struct profile_file *costs, FILE *out);
-void profile_file_free(struct profile_file *costs);
 
 #endif

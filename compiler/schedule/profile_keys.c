@@ -3,15 +3,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "compiler/base/hash.h"
 #include "compiler/base/memory_file.h"
 #include "compiler/schedule/estimate.h"
 #include "compiler/toolchain/source_scan.h"
-
-struct known_call {
-    uint32_t number;
-    UT_hash_handle hh;
-};
 
 static void print_value(FILE *out, struct gk_number value)
 {
@@ -80,24 +74,19 @@ static void print_call(FILE *out, const struct module *module, const struct op *
     }
 }
 
-uint32_t find_call(const struct calls *calls, const char *text)
+uint32_t find_call(struct calls *calls, const char *text)
 {
-    struct known_call *known;
-    HASH_FIND(hh, calls->known, text, strlen(text), known);
-    return known ? known->number : NONE;
+    size_t number = add_to_set(&calls->pool, &calls->texts, text, strlen(text));
+    return number < calls->distinct.count ? (uint32_t)number : NONE;
 }
 
 static uint32_t number_call(struct calls *calls, const char *text, const struct op *op)
 {
-    uint32_t number = find_call(calls, text);
-    if (number != NONE)
-        return number;
-    struct known_call *known = POOL_NEW(&calls->pool, struct known_call);
-    text = pool_copy(&calls->pool, text, strlen(text));
-    known->number = (uint32_t)calls->distinct.count;
-    HASH_ADD_KEYPTR(hh, calls->known, text, strlen(text), known);
-    PUSH(calls->distinct, (struct distinct_call){text, .first = op});
-    return known->number;
+    size_t number = add_to_set(&calls->pool, &calls->texts, text, strlen(text));
+    if (number == calls->distinct.count)
+        PUSH(calls->distinct,
+             (struct distinct_call){calls->texts.texts.items[number], .first = op});
+    return (uint32_t)number;
 }
 
 static uint64_t mix_text(uint64_t hash, const char *text)
@@ -231,7 +220,6 @@ void find_calls(const struct module *module, enum code_kind kind, struct calls *
 
 void calls_free(struct calls *calls)
 {
-    HASH_CLEAR(hh, calls->known);
     free(calls->distinct.items);
     pool_free(&calls->pool);
 }

@@ -21,13 +21,13 @@ struct calls {
     uint64_t *entry_hashes; /* by block */
     /* By library. The hash of its own files is 0 if one cannot be read. */
     uint64_t (*library_hashes)[LIBRARY_PARTS];
-    struct known_call *known;
+    struct string_set texts; /* those of `distinct`, and then any that were sought in vain */
 };
 
 /* The module's launches must still be as they were written, before any tuning. */
 void find_calls(const struct module *module, enum code_kind kind, struct calls *calls);
 /* NONE if the module makes no such call. */
-uint32_t find_call(const struct calls *calls, const char *text);
+uint32_t find_call(struct calls *calls, const char *text);
 /* What a profile calls that part of a library. */
 const char *stamp_name(struct pool *pool, const struct library *library, int part);
 void calls_free(struct calls *calls);

@@ -42,7 +42,8 @@ static void forget_block(struct scheduled_block *block)
     free(block->releases);
     free(block->priorities);
     free(block->cost);
-    block_problem_free(&block->input);
+    problem_free(&block->input.problem);
+    free(block->input.temp_buffers);
     *block = (struct scheduled_block){0};
 }
 
@@ -155,8 +156,6 @@ static bool estimate_and_build(struct scheduler *s, size_t block, struct slack *
                                                 request->alignment, s->scratch},
                        request->diagnostics, input);
     free(estimates);
-    if (is_placed(s->module))
-        add_places_to_problem(s->module, source, input);
     return !s->has_failed;
 }
 
@@ -182,14 +181,15 @@ static bool solve_block(struct scheduler *s, size_t block, struct goal goal)
     request.may_reorder = s->request.may_reorder && source->parent == NONE;
     request.pinned_room = s->request.pinned_room;
     if (goal.in_flight > 1) {
-        add_turns_to_problem(s->module, source, s->scratch, input);
-        request.shared = input->in_turn;
-        request.shared_count = input->turn_count;
+        request.shared = find_shared(s->module, source, s->scratch, &request.shared_count);
         s->ring_alignment = s->ring_alignment ? s->ring_alignment : largest_alignment(s);
         request.ring_alignment = s->ring_alignment;
     }
-    if (is_placed(s->module) || goal.in_flight > 1 || source->is_rematerialised)
-        return plan_memory(&request, &s->search, &made->schedule, made->cost, &made->memory);
+    if (is_placed(s->module) || goal.in_flight > 1 || source->is_rematerialised) {
+        bool fits = plan_memory(&request, &s->search, &made->schedule, made->cost, &made->memory);
+        csr_free(&request.shared);
+        return fits;
+    }
     goal.objective = overlaps_runs(goal.objective) ? OBJECTIVE_LATENCY : goal.objective;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed is another block's */
     bool fits = choose_for_device(&input->problem, &goal, request.tuned, &s->search,

@@ -217,28 +217,24 @@ static void cut_evenly(const struct problem *p, const struct goal *goal,
     free(all.items);
 }
 
-void cut_into_segments(const struct memory_plan_request *request, struct segments *segments)
+struct segments cut_into_segments(struct pool *pool, const struct memory_plan_request *request)
 {
     const struct goal *goal = &request->goal;
-    struct pool pool = {0};
-    struct op_sequence l = sequence_ops(&pool, request);
-    bool *cuts = POOL_ARRAY(&pool, bool, l.count + 1);
-    *segments = (struct segments){0, NEW_ARRAY(uint32_t, l.count), NEW_ARRAY(bool, l.count + 1)};
+    struct pool scratch = {0};
+    struct op_sequence l = sequence_ops(&scratch, request);
+    bool *cuts = POOL_ARRAY(&scratch, bool, l.count + 1);
+    struct segments segments = {0, POOL_ARRAY(pool, uint32_t, l.count),
+                                POOL_ARRAY(pool, bool, l.count + 1)};
     if (goal->objective == OBJECTIVE_PIPELINE)
         cut_evenly(request->problem, goal, &l, cuts);
     else
         cut_around_turns(&l, cuts);
     for (uint32_t i = 0; i < l.count; i++) {
-        segments->count += i == 0 || cuts[i];
-        segments->of[l.order[i]] = segments->count - 1;
-        segments->in_turn[segments->count - 1] =
+        segments.count += i == 0 || cuts[i];
+        segments.of[l.order[i]] = segments.count - 1;
+        segments.in_turn[segments.count - 1] =
             goal->objective == OBJECTIVE_PIPELINE || l.takes_turns[i];
     }
-    pool_free(&pool);
-}
-
-void segments_free(struct segments *segments)
-{
-    free(segments->of);
-    free(segments->in_turn);
+    pool_free(&scratch);
+    return segments;
 }

@@ -149,7 +149,7 @@ static void find_min_peak(struct solver *solver, uint64_t steps)
     for (size_t i = 0; i < count; i++) {
         const struct problem *p = problem_of(solver, i);
         struct serial_order *order = &solver->min_peak[i];
-        order->nodes = memcpy(NEW_ARRAY(uint32_t, p->node_count), p->source_order,
+        order->nodes = memcpy(POOL_ARRAY(&solver->pool, uint32_t, p->node_count), p->source_order,
                               p->node_count * sizeof *order->nodes);
         order->peak = serial_live_bytes(p, order->nodes, NULL);
     }
@@ -177,8 +177,8 @@ void begin_solver(struct solver *solver, const struct problem *p, uint32_t strea
     find_components(p, &solver->components);
     size_t count = solver->components.all.count;
     solver->fastest = NEW_ARRAY(struct timing, count);
-    solver->fastest_peak = NEW_ARRAY(uint64_t, count);
-    solver->min_peak = NEW_ARRAY(struct serial_order, count);
+    solver->fastest_peak = POOL_ARRAY(&solver->pool, uint64_t, count);
+    solver->min_peak = POOL_ARRAY(&solver->pool, struct serial_order, count);
     find_fastest(solver, STEPS_FOR_TIME);
     find_min_peak(solver, for_memory ? STEPS_FOR_ORDER : STEPS_FOR_ORDER / 16);
 }
@@ -192,10 +192,7 @@ static void free_timings(const struct solver *solver, struct timing *timings)
 
 void solver_free(struct solver *solver)
 {
-    for (size_t i = 0; i < solver->components.all.count; i++)
-        free(solver->min_peak[i].nodes);
-    free(solver->min_peak);
-    free(solver->fastest_peak);
+    pool_free(&solver->pool);
     free_timings(solver, solver->fastest);
     components_free(&solver->components);
 }

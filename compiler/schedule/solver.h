@@ -15,6 +15,7 @@ struct solver {
     const struct problem *problem;
     uint32_t streams;
     struct search *search;
+    struct pool pool;
     struct components components;
     struct timing *fastest;        /* these three are by component */
     uint64_t *fastest_peak;        /* with the bytes that are live through it */

@@ -28,12 +28,10 @@ struct schedule {
 /* Uses as many streams as the timing ever has ops running. Returns a stream for each op. */
 uint32_t *assign_streams(const struct problem *p, const struct timing *timing,
                          uint32_t *stream_count);
-/* `offset` need only be safe at the timing's own times. The waits make it safe at any. */
+/* `offset` need only be safe at the timing's own times. The waits make it safe at any. If it is
+ * NULL, the schedule has only the waits for data, and no offsets, length or peak. */
 void build_schedule(const struct problem *p, const struct timing *timing, const uint64_t *offset,
                     struct schedule *schedule);
-/* The same with only the waits for data, and with no offsets, length or peak. */
-void build_unpacked_schedule(const struct problem *p, const struct timing *timing,
-                             struct schedule *schedule);
 void schedule_free(struct schedule *schedule);
 /* By op: the next on its stream, and those that wait for it. */
 struct csr find_successors(const struct schedule *s, uint32_t op_count);

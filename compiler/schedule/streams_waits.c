@@ -144,9 +144,12 @@ static void add_all_waits(struct wait_builder *b, const struct timing *timing)
     free(candidates);
 }
 
-static void build(const struct problem *p, const struct timing *timing, struct csr previous_owners,
-                  struct schedule *s)
+void build_schedule(const struct problem *p, const struct timing *timing, const uint64_t *offset,
+                    struct schedule *s)
 {
+    struct csr previous_owners = offset ? find_previous_owners(p, timing->order, offset)
+                                        : csr_from_pairs(&(pair_list){0}, p->temp_count, 0);
+    struct pool pool = {0};
     *s = (struct schedule){.order = NEW_ARRAY(uint32_t, p->op_count),
                            .stage = NEW_ARRAY(uint32_t, p->op_count),
                            .first_wait = NEW_ARRAY(uint32_t, (size_t)p->op_count + 1),
@@ -156,32 +159,19 @@ static void build(const struct problem *p, const struct timing *timing, struct c
     struct wait_builder b = {p,
                              s,
                              previous_owners,
-                             .tail = NEW_ARRAY(uint32_t, s->stream_count),
-                             .joins = NEW_ARRAY(struct last_ops, p->node_count - p->op_count),
-                             .users = NEW_ARRAY(struct last_ops, p->temp_count),
-                             .predecessors = NEW_ARRAY(struct last_ops, p->temp_count),
-                             .latest = NEW_ARRAY(uint32_t, s->stream_count)};
+                             .tail = POOL_ARRAY(&pool, uint32_t, s->stream_count),
+                             .joins =
+                                 POOL_ARRAY(&pool, struct last_ops, p->node_count - p->op_count),
+                             .users = POOL_ARRAY(&pool, struct last_ops, p->temp_count),
+                             .predecessors = POOL_ARRAY(&pool, struct last_ops, p->temp_count),
+                             .latest = POOL_ARRAY(&pool, uint32_t, s->stream_count)};
     add_all_waits(&b, timing);
     csr_free(&previous_owners);
     free(b.stored.items);
     free(b.touched.items);
-    free(b.tail);
-    free(b.joins);
-    free(b.users);
-    free(b.predecessors);
-    free(b.latest);
-}
-
-void build_unpacked_schedule(const struct problem *p, const struct timing *timing,
-                             struct schedule *s)
-{
-    build(p, timing, csr_from_pairs(&(pair_list){0}, p->temp_count, 0), s);
-}
-
-void build_schedule(const struct problem *p, const struct timing *timing, const uint64_t *offset,
-                    struct schedule *s)
-{
-    build(p, timing, find_previous_owners(p, timing->order, offset), s);
+    pool_free(&pool);
+    if (!offset)
+        return;
     s->offset = NEW_ARRAY(uint64_t, p->temp_count);
     for (uint32_t temp = 0; temp < p->temp_count; temp++) {
         s->offset[temp] = offset[temp];

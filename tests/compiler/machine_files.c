@@ -80,7 +80,6 @@ START_TEST(every_key_is_read)
                      "m 2 3 4e+09 5e+09 7 8");
     ck_assert(m.launch == 6000000 && m.dependent_launch == 900000 && m.issue == 10000 &&
               m.block == 11 && m.run == 0);
-    free(m.architectures.items);
     pool_free(&pool);
 }
 END_TEST
@@ -97,7 +96,6 @@ static void assert_is_a_known_gpu(const char *name)
     ck_assert(m.processors > 0 && m.processors <= largest.processors);
     ck_assert(m.saturation <= largest.threads_per_processor);
     ck_assert(architecture.number >= FIRST_WITH_DEPENDENT_LAUNCH || m.dependent_launch == m.launch);
-    free(m.architectures.items);
     pool_free(&pool);
 }
 

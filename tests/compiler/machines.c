@@ -121,7 +121,6 @@ START_TEST(a_measured_machine_is_a_target)
     put_text("g.gk", format("output u8 y[1]; op work(out y) flops %.1f;", 100 * m.flops));
     json_t *report = report_of(GKC("schedule", "g.gk", "--json", "--target=m.yaml"));
     ck_assert_double_eq_tol(number_at(report, "total_cost"), 100e6, 2e6);
-    free(m.architectures.items);
     pool_free(&pool);
 }
 END_TEST
