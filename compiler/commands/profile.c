@@ -1,7 +1,7 @@
 /* gkc profile: times an entry and each of its ops, on given or made-up inputs. */
 #include "compiler/emit/profile.h"
 
-#include "compiler/base/files.h"
+#include "compiler/base/status.h"
 #include "compiler/commands/commands.h"
 
 static bool supply_inputs(struct invocation *v, const struct runnable *r)
@@ -30,22 +30,43 @@ static bool trace_entry(struct invocation *v, const struct runnable *r)
     return ok;
 }
 
+static gkrt_status make_profile(struct invocation *v, const struct runnable *r,
+                                struct run_profile *p)
+{
+    *p = (struct run_profile){.entry = r->entry,
+                              .instance.size = sizeof p->instance,
+                              .schedule.size = sizeof p->schedule,
+                              .run.size = sizeof p->run};
+    gkrt_plan_info info = {.size = sizeof info};
+    GK_TRY(gkrt_instance_describe(r->instance, &p->instance));
+    GK_TRY(gkrt_plan_describe(r->plan, p->instance.backend, &info));
+    GK_TRY(gkrt_plan_schedule(r->plan, p->instance.backend, r->entry, &p->schedule));
+    size_t count = p->schedule.op_count;
+    p->target = info.target;
+    p->ops = POOL_ARRAY(&v->pool, gkrt_op_info, count);
+    p->timings = POOL_ARRAY(&v->pool, gkrt_timing, count);
+    for (size_t i = 0; i < count; i++) {
+        p->ops[i].size = sizeof *p->ops;
+        p->timings[i].size = sizeof *p->timings;
+        GK_TRY(gkrt_plan_op(r->plan, p->instance.backend, r->entry, i, &p->ops[i]));
+    }
+    gkrt_profile_options options = {.size = sizeof options, .iterations = v->iterations};
+    return gkrt_profile(r->instance, r->entry, &options, &p->run, count ? p->timings : NULL, count);
+}
+
 static bool profile_entry(struct invocation *v, const struct runnable *r)
 {
     struct diagnostics *d = &v->diagnostics;
-    struct run_profile profile = {0};
+    struct run_profile profile;
     struct output output;
     watch_for_crashes(r->instance, SYNTHETIC_INPUTS_HINT);
-    bool ok = supply_inputs(v, r) &&
-              make_profile(&v->pool, r->plan, r->instance, r->entry, v->iterations, d, &profile) &&
-              open_output(&output, d, v->output);
-    if (ok) {
-        if (r->why_host && !d->is_quiet)
-            fprintf(stderr, "profiled on the host (%s)\n", r->why_host);
-        (v->format == FORMAT_JSON ? print_profile_json : print_profile)(&profile, output.stream);
-        ok = finish_output(&output, d);
-    }
-    return ok;
+    if (!supply_inputs(v, r) || !succeeded(make_profile(v, r, &profile), d) ||
+        !open_output(&output, d, v->output))
+        return false;
+    if (r->why_host && !d->is_quiet)
+        fprintf(stderr, "profiled on the host (%s)\n", r->why_host);
+    (v->format == FORMAT_JSON ? print_profile_json : print_profile)(&profile, output.stream);
+    return finish_output(&output, d);
 }
 
 int command_profile(struct invocation *v)

@@ -236,22 +236,26 @@ struct sizing {
     uint32_t *blocks;
 };
 
-static struct sizing copy_sizing(const struct tuner *t)
+static struct sizing copy_sizing(struct pool *pool, const struct tuner *t)
 {
     size_t count = t->profile->calls.distinct.count;
-    struct sizing s = {POOL_ARRAY(t->pool, uint64_t, count), POOL_ARRAY(t->pool, uint32_t, count)};
+    struct sizing s = {POOL_ARRAY(pool, uint64_t, count), POOL_ARRAY(pool, uint32_t, count)};
     memcpy(s.costs, t->profile->costs, count * sizeof *s.costs);
     memcpy(s.blocks, t->profile->blocks, count * sizeof *s.blocks);
     return s;
 }
 
-/* Puts the sizing in the profile's place, and the profile's in its own. */
+/* Exchanges the sizing's values with the profile's. */
 static void swap_sizing(struct tuner *t, struct sizing *s)
 {
-    struct sizing old = {t->profile->costs, t->profile->blocks};
-    t->profile->costs = s->costs;
-    t->profile->blocks = s->blocks;
-    *s = old;
+    for (size_t call = 0; call < t->profile->calls.distinct.count; call++) {
+        uint64_t cost = t->profile->costs[call];
+        uint32_t block = t->profile->blocks[call];
+        t->profile->costs[call] = s->costs[call];
+        t->profile->blocks[call] = s->blocks[call];
+        s->costs[call] = cost;
+        s->blocks[call] = block;
+    }
 }
 
 /* Gives every call that allows it this block, and times those calls. */
@@ -294,10 +298,11 @@ static void tune_blocks(struct tuner *t)
 {
     if (t->profile->backend != GKP_CUDA || !t->repeats)
         return;
-    struct sizing mixed = copy_sizing(t), even[COUNT_OF(block_sizes)];
+    struct pool pool = {0};
+    struct sizing mixed = copy_sizing(&pool, t), even[COUNT_OF(block_sizes)];
     bool timed[COUNT_OF(block_sizes)];
     for (size_t i = 0; i < COUNT_OF(block_sizes); i++) {
-        even[i] = copy_sizing(t);
+        even[i] = copy_sizing(&pool, t);
         timed[i] = size_evenly(t, block_sizes[i], &even[i]);
         for (size_t call = 0; timed[i] && call < t->profile->calls.distinct.count; call++)
             if ((double)even[i].costs[call] * (mixed.blocks[call] ? 1 : gain_for_block) <
@@ -314,6 +319,7 @@ static void tune_blocks(struct tuner *t)
     }
     if (any)
         try_sizing(t, &mixed, "each call's best block");
+    pool_free(&pool);
 }
 
 static bool record_entry(struct tuner *t, gkrt_plan *untuned_plan, struct profile_file *costs)

@@ -6,28 +6,23 @@
 #include "compiler/emit/report.h"
 #include "compiler/schedule/machine.h"
 
-static char *identifier_of(struct pool *pool, const char *text)
+/* `change_case` is toupper, tolower or NULL. */
+static char *identifier_of(struct pool *pool, const char *text, int (*change_case)(int))
 {
     char *name = pool_format(pool, "%s", text);
     for (char *c = name; *c; c++)
         if (!isalnum((unsigned char)*c))
             *c = '_';
-    return name;
-}
-
-static char *change_case(char *name, int (*change)(int))
-{
-    for (char *c = name; *c; c++)
-        *c = (char)change(*c);
+        else if (change_case)
+            *c = (char)change_case(*c);
     return name;
 }
 
 const char *prefix_for(struct pool *pool, const char *path)
 {
     const char *name = base_name(path), *dot = strrchr(name, '.');
-    name = change_case(
-        identifier_of(pool, pool_copy(pool, name, dot ? (size_t)(dot - name) : strlen(name))),
-        tolower);
+    name = identifier_of(pool, pool_copy(pool, name, dot ? (size_t)(dot - name) : strlen(name)),
+                         tolower);
     return isalpha((unsigned char)*name) ? name : pool_format(pool, "plan_%s", name);
 }
 
@@ -80,7 +75,7 @@ struct header {
 static void begin_header(struct header *h, const char *prefix, const char *guard, FILE *out)
 {
     *h = (struct header){.out = out};
-    h->macro = change_case(identifier_of(&h->pool, prefix), toupper);
+    h->macro = identifier_of(&h->pool, prefix, toupper);
     fprintf(out,
             GENERATED_MARK
             "#ifndef %s_%s\n#define %s_%s\n\n#include <stddef.h>\n#include <stdint.h>\n\n",
@@ -96,7 +91,7 @@ static void end_header(struct header *h)
 /* Appends underscores until the identifier is new, since `w.0` and `w_0` must not become one. */
 static const char *distinct_name(struct header *h, const char *text)
 {
-    const char *name = identifier_of(&h->pool, text);
+    const char *name = identifier_of(&h->pool, text, NULL);
     while (!add_if_new(&h->pool, &h->taken, name))
         name = pool_format(&h->pool, "%s_", name);
     return name;
@@ -121,7 +116,7 @@ static void define_tensor(struct header *h, const gkrt_plan *plan, const struct 
     fprintf(h->out, "\n/* %s */\n", kind_names[tensor->kind]);
     define_text(h, "NAME", name, gk_string(plan, tensor->name));
     fprintf(h->out, "#define %s_TYPE_%s GKRT_%s\n", h->macro, name,
-            change_case(identifier_of(&h->pool, gk_types[tensor->type].name), toupper));
+            identifier_of(&h->pool, gk_types[tensor->type].name, toupper));
     define_number(h, "RANK", name, tensor->axes.count);
     for (uint32_t i = 0; i < tensor->axes.count; i++)
         define_number(h, pool_format(&h->pool, "DIM%u", i), name,
@@ -146,8 +141,7 @@ void print_plan_header(const gkrt_plan *plan, const char *prefix, FILE *out)
     }
     for (int backend = 0; backend < GKP_BACKEND_COUNT; backend++)
         if (arenas[backend])
-            define_number(&h, "ARENA_SIZE",
-                          change_case(identifier_of(&h.pool, backend_names[backend]), toupper),
+            define_number(&h, "ARENA_SIZE", identifier_of(&h.pool, backend_names[backend], toupper),
                           arenas[backend] - 1);
     define_number(&h, "ARENA_SIZE", "", largest);
     fputc('\n', out);

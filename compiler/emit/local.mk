@@ -5,12 +5,10 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/emit/json_writer.h \
 	compiler/emit/page.c \
 	compiler/emit/page.h \
-	compiler/emit/plan_contexts.c \
 	compiler/emit/plan_memory.c \
 	compiler/emit/plan_tables.c \
 	compiler/emit/plan_target.c \
 	compiler/emit/plan_writer.h \
-	compiler/emit/profile.c \
 	compiler/emit/profile.h \
 	compiler/emit/profile_json.c \
 	compiler/emit/profile_summary.c \
@@ -21,7 +19,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/emit/report_json.c \
 	compiler/emit/report_limits.c \
 	compiler/emit/report_links.c \
-	compiler/emit/report_places.c \
 	compiler/emit/report_summary.c \
 	compiler/emit/report_trace.c \
 	compiler/emit/report_yaml.c

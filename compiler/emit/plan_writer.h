@@ -21,8 +21,7 @@ struct writer {
     struct pool pool;
     struct known_string *known_strings;
     struct known_context *known_contexts;
-    uint32_t
-        *buffer_numbers; /* by that module's buffer: its record in the current target, or NONE */
+    uint32_t *buffer_numbers; /* by that module's buffer: its record in the target, or NONE */
 };
 
 /* Writes what all targets share. `module` is any target's, for its tensors. `code` may be empty. */
@@ -32,9 +31,6 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
 void add_target(struct writer *w, const struct scheduler *s, enum gkp_backend backend);
 /* Returns the file's bytes, from malloc, and frees the writer. */
 void *finish_plan(struct writer *w, size_t *size);
-
-/* plan_contexts.c. It is for the op that was added last. */
-void add_op_context(struct writer *w, const struct op *op);
 
 /* plan_memory.c. It adds the entries too. */
 void add_memory(struct writer *w, const struct scheduler *t, struct gkp_target *record);

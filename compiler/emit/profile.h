@@ -14,11 +14,6 @@ struct run_profile {
     gkrt_timing *timings;
 };
 
-/* 0 iterations are the runtime's default. The texts last as long as the instance. */
-bool make_profile(struct pool *pool, const gkrt_plan *plan, gkrt_instance *instance,
-                  const char *entry, size_t iterations, struct diagnostics *d,
-                  struct run_profile *profile);
-
 void print_profile(const struct run_profile *profile, FILE *out);
 void print_profile_json(const struct run_profile *profile, FILE *out);
 

@@ -46,7 +46,6 @@ const char *why_host_drives(const struct report *r, const struct gkp_op *op);
 /* Those of the plan's `fused` that are the op's. */
 struct gkp_range find_fused(const gkrt_plan *plan, const struct gkp_op *op);
 
-/* report_places.c */
 /* "host", "pinned" or "device 1": for a place as gkrt.h numbers them, and as a plan does. */
 struct text place_text(int32_t place);
 struct text place_in_report(const struct report *r, uint32_t place);

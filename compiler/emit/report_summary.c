@@ -16,6 +16,12 @@ static void compare_with_bound(FILE *out, uint64_t value, uint64_t bound, const 
     fputc('\n', out);
 }
 
+static void tell_of_hidden(uint32_t count, FILE *out)
+{
+    if (count > STAGES_SHOWN)
+        fprintf(out, "and %u more; --json lists them all\n", count - STAGES_SHOWN);
+}
+
 static void print_stage(const struct report *r, uint32_t stage, FILE *out)
 {
     const uint32_t *start = r->timeline->stage_starts + stage, *issued_at = r->timeline->issued_at;
@@ -162,18 +168,14 @@ void print_summary(const struct report *r, FILE *out)
     print_additions(r, out);
     uint32_t bodies = 0;
     print_bodies(r, 0, &bodies, out);
-    if (bodies > STAGES_SHOWN)
-        fprintf(out, "and %u more; --json lists them all\n", bodies - STAGES_SHOWN);
+    tell_of_hidden(bodies, out);
     uint32_t fusions = 0;
     print_fusions(r, &fusions, out);
-    if (fusions > STAGES_SHOWN)
-        fprintf(out, "and %u more; --json lists them all\n", fusions - STAGES_SHOWN);
+    tell_of_hidden(fusions, out);
     fputs("\nstage       cost  ops\n", out);
     for (uint32_t stage = 0; stage < MIN(r->timeline->stage_count, STAGES_SHOWN); stage++)
         print_stage(r, stage, out);
-    if (r->timeline->stage_count > STAGES_SHOWN)
-        fprintf(out, "and %u more; --json lists them all\n",
-                r->timeline->stage_count - STAGES_SHOWN);
+    tell_of_hidden(r->timeline->stage_count, out);
 }
 
 void print_frontier(const struct frontier *frontier, FILE *out)

@@ -49,8 +49,8 @@ const char *add_parameter(struct emitter *e, enum role role, uint64_t source, co
     EACH(other, e->parameters)
         count += other->role == role && other->parameter.mode == mode;
     name = role < ROLE_COUNTERS ? emit_text(e, "%s%u", name, count) : name;
-    PUSH(e->parameters,
-         (struct emitted_parameter){{name, .type = type, .mode = mode}, role, source});
+    POOL_PUSH(&e->pool, e->parameters,
+              (struct emitted_parameter){{name, .type = type, .mode = mode}, role, source});
     return name;
 }
 
@@ -63,7 +63,7 @@ void open_emitter(struct emitter *e, const struct loop_nest *f, enum phases phas
                           "i64",
                           .depth = 1,
                           .element = emit_element};
-    APPEND(e->nest.nodes, f->nodes.items, f->nodes.count);
+    POOL_APPEND(&e->pool, e->nest.nodes, f->nodes.items, f->nodes.count);
     open_memory_file(&e->body);
     for (enum role role = ROLE_OPERAND; role <= ROLE_VALUE; role++)
         EACH(node, e->nest.nodes) {
@@ -84,9 +84,7 @@ void open_emitter(struct emitter *e, const struct loop_nest *f, enum phases phas
 void close_emitter(struct emitter *e)
 {
     free(close_memory_file(&e->body));
-    free(e->nest.nodes.items);
     free(e->uniform);
-    free(e->parameters.items);
     pool_free(&e->pool);
 }
 

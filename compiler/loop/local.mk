@@ -12,6 +12,5 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/loop/generate.h \
 	compiler/loop/generate_library.c \
 	compiler/loop/lower.c \
-	compiler/loop/lower.h \
-	compiler/loop/lower_counters.c \
-	compiler/loop/lower_slices.c
+	compiler/loop/lower_slices.c \
+	compiler/loop/lower_slices.h

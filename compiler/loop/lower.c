@@ -1,11 +1,35 @@
 /* Turns each expression's op into calls of a generated kernel. */
-#include "compiler/loop/lower.h"
+#include "compiler/loop/lower_slices.h"
 
 #include "compiler/loop/fuse.h"
 
 enum { PARTIALS_ALIGNMENT = 16 };
 
-struct op start_op(struct module *module, const struct op *like, enum op_kind kind)
+/* Words that an entry zeroes as it begins: the counters of its reductions. */
+struct counter_buffer {
+    uint32_t entry;
+    struct op like; /* gives it its location */
+    uint32_t buffer;
+    int64_t count;
+};
+
+struct lowerer {
+    struct module *module;
+    const struct machine *machine;
+    uint32_t streams;
+    struct generated *generated;
+    uint32_t block;
+    struct block made;
+    VECTOR(struct counter_buffer) counter_buffers;
+    uint32_t *counter_numbers; /* by entry and place: one more than its index among those */
+    /* By buffer, of those that there were at the start: */
+    uint32_t *first_use, *last_use; /* in its own block, counted from 1 */
+    uint32_t *alias;                /* the buffer whose memory it has taken over, or itself */
+    size_t buffer_count;
+};
+
+/* An op with no operands yet, which has the name, source location and place of `like`. */
+static struct op start_op(struct module *module, const struct op *like, enum op_kind kind)
 {
     struct op op = new_op(module, kind, like->name, like->location);
     op.implied = true;
@@ -14,8 +38,9 @@ struct op start_op(struct module *module, const struct op *like, enum op_kind ki
     return op;
 }
 
-struct access access_to_range(struct module *module, uint32_t buffer, int64_t first, int64_t count,
-                              const struct op *op)
+/* Elements of a buffer with one axis. */
+static struct access access_to_range(struct module *module, uint32_t buffer, int64_t first,
+                                     int64_t count, const struct op *op)
 {
     struct access access = {buffer,
                             intern_layout(module->context, &(struct axis){(uint64_t)count, 1}, 1),
@@ -29,12 +54,56 @@ struct access access_to_range(struct module *module, uint32_t buffer, int64_t fi
     return access;
 }
 
-uint32_t new_flat_buffer(struct lowerer *l, const char *name, const struct op *op, gkrt_type type,
-                         int64_t count)
+static uint32_t new_flat_buffer(struct lowerer *l, const char *name, const struct op *op,
+                                gkrt_type type, int64_t count)
 {
     return add_buffer(l->module,
                       (struct buffer){name, op->location, KIND_TEMP, type, .block = l->block},
                       &(struct shape){1, {count}});
+}
+
+/* A reduction that is split over CUDA blocks counts the finished ones in a word, and leaves that at
+ * 0. So one fill at the start of an entry serves all of its reductions. */
+static struct access take_counters(struct lowerer *l, const struct op *op, int64_t count)
+{
+    uint32_t entry = l->module->blocks.items[l->block].entry;
+    uint32_t *number = &l->counter_numbers[(size_t)entry * GKP_PLACE_COUNT + op->place];
+    if (*number == 0) {
+        uint32_t buffer = new_flat_buffer(l, "(counters)", op, GKRT_U32, 1);
+        l->module->buffers.items[buffer].block = entry;
+        l->module->buffers.items[buffer].is_counters = true;
+        PUSH(l->counter_buffers, (struct counter_buffer){entry, *op, buffer, 0});
+        *number = (uint32_t)l->counter_buffers.count;
+    }
+    struct counter_buffer *counter_buffer = &l->counter_buffers.items[*number - 1];
+    counter_buffer->count += count;
+    struct buffer *buffer = &l->module->buffers.items[counter_buffer->buffer];
+    buffer->size = (uint64_t)counter_buffer->count * sizeof(uint32_t);
+    buffer->layout =
+        intern_layout(l->module->context, &(struct axis){(uint64_t)counter_buffer->count, 1}, 1);
+    return access_to_range(l->module, counter_buffer->buffer, counter_buffer->count - count, count,
+                           op);
+}
+
+/* Adds the fills, once all blocks have been lowered. */
+static void add_counter_fills(struct lowerer *l)
+{
+    struct module *module = l->module;
+    EACH(counter_buffer, l->counter_buffers) {
+        struct block *block = &module->blocks.items[counter_buffer->entry];
+        struct op fill = start_op(module, &counter_buffer->like, FILL_OP);
+        fill.name = "fill";
+        fill.bytes = (double)counter_buffer->count * sizeof(uint32_t);
+        append_tensor_argument(
+            module, &fill,
+            access_to_range(module, counter_buffer->buffer, 0, counter_buffer->count, &fill),
+            GKRT_U32, WRITES);
+        append_value_argument(module, &fill, constant_expression(module->context, gk_integer(0)),
+                              GKRT_U32);
+        PUSH(block->ops, fill);
+        memmove(block->ops.items + 1, block->ops.items, (block->ops.count - 1) * sizeof fill);
+        block->ops.items[0] = fill;
+    }
 }
 
 /* One op's kernel, and what all its calls share. */
@@ -42,7 +111,6 @@ struct call {
     const struct op *op;
     struct emitter emitter;
     struct kernel *kernel;
-    uint8_t *modes;             /* by operand */
     const uint32_t *overwrites; /* by operand: the one whose memory it may have, or NONE */
     uint32_t *partials;         /* by node: its buffer, or 0 until it is needed */
     int64_t partial_count, counters;
@@ -55,20 +123,14 @@ struct call {
 static void begin_call(struct lowerer *l, struct call *c, enum phases phases)
 {
     const struct loop_nest *f = &c->op->expression->nest;
-    c->modes = allocate(c->op->accesses.count, 1);
+    uint8_t *modes = allocate(c->op->accesses.count, 1); /* by operand */
     EACH(node, f->nodes)
         if (touches_memory(node) && (phases & phase_of(node)))
-            c->modes[node->source] |=
-                phases == BODY && node->operation == OP_LOAD
-                    ? READS
-                    : op_access(l->module, c->op, (uint32_t)node->source)->mode;
-    open_emitter(&c->emitter, f, phases, c->modes);
-}
-
-static void end_call(struct call *c)
-{
-    close_emitter(&c->emitter);
-    free(c->modes);
+            modes[node->source] |= phases == BODY && node->operation == OP_LOAD
+                                       ? READS
+                                       : op_access(l->module, c->op, (uint32_t)node->source)->mode;
+    open_emitter(&c->emitter, f, phases, modes);
+    free(modes);
 }
 
 static struct access find_partials(struct lowerer *l, struct call *c, uint64_t node,
@@ -156,7 +218,7 @@ static void lower_for_cuda(struct lowerer *l, struct call *c)
     c->partial_count = wanted.partials;
     c->kernel = intern_kernel(module, l->generated, CUDA_CODE, &c->emitter, c->op);
     add_call(l, c, (struct unit_range){0}, 1);
-    end_call(c);
+    close_emitter(&c->emitter);
     free(offsets);
 }
 
@@ -170,7 +232,7 @@ static void add_host_calls(struct lowerer *l, struct call *c, enum phases phases
         struct unit_range slice = range_of_slice(&c->op->expression->nest, i, slices);
         add_call(l, c, slice, phases == EPILOGUE ? 0 : 1 / (double)slices);
     }
-    end_call(c);
+    close_emitter(&c->emitter);
 }
 
 static bool is_whole_temporary(const struct lowerer *l, const struct access *access, unsigned mode)
@@ -252,7 +314,7 @@ static void lower_op(struct lowerer *l, const struct op *given, uint32_t positio
     struct op op = *given;
     op.flops = work.flops;
     op.bytes = work.bytes;
-    int64_t slices = count_slices(l, &op);
+    int64_t slices = count_slices(l->module, l->machine, l->streams, &op);
     uint32_t *overwrites = find_overwrites(l, &op, position, slices > 1);
     struct call c = {&op, .overwrites = overwrites, .partials = NEW_ARRAY(uint32_t, f->nodes.count),
                      .partial_count = find_host_split(f).units, .launch = NONE};

@@ -1,7 +1,5 @@
-/* Splits a large op for the host into slices, which are ops that threads can run side by side. Each
- * declares only the rows that it touches, so they need not wait for each other. */
+#include "compiler/loop/lower_slices.h"
 #include "compiler/loop/fuse.h"
-#include "compiler/loop/lower.h"
 
 static const double shortest_slice = 50e-6; /* seconds */
 
@@ -87,18 +85,19 @@ static bool writes_apart(const struct module *module, const struct op *op, const
     return true;
 }
 
-int64_t count_slices(const struct lowerer *l, const struct op *op)
+int64_t count_slices(const struct module *module, const struct machine *machine, uint32_t streams,
+                     const struct op *op)
 {
     const struct loop_nest *f = &op->expression->nest;
-    if (l->machine->backend != GKP_HOST)
+    if (machine->backend != GKP_HOST)
         return 1;
-    double time = MAX(op->flops / l->machine->flops, op->bytes / l->machine->bandwidth);
+    double time = MAX(op->flops / machine->flops, op->bytes / machine->bandwidth);
     int64_t slices =
-        (int64_t)MIN(time / shortest_slice, (double)MIN(find_host_split(f).units, l->streams));
+        (int64_t)MIN(time / shortest_slice, (double)MIN(find_host_split(f).units, streams));
     EACH(node, f->nodes)
         if (slices > 1 && node->operation == OP_STORE &&
             !(node->in_epilogue && is_whole_reduction(f)) &&
-            !writes_apart(l->module, op, node, slices))
+            !writes_apart(module, op, node, slices))
             return 1;
     return MAX(slices, 1);
 }

@@ -6,9 +6,8 @@
 
 /* Times are in picoseconds. */
 struct estimate {
-    uint64_t alone; /* with nothing else running */
-    uint64_t
-        device_time; /* what it would take if it filled the device throughout; 0 if not known */
+    uint64_t alone;       /* with nothing else running */
+    uint64_t device_time; /* if it filled the device throughout; 0 if not known */
 };
 
 /* The value of each scalar expression while the scalars have their declared values, from malloc. */

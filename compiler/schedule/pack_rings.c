@@ -7,9 +7,8 @@
 #include "runtime/plan/plan.h"
 
 enum { STEPS_TO_PACK = 100000000, MOST_RINGS = 96 };
-#define ANY_SEGMENTS                                                             \
-    UINT64_MAX /* as a ring's key: no turn protects it, so each run needs a copy \
-                */
+/* As a ring's key: no turn protects it, so each run needs a copy. */
+#define ANY_SEGMENTS UINT64_MAX
 
 static uint64_t pack_some(struct packing *k, const index_list *temps, uint64_t enough,
                           uint64_t steps)

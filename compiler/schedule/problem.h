@@ -27,8 +27,8 @@ struct problem {
     uint64_t *device_time;        /* by op, as in struct estimate; NULL without contention */
     uint32_t free_streams;        /* so many may be used even if fewer ops overlap */
     uint8_t *engine;              /* by op: the engine that it needs; NULL if there is only one */
-    uint32_t
-        streams_per_engine; /* if set, each engine has streams of its own, and at most so many */
+    /* If set, each engine has streams of its own, and at most so many. */
+    uint32_t streams_per_engine;
 
     /* Temporaries that take room. One is live from its first user's start to its last's finish. */
     uint32_t temp_count;
