@@ -93,8 +93,8 @@ static void gk_error(const struct location *location, void *scanner, struct pars
 %%
 
 start
-    : START_FILE statements         { p->file = $2; }
-    | START_VALUE expression        { p->value = $2; }
+    : START_FILE statements         { *p->file = $2; }
+    | START_VALUE expression        { *p->value = $2; }
     ;
 
 name: callable | IDENTIFIER | TENSOR_KIND | ALIGN | EFFECT | ENTRY | IMPORT | IN | LET | LIBRARY

@@ -17,7 +17,6 @@ struct parsing {
     bool plain_strings; /* braces in them are only text */
     bool in_field;
     bool after_operand;
-    bool after_bracket;
     /* In a kernel's heading, only shapes and defaults hold operands, so `//` may follow any other
      * word. */
     bool in_heading, in_default;
@@ -34,8 +33,8 @@ struct parsing {
     } commas[8];
     uint32_t excused_line; /* this line has had its one syntax error */
 
-    struct statement_list file;
-    struct expression *value;
+    struct statement_list *file; /* where the result goes, by `first_token` */
+    struct expression **value;
 };
 
 /* literals.c: these report their own errors, and return NULL then. */

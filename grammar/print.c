@@ -331,8 +331,8 @@ static void print_if(FILE *out, const struct statement *s, int indent)
     }
 }
 
-/* Prints a statement up to its closing semicolon or its body. */
-static void print_front(FILE *out, const struct statement *s)
+/* Prints the front of a statement that has only a keyword, a name and expressions. */
+static void print_plain_front(FILE *out, const struct statement *s)
 {
     static const char *const keywords[] = {
         [STATEMENT_IMPORT] = "import",   [STATEMENT_PARAM] = "param",
@@ -341,32 +341,6 @@ static void print_front(FILE *out, const struct statement *s)
         [STATEMENT_FOR] = "for",         [STATEMENT_REPEAT] = "repeat",
         [STATEMENT_WHILE] = "while",     [STATEMENT_CHECK] = "check",
         [STATEMENT_SWAP] = "swap",       [STATEMENT_TOKEN] = "token"};
-    switch (s->kind) {
-    case STATEMENT_KERNEL:
-        print_heading(out, text_of(s->type), s);
-        return;
-    case STATEMENT_DEF:
-        print_heading(out, "def", s);
-        return;
-    case STATEMENT_OP:
-        print_heading(out, "op", s);
-        for (const struct clause *c = s->clauses.first; c; c = c->next) {
-            fputc(' ', out);
-            print_clause(out, c);
-        }
-        return;
-    case STATEMENT_TENSOR:
-        print_tensor(out, s);
-        return;
-    case STATEMENT_ON:
-        print_place(out, &s->place);
-        return;
-    case STATEMENT_ASSIGN:
-        print_assignment(out, s);
-        return;
-    default:
-        break;
-    }
     fputs(keywords[s->kind], out);
     if (s->name.name)
         fprintf(out, " %s", text_of(s->name));
@@ -385,27 +359,50 @@ static void print_front(FILE *out, const struct statement *s)
 
 static void print_statement(FILE *out, const struct statement *s, int indent)
 {
-    if (s->kind == STATEMENT_IF) {
+    switch (s->kind) {
+    case STATEMENT_IF:
         print_if(out, s, indent);
         return;
-    }
-    print_front(out, s);
-    switch (s->kind) {
     case STATEMENT_LIBRARY:
-    case STATEMENT_KERNEL:
+        print_plain_front(out, s);
         print_clauses(out, s->clauses, indent);
-        break;
+        return;
+    case STATEMENT_KERNEL:
+        print_heading(out, text_of(s->type), s);
+        print_clauses(out, s->clauses, indent);
+        return;
     case STATEMENT_DEF:
+        print_heading(out, "def", s);
+        print_block(out, s->body, indent);
+        return;
+    case STATEMENT_ON:
+        print_place(out, &s->place);
+        print_block(out, s->body, indent);
+        return;
     case STATEMENT_ENTRY:
     case STATEMENT_FOR:
     case STATEMENT_REPEAT:
     case STATEMENT_WHILE:
-    case STATEMENT_ON:
+        print_plain_front(out, s);
         print_block(out, s->body, indent);
+        return;
+    case STATEMENT_OP:
+        print_heading(out, "op", s);
+        for (const struct clause *c = s->clauses.first; c; c = c->next) {
+            fputc(' ', out);
+            print_clause(out, c);
+        }
+        break;
+    case STATEMENT_TENSOR:
+        print_tensor(out, s);
+        break;
+    case STATEMENT_ASSIGN:
+        print_assignment(out, s);
         break;
     default:
-        fputc(';', out);
+        print_plain_front(out, s);
     }
+    fputc(';', out);
 }
 
 void print_syntax(const struct syntax *syntax, FILE *out)

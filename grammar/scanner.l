@@ -80,7 +80,7 @@ BLANK    [ \t\r\n]
 "swap"/[ \t]+[^ \t=\[.]     { STATEMENT_WORD(SWAP); }
 "token"/[ \t]+[A-Za-z_]     { STATEMENT_WORD(TOKEN); }
 "on"/{BLANK}+[A-Za-z_]      {
-                                if (yyextra->at_statement_start || yyextra->after_bracket)
+                                if (yyextra->at_statement_start || yyextra->last_token == ']')
                                     return ON;
                                 WORD(IDENTIFIER);
                             }
@@ -214,7 +214,6 @@ int gk_lex(GK_STYPE *value, struct location *location, void *scanner)
     p->last_token = token;
     p->after_operand =
         is_word_token(token) || token == NUMBER || token == STRING || token == ')' || token == ']';
-    p->after_bracket = token == ']';
     follow_heading(p, token);
     if (p->at_statement_start)
         p->statement_start = is_word_token(token) ? value->IDENTIFIER : (struct word){0};
@@ -222,9 +221,12 @@ int gk_lex(GK_STYPE *value, struct location *location, void *scanner)
     return token;
 }
 
-static bool parse_part(struct parsing *p, struct location part)
+static bool parse(struct parsing *p, struct location part)
 {
     unsigned errors = p->syntax->diagnostics->errors;
+    if (!p->syntax->taken_before)
+        p->syntax->taken_before = bytes_taken();
+    p->source = part.source;
     p->line = part.line;
     p->offset = part.offset;
     p->current = part;
@@ -240,36 +242,20 @@ static bool parse_part(struct parsing *p, struct location part)
     return finished && p->syntax->diagnostics->errors == errors;
 }
 
-static bool parse(struct parsing *p)
-{
-    const struct source *source = p->source;
-    if (!p->syntax->taken_before)
-        p->syntax->taken_before = bytes_taken();
-    return parse_part(p, (struct location){source, .line = 1, .length = (uint32_t)source->size});
-}
-
 bool parse_field(struct syntax *syntax, struct location location, struct expression **value)
 {
-    struct parsing p = {.syntax = syntax, .source = location.source, .first_token = START_VALUE,
-                        .in_field = true};
-    bool parsed = parse_part(&p, location);
-    *value = p.value;
-    return parsed;
+    struct parsing p = {syntax, .first_token = START_VALUE, .in_field = true, .value = value};
+    return parse(&p, location);
 }
 
 bool parse_file(struct syntax *syntax, const struct source *source, struct statement_list *file)
 {
-    struct parsing p = {.syntax = syntax, .source = source, .first_token = START_FILE};
-    bool parsed = parse(&p);
-    *file = p.file;
-    return parsed;
+    struct parsing p = {syntax, .first_token = START_FILE, .file = file};
+    return parse(&p, (struct location){source, .line = 1, .length = (uint32_t)source->size});
 }
 
 bool parse_value(struct syntax *syntax, const struct source *source, struct expression **value)
 {
-    struct parsing p = {.syntax = syntax, .source = source, .first_token = START_VALUE,
-                        .plain_strings = true};
-    bool parsed = parse(&p);
-    *value = p.value;
-    return parsed;
+    struct parsing p = {syntax, .first_token = START_VALUE, .plain_strings = true, .value = value};
+    return parse(&p, (struct location){source, .line = 1, .length = (uint32_t)source->size});
 }

@@ -16,10 +16,8 @@ const struct name *intern_name(struct syntax *syntax, const char *text, size_t l
     HASH_FIND(hh, syntax->table, text, length, entry);
     if (!entry) {
         entry = POOL_NEW(&syntax->pool, struct name_entry);
-        entry->name =
-            (struct name){pool_copy(&syntax->pool, text, length), (uint32_t)syntax->names.count};
+        entry->name = (struct name){pool_copy(&syntax->pool, text, length), syntax->name_count++};
         HASH_ADD_KEYPTR(hh, syntax->table, entry->name.text, length, entry);
-        PUSH(syntax->names, &entry->name);
     }
     return &entry->name;
 }
@@ -27,7 +25,6 @@ const struct name *intern_name(struct syntax *syntax, const char *text, size_t l
 void syntax_free(struct syntax *syntax)
 {
     HASH_CLEAR(hh, syntax->table);
-    free(syntax->names.items);
     pool_free(&syntax->pool);
 }
 

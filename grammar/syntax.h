@@ -212,7 +212,7 @@ struct syntax {
     uint64_t taken_before; /* bytes_taken() when parsing began */
     struct pool pool;
     struct name_entry *table;
-    VECTOR(const struct name *) names;
+    uint32_t name_count;
 };
 
 const struct name *intern_name(struct syntax *syntax, const char *text, size_t length);

@@ -38,6 +38,19 @@ void sort_keyed(struct keyed *entries, size_t count)
         free(spare);
 }
 
+static int compare_keyed(const void *left, const void *right)
+{
+    uint64_t a = ((const struct keyed *)left)->key, b = ((const struct keyed *)right)->key;
+    return (a > b) - (a < b);
+}
+
+uint32_t find_keyed(const struct keyed *entries, size_t count, uint64_t key)
+{
+    const struct keyed *found =
+        bsearch(&(struct keyed){.key = key}, entries, count, sizeof *entries, compare_keyed);
+    return found ? found->item : NONE;
+}
+
 void sort_by_key(uint32_t *items, size_t count, const uint64_t *key)
 {
     struct keyed *entries = NEW_ARRAY(struct keyed, count);

@@ -11,6 +11,8 @@ struct keyed {
 
 /* Stable, so that ties never depend on the C library. */
 void sort_keyed(struct keyed *entries, size_t count);
+/* The item that has the key among sorted entries, or NONE. */
+uint32_t find_keyed(const struct keyed *entries, size_t count, uint64_t key);
 /* Sorts `items` by key[item], stably. */
 void sort_by_key(uint32_t *items, size_t count, const uint64_t *key);
 /* Sorts and drops repeats; returns how many values are left. */

@@ -47,10 +47,8 @@ void end_compilation(struct compilation *c)
         scheduler_free(&t->scheduler);
         module_free(&t->module);
     }
-    free(c->targets.items);
     memset(&c->targets, 0, sizeof c->targets);
     free(c->profile_rows.items);
-    free(c->code_options.architectures.items);
     code_free(&c->code);
     module_free(&c->source);
     context_free(&c->context);
@@ -66,10 +64,8 @@ static bool conclude(struct compilation *c)
     string_list present = {0};
     EACH(path, c->context.files_read)
         if (o->depfile && access(*path, F_OK) == 0)
-            PUSH(present, *path);
-    bool ok = !o->depfile || write_rule(c->diagnostics, o->depfile, o->depfile_target, &present);
-    free(present.items);
-    return ok;
+            POOL_PUSH(&c->context.pool, present, *path);
+    return !o->depfile || write_rule(c->diagnostics, o->depfile, o->depfile_target, &present);
 }
 
 gkrt_plan *compile_graph(const char *path, const struct compile_options *options,

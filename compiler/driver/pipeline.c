@@ -8,7 +8,6 @@
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/launches.h"
 #include "compiler/passes/placement.h"
-#include "compiler/passes/priorities.h"
 
 static bool parse(struct compilation *c)
 {

@@ -49,51 +49,38 @@ static bool needs_code(struct census census, const struct kernel *kernel, enum c
     return target == HOST_CODE || leaves_gpu_idle ? kind == target : kernel->runs_as[kind];
 }
 
-static bool has_code(const struct kernel *kernel, enum code_kind kind)
-{
-    return kernel->library && kernel->library->files[kind].count > 0 &&
-           (kind == HOST_CODE || kernel->has_launch || kernel->is_function);
-}
-
-bool has_code_for(const struct module *module, enum code_kind target)
-{
-    struct census census = take_census(module);
-    bool has = !census.opaque;
-    EACH(kernel, module->context->used_kernels)
-        for (enum code_kind kind = 0; kind < CODE_KINDS; kind++)
-            has &= !needs_code(census, *kernel, target, kind) || has_code(*kernel, kind);
-    return has;
-}
-
-static void report_kernel(const struct kernel *kernel, enum code_kind kind, struct diagnostics *d)
+static bool require_code(const struct kernel *kernel, enum code_kind kind, struct diagnostics *d)
 {
     const char *name = code_kind_names[kind];
     if (!kernel->library)
-        report_error(d, kernel->location,
-                     "'%s' is in no library, so it can be scheduled but not run", kernel->name);
-    else if (kernel->library->files[kind].count == 0)
-        report_error(d, kernel->library->location,
-                     "library '%s' has no '%s' line, which the %s target needs for '%s'",
-                     kernel->library->name, name, name, kernel->name);
-    else
-        report_error(d, kernel->location,
-                     "'%s' needs 'grid' and 'block', or 'threads', to run on CUDA", kernel->name);
+        return FAIL(d, kernel->location,
+                    "'%s' is in no library, so it can be scheduled but not run", kernel->name);
+    if (kernel->library->files[kind].count == 0)
+        return FAIL(d, kernel->library->location,
+                    "library '%s' has no '%s' line, which the %s target needs for '%s'",
+                    kernel->library->name, name, name, kernel->name);
+    return kind == HOST_CODE || kernel->has_launch || kernel->is_function ||
+           FAIL(d, kernel->location, "'%s' needs 'grid' and 'block', or 'threads', to run on CUDA",
+                kernel->name);
 }
 
 static bool require_code_for(const struct module *module, enum code_kind target,
                              struct diagnostics *d)
 {
-    if (has_code_for(module, target))
-        return true;
     struct census census = take_census(module);
     if (census.opaque)
         return FAIL(d, census.opaque->location,
                     "an 'op' has no code, so this graph can be scheduled but not run");
+    bool ok = true;
     EACH(kernel, module->context->used_kernels)
         for (enum code_kind kind = 0; kind < CODE_KINDS; kind++)
-            if (needs_code(census, *kernel, target, kind) && !has_code(*kernel, kind))
-                report_kernel(*kernel, kind, d);
-    return false;
+            ok &= !needs_code(census, *kernel, target, kind) || require_code(*kernel, kind, d);
+    return ok;
+}
+
+bool has_code_for(const struct module *module, enum code_kind target)
+{
+    return require_code_for(module, target, SILENTLY);
 }
 
 static bool needs_nvcc(const struct module *module)
@@ -122,7 +109,8 @@ static void warn_of_missing_launches(const struct compilation *c)
 
 static void push_target(struct compilation *c, struct machine machine)
 {
-    PUSH(c->targets, (struct target){c, machine, .checks_launches = machine.backend == GKP_CUDA});
+    POOL_PUSH(&c->context.pool, c->targets,
+              (struct target){c, machine, .checks_launches = machine.backend == GKP_CUDA});
 }
 
 /* A graph with code for neither back end can still be scheduled. */
@@ -191,7 +179,7 @@ static bool add_architectures(struct compilation *c, const string_list *names)
         if (!parse_architecture(*name, &architecture))
             return FAIL(c->diagnostics, NULL, "'%s' is not a GPU architecture, such as sm_90",
                         *name);
-        PUSH(c->code_options.architectures, architecture);
+        POOL_PUSH(&c->context.pool, c->code_options.architectures, architecture);
     }
     return true;
 }
@@ -207,8 +195,8 @@ static bool choose_code(struct compilation *c)
             continue;
         c->code_options.wanted[code_kind_of(machine->backend)] = true;
         if (c->options->architectures.count == 0 && c->options->gpu_at_hand)
-            PUSH(c->code_options.architectures,
-                 (struct architecture){.number = c->options->gpu_at_hand});
+            POOL_PUSH(&c->context.pool, c->code_options.architectures,
+                      (struct architecture){.number = c->options->gpu_at_hand});
         else if (c->options->architectures.count == 0)
             ok = ok && add_architectures(c, &machine->architectures);
     }

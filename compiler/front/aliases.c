@@ -194,7 +194,7 @@ static void follow_change(struct aliases *all, const struct tensor_use *use)
     if (!original->missed.is_set) {
         original->updated = alias;
         original->update = use->location;
-        PUSH(all->outdated, original);
+        POOL_PUSH(&all->pool, all->outdated, original);
     }
     widen(&original->missed, &alias->box);
 }
@@ -203,8 +203,8 @@ void note_tensor_use(struct aliases *all, const struct view *view, unsigned mode
                      const struct location *location)
 {
     const struct op *op = current_op(all->ir);
-    PUSH(all->uses,
-         (struct tensor_use){*view, mode, location, op->kernel || op->kind == OPAQUE_OP});
+    POOL_PUSH(&all->pool, all->uses,
+              (struct tensor_use){*view, mode, location, op->kernel || op->kind == OPAQUE_OP});
 }
 
 void follow_tensor_uses(struct aliases *all)
@@ -305,8 +305,6 @@ void finish_aliases(struct aliases *all)
             is_lasting(all->ir, original->tensor))
             report_missed_update(all, original, NULL);
     }
-    free(all->uses.items);
-    free(all->outdated.items);
     free(all->read_in_loops.items);
     pool_free(&all->pool);
 }

@@ -116,25 +116,6 @@ static struct typed widen_numbers(struct typed type)
     return widens ? (struct typed){type.type == GKRT_U64 ? GKRT_U64 : GKRT_I64, DECLARED} : type;
 }
 
-/* Folds the operation without a kernel if it can, and then sets `is_done`. */
-static bool try_numbers(struct ir_builder *ir, const struct location *location,
-                        enum operation operation, struct array *operands, bool *is_done)
-{
-    unsigned count = operations[operation].operands;
-    struct value numbers[] = {operands[0].number, operands[count - 1].number};
-    *is_done = false;
-    if (!are_numbers(operands, count))
-        return true;
-    if (!read_quotients(ir, operation, numbers))
-        return false;
-    *is_done = can_fold(operation, numbers);
-    if (*is_done && !apply_to_numbers(ir, location, operation, numbers))
-        return false;
-    if (*is_done)
-        *operands = array_of_number(numbers[0], location);
-    return true;
-}
-
 static bool apply_to_terms(struct ir_builder *ir, const struct location *location,
                            enum operation operation, struct array *operands, bool checks_exponent)
 {
@@ -165,12 +146,19 @@ static bool apply_to_terms(struct ir_builder *ir, const struct location *locatio
 bool apply_to_arrays(struct ir_builder *ir, const struct location *location,
                      enum operation operation, struct array *operands)
 {
-    bool is_done, checks_exponent = false;
-    if (!try_numbers(ir, location, operation, operands, &is_done))
-        return false;
-    if (is_done)
-        return true;
-    if (!read_numbers(ir, operation, operands, operations[operation].operands))
+    unsigned count = operations[operation].operands;
+    if (are_numbers(operands, count)) {
+        struct value numbers[] = {operands[0].number, operands[count - 1].number};
+        if (!read_quotients(ir, operation, numbers))
+            return false;
+        if (can_fold(operation, numbers)) {
+            bool ok = apply_to_numbers(ir, location, operation, numbers);
+            *operands = array_of_number(numbers[0], location);
+            return ok;
+        }
+    }
+    bool checks_exponent = false;
+    if (!read_numbers(ir, operation, operands, count))
         return false;
     if (operation == OP_POWER) {
         if (!prepare_power(ir, operands, &checks_exponent))

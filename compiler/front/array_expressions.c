@@ -186,7 +186,7 @@ bool evaluate_array(struct elaborator *e, const struct expression *x, struct arr
 void note_pending_read(struct elaborator *e, const struct view *view,
                        const struct location *location)
 {
-    PUSH(e->pending.reads, (struct pending_read){*view, location, e->pending.depth});
+    POOL_PUSH(e->pool, e->pending.reads, (struct pending_read){*view, location, e->pending.depth});
 }
 
 void protect_pending_reads(struct elaborator *e, const struct view *written)

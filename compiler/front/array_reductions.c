@@ -80,13 +80,11 @@ bool drop_reduced_axes(struct ir_builder *ir, struct array *array, unsigned axes
 static bool take_mean(struct ir_builder *ir, struct array *array, unsigned axes, int64_t count)
 {
     gkrt_type type = gk_is_integral(array->type) ? GKRT_F64 : array->type;
-    struct array operands[] = {*array, array_of_literal(count, array->location)};
-    bool ok = promote_array(ir, operands, widest(type)) &&
-              reduce_array(ir, operands, OP_ADD, axes, "mean") &&
-              apply_to_arrays(ir, array->location, OP_DIVIDE, operands) &&
-              promote_array(ir, operands, type);
-    *array = operands[0];
-    return ok;
+    struct array divisor = array_of_literal(count, array->location);
+    return promote_array(ir, array, widest(type)) &&
+           reduce_array(ir, array, OP_ADD, axes, "mean") &&
+           combine_arrays(ir, array->location, OP_DIVIDE, *array, divisor, array) &&
+           promote_array(ir, array, type);
 }
 
 static bool reduce(struct ir_builder *ir, struct array *array, enum reduction kind, unsigned axes)

@@ -5,11 +5,11 @@ struct term *new_term(struct ir_builder *ir, struct node node, const struct term
                       const struct term *b, const struct term *c)
 {
     struct term *term = POOL_INIT(&ir->scratch, struct term, {node, {a, b, c}, .size = 1});
-    for (term->node.input_count = 0;
-         term->node.input_count < COUNT_OF(term->inputs) && term->inputs[term->node.input_count];)
-        term->size += term->inputs[term->node.input_count++]->size;
-    for (uint32_t i = 0; passes_fractions(&node) && i < term->node.input_count; i++)
-        term->may_be_fraction |= term->inputs[i]->may_be_fraction;
+    term->node.input_count = !a ? 0 : !b ? 1 : !c ? 2 : 3;
+    for (uint32_t i = 0; i < term->node.input_count; i++) {
+        term->size += term->inputs[i]->size;
+        term->may_be_fraction |= term->inputs[i]->may_be_fraction && passes_fractions(&node);
+    }
     return term;
 }
 
@@ -156,13 +156,11 @@ bool require_all(struct ir_builder *ir, struct array holds, const struct locatio
 bool require_index(struct ir_builder *ir, const struct array *index, int64_t extent,
                    const struct location *location)
 {
-    struct array low[] = {*index, array_of_literal(-extent, location)},
-                 high[] = {*index, array_of_literal(extent, location)};
-    if (!apply_to_arrays(ir, location, OP_GREATER_EQUAL, low) ||
-        !apply_to_arrays(ir, location, OP_LESS, high))
-        return false;
-    low[1] = high[0];
-    return apply_to_arrays(ir, location, OP_AND, low) &&
-           require_all(ir, low[0], location,
+    struct array low = array_of_literal(-extent, location);
+    struct array high = array_of_literal(extent, location);
+    return combine_arrays(ir, location, OP_GREATER_EQUAL, *index, low, &low) &&
+           combine_arrays(ir, location, OP_LESS, *index, high, &high) &&
+           combine_arrays(ir, location, OP_AND, low, high, &low) &&
+           require_all(ir, low, location,
                        pool_format(ir->pool, "the index '%.*s' is out of range", QUOTE(location)));
 }

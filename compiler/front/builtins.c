@@ -38,7 +38,7 @@ static bool divide_upwards(struct elaborator *e, const struct expression *call, 
     if (!evaluate(e, call->items.first, &x[0]) || !evaluate(e, call->items.last, &x[1]) ||
         !apply(e->ir, &call->location, GKP_CEILING_DIVIDE, x, 0, value))
         return false;
-    struct typed types[] = {{x[0].type, x[0].strength}, {x[1].type, x[1].strength}};
+    struct typed types[] = {type_of_value(&x[0]), type_of_value(&x[1])};
     struct typed type = computing_type(OP_FLOOR_DIVIDE, types);
     set_type(value, gk_is_integral(type.type) ? type.type : GKRT_I64, type.strength);
     return true;

@@ -50,6 +50,7 @@ struct actual {
     bool given;    /* the caller wrote it */
     bool absent;   /* it is an optional tensor that is left out */
     bool returns;  /* it is a repacked `inout`, and must be copied back to `original` */
+    bool named;    /* the caller passes it by name */
     bool hidden;   /* a `param` has this name, so it is not a dimension */
     struct value value;
     struct shape shape;

@@ -73,10 +73,8 @@ static bool take_argument(struct elaborator *e, struct call *call, uint32_t i,
            (mode == MODE_IN || require_writable(e, &view, actual->location));
 }
 
-/* Checks a named argument, and records it in `named` under its formal. None is evaluated yet,
- * except for a type. */
-static bool match_named(struct elaborator *e, struct call *call, const struct expression *x,
-                        const struct expression **named)
+/* Checks a named argument, and marks its actual. None is evaluated yet, except for a type. */
+static bool match_named(struct elaborator *e, struct call *call, const struct expression *x)
 {
     const struct signature *signature = call->signature;
     const char *name = x->word.name->text;
@@ -98,9 +96,9 @@ static bool match_named(struct elaborator *e, struct call *call, const struct ex
                      mode_of(call, i) == MODE_OUT ? "'%s' is an out parameter, and goes left of '='"
                                                   : "'%s' is scratch space, which gkc provides",
                      name);
-    if (named[i])
+    if (call->actuals[i].named)
         return ERROR(e, &x->word.location, "'%s' is given twice", name);
-    named[i] = x;
+    call->actuals[i].named = true;
     return true;
 }
 
@@ -109,43 +107,42 @@ static bool match_named(struct elaborator *e, struct call *call, const struct ex
 static bool is_positional(const struct call *call, uint32_t i, bool generous)
 {
     const struct formal *formal = &call->signature->formals[i];
+    if (call->actuals[i].named || call->actuals[i].absent)
+        return false;
     if (mode_of(call, i) != MODE_VALUE)
-        return !call->actuals[i].absent &&
-               (mode_of(call, i) == MODE_IN || mode_of(call, i) == MODE_INOUT);
+        return mode_of(call, i) == MODE_IN || mode_of(call, i) == MODE_INOUT;
     return formal->syntax && !formal->syntax->value &&
            (!formal->dimension || (generous && !formal->given_by_shape));
 }
 
-static size_t count_open(const struct call *call, const struct expression *const *named,
-                         bool generous)
+static size_t count_open(const struct call *call, bool generous)
 {
     size_t count = 0;
     for (uint32_t i = 0; i < call->signature->formal_count; i++)
-        count += !named[i] && is_positional(call, i, generous);
+        count += is_positional(call, i, generous);
     return count;
 }
 
 /* Leaves out the last optional inputs, if exactly `given` positional formals then remain. */
-static void leave_out_inputs(struct call *call, const struct expression *const *named, size_t given)
+static void leave_out_inputs(struct call *call, size_t given)
 {
-    size_t open = count_open(call, named, false), optional = 0;
+    size_t open = count_open(call, false), optional = 0;
     for (uint32_t i = 0; i < call->signature->formal_count; i++)
-        optional += !named[i] && is_positional(call, i, false) && is_optional(call, i);
+        optional += is_positional(call, i, false) && is_optional(call, i);
     for (uint32_t i = call->signature->formal_count; open > given && open - given <= optional;)
-        if (!named[--i] && is_positional(call, i, false) && is_optional(call, i)) {
+        if (is_positional(call, --i, false) && is_optional(call, i)) {
             call->actuals[i].absent = true;
             open--;
         }
 }
 
-static bool report_wrong_count(struct elaborator *e, const struct call *call,
-                               const struct expression *const *named, size_t given)
+static bool report_wrong_count(struct elaborator *e, const struct call *call, size_t given)
 {
     const struct kernel *kernel = call->signature->kernel;
-    size_t wanted = count_open(call, named, false);
+    size_t wanted = count_open(call, false);
     const char *list = "";
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        if (!named[i] && is_positional(call, i, false))
+        if (is_positional(call, i, false))
             list = pool_format(e->pool, "%s%s%s%s", list, *list ? ", " : " (",
                                is_optional(call, i) ? "optional " : "", kernel->parameters[i].name);
     return ERROR(e, &call->syntax->location, "'%s' takes %zu argument%s%s%s, but is given %zu",
@@ -155,19 +152,19 @@ static bool report_wrong_count(struct elaborator *e, const struct call *call,
                 "and parameters with '='");
 }
 
-static bool match_all(struct elaborator *e, struct call *call, const struct expression **named)
+static bool match_all(struct elaborator *e, struct call *call)
 {
     const struct expression *first = call->syntax->items.first;
     size_t positional = 0;
     for (const struct expression *x = first; x; x = x->next) {
-        if (x->kind == EXPR_NAMED && !match_named(e, call, x, named))
+        if (x->kind == EXPR_NAMED && !match_named(e, call, x))
             return false;
         positional += x->kind != EXPR_NAMED;
     }
-    leave_out_inputs(call, named, positional);
-    bool generous = positional != count_open(call, named, false);
-    if (positional != count_open(call, named, generous))
-        return report_wrong_count(e, call, named, positional);
+    leave_out_inputs(call, positional);
+    bool generous = positional != count_open(call, false);
+    if (positional != count_open(call, generous))
+        return report_wrong_count(e, call, positional);
     bool ok = true;
     uint32_t next = 0;
     for (const struct expression *x = first; x; x = x->next) {
@@ -176,7 +173,7 @@ static bool match_all(struct elaborator *e, struct call *call, const struct expr
             ok &= i == NONE || take_argument(e, call, i, x->first);
             continue;
         }
-        while (named[next] || !is_positional(call, next, generous))
+        while (!is_positional(call, next, generous))
             next++;
         ok &= take_argument(e, call, next++, x);
     }
@@ -265,12 +262,9 @@ bool match_views(struct elaborator *e, struct call *call,
 bool match_arguments(struct elaborator *e, struct call *call, struct target *targets,
                      size_t target_count)
 {
-    const struct signature *signature = call->signature;
     clear_actuals(e, call);
-    const struct expression **named = NEW_ARRAY(const struct expression *, signature->formal_count);
-    bool ok = match_targets(e, call, targets, target_count) && match_all(e, call, named);
-    free(named);
-    for (uint32_t i = 0; ok && i < signature->formal_count; i++) {
+    bool ok = match_targets(e, call, targets, target_count) && match_all(e, call);
+    for (uint32_t i = 0; ok && i < call->signature->formal_count; i++) {
         follow_tensor(&call->actuals[i].view);
         if (call->actuals[i].target)
             follow_tensor(&call->actuals[i].target->view);

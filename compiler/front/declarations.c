@@ -6,6 +6,7 @@
 #include "compiler/front/statements.h"
 #include "compiler/front/targets.h"
 #include "compiler/front/types.h"
+#include "compiler/ir/scalar_ranges.h"
 
 static bool divides_a_size(const struct expression *x)
 {
@@ -209,7 +210,8 @@ static bool describe_tensor(struct elaborator *e, const struct statement *s, str
 }
 
 /* For `scalar i32 n in 1..9`, before the scalar is added. */
-static bool limit_scalar(struct elaborator *e, const struct statement *s, struct buffer *scalar)
+static bool limit_scalar(struct elaborator *e, const struct statement *s, struct buffer *scalar,
+                         struct interval *bounds)
 {
     const struct expression *lo = s->targets.first, *hi = s->targets.last;
     int64_t least, end;
@@ -231,17 +233,10 @@ static bool limit_scalar(struct elaborator *e, const struct statement *s, struct
         return ERROR(e, &s->value->location,
                      "this is outside the range of '%s', which is %" PRId64 " to %" PRId64,
                      scalar->name, least, end - 1);
-    PUSH(e->module->context->scalar_bounds,
-         (struct scalar_bound){e->module->tensor_count, least, end - 1});
+    *bounds = (struct interval){least, end - 1};
+    POOL_PUSH(e->pool, e->module->context->scalar_bounds,
+              (struct scalar_bound){e->module->tensor_count, least, end - 1});
     return true;
-}
-
-static void name_buffer(struct elaborator *e, struct symbol *symbol, uint32_t buffer)
-{
-    symbol->kind = SYMBOL_TENSOR;
-    symbol->tensor =
-        POOL_INIT(e->pool, struct tensor,
-                  {.buffer = buffer, .block = e->ir->block, .declared = true, .untouched = true});
 }
 
 bool declare_tensor(struct elaborator *e, const struct statement *s)
@@ -250,8 +245,9 @@ bool declare_tensor(struct elaborator *e, const struct statement *s)
     struct buffer buffer = {.name = form.name, .location = &s->name.location};
     buffer.kind = (uint8_t)choose_word(e, &s->qualifier, kind_names, "a kind of tensor");
     buffer.block = e->ir->block;
-    bool ok =
-        describe_tensor(e, s, &buffer, &form) && (!s->targets.first || limit_scalar(e, s, &buffer));
+    struct interval bounds;
+    bool ok = describe_tensor(e, s, &buffer, &form) &&
+              (!s->targets.first || limit_scalar(e, s, &buffer, &bounds));
     struct symbol *symbol = declare(e, &s->name);
     if (!symbol || !ok)
         return false;
@@ -260,15 +256,16 @@ bool declare_tensor(struct elaborator *e, const struct statement *s)
     uint32_t index = may_repeat ? add_shared_constant(e, buffer, &form.shape)
                                 : add_buffer(e->module, buffer, &form.shape);
     if (buffer.kind == GKRT_KIND_SCALAR) {
-        struct scalar_expression scalar = {GKP_SCALAR,
-                                           .bits = e->module->buffers.items[index].tensor};
+        uint32_t scalar = add_scalar(e->module, &e->module->buffers.items[index],
+                                     s->targets.first ? &bounds : NULL);
         symbol->kind = SYMBOL_NUMBER;
-        symbol->value = (struct value){.expression = intern_expression(e->module->context, scalar),
-                                       .number = gk_load_number(form.type, buffer.data)};
+        symbol->value =
+            (struct value){.expression = scalar, .number = gk_load_number(form.type, buffer.data)};
         set_type(&symbol->value, form.type, class_of(form.type) == COMPLEXES ? STRONG : DECLARED);
         return true;
     }
-    name_buffer(e, symbol, index);
+    symbol->kind = SYMBOL_TENSOR;
+    symbol->tensor = new_declared_tensor(e->ir, index);
     return true;
 }
 
@@ -285,7 +282,10 @@ bool declare_token(struct elaborator *e, const struct statement *s)
                   ? ERROR(e, &s->location, "a token cannot be declared in a loop or a def")
                   : claim_tensor_name(e, s, &buffer);
     struct symbol *symbol = declare(e, &s->name);
-    if (symbol && ok)
-        name_buffer(e, symbol, add_buffer(e->module, buffer, &(struct shape){.rank = 1}));
-    return symbol && ok;
+    if (!symbol || !ok)
+        return false;
+    symbol->kind = SYMBOL_TENSOR;
+    symbol->tensor =
+        new_declared_tensor(e->ir, add_buffer(e->module, buffer, &(struct shape){.rank = 1}));
+    return true;
 }

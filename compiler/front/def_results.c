@@ -22,11 +22,7 @@ bool choose_def_result_view(struct elaborator *e, struct call *call, uint32_t i)
     }
     actual->view = new_temporary(e->ir, pool_format(e->pool, "%s.%s", kernel->name, p->name),
                                  actual->location, p->type, &actual->shape);
-    actual->view.tensor = POOL_INIT(e->pool, struct tensor,
-                                    {.buffer = actual->view.buffer,
-                                     .block = e->ir->block,
-                                     .declared = true,
-                                     .untouched = true});
+    actual->view.tensor = new_declared_tensor(e->ir, actual->view.buffer);
     return true;
 }
 

@@ -16,7 +16,7 @@ bool read_defines(struct elaborator *e)
         if (!equals || equals == *text)
             return ERROR(e, NULL, "-D takes NAME=VALUE, not '%s'", *text);
         const struct name *name = intern_name(e->syntax, *text, (size_t)(equals - *text));
-        PUSH(e->defines, (struct define){name, equals + 1, false});
+        POOL_PUSH(e->pool, e->defines, (struct define){name, equals + 1, false});
     }
     return true;
 }

@@ -68,14 +68,6 @@ bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
     close_swap_scope(&top_level);
     finish_aliases(&aliases);
     ok = ok && check_defines_used(&e) && settle_main(&e);
-    forget_constants(&e);
     free(scopes.bindings.items);
-    free(scopes.starts.items);
-    free(e.defines.items);
-    free(e.implementations.items);
-    free(e.pending.reads.items);
-    free(e.open_ends.items);
-    free(e.imports.open.items);
-    free(e.imports.done.items);
     return ok && e.diagnostics->errors == 0;
 }

@@ -6,6 +6,7 @@
 #ifndef GKC_ELABORATOR_H
 #define GKC_ELABORATOR_H
 
+#include "compiler/base/text.h"
 #include "compiler/front/elaborate.h"
 #include "compiler/front/values.h"
 
@@ -22,10 +23,6 @@ struct progress {
     uint64_t work;          /* statements, loop passes and terms of expressions */
     uint64_t literal_bytes; /* of constants that no file holds */
     bool stopped;           /* going on would only cause misleading errors */
-};
-
-struct imports {
-    string_list open, done; /* paths */
 };
 
 /* What the open array expressions have read. Their ops are made last, so a call within one of them
@@ -48,12 +45,13 @@ struct elaborator {
     struct aliases *aliases;                       /* aliases.c */
     struct swap_scope *swap_scope;                 /* swaps.c; the innermost one */
     struct progress progress;                      /* statements.c */
-    struct imports imports;                        /* imports.c */
+    string_list open_files, elaborated_files;      /* imports.c */
     VECTOR(struct define) defines;                 /* defines.c */
     struct pending_reads pending;                  /* array_expressions.c */
     VECTOR(struct open_end) open_ends;             /* open_ends.c */
     VECTOR(struct implementation) implementations; /* implementations.c */
-    struct shared_constant *constants;             /* origins.c */
+    struct string_set constant_keys;               /* origins.c */
+    index_list constants;                          /* origins.c; the buffer for each of those */
     uint64_t def_searches;                         /* defs.c */
 
     /* Where elaboration is. Each may be NULL. */

@@ -53,7 +53,7 @@ bool read_implements(struct elaborator *e, struct signature *signature, const st
             all[i].type != GKRT_BOOL)
             return ERROR(e, &x->location, "expected a bool parameter, to be passed as true");
     }
-    PUSH(e->implementations, made);
+    POOL_PUSH(e->pool, e->implementations, made);
     return true;
 }
 

@@ -9,23 +9,23 @@ enum { MAX_IMPORT_DEPTH = 64 };
 bool elaborate_file(struct elaborator *e, const char *path, struct statement_list statements)
 {
     PUSH(e->module->context->files_read, path);
-    PUSH(e->imports.done, path);
-    PUSH(e->imports.open, path);
+    POOL_PUSH(e->pool, e->elaborated_files, path);
+    POOL_PUSH(e->pool, e->open_files, path);
     bool ok = elaborate_list(e, statements);
-    e->imports.open.count--;
+    e->open_files.count--;
     return ok;
 }
 
 static bool import_file(struct elaborator *e, const struct location *location, const char *path,
                         const char *label)
 {
-    EACH(open, e->imports.open)
+    EACH(open, e->open_files)
         if (is_same_file(*open, path))
             return ERROR(e, location, "%s imports itself, directly or through other files", path);
-    EACH(done, e->imports.done)
+    EACH(done, e->elaborated_files)
         if (is_same_file(*done, path))
             return true;
-    if (e->imports.open.count == MAX_IMPORT_DEPTH)
+    if (e->open_files.count == MAX_IMPORT_DEPTH)
         return ERROR(e, location, "imports are nested more than %d deep", MAX_IMPORT_DEPTH);
     struct statement_list statements;
     if (parse_path(e->syntax, location, path, label, &statements))

@@ -2,7 +2,7 @@
 #include "runtime/plan/launches.h"
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
-#include "compiler/ir/launch_grid.h"
+#include "compiler/ir/edit.h"
 
 static bool evaluate_in_range(struct elaborator *e, const struct expression *x, int least, int most,
                               const char *what, int64_t *value)
@@ -25,19 +25,13 @@ static bool read_cache(struct elaborator *e, const struct expression *x, struct 
 static bool depends_on_call(struct elaborator *e, const struct signature *signature,
                             const struct expression *x)
 {
-    for (; x; x = x->next) {
-        if (x->kind == EXPR_NAME && find_type_parameter(signature->syntax, x->word.name) != NONE)
-            return true;
-        uint32_t formal = x->kind == EXPR_NAME ? find_formal(signature, x->word.name) : NONE;
-        if (formal != NONE &&
-            (formal < signature->kernel->parameter_count || !find_symbol(e, x->word.name)))
-            return true;
-        const struct expression *parts[] = {x->first, x->second, x->third, x->items.first};
-        for (size_t i = 0; i < COUNT_OF(parts); i++)
-            if (depends_on_call(e, signature, parts[i]))
-                return true;
-    }
-    return false;
+    bool depends = false;
+    for (const struct type_parameter *t = signature->syntax->type_parameters.first; t; t = t->next)
+        depends |= count_names(x, t->name.name) > 0;
+    for (const struct formal *f = signature->formals;
+         f < signature->formals + signature->formal_count; f++)
+        depends |= count_names(x, f->name) > 0 && (f->syntax || !find_symbol(e, f->name));
+    return depends;
 }
 
 static bool read_carveout(struct elaborator *e, struct signature *signature)
@@ -174,9 +168,8 @@ bool evaluate_launch(struct elaborator *e, uint32_t *launch)
     if (threads.expression == NONE && threads.number.integer < 0)
         return ERROR(e, &e->call->syntax->location,
                      "'%s' is launched with a negative number of threads", signature->kernel->name);
-    if (signature->threads &&
-        !apply(e->ir, &signature->threads->location, GKP_CEILING_DIVIDE,
-               (struct value[]){threads, fields[GKP_BLOCK]}, 0, &fields[GKP_GRID]))
+    if (signature->threads && !combine(e->ir, &signature->threads->location, GKP_CEILING_DIVIDE,
+                                       threads, fields[GKP_BLOCK], &fields[GKP_GRID]))
         return false;
     struct launch made = {
         .threads = signature->threads && !signature->block ? expression_of(e->ir, &threads) : NONE,

@@ -8,18 +8,7 @@
 #include "compiler/front/scope.h"
 #include "compiler/front/statements.h"
 
-enum setting {
-    HOST,
-    CUDA,
-    HOST_FLAGS,
-    CUDA_FLAGS,
-    INCLUDE,
-    LINK,
-    CUDA_LINK,
-    DEFINE,
-    OPEN,
-    PACKAGES
-};
+enum { HOST, CUDA, HOST_FLAGS, CUDA_FLAGS, INCLUDE, LINK, CUDA_LINK, DEFINE, OPEN, PACKAGES };
 static const char *const settings[] = {"host",    "cuda",    "host_flags", "cuda_flags",
                                        "include", "link",    "cuda_link",  "define",
                                        "open",    "package", NULL};
@@ -43,8 +32,9 @@ static bool add_define(struct elaborator *e, struct library *library, const stru
             return false;
         if (value.kind == VALUE_DURATION || (value.real && !isfinite(value.number.real)))
             return ERROR(e, &x->location, "a macro's value is a finite number or a string");
-        PUSH(library->defines,
-             pool_format(e->pool, "%s=%s", clause->label.name->text, macro_text(e->pool, &value)));
+        POOL_PUSH(
+            e->pool, library->defines,
+            pool_format(e->pool, "%s=%s", clause->label.name->text, macro_text(e->pool, &value)));
         return true;
     }
     for (; x; x = x->next) {
@@ -52,7 +42,8 @@ static bool add_define(struct elaborator *e, struct library *library, const stru
             return ERROR(e, &x->location, "write 'define NAME;' or 'define NAME = VALUE;'");
         if (x->kind != EXPR_NAME && !evaluate(e, x, &value))
             return false;
-        PUSH(library->defines, x->kind == EXPR_NAME ? x->word.name->text : value.string);
+        POOL_PUSH(e->pool, library->defines,
+                  x->kind == EXPR_NAME ? x->word.name->text : value.string);
     }
     return true;
 }
@@ -77,16 +68,16 @@ static bool add_setting(struct elaborator *e, struct library *library, const str
             return ERROR(e, &x->location, "this string is empty");
         const char *path = path_beside(e->pool, x->location.source->path, text);
         if (setting == HOST || setting == CUDA) {
-            PUSH(library->files[setting], (struct library_file){path, &x->location});
+            POOL_PUSH(e->pool, library->files[setting], (struct library_file){path, &x->location});
             PUSH(e->module->context->files_read, path);
         } else if (setting == PACKAGES) {
-            PUSH(library->packages, (struct library_file){text, &x->location});
+            POOL_PUSH(e->pool, library->packages, (struct library_file){text, &x->location});
         } else if (setting == INCLUDE) {
-            PUSH(library->includes, path);
+            POOL_PUSH(e->pool, library->includes, path);
         } else if (setting == LINK || setting == CUDA_LINK) {
-            PUSH(library->link_flags[setting - LINK], text);
+            POOL_PUSH(e->pool, library->link_flags[setting - LINK], text);
         } else {
-            PUSH(library->flags[setting - HOST_FLAGS], text);
+            POOL_PUSH(e->pool, library->flags[setting - HOST_FLAGS], text);
         }
     }
     return true;
@@ -102,11 +93,12 @@ bool declare_library(struct elaborator *e, const struct statement *s)
     struct library *library = binding->library = POOL_NEW(e->pool, struct library);
     library->name = s->name.name->text;
     library->location = &s->name.location;
-    PUSH(e->module->context->libraries, library);
+    POOL_PUSH(e->pool, e->module->context->libraries, library);
     bool ok = true;
     for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
         ok &= add_setting(e, library, clause);
-    APPEND(library->includes, e->options->include_dirs.items, e->options->include_dirs.count);
+    POOL_APPEND(e->pool, library->includes, e->options->include_dirs.items,
+                e->options->include_dirs.count);
     return ok;
 }
 

@@ -22,7 +22,6 @@ static bool evaluate_operand(struct elaborator *e, const struct parameter_syntax
     operand->mode = (enum parameter_mode)mode;
     operand->target.syntax = p->value;
     operand->target.exists = true;
-    operand->target.flexible = false;
     return true;
 }
 

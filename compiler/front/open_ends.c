@@ -11,7 +11,7 @@ struct open_end {
 
 void add_open_end(struct elaborator *e, const struct location *bound, int64_t length)
 {
-    PUSH(e->open_ends, (struct open_end){bound, .length = length});
+    POOL_PUSH(e->pool, e->open_ends, (struct open_end){bound, .length = length});
 }
 
 static bool lies_within(const struct open_end *end, const struct location *location)

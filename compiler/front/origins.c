@@ -1,7 +1,6 @@
 /* Constants that the source does not spell out: embedded from a file, external, or supplied. */
 #include <ctype.h>
 
-#include "compiler/base/hash.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/scope.h"
 #include "compiler/front/statements.h"
@@ -87,18 +86,6 @@ static bool find_in_file(struct elaborator *e, const struct statement *s, struct
     return origin->stored;
 }
 
-/* A scalar's value is needed at once, for the arithmetic on it. */
-static bool take_value(struct elaborator *e, const struct statement *s, const struct origin *origin,
-                       struct buffer *buffer)
-{
-    if (origin->storage != GKRT_STORAGE_EMBEDDED)
-        return ERROR(e, &s->value->location, "only a const can be external or supplied");
-    unsigned char *value = pool_allocate(e->pool, GK_MAX_ELEMENT_SIZE, 1);
-    copy_elements(origin->stored, buffer->type, value);
-    buffer->data = value;
-    return true;
-}
-
 bool evaluate_origin(struct elaborator *e, const struct statement *s, struct tensor_form *form,
                      struct buffer *buffer)
 {
@@ -112,33 +99,26 @@ bool evaluate_origin(struct elaborator *e, const struct statement *s, struct ten
         origin->storage = GKRT_STORAGE_SUPPLIED;
     else if (origin->storage == GKRT_STORAGE_EXTERNAL)
         origin->hash = hash_stored_bytes(origin->stored);
-    if (buffer->kind == GKRT_KIND_SCALAR)
-        return take_value(e, s, origin, buffer);
-    buffer->origin = origin;
+    if (buffer->kind != GKRT_KIND_SCALAR) {
+        buffer->origin = origin;
+        return true;
+    }
+    /* A scalar's value is needed at once, for the arithmetic on it. */
+    if (origin->storage != GKRT_STORAGE_EMBEDDED)
+        return ERROR(e, &s->value->location, "only a const can be external or supplied");
+    unsigned char *value = pool_allocate(e->pool, GK_MAX_ELEMENT_SIZE, 1);
+    copy_elements(origin->stored, buffer->type, value);
+    buffer->data = value;
     return true;
 }
-
-struct shared_constant {
-    uint32_t buffer;
-    UT_hash_handle hh;
-};
 
 uint32_t add_shared_constant(struct elaborator *e, struct buffer buffer, const struct shape *shape)
 {
     const char *key = pool_format(e->pool, "%s %d %d %d %d %s", shape_text(buffer.type, shape).text,
                                   buffer.origin->storage, buffer.origin->stored->column_major,
                                   buffer.has_home, buffer.place, buffer.origin->stored->label);
-    struct shared_constant *known;
-    HASH_FIND(hh, e->constants, key, strlen(key), known);
-    if (!known) {
-        known = POOL_NEW(e->pool, struct shared_constant);
-        known->buffer = add_buffer(e->module, buffer, shape);
-        HASH_ADD_KEYPTR(hh, e->constants, key, strlen(key), known);
-    }
-    return known->buffer;
-}
-
-void forget_constants(struct elaborator *e)
-{
-    HASH_CLEAR(hh, e->constants);
+    size_t index = add_to_set(e->pool, &e->constant_keys, key, strlen(key));
+    if (index == e->constants.count)
+        POOL_PUSH(e->pool, e->constants, add_buffer(e->module, buffer, shape));
+    return e->constants.items[index];
 }

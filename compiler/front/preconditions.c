@@ -29,11 +29,13 @@ bool elaborate_requirements(struct elaborator *e)
     const struct signature *signature = call->signature;
     if (!signature->has_requirements)
         return true;
-    struct expansion expansion = {call, e->expansion, e->scopes->depth + 1, .block = e->ir->block};
-    if (e->expansion) {
-        expansion.calls = e->expansion->calls + 1;
-        expansion.nesting = e->expansion->nesting;
-    }
+    const struct expansion *caller = e->expansion;
+    struct expansion expansion = {call,
+                                  caller,
+                                  e->scopes->depth + 1,
+                                  caller ? caller->calls + 1 : 0,
+                                  .nesting = caller ? caller->nesting : 0,
+                                  .block = e->ir->block};
     e->call = NULL;
     e->expansion = &expansion;
     e->ir->inlined_calls++;
@@ -47,7 +49,7 @@ bool elaborate_requirements(struct elaborator *e)
         ok = !is_word(clause->keyword, "requires") || elaborate_requirement(e, call, clause);
     close_scope(e);
     e->ir->inlined_calls--;
-    e->expansion = expansion.caller;
+    e->expansion = caller;
     e->call = call;
     return ok;
 }

@@ -4,7 +4,7 @@
 
 struct binding *binding_of(struct elaborator *e, const struct name *name)
 {
-    while (e->scopes->bindings.count < e->syntax->names.count)
+    while (e->scopes->bindings.count < e->syntax->name_count)
         PUSH(e->scopes->bindings, (struct binding){0});
     return &e->scopes->bindings.items[name->id];
 }
@@ -120,7 +120,7 @@ struct symbol *declare_number(struct elaborator *e, const struct word *word, str
 
 void open_scope(struct elaborator *e)
 {
-    PUSH(e->scopes->starts, e->progress.steps);
+    POOL_PUSH(e->pool, e->scopes->starts, e->progress.steps);
     e->scopes->depth++;
 }
 

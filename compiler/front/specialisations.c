@@ -36,10 +36,9 @@ static const char *in_cxx(struct pool *pool, const char *symbol, enum code_kind 
             length++;
         length = MAX(length, 1);
         const char *word = pool_copy(pool, at, length);
-        for (int type = 0; type < GK_TYPE_COUNT; type++)
-            if (strcmp(word, gk_types[type].name) == 0)
-                word = cxx_type((gkrt_type)type, kind);
-        text = pool_format(pool, "%s%s", text, word);
+        gkrt_type type;
+        text =
+            pool_format(pool, "%s%s", text, find_type(word, &type) ? cxx_type(type, kind) : word);
         at += length;
     }
     return text;

@@ -102,61 +102,42 @@ void abandon_statement(struct elaborator *e, const struct statement *s)
     }
 }
 
-static bool require_top_level(struct elaborator *e, const struct statement *s, const char *what)
-{
-    if (e->scopes->depth == 0)
-        return true;
-    abandon_statement(e, s);
-    return ERROR(e, &s->location, "%s belongs at the top level, not in a loop, a def or an entry",
-                 what);
-}
+static const struct {
+    bool (*elaborate)(struct elaborator *e, const struct statement *s);
+    const char *top_level_only; /* what to call it, if it may stand nowhere else */
+} statement_kinds[] = {
+    [STATEMENT_IMPORT] = {elaborate_import, "an import"},
+    [STATEMENT_PARAM] = {declare_name, "a param"},
+    [STATEMENT_LET] = {declare_name, NULL},
+    [STATEMENT_VIEW] = {declare_name, NULL},
+    [STATEMENT_LIBRARY] = {declare_library, "a library"},
+    [STATEMENT_KERNEL] = {declare_kernel, "a kernel"},
+    [STATEMENT_DEF] = {declare_def, "a def"},
+    [STATEMENT_TENSOR] = {declare_tensor, NULL},
+    [STATEMENT_ENTRY] = {elaborate_entry, "an entry"},
+    [STATEMENT_FOR] = {elaborate_for, NULL},
+    [STATEMENT_IF] = {elaborate_if, NULL},
+    [STATEMENT_REPEAT] = {elaborate_repeat, NULL},
+    [STATEMENT_WHILE] = {elaborate_while, NULL},
+    [STATEMENT_CHECK] = {elaborate_check, NULL},
+    [STATEMENT_SWAP] = {elaborate_swap, NULL},
+    [STATEMENT_ON] = {elaborate_on, NULL},
+    [STATEMENT_TOKEN] = {declare_token, NULL},
+    [STATEMENT_OP] = {elaborate_op, NULL},
+    [STATEMENT_ASSIGN] = {elaborate_assignment, NULL},
+};
 
 static bool elaborate_statement(struct elaborator *e, const struct statement *s)
 {
     if ((s->kind == STATEMENT_OP || s->kind == STATEMENT_ASSIGN) && e->ir->block == 0 &&
         !e->first_statement)
         e->first_statement = &s->location;
-    switch (s->kind) {
-    case STATEMENT_IMPORT:
-        return require_top_level(e, s, "an import") && elaborate_import(e, s);
-    case STATEMENT_PARAM:
-        return require_top_level(e, s, "a param") && declare_name(e, s);
-    case STATEMENT_LET:
-    case STATEMENT_VIEW:
-        return declare_name(e, s);
-    case STATEMENT_LIBRARY:
-        return require_top_level(e, s, "a library") && declare_library(e, s);
-    case STATEMENT_KERNEL:
-        return require_top_level(e, s, is_word(s->type, "function") ? "a function" : "a kernel") &&
-               declare_kernel(e, s);
-    case STATEMENT_DEF:
-        return require_top_level(e, s, "a def") && declare_def(e, s);
-    case STATEMENT_TENSOR:
-        return declare_tensor(e, s);
-    case STATEMENT_ENTRY:
-        return require_top_level(e, s, "an entry") && elaborate_entry(e, s);
-    case STATEMENT_FOR:
-        return elaborate_for(e, s);
-    case STATEMENT_IF:
-        return elaborate_if(e, s);
-    case STATEMENT_REPEAT:
-        return elaborate_repeat(e, s);
-    case STATEMENT_WHILE:
-        return elaborate_while(e, s);
-    case STATEMENT_CHECK:
-        return elaborate_check(e, s);
-    case STATEMENT_SWAP:
-        return elaborate_swap(e, s);
-    case STATEMENT_ON:
-        return elaborate_on(e, s);
-    case STATEMENT_TOKEN:
-        return declare_token(e, s);
-    case STATEMENT_OP:
-        return elaborate_op(e, s);
-    case STATEMENT_ASSIGN:
-        return elaborate_assignment(e, s);
-    }
-    return false;
+    const char *what = statement_kinds[s->kind].top_level_only;
+    if (!what || e->scopes->depth == 0)
+        return statement_kinds[s->kind].elaborate(e, s);
+    abandon_statement(e, s);
+    return ERROR(e, &s->location, "%s belongs at the top level, not in a loop, a def or an entry",
+                 is_word(s->type, "function") ? "a function" : what);
 }
 
 bool elaborate_list(struct elaborator *e, struct statement_list list)

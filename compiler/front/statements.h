@@ -57,6 +57,5 @@ bool evaluate_origin(struct elaborator *e, const struct statement *s, struct ten
                      struct buffer *buffer);
 /* Adds a constant of a loop or a def, unless an equal one from the same file is there already. */
 uint32_t add_shared_constant(struct elaborator *e, struct buffer buffer, const struct shape *shape);
-void forget_constants(struct elaborator *e);
 
 #endif

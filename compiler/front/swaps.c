@@ -1,20 +1,13 @@
 /* `swap` exchanges the buffers that two names stand for, and so moves no data. Only where an entry
  * or a body ends with names still exchanged are they copied back, as a parallel copy is made
  * sequential after SSA. loops.c unrolls a loop so that its passes need no such copies. */
-#include "compiler/base/hash.h"
 #include "compiler/base/sort.h"
 #include "compiler/front/variables.h"
-
-struct known_tensor {
-    const struct tensor *tensor;
-    UT_hash_handle hh;
-};
 
 void close_swap_scope(struct swap_scope *scope)
 {
     restore_names(scope);
     free(scope->displaced.items);
-    HASH_CLEAR(hh, scope->known);
     pool_free(&scope->pool);
 }
 
@@ -33,14 +26,9 @@ static void note_displacement(struct swap_scope *scope, struct tensor *tensor,
     buffer->is_blank |= tensor->untouched && !outlasts_failure(buffer);
     tensor->untouched = false;
     for (; scope && outlives(tensor, scope); scope = scope->outer) {
-        struct known_tensor *known;
-        HASH_FIND_PTR(scope->known, &tensor, known);
-        if (known)
-            continue;
-        known = POOL_NEW(&scope->pool, struct known_tensor);
-        known->tensor = tensor;
-        HASH_ADD_PTR(scope->known, tensor, known);
-        PUSH(scope->displaced, (struct displaced){tensor, tensor->buffer, location});
+        size_t index = add_to_set(&scope->pool, &scope->known, (char *)&tensor, sizeof(void *));
+        if (index == scope->displaced.count)
+            PUSH(scope->displaced, (struct displaced){tensor, tensor->buffer, location});
     }
 }
 
@@ -64,27 +52,13 @@ static void move_to(struct ir_builder *ir, const struct displaced *moved, uint32
     moved->tensor->buffer = buffer;
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-    uint64_t a = ((const struct keyed *)left)->key, b = ((const struct keyed *)right)->key;
-    return (a > b) - (a < b);
-}
-
-/* The item whose key is that buffer, or NONE. */
-static uint32_t owner_of(const struct keyed *own_buffers, size_t count, uint32_t buffer)
-{
-    const struct keyed *found = bsearch(&(struct keyed){.key = buffer}, own_buffers, count,
-                                        sizeof *own_buffers, compare_keys);
-    return found ? found->item : NONE;
-}
-
 /* Follows a chain: each tensor that leaves a buffer lets the owner of that buffer move back. */
 static void move_back(const struct swap_scope *scope, const struct keyed *own_buffers,
                       uint32_t next)
 {
     while (next != NONE) {
         const struct displaced *moved = &scope->displaced.items[next];
-        next = owner_of(own_buffers, scope->displaced.count, moved->tensor->buffer);
+        next = find_keyed(own_buffers, scope->displaced.count, moved->tensor->buffer);
         move_to(scope->ir, moved, moved->own_buffer);
     }
 }
@@ -99,15 +73,15 @@ void restore_names(const struct swap_scope *scope)
         own_buffers[i] = (struct keyed){all[i].own_buffer, i};
     sort_keyed(own_buffers, count);
     for (uint32_t i = 0; i < count; i++)
-        if (owner_of(own_buffers, count, all[i].tensor->buffer) != NONE)
-            is_occupied[owner_of(own_buffers, count, all[i].tensor->buffer)] = true;
+        if (find_keyed(own_buffers, count, all[i].tensor->buffer) != NONE)
+            is_occupied[find_keyed(own_buffers, count, all[i].tensor->buffer)] = true;
     for (uint32_t i = count; i-- > 0;)
         move_back(scope, own_buffers, is_occupied[i] ? NONE : i);
     /* The rest wait for each other in cycles, so one of each cycle goes through a temporary. */
     for (uint32_t i = count; i-- > 0;) {
         if (all[i].tensor->buffer == all[i].own_buffer)
             continue;
-        uint32_t next = owner_of(own_buffers, count, all[i].tensor->buffer);
+        uint32_t next = find_keyed(own_buffers, count, all[i].tensor->buffer);
         struct shape shape = buffer_shape(scope->ir->module, all[i].own_buffer);
         gkrt_type type = scope->ir->module->buffers.items[all[i].own_buffer].type;
         move_to(scope->ir, &all[i],
@@ -118,17 +92,6 @@ void restore_names(const struct swap_scope *scope)
     free(is_occupied);
 }
 
-/* The buffers that a displaced tensor is on, or that the pass used. Returns how many. */
-static size_t list_busy_buffers(const struct swap_scope *scope, size_t first_access, uint64_t *busy)
-{
-    size_t count = 0;
-    EACH(moved, scope->displaced)
-        busy[count++] = moved->tensor->buffer;
-    for (size_t i = first_access; i < scope->ir->module->accesses.count; i++)
-        busy[count++] = scope->ir->module->accesses.items[i].buffer;
-    return sort_distinct(busy, count);
-}
-
 /* A buffer that this pass made can be merged with the tensor's own, if the pass did not use
  * that. */
 bool try_restoring_names(const struct swap_scope *scope, size_t first_buffer, size_t first_access)
@@ -137,14 +100,20 @@ bool try_restoring_names(const struct swap_scope *scope, size_t first_buffer, si
     size_t count = scope->displaced.count, merged = 0;
     if (count == 0)
         return true;
-    uint64_t *busy = NEW_ARRAY(uint64_t, count + module->accesses.count - first_access);
-    size_t busy_count = list_busy_buffers(scope, first_access, busy);
+    /* The buffers that a displaced tensor is on, or that the pass used. */
+    VECTOR(uint64_t) busy = {0};
+    RESERVE(busy, count + module->accesses.count - first_access);
+    EACH(moved, scope->displaced)
+        PUSH(busy, moved->tensor->buffer);
+    for (size_t i = first_access; i < module->accesses.count; i++)
+        PUSH(busy, module->accesses.items[i].buffer);
+    busy.count = sort_distinct(busy.items, busy.count);
     struct keyed *own_buffers = NEW_ARRAY(struct keyed, count); /* of the buffers that are merged */
     bool all = true;
     EACH(moved, scope->displaced) {
         uint32_t buffer = moved->tensor->buffer;
-        size_t at = count_below(busy, busy_count, moved->own_buffer);
-        if (buffer >= first_buffer && (at == busy_count || busy[at] != moved->own_buffer)) {
+        size_t at = count_below(busy.items, busy.count, moved->own_buffer);
+        if (buffer >= first_buffer && (at == busy.count || busy.items[at] != moved->own_buffer)) {
             struct buffer *own = &module->buffers.items[moved->own_buffer];
             own->alignment = MAX(own->alignment, module->buffers.items[buffer].alignment);
             own_buffers[merged++] = (struct keyed){buffer, moved->own_buffer};
@@ -154,12 +123,12 @@ bool try_restoring_names(const struct swap_scope *scope, size_t first_buffer, si
     }
     sort_keyed(own_buffers, merged);
     for (size_t i = first_access; i < module->accesses.count; i++) {
-        uint32_t own_buffer = owner_of(own_buffers, merged, module->accesses.items[i].buffer);
+        uint32_t own_buffer = find_keyed(own_buffers, merged, module->accesses.items[i].buffer);
         if (own_buffer != NONE)
             module->accesses.items[i].buffer = own_buffer;
     }
     free(own_buffers);
-    free(busy);
+    free(busy.items);
     return all;
 }
 

@@ -168,12 +168,6 @@ static bool fold(struct ir_builder *ir, const struct location *location, enum op
     return true;
 }
 
-static void list_types(const struct value *operands, unsigned count, struct typed *types)
-{
-    for (unsigned i = 0; i < count; i++)
-        types[i] = (struct typed){operands[i].type, operands[i].strength};
-}
-
 /* Integers are held in 64 bits whatever their types, so a u64 with a signed one needs no float. */
 static struct typed keep_integers(struct typed common, const struct value *operands, unsigned count)
 {
@@ -185,8 +179,7 @@ static struct typed keep_integers(struct typed common, const struct value *opera
 static struct typed type_to_fold_in(enum operation operation, const struct value *operands)
 {
     unsigned count = operations[operation].operands;
-    struct typed types[2];
-    list_types(operands, count, types);
+    struct typed types[] = {type_of_value(operands), type_of_value(&operands[count - 1])};
     /* A quotient of integers is one too, until it is read as a float. */
     if (operation == OP_DIVIDE && !operands[0].real && !operands[1].real)
         operation = OP_FLOOR_DIVIDE;
@@ -272,11 +265,10 @@ bool apply_to_numbers(struct ir_builder *ir, const struct location *location,
 
 bool choose_number(struct ir_builder *ir, const struct location *location, struct value operands[3])
 {
-    struct typed types[2];
     struct value result;
     if (!read_quotients(ir, OP_WHERE, operands))
         return false;
-    list_types(operands + 1, 2, types);
+    struct typed types[] = {type_of_value(&operands[1]), type_of_value(&operands[2])};
     struct typed type = keep_integers(promote_types(types, 2), operands + 1, 2);
     for (struct value *x = operands + 1; x < operands + 3; x++)
         if (!promote_number(ir, location, type.type, is_rounded_to(x, type.type), x))

@@ -30,12 +30,11 @@ bool note_overflow(struct ir_builder *ir, const struct location *location, gkrt_
     struct interval range = range_of_value(ir, value);
     if (fits_type(range.least, type) && fits_type(range.most, type))
         return true;
-    struct value x[] = {*value, integer_value(MIN(8 * gk_types[type].size, 63))};
-    x[0].overflow.location = NULL;
-    if (!apply(ir, location, GKP_SHIFT_RIGHT, x, 0, x))
-        return false;
-    x[1] = integer_value(0);
-    return apply(ir, location, GKP_EQUAL, x, 0, x) && add_fit_test(ir, location, x[0], value);
+    struct value x = *value, bits = integer_value(MIN(8 * gk_types[type].size, 63));
+    x.overflow.location = NULL;
+    return combine(ir, location, GKP_SHIFT_RIGHT, x, bits, &x) &&
+           combine(ir, location, GKP_EQUAL, x, integer_value(0), &x) &&
+           add_fit_test(ir, location, x, value);
 }
 
 bool inherit_overflows(struct ir_builder *ir, enum gkp_operator operation,

@@ -43,6 +43,11 @@ struct value {
     const char *string;
 };
 
+static inline struct typed type_of_value(const struct value *value)
+{
+    return (struct typed){value->type, value->strength};
+}
+
 static inline bool is_complex(const struct value *value)
 {
     return class_of(value->type) == COMPLEXES;

@@ -2,6 +2,7 @@
 #ifndef GKC_VARIABLES_H
 #define GKC_VARIABLES_H
 
+#include "compiler/base/text.h"
 #include "compiler/ir/builder.h"
 
 /* A temporary moves to a new buffer each time that it is assigned whole, as in SSA form. */
@@ -20,6 +21,12 @@ struct tensor {
     struct original *original; /* set once it has such a copy */
     unsigned replacements;     /* how many open statements assign it whole */
 };
+
+static inline struct tensor *new_declared_tensor(struct ir_builder *ir, uint32_t buffer)
+{
+    return POOL_INIT(ir->pool, struct tensor,
+                     {buffer, ir->block, .declared = true, .untouched = true});
+}
 
 static inline struct view view_of_tensor(const struct ir_builder *ir, struct tensor *tensor)
 {
@@ -58,7 +65,7 @@ struct swap_scope {
     struct swap_scope *outer; /* NULL for an entry */
     uint32_t block;
     VECTOR(struct displaced) displaced;
-    struct known_tensor *known; /* the same tensors, as a set */
+    struct string_set known; /* the same tensors' addresses */
     struct pool pool;
 };
 

@@ -68,8 +68,8 @@ bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t ex
         return ERROR(e, &x->location, "expected an integer, found a float");
     bool from_end = counts_from_end(x);
     if (result->expression != NONE)
-        return !from_end || apply(e->ir, &x->location, GKP_ADD,
-                                  (struct value[]){integer_value(extent), *result}, 0, result);
+        return !from_end ||
+               combine(e->ir, &x->location, GKP_ADD, integer_value(extent), *result, result);
     int64_t value = result->number.integer, *bound = &result->number.integer;
     if (!from_end && value < 0)
         return ERROR(e, &x->location,

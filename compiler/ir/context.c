@@ -84,35 +84,17 @@ bool is_constant_integer(const struct ir_context *context, uint32_t expression, 
     return context->expressions.items[expression].operation == GKP_INTEGER;
 }
 
-static void library_free(struct library *library)
-{
-    for (int kind = 0; kind < CODE_KINDS; kind++) {
-        free(library->files[kind].items);
-        free(library->flags[kind].items);
-        free(library->link_flags[kind].items);
-    }
-    free(library->packages.items);
-    free(library->includes.items);
-    free(library->defines.items);
-}
-
 void context_free(struct ir_context *context)
 {
-    EACH(library, context->libraries)
-        library_free(*library);
     HASH_CLEAR(hh, context->known_layouts);
     HASH_CLEAR(hh, context->known_expressions);
     HASH_CLEAR(hh, context->known_dynamic_offsets);
     free(context->axes.items);
     free(context->expressions.items);
     free(context->dynamic_offsets.items);
-    free(context->scalar_bounds.items);
     free(context->launches.items);
-    free(context->libraries.items);
-    free(context->used_kernels.items);
     free(context->files_read.items);
     free(context->ranges.items);
-    free(context->tensor_buffers.items);
     close_tensor_files(&context->tensor_files);
     pool_free(&context->pool);
 }

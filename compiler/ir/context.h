@@ -60,7 +60,8 @@ struct known_range {
 
 /* Zero it to start. */
 struct ir_context {
-    struct pool pool;
+    struct pool
+        pool; /* also owns the lists of bounds, libraries and kernels, and a library's own */
     VECTOR(struct axis) axes;
     VECTOR(struct scalar_expression) expressions;
     VECTOR(struct dynamic_offset) dynamic_offsets;
@@ -74,7 +75,6 @@ struct ir_context {
 
     /* Caches, filled as far as they were needed. */
     VECTOR(struct known_range) ranges; /* by expression */
-    index_list tensor_buffers;         /* by tensor */
     uint32_t recent_launches[256];     /* by hash */
     uint32_t small_integers[1025]; /* one more than the expression that is this constant, or 0 */
 };

@@ -13,44 +13,35 @@ static void add_summary_access(struct module *module, struct op *op, struct acce
     append_access(module, op, access);
 }
 
-/* Some of a list's accesses, from `first` up to `end`. */
-struct access_range {
-    const access_list *list;
-    size_t first, end;
-};
-
-/* Moves on to the accesses of one buffer. The list is sorted by buffer. */
-static void seek_buffer(struct access_range *access_range, uint32_t buffer)
+/* Advances `rest`, which is sorted by buffer, past one buffer's accesses, and returns those. */
+static access_list take_accesses(access_list *rest, uint32_t buffer)
 {
-    access_range->first = access_range->end;
-    while (access_range->first < access_range->list->count &&
-           access_range->list->items[access_range->first].buffer < buffer)
-        access_range->first++;
-    access_range->end = access_range->first;
-    while (access_range->end < access_range->list->count &&
-           access_range->list->items[access_range->end].buffer == buffer)
-        access_range->end++;
+    access_list taken = {0};
+    for (; rest->count > 0 && rest->items->buffer <= buffer; rest->items++, rest->count--)
+        if (rest->items->buffer == buffer && taken.count++ == 0)
+            taken.items = rest->items;
+    return taken;
 }
 
-static void add_common_writes_of_buffer(struct module *module, struct op *op,
-                                        struct access_range ours, struct access_range theirs)
+static void add_common_writes_of_buffer(struct module *module, struct op *op, access_list ours,
+                                        access_list theirs)
 {
     int64_t whole[MAX_COORDS];
-    uint32_t rank = whole_box(module, ours.list->items[ours.first].buffer, whole);
+    uint32_t rank = whole_box(module, ours.items->buffer, whole);
     box_list boxes = {0};
-    for (size_t i = theirs.first; i < theirs.end; i++)
-        PUSH(boxes, access_box(module, &theirs.list->items[i], whole));
+    EACH(access, theirs)
+        PUSH(boxes, access_box(module, access, whole));
     struct box_forest forest = {0};
     uint32_t *leaves = NEW_ARRAY(uint32_t, boxes.count);
     uint32_t root = add_box_tree(&forest, rank, &boxes, leaves);
     struct box_union written = new_box_union(&forest);
     for (size_t i = 0; i < boxes.count; i++)
         box_union_add(&written, leaves[i], 0);
-    uint32_t count = (uint32_t)(ours.end - ours.first);
+    uint32_t count = (uint32_t)ours.count;
     bool *is_uncovered = NEW_ARRAY(bool, count);
     struct coverage undecided = {.rank = rank};
     for (uint32_t i = 0; i < count; i++) {
-        const int64_t *box = access_box(module, &ours.list->items[ours.first + i], whole);
+        const int64_t *box = access_box(module, &ours.items[i], whole);
         is_uncovered[i] = find_gaps_on_budget(&written, root, box, NONE, 1) && !written.gave_up;
         if (written.gave_up)
             coverage_add_read(&undecided, box, i);
@@ -62,7 +53,7 @@ static void add_common_writes_of_buffer(struct module *module, struct op *op,
     }
     for (uint32_t i = 0; i < count; i++)
         if (!is_uncovered[i])
-            add_summary_access(module, op, ours.list->items[ours.first + i]);
+            add_summary_access(module, op, ours.items[i]);
     free(is_uncovered);
     box_union_free(&written);
     box_forest_free(&forest);
@@ -71,15 +62,14 @@ static void add_common_writes_of_buffer(struct module *module, struct op *op,
 }
 
 /* Adds each must-write of one side that the other side's must-writes cover. */
-static void add_common_writes(struct module *module, struct op *op, const access_list *our_writes,
-                              const access_list *their_writes)
+static void add_common_writes(struct module *module, struct op *op, access_list our_writes,
+                              access_list their_writes)
 {
-    struct access_range ours = {.list = our_writes}, theirs = {.list = their_writes};
-    while (ours.end < our_writes->count) {
-        uint32_t buffer = our_writes->items[ours.end].buffer;
-        seek_buffer(&ours, buffer);
-        seek_buffer(&theirs, buffer);
-        if (theirs.first < theirs.end)
+    while (our_writes.count > 0) {
+        uint32_t buffer = our_writes.items->buffer;
+        access_list ours = take_accesses(&our_writes, buffer),
+                    theirs = take_accesses(&their_writes, buffer);
+        if (theirs.count > 0)
             add_common_writes_of_buffer(module, op, ours, theirs);
     }
 }
@@ -99,12 +89,12 @@ void summarise_control(struct module *module, struct op *op)
             op->guards |= inner->guards;
         }
     }
-    const access_list *must_writes = &flows[control->bodies[0]].must_writes;
+    access_list must_writes = flows[control->bodies[0]].must_writes;
     if (control->flags & NEVER_SKIPPED)
-        EACH(access, *must_writes)
+        EACH(access, must_writes)
             add_summary_access(module, op, *access);
     if (control->bodies[1] != NONE) {
-        add_common_writes(module, op, must_writes, &flows[control->bodies[1]].must_writes);
-        add_common_writes(module, op, &flows[control->bodies[1]].must_writes, must_writes);
+        add_common_writes(module, op, must_writes, flows[control->bodies[1]].must_writes);
+        add_common_writes(module, op, flows[control->bodies[1]].must_writes, must_writes);
     }
 }

@@ -16,11 +16,9 @@ static uint32_t find_buffers(struct dataflow *t, uint32_t block, uint32_t *count
     uint32_t total = 0;
     VECTOR(uint64_t) numbers = {0};
     EACH(op, t->block->ops)
-        for (uint32_t i = 0; i < op->accesses.count; i++) {
-            const struct access *access = op_access(t->module, op, i);
+        EACH_ACCESS(access, t->module, op)
             if (may_change(t->module, access) && counts[access->buffer]++ == 0)
                 PUSH(numbers, access->buffer);
-        }
     numbers.count = sort_distinct(numbers.items, numbers.count);
     RESERVE(t->buffers, numbers.count);
     EACH(number, numbers) {
@@ -39,7 +37,7 @@ static uint32_t find_buffers(struct dataflow *t, uint32_t block, uint32_t *count
 void index_buffers(struct dataflow *t)
 {
     for (uint32_t i = 0; i < t->buffers.count; i++)
-        t->tables.slots[t->buffers.items[i].number] = i;
+        t->slots[t->buffers.items[i].number] = i;
 }
 
 static void list_uses(struct dataflow *t)
@@ -94,12 +92,12 @@ void analyse_dataflow(struct module *module)
     if (module->dataflow || module->blocks.count == 0)
         return;
     size_t buffers = module->buffers.count;
-    struct dataflow_tables tables = {NEW_ARRAY(uint32_t, buffers), NEW_ARRAY(bool, buffers)};
-    uint32_t *counts = NEW_ARRAY(uint32_t, buffers);
+    uint32_t *slots = NEW_ARRAY(uint32_t, buffers), *counts = NEW_ARRAY(uint32_t, buffers);
+    bool *is_overapproximated = NEW_ARRAY(bool, buffers);
     module->dataflow = NEW_ARRAY(struct dataflow, module->blocks.count);
     for (uint32_t block = (uint32_t)module->blocks.count; block-- > 0;) {
-        module->dataflow[block] =
-            (struct dataflow){module, &module->blocks.items[block], .tables = tables};
+        module->dataflow[block] = (struct dataflow){module, &module->blocks.items[block],
+                                                    .slots = slots, is_overapproximated};
         analyse_block(module, block, counts);
     }
     free(counts);
@@ -116,8 +114,8 @@ void free_dataflow(struct module *module)
         free(t->exposed.items);
         free(t->must_writes.items);
     }
-    free(module->dataflow->tables.slots);
-    free(module->dataflow->tables.is_overapproximated);
+    free(module->dataflow->slots);
+    free(module->dataflow->is_overapproximated);
     free(module->dataflow);
     module->dataflow = NULL;
 }

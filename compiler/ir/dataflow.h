@@ -23,16 +23,12 @@ struct used_buffer {
     bool is_outer;             /* the block is a body, and the buffer outlasts an iteration */
 };
 
-/* What the blocks of a module share, by buffer. */
-struct dataflow_tables {
-    uint32_t *slots;           /* see `index_buffers` */
-    bool *is_overapproximated; /* some body's summary says that it reads more than it does */
-};
-
 struct dataflow {
     const struct module *module;
     const struct block *block;
-    struct dataflow_tables tables;
+    /* The blocks of a module share these two, which are by buffer. */
+    uint32_t *slots;           /* see `index_buffers` */
+    bool *is_overapproximated; /* some body's summary says that it reads more than it does */
     VECTOR(struct used_buffer) buffers; /* in ascending order; inputs and constants are left out */
     struct use *uses;
     struct box_forest forest;
@@ -52,7 +48,7 @@ void index_buffers(struct dataflow *t);
 static inline const struct used_buffer *buffer_used_by(const struct dataflow *t,
                                                        const struct access *access)
 {
-    uint32_t slot = touches(access) ? t->tables.slots[access->buffer] : NONE;
+    uint32_t slot = touches(access) ? t->slots[access->buffer] : NONE;
     return slot < t->buffers.count && t->buffers.items[slot].number == access->buffer
                ? &t->buffers.items[slot]
                : NULL;

@@ -4,7 +4,6 @@
  * keep an op that liveness.c would drop. Ops are numbered in source order across all blocks. */
 #include "compiler/base/sort.h"
 #include "compiler/ir/dataflow.h"
-#include "runtime/plan/plan.h"
 
 struct counted_op {
     const struct op *op;

@@ -74,7 +74,7 @@ static bool reads_undefined(struct scan *s, const int64_t *box)
     if (!s->starts_undefined || find_gaps_on_budget(&s->defined, s->used->root, box, NONE, 1) == 0)
         return false;
     s->starts_undefined = false;
-    if (!s->defined.gave_up && !s->dataflow->tables.is_overapproximated[s->used->number])
+    if (!s->defined.gave_up && !s->dataflow->is_overapproximated[s->used->number])
         return true;
     PUSH(s->undecided, (struct undecided_buffer){.used = s->used});
     return false;
@@ -168,7 +168,7 @@ static void expose_read(struct scan *s, const struct use *use)
     if (count == FEW_GAPS)
         count = find_gaps_on_budget(&s->defined, s->used->root, box, READ, FEW_GAPS);
     if (count == FEW_GAPS || s->defined.gave_up) {
-        s->body->tables.is_overapproximated[s->used->number] = true;
+        s->body->is_overapproximated[s->used->number] = true;
         expose(s, box, READS, location);
         return;
     }

@@ -156,8 +156,7 @@ static void follow_ops(struct analysis *f, uint32_t block, size_t first)
         const struct op *op = &module->blocks.items[block].ops.items[i];
         if (has_bodies(op) && module->controls.items[op->control].only_restores)
             continue;
-        for (uint32_t k = 0; k < op->accesses.count; k++) {
-            const struct access *access = op_access(module, op, k);
+        EACH_ACCESS(access, module, op) {
             int64_t box[MAX_COORDS];
             if (access->buffer != f->view->buffer || !touches(access) ||
                 !find_box_in_result(f, access, box))

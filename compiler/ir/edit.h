@@ -1,4 +1,4 @@
-/* What passes use to add ops and temporaries to a module. A front end uses builder.h. */
+/* Adds ops and temporaries to a module, and changes launches. A front end adds with builder.h. */
 #ifndef GKC_EDIT_H
 #define GKC_EDIT_H
 
@@ -20,5 +20,15 @@ void replace_ops(struct block *block, op_list ops);
 /* A new temporary with the name, type and alignment of a buffer. */
 uint32_t add_temporary_like(struct module *module, uint32_t buffer, const struct shape *shape,
                             uint8_t place, uint32_t block);
+
+/* launch_grid.c */
+/* Rounds a grid that came from `threads` up to whole clusters. For any other grid, it reports an
+ * error if the clusters do not divide it. */
+bool fit_grid_to_cluster(struct module *module, struct launch *launch, const char *kernel,
+                         const struct location *call, struct diagnostics *d);
+/* Whether the compiler may choose the size of the thread block, since nothing depends on it. */
+bool thread_block_is_free(const struct module *module, const struct launch *launch);
+/* For a launch with `threads`: sets the block, and the grid that goes with it. */
+void set_thread_block(struct module *module, struct launch *launch, uint32_t threads);
 
 #endif

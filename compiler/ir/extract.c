@@ -92,23 +92,15 @@ static void take_blocks(const struct module *from, struct extract *x, uint32_t r
     free(parents.items);
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-    uint64_t a = ((const struct keyed *)left)->key, b = ((const struct keyed *)right)->key;
-    return (a > b) - (a < b);
-}
-
 static void take_replicas(struct extractor *from, struct extract *x)
 {
     const replica_list *all = &from->module->replicas;
     uint64_t entry = x->module.blocks.items[0].entry;
     for (uint32_t i = 0; i < x->buffers.count; i++) {
-        const struct keyed wanted = {.key = entry << 32 | x->buffers.items[i]},
-                           *found = bsearch(&wanted, from->replicas, all->count, sizeof wanted,
-                                            compare_keys);
-        if (!found)
+        uint32_t found = find_keyed(from->replicas, all->count, entry << 32 | x->buffers.items[i]);
+        if (found == NONE)
             continue;
-        struct replica replica = all->items[found->item];
+        struct replica replica = all->items[found];
         replica.buffer = i;
         replica.family = take_buffer(from, x, replica.family);
         PUSH(x->module.replicas, replica);

@@ -1,4 +1,4 @@
-#include "compiler/ir/launch_grid.h"
+#include "compiler/ir/edit.h"
 
 static uint32_t apply_with_constant(struct module *module, enum gkp_operator operation,
                                     uint32_t left, uint32_t number)

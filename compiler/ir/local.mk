@@ -28,7 +28,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/index_maps.c \
 	compiler/ir/kernel.h \
 	compiler/ir/launch_grid.c \
-	compiler/ir/launch_grid.h \
 	compiler/ir/liveness.c \
 	compiler/ir/loop_nest.c \
 	compiler/ir/loop_nest.h \

@@ -82,13 +82,10 @@ bool has_expressions(const struct module *module)
 
 bool changes_lasting_tensor(const struct module *module, const struct op *op)
 {
-    bool changes = false;
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
-        const struct access *access = op_access(module, op, i);
-        changes |= touches(access) && (access->mode & WRITES) &&
-                   outlasts_failure(&module->buffers.items[access->buffer]);
-    }
-    return changes;
+    EACH_ACCESS(access, module, op)
+        if (writes_buffer(access) && outlasts_failure(&module->buffers.items[access->buffer]))
+            return true;
+    return false;
 }
 
 void number_kernels(struct module *module)
@@ -97,7 +94,7 @@ void number_kernels(struct module *module)
         EACH(op, block->ops) {
             if (op->kernel && op->kernel->number == NONE) {
                 op->kernel->number = (uint32_t)module->context->used_kernels.count;
-                PUSH(module->context->used_kernels, op->kernel);
+                POOL_PUSH(&module->context->pool, module->context->used_kernels, op->kernel);
             }
             if (op->kernel)
                 op->kernel->runs_as[is_called_on_host(op) ? HOST_CODE : CUDA_CODE] = true;

@@ -107,7 +107,8 @@ enum op_kind {
 enum op_role {
     ORDINARY,
     PRECONDITION, /* a check that gkc adds, or one of the ops just before it that only it needs */
-    STATUS_CHECK  /* it is kept only if nothing else reads its test */
+    STATUS_CHECK, /* it is kept only if nothing else reads its test */
+    REDUNDANT     /* a precondition that is about to be dropped */
 };
 
 struct op {

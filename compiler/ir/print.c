@@ -335,9 +335,9 @@ void print_module(const struct module *module, FILE *out)
     bool *is_used = NEW_ARRAY(bool, module->buffers.count);
     EACH(block, module->blocks)
         EACH(op, block->ops)
-            for (uint32_t i = 0; i < op->accesses.count; i++)
-                if (op_access(module, op, i)->buffer != NONE)
-                    is_used[op_access(module, op, i)->buffer] = true;
+            EACH_ACCESS(access, module, op)
+                if (access->buffer != NONE)
+                    is_used[access->buffer] = true;
     fprintf(out, "%s module\n", levels[module->level]);
     for (uint32_t i = 0; i < module->buffers.count; i++)
         if (is_used[i] || module->buffers.items[i].kind != KIND_TEMP)

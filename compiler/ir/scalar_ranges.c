@@ -98,37 +98,6 @@ static struct known_range known(struct interval values, bool is_integer)
     return (struct known_range){values, is_integer, false};
 }
 
-/* Tensors are numbered in the order of their buffers. */
-static const struct buffer *buffer_of_tensor(struct module *module, uint64_t tensor)
-{
-    index_list *found = &module->context->tensor_buffers;
-    for (uint32_t i = found->count ? found->items[found->count - 1] : 0; found->count <= tensor;
-         i++)
-        if (module->buffers.items[i].tensor == found->count)
-            PUSH(*found, i);
-    return &module->buffers.items[found->items[tensor]];
-}
-
-static int compare_bound(const void *key, const void *item)
-{
-    uint64_t wanted = *(const uint64_t *)key, tensor = ((const struct scalar_bound *)item)->tensor;
-    return (wanted > tensor) - (wanted < tensor);
-}
-
-static struct known_range range_of_scalar(struct module *module, uint64_t tensor)
-{
-    const struct ir_context *context = module->context;
-    const struct scalar_bound *limit =
-        context->scalar_bounds.count
-            ? bsearch(&tensor, context->scalar_bounds.items, context->scalar_bounds.count,
-                      sizeof *limit, compare_bound)
-            : NULL;
-    if (limit)
-        return known((struct interval){limit->least, limit->most}, true);
-    const struct buffer *buffer = buffer_of_tensor(module, tensor);
-    return known(range_of_type(buffer->type), gk_is_integral(buffer->type));
-}
-
 /* Floats are not tracked: a value that comes from one may be anything that its type holds. */
 static struct known_range find_range(struct module *module, const struct scalar_expression *e)
 {
@@ -144,8 +113,6 @@ static struct known_range find_range(struct module *module, const struct scalar_
         return known((struct interval){(int64_t)e->bits, (int64_t)e->bits}, true);
     case GKP_REAL:
         return known(anything, false);
-    case GKP_SCALAR:
-        return range_of_scalar(module, e->bits);
     case GKP_CAST: {
         struct interval type = range_of_type((gkrt_type)e->bits);
         bool is_integer = gk_is_integral((gkrt_type)e->bits);
@@ -206,14 +173,30 @@ bool uses_loop_index(struct module *module, const struct op *op)
     return uses;
 }
 
-uint32_t add_loop_index(struct module *module, int64_t most)
+/* A variable's range does not follow from operands, so it is cached as the variable is made. */
+static uint32_t add_variable(struct module *module, struct scalar_expression e,
+                             struct known_range range)
 {
     uint32_t variable = (uint32_t)module->context->expressions.count;
     if (variable > 0)
         range_of(module, variable - 1);
-    PUSH(module->context->expressions, (struct scalar_expression){GKP_INDEX, .bits = variable});
-    PUSH(module->context->ranges, (struct known_range){{0, MAX(most, 0)}, true, true});
+    PUSH(module->context->expressions, e);
+    PUSH(module->context->ranges, range);
     return variable;
+}
+
+uint32_t add_loop_index(struct module *module, int64_t most)
+{
+    struct scalar_expression index = {GKP_INDEX, .bits = module->context->expressions.count};
+    return add_variable(module, index, (struct known_range){{0, MAX(most, 0)}, true, true});
+}
+
+uint32_t add_scalar(struct module *module, const struct buffer *scalar,
+                    const struct interval *bounds)
+{
+    return add_variable(
+        module, (struct scalar_expression){GKP_SCALAR, .bits = scalar->tensor},
+        known(bounds ? *bounds : range_of_type(scalar->type), gk_is_integral(scalar->type)));
 }
 
 /* A linear combination: a constant, plus multiples of expressions that cannot be split further. */

@@ -33,10 +33,11 @@ static struct library *library_of(struct module *module, struct generated *gener
         POOL_NEW(&module->context->pool, struct library);
     *library =
         (struct library){kind == HOST_CODE ? "(host)" : "(cuda)", location, .is_generated = true};
-    PUSH(library->files[kind], (struct library_file){generated_files[kind], location});
+    POOL_PUSH(&module->context->pool, library->files[kind],
+              (struct library_file){generated_files[kind], location});
     for (const char *const *flag = flags[kind]; *flag; flag++)
-        PUSH(library->flags[kind], *flag);
-    PUSH(module->context->libraries, library);
+        POOL_PUSH(&module->context->pool, library->flags[kind], *flag);
+    POOL_PUSH(&module->context->pool, module->context->libraries, library);
     return library;
 }
 

@@ -30,10 +30,9 @@ bool drop_checks_of_read_statuses(struct module *module);
 
 /* nest_ranges.c */
 struct prover;
-/* The ops must stay where they are until it is freed. */
-struct prover *new_prover(struct module *module);
+/* It lives in the pool. The ops must stay where they are while it is used. */
+struct prover *new_prover(struct module *module, struct pool *pool);
 /* Whether types, ranges and constants prove that the check never fails. */
 bool always_holds(struct prover *prover, const struct op *check);
-void prover_free(struct prover *prover);
 
 #endif

@@ -22,8 +22,7 @@ struct sweep {
 static bool writes_only_empty_views(const struct module *module, const struct op *op)
 {
     bool writes = false;
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
-        const struct access *access = op_access(module, op, i);
+    EACH_ACCESS(access, module, op) {
         if (!(access->mode & WRITES) || (access->mode & SCRATCH))
             continue;
         if (access->buffer != NONE && module->buffers.items[access->buffer].size > 0)
@@ -86,8 +85,7 @@ static void keep_needed(struct sweep *s, struct block *block, bool *needed)
 
 static void note_reads(struct sweep *s, const struct op *op)
 {
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
-        const struct access *access = op_access(s->module, op, i);
+    EACH_ACCESS(access, s->module, op) {
         if (!touches(access) || !(access->mode & READS) || s->read_later[access->buffer])
             continue;
         s->read_later[access->buffer] = true;

@@ -2,13 +2,16 @@
 #ifndef GKC_LAUNCHES_H
 #define GKC_LAUNCHES_H
 
-#include "compiler/ir/launch_grid.h"
+#include "compiler/ir/edit.h"
 #include "compiler/schedule/cost_profile.h"
+#include "compiler/schedule/problem.h"
 #include "compiler/toolchain/code.h"
 
 /* Sets `by_host` in the loops and branches that cannot be part of a CUDA graph. */
 void mark_host_driven(struct module *module);
 
+/* By op, from malloc: 1 for a function that leaves most of a GPU idle, and otherwise 0. */
+uint8_t *choose_priorities(const struct block *block, const struct problem *p);
 /* Gives each launch whose thread block is free the size that tuning chose. */
 void apply_tuned_blocks(struct module *module, const struct cost_profile *profile);
 

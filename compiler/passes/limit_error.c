@@ -61,29 +61,23 @@ static void report_limit(const struct limiter *l, const struct scheduler *schedu
                          const struct op *op, uint8_t device)
 {
     const char *name = scheduler->module->blocks.items[entry].name;
-    uint64_t arena = scheduler->blocks[entry].memory.arenas[device], limit = l->arena_limit;
+    uint64_t arena = scheduler->blocks[entry].memory.arenas[device];
     struct text where = {""};
     if (is_placed(scheduler->module))
         snprintf(where.text, sizeof where.text, " on device %u", device);
-    if (arena > limit) {
-        report_error(l->request.diagnostics, op->location,
-                     "entry '%s' does not fit in %s (%llu bytes): the smallest arena found%s is "
-                     "%s (%llu bytes), with its peak at '%s'",
-                     name, size_text(limit).text, (unsigned long long)limit, where.text,
-                     size_text(arena).text, (unsigned long long)arena, op->name);
-        return;
-    }
-    uint64_t tensors = l->tensor_bytes[device];
-    limit = l->limits.device_memory;
-    report_error(
-        l->request.diagnostics, op->location,
-        "entry '%s' does not fit in %s (%llu bytes) of device memory: the least found%s is "
-        "%s (%llu bytes), with its peak at '%s'",
-        name, size_text(limit).text, (unsigned long long)limit, where.text,
-        size_text(arena + tensors).text, (unsigned long long)arena + tensors, op->name);
-    report_note(l->request.diagnostics, NULL,
-                "that is an arena of %s, and %s of tensors that must stay there",
-                size_text(arena).text, size_text(tensors).text);
+    bool is_arena = arena > l->arena_limit;
+    uint64_t tensors = l->tensor_bytes[device], size = is_arena ? arena : arena + tensors;
+    uint64_t limit = is_arena ? l->arena_limit : l->limits.device_memory;
+    report_error(l->request.diagnostics, op->location,
+                 "entry '%s' does not fit in %s (%llu bytes)%s found%s is %s (%llu bytes), "
+                 "with its peak at '%s'",
+                 name, size_text(limit).text, (unsigned long long)limit,
+                 is_arena ? ": the smallest arena" : " of device memory: the least", where.text,
+                 size_text(size).text, (unsigned long long)size, op->name);
+    if (!is_arena)
+        report_note(l->request.diagnostics, NULL,
+                    "that is an arena of %s, and %s of tensors that must stay there",
+                    size_text(arena).text, size_text(tensors).text);
 }
 
 void report_shortfall(const struct limiter *l, const struct scheduler *scheduler, uint32_t entry)

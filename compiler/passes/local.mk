@@ -17,13 +17,10 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/memory_limit.h \
 	compiler/passes/nest_ranges.c \
 	compiler/passes/offload.c \
-	compiler/passes/offload.h \
-	compiler/passes/offload_choice.c \
 	compiler/passes/offload_rewrite.c \
 	compiler/passes/placement.c \
 	compiler/passes/placement.h \
 	compiler/passes/priorities.c \
-	compiler/passes/priorities.h \
 	compiler/passes/redundant_checks.c \
 	compiler/passes/remat.c \
 	compiler/passes/remat.h \

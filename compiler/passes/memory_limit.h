@@ -48,6 +48,8 @@ uint32_t fit_memory(const struct limiter *l, struct module *module, struct sched
 /* offload.c. Does nothing unless there is a limit on device memory. */
 void offload(struct limiter *l, struct module *module);
 
+/* offload_rewrite.c. `offloaded` is by buffer. */
+void rewrite_offloaded(struct module *module, const bool *offloaded);
 /* limit_error.c */
 void report_shortfall(const struct limiter *l, const struct scheduler *s, uint32_t entry);
 

@@ -32,7 +32,7 @@ struct prover {
     struct module *module;
     struct buffer_info *buffers;
     int64_t points_left;
-    struct pool pool;
+    struct pool *pool;
 };
 
 /* Floats are not tracked. They get the range of a signed integer, which stands for any value. */
@@ -150,7 +150,7 @@ static const unsigned char *bytes_of_constant(struct prover *p, uint32_t number)
         p->points_left +=
             POINTS_PER_ELEMENT * (int64_t)(buffer->size / gk_types[buffer->type].size);
     if (stored && needs_conversion(stored, buffer->type)) {
-        unsigned char *copy = pool_allocate(&p->pool, buffer->size, 1);
+        unsigned char *copy = pool_allocate(p->pool, buffer->size, 1);
         copy_elements(stored, buffer->type, copy);
         return known->bytes = copy;
     }
@@ -372,11 +372,10 @@ static struct range range_of_buffer(struct prover *p, uint32_t number, unsigned 
     return known->range;
 }
 
-struct prover *new_prover(struct module *module)
+struct prover *new_prover(struct module *module, struct pool *pool)
 {
-    struct prover *p = NEW_ARRAY(struct prover, 1);
-    *p = (struct prover){
-        module, NEW_ARRAY(struct buffer_info, module->buffers.count), FIRST_POINTS, {0}};
+    struct buffer_info *buffers = POOL_ARRAY(pool, struct buffer_info, module->buffers.count);
+    struct prover *p = POOL_INIT(pool, struct prover, {module, buffers, FIRST_POINTS, pool});
     EACH(block, module->blocks)
         EACH(op, block->ops)
             EACH_ACCESS(access, module, op) {
@@ -400,11 +399,4 @@ bool always_holds(struct prover *p, const struct op *check)
     return module->controls.items[check->control].flags & IS_NEGATED
                ? !test.least && !test.most
                : test.least > 0 || test.most < 0;
-}
-
-void prover_free(struct prover *p)
-{
-    pool_free(&p->pool);
-    free(p->buffers);
-    free(p);
 }

@@ -2,7 +2,7 @@
  * temporary on the device, which works as a write-through cache: later ops of the block that use
  * the same rows share it until they are overwritten, and each write is copied back at once. */
 #include "compiler/ir/region_set.h"
-#include "compiler/passes/offload.h"
+#include "compiler/passes/memory_limit.h"
 #include "compiler/passes/placement.h"
 
 struct staged {
@@ -129,7 +129,7 @@ static void stage_block(struct stager *s)
     replace_ops(block, s->made);
 }
 
-void offload_tensors(struct module *module, const bool *offloaded)
+void rewrite_offloaded(struct module *module, const bool *offloaded)
 {
     invalidate_analyses(module);
     size_t count = module->buffers.count;

@@ -1,4 +1,7 @@
-#include "compiler/passes/priorities.h"
+/* Chooses stream priorities. A GPU starts thread blocks in the order of their launches. So a
+ * function that makes many small launches in a row would wait, before each, for all that other
+ * streams have launched. A higher priority lets it go first. */
+#include "compiler/passes/launches.h"
 
 uint8_t *choose_priorities(const struct block *block, const struct problem *p)
 {

@@ -4,15 +4,9 @@
  * Equal ones are found by scoped value numbering. The key of a precondition is a hash of its loop
  * nests and of the versions of the buffers that they read, and every write makes a new version. A
  * key is known for the rest of its block, including the bodies there. */
-#include "compiler/base/hash.h"
+#include "compiler/base/text.h"
 #include "compiler/passes/checks.h"
 #include "runtime/plan/plan.h"
-
-struct known_check {
-    uint64_t key;
-    uint32_t block; /* where it is known to hold; NONE for everywhere */
-    UT_hash_handle hh;
-};
 
 struct numbering {
     struct module *module;
@@ -20,9 +14,9 @@ struct numbering {
     uint64_t *versions; /* by buffer */
     uint64_t clock;
     bool *is_open; /* by block: the scan is inside it */
-    struct known_check *known;
+    struct string_set keys;
+    index_list holds_in; /* by key: the block where it is known to hold; NONE for everywhere */
     struct pool pool;
-    bool **is_redundant; /* by block and op */
 };
 
 static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
@@ -73,24 +67,20 @@ static uint64_t key_of(struct numbering *n, const struct op *op)
 
 static bool is_redundant(struct numbering *n, uint32_t block, const struct op *check, uint64_t key)
 {
-    struct known_check *known;
-    HASH_FIND(hh, n->known, &key, sizeof key, known);
-    if (known && (known->block == NONE || n->is_open[known->block]))
-        return true;
-    bool holds = !known && always_holds(n->prover, check);
-    if (!known) {
-        known = POOL_NEW(&n->pool, struct known_check);
-        known->key = key;
-        HASH_ADD(hh, n->known, key, sizeof key, known);
+    size_t i = add_to_set(&n->pool, &n->keys, (const char *)&key, sizeof key);
+    if (i == n->holds_in.count) {
+        POOL_PUSH(&n->pool, n->holds_in, always_holds(n->prover, check) ? NONE : block);
+        return n->holds_in.items[i] == NONE;
     }
-    known->block = holds ? NONE : block;
-    return holds;
+    if (n->holds_in.items[i] == NONE || n->is_open[n->holds_in.items[i]])
+        return true;
+    n->holds_in.items[i] = block;
+    return false;
 }
 
 static void number_block(struct numbering *n, uint32_t number)
 {
     const struct block *block = &n->module->blocks.items[number];
-    bool *drops = n->is_redundant[number] = POOL_ARRAY(&n->pool, bool, block->ops.count);
     n->is_open[number] = true;
     for (size_t i = 0, first = 0; i < block->ops.count; i++) {
         const struct op *op = &block->ops.items[i];
@@ -98,12 +88,12 @@ static void number_block(struct numbering *n, uint32_t number)
             uint64_t key = key_of(n, op);
             if (op->kind != CHECK_OP)
                 continue;
-            memset(drops + first, is_redundant(n, number, op, key), i + 1 - first);
             /* A precondition with a branch undoes swaps before it fails, so it must not be
              * moved. */
-            if (i > first && op[-1].kind == BRANCH_OP)
-                for (size_t k = first; k <= i; k++)
-                    block->ops.items[k].role = ORDINARY;
+            enum op_role role = i > first && op[-1].kind == BRANCH_OP ? ORDINARY : PRECONDITION;
+            role = is_redundant(n, number, op, key) ? REDUNDANT : role;
+            for (size_t k = first; k <= i; k++)
+                block->ops.items[k].role = role;
         } else {
             if (op->kind == LOOP_OP)
                 bump_versions(n, op);
@@ -120,26 +110,21 @@ void drop_redundant_preconditions(struct module *module)
 {
     if (!has_role(module, PRECONDITION))
         return;
-    struct numbering n = {module, new_prover(module), NEW_ARRAY(uint64_t, module->buffers.count),
-                          .is_open = NEW_ARRAY(bool, module->blocks.count),
-                          .is_redundant = NEW_ARRAY(bool *, module->blocks.count)};
+    struct numbering n = {.module = module};
+    n.prover = new_prover(module, &n.pool);
+    n.versions = POOL_ARRAY(&n.pool, uint64_t, module->buffers.count);
+    n.is_open = POOL_ARRAY(&n.pool, bool, module->blocks.count);
     for (size_t i = 0; i < module->buffers.count; i++)
         n.versions[i] = ++n.clock;
     for (uint32_t entry = 0; entry < module->entry_count; entry++)
         number_block(&n, entry);
-    prover_free(n.prover);
-    for (size_t b = 0; b < module->blocks.count; b++) {
-        struct block *block = &module->blocks.items[b];
+    EACH(block, module->blocks) {
         size_t kept = 0;
-        for (size_t i = 0; i < block->ops.count; i++)
-            if (!n.is_redundant[b] || !n.is_redundant[b][i])
-                block->ops.items[kept++] = block->ops.items[i];
+        EACH(op, block->ops)
+            if (op->role != REDUNDANT)
+                block->ops.items[kept++] = *op;
         block->ops.count = kept;
     }
     order_blocks(module, true); /* a precondition may have had a branch */
-    HASH_CLEAR(hh, n.known);
     pool_free(&n.pool);
-    free(n.versions);
-    free(n.is_open);
-    free(n.is_redundant);
 }

@@ -22,8 +22,10 @@ struct buffer_info {
     /* During a scan: */
     uint32_t write, change; /* the nearest write of it, and of a new value to its family */
     /* Of a family: */
-    uint32_t stable_from;   /* from here on, no op writes or copies any of it */
-    bool has_partial_write; /* some of it may stay unwritten */
+    uint32_t stable_from;    /* from here on, no op writes or copies any of it */
+    bool has_partial_write;  /* some of it may stay unwritten */
+    uint32_t changed;        /* the member that is last given a new value */
+    uint32_t latest, before; /* one more than the op that does so, and than the last for another */
 };
 
 struct analyser {
@@ -171,11 +173,16 @@ static void describe_op(struct analyser *a, uint32_t position)
     a->ops[position] =
         (struct op_info){position, a->analysis->problem.op_count, is_recomputable(a, op)};
     EACH_USE(access, a, op) {
-        struct buffer_info *info = &a->buffers[access->buffer];
+        struct buffer_info *info = &a->buffers[access->buffer], *family = &a->buffers[info->family];
+        if ((access->mode & WRITES) && !op->is_coherence_copy) {
+            family->before = family->changed == access->buffer ? family->before : family->latest;
+            family->latest = position + 1;
+            family->changed = access->buffer;
+        }
         if (is_written(a, op, access))
             record_write(a, position, access);
         else if (info->is_replica && (op->is_coherence_copy || has_bodies(op)))
-            a->buffers[info->family].stable_from = position + 1;
+            family->stable_from = position + 1;
         if (info->value != NONE && info->writer == NONE)
             record_write(a, position, access);
     }
@@ -301,33 +308,11 @@ static uint32_t find_fully_written(struct analyser *a, uint32_t value, struct cs
 
 /* Once its family is stable, a replica can be spilled like any temporary, unless it may be
  * stale. */
-static bool may_be_stale(const struct analyser *a, uint32_t buffer, const uint32_t *last_change)
+static bool may_be_stale(const struct analyser *a, uint32_t buffer)
 {
-    const struct buffer_info *info = &a->buffers[buffer];
-    return a->buffers[info->family].has_partial_write || last_change[buffer] > info->writer;
-}
-
-/* By replica: the last op that writes a new value to another of its family, plus one. */
-static uint32_t *find_changes_elsewhere(const struct analyser *a)
-{
-    size_t count = a->module->buffers.count;
-    uint32_t *latest = NEW_ARRAY(uint32_t, count), *before = NEW_ARRAY(uint32_t, count),
-             *changed = NEW_ARRAY(uint32_t, count), *found = NEW_ARRAY(uint32_t, count);
-    for (uint32_t position = 0; position < a->analysis->problem.op_count; position++)
-        EACH_USE(access, a, op_at(a, position)) {
-            uint32_t family = a->buffers[access->buffer].family;
-            if (!(access->mode & WRITES) || op_at(a, position)->is_coherence_copy)
-                continue;
-            before[family] = changed[family] == access->buffer ? before[family] : latest[family];
-            latest[family] = position + 1;
-            changed[family] = access->buffer;
-        }
-    for (uint32_t i = 0; i < count; i++)
-        found[i] = (changed[a->buffers[i].family] == i ? before : latest)[a->buffers[i].family];
-    free(latest);
-    free(before);
-    free(changed);
-    return found;
+    const struct buffer_info *info = &a->buffers[buffer], *family = &a->buffers[info->family];
+    uint32_t changed_elsewhere = family->changed == buffer ? family->before : family->latest;
+    return family->has_partial_write || changed_elsewhere > info->writer;
 }
 
 static void add_fetches(struct analyser *a)
@@ -339,15 +324,13 @@ static void add_fetches(struct analyser *a)
             PUSH(pairs, (struct pair){write->item, write->row});
     struct csr writers = csr_from_pairs(&pairs, count, ops);
     struct region_set written = {0};
-    uint32_t *last_change = find_changes_elsewhere(a);
     for (uint32_t value = 0; value < count; value++) {
         uint32_t buffer = a->analysis->buffers.items[value],
                  number = (uint32_t)a->instructions.count;
         const struct buffer_info *info = &a->buffers[buffer];
         const struct buffer *b = &a->module->buffers.items[buffer];
         uint32_t first = find_fully_written(a, value, writers, &written);
-        if (first == NONE || b->is_counters ||
-            (info->is_replica && may_be_stale(a, buffer, last_change)))
+        if (first == NONE || b->is_counters || (info->is_replica && may_be_stale(a, buffer)))
             continue;
         a->values.items[value].fetch = number;
         PUSH(a->makes, (struct pair){number, value});
@@ -359,7 +342,6 @@ static void add_fetches(struct analyser *a)
                  .first = MAX(first, info->is_replica ? a->buffers[info->family].stable_from : 0),
                  .last = ops, .overwritten = NONE, .is_optional = true, .is_upload = true});
     }
-    free(last_change);
     regions_free(&written);
     csr_free(&writers);
     free(pairs.items);

@@ -30,7 +30,7 @@ struct evictor {
     index_list live;                 /* live ranges that have begun; some may have ended */
     VECTOR(uint8_t) statuses;        /* by live range */
     uint64_t *stamps, stamp;         /* by value: the restoration that has provided it */
-    pair_list additions;
+    VECTOR(struct keyed) additions;
     uint64_t work;
 };
 
@@ -263,7 +263,7 @@ static uint64_t evict_best(struct evictor *e, uint32_t step)
             e->statuses.items[*held] = e->statuses.items[*held] == EVICTED ? EVICTED : HELD;
         e->statuses.items[chosen] = EVICTED;
         EACH(instruction, restoration.instructions)
-            PUSH(e->additions, (struct pair){restoration.until, *instruction});
+            PUSH(e->additions, (struct keyed){restoration.until, *instruction});
     }
     free(restoration.instructions.items);
     free(restoration.held.items);
@@ -306,7 +306,7 @@ static uint32_t run_round(struct evictor *e, uint32_t from, size_t picks)
             freed += more;
         }
     }
-    edit_steps(s, &e->additions);
+    edit_steps(s, e->additions.items, e->additions.count);
     return NONE;
 }
 

@@ -61,9 +61,8 @@ static void emit_op(struct rewriter *r, uint32_t position, bool is_recomputed)
 
 static void emit_transfer(struct rewriter *r, struct action action)
 {
-    const struct csr makes = r->analysis->problem.makes;
-    uint32_t value = makes.items[makes.start[action.instruction]],
-             buffer = r->analysis->buffers.items[value];
+    uint32_t value = value_made(&r->analysis->problem, action.instruction);
+    uint32_t buffer = r->analysis->buffers.items[value];
     uint32_t to = new_version(r, buffer),
              from = action.is_spill ? r->current[buffer] : r->spills[value];
     const struct location *location = r->module->buffers.items[buffer].location;
@@ -83,13 +82,12 @@ void rewrite_block(struct module *module, const struct remat_analysis *analysis,
     invalidate_analyses(module);
     const struct remat_problem *problem = &analysis->problem;
     size_t count = module->buffers.count;
-    struct rewriter r = {module,
-                         analysis,
-                         .current = NEW_ARRAY(uint32_t, count),
-                         .made_by = NEW_ARRAY(size_t, count),
-                         .buffer_count = count,
-                         .spills = NEW_ARRAY(uint32_t, problem->value_count),
-                         .has_run = NEW_ARRAY(bool, problem->op_count)};
+    struct pool pool = {0};
+    struct rewriter r = {module, analysis, .buffer_count = count};
+    r.current = POOL_ARRAY(&pool, uint32_t, count);
+    r.made_by = POOL_ARRAY(&pool, size_t, count);
+    r.spills = POOL_ARRAY(&pool, uint32_t, problem->value_count);
+    r.has_run = POOL_ARRAY(&pool, bool, problem->op_count);
     for (uint32_t i = 0; i < count; i++)
         r.current[i] = i;
     EACH(action, *actions) {
@@ -102,8 +100,5 @@ void rewrite_block(struct module *module, const struct remat_analysis *analysis,
             emit_transfer(&r, *action);
     }
     replace_ops(&module->blocks.items[EXTRACTED_BLOCK], r.made);
-    free(r.current);
-    free(r.made_by);
-    free(r.spills);
-    free(r.has_run);
+    pool_free(&pool);
 }

@@ -1,7 +1,6 @@
 /* Ruin-and-recreate local search over sequences. It starts from the best of several greedy ones.
  * Each change removes a few restoring steps or adds some, and makes the result fit again with other
  * weights. A result that is slightly longer is accepted too, less so as the budget runs out. */
-#include "compiler/base/sort.h"
 #include "compiler/passes/remat_sequence.h"
 
 static const struct eviction_weights weight_presets[] = {
@@ -69,7 +68,7 @@ static bool prune(struct remat_sequence *s, uint64_t cap, double noise, struct b
     }
     free(order.items);
     if (has_dropped)
-        edit_steps(s, &(pair_list){0});
+        edit_steps(s, NULL, 0);
     spend(budget, work + has_dropped * steps_to_evaluate(s));
     return has_dropped;
 }
@@ -106,7 +105,7 @@ static void start_afresh(struct remat_sequence *s)
 {
     for (size_t step = 0; step < s->steps.count; step++)
         s->states.items[step].is_dead = true;
-    edit_steps(s, &(pair_list){0});
+    edit_steps(s, NULL, 0);
 }
 
 bool fit_sequence(struct remat_sequence *s, uint64_t cap, struct budget *budget, uint32_t *stuck)
@@ -163,7 +162,7 @@ static void take_out(struct remat_sequence *s, struct budget *budget)
             s->states.items[restoring.items[k]].is_dead = true;
     }
     free(restoring.items);
-    edit_steps(s, &(pair_list){0});
+    edit_steps(s, NULL, 0);
     spend(budget, steps_to_evaluate(s));
 }
 

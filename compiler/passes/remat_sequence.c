@@ -1,8 +1,6 @@
 /* Evaluates a sequence by backward liveness analysis, in time that is linear in its uses. */
 #include "compiler/passes/remat_sequence.h"
 
-#include "compiler/base/sort.h"
-
 /* What the steps after the one at hand do with a value. */
 struct future_uses {
     uint32_t end, free_from, use; /* of their live range; `end` is NONE without one */
@@ -141,21 +139,17 @@ void set_steps(struct remat_sequence *s, const index_list *steps)
     evaluate(s);
 }
 
-void edit_steps(struct remat_sequence *s, const pair_list *additions)
+void edit_steps(struct remat_sequence *s, struct keyed *additions, size_t count)
 {
-    struct keyed *sorted = NEW_ARRAY(struct keyed, additions->count), *next = sorted;
-    for (size_t i = 0; i < additions->count; i++)
-        sorted[i] = (struct keyed){additions->items[i].row, additions->items[i].item};
-    sort_keyed(sorted, additions->count);
+    sort_keyed(additions, count);
     index_list steps = {0};
-    RESERVE(steps, s->steps.count + additions->count);
-    for (size_t step = 0; step < s->steps.count; step++) {
-        for (; next < sorted + additions->count && next->key == step; next++)
-            PUSH(steps, next->item);
+    RESERVE(steps, s->steps.count + count);
+    for (size_t step = 0, next = 0; step < s->steps.count; step++) {
+        for (; next < count && additions[next].key == step; next++)
+            PUSH(steps, additions[next].item);
         if (s->steps.items[step] < s->problem->op_count || !s->states.items[step].is_dead)
             PUSH(steps, s->steps.items[step]);
     }
-    free(sorted);
     free(s->steps.items);
     s->steps = steps;
     evaluate(s);

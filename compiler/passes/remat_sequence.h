@@ -9,6 +9,7 @@
 #define GKC_REMAT_SEQUENCE_H
 
 #include "compiler/base/budget.h"
+#include "compiler/base/sort.h"
 #include "compiler/schedule/problem.h"
 
 /* An op, a set of ops that recomputes values, or a fetch. */
@@ -62,6 +63,12 @@ struct remat_sequence {
     uint64_t peak, host_peak;
 };
 
+/* Of an upload or a fetch, which makes only one. */
+static inline uint32_t value_made(const struct remat_problem *p, uint32_t instruction)
+{
+    return p->makes.items[p->makes.start[instruction]];
+}
+
 static inline bool is_fetch(const struct remat_problem *p, uint32_t instruction)
 {
     return instruction >= p->first_fetch;
@@ -71,8 +78,8 @@ static inline bool is_fetch(const struct remat_problem *p, uint32_t instruction)
 struct remat_sequence new_sequence(const struct remat_problem *p);
 void sequence_free(struct remat_sequence *s);
 void set_steps(struct remat_sequence *s, const index_list *steps);
-/* Drops dead restoring steps. Each addition puts the instruction `item` before the step `row`. */
-void edit_steps(struct remat_sequence *s, const pair_list *additions);
+/* Drops dead restoring steps. Each addition puts the instruction `item` before the step `key`. */
+void edit_steps(struct remat_sequence *s, struct keyed *additions, size_t count);
 /* About how much of a budget one of those calls takes. */
 uint64_t steps_to_evaluate(const struct remat_sequence *s);
 

@@ -35,11 +35,6 @@ struct timer {
     uint64_t now, up_free, down_free, held, busy;
 };
 
-static uint32_t value_made(const struct remat_problem *p, uint32_t instruction)
-{
-    return p->makes.items[p->makes.start[instruction]];
-}
-
 static uint32_t earliest_step(const struct remat_sequence *s, uint32_t step)
 {
     const struct remat_problem *p = s->problem;
