@@ -202,10 +202,6 @@ static bool copy_written_part(struct elaborator *e, uint32_t i, const struct exp
 
 static bool add_argument(struct elaborator *e, uint32_t i)
 {
-    static const unsigned modes[] = {[MODE_IN] = READS,
-                                     [MODE_OUT] = WRITES,
-                                     [MODE_INOUT] = READS | WRITES,
-                                     [MODE_SCRATCH] = WRITES | SCRATCH};
     const struct kernel_parameter *p = &e->call->signature->kernel->parameters[i];
     const struct formal *formal = &e->call->signature->formals[i];
     const struct actual *actual = &e->call->actuals[i];
@@ -217,8 +213,8 @@ static bool add_argument(struct elaborator *e, uint32_t i)
         add_null_argument(e->ir, p->type, 0, actual->location);
         return true;
     }
-    unsigned mode = formal->narrowed ? modes[p->mode] & READS
-                                     : modes[p->mode] | (formal->syntax->value ? READS : 0);
+    unsigned mode = formal->narrowed ? access_modes[p->mode] & READS
+                                     : access_modes[p->mode] | (formal->syntax->value ? READS : 0);
     add_tensor_argument(e->ir, &actual->view, mode, actual->location);
     e->module->arguments.items[e->module->arguments.count - 1].inplace = inplace_input(e->call, i);
     return !formal->narrowed || each_written_part(e, i, add_written_part);

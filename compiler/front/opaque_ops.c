@@ -57,7 +57,6 @@ static bool emit_op(struct elaborator *e, const struct statement *s, struct oper
 {
     static const char *const attributes[] = {"cost",   "flops",        "bytes",
                                              "effect", "unrepeatable", NULL};
-    static const unsigned modes[] = {READS, WRITES, READS | WRITES};
     struct cost_clauses costs = {0};
     const struct clause *effect = NULL, *unrepeatable = NULL,
                         **slots[] = {&costs.cost, &costs.flops, &costs.bytes, &effect,
@@ -83,7 +82,7 @@ static bool emit_op(struct elaborator *e, const struct statement *s, struct oper
     }
     struct op *op = begin_op(e->ir, OPAQUE_OP, s->name.name->text, &s->location);
     for (const struct operand *o = operands; o < operands + count; o++)
-        add_access(e->ir, &o->target.view, modes[o->mode], &o->target.syntax->location);
+        add_access(e->ir, &o->target.view, access_modes[o->mode], &o->target.syntax->location);
     op->effect = effect != NULL;
     op->is_unrepeatable = unrepeatable != NULL;
     op->cost = estimate.cost;

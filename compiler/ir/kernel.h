@@ -24,6 +24,7 @@ struct library {
 
 enum parameter_mode { MODE_IN, MODE_OUT, MODE_INOUT, MODE_SCRATCH, MODE_VALUE };
 extern const char *const mode_names[];
+extern const unsigned access_modes[]; /* a tensor's, as READS, WRITES and SCRATCH */
 
 /* It is passed by value, and its fields are among the kernel's parameters. */
 struct kernel_struct {

@@ -7,6 +7,7 @@ const char *const kind_names[] = {"input", "output", "inout", "state",
                                   "const", "scalar", "temp",  NULL};
 const char *const code_kind_names[] = {"host", "cuda", NULL};
 const char *const mode_names[] = {"in", "out", "inout", "scratch", NULL};
+const unsigned access_modes[] = {READS, WRITES, READS | WRITES, WRITES | SCRATCH};
 
 struct array_op *new_array_op(struct module *module, const struct loop_nest *nest,
                               uint64_t statement)
