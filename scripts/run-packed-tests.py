@@ -18,6 +18,8 @@ from pathlib import Path
 PARTS = {"gpu": {"CK_RUN_CASE": "gpu", "CK_FORK": "no"}, "host": {"CK_EXCLUDE_TAGS": "gpu"}}
 # Check has no time limit of its own for tests that share a process.
 SECONDS_FOR_A_PART = 1800
+# It watches the free memory of the GPU, which any other process would change.
+NEED_THE_WHOLE_GPU = ("tests/runtime/endurance",)
 LINES_SHOWN, COLUMNS_SHOWN = 20, 400
 
 
@@ -134,10 +136,13 @@ def main() -> int:
             ThreadPoolExecutor(arguments.gpu_jobs) as gpu,
             ThreadPoolExecutor(arguments.jobs) as host,
         ):
-            runs = [gpu.submit(run_part, root, logs, name, "gpu") for name in programs]
+            shared = [name for name in programs if name not in NEED_THE_WHOLE_GPU]
+            runs = [gpu.submit(run_part, root, logs, name, "gpu") for name in shared]
             if not arguments.gpu_only:
                 runs += [host.submit(run_part, root, logs, name, "host") for name in programs]
-    return 0 if report([run.result() for run in runs], arguments.allow_skip) else 1
+        results = [run.result() for run in runs]
+        results += [run_part(root, logs, name, "gpu") for name in programs if name not in shared]
+    return 0 if report(results, arguments.allow_skip) else 1
 
 
 if __name__ == "__main__":
