@@ -212,18 +212,17 @@ static bool is_accepted(gkrt_status status, struct diagnostics *d)
                 gkrt_last_error());
 }
 
-/* Each target is freed as soon as it is written, since the plan takes about as much memory. */
 static bool emit(struct compilation *c)
 {
     struct writer writer;
     bool has_code = c->options->purpose != FOR_REPORT;
     begin_plan(&writer, &c->targets.items->module, has_code ? &c->code : &(struct code){0});
     EACH(t, c->targets) {
-        add_target(&writer, &t->scheduler, has_code ? t->machine.backend : GKP_ABSTRACT);
         if (c->options->purpose == FOR_TUNING)
             list_profile_rows(t, &c->profile_rows);
+        add_target(&writer, &t->module, &t->scheduler,
+                   has_code ? t->machine.backend : GKP_ABSTRACT);
         scheduler_free(&t->scheduler);
-        module_free(&t->module);
     }
     size_t size;
     void *bytes = finish_plan(&writer, &size);

@@ -185,9 +185,10 @@ static void find_engines(const struct scheduled_block *block, size_t op_count, u
         }
 }
 
-void add_target(struct writer *w, const struct scheduler *t, enum gkp_backend backend)
+void add_target(struct writer *w, struct module *module, const struct scheduler *t,
+                enum gkp_backend backend)
 {
-    w->module = t->module;
+    w->module = module;
     const struct block *blocks = w->module->blocks.items;
     uint32_t block_count = (uint32_t)w->module->blocks.count,
              name = add_string(w, t->request.machine->name);
@@ -209,6 +210,8 @@ void add_target(struct writer *w, const struct scheduler *t, enum gkp_backend ba
                                                  group / GKP_STREAM_CLASS_COUNT});
     }
     add_memory(w, t, &target);
+    free(module->buffers.items);
+    memset(&module->buffers, 0, sizeof module->buffers);
     for (uint32_t i = 0; i < block_count; i++) {
         find_engines(&t->blocks[i], blocks[i].ops.count, shifts, counts);
         for (uint32_t group = 0; group < ENGINE_COUNT; group++)
@@ -216,4 +219,5 @@ void add_target(struct writer *w, const struct scheduler *t, enum gkp_backend ba
         add_block(w, t, i, backend == GKP_CUDA, shifts);
     }
     PUSH(w->targets, target);
+    module_free(module);
 }

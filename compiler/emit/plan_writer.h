@@ -26,9 +26,10 @@ struct writer {
 
 /* Writes what all targets share. `module` is any target's, for its tensors. `code` may be empty. */
 void begin_plan(struct writer *w, const struct module *module, const struct code *code);
-/* A target whose `backend` is GKP_ABSTRACT has no code, whatever machine it was scheduled for. The
- * module and its schedule are not needed afterwards. */
-void add_target(struct writer *w, const struct scheduler *s, enum gkp_backend backend);
+/* A target whose `backend` is GKP_ABSTRACT has no code, whatever machine it was scheduled for. It
+ * frees the schedule's module as it goes, since the plan takes about as much memory. */
+void add_target(struct writer *w, struct module *module, const struct scheduler *s,
+                enum gkp_backend backend);
 /* Returns the file's bytes, from malloc, and frees the writer. */
 void *finish_plan(struct writer *w, size_t *size);
 
