@@ -38,8 +38,8 @@ static void place_block(const struct module *module, const struct scheduler *t, 
     }
 }
 
-/* A family that has lost all but one member, to refreshes that nothing needed, is still listed.
- * `*next` is the entry's first mirror, and then the next entry's. */
+/* The plan calls replicas mirrors. Those that no op uses are left out, even if that leaves a family
+ * with one member. `*next` comes as the entry's first replica, and ends as the next entry's. */
 static struct gkp_range add_replicas(struct writer *w, const replica_list *replicas, uint32_t entry,
                                      size_t *next)
 {

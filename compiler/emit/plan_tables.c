@@ -61,7 +61,7 @@ static uint64_t constant_alignment(uint64_t size)
     return size < GKP_LARGE_CONSTANT ? GKP_SECTION_ALIGNMENT : GKP_LARGE_ALIGNMENT;
 }
 
-/* An embedded constant is only given its place here: its bytes go straight into the file. */
+/* An embedded constant is only given its offset here: its bytes go straight into the file. */
 static void add_tensor(struct writer *w, const struct buffer *b)
 {
     const struct origin *origin = b->origin;
@@ -133,7 +133,8 @@ static void add_kernel(struct writer *w, const struct kernel *kernel,
     }
 }
 
-/* glibc keeps what is freed in the middle of its heap, though a large plan cannot use that. */
+/* glibc holds on to freed memory in the middle of its heap, but maps a large plan's tables anew, so
+ * both would count towards the peak. */
 static void release_free_memory(size_t plan_size)
 {
 #ifdef __GLIBC__

@@ -60,7 +60,7 @@ static void add_fused_parts(struct writer *w, const struct op *op)
     }
 }
 
-/* The calls of defs and the passes of loops that an op came from, for when it fails in a run. */
+/* The calls of defs and the loop iterations that an op came from, for its message if it fails. */
 static uint32_t add_context(struct writer *w, const struct call_chain *link, uint32_t pass)
 {
     struct known_context *known;
@@ -131,7 +131,7 @@ static void add_block(struct writer *w, const struct scheduler *t, uint32_t numb
         const struct op *op = &block->ops.items[position];
         uint32_t name = add_string(w, op->name), file = add_string(w, op->location->source->label);
         uint8_t release = scheduled->releases[position];
-        /* A report's plan has no code, but tells of the releases. */
+        /* A report's plan has no code, but needs the launch to show a dependent launch. */
         bool has_launch = op->launch != NONE && (has_code || release != GKP_PLAIN);
         issued_at[position] = i;
         PUSH(w->ops,
@@ -169,8 +169,8 @@ static void add_block(struct writer *w, const struct scheduler *t, uint32_t numb
     free(issued_at);
 }
 
-/* A block numbers its streams engine by engine. The target has as many for each as any block needs.
- */
+/* A schedule numbers its streams engine by engine. This finds the block's first stream for each
+ * engine, and raises `counts` to the number of streams that it needs there. */
 static void find_engines(const struct scheduled_block *block, size_t op_count, uint32_t *firsts,
                          uint32_t *counts)
 {

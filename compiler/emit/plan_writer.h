@@ -8,7 +8,7 @@
 struct known_context {
     const struct call_chain *link;
     UT_hash_handle hh;
-    uint32_t numbers[]; /* by pass: one more than its record, or 0 */
+    uint32_t numbers[]; /* by iteration: one more than its record, or 0 */
 };
 
 #define WRITER_SECTION(kind, name, type, size) VECTOR(type) name;

@@ -58,7 +58,7 @@ static const char *list_tensors(struct pool *pool, json_t *header, struct tensor
         if (strcmp(key, metadata) == 0)
             continue;
         if (!parse_tensor(pool, entry, &t))
-            return pool_format(pool, "its header gives '%s' no sound dtype, shape and data_offsets",
+            return pool_format(pool, "its header gives '%s' no valid dtype, shape and data_offsets",
                                key);
         POOL_PUSH(pool, file->tensors, (struct listed_tensor){.stored = t});
     }
