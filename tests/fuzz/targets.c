@@ -27,7 +27,7 @@ static void report_in_every_form(const gkrt_plan *plan, const char *target, cons
         print_summary(&r, nowhere());
         print_dot(&r, nowhere());
         print_trace(&r, nowhere());
-        print_page(&r, &(struct page){"", &(string_list){0}, NULL}, nowhere());
+        print_page(&r, "", &(string_list){0}, NULL, nowhere());
         if (!schedule_header_fault(&r))
             print_schedule_header(&r, "g", nowhere());
         if (r.op_count > 0)
