@@ -88,7 +88,7 @@ START_TEST(a_missing_library_is_named)
     ck_assert(file_holds("g.gkp", "old", 3));
 
     ASSERT_SUCCEEDS(RUN("cc", "-shared", "-fPIC", "gone.c", "-o", "libgone.so"));
-    setenv("LD_LIBRARY_PATH", ".", 1);
+    prefer_libraries_in(".");
     ASSERT_SUCCEEDS(GKC("g.gk"));
     ASSERT_SUCCEEDS(GKC("run", "g.gkp", "--out=y=y.bin"));
     ck_assert_int_eq(unlink("libgone.so"), 0);

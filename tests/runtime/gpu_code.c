@@ -162,7 +162,7 @@ START_TEST(a_driver_that_is_too_old_to_start_is_not_passed_over)
     ASSERT_SUCCEEDS(RUN("cc", "-shared", "-fPIC", "old.c", "-o", "libcuda.so.1"));
     put_text("g.gk", "output i32 y[]; y = 7;");
     ASSERT_SUCCEEDS(GKC("g.gk", "--target=cuda,host", "--arch=sm_90"));
-    setenv("LD_LIBRARY_PATH", ".", 1);
+    prefer_libraries_in(".");
     ASSERT_CONTAINS(GKC("run", "g.gkp").err, "too old: gkrt needs CUDA 12.0 (driver 525); update");
     ck_assert_str_eq(GKC("run", "g.gkp", "--backend=host").out, "y: i32[] = 7\n");
 }

@@ -45,6 +45,12 @@ const char *gkc_path(void)
     return build_path("gkc");
 }
 
+void prefer_libraries_in(const char *folder)
+{
+    const char *path = getenv("LD_LIBRARY_PATH");
+    setenv("LD_LIBRARY_PATH", path ? format("%s:%s", folder, path) : folder, 1);
+}
+
 void put_bytes(const char *path, const void *bytes, size_t size)
 {
     FILE *file = fopen(path, "wb");

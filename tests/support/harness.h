@@ -44,6 +44,9 @@ const char *format(const char *text, ...) PRINTF_LIKE(1);
 const char *source_path(const char *relative);
 const char *build_path(const char *relative);
 
+/* Has the dynamic loader of programs that the test starts look in this folder first. */
+void prefer_libraries_in(const char *folder);
+
 void put_bytes(const char *path, const void *bytes, size_t size);
 void put_text(const char *path, const char *text);
 /* Followed by a NUL. `size` may be NULL. */

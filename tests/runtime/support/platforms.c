@@ -133,9 +133,8 @@ TCase *add_platform_case(Suite *suite, enum platform wanted)
 
 void show_platform_to_children(void)
 {
-    const char *path = getenv("LD_LIBRARY_PATH"), *folder = build_path("tests/runtime/standin");
     if (platform == STANDIN)
-        setenv("LD_LIBRARY_PATH", path ? format("%s:%s", folder, path) : folder, 1);
+        prefer_libraries_in(build_path("tests/runtime/standin"));
     if (platform == HOST)
         setenv("CUDA_VISIBLE_DEVICES", "", 1);
 }
