@@ -22,6 +22,19 @@ static size_t measure_utf8(char *text)
     return (size_t)(at - text);
 }
 
+/* PowerShell writes UTF-16, and says so with a byte-order mark. A damaged file is left as it is. */
+static void convert_utf16(struct pool *pool, struct bytes *bytes)
+{
+    size_t left = bytes->size, room = 2 * left;
+    char *from = (char *)bytes->at, *text = pool_allocate(pool, room + 1, 1), *to = text;
+    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)decoder == -1)
+        return;
+    if (iconv(decoder, &from, &left, &to, &room) != SIZE_MAX)
+        *bytes = (struct bytes){(unsigned char *)text, (size_t)(to - text)};
+    iconv_close(decoder);
+}
+
 struct source *read_source(struct pool *pool, struct diagnostics *d,
                            const struct location *location, const char *path, const char *label)
 {
@@ -34,6 +47,9 @@ struct source *read_source(struct pool *pool, struct diagnostics *d,
     }
     if (!read_file(pool, d, location, path, &bytes))
         return NULL;
+    if (bytes.size >= 2 &&
+        (memcmp(bytes.at, "\xff\xfe", 2) == 0 || memcmp(bytes.at, "\xfe\xff", 2) == 0))
+        convert_utf16(pool, &bytes);
     char *text = (char *)bytes.at, *end = text + measure_utf8(text);
     /* Where lines end with a carriage return alone, the first comment would take them all. */
     for (char *at = text; (at = memchr(at, '\r', (size_t)(end - at))); at++)

@@ -50,6 +50,21 @@ START_TEST(the_plan_is_the_same)
 }
 END_TEST
 
+START_TEST(utf16_with_a_mark_gives_the_same_plan)
+{
+    const char *plan = compile_saved(&savings[0]);
+    make_folder("wide");
+    put_text("wide/k.c", files[3].text);
+    for (size_t i = 0; i < 3; i++) {
+        put_text("narrow", format("\ufeff%s", files[i].text));
+        ASSERT_SUCCEEDS(RUN("iconv", "-f", "UTF-8", "-t", _i ? "UTF-16BE" : "UTF-16LE", "narrow",
+                            "-o", format("wide/%s", files[i].name)));
+    }
+    ASSERT_SUCCEEDS(GKC("wide/g.gk", "-o", "wide.gkp", "--target=wide/m.yaml"));
+    ck_assert(files_are_equal(plan, "wide.gkp"));
+}
+END_TEST
+
 static const struct {
     const char *file, *text, *cause;
 } slips[] = {
@@ -152,6 +167,7 @@ Suite *make_suite(void)
     Suite *suite = suite_create("files as people save them");
     TCase *tests = add_case(suite, "files");
     tcase_add_loop_test(tests, the_plan_is_the_same, 1, COUNT_OF(savings));
+    tcase_add_loop_test(tests, utf16_with_a_mark_gives_the_same_plan, 0, 2);
     tcase_add_loop_test(tests, a_slip_is_named, 0, COUNT_OF(slips));
     tcase_add_loop_test(tests, a_binary_file_is_not_echoed, 0, 2);
     tcase_add_test(tests, an_excerpt_cannot_act_on_the_terminal);
