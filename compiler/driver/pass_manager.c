@@ -1,11 +1,11 @@
 /* Runs passes, and times, checks and prints what each has made. */
 #include <sys/resource.h>
-#include <time.h>
 
 #include "compiler/base/memory_file.h"
 #include "compiler/driver/passes.h"
 #include "compiler/emit/report.h"
 #include "compiler/ir/print.h"
+#include "runtime/system.h"
 
 const struct pass *find_pass(const char *name)
 {
@@ -106,12 +106,9 @@ struct usage {
 
 static struct usage usage_so_far(void)
 {
-    struct timespec now;
     struct rusage own;
-    clock_gettime(CLOCK_MONOTONIC, &now);
     getrusage(RUSAGE_SELF, &own);
-    return (struct usage){1e3 * (double)now.tv_sec + (double)now.tv_nsec / 1e6,
-                          (double)own.ru_maxrss / 1024};
+    return (struct usage){gk_now() / 1e3, (double)own.ru_maxrss / 1024};
 }
 
 static void print_usage(const struct compilation *c, const struct pass *pass, const char *target,

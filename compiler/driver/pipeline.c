@@ -50,10 +50,10 @@ static bool wants_placing(const struct target *t)
 static bool fuse(struct target *t)
 {
     struct compilation *c = t->compilation;
-    /* Within one GPU, a kernel moves data faster than a graph's copy, and can be launched early. */
-    bool fuses = !c->options->no_fuse,
-         has_one_gpu = t->machine.backend == GKP_CUDA && !wants_placing(t);
     if (has_expressions(&t->module)) {
+        /* Within one GPU, a kernel moves data faster than a graph's copy, and can start early. */
+        bool fuses = !c->options->no_fuse,
+             has_one_gpu = t->machine.backend == GKP_CUDA && !wants_placing(t);
         fuse_module(&t->module, &t->machine, fuses, fuses && has_one_gpu);
         invalidate_analyses(&t->module);
     }

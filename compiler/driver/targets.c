@@ -43,7 +43,7 @@ static bool needs_code(struct census census, const struct kernel *kernel, enum c
                        enum code_kind kind)
 {
     bool leaves_gpu_idle =
-        is_host_program(census) && census.has_other_host_calls && !census.has_expressions;
+        !census.asks_for_gpu && census.has_other_host_calls && !census.has_expressions;
     if (kernel->library && kernel->library->is_generated)
         return false;
     return target == HOST_CODE || leaves_gpu_idle ? kind == target : kernel->runs_as[kind];

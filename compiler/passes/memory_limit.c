@@ -30,8 +30,8 @@ struct scheduler schedule_entries(const struct limiter *l, const struct module *
     s.request.may_reorder = true;
     s.request.pinned_room = l->host_room;
     EACH_ENTRY(entry, l)
-    if (!s.has_failed)
-        schedule_block(&s, entry, l->request.goal);
+        if (!s.has_failed)
+            schedule_block(&s, entry, l->request.goal);
     return s;
 }
 
@@ -39,8 +39,7 @@ static uint32_t find_worst_entry(const struct limiter *l, const struct scheduler
 {
     uint32_t worst = s->has_failed || !l->tensors_fit ? l->entries.first : NONE;
     uint64_t most = l->request.goal.memory_limit;
-    EACH_ENTRY(entry, l)
-    {
+    EACH_ENTRY(entry, l) {
         worst = s->blocks[entry].schedule.arena > most ? entry : worst;
         most = MAX(most, s->blocks[entry].schedule.arena);
     }
@@ -51,12 +50,12 @@ uint32_t fit_memory(const struct limiter *l, struct module *module, struct sched
 {
     bool fits = true;
     EACH_ENTRY(entry, l)
-    fits &= s->blocks[entry].fits;
+        fits &= s->blocks[entry].fits;
     if (fits || s->has_failed || (l->limits.no_recompute && !may_spill(l)))
         return find_worst_entry(l, s);
     uint32_t *over = NEW_ARRAY(uint32_t, module->entry_count);
     EACH_ENTRY(entry, l)
-    over[entry] = s->blocks[entry].fits ? 0 : overfull_devices(l, &s->blocks[entry].memory);
+        over[entry] = s->blocks[entry].fits ? 0 : overfull_devices(l, &s->blocks[entry].memory);
     scheduler_free(s);
     uint32_t hopeless = rematerialise_entries(l, module, over);
     free(over);

@@ -210,8 +210,7 @@ static bool find_needs(struct offloader *o)
 {
     struct goal goal = o->limiter->request.goal;
     struct scheduler s = new_scheduler(o->module, &o->limiter->request);
-    EACH_ENTRY(entry, o->limiter)
-    {
+    EACH_ENTRY(entry, o->limiter) {
         schedule_block(&s, entry, least_memory_goal(goal));
         for (uint32_t device = 0; device < GKP_MAX_DEVICES; device++)
             o->needs[device] =
@@ -286,8 +285,8 @@ static struct trial try_choice(const struct offloader *o)
         if (fit_memory(&l, &module, &s) == NONE) {
             trial = (struct trial){0, has_rematerialised_blocks(&module)};
             EACH_ENTRY(entry, &l)
-            trial.time += l.request.goal.in_flight > 1 ? s.blocks[entry].memory.interval
-                                                       : s.blocks[entry].schedule.length;
+                trial.time += l.request.goal.in_flight > 1 ? s.blocks[entry].memory.interval
+                                                           : s.blocks[entry].schedule.length;
         }
         scheduler_free(&s);
     }
