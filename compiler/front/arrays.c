@@ -39,7 +39,7 @@ static struct index_map map_of_view(const struct ir_builder *ir, const struct vi
 struct array array_of_view(struct ir_builder *ir, const struct view *view,
                            const struct location *location)
 {
-    gkrt_type type = buffer_of(ir, view)->type;
+    gkrt_type type = view_type(ir, view);
     struct term *load =
         POOL_INIT(&ir->scratch, struct term,
                   {{OP_LOAD, working_type(type), .bits = type, .map = map_of_view(ir, view)},
@@ -75,7 +75,7 @@ void emit_store(struct ir_builder *ir, const struct view *to, struct index_map m
 {
     struct loop_nest f = {*space, .reduced = reduced};
     view_list views = {0};
-    gkrt_type type = buffer_of(ir, to)->type;
+    gkrt_type type = view_type(ir, to);
     if (element_count(space) == 0)
         return;
     check_powers(ir, term, space);

@@ -106,10 +106,10 @@ static bool assign_copy(struct elaborator *e, const struct statement *s, struct 
     struct view from;
     if (!evaluate_view(e, find_source(e, s->value), &from))
         return false;
-    gkrt_type type = buffer_of(e->ir, &from)->type;
+    gkrt_type type = view_type(e->ir, &from);
     struct shape shape = view_shape(&from);
     if (!target->flexible) {
-        gkrt_type wanted_type = buffer_of(e->ir, &target->view)->type;
+        gkrt_type wanted_type = view_type(e->ir, &target->view);
         struct shape wanted = view_shape(&target->view);
         settle_open_ends(e, source, &shape, &target->syntax->location, &wanted);
         if (type == wanted_type && !same_shape(&shape, &wanted) && broadcasts_to(&shape, &wanted))

@@ -179,7 +179,7 @@ bool index_array(struct elaborator *e, const struct expression *x, struct array 
     if (is_view ? !evaluate_view(e, x->first, &n.view)
                 : !evaluate_array(e, x->first, array) || !put_in_memory(e->ir, array, &n.view))
         return false;
-    struct array whole = is_view ? (struct array){.type = buffer_of(e->ir, &n.view)->type} : *array;
+    struct array whole = is_view ? (struct array){.type = view_type(e->ir, &n.view)} : *array;
     if (!take_items(e, x, &n) || (n.offsets.term && !insert_gathered_axes(e, &x->location, &n)))
         return false;
     note_pending_read(e, &n.view, &x->location);

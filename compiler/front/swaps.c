@@ -157,8 +157,8 @@ bool restore_names_unless(struct swap_scope *current, struct condition *c,
     if (c->has_test && outlasts_failure(buffer_of(ir, &c->test))) {
         struct view test = c->test;
         struct shape shape = view_shape(&test);
-        c->test = new_temporary(ir, buffer_of(ir, &test)->name, location,
-                                buffer_of(ir, &test)->type, &shape);
+        c->test =
+            new_temporary(ir, buffer_of(ir, &test)->name, location, view_type(ir, &test), &shape);
         emit_copy(ir, &c->test, &test, location, location)->implied = true;
     }
     struct control control = {

@@ -83,7 +83,7 @@ bool check_pinned(struct elaborator *e, const struct target *target, gkrt_type t
                   const struct shape *shape, const struct location *location)
 {
     const struct location *name = &target->syntax->location;
-    gkrt_type own = buffer_of(e->ir, &target->view)->type, wide = common_type(own, type);
+    gkrt_type own = view_type(e->ir, &target->view), wide = common_type(own, type);
     struct shape own_shape = view_shape(&target->view);
     const char *origin = target->pinned_name;
     if (target->pins_type && wide != own)

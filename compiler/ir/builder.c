@@ -102,7 +102,7 @@ void add_tensor_argument(struct ir_builder *ir, const struct view *view, unsigne
 {
     struct op *op = current_op(ir);
     PUSH(ir->module->arguments,
-         (struct argument){op->accesses.count, buffer_of(ir, view)->type, true, GKP_NO_INDEX});
+         (struct argument){op->accesses.count, view_type(ir, view), true, GKP_NO_INDEX});
     op->arguments.count++;
     add_access(ir, view, mode, location);
 }
@@ -134,7 +134,7 @@ struct op *emit_fill(struct ir_builder *ir, const struct view *to, uint32_t valu
 {
     struct op *op = begin_op(ir, FILL_OP, "fill", location);
     add_tensor_argument(ir, to, WRITES, location);
-    add_value_argument(ir, buffer_of(ir, to)->type, value);
+    add_value_argument(ir, view_type(ir, to), value);
     return op;
 }
 

@@ -90,6 +90,7 @@ static inline struct buffer *buffer_of(const struct ir_builder *ir, const struct
 }
 
 /* views.c. Strides and offsets count elements. */
+gkrt_type view_type(const struct ir_builder *ir, const struct view *view);
 struct view whole_view(const struct ir_builder *ir, uint32_t buffer);
 struct view new_temporary(struct ir_builder *ir, const char *name, const struct location *location,
                           gkrt_type type, const struct shape *shape);

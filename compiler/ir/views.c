@@ -24,6 +24,11 @@ struct view new_temporary(struct ir_builder *ir, const char *name, const struct 
     return whole_view(ir, add_buffer(ir->module, buffer, shape));
 }
 
+gkrt_type view_type(const struct ir_builder *ir, const struct view *view)
+{
+    return buffer_of(ir, view)->type;
+}
+
 struct shape view_shape(const struct view *view)
 {
     struct shape shape = {.rank = view->rank};
