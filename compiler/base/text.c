@@ -166,6 +166,13 @@ bool add_if_new(struct pool *pool, struct string_set *set, const char *text)
     return add_to_set(pool, set, text, strlen(text)) == count;
 }
 
+bool is_in_set(const struct string_set *set, const char *text, size_t length)
+{
+    struct set_member *member;
+    HASH_FIND(hh, set->members, text, length, member);
+    return member != NULL;
+}
+
 struct text visible_text(const char *text)
 {
     struct text out = {""};

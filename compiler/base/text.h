@@ -39,6 +39,7 @@ struct string_set {
 size_t add_to_set(struct pool *pool, struct string_set *set, const char *text, size_t length);
 /* The same for a whole string, but it returns whether that is new. */
 bool add_if_new(struct pool *pool, struct string_set *set, const char *text);
+bool is_in_set(const struct string_set *set, const char *text, size_t length);
 
 static inline uint64_t to_picoseconds(double microseconds)
 {

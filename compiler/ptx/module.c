@@ -11,15 +11,47 @@ void parse_ptx_statements(struct pool *pool, const char *text, ptx_statement_lis
     }
 }
 
+struct ptx_type parse_ptx_type(struct gk_ptx_span token)
+{
+    if (gk_ptx_is(token, ".pred"))
+        return (struct ptx_type){'p', 1, 1};
+    if (token.length < 3 || *token.at != '.')
+        return (struct ptx_type){0};
+    const char *at = token.at + 1;
+    bool is_small_float = at[0] == 'e' && isdigit((unsigned char)at[1]) && at[2] == 'm' &&
+                          isdigit((unsigned char)at[3]);
+    at += (at[0] == 'b' || at[0] == 't') && at[1] == 'f';
+    if (!is_small_float && (!strchr("busf", at[0]) || !isdigit((unsigned char)at[1])))
+        return (struct ptx_type){0};
+    char *end;
+    unsigned long bits = strtoul(at + (is_small_float ? 3 : 1), &end, 10),
+                  lanes = *end == 'x' ? strtoul(end + 1, NULL, 10) : 1;
+    bits = is_small_float ? 8 : bits;
+    if (bits == 0 || bits > 128 || lanes == 0 || lanes > 128 / bits)
+        return (struct ptx_type){0};
+    return (struct ptx_type){is_small_float ? 'f' : at[0], (uint8_t)(bits * lanes), (uint8_t)lanes};
+}
+
 /* Reads from its state space up to the token that ends it, where `*t` is left. */
 static struct ptx_variable read_variable(struct gk_ptx_span *t)
 {
     struct ptx_variable v = {.space = *t};
+    uint32_t elements = 1;
     for (; t->length && !strchr(",;=)", *t->at); *t = gk_ptx_next(*t)) {
-        if (t->length > 2 && *t->at == '.' && strchr("busf", t->at[1]) &&
-            isdigit((unsigned char)t->at[2])) {
+        struct ptx_type type = parse_ptx_type(*t);
+        if (type.kind) {
             v.type = *t;
-            v.bytes = strtoul(t->at + 2, NULL, 10) / 8;
+            v.bytes = type.bits / 8 * elements;
+            v.alignment = MAX(v.alignment, (uint32_t)v.bytes);
+        } else if (GK_PTX_IS_ANY(*t, ".v2", ".v4", ".v8")) {
+            elements = (uint32_t)(t->at[2] - '0');
+        } else if (gk_ptx_is(*t, ".align") && !v.is_pointer) {
+            v.alignment = (uint32_t)strtoul(t->at + t->length, NULL, 0);
+        } else if (gk_ptx_is(*t, ".attribute")) {
+            while (t->length && !strchr(";)", *t->at))
+                *t = gk_ptx_next(*t);
+            if (*t->at != ')')
+                break;
         } else if (*t->at == '[') {
             v.is_array = true;
             v.bytes *= strtoul(t->at + 1, NULL, 0);
@@ -36,9 +68,24 @@ struct ptx_variable parse_ptx_variable(const struct gk_ptx_statement *declaratio
 {
     struct gk_ptx_span t = declaration->opcode;
     struct ptx_variable v = read_variable(&t);
+    const char *last = declaration->text.at + declaration->text.length - 1;
     v.name = declaration->name;
+    v.is_extern = gk_ptx_is(gk_ptx_token(declaration->text.at), ".extern");
+    v.value = (struct gk_ptx_span){gk_ptx_next(t).at, 0};
+    if (v.has_value && v.value.at < last)
+        v.value.length = (size_t)(last - v.value.at);
     v.declaration = declaration;
     return v;
+}
+
+/* Reads a list that `t` may open, and returns the token that ends it. */
+static struct gk_ptx_span read_parameters(struct pool *pool, struct gk_ptx_span t,
+                                          ptx_variable_list *list)
+{
+    while (*t.at == '(' || *t.at == ',')
+        if (*(t = gk_ptx_next(t)).at == '.')
+            POOL_PUSH(pool, *list, read_variable(&t));
+    return t;
 }
 
 /* Reads the one to three numbers after a directive, and returns their product. */
@@ -76,10 +123,8 @@ static struct ptx_function read_function(struct pool *pool, struct gk_ptx_statem
 {
     struct ptx_function f = {head->name, gk_ptx_is(head->opcode, ".entry"), head,
                              .bounds = read_bounds(head), .body = {head + 1, count, count}};
-    struct gk_ptx_span t = gk_ptx_next(head->name);
-    while (*t.at == '(' || *t.at == ',')
-        if (*(t = gk_ptx_next(t)).at == '.')
-            POOL_PUSH(pool, f.parameters, read_variable(&t));
+    read_parameters(pool, gk_ptx_next(head->opcode), &f.results);
+    struct gk_ptx_span t = read_parameters(pool, gk_ptx_next(head->name), &f.parameters);
     f.parameters_end = *t.at == ')' && t.at < head[1].text.at ? t.at : NULL;
     return f;
 }

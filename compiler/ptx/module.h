@@ -1,6 +1,7 @@
 /* A parsed module of PTX, on which all analyses and rewrites work. It is a flat list of statements,
  * with tables of the functions and variables that they declare. Each statement keeps its text and
- * the blanks before it, so printing the list gives back exactly what was parsed. */
+ * the blanks before it, so printing the list gives back exactly what was parsed. body.h decodes a
+ * function's statements further. */
 #ifndef GKC_PTX_MODULE_H
 #define GKC_PTX_MODULE_H
 
@@ -9,11 +10,21 @@
 
 typedef VECTOR(struct gk_ptx_statement) ptx_statement_list;
 
+/* `.f16x2` has the kind 'f', 32 bits and 2 lanes. The other kinds are 'b', 'u', 's' and 'p', for a
+ * predicate. All are 0 where there is no type. */
+struct ptx_type {
+    char kind;
+    uint8_t bits, lanes;
+};
+
 /* A variable or a parameter, as in `.shared .align 4 .b8 tile[400]`. */
 struct ptx_variable {
     struct gk_ptx_span name, space, type;
     uint64_t bytes; /* 0 for an array with no extent, such as dynamic shared memory */
+    uint32_t alignment;
     bool is_array, is_pointer, has_value;
+    bool is_extern;           /* another module defines it, or it is dynamic shared memory */
+    struct gk_ptx_span value; /* its initialiser, with any braces */
     const struct gk_ptx_statement *declaration;
 };
 
@@ -31,7 +42,7 @@ struct ptx_function {
     struct gk_ptx_span name;
     bool is_kernel;
     const struct gk_ptx_statement *head;
-    ptx_variable_list parameters;
+    ptx_variable_list results, parameters;
     const char *parameters_end; /* the closing parenthesis; NULL if there is no list */
     struct launch_bounds bounds;
     ptx_statement_list body; /* with its braces; a slice of the module's statements */
@@ -52,6 +63,7 @@ const struct ptx_module *parse_ptx(struct pool *pool, const char *text);
 /* Appends the statements of a fragment, and an empty one if blanks follow the last. */
 void parse_ptx_statements(struct pool *pool, const char *text, ptx_statement_list *statements);
 struct ptx_variable parse_ptx_variable(const struct gk_ptx_statement *declaration);
+struct ptx_type parse_ptx_type(struct gk_ptx_span token);
 const char *print_ptx(struct pool *pool, const ptx_statement_list *statements);
 
 const struct ptx_function *find_ptx_function(const struct ptx_module *m, struct gk_ptx_span name);

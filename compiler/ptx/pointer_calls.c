@@ -1,0 +1,283 @@
+/* Follows pointers into calls. Each call gets a frame of its own, as if it were inlined, so that a
+ * helper that is given an input here and an output there does not mix them up. */
+#include "compiler/ptx/pointer_flow.h"
+
+/* Past these, a function's further callers share one frame. */
+enum { DEEPEST_CALL = 32, MOST_INSTRUCTIONS = 200000 };
+
+struct known_function {
+    const struct ptx_function *function;
+    const struct ptx_module *module;
+    const struct ptx_body *body; /* NULL until it is called */
+    struct frame *shared;
+    bool is_address_taken;
+    UT_hash_handle hh;
+};
+
+static struct known_function *know(struct pointer_flow *flow, const struct ptx_module *m,
+                                   const struct ptx_function *function)
+{
+    struct known_function *known;
+    HASH_FIND_PTR(flow->functions, &function, known);
+    if (!known) {
+        known = POOL_INIT(flow->pool, struct known_function, {function, .module = m});
+        HASH_ADD_PTR(flow->functions, function, known);
+    }
+    return known;
+}
+
+/* The module's own comes first. NULL if none has its body. */
+static struct known_function *find_function(struct pointer_flow *flow, const struct ptx_module *own,
+                                            struct gk_ptx_span name)
+{
+    const struct ptx_function *function = find_ptx_function(own, name);
+    if (function)
+        return know(flow, own, function);
+    EACH(m, flow->modules)
+        if ((function = find_ptx_function(*m, name)) &&
+            GK_PTX_IS_ANY(gk_ptx_token(function->head->text.at), ".visible", ".weak"))
+            return know(flow, *m, function);
+    return NULL;
+}
+
+static uint32_t origin_of_symbol(struct pointer_flow *flow, const struct ptx_module *m,
+                                 const struct ptx_symbol *symbol)
+{
+    if (symbol->kind == PTX_EXTERNAL)
+        return find_function(flow, m, symbol->name) ? NONE : origin_of_global(flow, symbol->name);
+    if (symbol->kind != PTX_VARIABLE)
+        return NONE;
+    if (symbol->space == PTX_SHARED && symbol->variable.bytes == 0)
+        return DYNAMIC_SHARED;
+    if (symbol->scope == NONE || symbol->space == PTX_GLOBAL || symbol->space == PTX_CONST)
+        return origin_of_global(flow, symbol->name);
+    if (symbol->space != PTX_SHARED)
+        return add_origin(flow, (struct origin){FROM_PRIVATE, .space = symbol->space});
+    /* All calls of a function see the same shared memory. */
+    uint32_t origin = origin_of_global(flow, symbol->name);
+    flow->origins.items[origin]->kind = FROM_PRIVATE;
+    flow->origins.items[origin]->space = PTX_SHARED;
+    return origin;
+}
+
+static struct frame *new_frame(struct pointer_flow *flow, struct known_function *known,
+                               struct frame *caller)
+{
+    if (!known->body)
+        known->body = decode_ptx_body(flow->pool, known->module, known->function);
+    const struct ptx_body *body = known->body;
+    if (!body) {
+        flow->has_failed = true;
+        return NULL;
+    }
+    struct frame *f = POOL_INIT(flow->pool, struct frame,
+                                {known->module, body, caller, caller ? caller->depth + 1 : 0,
+                                 POOL_ARRAY(flow->pool, struct cell, body->symbols.count),
+                                 POOL_ARRAY(flow->pool, uint32_t, body->symbols.count),
+                                 POOL_ARRAY(flow->pool, struct frame *, body->instructions.count)});
+    flow->instructions += body->instructions.count + body->symbols.count;
+    for (size_t i = 0; i < body->symbols.count; i++)
+        f->origins[i] = origin_of_symbol(flow, known->module, &body->symbols.items[i]);
+    return f;
+}
+
+struct frame *shared_frame(struct pointer_flow *flow, const struct ptx_module *m,
+                           const struct ptx_function *function)
+{
+    struct known_function *known = know(flow, m, function);
+    if (!known->shared && (known->shared = new_frame(flow, known, NULL))) {
+        POOL_PUSH(flow->pool, flow->roots, known->shared);
+        flow->has_changed = true;
+    }
+    return known->shared;
+}
+
+static struct frame *frame_of_call(struct pointer_flow *flow, struct frame *caller,
+                                   struct known_function *known)
+{
+    for (struct frame *f = caller; f; f = f->caller)
+        if (f->body->function == known->function)
+            return f;
+    return caller->depth < DEEPEST_CALL && flow->instructions < MOST_INSTRUCTIONS
+               ? new_frame(flow, known, caller)
+               : shared_frame(flow, known->module, known->function);
+}
+
+/* An argument or a result is a register, a number or a `.param` variable. */
+static bool is_in_memory(const struct frame *f, const struct ptx_operand *o)
+{
+    return o->symbol != NONE && f->body->symbols.items[o->symbol].space == PTX_PARAM;
+}
+
+static void read_passed(struct pointer_flow *flow, const struct frame *f,
+                        const struct ptx_operand *o, struct provenance *v)
+{
+    struct provenance address;
+    read_operand(flow, f, o, is_in_memory(f, o) ? &address : v);
+    if (is_in_memory(f, o)) {
+        uint64_t bytes = f->body->symbols.items[o->symbol].variable.bytes;
+        load_from(flow, &address, 0, bytes <= sizeof(uint64_t) ? (unsigned)bytes : 0, v);
+    }
+}
+
+static void write_passed(struct pointer_flow *flow, struct frame *f, const struct ptx_operand *o,
+                         const struct provenance *v)
+{
+    struct provenance address;
+    if (is_in_memory(f, o)) {
+        uint64_t bytes = f->body->symbols.items[o->symbol].variable.bytes;
+        read_operand(flow, f, o, &address);
+        store_to(flow, &address, 0, bytes <= sizeof(uint64_t) ? (unsigned)bytes : 0, v);
+    } else {
+        write_operand(flow, f, o, v);
+    }
+}
+
+static void pass(struct pointer_flow *flow, struct frame *to, const struct ptx_operand *target,
+                 const struct frame *from, const struct ptx_operand *source)
+{
+    struct provenance v;
+    if (is_in_memory(to, target) && is_in_memory(from, source)) {
+        copy_private(flow, to->origins[target->symbol], from->origins[source->symbol],
+                     from->body->symbols.items[source->symbol].variable.bytes);
+    } else {
+        read_passed(flow, from, source, &v);
+        write_passed(flow, to, target, &v);
+    }
+}
+
+static bool fits(const struct ptx_call *call, const struct ptx_function *function)
+{
+    return call->arguments.count == function->parameters.count &&
+           call->results.count <= function->results.count;
+}
+
+/* A frame that is shared, or is being followed already, has its turn elsewhere. */
+static void enter(struct pointer_flow *flow, struct frame *f, const struct ptx_call *call,
+                  struct frame *callee, bool is_followed_here)
+{
+    struct ptx_operand formal = {PTX_VALUE, .symbol = 0};
+    EACH(argument, call->arguments) {
+        pass(flow, callee, &formal, f, argument);
+        formal.symbol++;
+    }
+    if (is_followed_here)
+        follow_frame(flow, callee);
+    EACH(result, call->results) {
+        pass(flow, f, result, callee, &formal);
+        formal.symbol++;
+    }
+}
+
+static void read_through(struct pointer_flow *flow, struct provenance *address)
+{
+    uint32_t count = 0;
+    EACH_TERM(t, address)
+    if (flow->origins.items[t->origin]->kind != FROM_MEMORY || (t->coefficients & TIMES_ONE))
+        address->terms[count++] = *t;
+    address->count = count;
+    scramble(address, NULL);
+    note_access(flow, address, IS_LOADED, 0);
+}
+
+/* printf reads its format, and any argument may be a string. */
+static void follow_print(struct pointer_flow *flow, struct frame *f, const struct ptx_call *call)
+{
+    struct provenance address, v;
+    flow->found.prints = true;
+    EACH(argument, call->arguments) {
+        read_passed(flow, f, argument, &address);
+        EACH_TERM(t, &address)
+        if (flow->origins.items[t->origin]->kind == FROM_PRIVATE) {
+            read_cell(&flow->origins.items[t->origin]->everything, &v);
+            read_through(flow, &v);
+        }
+        read_through(flow, &address);
+    }
+}
+
+static void call_outside(struct pointer_flow *flow, struct frame *f, const struct ptx_call *call)
+{
+    struct provenance v;
+    if (GK_PTX_IS_ANY(call->callee->name, "vprintf", "__assertfail")) {
+        follow_print(flow, f, call);
+    } else {
+        flow->found.calls_unknown_code |=
+            !GK_PTX_IS_ANY(call->callee->name, "malloc", "free", "cudaGraphSetConditional");
+        EACH(argument, call->arguments) {
+            read_passed(flow, f, argument, &v);
+            escape(flow, &v);
+        }
+    }
+    set_to_unknown(&v);
+    EACH(result, call->results)
+        write_passed(flow, f, result, &v);
+}
+
+/* The functions that are named other than by a call or their own declarations. One that has no
+ * body is listed as NULL. */
+static void find_address_taken(struct pointer_flow *flow, const struct ptx_module *m)
+{
+    struct string_set declared = {0};
+    EACH(s, m->statements) {
+        if (gk_ptx_is(s->opcode, ".func"))
+            add_to_set(flow->pool, &declared, s->name.at, s->name.length);
+        struct gk_ptx_span text = gk_ptx_is(s->opcode, "mov") ? ptx_operand(s, 1)
+                                  : GK_PTX_IS_ANY(s->opcode, ".global", ".const")
+                                      ? parse_ptx_variable(s).value
+                                      : ptx_span("");
+        EACH_PTX_TOKEN(t, text) {
+            if (!gk_ptx_is_name(t) || *t.at == '%' || !is_in_set(&declared, t.at, t.length))
+                continue;
+            struct known_function *known = find_function(flow, m, t);
+            if (!known || !known->is_address_taken)
+                POOL_PUSH(flow->pool, flow->address_taken, known);
+            if (known)
+                known->is_address_taken = true;
+        }
+    }
+}
+
+static void call_through_pointer(struct pointer_flow *flow, struct frame *f,
+                                 const struct ptx_call *call)
+{
+    for (size_t i = 0; !flow->knows_address_taken && i < flow->modules.count; i++)
+        find_address_taken(flow, flow->modules.items[i]);
+    flow->knows_address_taken = true;
+    flow->steps += flow->address_taken.count;
+    bool has_callee = false, may_be_outside = false;
+    EACH(known, flow->address_taken) {
+        may_be_outside |= !*known;
+        struct frame *callee = *known && fits(call, (*known)->function) && !is_over_budget(flow)
+                                   ? shared_frame(flow, (*known)->module, (*known)->function)
+                                   : NULL;
+        if (callee)
+            enter(flow, f, call, callee, false);
+        has_callee |= callee != NULL;
+    }
+    if (may_be_outside || !has_callee)
+        call_outside(flow, f, call);
+}
+
+void follow_call(struct pointer_flow *flow, struct frame *f, const struct ptx_instruction *i)
+{
+    struct ptx_call call = ptx_call_of(f->body, i);
+    struct frame **callee = &f->callees[i - f->body->instructions.items];
+    if (call.callee->kind == PTX_REGISTER) {
+        call_through_pointer(flow, f, &call);
+        return;
+    }
+    struct known_function *known =
+        *callee ? NULL : find_function(flow, f->module, call.callee->name);
+    if (known && fits(&call, known->function))
+        *callee = frame_of_call(flow, f, known);
+    if (*callee)
+        enter(flow, f, &call, *callee, (*callee)->caller == f);
+    else
+        call_outside(flow, f, &call);
+}
+
+void free_functions(struct pointer_flow *flow)
+{
+    HASH_CLEAR(hh, flow->functions);
+}
