@@ -18,6 +18,7 @@ struct view {
     struct tensor *tensor; /* the variable that it is a view of; NULL for an unnamed temporary */
     uint32_t generation;   /* that variable's, when the view was made */
     bool is_computed;      /* it holds the value of an array expression */
+    bool may_be_copied;    /* it is an expression, so a call that only reads it may take a copy */
 };
 
 /* What a loop, a branch or a check tests. It holds if `count` is positive and, where there is a

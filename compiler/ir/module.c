@@ -20,7 +20,7 @@ struct array_op *new_array_op(struct module *module, const struct loop_nest *nes
     return made;
 }
 
-uint32_t add_buffer(struct module *module, struct buffer buffer, const struct shape *shape)
+uint32_t dense_layout(struct ir_context *context, const struct shape *shape)
 {
     struct axis axes[GKRT_MAX_RANK];
     uint64_t elements = 1;
@@ -28,10 +28,16 @@ uint32_t add_buffer(struct module *module, struct buffer buffer, const struct sh
         axes[i] = (struct axis){(uint64_t)shape->extents[i], elements};
         elements *= axes[i].extent;
     }
-    buffer.rank = (uint8_t)shape->rank;
-    buffer.layout = intern_layout(module->context, axes, shape->rank);
+    return intern_layout(context, axes, shape->rank);
+}
+
+uint32_t add_buffer(struct module *module, struct buffer buffer, const struct shape *shape)
+{
+    buffer.declared.type = buffer.type;
+    buffer.declared.rank = buffer.rank = (uint8_t)shape->rank;
+    buffer.declared.layout = buffer.layout = dense_layout(module->context, shape);
     buffer.alignment = gk_types[buffer.type].size;
-    buffer.size = elements * gk_types[buffer.type].size;
+    buffer.size = (uint64_t)element_count(shape) * gk_types[buffer.type].size;
     buffer.tensor = buffer.kind == KIND_TEMP ? NONE : module->tensor_count++;
     PUSH(module->buffers, buffer);
     return (uint32_t)module->buffers.count - 1;
@@ -115,7 +121,8 @@ bool has_rematerialised_blocks(const struct module *module)
 struct module clone_module(const struct module *module)
 {
     struct module clone = {module->context, module->level, .tensor_count = module->tensor_count,
-                           .entry_count = module->entry_count};
+                           .entry_count = module->entry_count,
+                           .has_reshaped_views = module->has_reshaped_views};
     COPY_TABLE(clone, module, buffers);
     COPY_TABLE(clone, module, controls);
     COPY_TABLE(clone, module, accesses);

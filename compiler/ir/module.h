@@ -40,6 +40,11 @@ struct buffer {
     uint64_t size;
     const void *data;            /* of a scalar, or of a constant that the source spells out */
     const struct origin *origin; /* of any other constant */
+    /* What the application sees. The fields above differ if `fit_buffers_to_views` changed them. */
+    struct {
+        uint8_t type, rank;
+        uint32_t layout;
+    } declared;
 };
 
 /* Whether its value is defined after a failed check. */
@@ -56,14 +61,17 @@ static inline bool is_supplied(const struct buffer *buffer)
 }
 
 /* The part of a buffer that an op touches. It is described twice: as a strided view (`offset` and
- * `layout`) for the kernel, and as a box of the buffer's shape for the analyses. */
+ * `layout`, in elements of its own type) for the kernel, and as a box of the buffer's shape for the
+ * analyses. */
 struct access {
     uint32_t buffer; /* NONE for an empty view of a buffer that is not empty */
     uint32_t layout;
     uint32_t box; /* its first coordinate (lo, hi for each of the buffer's axes); NONE: the whole */
     uint32_t dynamic_offset; /* or NONE. With one, the box covers every position of the view */
-    bool skips;              /* it only writes, but not every element, so it keeps the others */
-    bool uncertain;          /* it may leave some of the box alone */
+    bool skips : 1;          /* it only writes, but not every element, so it keeps the others */
+    bool uncertain : 1;      /* it may leave some of the box alone */
+    bool is_scattered : 1;   /* the view is no box, and so is uncertain; see footprint.h */
+    uint8_t own_type;        /* one more than its type, or 0 for the buffer's */
     uint8_t rank, mode;
     uint8_t place;     /* while ops are being placed */
     uint16_t argument; /* the one that it belongs to, or GKP_NO_INDEX */
@@ -209,8 +217,9 @@ struct module {
     VECTOR(struct control) controls;
     VECTOR(struct access) accesses;
     VECTOR(struct argument) arguments;
-    VECTOR(int64_t) coords; /* of the accesses' boxes */
-    replica_list replicas;  /* sorted by entry and family */
+    VECTOR(int64_t) coords;  /* of the accesses' boxes */
+    replica_list replicas;   /* sorted by entry and family */
+    bool has_reshaped_views; /* some access has another shape or type than its buffer */
 
     /* Analyses, each by block, or NULL until they are run. While there is either, a loop or a
      * branch also has accesses that stand for its bodies. */
@@ -240,6 +249,7 @@ bool find_entry(const struct module *module, const char *name, struct diagnostic
 struct array_op *new_array_op(struct module *module, const struct loop_nest *nest,
                               uint64_t statement);
 
+uint32_t dense_layout(struct ir_context *context, const struct shape *shape);
 uint32_t add_buffer(struct module *module, struct buffer buffer, const struct shape *shape);
 struct shape buffer_shape(const struct module *module, uint32_t buffer);
 
@@ -267,6 +277,12 @@ static inline const struct axis *layout_axes(const struct module *module, uint32
 static inline struct access *edit_access(struct module *module, const struct op *op, uint32_t i)
 {
     return &module->accesses.items[op->accesses.first + i];
+}
+
+/* The access must have a buffer. */
+static inline gkrt_type access_type(const struct module *module, const struct access *access)
+{
+    return access->own_type ? access->own_type - 1 : module->buffers.items[access->buffer].type;
 }
 
 /* All of a buffer, with no mode yet. */
