@@ -69,8 +69,8 @@ static void add_tensor(struct writer *w, const struct buffer *b)
                                 .kind = b->kind,
                                 .storage =
                                     origin ? (uint8_t)origin->storage : GKRT_STORAGE_EMBEDDED,
-                                .type = b->type,
-                                .axes = {b->layout, b->rank},
+                                .type = b->declared.type,
+                                .axes = {b->declared.layout, b->declared.rank},
                                 .size = b->size,
                                 .alignment = MAX(b->alignment, 1)};
     if (b->kind == GKRT_KIND_SCALAR) {
@@ -95,7 +95,7 @@ static void copy_constants(const struct writer *w, unsigned char *section)
         uint64_t start = w->tensors.items[b->tensor].data;
         memset(section + end, 0, start - end);
         if (b->origin)
-            copy_elements(b->origin->stored, b->type, section + start);
+            copy_elements(b->origin->stored, b->declared.type, section + start);
         else
             memcpy(section + start, b->data, b->size);
         end = start + b->size;
@@ -150,6 +150,8 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
     *w = (struct writer){.context = module->context};
     release_free_memory(module->accesses.count * sizeof(struct gkp_access));
     PUSH(w->features, add_string(w, GKP_FEATURE_CORE));
+    if (module->has_reshaped_views)
+        PUSH(w->features, add_string(w, GKP_FEATURE_VIEWS));
     EACH(term, module->context->dynamic_offsets)
         PUSH(w->shifts, (struct gkp_shift){term->expression, term->next, term->most, term->stride});
     EACH(bound, module->context->scalar_bounds)

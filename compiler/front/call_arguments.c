@@ -14,16 +14,16 @@ static bool take_tensor(struct elaborator *e, struct call *call, uint32_t i,
     actual->shape = view_shape(view);
     actual->known = actual->given = true;
     if (call->signature->formals[i].open_type)
-        kernel->parameters[i].type = buffer_of(e->ir, view)->type;
+        kernel->parameters[i].type = view_type(e->ir, view);
     uint32_t generic = call->signature->formals[i].type_parameter;
     if (generic != NONE)
-        return bind_type(e, call->signature->syntax, call->types, generic,
-                         buffer_of(e->ir, view)->type, location);
-    if (buffer_of(e->ir, view)->type == p->type)
+        return bind_type(e, call->signature->syntax, call->types, generic, view_type(e->ir, view),
+                         location);
+    if (view_type(e->ir, view) == p->type)
         return true;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a fixed target has syntax */
     return ERROR(e, location, "'%.*s' holds %s, but '%s' of '%s' is %s", QUOTE(location),
-                 gk_types[buffer_of(e->ir, view)->type].name, p->name, kernel->name,
+                 gk_types[view_type(e->ir, view)].name, p->name, kernel->name,
                  gk_types[p->type].name) ||
            NOTE(e, p->location, "the parameter is declared here");
 }

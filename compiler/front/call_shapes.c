@@ -221,7 +221,8 @@ bool needs_repacking(struct elaborator *e, uint32_t i)
     const struct actual *actual = &e->call->actuals[i];
     const struct clause *align = signature->formals[i].align;
     int64_t dense = 1, alignment;
-    if (!signature->repack || element_count(&actual->shape) == 0)
+    bool may_copy = actual->view.may_be_copied && mode_of(e->call, i) == MODE_IN;
+    if (!(signature->repack || may_copy) || element_count(&actual->shape) == 0)
         return false;
     for (uint32_t axis = actual->shape.rank; axis-- > 0; dense *= actual->shape.extents[axis])
         if (actual->shape.extents[axis] > 1 && view_stride(e->ir, &actual->view, axis) != dense &&
@@ -272,7 +273,8 @@ static bool check_alignment(struct elaborator *e, uint32_t i)
                      "an alignment is a power of two, up to 2^30");
     struct buffer *buffer = buffer_of(e->ir, &actual->view);
     buffer->alignment = MAX(buffer->alignment, (uint32_t)alignment);
-    int64_t offset = view_offset(e->ir, &actual->view) * gk_types[buffer->type].size;
+    int64_t offset =
+        view_offset(e->ir, &actual->view) * gk_types[view_type(e->ir, &actual->view)].size;
     bool stays = dynamic_offsets_keep_alignment(e->ir, &actual->view, (uint64_t)alignment);
     if ((offset % alignment == 0 && stays) || element_count(&actual->shape) == 0)
         return true;

@@ -64,6 +64,8 @@ static const struct view *named_view(const struct call *call, uint32_t i)
     return actual->has_view ? &actual->view : NULL;
 }
 
+static void repack_input(struct elaborator *e, uint32_t i);
+
 bool check_call_overlaps(struct elaborator *e)
 {
     const struct call *call = e->call;
@@ -75,6 +77,11 @@ bool check_call_overlaps(struct elaborator *e)
             bool updates = mode_of(call, i) == MODE_INOUT || mode_of(call, k) == MODE_INOUT;
             if (!a || !b || (reads && !updates) || !views_overlap(e->ir, a, b))
                 continue;
+            uint32_t input = mode_of(call, i) == MODE_IN ? i : k;
+            if (reads && call->actuals[input].view.may_be_copied) {
+                repack_input(e, input);
+                continue;
+            }
             bool moves = dynamic_offset_of(e->ir, a) != NONE || dynamic_offset_of(e->ir, b) != NONE;
             return ERROR(e, call->actuals[i].location, "'%.*s' %s '%.*s', and '%s' %s",
                          QUOTE(call->actuals[i].location),
@@ -160,8 +167,9 @@ static void repack_input(struct elaborator *e, uint32_t i)
     const struct buffer *buffer = buffer_of(e->ir, &actual->view);
     actual->original = actual->view;
     actual->returns = mode_of(e->call, i) == MODE_INOUT;
-    actual->view = new_temporary(e->ir, pool_format(e->pool, "%s.copy", buffer->name),
-                                 actual->location, buffer->type, &actual->shape);
+    actual->view =
+        new_temporary(e->ir, pool_format(e->pool, "%s.copy", buffer->name), actual->location,
+                      view_type(e->ir, &actual->original), &actual->shape);
     copy_for_call(e, actual, &actual->view, &actual->original);
 }
 

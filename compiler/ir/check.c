@@ -36,7 +36,7 @@ static const char *region_fault(const struct module *module, const struct access
         last += (axis.extent - 1) * axis.stride;
     }
     bool is_empty = buffer->size == 0 || count_elements(module, access) == 0;
-    return is_empty || last < buffer->size / gk_types[buffer->type].size
+    return is_empty || last < buffer->size / gk_types[access_type(module, access)].size
                ? NULL
                : "has a view outside its buffer";
 }

@@ -172,7 +172,8 @@ static void bind_address(gkrt_instance *instance, uint32_t argument)
         if (is_within(n, &plan->shifts.at[s]))
             offset += (uint64_t)n.integer * plan->shifts.at[s].stride;
     }
-    instance->slots[argument].address = base ? base + offset * gk_types[buffer->type].size : NULL;
+    offset *= gk_types[plan->arguments.at[argument].type].size;
+    instance->slots[argument].address = base ? base + offset : NULL;
 }
 
 static bool replace(void *old, const void *new, size_t size)

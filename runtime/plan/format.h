@@ -12,6 +12,7 @@
 #define GKP_MAGIC "\x89GKP\r\n\x1a\n"
 #define GKP_VERSION 1U
 #define GKP_FEATURE_CORE "core"
+#define GKP_FEATURE_VIEWS "reshaped-views"
 #define GKP_NONE UINT32_MAX
 #define GKP_NO_INDEX UINT16_MAX
 

@@ -47,9 +47,13 @@ static gkrt_status validate_access(const gkrt_plan *plan, const struct gkp_targe
     GK_REQUIRE(gk_within(access->buffer, target->buffers), "an access is to no buffer");
     const struct gkp_buffer *buffer = &plan->buffers.at[access->buffer];
     const char *name = gk_string(plan, buffer->name);
-    GK_REQUIRE(argument ? argument->type == buffer->type : op->tag == GKP_OPAQUE || !buffer->size,
+    /* An argument's type may be wider than the buffer's, and its accesses count in that type. */
+    uint32_t width = gk_types[argument ? argument->type : buffer->type].size;
+    GK_REQUIRE(!buffer->size ||
+                   (argument ? width >= gk_types[buffer->type].size && width <= buffer->alignment
+                             : op->tag == GKP_OPAQUE),
                "it takes '%s' as another type", name);
-    GK_REQUIRE(is_in_bounds(plan, access, buffer->size / gk_types[buffer->type].size),
+    GK_REQUIRE(is_in_bounds(plan, access, buffer->size / width),
                "its access to '%s' is out of bounds", name);
     GK_REQUIRE(buffer->size == 0 || gk_access_span(plan, access) > 0,
                "an empty access names '%s', which is not empty", name);

@@ -21,7 +21,7 @@ static gkrt_status validate_features(const gkrt_plan *plan)
     for (size_t i = 0; i < plan->features.count; i++) {
         GK_REQUIRE(gk_is_string(plan, plan->features.at[i]), "feature %zu has no name", i);
         const char *name = gk_string(plan, plan->features.at[i]);
-        if (strcmp(name, GKP_FEATURE_CORE) != 0)
+        if (strcmp(name, GKP_FEATURE_CORE) != 0 && strcmp(name, GKP_FEATURE_VIEWS) != 0)
             return GK_FAIL(GKRT_UNSUPPORTED,
                            "the plan needs the feature '%s', which this runtime lacks", name);
     }

@@ -30,7 +30,7 @@ static gkrt_status validate_buffer(struct validation *v, uint32_t index)
     if (b->tensor != GKP_NONE) {
         GK_REQUIRE(b->tensor < plan->tensors.count, "buffer '%s' is of no tensor", name);
         const struct gkp_tensor *t = &plan->tensors.at[b->tensor];
-        GK_REQUIRE(t->kind != GKRT_KIND_SCALAR && t->size == b->size && t->type == b->type &&
+        GK_REQUIRE(t->kind != GKRT_KIND_SCALAR && t->size == b->size &&
                        t->alignment <= b->alignment && b->block == GKP_NONE &&
                        b->ring == GKP_NONE &&
                        (!v->homes[b->tensor] ||
