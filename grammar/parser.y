@@ -34,6 +34,9 @@ int gk_lex(GK_STYPE *value, struct location *location, void *scanner);
     EXPRESSION(EXPR_BINARY, where, .symbol = sign, .first = a, .second = b)
 #define BINARY(where, a, sign, b) check_precedence(p, OPERATION(where, a, sign, b))
 #define NODE(type, ...) POOL_INIT(&p->syntax->pool, struct type, {__VA_ARGS__})
+#define LAUNCH(where, library, name, ...) \
+    EXPRESSION(EXPR_LAUNCH, where, .qualifier = QUALIFIER(library), .word = name, __VA_ARGS__)
+#define QUALIFIER(library) POOL_INIT(&p->syntax->pool, struct word, library)
 #define STATEMENT(kind, where, ...) NODE(statement, kind, .location = where, __VA_ARGS__)
 #define CLAUSE(where, ...) NODE(clause, .location = where, __VA_ARGS__)
 #define PARAMETER(where, ...) NODE(parameter_syntax, .location = where, __VA_ARGS__)
@@ -56,6 +59,8 @@ static void gk_error(const struct location *location, void *scanner, struct pars
 %token REPEAT "'repeat'" WHILE "'while'" CHECK "'check'" SWAP "'swap'" ON "'on'" TOKEN "'token'"
 %token FOR "'for'" IF "'if'" ELSE "'else'" RANGE "'..'" ELLIPSIS "'...'"
 %token <int> UPDATE
+%token <struct word> MODE
+%token TEMPLATE_OPEN TEMPLATE_CLOSE "a closing '>'" LAUNCH_OPEN "'<<<'" LAUNCH_CLOSE "'>>>'"
 %token POWER SHIFT_LEFT SHIFT_RIGHT LESS_EQUAL GREATER_EQUAL EQUAL NOT_EQUAL AND OR
 
 %right '?' ':'
@@ -77,7 +82,9 @@ static void gk_error(const struct location *location, void *scanner, struct pars
 %type <struct expression_list> expressions list_items arguments some_arguments indices references
 %type <struct expression *> initial_value result
 %type <struct expression_list> some_list_items type_choices
-%type <struct expression *> step
+%type <struct expression *> step launch template configuration template_argument
+%type <struct expression_list> template_arguments
+%type <struct word> cxx_words
 %type <bool> direction
 %type <struct place_syntax> place home
 %type <struct shape_syntax> shape
@@ -179,6 +186,41 @@ statement
     | '(' references ')' '=' expression ';'
         { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = $2, .value = $5); }
     | call ';'                      { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .value = $1); }
+    | launch ';'                    { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .value = $1); }
+    ;
+
+launch
+    : name '.' name configuration '(' arguments ')'
+        { $$ = LAUNCH(@$, $1, $3, .second = $4, .items = $6); }
+    | name '.' name template configuration '(' arguments ')'
+        { $$ = LAUNCH(@$, $1, $3, .first = $4, .second = $5, .items = $7); }
+    | name '.' name template '(' arguments ')'
+        { $$ = LAUNCH(@$, $1, $3, .first = $4, .items = $6); }
+    ;
+
+configuration
+    : LAUNCH_OPEN some_arguments LAUNCH_CLOSE { $$ = EXPRESSION(EXPR_GROUP, @$, .items = $2); }
+    ;
+
+template
+    : TEMPLATE_OPEN TEMPLATE_CLOSE  { $$ = EXPRESSION(EXPR_GROUP, @$, .first = NULL); }
+    | TEMPLATE_OPEN template_arguments TEMPLATE_CLOSE { $$ = EXPRESSION(EXPR_GROUP, @$, .items = $2); }
+    ;
+
+template_arguments
+    : template_argument             { $$ = list_of($1); }
+    | template_arguments ',' template_argument { $$ = $1; LIST_ADD($$, $3); }
+    ;
+
+template_argument
+    : expression
+    | cxx_words                     { $$ = EXPRESSION(EXPR_CXX_TYPE, @$, .word = $1); }
+    | name template                 { $$ = EXPRESSION(EXPR_CXX_TYPE, @$, .word = $1, .first = $2); }
+    ;
+
+cxx_words
+    : name name                     { $$ = join_words(p, $1, " ", $2); }
+    | cxx_words name                { $$ = join_words(p, $1, " ", $2); }
     ;
 
 conditional
@@ -277,6 +319,8 @@ passed
     : parameter                     { $$ = (struct parameter_list){$1, $1, 1}; }
     | STRUCT name '{' some_parameters '}'
         { $$ = $4; enclose($$, PARAMETER(span_locations(@1, @2), .name = $2)); }
+    | STRUCT name '{' '}'
+        { $$ = filler_of(p, $2); enclose($$, PARAMETER(span_locations(@1, @2), .name = $2)); }
     ;
 
 parameter
@@ -344,6 +388,8 @@ references
 
 reference
     : name                          { $$ = EXPRESSION(EXPR_NAME, @$, .word = $1); }
+    | name '.' name
+        { $$ = EXPRESSION(EXPR_NAME, @$, .word = join_words(p, $1, ".", $3), .qualifier = QUALIFIER($1)); }
     | reference '[' indices ']'     { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
     | reference '[' ']'             { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1); }
     ;
@@ -372,8 +418,7 @@ optional_expression
 call
     : name '(' arguments ')'        { $$ = EXPRESSION(EXPR_CALL, @$, .word = $1, .items = $3); }
     | name '.' name '(' arguments ')'
-        { struct word *library = NODE(word, $1.name, $1.location);
-          $$ = EXPRESSION(EXPR_CALL, @$, .qualifier = library, .word = $3, .items = $5); }
+        { $$ = EXPRESSION(EXPR_CALL, @$, .qualifier = QUALIFIER($1), .word = $3, .items = $5); }
     ;
 
 arguments
@@ -389,6 +434,11 @@ some_arguments
 argument
     : initial_value
     | name '=' initial_value        { $$ = EXPRESSION(EXPR_NAMED, @$, .word = $1, .first = $3); }
+    | MODE expression               { $$ = EXPRESSION(EXPR_MARKED, @$, .word = $1, .first = $2); }
+    | '{' arguments '}'             { $$ = EXPRESSION(EXPR_GROUP, @$, .items = $2); }
+    | '(' expression ',' expressions ')'
+        { $2->next = $4.first;
+          $$ = EXPRESSION(EXPR_GROUP, @$, .items = {$2, $4.last, $4.count + 1}); }
     ;
 
 expressions
@@ -448,7 +498,8 @@ static bool allows(const yysymbol_kind_t *symbols, int count, yysymbol_kind_t sy
 /* Sums up the tokens that could have come, as a person would: "an expression", "',' or ')'". */
 static int yyreport_syntax_error(const yypcontext_t *context, void *scanner, struct parsing *p)
 {
-    static const yysymbol_kind_t words[] = {YYSYMBOL_RANGE, YYSYMBOL_IN};
+    static const yysymbol_kind_t words[] = {YYSYMBOL_RANGE, YYSYMBOL_IN, YYSYMBOL_TEMPLATE_CLOSE,
+                                            YYSYMBOL_LAUNCH_CLOSE};
     (void)scanner;
     yysymbol_kind_t symbols[YYNTOKENS];
     int count = yypcontext_expected_tokens(context, symbols, YYNTOKENS);

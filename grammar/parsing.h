@@ -21,6 +21,9 @@ struct parsing {
      * word. */
     bool in_heading, in_default;
     int brackets;
+    /* In a statement that begins `k.name`, some tokens are as in CUDA. */
+    enum { NOT_QUALIFIED, AFTER_LIBRARY, AFTER_DOT, AFTER_NAME, IN_TEMPLATE, IN_CALL } qualified;
+    int angles, call_brackets; /* that are open in it */
     /* The last token, the one before it, and the first of the statement being read. */
     struct location current, previous;
     bool at_statement_start;
@@ -59,6 +62,11 @@ struct location span_locations(struct location first, struct location last);
 struct expression *new_expression(struct parsing *p, struct expression value);
 /* Makes the parameters the members of a struct. */
 void enclose(struct parameter_list members, struct parameter_syntax *heading);
+/* The one member of a struct that has none. */
+struct parameter_list filler_of(struct parsing *p, struct word name);
+/* Two words as one, with the separator between them. */
+struct word join_words(struct parsing *p, struct word first, const char *separator,
+                       struct word second);
 struct parameter_list join_parameters(struct parameter_list front, struct parameter_list back);
 struct expression_list list_of(struct expression *item);
 void report_syntax_error(struct parsing *p, struct location location, const char *const *expected,

@@ -120,6 +120,24 @@ static void print_string_part(FILE *out, const struct expression *x)
     }
 }
 
+/* Also a C++ type, which has only a name and a template's arguments. */
+static void print_call(FILE *out, const struct expression *x)
+{
+    if (x->qualifier)
+        fprintf(out, "%s.", text_of(*x->qualifier));
+    fputs(text_of(x->word), out);
+    if (x->first) {
+        fputc('<', out);
+        for (const struct expression *item = x->first->items.first; item; item = item->next)
+            print_operand(out, item == x->first->items.first ? "" : ", ", item);
+        fputc('>', out);
+    }
+    if (x->second)
+        print_list(out, "<<<", x->second->items, ">>>");
+    if (x->kind != EXPR_CXX_TYPE)
+        print_list(out, "(", x->items, ")");
+}
+
 static void print_expression(FILE *out, const struct expression *x)
 {
     switch (x->kind) {
@@ -148,10 +166,16 @@ static void print_expression(FILE *out, const struct expression *x)
         print_operation(out, x, false);
         break;
     case EXPR_CALL:
-        if (x->qualifier)
-            fprintf(out, "%s.", text_of(*x->qualifier));
+    case EXPR_LAUNCH:
+    case EXPR_CXX_TYPE:
+        print_call(out, x);
+        break;
+    case EXPR_GROUP:
+        print_list(out, "{", x->items, "}");
+        break;
+    case EXPR_MARKED:
         fputs(text_of(x->word), out);
-        print_list(out, "(", x->items, ")");
+        print_after(out, " ", x->first);
         break;
     case EXPR_NAMED:
         fputs(text_of(x->word), out);
@@ -186,6 +210,8 @@ static void print_shape(FILE *out, const struct shape_syntax *shape)
 
 static void print_parameter(FILE *out, const struct parameter_syntax *p)
 {
+    if (p->is_filler)
+        return;
     fputs(p->optional ? "optional " : "", out);
     if (p->mode.name)
         fprintf(out, "%s ", text_of(p->mode));

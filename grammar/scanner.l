@@ -28,6 +28,15 @@
     if (yyextra->at_statement_start) \
         return token; \
     WORD(IDENTIFIER)
+/* `<` and `>` are brackets among a template's arguments, except inside other brackets. */
+#define TAKES_ANGLES (yyextra->qualified == IN_TEMPLATE && yyextra->call_brackets == 0)
+#define CLOSES_TEMPLATE_OR(token) \
+    if (!TAKES_ANGLES) \
+        return token; \
+    yyextra->offset -= (uint32_t)yyleng - 1; \
+    yylloc->length = 1; \
+    yyless(1); \
+    return TEMPLATE_CLOSE
 #define LITERAL(token, scanner) \
     return (yylval->NUMBER = scanner(yyextra, yytext, *yylloc)) ? token : GK_error
 #define REFUSE(message) \
@@ -49,6 +58,10 @@ DIGITS   [0-9]+
 EXPONENT [eE][-+]?{DIGITS}
 SUFFIX   [A-Za-z0-9_]*
 BLANK    [ \t\r\n]
+NAME     [A-Za-z_]{SUFFIX}
+
+/* Where a name may have a namespace, and where an argument may begin with a mode. */
+%s SCOPED ARGUMENT
 
 %%
 
@@ -71,6 +84,10 @@ BLANK    [ \t\r\n]
 "/*"([^*]|"*"+[^*/])*"*"+"/" ;
 "/*"([^*]|"*"+[^*/])*"*"*   { yylloc->length = 2; REFUSE("this comment is never closed"); }
 
+<SCOPED>{NAME}("::"{NAME})+ { WORD(IDENTIFIER); }
+<ARGUMENT>"in"/{BLANK}+[A-Za-z_] { WORD(MODE); }
+<ARGUMENT>"out"/{BLANK}+[A-Za-z_] { WORD(MODE); }
+<ARGUMENT>"inout"/{BLANK}+[A-Za-z_] { WORD(MODE); }
 "for"                       { return FOR; }
 "if"                        { return IF; }
 "else"                      { return ELSE; }
@@ -130,7 +147,11 @@ BLANK    [ \t\r\n]
 "..."                       { return ELLIPSIS; }
 ".."                        { return RANGE; }
 "<<"                        { return SHIFT_LEFT; }
-">>"                        { return SHIFT_RIGHT; }
+">>"                        { CLOSES_TEMPLATE_OR(SHIFT_RIGHT); }
+"<<<"                       { return LAUNCH_OPEN; }
+">>>"                       { CLOSES_TEMPLATE_OR(LAUNCH_CLOSE); }
+"<"                         { return yyextra->qualified == AFTER_NAME || TAKES_ANGLES ? TEMPLATE_OPEN : '<'; }
+">"                         { CLOSES_TEMPLATE_OR('>'); }
 "<="                        { return LESS_EQUAL; }
 ">="                        { return GREATER_EQUAL; }
 "=="                        { return EQUAL; }
@@ -150,7 +171,7 @@ BLANK    [ \t\r\n]
                                 return GK_EOF;
                             }
 "}"                         { yyextra->braces -= yyextra->braces > 0; return '}'; }
-[-+*/%@&|^~!<>=?:;,.()\[\]]  { return yytext[0]; }
+[-+*/%@&|^~!=?:;,.()\[\]]    { return yytext[0]; }
 '[^'\n;]*'                  |
 [\x80-\xff]+|.              { report_stray_character(yyextra, yytext, *yylloc); return GK_error; }
 <<EOF>>                     { *yylloc = advance(yyextra, "", 0); return GK_EOF; }
@@ -175,6 +196,30 @@ static void follow_heading(struct parsing *p, int token)
     p->in_default = p->in_heading && (token == '=' || p->in_default) &&
                     p->brackets >= (token == ',' ? 2 : 1);
     p->after_operand &= !p->in_heading || p->in_default || p->brackets > 1;
+}
+
+static void follow_qualified_statement(struct parsing *p, int token)
+{
+    p->angles += (token == TEMPLATE_OPEN) - (token == TEMPLATE_CLOSE);
+    p->call_brackets += (token == '(' || token == '[') - (token == ')' || token == ']');
+    if (p->at_statement_start || token == ';') {
+        p->qualified = is_word_token(token) ? AFTER_LIBRARY : NOT_QUALIFIED;
+        p->angles = p->call_brackets = 0;
+    } else if (p->qualified == AFTER_LIBRARY) {
+        p->qualified = token == '.' ? AFTER_DOT : NOT_QUALIFIED;
+    } else if (p->qualified == AFTER_DOT) {
+        p->qualified = AFTER_NAME;
+    } else if (p->qualified != NOT_QUALIFIED) {
+        p->qualified = p->angles > 0 ? IN_TEMPLATE : IN_CALL;
+    }
+}
+
+static int start_condition(const struct parsing *p, int token)
+{
+    if (token == '.' || (p->qualified == IN_TEMPLATE && p->call_brackets == 0))
+        return SCOPED;
+    bool begins_argument = token == '(' || token == ',' || token == '{' || token == '[';
+    return p->qualified == IN_CALL && begins_argument ? ARGUMENT : INITIAL;
 }
 
 /* Warns of f(x, 0,5): the other comma has a space after it, so 0,5 was probably meant as 0.5. */
@@ -215,9 +260,13 @@ int gk_lex(GK_STYPE *value, struct location *location, void *scanner)
     p->after_operand =
         is_word_token(token) || token == NUMBER || token == STRING || token == ')' || token == ']';
     follow_heading(p, token);
+    follow_qualified_statement(p, token);
+    struct yyguts_t *yyg = scanner; /* for BEGIN */
+    BEGIN(start_condition(p, token));
     if (p->at_statement_start)
         p->statement_start = is_word_token(token) ? value->IDENTIFIER : (struct word){0};
-    p->at_statement_start = token == ';' || token == '{' || token == '}';
+    bool is_in_call = p->qualified == IN_CALL && p->call_brackets > 0;
+    p->at_statement_start = token == ';' || (!is_in_call && (token == '{' || token == '}'));
     return token;
 }
 

@@ -82,6 +82,34 @@ void enclose(struct parameter_list members, struct parameter_syntax *heading)
     }
 }
 
+static struct word word_at(struct parsing *p, const char *text, struct location location)
+{
+    return (struct word){intern_name(p->syntax, text, strlen(text)), location};
+}
+
+struct word join_words(struct parsing *p, struct word first, const char *separator,
+                       struct word second)
+{
+    struct pool pool = {0};
+    struct word joined = word_at(
+        p, pool_format(&pool, "%.1000s%s%s", first.name->text, separator, second.name->text),
+        span_locations(first.location, second.location));
+    pool_free(&pool);
+    return joined;
+}
+
+struct parameter_list filler_of(struct parsing *p, struct word name)
+{
+    struct pool *pool = &p->syntax->pool;
+    struct parameter_syntax *filler = POOL_INIT(
+        pool, struct parameter_syntax,
+        {name.location, .type = word_at(p, "u8", name.location),
+         .name = word_at(p, pool_format(pool, "(%s)", name.name->text), name.location),
+         .is_filler = true,
+         .value = new_expression(p, (struct expression){EXPR_INTEGER, .location = name.location})});
+    return (struct parameter_list){filler, filler, 1};
+}
+
 struct parameter_list join_parameters(struct parameter_list front, struct parameter_list back)
 {
     front.last->next = back.first;
@@ -151,8 +179,7 @@ static const char *advice(const struct parsing *p, struct location location, con
         {NULL, "by", "'{'",
          "; a 'repeat' counts in ones, so begin 'repeat k in 0..cdiv(hi - lo, step)' with "
          "'let i = lo + k * step;'"},
-        {"T", NULL, "'('", "; a transpose is written transpose(x)"},
-        {"shape", NULL, "'('", "; an extent is written size(x, axis)"},
+        {NULL, "<<<", NULL, "; a launch names its library, as in 'k.step<<<grid, block>>>(x);'"},
         {NULL, ",", "')'", "; a list of numbers is written [2, 3]"},
         {NULL, "and", NULL, "; write '&&'"},
         {NULL, "or", NULL, "; write '||'"},

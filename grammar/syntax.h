@@ -26,9 +26,9 @@ enum expression_kind {
     EXPR_REAL,
     EXPR_DURATION, /* `real`, in picoseconds */
     EXPR_STRING,
-    EXPR_TEMPLATE, /* a string in pieces: items that are strings and fields */
-    EXPR_FIELD,    /* {first}, padded to `integer` digits */
-    EXPR_NAME,
+    EXPR_TEMPLATE,    /* a string in pieces: items that are strings and fields */
+    EXPR_FIELD,       /* {first}, padded to `integer` digits */
+    EXPR_NAME,        /* word; a library's variable has a qualifier, and all of `k.x` as its word */
     EXPR_UNARY,       /* symbol first */
     EXPR_BINARY,      /* first symbol second */
     EXPR_CONDITIONAL, /* first ? second : third */
@@ -37,7 +37,13 @@ enum expression_kind {
     EXPR_INDEX,       /* first[items] */
     EXPR_SLICE,       /* first : second : third, among an index's items; each may be NULL */
     EXPR_ELLIPSIS,    /* likewise */
-    EXPR_LIST         /* [items] */
+    EXPR_LIST,        /* [items] */
+
+    /* Only in a call that needs no declaration. */
+    EXPR_LAUNCH,  /* qualifier.word<first><<<second>>>(items); those two are groups, or NULL */
+    EXPR_GROUP,   /* {items} or (items) */
+    EXPR_MARKED,  /* word first, as in `out y` */
+    EXPR_CXX_TYPE /* word<first>, or several words as one, as in `unsigned int` */
 };
 
 /* Operators of one character are that character. */
@@ -111,6 +117,11 @@ struct parameter_syntax {
     struct location location;
     struct word mode, type, name;
     bool optional;
+    bool is_filler; /* the byte that C++ gives a struct with no members */
+    /* The compiler sets these, as it turns an array or a vector into fields. */
+    const struct name *group;
+    uint32_t group_size;             /* 0 in all but the first */
+    uint32_t alignment;              /* of the struct for a vector */
     struct parameter_syntax *within; /* the struct that it is a member of, or NULL */
     struct shape_syntax shape;
     struct expression *value;

@@ -298,11 +298,12 @@ typedef enum gkrt_kind {
     GKRT_KIND_SCALAR = 5
 } gkrt_kind;
 
-/* Where a constant's value comes from. */
+/* Where a constant's value comes from, or that state is a variable of the code. */
 typedef enum gkrt_storage {
-    GKRT_STORAGE_EMBEDDED = 0, /* the plan; tensors that are not constants report this too */
+    GKRT_STORAGE_EMBEDDED = 0, /* the plan; most other tensors report this too */
     GKRT_STORAGE_EXTERNAL = 1, /* a file, which is checked when an instance is made */
-    GKRT_STORAGE_SUPPLIED = 2  /* the application, with gkrt_write or gkrt_bind */
+    GKRT_STORAGE_SUPPLIED = 2, /* the application, with gkrt_write or gkrt_bind */
+    GKRT_STORAGE_GLOBAL = 3    /* a library's variable, which cannot be bound */
 } gkrt_storage;
 
 #define GKRT_MAX_RANK 8

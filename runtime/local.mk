@@ -51,6 +51,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/instance/flights.c \
 	runtime/instance/frames.c \
 	runtime/instance/functions.c \
+	runtime/instance/globals.c \
 	runtime/instance/instance.h \
 	runtime/instance/lifecycle.c \
 	runtime/instance/memory.c \

@@ -129,3 +129,10 @@ bool is_same_file(const char *a, const char *b)
     return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
+
+bool has_listed_prefix(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !has_prefix(text, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}

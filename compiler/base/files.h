@@ -24,6 +24,13 @@ const char *absolute_path(struct pool *pool, const char *path);
 /* Resolves symbolic links if the file exists, and otherwise only makes the path absolute. */
 const char *real_path(struct pool *pool, const char *path);
 const char *base_name(const char *path);
+static inline bool has_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool has_listed_prefix(const char *text, const char *const *prefixes);
+#define HAS_ANY_PREFIX(text, ...) has_listed_prefix(text, (const char *const[]){__VA_ARGS__, NULL})
 /* Ignores case. */
 bool has_suffix(const char *path, const char *suffix);
 /* The list ends with NULL. */

@@ -17,6 +17,7 @@ enum command {
     PROFILE,
     TUNE,
     DEVICES,
+    DECLARE,
     COMMAND_COUNT
 };
 enum format {
@@ -90,6 +91,7 @@ int command_verify(struct invocation *invocation);
 int command_run(struct invocation *invocation);
 int command_profile(struct invocation *invocation);
 int command_tune(struct invocation *invocation);
+int command_declare(struct invocation *invocation);
 int command_devices(struct invocation *invocation);
 
 #endif

@@ -24,6 +24,7 @@ bin_PROGRAMS += gkc
 gkc_LDADD = $(COMPILER_LDADD) $(COMPILER_LIBS) $(DEMANGLE_LIBS)
 gkc_SOURCES = \
 	compiler/commands/commands.h \
+	compiler/commands/declare.c \
 	compiler/commands/devices.c \
 	compiler/commands/main.c \
 	compiler/commands/command_files.c \

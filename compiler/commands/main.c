@@ -27,7 +27,7 @@ int main(int count, char **arguments)
         [COMPILE] = command_compile, [SCHEDULE] = command_schedule, [INSPECT] = command_inspect,
         [VERIFY] = command_verify,   [RUN] = command_run,           [PROFILE] = command_profile,
         [TUNE] = command_tune,       [DEVICES] = command_devices,   [EXPLAIN] = command_explain,
-        [HEADER] = command_compile,
+        [HEADER] = command_compile,  [DECLARE] = command_declare,
     };
     fill_standard_descriptors();
     catch_write_signals();

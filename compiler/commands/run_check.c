@@ -198,7 +198,7 @@ static bool check_in_place(const struct checker *c, struct poisoned_copy *to,
                 to->name, from->name));
 }
 
-/* Writing a token counts as an effect, since a token stands for something outside the graph. */
+/* Writing a token or a global counts as an effect, since a trial has no copy of those. */
 static bool has_effect(const gkrt_plan *plan, const struct gkp_op *op)
 {
     bool has = op->flags & GKP_OP_EFFECT;
@@ -270,7 +270,8 @@ static bool needs_copy(const gkrt_plan *plan, uint32_t argument)
 static bool check_op(gkrt_instance *instance, const struct gkp_op *op, struct diagnostics *d)
 {
     struct checker c = {instance, d, op, .all = NULL};
-    if (op->tag != GKP_KERNEL)
+    /* Copies of its arguments would no longer overlap. */
+    if (op->tag != GKP_KERNEL || (op->flags & GKP_OP_ALIASES))
         return succeeded(&c, run_one_op(instance, op));
     c.all = NEW_ARRAY(struct poisoned_copy, op->arguments.count);
     c.end = c.all + op->arguments.count;

@@ -2,7 +2,7 @@
 
 const char *const command_names[] = {"compile", "schedule", "inspect", "explain",
                                      "header",  "verify",   "run",     "profile",
-                                     "tune",    "devices",  NULL};
+                                     "tune",    "devices",  "declare", NULL};
 
 const struct command_form command_forms[COMMAND_COUNT] = {
     {"GRAPH.gk [-o PLAN.gkp]", "write a plan"},
@@ -16,21 +16,25 @@ const struct command_form command_forms[COMMAND_COUNT] = {
     {"PLAN.gkp|GRAPH.gk [--json|--trace]", "time a plan or a graph, and each of its ops"},
     {"GRAPH.gk [-o PROFILE.yaml]", "measure ops and candidate plans here, for --costs"},
     {"[--json|--yaml]", "describe the host and the GPUs, or measure one for --target"},
+    {"CODE.cu|CODE.c|GRAPH.gk", "print first drafts of its kernels' declarations"},
 };
 
 enum {
     RUNS = 1 << RUN | 1 << PROFILE | 1 << TUNE,
     BUILDS = 1 << COMPILE | 1 << SCHEDULE | 1 << HEADER,
     COMPILES = BUILDS | 1 << EXPLAIN | RUNS,
+    READS_CODE = COMPILES | 1 << DECLARE,
     REPORTS = 1 << SCHEDULE | 1 << INSPECT,
     PRINTS = REPORTS | 1 << PROFILE | 1 << DEVICES,
     ALL = (1 << COMMAND_COUNT) - 1
 };
 
 const struct option_form option_forms[] = {
-    {'o', BUILDS | 1 << TUNE | 1 << EXPLAIN | PRINTS, "output", "FILE", "write to FILE"},
-    {'D', COMPILES, "define", "NAME=VALUE", "override a param"},
-    {'I', COMPILES | 1 << INSPECT, "include", "DIR",
+    {'o', BUILDS | 1 << TUNE | 1 << EXPLAIN | 1 << DECLARE | PRINTS, "output", "FILE",
+     "write to FILE"},
+    {'D', READS_CODE, "define", "NAME=VALUE",
+     "override a param; for a file of code, define a macro"},
+    {'I', READS_CODE | 1 << INSPECT, "include", "DIR",
      "search DIR for imports and for kernels' headers"},
     {TARGET, COMPILES | REPORTS, "target", "LIST",
      "host, cuda, abstract, a GPU or MACHINE.yaml; several with commas"},
@@ -51,7 +55,7 @@ const struct option_form option_forms[] = {
     {STREAMS, COMPILES, "streams", "N", "use at most N streams for a device's kernels"},
     {ALIGN, COMPILES, "align", "BYTES",
      "align what the runtime allocates to this power of two (256)"},
-    {ARCH, COMPILES, "arch", "LIST", "build CUDA code for these GPUs only, such as sm_90"},
+    {ARCH, READS_CODE, "arch", "LIST", "build CUDA code for these GPUs only, such as sm_90"},
     {DEPENDENT_LAUNCH, COMPILES, "dependent-launch", "WHEN",
      "auto (the default), off, exit, started, waited or early"},
     {COSTS, COMPILES & ~(1 << TUNE), "costs", "FILE", "schedule with a profile from 'gkc tune'"},
@@ -70,7 +74,7 @@ const struct option_form option_forms[] = {
      "begin names in C with this, not the input's name"},
     {DEPFILE, BUILDS, "depfile", "FILE", "list the files that were read, for Make and Ninja"},
     {DEPFILE_TARGET, BUILDS, "depfile-target", "NAME", "as needed by NAME, not by the output"},
-    {NO_CACHE, COMPILES, "no-cache", NULL, "build all kernels anew, and keep none"},
+    {NO_CACHE, READS_CODE, "no-cache", NULL, "build all kernels anew, and keep none"},
     {DUMP_AFTER, COMPILES, "dump-after", "PASS",
      "print what that pass leaves; several with commas, or all"},
     {TIME_PASSES, COMPILES, "time-passes", NULL, "print each pass's time and memory"},

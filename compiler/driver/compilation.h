@@ -30,6 +30,7 @@ struct compilation {
     struct generated generated;
     struct code_options code_options;
     struct code code;
+    struct catalogue catalogue;
     gkrt_plan *plan;
     index_list profile_rows; /* for tuning, by the plan's op: its op's `profile_row` */
 
@@ -38,10 +39,16 @@ struct compilation {
     uint64_t last_dump; /* a hash, to tell when a pass has changed nothing */
 };
 
-/* targets.c. Chooses the machines, gives each a module, and decides which code to build. */
+/* targets.c. Decides what can be known of the targets before the graph is: the GPUs, and which
+ * kinds of code may be needed. */
+bool open_catalogue(struct compilation *c);
+/* Chooses the machines, gives each a module, and decides which code to build. */
 bool choose_targets(struct compilation *c);
 /* Whether every kernel has the code that it needs on a target of this kind. */
 bool has_code_for(const struct module *module, enum code_kind kind);
+
+/* elaboration.c */
+bool elaborate_source(struct compilation *c);
 
 /* libraries.c */
 bool read_libraries(struct compilation *c);

@@ -36,9 +36,7 @@ static void read_if_possible(struct compilation *c)
     struct memory_file messages;
     struct diagnostics unheard = {.stream = open_memory_file(&messages)};
     if (!read_kernels(&c->context, &c->code_options, &unheard, &c->code)) {
-        bool prepares = c->code.prepares;
-        code_free(&c->code);
-        c->code = (struct code){.prepares = prepares};
+        c->code.images.count = c->code.kernels.count = 0;
     }
     free(close_memory_file(&messages));
 }
@@ -51,7 +49,9 @@ bool read_libraries(struct compilation *c)
         return false;
     if (c->options->purpose == FOR_REPORT)
         read_if_possible(c);
-    else if (!read_with_generated(c))
+    /* Without its effects the plan would be wrong, even if all that it keeps does build. */
+    else if (!read_with_generated(c) ||
+             report_failed_listings(&c->catalogue, &c->context, c->diagnostics))
         return false;
     return protect_inputs(c);
 }

@@ -5,26 +5,20 @@
 #include "compiler/ir/dataflow.h"
 #include "compiler/loop/fuse.h"
 #include "compiler/passes/checks.h"
+#include "compiler/passes/code_effects.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/launches.h"
 #include "compiler/passes/placement.h"
+#include "compiler/passes/zero_fills.h"
 
 static bool parse(struct compilation *c)
 {
     return parse_root(&c->syntax, c->path);
 }
 
-static bool elaborate_source(struct compilation *c)
+static bool read_effects(struct compilation *c)
 {
-    struct elaborate_options options = c->options->source;
-    options.skips_values = c->options->purpose == FOR_REPORT;
-    if (!options.weights)
-        options.weights = path_beside(&c->context.pool, c->path, "");
-    c->source.context = &c->context;
-    bool ok = elaborate(&c->syntax, &options, &c->source);
-    const string_list *shards = &c->context.tensor_files.shards.texts;
-    APPEND(c->context.files_read, shards->items, shards->count);
-    return ok;
+    return apply_code_effects(&c->source, &c->catalogue, c->diagnostics);
 }
 
 static bool check_source_reads(struct compilation *c)
@@ -78,7 +72,7 @@ static bool place(struct target *t)
 {
     if (wants_placing(t))
         place_module(&t->module);
-    return true;
+    return check_global_places(&t->module, t->compilation->diagnostics);
 }
 
 static bool read_profile(struct compilation *c)
@@ -237,6 +231,8 @@ static bool verify(struct compilation *c)
 const struct pass passes[] = {
     {"parse", ON_SYNTAX, .run = parse, .gives = HAS_SYNTAX},
     {"elaborate", ON_MODULE, .run = elaborate_source, .needs = HAS_SYNTAX, .gives = HAS_MODULE},
+    {"read-effects", ON_MODULE, .run = read_effects, .needs = HAS_MODULE},
+    {"zero-fills", ON_MODULE, .on_module = add_zero_fills, .needs = HAS_MODULE},
 
     /* The checks that gkc adds are tidied first, so that what only they needed is then dead. */
     {"drop-checks", ON_MODULE, .on_module = drop_redundant_preconditions, .needs = HAS_MODULE},

@@ -89,7 +89,7 @@ static bool needs_nvcc(const struct module *module)
         for (size_t i = 0; (*kernel)->library && (*kernel)->runs_as[CUDA_CODE] &&
                            i < (*kernel)->library->files[CUDA_CODE].count;
              i++)
-            if (has_suffix((*kernel)->library->files[CUDA_CODE].items[i].path, ".cu") ||
+            if (is_cuda_source((*kernel)->library->files[CUDA_CODE].items[i].path) ||
                 (*kernel)->library->link_flags[CUDA_CODE].count > 0)
                 return true;
     return has_expressions(module);
@@ -179,31 +179,40 @@ static bool add_architectures(struct compilation *c, const string_list *names)
         if (!parse_architecture(*name, &architecture))
             return FAIL(c->diagnostics, NULL, "'%s' is not a GPU architecture, such as sm_90",
                         *name);
-        POOL_PUSH(&c->context.pool, c->code_options.architectures, architecture);
+        POOL_PUSH(&c->code.pool, c->code_options.architectures, architecture);
     }
     return true;
 }
 
-static bool choose_code(struct compilation *c)
+bool open_catalogue(struct compilation *c)
 {
-    c->code_options.uses_cache = !c->options->no_cache;
-    c->code_options.cuda_facts_only = c->options->purpose == FOR_REPORT;
-    bool ok = add_architectures(c, &c->options->architectures);
-    EACH(t, c->targets) {
-        const struct machine *machine = &t->machine;
-        if (machine->backend == GKP_ABSTRACT)
+    const struct compile_options *o = c->options;
+    struct code_options *code = &c->code_options;
+    bool is_any = o->targets.count == 0, ok = add_architectures(c, &o->architectures);
+    c->catalogue =
+        (struct catalogue){&c->code, code, {is_any, is_any && !o->why_no_gpu}, .listings = {0}};
+    if (o->architectures.count == 0 && o->gpu_at_hand)
+        POOL_PUSH(&c->code.pool, code->architectures,
+                  (struct architecture){.number = o->gpu_at_hand});
+    /* A target that cannot be found is reported when the targets are chosen. */
+    EACH(name, o->targets) {
+        struct machine machine;
+        if (!find_machine(&c->code.pool, SILENTLY, *name, &machine) ||
+            machine.backend == GKP_ABSTRACT)
             continue;
-        c->code_options.wanted[code_kind_of(machine->backend)] = true;
-        if (c->options->architectures.count == 0 && c->options->gpu_at_hand)
-            POOL_PUSH(&c->context.pool, c->code_options.architectures,
-                      (struct architecture){.number = c->options->gpu_at_hand});
-        else if (c->options->architectures.count == 0)
-            ok = ok && add_architectures(c, &machine->architectures);
+        c->catalogue.is_targeted[code_kind_of(machine.backend)] = true;
+        if (o->architectures.count == 0 && !o->gpu_at_hand)
+            ok = ok && add_architectures(c, &machine.architectures);
     }
-    bool has_new_gpus = c->code_options.architectures.count == 0;
-    EACH(architecture, c->code_options.architectures)
+    c->catalogue.has_nvcc = !is_any || find_nvcc(&c->code.pool);
+    code->names_architectures =
+        o->architectures.count > 0 || (!o->gpu_at_hand && code->architectures.count > 0);
+    code->uses_cache = !o->no_cache;
+    code->cuda_facts_only = o->purpose == FOR_REPORT;
+    bool has_new_gpus = code->architectures.count == 0;
+    EACH(architecture, code->architectures)
         has_new_gpus |= architecture->number >= FIRST_WITH_DEPENDENT_LAUNCH;
-    c->code.prepares = has_new_gpus && c->options->dependent != DEPENDENT_OFF;
+    c->code.prepares = has_new_gpus && o->dependent != DEPENDENT_OFF;
     return ok;
 }
 
@@ -217,8 +226,9 @@ bool choose_targets(struct compilation *c)
         return false;
     if (purpose == FOR_TUNING)
         c->targets.count = MIN(c->targets.count, 1);
-    if (!choose_code(c))
-        return false;
+    EACH(t, c->targets)
+        if (t->machine.backend != GKP_ABSTRACT)
+            c->code_options.wanted[code_kind_of(t->machine.backend)] = true;
     /* A report is on one target, but still tells of launches that another could not make. */
     if (purpose == FOR_REPORT) {
         c->targets.items->checks_launches |= c->code_options.wanted[CUDA_CODE];

@@ -1,6 +1,8 @@
 compiler_libcompiler_a_SOURCES += \
 	compiler/emit/c_source.c \
 	compiler/emit/c_source.h \
+	compiler/emit/drafts.c \
+	compiler/emit/drafts.h \
 	compiler/emit/json_writer.c \
 	compiler/emit/json_writer.h \
 	compiler/emit/page.c \

@@ -67,8 +67,9 @@ static void add_tensor(struct writer *w, const struct buffer *b)
     const struct origin *origin = b->origin;
     struct gkp_tensor record = {.name = add_string(w, b->name),
                                 .kind = b->kind,
-                                .storage =
-                                    origin ? (uint8_t)origin->storage : GKRT_STORAGE_EMBEDDED,
+                                .storage = origin         ? (uint8_t)origin->storage
+                                           : b->is_global ? GKRT_STORAGE_GLOBAL
+                                                          : GKRT_STORAGE_EMBEDDED,
                                 .type = b->declared.type,
                                 .axes = {b->declared.layout, b->declared.rank},
                                 .size = b->size,
@@ -102,6 +103,14 @@ static void copy_constants(const struct writer *w, unsigned char *section)
     }
 }
 
+static void add_binding(struct writer *w, const struct binding *b)
+{
+    uint32_t symbol = add_string(w, b->symbol),
+             caller = b->caller ? add_string(w, b->caller) : GKP_NONE,
+             prepared = b->prepared ? add_string(w, b->prepared) : GKP_NONE;
+    PUSH(w->bindings, (struct gkp_binding){b->image, symbol, b->caller_image, caller, prepared});
+}
+
 static void add_kernel(struct writer *w, const struct kernel *kernel,
                        const struct kernel_code *code)
 {
@@ -123,14 +132,27 @@ static void add_kernel(struct writer *w, const struct kernel *kernel,
              (struct gkp_parameter){add_string(w, p->name), (uint16_t)p->type,
                                     p->mode != MODE_VALUE, (uint16_t)p->offset,
                                     (uint16_t)(p->within ? passed_struct(p)->size : 0)});
-    for (uint32_t i = 0; i < record.bindings.count; i++) {
-        const struct binding *b = &code->bindings.items[i];
-        uint32_t symbol = add_string(w, b->symbol),
-                 caller = b->caller ? add_string(w, b->caller) : GKP_NONE,
-                 prepared = b->prepared ? add_string(w, b->prepared) : GKP_NONE;
-        PUSH(w->bindings,
-             (struct gkp_binding){b->image, symbol, b->caller_image, caller, prepared});
-    }
+    for (uint32_t i = 0; i < record.bindings.count; i++)
+        add_binding(w, &code->bindings.items[i]);
+}
+
+static void add_globals(struct writer *w, const struct code *code)
+{
+    static const uint16_t backends[CODE_KINDS] = {GKP_HOST, GKP_CUDA};
+    if (w->context->globals.count > 0)
+        PUSH(w->features, add_string(w, GKP_FEATURE_GLOBALS));
+    for (size_t i = 0; i < code->globals.count; i++)
+        for (int kind = 0; kind < CODE_KINDS; kind++) {
+            const struct global *global = w->context->globals.items[i];
+            uint32_t first = (uint32_t)w->bindings.count;
+            EACH(binding, code->globals.items[i].bindings[kind])
+                add_binding(w, binding);
+            if (w->bindings.count > first)
+                PUSH(w->globals, (struct gkp_global){global->tensor,
+                                                     backends[kind],
+                                                     global->starts_as_zeros,
+                                                     {first, (uint32_t)w->bindings.count - first}});
+        }
 }
 
 /* glibc holds on to freed memory in the middle of its heap, but maps a large plan's tables anew, so
@@ -173,10 +195,16 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
     for (size_t i = 0; i < module->context->used_kernels.count; i++)
         add_kernel(w, module->context->used_kernels.items[i],
                    i < code->kernels.count ? &code->kernels.items[i] : NULL);
+    add_globals(w, code);
 }
 
 void *finish_plan(struct writer *w, size_t *size)
 {
+    bool has_aliases = false;
+    EACH(op, w->ops)
+        has_aliases |= op->flags & GKP_OP_ALIASES;
+    if (has_aliases)
+        PUSH(w->features, add_string(w, GKP_FEATURE_ALIASES));
     EACH(axis, w->context->axes)
         PUSH(w->axes, (struct gkp_axis){axis->extent, axis->stride});
 #define DESCRIBE(kind, name, type, record_size) {kind, record_size, 0, w->name.count},

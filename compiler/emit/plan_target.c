@@ -141,6 +141,7 @@ static void add_block(struct writer *w, const struct scheduler *t, uint32_t numb
                  .flags = (op->effect ? GKP_OP_EFFECT : 0) |
                           (op->is_coherence_copy ? GKP_OP_REFRESH : 0) |
                           (op->is_for_limit ? GKP_OP_FOR_LIMIT : 0) |
+                          (op->has_aliases ? GKP_OP_ALIASES : 0) |
                           (op->by_host && machine->backend == GKP_CUDA ? GKP_OP_BY_HOST : 0),
                  .name = name,
                  .kernel = op->kernel ? op->kernel->number : GKP_NONE,

@@ -2,6 +2,7 @@
  * expression. */
 #include "compiler/front/aliases.h"
 #include "compiler/front/evaluate.h"
+#include "compiler/front/implicit.h"
 #include "compiler/front/statements.h"
 #include "compiler/front/targets.h"
 
@@ -161,6 +162,8 @@ static bool assign_fill(struct elaborator *e, const struct statement *s, struct 
 static bool assign(struct elaborator *e, const struct statement *s, struct target *targets)
 {
     size_t count = 0;
+    if (s->targets.count == 0 && is_implicit_call(e, s->value))
+        return call_implicitly(e, s->value);
     if (s->targets.count == 1 && is_computed(e, s->targets.first))
         return assign_array(e, s, NULL);
     for (const struct expression *x = s->targets.first; x; x = x->next) {

@@ -96,6 +96,20 @@ static bool report_unknown_function(struct elaborator *e, const struct word *wor
                  suggestion_text(&suggestion));
 }
 
+/* Launches that come from C give their shared memory so. */
+static bool evaluate_size_of(struct elaborator *e, const struct expression *x, struct value *value)
+{
+    static const char *const names[] = {"char", "short", "int",    "unsigned", "long",
+                                        "half", "float", "double", NULL};
+    static const gkrt_type types[] = {GKRT_I8,  GKRT_I16, GKRT_I32, GKRT_U32,
+                                      GKRT_I64, GKRT_F16, GKRT_F32, GKRT_F64};
+    int i = x->kind == EXPR_NAME ? word_index(names, x->word.name->text) : -1;
+    gkrt_type type = types[MAX(i, 0)];
+    bool ok = i >= 0 || evaluate_type(e, x, &type);
+    *value = integer_value(gk_types[type].size);
+    return ok;
+}
+
 bool evaluate_builtin(struct elaborator *e, const struct expression *call, struct value *value)
 {
     const char *name = call->word.name->text;
@@ -118,6 +132,9 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
         break;
     }
     gkrt_type type;
+    if (strcmp(name, "sizeof") == 0)
+        return check_count(e, call, 1, 1, "a type") &&
+               evaluate_size_of(e, call->items.first, value);
     if (names_elementwise(name))
         return fold_elementwise(e, call, value);
     if (names_array_function(name) || (is_cast(e, call, &type) && class_of(type) == COMPLEXES))

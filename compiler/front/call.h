@@ -73,6 +73,7 @@ struct call {
     const struct expression *syntax;
     struct actual *actuals; /* one for each formal */
     bool tentative;         /* shapes are being inferred, so a name that is not known is no error */
+    bool has_aliases; /* it has no declaration, and an argument that it writes overlaps another */
     struct type_binding types[MAX_TYPE_PARAMETERS];
     struct token_use *tokens; /* one for each of the signature's */
 };
@@ -103,6 +104,10 @@ static inline bool is_present_tensor(const struct call *call, uint32_t i)
 }
 
 /* signatures.c */
+/* These two make a kernel and its signature, without giving them a name in the graph. */
+struct kernel *new_kernel(struct elaborator *e, const struct statement *s);
+bool read_signature_of(struct elaborator *e, struct kernel *kernel, const struct statement *s,
+                       struct signature *signature);
 uint32_t find_formal(const struct signature *signature, const struct name *name);
 /* The parameter that a `writes` clause names; NONE for any other clause. */
 uint32_t written_parameter(const struct signature *signature, const struct clause *clause);
@@ -111,6 +116,18 @@ bool read_symbol(struct elaborator *e, struct kernel *kernel, const struct claus
 bool report_redeclared(struct elaborator *e, const struct word *word,
                        const struct signature *other);
 
+/* members.c */
+typedef VECTOR(const struct expression *) member_list;
+/* `{a, b}`, `[a, b]` or `(a, b)`; or as in C, `make_int2(a, b)` or `dim3(a, b)`. */
+bool is_struct_value(struct elaborator *e, const struct expression *x);
+/* Appends the members at any depth, or `x` itself if it has none. */
+void list_members(struct elaborator *e, const struct expression *x, member_list *members);
+/* The same, but there must be one for each field of the group that `p` begins. */
+bool list_members_of(struct elaborator *e, const struct parameter_syntax *p,
+                     const struct expression *x, member_list *members);
+/* Replaces the arrays and vectors in the signature's syntax with their fields. */
+bool expand_members(struct elaborator *e, struct signature *signature);
+
 /* structs.c */
 bool aligns_a_struct(const struct signature *signature, const struct clause *clause);
 /* It needs the parameters' types, so for a generic kernel it is done for each specialisation. */
@@ -118,11 +135,15 @@ bool read_structs(struct elaborator *e, const struct signature *signature);
 
 /* specialisations.c. Once the arguments are matched, gives a call a signature for its types. */
 bool specialise(struct elaborator *e, struct call *call);
+const char *cxx_type(gkrt_type type, enum code_kind kind);
 
 /* call_arguments.c. Evaluates what the caller wrote, in the caller's scope. */
 bool match_arguments(struct elaborator *e, struct call *call, struct target *targets,
                      size_t target_count);
-/* The same for `call_on_views`. */
+/* For a call without a declaration, which has evaluated a tensor already. */
+bool give_argument(struct elaborator *e, struct call *call, uint32_t i, const struct expression *x,
+                   const struct view *view);
+/* The same as `match_arguments`, for `call_on_views`. */
 bool match_views(struct elaborator *e, struct call *call,
                  const struct implementation *implementation, const struct view *operands,
                  struct target *target);
@@ -156,6 +177,10 @@ void settle_function_call(struct elaborator *e, struct op *op);
 bool read_launch_settings(struct elaborator *e, struct signature *signature);
 
 /* calls.c */
+/* Emits the call if its arguments were matched, and frees its memory. */
+bool finish_call(struct elaborator *e, struct call *call, bool is_matched);
+void suggest_declared(struct elaborator *e, const struct library *library,
+                      struct suggestion *suggestion);
 /* Calls a kernel for a contraction. `views` are the two operands and the result of `product`. */
 bool call_on_views(struct elaborator *e, const struct implementation *implementation,
                    const struct expression *product, const struct view *views);

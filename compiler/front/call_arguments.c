@@ -73,6 +73,38 @@ static bool take_argument(struct elaborator *e, struct call *call, uint32_t i,
            (mode == MODE_IN || require_writable(e, &view, actual->location));
 }
 
+/* An array or a vector is given as a whole. */
+static bool take_members(struct elaborator *e, struct call *call, uint32_t i,
+                         const struct expression *x)
+{
+    const struct parameter_syntax *p = call->signature->formals[i].syntax;
+    if (!p || !p->group)
+        return take_argument(e, call, i, x);
+    member_list members = {0};
+    bool ok = list_members_of(e, p, x, &members);
+    for (uint32_t k = 0; ok && k < members.count; k++)
+        ok = take_argument(e, call, i + k, members.items[k]);
+    free(members.items);
+    return ok;
+}
+
+static uint32_t find_named(const struct signature *signature, const struct name *name)
+{
+    for (uint32_t i = 0; i < signature->kernel->parameter_count; i++)
+        if (signature->formals[i].syntax->group == name)
+            return i;
+    return find_formal(signature, name);
+}
+
+bool give_argument(struct elaborator *e, struct call *call, uint32_t i, const struct expression *x,
+                   const struct view *view)
+{
+    if (!view || mode_of(call, i) == MODE_VALUE)
+        return take_argument(e, call, i, x);
+    call->actuals[i].has_view = !call->actuals[i].target;
+    return take_tensor(e, call, i, view, &x->location);
+}
+
 /* Checks a named argument, and marks its actual. None is evaluated yet, except for a type. */
 static bool match_named(struct elaborator *e, struct call *call, const struct expression *x)
 {
@@ -83,7 +115,7 @@ static bool match_named(struct elaborator *e, struct call *call, const struct ex
     if (i != NONE)
         return evaluate_type(e, x->first, &type) &&
                bind_type(e, signature->syntax, call->types, i, type, &x->location);
-    i = find_formal(signature, x->word.name);
+    i = find_named(signature, x->word.name);
     if (i == NONE || call->actuals[i].hidden) {
         struct suggestion suggestion = {.typed = name};
         for (uint32_t k = 0; k < signature->formal_count; k++)
@@ -112,6 +144,7 @@ static bool is_positional(const struct call *call, uint32_t i, bool generous)
     if (mode_of(call, i) != MODE_VALUE)
         return mode_of(call, i) == MODE_IN || mode_of(call, i) == MODE_INOUT;
     return formal->syntax && !formal->syntax->value &&
+           !(formal->syntax->group && !formal->syntax->group_size) &&
            (!formal->dimension || (generous && !formal->given_by_shape));
 }
 
@@ -144,7 +177,10 @@ static bool report_wrong_count(struct elaborator *e, const struct call *call, si
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         if (is_positional(call, i, false))
             list = pool_format(e->pool, "%s%s%s%s", list, *list ? ", " : " (",
-                               is_optional(call, i) ? "optional " : "", kernel->parameters[i].name);
+                               is_optional(call, i) ? "optional " : "",
+                               call->signature->formals[i].syntax->group
+                                   ? call->signature->formals[i].syntax->group->text
+                                   : kernel->parameters[i].name);
     return ERROR(e, &call->syntax->location, "'%s' takes %zu argument%s%s%s, but is given %zu",
                  kernel->name, wanted, plural(wanted), list, *list ? ")" : "", given) ||
            NOTE(e, kernel->location,
@@ -169,13 +205,13 @@ static bool match_all(struct elaborator *e, struct call *call)
     uint32_t next = 0;
     for (const struct expression *x = first; x; x = x->next) {
         if (x->kind == EXPR_NAMED) {
-            uint32_t i = find_formal(call->signature, x->word.name);
-            ok &= i == NONE || take_argument(e, call, i, x->first);
+            uint32_t i = find_named(call->signature, x->word.name);
+            ok &= i == NONE || take_members(e, call, i, x->first);
             continue;
         }
         while (!is_positional(call, next, generous))
             next++;
-        ok &= take_argument(e, call, next++, x);
+        ok &= take_members(e, call, next++, x);
     }
     return ok;
 }

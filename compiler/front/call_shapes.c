@@ -221,7 +221,8 @@ bool needs_repacking(struct elaborator *e, uint32_t i)
     const struct actual *actual = &e->call->actuals[i];
     const struct clause *align = signature->formals[i].align;
     int64_t dense = 1, alignment;
-    bool may_copy = actual->view.may_be_copied && mode_of(e->call, i) == MODE_IN;
+    bool may_copy = actual->view.may_be_copied && !signature->kernel->is_implicit &&
+                    mode_of(e->call, i) == MODE_IN;
     if (!(signature->repack || may_copy) || element_count(&actual->shape) == 0)
         return false;
     for (uint32_t axis = actual->shape.rank; axis-- > 0; dense *= actual->shape.extents[axis])
@@ -314,7 +315,8 @@ bool settle_values(struct elaborator *e)
         }
     }
     for (uint32_t i = 0; !call->signature->def && i < kernel->parameter_count; i++)
-        if (is_present_tensor(call, i) && !(check_strides(e, i) && check_alignment(e, i)))
+        if (is_present_tensor(call, i) &&
+            !((kernel->is_implicit || check_strides(e, i)) && check_alignment(e, i)))
             return false;
     return true;
 }

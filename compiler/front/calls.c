@@ -16,6 +16,15 @@ bool is_builtin_call(struct elaborator *e, const struct expression *x, const cha
     return x->kind == EXPR_CALL && !is_kernel_call(e, x) && is_word(x->word, name);
 }
 
+void suggest_declared(struct elaborator *e, const struct library *library,
+                      struct suggestion *suggestion)
+{
+    EACH(binding, e->scopes->bindings)
+        for (const struct signature *other = binding->kernels; other; other = other->namesake)
+            if (other->kernel->library == library)
+                consider_name(suggestion, other->kernel->name);
+}
+
 static const struct signature *find_signature(struct elaborator *e, const struct expression *call)
 {
     const char *name = call->word.name->text;
@@ -46,12 +55,13 @@ static const struct signature *find_signature(struct elaborator *e, const struct
     if (!library || signature || binding_of(e, call->word.name)->abandoned)
         return library ? signature : NULL;
     struct suggestion suggestion = {.typed = name};
-    EACH(binding, e->scopes->bindings)
-        for (const struct signature *other = binding->kernels; other; other = other->namesake)
-            if (other->kernel->library == library)
-                consider_name(&suggestion, other->kernel->name);
+    suggest_declared(e, library, &suggestion);
     report_error(e->diagnostics, &call->word.location, "library '%s' has no kernel '%s'%s",
-                 library->name, name, suggestion_text(&suggestion));
+                 library->name, name,
+                 suggestion.best || is_own_code(library)
+                     ? suggestion_text(&suggestion)
+                     : " with a declaration; a call without one is a statement, and takes its "
+                       "results as arguments");
     return NULL;
 }
 
@@ -246,7 +256,8 @@ static bool emit_call(struct elaborator *e)
     const struct call *call = e->call;
     const struct signature *signature = call->signature;
     uint32_t count = signature->kernel->parameter_count, launch;
-    if (!infer_shapes(e) || !check_call_overlaps(e) || !elaborate_requirements(e))
+    if (!infer_shapes(e) || !(call->has_aliases || check_call_overlaps(e)) ||
+        !elaborate_requirements(e))
         return false;
     for (uint32_t i = 0; i < count; i++)
         if (call->actuals[i].has_view && needs_repacking(e, i))
@@ -265,6 +276,7 @@ static bool emit_call(struct elaborator *e)
     struct op *op = begin_op(e->ir, KERNEL_OP, signature->kernel->name, &call->syntax->location);
     op->kernel = signature->kernel;
     op->launch = launch;
+    op->has_aliases = call->has_aliases;
     op->effect = signature->effect != NULL;
     op->is_unrepeatable = signature->unrepeatable != NULL;
     bool ok = true;
@@ -288,8 +300,7 @@ void note_call(struct elaborator *e, const struct expression *call)
         report_note(e->diagnostics, &call->location, "in this call");
 }
 
-/* Emits the call if its arguments were matched, and frees its memory. */
-static bool finish_call(struct elaborator *e, struct call *call, bool is_matched)
+bool finish_call(struct elaborator *e, struct call *call, bool is_matched)
 {
     unsigned errors = e->diagnostics->errors;
     e->call = call;
@@ -306,12 +317,14 @@ bool call_on_views(struct elaborator *e, const struct implementation *implementa
                    const struct expression *product, const struct view *views)
 {
     /* With a variable of its own, the result stays in its buffer. */
-    struct tensor result = {.buffer = views[2].buffer, .block = e->ir->block, .untouched = true};
+    struct tensor *result =
+        POOL_INIT(e->pool, struct tensor,
+                  {.buffer = views[2].buffer, .block = e->ir->block, .untouched = true});
     struct target target = {product, .exists = true, .view = views[2]};
     struct call call = {implementation->signature, product,
                         .actuals =
                             NEW_ARRAY(struct actual, implementation->signature->formal_count)};
-    target.view.tensor = &result;
+    target.view.tensor = result;
     return finish_call(e, &call, match_views(e, &call, implementation, views, &target));
 }
 

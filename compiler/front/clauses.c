@@ -67,6 +67,7 @@ bool evaluate_costs(struct elaborator *e, const struct cost_clauses *clauses, st
     if (clauses->threads && !evaluate_estimate(e, clauses->threads, false, &threads))
         return false;
     op->threads = (float)threads;
+    op->states_work = clauses->flops || clauses->bytes;
     if (clauses->cost) {
         if (!evaluate_estimate(e, clauses->cost, true, &picoseconds))
             return false;

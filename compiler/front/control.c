@@ -110,6 +110,9 @@ bool elaborate_swap(struct elaborator *e, const struct statement *s)
     struct view a, b;
     if (!evaluate_side(e, s->value, &a) || !evaluate_side(e, s->limit, &b))
         return false;
+    if (buffer_of(e->ir, &a)->is_global || buffer_of(e->ir, &b)->is_global)
+        return ERROR(e, &s->location,
+                     "kernels find a library's variable by its name, so it cannot be swapped");
     struct shape left = view_shape(&a), right = view_shape(&b);
     if (buffer_of(e->ir, &a)->type != buffer_of(e->ir, &b)->type || !same_shape(&left, &right))
         return ERROR(e, &s->location, "cannot swap '%.*s', which is %s, with '%.*s', which is %s",

@@ -168,7 +168,7 @@ static const void *evaluate_contents(struct elaborator *e, const struct expressi
 static bool claim_tensor_name(struct elaborator *e, const struct statement *s,
                               struct buffer *buffer)
 {
-    struct binding *binding = binding_of(e, s->name.name);
+    struct name_binding *binding = binding_of(e, s->name.name);
     const struct location **claimed = &binding->tensor;
     if (is_in_loop_or_branch(e) || e->expansion) {
         buffer->name = pool_format(e->pool, "%s.%u", buffer->name, binding->constants++);

@@ -3,7 +3,7 @@
 #ifndef GKC_ELABORATE_H
 #define GKC_ELABORATE_H
 
-#include "compiler/ir/module.h"
+#include "compiler/toolchain/catalogue.h"
 #include "grammar/syntax.h"
 
 struct elaborate_options {
@@ -11,6 +11,9 @@ struct elaborate_options {
     string_list include_dirs; /* searched for imports */
     const char *weights;      /* the folder of external constants' files; NULL: the graph's */
     bool skips_values; /* constants in files are checked but not read, and count as supplied */
+    /* Where kernels and variables are looked up. If that leaves requests in it, the module and the
+     * messages are incomplete. */
+    struct catalogue *catalogue;
 };
 
 /* Elaborates the root file, which must have been parsed, and reads its imports on the way. Errors

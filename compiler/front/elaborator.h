@@ -33,6 +33,14 @@ struct pending_reads {
     unsigned depth;     /* how many expressions are open */
 };
 
+/* What calls without a declaration have found so far. Each set indexes the list after it. */
+struct implicit_cache {
+    struct string_set names;
+    VECTOR(struct overloads *) overloads;
+    struct string_set keys;
+    VECTOR(const struct signature *) signatures;
+};
+
 struct elaborator {
     struct syntax *syntax;
     const struct elaborate_options *options;
@@ -53,6 +61,7 @@ struct elaborator {
     struct string_set constant_keys;               /* origins.c */
     index_list constants;                          /* origins.c; the buffer for each of those */
     uint64_t def_searches;                         /* defs.c */
+    struct implicit_cache implicit;                /* overloads.c, implicit_signatures.c */
 
     /* Where elaboration is. Each may be NULL. */
     struct call *call;                      /* whose kernel's own expressions are being evaluated */

@@ -85,7 +85,7 @@ static bool add_setting(struct elaborator *e, struct library *library, const str
 
 bool declare_library(struct elaborator *e, const struct statement *s)
 {
-    struct binding *binding = binding_of(e, s->name.name);
+    struct name_binding *binding = binding_of(e, s->name.name);
     if (binding->library)
         return ERROR(e, &s->name.location, "there is already a library named '%s'",
                      s->name.name->text) ||

@@ -33,17 +33,24 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/elementwise.c \
 	compiler/front/evaluate.h \
 	compiler/front/functions.c \
+	compiler/front/globals.c \
 	compiler/front/implementations.c \
+	compiler/front/implicit.h \
+	compiler/front/implicit_arguments.c \
+	compiler/front/implicit_calls.c \
+	compiler/front/implicit_signatures.c \
 	compiler/front/imports.c \
 	compiler/front/indexing.c \
 	compiler/front/launches.c \
 	compiler/front/libraries.c \
 	compiler/front/loops.c \
+	compiler/front/members.c \
 	compiler/front/numbers.c \
 	compiler/front/opaque_ops.c \
 	compiler/front/open_ends.c \
 	compiler/front/optional.c \
 	compiler/front/origins.c \
+	compiler/front/overloads.c \
 	compiler/front/places.c \
 	compiler/front/preconditions.c \
 	compiler/front/products.h \

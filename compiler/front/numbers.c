@@ -292,6 +292,12 @@ bool evaluate(struct elaborator *e, const struct expression *x, struct value *va
         /* fall through */
     case EXPR_INDEX:
         return report_tensor_for_number(e, x);
+    case EXPR_GROUP:
+        return ERROR(e, &x->location,
+                     "only a struct is given so; a list of numbers is written [2, 3]");
+    case EXPR_MARKED:
+        return ERROR(e, &x->word.location,
+                     "only a call without a declaration gives its arguments modes");
     default:
         return ERROR(e, &x->location, "expected a number, found '%.*s'", QUOTE(&x->location));
     }

@@ -2,17 +2,17 @@
 #include "compiler/front/def.h"
 #include "compiler/front/evaluate.h"
 
-struct binding *binding_of(struct elaborator *e, const struct name *name)
+struct name_binding *binding_of(struct elaborator *e, const struct name *name)
 {
     while (e->scopes->bindings.count < e->syntax->name_count)
-        PUSH(e->scopes->bindings, (struct binding){0});
+        PUSH(e->scopes->bindings, (struct name_binding){0});
     return &e->scopes->bindings.items[name->id];
 }
 
 /* What a def means does not depend on its caller, nor on the temporaries of the top level. */
 static bool is_visible(const struct elaborator *e, const struct symbol *symbol)
 {
-    if (e->call)
+    if (e->call && !e->call->signature->kernel->is_implicit)
         return symbol->depth == 0;
     if (!e->expansion || symbol->depth >= e->expansion->scope)
         return true;
@@ -35,6 +35,8 @@ static struct symbol *find_visible(struct elaborator *e, const struct name *name
 struct symbol *find_symbol(struct elaborator *e, const struct name *name)
 {
     struct symbol *symbol = find_visible(e, name);
+    if (!symbol && strchr(name->text, '.'))
+        return declare_global(e, name);
     return symbol && (symbol->kind == SYMBOL_OPEN || symbol->kind == SYMBOL_ABSENT) ? NULL : symbol;
 }
 
@@ -83,7 +85,7 @@ bool names_absent(struct elaborator *e, const struct expression *x)
 
 struct symbol *declare(struct elaborator *e, const struct word *word)
 {
-    struct binding *binding = binding_of(e, word->name);
+    struct name_binding *binding = binding_of(e, word->name);
     if (binding->symbol && binding->symbol->depth == e->scopes->depth) {
         report_error(e->diagnostics, &word->location, "'%s' is already defined", word->name->text);
         report_note(e->diagnostics, &binding->symbol->word->location, "it is defined here");
@@ -144,6 +146,8 @@ bool report_unknown_name(struct elaborator *e, const struct word *word)
     const char *text = word->name->text;
     if (binding_of(e, word->name)->abandoned)
         return false;
+    if (strchr(text, '.'))
+        return report_unknown_global(e, word);
     const struct symbol *parameter = find_visible(e, word->name);
     if (parameter && parameter->kind == SYMBOL_ABSENT)
         return ERROR(e, &word->location,

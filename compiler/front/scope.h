@@ -31,7 +31,7 @@ struct symbol {
 };
 
 /* Everything that one name stands for. Kernels and libraries have their own name spaces. */
-struct binding {
+struct name_binding {
     struct symbol *symbol;
     struct signature *kernels;
     struct library *library;
@@ -42,11 +42,11 @@ struct binding {
 };
 
 struct scopes {
-    VECTOR(struct binding) bindings; /* by the name's id */
-    struct symbol *newest, *spare;   /* two lists, linked by `older` */
-    VECTOR(uint64_t) starts;         /* the step at which each open scope began */
-    unsigned depth;                  /* 0 at the top level */
-    unsigned loops;                  /* how many loops are being unrolled */
+    VECTOR(struct name_binding) bindings; /* by the name's id */
+    struct symbol *newest, *spare;        /* two lists, linked by `older` */
+    VECTOR(uint64_t) starts;              /* the step at which each open scope began */
+    unsigned depth;                       /* 0 at the top level */
+    unsigned loops;                       /* how many loops are being unrolled */
 };
 
 static inline bool is_number_symbol(const struct symbol *symbol)
@@ -65,7 +65,7 @@ static inline struct tensor *tensor_of(const struct symbol *symbol)
 void open_scope(struct elaborator *e);
 void close_scope(struct elaborator *e);
 bool is_in_loop_or_branch(const struct elaborator *e);
-struct binding *binding_of(struct elaborator *e, const struct name *name);
+struct name_binding *binding_of(struct elaborator *e, const struct name *name);
 
 /* A kernel's own expressions see only the names of the top level. A def sees its own names, and
  * those that the top level has declared above it. */
@@ -85,5 +85,10 @@ struct symbol *declare(struct elaborator *e, const struct word *word);
 struct symbol *declare_target(struct elaborator *e, const struct word *word);
 /* The name must be new in its scope. */
 struct symbol *declare_number(struct elaborator *e, const struct word *word, struct value value);
+
+/* globals.c, for a name with a dot. The first is silent, and gives NULL if there is no such
+ * variable. */
+struct symbol *declare_global(struct elaborator *e, const struct name *name);
+bool report_unknown_global(struct elaborator *e, const struct word *word);
 
 #endif

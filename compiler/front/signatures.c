@@ -48,7 +48,8 @@ static bool read_parameter(struct elaborator *e, const struct formal *formal,
 {
     const struct parameter_syntax *p = formal->syntax;
     const char *name = p->name.name->text;
-    *out = (struct kernel_parameter){.name = name, .location = &p->location, .mode = MODE_VALUE};
+    *out = (struct kernel_parameter){
+        .name = name, .location = &p->location, .mode = MODE_VALUE, .is_filler = p->is_filler};
     if (!p->mode.name && word_index(mode_names, p->type.name->text) >= 0)
         return ERROR(e, &p->name.location, "expected a type before '%s'", name);
     if (is_word(p->mode, "optional"))
@@ -322,26 +323,37 @@ bool report_redeclared(struct elaborator *e, const struct word *word, const stru
            NOTE(e, other->kernel->location, "it is declared here");
 }
 
+struct kernel *new_kernel(struct elaborator *e, const struct statement *s)
+{
+    return POOL_INIT(e->pool, struct kernel,
+                     {.name = s->name.name->text,
+                      .location = &s->name.location,
+                      .is_function = is_word(s->type, "function"),
+                      .carveout = GKP_NO_INDEX,
+                      .number = NONE});
+}
+
+bool read_signature_of(struct elaborator *e, struct kernel *kernel, const struct statement *s,
+                       struct signature *signature)
+{
+    if (kernel->is_function)
+        s = with_workspace(e, s);
+    *signature = (struct signature){.kernel = kernel, .syntax = s, .step = e->progress.steps};
+    if (s->type_parameters.count > 0)
+        signature->specialisations = POOL_NEW(e->pool, struct specialisation *);
+    return expand_members(e, signature) && set_tokens_aside(e, signature) &&
+           read_parameters(e, signature) && read_body(e, signature);
+}
+
 bool declare_kernel(struct elaborator *e, const struct statement *s)
 {
-    struct kernel *kernel = POOL_INIT(e->pool, struct kernel,
-                                      {.name = s->name.name->text,
-                                       .location = &s->name.location,
-                                       .is_function = is_word(s->type, "function"),
-                                       .carveout = GKP_NO_INDEX,
-                                       .number = NONE});
+    struct kernel *kernel = new_kernel(e, s);
     bool ok = !s->qualifier.name || (kernel->library = find_library(e, &s->qualifier));
     struct signature **link = &binding_of(e, s->name.name)->kernels;
     for (; *link; link = &(*link)->namesake)
         if ((*link)->def || (ok && (*link)->kernel->library == kernel->library))
             return report_redeclared(e, &s->name, *link);
-    if (kernel->is_function)
-        s = with_workspace(e, s);
-    struct signature *signature = *link = POOL_INIT(
-        e->pool, struct signature, {.kernel = kernel, .syntax = s, .step = e->progress.steps});
-    if (s->type_parameters.count > 0)
-        signature->specialisations = POOL_NEW(e->pool, struct specialisation *);
-    signature->broken = !(set_tokens_aside(e, signature) && read_parameters(e, signature) &&
-                          read_body(e, signature) && ok);
+    struct signature *signature = *link = POOL_NEW(e->pool, struct signature);
+    signature->broken = !(read_signature_of(e, kernel, s, signature) && ok);
     return !signature->broken;
 }

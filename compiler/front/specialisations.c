@@ -4,7 +4,7 @@
 
 #include "compiler/front/call.h"
 
-static const char *cxx_type(gkrt_type type, enum code_kind kind)
+const char *cxx_type(gkrt_type type, enum code_kind kind)
 {
     static const char *const names[GK_TYPE_COUNT][CODE_KINDS] = {
         [GKRT_I8] = {"signed char"},

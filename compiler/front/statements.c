@@ -34,7 +34,7 @@ static bool take_step(struct elaborator *e, const struct location *location, uin
 
 static bool elaborate_entry(struct elaborator *e, const struct statement *s)
 {
-    struct binding *binding = binding_of(e, s->name.name);
+    struct name_binding *binding = binding_of(e, s->name.name);
     if (binding->entry)
         return ERROR(e, &s->name.location, "there is already an entry named '%s'",
                      s->name.name->text) ||

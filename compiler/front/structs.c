@@ -20,7 +20,7 @@ static struct kernel_struct *struct_of(struct elaborator *e, const struct parame
                                          .location = &syntax->location,
                                          .within = struct_of(e, syntax->within, previous, field),
                                          .fields.first = field,
-                                         .alignment = 1});
+                                         .alignment = MAX(syntax->alignment, 1)});
     return s;
 }
 

@@ -57,7 +57,7 @@ bool evaluate_target(struct elaborator *e, const struct expression *x, struct ta
 {
     const struct symbol *symbol = symbol_named_by(e, x);
     target->syntax = x;
-    target->exists = symbol || x->kind != EXPR_NAME;
+    target->exists = symbol || x->kind != EXPR_NAME || x->qualifier;
     target->flexible = !target->exists;
     if (!target->exists)
         return true;
@@ -147,7 +147,7 @@ bool prepare_target(struct elaborator *e, struct target *target, gkrt_type type,
 void abandon_targets(struct elaborator *e, struct expression_list targets)
 {
     for (const struct expression *x = targets.first; x; x = x->next) {
-        if (x->kind != EXPR_NAME || names_absent(e, x))
+        if (x->kind != EXPR_NAME || x->qualifier || names_absent(e, x))
             continue;
         struct symbol *symbol = find_symbol(e, x->word.name);
         if (!symbol)

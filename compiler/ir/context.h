@@ -69,6 +69,7 @@ struct ir_context {
     VECTOR(struct launch) launches;
     struct interned *known_layouts, *known_expressions, *known_dynamic_offsets;
     VECTOR(struct library *) libraries;
+    VECTOR(struct global *) globals;
     VECTOR(struct kernel *) used_kernels; /* those that live ops call, by their numbers */
     string_list files_read;
     struct tensor_files tensor_files;

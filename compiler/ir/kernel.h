@@ -22,6 +22,30 @@ struct library {
     const char *opens[CODE_KINDS]; /* what makes its functions' state for a stream, or NULL */
 };
 
+/* A variable of a library's code that is a tensor too. */
+struct global {
+    const struct library *library;
+    const char *symbols[CODE_KINDS]; /* NULL where it is not bound */
+    string_list files;               /* that have it, for a GPU if it has a symbol there */
+    uint32_t earlier_namesakes;      /* .cu files before that one with another of this symbol */
+    uint32_t buffer, tensor;
+    bool is_constant_space; /* __constant__ */
+    bool is_const, starts_as_zeros;
+};
+
+static inline bool is_in_file(const struct global *global, const char *file)
+{
+    EACH(own, global->files)
+        if (strcmp(*own, file) == 0)
+            return true;
+    return false;
+}
+
+struct global_use {
+    const struct global *global;
+    bool writes;
+};
+
 enum parameter_mode { MODE_IN, MODE_OUT, MODE_INOUT, MODE_SCRATCH, MODE_VALUE };
 extern const char *const mode_names[];
 extern const unsigned access_modes[]; /* a tensor's, as READS, WRITES and SCRATCH */
@@ -42,6 +66,7 @@ struct kernel_parameter {
     enum parameter_mode mode;
     struct kernel_struct *within; /* the innermost, or NULL */
     uint32_t offset;              /* in the outermost */
+    bool is_filler;               /* the byte of a struct that has no members */
 };
 
 static inline uint32_t parameter_size(const struct kernel_parameter *p)
@@ -75,9 +100,11 @@ struct kernel {
     bool has_launch;
     bool takes_any_block; /* it is right for any size of block, so tuning may choose one */
     bool is_function;     /* host code on every back end; its first parameter is its workspace */
+    bool is_implicit;     /* it has no declaration, and was made from a call and the real code */
     bool uncapturable;
-    bool runs_as[CODE_KINDS];       /* in a CUDA target: on the host, and on a device */
-    const char *setups[CODE_KINDS]; /* a function's, or NULL */
+    VECTOR(struct global_use) globals; /* that its code uses by name */
+    bool runs_as[CODE_KINDS];          /* in a CUDA target: on the host, and on a device */
+    const char *setups[CODE_KINDS];    /* a function's, or NULL */
     gkrt_cache cache;
     uint16_t carveout; /* per cent, or GKP_NO_INDEX */
     struct kernel_parameter *parameters;

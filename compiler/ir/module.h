@@ -32,6 +32,7 @@ struct buffer {
     bool is_constant_clone; /* it is a constant that is loaded again, for another place */
     bool is_token;          /* it has no bytes, and only orders ops */
     bool is_blank;      /* it was swapped before any use, and has not been written whole since */
+    bool is_global;     /* its memory is a variable of a library's code */
     bool is_counters;   /* reductions count finished blocks in it, and leave it at zero */
     uint32_t layout;    /* its first axis */
     uint32_t alignment; /* that its type and its kernels need */
@@ -126,7 +127,9 @@ struct op {
     bool guards;          /* it is a check, or holds one, so no later op may overtake it */
     bool implied;         /* it is a fill or a copy that the source does not spell out */
     bool is_unrepeatable; /* it may give other bits when it is run again */
+    bool states_work;     /* the source gives its flops or its bytes */
     bool uses_tensor_cores;
+    bool has_aliases; /* it writes something that it also reaches in another way */
 
     /* Only a CUDA target looks at these. */
     bool is_placed; /* the source chose its place; otherwise placement does */
@@ -149,6 +152,8 @@ struct op {
     float threads;        /* that a function keeps busy on a GPU; 0 for all */
     uint64_t cost;        /* picoseconds as written, or NO_COST */
     double flops, bytes;
+    float cached;     /* the share of its bytes that it finds in a GPU's L2 cache */
+    float busy, load; /* picoseconds as its kernel's code implies, or 0; see schedule/estimate.h */
 };
 
 enum { IS_NEGATED = 1, NEVER_SKIPPED = 2 }; /* a control's flags */

@@ -192,6 +192,8 @@ void print_op(const struct module *module, const struct op *op, FILE *out)
         print_place(op->place, out);
     if (op->cost != NO_COST && op->control == NONE)
         fprintf(out, " cost %s", time_text(op->cost).text);
+    if (op->busy > 0)
+        fprintf(out, " busy %s", time_text((uint64_t)op->busy).text);
     fprintf(out, "%s%s%s%s", op->effect && op->kind != CHECK_OP ? " effect" : "",
             op->by_host ? " by-host" : "", op->is_coherence_copy ? " coherence" : "",
             op->is_for_limit ? " for-limit" : "");

@@ -36,7 +36,7 @@ static void place_calls_and_tensors(struct module *module)
         }
     for (size_t i = 0; i < module->buffers.count; i++) {
         struct buffer *b = &module->buffers.items[i];
-        if (!b->has_home && b->size > 0 && users[i] < SEVERAL &&
+        if (!b->has_home && !b->is_global && b->size > 0 && users[i] < SEVERAL &&
             (b->kind == GKRT_KIND_STATE || b->kind == GKRT_KIND_CONST))
             b->place = users[i];
     }

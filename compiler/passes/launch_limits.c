@@ -5,11 +5,12 @@
 #include "compiler/toolchain/gpus.h"
 #include "runtime/plan/architectures.h"
 
-enum resource { NO_RESOURCE, SHARED_MEMORY, CLUSTER, RESIDENCY, RESOURCE_COUNT };
+enum resource { NO_RESOURCE, SHARED_MEMORY, REGISTERS, CLUSTER, RESIDENCY, RESOURCE_COUNT };
 
 struct demand {
     int64_t blocks, threads;
     int64_t dynamic_shared, static_shared;
+    uint32_t registers; /* of each thread, or 0 */
     uint32_t cluster;
     bool cooperative;
 };
@@ -56,6 +57,8 @@ static int64_t limit_of(const struct gpu *gpu, enum resource resource, const str
 {
     if (resource == CLUSTER)
         return gpu->cluster;
+    if (resource == REGISTERS)
+        return most_threads_with(demand->registers);
     if (resource == SHARED_MEMORY)
         return (int64_t)gpu->shared_kib_per_block * 1024;
     return resident_blocks(gpu, demand->threads, demand->dynamic_shared + demand->static_shared);
@@ -69,6 +72,8 @@ static enum resource find_exceeded(const struct gpu *gpu, const struct demand *d
         return NO_RESOURCE;
     if (demand->dynamic_shared + demand->static_shared > limit_of(gpu, SHARED_MEMORY, demand))
         return SHARED_MEMORY;
+    if (demand->threads > limit_of(gpu, REGISTERS, demand))
+        return REGISTERS;
     if (demand->cooperative && demand->blocks > limit_of(gpu, RESIDENCY, demand))
         return RESIDENCY;
     return NO_RESOURCE;
@@ -96,6 +101,7 @@ static void try_gpu(struct checker *c, struct gpu gpu, const struct gpu_build *b
         if (refusal->gpu.architecture == gpu.architecture)
             return;
     demand.static_shared = build ? build->static_shared : 0;
+    demand.registers = build ? build->registers : 0;
     enum resource resource = find_exceeded(&gpu, &demand);
     if (resource == NO_RESOURCE)
         c->acceptances++;
@@ -123,6 +129,9 @@ static const char *describe_need(struct pool *pool, const struct refusal *r)
     if (r->resource == CLUSTER)
         return pool_format(pool, "clusters of %u block%s", demand->cluster,
                            plural(demand->cluster));
+    if (r->resource == REGISTERS)
+        return pool_format(pool, "%lld threads in a block, with %u registers for each",
+                           (long long)demand->threads, demand->registers);
     if (r->resource == RESIDENCY)
         return pool_format(
             pool, "all its %lld blocks of %lld thread%s%s resident at once, being cooperative",
@@ -161,6 +170,7 @@ static bool report_refusals(const struct checker *c, const struct op *op)
 {
     static const char *const remedies[] = {
         [SHARED_MEMORY] = "use smaller tiles",
+        [REGISTERS] = "use a smaller block, or give the kernel __launch_bounds__",
         [CLUSTER] = "clusters need sm_90 or later, and only some GPUs take more than 8 blocks",
         [RESIDENCY] = "launch fewer blocks and loop in the kernel"};
     bool is_error = c->named->count > 0 || c->acceptances == 0;

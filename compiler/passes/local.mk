@@ -1,11 +1,14 @@
 compiler_libcompiler_a_SOURCES += \
 	compiler/passes/assign_places.c \
 	compiler/passes/checks.h \
+	compiler/passes/code_effects.c \
+	compiler/passes/code_effects.h \
 	compiler/passes/coherence.c \
 	compiler/passes/copies.c \
 	compiler/passes/dead_code.c \
 	compiler/passes/dead_code.h \
 	compiler/passes/frontier.c \
+	compiler/passes/global_uses.c \
 	compiler/passes/hoist_checks.c \
 	compiler/passes/host_driven.c \
 	compiler/passes/launch_bounds.c \
@@ -34,4 +37,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/remat_transfers.c \
 	compiler/passes/replicas.c \
 	compiler/passes/sink_checks.c \
-	compiler/passes/status_checks.c
+	compiler/passes/status_checks.c \
+	compiler/passes/zero_fills.c \
+	compiler/passes/zero_fills.h

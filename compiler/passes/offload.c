@@ -44,7 +44,8 @@ static bool *find_immovable(const struct module *module)
     for (uint32_t i = 0; i < module->buffers.count; i++) {
         const struct buffer *b = &module->buffers.items[i];
         if (b->kind != KIND_TEMP)
-            immovable[b->tensor] |= b->size == 0 || b->has_home || b->is_constant_clone ||
+            immovable[b->tensor] |= b->size == 0 || b->has_home || b->is_global ||
+                                    b->is_constant_clone ||
                                     !(b->kind == GKRT_KIND_STATE || is_clonable_constant(b));
     }
     EACH(replica, module->replicas)

@@ -30,3 +30,16 @@ void analyse_after_rewriting(struct module *module)
     drop_dead_copies(module);
     find_dependencies(module);
 }
+
+bool check_global_places(const struct module *module, struct diagnostics *d)
+{
+    EACH(global, module->context->globals) {
+        const struct buffer *buffer = &module->buffers.items[(*global)->buffer];
+        if (is_placed(module) && buffer->place == GKP_PINNED)
+            return FAIL(d, buffer->location,
+                        "'%s' is a variable of host code, which a GPU cannot copy; go through a "
+                        "temporary, and copy that in a block 'on host { ... }'",
+                        buffer->name);
+    }
+    return true;
+}

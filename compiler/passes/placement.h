@@ -55,4 +55,7 @@ void route_copy(const struct module *module, struct op *op);
 struct op new_transfer(struct module *module, const struct location *location, struct access to,
                        struct access from);
 
+/* Refuses a copy between a GPU and a variable of host code, whose memory cannot be pinned. */
+bool check_global_places(const struct module *module, struct diagnostics *d);
+
 #endif

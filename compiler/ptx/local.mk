@@ -7,6 +7,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ptx/effects.c \
 	compiler/ptx/effects.h \
 	compiler/ptx/insert_wait.c \
+	compiler/ptx/link.c \
+	compiler/ptx/link.h \
 	compiler/ptx/module.c \
 	compiler/ptx/module.h \
 	compiler/ptx/opcodes.h \

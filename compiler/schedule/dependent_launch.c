@@ -38,7 +38,7 @@ static bool has_prepared_copy(const struct code *code, const struct kernel *kern
     if (!code->prepares || !kernel->library || !kernel->has_launch)
         return false;
     EACH(file, kernel->library->files[CUDA_CODE])
-        if (HAS_ANY_SUFFIX(file->path, ".cu", ".ptx"))
+        if (HAS_ANY_SUFFIX(file->path, ".cu", ".cuh", ".ptx"))
             return true;
     return false;
 }

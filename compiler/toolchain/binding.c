@@ -34,7 +34,7 @@ static bool are_ambiguous(struct match a, struct match b)
         return false;
     if (one->image.kind == GKP_SHARED_OBJECT)
         return true;
-    int sources = has_suffix(one->file, ".cu") + has_suffix(other->file, ".cu");
+    int sources = is_cuda_source(one->file) + is_cuda_source(other->file);
     if (strcmp(one->file, other->file) == 0)
         return false;
     if (sources < 2 && strcmp(a.function->name, b.function->name) != 0)
@@ -73,11 +73,8 @@ static match_list find_matches(struct builder *b, const struct kernel *kernel, c
     struct overload_choice best = {0};
     const struct function *chosen = NULL, *tied_with = NULL;
     EACH(artifact, b->artifacts) {
-        const char *instance = artifact->instances && symbol == wanted_symbol(kernel, CUDA_CODE)
-                                   ? artifact->instances[kernel->number]
-                                   : NULL;
-        struct overload_choice own =
-            choose_function(&artifact->functions, kernel, instance ? instance : symbol);
+        struct overload_choice own = choose_function(
+            &artifact->functions, kernel, symbol_of_instance(&artifact->instances, symbol));
         if (!own.function || own.rank < best.rank)
             continue;
         if (own.rank > best.rank) {
@@ -135,8 +132,7 @@ static void add_build(struct builder *b, struct kernel_code *code, const struct 
     POOL_PUSH(b->pool, code->builds, function->build);
 }
 
-/* Lists the artifact among the plan's images, and returns its index. */
-static uint32_t keep_image(struct builder *b, struct artifact *artifact)
+uint32_t keep_image(struct builder *b, struct artifact *artifact)
 {
     if (artifact->number == NONE) {
         artifact->number = (uint32_t)b->code->images.count;
@@ -150,13 +146,22 @@ static uint32_t keep_image(struct builder *b, struct artifact *artifact)
     return artifact->number;
 }
 
+/* A kernel that starts early could find the old value of a __constant__ in its cache. */
+static bool reads_changing_constant(const struct kernel *kernel)
+{
+    EACH(use, kernel->globals)
+        if (use->global->is_constant_space)
+            return true;
+    return false;
+}
+
 static void add_binding(struct builder *b, const struct kernel *kernel, struct artifact *artifact,
                         const struct function *function)
 {
     struct kernel_code *code = &b->code->kernels.items[kernel->number];
     struct binding binding = {keep_image(b, artifact), NONE, function->symbol, NULL, NULL};
     EACH(copy, artifact->prepared.copies)
-        if (strcmp(copy->original, function->symbol) == 0) {
+        if (strcmp(copy->original, function->symbol) == 0 && !reads_changing_constant(kernel)) {
             binding.prepared = copy->symbol;
             code->copy_may_be_slower |= copy->may_be_slower;
         }
@@ -171,26 +176,6 @@ static void add_binding(struct builder *b, const struct kernel *kernel, struct a
             add_build(b, code, namesake);
 }
 
-/* A .cu file is built once for its kernels and once more for its functions, so each would have its
- * own copy of a global variable. */
-static bool check_globals(struct builder *b, const struct kernel *kernel, struct match match)
-{
-    bool has_functions = false;
-    EACH(other, b->kernels)
-        has_functions |= (*other)->is_function;
-    const char *state =
-        has_functions && match.artifact->ptx && has_suffix(match.artifact->file, ".cu")
-            ? find_state_of_kernel(b->pool, match.artifact->ptx, match.function->symbol)
-            : NULL;
-    const char *name = state ? demangle(b->pool, state) : NULL;
-    name = name && strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
-    return !state ||
-           FAIL(b->diagnostics, kernel->location,
-                "'%s' uses the global variable '%s', of which the functions of library '%s' would "
-                "see another copy; launch it from a function, or give it a library of its own",
-                kernel->name, name ? name : state, b->library->name);
-}
-
 /* A CUDA kernel is bound in every image that has it, for the runtime to choose among. */
 static bool bind_symbol(struct builder *b, const struct kernel *kernel, const char *symbol,
                         bool *ok)
@@ -201,8 +186,7 @@ static bool bind_symbol(struct builder *b, const struct kernel *kernel, const ch
         if (artifact->has_unlisted_functions && artifact->functions.count == 0)
             POOL_PUSH(b->pool, matches, (struct match){artifact, &unseen});
     EACH(match, matches) {
-        *ok = *ok && (b->library->is_generated || check_match(b, kernel, *match)) &&
-              check_globals(b, kernel, *match);
+        *ok = *ok && (b->library->is_generated || check_match(b, kernel, *match));
         add_binding(b, kernel, match->artifact, match->function);
         if (b->kind == HOST_CODE) {
             b->code->kernels.items[kernel->number].host_kernel = match->function;
@@ -234,20 +218,11 @@ static bool report_missing_symbol(struct builder *b, const struct kernel *kernel
                 symbol, suggestion.best ? suggestion_text(&suggestion) : hint);
 }
 
-static bool takes_a_call(const struct function *real)
-{
-    const struct real_parameter *first = real->parameters;
-    return !real->has_parameters ||
-           (real->parameter_count > 0 && first->passing == PASSED_BY_POINTER &&
-            first->element_class == REAL_UNKNOWN && !first->points_to_const &&
-            strstr(first->text, "gkrt_call"));
-}
-
 static bool check_function(struct builder *b, const struct kernel *declared, struct match match)
 {
     const struct function *real = match.function;
     const char *file = match.artifact->file;
-    if (!takes_a_call(real))
+    if (real->has_parameters && !takes_a_call(real))
         return FAIL(b->diagnostics, declared->location,
                     "the first parameter of '%s' in %s must be a 'gkrt_call *'", real->name, file);
     if (real->result == RETURNS_VOID || real->result == RETURNS_OTHER)

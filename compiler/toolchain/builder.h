@@ -6,20 +6,21 @@
 
 #include "compiler/ptx/prepare.h"
 #include "compiler/toolchain/cache.h"
-#include "compiler/toolchain/code.h"
+#include "compiler/toolchain/catalogue.h"
 
 /* A shared object, cubin, fatbin or PTX module that the current library has or was built into. */
 struct artifact {
     struct image image;
     const char *file; /* for messages */
     function_list functions;
+    variable_list variables;
     struct preparation prepared;
     const struct ptx_module *ptx; /* that it is, or was made from, without the copies; or NULL */
-    const char **instances;       /* as in the builder, for the file that it is from */
-    bool is_assembled;            /* gkc made it from PTX */
-    bool has_lost_types;          /* gkc built it with debug information, and yet it has none */
-    bool has_unlisted_functions;  /* a fatbin with members that gkc cannot unpack */
-    uint32_t number;              /* among the plan's images, or NONE */
+    instance_list instances;
+    bool is_assembled;           /* gkc made it from PTX */
+    bool has_lost_types;         /* gkc built it with debug information, and yet it has none */
+    bool has_unlisted_functions; /* a fatbin with members that gkc cannot unpack */
+    uint32_t number;             /* among the plan's images, or NONE */
 };
 
 struct builder {
@@ -31,12 +32,16 @@ struct builder {
     struct workspace workspace; /* new for each library, so that its files' names never shift */
     const struct library *library;
     enum code_kind kind; /* the back end that it is being built for */
-    /* Those being built, sorted by symbol so that the graph's order does not reach the code. */
-    VECTOR(const struct kernel *) kernels;
+    wanted_list wanted;
+    instance_list instances;         /* of the current file */
+    bool has_functions;              /* the graph calls some */
+    architecture_list architectures; /* of the options, or of the library's flags */
+    bool links_device_code;
+    string_list included; /* the files that its .cu files include */
     VECTOR(struct artifact) artifacts;
-    struct pool ptx_pool;   /* for parsed PTX, which is large; it is freed with the artifacts */
-    const char **instances; /* by kernel: its template instance's symbol in the current file */
-    bool reads_all; /* the types of every function are wanted, and not only of declared ones */
+    struct pool ptx_pool; /* for parsed PTX, which is large; it is freed with the artifacts */
+    bool only_lists;      /* for the catalogue, which needs every PTX and no cubin */
+    unsigned details;     /* that the catalogue wants */
 
     const char *nvcc;                /* NULL if there is none */
     const char *known_architectures; /* as nvcc lists them; NULL until asked */
@@ -55,18 +60,6 @@ static inline bool is_being_built(const struct builder *b, const struct kernel *
                                              (wanted[CUDA_CODE] && kernel->runs_as[b->kind]));
 }
 
-/* Generated code and the standard library, whose arithmetic the user's flags must not change. */
-static inline bool is_own_code(const struct library *library)
-{
-    return library->is_generated || has_prefix(library->location->source->label, "std/");
-}
-
-/* The C function, such as f_f32, that would be chosen over a template's instance; or NULL. */
-static inline const char *preferred_symbol(const struct kernel *kernel, enum code_kind kind)
-{
-    return kernel->symbols[kind] ? NULL : kernel->c_name;
-}
-
 /* The last link of a library's host code. Its objects wait in memory, since a workspace that stayed
  * open during scheduling would put off an interrupt until the end. */
 struct host_link {
@@ -75,7 +68,13 @@ struct host_link {
     string_list flags; /* those that follow the objects */
 };
 
-/* builder.c. The pointer to a new artifact lasts until the next is added. */
+/* builder.c */
+struct builder new_builder(const struct ir_context *context, const struct code_options *options,
+                           struct diagnostics *d, struct code *code);
+/* Returns whether that adds anything. The list gets copies of the strings. */
+bool want_kernel(struct pool *pool, wanted_list *list, struct wanted wanted);
+void drop_artifacts(struct builder *b);
+/* The pointer to a new artifact lasts until the next is added. */
 struct artifact *new_artifact(struct builder *b, const struct library_file *file,
                               enum gkp_image_kind kind, struct bytes bytes);
 /* Adds `-o`. The path is as the job sees it. */
@@ -94,18 +93,30 @@ struct job *callers_job(struct builder *b, uint32_t image);
 /* These add the current library's artifacts. */
 bool build_host_library(struct builder *b); /* for CUDA, the host code on its `cuda` line */
 bool build_cuda_library(struct builder *b);
-bool is_host_file(const char *path);
 bool is_gpu_image(const char *path);
 /* Checks the library's CUDA flags and the kinds of its files. */
 bool check_cuda_library(struct builder *b);
+/* A .cuh file is compiled by itself only if no .cu file of the library includes it. */
+bool is_compiled_by_nvcc(const struct builder *b, const struct library_file *file);
 bool require_nvcc(struct builder *b, const struct library_file *file);
-/* nvcc.c: a .cu or a .ptx file, for each architecture. */
-bool compile_cuda_source(struct builder *b, const struct library_file *file);
-/* A .cu file's host code and its kernels, as an object file with that name in the workspace. */
-bool compile_cuda_object(struct builder *b, const struct library_file *file, const char *object);
+/* These two return the name of an object file in the workspace, or NULL after an error. The first
+ * has a .cu file's host code and its kernels, and the second links the device code of those. */
+const char *compile_cuda_object(struct builder *b, const struct library_file *file);
+const char *link_cuda_objects(struct builder *b, const struct library_file *file,
+                              const string_list *objects);
 /* Clears `*takes_copies` if the assembler refuses the PTX with its prepared copies. */
 bool assemble_ptx(struct builder *b, const struct library_file *file, const struct ptx_module *ptx,
                   bool *takes_copies);
+
+/* cuda_flags.c */
+struct cuda_flags {
+    architecture_list architectures;
+    bool is_relocatable;
+    string_list others;
+};
+struct cuda_flags read_cuda_flags(struct pool *pool, const struct library *library);
+/* Checks the current library's, and sets `architectures` and `links_device_code`. */
+bool take_cuda_flags(struct builder *b);
 
 /* cuda.c. The first two report a file that is not what its name says, and then return NULL. */
 struct artifact *add_binary(struct builder *b, const struct library_file *file,
@@ -113,11 +124,12 @@ struct artifact *add_binary(struct builder *b, const struct library_file *file,
 const struct ptx_module *parse_ptx_of(struct builder *b, const struct library_file *file,
                                       const char *text);
 struct artifact *add_ptx(struct builder *b, const struct library_file *file,
-                         const struct ptx_module *module);
+                         const struct ptx_module *module, struct preparation prepared);
 /* Records which PTX the artifact is or was assembled from, and the copies that were added to it. */
-void set_ptx(struct artifact *c, const struct ptx_module *module, struct preparation prepared);
-/* Whether some declaration in the current library may mean this function. */
-bool is_declared(const struct builder *b, const struct function *function);
+void set_ptx(struct builder *b, struct artifact *c, const struct ptx_module *module,
+             struct preparation prepared);
+/* The first of `wanted` that may mean this function, or NULL. */
+const struct wanted *find_wanted(const struct builder *b, const struct function *function);
 /* The PTX with copies of the current library's kernels, if that architecture is to have them. */
 struct preparation prepare_library(struct builder *b, const struct ptx_module *module,
                                    uint32_t architecture);
@@ -139,5 +151,16 @@ bool find_external_flags(struct builder *b, struct external_flags *flags);
 
 /* binding.c. Binds the current library's kernels, or its functions, among its artifacts. */
 bool bind_library(struct builder *b, bool functions);
+/* Lists the artifact among the plan's images, and returns its index. */
+uint32_t keep_image(struct builder *b, struct artifact *artifact);
+
+/* global_binding.c */
+/* Whether some tensor is a variable of the current library's code. */
+bool has_globals(const struct builder *b);
+/* Whether those are in the shared object that has its functions. */
+bool shares_globals(const struct builder *b);
+void bind_globals(struct builder *b);
+/* Binds the kernels that use those to that shared object instead. */
+void bind_kernels_with_functions(struct builder *b);
 
 #endif

@@ -71,3 +71,33 @@ void keep_result(struct job *job)
                    pool_format(pool, "%c%s", job->succeeded ? 'y' : 'n', job->output), product);
     pool_free(pool);
 }
+
+static struct result *result_of(struct job *job)
+{
+    struct cache *cache = job->cache;
+    size_t i = add_to_set(cache->pool, &cache->identities, job->identity, strlen(job->identity));
+    if (i == cache->results.count)
+        POOL_PUSH(cache->pool, cache->results, (struct result){0});
+    return &cache->results.items[i];
+}
+
+bool recall_result(struct job *job)
+{
+    const struct result *result = job->identity ? result_of(job) : NULL;
+    if (!result || !result->output)
+        return false;
+    job->succeeded = result->succeeded;
+    job->output = result->output;
+    return !job->succeeded ||
+           write_file(job->workspace->diagnostics, workspace_path(job->workspace, job->product),
+                      result->product.at, result->product.size);
+}
+
+void remember_result(struct job *job)
+{
+    struct bytes product = {0};
+    if (job->identity && job->output &&
+        (!job->succeeded || read_file(job->cache->pool, SILENTLY, NULL,
+                                      workspace_path(job->workspace, job->product), &product)))
+        *result_of(job) = (struct result){job->succeeded, job->output, product};
+}

@@ -11,13 +11,21 @@
 /* Part of every key. It must change with the layout of an entry. */
 #define ENTRY_LAYOUT "2"
 
+struct result {
+    bool succeeded;
+    const char *output;
+    struct bytes product;
+};
+
 /* What all jobs share. Each file outside the workspaces is hashed once. */
 struct cache {
     struct pool *pool;
     const char *folder;           /* NULL if nothing is kept */
     struct string_set files_read; /* by the jobs, outside the workspaces, kept or not */
     struct string_set hashed;
-    string_list hashes; /* of each in `hashed` */
+    string_list hashes;            /* of each in `hashed` */
+    struct string_set identities;  /* of the jobs that have ended */
+    VECTOR(struct result) results; /* of those */
 };
 
 /* The files and folders that an entry depends on. Here and below, paths are as the job sees them,
@@ -31,6 +39,9 @@ struct manifest {
 bool look_up(struct job *job);
 /* After the job has run. */
 void keep_result(struct job *job);
+/* These two serve jobs with an identity, within one run of gkc and even without a folder. */
+bool recall_result(struct job *job);
+void remember_result(struct job *job);
 
 /* cache_keys.c. Sets the key of each job that may be kept. False if a program cannot be started. */
 bool compute_keys(const job_list *jobs);

@@ -1,6 +1,7 @@
 /* Generates a caller for each host kernel and function: a C thunk that takes an array of pointers
  * to the arguments, and calls the real function with its own types. All go in one shared object. */
 #include "compiler/toolchain/builder.h"
+#include "runtime/plan/plan.h"
 
 /* A 16-bit float is passed in an integer register, unless the real function takes a floating
  * type. */
@@ -20,24 +21,50 @@ static const char *c_type(const struct kernel *kernel, const struct function *fu
     return p->type == GKRT_F16 && real == REAL_FLOAT ? "_Float16" : types[p->type];
 }
 
+/* On x86-64, C++ passes an empty struct in no register, as C does its own of size 0. */
+static bool is_left_out(const struct kernel_parameter *p)
+{
+#ifdef __x86_64__
+    return p->is_filler && passed_struct(p)->fields.count == 1;
+#else
+    return false;
+#endif
+}
+
+/* The least alignment that rounds `end` up to `offset`. It gives an implicit declaration's structs,
+ * which are flat, their real layout. */
+static uint32_t alignment_for(uint32_t end, uint32_t offset)
+{
+    uint32_t alignment = 1;
+    while (gk_align_up(end, alignment) < offset)
+        alignment *= 2;
+    return alignment;
+}
+
 /* Inner structs are anonymous, so every field is named by its parameter's number alone. They are
  * not flattened, since explicit padding could change which registers carry the struct. */
 static void write_members(FILE *out, const struct kernel *kernel, const struct function *function,
                           const struct kernel_struct *s)
 {
+    uint32_t end = 0;
     fputs("{ ", out);
     for (uint32_t i = s->fields.first; i < s->fields.first + s->fields.count;) {
-        const struct kernel_struct *inner = member_struct(&kernel->parameters[i], s);
+        const struct kernel_parameter *p = &kernel->parameters[i];
+        const struct kernel_struct *inner = member_struct(p, s);
         if (inner) {
             fputs("struct ", out);
             write_members(out, kernel, function, inner);
-        } else {
+        } else if (!is_left_out(p)) {
             fprintf(out, "%s f%u", c_type(kernel, function, i), i);
         }
+        if (kernel->is_implicit && p->offset > end)
+            fprintf(out, " __attribute__((aligned(%u)))", alignment_for(end, p->offset));
+        end = p->offset + parameter_size(p);
         fputs("; ", out);
         i += inner ? inner->fields.count : 1;
     }
-    fprintf(out, "} __attribute__((aligned(%u)))", s->alignment);
+    fprintf(out, "} __attribute__((aligned(%u)))",
+            kernel->is_implicit ? alignment_for(end, s->size) : s->alignment);
 }
 
 /* Declares a type and a value, t3 and v3, for the argument that starts at parameter 3. */
@@ -52,9 +79,10 @@ static void write_argument(FILE *out, const struct kernel *kernel, const struct 
     }
     fputs("    typedef struct ", out);
     write_members(out, kernel, function, s);
-    fprintf(out, " t%u;\n    t%u v%u = {0};\n", i, i, i);
+    fprintf(out, " t%u;\n    t%u v%u = {};\n", i, i, i);
     for (uint32_t k = i; k < i + s->fields.count; k++)
-        fprintf(out, "    v%u.f%u = *(%s *)a[%u];\n", i, k, c_type(kernel, function, k), k);
+        if (!is_left_out(&kernel->parameters[k]))
+            fprintf(out, "    v%u.f%u = *(%s *)a[%u];\n", i, k, c_type(kernel, function, k), k);
 }
 
 static void write_passed(FILE *out, const struct kernel *kernel, char letter)

@@ -2,67 +2,48 @@
  * runs the jobs that remain, all at once. */
 #include "compiler/toolchain/builder.h"
 
-static void drop_artifacts(struct builder *b)
+/* A .cu file is built once for its kernels, and once more for its functions. */
+static bool read_cuda_library(struct builder *b)
 {
-    b->artifacts.count = 0;
-    pool_free(&b->ptx_pool);
-    b->instances = NULL;
+    if (!check_cuda_library(b) || ((b->wanted.count > 0 || has_globals(b)) &&
+                                   !(build_cuda_library(b) && bind_library(b, false))))
+        return false;
+    bind_globals(b);
+    drop_artifacts(b);
+    if (b->has_functions && !(build_host_library(b) && bind_library(b, true)))
+        return false;
+    bind_globals(b);
+    bind_kernels_with_functions(b);
+    return true;
 }
 
-static int compare_symbols(const void *left, const void *right)
+static bool read_host_library(struct builder *b)
 {
-    const struct kernel *a = *(const struct kernel *const *)left,
-                        *b = *(const struct kernel *const *)right;
-    int order = strcmp(wanted_symbol(a, CUDA_CODE), wanted_symbol(b, CUDA_CODE));
-    return order ? order : (a->number > b->number) - (a->number < b->number);
+    if (!build_host_library(b) || !bind_library(b, false) || !bind_library(b, true))
+        return false;
+    bind_globals(b);
+    return true;
 }
 
 static bool read_library(struct builder *b, const struct library *library, enum code_kind kind)
 {
-    bool has_kernels = false, has_functions = false;
     b->library = library;
     b->kind = kind;
-    b->kernels.count = 0;
+    b->wanted.count = 0;
+    b->has_functions = false;
     EACH(kernel, b->context->used_kernels)
-        if (is_being_built(b, *kernel)) {
-            *((*kernel)->is_function ? &has_functions : &has_kernels) = true;
-            POOL_PUSH(b->pool, b->kernels, *kernel);
-        }
-    if (b->options->cuda_facts_only)
-        has_functions = false;
-    if (!has_kernels && !has_functions)
+        if (is_being_built(b, *kernel) && (*kernel)->is_function)
+            b->has_functions = !b->options->cuda_facts_only;
+        else if (is_being_built(b, *kernel))
+            want_kernel(b->pool, &b->wanted, wanted_kernel(*kernel));
+    if (b->wanted.count == 0 && !b->has_functions && !has_globals(b))
         return true;
-    qsort(b->kernels.items, b->kernels.count, sizeof(const struct kernel *), compare_symbols);
-    b->code->lacks_callers |= has_functions || kind == HOST_CODE;
-    bool ok = open_workspace(&b->workspace) && supply_headers(b);
-    if (kind == HOST_CODE) {
-        ok = ok && build_host_library(b) && bind_library(b, false) && bind_library(b, true);
-    } else {
-        ok = ok && check_cuda_library(b) &&
-             (!has_kernels || (build_cuda_library(b) && bind_library(b, false)));
-        drop_artifacts(b);
-        ok = ok && (!has_functions || (build_host_library(b) && bind_library(b, true)));
-    }
+    b->code->lacks_callers |= b->has_functions || kind == HOST_CODE;
+    bool ok = open_workspace(&b->workspace) && supply_headers(b) &&
+              (kind == CUDA_CODE ? read_cuda_library(b) : read_host_library(b));
     drop_artifacts(b);
     close_workspace(&b->workspace);
     return ok;
-}
-
-static struct builder new_builder(const struct ir_context *context,
-                                  const struct code_options *options, struct diagnostics *d,
-                                  struct code *code)
-{
-    if (options && !code->cache)
-        code->cache = POOL_INIT(
-            &code->pool, struct cache,
-            {&code->pool, .folder = options->uses_cache ? find_cache_folder(&code->pool) : NULL});
-    return (struct builder){context,
-                            options,
-                            d,
-                            code,
-                            &code->pool,
-                            {&code->pool, d, .folder = NULL},
-                            .nvcc = find_nvcc(&code->pool)};
 }
 
 static void tell_files_read(const struct code *code, struct ir_context *context)
@@ -77,31 +58,14 @@ bool read_kernels(struct ir_context *context, const struct code_options *options
     struct builder b = new_builder(context, options, d, code);
     while (code->kernels.count < context->used_kernels.count)
         POOL_PUSH(&code->pool, code->kernels, (struct kernel_code){0});
+    while (code->globals.count < context->globals.count)
+        POOL_PUSH(&code->pool, code->globals, (struct global_code){0});
     bool ok = true;
     for (enum code_kind kind = options->cuda_facts_only ? CUDA_CODE : HOST_CODE; kind < CODE_KINDS;
          kind++)
         EACH(library, context->libraries)
             ok &= read_library(&b, *library, kind);
     tell_files_read(code, context);
-    return ok;
-}
-
-bool read_library_functions(const struct library *library, enum code_kind kind,
-                            const struct code_options *options, struct diagnostics *d,
-                            struct code *code, function_list *found)
-{
-    static const struct ir_context no_kernels;
-    struct builder b = new_builder(&no_kernels, options, d, code);
-    b.library = library;
-    b.kind = kind;
-    b.reads_all = true;
-    bool ok = open_workspace(&b.workspace) && supply_headers(&b) &&
-              (kind == HOST_CODE ? build_host_library(&b)
-                                 : check_cuda_library(&b) && build_cuda_library(&b));
-    EACH(artifact, b.artifacts)
-        POOL_APPEND(&code->pool, *found, artifact->functions.items, artifact->functions.count);
-    drop_artifacts(&b);
-    close_workspace(&b.workspace);
     return ok;
 }
 

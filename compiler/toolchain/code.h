@@ -4,8 +4,8 @@
 #ifndef GKC_CODE_H
 #define GKC_CODE_H
 
-#include "compiler/toolchain/functions.h"
 #include "compiler/toolchain/gpus.h"
+#include "compiler/toolchain/variables.h"
 
 /* What `build_images` makes an image from. It is empty for a file that was given ready built. */
 struct image_source {
@@ -52,6 +52,20 @@ struct kernel_code {
     bool copy_may_be_slower; /* in some image, its prepared copy cannot hoist all its loads */
 };
 
+struct global_code {
+    VECTOR(struct binding) bindings[CODE_KINDS];
+};
+
+/* A kernel that the graph may call, by the name that it gives. */
+struct wanted {
+    const char *symbol;
+    const char *preferred; /* see `preferred_symbol` */
+    bool needs_types;      /* of its parameters, even if that takes another build */
+};
+
+/* Sorted by symbol, so that the graph's order does not reach the code. */
+typedef VECTOR(struct wanted) wanted_list;
+
 /* Zero it to start. */
 struct code {
     struct pool pool;
@@ -60,12 +74,14 @@ struct code {
     bool lacks_callers;
     VECTOR(struct image) images;
     VECTOR(struct kernel_code) kernels; /* by kernel number, once they have been read */
+    VECTOR(struct global_code) globals; /* likewise, in the context's order */
 };
 
 struct code_options {
     bool wanted[CODE_KINDS], uses_cache;
     bool cuda_facts_only; /* for a schedule alone: no host code is read, and no image is built */
     architecture_list architectures; /* none: current GPUs, and PTX for later ones */
+    bool names_architectures;        /* the user chose those, so no library may choose others */
 };
 
 /* Whether the packages that only the host target needs are installed. */
@@ -77,11 +93,6 @@ bool read_kernels(struct ir_context *context, const struct code_options *options
                   struct diagnostics *d, struct code *code);
 /* Builds each image that has no bytes, and the callers of host code. A second call does nothing. */
 bool build_images(struct ir_context *context, struct diagnostics *d, struct code *code);
-/* Appends what one library defines, whether or not a graph declares it: the exports of its host
- * code, or its CUDA kernels, once for each image that has them. The list is in `code`'s pool. */
-bool read_library_functions(const struct library *library, enum code_kind kind,
-                            const struct code_options *options, struct diagnostics *d,
-                            struct code *code, function_list *found);
 /* NULL unless CUDA code was built for the kernel. */
 const struct kernel_code *cuda_code_of(const struct code *code, const struct kernel *kernel);
 void code_free(struct code *code);
@@ -95,9 +106,35 @@ static inline const char *own_symbol(const struct kernel *kernel, enum code_kind
     return kernel->c_name ? kernel->template_names[kind] : kernel->name;
 }
 
+/* The C function, such as f_f32, that would be chosen over a template's instance; or NULL. */
+static inline const char *preferred_symbol(const struct kernel *kernel, enum code_kind kind)
+{
+    return kernel->symbols[kind] ? NULL : kernel->c_name;
+}
+
+/* Generated code and the standard library, whose arithmetic the user's flags must not change. */
+static inline bool is_own_code(const struct library *library)
+{
+    return library->is_generated || has_prefix(library->location->source->label, "std/");
+}
+
+/* A .c, .cpp or .so file. */
+bool is_host_file(const char *path);
+
+static inline bool is_cuda_source(const char *path)
+{
+    return HAS_ANY_SUFFIX(path, ".cu", ".cuh");
+}
+
 static inline const char *wanted_symbol(const struct kernel *kernel, enum code_kind kind)
 {
     return kernel->symbols[kind] ? kernel->symbols[kind] : own_symbol(kernel, kind);
+}
+
+static inline struct wanted wanted_kernel(const struct kernel *kernel)
+{
+    return (struct wanted){wanted_symbol(kernel, CUDA_CODE), preferred_symbol(kernel, CUDA_CODE),
+                           !kernel->is_implicit};
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* Turns the files on a library's `cuda` line into artifacts, and chooses the kernels that get
  * prepared copies. nvcc.c does the compiling. */
-#include "compiler/toolchain/builder.h"
+#include "compiler/toolchain/nvcc.h"
+#include "compiler/toolchain/source_scan.h"
 
 static bool report_damage(struct builder *b, const struct library_file *file, const char *kind)
 {
@@ -19,6 +20,8 @@ struct artifact *add_binary(struct builder *b, const struct library_file *file,
     c->image.architecture = build.architecture;
     c->image.exact = build.suffix;
     c->has_unlisted_functions = !complete;
+    if (ok)
+        read_image_variables(b->pool, image, &c->variables);
     return ok || report_damage(b, file, kind == GKP_CUBIN ? "a cubin" : "a fatbin") ? c : NULL;
 }
 
@@ -30,51 +33,55 @@ const struct ptx_module *parse_ptx_of(struct builder *b, const struct library_fi
 }
 
 struct artifact *add_ptx(struct builder *b, const struct library_file *file,
-                         const struct ptx_module *module)
+                         const struct ptx_module *module, struct preparation prepared)
 {
     struct artifact *c = new_artifact(b, file, GKP_PTX, (struct bytes){0});
     c->image.architecture = module->target;
     c->image.exact = module->suffix;
     read_ptx(b->pool, module, &c->functions);
-    set_ptx(c, module, (struct preparation){0});
+    set_ptx(b, c, module, prepared);
     return c;
 }
 
-void set_ptx(struct artifact *c, const struct ptx_module *module, struct preparation prepared)
+void set_ptx(struct builder *b, struct artifact *c, const struct ptx_module *module,
+             struct preparation prepared)
 {
     const char *text = c->image.source.ptx = prepared.text ? prepared.text : module->text;
     c->ptx = module;
     c->prepared = prepared;
+    if (!is_own_code(b->library)) {
+        c->variables = (variable_list){0};
+        read_ptx_variables(b->pool, module, &c->variables);
+    }
+    if (b->only_lists && c->image.kind == GKP_PTX)
+        add_effects(b->pool, module, &c->functions, 0);
     if (c->image.kind == GKP_PTX)
         c->image.bytes = (struct bytes){(const unsigned char *)text, strlen(text) + 1};
 }
 
-bool is_declared(const struct builder *b, const struct function *function)
+const struct wanted *find_wanted(const struct builder *b, const struct function *function)
 {
     struct pool pool = {0};
-    bool called = b->reads_all;
-    EACH(kernel, b->context->used_kernels) {
-        const char *instance = b->instances[(*kernel)->number];
-        const char *preferred = preferred_symbol(*kernel, CUDA_CODE);
-        called = called || ((*kernel)->library == b->library &&
-                            ((instance && strcmp(instance, function->symbol) == 0) ||
-                             (preferred && may_name(&pool, function, preferred)) ||
-                             may_name(&pool, function, wanted_symbol(*kernel, CUDA_CODE))));
-    }
+    const struct wanted *found = NULL;
+    EACH(wanted, b->wanted)
+        if ((!found || !found->needs_types) &&
+            ((wanted->preferred && may_name(&pool, function, wanted->preferred)) ||
+             may_name(&pool, function, symbol_of_instance(&b->instances, wanted->symbol))))
+            found = wanted;
     pool_free(&pool);
-    return called;
+    return found;
 }
 
 struct preparation prepare_library(struct builder *b, const struct ptx_module *module,
                                    uint32_t architecture)
 {
-    if (!b->code->prepares || b->reads_all || architecture < FIRST_WITH_DEPENDENT_LAUNCH)
+    if (!b->code->prepares || b->only_lists || architecture < FIRST_WITH_DEPENDENT_LAUNCH)
         return (struct preparation){0};
     function_list functions = {0};
     string_list symbols = {0};
     read_ptx(b->pool, module, &functions);
     EACH(function, functions)
-        if (function->parameter_count <= GKP_MAX_PREPARED_PARAMETERS && is_declared(b, function))
+        if (function->parameter_count <= GKP_MAX_PREPARED_PARAMETERS && find_wanted(b, function))
             POOL_PUSH(b->pool, symbols, function->symbol);
     return prepare_ptx(b->pool, module, &symbols);
 }
@@ -85,11 +92,11 @@ static bool add_given_ptx(struct builder *b, const struct library_file *file, co
     const struct ptx_module *module = parse_ptx_of(b, file, text);
     size_t index = b->artifacts.count;
     bool takes_copies = true;
-    if (!module || !add_ptx(b, file, module) ||
-        (b->nvcc && !assemble_ptx(b, file, module, &takes_copies)))
+    if (!module || !add_ptx(b, file, module, (struct preparation){0}) ||
+        (b->nvcc && !b->only_lists && !assemble_ptx(b, file, module, &takes_copies)))
         return false;
     if (takes_copies)
-        set_ptx(&b->artifacts.items[index], module, prepare_library(b, module, module->target));
+        set_ptx(b, &b->artifacts.items[index], module, prepare_library(b, module, module->target));
     return true;
 }
 
@@ -100,11 +107,8 @@ bool require_nvcc(struct builder *b, const struct library_file *file)
                            "on the PATH; NVCC can name it");
 }
 
-static bool add_file(struct builder *b, const struct library_file *file)
+static bool add_prebuilt(struct builder *b, const struct library_file *file)
 {
-    b->instances = POOL_ARRAY(b->pool, const char *, b->context->used_kernels.count);
-    if (has_suffix(file->path, ".cu"))
-        return require_nvcc(b, file) && require_readable(b, file) && compile_cuda_source(b, file);
     struct bytes bytes;
     if (!read_file(b->pool, b->diagnostics, file->location, file->path, &bytes))
         return false;
@@ -118,30 +122,89 @@ bool is_gpu_image(const char *path)
     return HAS_ANY_SUFFIX(path, ".ptx", ".cubin", ".fatbin");
 }
 
+/* Build files often list a source's headers beside it. */
+static void list_included(struct builder *b)
+{
+    struct library sources = *b->library;
+    memset(&sources.files[CUDA_CODE], 0, sizeof sources.files[CUDA_CODE]);
+    bool has_headers = false;
+    EACH(file, b->library->files[CUDA_CODE]) {
+        has_headers |= has_suffix(file->path, ".cuh");
+        if (has_suffix(file->path, ".cu"))
+            POOL_PUSH(b->pool, sources.files[CUDA_CODE], *file);
+    }
+    b->included =
+        has_headers ? scan_library_sources(b->pool, &sources, CUDA_CODE) : (string_list){0};
+}
+
+bool is_compiled_by_nvcc(const struct builder *b, const struct library_file *file)
+{
+    for (size_t i = 0; has_suffix(file->path, ".cuh") && i < b->included.count; i++)
+        if (is_same_file(b->included.items[i], file->path))
+            return false;
+    return is_cuda_source(file->path);
+}
+
 bool check_cuda_library(struct builder *b)
 {
-    /* nvcc hands its arguments to a shell, which would act on anything else. */
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=+,./:";
-    EACH(flag, b->library->flags[CUDA_CODE])
-        if ((*flag)[strspn(*flag, allowed)])
-            return FAIL(b->diagnostics, b->library->location,
-                        "the flag '%s' has a character that nvcc would hand to a "
-                        "shell; give each flag its own string, and macros with 'define'",
-                        *flag);
     EACH(file, b->library->files[CUDA_CODE])
-        if (!has_suffix(file->path, ".cu") && !is_gpu_image(file->path) &&
-            !is_host_file(file->path))
-            return FAIL(b->diagnostics, file->location,
-                        "CUDA code is a .cu, .ptx, .cubin or .fatbin file, or for functions a .c, "
-                        ".cpp or .so file");
+        if (!is_cuda_source(file->path) && !is_gpu_image(file->path) && !is_host_file(file->path))
+            return FAIL(
+                b->diagnostics, file->location,
+                "CUDA code is a .cu, .cuh, .ptx, .cubin or .fatbin file, or for functions a .c, "
+                ".cpp or .so file");
+    list_included(b);
+    return take_cuda_flags(b);
+}
+
+static bool compile_sources(struct builder *b, unit_list *units)
+{
+    units->count = 0;
+    EACH(file, b->library->files[CUDA_CODE]) {
+        if (!is_compiled_by_nvcc(b, file))
+            continue;
+        POOL_PUSH(b->pool, *units, (struct unit){b, .file = file});
+        if (!compile_to_ptx(&units->items[units->count - 1]))
+            return false;
+    }
     return true;
+}
+
+/* `built` is one of the sources, or was linked from them all. */
+static bool add_unit(struct builder *b, struct unit *built, unit_list sources)
+{
+    size_t first = b->artifacts.count;
+    b->instances = built->instances;
+    bool ok = add_builds(built);
+    EACH(source, sources)
+        ok = ok && (b->library->is_generated || recover_types(source, first));
+    b->instances = (instance_list){0};
+    return ok;
 }
 
 bool build_cuda_library(struct builder *b)
 {
-    EACH(file, b->library->files[CUDA_CODE])
-        if (!is_host_file(file->path) && !add_file(b, file))
+    unit_list units = {0};
+    struct unit linked;
+    if (!compile_sources(b, &units))
+        return false;
+    if (!b->links_device_code && need_linking(&units)) {
+        b->links_device_code = true;
+        if (!compile_sources(b, &units))
             return false;
+    }
+    bool links = b->links_device_code && units.count > 0;
+    if (links && !(link_units(b, &units, &linked) && add_unit(b, &linked, units)))
+        return false;
+    struct unit *u = units.items;
+    EACH(file, b->library->files[CUDA_CODE]) {
+        bool is_source = is_cuda_source(file->path);
+        if (is_host_file(file->path) || is_source != is_compiled_by_nvcc(b, file) ||
+            (links && (is_source || has_suffix(file->path, ".ptx"))))
+            continue;
+        if (!(is_source ? add_unit(b, u, (unit_list){u, 1, 1}) : add_prebuilt(b, file)))
+            return false;
+        u += is_source;
+    }
     return true;
 }

@@ -1,4 +1,4 @@
-/* What DWARF says of a function. */
+/* What DWARF says of functions and types. */
 #ifndef GKC_DEBUG_INFO_H
 #define GKC_DEBUG_INFO_H
 
@@ -10,6 +10,14 @@
 typedef VECTOR(Dwarf_Die) die_list;
 
 /* dwarf_types.c. A `function` is a subprogram or the type of one. */
+/* These go from `die` to its type, past typedefs and qualifiers. False for void. */
+bool plain_type_of(Dwarf_Die *die, bool *is_const, const char **name);
+bool go_to_type(Dwarf_Die *die);
+enum real_class classify(Dwarf_Die *type);
+uint32_t element_size(Dwarf_Die *type);
+/* Whether a struct's child is a data member or a base. */
+bool is_field(Dwarf_Die *member);
+bool find_offset(Dwarf_Die *field, Dwarf_Word *offset);
 bool describes_types(Dwarf_Die *unit);
 die_list list_parameters(struct pool *pool, Dwarf_Die *function);
 void read_signature(struct pool *pool, Dwarf_Die function, struct function *into);

@@ -13,8 +13,7 @@ static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
            dwarf_formref_die(dwarf_attr(type, DW_AT_signature, &attribute), type);
 }
 
-/* Goes from `die` to its type, past typedefs and qualifiers. False for void. */
-static bool plain_type_of(Dwarf_Die *die, bool *is_const, const char **name)
+bool plain_type_of(Dwarf_Die *die, bool *is_const, const char **name)
 {
     for (int i = 0; i < LONGEST_TYPE_CHAIN && type_of(die, die); i++) {
         int tag = dwarf_tag(die);
@@ -27,7 +26,7 @@ static bool plain_type_of(Dwarf_Die *die, bool *is_const, const char **name)
     return false;
 }
 
-static bool go_to_type(Dwarf_Die *die)
+bool go_to_type(Dwarf_Die *die)
 {
     return plain_type_of(die, &(bool){false}, &(const char *){NULL});
 }
@@ -75,7 +74,7 @@ static bool is_passed_by_address(Dwarf_Die *type)
     return false;
 }
 
-static enum real_class classify(Dwarf_Die *type)
+enum real_class classify(Dwarf_Die *type)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word encoding = 0;
@@ -104,7 +103,7 @@ static enum real_class classify(Dwarf_Die *type)
     }
 }
 
-static uint32_t element_size(Dwarf_Die *type)
+uint32_t element_size(Dwarf_Die *type)
 {
     return is_pointer(type) ? sizeof(void *) : (uint32_t)MAX(dwarf_bytesize(type), 0);
 }
@@ -115,10 +114,24 @@ static bool is_std_complex(Dwarf_Die *type)
     return name && (strcmp(name, "complex<float>") == 0 || strcmp(name, "complex<double>") == 0);
 }
 
-static bool is_field(Dwarf_Die *member)
+bool is_field(Dwarf_Die *member)
 {
     return (dwarf_tag(member) == DW_TAG_member || dwarf_tag(member) == DW_TAG_inheritance) &&
            !dwarf_hasattr(member, DW_AT_declaration);
+}
+
+/* nvcc writes DWARF 2, in which the offset is an expression that adds it. */
+bool find_offset(Dwarf_Die *field, Dwarf_Word *offset)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *steps;
+    size_t count;
+    if (!dwarf_attr(field, DW_AT_data_member_location, &attribute) ||
+        dwarf_getlocation(&attribute, &steps, &count) != 0 || count != 1 ||
+        steps->atom != DW_OP_plus_uconst)
+        return false;
+    *offset = steps->number;
+    return true;
 }
 
 /* __m128i and its like are vectors of long long, but stand for integers of any width. */
@@ -200,13 +213,10 @@ static bool add_members(struct flattening *l, Dwarf_Die *type, Dwarf_Word offset
 {
     Dwarf_Die member;
     for (int end = dwarf_child(type, &member); !end; end = dwarf_siblingof(&member, &member)) {
-        Dwarf_Attribute attribute;
         Dwarf_Word location;
         if (!is_field(&member))
             continue;
-        if (dwarf_hasattr(&member, DW_AT_bit_size) ||
-            dwarf_formudata(dwarf_attr(&member, DW_AT_data_member_location, &attribute),
-                            &location) != 0 ||
+        if (dwarf_hasattr(&member, DW_AT_bit_size) || !find_offset(&member, &location) ||
             !add_fields(l, member, dwarf_diename(&member), offset + location))
             return false;
     }
@@ -234,12 +244,17 @@ static bool add_fields(struct flattening *l, Dwarf_Die die, const char *name, Dw
     if (++l->steps > 2 * GKP_MAX_STRUCT_BYTES || offset > GKP_MAX_STRUCT_BYTES ||
         !go_to_type(&type) || dwarf_tag(&type) == DW_TAG_union_type)
         return false;
-    if (is_struct(&type))
+    bool is_half = dwarf_diename(&type) && types_of_cuda_half(dwarf_diename(&type)) &&
+                   dwarf_bytesize(&type) == 2;
+    if (is_struct(&type) && !is_half)
         return !dwarf_hasattr(&type, DW_AT_declaration) && add_members(l, &type, offset);
     if (dwarf_tag(&type) == DW_TAG_array_type)
         return add_elements(l, &type, name, offset);
     struct real_parameter field = read_typed(l->pool, die, name);
     field.offset = (uint32_t)offset;
+    if (is_half)
+        field.element_class =
+            types_of_cuda_half(dwarf_diename(&type)) >> GKRT_F16 & 1 ? REAL_FLOAT : REAL_BFLOAT;
     POOL_PUSH(l->pool, l->fields, field);
     return true;
 }

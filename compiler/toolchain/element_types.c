@@ -35,6 +35,19 @@ bool element_fits(gkrt_type type, const struct real_parameter *real)
     return false;
 }
 
+bool natural_type(const struct real_parameter *real, gkrt_type *type)
+{
+    static const gkrt_type types[] = {GKRT_I8,  GKRT_I16, GKRT_I32,  GKRT_I64,  GKRT_U8,
+                                      GKRT_U16, GKRT_U32, GKRT_U64,  GKRT_BOOL, GKRT_F16,
+                                      GKRT_F32, GKRT_F64, GKRT_BF16, GKRT_C64,  GKRT_C128};
+    struct real_parameter number = *real;
+    number.passing = PASSED_BY_VALUE;
+    for (size_t i = 0; real->element_class != REAL_UNKNOWN && i < COUNT_OF(types); i++)
+        if (element_fits(*type = types[i], &number))
+            return true;
+    return false;
+}
+
 type_set types_of_element(enum real_class element_class, uint32_t size)
 {
     struct real_parameter pointer = {
@@ -53,7 +66,7 @@ type_set types_of_integer_vector(void)
     return types;
 }
 
-type_set types_of_cuda_vector(const char *name)
+type_set types_of_cuda_vector(const char *name, uint32_t *alignment)
 {
     static const struct {
         const char *stem;
@@ -70,8 +83,11 @@ type_set types_of_cuda_vector(const char *name)
         if (strncmp(name, vectors[i].stem, length) != 0 || name[length] < '1' || name[length] > '4')
             continue;
         const char *rest = name + length + 1;
-        if (!*rest || strcmp(rest, "_16a") == 0 || strcmp(rest, "_32a") == 0)
-            return types_of_element(vectors[i].element_class, vectors[i].size);
+        if (*rest && strcmp(rest, "_16a") != 0 && strcmp(rest, "_32a") != 0)
+            continue;
+        uint32_t count = (uint32_t)(name[length] - '0');
+        *alignment = MIN(vectors[i].size * (count == 3 ? 1 : count), 16);
+        return types_of_element(vectors[i].element_class, vectors[i].size);
     }
     return 0;
 }

@@ -6,13 +6,6 @@
 /* A response file may name itself. */
 enum { MOST_RESPONSE_FILES = 256 };
 
-bool has_listed_prefix(const char *text, const char *const *prefixes)
-{
-    while (*prefixes && !has_prefix(text, *prefixes))
-        prefixes++;
-    return *prefixes != NULL;
-}
-
 void split_words(struct pool *pool, const char *text, string_list *words)
 {
     char *end = pool_copy(pool, text, strlen(text));

@@ -4,14 +4,6 @@
 
 #include "compiler/base/files.h"
 
-static inline bool has_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-bool has_listed_prefix(const char *text, const char *const *prefixes);
-#define HAS_ANY_PREFIX(text, ...) has_listed_prefix(text, (const char *const[]){__VA_ARGS__, NULL})
-
 /* Appends the words, without their quotes and escapes. */
 void split_words(struct pool *pool, const char *text, string_list *words);
 

@@ -5,7 +5,7 @@
 
 #include "compiler/base/files.h"
 #include "compiler/ir/module.h"
-#include "compiler/ptx/module.h"
+#include "compiler/ptx/effects.h"
 #include "runtime/plan/image.h"
 
 enum real_class {
@@ -30,6 +30,7 @@ struct real_parameter {
     bool points_to_const;
     enum real_class element_class; /* of the value, or of what is pointed to */
     uint32_t element_size;
+    uint32_t alignment;      /* of a vector of CUDA's that it points to, or 0 */
     type_set excluded_types; /* by the members of the struct or vector that it points to */
     /* A struct's members, down to numbers and pointers, if its layout is known. */
     const struct real_parameter *fields;
@@ -42,6 +43,7 @@ struct gpu_build {
     char suffix;           /* 'a' as in sm_90a, 'f' as in sm_100f, or 0 */
     bool is_cubin;
     uint32_t static_shared; /* bytes; from PTX, only a lower bound */
+    uint32_t registers;     /* of each thread; 0 from PTX */
 };
 
 struct function {
@@ -54,16 +56,34 @@ struct function {
     const char *why_uncallable; /* for a message, with the remedy; NULL if gkc can call it */
     struct launch_bounds bounds;
     struct gpu_build build;
+    const struct effects *effects; /* NULL unless its PTX was analysed */
 };
 
 typedef VECTOR(struct function) function_list;
 
+/* The symbol that a template's instance has got. */
+struct instance {
+    const char *name, *symbol;
+};
+
+typedef VECTOR(struct instance) instance_list;
+
+/* The name itself, if it is that of no instance. */
+const char *symbol_of_instance(const instance_list *instances, const char *name);
+
 /* These append what they find, and return false if the image is not of their format. */
 void read_ptx(struct pool *pool, const struct ptx_module *module, function_list *found);
+/* Gives the module's kernels, which are in the list from `first` on, their effects. */
+void add_effects(struct pool *pool, const struct ptx_module *module, const function_list *found,
+                 size_t first);
 bool read_cubin(struct pool *pool, struct gk_image cubin, function_list *found,
                 struct gpu_build *build);
 /* `*complete` is false if a compression that gkc does not read hides some of it. */
 bool read_fatbin(struct pool *pool, struct gk_image fatbin, function_list *found, bool *complete);
+/* Shows each member of a fatbin, with its module if it is PTX. `*complete` is cleared for one that
+ * is not read. */
+typedef bool member_visitor(void *context, struct gk_image member, const struct ptx_module *module);
+bool visit_fatbin(struct gk_image fatbin, member_visitor *visit, void *context, bool *complete);
 /* `*has_types` is whether it has debug information that describes any. */
 bool read_shared_object(struct pool *pool, struct gk_image object, function_list *found,
                         bool *has_types);
@@ -72,6 +92,8 @@ void read_debug_cubin(struct pool *pool, struct gk_image cubin, function_list *f
 
 /* mangling.c. The text of a C++ symbol, or NULL for any other. */
 const char *demangle(struct pool *pool, const char *symbol);
+/* For device linking, nvcc puts the file's name in front of each private symbol. */
+const char *without_file_prefix(const char *symbol);
 /* Sets the function's name, and takes its parameters' types from its symbol if that has them. */
 void apply_mangling(struct pool *pool, struct function *function);
 /* Takes the types from the parenthesised list that ends at `end`; returns where the list starts. */
@@ -80,11 +102,14 @@ const char *apply_parameter_list(struct pool *pool, struct function *function, c
 
 /* element_types.c */
 bool element_fits(gkrt_type type, const struct real_parameter *real);
+/* The type that a number of that class and size is, or that it points to; false if there is none.
+ */
+bool natural_type(const struct real_parameter *real, gkrt_type *type);
 /* The element types that a pointer to each of these may stand for. The last two give the empty set
  * for a name that they do not know. */
 type_set types_of_element(enum real_class element_class, uint32_t size);
 type_set types_of_integer_vector(void);
-type_set types_of_cuda_vector(const char *name);
+type_set types_of_cuda_vector(const char *name, uint32_t *alignment);
 type_set types_of_cuda_half(const char *name);
 
 /* signatures.c */
@@ -97,11 +122,17 @@ struct overload_choice {
     bool fits;                        /* its signature is the declared one */
 };
 
+/* How well a function's name matches, where higher is closer and 0 is not at all. */
+int closeness_of(const struct function *function, const char *symbol);
 struct overload_choice choose_function(const function_list *functions, const struct kernel *kernel,
                                        const char *symbol);
 /* The real parameter or field behind the kernel's parameter `i`; NULL if it is not known. */
 const struct real_parameter *real_parameter_of(const struct kernel *kernel,
                                                const struct function *function, uint32_t i);
+/* How a message names it: its type, and its name if that is known. */
+const char *describe_real(struct pool *pool, const struct real_parameter *real);
+/* Whether it is a `function`, whose first parameter is a gkrt_call. */
+bool takes_a_call(const struct function *real);
 bool check_signature(struct diagnostics *d, const struct kernel *kernel,
                      const struct function *function, const char *file);
 

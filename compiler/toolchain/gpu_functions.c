@@ -42,11 +42,30 @@ void read_ptx(struct pool *pool, const struct ptx_module *module, function_list 
     }
 }
 
+static const struct effects *effects_of(struct pool *pool, const struct ptx_module *module,
+                                        const struct function *f)
+{
+    struct effect_hints hints = {0};
+    for (uint32_t i = 0; i < f->parameter_count; i++)
+        if (f->parameters[i].passing == PASSED_BY_POINTER)
+            POOL_PUSH(pool, hints.pointers, (struct parameter_piece){i, 0});
+    return find_effects_with_hints(pool, module, find_ptx_function(module, ptx_span(f->symbol)),
+                                   &hints);
+}
+
+void add_effects(struct pool *pool, const struct ptx_module *module, const function_list *found,
+                 size_t first)
+{
+    for (struct function *f = found->items + first; f < found->items + found->count; f++)
+        f->effects = effects_of(pool, module, f);
+}
+
 enum {
     MOST_THREADS = 0x05,
     NEEDS_ITS_ARCHITECTURE = 0x09, /* in .nv.compat; the others are in .nv.info.KERNEL */
     REQUIRED_BLOCK = 0x10,
     PARAMETER = 0x17,
+    REGISTERS = 0x2f, /* in .nv.info */
     REQUIRED_CLUSTER = 0x3d,
     NEEDS_CLUSTER = 0x3e,
     MOST_CLUSTER_BLOCKS = 0x3f,
@@ -138,6 +157,14 @@ static struct function read_kernel(struct pool *pool, struct gk_image cubin,
     return f;
 }
 
+static uint32_t count_registers(struct gk_image cubin, Elf64_Shdr info, size_t symbol)
+{
+    for (struct attribute a; take_attribute(cubin, &info, &a);)
+        if (a.code == REGISTERS && a.payload.size >= 8 && gk_read_little(a.payload.at, 4) == symbol)
+            return (uint32_t)gk_read_little(a.payload.at + 4, 4);
+    return 0;
+}
+
 bool read_cubin(struct pool *pool, struct gk_image cubin, function_list *found,
                 struct gpu_build *build)
 {
@@ -155,38 +182,60 @@ bool read_cubin(struct pool *pool, struct gk_image cubin, function_list *found,
         if (a.code == NEEDS_ITS_ARCHITECTURE && a.value)
             build->suffix = 'a';
     struct gk_elf_symbol symbol;
+    Elf64_Shdr info = gk_elf_section(cubin, find_section(&sections, ".nv.info", ""));
     for (size_t i = 0; gk_elf_symbol(cubin, symbols, i, &symbol); i++)
-        if (gk_is_entry_point(cubin, &symbol.entry))
+        if (gk_is_entry_point(cubin, &symbol.entry)) {
             POOL_PUSH(pool, *found, read_kernel(pool, cubin, &sections, symbol.name, *build));
+            found->items[found->count - 1].build.registers = count_registers(cubin, info, i);
+        }
     return true;
 }
 
-static bool read_member(struct pool *pool, const struct gk_fatbin_member *member,
-                        function_list *found)
+static bool visit_member(const struct gk_fatbin_member *member, member_visitor *visit,
+                         void *context)
 {
     struct pool scratch = {0};
     struct gk_image image;
     const struct ptx_module *module = NULL;
-    bool ok = gk_unpack_fatbin_member(member, ZSTD_decompress,
-                                      pool_allocate(&scratch, member->plain_size + 1, 1), &image) &&
-              (image.kind == GKP_CUBIN
-                   ? read_cubin(pool, image, found, &(struct gpu_build){0})
-                   : (module = parse_ptx(&scratch, (const char *)image.bytes)) != NULL);
-    if (module)
-        read_ptx(pool, module, found);
+    bool ok =
+        gk_unpack_fatbin_member(member, ZSTD_decompress,
+                                pool_allocate(&scratch, member->plain_size + 1, 1), &image) &&
+        (image.kind == GKP_CUBIN || (module = parse_ptx(&scratch, (const char *)image.bytes))) &&
+        visit(context, image, module);
     pool_free(&scratch);
     return ok;
 }
 
-bool read_fatbin(struct pool *pool, struct gk_image fatbin, function_list *found, bool *complete)
+bool visit_fatbin(struct gk_image fatbin, member_visitor *visit, void *context, bool *complete)
 {
     struct gk_fatbin_member member;
     size_t cursor = 0;
     int more;
     if (!gk_image_is_whole(fatbin))
         return false;
-    *complete = true;
     while ((more = gk_next_fatbin_member(fatbin, &cursor, &member)) > 0)
-        *complete &= read_member(pool, &member, found);
+        *complete &= visit_member(&member, visit, context);
     return more == 0;
+}
+
+struct search {
+    struct pool *pool;
+    function_list *found;
+};
+
+static bool read_member(void *context, struct gk_image member, const struct ptx_module *module)
+{
+    struct search *search = context;
+    size_t first = search->found->count;
+    if (!module)
+        return read_cubin(search->pool, member, search->found, &(struct gpu_build){0});
+    read_ptx(search->pool, module, search->found);
+    add_effects(search->pool, module, search->found, first);
+    return true;
+}
+
+bool read_fatbin(struct pool *pool, struct gk_image fatbin, function_list *found, bool *complete)
+{
+    *complete = true;
+    return visit_fatbin(fatbin, read_member, &(struct search){pool, found}, complete);
 }

@@ -30,6 +30,14 @@ struct gpu find_gpu(uint32_t architecture)
                         .cluster = architecture >= FIRST_WITH_CLUSTERS ? GKP_MAX_CLUSTER : 0};
 }
 
+/* A multiprocessor's registers are in four parts, and a warp takes its own from one in steps. */
+int64_t most_threads_with(uint32_t registers)
+{
+    enum { WARP = 32, PARTS = 4, REGISTERS_OF_A_PART = 16384, STEP = 8 };
+    uint32_t taken = (MAX(registers, 1) + STEP - 1) / STEP * STEP * WARP;
+    return (int64_t)(REGISTERS_OF_A_PART / taken) * PARTS * WARP;
+}
+
 int64_t resident_blocks(const struct gpu *gpu, int64_t threads, int64_t shared_bytes)
 {
     enum { WARP = 32, FIRST_TO_RESERVE = 80, RESERVED_BYTES = 1024 };

@@ -29,6 +29,8 @@ struct gpu {
 extern const struct gpu known_gpus[];
 
 struct gpu find_gpu(uint32_t architecture);
+/* The largest block whose threads can each have that many registers, on every GPU. */
+int64_t most_threads_with(uint32_t registers);
 /* How many such blocks the chip can hold at once, were registers no limit. */
 int64_t resident_blocks(const struct gpu *gpu, int64_t threads, int64_t shared_bytes);
 

@@ -154,23 +154,30 @@ static bool add_shared_object(struct builder *b, const struct library_file *file
     if (!read_shared_object(b->pool, (struct gk_image){GKP_SHARED_OBJECT, bytes.at, bytes.size},
                             &c->functions, &has_types))
         return FAIL(b->diagnostics, file->location, "%s is not a 64-bit shared object", file->path);
+    if (b->kind == HOST_CODE && !is_own_code(b->library)) {
+        struct gk_image image = {GKP_SHARED_OBJECT, bytes.at, bytes.size};
+        read_image_variables(b->pool, image, &c->variables);
+        if (b->only_lists)
+            read_variable_types(b->pool, image, &c->variables);
+    }
     c->image.architecture = cuda_version;
     c->image.source.link = link;
     c->has_lost_types = link && !has_types;
     return true;
 }
 
-/* Adds default_stream_wrappers.c, and a --wrap for each function that it wraps. */
-static bool wrap_default_stream_calls(struct builder *b, string_list *objects, string_list *flags)
+/* Adds a file of wrappers, and a --wrap for each function that it wraps. */
+static bool add_wrappers(struct builder *b, const char *source, string_list *objects,
+                         string_list *flags)
 {
     static const char prefix[] = "__wrap_";
     struct workspace *w = &b->workspace;
     struct bytes bytes;
-    if (!write_in_workspace(w, "wrappers.c", stream_wrappers_text))
+    if (!write_in_workspace(w, "wrappers.c", source))
         return false;
     struct job *job = own_c_job(b, "wrappers.c", new_file_name(w, "wrappers", ".o"));
     add_arguments(job, "-g0", "-c", NULL);
-    if (!run_job(job) || !report_job(b, job, NULL, "the code that watches captures") ||
+    if (!run_job(job) || !report_job(b, job, NULL, "the code that wraps CUDA's calls") ||
         !read_product(b, job, &bytes))
         return false;
     POOL_PUSH(b->pool, *objects, workspace_path(w, job->product));
@@ -197,10 +204,13 @@ static bool link_objects(struct builder *b, const struct library_file *file,
                                        "-lcusolver", "-lcusparse", "-lcurand", "-lnpp", "-lnvjpeg");
     }
     struct host_link *link = POOL_NEW(b->pool, struct host_link);
-    if (uses_cudart && !wrap_default_stream_calls(b, objects, &link->flags))
+    if ((uses_cudart && !add_wrappers(b, stream_wrappers_text, objects, &link->flags)) ||
+        (shares_globals(b) && !add_wrappers(b, symbol_wrappers_text, objects, &link->flags)))
         return false;
     POOL_APPEND(b->pool, link->flags, own->items, own->count);
     POOL_APPEND(b->pool, link->flags, external->link.items, external->link.count);
+    if (has_cuda_objects && b->links_device_code)
+        POOL_PUSH(b->pool, link->flags, "-lcudadevrt");
     if (has_cuda_objects)
         split_words(b->pool, "-lcudart_static -lrt -lpthread -ldl", &link->flags);
     link->is_cxx = cxx;
@@ -224,16 +234,26 @@ static bool compile_sources(struct builder *b, const struct library_file **sourc
     if (!find_external_flags(b, &external))
         return false;
     job_list jobs = {.items = POOL_ARRAY(b->pool, struct job *, count)};
-    string_list objects = {0};
+    string_list objects = {0}, cuda_objects = {0};
     bool cxx = false, ok = true;
     for (size_t i = 0; i < count; i++) {
-        const char *object = new_file_name(w, "host", ".o"), *path = sources[i]->path;
+        const char *path = sources[i]->path, *object = is_host_file(path)
+                                                           ? new_file_name(w, "host", ".o")
+                                                           : compile_cuda_object(b, sources[i]);
+        if (!object)
+            return false;
         POOL_PUSH(b->pool, objects, workspace_path(w, object));
         cxx |= is_cxx(path) || !is_host_file(path);
         if (is_host_file(path))
             jobs.items[jobs.count++] = compile_job(b, &external, path, objects.items[i]);
         else
-            ok = ok && compile_cuda_object(b, sources[i], object);
+            POOL_PUSH(b->pool, cuda_objects, object);
+    }
+    if (cuda_objects.count > 0 && b->links_device_code) {
+        const char *linked = link_cuda_objects(b, sources[0], &cuda_objects);
+        if (!linked)
+            return false;
+        POOL_PUSH(b->pool, objects, workspace_path(w, linked));
     }
     if (!run_jobs(&jobs))
         return false;
@@ -251,7 +271,7 @@ bool build_host_library(struct builder *b)
         POOL_ARRAY(b->pool, const struct library_file *, b->library->files[b->kind].count);
     size_t count = 0;
     EACH(file, b->library->files[b->kind]) {
-        if (b->kind == CUDA_CODE && is_gpu_image(file->path))
+        if (b->kind == CUDA_CODE && !is_host_file(file->path) && !is_compiled_by_nvcc(b, file))
             continue;
         if (b->kind == HOST_CODE && !is_host_file(file->path))
             return FAIL(b->diagnostics, file->location, "host code is a .c, .cpp or .so file");

@@ -109,7 +109,7 @@ static void finish_job(struct job *job)
         keep_result(job);
 }
 
-bool run_jobs(const job_list *jobs)
+static bool run_new_jobs(const job_list *jobs)
 {
     size_t width = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), started = 0, finished = 0;
     bool has_keys = compute_keys(jobs);
@@ -124,6 +124,19 @@ bool run_jobs(const job_list *jobs)
     if (pending_interrupt())
         abandon_workspaces();
     return started == jobs->count;
+}
+
+bool run_jobs(const job_list *jobs)
+{
+    job_list new_jobs = {0};
+    EACH(job, *jobs)
+        if (!recall_result(*job))
+            PUSH(new_jobs, *job);
+    bool ran = run_new_jobs(&new_jobs);
+    EACH(job, new_jobs)
+        remember_result(*job);
+    free(new_jobs.items);
+    return ran;
 }
 
 bool run_job(struct job *job)

@@ -27,6 +27,7 @@ struct job {
     const char *product;
     enum tracking tracking;
     struct cache *cache;
+    const char *identity; /* if it is set, no later job that has the same one is run */
 
     bool succeeded;
     const char *output; /* all that it printed */

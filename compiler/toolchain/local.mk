@@ -8,18 +8,25 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/cache_store.c \
 	compiler/toolchain/callers.c \
 	compiler/toolchain/calling_conventions.c \
+	compiler/toolchain/catalogue.c \
+	compiler/toolchain/catalogue.h \
 	compiler/toolchain/code.c \
 	compiler/toolchain/code.h \
 	compiler/toolchain/code_print.c \
 	compiler/toolchain/cuda.c \
+	compiler/toolchain/cuda_flags.c \
 	compiler/toolchain/debug_info.h \
 	compiler/toolchain/dependency_files.c \
 	compiler/toolchain/dwarf_types.c \
+	compiler/toolchain/dwarf_variables.c \
 	compiler/toolchain/element_types.c \
 	compiler/toolchain/file_hashes.c \
 	compiler/toolchain/flags.c \
 	compiler/toolchain/flags.h \
 	compiler/toolchain/functions.h \
+	compiler/toolchain/global_binding.c \
+	compiler/toolchain/globals.c \
+	compiler/toolchain/globals.h \
 	compiler/toolchain/gpu_functions.c \
 	compiler/toolchain/gpus.c \
 	compiler/toolchain/gpus.h \
@@ -31,11 +38,15 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/mangling.c \
 	compiler/toolchain/nvcc.c \
 	compiler/toolchain/nvcc.h \
+	compiler/toolchain/nvcc_cubins.c \
+	compiler/toolchain/nvcc_link.c \
 	compiler/toolchain/nvcc_types.c \
 	compiler/toolchain/nvcc_wrapper.c \
 	compiler/toolchain/packages.c \
 	compiler/toolchain/signatures.c \
 	compiler/toolchain/source_scan.c \
 	compiler/toolchain/source_scan.h \
+	compiler/toolchain/variables.c \
+	compiler/toolchain/variables.h \
 	compiler/toolchain/workspace.c \
 	compiler/toolchain/workspace.h

@@ -7,9 +7,18 @@
 char *cxa_demangle(const char *symbol, char *buffer, size_t *size,
                    int *status) __asm__("__cxa_demangle");
 
+const char *without_file_prefix(const char *symbol)
+{
+    static const char prefix[] = "__nv_static_";
+    char *rest;
+    size_t length = has_prefix(symbol, prefix) ? strtoul(symbol + strlen(prefix), &rest, 10) : 0;
+    return length > 0 && length < strlen(rest) - 2 && *rest ? rest + length + 2 : symbol;
+}
+
 const char *demangle(struct pool *pool, const char *symbol)
 {
     int status;
+    symbol = without_file_prefix(symbol);
     char *text = strncmp(symbol, "_Z", 2) == 0 ? cxa_demangle(symbol, NULL, NULL, &status) : NULL;
     const char *copy = text ? pool_copy(pool, text, strlen(text)) : NULL;
     free(text);
@@ -91,10 +100,10 @@ static void read_type(struct pool *pool, const char *text, struct real_parameter
     if (!pointer || (!vector && p->element_class != REAL_UNKNOWN))
         return;
     /* __m128i and its like are vectors of long long. */
-    type_set compatible = !vector ? types_of_cuda_vector(base) | types_of_cuda_half(base)
-                          : strcmp(base, "long long") == 0
-                              ? types_of_integer_vector()
-                              : types_of_element(p->element_class, p->element_size);
+    type_set compatible =
+        !vector ? types_of_cuda_vector(base, &p->alignment) | types_of_cuda_half(base)
+        : strcmp(base, "long long") == 0 ? types_of_integer_vector()
+                                         : types_of_element(p->element_class, p->element_size);
     p->element_class = REAL_UNKNOWN;
     p->excluded_types = compatible ? ALL_TYPES & ~compatible : 0;
 }

@@ -1,4 +1,4 @@
-/* Runs nvcc: a .cu file becomes PTX for each architecture, and each PTX becomes a cubin. */
+/* Runs nvcc: a .cu file becomes PTX for each architecture, or an object file with its host code. */
 #include "compiler/toolchain/nvcc.h"
 
 static bool ask_nvcc(struct builder *b)
@@ -15,7 +15,7 @@ static bool ask_nvcc(struct builder *b)
 }
 
 /* Builds are kept in ascending order of architecture, with sm_90 after sm_90a. */
-static void add_build(struct unit *u, struct architecture architecture)
+void add_build(struct unit *u, struct architecture architecture)
 {
     char suffix = architecture.suffix;
     struct workspace *w = &u->builder->workspace;
@@ -28,34 +28,37 @@ static void add_build(struct unit *u, struct architecture architecture)
     if (at < end && at->architecture.number == architecture.number &&
         at->architecture.suffix == suffix) {
         at->architecture.ptx_only &= architecture.ptx_only;
+        at->is_named_as_ptx |= architecture.ptx_only;
         return;
     }
     memmove(at + 1, at, (size_t)(end - at) * sizeof *at);
     u->builds.count++;
-    *at = (struct arch_build){
-        architecture, pool_format(w->pool, "%u%.1s", architecture.number, &suffix),
-        new_file_name(w, "cuda", ".ptx"), .cubin_file = new_file_name(w, "cuda", ".cubin")};
+    *at = (struct arch_build){architecture,
+                              .name = pool_format(w->pool, "%u%.1s", architecture.number, &suffix),
+                              .is_named_as_ptx = architecture.ptx_only};
 }
 
 /* A cubin also runs on later GPUs of its major version, so one for each version is enough. */
-static void plan_builds(struct unit *u, uint32_t least)
+bool plan_builds(struct unit *u, uint32_t least)
 {
     static const uint32_t current[] = {75, 80, 90, 100, 120};
     struct builder *b = u->builder;
-    EACH(architecture, b->options->architectures)
+    if (!ask_nvcc(b))
+        return false;
+    EACH(architecture, b->architectures)
         if (architecture->number >= least)
             add_build(u, *architecture);
-    for (size_t i = 0; b->options->architectures.count == 0 && i < COUNT_OF(current); i++) {
+    for (size_t i = 0; b->architectures.count == 0 && i < COUNT_OF(current); i++) {
         uint32_t number = current[i] / 10 == least / 10 ? MAX(current[i], least) : current[i];
         if (number >= least &&
             strstr(b->known_architectures, pool_format(b->pool, "compute_%u\n", number)))
             add_build(u, (struct architecture){.number = number});
     }
+    return true;
 }
 
-/* `architecture` is as in "90a", or NULL. */
-static struct job *nvcc_job(struct unit *u, const char *mode, const char *architecture,
-                            const char *input, const char *output)
+struct job *nvcc_job(struct unit *u, const char *mode, const char *architecture, const char *input,
+                     const char *suffix)
 {
     struct builder *b = u->builder;
     struct job *job = new_job(&b->workspace, b->nvcc);
@@ -73,14 +76,20 @@ static struct job *nvcc_job(struct unit *u, const char *mode, const char *archit
     add_arguments(job, "-Wno-deprecated-gpu-targets", "-I", CALL_HEADER_FOLDER, NULL);
     for (size_t i = 1; i < u->links.count; i++)
         add_arguments(job, "-I", u->links.items[i], NULL);
-    add_argument_list(job, &b->library->flags[CUDA_CODE]);
+    struct cuda_flags flags = read_cuda_flags(b->pool, b->library);
+    add_argument_list(job, &flags.others);
+    bool is_source = has_suffix(input, ".cu");
+    /* Private symbols hold a hash of this path, which would otherwise be the workspace's. */
+    if (is_source)
+        add_arguments(job, "-Xcudafe=--orig_src_path_name=gkc", "-Xcicc=--orig_src_path_name=gkc",
+                      b->links_device_code ? "-rdc=true" : NULL, NULL);
     add_arguments(job, input, NULL);
-    set_product(b, job, output, has_suffix(input, ".cu") ? BY_COMPILER : UNTRACKED);
+    set_product(b, job, new_file_name(&b->workspace, "cuda", suffix),
+                is_source ? BY_COMPILER : UNTRACKED);
     return job;
 }
 
-/* Runs the new job of each build that has one. */
-static bool run_builds(struct unit *u)
+bool run_builds(struct unit *u)
 {
     job_list jobs = {0};
     EACH(build, u->builds)
@@ -97,7 +106,7 @@ static bool run_builds(struct unit *u)
 
 /* Code may need features that older GPUs lack. A failure for those is only a warning, unless --arch
  * asked for them. */
-static bool relay_builds(struct unit *u)
+bool relay_builds(struct unit *u)
 {
     struct builder *b = u->builder;
     struct arch_build *shown = NULL, *failed = NULL;
@@ -107,7 +116,7 @@ static bool relay_builds(struct unit *u)
         if (build->has_failed)
             missing = pool_format(b->pool, "%s%ssm_%s", missing, *missing ? ", " : "", build->name);
     }
-    if (failed && (!shown || b->options->architectures.count > 0))
+    if (failed && (!shown || b->architectures.count > 0))
         shown = failed;
     else if (failed)
         report_warning(b->diagnostics, u->file->location,
@@ -122,124 +131,41 @@ static bool relay_builds(struct unit *u)
     return report_job(b, shown->job, u->file->location, u->file->path);
 }
 
-/* Adds the prepared copies and assembles. Where ptxas refuses the copies, it tries again
- * without. */
-static bool assemble(struct unit *u)
+/* A source is read before elaboration and again for the plan, so each result is remembered. */
+static struct job *source_job(struct unit *u, const char *mode, const char *architecture,
+                              const char *source, const char *addition)
 {
     struct builder *b = u->builder;
-    EACH(build, u->builds) {
-        if (build->has_failed)
-            continue;
-        build->prepared = prepare_library(b, build->ptx, build->architecture.number);
-        const char *text = build->prepared.text,
-                   *input = text ? new_file_name(&b->workspace, "cuda", ".ptx") : build->ptx_file;
-        if (text && !write_in_workspace(&b->workspace, input, text))
-            return false;
-        if (build->architecture.ptx_only)
-            continue;
-        build->ptx_messages = build->job ? build->job->output : NULL;
-        build->job = nvcc_job(u, "-cubin", build->name, input, build->cubin_file);
-    }
-    if (!run_builds(u))
-        return false;
-    EACH(build, u->builds)
-        if (build->prepared.text && build->has_failed) {
-            build->prepared = (struct preparation){0};
-            build->job = nvcc_job(u, "-cubin", build->name, build->ptx_file, build->cubin_file);
-            u->refused_copies = true;
-        }
-    return run_builds(u);
+    const char *suffix = pool_format(b->pool, ".%s", mode + 1);
+    struct job *job = nvcc_job(u, mode, architecture, source, suffix);
+    if (!b->library->is_generated)
+        job->identity = pool_format(b->pool, "%s %s %s %s %d\n%s", b->library->name, source, mode,
+                                    architecture, b->links_device_code, addition);
+    return job;
 }
 
-static bool add_cubins(struct unit *u)
-{
-    struct builder *b = u->builder;
-    if (!assemble(u) || !relay_builds(u))
-        return false;
-    EACH(build, u->builds) {
-        struct bytes cubin;
-        if (build->has_failed || build->architecture.ptx_only)
-            continue;
-        struct artifact *artifact =
-            read_product(b, build->job, &cubin) ? add_binary(b, u->file, GKP_CUBIN, cubin) : NULL;
-        if (!artifact)
-            return false;
-        artifact->image.exact = build->architecture.suffix == 'a';
-        artifact->is_assembled = true;
-        artifact->image.source.architecture = build->architecture;
-        EACH(function, artifact->functions)
-            function->build.suffix = build->architecture.suffix;
-        set_ptx(artifact, build->ptx, build->prepared);
-    }
-    return true;
-}
-
-static bool wants_cubins(const struct code_options *options)
-{
-    EACH(architecture, options->architectures)
-        if (!architecture->ptx_only)
-            return true;
-    return options->architectures.count == 0;
-}
-
-bool assemble_ptx(struct builder *b, const struct library_file *file, const struct ptx_module *ptx,
-                  bool *takes_copies)
-{
-    struct unit u = {b, .file = file};
-    struct architecture target = {ptx->target, ptx->suffix, false};
-    if (!target.suffix && !wants_cubins(b->options))
-        return true;
-    if (!ask_nvcc(b))
-        return false;
-    if (target.suffix)
-        add_build(&u, target);
-    else
-        plan_builds(&u, target.number);
-    const char *name = new_file_name(&b->workspace, "cuda", ".ptx");
-    EACH(build, u.builds) {
-        build->ptx_file = name;
-        build->ptx = ptx;
-    }
-    bool ok = write_in_workspace(&b->workspace, name, ptx->text) && add_cubins(&u);
-    *takes_copies = !u.refused_copies;
-    return ok;
-}
-
-struct job *assembly_job(struct builder *b, const struct image_source *source)
-{
-    struct workspace *w = &b->workspace;
-    struct library_file file = {NULL, b->library->location};
-    const char *input = new_file_name(w, "cuda", ".ptx"),
-               *name = pool_format(b->pool, "%u%.1s", source->architecture.number,
-                                   &source->architecture.suffix);
-    if (!require_nvcc(b, &file) || !write_in_workspace(w, input, source->ptx))
-        return NULL;
-    return nvcc_job(&(struct unit){.builder = b}, "-cubin", name, input,
-                    new_file_name(w, "cuda", ".cubin"));
-}
-
-const struct job *compile_to_read(struct unit *u, const char *source, bool is_debug_cubin,
+const struct job *compile_to_read(struct unit *u, const char *addition, enum reading reading,
                                   struct bytes *product)
 {
-    struct builder *b = u->builder;
+    static const char *const modes[] = {"-ptx", "-cubin", "-E"};
     const struct arch_build *newest = &u->builds.items[u->builds.count - 1];
     while (newest > u->builds.items && newest->has_failed)
         newest--;
-    struct job *job =
-        nvcc_job(u, is_debug_cubin ? "-cubin" : "-ptx", newest->name, source,
-                 new_file_name(&b->workspace, "trial", is_debug_cubin ? ".cubin" : ".ptx"));
-    if (is_debug_cubin)
-        add_arguments(job, "-G", "-w", NULL);
+    const char *source = write_wrapper(u, addition);
     *product = (struct bytes){0};
-    return run_job(job) && (!job->succeeded || read_product(b, job, product)) ? job : NULL;
+    if (!source)
+        return NULL;
+    struct job *job = source_job(u, modes[reading], newest->name, source, addition);
+    if (reading == AS_DEBUG_CUBIN)
+        add_arguments(job, "-G", "-w", NULL);
+    return run_job(job) && (!job->succeeded || read_product(u->builder, job, product)) ? job : NULL;
 }
 
 bool try_to_compile(struct unit *u, const char *addition, function_list *found)
 {
     struct builder *b = u->builder;
-    const char *source = write_wrapper(u, addition);
     struct bytes ptx;
-    const struct ptx_module *module = source && compile_to_read(u, source, false, &ptx) && ptx.at
+    const struct ptx_module *module = compile_to_read(u, addition, AS_PTX, &ptx) && ptx.at
                                           ? parse_ptx(&b->ptx_pool, (const char *)ptx.at)
                                           : NULL;
     if (module)
@@ -248,22 +174,22 @@ bool try_to_compile(struct unit *u, const char *addition, function_list *found)
 }
 
 /* The newest PTX serves later GPUs. The oldest serves any that fall between the cubins. */
-static bool keeps_ptx(const struct unit *u, const struct arch_build *build)
+bool keeps_ptx(const struct unit *u, const struct arch_build *build)
 {
     bool has_older = false, has_newer = false;
     EACH(other, u->builds) {
         has_older |= other < build && !other->has_failed;
         has_newer |= other > build && !other->has_failed;
     }
-    return !build->has_failed && (!has_newer || build->architecture.ptx_only ||
-                                  (!has_older && u->builder->options->architectures.count == 0));
+    return !build->has_failed && (!has_newer || build->is_named_as_ptx ||
+                                  (!has_older && u->builder->architectures.count == 0));
 }
 
 static bool begin_unit(struct unit *u)
 {
-    if (!ask_nvcc(u->builder))
+    if (!require_nvcc(u->builder, u->file) || !require_readable(u->builder, u->file) ||
+        !plan_builds(u, 0))
         return false;
-    plan_builds(u, 0);
     return u->builds.count > 0 ? make_wrapper(u)
                                : FAIL(u->builder->diagnostics, u->file->location,
                                       "this nvcc builds for no current GPU; name one with --arch");
@@ -271,65 +197,79 @@ static bool begin_unit(struct unit *u)
 
 static bool take_ptx(struct unit *u, struct arch_build *build)
 {
-    struct builder *b = u->builder;
     struct bytes bytes;
-    if (!read_product(b, build->job, &bytes))
+    if (!read_product(u->builder, build->job, &bytes))
         return false;
-    char *text = (char *)bytes.at;
-    remove_wrapper_traces(b, text);
-    build->ptx = parse_ptx_of(b, u->file, text);
-    return build->ptx && write_in_workspace(&b->workspace, build->ptx_file, text);
+    remove_wrapper_traces(u, (char *)bytes.at);
+    return (build->ptx = parse_ptx_of(u->builder, u->file, (const char *)bytes.at));
 }
 
-bool compile_cuda_source(struct builder *b, const struct library_file *file)
+bool compile_to_ptx(struct unit *u)
 {
-    struct unit u = {b, .file = file};
-    size_t first = b->artifacts.count;
-    const char *source = begin_unit(&u) ? write_wrapper(&u, instantiations(&u)) : NULL;
+    if (!begin_unit(u))
+        return false;
+    /* If the graph calls only functions, no later build will use these. One shows the variables. */
+    if (u->builder->only_lists && u->builder->wanted.count == 0) {
+        u->builds.items += u->builds.count - 1;
+        u->builds.count = 1;
+    }
+    const char *source = write_wrapper(u, u->addition = instantiations(u, false));
     if (!source)
         return false;
-    EACH(build, u.builds)
-        build->job = nvcc_job(&u, "-ptx", build->name, source, build->ptx_file);
-    if (!run_builds(&u))
+    EACH(build, u->builds)
+        build->job = source_job(u, "-ptx", build->name, source, u->addition);
+    if (!run_builds(u))
         return false;
-    EACH(build, u.builds)
-        if (!build->has_failed && !take_ptx(&u, build))
+    EACH(build, u->builds)
+        if (!build->has_failed && !take_ptx(u, build))
             return false;
-    if (!add_cubins(&u))
-        return false;
-    EACH(build, u.builds)
-        if (keeps_ptx(&u, build))
-            set_ptx(add_ptx(b, file, build->ptx), build->ptx, build->prepared);
-    return b->library->is_generated || recover_types(&u, source, first);
+    return true;
 }
 
-bool compile_cuda_object(struct builder *b, const struct library_file *file, const char *object)
+static void add_code_flags(const struct unit *u, struct job *job)
+{
+    struct pool *pool = u->builder->pool;
+    EACH(build, u->builds) {
+        const char *name = build->name, *flag = pool_format(pool, "-gencode=arch=compute_%s", name);
+        if (!build->architecture.ptx_only)
+            add_arguments(job, pool_format(pool, "%s,code=sm_%s", flag, name), NULL);
+        if (keeps_ptx(u, build))
+            add_arguments(job, pool_format(pool, "%s,code=compute_%s", flag, name), NULL);
+    }
+}
+
+static const char *make_object(struct unit *u, struct job *job)
+{
+    add_code_flags(u, job);
+    if (!run_job(job))
+        return NULL;
+    job->output = restore_folders(u, job->output);
+    return report_job(u->builder, job, u->file->location, u->file->path) ? job->product : NULL;
+}
+
+const char *compile_cuda_object(struct builder *b, const struct library_file *file)
 {
     struct unit *u = &(struct unit){b, .file = file};
-    const char *source = require_nvcc(b, file) && begin_unit(u) ? write_wrapper(u, "") : NULL;
+    const char *source =
+        begin_unit(u) ? write_wrapper(u, shares_globals(b) ? instantiations(u, true) : "") : NULL;
     if (!source)
-        return false;
-    struct job *job = nvcc_job(u, "-c", NULL, source, object);
-    /* Objects are linked together, so the wrapper's function needs another name in each. */
-    add_arguments(
-        job, "-Xcompiler=-O3,-g2,-fPIC",
-        pool_format(b->pool, "-Dgkc_unit=%s", new_file_name(&b->workspace, "gkc_unit", "")), NULL);
+        return NULL;
+    struct job *job = nvcc_job(u, "-c", NULL, source, ".o");
+    add_arguments(job, "-Xcompiler=-O3,-g2,-fPIC", NULL);
     EACH(flag, b->library->flags[CUDA_CODE])
         if (strstr(*flag, "-gsplit-dwarf"))
             add_arguments(job, "-Xcompiler=-gno-split-dwarf", NULL);
-    /* Private symbols hold a hash of this path. */
-    add_arguments(job, "-Xcudafe=--orig_src_path_name=gkc", "-Xcicc=--orig_src_path_name=gkc",
-                  NULL);
-    EACH(build, u->builds) {
-        const char *name = build->name,
-                   *flag = pool_format(b->pool, "-gencode=arch=compute_%s", name);
-        if (!build->architecture.ptx_only)
-            add_arguments(job, pool_format(b->pool, "%s,code=sm_%s", flag, name), NULL);
-        if (keeps_ptx(u, build))
-            add_arguments(job, pool_format(b->pool, "%s,code=compute_%s", flag, name), NULL);
-    }
-    if (!run_job(job))
-        return false;
-    job->output = restore_folders(u, job->output);
-    return report_job(b, job, u->file->location, u->file->path);
+    return make_object(u, job);
+}
+
+const char *link_cuda_objects(struct builder *b, const struct library_file *file,
+                              const string_list *objects)
+{
+    struct unit *u = &(struct unit){b, .file = file};
+    if (!plan_builds(u, 0))
+        return NULL;
+    struct job *job = nvcc_job(u, "-dlink", NULL, objects->items[0], ".o");
+    add_argument_list(job, &(string_list){objects->items + 1, .count = objects->count - 1});
+    add_arguments(job, "-Xcompiler=-fPIC", NULL);
+    return make_object(u, job);
 }

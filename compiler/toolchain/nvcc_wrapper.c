@@ -8,14 +8,21 @@
 
 #define INSTANCE "gkc_symbol_"
 
+/* Symbols hold the names of the wrapper and its links, so those are the same in every build. */
+static size_t number_of(const struct unit *u)
+{
+    return (size_t)(u->file - u->builder->library->files[CUDA_CODE].items);
+}
+
 static bool link_folder(struct unit *u, const char *folder)
 {
     struct builder *b = u->builder;
-    const char *link = new_file_name(&b->workspace, "gkc_folder", "");
+    const char *link = pool_format(b->pool, "gkc_folder%zu_%zu", number_of(u), u->links.count);
     POOL_PUSH(b->pool, u->links, link);
     POOL_PUSH(b->pool, u->folders,
               pool_format(b->pool, "%s%s", folder, *folder && !has_suffix(folder, "/") ? "/" : ""));
     return symlink(absolute_path(b->pool, folder), workspace_path(&b->workspace, link)) == 0 ||
+           errno == EEXIST ||
            FAIL(b->diagnostics, NULL, "cannot make a link in %s: %s", b->workspace.folder,
                 strerror(errno));
 }
@@ -31,7 +38,7 @@ bool make_wrapper(struct unit *u)
     EACH(folder, b->library->includes)
         ok = ok && link_folder(u, *folder);
     /* nvcc names a file's private symbols after its first public one, or else at random. */
-    u->wrapper = "void gkc_unit() {}\n";
+    u->wrapper = pool_format(b->pool, "void gkc_unit%zu() {}\n", number_of(u));
     EACH(define, b->library->defines) {
         const char *equals = strchrnul(*define, '=');
         u->wrapper = pool_format(b->pool, "%s#define %.*s %s\n\n", u->wrapper,
@@ -45,7 +52,7 @@ bool make_wrapper(struct unit *u)
 const char *write_wrapper(struct unit *u, const char *addition)
 {
     struct workspace *w = &u->builder->workspace;
-    const char *name = new_file_name(w, "gkc_unit", ".cu");
+    const char *name = pool_format(w->pool, "gkc_unit%zu.cu", number_of(u));
     const char *text = pool_format(w->pool, "%s%s", u->wrapper, addition);
     return write_in_workspace(w, name, text) ? name : NULL;
 }
@@ -60,63 +67,54 @@ const char *restore_folders(const struct unit *u, const char *text)
 }
 
 /* Taking a template's address instantiates it, and the PTX then says under which symbol. */
-const char *instantiations(struct unit *u)
+static const char *instantiation(struct unit *u, const struct wanted *wanted, bool on_host)
+{
+    struct builder *b = u->builder;
+    return pool_format(b->pool, "extern \"C\" { %svoid *" INSTANCE "%td_%zu = (void *)%s; }\n",
+                       on_host ? "" : "__device__ ", wanted - b->wanted.items, number_of(u),
+                       wanted->symbol);
+}
+
+const char *instantiations(struct unit *u, bool on_host)
 {
     struct builder *b = u->builder;
     const char *all = "";
     function_list defined = {0}; /* without any instance */
     bool has_listed = false;
-    EACH(kernel, b->kernels) {
-        const char *symbol = wanted_symbol(*kernel, CUDA_CODE),
-                   *preferred = preferred_symbol(*kernel, CUDA_CODE);
-        if ((*kernel)->is_function || !strchr(symbol, '<'))
+    EACH(wanted, b->wanted) {
+        if (!strchr(wanted->symbol, '<'))
             continue;
-        if (preferred && !has_listed)
+        if (wanted->preferred && !has_listed)
             try_to_compile(u, "", &defined);
-        has_listed |= preferred != NULL;
+        has_listed |= wanted->preferred != NULL;
         bool is_needed = true;
         EACH(function, defined)
-            is_needed &= !preferred || !may_name(b->pool, function, preferred);
-        const char *line = pool_format(
-            b->pool, "extern \"C\" { __device__ void *" INSTANCE "%td = (void *)%s; }\n",
-            kernel - b->kernels.items, symbol);
+            is_needed &= !wanted->preferred || !may_name(b->pool, function, wanted->preferred);
         /* With several files, only a trial shows which has the template. */
         if (is_needed && (b->library->files[CUDA_CODE].count == 1 ||
-                          try_to_compile(u, line, &(function_list){0})))
-            all = pool_format(b->pool, "%s%s", all, line);
+                          try_to_compile(u, instantiation(u, wanted, false), &(function_list){0})))
+            all = pool_format(b->pool, "%s%s", all, instantiation(u, wanted, on_host));
     }
     return all;
 }
 
 /* Their lines are blanked, since a kernel's address would need the device runtime. */
-static void take_instances(struct builder *b, char *ptx)
+static void take_instances(struct unit *u, char *ptx)
 {
+    struct builder *b = u->builder;
     for (char *at = ptx; (at = strstr(at, " " INSTANCE));) {
         char *line = at, *end = strchrnul(at, '\n');
         size_t number = strtoul(at + sizeof INSTANCE, NULL, 10);
         struct gk_ptx_span equals = gk_ptx_next(gk_ptx_token(at)), symbol = gk_ptx_next(equals);
-        if (number < b->kernels.count && gk_ptx_is(equals, "="))
-            b->instances[b->kernels.items[number]->number] =
-                pool_copy(b->pool, symbol.at, symbol.length);
+        if (number < b->wanted.count && gk_ptx_is(equals, "="))
+            POOL_PUSH(b->pool, u->instances,
+                      (struct instance){b->wanted.items[number].symbol,
+                                        pool_copy(b->pool, symbol.at, symbol.length)});
         while (line > ptx && line[-1] != '\n')
             line--;
         memset(line, ' ', (size_t)(end - line));
         at = end;
     }
-}
-
-/* Private symbols hold a hash of the workspace's path, which differs from run to run. Their length
- * is part of their mangling, so the hash is overwritten and not removed. */
-void blank_path_hashes(char *text)
-{
-    static const char *const prefixes[] = {"_GLOBAL__N__", "_INTERNAL_"};
-    enum { HASH_LENGTH = 8 };
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        for (char *at = text; (at = strstr(at, prefixes[i]));) {
-            at += strlen(prefixes[i]);
-            if (strspn(at, "0123456789abcdef") == HASH_LENGTH && at[HASH_LENGTH] == '_')
-                memset(at, '0', HASH_LENGTH);
-        }
 }
 
 /* With -lineinfo, paths lead through the workspace and a link. Only what follows those is kept. */
@@ -130,9 +128,8 @@ static void shorten_paths(char *ptx)
     }
 }
 
-void remove_wrapper_traces(struct builder *b, char *ptx)
+void remove_wrapper_traces(struct unit *u, char *ptx)
 {
-    blank_path_hashes(ptx);
     shorten_paths(ptx);
-    take_instances(b, ptx);
+    take_instances(u, ptx);
 }

@@ -58,6 +58,30 @@ bool may_name(struct pool *pool, const struct function *function, const char *sy
     return closeness(pool, function, symbol) != UNRELATED;
 }
 
+int closeness_of(const struct function *function, const char *symbol)
+{
+    struct pool pool = {0};
+    enum closeness close = closeness(&pool, function, symbol);
+    pool_free(&pool);
+    return (int)MIN(close, WHOLE_NAME);
+}
+
+const char *symbol_of_instance(const instance_list *instances, const char *name)
+{
+    EACH(instance, *instances)
+        if (strcmp(instance->name, name) == 0)
+            return instance->symbol;
+    return name;
+}
+
+bool takes_a_call(const struct function *real)
+{
+    const struct real_parameter *first = real->parameters;
+    return real->parameter_count > 0 && first->passing == PASSED_BY_POINTER &&
+           first->element_class == REAL_UNKNOWN && !first->points_to_const && first->text &&
+           strstr(first->text, "gkrt_call");
+}
+
 /* A number may stand for a struct that wraps it, such as a half or a pair of floats. */
 static bool wraps(gkrt_type type, const struct real_parameter *real)
 {
@@ -99,7 +123,7 @@ static bool field_fits(const struct kernel_parameter *p, const struct real_param
                         gk_types[p->type].type_class == GK_COMPLEX &&
                         field->passing == PASSED_BY_VALUE && field->element_class == REAL_FLOAT &&
                         2 * field->size == parameter_size(p);
-    return in_two_parts || (field && parameter_fits(p, field));
+    return in_two_parts || (p->is_filler && !field) || (field && parameter_fits(p, field));
 }
 
 /* The first declared field that the real struct does not have there, or NULL. */
@@ -149,7 +173,8 @@ static bool signatures_agree(const struct kernel *kernel, const struct function 
                              struct position *at)
 {
     *at = (struct position){0, 0};
-    if (!function->has_parameters)
+    /* A kernel without a declaration was made from its code. */
+    if (!function->has_parameters || kernel->is_implicit)
         return true;
     for (; at->declared < kernel->parameter_count && at->real < function->parameter_count;
          at->declared = next_passed(kernel, at->declared), at->real++)
@@ -183,7 +208,7 @@ struct overload_choice choose_function(const function_list *functions, const str
     return best;
 }
 
-static const char *describe(struct pool *pool, const struct real_parameter *real)
+const char *describe_real(struct pool *pool, const struct real_parameter *real)
 {
     const char *type = real->text
                            ? pool_format(pool, "'%s'", real->text)
@@ -253,15 +278,15 @@ static void report_struct(struct diagnostics *d, struct pool *pool, const struct
         p ? field_at(real, p->offset) : forgotten_field(first, real);
     if (!may_be_struct(real))
         report_error(d, s->location, "'%s' of '%s' is declared as a struct, but in %s it is %s",
-                     s->name, kernel->name, file, describe(pool, real));
+                     s->name, kernel->name, file, describe_real(pool, real));
     else if (p)
         report_error(d, p->location,
                      "field '%s' of '%s' is declared as %s at byte %u, but in %s %s starts there",
                      p->name, kernel->name, describe_declared(pool, p), p->offset, file,
-                     field ? describe(pool, field) : "no field");
+                     field ? describe_real(pool, field) : "no field");
     else if (field)
         report_error(d, s->location, "struct '%s' of '%s' lacks %s, which in %s is at byte %u",
-                     s->name, kernel->name, describe(pool, field), file, field->offset);
+                     s->name, kernel->name, describe_real(pool, field), file, field->offset);
     else
         report_error(d, s->location,
                      "struct '%s' of '%s' is declared with %u bytes, but in %s it has %u", s->name,
@@ -282,7 +307,7 @@ static void report_difference(struct diagnostics *d, struct pool *pool, const st
             d, kernel->location,
             "'%s' is declared with %u parameter%s, but in %s it has %u; parameter %u is %s",
             kernel->name, i, plural(i), file, function->parameter_count, i + 1,
-            describe(pool, &function->parameters[i]));
+            describe_real(pool, &function->parameters[i]));
     } else if (i == function->parameter_count) {
         report_error(d, p->location,
                      "parameter '%s' of '%s' is not in %s, where it has only %u parameter%s",
@@ -293,7 +318,7 @@ static void report_difference(struct diagnostics *d, struct pool *pool, const st
         report_error(d, p->location,
                      "parameter '%s' of '%s' is declared as %s, but in %s parameter %u is %s",
                      p->name, kernel->name, describe_declared(pool, p), file, i + 1,
-                     describe(pool, &function->parameters[i]));
+                     describe_real(pool, &function->parameters[i]));
         if (count == function->parameter_count)
             suggest_type(d, p, &function->parameters[i]);
         else

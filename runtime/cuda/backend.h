@@ -25,7 +25,8 @@ struct gk_cuda_code {
     CUdevice device;
     uint32_t architecture; /* 90 for sm_90 */
     int processors, most_shared;
-    CUlibrary *libraries; /* by image */
+    CUlibrary *libraries;  /* by image */
+    bool *has_kernel_from; /* likewise */
     struct gk_cuda_kernel *kernels;
     struct gk_cuda_kernel *prepared; /* by kernel; with no function where launches are plain */
     struct gk_cuda_own_kernel move, decide, check;
@@ -154,6 +155,8 @@ gkrt_status gk_cuda_architecture(CUdevice device, uint32_t *architecture);
 
 /* code.c */
 gkrt_status gk_cuda_load_code(struct gk_loaded_module *module);
+gkrt_status gk_cuda_find_variable(struct gk_loaded_module *module, const struct gkp_global *global,
+                                  char **address);
 void gk_cuda_unload_code(struct gk_loaded_module *module);
 /* The plan's lock is held. */
 gkrt_status gk_cuda_load_own_kernel(struct gk_cuda_own_kernel *own, const char *ptx,

@@ -21,7 +21,8 @@ static uint64_t suitability(const gkrt_plan *plan, uint32_t binding, uint32_t de
 {
     const struct gkp_image *image = &plan->images.at[plan->bindings.at[binding].image];
     bool is_cubin = image->kind == GKP_CUBIN;
-    if (image->kind == GKP_FATBIN)
+    if (image->kind == GKP_FATBIN ||
+        (image->kind == GKP_SHARED_OBJECT && plan->bindings.at[binding].caller_image == GKP_NONE))
         return UINT64_C(2) << 56 | ~binding;
     char suffix = suffix_of(plan, image);
     if (image->kind == GKP_SHARED_OBJECT ||
@@ -92,16 +93,20 @@ static gkrt_status read_parameters(const gkrt_plan *plan, const struct gkp_kerne
     return GKRT_OK;
 }
 
-static CUresult load_function(CUlibrary library, const char *symbol, struct gk_cuda_kernel *kernel)
+static CUresult load_handle(struct gk_cuda_kernel *kernel)
 {
     CUfunction function = NULL;
-    CUresult result = gk_cu.cuLibraryGetKernel(&kernel->handle, library, symbol);
-    if (result == CUDA_SUCCESS)
-        result = gk_cu.cuKernelGetFunction(&function, kernel->handle);
+    CUresult result = gk_cu.cuKernelGetFunction(&function, kernel->handle);
     if (result == CUDA_SUCCESS && gk_cu.cuFuncLoad)
         result = gk_cu.cuFuncLoad(function);
     kernel->function = result == CUDA_SUCCESS ? function : NULL;
     return result;
+}
+
+static CUresult load_function(CUlibrary library, const char *symbol, struct gk_cuda_kernel *kernel)
+{
+    CUresult result = gk_cu.cuLibraryGetKernel(&kernel->handle, library, symbol);
+    return result == CUDA_SUCCESS ? load_handle(kernel) : result;
 }
 
 /* What a kernel's launches must ask for beforehand. */
@@ -171,20 +176,47 @@ static gkrt_status load_prepared(const struct gk_loaded_module *module, uint32_t
     return GKRT_OK;
 }
 
-static CUresult load_binding(const struct gk_loaded_module *module,
-                             const struct gkp_binding *binding, struct gk_cuda_kernel *loaded)
+static CUresult load_image(const struct gk_loaded_module *module, uint32_t image, CUlibrary *loaded)
 {
     const gkrt_plan *plan = module->plan;
-    CUlibrary *library = &((struct gk_cuda_code *)module->code)->libraries[binding->image];
-    CUlibrary made = *library;
+    CUlibrary *library = &((struct gk_cuda_code *)module->code)->libraries[image];
+    *loaded = *library;
     CUresult result =
-        made ? CUDA_SUCCESS
-             : gk_cu.cuLibraryLoadData(&made, plan->data.at + plan->images.at[binding->image].data,
-                                       NULL, NULL, 0, NULL, NULL, 0);
-    if (result != CUDA_SUCCESS)
-        return result;
-    *library = made;
-    return load_function(made, gk_string(plan, binding->symbol), loaded);
+        *loaded ? CUDA_SUCCESS
+                : gk_cu.cuLibraryLoadData(loaded, plan->data.at + plan->images.at[image].data, NULL,
+                                          NULL, 0, NULL, NULL, 0);
+    if (result == CUDA_SUCCESS)
+        *library = *loaded;
+    return result;
+}
+
+static bool is_in_shared_object(const gkrt_plan *plan, const struct gkp_binding *binding)
+{
+    return plan->images.at[binding->image].kind == GKP_SHARED_OBJECT;
+}
+
+/* Asks the CUDA runtime in a library of functions for a kernel's handle or a variable's address.
+ * Its errors have the driver's numbers. */
+static CUresult find_registered(struct gk_loaded_module *module, const struct gkp_binding *binding,
+                                void *found)
+{
+    int (*find)(const char *symbol, void *found);
+    return gk_resolve_name(module, binding->image, "gk_find_cuda_symbol", &find) == GKRT_OK
+               ? (CUresult)find(gk_string(module->plan, binding->symbol), found)
+               : CUDA_ERROR_SHARED_OBJECT_INIT_FAILED;
+}
+
+static CUresult load_binding(struct gk_loaded_module *module, const struct gkp_binding *binding,
+                             struct gk_cuda_kernel *loaded)
+{
+    CUlibrary library;
+    CUresult result;
+    if (is_in_shared_object(module->plan, binding))
+        return (result = find_registered(module, binding, &loaded->handle)) ? result
+                                                                            : load_handle(loaded);
+    return (result = load_image(module, binding->image, &library))
+               ? result
+               : load_function(library, gk_string(module->plan, binding->symbol), loaded);
 }
 
 /* gkc has read each image, so one that is invalid to the driver has a later toolkit's layout. */
@@ -194,8 +226,7 @@ static bool is_too_new(CUresult result)
 }
 
 /* Only the driver knows for sure what it can load, so each refusal leads on to the next image. */
-static gkrt_status load_kernel(const struct gk_loaded_module *module, uint32_t index,
-                               struct needs needs)
+static gkrt_status load_kernel(struct gk_loaded_module *module, uint32_t index, struct needs needs)
 {
     const gkrt_plan *plan = module->plan;
     const struct gkp_kernel *kernel = &plan->kernels.at[index];
@@ -213,6 +244,7 @@ static gkrt_status load_kernel(const struct gk_loaded_module *module, uint32_t i
         met_new_code |= is_too_new(result);
     } while (result == CUDA_ERROR_NO_BINARY_FOR_GPU || is_too_new(result));
     gkrt_status status = gk_cuda_status(result, "the driver does not load it");
+    code->has_kernel_from[best->image] = true;
     if (status == GKRT_OK)
         status = read_parameters(plan, kernel, false, loaded);
     if (status == GKRT_OK) {
@@ -223,6 +255,46 @@ static gkrt_status load_kernel(const struct gk_loaded_module *module, uint32_t i
         return GKRT_OK;
     gk_add_context("kernel '%s'", gk_string(plan, kernel->name));
     return status == GKRT_NO_MEMORY ? status : GKRT_LOAD_FAILED;
+}
+
+static CUresult find_in_image(struct gk_loaded_module *module, const struct gkp_binding *binding,
+                              uint64_t size, char **address)
+{
+    CUlibrary library;
+    CUdeviceptr found = 0;
+    size_t bytes = size;
+    if (is_in_shared_object(module->plan, binding))
+        return find_registered(module, binding, address);
+    CUresult result = load_image(module, binding->image, &library);
+    if (result == CUDA_SUCCESS)
+        result = gk_cu.cuLibraryGetGlobal(&found, &bytes, library,
+                                          gk_string(module->plan, binding->symbol));
+    memcpy(address, &found, sizeof found);
+    return bytes == size ? result : CUDA_ERROR_INVALID_VALUE;
+}
+
+/* It must be the one that the kernels see. If none of them is loaded, any image will do. */
+gkrt_status gk_cuda_find_variable(struct gk_loaded_module *module, const struct gkp_global *global,
+                                  char **address)
+{
+    const gkrt_plan *plan = module->plan;
+    const struct gk_cuda_code *code = module->code;
+    const struct gkp_binding *chosen = NULL;
+    for (uint32_t i = global->bindings.first; i < gk_end(global->bindings); i++) {
+        if (chosen && code->has_kernel_from[plan->bindings.at[i].image])
+            return GK_FAIL(GKRT_LOAD_FAILED,
+                           "its kernels come from different builds, each with its own");
+        chosen = code->has_kernel_from[plan->bindings.at[i].image] ? &plan->bindings.at[i] : chosen;
+    }
+    chosen =
+        chosen ? chosen
+               : next_binding(plan, global->bindings, code->architecture, &(uint64_t){UINT64_MAX});
+    if (!chosen)
+        return GK_FAIL(GKRT_UNSUPPORTED, "the plan has no code of it that runs on %s",
+                       module->device_name);
+    return gk_cuda_status(
+        find_in_image(module, chosen, plan->tensors.at[global->tensor].size, address),
+        "the driver does not find it");
 }
 
 static gkrt_status describe_device(struct gk_loaded_module *module, struct gk_cuda_code *code)
@@ -258,6 +330,7 @@ gkrt_status gk_cuda_load_code(struct gk_loaded_module *module)
     GK_TRY(describe_device(module, code));
     GK_TRY(check_toolkits(module));
     GK_TRY_NEW(&module->heap, code->libraries, plan->images.count);
+    GK_TRY_NEW(&module->heap, code->has_kernel_from, plan->images.count);
     GK_TRY_NEW(&module->heap, code->kernels, plan->kernels.count);
     GK_TRY_NEW(&module->heap, code->prepared, plan->kernels.count);
     GK_TRY_NEW(&module->heap, needs, plan->kernels.count);

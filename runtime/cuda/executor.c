@@ -211,6 +211,7 @@ static gkrt_status count_resident(const gkrt_instance *instance, const struct gk
 
 const struct gk_replayer gk_cuda_replayer = {
     .attach = gk_cuda_load_code,
+    .find_variable = gk_cuda_find_variable,
     .detach = gk_cuda_unload_code,
     .start = start,
     .stop = stop,

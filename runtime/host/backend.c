@@ -139,6 +139,7 @@ static gkrt_status time_ops(gkrt_instance *instance, const struct gkp_op *ops,
 
 static const struct gk_replayer replayer = {
     .attach = gk_host_load,
+    .find_variable = gk_host_find_variable,
     .start = gk_host_start,
     .stop = gk_host_stop,
     .run = gk_host_run,

@@ -10,7 +10,8 @@ static gkrt_status load_kernel(struct gk_loaded_module *module, uint32_t index)
     struct gk_host_kernel *loaded = (struct gk_host_kernel *)module->code + index;
     for (uint32_t i = kernel->bindings.first; i < gk_end(kernel->bindings); i++) {
         const struct gkp_binding *binding = &plan->bindings.at[i];
-        if (plan->images.at[binding->image].kind == GKP_SHARED_OBJECT) {
+        if (plan->images.at[binding->image].kind == GKP_SHARED_OBJECT &&
+            binding->caller_image != GKP_NONE) {
             GK_TRY(gk_resolve(module, (struct gkp_entry_point){binding->image, binding->symbol},
                               &loaded->function));
             return gk_resolve(module,
@@ -34,4 +35,11 @@ gkrt_status gk_host_load(struct gk_loaded_module *module)
             gk_stream_of(plan, module->target, op)->place == module->place)
             GK_TRY(load_kernel(module, op->kernel));
     return GKRT_OK;
+}
+
+gkrt_status gk_host_find_variable(struct gk_loaded_module *module, const struct gkp_global *global,
+                                  char **address)
+{
+    const struct gkp_binding *binding = &module->plan->bindings.at[global->bindings.first];
+    return gk_resolve(module, (struct gkp_entry_point){binding->image, binding->symbol}, address);
 }

@@ -20,6 +20,8 @@ gkrt_status gk_call_function(void *function, const struct gk_signature *signatur
 
 /* code.c */
 gkrt_status gk_host_load(struct gk_loaded_module *module);
+gkrt_status gk_host_find_variable(struct gk_loaded_module *module, const struct gkp_global *global,
+                                  char **address);
 
 /* task_list.c */
 /* What fails here fails the run. */

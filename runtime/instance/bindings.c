@@ -82,6 +82,8 @@ static gkrt_status check_binding(gkrt_instance *instance, const char *name, void
     if (tensor->kind >= GKRT_KIND_CONST && tensor->storage != GKRT_STORAGE_SUPPLIED)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "'%s' is a %s and cannot be bound", name,
                        tensor->kind == GKRT_KIND_CONST ? "constant" : "scalar");
+    if (tensor->storage == GKRT_STORAGE_GLOBAL)
+        return GK_FAIL(GKRT_BAD_ARGUMENT, "'%s' is a library's variable and cannot be bound", name);
     binding->slot =
         (union gk_slot){.address = instance->addresses[instance->homes[binding->index]]};
     if (!memory || tensor->size == 0)

@@ -13,7 +13,8 @@
 #include "runtime/plan/plan.h"
 #include "runtime/system.h"
 
-/* A plan's code and constants, loaded at one place in one device context. Instances share it. */
+/* A plan's code and constants, loaded at one place in one device context. Instances share it, but
+ * each has the code of a plan with globals in a module of its own. */
 struct gk_loaded_module {
     struct gk_loaded_module *next;
     const gkrt_plan *plan;
@@ -35,7 +36,8 @@ struct gk_loaded_module {
 struct gk_place {
     struct gk_device_context context;
     void *stream; /* on a device after the first: for work that is waited for at once */
-    struct gk_loaded_module *module;
+    struct gk_loaded_module *module; /* that has the code */
+    struct gk_loaded_module *shared; /* that has the constants; it may be the same */
     struct gk_memory arena, tensors;
 };
 
@@ -114,7 +116,8 @@ struct gkrt_instance {
     uint32_t *homes;  /* by tensor: its first buffer */
     char **addresses; /* by buffer of a tensor: the instance's own memory for it, or NULL */
     struct gk_staging_buffers *staging_buffers; /* by tensor; NULL until pageable memory is bound */
-    struct gk_memory *supplied; /* by tensor; NULL if the plan has no supplied constant */
+    struct gk_memory *supplied;     /* by tensor; NULL if the plan has no supplied constant */
+    unsigned char **initial_values; /* by tensor, of globals that do not start as zeros; or NULL */
     struct gk_settings settings;
     struct gk_number *trial_values; /* by expression, for checking the settings */
 
@@ -164,6 +167,8 @@ struct gkrt_instance {
 struct gk_replayer {
     gkrt_status (*attach)(struct gk_loaded_module *module);
     void (*detach)(struct gk_loaded_module *module); /* optional */
+    gkrt_status (*find_variable)(struct gk_loaded_module *module, const struct gkp_global *global,
+                                 char **address);
     /* Makes whatever runs need; addresses and arguments are ready by then. */
     gkrt_status (*start)(gkrt_instance *instance);
     void (*stop)(gkrt_instance *instance);
@@ -204,6 +209,8 @@ gkrt_status gk_join_modules(gkrt_instance *instance);
  * is held. `function` is the address of a function pointer. */
 gkrt_status gk_resolve(struct gk_loaded_module *module, struct gkp_entry_point point,
                        void *function);
+gkrt_status gk_resolve_name(struct gk_loaded_module *module, uint32_t number, const char *symbol,
+                            void *function);
 /* These wait for their work, and are called in the first place's context. */
 gkrt_status gk_move_bytes(gkrt_instance *instance, bool on_host, bool upload, void *to,
                           const void *from, size_t bytes);
@@ -220,6 +227,17 @@ void gk_release_buffers(gkrt_instance *instance);
 gkrt_status gk_allocate_for(gkrt_instance *instance, uint32_t place, uint64_t bytes,
                             uint64_t alignment, struct gk_memory *memory);
 void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *memory);
+
+/* globals.c. The first comes once the code is loaded, and the second once the back end has started.
+ */
+gkrt_status gk_find_globals(gkrt_instance *instance);
+gkrt_status gk_keep_initial_values(gkrt_instance *instance);
+gkrt_status gk_restore_initial_value(gkrt_instance *instance, size_t tensor);
+
+static inline bool gk_has_initial_value(const gkrt_instance *instance, size_t tensor)
+{
+    return instance->initial_values && instance->initial_values[tensor];
+}
 
 /* constants.c */
 /* Finds the module's `values`, mapping the files of external constants. */

@@ -56,7 +56,7 @@ void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *m
 static struct gk_slab lay_out_group(gkrt_instance *instance, uint32_t place, enum gk_group group,
                                     struct gk_slab slab, char *start)
 {
-    const struct gk_loaded_module *shared = instance->places[place].module;
+    const struct gk_loaded_module *shared = instance->places[place].shared;
     for (uint32_t i = instance->target->buffers.first; i < gk_end(instance->target->buffers); i++) {
         const struct gkp_buffer *buffer = &instance->plan->buffers.at[i];
         if (buffer->place != place || gk_group_of(instance->plan, buffer) != group)
@@ -139,15 +139,15 @@ gkrt_status gk_initialise_buffers(gkrt_instance *instance)
         if (place->tensors.start && !place->tensors.is_zeros)
             GK_TRY(gk_clear_at(instance, i, place->tensors.start,
                                lay_out_tensors(instance, i, NULL).size));
-        if (place->module && !place->module->constants_loaded)
-            GK_TRY(gk_load_constants(instance, place->module));
+        if (place->shared && !place->shared->constants_loaded)
+            GK_TRY(gk_load_constants(instance, place->shared));
         /* A function's setup may have enqueued work on any of the instance's streams. */
         if (place->stream)
             GK_TRY(GK_IN(&place->context, gk_finish(place->context.backend, place->stream)));
     }
     for (uint32_t i = 0; i < instance->target->in_flight; i++)
         GK_TRY(gk_finish(instance->backend, instance->lanes[i]->stream->native));
-    return GKRT_OK;
+    return gk_keep_initial_values(instance);
 }
 
 void gk_release_buffers(gkrt_instance *instance)

@@ -44,13 +44,13 @@ gkrt_status gk_open_places(gkrt_instance *instance)
     return GKRT_OK;
 }
 
-gkrt_status gk_resolve(struct gk_loaded_module *module, struct gkp_entry_point point,
-                       void *function)
+gkrt_status gk_resolve_name(struct gk_loaded_module *module, uint32_t number, const char *symbol,
+                            void *function)
 {
     const gkrt_plan *plan = module->plan;
-    const struct gkp_image *image = &plan->images.at[point.image];
-    const char *library = gk_string(plan, image->library), *symbol = gk_string(plan, point.symbol);
-    struct gk_shared_object *object = &module->objects[point.image];
+    const struct gkp_image *image = &plan->images.at[number];
+    const char *library = gk_string(plan, image->library);
+    struct gk_shared_object *object = &module->objects[number];
     if (!object->handle)
         GK_TRY(GK_EXPLAIN(
             gk_load_shared_object(NULL, plan->data.at + image->data, image->size, object),
@@ -62,13 +62,19 @@ gkrt_status gk_resolve(struct gk_loaded_module *module, struct gkp_entry_point p
     return GKRT_OK;
 }
 
-static gkrt_status open_module(struct gk_loaded_module *r)
+gkrt_status gk_resolve(struct gk_loaded_module *module, struct gkp_entry_point point,
+                       void *function)
+{
+    return gk_resolve_name(module, point.image, gk_string(module->plan, point.symbol), function);
+}
+
+static gkrt_status open_module(struct gk_loaded_module *r, bool has_code)
 {
     const struct gk_replayer *replayer = r->context.backend->replayer;
     GK_TRY_NEW(&r->heap, r->objects, r->plan->images.count);
     GK_TRY_NEW(&r->heap, r->files, r->plan->externals.count);
     GK_TRY_NEW(&r->heap, r->values, r->plan->tensors.count);
-    return replayer ? GK_IN(&r->context, replayer->attach(r)) : GKRT_OK;
+    return replayer && has_code ? GK_IN(&r->context, replayer->attach(r)) : GKRT_OK;
 }
 
 static void close_module(struct gk_loaded_module *r)
@@ -82,27 +88,39 @@ static void close_module(struct gk_loaded_module *r)
     free(r);
 }
 
-static gkrt_status join_module(gkrt_instance *instance, uint32_t place)
+static gkrt_status new_module(const gkrt_instance *instance, uint32_t place, bool has_code,
+                              struct gk_loaded_module **made)
+{
+    struct gk_loaded_module *r = malloc(sizeof *r);
+    if (!r)
+        return GK_OUT_OF_MEMORY();
+    *r = (struct gk_loaded_module){NULL, instance->plan, instance->target, place,
+                                   .context = instance->places[place].context};
+    gkrt_status status = open_module(r, has_code);
+    if (status != GKRT_OK)
+        close_module(r);
+    else
+        *made = r;
+    return status;
+}
+
+static gkrt_status join_module(gkrt_instance *instance, uint32_t number)
 {
     gkrt_plan *plan = instance->plan;
-    const struct gk_device_context *context = &instance->places[place].context;
+    struct gk_place *place = &instance->places[number];
     struct gk_loaded_module *r = plan->modules;
-    while (r && !(r->place == place && gk_same_context(&r->context, context)))
+    bool shares_code = plan->globals.count == 0;
+    while (r && !(r->place == number && gk_same_context(&r->context, &place->context)))
         r = r->next;
     if (!r) {
-        if (!(r = malloc(sizeof *r)))
-            return GK_OUT_OF_MEMORY();
-        *r = (struct gk_loaded_module){plan->modules, plan, instance->target, place,
-                                       .context = *context};
-        gkrt_status status = open_module(r);
-        if (status != GKRT_OK) {
-            close_module(r);
-            return status;
-        }
+        GK_TRY(new_module(instance, number, shares_code, &r));
+        r->next = plan->modules;
         plan->modules = r;
     }
     r->users++;
-    instance->places[place].module = r;
+    place->module = place->shared = r;
+    if (!shares_code)
+        GK_TRY(new_module(instance, number, true, &place->module));
     return gk_place_constants(instance, r);
 }
 
@@ -111,7 +129,7 @@ gkrt_status gk_join_modules(gkrt_instance *instance)
     for (uint32_t i = instance->target->arenas.first; i < gk_end(instance->target->arenas); i++)
         GK_TRY(join_module(instance, instance->plan->arenas.at[i].place));
     instance->module = instance->places->module;
-    return GKRT_OK;
+    return gk_find_globals(instance);
 }
 
 static void leave_module(gkrt_plan *plan, struct gk_loaded_module *r)
@@ -131,8 +149,10 @@ void gk_close_places(gkrt_instance *instance)
 {
     for (uint32_t i = 0; instance->places && i < GKP_PLACE_COUNT; i++) {
         struct gk_place *place = &instance->places[i];
-        if (place->module)
-            leave_module(instance->plan, place->module);
+        if (place->module != place->shared)
+            close_module(place->module);
+        if (place->shared)
+            leave_module(instance->plan, place->shared);
         if (place->stream)
             place->context.backend->queues->destroy_stream(place->stream);
         if (i > 0 && i < GKP_MAX_DEVICES)

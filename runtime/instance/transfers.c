@@ -96,7 +96,9 @@ gkrt_status gkrt_reset(gkrt_instance *instance, const char *name)
     GK_TRY(gk_quiesce(instance));
     for (size_t i = first; i < (name ? first + 1 : instance->plan->tensors.count); i++) {
         const struct gkp_tensor *tensor = &instance->plan->tensors.at[i];
-        if (tensor->kind == GKRT_KIND_STATE && tensor->size > 0)
+        if (gk_has_initial_value(instance, i))
+            GK_TRY(gk_restore_initial_value(instance, i));
+        else if (tensor->kind == GKRT_KIND_STATE && tensor->size > 0)
             GK_TRY(gk_clear_at(
                 instance, gk_is_on_host(instance, i) ? GKP_ON_HOST : gk_home_of(instance, i)->place,
                 instance->settings.tensors[i].address, tensor->size));

@@ -13,6 +13,8 @@
 #define GKP_VERSION 1U
 #define GKP_FEATURE_CORE "core"
 #define GKP_FEATURE_VIEWS "reshaped-views"
+#define GKP_FEATURE_GLOBALS "globals"
+#define GKP_FEATURE_ALIASES "aliases"
 #define GKP_NONE UINT32_MAX
 #define GKP_NO_INDEX UINT16_MAX
 
@@ -131,7 +133,8 @@ struct gkp_image {
     uint64_t size;
 };
 
-/* Where one image has a kernel. On the host, `caller` in `caller_image` unpacks its arguments. */
+/* Where one image has a kernel or a variable. For a host kernel, `caller` in `caller_image` unpacks
+ * its arguments. A shared object has no caller for the CUDA kernels in it. */
 struct gkp_binding {
     uint32_t image;
     uint32_t symbol;
@@ -161,6 +164,13 @@ struct gkp_kernel {
 };
 
 enum gkp_backend { GKP_ABSTRACT, GKP_HOST, GKP_CUDA, GKP_BACKEND_COUNT };
+
+/* Where one back end's code has the variable that a tensor is. Its bindings follow the kernels'. */
+struct gkp_global {
+    uint32_t tensor;
+    uint16_t backend, starts_as_zeros;
+    struct gkp_range bindings;
+};
 
 /* A symbol of a shared object; both are GKP_NONE for none. */
 struct gkp_entry_point {
@@ -278,9 +288,10 @@ enum gkp_tag {
 };
 enum {
     GKP_OP_EFFECT = 1,
-    GKP_OP_BY_HOST = 2,  /* it cannot be part of a CUDA graph, so the host issues it between two */
-    GKP_OP_REFRESH = 4,  /* a coherence copy between two mirrors; it changes no value */
-    GKP_OP_FOR_LIMIT = 8 /* a memory limit added it, to rematerialise or spill a value */
+    GKP_OP_BY_HOST = 2,   /* it cannot be part of a CUDA graph, so the host issues it between two */
+    GKP_OP_REFRESH = 4,   /* a coherence copy between two mirrors; it changes no value */
+    GKP_OP_FOR_LIMIT = 8, /* a memory limit added it, to rematerialise or spill a value */
+    GKP_OP_ALIASES = 16   /* what it writes may overlap its other arguments, as in C */
 };
 
 /* The arguments of a loop, a branch or a check. Its condition holds if the count is positive and
@@ -357,7 +368,8 @@ struct gkp_access {
     uint32_t first_axis;
     uint8_t rank;
     uint8_t mode;
-    uint16_t argument; /* which of the op's it belongs to; none for a token, or in an opaque op */
+    uint16_t argument; /* which of the op's it belongs to; none for a token or a global, or in an
+                          opaque op */
     uint32_t shift;    /* the first of those added to the offset, or GKP_NONE */
     uint64_t offset;   /* in elements */
 };
@@ -442,6 +454,7 @@ struct gkp_launch {
     X(29, fused, struct gkp_fused, 16)           \
     X(30, contexts, struct gkp_context, 32)      \
     X(33, op_contexts, struct gkp_op_context, 8) \
+    X(34, globals, struct gkp_global, 16)        \
     X(31, externals, struct gkp_external, 24)    \
     X(GKP_CONSTANTS_SECTION, constants, unsigned char, 1)
 

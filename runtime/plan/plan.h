@@ -186,4 +186,10 @@ static inline enum gkp_release gk_release_of(const gkrt_plan *plan, const struct
     return op->launch == GKP_NONE ? GKP_PLAIN : plan->launches.at[op->launch].release;
 }
 
+static inline bool gk_is_global(const gkrt_plan *plan, const struct gkp_buffer *buffer)
+{
+    return buffer->tensor != GKP_NONE &&
+           plan->tensors.at[buffer->tensor].storage == GKRT_STORAGE_GLOBAL;
+}
+
 #endif

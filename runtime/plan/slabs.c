@@ -2,7 +2,7 @@
 
 enum gk_group gk_group_of(const gkrt_plan *plan, const struct gkp_buffer *buffer)
 {
-    if (buffer->tensor == GKP_NONE || buffer->size == 0)
+    if (buffer->tensor == GKP_NONE || buffer->size == 0 || gk_is_global(plan, buffer))
         return GK_NO_GROUP;
     const struct gkp_tensor *tensor = &plan->tensors.at[buffer->tensor];
     if (tensor->kind == GKRT_KIND_CONST)

@@ -5,7 +5,7 @@
 
 #include "runtime/plan/plan.h"
 
-/* A supplied constant is in no group, since it has an allocation of its own. */
+/* A supplied constant and a global are in no group, since their memory is elsewhere. */
 enum gk_group { GK_STATE_GROUP, GK_IO_GROUP, GK_CONSTANT_GROUP, GK_NO_GROUP };
 
 struct gk_slab {

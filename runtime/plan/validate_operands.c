@@ -51,7 +51,7 @@ static gkrt_status validate_access(const gkrt_plan *plan, const struct gkp_targe
     uint32_t width = gk_types[argument ? argument->type : buffer->type].size;
     GK_REQUIRE(!buffer->size ||
                    (argument ? width >= gk_types[buffer->type].size && width <= buffer->alignment
-                             : op->tag == GKP_OPAQUE),
+                             : op->tag == GKP_OPAQUE || gk_is_global(plan, buffer)),
                "it takes '%s' as another type", name);
     GK_REQUIRE(is_in_bounds(plan, access, buffer->size / width),
                "its access to '%s' is out of bounds", name);

@@ -18,10 +18,14 @@ static gkrt_status validate_strings(const gkrt_plan *plan)
 
 static gkrt_status validate_features(const gkrt_plan *plan)
 {
+    static const char *const known[] = {GKP_FEATURE_CORE, GKP_FEATURE_VIEWS, GKP_FEATURE_GLOBALS,
+                                        GKP_FEATURE_ALIASES, NULL};
     for (size_t i = 0; i < plan->features.count; i++) {
         GK_REQUIRE(gk_is_string(plan, plan->features.at[i]), "feature %zu has no name", i);
-        const char *name = gk_string(plan, plan->features.at[i]);
-        if (strcmp(name, GKP_FEATURE_CORE) != 0 && strcmp(name, GKP_FEATURE_VIEWS) != 0)
+        const char *name = gk_string(plan, plan->features.at[i]), *const *feature = known;
+        while (*feature && strcmp(*feature, name) != 0)
+            feature++;
+        if (!*feature)
             return GK_FAIL(GKRT_UNSUPPORTED,
                            "the plan needs the feature '%s', which this runtime lacks", name);
     }
@@ -45,6 +49,8 @@ bool gk_is_dense_shape(const gkrt_plan *plan, struct gkp_range axes, uint32_t ty
 
 static bool has_value(const gkrt_plan *plan, const struct gkp_tensor *t)
 {
+    if (t->storage == GKRT_STORAGE_GLOBAL)
+        return t->kind == GKRT_KIND_STATE && t->size > 0;
     if (t->kind != GKRT_KIND_CONST)
         return t->storage == GKRT_STORAGE_EMBEDDED &&
                (t->kind != GKRT_KIND_SCALAR || gk_fits(t->data, t->size, plan->data.count));
@@ -155,6 +161,7 @@ static gkrt_status validate_kernels(const gkrt_plan *plan)
                        (b->prepared == GKP_NONE || gk_is_string(plan, b->prepared)),
                    "binding %zu is malformed", i);
         GK_REQUIRE(plan->images.at[b->image].kind != GKP_SHARED_OBJECT ||
+                       (b->caller_image == GKP_NONE && plan->globals.count > 0) ||
                        (b->caller_image < plan->images.count && gk_is_string(plan, b->caller) &&
                         plan->images.at[b->caller_image].kind == GKP_SHARED_OBJECT),
                    "binding %zu has no caller", i);
@@ -169,6 +176,14 @@ static gkrt_status validate_kernels(const gkrt_plan *plan)
                        has_valid_structs(plan, k->parameters) &&
                        gk_take(k->bindings, &bindings, plan->bindings.count),
                    "kernel %zu is malformed", i);
+    }
+    for (size_t i = 0; i < plan->globals.count; i++) {
+        const struct gkp_global *g = &plan->globals.at[i];
+        GK_REQUIRE(g->tensor < plan->tensors.count &&
+                       plan->tensors.at[g->tensor].storage == GKRT_STORAGE_GLOBAL &&
+                       g->backend < GKP_BACKEND_COUNT && g->bindings.count > 0 &&
+                       gk_take(g->bindings, &bindings, plan->bindings.count),
+                   "global %zu is malformed", i);
     }
     return GKRT_OK;
 }

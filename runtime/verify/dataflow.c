@@ -18,7 +18,9 @@ static gkrt_status check_aliasing(const struct subject *s, const struct gk_touch
                                   size_t count)
 {
     const struct gkp_op *op = &s->proof->ops[uses->op];
-    for (size_t i = 0; gk_has_own_code(op) && s->buffer->size > 0 && i < count; i++) {
+    for (size_t i = 0;
+         gk_has_own_code(op) && !(op->flags & GKP_OP_ALIASES) && s->buffer->size > 0 && i < count;
+         i++) {
         const struct gkp_access *written = access_of(s, &uses[i]);
         for (size_t k = 0; (written->mode & GKP_WRITE) && k < count; k++) {
             const struct gkp_access *other = access_of(s, &uses[k]);

@@ -292,20 +292,6 @@ START_TEST(a_block_keeps_to_launch_bounds)
 }
 END_TEST
 
-START_TEST(a_kernel_cannot_share_a_global_with_a_function)
-{
-    put_text("k.cu", "#include <gkrt_call.h>\n__constant__ float gain, table[2] = {1, 2};\n"
-                     "__global__ void f(float *y, int n) { *y = USED; }\n"
-                     "extern \"C\" int g(gkrt_call *call) { return 0; }\n");
-    put_text("g.gk", "param SHARES = true;"
-                     "library l { cuda \"k.cu\"; define USED = SHARES ? \"gain\" : \"table[n]\"; }"
-                     "kernel l.f(out f32 y[n], i32 n) { threads 1; } function l.g() { effect; }"
-                     "output f32 y[1];  g();  y = f();");
-    ASSERT_FAILS(COMPILE("g.gk"), 1, "'f' uses the global variable 'gain'");
-    ASSERT_SUCCEEDS(COMPILE("g.gk", "-DSHARES=false"));
-}
-END_TEST
-
 START_TEST(cxx_names_are_found)
 {
     put_text("k.cu", "#include <cuda_fp16.h>\n"
@@ -443,7 +429,6 @@ Suite *make_suite(void)
     tcase_add_loop_test(tests, every_format_is_read, 0, FORMAT_COUNT);
     tcase_add_loop_test(tests, every_format_tells_of_shared_memory_and_clusters, 0, FORMAT_COUNT);
     tcase_add_test(tests, a_block_keeps_to_launch_bounds);
-    tcase_add_test(tests, a_kernel_cannot_share_a_global_with_a_function);
     tcase_add_test(tests, cxx_names_are_found);
     tcase_add_loop_test(tests, namesakes_in_other_files_never_win, 0, 3);
     tcase_add_test(tests, settings_reach_nvcc_as_text);

@@ -5,6 +5,7 @@
  * standard error. With GK_TEST_UPDATE=1 the dumps are written instead; read the difference before
  * keeping it. */
 #include <glob.h>
+#include <unistd.h>
 
 #include "compiler/base/memory_file.h"
 #include "compiler/driver/compile.h"
@@ -24,6 +25,9 @@ START_TEST(a_dump_is_as_it_was)
     const char *path = golden.gl_pathv[_i], *name = strrchr(path, '/') + 1,
                *text = get_bytes(path, NULL), *command = text + strlen("# gkc ");
     put_text(name, text);
+    const char *code = format("%.*s.ptx", (int)(strlen(path) - strlen(".gk")), path);
+    if (access(code, F_OK) == 0)
+        put_text(strrchr(code, '/') + 1, get_bytes(code, NULL));
     struct outcome run =
         RUN("sh", "-c", format("\"$0\" %.*s %s", (int)strcspn(command, "\n"), command, name),
             gkc_path());

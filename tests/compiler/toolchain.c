@@ -37,20 +37,6 @@ static bool holds(const struct image *image, const char *text)
     return memmem(image->bytes.at, image->bytes.size, text, strlen(text));
 }
 
-static const char *signatures_in(enum code_kind kind)
-{
-    function_list functions = {0};
-    const char *all = "";
-    ck_assert(read_library_functions(&library, kind, &options, &diagnostics, &code, &functions));
-    EACH(function, functions) {
-        all = format("%s%s:", all, function->name);
-        for (uint32_t i = 0; i < function->parameter_count; i++)
-            all = format("%s %s", all, function->parameters[i].text);
-        all = format("%s;", all);
-    }
-    return all;
-}
-
 START_TEST(host_images_are_built_once_and_last)
 {
     begin();
@@ -82,23 +68,6 @@ START_TEST(a_schedule_needs_no_host_code)
 }
 END_TEST
 
-START_TEST(undeclared_host_functions_are_listed)
-{
-    begin();
-    add_file(HOST_CODE, "k.c", "void g(float *y, int n) { *y = n; }\nstatic void h(void) {}\n");
-    ck_assert_str_eq(signatures_in(HOST_CODE), "g: float * int;");
-}
-END_TEST
-
-START_TEST(undeclared_cuda_kernels_are_listed)
-{
-    begin();
-    add_file(CUDA_CODE, "k.cu", "extern \"C\" __global__ void g(float *y, int n) { *y = n; }\n");
-    /* Once in the cubin, and once in the PTX. */
-    ck_assert_str_eq(signatures_in(CUDA_CODE), "g: float* int;g: float* int;");
-}
-END_TEST
-
 START_TEST(ptx_may_be_rewritten_between_the_steps)
 {
     begin();
@@ -121,12 +90,10 @@ Suite *make_suite(void)
     TCase *tests = add_case(suite, "the toolchain");
     tcase_add_test(tests, host_images_are_built_once_and_last);
     tcase_add_test(tests, a_schedule_needs_no_host_code);
-    tcase_add_test(tests, undeclared_host_functions_are_listed);
     if (!*GK_NVCC) {
         skip_visibly(SKIP_TOOLKIT, "building CUDA source", "configure found no nvcc");
         return suite;
     }
-    tcase_add_test(tests, undeclared_cuda_kernels_are_listed);
     tcase_add_test(tests, ptx_may_be_rewritten_between_the_steps);
     return suite;
 }
