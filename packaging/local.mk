@@ -61,6 +61,7 @@ from_cmakedir = $$(realpath -ms --relative-to="$(cmakedir)" "$(1)")
 $(cmake_DATA): %: %.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@version[@]|$(VERSION)|' \
 		-e 's|@runtime_libs[@]|$(RUNTIME_LIBS)|' \
+		-e 's|@nvccdir[@]|$(dir $(NVCC))|' \
 		-e "s|@bindir[@]|$(call from_cmakedir,$(bindir))|" \
 		-e "s|@libdir[@]|$(call from_cmakedir,$(libdir))|" \
 		-e "s|@includedir[@]|$(call from_cmakedir,$(includedir))|" $< >$@.new && mv $@.new $@

@@ -99,6 +99,42 @@ for tool in make ninja; do
     rebuilds_exactly build/limiter.gkp build/clip '1 2 3 3' 'CEILING 5' '1 2 4 5' cmake --build build
 done
 
+# builds_for ARCH CMAKE-OPTION...: what gkc_add_plan passes to --arch, with an nvcc that
+# knows 75, 80, 86, 90 and 100 and a GPU that is 8.6.
+builds_for() {
+    local wanted=$1 found
+    shift
+    NVCC=$PWD/nvcc PATH=$PWD:$PATH logged cmake -B build -G 'Unix Makefiles' -U '*CUDA*' -U GKC_FLAGS "$@"
+    found=$(grep -ohE -- '--arch[ =][^ ]+' build/CMakeFiles/limiter.dir/build.make | sort -u | cut -c8- || true)
+    [[ $found == "$wanted" ]] || fail "'$*' gives the architectures '$found', not '$wanted'"
+}
+if has cmake; then
+    enter cmake architectures
+    printf '#!/bin/sh\nprintf "compute_%%s\\\\n" 75 80 86 100 90\n' >nvcc
+    printf '#!/bin/sh\necho 8.6; echo 8.6\n' >nvidia-smi
+    chmod +x nvcc nvidia-smi
+    list=-DCMAKE_CUDA_ARCHITECTURES
+    builds_for ''
+    builds_for '' "$list=OFF"
+    builds_for sm_80,compute_90,sm_90a,compute_90a "$list=80-real;90-virtual;90a"
+    builds_for sm_75,sm_80,sm_86,sm_90,sm_100 "$list=all"
+    builds_for sm_75,sm_80,sm_90,sm_100 "$list=all-major"
+    builds_for sm_86 "$list=native"
+    builds_for compute_75,sm_90,compute_90 "$list=60;90"
+    builds_for sm_90,compute_90 "$list=60-real;90"
+    builds_for '' "$list=35;52"
+    builds_for sm_75 "$list=90" -DGKC_FLAGS=--arch=sm_75
+    CUDAARCHS=80-real builds_for sm_80
+    CUDAARCHS=80-real builds_for sm_90 "$list=90-real"
+    if has nvcc; then
+        sed -i 's/^project(clip C)/project(clip C CUDA)/' CMakeLists.txt
+        rm -r build
+        logged cmake -B build -G 'Unix Makefiles'
+        ! grep -q -- --arch build/CMakeFiles/limiter.dir/build.make || fail "it follows CMake's default"
+    fi
+    echo "PASS: architectures"
+fi
+
 enter minimal static
 logged "$bindir/gkc" scale.gk
 read -ra flags < <(pkg-config --cflags --libs --static gkrt | sed 's/-lgkrt/-l:libgkrt.a/')
