@@ -78,6 +78,7 @@ static void gk_error(const struct location *location, void *scanner, struct pars
 %right POWER
 
 %type <struct word> name callable
+%type <struct expression *> target indexed_call
 %type <struct expression *> expression reference call argument index optional_expression initial
 %type <struct expression_list> expressions list_items arguments some_arguments indices references
 %type <struct expression *> initial_value result
@@ -178,9 +179,9 @@ statement
         { $$ = STATEMENT(STATEMENT_SWAP, @$, .value = $2, .limit = $4); }
     | OP name '(' operands ')' attributes ';'
         { $$ = STATEMENT(STATEMENT_OP, @$, .name = $2, .parameters = $4, .clauses = $6); }
-    | reference '=' expression ';'
+    | target '=' expression ';'
         { $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = list_of($1), .value = $3); }
-    | reference UPDATE expression ';'
+    | target UPDATE expression ';'
         { struct expression *value = OPERATION(span_locations(@1, @3), $1, $2, $3);
           $$ = STATEMENT(STATEMENT_ASSIGN, @$, .targets = list_of($1), .value = value, .updates = true); }
     | '(' references ')' '=' expression ';'
@@ -368,7 +369,7 @@ some_operands
     ;
 
 operand
-    : name reference                { $$ = PARAMETER(@$, .mode = $1, .value = $2); }
+    : name target                   { $$ = PARAMETER(@$, .mode = $1, .value = $2); }
     ;
 
 attributes
@@ -382,8 +383,8 @@ attribute
     ;
 
 references
-    : reference                     { $$ = list_of($1); }
-    | references ',' reference      { $$ = $1; LIST_ADD($$, $3); }
+    : target                        { $$ = list_of($1); }
+    | references ',' target         { $$ = $1; LIST_ADD($$, $3); }
     ;
 
 reference
@@ -392,6 +393,14 @@ reference
         { $$ = EXPRESSION(EXPR_NAME, @$, .word = join_words(p, $1, ".", $3), .qualifier = QUALIFIER($1)); }
     | reference '[' indices ']'     { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
     | reference '[' ']'             { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1); }
+    ;
+
+/* The call is to a function that makes a view, such as reshape. */
+target: reference | indexed_call ;
+
+indexed_call
+    : call
+    | indexed_call '[' indices ']'  { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
     ;
 
 indices

@@ -56,7 +56,7 @@ static gkrt_status hash_view(gkrt_instance *instance, const struct gkp_op *op,
                              const struct gkp_access *access, uint64_t *hash)
 {
     const gkrt_plan *plan = instance->plan;
-    uint32_t width = gk_types[plan->buffers.at[access->buffer].type].size;
+    uint32_t width = gk_types[plan->arguments.at[op->arguments.first + access->argument].type].size;
     const char *start = instance->slots[op->arguments.first + access->argument].address;
     start += (access->offset - gk_argument_access(plan, op, access->argument)->offset) * width;
     struct gk_move move;

@@ -38,12 +38,26 @@ bool share_bytes(const struct gkp_buffer *a, const struct gkp_buffer *b)
            MAX(a->offset, b->offset) < MIN(a->offset + a->size, b->offset + b->size);
 }
 
+/* The ops own the plan's accesses in order, so a binary search finds the one that has this. */
+static void find_box(const gkrt_plan *plan, const struct gkp_access *access, struct gk_box *box)
+{
+    size_t low = 0, high = plan->ops.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (plan->accesses.at + gk_end(plan->ops.at[middle].accesses) <= access)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    gk_find_box(plan, &plan->ops.at[low], access, box);
+}
+
 static bool regions_meet(const gkrt_plan *plan, const struct gkp_access *a,
                          const struct gkp_access *b)
 {
     struct gk_box first, second;
-    gk_find_box(plan, a, &first);
-    gk_find_box(plan, b, &second);
+    find_box(plan, a, &first);
+    find_box(plan, b, &second);
     for (size_t i = 0; plan->buffers.at[a->buffer].size > 0 &&
                        i < 2 * (size_t)plan->buffers.at[a->buffer].axes.count;
          i += 2)
@@ -68,7 +82,7 @@ static enum link_kind relate(const gkrt_plan *plan, const struct gkp_access *the
 }
 
 /* An op's uses. Where they are many, as for a loop, trees tell whether another use meets any. */
-struct footprint {
+struct op_uses {
     use_list uses;
     struct box_forest forest;
     VECTOR(uint64_t) keys; /* of the trees, in ascending order */
@@ -94,7 +108,7 @@ static uint32_t box_for_tree(const gkrt_plan *plan, const struct gkp_access *use
     struct gk_box found = {
         {use->buffer, use->buffer + 1, arena, arena + 1, b->offset, b->offset + b->size}};
     if (key != BYTES_KEY)
-        gk_find_box(plan, use, &found);
+        find_box(plan, use, &found);
     memcpy(box, found.edges, sizeof found.edges);
     return key == BYTES_KEY ? 3 : gk_box_rank(b);
 }
@@ -105,7 +119,7 @@ static bool has_own_bytes(const gkrt_plan *plan, const struct gkp_access *use)
            plan->buffers.at[use->buffer].size > 0;
 }
 
-static void add_tree(const gkrt_plan *plan, struct footprint *f, const struct keyed *uses,
+static void add_tree(const gkrt_plan *plan, struct op_uses *f, const struct keyed *uses,
                      size_t count)
 {
     int64_t(*edges)[MAX_COORDS] = allocate(count, sizeof *edges);
@@ -122,7 +136,7 @@ static void add_tree(const gkrt_plan *plan, struct footprint *f, const struct ke
     free(edges);
 }
 
-static void add_trees(const gkrt_plan *plan, struct footprint *f)
+static void add_trees(const gkrt_plan *plan, struct op_uses *f)
 {
     VECTOR(struct keyed) sorted = {0};
     for (uint32_t i = 0; i < f->uses.count; i++) {
@@ -142,8 +156,8 @@ static void add_trees(const gkrt_plan *plan, struct footprint *f)
     free(sorted.items);
 }
 
-static bool meets_tree(const gkrt_plan *plan, const struct footprint *f,
-                       const struct gkp_access *use, uint64_t key)
+static bool meets_tree(const gkrt_plan *plan, const struct op_uses *f, const struct gkp_access *use,
+                       uint64_t key)
 {
     size_t tree = count_below(f->keys.items, f->keys.count, key);
     if (tree == f->keys.count || f->keys.items[tree] != key)
@@ -163,7 +177,7 @@ static bool meets_tree(const gkrt_plan *plan, const struct footprint *f,
 
 /* Whether comparing their use with each of ours may give a more informative link. */
 static bool may_improve(const gkrt_plan *plan, const struct link *link,
-                        const struct gkp_access *theirs, const struct footprint *ours)
+                        const struct gkp_access *theirs, const struct op_uses *ours)
 {
     bool writes = theirs->mode & GKP_WRITE;
     return ours->uses.count <= FEW_USES ||
@@ -176,7 +190,7 @@ static bool may_improve(const gkrt_plan *plan, const struct link *link,
 
 /* `usual` is the link's kind if the two ops have nothing in common. */
 static struct link find_link(const struct report *r, const struct gkp_op *from,
-                             const struct gkp_op *op, const struct footprint *ours,
+                             const struct gkp_op *op, const struct op_uses *ours,
                              enum link_kind usual)
 {
     struct link link = {from, usual, NULL, NULL};
@@ -201,7 +215,7 @@ static struct link find_link(const struct report *r, const struct gkp_op *from,
 void list_links(const struct report *r, const uint32_t *before, const struct gkp_op *op,
                 link_list *links)
 {
-    struct footprint ours = {0};
+    struct op_uses ours = {0};
     list_uses(r, op, &ours.uses);
     if (ours.uses.count > FEW_USES)
         add_trees(r->plan, &ours);

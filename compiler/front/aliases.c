@@ -59,12 +59,16 @@ struct alias {
     const struct location *miss; /* one of them */
 };
 
-static struct box box_of(const struct view *view)
+static struct box box_of(const struct aliases *all, const struct view *view)
 {
     struct box box = {.is_set = true};
-    for (uint32_t i = 0; i < GKRT_MAX_RANK; i++) {
-        box.lo[i] = view->lo[i];
-        box.hi[i] = view->hi[i] + view->slack[i];
+    struct shape shape = view_shape(view);
+    int64_t coords[MAX_COORDS] = {0};
+    if (element_count(&shape) > 0 || !view->is_reshaped)
+        find_view_box(all->ir, view, coords);
+    for (size_t i = 0; i < GKRT_MAX_RANK; i++) {
+        box.lo[i] = coords[2 * i];
+        box.hi[i] = coords[2 * i + 1];
     }
     return box;
 }
@@ -133,7 +137,7 @@ static void catch_up(struct alias *alias)
 static bool fills_in(const struct aliases *all, const struct alias *alias)
 {
     EACH(use, all->uses) {
-        struct box box = box_of(&use->view);
+        struct box box = box_of(all, &use->view);
         if (use->mode == WRITES && use->view.tensor->original == alias->original &&
             !meet(alias->original, &box, &alias->missed))
             return true;
@@ -153,7 +157,7 @@ static void report_missed_change(struct aliases *all, struct alias *alias,
 static void follow_read(struct aliases *all, const struct tensor_use *use)
 {
     struct tensor *tensor = use->view.tensor;
-    struct box box = box_of(&use->view);
+    struct box box = box_of(all, &use->view);
     struct original *original = tensor->original;
     if (original) {
         original->last_read = all->loops_begun;
@@ -174,7 +178,7 @@ static void follow_read(struct aliases *all, const struct tensor_use *use)
 static void follow_change(struct aliases *all, const struct tensor_use *use)
 {
     struct tensor *tensor = use->view.tensor;
-    struct box box = box_of(&use->view);
+    struct box box = box_of(all, &use->view);
     struct original *original = tensor->original;
     if (original) {
         struct change *change =
@@ -248,7 +252,7 @@ struct alias *new_alias(struct aliases *all, const struct view *from, const stru
     struct alias *alias = POOL_INIT(
         &all->pool, struct alias,
         inherits ? *inner
-                 : (struct alias){.original = original_of(all, from), .box = box_of(from)});
+                 : (struct alias){.original = original_of(all, from), .box = box_of(all, from)});
     copy.kind = MAX(copy.kind, alias->copy.kind);
     alias->copy = copy;
     alias->made = all->loops_begun;

@@ -71,6 +71,14 @@ bool is_known_choice(struct elaborator *e, const struct expression *x)
     return contents_of(e, x->first) == CONSTANTS;
 }
 
+static bool has_plain_indices(struct elaborator *e, const struct expression *x)
+{
+    for (const struct expression *item = x->items.first; item; item = item->next)
+        if (!is_plain_index(e, item))
+            return false;
+    return true;
+}
+
 bool is_computed(struct elaborator *e, const struct expression *x)
 {
     if (x->kind == EXPR_NAME || is_kernel_call(e, x))
@@ -79,10 +87,18 @@ bool is_computed(struct elaborator *e, const struct expression *x)
         return is_computed(e, x->second) || is_computed(e, x->third);
     if (x->kind != EXPR_INDEX)
         return is_tensor_expression(e, x);
-    for (const struct expression *item = x->items.first; item; item = item->next)
-        if (!is_plain_index(e, item))
-            return true;
-    return is_computed(e, x->first);
+    return !has_plain_indices(e, x) || is_computed(e, x->first);
+}
+
+bool may_be_view(struct elaborator *e, const struct expression *x)
+{
+    if (x->kind == EXPR_INDEX)
+        return has_plain_indices(e, x) && may_be_view(e, x->first);
+    if (x->kind == EXPR_CONDITIONAL && is_known_choice(e, x))
+        return may_be_view(e, x->second) && may_be_view(e, x->third);
+    if (is_view_function(e, x))
+        return x->items.first && has_tensors(e, x->items.first) && may_be_view(e, x->items.first);
+    return !is_computed(e, x);
 }
 
 static bool evaluate_as_number(struct elaborator *e, const struct expression *x,
@@ -151,7 +167,7 @@ static bool evaluate_tree(struct elaborator *e, const struct expression *x, stru
         return evaluate_as_number(e, x, array);
     if (x->kind == EXPR_CONDITIONAL)
         return evaluate_choice(e, x, array);
-    if (!is_computed(e, x)) {
+    if (x->kind == EXPR_INDEX ? may_be_view(e, x) : !is_computed(e, x)) {
         if (!evaluate_view(e, x, &view))
             return false;
         note_pending_read(e, &view, &x->location);
@@ -225,9 +241,14 @@ bool compute_view(struct elaborator *e, const struct expression *x, struct view 
     if (e->call)
         return ERROR(e, &x->location, "a kernel's declaration takes only plain views");
     begin_expression(e);
-    return end_expression(e, evaluate_array(e, x, &array) && settle_number(e->ir, &array) &&
-                                 narrow_array(e->ir, &array) &&
-                                 store_anew(e->ir, &array, array.type, view));
+    bool ok = evaluate_array(e, x, &array);
+    if (ok && may_be_view(e, x) && view_of_array(e->ir, &array))
+        *view = *array.term->view;
+    else
+        ok = ok && settle_number(e->ir, &array) && narrow_array(e->ir, &array) &&
+             store_anew(e->ir, &array, array.type, view);
+    view->may_be_copied = true;
+    return end_expression(e, ok);
 }
 
 bool fold_elementwise(struct elaborator *e, const struct expression *call, struct value *value)

@@ -2,14 +2,20 @@
  * and `sum`. */
 #include "compiler/front/clauses.h"
 #include "compiler/front/evaluate.h"
+#include "compiler/front/types.h"
 
-enum array_function { TRANSPOSE, RESHAPE, BROADCAST_TO, ARANGE, EINSUM, COPY };
-static const char *const function_names[] = {
-    "transpose", "reshape", "broadcast_to", "arange", "einsum", "copy", NULL};
+enum array_function { TRANSPOSE, RESHAPE, REINTERPRET, BROADCAST_TO, ARANGE, EINSUM, COPY };
+static const char *const function_names[] = {"transpose", "reshape", "reinterpret", "broadcast_to",
+                                             "arange",    "einsum",  "copy",        NULL};
 
 bool names_array_function(const char *name)
 {
     return word_index(function_names, name) >= 0 || word_index(reduction_names, name) >= 0;
+}
+
+bool is_view_function(struct elaborator *e, const struct expression *x)
+{
+    return is_builtin_call(e, x, "reshape") || is_builtin_call(e, x, "reinterpret");
 }
 
 void suggest_array_functions(struct suggestion *suggestion)
@@ -110,6 +116,23 @@ static bool call_reduction(struct elaborator *e, const struct expression *call, 
            apply_reduction(e->ir, &call->location, kind, axes, keeps, array);
 }
 
+static bool call_reinterpret(struct elaborator *e, const struct expression *call,
+                             struct array *array)
+{
+    const struct expression *subject = call->items.first;
+    gkrt_type type;
+    if (call->items.count != 2)
+        return ERROR(e, &call->location,
+                     "reinterpret takes a tensor and a type, as in reinterpret(x, u32)");
+    if (!evaluate_array(e, subject, array) || !evaluate_type(e, subject->next, &type))
+        return false;
+    if (!array->term && array->strength != STRONG)
+        return ERROR(e, &subject->location,
+                     "a number has no bits until it has a type; cast it, as in f32(%.*s)",
+                     QUOTE(&subject->location));
+    return settle_number(e->ir, array) && reinterpret_array(e->ir, &call->location, array, type);
+}
+
 bool call_array_function(struct elaborator *e, const struct expression *call, struct array *array)
 {
     const struct location *at = &call->location;
@@ -123,6 +146,8 @@ bool call_array_function(struct elaborator *e, const struct expression *call, st
     case RESHAPE:
         return evaluate_subject(e, call, array, &integers) &&
                reshape_array(e->ir, at, array, integers);
+    case REINTERPRET:
+        return call_reinterpret(e, call, array);
     case BROADCAST_TO:
         return evaluate_subject(e, call, array, &integers) &&
                broadcast_array_to(e->ir, at, array, integers);

@@ -1,6 +1,6 @@
-/* Broadcasting, transposing and reshaping. These move no data: they compose the index maps of the
- * array's terms with another map. Where the result would not be affine, the array is first put in
- * memory. */
+/* Broadcasting, transposing and reshaping. These move no data: they make another view, or compose
+ * the index maps of the array's terms with another map. Where the result would not be affine, the
+ * array is first put in memory. */
 #include <inttypes.h>
 
 #include "compiler/front/arrays.h"
@@ -122,8 +122,32 @@ bool reshape_array(struct ir_builder *ir, const struct location *location, struc
     if (!fits || element_count(&shape) != count)
         return ERROR(ir, location, "cannot reshape %s to %s",
                      shape_text(array->type, &array->shape).text, extents_text(&given).text);
-    struct index_map route = dense_map(&shape);
-    return route_array(ir, array, &route, &shape);
+    const struct view *old = view_of_array(ir, array);
+    if (!old || !is_contiguous(ir, old)) {
+        struct index_map route = dense_map(&shape);
+        return route_array(ir, array, &route, &shape);
+    }
+    struct view view = *old;
+    reshape_view(ir, &view, &shape);
+    array->term = array_of_view(ir, &view, array->location).term;
+    array->shape = shape;
+    return true;
+}
+
+bool reinterpret_array(struct ir_builder *ir, const struct location *location, struct array *array,
+                       gkrt_type type)
+{
+    struct view view;
+    if (!narrow_array(ir, array))
+        return false;
+    if (view_of_array(ir, array))
+        view = *array->term->view;
+    else if (!store_anew(ir, array, array->type, &view))
+        return false;
+    if (!reinterpret_view(ir, &view, type, location))
+        return false;
+    *array = array_of_view(ir, &view, location);
+    return true;
 }
 
 bool broadcast_array_to(struct ir_builder *ir, const struct location *location, struct array *array,

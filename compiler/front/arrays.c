@@ -48,6 +48,19 @@ struct array array_of_view(struct ir_builder *ir, const struct view *view,
     return (struct array){view_shape(view), type, .term = load, .location = location};
 }
 
+const struct view *view_of_array(const struct ir_builder *ir, const struct array *array)
+{
+    const struct view *view = array->term ? array->term->view : NULL;
+    if (!view || is_gather(&array->term->node) || array->type != view_type(ir, view))
+        return NULL;
+    struct shape shape = view_shape(view);
+    struct index_map map = map_of_view(ir, view);
+    return same_shape(&shape, &array->shape) &&
+                   memcmp(&map, &array->term->node.map, sizeof map) == 0
+               ? view
+               : NULL;
+}
+
 typedef VECTOR(const struct view *) view_list;
 
 static uint32_t number_view(view_list *views, const struct view *view)

@@ -48,6 +48,8 @@ static inline gkrt_type named_type(const struct array *array)
 /* arrays.c */
 struct array array_of_view(struct ir_builder *ir, const struct view *view,
                            const struct location *location);
+/* The view whose elements the array is, in their order; or NULL. */
+const struct view *view_of_array(const struct ir_builder *ir, const struct array *array);
 /* Its inputs are the first of `a`, `b` and `c` that are not NULL. */
 struct term *new_term(struct ir_builder *ir, struct node node, const struct term *a,
                       const struct term *b, const struct term *c);
@@ -147,6 +149,8 @@ bool transpose_array(struct ir_builder *ir, const struct location *location, str
                      struct shape order);
 bool reshape_array(struct ir_builder *ir, const struct location *location, struct array *array,
                    struct shape shape);
+bool reinterpret_array(struct ir_builder *ir, const struct location *location, struct array *array,
+                       gkrt_type type);
 bool broadcast_array_to(struct ir_builder *ir, const struct location *location, struct array *array,
                         struct shape shape);
 bool arange_array(struct ir_builder *ir, const struct location *location, struct array *array,

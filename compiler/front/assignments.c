@@ -43,6 +43,24 @@ static bool fit_to_target(struct elaborator *e, struct array *value, const struc
            broadcast_array(e->ir, value, &to->shape);
 }
 
+static bool copy_view(struct elaborator *e, const struct statement *s, struct target *target,
+                      struct view from)
+{
+    const struct location *source = &s->value->location;
+    gkrt_type type = view_type(e->ir, &from);
+    struct shape shape = view_shape(&from);
+    if (!prepare_target(e, target, type, &shape, true))
+        return false;
+    if (views_overlap(e->ir, &target->view, &from)) {
+        const char *name = pool_format(e->pool, "%s.copy", buffer_of(e->ir, &from)->name);
+        struct view between = new_temporary(e->ir, name, source, type, &shape);
+        emit_copy(e->ir, &between, &from, &s->location, source)->implied = true;
+        from = between;
+    }
+    emit_copy(e->ir, &target->view, &from, &s->location, source);
+    return true;
+}
+
 static bool assign_to_view(struct elaborator *e, const struct statement *s, struct target *target)
 {
     struct array value, to;
@@ -63,6 +81,10 @@ static bool assign_to_view(struct elaborator *e, const struct statement *s, stru
             !fit_to_target(e, &value, &to))
             return false;
     }
+    /* A reshape that needs no conversion and no broadcast needs no kernel either. */
+    const struct view *from = may_be_view(e, s->value) ? view_of_array(e->ir, &value) : NULL;
+    if (from && !from->is_computed)
+        return copy_view(e, s, target, *from);
     if (!check_array_shape(e->ir, value.location, &value.shape) ||
         !prepare_target(e, target, value.type, &value.shape, true))
         return false;
@@ -126,16 +148,7 @@ static bool assign_copy(struct elaborator *e, const struct statement *s, struct 
                              : pool_format(e->pool, "; cast it, as in '%s(%.*s)'",
                                            gk_types[wanted_type].name, QUOTE(source)));
     }
-    if (!prepare_target(e, target, type, &shape, true))
-        return false;
-    if (views_overlap(e->ir, &target->view, &from)) {
-        const char *name = pool_format(e->pool, "%s.copy", buffer_of(e->ir, &from)->name);
-        struct view between = new_temporary(e->ir, name, source, type, &shape);
-        emit_copy(e->ir, &between, &from, &s->location, source)->implied = true;
-        from = between;
-    }
-    emit_copy(e->ir, &target->view, &from, &s->location, source);
-    return true;
+    return copy_view(e, s, target, from);
 }
 
 static bool assign_fill(struct elaborator *e, const struct statement *s, struct target *target)
@@ -150,13 +163,25 @@ static bool assign_fill(struct elaborator *e, const struct statement *s, struct 
                      "name the number with 'let %s = ...'",
                      name, name, name);
     }
-    const struct buffer *buffer = buffer_of(e->ir, &target->view);
+    const char *name = buffer_of(e->ir, &target->view)->name;
+    gkrt_type type = view_type(e->ir, &target->view);
     struct shape shape = view_shape(&target->view);
-    if (!convert_element(e->ir, &s->value->location, buffer->type, buffer->name, &value) ||
-        !prepare_target(e, target, buffer->type, &shape, true))
+    if (!convert_element(e->ir, &s->value->location, type, name, &value) ||
+        !prepare_target(e, target, type, &shape, true))
         return false;
     emit_fill(e->ir, &target->view, expression_of(e->ir, &value), &s->location);
     return true;
+}
+
+/* A target must lead to a name, through indices and the functions that make views. */
+static bool check_target_form(struct elaborator *e, const struct expression *target)
+{
+    const struct expression *x = target;
+    while (x->kind == EXPR_INDEX || (is_view_function(e, x) && x->items.first))
+        x = x->kind == EXPR_INDEX ? x->first : x->items.first;
+    return x->kind == EXPR_NAME ||
+           ERROR(e, &target->location,
+                 "only a tensor can be assigned to, perhaps indexed, reshaped or reinterpreted");
 }
 
 static bool assign(struct elaborator *e, const struct statement *s, struct target *targets)
@@ -164,7 +189,10 @@ static bool assign(struct elaborator *e, const struct statement *s, struct targe
     size_t count = 0;
     if (s->targets.count == 0 && is_implicit_call(e, s->value))
         return call_implicitly(e, s->value);
-    if (s->targets.count == 1 && is_computed(e, s->targets.first))
+    for (const struct expression *x = s->targets.first; x; x = x->next)
+        if (!check_target_form(e, x))
+            return false;
+    if (s->targets.count == 1 && !may_be_view(e, s->targets.first))
         return assign_array(e, s, NULL);
     for (const struct expression *x = s->targets.first; x; x = x->next) {
         struct target *target = &targets[count++];

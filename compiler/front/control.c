@@ -39,7 +39,7 @@ bool evaluate_run_condition(struct elaborator *e, const struct expression *x, st
     struct shape shape = view_shape(&c->test);
     return element_count(&shape) == 1 ||
            ERROR(e, c->location, "a condition has one element, but '%.*s' is %s",
-                 QUOTE(c->location), shape_text(buffer_of(e->ir, &c->test)->type, &shape).text);
+                 QUOTE(c->location), shape_text(view_type(e->ir, &c->test), &shape).text);
 }
 
 static bool elaborate_side(struct elaborator *e, const struct statement *s,
@@ -100,6 +100,11 @@ static bool evaluate_side(struct elaborator *e, const struct expression *x, stru
         return false;
     if (buffer_of(e->ir, view)->is_token)
         return ERROR(e, &x->location, "a token holds no data, so it cannot be swapped");
+    if (view->is_reshaped)
+        return ERROR(e, &x->location,
+                     "'%.*s' is reshaped or reinterpreted; swap the tensor itself, and its views "
+                     "follow",
+                     QUOTE(&x->location));
     return (view->tensor && is_whole(e->ir, view) && view->rank == buffer_of(e->ir, view)->rank) ||
            ERROR(e, &x->location, "only whole tensors can be swapped, and '%.*s' is not one",
                  QUOTE(&x->location));

@@ -41,16 +41,23 @@ static bool check_hiding(struct elaborator *e, const struct statement *s)
     return false;
 }
 
+static bool evaluate_named_view(struct elaborator *e, const struct expression *x, struct view *view)
+{
+    if (!evaluate_view(e, x, view) || !require_no_reshaping_copy(e, x, view))
+        return false;
+    view->may_be_copied &= !is_computed(e, x);
+    return view->tensor || ERROR(e, &x->location,
+                                 "a view names part of a tensor, by indices and by slices "
+                                 "with no step; assign anything else with '='");
+}
+
 bool declare_name(struct elaborator *e, const struct statement *s)
 {
     struct view view;
     struct value value;
     bool ok;
     if (s->kind == STATEMENT_VIEW)
-        ok = evaluate_view(e, s->value, &view) &&
-             (view.tensor || ERROR(e, &s->value->location,
-                                   "a view names part of a tensor, by indices and by slices "
-                                   "with no step; assign anything else with '='"));
+        ok = evaluate_named_view(e, s->value, &view);
     else if (has_tensors(e, s->value))
         ok = ERROR(e, &s->value->location,
                    is_computed(e, s->value)

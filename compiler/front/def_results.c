@@ -42,7 +42,7 @@ bool collect_def_result(struct elaborator *e, struct call *call, uint32_t i,
     bool is_exchanged =
         tensor->swapped && (!actual->has_view || tensor->buffer != actual->view.buffer);
     follow_tensor(&actual->view);
-    gkrt_type type = buffer_of(e->ir, &actual->view)->type;
+    gkrt_type type = view_type(e->ir, &actual->view);
     gkrt_type wanted_type = call->signature->formals[i].open_type ? type : p->type;
     struct shape shape = view_shape(&actual->view), wanted = actual->known ? actual->shape : shape;
     if (type != wanted_type || !same_shape(&shape, &wanted))
@@ -70,7 +70,8 @@ bool deliver_def_result(struct elaborator *e, struct call *call, uint32_t i)
     struct shape whole = buffer_shape(e->module, target->view.buffer);
     bool is_own = buffer_of(e->ir, result)->kind == KIND_TEMP &&
                   buffer_of(e->ir, result)->block == e->ir->block;
-    if (!is_own || target->view.buffer < old_buffers || !same_shape(&shape, &whole)) {
+    if (!is_own || target->view.is_reshaped || target->view.buffer < old_buffers ||
+        !same_shape(&shape, &whole)) {
         emit_copy(e->ir, &target->view, result, &call->syntax->location, actual->location)
             ->implied = true;
         return true;

@@ -67,7 +67,8 @@ bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
     bool ok = read_defines(&e) && elaborate_file(&e, syntax->root_path, syntax->root);
     close_swap_scope(&top_level);
     finish_aliases(&aliases);
-    ok = ok && check_defines_used(&e) && settle_main(&e);
+    ok = ok && check_defines_used(&e) && settle_main(&e) &&
+         fit_buffers_to_views(module, e.diagnostics);
     free(scopes.bindings.items);
     return ok && e.diagnostics->errors == 0;
 }

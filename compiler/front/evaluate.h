@@ -31,6 +31,9 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
 
 /* views.c */
 bool evaluate_view(struct elaborator *e, const struct expression *x, struct view *view);
+/* `view` is what `x` evaluated to. */
+bool require_no_reshaping_copy(struct elaborator *e, const struct expression *x,
+                               const struct view *view);
 /* Evaluates an index or an end of a slice, and counts it from the start of its axis. */
 bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t extent, bool is_index,
                     struct value *result);
@@ -54,13 +57,15 @@ bool has_tensors(struct elaborator *e, const struct expression *x);
 bool is_tensor_expression(struct elaborator *e, const struct expression *x);
 /* Whether it is a tensor, but neither a view nor a call's result. */
 bool is_computed(struct elaborator *e, const struct expression *x);
+/* Whether it is a view, provided that whatever it reshapes is contiguous. */
+bool may_be_view(struct elaborator *e, const struct expression *x);
 /* For `a ? b : c`: whether compile time decides it. */
 bool is_known_choice(struct elaborator *e, const struct expression *x);
 /* Arrays may be evaluated only between these two. The second returns `ok`. */
 void begin_expression(struct elaborator *e);
 bool end_expression(struct elaborator *e, bool ok);
 bool evaluate_array(struct elaborator *e, const struct expression *x, struct array *array);
-/* Computes a tensor into a new temporary. */
+/* Computes a tensor into a new temporary, unless it turns out to be a view. */
 bool compute_view(struct elaborator *e, const struct expression *x, struct view *view);
 /* For a call of an elementwise function that has only numbers. */
 bool fold_elementwise(struct elaborator *e, const struct expression *call, struct value *value);
@@ -71,6 +76,8 @@ void protect_pending_reads(struct elaborator *e, const struct view *written);
 
 /* array_functions.c */
 bool names_array_function(const char *name);
+/* Whether it is a call of `reshape` or `reinterpret`. */
+bool is_view_function(struct elaborator *e, const struct expression *x);
 void suggest_array_functions(struct suggestion *suggestion);
 bool call_array_function(struct elaborator *e, const struct expression *call, struct array *array);
 

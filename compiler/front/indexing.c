@@ -175,7 +175,7 @@ static bool insert_gathered_axes(struct elaborator *e, const struct location *lo
 bool index_array(struct elaborator *e, const struct expression *x, struct array *array)
 {
     struct indexer n = {.last_chosen = NONE};
-    bool is_view = !is_computed(e, x->first);
+    bool is_view = may_be_view(e, x->first);
     if (is_view ? !evaluate_view(e, x->first, &n.view)
                 : !evaluate_array(e, x->first, array) || !put_in_memory(e->ir, array, &n.view))
         return false;

@@ -28,8 +28,7 @@ static enum alias_kind kind_of_alias(struct elaborator *e, const struct expressi
     bool holds;
     if (x->kind == EXPR_INDEX)
         return !gathers(e, x) && kind_of_alias(e, x->first) ? ALIAS_SLICE : ALIAS_NONE;
-    if (x->items.first &&
-        (is_builtin_call(e, x, "transpose") || is_builtin_call(e, x, "reshape"))) {
+    if (x->items.first && (is_builtin_call(e, x, "transpose") || is_view_function(e, x))) {
         enum alias_kind inner = kind_of_alias(e, x->items.first);
         return inner == ALIAS_WHOLE ? ALIAS_REARRANGED : inner;
     }
@@ -38,9 +37,10 @@ static enum alias_kind kind_of_alias(struct elaborator *e, const struct expressi
                    ? kind_of_alias(e, holds ? x->second : x->third)
                    : ALIAS_NONE;
     const struct symbol *symbol = symbol_named_by(e, x);
-    if (symbol && symbol->kind == SYMBOL_VIEW && parameter_of(e, symbol) == NONE &&
-        !is_whole(e->ir, &symbol->view))
-        return ALIAS_SLICE;
+    if (symbol && symbol->kind == SYMBOL_VIEW && parameter_of(e, symbol) == NONE)
+        return !is_whole(e->ir, &symbol->view) ? ALIAS_SLICE
+               : symbol->view.is_reshaped      ? ALIAS_REARRANGED
+                                               : ALIAS_WHOLE;
     return tensor_of(symbol) ? ALIAS_WHOLE : ALIAS_NONE;
 }
 

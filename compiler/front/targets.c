@@ -69,7 +69,8 @@ bool evaluate_target(struct elaborator *e, const struct expression *x, struct ta
         note_changing_number(e, symbol);
         return false;
     }
-    if (!evaluate_view(e, x, &target->view) || !require_writable(e, &target->view, &x->location))
+    if (!evaluate_view(e, x, &target->view) || !require_no_reshaping_copy(e, x, &target->view) ||
+        !require_writable(e, &target->view, &x->location))
         return false;
     bool is_inferred = symbol && symbol->kind == SYMBOL_TENSOR && !target->view.tensor->declared;
     target->flexible = is_inferred && !is_carried(e, target->view.tensor);

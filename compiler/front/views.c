@@ -157,7 +157,9 @@ static bool narrow_dynamically(struct ir_builder *ir, const struct location *loc
         return false;
     view->dynamic_offset[axis] = from.expression;
     view->slack[axis] += range.most - range.least;
-    return true;
+    return count_dynamic_terms(ir, view) <= GKRT_MAX_RANK ||
+           ERROR(ir, location, "a view can move along at most %d axes, before and after reshaping",
+                 GKRT_MAX_RANK);
 }
 
 bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *view, uint8_t axis)
@@ -204,16 +206,24 @@ static bool index_view(struct elaborator *e, const struct expression *x, struct 
     return true;
 }
 
+bool require_no_reshaping_copy(struct elaborator *e, const struct expression *x,
+                               const struct view *view)
+{
+    return !view->is_computed || !is_computed(e, x) || !may_be_view(e, x) ||
+           ERROR(e, &x->location,
+                 "this reshapes what is not contiguous, so it is a copy and no view");
+}
+
 bool evaluate_view(struct elaborator *e, const struct expression *x, struct view *view)
 {
     bool holds;
     struct value value;
     if (x->kind == EXPR_NAME)
         return view_of_name(e, x, view);
+    if (x->kind == EXPR_INDEX && may_be_view(e, x))
+        return index_view(e, x, view);
     if (is_computed(e, x))
         return compute_view(e, x, view);
-    if (x->kind == EXPR_INDEX)
-        return index_view(e, x, view);
     if (x->kind == EXPR_CONDITIONAL)
         return evaluate_condition(e, x->first, &holds) &&
                evaluate_view(e, holds ? x->second : x->third, view);

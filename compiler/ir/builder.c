@@ -53,48 +53,50 @@ struct op *begin_op(struct ir_builder *ir, enum op_kind kind, const char *name,
     return current_op(ir);
 }
 
-void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
-                const struct location *location)
+struct access access_of_view(struct ir_builder *ir, const struct view *view)
 {
-    if (ir->on_access)
-        ir->on_access(ir, view, mode, location);
-    struct module *module = ir->module;
-    struct op *op = current_op(ir);
     const struct buffer *buffer = buffer_of(ir, view);
+    gkrt_type type = view_type(ir, view);
     struct shape shape = view_shape(view);
-    struct access access = {.buffer = view->buffer,
-                            .layout = buffer->layout,
-                            .box = NONE,
-                            .dynamic_offset = NONE,
-                            .rank = (uint8_t)view->rank,
-                            .mode = (uint8_t)mode,
-                            .argument = op->kind == OPAQUE_OP ? GKP_NO_INDEX
-                                                              : (uint16_t)(op->arguments.count - 1),
-                            .location = ir->inlined_calls ? with_calls(ir, location) : location};
+    struct access access = whole_access(ir->module, view->buffer, NULL);
+    access.own_type = (uint8_t)(type == buffer->type ? 0 : type + 1);
+    access.rank = (uint8_t)view->rank;
     bool whole = is_whole(ir, view);
-    buffer_of(ir, view)->is_blank &= !whole || !(mode & WRITES);
-    if (!whole || view->rank != buffer->rank) {
+    if (!whole || view->is_reshaped || view->rank != buffer->rank) {
         struct axis axes[GKRT_MAX_RANK];
         for (uint32_t i = 0; i < view->rank; i++)
             axes[i] = (struct axis){(uint64_t)shape.extents[i], (uint64_t)view_stride(ir, view, i)};
-        access.layout = intern_layout(module->context, axes, view->rank);
+        access.layout = intern_layout(ir->module->context, axes, view->rank);
     }
     if (element_count(&shape) == 0) {
         access.buffer = buffer->size ? NONE : view->buffer;
     } else if (!whole) {
         access.offset = (uint64_t)view_offset(ir, view);
         access.dynamic_offset = dynamic_offset_of(ir, view);
-        access.uncertain = access.dynamic_offset != NONE;
-        access.box = (uint32_t)module->coords.count;
-        for (uint32_t i = 0; i < buffer->rank; i++) {
-            PUSH(module->coords, view->lo[i]);
-            PUSH(module->coords, view->hi[i] + view->slack[i]);
-        }
+        locate_access(ir->module, &access);
     }
+    return access;
+}
 
+void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
+                const struct location *location)
+{
+    if (ir->on_access)
+        ir->on_access(ir, view, mode, location);
+    struct op *op = current_op(ir);
+    struct access access = access_of_view(ir, view);
+    access.mode = (uint8_t)mode;
+    access.argument = op->kind == OPAQUE_OP ? GKP_NO_INDEX : (uint16_t)(op->arguments.count - 1);
+    access.location = ir->inlined_calls ? with_calls(ir, location) : location;
+    append_access(ir->module, op, access);
+
+    struct buffer *buffer = buffer_of(ir, view);
+    uint32_t size = gk_types[view_type(ir, view)].size;
+    buffer->is_blank &= !is_whole(ir, view) || !(mode & WRITES);
+    buffer->alignment = MAX(buffer->alignment, size);
+    ir->module->has_reshaped_views |= view->is_reshaped;
     int passes = ((mode & READS) != 0) + ((mode & WRITES) != 0);
-    op->bytes += (double)element_count(&shape) * gk_types[buffer->type].size * passes;
-    append_access(module, op, access);
+    op->bytes += (double)count_elements(ir->module, &access) * size * passes;
 }
 
 void add_tensor_argument(struct ir_builder *ir, const struct view *view, unsigned mode,

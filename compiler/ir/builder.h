@@ -3,14 +3,24 @@
 #ifndef GKC_IR_BUILDER_H
 #define GKC_IR_BUILDER_H
 
-#include "compiler/ir/module.h"
+#include "compiler/ir/footprint.h"
 
-/* A box of a buffer, some of whose axes may have been indexed away. An axis with slack is a dynamic
- * one: the box may lie up to that much further along it at run time. */
+/* A strided array within a buffer. The offsets and strides count elements of its own type. */
+struct view_base {
+    uint8_t type, rank;
+    uint32_t layout, dynamic_offset;
+    int64_t offset;
+};
+
+/* A box of an array, some of whose axes may have been indexed away. The array is the whole buffer,
+ * unless the view was reshaped or reinterpreted. An axis with slack is a dynamic one: the box may
+ * lie up to that much further along it at run time. */
 struct view {
     uint32_t buffer, rank;
-    uint8_t axes[GKRT_MAX_RANK]; /* the buffer's axis for each of the view's */
-    /* These four are indexed by the buffer's axes. */
+    bool is_reshaped;
+    struct view_base base;       /* the array, if so */
+    uint8_t axes[GKRT_MAX_RANK]; /* the array's axis for each of the view's */
+    /* These four are indexed by the array's axes. */
     int64_t lo[GKRT_MAX_RANK], hi[GKRT_MAX_RANK], slack[GKRT_MAX_RANK];
     uint32_t dynamic_offset[GKRT_MAX_RANK]; /* where there is slack, an expression for how far */
 
@@ -98,14 +108,28 @@ struct view new_temporary(struct ir_builder *ir, const char *name, const struct 
 struct shape view_shape(const struct view *view);
 int64_t view_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis);
 int64_t view_offset(const struct ir_builder *ir, const struct view *view);
+/* Whether it has all the bytes of its buffer, in whatever shape and type. */
 bool is_whole(const struct ir_builder *ir, const struct view *view);
+/* These two take a view that is not empty, and count all that it may cover. */
+struct footprint view_footprint(const struct ir_builder *ir, const struct view *view);
+void find_view_box(const struct ir_builder *ir, const struct view *view, int64_t *box);
 /* A dynamic view counts as everything that it may cover. */
 bool views_overlap(const struct ir_builder *ir, const struct view *a, const struct view *b);
 bool views_are_identical(const struct view *a, const struct view *b);
 /* The first term of its dynamic offset in the context's table, or NONE. */
 uint32_t dynamic_offset_of(struct ir_builder *ir, const struct view *view);
+/* A plan allows GKRT_MAX_RANK of them. */
+uint32_t count_dynamic_terms(const struct ir_builder *ir, const struct view *view);
 bool dynamic_offsets_keep_alignment(const struct ir_builder *ir, const struct view *view,
                                     uint64_t alignment);
+
+/* reshape.c */
+bool is_contiguous(const struct ir_builder *ir, const struct view *view);
+/* The view must be contiguous, and the shape must have as many elements. */
+void reshape_view(struct ir_builder *ir, struct view *view, const struct shape *shape);
+/* Takes the same bytes as another type. If the sizes differ, the last axis scales. */
+bool reinterpret_view(struct ir_builder *ir, struct view *view, gkrt_type type,
+                      const struct location *location);
 
 /* builder.c */
 /* These make a new block the current one. A body fails if it is nested too deeply. */
@@ -118,6 +142,8 @@ unsigned block_depth(const struct ir_builder *ir);
 void enter_call_chain(struct ir_builder *ir, struct call_chain link);
 void leave_call_chain(struct ir_builder *ir);
 
+/* It has no mode, argument or location yet. */
+struct access access_of_view(struct ir_builder *ir, const struct view *view);
 /* Arguments and accesses are added to the op that was begun last. */
 struct op *begin_op(struct ir_builder *ir, enum op_kind kind, const char *name,
                     const struct location *location);
@@ -149,5 +175,7 @@ bool emit_added_check(struct ir_builder *ir, size_t first, const struct conditio
  * view, which holds the result `p`, and read no part of it before they have written that part. */
 bool check_result_written(struct ir_builder *ir, const struct kernel_parameter *p,
                           const struct view *view, size_t first_op);
+/* The same question for a whole buffer. It reports nothing. */
+bool is_written_before_reads(struct ir_builder *ir, uint32_t buffer, size_t first_op);
 
 #endif

@@ -9,16 +9,29 @@ static bool may_change(const struct module *module, const struct access *access)
            module->buffers.items[access->buffer].kind != GKRT_KIND_CONST;
 }
 
+static uint32_t count_boxes(const struct module *module, const struct access *access,
+                            coord_list *scratch)
+{
+    bool is_certain;
+    return access->is_scattered ? (uint32_t)split_access(module, access, scratch, &is_certain) : 1;
+}
+
 /* Leaves each buffer with room for its uses, but none yet, and returns how many there are in all.
  * `counts` has a 0 for each buffer of the module, and is left that way. */
 static uint32_t find_buffers(struct dataflow *t, uint32_t block, uint32_t *counts)
 {
     uint32_t total = 0;
     VECTOR(uint64_t) numbers = {0};
+    coord_list scratch = {0};
     EACH(op, t->block->ops)
-        EACH_ACCESS(access, t->module, op)
-            if (may_change(t->module, access) && counts[access->buffer]++ == 0)
+        EACH_ACCESS(access, t->module, op) {
+            if (!may_change(t->module, access))
+                continue;
+            if (counts[access->buffer] == 0)
                 PUSH(numbers, access->buffer);
+            counts[access->buffer] += count_boxes(t->module, access, &scratch);
+        }
+    free(scratch.items);
     numbers.count = sort_distinct(numbers.items, numbers.count);
     RESERVE(t->buffers, numbers.count);
     EACH(number, numbers) {
@@ -42,28 +55,48 @@ void index_buffers(struct dataflow *t)
 
 static void list_uses(struct dataflow *t)
 {
+    coord_list scratch = {0};
     index_buffers(t);
     for (uint32_t op = 0; op < t->block->ops.count; op++) {
         struct span accesses = t->block->ops.items[op].accesses;
         for (uint32_t i = accesses.first; i < accesses.first + accesses.count; i++) {
-            const struct used_buffer *buffer = buffer_used_by(t, &t->module->accesses.items[i]);
-            if (buffer)
+            const struct access *access = &t->module->accesses.items[i];
+            const struct used_buffer *buffer = buffer_used_by(t, access);
+            for (uint32_t k = buffer ? count_boxes(t->module, access, &scratch) : 0; k > 0; k--)
                 t->uses[t->buffers.items[buffer - t->buffers.items].end++] =
-                    (struct use){i, op, NONE};
+                    (struct use){i, op, .leaf = NONE};
         }
+    }
+    free(scratch.items);
+}
+
+/* Replaces `coords` by the box of each of the buffer's uses, and marks those that are uncertain. */
+static void find_boxes(struct dataflow *t, const struct used_buffer *buffer, coord_list *coords,
+                       coord_list *scratch)
+{
+    coords->count = 0;
+    RESERVE(*coords, 1);
+    for (uint32_t i = buffer->first; i < buffer->end;) {
+        bool is_certain;
+        size_t count = split_access(t->module, access_of(t, &t->uses[i]), scratch, &is_certain);
+        APPEND(*coords, scratch->items, scratch->count);
+        for (; count > 0; count--)
+            t->uses[i++].is_uncertain = !is_certain;
     }
 }
 
 static void build_trees(struct dataflow *t)
 {
     box_list boxes = {0};
+    coord_list coords = {0}, scratch = {0};
     index_list leaves = {0};
     EACH(buffer, t->buffers) {
         int64_t whole[MAX_COORDS];
         uint32_t rank = whole_box(t->module, buffer->number, whole);
+        find_boxes(t, buffer, &coords, &scratch);
         boxes.count = 0;
-        for (uint32_t i = buffer->first; i < buffer->end; i++)
-            PUSH(boxes, access_box(t->module, access_of(t, &t->uses[i]), whole));
+        for (size_t i = 0; i < buffer->end - buffer->first; i++)
+            PUSH(boxes, coords.items + 2 * i * rank);
         RESERVE(leaves, boxes.count);
         buffer->root = add_box_tree(&t->forest, rank, &boxes, leaves.items);
         buffer->node_count = (uint32_t)t->forest.nodes.count - buffer->root;
@@ -71,6 +104,8 @@ static void build_trees(struct dataflow *t)
             t->uses[i].leaf = leaves.items[i - buffer->first];
     }
     free(boxes.items);
+    free(coords.items);
+    free(scratch.items);
     free(leaves.items);
 }
 

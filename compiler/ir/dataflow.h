@@ -8,12 +8,13 @@
 #define GKC_DATAFLOW_H
 
 #include "compiler/base/csr.h"
-#include "compiler/ir/box_tree.h"
-#include "compiler/ir/module.h"
+#include "compiler/ir/footprint.h"
 
+/* A scattered access has one for each of its boxes. */
 struct use {
     uint32_t access, op;
-    uint32_t leaf; /* its box, in the buffer's tree */
+    uint32_t leaf;     /* its box, in the buffer's tree */
+    bool is_uncertain; /* it may leave some of that box alone */
 };
 
 struct used_buffer {

@@ -54,17 +54,26 @@ static bool count_defined(struct scan *s, const int64_t *box, uint64_t *cells)
 /* Adds a note if the buffer has a write that does not count, and returns whether it has. */
 static bool note_uncertain_writes(struct scan *s)
 {
-    bool has_any = false;
+    bool has_any = false, has_too_many_runs = false;
     for (uint32_t i = s->used->first; i < s->used->end; i++) {
-        const struct access *access = access_of(s->dataflow, &s->dataflow->uses[i]);
-        has_any |= access->uncertain && (access->mode & WRITES);
+        const struct use *use = &s->dataflow->uses[i];
+        const struct access *access = access_of(s->dataflow, use);
+        bool is_unsplit =
+            use->is_uncertain && access->is_scattered && access->dynamic_offset == NONE;
+        has_too_many_runs |= is_unsplit;
+        has_any |= use->is_uncertain && !is_unsplit && (access->mode & WRITES);
     }
     if (has_any)
         report_note(s->diagnostics, s->buffer->location,
                     "a loop that may make no pass, one side of a branch, and a view that is placed "
                     "at run time do not count as writing '%s'; fill it first",
                     s->buffer->name);
-    return has_any;
+    if (has_too_many_runs)
+        report_note(s->diagnostics, s->buffer->location,
+                    "a tile of a reshaped view with more than %d rows counts as reading all that "
+                    "it spans, and as writing none of it; fill '%s' first",
+                    MOST_RUNS, s->buffer->name);
+    return has_any || has_too_many_runs;
 }
 
 /* Whether a part of the box is certainly unwritten. If the scan cannot tell, it adds the buffer to
@@ -80,6 +89,13 @@ static bool reads_undefined(struct scan *s, const int64_t *box)
     return false;
 }
 
+/* Its cells are then not the elements that the source means. */
+static bool is_reinterpreted(const struct scan *s, const struct access *access)
+{
+    return s->buffer->type != s->buffer->declared.type ||
+           access_type(s->dataflow->module, access) != s->buffer->type;
+}
+
 /* `can_count` says that `defined` is as it was at that read, so the message can give numbers. */
 static void report_unwritten(struct scan *s, const struct access *access, bool can_count)
 {
@@ -91,7 +107,8 @@ static void report_unwritten(struct scan *s, const struct access *access, bool c
     if (access->skips)
         report_error(d, access->location,
                      "a target with a step keeps the elements between; fill '%s' first", name);
-    else if (!can_count || !count_defined(s, box, &cells))
+    else if (!can_count || access->is_scattered || is_reinterpreted(s, access) ||
+             !count_defined(s, box, &cells))
         report_error(d, access->location, "this reads elements of '%s' that nothing has written",
                      name);
     else if (cells == 0)
@@ -113,7 +130,8 @@ static void report_incomplete(struct scan *s, bool can_count)
 {
     uint64_t cells;
     s->ok = false;
-    if (can_count && count_defined(s, s->whole, &cells))
+    if (can_count && s->buffer->type == s->buffer->declared.type &&
+        count_defined(s, s->whole, &cells))
         report_error(
             s->diagnostics, s->buffer->location,
             "entry '%s' writes only %llu of the %llu elements of the output '%s'; write the "
@@ -189,14 +207,20 @@ static void scan_read(struct scan *s, const struct use *use)
 
 static void scan_write(struct scan *s, const struct use *use)
 {
-    struct access access = *access_of(s->dataflow, use);
-    if (!access.uncertain)
+    if (!use->is_uncertain)
         define(s, use, WRITTEN);
     if (s->used->is_outer && mark(s, use, LISTED_AS_MAY_WRITE))
         expose(s, box_of(s, use), WRITES, s->dataflow->block->ops.items[use->op].location);
+    if (!s->used->is_outer || use->is_uncertain || !mark(s, use, LISTED_AS_MUST_WRITE))
+        return;
+    struct access access = *access_of(s->dataflow, use);
     access.mode = WRITES;
-    if (s->used->is_outer && !access.uncertain && mark(s, use, LISTED_AS_MUST_WRITE))
-        PUSH(s->body->must_writes, access);
+    if (access.is_scattered) {
+        access.is_scattered = access.uncertain = false;
+        access.box = (uint32_t)s->module->coords.count;
+        APPEND(s->module->coords, box_of(s, use), s->coord_count);
+    }
+    PUSH(s->body->must_writes, access);
 }
 
 /* An op reads before it writes. */

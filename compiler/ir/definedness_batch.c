@@ -17,6 +17,7 @@ struct batch {
     struct coverage *coverages;          /* one for each of those */
     VECTOR(const struct access *) reads; /* by time */
     VECTOR(struct write) writes;         /* those that hold now */
+    coord_list boxes;                    /* of the access at hand */
 };
 
 static struct coverage *coverage_of(struct batch *b, const struct access *access)
@@ -25,38 +26,35 @@ static struct coverage *coverage_of(struct batch *b, const struct access *access
     return i < b->count && b->buffers[i] == access->buffer ? &b->coverages[i] : NULL;
 }
 
-static const int64_t *box_of(const struct batch *b, const struct access *access, int64_t *whole)
-{
-    whole_box(b->dataflow->module, access->buffer, whole);
-    return access_box(b->dataflow->module, access, whole);
-}
-
 /* A body's writes hold only until its end. Its must-writes are also among its op's accesses. */
 static void collect_block(struct batch *b, const struct block *block)
 {
     const struct module *module = b->dataflow->module;
-    int64_t whole[MAX_COORDS];
     size_t outside = b->writes.count;
+    bool is_certain;
     EACH(op, block->ops) {
         EACH_ACCESS(access, module, op) {
             bool is_summary = has_bodies(op) && access->argument == GKP_NO_INDEX;
             if (!(access->mode & READS) || is_summary || !coverage_of(b, access))
                 continue;
-            coverage_add_read(coverage_of(b, access), box_of(b, access, whole),
-                              (uint32_t)b->reads.count);
+            struct coverage *c = coverage_of(b, access);
+            for (size_t i = split_access(module, access, &b->boxes, &is_certain); i-- > 0;)
+                coverage_add_read(c, b->boxes.items + 2 * i * c->rank, (uint32_t)b->reads.count);
             PUSH(b->reads, access);
         }
         EACH_BODY(body, module, op)
             collect_block(b, &module->blocks.items[*body]);
         EACH_ACCESS(access, module, op)
-            if ((access->mode & WRITES) && !access->uncertain && coverage_of(b, access))
+            if ((access->mode & WRITES) && coverage_of(b, access))
                 PUSH(b->writes, (struct write){access, (uint32_t)b->reads.count});
     }
     uint32_t end = (uint32_t)b->reads.count + (block == b->dataflow->block);
     while (b->writes.count > outside) {
         struct write write = b->writes.items[--b->writes.count];
-        coverage_add_write(coverage_of(b, write.access), box_of(b, write.access, whole),
-                           write.since, end, NONE);
+        struct coverage *c = coverage_of(b, write.access);
+        for (size_t i = split_access(module, write.access, &b->boxes, &is_certain);
+             is_certain && i-- > 0;)
+            coverage_add_write(c, b->boxes.items + 2 * i * c->rank, write.since, end, NONE);
     }
 }
 
@@ -83,4 +81,5 @@ void check_reads_in_batch(const struct dataflow *flow, struct undecided_buffer *
     free(b.buffers);
     free(b.reads.items);
     free(b.writes.items);
+    free(b.boxes.items);
 }

@@ -14,14 +14,23 @@ struct write {
 };
 typedef VECTOR(struct write) write_list;
 
+/* An access to the result. Its boxes end before the one numbered `end`. */
+struct result_use {
+    const struct access *access;
+    size_t end;
+    bool is_certain;
+};
+
 struct analysis {
     const struct module *module;
-    const struct view *view;
-    uint32_t dynamic_offset;
-    int64_t whole[MAX_COORDS];
-    coord_list coords; /* of the result's uses in source order, and then of all of it */
-    size_t use_count, next_use;
-    uint32_t *leaves, root; /* by use; none yet while the uses are being listed */
+    uint32_t buffer;
+    struct footprint result;          /* all that it may cover */
+    struct axis moves[GKRT_MAX_RANK]; /* its dynamic offset, with strides in bytes */
+    uint32_t move_count;
+    VECTOR(struct result_use) uses;      /* in source order, and then one for all of it */
+    VECTOR(struct footprint) footprints; /* by use */
+    size_t next_use;
+    uint32_t *leaves, root; /* by box; none yet while the uses are being listed */
     struct box_union written;
     write_list writes; /* those that hold now, in the order of adding */
     struct coverage coverage;
@@ -77,29 +86,67 @@ static void follow_read(struct analysis *f, uint32_t leaf, const struct access *
     PUSH(f->open_reads, access);
 }
 
-/* Gives the access's box as if the result had no dynamic offset. Returns false for a use of another
- * part of its buffer, such as an input that is the row above. */
-static bool find_box_in_result(const struct analysis *f, const struct access *access, int64_t *box)
+/* False for a use of another part of its buffer, such as an input that is the row above. */
+static bool uses_result(const struct analysis *f, const struct access *access)
 {
-    const int64_t *hull = access_box(f->module, access, f->whole);
-    bool overlaps = true;
-    for (size_t axis = 0; axis < f->coverage.rank; axis++) {
-        int64_t lo = hull[2 * axis], hi = hull[2 * axis + 1];
-        hi = access->dynamic_offset == NONE ? hi : MAX(hi - f->view->slack[axis], lo + 1);
-        overlaps &= lo < f->view->hi[axis] && f->view->lo[axis] < hi;
-        box[2 * axis] = lo;
-        box[2 * axis + 1] = hi;
-    }
-    return overlaps;
+    if (access->buffer != f->buffer || !touches(access))
+        return false;
+    struct footprint own = footprint_of(f->module, access);
+    return footprints_overlap(&own, &f->result);
 }
 
-static void follow_use(struct analysis *f, const struct access *access)
+/* Appends an access's axes and those of its dynamic offset, with strides in bytes. */
+static uint32_t find_axes(const struct module *module, const struct access *access, uint32_t rank,
+                          struct axis *axes)
 {
-    uint32_t leaf = f->leaves[f->next_use++];
-    if (access->mode & READS)
-        follow_read(f, leaf, access);
-    if ((access->mode & READS) || access->dynamic_offset == f->dynamic_offset)
-        add_write(f, leaf, NONE);
+    for (uint32_t i = 0; i < rank; i++)
+        axes[i] = layout_axes(module, access->layout)[i];
+    rank = add_dynamic_axes(module->context, access->dynamic_offset, axes, rank);
+    for (uint32_t i = 0; i < rank; i++)
+        axes[i].stride *= gk_types[access_type(module, access)].size;
+    return rank;
+}
+
+static uint64_t reach_of(const struct axis *axes, uint32_t count)
+{
+    uint64_t reach = 0;
+    for (uint32_t i = 0; i < count; i++)
+        reach += (axes[i].extent - 1) * axes[i].stride;
+    return reach;
+}
+
+/* Lists the use as if the result had no dynamic offset. Every view of the result has that offset,
+ * so one that can move no further has none of its own. */
+static void list_use(struct analysis *f, const struct access *access)
+{
+    struct axis axes[2 * GKRT_MAX_RANK + 1], *moves = axes + access->rank;
+    uint32_t count = find_axes(f->module, access, access->rank, axes) - access->rank;
+    bool is_fixed = reach_of(moves, count) == reach_of(f->moves, f->move_count);
+    count = is_fixed ? 0 : count;
+    for (const struct axis *shared = f->moves; shared < f->moves + f->move_count; shared++) {
+        uint64_t left = shared->extent - 1;
+        for (struct axis *own = moves; own < moves + count; own++) {
+            uint64_t taken = own->stride == shared->stride ? MIN(left, own->extent - 1) : 0;
+            own->extent -= taken;
+            left -= taken;
+        }
+    }
+    uint64_t size = gk_types[access_type(f->module, access)].size;
+    for (uint32_t i = 0; i < access->rank + count; i++)
+        axes[i].stride /= size;
+    PUSH(f->footprints, make_footprint(size, access->offset, axes, access->rank + count));
+    PUSH(f->uses, (struct result_use){access, .is_certain = is_fixed});
+}
+
+static void follow_use(struct analysis *f, const struct access *access, unsigned mode)
+{
+    const struct result_use *use = &f->uses.items[f->next_use++];
+    for (size_t box = use == f->uses.items ? 0 : use[-1].end; box < use->end; box++) {
+        if (mode & READS)
+            follow_read(f, f->leaves[box], access);
+        if ((mode & READS) || use->is_certain)
+            add_write(f, f->leaves[box], NONE);
+    }
 }
 
 /* Merges the writes of a branch's sides. A write that the other side covers is sure. Any other
@@ -157,58 +204,100 @@ static void follow_ops(struct analysis *f, uint32_t block, size_t first)
         if (has_bodies(op) && module->controls.items[op->control].only_restores)
             continue;
         EACH_ACCESS(access, module, op) {
-            int64_t box[MAX_COORDS];
-            if (access->buffer != f->view->buffer || !touches(access) ||
-                !find_box_in_result(f, access, box))
+            if (!uses_result(f, access))
                 continue;
-            if (f->leaves) {
-                follow_use(f, access);
-            } else {
-                APPEND(f->coords, box, 2 * (size_t)f->coverage.rank);
-                f->use_count++;
-            }
+            if (f->leaves)
+                follow_use(f, access, access->mode);
+            else
+                list_use(f, access);
         }
         if (has_bodies(op))
             follow_bodies(f, &module->controls.items[op->control]);
     }
 }
 
+/* If some use is no box of the buffer, the grid is laid over just the rows of the result. */
+static struct grid find_grid(struct analysis *f)
+{
+    struct grid grid = grid_of(f->module, f->buffer);
+    bool has_scattered = false;
+    EACH(use, f->uses) {
+        has_scattered |= use->access->is_scattered;
+        grid.cell_size = MIN(grid.cell_size, gk_types[access_type(f->module, use->access)].size);
+    }
+    if (!has_scattered && grid.cell_size == grid_of(f->module, f->buffer).cell_size)
+        return grid;
+    struct footprint all = f->footprints.items[f->footprints.count - 1];
+    EACH(footprint, f->footprints)
+        footprint->offset -= all.offset;
+    uint64_t bytes =
+        all.rank ? all.axes[all.rank - 1].extent * all.axes[all.rank - 1].stride : all.run;
+    grid.shape = (struct shape){1, {(int64_t)(bytes / grid.cell_size)}};
+    return choose_grid(&grid, grid.cell_size, f->footprints.items, f->footprints.count);
+}
+
 static void build_union(struct analysis *f, struct box_forest *forest)
 {
-    box_list boxes = {0};
-    RESERVE(f->coords, 1);
-    for (size_t axis = 0; axis < f->coverage.rank; axis++) {
-        PUSH(f->coords, f->view->lo[axis]);
-        PUSH(f->coords, f->view->hi[axis]);
+    struct grid grid = find_grid(f);
+    f->coverage.rank = grid.shape.rank;
+    size_t coord_count = 2 * (size_t)grid.shape.rank, count = 0;
+    coord_list coords = {0};
+    RESERVE(coords, 1);
+    EACH(use, f->uses) {
+        use->is_certain &=
+            split_footprint(&f->footprints.items[use - f->uses.items], &grid, &coords);
+        use->end = count = coord_count ? coords.count / coord_count : count + 1;
     }
-    for (size_t i = 0; i <= f->use_count; i++)
-        PUSH(boxes, f->coords.items + 2 * i * f->coverage.rank);
+    box_list boxes = {0};
+    for (size_t i = 0; i < count; i++)
+        PUSH(boxes, coords.items + i * coord_count);
     f->leaves = NEW_ARRAY(uint32_t, boxes.count);
     f->root = add_box_tree(forest, f->coverage.rank, &boxes, f->leaves);
     f->written = new_box_union(forest);
     free(boxes.items);
+    free(coords.items);
+}
+
+/* `*early` is the first read of what is not written yet, or NULL. */
+static enum coverage_answer follow_result(struct ir_builder *ir, const struct view *view,
+                                          size_t first_op, const struct access **early)
+{
+    struct analysis f = {ir->module, view->buffer, .result = view_footprint(ir, view)};
+    struct access all = access_of_view(ir, view);
+    struct box_forest forest = {0};
+    f.move_count = find_axes(ir->module, &all, 0, f.moves);
+    follow_ops(&f, ir->block, first_op);
+    list_use(&f, &all);
+    build_union(&f, &forest);
+    follow_ops(&f, ir->block, first_op);
+    follow_use(&f, NULL, READS);
+    free(take_writes(&f, 0).items);
+    uint32_t time;
+    enum coverage_answer answer = find_first_uncovered(&f.coverage, &time);
+    *early = answer == SOME_UNCOVERED ? f.open_reads.items[time] : NULL;
+    box_union_free(&f.written);
+    box_forest_free(&forest);
+    free(f.uses.items);
+    free(f.footprints.items);
+    free(f.leaves);
+    free(f.writes.items);
+    free(f.open_reads.items);
+    return answer;
+}
+
+bool is_written_before_reads(struct ir_builder *ir, uint32_t buffer, size_t first_op)
+{
+    struct view view = whole_view(ir, buffer);
+    const struct access *early;
+    return buffer_of(ir, &view)->size == 0 ||
+           follow_result(ir, &view, first_op, &early) == ALL_COVERED;
 }
 
 bool check_result_written(struct ir_builder *ir, const struct kernel_parameter *p,
                           const struct view *view, size_t first_op)
 {
-    struct analysis f = {ir->module, view, .dynamic_offset = dynamic_offset_of(ir, view)};
-    struct box_forest forest = {0};
-    f.coverage.rank = whole_box(ir->module, view->buffer, f.whole);
-    follow_ops(&f, ir->block, first_op);
-    build_union(&f, &forest);
-    follow_ops(&f, ir->block, first_op);
-    follow_read(&f, f.leaves[f.use_count], NULL);
-    free(take_writes(&f, 0).items);
-    uint32_t time;
-    enum coverage_answer answer = find_first_uncovered(&f.coverage, &time);
-    const struct access *early = answer == SOME_UNCOVERED ? f.open_reads.items[time] : NULL;
-    box_union_free(&f.written);
-    box_forest_free(&forest);
-    free(f.coords.items);
-    free(f.leaves);
-    free(f.writes.items);
-    free(f.open_reads.items);
+    const struct access *early;
+    enum coverage_answer answer = follow_result(ir, view, first_op, &early);
     if (early)
         return ERROR(ir, early->location,
                      "this reads the out parameter '%s' before it is written; declare it 'inout'",

@@ -48,13 +48,13 @@ void replace_ops(struct block *block, op_list ops)
     block->ops = ops;
 }
 
-uint32_t add_temporary_like(struct module *module, uint32_t buffer, const struct shape *shape,
-                            uint8_t place, uint32_t block)
+uint32_t add_temporary_like(struct module *module, uint32_t buffer, gkrt_type type,
+                            const struct shape *shape, uint8_t place, uint32_t block)
 {
     struct buffer original = module->buffers.items[buffer];
     uint32_t made = add_buffer(module,
                                (struct buffer){original.name, original.location, KIND_TEMP,
-                                               original.type, .place = place, .block = block},
+                                               (uint8_t)type, .place = place, .block = block},
                                shape);
     module->buffers.items[made].alignment = original.alignment;
     return made;

@@ -18,8 +18,8 @@ void clone_accesses(struct module *module, struct op *op);
 /* Frees the block's ops, and takes over the list. */
 void replace_ops(struct block *block, op_list ops);
 /* A new temporary with the name, type and alignment of a buffer. */
-uint32_t add_temporary_like(struct module *module, uint32_t buffer, const struct shape *shape,
-                            uint8_t place, uint32_t block);
+uint32_t add_temporary_like(struct module *module, uint32_t buffer, gkrt_type type,
+                            const struct shape *shape, uint8_t place, uint32_t block);
 
 /* launch_grid.c */
 /* Rounds a grid that came from `threads` up to whole clusters. For any other grid, it reports an

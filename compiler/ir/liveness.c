@@ -192,7 +192,7 @@ static void record_later_uses(struct liveness *l, const struct used_buffer *buff
             if (access_of(flow, first - 1)->mode & WRITES)
                 record_write(l, buffer, first - 1);
         for (const struct use *use = first; l->needed[first->op] && use < end; use++)
-            if ((access_of(flow, use)->mode & READS) || access_of(flow, use)->uncertain)
+            if ((access_of(flow, use)->mode & READS) || use->is_uncertain)
                 record_read(l, use);
         *recorded += (uint32_t)(end - first);
     }
@@ -237,8 +237,10 @@ void mark_needed_ops(struct dataflow *flow, const bool *read_later, bool *needed
         uses.count = 0;
         EACH_ACCESS(access, flow->module, &flow->block->ops.items[i]) {
             const struct used_buffer *buffer = buffer_used_by(flow, access);
-            if (buffer)
-                PUSH(uses, buffer->end - ++passed[buffer - flow->buffers.items]);
+            uint32_t *count = buffer ? &passed[buffer - flow->buffers.items] : NULL;
+            while (count && *count < buffer->end - buffer->first &&
+                   flow->uses[buffer->end - *count - 1].op == i)
+                PUSH(uses, buffer->end - ++*count);
         }
         needed[i] = needed[i] || writes_what_is_live(&l, &uses);
     }

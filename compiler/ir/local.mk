@@ -25,6 +25,9 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/edit.h \
 	compiler/ir/extract.c \
 	compiler/ir/extract.h \
+	compiler/ir/footprint.c \
+	compiler/ir/footprint.h \
+	compiler/ir/grids.c \
 	compiler/ir/index_maps.c \
 	compiler/ir/kernel.h \
 	compiler/ir/launch_grid.c \
@@ -39,6 +42,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/print.h \
 	compiler/ir/region_set.c \
 	compiler/ir/region_set.h \
+	compiler/ir/reshape.c \
 	compiler/ir/scalar_ranges.c \
 	compiler/ir/scalar_ranges.h \
 	compiler/ir/struct_layout.c \

@@ -1,4 +1,5 @@
-/* Views: boxes of a buffer, some of whose axes may have been indexed away. */
+/* Views: boxes of a buffer or of a reshaped part of one, some of whose axes may have been indexed
+ * away. */
 #include "compiler/ir/builder.h"
 #include "compiler/ir/scalar_ranges.h"
 
@@ -24,9 +25,16 @@ struct view new_temporary(struct ir_builder *ir, const char *name, const struct 
     return whole_view(ir, add_buffer(ir->module, buffer, shape));
 }
 
+static struct view_base base_of(const struct ir_builder *ir, const struct view *view)
+{
+    const struct buffer *b = buffer_of(ir, view);
+    return view->is_reshaped ? view->base
+                             : (struct view_base){b->type, b->rank, b->layout, NONE, 0};
+}
+
 gkrt_type view_type(const struct ir_builder *ir, const struct view *view)
 {
-    return buffer_of(ir, view)->type;
+    return base_of(ir, view).type;
 }
 
 struct shape view_shape(const struct view *view)
@@ -37,46 +45,89 @@ struct shape view_shape(const struct view *view)
     return shape;
 }
 
-static const struct axis *buffer_axes(const struct ir_builder *ir, const struct view *view)
+static uint64_t base_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis)
 {
-    return ir->module->context->axes.items + buffer_of(ir, view)->layout;
+    return layout_axes(ir->module, base_of(ir, view).layout)[axis].stride;
 }
 
 int64_t view_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis)
 {
-    return (int64_t)buffer_axes(ir, view)[view->axes[axis]].stride;
+    return (int64_t)base_stride(ir, view, view->axes[axis]);
 }
 
 int64_t view_offset(const struct ir_builder *ir, const struct view *view)
 {
-    int64_t offset = 0;
-    for (uint32_t i = 0; i < buffer_of(ir, view)->rank; i++)
-        offset += view->lo[i] * (int64_t)buffer_axes(ir, view)[i].stride;
-    return offset;
+    struct view_base base = base_of(ir, view);
+    for (uint32_t i = 0; i < base.rank; i++)
+        base.offset += view->lo[i] * (int64_t)base_stride(ir, view, i);
+    return base.offset;
 }
 
 bool is_whole(const struct ir_builder *ir, const struct view *view)
 {
-    for (uint32_t i = 0; i < buffer_of(ir, view)->rank; i++)
-        if (view->hi[i] - view->lo[i] != (int64_t)buffer_axes(ir, view)[i].extent)
+    const struct buffer *buffer = buffer_of(ir, view);
+    if (view->is_reshaped) {
+        struct shape shape = view_shape(view);
+        return buffer->size > 0 &&
+               (uint64_t)element_count(&shape) * gk_types[view->base.type].size == buffer->size;
+    }
+    for (uint32_t i = 0; i < buffer->rank; i++)
+        if (view->hi[i] - view->lo[i] != (int64_t)layout_axes(ir->module, buffer->layout)[i].extent)
             return false;
     return true;
+}
+
+struct footprint view_footprint(const struct ir_builder *ir, const struct view *view)
+{
+    struct view_base base = base_of(ir, view);
+    struct axis axes[2 * GKRT_MAX_RANK];
+    for (uint32_t i = 0; i < base.rank; i++)
+        axes[i] = (struct axis){(uint64_t)(view->hi[i] + view->slack[i] - view->lo[i]),
+                                base_stride(ir, view, i)};
+    uint32_t rank = add_dynamic_axes(ir->module->context, base.dynamic_offset, axes, base.rank);
+    return make_footprint(gk_types[base.type].size, (uint64_t)view_offset(ir, view), axes, rank);
+}
+
+void find_view_box(const struct ir_builder *ir, const struct view *view, int64_t *box)
+{
+    if (view->is_reshaped) {
+        struct footprint f = view_footprint(ir, view);
+        struct grid grid = grid_of(ir->module, view->buffer);
+        find_bounding_box(&f, &grid, box);
+        return;
+    }
+    for (size_t i = 0; i < buffer_of(ir, view)->rank; i++) {
+        box[2 * i] = view->lo[i];
+        box[2 * i + 1] = view->hi[i] + view->slack[i];
+    }
+}
+
+static bool is_empty(const struct view *view)
+{
+    struct shape shape = view_shape(view);
+    return element_count(&shape) == 0;
 }
 
 bool views_overlap(const struct ir_builder *ir, const struct view *a, const struct view *b)
 {
-    if (a->buffer != b->buffer)
+    if (a->buffer != b->buffer || is_empty(a) || is_empty(b))
         return false;
-    for (uint32_t i = 0; i < buffer_of(ir, a)->rank; i++)
-        if (a->lo[i] == a->hi[i] || b->lo[i] == b->hi[i] ||
-            MAX(a->lo[i], b->lo[i]) >= MIN(a->hi[i] + a->slack[i], b->hi[i] + b->slack[i]))
-            return false;
-    return true;
+    struct footprint first = view_footprint(ir, a), second = view_footprint(ir, b);
+    return footprints_overlap(&first, &second);
+}
+
+static bool have_one_base(const struct view *a, const struct view *b)
+{
+    if (a->buffer != b->buffer || !a->is_reshaped || !b->is_reshaped)
+        return a->buffer == b->buffer && a->is_reshaped == b->is_reshaped;
+    return a->base.type == b->base.type && a->base.rank == b->base.rank &&
+           a->base.layout == b->base.layout && a->base.offset == b->base.offset &&
+           a->base.dynamic_offset == b->base.dynamic_offset;
 }
 
 bool views_are_identical(const struct view *a, const struct view *b)
 {
-    return a->buffer == b->buffer && a->rank == b->rank && memcmp(a->axes, b->axes, a->rank) == 0 &&
+    return have_one_base(a, b) && a->rank == b->rank && memcmp(a->axes, b->axes, a->rank) == 0 &&
            memcmp(a->lo, b->lo, sizeof a->lo) == 0 && memcmp(a->hi, b->hi, sizeof a->hi) == 0 &&
            memcmp(a->slack, b->slack, sizeof a->slack) == 0 &&
            memcmp(a->dynamic_offset, b->dynamic_offset, sizeof a->dynamic_offset) == 0;
@@ -84,28 +135,47 @@ bool views_are_identical(const struct view *a, const struct view *b)
 
 uint32_t dynamic_offset_of(struct ir_builder *ir, const struct view *view)
 {
-    const struct buffer *buffer = buffer_of(ir, view);
-    uint32_t dynamic_offset = NONE;
-    for (uint32_t axis = 0; axis < buffer->rank; axis++)
+    struct view_base base = base_of(ir, view);
+    for (uint32_t axis = 0; axis < base.rank; axis++)
         if (view->slack[axis] > 0)
-            dynamic_offset = intern_dynamic_offset(
+            base.dynamic_offset = intern_dynamic_offset(
                 ir->module->context,
-                (struct dynamic_offset){view->dynamic_offset[axis], dynamic_offset,
-                                        (uint64_t)view->slack[axis],
-                                        buffer_axes(ir, view)[axis].stride});
-    return dynamic_offset;
+                (struct dynamic_offset){view->dynamic_offset[axis], base.dynamic_offset,
+                                        (uint64_t)view->slack[axis], base_stride(ir, view, axis)});
+    return base.dynamic_offset;
+}
+
+uint32_t count_dynamic_terms(const struct ir_builder *ir, const struct view *view)
+{
+    struct view_base base = base_of(ir, view);
+    struct axis terms[GKRT_MAX_RANK];
+    uint32_t count = add_dynamic_axes(ir->module->context, base.dynamic_offset, terms, 0);
+    for (uint32_t axis = 0; axis < base.rank; axis++)
+        count += view->slack[axis] > 0;
+    return count;
+}
+
+static bool keeps_alignment(const struct ir_builder *ir, uint32_t expression, uint64_t step,
+                            uint64_t alignment)
+{
+    /* Only the low bits matter, so the product may wrap. */
+    return power_of_two_factor(ir->module, expression) * step % alignment == 0;
 }
 
 bool dynamic_offsets_keep_alignment(const struct ir_builder *ir, const struct view *view,
                                     uint64_t alignment)
 {
-    const struct buffer *buffer = buffer_of(ir, view);
-    for (uint32_t axis = 0; axis < buffer->rank; axis++) {
-        /* Only the low bits matter, so the product may wrap. */
-        uint64_t step = buffer_axes(ir, view)[axis].stride * gk_types[buffer->type].size;
-        if (view->slack[axis] > 0 &&
-            power_of_two_factor(ir->module, view->dynamic_offset[axis]) * step % alignment)
-            return false;
+    struct view_base base = base_of(ir, view);
+    uint64_t size = gk_types[base.type].size;
+    bool keeps = true;
+    for (uint32_t axis = 0; axis < base.rank; axis++)
+        keeps &= view->slack[axis] == 0 ||
+                 keeps_alignment(ir, view->dynamic_offset[axis], base_stride(ir, view, axis) * size,
+                                 alignment);
+    for (uint32_t next = base.dynamic_offset; next != NONE;) {
+        const struct dynamic_offset *term = &ir->module->context->dynamic_offsets.items[next];
+        keeps &= keeps_alignment(ir, term->expression, term->stride * size, alignment);
+        next = term->next;
     }
-    return true;
+    return keeps;
 }

@@ -22,7 +22,7 @@ static struct node node_of_access(const struct module *module, const struct op *
                                   enum operation operation, struct shape *space)
 {
     const struct access *access = op_access(module, op, i);
-    gkrt_type type = module->buffers.items[access->buffer].type;
+    gkrt_type type = access_type(module, access);
     struct node node = {operation, working_type(type), operation == OP_STORE, .source = i,
                         .bits = type};
     *space = (struct shape){.rank = access->rank};
@@ -69,7 +69,7 @@ struct fusion_group *group_of_op(struct module *module, const struct op *op, uin
 
 bool are_identical(const struct access *a, const struct access *b)
 {
-    return a->buffer == b->buffer && a->offset == b->offset &&
+    return a->buffer == b->buffer && a->own_type == b->own_type && a->offset == b->offset &&
            a->dynamic_offset == b->dynamic_offset && a->rank == b->rank && a->layout == b->layout;
 }
 

@@ -101,15 +101,16 @@ struct fusion_group *merge_groups(const struct module *module, const struct fusi
     return finish(module, made, first, second, clashes);
 }
 
-/* Computes what a load would read, from the producer's nodes. Returns NONE if the load's index map
- * cannot be composed with the producer's. */
+/* Computes what a load would read, from the producer's nodes. Returns NONE if the load has another
+ * type, or its index map cannot be composed with the producer's. */
 static uint32_t compute_load(struct fusion_group *made, const struct fusion_group *producer,
                              const struct access *access, const struct node *load)
 {
     const struct loop_nest *f = &producer->nest;
     struct index_map route = load->map;
     route.offset += (int64_t)access->offset;
-    if (is_gather(load) || access->dynamic_offset != NONE)
+    if (is_gather(load) || access->dynamic_offset != NONE ||
+        load->bits != f->nodes.items[f->nodes.count - 1].bits)
         return NONE;
     uint32_t *numbers = NEW_ARRAY(uint32_t, f->nodes.count), value = 0;
     for (size_t i = 0; value != NONE && i < f->nodes.count; i++) {

@@ -260,6 +260,12 @@ static bool can_overwrite(const struct lowerer *l, const struct op *op, const st
     return can;
 }
 
+static bool are_alike(const struct module *module, uint32_t first, uint32_t second)
+{
+    const struct buffer *a = &module->buffers.items[first], *b = &module->buffers.items[second];
+    return a->type == b->type && a->rank == b->rank && a->layout == b->layout;
+}
+
 /* By operand: the dying input that it may overwrite, or NONE. The scheduler can only arrange that
  * within one op, so a sliced op is given the input's buffer here. */
 static uint32_t *find_overwrites(struct lowerer *l, const struct op *op, uint32_t position,
@@ -279,7 +285,8 @@ static uint32_t *find_overwrites(struct lowerer *l, const struct op *op, uint32_
                 !can_overwrite(l, op, store, load))
                 continue;
             uint32_t from = op_access(l->module, op, (uint32_t)load->source)->buffer;
-            if (l->last_use[from] != position || (is_split && store->bits != load->bits))
+            if (l->last_use[from] != position ||
+                (is_split && !are_alike(l->module, from, to->buffer)))
                 continue;
             overwrites[store->source] = (uint32_t)load->source;
             is_taken[load->source] = true;

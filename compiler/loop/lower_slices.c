@@ -1,4 +1,5 @@
 #include "compiler/loop/lower_slices.h"
+#include "compiler/ir/footprint.h"
 #include "compiler/loop/fuse.h"
 
 static const double shortest_slice = 50e-6; /* seconds */
@@ -53,23 +54,16 @@ struct access narrow_operand(struct module *module, const struct op *op, uint32_
                              struct unit_range range)
 {
     struct access access = *op_access(module, op, operand);
-    int64_t rows[2], whole[2 * GKRT_MAX_RANK], box[2 * GKRT_MAX_RANK];
+    int64_t rows[2];
     if (!find_touched_rows(module, op, operand, range, rows))
         return access;
     struct axis axes[GKRT_MAX_RANK];
     memcpy(axes, module->context->axes.items + access.layout, access.rank * sizeof *axes);
     struct axis *cut = &axes[find_rows(module, &access)];
-    size_t rank = whole_box(module, access.buffer, whole), own = 0;
-    memcpy(box, access_box(module, &access, whole), 2 * rank * sizeof *box);
-    while (own + 1 < rank && box[2 * own + 1] - box[2 * own] == 1)
-        own++;
-    box[2 * own + 1] = box[2 * own] + rows[1] + 1;
-    box[2 * own] += rows[0];
     cut->extent = (uint64_t)(rows[1] + 1 - rows[0]);
     access.offset += (uint64_t)rows[0] * cut->stride;
     access.layout = intern_layout(module->context, axes, access.rank);
-    access.box = (uint32_t)module->coords.count;
-    APPEND(module->coords, box, 2 * rank);
+    locate_access(module, &access);
     return access;
 }
 
@@ -85,6 +79,23 @@ static bool writes_apart(const struct module *module, const struct op *op, const
     return true;
 }
 
+/* Some rows of a reshaped view may be no box though all of it is, and have too many runs to be
+ * split into boxes. Rows that are the box's own always make a box. */
+static bool has_exact_slices(const struct module *module, const struct access *access)
+{
+    uint32_t axis = find_rows(module, access);
+    if (!holds_data(module, access) || access->uncertain || axis == access->rank)
+        return true;
+    struct footprint f = footprint_of(module, access);
+    int64_t whole[MAX_COORDS];
+    size_t rank = whole_box(module, access->buffer, whole), own = 0;
+    const int64_t *box = access_box(module, access, whole);
+    while (own + 1 < rank && box[2 * own + 1] - box[2 * own] == 1)
+        own++;
+    return count_runs(&f) <= MOST_RUNS || (uint64_t)(box[2 * own + 1] - box[2 * own]) ==
+                                              layout_axes(module, access->layout)[axis].extent;
+}
+
 int64_t count_slices(const struct module *module, const struct machine *machine, uint32_t streams,
                      const struct op *op)
 {
@@ -98,6 +109,9 @@ int64_t count_slices(const struct module *module, const struct machine *machine,
         if (slices > 1 && node->operation == OP_STORE &&
             !(node->in_epilogue && is_whole_reduction(f)) &&
             !writes_apart(module, op, node, slices))
+            return 1;
+    EACH_ACCESS(access, module, op)
+        if (slices > 1 && !has_exact_slices(module, access))
             return 1;
     return MAX(slices, 1);
 }

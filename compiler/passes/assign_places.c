@@ -102,10 +102,11 @@ static struct access new_staging_buffer(struct module *module, uint32_t block, s
     struct shape shape = {.rank = view.rank};
     for (uint32_t i = 0; i < view.rank; i++)
         shape.extents[i] = (int64_t)layout_axes(module, view.layout)[i].extent;
-    view.buffer = add_temporary_like(module, view.buffer, &shape, 0, block);
+    view.buffer =
+        add_temporary_like(module, view.buffer, access_type(module, &view), &shape, 0, block);
     view.layout = module->buffers.items[view.buffer].layout;
     view.box = view.dynamic_offset = NONE;
-    view.uncertain = false;
+    view.uncertain = view.is_scattered = false;
     view.offset = 0;
     return view;
 }

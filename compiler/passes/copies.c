@@ -27,14 +27,14 @@ bool is_transferable(const struct module *module, const struct access *to,
     gk_describe_move(&(gkrt_plan){.axes = {axes, COUNT_OF(axes)}},
                      &(struct gkp_access){.rank = to->rank},
                      &(struct gkp_access){.first_axis = to->rank, .rank = to->rank},
-                     gk_types[module->buffers.items[to->buffer].type].size, &move);
+                     gk_types[access_type(module, to)].size, &move);
     return gk_describe_transfer(&move, &(struct gk_transfer){0});
 }
 
 struct op new_copy(struct module *module, const struct location *location, struct access to,
                    struct access from)
 {
-    uint8_t type = module->buffers.items[to.buffer].type;
+    gkrt_type type = access_type(module, &to);
     struct op op = new_op(module, COPY_OP, "copy", location);
     op.implied = op.is_placed = true;
     op.place = to.place;

@@ -139,12 +139,19 @@ static struct range apply(const struct node *node, struct range a, struct range 
     }
 }
 
+/* What is known of a buffer's elements says nothing about their bytes as another type. */
+static bool is_reinterpreted(const struct module *module, const struct access *access)
+{
+    return access_type(module, access) != module->buffers.items[access->buffer].type;
+}
+
 static const unsigned char *bytes_of_constant(struct prover *p, uint32_t number)
 {
     const struct buffer *buffer = &p->module->buffers.items[number];
     const struct stored_tensor *stored = buffer->origin ? buffer->origin->stored : NULL;
     struct buffer_info *known = &p->buffers[number];
-    if (known->bytes || buffer->kind != GKRT_KIND_CONST || !gk_is_integral(buffer->type))
+    if (known->bytes || buffer->kind != GKRT_KIND_CONST || !gk_is_integral(buffer->type) ||
+        buffer->type != buffer->declared.type)
         return known->bytes;
     if (stored || buffer->data)
         p->points_left +=
@@ -221,7 +228,7 @@ static void fill(const struct evaluation *v, struct range *out, struct range val
 static void evaluate_load(struct evaluation *v, const struct node *node, struct range *out)
 {
     const struct access *access = op_access(v->prover->module, v->op, (uint32_t)node->source);
-    if (access->buffer == NONE) {
+    if (access->buffer == NONE || is_reinterpreted(v->prover->module, access)) {
         fill(v, out, range_of_type(node->type));
         return;
     }
@@ -382,7 +389,8 @@ struct prover *new_prover(struct module *module, struct pool *pool)
                 if (!writes_buffer(access))
                     continue;
                 p->buffers[access->buffer].writes++;
-                p->buffers[access->buffer].writer = op->expression ? op : NULL;
+                p->buffers[access->buffer].writer =
+                    op->expression && !is_reinterpreted(module, access) ? op : NULL;
             }
     return p;
 }
@@ -393,7 +401,8 @@ bool always_holds(struct prover *p, const struct op *check)
     uint32_t buffer = op_access(module, check, 0)->buffer;
     if (range_of(p->module, module->arguments.items[check->arguments.first].index).least <= 0)
         return false;
-    if (buffer == NONE || !gk_is_integral(module->buffers.items[buffer].type))
+    if (buffer == NONE || is_reinterpreted(module, op_access(module, check, 0)) ||
+        !gk_is_integral(module->buffers.items[buffer].type))
         return buffer == NONE;
     struct range test = range_of_buffer(p, buffer, 0);
     return module->controls.items[check->control].flags & IS_NEGATED

@@ -84,6 +84,7 @@ static void stage_argument(struct stager *s, const struct op *op, uint32_t first
     struct row_range rows = rows_used_by(module, op, buffer);
     const struct buffer *b = &module->buffers.items[buffer];
     uint64_t row = b->rank ? layout_axes(module, b->layout)[rows.axis].stride : 1;
+    uint64_t bytes = row * (uint64_t)(rows.end - rows.first) * gk_types[b->type].size;
     bool is_written = false, is_read = false;
     EACH_ACCESS(access, module, op) {
         if (access->buffer != buffer)
@@ -91,7 +92,8 @@ static void stage_argument(struct stager *s, const struct op *op, uint32_t first
         is_written |= (access->mode & WRITES) != 0;
         is_read |=
             access->mode != WRITES || access->uncertain ||
-            (uint64_t)count_elements(module, access) != row * (uint64_t)(rows.end - rows.first);
+            (uint64_t)count_elements(module, access) * gk_types[access_type(module, access)].size !=
+                bytes;
     }
     struct staged staged = stage(s, op, buffer, rows, is_read);
     for (uint32_t i = first; i < op->accesses.count; i++)

@@ -56,8 +56,8 @@ static uint64_t key_of(struct numbering *n, const struct op *op)
         bool replaces = a->mode == WRITES && a->box == NONE && !a->uncertain;
         key = mix(key,
                   (uint64_t[]){replaces ? 0 : n->versions[a->buffer], a->layout, a->offset,
-                               a->dynamic_offset},
-                  4 * sizeof(uint64_t));
+                               a->dynamic_offset, access_type(module, a)},
+                  5 * sizeof(uint64_t));
     }
     EACH_ACCESS(a, module, op)
         if (writes_buffer(a))

@@ -59,7 +59,8 @@ uint32_t add_buffer_for_rows(struct module *module, uint32_t buffer, struct row_
 {
     struct shape shape = buffer_shape(module, buffer);
     shape.extents[rows.axis] = rows.end - rows.first;
-    return add_temporary_like(module, buffer, &shape, place, block);
+    return add_temporary_like(module, buffer, module->buffers.items[buffer].type, &shape, place,
+                              block);
 }
 
 void redirect_access(struct module *module, struct access *access, uint32_t buffer,
@@ -73,9 +74,10 @@ void redirect_access(struct module *module, struct access *access, uint32_t buff
         return;
     box[2 * (size_t)rows.axis] -= rows.first;
     box[2 * (size_t)rows.axis + 1] -= rows.first;
-    access->offset -= (uint64_t)rows.first *
-                      layout_axes(module, module->buffers.items[buffer].layout)[rows.axis].stride;
-    access->box = access->dynamic_offset == NONE && memcmp(box, whole, 2 * rank * sizeof *box) == 0
+    const struct buffer *b = &module->buffers.items[buffer];
+    uint64_t row = layout_axes(module, b->layout)[rows.axis].stride * gk_types[b->type].size;
+    access->offset -= (uint64_t)rows.first * row / gk_types[access_type(module, access)].size;
+    access->box = !access->uncertain && memcmp(box, whole, 2 * rank * sizeof *box) == 0
                       ? NONE
                       : (uint32_t)module->coords.count;
     APPEND(module->coords, box, access->box == NONE ? 0 : 2 * rank);

@@ -28,7 +28,8 @@ static enum fate fate_at_op(const struct search *s, const struct op *op)
         if (access->mode & READS)
             return READ;
         is_overwritten |= writes_buffer(access) && access->dynamic_offset == NONE &&
-                          access->offset == s->target->offset;
+                          access->offset == s->target->offset &&
+                          access_type(s->module, access) == access_type(s->module, s->target);
     }
     if (!has_bodies(op))
         return is_overwritten ? LOST : UNDECIDED;

@@ -10,11 +10,6 @@
 
 enum { SPARE_STEPS_PER_BOX = 64 };
 
-bool gk_boxes_overlap(const struct gk_boxes *boxes, uint32_t a, uint32_t b)
-{
-    return overlap(edges_of(boxes, a), edges_of(boxes, b), boxes->edge_count);
-}
-
 bool gk_reserve(struct gk_storage *room, size_t bytes)
 {
     if (room->at && bytes <= room->bytes)

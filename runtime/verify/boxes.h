@@ -69,6 +69,4 @@ void gk_boxes_defer(struct gk_boxes *boxes, uint32_t box, uint32_t tag);
  * afterwards. Returns false when memory runs out. */
 bool gk_boxes_prove_deferred(struct gk_boxes *boxes, bool *holds, uint32_t *tag);
 
-bool gk_boxes_overlap(const struct gk_boxes *boxes, uint32_t a, uint32_t b);
-
 #endif

@@ -27,32 +27,45 @@ struct coherence {
     /* The present state, and two for each loop or branch in the outermost one that is followed. */
     struct gk_storage states;
     size_t state_count, next_state;
+    struct gk_region parts; /* of the access at hand */
 };
 
-/* An access in its family's coordinates. */
+/* A box of a replica, in its family's coordinates. */
 struct region {
     const struct gkp_buffer *buffer;
     uint32_t family, bit;
-    bool exact;
     struct gk_box box;
 };
 
-/* Without an access, the region is the whole buffer. Returns false if that is not a replica. */
-static bool find_region(const struct coherence *s, uint32_t buffer, const struct gkp_access *access,
-                        struct region *r)
+static bool is_replica(const struct coherence *s, uint32_t buffer)
+{
+    return buffer != GKP_NONE && s->proof->replicas[buffer];
+}
+
+/* Without a box, the region is the whole replica. */
+static struct region region_of(const struct coherence *s, uint32_t buffer, const struct gk_box *box)
 {
     const gkrt_plan *plan = s->proof->plan;
-    const struct gkp_mirror *replica = buffer == GKP_NONE ? NULL : s->proof->replicas[buffer];
-    if (!replica)
-        return false;
-    r->buffer = &plan->buffers.at[buffer];
-    r->family = s->families[replica - s->replicas];
-    r->bit = 1U << r->buffer->place;
-    r->box = gk_whole_box(plan, r->buffer);
-    r->exact = !access || gk_find_box(plan, access, &r->box);
+    const struct gkp_mirror *replica = s->proof->replicas[buffer];
+    const struct gkp_buffer *b = &plan->buffers.at[buffer];
+    struct region r = {b, s->families[replica - s->replicas], 1U << b->place,
+                       box ? *box : gk_whole_box(plan, b)};
     for (size_t end = 0; end < 2; end++)
-        r->box.edges[2 * (size_t)replica->axis + end] += replica->first;
-    return true;
+        r.box.edges[2 * (size_t)replica->axis + end] += replica->first;
+    return r;
+}
+
+/* Fills `parts`, which is left empty unless the access is to a replica. */
+static bool find_parts(struct coherence *s, const struct gkp_op *op,
+                       const struct gkp_access *access)
+{
+    s->parts.count = 0;
+    return !is_replica(s, access->buffer) || gk_find_region(s->proof->plan, op, access, &s->parts);
+}
+
+static struct region part_of(const struct coherence *s, const struct gkp_access *access, size_t i)
+{
+    return region_of(s, access->buffer, (const struct gk_box *)s->parts.boxes.at + i);
 }
 
 static struct cut cut_of(const struct region *r, size_t edge)
@@ -67,11 +80,8 @@ static int compare_cuts(const void *left, const void *right)
                               : (a->at > b->at) - (a->at < b->at);
 }
 
-static bool add_cuts(struct coherence *s, uint32_t buffer, const struct gkp_access *access)
+static bool add_cuts(struct coherence *s, struct region r)
 {
-    struct region r;
-    if (!find_region(s, buffer, access, &r))
-        return true;
     if (!gk_reserve(&s->cuts, (s->cut_count + 2 * (size_t)GKRT_MAX_RANK) * sizeof(struct cut)))
         return false;
     for (size_t edge = 0; edge < 2 * (size_t)r.buffer->axes.count; edge++)
@@ -85,8 +95,11 @@ static bool add_cuts_of_block(struct coherence *s, uint32_t block)
     struct gkp_range ops = block == GKP_NONE ? (struct gkp_range){0} : plan->blocks.at[block].ops;
     bool has_room = true;
     GK_EACH_OP(op, plan, ops) {
-        for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
-            has_room &= add_cuts(s, plan->accesses.at[i].buffer, &plan->accesses.at[i]);
+        for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++) {
+            has_room &= find_parts(s, op, &plan->accesses.at[i]);
+            for (size_t k = 0; has_room && k < s->parts.count; k++)
+                has_room = add_cuts(s, part_of(s, &plan->accesses.at[i], k));
+        }
         for (int side = 0; side < 2; side++)
             has_room &= add_cuts_of_block(s, gk_body_of(plan, op, side));
     }
@@ -98,7 +111,7 @@ static gkrt_status cut_into_cells(struct coherence *s, const struct gkp_entry *e
     bool has_room = true;
     for (uint32_t i = 0; i < entry->mirrors.count; i++) {
         s->families[i] = s->last_family += i > 0 && s->replicas[i].leads;
-        has_room &= add_cuts(s, s->replicas[i].buffer, NULL);
+        has_room &= add_cuts(s, region_of(s, s->replicas[i].buffer, NULL));
     }
     if (!has_room || !add_cuts_of_block(s, entry->block))
         return GK_OUT_OF_MEMORY();
@@ -166,8 +179,11 @@ static gkrt_status follow_coherence_copy(struct coherence *s, const struct gkp_o
     bool matches = op->tag == GKP_COPY;
     for (uint32_t i = 0; matches && i < 2; i++) {
         const struct gkp_access *access = gk_argument_access(plan, op, i);
-        matches = find_region(s, access->buffer, access, &r[i]) && r[i].exact &&
+        struct gk_box box;
+        matches = is_replica(s, access->buffer) && gk_find_box(plan, op, access, &box) &&
                   access->first_axis == gk_argument_access(plan, op, 0)->first_axis;
+        if (matches)
+            r[i] = region_of(s, access->buffer, &box);
     }
     GK_REQUIRE(matches && r[0].family == r[1].family &&
                    memcmp(&r[0].box, &r[1].box, sizeof r->box) == 0,
@@ -177,20 +193,30 @@ static gkrt_status follow_coherence_copy(struct coherence *s, const struct gkp_o
     return GKRT_OK;
 }
 
-static gkrt_status follow_accesses(struct coherence *s, const struct gkp_op *op)
+static gkrt_status follow_access(struct coherence *s, const struct gkp_op *op,
+                                 const struct gkp_access *access, unsigned mode)
 {
     const gkrt_plan *plan = s->proof->plan;
+    if (!find_parts(s, op, access))
+        return GK_OUT_OF_MEMORY();
+    for (size_t i = 0; i < s->parts.count; i++) {
+        struct region r = part_of(s, access, i);
+        struct gk_change read = {r.bit, ~0U, 0, 0},
+                         write = {0, r.bit, 0, s->parts.exact ? r.bit : 0};
+        GK_REQUIRE(change(s, &r, mode == GKP_READ ? read : write),
+                   "%s reads a part of '%s' that is stale there, or that nothing has written",
+                   gk_op_label(plan, op).text, gk_string(plan, r.buffer->name));
+    }
+    return GKRT_OK;
+}
+
+static gkrt_status follow_accesses(struct coherence *s, const struct gkp_op *op)
+{
+    const struct gkp_access *accesses = s->proof->plan->accesses.at;
     for (unsigned mode = GKP_READ; mode <= GKP_WRITE; mode++)
-        for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++) {
-            const struct gkp_access *access = &plan->accesses.at[i];
-            struct region r;
-            if (!(access->mode & mode) || !find_region(s, access->buffer, access, &r))
-                continue;
-            struct gk_change read = {r.bit, ~0U, 0, 0}, write = {0, r.bit, 0, r.exact ? r.bit : 0};
-            GK_REQUIRE(change(s, &r, mode == GKP_READ ? read : write),
-                       "%s reads a part of '%s' that is stale there, or that nothing has written",
-                       gk_op_label(plan, op).text, gk_string(plan, r.buffer->name));
-        }
+        for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
+            if (accesses[i].mode & mode)
+                GK_TRY(follow_access(s, op, &accesses[i], mode));
     return GKRT_OK;
 }
 
@@ -251,8 +277,8 @@ static gkrt_status visit_homes(struct coherence *s, uint32_t count, bool at_end)
 {
     const gkrt_plan *plan = s->proof->plan;
     for (uint32_t i = 0; i < count; i++) {
-        struct region r;
-        if (!find_region(s, s->replicas[i].buffer, NULL, &r) || r.buffer->tensor == GKP_NONE ||
+        struct region r = region_of(s, s->replicas[i].buffer, NULL);
+        if (r.buffer->tensor == GKP_NONE ||
             (!at_end && plan->tensors.at[r.buffer->tensor].kind == GKRT_KIND_OUTPUT))
             continue;
         GK_REQUIRE(change(s, &r, (struct gk_change){at_end ? r.bit : 0, 0, 0, r.bit}),
@@ -267,6 +293,7 @@ static void free_state(struct coherence *s)
     gk_cells_free(&s->cells);
     free(s->states.at);
     free(s->cuts.at);
+    free(s->parts.boxes.at);
 }
 
 gkrt_status gk_prove_coherence(const struct gk_proof *proof, const struct gkp_entry *entry)

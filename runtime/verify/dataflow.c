@@ -2,6 +2,8 @@
  * uses that overlap, one of them a write, happen in that order. */
 #include "runtime/verify/proof.h"
 
+enum { MOST_PARTS = 1 << 26 };
+
 struct subject {
     struct gk_proof *proof;
     const struct gkp_buffer *buffer;
@@ -25,7 +27,7 @@ static gkrt_status check_aliasing(const struct subject *s, const struct gk_touch
         for (size_t k = 0; (written->mode & GKP_WRITE) && k < count; k++) {
             const struct gkp_access *other = access_of(s, &uses[k]);
             if (other->argument != written->argument &&
-                gk_boxes_overlap(&s->proof->boxes, uses[i].box, uses[k].box) &&
+                gk_may_overlap(s->proof->plan, op, written, other) &&
                 !gk_is_in_place(s->proof->plan, op, written, other))
                 return GK_FAIL(GKRT_BAD_PLAN,
                                "%s writes a part of '%s' that it also takes as "
@@ -65,13 +67,44 @@ static gkrt_status check_use(const struct subject *s, const struct gk_touch *use
 
 static gkrt_status check_op(const struct subject *s, const struct gk_touch *uses, size_t count)
 {
-    GK_TRY(check_aliasing(s, uses, count));
     for (size_t i = 0; i < count; i++)
         GK_TRY(check_use(s, &uses[i]));
     for (size_t i = 0; i < count; i++) {
         bool writes = access_of(s, &uses[i])->mode & GKP_WRITE;
         gk_boxes_record(&s->proof->boxes, uses[i].box, writes ? GK_WRITES : GK_READS,
                         gk_user_of(s->proof, uses->op));
+    }
+    return GKRT_OK;
+}
+
+static size_t count_uses_of_op(const struct gk_touch *first, const struct gk_touch *end)
+{
+    size_t count = 1;
+    while (first + count < end && first[count].op == first->op)
+        count++;
+    return count;
+}
+
+/* Fills the proof's `parts`, and adds their boxes to its set. */
+static gkrt_status split_uses(const struct subject *s, const struct gk_touch *uses, size_t *count)
+{
+    struct gk_proof *proof = s->proof;
+    struct gk_region *region = &proof->region;
+    *count = 0;
+    for (const struct gk_touch *use = uses; use < uses + s->use_count; use++) {
+        if (!gk_find_region(proof->plan, &proof->plan->ops.at[use->leaf], access_of(s, use),
+                            region) ||
+            !gk_reserve(&proof->parts, (*count + region->count) * sizeof *use))
+            return GK_OUT_OF_MEMORY();
+        GK_REQUIRE(*count < s->use_count + MOST_PARTS, "'%s' is cut too finely to verify", s->name);
+        for (size_t i = 0; i < region->count; i++) {
+            struct gk_touch *part = (struct gk_touch *)proof->parts.at + (*count)++;
+            *part = *use;
+            part->exact = region->exact;
+            part->box = gk_boxes_add(&proof->boxes, (struct gk_box *)region->boxes.at + i);
+            if (part->box == GKP_NONE)
+                return GK_OUT_OF_MEMORY();
+        }
     }
     return GKRT_OK;
 }
@@ -91,20 +124,16 @@ gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t slot)
     if (!gk_boxes_begin(&proof->boxes, gk_box_rank(b), proof->streams))
         return GK_OUT_OF_MEMORY();
     uint32_t whole = gk_boxes_add(&proof->boxes, &box);
-    for (size_t i = 0; i < count; i++) {
-        uses[i].exact = gk_find_box(plan, access_of(&s, &uses[i]), &box);
-        uses[i].box = gk_boxes_add(&proof->boxes, &box);
-        if (uses[i].box == GKP_NONE)
-            return GK_OUT_OF_MEMORY();
-    }
+    for (size_t first = 0, own; first < count; first += own)
+        GK_TRY(
+            check_aliasing(&s, uses + first, own = count_uses_of_op(uses + first, uses + count)));
+    GK_TRY(split_uses(&s, uses, &count));
+    uses = proof->parts.at;
     if (whole == GKP_NONE || !gk_boxes_build(&proof->boxes))
         return GK_OUT_OF_MEMORY();
 
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && uses[end].op == uses[first].op)
-            end++;
-        GK_TRY(check_op(&s, uses + first, end - first));
-    }
+    for (size_t first = 0, own; first < count; first += own)
+        GK_TRY(check_op(&s, uses + first, own = count_uses_of_op(uses + first, uses + count)));
     if (proof->replicas[buffer] || b->size == 0 || !(is_output || b->block == proof->block))
         return GKRT_OK;
     return gk_prove_defined(proof, s.name, uses, count, is_output ? whole : GKP_NONE);

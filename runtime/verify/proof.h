@@ -16,6 +16,13 @@ struct gk_touch {
     bool kept, covered; /* for defined.c */
 };
 
+/* The boxes of one access. Zero it once, and free `boxes.at`. */
+struct gk_region {
+    struct gk_storage boxes;
+    size_t count;
+    bool exact; /* the access touches all of them */
+};
+
 struct gk_proof {
     const gkrt_plan *plan;
     const struct gkp_target *target;
@@ -33,7 +40,9 @@ struct gk_proof {
     uint32_t *first_use;   /* by slot, and one more */
     struct gk_touch *uses; /* by slot, then in source order */
     struct gk_boxes boxes;
-    struct gk_heap *heap; /* lasts until the block is proved */
+    struct gk_region region; /* of the access at hand */
+    struct gk_storage parts; /* the uses of the buffer at hand, once for each of their boxes */
+    struct gk_heap *heap;    /* lasts until the block is proved */
 };
 
 static inline const uint32_t *gk_clock(const struct gk_proof *proof, uint32_t op)
@@ -81,10 +90,18 @@ static inline uint32_t gk_box_rank(const struct gkp_buffer *buffer)
 }
 
 struct gk_box gk_whole_box(const gkrt_plan *plan, const struct gkp_buffer *buffer);
-/* Converts a strided access to a box of its buffer's shape, and returns whether it touches the
- * whole box. An access that is no box gets the whole buffer, so it conflicts with everything and
- * defines nothing. One with a dynamic offset gets a box of all that it could touch. */
-bool gk_find_box(const gkrt_plan *plan, const struct gkp_access *access, struct gk_box *box);
+/* These three take accesses of `op`. One with a dynamic offset counts as all that it could touch,
+ * and is never exact. The first finds the least box around the access, in its buffer's shape, and
+ * returns whether it touches all of that. */
+bool gk_find_box(const gkrt_plan *plan, const struct gkp_op *op, const struct gkp_access *access,
+                 struct gk_box *box);
+/* Splits the access into boxes. If that takes too many, it gets the least box around it, and so
+ * defines nothing. Returns false when memory runs out. */
+bool gk_find_region(const gkrt_plan *plan, const struct gkp_op *op, const struct gkp_access *access,
+                    struct gk_region *region);
+/* Both are to one buffer, which is not empty. */
+bool gk_may_overlap(const gkrt_plan *plan, const struct gkp_op *op, const struct gkp_access *a,
+                    const struct gkp_access *b);
 
 gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t slot);
 /* Takes all the uses of a buffer that starts undefined, once their boxes are built. `left` is a box

@@ -9,6 +9,7 @@
  * Each block is proved by itself. A pass of a body lies wholly within its op and ends before the
  * next begins, so that order covers the back edge, and what is live around a loop stays live in it.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/checks.h"
@@ -186,6 +187,8 @@ static gkrt_status verify_block(const struct gk_proof *common, uint32_t block)
     proof.op_count = ops.count;
     gkrt_status status = prove(&proof);
     gk_boxes_free(&proof.boxes);
+    free(proof.region.boxes.at);
+    free(proof.parts.at);
     return status;
 }
 

@@ -46,6 +46,27 @@ START_TEST(random_programs_compile_for_cuda)
 }
 END_TEST
 
+static void compare_reshaped_views(int seeds, const char *backend, const char *last)
+{
+    struct outcome outcome = RUN("python3", "-B", source_path("tests/expressions/reshaped.py"),
+                                 gkc_path(), backend, format("--seeds=%d", seeds), last);
+    ASSERT_SUCCEEDS(outcome);
+    ck_assert_str_eq(outcome.out, format("%d of %d programs agree\n", seeds, seeds));
+}
+
+START_TEST(reshaped_views_agree_with_numpy)
+{
+    compare_reshaped_views(seed_count(8), backend(), NULL);
+}
+END_TEST
+
+/* The verifier proves each schedule, with its replicas and under limits. */
+START_TEST(reshaped_views_are_placed_for_cuda)
+{
+    compare_reshaped_views(seed_count(6), "--backend=cuda", "--compile-only");
+}
+END_TEST
+
 static void check_extremes(const char *backend, const char *last)
 {
     ASSERT_SUCCEEDS(RUN("python3", "-B", source_path("tests/expressions/extremes.py"), gkc_path(),
@@ -195,10 +216,12 @@ Suite *make_suite(void)
         TCase *tests = add_platform_case(suite, place);
         if (has_numpy) {
             tcase_add_test(tests, random_programs_agree_with_numpy);
+            tcase_add_test(tests, reshaped_views_agree_with_numpy);
             tcase_add_test(tests, functions_and_casts_hold_over_their_whole_range);
         }
         if (has_numpy && place == HOST && has_cuda_kernels) {
             tcase_add_test(tests, random_programs_compile_for_cuda);
+            tcase_add_test(tests, reshaped_views_are_placed_for_cuda);
             tcase_add_test(tests, all_functions_compile_for_cuda);
         }
         tcase_add_test(tests, long_sums_are_accurate);
