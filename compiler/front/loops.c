@@ -114,12 +114,10 @@ static bool go_on_if(struct elaborator *e, const struct loop *loop, struct condi
 static bool elaborate_round(struct elaborator *e, const struct loop *loop, uint32_t variable,
                             uint32_t *length)
 {
-    size_t first_buffer = e->module->buffers.count, first_access = e->module->accesses.count;
     struct condition again;
     if (!elaborate_pass(e, loop, variable, (*length)++))
         return false;
-    bool is_over =
-        try_restoring_names(e->swap_scope, first_buffer, first_access) || *length >= LONGEST_ROUND;
+    bool is_over = try_restoring_names(e->swap_scope) || *length >= LONGEST_ROUND;
     if (is_over)
         restore_names(e->swap_scope);
     if (loop->condition.has_test && !test_again(e, loop, &again))

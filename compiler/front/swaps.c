@@ -1,13 +1,16 @@
-/* `swap` exchanges the buffers that two names stand for, and so moves no data. Only where an entry
- * or a body ends with names still exchanged are they copied back, as a parallel copy is made
- * sequential after SSA. loops.c unrolls a loop so that its passes need no such copies. */
+/* `swap` exchanges the buffers that two names stand for, and so moves no data. Where an entry or a
+ * body ends with names still exchanged, its ops are changed to make each value in the buffer that
+ * must hold it. Only the rest are copied back, as a parallel copy is made sequential after SSA.
+ * loops.c unrolls a loop so that its passes need no such copies. */
 #include "compiler/base/sort.h"
 #include "compiler/front/variables.h"
 
 void close_swap_scope(struct swap_scope *scope)
 {
-    restore_names(scope);
+    if (!try_restoring_names(scope))
+        restore_names(scope);
     free(scope->displaced.items);
+    free(scope->history.items);
     pool_free(&scope->pool);
 }
 
@@ -25,10 +28,13 @@ static void note_displacement(struct swap_scope *scope, struct tensor *tensor,
     struct buffer *buffer = &scope->ir->module->buffers.items[tensor->buffer];
     buffer->is_blank |= tensor->untouched && !outlasts_failure(buffer);
     tensor->untouched = false;
-    for (; scope && outlives(tensor, scope); scope = scope->outer) {
+    for (const struct swap_scope *own = scope; scope && outlives(tensor, scope);
+         scope = scope->outer) {
         size_t index = add_to_set(&scope->pool, &scope->known, (char *)&tensor, sizeof(void *));
         if (index == scope->displaced.count)
             PUSH(scope->displaced, (struct displaced){tensor, tensor->buffer, location});
+        if (scope == own)
+            PUSH(scope->history, (struct pair){(uint32_t)index, tensor->buffer});
     }
 }
 
@@ -92,44 +98,26 @@ void restore_names(const struct swap_scope *scope)
     free(is_occupied);
 }
 
-/* A buffer that this pass made can be merged with the tensor's own, if the pass did not use
- * that. */
-bool try_restoring_names(const struct swap_scope *scope, size_t first_buffer, size_t first_access)
+static bool are_all_back(const struct swap_scope *scope)
 {
-    struct module *module = scope->ir->module;
-    size_t count = scope->displaced.count, merged = 0;
-    if (count == 0)
-        return true;
-    /* The buffers that a displaced tensor is on, or that the pass used. */
-    VECTOR(uint64_t) busy = {0};
-    RESERVE(busy, count + module->accesses.count - first_access);
-    EACH(moved, scope->displaced)
-        PUSH(busy, moved->tensor->buffer);
-    for (size_t i = first_access; i < module->accesses.count; i++)
-        PUSH(busy, module->accesses.items[i].buffer);
-    busy.count = sort_distinct(busy.items, busy.count);
-    struct keyed *own_buffers = NEW_ARRAY(struct keyed, count); /* of the buffers that are merged */
     bool all = true;
-    EACH(moved, scope->displaced) {
-        uint32_t buffer = moved->tensor->buffer;
-        size_t at = count_below(busy.items, busy.count, moved->own_buffer);
-        if (buffer >= first_buffer && (at == busy.count || busy.items[at] != moved->own_buffer)) {
-            struct buffer *own = &module->buffers.items[moved->own_buffer];
-            own->alignment = MAX(own->alignment, module->buffers.items[buffer].alignment);
-            own_buffers[merged++] = (struct keyed){buffer, moved->own_buffer};
-            moved->tensor->buffer = moved->own_buffer;
-        }
+    EACH(moved, scope->displaced)
         all &= moved->tensor->buffer == moved->own_buffer;
-    }
-    sort_keyed(own_buffers, merged);
-    for (size_t i = first_access; i < module->accesses.count; i++) {
-        uint32_t own_buffer = find_keyed(own_buffers, merged, module->accesses.items[i].buffer);
-        if (own_buffer != NONE)
-            module->accesses.items[i].buffer = own_buffer;
-    }
-    free(own_buffers);
-    free(busy.items);
     return all;
+}
+
+bool try_restoring_names(const struct swap_scope *scope)
+{
+    if (are_all_back(scope))
+        return true;
+    VECTOR(struct final_value) finals = {0};
+    EACH(moved, scope->displaced)
+        PUSH(finals, (struct final_value){moved->tensor->buffer, moved->own_buffer});
+    coalesce_final_values(scope->ir, finals.items, finals.count, &scope->history);
+    for (size_t i = 0; i < finals.count; i++)
+        scope->displaced.items[i].tensor->buffer = finals.items[i].buffer;
+    free(finals.items);
+    return are_all_back(scope);
 }
 
 /* A failed check ends the run before the entry's own copies. The buffer of a state or an inout

@@ -3,7 +3,7 @@
 #define GKC_VARIABLES_H
 
 #include "compiler/base/text.h"
-#include "compiler/ir/builder.h"
+#include "compiler/ir/coalesce.h"
 
 /* A temporary moves to a new buffer each time that it is assigned whole, as in SSA form. */
 struct tensor {
@@ -66,18 +66,20 @@ struct swap_scope {
     uint32_t block;
     VECTOR(struct displaced) displaced;
     struct string_set known; /* the same tensors' addresses */
+    pair_list history;       /* each one's number, with the buffer that it left in a swap */
     struct pool pool;
 };
 
 /* swaps.c */
 void swap_tensors(struct swap_scope *scope, struct tensor *a, struct tensor *b,
                   const struct location *location);
-/* Copies each displaced tensor back to its own buffer. Closing a scope does that too. */
+/* Changes the current block's ops so that displaced tensors end on their own buffers, and returns
+ * whether all do. No name that was made in the block may be used afterwards. */
+bool try_restoring_names(const struct swap_scope *scope);
+/* Copies each displaced tensor back to its own buffer. */
 void restore_names(const struct swap_scope *scope);
+/* Does both of those. */
 void close_swap_scope(struct swap_scope *scope);
-/* Does it without copies where it can, and returns whether all are back. The buffers and accesses
- * from the given ones on must belong to the current block's ops and their bodies. */
-bool try_restoring_names(const struct swap_scope *scope, size_t first_buffer, size_t first_access);
 /* Before a check: emits a branch that copies displaced state and inouts back if the check is about
  * to fail. It may give the condition another test. */
 bool restore_names_unless(struct swap_scope *current, struct condition *c,

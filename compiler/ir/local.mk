@@ -7,6 +7,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/builder.c \
 	compiler/ir/builder.h \
 	compiler/ir/check.c \
+	compiler/ir/coalesce.c \
+	compiler/ir/coalesce.h \
 	compiler/ir/conflicts.c \
 	compiler/ir/context.c \
 	compiler/ir/context.h \
