@@ -83,11 +83,15 @@ static bool require_alignment(struct ir_builder *ir, const struct view *view, gk
 {
     int64_t from = gk_types[view_type(ir, view)].size, to = gk_types[type].size;
     struct shape shape = view_shape(view);
+    const struct buffer *buffer = buffer_of(ir, view);
+    if (buffer->is_global && to > gk_types[buffer->type].size)
+        return ERROR(ir, location,
+                     "'%s' is a library's variable of %s, so it may not be aligned for %s",
+                     buffer->name, gk_types[buffer->type].name, gk_types[type].name);
     if (view_offset(ir, view) * from % to)
         return ERROR(ir, location,
                      "this starts %" PRId64 " bytes into '%s', and %s needs a multiple of %" PRId64,
-                     view_offset(ir, view) * from, buffer_of(ir, view)->name, gk_types[type].name,
-                     to);
+                     view_offset(ir, view) * from, buffer->name, gk_types[type].name, to);
     for (uint32_t axis = 0; axis + 1 < shape.rank; axis++)
         if (shape.extents[axis] > 1 && view_stride(ir, view, axis) * from % to)
             return ERROR(ir, location,

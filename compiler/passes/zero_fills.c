@@ -91,7 +91,7 @@ static void scan_buffer(struct filler *f, const struct dataflow *flow, struct bo
                 box_union_add(defined, use->leaf, 0);
             }
         for (const struct use *use = uses; use < end; use++)
-            if ((access_of(flow, use)->mode & WRITES) && !access_of(flow, use)->uncertain)
+            if ((access_of(flow, use)->mode & WRITES) && !use->is_uncertain)
                 box_union_add(defined, use->leaf, 0);
     }
     if (f->fills.count - first <= MOST_FILLS_OF_A_BUFFER)
