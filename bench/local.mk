@@ -84,3 +84,13 @@ EXTRA_DIST += \
 	bench/schedule/graphs.py \
 	bench/schedule/models \
 	bench/schedule/measure.py
+
+noinst_PROGRAMS += bench/costs/time-plans
+bench_costs_time_plans_SOURCES = bench/costs/time_plans.c $(timing_files)
+bench_costs_time_plans_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/runtime
+bench_costs_time_plans_LDADD = runtime/libruntime.la
+
+EXTRA_DIST += \
+	bench/costs/README.md \
+	bench/costs/probes.cu \
+	bench/costs/run.py

@@ -7,11 +7,14 @@ streams: 32
 processors: 108
 flops: 1.8e13               # 90% of 19.5 TFLOP/s in f32
 bandwidth: 1.7e12           # 85% of 2039 GB/s
+cache: 40MiB
+clock: 1.41e9
 link: 2.5e10                # 80% of PCIe 4.0 x16, one way
 peer_link: 2.5e10           # as without NVLink
 
 # Assumed. The times are those of an H200.
 saturation: 256             # 64 f32 lanes, and 4 cycles for each result
+cache_bandwidth: 4.0e12
 launch: 1.25us
 dependent_launch: 1.25us    # there is none before sm_90
 issue: 0.18us

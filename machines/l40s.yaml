@@ -7,11 +7,14 @@ streams: 32
 processors: 142
 flops: 8.2e13               # 90% of 91.6 TFLOP/s in f32
 bandwidth: 7.3e11           # 85% of 864 GB/s
+cache: 96MiB
+clock: 2.52e9
 link: 2.5e10                # 80% of PCIe 4.0 x16, one way
 peer_link: 2.5e10           # as without NVLink
 
 # Assumed. The times are those of an H200.
 saturation: 512             # 128 f32 lanes, and 4 cycles for each result
+cache_bandwidth: 4.8e12
 launch: 1.25us
 dependent_launch: 1.25us    # there is none before sm_90
 issue: 0.18us

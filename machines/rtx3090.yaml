@@ -7,11 +7,14 @@ streams: 32
 processors: 82
 flops: 3.2e13               # 90% of 35.6 TFLOP/s in f32
 bandwidth: 8.0e11           # 85% of 936 GB/s
+cache: 6MiB
+clock: 1.70e9
 link: 2.5e10                # 80% of PCIe 4.0 x16, one way
 peer_link: 2.5e10           # as without NVLink
 
 # Assumed. The times are those of an H200.
 saturation: 512             # 128 f32 lanes, and 4 cycles for each result
+cache_bandwidth: 2.3e12
 launch: 1.25us
 dependent_launch: 1.25us    # there is none before sm_90
 issue: 0.18us

@@ -9,7 +9,7 @@ static const double microseconds_for_each = 150e3;
 
 /* Medians, in microseconds. */
 struct times {
-    double crowded, sparse, copies, blocks, single, chain, spread;
+    double crowded, sparse, copies, cached, blocks, single, chain, spread;
 };
 
 /* Calls `run` until the time is up, once to warm up and raise the clocks, and then to time it. */
@@ -52,7 +52,7 @@ static bool time_probes(int device, const gkrt_device_info *info, enum dependent
     gkrt_instance *instance = NULL;
     bool ok = gkrt_instance_create(plan, &options, &instance) == GKRT_OK;
     if (policy == DEPENDENT_OFF && info->backend == GKRT_BACKEND_CUDA)
-        ok = ok && TIME(crowded) && TIME(sparse) && TIME(blocks) && TIME(spread);
+        ok = ok && TIME(crowded) && TIME(sparse) && TIME(blocks) && TIME(spread) && TIME(cached);
     ok = ok && (policy != DEPENDENT_OFF || TIME(copies)) && TIME(chain) && TIME(single);
     if (!ok)
         report_error(d, NULL, "cannot measure %s: %s", info->name, gkrt_last_error());
@@ -118,6 +118,12 @@ static void finish_gpu(const gkrt_device_info *info, const struct times *t, stru
     m->block = interval(t->blocks, t, PROBE_BLOCKS);
     m->run = to_picoseconds(beyond(t->single, (double)m->launch / 1e6));
     m->dependent_launch = m->launch;
+    m->cache = info->cache_bytes;
+    double launches = (double)(m->run + CACHED_COPIES * m->launch) / 1e6;
+    m->cache_bandwidth = MAX(
+        rate(2.0 * CACHED_COPIES * (double)cached_probe_bytes(info), beyond(t->cached, launches)),
+        m->bandwidth);
+    m->clock = info->clock_hz > 0 ? info->clock_hz : m->clock;
 }
 
 bool measure_machine(int device, const gkrt_device_info *info, struct diagnostics *d,

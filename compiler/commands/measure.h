@@ -13,8 +13,10 @@ bool measure_machine(int device, const gkrt_device_info *info, struct diagnostic
 void print_measured_machine(const struct machine *machine, const gkrt_device_info *info, FILE *out);
 
 /* measure_probes.c */
+enum { CACHED_COPIES = 64 };
 enum { PROBE_OPS = 512, PROBE_BLOCKS = 1 << 20, PROBE_STEPS = 1 << 17, SPARSE_THREADS = 128 };
 uint64_t probe_bytes(const gkrt_device_info *info);
+uint64_t cached_probe_bytes(const gkrt_device_info *info);
 uint32_t crowded_threads(const gkrt_device_info *info);
 /* NULL after errors, which have been reported. */
 gkrt_plan *compile_probes(const gkrt_device_info *info, enum dependent_policy policy,

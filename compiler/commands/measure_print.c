@@ -1,4 +1,6 @@
 /* Writes a measured machine as a file for people to read and edit. */
+#include <inttypes.h>
+
 #include "compiler/base/text.h"
 #include "compiler/base/yaml_file.h"
 #include "compiler/commands/measure.h"
@@ -42,6 +44,11 @@ static void print_gpu(const struct machine *m, int architecture, FILE *out)
     print_count(out, "saturation", m->saturation, "threads that one needs to reach its full rate");
     print_rate(out, "flops", m->flops, "f32; a multiply-add counts as two");
     print_rate(out, "bandwidth", m->bandwidth, "bytes read plus written, in a large copy");
+    end_line(out, fprintf(out, "cache: %" PRIu64 "KiB", m->cache >> 10),
+             "the L2 cache, as the driver says");
+    print_rate(out, "cache_bandwidth", m->cache_bandwidth,
+               "bytes, in a copy that fits in that cache");
+    print_rate(out, "clock", m->clock, "cycles, as the driver says");
     print_time(out, "launch", m->launch, "for each tiny kernel of a chain, in a graph");
     print_time(out, "dependent_launch", m->dependent_launch,
                architecture >= FIRST_WITH_DEPENDENT_LAUNCH ? "the same, with dependent launch"

@@ -8,6 +8,7 @@
  * and on a GPU:
  *
  *   spread      PROBE_OPS such ops that are independent
+ *   cached      CACHED_COPIES copies of `cached_probe_bytes`, to and fro
  *   blocks      a launch of PROBE_BLOCKS blocks that return at once
  *   crowded     `crowded_threads` on each processor, each doing PROBE_STEPS multiply-adds in turn
  *   sparse      the same with SPARSE_THREADS */
@@ -93,6 +94,10 @@ static const char gpu_graph[] =
     "entry blocks { gkc_probe_compute(by_block, 0); }\n"
     "entry crowded { gkc_probe_compute(by_block[0 : PROCESSORS * CROWDED / SPARSE], STEPS); }\n"
     "entry sparse { gkc_probe_compute(by_block[0 : PROCESSORS], STEPS); }\n"
+    "entry cached { for i in 0..COPIES / 2 {\n"
+    "    there[:CACHED] = gkc_probe_copy(here[:CACHED]);\n"
+    "    here[:CACHED] = gkc_probe_copy(there[:CACHED]);\n"
+    "} }\n"
     "entry copies { there = gkc_probe_copy(here); here = gkc_probe_copy(there); }\n";
 
 static const char host_graph[] = "state f32 a[1];\n"
@@ -111,6 +116,13 @@ uint64_t probe_bytes(const gkrt_device_info *info)
     return MIB * MAX(MIN(info->memory_bytes / SHARE_OF_MEMORY / MIB, (uint64_t)MOST_MIB), 1);
 }
 
+/* Source and destination fill half of the cache. */
+uint64_t cached_probe_bytes(const gkrt_device_info *info)
+{
+    enum { FOR_A_BLOCK = 4096 };
+    return FOR_A_BLOCK * MAX(MIN(info->cache_bytes / 4, probe_bytes(info)) / FOR_A_BLOCK, 1);
+}
+
 uint32_t crowded_threads(const gkrt_device_info *info)
 {
     enum { WAVES = 2 };
@@ -122,9 +134,10 @@ static const char *graph_text(struct pool *pool, const gkrt_device_info *info)
     return pool_format(
         pool,
         "let OPS = %d; let BLOCKS = %d; let STEPS = %d; let SPARSE = %d; let CROWDED = %u;\n"
+        "let COPIES = %d; let CACHED = %" PRIu64 ";\n"
         "let PROCESSORS = %d; state u8 here[%" PRIu64 "]; state u8 there[like here];\n%s",
-        PROBE_OPS, PROBE_BLOCKS, PROBE_STEPS, SPARSE_THREADS, crowded_threads(info),
-        info->processors, probe_bytes(info),
+        PROBE_OPS, PROBE_BLOCKS, PROBE_STEPS, SPARSE_THREADS, crowded_threads(info), CACHED_COPIES,
+        cached_probe_bytes(info), info->processors, probe_bytes(info),
         info->backend == GKRT_BACKEND_CUDA ? gpu_graph : host_graph);
 }
 

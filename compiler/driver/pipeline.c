@@ -6,6 +6,7 @@
 #include "compiler/loop/fuse.h"
 #include "compiler/passes/checks.h"
 #include "compiler/passes/code_effects.h"
+#include "compiler/passes/costs.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/launches.h"
 #include "compiler/passes/placement.h"
@@ -121,12 +122,19 @@ static bool check_launches(struct target *t)
            ok;
 }
 
+static bool costs(struct target *t)
+{
+    free(t->defaults);
+    t->defaults = evaluate_defaults(&t->module);
+    if (t->machine.backend == GKP_CUDA)
+        estimate_costs(&t->module, &t->compilation->code, &t->machine, t->defaults);
+    return true;
+}
+
 static bool offload_tensors(struct target *t)
 {
     struct compilation *c = t->compilation;
     const struct compile_options *o = c->options;
-    free(t->defaults);
-    t->defaults = evaluate_defaults(&t->module);
     struct schedule_request request = {&t->machine,
                                        goal_on(o, &t->machine),
                                        o->alignment,
@@ -269,6 +277,7 @@ const struct pass passes[] = {
     {"launches", ON_MODULE, .each_target = complete_launches,
      .needs = HAS_KERNEL_FACTS | HAS_PLACES, .gives = HAS_LAUNCHES},
     {"check-launches", ON_MODULE, .each_target = check_launches, .needs = HAS_LAUNCHES},
+    {"costs", ON_MODULE, .each_target = costs, .needs = HAS_LAUNCHES},
 
     /* A memory limit is met by a loop around the scheduler: see passes/memory_limit.h. */
     {"offload", ON_MODULE, .each_target = offload_tensors, .needs = HAS_LAUNCHES | HAS_DEPENDENCIES,

@@ -1,10 +1,14 @@
 compiler_libcompiler_a_SOURCES += \
 	compiler/passes/assign_places.c \
+	compiler/passes/cache_model.c \
+	compiler/passes/call_samples.c \
 	compiler/passes/checks.h \
 	compiler/passes/code_effects.c \
 	compiler/passes/code_effects.h \
 	compiler/passes/coherence.c \
 	compiler/passes/copies.c \
+	compiler/passes/costs.c \
+	compiler/passes/costs.h \
 	compiler/passes/dead_code.c \
 	compiler/passes/dead_code.h \
 	compiler/passes/frontier.c \

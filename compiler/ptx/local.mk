@@ -7,8 +7,11 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ptx/effects.c \
 	compiler/ptx/effects.h \
 	compiler/ptx/insert_wait.c \
+	compiler/ptx/instruction_costs.c \
 	compiler/ptx/link.c \
 	compiler/ptx/link.h \
+	compiler/ptx/loops.c \
+	compiler/ptx/loops.h \
 	compiler/ptx/module.c \
 	compiler/ptx/module.h \
 	compiler/ptx/opcodes.h \
@@ -19,4 +22,11 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ptx/prepare.c \
 	compiler/ptx/prepare.h \
 	compiler/ptx/provenance.c \
-	compiler/ptx/provenance.h
+	compiler/ptx/provenance.h \
+	compiler/ptx/sample.c \
+	compiler/ptx/sample.h \
+	compiler/ptx/warp.c \
+	compiler/ptx/warp.h \
+	compiler/ptx/warp_loops.c \
+	compiler/ptx/warp_memory.c \
+	compiler/ptx/warp_values.c

@@ -69,7 +69,8 @@ static double work_of(const struct machine *machine, const struct op *op)
 {
     double rate =
         op->uses_tensor_cores && machine->tensor_flops > 0 ? machine->tensor_flops : machine->flops;
-    return 1e12 * MAX(op->flops / rate, op->bytes / machine->bandwidth);
+    return 1e12 *
+           MAX(op->flops / rate, seconds_to_move(machine, op->bytes, op->bytes * (1 - op->cached)));
 }
 
 uint64_t estimate_transfer(const struct machine *machine, double bytes, bool is_peer)
@@ -106,7 +107,9 @@ struct estimate estimate_op(const struct machine *machine, const struct module *
     struct launch_size size = launch_size_of(module, defaults, op);
     double slowdown = underfill_slowdown(machine, size);
     struct estimate estimate;
-    if (known == NO_COST) {
+    if (known == NO_COST && op->busy > 0) {
+        estimate = (struct estimate){machine->launch + rounded(op->busy), rounded(op->load)};
+    } else if (known == NO_COST) {
         double starting = size.blocks * (double)machine->block;
         estimate = (struct estimate){machine->launch + rounded(MAX(work * slowdown, starting)),
                                      rounded(MAX(work, starting))};

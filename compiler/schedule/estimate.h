@@ -13,8 +13,8 @@ struct estimate {
 /* The value of each scalar expression while the scalars have their declared values, from malloc. */
 struct gk_number *evaluate_defaults(const struct module *module);
 
-/* A measured cost is used unless it is NO_COST; then a cost written in the graph; then flops and
- * bytes. */
+/* A measured cost is used unless it is NO_COST; then a cost written in the graph; then what the
+ * kernel's code implies (see launch_time.h); then flops and bytes. */
 struct estimate estimate_op(const struct machine *machine, const struct module *module,
                             const struct gk_number *defaults, const struct op *op,
                             uint64_t measured, bool launches_dependently);

@@ -12,6 +12,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/dependent_launch.h \
 	compiler/schedule/estimate.c \
 	compiler/schedule/estimate.h \
+	compiler/schedule/launch_time.c \
+	compiler/schedule/launch_time.h \
 	compiler/schedule/lifetimes.c \
 	compiler/schedule/lifetimes.h \
 	compiler/schedule/machine.c \

@@ -1,5 +1,6 @@
 /* The built-in machines, and the reader of a machine's file, which is one flat YAML mapping. */
 #include "compiler/schedule/machine.h"
+#include "compiler/base/text.h"
 #include "compiler/base/yaml_file.h"
 #include "compiler/toolchain/gpus.h"
 
@@ -14,20 +15,53 @@ struct machine builtin_machine(enum gkp_backend backend)
         {"host", GKP_HOST, .streams = 8, .flops = 1e10, .bandwidth = 1e10, .launch = 50000},
         {"cuda", GKP_CUDA, .streams = 32, .flops = 3e13, .bandwidth = 3e12, .launch = 1250000,
          .processors = 132, .saturation = 512, .dependent_launch = 950000, .issue = 180000,
-         .block = 600, .run = 5500000, .tensor_flops = 6e14, .link = 5e10, .peer_link = 5e10},
+         .block = 600, .run = 5500000, .tensor_flops = 6e14, .link = 5e10, .peer_link = 5e10,
+         .cache = 50 << 20, .cache_bandwidth = 5.5e12, .miss = 200000, .clock = 1.9e9},
     };
     return machines[backend];
 }
 
 #define ONE_SECOND UINT64_C(1000000000000)
-enum { MAX_PROCESSORS = 65536, MAX_SATURATION = 65536, USUAL_TENSOR_GAIN = 10 };
+enum {
+    MAX_PROCESSORS = 65536,
+    MAX_SATURATION = 65536,
+    USUAL_TENSOR_GAIN = 10,
+    USUAL_CACHE_GAIN = 2
+};
+enum { USUAL_ARCHITECTURE = 90 };
+#define MAX_CACHE (UINT64_C(1) << 40)
 
-static const char *const keys[] = {
-    "backend",      "name",  "streams",    "flops",      "bandwidth",
-    "launch",       "arch",  "processors", "saturation", "dependent_launch",
-    "issue",        "block", "run",        "link",       "peer_link",
-    "tensor_flops", NULL};
+static const char *const keys[] = {"backend",    "name",
+                                   "streams",    "flops",
+                                   "bandwidth",  "launch",
+                                   "arch",       "processors",
+                                   "saturation", "dependent_launch",
+                                   "issue",      "block",
+                                   "run",        "link",
+                                   "peer_link",  "tensor_flops",
+                                   "cache",      "cache_bandwidth",
+                                   "miss",       "clock",
+                                   NULL};
 static const char *const *const gpu_keys = keys + 7; /* from "processors" on */
+
+uint32_t architecture_of(const struct machine *machine)
+{
+    struct architecture first = {0};
+    if (machine->architectures.count > 0)
+        parse_architecture(machine->architectures.items[0], &first);
+    return find_gpu(first.number).processors ? first.number : USUAL_ARCHITECTURE;
+}
+
+unsigned single_lanes(uint32_t architecture)
+{
+    return architecture <= 80 && architecture != 61 ? 64 : 128;
+}
+
+unsigned double_lanes(uint32_t architecture)
+{
+    bool is_for_doubles = architecture % 10 == 0 && architecture <= 100;
+    return is_for_doubles ? single_lanes(architecture) / 2 : 2;
+}
 
 /* The node is a list of them, or just one. */
 static bool read_architectures(struct pool *pool, struct diagnostics *d,
@@ -49,6 +83,24 @@ static bool read_time(struct diagnostics *d, const struct yaml_node *root, const
     return read_yaml_duration(d, yaml_value(root, key), ONE_SECOND, picoseconds);
 }
 
+/* The built-in cache and clock go with the built-in rates, so a file's own rates replace them. */
+static bool read_cache_and_clock(struct diagnostics *d, const struct yaml_node *root,
+                                 struct machine *m)
+{
+    const struct yaml_node *cache = yaml_value(root, "cache");
+    if (m->backend == GKP_CUDA && yaml_value(root, "bandwidth")) {
+        m->cache = 0;
+        m->cache_bandwidth = USUAL_CACHE_GAIN * m->bandwidth;
+    }
+    if (m->processors > 0 && yaml_value(root, "flops"))
+        m->clock = m->flops / (2.0 * single_lanes(architecture_of(m)) * m->processors);
+    if (cache && (!parse_size(cache->text, &m->cache) || m->cache > MAX_CACHE))
+        return FAIL(d, &cache->location, "expected a size of at most 1 TiB, such as 50MiB");
+    return read_yaml_rate(d, yaml_value(root, "cache_bandwidth"), "bytes", &m->cache_bandwidth) &&
+           read_time(d, root, "miss", &m->miss) &&
+           read_yaml_rate(d, yaml_value(root, "clock"), "cycles", &m->clock);
+}
+
 static bool read_gpu(struct diagnostics *d, const struct yaml_node *root, struct machine *m)
 {
     for (size_t i = 0; m->backend != GKP_CUDA && gpu_keys[i]; i++) {
@@ -68,7 +120,8 @@ static bool read_gpu(struct diagnostics *d, const struct yaml_node *root, struct
            read_time(d, root, "issue", &m->issue) && read_time(d, root, "block", &m->block) &&
            read_time(d, root, "run", &m->run) &&
            read_yaml_rate(d, yaml_value(root, "link"), "bytes", &m->link) &&
-           read_yaml_rate(d, yaml_value(root, "peer_link"), "bytes", &m->peer_link);
+           read_yaml_rate(d, yaml_value(root, "peer_link"), "bytes", &m->peer_link) &&
+           read_cache_and_clock(d, root, m);
 }
 
 /* What the file leaves out comes from the back end's built-in machine. */

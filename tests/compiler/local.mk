@@ -2,7 +2,7 @@ compiler_tests = tests/compiler/language tests/compiler/mangled tests/compiler/s
 	tests/compiler/commands tests/compiler/tensor_files tests/compiler/host_libraries \
 	tests/compiler/weights tests/compiler/real_signatures \
 	tests/compiler/isolation tests/compiler/kernel_cache tests/compiler/toolchain \
-	tests/compiler/ptx tests/compiler/effects \
+	tests/compiler/ptx tests/compiler/effects tests/compiler/code_costs \
 	tests/compiler/cuda_libraries tests/compiler/machines tests/compiler/manual \
 	tests/compiler/machine_files tests/compiler/profile tests/compiler/costs tests/compiler/tuning \
 	tests/compiler/dependent_launch tests/compiler/expressions tests/compiler/fusion \
@@ -70,6 +70,11 @@ tests_compiler_ptx_LDADD = $(TEST_LDADD)
 tests_compiler_effects_SOURCES = tests/compiler/effects.c tests/compiler/outcomes.h
 tests_compiler_effects_LDADD = $(TEST_LDADD)
 EXTRA_DIST += tests/compiler/effects.cu
+
+tests_compiler_code_costs_SOURCES = tests/compiler/code_costs.c tests/compiler/outcomes.h \
+	tests/compiler/reports.h
+tests_compiler_code_costs_LDADD = $(TEST_LDADD)
+EXTRA_DIST += tests/compiler/code_costs.cu
 
 tests_compiler_toolchain_SOURCES = tests/compiler/toolchain.c tests/compiler/projects.h
 tests_compiler_toolchain_LDADD = $(TEST_LDADD)

@@ -33,6 +33,8 @@ static const char *const faults[][2] = {
     {"backend: host\nrun: 1us\n", "2:1: error: 'run' describes a GPU"},
     {"backend: cuda\nissue: 2s\n", "2:8: error: 'issue' is a duration of up to 1 s"},
     {"backend: cuda\nsaturation: 0\n", "2:13: error: 'saturation' is a number from 1"},
+    {"backend: cuda\ncache: big\n", "2:8: error: expected a size"},
+    {"backend: cuda\ncache: [1]\n", "2:8: error: expected a size"},
     {"backend: cuda\nprocessors: 1.5\n", "2:13: error: 'processors'"},
 };
 
@@ -71,7 +73,8 @@ START_TEST(every_key_is_read)
 {
     put_text("m.yaml", "backend: cuda\narch: [sm_80, sm_90]\nstreams: 3\nflops: 4e9\n"
                        "bandwidth: 5e9\nlaunch: 6us\nprocessors: 7\nsaturation: 8\n"
-                       "dependent_launch: 0.9 us\nissue: 10ns\nblock: 0.011ns\nrun: 0\n");
+                       "dependent_launch: 0.9 us\nissue: 10ns\nblock: 0.011ns\nrun: 0\n"
+                       "cache: 2MiB\ncache_bandwidth: 6e9\nmiss: 12ns\nclock: 1e9\n");
     struct pool pool = {0};
     struct machine m;
     ck_assert(find_machine(&pool, &(struct diagnostics){.stream = stderr}, "m.yaml", &m));
@@ -80,6 +83,7 @@ START_TEST(every_key_is_read)
                      "m 2 3 4e+09 5e+09 7 8");
     ck_assert(m.launch == 6000000 && m.dependent_launch == 900000 && m.issue == 10000 &&
               m.block == 11 && m.run == 0);
+    ck_assert(m.cache == 2 << 20 && m.cache_bandwidth == 6e9 && m.miss == 12000 && m.clock == 1e9);
     pool_free(&pool);
 }
 END_TEST
@@ -94,6 +98,9 @@ static void assert_is_a_known_gpu(const char *name)
     ck_assert(parse_architecture(m.architectures.items[0], &architecture));
     struct gpu largest = find_gpu(architecture.number);
     ck_assert(m.processors > 0 && m.processors <= largest.processors);
+    ck_assert(m.cache > 0 && m.cache_bandwidth > m.bandwidth);
+    double peak = 2.0 * single_lanes(architecture.number) * m.processors * m.clock;
+    ck_assert(m.flops > 0.8 * peak && m.flops < peak);
     ck_assert(m.saturation <= largest.threads_per_processor);
     ck_assert(architecture.number >= FIRST_WITH_DEPENDENT_LAUNCH || m.dependent_launch == m.launch);
     pool_free(&pool);
