@@ -73,8 +73,10 @@ static void sweep(struct pointer_flow *flow)
     flow->steps += flow->origins.count;
     EACH(o, flow->origins)
         (*o)->use.certain_ways = (*o)->widest_aligned = 0;
-    for (size_t i = 0; i < flow->roots.count; i++)
+    for (size_t i = 0; i < flow->roots.count; i++) {
+        flow->is_in_doubtful_frame = flow->roots.items[i]->is_doubtful;
         follow_frame(flow, flow->roots.items[i]);
+    }
     expose_private_variables(flow);
 }
 

@@ -74,7 +74,7 @@ static struct frame *new_frame(struct pointer_flow *flow, struct known_function 
                                 {known->module, body, caller, caller ? caller->depth + 1 : 0,
                                  POOL_ARRAY(flow->pool, struct cell, body->symbols.count),
                                  POOL_ARRAY(flow->pool, uint32_t, body->symbols.count),
-                                 POOL_ARRAY(flow->pool, struct frame *, body->instructions.count)});
+                                 .callees = POOL_ARRAY(flow->pool, struct frame *, body->instructions.count)});
     flow->instructions += body->instructions.count + body->symbols.count;
     for (size_t i = 0; i < body->symbols.count; i++)
         f->origins[i] = origin_of_symbol(flow, known->module, &body->symbols.items[i]);
@@ -157,6 +157,8 @@ static void enter(struct pointer_flow *flow, struct frame *f, const struct ptx_c
                   struct frame *callee, bool is_followed_here)
 {
     struct ptx_operand formal = {PTX_VALUE, .symbol = 0};
+    if (!callee->is_doubtful && (flow->is_in_doubtful_frame || call->callee->kind == PTX_REGISTER))
+        callee->is_doubtful = flow->has_changed = true;
     EACH(argument, call->arguments) {
         pass(flow, callee, &formal, f, argument);
         formal.symbol++;
@@ -222,12 +224,14 @@ static void find_address_taken(struct pointer_flow *flow, const struct ptx_modul
     EACH(s, m->statements) {
         if (gk_ptx_is(s->opcode, ".func"))
             add_to_set(flow->pool, &declared, s->name.at, s->name.length);
-        struct gk_ptx_span text = gk_ptx_is(s->opcode, "mov") ? ptx_operand(s, 1)
+        const char *callee = gk_ptx_is(s->opcode, "call") ? ptx_callee(s).at : NULL;
+        struct gk_ptx_span text = s->kind == GK_PTX_INSTRUCTION ? s->text
                                   : GK_PTX_IS_ANY(s->opcode, ".global", ".const")
                                       ? parse_ptx_variable(s).value
                                       : ptx_span("");
         EACH_PTX_TOKEN(t, text) {
-            if (!gk_ptx_is_name(t) || *t.at == '%' || !is_in_set(&declared, t.at, t.length))
+            if (!gk_ptx_is_name(t) || *t.at == '%' || t.at == callee ||
+                !is_in_set(&declared, t.at, t.length))
                 continue;
             struct known_function *known = find_function(flow, m, t);
             if (!known || !known->is_address_taken)

@@ -52,6 +52,7 @@ struct frame {
     struct cell *registers; /* by symbol */
     uint32_t *origins;      /* by symbol, for variables */
     struct frame **callees; /* by instruction */
+    bool is_doubtful; /* a call through a pointer may reach it, or may not */
 };
 
 struct pointer_flow {
@@ -66,7 +67,7 @@ struct pointer_flow {
     VECTOR(struct known_function *) address_taken;
     bool knows_address_taken;
     uint64_t instructions, steps;
-    bool has_changed, has_failed;
+    bool has_changed, has_failed, is_in_doubtful_frame;
     bool is_settled; /* what has no value yet will get none, and is taken for a number */
     uint32_t tested_inputs;
     bool has_uniform_test;

@@ -154,7 +154,7 @@ void note_access(struct pointer_flow *flow, const struct provenance *address, un
         struct origin *o = flow->origins.items[t->origin];
         add_ways(flow, o, way);
         o->narrowest = MIN(o->narrowest ? o->narrowest : UINT32_MAX, MAX(width, 1));
-        if (is_sure(address)) {
+        if (is_sure(address) && !flow->is_in_doubtful_frame) {
             o->use.certain_ways |= way;
             o->widest_aligned = MAX(o->widest_aligned, is_aligned ? width : 1);
         }

@@ -126,7 +126,7 @@ __device__ void add(float *p, const float *q)
 
 __device__ void (*actions[2])(float *, const float *) = {put, add};
 
-// through_pointer 0:WA 1:R actions:R
+// through_pointer 0:wa 1:r actions:R
 KERNEL through_pointer(float *y, const float *x)
 {
     actions[I % 2](y, x);
