@@ -119,10 +119,7 @@ static void follow_initialisers(struct pointer_flow *flow)
         if (!ways || !holder->initialiser.length)
             continue;
         EACH_PTX_TOKEN(t, holder->initialiser) {
-            bool is_variable = false;
-            EACH(m, flow->modules)
-                is_variable |= gk_ptx_is_name(t) && find_ptx_variable(*m, t);
-            if (!is_variable)
+            if (!find_ptx_variable(flow->module, t))
                 continue;
             uint32_t index = origin_of_global(flow, t);
             struct origin *named = flow->origins.items[index],
@@ -180,9 +177,8 @@ static void assume_the_worst(struct pointer_flow *flow, const struct ptx_functio
         for (uint32_t offset = 0; offset < bytes_in_pieces(&kernel->parameters.items[p]);
              offset += 8)
             add_public_origin(flow, (struct origin){FROM_PARAMETER, .piece = {p, offset}});
-    EACH(m, flow->modules)
-        EACH(v, (*m)->variables)
-            origin_of_global(flow, v->name);
+    EACH(v, flow->module->variables)
+        origin_of_global(flow, v->name);
     EACH(o, flow->origins)
         (*o)->use = (struct memory_use){.ways = ESCAPES};
     flow->found = (struct effects){.calls_unknown_code = true,
@@ -196,16 +192,12 @@ const struct effects *find_effects_with_hints(struct pool *pool, const struct pt
                                               const struct effect_hints *hints)
 {
     struct pool scratch = {0};
-    struct pointer_flow flow = {.pool = &scratch};
-    POOL_PUSH(&scratch, flow.modules, m);
-    EACH(other, hints->linked)
-        if (*other != m)
-            POOL_PUSH(&scratch, flow.modules, *other);
+    struct pointer_flow flow = {&scratch, .module = m};
     add_origin(&flow, (struct origin){FROM_ELSEWHERE, .loaded = ELSEWHERE});
     add_origin(&flow, (struct origin){FROM_PRIVATE, .space = PTX_SHARED});
     for (enum ptx_space space = PTX_GENERIC; space <= PTX_PARAM; space++)
         add_origin(&flow, (struct origin){FROM_PRIVATE, .space = space});
-    const struct frame *f = shared_frame(&flow, m, kernel);
+    const struct frame *f = shared_frame(&flow, kernel);
     if (f)
         add_parameters(&flow, kernel, f, hints);
     sweep_until_stable(&flow);

@@ -62,7 +62,6 @@ struct parameter_piece {
 struct effect_hints {
     /* The eight bytes that are pointers by the signature. What is added to one is an offset. */
     VECTOR(struct parameter_piece) pointers;
-    VECTOR(const struct ptx_module *) linked; /* the modules that it is linked with */
 };
 
 /* The result is in the pool, and does not point into the module. */

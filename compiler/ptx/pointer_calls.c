@@ -7,44 +7,27 @@ enum { DEEPEST_CALL = 32, MOST_INSTRUCTIONS = 200000 };
 
 struct known_function {
     const struct ptx_function *function;
-    const struct ptx_module *module;
     const struct ptx_body *body; /* NULL until it is called */
     struct frame *shared;
     bool is_address_taken;
     UT_hash_handle hh;
 };
 
-static struct known_function *know(struct pointer_flow *flow, const struct ptx_module *m,
-                                   const struct ptx_function *function)
+static struct known_function *know(struct pointer_flow *flow, const struct ptx_function *function)
 {
     struct known_function *known;
     HASH_FIND_PTR(flow->functions, &function, known);
     if (!known) {
-        known = POOL_INIT(flow->pool, struct known_function, {function, .module = m});
+        known = POOL_INIT(flow->pool, struct known_function, {.function = function});
         HASH_ADD_PTR(flow->functions, function, known);
     }
     return known;
 }
 
-/* The module's own comes first. NULL if none has its body. */
-static struct known_function *find_function(struct pointer_flow *flow, const struct ptx_module *own,
-                                            struct gk_ptx_span name)
-{
-    const struct ptx_function *function = find_ptx_function(own, name);
-    if (function)
-        return know(flow, own, function);
-    EACH(m, flow->modules)
-        if ((function = find_ptx_function(*m, name)) &&
-            GK_PTX_IS_ANY(gk_ptx_token(function->head->text.at), ".visible", ".weak"))
-            return know(flow, *m, function);
-    return NULL;
-}
-
-static uint32_t origin_of_symbol(struct pointer_flow *flow, const struct ptx_module *m,
-                                 const struct ptx_symbol *symbol)
+static uint32_t origin_of_symbol(struct pointer_flow *flow, const struct ptx_symbol *symbol)
 {
     if (symbol->kind == PTX_EXTERNAL)
-        return find_function(flow, m, symbol->name) ? NONE : origin_of_global(flow, symbol->name);
+        return symbol->function ? NONE : origin_of_global(flow, symbol->name);
     if (symbol->kind != PTX_VARIABLE)
         return NONE;
     if (symbol->space == PTX_SHARED && symbol->variable.bytes == 0)
@@ -64,27 +47,27 @@ static struct frame *new_frame(struct pointer_flow *flow, struct known_function 
                                struct frame *caller)
 {
     if (!known->body)
-        known->body = decode_ptx_body(flow->pool, known->module, known->function);
+        known->body = decode_ptx_body(flow->pool, flow->module, known->function);
     const struct ptx_body *body = known->body;
     if (!body) {
         flow->has_failed = true;
         return NULL;
     }
-    struct frame *f = POOL_INIT(flow->pool, struct frame,
-                                {known->module, body, caller, caller ? caller->depth + 1 : 0,
-                                 POOL_ARRAY(flow->pool, struct cell, body->symbols.count),
-                                 POOL_ARRAY(flow->pool, uint32_t, body->symbols.count),
-                                 .callees = POOL_ARRAY(flow->pool, struct frame *, body->instructions.count)});
+    struct frame *f =
+        POOL_INIT(flow->pool, struct frame,
+                  {body, caller, caller ? caller->depth + 1 : 0,
+                   POOL_ARRAY(flow->pool, struct cell, body->symbols.count),
+                   POOL_ARRAY(flow->pool, uint32_t, body->symbols.count),
+                   .callees = POOL_ARRAY(flow->pool, struct frame *, body->instructions.count)});
     flow->instructions += body->instructions.count + body->symbols.count;
     for (size_t i = 0; i < body->symbols.count; i++)
-        f->origins[i] = origin_of_symbol(flow, known->module, &body->symbols.items[i]);
+        f->origins[i] = origin_of_symbol(flow, &body->symbols.items[i]);
     return f;
 }
 
-struct frame *shared_frame(struct pointer_flow *flow, const struct ptx_module *m,
-                           const struct ptx_function *function)
+struct frame *shared_frame(struct pointer_flow *flow, const struct ptx_function *function)
 {
-    struct known_function *known = know(flow, m, function);
+    struct known_function *known = know(flow, function);
     if (!known->shared && (known->shared = new_frame(flow, known, NULL))) {
         POOL_PUSH(flow->pool, flow->roots, known->shared);
         flow->has_changed = true;
@@ -100,7 +83,7 @@ static struct frame *frame_of_call(struct pointer_flow *flow, struct frame *call
             return f;
     return caller->depth < DEEPEST_CALL && flow->instructions < MOST_INSTRUCTIONS
                ? new_frame(flow, known, caller)
-               : shared_frame(flow, known->module, known->function);
+               : shared_frame(flow, known->function);
 }
 
 /* An argument or a result is a register, a number or a `.param` variable. */
@@ -218,10 +201,10 @@ static void call_outside(struct pointer_flow *flow, struct frame *f, const struc
 
 /* The functions that are named other than by a call or their own declarations. One that has no
  * body is listed as NULL. */
-static void find_address_taken(struct pointer_flow *flow, const struct ptx_module *m)
+static void find_address_taken(struct pointer_flow *flow)
 {
     struct string_set declared = {0};
-    EACH(s, m->statements) {
+    EACH(s, flow->module->statements) {
         if (gk_ptx_is(s->opcode, ".func"))
             add_to_set(flow->pool, &declared, s->name.at, s->name.length);
         const char *callee = gk_ptx_is(s->opcode, "call") ? ptx_callee(s).at : NULL;
@@ -233,7 +216,8 @@ static void find_address_taken(struct pointer_flow *flow, const struct ptx_modul
             if (!gk_ptx_is_name(t) || *t.at == '%' || t.at == callee ||
                 !is_in_set(&declared, t.at, t.length))
                 continue;
-            struct known_function *known = find_function(flow, m, t);
+            const struct ptx_function *function = find_ptx_function(flow->module, t);
+            struct known_function *known = function ? know(flow, function) : NULL;
             if (!known || !known->is_address_taken)
                 POOL_PUSH(flow->pool, flow->address_taken, known);
             if (known)
@@ -245,15 +229,15 @@ static void find_address_taken(struct pointer_flow *flow, const struct ptx_modul
 static void call_through_pointer(struct pointer_flow *flow, struct frame *f,
                                  const struct ptx_call *call)
 {
-    for (size_t i = 0; !flow->knows_address_taken && i < flow->modules.count; i++)
-        find_address_taken(flow, flow->modules.items[i]);
+    if (!flow->knows_address_taken)
+        find_address_taken(flow);
     flow->knows_address_taken = true;
     flow->steps += flow->address_taken.count;
     bool has_callee = false, may_be_outside = false;
     EACH(known, flow->address_taken) {
         may_be_outside |= !*known;
         struct frame *callee = *known && fits(call, (*known)->function) && !is_over_budget(flow)
-                                   ? shared_frame(flow, (*known)->module, (*known)->function)
+                                   ? shared_frame(flow, (*known)->function)
                                    : NULL;
         if (callee)
             enter(flow, f, call, callee, false);
@@ -271,10 +255,9 @@ void follow_call(struct pointer_flow *flow, struct frame *f, const struct ptx_in
         call_through_pointer(flow, f, &call);
         return;
     }
-    struct known_function *known =
-        *callee ? NULL : find_function(flow, f->module, call.callee->name);
-    if (known && fits(&call, known->function))
-        *callee = frame_of_call(flow, f, known);
+    const struct ptx_function *function = call.callee->function;
+    if (!*callee && function && fits(&call, function))
+        *callee = frame_of_call(flow, f, know(flow, function));
     if (*callee)
         enter(flow, f, &call, *callee, (*callee)->caller == f);
     else

@@ -45,19 +45,18 @@ enum { DEPENDS_ON_THREAD = 1 };
 
 /* A function as it is called from one place or, past a budget, from all the rest. */
 struct frame {
-    const struct ptx_module *module;
     const struct ptx_body *body;
     struct frame *caller;
     unsigned depth;
     struct cell *registers; /* by symbol */
     uint32_t *origins;      /* by symbol, for variables */
     struct frame **callees; /* by instruction */
-    bool is_doubtful; /* a call through a pointer may reach it, or may not */
+    bool is_doubtful;       /* a call through a pointer may reach it, or may not */
 };
 
 struct pointer_flow {
     struct pool *pool;
-    VECTOR(const struct ptx_module *) modules;
+    const struct ptx_module *module;
     VECTOR(struct origin *) origins;
     struct string_set global_names;
     index_list global_origins; /* by name */
@@ -113,8 +112,7 @@ void follow_frame(struct pointer_flow *flow, struct frame *f);
 
 /* pointer_calls.c */
 /* A frame that all callers share; NULL if the function cannot be decoded. */
-struct frame *shared_frame(struct pointer_flow *flow, const struct ptx_module *m,
-                           const struct ptx_function *function);
+struct frame *shared_frame(struct pointer_flow *flow, const struct ptx_function *function);
 void follow_call(struct pointer_flow *flow, struct frame *f, const struct ptx_instruction *i);
 void free_functions(struct pointer_flow *flow);
 

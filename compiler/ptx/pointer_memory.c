@@ -30,13 +30,12 @@ uint32_t origin_of_global(struct pointer_flow *flow, struct gk_ptx_span name)
     if (index < flow->global_origins.count)
         return flow->global_origins.items[index];
     struct origin origin = {FROM_GLOBAL, .symbol = flow->global_names.texts.items[index]};
-    EACH(m, flow->modules) {
-        const struct ptx_variable *v = find_ptx_variable(*m, name);
-        if (v && v->has_value && !origin.initialiser.length)
-            origin.initialiser = v->value;
-        origin.is_small |= v && v->bytes > 0 && v->bytes < SLOT_BYTES;
-        if (v && parse_ptx_space(v->space) == PTX_SHARED)
-            origin = (struct origin){FROM_PRIVATE, .space = PTX_SHARED};
+    const struct ptx_variable *v = find_ptx_variable(flow->module, name);
+    if (v && parse_ptx_space(v->space) == PTX_SHARED) {
+        origin = (struct origin){FROM_PRIVATE, .space = PTX_SHARED};
+    } else if (v) {
+        origin.initialiser = v->value;
+        origin.is_small = v->bytes > 0 && v->bytes < SLOT_BYTES;
     }
     uint32_t made =
         origin.kind == FROM_GLOBAL ? add_public_origin(flow, origin) : add_origin(flow, origin);

@@ -98,20 +98,22 @@ START_TEST(pointers_are_followed_through_ptx)
 }
 END_TEST
 
-START_TEST(hints_tell_pointers_from_offsets_and_find_linked_functions)
+START_TEST(hints_tell_pointers_from_offsets)
 {
-    const struct ptx_module *m = kernel_with(".extern .func f(.reg .b64 p);",
-                                             "add.s64 %d1, %a, %n; call f, (%d1);"),
-                            *other = module_of(".global .u32 g; .visible .func f(.reg .b64 p) "
-                                               "{ st.u8 [p], 0; red.add.u32 [g], 1; }");
-    ck_assert(effects_of(m, "k")->calls_unknown_code);
+    const struct ptx_module *m = kernel_with("", "add.s64 %d1, %a, %n; st.u8 [%d1], 0;");
     struct effect_hints hints = {0};
     POOL_PUSH(&pool, hints.pointers, (struct parameter_piece){0, 0});
-    POOL_PUSH(&pool, hints.linked, other);
-    const struct effects *e =
-        find_effects_with_hints(&pool, m, find_ptx_function(m, ptx_span("k")), &hints);
-    ck_assert_str_eq(describe(e), " 0:W g:A");
-    ck_assert(!e->calls_unknown_code);
+    const struct ptx_function *kernel = find_ptx_function(m, ptx_span("k"));
+    ck_assert_str_eq(describe(find_effects_with_hints(&pool, m, kernel, &hints)), " 0:W");
+}
+END_TEST
+
+START_TEST(only_a_function_that_is_not_there_is_unknown)
+{
+    static const char call[] = "call f, (%a);";
+    ck_assert(
+        effects_of(kernel_with(".extern .func f(.reg .b64 p);", call), "k")->calls_unknown_code);
+    ck_assert(!effects_of(kernel_with(".func f(.reg .b64 p) {}", call), "k")->calls_unknown_code);
 }
 END_TEST
 
@@ -188,7 +190,8 @@ Suite *make_suite(void)
     Suite *suite = suite_create("effects");
     TCase *tests = add_case(suite, "effects");
     tcase_add_loop_test(tests, pointers_are_followed_through_ptx, 0, COUNT_OF(cases));
-    tcase_add_test(tests, hints_tell_pointers_from_offsets_and_find_linked_functions);
+    tcase_add_test(tests, hints_tell_pointers_from_offsets);
+    tcase_add_test(tests, only_a_function_that_is_not_there_is_unknown);
     tcase_add_test(tests, a_long_chain_escapes);
     tcase_add_test(tests, a_tree_of_calls_shares_its_frames);
     if (*GK_NVCC)
