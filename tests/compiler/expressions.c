@@ -110,6 +110,26 @@ START_TEST(long_sums_are_accurate)
 }
 END_TEST
 
+/* These are large enough to be cut into slices for the host's threads. */
+START_TEST(large_reshaped_views_are_sliced)
+{
+    const char *graph =
+        "temp i32 cube[3, 100000, 32]; temp i32 blob[1 + 4000 * 2048]; output i64 sums[3];"
+        "view rows = reshape(cube, [-1, 32]); view m = reshape(blob[1:], [4000, 2048]);"
+        "rows[:, :16] = i32(arange(16)); cube[:, :, 16:] = 1;"
+        "m[:, :1024] = i32(arange(4000))[:, None]; m[:, 1024:] = m[:, :1024] * 2;"
+        "sums[0] = sum(reinterpret(cube, u8)); sums[1] = sum(blob[1:]);"
+        "sums[2] = sum(reshape(cube, [-1])[7:]);";
+    const int64_t row = 15 * 16 / 2 + 16;
+    const int64_t wanted[] = {300000 * row, INT64_C(3) * 1024 * (3999 * 4000 / 2),
+                              300000 * row - 6 * 7 / 2};
+    gkrt_instance *instance = load(COMPILE(graph, "--no-fuse", "--streams=7", "--arch=sm_90"));
+    ASSERT_OK(gkrt_run(instance, NULL));
+    ASSERT_TENSOR(instance, "sums", wanted);
+    gkrt_instance_destroy(instance);
+}
+END_TEST
+
 START_TEST(sums_have_the_same_bits_however_they_run)
 {
     static const char *const ways[][2] = {{"--streams=1", "--objective=memory"},
@@ -225,6 +245,7 @@ Suite *make_suite(void)
             tcase_add_test(tests, all_functions_compile_for_cuda);
         }
         tcase_add_test(tests, long_sums_are_accurate);
+        tcase_add_test(tests, large_reshaped_views_are_sliced);
         tcase_add_test(tests, sums_have_the_same_bits_however_they_run);
         tcase_add_test(tests, a_bad_gather_is_reported_and_the_next_run_is_sound);
         tcase_add_test(tests, any_offset_serves);

@@ -303,7 +303,7 @@ def find_limits(options, folder, program, target):
     size = program.tensors[0].bytes.size
     limits = [f"--memory-limit={size * 7 // 4}", f"--device-memory={size * 5}"]
     for limit in limits[: 1 + (target == "cuda")]:
-        done = gkc(options, folder, *schedule, limit)
+        done = gkc(options, folder, *schedule, "--no-fuse", limit)
         if done.returncode == 0:
             yield [limit, "--effort=0"]
         elif "does not fit" not in done.stderr:
