@@ -310,8 +310,9 @@ static void read_modifiers(struct decoder *d, struct ptx_instruction *i)
         } else if (GK_PTX_IS_ANY(t, ".v2", ".v4", ".v8")) {
             i->vector_length = (uint32_t)(t.at[2] - '0');
         }
-        while (skip(d, ':') && skip(d, ':') && *d->token.at != ';') {
-            struct gk_ptx_span part = advance(d);
+        while (strncmp(d->token.at, "::", 2) == 0) {
+            struct gk_ptx_span part = gk_ptx_token(d->token.at + 2);
+            d->token = gk_ptx_next(part);
             t.length = (size_t)(part.at - t.at) + part.length;
         }
         POOL_PUSH(d->pool, i->modifiers, t);

@@ -78,12 +78,11 @@ struct frame *shared_frame(struct pointer_flow *flow, const struct ptx_function 
 static struct frame *frame_of_call(struct pointer_flow *flow, struct frame *caller,
                                    struct known_function *known)
 {
+    bool has_room = caller->depth < DEEPEST_CALL && flow->instructions < MOST_INSTRUCTIONS;
     for (struct frame *f = caller; f; f = f->caller)
         if (f->body->function == known->function)
             return f;
-    return caller->depth < DEEPEST_CALL && flow->instructions < MOST_INSTRUCTIONS
-               ? new_frame(flow, known, caller)
-               : shared_frame(flow, known->function);
+    return has_room ? new_frame(flow, known, caller) : shared_frame(flow, known->function);
 }
 
 /* An argument or a result is a register, a number or a `.param` variable. */

@@ -107,7 +107,7 @@ static struct moment move_data(struct sampler *s, const struct request *q, bool 
     if (q->region == CONSTANT_REGION || q->region == ARGUMENT_REGION || i->space == PTX_PARAM)
         return after(start, 4 * (list_units(q, 4, units) - 1));
     if (q->region == LOCAL_REGION) {
-        *l1_cycles += (q->bytes + 3) / 4u;
+        *l1_cycles += MAX(q->bytes, 4) / 4.0;
         return after(start, L1_LATENCY);
     }
     unsigned lines = list_units(q, LINE, units), sectors = list_units(q, SECTOR, units);

@@ -34,7 +34,7 @@ START_TEST(sampled_work_has_its_closed_form)
         {"triangle", 5000, 5000 * 4999 / 2.0, 4},
         {"by_lane", 4000, 4000 * 15.5, 4},
         {"halving", 1 << 20, 21, 4},
-        {"arithmetic", 900, 900 * 900 % 1009 + 22 - (900 / -7 + 225), 4},
+        {"arithmetic", 900, 900 * 900 % 1009 + 22 - (-128 + 225), 4},
         {"calling", 70000, 70000, 4},
         {"sweep", 5000 * THREADS, 5000, 5000 * 4},
         {"strided", 2, 1, 8},
