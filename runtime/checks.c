@@ -4,7 +4,6 @@
 
 enum { LARGEST_STRUCT = 4096 };
 
-/* No public struct has grown yet. Once one does, each released size must still be accepted. */
 gkrt_status gk_check_room(size_t size, size_t known)
 {
     if (size < known || size > LARGEST_STRUCT)
@@ -13,12 +12,13 @@ gkrt_status gk_check_room(size_t size, size_t known)
     return GKRT_OK;
 }
 
-gkrt_status gk_take_struct(const void *given, void *taken, size_t known)
+gkrt_status gk_take_struct(const void *given, void *taken, size_t known, size_t released)
 {
     memset(taken, 0, known);
     if (!given)
         return GKRT_OK;
     size_t size = *(const size_t *)given;
+    known = size == released ? released : known;
     GK_TRY(gk_check_room(size, known));
     for (size_t i = known; i < size; i++)
         if (((const unsigned char *)given)[i] != 0)

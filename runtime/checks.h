@@ -25,9 +25,10 @@ gkrt_status gk_check_room(size_t size, size_t known);
         GK_TRY(gk_check_room((info)->size, sizeof *(info))); \
     } while (0)
 
-/* Copies a caller's struct, or zeros for NULL. A newer, longer one must be zero past our end. */
-gkrt_status gk_take_struct(const void *given, void *taken, size_t known);
-#define GK_TAKE(given, taken) GK_TRY(gk_take_struct(given, &(taken), sizeof(taken)))
+/* Copies a caller's struct, or zeros for NULL. A newer, longer one must be zero past our end. One
+ * that has grown may also have the size that it was `released` with. */
+gkrt_status gk_take_struct(const void *given, void *taken, size_t known, size_t released);
+#define GK_TAKE(given, taken) GK_TRY(gk_take_struct(given, &(taken), sizeof(taken), sizeof(taken)))
 
 gkrt_status gk_check_flags(uint64_t flags, uint64_t known);
 gkrt_status gk_check_index(size_t index, size_t count, const char *what);

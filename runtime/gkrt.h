@@ -409,6 +409,20 @@ enum {
     GKRT_INSTANCE_PIN_BINDINGS = 8
 };
 
+/* Your code for a function that the graph declares as `supplied`. It has the same signature as any
+ * other function (see gkrt_call.h), which GKRT_CODE hides. Leave a back end NULL if you lack it. */
+typedef struct gkrt_function {
+    const char *name;
+    void (*cuda)(void);
+    void (*host)(void);
+    void *user; /* it arrives as `call->user` */
+} gkrt_function;
+#ifdef __cplusplus
+#define GKRT_CODE(function) reinterpret_cast<void (*)(void)>(+(function))
+#else
+#define GKRT_CODE(function) ((void (*)(void))(function))
+#endif
+
 /* NULL options are like zeroed ones, except that the device is GKRT_DEVICE_CURRENT, not GPU 0. */
 typedef struct gkrt_options {
     size_t size;
@@ -428,6 +442,8 @@ typedef struct gkrt_options {
     const char *weights; /* the folder of external constants; NULL: the plan's folder */
     const int *devices;  /* a GPU for each of the graph's devices; NULL: count from `device` */
     size_t device_count;
+    const gkrt_function *functions; /* read only while the instance is being created */
+    size_t function_count;
 } gkrt_options;
 
 typedef struct gkrt_instance_info {
@@ -442,6 +458,8 @@ typedef struct gkrt_instance_info {
     uint64_t programmatic_edges; /* dependent launches in the entries built so far */
     uint64_t built_graphs;       /* CUDA graphs built, including those rebuilt after a change */
     uint64_t host_tests; /* conditions and checks that the host read; on CUDA each is a wait */
+    /* Memory that the plan could not size: workspaces that were asked for, and textures' copies. */
+    uint64_t extra_bytes;
 } gkrt_instance_info;
 
 /* Loads the plan's code and allocates all that its runs need. Tensors start as zeros, and scalars

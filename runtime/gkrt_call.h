@@ -13,6 +13,7 @@ typedef struct gkrt_call {
     void *stream; /* a cudaStream_t, which may differ from call to call; NULL on the host */
 
     void *workspace; /* uninitialised, and aligned to 256 bytes; NULL in `open` and `setup` */
+    /* With `workspace ask;`, a call with no workspace only asks: set this to the size needed. */
     size_t workspace_bytes;
     size_t needed_bytes; /* `setup` may set it; loading fails if it exceeds workspace_bytes */
 
@@ -23,6 +24,8 @@ typedef struct gkrt_call {
 
     char *message; /* a buffer for the reason of a failure */
     size_t message_bytes;
+
+    void *user; /* for a function that the application supplies: what it gave with it */
 } gkrt_call;
 
 /* Sets the message and returns 1. Use it as `return gkrt_fail(call, "status %d", status);`. */

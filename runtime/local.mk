@@ -57,11 +57,13 @@ runtime_libruntime_la_SOURCES = \
 	runtime/instance/memory.c \
 	runtime/instance/mpi.c \
 	runtime/instance/partitions.c \
+	runtime/instance/passing.c \
 	runtime/instance/pins.c \
 	runtime/instance/places.c \
 	runtime/instance/runs.c \
 	runtime/instance/staging.c \
 	runtime/instance/transfers.c \
+	runtime/instance/workspaces.c \
 	runtime/library/images.c \
 	runtime/library/isolate.c \
 	runtime/library/isolate.h \
@@ -84,10 +86,12 @@ runtime_libruntime_la_SOURCES = \
 	runtime/plan/launches.c \
 	runtime/plan/launches.h \
 	runtime/plan/listing.c \
+	runtime/plan/mathematics.c \
 	runtime/plan/move.c \
 	runtime/plan/move.h \
 	runtime/plan/number.h \
 	runtime/plan/open.c \
+	runtime/plan/passings.c \
 	runtime/plan/plan.h \
 	runtime/plan/ptx.c \
 	runtime/plan/ptx.h \
@@ -146,9 +150,13 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/move_kernel.c \
 	runtime/cuda/nodes.c \
 	runtime/cuda/executor.c \
+	runtime/cuda/passing.c \
+	runtime/cuda/passing_kernels.c \
+	runtime/cuda/passing.h \
 	runtime/cuda/queues.c \
 	runtime/cuda/relay.c \
 	runtime/cuda/streams.c \
+	runtime/cuda/textures.c \
 	runtime/cuda/timing.c \
 	runtime/cuda/transfer.c \
 	runtime/cuda/work.c

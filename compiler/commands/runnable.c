@@ -21,6 +21,16 @@ void prepare_for_run(struct invocation *v)
         v->runtime.weights = path_beside(&v->pool, v->input, "");
 }
 
+static bool needs_no_application(const gkrt_plan *plan, struct diagnostics *d)
+{
+    for (size_t i = 0; i < plan->functions.count; i++)
+        if (plan->functions.at[i].call.image == GKP_NONE)
+            return FAIL(d, NULL,
+                        "the function '%s' is 'supplied', so only an application can run this plan",
+                        gk_string(plan, plan->functions.at[i].call.symbol));
+    return true;
+}
+
 static bool instantiate(struct invocation *v, struct runnable *r)
 {
     const struct gkp_entry *entry;
@@ -48,7 +58,8 @@ int with_runnable(struct invocation *v, bool (*use)(struct invocation *, const s
     struct runnable runnable = {
         .plan =
             is_plan ? open_plan(v, true) : compile_graph(v->input, &v->compile, &v->diagnostics)};
-    bool ok = runnable.plan && instantiate(v, &runnable) && use(v, &runnable);
+    bool ok = runnable.plan && needs_no_application(runnable.plan, &v->diagnostics) &&
+              instantiate(v, &runnable) && use(v, &runnable);
     gkrt_instance_destroy(runnable.instance);
     gkrt_plan_close(runnable.plan);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -52,6 +52,8 @@ static bool needs_code(struct census census, const struct kernel *kernel, enum c
 static bool require_code(const struct kernel *kernel, enum code_kind kind, struct diagnostics *d)
 {
     const char *name = code_kind_names[kind];
+    if (kernel->is_supplied)
+        return true;
     if (!kernel->library)
         return FAIL(d, kernel->location,
                     "'%s' is in no library, so it can be scheduled but not run", kernel->name);

@@ -82,6 +82,7 @@ static void add_arenas(struct writer *w, const struct scheduler *t, struct gkp_a
         struct gkp_arena *arena = &arenas[w->streams.items[record->streams.first + i].place];
         arena->alignment = MAX(arena->alignment, t->request.alignment);
     }
+    uint64_t limit = t->request.goal.memory_limit;
     record->arenas.first = (uint32_t)w->arenas.count;
     for (uint32_t place = 0; place < GKP_PLACE_COUNT; place++) {
         arenas[place].place = place;
@@ -89,6 +90,12 @@ static void add_arenas(struct writer *w, const struct scheduler *t, struct gkp_a
             arenas[place].size = MAX(arenas[place].size, t->blocks[i].memory.arenas[place]);
         if (arenas[place].alignment)
             PUSH(w->arenas, arenas[place]);
+        if (arenas[place].alignment && w->has_extra_memory && place < GKP_MAX_DEVICES &&
+            limit != UNLIMITED) {
+            uint64_t used = t->request.reserved_bytes[place] + arenas[place].size;
+            PUSH(w->allowances, (struct gkp_allowance){(uint32_t)w->targets.count, place,
+                                                       limit - MIN(used, limit)});
+        }
     }
     record->arenas.count = (uint32_t)w->arenas.count - record->arenas.first;
 }
@@ -126,6 +133,9 @@ void add_memory(struct writer *w, const struct scheduler *t, struct gkp_target *
             .axes = {b->layout, b->rank},
             .size = b->size,
             .offset = placements[i].offset};
+        /* A texture can then read the instance's own memory without a copy. */
+        if (!temporary && w->has_textures && b->rank > 1)
+            made.alignment = MAX(made.alignment, GKP_TEXTURE_ALIGNMENT);
         arenas[made.place].alignment =
             MAX(arenas[made.place].alignment, temporary ? made.alignment : t->request.alignment);
         w->buffer_numbers[i] = (uint32_t)w->buffers.count;

@@ -111,23 +111,47 @@ static void add_binding(struct writer *w, const struct binding *b)
     PUSH(w->bindings, (struct gkp_binding){b->image, symbol, b->caller_image, caller, prepared});
 }
 
+static void add_feature(struct writer *w, const char *name, bool is_needed)
+{
+    if (!is_needed)
+        return;
+    uint32_t string = add_string(w, name);
+    EACH(feature, w->features)
+        if (*feature == string)
+            return;
+    PUSH(w->features, string);
+}
+
 static void add_kernel(struct writer *w, const struct kernel *kernel,
                        const struct kernel_code *code)
 {
     struct gkp_kernel record = {
         add_string(w, kernel->name),
-        {(uint32_t)w->parameters.count, kernel->parameter_count},
+        {(uint32_t)w->parameters.count, argument_count(kernel)},
         {(uint32_t)w->bindings.count, code ? (uint32_t)code->bindings.count : 0},
         (uint8_t)kernel->cache,
-        kernel->is_function,
+        kernel->is_asked ? GKP_ASKED : kernel->is_function,
         kernel->carveout};
     PUSH(w->kernels, record);
+    EACH_PASSING(p, kernel)
+    {
+        struct gkp_passing passing = *p;
+        passing.kernel = kernel->number;
+        if (p->kind <= GKP_PASS_GRID && !kernel->is_function && !(code && code->host_loads))
+            passing.flags |= GKP_PASS_LOADED;
+        w->has_textures |= p->kind == GKP_PASS_TEXTURE;
+        PUSH(w->passings, passing);
+    }
+    w->has_extra_memory |= kernel->is_asked || w->has_textures;
+    add_feature(w, GKP_FEATURE_PASSING, kernel->passing_count > 0);
+    add_feature(w, GKP_FEATURE_SUPPLIED, kernel->is_supplied);
+    add_feature(w, GKP_FEATURE_ASKED, kernel->is_asked);
     if (code) {
         add_function(w, kernel->number, GKP_HOST, &code->functions[HOST_CODE]);
         add_function(w, kernel->number, GKP_CUDA, &code->functions[CUDA_CODE]);
     }
     for (const struct kernel_parameter *p = kernel->parameters;
-         p < kernel->parameters + kernel->parameter_count; p++)
+         p < kernel->parameters + argument_count(kernel); p++)
         PUSH(w->parameters,
              (struct gkp_parameter){add_string(w, p->name), (uint16_t)p->type,
                                     p->mode != MODE_VALUE, (uint16_t)p->offset,
@@ -171,9 +195,10 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
 {
     *w = (struct writer){.context = module->context};
     release_free_memory(module->accesses.count * sizeof(struct gkp_access));
-    PUSH(w->features, add_string(w, GKP_FEATURE_CORE));
-    if (module->has_reshaped_views)
-        PUSH(w->features, add_string(w, GKP_FEATURE_VIEWS));
+    add_feature(w, GKP_FEATURE_CORE, true);
+    add_feature(w, GKP_FEATURE_VIEWS, module->has_reshaped_views);
+    EACH(e, module->context->expressions)
+        add_feature(w, GKP_FEATURE_MATHEMATICS, e->operation == GKP_APPLY);
     EACH(term, module->context->dynamic_offsets)
         PUSH(w->shifts, (struct gkp_shift){term->expression, term->next, term->most, term->stride});
     EACH(bound, module->context->scalar_bounds)

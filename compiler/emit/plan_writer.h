@@ -18,6 +18,8 @@ struct writer {
     const struct module *module;    /* of the target at hand */
     VECTOR(struct buffer) embedded; /* the constants whose bytes go into the file */
     GKP_SECTIONS(WRITER_SECTION)
+    bool has_textures;
+    bool has_extra_memory; /* an instance allocates some that the plan cannot size */
     struct pool pool;
     struct known_string *known_strings;
     struct known_context *known_contexts;

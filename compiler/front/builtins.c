@@ -63,7 +63,8 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
         return true;
     }
     /* A result's shape is known before it has a view. */
-    if (actual && !stride && actual->known && mode_of(e->call, index) != MODE_VALUE)
+    if (actual && (!stride || actual->is_list) && actual->known &&
+        mode_of(e->call, index) != MODE_VALUE)
         shape = actual->shape;
     else if (evaluate_view(e, tensor, &view))
         shape = view_shape(&view);
@@ -75,6 +76,8 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
     if (!evaluate_integer(e, tensor->next, &axis) ||
         !take_axis(e->ir, &tensor->next->location, shape.rank, &axis, &(unsigned){0}))
         return false;
+    if (stride && actual && actual->is_list)
+        return evaluate_list_stride(e, call, actual, (uint32_t)axis, value);
     *value =
         integer_value(stride ? view_stride(e->ir, &view, (uint32_t)axis) : shape.extents[axis]);
     if (stride && actual)
@@ -135,6 +138,8 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
     if (strcmp(name, "sizeof") == 0)
         return check_count(e, call, 1, 1, "a type") &&
                evaluate_size_of(e, call->items.first, value);
+    if (strcmp(name, "pow") == 0 && call->items.count == 2)
+        return evaluate_fold(e, call, OP_POWER, value);
     if (names_elementwise(name))
         return fold_elementwise(e, call, value);
     if (names_array_function(name) || (is_cast(e, call, &type) && class_of(type) == COMPLEXES))

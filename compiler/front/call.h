@@ -18,6 +18,7 @@ struct formal {
     bool narrowed;                         /* a `writes` clause names a part of it */
     uint16_t inplace; /* the parameter that it may overwrite, or GKP_NO_INDEX */
     const struct clause *align;
+    const struct expression *pass; /* as in `texture(x, filter="linear")`, or NULL */
 };
 
 /* The declaration of a kernel, a function or a def. */
@@ -36,7 +37,7 @@ struct signature {
     /* Its settings, which are NULL where they are not given. */
     const struct clause *grid, *block, *threads, *shared, *any_block;
     const struct clause *cache, *carveout, *priority, *cooperative, *cluster;
-    const struct clause *workspace, *uncapturable, *repack, *unrepeatable;
+    const struct clause *workspace, *uncapturable, *supplied, *repack, *unrepeatable;
     const struct clause *effect, *last_assert, *status;
     struct cost_clauses costs;
     uint32_t status_parameter;
@@ -45,16 +46,19 @@ struct signature {
 
 /* What one call gives a formal. */
 struct actual {
-    bool known;    /* `value` is known, or a tensor's `shape` */
-    bool has_view; /* a tensor's `view` is known too */
-    bool given;    /* the caller wrote it */
-    bool absent;   /* it is an optional tensor that is left out */
-    bool returns;  /* it is a repacked `inout`, and must be copied back to `original` */
-    bool named;    /* the caller passes it by name */
-    bool hidden;   /* a `param` has this name, so it is not a dimension */
+    bool known;     /* `value` is known, or a tensor's `shape` */
+    bool has_view;  /* a tensor's `view` is known too */
+    bool given;     /* the caller wrote it */
+    bool absent;    /* it is an optional tensor that is left out */
+    bool returns;   /* it is a repacked `inout`, and must be copied back to `original` */
+    bool named;     /* the caller passes it by name */
+    bool is_loaded; /* it is a value, which the one element of `view` gives during the run */
+    bool is_list;   /* `view` is its first entry, and `shape` has one more axis, for the entries */
+    bool hidden;    /* a `param` has this name, so it is not a dimension */
     struct value value;
     struct shape shape;
     struct view view, original;
+    VECTOR(struct view) further; /* a list's other entries */
     const struct location *location;
     struct target *target;
     struct symbol *symbol;  /* that stands for it in a def's body */
@@ -75,6 +79,11 @@ struct call {
     bool tentative;         /* shapes are being inferred, so a name that is not known is no error */
     bool has_aliases; /* it has no declaration, and an argument that it writes overlaps another */
     struct type_binding types[MAX_TYPE_PARAMETERS];
+    bool estimates;    /* costs are being evaluated, so a loaded value is guessed */
+    bool takes_counts; /* in an expression of loaded values, `/` of integers is whole */
+    bool loads_grid;   /* `grid` then holds its three extents */
+    bool grid_is_bounded;
+    struct view grid;
     struct token_use *tokens; /* one for each of the signature's */
 };
 
@@ -206,6 +215,43 @@ bool takes_stride(const struct signature *signature, uint32_t formal, int64_t ax
 bool needs_repacking(struct elaborator *e, uint32_t i);
 /* Once all tensors have views: evaluates defaults, and checks values, strides and alignment. */
 bool settle_values(struct elaborator *e);
+
+/* loaded_values.c. Tensors of one element that are given to value parameters. */
+/* These two are called in the caller's scope. `view` is NULL unless `x` has been evaluated. The
+ * second needs the parameter's type. */
+bool take_loaded(struct elaborator *e, struct call *call, uint32_t i, const struct expression *x,
+                 const struct view *view);
+bool convert_loaded(struct elaborator *e, struct call *call, uint32_t i);
+/* A default that uses a loaded value is one too. The first marks those, before shapes are inferred.
+ * The second computes them, and copies the values that the call would overwrite. */
+void mark_loaded_defaults(struct elaborator *e);
+bool settle_loaded(struct elaborator *e);
+/* What a name of a loaded value gives where a number is needed. */
+bool evaluate_loaded_name(struct elaborator *e, const struct expression *x, struct value *value);
+bool uses_loaded(struct elaborator *e, const struct expression *x);
+/* For an assert that uses one: adds a check to the run. */
+bool assert_loaded(struct elaborator *e, const struct clause *clause);
+/* For a grid that uses one: computes the call's `grid`, and makes `fields` the launch of the blocks
+ * that stand in for it. They must hold the block already. */
+bool load_grid(struct elaborator *e, struct value fields[GKP_LAUNCH_FIELDS]);
+
+/* passing.c. The setting `pass`, and the variants of a kernel. */
+bool read_pass(struct elaborator *e, struct signature *signature, const struct clause *clause);
+/* Whether the hardware cannot take the tensor where it lies. */
+bool must_be_copied(struct elaborator *e, uint32_t i);
+/* Sets `*variant` to the kernel that the op calls, once all the call's views are final. */
+bool choose_variant(struct elaborator *e, struct kernel **variant);
+/* Adds the arguments that follow the declared ones. */
+void add_further_arguments(struct elaborator *e, const struct kernel *variant);
+
+/* pointer_lists.c. A list of tensors that is given to a parameter with `pass pointers`. */
+/* Sets the actual's `view` and `further`, and `shape` to that of the whole list. */
+bool evaluate_list(struct elaborator *e, struct call *call, uint32_t i, const struct expression *x,
+                   struct shape *shape);
+bool evaluate_list_stride(struct elaborator *e, const struct expression *call,
+                          const struct actual *list, uint32_t axis, struct value *value);
+bool overlaps_further_entries(const struct elaborator *e, const struct actual *list,
+                              const struct view *view);
 
 /* launches.c. Checks the asserts, and evaluates the grid. `*launch` is NONE if there is none. */
 bool evaluate_launch(struct elaborator *e, uint32_t *launch);

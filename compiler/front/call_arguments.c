@@ -31,6 +31,8 @@ static bool take_tensor(struct elaborator *e, struct call *call, uint32_t i,
 static bool convert_argument(struct elaborator *e, struct call *call, uint32_t i)
 {
     struct actual *actual = &call->actuals[i];
+    if (actual->is_loaded)
+        return convert_loaded(e, call, i);
     return convert(e->ir, actual->location, type_of(call, i),
                    call->signature->formals[i].name->text, &actual->value);
 }
@@ -57,7 +59,8 @@ static bool take_argument(struct elaborator *e, struct call *call, uint32_t i,
         actual->known = actual->given = true;
         if (formal->string)
             return evaluate_text(e, x, &actual->value);
-        return evaluate(e, x, &actual->value) &&
+        return (!formal->dimension && has_tensors(e, x) ? take_loaded(e, call, i, x, NULL)
+                                                        : evaluate(e, x, &actual->value)) &&
                (formal->type_parameter != NONE || convert_argument(e, call, i)) &&
                (!formal->dimension || require_constant(e->ir, &x->location, &actual->value));
     }
@@ -69,6 +72,13 @@ static bool take_argument(struct elaborator *e, struct call *call, uint32_t i,
         return leave_out(e, call, i, &x->location);
     struct view view;
     actual->has_view = true;
+    if (x->kind == EXPR_LIST && call->signature->kernel->parameters[i].passed_as == AS_POINTERS) {
+        struct shape shape;
+        bool ok = evaluate_list(e, call, i, x, &shape) &&
+                  take_tensor(e, call, i, &actual->view, &x->items.first->location);
+        actual->shape = shape;
+        return ok;
+    }
     return evaluate_view(e, x, &view) && take_tensor(e, call, i, &view, actual->location) &&
            (mode == MODE_IN || require_writable(e, &view, actual->location));
 }
@@ -99,8 +109,10 @@ static uint32_t find_named(const struct signature *signature, const struct name 
 bool give_argument(struct elaborator *e, struct call *call, uint32_t i, const struct expression *x,
                    const struct view *view)
 {
-    if (!view || mode_of(call, i) == MODE_VALUE)
+    if (!view)
         return take_argument(e, call, i, x);
+    if (mode_of(call, i) == MODE_VALUE)
+        return take_loaded(e, call, i, x, view) && convert_argument(e, call, i);
     call->actuals[i].has_view = !call->actuals[i].target;
     return take_tensor(e, call, i, view, &x->location);
 }
@@ -302,6 +314,8 @@ bool match_arguments(struct elaborator *e, struct call *call, struct target *tar
     bool ok = match_targets(e, call, targets, target_count) && match_all(e, call);
     for (uint32_t i = 0; ok && i < call->signature->formal_count; i++) {
         follow_tensor(&call->actuals[i].view);
+        EACH(entry, call->actuals[i].further)
+            follow_tensor(entry);
         if (call->actuals[i].target)
             follow_tensor(&call->actuals[i].target->view);
     }

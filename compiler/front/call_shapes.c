@@ -215,15 +215,26 @@ bool takes_stride(const struct signature *signature, uint32_t formal, int64_t ax
     return false;
 }
 
+/* Whether all its code learns the tensor's strides from a texture or a tensor map. */
+static bool is_described(const struct kernel *kernel, uint32_t i)
+{
+    return kernel->parameters[i].passed_as >= AS_TEXTURE &&
+           !(kernel->library && kernel->library->files[HOST_CODE].count > 0);
+}
+
 bool needs_repacking(struct elaborator *e, uint32_t i)
 {
     const struct signature *signature = e->call->signature;
     const struct actual *actual = &e->call->actuals[i];
     const struct clause *align = signature->formals[i].align;
     int64_t dense = 1, alignment;
+    if (actual->is_list || element_count(&actual->shape) == 0)
+        return false;
+    if (signature->kernel->parameters[i].passed_as >= AS_TEXTURE && must_be_copied(e, i))
+        return true;
     bool may_copy = actual->view.may_be_copied && !signature->kernel->is_implicit &&
                     mode_of(e->call, i) == MODE_IN;
-    if (!(signature->repack || may_copy) || element_count(&actual->shape) == 0)
+    if (!(signature->repack || may_copy) || is_described(signature->kernel, i))
         return false;
     for (uint32_t axis = actual->shape.rank; axis-- > 0; dense *= actual->shape.extents[axis])
         if (actual->shape.extents[axis] > 1 && view_stride(e->ir, &actual->view, axis) != dense &&
@@ -241,7 +252,11 @@ static bool check_strides(struct elaborator *e, uint32_t i)
     const struct actual *actual = &e->call->actuals[i];
     const char *name = kernel->parameters[i].name;
     int64_t dense = element_count(&actual->shape) != 0;
-    for (uint32_t axis = actual->shape.rank; dense && axis-- > 0;
+    /* A table of pointers has the first axis's stride in it. */
+    uint32_t first = kernel->parameters[i].passed_as == AS_POINTERS;
+    if (actual->is_list || is_described(kernel, i))
+        return true;
+    for (uint32_t axis = actual->shape.rank; dense && axis-- > first;
          dense *= actual->shape.extents[axis]) {
         int64_t stride = view_stride(e->ir, &actual->view, axis);
         if (actual->shape.extents[axis] <= 1 || stride == dense)
@@ -260,7 +275,7 @@ static bool check_strides(struct elaborator *e, uint32_t i)
     return true;
 }
 
-static bool check_alignment(struct elaborator *e, uint32_t i)
+static bool check_alignment(struct elaborator *e, uint32_t i, const struct view *view)
 {
     const struct clause *clause = e->call->signature->formals[i].align;
     const struct actual *actual = &e->call->actuals[i];
@@ -272,11 +287,10 @@ static bool check_alignment(struct elaborator *e, uint32_t i)
     if (alignment < 1 || alignment > (int64_t)GKP_MAX_ALIGNMENT || (alignment & (alignment - 1)))
         return ERROR(e, &clause->values.first->location,
                      "an alignment is a power of two, up to 2^30");
-    struct buffer *buffer = buffer_of(e->ir, &actual->view);
+    struct buffer *buffer = buffer_of(e->ir, view);
     buffer->alignment = MAX(buffer->alignment, (uint32_t)alignment);
-    int64_t offset =
-        view_offset(e->ir, &actual->view) * gk_types[view_type(e->ir, &actual->view)].size;
-    bool stays = dynamic_offsets_keep_alignment(e->ir, &actual->view, (uint64_t)alignment);
+    int64_t offset = view_offset(e->ir, view) * gk_types[view_type(e->ir, view)].size;
+    bool stays = dynamic_offsets_keep_alignment(e->ir, view, (uint64_t)alignment);
     if ((offset % alignment == 0 && stays) || element_count(&actual->shape) == 0)
         return true;
     if (!stays)
@@ -304,6 +318,8 @@ bool settle_values(struct elaborator *e)
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         struct actual *actual = &call->actuals[i];
         const struct kernel_parameter *p = &kernel->parameters[i];
+        if (actual->is_loaded)
+            continue;
         if (call->signature->formals[i].syntax->value &&
             (p->mode != MODE_VALUE || !actual->given)) {
             if (!evaluate_default(e, i))
@@ -314,9 +330,13 @@ bool settle_values(struct elaborator *e)
                 return false;
         }
     }
-    for (uint32_t i = 0; !call->signature->def && i < kernel->parameter_count; i++)
-        if (is_present_tensor(call, i) &&
-            !((kernel->is_implicit || check_strides(e, i)) && check_alignment(e, i)))
+    for (uint32_t i = 0; !call->signature->def && i < kernel->parameter_count; i++) {
+        if (is_present_tensor(call, i) && !((kernel->is_implicit || check_strides(e, i)) &&
+                                            check_alignment(e, i, &call->actuals[i].view)))
             return false;
+        EACH(entry, call->actuals[i].further)
+            if (!check_alignment(e, i, entry))
+                return false;
+    }
     return true;
 }

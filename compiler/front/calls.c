@@ -76,22 +76,38 @@ static const struct view *named_view(const struct call *call, uint32_t i)
 
 static void repack_input(struct elaborator *e, uint32_t i);
 
+/* An argument overlaps itself if it is a list, two of whose entries do. */
+static bool arguments_overlap(const struct elaborator *e, uint32_t k, uint32_t i)
+{
+    const struct view *a = named_view(e->call, k), *b = named_view(e->call, i);
+    const struct actual *first = &e->call->actuals[k], *second = &e->call->actuals[i];
+    bool overlap = (k != i && views_overlap(e->ir, a, b)) || overlaps_further_entries(e, second, a);
+    EACH(entry, first->further)
+        overlap =
+            overlap || views_overlap(e->ir, entry, b) || overlaps_further_entries(e, second, entry);
+    return overlap;
+}
+
 bool check_call_overlaps(struct elaborator *e)
 {
     const struct call *call = e->call;
     const struct kernel *kernel = call->signature->kernel;
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        for (uint32_t k = 0; k < i; k++) {
+        for (uint32_t k = 0; k < i + call->actuals[i].is_list; k++) {
             const struct view *a = named_view(call, k), *b = named_view(call, i);
             bool reads = mode_of(call, i) == MODE_IN || mode_of(call, k) == MODE_IN;
             bool updates = mode_of(call, i) == MODE_INOUT || mode_of(call, k) == MODE_INOUT;
-            if (!a || !b || (reads && !updates) || !views_overlap(e->ir, a, b))
+            if (!a || !b || (reads && !updates) || !arguments_overlap(e, k, i))
                 continue;
             uint32_t input = mode_of(call, i) == MODE_IN ? i : k;
-            if (reads && call->actuals[input].view.may_be_copied) {
+            if (reads && call->actuals[input].view.may_be_copied && !call->actuals[input].is_list) {
                 repack_input(e, input);
                 continue;
             }
+            if (k == i)
+                return ERROR(e, call->actuals[i].location,
+                             "two entries of this list overlap, and '%s' writes both",
+                             kernel->name);
             bool moves = dynamic_offset_of(e->ir, a) != NONE || dynamic_offset_of(e->ir, b) != NONE;
             return ERROR(e, call->actuals[i].location, "'%.*s' %s '%.*s', and '%s' %s",
                          QUOTE(call->actuals[i].location),
@@ -106,7 +122,7 @@ bool check_call_overlaps(struct elaborator *e)
 static uint16_t inplace_input(const struct call *call, uint32_t out)
 {
     uint16_t in = call->signature->formals[out].inplace;
-    return in != GKP_NO_INDEX && !call->actuals[in].absent &&
+    return in != GKP_NO_INDEX && !call->actuals[in].absent && !call->actuals[in].is_list &&
                    gk_types[type_of(call, in)].size == gk_types[type_of(call, out)].size
                ? in
                : GKP_NO_INDEX;
@@ -118,8 +134,9 @@ bool overwrites_an_input(const struct elaborator *e, const struct call *call, ui
     for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++) {
         const struct view *input = &call->actuals[i].view;
         if (mode_of(call, i) == MODE_IN && !call->actuals[i].absent &&
-            views_overlap(e->ir, view, input) &&
-            !(inplace_input(call, out) == i && views_are_identical(view, input)))
+            (overlaps_further_entries(e, &call->actuals[i], view) ||
+             (views_overlap(e->ir, view, input) &&
+              !(inplace_input(call, out) == i && views_are_identical(view, input)))))
             return true;
     }
     return false;
@@ -223,6 +240,10 @@ static bool add_argument(struct elaborator *e, uint32_t i)
     const struct kernel_parameter *p = &e->call->signature->kernel->parameters[i];
     const struct formal *formal = &e->call->signature->formals[i];
     const struct actual *actual = &e->call->actuals[i];
+    if (actual->is_loaded) {
+        add_tensor_argument(e->ir, &actual->view, READS, actual->location);
+        return true;
+    }
     if (p->mode == MODE_VALUE) {
         add_value_argument(e->ir, p->type, expression_of(e->ir, &actual->value));
         return true;
@@ -253,9 +274,11 @@ static bool copy_out(struct elaborator *e, uint32_t i)
 
 static bool emit_call(struct elaborator *e)
 {
-    const struct call *call = e->call;
+    struct call *call = e->call;
     const struct signature *signature = call->signature;
     uint32_t count = signature->kernel->parameter_count, launch;
+    struct kernel *variant;
+    mark_loaded_defaults(e);
     if (!infer_shapes(e) || !(call->has_aliases || check_call_overlaps(e)) ||
         !elaborate_requirements(e))
         return false;
@@ -266,7 +289,8 @@ static bool emit_call(struct elaborator *e)
         if ((mode_of(call, i) == MODE_OUT || mode_of(call, i) == MODE_SCRATCH) &&
             !call->actuals[i].absent && !choose_result_view(e, i))
             return false;
-    if (!settle_values(e) || !evaluate_launch(e, &launch))
+    if (!settle_values(e) || !settle_loaded(e) || !evaluate_launch(e, &launch) ||
+        !choose_variant(e, &variant))
         return false;
     for (uint32_t i = 0; i < count; i++)
         if (is_present_tensor(call, i) && signature->formals[i].syntax->value)
@@ -274,7 +298,7 @@ static bool emit_call(struct elaborator *e)
                       &call->syntax->location)
                 ->implied = true;
     struct op *op = begin_op(e->ir, KERNEL_OP, signature->kernel->name, &call->syntax->location);
-    op->kernel = signature->kernel;
+    op->kernel = variant;
     op->launch = launch;
     op->has_aliases = call->has_aliases;
     op->effect = signature->effect != NULL;
@@ -282,11 +306,16 @@ static bool emit_call(struct elaborator *e)
     bool ok = true;
     for (uint32_t i = 0; ok && i < count; i++)
         ok = add_argument(e, i);
-    if (ok)
+    if (ok) {
+        add_further_arguments(e, variant);
         add_token_accesses(e, call);
+    }
     if (ok && signature->kernel->is_function)
         settle_function_call(e, op);
-    ok = ok && evaluate_costs(e, &signature->costs, op) && check_status(e);
+    call->estimates = true;
+    ok = ok && evaluate_costs(e, &signature->costs, op);
+    call->estimates = false;
+    ok = ok && check_status(e);
     for (uint32_t i = 0; ok && i < count; i++)
         ok = copy_out(e, i);
     return ok;

@@ -57,6 +57,7 @@ static bool settle_arguments(struct elaborator *e, struct call *call)
 {
     uint32_t count = call->signature->kernel->parameter_count;
     e->call = call;
+    mark_loaded_defaults(e);
     bool ok = infer_shapes(e) && check_call_overlaps(e);
     e->call = NULL;
     for (uint32_t i = 0; ok && i < count; i++)
@@ -65,7 +66,7 @@ static bool settle_arguments(struct elaborator *e, struct call *call)
     for (uint32_t i = 0; ok && i < count; i++)
         ok = !is_result(call, i) || choose_def_result_view(e, call, i);
     e->call = call;
-    ok = ok && settle_values(e);
+    ok = ok && settle_values(e) && settle_loaded(e);
     e->call = NULL;
     return ok;
 }
@@ -77,6 +78,13 @@ static void bind(struct elaborator *e, const struct call *call, uint32_t i)
     if (!formal->syntax) { /* a dimension, unless the name is one of the top level */
         if (actual->known)
             declare_number(e, formal->word, integer_value(actual->value.number.integer));
+        return;
+    }
+    if (actual->is_loaded) {
+        actual->symbol = declare(e, formal->word);
+        actual->symbol->kind = SYMBOL_VIEW;
+        actual->symbol->view = actual->view;
+        hold_argument(e, &actual->symbol->view, true);
         return;
     }
     if (mode_of(call, i) == MODE_VALUE) {
@@ -113,7 +121,9 @@ void bind_given_parameters(struct elaborator *e, const struct call *call)
     for (uint32_t i = 0; i < call->signature->formal_count; i++) {
         const struct actual *actual = &call->actuals[i];
         enum parameter_mode mode = mode_of(call, i);
-        if (mode == MODE_VALUE ? !actual->known : mode != MODE_IN && mode != MODE_INOUT)
+        /* A default that uses a loaded value has not been computed yet. */
+        if (mode == MODE_VALUE ? !actual->known || (actual->is_loaded && !actual->given)
+                               : (mode != MODE_IN && mode != MODE_INOUT) || actual->is_list)
             continue;
         bind(e, call, i);
         if (mode != MODE_VALUE && !actual->absent)

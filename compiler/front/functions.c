@@ -7,10 +7,18 @@ static struct word word_at(struct elaborator *e, const char *text, struct locati
     return (struct word){intern_name(e->syntax, text, strlen(text)), location};
 }
 
+/* A number that is named `ask` still means a size. */
+static bool asks_for_workspace(struct elaborator *e, const struct clause *clause)
+{
+    const struct expression *x = clause->values.first;
+    return x->kind == EXPR_NAME && is_word(x->word, "ask") && !find_symbol(e, x->word.name);
+}
+
 static struct expression *workspace_bytes(struct elaborator *e, const struct statement *s)
 {
     for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
-        if (is_word(clause->keyword, "workspace") && clause->values.count == 1)
+        if (is_word(clause->keyword, "workspace") && clause->values.count == 1 &&
+            !asks_for_workspace(e, clause))
             return clause->values.first;
     return POOL_INIT(e->pool, struct expression, {EXPR_INTEGER, .location = s->name.location});
 }
@@ -40,5 +48,6 @@ void settle_function_call(struct elaborator *e, struct op *op)
     op->bytes -= (double)workspace->size;
     if (workspace->size == 0)
         access->buffer = NONE;
-    op->by_host = op->kernel->uncapturable;
+    /* Host code cannot be given a value that the GPU has yet to find. */
+    op->by_host = op->kernel->uncapturable || needs_loads(op->kernel);
 }

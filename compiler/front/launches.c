@@ -79,7 +79,8 @@ static bool defer_assert(struct elaborator *e, const struct clause *clause,
     struct call *call = e->call;
     for (uint32_t i = 0; i < call->signature->kernel->parameter_count; i++) {
         struct value *value = &call->actuals[i].value;
-        if (mode_of(call, i) == MODE_VALUE && value->expression != NONE && !is_complex(value))
+        if (mode_of(call, i) == MODE_VALUE && !call->actuals[i].is_loaded &&
+            value->expression != NONE && !is_complex(value))
             return apply(e->ir, &clause->location, GKP_REQUIRE,
                          (struct value[]){*value, *condition}, GKP_ASSERT, value);
     }
@@ -95,6 +96,11 @@ static bool check_asserts(struct elaborator *e)
         struct value condition;
         if (!is_word(clause->keyword, "assert"))
             continue;
+        if (uses_loaded(e, clause->values.first)) {
+            if (!assert_loaded(e, clause))
+                return false;
+            continue;
+        }
         if (!evaluate_number(e, clause->values.first, &condition))
             return false;
         if (condition.expression != NONE) {
@@ -160,20 +166,27 @@ bool evaluate_launch(struct elaborator *e, uint32_t *launch)
     if (signature->threads)
         fields[GKP_BLOCK] = integer_value(USUAL_BLOCK);
     *launch = NONE;
-    if (!check_asserts(e) || !evaluate_fields(e, signature->grid, fields + GKP_GRID) ||
+    const struct clause *grid = signature->grid, *total = signature->threads,
+                        *size = grid ? grid : total;
+    bool is_loaded = false;
+    for (const struct expression *x = size ? size->values.first : NULL; x; x = x->next)
+        is_loaded |= uses_loaded(e, x);
+    if (is_loaded)
+        grid = total = NULL;
+    if (!check_asserts(e) || !evaluate_fields(e, grid, fields + GKP_GRID) ||
         !evaluate_fields(e, signature->block, fields + GKP_BLOCK) ||
         !evaluate_fields(e, signature->shared, fields + GKP_SHARED) ||
-        !evaluate_fields(e, signature->threads, &threads))
+        !evaluate_fields(e, total, &threads) || (is_loaded && !load_grid(e, fields)))
         return false;
     if (threads.expression == NONE && threads.number.integer < 0)
         return ERROR(e, &e->call->syntax->location,
                      "'%s' is launched with a negative number of threads", signature->kernel->name);
-    if (signature->threads && !combine(e->ir, &signature->threads->location, GKP_CEILING_DIVIDE,
-                                       threads, fields[GKP_BLOCK], &fields[GKP_GRID]))
+    if (total && !combine(e->ir, &total->location, GKP_CEILING_DIVIDE, threads, fields[GKP_BLOCK],
+                          &fields[GKP_GRID]))
         return false;
-    struct launch made = {
-        .threads = signature->threads && !signature->block ? expression_of(e->ir, &threads) : NONE,
-        .covers_threads = signature->threads != NULL};
+    struct launch made = {.threads =
+                              total && !signature->block ? expression_of(e->ir, &threads) : NONE,
+                          .covers_threads = total != NULL};
     int64_t known[GKP_LAUNCH_FIELDS];
     for (int i = 0; i < GKP_LAUNCH_FIELDS; i++) {
         known[i] = fields[i].expression == NONE ? fields[i].number.integer : 1;

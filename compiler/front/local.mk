@@ -1,4 +1,6 @@
 compiler_libcompiler_a_SOURCES += \
+	compiler/ptx/loading.c \
+	compiler/ptx/loading.h \
 	compiler/front/aliases.c \
 	compiler/front/aliases.h \
 	compiler/front/array_arithmetic.c \
@@ -43,6 +45,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/indexing.c \
 	compiler/front/launches.c \
 	compiler/front/libraries.c \
+	compiler/front/loaded_values.c \
 	compiler/front/loops.c \
 	compiler/front/members.c \
 	compiler/front/numbers.c \
@@ -51,7 +54,9 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/optional.c \
 	compiler/front/origins.c \
 	compiler/front/overloads.c \
+	compiler/front/passing.c \
 	compiler/front/places.c \
+	compiler/front/pointer_lists.c \
 	compiler/front/preconditions.c \
 	compiler/front/products.h \
 	compiler/front/scope.c \

@@ -74,6 +74,8 @@ static bool evaluate_name(struct elaborator *e, const struct expression *x, stru
         if (mode_of(e->call, actual) != MODE_VALUE)
             return ERROR(e, &x->location, "'%s' is a tensor; expected a number, such as size(%s)",
                          name, name);
+        if (e->call->actuals[actual].is_loaded)
+            return evaluate_loaded_name(e, x, value);
         if (!e->call->actuals[actual].known)
             return report_not_known(e, actual);
         *value = e->call->actuals[actual].value;

@@ -266,6 +266,7 @@ static const struct setting {
     {"inplace", BOTH, .read = read_inplace},
     {"writes", BOTH, .read = read_writes},
     {"implements", BOTH, .read = read_implements},
+    {"pass", BOTH, .read = read_pass},
     {"repack", BOTH, 0, 0, KEPT_IN(repack)},
     {"unrepeatable", BOTH, 0, 0, KEPT_IN(unrepeatable)},
     {"tensor_cores", BOTH, 1, 1, KEPT_IN(costs.tensor_cores)},
@@ -274,6 +275,7 @@ static const struct setting {
     {"workspace", FUNCTIONS, 1, 1, KEPT_IN(workspace)},
     {"setup", FUNCTIONS, .read = read_fixed_symbol},
     {"uncapturable", FUNCTIONS, 0, 0, KEPT_IN(uncapturable)},
+    {"supplied", FUNCTIONS, 0, 0, KEPT_IN(supplied)},
 };
 
 static bool read_clause(struct elaborator *e, struct signature *signature,
@@ -301,6 +303,22 @@ static bool read_clause(struct elaborator *e, struct signature *signature,
                        is_function ? "a setting of a function" : "a setting of a kernel") >= 0;
 }
 
+static bool check_supplied(struct elaborator *e, const struct signature *signature)
+{
+    if (!signature->supplied)
+        return true;
+    for (const struct clause *c = signature->syntax->clauses.first; c; c = c->next)
+        if (is_word(c->keyword, "setup"))
+            return ERROR(e, &c->location,
+                         "a supplied function has no 'setup'; the application can give it state "
+                         "through 'user'");
+    return !signature->syntax->qualifier.name ||
+           ERROR(e, &signature->supplied->location,
+                 "the application gives the code of a supplied function, so it is in no library; "
+                 "declare it as 'function %s(...)'",
+                 signature->kernel->name);
+}
+
 static bool read_body(struct elaborator *e, struct signature *signature)
 {
     struct clause_list clauses = signature->syntax->clauses;
@@ -312,7 +330,11 @@ static bool read_body(struct elaborator *e, struct signature *signature)
         ok &= read_clause(e, signature, clause);
     signature->kernel->takes_any_block = signature->any_block != NULL;
     signature->kernel->uncapturable = signature->uncapturable != NULL;
-    return ok && read_launch_settings(e, signature) &&
+    signature->kernel->is_supplied = signature->supplied != NULL;
+    signature->kernel->is_asked =
+        ok && signature->workspace &&
+        signature->formals->syntax->shape.extents.first != signature->workspace->values.first;
+    return ok && check_supplied(e, signature) && read_launch_settings(e, signature) &&
            (signature->specialisations || read_structs(e, signature));
 }
 

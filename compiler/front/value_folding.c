@@ -1,8 +1,5 @@
 /* Operators and functions of numbers, with the types and the values that they have for tensors.
  * Only integers differ: they never wrap, so a result is exact or a fault. */
-#include <math.h>
-
-#include "compiler/base/gkc_math.h"
 #include "compiler/front/values.h"
 
 /* The plan's operator for each operation, or 0 (GKP_INTEGER) if it has none. */
@@ -27,32 +24,38 @@ static const enum gkp_operator plan_operators[OP_CONSTANT] = {
     [OP_MAXIMUM] = GKP_MAXIMUM,
 };
 
-/* Generated code calls the same functions, so folding gives the same bits. */
 /* clang-format off */
-static double call_function(enum operation operation, gkrt_type type, double a, double b)
-{
-#define OF_ONE(constant, name) \
-    case OP_##constant:        \
-        return type == GKRT_F32 ? (double)name##_f32((f32)a) : (double)name##_f64(a);
-#define OF_TWO(constant, name) \
-    case OP_##constant:        \
-        return type == GKRT_F32 ? name##_f32((f32)a, (f32)b) : name##_f64(a, b);
-    switch (operation) {
-    OF_ONE(SIGN, sign) OF_ONE(FLOOR, floor) OF_ONE(CEIL, ceil)
-    OF_ONE(TRUNC, trunc) OF_ONE(RINT, rint) OF_ONE(ISNAN, isnan) OF_ONE(ISINF, isinf)
-    OF_ONE(SQRT, sqrt) OF_ONE(CBRT, cbrt) OF_ONE(EXP, exp) OF_ONE(EXP2, exp2) OF_ONE(EXPM1, expm1)
-    OF_ONE(LOG, log) OF_ONE(LOG2, log2) OF_ONE(LOG10, log10) OF_ONE(LOG1P, log1p)
-    OF_ONE(SIN, sin) OF_ONE(COS, cos) OF_ONE(TAN, tan) OF_ONE(ERF, erf)
-    OF_ONE(ARCSIN, arcsin) OF_ONE(ARCCOS, arccos) OF_ONE(ARCTAN, arctan)
-    OF_ONE(SINH, sinh) OF_ONE(COSH, cosh) OF_ONE(TANH, tanh)
-    OF_ONE(ARCSINH, arcsinh) OF_ONE(ARCCOSH, arccosh) OF_ONE(ARCTANH, arctanh)
-    OF_TWO(FLOOR_DIVIDE, floor_divide) OF_TWO(REMAINDER, remainder) OF_TWO(POWER, power)
-    OF_TWO(COPYSIGN, copysign) OF_TWO(ARCTAN2, arctan2) OF_TWO(HYPOT, hypot)
-    default:
-        return operation == OP_IMAG ? 0 : a;
-    }
-}
+static const uint8_t plan_functions[OP_CONSTANT] = {
+    [OP_POWER] = GKP_OF_pow, [OP_ARCTAN2] = GKP_OF_atan2, [OP_HYPOT] = GKP_OF_hypot,
+    [OP_COPYSIGN] = GKP_OF_copysign, [OP_FLOOR] = GKP_OF_floor, [OP_CEIL] = GKP_OF_ceil,
+    [OP_TRUNC] = GKP_OF_trunc, [OP_RINT] = GKP_OF_rint, [OP_SQRT] = GKP_OF_sqrt,
+    [OP_CBRT] = GKP_OF_cbrt, [OP_EXP] = GKP_OF_exp, [OP_EXP2] = GKP_OF_exp2,
+    [OP_EXPM1] = GKP_OF_expm1, [OP_LOG] = GKP_OF_log, [OP_LOG2] = GKP_OF_log2,
+    [OP_LOG10] = GKP_OF_log10, [OP_LOG1P] = GKP_OF_log1p, [OP_SIN] = GKP_OF_sin,
+    [OP_COS] = GKP_OF_cos, [OP_TAN] = GKP_OF_tan, [OP_ARCSIN] = GKP_OF_asin,
+    [OP_ARCCOS] = GKP_OF_acos, [OP_ARCTAN] = GKP_OF_atan, [OP_SINH] = GKP_OF_sinh,
+    [OP_COSH] = GKP_OF_cosh, [OP_TANH] = GKP_OF_tanh, [OP_ARCSINH] = GKP_OF_asinh,
+    [OP_ARCCOSH] = GKP_OF_acosh, [OP_ARCTANH] = GKP_OF_atanh, [OP_ERF] = GKP_OF_erf,
+    [OP_REMAINDER] = GKP_OF_remainder, [OP_FLOOR_DIVIDE] = GKP_OF_floor_divide,
+    [OP_SIGN] = GKP_OF_sign, [OP_ISNAN] = GKP_OF_isnan, [OP_ISINF] = GKP_OF_isinf};
 /* clang-format on */
+
+static bool call_function(struct ir_builder *ir, const struct location *location,
+                          enum operation operation, gkrt_type type, const struct value *x,
+                          struct value *result)
+{
+    if (operation == OP_REAL || operation == OP_IMAG || operation == OP_CONJ) {
+        *result = operation == OP_IMAG ? real_value(0) : x[0];
+        return true;
+    }
+    if (operation == OP_POWER && x[1].expression == NONE && x[1].number.real == 0.5)
+        operation = OP_SQRT;
+    struct value operands[] = {x[0], x[operations[operation].operands - 1]};
+    uint64_t bits = plan_functions[operation] + (working_type(type) == GKRT_F32 ? GKP_IN_F32 : 0);
+    return apply(ir, location, GKP_APPLY, operands, bits, result) &&
+           (operations[operation].typing != TEST ||
+            combine(ir, location, GKP_NOT_EQUAL, *result, real_value(0), result));
+}
 
 /* The plan's remainder has the sign of the dividend, and NumPy's that of the divisor. */
 static bool take_remainder(struct ir_builder *ir, const struct location *location, struct value a,
@@ -117,7 +120,9 @@ static bool fold_integers(struct ir_builder *ir, const struct location *location
     case OP_FLOOR_DIVIDE:
         return divide_downwards(ir, location, x[0], x[1], result);
     case OP_POWER:
-        return raise_integer(ir, location, x[0], x[1].number.integer, result);
+        return x[1].expression == NONE
+                   ? raise_integer(ir, location, x[0], x[1].number.integer, result)
+                   : apply(ir, location, GKP_APPLY, x, GKP_OF_pow, result);
     case OP_INVERT:
         return invert(ir, location, type, x[0], result);
     case OP_ABS:
@@ -160,12 +165,7 @@ static bool fold(struct ir_builder *ir, const struct location *location, enum op
                combine(ir, location, GKP_ADD, *result, real_value(0), result);
     if (is_square(operation, x))
         return combine(ir, location, GKP_MULTIPLY, x[0], x[0], result);
-    double a = x[0].number.real, b = x[operations[operation].operands - 1].number.real;
-    double real = operation == OP_POWER && b == 0.5
-                      ? call_function(OP_SQRT, working_type(type), a, 0)
-                      : call_function(operation, working_type(type), a, b);
-    *result = operations[operation].typing == TEST ? truth_value(real != 0) : real_value(real);
-    return true;
+    return call_function(ir, location, operation, type, x, result);
 }
 
 /* Integers are held in 64 bits whatever their types, so a u64 with a signed one needs no float. */
@@ -195,11 +195,9 @@ bool can_fold(enum operation operation, const struct value *operands)
     const struct value *last = &operands[operations[operation].operands - 1];
     if (operation == OP_COMPLEX || is_complex(operands) || is_complex(last))
         return false;
-    if ((operands->expression == NONE && last->expression == NONE) || plan_operators[operation] ||
-        operation == OP_ABS || is_square(operation, operands))
-        return true;
-    return gk_is_integral(type_to_fold_in(operation, operands).type) &&
-           (operation != OP_POWER || last->expression == NONE);
+    /* Among tensors, `2 ** s` may yet turn out to be a fraction; see array_powers.c. */
+    return operation != OP_POWER || last->expression == NONE ||
+           !gk_is_integral(type_to_fold_in(operation, operands).type);
 }
 
 static bool promote_number(struct ir_builder *ir, const struct location *location, gkrt_type type,
@@ -240,7 +238,7 @@ bool apply_to_numbers(struct ir_builder *ir, const struct location *location,
     struct typed type = type_to_fold_in(operation, operands);
     if (!(class_of(type.type) & facts->types))
         return ERROR(ir, location, "this operation takes integers, not floats");
-    if (!can_fold(operation, operands))
+    if (operation == OP_COMPLEX)
         return report_needs_kernel(ir, location);
     bool rounds_both = is_comparison(operation) &&
                        (is_rounded_to(operands, type.type) || is_rounded_to(last, type.type));

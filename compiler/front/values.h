@@ -90,7 +90,8 @@ bool convert_element(struct ir_builder *ir, const struct location *location, gkr
                      const char *receiver, struct value *value);
 
 /* value_folding.c */
-/* Whether the operation can be done without a kernel. Quotients must have been read. */
+/* Whether an array expression can do the operation without a kernel. Quotients must have been read.
+ */
 bool can_fold(enum operation operation, const struct value *operands);
 /* These two leave their result in `operands[0]`. */
 bool apply_to_numbers(struct ir_builder *ir, const struct location *location,

@@ -110,7 +110,7 @@ static const char *op_fault(struct checker *c, const struct op *op)
     if ((op->control != NONE && op->control >= module->controls.count) ||
         (op->launch != NONE && op->launch >= module->context->launches.count))
         return "has a control or a launch that is not in the table";
-    if (op->kernel && op->arguments.count != op->kernel->parameter_count)
+    if (op->kernel && op->arguments.count != argument_count(op->kernel))
         return "has not one argument for each of its kernel's parameters";
     if (is_nest && module->level >= LOWERED_LEVEL)
         return "is still a loop nest after lowering";

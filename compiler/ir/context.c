@@ -3,6 +3,8 @@
 #include "compiler/base/hash.h"
 #include "runtime/plan/plan.h"
 
+const char *const passed_as_names[] = {"", "pointers", "texture", "tensor_map", NULL};
+
 struct interned {
     uint32_t index;
     UT_hash_handle hh;

@@ -59,11 +59,16 @@ struct kernel_struct {
     uint32_t size, alignment;
 };
 
+/* What the real code takes for a tensor, by the setting `pass`. */
+enum passed_as { AS_ADDRESS, AS_POINTERS, AS_TEXTURE, AS_TENSOR_MAP };
+extern const char *const passed_as_names[];
+
 struct kernel_parameter {
     const char *name;
     const struct location *location;
     gkrt_type type;
     enum parameter_mode mode;
+    enum passed_as passed_as;
     struct kernel_struct *within; /* the innermost, or NULL */
     uint32_t offset;              /* in the outermost */
     bool is_filler;               /* the byte of a struct that has no members */
@@ -102,6 +107,8 @@ struct kernel {
     bool is_function;     /* host code on every back end; its first parameter is its workspace */
     bool is_implicit;     /* it has no declaration, and was made from a call and the real code */
     bool uncapturable;
+    bool is_supplied;                  /* a function whose code the application gives */
+    bool is_asked;                     /* a function that is asked for its workspace */
     VECTOR(struct global_use) globals; /* that its code uses by name */
     bool runs_as[CODE_KINDS];          /* in a CUDA target: on the host, and on a device */
     const char *setups[CODE_KINDS];    /* a function's, or NULL */
@@ -109,8 +116,44 @@ struct kernel {
     uint16_t carveout; /* per cent, or GKP_NO_INDEX */
     struct kernel_parameter *parameters;
     uint32_t parameter_count;
+
+    /* A call that passes a tensor as something other than its address calls a *variant*: a copy of
+     * the kernel that says how. Its ops have `added_count` more arguments, whose parameters follow
+     * the others. A value parameter that is given a tensor keeps MODE_VALUE. */
+    struct kernel *next_variant;
+    struct gkp_passing *passings;
+    uint32_t passing_count, added_count;
+    bool grid_is_bounded; /* if a tensor gives its grid, its launches have enough blocks for any */
+
     uint32_t number; /* its place in `used_kernels`, or NONE */
 };
+
+static inline uint32_t argument_count(const struct kernel *kernel)
+{
+    return kernel->parameter_count + kernel->added_count;
+}
+
+#define EACH_PASSING(p, kernel)                      \
+    for (struct gkp_passing *p = (kernel)->passings; \
+         p && p < (kernel)->passings + (kernel)->passing_count; p++)
+
+/* Whether a tensor gives one of its values, or its grid. */
+static inline bool needs_loads(const struct kernel *kernel)
+{
+    EACH_PASSING(p, kernel)
+    if (p->kind <= GKP_PASS_GRID)
+        return true;
+    return false;
+}
+
+static inline bool loads_grid(const struct kernel *kernel)
+{
+    return kernel->passing_count > 0 &&
+           kernel->passings[kernel->passing_count - 1].kind == GKP_PASS_GRID;
+}
+
+/* The blocks that take turns at a grid of any size. They fill a large GPU about twice. */
+enum { LOOPING_BLOCKS = 2048 };
 
 /* Steps through what the real function takes, where a struct is one parameter. */
 static inline uint32_t next_passed(const struct kernel *kernel, uint32_t i)

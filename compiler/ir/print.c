@@ -36,8 +36,11 @@ static void print_scalar(const struct module *module, uint32_t number, int depth
                                                           [GKP_BIT_XOR] = "^",
                                                           [GKP_REQUIRE] = "require",
                                                           [GKP_SELECT] = "select"};
+#define NAME(name) #name,
+    static const char *const functions[] = {GKP_FUNCTIONS(NAME)};
     const struct scalar_expression *e = &module->context->expressions.items[number];
-    int count = gk_operand_count(e->operation);
+    bool is_unary = e->operation == GKP_APPLY && !gk_takes_two(e->bits % GKP_IN_F32);
+    int count = is_unary ? 1 : gk_operand_count(e->operation);
     if (e->operation == GKP_INTEGER) {
         fprintf(out, "%" PRId64, (int64_t)e->bits);
     } else if (e->operation == GKP_REAL) {
@@ -49,7 +52,9 @@ static void print_scalar(const struct module *module, uint32_t number, int depth
     } else if (depth == DEEPEST_EXPRESSION) {
         fputs("...", out);
     } else {
-        const char *name = e->operation == GKP_CAST ? gk_types[e->bits].name : names[e->operation];
+        const char *name = e->operation == GKP_CAST    ? gk_types[e->bits].name
+                           : e->operation == GKP_APPLY ? functions[e->bits % GKP_IN_F32]
+                                                       : names[e->operation];
         bool is_infix = count == 2 && (*name < 'a' || *name > 'z');
         fprintf(out, "%s(", is_infix ? "" : name);
         for (int i = 0; i < count; i++) {

@@ -123,6 +123,8 @@ static struct known_range find_range(struct module *module, const struct scalar_
         return known(integers ? apply_to_intervals(GKP_SUBTRACT, (struct interval){0, 0}, a)
                               : anything,
                      integers);
+    case GKP_APPLY:
+        return known(anything, integers);
     case GKP_SELECT:
         return known((struct interval){MIN(b.least, c.least), MAX(b.most, c.most)},
                      of[1].is_integer && of[2].is_integer);

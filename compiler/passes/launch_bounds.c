@@ -81,6 +81,7 @@ void apply_tuned_blocks(struct module *module, const struct cost_profile *profil
 bool apply_launch_bounds(struct module *module, const struct code *code, struct diagnostics *d)
 {
     bool ok = true;
+    settle_loads(module, code, d);
     EACH(block, module->blocks)
         EACH(op, block->ops) {
             if (op->launch == NONE)

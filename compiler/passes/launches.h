@@ -7,6 +7,8 @@
 #include "compiler/schedule/problem.h"
 #include "compiler/toolchain/code.h"
 
+/* Completes the ops that tensors give values or a grid, now that their code has been read. */
+void settle_loads(struct module *module, const struct code *code, struct diagnostics *d);
 /* Sets `by_host` in the loops and branches that cannot be part of a CUDA graph. */
 void mark_host_driven(struct module *module);
 

@@ -165,20 +165,20 @@ static const char *print_with_copies(struct pool *pool, const struct ptx_module 
 }
 
 /* The tables of a debug build name the labels and variables that copies would repeat. */
-static bool can_take_copies(const struct ptx_module *m)
+bool can_take_copies(const struct ptx_module *m)
 {
     EACH(s, m->statements)
         if ((gk_ptx_is(s->opcode, ".target") && ptx_has(s, "debug")) ||
             (gk_ptx_is(s->opcode, ".section") && ptx_has(s, ".debug_info")))
             return false;
-    return m->target >= FIRST_RETARGETABLE && !strstr(m->text, PREPARED_PREFIX);
+    return true;
 }
 
 struct preparation prepare_ptx(struct pool *pool, const struct ptx_module *m,
                                const string_list *kernels)
 {
     struct preparation made = {0};
-    if (!can_take_copies(m))
+    if (!can_take_copies(m) || m->target < FIRST_RETARGETABLE || strstr(m->text, PREPARED_PREFIX))
         return made;
     struct pool scratch = {0};
     struct summary *summaries = POOL_ARRAY(&scratch, struct summary, m->functions.count);

@@ -17,6 +17,7 @@ struct preparation {
     VECTOR(struct prepared_copy) copies;
 };
 
+bool can_take_copies(const struct ptx_module *m);
 /* The result needs sm_90 or later. Kernels that cannot be made safe get no copy. */
 struct preparation prepare_ptx(struct pool *pool, const struct ptx_module *m,
                                const string_list *kernels);

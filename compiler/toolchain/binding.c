@@ -109,7 +109,8 @@ static bool check_match(struct builder *b, const struct kernel *kernel, struct m
                     "any, take the flag that strips debug information out of the response file or "
                     "the compiler's wrapper",
                     kernel->name, match.artifact->file);
-    return check_signature(b->diagnostics, kernel, match.function, match.artifact->file);
+    return check_signature(b->diagnostics, kernel, match.function, match.artifact->file) &&
+           check_passing(b, kernel, match.function, match.artifact->file);
 }
 
 static uint32_t tighter(uint32_t a, uint32_t b)
@@ -255,6 +256,7 @@ static bool bind_hook(struct builder *b, const struct kernel *kernel, const char
     struct kernel declared = *kernel;
     declared.name = symbol;
     declared.c_name = NULL;
+    declared.passing_count = 0;
     declared.location = location;
     declared.parameter_count = count;
     bool ok = true;

@@ -141,6 +141,17 @@ bool supply_headers(struct builder *b);
 /* Compiles a C file of gkc's own in the workspace. The caller adds the flags for its mode. */
 struct job *own_c_job(struct builder *b, const char *source, const char *product);
 
+/* passing.c */
+/* Checks the parameters that have a `pass` setting, and notes which tensor maps go by pointer. */
+bool check_passing(struct builder *b, const struct kernel *kernel, const struct function *function,
+                   const char *file);
+/* Rebinds the kernels that tensors give values or a grid, once all have been bound. */
+void add_loading_copies(const struct ir_context *context, struct code *code);
+
+/* callers.c. A function that the application supplies has no other code. */
+void bind_supplied_functions(const struct ir_context *context, const struct code_options *options,
+                             struct code *code);
+
 /* packages.c. What the current library's host code needs from elsewhere: its packages on the host,
  * and the CUDA toolkit on a GPU.  */
 struct external_flags {

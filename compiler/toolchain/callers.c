@@ -123,6 +123,26 @@ static void write_function_callers(struct builder *b, FILE *out, const struct ke
     }
 }
 
+void bind_supplied_functions(const struct ir_context *context, const struct code_options *options,
+                             struct code *code)
+{
+    static const struct function unseen;
+    EACH(each, context->used_kernels)
+        for (enum code_kind kind = 0; kind < CODE_KINDS; kind++) {
+            const struct kernel *k = *each;
+            bool is_wanted = (kind == HOST_CODE && options->wanted[HOST_CODE]) ||
+                             (options->wanted[CUDA_CODE] && k->runs_as[kind]);
+            if (!k->is_supplied || !is_wanted)
+                continue;
+            const char *name = k->symbols[kind] ? k->symbols[kind]
+                               : k->c_name      ? k->c_name
+                                                : k->name;
+            code->kernels.items[k->number].functions[kind] =
+                (struct function_code){&unseen, .call = {NONE, name}};
+            code->lacks_callers = true;
+        }
+}
+
 struct job *callers_job(struct builder *b, uint32_t image)
 {
     struct output source;

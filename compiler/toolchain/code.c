@@ -65,6 +65,9 @@ bool read_kernels(struct ir_context *context, const struct code_options *options
          kind++)
         EACH(library, context->libraries)
             ok &= read_library(&b, *library, kind);
+    if (ok)
+        add_loading_copies(context, code);
+    bind_supplied_functions(context, options, code);
     tell_files_read(code, context);
     return ok;
 }

@@ -49,6 +49,9 @@ struct kernel_code {
     struct launch_bounds bounds;
     VECTOR(struct gpu_build) builds;
     const struct function *host_kernel; /* NULL unless it is a kernel with host code */
+    /* If tensors give it values or its grid: */
+    bool host_loads;         /* it has no loading copy, so on CUDA the host reads them */
+    bool loops;              /* its copy does a whole grid with any number of blocks */
     bool copy_may_be_slower; /* in some image, its prepared copy cannot hoist all its loads */
 };
 

@@ -112,6 +112,9 @@ type_set types_of_integer_vector(void);
 type_set types_of_cuda_vector(const char *name, uint32_t *alignment);
 type_set types_of_cuda_half(const char *name);
 
+/* passing.c. Whether it can take the texture, the tensor map or the table that `p` is passed as. */
+bool fits_as_passed(const struct kernel_parameter *p, const struct real_parameter *real);
+
 /* signatures.c */
 /* Whether a declaration's `symbol` could mean the function, though it might mean others too. */
 bool may_name(struct pool *pool, const struct function *function, const char *symbol);

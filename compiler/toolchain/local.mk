@@ -43,6 +43,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/nvcc_types.c \
 	compiler/toolchain/nvcc_wrapper.c \
 	compiler/toolchain/packages.c \
+	compiler/toolchain/passing.c \
 	compiler/toolchain/signatures.c \
 	compiler/toolchain/source_scan.c \
 	compiler/toolchain/source_scan.h \

@@ -102,6 +102,8 @@ static bool parameter_fits(const struct kernel_parameter *p, const struct real_p
     if (p->mode == MODE_VALUE)
         return real->passing != PASSED_BY_POINTER && element_fits(p->type, real) &&
                (!real->fields || wraps(p->type, real));
+    if (p->passed_as && fits_as_passed(p, real))
+        return true;
     if (real->passing == PASSED_SOMEHOW)
         return real->size == sizeof(void *);
     return real->passing == PASSED_BY_POINTER && element_fits(p->type, real) &&
@@ -218,6 +220,8 @@ const char *describe_real(struct pool *pool, const struct real_parameter *real)
 
 static const char *describe_declared(struct pool *pool, const struct kernel_parameter *p)
 {
+    if (p->passed_as)
+        return pool_format(pool, "%s(%s)", passed_as_names[p->passed_as], p->name);
     return p->mode == MODE_VALUE ? gk_types[p->type].name
                                  : pool_format(pool, "'%s %s[]', a pointer", mode_names[p->mode],
                                                gk_types[p->type].name);

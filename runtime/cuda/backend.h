@@ -29,7 +29,8 @@ struct gk_cuda_code {
     bool *has_kernel_from; /* likewise */
     struct gk_cuda_kernel *kernels;
     struct gk_cuda_kernel *prepared; /* by kernel; with no function where launches are plain */
-    struct gk_cuda_own_kernel move, decide, check;
+    struct gk_cuda_own_kernel move, decide, check, table;
+    struct gk_cuda_kernel texels;       /* of the same library as `table` */
     struct gk_cuda_kernel guard, admit; /* of the same library as `decide` */
 };
 
@@ -79,6 +80,9 @@ struct gk_cuda_executor {
     CUevent *host_events; /* by op: when the thread that issues the run may call it */
     struct gk_host_relay *relay;
 
+    struct gk_cuda_passed **passed; /* by op, and then by its passing; NULL if the plan has none */
+    struct gk_cuda_array *arrays;   /* the copies that textures read */
+
     char *staging; /* pinned: two chunks, so that one fills while the other is copied */
     size_t chunk_size;
     CUevent chunk_done[2];
@@ -100,6 +104,8 @@ struct gk_cuda_work {
     CUfunction function;
     gkrt_launch launch;
     void **arguments;
+    bool has_passings; /* `arguments` are still the op's own; see passing.h */
+    bool keeps_nodes;  /* and the nodes that passing adds will be patched */
     CUDA_MEMSET_NODE_PARAMS fill;
     CUdeviceptr to, from;
     size_t bytes;
@@ -170,6 +176,9 @@ void gk_cuda_describe(const gkrt_instance *instance, const struct gkp_op *op, vo
                       struct gk_cuda_work *work);
 void gk_cuda_describe_launch(CUfunction function, const gkrt_launch *launch, void **arguments,
                              struct gk_cuda_work *work);
+/* Moves the first `count` of a kernel's arguments to `own_arguments`, with each struct as one. */
+void gk_cuda_pack_arguments(const gkrt_plan *plan, const struct gkp_op *op, uint32_t count,
+                            struct gk_cuda_work *work);
 /* Turns a described copy or fill into a launch. */
 void gk_cuda_move_by_kernel(const gkrt_instance *instance, const struct gkp_op *op,
                             struct gk_cuda_work *work);
@@ -187,6 +196,7 @@ struct gk_cuda_edges {
     const CUgraphEdgeData *kinds; /* NULL if all are plain */
 };
 CUresult gk_cuda_issue(const struct gk_cuda_work *work, CUstream stream, const char **call);
+gkrt_status gk_cuda_put_on_stream(const struct gk_cuda_work *work, CUstream stream);
 gkrt_status gk_cuda_enqueue(const gkrt_instance *instance, const struct gkp_op *op,
                             const struct gk_cuda_work *work, CUstream stream);
 CUresult gk_cuda_priority(uint32_t priority, CUlaunchAttributeValue *value);

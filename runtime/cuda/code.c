@@ -76,16 +76,24 @@ static gkrt_status read_parameters(const gkrt_plan *plan, const struct gkp_kerne
                                    bool is_prepared, struct gk_cuda_kernel *loaded)
 {
     size_t offset, size, passed = 0;
-    for (uint32_t i = 0; i < kernel->parameters.count; i++) {
+    uint32_t index = (uint32_t)(kernel - plan->kernels.at);
+    for (uint32_t i = 0, count = gk_count_real_parameters(plan, index); i < count; i++) {
         const struct gkp_parameter *p = &plan->parameters.at[kernel->parameters.first + i];
+        const struct gkp_passing *passing = gk_find_passing(plan, index, i);
+        bool is_map = passing && passing->kind == GKP_PASS_TENSOR_MAP &&
+                      !(passing->flags & GKP_PASS_BY_POINTER);
         loaded->takes_structs |= p->struct_size > 0;
         if (p->offset > 0 || !gk_cu.cuKernelGetParamInfo)
             continue;
         if (gk_cu.cuKernelGetParamInfo(loaded->handle, passed++, &offset, &size) != CUDA_SUCCESS ||
-            size != (p->struct_size ? p->struct_size : gk_parameter_size(p)))
+            size != (is_map           ? GKP_TENSOR_MAP_BYTES
+                     : p->struct_size ? p->struct_size
+                                      : gk_parameter_size(p)))
             return GK_FAIL(GKRT_LOAD_FAILED, "parameter '%s' does not match the real kernel",
                            gk_string(plan, p->name));
     }
+    GK_EACH_PASSING(p, plan, index)
+    passed += p->flags & GKP_PASS_LOADED;
     if (gk_cu.cuKernelGetParamInfo &&
         gk_cu.cuKernelGetParamInfo(loaded->handle, passed + is_prepared, &offset, &size) !=
             CUDA_ERROR_INVALID_VALUE)
@@ -365,7 +373,8 @@ void gk_cuda_unload_code(struct gk_loaded_module *module)
     for (size_t i = 0; code->libraries && i < module->plan->images.count; i++)
         if (code->libraries[i])
             gk_cu.cuLibraryUnload(code->libraries[i]);
-    CUlibrary own[] = {code->move.library, code->decide.library, code->check.library};
+    CUlibrary own[] = {code->move.library, code->decide.library, code->check.library,
+                       code->table.library};
     for (size_t i = 0; i < sizeof own / sizeof(CUlibrary); i++)
         if (own[i])
             gk_cu.cuLibraryUnload(own[i]);

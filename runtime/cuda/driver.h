@@ -50,6 +50,13 @@
     X(cuMemcpy3DAsync, 3020)                             \
     X(cuMemsetD8Async, 3020)                             \
     X(cuMemsetD32Async, 3020)                            \
+    X(cuArray3DCreate, 3020)                             \
+    X(cuArrayDestroy, 2000)                              \
+    X(cuTexObjectCreate, 5000)                           \
+    X(cuTexObjectDestroy, 5000)                          \
+    X(cuSurfObjectCreate, 5000)                          \
+    X(cuSurfObjectDestroy, 5000)                         \
+    X(cuTensorMapEncodeTiled, 12000)                     \
     X(cuStreamCreateWithPriority, 5050)                  \
     X(cuStreamDestroy, 4000)                             \
     X(cuStreamGetCtx, 9020)                              \

@@ -1,6 +1,6 @@
 /* An instance on CUDA: its start and stop, its runs, and the limits of its launches. */
 
-#include "runtime/cuda/backend.h"
+#include "runtime/cuda/passing.h"
 #include "runtime/host/host.h"
 
 /* Done before any run, since runs load nothing. The plan's lock is held. */
@@ -54,6 +54,7 @@ static gkrt_status start(gkrt_instance *instance)
     GK_TRY(gk_cuda_start_control(instance));
     GK_TRY(gk_partition_blocks(instance));
     GK_TRY(load_move_kernel_if_needed(instance));
+    GK_TRY(gk_cuda_start_passing(instance));
     return instance->replay == GKRT_REPLAY_GRAPH ? gk_cuda_build_graphs(instance)
                                                  : gk_cuda_prepare_streams(instance);
 }
@@ -66,6 +67,7 @@ static void stop(gkrt_instance *instance)
     gk_cuda_destroy_graphs(instance);
     gk_cuda_release_streams(instance);
     gk_cuda_stop_control(instance);
+    gk_cuda_release_textures(instance);
     gk_cuda_stop_host_ops(instance);
     gk_cuda_stop_staging(instance->cuda);
     for (uint32_t i = 0; i < GKP_MAX_DEVICES; i++)

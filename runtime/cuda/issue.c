@@ -2,7 +2,7 @@
  * node. */
 #include <string.h>
 
-#include "runtime/cuda/backend.h"
+#include "runtime/cuda/passing.h"
 #include "runtime/device/ranges.h"
 
 enum { MOST_ATTRIBUTES = 4 };
@@ -97,8 +97,10 @@ CUresult gk_cuda_issue(const struct gk_cuda_work *work, CUstream stream, const c
     return gk_cu.cuMemsetD8Async(fill->dst, (unsigned char)fill->value, fill->width, stream);
 }
 
-static gkrt_status put_on_stream(const struct gk_cuda_work *work, CUstream stream)
+gkrt_status gk_cuda_put_on_stream(const struct gk_cuda_work *work, CUstream stream)
 {
+    if (work->has_passings)
+        return gk_cuda_pass(work, &(struct gk_cuda_sink){GK_TO_STREAM, .stream = stream});
     if (work->kind == GK_CALL)
         return gk_run_function(work->instance, work->op, work->arguments, stream);
     if (work->kind == GK_RECORD)
@@ -117,9 +119,9 @@ static gkrt_status put_observed(const gkrt_instance *instance, const struct gkp_
                                 const struct gk_cuda_work *work, CUstream stream)
 {
     if (!instance->stream_observer)
-        return put_on_stream(work, stream);
+        return gk_cuda_put_on_stream(work, stream);
     instance->stream_observer(instance->observer_context, op, stream, false);
-    gkrt_status status = put_on_stream(work, stream);
+    gkrt_status status = gk_cuda_put_on_stream(work, stream);
     instance->stream_observer(instance->observer_context, op, stream, true);
     return status;
 }
@@ -169,6 +171,9 @@ gkrt_status gk_cuda_add_node(const struct gk_cuda_work *work, CUcontext context,
     const CUgraphNode *from = edges.count ? edges.from : NULL;
     if (work->kind == GK_NOTHING)
         return GK_CU(cuGraphAddEmptyNode, node, graph, from, edges.count);
+    if (work->has_passings)
+        return gk_cuda_pass(work, &(struct gk_cuda_sink){GK_TO_GRAPH, context, .graph = graph,
+                                                         .edges = edges, .node = node});
     if (work->kind == GK_CALL)
         return gk_cuda_add_call(work, graph, from, edges.count, node);
     if (work->kind == GK_RECORD)
@@ -202,6 +207,11 @@ CUresult gk_cuda_update_node(const struct gk_cuda_work *work, CUcontext context,
 {
     if (work->kind == GK_NOTHING || work->kind == GK_RECORD)
         return CUDA_SUCCESS;
+    if (work->has_passings)
+        return gk_cuda_pass(work, &(struct gk_cuda_sink){GK_TO_NODES, context,
+                                                         .executable = executable, .node = &node})
+                   ? CUDA_ERROR_UNKNOWN
+                   : CUDA_SUCCESS;
     if (work->kind == GK_CALL)
         return gk_cuda_update_call(work, executable, node);
     if (work->kind == GK_HOST) {

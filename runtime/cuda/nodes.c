@@ -93,6 +93,7 @@ static gkrt_status add_op(struct builder *b, uint32_t index)
     if (opens_guard)
         gk_cuda_describe_guard(instance, op, *b->guard, &work);
     uint32_t place = gk_place_of(instance, op);
+    work.keeps_nodes = build->may_change;
     work.is_captured = build->is_captured;
     work.is_guarded = build->guard_depth > 0;
     *source = (struct source){NULL, work.release, place, GKP_NONE};

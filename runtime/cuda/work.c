@@ -1,7 +1,7 @@
 /* Translates one op into the driver's terms, for a graph node or a stream alike. */
 #include <string.h>
 
-#include "runtime/cuda/backend.h"
+#include "runtime/cuda/passing.h"
 
 enum { MOVE_THREADS = 256, MOVE_MAX_BLOCKS = 8192 };
 
@@ -13,7 +13,7 @@ void gk_cuda_describe_launch(CUfunction function, const gkrt_launch *launch, voi
     work->function = function;
     work->launch = *launch;
     work->arguments = arguments;
-    work->overlaps = false;
+    work->overlaps = work->has_passings = false;
     /* An empty launch was not checked against any limit, so its placeholder is the smallest. */
     for (int i = 0; work->empty && i < 3; i++)
         work->launch.grid[i] = launch->cluster[i] ? launch->cluster[i] : 1;
@@ -101,19 +101,18 @@ static void describe_call(const gkrt_instance *instance, const struct gkp_op *op
                                                             : GK_CALL;
     work->is_captured = work->is_guarded = false;
     work->empty = false;
-    work->instance = (gkrt_instance *)instance;
-    work->op = op;
     work->arguments = arguments;
 }
 
 /* The driver copies arguments when it is given them, so a struct need only last that long. */
-static void pack_structs(const gkrt_plan *plan, const struct gkp_op *op, struct gk_cuda_work *work)
+void gk_cuda_pack_arguments(const gkrt_plan *plan, const struct gkp_op *op, uint32_t count,
+                            struct gk_cuda_work *work)
 {
     const struct gkp_parameter *p =
         plan->parameters.at + plan->kernels.at[op->kernel].parameters.first;
     unsigned char *room = work->structs, *packed = room;
     work->argument_count = 0;
-    for (uint32_t i = 0; i < op->arguments.count; i++, p++) {
+    for (uint32_t i = 0; i < count; i++, p++) {
         if (p->offset == 0) {
             packed = memset(room, 0, p->struct_size);
             room += p->struct_size;
@@ -130,6 +129,8 @@ void gk_cuda_describe(const gkrt_instance *instance, const struct gkp_op *op, vo
                       struct gk_cuda_work *work)
 {
     const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
+    bool has_passings = gk_passings_of(instance->plan, op->kernel).count > 0 &&
+                        gk_place_of(instance, op) != GKP_ON_HOST;
     if (gk_calls_function(instance->plan, op) || gk_place_of(instance, op) == GKP_ON_HOST) {
         describe_call(instance, op, arguments, work);
     } else if (gk_is_control(op->tag)) {
@@ -140,15 +141,21 @@ void gk_cuda_describe(const gkrt_instance *instance, const struct gkp_op *op, vo
         const struct gk_cuda_kernel *kernel = &code->kernels[op->kernel];
         gk_cuda_describe_launch(kernel->function, &instance->launches[op->launch], arguments, work);
         work->argument_count = op->arguments.count;
-        if (kernel->takes_structs)
-            pack_structs(instance->plan, op, work);
+        if (kernel->takes_structs && !has_passings)
+            gk_cuda_pack_arguments(instance->plan, op, op->arguments.count, work);
     }
+    work->has_passings = has_passings;
+    work->keeps_nodes = false;
+    work->release = GKP_PLAIN;
+    work->instance = (gkrt_instance *)instance;
+    work->op = op;
 }
 
 enum gkp_release gk_cuda_release_of(const gkrt_instance *instance, const struct gkp_op *op)
 {
     const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
-    return op->launch != GKP_NONE && code->prepared[op->kernel].function
+    return op->launch != GKP_NONE && code->prepared[op->kernel].function &&
+                   gk_cuda_is_one_launch(instance->plan, op)
                ? gk_release_of(instance->plan, op)
                : GKP_PLAIN;
 }
@@ -162,8 +169,10 @@ void gk_cuda_describe_prepared(const gkrt_instance *instance, const struct gkp_o
     work->release = work->empty ? GKP_PLAIN : gk_cuda_release_of(instance, op);
     if (work->release == GKP_PLAIN)
         return;
+    work->function = code->prepared[op->kernel].function;
+    if (work->has_passings)
+        return;
     memmove(work->own_arguments, work->arguments, work->argument_count * sizeof(void *));
     work->own_arguments[work->argument_count] = &work->release;
     work->arguments = work->own_arguments;
-    work->function = code->prepared[op->kernel].function;
 }

@@ -28,7 +28,8 @@ static struct gk_step bind_step(const gkrt_instance *instance, const struct gkp_
                                 void **arguments, struct gk_bound_move *room)
 {
     const struct gk_host_kernel *kernels = gk_module_of(instance, op)->code;
-    if (op->tag == GKP_KERNEL) /* a function has no caller here */
+    /* A step with no caller goes through gk_call_op. A function has none. */
+    if (op->tag == GKP_KERNEL && gk_passings_of(instance->plan, op->kernel).count == 0)
         return (struct gk_step){kernels[op->kernel], arguments};
     if (!is_move(op))
         return (struct gk_step){.arguments = arguments};
@@ -47,11 +48,18 @@ gkrt_status gk_call_op(const gkrt_instance *instance, const struct gkp_op *op, v
                    ? GKRT_OK
                    : gk_fail_check(instance->plan, op, element);
     }
+    void *passed[GKP_MAX_PREPARED_PARAMETERS];
+    if (gk_passings_of(instance->plan, op->kernel).count > 0) {
+        gk_pass_on_host(instance->plan, op, arguments, passed);
+        arguments = passed;
+    }
     if (gk_calls_function(instance->plan, op))
         return GK_EXPLAIN(gk_run_function(instance, op, arguments, NULL), "%s",
                           gk_op_label(instance->plan, op).text);
     struct gk_bound_move room;
     struct gk_step step = bind_step(instance, op, arguments, &room);
+    if (op->tag == GKP_KERNEL)
+        step.kernel = ((const struct gk_host_kernel *)gk_module_of(instance, op)->code)[op->kernel];
     /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): loading found a caller for it */
     step.kernel.caller(step.kernel.function, step.arguments);
     return GKRT_OK;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "runtime/gkrt_call.h"
+#include "runtime/instance/arguments.h"
 #include "runtime/instance/control.h"
 
 typedef int function_caller(gk_host_function *function, void **arguments, gkrt_call *call);
@@ -25,8 +26,10 @@ struct gk_function_state {
 struct gk_bound_function {
     function_caller *caller;
     gk_host_function *function;
-    void *library, *state;
+    void *library, *state, *user;
     size_t workspace_bytes;
+    struct gk_workspace *asked; /* NULL unless it is asked for its workspace */
+    uint64_t question;          /* a hash of the arguments that it last answered for, or 0 */
     const char *(*take_stray_call)(void); /* NULL unless gkc linked it with the CUDA runtime */
 };
 
@@ -45,6 +48,7 @@ static gkrt_status invoke(const struct gk_bound_function *bound, void **argument
     call->workspace_bytes = bound->workspace_bytes;
     call->library = bound->library;
     call->state = bound->state;
+    call->user = bound->user;
     call->message = message;
     call->message_bytes = sizeof message;
     int result = bound->caller(bound->function, arguments, call);
@@ -55,11 +59,53 @@ static gkrt_status invoke(const struct gk_bound_function *bound, void **argument
                       : GK_FAIL(GKRT_RUN_FAILED, "it returned %d", result);
 }
 
+/* A size may depend on the values, and on which tensors there are, but not on their addresses. */
+static uint64_t hash_question(const gkrt_plan *plan, const struct gkp_op *op, void **arguments)
+{
+    const struct gkp_parameter *p =
+        plan->parameters.at + plan->kernels.at[op->kernel].parameters.first;
+    uint64_t hash = 0;
+    for (uint32_t i = 1; i < op->arguments.count; i++) {
+        uint64_t words[3] = {hash, p[i].is_tensor && *(void **)arguments[i]};
+        if (!p[i].is_tensor)
+            memcpy(words + 1, arguments[i], gk_types[p[i].type].size);
+        hash = gk_hash(words, sizeof words);
+    }
+    return hash | 1;
+}
+
+static gkrt_status ask(const gkrt_instance *instance, const struct gkp_op *op, void **arguments,
+                       void *stream)
+{
+    struct gk_bound_function *bound = &instance->functions[op - instance->plan->ops.at];
+    uint64_t question = hash_question(instance->plan, op, arguments);
+    gkrt_call call = {.stream = stream};
+    if (question != bound->question) {
+        bound->workspace_bytes = bound->question = 0;
+        GK_TRY(GK_EXPLAIN(invoke(bound, arguments, &call), "asking for its workspace"));
+        bound->workspace_bytes =
+            call.needed_bytes > call.workspace_bytes ? call.needed_bytes : call.workspace_bytes;
+        if (bound->workspace_bytes > GKP_MAX_BYTES)
+            return GK_FAIL(GKRT_NO_MEMORY, "it asks for %zu bytes of workspace",
+                           bound->workspace_bytes);
+        bound->question = question;
+    }
+    if (bound->asked->wanted < bound->workspace_bytes)
+        bound->asked->wanted = bound->workspace_bytes;
+    return GKRT_OK;
+}
+
 gkrt_status gk_run_function(const gkrt_instance *instance, const struct gkp_op *op,
                             void **arguments, void *stream)
 {
+    const struct gk_bound_function *bound = &instance->functions[op - instance->plan->ops.at];
     gkrt_call call = {.stream = stream, .workspace = *(void **)arguments[0]};
-    return invoke(&instance->functions[op - instance->plan->ops.at], arguments, &call);
+    if (bound->asked) {
+        GK_TRY(ask(instance, op, arguments, stream));
+        GK_TRY(gk_fit_workspace(instance, bound->asked));
+        call.workspace = bound->asked->memory.start;
+    }
+    return invoke(bound, arguments, &call);
 }
 
 const char *gk_take_stray_call(const gkrt_instance *instance, const struct gkp_op *op)
@@ -90,6 +136,11 @@ static bool have_same_setup(const gkrt_instance *instance, const struct gkp_op *
     return same;
 }
 
+static void *stream_at(const gkrt_instance *instance, uint32_t place)
+{
+    return place ? instance->places[place].stream : instance->stream->native;
+}
+
 static gkrt_status make_state(const gkrt_instance *instance, const struct gk_bound_function *maker,
                               struct gk_function_state *state)
 {
@@ -99,7 +150,7 @@ static gkrt_status make_state(const gkrt_instance *instance, const struct gk_bou
     GK_TRY_NEW(&heap, arguments, count);
     for (uint32_t i = 0; i < count; i++)
         arguments[i] = fixed_argument(instance, state->op, i);
-    gkrt_call call = {.stream = place ? instance->places[place].stream : instance->stream->native};
+    gkrt_call call = {.stream = stream_at(instance, place)};
     gkrt_status status = GK_IN(&instance->places[place].context, invoke(maker, arguments, &call));
     state->made = state->op ? call.state : call.library;
     state->release = call.release;
@@ -107,7 +158,7 @@ static gkrt_status make_state(const gkrt_instance *instance, const struct gk_bou
         gk_add_context("its %s fails", state->op ? "setup" : "library's open");
         return GKRT_LOAD_FAILED;
     }
-    if (state->op && call.needed_bytes > maker->workspace_bytes)
+    if (state->op && !maker->asked && call.needed_bytes > maker->workspace_bytes)
         return GK_FAIL(GKRT_LOAD_FAILED, "it needs %zu bytes of workspace on %s, but declares %zu",
                        call.needed_bytes, instance->places[place].module->device_name,
                        maker->workspace_bytes);
@@ -133,6 +184,36 @@ static gkrt_status share_state(gkrt_instance *instance, const struct gk_bound_fu
     return GKRT_OK;
 }
 
+static gkrt_status find_supplied(const gkrt_options *options, const char *name, bool on_host,
+                                 struct gk_bound_function *bound)
+{
+    for (size_t i = 0; i < options->function_count; i++) {
+        const gkrt_function *f = &options->functions[i];
+        bound->function = on_host ? f->host : f->cuda;
+        bound->user = f->user;
+        if (bound->function && f->name && strcmp(f->name, name) == 0)
+            return GKRT_OK;
+    }
+    return GK_FAIL(GKRT_NOT_FOUND,
+                   "the application must supply the function '%s' for %s, among the `functions` of "
+                   "gkrt_options",
+                   name, on_host ? "the host" : "CUDA");
+}
+
+static gkrt_status find_code(gkrt_instance *instance, struct gk_loaded_module *module,
+                             const struct gkp_function *code, struct gk_bound_function *bound)
+{
+    GK_TRY(gk_resolve(module, code->caller, &bound->caller));
+    if (code->call.image == GKP_NONE)
+        return find_supplied(&instance->options, gk_string(instance->plan, code->call.symbol),
+                             code->backend == GKP_HOST, bound);
+    GK_TRY(gk_resolve(module, code->call, &bound->function));
+    void *watcher = dlsym(module->objects[code->call.image].handle, "gk_take_stray_call");
+    memcpy(&bound->take_stray_call, &watcher, sizeof watcher);
+    instance->uses_mpi |= dlsym(module->objects[code->call.image].handle, "std_comm_job") != NULL;
+    return GKRT_OK;
+}
+
 static gkrt_status bind_function(gkrt_instance *instance, const struct gkp_op *op, uint64_t track)
 {
     const gkrt_plan *plan = instance->plan;
@@ -145,11 +226,9 @@ static gkrt_status bind_function(gkrt_instance *instance, const struct gkp_op *o
         return GK_FAIL(GKRT_UNSUPPORTED, "the plan has no code for it");
     struct gk_bound_function *bound = &instance->functions[op - plan->ops.at];
     struct gk_bound_function maker = {.caller = call_opener};
-    GK_TRY(gk_resolve(module, code->caller, &bound->caller));
-    GK_TRY(gk_resolve(module, code->call, &bound->function));
-    void *watcher = dlsym(module->objects[code->call.image].handle, "gk_take_stray_call");
-    memcpy(&bound->take_stray_call, &watcher, sizeof watcher);
-    instance->uses_mpi |= dlsym(module->objects[code->call.image].handle, "std_comm_job") != NULL;
+    GK_TRY(find_code(instance, module, code, bound));
+    if (plan->kernels.at[op->kernel].is_function == GKP_ASKED)
+        GK_TRY(gk_find_workspace(instance, track, module->place, &bound->asked));
     bound->workspace_bytes = gk_access_elements(plan, gk_argument_access(plan, op, 0));
     if (code->open.image != GKP_NONE) {
         GK_TRY(gk_resolve(module, code->open, &maker.function));
@@ -186,6 +265,25 @@ static gkrt_status bind_block(gkrt_instance *instance, uint32_t block, uint64_t 
     return GKRT_OK;
 }
 
+/* A call that cannot be asked with the scalars' first values is asked when it is first made. */
+static gkrt_status size_workspaces(gkrt_instance *instance)
+{
+    const gkrt_plan *plan = instance->plan;
+    GK_EACH_OP(op, plan, gk_ops_of(plan, instance->target)) {
+        uint32_t place = gk_place_of(instance, op);
+        if (instance->functions[op - plan->ops.at].asked &&
+            gk_passings_of(plan, op->kernel).count == 0 &&
+            gk_check_op(instance, gk_applied(instance), op, GKRT_RUN_FAILED, GKRT_RUN_FAILED) ==
+                GKRT_OK)
+            (void)GK_IN(
+                &instance->places[place].context,
+                ask(instance, op, gk_op_arguments(instance, op), stream_at(instance, place)));
+    }
+    for (struct gk_workspace *w = instance->workspaces; w; w = w->next)
+        GK_TRY(gk_fit_workspace(instance, w));
+    return GKRT_OK;
+}
+
 gkrt_status gk_open_functions(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
@@ -197,7 +295,7 @@ gkrt_status gk_open_functions(gkrt_instance *instance)
     GK_TRY_NEW(&instance->heap, instance->functions, plan->ops.count);
     for (uint32_t i = 0; i < instance->target->entries.count; i++)
         GK_TRY(bind_block(instance, instance->target->blocks.first + i, 0, 0));
-    return GKRT_OK;
+    return size_workspaces(instance);
 }
 
 void gk_close_functions(gkrt_instance *instance)

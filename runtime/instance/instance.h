@@ -39,6 +39,7 @@ struct gk_place {
     struct gk_loaded_module *module; /* that has the code */
     struct gk_loaded_module *shared; /* that has the constants; it may be the same */
     struct gk_memory arena, tensors;
+    _Atomic uint64_t extra_bytes; /* of all lanes; see gk_count_extra_bytes */
 };
 
 /* The buffers that take the place of a tensor's pageable memory during a run. */
@@ -150,6 +151,7 @@ struct gkrt_instance {
     struct gk_bound_function *functions; /* by op; NULL if the plan has none */
     struct gk_call_state *calls;         /* by op */
     struct gk_function_state *states;    /* what their `open` and `setup` made, newest first */
+    struct gk_workspace *workspaces;     /* for those that are asked */
     bool uses_mpi;                       /* some are those of std/comm.gk */
 
     struct gk_cuda_executor *cuda; /* the back end's own state; the other is NULL */
@@ -227,6 +229,36 @@ void gk_release_buffers(gkrt_instance *instance);
 gkrt_status gk_allocate_for(gkrt_instance *instance, uint32_t place, uint64_t bytes,
                             uint64_t alignment, struct gk_memory *memory);
 void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *memory);
+/* Counts memory that the plan could not size, unless that would exceed the plan's limit. */
+gkrt_status gk_count_extra_bytes(const gkrt_instance *instance, uint32_t place, uint64_t bytes);
+
+/* workspaces.c */
+/* The workspace of the calls on one track; see functions.c. */
+struct gk_workspace {
+    struct gk_workspace *next;
+    struct gk_outgrown *outgrown; /* work that was enqueued or captured earlier may still use it */
+    uint64_t track;
+    uint32_t place;
+    uint64_t wanted, size;
+    struct gk_memory memory;
+};
+gkrt_status gk_find_workspace(gkrt_instance *instance, uint64_t track, uint32_t place,
+                              struct gk_workspace **found);
+/* Gives it the `wanted` bytes. */
+gkrt_status gk_fit_workspace(const gkrt_instance *instance, struct gk_workspace *workspace);
+void gk_release_workspaces(gkrt_instance *instance);
+
+/* passing.c */
+/* Entry i of a table is words[i & mask] + i * step. */
+struct gk_table {
+    uint64_t count, step, mask;
+    uint64_t words[GKP_MAX_PREPARED_PARAMETERS];
+};
+void gk_list_pointers(const gkrt_plan *plan, const struct gkp_op *op,
+                      const struct gkp_passing *passing, void **arguments, struct gk_table *table);
+/* Fills the op's tables, and `passed` with the arguments as host code takes them. */
+void gk_pass_on_host(const gkrt_plan *plan, const struct gkp_op *op, void **arguments,
+                     void *passed[GKP_MAX_PREPARED_PARAMETERS]);
 
 /* globals.c. The first comes once the code is loaded, and the second once the back end has started.
  */

@@ -12,6 +12,7 @@ static void close_lane(gkrt_instance *lane)
         GK_CLEAN_UP_IN(&lane->stream->context, {
             lane->backend->replayer->stop(lane);
             gk_close_functions(lane);
+            gk_release_workspaces(lane);
             gk_close_flight(lane);
         });
     gk_release_staging(lane);
@@ -190,7 +191,8 @@ gkrt_status gkrt_instance_create(gkrt_plan *plan, const gkrt_options *given,
     if (instance)
         *instance = NULL;
     GK_NEED(plan && instance);
-    GK_TAKE(given, options);
+    GK_TRY(gk_take_struct(given, &options, sizeof options, offsetof(gkrt_options, functions)));
+    GK_NEED(options.functions || options.function_count == 0);
     options.device = given ? options.device : GKRT_DEVICE_CURRENT;
     GK_TRY(settle_options(&options));
     gkrt_instance *made = calloc(1, sizeof *made);
@@ -242,21 +244,26 @@ void gkrt_instance_destroy(gkrt_instance *instance)
 
 gkrt_status gkrt_instance_describe(const gkrt_instance *instance, gkrt_instance_info *info)
 {
-    GK_NEED_INSTANCE(instance, true);
-    GK_NEED_ROOM(info);
-    *info = (gkrt_instance_info){.size = sizeof *info,
-                                 .backend = instance->backend->identity,
-                                 .replay = instance->replay,
-                                 .device_name = instance->module->device_name,
-                                 .reason = instance->reason,
-                                 .arena_bytes =
-                                     instance->plan->arenas.at[instance->target->arenas.first].size,
-                                 .device = instance->module->context.device,
-                                 .programmatic_edges = instance->programmatic_edges};
+    GK_NEED_INSTANCE(instance, info);
+    size_t released = offsetof(gkrt_instance_info, extra_bytes);
+    size_t size = info->size == released ? released : sizeof *info;
+    GK_TRY(gk_check_room(info->size, size));
+    gkrt_instance_info all = {.size = size,
+                              .backend = instance->backend->identity,
+                              .replay = instance->replay,
+                              .device_name = instance->module->device_name,
+                              .reason = instance->reason,
+                              .arena_bytes =
+                                  instance->plan->arenas.at[instance->target->arenas.first].size,
+                              .device = instance->module->context.device,
+                              .programmatic_edges = instance->programmatic_edges};
     for (uint32_t i = 0; i < instance->target->in_flight; i++) {
-        info->patched_ops += instance->lanes[i]->patched_ops;
-        info->built_graphs += instance->lanes[i]->built_graphs;
-        info->host_tests += instance->lanes[i]->host_tests;
+        all.patched_ops += instance->lanes[i]->patched_ops;
+        all.built_graphs += instance->lanes[i]->built_graphs;
+        all.host_tests += instance->lanes[i]->host_tests;
     }
+    for (uint32_t i = 0; i < GKP_PLACE_COUNT; i++)
+        all.extra_bytes += instance->places[i].extra_bytes;
+    memcpy(info, &all, size);
     return GKRT_OK;
 }

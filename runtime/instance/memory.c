@@ -52,6 +52,24 @@ void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *m
     *memory = (struct gk_memory){0};
 }
 
+gkrt_status gk_count_extra_bytes(const gkrt_instance *instance, uint32_t place, uint64_t bytes)
+{
+    const gkrt_plan *plan = instance->plan;
+    uint64_t total = instance->places[place].extra_bytes += bytes;
+    for (size_t i = 0; i < plan->allowances.count; i++) {
+        const struct gkp_allowance *a = &plan->allowances.at[i];
+        if (a->target != instance->target - plan->targets.at || a->place != place ||
+            total <= a->size)
+            continue;
+        instance->places[place].extra_bytes -= bytes;
+        return GK_FAIL(GKRT_NO_MEMORY,
+                       "workspaces and textures need %llu bytes, and the plan's limit on memory "
+                       "leaves %llu",
+                       (unsigned long long)total, (unsigned long long)a->size);
+    }
+    return GKRT_OK;
+}
+
 /* Adds a group's buffers at a place to the slab. Without `start` it only measures. */
 static struct gk_slab lay_out_group(gkrt_instance *instance, uint32_t place, enum gk_group group,
                                     struct gk_slab slab, char *start)

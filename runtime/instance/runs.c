@@ -72,7 +72,7 @@ gkrt_status gk_submit_for(gkrt_instance *instance, const gkrt_instance *lane, st
 {
     gkrt_job_options submit;
     GK_HELD struct gk_stream *stream = NULL;
-    gkrt_status status = gk_take_struct(given, &submit, sizeof submit);
+    gkrt_status status = gk_take_struct(given, &submit, sizeof submit, sizeof submit);
     if (status == GKRT_OK)
         status = gk_choose_stream(submit.stream, lane->stream, &stream);
     if (status != GKRT_OK) {

@@ -147,6 +147,8 @@ struct gk_number gk_apply(enum gkp_operator operation, const struct gk_number *o
         return b;
     if (operation == GKP_REQUIRE)
         return gk_as_real(b) != 0 ? a : gk_fault(explain_requirement(bits));
+    if (operation == GKP_APPLY)
+        return gk_apply_function(bits, a, b);
     if (a.kind == GK_INTEGER && b.kind == GK_INTEGER)
         return on_integers(operation, a.integer, b.integer);
     return on_reals(operation, gk_as_real(a), gk_as_real(b));

@@ -15,6 +15,10 @@
 #define GKP_FEATURE_VIEWS "reshaped-views"
 #define GKP_FEATURE_GLOBALS "globals"
 #define GKP_FEATURE_ALIASES "aliases"
+#define GKP_FEATURE_PASSING "passing"
+#define GKP_FEATURE_SUPPLIED "supplied-functions"
+#define GKP_FEATURE_ASKED "asked-workspaces"
+#define GKP_FEATURE_MATHEMATICS "mathematics"
 #define GKP_NONE UINT32_MAX
 #define GKP_NO_INDEX UINT16_MAX
 
@@ -108,8 +112,22 @@ enum gkp_operator {
     GKP_BIT_XOR,
     GKP_REQUIRE, /* the first operand, but a fault if the second is zero */
     GKP_SELECT,  /* three operands */
+    GKP_APPLY,   /* two operands; bits: a function, which may ignore the second */
     GKP_OPERATOR_COUNT
 };
+
+/* The functions of GKP_APPLY, in order. The first list has C's names for them. */
+#define GKP_C_FUNCTIONS(X)                                                                        \
+    X(pow)                                                                                        \
+    X(atan2)                                                                                      \
+    X(hypot)                                                                                      \
+    X(copysign) X(fmod) X(floor) X(ceil) X(trunc) X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) \
+        X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh)     \
+            X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
+#define GKP_FUNCTIONS(X) GKP_C_FUNCTIONS(X) X(remainder) X(floor_divide) X(sign) X(isnan) X(isinf)
+#define GKP_FUNCTION_CONSTANT(name) GKP_OF_##name,
+enum gkp_function_name { GKP_FUNCTIONS(GKP_FUNCTION_CONSTANT) GKP_FUNCTION_COUNT };
+enum { GKP_IN_F32 = 256 }; /* added to a function */
 
 /* The bits of GKP_REQUIRE, which choose only the fault's message. */
 enum { GKP_ASSERT, GKP_QUOTIENT, GKP_UNSIGNED };
@@ -159,8 +177,49 @@ struct gkp_kernel {
     struct gkp_range parameters;
     struct gkp_range bindings;
     uint8_t cache;       /* gkrt_cache */
-    uint8_t is_function; /* 0 or 1. A function has no bindings, and first takes its workspace */
+    uint8_t is_function; /* 0, 1 or GKP_ASKED. It has no bindings, and first takes its workspace */
     uint16_t carveout;   /* per cent, or GKP_NO_INDEX */
+};
+enum { GKP_ASKED = 2 }; /* a function that is asked how much workspace it needs */
+
+enum gkp_passing_kind {
+    GKP_PASS_VALUE, /* the tensor's one element */
+    GKP_PASS_GRID,  /* its three i64 are the grid */
+    GKP_PASS_POINTERS,
+    GKP_PASS_TEXTURE,
+    GKP_PASS_TENSOR_MAP,
+    GKP_PASSING_KIND_COUNT
+};
+enum {
+    GKP_PASS_LOADED = 1,     /* a value or a grid, whose address the CUDA code takes */
+    GKP_PASS_LIST = 2,       /* pointers: one for each argument, and not for each row of one */
+    GKP_PASS_LINEAR = 4,     /* these three are a texture's */
+    GKP_PASS_NORMALIZED = 8, /* coordinates */
+    GKP_PASS_AS_FLOAT = 16,
+    GKP_PASS_BY_POINTER = 32, /* these two are a tensor map's */
+    GKP_PASS_FILLS_NAN = 64
+};
+enum { GKP_TEXTURE_ALIGNMENT = 512, GKP_LONGEST_ARRAY = 32768 }; /* bytes, and texels on one axis */
+enum { GKP_TENSOR_MAP_BYTES = 128, GKP_TENSOR_MAP_RANK = 5 };
+
+/* A tensor argument that reaches the real code as something other than its address. A grid, a table
+ * and a list's further entries are parameters too, but come after those that the real code has. */
+struct gkp_passing {
+    uint32_t kernel; /* they are sorted by it */
+    uint16_t parameter;
+    uint16_t table;   /* the parameter with scratch for pointers or a map; or GKP_NO_INDEX */
+    uint16_t further; /* the entries of a list after its first, which follow the table */
+    uint8_t kind, flags;
+    uint8_t channels, address;  /* a texture's; the second as CUaddress_mode */
+    uint8_t swizzle, promotion; /* a tensor map's, as CUtensorMapSwizzle and -L2promotion */
+    uint16_t box[GKP_TENSOR_MAP_RANK];
+    uint16_t reserved;
+};
+
+/* What a limit on memory leaves at a place, for all that is sized only when an instance is made. */
+struct gkp_allowance {
+    uint32_t target, place;
+    uint64_t size;
 };
 
 enum gkp_backend { GKP_ABSTRACT, GKP_HOST, GKP_CUDA, GKP_BACKEND_COUNT };
@@ -179,7 +238,8 @@ struct gkp_entry_point {
 
 enum { GKP_WORKSPACE_ALIGNMENT = 256 };
 
-/* A function's code for one back end. `caller` unpacks the arguments of `call` and of `setup`. */
+/* A function's code for one back end. `caller` unpacks the arguments of `call` and of `setup`. If
+ * the application supplies it, `call` has a symbol but no image. */
 struct gkp_function {
     uint32_t kernel;
     uint32_t backend;
@@ -455,6 +515,8 @@ struct gkp_launch {
     X(30, contexts, struct gkp_context, 32)      \
     X(33, op_contexts, struct gkp_op_context, 8) \
     X(34, globals, struct gkp_global, 16)        \
+    X(36, passings, struct gkp_passing, 28)      \
+    X(37, allowances, struct gkp_allowance, 16)  \
     X(31, externals, struct gkp_external, 24)    \
     X(GKP_CONSTANTS_SECTION, constants, unsigned char, 1)
 

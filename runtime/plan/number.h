@@ -57,6 +57,13 @@ int gk_operand_count(enum gkp_operator operation);
 /* Any operator but GKP_SCALAR. `bits` is as in struct gkp_expression. */
 struct gk_number gk_apply(enum gkp_operator operation, const struct gk_number *operands,
                           uint64_t bits);
+static inline bool gk_takes_two(enum gkp_function_name name)
+{
+    return name <= GKP_OF_fmod || name == GKP_OF_remainder || name == GKP_OF_floor_divide;
+}
+
+/* mathematics.c. GKP_APPLY, on numbers that are not faults. */
+struct gk_number gk_apply_function(uint64_t bits, struct gk_number x, struct gk_number y);
 
 struct gk_number gk_load_number(gkrt_type type, const void *bytes);
 /* An element's value, for messages. */

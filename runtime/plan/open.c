@@ -79,12 +79,14 @@ static gkrt_status decode(gkrt_plan *plan)
     plan->name.at = at;
     GKP_SECTIONS(FIND)
 #undef FIND
-    size_t numbers = 2 * plan->blocks.count + plan->expressions.count + gk_name_slots(plan);
+    size_t numbers = 2 * plan->blocks.count + plan->expressions.count + plan->kernels.count +
+                     gk_name_slots(plan);
     GK_TRY_NEW(&plan->heap, plan->owners, numbers);
     memset(plan->owners, 0xff, numbers * sizeof(uint32_t));
     plan->parents = plan->owners + plan->blocks.count;
     plan->innermost = plan->parents + plan->blocks.count;
-    plan->names = plan->innermost + plan->expressions.count;
+    plan->passing_ends = plan->innermost + plan->expressions.count;
+    plan->names = plan->passing_ends + plan->kernels.count;
     GK_TRY(gk_validate_tables(plan));
     GK_TRY(gk_validate_targets(plan));
     gk_index_names(plan);

@@ -22,10 +22,11 @@ struct gkrt_plan {
     size_t copied; /* any bytes after these are the file's own, mapped, and so could change */
     char *folder;  /* of its file, if it has one and has external constants */
     GKP_SECTIONS(GK_SECTION_VIEW)
-    uint32_t *owners;    /* by block: the op whose body it is, or GKP_NONE for an entry */
-    uint32_t *parents;   /* by block: that op's block, or GKP_NONE */
-    uint32_t *innermost; /* by expression: the highest loop variable in it, or GKP_NONE */
-    uint32_t *names;     /* a hash table of the tensors, and after them the entries */
+    uint32_t *owners;       /* by block: the op whose body it is, or GKP_NONE for an entry */
+    uint32_t *parents;      /* by block: that op's block, or GKP_NONE */
+    uint32_t *innermost;    /* by expression: the highest loop variable in it, or GKP_NONE */
+    uint32_t *passing_ends; /* by kernel: where its passings end */
+    uint32_t *names;        /* a hash table of the tensors, and after them the entries */
     atomic_uint references;
     atomic_uint lock_generation;
     pthread_mutex_t lock; /* guards what follows; gk_lock_plan takes it */
@@ -145,6 +146,26 @@ static inline bool gk_calls_function(const gkrt_plan *plan, const struct gkp_op 
 {
     return op->tag == GKP_KERNEL && plan->kernels.at[op->kernel].is_function;
 }
+
+static inline struct gkp_range gk_passings_of(const gkrt_plan *plan, uint32_t kernel)
+{
+    if (kernel == GKP_NONE)
+        return (struct gkp_range){0, 0};
+    uint32_t first = kernel ? plan->passing_ends[kernel - 1] : 0;
+    return (struct gkp_range){first, plan->passing_ends[kernel] - first};
+}
+
+#define GK_EACH_PASSING(p, plan, kernel)                                                         \
+    for (const struct gkp_passing *p = (plan)->passings.at + gk_passings_of(plan, kernel).first, \
+                                  *p##_end = p + gk_passings_of(plan, kernel).count;             \
+         p < p##_end; p++)
+
+/* passings.c */
+/* How a kernel's parameter is passed; NULL if it is as usual. */
+const struct gkp_passing *gk_find_passing(const gkrt_plan *plan, uint32_t kernel,
+                                          uint32_t parameter);
+/* The parameters that the real code has, which are the kernel's first. */
+uint32_t gk_count_real_parameters(const gkrt_plan *plan, uint32_t kernel);
 
 /* Side 0 is a loop's or a branch's body, and side 1 its other block. GKP_NONE if it has no such. */
 static inline uint32_t gk_body_of(const gkrt_plan *plan, const struct gkp_op *op, int side)

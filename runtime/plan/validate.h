@@ -20,6 +20,11 @@ gkrt_status gk_validate_targets(const gkrt_plan *plan);
 gkrt_status gk_validate_operands(const gkrt_plan *plan, const struct gkp_target *target,
                                  uint32_t block, const struct gkp_op *op);
 
+/* The first follows the kernels, and fills `passing_ends`. The second follows an op's arguments. */
+gkrt_status gk_validate_passings(const gkrt_plan *plan);
+gkrt_status gk_validate_passed(const gkrt_plan *plan, const struct gkp_target *target,
+                               const struct gkp_op *op);
+
 /* These follow gk_validate_operands. The first notes the op's blocks in `owners` and `parents`. */
 gkrt_status gk_validate_control(const gkrt_plan *plan, const struct gkp_target *target,
                                 uint32_t block, const struct gkp_op *op);

@@ -144,10 +144,11 @@ static gkrt_status validate_kernel_call(const gkrt_plan *plan, const struct gkp_
     for (uint32_t i = 0; i < parameters.count; i++) {
         const struct gkp_parameter *p = &plan->parameters.at[parameters.first + i];
         const struct gkp_argument *a = &plan->arguments.at[op->arguments.first + i];
-        GK_REQUIRE(a->type == p->type && a->is_tensor == p->is_tensor,
+        GK_REQUIRE(a->type == p->type &&
+                       a->is_tensor == (p->is_tensor || gk_find_passing(plan, op->kernel, i)),
                    "its argument for '%s' has the wrong type", gk_string(plan, p->name));
     }
-    return GKRT_OK;
+    return gk_validate_passed(plan, target, op);
 }
 
 /* The runtime does copies and fills itself, so their accesses must say just what it will do. */

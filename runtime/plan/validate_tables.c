@@ -18,8 +18,10 @@ static gkrt_status validate_strings(const gkrt_plan *plan)
 
 static gkrt_status validate_features(const gkrt_plan *plan)
 {
-    static const char *const known[] = {GKP_FEATURE_CORE, GKP_FEATURE_VIEWS, GKP_FEATURE_GLOBALS,
-                                        GKP_FEATURE_ALIASES, NULL};
+    static const char *const known[] = {
+        GKP_FEATURE_CORE,    GKP_FEATURE_VIEWS,       GKP_FEATURE_GLOBALS,
+        GKP_FEATURE_ALIASES, GKP_FEATURE_PASSING,     GKP_FEATURE_SUPPLIED,
+        GKP_FEATURE_ASKED,   GKP_FEATURE_MATHEMATICS, NULL};
     for (size_t i = 0; i < plan->features.count; i++) {
         GK_REQUIRE(gk_is_string(plan, plan->features.at[i]), "feature %zu has no name", i);
         const char *name = gk_string(plan, plan->features.at[i]), *const *feature = known;
@@ -91,6 +93,8 @@ static gkrt_status validate_expressions(const gkrt_plan *plan)
             is_valid =
                 e->bits < plan->tensors.count && plan->tensors.at[e->bits].kind == GKRT_KIND_SCALAR;
         GK_REQUIRE(is_valid && (e->operation != GKP_CAST || e->bits < GK_TYPE_COUNT) &&
+                       (e->operation != GKP_APPLY ||
+                        (e->bits & ~(uint64_t)GKP_IN_F32) < GKP_FUNCTION_COUNT) &&
                        (e->operation != GKP_INDEX || e->bits == i),
                    "expression %zu is malformed", i);
         uint32_t *innermost = &plan->innermost[i];
@@ -170,7 +174,7 @@ static gkrt_status validate_kernels(const gkrt_plan *plan)
     for (size_t i = 0; i < plan->kernels.count; i++) {
         const struct gkp_kernel *k = &plan->kernels.at[i];
         GK_REQUIRE(gk_is_string(plan, k->name) && k->parameters.count <= GKP_MAX_PARAMETERS &&
-                       k->cache <= GKRT_CACHE_EQUAL && k->is_function <= 1 &&
+                       k->cache <= GKRT_CACHE_EQUAL && k->is_function <= GKP_ASKED &&
                        (k->carveout <= 100 || k->carveout == GKP_NO_INDEX) &&
                        gk_take(k->parameters, &parameters, plan->parameters.count) &&
                        has_valid_structs(plan, k->parameters) &&
@@ -201,7 +205,7 @@ static gkrt_status validate_functions(const gkrt_plan *plan)
         const struct gkp_function *f = &plan->functions.at[i];
         GK_REQUIRE(f->kernel < plan->kernels.count && plan->kernels.at[f->kernel].is_function &&
                        f->backend < GKP_BACKEND_COUNT && is_entry_point(plan, f->caller, false) &&
-                       is_entry_point(plan, f->call, false) &&
+                       is_entry_point(plan, f->call, true) && gk_is_string(plan, f->call.symbol) &&
                        is_entry_point(plan, f->setup, true) && is_entry_point(plan, f->open, true),
                    "function %zu is malformed", i);
     }
@@ -237,6 +241,7 @@ gkrt_status gk_validate_tables(const gkrt_plan *plan)
     GK_TRY(validate_expressions(plan));
     GK_TRY(validate_images(plan));
     GK_TRY(validate_kernels(plan));
+    GK_TRY(gk_validate_passings(plan));
     GK_TRY(validate_functions(plan));
     return validate_launches(plan);
 }

@@ -63,7 +63,10 @@ runtime_tests = \
 	tests/runtime/limits \
 	tests/runtime/linking \
 	tests/runtime/listing \
+	tests/runtime/loaded_values \
+	tests/runtime/mathematics \
 	tests/runtime/memory_cache \
+	tests/runtime/passing \
 	tests/runtime/pinned \
 	tests/runtime/places \
 	tests/runtime/processes \
@@ -77,6 +80,7 @@ runtime_tests = \
 	tests/runtime/signatures \
 	tests/runtime/snippets \
 	tests/runtime/streams \
+	tests/runtime/supplied \
 	tests/runtime/threads \
 	tests/runtime/vendor_libraries \
 	tests/runtime/verifier
@@ -100,7 +104,7 @@ LINK_TEST_LIBRARY = $(MKDIR_P) $(@D) && \
 	$(CC) $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -g -fPIC -shared -o $@
 
 test_kernels = tests/runtime/kernels/kernels.c tests/runtime/kernels/dialect.h \
-	tests/runtime/kernels/gate.h
+	tests/runtime/kernels/gate.h tests/runtime/kernels/passed.c
 standin_files = \
 	tests/runtime/standin/capture.c \
 	tests/runtime/standin/children.c \
@@ -116,22 +120,31 @@ standin_files = \
 	tests/runtime/standin/queue.c \
 	tests/runtime/standin/standin.h \
 	tests/runtime/standin/streams.c \
+	tests/runtime/standin/textures.c \
 	tests/runtime/standin/twins.c
 EXTRA_DIST += $(test_kernels) $(standin_files) tests/runtime/kernels/kernels.gk
 CLEANFILES += tests/runtime/kernels/kernels.so tests/runtime/kernels/kernels.fatbin \
 	tests/runtime/standin/libcuda.so.1
 
-EXTRA_DIST += tests/runtime/fixtures/extremes.cu tests/runtime/fixtures/nvtx_recorder.c
+EXTRA_DIST += tests/runtime/fixtures/extremes.cu tests/runtime/fixtures/nvtx_recorder.c \
+	tests/runtime/fixtures/loading.cu tests/runtime/fixtures/sampling.cu
 cuda_fixtures = \
+	tests/runtime/fixtures/loading.ptx \
 	tests/runtime/fixtures/extremes.fatbin \
 	tests/runtime/fixtures/nvtx_recorder.so \
 	tests/runtime/kernels/kernels.cubin \
-	tests/runtime/kernels/kernels.ptx
+	tests/runtime/kernels/kernels.ptx \
+	tests/runtime/kernels/passed.ptx
 CLEANFILES += $(cuda_fixtures)
 
 check_DATA += tests/runtime/kernels/kernels.so
 tests/runtime/kernels/kernels.so: $(test_kernels)
 	$(AM_V_GEN)$(LINK_TEST_LIBRARY) $(srcdir)/tests/runtime/kernels/kernels.c
+
+CLEANFILES += tests/runtime/kernels/passed.so
+check_DATA += tests/runtime/kernels/passed.so
+tests/runtime/kernels/passed.so: $(test_kernels)
+	$(AM_V_GEN)$(LINK_TEST_LIBRARY) $(srcdir)/tests/runtime/kernels/passed.c
 
 test_functions = tests/runtime/kernels/functions.c runtime/gkrt_call.h
 EXTRA_DIST += tests/runtime/kernels/functions.c
@@ -163,6 +176,12 @@ tests/runtime/kernels/kernels.cubin: $(test_kernels)
 tests/runtime/kernels/kernels.ptx: $(test_kernels)
 	$(AM_V_GEN)$(RUN_TEST_NVCC) -ptx $(srcdir)/tests/runtime/kernels/kernels.c
 
+tests/runtime/kernels/passed.ptx: $(test_kernels)
+	$(AM_V_GEN)$(RUN_TEST_NVCC) -ptx $(srcdir)/tests/runtime/kernels/passed.c
+
+tests/runtime/fixtures/loading.ptx: tests/runtime/fixtures/loading.cu
+	$(AM_V_GEN)$(RUN_TEST_NVCC) -ptx $(srcdir)/tests/runtime/fixtures/loading.cu
+
 tests/runtime/fixtures/extremes.fatbin: tests/runtime/fixtures/extremes.cu
 	$(AM_V_GEN)$(RUN_TEST_NVCC) -fatbin $(srcdir)/tests/runtime/fixtures/extremes.cu
 
@@ -171,7 +190,7 @@ tests/runtime/fixtures/nvtx_recorder.so: tests/runtime/fixtures/nvtx_recorder.c
 
 # -Bsymbolic keeps its plain names from binding to those of the program that loads it.
 tests/runtime/standin/libcuda.so.1: $(standin_files) $(test_kernels) runtime/cuda/driver.h \
-		runtime/cuda/control_kernels.h runtime/instance/control.h runtime/plan/move.h runtime/plan/format.h
+		runtime/cuda/control_kernels.h runtime/cuda/passing.h runtime/instance/control.h runtime/plan/move.h runtime/plan/format.h
 	$(AM_V_GEN)$(LINK_TEST_LIBRARY) -Wl,-soname,libcuda.so.1,-Bsymbolic \
 		$(srcdir)/tests/runtime/standin/*.c $(RUNTIME_LIBS)
 else

@@ -25,14 +25,14 @@
 typedef float2 complex64;
 typedef double2 complex128;
 
-static __device__ void dawdle(void)
+static inline __device__ void dawdle(void)
 {
     long long start = clock64(), cycles = (uint32_t)start * 2654435761U >> 16;
     while (clock64() - start < cycles)
         continue;
 }
 
-static __device__ double seconds(void)
+static inline __device__ double seconds(void)
 {
     uint64_t nanoseconds;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
@@ -50,7 +50,7 @@ static __device__ double seconds(void)
 typedef float _Complex complex64;
 typedef double _Complex complex128;
 
-static double seconds(void)
+static inline double seconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -94,7 +94,7 @@ static double seconds(void)
     usleep(200)
 
 /* Sleeping lets other streams overtake even on one processor. */
-static void dawdle(void)
+static inline void dawdle(void)
 {
     static uint32_t calls;
     uint32_t draw = ATOMIC_ADD(&calls, 1) * 2654435761U >> 24;

@@ -4,8 +4,8 @@
 
 #include "tests/runtime/standin/insides.h"
 
-/* A library's kernels are the twins, and then their prepared copies. */
-enum { MAX_MODULES = 4, MAX_KERNELS = 2 * MAX_TWINS };
+/* A library's kernels are the twins, their prepared copies, and room for loading copies. */
+enum { MAX_MODULES = 4, MAX_LOADING = 16, MAX_KERNELS = 2 * MAX_TWINS + MAX_LOADING };
 
 struct module {
     CUcontext context;
@@ -17,6 +17,9 @@ struct CUlib_st {
     struct CUkern_st kernels[MAX_KERNELS];
     struct module modules[MAX_MODULES];
     bool has_global;
+    const char *image; /* only a plan's has loading copies, and that outlives its libraries */
+    struct loading loadings[MAX_LOADING];
+    size_t loading_count;
 };
 
 static const char fatbin_magic[] = "\x50\xed\x55\xba";
@@ -87,12 +90,15 @@ CUresult cuLibraryLoadData(CUlibrary *loaded, const void *image, CUjit_option *j
         CUkernel kernel = &library->kernels[i];
         kernel->twin = &twins[i % MAX_TWINS];
         kernel->is_prepared = i >= MAX_TWINS;
-        kernel->library = kernel->twin->name && has_kernel(image, kernel) ? library : NULL;
+        kernel->library =
+            i < 2 * (size_t)MAX_TWINS && kernel->twin->name && has_kernel(image, kernel) ? library
+                                                                                         : NULL;
         for (size_t device = 0; device < MAX_DEVICES; device++)
             kernel->on[device] = (struct kernel_settings){
                 .shared_limit = USUAL_SHARED_BYTES - kernel->twin->static_shared_bytes,
                 .carveout = -1};
     }
+    library->image = image;
     library->has_global =
         memmem(image, size ? size : strlen(image), twins_global.name, strlen(twins_global.name));
     return CUDA_SUCCESS;
@@ -140,20 +146,62 @@ static struct module *find_module(CUlibrary library)
     return vacant;
 }
 
+static CUkernel find_kernel(CUlibrary library, const char *name)
+{
+    for (CUkernel k = library->kernels; k < library->kernels + MAX_KERNELS; k++) {
+        size_t length = strlen(prefix_of(k));
+        if (k->library && (k->loading ? strcmp(name, k->loading->name) == 0
+                                      : strncmp(name, prefix_of(k), length) == 0 &&
+                                            strcmp(name + length, k->twin->name) == 0))
+            return k;
+    }
+    return NULL;
+}
+
+/* Its name is "gkc_loading_", "PARAMETER_OFFSET_SIZE_" for each load, any letter for a grid, and
+ * then "_" and its original's name. */
+static CUkernel add_loading_copy(CUlibrary library, const char *name)
+{
+    static const char prefix[] = "gkc_loading_";
+    size_t size = strncmp(name, prefix, strlen(prefix)) == 0 ? binary_size(library->image) : 1;
+    if (size == 1 || library->loading_count == MAX_LOADING ||
+        !memmem(library->image, size ? size : strlen(library->image), name, strlen(name)))
+        return NULL;
+    struct loading *l = &library->loadings[library->loading_count];
+    char *at = l->name + strlen(prefix);
+    snprintf(l->name, sizeof l->name, "%s", name);
+    for (l->count = 0; *at >= '0' && *at <= '9'; l->count++, at++) {
+        l->loads[l->count].parameter = strtoul(at, &at, 10);
+        l->loads[l->count].offset = strtoul(at + 1, &at, 10);
+        l->loads[l->count].size = strtoul(at + 1, &at, 10);
+    }
+    l->grid = (char)(*at == '_' ? 0 : *at++);
+    CUkernel original = find_kernel(library, at + 1),
+             copy = &library->kernels[2 * (size_t)MAX_TWINS + library->loading_count];
+    if (!original)
+        return NULL;
+    l->twin = *original->twin;
+    for (l->own_parameters = 0; l->twin.sizes[l->own_parameters];)
+        l->own_parameters++;
+    for (size_t i = 0; i < l->count + (l->grid != 0); i++)
+        l->twin.sizes[l->own_parameters + i] = POINTER;
+    *copy = *original;
+    copy->twin = &l->twin;
+    copy->loading = l;
+    library->loading_count++;
+    return copy;
+}
+
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)
 {
     DEVICE_CALL();
     EXPECT(is_live(LIBRARY, library));
-    for (CUkernel k = library->kernels; k < library->kernels + MAX_KERNELS; k++) {
-        size_t length = strlen(prefix_of(k));
-        if (k->library && strncmp(name, prefix_of(k), length) == 0 &&
-            strcmp(name + length, k->twin->name) == 0) {
-            EXPECT(!k->is_prepared || standin.architecture >= 90);
-            *kernel = k;
-            return CUDA_SUCCESS;
-        }
-    }
-    return CUDA_ERROR_NOT_FOUND;
+    CUkernel found = find_kernel(library, name);
+    found = found ? found : add_loading_copy(library, name);
+    REFUSE_IF(!found, CUDA_ERROR_NOT_FOUND);
+    EXPECT(!found->is_prepared || standin.architecture >= 90);
+    *kernel = found;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary library)

@@ -92,6 +92,9 @@ enum kind {
     EVENT,
     GRAPH,
     EXECUTABLE,
+    ARRAY,
+    TEXTURE,
+    SURFACE,
     DEVICE_MEMORY,
     MANAGED_MEMORY,
     PINNED_MEMORY,
@@ -131,7 +134,7 @@ void *resize(void *array, size_t count, size_t size);
 
 /* queue.c: deferred work */
 
-enum { MAX_PARAMETERS = 16, MAX_PARAMETER_BYTES = 512 };
+enum { MAX_PARAMETERS = 32, MAX_PARAMETER_BYTES = 2080 };
 
 struct launch {
     CUfunction function;
@@ -252,7 +255,7 @@ struct twin {
 };
 
 enum { POINTER = -8 }; /* as a size */
-enum { MAX_TWINS = 32 };
+enum { MAX_TWINS = 40 };
 
 /* The kernels' one global variable. */
 struct global {
@@ -275,9 +278,21 @@ struct CUkern_st {
     CUlibrary library; /* NULL if its image lacks this kernel */
     const struct twin *twin;
     bool is_prepared;
+    struct loading *loading; /* NULL unless it is a loading copy */
     struct kernel_settings {
         int shared_limit, carveout, large_clusters, cache;
     } on[MAX_DEVICES];
+};
+
+/* A loading copy is its original's twin with more parameters, and does as its name says. */
+struct loading {
+    char name[256];
+    struct twin twin;
+    size_t own_parameters, count;
+    struct {
+        size_t parameter, offset, size;
+    } loads[MAX_PARAMETERS];
+    char grid; /* 'g', 'b' if the launch must have enough blocks, or 0 */
 };
 
 struct CUfunc_st {
@@ -294,6 +309,18 @@ CUresult describe_launch(const CUDA_KERNEL_NODE_PARAMS *kernel, struct work *wor
 CUresult set_launch_attribute(struct launch *launch, CUlaunchAttributeID attribute,
                               const CUlaunchAttributeValue *value);
 CUresult check_launch(const struct launch *launch);
+
+/* textures.c. An array, a surface, a texture and a tensor map are all such a view of memory. */
+
+struct texels {
+    char *start;
+    size_t extents[3], steps[3]; /* from the last axis to the first; steps in bytes */
+    const struct texels *array;  /* that it is a view of, or NULL */
+};
+
+/* Where a texel or an element is. A dead object or a place outside it is a breach. */
+void *find_texel(enum kind kind, uint64_t object, size_t x, size_t y, size_t z);
+void *find_mapped(const void *map, size_t x, size_t y);
 
 /* graphs.c */
 

@@ -1,5 +1,6 @@
 /* Host twins of the tests' CUDA kernels, and of the runtime's own. */
 #include "runtime/cuda/control_kernels.h"
+#include "runtime/cuda/passing.h"
 #include "runtime/instance/control.h"
 #include "runtime/plan/move.h"
 #include "tests/runtime/standin/insides.h"
@@ -8,6 +9,7 @@ static const struct launch *launched;
 
 #define IN_STANDIN
 #include "tests/runtime/kernels/kernels.c"
+#include "tests/runtime/kernels/passed.c"
 
 #define ARGUMENT(type, i) (*(type *)a[i])
 #define P(i) ARGUMENT(void *, i)
@@ -101,6 +103,26 @@ static void gkrt_admit(const struct gk_cuda_test *test)
     admission->state = is_cancelled ? GK_REJECTED : GK_ADMITTED;
 }
 
+/* These follow the description in runtime/cuda/passing_kernels.c. */
+static void gkrt_table(uintptr_t to, const struct gk_table *table)
+{
+    EACH_ITEM(i, (int64_t)table->count)
+        *(uint64_t *)reached(to + 8 * (size_t)i, 8) =
+            table->words[i & table->mask] + i * table->step;
+}
+
+static void gkrt_texels(const struct gk_cuda_texels *t)
+{
+    for (size_t z = 0; z < launched->grid[2]; z++)
+        for (size_t y = 0; y < launched->grid[1]; y++)
+            for (size_t x = 0;
+                 x < t->extents[0] && x < (size_t)launched->grid[0] * launched->block[0]; x++)
+                memcpy(find_texel(SURFACE, t->surface, x, y, z),
+                       reached(t->from + x * t->steps[0] + y * t->steps[1] + z * t->steps[2],
+                               t->texel_bytes),
+                       t->texel_bytes);
+}
+
 /* The probes of compiler/commands/measure_probes.c. Only their time matters, so they only check
  * bounds. */
 static void probe(const void *memory, size_t bytes)
@@ -124,6 +146,13 @@ CALLER(gkrt_decide, a[0])
 CALLER(gkrt_check, a[0])
 CALLER(gkrt_guard, a[0])
 CALLER(gkrt_admit, a[0])
+CALLER(gkrt_table, ARGUMENT(uintptr_t, 0), a[1])
+CALLER(gkrt_texels, a[0])
+CALLER(gather, P(0), P(1), I(2), I(3))
+CALLER(spread, P(0), I(1), I(2), U(3))
+CALLER(sample, P(0), ARGUMENT(uint64_t, 1), I(2), I(3), I(4), I(5))
+CALLER(unpack, P(0), a[1], I(2), I(3))
+CALLER(unpack_at, P(0), P(1), I(2), I(3))
 CALLER(mix, P(0), P(1), P(2), U(3), I(4), I(5), I(6), I(7), I(8))
 CALLER(advance, P(0), P(1), U(2), I(3), I(4), I(5), I(6))
 CALLER(accumulate, P(0), P(1), I(2), I(3), I(4), I(5))
@@ -156,6 +185,13 @@ const struct twin twins[MAX_TWINS] = {
     {TWIN(gkrt_check, sizeof(struct gk_cuda_test))},
     {TWIN(gkrt_guard, sizeof(struct gk_cuda_test))},
     {TWIN(gkrt_admit, sizeof(struct gk_cuda_test))},
+    {TWIN(gkrt_table, POINTER, sizeof(struct gk_table))},
+    {TWIN(gkrt_texels, sizeof(struct gk_cuda_texels))},
+    {TWIN(gather, POINTER, POINTER, 4, 4)},
+    {TWIN(spread, POINTER, 4, 4, 4)},
+    {TWIN(sample, POINTER, 8, 4, 4, 4, 4)},
+    {TWIN(unpack, POINTER, sizeof(CUtensorMap), 4, 4)},
+    {TWIN(unpack_at, POINTER, POINTER, 4, 4)},
     {TWIN(mix, POINTER, POINTER, POINTER, 4, 4, 4, 4, 4, 4)},
     {TWIN(advance, POINTER, POINTER, 4, 4, 4, 4, 4)},
     {TWIN(accumulate, POINTER, POINTER, 4, 4, 4, 4)},
@@ -193,12 +229,29 @@ size_t parameter_offset(const struct twin *twin, size_t index)
     }
 }
 
-void call_twin(struct launch *launch)
+/* Completes the arguments and the grid from memory. Returns whether there is any block. */
+static bool load(const struct loading *l, struct launch *launch, void **a)
 {
+    for (size_t i = 0; i < l->count; i++)
+        memcpy((char *)a[l->loads[i].parameter] + l->loads[i].offset,
+               reached((uintptr_t)P(l->own_parameters + i), l->loads[i].size), l->loads[i].size);
+    int64_t real = VOLUME(launch->grid);
+    for (size_t axis = 0; l->grid && axis < 3; axis++)
+        launch->grid[axis] =
+            (unsigned)*(int64_t *)reached((uintptr_t)P(l->own_parameters + l->count) + 8 * axis, 8);
+    return require(l->grid != 'b' || VOLUME(launch->grid) <= real, l->name, "enough blocks") &&
+           VOLUME(launch->grid) > 0;
+}
+
+void call_twin(struct launch *given)
+{
+    struct launch copy, *launch = given;
     if (!require(is_function(launch->function), "a launch", "its kernel to be loaded still"))
         return;
     const struct twin *twin = launch->function->kernel->twin;
+    const struct loading *loading = launch->function->kernel->loading;
     void *a[MAX_PARAMETERS];
+    launch = loading ? memcpy(&copy, given, sizeof copy) : given;
     for (size_t i = 0; twin->sizes[i]; i++) {
         a[i] = launch->parameters + parameter_offset(twin, i);
         if (twin->sizes[i] == POINTER &&
@@ -207,7 +260,9 @@ void call_twin(struct launch *launch)
             return;
     }
     launched = launch;
-    twin->call(a);
+    if (!loading || load(loading, launch, a))
+        twin->call(a);
+    launched = NULL;
 }
 
 bool is_at_closed_gate(const struct launch *launch, double *since)
