@@ -3,7 +3,8 @@ compiler_tests = tests/compiler/language tests/compiler/mangled tests/compiler/s
 	tests/compiler/weights tests/compiler/real_signatures \
 	tests/compiler/isolation tests/compiler/kernel_cache tests/compiler/toolchain \
 	tests/compiler/ptx tests/compiler/effects tests/compiler/code_costs \
-	tests/compiler/cuda_libraries tests/compiler/machines tests/compiler/manual \
+	tests/compiler/cuda_libraries tests/compiler/cuda_sources \
+	tests/compiler/machines tests/compiler/manual \
 	tests/compiler/machine_files tests/compiler/profile tests/compiler/costs tests/compiler/tuning \
 	tests/compiler/dependent_launch tests/compiler/expressions tests/compiler/fusion \
 	tests/compiler/limits tests/compiler/build_step tests/compiler/views \
@@ -120,6 +121,9 @@ tests_compiler_host_libraries_LDADD = $(TEST_LDADD)
 
 tests_compiler_real_signatures_SOURCES = tests/compiler/real_signatures.c tests/compiler/outcomes.h
 tests_compiler_real_signatures_LDADD = $(TEST_LDADD)
+
+tests_compiler_cuda_sources_SOURCES = tests/compiler/cuda_sources.c tests/compiler/projects.h
+tests_compiler_cuda_sources_LDADD = $(TEST_LDADD)
 
 tests_compiler_cuda_libraries_SOURCES = tests/compiler/cuda_libraries.c tests/compiler/outcomes.h
 tests_compiler_cuda_libraries_LDADD = $(TEST_LDADD)

@@ -37,6 +37,7 @@ runtime_tests = \
 	tests/runtime/constants \
 	tests/runtime/control \
 	tests/runtime/control_captures \
+	tests/runtime/cuda_programs \
 	tests/runtime/damaged_plans \
 	tests/runtime/default_streams \
 	tests/runtime/dependent_launch \

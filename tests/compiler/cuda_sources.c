@@ -1,0 +1,225 @@
+/* What gkc learns from CUDA sources, and what it refuses for that. Nothing here needs a GPU. */
+#include "runtime/plan/plan.h"
+#include "tests/compiler/projects.h"
+
+#define COMPILE(...) GKC("g.gk", "--arch=sm_90", __VA_ARGS__)
+
+static const char kernels[] =
+    "__device__ unsigned retired;\n"
+    "__constant__ float coef[2], zeros[2] = {0}, table[2] = {1, 2};\n"
+    "__device__ float *kept;\n"
+    "struct pair { float *to; float *from; int n; };\n"
+    "__global__ void copy(float *y, float *x) { y[threadIdx.x] = x[threadIdx.x]; }\n"
+    "__global__ void in_struct(pair p) { p.to[threadIdx.x] = p.from[p.n]; }\n"
+    "__global__ void add(float *total, float *x) { atomicAdd(total, x[threadIdx.x]); }\n"
+    "__global__ void count(float *y) { *y = atomicInc(&retired, 9); }\n"
+    "__global__ void filter(float *y) { *y = coef[threadIdx.x]; }\n"
+    "__global__ void fixed(float *y) { *y = zeros[threadIdx.x] + table[threadIdx.x]; }\n"
+    "__global__ void keep(float *x) { kept = x; }\n"
+    "__global__ void follow() { *kept = 1; }\n"
+    "__global__ void batch(float **rows) { rows[blockIdx.x][threadIdx.x] = 1; }\n"
+    "__global__ void wide(float *y, const float *x) { *(float4 *)y = *(const float4 *)x; }\n"
+    "__global__ void greedy(float *y) {\n"
+    "    float a[96];\n"
+    "    _Pragma(\"unroll\") for (int i = 0; i < 96; i++) a[i] = ((volatile float *)y)[i];\n"
+    "    _Pragma(\"unroll\") for (int i = 0; i < 96; i++) ((volatile float *)y)[i] = a[95 - i];\n"
+    "}\n";
+
+static void put_graph(const char *text)
+{
+    put_text("k.cu", kernels);
+    put_text("g.gk", format("library k { cuda \"k.cu\"; }\ninput f32 x[8];\n%s", text));
+}
+
+static const char *dump_of(const char *text)
+{
+    put_graph(text);
+    struct outcome outcome = COMPILE("--dump-after=dependencies");
+    ASSERT_SUCCEEDS(outcome);
+    return outcome.err;
+}
+
+START_TEST(modes_come_from_the_code)
+{
+    const char *dump = dump_of("output f32 a[8]; output f32 b[8]; output f32 sum[];"
+                               "k.copy<<<1, 8>>>(out a, x); k.in_struct<<<1, 8>>>({b, a, 1});"
+                               "k.add<<<1, 8>>>(sum, a);");
+    ASSERT_CONTAINS(dump, "copy(out a, in x)");
+    ASSERT_CONTAINS(dump, "in_struct(inout b, in a, 1)");
+    ASSERT_CONTAINS(dump, "fill(out sum, 0)");
+    ASSERT_CONTAINS(dump, "add(inout sum, in a)");
+}
+END_TEST
+
+START_TEST(only_globals_that_change_order_calls)
+{
+    const char *dump = dump_of("kernel k.count(out f32 y[]) { threads 1; }"
+                               "output f32 y[5]; y[0] = count(); k.count<<<1, 1>>>(out y[1]);"
+                               "k.fixed<<<1, 1>>>(out y[2]); k.coef = x[:2];"
+                               "k.filter<<<1, 1>>>(out y[3]); k.filter<<<1, 1>>>(out y[4]);");
+    ASSERT_CONTAINS(dump, "count(out y[1:2], inout k.retired) <<<(1, 1, 1), (1, 1, 1), 0>>> after 0");
+    ASSERT_CONTAINS(dump, "fixed(out y[2:3]) <<<(1, 1, 1), (1, 1, 1), 0>>>  #");
+    ASSERT_CONTAINS(dump, "filter(out y[4:5], in k.coef) <<<(1, 1, 1), (1, 1, 1), 0>>> after 3  #");
+    ASSERT_CONTAINS(dump, "state k.coef: f32[2]");
+}
+END_TEST
+
+/* The verifier is given a plan in which the second call no longer waits for the first. */
+START_TEST(the_proof_knows_of_globals)
+{
+    put_graph("output f32 y[3]; k.count<<<1, 1>>>(out y[0]); k.count<<<1, 1>>>(out y[1]);"
+              "k.fixed<<<1, 1>>>(out y[2]);");
+    ASSERT_SUCCEEDS(COMPILE("--dependent-launch=off"));
+    size_t size;
+    char *bytes = get_bytes("g.gkp", &size);
+    gkrt_plan *plan;
+    ck_assert_int_eq(gkrt_plan_open("g.gkp", &plan), GKRT_OK);
+    struct gkp_op *ops = (void *)(bytes + ((const unsigned char *)plan->ops.at - plan->bytes)), *by_position[3];
+    for (int i = 0; i < 3; i++)
+        by_position[ops[i].position] = &ops[i];
+    uint32_t other = by_position[2]->stream;
+    ck_assert_uint_ne(by_position[1]->stream, other);
+    by_position[2]->stream = by_position[1]->stream;
+    by_position[1]->stream = other;
+    by_position[2]->stage = 1;
+    ((struct gkp_header *)bytes)->checksum = gk_plan_checksum((unsigned char *)bytes, size);
+    gkrt_plan_close(plan);
+    put_bytes("g.gkp", bytes, size);
+    ASSERT_FAILS(GKC("verify", "g.gkp"), 1, "k.retired");
+}
+END_TEST
+
+static const struct {
+    const char *graph, *message;
+} refusals[] = {
+    {"kernel k.copy(in f32 y[8], in f32 x[8]) { threads 8; effect; } copy(x, x);",
+     "'y' of 'copy' is declared 'in', but in k.cu the kernel writes it"},
+    {"kernel k.add(in f32 y[8], in f32 x[8]) { threads 8; effect; } add(x, x);", "the kernel updates it"},
+    {"kernel k.in_struct(struct p { in f32 to[8], out f32 from[8], i32 n }) { threads 8; }"
+     "output f32 y[8]; y = in_struct(x, 1);",
+     "'to' of 'in_struct' is declared 'in'"},
+    {"kernel k.in_struct(struct p { out f32 to[8], i32 n, in f32 from[8] }) { threads 8; }"
+     "output f32 y[8]; y = in_struct(1, x);",
+     "field 'n' of 'in_struct' is declared as i32 at byte 8"},
+    {"k.copy<<<1, 8>>>(in x, x);", "this is marked 'in', but in k.cu 'copy' writes it"},
+    {"k.copy<<<1, 8>>>(x, x);", "'x' is an input"},
+    {"output f32 y[]; k.add<<<1, 8>>>(out y, x);", "only updates 'y' atomically"},
+    {"output f32 y[8]; temp f32 t[8]; k.copy<<<1, 8>>>(y, out t);", "'copy' does not write 't'"},
+    {"output f32 y[4]; k.wide<<<1, 1>>>(out y, x[1:5]);", "starts 4 bytes into 'x', but 'wide' needs"},
+    {"output f32 y[96]; k.greedy<<<1, 1024>>>(y);", "needs 1024 threads in a block, with"},
+    {"output f32 y[]; k.filter<<<1, 1>>>(y);", "reads 'coef', which has no initialiser"},
+    {"output f32 y[]; k.keep<<<1, 1>>>(y); k.follow<<<1, 1>>>();", "may keep this address in 'kept'"},
+    {"state u64 rows[2]; k.batch<<<2, 1>>>(rows);", "follows pointers that it loads from 'rows'"},
+    {"output f32 y[]; k.count(y);", "is a CUDA kernel; launch it as 'k.count<<<"},
+    {"output f32 y[2]; k.count<<<1, 1>>>(y[0]); on device 1 { k.count<<<1, 1>>>(y[1]); }",
+     "runs on device 1 and uses 'k.retired', which is on device 0"},
+};
+
+START_TEST(what_disagrees_with_the_code_is_refused)
+{
+    put_graph(refusals[_i].graph);
+    ASSERT_FAILS(COMPILE(NULL), 1, refusals[_i].message);
+}
+END_TEST
+
+START_TEST(a_cubin_is_assumed_to_do_the_worst)
+{
+    put_text("k.cu", "__device__ int calls;\n__global__ void f(float *y, const float *x) { *y = *x; }\n"
+                     "extern \"C\" __global__ void g(float *y, float a) { *y = a + calls++; }\n");
+    SHELL("\"${NVCC:-%s}\" -arch=sm_90 -cubin k.cu", GK_NVCC);
+    const char *head = "library k { cuda \"k.cubin\"; } input f32 x[]; state f32 s[]; output f32 y[];";
+    put_text("g.gk", format("%s k.f<<<1, 1>>>(y, x); k.f<<<1, 1>>>(y, s); k.g<<<1, 1>>>(y, f32(2));", head));
+    struct outcome outcome = COMPILE("--dump-after=read-effects");
+    ASSERT_SUCCEEDS(outcome);
+    ASSERT_CONTAINS(outcome.err, "f(inout y, in x, inout k.calls)");
+    ASSERT_CONTAINS(outcome.err, "f(inout y, inout s, inout k.calls)");
+    put_text("g.gk", format("%s k.g<<<1, 1>>>(y, 2);", head));
+    ASSERT_FAILS(COMPILE(NULL), 1, "give this its type, as in i32(n) or f32(x)");
+}
+END_TEST
+
+START_TEST(flags_must_agree_with_the_architecture)
+{
+    put_text("k.cu", "__global__ void f(int *y) { *y = __CUDA_ARCH__; }\n");
+    put_text("g.gk", "library k { cuda \"k.cu\"; cuda_flags \"-gencode\", \"arch=compute_80,code=sm_80\"; }"
+                     "output i32 y[]; k.f<<<1, 1>>>(out y);");
+    ASSERT_FAILS(COMPILE(NULL), 1, "the flags of library 'k' build for sm_80, but the plan is for sm_90");
+    struct outcome outcome = GKC("g.gk", "--dump-after=build-code");
+    ASSERT_CONTAINS(outcome.err, "image 0: cubin of k for sm_80\nimage 1: PTX of k for sm_80\n");
+}
+END_TEST
+
+START_TEST(a_link_names_what_is_missing_or_double)
+{
+    put_text("k.cu", "__device__ int eos(int);\n__global__ void f(int *y) { *y = eos(*y); }\n");
+    put_text("eos.cu", "__device__ int eos(int x) { return x; }\n");
+    put_text("again.cu", "__device__ int eos(int x) { return -x; }\n");
+    put_text("g.gk", "library k { cuda \"k.cu\"; } output i32 y[]; k.f<<<1, 1>>>(y);");
+    ASSERT_FAILS(COMPILE(NULL), 1, "'eos(int)' is used on the GPU, but defined in no");
+    put_text("g.gk", "library k { cuda \"k.cu\", \"eos.cu\", \"again.cu\"; } output i32 y[]; k.f<<<1, 1>>>(y);");
+    ASSERT_FAILS(COMPILE(NULL), 1, "'eos(int)' is defined in several files");
+}
+END_TEST
+
+START_TEST(many_instances_take_one_build)
+{
+    put_text("k.cuh", "template <int N> __global__ void f(int *y) { *y = N; }\n");
+    put_text("g.gk", "library k { cuda \"k.cuh\"; } output i32 y[20];"
+                     "for i in 0..20 { k.f<i * i><<<1, 1>>>(out y[i]); }");
+    put_script("nvcc", format("echo \"$1\" >>%s; exec \"%s\" \"$@\"", here("modes"),
+                              getenv("NVCC") ? getenv("NVCC") : GK_NVCC));
+    setenv("NVCC", here("nvcc"), 1);
+    ASSERT_SUCCEEDS(COMPILE("--no-cache"));
+    ASSERT_PRINTS(RUN("grep", "-c", "^-ptx", "modes"), "1\n");
+}
+END_TEST
+
+START_TEST(drafts_are_declarations_that_fit)
+{
+    put_text("k.cu", kernels);
+    struct outcome draft = GKC("declare", "k.cu", "--arch=sm_90");
+    ASSERT_SUCCEEDS(draft);
+    ASSERT_CONTAINS(draft.out, "kernel k.copy(inout f32 y[...], in f32 x[...]) {");
+    ASSERT_CONTAINS(draft.out, "kernel k.in_struct(struct p { inout f32 to[...], in f32 from[...], i32 n })");
+    ASSERT_CONTAINS(draft.out, "# k.coef is f32[2].");
+    ASSERT_CONTAINS(draft.out, " registers, 0 bytes of shared memory, no barriers; writes retired.");
+    put_text("g.gk", format("%s inout f32 a[8]; input f32 x[8]; copy(a, x); in_struct(a, x, 1); count(a);",
+                            replace_all(&(struct pool){0}, draft.out, "# grid X, Y, Z;  block X, Y, Z;", "threads 8;")));
+    ASSERT_SUCCEEDS(COMPILE(NULL));
+}
+END_TEST
+
+START_TEST(host_code_has_drafts_too)
+{
+    put_text("2d lib.cpp", "namespace a { void f(float *y, const double *repeat, int) {} }\n"
+                           "namespace b { void f(short *y) { *y = SEVEN; } }\nint g() { return 1; }\n");
+    struct outcome draft = GKC("declare", "2d lib.cpp", "-DSEVEN=7");
+    ASSERT_CONTAINS(draft.out, "kernel k.a_f(inout f32 y[...], in f64 _repeat[...], i32 p3) {\n    symbol \"a::f\";");
+    ASSERT_CONTAINS(draft.out, "# g returns a value, so it is no kernel.");
+    put_text("g.gk", format("%s state i16 y[]; b_f(y);", draft.out));
+    ASSERT_PRINTS(GKC("run", "g.gk"), "y: i16[] = 7\n");
+    ASSERT_CONTAINS(GKC("declare", "g.gk").out, "kernel k.b_f(inout i16 y[...])");
+    ASSERT_FAILS(GKC("declare", "missing.c"), 1, "cannot read missing.c");
+}
+END_TEST
+
+Suite *make_suite(void)
+{
+    Suite *suite = suite_create("CUDA sources");
+    TCase *tests = add_case(suite, "CUDA sources");
+    tcase_add_test(tests, host_code_has_drafts_too);
+    if (!*GK_NVCC) {
+        skip_visibly(SKIP_TOOLKIT, "reading CUDA source", "configure found no nvcc");
+        return suite;
+    }
+    tcase_add_test(tests, modes_come_from_the_code);
+    tcase_add_test(tests, only_globals_that_change_order_calls);
+    tcase_add_test(tests, the_proof_knows_of_globals);
+    tcase_add_loop_test(tests, what_disagrees_with_the_code_is_refused, 0, COUNT_OF(refusals));
+    tcase_add_test(tests, a_cubin_is_assumed_to_do_the_worst);
+    tcase_add_test(tests, flags_must_agree_with_the_architecture);
+    tcase_add_test(tests, a_link_names_what_is_missing_or_double);
+    tcase_add_test(tests, many_instances_take_one_build);
+    tcase_add_test(tests, drafts_are_declarations_that_fit);
+    return suite;
+}
