@@ -69,4 +69,10 @@ struct elaborator {
     const struct location *first_statement; /* of the entry that the top level forms */
 };
 
+/* For syntax that the compiler makes. */
+static inline struct word word_at(struct elaborator *e, const char *text, struct location location)
+{
+    return (struct word){intern_name(e->syntax, text, strlen(text)), location};
+}
+
 #endif

@@ -2,11 +2,6 @@
  * function has its gkrt_call in that position, so the two lists of parameters match. */
 #include "compiler/front/call.h"
 
-static struct word word_at(struct elaborator *e, const char *text, struct location location)
-{
-    return (struct word){intern_name(e->syntax, text, strlen(text)), location};
-}
-
 /* A number that is named `ask` still means a size. */
 static bool asks_for_workspace(struct elaborator *e, const struct clause *clause)
 {

@@ -218,7 +218,7 @@ static bool read_setting(struct elaborator *e, const struct expression *x, int s
     const char *name = setting_names[setting];
     bool has_axes = x->kind == EXPR_GROUP || x->kind == EXPR_LIST || is_call_of(x, "dim3");
     *clause = (struct clause){
-        x->location, {intern_name(e->syntax, name, strlen(name)), x->location}, .values = x->items};
+        x->location, word_at(e, name, x->location), .values = x->items};
     if (!has_axes) {
         struct expression *alone = POOL_INIT(e->pool, struct expression, *x);
         alone->next = NULL;
@@ -233,9 +233,10 @@ static bool read_setting(struct elaborator *e, const struct expression *x, int s
 }
 
 /* Gives the signature the settings between the brackets, which `clauses` holds. */
-static bool read_configuration(struct elaborator *e, const struct expression *group,
+static bool read_configuration(const struct implicit_call *c, const struct expression *group,
                                struct clause clauses[SETTING_COUNT], struct signature *signature)
 {
+    struct elaborator *e = c->e;
     int next = GRID;
     for (const struct expression *x = group->items.first; x; x = x->next) {
         int setting = x->kind == EXPR_NAMED
@@ -254,10 +255,13 @@ static bool read_configuration(struct elaborator *e, const struct expression *gr
     for (size_t i = 0; i < COUNT_OF(slots); i++)
         if (slots[i] && clauses[i].keyword.name)
             *slots[i] = &clauses[i];
-    bool is_cooperative = false;
+    const struct function *cuda = c->callees[CUDA_CODE].function;
+    bool is_cooperative = cuda && cuda->syncs_grid;
+    clauses[COOPERATIVE].location = group->location;
     if (clauses[COOPERATIVE].keyword.name &&
         !evaluate_condition(e, clauses[COOPERATIVE].values.first, &is_cooperative))
         return false;
+    clauses[COOPERATIVE].keyword = word_at(e, "cooperative", group->location);
     signature->cooperative = is_cooperative ? &clauses[COOPERATIVE] : NULL;
     return (signature->grid && signature->block) ||
            ERROR(e, &group->location, "a launch needs a grid and a block, as in '<<<64, 256>>>'");
@@ -273,7 +277,7 @@ static bool make_call(struct implicit_call *c)
         return false;
     struct signature signature = *shared;
     struct clause clauses[SETTING_COUNT] = {0};
-    if (signature.kernel->has_launch && !read_configuration(e, x->second, clauses, &signature))
+    if (signature.kernel->has_launch && !read_configuration(c, x->second, clauses, &signature))
         return false;
     struct call call = {&signature, x, NEW_ARRAY(struct actual, signature.formal_count),
                         .has_aliases = c->has_aliases};

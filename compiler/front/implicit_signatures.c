@@ -11,11 +11,6 @@ struct drafter {
     index_list offsets, sizes; /* by declared parameter: in its struct, and that struct's */
 };
 
-static struct word word_of(struct drafter *d, const char *text, struct location location)
-{
-    return (struct word){intern_name(d->e->syntax, text, strlen(text)), location};
-}
-
 static void add_parameter(struct drafter *d, struct parameter_syntax p, uint32_t offset,
                           uint32_t size)
 {
@@ -32,8 +27,8 @@ static void add_filler(struct drafter *d, struct parameter_syntax *within, uint3
     add_parameter(
         d,
         (struct parameter_syntax){
-            at, .type = word_of(d, "u8", at),
-            .name = word_of(d, pool_format(d->e->pool, "(%s)", within->name.name->text), at),
+            at, .type = word_at(d->e, "u8", at),
+            .name = word_at(d->e, pool_format(d->e->pool, "(%s)", within->name.name->text), at),
             .is_filler = true, .within = within,
             .value = POOL_INIT(d->e->pool, struct expression, {EXPR_INTEGER, .location = at})},
         0, MAX(size, 1));
@@ -51,7 +46,7 @@ static void add_argument(struct drafter *d, uint32_t number, const struct slot *
     uint32_t first = argument->givens.first, count = argument->givens.count;
     struct parameter_syntax *within =
         count != 1 || slots[first].real != real
-            ? POOL_INIT(pool, struct parameter_syntax, {at, .name = word_of(d, name, at)})
+            ? POOL_INIT(pool, struct parameter_syntax, {at, .name = word_at(d->e, name, at)})
             : NULL;
     if (within && (count == 0 || slots[first].offset > 0))
         add_filler(d, within, real->size);
@@ -59,12 +54,12 @@ static void add_argument(struct drafter *d, uint32_t number, const struct slot *
         const struct given *given = &d->call->givens.items[i];
         at = given->syntax->location;
         struct parameter_syntax p = {
-            at, .type = word_of(d, gk_types[slots[i].type].name, at),
+            at, .type = word_at(d->e, gk_types[slots[i].type].name, at),
             .name = word_of(
                 d, within ? pool_format(pool, "member %u of %s", i - first + 1, name) : name, at),
             .optional = given->kind == GIVEN_NULL, .within = within};
         if (modes[i] != MODE_VALUE) {
-            p.mode = word_of(d, mode_names[modes[i]], at);
+            p.mode = word_at(d->e, mode_names[modes[i]], at);
             p.shape.kind = SHAPE_ANY;
         }
         add_parameter(d, p, slots[i].offset, real->size);
@@ -93,7 +88,7 @@ static const struct signature *make_signature(struct elaborator *e, const struct
     d.statement =
         POOL_INIT(e->pool, struct statement,
                   {STATEMENT_KERNEL, x->location, *x->qualifier,
-                   word_of(&d, takes_a_call(d.function) ? "function" : "kernel", x->location),
+                   word_at(e, takes_a_call(d.function) ? "function" : "kernel", x->location),
                    .name = x->word});
     for (uint32_t i = 0; i < call->arguments.count; i++)
         add_argument(&d, i, slots, modes);

@@ -63,11 +63,6 @@ static bool count_elements_of(struct elaborator *e, const struct parameter_synta
     return true;
 }
 
-static struct word word_like(struct elaborator *e, struct word model, const char *text)
-{
-    return (struct word){intern_name(e->syntax, text, strlen(text)), model.location};
-}
-
 static void add_field(struct elaborator *e, struct statement *s, struct parameter_syntax field)
 {
     field.next = NULL;
@@ -84,7 +79,7 @@ static bool expand(struct elaborator *e, const struct parameter_syntax *p, struc
     if (!count_elements_of(e, p, &count))
         return false;
     struct parameter_syntax field = {
-        p->location, .type = is_one ? word_like(e, p->type, gk_types[vector.type].name) : p->type,
+        p->location, .type = is_one ? word_at(e, gk_types[vector.type].name, p->type.location) : p->type,
         .within = p->within, .group = p->name.name, .group_size = (uint32_t)count * vector.count};
     bool ok = !p->value || list_members_of(e, &field, p->value, &defaults);
     for (size_t i = 0, total = field.group_size; ok && i < total; i++, field.group_size = 0) {
@@ -94,11 +89,9 @@ static bool expand(struct elaborator *e, const struct parameter_syntax *p, struc
                 : pool_format(e->pool, "%s[%zu]", p->name.name->text, i / vector.count);
         if (is_one && i % vector.count == 0)
             field.within = POOL_INIT(e->pool, struct parameter_syntax,
-                                     {p->location, .name = word_like(e, p->name, name),
+                                     {p->location, .name = word_at(e, name, p->name.location),
                                       .within = p->within, .alignment = vector.alignment});
-        field.name = word_like(
-            e, p->name,
-            is_one ? pool_format(e->pool, "%s.%c", name, "xyzw"[i % vector.count]) : name);
+        field.name = word_at(e, is_one ? pool_format(e->pool, "%s.%c", name, "xyzw"[i % vector.count]) : name, p->name.location);
         field.value = p->value ? POOL_INIT(e->pool, struct expression, *defaults.items[i]) : NULL;
         add_field(e, s, field);
     }

@@ -238,7 +238,7 @@ bool compute_keys(const job_list *jobs)
     EACH(next, *jobs) {
         struct job *job = *next;
         clock_gettime(CLOCK_REALTIME, &job->began);
-        if (!job->product || !job->cache->folder)
+        if (!job->product || job->is_never_kept || !job->cache->folder)
             continue;
         if (runs.count == 0 || !job->shares_dry_run)
             POOL_PUSH(&pool, runs, dry_run_job(job));

@@ -154,6 +154,9 @@ static bool is_located_as_on_windows(struct pool *pool, Dwarf_Die *code, Dwarf_D
         /* After a struct, it is not known how many registers are taken. */
         is_over = by_value && (p->size > 8 || p->element_class == REAL_UNKNOWN ||
                                p->element_class == REAL_COMPLEX);
+        /* An empty struct is passed nowhere, whatever place it is said to have. */
+        if (is_over && p->size == 1 && !p->fields)
+            break;
         Dwarf_Op *at;
         size_t length = locate(pool, code, &parameters.items[i], &at);
         if (length > 0 && at->atom == DW_OP_fbreg) {

@@ -57,6 +57,7 @@ struct function {
     struct launch_bounds bounds;
     struct gpu_build build;
     const struct effects *effects; /* NULL unless its PTX was analysed */
+    bool syncs_grid;               /* by that PTX; it then needs a cooperative launch */
 };
 
 typedef VECTOR(struct function) function_list;

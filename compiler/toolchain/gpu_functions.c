@@ -53,11 +53,24 @@ static const struct effects *effects_of(struct pool *pool, const struct ptx_modu
                                    &hints);
 }
 
+/* A grid's barrier finds its memory in this register, and traps if there is none. */
+static bool syncs_grid(const struct ptx_function *kernel)
+{
+    bool reads_register = false, traps = false;
+    EACH(s, kernel->body) {
+        reads_register |= gk_ptx_is(s->opcode, "mov") && ptx_has(s, "%envreg1");
+        traps |= gk_ptx_is(s->opcode, "trap");
+    }
+    return reads_register && traps;
+}
+
 void add_effects(struct pool *pool, const struct ptx_module *module, const function_list *found,
                  size_t first)
 {
-    for (struct function *f = found->items + first; f < found->items + found->count; f++)
+    for (struct function *f = found->items + first; f < found->items + found->count; f++) {
         f->effects = effects_of(pool, module, f);
+        f->syncs_grid = syncs_grid(find_ptx_function(module, ptx_span(f->symbol)));
+    }
 }
 
 enum {

@@ -22,6 +22,7 @@ struct job {
     bool is_nvcc;        /* the argument after the tool's words is then its mode, such as -ptx */
     bool is_own_code;    /* the environment may not change its arithmetic */
     bool shares_dry_run; /* only its GPU differs from the job before it */
+    bool is_never_kept;  /* in the cache's folder */
     bool is_optional;    /* it is no error if its program is missing */
     /* A job with a product, the one file that it writes, goes through the cache. */
     const char *product;

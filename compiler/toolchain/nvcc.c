@@ -156,6 +156,9 @@ const struct job *compile_to_read(struct unit *u, const char *addition, enum rea
     if (!source)
         return NULL;
     struct job *job = source_job(u, modes[reading], newest->name, source, addition);
+    /* nvcc does not list what it reads when it only preprocesses. */
+    job->is_never_kept = reading == AS_PREPROCESSED;
+    job->tracking = job->is_never_kept ? UNTRACKED : job->tracking;
     if (reading == AS_DEBUG_CUBIN)
         add_arguments(job, "-G", "-w", NULL);
     return run_job(job) && (!job->succeeded || read_product(u->builder, job, product)) ? job : NULL;

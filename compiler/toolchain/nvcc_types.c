@@ -116,18 +116,29 @@ static bool is_in_name(char c)
     return isalnum((unsigned char)c) || c == '_';
 }
 
+/* It passes over the braces of earlier initialisers, which a comma follows. */
+static const char *start_of_statement(const char *source, const char *at)
+{
+    for (int depth = 0; at > source && at[-1] != ';'; at--) {
+        bool ends_value = at[-1] == '}' && (depth > 0 || at[strspn(at, " \t\n")] == ',');
+        if (!ends_value && depth == 0 && strchr("{}", at[-1]))
+            break;
+        depth += ends_value - (at[-1] == '{');
+    }
+    return at;
+}
+
 /* Whether some statement that has an attribute of CUDA's variables gives the name a value. */
 static bool is_initialised(const char *source, const char *name)
 {
     size_t length = strlen(name);
     for (const char *at = source; (at = strstr(at + 1, name));) {
-        const char *start = at, *after = at + length;
+        const char *start, *after = at + length;
         if (is_in_name(at[-1]) || is_in_name(*after))
             continue;
         while (*(after += strspn(after, " \t\n")) == '[')
             after = strchrnul(after, ']') + (strchr(after, ']') != NULL);
-        while (start > source && !strchr(";{}", start[-1]))
-            start--;
+        start = start_of_statement(source, at);
         size_t before = (size_t)(at - start);
         if ((*after == '=' || *after == '{') &&
             (memmem(start, before, "((device))", 10) || memmem(start, before, "((constant))", 12) ||

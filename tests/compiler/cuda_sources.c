@@ -6,7 +6,7 @@
 
 static const char kernels[] =
     "__device__ unsigned retired;\n"
-    "__constant__ float coef[2], zeros[2] = {0}, table[2] = {1, 2};\n"
+    "__constant__ float coef[2], table[2] = {1, 2}, zeros[2] = {0};\n"
     "__device__ float *kept;\n"
     "struct pair { float *to; float *from; int n; };\n"
     "__global__ void copy(float *y, float *x) { y[threadIdx.x] = x[threadIdx.x]; }\n"
