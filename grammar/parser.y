@@ -83,7 +83,7 @@ static void gk_error(const struct location *location, void *scanner, struct pars
 %type <struct expression_list> expressions list_items arguments some_arguments indices references
 %type <struct expression *> initial_value result
 %type <struct expression_list> some_list_items type_choices
-%type <struct expression *> step launch template configuration template_argument
+%type <struct expression *> step variable launch template configuration template_argument
 %type <struct expression_list> template_arguments
 %type <struct word> cxx_words
 %type <bool> direction
@@ -389,8 +389,7 @@ references
 
 reference
     : name                          { $$ = EXPRESSION(EXPR_NAME, @$, .word = $1); }
-    | name '.' name
-        { $$ = EXPRESSION(EXPR_NAME, @$, .word = join_words(p, $1, ".", $3), .qualifier = QUALIFIER($1)); }
+    | variable
     | reference '[' indices ']'     { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
     | reference '[' ']'             { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1); }
     ;
@@ -401,6 +400,12 @@ target: reference | indexed_call ;
 indexed_call
     : call
     | indexed_call '[' indices ']'  { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
+    ;
+
+variable
+    : name '.' name
+        { $$ = EXPRESSION(EXPR_NAME, @$, .word = join_words(p, $1, ".", $3), .qualifier = QUALIFIER($1)); }
+    | variable '.' name             { $$ = $1; $$->word = join_words(p, $1->word, ".", $3); $$->location = @$; }
     ;
 
 indices

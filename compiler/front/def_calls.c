@@ -53,6 +53,20 @@ static bool is_result(const struct call *call, uint32_t i)
     return mode_of(call, i) == MODE_OUT && !call->actuals[i].absent;
 }
 
+/* An inline reshape is a value, so the body may change the tensor that it came from. */
+static void copy_if_reached(struct elaborator *e, const struct call *call, struct actual *actual)
+{
+    struct view view = actual->view;
+    const struct buffer *buffer = buffer_of(e->ir, &view);
+    if (!view.may_be_copied || !view.tensor || buffer->kind == GKRT_KIND_INPUT ||
+        buffer->kind == GKRT_KIND_CONST || !def_reaches(e, call->signature->def, view.tensor))
+        return;
+    actual->view = new_temporary(e->ir, pool_format(e->pool, "%s.copy", buffer->name),
+                                 actual->location, view_type(e->ir, &view), &actual->shape);
+    emit_copy(e->ir, &actual->view, &view, &call->syntax->location, actual->location)->implied =
+        true;
+}
+
 static bool settle_arguments(struct elaborator *e, struct call *call)
 {
     uint32_t count = call->signature->kernel->parameter_count;
@@ -60,6 +74,9 @@ static bool settle_arguments(struct elaborator *e, struct call *call)
     mark_loaded_defaults(e);
     bool ok = infer_shapes(e) && check_call_overlaps(e);
     e->call = NULL;
+    for (uint32_t i = 0; ok && i < count; i++)
+        if (mode_of(call, i) == MODE_IN && call->actuals[i].has_view)
+            copy_if_reached(e, call, &call->actuals[i]);
     for (uint32_t i = 0; ok && i < count; i++)
         if (mode_of(call, i) != MODE_OUT && call->actuals[i].has_view)
             hold_argument(e, &call->actuals[i].view, mode_of(call, i) == MODE_IN);

@@ -1,4 +1,5 @@
-/* `k.name` is a variable in the code of library k. Its first use makes it a state tensor. */
+/* `k.name` is a variable in the code of library k. Its first use makes it a state tensor. A struct's
+ * member, as in `k.name.x`, is a view of that. */
 #include "compiler/toolchain/globals.h"
 #include "compiler/front/scope.h"
 #include "compiler/front/statements.h"
@@ -11,7 +12,7 @@ struct found_variable {
 
 struct search {
     const struct library *library;
-    const char *name; /* past the dot */
+    const char *name, *member; /* of k.params.size.x, "params" and ".size.x" */
     struct found_variable found[CODE_KINDS];
     bool is_pending;
 };
@@ -45,7 +46,8 @@ static struct search search_for(struct elaborator *e, const struct name *name)
 {
     const char *dot = strchr(name->text, '.');
     const struct name *library = intern_name(e->syntax, name->text, (size_t)(dot - name->text));
-    struct search s = {binding_of(e, library)->library, .name = dot + 1};
+    struct search s = {binding_of(e, library)->library, .member = strchrnul(dot + 1, '.')};
+    s.name = intern_name(e->syntax, dot + 1, (size_t)(s.member - dot - 1))->text;
     for (enum code_kind kind = 0; s.library && kind < CODE_KINDS; kind++) {
         if (!speaks_for_library(e->options->catalogue, s.library, kind))
             continue;
@@ -72,6 +74,30 @@ static bool is_usable(const struct search *s)
              (host->type == cuda->type || host->type == GKRT_U8 || cuda->type == GKRT_U8)));
 }
 
+/* NULL if it has no such member, or one that is not aligned. */
+static struct symbol *view_member(struct elaborator *e, const struct symbol *whole,
+                                  const struct variable *variable, const char *path)
+{
+    struct ir_builder ir = new_ir_builder(e->module, SILENTLY);
+    EACH(member, variable->members) {
+        if (strcmp(member->path, path) != 0)
+            continue;
+        struct view view = view_of_tensor(&ir, whole->tensor);
+        struct buffer *buffer = buffer_of(&ir, &view);
+        struct shape shape = view_shape(&view);
+        int64_t size = gk_types[member->type].size, unit = gk_types[buffer->type].size;
+        buffer->alignment = MAX(buffer->alignment, (uint32_t)size);
+        reshape_view(&ir, &view, &(struct shape){1, {element_count(&shape)}});
+        view.lo[0] = (int64_t)member->offset / unit;
+        view.hi[0] = view.lo[0] + element_count(&member->shape) * size / unit;
+        if (!reinterpret_view(&ir, &view, member->type, NULL))
+            return NULL;
+        reshape_view(&ir, &view, &member->shape);
+        return POOL_INIT(e->pool, struct symbol, {SYMBOL_VIEW, whole->word, .view = view});
+    }
+    return NULL;
+}
+
 struct symbol *declare_global(struct elaborator *e, const struct name *name)
 {
     struct search s = search_for(e, name);
@@ -87,14 +113,21 @@ struct symbol *declare_global(struct elaborator *e, const struct name *name)
         global->is_const |= host->variable->is_const;
         global->starts_as_zeros = false;
     }
-    return binding_of(e, name)->symbol = POOL_INIT(
-               e->pool, struct symbol,
-               {SYMBOL_TENSOR, POOL_INIT(e->pool, struct word, {name, *location}),
-                .tensor = POOL_INIT(e->pool, struct tensor, {global->buffer, .declared = true})});
+    /* One variable may have several names, with and without its namespace. */
+    const char *own = e->module->buffers.items[global->buffer].name;
+    struct symbol **whole = &binding_of(e, intern_name(e->syntax, own, strlen(own)))->symbol;
+    if (!*whole)
+        *whole = POOL_INIT(
+            e->pool, struct symbol,
+            {SYMBOL_TENSOR, POOL_INIT(e->pool, struct word, {name, *location}),
+             .tensor = POOL_INIT(e->pool, struct tensor, {global->buffer, .declared = true})});
+    struct symbol *named = *s.member ? view_member(e, *whole, chosen->variable, s.member) : *whole;
+    return binding_of(e, name)->symbol = named;
 }
 
-static bool report_no_library(struct elaborator *e, const struct word *word, const char *name)
+static bool report_no_library(struct elaborator *e, const struct word *word)
 {
+    const char *name = strchr(word->name->text, '.') + 1;
     struct word library = {
         intern_name(e->syntax, word->name->text, (size_t)(name - 1 - word->name->text)),
         word->location};
@@ -124,7 +157,7 @@ bool report_unknown_global(struct elaborator *e, const struct word *word)
 {
     struct search s = search_for(e, word->name);
     if (!s.library)
-        return report_no_library(e, word, s.name);
+        return report_no_library(e, word);
     if (s.is_pending)
         return false;
     for (int kind = CODE_KINDS; kind-- > 0;) {
@@ -140,6 +173,8 @@ bool report_unknown_global(struct elaborator *e, const struct word *word)
                              ? "give its namespace"
                              : "if they are meant to be one, add 'cuda_flags \"-rdc=true\";'");
     }
+    if (is_usable(&s))
+        return ERROR(e, &word->location, "'%s.%s' has no member '%s' that can be a tensor", s.library->name, s.name, s.member + 1);
     if (!s.found[HOST_CODE].listing)
         return ERROR(e, &word->location, "library '%s' has no code", s.library->name);
     const struct variable *host = s.found[HOST_CODE].variable, *cuda = s.found[CUDA_CODE].variable;

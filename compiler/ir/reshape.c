@@ -84,7 +84,7 @@ static bool require_alignment(struct ir_builder *ir, const struct view *view, gk
     int64_t from = gk_types[view_type(ir, view)].size, to = gk_types[type].size;
     struct shape shape = view_shape(view);
     const struct buffer *buffer = buffer_of(ir, view);
-    if (buffer->is_global && to > gk_types[buffer->type].size)
+    if (buffer->is_global && to > MAX(gk_types[buffer->type].size, buffer->alignment))
         return ERROR(ir, location,
                      "'%s' is a library's variable of %s, so it may not be aligned for %s",
                      buffer->name, gk_types[buffer->type].name, gk_types[type].name);

@@ -77,11 +77,13 @@ runtime_tests = \
 	tests/runtime/random_limits \
 	tests/runtime/random_places \
 	tests/runtime/random_programs \
+	tests/runtime/reshaped_views \
 	tests/runtime/shortages \
 	tests/runtime/signatures \
 	tests/runtime/snippets \
 	tests/runtime/streams \
 	tests/runtime/supplied \
+	tests/runtime/swaps \
 	tests/runtime/threads \
 	tests/runtime/vendor_libraries \
 	tests/runtime/verifier
