@@ -163,7 +163,7 @@ bool report_unknown_global(struct elaborator *e, const struct word *word)
     for (int kind = CODE_KINDS; kind-- > 0;) {
         const struct found_variable *found = &s.found[kind];
         if (found->listing && found->listing->failure)
-            return report_listing(found->listing, e->diagnostics, &word->location);
+            return report_unreadable(e, found->listing, &word->location);
         if (found->listing && !found->variable)
             return report_missing(e, word, &s, kind);
         if (found->rival)

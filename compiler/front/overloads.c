@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "compiler/front/implicit.h"
+#include "compiler/front/statements.h"
 
 /* The functions that one name may mean, each once. */
 struct overloads {
@@ -263,7 +264,7 @@ static bool report_missing(struct elaborator *e, const struct given_call *call,
     /* A slip in a declared name is likelier than a call of code that does not build. */
     for (int kind = 0; !suggestion.best && kind < LISTING_KINDS; kind++)
         if (searched[kind] && searched[kind]->listing->failure)
-            return report_listing(searched[kind]->listing, e->diagnostics, &word->location);
+            return report_unreadable(e, searched[kind]->listing, &word->location);
     for (int kind = 0; kind < LISTING_KINDS; kind++)
         for (size_t i = 0; searched[kind] && i < searched[kind]->listing->images.count; i++)
             EACH(f, searched[kind]->listing->images.items[i].functions) {
@@ -311,8 +312,7 @@ bool find_callees(struct elaborator *e, const struct given_call *call,
         return report_missing(e, call, found);
     for (int kind = 0; kind < LISTING_KINDS; kind++)
         if (found[kind] && found[kind]->listing->failure)
-            return report_listing(found[kind]->listing, e->diagnostics,
-                                  &call->syntax->word.location);
+            return report_unreadable(e, found[kind]->listing, &call->syntax->word.location);
     return (!has_any(host) || choose_overload(e, call, host, &callees[HOST_CODE])) &&
            (!has_any(cuda) || choose_overload(e, call, cuda, &callees[CUDA_CODE]));
 }

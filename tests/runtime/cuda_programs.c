@@ -24,7 +24,7 @@ static const struct program {
      "repeat 50 { k.gain -= 1; k.add<<<200, 2>>>(y[2]); } k.gain = 7; k.add<<<1, 2>>>(y[3]);",
      {{600, 540000, 520000, 14}, {600, 540000, 520000, 14}}},
     /* The members of a struct of parameters. */
-    {{{"k.cu", "struct all { char on; float3 g; double dt; int n[2]; };\n__constant__ all params;\n"
+    {{{"k.cu", "struct settings { char on; float3 g; double dt; int n[2]; };\n__constant__ settings params;\n"
                "__global__ void f(int *y) { *y = params.on + params.g.y * params.dt + params.n[1]; }\n"}},
      "library k { cuda \"k.cu\"; } k.params.on = 1; k.params.g = 4; k.params.dt = 2.5;"
      "for i in 0..4 { k.params.n[1] = 100 * i; k.f<<<1, 1>>>(out y[i]); }",
