@@ -1,5 +1,5 @@
-/* `k.name` is a variable in the code of library k. Its first use makes it a state tensor. A struct's
- * member, as in `k.name.x`, is a view of that. */
+/* `k.name` is a variable in the code of library k. Its first use makes it a state tensor. A
+ * struct's member, as in `k.name.x`, is a view of that. */
 #include "compiler/toolchain/globals.h"
 #include "compiler/front/scope.h"
 #include "compiler/front/statements.h"
@@ -174,7 +174,8 @@ bool report_unknown_global(struct elaborator *e, const struct word *word)
                              : "if they are meant to be one, add 'cuda_flags \"-rdc=true\";'");
     }
     if (is_usable(&s))
-        return ERROR(e, &word->location, "'%s.%s' has no member '%s' that can be a tensor", s.library->name, s.name, s.member + 1);
+        return ERROR(e, &word->location, "'%s.%s' has no member '%s' that can be a tensor",
+                     s.library->name, s.name, s.member + 1);
     if (!s.found[HOST_CODE].listing)
         return ERROR(e, &word->location, "library '%s' has no code", s.library->name);
     const struct variable *host = s.found[HOST_CODE].variable, *cuda = s.found[CUDA_CODE].variable;

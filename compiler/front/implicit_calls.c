@@ -217,8 +217,7 @@ static bool read_setting(struct elaborator *e, const struct expression *x, int s
 {
     const char *name = setting_names[setting];
     bool has_axes = x->kind == EXPR_GROUP || x->kind == EXPR_LIST || is_call_of(x, "dim3");
-    *clause = (struct clause){
-        x->location, word_at(e, name, x->location), .values = x->items};
+    *clause = (struct clause){x->location, word_at(e, name, x->location), .values = x->items};
     if (!has_axes) {
         struct expression *alone = POOL_INIT(e->pool, struct expression, *x);
         alone->next = NULL;

@@ -55,7 +55,9 @@ static void add_argument(struct drafter *d, uint32_t number, const struct slot *
         at = given->syntax->location;
         struct parameter_syntax p = {
             at, .type = word_at(d->e, gk_types[slots[i].type].name, at),
-            .name = word_at(d->e, within ? pool_format(pool, "member %u of %s", i - first + 1, name) : name, at),
+            .name = word_at(
+                d->e, within ? pool_format(pool, "member %u of %s", i - first + 1, name) : name,
+                at),
             .optional = given->kind == GIVEN_NULL, .within = within};
         if (modes[i] != MODE_VALUE) {
             p.mode = word_at(d->e, mode_names[modes[i]], at);

@@ -115,7 +115,8 @@ struct library *find_library(struct elaborator *e, const struct word *word)
     return NULL;
 }
 
-bool report_unreadable(struct elaborator *e, const struct listing *listing, const struct location *use)
+bool report_unreadable(struct elaborator *e, const struct listing *listing,
+                       const struct location *use)
 {
     e->progress.stopped = true; /* each later use would fail in the same way */
     return report_listing(listing, e->diagnostics, use);

@@ -79,7 +79,8 @@ static bool expand(struct elaborator *e, const struct parameter_syntax *p, struc
     if (!count_elements_of(e, p, &count))
         return false;
     struct parameter_syntax field = {
-        p->location, .type = is_one ? word_at(e, gk_types[vector.type].name, p->type.location) : p->type,
+        p->location,
+        .type = is_one ? word_at(e, gk_types[vector.type].name, p->type.location) : p->type,
         .within = p->within, .group = p->name.name, .group_size = (uint32_t)count * vector.count};
     bool ok = !p->value || list_members_of(e, &field, p->value, &defaults);
     for (size_t i = 0, total = field.group_size; ok && i < total; i++, field.group_size = 0) {
@@ -91,7 +92,9 @@ static bool expand(struct elaborator *e, const struct parameter_syntax *p, struc
             field.within = POOL_INIT(e->pool, struct parameter_syntax,
                                      {p->location, .name = word_at(e, name, p->name.location),
                                       .within = p->within, .alignment = vector.alignment});
-        field.name = word_at(e, is_one ? pool_format(e->pool, "%s.%c", name, "xyzw"[i % vector.count]) : name, p->name.location);
+        field.name = word_at(
+            e, is_one ? pool_format(e->pool, "%s.%c", name, "xyzw"[i % vector.count]) : name,
+            p->name.location);
         field.value = p->value ? POOL_INIT(e->pool, struct expression, *defaults.items[i]) : NULL;
         add_field(e, s, field);
     }

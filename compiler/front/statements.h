@@ -41,7 +41,8 @@ bool declare_token(struct elaborator *e, const struct statement *s);
 bool declare_library(struct elaborator *e, const struct statement *s);
 struct library *find_library(struct elaborator *e, const struct word *word);
 /* For a library whose code is needed there, and does not build. */
-bool report_unreadable(struct elaborator *e, const struct listing *listing, const struct location *use);
+bool report_unreadable(struct elaborator *e, const struct listing *listing,
+                       const struct location *use);
 bool declare_kernel(struct elaborator *e, const struct statement *s);
 bool declare_def(struct elaborator *e, const struct statement *s);
 

@@ -57,7 +57,8 @@ START_TEST(only_globals_that_change_order_calls)
                                "output f32 y[5]; y[0] = count(); k.count<<<1, 1>>>(out y[1]);"
                                "k.fixed<<<1, 1>>>(out y[2]); k.coef = x[:2];"
                                "k.filter<<<1, 1>>>(out y[3]); k.filter<<<1, 1>>>(out y[4]);");
-    ASSERT_CONTAINS(dump, "count(out y[1:2], inout k.retired) <<<(1, 1, 1), (1, 1, 1), 0>>> after 0");
+    ASSERT_CONTAINS(dump,
+                    "count(out y[1:2], inout k.retired) <<<(1, 1, 1), (1, 1, 1), 0>>> after 0");
     ASSERT_CONTAINS(dump, "fixed(out y[2:3]) <<<(1, 1, 1), (1, 1, 1), 0>>>  #");
     ASSERT_CONTAINS(dump, "filter(out y[4:5], in k.coef) <<<(1, 1, 1), (1, 1, 1), 0>>> after 3  #");
     ASSERT_CONTAINS(dump, "state k.coef: f32[2]");
@@ -74,7 +75,8 @@ START_TEST(the_proof_knows_of_globals)
     char *bytes = get_bytes("g.gkp", &size);
     gkrt_plan *plan;
     ck_assert_int_eq(gkrt_plan_open("g.gkp", &plan), GKRT_OK);
-    struct gkp_op *ops = (void *)(bytes + ((const unsigned char *)plan->ops.at - plan->bytes)), *by_position[3];
+    struct gkp_op *ops = (void *)(bytes + ((const unsigned char *)plan->ops.at - plan->bytes)),
+                  *by_position[3];
     for (int i = 0; i < 3; i++)
         by_position[ops[i].position] = &ops[i];
     uint32_t other = by_position[2]->stream;
@@ -94,7 +96,8 @@ static const struct {
 } refusals[] = {
     {"kernel k.copy(in f32 y[8], in f32 x[8]) { threads 8; effect; } copy(x, x);",
      "'y' of 'copy' is declared 'in', but in k.cu the kernel writes it"},
-    {"kernel k.add(in f32 y[8], in f32 x[8]) { threads 8; effect; } add(x, x);", "the kernel updates it"},
+    {"kernel k.add(in f32 y[8], in f32 x[8]) { threads 8; effect; } add(x, x);",
+     "the kernel updates it"},
     {"kernel k.in_struct(struct p { in f32 to[8], out f32 from[8], i32 n }) { threads 8; }"
      "output f32 y[8]; y = in_struct(x, 1);",
      "'to' of 'in_struct' is declared 'in'"},
@@ -105,10 +108,12 @@ static const struct {
     {"k.copy<<<1, 8>>>(x, x);", "'x' is an input"},
     {"output f32 y[]; k.add<<<1, 8>>>(out y, x);", "only updates 'y' atomically"},
     {"output f32 y[8]; temp f32 t[8]; k.copy<<<1, 8>>>(y, out t);", "'copy' does not write 't'"},
-    {"output f32 y[4]; k.wide<<<1, 1>>>(out y, x[1:5]);", "starts 4 bytes into 'x', but 'wide' needs"},
+    {"output f32 y[4]; k.wide<<<1, 1>>>(out y, x[1:5]);",
+     "starts 4 bytes into 'x', but 'wide' needs"},
     {"output f32 y[96]; k.greedy<<<1, 1024>>>(y);", "needs 1024 threads in a block, with"},
     {"output f32 y[]; k.filter<<<1, 1>>>(y);", "reads 'coef', which has no initialiser"},
-    {"output f32 y[]; k.keep<<<1, 1>>>(y); k.follow<<<1, 1>>>();", "may keep this address in 'kept'"},
+    {"output f32 y[]; k.keep<<<1, 1>>>(y); k.follow<<<1, 1>>>();",
+     "may keep this address in 'kept'"},
     {"state u64 rows[2]; k.batch<<<2, 1>>>(rows);", "follows pointers that it loads from 'rows'"},
     {"output f32 y[]; k.count(y);", "is a CUDA kernel; launch it as 'k.count<<<"},
     {"output f32 y[2]; k.count<<<1, 1>>>(y[0]); on device 1 { k.count<<<1, 1>>>(y[1]); }",
@@ -124,11 +129,15 @@ END_TEST
 
 START_TEST(a_cubin_is_assumed_to_do_the_worst)
 {
-    put_text("k.cu", "__device__ int calls;\n__global__ void f(float *y, const float *x) { *y = *x; }\n"
-                     "extern \"C\" __global__ void g(float *y, float a) { *y = a + calls++; }\n");
+    put_text("k.cu",
+             "__device__ int calls;\n__global__ void f(float *y, const float *x) { *y = *x; }\n"
+             "extern \"C\" __global__ void g(float *y, float a) { *y = a + calls++; }\n");
     SHELL("\"${NVCC:-%s}\" -arch=sm_90 -cubin k.cu", GK_NVCC);
-    const char *head = "library k { cuda \"k.cubin\"; } input f32 x[]; state f32 s[]; output f32 y[];";
-    put_text("g.gk", format("%s k.f<<<1, 1>>>(y, x); k.f<<<1, 1>>>(y, s); k.g<<<1, 1>>>(y, f32(2));", head));
+    const char *head =
+        "library k { cuda \"k.cubin\"; } input f32 x[]; state f32 s[]; output f32 y[];";
+    put_text(
+        "g.gk",
+        format("%s k.f<<<1, 1>>>(y, x); k.f<<<1, 1>>>(y, s); k.g<<<1, 1>>>(y, f32(2));", head));
     struct outcome outcome = COMPILE("--dump-after=read-effects");
     ASSERT_SUCCEEDS(outcome);
     ASSERT_CONTAINS(outcome.err, "f(inout y, in x, inout k.calls)");
@@ -141,9 +150,11 @@ END_TEST
 START_TEST(flags_must_agree_with_the_architecture)
 {
     put_text("k.cu", "__global__ void f(int *y) { *y = __CUDA_ARCH__; }\n");
-    put_text("g.gk", "library k { cuda \"k.cu\"; cuda_flags \"-gencode\", \"arch=compute_80,code=sm_80\"; }"
-                     "output i32 y[]; k.f<<<1, 1>>>(out y);");
-    ASSERT_FAILS(COMPILE(NULL), 1, "the flags of library 'k' build for sm_80, but the plan is for sm_90");
+    put_text("g.gk",
+             "library k { cuda \"k.cu\"; cuda_flags \"-gencode\", \"arch=compute_80,code=sm_80\"; }"
+             "output i32 y[]; k.f<<<1, 1>>>(out y);");
+    ASSERT_FAILS(COMPILE(NULL), 1,
+                 "the flags of library 'k' build for sm_80, but the plan is for sm_90");
     struct outcome outcome = GKC("g.gk", "--dump-after=build-code");
     ASSERT_CONTAINS(outcome.err, "image 0: cubin of k for sm_80\nimage 1: PTX of k for sm_80\n");
 }
@@ -156,7 +167,9 @@ START_TEST(a_link_names_what_is_missing_or_double)
     put_text("again.cu", "__device__ int eos(int x) { return -x; }\n");
     put_text("g.gk", "library k { cuda \"k.cu\"; } output i32 y[]; k.f<<<1, 1>>>(y);");
     ASSERT_FAILS(COMPILE(NULL), 1, "'eos(int)' is used on the GPU, but defined in no");
-    put_text("g.gk", "library k { cuda \"k.cu\", \"eos.cu\", \"again.cu\"; } output i32 y[]; k.f<<<1, 1>>>(y);");
+    put_text(
+        "g.gk",
+        "library k { cuda \"k.cu\", \"eos.cu\", \"again.cu\"; } output i32 y[]; k.f<<<1, 1>>>(y);");
     ASSERT_FAILS(COMPILE(NULL), 1, "'eos(int)' is defined in several files");
 }
 END_TEST
@@ -180,21 +193,28 @@ START_TEST(drafts_are_declarations_that_fit)
     struct outcome draft = GKC("declare", "k.cu", "--arch=sm_90");
     ASSERT_SUCCEEDS(draft);
     ASSERT_CONTAINS(draft.out, "kernel k.copy(inout f32 y[...], in f32 x[...]) {");
-    ASSERT_CONTAINS(draft.out, "kernel k.in_struct(struct p { inout f32 to[...], in f32 from[...], i32 n })");
+    ASSERT_CONTAINS(draft.out,
+                    "kernel k.in_struct(struct p { inout f32 to[...], in f32 from[...], i32 n })");
     ASSERT_CONTAINS(draft.out, "# k.coef is f32[2].");
-    ASSERT_CONTAINS(draft.out, " registers, 0 bytes of shared memory, no barriers; writes retired.");
-    put_text("g.gk", format("%s inout f32 a[8]; input f32 x[8]; copy(a, x); in_struct(a, x, 1); count(a);",
-                            replace_all(&(struct pool){0}, draft.out, "# grid X, Y, Z;  block X, Y, Z;", "threads 8;")));
+    ASSERT_CONTAINS(draft.out,
+                    " registers, 0 bytes of shared memory, no barriers; writes retired.");
+    put_text("g.gk",
+             format("%s inout f32 a[8]; input f32 x[8]; copy(a, x); in_struct(a, x, 1); count(a);",
+                    replace_all(&(struct pool){0}, draft.out, "# grid X, Y, Z;  block X, Y, Z;",
+                                "threads 8;")));
     ASSERT_SUCCEEDS(COMPILE(NULL));
 }
 END_TEST
 
 START_TEST(host_code_has_drafts_too)
 {
-    put_text("2d lib.cpp", "namespace a { void f(float *y, const double *repeat, int) {} }\n"
-                           "namespace b { void f(short *y) { *y = SEVEN; } }\nint g() { return 1; }\n");
+    put_text("2d lib.cpp",
+             "namespace a { void f(float *y, const double *repeat, int) {} }\n"
+             "namespace b { void f(short *y) { *y = SEVEN; } }\nint g() { return 1; }\n");
     struct outcome draft = GKC("declare", "2d lib.cpp", "-DSEVEN=7");
-    ASSERT_CONTAINS(draft.out, "kernel k.a_f(inout f32 y[...], in f64 _repeat[...], i32 p3) {\n    symbol \"a::f\";");
+    ASSERT_CONTAINS(
+        draft.out,
+        "kernel k.a_f(inout f32 y[...], in f64 _repeat[...], i32 p3) {\n    symbol \"a::f\";");
     ASSERT_CONTAINS(draft.out, "# g returns a value, so it is no kernel.");
     put_text("g.gk", format("%s state i16 y[]; b_f(y);", draft.out));
     ASSERT_PRINTS(GKC("run", "g.gk"), "y: i16[] = 7\n");

@@ -11,8 +11,9 @@ static const struct program {
     int32_t results[RUNS][RESULTS];
 } programs[] = {
     /* A counter that calls share, which lasts from run to run. */
-    {{{"k.cu", "__device__ int ticket = 10;\n"
-               "__global__ void take(int *y) { __nanosleep(20000); *y = ticket; ticket = *y + 1; }\n"}},
+    {{{"k.cu",
+       "__device__ int ticket = 10;\n"
+       "__global__ void take(int *y) { __nanosleep(20000); *y = ticket; ticket = *y + 1; }\n"}},
      "library k { cuda \"k.cu\"; } for i in 0..3 { k.take<<<1, 1>>>(out y[i]); } y[3] = k.ticket;",
      {{10, 11, 12, 13}, {13, 14, 15, 16}}},
     /* A __constant__ that changes between launches, by copies and by generated kernels. */
@@ -24,36 +25,44 @@ static const struct program {
      "repeat 50 { k.gain -= 1; k.add<<<200, 2>>>(y[2]); } k.gain = 7; k.add<<<1, 2>>>(y[3]);",
      {{600, 540000, 520000, 14}, {600, 540000, 520000, 14}}},
     /* The members of a struct of parameters. */
-    {{{"k.cu", "struct settings { char on; float3 g; double dt; int n[2]; };\n__constant__ settings params;\n"
-               "__global__ void f(int *y) { *y = params.on + params.g.y * params.dt + params.n[1]; }\n"}},
+    {{{"k.cu",
+       "struct settings { char on; float3 g; double dt; int n[2]; };\n__constant__ settings "
+       "params;\n"
+       "__global__ void f(int *y) { *y = params.on + params.g.y * params.dt + params.n[1]; }\n"}},
      "library k { cuda \"k.cu\"; } k.params.on = 1; k.params.g = 4; k.params.dt = 2.5;"
      "for i in 0..4 { k.params.n[1] = 100 * i; k.f<<<1, 1>>>(out y[i]); }",
      {{11, 111, 211, 311}, {11, 111, 211, 311}}},
     /* Functions, their hooks and kernels see the same variables. */
-    {{{"k.cu",
-       "#include <gkrt_call.h>\n__constant__ int base;\nstatic __device__ int total;\n"
-       "template <int N> __global__ void add(int *y) { *y = total += base * N; }\n"
-       "extern \"C\" int start(gkrt_call *) { int b = 3; return cudaMemcpyToSymbol(base, &b, 4); }\n"
-       "int twice(gkrt_call *c, int *y) { add<2><<<1, 1, 0, (cudaStream_t)c->stream>>>(y); return 0; }\n"},
-      {"other.cu", "static __device__ int total = 100;\n__global__ void own(int *y) { *y = ++total; }\n"}},
+    {{{"k.cu", "#include <gkrt_call.h>\n__constant__ int base;\nstatic __device__ int total;\n"
+               "template <int N> __global__ void add(int *y) { *y = total += base * N; }\n"
+               "extern \"C\" int start(gkrt_call *) { int b = 3; return cudaMemcpyToSymbol(base, "
+               "&b, 4); }\n"
+               "int twice(gkrt_call *c, int *y) { add<2><<<1, 1, 0, (cudaStream_t)c->stream>>>(y); "
+               "return 0; }\n"},
+      {"other.cu",
+       "static __device__ int total = 100;\n__global__ void own(int *y) { *y = ++total; }\n"}},
      "library k { cuda \"k.cu\", \"other.cu\"; open \"start\"; }"
      "k.add<10><<<1, 1>>>(out y[0]); k.twice(out y[1]); y[2] = k.base; k.own<<<1, 1>>>(out y[3]);",
      {{30, 36, 3, 101}, {66, 72, 3, 102}}},
     /* Device code and variables in other files, with private names that they share. */
-    {{{"k.cu", "#include \"eos.cuh\"\n#include <cstdio>\nstatic __device__ __noinline__ int own(int x) { return x + 1; }\n"
-               "__global__ void f(int *y) { if (*y < 0) printf(\"k\"); put(y + 1, own(bias)); *y = twice(2); }\n"},
+    {{{"k.cu", "#include \"eos.cuh\"\n#include <cstdio>\nstatic __device__ __noinline__ int "
+               "own(int x) { return x + 1; }\n"
+               "__global__ void f(int *y) { if (*y < 0) printf(\"k\"); put(y + 1, own(bias)); *y = "
+               "twice(2); }\n"},
       {"eos.cu", "#include \"eos.cuh\"\n#include <cstdio>\n__constant__ int bias;\n"
                  "static __device__ __noinline__ int own(int x) { return 10 * x; }\n"
-                 "__device__ void put(int *to, int x) { if (x < 0) printf(\"eos\"); *to = own(twice(x)); }\n"},
+                 "__device__ void put(int *to, int x) { if (x < 0) printf(\"eos\"); *to = "
+                 "own(twice(x)); }\n"},
       {"eos.cuh", "extern __constant__ int bias;\n__device__ void put(int *to, int x);\n"
                   "template <class T> __device__ __noinline__ T twice(T x) { return 2 * x; }\n"}},
      "library k { cuda \"k.cu\", \"eos.cu\", \"eos.cuh\"; cuda_flags \"-lineinfo\"; }"
      "k.bias = 4; k.f<<<1, 1>>>(y[:2]); k.bias = 0; k.f<<<1, 1>>>(y[2:]);",
      {{4, 100, 4, 20}, {4, 100, 4, 20}}},
     /* Linked code that a function launches. */
-    {{{"k.cu", "#include <gkrt_call.h>\nextern __device__ int count;\n__device__ int next();\n"
-               "__global__ void f(int *y) { *y = next(); }\n"
-               "int g(gkrt_call *c, int *y) { f<<<1, 1, 0, (cudaStream_t)c->stream>>>(y); return 0; }\n"},
+    {{{"k.cu",
+       "#include <gkrt_call.h>\nextern __device__ int count;\n__device__ int next();\n"
+       "__global__ void f(int *y) { *y = next(); }\n"
+       "int g(gkrt_call *c, int *y) { f<<<1, 1, 0, (cudaStream_t)c->stream>>>(y); return 0; }\n"},
       {"next.cu", "__device__ int count = 5;\n__device__ int next() { return count++; }\n"}},
      "library k { cuda \"k.cu\", \"next.cu\"; cuda_flags \"-rdc=true\"; }"
      "k.f<<<1, 1>>>(out y[0]); k.g(out y[1]); k.count *= 2; k.g(out y[2]); y[3] = k.count;",
@@ -67,12 +76,16 @@ static const struct program {
     {{{"k.cu", "#include <cooperative_groups.h>\n#include <cuda_fp16.h>\n#include <type_traits>\n"
                "enum side { LEFT, RIGHT };\n"
                "struct job { struct { double a; char b; } p; __half h; int *y; float w[2]; };\n"
-               "template <class T, bool B> __global__ void f(job j, std::bool_constant<B>, int3 d, float4 v, side s, T t)\n"
-               "{ j.y[0] = j.p.a + j.p.b + (float)j.h + j.w[0] * j.w[1]; j.y[1] = B * d.z + v.w * s + sizeof t; }\n"
+               "template <class T, bool B> __global__ void f(job j, std::bool_constant<B>, int3 d, "
+               "float4 v, side s, T t)\n"
+               "{ j.y[0] = j.p.a + j.p.b + (float)j.h + j.w[0] * j.w[1]; j.y[1] = B * d.z + v.w * "
+               "s + sizeof t; }\n"
                "extern \"C\" __global__ void all(int *y) {\n"
-               "    atomicAdd(y, 1); cooperative_groups::this_grid().sync(); atomicMax(y + 1, *(volatile int *)y); }\n"}},
+               "    atomicAdd(y, 1); cooperative_groups::this_grid().sync(); atomicMax(y + 1, "
+               "*(volatile int *)y); }\n"}},
      "library k { cuda \"k.cu\"; } param T = f64;"
-     "k.f<T, true><<<1, 1>>>({{1, 2}, 4, out y[:2], [5, 6]}, {}, (0, 0, 100), make_float4(0, 0, 0, 20), 1, 0);"
+     "k.f<T, true><<<1, 1>>>({{1, 2}, 4, out y[:2], [5, 6]}, {}, (0, 0, 100), make_float4(0, 0, 0, "
+     "20), 1, 0);"
      "k.all<<<8, 32>>>(y[2:]);",
      {{37, 128, 256, 256}, {37, 128, 256, 256}}},
 };
@@ -121,12 +134,14 @@ END_TEST
 
 static gkrt_plan *compile_counter(const char *option)
 {
-    put_text("k.c", "int ticket = 10, zeros[2];\nvoid take(int *y) { *y = ticket++ + zeros[1]; }\n");
+    put_text("k.c",
+             "int ticket = 10, zeros[2];\nvoid take(int *y) { *y = ticket++ + zeros[1]; }\n");
     put_text("k.cu", "__device__ int ticket = 10, zeros[2];\n"
                      "__global__ void take(int *y) { *y = ticket++ + zeros[1]; }\n");
-    return COMPILE("library k { host \"k.c\"; cuda \"k.cu\"; } output i32 y[4];"
-                   "for i in 0..3 { k.take<<<1, 1>>>(out y[i]); } y[3] = k.ticket; k.zeros[0] += 1;",
-                   "--arch", "sm_90", option);
+    return COMPILE(
+        "library k { host \"k.c\"; cuda \"k.cu\"; } output i32 y[4];"
+        "for i in 0..3 { k.take<<<1, 1>>>(out y[i]); } y[3] = k.ticket; k.zeros[0] += 1;",
+        "--arch", "sm_90", option);
 }
 
 START_TEST(each_instance_has_its_own_variables)
@@ -146,7 +161,8 @@ START_TEST(an_application_reads_writes_and_resets_a_variable)
     run(instance, NULL);
     READ(instance, "k.ticket", ticket);
     ck_assert_int_eq(ticket, 53);
-    ASSERT_FAILS(gkrt_bind(instance, "k.ticket", &ticket, sizeof ticket), GKRT_BAD_ARGUMENT, "cannot be bound");
+    ASSERT_FAILS(gkrt_bind(instance, "k.ticket", &ticket, sizeof ticket), GKRT_BAD_ARGUMENT,
+                 "cannot be bound");
     ASSERT_OK(gkrt_reset(instance, NULL));
     ASSERT_TENSOR(instance, "k.zeros", zeros);
     run(instance, NULL);
@@ -174,7 +190,7 @@ Suite *make_suite(void)
     }
     tcase_add_loop_test(add_case(suite, "building"), a_program_builds, 0, COUNT_OF(programs));
     if (is_available(GPU, "cuda_programs"))
-        tcase_add_loop_test(add_variable_tests(suite, GPU), a_program_gives_what_its_launches_would, 0,
-                            COUNT_OF(programs));
+        tcase_add_loop_test(add_variable_tests(suite, GPU), a_program_gives_what_its_launches_would,
+                            0, COUNT_OF(programs));
     return suite;
 }
