@@ -60,6 +60,7 @@ struct actual {
     struct view view, original;
     VECTOR(struct view) further; /* a list's other entries */
     const struct location *location;
+    size_t accesses_before; /* in the module, when its view had been evaluated */
     struct target *target;
     struct symbol *symbol;  /* that stands for it in a def's body */
     bool direct;            /* a def's body writes the target itself */
@@ -237,6 +238,9 @@ bool load_grid(struct elaborator *e, struct value fields[GKP_LAUNCH_FIELDS]);
 
 /* passing.c. The setting `pass`, and the variants of a kernel. */
 bool read_pass(struct elaborator *e, struct signature *signature, const struct clause *clause);
+/* `x` is the call, such as `texture(x, filter="linear")`. */
+bool pass_as(struct elaborator *e, struct signature *signature, uint32_t i, enum passed_as as,
+             const struct expression *x);
 /* Whether the hardware cannot take the tensor where it lies. */
 bool must_be_copied(struct elaborator *e, uint32_t i);
 /* Sets `*variant` to the kernel that the op calls, once all the call's views are final. */

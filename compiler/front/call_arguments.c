@@ -13,6 +13,7 @@ static bool take_tensor(struct elaborator *e, struct call *call, uint32_t i,
     actual->view = *view;
     actual->shape = view_shape(view);
     actual->known = actual->given = true;
+    actual->accesses_before = e->module->accesses.count;
     if (call->signature->formals[i].open_type)
         kernel->parameters[i].type = view_type(e->ir, view);
     uint32_t generic = call->signature->formals[i].type_parameter;
@@ -307,12 +308,27 @@ bool match_views(struct elaborator *e, struct call *call,
     return ok && specialise(e, call);
 }
 
+/* An inline reshape stands for a value, but is a view, which would show the change. */
+static bool check_unchanged(struct elaborator *e, const struct actual *actual)
+{
+    for (size_t i = actual->accesses_before;
+         actual->view.may_be_copied && i < e->module->accesses.count; i++) {
+        const struct access *access = &e->module->accesses.items[i];
+        if (writes_buffer(access) && access->buffer == actual->view.buffer && actual->view.tensor)
+            return ERROR(e, actual->location,
+                         "a later argument changes what '%.*s' shows; pass a copy(...) of it",
+                         QUOTE(actual->location));
+    }
+    return true;
+}
+
 bool match_arguments(struct elaborator *e, struct call *call, struct target *targets,
                      size_t target_count)
 {
     clear_actuals(e, call);
     bool ok = match_targets(e, call, targets, target_count) && match_all(e, call);
     for (uint32_t i = 0; ok && i < call->signature->formal_count; i++) {
+        ok = mode_of(call, i) != MODE_IN || check_unchanged(e, &call->actuals[i]);
         follow_tensor(&call->actuals[i].view);
         EACH(entry, call->actuals[i].further)
             follow_tensor(entry);

@@ -14,6 +14,11 @@ struct given {
     enum { GIVEN_NUMBER, GIVEN_TENSOR, GIVEN_NULL } kind;
     struct value value;
     struct view view;
+
+    /* For `texture(x)` and its like, whose `syntax` is then x, or the list in `pointers(a, b)`. */
+    enum passed_as passed_as;
+    const struct expression *pass;
+    struct span entries; /* of a list, among the call's; `view` is the first */
 };
 
 struct given_argument {
@@ -28,6 +33,7 @@ struct given_call {
     const char *names[CODE_KINDS]; /* with any template arguments */
     VECTOR(struct given) givens;
     VECTOR(struct given_argument) arguments;
+    VECTOR(struct view) entries;
 };
 
 /* The real function that a call means, in one kind of code. */

@@ -87,7 +87,44 @@ static bool is_null_pointer(struct elaborator *e, const struct expression *x)
                              (is_word(x->word, "NULL") || is_word(x->word, "nullptr")));
 }
 
-static bool evaluate_given(struct elaborator *e, struct given *given)
+/* The call evaluates a list again, which is harmless for views. */
+static bool evaluate_entries(struct elaborator *e, struct given_call *call, struct given *given)
+{
+    const struct expression *x = given->syntax;
+    if (x->kind != EXPR_LIST)
+        given->syntax = x =
+            POOL_INIT(e->pool, struct expression,
+                      {EXPR_LIST, .location = given->pass->location, .items = given->pass->items});
+    given->entries = (struct span){(uint32_t)call->entries.count, (uint32_t)x->items.count};
+    for (const struct expression *item = x->items.first; item; item = item->next) {
+        if (!may_be_view(e, item))
+            return ERROR(e, &item->location,
+                         "an entry of this table must be a view; give this a name first");
+        if (!evaluate_view(e, item, &given->view))
+            return false;
+        PUSH(call->entries, given->view);
+    }
+    if (x->items.count == 0)
+        return ERROR(e, &x->location, "this list is empty");
+    given->view = call->entries.items[given->entries.first];
+    return true;
+}
+
+static bool evaluate_passed(struct elaborator *e, struct given_call *call, struct given *given)
+{
+    const struct expression *x = given->pass = given->syntax;
+    given->kind = GIVEN_TENSOR;
+    if (!(given->syntax = x->items.first))
+        return ERROR(e, &x->location, "%s needs a tensor", x->word.name->text);
+    bool is_list =
+        given->passed_as == AS_POINTERS && (x->items.count > 1 || given->syntax->kind == EXPR_LIST);
+    if (is_list && x->items.count > 1)
+        given->syntax = x;
+    return is_list ? evaluate_entries(e, call, given)
+                   : evaluate_view(e, given->syntax, &given->view);
+}
+
+static bool evaluate_given(struct elaborator *e, struct given_call *call, struct given *given)
 {
     const struct expression *x = given->syntax;
     for (bool holds; x->kind == EXPR_CONDITIONAL && is_known_choice(e, x);
@@ -97,6 +134,11 @@ static bool evaluate_given(struct elaborator *e, struct given *given)
     if (x->kind == EXPR_NAMED)
         return ERROR(e, &x->location,
                      "without a declaration, arguments are given in order and not by name");
+    if (x->kind == EXPR_CALL && !is_kernel_call(e, x))
+        given->passed_as =
+            (enum passed_as)(1 + word_index(passed_as_names + 1, x->word.name->text));
+    if (given->passed_as)
+        return evaluate_passed(e, call, given);
     given->kind = is_null_pointer(e, x) ? GIVEN_NULL
                   : has_tensors(e, x)   ? GIVEN_TENSOR
                                         : GIVEN_NUMBER;
@@ -122,7 +164,7 @@ static bool add_givens(struct elaborator *e, struct given_call *call, const stru
         bool is_marked = (*member)->kind == EXPR_MARKED;
         struct given given = {is_marked ? (*member)->first : *member,
                               .mode = is_marked ? &(*member)->word : NULL};
-        ok &= evaluate_given(e, &given);
+        ok &= evaluate_given(e, call, &given);
         PUSH(call->givens, given);
     }
     free(members.items);

@@ -62,6 +62,11 @@ static bool check_callees(const struct implicit_call *c)
                  c->given.library->name, name);
 }
 
+static bool is_const(const struct real_parameter *real, enum passed_as as)
+{
+    return as == AS_POINTERS ? real->entries_are_const : real->points_to_const;
+}
+
 /* What all the code does through one pointer. Host code writes unless the pointer is const. */
 static struct pointer_effect effect_of(const struct implicit_call *c, size_t i)
 {
@@ -75,7 +80,10 @@ static struct pointer_effect effect_of(const struct implicit_call *c, size_t i)
             all = effect_on_pointer(callee->listing, callee->function->symbol, slot->parameter,
                                     slot->offset);
         else
-            all.use.ways |= slot->real->points_to_const ? IS_LOADED : ESCAPES;
+            all.use.ways |=
+                is_const(slot->real, c->given.givens.items[i].passed_as) ? IS_LOADED : ESCAPES;
+        if (callee->listing->kind != CUDA_KERNELS && c->given.givens.items[i].passed_as)
+            all.indirect.ways |= all.use.ways;
     }
     return all;
 }
@@ -112,11 +120,15 @@ static bool choose_mode(struct implicit_call *c, size_t i)
     const char *name = c->given.syntax->word.name->text;
     enum parameter_mode *mode = &c->modes[i];
     *mode = given->kind == GIVEN_NULL ? MODE_IN : MODE_VALUE;
-    if (given->kind != GIVEN_TENSOR || !may_be_pointer(real))
+    if (given->kind != GIVEN_TENSOR || !(given->passed_as || may_be_pointer(real)))
         return true;
     struct pointer_effect effect = effect_of(c, i);
+    if (given->passed_as)
+        effect = (struct pointer_effect){.use = use_of_tensor(effect, given->passed_as)};
     if (given->mode) {
         *mode = (enum parameter_mode)word_index(mode_names, given->mode->name->text);
+        if (*mode == MODE_OUT && given->entries.count > 0)
+            *mode = MODE_INOUT; /* a result is one tensor */
         return *mode == MODE_IN || (require_writable(c->e, &given->view, at) &&
                                     (*mode != MODE_OUT || check_out(c, given, effect.use)));
     }
@@ -128,10 +140,10 @@ static bool choose_mode(struct implicit_call *c, size_t i)
             name, QUOTE(at));
     /* Only where the worst cannot be assumed does `const` count for CUDA code. */
     bool is_certain = effect.use.certain_ways & (IS_STORED | IS_UPDATED_ATOMICALLY);
-    *mode =
-        may_write(effect.use) && (is_certain || !real->points_to_const || is_writable(c->e, given))
-            ? MODE_INOUT
-            : MODE_IN;
+    *mode = may_write(effect.use) &&
+                    (is_certain || !is_const(real, given->passed_as) || is_writable(c->e, given))
+                ? MODE_INOUT
+                : MODE_IN;
     return *mode == MODE_IN || require_writable(c->e, &given->view, at) ||
            (is_certain ? NOTE(c->e, NULL, "'%s' writes it", name)
                        : NOTE(c->e, NULL,
@@ -140,16 +152,35 @@ static bool choose_mode(struct implicit_call *c, size_t i)
                               name, QUOTE(at)));
 }
 
+/* The views that a given stands for. */
+static const struct view *views_of(const struct given_call *call, const struct given *given,
+                                   size_t *count)
+{
+    *count = MAX(given->entries.count, 1);
+    return given->entries.count ? call->entries.items + given->entries.first : &given->view;
+}
+
+static bool givens_overlap(const struct implicit_call *c, size_t i, size_t k)
+{
+    size_t own_count, other_count;
+    const struct view *own = views_of(&c->given, &c->given.givens.items[i], &own_count),
+                      *other = views_of(&c->given, &c->given.givens.items[k], &other_count);
+    for (const struct view *a = own; a < own + own_count; a++)
+        for (const struct view *b = other; b < other + other_count; b++)
+            if (a != b && views_overlap(c->e->ir, a, b))
+                return true;
+    return false;
+}
+
 /* As in C, arguments may overlap. A result must then stay where the others are. */
 static void find_aliases(struct implicit_call *c)
 {
     const struct given *givens = c->given.givens.items;
     for (size_t i = 0; i < c->given.givens.count; i++)
         for (size_t k = 0;
-             (c->modes[i] == MODE_OUT || c->modes[i] == MODE_INOUT) && k < c->given.givens.count;
-             k++)
-            if (k != i && givens[k].kind == GIVEN_TENSOR && c->modes[k] != MODE_VALUE &&
-                views_overlap(c->e->ir, &givens[i].view, &givens[k].view)) {
+             c->modes[i] != MODE_IN && c->modes[i] != MODE_VALUE && k < c->given.givens.count; k++)
+            if (givens[k].kind == GIVEN_TENSOR && c->modes[k] != MODE_VALUE &&
+                givens_overlap(c, i, k)) {
                 c->modes[i] = MODE_INOUT;
                 c->has_aliases = true;
             }
@@ -200,8 +231,8 @@ static bool settle_arguments(struct implicit_call *c)
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
         const struct given *given = &c->given.givens.items[i];
-        ok &= choose_mode(c, i) &&
-              (given->kind != GIVEN_TENSOR || c->modes[i] == MODE_VALUE || check_strides(c, given));
+        ok &= choose_mode(c, i) && (given->kind != GIVEN_TENSOR || given->passed_as ||
+                                    c->modes[i] == MODE_VALUE || check_strides(c, given));
     }
     if (ok)
         find_aliases(c);
@@ -278,6 +309,8 @@ static bool make_call(struct implicit_call *c)
     struct clause clauses[SETTING_COUNT] = {0};
     if (signature.kernel->has_launch && !read_configuration(c, x->second, clauses, &signature))
         return false;
+    signature.formals = memcpy(NEW_ARRAY(struct formal, signature.formal_count), shared->formals,
+                               signature.formal_count * sizeof *shared->formals);
     struct call call = {&signature, x, NEW_ARRAY(struct actual, signature.formal_count),
                         .has_aliases = c->has_aliases};
     struct target *targets = NEW_ARRAY(struct target, signature.formal_count);
@@ -293,12 +326,15 @@ static bool make_call(struct implicit_call *c)
         if (mode_of(&call, i) == MODE_OUT)
             *(actual->target = &targets[i]) =
                 (struct target){given->syntax, .exists = true, .view = given->view};
-        ok &= actual->absent || give_argument(e, &call, i, given->syntax,
-                                              given->kind == GIVEN_TENSOR ? &given->view : NULL);
+        bool has_view = given->kind == GIVEN_TENSOR && given->entries.count == 0;
+        ok &= actual->absent ||
+              ((!given->passed_as || pass_as(e, &signature, i, given->passed_as, given->pass)) &&
+               give_argument(e, &call, i, given->syntax, has_view ? &given->view : NULL));
         given++;
     }
     ok = finish_call(e, &call, ok);
     free(targets);
+    free(signature.formals);
     return ok;
 }
 
@@ -323,6 +359,7 @@ bool call_implicitly(struct elaborator *e, const struct expression *x)
               (is_pending ? pretend(&c) : settle_arguments(&c) && make_call(&c));
     free(c.given.givens.items);
     free(c.given.arguments.items);
+    free(c.given.entries.items);
     free(c.slots[HOST_CODE]);
     free(c.slots[CUDA_CODE]);
     free(c.modes);

@@ -124,7 +124,7 @@ const struct signature *find_implicit_signature(struct elaborator *e, const stru
     for (size_t i = 0; i < call->givens.count; i++) {
         const struct given *given = &call->givens.items[i];
         fprintf(key, " %c%c%c", 'a' + slots[i].type, 'a' + modes[i],
-                given->kind == GIVEN_NULL ? 'n' : '-');
+                given->kind == GIVEN_NULL ? 'n' : '0' + given->passed_as);
         /* A mode that was written is checked against the code, at the place that it stands. */
         if (given->mode && modes[i] == MODE_IN)
             fputc('!', key);

@@ -55,7 +55,11 @@ static bool match_value(struct matching *m, const struct given *given, struct sl
         struct shape shape = view_shape(&given->view);
         if (element_count(&shape) != 1)
             return ERROR(m, at, "'%.*s' is %s, but %s", QUOTE(at),
-                         shape_text(slot->type, &shape).text, describe_slot(m, slot));
+                         shape_text(slot->type, &shape).text, describe_slot(m, slot)) ||
+                   (real->size >= sizeof(uint64_t) && real->element_class != REAL_FLOAT &&
+                    NOTE(m, NULL,
+                         "a texture is passed as texture(x), and a tensor map as tensor_map(x, "
+                         "box=[...])"));
     }
     if (given->mode)
         return ERROR(m, &given->mode->location, "only a pointer has a mode, and %s",
@@ -77,6 +81,17 @@ static bool match_value(struct matching *m, const struct given *given, struct sl
 static bool match_given(struct matching *m, const struct given *given, struct slot *slot)
 {
     const struct location *at = &given->syntax->location;
+    if (given->passed_as) {
+        /* Host code takes a plain pointer for a texture or a tensor map. */
+        bool is_plain =
+            m->callee->listing->kind == HOST_FUNCTIONS && given->passed_as != AS_POINTERS;
+        slot->type = view_type(m->e->ir, &given->view);
+        return is_plain ? match_tensor(m, given, slot)
+                        : fits_as_passed(&(struct kernel_parameter){.passed_as = given->passed_as},
+                                         slot->real) ||
+                              ERROR(m, &given->pass->location, "this is passed as %s(...), but %s",
+                                    passed_as_names[given->passed_as], describe_slot(m, slot));
+    }
     if (given->kind == GIVEN_TENSOR && may_be_pointer(slot->real))
         return match_tensor(m, given, slot);
     slot->type = GKRT_U8;

@@ -53,21 +53,28 @@ bool read_pass(struct elaborator *e, struct signature *signature, const struct c
     if (i >= kernel->parameter_count || kernel->parameters[i].mode == MODE_VALUE)
         return ERROR(e, &word->location, "'%s' is not a tensor parameter of '%s'", word->name->text,
                      kernel->name);
-    struct formal *formal = &signature->formals[i];
-    if (formal->pass)
+    if (signature->formals[i].pass)
         return ERROR(e, &clause->location, "how '%s' is passed is given twice", word->name->text);
+    return pass_as(e, signature, i, (enum passed_as)as, x);
+}
+
+bool pass_as(struct elaborator *e, struct signature *signature, uint32_t i, enum passed_as as,
+             const struct expression *x)
+{
+    struct kernel *kernel = signature->kernel;
+    struct formal *formal = &signature->formals[i];
+    const struct location *at = &x->items.first->location;
     if (as == AS_TEXTURE && kernel->parameters[i].mode != MODE_IN)
-        return ERROR(e, &word->location, "a texture can only be read, so '%s' must be 'in'",
-                     word->name->text);
+        return ERROR(e, at, "a texture can only be read, so '%.*s' must be 'in'", QUOTE(at));
     if (as == AS_TENSOR_MAP && (formal->syntax->within || kernel->is_function))
         return ERROR(
-            e, &word->location,
+            e, at,
             "a tensor map must be a parameter of a kernel, and not of a struct or a function");
     if (as == AS_TENSOR_MAP && formal->syntax->optional)
-        return ERROR(e, &word->location, "a tensor map cannot be optional");
+        return ERROR(e, at, "a tensor map cannot be optional");
     formal->pass = x;
-    kernel->parameters[i].passed_as = (enum passed_as)as;
-    return check_options(e, x, kernel->parameters[i].passed_as);
+    kernel->parameters[i].passed_as = as;
+    return (kernel->is_implicit && as == AS_POINTERS) || check_options(e, x, as);
 }
 
 /* These leave `*result` as it is if the option is not given. `choices` end with NULL or -1. */

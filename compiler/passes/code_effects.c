@@ -85,12 +85,12 @@ static bool read_parameters(struct analysis *a, struct called_kernel *called)
             const struct real_parameter *real = real_parameter_of(kernel, function, i);
             struct pointer_effect effect =
                 effect_on_pointer(called->listing, function->symbol, passed, p->offset);
-            called->alignments[i] = MAX(effect.alignment, real ? real->alignment : 0);
-            called->escaping =
-                (effect.use.ways & ESCAPES) && function->effects ? p : called->escaping;
-            if (p->mode == MODE_IN &&
-                (effect.use.certain_ways & (IS_STORED | IS_UPDATED_ATOMICALLY)))
-                ok = report_store(a, called, i, effect.use);
+            struct memory_use use = use_of_tensor(effect, p->passed_as);
+            if (p->passed_as == AS_ADDRESS)
+                called->alignments[i] = MAX(effect.alignment, real ? real->alignment : 0);
+            called->escaping = (use.ways & ESCAPES) && function->effects ? p : called->escaping;
+            if (p->mode == MODE_IN && (use.certain_ways & (IS_STORED | IS_UPDATED_ATOMICALLY)))
+                ok = report_store(a, called, i, use);
         }
     return ok;
 }

@@ -136,3 +136,13 @@ struct pointer_effect effect_on_pointer(const struct listing *listing, const cha
         all.use.ways = all.indirect.ways = ESCAPES;
     return all;
 }
+
+/* TMA's transfers are reported at the map, or behind the pointer to it. */
+struct memory_use use_of_tensor(struct pointer_effect effect, enum passed_as as)
+{
+    if (as == AS_TEXTURE)
+        return (struct memory_use){IS_LOADED, 0};
+    if (as == AS_TENSOR_MAP)
+        join_uses(&effect.use, effect.indirect);
+    return as == AS_POINTERS ? effect.indirect : effect.use;
+}

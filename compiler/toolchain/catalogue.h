@@ -69,5 +69,7 @@ bool report_failed_listings(const struct catalogue *c, const struct ir_context *
  * the pointer escapes. */
 struct pointer_effect effect_on_pointer(const struct listing *listing, const char *symbol,
                                         uint32_t parameter, uint32_t offset);
+/* What that means for the tensor behind it. */
+struct memory_use use_of_tensor(struct pointer_effect effect, enum passed_as as);
 
 #endif

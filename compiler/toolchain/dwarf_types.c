@@ -189,6 +189,8 @@ static struct real_parameter read_typed(struct pool *pool, Dwarf_Die die, const 
         p.element_class = pointer && is_std_complex(&die) ? REAL_COMPLEX : classify(&die);
         p.element_size = element_size(&die);
     }
+    if (pointer && typed && is_pointer(&die))
+        plain_type_of((Dwarf_Die[]){die}, &p.entries_are_const, &element_name);
     if (pointer && p.element_class == REAL_UNKNOWN)
         p.excluded_types = ALL_TYPES & ~compatible_types(holder, &(unsigned){0});
     p.passing = pointer ? PASSED_BY_POINTER : PASSED_BY_VALUE;

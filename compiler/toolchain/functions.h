@@ -28,6 +28,7 @@ struct real_parameter {
     uint32_t size;           /* of the parameter itself, or 0 */
     enum { PASSED_SOMEHOW, PASSED_BY_VALUE, PASSED_BY_POINTER } passing;
     bool points_to_const;
+    bool entries_are_const;        /* it points to pointers, and those to const */
     enum real_class element_class; /* of the value, or of what is pointed to */
     uint32_t element_size;
     uint32_t alignment;      /* of a vector of CUDA's that it points to, or 0 */

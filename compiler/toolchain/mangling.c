@@ -87,6 +87,7 @@ static void read_type(struct pool *pool, const char *text, struct real_parameter
     p->passing = pointer ? PASSED_BY_POINTER : PASSED_BY_VALUE;
     p->points_to_const = strip_suffix(base, " const");
     p->element_class = pointer && strip_suffix(base, "*") ? REAL_INTEGER : REAL_UNKNOWN;
+    p->entries_are_const = p->element_class == REAL_INTEGER && has_suffix(base, " const");
     p->element_size = pointer ? sizeof(void *) : p->size;
     char *vector = pointer && has_suffix(base, ")") ? strstr(base, " __vector(") : NULL;
     if (vector)

@@ -301,7 +301,7 @@ END_TEST
 START_TEST(source_with_statics_and_calls_is_prepared)
 {
     put_text("k.cu",
-             "#include <cassert>\n__constant__ unsigned table[4];\n"
+             "#include <cassert>\n__constant__ unsigned table[4] = {0};\n"
              "__device__ __noinline__ unsigned deep(const unsigned *p, int i) {\n"
              "    __shared__ unsigned own[8]; own[i] = __ldg(p);\n"
              "    return i ? deep(p, i - 1) * deep(p + 1, i - 1) : own[1]; }\n"

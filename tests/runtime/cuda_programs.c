@@ -67,6 +67,18 @@ static const struct program {
      "library k { cuda \"k.cu\", \"next.cu\"; cuda_flags \"-rdc=true\"; }"
      "k.f<<<1, 1>>>(out y[0]); k.g(out y[1]); k.count *= 2; k.g(out y[2]); y[3] = k.count;",
      {{5, 6, 14, 15}, {15, 16, 34, 35}}},
+    /* A texture, tables of pointers, and a value and a grid that are found on the GPU. */
+    {{{"k.cu", "__global__ void fetch(int *y, cudaTextureObject_t t, float x) { *y = "
+               "tex2D<float>(t, x, 1.5f); }\n"
+               "__global__ void add(int **to, const int *const *from, int by) { *to[blockIdx.x] += "
+               "*from[blockIdx.x] * by; }\n"
+               "__global__ void count(int *y) { atomicAdd(y, 1); }\n"}},
+     "library k { cuda \"k.cu\"; } const f32 image[2, 2] = [0, 0, 10, 30]; const i32 rows[2] = [3, "
+     "4];"
+     "k.fetch<<<1, 1>>>(out y[0], texture(image, filter=\"linear\"), 1);"
+     "k.add<<<2, 1>>>(pointers(y[2], y[1]), pointers(rows), y[0] + 1); k.count<<<cdiv(y[1], 8), "
+     "2>>>(y[3]);",
+     {{20, 84, 63, 22}, {20, 84, 63, 22}}},
     /* A kernel that launches another. */
     {{{"k.cu", "__global__ void child(int *y) { y[threadIdx.x] = threadIdx.x + 1; }\n"
                "__global__ void parent(int *y) { child<<<1, 4>>>(y); }\n"}},
