@@ -47,13 +47,21 @@ static uint32_t middle_of(uint32_t extent, uint32_t nth, uint32_t parts)
     return (uint32_t)((uint64_t)extent * (2 * nth + 1) / (2 * parts));
 }
 
+static double count_blocks(const struct sampled_launch *launch)
+{
+    return (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
+}
+
 /* Returns the time of its slowest warp. */
 static struct moment run_block(struct sampler *s, struct routine *kernel, struct demands *sum)
 {
-    uint32_t others = (s->launch->block[0] * s->launch->block[1] * s->launch->block[2] - 1) / LANES,
-             count = MIN(others, SAMPLED_WARPS);
+    uint32_t others = (s->launch->block[0] * s->launch->block[1] * s->launch->block[2] - 1) / LANES;
     s->block_epoch++;
     run_warp(s, kernel, 0);
+    /* A few blocks take as long as their slowest warp, which may be any. */
+    bool tries_all =
+        count_blocks(s->launch) <= SAMPLED_BLOCKS && s->steps * others < ENOUGH_FOR_A_LAUNCH;
+    uint32_t count = tries_all ? others : MIN(others, SAMPLED_WARPS);
     struct moment longest = s->opened;
     *sum = s->demands;
     for (uint32_t k = 0; k < count; k++) {
@@ -83,7 +91,7 @@ bool sample_launch(struct sampler *s, const struct ptx_function *kernel,
     s->steps = s->random = 0;
     s->moves_unseen_data = false;
     memset(s->block, 0, sizeof s->block);
-    double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    double blocks = count_blocks(launch);
     struct demands demands;
     struct moment time = run_block(s, r, &demands);
     uint32_t count = (uint32_t)MIN(

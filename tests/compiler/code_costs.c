@@ -102,6 +102,23 @@ START_TEST(only_dependent_loads_take_turns)
 }
 END_TEST
 
+START_TEST(one_slow_thread_is_found_in_a_single_block)
+{
+    const struct ptx_module *m = parse_ptx(
+        &pool,
+        kernel_with(
+            "setp.ne.u32 %p, %t, %n; @%p ret; ld.global.u32 %i, [%y]; st.global.u32 [%y], %i;"));
+    struct sampler *sampler = new_sampler(&pool, m);
+    for (uint32_t thread = 0; thread < 1024; thread += 31) {
+        struct sample_argument arguments[] = {{0, 0, 8, region_address(1)}, {1, 0, 4, thread}};
+        struct sampled_launch launch = {{1, 1, 1}, {1024, 1, 1}, arguments, COUNT_OF(arguments)};
+        struct sample sample;
+        ck_assert(sample_launch(sampler, m->functions.items, &launch, &(uint64_t){0}, &sample));
+        ck_assert_double_eq(sample.longest.trips, 1);
+    }
+}
+END_TEST
+
 START_TEST(a_product_counts_its_shape)
 {
     struct sample sample =
@@ -202,6 +219,7 @@ Suite *make_suite(void)
     TCase *tests = add_case(suite, "costs from code");
     tcase_add_test(tests, shared_memory_has_bank_conflicts);
     tcase_add_test(tests, only_dependent_loads_take_turns);
+    tcase_add_test(tests, one_slow_thread_is_found_in_a_single_block);
     tcase_add_test(tests, a_product_counts_its_shape);
     tcase_add_loop_test(tests, an_endless_kernel_is_cut_short, 0, 2);
     tcase_add_test(tests, a_call_costs_what_it_does_and_not_what_it_is_given);
