@@ -134,7 +134,7 @@ void add_memory(struct writer *w, const struct scheduler *t, struct gkp_target *
             .size = b->size,
             .offset = placements[i].offset};
         /* A texture can then read the instance's own memory without a copy. */
-        if (!temporary && w->has_textures && b->rank > 1)
+        if (!temporary && w->has_textures)
             made.alignment = MAX(made.alignment, GKP_TEXTURE_ALIGNMENT);
         arenas[made.place].alignment =
             MAX(arenas[made.place].alignment, temporary ? made.alignment : t->request.alignment);

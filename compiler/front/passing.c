@@ -5,11 +5,11 @@
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
 
-enum { MAP_ALIGNMENT = 16, LARGEST_BOX = 256 };
+enum { MAP_ALIGNMENT = 16, LARGEST_BOX = 256, LONGEST_ARRAY = 32768 };
 
-static const char *const option_names[][6] = {
+static const char *const option_names[][7] = {
     [AS_POINTERS] = {NULL},
-    [AS_TEXTURE] = {"channels", "filter", "address", "normalized", "as_float", NULL},
+    [AS_TEXTURE] = {"channels", "filter", "address", "normalized", "as_float", "fetch", NULL},
     [AS_TENSOR_MAP] = {"box", "swizzle", "promotion", "fill", NULL}};
 
 static const struct expression *find_option(const struct expression *pass, const char *name)
@@ -151,12 +151,6 @@ static bool is_aligned(const struct elaborator *e, const struct actual *actual, 
     return is;
 }
 
-/* It cannot be a CUDA array, so it is read where it lies. */
-static bool is_long_texture(const struct shape *shape, uint8_t channels)
-{
-    return shape->rank == 1U + (channels > 1) && shape->extents[0] > GKP_LONGEST_ARRAY;
-}
-
 bool must_be_copied(struct elaborator *e, uint32_t i)
 {
     const struct actual *actual = &e->call->actuals[i];
@@ -170,11 +164,6 @@ bool must_be_copied(struct elaborator *e, uint32_t i)
     bool ok = read_channels(e, e->call->signature->formals[i].pass, &channels);
     e->diagnostics = e->ir->diagnostics = d;
     int64_t size = gk_types[p->type].size;
-    if (ok && is_long_texture(&actual->shape, channels) &&
-        (view_stride(e->ir, &actual->view, 0) != channels ||
-         view_offset(e->ir, &actual->view) * size % GKP_TEXTURE_ALIGNMENT ||
-         !dynamic_offsets_keep_alignment(e->ir, &actual->view, GKP_TEXTURE_ALIGNMENT)))
-        return true;
     return ok && channels > 1 && !is_aligned(e, actual, rank - 1, channels * size);
 }
 
@@ -191,8 +180,8 @@ static bool report_unfit(struct elaborator *e, uint32_t i, const char *rule)
                  shape_text(type_of(e->call, i), &actual->shape).text, rule);
 }
 
-static const char *texture_fault(gkrt_type type, const struct shape *shape,
-                                 const struct gkp_passing *p)
+/* It also sets how the texture is read, unless only the code can tell. */
+static const char *settle_texture(gkrt_type type, const struct shape *shape, struct gkp_passing *p)
 {
     static const int64_t largest[][3] = {{1 << 27}, {65000, 1 << 17}, {1 << 14, 1 << 14, 1 << 14}};
     uint32_t axes = shape->rank - (p->channels > 1), size = gk_types[type].size;
@@ -211,9 +200,14 @@ static const char *texture_fault(gkrt_type type, const struct shape *shape,
         return "'as_float' is for integers of 8 or 16 bits";
     if ((p->flags & GKP_PASS_LINEAR) && is_integer && !(p->flags & GKP_PASS_AS_FLOAT))
         return "a linear filter needs floats, or 'as_float=true'";
-    if (is_long_texture(shape, p->channels) && (p->flags & (GKP_PASS_LINEAR | GKP_PASS_NORMALIZED)))
+    bool samples = p->flags & (GKP_PASS_LINEAR | GKP_PASS_NORMALIZED);
+    if (p->reading == GKP_FETCHED && (axes > 1 || samples))
+        return "only a texture with one axis, no filter and no normalized coordinates is fetched";
+    if (axes == 1 && shape->extents[0] > LONGEST_ARRAY && (samples || p->reading == GKP_SAMPLED))
         return "a texture of over 32768 texels on one axis is only for tex1Dfetch, which has no "
                "filter and no normalized coordinates";
+    if (!p->reading && (axes > 1 || samples || shape->extents[0] > LONGEST_ARRAY))
+        p->reading = axes > 1 || samples ? GKP_SAMPLED : GKP_FETCHED;
     return NULL;
 }
 
@@ -235,15 +229,18 @@ static bool describe_texture(struct elaborator *e, uint32_t i, struct gkp_passin
         !read_flag(e, pass, "as_float", GKP_PASS_AS_FLOAT, p))
         return false;
     p->flags |= is_linear ? GKP_PASS_LINEAR : 0;
-    const char *fault = texture_fault(type, &actual->shape, p);
+    const struct expression *fetch = find_option(pass, "fetch");
+    bool is_fetched;
+    if (fetch && !evaluate_condition(e, fetch, &is_fetched))
+        return false;
+    p->reading = !fetch ? 0 : is_fetched ? GKP_FETCHED : GKP_SAMPLED;
+    const char *fault = settle_texture(type, &actual->shape, p);
     if (fault)
         return report_unfit(e, i, fault);
-    /* The application's memory need not be aligned, unless the runtime has no way to copy it. */
+    /* The application's memory need not be aligned, since the runtime can copy it. */
     bool is_own = buffer_of(e->ir, &actual->view)->kind == KIND_TEMP;
     raise_alignment(e, &actual->view,
-                    is_own || is_long_texture(&actual->shape, p->channels)
-                        ? GKP_TEXTURE_ALIGNMENT
-                        : p->channels * gk_types[type].size);
+                    is_own ? GKP_TEXTURE_ALIGNMENT : p->channels * gk_types[type].size);
     return true;
 }
 
@@ -327,8 +324,7 @@ static struct kernel *new_variant(struct elaborator *e, const struct kernel *wan
     memcpy(made->passings, wanted->passings, made->passing_count * sizeof *made->passings);
     made->parameters = POOL_ARRAY(e->pool, struct kernel_parameter, argument_count(made));
     memcpy(made->parameters, kernel->parameters, made->parameter_count * sizeof *made->parameters);
-    EACH_PASSING(p, made)
-    {
+    EACH_PASSING(p, made) {
         struct kernel_parameter *own = &made->parameters[p->parameter];
         if (p->kind == GKP_PASS_GRID)
             *own = (struct kernel_parameter){"(grid)", kernel->location, GKRT_I64, .mode = MODE_IN};
@@ -389,8 +385,7 @@ bool choose_variant(struct elaborator *e, struct kernel **variant)
 void add_further_arguments(struct elaborator *e, const struct kernel *variant)
 {
     const struct call *call = e->call;
-    EACH_PASSING(p, variant)
-    {
+    EACH_PASSING(p, variant) {
         if (p->kind == GKP_PASS_GRID)
             add_tensor_argument(e->ir, &call->grid, READS, &call->syntax->location);
         if (p->table == GKP_NO_INDEX)

@@ -110,7 +110,7 @@ static bool check_match(struct builder *b, const struct kernel *kernel, struct m
                     "the compiler's wrapper",
                     kernel->name, match.artifact->file);
     return check_signature(b->diagnostics, kernel, match.function, match.artifact->file) &&
-           check_passing(b, kernel, match.function, match.artifact->file);
+           check_passing(b, kernel, match.function, match.artifact);
 }
 
 static uint32_t tighter(uint32_t a, uint32_t b)

@@ -142,9 +142,9 @@ bool supply_headers(struct builder *b);
 struct job *own_c_job(struct builder *b, const char *source, const char *product);
 
 /* passing.c */
-/* Checks the parameters that have a `pass` setting, and notes which tensor maps go by pointer. */
+/* Checks the parameters that have a `pass` setting, and notes how the code takes them. */
 bool check_passing(struct builder *b, const struct kernel *kernel, const struct function *function,
-                   const char *file);
+                   const struct artifact *artifact);
 /* Rebinds the kernels that tensors give values or a grid, once all have been bound. */
 void add_loading_copies(const struct ir_context *context, struct code *code);
 

@@ -7,9 +7,9 @@ enum { THREADS = 128 };
 bool gk_cuda_is_one_launch(const gkrt_plan *plan, const struct gkp_op *op)
 {
     GK_EACH_PASSING(p, plan, op->kernel)
-    if (p->kind == GKP_PASS_TENSOR_MAP ? p->flags & GKP_PASS_BY_POINTER
-                                       : !(p->flags & GKP_PASS_LOADED))
-        return false;
+        if (p->kind == GKP_PASS_TENSOR_MAP ? p->flags & GKP_PASS_BY_POINTER
+                                           : !(p->flags & GKP_PASS_LOADED))
+            return false;
     return true;
 }
 
@@ -28,8 +28,7 @@ static gkrt_status start_op(gkrt_instance *instance, const struct gkp_op *op)
     struct gk_cuda_passed *passed;
     GK_TRY_NEW(&instance->heap, passed, gk_passings_of(plan, op->kernel).count);
     instance->cuda->passed[op - plan->ops.at] = passed;
-    GK_EACH_PASSING(p, plan, op->kernel)
-    {
+    GK_EACH_PASSING(p, plan, op->kernel) {
         void *address = instance->slots[op->arguments.first + p->parameter].address;
         if (p->kind > GKP_PASS_GRID)
             GK_TRY(load_preludes(gk_module_of(instance, op)->code));
@@ -149,7 +148,7 @@ static gkrt_status pass_one(struct gk_cuda_work *work, const struct gkp_passing 
         struct gk_cuda_texels copy;
         GK_TRY(gk_cuda_find_texture(work->instance, work->op, p, gk_device_address(address), passed,
                                     &copy));
-        if (copy.surface)
+        if (copy.to)
             return emit_prelude(sink, &code->texels, copy.extents, (void *[]){&copy}, prelude);
         /* A graph that still makes the copy must be built again. */
         return sink->kind == GK_TO_NODES && *prelude ? GKRT_DEVICE_ERROR : GKRT_OK;
@@ -179,8 +178,7 @@ gkrt_status gk_cuda_pass(const struct gk_cuda_work *given, struct gk_cuda_sink *
         return GKRT_OK;
     work.has_passings = false;
     work.arguments = memcpy(arguments, given->arguments, op->arguments.count * sizeof *arguments);
-    GK_EACH_PASSING(p, plan, op->kernel)
-    {
+    GK_EACH_PASSING(p, plan, op->kernel) {
         *prelude = sink->kind == GK_TO_NODES ? passed->prelude : NULL;
         GK_TRY(pass_one(&work, p, passed, sink, prelude));
         passed->prelude = work.keeps_nodes ? *prelude : passed->prelude;
@@ -190,8 +188,8 @@ gkrt_status gk_cuda_pass(const struct gk_cuda_work *given, struct gk_cuda_sink *
     if (work.kind == GK_LAUNCH) {
         gk_cuda_pack_arguments(plan, op, gk_count_real_parameters(plan, op->kernel), &work);
         GK_EACH_PASSING(p, plan, op->kernel)
-        if (p->flags & GKP_PASS_LOADED)
-            work.own_arguments[work.argument_count++] = given->arguments[p->parameter];
+            if (p->flags & GKP_PASS_LOADED)
+                work.own_arguments[work.argument_count++] = given->arguments[p->parameter];
         work.own_arguments[work.argument_count] = &work.release;
     }
     return emit(sink, &work, sink->node);

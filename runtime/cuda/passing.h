@@ -33,9 +33,9 @@ struct gk_cuda_sink {
     CUgraphNode *node; /* the op's own, to be added or patched */
 };
 
-/* The argument of gkrt_texels, which copies a tensor to a surface. */
+/* The argument of gkrt_texels, which copies a tensor to a surface, or with no axes to memory. */
 struct gk_cuda_texels {
-    CUsurfObject surface; /* 0 if there is nothing to copy */
+    uint64_t to; /* 0 if there is nothing to copy */
     CUdeviceptr from;
     uint64_t steps[3]; /* in bytes, from the last axis to the first */
     uint32_t extents[3];

@@ -1,9 +1,9 @@
-/* Texture objects. One with two axes reads its tensor where it lies, if that is aligned as the
- * hardware needs. So does one whose single axis is too long for a CUDA array. Any other reads an
- * array, which a prelude fills.
+/* Texture objects. One that has two axes, or is fetched by index, reads its tensor where it lies if
+ * that is aligned as the hardware needs. Any other reads a copy, which a prelude makes: a CUDA
+ * array, or for one that is fetched, linear memory.
  *
  * A queued run or a caller's graph may hold a texture for any length of time, so none is destroyed
- * before the instance is. An op that has been given too many addresses turns to an array for good.
+ * before the instance is. An op that has been given too many addresses turns to a copy for good.
  */
 #include <string.h>
 
@@ -17,12 +17,13 @@ struct gk_cuda_direct {
     CUtexObject texture;
 };
 
-/* The ops of one stream of one block never overlap, so they share an array where they can. */
+/* The ops of one stream of one block never overlap, so they share a copy where they can. */
 struct gk_cuda_array {
     struct gk_cuda_array *next;
     const struct gkp_passing *passing;
     const struct gkp_op *op; /* the first to need it */
     uint32_t extents[3];
+    struct gk_memory linear;
     CUarray array;
     CUsurfObject surface;
     CUtexObject texture;
@@ -48,33 +49,38 @@ static gkrt_status make_texture(const struct gkp_passing *p, const CUDA_RESOURCE
     return GK_CU(cuTexObjectCreate, texture, resource, &sampling, NULL);
 }
 
-static gkrt_status make_direct(const struct request *r, struct gk_cuda_passed *passed)
+static gkrt_status make_over(const struct request *r, CUdeviceptr address, CUtexObject *texture)
 {
     const struct gk_cuda_texels *t = r->texels;
     CUDA_RESOURCE_DESC resource;
-    struct gk_cuda_direct *made;
     memset(&resource, 0, sizeof resource);
     if (t->axes == 1) {
         resource.resType = CU_RESOURCE_TYPE_LINEAR;
-        resource.res.linear.devPtr = t->from;
+        resource.res.linear.devPtr = address;
         resource.res.linear.format = r->format;
         resource.res.linear.numChannels = r->passing->channels;
         resource.res.linear.sizeInBytes = (size_t)t->extents[0] * t->texel_bytes;
     } else {
         resource.resType = CU_RESOURCE_TYPE_PITCH2D;
-        resource.res.pitch2D.devPtr = t->from;
+        resource.res.pitch2D.devPtr = address;
         resource.res.pitch2D.format = r->format;
         resource.res.pitch2D.numChannels = r->passing->channels;
         resource.res.pitch2D.width = t->extents[0];
         resource.res.pitch2D.height = t->extents[1];
         resource.res.pitch2D.pitchInBytes = t->steps[1];
     }
-    GK_TRY(make_texture(r->passing, &resource, &passed->value.texture));
+    return make_texture(r->passing, &resource, texture);
+}
+
+static gkrt_status make_direct(const struct request *r, struct gk_cuda_passed *passed)
+{
+    struct gk_cuda_direct *made;
+    GK_TRY(make_over(r, r->texels->from, &passed->value.texture));
     if (!(made = gk_heap_allocate(&r->instance->heap, 1, sizeof *made))) {
         gk_cu.cuTexObjectDestroy(passed->value.texture);
         return GK_OUT_OF_MEMORY();
     }
-    *made = (struct gk_cuda_direct){passed->textures, t->from, passed->value.texture};
+    *made = (struct gk_cuda_direct){passed->textures, r->texels->from, passed->value.texture};
     passed->textures = made;
     passed->texture_count++;
     return GKRT_OK;
@@ -95,6 +101,12 @@ static gkrt_status complete_array(const struct request *r, struct gk_cuda_array 
 {
     const struct gk_cuda_texels *t = r->texels;
     CUDA_RESOURCE_DESC resource;
+    if (r->passing->reading == GKP_FETCHED) {
+        if (!a->linear.start)
+            GK_TRY(gk_allocate(&gk_cuda_backend, (uint64_t)t->extents[0] * t->texel_bytes,
+                               GKP_TEXTURE_ALIGNMENT, &a->linear));
+        return a->texture ? GKRT_OK : make_over(r, gk_device_address(a->linear.start), &a->texture);
+    }
     if (!a->array) {
         CUDA_ARRAY3D_DESCRIPTOR shape = {t->extents[0],
                                          t->axes > 1 ? t->extents[1] : 0,
@@ -159,9 +171,9 @@ gkrt_status gk_cuda_find_texture(gkrt_instance *instance, const struct gkp_op *o
         t->extents[i] = (uint32_t)axis.extent;
         t->steps[i] = axis.stride * gk_types[type].size;
     }
-    bool is_long = t->axes == 1 && t->extents[0] > GKP_LONGEST_ARRAY;
-    if (is_long || (t->axes == 2 && !passed->array && address % GKP_TEXTURE_ALIGNMENT == 0 &&
-                    t->steps[0] == t->texel_bytes && t->steps[1] % PITCH_ALIGNMENT == 0)) {
+    bool is_fetched = passing->reading == GKP_FETCHED;
+    if ((is_fetched || t->axes == 2) && !passed->array && address % GKP_TEXTURE_ALIGNMENT == 0 &&
+        t->steps[0] == t->texel_bytes && t->steps[1] % PITCH_ALIGNMENT == 0) {
         const struct gk_cuda_direct *known = passed->textures;
         while (known && known->address != address)
             known = known->next;
@@ -169,19 +181,18 @@ gkrt_status gk_cuda_find_texture(gkrt_instance *instance, const struct gkp_op *o
             passed->value.texture = known->texture;
             return GKRT_OK;
         }
-        if (is_long)
-            return make_direct(&r, passed);
         /* The driver has further limits, as on the pitch. */
         if (passed->texture_count < MOST_DIRECT && make_direct(&r, passed) == GKRT_OK)
             return GKRT_OK;
     }
     GK_TRY(passed->array ? GKRT_OK : find_array(&r, &passed->array));
     passed->value.texture = passed->array->texture;
-    t->surface = passed->array->surface;
+    t->to = is_fetched ? gk_device_address(passed->array->linear.start) : passed->array->surface;
+    t->axes = is_fetched ? 0 : t->axes;
     return GKRT_OK;
 }
 
-static void release_array(const struct gk_cuda_array *a)
+static void release_array(struct gk_cuda_array *a)
 {
     if (a->texture)
         gk_cu.cuTexObjectDestroy(a->texture);
@@ -189,13 +200,14 @@ static void release_array(const struct gk_cuda_array *a)
         gk_cu.cuSurfObjectDestroy(a->surface);
     if (a->array)
         gk_cu.cuArrayDestroy(a->array);
+    gk_release(&gk_cuda_backend, &a->linear);
 }
 
 void gk_cuda_release_textures(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
     const struct gk_cuda_executor *executor = instance->cuda;
-    for (const struct gk_cuda_array *a = executor->arrays; a; a = a->next)
+    for (struct gk_cuda_array *a = executor->arrays; a; a = a->next)
         GK_CLEAN_UP_IN(gk_cuda_context(instance, gk_place_of(instance, a->op)), release_array(a));
     for (size_t i = 0; executor->passed && i < plan->ops.count; i++) {
         const struct gkp_op *op = &plan->ops.at[i];

@@ -117,13 +117,14 @@ enum gkp_operator {
 };
 
 /* The functions of GKP_APPLY, in order. The first list has C's names for them. */
-#define GKP_C_FUNCTIONS(X)                                                                        \
-    X(pow)                                                                                        \
-    X(atan2)                                                                                      \
-    X(hypot)                                                                                      \
-    X(copysign) X(fmod) X(floor) X(ceil) X(trunc) X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) \
-        X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh)     \
-            X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
+#define GKP_C_FUNCTIONS(X)                                                                     \
+    X(pow)                                                                                     \
+    X(atan2)                                                                                   \
+    X(hypot)                                                                                   \
+    X(copysign)                                                                                \
+    X(fmod) X(floor) X(ceil) X(trunc) X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log)   \
+        X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) \
+            X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
 #define GKP_FUNCTIONS(X) GKP_C_FUNCTIONS(X) X(remainder) X(floor_divide) X(sign) X(isnan) X(isinf)
 #define GKP_FUNCTION_CONSTANT(name) GKP_OF_##name,
 enum gkp_function_name { GKP_FUNCTIONS(GKP_FUNCTION_CONSTANT) GKP_FUNCTION_COUNT };
@@ -199,8 +200,10 @@ enum {
     GKP_PASS_BY_POINTER = 32, /* these two are a tensor map's */
     GKP_PASS_FILLS_NAN = 64
 };
-enum { GKP_TEXTURE_ALIGNMENT = 512, GKP_LONGEST_ARRAY = 32768 }; /* bytes, and texels on one axis */
-enum { GKP_TENSOR_MAP_BYTES = 128, GKP_TENSOR_MAP_RANK = 5 };
+enum { GKP_TEXTURE_ALIGNMENT = 512, GKP_TENSOR_MAP_BYTES = 128, GKP_TENSOR_MAP_RANK = 5 };
+
+/* By coordinates, as from a CUDA array; or by index, as `tex1Dfetch` reads linear memory. */
+enum { GKP_SAMPLED = 1, GKP_FETCHED };
 
 /* A tensor argument that reaches the real code as something other than its address. A grid, a table
  * and a list's further entries are parameters too, but come after those that the real code has. */
@@ -213,7 +216,7 @@ struct gkp_passing {
     uint8_t channels, address;  /* a texture's; the second as CUaddress_mode */
     uint8_t swizzle, promotion; /* a tensor map's, as CUtensorMapSwizzle and -L2promotion */
     uint16_t box[GKP_TENSOR_MAP_RANK];
-    uint16_t reserved;
+    uint16_t reading; /* a texture's */
 };
 
 /* What a limit on memory leaves at a place, for all that is sized only when an instance is made. */

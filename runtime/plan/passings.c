@@ -5,16 +5,15 @@ const struct gkp_passing *gk_find_passing(const gkrt_plan *plan, uint32_t kernel
                                           uint32_t parameter)
 {
     GK_EACH_PASSING(p, plan, kernel)
-    if (p->parameter == parameter)
-        return p;
+        if (p->parameter == parameter)
+            return p;
     return NULL;
 }
 
 uint32_t gk_count_real_parameters(const gkrt_plan *plan, uint32_t kernel)
 {
     uint32_t count = plan->kernels.at[kernel].parameters.count;
-    GK_EACH_PASSING(p, plan, kernel)
-    {
+    GK_EACH_PASSING(p, plan, kernel) {
         uint32_t added = p->kind == GKP_PASS_GRID ? p->parameter : p->table;
         count = added < count ? added : count;
     }
@@ -89,7 +88,7 @@ static bool fits(const gkrt_plan *plan, const struct gkp_op *op, const struct gk
                    sizeof(uint64_t) * (p->flags & GKP_PASS_LIST ? p->further + 1U : axes->extent);
     case GKP_PASS_TEXTURE:
         return view->mode == GKP_READ && elements > 0 && dimensions - 1 < 3 &&
-               gk_types[type].size <= 4 &&
+               gk_types[type].size <= 4 && (p->reading != GKP_FETCHED || dimensions == 1) &&
                (p->channels == 1 ||
                 ((p->channels == 2 || p->channels == 4) && axes[dimensions].extent == p->channels));
     default:
@@ -104,8 +103,9 @@ gkrt_status gk_validate_passed(const gkrt_plan *plan, const struct gkp_target *t
     bool is_on_gpu =
         target->backend == GKP_CUDA && gk_stream_of(plan, target, op)->place != GKP_ON_HOST;
     GK_EACH_PASSING(p, plan, op->kernel)
-    GK_REQUIRE(fits(plan, op, p) && (!is_on_gpu || p->kind > GKP_PASS_GRID ||
-                                     (p->flags & GKP_PASS_LOADED) || (op->flags & GKP_OP_BY_HOST)),
-               "argument %u cannot be passed as its kernel takes it", p->parameter);
+        GK_REQUIRE(fits(plan, op, p) &&
+                       (!is_on_gpu || p->kind > GKP_PASS_GRID || (p->flags & GKP_PASS_LOADED) ||
+                        (op->flags & GKP_OP_BY_HOST)),
+                   "argument %u cannot be passed as its kernel takes it", p->parameter);
     return GKRT_OK;
 }

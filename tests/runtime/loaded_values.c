@@ -218,14 +218,14 @@ START_TEST(check_and_profiles_follow_values)
 }
 END_TEST
 
-static void assert_same_results(const char *graph, const char *option)
+static void assert_prints(const char *graph, const char *option, const char *expected)
 {
     put_text("loading.gk", format("library l { cuda \"%s\"; } %s",
                                   build_path("tests/runtime/fixtures/loading.ptx"), graph));
     struct outcome outcome = GKC("loading.gk", "-o", "g.gkp", "--arch=sm_90", option);
     ck_assert_msg(outcome.status == 0, "%s", outcome.err);
     if (platform == GPU)
-        ck_assert_str_eq(GKC("run", "g.gkp").out, "same: bool[] = true\n");
+        ck_assert_str_eq(GKC("run", "g.gkp").out, expected);
 }
 
 /* Each kernel also runs on the same grid as plain numbers. Without a GPU they are only assembled.
@@ -233,16 +233,16 @@ static void assert_same_results(const char *graph, const char *option)
 START_TEST(virtual_blocks_do_as_real_ones)
 {
     static const char *const kernels[] = {"places", "barriers", "shuffles", "calls"};
-    const char *graph =
-        "const i32 g[2, 3] = [[9001, 1, 1], [37, 21, 11]]; output bool same[]; same[] = true;";
+    const char *graph = "const i32 g[2, 3] = [[9001, 1, 1], [37, 21, 11]]; output bool same[8, 2];";
     for (size_t i = 0; i < 2 * COUNT_OF(kernels); i++)
         graph = format("%s kernel l.k%zu(out u32 y[9001] = 0, i32 x, i32 h, i32 d) {"
                        "    grid %s; block 96; symbol \"%s\"; }"
-                       "same &= all(k%zu(g[0, 0], 1, 1) == k%zu(9001, 1, 1))"
-                       "    & all(k%zu(g[1, 0], g[1, 1], g[1, 2]) == k%zu(37, 21, 11));",
+                       "same[%zu, 0] = all(k%zu(g[0, 0], 1, 1) == k%zu(9001, 1, 1));"
+                       "same[%zu, 1] = all(k%zu(g[1, 0], g[1, 1], g[1, 2]) == k%zu(37, 21, 11));",
                        graph, i, i % 2 ? "min(x, 9001), min(h, 21), min(d, 11)" : "x, h, d",
-                       kernels[i / 2], i, i, i, i);
-    assert_same_results(graph, "--dependent-launch=auto");
+                       kernels[i / 2], i, i, i, i, i, i);
+    assert_prints(graph, "--dependent-launch=auto",
+                  "same: bool[8, 2] = 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1\n");
     gkrt_plan *plan;
     ASSERT_OK(gkrt_plan_open("g.gkp", &plan));
     /* Only a kernel that shuffles without a bound, or whose callee asks for its place, needs the
@@ -257,7 +257,7 @@ END_TEST
 
 START_TEST(fields_are_loaded_however_they_are_read)
 {
-    assert_same_results(
+    assert_prints(
         "kernel l.fields(out f32 y[8], struct pair { f32 scale, f32 shift },"
         "    struct table { i16 w0 = 3, i16 w1, i16 w2 = 5, i8 bias },"
         "    struct other { i16 v0 = 100, i16 v1 = 200, i16 v2 = 0, i8 unused = 0 }, c128 z, bool "
@@ -267,7 +267,7 @@ START_TEST(fields_are_loaded_however_they_are_read)
         "const f64 re[] = 1000; output bool same[];"
         "same = all(fields(2, f, w, b, re, t) == fields(2, 0.5, -7, -2, 1000, true))"
         "    & all(fields(f, 9, 4, 1, 6, t) == fields(0.5, 9, 4, 1, 6, true));",
-        "--dependent-launch=early");
+        "--dependent-launch=early", "same: bool[] = 1\n");
 }
 END_TEST
 

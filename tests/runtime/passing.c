@@ -38,6 +38,7 @@ static const char *const images[] = {
     "y[:, :13] = plane(x[:, :13]); y[:, 13:] = plane(x[:, 13:]);",
     "repeat i in 0..passes { y[i] = line(x[i]); }",
     "temp u32 t[2, 4, 32]; t[0] = x[:4]; t[1] = x[4:]; u = cube(t); y[:4] = u[0]; y[4:] = u[1];",
+    "for i in 0..8 { y[i, :5] = line(x[i, :5]); y[i, 5:] = line(x[i, 5:]); }",
     "y = unpack(x);",
     "y = unpack_at(x);",
     "y[:, :] = 0; repeat i in 0..passes / 4 { y[4 * i : 4 * i + 4] = unpack_at(x[4 * i : 4 * i + "
@@ -273,6 +274,19 @@ START_TEST(each_driver_call_may_fail)
 }
 END_TEST
 
+START_TEST(the_code_tells_how_a_line_is_read)
+{
+    gkrt_plan *plan = COMPILE_PASSED(image_graph(2), "--streams=4");
+    ck_assert_uint_eq(plan->passings.at->reading, GKP_FETCHED);
+    gkrt_plan_close(plan);
+    struct outcome outcome = try_compiling(
+        "kernel test.f(out u64 y[], in u32 x[4]) { threads 1; pass texture(x); symbol \"locate\"; }"
+        "input u32 x[4]; output u64 y[]; y = f(x);",
+        (const char *[]){NULL});
+    ASSERT_CONTAINS(outcome.err, "give it 'fetch=true'");
+}
+END_TEST
+
 START_TEST(code_must_take_what_it_is_passed)
 {
     static const char *const faults[][2] = {{"kernel test.f(out u32 y[n], in u32 x[n], i32 n) { "
@@ -294,7 +308,7 @@ static const struct sampling {
     bool is_linear, normalized, as_float;
 } samplings[] = {{"f32", 0, 1000, 1, 1, 1, 1, 0, 0, 0}, {"u32", 0, 50000, 1, 1, 2, 1, 0, 0, 0},
                  {"f32", 1, 1000, 1, 1, 1, 1, 0, 0, 0}, {"f32", 1, 333, 1, 1, 4, 3, 1, 0, 0},
-                 {"f32", 1, 333, 1, 1, 1, 0, 1, 1, 0},  {"f32", 1, 50000, 1, 1, 1, 1, 0, 0, 0},
+                 {"f32", 1, 333, 1, 1, 1, 0, 1, 1, 0},  {"f32", 1, 32768, 1, 1, 1, 1, 0, 0, 0},
                  {"f32", 2, 64, 48, 1, 1, 0, 1, 0, 0},  {"f32", 2, 64, 48, 1, 1, 0, 1, 1, 0},
                  {"f32", 2, 64, 48, 1, 2, 2, 1, 1, 0},  {"f32", 2, 64, 48, 1, 4, 3, 1, 0, 0},
                  {"f32", 2, 61, 47, 1, 1, 1, 1, 0, 0},  {"f16", 2, 61, 47, 1, 1, 2, 0, 1, 0},
@@ -322,13 +336,13 @@ START_TEST(textures_give_what_a_cuda_array_gives)
         graph = format(
             "%s kernel s.k%zu(out u32 y[4096], in %s x[...], i32 axes, f32 w, f32 h, f32 d) {"
             "    grid 1; block 1024; align y 16; symbol \"probe\"; pass texture(x, channels=%d,"
-            "    address=\"%s\", filter=\"%s\", normalized=%d, as_float=%d); }"
+            "    address=\"%s\", filter=\"%s\", normalized=%d, as_float=%d, fetch=%d); }"
             "x%zu = %s(reshape(arange(%d) * 7919 %% 251, [%s]));"
             "differences[%zu] = sum(k%zu(x%zu, %d, %d, %d, %d) !="
             "    by_array(x%zu, %d, %d, %d, %d, %d, %d, %d, %d, %d));",
             graph, i, s->type, s->channels, modes[s->address], s->is_linear ? "linear" : "point",
-            s->normalized, s->as_float, i, s->type, s->w * s->h * s->d * s->channels, shape, i, i,
-            i, s->axes, s->normalized ? 1 : s->w, s->normalized ? 1 : s->h,
+            s->normalized, s->as_float, s->axes == 0, i, s->type, s->w * s->h * s->d * s->channels,
+            shape, i, i, i, s->axes, s->normalized ? 1 : s->w, s->normalized ? 1 : s->h,
             s->normalized ? 1 : s->d, i, s->axes, s->w, s->h, s->d, s->channels, s->is_linear,
             s->address, s->normalized, s->as_float);
     }
@@ -367,6 +381,7 @@ Suite *make_suite(void)
             tcase_add_test(tests, textures_give_what_a_cuda_array_gives);
             continue;
         }
+        tcase_add_test(tests, the_code_tells_how_a_line_is_read);
         tcase_add_test(tests, damaged_passings_are_refused);
         tcase_add_test(tests, each_driver_call_may_fail);
     }

@@ -21,7 +21,7 @@ KERNEL(spread, uint32_t *const *rows, int32_t count, int32_t n, uint32_t factor)
 #include <cuda.h>
 
 typedef cudaTextureObject_t texture_object;
-typedef const __grid_constant__ CUtensorMap map_value;
+#define MAP_VALUE const __grid_constant__ CUtensorMap
 #define ADDRESS_OF(map) &map
 #define TEXEL(x, y, z)                                         \
     (axes == 1   ? tex1Dfetch<uint32_t>(texels, x)             \
@@ -55,7 +55,7 @@ static __device__ void copy_box(uint32_t *y, const void *map, int32_t h, int32_t
 
 #else
 
-typedef const void *map_value;
+#define MAP_VALUE const void *
 #define ADDRESS_OF(map) map
 #ifdef IN_STANDIN
 typedef uint64_t texture_object;
@@ -81,7 +81,7 @@ KERNEL(sample, uint32_t *y, texture_object texels, int32_t axes, int32_t n, int3
         y[i] = 2 * TEXEL(i % w, i / w % h, i / w / h) + 1;
 }
 
-KERNEL(unpack, uint32_t *y, map_value map, int32_t h, int32_t w)
+KERNEL(unpack, uint32_t *y, MAP_VALUE map, int32_t h, int32_t w)
 {
     copy_box(y, ADDRESS_OF(map), h, w);
 }

@@ -117,7 +117,8 @@ static void gkrt_texels(const struct gk_cuda_texels *t)
         for (size_t y = 0; y < launched->grid[1]; y++)
             for (size_t x = 0;
                  x < t->extents[0] && x < (size_t)launched->grid[0] * launched->block[0]; x++)
-                memcpy(find_texel(SURFACE, t->surface, x, y, z),
+                memcpy(t->axes ? find_texel(SURFACE, t->to, x, y, z)
+                               : reached(t->to + x * t->texel_bytes, t->texel_bytes),
                        reached(t->from + x * t->steps[0] + y * t->steps[1] + z * t->steps[2],
                                t->texel_bytes),
                        t->texel_bytes);
