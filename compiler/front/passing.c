@@ -359,7 +359,7 @@ bool choose_variant(struct elaborator *e, struct kernel **variant)
         } else if (!describe(e, i, &p)) {
             return false;
         }
-        if (p.kind == GKP_PASS_POINTERS || p.kind == GKP_PASS_TENSOR_MAP) {
+        if (p.kind == GKP_PASS_POINTERS) {
             p.table = (uint16_t)argument_count(&wanted);
             wanted.added_count += 1U + p.further;
         }
@@ -392,12 +392,10 @@ void add_further_arguments(struct elaborator *e, const struct kernel *variant)
             continue;
         const struct actual *actual = &call->actuals[p->parameter];
         const struct kernel_parameter *own = &variant->parameters[p->parameter];
-        bool is_map = p->kind == GKP_PASS_TENSOR_MAP;
-        struct shape shape = {1, {is_map ? GKP_TENSOR_MAP_BYTES / 8 : actual->shape.extents[0]}};
+        struct shape shape = {1, {actual->shape.extents[0]}};
         struct view table =
             new_temporary(e->ir, pool_format(e->pool, "%s.%s.table", variant->name, own->name),
                           actual->location, GKRT_U64, &shape);
-        raise_alignment(e, &table, is_map ? GKP_TENSOR_MAP_BYTES : 8);
         add_tensor_argument(e->ir, &table, access_modes[MODE_SCRATCH], actual->location);
         EACH(entry, actual->further)
             add_tensor_argument(e->ir, entry, access_modes[own->mode], actual->location);

@@ -216,7 +216,7 @@ static const char grid_prologue[] =
     "mov.u32 %gkc_real, %nctaid.x; cvt.u64.u32 %gkc_step, %gkc_real;\n"
     "mov.u32 %gkc_real, %ctaid.x; cvt.u64.u32 %gkc_block, %gkc_real;\n"
     "setp.ge.u64 %gkc_test, %gkc_block, %gkc_blocks; @%gkc_test ret;\n"
-    "$gkc_block:\n"
+    "$gkc_block: mov.pred %gkc_vote, 0;\n"
     "cvt.u32.u64 %gkc_ctaid.x, %gkc_block; mov.u32 %gkc_ctaid.y, 0; mov.u32 %gkc_ctaid.z, 0;\n"
     "setp.lt.u64 %gkc_test, %gkc_block, %gkc_x; @%gkc_test bra.uni $gkc_body;\n"
     "div.u64 %gkc_rest, %gkc_block, %gkc_x; cvt.u32.u64 %gkc_real, %gkc_rest;\n"
@@ -241,17 +241,28 @@ static const char *loop_epilogue(const struct rewriting *r)
                        "bra $gkc_block;\n");
 }
 
-static void virtualise(struct rewriting *r, struct gk_ptx_statement *s, bool loops)
+static void virtualise(struct rewriting *r, bool loops)
 {
     static const char *const names[][2] = {{"%ctaid", "%gkc_ctaid"}, {"%nctaid", "%gkc_nctaid"}};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        while (ptx_has(s, names[i][0]))
-            ptx_replace(r->pool, s, ptx_find(s->text, ptx_span(names[i][0])), names[i][1]);
-    struct gk_ptx_span rest = {s->opcode.at, (size_t)(s->text.at + s->text.length - s->opcode.at)};
-    if (loops && GK_PTX_IS_ANY(s->opcode, "ret", "exit"))
-        ptx_replace(r->pool, s, rest, "bra $gkc_next;");
-    else if (loops && is_plain_barrier(s))
-        ptx_replace(r->pool, s, rest, "barrier.red.and.pred %gkc_vote, 0, 0;");
+    ptx_statement_list body = {0};
+    EACH(s, r->body) {
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            while (ptx_has(s, names[i][0]))
+                ptx_replace(r->pool, s, ptx_find(s->text, ptx_span(names[i][0])), names[i][1]);
+        struct gk_ptx_span rest = {s->opcode.at,
+                                   (size_t)(s->text.at + s->text.length - s->opcode.at)};
+        bool votes = loops && is_plain_barrier(s);
+        if (votes)
+            ptx_replace(r->pool, s, rest, "barrier.red.and.pred %gkc_vote, 0, 0;");
+        else if (loops && GK_PTX_IS_ANY(s->opcode, "ret", "exit"))
+            ptx_replace(r->pool, s, rest, "bra $gkc_next;");
+        POOL_PUSH(r->pool, body, *s);
+        /* This is never taken. Without it ptxas drops the result, even for those lanes of the warp
+         * that wait in the epilogue. */
+        if (votes)
+            parse_ptx_statements(r->pool, " @%gkc_vote trap;", &body);
+    }
+    r->body = body;
 }
 
 /* The parameter list is written anew, and all that follows it up to the body is kept. */
@@ -316,12 +327,11 @@ const char *write_loading_copy(struct pool *pool, const struct ptx_module *m, co
     if (loading->must_wait)
         EMIT(&r, "griddepcontrol.wait;");
     load_values(&r);
-    if (loading->loads_grid)
-        EMIT(&r, "%s", grid_prologue);
-    EACH(s, r.body) {
+    EACH(s, r.body)
         redirect(&r, s);
-        if (loading->loads_grid)
-            virtualise(&r, s, *loops);
+    if (loading->loads_grid) {
+        EMIT(&r, "%s", grid_prologue);
+        virtualise(&r, *loops);
     }
     EMIT(&r, "%s\n%s}", print_ptx(pool, &r.body), *loops ? loop_epilogue(&r) : "");
     ptx_statement_list all = {0};

@@ -21,7 +21,8 @@ static gkrt_status load_preludes(struct gk_cuda_code *code)
                : gk_cuda_load_function(code->table.library, "gkrt_texels", &code->texels);
 }
 
-/* Textures are made now for the tensors that have memory, so that runs need not make them. */
+/* Textures and memory for maps are made now for the tensors that have memory, so that runs need not
+ * make them. */
 static gkrt_status start_op(gkrt_instance *instance, const struct gkp_op *op)
 {
     const gkrt_plan *plan = instance->plan;
@@ -35,6 +36,8 @@ static gkrt_status start_op(gkrt_instance *instance, const struct gkp_op *op)
         if (p->kind == GKP_PASS_TEXTURE && address)
             GK_TRY(gk_cuda_find_texture(instance, op, p, gk_device_address(address), passed,
                                         &(struct gk_cuda_texels){0}));
+        if (p->kind == GKP_PASS_TENSOR_MAP && (p->flags & GKP_PASS_BY_POINTER) && address)
+            GK_TRY(gk_cuda_find_map(instance, gk_device_address(address), passed, &address));
         passed++;
     }
     return GKRT_OK;
@@ -158,12 +161,15 @@ static gkrt_status pass_one(struct gk_cuda_work *work, const struct gkp_passing 
         if (!(p->flags & GKP_PASS_BY_POINTER))
             return GKRT_OK;
         memcpy(table.words, &passed->value, GKP_TENSOR_MAP_BYTES);
+        GK_TRY(gk_cuda_find_map(work->instance, gk_device_address(address), passed,
+                                &arguments[p->parameter]));
+    } else {
+        arguments[p->parameter] = arguments[p->table];
     }
-    arguments[p->parameter] = arguments[p->table];
     return table.count == 0
                ? GKRT_OK
                : emit_prelude(sink, &code->table.kernel, (uint32_t[]){(uint32_t)table.count, 1, 1},
-                              (void *[]){arguments[p->table], &table}, prelude);
+                              (void *[]){arguments[p->parameter], &table}, prelude);
 }
 
 gkrt_status gk_cuda_pass(const struct gk_cuda_work *given, struct gk_cuda_sink *sink)

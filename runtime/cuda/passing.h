@@ -9,6 +9,15 @@
 
 #include "runtime/cuda/backend.h"
 
+/* What has been made for a tensor at one address. It never changes: a queued run or a caller's
+ * graph may hold it, and a GPU's cache of tensor maps may outlast a kernel. */
+struct gk_cuda_direct {
+    struct gk_cuda_direct *next;
+    CUdeviceptr address;
+    CUtexObject texture;  /* one that reads the tensor where it lies */
+    struct gk_memory map; /* for a tensor map that is passed by pointer */
+};
+
 /* The state of one passing of one op. */
 struct gk_cuda_passed {
     CUgraphNode prelude; /* in the instance's own graph, or NULL */
@@ -17,8 +26,8 @@ struct gk_cuda_passed {
         int64_t grid[3];
         CUtexObject texture;
     } value;
-    struct gk_cuda_direct *textures; /* those that read the tensor where it lies */
-    uint32_t texture_count;
+    struct gk_cuda_direct *made;
+    uint32_t made_count;
     struct gk_cuda_array *array;
 };
 
@@ -50,6 +59,9 @@ gkrt_status gk_cuda_pass(const struct gk_cuda_work *work, struct gk_cuda_sink *s
 bool gk_cuda_is_one_launch(const gkrt_plan *plan, const struct gkp_op *op);
 
 /* textures.c. Releasing is safe after a failed start. */
+/* Points `*map` to the address of the memory for the tensor map of a tensor at `address`. */
+gkrt_status gk_cuda_find_map(gkrt_instance *instance, CUdeviceptr address,
+                             struct gk_cuda_passed *passed, void **map);
 /* Sets `passed->value`, and `copy` to what must come first. */
 gkrt_status gk_cuda_find_texture(gkrt_instance *instance, const struct gkp_op *op,
                                  const struct gkp_passing *passing, CUdeviceptr address,

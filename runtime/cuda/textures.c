@@ -1,6 +1,6 @@
-/* Texture objects. One that has two axes, or is fetched by index, reads its tensor where it lies if
- * that is aligned as the hardware needs. Any other reads a copy, which a prelude makes: a CUDA
- * array, or for one that is fetched, linear memory.
+/* Texture objects, and the memory of tensor maps. A texture that has two axes, or is fetched by
+ * index, reads its tensor where it lies if that is aligned as the hardware needs. Any other reads a
+ * copy, which a prelude makes: a CUDA array, or for one that is fetched, linear memory.
  *
  * A queued run or a caller's graph may hold a texture for any length of time, so none is destroyed
  * before the instance is. An op that has been given too many addresses turns to a copy for good.
@@ -10,12 +10,6 @@
 #include "runtime/cuda/passing.h"
 
 enum { MOST_DIRECT = 64, PITCH_ALIGNMENT = 32 };
-
-struct gk_cuda_direct {
-    struct gk_cuda_direct *next;
-    CUdeviceptr address;
-    CUtexObject texture;
-};
 
 /* The ops of one stream of one block never overlap, so they share a copy where they can. */
 struct gk_cuda_array {
@@ -72,18 +66,29 @@ static gkrt_status make_over(const struct request *r, CUdeviceptr address, CUtex
     return make_texture(r->passing, &resource, texture);
 }
 
-static gkrt_status make_direct(const struct request *r, struct gk_cuda_passed *passed)
+/* Adds an empty record if there is none. */
+static gkrt_status find_direct(gkrt_instance *instance, CUdeviceptr address,
+                               struct gk_cuda_passed *passed, struct gk_cuda_direct **found)
 {
-    struct gk_cuda_direct *made;
-    GK_TRY(make_over(r, r->texels->from, &passed->value.texture));
-    if (!(made = gk_heap_allocate(&r->instance->heap, 1, sizeof *made))) {
-        gk_cu.cuTexObjectDestroy(passed->value.texture);
-        return GK_OUT_OF_MEMORY();
-    }
-    *made = (struct gk_cuda_direct){passed->textures, r->texels->from, passed->value.texture};
-    passed->textures = made;
-    passed->texture_count++;
+    for (*found = passed->made; *found; *found = (*found)->next)
+        if ((*found)->address == address)
+            return GKRT_OK;
+    GK_TRY_NEW(&instance->heap, *found, 1);
+    **found = (struct gk_cuda_direct){passed->made, .address = address};
+    passed->made = *found;
+    passed->made_count++;
     return GKRT_OK;
+}
+
+gkrt_status gk_cuda_find_map(gkrt_instance *instance, CUdeviceptr address,
+                             struct gk_cuda_passed *passed, void **map)
+{
+    struct gk_cuda_direct *d;
+    GK_TRY(find_direct(instance, address, passed, &d));
+    *map = &d->map.start;
+    return d->map.start
+               ? GKRT_OK
+               : gk_allocate(&gk_cuda_backend, GKP_TENSOR_MAP_BYTES, GKP_TENSOR_MAP_BYTES, &d->map);
 }
 
 static bool take_turns(const gkrt_instance *instance, const struct gkp_op *a,
@@ -174,16 +179,14 @@ gkrt_status gk_cuda_find_texture(gkrt_instance *instance, const struct gkp_op *o
     bool is_fetched = passing->reading == GKP_FETCHED;
     if ((is_fetched || t->axes == 2) && !passed->array && address % GKP_TEXTURE_ALIGNMENT == 0 &&
         t->steps[0] == t->texel_bytes && t->steps[1] % PITCH_ALIGNMENT == 0) {
-        const struct gk_cuda_direct *known = passed->textures;
-        while (known && known->address != address)
-            known = known->next;
-        if (known) {
-            passed->value.texture = known->texture;
+        struct gk_cuda_direct *d;
+        GK_TRY(find_direct(instance, address, passed, &d));
+        /* The driver has further limits, as on the pitch. */
+        if (d->texture ||
+            (passed->made_count <= MOST_DIRECT && make_over(&r, address, &d->texture) == GKRT_OK)) {
+            passed->value.texture = d->texture;
             return GKRT_OK;
         }
-        /* The driver has further limits, as on the pitch. */
-        if (passed->texture_count < MOST_DIRECT && make_direct(&r, passed) == GKRT_OK)
-            return GKRT_OK;
     }
     GK_TRY(passed->array ? GKRT_OK : find_array(&r, &passed->array));
     passed->value.texture = passed->array->texture;
@@ -203,6 +206,13 @@ static void release_array(struct gk_cuda_array *a)
     gk_release(&gk_cuda_backend, &a->linear);
 }
 
+static void release_direct(struct gk_cuda_direct *d)
+{
+    if (d->texture)
+        gk_cu.cuTexObjectDestroy(d->texture);
+    gk_release(&gk_cuda_backend, &d->map);
+}
+
 void gk_cuda_release_textures(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
@@ -212,8 +222,8 @@ void gk_cuda_release_textures(gkrt_instance *instance)
     for (size_t i = 0; executor->passed && i < plan->ops.count; i++) {
         const struct gkp_op *op = &plan->ops.at[i];
         for (uint32_t k = 0; executor->passed[i] && k < gk_passings_of(plan, op->kernel).count; k++)
-            for (const struct gk_cuda_direct *d = executor->passed[i][k].textures; d; d = d->next)
+            for (struct gk_cuda_direct *d = executor->passed[i][k].made; d; d = d->next)
                 GK_CLEAN_UP_IN(gk_cuda_context(instance, gk_place_of(instance, op)),
-                               gk_cu.cuTexObjectDestroy(d->texture));
+                               release_direct(d));
     }
 }

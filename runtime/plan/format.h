@@ -122,9 +122,11 @@ enum gkp_operator {
     X(atan2)                                                                                   \
     X(hypot)                                                                                   \
     X(copysign)                                                                                \
-    X(fmod) X(floor) X(ceil) X(trunc) X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log)   \
-        X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) \
-            X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
+    X(fmod)                                                                                    \
+    X(floor)                                                                                   \
+    X(ceil) X(trunc) X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10)   \
+        X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) \
+            X(acosh) X(atanh) X(erf)
 #define GKP_FUNCTIONS(X) GKP_C_FUNCTIONS(X) X(remainder) X(floor_divide) X(sign) X(isnan) X(isinf)
 #define GKP_FUNCTION_CONSTANT(name) GKP_OF_##name,
 enum gkp_function_name { GKP_FUNCTIONS(GKP_FUNCTION_CONSTANT) GKP_FUNCTION_COUNT };
@@ -210,7 +212,7 @@ enum { GKP_SAMPLED = 1, GKP_FETCHED };
 struct gkp_passing {
     uint32_t kernel; /* they are sorted by it */
     uint16_t parameter;
-    uint16_t table;   /* the parameter with scratch for pointers or a map; or GKP_NO_INDEX */
+    uint16_t table;   /* the parameter with scratch for the pointers; or GKP_NO_INDEX */
     uint16_t further; /* the entries of a list after its first, which follow the table */
     uint8_t kind, flags;
     uint8_t channels, address;  /* a texture's; the second as CUaddress_mode */

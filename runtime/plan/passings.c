@@ -25,7 +25,7 @@ static bool is_valid(const gkrt_plan *plan, const struct gkp_passing *p)
     const struct gkp_kernel *kernel = &plan->kernels.at[p->kernel];
     const struct gkp_parameter *parameters = plan->parameters.at + kernel->parameters.first;
     uint32_t count = kernel->parameters.count;
-    bool has_table = p->kind == GKP_PASS_POINTERS || p->kind == GKP_PASS_TENSOR_MAP;
+    bool has_table = p->kind == GKP_PASS_POINTERS;
     if (p->kind >= GKP_PASSING_KIND_COUNT || p->parameter >= count ||
         (kernel->is_function && (p->parameter == 0 || (p->flags & GKP_PASS_LOADED))) ||
         parameters[p->parameter].is_tensor != (p->kind != GKP_PASS_VALUE) ||
@@ -92,8 +92,7 @@ static bool fits(const gkrt_plan *plan, const struct gkp_op *op, const struct gk
                (p->channels == 1 ||
                 ((p->channels == 2 || p->channels == 4) && axes[dimensions].extent == p->channels));
     default:
-        return elements > 0 && view->rank - 1U < GKP_TENSOR_MAP_RANK &&
-               table_bytes(plan, op, p->table) == GKP_TENSOR_MAP_BYTES;
+        return elements > 0 && view->rank - 1U < GKP_TENSOR_MAP_RANK;
     }
 }
 

@@ -233,7 +233,8 @@ static void assert_prints(const char *graph, const char *option, const char *exp
 START_TEST(virtual_blocks_do_as_real_ones)
 {
     static const char *const kernels[] = {"places", "barriers", "shuffles", "calls"};
-    const char *graph = "const i32 g[2, 3] = [[9001, 1, 1], [37, 21, 11]]; output bool same[8, 2];";
+    const char *graph = "const i32 g[2, 3] = [[9001, 1, 1], [37, 21, 11]]; temp bool same[8, 2]; "
+                        "output i64 wrong[];";
     for (size_t i = 0; i < 2 * COUNT_OF(kernels); i++)
         graph = format("%s kernel l.k%zu(out u32 y[9001] = 0, i32 x, i32 h, i32 d) {"
                        "    grid %s; block 96; symbol \"%s\"; }"
@@ -241,8 +242,8 @@ START_TEST(virtual_blocks_do_as_real_ones)
                        "same[%zu, 1] = all(k%zu(g[1, 0], g[1, 1], g[1, 2]) == k%zu(37, 21, 11));",
                        graph, i, i % 2 ? "min(x, 9001), min(h, 21), min(d, 11)" : "x, h, d",
                        kernels[i / 2], i, i, i, i, i, i);
-    assert_prints(graph, "--dependent-launch=auto",
-                  "same: bool[8, 2] = 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1\n");
+    assert_prints(format("%s wrong = sum(where(reshape(same, [16]), 0, 1 << arange(16)));", graph),
+                  "--dependent-launch=auto", "wrong: i64[] = 0\n");
     gkrt_plan *plan;
     ASSERT_OK(gkrt_plan_open("g.gkp", &plan));
     /* Only a kernel that shuffles without a bound, or whose callee asks for its place, needs the

@@ -40,7 +40,7 @@ static const char *const images[] = {
     "temp u32 t[2, 4, 32]; t[0] = x[:4]; t[1] = x[4:]; u = cube(t); y[:4] = u[0]; y[4:] = u[1];",
     "for i in 0..8 { y[i, :5] = line(x[i, :5]); y[i, 5:] = line(x[i, 5:]); }",
     "y = unpack(x);",
-    "y = unpack_at(x);",
+    "for i in 0..4 { y[2 * i : 2 * i + 2] = unpack_at(x[2 * i : 2 * i + 2]); }",
     "y[:, :] = 0; repeat i in 0..passes / 4 { y[4 * i : 4 * i + 4] = unpack_at(x[4 * i : 4 * i + "
     "4]); }",
     "y[:, :4] = unpack(x[:, :4]); y[:, 4:] = unpack(x[:, 4:]); y[:, 1:9] = unpack(x[:, 1:9]);"};
@@ -242,7 +242,9 @@ START_TEST(damaged_passings_are_refused)
         for (int damage = 0; damage < 4; damage++) {
             struct mutant mutant = mutate(plan);
             struct gkp_passing *own = EDIT(mutant, gkp_passing, p);
-            own->kind = damage == 0 ? (uint8_t)(p->kind % GKP_PASS_TENSOR_MAP + 1) : p->kind;
+            own->kind = damage > 0                     ? p->kind
+                        : p->kind == GKP_PASS_POINTERS ? GKP_PASS_TEXTURE
+                                                       : GKP_PASS_POINTERS;
             own->table = damage == 1 ? 0 : p->table;
             own->further += damage == 2;
             own->parameter += damage == 3;
