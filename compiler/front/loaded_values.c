@@ -178,7 +178,7 @@ static bool evaluate_setting(struct elaborator *e, const struct expression *x, s
 
 static bool apply_operator(struct elaborator *e, const struct expression *x, struct array *array)
 {
-    struct array operands[2];
+    struct array operands[2] = {{.location = NULL}};
     bool is_logical = x->symbol == '!' || x->symbol == OPERATOR_AND || x->symbol == OPERATOR_OR,
          are_counts = e->call->takes_counts;
     for (int i = 0; i < (x->second ? 2 : 1); i++) {

@@ -108,7 +108,7 @@ static gkrt_status encode_map(const gkrt_plan *plan, const struct gkp_op *op,
         box[i] = p->box[k];
         ones[i] = 1;
     }
-    CUtensorMap map;
+    CUtensorMap map = {{0}};
     GK_TRY_CU(cuTensorMapEncodeTiled, &map, types[type], view->rank, address, extents, steps + 1,
               box, ones, CU_TENSOR_MAP_INTERLEAVE_NONE, p->swizzle, p->promotion,
               (p->flags & GKP_PASS_FILLS_NAN) != 0);

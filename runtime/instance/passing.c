@@ -24,13 +24,12 @@ void gk_pass_on_host(const gkrt_plan *plan, const struct gkp_op *op, void **argu
                      void *passed[GKP_MAX_PREPARED_PARAMETERS])
 {
     memcpy(passed, arguments, op->arguments.count * sizeof *passed);
-    GK_EACH_PASSING(p, plan, op->kernel)
-    {
+    GK_EACH_PASSING(p, plan, op->kernel) {
         if (p->kind == GKP_PASS_VALUE)
             passed[p->parameter] = *(void **)arguments[p->parameter];
         if (p->kind != GKP_PASS_POINTERS)
             continue;
-        struct gk_table table;
+        struct gk_table table = {0};
         uint64_t *entries = *(void **)arguments[p->table];
         gk_list_pointers(plan, op, p, arguments, &table);
         for (uint64_t i = 0; i < table.count; i++)

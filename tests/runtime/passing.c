@@ -362,6 +362,25 @@ START_TEST(textures_give_what_a_cuda_array_gives)
 }
 END_TEST
 
+START_TEST(a_tensor_map_is_what_the_driver_makes)
+{
+    gkrt_plan *plan = COMPILE(
+        format(
+            "library s { cuda \"%s\"; } function s.by_driver(out u64 y[16], in f16 x[...]);"
+            "kernel s.show(out u64 y[16], in f16 x[d, h, w]) { grid 1; block 16;"
+            "    pass tensor_map(x, box=[2, 16, 64], swizzle=128, promotion=256, fill=\"nan\"); }"
+            "input f16 x[3, 48, 80]; output bool same[];"
+            "same = all(show(x[:, :40, :70]) == by_driver(x));",
+            source_path("tests/runtime/fixtures/sampling.cu")),
+        "--arch=sm_90");
+    gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
+    run(instance, NULL);
+    ASSERT_TENSOR(instance, "same", (bool){true});
+    gkrt_instance_destroy(instance);
+    gkrt_plan_close(plan);
+}
+END_TEST
+
 Suite *make_suite(void)
 {
     Suite *suite = suite_create("passing");
@@ -380,6 +399,7 @@ Suite *make_suite(void)
         tcase_add_loop_test(tests, a_callers_graph_outlasts_rebinding, 0, COUNT_OF(images));
         tcase_add_test(tests, a_texture_is_copied_only_when_it_must_be);
         if (p == GPU) {
+            tcase_add_test(tests, a_tensor_map_is_what_the_driver_makes);
             tcase_add_test(tests, textures_give_what_a_cuda_array_gives);
             continue;
         }
