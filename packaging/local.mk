@@ -13,6 +13,7 @@ dist_docguides_DATA = \
 	docs/guides/building.md \
 	docs/guides/control-flow.md \
 	docs/guides/cuda-kernels.md \
+	docs/guides/cuda-programs.md \
 	docs/guides/functions.md \
 	docs/guides/inspecting.md \
 	docs/guides/memory-limits.md \
@@ -34,6 +35,7 @@ dist_docreference_DATA = \
 	docs/reference/functions.md \
 	docs/reference/kernels.md \
 	docs/reference/language.md \
+	docs/reference/launches.md \
 	docs/reference/machine-files.md \
 	docs/reference/places.md \
 	docs/reference/plan-format.md \
