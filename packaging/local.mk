@@ -47,6 +47,8 @@ docinternalsdir = $(docdir)/internals
 dist_docinternals_DATA = \
 	docs/internals/dependent-launch.md \
 	docs/internals/passes.md \
+	docs/internals/passing.md \
+	docs/internals/ptx.md \
 	docs/internals/runtime.md \
 	docs/internals/scheduling.md \
 	docs/internals/testing.md \

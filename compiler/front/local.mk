@@ -1,6 +1,4 @@
 compiler_libcompiler_a_SOURCES += \
-	compiler/ptx/loading.c \
-	compiler/ptx/loading.h \
 	compiler/front/aliases.c \
 	compiler/front/aliases.h \
 	compiler/front/array_arithmetic.c \

@@ -29,7 +29,7 @@ struct canonical_form {
     const struct ptx_module *module;
     struct string_set names; /* in the order of their first use */
     VECTOR(char) text;
-    const char *state; /* a variable that the module's other kernels may write, or NULL */
+    bool has_state; /* a variable that the module's other kernels may write */
 };
 
 static void add_token(struct canonical_form *form, struct gk_ptx_span t)
@@ -65,8 +65,7 @@ static struct canonical_form canonical_form(struct pool *pool, const struct ptx_
                 add_statement(&form, s);
         } else if (v) {
             add_statement(&form, v->declaration);
-            if (!v->has_value && !gk_ptx_is(v->space, ".shared"))
-                form.state = name;
+            form.has_state |= !v->has_value && !gk_ptx_is(v->space, ".shared");
         }
     }
     POOL_PUSH(pool, form.text, '\0');
@@ -79,12 +78,7 @@ bool are_same_kernel(const struct ptx_module *m, const char *symbol, const struc
     struct pool pool = {0};
     struct canonical_form a = canonical_form(&pool, m, symbol),
                           b = canonical_form(&pool, other, other_symbol);
-    bool same = !a.state && !b.state && strcmp(a.text.items, b.text.items) == 0;
+    bool same = !a.has_state && !b.has_state && strcmp(a.text.items, b.text.items) == 0;
     pool_free(&pool);
     return same;
-}
-
-const char *find_state_of_kernel(struct pool *pool, const struct ptx_module *m, const char *symbol)
-{
-    return canonical_form(pool, m, symbol).state;
 }

@@ -10,7 +10,5 @@ uint32_t static_shared_bytes(const struct ptx_module *m, const struct ptx_functi
  * header. */
 bool are_same_kernel(const struct ptx_module *m, const char *symbol, const struct ptx_module *other,
                      const char *other_symbol);
-/* A global variable with no initial value that the kernel uses, or NULL. */
-const char *find_state_of_kernel(struct pool *pool, const struct ptx_module *m, const char *symbol);
 
 #endif

@@ -10,6 +10,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ptx/instruction_costs.c \
 	compiler/ptx/link.c \
 	compiler/ptx/link.h \
+	compiler/ptx/loading.c \
+	compiler/ptx/loading.h \
 	compiler/ptx/loops.c \
 	compiler/ptx/loops.h \
 	compiler/ptx/module.c \

@@ -40,7 +40,6 @@ START_TEST(a_module_has_its_functions_and_variables)
     ck_assert(f->parameters.items[0].is_pointer && f->parameters.items[1].bytes == 12);
     ck_assert_mem_eq(f->bounds.block, ((uint32_t[]){8, 4, 1}), sizeof f->bounds.block);
     ck_assert_uint_eq(static_shared_bytes(m, f), 100 + 4 * 4 * 5);
-    ck_assert_str_eq(find_state_of_kernel(&pool, m, "f"), "counter");
 }
 END_TEST
 

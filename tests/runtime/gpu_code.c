@@ -70,7 +70,7 @@ END_TEST
 /* The stand-in knows this kernel by name. */
 static void put_ptx(const char *path, const char *version, const char *target)
 {
-    put_text(path, format(".version %s\n.target %s\n.address_size 64\n"
+    put_text(path, format(".version %s\n.target %s\n.address_size 64\n.global .u32 tickets[1];\n"
                           ".visible .entry ticket(.param .u64 n, .param .u32 weight) { ret; }\n",
                           version, target));
 }

@@ -296,15 +296,17 @@ START_TEST(instances_share_constants_and_nothing_that_they_write)
 }
 END_TEST
 
-/* The counter behind `ticket` is a global of the kernels' library. */
-START_TEST(instances_share_code)
+/* The counter behind `ticket` is a variable of the kernels' library. gkc finds it in the PTX, but
+ * does not see it in host code. */
+START_TEST(instances_share_code_unless_it_has_variables)
 {
     gkrt_plan *counter = compile("output u32 number[]; number = ticket(1);");
     gkrt_instance *instances[] = {instantiate(counter, GKRT_REPLAY_AUTO),
                                   instantiate(counter, GKRT_REPLAY_AUTO)};
     for (uint32_t turn = 0; turn < 4; turn++) {
         run(instances[turn % 2], NULL);
-        ASSERT_TENSOR(instances[turn % 2], "number", turn);
+        uint32_t expected = platform == HOST ? turn : turn / 2;
+        ASSERT_TENSOR(instances[turn % 2], "number", expected);
     }
     gkrt_instance_destroy(instances[0]);
     gkrt_instance_destroy(instances[1]);
@@ -358,7 +360,7 @@ Suite *make_suite(void)
         tcase_add_test(tests, half_an_allocator_is_refused);
         tcase_add_test(tests, a_caller_who_binds_must_bind_everything);
         tcase_add_test(tests, instances_share_constants_and_nothing_that_they_write);
-        tcase_add_test(tests, instances_share_code);
+        tcase_add_test(tests, instances_share_code_unless_it_has_variables);
         tcase_add_test(tests, state_is_read_written_and_reset);
     }
     return suite;

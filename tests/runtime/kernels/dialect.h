@@ -69,7 +69,7 @@ static inline double seconds(void)
 #define IS_COOPERATIVE launched->cooperative
 #define LAUNCHED(part, axis) (launched->part[axis] ? launched->part[axis] : 1)
 #define LAUNCHED_SHARED_BYTES launched->shared_bytes
-#define GLOBAL(name) ((uint32_t *)launched->function->global)
+#define GLOBAL(name) ((uint32_t *)launched->function->globals[GLOBAL_##name])
 /* The stand-in holds the launch back instead. */
 #define WAIT_WHILE(condition) (void)(condition)
 /* The stand-in shuffles whole launches instead. */

@@ -93,15 +93,15 @@ KERNEL(reverse, uint32_t *dst, const uint32_t *src, int32_t n)
 #endif
 }
 
-/* An effect: the graph cannot see this counter. */
-static DEVICE uint32_t tickets;
+/* An effect: the graph does not name this counter. */
+static DEVICE uint32_t tickets[1];
 
 KERNEL(ticket, uint32_t *number, int32_t weight)
 {
     (void)weight;
     dawdle();
     EACH_ITEM(i, 1)
-        *number = ATOMIC_ADD(&tickets, 1U);
+        *number = ATOMIC_ADD(GLOBAL(tickets), 1U);
 }
 
 KERNEL(locate, uint64_t *address, const uint32_t *x)

@@ -9,14 +9,14 @@ enum { MAX_MODULES = 4, MAX_LOADING = 16, MAX_KERNELS = 2 * MAX_TWINS + MAX_LOAD
 
 struct module {
     CUcontext context;
-    void *global;
+    void *globals[GLOBALS];
     struct CUfunc_st functions[MAX_KERNELS];
 };
 
 struct CUlib_st {
     struct CUkern_st kernels[MAX_KERNELS];
     struct module modules[MAX_MODULES];
-    bool has_global;
+    bool has_global[GLOBALS];
     const char *image; /* only a plan's has loading copies, and that outlives its libraries */
     struct loading loadings[MAX_LOADING];
     size_t loading_count;
@@ -99,15 +99,17 @@ CUresult cuLibraryLoadData(CUlibrary *loaded, const void *image, CUjit_option *j
                 .carveout = -1};
     }
     library->image = image;
-    library->has_global =
-        memmem(image, size ? size : strlen(image), twins_global.name, strlen(twins_global.name));
+    for (size_t i = 0; i < GLOBALS; i++)
+        library->has_global[i] = memmem(image, size ? size : strlen(image), twins_globals[i].name,
+                                        strlen(twins_globals[i].name));
     return CUDA_SUCCESS;
 }
 
 static void unload(struct module *module)
 {
-    if (module->global)
-        release(DEVICE_MEMORY, module->global);
+    for (size_t i = 0; i < GLOBALS; i++)
+        if (module->globals[i])
+            release(DEVICE_MEMORY, module->globals[i]);
     *module = (struct module){0};
 }
 
@@ -137,12 +139,13 @@ static struct module *find_module(CUlibrary library)
     if (!vacant)
         abort();
     vacant->context = current_context();
-    if (library->has_global)
-        vacant->global = memcpy(acquire(DEVICE_MEMORY, twins_global.size), twins_global.initial,
-                                twins_global.size);
+    for (size_t i = 0; i < GLOBALS; i++)
+        if (library->has_global[i])
+            vacant->globals[i] = memcpy(acquire(DEVICE_MEMORY, twins_globals[i].size),
+                                        twins_globals[i].initial, twins_globals[i].size);
     for (size_t i = 0; i < MAX_KERNELS; i++)
         vacant->functions[i] =
-            (struct CUfunc_st){&library->kernels[i], vacant->context, vacant->global, false};
+            (struct CUfunc_st){&library->kernels[i], vacant->context, vacant->globals, false};
     return vacant;
 }
 
@@ -229,11 +232,14 @@ CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *bytes, CUlibrary libra
 {
     CONTEXT_CALL();
     EXPECT(is_live(LIBRARY, library) && (address || bytes));
-    REFUSE_IF(!library->has_global || strcmp(name, twins_global.name) != 0, CUDA_ERROR_NOT_FOUND);
+    size_t i = 0;
+    while (i < GLOBALS && strcmp(name, twins_globals[i].name) != 0)
+        i++;
+    REFUSE_IF(i == GLOBALS || !library->has_global[i], CUDA_ERROR_NOT_FOUND);
     if (address)
-        *address = (uintptr_t)find_module(library)->global;
+        *address = (uintptr_t)find_module(library)->globals[i];
     if (bytes)
-        *bytes = twins_global.size;
+        *bytes = twins_globals[i].size;
     return CUDA_SUCCESS;
 }
 

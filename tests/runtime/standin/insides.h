@@ -257,7 +257,8 @@ struct twin {
 enum { POINTER = -8 }; /* as a size */
 enum { MAX_TWINS = 40 };
 
-/* The kernels' one global variable. */
+/* The kernels' global variables. */
+enum { GLOBAL_dials, GLOBAL_tickets, GLOBALS };
 struct global {
     const char *name;
     const void *initial;
@@ -265,7 +266,7 @@ struct global {
 };
 
 extern const struct twin twins[MAX_TWINS]; /* unused ones have no name */
-extern const struct global twins_global;
+extern const struct global twins_globals[GLOBALS];
 
 size_t parameter_offset(const struct twin *twin, size_t index);
 void call_twin(struct launch *launch);
@@ -298,7 +299,7 @@ struct loading {
 struct CUfunc_st {
     CUkernel kernel;
     CUcontext context;
-    void *global;
+    void **globals;
     bool loaded;
 };
 

@@ -217,7 +217,8 @@ const struct twin twins[MAX_TWINS] = {
     {TWIN(gkc_probe_copy, POINTER, POINTER)},
 };
 
-const struct global twins_global = {"dials", dials, sizeof dials};
+const struct global twins_globals[GLOBALS] = {{"dials", dials, sizeof dials},
+                                              {"tickets", tickets, sizeof tickets}};
 
 size_t parameter_offset(const struct twin *twin, size_t index)
 {
