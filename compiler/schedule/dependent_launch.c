@@ -55,11 +55,26 @@ static double volume(const struct module *module, const uint32_t extents[3])
     return product;
 }
 
-/* An empty grid has no thread to wait, and an effect may write what others read as constant. */
+static bool writes_constant_memory(const struct module *module, const struct op *op)
+{
+    EACH_ACCESS(access, module, op) {
+        if (!writes_buffer(access) || !module->buffers.items[access->buffer].is_global)
+            continue;
+        EACH(global, module->context->globals)
+            if ((*global)->is_constant_space &&
+                (*global)->tensor == module->buffers.items[access->buffer].tensor)
+                return true;
+    }
+    return false;
+}
+
+/* An empty grid has no thread to wait. A kernel that started early could cache the old value of a
+ * __constant__, which an effect may write too. */
 static bool can_launch_dependently(const struct module *module, const struct op *op,
                                    const struct code *code)
 {
-    if (op->launch == NONE || op->effect || !has_prepared_copy(code, op->kernel))
+    if (op->launch == NONE || op->effect || !has_prepared_copy(code, op->kernel) ||
+        writes_constant_memory(module, op))
         return false;
     const struct launch *launch = op_launch(module, op);
     return !launch->cooperative && volume(module, launch->fields + GKP_GRID) > 0;

@@ -147,22 +147,13 @@ uint32_t keep_image(struct builder *b, struct artifact *artifact)
     return artifact->number;
 }
 
-/* A kernel that starts early could find the old value of a __constant__ in its cache. */
-static bool reads_changing_constant(const struct kernel *kernel)
-{
-    EACH(use, kernel->globals)
-        if (use->global->is_constant_space)
-            return true;
-    return false;
-}
-
 static void add_binding(struct builder *b, const struct kernel *kernel, struct artifact *artifact,
                         const struct function *function)
 {
     struct kernel_code *code = &b->code->kernels.items[kernel->number];
     struct binding binding = {keep_image(b, artifact), NONE, function->symbol, NULL, NULL};
     EACH(copy, artifact->prepared.copies)
-        if (strcmp(copy->original, function->symbol) == 0 && !reads_changing_constant(kernel)) {
+        if (strcmp(copy->original, function->symbol) == 0) {
             binding.prepared = copy->symbol;
             code->copy_may_be_slower |= copy->may_be_slower;
         }
