@@ -87,8 +87,11 @@ runtime_libruntime_la_SOURCES = \
 	runtime/plan/launches.h \
 	runtime/plan/listing.c \
 	runtime/plan/mathematics.c \
+	runtime/plan/merges.c \
+	runtime/plan/merges.h \
 	runtime/plan/move.c \
 	runtime/plan/move.h \
+	runtime/plan/move_kernel.c \
 	runtime/plan/number.h \
 	runtime/plan/open.c \
 	runtime/plan/passings.c \
@@ -147,7 +150,7 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/host_ops.c \
 	runtime/cuda/issue.c \
 	runtime/cuda/library.c \
-	runtime/cuda/move_kernel.c \
+	runtime/cuda/merged.c \
 	runtime/cuda/nodes.c \
 	runtime/cuda/executor.c \
 	runtime/cuda/passing.c \

@@ -51,6 +51,7 @@ const struct option_form option_forms[] = {
     {NO_SPILL, COMPILES, "no-spill", NULL, "move nothing to the host to meet them"},
     {EFFORT, COMPILES, "effort", "0..3", "how long to search; 0 is instant (2)"},
     {NO_FUSE, COMPILES, "no-fuse", NULL, "give each statement's expression its own kernels"},
+    {NO_MERGE, COMPILES, "no-merge", NULL, "give each op on a GPU its own launch"},
     {KEEP, COMPILES, "keep", "DIR", "leave the generated C and CUDA in DIR"},
     {STREAMS, COMPILES, "streams", "N", "use at most N streams for a device's kernels"},
     {ALIGN, COMPILES, "align", "BYTES",

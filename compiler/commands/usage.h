@@ -21,6 +21,7 @@ enum option_code {
     IN_FLIGHT,
     EFFORT,
     NO_FUSE,
+    NO_MERGE,
     KEEP,
     FRONTIER,
     STREAMS,

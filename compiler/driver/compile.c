@@ -9,13 +9,13 @@ bool begin_compilation(const char *path, const struct compile_options *options,
                        struct diagnostics *d, struct compilation *c)
 {
     *c = (struct compilation){path, options, d, .syntax.diagnostics = d};
-    return run_passes(c, passes->name, "read-kernels");
+    return run_passes(c, passes->name, "survey-kernels");
 }
 
 /* Runs on from where `begin_compilation` has stopped. */
 static bool resume(struct compilation *c, const char *last)
 {
-    return run_passes(c, find_pass("read-kernels")[1].name, last);
+    return run_passes(c, find_pass("survey-kernels")[1].name, last);
 }
 
 /* Hands the plan over if all went well. */

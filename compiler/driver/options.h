@@ -22,7 +22,7 @@ struct compile_options {
     unsigned effort;
     enum dependent_policy dependent;
     struct memory_limits limits;
-    bool no_cache, no_fuse;
+    bool no_cache, no_fuse, no_merge;
     const char *keep;  /* a folder for generated sources, or NULL */
     const char *costs; /* a profile's file, or NULL */
     enum purpose purpose;

@@ -8,9 +8,11 @@
 #include "compiler/passes/code_effects.h"
 #include "compiler/passes/costs.h"
 #include "compiler/passes/dead_code.h"
+#include "compiler/passes/dispatchers.h"
 #include "compiler/passes/launches.h"
 #include "compiler/passes/placement.h"
 #include "compiler/passes/zero_fills.h"
+#include "compiler/toolchain/dispatchers.h"
 
 static bool parse(struct compilation *c)
 {
@@ -100,6 +102,13 @@ static bool read_profile(struct compilation *c)
     return ok;
 }
 
+static bool survey_kernels(struct compilation *c)
+{
+    if (!c->options->no_merge)
+        survey_members(&c->context, &c->code);
+    return true;
+}
+
 static bool complete_launches(struct target *t)
 {
     struct compilation *c = t->compilation;
@@ -135,15 +144,11 @@ static bool offload_tensors(struct target *t)
 {
     struct compilation *c = t->compilation;
     const struct compile_options *o = c->options;
-    struct schedule_request request = {&t->machine,
-                                       goal_on(o, &t->machine),
-                                       o->alignment,
-                                       o->effort,
-                                       o->dependent,
-                                       &c->code,
-                                       t->profile,
-                                       t->defaults,
-                                       .diagnostics = c->diagnostics};
+    struct schedule_request request = {&t->machine,    goal_on(o, &t->machine),
+                                       o->alignment,   o->effort,
+                                       o->dependent,   &c->code,
+                                       t->profile,     t->defaults,
+                                       c->diagnostics, .merges = !o->no_merge};
     t->limiter = new_limiter(&t->module, &request, o->limits);
     offload(&t->limiter, &t->module);
     return true;
@@ -171,15 +176,20 @@ static bool spare_memory(struct target *t)
 
 static bool dependent_launch(struct target *t)
 {
-    struct compilation *c = t->compilation;
     for (size_t i = 0; i < t->module.blocks.count; i++) {
-        const struct block *block = &t->module.blocks.items[i];
         struct scheduled_block *made = &t->scheduler.blocks[i];
-        made->priorities = choose_priorities(block, &made->input.problem);
-        made->releases = choose_releases(&t->module, block, &made->schedule, made->cost,
-                                         made->input.problem.cost, &c->code, &t->machine,
-                                         tuning_of(&t->scheduler, i).dependent);
+        made->priorities = choose_priorities(&t->module.blocks.items[i], &made->input.problem);
+        choose_releases(&t->scheduler, i);
     }
+    return true;
+}
+
+static bool write_dispatchers(struct compilation *c)
+{
+    c->code.dispatchers.count = c->code.merged_images.count = 0;
+    EACH(t, c->targets)
+        if (c->options->purpose != FOR_REPORT)
+            add_dispatchers(&t->scheduler, &c->code);
     return true;
 }
 
@@ -274,6 +284,7 @@ const struct pass passes[] = {
     /* It reads generated kernels too. What the real code declares shapes the schedule. */
     {"read-kernels", ON_CODE, .run = read_libraries, .needs = HAS_KERNEL_CALLS,
      .gives = HAS_KERNEL_FACTS},
+    {"survey-kernels", ON_CODE, .run = survey_kernels, .needs = HAS_KERNEL_FACTS},
     {"launches", ON_MODULE, .each_target = complete_launches,
      .needs = HAS_KERNEL_FACTS | HAS_PLACES, .gives = HAS_LAUNCHES},
     {"check-launches", ON_MODULE, .each_target = check_launches, .needs = HAS_LAUNCHES},
@@ -292,6 +303,7 @@ const struct pass passes[] = {
      .breaks = HAS_DEPENDENCIES},
 
     /* Code is built last, so that a pass may still add or rewrite a kernel after scheduling. */
+    {"dispatchers", ON_CODE, .run = write_dispatchers, .needs = HAS_FINAL_SCHEDULE},
     {"build-code", ON_CODE, .run = build_libraries, .needs = HAS_KERNEL_FACTS, .gives = HAS_IMAGES},
     {"emit", ON_PLAN, .run = emit, .needs = HAS_FINAL_SCHEDULE | HAS_IMAGES, .gives = HAS_PLAN},
     {"verify", ON_PLAN, .run = verify, .needs = HAS_PLAN},

@@ -133,8 +133,7 @@ static void add_kernel(struct writer *w, const struct kernel *kernel,
         kernel->is_asked ? GKP_ASKED : kernel->is_function,
         kernel->carveout};
     PUSH(w->kernels, record);
-    EACH_PASSING(p, kernel)
-    {
+    EACH_PASSING(p, kernel) {
         struct gkp_passing passing = *p;
         passing.kernel = kernel->number;
         if (p->kind <= GKP_PASS_GRID && !kernel->is_function && !(code && code->host_loads))
@@ -179,6 +178,19 @@ static void add_globals(struct writer *w, const struct code *code)
         }
 }
 
+static void add_dispatcher_records(struct writer *w, const struct code *code)
+{
+    EACH(d, code->dispatchers) {
+        PUSH(w->dispatchers,
+             (struct gkp_dispatcher){{(uint32_t)w->bindings.count, (uint32_t)d->bindings.count},
+                                     d->table_size});
+        EACH(binding, d->bindings) {
+            add_binding(w, binding);
+            w->bindings.items[w->bindings.count - 1].image += (uint32_t)code->images.count;
+        }
+    }
+}
+
 /* glibc holds on to freed memory in the middle of its heap, but maps a large plan's tables anew, so
  * both would count towards the peak. */
 static void release_free_memory(size_t plan_size)
@@ -210,17 +222,20 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
     EACH(b, module->buffers)
         if (b->kind != KIND_TEMP && !b->is_constant_clone)
             add_tensor(w, b);
-    EACH(image, code->images)
+    for (size_t i = 0; i < code->images.count + code->merged_images.count; i++) {
+        const struct image *image = image_at(code, i);
         PUSH(w->images, (struct gkp_image){.library = add_string(w, image->library),
                                            .kind = (uint16_t)image->kind,
                                            .flags = image->exact ? GKP_IMAGE_EXACT : 0,
                                            .architecture = image->architecture,
                                            .data = add_data(w, image->bytes.at, image->bytes.size),
                                            .size = image->bytes.size});
+    }
     for (size_t i = 0; i < module->context->used_kernels.count; i++)
         add_kernel(w, module->context->used_kernels.items[i],
                    i < code->kernels.count ? &code->kernels.items[i] : NULL);
     add_globals(w, code);
+    add_dispatcher_records(w, code);
 }
 
 void *finish_plan(struct writer *w, size_t *size)
@@ -228,8 +243,8 @@ void *finish_plan(struct writer *w, size_t *size)
     bool has_aliases = false;
     EACH(op, w->ops)
         has_aliases |= op->flags & GKP_OP_ALIASES;
-    if (has_aliases)
-        PUSH(w->features, add_string(w, GKP_FEATURE_ALIASES));
+    add_feature(w, GKP_FEATURE_ALIASES, has_aliases);
+    add_feature(w, GKP_FEATURE_MERGES, w->merges.count > 0);
     EACH(axis, w->context->axes)
         PUSH(w->axes, (struct gkp_axis){axis->extent, axis->stride});
 #define DESCRIBE(kind, name, type, record_size) {kind, record_size, 0, w->name.count},

@@ -110,6 +110,33 @@ static uint32_t write_launch(struct writer *w, const struct op *op, uint8_t rele
     return (uint32_t)w->launches.count - 1;
 }
 
+/* For the block that was added last. */
+static void add_merges(struct writer *w, const struct scheduled_block *scheduled)
+{
+    uint32_t first = w->blocks.items[w->blocks.count - 1].ops.first;
+    EACH(launch, scheduled->merges) {
+        PUSH(w->merges,
+             (struct gkp_merge){
+                 first + launch->ops.first,
+                 launch->dispatcher < w->dispatchers.count ? launch->dispatcher : GKP_NONE,
+                 launch->shared, (uint16_t)launch->needs.record_size, launch->release});
+        for (uint32_t i = 1; i < launch->ops.count; i++)
+            w->ops.items[first + launch->ops.first + i].flags |= GKP_OP_MERGED;
+    }
+}
+
+/* For the op that was added last. Only a kernel's reason is not plain to see. */
+static void add_obstacle(struct writer *w, const struct scheduler *t, uint32_t block,
+                         const struct op *op)
+{
+    if (!op->kernel || op->place == GKP_ON_HOST || t->request.machine->backend != GKP_CUDA)
+        return;
+    const char *reason = why_never_merged(t, block, t->request.goal);
+    if (reason || (reason = find_merge_obstacle(w->module, t->request.code, op)))
+        PUSH(w->obstacles,
+             (struct gkp_obstacle){(uint32_t)w->ops.count - 1, add_string(w, reason)});
+}
+
 static void add_block(struct writer *w, const struct scheduler *t, uint32_t number, bool has_code,
                       const uint32_t *stream_shifts)
 {
@@ -162,11 +189,13 @@ static void add_block(struct writer *w, const struct scheduler *t, uint32_t numb
         add_operands(w, op);
         add_fused_parts(w, op);
         add_op_context(w, op);
+        add_obstacle(w, t, number, op);
         for (uint32_t k = s->first_wait[i]; k < s->first_wait[i + 1]; k++)
             PUSH(w->waits,
                  (struct gkp_wait){issued_at[s->waits.items[k].op],
                                    s->waits.items[k].for_reuse ? GKP_WAIT_REUSE : GKP_WAIT_DATA});
     }
+    add_merges(w, scheduled);
     free(issued_at);
 }
 

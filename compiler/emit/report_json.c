@@ -6,6 +6,7 @@
 #include "compiler/emit/report.h"
 #include "compiler/ir/module.h"
 #include "compiler/schedule/dependent_launch.h"
+#include "runtime/plan/merges.h"
 
 static json_t *text_of(const struct report *r, uint32_t string)
 {
@@ -73,8 +74,9 @@ static json_t *describe_body(const struct report *outer, uint32_t block)
     json_t *ops = json_array();
     for (uint32_t i = 0; i < r.op_count; i++)
         json_array_append_new(ops, describe_op(&r, i));
-    return json_pack("{so sI so so}", "total_cost", microseconds(r.timeline->total_cost),
-                     "num_streams", (json_int_t)r.timeline->stream_count, "execution_order",
+    return json_pack("{so sI sI so so}", "total_cost", microseconds(r.timeline->total_cost),
+                     "num_launches", (json_int_t)r.timeline->launch_count, "num_streams",
+                     (json_int_t)r.timeline->stream_count, "execution_order",
                      list_of(r.timeline->order, r.op_count), "ops", ops);
 }
 
@@ -86,13 +88,15 @@ static json_t *describe_op(const void *report, size_t position)
     json_t *after = json_array();
     for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++)
         json_array_append_new(after, json_integer(r->ops[r->plan->waits.at[w].op].position));
-    enum gkp_release release = gk_release_of(r->plan, op);
+    const struct gkp_merge *merge = gk_find_merge(r->plan, (uint32_t)(op - r->plan->ops.at));
+    enum gkp_release release = merge ? merge->release : gk_release_of(r->plan, op);
     enum addition addition = addition_of(r, op);
-    return json_pack("{so sI so* so so so sI so so so so sI so* ss* ss* ss* so* so*}", "name",
+    return json_pack("{so sI so* so so so sI sI so so so so sI so* ss* ss* ss* so* so*}", "name",
                      text_of(r, op->name), "stream", (json_int_t)op->stream, "place",
                      place_if_several(r, gk_stream_of(r->plan, r->target, op)->place), "after",
                      after, "reads", buffers_used(r, op, GKP_READ), "writes",
-                     buffers_used(r, op, GKP_WRITE), "stage", (json_int_t)op->stage, "start",
+                     buffers_used(r, op, GKP_WRITE), "stage", (json_int_t)op->stage, "launch",
+                     (json_int_t)r->timeline->launch[i], "start",
                      microseconds(r->timeline->start[i]), "cost", microseconds(op->cost), "alone",
                      microseconds(op->alone), "file", text_of(r, op->file), "line",
                      (json_int_t)op->line, "fused", describe_fused(r, op), "added",
@@ -186,6 +190,7 @@ void print_json(const struct report *r, FILE *out)
     emit_field(out, "bounds", describe_bounds(r->block->cost_bound, r->memory_bound));
     emit_field(out, "num_streams", json_integer(r->timeline->stream_count));
     emit_field(out, "num_stages", json_integer(r->timeline->stage_count));
+    emit_field(out, "num_launches", json_integer(r->timeline->launch_count));
     emit_field(out, "max_parallelism", json_integer(r->timeline->widest_stage));
     emit_field(
         out, "avg_parallelism",

@@ -99,7 +99,7 @@ static struct known_range known(struct interval values, bool is_integer)
 }
 
 /* Floats are not tracked: a value that comes from one may be anything that its type holds. */
-static struct known_range find_range(struct module *module, const struct scalar_expression *e)
+static struct known_range find_range(const struct module *module, const struct scalar_expression *e)
 {
     struct known_range of[3] = {0};
     bool integers = true;
@@ -136,7 +136,7 @@ static struct known_range find_range(struct module *module, const struct scalar_
     }
 }
 
-struct interval range_of(struct module *module, uint32_t expression)
+struct interval range_of(const struct module *module, uint32_t expression)
 {
     while (module->context->ranges.count <= expression) {
         const struct scalar_expression *e =

@@ -5,7 +5,7 @@
 #include "compiler/ir/module.h"
 
 /* Contains every value that the expression can have, unless evaluating it fails. */
-struct interval range_of(struct module *module, uint32_t expression);
+struct interval range_of(const struct module *module, uint32_t expression);
 bool depends_on_loop_index(struct module *module, uint32_t expression);
 /* Whether the op's arguments, views or launch depend on one. Its bodies are not searched. */
 bool uses_loop_index(struct module *module, const struct op *op);

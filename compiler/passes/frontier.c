@@ -10,14 +10,16 @@ static uint64_t add_schedule(struct scheduler *scheduler, size_t entry, struct g
     const struct schedule *s = &scheduler->blocks[entry].schedule;
     if (schedule_block(scheduler, entry, goal)) {
         add_trade_off(frontier, (struct trade_off){goal, s->length, .arena = s->arena});
-        frontier->cost_bound = MAX(frontier->cost_bound, s->cost_bound);
+        /* A bound holds for one choice of merged launches, so the fastest point's is kept. */
+        if (frontier->points.items->length == s->length)
+            frontier->cost_bound = s->cost_bound;
         frontier->memory_bound = MAX(frontier->memory_bound, s->memory_bound);
     }
     return s->arena;
 }
 
-/* The sizes of frames and the arenas of other places depend on the goal, so the problem is built
- * anew for each point. */
+/* The sizes of frames, the arenas of other places and the merged launches depend on the goal, so
+ * the problem is built anew for each point. */
 static void find_nested_frontier(struct scheduler *scheduler, size_t entry, uint32_t streams,
                                  struct frontier *frontier)
 {
@@ -80,6 +82,13 @@ bool find_entry_frontier(const struct limiter *l, const struct module *module, u
     bool is_nested = is_placed(module);
     EACH(op, block->ops)
         is_nested |= has_bodies(op);
+    if (!is_nested && !why_never_merged(&s, entry, l->request.goal))
+        is_nested =
+            schedule_block(&s, entry,
+                           (struct goal){OBJECTIVE_LATENCY, streams, .memory_limit = UNLIMITED}) &&
+            s.blocks[entry].merges.count > 0;
+    scheduler_free(&s);
+    s = new_scheduler(module, &l->request);
     if (is_nested)
         find_nested_frontier(&s, entry, streams, frontier);
     else if (build_block_problem(&s, entry))

@@ -11,6 +11,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/costs.h \
 	compiler/passes/dead_code.c \
 	compiler/passes/dead_code.h \
+	compiler/passes/dispatchers.c \
+	compiler/passes/dispatchers.h \
 	compiler/passes/frontier.c \
 	compiler/passes/global_uses.c \
 	compiler/passes/hoist_checks.c \

@@ -4,6 +4,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ptx/body.c \
 	compiler/ptx/body.h \
 	compiler/ptx/delay_stores.c \
+	compiler/ptx/dispatcher.c \
 	compiler/ptx/effects.c \
 	compiler/ptx/effects.h \
 	compiler/ptx/insert_wait.c \
@@ -14,6 +15,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ptx/loading.h \
 	compiler/ptx/loops.c \
 	compiler/ptx/loops.h \
+	compiler/ptx/members.c \
+	compiler/ptx/members.h \
 	compiler/ptx/module.c \
 	compiler/ptx/module.h \
 	compiler/ptx/opcodes.h \

@@ -177,6 +177,13 @@ const char *print_ptx(struct pool *pool, const ptx_statement_list *statements)
     return text;
 }
 
+uint32_t ptx_version(const struct ptx_module *m)
+{
+    char *end;
+    unsigned long major = strtoul(gk_ptx_next(m->statements.items->opcode).at, &end, 10);
+    return (uint32_t)(100 * major + (*end == '.' ? strtoul(end + 1, NULL, 10) : 0));
+}
+
 const struct ptx_function *find_ptx_function(const struct ptx_module *m, struct gk_ptx_span name)
 {
     return bsearch(&name, m->functions.items, m->functions.count, sizeof *m->functions.items,

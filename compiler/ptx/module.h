@@ -66,6 +66,8 @@ struct ptx_variable parse_ptx_variable(const struct gk_ptx_statement *declaratio
 struct ptx_type parse_ptx_type(struct gk_ptx_span token);
 const char *print_ptx(struct pool *pool, const ptx_statement_list *statements);
 
+/* 708 for `.version 7.8`. */
+uint32_t ptx_version(const struct ptx_module *m);
 const struct ptx_function *find_ptx_function(const struct ptx_module *m, struct gk_ptx_span name);
 const struct ptx_variable *find_ptx_variable(const struct ptx_module *m, struct gk_ptx_span name);
 

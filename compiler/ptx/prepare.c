@@ -4,8 +4,7 @@
  * between originals and copies. */
 #include "compiler/ptx/prepare.h"
 
-/* Before sm_70, warps keep in step, which code may rely on. */
-enum { FIRST_RETARGETABLE = 70, FIRST_TARGET_WITH_WAIT = 90, FIRST_VERSION_WITH_WAIT = 708 };
+enum { FIRST_TARGET_WITH_WAIT = 90, FIRST_VERSION_WITH_WAIT = 708 };
 
 /* What is known of each of the module's functions. */
 struct summary {
@@ -104,11 +103,8 @@ static void retarget(struct pool *pool, const struct ptx_module *m, struct gk_pt
 {
     struct gk_ptx_span value = gk_ptx_next(s->opcode);
     if (gk_ptx_is(s->opcode, ".version")) {
-        char *end;
-        unsigned long version = 100 * strtoul(value.at, &end, 10);
-        version += *end == '.' ? strtoul(end + 1, &end, 10) : 0;
-        if (version < FIRST_VERSION_WITH_WAIT && end <= s->text.at + s->text.length)
-            ptx_replace(pool, s, (struct gk_ptx_span){value.at, (size_t)(end - value.at)}, "7.8");
+        if (ptx_version(m) < FIRST_VERSION_WITH_WAIT)
+            *s = gk_ptx_statement(".version 7.8");
     } else if (gk_ptx_is(s->opcode, ".target") && m->target < FIRST_TARGET_WITH_WAIT) {
         ptx_replace(pool, s, value, "sm_90");
     }

@@ -7,6 +7,9 @@
 
 #define PREPARED_PREFIX "gkc_prepared_"
 
+/* Before sm_70, warps keep in step, which code may rely on. */
+enum { FIRST_RETARGETABLE = 70 };
+
 struct prepared_copy {
     const char *original, *symbol;
     bool may_be_slower; /* its loads can no longer be moved ahead of its stores or barriers */

@@ -1,20 +1,15 @@
-/* A release lets the next kernel begin its launch. Releasing at exit costs nothing. An earlier
- * release parks the next op's blocks on the GPU, where they keep other branches out, so it is
- * chosen only for an op that runs alone and leads to just one other. */
 #include "compiler/schedule/dependent_launch.h"
 
 #include "compiler/toolchain/gpus.h"
 
-enum { SMALL_GRID_BLOCKS_PER_PROCESSOR = 2, SHORT_OP_PICOSECONDS = 5000000 };
-
 const char *const dependent_policy_names[] = {"auto",   "off",   "exit", "started",
                                               "waited", "early", NULL};
 
-static const uint8_t forced_releases[] = {[DEPENDENT_OFF] = GKP_PLAIN,
-                                          [DEPENDENT_EXIT] = GKP_RELEASE_EXIT,
-                                          [DEPENDENT_STARTED] = GKP_RELEASE_STARTED,
-                                          [DEPENDENT_WAITED] = GKP_RELEASE_WAITED,
-                                          [DEPENDENT_EARLY] = GKP_RELEASE_EARLY};
+const uint8_t forced_releases[] = {[DEPENDENT_OFF] = GKP_PLAIN,
+                                   [DEPENDENT_EXIT] = GKP_RELEASE_EXIT,
+                                   [DEPENDENT_STARTED] = GKP_RELEASE_STARTED,
+                                   [DEPENDENT_WAITED] = GKP_RELEASE_WAITED,
+                                   [DEPENDENT_EARLY] = GKP_RELEASE_EARLY};
 
 const char *release_name(enum gkp_release release)
 {
@@ -43,8 +38,7 @@ static bool has_prepared_copy(const struct code *code, const struct kernel *kern
     return false;
 }
 
-/* The product of a grid's or a block's extents, or 0 if that depends on scalars. */
-static double volume(const struct module *module, const uint32_t extents[3])
+double volume_of(const struct module *module, const uint32_t extents[3])
 {
     double product = 1;
     for (int axis = 0; axis < 3; axis++) {
@@ -77,7 +71,7 @@ static bool can_launch_dependently(const struct module *module, const struct op 
         writes_constant_memory(module, op))
         return false;
     const struct launch *launch = op_launch(module, op);
-    return !launch->cooperative && volume(module, launch->fields + GKP_GRID) > 0;
+    return !launch->cooperative && volume_of(module, launch->fields + GKP_GRID) > 0;
 }
 
 /* Without its `.nc` loads, a prepared copy may be slower than the original. */
@@ -95,56 +89,11 @@ bool may_launch_dependently(const struct module *module, const struct op *op,
            !(policy == DEPENDENT_AUTO && copy_may_be_slower(op, code));
 }
 
-static enum gkp_release release_in_chain(const struct module *module, const struct op *op,
-                                         uint64_t cost, const struct machine *machine)
+bool may_be_merged_dependently(const struct module *module, const struct op *op,
+                               const struct code *code, enum dependent_policy policy)
 {
-    const uint32_t *fields = op_launch(module, op)->fields;
-    double blocks = volume(module, fields + GKP_GRID), threads = volume(module, fields + GKP_BLOCK);
-    int64_t shared_bytes;
-    if (machine->processors == 0 || threads < 1 ||
-        !is_constant_integer(module->context, fields[GKP_SHARED], &shared_bytes))
-        return GKP_RELEASE_EXIT;
-    struct gpu gpu = find_gpu(FIRST_WITH_DEPENDENT_LAUNCH);
-    gpu.processors = machine->processors;
-    if (blocks > (double)resident_blocks(&gpu, (int64_t)threads, shared_bytes))
-        return GKP_RELEASE_STARTED;
-    bool is_small = blocks <= (double)SMALL_GRID_BLOCKS_PER_PROCESSOR * machine->processors;
-    return is_small && cost <= SHORT_OP_PICOSECONDS ? GKP_RELEASE_WAITED : GKP_RELEASE_EXIT;
-}
-
-static bool any_is_eligible(struct csr neighbours, uint32_t op, const uint8_t *releases)
-{
-    EACH_IN_ROW(neighbour, neighbours, op)
-        if (releases[*neighbour] != GKP_PLAIN)
-            return true;
-    return false;
-}
-
-uint8_t *choose_releases(const struct module *module, const struct block *block,
-                         const struct schedule *schedule, const uint64_t *cost,
-                         const uint64_t *alone, const struct code *code,
-                         const struct machine *machine, enum dependent_policy policy)
-{
-    uint32_t count = (uint32_t)block->ops.count;
-    uint8_t *releases = NEW_ARRAY(uint8_t, count);
-    for (uint32_t op = 0; machine->backend == GKP_CUDA && op < count; op++)
-        if (may_launch_dependently(module, &block->ops.items[op], code, policy))
-            releases[op] = policy == DEPENDENT_AUTO ? GKP_RELEASE_EXIT : forced_releases[policy];
-    if (policy != DEPENDENT_AUTO || machine->backend != GKP_CUDA)
-        return releases;
-    struct csr after = find_successors(schedule, count),
-               before = transpose_csr(after, count, count);
-    for (uint32_t op = 0; op < count; op++) {
-        if (releases[op] == GKP_PLAIN)
-            continue;
-        bool leads = any_is_eligible(after, op, releases);
-        if (!leads && !any_is_eligible(before, op, releases))
-            releases[op] = GKP_PLAIN;
-        else if (leads && cost[op] == alone[op] && row_length(after, op) == 1 &&
-                 row_length(before, after.items[after.start[op]]) == 1)
-            releases[op] = release_in_chain(module, &block->ops.items[op], cost[op], machine);
-    }
-    csr_free(&before);
-    csr_free(&after);
-    return releases;
+    if (policy == DEPENDENT_OFF)
+        return false;
+    return op->kernel ? can_launch_dependently(module, op, code)
+                      : code->prepares && !writes_constant_memory(module, op);
 }

@@ -1,4 +1,4 @@
-/* Chooses the ops that run as dependent launches, and when each releases those that follow it. */
+/* Which ops may run as dependent launches. */
 #ifndef GKC_DEPENDENT_LAUNCH_H
 #define GKC_DEPENDENT_LAUNCH_H
 
@@ -19,17 +19,18 @@ enum dependent_policy {
 
 /* By policy, and then NULL. */
 extern const char *const dependent_policy_names[];
+extern const uint8_t forced_releases[]; /* by policy */
 const char *release_name(enum gkp_release release);
 
 /* Whether the op may run the copy of its kernel that is prepared for dependent launch. Where no
  * code was built, the suffixes of its library's files decide. */
 bool may_launch_dependently(const struct module *module, const struct op *op,
                             const struct code *code, enum dependent_policy policy);
-/* Returns an enum gkp_release for each op, from malloc. `cost` and `alone` have each op's time in
- * this schedule and by itself. */
-uint8_t *choose_releases(const struct module *module, const struct block *block,
-                         const struct schedule *schedule, const uint64_t *cost,
-                         const uint64_t *alone, const struct code *code,
-                         const struct machine *machine, enum dependent_policy policy);
+/* The same for a merged launch, which copies and fills can be in too. It overlooks a slower copy.
+ */
+bool may_be_merged_dependently(const struct module *module, const struct op *op,
+                               const struct code *code, enum dependent_policy policy);
+/* The product of a grid's or a block's extents, or 0 if that depends on scalars. */
+double volume_of(const struct module *module, const uint32_t extents[3]);
 
 #endif

@@ -28,12 +28,8 @@ struct gk_number *evaluate_defaults(const struct module *module)
     return values;
 }
 
-struct launch_size {
-    double blocks, threads; /* in all; zeros if not known */
-};
-
-static struct launch_size launch_size_of(const struct module *module,
-                                         const struct gk_number *defaults, const struct op *op)
+struct launch_size launch_size_of(const struct module *module, const struct gk_number *defaults,
+                                  const struct op *op)
 {
     if (op->kind == COPY_OP || op->kind == FILL_OP)
         return (struct launch_size){1 + op->bytes / BYTES_OF_A_THREAD / MOVE_BLOCK,
@@ -101,24 +97,28 @@ struct estimate estimate_op(const struct machine *machine, const struct module *
     uint64_t known = measured != NO_COST ? measured : op->cost;
     if (machine->backend == GKP_CUDA && (op->stream_class || op->place == GKP_ON_HOST))
         return (struct estimate){known != NO_COST ? known : estimate_elsewhere(machine, module, op),
-                                 0};
+                                 .device_time = 0};
     if (machine->processors == 0)
-        return (struct estimate){known != NO_COST ? known : machine->launch + rounded(work), 0};
+        return (struct estimate){known != NO_COST ? known : machine->launch + rounded(work),
+                                 .device_time = 0};
     struct launch_size size = launch_size_of(module, defaults, op);
     double slowdown = underfill_slowdown(machine, size);
     struct estimate estimate;
     if (known == NO_COST && op->busy > 0) {
-        estimate = (struct estimate){machine->launch + rounded(op->busy), rounded(op->load)};
+        estimate = (struct estimate){machine->launch + rounded(op->busy),
+                                     .device_time = rounded(op->load)};
     } else if (known == NO_COST) {
         double starting = size.blocks * (double)machine->block;
         estimate = (struct estimate){machine->launch + rounded(MAX(work * slowdown, starting)),
-                                     rounded(MAX(work, starting))};
+                                     .device_time = rounded(MAX(work, starting))};
     } else if (size.threads > 0) {
         double busy = (double)(known - MIN(known, machine->launch));
-        estimate = (struct estimate){known, rounded(busy / slowdown)};
+        estimate = (struct estimate){known, .device_time = rounded(busy / slowdown)};
     } else {
-        return (struct estimate){known, 0};
+        return (struct estimate){known, .device_time = 0};
     }
+    estimate.busy = estimate.alone - MIN(estimate.alone, machine->launch);
+    estimate.load = estimate.device_time;
     /* Ops are measured as plain launches; a written cost stands. */
     if (launches_dependently && (measured != NO_COST || known == NO_COST) &&
         machine->dependent_launch < machine->launch)
@@ -146,5 +146,5 @@ struct estimate estimate_iterations(const struct machine *machine, double iterat
     double each = (double)iteration.alone + 2 * (double)machine->launch;
     iterations = MIN(iterations, MAX(longest / MAX(each, 1), 1));
     return (struct estimate){rounded((double)machine->launch + iterations * each),
-                             rounded(iterations * (double)iteration.device_time)};
+                             .device_time = rounded(iterations * (double)iteration.device_time)};
 }

@@ -8,10 +8,18 @@
 struct estimate {
     uint64_t alone;       /* with nothing else running */
     uint64_t device_time; /* if it filled the device throughout; 0 if not known */
+    uint64_t busy, load;  /* for an op on a GPU, those two without the cost of its launch */
+};
+
+struct launch_size {
+    double blocks, threads; /* in all; zeros if not known */
 };
 
 /* The value of each scalar expression while the scalars have their declared values, from malloc. */
 struct gk_number *evaluate_defaults(const struct module *module);
+
+struct launch_size launch_size_of(const struct module *module, const struct gk_number *defaults,
+                                  const struct op *op);
 
 /* A measured cost is used unless it is NO_COST; then a cost written in the graph; then what the
  * kernel's code implies (see launch_time.h); then flops and bytes. */

@@ -16,7 +16,7 @@ struct gpu gpu_of_machine(const struct machine *machine)
     return gpu;
 }
 
-static double resident_on_one(const struct gpu *gpu, const struct launch_facts *launch)
+double resident_on_one(const struct gpu *gpu, const struct launch_facts *launch)
 {
     int64_t blocks = resident_blocks(gpu, launch->threads, launch->shared_bytes) / gpu->processors;
     uint64_t warps = (launch->threads + WARP - 1) / WARP,

@@ -23,6 +23,8 @@ struct launch_time {
 
 /* With the machine's own number of processors. */
 struct gpu gpu_of_machine(const struct machine *machine);
+/* How many of its blocks a multiprocessor can hold; at least 1. */
+double resident_on_one(const struct gpu *gpu, const struct launch_facts *launch);
 struct launch_time time_launch(const struct machine *machine, const struct gpu *gpu,
                                const struct sample *sample, const struct launch_facts *launch);
 

@@ -20,6 +20,10 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/machine.h \
 	compiler/schedule/memory_plan.c \
 	compiler/schedule/memory_plan.h \
+	compiler/schedule/merge_groups.c \
+	compiler/schedule/merge_needs.c \
+	compiler/schedule/merge_problem.c \
+	compiler/schedule/merging.h \
 	compiler/schedule/objectives.c \
 	compiler/schedule/objectives.h \
 	compiler/schedule/objectives_device.c \
@@ -46,8 +50,10 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/schedule/profile_keys.h \
 	compiler/schedule/schedule_check.c \
 	compiler/schedule/schedule_print.c \
+	compiler/schedule/schedule_releases.c \
 	compiler/schedule/scheduler.c \
 	compiler/schedule/scheduler.h \
+	compiler/schedule/scheduler_merging.c \
 	compiler/schedule/segments.c \
 	compiler/schedule/solver.c \
 	compiler/schedule/solver.h \

@@ -25,6 +25,7 @@ struct entry_tuning {
     struct tuned_parameters tuned;
     enum dependent_policy dependent;
     uint64_t dependent_saving; /* for each op; 0 leaves it to the machine */
+    bool avoids_merging;
 };
 
 struct entry_choice {

@@ -9,8 +9,11 @@ static void print_ops(const struct module *module, const struct block *block,
                       const struct scheduled_block *made, FILE *out)
 {
     const struct schedule *s = &made->schedule;
+    const struct merged_launch *next = made->merges.items, *end = next + made->merges.count;
     for (uint32_t position = 0; position < block->ops.count; position++) {
         uint32_t op = s->order[position];
+        if (next < end && next->ops.first == position)
+            fprintf(out, "     the next %u ops are one launch\n", next++->ops.count);
         fprintf(out, "%3u: ", op);
         print_op(module, &block->ops.items[op], out);
         fprintf(out, "\n       stream %u, takes %s", s->stream[op], time_text(made->cost[op]).text);

@@ -35,13 +35,19 @@ struct scheduler new_scheduler(const struct module *module, const struct schedul
                               .scratch = NEW_ARRAY(uint32_t, module->buffers.count)};
 }
 
-static void forget_block(struct scheduled_block *block)
+void forget_solution(struct scheduled_block *block)
 {
     schedule_free(&block->schedule);
     memory_plan_free(&block->memory);
     free(block->releases);
     free(block->priorities);
     free(block->cost);
+    free(block->merges.items);
+}
+
+static void forget_block(struct scheduled_block *block)
+{
+    forget_solution(block);
     problem_free(&block->input.problem);
     free(block->input.temp_buffers);
     *block = (struct scheduled_block){0};
@@ -107,14 +113,15 @@ static struct estimate estimate_bodies(struct scheduler *s, const struct op *op,
         const struct problem *p = &s->blocks[*body].input.problem;
         const struct schedule *schedule = &s->blocks[*body].schedule;
         double iterations = count_iterations(module, s->request.defaults, op, side++);
-        struct estimate one = {schedule->length, 0};
+        struct estimate one = {.alone = schedule->length};
         for (uint32_t i = 0; p->device_time && i < p->op_count; i++)
             one.device_time = MIN(one.device_time + p->device_time[i], schedule->length);
         struct estimate all = estimate_iterations(s->request.machine, iterations, one);
         longest = all.alone > longest.alone ? all : longest;
-        least_cost = MAX(least_cost, estimate_iterations(s->request.machine, iterations,
-                                                         (struct estimate){schedule->cost_bound, 0})
-                                         .alone);
+        least_cost =
+            MAX(least_cost, estimate_iterations(s->request.machine, iterations,
+                                                (struct estimate){.alone = schedule->cost_bound})
+                                .alone);
         least_memory = MAX(least_memory, schedule->memory_bound);
     }
     for (uint32_t i = 1; i < own_accesses(op); i++)
@@ -125,20 +132,42 @@ static struct estimate estimate_bodies(struct scheduler *s, const struct op *op,
     return longest;
 }
 
-static bool estimate_and_build(struct scheduler *s, size_t block, struct slack *slack)
+/* The machine, as the profile has found it to be. */
+static struct machine tuned_machine(const struct scheduler *s, size_t block)
+{
+    const struct cost_profile *profile = s->request.profile;
+    struct machine device = *s->request.machine;
+    uint64_t saving = tuning_of(s, block).dependent_saving;
+    if (profile && profile->processors && device.processors)
+        device.processors = profile->processors;
+    if (saving)
+        device.dependent_launch = device.launch - MIN(saving, device.launch);
+    return device;
+}
+
+const char *why_never_merged(const struct scheduler *s, size_t block, struct goal goal)
+{
+    if (!s->request.merges || goal.streams == 1)
+        return s->request.merges ? "the plan has one stream" : "--no-merge was given";
+    if (s->request.machine->backend != GKP_CUDA || s->request.machine->processors == 0)
+        return "the machine has no multiprocessors";
+    if (s->module->blocks.items[block].is_rematerialised)
+        return "its ops were put in order to meet a memory limit";
+    return tuning_of(s, block).avoids_merging ? "the profile has found that to be faster" : NULL;
+}
+
+/* It fills `needs`, by op, unless that is NULL. */
+static bool estimate_and_build(struct scheduler *s, size_t block, struct slack *slack,
+                               struct launch_needs *needs)
 {
     const struct schedule_request *request = &s->request;
     const struct block *source = &s->module->blocks.items[block];
     const struct cost_profile *profile = request->profile;
-    struct machine device = *request->machine;
-    if (profile && profile->processors && device.processors)
-        device.processors = profile->processors;
-    struct entry_tuning tuning = tuning_of(s, block);
-    enum dependent_policy policy = device.backend == GKP_CUDA && device.dependent_launch > 0
-                                       ? tuning.dependent
-                                       : DEPENDENT_OFF;
-    if (tuning.dependent_saving)
-        device.dependent_launch = device.launch - MIN(tuning.dependent_saving, device.launch);
+    struct machine device = tuned_machine(s, block);
+    enum dependent_policy policy =
+        device.backend == GKP_CUDA && request->machine->dependent_launch > 0
+            ? tuning_of(s, block).dependent
+            : DEPENDENT_OFF;
     struct estimate *estimates = NEW_ARRAY(struct estimate, source->ops.count);
     for (size_t i = 0; i < source->ops.count; i++) {
         const struct op *op = &source->ops.items[i];
@@ -149,6 +178,9 @@ static bool estimate_and_build(struct scheduler *s, size_t block, struct slack *
                 ? estimate_bodies(s, op, slack)
                 : estimate_op(&device, s->module, s->request.defaults, op, measured,
                               may_launch_dependently(s->module, op, request->code, policy));
+        if (needs)
+            needs[i] = needs_of_op(s->module, request->code, &device, request->defaults, op,
+                                   estimates[i], policy);
     }
     struct block_problem *input = &s->blocks[block].input;
     s->has_failed |=
@@ -168,12 +200,11 @@ static uint32_t largest_alignment(const struct scheduler *s)
     return alignment;
 }
 
-static bool solve_block(struct scheduler *s, size_t block, struct goal goal)
+bool solve_problem(struct scheduler *s, size_t block, const struct contraction *contraction,
+                   struct goal goal, struct scheduled_block *made)
 {
-    struct scheduled_block *made = &s->blocks[block];
-    struct block_problem *input = &s->blocks[block].input;
-    struct memory_plan_request request = {&input->problem, goal,
-                                          .tuned = tuning_of(s, block).tuned};
+    const struct problem *p = contraction ? &contraction->problem : &made->input.problem;
+    struct memory_plan_request request = {p, goal, .tuned = tuning_of(s, block).tuned};
     const struct block *source = &s->module->blocks.items[block];
     request.reserved_bytes = source->parent == NONE ? s->request.reserved_bytes : NULL;
     request.keeps_order = source->is_rematerialised;
@@ -181,7 +212,11 @@ static bool solve_block(struct scheduler *s, size_t block, struct goal goal)
     request.may_reorder = s->request.may_reorder && source->parent == NONE;
     request.pinned_room = s->request.pinned_room;
     if (goal.in_flight > 1) {
-        request.shared = find_shared(s->module, source, s->scratch, &request.shared_count);
+        struct csr shared = find_shared(s->module, source, s->scratch, &request.shared_count);
+        request.shared =
+            contraction ? contract_rows(contraction, shared, request.shared_count) : shared;
+        if (contraction)
+            csr_free(&shared);
         s->ring_alignment = s->ring_alignment ? s->ring_alignment : largest_alignment(s);
         request.ring_alignment = s->ring_alignment;
     }
@@ -192,8 +227,7 @@ static bool solve_block(struct scheduler *s, size_t block, struct goal goal)
     }
     goal.objective = overlaps_runs(goal.objective) ? OBJECTIVE_LATENCY : goal.objective;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed is another block's */
-    bool fits = choose_for_device(&input->problem, &goal, request.tuned, &s->search,
-                                  &made->schedule, made->cost);
+    bool fits = choose_for_device(p, &goal, request.tuned, &s->search, &made->schedule, made->cost);
     made->memory.arenas[0] = made->schedule.arena;
     return fits;
 }
@@ -212,11 +246,19 @@ static bool schedule_once(struct scheduler *s, size_t block, struct goal goal,
             schedule_block(s, *body, for_bodies);
             inner_bound = MAX(inner_bound, s->blocks[*body].schedule.memory_bound);
         }
-    if (s->has_failed || !estimate_and_build(s, block, &slack))
+    struct launch_needs *needs =
+        why_never_merged(s, block, goal) ? NULL : NEW_ARRAY(struct launch_needs, source->ops.count);
+    if (s->has_failed || !estimate_and_build(s, block, &slack, needs)) {
+        free(needs);
         return false;
+    }
     made->cost = NEW_ARRAY(uint64_t, made->input.problem.op_count);
     struct schedule *schedule = &made->schedule;
-    made->fits = solve_block(s, block, goal);
+    struct machine device = tuned_machine(s, block);
+    made->fits = solve_problem(s, block, NULL, goal, made);
+    if (needs && made->fits && made->input.problem.device_time)
+        merge_launches(s, block, goal, needs, &device);
+    free(needs);
     schedule->cost_bound -= MIN(schedule->cost_bound, slack.cost);
     schedule->memory_bound =
         MAX(schedule->memory_bound - MIN(schedule->memory_bound, slack.memory), inner_bound);
@@ -252,7 +294,7 @@ bool schedule_block(struct scheduler *s, size_t block, struct goal goal)
 
 bool build_block_problem(struct scheduler *s, size_t block)
 {
-    return estimate_and_build(s, block, &(struct slack){0});
+    return estimate_and_build(s, block, &(struct slack){0}, NULL);
 }
 
 static void speed_up_entry(struct scheduler *s, struct scheduled_block *entry,
@@ -271,6 +313,7 @@ static void speed_up_entry(struct scheduler *s, struct scheduled_block *entry,
     if (is_faster) {
         *kept = other;
         entry->cost = cost;
+        entry->merges.count = 0;
         entry->memory.arenas[0] = other.arena;
     }
 }

@@ -8,8 +8,7 @@
 
 #include "compiler/schedule/block_problem.h"
 #include "compiler/schedule/cost_profile.h"
-#include "compiler/schedule/dependent_launch.h"
-#include "compiler/schedule/memory_plan.h"
+#include "compiler/schedule/merging.h"
 
 struct schedule_request {
     const struct machine *machine;
@@ -21,6 +20,7 @@ struct schedule_request {
     const struct cost_profile *profile; /* or NULL */
     const struct gk_number *defaults;   /* by scalar expression */
     struct diagnostics *diagnostics;
+    bool merges; /* ops may share a launch */
     /* By device: how far below the goal's limit an entry's arena must stay, to leave room for
      * tensors. */
     uint64_t reserved_bytes[GKP_MAX_DEVICES];
@@ -38,6 +38,7 @@ struct scheduled_block {
     uint64_t *cost;      /* by op, in this schedule. The problem has its cost when it runs alone */
     uint8_t *releases;   /* by op: an enum gkp_release, once dependent launches are chosen */
     uint8_t *priorities; /* by op: of a function's kernels, likewise */
+    merged_launch_list merges; /* in the order of issue */
 };
 
 struct scheduler {
@@ -73,8 +74,22 @@ bool build_block_problem(struct scheduler *s, size_t block);
 void use_spare_memory(struct scheduler *s);
 /* What the options or the profile choose for the entry that a block is in. */
 struct entry_tuning tuning_of(const struct scheduler *s, size_t block);
+/* Why none of a block's ops may be merged, as a clause; or NULL. */
+const char *why_never_merged(const struct scheduler *s, size_t block, struct goal goal);
 /* Frees the parts of the problems and schedules that no plan holds. */
 void drop_search_data(struct scheduler *s);
+
+/* For scheduler_merging.c. The first solves the block's problem, or else its contraction, into a
+ * `made` that has its input and room for its costs. The second frees all but the input. */
+bool solve_problem(struct scheduler *s, size_t block, const struct contraction *contraction,
+                   struct goal goal, struct scheduled_block *made);
+void forget_solution(struct scheduled_block *block);
+/* scheduler_merging.c. The block has a schedule that fits, and `needs` is by op. */
+void merge_launches(struct scheduler *s, size_t block, struct goal goal,
+                    const struct launch_needs *needs, const struct machine *machine);
+
+/* schedule_releases.c. Sets the block's `releases`, and those of its merged launches. */
+void choose_releases(struct scheduler *s, size_t block);
 
 /* schedule_print.c and schedule_check.c */
 void print_schedule(const struct scheduler *s, FILE *out);

@@ -72,21 +72,33 @@ bool read_kernels(struct ir_context *context, const struct code_options *options
     return ok;
 }
 
-/* An image with no library is that of the callers. */
+/* Of the images with no library, a cubin is a dispatcher and a shared object has the callers. */
 static struct job *image_job(struct builder *b, const struct image *image)
 {
+    static const struct library no_library = {.is_generated = true};
     b->library = image->source.library;
     if (!open_workspace(&b->workspace))
         return NULL;
-    return !b->library                ? callers_job(b, (uint32_t)(image - b->code->images.items))
-           : image->kind == GKP_CUBIN ? assembly_job(b, &image->source)
-                                      : final_link_job(b, image->source.link);
+    if (image->kind == GKP_CUBIN) {
+        b->library = b->library ? b->library : &no_library;
+        return assembly_job(b, &image->source);
+    }
+    return b->library ? final_link_job(b, image->source.link)
+                      : callers_job(b, (uint32_t)(image - b->code->images.items));
 }
 
 /* Any warnings were shown when the kernels were read. */
 static bool finish_image(struct builder *b, struct image *image, const struct job *job)
 {
     const struct library *library = image->source.library;
+    if (!job->succeeded && !library && image->kind == GKP_CUBIN) {
+        report_warning(b->diagnostics, NULL,
+                       "the kernel of merged launches does not build, so their ops will run one at "
+                       "a time; --no-merge may be faster\n%.300s",
+                       job->output);
+        b->code->dispatchers.count = b->code->merged_images.count = 0;
+        return true;
+    }
     if (!job->succeeded)
         return report_job(b, job, library ? library->location : NULL,
                           library ? pool_format(b->pool, "library '%s'", library->name)
@@ -101,9 +113,11 @@ bool build_images(struct ir_context *context, struct diagnostics *d, struct code
                   (struct image){.library = "(callers)", .kind = GKP_SHARED_OBJECT});
     code->lacks_callers = false;
     struct builder b = new_builder(context, NULL, d, code);
-    job_list jobs = {.items = POOL_ARRAY(b.pool, struct job *, code->images.count)};
+    size_t count = code->images.count + code->merged_images.count;
+    job_list jobs = {.items = POOL_ARRAY(b.pool, struct job *, count)};
     bool ok = true;
-    EACH(image, code->images) {
+    for (size_t i = 0; i < count; i++) {
+        struct image *image = image_at(code, i);
         const char *ptx = image->source.ptx;
         if (!image->bytes.at && image->kind == GKP_PTX)
             image->bytes = (struct bytes){(const unsigned char *)ptx, strlen(ptx) + 1};
@@ -111,9 +125,8 @@ bool build_images(struct ir_context *context, struct diagnostics *d, struct code
             ok = ok && (jobs.items[jobs.count++] = image_job(&b, image));
     }
     ok = ok && run_jobs(&jobs);
-    size_t next = 0;
-    EACH(image, code->images)
-        ok = ok && (image->bytes.at || finish_image(&b, image, jobs.items[next++]));
+    for (size_t i = 0, next = 0; ok && i < code->images.count + code->merged_images.count; i++)
+        ok = image_at(code, i)->bytes.at || finish_image(&b, image_at(code, i), jobs.items[next++]);
     close_workspace(&b.workspace);
     if (jobs.count > 0)
         tell_files_read(code, context);
@@ -125,6 +138,14 @@ const struct kernel_code *cuda_code_of(const struct code *code, const struct ker
     const struct kernel_code *built =
         kernel->number < code->kernels.count ? &code->kernels.items[kernel->number] : NULL;
     return built && built->builds.count > 0 ? built : NULL;
+}
+
+uint32_t most_registers(const struct kernel_code *code)
+{
+    uint32_t most = 0;
+    EACH(build, code->builds)
+        most = MAX(most, build->registers);
+    return most;
 }
 
 void code_free(struct code *code)

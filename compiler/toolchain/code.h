@@ -53,6 +53,15 @@ struct kernel_code {
     bool host_loads;         /* it has no loading copy, so on CUDA the host reads them */
     bool loops;              /* its copy does a whole grid with any number of blocks */
     bool copy_may_be_slower; /* in some image, its prepared copy cannot hoist all its loads */
+    /* Once it has been surveyed for merging: */
+    const char *merge_obstacle; /* why its code cannot be in a dispatcher, or NULL */
+    uint32_t merged_shared;     /* the bytes that its static shared memory takes there */
+};
+
+/* The kernel of merged launches. Its bindings count among `merged_images`. */
+struct dispatcher {
+    VECTOR(struct binding) bindings;
+    uint32_t table_size;
 };
 
 struct global_code {
@@ -78,6 +87,9 @@ struct code {
     VECTOR(struct image) images;
     VECTOR(struct kernel_code) kernels; /* by kernel number, once they have been read */
     VECTOR(struct global_code) globals; /* likewise, in the context's order */
+    /* These two follow from a schedule, and each schedule replaces them. */
+    VECTOR(struct dispatcher) dispatchers;
+    VECTOR(struct image) merged_images;
 };
 
 struct code_options {
@@ -98,11 +110,20 @@ bool read_kernels(struct ir_context *context, const struct code_options *options
 bool build_images(struct ir_context *context, struct diagnostics *d, struct code *code);
 /* NULL unless CUDA code was built for the kernel. */
 const struct kernel_code *cuda_code_of(const struct code *code, const struct kernel *kernel);
+/* Of each thread, in any of its builds; 0 if there is only PTX. */
+uint32_t most_registers(const struct kernel_code *code);
 void code_free(struct code *code);
 
 /* code_print.c */
 void print_code(const struct ir_context *context, const struct code *code, FILE *out);
 bool check_code(const struct ir_context *context, const struct code *code, struct diagnostics *d);
+
+/* In a plan, the dispatchers' images follow the others. */
+static inline struct image *image_at(const struct code *code, size_t index)
+{
+    return index < code->images.count ? &code->images.items[index]
+                                      : &code->merged_images.items[index - code->images.count];
+}
 
 static inline const char *own_symbol(const struct kernel *kernel, enum code_kind kind)
 {

@@ -17,6 +17,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/cuda_flags.c \
 	compiler/toolchain/debug_info.h \
 	compiler/toolchain/dependency_files.c \
+	compiler/toolchain/dispatchers.c \
+	compiler/toolchain/dispatchers.h \
 	compiler/toolchain/dwarf_types.c \
 	compiler/toolchain/dwarf_variables.c \
 	compiler/toolchain/element_types.c \

@@ -13,6 +13,7 @@ struct gk_cuda_kernel {
     CUfunction function;
     int most_threads, most_shared; /* dynamic shared memory, beside its static */
     bool takes_structs;
+    bool waits; /* it is a dispatcher that can be a dependent launch */
 };
 
 /* One of the runtime's own. It is loaded when an instance first needs it. */
@@ -28,7 +29,8 @@ struct gk_cuda_code {
     CUlibrary *libraries;  /* by image */
     bool *has_kernel_from; /* likewise */
     struct gk_cuda_kernel *kernels;
-    struct gk_cuda_kernel *prepared; /* by kernel; with no function where launches are plain */
+    struct gk_cuda_kernel *prepared;    /* by kernel; with no function where launches are plain */
+    struct gk_cuda_kernel *dispatchers; /* with no function if the device cannot run one */
     struct gk_cuda_own_kernel move, decide, check, table;
     struct gk_cuda_kernel texels;       /* of the same library as `table` */
     struct gk_cuda_kernel guard, admit; /* of the same library as `decide` */
@@ -45,7 +47,15 @@ struct gk_cuda_graph {
 struct gk_cuda_node {
     CUgraphNode node;
     bool is_disabled, is_in_body;
-    bool opens_guard; /* it is a check that sets the next guard's condition */
+    bool opens_guard;     /* it is a check that sets the next guard's condition */
+    struct gkp_range ops; /* that share it */
+    uint64_t patch;       /* the latest that has updated it; kept with its first op */
+};
+
+struct gk_cuda_merge {
+    const struct gkp_merge *planned; /* NULL if the op is launched alone */
+    const struct gk_cuda_kernel *kernel;
+    uint32_t release;
 };
 
 struct gk_cuda_capture_stream {
@@ -61,6 +71,11 @@ struct gk_cuda_executor {
     struct gk_cuda_node *nodes;   /* by op */
     CUgraphExec retired[GK_MOST_RETIRED_WEIGHT / GK_LEAST_GRAPH_WEIGHT];
     size_t retired_count, retired_weight;
+
+    uint64_t patches;
+
+    struct gk_cuda_merge *merges; /* by op; NULL if the plan has no dispatcher */
+    unsigned char *table;         /* of the merged launch that was last described */
 
     struct gk_memory cells; /* the failure flag, then the state of each control op */
     CUgraphConditionalHandle (*handles)[2]; /* by control: those in the instance's own graphs */
@@ -169,7 +184,6 @@ gkrt_status gk_cuda_load_own_kernel(struct gk_cuda_own_kernel *own, const char *
                                     const char *name);
 gkrt_status gk_cuda_load_function(CUlibrary library, const char *name,
                                   struct gk_cuda_kernel *kernel);
-extern const char gk_cuda_move_ptx[];
 
 /* work.c */
 void gk_cuda_describe(const gkrt_instance *instance, const struct gkp_op *op, void **arguments,
@@ -188,6 +202,14 @@ enum gkp_release gk_cuda_release_of(const gkrt_instance *instance, const struct 
 void gk_cuda_describe_prepared(const gkrt_instance *instance, const struct gkp_op *op,
                                struct gk_cuda_work *work);
 gkrt_status gk_cuda_count_resident(CUfunction function, const gkrt_launch *launch, int *blocks);
+
+/* merged.c */
+gkrt_status gk_cuda_start_merges(gkrt_instance *instance);
+/* How many ops, from this one up to `end`, this device runs as one launch. */
+uint32_t gk_cuda_count_merged(const gkrt_instance *instance, uint32_t op, uint32_t end);
+/* The work is valid until the next call. */
+void gk_cuda_describe_merged(const gkrt_instance *instance, struct gkp_range ops, bool is_plain,
+                             struct gk_cuda_work *work);
 
 /* issue.c: work, on a stream or as a node */
 struct gk_cuda_edges {

@@ -93,7 +93,7 @@ static gkrt_status read_parameters(const gkrt_plan *plan, const struct gkp_kerne
                            gk_string(plan, p->name));
     }
     GK_EACH_PASSING(p, plan, index)
-    passed += p->flags & GKP_PASS_LOADED;
+        passed += p->flags & GKP_PASS_LOADED;
     if (gk_cu.cuKernelGetParamInfo &&
         gk_cu.cuKernelGetParamInfo(loaded->handle, passed + is_prepared, &offset, &size) !=
             CUDA_ERROR_INVALID_VALUE)
@@ -265,6 +265,27 @@ static gkrt_status load_kernel(struct gk_loaded_module *module, uint32_t index, 
     return status == GKRT_NO_MEMORY ? status : GKRT_LOAD_FAILED;
 }
 
+/* The ops of a merged launch can run without it, so it is no error if no image suits. */
+static gkrt_status load_dispatcher(struct gk_loaded_module *module, uint32_t index)
+{
+    const gkrt_plan *plan = module->plan;
+    struct gk_cuda_code *code = module->code;
+    struct gk_cuda_kernel *loaded = &code->dispatchers[index];
+    const struct gkp_binding *best;
+    uint64_t score = UINT64_MAX;
+    CUresult result;
+    do {
+        if (!(best = next_binding(plan, plan->dispatchers.at[index].bindings, code->architecture,
+                                  &score)))
+            return GKRT_OK;
+        result = load_binding(module, best, loaded);
+    } while (result == CUDA_ERROR_NO_BINARY_FOR_GPU || is_too_new(result));
+    GK_TRY(gk_cuda_status(result, "loading the kernel of merged launches"));
+    loaded->waits = best->prepared != GKP_NONE && gk_cu.cuGraphAddNode;
+    return configure(code, &(struct gkp_kernel){.carveout = GKP_NO_INDEX},
+                     (struct needs){.shared_memory = true}, loaded);
+}
+
 static CUresult find_in_image(struct gk_loaded_module *module, const struct gkp_binding *binding,
                               uint64_t size, char **address)
 {
@@ -346,6 +367,9 @@ gkrt_status gk_cuda_load_code(struct gk_loaded_module *module)
     for (uint32_t i = 0; i < plan->kernels.count; i++)
         if (needs[i].code)
             GK_TRY(load_kernel(module, i, needs[i]));
+    GK_TRY_NEW(&module->heap, code->dispatchers, plan->dispatchers.count);
+    for (uint32_t i = 0; i < plan->dispatchers.count; i++)
+        GK_TRY(load_dispatcher(module, i));
     return GKRT_OK;
 }
 

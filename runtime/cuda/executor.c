@@ -20,9 +20,8 @@ static gkrt_status load_move_kernel_if_needed(const gkrt_instance *instance)
             if (work.kind == GK_LAUNCH ||
                 (instance->has_conditionals &&
                  (plan->owners[b] != GKP_NONE || i > instance->blocks[b].first_check)))
-                GK_TRY(GK_AT_PLACE(
-                    instance, place,
-                    gk_cuda_load_own_kernel(&code->move, gk_cuda_move_ptx, "gkrt_move")));
+                GK_TRY(GK_AT_PLACE(instance, place,
+                                   gk_cuda_load_own_kernel(&code->move, gk_move_ptx, "gkrt_move")));
         }
     return GKRT_OK;
 }
@@ -55,6 +54,7 @@ static gkrt_status start(gkrt_instance *instance)
     GK_TRY(gk_partition_blocks(instance));
     GK_TRY(load_move_kernel_if_needed(instance));
     GK_TRY(gk_cuda_start_passing(instance));
+    GK_TRY(gk_cuda_start_merges(instance));
     return instance->replay == GKRT_REPLAY_GRAPH ? gk_cuda_build_graphs(instance)
                                                  : gk_cuda_prepare_streams(instance);
 }

@@ -164,12 +164,18 @@ void gk_cuda_destroy_graphs(gkrt_instance *instance)
 static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *graph, uint32_t index)
 {
     struct gk_cuda_executor *executor = instance->cuda;
-    struct gk_cuda_node *node = &executor->nodes[index];
+    struct gk_cuda_node *node = &executor->nodes[executor->nodes[index].ops.first];
     const struct gkp_op *op = &instance->plan->ops.at[index];
     struct gk_cuda_work work;
     if (graph->is_conservative && node->is_in_body)
         return false;
-    gk_cuda_describe_node(instance, op, true, &work);
+    if (node->patch == executor->patches)
+        return true;
+    node->patch = executor->patches;
+    if (node->ops.count > 1)
+        gk_cuda_describe_merged(instance, node->ops, false, &work);
+    else
+        gk_cuda_describe_node(instance, op, true, &work);
     if (node->opens_guard)
         gk_cuda_describe_guard(instance, op, executor->handles[op->control][0], &work);
     uint32_t place = gk_place_of(instance, op);
@@ -189,6 +195,7 @@ static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *grap
  * built again by the launch that follows. */
 void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed)
 {
+    instance->cuda->patches++;
     for (uint32_t i = 0; instance->replay == GKRT_REPLAY_GRAPH && i < changed.count; i++) {
         struct gk_cuda_graph *graph = graph_of(instance, changed.ops[i]);
         if (graph->executable && !patch_node(instance, graph, changed.ops[i]))

@@ -15,6 +15,7 @@ struct builder {
     struct source {
         CUgraphNode end;
         uint32_t release, place;
+        uint32_t first;       /* of its launch; only that op's source has the rest */
         uint32_t last_target; /* the latest op with an edge from it */
     } * sources;              /* by op, from the partition's first */
     CUgraphNode *from;        /* one op's edges */
@@ -23,9 +24,9 @@ struct builder {
 
 static void add_edge(struct builder *b, uint32_t from, uint32_t to, struct gk_cuda_edges *edges)
 {
-    if (from == GKP_NONE || b->sources[from].last_target == to)
+    struct source *source = from == GKP_NONE ? NULL : &b->sources[b->sources[from].first];
+    if (!source || source->last_target == to)
         return;
-    struct source *source = &b->sources[from];
     source->last_target = to;
     CUgraphEdgeData kind = {0};
     if (source->release != GKP_PLAIN && b->sources[to].release != GKP_PLAIN &&
@@ -74,7 +75,8 @@ static void describe_conservatively(const gkrt_instance *instance, const struct 
     work->empty = false;
 }
 
-static gkrt_status add_op(struct builder *b, uint32_t index)
+/* Adds the node for `count` ops that are launched together. */
+static gkrt_status add_launch(struct builder *b, uint32_t index, uint32_t count)
 {
     struct gk_cuda_build *build = b->build;
     const gkrt_instance *instance = build->instance;
@@ -83,7 +85,12 @@ static gkrt_status add_op(struct builder *b, uint32_t index)
     struct source *source = &b->sources[index];
     struct gk_cuda_work work;
     CUgraphNode node;
-    if (build->is_conservative && build->depth > 0)
+    struct gkp_range ops = {b->partition->ops.first + index, count};
+    bool is_plain = build->is_conservative && build->depth > 0;
+    if (count > 1) {
+        gk_cuda_describe_merged(instance, ops, is_plain, &work);
+        work.kind = work.empty && !build->may_change ? GK_NOTHING : work.kind;
+    } else if (is_plain)
         describe_conservatively(instance, op, &work);
     else
         gk_cuda_describe_node(instance, op, build->may_change, &work);
@@ -96,7 +103,7 @@ static gkrt_status add_op(struct builder *b, uint32_t index)
     work.keeps_nodes = build->may_change;
     work.is_captured = build->is_captured;
     work.is_guarded = build->guard_depth > 0;
-    *source = (struct source){NULL, work.release, place, GKP_NONE};
+    *source = (struct source){NULL, work.release, place, index, GKP_NONE};
     struct gk_cuda_edges edges = find_edges(b, op, index);
     if (gk_has_bodies(op)) {
         GK_TRY(gk_cuda_add_conditional(build, op, b->graph, edges, &node, &source->end));
@@ -110,9 +117,12 @@ static gkrt_status add_op(struct builder *b, uint32_t index)
     build->has_priorities |=
         op->priority > 0 ||
         (op->launch != GKP_NONE && instance->plan->launches.at[op->launch].priority > 0);
-    if (build->may_change)
-        executor->nodes[b->partition->ops.first + index] =
-            (struct gk_cuda_node){node, work.empty, build->depth > 0, opens_guard};
+    for (uint32_t i = 0; i < count; i++) {
+        source[i].first = index;
+        if (build->may_change)
+            executor->nodes[ops.first + i] = (struct gk_cuda_node){
+                node, work.empty && i == 0, build->depth > 0, opens_guard, .ops = ops};
+    }
     if (build->may_change && opens_guard)
         executor->handles[op->control][0] = *b->guard;
     return GKRT_OK;
@@ -130,9 +140,11 @@ gkrt_status gk_cuda_add_ops(struct gk_cuda_build *build, const struct gk_partiti
     GK_TRY_NEW(&heap, b.kinds, ops->ops.count);
     GK_TRY_NEW(build->heap, b.from, ops->ops.count);
     memset(b.tails, 0xff, ops->streams * sizeof *b.tails);
-    for (uint32_t i = 0; i < ops->ops.count; i++)
-        GK_TRY(GK_EXPLAIN(add_op(&b, i), "%s",
+    for (uint32_t i = 0, count; i < ops->ops.count; i += count) {
+        count = gk_cuda_count_merged(build->instance, ops->ops.first + i, gk_end(ops->ops));
+        GK_TRY(GK_EXPLAIN(add_launch(&b, i, count), "%s",
                           gk_op_label(plan, &plan->ops.at[ops->ops.first + i]).text));
+    }
     *tail = (struct gk_cuda_edges){.from = b.from};
     for (uint32_t i = 0; i < ops->streams; i++)
         if (b.tails[i] != GKP_NONE)

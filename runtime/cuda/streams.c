@@ -30,18 +30,27 @@ static gkrt_status make_events(gkrt_instance *instance, const struct gk_partitio
     return GKRT_OK;
 }
 
+/* Ops that are traced or timed are launched one by one. */
+static uint32_t count_together(const gkrt_instance *instance, uint32_t op, uint32_t end)
+{
+    return instance->traced || instance->stream_observer ? 1
+                                                         : gk_cuda_count_merged(instance, op, end);
+}
+
 /* A launch overlaps only the prepared kernel just before it in its partition, with no event
  * between. */
 static void find_overlaps(gkrt_instance *instance, struct gkp_range ops)
 {
     const struct gk_cuda_executor *executor = instance->cuda;
     bool ends_prepared[GKP_MAX_STREAMS] = {0};
-    for (uint32_t i = ops.first; i < gk_end(ops); i++) {
+    for (uint32_t i = ops.first, count; i < gk_end(ops); i += count) {
         const struct gkp_op *op = &instance->plan->ops.at[i];
-        bool is_prepared = gk_cuda_release_of(instance, op) != GKP_PLAIN;
+        count = count_together(instance, i, gk_end(ops));
+        bool is_prepared = (count > 1 ? executor->merges[i].release
+                                      : gk_cuda_release_of(instance, op)) != GKP_PLAIN;
         executor->overlaps[i] = is_prepared && ends_prepared[op->stream] && op->waits.count == 0;
         instance->programmatic_edges += executor->overlaps[i];
-        ends_prepared[op->stream] = is_prepared && !executor->events[i];
+        ends_prepared[op->stream] = is_prepared && !executor->events[i + count - 1];
     }
 }
 
@@ -110,15 +119,19 @@ static gkrt_status join_first(const struct gk_cuda_executor *executor, uint32_t 
     return GK_CU(cuStreamWaitEvent, executor->streams[0], executor->tails[stream], 0);
 }
 
-static gkrt_status issue_op(const gkrt_instance *instance, uint32_t index, CUstream stream)
+static gkrt_status issue_launch(const gkrt_instance *instance, uint32_t index, uint32_t count,
+                                CUstream stream)
 {
     const struct gkp_op *op = &instance->plan->ops.at[index];
     struct gk_cuda_work work;
-    if (instance->replay == GKRT_REPLAY_STREAMS)
+    if (count > 1)
+        gk_cuda_describe_merged(instance, (struct gkp_range){index, count},
+                                instance->replay != GKRT_REPLAY_STREAMS, &work);
+    else if (instance->replay == GKRT_REPLAY_STREAMS)
         gk_cuda_describe_prepared(instance, op, &work);
     else
         gk_cuda_describe(instance, op, gk_op_arguments(instance, op), &work);
-    work.overlaps = instance->cuda->overlaps[index];
+    work.overlaps = instance->cuda->overlaps[index] && work.release != GKP_PLAIN;
     return gk_cuda_enqueue(instance, op, &work, stream);
 }
 
@@ -132,15 +145,17 @@ static gkrt_status issue_streams(gkrt_instance *instance, const struct gk_partit
         GK_TRY_CU(cuEventRecord, executor->tails[0], executor->streams[0]);
     for (uint32_t stream = 1; stream < partition->streams; stream++)
         GK_TRY_CU(cuStreamWaitEvent, executor->streams[stream], executor->tails[0], 0);
-    for (uint32_t i = 0; i < ops.count; i++) {
+    for (uint32_t i = 0; i < ops.count;) {
         const struct gkp_op *op = &plan->ops.at[ops.first + i];
+        uint32_t count = count_together(instance, ops.first + i, gk_end(ops));
         CUstream stream = executor->streams[op->stream];
         for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++)
             if (gk_awaited_in(plan, partition, w) != GKP_NONE)
                 GK_TRY_CU(cuStreamWaitEvent, stream, events[gk_awaited_in(plan, partition, w)], 0);
-        GK_TRY(issue_op(instance, ops.first + i, stream));
-        if (events[i])
-            GK_TRY_CU(cuEventRecord, events[i], stream);
+        GK_TRY(issue_launch(instance, ops.first + i, count, stream));
+        for (; count-- > 0; i++)
+            if (events[i])
+                GK_TRY_CU(cuEventRecord, events[i], stream);
     }
     for (uint32_t stream = 1; stream < partition->streams; stream++)
         GK_TRY(join_first(executor, stream));
@@ -148,21 +163,24 @@ static gkrt_status issue_streams(gkrt_instance *instance, const struct gk_partit
 }
 
 /* The first stream is the barrier: a stage forks from it and joins it again. */
-static gkrt_status issue_stage(gkrt_instance *instance, const uint32_t *members, uint32_t count)
+static gkrt_status issue_stage(gkrt_instance *instance, const uint32_t *members, uint32_t count,
+                               uint32_t end)
 {
     const struct gk_cuda_executor *executor = instance->cuda;
     const struct gkp_op *ops = instance->plan->ops.at;
     if (count > 1 || ops[members[0]].stream != 0)
         GK_TRY_CU(cuEventRecord, executor->tails[0], executor->streams[0]);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0, together; i < count; i += together) {
         const struct gkp_op *op = &ops[members[i]];
+        together = count_together(instance, members[i], end);
         CUstream stream = executor->streams[op->stream];
         if (op->stream != 0)
             GK_TRY_CU(cuStreamWaitEvent, stream, executor->tails[0], 0);
-        GK_TRY(issue_op(instance, members[i], stream));
+        GK_TRY(issue_launch(instance, members[i], together, stream));
     }
     for (uint32_t i = 0; i < count; i++)
-        GK_TRY(join_first(executor, ops[members[i]].stream));
+        if (i == 0 || !(ops[members[i]].flags & GKP_OP_MERGED))
+            GK_TRY(join_first(executor, ops[members[i]].stream));
     return GKRT_OK;
 }
 
@@ -173,7 +191,7 @@ static gkrt_status issue_stages(gkrt_instance *instance, struct gkp_range range)
     for (uint32_t first = 0, end = 0; first < range.count; first = end) {
         while (end < range.count && ops[sorted[end]].stage == ops[sorted[first]].stage)
             end++;
-        GK_TRY(issue_stage(instance, sorted + first, end - first));
+        GK_TRY(issue_stage(instance, sorted + first, end - first, gk_end(range)));
     }
     return GKRT_OK;
 }

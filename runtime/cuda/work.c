@@ -3,8 +3,6 @@
 
 #include "runtime/cuda/passing.h"
 
-enum { MOVE_THREADS = 256, MOVE_MAX_BLOCKS = 8192 };
-
 void gk_cuda_describe_launch(CUfunction function, const gkrt_launch *launch, void **arguments,
                              struct gk_cuda_work *work)
 {
@@ -55,14 +53,14 @@ void gk_cuda_move_by_kernel(const gkrt_instance *instance, const struct gkp_op *
                             struct gk_cuda_work *work)
 {
     const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
-    uint64_t blocks = (work->move.elements + MOVE_THREADS - 1) / MOVE_THREADS;
+    uint64_t blocks = (work->move.elements + GK_MOVE_THREADS - 1) / GK_MOVE_THREADS;
     work->own_arguments[0] = &work->to;
     work->own_arguments[1] = &work->from;
     work->own_arguments[2] = &work->value;
     work->own_arguments[3] = &work->move;
     gkrt_launch launch = {
-        .grid = {(uint32_t)(blocks < MOVE_MAX_BLOCKS ? blocks : MOVE_MAX_BLOCKS), 1, 1},
-        .block = {MOVE_THREADS, 1, 1}};
+        .grid = {(uint32_t)(blocks < GK_MOST_MOVE_BLOCKS ? blocks : GK_MOST_MOVE_BLOCKS), 1, 1},
+        .block = {GK_MOVE_THREADS, 1, 1}};
     gk_cuda_describe_launch(code->move.kernel.function, &launch, work->own_arguments, work);
 }
 

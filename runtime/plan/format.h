@@ -19,6 +19,7 @@
 #define GKP_FEATURE_SUPPLIED "supplied-functions"
 #define GKP_FEATURE_ASKED "asked-workspaces"
 #define GKP_FEATURE_MATHEMATICS "mathematics"
+#define GKP_FEATURE_MERGES "merged-launches"
 #define GKP_NONE UINT32_MAX
 #define GKP_NO_INDEX UINT16_MAX
 
@@ -124,9 +125,10 @@ enum gkp_operator {
     X(copysign)                                                                                \
     X(fmod)                                                                                    \
     X(floor)                                                                                   \
-    X(ceil) X(trunc) X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10)   \
-        X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) \
-            X(acosh) X(atanh) X(erf)
+    X(ceil)                                                                                    \
+    X(trunc) X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p)  \
+        X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) \
+            X(atanh) X(erf)
 #define GKP_FUNCTIONS(X) GKP_C_FUNCTIONS(X) X(remainder) X(floor_divide) X(sign) X(isnan) X(isinf)
 #define GKP_FUNCTION_CONSTANT(name) GKP_OF_##name,
 enum gkp_function_name { GKP_FUNCTIONS(GKP_FUNCTION_CONSTANT) GKP_FUNCTION_COUNT };
@@ -356,7 +358,8 @@ enum {
     GKP_OP_BY_HOST = 2,   /* it cannot be part of a CUDA graph, so the host issues it between two */
     GKP_OP_REFRESH = 4,   /* a coherence copy between two mirrors; it changes no value */
     GKP_OP_FOR_LIMIT = 8, /* a memory limit added it, to rematerialise or spill a value */
-    GKP_OP_ALIASES = 16   /* what it writes may overlap its other arguments, as in C */
+    GKP_OP_ALIASES = 16,  /* what it writes may overlap its other arguments, as in C */
+    GKP_OP_MERGED = 32    /* it is launched with the op before it, and may run at the same time */
 };
 
 /* The arguments of a loop, a branch or a check. Its condition holds if the count is positive and
@@ -486,43 +489,68 @@ struct gkp_launch {
     uint16_t release;
 };
 
+/* A kernel that runs the blocks of any op in the merged launches that name it; see merges.h. Its
+ * bindings follow the globals'. One that can be a dependent launch is its own prepared copy. */
+struct gkp_dispatcher {
+    struct gkp_range bindings;
+    uint32_t table_size;
+};
+
+/* A merged launch: an op, and those after it that have GKP_OP_MERGED. */
+struct gkp_merge {
+    uint32_t op;         /* they are sorted by it */
+    uint32_t dispatcher; /* GKP_NONE in a plan with no code for it */
+    uint32_t shared;     /* bytes, for the op that needs the most */
+    uint16_t stride;     /* of the table's records */
+    uint16_t release;
+};
+
+/* Why an op cannot be merged. Only reports read these, and check them. */
+struct gkp_obstacle {
+    uint32_t op;
+    uint32_t reason; /* a name */
+};
+
 /* X(kind, name, record type, record size). The constants come last, so that they can be mapped. */
-#define GKP_SECTIONS(X)                          \
-    X(1, strings, char, 1)                       \
-    X(2, features, uint32_t, 4)                  \
-    X(3, axes, struct gkp_axis, 16)              \
-    X(4, tensors, struct gkp_tensor, 40)         \
-    X(5, expressions, struct gkp_expression, 24) \
-    X(6, images, struct gkp_image, 32)           \
-    X(7, bindings, struct gkp_binding, 20)       \
-    X(8, parameters, struct gkp_parameter, 12)   \
-    X(9, kernels, struct gkp_kernel, 24)         \
-    X(10, targets, struct gkp_target, 56)        \
-    X(11, streams, struct gkp_stream, 8)         \
-    X(12, arenas, struct gkp_arena, 16)          \
-    X(13, buffers, struct gkp_buffer, 48)        \
-    X(14, entries, struct gkp_entry, 40)         \
-    X(15, blocks, struct gkp_block, 40)          \
-    X(16, ops, struct gkp_op, 96)                \
-    X(17, accesses, struct gkp_access, 24)       \
-    X(18, arguments, struct gkp_argument, 8)     \
-    X(19, waits, struct gkp_wait, 8)             \
-    X(20, launches, struct gkp_launch, 36)       \
-    X(21, data, unsigned char, 1)                \
-    X(22, controls, struct gkp_control, 24)      \
-    X(23, shifts, struct gkp_shift, 24)          \
-    X(24, limits, struct gkp_limit, 24)          \
-    X(25, functions, struct gkp_function, 40)    \
-    X(26, mirrors, struct gkp_mirror, 16)        \
-    X(27, rings, struct gkp_ring, 24)            \
-    X(28, turns, struct gkp_turn, 12)            \
-    X(29, fused, struct gkp_fused, 16)           \
-    X(30, contexts, struct gkp_context, 32)      \
-    X(33, op_contexts, struct gkp_op_context, 8) \
-    X(34, globals, struct gkp_global, 16)        \
-    X(36, passings, struct gkp_passing, 28)      \
-    X(37, allowances, struct gkp_allowance, 16)  \
-    X(31, externals, struct gkp_external, 24)    \
+#define GKP_SECTIONS(X)                           \
+    X(1, strings, char, 1)                        \
+    X(2, features, uint32_t, 4)                   \
+    X(3, axes, struct gkp_axis, 16)               \
+    X(4, tensors, struct gkp_tensor, 40)          \
+    X(5, expressions, struct gkp_expression, 24)  \
+    X(6, images, struct gkp_image, 32)            \
+    X(7, bindings, struct gkp_binding, 20)        \
+    X(8, parameters, struct gkp_parameter, 12)    \
+    X(9, kernels, struct gkp_kernel, 24)          \
+    X(10, targets, struct gkp_target, 56)         \
+    X(11, streams, struct gkp_stream, 8)          \
+    X(12, arenas, struct gkp_arena, 16)           \
+    X(13, buffers, struct gkp_buffer, 48)         \
+    X(14, entries, struct gkp_entry, 40)          \
+    X(15, blocks, struct gkp_block, 40)           \
+    X(16, ops, struct gkp_op, 96)                 \
+    X(17, accesses, struct gkp_access, 24)        \
+    X(18, arguments, struct gkp_argument, 8)      \
+    X(19, waits, struct gkp_wait, 8)              \
+    X(20, launches, struct gkp_launch, 36)        \
+    X(21, data, unsigned char, 1)                 \
+    X(22, controls, struct gkp_control, 24)       \
+    X(23, shifts, struct gkp_shift, 24)           \
+    X(24, limits, struct gkp_limit, 24)           \
+    X(25, functions, struct gkp_function, 40)     \
+    X(26, mirrors, struct gkp_mirror, 16)         \
+    X(27, rings, struct gkp_ring, 24)             \
+    X(28, turns, struct gkp_turn, 12)             \
+    X(29, fused, struct gkp_fused, 16)            \
+    X(30, contexts, struct gkp_context, 32)       \
+    X(33, op_contexts, struct gkp_op_context, 8)  \
+    X(34, globals, struct gkp_global, 16)         \
+    X(36, passings, struct gkp_passing, 28)       \
+    X(37, allowances, struct gkp_allowance, 16)   \
+    X(38, dispatchers, struct gkp_dispatcher, 12) \
+    X(39, merges, struct gkp_merge, 16)           \
+    X(40, obstacles, struct gkp_obstacle, 8)      \
+    X(31, externals, struct gkp_external, 24)     \
     X(GKP_CONSTANTS_SECTION, constants, unsigned char, 1)
 
 #define GKP_CHECK_SIZE(kind, name, type, size) _Static_assert(sizeof(type) == (size), #name);

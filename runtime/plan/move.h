@@ -22,6 +22,10 @@ void gk_describe_move(const gkrt_plan *plan, const struct gkp_access *to,
 void gk_describe_op_move(const gkrt_plan *plan, const struct gkp_op *op, struct gk_move *move);
 void gk_move_on_host(const struct gk_move *move, void *to, const void *from);
 
+/* move_kernel.c */
+enum { GK_MOVE_THREADS = 256, GK_MOST_MOVE_BLOCKS = 8192 };
+extern const char gk_move_ptx[];
+
 /* A copy as a copy engine takes it: layers of rows of bytes. Steps are the target's, then the
  * source's. */
 struct gk_transfer {

@@ -2,14 +2,16 @@
 
 #include <sys/param.h>
 
-/* An op starts once the op before it on its stream and all that it waits for have finished. */
+/* An op starts once the op before it on its stream and all that it waits for have finished. The ops
+ * of a merged launch start together. */
 static void predict_times(const gkrt_plan *plan, const struct gkp_op *ops, uint32_t count,
                           uint64_t lead, struct gk_timeline *t)
 {
     uint64_t free_at[GKP_MAX_STREAMS] = {0};
     for (uint32_t i = 0; i < count; i++) {
         const struct gkp_op *op = &ops[i];
-        t->start[i] = MAX(free_at[op->stream], lead);
+        t->start[i] = op->flags & GKP_OP_MERGED ? t->start[i - 1] : MAX(free_at[op->stream], lead);
+        t->launch[i] = op->flags & GKP_OP_MERGED ? t->launch[i - 1] : t->launch_count++;
         for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++) {
             uint32_t other = plan->waits.at[w].op;
             t->start[i] = MAX(t->start[i], t->start[other] + ops[other].cost);
@@ -49,6 +51,7 @@ static gkrt_status build_timeline(gkrt_plan *plan, const struct gkp_block *block
     struct gkp_range ops = block->ops;
     GK_TRY_NEW(&plan->heap, t->order, ops.count);
     GK_TRY_NEW(&plan->heap, t->issued_at, ops.count);
+    GK_TRY_NEW(&plan->heap, t->launch, ops.count);
     GK_TRY_NEW(&plan->heap, t->stage_ops, ops.count);
     GK_TRY_NEW(&plan->heap, t->stage_starts, (size_t)ops.count + 1);
     GK_TRY_NEW(&plan->heap, t->stage_cost, ops.count);

@@ -6,9 +6,10 @@
 
 /* Times are picoseconds. A "position" is an op's place in the source. */
 struct gk_timeline {
-    uint32_t stream_count, stage_count, widest_stage;
+    uint32_t stream_count, stage_count, widest_stage, launch_count;
     uint64_t total_cost, work;
     uint64_t *start;     /* in the order of issue */
+    uint32_t *launch;    /* likewise; the ops of a merged launch have one number */
     uint32_t *order;     /* positions, in the order of issue */
     uint32_t *issued_at; /* by position */
     uint32_t *stage_ops; /* positions; stage i is from stage_starts[i] up to stage_starts[i + 1] */

@@ -42,6 +42,12 @@ gkrt_status gk_validate_place(const gkrt_plan *plan, const struct gkp_target *ta
 /* Mirrors, rings and turns, once all the target's blocks have passed. */
 gkrt_status gk_validate_copies(const gkrt_plan *plan, const struct gkp_target *target);
 
+/* The first follows gk_validate_operands, for the op at that index of its block. The second follows
+ * all the targets. */
+gkrt_status gk_validate_merged(const gkrt_plan *plan, const struct gkp_target *target,
+                               const struct gkp_op *op, uint32_t index);
+gkrt_status gk_validate_merges(const gkrt_plan *plan);
+
 /* Whether `axes` are a row-major shape of `size` bytes. */
 bool gk_is_dense_shape(const gkrt_plan *plan, struct gkp_range axes, uint32_t type, uint64_t size);
 

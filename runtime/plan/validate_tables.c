@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "runtime/plan/image.h"
+#include "runtime/plan/merges.h"
 #include "runtime/plan/validate.h"
 
 static gkrt_status validate_strings(const gkrt_plan *plan)
@@ -18,10 +19,11 @@ static gkrt_status validate_strings(const gkrt_plan *plan)
 
 static gkrt_status validate_features(const gkrt_plan *plan)
 {
-    static const char *const known[] = {
-        GKP_FEATURE_CORE,    GKP_FEATURE_VIEWS,       GKP_FEATURE_GLOBALS,
-        GKP_FEATURE_ALIASES, GKP_FEATURE_PASSING,     GKP_FEATURE_SUPPLIED,
-        GKP_FEATURE_ASKED,   GKP_FEATURE_MATHEMATICS, NULL};
+    static const char *const known[] = {GKP_FEATURE_CORE,    GKP_FEATURE_VIEWS,
+                                        GKP_FEATURE_GLOBALS, GKP_FEATURE_ALIASES,
+                                        GKP_FEATURE_PASSING, GKP_FEATURE_SUPPLIED,
+                                        GKP_FEATURE_ASKED,   GKP_FEATURE_MATHEMATICS,
+                                        GKP_FEATURE_MERGES,  NULL};
     for (size_t i = 0; i < plan->features.count; i++) {
         GK_REQUIRE(gk_is_string(plan, plan->features.at[i]), "feature %zu has no name", i);
         const char *name = gk_string(plan, plan->features.at[i]), *const *feature = known;
@@ -189,6 +191,10 @@ static gkrt_status validate_kernels(const gkrt_plan *plan)
                        gk_take(g->bindings, &bindings, plan->bindings.count),
                    "global %zu is malformed", i);
     }
+    for (size_t i = 0; i < plan->dispatchers.count; i++)
+        GK_REQUIRE(plan->dispatchers.at[i].table_size <= GK_LARGEST_TABLE &&
+                       gk_take(plan->dispatchers.at[i].bindings, &bindings, plan->bindings.count),
+                   "dispatcher %zu is malformed", i);
     return GKRT_OK;
 }
 

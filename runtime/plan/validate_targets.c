@@ -71,7 +71,8 @@ static gkrt_status validate_order(const struct validation *v, const struct gkp_b
                    !v->position_taken[block->ops.first + op->position],
                "its place in the source's order is not its own");
     v->position_taken[block->ops.first + op->position] = true;
-    GK_REQUIRE(op->stage < block->ops.count && op->stage >= next_stage[op->stream],
+    GK_REQUIRE(op->stage < block->ops.count &&
+                   (op->stage >= next_stage[op->stream] || (op->flags & GKP_OP_MERGED)),
                "its stage does not follow that of the op before it on its stream");
     next_stage[op->stream] = op->stage + 1;
     for (uint32_t i = op->waits.first; i < gk_end(op->waits); i++) {
@@ -99,7 +100,7 @@ static gkrt_status validate_block(struct validation *v, uint32_t index)
     uint64_t work = 0;
     for (uint32_t i = 0; i < block->ops.count; i++) {
         const struct gkp_op *op = &plan->ops.at[block->ops.first + i];
-        GK_REQUIRE(op->tag < GKP_TAG_COUNT && op->flags < 2 * GKP_OP_ALIASES &&
+        GK_REQUIRE(op->tag < GKP_TAG_COUNT && op->flags < 2 * GKP_OP_MERGED &&
                        gk_is_string(plan, op->name) && gk_is_string(plan, op->file) &&
                        op->cost <= GKP_MAX_PICOSECONDS - work && op->alone <= op->cost &&
                        op->flops >= 0 && op->bytes >= 0 && isfinite(op->flops) &&
@@ -110,6 +111,7 @@ static gkrt_status validate_block(struct validation *v, uint32_t index)
         if (validate_order(v, block, i, next_stage) != GKRT_OK ||
             gk_validate_operands(plan, v->target, index, op) != GKRT_OK ||
             gk_validate_place(plan, v->target, op) != GKRT_OK ||
+            gk_validate_merged(plan, v->target, op, i) != GKRT_OK ||
             gk_validate_nesting(plan, v->target, index, op) != GKRT_OK) {
             gk_add_context("%s", gk_op_label(plan, op).text);
             return GKRT_BAD_PLAN;
@@ -154,5 +156,6 @@ gkrt_status gk_validate_targets(const gkrt_plan *plan)
     GK_TRY_NEW(&heap, v.homes, plan->tensors.count);
     for (v.target = plan->targets.at; v.target < plan->targets.at + plan->targets.count; v.target++)
         GK_TRY(validate_target(&v));
-    return GKRT_OK;
+    GK_REQUIRE(v.next.ops == plan->ops.count, "an op is in no block");
+    return gk_validate_merges(plan);
 }

@@ -45,7 +45,8 @@ static gkrt_status check_own_buffers(const struct gk_proof *proof, uint32_t inde
  * counts itself, since check_own_buffers judges its in-place sharing. Any other op does not. */
 static uint32_t done_before_use(const struct gk_proof *proof, uint32_t op, uint32_t stream)
 {
-    bool strict = !gk_has_own_code(&proof->ops[op]) && proof->ops[op].stream == stream;
+    const struct gkp_op *own = &proof->ops[op];
+    bool strict = !gk_has_own_code(own) && !(own->flags & GKP_OP_MERGED) && own->stream == stream;
     return gk_clock(proof, op)[stream] - strict;
 }
 

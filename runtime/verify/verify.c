@@ -21,14 +21,25 @@ static void merge_clock(struct gk_proof *proof, uint32_t op, uint32_t earlier)
     const uint32_t *known = gk_clock(proof, earlier);
     for (uint32_t s = 0; s < proof->streams; s++)
         clock[s] = known[s] > clock[s] ? known[s] : clock[s];
+    uint32_t *own = &clock[proof->ops[earlier].stream];
+    *own = *own > earlier ? *own : earlier + 1;
 }
 
+/* An op that joins a launch knows only what the launch's first op waited for. Its clock does not
+ * count itself, since that would count the others before it too. */
 static void derive_clocks(struct gk_proof *proof)
 {
     uint32_t issued[GKP_MAX_STREAMS];
     memset(issued, 0, proof->streams * sizeof *issued);
     for (uint32_t i = 0; i < proof->op_count; i++) {
         const struct gkp_op *op = &proof->ops[i];
+        if (op->flags & GKP_OP_MERGED) {
+            uint32_t *clock = memcpy(proof->clocks + (size_t)i * proof->streams,
+                                     gk_clock(proof, i - 1), proof->streams * sizeof *clock);
+            clock[op->stream] -= !(op[-1].flags & GKP_OP_MERGED);
+            issued[op->stream] = i + 1;
+            continue;
+        }
         if (issued[op->stream])
             merge_clock(proof, i, issued[op->stream] - 1);
         for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++)

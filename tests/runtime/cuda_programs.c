@@ -21,7 +21,8 @@ static const struct program {
                "__global__ void add(int *y) { atomicAdd(y, gain[threadIdx.x].z); }\n"}},
      "library k { cuda \"k.cu\"; } const i32 first[2, 3] = [0, 0, 1, 0, 0, 2];"
      "k.gain = first; k.add<<<200, 2>>>(y[0]);"
-     "y[1] = 0; for i in 0..50 { k.gain += 1; y[1] += k.gain[0, 0] - i - 1; k.add<<<200, 2>>>(y[1]); }"
+     "y[1] = 0; for i in 0..50 { k.gain += 1; y[1] += k.gain[0, 0] - i - 1; k.add<<<200, "
+     "2>>>(y[1]); }"
      "repeat 50 { k.gain -= 1; k.add<<<200, 2>>>(y[2]); } k.gain = 7; k.add<<<1, 2>>>(y[3]);",
      {{600, 540000, 520000, 14}, {600, 540000, 520000, 14}}},
     /* The members of a struct of parameters. */

@@ -22,7 +22,7 @@ static const struct launch *launched;
         name(__VA_ARGS__);            \
     }
 
-/* Follows the description in runtime/cuda/move_kernel.c. */
+/* Follows the description in runtime/plan/move_kernel.c. */
 static void gkrt_move(char *to, const char *from, const void *value, const struct gk_move *move)
 {
     CUcontext context = launched->function->context;

@@ -1,9 +1,10 @@
 /* The kernel behind the copies and fills that the driver's own cannot express. It is PTX, so that
- * building the runtime needs only the toolkit's headers and any GPU can run it.
+ * building the runtime needs only the toolkit's headers and any GPU can run it. The compiler puts
+ * it into dispatchers too.
  *
  * gkrt_move(to, from, value, move): each thread takes elements in a grid-stride loop, splits the
  * index over the axes of a struct gk_move, and stores from[...], or `value` if `from` is null. */
-#include "runtime/cuda/backend.h"
+#include "runtime/plan/move.h"
 
 _Static_assert(sizeof(struct gk_move) == 208 && offsetof(struct gk_move, axes) == 16 &&
                    sizeof(struct gk_move_axis) == 24,
@@ -16,7 +17,7 @@ _Static_assert(sizeof(struct gk_move) == 208 && offsetof(struct gk_move, axes) =
     "  @%p st.global." type " [%d], " registers ";\n"
 
 /* clang-format off */
-const char gk_cuda_move_ptx[] =
+const char gk_move_ptx[] =
     ".version 7.0\n"
     ".target sm_50\n"
     ".address_size 64\n"
