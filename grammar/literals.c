@@ -29,6 +29,19 @@ static struct expression *scan_integer(struct parsing *p, const char *text,
         p, (struct expression){EXPR_INTEGER, .location = location, .integer = value});
 }
 
+/* `0.5f` is `f32(0.5)`, but rounded only once, as in C. */
+static struct expression *as_single(struct parsing *p, const char *text, struct location location)
+{
+    struct expression *value = new_expression(
+        p, (struct expression){EXPR_REAL, .location = location, .real = strtof(text, NULL)});
+    if (isinf(value->real))
+        return refuse(p, location, "this float is too large; infinity is written 'inf'");
+    return new_expression(p,
+                          (struct expression){EXPR_CALL, .location = location,
+                                              .word = {intern_name(p->syntax, "f32", 3), location},
+                                              .items = {value, value, 1}});
+}
+
 struct expression *scan_number(struct parsing *p, const char *text, struct location location)
 {
     if (text[strspn(text, "0123456789")] == '\0' || strncasecmp(text, "0x", 2) == 0)
@@ -42,11 +55,13 @@ struct expression *scan_number(struct parsing *p, const char *text, struct locat
         return refuse(p, location, "this float is too large; infinity is written 'inf'");
     if (strcmp(unit, "j") == 0)
         return refuse(p, location, "an imaginary number is written as in complex(0, 1)");
+    if (strcasecmp(unit, "f") == 0 && strpbrk(text, ".eE"))
+        return as_single(p, text, location);
     if (*unit) {
         double scale = duration_unit(unit);
         if (scale == 0) {
             report_error(p->syntax->diagnostics, &location,
-                         "'%s' is no unit: a number takes no suffix, and a duration takes ns, us, "
+                         "'%s' is no unit: a float may end with f, and a duration takes ns, us, "
                          "ms or s",
                          unit);
             return NULL;

@@ -172,6 +172,8 @@ usual_flags := $(CFLAGS)
 runtime/host/replay.lo runtime/host/task_list.lo runtime/host/workers.lo runtime/plan/move.lo \
 runtime/plan/open.lo runtime/verify/boxes.lo runtime/verify/unordered.lo: \
 	private override CFLAGS := $(usual_flags)
+# No exception or cancellation passes through these, and a debugger has its own tables.
+runtime/verify/%.lo runtime/plan/validate_%.lo: private AM_CFLAGS += -fno-asynchronous-unwind-tables
 
 lib_LTLIBRARIES = libgkrt.la
 libgkrt_la_SOURCES =

@@ -87,11 +87,29 @@ static uint32_t alignment_of(const struct real_parameter *real)
     return alignment > natural ? alignment : 0;
 }
 
+/* Whether each member lies where a declaration's fields would put it. */
+static bool has_plain_layout(const struct real_parameter *real)
+{
+    uint32_t end = 0;
+    for (const struct real_parameter *f = real->fields; f < real->fields + real->field_count; f++) {
+        uint32_t size = MAX(f->size, 1);
+        if (f->offset != (end + size - 1) / size * size)
+            return false;
+        end = f->offset + f->size;
+    }
+    return true;
+}
+
 static void print_struct(struct drafter *d, const struct real_parameter *real, uint32_t parameter,
                          const char *fallback)
 {
     const char *name = new_name(d, &d->names, real->name ? real->name : fallback);
     fprintf(d->out, "struct %s { ", name);
+    if (!has_plain_layout(real))
+        POOL_PUSH(&d->pool, d->settings,
+                  pool_format(&d->pool,
+                              "# '%s' is packed or has gaps; call this without a declaration",
+                              name));
     for (uint32_t i = 0; i < real->field_count; i++) {
         fputs(i ? ", " : "", d->out);
         print_value_or_tensor(d, &real->fields[i], parameter, "member");

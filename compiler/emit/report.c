@@ -174,3 +174,18 @@ void report_free(struct report *report)
     free(report->buffers.items);
     free(report->buffer_numbers);
 }
+
+const char *find_obstacle(const struct report *r, const struct gkp_op *op)
+{
+    const gkrt_plan *plan = r->plan;
+    size_t low = 0, high = plan->obstacles.count, index = (size_t)(op - plan->ops.at);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        *(plan->obstacles.at[middle].op < index ? &low : &high) =
+            middle + (plan->obstacles.at[middle].op < index);
+    }
+    const struct gkp_obstacle *found = plan->obstacles.at + low;
+    return low < plan->obstacles.count && found->op == index && found->reason < plan->strings.count
+               ? gk_string(plan, found->reason)
+               : NULL;
+}

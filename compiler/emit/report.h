@@ -43,6 +43,9 @@ struct report report_on_body(const struct report *outer, uint32_t block);
 /* Why the host drives a loop or a branch of a CUDA target, or NULL if it does not. */
 const char *why_host_drives(const struct report *r, const struct gkp_op *op);
 
+/* Why the op cannot be merged, or NULL. */
+const char *find_obstacle(const struct report *r, const struct gkp_op *op);
+
 /* Those of the plan's `fused` that are the op's. */
 struct gkp_range find_fused(const gkrt_plan *plan, const struct gkp_op *op);
 

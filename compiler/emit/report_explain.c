@@ -3,6 +3,7 @@
 #include "compiler/base/sort.h"
 #include "compiler/emit/report.h"
 #include "compiler/ir/module.h"
+#include "runtime/plan/merges.h"
 
 enum { MOST_SHOWN = 8 };
 
@@ -68,7 +69,9 @@ static uint64_t *find_slack(const struct report *r, const uint32_t *before)
         latest[i] = r->timeline->total_cost;
     for (uint32_t i = r->op_count; i-- > 0;) {
         uint64_t start = latest[i] - r->ops[i].cost;
-        if (before[i] != NONE)
+        if (r->ops[i].flags & GKP_OP_MERGED)
+            latest[i - 1] = MIN(latest[i - 1], latest[i]);
+        else if (before[i] != NONE)
             latest[before[i]] = MIN(latest[before[i]], start);
         for (uint32_t w = r->ops[i].waits.first; w < gk_end(r->ops[i].waits); w++)
             latest[r->plan->waits.at[w].op] = MIN(latest[r->plan->waits.at[w].op], start);
@@ -97,6 +100,25 @@ static void print_addition(const struct report *r, const struct gkp_op *op, FILE
                 actions[addition_of(r, op)], time_text(op->alone).text);
 }
 
+static void print_merging(const struct report *r, const struct gkp_op *op, FILE *out)
+{
+    const gkrt_plan *plan = r->plan;
+    uint32_t index = (uint32_t)(op - plan->ops.at);
+    const struct gkp_merge *merge = gk_find_merge(plan, index);
+    const char *reason = find_obstacle(r, op);
+    if (merge) {
+        uint32_t others = gk_count_merged(plan, merge->op, gk_end(r->block->ops)) - 1;
+        fprintf(out, "  merged: it is one launch with %u other op%s, such as %s\n", others,
+                others > 1 ? "s" : "",
+                label_of(r, &plan->ops.at[merge->op + (index == merge->op)]).text);
+    } else if (reason) {
+        fprintf(out, "  not merged: %s\n", visible_text(reason).text);
+    } else if (op->tag == GKP_KERNEL && r->target->backend == GKP_CUDA &&
+               gk_stream_of(plan, r->target, op)->place != GKP_ON_HOST) {
+        fputs("  not merged: no launch with other ops is predicted to be faster\n", out);
+    }
+}
+
 static void explain_op(const struct report *r, const struct gkp_op *op, FILE *out)
 {
     uint32_t *before = find_previous(r);
@@ -106,6 +128,7 @@ static void explain_op(const struct report *r, const struct gkp_op *op, FILE *ou
             op->stage, time_text(start_of(r, op)).text, time_text(end_of(r, op)).text);
     print_within(r, out);
     print_addition(r, op, out);
+    print_merging(r, op, out);
     list_links(r, before, op, &links);
     for (int is_early = 0; is_early < 2; is_early++)
         EACH(link, links)

@@ -102,10 +102,10 @@ static bool report_unknown_function(struct elaborator *e, const struct word *wor
 /* Launches that come from C give their shared memory so. */
 static bool evaluate_size_of(struct elaborator *e, const struct expression *x, struct value *value)
 {
-    static const char *const names[] = {"char", "short", "int",    "unsigned", "long",
-                                        "half", "float", "double", NULL};
-    static const gkrt_type types[] = {GKRT_I8,  GKRT_I16, GKRT_I32, GKRT_U32,
-                                      GKRT_I64, GKRT_F16, GKRT_F32, GKRT_F64};
+    static const char *const names[] = {"char",  "short",  "int",  "unsigned", "long", "half",
+                                        "float", "double", "uint", "size_t",   NULL};
+    static const gkrt_type types[] = {GKRT_I8,  GKRT_I16, GKRT_I32, GKRT_U32, GKRT_I64,
+                                      GKRT_F16, GKRT_F32, GKRT_F64, GKRT_U32, GKRT_U64};
     int i = x->kind == EXPR_NAME ? word_index(names, x->word.name->text) : -1;
     gkrt_type type = types[MAX(i, 0)];
     bool ok = i >= 0 || evaluate_type(e, x, &type);

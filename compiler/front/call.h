@@ -54,7 +54,8 @@ struct actual {
     bool named;     /* the caller passes it by name */
     bool is_loaded; /* it is a value, which the one element of `view` gives during the run */
     bool is_list;   /* `view` is its first entry, and `shape` has one more axis, for the entries */
-    bool hidden;    /* a `param` has this name, so it is not a dimension */
+    bool is_past_end; /* the address that is passed is one element further on */
+    bool hidden;      /* a `param` has this name, so it is not a dimension */
     struct value value;
     struct shape shape;
     struct view view, original;

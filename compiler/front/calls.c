@@ -305,7 +305,8 @@ static bool emit_call(struct elaborator *e)
     op->is_unrepeatable = signature->unrepeatable != NULL;
     bool ok = true;
     for (uint32_t i = 0; ok && i < count; i++)
-        ok = add_argument(e, i);
+        if ((ok = add_argument(e, i)) && call->actuals[i].is_past_end)
+            e->module->arguments.items[e->module->arguments.count - 1].is_tensor = GKP_PAST_END;
     if (ok) {
         add_further_arguments(e, variant);
         add_token_accesses(e, call);

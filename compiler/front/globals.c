@@ -171,7 +171,9 @@ bool report_unknown_global(struct elaborator *e, const struct word *word)
                          found->image->file, found->rival->file,
                          strcmp(found->image->file, found->rival->file) == 0
                              ? "give its namespace"
-                             : "if they are meant to be one, add 'cuda_flags \"-rdc=true\";'");
+                             : "if one is 'extern', add 'cuda_flags \"-rdc=true\";'; if each file "
+                               "has its own, "
+                               "give each file a library");
     }
     if (is_usable(&s))
         return ERROR(e, &word->location, "'%s.%s' has no member '%s' that can be a tensor",

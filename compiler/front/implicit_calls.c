@@ -112,6 +112,22 @@ static bool check_out(const struct implicit_call *c, const struct given *given,
                         QUOTE(at)));
 }
 
+/* Such as `x + 2`, which was pasted from C. */
+static bool is_pointer_arithmetic(struct elaborator *e, const struct expression *x)
+{
+    if (x->kind != EXPR_BINARY || (x->symbol != '+' && x->symbol != '-') ||
+        has_tensors(e, x->first) == has_tensors(e, x->second))
+        return false;
+    struct diagnostics *d = e->diagnostics;
+    struct value number;
+    e->diagnostics = SILENTLY;
+    bool is_integer =
+        evaluate_number(e, has_tensors(e, x->first) ? x->second : x->first, &number) &&
+        !number.real;
+    e->diagnostics = d;
+    return is_integer;
+}
+
 static bool choose_mode(struct implicit_call *c, size_t i)
 {
     const struct given *given = &c->given.givens.items[i];
@@ -119,9 +135,15 @@ static bool choose_mode(struct implicit_call *c, size_t i)
     const struct location *at = &given->syntax->location;
     const char *name = c->given.syntax->word.name->text;
     enum parameter_mode *mode = &c->modes[i];
-    *mode = given->kind == GIVEN_NULL ? MODE_IN : MODE_VALUE;
+    /* Nothing is known of when a kernel stores through a pointer that may be null. */
+    *mode = given->kind == GIVEN_NULL ? (may_write(effect_of(c, i).use) ? MODE_INOUT : MODE_IN)
+                                      : MODE_VALUE;
     if (given->kind != GIVEN_TENSOR || !(given->passed_as || may_be_pointer(real)))
         return true;
+    if (!given->passed_as && is_pointer_arithmetic(c->e, given->syntax))
+        return ERROR(c->e, at,
+                     "this adds to each element, and does not move a pointer; pass a view, as in "
+                     "'x[2:]', or give the sum a name first");
     struct pointer_effect effect = effect_of(c, i);
     if (given->passed_as)
         effect = (struct pointer_effect){.use = use_of_tensor(effect, given->passed_as)};
@@ -172,6 +194,33 @@ static bool givens_overlap(const struct implicit_call *c, size_t i, size_t k)
     return false;
 }
 
+/* An empty view is usually passed as a null pointer. One that begins where another argument ends is
+ * an end pointer, and is passed as the element before it, plus one. */
+static void find_end_pointer(struct implicit_call *c, size_t i)
+{
+    struct given *given = &c->given.givens.items[i];
+    struct view last = given->view;
+    struct shape shape = view_shape(&last);
+    if (given->kind != GIVEN_TENSOR || given->passed_as || c->modes[i] == MODE_VALUE ||
+        shape.rank == 0 || shape.extents[0] != 0 || last.lo[last.axes[0]] == 0)
+        return;
+    for (uint32_t axis = 0; axis < shape.rank; axis++)
+        last.lo[last.axes[axis]] = last.hi[last.axes[axis]] - 1;
+    shape.extents[0] = 1;
+    for (size_t k = 0; element_count(&shape) > 0 && k < c->given.givens.count; k++) {
+        const struct given *other = &c->given.givens.items[k];
+        if (other->kind != GIVEN_TENSOR || c->modes[k] == MODE_VALUE ||
+            !views_overlap(c->e->ir, &last, &other->view))
+            continue;
+        /* What is written from the end backwards lies in the other. */
+        if (c->modes[i] != MODE_IN)
+            c->modes[i] = c->modes[k] = MODE_INOUT;
+        given->is_past_end = c->has_aliases = true;
+    }
+    if (given->is_past_end)
+        given->view = last;
+}
+
 /* As in C, arguments may overlap. A result must then stay where the others are. */
 static void find_aliases(struct implicit_call *c)
 {
@@ -186,13 +235,13 @@ static void find_aliases(struct implicit_call *c)
             }
 }
 
-static bool is_passed(const struct implicit_call *c, int64_t number)
+static unsigned count_passed(const struct implicit_call *c, int64_t number)
 {
+    unsigned count = 0;
     EACH(given, c->given.givens)
-        if (given->kind == GIVEN_NUMBER && !given->value.real && given->value.expression == NONE &&
-            given->value.number.integer == number)
-            return true;
-    return false;
+        count += given->kind == GIVEN_NUMBER && !given->value.real &&
+                 given->value.expression == NONE && given->value.number.integer == number;
+    return count;
 }
 
 /* A kernel that is not told a view's stride takes it for dense, and would leave the view. */
@@ -204,8 +253,11 @@ static bool check_strides(const struct implicit_call *c, const struct given *giv
             size = gk_types[view_type(c->e->ir, &given->view)].size;
     for (uint32_t axis = shape.rank; dense && axis-- > 0; dense *= shape.extents[axis]) {
         int64_t stride = view_stride(c->e->ir, &given->view, axis);
-        if (shape.extents[axis] > 1 && stride != dense && !is_passed(c, stride) &&
-            !is_passed(c, stride * size))
+        /* One argument may be just the length of a square's column. */
+        unsigned told = count_passed(c, stride) + (size > 1 ? count_passed(c, stride * size) : 0),
+                 lengths = dense == 1 && count_passed(c, shape.extents[axis]) &&
+                           (shape.extents[axis] == stride || shape.extents[axis] == stride * size);
+        if (shape.extents[axis] > 1 && stride != dense && told <= lengths)
             return ERROR(c->e, at,
                          "'%.*s' has a stride of %" PRId64 " on axis %u, which no argument tells "
                          "'%s'; pass that, or whole rows, or a copy",
@@ -234,6 +286,8 @@ static bool settle_arguments(struct implicit_call *c)
         ok &= choose_mode(c, i) && (given->kind != GIVEN_TENSOR || given->passed_as ||
                                     c->modes[i] == MODE_VALUE || check_strides(c, given));
     }
+    for (size_t i = 0; ok && i < count; i++)
+        find_end_pointer(c, i);
     if (ok)
         find_aliases(c);
     return ok;
@@ -297,6 +351,37 @@ static bool read_configuration(const struct implicit_call *c, const struct expre
            ERROR(e, &group->location, "a launch needs a grid and a block, as in '<<<64, 256>>>'");
 }
 
+/* For the call that was made last. */
+static bool check_launch(const struct implicit_call *c, const struct kernel *kernel)
+{
+    const struct module *module = c->e->ir->module;
+    const struct function *cuda = c->callees[CUDA_CODE].function;
+    const struct expression *x = c->given.syntax;
+    if (!cuda || !kernel->has_launch)
+        return true;
+    const struct op *op = current_op(c->e->ir);
+    bool is_zero[GKP_LAUNCH_FIELDS];
+    for (int i = 0; i < GKP_LAUNCH_FIELDS; i++) {
+        int64_t value;
+        is_zero[i] =
+            op->launch != NONE &&
+            is_constant_integer(module->context, op_launch(module, op)->fields[i], &value) &&
+            value == 0;
+    }
+    if (!is_zero[0] && !is_zero[1] && !is_zero[2]) {
+        if (cuda->has_dynamic_shared && is_zero[GKP_SHARED])
+            report_warning(c->e->diagnostics, &x->second->location,
+                           "'%s' has 'extern __shared__' memory, and this gives it none",
+                           x->word.name->text);
+        return true;
+    }
+    EACH_ACCESS(access, module, op)
+        if (access->mode == WRITES && holds_data(module, access))
+            return ERROR(c->e, &x->second->location, "this grid is empty, so nothing writes '%.*s'",
+                         QUOTE(access->location));
+    return true;
+}
+
 static bool make_call(struct implicit_call *c)
 {
     struct elaborator *e = c->e;
@@ -323,6 +408,7 @@ static bool make_call(struct implicit_call *c)
             continue;
         actual->location = &given->syntax->location;
         actual->absent = given->kind == GIVEN_NULL;
+        actual->is_past_end = given->is_past_end;
         if (mode_of(&call, i) == MODE_OUT)
             *(actual->target = &targets[i]) =
                 (struct target){given->syntax, .exists = true, .view = given->view};
@@ -332,7 +418,7 @@ static bool make_call(struct implicit_call *c)
                give_argument(e, &call, i, given->syntax, has_view ? &given->view : NULL));
         given++;
     }
-    ok = finish_call(e, &call, ok);
+    ok = finish_call(e, &call, ok) && check_launch(c, signature.kernel);
     free(targets);
     free(signature.formals);
     return ok;

@@ -293,7 +293,8 @@ static bool report_missing(struct elaborator *e, const struct given_call *call,
             ? ""
             : "; a template is called with its arguments, as in 'k.f<float, 256><<<...'";
     return ERROR(e, &word->location, "library '%s' has no kernel '%s'%s", call->library->name,
-                 call->names[CUDA_CODE], suggestion.best ? suggestion_text(&suggestion) : hint);
+                 call->names[CUDA_CODE], suggestion.best ? suggestion_text(&suggestion) : hint) ||
+           (suggestion.best && *hint && NOTE(e, NULL, "%s", hint + strlen("; ")));
 }
 
 static bool has_any(const struct overloads *o)

@@ -299,9 +299,11 @@ bool check_result_written(struct ir_builder *ir, const struct kernel_parameter *
     const struct access *early;
     enum coverage_answer answer = follow_result(ir, view, first_op, &early);
     if (early)
-        return ERROR(ir, early->location,
-                     "this reads the out parameter '%s' before it is written; declare it 'inout'",
-                     p->name);
+        return ERROR(
+            ir, early->location,
+            "this reads the out parameter '%s' before it is written; declare it 'inout', or "
+            "mark it 'out' in a launch that writes all of it",
+            p->name);
     if (answer == TOO_MANY_STEPS)
         return ERROR(ir, p->location,
                      "too many branches write '%s' in different shapes to prove that all of it is "

@@ -31,6 +31,7 @@ struct global {
     uint32_t buffer, tensor;
     bool is_constant_space; /* __constant__ */
     bool is_const, starts_as_zeros;
+    bool is_opaque; /* its tensor is bytes, though it may hold something else */
 };
 
 static inline bool is_in_file(const struct global *global, const char *file)
@@ -141,8 +142,8 @@ static inline uint32_t argument_count(const struct kernel *kernel)
 static inline bool needs_loads(const struct kernel *kernel)
 {
     EACH_PASSING(p, kernel)
-    if (p->kind <= GKP_PASS_GRID)
-        return true;
+        if (p->kind <= GKP_PASS_GRID)
+            return true;
     return false;
 }
 

@@ -84,8 +84,8 @@ struct access {
 struct argument {
     uint32_t index; /* a tensor's access, counted from the op's first; or a scalar expression */
     uint8_t type;
-    bool is_tensor;
-    uint16_t inplace; /* the argument that this one may overwrite, or GKP_NO_INDEX */
+    uint8_t is_tensor; /* 0, 1 or GKP_PAST_END */
+    uint16_t inplace;  /* the argument that this one may overwrite, or GKP_NO_INDEX */
 };
 
 /* An op that the source made, as a part of a fused one. */

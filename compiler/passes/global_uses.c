@@ -206,11 +206,15 @@ static bool find_written(struct survey *s, bool *is_written)
     return ok;
 }
 
-static bool lacks_initialiser(const struct listing *listing, const struct variable_use *use,
-                              const char *file)
+static bool lacks_initialiser(struct catalogue *catalogue, const struct library *library,
+                              const char *symbol, const char *file)
 {
+    look_up_library(catalogue, library, CUDA_KERNELS, NULL, OF_INITIALISERS);
+    read_requests(catalogue);
+    const struct listing *listing =
+        look_up_library(catalogue, library, CUDA_KERNELS, NULL, OF_INITIALISERS);
     EACH(image, listing->images) {
-        const struct variable *v = find_variable(&image->variables, use->variable->symbol);
+        const struct variable *v = find_variable(&image->variables, symbol);
         if (v && v->has_initialiser && strcmp(image->file, file) == 0)
             return false;
     }
@@ -226,9 +230,7 @@ static bool check_initialised(struct survey *s, struct catalogue *catalogue, con
         if (!use->certainly_reads || use->variable->has_initialiser ||
             (global && is_written[global->tensor]))
             continue;
-        look_up_library(catalogue, library, CUDA_KERNELS, NULL, OF_INITIALISERS);
-        read_requests(catalogue);
-        if (!lacks_initialiser(use->called->listing, use, use->image->file))
+        if (!lacks_initialiser(catalogue, library, use->variable->symbol, use->image->file))
             continue;
         ok = FAIL(s->diagnostics, use->called->first_call,
                   "'%s' reads '%s', which has no initialiser in %s, and which nothing writes; set "
@@ -236,6 +238,50 @@ static bool check_initialised(struct survey *s, struct catalogue *catalogue, con
                   use->called->kernel->name, use->variable->name, use->image->file, library->name,
                   use->variable->name);
     }
+    return ok;
+}
+
+static bool is_zero_fill(const struct module *module, const struct op *op)
+{
+    const struct scalar_expression *value =
+        &module->context->expressions.items[module->arguments.items[op->arguments.first + 1].index];
+    return value->operation <= GKP_REAL && value->bits == 0;
+}
+
+/* A use by the graph itself, as a tensor. `is_defined` is by tensor. */
+static bool check_named_use(struct survey *s, struct catalogue *catalogue, const struct op *op,
+                            const struct access *access, bool *is_defined)
+{
+    const struct buffer *buffer = &s->module->buffers.items[access->buffer];
+    struct global **global = s->module->context->globals.items;
+    while ((*global)->tensor != buffer->tensor)
+        global++;
+    if (op->kind == FILL_OP && (*global)->is_opaque && !access->own_type && access->box == NONE &&
+        !is_zero_fill(s->module, op))
+        return FAIL(s->diagnostics, access->location,
+                    "to gkc '%s' is bytes, and this would set each of them; assign to a member, or "
+                    "to 'reinterpret(%s, f32)' with the type that it holds",
+                    buffer->name, buffer->name);
+    if (is_defined[buffer->tensor] || !(access->mode & READS) || !(*global)->starts_as_zeros ||
+        !(*global)->symbols[CUDA_CODE])
+        return true;
+    is_defined[buffer->tensor] = true;
+    return !lacks_initialiser(catalogue, (*global)->library, (*global)->symbols[CUDA_CODE],
+                              (*global)->files.items[0]) ||
+           FAIL(s->diagnostics, access->location,
+                "this reads '%s', which has no initialiser in %s, and which nothing writes",
+                buffer->name, (*global)->files.items[0]);
+}
+
+static bool check_named_uses(struct survey *s, struct catalogue *catalogue, bool *is_defined)
+{
+    bool ok = true;
+    EACH(block, s->module->blocks)
+        EACH(op, block->ops)
+            EACH_ACCESS(access, s->module, op)
+                if (touches(access) && access->argument != GKP_NO_INDEX &&
+                    s->module->buffers.items[access->buffer].is_global)
+                    ok &= check_named_use(s, catalogue, op, access, is_defined);
     return ok;
 }
 
@@ -250,7 +296,8 @@ bool add_global_uses(struct module *module, struct catalogue *catalogue, const c
     bool *is_written = NEW_ARRAY(bool, module->tensor_count + 1);
     bool ok = (module->context->globals.count == 0 ||
                (add_accesses(&s) && find_written(&s, is_written))) &&
-              check_kept_pointers(&s) && check_initialised(&s, catalogue, is_written);
+              check_kept_pointers(&s) && check_initialised(&s, catalogue, is_written) &&
+              check_named_uses(&s, catalogue, is_written);
     free(is_written);
     free(s.uses.items);
     return ok;

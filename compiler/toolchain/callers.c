@@ -41,6 +41,18 @@ static uint32_t alignment_for(uint32_t end, uint32_t offset)
     return alignment;
 }
 
+static bool is_packed(const struct kernel *kernel, const struct kernel_struct *s)
+{
+    bool is = false;
+    for (uint32_t i = s->fields.first; i < s->fields.first + s->fields.count; i++) {
+        const struct kernel_parameter *p = &kernel->parameters[i];
+        uint32_t size = parameter_size(p) >>
+                        (p->mode == MODE_VALUE && (p->type == GKRT_C64 || p->type == GKRT_C128));
+        is |= p->offset % size || s->size % size;
+    }
+    return is && kernel->is_implicit;
+}
+
 /* Inner structs are anonymous, so every field is named by its parameter's number alone. They are
  * not flattened, since explicit padding could change which registers carry the struct. */
 static void write_members(FILE *out, const struct kernel *kernel, const struct function *function,
@@ -51,6 +63,11 @@ static void write_members(FILE *out, const struct kernel *kernel, const struct f
     for (uint32_t i = s->fields.first; i < s->fields.first + s->fields.count;) {
         const struct kernel_parameter *p = &kernel->parameters[i];
         const struct kernel_struct *inner = member_struct(p, s);
+        /* No alignment leaves this gap, which holds empty members. */
+        if (kernel->is_implicit && gk_align_up(end, alignment_for(end, p->offset)) > p->offset) {
+            fprintf(out, "char gap%u[%u]; ", i, p->offset - end);
+            end = p->offset;
+        }
         if (inner) {
             fputs("struct ", out);
             write_members(out, kernel, function, inner);
@@ -63,7 +80,7 @@ static void write_members(FILE *out, const struct kernel *kernel, const struct f
         fputs("; ", out);
         i += inner ? inner->fields.count : 1;
     }
-    fprintf(out, "} __attribute__((aligned(%u)))",
+    fprintf(out, "} __attribute__((%saligned(%u)))", is_packed(kernel, s) ? "packed, " : "",
             kernel->is_implicit ? alignment_for(end, s->size) : s->alignment);
 }
 

@@ -132,7 +132,8 @@ struct pointer_effect effect_on_pointer(const struct listing *listing, const cha
                     all.alignment = MAX(all.alignment, own->alignment);
                 }
         }
-    if (!is_known)
+    /* In a packed struct, a pointer lies across two of the pieces that are followed. */
+    if (!is_known || offset % sizeof(void *))
         all.use.ways = all.indirect.ways = ESCAPES;
     return all;
 }

@@ -122,6 +122,9 @@ static void read_variable(struct pool *pool, Dwarf_Die *die, const variable_list
     if (!r.variable || !read_form(&r, *die, &form, &r.variable->is_const) ||
         bytes_of(&form) != r.variable->size)
         return;
+    gkrt_type uniform;
+    r.variable->is_opaque =
+        !uniform_type(&r, *die, &uniform, &(unsigned){0}) || uniform != form.type;
     r.variable->type = form.type;
     r.variable->shape = form.shape;
     r.variable->members.count = 0;

@@ -59,6 +59,7 @@ struct function {
     struct gpu_build build;
     const struct effects *effects; /* NULL unless its PTX was analysed */
     bool syncs_grid;               /* by that PTX; it then needs a cooperative launch */
+    bool has_dynamic_shared;       /* likewise */
 };
 
 typedef VECTOR(struct function) function_list;

@@ -1,5 +1,7 @@
 #include "compiler/toolchain/globals.h"
 
+enum { MOST_ALIGNMENT = 16 }; /* that any element needs */
+
 bool are_one_program(const struct listed_image *a, const struct listed_image *b)
 {
     if (strcmp(a->file, b->file) == 0)
@@ -61,18 +63,20 @@ struct global *add_global(struct module *module, const struct library *library,
         return global;
     struct pool *pool = &module->context->pool;
     enum code_kind kind = listing->kind == HOST_FUNCTIONS ? HOST_CODE : CUDA_CODE;
-    global =
-        POOL_INIT(pool, struct global,
-                  {library, .is_constant_space = variable->is_constant_space,
-                   .is_const = variable->is_const, .starts_as_zeros = true,
-                   .earlier_namesakes = count_earlier_namesakes(listing, image, variable->symbol)});
+    global = POOL_INIT(
+        pool, struct global,
+        {library, .is_constant_space = variable->is_constant_space, .is_const = variable->is_const,
+         .starts_as_zeros = true, .is_opaque = variable->is_opaque,
+         .earlier_namesakes = count_earlier_namesakes(listing, image, variable->symbol)});
     global->symbols[kind] = variable->symbol;
+    uint32_t alignment = variable->alignment;
     EACH(other, listing->images) {
         const struct variable *same = find_variable(&other->variables, variable->symbol);
         if (!same || !are_one_program(image, other))
             continue;
         POOL_PUSH(pool, global->files, other->file);
         global->starts_as_zeros &= !same->has_initialiser;
+        alignment = MIN(alignment, same->alignment);
     }
     struct buffer buffer = {.name = tensor_name(module, library, variable),
                             .location = location,
@@ -81,6 +85,8 @@ struct global *add_global(struct module *module, const struct library *library,
                             .place = kind == HOST_CODE ? GKP_ON_HOST : 0,
                             .is_global = true};
     global->buffer = add_buffer(module, buffer, &variable->shape);
+    module->buffers.items[global->buffer].alignment =
+        MAX(MIN(alignment, MOST_ALIGNMENT), gk_types[variable->type].size);
     global->tensor = module->buffers.items[global->buffer].tensor;
     POOL_PUSH(pool, module->context->globals, global);
     return global;

@@ -53,15 +53,25 @@ static const struct effects *effects_of(struct pool *pool, const struct ptx_modu
                                    &hints);
 }
 
-/* A grid's barrier finds its memory in this register, and traps if there is none. */
-static bool syncs_grid(const struct ptx_function *kernel)
+/* Looks through a function and all that it calls. A grid's barrier finds its memory in %envreg1,
+ * and traps if there is none. */
+static void find_launch_needs(const struct ptx_module *m, const struct ptx_function *f,
+                              bool *is_seen, struct function *kernel)
 {
     bool reads_register = false, traps = false;
-    EACH(s, kernel->body) {
+    is_seen[f - m->functions.items] = true;
+    EACH(s, f->body) {
+        const struct ptx_function *callee =
+            gk_ptx_is(s->opcode, "call") ? find_ptx_function(m, ptx_callee(s)) : NULL;
         reads_register |= gk_ptx_is(s->opcode, "mov") && ptx_has(s, "%envreg1");
         traps |= gk_ptx_is(s->opcode, "trap");
+        if (callee && !is_seen[callee - m->functions.items])
+            find_launch_needs(m, callee, is_seen, kernel);
     }
-    return reads_register && traps;
+    kernel->syncs_grid |= reads_register && traps;
+    EACH(v, m->variables)
+        for (size_t i = 0; v->is_extern && gk_ptx_is(v->space, ".shared") && i < f->body.count; i++)
+            kernel->has_dynamic_shared |= ptx_find(f->body.items[i].text, v->name).length > 0;
 }
 
 void add_effects(struct pool *pool, const struct ptx_module *module, const function_list *found,
@@ -69,7 +79,9 @@ void add_effects(struct pool *pool, const struct ptx_module *module, const funct
 {
     for (struct function *f = found->items + first; f < found->items + found->count; f++) {
         f->effects = effects_of(pool, module, f);
-        f->syncs_grid = syncs_grid(find_ptx_function(module, ptx_span(f->symbol)));
+        bool *is_seen = NEW_ARRAY(bool, module->functions.count);
+        find_launch_needs(module, find_ptx_function(module, ptx_span(f->symbol)), is_seen, f);
+        free(is_seen);
     }
 }
 

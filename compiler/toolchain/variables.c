@@ -48,34 +48,38 @@ void read_ptx_variables(struct pool *pool, const struct ptx_module *module, vari
 {
     EACH(v, module->variables)
         if (GK_PTX_IS_ANY(v->space, ".global", ".const") && v->type.length > 0)
-            add_variable(pool,
-                         (struct variable){pool_copy(pool, v->name.at, v->name.length),
-                                           .size = v->bytes,
-                                           .is_constant_space = gk_ptx_is(v->space, ".const"),
-                                           .has_initialiser = v->has_value, .type = type_in_ptx(v)},
-                         found);
+            add_variable(
+                pool,
+                (struct variable){pool_copy(pool, v->name.at, v->name.length), .size = v->bytes,
+                                  .alignment = v->alignment,
+                                  .is_opaque = type_in_ptx(v) == GKRT_U8 && v->alignment > 1,
+                                  .is_constant_space = gk_ptx_is(v->space, ".const"),
+                                  .has_initialiser = v->has_value, .type = type_in_ptx(v)},
+                found);
 }
 
 /* Nobody can tell which of a cubin's variables a kernel reads, so all count as initialised. */
 static void read_elf_variables(struct pool *pool, struct gk_image image, variable_list *found)
 {
-    enum { STT_CUDA_OBJECT = STT_LOPROC };
+    enum { STT_CUDA_OBJECT = STT_LOPROC, MOST_ALIGNMENT = 16 };
     bool is_cubin = image.kind == GKP_CUBIN;
     Elf64_Shdr table = gk_find_elf_section(image, is_cubin ? SHT_SYMTAB : SHT_DYNSYM);
     struct gk_elf_symbol s;
     for (size_t i = 0; gk_elf_symbol(image, table, i, &s); i++) {
         const char *section = gk_elf_section_name(image, s.entry.st_shndx);
         unsigned type = ELF64_ST_TYPE(s.entry.st_info);
+        uint64_t multiple = s.entry.st_value | s.entry.st_size | MOST_ALIGNMENT;
         bool is_constant = strcmp(section, ".nv.constant3") == 0;
         if ((type != STT_OBJECT && type != STT_CUDA_OBJECT) || s.entry.st_shndx == SHN_UNDEF ||
             (is_cubin && !is_constant && !has_prefix(section, ".nv.global")))
             continue;
         add_variable(
             pool,
-            (struct variable){pool_format(pool, "%s", s.name), .size = s.entry.st_size,
-                              .is_constant_space = is_constant, .has_initialiser = true,
-                              .is_const = HAS_ANY_PREFIX(section, ".rodata", ".data.rel.ro"),
-                              .type = GKRT_U8},
+            (struct variable){
+                pool_format(pool, "%s", s.name), .size = s.entry.st_size,
+                .alignment = (uint32_t)(multiple & -multiple), .is_opaque = s.entry.st_size > 1,
+                .is_constant_space = is_constant, .has_initialiser = true,
+                .is_const = HAS_ANY_PREFIX(section, ".rodata", ".data.rel.ro"), .type = GKRT_U8},
             found);
     }
 }

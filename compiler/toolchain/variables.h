@@ -16,11 +16,13 @@ struct variable {
     const char *symbol;
     const char *name; /* as in the source, with any namespace */
     uint64_t size;
+    uint32_t alignment;
     bool is_constant_space; /* __constant__, which kernels cannot write */
     bool has_initialiser;   /* other than zeros, unless the source was searched for it */
 
     /* Without debug information, it is a number if the code says so, and otherwise bytes. */
     bool is_const;
+    bool is_opaque; /* it is given as bytes, though it may hold something else */
     gkrt_type type;
     struct shape shape;
     VECTOR(struct member) members;

@@ -172,6 +172,7 @@ static void bind_address(gkrt_instance *instance, uint32_t argument)
         if (is_within(n, &plan->shifts.at[s]))
             offset += (uint64_t)n.integer * plan->shifts.at[s].stride;
     }
+    offset += plan->arguments.at[argument].is_tensor == GKP_PAST_END;
     offset *= gk_types[plan->arguments.at[argument].type].size;
     instance->slots[argument].address = base ? base + offset : NULL;
 }

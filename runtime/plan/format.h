@@ -118,17 +118,17 @@ enum gkp_operator {
 };
 
 /* The functions of GKP_APPLY, in order. The first list has C's names for them. */
-#define GKP_C_FUNCTIONS(X)                                                                     \
-    X(pow)                                                                                     \
-    X(atan2)                                                                                   \
-    X(hypot)                                                                                   \
-    X(copysign)                                                                                \
-    X(fmod)                                                                                    \
-    X(floor)                                                                                   \
-    X(ceil)                                                                                    \
-    X(trunc) X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p)  \
-        X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) \
-            X(atanh) X(erf)
+#define GKP_C_FUNCTIONS(X)                                                                         \
+    X(pow)                                                                                         \
+    X(atan2)                                                                                       \
+    X(hypot)                                                                                       \
+    X(copysign)                                                                                    \
+    X(fmod)                                                                                        \
+    X(floor)                                                                                       \
+    X(ceil)                                                                                        \
+    X(trunc)                                                                                       \
+    X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) \
+        X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
 #define GKP_FUNCTIONS(X) GKP_C_FUNCTIONS(X) X(remainder) X(floor_divide) X(sign) X(isnan) X(isinf)
 #define GKP_FUNCTION_CONSTANT(name) GKP_OF_##name,
 enum gkp_function_name { GKP_FUNCTIONS(GKP_FUNCTION_CONSTANT) GKP_FUNCTION_COUNT };
@@ -449,10 +449,13 @@ struct gkp_shift {
     uint64_t most, stride;
 };
 
+/* In a call with GKP_OP_ALIASES: the address is one element past that of the access. */
+enum { GKP_PAST_END = 2 };
+
 struct gkp_argument {
     uint32_t index;    /* an access for a tensor, else an expression */
     uint8_t type;      /* gkrt_type */
-    uint8_t is_tensor; /* 0 or 1 */
+    uint8_t is_tensor; /* 0, 1 or GKP_PAST_END */
     uint16_t inplace;  /* the argument that this one may overwrite, or GKP_NO_INDEX */
 };
 
@@ -507,7 +510,7 @@ struct gkp_merge {
 
 /* Why an op cannot be merged. Only reports read these, and check them. */
 struct gkp_obstacle {
-    uint32_t op;
+    uint32_t op;     /* they are sorted by it */
     uint32_t reason; /* a name */
 };
 

@@ -85,8 +85,12 @@ static gkrt_status validate_arguments(const gkrt_plan *plan, const struct gkp_op
         bool pairs =
             a->inplace == GKP_NO_INDEX || (a->is_tensor && a->inplace < op->arguments.count &&
                                            a->inplace != i && arguments[a->inplace].is_tensor);
-        GK_REQUIRE(a->type < GK_TYPE_COUNT && a->is_tensor <= 1 && refers && pairs,
-                   "argument %u is malformed", i);
+        GK_REQUIRE(
+            a->type < GK_TYPE_COUNT &&
+                a->is_tensor <=
+                    (op->tag == GKP_KERNEL && (op->flags & GKP_OP_ALIASES) ? GKP_PAST_END : 1) &&
+                refers && pairs,
+            "argument %u is malformed", i);
     }
     return GKRT_OK;
 }
@@ -145,7 +149,7 @@ static gkrt_status validate_kernel_call(const gkrt_plan *plan, const struct gkp_
         const struct gkp_parameter *p = &plan->parameters.at[parameters.first + i];
         const struct gkp_argument *a = &plan->arguments.at[op->arguments.first + i];
         GK_REQUIRE(a->type == p->type &&
-                       a->is_tensor == (p->is_tensor || gk_find_passing(plan, op->kernel, i)),
+                       !a->is_tensor == !(p->is_tensor || gk_find_passing(plan, op->kernel, i)),
                    "its argument for '%s' has the wrong type", gk_string(plan, p->name));
     }
     return gk_validate_passed(plan, target, op);

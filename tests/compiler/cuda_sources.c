@@ -19,6 +19,9 @@ static const char kernels[] =
     "__global__ void follow() { *kept = 1; }\n"
     "__global__ void batch(float **rows) { rows[blockIdx.x][threadIdx.x] = 1; }\n"
     "__global__ void wide(float *y, const float *x) { *(float4 *)y = *(const float4 *)x; }\n"
+    "struct __attribute__((packed, aligned(4))) tight { int n; float *to; };\n"
+    "__global__ void packed(tight t) { t.to[threadIdx.x] = t.n; }\n"
+    "__global__ void staged(float *y) { extern __shared__ float s[]; if (y) *y = s[1]; }\n"
     "__global__ void greedy(float *y) {\n"
     "    float a[96];\n"
     "    _Pragma(\"unroll\") for (int i = 0; i < 96; i++) a[i] = ((volatile float *)y)[i];\n"
@@ -48,6 +51,10 @@ START_TEST(modes_come_from_the_code)
     ASSERT_CONTAINS(dump, "in_struct(inout b, in a, 1)");
     ASSERT_CONTAINS(dump, "fill(out sum, 0)");
     ASSERT_CONTAINS(dump, "add(inout sum, in a)");
+    dump = dump_of("output f32 y[8]; k.packed<<<1, 8>>>({1, y}); k.staged<<<1, 1>>>(NULL);"
+                   "k.staged<<<1, 1>>>(y); y[:2] = k.zeros;");
+    ASSERT_CONTAINS(dump, "packed(1, inout y)");
+    ASSERT_CONTAINS(dump, "'staged' has 'extern __shared__' memory, and this gives it none");
 }
 END_TEST
 
@@ -70,7 +77,7 @@ START_TEST(the_proof_knows_of_globals)
 {
     put_graph("output f32 y[3]; k.count<<<1, 1>>>(out y[0]); k.count<<<1, 1>>>(out y[1]);"
               "k.fixed<<<1, 1>>>(out y[2]);");
-    ASSERT_SUCCEEDS(COMPILE("--dependent-launch=off"));
+    ASSERT_SUCCEEDS(COMPILE("--dependent-launch=off", "--no-merge"));
     size_t size;
     char *bytes = get_bytes("g.gkp", &size);
     gkrt_plan *plan;
@@ -112,6 +119,10 @@ static const struct {
      "starts 4 bytes into 'x', but 'wide' needs"},
     {"output f32 y[96]; k.greedy<<<1, 1024>>>(y);", "needs 1024 threads in a block, with"},
     {"output f32 y[]; k.filter<<<1, 1>>>(y);", "reads 'coef', which has no initialiser"},
+    {"output f32 y[2]; y = k.coef;", "this reads 'k.coef', which has no initialiser"},
+    {"output f32 y[2]; k.copy<<<1, 2>>>(y, k.coef);", "which nothing writes"},
+    {"output f32 y[8]; k.copy<<<8 / 256, 256>>>(out y, x);",
+     "grid is empty, so nothing writes 'y'"},
     {"output f32 y[]; k.keep<<<1, 1>>>(y); k.follow<<<1, 1>>>();",
      "may keep this address in 'kept'"},
     {"state u64 rows[2]; k.batch<<<2, 1>>>(rows);", "follows pointers that it loads from 'rows'"},

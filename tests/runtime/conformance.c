@@ -444,6 +444,8 @@ Suite *make_suite(void)
         EACH_RELEASE(release)
             if (p != HOST)
                 add_kernel_tests(add_dependent_case(suite, p, release));
+        if (p != HOST)
+            add_kernel_tests(add_merged_case(suite, p));
     }
     return suite;
 }

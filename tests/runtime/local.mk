@@ -38,6 +38,7 @@ runtime_tests = \
 	tests/runtime/control \
 	tests/runtime/control_captures \
 	tests/runtime/cuda_programs \
+	tests/runtime/merging \
 	tests/runtime/damaged_plans \
 	tests/runtime/default_streams \
 	tests/runtime/dependent_launch \
@@ -110,6 +111,7 @@ test_kernels = tests/runtime/kernels/kernels.c tests/runtime/kernels/dialect.h \
 	tests/runtime/kernels/gate.h tests/runtime/kernels/passed.c
 standin_files = \
 	tests/runtime/standin/capture.c \
+	tests/runtime/standin/dispatchers.c \
 	tests/runtime/standin/children.c \
 	tests/runtime/standin/code.c \
 	tests/runtime/standin/conditionals.c \
@@ -130,7 +132,7 @@ CLEANFILES += tests/runtime/kernels/kernels.so tests/runtime/kernels/kernels.fat
 	tests/runtime/standin/libcuda.so.1
 
 EXTRA_DIST += tests/runtime/fixtures/extremes.cu tests/runtime/fixtures/nvtx_recorder.c \
-	tests/runtime/fixtures/loading.cu tests/runtime/fixtures/sampling.cu
+	tests/runtime/fixtures/loading.cu tests/runtime/fixtures/sampling.cu tests/runtime/fixtures/unlike.cu
 cuda_fixtures = \
 	tests/runtime/fixtures/loading.ptx \
 	tests/runtime/fixtures/extremes.fatbin \

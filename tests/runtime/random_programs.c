@@ -197,6 +197,10 @@ Suite *make_suite(void)
             tcase_add_loop_test(tests, dependent_launches_in_bodies_equal_the_interpreter, 0,
                                 batch_count());
         }
+        tests = add_merged_case(suite, p);
+        tcase_add_loop_test(tests, dependent_launches_equal_the_interpreter, 0, batch_count());
+        tcase_add_loop_test(tests, dependent_launches_in_bodies_equal_the_interpreter, 0,
+                            batch_count());
     }
     return suite;
 }

@@ -19,7 +19,8 @@ struct CUlib_st {
     bool has_global[GLOBALS];
     const char *image; /* only a plan's has loading copies, and that outlives its libraries */
     struct loading loadings[MAX_LOADING];
-    size_t loading_count;
+    size_t added_count;
+    struct dispatcher dispatcher;
 };
 
 static const char fatbin_magic[] = "\x50\xed\x55\xba";
@@ -163,14 +164,11 @@ static CUkernel find_kernel(CUlibrary library, const char *name)
 
 /* Its name is "gkc_loading_", "PARAMETER_OFFSET_SIZE_" for each load, any letter for a grid, and
  * then "_" and its original's name. */
-static CUkernel add_loading_copy(CUlibrary library, const char *name)
+const char *read_loading(const char *name, struct loading *l)
 {
     static const char prefix[] = "gkc_loading_";
-    size_t size = strncmp(name, prefix, strlen(prefix)) == 0 ? binary_size(library->image) : 1;
-    if (size == 1 || library->loading_count == MAX_LOADING ||
-        !memmem(library->image, size ? size : strlen(library->image), name, strlen(name)))
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
         return NULL;
-    struct loading *l = &library->loadings[library->loading_count];
     char *at = l->name + strlen(prefix);
     snprintf(l->name, sizeof l->name, "%s", name);
     for (l->count = 0; *at >= '0' && *at <= '9'; l->count++, at++) {
@@ -179,20 +177,43 @@ static CUkernel add_loading_copy(CUlibrary library, const char *name)
         l->loads[l->count].size = strtoul(at + 1, &at, 10);
     }
     l->grid = (char)(*at == '_' ? 0 : *at++);
-    CUkernel original = find_kernel(library, at + 1),
-             copy = &library->kernels[2 * (size_t)MAX_TWINS + library->loading_count];
-    if (!original)
-        return NULL;
-    l->twin = *original->twin;
+    return at + 1;
+}
+
+void make_loading_copy(CUkernel kernel, struct loading *l)
+{
+    l->twin = *kernel->twin;
     for (l->own_parameters = 0; l->twin.sizes[l->own_parameters];)
         l->own_parameters++;
     for (size_t i = 0; i < l->count + (l->grid != 0); i++)
         l->twin.sizes[l->own_parameters + i] = POINTER;
-    *copy = *original;
-    copy->twin = &l->twin;
-    copy->loading = l;
-    library->loading_count++;
-    return copy;
+    kernel->twin = &l->twin;
+    kernel->loading = l;
+}
+
+/* A loading copy or a dispatcher, if the image has one of that name. */
+static CUkernel add_kernel(CUlibrary library, const char *name)
+{
+    size_t size = strncmp(name, "gkc_", 4) == 0 ? binary_size(library->image) : 1;
+    if (size == 1 || library->added_count == MAX_LOADING ||
+        !memmem(library->image, size ? size : strlen(library->image), name, strlen(name)))
+        return NULL;
+    struct loading *l = &library->loadings[library->added_count];
+    CUkernel added = &library->kernels[2 * (size_t)MAX_TWINS + library->added_count], original;
+    if (strncmp(name, "gkc_merged", strlen("gkc_merged")) == 0) {
+        if (!read_dispatcher(name, &library->dispatcher))
+            return NULL;
+        *added = (struct CUkern_st){library, &library->dispatcher.twin,
+                                    .dispatcher = &library->dispatcher};
+        memcpy(added->on, library->kernels->on, sizeof added->on);
+    } else {
+        if (!(name = read_loading(name, l)) || !(original = find_kernel(library, name)))
+            return NULL;
+        *added = *original;
+        make_loading_copy(added, l);
+    }
+    library->added_count++;
+    return added;
 }
 
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)
@@ -200,7 +221,7 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
     DEVICE_CALL();
     EXPECT(is_live(LIBRARY, library));
     CUkernel found = find_kernel(library, name);
-    found = found ? found : add_loading_copy(library, name);
+    found = found ? found : add_kernel(library, name);
     REFUSE_IF(!found, CUDA_ERROR_NOT_FOUND);
     EXPECT(!found->is_prepared || standin.architecture >= 90);
     *kernel = found;

@@ -134,7 +134,7 @@ void *resize(void *array, size_t count, size_t size);
 
 /* queue.c: deferred work */
 
-enum { MAX_PARAMETERS = 32, MAX_PARAMETER_BYTES = 2080 };
+enum { MAX_PARAMETERS = 32, MAX_PARAMETER_BYTES = 6144 };
 
 struct launch {
     CUfunction function;
@@ -279,7 +279,8 @@ struct CUkern_st {
     CUlibrary library; /* NULL if its image lacks this kernel */
     const struct twin *twin;
     bool is_prepared;
-    struct loading *loading; /* NULL unless it is a loading copy */
+    struct loading *loading;       /* NULL unless it is a loading copy */
+    struct dispatcher *dispatcher; /* likewise */
     struct kernel_settings {
         int shared_limit, carveout, large_clusters, cache;
     } on[MAX_DEVICES];
@@ -296,6 +297,11 @@ struct loading {
     char grid; /* 'g', 'b' if the launch must have enough blocks, or 0 */
 };
 
+/* Returns the original's name; NULL if this is not the name of a loading copy. */
+const char *read_loading(const char *name, struct loading *l);
+/* Turns a kernel that has its original's twin into the copy. */
+void make_loading_copy(CUkernel kernel, struct loading *l);
+
 struct CUfunc_st {
     CUkernel kernel;
     CUcontext context;
@@ -310,6 +316,23 @@ CUresult describe_launch(const CUDA_KERNEL_NODE_PARAMS *kernel, struct work *wor
 CUresult set_launch_attribute(struct launch *launch, CUlaunchAttributeID attribute,
                               const CUlaunchAttributeValue *value);
 CUresult check_launch(const struct launch *launch);
+
+/* dispatchers.c */
+
+struct dispatcher {
+    struct twin twin;
+    size_t count;
+    struct dispatched {
+        unsigned number;
+        struct CUkern_st kernel;
+        struct loading loading;
+    } members[MAX_TWINS];
+};
+
+/* False if a member has no twin. */
+bool read_dispatcher(const char *name, struct dispatcher *d);
+CUresult take_table(struct launch *launch, const void *given);
+void call_dispatcher(const struct launch *launch);
 
 /* textures.c. An array, a surface, a texture and a tensor map are all such a view of memory. */
 

@@ -84,6 +84,10 @@ CUresult describe_launch(const CUDA_KERNEL_NODE_PARAMS *kernel, struct work *wor
            sizeof launch->grid);
     memcpy(launch->block, (unsigned[]){kernel->blockDimX, kernel->blockDimY, kernel->blockDimZ},
            sizeof launch->block);
+    if (kernel->func->kernel->dispatcher) {
+        TRY(take_table(launch, kernel->kernelParams[0]));
+        return check_launch(launch);
+    }
     const struct twin *twin = kernel->func->kernel->twin;
     size_t i = 0;
     for (; twin->sizes[i]; i++) {

@@ -250,6 +250,10 @@ void call_twin(struct launch *given)
     struct launch copy, *launch = given;
     if (!require(is_function(launch->function), "a launch", "its kernel to be loaded still"))
         return;
+    if (launch->function->kernel->dispatcher) {
+        call_dispatcher(launch);
+        return;
+    }
     const struct twin *twin = launch->function->kernel->twin;
     const struct loading *loading = launch->function->kernel->loading;
     void *a[MAX_PARAMETERS];

@@ -158,6 +158,27 @@ TCase *add_dependent_case(Suite *suite, enum platform wanted, enum gkp_release r
     return tests;
 }
 
+static bool merges;
+
+static void force_merging(void)
+{
+    merges = true;
+    put_text("merging.yaml",
+             "backend: cuda\nlaunch: 50 us\ndependent_launch: 40 us\nissue: 10 ms\n");
+}
+
+static void stop_merging(void)
+{
+    merges = false;
+}
+
+TCase *add_merged_case(Suite *suite, enum platform wanted)
+{
+    TCase *tests = add_dependent_case(suite, wanted, GKP_RELEASE_STARTED);
+    tcase_add_checked_fixture(tests, force_merging, stop_merging);
+    return tests;
+}
+
 static bool is_forced(void)
 {
     return strcmp(forced_release, "off") != 0;
@@ -194,7 +215,9 @@ struct outcome try_compiling(const char *graph, const char *const *options)
         arguments[count++] = *options;
     }
     if (!has_target)
-        arguments[count] = platform == HOST ? "--target=host" : "--target=cuda";
+        arguments[count] = platform == HOST ? "--target=host"
+                           : merges         ? "--target=merging.yaml"
+                                            : "--target=cuda";
     write_graph(graph);
     return run_program(arguments);
 }
@@ -270,7 +293,7 @@ gkrt_instance *instantiate_with(gkrt_plan *plan, gkrt_replay replay, uint32_t fl
 gkrt_instance *instantiate(gkrt_plan *plan, gkrt_replay replay)
 {
     gkrt_instance *instance = instantiate_with(plan, replay, 0);
-    if (is_forced() && replay <= GKRT_REPLAY_GRAPH)
+    if (is_forced() && replay <= GKRT_REPLAY_GRAPH && plan->merges.count == 0)
         ck_assert_uint_eq(programmatic_edges(instance), edges_between_prepared_ops(plan));
     return instance;
 }

@@ -22,6 +22,8 @@ TCase *add_platform_case(Suite *suite, enum platform platform);
 /* The same, with kernels that gkc prepares from PTX, and that release forced on every op. Its
  * instances must have every programmatic edge that their plans allow. */
 TCase *add_dependent_case(Suite *suite, enum platform platform, enum gkp_release release);
+/* Likewise, for a machine on which launches are so dear that all ops which can be are merged. */
+TCase *add_merged_case(Suite *suite, enum platform platform);
 #define EACH_RELEASE(release) \
     for (enum gkp_release release = GKP_RELEASE_EXIT; release < GKP_RELEASE_COUNT; release++)
 /* As --dependent-launch spells it; "off" outside such a case. */
