@@ -76,8 +76,7 @@ def graphs() -> dict[str, str]:
         for name, (head, call) in probes().items()
     }
     for path in sorted(launch_graphs.FOLDER.glob("*.txt")):
-        launches = launch_graphs.read_launches(path.stem)
-        stated = launch_graphs.graph_source(launches, "cuda", str(HERE.parent / "replay/mix.cu"))
+        stated = launch_graphs.graph_source(path.stem, "cuda", str(HERE.parent / "replay/mix.cu"))
         lines = stated.splitlines(keepends=True)
         made[f"{path.stem}, stated"] = stated
         made[f"{path.stem}, from code"] = "".join(

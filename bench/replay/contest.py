@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from launch_graphs import CHECKSUMS, graph_file
-from workshop import CUBIN, STF_OBJECT, CommandError, Workshop, default_plan
+from launch_graphs import CHECKSUMS, MIXED, graph_file
+from workshop import CUBIN, RELEASES, STF_OBJECT, CommandError, Workshop, default_plan
 
 HAND_BUILT, UNTUNED, TUNED = "Hand-built graph", "gkc, untuned", "gkc, tuned"
 PLAIN_PEERS = {
@@ -16,6 +16,9 @@ PLAIN_PEERS = {
     "That stream, captured": "captured",
     HAND_BUILT: "hand-built",
 }
+DEPENDENT = "Hand-built, best dependent launch"
+DEPENDENT_PEERS = {release: f"released={release}.cubin" for release in RELEASES}
+DEPENDENT_PEERS["started"] = "started=exit.cubin"
 STF_PEERS = {"CUDASTF": f"stf=./{STF_OBJECT}", "CUDASTF, FIFO pool": f"stf-fifo=./{STF_OBJECT}"}
 SETUP_GRAPH = "chain-small"  # 1,000 launches
 SETUP_TURNS = 11
@@ -99,19 +102,32 @@ class Contest:
         results = [Result(**json.loads(line)) for line in output.splitlines()]
         return self.check(dict(zip(labels, results, strict=True)))
 
+    def keep_best_dependent_peer(self) -> None:
+        """Plain edges are one of its settings."""
+        results = [self.runs.get(label) for label in [HAND_BUILT, *DEPENDENT_PEERS]]
+        self.entries = {
+            DEPENDENT if label in DEPENDENT_PEERS else label: word
+            for label, word in self.entries.items()
+        }
+        if any(results):
+            self.runs[DEPENDENT] = min(filter(None, results), key=lambda r: r.microseconds)
+
     def hold_on_gpu(self, rules: Rules) -> None:
-        has_stf = (self.shop.folder / STF_OBJECT).exists()
-        self.entries |= PLAIN_PEERS | (STF_PEERS if has_stf else {})
+        what = "mixed" if self.graph.endswith(MIXED) else "run"
+        has_stf = (self.shop.folder / STF_OBJECT).exists() and what == "run"
+        self.entries |= PLAIN_PEERS | (DEPENDENT_PEERS if self.shop.has_dependent_launch() else {})
+        self.entries |= STF_PEERS if has_stf else {}
         self.enter_plans(rules)
         try:
-            self.runs = self.take_turns("run", rules.turns, list(self.entries))
+            self.runs = self.take_turns(what, rules.turns, list(self.entries))
         except CommandError as error:
             if not has_stf:
                 raise
             # CUDASTF ends the process on any error.
             self.fail("trying again without CUDASTF", error)
             others = [label for label in self.entries if label not in STF_PEERS]
-            self.runs = self.take_turns("run", rules.turns, others)
+            self.runs = self.take_turns(what, rules.turns, others)
+        self.keep_best_dependent_peer()
         if self.graph == SETUP_GRAPH:
             turns = min(rules.turns, SETUP_TURNS)
             self.setups = self.take_turns("setup", turns, [HAND_BUILT, UNTUNED, TUNED])

@@ -17,6 +17,7 @@ struct launch {
 struct launches {
     struct launch *at;
     int count;
+    bool is_mixed; /* the launches take the forms of the kernel in turn */
 };
 
 static inline unsigned blocks_of(const struct launch *launch)

@@ -56,7 +56,7 @@ struct launches read_launches(const char *path)
 {
     char *text = read_whole_file(path), *rest = text;
     struct launches launches = {allocate(strlen(text) / strlen("1 0 0 0") + 1, sizeof *launches.at),
-                                0};
+                                .count = 0};
     do {
         int i = launches.count++;
         struct launch *launch = &launches.at[i];
@@ -141,19 +141,31 @@ static void set_arguments(struct arguments *arguments, const struct peer *peer, 
     arguments->pointers[6] = &arguments->rounds;
 }
 
+static CUDA_KERNEL_NODE_PARAMS_v3 describe_launch(const struct peer *peer, int index,
+                                                  struct arguments *arguments)
+{
+    const struct launch *launch = &peer->launches.at[index];
+    int form = peer->launches.is_mixed ? index % FORMS : 0;
+    /* The grid's x and y, and the block's, as in launch_graphs.py. */
+    const unsigned shapes[FORMS][4] = {{blocks_of(launch), 1, BLOCK_THREADS, 1},
+                                       {(launch->n + 127) / 128, 1, 64, 1},
+                                       {blocks_of(launch), 1, BLOCK_THREADS, 1},
+                                       {2, blocks_of(launch), 32, 4}},
+                   *shape = shapes[form];
+    set_arguments(arguments, peer, index);
+    return (CUDA_KERNEL_NODE_PARAMS_v3){
+        peer->forms[form], shape[0], shape[1], 1,
+        shape[2],          shape[3], 1,        .kernelParams = arguments->pointers};
+}
+
 static void launch_in_order(const struct peer *peer)
 {
-    CUlaunchConfig config = {.gridDimY = 1,
-                             .gridDimZ = 1,
-                             .blockDimX = BLOCK_THREADS,
-                             .blockDimY = 1,
-                             .blockDimZ = 1,
-                             .hStream = peer->stream};
     for (int i = 0; i < peer->launches.count; i++) {
         struct arguments arguments;
-        set_arguments(&arguments, peer, i);
-        config.gridDimX = blocks_of(&peer->launches.at[i]);
-        CU(cuLaunchKernelEx, &config, peer->mix, arguments.pointers, NULL);
+        CUDA_KERNEL_NODE_PARAMS_v3 k = describe_launch(peer, i, &arguments);
+        CUlaunchConfig config = {
+            k.gridDimX, k.gridDimY, 1, k.blockDimX, k.blockDimY, 1, .hStream = peer->stream};
+        CU(cuLaunchKernelEx, &config, k.func, k.kernelParams, NULL);
     }
 }
 
@@ -173,6 +185,11 @@ static void capture_stream(struct peer *peer)
 static void build_by_hand(struct peer *peer)
 {
     CUgraphNode *nodes = allocate((size_t)peer->launches.count, sizeof(CUgraphNode));
+    CUgraphEdgeData kind = {.from_port = peer->kind == STARTED
+                                             ? CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER
+                                             : CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                            .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC},
+                    kinds[2] = {kind, kind};
     CU(cuGraphCreate, &peer->graph, 0);
     for (int i = 0; i < peer->launches.count; i++) {
         const struct launch *launch = &peer->launches.at[i];
@@ -183,16 +200,15 @@ static void build_by_hand(struct peer *peer)
         if (launch->reads[1] >= 0 && launch->reads[1] != launch->reads[0])
             after[edges++] = nodes[launch->reads[1]];
         struct arguments arguments;
-        set_arguments(&arguments, peer, i);
-        CUDA_KERNEL_NODE_PARAMS node = {.func = peer->mix,
-                                        .gridDimX = blocks_of(launch),
-                                        .gridDimY = 1,
-                                        .gridDimZ = 1,
-                                        .blockDimX = BLOCK_THREADS,
-                                        .blockDimY = 1,
-                                        .blockDimZ = 1,
-                                        .kernelParams = arguments.pointers};
-        CU(cuGraphAddKernelNode, &nodes[i], peer->graph, edges ? after : NULL, edges, &node);
+        CUgraphNodeParams node;
+        memset(&node, 0, sizeof node);
+        node.type = CU_GRAPH_NODE_TYPE_KERNEL;
+        CUDA_KERNEL_NODE_PARAMS_v3 kernel = describe_launch(peer, i, &arguments);
+        /* The driver wants the padding to stay zero. */
+        memcpy(&node.kernel, &kernel, offsetof(CUDA_KERNEL_NODE_PARAMS_v3, sharedMemBytes));
+        node.kernel.kernelParams = kernel.kernelParams;
+        CU(cuGraphAddNode, &nodes[i], peer->graph, edges ? after : NULL,
+           edges && peer->kind >= RELEASED ? kinds : NULL, edges, &node);
     }
     free(nodes);
 }
@@ -202,7 +218,7 @@ static void build_with_stf(struct peer *peer, const char *stf_path)
     stf_instantiator *instantiate;
     find_function(&instantiate, stf_path, "instantiate_with_stf");
     struct stf_request request = {.launches = peer->launches,
-                                  .mix = peer->mix,
+                                  .mix = peer->forms[0],
                                   .input = peer->input,
                                   .output = peer->output,
                                   .stream = peer->stream,
@@ -212,29 +228,32 @@ static void build_with_stf(struct peer *peer, const char *stf_path)
 
 static void load_kernel(struct peer *peer, const char *cubin_path)
 {
+    static const char *const names[FORMS] = {"mix", "mix_striding", "mix_shared", "mix_square"};
     CUkernel kernel;
     char *cubin = read_whole_file(cubin_path);
     CU(cuLibraryLoadData, &peer->library, cubin, NULL, NULL, 0, NULL, NULL, 0);
-    CU(cuLibraryGetKernel, &kernel, peer->library, "mix");
-    CU(cuKernelGetFunction, &peer->mix, kernel);
-    if (gk_cu.cuFuncLoad)
-        CU(cuFuncLoad, peer->mix);
+    for (int i = 0; i < (peer->launches.is_mixed ? FORMS : 1); i++) {
+        CU(cuLibraryGetKernel, &kernel, peer->library, names[i]);
+        CU(cuKernelGetFunction, &peer->forms[i], kernel);
+        if (gk_cu.cuFuncLoad)
+            CU(cuFuncLoad, peer->forms[i]);
+    }
     free(cubin);
 }
 
 struct peer open_peer(enum peer_kind kind, struct launches launches, const char *cubin_path,
-                      const char *stf_path)
+                      const char *file)
 {
     struct peer peer = {.kind = kind, .launches = launches};
-    load_kernel(&peer, cubin_path);
+    load_kernel(&peer, kind >= RELEASED ? file : cubin_path);
     CU(cuStreamCreateWithPriority, &peer.stream, CU_STREAM_NON_BLOCKING, 0);
     CU(cuMemAlloc, &peer.input, INPUT_BYTES);
     CU(cuMemAlloc, &peer.output, output_bytes(&peer));
     if (kind == STF || kind == STF_FIFO) {
-        build_with_stf(&peer, stf_path);
+        build_with_stf(&peer, file);
         return peer;
     }
-    place_temporaries(&peer, kind != HAND_BUILT);
+    place_temporaries(&peer, kind < HAND_BUILT);
     if (kind == ONE_STREAM)
         return peer;
     (kind == CAPTURED ? capture_stream : build_by_hand)(&peer);

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from contest import Rules, hold_contest
-from launch_graphs import CHECKSUMS
+from launch_graphs import CHECKSUMS, MIXED
 from tables import print_results, verdict
 from workshop import HERE, STF_OBJECT, CommandError, UnavailableError, Workshop, default_plan
 
@@ -35,11 +35,19 @@ def find_device(backend: str, options: argparse.Namespace) -> tuple[str, str]:
     return f"{gpu['name']}, CUDA {devices['versions']['driver']}", options.arch or gpu["arch"]
 
 
+def graphs_for(shop: Workshop, options: argparse.Namespace) -> list[str]:
+    """The host has only one form of the kernel."""
+    names = [name for name in options.graphs if shop.backend == "cuda" or MIXED not in name]
+    if not names:
+        raise UnavailableError("the mixed graphs are only for a GPU")
+    return names
+
+
 def prepare(shop: Workshop, options: argparse.Namespace) -> None:
     """Build all that needs no GPU."""
     shop.folder.mkdir(parents=True, exist_ok=True)
     shop.build_kernel()
-    for name in options.graphs:
+    for name in graphs_for(shop, options):
         shop.write_graph(name)
         shop.compile(name, default_plan(name), [])
     if shop.backend == "cuda" and not options.calls:
@@ -78,7 +86,7 @@ def time_graphs(shop: Workshop, options: argparse.Namespace) -> bool:
     turns = options.repetitions or DEFAULT_REPETITIONS[shop.backend]
     rules = Rules(turns, not options.no_tune, options.replay, options.gkc_flags)
     contests = []
-    for name in options.graphs:
+    for name in graphs_for(shop, options):
         start = time.monotonic()
         contests.append(hold_contest(shop, name, rules))
         print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)

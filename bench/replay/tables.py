@@ -4,18 +4,22 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from contest import HAND_BUILT, TUNED, UNTUNED, Contest, Result
-from launch_graphs import CHECKSUMS
+from contest import DEPENDENT, HAND_BUILT, TUNED, UNTUNED, Contest, Result
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 from markdown_tables import print_table
 
 MIB = 2**20
+MERGED_BARS = {"tiles": 0.33, "patches": 0.15, "tangle": 0.48}
+MERGED_BARS |= {"tiles-mixed": 0.45, "patches-mixed": 0.25, "tangle-mixed": 0.6}
+LONG_GRAPHS = ["chain-small", "chain-large", "branches", "wavefront", "irregular"]
 TIME_BARS = {
-    UNTUNED: dict.fromkeys(CHECKSUMS, 1.05),
-    TUNED: dict(zip(CHECKSUMS, [0.78, 0.96, 0.96, 1.00, 1.02], strict=True)),
+    UNTUNED: MERGED_BARS,
+    TUNED: dict(zip(LONG_GRAPHS, [0.78, 0.96, 0.96, 1.00, 1.02], strict=True)),
 }
-ARENA_BARS = {TUNED: dict(zip(CHECKSUMS, [0.25, 12.0, 1.0, 2.0, 48.0], strict=True))}
+DEPENDENT_BAR = 1.02  # for the untuned plans of the other graphs
+ARENA_BARS = {TUNED: dict(zip(LONG_GRAPHS, [0.25, 12.0, 1.0, 2.0, 48.0], strict=True))}
+MERGED_ARENA_BAR = 1 / 3
 PREDICTION_BAR = 0.15
 SETUP_BAR = 1.5
 FAILED = "FAILED"
@@ -30,7 +34,7 @@ def verdict(figure: float, bar: float | None, style: str = "g") -> str:
 
 
 def time(_contest: Contest, _label: str, result: Result) -> str:
-    return f"{result.microseconds:,.0f}"
+    return f"{result.microseconds:,.{1 if result.microseconds < 1000 else 0}f}"
 
 
 def time_ratio(contest: Contest, label: str, result: Result) -> str:
@@ -40,15 +44,25 @@ def time_ratio(contest: Contest, label: str, result: Result) -> str:
     return f"{ratio:.3f}" + verdict(ratio, TIME_BARS.get(label, {}).get(contest.graph), ".2f")
 
 
+def dependent_ratio(contest: Contest, label: str, result: Result) -> str:
+    if DEPENDENT not in contest.runs:
+        return FAILED
+    ratio = result.microseconds / contest.runs[DEPENDENT].microseconds
+    has_bar = label == UNTUNED and contest.graph not in MERGED_BARS
+    return f"{ratio:.3f}" + verdict(ratio, DEPENDENT_BAR if has_bar else None)
+
+
 def memory(contest: Contest, label: str, result: Result) -> str:
     size = result.bytes / MIB
     return f"{size:,.2f}" + verdict(size, ARENA_BARS.get(label, {}).get(contest.graph))
 
 
-def memory_ratio(contest: Contest, _label: str, result: Result) -> str:
+def memory_ratio(contest: Contest, label: str, result: Result) -> str:
     if HAND_BUILT not in contest.runs:
         return FAILED
-    return f"{result.bytes / contest.runs[HAND_BUILT].bytes:.3f}"
+    ratio = result.bytes / contest.runs[HAND_BUILT].bytes
+    has_bar = label == UNTUNED and contest.graph in MERGED_BARS
+    return f"{ratio:.3f}" + verdict(ratio, MERGED_ARENA_BAR if has_bar else None, ".2f")
 
 
 def prediction(contest: Contest, label: str, result: Result) -> str:
@@ -58,10 +72,12 @@ def prediction(contest: Contest, label: str, result: Result) -> str:
 
 
 def print_figures(title: str, contests: list[Contest], labels: list[str], cell: Cell) -> None:
-    rows = [
-        [label, *(cell(c, label, c.runs[label]) if label in c.runs else FAILED for c in contests)]
-        for label in labels
-    ]
+    def figure(contest: Contest, label: str) -> str:
+        if label in contest.runs:
+            return cell(contest, label, contest.runs[label])
+        return FAILED if label in contest.entries else ""
+
+    rows = [[label, *(figure(contest, label) for contest in contests)] for label in labels]
     print_table([[title, *(contest.graph for contest in contests)], *rows])
 
 
@@ -79,6 +95,9 @@ def print_results(contests: list[Contest]) -> None:
     print_figures("Time, microseconds", contests, labels, time)
     if HAND_BUILT in labels:
         print_figures("Time ÷ hand-built", contests, labels, time_ratio)
+    if DEPENDENT in labels:
+        plans = [label for label in labels if label.startswith("gkc")]
+        print_figures("Time ÷ its best dependent launch", contests, plans, dependent_ratio)
     print_figures("Temporaries, MiB", contests, labels, memory)
     if HAND_BUILT in labels:
         print_figures("Temporaries ÷ hand-built", contests, labels, memory_ratio)

@@ -9,12 +9,14 @@
 #include "bench/replay/peers.h"
 #include "bench/replay/timing.h"
 
-static const char usage[] = "the arguments are: run|setup TURNS GRAPH CUBIN CONTESTANT...\n"
-                            "A contestant is one of: stream captured hand-built stf=OBJECT "
-                            "stf-fifo=OBJECT graph=PLAN streams=PLAN stages=PLAN";
+static const char usage[] =
+    "the arguments are: run|mixed|setup TURNS GRAPH CUBIN CONTESTANT...\n"
+    "A contestant is one of: stream captured hand-built stf=OBJECT "
+    "stf-fifo=OBJECT released=CUBIN started=CUBIN graph=PLAN streams=PLAN stages=PLAN";
 
 /* In the order of enum peer_kind. */
-static const char *const peer_names[] = {"stream", "captured", "hand-built", "stf", "stf-fifo"};
+static const char *const peer_names[] = {"stream",   "captured", "hand-built", "stf",
+                                         "stf-fifo", "released", "started"};
 
 struct contestant {
     const char *name, *file; /* the two sides of its `=` */
@@ -138,15 +140,18 @@ static void time_setups(const struct contest *contest)
 int main(int argc, char **argv)
 {
     enum { FIRST_CONTESTANT = 5 };
-    if (argc <= FIRST_CONTESTANT || (strcmp(argv[1], "run") != 0 && strcmp(argv[1], "setup") != 0))
+    const char *what = argc > FIRST_CONTESTANT ? argv[1] : "";
+    bool is_mixed = strcmp(what, "mixed") == 0, is_setup = strcmp(what, "setup") == 0;
+    if (!is_mixed && !is_setup && strcmp(what, "run") != 0)
         errx(EXIT_BAD_USAGE, "%s", usage);
     struct contest contest = {.turns = parse_runs(argv[2]), .cubin_path = argv[4]};
     contest.launches = read_launches(argv[3]);
+    contest.launches.is_mixed = is_mixed;
     contest.first = contest.end = allocate((size_t)argc, sizeof *contest.first);
     for (int i = FIRST_CONTESTANT; i < argc; i++)
         *contest.end++ = parse_contestant(argv[i], contest.turns);
     start_gpu();
-    (strcmp(argv[1], "run") == 0 ? time_runs : time_setups)(&contest);
+    (is_setup ? time_setups : time_runs)(&contest);
     for (struct contestant *c = contest.first; c < contest.end; c++) {
         printf("{\"microseconds\": %.1f, \"bytes\": %zu, \"checksum\": \"%08" PRIx32 "\", "
                "\"differing\": %u}\n",

@@ -8,12 +8,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from launch_graphs import graph_source, read_launches
+from launch_graphs import graph_source
 
 HERE = Path(__file__).resolve().parent
 EXIT_UNAVAILABLE = 77  # as in timing.c
+FIRST_WITH_DEPENDENT_LAUNCH = 90
 KERNEL_FILES = {"host": "mix.so", "cuda": "mix.cu"}
 CUBIN, STF_OBJECT = "mix.cubin", "stf-peer.so"
+RELEASES = ["exit", "waited", "early"]  # as mix.cu numbers them, from 1
 STF_HEADER = "cuda/experimental/stf.cuh"
 
 
@@ -73,6 +75,12 @@ class Workshop:
             shutil.copyfile(HERE / "mix.cu", self.folder / KERNEL_FILES["cuda"])
             flags = ["-cubin", f"-arch={self.arch}", "-Wno-deprecated-gpu-targets"]
             run(find_nvcc(), *flags, KERNEL_FILES["cuda"], "-o", CUBIN, folder=self.folder)
+            for number, release in enumerate(RELEASES if self.has_dependent_launch() else [], 1):
+                words = [f"-DRELEASE={number}", KERNEL_FILES["cuda"], "-o", f"{release}.cubin"]
+                run(find_nvcc(), *flags, *words, folder=self.folder)
+
+    def has_dependent_launch(self) -> bool:
+        return int("".join(filter(str.isdigit, self.arch)) or 0) >= FIRST_WITH_DEPENDENT_LAUNCH
 
     def build_stf(self, peers: Path) -> None:
         """It is slow to compile, so the build directory keeps a copy."""
@@ -91,7 +99,7 @@ class Workshop:
         shutil.copyfile(kept, self.folder / STF_OBJECT)
 
     def write_graph(self, name: str) -> None:
-        source = graph_source(read_launches(name), self.backend, KERNEL_FILES[self.backend])
+        source = graph_source(name, self.backend, KERNEL_FILES[self.backend])
         (self.folder / f"{name}.gk").write_text(source)
 
     def target_flags(self) -> list[str]:

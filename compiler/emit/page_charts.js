@@ -113,8 +113,10 @@ function drawBoxes({pen, width, boxes, x}, items, rows) {
 }
 
 function drawTimeline() {
-  const {streams, ops} = view.block,
-                  height = Math.max(6, Math.min(24, Math.floor(280 / streams.length)));
+  // The ops of a merged launch lie above one another in their stream's row.
+  const {streams, ops} = view.block;
+  const widest = ops.reduce((most, op) => Math.max(most, op.launch.length), 1);
+  const height = Math.max(6, Math.min(Math.max(24, 12 * widest), Math.floor(280 / streams.length)));
   const chart =
       beginChart('timeline', MARGIN.top + Math.max(streams.length, 1) * height + MARGIN.axis);
   const tops = new Map(streams.map((stream, i) => [stream, MARGIN.top + i * height]));
@@ -122,7 +124,10 @@ function drawTimeline() {
     if (i % Math.ceil(12 / height) === 0)
       labelRow(chart, `stream ${stream}`, MARGIN.top + (i + 0.5) * height);
   });
-  drawBoxes(chart, ops, (op) => [tops.get(op.facts.stream) ?? 0, height]);
+  drawBoxes(chart, ops, (op) => {
+    const part = height / op.launch.length;
+    return [(tops.get(op.facts.stream) ?? 0) + op.launch.indexOf(op) * part, part];
+  });
 }
 
 /**

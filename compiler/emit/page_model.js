@@ -14,7 +14,7 @@ const sourceLines =
  * @typedef {{from: Op, kind: number, theirs?: Buffer, ours?: Buffer}} Link
  * @typedef {{isOp: true, index: number, facts: any, name: string, start: number, end: number,
  *   slack: number, measured?: number, links: Link[], reads: Buffer[], writes: Buffer[],
- *   bodies: Block[]}} Op
+ *   bodies: Block[], launch: Op[]}} Op
  * @typedef {{isOp: false, facts: any, name: string, start: number, end: number,
  *   users: Op[]}} Buffer
  * @typedef {{label: string, ops: Op[], order: Op[], temporaries: Buffer[], streams: number[],
@@ -57,6 +57,9 @@ function readBlock(label, facts, extra) {
   const block =
       {label, ops, order, streams, temporaries: [], lead: order[0]?.facts.start ?? 0, length: 0};
   blocks.push(block);
+  /** @type {Op[][]} */
+  const launches = [];
+  for (const op of order) (op.launch = launches[op.facts.launch] ??= []).push(op);
   let bodies = 0;
   for (const op of ops) {
     op.links = extra.links[op.index].map(
@@ -81,15 +84,20 @@ function readBlock(label, facts, extra) {
 function computeTimes(block, isMeasured) {
   block.length = 0;
   for (const op of block.order) {
+    const [first] = op.launch;
     op.start = op.links.reduce((latest, link) => Math.max(latest, link.from.end), block.lead);
-    op.end = op.start + (isMeasured ? op.measured ?? op.facts.cost : op.facts.cost);
+    const lengths = op === first ?
+        op.launch.map((own) => isMeasured ? own.measured ?? own.facts.cost : own.facts.cost) :
+        [];
+    op.end = op === first ? op.start + Math.max(...lengths) : first.end;
     block.length = Math.max(block.length, op.end);
   }
   for (const op of block.ops) op.slack = block.length - op.end;
   for (const op of [...block.order].reverse()) {
     if (op.slack < 1e-9 * block.length) op.slack = 0;
-    for (const {from} of op.links)
-      from.slack = Math.min(from.slack, op.start + op.slack - from.end);
+    for (const {from} of op === op.launch[0] ? op.links : [])
+      for (const other of from.launch)
+        other.slack = Math.min(other.slack, op.start + op.slack - from.end);
   }
   for (const b of block.temporaries) {
     b.start = b.users.reduce((first, op) => Math.min(first, op.start), Infinity);

@@ -77,6 +77,7 @@ const columns = [
   {title: 'Source', value: locationOf, style: 'words wide'},
   {title: 'Stream', value: (op) => op.facts.stream},
   {title: 'Stage', value: (op) => op.facts.stage},
+  {title: 'Launch', value: (op) => op.facts.launch},
   {title: 'Start', value: (op) => op.start, text: timeText},
   {title: 'Predicted', value: (op) => op.facts.cost, text: timeText},
   {title: 'Slack', value: (op) => op.slack, text: timeText},
@@ -186,6 +187,7 @@ function reasonFor({kind, theirs, ours}) {
     ['effects keep their order'],
     ours ? [b, ' takes the bytes of ', a] : ['takes bytes that were in use'],
     ['an earlier segment'],
+    ['another op of its launch needs it'],
     ['before it on its stream'],
   ][kind];
 }
@@ -219,6 +221,8 @@ function describeOp(op) {
     ...section(
         'Follows', [...op.links].sort((a, b) => b.from.end - a.from.end),
         (link) => [linkTo(link.from), ': ', ...reasonFor(link)]),
+    ...section(
+        'Launched with', op.launch.filter((other) => other !== op), (other) => [linkTo(other)]),
     ...section('Reads', op.reads, briefly),
     ...section('Writes', op.writes, briefly),
     ...section(

@@ -114,6 +114,7 @@ enum link_kind {
     FOLLOWS_EFFECT,
     REUSES_BYTES,
     FOLLOWS_SEGMENT,
+    SHARES_LAUNCH, /* another op of its merged launch needs that one */
     SHARES_STREAM
 };
 
@@ -124,7 +125,8 @@ struct link {
 };
 typedef VECTOR(struct link) link_list;
 
-/* Links the op to the one before it on its stream, and to those that it waits for. `before` is from
+/* Links the op to the one before it on its stream, and to those that it waits for, which for an op
+ * in a merged launch are the launch's. `before` is from
  * `find_previous`. */
 void list_links(const struct report *r, const uint32_t *before, const struct gkp_op *op,
                 link_list *links);

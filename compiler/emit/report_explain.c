@@ -37,8 +37,8 @@ static uint64_t end_of(const struct report *r, const struct gkp_op *op)
 
 static void print_link(const struct report *r, const struct gkp_op *op, struct link link, FILE *out)
 {
-    static const char *const kinds[] = {"data",  "data",  "data",  "effect",
-                                        "reuse", "order", "stream"};
+    static const char *const kinds[] = {"data",  "data",  "data",   "effect",
+                                        "reuse", "order", "launch", "stream"};
     static const char *const phrases[] = {"reads '%s', which that writes",
                                           "overwrites '%s', which that writes",
                                           "overwrites '%s', which that reads"};
@@ -54,6 +54,7 @@ static void print_link(const struct report *r, const struct gkp_op *op, struct l
     } else {
         fputs(link.kind == FOLLOWS_EFFECT  ? "; effects and checks keep their order"
               : link.kind == SHARES_STREAM ? "; that comes before it on their stream"
+              : link.kind == SHARES_LAUNCH ? "; another op of its launch needs that"
               : link.kind == REUSES_BYTES  ? "; it takes bytes that were in use until then"
                                            : "; that comes in an earlier segment of the run",
               out);

@@ -1,6 +1,7 @@
 /* A plan records only that one op waits for another. This recovers the reason by comparing their
  * accesses. */
 #include "compiler/emit/report.h"
+#include "runtime/plan/merges.h"
 
 #include "compiler/base/sort.h"
 #include "compiler/ir/box_tree.h"
@@ -212,6 +213,20 @@ static struct link find_link(const struct report *r, const struct gkp_op *from,
     return link;
 }
 
+/* The most informative link to any op of the launch that ends with `last`. */
+static struct link link_to_launch(const struct report *r, const struct gkp_op *last,
+                                  const struct gkp_op *op, const struct op_uses *ours,
+                                  enum link_kind usual)
+{
+    struct link best = find_link(r, last, op, ours, usual);
+    while ((last->flags & GKP_OP_MERGED) && best.kind != READS_RESULT) {
+        struct link link = find_link(r, --last, op, ours, usual);
+        best = link.kind < best.kind || (link.kind == best.kind && link.ours && !best.ours) ? link
+                                                                                            : best;
+    }
+    return best;
+}
+
 void list_links(const struct report *r, const uint32_t *before, const struct gkp_op *op,
                 link_list *links)
 {
@@ -220,12 +235,18 @@ void list_links(const struct report *r, const uint32_t *before, const struct gkp
     if (ours.uses.count > FEW_USES)
         add_trees(r->plan, &ours);
     links->count = 0;
-    if (before[op - r->ops] != NONE)
-        PUSH(*links, find_link(r, &r->ops[before[op - r->ops]], op, &ours, SHARES_STREAM));
-    for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++) {
+    const struct gkp_op *first = op;
+    while (first->flags & GKP_OP_MERGED)
+        first--;
+    bool is_merged = gk_find_merge(r->plan, (uint32_t)(op - r->plan->ops.at));
+    if (before[first - r->ops] != NONE)
+        PUSH(*links, link_to_launch(r, &r->ops[before[first - r->ops]], op, &ours, SHARES_STREAM));
+    for (uint32_t w = first->waits.first; w < gk_end(first->waits); w++) {
         const struct gkp_wait *wait = &r->plan->waits.at[w];
-        PUSH(*links, find_link(r, &r->ops[wait->op], op, &ours,
-                               wait->kind == GKP_WAIT_REUSE ? REUSES_BYTES : FOLLOWS_SEGMENT));
+        PUSH(*links, link_to_launch(r, &r->ops[wait->op], op, &ours,
+                                    is_merged                      ? SHARES_LAUNCH
+                                    : wait->kind == GKP_WAIT_REUSE ? REUSES_BYTES
+                                                                   : FOLLOWS_SEGMENT));
     }
     free(ours.uses.items);
     box_forest_free(&ours.forest);

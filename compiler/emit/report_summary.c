@@ -141,8 +141,12 @@ void print_summary(const struct report *r, FILE *out)
     const gkrt_plan *plan = r->plan;
     fprintf(out, "entry %s, target %s, objective %s\n", gk_string(plan, r->entry->name),
             gk_string(plan, r->target->name), gk_string(plan, r->target->objective));
-    fprintf(out, "%u op%s on %u stream%s in %u stage%s", r->op_count, plural(r->op_count),
-            r->timeline->stream_count, plural(r->timeline->stream_count), r->timeline->stage_count,
+    fprintf(out, "%u op%s", r->op_count, plural(r->op_count));
+    if (r->timeline->launch_count < r->op_count)
+        fprintf(out, ", merged into %u launch%s,", r->timeline->launch_count,
+                r->timeline->launch_count == 1 ? "" : "es");
+    fprintf(out, " on %u stream%s in %u stage%s", r->timeline->stream_count,
+            plural(r->timeline->stream_count), r->timeline->stage_count,
             plural(r->timeline->stage_count));
     if (r->op_count == 0) {
         fputc('\n', out);
