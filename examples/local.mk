@@ -1,5 +1,7 @@
 EXTRA_DIST += \
+	examples/adam \
 	examples/automake \
+	examples/blocks \
 	examples/cholesky \
 	examples/cmake \
 	examples/gkrt.py \

@@ -139,6 +139,7 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/capture.c \
 	runtime/cuda/capture_streams.c \
 	runtime/cuda/code.c \
+	runtime/cuda/conditionals.c \
 	runtime/cuda/control.c \
 	runtime/cuda/control_kernels.c \
 	runtime/cuda/control_kernels.h \

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the standard library's examples on a GPU, each beside what one would write by hand."""
+"""Time the examples on a GPU, each beside what one would write by hand."""
 
 import argparse
 import importlib
@@ -10,6 +10,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 # Each has a module time_NAME.py, and needs these beside PyTorch.
 NEEDS = {
+    "blocks": [],
+    "adam": [],
     "cholesky": [],
     "sparse_cg": ["scipy"],
     "gpt2": ["transformers"],

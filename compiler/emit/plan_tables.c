@@ -245,6 +245,8 @@ void *finish_plan(struct writer *w, size_t *size)
         has_aliases |= op->flags & GKP_OP_ALIASES;
     add_feature(w, GKP_FEATURE_ALIASES, has_aliases);
     add_feature(w, GKP_FEATURE_MERGES, w->merges.count > 0);
+    EACH(binding, w->bindings)
+        add_feature(w, GKP_FEATURE_GATES, binding->prepared != GKP_NONE);
     EACH(axis, w->context->axes)
         PUSH(w->axes, (struct gkp_axis){axis->extent, axis->stride});
 #define DESCRIBE(kind, name, type, record_size) {kind, record_size, 0, w->name.count},

@@ -10,9 +10,9 @@
 enum { LARGEST_USUAL_PARAMETERS = 4096, FIRST_VERSION_WITH_LARGE_PARAMETERS = 801 };
 enum { MOST_PRELOADED_BYTES = 96, LONGEST_SYMBOL = 500 };
 
-_Static_assert(sizeof(struct gk_merge_table) == 528 && sizeof(struct gk_merge_record) == 24 &&
-                   offsetof(struct gk_merge_table, release) == 8 &&
-                   offsetof(struct gk_merge_table, buckets) == 16 &&
+_Static_assert(sizeof(struct gk_merge_table) == 544 && sizeof(struct gk_merge_record) == 24 &&
+                   offsetof(struct gk_merge_table, start.zero) == 12 &&
+                   offsetof(struct gk_merge_table, buckets) == 32 &&
                    offsetof(struct gk_merge_record, block) == 16,
                "the PTX spells out these layouts");
 
@@ -30,10 +30,10 @@ static const char prologue[] =
     "mov.u32 %gkc_block, %ctaid.x;\n"
     "shr.u32 %gkc_rest, %gkc_block, %gkc_shift;\n"
     "mad.wide.u32 %gkc_other, %gkc_rest, 2, %gkc_table;\n"
-    "ld.param.u8 %gkc_first, [%gkc_other+16];\n"
-    "ld.param.u8 %gkc_count, [%gkc_other+17];\n"
+    "ld.param.u8 %gkc_first, [%gkc_other+32];\n"
+    "ld.param.u8 %gkc_count, [%gkc_other+33];\n"
     "mad.wide.u32 %gkc_record, %gkc_first, %gkc_stride, %gkc_table;\n"
-    "add.u64 %gkc_record, %gkc_record, 528;\n"
+    "add.u64 %gkc_record, %gkc_record, 544;\n"
     "$gkc_bisect:\n"
     ".pragma \"nounroll\";\n"
     "setp.le.u32 %gkc_test, %gkc_count, 1;\n"
@@ -212,11 +212,11 @@ static void write_member(const struct writer *w)
     fprintf(w->out, "$gkc_member_%u:\n{\n.reg .b64 %%gkc_argument<%zu>;\n", member->number,
             parameters->count + 1);
     for (size_t i = 0; i < parameters->count; i++) {
-        bool is_release = member->is_prepared && i + 1 == parameters->count;
+        bool is_start = member->is_prepared && i + 1 == parameters->count;
         uint32_t size = (uint32_t)parameters->items[i].bytes, at = gk_place_argument(end, size);
         fprintf(w->out, "add.u64 %%gkc_argument%zu, %%gkc_%s, %zu;\n", i,
-                is_release ? "table" : "record",
-                is_release ? offsetof(struct gk_merge_table, release) : at);
+                is_start ? "table" : "record",
+                is_start ? offsetof(struct gk_merge_table, start) : at);
         end = at + size;
     }
     if (member->is_prepared)

@@ -1,20 +1,28 @@
 /* A kernel begins by reading its parameters and working out addresses, which can overlap the kernel
  * before it. So the wait goes at the end of that *prelude*: the first statements, as far as they
  * touch only registers and parameters and are in no loop. Every branch out of it gets a wait too.
- */
+ * After a wait, a thread exits if its launch has a gate that is shut. */
 #include "compiler/ptx/prepare.h"
 #include "runtime/plan/format.h"
 
 enum { LONGEST_PRELUDE = 256 }; /* statements; looking up its labels is quadratic */
 
-_Static_assert(GKP_RELEASE_WAITED == 3 && GKP_RELEASE_EARLY == 4, "the PTX has their numbers");
+_Static_assert(GKP_RELEASE_WAITED == 3 && GKP_RELEASE_EARLY == 4 &&
+                   offsetof(struct gkp_start, gate) == 8 && sizeof(struct gkp_start) == 16,
+               "the PTX has these numbers");
 
 #define RELEASE "%" PREPARED_PREFIX "release"
 #define RELEASES "%" PREPARED_PREFIX "releases"
+#define GATE "%" PREPARED_PREFIX "gate"
+#define OPEN "%" PREPARED_PREFIX "open"
+#define SHUT "%" PREPARED_PREFIX "shut"
 
-static const char opening[] = "\n\t.reg .b32 " RELEASE ";\n"
-                              "\t.reg .pred " RELEASES ";\n"
-                              "\tld.param.u32 " RELEASE ", [" PREPARED_PREFIX "release];\n"
+static const char opening[] = "\n\t.reg .b32 " RELEASE ", " OPEN ";\n"
+                              "\t.reg .b64 " GATE ";\n"
+                              "\t.reg .pred " RELEASES ", " SHUT ";\n"
+                              "\tld.param.u32 " RELEASE ", [" PREPARED_PREFIX "start];\n"
+                              "\tld.param.u64 " GATE ", [" PREPARED_PREFIX "start+8];\n"
+                              "\tmov.b32 " OPEN ", 1;\n"
                               "\tsetp.eq.u32 " RELEASES ", " RELEASE ", 4;\n"
                               "\t@" RELEASES " griddepcontrol.launch_dependents;\n";
 
@@ -63,13 +71,19 @@ static size_t find_end_of_prelude(const ptx_statement_list *body)
 
 static const char *wait_under(struct pool *pool, struct gk_ptx_span guard)
 {
-    const char *condition = pool_copy(pool, guard.at, guard.length);
-    bool guarded = guard.length > 0;
+    int length = (int)guard.length;
+    const char *both = length ? ".and" : "",
+               *also = length ? pool_format(pool, ", %.*s", length, guard.at) : "",
+               *only = length ? pool_format(pool, "@%.*s ", length, guard.at) : "";
     return pool_format(pool,
-                       "setp.eq%s.u32 %s, %s, 3%s%s;\n\t%s%s%sgriddepcontrol.wait;\n"
-                       "\t@%s griddepcontrol.launch_dependents;\n\t",
-                       guarded ? ".and" : "", RELEASES, RELEASE, guarded ? ", " : "", condition,
-                       guarded ? "@" : "", condition, guarded ? " " : "", RELEASES);
+                       "setp.eq%1$s.u32 %4$s, %5$s, 3%2$s;\n"
+                       "\tsetp.ne%1$s.u64 %6$s, %7$s, 0%2$s;\n"
+                       "\t%3$sgriddepcontrol.wait;\n"
+                       "\t@%4$s griddepcontrol.launch_dependents;\n"
+                       "\t@%6$s ld.global.u32 %8$s, [%7$s];\n"
+                       "\tsetp.eq.u32 %6$s, %8$s, 0;\n"
+                       "\t@%6$s ret;\n\t",
+                       both, also, only, RELEASES, RELEASE, SHUT, GATE, OPEN);
 }
 
 void insert_wait(struct pool *pool, ptx_statement_list *body)

@@ -25,7 +25,7 @@ struct ptx_member {
     /* For `write_dispatcher`. */
     uint32_t number; /* by which records name it */
     const char *name;
-    bool is_prepared; /* it waits, and its last parameter is the release */
+    bool is_prepared; /* it waits, and its last parameter is a struct gkp_start */
 };
 
 /* The result's lists are in the pool. */

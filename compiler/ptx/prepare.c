@@ -110,16 +110,16 @@ static void retarget(struct pool *pool, const struct ptx_module *m, struct gk_pt
     }
 }
 
-/* The copy's head, up to its body. A kernel takes its release policy as one more parameter. */
+/* The copy's head, up to its body. A kernel takes a struct gkp_start as one more parameter. */
 static const char *head_of_copy(struct pool *pool, const struct ptx_function *f)
 {
-#define RELEASE ".param .u32 " PREPARED_PREFIX "release"
+#define START ".param .align 8 .b8 " PREPARED_PREFIX "start[16]"
     const char *start = f->head->opcode.at, *end = f->body.items[0].text.at,
                *split = f->parameters_end ? f->parameters_end : f->name.at + f->name.length;
     const char *added = !f->is_kernel         ? ""
-                        : !f->parameters_end  ? "(" RELEASE ")"
-                        : f->parameters.count ? ", " RELEASE
-                                              : RELEASE;
+                        : !f->parameters_end  ? "(" START ")"
+                        : f->parameters.count ? ", " START
+                                              : START;
     return pool_format(pool, "\n%s%.*s" PREPARED_PREFIX "%.*s%s%.*s",
                        f->is_kernel ? ".visible " : "", (int)(f->name.at - start), start,
                        (int)(split - f->name.at), f->name.at, added, (int)(end - split), split);

@@ -1,6 +1,9 @@
 /* A release lets the next kernel begin its launch. Releasing at exit costs nothing. An earlier
  * release parks the next op's blocks on the GPU, where they keep other branches out, so it is
- * chosen only for an op that runs alone and leads to just one other. */
+ * chosen only for an op that runs alone and leads to just one other.
+ *
+ * In the body of a loop or a branch, the runtime's own kernels are dependent launches too, and
+ * only prepared copies can be behind a gate. */
 #include "compiler/schedule/scheduler.h"
 
 enum { SMALL_GRID_BLOCKS_PER_PROCESSOR = 2, SHORT_OP_PICOSECONDS = 5000000 };
@@ -54,9 +57,10 @@ static void refine_releases(const struct scheduler *s, const struct block *block
         uint32_t first = order[ops.first], last = order[ops.first + ops.count - 1];
         if (made->releases[first] == GKP_PLAIN)
             continue;
-        bool leads = any_is_eligible(after, last, made->releases),
-             is_in_chain = leads && row_length(after, last) == 1 &&
-                           row_length(before, after.items[after.start[last]]) == 1;
+        bool leads = block->parent != NONE || any_is_eligible(after, last, made->releases),
+             is_in_chain = leads && (row_length(after, last) == 0 ||
+                                     (row_length(after, last) == 1 &&
+                                      row_length(before, after.items[after.start[last]]) == 1));
         if (!leads && !any_is_eligible(before, first, made->releases))
             set_release(made, ops, GKP_PLAIN);
         else if (is_in_chain && merged)
@@ -79,9 +83,14 @@ void choose_releases(struct scheduler *s, size_t number)
     made->releases = NEW_ARRAY(uint8_t, block->ops.count);
     if (s->request.machine->backend != GKP_CUDA)
         return;
-    for (size_t op = 0; op < block->ops.count; op++)
-        if (may_launch_dependently(s->module, &block->ops.items[op], s->request.code, policy))
+    for (size_t op = 0; op < block->ops.count; op++) {
+        const struct op *own = &block->ops.items[op];
+        bool is_brief =
+            block->parent != NONE && own->kernel && made->cost[op] <= SHORT_OP_PICOSECONDS;
+        if ((is_brief ? may_be_merged_dependently
+                      : may_launch_dependently)(s->module, own, s->request.code, policy))
             made->releases[op] = usual;
+    }
     EACH(launch, made->merges)
         set_release(made, launch->ops,
                     is_dependent(s->request.machine, launch->needs) ? usual : GKP_PLAIN);

@@ -73,8 +73,10 @@ void survey_members(const struct ir_context *context, struct code *code)
 static struct ptx_member move_member(struct sources *s, uint32_t architecture, bool waits)
 {
     const char *symbol = move_symbol,
-               *text = pool_format(&s->pool, ".version 7.0\n.target sm_%d\n%s", FIRST_RETARGETABLE,
-                                   strstr(gk_move_ptx, ".address_size"));
+               *text = pool_format(
+                   &s->pool,
+                   ".version 7.0\n.target sm_%d\n.address_size 64\n.visible .entry %s)\n{\n%s",
+                   FIRST_RETARGETABLE, gk_move_parameters, gk_move_body);
     const struct ptx_module *m = parse_ptx(&s->pool, text);
     waits &= architecture >= FIRST_WITH_DEPENDENT_LAUNCH;
     if (waits) {

@@ -32,8 +32,10 @@ struct gk_cuda_code {
     struct gk_cuda_kernel *prepared;    /* by kernel; with no function where launches are plain */
     struct gk_cuda_kernel *dispatchers; /* with no function if the device cannot run one */
     struct gk_cuda_own_kernel move, decide, check, table;
-    struct gk_cuda_kernel texels;       /* of the same library as `table` */
-    struct gk_cuda_kernel guard, admit; /* of the same library as `decide` */
+    struct gk_cuda_kernel texels;                       /* of the same library as `table` */
+    struct gk_cuda_kernel guard, admit;                 /* of the same library as `decide` */
+    struct gk_cuda_own_kernel prepared_decide;          /* only where launches can be dependent */
+    struct gk_cuda_kernel prepared_gate, prepared_move; /* of the same library */
 };
 
 struct gk_cuda_graph {
@@ -44,12 +46,24 @@ struct gk_cuda_graph {
     size_t op_count;
 };
 
+/* A short loop's body is unrolled up to this often; see conditionals.c. */
+enum { GK_MOST_COPIES = 4 };
+
 struct gk_cuda_node {
     CUgraphNode node;
+    CUdeviceptr gate; /* or 0 */
+    uint8_t copies;   /* of the op; kept with the first */
     bool is_disabled, is_in_body;
+    bool waits;           /* it runs a prepared copy of one of the runtime's own kernels */
     bool opens_guard;     /* it is a check that sets the next guard's condition */
     struct gkp_range ops; /* that share it */
     uint64_t patch;       /* the latest that has updated it; kept with its first op */
+};
+
+/* The conditional nodes of a loop, a branch or a guard. */
+struct gk_cuda_condition {
+    CUgraphConditionalHandle handles[2];
+    uint32_t sets; /* the flags of a test, for the sides that have one */
 };
 
 struct gk_cuda_merge {
@@ -68,7 +82,7 @@ enum { GK_MOST_RETIRED_WEIGHT = 4096, GK_LEAST_GRAPH_WEIGHT = 16 };
 
 struct gk_cuda_executor {
     struct gk_cuda_graph *graphs; /* by partition; each is built when it can first run */
-    struct gk_cuda_node *nodes;   /* by op */
+    struct gk_cuda_node *nodes;   /* by copy, and then by op */
     CUgraphExec retired[GK_MOST_RETIRED_WEIGHT / GK_LEAST_GRAPH_WEIGHT];
     size_t retired_count, retired_weight;
 
@@ -77,8 +91,8 @@ struct gk_cuda_executor {
     struct gk_cuda_merge *merges; /* by op; NULL if the plan has no dispatcher */
     unsigned char *table;         /* of the merged launch that was last described */
 
-    struct gk_memory cells; /* the failure flag, then the state of each control op */
-    CUgraphConditionalHandle (*handles)[2]; /* by control: those in the instance's own graphs */
+    struct gk_memory cells;               /* the failure flag, then the state of each control op */
+    struct gk_cuda_condition *conditions; /* by control: those in the instance's own graphs */
     CUdeviceptr mailbox;
 
     CUstream *streams; /* the first is whichever the run is on */
@@ -131,7 +145,7 @@ struct gk_cuda_work {
     CUevent event; /* of GK_RECORD */
     const struct gkp_op *op;
     gkrt_instance *instance;
-    uint32_t release; /* an enum gkp_release, passed as a prepared kernel's last argument */
+    struct gkp_start start;
     bool is_captured, is_guarded;
     bool overlaps;           /* on a stream, it is a dependent launch */
     uint32_t argument_count; /* of an op's kernel, counting a struct as one */
@@ -180,7 +194,7 @@ gkrt_status gk_cuda_find_variable(struct gk_loaded_module *module, const struct 
                                   char **address);
 void gk_cuda_unload_code(struct gk_loaded_module *module);
 /* The plan's lock is held. */
-gkrt_status gk_cuda_load_own_kernel(struct gk_cuda_own_kernel *own, const char *ptx,
+gkrt_status gk_cuda_load_own_kernel(struct gk_cuda_own_kernel *own, const char *const *pieces,
                                     const char *name);
 gkrt_status gk_cuda_load_function(CUlibrary library, const char *name,
                                   struct gk_cuda_kernel *kernel);
@@ -209,13 +223,14 @@ gkrt_status gk_cuda_start_merges(gkrt_instance *instance);
 uint32_t gk_cuda_count_merged(const gkrt_instance *instance, uint32_t op, uint32_t end);
 /* The work is valid until the next call. */
 void gk_cuda_describe_merged(const gkrt_instance *instance, struct gkp_range ops, bool is_plain,
-                             struct gk_cuda_work *work);
+                             CUdeviceptr gate, struct gk_cuda_work *work);
 
 /* issue.c: work, on a stream or as a node */
 struct gk_cuda_edges {
     const CUgraphNode *from;
     size_t count;
-    const CUgraphEdgeData *kinds; /* NULL if all are plain */
+    const CUgraphEdgeData *kinds;  /* NULL if all are plain */
+    const CUgraphEdgeData *offers; /* what they may be if they lead to a prepared copy, or NULL */
 };
 CUresult gk_cuda_issue(const struct gk_cuda_work *work, CUstream stream, const char **call);
 gkrt_status gk_cuda_put_on_stream(const struct gk_cuda_work *work, CUstream stream);
@@ -266,10 +281,18 @@ struct gk_cuda_build {
     bool is_captured;
     bool has_priorities, has_bodies, has_guards;
     unsigned depth, guard_depth;
+    CUdeviceptr gate; /* of the ops that are being added */
+    uint8_t copy;
     size_t programmatic_edges;
 };
-void gk_cuda_describe_node(const gkrt_instance *instance, const struct gkp_op *op, bool may_change,
-                           struct gk_cuda_work *work);
+/* Describes the ops of a node. */
+void gk_cuda_describe_node(const gkrt_instance *instance, const struct gk_cuda_node *node,
+                           bool may_change, struct gk_cuda_work *work);
+/* The kind of edge from that work to a prepared copy. */
+CUgraphEdgeData gk_cuda_offer_of(const struct gk_cuda_work *work);
+/* Makes the edges programmatic where they offer that and the work is a prepared copy. */
+struct gk_cuda_edges gk_cuda_accept(struct gk_cuda_build *build, struct gk_cuda_edges edges,
+                                    const struct gk_cuda_work *work);
 /* Adds ops without guards after `*tail`, which then holds the last node of each stream. If `guard`
  * is not NULL, the last op is a check that sets that handle. */
 gkrt_status gk_cuda_add_ops(struct gk_cuda_build *build, const struct gk_partition *ops,
@@ -279,9 +302,8 @@ gkrt_status gk_cuda_add_ops(struct gk_cuda_build *build, const struct gk_partiti
 /* guards.c */
 gkrt_status gk_cuda_add_partition(struct gk_cuda_build *build, const struct gk_partition *partition,
                                   CUgraph graph, struct gk_cuda_edges *tail);
-/* `last`, unless it is NULL, follows all of the block's ops. */
 gkrt_status gk_cuda_add_body(struct gk_cuda_build *build, uint32_t block, CUgraph graph,
-                             const struct gk_cuda_work *last);
+                             struct gk_cuda_edges *tail);
 
 /* control.c */
 gkrt_status gk_cuda_start_control(gkrt_instance *instance);
@@ -293,16 +315,24 @@ void gk_cuda_describe_control(const gkrt_instance *instance, const struct gkp_op
  * handle. */
 void gk_cuda_describe_guard(const gkrt_instance *instance, const struct gkp_op *check,
                             CUgraphConditionalHandle handle, struct gk_cuda_work *work);
+/* Makes a described decision one that waits, and that opens no gate while `gate` is shut. */
+void gk_cuda_prepare_decision(const gkrt_instance *instance, CUdeviceptr gate,
+                              struct gk_cuda_work *work);
+gkrt_status gk_cuda_admit(struct gk_run *run, uint32_t entry, uint64_t job,
+                          struct gk_admission **admission);
+
+/* conditionals.c */
+/* Whether a copy or a fill takes about as long as a launch, and a kernel can make it. */
+bool gk_cuda_is_short(const gkrt_instance *instance, const struct gkp_op *op);
 gkrt_status gk_cuda_add_conditional_node(bool repeats, CUgraphConditionalHandle handle,
                                          CUcontext context, CUgraph graph,
                                          struct gk_cuda_edges edges, CUgraphNode *node,
                                          CUgraph *body);
-gkrt_status gk_cuda_admit(struct gk_run *run, uint32_t entry, uint64_t job,
-                          struct gk_admission **admission);
-/* Adds a loop or a branch, which begins with `decider` and finishes with `end`. */
-gkrt_status gk_cuda_add_conditional(struct gk_cuda_build *build, const struct gkp_op *op,
-                                    CUgraph graph, struct gk_cuda_edges edges, CUgraphNode *decider,
-                                    CUgraphNode *end);
+/* Adds a loop or a branch after `*tail`, which then holds one node. `decision` has been described,
+ * and becomes the node `decider`. */
+gkrt_status gk_cuda_add_conditional(struct gk_cuda_build *build, struct gk_cuda_work *decision,
+                                    CUgraph graph, CUgraphNode *decider,
+                                    struct gk_cuda_edges *tail);
 
 /* transfer.c */
 void gk_cuda_stop_staging(struct gk_cuda_executor *executor);

@@ -373,11 +373,19 @@ gkrt_status gk_cuda_load_code(struct gk_loaded_module *module)
     return GKRT_OK;
 }
 
-gkrt_status gk_cuda_load_own_kernel(struct gk_cuda_own_kernel *own, const char *ptx,
+gkrt_status gk_cuda_load_own_kernel(struct gk_cuda_own_kernel *own, const char *const *pieces,
                                     const char *name)
 {
+    GK_LOCAL_HEAP(heap);
+    size_t size = 1;
+    char *ptx;
     if (own->kernel.function)
         return GKRT_OK;
+    for (size_t i = 0; pieces[i]; i++)
+        size += strlen(pieces[i]);
+    GK_TRY_NEW(&heap, ptx, size);
+    for (char *end = ptx; *pieces; pieces++)
+        end = stpcpy(end, *pieces);
     if (!own->library)
         GK_TRY_CU(cuLibraryLoadData, &own->library, ptx, NULL, NULL, 0, NULL, NULL, 0);
     return gk_cuda_load_function(own->library, name, &own->kernel);
@@ -398,7 +406,7 @@ void gk_cuda_unload_code(struct gk_loaded_module *module)
         if (code->libraries[i])
             gk_cu.cuLibraryUnload(code->libraries[i]);
     CUlibrary own[] = {code->move.library, code->decide.library, code->check.library,
-                       code->table.library};
+                       code->table.library, code->prepared_decide.library};
     for (size_t i = 0; i < sizeof own / sizeof(CUlibrary); i++)
         if (own[i])
             gk_cu.cuLibraryUnload(own[i]);

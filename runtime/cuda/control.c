@@ -1,14 +1,11 @@
-/* Loops and branches as conditional nodes, and checks as kernels.
- *
- * A kernel sets the condition before the node, and for a loop again at the end of its body. A
- * branch with two bodies is two IF nodes, since not every driver has IF/ELSE. A guard is an IF
- * too. */
+/* Describes the kernels that decide loops and branches, make checks and admit jobs. */
 #include <string.h>
 
 #include "runtime/cuda/backend.h"
 
 /* Bodies can hold copies and fills from this version on. */
 enum { FIRST_FIT_DRIVER = 12040 };
+enum { FIRST_WITH_WAIT = 90 };
 
 /* After a failure it may be tried again. */
 static gkrt_status allocate_state(gkrt_instance *instance)
@@ -19,8 +16,8 @@ static gkrt_status allocate_state(gkrt_instance *instance)
     void *mailbox;
     if (executor->mailbox)
         return GKRT_OK;
-    if (!executor->handles)
-        GK_TRY_NEW(&instance->heap, executor->handles, controls);
+    if (!executor->conditions)
+        GK_TRY_NEW(&instance->heap, executor->conditions, controls);
     if (!executor->cells.start)
         GK_TRY(
             gk_allocate(instance->backend, bytes, sizeof(struct gk_cuda_cell), &executor->cells));
@@ -39,6 +36,17 @@ static gkrt_status load_conditional_kernels(struct gk_cuda_code *code)
         return GKRT_OK;
     GK_TRY(gk_cuda_load_function(code->decide.library, "gkrt_guard", &code->guard));
     return gk_cuda_load_function(code->decide.library, "gkrt_admit", &code->admit);
+}
+
+static gkrt_status load_prepared_kernels(struct gk_cuda_code *code)
+{
+    if (code->prepared_move.function)
+        return GKRT_OK;
+    GK_TRY(gk_cuda_load_own_kernel(&code->prepared_decide, gk_cuda_prepared_ptx,
+                                   "gkc_prepared_gkrt_decide"));
+    CUlibrary library = code->prepared_decide.library;
+    GK_TRY(gk_cuda_load_function(library, "gkc_prepared_gkrt_gate", &code->prepared_gate));
+    return gk_cuda_load_function(library, "gkc_prepared_gkrt_move", &code->prepared_move);
 }
 
 /* Loading may wait for the device, so what a cancellable job needs is loaded now too. */
@@ -63,6 +71,9 @@ gkrt_status gk_cuda_start_control(gkrt_instance *instance)
         GK_TRY(gk_cuda_load_own_kernel(&code->check, gk_cuda_check_ptx, "gkrt_check"));
     if (instance->has_conditionals)
         GK_TRY(load_conditional_kernels(code));
+    if (instance->has_conditionals && has_nodes && code->architecture >= FIRST_WITH_WAIT &&
+        gk_has_feature(plan, GKP_FEATURE_GATES))
+        GK_TRY(load_prepared_kernels(code));
     GK_TRY(has_checks || has_bodies ? allocate_state(instance) : GKRT_OK);
     instance->failure_flag = has_checks ? executor->cells.start : NULL;
     return GKRT_OK;
@@ -73,13 +84,6 @@ void gk_cuda_stop_control(gkrt_instance *instance)
     if (instance->mailbox)
         gk_cu.cuMemFreeHost(instance->mailbox);
     gk_release(instance->backend, &instance->cuda->cells);
-}
-
-/* A block with no ops needs no node. */
-static bool has_node(const gkrt_plan *plan, const struct gkp_op *op, int side)
-{
-    uint32_t block = gk_body_of(plan, op, side);
-    return block != GKP_NONE && plan->blocks.at[block].ops.count > 0;
 }
 
 static void describe_kernel(const struct gk_cuda_kernel *kernel, struct gk_cuda_work *work)
@@ -97,17 +101,17 @@ void gk_cuda_describe_control(const gkrt_instance *instance, const struct gkp_op
     const struct gk_cuda_code *code = instance->module->code;
     const struct gkp_argument *test = gk_test_of(plan, op);
     CUdeviceptr cells = gk_device_address(executor->cells.start);
+    const struct gk_cuda_condition *condition = &executor->conditions[op->control];
     bool is_check = op->tag == GKP_CHECK;
     work->test = (struct gk_cuda_test){
         .count = gk_count_of(instance, op),
         .failed = cells,
         .memory = is_check ? executor->mailbox + offsetof(struct gk_mailbox, own)
                            : cells + (op->control + 1) * sizeof(struct gk_cuda_cell),
-        .handles = {executor->handles[op->control][0], executor->handles[op->control][1]},
+        .handles = {condition->handles[0], condition->handles[1]},
         .flags =
             (plan->controls.at[op->control].flags & GKP_CONTROL_NEGATED ? GK_TEST_NEGATED : 0) |
-            (has_node(plan, op, 0) ? GK_TEST_SETS_BODY : 0) |
-            (has_node(plan, op, 1) ? GK_TEST_SETS_OTHERWISE : 0),
+            condition->sets,
         .op = (uint32_t)(op - plan->ops.at) + 1};
     if (test) {
         work->test.element =
@@ -116,8 +120,19 @@ void gk_cuda_describe_control(const gkrt_instance *instance, const struct gkp_op
         work->test.width = gk_types[test->type].size;
     }
     describe_kernel(is_check ? &code->check.kernel : &code->decide.kernel, work);
-    if (!is_check && !has_node(plan, op, 0) && !has_node(plan, op, 1))
+    if (!is_check && !gk_has_ops(plan, op, 0) && !gk_has_ops(plan, op, 1))
         work->kind = GK_NOTHING;
+}
+
+void gk_cuda_prepare_decision(const gkrt_instance *instance, CUdeviceptr gate,
+                              struct gk_cuda_work *work)
+{
+    const struct gk_cuda_code *code = instance->module->code;
+    bool sets = work->test.flags & (GK_TEST_SETS_BODY | GK_TEST_SETS_OTHERWISE);
+    work->function = sets ? code->prepared_decide.kernel.function : code->prepared_gate.function;
+    work->test.gate = gate;
+    work->start.release = GKP_RELEASE_WAITED;
+    work->own_arguments[1] = &work->start;
 }
 
 void gk_cuda_describe_guard(const gkrt_instance *instance, const struct gkp_op *check,
@@ -165,57 +180,4 @@ gkrt_status gk_cuda_admit(struct gk_run *run, uint32_t entry, uint64_t job,
     CUresult result = gk_cuda_issue(&work, run->stream, &call);
     *admission = own;
     return gk_cuda_status(result, call);
-}
-
-/* The driver wants every unused byte to be zero. */
-gkrt_status gk_cuda_add_conditional_node(bool repeats, CUgraphConditionalHandle handle,
-                                         CUcontext context, CUgraph graph,
-                                         struct gk_cuda_edges edges, CUgraphNode *node,
-                                         CUgraph *body)
-{
-    CUgraphNodeParams general;
-    memset(&general, 0, sizeof general);
-    general.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
-    general.conditional.handle = handle;
-    general.conditional.type = repeats ? CU_GRAPH_COND_TYPE_WHILE : CU_GRAPH_COND_TYPE_IF;
-    general.conditional.size = 1;
-    general.conditional.ctx = context;
-    GK_TRY_CU(cuGraphAddNode, node, graph, edges.from, NULL, edges.count, &general);
-    *body = general.conditional.phGraph_out[0];
-    return GKRT_OK;
-}
-
-gkrt_status gk_cuda_add_conditional(struct gk_cuda_build *build, const struct gkp_op *op,
-                                    CUgraph graph, struct gk_cuda_edges edges, CUgraphNode *decider,
-                                    CUgraphNode *end)
-{
-    const gkrt_plan *plan = build->instance->plan;
-    struct gk_cuda_executor *executor = build->instance->cuda;
-    CUcontext context = build->instance->module->context.native;
-    struct gk_cuda_work work;
-    build->has_bodies = true;
-    gk_cuda_describe_control(build->instance, op, &work);
-    for (int side = 0; side < 2; side++) {
-        CUgraphConditionalHandle handle = 0;
-        if (has_node(plan, op, side))
-            GK_TRY_CU(cuGraphConditionalHandleCreate, &handle, graph, context, 0, 0);
-        work.test.handles[side] = handle;
-        if (build->may_change)
-            executor->handles[op->control][side] = handle;
-    }
-    GK_TRY(gk_cuda_add_node(&work, context, graph, edges, decider));
-    *end = *decider;
-    work.test.flags |= GK_TEST_AGAIN;
-    for (int side = 0; side < 2; side++) {
-        CUgraph body;
-        if (!has_node(plan, op, side))
-            continue;
-        CUgraphNode before = *end;
-        GK_TRY(gk_cuda_add_conditional_node(op->tag == GKP_LOOP, work.test.handles[side], context,
-                                            graph, (struct gk_cuda_edges){&before, 1, NULL}, end,
-                                            &body));
-        GK_TRY(gk_cuda_add_body(build, gk_body_of(plan, op, side), body,
-                                op->tag == GKP_LOOP ? &work : NULL));
-    }
-    return GKRT_OK;
 }

@@ -20,15 +20,20 @@ struct gk_cuda_test {
     uint64_t handles[2];
     uint32_t width, flags;
     uint32_t op, reserved; /* as in struct gk_failed_check */
+    uint64_t gate;         /* of the body that it is in, or 0 */
 };
 
 /* A loop's state between passes. With it, a new count or test changes one node only. */
 struct gk_cuda_cell {
     uint64_t element;
     int64_t count;
+    uint32_t gates[2]; /* by side: 1 while it is to run */
+    uint64_t reserved;
 };
 
-/* gkrt_check has its own PTX, since a driver without conditional nodes cannot load the rest. */
-extern const char gk_cuda_decide_ptx[], gk_cuda_check_ptx[];
+/* Modules, each as pieces of text and then NULL. gkrt_check has its own, since a driver without
+ * conditional nodes cannot load the rest. The last has prepared copies, for sm_90 and later. */
+extern const char *const gk_cuda_decide_ptx[],
+    *const gk_cuda_check_ptx[], *const gk_cuda_move_ptx[], *const gk_cuda_prepared_ptx[];
 
 #endif

@@ -20,8 +20,9 @@ static gkrt_status load_move_kernel_if_needed(const gkrt_instance *instance)
             if (work.kind == GK_LAUNCH ||
                 (instance->has_conditionals &&
                  (plan->owners[b] != GKP_NONE || i > instance->blocks[b].first_check)))
-                GK_TRY(GK_AT_PLACE(instance, place,
-                                   gk_cuda_load_own_kernel(&code->move, gk_move_ptx, "gkrt_move")));
+                GK_TRY(GK_AT_PLACE(
+                    instance, place,
+                    gk_cuda_load_own_kernel(&code->move, gk_cuda_move_ptx, "gkrt_move")));
         }
     return GKRT_OK;
 }

@@ -151,7 +151,9 @@ static gkrt_status build_all(gkrt_instance *instance)
 gkrt_status gk_cuda_build_graphs(gkrt_instance *instance)
 {
     GK_TRY_NEW(&instance->heap, instance->cuda->graphs, instance->partition_count);
-    GK_TRY_NEW(&instance->heap, instance->cuda->nodes, instance->plan->ops.count);
+    const struct gk_cuda_code *code = instance->module->code;
+    size_t copies = code->prepared_move.function ? GK_MOST_COPIES : 1;
+    GK_TRY_NEW(&instance->heap, instance->cuda->nodes, copies * instance->plan->ops.count);
     return build_all(instance);
 }
 
@@ -161,23 +163,15 @@ void gk_cuda_destroy_graphs(gkrt_instance *instance)
     destroy_retired(instance->cuda);
 }
 
-static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *graph, uint32_t index)
+static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *graph,
+                       struct gk_cuda_node *node)
 {
-    struct gk_cuda_executor *executor = instance->cuda;
-    struct gk_cuda_node *node = &executor->nodes[executor->nodes[index].ops.first];
-    const struct gkp_op *op = &instance->plan->ops.at[index];
+    const struct gkp_op *op = &instance->plan->ops.at[node->ops.first];
     struct gk_cuda_work work;
-    if (graph->is_conservative && node->is_in_body)
-        return false;
-    if (node->patch == executor->patches)
-        return true;
-    node->patch = executor->patches;
-    if (node->ops.count > 1)
-        gk_cuda_describe_merged(instance, node->ops, false, &work);
-    else
-        gk_cuda_describe_node(instance, op, true, &work);
+    gk_cuda_describe_node(instance, node, true, &work);
     if (node->opens_guard)
-        gk_cuda_describe_guard(instance, op, executor->handles[op->control][0], &work);
+        gk_cuda_describe_guard(instance, op, instance->cuda->conditions[op->control].handles[0],
+                               &work);
     uint32_t place = gk_place_of(instance, op);
     if (GK_AT_PLACE(instance, place,
                     gk_cuda_update_node(&work, gk_cuda_context(instance, place)->native,
@@ -191,6 +185,17 @@ static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *grap
     return gk_cu.cuGraphNodeSetEnabled(graph->executable, node->node, !work.empty) == CUDA_SUCCESS;
 }
 
+static bool patch_copies(gkrt_instance *instance, const struct gk_cuda_graph *graph, uint32_t op)
+{
+    struct gk_cuda_executor *executor = instance->cuda;
+    struct gk_cuda_node *node = &executor->nodes[executor->nodes[op].ops.first];
+    bool is_patched = !(graph->is_conservative && node->is_in_body);
+    for (size_t i = 0; is_patched && node->patch != executor->patches && i < node->copies; i++)
+        is_patched = patch_node(instance, graph, node + i * instance->plan->ops.count);
+    node->patch = executor->patches;
+    return is_patched;
+}
+
 /* The driver refuses some changes, such as a copy from another kind of memory. The graph is then
  * built again by the launch that follows. */
 void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed)
@@ -198,7 +203,7 @@ void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed)
     instance->cuda->patches++;
     for (uint32_t i = 0; instance->replay == GKRT_REPLAY_GRAPH && i < changed.count; i++) {
         struct gk_cuda_graph *graph = graph_of(instance, changed.ops[i]);
-        if (graph->executable && !patch_node(instance, graph, changed.ops[i]))
+        if (graph->executable && !patch_copies(instance, graph, changed.ops[i]))
             discard(instance, graph);
     }
 }

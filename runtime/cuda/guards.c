@@ -56,10 +56,10 @@ static gkrt_status add_guarded(struct gk_cuda_build *build, const struct gk_part
         GK_TRY(make_handle(build, graph, &handle));
         gk_cuda_describe_guard(build->instance, NULL, handle, &work);
         GK_TRY(gk_cuda_add_node(&work, context, graph, roots, &opener));
-        roots = (struct gk_cuda_edges){&opener, 1, NULL};
+        roots = (struct gk_cuda_edges){&opener, .count = 1};
     }
     GK_TRY(gk_cuda_add_conditional_node(false, handle, context, graph, roots, guard, &body));
-    *tail = (struct gk_cuda_edges){guard, 1, NULL};
+    *tail = (struct gk_cuda_edges){guard, .count = 1};
     build->depth++;
     build->guard_depth++;
     gkrt_status status = gk_cuda_add_ops(build, ops, body, NULL, &(struct gk_cuda_edges){0});
@@ -102,17 +102,13 @@ gkrt_status gk_cuda_add_partition(struct gk_cuda_build *build, const struct gk_p
 }
 
 gkrt_status gk_cuda_add_body(struct gk_cuda_build *build, uint32_t block, CUgraph graph,
-                             const struct gk_cuda_work *last)
+                             struct gk_cuda_edges *tail)
 {
     const gkrt_instance *instance = build->instance;
     struct gk_partition whole = {block, instance->plan->blocks.at[block].ops,
                                  .streams = instance->target->streams.count};
-    struct gk_cuda_edges tail = {0};
-    CUgraphNode node;
     build->depth++;
-    gkrt_status status = add_segments(build, &whole, false, graph, &tail);
+    gkrt_status status = add_segments(build, &whole, false, graph, tail);
     build->depth--;
-    if (status == GKRT_OK && last)
-        status = gk_cuda_add_node(last, instance->module->context.native, graph, tail, &node);
     return status;
 }

@@ -104,7 +104,7 @@ static void fill_buckets(struct gk_merge_table *table, const uint32_t *ends, uin
 }
 
 void gk_cuda_describe_merged(const gkrt_instance *instance, struct gkp_range ops, bool is_plain,
-                             struct gk_cuda_work *work)
+                             CUdeviceptr gate, struct gk_cuda_work *work)
 {
     const struct gk_cuda_merge *merge = &instance->cuda->merges[ops.first];
     uint32_t stride = merge->planned->stride, ends[GK_MOST_MERGED], count = 0;
@@ -137,7 +137,8 @@ void gk_cuda_describe_merged(const gkrt_instance *instance, struct gkp_range ops
     work->own_arguments[0] = table;
     gk_cuda_describe_launch(merge->kernel->function, &all, work->own_arguments, work);
     table->stride = stride;
-    table->release = work->release = is_plain || work->empty ? GKP_PLAIN : merge->release;
+    table->start = work->start =
+        (struct gkp_start){is_plain || work->empty ? GKP_PLAIN : merge->release, .gate = gate};
     work->instance = (gkrt_instance *)instance;
     work->op = &instance->plan->ops.at[ops.first];
 }

@@ -15,7 +15,8 @@ bool gk_cuda_is_one_launch(const gkrt_plan *plan, const struct gkp_op *op)
 
 static gkrt_status load_preludes(struct gk_cuda_code *code)
 {
-    GK_TRY(gk_cuda_load_own_kernel(&code->table, gk_cuda_passing_ptx, "gkrt_table"));
+    GK_TRY(gk_cuda_load_own_kernel(&code->table, (const char *[]){gk_cuda_passing_ptx, NULL},
+                                   "gkrt_table"));
     return code->texels.function
                ? GKRT_OK
                : gk_cuda_load_function(code->table.library, "gkrt_texels", &code->texels);
@@ -71,7 +72,7 @@ static gkrt_status emit(struct gk_cuda_sink *sink, const struct gk_cuda_work *wo
                    ? GKRT_OK
                    : GKRT_DEVICE_ERROR;
     GK_TRY(gk_cuda_add_node(work, sink->context, sink->graph, sink->edges, node));
-    sink->edges = (struct gk_cuda_edges){node, 1, NULL};
+    sink->edges = (struct gk_cuda_edges){node, .count = 1};
     return GKRT_OK;
 }
 
@@ -196,7 +197,7 @@ gkrt_status gk_cuda_pass(const struct gk_cuda_work *given, struct gk_cuda_sink *
         GK_EACH_PASSING(p, plan, op->kernel)
             if (p->flags & GKP_PASS_LOADED)
                 work.own_arguments[work.argument_count++] = given->arguments[p->parameter];
-        work.own_arguments[work.argument_count] = &work.release;
+        work.own_arguments[work.argument_count] = &work.start;
     }
     return emit(sink, &work, sink->node);
 }

@@ -126,12 +126,12 @@ static gkrt_status issue_launch(const gkrt_instance *instance, uint32_t index, u
     struct gk_cuda_work work;
     if (count > 1)
         gk_cuda_describe_merged(instance, (struct gkp_range){index, count},
-                                instance->replay != GKRT_REPLAY_STREAMS, &work);
+                                instance->replay != GKRT_REPLAY_STREAMS, 0, &work);
     else if (instance->replay == GKRT_REPLAY_STREAMS)
         gk_cuda_describe_prepared(instance, op, &work);
     else
         gk_cuda_describe(instance, op, gk_op_arguments(instance, op), &work);
-    work.overlaps = instance->cuda->overlaps[index] && work.release != GKP_PLAIN;
+    work.overlaps = instance->cuda->overlaps[index] && work.start.release != GKP_PLAIN;
     return gk_cuda_enqueue(instance, op, &work, stream);
 }
 

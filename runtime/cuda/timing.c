@@ -40,10 +40,14 @@ static gkrt_status add_event(struct timed_run *c, CUgraph graph)
 static gkrt_status add_work(struct timed_run *c, CUgraph graph, const struct gk_cuda_work *work)
 {
     CUgraphNode before = c->tail, decider;
-    struct gk_cuda_edges edges = {&before, 1, NULL};
+    struct gk_cuda_edges edges = {&before, .count = 1};
     if (work->kind == GK_CONDITIONAL) {
         struct gk_cuda_build build = {work->instance, &c->heap, .is_conservative = true};
-        return gk_cuda_add_conditional(&build, work->op, graph, edges, &decider, &c->tail);
+        struct gk_cuda_work decision;
+        gk_cuda_describe(work->instance, work->op, NULL, &decision);
+        GK_TRY(gk_cuda_add_conditional(&build, &decision, graph, &decider, &edges));
+        c->tail = *edges.from;
+        return GKRT_OK;
     }
     return work->kind == GK_NOTHING || work->empty
                ? GKRT_OK

@@ -144,7 +144,7 @@ void gk_cuda_describe(const gkrt_instance *instance, const struct gkp_op *op, vo
     }
     work->has_passings = has_passings;
     work->keeps_nodes = false;
-    work->release = GKP_PLAIN;
+    work->start = (struct gkp_start){GKP_PLAIN};
     work->instance = (gkrt_instance *)instance;
     work->op = op;
 }
@@ -164,13 +164,13 @@ void gk_cuda_describe_prepared(const gkrt_instance *instance, const struct gkp_o
     const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
     gk_cuda_describe(instance, op, gk_op_arguments(instance, op), work);
     /* It is empty only until its scalars give a launch, and no run comes before that. */
-    work->release = work->empty ? GKP_PLAIN : gk_cuda_release_of(instance, op);
-    if (work->release == GKP_PLAIN)
+    work->start.release = work->empty ? GKP_PLAIN : gk_cuda_release_of(instance, op);
+    if (work->start.release == GKP_PLAIN)
         return;
     work->function = code->prepared[op->kernel].function;
     if (work->has_passings)
         return;
     memmove(work->own_arguments, work->arguments, work->argument_count * sizeof(void *));
-    work->own_arguments[work->argument_count] = &work->release;
+    work->own_arguments[work->argument_count] = &work->start;
     work->arguments = work->own_arguments;
 }

@@ -125,6 +125,12 @@ static inline bool gk_has_bodies(const struct gkp_op *op)
     return op->tag == GKP_LOOP || op->tag == GKP_BRANCH;
 }
 
+static inline bool gk_has_ops(const gkrt_plan *plan, const struct gkp_op *op, int side)
+{
+    uint32_t block = gk_body_of(plan, op, side);
+    return block != GKP_NONE && plan->blocks.at[block].ops.count > 0;
+}
+
 static inline bool gk_is_host_driven(const gkrt_instance *instance, bool in_graph,
                                      const struct gkp_op *op)
 {

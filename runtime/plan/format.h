@@ -20,6 +20,7 @@
 #define GKP_FEATURE_ASKED "asked-workspaces"
 #define GKP_FEATURE_MATHEMATICS "mathematics"
 #define GKP_FEATURE_MERGES "merged-launches"
+#define GKP_FEATURE_GATES "gates"
 #define GKP_NONE UINT32_MAX
 #define GKP_NO_INDEX UINT16_MAX
 
@@ -118,19 +119,21 @@ enum gkp_operator {
 };
 
 /* The functions of GKP_APPLY, in order. The first list has C's names for them. */
-#define GKP_C_FUNCTIONS(X)                                                                        \
-    X(pow)                                                                                        \
-    X(atan2)                                                                                      \
-    X(hypot)                                                                                      \
-    X(copysign)                                                                                   \
-    X(fmod)                                                                                       \
-    X(floor)                                                                                      \
-    X(ceil)                                                                                       \
-    X(trunc)                                                                                      \
-    X(rint)                                                                                       \
-    X(sqrt)                                                                                       \
-    X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) \
-        X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
+#define GKP_C_FUNCTIONS(X)                                                                         \
+    X(pow)                                                                                         \
+    X(atan2)                                                                                       \
+    X(hypot)                                                                                       \
+    X(copysign)                                                                                    \
+    X(fmod)                                                                                        \
+    X(floor)                                                                                       \
+    X(ceil)                                                                                        \
+    X(trunc)                                                                                       \
+    X(rint)                                                                                        \
+    X(sqrt)                                                                                        \
+    X(cbrt)                                                                                        \
+    X(exp)                                                                                         \
+    X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) \
+        X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
 #define GKP_FUNCTIONS(X) GKP_C_FUNCTIONS(X) X(remainder) X(floor_divide) X(sign) X(isnan) X(isinf)
 #define GKP_FUNCTION_CONSTANT(name) GKP_OF_##name,
 enum gkp_function_name { GKP_FUNCTIONS(GKP_FUNCTION_CONSTANT) GKP_FUNCTION_COUNT };
@@ -473,8 +476,8 @@ enum { GKP_GRID = 0, GKP_BLOCK = 3, GKP_SHARED = 6, GKP_LAUNCH_FIELDS = 7 };
 enum { GKP_LAUNCH_COOPERATIVE = 1 };
 enum { GKP_PORTABLE_CLUSTER = 8, GKP_MAX_CLUSTER = 16, GKP_MAX_PRIORITY = 255 };
 
-/* Any but a plain launch runs the kernel's prepared copy, which takes this as a last u32 parameter
- * and first waits for the ops before it. Prepared ops that follow it may be launched: */
+/* Any but a plain launch runs the kernel's prepared copy, which first waits for the ops before it.
+ * Prepared ops that follow it may be launched: */
 enum gkp_release {
     GKP_PLAIN,
     GKP_RELEASE_EXIT,    /* when all its blocks have ended */
@@ -483,7 +486,14 @@ enum gkp_release {
     GKP_RELEASE_EARLY,   /* when they have all begun to run */
     GKP_RELEASE_COUNT
 };
-/* This many parameters of any type, and the release, fit the 4 KiB that every driver allows. */
+
+/* A prepared copy's last parameter. In a plan without GKP_FEATURE_GATES it is just the release. */
+struct gkp_start {
+    uint32_t release;
+    uint32_t zero; /* which the assembler cannot know */
+    uint64_t gate; /* 0, or the address of a u32: if that is 0 after the wait, the kernel exits */
+};
+/* This many parameters of any type, and the start, fit the 4 KiB that every driver allows. */
 enum { GKP_MAX_PREPARED_PARAMETERS = 255 };
 
 struct gkp_launch {

@@ -11,8 +11,8 @@ enum { GK_BUCKETS = 256, GK_MOST_MERGED = 255, GK_LARGEST_TABLE = 16384 };
 struct gk_merge_table {
     uint32_t shift; /* a block's number is shifted right by this, to give its bucket */
     uint32_t stride;
-    uint32_t release;
-    uint32_t zero; /* which the assembler cannot know */
+    struct gkp_start start;
+    uint64_t reserved;
     struct gk_bucket {
         uint8_t first, count; /* the records that have its blocks */
     } buckets[GK_BUCKETS];

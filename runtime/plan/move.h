@@ -24,7 +24,8 @@ void gk_move_on_host(const struct gk_move *move, void *to, const void *from);
 
 /* move_kernel.c */
 enum { GK_MOVE_THREADS = 256, GK_MOST_MOVE_BLOCKS = 8192 };
-extern const char gk_move_ptx[];
+/* Its PTX from the name to the last parameter, and from after the opening brace. */
+extern const char gk_move_parameters[], gk_move_body[];
 
 /* A copy as a copy engine takes it: layers of rows of bytes. Steps are the target's, then the
  * source's. */

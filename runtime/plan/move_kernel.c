@@ -17,13 +17,11 @@ _Static_assert(sizeof(struct gk_move) == 208 && offsetof(struct gk_move, axes) =
     "  @%p st.global." type " [%d], " registers ";\n"
 
 /* clang-format off */
-const char gk_move_ptx[] =
-    ".version 7.0\n"
-    ".target sm_50\n"
-    ".address_size 64\n"
-    ".visible .entry gkrt_move(.param .u64 to, .param .u64 from,\n"
-    "    .param .align 8 .b8 value[16], .param .align 8 .b8 move[208])\n"
-    "{\n"
+const char gk_move_parameters[] =
+    "gkrt_move(.param .u64 to, .param .u64 from,\n"
+    "    .param .align 8 .b8 value[16], .param .align 8 .b8 move[208]";
+
+const char gk_move_body[] =
     "  .reg .pred %p, %q, %copies;\n"
     "  .reg .u32 %a, %b, %width, %rank, %left;\n"
     "  .reg .u64 %to, %from, %lo, %hi, %count, %i, %step, %rest, %outer, %index;\n"

@@ -202,6 +202,8 @@ static inline gkrt_plan *gk_plan_retain(gkrt_plan *plan)
     return plan;
 }
 
+bool gk_has_feature(const gkrt_plan *plan, const char *name);
+
 static inline enum gkp_release gk_release_of(const gkrt_plan *plan, const struct gkp_op *op)
 {
     return op->launch == GKP_NONE ? GKP_PLAIN : plan->launches.at[op->launch].release;

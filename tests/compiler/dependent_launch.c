@@ -80,7 +80,7 @@ START_TEST(every_way_out_of_the_prelude_waits_once)
     ck_assert_uint_eq(occurrences(made, "griddepcontrol.wait"), occurrences(marked, "W"));
     for (const char *mark = marked; (mark = strchr(mark, 'W')); mark++) {
         made = strstr(made, "griddepcontrol.wait") + 1;
-        const char *next = strchr(strstr(made, "launch_dependents"), '\t') + 1;
+        const char *next = strchr(strstr(made, "_shut ret;"), '\t') + 1;
         const char *rest = mark + 1 + strspn(mark + 1, " "), *guard = mark;
         if (strncmp(rest, "bra", 3) == 0) {
             while (*guard != '@')

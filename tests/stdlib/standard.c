@@ -39,6 +39,18 @@ START_TEST(conjugate_gradient_agrees_with_scipy)
 }
 END_TEST
 
+START_TEST(the_multi_block_solver_agrees_with_numpy)
+{
+    ASSERT_SUCCEEDS(EXAMPLE("examples/blocks/check.py", "--rows=5", "--columns=7"));
+}
+END_TEST
+
+START_TEST(adam_agrees_with_numpy)
+{
+    ASSERT_SUCCEEDS(EXAMPLE("examples/adam/check.py", "--layers=25"));
+}
+END_TEST
+
 START_TEST(radar_agrees_with_numpy)
 {
     struct outcome outcome = EXAMPLE("examples/radar/check.py", "--pulses=32", "--samples=512");
@@ -202,6 +214,8 @@ Suite *make_suite(void)
         if (has_runtime) {
             tcase_add_test(tests, cholesky_is_as_accurate_as_lapack);
             tcase_add_test(tests, conjugate_gradient_agrees_with_scipy);
+            tcase_add_test(tests, the_multi_block_solver_agrees_with_numpy);
+            tcase_add_test(tests, adam_agrees_with_numpy);
             tcase_add_test(tests, radar_agrees_with_numpy);
             tcase_add_test(tests, gpt2_agrees_with_numpy);
         }

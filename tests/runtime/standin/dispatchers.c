@@ -45,10 +45,11 @@ CUresult take_table(struct launch *launch, const void *given)
 {
     const struct gk_merge_table *table = given;
     size_t size = sizeof *table + count_records(table) * table->stride;
-    EXPECT(size <= sizeof launch->parameters && table->zero == 0);
-    EXPECT(table->release < GKP_RELEASE_COUNT && (!launch->overlaps || table->release));
+    EXPECT(size <= sizeof launch->parameters && table->start.zero == 0);
+    EXPECT(table->start.release < GKP_RELEASE_COUNT && (!launch->overlaps || table->start.release));
     memcpy(launch->parameters, table, size);
-    launch->release = table->release;
+    EXPECT(table->start.release || !table->start.gate);
+    launch->start = table->start;
     return CUDA_SUCCESS;
 }
 

@@ -108,8 +108,8 @@ CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *aft
         if (memcmp(&kinds[i], &(CUgraphEdgeData){0}, sizeof *kinds) == 0)
             continue;
         EXPECT(kinds[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC && !kinds[i].to_port);
-        EXPECT(work.launch.release != GKP_PLAIN && after[i]->work.what == LAUNCH);
-        EXPECT(kinds[i].from_port == (after[i]->work.launch.release == GKP_RELEASE_STARTED
+        EXPECT(work.launch.start.release != GKP_PLAIN && after[i]->work.what == LAUNCH);
+        EXPECT(kinds[i].from_port == (after[i]->work.launch.start.release == GKP_RELEASE_STARTED
                                           ? CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER
                                           : CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC));
         (*node)->programmatic_edges++;
@@ -282,7 +282,7 @@ CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode node, unsigne
 bool is_fit_to_run(const struct CUgraphNode_st *node)
 {
     require(!node->programmatic_edges ||
-                (!node->disabled && node->work.launch.release != GKP_PLAIN),
+                (!node->disabled && node->work.launch.start.release != GKP_PLAIN),
             "cuGraphLaunch", "programmatic edges to lead to kernels that wait");
     counts.programmatic_edges += node->programmatic_edges;
     return !node->disabled &&

@@ -140,8 +140,8 @@ struct launch {
     CUfunction function;
     unsigned grid[3], block[3], cluster[3], shared_bytes;
     bool cooperative;
-    bool overlaps;    /* the kernel before it on its stream */
-    uint32_t release; /* a prepared copy's last argument; else 0 */
+    bool overlaps;          /* the kernel before it on its stream */
+    struct gkp_start start; /* a prepared copy's last argument; else zeros */
     int priority;
     _Alignas(16) unsigned char parameters[MAX_PARAMETER_BYTES];
 };

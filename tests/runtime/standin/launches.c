@@ -95,12 +95,12 @@ CUresult describe_launch(const CUDA_KERNEL_NODE_PARAMS *kernel, struct work *wor
         memcpy(launch->parameters + parameter_offset(twin, i), kernel->kernelParams[i],
                (size_t)abs(twin->sizes[i]));
     }
-    launch->release = GKP_PLAIN;
+    launch->start = (struct gkp_start){GKP_PLAIN};
     if (kernel->func->kernel->is_prepared) {
-        memcpy(&launch->release, kernel->kernelParams[i], sizeof launch->release);
-        EXPECT(launch->release > GKP_PLAIN && launch->release < GKP_RELEASE_COUNT);
+        memcpy(&launch->start, kernel->kernelParams[i], sizeof launch->start);
+        EXPECT(launch->start.release > GKP_PLAIN && launch->start.release < GKP_RELEASE_COUNT);
     }
-    EXPECT(!launch->overlaps || launch->release != GKP_PLAIN);
+    EXPECT(!launch->overlaps || launch->start.release != GKP_PLAIN);
     return check_launch(launch);
 }
 

@@ -54,6 +54,11 @@ static void *reached(uint64_t address, size_t bytes)
                : nowhere;
 }
 
+static bool is_open(uint64_t gate)
+{
+    return !gate || *(uint32_t *)reached(gate, sizeof(uint32_t));
+}
+
 static bool holds(const struct gk_cuda_test *test, struct gk_cuda_cell cell, uint64_t bits[2])
 {
     if (cell.element)
@@ -62,25 +67,33 @@ static bool holds(const struct gk_cuda_test *test, struct gk_cuda_cell cell, uin
     return cell.count > 0 && (!cell.element || is_zero == negated);
 }
 
-static void gkrt_decide(const struct gk_cuda_test *test)
+static struct gk_cuda_cell *gkrt_gate(const struct gk_cuda_test *test)
 {
     struct gk_cuda_cell *cell = reached(test->memory, sizeof *cell);
     if (!(test->flags & GK_TEST_AGAIN))
-        *cell = (struct gk_cuda_cell){test->element, test->count};
+        memcpy(cell, test, offsetof(struct gk_cuda_cell, gates));
     bool goes_on = holds(test, *cell, (uint64_t[2]){0});
-    bool alive = !*(uint32_t *)reached(test->failed, sizeof(uint32_t));
+    bool alive = !*(uint32_t *)reached(test->failed, sizeof(uint32_t)) && is_open(test->gate);
     cell->count = (int64_t)((uint64_t)cell->count - 1);
+    cell->gates[0] = goes_on && alive;
+    cell->gates[1] = !goes_on && alive;
+    return cell;
+}
+
+static void gkrt_decide(const struct gk_cuda_test *test)
+{
+    const struct gk_cuda_cell *cell = gkrt_gate(test);
     if (test->flags & GK_TEST_SETS_BODY)
-        set_condition(test->handles[0], goes_on && alive);
+        set_condition(test->handles[0], cell->gates[0]);
     if (test->flags & GK_TEST_SETS_OTHERWISE)
-        set_condition(test->handles[1], !goes_on && alive);
+        set_condition(test->handles[1], cell->gates[1]);
 }
 
 static void gkrt_check(const struct gk_cuda_test *test)
 {
     uint64_t bits[2] = {0};
     uint32_t *failed = reached(test->failed, sizeof *failed);
-    if (holds(test, (struct gk_cuda_cell){test->element, test->count}, bits) || *failed)
+    if (holds(test, (struct gk_cuda_cell){test->element, .count = test->count}, bits) || *failed)
         return;
     struct gk_failed_check *record = reached(test->memory, sizeof *record);
     *failed = 1;
@@ -144,6 +157,7 @@ static void call_gkc_probe_copy(void **a)
 
 CALLER(gkrt_move, P(0), P(1), a[2], a[3])
 CALLER(gkrt_decide, a[0])
+CALLER(gkrt_gate, a[0])
 CALLER(gkrt_check, a[0])
 CALLER(gkrt_guard, a[0])
 CALLER(gkrt_admit, a[0])
@@ -183,6 +197,7 @@ CALLER(_ZN4demo6tripleEPji, P(0), I(1))
 const struct twin twins[MAX_TWINS] = {
     {TWIN(gkrt_move, POINTER, POINTER, 16, sizeof(struct gk_move))},
     {TWIN(gkrt_decide, sizeof(struct gk_cuda_test))},
+    {TWIN(gkrt_gate, sizeof(struct gk_cuda_test))},
     {TWIN(gkrt_check, sizeof(struct gk_cuda_test))},
     {TWIN(gkrt_guard, sizeof(struct gk_cuda_test))},
     {TWIN(gkrt_admit, sizeof(struct gk_cuda_test))},
@@ -249,6 +264,9 @@ void call_twin(struct launch *given)
 {
     struct launch copy, *launch = given;
     if (!require(is_function(launch->function), "a launch", "its kernel to be loaded still"))
+        return;
+    launched = launch;
+    if (!is_open(launch->start.gate))
         return;
     if (launch->function->kernel->dispatcher) {
         call_dispatcher(launch);
