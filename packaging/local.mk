@@ -17,6 +17,7 @@ dist_docguides_DATA = \
 	docs/guides/functions.md \
 	docs/guides/inspecting.md \
 	docs/guides/memory-limits.md \
+	docs/guides/merging.md \
 	docs/guides/numpy.md \
 	docs/guides/objectives.md \
 	docs/guides/overlapping-runs.md \
@@ -46,6 +47,7 @@ dist_docreference_DATA = \
 docinternalsdir = $(docdir)/internals
 dist_docinternals_DATA = \
 	docs/internals/dependent-launch.md \
+	docs/internals/merging.md \
 	docs/internals/passes.md \
 	docs/internals/passing.md \
 	docs/internals/ptx.md \

@@ -182,6 +182,20 @@ static void capture_stream(struct peer *peer)
     require(gk_cuda_status(end(peer->stream, &peer->graph), "cuStreamEndCapture"));
 }
 
+/* Whether launch `to` follows launch `from` through the data. */
+static bool leads_to(const struct launches *launches, int from, int to)
+{
+    bool *is_needed = allocate((size_t)to + 1, sizeof *is_needed);
+    is_needed[to] = true;
+    for (int i = to; i > from; i--)
+        for (int k = 0; is_needed[i] && k < 2; k++)
+            if (launches->at[i].reads[k] >= 0)
+                is_needed[launches->at[i].reads[k]] = true;
+    bool leads = is_needed[from];
+    free(is_needed);
+    return leads;
+}
+
 static void build_by_hand(struct peer *peer)
 {
     CUgraphNode *nodes = allocate((size_t)peer->launches.count, sizeof(CUgraphNode));
@@ -199,6 +213,11 @@ static void build_by_hand(struct peer *peer)
             after[edges++] = nodes[launch->reads[0]];
         if (launch->reads[1] >= 0 && launch->reads[1] != launch->reads[0])
             after[edges++] = nodes[launch->reads[1]];
+        /* An edge that the other implies would keep a launch from starting early. */
+        int earlier = launch->reads[0] > launch->reads[1];
+        if (edges == 2 && peer->kind >= RELEASED &&
+            leads_to(&peer->launches, launch->reads[earlier], launch->reads[!earlier]))
+            after[--edges - 1] = nodes[launch->reads[!earlier]];
         struct arguments arguments;
         CUgraphNodeParams node;
         memset(&node, 0, sizeof node);

@@ -99,7 +99,7 @@ static bool is_better(const struct tuner *t, const struct trial *new)
 static bool is_same_plan(const gkrt_plan *a, const gkrt_plan *b)
 {
     return SAME_SECTION(a, b, ops) && SAME_SECTION(a, b, waits) && SAME_SECTION(a, b, launches) &&
-           SAME_SECTION(a, b, buffers);
+           SAME_SECTION(a, b, buffers) && SAME_SECTION(a, b, merges);
 }
 
 enum verdict { FAR_WORSE, NO_BETTER, BETTER };
@@ -142,6 +142,14 @@ static enum verdict try_choices(struct tuner *t, struct entry_tuning choices, co
     if (verdict != BETTER)
         *entry = kept;
     return verdict;
+}
+
+static void tune_merging(struct tuner *t)
+{
+    struct entry_tuning choices = t->profile->entries[t->block];
+    choices.avoids_merging = true;
+    if (t->best.plan->merges.count > 0)
+        try_choices(t, choices, "no merged launches");
 }
 
 static void tune_streams(struct tuner *t)
@@ -369,6 +377,7 @@ static bool tune_entry(struct tuner *t, gkrt_plan *untuned, struct profile_file 
          measure_dependent_saving(t);
     if (ok) {
         tune_blocks(t);
+        tune_merging(t);
         tune_streams(t);
         tune_releases(t);
         tune_room(t);

@@ -1,5 +1,6 @@
 /* The report for people: the figures, and then the first stages. */
 #include "compiler/emit/report.h"
+#include "runtime/instance/control.h"
 
 enum { STAGES_SHOWN = 40, NAMES_WIDTH = 56 };
 
@@ -26,19 +27,36 @@ static void print_stage(const struct report *r, uint32_t stage, FILE *out)
 {
     const uint32_t *start = r->timeline->stage_starts + stage, *issued_at = r->timeline->issued_at;
     const uint32_t *members = r->timeline->stage_ops + start[0];
-    uint32_t count = start[1] - start[0], i = 0;
+    uint32_t count = start[1] - start[0], left = count;
+    bool *is_shown = NEW_ARRAY(bool, count);
     fprintf(out, "%5u  %9s  ", stage, time_text(r->timeline->stage_cost[stage]).text);
-    for (int width = 0; i < count && width < NAMES_WIDTH;) {
-        uint32_t first = i, name = r->ops[issued_at[members[i]]].name;
-        while (i < count && r->ops[issued_at[members[i]]].name == name)
-            i++;
-        width += fprintf(out, "%s%s", first ? ", " : "", gk_string(r->plan, name));
-        if (i - first > 1)
-            width += fprintf(out, " x%u", i - first);
+    for (uint32_t first = 0, width = 0; first < count && width < NAMES_WIDTH; first++) {
+        uint32_t name = r->ops[issued_at[members[first]]].name, alike = 0;
+        if (is_shown[first])
+            continue;
+        for (uint32_t i = first; i < count; i++)
+            if (r->ops[issued_at[members[i]]].name == name) {
+                is_shown[i] = true;
+                alike++;
+            }
+        width += (uint32_t)fprintf(out, "%s%s", first ? ", " : "", gk_string(r->plan, name));
+        if (alike > 1)
+            width += (uint32_t)fprintf(out, " x%u", alike);
+        left -= alike;
     }
-    if (i < count)
-        fprintf(out, " and %u more", count - i);
+    if (left > 0)
+        fprintf(out, " and %u more", left);
+    free(is_shown);
     fputc('\n', out);
+}
+
+static void print_op_count(const struct report *r, FILE *out)
+{
+    uint32_t launches = r->timeline->launch_count;
+    fprintf(out, "%u op%s", r->op_count, plural(r->op_count));
+    if (launches < r->op_count)
+        fprintf(out, ", merged into %u launch%s,", launches, launches == 1 ? "" : "es");
+    fprintf(out, " on %u stream%s", r->timeline->stream_count, plural(r->timeline->stream_count));
 }
 
 /* Lists the bodies, and the calls that split a CUDA graph. It counts all, but prints only the first
@@ -54,10 +72,10 @@ static void print_bodies(const struct report *outer, int depth, uint32_t *count,
         EACH_SIDE(side, block, outer->plan, op) {
             struct report r = report_on_body(outer, block);
             if (++*count <= STAGES_SHOWN) {
-                fprintf(out, "%s%*s%s: %u op%s on %u stream%s, %s%s\n", *count == 1 ? "\n" : "",
-                        2 * depth, "", side ? "else" : gk_op_label(r.plan, op).text, r.op_count,
-                        plural(r.op_count), r.timeline->stream_count,
-                        plural(r.timeline->stream_count), time_text(r.timeline->total_cost).text,
+                fprintf(out, "%s%*s%s: ", *count == 1 ? "\n" : "", 2 * depth, "",
+                        side ? "else" : gk_op_label(r.plan, op).text);
+                print_op_count(&r, out);
+                fprintf(out, ", %s%s\n", time_text(r.timeline->total_cost).text,
                         op->tag == GKP_LOOP ? " a pass" : "");
                 if (why && !side)
                     fprintf(out, "%*s  driven by the host: %s\n", 2 * depth, "", why);
@@ -141,13 +159,8 @@ void print_summary(const struct report *r, FILE *out)
     const gkrt_plan *plan = r->plan;
     fprintf(out, "entry %s, target %s, objective %s\n", gk_string(plan, r->entry->name),
             gk_string(plan, r->target->name), gk_string(plan, r->target->objective));
-    fprintf(out, "%u op%s", r->op_count, plural(r->op_count));
-    if (r->timeline->launch_count < r->op_count)
-        fprintf(out, ", merged into %u launch%s,", r->timeline->launch_count,
-                r->timeline->launch_count == 1 ? "" : "es");
-    fprintf(out, " on %u stream%s in %u stage%s", r->timeline->stream_count,
-            plural(r->timeline->stream_count), r->timeline->stage_count,
-            plural(r->timeline->stage_count));
+    print_op_count(r, out);
+    fprintf(out, " in %u stage%s", r->timeline->stage_count, plural(r->timeline->stage_count));
     if (r->op_count == 0) {
         fputc('\n', out);
         return;
@@ -158,6 +171,11 @@ void print_summary(const struct report *r, FILE *out)
     compare_with_bound(out, r->timeline->total_cost, r->block->cost_bound,
                        "under these costs, no schedule on these streams is shorter");
     fputs("  " PREDICTION_NOTE, out);
+    for (const struct gkp_op *op = r->ops; op < r->ops + r->op_count; op++)
+        if (op->tag == GKP_LOOP && gk_test_of(plan, op)) {
+            fputs("  each 'while' is taken to make the most passes that it may\n", out);
+            break;
+        }
     if (r->timeline->work > r->timeline->total_cost && r->timeline->total_cost > 0)
         fprintf(out, "  one op at a time takes %s, %.2f times as long\n",
                 time_text(r->timeline->work).text,

@@ -112,6 +112,17 @@ static size_t module_number(const struct writer *w)
     return number;
 }
 
+/* Only a module's own code can read its constant memory as such, but any can read it as global
+ * memory. Addresses do not tell which variable they are of, so all the module's go there. */
+static bool moves_constants(const struct writer *w)
+{
+    for (const struct ptx_member *m = w->members; m < w->members + w->count; m++)
+        EACH(v, m->tensors)
+            if (m->module == w->member->module && gk_ptx_is((*v)->space, ".const"))
+                return true;
+    return false;
+}
+
 /* What stands for a token in the dispatcher, or NULL if it stays. */
 static const char *rename_token(const struct writer *w, bool in_kernel, struct gk_ptx_span t)
 {
@@ -125,6 +136,9 @@ static const char *rename_token(const struct writer *w, bool in_kernel, struct g
             if (ptx_equal(p->name, t))
                 return pool_format(w->pool, "%%gkc_argument%td",
                                    p - member->kernel->parameters.items);
+        EACH(v, member->tensors)
+            if (ptx_equal((*v)->name, t))
+                return pool_format(w->pool, "%%gkc_tensor%td", v - member->tensors.items);
         EACH(v, member->shared)
             if (ptx_equal(v->name, t))
                 return pool_format(w->pool, "gkc_shared+%u", v->offset);
@@ -143,6 +157,8 @@ static void write_statement(const struct writer *w, bool in_kernel,
     const char *from = s->kind == GK_PTX_DIRECTIVE ? s->opcode.at : s->text.at;
     EACH_PTX_TOKEN(t, s->text) {
         const char *name = t.at == s->opcode.at ? NULL : rename_token(w, in_kernel, t);
+        if (gk_ptx_is(t, ".const") && moves_constants(w))
+            name = gk_ptx_is(s->opcode, "ld") ? ".global.nc" : ".global";
         if (name) {
             fprintf(w->out, "%.*s%s", (int)(t.at - from), from, name);
             from = t.at + t.length;
@@ -197,6 +213,11 @@ static void write_preloads(const struct writer *w)
                               : "ld.param.b32 %%gkc_word, [%%gkc_argument%zu+%u];\n%s",
                     i, at, "or.b32 %gkc_all, %gkc_all, %gkc_word;\n");
     }
+    for (size_t i = 0; i < w->member->tensors.count; i++)
+        fprintf(
+            w->out,
+            "cvt.u32.u64 %%gkc_word, %%gkc_tensor%zu;\nor.b32 %%gkc_all, %%gkc_all, %%gkc_word;\n",
+            i);
     fputs("and.b32 %gkc_all, %gkc_all, %gkc_zero;\n"
           "setp.ne.u32 %gkc_test, %gkc_all, 0;\n"
           "cvt.u64.u32 %gkc_wide, %gkc_all;\n"
@@ -217,7 +238,14 @@ static void write_member(const struct writer *w)
         fprintf(w->out, "add.u64 %%gkc_argument%zu, %%gkc_%s, %zu;\n", i,
                 is_start ? "table" : "record",
                 is_start ? offsetof(struct gk_merge_table, start) : at);
-        end = at + size;
+        end = is_start ? end : at + size;
+    }
+    for (size_t i = 0; i < member->tensors.count; i++, end += sizeof(void *)) {
+        end = gk_place_argument(end, sizeof(void *));
+        fprintf(
+            w->out,
+            ".reg .b64 %%gkc_tensor%1$zu;\nld.param.u64 %%gkc_tensor%1$zu, [%%gkc_record+%2$u];\n",
+            i, end);
     }
     if (member->is_prepared)
         write_preloads(w);

@@ -121,6 +121,25 @@ static void note_variable(struct survey *s, const struct ptx_function *f,
     POOL_PUSH(s->pool, s->member->variables, v);
 }
 
+/* A register will stand for the name, so it must be used where one can. */
+static bool note_tensor(struct survey *s, const struct ptx_function *f,
+                        const struct gk_ptx_statement *statement, struct gk_ptx_span t)
+{
+    EACH(v, s->member->tensors) {
+        if (!ptx_equal((*v)->name, t))
+            continue;
+        bool is_address = t.at[-1] == '[',
+             is_wide = ptx_has(statement, ".u64") || ptx_has(statement, ".b64");
+        object(
+            s, !f->is_kernel,
+            "a function that it calls, and that is not inlined, names a variable of its library");
+        object(s, !is_address && !(is_wide && *gk_ptx_next(t).at == ';'),
+               "it uses a variable in an unusual way");
+        return true;
+    }
+    return false;
+}
+
 static void note_name(struct survey *s, const struct ptx_function *f,
                       const struct gk_ptx_statement *statement, struct gk_ptx_span t)
 {
@@ -129,7 +148,8 @@ static void note_name(struct survey *s, const struct ptx_function *f,
     const struct ptx_function *named = find_ptx_function(m, t);
     if (v) {
         object(s, statement->kind != GK_PTX_INSTRUCTION, "a name in it hides a variable");
-        note_variable(s, f, v);
+        if (!note_tensor(s, f, statement, t))
+            note_variable(s, f, v);
     } else if (named && !s->has_function[named - m->functions.items]) {
         s->has_function[named - m->functions.items] = true;
         POOL_PUSH(s->pool, s->member->functions, named);
@@ -213,7 +233,8 @@ static void lay_out_shared(struct survey *s)
                       (struct shared_variable){v->name, member->dynamic_offset});
 }
 
-struct ptx_member survey_member(struct pool *pool, const struct ptx_module *m, const char *symbol)
+struct ptx_member survey_member(struct pool *pool, const struct ptx_module *m, const char *symbol,
+                                const string_list *tensors)
 {
     struct ptx_member member = {m, find_ptx_function(m, ptx_span(symbol)), .name = symbol};
     struct survey s = {pool, &member, POOL_ARRAY(pool, bool, m->functions.count),
@@ -229,6 +250,11 @@ struct ptx_member survey_member(struct pool *pool, const struct ptx_module *m, c
     EACH(p, member.kernel->parameters)
         object(&s, p->alignment > GK_RECORD_ALIGNMENT,
                "a parameter of it is aligned to more than 16 bytes");
+    EACH(tensor, *tensors) {
+        const struct ptx_variable *v = find_ptx_variable(m, ptx_span(*tensor));
+        object(&s, !v, "it uses a variable that other code shares");
+        POOL_PUSH(pool, member.tensors, v);
+    }
     survey_function(&s, member.kernel);
     for (size_t i = 0; i < member.functions.count; i++)
         survey_function(&s, member.functions.items[i]);

@@ -15,7 +15,10 @@ struct ptx_member {
     const struct ptx_function *kernel;
     const char *obstacle; /* why it cannot be one, as a clause; or NULL */
 
-    /* All that it refers to, directly or not. */
+    /* Variables that are tensors stay in its own module. Its record has their addresses. */
+    VECTOR(const struct ptx_variable *) tensors;
+
+    /* All else that it refers to, directly or not. */
     VECTOR(const struct ptx_function *) functions;
     VECTOR(const struct ptx_variable *) variables; /* other than shared ones */
     VECTOR(const struct gk_ptx_statement *) externals;
@@ -28,8 +31,9 @@ struct ptx_member {
     bool is_prepared; /* it waits, and its last parameter is a struct gkp_start */
 };
 
-/* The result's lists are in the pool. */
-struct ptx_member survey_member(struct pool *pool, const struct ptx_module *m, const char *symbol);
+/* `tensors` has the symbols of those variables. The result's lists are in the pool. */
+struct ptx_member survey_member(struct pool *pool, const struct ptx_module *m, const char *symbol,
+                                const string_list *tensors);
 
 struct dispatcher_text {
     const char *ptx, *symbol;

@@ -31,7 +31,7 @@ static uint32_t size_of_record(const struct module *module, const struct op *op)
         uint32_t size = s ? s->size : parameter_size(&kernel->parameters[i]);
         end = gk_place_argument(end, size) + size;
     }
-    for (uint32_t i = 0; i < kernel->passing_count; i++)
+    for (size_t i = 0; i < kernel->passing_count + kernel->globals.count; i++)
         end = gk_place_argument(end, sizeof(void *)) + sizeof(void *);
     return (uint32_t)gk_align_up(end, GK_RECORD_ALIGNMENT);
 }
@@ -108,8 +108,6 @@ const char *find_merge_obstacle(const struct module *module, const struct code *
         return "gkc does not have its PTX";
     if (built && built->merge_obstacle)
         return built->merge_obstacle;
-    if (kernel->globals.count > 0)
-        return "it uses a variable of its library";
     EACH_PASSING(p, kernel)
         if (p->kind != GKP_PASS_VALUE)
             return "it takes a texture, a tensor map, a table of pointers or a grid from a tensor";

@@ -60,13 +60,15 @@ static bool read_entry(struct diagnostics *d, const struct yaml_node *node,
                                        "room",
                                        "dependent_launch",
                                        "dependent_saving",
+                                       "merge",
                                        "untuned",
                                        "measured",
                                        "predicted",
                                        "arena",
                                        NULL};
     struct entry_choice e = {.location = &node->location};
-    int policy = DEPENDENT_AUTO;
+    static const char *const merging[] = {"auto", "off", NULL};
+    int policy = DEPENDENT_AUTO, avoids_merging = 0;
     bool ok =
         has_keys(d, node, "an entry", keys, 2) &&
         read_yaml_text(d, yaml_value(node, "name"), &e.name) &&
@@ -77,6 +79,7 @@ static bool read_entry(struct diagnostics *d, const struct yaml_node *node,
         read_word(d, yaml_value(node, "dependent_launch"), dependent_policy_names,
                   "auto, off, exit, started, waited or early", &policy) &&
         read_time(d, yaml_value(node, "dependent_saving"), &e.tuning.dependent_saving) &&
+        read_word(d, yaml_value(node, "merge"), merging, "auto or off", &avoids_merging) &&
         read_time(d, yaml_value(node, "untuned"), &e.untuned) &&
         read_time(d, yaml_value(node, "measured"), &e.measured) &&
         read_time(d, yaml_value(node, "predicted"), &e.predicted) &&
@@ -87,6 +90,7 @@ static bool read_entry(struct diagnostics *d, const struct yaml_node *node,
         if (strcmp(other->name, e.name) == 0)
             return FAIL(d, e.location, "the entry '%s' is listed twice", e.name);
     e.tuning.dependent = (enum dependent_policy)policy;
+    e.tuning.avoids_merging = avoids_merging;
     POOL_PUSH(costs->pool, costs->entries, e);
     return true;
 }
@@ -180,6 +184,8 @@ static void write_entry(const struct profile_file *costs, const struct entry_cho
         fprintf(out, "\n    dependent_launch: %s", dependent_policy_names[e->tuning.dependent]);
     if (e->tuning.dependent_saving)
         write_time(out, "\n    dependent_saving: ", e->tuning.dependent_saving);
+    if (e->tuning.avoids_merging)
+        fputs("\n    merge: off", out);
     write_time(out, "\n    untuned: ", e->untuned);
     write_time(out, "\n    measured: ", e->measured);
     write_time(out, "\n    predicted: ", e->predicted);

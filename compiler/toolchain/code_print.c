@@ -14,6 +14,8 @@ static void print_kernel(const struct kernel *kernel, const struct kernel_code *
         fprintf(out, ", cluster (%u, %u, %u)", bounds->cluster[0], bounds->cluster[1],
                 bounds->cluster[2]);
     fputs(code->copy_may_be_slower ? ", may be slower as a dependent launch\n" : "\n", out);
+    if (code->merge_obstacle)
+        fprintf(out, "  cannot be merged: %s\n", code->merge_obstacle);
     EACH(binding, code->bindings)
         fprintf(out, "  %s in image %u%s\n", visible_text(binding->symbol).text, binding->image,
                 binding->prepared ? ", with a copy for dependent launches" : "");
@@ -34,7 +36,14 @@ void print_code(const struct ir_context *context, const struct code *code, FILE 
             fprintf(out, " for sm_%u", image->architecture);
         fputs(image->bytes.size ? "\n" : ", not built yet\n", out);
     }
-    if (code->images.count == 0)
+    EACH(dispatcher, code->dispatchers) {
+        fprintf(out, "dispatcher %td, with a table of %u bytes\n",
+                dispatcher - code->dispatchers.items, dispatcher->table_size);
+        EACH(binding, dispatcher->bindings)
+            fprintf(out, "  %s for sm_%u\n", visible_text(binding->symbol).text,
+                    code->merged_images.items[binding->image].architecture);
+    }
+    if (code->images.count == 0 && code->dispatchers.count == 0)
         fputs("no code\n", out);
 }
 

@@ -20,15 +20,19 @@ static struct sources open_sources(const struct code *code)
     return s;
 }
 
-static struct ptx_member survey_binding(struct sources *s, const struct binding *b, bool prepared)
+static struct ptx_member survey_binding(struct sources *s, const struct kernel *kernel,
+                                        const struct binding *b, bool prepared)
 {
     const char *ptx = s->code->images.items[b->image].source.ptx;
     if (ptx && !s->modules[b->image])
         s->modules[b->image] = parse_ptx(&s->pool, ptx);
     if (!s->modules[b->image])
         return (struct ptx_member){.obstacle = "gkc does not have its PTX"};
+    string_list tensors = {0};
+    EACH(use, kernel->globals)
+        POOL_PUSH(&s->pool, tensors, use->global->symbols[CUDA_CODE]);
     struct ptx_member member =
-        survey_member(&s->pool, s->modules[b->image], prepared ? b->prepared : b->symbol);
+        survey_member(&s->pool, s->modules[b->image], prepared ? b->prepared : b->symbol, &tensors);
     member.name = b->symbol;
     member.is_prepared = prepared;
     return member;
@@ -62,7 +66,7 @@ void survey_members(const struct ir_context *context, struct code *code)
             own->merge_obstacle = "its library has flags for the assembler";
         EACH_CUDA_BINDING(b, own)
         {
-            struct ptx_member member = survey_binding(&s, b, false);
+            struct ptx_member member = survey_binding(&s, *kernel, b, false);
             own->merge_obstacle = own->merge_obstacle ? own->merge_obstacle : member.obstacle;
             own->merged_shared = MAX(own->merged_shared, member.dynamic_offset);
         }
@@ -84,7 +88,7 @@ static struct ptx_member move_member(struct sources *s, uint32_t architecture, b
         m = parse_ptx(&s->pool, prepared.text);
         symbol = prepared.copies.items->symbol;
     }
-    struct ptx_member member = survey_member(&s->pool, m, symbol);
+    struct ptx_member member = survey_member(&s->pool, m, symbol, &(string_list){0});
     member.name = move_symbol;
     member.is_prepared = waits;
     return member;
@@ -103,7 +107,8 @@ static struct ptx_member kernel_member(struct sources *s, struct member_request 
         best = b;
     if (!best)
         return (struct ptx_member){.obstacle = "it has no code for this GPU"};
-    struct ptx_member member = survey_binding(s, best, request.waits && best->prepared);
+    struct ptx_member member =
+        survey_binding(s, request.kernel, best, request.waits && best->prepared);
     member.number = request.kernel->number + 1;
     return member;
 }

@@ -15,7 +15,7 @@
  */
 enum { LAUNCH = 1500, NEVER = 1 << 30 };
 /* Beyond these, reading the gates or skipping the launches costs more than a node would. */
-enum { MOST_FOR_A_SIDE = 6 * LAUNCH, MOST_FOR_A_PASS = 9 * LAUNCH, MOST_FOR_A_LOOP = 16 * LAUNCH };
+enum { MOST_FOR_A_SIDE = 6 * LAUNCH, MOST_FOR_A_PASS = 12 * LAUNCH, MOST_FOR_A_LOOP = 16 * LAUNCH };
 
 static uint64_t cost_of_skipping(const gkrt_instance *instance, uint32_t block);
 

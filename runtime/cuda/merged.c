@@ -76,6 +76,12 @@ static gkrt_launch put_call(const gkrt_instance *instance, const struct gkp_op *
     }
     GK_EACH_PASSING(loaded, plan, op->kernel)
         put_argument(w, arguments[loaded->parameter], sizeof(void *));
+    for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++) {
+        const struct gkp_access *access = &plan->accesses.at[i];
+        if (access->argument == GKP_NO_INDEX && access->buffer != GKP_NONE &&
+            gk_is_global(plan, &plan->buffers.at[access->buffer]))
+            put_argument(w, &instance->addresses[access->buffer], sizeof(void *));
+    }
     return instance->launches[op->launch];
 }
 

@@ -18,7 +18,7 @@ struct gk_merge_table {
     } buckets[GK_BUCKETS];
 };
 
-/* The op's arguments follow it. */
+/* The op's arguments follow it, and then the addresses of the variables that it uses by name. */
 struct gk_merge_record {
     uint32_t first_block;
     uint32_t member; /* one more than its kernel's index, or 0 for a copy or a fill */

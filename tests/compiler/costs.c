@@ -164,7 +164,7 @@ START_TEST(a_profile_of_format_1_steers_a_gpu_plan)
 {
     const char *folder = source_path("tests/compiler/profiles");
     struct outcome outcome = GKC("schedule", format("%s/fan.gk", folder), "--target=cuda", "--json",
-                                 format("--costs=%s/format-1.yaml", folder));
+                                 "--no-merge", format("--costs=%s/format-1.yaml", folder));
     ck_assert_str_eq(outcome.err, "");
     json_t *report = report_of(outcome), *op;
     size_t i;
@@ -174,18 +174,25 @@ START_TEST(a_profile_of_format_1_steers_a_gpu_plan)
     /* Less what a dependent launch saves. */
     ck_assert_double_eq_tol(cost_of(outcome, 0), 2.5 - 0.3, 1e-9);
 
-    outcome = GKC("schedule", format("%s/fan.gk", folder), "--target=cuda", "--json",
-                  format("--costs=%s/format-1.yaml", folder), "--dependent-launch=off");
+    outcome =
+        GKC("schedule", format("%s/fan.gk", folder), "--target=cuda", "--json",
+            format("--costs=%s/format-1.yaml", folder), "--dependent-launch=off", "--no-merge");
     ck_assert_double_eq_tol(cost_of(outcome, 0), 2.5, 1e-9);
     ck_assert_ptr_null(strstr(outcome.out, "release"));
 
     const char *profile = get_bytes(format("%s/format-1.yaml", folder), NULL);
     const char *key = strstr(profile, "dependent_launch:");
-    put_text("p.yaml",
-             format("%.*sdependent_saving: 0.5us\n    %s", (int)(key - profile), profile, key));
+    put_text("p.yaml", format("%.*sdependent_saving: 0.5us\n    merge: off\n    %s",
+                              (int)(key - profile), profile, key));
     outcome =
         GKC("schedule", format("%s/fan.gk", folder), "--target=cuda", "--json", "--costs=p.yaml");
     ck_assert_double_eq_tol(cost_of(outcome, 0), 2.5 - 0.5, 1e-9);
+    double alone = number_at(report_of(outcome), "num_launches");
+
+    put_text("p.yaml", profile);
+    outcome =
+        GKC("schedule", format("%s/fan.gk", folder), "--target=cuda", "--json", "--costs=p.yaml");
+    ck_assert_double_lt(number_at(report_of(outcome), "num_launches"), alone);
 }
 END_TEST
 

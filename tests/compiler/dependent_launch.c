@@ -108,7 +108,7 @@ START_TEST(a_copy_waits_first_and_has_plain_loads)
                                          "other", ", inner,", ", outer,"};
     for (size_t i = 0; i < COUNT_OF(absent); i++)
         ck_assert_msg(!strstr(added, absent[i]), "'%s' is in %s", absent[i], added);
-    ck_assert_uint_eq(occurrences(added, "ld.global.u32"), 2);
+    ck_assert_uint_eq(occurrences(added, "ld.global.u32 %v"), 2);
     ck_assert_uint_eq(occurrences(added, "griddepcontrol.wait"), 1);
     ASSERT_CONTAINS(added, "mov.u64 %a, inner;");
     const char *copy = strstr(added, format(".entry %s(", made.copies.items->symbol));

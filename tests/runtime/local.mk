@@ -39,6 +39,7 @@ runtime_tests = \
 	tests/runtime/control_captures \
 	tests/runtime/cuda_programs \
 	tests/runtime/merging \
+	tests/runtime/gates \
 	tests/runtime/damaged_plans \
 	tests/runtime/default_streams \
 	tests/runtime/dependent_launch \

@@ -117,7 +117,7 @@ static const char *random_call(uint64_t *state, const char *y, const char *a, ui
 {
     static const char *const kernels[] = {"place",    "stride",        "mirror",    "scan",
                                           "warps",    "named_barrier", "histogram", "floats",
-                                          "by_value", "registers"};
+                                          "by_value", "registers",     "variables"};
     static const uint32_t blocks[][3] = {{1, 1, 1},   {32, 1, 1},  {48, 1, 1}, {256, 1, 1},
                                          {7, 5, 1},   {32, 4, 1},  {4, 4, 8},  {1, 3, 33},
                                          {16, 16, 2}, {1024, 1, 1}};
@@ -139,8 +139,9 @@ enum { UNLIKE_OPS = 240, LONGEST = 2500, INPUT_WORDS = 3000, WAVE = 30 };
 /* Every op's result goes into `y`, through a copy or a generated kernel. */
 static const char *unlike_graph(uint64_t seed)
 {
-    const char *text = format("%sinput u32 x[%d]; output u32 y[%d, %d]; y = 0;\n", unlike_library(),
-                              INPUT_WORDS, UNLIKE_OPS, LONGEST);
+    const char *text = format("%sinput u32 x[%d]; output u32 y[%d, %d]; y = 0;\n"
+                              "k.factors = x[:5]; k.table = x[5:12]; k.bias = x[12];\n",
+                              unlike_library(), INPUT_WORDS, UNLIKE_OPS, LONGEST);
     for (uint32_t i = 0; i < UNLIKE_OPS; i++) {
         uint32_t n = 1 + pick(&seed, LONGEST);
         const char *t = format("t%u", i),
@@ -173,12 +174,13 @@ END_TEST
 
 START_TEST(explain_says_what_keeps_an_op_alone)
 {
-    static const char *const reasons[][2] = {{"uses_variable", "uses a variable"},
+    static const char *const reasons[][2] = {{"uses_variable", "names a variable"},
                                              {"spins", "may wait for other blocks"},
                                              {"calls_out", "is not inlined"},
                                              {"asks", "asks about its own launch"},
                                              {"place", "is one launch with"}};
-    const char *graph = format("%sinput u32 x[1]; output u32 y[5, 8];", unlike_library());
+    const char *graph =
+        format("%sinput u32 x[1]; output u32 y[5, 8]; k.table = 0;", unlike_library());
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         graph = format("%s for j in 0..8 { k.%s<<<1, 1>>>(out y[%zu, j], x, 1, 1); }", graph,
                        reasons[i][0], i);
@@ -228,8 +230,11 @@ START_TEST(the_sanitizer_finds_nothing)
     }
     gkrt_plan_close(compile_unlike(1, NULL));
     put_bytes("x.raw", x, sizeof x);
-    ASSERT_SUCCEEDS(RUN("compute-sanitizer", "--error-exitcode=1", "--tool", tools[_i], gkc_path(),
-                        "run", "g.gkp", "--in", "x=x.raw"));
+    /* The runtime counts a kernel's parameters by asking for one too many. */
+    struct outcome outcome =
+        RUN("compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no", "--tool",
+            tools[_i], gkc_path(), "run", "g.gkp", "--in", "x=x.raw");
+    ck_assert_msg(outcome.status == 0, "%.2000s%s", outcome.out, outcome.err);
 }
 END_TEST
 

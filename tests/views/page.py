@@ -121,6 +121,17 @@ class Page(InFolder):
         self.open()
         self.assertEqual(self.text("#count"), "0 shown")
 
+    def test_the_ops_of_a_merged_launch_are_shown_together(self):
+        self.compile(
+            "input f32 x[6, 8]; output f32 y[6, 8]; for i in 0..6 { y[i] = x[5 - i]; }",
+            "--streams=2",
+            "--target=h100",
+        )
+        self.open()
+        self.assertEqual(self.column(6), ["0"] * 6)
+        self.page.get_by_role("cell", name="copy").first.click()
+        self.assertEqual(self.text("#details").partition("Launched with")[2].count("copy"), 5)
+
     def test_measured_times_are_shown(self):
         self.compile(SUMS, "--target=host")
         profile = json.loads(self.gkc("profile", "g.gkp", "--json", "--iterations=2"))

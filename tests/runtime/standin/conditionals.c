@@ -63,6 +63,7 @@ static bool take_condition(CUgraphConditionalHandle handle)
     struct condition *condition = find_condition(handle);
     bool was_set = condition->is_set;
     condition->is_set = false;
+    counts.conditions++;
     return require(was_set, "a conditional node", "its handle to be set first") && condition->value;
 }
 

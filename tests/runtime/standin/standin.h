@@ -20,6 +20,7 @@ struct standin_tally {
     unsigned launches;           /* of kernels other than the runtime's own, done or not */
     unsigned prepared_launches;  /* those of them that ran a prepared copy */
     unsigned programmatic_edges; /* in launched graphs, and on streams */
+    unsigned conditions;         /* how often a conditional node has been tested */
     unsigned late_loads;         /* kernels that were left for their first use to load */
     unsigned context_synchronizations;
     struct standin_hints hints; /* of the last such launch */
