@@ -13,8 +13,6 @@ enum { AT_EXIT = 1, WAITED, EARLY };
 /* index % length. A division would cost more than the rest of a short launch's arithmetic. */
 static __device__ uint32_t wrap(uint32_t index, uint32_t length)
 {
-    if ((length & (length - 1)) == 0)
-        return index & (length - 1);
     return index < length ? index : index % length;
 }
 
@@ -33,6 +31,7 @@ static __device__ uint32_t word(uint32_t k, const uint32_t *a, const uint32_t *b
         cudaTriggerProgrammaticLaunchCompletion();
 #endif
     uint32_t v = 3 * *a + *b + k;
+#pragma unroll 32
     for (uint32_t r = 0; r < rounds; r++)
         v = (v ^ v >> 15) * 2654435761u + r;
     return v;

@@ -240,6 +240,7 @@ bool choose_targets(struct compilation *c)
         if (purpose != FOR_REPORT && t->machine.backend != GKP_ABSTRACT &&
             !require_code_for(&c->source, code_kind_of(t->machine.backend), c->diagnostics))
             return false;
+    c->code.has_gates = c->source.blocks.count > c->source.entry_count;
     /* The first target takes the source's module itself, so one target costs no copy. */
     for (size_t i = 1; i < c->targets.count; i++)
         c->targets.items[i].module = clone_module(&c->source);

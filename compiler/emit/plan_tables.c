@@ -236,6 +236,8 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
                    i < code->kernels.count ? &code->kernels.items[i] : NULL);
     add_globals(w, code);
     add_dispatcher_records(w, code);
+    EACH(binding, w->bindings)
+        add_feature(w, GKP_FEATURE_GATES, code->has_gates && binding->prepared != GKP_NONE);
 }
 
 void *finish_plan(struct writer *w, size_t *size)
@@ -245,8 +247,6 @@ void *finish_plan(struct writer *w, size_t *size)
         has_aliases |= op->flags & GKP_OP_ALIASES;
     add_feature(w, GKP_FEATURE_ALIASES, has_aliases);
     add_feature(w, GKP_FEATURE_MERGES, w->merges.count > 0);
-    EACH(binding, w->bindings)
-        add_feature(w, GKP_FEATURE_GATES, binding->prepared != GKP_NONE);
     EACH(axis, w->context->axes)
         PUSH(w->axes, (struct gkp_axis){axis->extent, axis->stride});
 #define DESCRIBE(kind, name, type, record_size) {kind, record_size, 0, w->name.count},

@@ -109,6 +109,7 @@ static bool read_kernel(struct analysis *a, struct called_kernel *called)
     EACH(build, called->builds) {
         const struct effects *effects = build->function->effects;
         called->prints |= effects && effects->prints;
+        called->asserts |= effects && effects->asserts;
         called->has_float_atomics |= effects && effects->has_float_atomics;
     }
     return called->builds.count == 0 || read_parameters(a, called);
@@ -137,7 +138,10 @@ static bool apply_to_call(struct analysis *a, struct op *op)
 {
     const struct called_kernel *called = &a->called.items[op->kernel->number];
     op->is_unrepeatable |= called->has_float_atomics;
-    op->effect |= called->prints && op->kernel->is_implicit;
+    bool writes = false;
+    EACH_ACCESS(access, a->module, op)
+        writes |= writes_buffer(access);
+    op->effect |= op->kernel->is_implicit && (called->prints || (called->asserts && !writes));
     bool ok = true;
     for (uint32_t i = 0; called->alignments && i < op->kernel->parameter_count; i++)
         ok &= check_alignment(a, op, i, called->alignments[i]);

@@ -23,7 +23,7 @@ struct called_kernel {
     VECTOR(struct real_kernel) builds; /* none for a function, or if none fits its declaration */
     uint32_t *alignments;              /* that each parameter needs; NULL without builds */
     const struct kernel_parameter *escaping; /* a tensor whose address may outlast the call */
-    bool prints, has_float_atomics;
+    bool prints, asserts, has_float_atomics;
 };
 
 typedef VECTOR(struct called_kernel) called_list;

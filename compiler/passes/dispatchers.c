@@ -2,8 +2,7 @@
 
 #include "compiler/toolchain/dispatchers.h"
 
-/* Arguments that a kernel read as constants take registers in a dispatcher. */
-enum { LEAST_REGISTERS = 32, MOST_REGISTERS = 255, SPARE_REGISTERS = 4, UNKNOWN_REGISTERS = 60 };
+enum { MOST_REGISTERS = 255 };
 
 struct use {
     bool is_member, waits;
@@ -26,52 +25,72 @@ static void collect_launch(struct collector *c, const struct block *block,
         struct use *use = &c->uses[op->kernel ? op->kernel->number + 1 : 0];
         use->is_member = true;
         use->waits |= launch->release != GKP_PLAIN;
-        if (!op->kernel)
-            continue;
-        const struct kernel_code *built = cuda_code_of(c->code, op->kernel);
-        uint32_t registers = most_registers(built);
-        int64_t dynamic;
-        is_constant_integer(c->module->context, op_launch(c->module, op)->fields[GKP_SHARED],
-                            &dynamic);
-        launch->shared = MAX(launch->shared, built->merged_shared + (uint32_t)dynamic);
-        c->registers = MAX(c->registers, registers ? registers : UNKNOWN_REGISTERS);
+        if (op->kernel)
+            c->registers = MAX(c->registers, most_registers(cuda_code_of(c->code, op->kernel)));
     }
 }
 
-/* The next limit at which occupancy falls, but few enough for the largest block. */
-static uint32_t limit_registers(const struct collector *c)
+static void size_shared_memory(const struct scheduler *s, const struct code *code, size_t block,
+                               struct merged_launch *launch)
 {
-    uint32_t limit = LEAST_REGISTERS;
-    while (limit < c->registers + SPARE_REGISTERS && most_threads_with(2 * limit) >= c->threads)
+    const uint32_t *order = s->blocks[block].schedule.order + launch->ops.first;
+    for (uint32_t i = 0; i < launch->ops.count; i++) {
+        const struct op *op = &s->module->blocks.items[block].ops.items[order[i]];
+        int64_t dynamic;
+        if (op->kernel &&
+            is_constant_integer(s->module->context, op_launch(s->module, op)->fields[GKP_SHARED],
+                                &dynamic))
+            launch->shared = MAX(launch->shared,
+                                 cuda_code_of(code, op->kernel)->merged_shared + (uint32_t)dynamic);
+    }
+}
+
+/* Its class's limit, unless a generated kernel, which was not built in time, needs more. */
+static uint32_t limit_registers(const struct collector *c, uint8_t class)
+{
+    uint32_t limit = (uint32_t)LEAST_REGISTERS << class;
+    while (limit < c->registers && most_threads_with(2 * limit) >= c->threads)
         limit *= 2;
     return MIN(limit, MOST_REGISTERS);
 }
 
-static void add_class(struct scheduler *s, struct code *code, uint8_t class)
+typedef VECTOR(struct dispatcher_request) request_list;
+
+static void add_class(struct scheduler *s, const struct code *code, uint32_t family, uint8_t class,
+                      request_list *requests)
 {
     const struct ir_context *context = s->module->context;
     struct collector c = {s->module, code,
                           .uses = NEW_ARRAY(struct use, context->used_kernels.count + 1)};
     for (size_t b = 0; b < s->block_count; b++)
         EACH(launch, s->blocks[b].merges)
-            if (launch->needs.register_class == class) {
-                launch->dispatcher = (uint32_t)code->dispatchers.count;
+            if (launch->needs.register_class == class && MAX(launch->needs.family, 1) == family) {
+                launch->dispatcher = (uint32_t)(code->dispatchers.count + requests->count);
                 collect_launch(&c, &s->module->blocks.items[b], &s->blocks[b].schedule, launch);
             }
-    struct dispatcher_request request = {.table_size = c.table_size, limit_registers(&c)};
+    struct dispatcher_request request = {.table_size = c.table_size, limit_registers(&c, class)};
     for (size_t i = 0; i <= context->used_kernels.count; i++)
         if (c.uses[i].is_member)
             PUSH(request.members,
                  (struct member_request){i ? context->used_kernels.items[i - 1] : NULL,
                                          c.uses[i].waits});
     if (request.members.count > 0)
-        add_dispatcher(code, &request);
-    free(request.members.items);
+        PUSH(*requests, request);
     free(c.uses);
 }
 
 void add_dispatchers(struct scheduler *s, struct code *code)
 {
-    for (uint8_t class = 0; class < REGISTER_CLASSES; class ++)
-        add_class(s, code, class);
+    request_list requests = {0};
+    for (uint32_t family = 0; family <= s->module->context->used_kernels.count / FAMILY_SIZE;
+         family++)
+        for (uint8_t class = 0; class < REGISTER_CLASSES; class ++)
+            add_class(s, code, family + 1, class, &requests);
+    write_dispatchers_of(code, requests.items, requests.count);
+    for (size_t b = 0; b < s->block_count; b++)
+        EACH(launch, s->blocks[b].merges)
+            size_shared_memory(s, code, b, launch);
+    EACH(request, requests)
+        free(request->members.items);
+    free(requests.items);
 }

@@ -41,7 +41,7 @@ struct effects {
     VECTOR(struct global_effect) globals;   /* by symbol */
     bool calls_unknown_code; /* which may touch any global; printf and assert are known */
     unsigned ways_elsewhere; /* at addresses from neither, such as those that malloc gives */
-    bool prints, has_barriers, has_float_atomics;
+    bool prints, asserts, has_barriers, has_float_atomics;
 };
 
 static inline bool may_write(struct memory_use use)

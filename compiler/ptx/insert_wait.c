@@ -1,7 +1,8 @@
 /* A kernel begins by reading its parameters and working out addresses, which can overlap the kernel
  * before it. So the wait goes at the end of that *prelude*: the first statements, as far as they
  * touch only registers and parameters and are in no loop. Every branch out of it gets a wait too.
- * After a wait, a thread exits if its launch has a gate that is shut. */
+ */
+#include "compiler/ptx/contraction.h"
 #include "compiler/ptx/prepare.h"
 #include "runtime/plan/format.h"
 
@@ -15,16 +16,27 @@ _Static_assert(GKP_RELEASE_WAITED == 3 && GKP_RELEASE_EARLY == 4 &&
 #define RELEASES "%" PREPARED_PREFIX "releases"
 #define GATE "%" PREPARED_PREFIX "gate"
 #define OPEN "%" PREPARED_PREFIX "open"
+#define GATED "%" PREPARED_PREFIX "gated"
 #define SHUT "%" PREPARED_PREFIX "shut"
 
-static const char opening[] = "\n\t.reg .b32 " RELEASE ", " OPEN ";\n"
-                              "\t.reg .b64 " GATE ";\n"
-                              "\t.reg .pred " RELEASES ", " SHUT ";\n"
-                              "\tld.param.u32 " RELEASE ", [" PREPARED_PREFIX "start];\n"
-                              "\tld.param.u64 " GATE ", [" PREPARED_PREFIX "start+8];\n"
-                              "\tmov.b32 " OPEN ", 1;\n"
-                              "\tsetp.eq.u32 " RELEASES ", " RELEASE ", 4;\n"
-                              "\t@" RELEASES " griddepcontrol.launch_dependents;\n";
+static const char opening[] = "\n\t.reg .b32 " RELEASE ";\n"
+                              "\t.reg .pred " RELEASES ";\n"
+                              "\tld.param.u32 " RELEASE ", [" PREPARED_PREFIX "start];\n";
+/* It ends the first basic block. Any sooner, the kernel's own first loads would queue behind it. */
+static const char early_release[] = "setp.eq.u32 " RELEASES ", " RELEASE ", 4;\n"
+                                    "\t@" RELEASES " griddepcontrol.launch_dependents;\n"
+                                    "\tsetp.eq.u32 " RELEASES ", " RELEASE ", 3;\n\t";
+static const char wait[] = "griddepcontrol.wait;\n"
+                           "\t@" RELEASES " griddepcontrol.launch_dependents;\n\t";
+
+static const char gate_opening[] = "\t.reg .b32 " OPEN ";\n"
+                                   "\t.reg .b64 " GATE ";\n"
+                                   "\t.reg .pred " GATED ", " SHUT ";\n"
+                                   "\tld.param.u64 " GATE ", [" PREPARED_PREFIX "start+8];\n"
+                                   "\tsetp.ne.u64 " GATED ", " GATE ", 0;\n";
+static const char gate[] = "@" GATED " ld.global.u32 " OPEN ", [" GATE "];\n"
+                           "\tsetp.eq.and.u32 " SHUT ", " OPEN ", 0, " GATED ";\n"
+                           "\t@" SHUT " ret;\n\t";
 
 static bool may_precede_wait(const struct gk_ptx_statement *s)
 {
@@ -32,6 +44,9 @@ static bool may_precede_wait(const struct gk_ptx_statement *s)
     EACH_PTX_TOKEN(t, s->text)
         if (strncmp(t.at, "%clock", 6) == 0 || strncmp(t.at, "%globaltimer", 12) == 0)
             return false;
+    /* The wait would come between it and its sum, which could change the rounding. */
+    if (is_unrounded_product(s))
+        return false;
     if (gk_ptx_is(s->opcode, "ld"))
         return gk_ptx_is(gk_ptx_next(s->opcode), ".param");
     /* All writes go through the L2 cache, so nothing in it can be stale. */
@@ -54,6 +69,17 @@ static size_t find_label(const ptx_statement_list *body, size_t end, struct gk_p
     return i;
 }
 
+/* ptxas does not unroll a loop that comes straight after a release, so one instruction is left
+ * between them. */
+static size_t before_loop(const ptx_statement_list *body, size_t label)
+{
+    size_t last = label - 1;
+    while (gk_ptx_is(body->items[last].opcode, ".loc"))
+        last--;
+    const struct gk_ptx_statement *s = &body->items[last];
+    return s->kind == GK_PTX_INSTRUCTION && !gk_ptx_is(s->opcode, "bra") ? last : label;
+}
+
 /* The index of the first statement after the prelude. The closing brace ends it at the latest. */
 static size_t find_end_of_prelude(const ptx_statement_list *body)
 {
@@ -65,42 +91,65 @@ static size_t find_end_of_prelude(const ptx_statement_list *body)
     for (size_t label = 1; label < end; label++)
         for (size_t i = label + 1; body->items[label].kind == GK_PTX_LABEL && i < body->count; i++)
             if (ptx_find(body->items[i].text, body->items[label].name).length)
-                return label;
+                return before_loop(body, label);
     return end;
 }
 
-static const char *wait_under(struct pool *pool, struct gk_ptx_span guard)
+static bool only_returns(const ptx_statement_list *body, struct gk_ptx_span label)
 {
-    int length = (int)guard.length;
-    const char *both = length ? ".and" : "",
-               *also = length ? pool_format(pool, ", %.*s", length, guard.at) : "",
-               *only = length ? pool_format(pool, "@%.*s ", length, guard.at) : "";
-    return pool_format(pool,
-                       "setp.eq%1$s.u32 %4$s, %5$s, 3%2$s;\n"
-                       "\tsetp.ne%1$s.u64 %6$s, %7$s, 0%2$s;\n"
-                       "\t%3$sgriddepcontrol.wait;\n"
-                       "\t@%4$s griddepcontrol.launch_dependents;\n"
-                       "\t@%6$s ld.global.u32 %8$s, [%7$s];\n"
-                       "\tsetp.eq.u32 %6$s, %8$s, 0;\n"
-                       "\t@%6$s ret;\n\t",
-                       both, also, only, RELEASES, RELEASE, SHUT, GATE, OPEN);
+    size_t i = find_label(body, body->count, label);
+    while (i < body->count &&
+           (body->items[i].kind == GK_PTX_LABEL || gk_ptx_is(body->items[i].opcode, ".loc")))
+        i++;
+    return i < body->count && gk_ptx_is(body->items[i].opcode, "ret") &&
+           !body->items[i].guard.length;
 }
 
-void insert_wait(struct pool *pool, ptx_statement_list *body)
+static void insert_before(struct pool *pool, const char *text, struct gk_ptx_statement *s,
+                          ptx_statement_list *made)
+{
+    size_t first = made->count;
+    parse_ptx_statements(pool, text, made);
+    made->items[first].space = s->space;
+    s->space.length = 0;
+}
+
+/* A branch goes through a stub after the body, which costs the other threads nothing. One that only
+ * returns waits in place: after an early exit ptxas still uses uniform registers, and after a
+ * branch it does not. */
+void insert_wait(struct pool *pool, ptx_statement_list *body, bool takes_gate)
 {
     size_t end = find_end_of_prelude(body);
+    const char *waiting = pool_format(pool, "%s%s", wait, takes_gate ? gate : ""), *stubs = "";
     ptx_statement_list made = {0};
     POOL_PUSH(pool, made, body->items[0]);
-    parse_ptx_statements(pool, opening, &made);
+    parse_ptx_statements(pool, pool_format(pool, "%s%s", opening, takes_gate ? gate_opening : ""),
+                         &made);
+    bool has_released = false;
     for (size_t i = 1; i < body->count; i++) {
         struct gk_ptx_statement s = body->items[i];
-        if (i == end || (i < end && gk_ptx_is(s.opcode, "bra") &&
-                         find_label(body, end, ptx_operand(&s, 0)) == end)) {
-            size_t first = made.count;
-            parse_ptx_statements(pool, wait_under(pool, i < end ? s.guard : ptx_span("")), &made);
-            made.items[first].space = s.space;
-            s.space.length = 0;
+        bool leaves = i < end && gk_ptx_is(s.opcode, "bra") &&
+                      find_label(body, end, ptx_operand(&s, 0)) == end;
+        if (!has_released && (i == end || gk_ptx_is(s.opcode, "bra"))) {
+            insert_before(pool, early_release, &s, &made);
+            has_released = true;
         }
+        if (i == end) {
+            insert_before(pool, waiting, &s, &made);
+        } else if (leaves && only_returns(body, ptx_operand(&s, 0))) {
+            insert_before(pool,
+                          pool_format(pool, "%s%.*s griddepcontrol.wait;\n\t",
+                                      s.guard.length ? "@" : "", (int)s.guard.length, s.guard.at),
+                          &s, &made);
+        } else if (leaves) {
+            struct gk_ptx_span target = ptx_operand(&s, 0);
+            const char *stub = pool_format(pool, "$" PREPARED_PREFIX "stub%zu", i);
+            stubs = pool_format(pool, "%s%s:\n\t%sbra %.*s;\n", stubs, stub, waiting,
+                                (int)target.length, target.at);
+            ptx_replace(pool, &s, target, stub);
+        }
+        if (i + 1 == body->count && *stubs)
+            parse_ptx_statements(pool, pool_format(pool, "\n\tret;\n%s", stubs), &made);
         POOL_PUSH(pool, made, s);
     }
     *body = made;

@@ -119,8 +119,14 @@ static void write_module(struct linker *l, const struct ptx_module *m)
                                     : find_symbol(l->symbols, item.head->name)->chosen != item.head)
             continue;
         FILE *out = l->parts[item.is_function ? PROTOTYPES : VARIABLES].stream;
-        write_statement(l, item.head, out);
-        if (!item.is_function || !item.is_definition)
+        /* A kernel's prototype cannot have its launch bounds. */
+        const struct ptx_function *f =
+            item.is_definition && item.is_function ? find_ptx_function(m, item.head->name) : NULL;
+        struct gk_ptx_statement head = *item.head;
+        if (f && f->is_kernel && f->parameters_end)
+            head.text.length = (size_t)(f->parameters_end + 1 - head.text.at);
+        write_statement(l, &head, out);
+        if (!f)
             continue;
         fputc(';', out);
         for (const struct gk_ptx_statement *s = item.head; s < item.end; s++)

@@ -3,6 +3,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ptx/analyses.h \
 	compiler/ptx/body.c \
 	compiler/ptx/body.h \
+	compiler/ptx/contraction.c \
+	compiler/ptx/contraction.h \
 	compiler/ptx/delay_stores.c \
 	compiler/ptx/dispatcher.c \
 	compiler/ptx/effects.c \

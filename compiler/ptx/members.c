@@ -2,11 +2,13 @@
 #include "compiler/ptx/members.h"
 
 #include "compiler/base/text.h"
+#include "compiler/ptx/contraction.h"
 #include "compiler/ptx/prepare.h"
 #include "runtime/plan/merges.h"
 
 /* Code often relies on more alignment than it declares. */
 enum { LEAST_ALIGNMENT = 16 };
+enum { MOST_COPIES = 4 };
 enum { MOST_STATEMENTS = 20000, MOST_COPIED_BYTES = 4096, MOST_SHARED_BYTES = 1 << 20 };
 
 struct survey {
@@ -39,14 +41,34 @@ static bool is_used_elsewhere(const struct ptx_function *f, const struct gk_ptx_
     return false;
 }
 
+/* An atomic that changes memory in each pass, as by taking a ticket or by retrying with the value
+ * that it last saw, makes progress by itself. */
+static bool may_leave_unchanged(const struct ptx_function *f, const struct gk_ptx_statement *atom)
+{
+    struct gk_ptx_span value = ptx_operand(atom, 2);
+    if (!ptx_has(atom, ".cas"))
+        return ptx_has(atom, ".exch") || GK_PTX_IS_ANY(value, "0", "-1", "0f00000000");
+    /* The value that it expects must be a copy of its own result. */
+    for (int step = 0; step < MOST_COPIES; step++) {
+        struct gk_ptx_span copy = value;
+        EACH(s, f->body)
+            if (gk_ptx_is(s->opcode, "mov") && ptx_equal(ptx_operand(s, 0), copy))
+                value = ptx_operand(s, 1);
+        if (ptx_equal(value, ptx_operand(atom, 0)))
+            return false;
+    }
+    return true;
+}
+
 /* Whether, in a loop, it could be how one block waits for another. */
 static bool may_poll(const struct ptx_function *f, const struct gk_ptx_statement *s)
 {
+    if (!GK_PTX_IS_ANY(s->opcode, "membar", "fence", "ld", "atom") || ptx_has(s, ".cta") ||
+        ptx_has(s, ".shared") || ptx_has(s, ".local"))
+        return false;
     if (GK_PTX_IS_ANY(s->opcode, "membar", "fence"))
         return !ptx_has(s, ".proxy");
-    if (!GK_PTX_IS_ANY(s->opcode, "ld", "atom") || ptx_has(s, ".shared") || ptx_has(s, ".local"))
-        return false;
-    return gk_ptx_is(s->opcode, "atom") ? is_used_elsewhere(f, s)
+    return gk_ptx_is(s->opcode, "atom") ? is_used_elsewhere(f, s) && may_leave_unchanged(f, s)
                                         : ptx_has(s, ".volatile") || ptx_has(s, ".acquire") ||
                                               ptx_has(s, ".relaxed") || ptx_has(s, ".cv");
 }
@@ -208,6 +230,11 @@ static void survey_function(struct survey *s, const struct ptx_function *f)
             else if (t.at != statement->opcode.at && gk_ptx_is_name(t))
                 note_name(s, f, statement, t);
     }
+    enum contraction contraction = find_contraction(s->member->module, f);
+    s->member->contracts |= contraction != NOTHING_TO_CONTRACT;
+    object(s, contraction == CONTRACTION_VARIES,
+           "the assembler might round a product of its arguments differently there; fmaf or "
+           "__fmul_rn would settle that");
     object(s, may_wait_for_blocks(f),
            "it may wait for other blocks, which a merged launch might have no room to start");
 }

@@ -14,6 +14,7 @@ struct ptx_member {
     const struct ptx_module *module;
     const struct ptx_function *kernel;
     const char *obstacle; /* why it cannot be one, as a clause; or NULL */
+    bool contracts;       /* ptxas fuses some of its products with sums */
 
     /* Variables that are tensors stay in its own module. Its record has their addresses. */
     VECTOR(const struct ptx_variable *) tensors;

@@ -168,7 +168,7 @@ static void read_through(struct pointer_flow *flow, struct provenance *address)
 static void follow_print(struct pointer_flow *flow, struct frame *f, const struct ptx_call *call)
 {
     struct provenance address, v;
-    flow->found.prints = true;
+    *(gk_ptx_is(call->callee->name, "vprintf") ? &flow->found.prints : &flow->found.asserts) = true;
     EACH(argument, call->arguments) {
         read_passed(flow, f, argument, &address);
         EACH_TERM(t, &address)

@@ -110,16 +110,18 @@ static void retarget(struct pool *pool, const struct ptx_module *m, struct gk_pt
     }
 }
 
-/* The copy's head, up to its body. A kernel takes a struct gkp_start as one more parameter. */
-static const char *head_of_copy(struct pool *pool, const struct ptx_function *f)
+/* The copy's head, up to its body. A kernel takes a struct gkp_start, or just its release, as one
+ * more parameter. */
+static const char *head_of_copy(struct pool *pool, const struct ptx_function *f, bool takes_gate)
 {
-#define START ".param .align 8 .b8 " PREPARED_PREFIX "start[16]"
+    const char *own = takes_gate ? ".param .align 8 .b8 " PREPARED_PREFIX "start[16]"
+                                 : ".param .u32 " PREPARED_PREFIX "start";
     const char *start = f->head->opcode.at, *end = f->body.items[0].text.at,
                *split = f->parameters_end ? f->parameters_end : f->name.at + f->name.length;
     const char *added = !f->is_kernel         ? ""
-                        : !f->parameters_end  ? "(" START ")"
-                        : f->parameters.count ? ", " START
-                                              : START;
+                        : !f->parameters_end  ? pool_format(pool, "(%s)", own)
+                        : f->parameters.count ? pool_format(pool, ", %s", own)
+                                              : own;
     return pool_format(pool, "\n%s%.*s" PREPARED_PREFIX "%.*s%s%.*s",
                        f->is_kernel ? ".visible " : "", (int)(f->name.at - start), start,
                        (int)(split - f->name.at), f->name.at, added, (int)(end - split), split);
@@ -127,10 +129,10 @@ static const char *head_of_copy(struct pool *pool, const struct ptx_function *f)
 
 /* Only calls are renamed, so a function's address stays what other kernels know it as. */
 static void add_copy(struct pool *pool, const struct ptx_module *m, const struct ptx_function *f,
-                     ptx_statement_list *body, ptx_statement_list *out)
+                     ptx_statement_list *body, bool takes_gate, ptx_statement_list *out)
 {
     if (f->is_kernel)
-        insert_wait(pool, body);
+        insert_wait(pool, body, takes_gate);
     EACH(s, *body) {
         struct gk_ptx_span nc = ptx_find(s->text, ptx_span(".nc"));
         if (nc.length)
@@ -138,13 +140,13 @@ static void add_copy(struct pool *pool, const struct ptx_module *m, const struct
         else if (gk_ptx_is(s->opcode, "call") && find_ptx_function(m, ptx_callee(s)))
             ptx_replace(pool, s, (struct gk_ptx_span){ptx_callee(s).at, 0}, PREPARED_PREFIX);
     }
-    parse_ptx_statements(pool, head_of_copy(pool, f), out);
+    parse_ptx_statements(pool, head_of_copy(pool, f, takes_gate), out);
     POOL_APPEND(pool, *out, body->items, body->count);
     parse_ptx_statements(pool, "\n", out);
 }
 
 static const char *print_with_copies(struct pool *pool, const struct ptx_module *m,
-                                     struct summary *summaries)
+                                     struct summary *summaries, bool takes_gates)
 {
     ptx_statement_list out = {0};
     POOL_APPEND(pool, out, m->statements.items, m->statements.count);
@@ -153,10 +155,11 @@ static const char *print_with_copies(struct pool *pool, const struct ptx_module 
     for (size_t i = 0; i < m->functions.count; i++)
         if (summaries[i].is_copied && !m->functions.items[i].is_kernel)
             parse_ptx_statements(
-                pool, pool_format(pool, "%s;\n", head_of_copy(pool, &m->functions.items[i])), &out);
+                pool, pool_format(pool, "%s;\n", head_of_copy(pool, &m->functions.items[i], false)),
+                &out);
     for (size_t i = 0; i < m->functions.count; i++)
         if (summaries[i].is_copied)
-            add_copy(pool, m, &m->functions.items[i], &summaries[i].body, &out);
+            add_copy(pool, m, &m->functions.items[i], &summaries[i].body, takes_gates, &out);
     return print_ptx(pool, &out);
 }
 
@@ -171,7 +174,7 @@ bool can_take_copies(const struct ptx_module *m)
 }
 
 struct preparation prepare_ptx(struct pool *pool, const struct ptx_module *m,
-                               const string_list *kernels)
+                               const string_list *kernels, bool takes_gates)
 {
     struct preparation made = {0};
     if (!can_take_copies(m) || m->target < FIRST_RETARGETABLE || strstr(m->text, PREPARED_PREFIX))
@@ -187,7 +190,7 @@ struct preparation prepare_ptx(struct pool *pool, const struct ptx_module *m,
             POOL_PUSH(pool, made.copies, copy);
     }
     if (made.copies.count > 0)
-        made.text = pool_format(pool, "%s", print_with_copies(&scratch, m, summaries));
+        made.text = pool_format(pool, "%s", print_with_copies(&scratch, m, summaries, takes_gates));
     pool_free(&scratch);
     return made;
 }

@@ -86,9 +86,9 @@ static index_list take_wave(struct grouper *g)
 /* Ops with one key waste nothing by sharing a launch. */
 static uint64_t shape_key(struct launch_needs n)
 {
-    return (uint64_t)n.place << 56 | (uint64_t)n.must_be_plain << 55 |
-           (uint64_t)n.register_class << 48 | (uint64_t)(n.shared / 4096) << 32 |
-           (uint64_t)(n.threads + 31) / 32 << 16 | n.record_size / 128;
+    return (uint64_t)n.place << 56 | (uint64_t)n.family << 32 | (uint64_t)n.must_be_plain << 31 |
+           (uint64_t)n.register_class << 28 | (uint64_t)MIN(n.shared / 4096, 255) << 20 |
+           (uint64_t)(n.threads + 31) / 32 << 8 | n.record_size / 128;
 }
 
 /* Each block takes the room of the largest, which is worth one launch's time but no more. */
@@ -96,7 +96,7 @@ static bool is_worth_joining(const struct machine *machine, struct launch_needs 
                              struct launch_needs b)
 {
     struct launch_needs both = join_needs(a, b);
-    return a.place == b.place && is_launchable(both) &&
+    return a.place == b.place && (!a.family || a.family == b.family) && is_launchable(both) &&
            merged_load(machine, both) <=
                merged_load(machine, a) + merged_load(machine, b) + (double)machine->launch;
 }

@@ -7,7 +7,9 @@
 #include "runtime/plan/merges.h"
 #include "runtime/plan/move.h"
 
-enum { WARP = 32, LEAST_REGISTERS = 32, UNKNOWN_REGISTERS = 64, LARGEST_RECORD = 1024 };
+/* Arguments that a kernel read as constants take registers in a dispatcher. */
+enum { SPARE_REGISTERS = 4 };
+enum { WARP = 32, UNKNOWN_REGISTERS = 64, LARGEST_RECORD = 1024 };
 enum { FILL_VALUE_BYTES = 16 };
 /* So many ops with this many blocks each still make a grid that CUDA allows. */
 enum { MOST_BLOCKS = 1 << 23 };
@@ -49,7 +51,7 @@ static uint8_t register_class_of(const struct code *code, const struct op *op)
 {
     const struct kernel_code *built = surveyed_code(code, op);
     uint32_t registers = built ? most_registers(built) : LEAST_REGISTERS;
-    uint8_t class = 0;
+    uint8_t class = built && registers + SPARE_REGISTERS > LEAST_REGISTERS;
     while ((uint32_t)LEAST_REGISTERS << class < (registers ? registers : UNKNOWN_REGISTERS))
         class ++;
     return class;
@@ -135,6 +137,7 @@ struct launch_needs needs_of_op(const struct module *module, const struct code *
     struct launch_needs needs = {1,
                                  GK_MOVE_THREADS,
                                  .record_size = size_of_record(module, op),
+                                 op->kernel ? op->kernel->number / FAMILY_SIZE + 1 : 0,
                                  op->place,
                                  register_class_of(code, op),
                                  !may_be_merged_dependently(module, op, code, policy)};
@@ -165,6 +168,7 @@ struct launch_needs join_needs(struct launch_needs a, struct launch_needs b)
                                  MAX(a.threads, b.threads),
                                  MAX(a.shared, b.shared),
                                  MAX(a.record_size, b.record_size),
+                                 MAX(a.family, b.family),
                                  b.place,
                                  MAX(a.register_class, b.register_class),
                                  a.must_be_plain || b.must_be_plain,

@@ -8,13 +8,16 @@
 #include "compiler/schedule/estimate.h"
 #include "compiler/schedule/memory_plan.h"
 
-/* Kernels in the class c have at most 32 << c registers. Each class has a dispatcher of its own. */
-enum { REGISTER_CLASSES = 4 };
+/* Kernels in the class c have at most 32 << c registers. The time to assemble a dispatcher grows
+ * faster than its members, so kernels are also split by number into *families* of this size. Each
+ * class of each family has a dispatcher of its own. */
+enum { REGISTER_CLASSES = 4, LEAST_REGISTERS = 32, FAMILY_SIZE = 64 };
 
 /* What a launch of one op or of several needs. Times are in picoseconds. */
 struct launch_needs {
     uint32_t ops;                          /* 0 for an op that cannot be merged */
     uint32_t threads, shared, record_size; /* the most of any op */
+    uint32_t family;                       /* counted from 1; copies and fills, with 0, join any */
     uint8_t place, register_class;
     bool must_be_plain,
         prefers_plain; /* it cannot be a dependent launch, or may be slower as one */

@@ -81,7 +81,8 @@ typedef VECTOR(struct wanted) wanted_list;
 /* Zero it to start. */
 struct code {
     struct pool pool;
-    bool prepares; /* set before building: whether kernels get copies for dependent launches */
+    bool prepares;  /* set before building: whether kernels get copies for dependent launches */
+    bool has_gates; /* likewise: whether those take gates, which only loops and branches need */
     struct cache *cache;
     bool lacks_callers;
     VECTOR(struct image) images;

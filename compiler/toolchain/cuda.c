@@ -83,7 +83,7 @@ struct preparation prepare_library(struct builder *b, const struct ptx_module *m
     EACH(function, functions)
         if (function->parameter_count <= GKP_MAX_PREPARED_PARAMETERS && find_wanted(b, function))
             POOL_PUSH(b->pool, symbols, function->symbol);
-    return prepare_ptx(b->pool, module, &symbols);
+    return prepare_ptx(b->pool, module, &symbols, b->code->has_gates);
 }
 
 /* PTX for an older target stays as it is, since older GPUs run it too; its cubins get copies. */

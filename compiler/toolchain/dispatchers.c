@@ -8,12 +8,12 @@ static const char move_symbol[] = "gkrt_move";
 
 /* Parses each image once. */
 struct sources {
-    const struct code *code;
+    struct code *code;
     struct pool pool;
     const struct ptx_module **modules; /* by image */
 };
 
-static struct sources open_sources(const struct code *code)
+static struct sources open_sources(struct code *code)
 {
     struct sources s = {code, .modules = NULL};
     s.modules = POOL_ARRAY(&s.pool, const struct ptx_module *, code->images.count);
@@ -33,6 +33,8 @@ static struct ptx_member survey_binding(struct sources *s, const struct kernel *
         POOL_PUSH(&s->pool, tensors, use->global->symbols[CUDA_CODE]);
     struct ptx_member member =
         survey_member(&s->pool, s->modules[b->image], prepared ? b->prepared : b->symbol, &tensors);
+    uint32_t *shared = &s->code->kernels.items[kernel->number].merged_shared;
+    *shared = MAX(*shared, member.dynamic_offset);
     member.name = b->symbol;
     member.is_prepared = prepared;
     return member;
@@ -43,7 +45,7 @@ static struct ptx_member survey_binding(struct sources *s, const struct kernel *
          b < (code)->bindings.items + (code)->bindings.count; b++)
 
 /* A dispatcher is assembled with none of its members' flags. For a source, all that matter are in
- * its PTX already, unless they are for ptxas. */
+ * its PTX already, but for those that go to ptxas, as `fmad` does. */
 static bool has_assembler_flags(const struct library *library)
 {
     bool has_ptx_file = false, found = false;
@@ -55,20 +57,33 @@ static bool has_assembler_flags(const struct library *library)
     return found;
 }
 
+static bool may_forbid_contraction(const struct library *library)
+{
+    static const char *const variables[] = {"NVCC", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"};
+    bool found = false;
+    EACH(flag, library->flags[CUDA_CODE])
+        found |= strstr(*flag, "fmad") != NULL;
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *flags = getenv(variables[i]);
+        found |= flags && strstr(flags, "fmad");
+    }
+    return found;
+}
+
 void survey_members(const struct ir_context *context, struct code *code)
 {
     struct sources s = open_sources(code);
     EACH(kernel, context->used_kernels) {
-        if (!cuda_code_of(code, *kernel))
+        if (!cuda_code_of(code, *kernel) || (*kernel)->library->is_generated)
             continue;
         struct kernel_code *own = &code->kernels.items[(*kernel)->number];
         if (has_assembler_flags((*kernel)->library))
             own->merge_obstacle = "its library has flags for the assembler";
-        EACH_CUDA_BINDING(b, own)
-        {
+        EACH_CUDA_BINDING(b, own) {
             struct ptx_member member = survey_binding(&s, *kernel, b, false);
+            if (member.contracts && may_forbid_contraction((*kernel)->library))
+                member.obstacle = "it has inline arithmetic that --fmad applies to";
             own->merge_obstacle = own->merge_obstacle ? own->merge_obstacle : member.obstacle;
-            own->merged_shared = MAX(own->merged_shared, member.dynamic_offset);
         }
     }
     pool_free(&s.pool);
@@ -84,7 +99,8 @@ static struct ptx_member move_member(struct sources *s, uint32_t architecture, b
     const struct ptx_module *m = parse_ptx(&s->pool, text);
     waits &= architecture >= FIRST_WITH_DEPENDENT_LAUNCH;
     if (waits) {
-        struct preparation prepared = prepare_ptx(&s->pool, m, &(string_list){&symbol, 1, 1});
+        struct preparation prepared =
+            prepare_ptx(&s->pool, m, &(string_list){&symbol, 1, 1}, s->code->has_gates);
         m = parse_ptx(&s->pool, prepared.text);
         symbol = prepared.copies.items->symbol;
     }
@@ -102,9 +118,9 @@ static struct ptx_member kernel_member(struct sources *s, struct member_request 
     const struct image *images = s->code->images.items;
     const struct binding *best = NULL;
     EACH_CUDA_BINDING(b, code)
-    if (images[b->image].architecture <= architecture &&
-        (!best || images[b->image].architecture > images[best->image].architecture))
-        best = b;
+        if (images[b->image].architecture <= architecture &&
+            (!best || images[b->image].architecture > images[best->image].architecture))
+            best = b;
     if (!best)
         return (struct ptx_member){.obstacle = "it has no code for this GPU"};
     struct ptx_member member =
@@ -143,20 +159,29 @@ static void add_image(struct sources *s, struct code *code,
                   .source = {.ptx = text.ptx, .architecture = {.number = image.architecture}}});
 }
 
-void add_dispatcher(struct code *code, const struct dispatcher_request *request)
+static void add_dispatcher(struct sources *s, struct code *code,
+                           const struct dispatcher_request *request)
 {
-    struct sources s = open_sources(code);
     POOL_PUSH(&code->pool, code->dispatchers,
               (struct dispatcher){.table_size = request->table_size});
     EACH(member, request->members)
-        if (member->kernel)
+        if (member->kernel) {
             EACH_CUDA_BINDING(b, &code->kernels.items[member->kernel->number])
-    add_image(&s, code, request, code->images.items[b->image]);
+                add_image(s, code, request, code->images.items[b->image]);
+        }
     /* Copies and fills alone must not need the toolkit, so the driver assembles them. */
     static const uint32_t generations[] = {FIRST_RETARGETABLE, FIRST_WITH_DEPENDENT_LAUNCH};
     if (request->members.count == 1 && !request->members.items->kernel)
         for (size_t i = 0; i < COUNT_OF(generations); i++)
-            add_image(&s, code, request,
+            add_image(s, code, request,
                       (struct image){.kind = GKP_PTX, .architecture = generations[i]});
+}
+
+void write_dispatchers_of(struct code *code, const struct dispatcher_request *requests,
+                          size_t count)
+{
+    struct sources s = open_sources(code);
+    for (size_t i = 0; i < count; i++)
+        add_dispatcher(&s, code, &requests[i]);
     pool_free(&s.pool);
 }

@@ -4,7 +4,8 @@
 
 #include "compiler/toolchain/code.h"
 
-/* Sets `merge_obstacle` and `merged_shared` for each kernel that has CUDA code. */
+/* Sets `merge_obstacle` and `merged_shared` for each of the user's CUDA kernels. A generated kernel
+ * has no obstacle, and gets its `merged_shared` when it is written into a dispatcher. */
 void survey_members(const struct ir_context *context, struct code *code);
 
 struct member_request {
@@ -18,7 +19,9 @@ struct dispatcher_request {
     uint32_t registers; /* the most that a thread may have */
 };
 
-/* Adds it to `code->dispatchers`, with an image for each GPU that all its members have code for. */
-void add_dispatcher(struct code *code, const struct dispatcher_request *request);
+/* Adds each to `code->dispatchers`, with an image for each GPU that all its members have code for.
+ */
+void write_dispatchers_of(struct code *code, const struct dispatcher_request *requests,
+                          size_t count);
 
 #endif

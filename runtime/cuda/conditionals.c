@@ -37,7 +37,8 @@ static uint64_t cost_of_sides(const gkrt_instance *instance, const struct gkp_op
     return all;
 }
 
-/* A kernel that takes its grid from a tensor reads that before its gate. */
+/* A kernel that takes its grid from a tensor reads that before its gate. A variable may be a
+ * __constant__, whose writer must end before its readers start. */
 static uint64_t count_blocks(const gkrt_instance *instance, const struct gkp_op *op, bool is_merged)
 {
     const gkrt_plan *plan = instance->plan;
@@ -46,8 +47,11 @@ static uint64_t count_blocks(const gkrt_instance *instance, const struct gkp_op 
         return NEVER;
     if (op->tag == GKP_COPY || op->tag == GKP_FILL) {
         struct gk_move move;
+        uint32_t to = gk_argument_access(plan, op, 0)->buffer;
         gk_describe_op_move(plan, op, &move);
-        return move.elements ? GK_DIVIDE_UP(move.elements, GK_MOVE_THREADS) : NEVER;
+        return move.elements && !gk_is_global(plan, &plan->buffers.at[to])
+                   ? GK_DIVIDE_UP(move.elements, GK_MOVE_THREADS)
+                   : NEVER;
     }
     if (op->launch == GKP_NONE || (!is_merged && gk_cuda_release_of(instance, op) == GKP_PLAIN))
         return NEVER;

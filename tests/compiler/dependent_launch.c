@@ -18,7 +18,7 @@ static const char *module_of(const char *target, const char *declarations, const
 static struct preparation prepare(const char *text)
 {
     const struct ptx_module *module = parse_ptx(&pool, text);
-    return module ? prepare_ptx(&pool, module, &(string_list){(const char *[]){"f"}, 1, 1})
+    return module ? prepare_ptx(&pool, module, &(string_list){(const char *[]){"f"}, 1, 1}, false)
                   : (struct preparation){0};
 }
 
@@ -27,7 +27,7 @@ static const char *rewritten(const char *text, bool inserts_wait)
     ptx_statement_list body = {0};
     parse_ptx_statements(&pool, text, &body);
     if (inserts_wait)
-        insert_wait(&pool, &body);
+        insert_wait(&pool, &body, false);
     else
         delay_stores(&pool, &body);
     text = print_ptx(&pool, &body);
@@ -52,12 +52,12 @@ static const char functions[] =
     ".func unused() { ret; }\n"
     ".visible .entry other() { call unused; ret; }\n";
 
-/* W marks where a wait belongs, with the guard that it needs. */
+/* W marks where a wait belongs. That of a branch lies on its way. */
 static const char *const waiting_bodies[] = {
     "add.u64 %a, %a, 4; W" STORE,
     "@%p W bra done; @!%q W bra done; W" LOAD "done: " STORE,
     "@%p bra near; mov.b64 {%v, %w}, %a; near: @%q W bra far; W @%p " LOAD "far: " STORE,
-    "@%p W bra loop; mul.lo.u32 %v, %v, 3; W loop: add.u32 %v, %v, 1; " STORE "@%p bra loop;",
+    "@%p W bra loop; W mul.lo.u32 %v, %v, 3; loop: add.u32 %v, %v, 1; " STORE "@%p bra loop;",
     "\n.loc 1 2 3\nmov.u32 %v, 1; W mov.u64 %b, %globaltimer;",
     "W @%p ret;" STORE,
     "W bar.sync 0;",
@@ -79,18 +79,28 @@ START_TEST(every_way_out_of_the_prelude_waits_once)
     const char *made = rewritten(format("{%s }", without(marked, "W")), true);
     ck_assert_uint_eq(occurrences(made, "griddepcontrol.wait"), occurrences(marked, "W"));
     for (const char *mark = marked; (mark = strchr(mark, 'W')); mark++) {
-        made = strstr(made, "griddepcontrol.wait") + 1;
-        const char *next = strchr(strstr(made, "_shut ret;"), '\t') + 1;
-        const char *rest = mark + 1 + strspn(mark + 1, " "), *guard = mark;
+        const char *rest = mark + 1 + strspn(mark + 1, " "),
+                   *wait = strstr(made, "griddepcontrol.wait");
         if (strncmp(rest, "bra", 3) == 0) {
+            const char *guard = mark;
             while (*guard != '@')
                 guard--;
-            size_t length = (size_t)(mark - guard);
-            ck_assert_msg(memcmp(made - 1 - length, guard, length) == 0, "%s", made);
-            next += length + 1;
+            const char *branch = strstr(made, format("%.*s bra $", (int)(mark - guard), guard));
+            ck_assert_msg(branch, "%s", made);
+            branch = strchr(branch, '$');
+            wait = strstr(
+                made, format("%.*s:\n\tgriddepcontrol.wait", (int)strcspn(branch, ";"), branch));
         }
+        const char *next = strchr(strstr(wait, "launch_dependents"), '\t') + 1;
         ck_assert_msg(strncmp(next, rest, 6) == 0, "'%s' follows the wait, not '%s'", next, rest);
     }
+}
+END_TEST
+
+START_TEST(a_thread_that_only_returns_waits_in_place)
+{
+    ASSERT_CONTAINS(rewritten("{ @!%p bra done; " STORE " done: ret; }", true),
+                    "@!%p griddepcontrol.wait;\n\t@!%p bra done;");
 }
 END_TEST
 
@@ -338,6 +348,7 @@ Suite *make_suite(void)
     TCase *tests = add_case(suite, "dependent launch");
     tcase_add_loop_test(tests, every_way_out_of_the_prelude_waits_once, 0,
                         COUNT_OF(waiting_bodies));
+    tcase_add_test(tests, a_thread_that_only_returns_waits_in_place);
     tcase_add_test(tests, a_copy_waits_first_and_has_plain_loads);
     tcase_add_test(tests, stores_are_delayed_only_past_what_cannot_tell);
     tcase_add_test(tests, what_cannot_be_made_safe_gets_no_copy);

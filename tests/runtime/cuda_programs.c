@@ -48,7 +48,8 @@ static const struct program {
     /* Device code and variables in other files, with private names that they share. */
     {{{"k.cu", "#include \"eos.cuh\"\n#include <cstdio>\nstatic __device__ __noinline__ int "
                "own(int x) { return x + 1; }\n"
-               "__global__ void f(int *y) { if (*y < 0) printf(\"k\"); put(y + 1, own(bias)); *y = "
+               "__global__ void __launch_bounds__(64, 2) f(int *y) { if (*y < 0) printf(\"k\"); "
+               "put(y + 1, own(bias)); *y = "
                "twice(2); }\n"},
       {"eos.cu", "#include \"eos.cuh\"\n#include <cstdio>\n__constant__ int bias;\n"
                  "static __device__ __noinline__ int own(int x) { return 10 * x; }\n"

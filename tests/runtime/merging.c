@@ -165,7 +165,9 @@ START_TEST(unlike_kernels_have_dispatchers)
         merged += (plan->ops.at[i].flags & GKP_OP_MERGED) != 0;
     ck_assert_uint_eq(plan->obstacles.count, 0);
     ck_assert_uint_gt(merged, plan->ops.count * 9 / 10);
-    ck_assert(plan->dispatchers.count > 0 && plan->dispatchers.count <= 2);
+    ck_assert_uint_gt(plan->dispatchers.count, 0);
+    ck_assert_uint_le(plan->dispatchers.count, 4 * (plan->kernels.count / 64 + 1));
+    ck_assert_uint_lt(plan->dispatchers.count, plan->merges.count / 4);
     for (size_t i = 0; i < plan->dispatchers.count; i++)
         ck_assert_uint_gt(plan->dispatchers.at[i].bindings.count, 0);
     gkrt_plan_close(plan);
@@ -174,15 +176,15 @@ END_TEST
 
 START_TEST(explain_says_what_keeps_an_op_alone)
 {
-    static const char *const reasons[][2] = {{"uses_variable", "names a variable"},
-                                             {"spins", "may wait for other blocks"},
-                                             {"calls_out", "is not inlined"},
-                                             {"asks", "asks about its own launch"},
-                                             {"place", "is one launch with"}};
+    static const char *const reasons[][2] = {
+        {"uses_variable", "names a variable"}, {"spins", "may wait for other blocks"},
+        {"calls_out", "is not inlined"},       {"asks", "asks about its own launch"},
+        {"hoists", "might round a product"},   {"retries", "is one launch with"},
+        {"asserts", "is one launch with"},     {"place", "is one launch with"}};
     const char *graph =
-        format("%sinput u32 x[1]; output u32 y[5, 8]; k.table = 0;", unlike_library());
+        format("%sinput u32 x[1]; inout u32 y[8, 8]; k.table = 0;", unlike_library());
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
-        graph = format("%s for j in 0..8 { k.%s<<<1, 1>>>(out y[%zu, j], x, 1, 1); }", graph,
+        graph = format("%s for j in 0..8 { k.%s<<<1, 1>>>(y[%zu, j], x, 1, 1); }", graph,
                        reasons[i][0], i);
     gkrt_plan_close(COMPILE(graph, "--target", "cuda", "--arch", "sm_90", "--streams", "2"));
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
@@ -217,6 +219,76 @@ START_TEST(unlike_kernels_give_the_same_bits_merged)
                           "t%zu differs in replay %d", op, replay);
     }
     gkrt_plan_close(plan);
+}
+END_TEST
+
+static const char *random_formula(uint64_t *state, int depth)
+{
+    static const char *const leaves[] = {"a",    "b",    "c",    "t",        "i",
+                                         "k[1]", "0.3F", "x[i]", "x[i ^ 1]", "x[i ^ 6]"};
+    if (depth == 0 || pick(state, 8) == 0)
+        return leaves[pick(state, COUNT_OF(leaves))];
+    const char *left = random_formula(state, depth - 1), *right = random_formula(state, depth - 1);
+    return format("(%s %c %s)", left, "***+--"[pick(state, 6)], right);
+}
+
+static const char *random_statement(uint64_t *state)
+{
+    static const char *const heads[] = {"t =",
+                                        "s = t -",
+                                        "if (x[i] > 0.5F) s -=",
+                                        "if (i < m * 40) t -=",
+                                        "for (int j = 0; j < m; j++) s = s * x[j] + x[i ^ j] -",
+                                        "__syncthreads(); s -="};
+    const char *head = heads[pick(state, COUNT_OF(heads))];
+    return format("%s %s;", head, random_formula(state, 1 + (int)pick(state, 2)));
+}
+
+enum { FORMULAS = 128, LANES = 256 };
+
+/* Whether a product and a sum are fused is left to ptxas, and shows in the last bit. */
+START_TEST(random_arithmetic_is_rounded_as_in_the_original)
+{
+    static const char *const options[] = {"--streams=2", "--dependent-launch=early",
+                                          "--dependent-launch=off"};
+    static float y[COUNT_OF(options)][FORMULAS][2][LANES], x[LANES];
+    const char
+        *code = "__constant__ float k[2];\n",
+        *graph = format(
+            "library k { cuda \"k.cu\"; } input f32 x[%d]; output f32 y[%d, 2, %d]; k.k = x[:2];",
+            LANES, FORMULAS, LANES);
+    uint64_t state = (uint64_t)_i;
+    for (int n = 0; n < FORMULAS; n++) {
+        const char *type = n % 4 ? "float" : "double";
+        code = format(
+            "%1$s__global__ void f%2$d(float *y, const float *x, %3$s a, %3$s b, %3$s c, int m) {"
+            "int i = threadIdx.x; %3$s s = x[i], t = x[i ^ 3];",
+            code, n, type);
+        for (uint32_t left = 1 + pick(&state, 4); left > 0; left--)
+            code = format("%s %s", code, random_statement(&state));
+        code = format("%s y[i] = s - t; }\n", code);
+        graph =
+            format("%s for j in 0..2 { k.f%d<<<1, %d>>>(out y[%d, j], x, 1.1, 0.3 + j, 2.7, 3); }",
+                   graph, n, LANES, n);
+    }
+    put_text("k.cu", code);
+    for (int i = 0; i < LANES; i++)
+        x[i] = (float)pick(&state, 1 << 24) / (1 << 24);
+    for (size_t o = 0; o < COUNT_OF(options); o++) {
+        gkrt_plan *plan =
+            COMPILE(graph, "--target=cuda", "--arch=sm_90", options[o], o ? "--no-merge" : NULL);
+        ck_assert(o > 0 || (plan->merges.count > 0 && plan->obstacles.count < FORMULAS * 3 / 2));
+        gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
+        WRITE(instance, "x", x);
+        run(instance, NULL);
+        READ(instance, "y", y[o]);
+        gkrt_instance_destroy(instance);
+        gkrt_plan_close(plan);
+    }
+    for (int n = 0; n < FORMULAS; n++)
+        for (size_t o = 0; o < 2; o++)
+            ck_assert_msg(memcmp((char *)y[o][n], (char *)y[2][n], sizeof y[o][n]) == 0,
+                          "f%d differs with %s", n, options[o]);
 }
 END_TEST
 
@@ -255,6 +327,7 @@ Suite *make_suite(void)
         } else {
             tests = add_platform_case(suite, p);
             tcase_add_loop_test(tests, unlike_kernels_give_the_same_bits_merged, 1, 4);
+            tcase_add_loop_test(tests, random_arithmetic_is_rounded_as_in_the_original, 1, 2);
             tcase_add_loop_test(tests, the_sanitizer_finds_nothing, 0, 3);
         }
     }
