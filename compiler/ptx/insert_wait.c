@@ -119,7 +119,9 @@ static void insert_before(struct pool *pool, const char *text, struct gk_ptx_sta
  * branch it does not. */
 void insert_wait(struct pool *pool, ptx_statement_list *body, bool takes_gate)
 {
-    size_t end = find_end_of_prelude(body);
+    size_t end = find_end_of_prelude(body), closing = body->count - 1;
+    while (!gk_ptx_is(body->items[closing].text, "}"))
+        closing--;
     const char *waiting = pool_format(pool, "%s%s", wait, takes_gate ? gate : ""), *stubs = "";
     ptx_statement_list made = {0};
     POOL_PUSH(pool, made, body->items[0]);
@@ -148,7 +150,7 @@ void insert_wait(struct pool *pool, ptx_statement_list *body, bool takes_gate)
                                 (int)target.length, target.at);
             ptx_replace(pool, &s, target, stub);
         }
-        if (i + 1 == body->count && *stubs)
+        if (i == closing && *stubs)
             parse_ptx_statements(pool, pool_format(pool, "\n\tret;\n%s", stubs), &made);
         POOL_PUSH(pool, made, s);
     }

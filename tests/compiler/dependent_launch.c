@@ -104,6 +104,18 @@ START_TEST(a_thread_that_only_returns_waits_in_place)
 }
 END_TEST
 
+START_TEST(stubs_lie_within_the_copy)
+{
+    struct preparation made = prepare(module_of("sm_90", "", "@%p bra far; " LOAD "far: " STORE));
+    const struct ptx_function *f =
+        find_ptx_function(parse_ptx(&pool, made.text), ptx_span(made.copies.items->symbol));
+    unsigned waits = 0;
+    EACH(s, f->body)
+        waits += ptx_has(s, ".wait");
+    ck_assert_uint_eq(waits, 2);
+}
+END_TEST
+
 START_TEST(a_copy_waits_first_and_has_plain_loads)
 {
     const char *text =
@@ -349,6 +361,7 @@ Suite *make_suite(void)
     tcase_add_loop_test(tests, every_way_out_of_the_prelude_waits_once, 0,
                         COUNT_OF(waiting_bodies));
     tcase_add_test(tests, a_thread_that_only_returns_waits_in_place);
+    tcase_add_test(tests, stubs_lie_within_the_copy);
     tcase_add_test(tests, a_copy_waits_first_and_has_plain_loads);
     tcase_add_test(tests, stores_are_delayed_only_past_what_cannot_tell);
     tcase_add_test(tests, what_cannot_be_made_safe_gets_no_copy);
