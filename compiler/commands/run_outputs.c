@@ -120,8 +120,8 @@ bool print_outputs(gkrt_instance *instance, uint32_t block, const struct run_io 
     bool *written = find_used(io->pool, plan, block, GKP_WRITE), ok = true;
     for (size_t i = 0; ok && i < plan->tensors.count; i++) {
         const struct gkp_tensor *tensor = &plan->tensors.at[i];
-        /* That is how a plan holds a token. */
-        if (!written[i] || (tensor->kind == GKRT_KIND_STATE && tensor->size == 0))
+        bool is_token = tensor->kind == GKRT_KIND_STATE && tensor->size == 0;
+        if (!written[i] || is_token || tensor->storage == GKRT_STORAGE_GLOBAL)
             continue;
         struct tensor_form form = form_in_file(plan, tensor, &io->batch);
         struct pool pool = {0};

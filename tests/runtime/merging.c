@@ -246,18 +246,14 @@ static const char *random_statement(uint64_t *state)
 
 enum { FORMULAS = 128, LANES = 256 };
 
-/* Whether a product and a sum are fused is left to ptxas, and shows in the last bit. */
-START_TEST(random_arithmetic_is_rounded_as_in_the_original)
+/* Writes k.cu, and returns a graph that calls each of its kernels twice. */
+static const char *random_arithmetic(uint64_t state)
 {
-    static const char *const options[] = {"--streams=2", "--dependent-launch=early",
-                                          "--dependent-launch=off"};
-    static float y[COUNT_OF(options)][FORMULAS][2][LANES], x[LANES];
     const char
         *code = "__constant__ float k[2];\n",
         *graph = format(
             "library k { cuda \"k.cu\"; } input f32 x[%d]; output f32 y[%d, 2, %d]; k.k = x[:2];",
             LANES, FORMULAS, LANES);
-    uint64_t state = (uint64_t)_i;
     for (int n = 0; n < FORMULAS; n++) {
         const char *type = n % 4 ? "float" : "double";
         code = format(
@@ -272,12 +268,33 @@ START_TEST(random_arithmetic_is_rounded_as_in_the_original)
                    graph, n, LANES, n);
     }
     put_text("k.cu", code);
+    return graph;
+}
+
+START_TEST(most_arithmetic_can_be_merged)
+{
+    gkrt_plan *plan =
+        COMPILE(random_arithmetic(1), "--target", "cuda", "--arch", "sm_90", "--streams=2");
+    ck_assert_uint_gt(plan->merges.count, 0);
+    ck_assert_uint_gt(plan->obstacles.count, 0);
+    ck_assert_uint_lt(plan->obstacles.count, plan->ops.count / 2);
+    gkrt_plan_close(plan);
+}
+END_TEST
+
+/* Whether a product and a sum are fused is left to ptxas, and shows in the last bit. */
+START_TEST(random_arithmetic_is_rounded_as_in_the_original)
+{
+    static const char *const options[] = {"--streams=2", "--dependent-launch=early",
+                                          "--dependent-launch=off"};
+    static float y[COUNT_OF(options)][FORMULAS][2][LANES], x[LANES];
+    const char *graph = random_arithmetic(1);
+    uint64_t state = 1;
     for (int i = 0; i < LANES; i++)
         x[i] = (float)pick(&state, 1 << 24) / (1 << 24);
     for (size_t o = 0; o < COUNT_OF(options); o++) {
-        gkrt_plan *plan =
-            COMPILE(graph, "--target=cuda", "--arch=sm_90", options[o], o ? "--no-merge" : NULL);
-        ck_assert(o > 0 || (plan->merges.count > 0 && plan->obstacles.count < FORMULAS * 3 / 2));
+        gkrt_plan *plan = COMPILE(graph, "--target", "cuda", "--arch", "sm_90", options[o],
+                                  o ? "--no-merge" : NULL);
         gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
         WRITE(instance, "x", x);
         run(instance, NULL);
@@ -323,11 +340,12 @@ Suite *make_suite(void)
             tcase_add_test(tests, the_proof_takes_merged_ops_to_overlap);
             tests = add_case(suite, "compiling");
             tcase_add_test(tests, unlike_kernels_have_dispatchers);
+            tcase_add_test(tests, most_arithmetic_can_be_merged);
             tcase_add_test(tests, explain_says_what_keeps_an_op_alone);
         } else {
             tests = add_platform_case(suite, p);
             tcase_add_loop_test(tests, unlike_kernels_give_the_same_bits_merged, 1, 4);
-            tcase_add_loop_test(tests, random_arithmetic_is_rounded_as_in_the_original, 1, 2);
+            tcase_add_test(tests, random_arithmetic_is_rounded_as_in_the_original);
             tcase_add_loop_test(tests, the_sanitizer_finds_nothing, 0, 3);
         }
     }

@@ -173,6 +173,14 @@ START_TEST(each_snippet_runs_on_the_host)
 }
 END_TEST
 
+START_TEST(the_graph_compiles_for_a_gpu)
+{
+    const char *at = open_page(pages[0]);
+    write_files(&at);
+    ASSERT_SUCCEEDS(GKC("scale.gk", "--target", "cuda", "--arch", "sm_90", "-Werror"));
+}
+END_TEST
+
 START_TEST(each_snippet_runs_on_the_gpu)
 {
     try_every_snippet(0, "cuda", NVCC " -fatbin kernels.cu");
@@ -183,6 +191,8 @@ Suite *make_suite(void)
 {
     Suite *suite = suite_create("snippets");
     tcase_add_test(add_case(suite, "host"), each_snippet_runs_on_the_host);
+    if (has_cuda_kernels)
+        tcase_add_test(add_case(suite, "toolkit"), the_graph_compiles_for_a_gpu);
     if (is_available(GPU, "snippets"))
         tcase_add_test(add_case(suite, "gpu"), each_snippet_runs_on_the_gpu);
     return suite;
