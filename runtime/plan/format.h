@@ -132,8 +132,9 @@ enum gkp_operator {
     X(sqrt)                                                                                        \
     X(cbrt)                                                                                        \
     X(exp)                                                                                         \
-    X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) \
-        X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
+    X(exp2)                                                                                        \
+    X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) \
+        X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
 #define GKP_FUNCTIONS(X) GKP_C_FUNCTIONS(X) X(remainder) X(floor_divide) X(sign) X(isnan) X(isinf)
 #define GKP_FUNCTION_CONSTANT(name) GKP_OF_##name,
 enum gkp_function_name { GKP_FUNCTIONS(GKP_FUNCTION_CONSTANT) GKP_FUNCTION_COUNT };
