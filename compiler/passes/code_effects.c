@@ -137,6 +137,7 @@ static bool check_alignment(struct analysis *a, const struct op *op, uint32_t i,
 static bool apply_to_call(struct analysis *a, struct op *op)
 {
     const struct called_kernel *called = &a->called.items[op->kernel->number];
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every call has been listed */
     op->is_unrepeatable |= called->has_float_atomics;
     bool writes = false;
     EACH_ACCESS(access, a->module, op)

@@ -84,8 +84,8 @@ void add_dispatchers(struct scheduler *s, struct code *code)
     request_list requests = {0};
     for (uint32_t family = 0; family <= s->module->context->used_kernels.count / FAMILY_SIZE;
          family++)
-        for (uint8_t class = 0; class < REGISTER_CLASSES; class ++)
-            add_class(s, code, family + 1, class, &requests);
+        for (int size = 0; size < REGISTER_CLASSES; size++)
+            add_class(s, code, family + 1, (uint8_t)size, &requests);
     write_dispatchers_of(code, requests.items, requests.count);
     for (size_t b = 0; b < s->block_count; b++)
         EACH(launch, s->blocks[b].merges)

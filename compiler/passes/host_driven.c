@@ -50,6 +50,7 @@ void settle_loads(struct module *module, const struct code *code, struct diagnos
 void mark_host_driven(struct module *module)
 {
     for (size_t block = module->blocks.count; block-- > 0;)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with a count has items */
         EACH(op, module->blocks.items[block].ops)
             EACH_BODY(body, module, op) {
                 op->by_host |= uses_loop_index(module, op);

@@ -174,6 +174,7 @@ static bool compile_sources(struct builder *b, unit_list *units)
 static bool add_unit(struct builder *b, struct unit *built, unit_list sources)
 {
     size_t first = b->artifacts.count;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each source has a unit */
     b->instances = built->instances;
     bool ok = add_builds(built);
     EACH(source, sources)

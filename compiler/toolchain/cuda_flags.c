@@ -4,10 +4,9 @@
 
 /* The value of `-name=value` or of `-name value`, past which it moves `*i`; NULL for other flags.
  */
-static const char *value_of(const string_list *flags, size_t *i, const char *name,
+static const char *value_of(const char *flag, const string_list *flags, size_t *i, const char *name,
                             const char *long_name)
 {
-    const char *flag = flags->items[*i];
     size_t length = strlen(name = has_prefix(flag, "--") ? long_name : name);
     if (strncmp(flag, name, length) != 0)
         return NULL;
@@ -32,11 +31,11 @@ struct cuda_flags read_cuda_flags(struct pool *pool, const struct library *libra
     struct cuda_flags read = {0};
     for (size_t i = 0; i < flags->count; i++) {
         const char *flag = flags->items[i], *value;
-        if ((value = value_of(flags, &i, "-arch", "--gpu-architecture")) ||
-            (value = value_of(flags, &i, "-code", "--gpu-code")) ||
-            (value = value_of(flags, &i, "-gencode", "--generate-code")))
+        if ((value = value_of(flag, flags, &i, "-arch", "--gpu-architecture")) ||
+            (value = value_of(flag, flags, &i, "-code", "--gpu-code")) ||
+            (value = value_of(flag, flags, &i, "-gencode", "--generate-code")))
             add_architectures(pool, value, &read.architectures);
-        else if ((value = value_of(flags, &i, "-rdc", "--relocatable-device-code")))
+        else if ((value = value_of(flag, flags, &i, "-rdc", "--relocatable-device-code")))
             read.is_relocatable = strcmp(value, "true") == 0;
         else if (word_index((const char *[]){"-dc", "--device-c", "-dlto", NULL}, flag) >= 0)
             read.is_relocatable = true;

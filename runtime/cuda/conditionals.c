@@ -158,7 +158,7 @@ static gkrt_status add_passes(const struct adder *a, CUgraph body)
     int64_t copies =
         cost > MOST_FOR_A_PASS ? 1 : MIN(1 + MOST_FOR_A_LOOP / (int64_t)cost, GK_MOST_COPIES);
     copies = MAX(MIN(copies, decision->test.count), 1);
-    for (uint8_t copy = 0; copy < copies; copy++) {
+    for (uint8_t copy = 0; copy < (uint8_t)copies; copy++) {
         CUdeviceptr gate = copy ? gate_of(a, 0) : 0;
         build->copy = copy;
         GK_TRY(add_side(a, 0, gate, body, &tail));

@@ -189,7 +189,7 @@ static gkrt_status add_launch(struct builder *b, uint32_t index, uint32_t count)
         executor->nodes[build->copy * instance->plan->ops.count + node.ops.first + i] = node;
         executor->nodes[node.ops.first + i].copies = node.copies;
     }
-    if (build->may_change && node.opens_guard)
+    if (build->may_change && b->guard && node.opens_guard)
         executor->conditions[op->control].handles[0] = *b->guard;
     return GKRT_OK;
 }

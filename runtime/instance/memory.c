@@ -55,7 +55,7 @@ void gk_release_for(gkrt_instance *instance, uint32_t place, struct gk_memory *m
 gkrt_status gk_count_extra_bytes(const gkrt_instance *instance, uint32_t place, uint64_t bytes)
 {
     const gkrt_plan *plan = instance->plan;
-    uint64_t total = instance->places[place].extra_bytes += bytes;
+    uint64_t total = atomic_fetch_add(&instance->places[place].extra_bytes, bytes) + bytes;
     for (size_t i = 0; i < plan->allowances.count; i++) {
         const struct gkp_allowance *a = &plan->allowances.at[i];
         if (a->target != instance->target - plan->targets.at || a->place != place ||

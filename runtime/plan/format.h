@@ -119,22 +119,12 @@ enum gkp_operator {
 };
 
 /* The functions of GKP_APPLY, in order. The first list has C's names for them. */
+/* clang-format off */
 #define GKP_C_FUNCTIONS(X)                                                                         \
-    X(pow)                                                                                         \
-    X(atan2)                                                                                       \
-    X(hypot)                                                                                       \
-    X(copysign)                                                                                    \
-    X(fmod)                                                                                        \
-    X(floor)                                                                                       \
-    X(ceil)                                                                                        \
-    X(trunc)                                                                                       \
-    X(rint)                                                                                        \
-    X(sqrt)                                                                                        \
-    X(cbrt)                                                                                        \
-    X(exp)                                                                                         \
-    X(exp2)                                                                                        \
-    X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) \
-        X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
+    X(pow) X(atan2) X(hypot) X(copysign) X(fmod) X(floor) X(ceil) X(trunc) X(rint) X(sqrt) X(cbrt) \
+    X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos)  \
+    X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)
+/* clang-format on */
 #define GKP_FUNCTIONS(X) GKP_C_FUNCTIONS(X) X(remainder) X(floor_divide) X(sign) X(isnan) X(isinf)
 #define GKP_FUNCTION_CONSTANT(name) GKP_OF_##name,
 enum gkp_function_name { GKP_FUNCTIONS(GKP_FUNCTION_CONSTANT) GKP_FUNCTION_COUNT };
