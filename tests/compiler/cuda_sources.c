@@ -209,10 +209,12 @@ START_TEST(drafts_are_declarations_that_fit)
     ASSERT_CONTAINS(draft.out, "# k.coef is f32[2].");
     ASSERT_CONTAINS(draft.out,
                     " registers, 0 bytes of shared memory, no barriers; writes retired.");
-    put_text("g.gk",
-             format("%s inout f32 a[8]; input f32 x[8]; copy(a, x); in_struct(a, x, 1); count(a);",
-                    replace_all(&(struct pool){0}, draft.out, "# grid X, Y, Z;  block X, Y, Z;",
-                                "threads 8;")));
+    struct pool pool = {0};
+    put_text(
+        "g.gk",
+        format("%s inout f32 a[8]; input f32 x[8]; copy(a, x); in_struct(a, x, 1); count(a);",
+               replace_all(&pool, draft.out, "# grid X, Y, Z;  block X, Y, Z;", "threads 8;")));
+    pool_free(&pool);
     ASSERT_SUCCEEDS(COMPILE(NULL));
 }
 END_TEST

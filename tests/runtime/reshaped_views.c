@@ -106,7 +106,8 @@ START_TEST(tiles_of_blobs_equal_plain_c)
 {
     static const char *const limits[] = {"--memory-limit=3072", "--device-memory=4096"};
     size_t added_for_limits = 0;
-    for (int seed = 0; seed < seed_count(USUAL_SEEDS); seed++) {
+    /* Not every program is short of memory, so a few are always needed. */
+    for (int seed = 0; seed < MAX(seed_count(USUAL_SEEDS), 8); seed++) {
         struct model m;
         draw_program(&m, seed, 0);
         compare(COMPILE(m.text, "--streams=4"), seed);
