@@ -56,7 +56,7 @@ static void gk_error(const struct location *location, void *scanner, struct pars
 %token <struct word> BACKWARDS BY DEF FUNCTION
 %token <struct word> LIBRARY LIKE OP PARAM VIEW
 %token <struct expression *> NUMBER "a number" STRING "a string"
-%token REPEAT "'repeat'" WHILE "'while'" CHECK "'check'" SWAP "'swap'" ON "'on'" TOKEN "'token'"
+%token REPEAT "'repeat'" WHILE "'while'" BREAK "'break'" CHECK "'check'" SWAP "'swap'" ON "'on'" TOKEN "'token'"
 %token FOR "'for'" IF "'if'" ELSE "'else'" RANGE "'..'" ELLIPSIS "'...'"
 %token <int> UPDATE
 %token <struct word> MODE
@@ -164,9 +164,10 @@ statement
     | conditional
     | REPEAT expression block
         { $$ = STATEMENT(STATEMENT_REPEAT, span_locations(@1, @2), .limit = $2, .body = $3); }
-    | REPEAT name IN expression RANGE expression block
+    | REPEAT name IN expression RANGE expression step direction block
         { $$ = STATEMENT(STATEMENT_REPEAT, span_locations(@1, @6), .name = $2, .value = $4,
-                         .limit = $6, .body = $7); }
+                         .limit = $6, .step = $7, .backwards = $8, .body = $9); }
+    | BREAK ';'                     { $$ = STATEMENT(STATEMENT_BREAK, @$, .value = NULL); }
     | WHILE expression block
         { $$ = STATEMENT(STATEMENT_WHILE, span_locations(@1, @2), .value = $2, .body = $3); }
     | WHILE expression IDENTIFIER expression block

@@ -361,12 +361,11 @@ static void print_if(FILE *out, const struct statement *s, int indent)
 static void print_plain_front(FILE *out, const struct statement *s)
 {
     static const char *const keywords[] = {
-        [STATEMENT_IMPORT] = "import",   [STATEMENT_PARAM] = "param",
-        [STATEMENT_LET] = "let",         [STATEMENT_VIEW] = "view",
-        [STATEMENT_LIBRARY] = "library", [STATEMENT_ENTRY] = "entry",
-        [STATEMENT_FOR] = "for",         [STATEMENT_REPEAT] = "repeat",
-        [STATEMENT_WHILE] = "while",     [STATEMENT_CHECK] = "check",
-        [STATEMENT_SWAP] = "swap",       [STATEMENT_TOKEN] = "token"};
+        [STATEMENT_IMPORT] = "import", [STATEMENT_PARAM] = "param",     [STATEMENT_LET] = "let",
+        [STATEMENT_VIEW] = "view",     [STATEMENT_LIBRARY] = "library", [STATEMENT_ENTRY] = "entry",
+        [STATEMENT_FOR] = "for",       [STATEMENT_REPEAT] = "repeat",   [STATEMENT_WHILE] = "while",
+        [STATEMENT_CHECK] = "check",   [STATEMENT_SWAP] = "swap",       [STATEMENT_TOKEN] = "token",
+        [STATEMENT_BREAK] = "break"};
     fputs(keywords[s->kind], out);
     if (s->name.name)
         fprintf(out, " %s", text_of(s->name));

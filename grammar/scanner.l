@@ -93,6 +93,7 @@ NAME     [A-Za-z_]{SUFFIX}
 "else"                      { return ELSE; }
 "repeat"                    { return REPEAT; }
 "while"                     { return WHILE; }
+"break"/{BLANK}*[;}]        { STATEMENT_WORD(BREAK); }
 "check"/[ \t]+[^ \t=\[.]    { STATEMENT_WORD(CHECK); }
 "swap"/[ \t]+[^ \t=\[.]     { STATEMENT_WORD(SWAP); }
 "token"/[ \t]+[A-Za-z_]     { STATEMENT_WORD(TOKEN); }

@@ -173,12 +173,8 @@ static const char *advice(const struct parsing *p, struct location location, con
         {NULL, "[", "a name", "; a type and a name come before the shape, as in 'f32 x[4]'"},
         {NULL, "step", "'{'", "; a step is written 'for i in 0..8 by 2 { ... }'"},
         {"backwards", "by", "'{'", "; the step comes first, as in 'for i in 0..8 by 2 backwards'"},
-        {NULL, "backwards", "'{'",
-         "; a 'repeat' only counts up, so begin 'repeat k in lo..hi' with 'let i = lo + hi - 1 - "
-         "k;'"},
-        {NULL, "by", "'{'",
-         "; a 'repeat' counts in ones, so begin 'repeat k in 0..cdiv(hi - lo, step)' with "
-         "'let i = lo + k * step;'"},
+        {NULL, "backwards", "'{'", "; that needs an index, as in 'repeat i in 0..n backwards'"},
+        {NULL, "by", "'{'", "; that needs an index, as in 'repeat i in 0..n by 2'"},
         {NULL, "<<<", NULL, "; a launch names its library, as in 'k.step<<<grid, block>>>(x);'"},
         {NULL, ",", "')'", "; a list of numbers is written [2, 3]"},
         {NULL, "and", NULL, "; write '&&'"},

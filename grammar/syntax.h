@@ -177,14 +177,15 @@ enum statement_kind {
     STATEMENT_ENTRY,   /* name { body } */
     STATEMENT_FOR,     /* name in value..limit by step backwards { body } */
     STATEMENT_IF,      /* value { body } else { otherwise } */
-    STATEMENT_REPEAT,  /* name in value..limit { body }; or only limit { body } */
+    STATEMENT_REPEAT,  /* the same as a `for`; or only limit { body } */
     STATEMENT_WHILE,   /* value qualifier limit { body } */
-    STATEMENT_CHECK,   /* value, limit; the second is its message, or NULL */
-    STATEMENT_SWAP,    /* value, limit */
-    STATEMENT_ON,      /* place { body } */
-    STATEMENT_TOKEN,   /* name */
-    STATEMENT_OP,      /* name(parameters) clauses */
-    STATEMENT_ASSIGN   /* targets = value; a bare call has no targets */
+    STATEMENT_BREAK,
+    STATEMENT_CHECK, /* value, limit; the second is its message, or NULL */
+    STATEMENT_SWAP,  /* value, limit */
+    STATEMENT_ON,    /* place { body } */
+    STATEMENT_TOKEN, /* name */
+    STATEMENT_OP,    /* name(parameters) clauses */
+    STATEMENT_ASSIGN /* targets = value; a bare call has no targets */
 };
 
 struct statement_list {

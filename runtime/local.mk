@@ -128,6 +128,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/verify/coherence.c \
 	runtime/verify/proof.h \
 	runtime/verify/regions.c \
+	runtime/verify/sweeps.c \
 	runtime/verify/turns.c \
 	runtime/verify/unordered.c \
 	runtime/verify/verify.c

@@ -1,4 +1,5 @@
 /* Run-time conditions, and the statements `if`, `check` and `swap`. */
+#include "compiler/front/breaks.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/statements.h"
 #include "compiler/front/targets.h"
@@ -64,8 +65,11 @@ bool elaborate_if(struct elaborator *e, const struct statement *s)
         return elaborate_list(e, count.number.integer ? s->body : s->otherwise);
     struct control control = {{NONE, NONE}, .variable = NONE};
     bool ok = elaborate_side(e, s, s->body, &control.bodies[0]);
+    enum flow first_side = present_flow(e);
+    set_flow(e, GOES_ON);
     if (s->otherwise.first)
         ok &= elaborate_side(e, s, s->otherwise, &control.bodies[1]);
+    set_flow(e, present_flow(e) == first_side ? first_side : MAY_HAVE_LEFT);
     if (!ok)
         return false;
     c.count = expression_of(e->ir, &count);

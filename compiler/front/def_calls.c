@@ -187,7 +187,10 @@ static bool elaborate_body(struct elaborator *e, struct call *call)
     size_t first_op = count_ops(e->ir);
     for (uint32_t i = 0; i < signature->formal_count; i++)
         bind(e, call, i);
+    struct breakable *loop = e->breakable;
+    e->breakable = NULL;
     bool ok = elaborate_list(e, signature->syntax->body);
+    e->breakable = loop;
     for (uint32_t i = 0; ok && i < signature->formal_count; i++)
         ok = !is_result(call, i) ||
              collect_def_result(e, call, i, call->actuals[i].symbol, first_op);

@@ -64,8 +64,9 @@ struct elaborator {
     struct implicit_cache implicit;                /* overloads.c, implicit_signatures.c */
 
     /* Where elaboration is. Each may be NULL. */
-    struct call *call;                      /* whose kernel's own expressions are being evaluated */
-    const struct expansion *expansion;      /* the innermost call of a def */
+    struct call *call;                 /* whose kernel's own expressions are being evaluated */
+    const struct expansion *expansion; /* the innermost call of a def */
+    struct breakable *breakable;       /* the innermost loop, unless a def has been called in it */
     const struct location *first_statement; /* of the entry that the top level forms */
 };
 

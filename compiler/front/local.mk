@@ -12,6 +12,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/arrays.c \
 	compiler/front/arrays.h \
 	compiler/front/assignments.c \
+	compiler/front/breaks.c \
+	compiler/front/breaks.h \
 	compiler/front/builtins.c \
 	compiler/front/call.h \
 	compiler/front/call_arguments.c \

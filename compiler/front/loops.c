@@ -5,6 +5,7 @@
  *     repeat n { A; swap }      repeat n / 2 { A; B }  if n % 2 { A; copy back }
  *     while c { A; swap }       while c { A; if c { B } else { copy back } }  and likewise */
 #include "compiler/front/aliases.h"
+#include "compiler/front/breaks.h"
 #include "compiler/front/clauses.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/scope.h"
@@ -16,55 +17,78 @@ enum { LONGEST_ROUND = 6 };
 struct loop {
     const struct statement *syntax;
     const char *name;
-    struct value first; /* the index's first value in this part of the loop */
-    int64_t last;       /* the greatest value of the index */
-    struct value count; /* of passes; for a `while`, the most that there may be */
+    struct value first;      /* the index's first value in this part of the loop */
+    int64_t step;            /* negative if it goes backwards */
+    struct interval indices; /* holds every value of the index */
+    struct value count;      /* of passes; for a `while`, the most that there may be */
     struct condition condition;
     uint8_t depth; /* of its body among the plan's blocks; 0 for passes that need no loop */
 };
 
-static void enter_pass(struct elaborator *e, const struct loop *loop, int64_t phase)
-{
-    const struct statement *s = loop->syntax;
-    uint64_t start = loop->first.expression == NONE ? (uint64_t)loop->first.number.integer : 0;
-    enter_call_chain(e->ir,
-                     (struct call_chain){s->name.name ? s->name.name->text : NULL, &s->location,
-                                         .index = (int64_t)(start + (uint64_t)phase),
-                                         .first = loop->first.expression, .depth = loop->depth,
-                                         .is_pass = true});
-}
-
+/* Adds so many steps to the index. */
 static bool advance(struct elaborator *e, const struct loop *loop, struct value by, struct value *x)
 {
+    const struct location *location = &loop->syntax->location;
+    if (loop->step != 1 &&
+        !combine(e->ir, location, GKP_MULTIPLY, by, integer_value(loop->step), &by))
+        return false;
     if (x->expression == NONE && x->number.integer == 0)
         *x = by;
     else if (by.expression != NONE || by.number.integer != 0)
-        return combine(e->ir, &loop->syntax->location, GKP_ADD, *x, by, x);
+        return combine(e->ir, location, GKP_ADD, *x, by, x);
     return true;
 }
 
+/* A message works the index out from the link and the passes of earlier rounds. */
+static bool enter_pass(struct elaborator *e, const struct loop *loop, struct value index,
+                       struct value passes, int64_t phase)
+{
+    const struct statement *s = loop->syntax;
+    struct value first = loop->step == 1 ? loop->first : index;
+    if (loop->step != 1 && passes.expression != NONE &&
+        !combine(e->ir, &s->location, GKP_SUBTRACT, index, passes, &first))
+        return false;
+    uint64_t start = first.expression == NONE ? (uint64_t)first.number.integer : 0;
+    enter_call_chain(e->ir, (struct call_chain){
+                                s->name.name ? s->name.name->text : NULL, &s->location,
+                                .index = (int64_t)(start + (loop->step == 1 ? (uint64_t)phase : 0)),
+                                .first = first.expression, .depth = loop->depth, .is_pass = true});
+    return true;
+}
+
+/* This changes no value. It only tells the range analysis the index's limits. */
+static bool clamp_index(struct elaborator *e, const struct loop *loop, struct value *index)
+{
+    const struct location *location = &loop->syntax->location;
+    struct interval range = range_of_value(e->ir, index);
+    return (range.most <= loop->indices.most ||
+            combine(e->ir, location, GKP_MINIMUM, *index, integer_value(loop->indices.most),
+                    index)) &&
+           (range.least >= loop->indices.least ||
+            combine(e->ir, location, GKP_MAXIMUM, *index, integer_value(loop->indices.least),
+                    index));
+}
+
 /* Elaborates one copy of the body. `variable` counts the passes of earlier rounds, and may be NONE.
- * Taking the minimum changes no value; it only tells the range analysis the index's limit. */
+ */
 static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32_t variable,
                            int64_t phase)
 {
     const struct statement *s = loop->syntax;
     struct value index = loop->first, passes = integer_value(0);
     passes.expression = variable;
-    if (s->name.name &&
-        (!advance(e, loop, passes, &index) || !advance(e, loop, integer_value(phase), &index) ||
-         (range_of_value(e->ir, &index).most > loop->last &&
-          !combine(e->ir, &loop->syntax->location, GKP_MINIMUM, index, integer_value(loop->last),
-                   &index))))
+    if ((s->name.name &&
+         (!advance(e, loop, passes, &index) || !advance(e, loop, integer_value(phase), &index) ||
+          !clamp_index(e, loop, &index))) ||
+        !enter_pass(e, loop, index, passes, phase))
         return false;
     open_scope(e);
     set_type(&index, GKRT_I64, WEAK);
     if (s->name.name)
         declare_number(e, &s->name, index);
-    enter_pass(e, loop, phase);
     bool ok = elaborate_list(e, s->body);
-    leave_call_chain(e->ir);
     close_scope(e);
+    leave_call_chain(e->ir);
     return ok;
 }
 
@@ -81,51 +105,28 @@ static bool test_again(struct elaborator *e, const struct loop *loop, struct con
     return true;
 }
 
+/* Elaborates passes until the tensors are back on their own buffers, or there are `most`, and
+ * counts them in `length`. A `while` ends each by testing again. */
 static bool elaborate_round(struct elaborator *e, const struct loop *loop, uint32_t variable,
-                            uint32_t *length);
-
-static bool go_on_if(struct elaborator *e, const struct loop *loop, struct condition c,
-                     uint32_t variable, uint32_t *length)
+                            uint32_t most, uint32_t *length)
 {
-    const struct location *location = &loop->syntax->location;
-    struct control control = {{NONE, NONE}, .variable = NONE};
-    index_list buffers = {0};
-    EACH(moved, e->swap_scope->displaced)
-        PUSH(buffers, moved->tensor->buffer);
-    bool ok = (control.bodies[0] = begin_body(e->ir, location)) != NONE;
-    if (ok) {
-        ok = elaborate_round(e, loop, variable, length);
-        end_body(e->ir);
+    bool is_while = loop->syntax->kind == STATEMENT_WHILE;
+    for (*length = 0;;) {
+        struct condition again;
+        if (!elaborate_pass(e, loop, variable, (*length)++))
+            return false;
+        bool is_over =
+            try_restoring_names(e->swap_scope) || *length >= most || present_flow(e) == HAS_LEFT;
+        if (is_over)
+            restore_names(e->swap_scope);
+        if (is_while && present_flow(e) != HAS_LEFT &&
+            !(guard_against_break(e) && test_again(e, loop, &again)))
+            return false;
+        if (is_over)
+            return true;
+        if (is_while && !open_guard(e, again, &loop->syntax->location))
+            return false;
     }
-    if (ok) {
-        control.bodies[1] = begin_body(e->ir, location);
-        for (size_t i = 0; i < buffers.count; i++)
-            e->swap_scope->displaced.items[i].tensor->buffer = buffers.items[i];
-        restore_names(e->swap_scope);
-        end_body(e->ir);
-        c.count = constant_expression(e->module->context, gk_integer(1));
-        emit_control(e->ir, BRANCH_OP, "if", location, &c, control);
-    }
-    free(buffers.items);
-    return ok;
-}
-
-/* Unrolls passes until the tensors are back on their own buffers, and counts them in `length`. */
-static bool elaborate_round(struct elaborator *e, const struct loop *loop, uint32_t variable,
-                            uint32_t *length)
-{
-    struct condition again;
-    if (!elaborate_pass(e, loop, variable, (*length)++))
-        return false;
-    bool is_over = try_restoring_names(e->swap_scope) || *length >= LONGEST_ROUND;
-    if (is_over)
-        restore_names(e->swap_scope);
-    if (loop->condition.has_test && !test_again(e, loop, &again))
-        return false;
-    if (is_over)
-        return true;
-    return loop->condition.has_test ? go_on_if(e, loop, again, variable, length)
-                                    : elaborate_round(e, loop, variable, length);
 }
 
 /* Emits the plan's loop, and sets `length` to the passes in a round. Unless it `unrolls`, a round
@@ -143,15 +144,17 @@ static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unro
     if ((control.bodies[0] = begin_body(e->ir, &s->location)) == NONE)
         return false;
     struct swap_scope scope = {e->ir, e->swap_scope, .block = e->ir->block};
-    struct condition again;
+    struct breakable breakable = {s, .condition = &c}, *outer = e->breakable;
     e->swap_scope = &scope;
+    e->breakable = &breakable;
     struct alias_mark mark = begin_alias_loop(e->aliases);
-    *length = !unrolls;
-    bool ok = unrolls ? elaborate_round(e, loop, control.variable, length)
-                      : elaborate_pass(e, loop, control.variable, 0);
+    bool ok = elaborate_round(e, loop, control.variable, unrolls ? LONGEST_ROUND : 1, length);
+    restore_names(&scope);
+    close_guards(e, 0);
     close_swap_scope(&scope);
+    free(breakable.guards.items);
+    e->breakable = outer;
     e->swap_scope = scope.outer;
-    ok = ok && (unrolls || !c.has_test || test_again(e, loop, &again));
     end_alias_loop(e->aliases, mark);
     end_body(e->ir);
     if (!ok || (*length > 1 && !combine(e->ir, &loop->syntax->location, GKP_DIVIDE, count,
@@ -199,8 +202,25 @@ static void mark_implied(struct module *module, uint32_t block, size_t first_op,
             op->implied = true;
 }
 
+/* A `break` overwrites the test, which therefore cannot be a tensor of the graph's. */
+static void make_own_test(struct elaborator *e, struct condition *c,
+                          const struct location *location)
+{
+    struct view given = c->test;
+    struct shape shape = c->has_test ? view_shape(&given) : (struct shape){0};
+    c->test = new_temporary(e->ir, "(break)", location,
+                            c->has_test ? view_type(e->ir, &given) : GKRT_BOOL, &shape);
+    (c->has_test ? emit_copy(e->ir, &c->test, &given, location, location)
+                 : emit_fill(e->ir, &c->test,
+                             constant_expression(e->module->context, gk_integer(1)), location))
+        ->implied = true;
+    c->has_test = true;
+}
+
 static bool emit_loop(struct elaborator *e, struct loop *loop)
 {
+    if (has_break(loop->syntax->body) && (!loop->condition.has_test || loop->condition.test.tensor))
+        make_own_test(e, &loop->condition, &loop->syntax->location);
     loop->depth = (uint8_t)block_depth(e->ir);
     size_t first_block = e->module->blocks.count;
     uint32_t length;
@@ -223,27 +243,48 @@ static bool evaluate_count(struct elaborator *e, const struct expression *x, str
            convert(e->ir, &x->location, GKRT_I64, "count", value);
 }
 
+/* Turns a count of single steps from `first` into one of the loop's own steps. */
+static bool take_steps(struct elaborator *e, struct loop *loop)
+{
+    const struct location *location = &loop->syntax->location;
+    struct value skipped;
+    struct interval *indices = &loop->indices;
+    if (loop->first.expression == NONE)
+        indices->most -=
+            (int64_t)(((uint64_t)indices->most - (uint64_t)indices->least) % (uint64_t)loop->step);
+    if (loop->step > 1 && !combine(e->ir, location, GKP_CEILING_DIVIDE, loop->count,
+                                   integer_value(loop->step), &loop->count))
+        return false;
+    if (!loop->syntax->backwards)
+        return true;
+    bool ok = combine(e->ir, location, GKP_SUBTRACT, loop->count, integer_value(1), &skipped) &&
+              advance(e, loop, skipped, &loop->first);
+    loop->step = -loop->step;
+    return ok;
+}
+
 bool elaborate_repeat(struct elaborator *e, const struct statement *s)
 {
     struct loop loop = {s, "repeat", integer_value(0), .condition.location = &s->location};
     struct value *count = &loop.count;
     if ((s->value && !evaluate_count(e, s->value, &loop.first)) ||
-        !evaluate_count(e, s->limit, count))
+        !evaluate_count(e, s->limit, count) || !evaluate_step(e, s, &loop.step))
         return false;
     int64_t end = range_of_value(e->ir, count).most, known;
-    loop.last = MAX(end - (end > INT64_MIN), range_of_value(e->ir, &loop.first).least);
+    loop.indices.least = range_of_value(e->ir, &loop.first).least;
+    loop.indices.most = MAX(end - (end > INT64_MIN), loop.indices.least);
     if (differ_by_constant(e->module, expression_of(e->ir, count),
                            expression_of(e->ir, &loop.first), &known))
         *count = integer_value(known);
     else if (s->value && !combine(e->ir, &s->location, GKP_SUBTRACT, *count, loop.first, count))
         return false;
-    return emit_loop(e, &loop);
+    return take_steps(e, &loop) && emit_loop(e, &loop);
 }
 
 bool elaborate_while(struct elaborator *e, const struct statement *s)
 {
     static const char *const words[] = {"max", NULL};
-    struct loop loop = {s, "while", .first = integer_value(0)};
+    struct loop loop = {s, "while", integer_value(0), .step = 1};
     if (!s->limit)
         return ERROR(
             e, &s->location,

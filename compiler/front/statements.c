@@ -2,6 +2,7 @@
  * the next statement, so that one run reports as much as it can. */
 #include "compiler/front/statements.h"
 #include "compiler/front/aliases.h"
+#include "compiler/front/breaks.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/targets.h"
 
@@ -46,22 +47,25 @@ static bool elaborate_entry(struct elaborator *e, const struct statement *s)
     return ok;
 }
 
-static bool evaluate_step(struct elaborator *e, const struct expression *x, int64_t *step)
+bool evaluate_step(struct elaborator *e, const struct statement *loop, int64_t *step)
 {
-    if (!evaluate_integer(e, x, step))
+    const struct expression *x = loop->step;
+    *step = 1;
+    if (x && !evaluate_integer(e, x, step))
         return false;
     if (*step == 0)
         return ERROR(e, &x->location, "a step of 0 would never end the loop");
     return *step > 0 ||
            ERROR(e, &x->location,
-                 "a step is positive; to go from n - 1 down to 0, write 'for i in 0..n backwards'");
+                 "a step is positive; to go from n - 1 down to 0, write '%s i in 0..n backwards'",
+                 loop->kind == STATEMENT_FOR ? "for" : "repeat");
 }
 
 static bool elaborate_for(struct elaborator *e, const struct statement *s)
 {
-    int64_t first, end, step = 1;
+    int64_t first, end, step;
     if (!evaluate_integer(e, s->value, &first) || !evaluate_integer(e, s->limit, &end) ||
-        (s->step && !evaluate_step(e, s->step, &step)))
+        !evaluate_step(e, s, &step))
         return false;
     /* Unsigned, since the bounds may be more than 2^63 apart. */
     uint64_t passes = first < end ? ((uint64_t)end - (uint64_t)first - 1) / (uint64_t)step + 1 : 0;
@@ -73,13 +77,16 @@ static bool elaborate_for(struct elaborator *e, const struct statement *s)
                                          .is_pass = true});
     struct call_chain *link = e->diagnostics->calls;
     e->scopes->loops++;
-    for (uint32_t pass = 0; ok && pass < passes; pass++) {
+    struct breakable loop = {s, NULL, .block = e->ir->block}, *outer = e->breakable;
+    e->breakable = &loop;
+    for (uint32_t pass = 0; ok && pass < passes && loop.flow == GOES_ON; pass++) {
         link->pass = pass;
         open_scope(e);
         declare_number(e, &s->name, integer_value(index_in_pass(link, pass)));
         ok = elaborate_list(e, s->body);
         close_scope(e);
     }
+    e->breakable = outer;
     leave_call_chain(e->ir);
     e->scopes->loops--;
     return ok;
@@ -119,6 +126,7 @@ static const struct {
     [STATEMENT_IF] = {elaborate_if, NULL},
     [STATEMENT_REPEAT] = {elaborate_repeat, NULL},
     [STATEMENT_WHILE] = {elaborate_while, NULL},
+    [STATEMENT_BREAK] = {elaborate_break, NULL},
     [STATEMENT_CHECK] = {elaborate_check, NULL},
     [STATEMENT_SWAP] = {elaborate_swap, NULL},
     [STATEMENT_ON] = {elaborate_on, NULL},
@@ -143,8 +151,8 @@ static bool elaborate_statement(struct elaborator *e, const struct statement *s)
 bool elaborate_list(struct elaborator *e, struct statement_list list)
 {
     bool ok = true;
-    for (const struct statement *s = list.first; s; s = s->next) {
-        if (!take_step(e, &s->location, 1))
+    for (const struct statement *s = list.first; s && present_flow(e) != HAS_LEFT; s = s->next) {
+        if (!take_step(e, &s->location, 1) || !guard_against_break(e))
             return false;
         uint64_t outer = e->ir->statement;
         e->ir->statement = e->progress.steps;
@@ -164,9 +172,13 @@ bool elaborate_block(struct elaborator *e, struct statement_list list)
     bool is_entry = current_block(e->ir)->parent == NONE;
     struct swap_scope scope = {e->ir, is_entry ? NULL : enclosing, .block = e->ir->block};
     e->swap_scope = &scope;
+    size_t guards = count_guards(e);
     open_scope(e);
     bool ok = elaborate_list(e, list);
     close_scope(e);
+    if (!try_restoring_names(&scope))
+        restore_names(&scope);
+    close_guards(e, guards);
     close_swap_scope(&scope);
     e->swap_scope = enclosing;
     return ok;

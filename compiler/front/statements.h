@@ -8,6 +8,8 @@
 bool elaborate_list(struct elaborator *e, struct statement_list list);
 /* For the statements of the current block, which has just been begun. They get a scope. */
 bool elaborate_block(struct elaborator *e, struct statement_list list);
+/* The `by` of a loop, which is 1 if there is none. */
+bool evaluate_step(struct elaborator *e, const struct statement *loop, int64_t *step);
 /* Marks the names that a failed statement would have defined, so that they cause no more errors. */
 void abandon_statement(struct elaborator *e, const struct statement *s);
 
@@ -18,7 +20,7 @@ void note_top_level_work(struct elaborator *e, const struct location *location);
 bool elaborate_file(struct elaborator *e, const char *path, struct statement_list statements);
 bool elaborate_import(struct elaborator *e, const struct statement *s);
 
-/* control.c, loops.c, assignments.c, opaque_ops.c */
+/* control.c, loops.c, breaks.c, assignments.c, opaque_ops.c */
 /* Leaves the condition's count as a value, since it may be known at compile time. */
 bool evaluate_run_condition(struct elaborator *e, const struct expression *x, struct condition *c,
                             struct value *count);
@@ -27,6 +29,7 @@ bool elaborate_check(struct elaborator *e, const struct statement *s);
 bool elaborate_swap(struct elaborator *e, const struct statement *s);
 bool elaborate_repeat(struct elaborator *e, const struct statement *s);
 bool elaborate_while(struct elaborator *e, const struct statement *s);
+bool elaborate_break(struct elaborator *e, const struct statement *s);
 bool elaborate_assignment(struct elaborator *e, const struct statement *s);
 bool elaborate_op(struct elaborator *e, const struct statement *s);
 

@@ -1,11 +1,12 @@
 /* Summarises a loop or a branch as one op of the block that holds it. After its own accesses it
  * gets the upward-exposed reads and the may-writes of its bodies, and then the must-writes: those
- * of a body that always runs, or those that both sides of a branch make. The bodies must have been
- * analysed. */
+ * of a body that always runs, those that its passes sweep, or those that both sides of a branch
+ * make. The bodies must have been analysed. */
 #include "compiler/ir/box_union.h"
 #include "compiler/ir/coverage.h"
 #include "compiler/ir/dataflow.h"
 #include "compiler/ir/edit.h"
+#include "compiler/ir/sweeps.h"
 
 static void add_summary_access(struct module *module, struct op *op, struct access access)
 {
@@ -74,6 +75,22 @@ static void add_common_writes(struct module *module, struct op *op, access_list 
     }
 }
 
+static void add_sweeps(struct module *module, struct op *op)
+{
+    access_list sweeps = find_sweeps(module, op);
+    EACH(access, sweeps) {
+        const struct buffer *buffer = &module->buffers.items[access->buffer];
+        /* Bodies come after the blocks that hold them, so this leaves out their own temporaries. */
+        if (access->dynamic_offset != NONE ||
+            (buffer->kind == KIND_TEMP &&
+             buffer->block >= module->controls.items[op->control].bodies[0]))
+            continue;
+        locate_access(module, access);
+        add_summary_access(module, op, *access);
+    }
+    free(sweeps.items);
+}
+
 void summarise_control(struct module *module, struct op *op)
 {
     const struct dataflow *flows = module->dataflow;
@@ -93,6 +110,7 @@ void summarise_control(struct module *module, struct op *op)
     if (control->flags & NEVER_SKIPPED)
         EACH(access, must_writes)
             add_summary_access(module, op, *access);
+    add_sweeps(module, op);
     if (control->bodies[1] != NONE) {
         add_common_writes(module, op, must_writes, flows[control->bodies[1]].must_writes);
         add_common_writes(module, op, flows[control->bodies[1]].must_writes, must_writes);

@@ -6,6 +6,7 @@
 #include "compiler/ir/box_union.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/coverage.h"
+#include "compiler/ir/sweeps.h"
 
 /* A box that has been written since the time `since`. It is in the union unless it has a
  * condition. */
@@ -30,6 +31,7 @@ struct analysis {
     VECTOR(struct result_use) uses;      /* in source order, and then one for all of it */
     VECTOR(struct footprint) footprints; /* by use */
     size_t next_use;
+    struct pool sweeps;     /* the uses that are no op's own */
     uint32_t *leaves, root; /* by box; none yet while the uses are being listed */
     struct box_union written;
     write_list writes; /* those that hold now, in the order of adding */
@@ -196,6 +198,23 @@ static void follow_bodies(struct analysis *f, const struct control *control)
     free(sides[1].items);
 }
 
+static void follow_sweeps(struct analysis *f, const struct op *op)
+{
+    access_list sweeps = find_sweeps(f->module, op);
+    struct grid grid = grid_of(f->module, f->buffer);
+    EACH(access, sweeps) {
+        if (!uses_result(f, access))
+            continue;
+        struct footprint own = footprint_of(f->module, access);
+        access->is_scattered = !find_bounding_box(&own, &grid, (int64_t[MAX_COORDS]){0});
+        if (f->leaves)
+            follow_use(f, NULL, WRITES);
+        else
+            list_use(f, POOL_INIT(&f->sweeps, struct access, *access));
+    }
+    free(sweeps.items);
+}
+
 static void follow_ops(struct analysis *f, uint32_t block, size_t first)
 {
     const struct module *module = f->module;
@@ -213,6 +232,8 @@ static void follow_ops(struct analysis *f, uint32_t block, size_t first)
         }
         if (has_bodies(op))
             follow_bodies(f, &module->controls.items[op->control]);
+        if (op->kind == LOOP_OP)
+            follow_sweeps(f, op);
     }
 }
 
@@ -279,6 +300,7 @@ static enum coverage_answer follow_result(struct ir_builder *ir, const struct vi
     box_forest_free(&forest);
     free(f.uses.items);
     free(f.footprints.items);
+    pool_free(&f.sweeps);
     free(f.leaves);
     free(f.writes.items);
     free(f.open_reads.items);

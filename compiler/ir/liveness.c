@@ -192,7 +192,9 @@ static void record_later_uses(struct liveness *l, const struct used_buffer *buff
             if (access_of(flow, first - 1)->mode & WRITES)
                 record_write(l, buffer, first - 1);
         for (const struct use *use = first; l->needed[first->op] && use < end; use++)
-            if ((access_of(flow, use)->mode & READS) || use->is_uncertain)
+            /* A fill before a loop that sweeps the tensor deserves no warning. */
+            if ((access_of(flow, use)->mode & READS) || use->is_uncertain ||
+                access_of(flow, use)->is_sweep)
                 record_read(l, use);
         *recorded += (uint32_t)(end - first);
     }

@@ -48,4 +48,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/scalar_ranges.c \
 	compiler/ir/scalar_ranges.h \
 	compiler/ir/struct_layout.c \
+	compiler/ir/sweeps.c \
+	compiler/ir/sweeps.h \
 	compiler/ir/views.c

@@ -72,7 +72,8 @@ struct access {
     bool skips : 1;          /* it only writes, but not every element, so it keeps the others */
     bool uncertain : 1;      /* it may leave some of the box alone */
     bool is_scattered : 1;   /* the view is no box, and so is uncertain; see footprint.h */
-    uint8_t own_type;        /* one more than its type, or 0 for the buffer's */
+    bool is_sweep : 1; /* it stands for the writes of all the passes of a loop; see sweeps.h */
+    uint8_t own_type;  /* one more than its type, or 0 for the buffer's */
     uint8_t rank, mode;
     uint8_t place;     /* while ops are being placed */
     uint16_t argument; /* the one that it belongs to, or GKP_NO_INDEX */

@@ -60,7 +60,8 @@ static bool find_parts(struct coherence *s, const struct gkp_op *op,
                        const struct gkp_access *access)
 {
     s->parts.count = 0;
-    return !is_replica(s, access->buffer) || gk_find_region(s->proof->plan, op, access, &s->parts);
+    return !is_replica(s, access->buffer) ||
+           gk_find_region(s->proof->plan, op, access, NULL, &s->parts);
 }
 
 static struct region part_of(const struct coherence *s, const struct gkp_access *access, size_t i)

@@ -85,26 +85,37 @@ static size_t count_uses_of_op(const struct gk_touch *first, const struct gk_tou
     return count;
 }
 
-/* Fills the proof's `parts`, and adds their boxes to its set. */
-static gkrt_status split_uses(const struct subject *s, const struct gk_touch *uses, size_t *count)
+/* Adds to the proof's `parts`, and adds their boxes to its set. */
+static gkrt_status add_parts(const struct subject *s, const struct gk_touch *use,
+                             const struct gk_sweep *sweep, size_t *count)
 {
     struct gk_proof *proof = s->proof;
     struct gk_region *region = &proof->region;
+    if (!gk_find_region(proof->plan, &proof->plan->ops.at[use->leaf], access_of(s, use), sweep,
+                        region) ||
+        !gk_reserve(&proof->parts, (*count + region->count) * sizeof *use))
+        return GK_OUT_OF_MEMORY();
+    GK_REQUIRE(*count < 2 * s->use_count + MOST_PARTS, "'%s' is cut too finely to verify", s->name);
+    for (size_t i = 0; i < region->count && (region->exact || !sweep); i++) {
+        struct gk_touch *part = (struct gk_touch *)proof->parts.at + (*count)++;
+        *part = *use;
+        part->exact = region->exact;
+        part->sweeper = sweep ? sweep->loop : GKP_NONE;
+        part->box = gk_boxes_add(&proof->boxes, (struct gk_box *)region->boxes.at + i);
+        if (part->box == GKP_NONE)
+            return GK_OUT_OF_MEMORY();
+    }
+    return GKRT_OK;
+}
+
+static gkrt_status split_uses(const struct subject *s, const struct gk_touch *uses, size_t *count)
+{
+    struct gk_sweep sweep;
     *count = 0;
     for (const struct gk_touch *use = uses; use < uses + s->use_count; use++) {
-        if (!gk_find_region(proof->plan, &proof->plan->ops.at[use->leaf], access_of(s, use),
-                            region) ||
-            !gk_reserve(&proof->parts, (*count + region->count) * sizeof *use))
-            return GK_OUT_OF_MEMORY();
-        GK_REQUIRE(*count < s->use_count + MOST_PARTS, "'%s' is cut too finely to verify", s->name);
-        for (size_t i = 0; i < region->count; i++) {
-            struct gk_touch *part = (struct gk_touch *)proof->parts.at + (*count)++;
-            *part = *use;
-            part->exact = region->exact;
-            part->box = gk_boxes_add(&proof->boxes, (struct gk_box *)region->boxes.at + i);
-            if (part->box == GKP_NONE)
-                return GK_OUT_OF_MEMORY();
-        }
+        GK_TRY(add_parts(s, use, NULL, count));
+        if ((access_of(s, use)->mode & GKP_WRITE) && gk_find_sweep(s->proof->plan, use, &sweep))
+            GK_TRY(add_parts(s, use, &sweep, count));
     }
     return GKRT_OK;
 }

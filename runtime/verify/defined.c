@@ -1,6 +1,7 @@
 /* Proves that whatever is read of a temporary or an output was written, on every path. A loop's
  * first pass has the least to read, so it stands for all. What a loop writes counts afterwards only
- * if it is never skipped, and what a branch writes only if both its blocks write it. */
+ * if it is never skipped, and what a branch writes only if both its blocks write it. What a loop
+ * sweeps counts once it has ended. */
 #include "runtime/verify/proof.h"
 
 struct span {
@@ -107,10 +108,13 @@ static void follow_op(struct gk_proof *proof, uint32_t index, struct span uses)
         if (access_of(proof, uses.first)->mode & GKP_READ)
             need(proof, uses.first->box, index);
     for (; own < uses.first; own++)
-        if (defines(proof, own))
+        if (defines(proof, own) && own->sweeper == GKP_NONE)
             gk_boxes_define(&proof->boxes, own->box);
     if (uses.first < uses.end)
         follow_control(proof, &plan->controls.at[plan->ops.at[index].control], uses);
+    for (const struct gk_touch *use = uses.first; use < uses.end; use++)
+        if (use->sweeper == index)
+            gk_boxes_define(&proof->boxes, use->box);
 }
 
 static void follow_block(struct gk_proof *proof, uint32_t block, struct span uses)

@@ -12,6 +12,7 @@ struct gk_touch {
     uint32_t leaf, block; /* the op that makes the access (`op` or one inside it), and its block */
     uint32_t access;
     uint32_t box;
+    uint32_t sweeper;   /* of a part: the loop whose passes together write its box, or GKP_NONE */
     bool exact;         /* the access touches all of its box */
     bool kept, covered; /* for defined.c */
 };
@@ -21,6 +22,14 @@ struct gk_region {
     struct gk_storage boxes;
     size_t count;
     bool exact; /* the access touches all of them */
+};
+
+/* Where counted loops move an access to, in elements of its own type. */
+struct gk_sweep {
+    uint32_t loop; /* the outermost of their ops */
+    uint32_t rank;
+    uint64_t offset; /* the least that they add */
+    struct gkp_axis axes[GKRT_MAX_RANK];
 };
 
 struct gk_proof {
@@ -95,13 +104,17 @@ struct gk_box gk_whole_box(const gkrt_plan *plan, const struct gkp_buffer *buffe
  * returns whether it touches all of that. */
 bool gk_find_box(const gkrt_plan *plan, const struct gkp_op *op, const struct gkp_access *access,
                  struct gk_box *box);
-/* Splits the access into boxes. If that takes too many, it gets the least box around it, and so
- * defines nothing. Returns false when memory runs out. */
+/* Splits the access, or with a sweep all that its passes touch, into boxes. If that takes too many,
+ * it gets the least box around it, and so defines nothing. Returns false when memory runs out. */
 bool gk_find_region(const gkrt_plan *plan, const struct gkp_op *op, const struct gkp_access *access,
-                    struct gk_region *region);
+                    const struct gk_sweep *sweep, struct gk_region *region);
 /* Both are to one buffer, which is not empty. */
 bool gk_may_overlap(const gkrt_plan *plan, const struct gkp_op *op, const struct gkp_access *a,
                     const struct gkp_access *b);
+
+/* Returns false unless the access is made in every pass of some loops with constant counts, at an
+ * offset that is linear in their indices. */
+bool gk_find_sweep(const gkrt_plan *plan, const struct gk_touch *use, struct gk_sweep *sweep);
 
 gkrt_status gk_prove_buffer(struct gk_proof *proof, uint32_t slot);
 /* Takes all the uses of a buffer that starts undefined, once their boxes are built. `left` is a box

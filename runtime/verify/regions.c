@@ -50,18 +50,20 @@ static void join_axes(struct lattice *l)
 
 /* The buffer must not be empty. The loader has shown that an argument's type is no narrower. */
 static struct lattice lattice_of(const gkrt_plan *plan, const struct gkp_op *op,
-                                 const struct gkp_access *access)
+                                 const struct gkp_access *access, const struct gk_sweep *sweep)
 {
     uint64_t width = 1;
     if (access->argument != GKP_NO_INDEX)
         width = gk_types[plan->arguments.at[op->arguments.first + access->argument].type].size /
                 gk_types[plan->buffers.at[access->buffer].type].size;
-    struct lattice l = {access->offset * width, .run = width};
+    struct lattice l = {(access->offset + (sweep ? sweep->offset : 0)) * width, .run = width};
     for (size_t i = 0; i < access->rank; i++) {
         struct gkp_axis axis = plan->axes.at[access->first_axis + i];
         insert_axis(&l, axis.extent, axis.stride * width);
     }
-    for (uint32_t i = access->shift; i != GKP_NONE; i = plan->shifts.at[i].next)
+    for (uint32_t i = 0; sweep && i < sweep->rank; i++)
+        insert_axis(&l, sweep->axes[i].extent, sweep->axes[i].stride * width);
+    for (uint32_t i = access->shift; !sweep && i != GKP_NONE; i = plan->shifts.at[i].next)
         insert_axis(&l, plan->shifts.at[i].most + 1, plan->shifts.at[i].stride * width);
     join_axes(&l);
     return l;
@@ -110,7 +112,7 @@ bool gk_find_box(const gkrt_plan *plan, const struct gkp_op *op, const struct gk
         *box = (struct gk_box){0};
         return true;
     }
-    struct lattice l = lattice_of(plan, op, access);
+    struct lattice l = lattice_of(plan, op, access, NULL);
     return bound(plan, buffer, &l, box) && access->shift == GKP_NONE;
 }
 
@@ -142,15 +144,15 @@ static bool add_range(struct gk_region *region, const struct gkp_axis *shape, si
 }
 
 bool gk_find_region(const gkrt_plan *plan, const struct gkp_op *op, const struct gkp_access *access,
-                    struct gk_region *region)
+                    const struct gk_sweep *sweep, struct gk_region *region)
 {
     const struct gkp_buffer *buffer = &plan->buffers.at[access->buffer];
     struct gk_box box = {0};
     region->count = 0;
-    region->exact = access->shift == GKP_NONE;
+    region->exact = access->shift == GKP_NONE || sweep;
     if (buffer->size == 0)
         return add_box(region, &box);
-    struct lattice l = lattice_of(plan, op, access);
+    struct lattice l = lattice_of(plan, op, access, sweep);
     if (bound(plan, buffer, &l, &box))
         return add_box(region, &box);
     uint64_t runs = 1;
@@ -180,7 +182,7 @@ static bool avoids(const struct lattice *a, const struct lattice *b, uint64_t pe
 bool gk_may_overlap(const gkrt_plan *plan, const struct gkp_op *op, const struct gkp_access *a,
                     const struct gkp_access *b)
 {
-    const struct lattice both[] = {lattice_of(plan, op, a), lattice_of(plan, op, b)};
+    const struct lattice both[] = {lattice_of(plan, op, a, NULL), lattice_of(plan, op, b, NULL)};
     for (const struct lattice *l = both; l < both + 2; l++)
         for (size_t i = 0; i < l->rank; i++)
             if (avoids(&both[0], &both[1], l->axes[i].stride))

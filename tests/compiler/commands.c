@@ -366,6 +366,9 @@ static const struct {
      "g.gk:2: note: in pass 5 of this loop, counting from 0\n"},
     {"for i in 0..9 { bump(x, 99); check x[0] < at; }", "4",
      "g.gk:2: note: in the pass with i = 3\n"},
+    {"repeat i in 1..20 by 3 { bump(x, at); }", "4", "g.gk:2: note: in the pass with i = 13\n"},
+    {"repeat i in 0..n backwards { y = x; bump(y, at); swap x, y; }", "1",
+     "g.gk:2: note: in the pass with i = 5\n"},
     {"repeat i in 0..n { bump(x, at); }", "-4", "g.gk:2: note: in the pass with i = 4\n"},
 };
 

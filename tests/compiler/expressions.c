@@ -46,24 +46,37 @@ START_TEST(random_programs_compile_for_cuda)
 }
 END_TEST
 
-static void compare_reshaped_views(int seeds, const char *backend, const char *last)
+static void compare(const char *script, int seeds, const char *backend, const char *last)
 {
-    struct outcome outcome = RUN("python3", "-B", source_path("tests/expressions/reshaped.py"),
-                                 gkc_path(), backend, format("--seeds=%d", seeds), last);
+    struct outcome outcome =
+        RUN("python3", "-B", source_path(format("tests/expressions/%s", script)), gkc_path(),
+            backend, format("--seeds=%d", seeds), last);
     ASSERT_SUCCEEDS(outcome);
     ck_assert_str_eq(outcome.out, format("%d of %d programs agree\n", seeds, seeds));
 }
 
 START_TEST(reshaped_views_agree_with_numpy)
 {
-    compare_reshaped_views(seed_count(8), backend(), NULL);
+    compare("reshaped.py", seed_count(8), backend(), NULL);
 }
 END_TEST
 
 /* The verifier proves each schedule, with its replicas and under limits. */
 START_TEST(reshaped_views_are_placed_for_cuda)
 {
-    compare_reshaped_views(seed_count(6), "--backend=cuda", "--compile-only");
+    compare("reshaped.py", seed_count(6), "--backend=cuda", "--compile-only");
+}
+END_TEST
+
+START_TEST(loops_agree_with_python)
+{
+    compare("loops.py", 3 * seed_count(8), backend(), NULL);
+}
+END_TEST
+
+START_TEST(loops_are_placed_for_cuda)
+{
+    compare("loops.py", 3 * seed_count(8), "--backend=cuda", "--compile-only");
 }
 END_TEST
 
@@ -237,11 +250,13 @@ Suite *make_suite(void)
         if (has_numpy) {
             tcase_add_test(tests, random_programs_agree_with_numpy);
             tcase_add_test(tests, reshaped_views_agree_with_numpy);
+            tcase_add_test(tests, loops_agree_with_python);
             tcase_add_test(tests, functions_and_casts_hold_over_their_whole_range);
         }
         if (has_numpy && place == HOST && has_cuda_kernels) {
             tcase_add_test(tests, random_programs_compile_for_cuda);
             tcase_add_test(tests, reshaped_views_are_placed_for_cuda);
+            tcase_add_test(tests, loops_are_placed_for_cuda);
             tcase_add_test(tests, all_functions_compile_for_cuda);
         }
         tcase_add_test(tests, long_sums_are_accurate);

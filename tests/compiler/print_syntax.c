@@ -90,7 +90,7 @@ START_TEST(normal_form_shows_grouping)
              "kernel l.k<T:f32|f64>(struct s{in T x[...],struct t{i32 m=1}},out T y[like x])"
              "{cost 1us;align x 16;}\n"
              "for i in 0..n-1 by 2 backwards{if i{y[i,:n-1,::2,-n*2+1,(-n)]*=a+b;}else if "
-             "n{f(x,k=[1,2]);}}");
+             "n{f(x,k=[1,2]);}}repeat i in 0..n by 3 backwards{break;}");
     ck_assert_str_eq(printed("g.gk"),
                      "param n = 16;\n"
                      "let a = ((((-(n ** 2)) + ((3 * n) / 2.5)) < 1000.0) && (!b)) ? \"x\\{{n + "
@@ -106,6 +106,9 @@ START_TEST(normal_form_shows_grouping)
                      "    } else if n {\n"
                      "        f(x, k = [1, 2]);\n"
                      "    }\n"
+                     "}\n"
+                     "repeat i in 0..n by 3 backwards {\n"
+                     "    break;\n"
                      "}\n");
 }
 END_TEST

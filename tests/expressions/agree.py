@@ -80,7 +80,7 @@ def compare(options, folder, seed):
         insist(are_identical(fused[name], other), name, fused[name], other, " ".join(flags))
 
 
-def check(options, seed):
+def check(compare, options, seed):
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep / str(seed) if options.keep else Path(scratch)
@@ -102,20 +102,20 @@ def make_parser(description):
     return parser
 
 
-def main():
-    parser = make_parser(__doc__)
+def compare_seeds(parser, compare):
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seeds", type=int, default=8)
-    parser.add_argument("--statements", type=int, default=16)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a folder to leave each seed's files in")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.seeds)
     with ProcessPoolExecutor(options.jobs) as pool:
-        passed = sum(pool.map(partial(check, options), seeds))
+        passed = sum(pool.map(partial(check, compare, options), seeds))
     print(f"{passed} of {options.seeds} programs agree")
     sys.exit(passed < options.seeds)
 
 
 if __name__ == "__main__":
-    main()
+    own_parser = make_parser(__doc__)
+    own_parser.add_argument("--statements", type=int, default=16)
+    compare_seeds(own_parser, compare)

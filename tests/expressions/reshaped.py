@@ -7,13 +7,10 @@ NumPy also tells whether gkc must accept a program or refuse it for reading too 
 import math
 import random
 import subprocess
-import sys
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-from agree import Disagreement, call, make_parser
+from agree import Disagreement, call, compare_seeds, make_parser
 
 TYPES = {"u8": np.uint8, "u16": np.uint16, "u32": np.uint32, "u64": np.uint64}
 SCALAR_VALUES = 3
@@ -333,26 +330,7 @@ def compare(options, folder, seed):
         run(options, folder, program, ["--no-fuse", *flags], check=not program.is_placed)
 
 
-def main():
-    parser = make_parser(__doc__)
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--seeds", type=int, default=8)
-    parser.add_argument("--statements", type=int, default=12)
-    parser.add_argument("--keep", type=Path, help="a folder to leave each seed's files in")
-    options = parser.parse_args()
-    passed = 0
-    for seed in range(options.first, options.first + options.seeds):
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = options.keep / str(seed) if options.keep else Path(scratch)
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                compare(options, folder, seed)
-                passed += 1
-            except Disagreement as error:
-                print(f"seed {seed}: {error}", file=sys.stderr, flush=True)
-    print(f"{passed} of {options.seeds} programs agree")
-    sys.exit(passed < options.seeds)
-
-
 if __name__ == "__main__":
-    main()
+    parser = make_parser(__doc__)
+    parser.add_argument("--statements", type=int, default=12)
+    compare_seeds(parser, compare)

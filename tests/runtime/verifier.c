@@ -267,6 +267,20 @@ START_TEST(a_loop_that_may_be_skipped_writes_nothing)
 }
 END_TEST
 
+START_TEST(a_loop_must_sweep_every_row)
+{
+    gkrt_plan *plan = compile("output u32 y[37, 2]; repeat i in 0..37 { y[i] = 1; }");
+    const struct gkp_op *loop = &plan->ops.at[plan->owners[plan->controls.at->body]];
+    uint32_t count = plan->arguments.at[loop->arguments.first + GKP_COUNT_ARGUMENT].index;
+    struct mutant shorter = mutate(plan), narrower = mutate(plan);
+    EDIT(shorter, gkp_expression, &plan->expressions.at[count])->bits = 36;
+    ASSERT_FAILS(judge(shorter), GKRT_BAD_PLAN, "only part of the output 'y'");
+    EDIT(narrower, gkp_shift, plan->shifts.at)->stride = 1;
+    ASSERT_FAILS(judge(narrower), GKRT_BAD_PLAN, "only part of the output 'y'");
+    gkrt_plan_close(plan);
+}
+END_TEST
+
 START_TEST(both_sides_of_a_branch_must_write)
 {
     gkrt_plan *plan = COMPILE("output u32 y[2]; input u32 c[]; temp u32 t[4];"
@@ -310,6 +324,7 @@ Suite *make_suite(void)
     tcase_add_test(tests, every_wait_is_needed_among_loops_and_branches);
     tcase_add_test(tests, a_back_edge_keeps_a_temporary_live);
     tcase_add_test(tests, a_loop_that_may_be_skipped_writes_nothing);
+    tcase_add_test(tests, a_loop_must_sweep_every_row);
     tcase_add_loop_test(tests, both_sides_of_a_branch_must_write, 0, 2);
     tcase_add_test(tests, a_view_that_moves_is_held_to_its_bound);
     return suite;
