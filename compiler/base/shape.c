@@ -2,7 +2,18 @@
 
 bool same_shape(const struct shape *a, const struct shape *b)
 {
-    return a->rank == b->rank && memcmp(a->extents, b->extents, a->rank * sizeof *a->extents) == 0;
+    bool is_same = a->rank == b->rank;
+    for (uint32_t i = 0; is_same && i < a->rank; i++)
+        is_same = same_axis(a, i, b, i);
+    return is_same;
+}
+
+unsigned varying_axes(const struct shape *shape)
+{
+    unsigned axes = 0;
+    for (uint32_t i = 0; i < shape->rank; i++)
+        axes |= (unsigned)(shape->lengths[i] != NULL) << i;
+    return axes;
 }
 
 const char *shape_fault(gkrt_type type, const struct shape *shape)

@@ -5,10 +5,38 @@
 #include "compiler/base/alloc.h"
 #include "runtime/plan/number.h"
 
+/* A count of elements that only a run knows. Equal ones share an address; see ir/run_sizes.h. */
+struct run_size {
+    uint32_t expression;
+    int64_t most;     /* at least 2, so that no rule for a unit axis applies to it */
+    const char *text; /* for messages */
+};
+
+/* An axis *varies* if it has a length. Its extent is then that length's `most`, and memory is laid
+ * out for the extent, so only a part of the axis is in use. The rest is *padding*. */
 struct shape {
     uint32_t rank;
     int64_t extents[GKRT_MAX_RANK];
+    const struct run_size *lengths[GKRT_MAX_RANK];
 };
+
+static inline void copy_axis(struct shape *to, uint32_t axis, const struct shape *from,
+                             uint32_t own)
+{
+    to->extents[axis] = from->extents[own];
+    to->lengths[axis] = from->lengths[own];
+}
+
+static inline void fix_axis(struct shape *shape, uint32_t axis, int64_t extent)
+{
+    shape->extents[axis] = extent;
+    shape->lengths[axis] = NULL;
+}
+
+static inline bool same_axis(const struct shape *a, uint32_t i, const struct shape *b, uint32_t k)
+{
+    return a->extents[i] == b->extents[k] && a->lengths[i] == b->lengths[k];
+}
 
 /* The type of a complex number's parts. Any other type is its own. */
 static inline gkrt_type part_type(gkrt_type type)
@@ -17,8 +45,11 @@ static inline gkrt_type part_type(gkrt_type type)
 }
 
 bool same_shape(const struct shape *a, const struct shape *b);
+/* A bit for each axis that varies. */
+unsigned varying_axes(const struct shape *shape);
 /* Why a buffer cannot have this shape, or NULL. */
 const char *shape_fault(gkrt_type type, const struct shape *shape);
+/* It counts padding too. */
 int64_t element_count(const struct shape *shape);
 
 #endif

@@ -55,13 +55,23 @@ struct text real_text(double real)
     return out;
 }
 
+struct text axis_text(const struct shape *shape, uint32_t axis)
+{
+    struct text out;
+    if (shape->lengths[axis])
+        snprintf(out.text, sizeof out.text, "%s", shape->lengths[axis]->text);
+    else
+        snprintf(out.text, sizeof out.text, "%" PRId64, shape->extents[axis]);
+    return out;
+}
+
 struct text extents_text(const struct shape *shape)
 {
     struct text out = {"["};
     size_t at = 1;
     for (uint32_t i = 0; i < shape->rank; i++)
-        at += (size_t)snprintf(out.text + at, sizeof out.text - at, "%s%" PRId64, i ? ", " : "",
-                               shape->extents[i]);
+        at += (size_t)snprintf(out.text + at, sizeof out.text - at, "%s%.22s", i ? ", " : "",
+                               axis_text(shape, i).text);
     snprintf(out.text + at, sizeof out.text - at, "]");
     return out;
 }

@@ -270,8 +270,8 @@ static bool needs_copy(const gkrt_plan *plan, uint32_t argument)
 static bool check_op(gkrt_instance *instance, const struct gkp_op *op, struct diagnostics *d)
 {
     struct checker c = {instance, d, op, .all = NULL};
-    /* Copies of its arguments would no longer overlap. */
-    if (op->tag != GKP_KERNEL || (op->flags & GKP_OP_ALIASES))
+    /* Copies of aliases would no longer overlap, and a plan does not say where padding begins. */
+    if (op->tag != GKP_KERNEL || (op->flags & (GKP_OP_ALIASES | GKP_OP_PADDED)))
         return succeeded(&c, run_one_op(instance, op));
     c.all = NEW_ARRAY(struct poisoned_copy, op->arguments.count);
     c.end = c.all + op->arguments.count;

@@ -242,10 +242,11 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
 
 void *finish_plan(struct writer *w, size_t *size)
 {
-    bool has_aliases = false;
+    unsigned flags = 0;
     EACH(op, w->ops)
-        has_aliases |= op->flags & GKP_OP_ALIASES;
-    add_feature(w, GKP_FEATURE_ALIASES, has_aliases);
+        flags |= op->flags;
+    add_feature(w, GKP_FEATURE_ALIASES, flags & GKP_OP_ALIASES);
+    add_feature(w, GKP_FEATURE_PADDING, flags & GKP_OP_PADDED);
     add_feature(w, GKP_FEATURE_MERGES, w->merges.count > 0);
     EACH(axis, w->context->axes)
         PUSH(w->axes, (struct gkp_axis){axis->extent, axis->stride});

@@ -137,6 +137,14 @@ static void add_obstacle(struct writer *w, const struct scheduler *t, uint32_t b
              (struct gkp_obstacle){(uint32_t)w->ops.count - 1, add_string(w, reason)});
 }
 
+static bool leaves_padding(const struct module *module, const struct op *op)
+{
+    bool leaves = false;
+    EACH_ACCESS(access, module, op)
+        leaves |= op->kind == KERNEL_OP && access->is_padded && access->mode == WRITES;
+    return leaves;
+}
+
 static void add_block(struct writer *w, const struct scheduler *t, uint32_t number, bool has_code,
                       const uint32_t *stream_shifts)
 {
@@ -169,6 +177,7 @@ static void add_block(struct writer *w, const struct scheduler *t, uint32_t numb
                           (op->is_coherence_copy ? GKP_OP_REFRESH : 0) |
                           (op->is_for_limit ? GKP_OP_FOR_LIMIT : 0) |
                           (op->has_aliases ? GKP_OP_ALIASES : 0) |
+                          (leaves_padding(w->module, op) ? GKP_OP_PADDED : 0) |
                           (op->by_host && machine->backend == GKP_CUDA ? GKP_OP_BY_HOST : 0),
                  .name = name,
                  .kernel = op->kernel ? op->kernel->number : GKP_NONE,

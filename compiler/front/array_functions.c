@@ -26,7 +26,7 @@ void suggest_array_functions(struct suggestion *suggestion)
 }
 
 /* The integers are given one by one from `first`, or as one list. */
-static bool evaluate_integers(struct elaborator *e, const struct expression *first,
+static bool evaluate_integers(struct elaborator *e, const struct expression *first, bool is_shape,
                               struct shape *integers)
 {
     *integers = (struct shape){0};
@@ -35,7 +35,9 @@ static bool evaluate_integers(struct elaborator *e, const struct expression *fir
     for (const struct expression *x = first; x; x = x->next) {
         if (integers->rank == GKRT_MAX_RANK)
             return ERROR(e, &x->location, "a tensor has at most %d axes", GKRT_MAX_RANK);
-        if (!evaluate_integer(e, x, &integers->extents[integers->rank++]))
+        uint32_t axis = integers->rank++;
+        if (!(is_shape ? evaluate_extent(e, x, integers, axis)
+                       : evaluate_integer(e, x, &integers->extents[axis])))
             return false;
     }
     return true;
@@ -48,25 +50,56 @@ static bool evaluate_subject(struct elaborator *e, const struct expression *call
         return false;
     array->strength = STRONG;
     array->is_of_numbers = false;
-    return evaluate_integers(e, call->items.first->next, integers);
+    return evaluate_integers(e, call->items.first->next, !is_word(call->word, "transpose"),
+                             integers);
+}
+
+/* `values` are a start, an end and a step. */
+static bool count_at_run_time(struct elaborator *e, const struct expression *call,
+                              struct value *values, struct array *array)
+{
+    int64_t step = values[2].number.integer;
+    if (values[2].expression != NONE || step == 0 || llabs(MAX(step, -INT64_MAX)) > INT32_MAX)
+        return ERROR(e, &call->location,
+                     "the step of this arange must be a constant from 1 to 2^31 - 1, or the "
+                     "negative of one");
+    uint32_t count =
+        at_least_zero(e->ir, add_multiple_of(e->module, expression_of(e->ir, &values[step > 0]), -1,
+                                             expression_of(e->ir, &values[step < 0])));
+    if (range_of(e->module, count).most > (int64_t)GKP_MAX_BYTES)
+        return ERROR(e, &call->location, "this is too large: its ends may be more than 2^56 apart");
+    if (llabs(step) > 1)
+        count = operation_on(e->module->context, GKP_CEILING_DIVIDE, count,
+                             integer_expression(e->module, llabs(step)));
+    struct shape shape = {.rank = 1};
+    set_length(e->module, &shape, 0, count,
+               call->items.count == 1
+                   ? pool_format(&e->ir->scratch, "%.*s", QUOTE(&call->items.first->location))
+                   : pool_format(&e->ir->scratch, "size(%.*s)", QUOTE(&call->location)));
+    set_type(values, GKRT_I64, WEAK);
+    return count_along(e->ir, &call->location, array, shape, call->items.count > 1 ? values : NULL,
+                       step);
 }
 
 /* NumPy would count in fractions from a start or by a step such as `3 / 2`, and round an end up. */
-static bool evaluate_arange(struct elaborator *e, const struct expression *call,
-                            struct shape *given)
+static bool call_arange(struct elaborator *e, const struct expression *call, struct array *array)
 {
-    *given = (struct shape){0};
-    for (const struct expression *x = call->items.first; x && given->rank <= 3; x = x->next) {
-        struct value value;
-        if (!evaluate_number(e, x, &value) || !require_constant(e->ir, &x->location, &value) ||
-            !take_exact_quotient(e->ir, &value))
+    struct shape given = {0};
+    struct value values[4] = {integer_value(0), integer_value(0), integer_value(1)},
+                 *value = values + (call->items.count == 1);
+    bool varies = false;
+    for (const struct expression *x = call->items.first; x && given.rank <= 3;
+         x = x->next, value++) {
+        if (!evaluate_number(e, x, value) || !take_exact_quotient(e->ir, value))
             return false;
-        if (value.real)
+        if (value->real)
             return ERROR(e, &x->location,
                          "arange takes integers; for floats, write 'start + step * arange(count)'");
-        given->extents[given->rank++] = value.number.integer;
+        given.extents[given.rank++] = value->number.integer;
+        varies |= value->expression != NONE;
     }
-    return true;
+    return varies && given.rank <= 3 ? count_at_run_time(e, call, values, array)
+                                     : arange_array(e->ir, &call->location, array, given);
 }
 
 static bool read_axes(struct elaborator *e, const struct expression *x, uint32_t rank,
@@ -76,7 +109,7 @@ static bool read_axes(struct elaborator *e, const struct expression *x, uint32_t
     struct shape given;
     alone.next = NULL;
     *axes = 0;
-    bool ok = evaluate_integers(e, &alone, &given);
+    bool ok = evaluate_integers(e, &alone, false, &given);
     for (uint32_t i = 0; ok && i < given.rank; i++)
         ok = take_axis(e->ir, &x->location, rank, &given.extents[i], axes);
     return ok;
@@ -152,7 +185,7 @@ bool call_array_function(struct elaborator *e, const struct expression *call, st
         return evaluate_subject(e, call, array, &integers) &&
                broadcast_array_to(e->ir, at, array, integers);
     case ARANGE:
-        return evaluate_arange(e, call, &integers) && arange_array(e->ir, at, array, integers);
+        return call_arange(e, call, array);
     case EINSUM:
         return evaluate_product(e, call, NULL, array);
     case COPY: /* Every assignment copies, so this only says that no view is meant. */

@@ -73,7 +73,8 @@ static void check_exponents(struct ir_builder *ir, const struct term *term,
     struct array holds = {*space, GKRT_BOOL, .location = location};
     unsigned moving = find_moving_axes(term->inputs[1], space->rank);
     for (uint32_t axis = 0; axis < space->rank; axis++)
-        holds.shape.extents[axis] = moving >> axis & 1 ? space->extents[axis] : 1;
+        if (!(moving >> axis & 1) && !space->lengths[axis])
+            fix_axis(&holds.shape, axis, 1);
     holds.term = new_term(ir, (struct node){OP_GREATER_EQUAL, .type = GKRT_BOOL}, term->inputs[1],
                           constant_term(ir, term->node.type, gk_integer(0)), NULL);
     require_all(ir, holds, location,

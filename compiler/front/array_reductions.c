@@ -20,7 +20,8 @@ static struct shape part_of(const struct shape *shape, unsigned axes, bool reduc
 {
     struct shape part = *shape;
     for (uint32_t axis = 0; axis < shape->rank; axis++)
-        part.extents[axis] = (axes >> axis & 1) == reduced ? shape->extents[axis] : 1;
+        if ((axes >> axis & 1) != reduced)
+            fix_axis(&part, axis, 1);
     return part;
 }
 
@@ -71,20 +72,41 @@ bool drop_reduced_axes(struct ir_builder *ir, struct array *array, unsigned axes
     struct shape shape = {0};
     for (uint32_t axis = 0; axis < array->shape.rank; axis++)
         if (!(axes >> axis & 1))
-            shape.extents[shape.rank++] = array->shape.extents[axis];
+            copy_axis(&shape, shape.rank++, &array->shape, axis);
     struct index_map route = dense_map(&shape);
     return route_array(ir, array, &route, &shape);
 }
 
 /* The sum stays in the widest type until it is divided. */
-static bool take_mean(struct ir_builder *ir, struct array *array, unsigned axes, int64_t count)
+static bool take_mean(struct ir_builder *ir, struct array *array, unsigned axes)
 {
     gkrt_type type = gk_is_integral(array->type) ? GKRT_F64 : array->type;
-    struct array divisor = array_of_literal(count, array->location);
+    struct array divisor =
+        array_of_number(value_of_count(ir, &array->shape, axes), array->location);
+    divisor.is_literal = divisor.number.expression == NONE;
     return promote_array(ir, array, widest(type)) &&
            reduce_array(ir, array, OP_ADD, axes, "mean") &&
            combine_arrays(ir, array->location, OP_DIVIDE, *array, divisor, array) &&
            promote_array(ir, array, type);
+}
+
+static bool check_varying_extremes(struct ir_builder *ir, const struct array *array,
+                                   enum reduction kind, const struct shape *reduced)
+{
+    int64_t outer = 1;
+    for (uint32_t axis = 0; axis < reduced->rank; outer *= reduced->extents[axis++]) {
+        const struct run_size *length = reduced->lengths[axis];
+        if (length && !is_at_most(ir, integer_expression(ir->module, 1), 0, length->expression))
+            return ERROR(ir, array->location,
+                         "%s is not defined for an axis of length 0, which %s may be",
+                         reduction_names[kind], length->text);
+        if (length && kind >= ARGMIN && outer > 1)
+            return ERROR(
+                ir, array->location,
+                "%s cannot number the elements of rows whose length varies; give it one axis",
+                reduction_names[kind]);
+    }
+    return true;
 }
 
 static bool reduce(struct ir_builder *ir, struct array *array, enum reduction kind, unsigned axes)
@@ -96,8 +118,10 @@ static bool reduce(struct ir_builder *ir, struct array *array, enum reduction ki
     if (compares && (class_of(array->type) == COMPLEXES || element_count(&reduced) == 0))
         return ERROR(ir, array->location, "%s is not defined for %s", reduction_names[kind],
                      element_count(&reduced) ? "complex numbers" : "an axis of length 0");
+    if (compares && !check_varying_extremes(ir, array, kind, &reduced))
+        return false;
     if (kind == MEAN)
-        return take_mean(ir, array, axes, element_count(&reduced));
+        return take_mean(ir, array, axes);
     /* argmin is argmax with the order of all values reversed. Inverting an integer cannot
      * overflow. */
     if (kind == ARGMIN &&

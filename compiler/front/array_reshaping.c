@@ -46,16 +46,24 @@ int64_t extent_from_end(const struct shape *shape, uint32_t k)
     return k < shape->rank ? shape->extents[shape->rank - 1 - k] : 1;
 }
 
+/* An axis that varies is never broadcast, even if a run gives it the length 1. */
+static bool fits_from_end(const struct shape *from, const struct shape *to, uint32_t k)
+{
+    return extent_from_end(from, k) == 1 ||
+           (k < to->rank && same_axis(from, from->rank - 1 - k, to, to->rank - 1 - k));
+}
+
 bool widen_shape(struct ir_builder *ir, const struct location *location, struct shape *shape,
                  const struct array *array)
 {
     struct shape wide = {.rank = MAX(shape->rank, array->shape.rank)};
     for (uint32_t k = 0; k < wide.rank; k++) {
-        int64_t a = extent_from_end(shape, k), b = extent_from_end(&array->shape, k);
-        if (a != b && a != 1 && b != 1)
+        bool takes_new = k < array->shape.rank && fits_from_end(shape, &array->shape, k);
+        const struct shape *own = takes_new ? &array->shape : shape;
+        if (!takes_new && !fits_from_end(&array->shape, shape, k))
             return ERROR(ir, location, "the shapes %s and %s do not broadcast",
                          extents_text(shape).text, extents_text(&array->shape).text);
-        wide.extents[wide.rank - 1 - k] = a == 1 ? b : a;
+        copy_axis(&wide, wide.rank - 1 - k, own, own->rank - 1 - k);
     }
     *shape = wide;
     return true;
@@ -65,7 +73,7 @@ bool broadcasts_to(const struct shape *from, const struct shape *to)
 {
     bool does = true;
     for (uint32_t k = 0; k < from->rank; k++)
-        does &= extent_from_end(from, k) == 1 || extent_from_end(from, k) == extent_from_end(to, k);
+        does &= fits_from_end(from, to, k);
     return does;
 }
 
@@ -102,7 +110,7 @@ bool transpose_array(struct ir_builder *ir, const struct location *location, str
         int64_t axis = order.rank ? order.extents[i] : shape.rank - 1 - i;
         if (!take_axis(ir, location, shape.rank, &axis, &seen))
             return false;
-        shape.extents[i] = array->shape.extents[axis];
+        copy_axis(&shape, i, &array->shape, (uint32_t)axis);
         route.steps[i] = dense.steps[axis];
     }
     return route_array(ir, array, &route, &shape);
@@ -112,6 +120,11 @@ bool reshape_array(struct ir_builder *ir, const struct location *location, struc
                    struct shape shape)
 {
     struct shape given = shape;
+    if (varying_axes(&array->shape) || varying_axes(&shape))
+        return ERROR(ir, location,
+                     "cannot reshape %s to %s, since a length varies; reshape before slicing, or "
+                     "add an axis with None",
+                     shape_text(array->type, &array->shape).text, extents_text(&given).text);
     int64_t count = element_count(&array->shape), *open = NULL;
     for (uint32_t i = 0; !open && i < shape.rank; i++)
         if (shape.extents[i] == -1)
@@ -160,6 +173,18 @@ bool broadcast_array_to(struct ir_builder *ir, const struct location *location, 
     return broadcast_array(ir, array, &shape);
 }
 
+bool count_along(struct ir_builder *ir, const struct location *location, struct array *array,
+                 struct shape shape, const struct value *first, int64_t step)
+{
+    struct node index = {OP_INDEX, GKRT_I64, .map.steps = {shape.extents[0] > 1 ? step : 0}};
+    *array = (struct array){shape, GKRT_I64, .term = new_term(ir, index, NULL, NULL, NULL),
+                            .location = location};
+    /* The start is an argument, so that the passes of a `for` share their kernel. */
+    return check_array_shape(ir, location, &shape) &&
+           (!first ||
+            combine_arrays(ir, location, OP_ADD, *array, array_of_number(*first, location), array));
+}
+
 bool arange_array(struct ir_builder *ir, const struct location *location, struct array *array,
                   struct shape given)
 {
@@ -174,15 +199,7 @@ bool arange_array(struct ir_builder *ir, const struct location *location, struct
     int64_t count = distance == 0 || (distance < 0) != (step < 0)
                         ? 0
                         : distance / step + (distance % step != 0);
-    struct node index = {OP_INDEX, GKRT_I64, .map.steps = {count > 1 ? step : 0}};
-    /* The start is an argument, so that the passes of a `for` share their kernel. */
-    struct array operands[] = {{{1, {count}},
-                                GKRT_I64,
-                                .term = new_term(ir, index, NULL, NULL, NULL),
-                                .location = location},
-                               array_of_number(integer_value(first), location)};
-    bool ok = check_array_shape(ir, location, &operands->shape) &&
-              (given.rank == 1 || apply_to_arrays(ir, location, OP_ADD, operands));
-    *array = operands[0];
-    return ok;
+    struct value start = integer_value(first);
+    return count_along(ir, location, array, (struct shape){1, .extents = {count}},
+                       given.rank > 1 ? &start : NULL, step);
 }

@@ -27,22 +27,13 @@ const struct term *constant_term(struct ir_builder *ir, gkrt_type type, struct g
                : new_term(ir, (struct node){OP_CAST, .type = type}, term, NULL, NULL);
 }
 
-static struct index_map map_of_view(const struct ir_builder *ir, const struct view *view)
-{
-    struct index_map map = {0};
-    struct shape shape = view_shape(view);
-    for (uint32_t axis = 0; axis < view->rank; axis++)
-        map.steps[axis] = shape.extents[axis] > 1 ? view_stride(ir, view, axis) : 0;
-    return map;
-}
-
 struct array array_of_view(struct ir_builder *ir, const struct view *view,
                            const struct location *location)
 {
     gkrt_type type = view_type(ir, view);
     struct term *load =
         POOL_INIT(&ir->scratch, struct term,
-                  {{OP_LOAD, working_type(type), .bits = type, .map = map_of_view(ir, view)},
+                  {{OP_LOAD, working_type(type), .bits = type, .map = view_map(ir, view)},
                    .view = POOL_INIT(&ir->scratch, struct view, *view),
                    .size = 1});
     return (struct array){view_shape(view), type, .term = load, .location = location};
@@ -54,7 +45,7 @@ const struct view *view_of_array(const struct ir_builder *ir, const struct array
     if (!view || is_gather(&array->term->node) || array->type != view_type(ir, view))
         return NULL;
     struct shape shape = view_shape(view);
-    struct index_map map = map_of_view(ir, view);
+    struct index_map map = view_map(ir, view);
     return same_shape(&shape, &array->shape) &&
                    memcmp(&map, &array->term->node.map, sizeof map) == 0
                ? view
@@ -104,8 +95,9 @@ void emit_store(struct ir_builder *ir, const struct view *to, struct index_map m
     for (uint32_t i = 0; i < views.count; i++) {
         struct shape shape = view_shape(views.items[i]);
         add_access(ir, views.items[i], mode_of_operand(&f, i, element_count(&shape)), location);
-        ir->module->accesses.items[ir->module->accesses.count - 1].skips =
-            i == store.source && element_count(space) < element_count(&shape);
+        struct access *access = &ir->module->accesses.items[ir->module->accesses.count - 1];
+        access->skips |= i == store.source && element_count(space) < element_count(&shape);
+        access->is_partial |= access->skips && access->is_padded;
     }
     free(f.nodes.items);
     free(views.items);

@@ -155,6 +155,9 @@ bool broadcast_array_to(struct ir_builder *ir, const struct location *location, 
                         struct shape shape);
 bool arange_array(struct ir_builder *ir, const struct location *location, struct array *array,
                   struct shape given);
+/* Counts along the shape's only axis, from `first` or else from 0. */
+bool count_along(struct ir_builder *ir, const struct location *location, struct array *array,
+                 struct shape shape, const struct value *first, int64_t step);
 
 /* array_reductions.c. `axes` has a bit for each axis that is reduced. */
 enum reduction { SUM, PROD, MEAN, AMIN, AMAX, ARGMIN, ARGMAX, ANY_OF, ALL_OF };

@@ -70,7 +70,7 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
         shape = view_shape(&view);
     else
         return false;
-    *value = integer_value(element_count(&shape));
+    *value = value_of_count(e->ir, &shape, ~0U);
     if (!tensor->next)
         return true;
     if (!evaluate_integer(e, tensor->next, &axis) ||
@@ -78,8 +78,8 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
         return false;
     if (stride && actual && actual->is_list)
         return evaluate_list_stride(e, call, actual, (uint32_t)axis, value);
-    *value =
-        integer_value(stride ? view_stride(e->ir, &view, (uint32_t)axis) : shape.extents[axis]);
+    *value = stride ? integer_value(view_stride(e->ir, &view, (uint32_t)axis))
+                    : value_of_count(e->ir, &shape, 1U << axis);
     if (stride && actual)
         actual->strides_taken |= 1U << axis;
     return true;

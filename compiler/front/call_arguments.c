@@ -62,8 +62,7 @@ static bool take_argument(struct elaborator *e, struct call *call, uint32_t i,
             return evaluate_text(e, x, &actual->value);
         return (!formal->dimension && has_tensors(e, x) ? take_loaded(e, call, i, x, NULL)
                                                         : evaluate(e, x, &actual->value)) &&
-               (formal->type_parameter != NONE || convert_argument(e, call, i)) &&
-               (!formal->dimension || require_constant(e->ir, &x->location, &actual->value));
+               (formal->type_parameter != NONE || convert_argument(e, call, i));
     }
     for (bool holds; x->kind == EXPR_CONDITIONAL && is_known_choice(e, x);
          x = holds ? x->second : x->third)

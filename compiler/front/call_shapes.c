@@ -36,7 +36,7 @@ bool report_not_known(struct elaborator *e, uint32_t actual)
 }
 
 /* Solves `x == wanted` for the one unknown dimension in a sum, a difference or a product. */
-static bool solve(struct elaborator *e, const struct expression *x, int64_t wanted)
+static bool solve(struct elaborator *e, const struct expression *x, struct value wanted)
 {
     if (x->kind == EXPR_NAME) {
         uint32_t i = find_actual(e, x->word.name);
@@ -44,24 +44,26 @@ static bool solve(struct elaborator *e, const struct expression *x, int64_t want
         if (!formal || !formal->dimension || e->call->actuals[i].known ||
             (formal->syntax && formal->syntax->value))
             return false;
-        e->call->actuals[i].value = integer_value(MAX(wanted, 0));
+        wanted.number.integer = MAX(wanted.number.integer, 0);
+        e->call->actuals[i].value = wanted;
         return e->call->actuals[i].known = true;
     }
     if (x->kind != EXPR_BINARY)
         return false;
-    int64_t known, rest;
-    bool left_known = evaluate_integer(e, x->first, &known);
-    if (!left_known && !evaluate_integer(e, x->second, &known))
+    struct value known, rest;
+    bool left_known = evaluate_number(e, x->first, &known);
+    if ((!left_known && !evaluate_number(e, x->second, &known)) || known.real)
         return false;
-    bool fails = true;
-    if (x->symbol == '+')
-        fails = __builtin_sub_overflow(wanted, known, &rest);
-    else if (x->symbol == '-')
-        fails = left_known ? __builtin_sub_overflow(known, wanted, &rest)
-                           : __builtin_add_overflow(wanted, known, &rest);
-    else if (x->symbol == '*' && known > 0)
-        fails = __builtin_add_overflow(wanted / known, 0, &rest);
-    return !fails && solve(e, left_known ? x->second : x->first, rest);
+    bool scales = x->symbol == '*' && known.expression == NONE && known.number.integer > 0;
+    enum gkp_operator inverse = scales                            ? GKP_DIVIDE
+                                : x->symbol == '-' && !left_known ? GKP_ADD
+                                                                  : GKP_SUBTRACT;
+    bool is_reversed = x->symbol == '-' && left_known;
+    struct ir_builder quiet = new_ir_builder(e->module, SILENTLY);
+    return (scales || x->symbol == '+' || x->symbol == '-') &&
+           combine(&quiet, &x->location, inverse, is_reversed ? known : wanted,
+                   is_reversed ? wanted : known, &rest) &&
+           solve(e, left_known ? x->second : x->first, rest);
 }
 
 /* The shape that the signature gives parameter `i`. */
@@ -75,7 +77,7 @@ static bool evaluate_shape(struct elaborator *e, uint32_t i, struct shape *shape
     }
     *shape = (struct shape){0};
     for (const struct expression *x = syntax->extents.first; x; x = x->next)
-        if (!evaluate_integer(e, x, &shape->extents[shape->rank++]))
+        if (!evaluate_extent(e, x, shape, shape->rank++))
             return false;
     return true;
 }
@@ -117,7 +119,7 @@ static bool learn_from(struct elaborator *e, uint32_t i, bool compound)
     for (const struct expression *x = syntax->shape.extents.first; x && axis < actual->shape.rank;
          x = x->next, axis++)
         if (compound || x->kind == EXPR_NAME)
-            learnt |= solve(e, x, actual->shape.extents[axis]);
+            learnt |= solve(e, x, value_of_count(e->ir, &actual->shape, 1U << axis));
     return learnt;
 }
 
@@ -230,6 +232,8 @@ bool needs_repacking(struct elaborator *e, uint32_t i)
     int64_t dense = 1, alignment;
     if (actual->is_list || element_count(&actual->shape) == 0)
         return false;
+    if (view_slides(&actual->view))
+        return true;
     if (signature->kernel->parameters[i].passed_as >= AS_TEXTURE && must_be_copied(e, i))
         return true;
     bool may_copy = actual->view.may_be_copied && !signature->kernel->is_implicit &&
@@ -259,8 +263,18 @@ static bool check_strides(struct elaborator *e, uint32_t i)
     for (uint32_t axis = actual->shape.rank; dense && axis-- > first;
          dense *= actual->shape.extents[axis]) {
         int64_t stride = view_stride(e->ir, &actual->view, axis);
-        if (actual->shape.extents[axis] <= 1 || stride == dense)
+        /* Scratch holds nothing, so a kernel may take it for dense. */
+        bool is_padded =
+            varying_axes(&actual->shape) >> axis > 1 && mode_of(e->call, i) != MODE_SCRATCH;
+        if (actual->shape.extents[axis] <= 1 || (stride == dense && !is_padded))
             continue;
+        if (is_padded && !(actual->strides_taken >> axis & 1))
+            return ERROR(e, actual->location,
+                         "'%.*s' is %s, and rows whose length varies are not contiguous; '%s' "
+                         "needs a parameter with '= stride(%s, %u)'",
+                         QUOTE(actual->location),
+                         shape_text(type_of(e->call, i), &actual->shape).text, kernel->name, name,
+                         axis);
         if (e->call->signature->formals[i].syntax->shape.kind == SHAPE_ANY)
             return ERROR(e, actual->location,
                          "'%.*s' is not contiguous, as '%s[...]' of '%s' must be; "

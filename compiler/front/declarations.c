@@ -106,7 +106,7 @@ static bool evaluate_declared_shape(struct elaborator *e, const struct statement
     } else if (s->shape.extents.count > GKRT_MAX_RANK)
         return ERROR(e, &s->name.location, "a tensor has at most %d axes", GKRT_MAX_RANK);
     for (const struct expression *x = s->shape.extents.first; x; x = x->next)
-        if (!evaluate_integer(e, x, &shape->extents[shape->rank++]))
+        if (!evaluate_extent(e, x, shape, shape->rank++))
             return false;
     const char *fault = shape_fault(form->type, shape);
     return !fault || ERROR(e, &s->name.location, "'%s' cannot be %s: %s", form->name,
@@ -201,6 +201,11 @@ static bool describe_tensor(struct elaborator *e, const struct statement *s, str
         !((has_origin && buffer->kind == GKRT_KIND_CONST && s->shape.kind == SHAPE_ANY) ||
           evaluate_declared_shape(e, s, buffer->kind == GKRT_KIND_SCALAR, form)))
         return false;
+    if (buffer->kind != KIND_TEMP && varying_axes(&form->shape))
+        return ERROR(e, &s->name.location,
+                     "'%s' would be %s, but only a temporary's shape can depend on a scalar; "
+                     "declare its largest shape, and use a view such as '%s[:n]'",
+                     form->name, shape_text(form->type, &form->shape).text, form->name);
     buffer->type = (uint8_t)form->type;
     buffer->has_home = s->place.kind.name != NULL;
     if (buffer->has_home && !evaluate_place(e, &s->place, &buffer->place))

@@ -93,8 +93,10 @@ static void bind(struct elaborator *e, const struct call *call, uint32_t i)
     const struct formal *formal = &call->signature->formals[i];
     struct actual *actual = &call->actuals[i];
     if (!formal->syntax) { /* a dimension, unless the name is one of the top level */
+        struct value length = integer_value(actual->value.number.integer);
+        length.expression = actual->value.expression;
         if (actual->known)
-            declare_number(e, formal->word, integer_value(actual->value.number.integer));
+            declare_number(e, formal->word, length);
         return;
     }
     if (actual->is_loaded) {

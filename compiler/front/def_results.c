@@ -12,7 +12,9 @@ bool choose_def_result_view(struct elaborator *e, struct call *call, uint32_t i)
     if (target->flexible && (call->signature->formals[i].open_type || !actual->known))
         return true;
     actual->has_view = true;
-    if (target->exists && !def_reaches(e, call->signature->def, target->view.tensor)) {
+    /* The body could not show that it writes all of a view whose end only a run knows. */
+    if (target->exists && !target->view.partial_axes &&
+        !def_reaches(e, call->signature->def, target->view.tensor)) {
         if (!prepare_target(e, target, p->type, &actual->shape, true))
             return false;
         actual->view = target->view;
@@ -67,7 +69,7 @@ bool deliver_def_result(struct elaborator *e, struct call *call, uint32_t i)
     struct shape shape = view_shape(result);
     if (!prepare_target(e, target, buffer_of(e->ir, result)->type, &shape, true))
         return false;
-    struct shape whole = buffer_shape(e->module, target->view.buffer);
+    struct shape whole = tensor_shape(e->module, target->view.buffer);
     bool is_own = buffer_of(e->ir, result)->kind == KIND_TEMP &&
                   buffer_of(e->ir, result)->block == e->ir->block;
     if (!is_own || target->view.is_reshaped || target->view.buffer < old_buffers ||

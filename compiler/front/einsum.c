@@ -1,7 +1,6 @@
 /* `einsum` and `@`. The operands are multiplied over a space that has an axis for each letter, and
  * the axes that the output lacks are summed. */
 #include <ctype.h>
-#include <inttypes.h>
 
 #include "compiler/front/evaluate.h"
 #include "compiler/front/products.h"
@@ -74,6 +73,11 @@ static bool order_axes(struct elaborator *e, struct contraction *c)
     return !ends_kept || append(e, c, c->letters.at, c->output.at[kept - 1]);
 }
 
+static bool may_meet(const struct shape *a, uint32_t i, const struct shape *b, uint32_t k)
+{
+    return same_axis(a, i, b, k) || a->extents[i] == 1 || b->extents[k] == 1;
+}
+
 static bool measure_space(struct elaborator *e, struct contraction *c)
 {
     for (; c->letters.at[c->space.rank]; c->space.rank++)
@@ -84,14 +88,13 @@ static bool measure_space(struct elaborator *e, struct contraction *c)
             return ERROR(e, operand->location, "this is %s, but einsum gives it the axes '%s'",
                          shape_text(operand->type, &operand->shape).text, c->inputs[i].at);
         for (uint32_t k = 0; k < operand->shape.rank; k++) {
-            int64_t own = operand->shape.extents[k];
-            int64_t *known =
-                &c->space.extents[strchr(c->letters.at, c->inputs[i].at[k]) - c->letters.at];
-            if (own != *known && own != 1 && *known != 1)
-                return ERROR(e, operand->location,
-                             "'%c' has length %" PRId64 " here, and %" PRId64 " before",
-                             c->inputs[i].at[k], own, *known);
-            *known = own == 1 ? *known : own;
+            uint32_t axis = (uint32_t)(strchr(c->letters.at, c->inputs[i].at[k]) - c->letters.at);
+            if (!may_meet(&operand->shape, k, &c->space, axis))
+                return ERROR(e, operand->location, "'%c' has length %s here, and %s before",
+                             c->inputs[i].at[k], axis_text(&operand->shape, k).text,
+                             axis_text(&c->space, axis).text);
+            if (operand->shape.extents[k] != 1)
+                copy_axis(&c->space, axis, &operand->shape, k);
         }
     }
     return true;
@@ -148,11 +151,9 @@ static bool read_matmul(struct elaborator *e, struct contraction *c)
     const struct shape *a = &c->operands[0].shape, *b = &c->operands[1].shape;
     if (MIN(a->rank, b->rank) == 0 || MAX(a->rank, b->rank) > MOST_BATCH_AXES + 2)
         return ERROR(e, c->location, "'@' takes tensors with 1 to %d axes", MOST_BATCH_AXES + 2);
-    bool fits = a->extents[a->rank - 1] == b->extents[MAX(b->rank, 2) - 2];
-    for (uint32_t k = 3; k <= MIN(a->rank, b->rank); k++) {
-        int64_t left = a->extents[a->rank - k], right = b->extents[b->rank - k];
-        fits &= left == right || left == 1 || right == 1;
-    }
+    bool fits = same_axis(a, a->rank - 1, b, MAX(b->rank, 2) - 2);
+    for (uint32_t k = 3; k <= MIN(a->rank, b->rank); k++)
+        fits &= may_meet(a, a->rank - k, b, b->rank - k);
     if (!fits)
         return ERROR(e, c->location, "the shapes %s and %s cannot be multiplied",
                      extents_text(a).text, extents_text(b).text);

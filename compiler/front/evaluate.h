@@ -42,6 +42,18 @@ bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *
 bool check_index_count(struct elaborator *e, const struct expression *x, uint32_t rank,
                        size_t count);
 
+bool check_dynamic_terms(struct ir_builder *ir, const struct location *location,
+                         const struct view *view);
+
+/* varying_axes.c */
+/* Sets one axis. A constant may be negative. */
+bool evaluate_extent(struct elaborator *e, const struct expression *x, struct shape *shape,
+                     uint32_t axis);
+/* Does what `narrow_axis` does, where the axis varies before or afterwards. */
+bool narrow_varying_axis(struct elaborator *e, const struct expression *x, struct view *view,
+                         uint8_t axis);
+uint32_t at_least_zero(struct ir_builder *ir, uint32_t expression);
+
 /* open_ends.c. An open end is a slice such as `x[:-k]` where `k` is 0. */
 void add_open_end(struct elaborator *e, const struct location *bound, int64_t length);
 /* Two shapes must broadcast, so each vouches for the lengths of the slices within the other. */

@@ -258,8 +258,8 @@ bool call_implementation(struct elaborator *e, struct contraction *c, struct tar
         shape.extents[shape.rank] = extent_of(c, c->output.at[shape.rank]);
     s.factors[RESULT] = dense_factor(c->output, &shape);
     result->term = NULL;
-    if (c->count != 2 || element_count(&c->space) == 0 || !c->operands[0].term ||
-        !c->operands[1].term || !search(&s))
+    if (c->count != 2 || varying_axes(&c->space) || element_count(&c->space) == 0 ||
+        !c->operands[0].term || !c->operands[1].term || !search(&s))
         return true;
     for (int i = 0; i < 2; i++)
         if (!s.factors[i].has_view &&

@@ -202,7 +202,8 @@ static void find_end_pointer(struct implicit_call *c, size_t i)
     struct view last = given->view;
     struct shape shape = view_shape(&last);
     if (given->kind != GIVEN_TENSOR || given->passed_as || c->modes[i] == MODE_VALUE ||
-        shape.rank == 0 || shape.extents[0] != 0 || last.lo[last.axes[0]] == 0)
+        varying_axes(&shape) || shape.rank == 0 || shape.extents[0] != 0 ||
+        last.lo[last.axes[0]] == 0)
         return;
     for (uint32_t axis = 0; axis < shape.rank; axis++)
         last.lo[last.axes[axis]] = last.hi[last.axes[axis]] - 1;
@@ -251,13 +252,19 @@ static bool check_strides(const struct implicit_call *c, const struct given *giv
     struct shape shape = view_shape(&given->view);
     int64_t dense = element_count(&shape) != 0,
             size = gk_types[view_type(c->e->ir, &given->view)].size;
+    if (view_slides(&given->view))
+        return ERROR(c->e, at,
+                     "'%.*s' both moves and changes its length, so '%s' needs a declaration; or "
+                     "pass the whole tensor, and the offset",
+                     QUOTE(at), c->given.syntax->word.name->text);
     for (uint32_t axis = shape.rank; dense && axis-- > 0; dense *= shape.extents[axis]) {
         int64_t stride = view_stride(c->e->ir, &given->view, axis);
         /* One argument may be just the length of a square's column. */
         unsigned told = count_passed(c, stride) + (size > 1 ? count_passed(c, stride * size) : 0),
                  lengths = dense == 1 && count_passed(c, shape.extents[axis]) &&
                            (shape.extents[axis] == stride || shape.extents[axis] == stride * size);
-        if (shape.extents[axis] > 1 && stride != dense && told <= lengths)
+        bool is_padded = varying_axes(&shape) >> axis > 1;
+        if (shape.extents[axis] > 1 && (stride != dense || is_padded) && told <= lengths)
             return ERROR(c->e, at,
                          "'%.*s' has a stride of %" PRId64 " on axis %u, which no argument tells "
                          "'%s'; pass that, or whole rows, or a copy",

@@ -38,10 +38,23 @@ static bool add_axis(struct elaborator *e, const struct location *location, stru
     return true;
 }
 
+static bool add_axis_of(struct elaborator *e, const struct location *location, struct indexer *n,
+                        const struct shape *from, uint32_t axis, int64_t step)
+{
+    if (!add_axis(e, location, n, from->extents[axis], step))
+        return false;
+    n->shape.lengths[n->shape.rank - 1] = from->lengths[axis];
+    return true;
+}
+
 /* Narrows the axis to what lies after the slice's end, up to its start. */
 static bool narrow_backwards(struct elaborator *e, const struct expression *slice,
                              struct view *view, uint8_t axis)
 {
+    if (view->lengths[axis])
+        return (!slice->first && !slice->second) ||
+               ERROR(e, &slice->location,
+                     "this axis varies, so slice it forwards first, as in 'x[a:b][::-1]'");
     int64_t extent = view->hi[axis] - view->lo[axis];
     struct value bounds[] = {integer_value(extent - 1), integer_value(-1)};
     const struct expression *given[] = {slice->first, slice->second};
@@ -59,6 +72,27 @@ static bool narrow_backwards(struct elaborator *e, const struct expression *slic
     return true;
 }
 
+static bool take_varying_slice(struct elaborator *e, const struct expression *slice,
+                               struct indexer *n, int64_t step)
+{
+    struct shape shape = view_shape(&n->view);
+    uint32_t own = n->axis - 1, length = length_of(e->module, &shape, own);
+    int64_t stride = view_stride(e->ir, &n->view, own),
+            apart = MIN(llabs(MAX(step, -INT64_MAX)), shape.extents[own]);
+    if (step < 0)
+        shift_map(e->module, &n->map,
+                  add_multiple_of(e->module, length, -1, integer_expression(e->module, 1)), stride);
+    if (apart > 1) {
+        n->view.partial_axes |= 1U << n->view.axes[own];
+        set_length(
+            e->module, &shape, own,
+            operation_on(e->module->context, GKP_CEILING_DIVIDE, length,
+                         integer_expression(e->module, apart)),
+            pool_format(&e->ir->scratch, "cdiv(%s, %" PRId64 ")", shape.lengths[own]->text, apart));
+    }
+    return add_axis_of(e, &slice->location, n, &shape, own, (step < 0 ? -apart : apart) * stride);
+}
+
 static bool take_slice(struct elaborator *e, const struct expression *slice, struct indexer *n)
 {
     uint8_t axis = n->view.axes[n->axis];
@@ -69,6 +103,8 @@ static bool take_slice(struct elaborator *e, const struct expression *slice, str
         return ERROR(e, &slice->location, "a slice's step cannot be 0");
     if (!(step > 0 ? narrow_axis : narrow_backwards)(e, slice, &n->view, axis))
         return false;
+    if (n->view.lengths[axis])
+        return take_varying_slice(e, slice, n, step);
     int64_t length = n->view.hi[axis] - n->view.lo[axis];
     int64_t count = length ? 1 + llabs((length - 1) / step) : 0;
     bool is_backwards = step < 0;
@@ -92,7 +128,10 @@ static bool take_tensor_index(struct elaborator *e, const struct expression *ite
     struct array index[2];
     int64_t extent = view_shape(&n->view).extents[n->axis],
             stride = view_stride(e->ir, &n->view, n->axis);
-    n->axis++;
+    if (n->view.lengths[n->view.axes[n->axis++]])
+        return ERROR(e, &item->location,
+                     "a tensor cannot index an axis whose length varies; index the tensor that it "
+                     "is a part of");
     if (!evaluate_array(e, item, index))
         return false;
     if (class_of(index->type) != INTEGERS)
@@ -159,12 +198,12 @@ static bool insert_gathered_axes(struct elaborator *e, const struct location *lo
     struct index_map dense = dense_map(&n->offsets.shape), route = {0};
     for (uint32_t axis = 0; axis <= n->shape.rank; axis++) {
         for (uint32_t k = 0; axis == n->first_gathered && k < n->offsets.shape.rank; k++) {
-            if (!add_axis(e, location, &made, n->offsets.shape.extents[k], 0))
+            if (!add_axis_of(e, location, &made, &n->offsets.shape, k, 0))
                 return false;
             route.steps[made.shape.rank - 1] = dense.steps[k];
         }
         if (axis < n->shape.rank &&
-            !add_axis(e, location, &made, n->shape.extents[axis], n->map.steps[axis]))
+            !add_axis_of(e, location, &made, &n->shape, axis, n->map.steps[axis]))
             return false;
     }
     memcpy(n->map.steps, made.map.steps, sizeof made.map.steps);
@@ -185,6 +224,8 @@ bool index_array(struct elaborator *e, const struct expression *x, struct array 
     note_pending_read(e, &n.view, &x->location);
     *array = array_of_view(e->ir, &n.view, &x->location);
     struct node load = array->term->node;
+    if (load.map.start)
+        shift_map(e->module, &n.map, load.map.start->expression, 1);
     load.map = n.map;
     struct term *term = new_term(e->ir, load, n.offsets.term, NULL, NULL);
     term->view = array->term->view;

@@ -398,7 +398,7 @@ static bool store_extents(struct ir_builder *ir, const struct array extents[3], 
 {
     const struct location *at = extents->location;
     struct array axis, all = extents[2];
-    if (!arange_array(ir, at, &axis, (struct shape){1, {3}}))
+    if (!arange_array(ir, at, &axis, (struct shape){1, .extents = {3}}))
         return false;
     for (int i = 2; i-- > 0;) {
         struct array operands[] = {axis, extents[i], all};

@@ -80,4 +80,5 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/values.c \
 	compiler/front/values.h \
 	compiler/front/variables.h \
+	compiler/front/varying_axes.c \
 	compiler/front/views.c

@@ -10,7 +10,6 @@
 #include "compiler/front/evaluate.h"
 #include "compiler/front/scope.h"
 #include "compiler/front/statements.h"
-#include "compiler/ir/scalar_ranges.h"
 
 enum { LONGEST_ROUND = 6 };
 
@@ -22,7 +21,8 @@ struct loop {
     struct interval indices; /* holds every value of the index */
     struct value count;      /* of passes; for a `while`, the most that there may be */
     struct condition condition;
-    uint8_t depth; /* of its body among the plan's blocks; 0 for passes that need no loop */
+    uint32_t start, end; /* the expressions around its `..` */
+    uint8_t depth;       /* of its body among the plan's blocks; 0 for passes that need no loop */
 };
 
 /* Adds so many steps to the index. */
@@ -86,7 +86,12 @@ static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32
     set_type(&index, GKRT_I64, WEAK);
     if (s->name.name)
         declare_number(e, &s->name, index);
+    const struct inequality *outer = e->ir->facts;
+    struct inequality lower = {loop->start, expression_of(e->ir, &index), 0, outer},
+                      upper = {lower.larger, loop->end, 1, &lower};
+    e->ir->facts = s->name.name ? &upper : outer;
     bool ok = elaborate_list(e, s->body);
+    e->ir->facts = outer;
     close_scope(e);
     leave_call_chain(e->ir);
     return ok;
@@ -273,8 +278,9 @@ bool elaborate_repeat(struct elaborator *e, const struct statement *s)
     int64_t end = range_of_value(e->ir, count).most, known;
     loop.indices.least = range_of_value(e->ir, &loop.first).least;
     loop.indices.most = MAX(end - (end > INT64_MIN), loop.indices.least);
-    if (differ_by_constant(e->module, expression_of(e->ir, count),
-                           expression_of(e->ir, &loop.first), &known))
+    loop.end = expression_of(e->ir, count);
+    loop.start = expression_of(e->ir, &loop.first);
+    if (differ_by_constant(e->module, loop.end, loop.start, &known))
         *count = integer_value(known);
     else if (s->value && !combine(e->ir, &s->location, GKP_SUBTRACT, *count, loop.first, count))
         return false;

@@ -305,6 +305,8 @@ static bool describe(struct elaborator *e, uint32_t i, struct gkp_passing *p)
 {
     const struct actual *actual = &e->call->actuals[i];
     enum passed_as as = e->call->signature->kernel->parameters[i].passed_as;
+    if (as != AS_ADDRESS && varying_axes(&actual->shape))
+        return report_unfit(e, i, "its shape varies");
     if (as != AS_POINTERS)
         return as == AS_ADDRESS || (as == AS_TEXTURE ? describe_texture : describe_map)(e, i, p);
     p->kind = GKP_PASS_POINTERS;
@@ -392,7 +394,7 @@ void add_further_arguments(struct elaborator *e, const struct kernel *variant)
             continue;
         const struct actual *actual = &call->actuals[p->parameter];
         const struct kernel_parameter *own = &variant->parameters[p->parameter];
-        struct shape shape = {1, {actual->shape.extents[0]}};
+        struct shape shape = {1, .extents = {actual->shape.extents[0]}};
         struct view table =
             new_temporary(e->ir, pool_format(e->pool, "%s.%s.table", variant->name, own->name),
                           actual->location, GKRT_U64, &shape);

@@ -36,6 +36,8 @@ bool evaluate_list(struct elaborator *e, struct call *call, uint32_t i, const st
             return false;
         struct shape own = view_shape(&entry);
         gkrt_type type = view_type(e->ir, &entry);
+        if (varying_axes(&own))
+            return ERROR(e, &item->location, "the shape of an entry of a list cannot vary");
         if (item == x->items.first) {
             actual->view = entry;
             first = own;
@@ -53,7 +55,7 @@ bool evaluate_list(struct elaborator *e, struct call *call, uint32_t i, const st
                          "'%.*s' is not contiguous, as an entry of a list must be",
                          QUOTE(&item->location));
     }
-    *shape = (struct shape){1, {(int64_t)x->items.count}};
+    *shape = (struct shape){1, .extents = {(int64_t)x->items.count}};
     for (uint32_t axis = 0; are_alike && axis < first.rank; axis++)
         shape->extents[shape->rank++] = first.extents[axis];
     return true;

@@ -88,7 +88,7 @@ void restore_names(const struct swap_scope *scope)
         if (all[i].tensor->buffer == all[i].own_buffer)
             continue;
         uint32_t next = find_keyed(own_buffers, count, all[i].tensor->buffer);
-        struct shape shape = buffer_shape(scope->ir->module, all[i].own_buffer);
+        struct shape shape = tensor_shape(scope->ir->module, all[i].own_buffer);
         gkrt_type type = scope->ir->module->buffers.items[all[i].own_buffer].type;
         move_to(scope->ir, &all[i],
                 new_temporary(scope->ir, "swap", all[i].location, type, &shape).buffer);

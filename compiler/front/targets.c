@@ -114,6 +114,11 @@ static bool create_target(struct elaborator *e, struct target *target, gkrt_type
     target->view = new_temporary(e->ir, word->name->text, &word->location, type, shape);
     /* A def's result outlives the loop or the branch that first assigns it. */
     uint32_t block = symbol->depth < e->scopes->depth ? e->expansion->block : e->ir->block;
+    if (block != e->ir->block && shape_uses_loop_index(e->module, shape))
+        return ERROR(
+            e, &word->location,
+            "'%s' outlasts this loop or branch, so a loop's index cannot give it its shape here",
+            word->name->text);
     buffer_of(e->ir, &target->view)->block = block;
     symbol->kind = SYMBOL_TENSOR;
     symbol->tensor = target->view.tensor =
@@ -130,7 +135,7 @@ bool prepare_target(struct elaborator *e, struct target *target, gkrt_type type,
     follow_tensor(view);
     struct tensor *tensor = view->tensor;
     struct buffer buffer = *buffer_of(e->ir, view);
-    struct shape old = buffer_shape(e->module, view->buffer);
+    struct shape old = tensor_shape(e->module, view->buffer);
     buffer.block = e->ir->block;
     if (target->flexible && (buffer.type != type || !same_shape(&old, shape))) {
         buffer.type = (uint8_t)type;

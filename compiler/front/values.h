@@ -89,6 +89,10 @@ bool convert(struct ir_builder *ir, const struct location *location, gkrt_type t
 bool convert_element(struct ir_builder *ir, const struct location *location, gkrt_type type,
                      const char *receiver, struct value *value);
 
+/* varying_axes.c. The product of the lengths of the axes that have a bit. Estimates see its bound.
+ */
+struct value value_of_count(struct ir_builder *ir, const struct shape *shape, unsigned axes);
+
 /* value_folding.c */
 /* Whether an array expression can do the operation without a kernel. Quotients must have been read.
  */

@@ -3,7 +3,6 @@
 
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
-#include "compiler/ir/scalar_ranges.h"
 
 /* No temporary survives a run, nor does a swap, so each entry has its own copy of a tensor from the
  * top level. */
@@ -15,7 +14,7 @@ static struct tensor *in_this_entry(struct elaborator *e, struct tensor *tensor)
     if (!tensor->entry_copy || tensor->entry_copy->block != entry) {
         uint32_t own_buffer = tensor->swapped ? tensor->own_buffer : tensor->buffer;
         struct buffer buffer = e->module->buffers.items[tensor->buffer];
-        struct shape shape = buffer_shape(e->module, tensor->buffer);
+        struct shape shape = tensor_shape(e->module, tensor->buffer);
         buffer.kind = KIND_TEMP;
         buffer.block = entry;
         tensor->entry_copy =
@@ -119,28 +118,31 @@ static bool evaluate_slice(struct elaborator *e, const struct expression *x, int
     return is_negation(x->second) || report_minus_zero(e, &x->second->location);
 }
 
-/* Narrows an axis by bounds that vary at run time; `to` is NULL for an index. The view is put at
+bool check_dynamic_terms(struct ir_builder *ir, const struct location *location,
+                         const struct view *view)
+{
+    return count_dynamic_terms(ir, view) <= GKRT_MAX_RANK ||
+           ERROR(ir, location, "a view can move along at most %d axes, before and after reshaping",
+                 GKRT_MAX_RANK);
+}
+
+/* Narrows an axis to a fixed length, at a place that is chosen at run time. The view is put at
  * the least offset that it can have, and the rest becomes its dynamic offset. */
 static bool narrow_dynamically(struct ir_builder *ir, const struct location *location,
-                               struct value from, const struct value *to, struct view *view,
+                               struct value from, int64_t length, bool is_slice, struct view *view,
                                uint8_t axis)
 {
     struct module *module = ir->module;
-    int64_t extent = view->hi[axis] - view->lo[axis], length = 1;
+    int64_t extent = view->hi[axis] - view->lo[axis];
     uint32_t start = expression_of(ir, &from);
-    if (to && !differ_by_constant(module, expression_of(ir, to), start, &length))
-        return ERROR(
-            ir, location,
-            "the length of this slice changes at run time, and a view's shape is fixed; pass "
-            "all that it may be, and the length as an argument");
     if (length < 0)
         return ERROR(ir, location, "this slice begins after its end");
     struct interval range = range_of(module, start);
     if (range.least < 0 || range.most > extent - length)
         return ERROR(ir, location, "'%.*s' may %s %" PRId64 ", which %s an axis of length %" PRId64,
-                     QUOTE(location), to ? "begin at" : "be",
+                     QUOTE(location), is_slice ? "begin at" : "be",
                      range.least < 0 ? range.least : range.most,
-                     to ? "takes it outside" : "is out of range for", extent) ||
+                     is_slice ? "takes it outside" : "is out of range for", extent) ||
                NOTE(ir, NULL,
                     "each scalar counts by itself, with all of its range, as in 'scalar i32 n in "
                     "0..%" PRId64 ";'; min and max can bound it further",
@@ -157,21 +159,24 @@ static bool narrow_dynamically(struct ir_builder *ir, const struct location *loc
         return false;
     view->dynamic_offset[axis] = from.expression;
     view->slack[axis] += range.most - range.least;
-    return count_dynamic_terms(ir, view) <= GKRT_MAX_RANK ||
-           ERROR(ir, location, "a view can move along at most %d axes, before and after reshaping",
-                 GKRT_MAX_RANK);
+    return check_dynamic_terms(ir, location, view);
 }
 
 bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *view, uint8_t axis)
 {
-    int64_t extent = view->hi[axis] - view->lo[axis];
+    if (view->lengths[axis])
+        return narrow_varying_axis(e, x, view, axis);
+    int64_t extent = view->hi[axis] - view->lo[axis], length = 1;
     struct value first = integer_value(0), end = integer_value(extent);
     bool is_index = x->kind != EXPR_SLICE;
     if (is_index ? !evaluate_bound(e, x, extent, true, &first)
                  : !evaluate_slice(e, x, extent, &first, &end))
         return false;
     if (first.expression != NONE || end.expression != NONE)
-        return narrow_dynamically(e->ir, &x->location, first, is_index ? NULL : &end, view, axis);
+        return is_index || differ_by_constant(e->module, expression_of(e->ir, &end),
+                                              expression_of(e->ir, &first), &length)
+                   ? narrow_dynamically(e->ir, &x->location, first, length, !is_index, view, axis)
+                   : narrow_varying_axis(e, x, view, axis);
     int64_t from = first.number.integer, to = is_index ? from + 1 : end.number.integer;
     if (from > to)
         return ERROR(e, &x->location, "this slice begins at %" PRId64 ", after its end at %" PRId64,

@@ -55,6 +55,13 @@ struct op *begin_op(struct ir_builder *ir, enum op_kind kind, const char *name,
 
 struct access access_of_view(struct ir_builder *ir, const struct view *view)
 {
+    if (view_varies(view)) {
+        struct view cover = view_cover(view);
+        struct access access = access_of_view(ir, &cover);
+        access.is_partial = view->partial_axes != 0;
+        access.is_padded = !access.is_partial;
+        return access;
+    }
     const struct buffer *buffer = buffer_of(ir, view);
     gkrt_type type = view_type(ir, view);
     struct shape shape = view_shape(view);
@@ -81,11 +88,14 @@ struct access access_of_view(struct ir_builder *ir, const struct view *view)
 void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
                 const struct location *location)
 {
+    bool keeps_rest = view->partial_axes && mode == WRITES;
+    mode |= keeps_rest ? READS : 0;
     if (ir->on_access)
         ir->on_access(ir, view, mode, location);
     struct op *op = current_op(ir);
     struct access access = access_of_view(ir, view);
     access.mode = (uint8_t)mode;
+    access.skips = keeps_rest;
     access.argument = op->kind == OPAQUE_OP ? GKP_NO_INDEX : (uint16_t)(op->arguments.count - 1);
     access.location = ir->inlined_calls ? with_calls(ir, location) : location;
     append_access(ir->module, op, access);
@@ -122,9 +132,38 @@ void add_value_argument(struct ir_builder *ir, gkrt_type type, uint32_t expressi
     append_value_argument(ir->module, current_op(ir), expression, type);
 }
 
+/* The plan's own copies and fills have fixed shapes. `value` is a load of `from`, or a number. */
+static struct op *emit_varying_move(struct ir_builder *ir, const char *name, const struct view *to,
+                                    struct node value, const struct view *from,
+                                    const struct location *location, const struct location *source)
+{
+    gkrt_type type = view_type(ir, to);
+    struct node nodes[] = {
+        value, {OP_STORE, working_type(type), 1, .bits = type, .map = view_map(ir, to)}};
+    nodes[0].type = working_type(type);
+    nodes[0].bits = type;
+    struct loop_nest nest = {view_shape(to), .nodes = {nodes, COUNT_OF(nodes), COUNT_OF(nodes)}};
+    drop_unit_axes(&nest);
+    struct op *op = begin_op(ir, KERNEL_OP, name, location);
+    op->expression = new_array_op(ir->module, &nest, ir->statement);
+    add_access(ir, to, WRITES, location);
+    if (from)
+        add_access(ir, from, READS, source);
+    return op;
+}
+
 struct op *emit_copy(struct ir_builder *ir, const struct view *to, const struct view *from,
                      const struct location *location, const struct location *source)
 {
+    if (view_varies(to)) {
+        struct shape shape = view_shape(to);
+        return element_count(&shape) == 0
+                   ? emit_fill(ir, to, integer_expression(ir->module, 0), location)
+                   : emit_varying_move(
+                         ir, "copy", to,
+                         (struct node){OP_LOAD, .source = 1, .map = view_map(ir, from)}, from,
+                         location, source);
+    }
     struct op *op = begin_op(ir, COPY_OP, "copy", location);
     add_tensor_argument(ir, to, WRITES, location);
     add_tensor_argument(ir, from, READS, source);
@@ -134,6 +173,10 @@ struct op *emit_copy(struct ir_builder *ir, const struct view *to, const struct 
 struct op *emit_fill(struct ir_builder *ir, const struct view *to, uint32_t value,
                      const struct location *location)
 {
+    struct shape shape = view_shape(to);
+    if (varying_axes(&shape) && element_count(&shape) > 0)
+        return emit_varying_move(ir, "fill", to, (struct node){OP_VALUE, .source = value}, NULL,
+                                 location, NULL);
     struct op *op = begin_op(ir, FILL_OP, "fill", location);
     add_tensor_argument(ir, to, WRITES, location);
     add_value_argument(ir, view_type(ir, to), value);
@@ -188,7 +231,7 @@ struct op *emit_control(struct ir_builder *ir, enum op_kind kind, const char *na
     } else {
         /* The frame is the memory of the bodies. Its size is known once they are scheduled. */
         struct view frame = new_temporary(ir, pool_format(ir->pool, "%s.frame", name), location,
-                                          GKRT_U8, &(struct shape){1, {1}});
+                                          GKRT_U8, &(struct shape){1, .extents = {1}});
         add_tensor_argument(ir, &frame, WRITES | SCRATCH, location);
     }
     control.flags |= c->negated ? IS_NEGATED : 0;

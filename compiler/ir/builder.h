@@ -4,6 +4,7 @@
 #define GKC_IR_BUILDER_H
 
 #include "compiler/ir/footprint.h"
+#include "compiler/ir/run_sizes.h"
 
 /* A strided array within a buffer. The offsets and strides count elements of its own type. */
 struct view_base {
@@ -14,15 +15,19 @@ struct view_base {
 
 /* A box of an array, some of whose axes may have been indexed away. The array is the whole buffer,
  * unless the view was reshaped or reinterpreted. An axis with slack is a dynamic one: the box may
- * lie up to that much further along it at run time. */
+ * lie up to that much further along it at run time. On an axis that varies, the box is all that the
+ * view may cover, and there is no slack. */
 struct view {
     uint32_t buffer, rank;
     bool is_reshaped;
     struct view_base base;       /* the array, if so */
     uint8_t axes[GKRT_MAX_RANK]; /* the array's axis for each of the view's */
-    /* These four are indexed by the array's axes. */
+    /* These are indexed by the array's axes. */
     int64_t lo[GKRT_MAX_RANK], hi[GKRT_MAX_RANK], slack[GKRT_MAX_RANK];
     uint32_t dynamic_offset[GKRT_MAX_RANK]; /* where there is slack, an expression for how far */
+    const struct run_size *lengths[GKRT_MAX_RANK]; /* where it varies */
+    const struct run_size *starts[GKRT_MAX_RANK];  /* then how far from `lo` it begins, or NULL */
+    uint8_t partial_axes; /* a bit for each that varies and may leave out more than padding */
 
     /* The rest is the front end's, and is only passed along. */
     struct tensor *tensor; /* the variable that it is a view of; NULL for an unnamed temporary */
@@ -45,6 +50,8 @@ struct ir_builder {
     struct diagnostics *diagnostics;
     struct pool *pool;   /* lasts as long as the module's context */
     struct pool scratch; /* for an expression that has not made its ops yet; its owner frees it */
+
+    const struct inequality *facts; /* that hold where the next op goes */
 
     /* What the next op gets. */
     uint32_t block;
@@ -106,10 +113,26 @@ struct view whole_view(const struct ir_builder *ir, uint32_t buffer);
 struct view new_temporary(struct ir_builder *ir, const char *name, const struct location *location,
                           gkrt_type type, const struct shape *shape);
 struct shape view_shape(const struct view *view);
+/* A buffer's shape as the graph sees it. */
+struct shape tensor_shape(const struct module *module, uint32_t buffer);
+/* The box that it may cover, whose axes are all fixed. */
+struct view view_cover(const struct view *view);
+bool view_varies(const struct view *view);
+/* Whether an axis that varies also moves. No address is then known to lie within the buffer, so
+ * only generated kernels can take the view. */
+bool view_slides(const struct view *view);
+/* For a load or a store of its elements. */
+struct index_map view_map(const struct ir_builder *ir, const struct view *view);
 int64_t view_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis);
 int64_t view_offset(const struct ir_builder *ir, const struct view *view);
 /* Whether it has all the bytes of its buffer, in whatever shape and type. */
 bool is_whole(const struct ir_builder *ir, const struct view *view);
+/* Whether `smaller` + `gap` <= `larger` can be proved here. */
+static inline bool is_at_most(const struct ir_builder *ir, uint32_t smaller, int64_t gap,
+                              uint32_t larger)
+{
+    return follows(ir->module, (struct inequality){smaller, larger, gap, ir->facts});
+}
 /* These two take a view that is not empty, and count all that it may cover. */
 struct footprint view_footprint(const struct ir_builder *ir, const struct view *view);
 void find_view_box(const struct ir_builder *ir, const struct view *view, int64_t *box);
@@ -156,6 +179,7 @@ void add_null_argument(struct ir_builder *ir, gkrt_type type, unsigned mode,
                        const struct location *location);
 void add_value_argument(struct ir_builder *ir, gkrt_type type, uint32_t expression);
 
+/* Of a view that varies, these two make an array expression. */
 struct op *emit_copy(struct ir_builder *ir, const struct view *to, const struct view *from,
                      const struct location *location, const struct location *source);
 struct op *emit_fill(struct ir_builder *ir, const struct view *to, uint32_t value,

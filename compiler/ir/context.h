@@ -67,6 +67,7 @@ struct ir_context {
     VECTOR(struct dynamic_offset) dynamic_offsets;
     VECTOR(struct scalar_bound) scalar_bounds; /* by ascending tensor */
     VECTOR(struct launch) launches;
+    VECTOR(struct run_size *) run_sizes; /* by expression, or NULL; the pool owns it */
     struct interned *known_layouts, *known_expressions, *known_dynamic_offsets;
     VECTOR(struct library *) libraries;
     VECTOR(struct global *) globals;
@@ -89,6 +90,11 @@ uint32_t intern_dynamic_offset(struct ir_context *context, struct dynamic_offset
 /* A launch is never changed: a pass adds the changed one. Most that are equal share an index. */
 uint32_t add_launch(struct ir_context *context, const struct launch *launch);
 uint32_t constant_expression(struct ir_context *context, struct gk_number number);
+static inline uint32_t operation_on(struct ir_context *context, enum gkp_operator operation,
+                                    uint32_t a, uint32_t b)
+{
+    return intern_expression(context, (struct scalar_expression){operation, .operands = {a, b}});
+}
 /* Whether an expression is a constant integer, and which. */
 bool is_constant_integer(const struct ir_context *context, uint32_t expression, int64_t *value);
 

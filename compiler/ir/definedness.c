@@ -105,7 +105,11 @@ static void report_unwritten(struct scan *s, const struct access *access, bool c
     const int64_t *box = access_box(s->dataflow->module, access, s->whole);
     uint64_t cells;
     s->ok = false;
-    if (access->skips)
+    if (access->skips && access->is_partial)
+        report_error(d, access->location,
+                     "a target whose length varies keeps the other elements; fill '%s' first",
+                     name);
+    else if (access->skips)
         report_error(d, access->location,
                      "a target with a step keeps the elements between; fill '%s' first", name);
     else if (!can_count || access->is_scattered || is_reinterpreted(s, access) ||

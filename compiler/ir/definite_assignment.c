@@ -253,7 +253,7 @@ static struct grid find_grid(struct analysis *f)
         footprint->offset -= all.offset;
     uint64_t bytes =
         all.rank ? all.axes[all.rank - 1].extent * all.axes[all.rank - 1].stride : all.run;
-    grid.shape = (struct shape){1, {(int64_t)(bytes / grid.cell_size)}};
+    grid.shape = (struct shape){1, .extents = {(int64_t)(bytes / grid.cell_size)}};
     return choose_grid(&grid, grid.cell_size, f->footprints.items, f->footprints.count);
 }
 

@@ -75,7 +75,7 @@ struct grid choose_grid(const struct grid *present, uint64_t cell_size,
             best.shape.extents[best.shape.rank++] = 1;
         best.shape.extents[best.shape.rank - 1] *= (int64_t)(present->cell_size / cell_size);
     }
-    const struct grid flat = {cell_size, {1, {element_count(&best.shape)}}};
+    const struct grid flat = {cell_size, {1, .extents = {element_count(&best.shape)}}};
     const struct grid others[] = {flat, grid_of_strides(flat, footprints, count)};
     uint64_t least = cost_of(&best, present, footprints, count);
     for (size_t i = 0; i < COUNT_OF(others); i++) {
@@ -136,6 +136,7 @@ static void fit_buffer(struct module *module, const struct keyed *uses, size_t c
     grid = choose_grid(&grid, gk_types[narrowest].size, footprints.items, count);
     buffer->type = (uint8_t)narrowest;
     buffer->rank = (uint8_t)grid.shape.rank;
+    buffer->padded = NULL;
     buffer->layout = dense_layout(module->context, &grid.shape);
     for (size_t i = 0; i < count; i++)
         locate_access(module, &module->accesses.items[uses[i].item]);

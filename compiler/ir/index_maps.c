@@ -47,7 +47,9 @@ bool compose_index_maps(struct index_map *map, const struct shape *from,
 {
     int64_t extents[GKRT_MAX_RANK], steps[GKRT_MAX_RANK];
     uint32_t count = simplify(map, from, extents, steps);
-    struct index_map rest = *inner, made = {.offset = map->offset};
+    struct index_map rest = *inner, made = {.offset = map->offset, .start = map->start};
+    if (inner->start)
+        return false;
     for (uint32_t k = 0; k < count; k++) {
         struct index_map digit = {.offset = rest.offset % extents[k]};
         int64_t bounds[2];
@@ -73,7 +75,8 @@ static void remove_axis(struct loop_nest *nest, uint32_t axis)
         memmove(node->map.steps + axis, node->map.steps + axis + 1, after);
         node->map.steps[GKRT_MAX_RANK - 1] = 0;
     }
-    memmove(nest->space.extents + axis, nest->space.extents + axis + 1, after);
+    for (uint32_t k = axis; k + 1 < nest->space.rank; k++)
+        copy_axis(&nest->space, k, &nest->space, k + 1);
     nest->space.rank--;
     nest->reduced = (nest->reduced & ((1U << axis) - 1)) | nest->reduced >> (axis + 1) << axis;
 }
@@ -88,7 +91,8 @@ void drop_unit_axes(struct loop_nest *nest)
 void coalesce_axes(struct loop_nest *nest)
 {
     for (uint32_t axis = nest->space.rank; axis-- > 1;) {
-        bool joins = is_reduced(nest, axis) == is_reduced(nest, axis - 1);
+        bool joins = is_reduced(nest, axis) == is_reduced(nest, axis - 1) &&
+                     !nest->space.lengths[axis] && !nest->space.lengths[axis - 1];
         EACH(node, nest->nodes)
             joins &= node->map.steps[axis - 1] == node->map.steps[axis] * nest->space.extents[axis];
         if (!joins)

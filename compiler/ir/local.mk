@@ -33,6 +33,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/index_maps.c \
 	compiler/ir/kernel.h \
 	compiler/ir/launch_grid.c \
+	compiler/ir/linear_forms.c \
+	compiler/ir/linear_forms.h \
 	compiler/ir/liveness.c \
 	compiler/ir/loop_nest.c \
 	compiler/ir/loop_nest.h \
@@ -45,6 +47,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/region_set.c \
 	compiler/ir/region_set.h \
 	compiler/ir/reshape.c \
+	compiler/ir/run_sizes.c \
+	compiler/ir/run_sizes.h \
 	compiler/ir/scalar_ranges.c \
 	compiler/ir/scalar_ranges.h \
 	compiler/ir/struct_layout.c \

@@ -17,6 +17,7 @@ enum { READS = 1, WRITES = 2, SCRATCH = 4 };
  * load or a store, it gives an element of the operand, counted from the first. */
 struct index_map {
     int64_t offset, steps[GKRT_MAX_RANK];
+    const struct run_size *start; /* a further offset, or NULL */
 };
 
 /* `enum operation` says what `source` and `bits` mean. There is no padding, so equal nodes have
@@ -52,7 +53,7 @@ unsigned mode_of_operand(const struct loop_nest *nest, uint32_t operand, int64_t
 /* The map that numbers the points in row-major order. */
 struct index_map dense_map(const struct shape *shape);
 bool is_constant_map(const struct index_map *map);
-/* The least and the greatest value of the map over the space. */
+/* The least and the greatest value of the map over the space and its padding, without its start. */
 void index_map_bounds(const struct index_map *map, const struct shape *space, int64_t bounds[2]);
 /* `inner` maps each point of `to` to the row-major number of a point of `from`. This turns `map`,
  * which is over `from`, into its composition with `inner`. It returns false, and leaves `map`
@@ -60,7 +61,7 @@ void index_map_bounds(const struct index_map *map, const struct shape *space, in
 bool compose_index_maps(struct index_map *map, const struct shape *from,
                         const struct index_map *inner, const struct shape *to);
 void drop_unit_axes(struct loop_nest *nest);
-/* Merges adjacent axes that are both reduced or both not, where every index map allows it. */
+/* Merges adjacent fixed axes that are both reduced or both not, where every index map allows it. */
 void coalesce_axes(struct loop_nest *nest);
 
 static inline bool is_reduced(const struct loop_nest *nest, uint32_t axis)

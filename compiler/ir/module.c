@@ -36,6 +36,8 @@ uint32_t add_buffer(struct module *module, struct buffer buffer, const struct sh
     buffer.declared.type = buffer.type;
     buffer.declared.rank = buffer.rank = (uint8_t)shape->rank;
     buffer.declared.layout = buffer.layout = dense_layout(module->context, shape);
+    buffer.padded =
+        varying_axes(shape) ? POOL_INIT(&module->context->pool, struct shape, *shape) : NULL;
     buffer.alignment = gk_types[buffer.type].size;
     buffer.size = (uint64_t)element_count(shape) * gk_types[buffer.type].size;
     buffer.tensor = buffer.kind == KIND_TEMP ? NONE : module->tensor_count++;

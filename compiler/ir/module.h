@@ -39,6 +39,7 @@ struct buffer {
     uint32_t tensor;    /* its number among all that are not temporaries, or NONE */
     uint32_t block;     /* of a temporary: the block that it is local to */
     uint64_t size;
+    const struct shape *padded;  /* the shape of a temporary, if that varies; else NULL */
     const void *data;            /* of a scalar, or of a constant that the source spells out */
     const struct origin *origin; /* of any other constant */
     /* What the application sees. The fields above differ if `fit_buffers_to_views` changed them. */
@@ -72,8 +73,11 @@ struct access {
     bool skips : 1;          /* it only writes, but not every element, so it keeps the others */
     bool uncertain : 1;      /* it may leave some of the box alone */
     bool is_scattered : 1;   /* the view is no box, and so is uncertain; see footprint.h */
-    bool is_sweep : 1; /* it stands for the writes of all the passes of a loop; see sweeps.h */
-    uint8_t own_type;  /* one more than its type, or 0 for the buffer's */
+    bool is_partial : 1; /* only a run can tell how much of it is touched, so a write keeps the rest
+                          */
+    bool is_padded : 1;  /* it counts as touching padding too, which nothing ever reads */
+    bool is_sweep : 1;   /* it stands for the writes of all the passes of a loop; see sweeps.h */
+    uint8_t own_type;    /* one more than its type, or 0 for the buffer's */
     uint8_t rank, mode;
     uint8_t place;     /* while ops are being placed */
     uint16_t argument; /* the one that it belongs to, or GKP_NO_INDEX */
@@ -257,6 +261,7 @@ struct array_op *new_array_op(struct module *module, const struct loop_nest *nes
 
 uint32_t dense_layout(struct ir_context *context, const struct shape *shape);
 uint32_t add_buffer(struct module *module, struct buffer buffer, const struct shape *shape);
+/* All its axes are fixed, and include their padding. */
 struct shape buffer_shape(const struct module *module, uint32_t buffer);
 
 static inline const struct access *op_access(const struct module *module, const struct op *op,

@@ -204,7 +204,8 @@ void print_op(const struct module *module, const struct op *op, FILE *out)
             op->is_for_limit ? " for-limit" : "");
 }
 
-static void print_index_map(const struct index_map *map, uint32_t rank, FILE *out)
+static void print_index_map(const struct module *module, const struct index_map *map, uint32_t rank,
+                            FILE *out)
 {
     const char *separator = "";
     for (uint32_t axis = 0; axis < rank; axis++) {
@@ -218,6 +219,10 @@ static void print_index_map(const struct index_map *map, uint32_t rank, FILE *ou
     }
     if (map->offset || !*separator)
         fprintf(out, "%s%" PRId64, separator, map->offset);
+    if (map->start) {
+        fputs(" + ", out);
+        print_scalar(module, map->start->expression, 0, out);
+    }
 }
 
 /* An index counts elements from the first of the operand's view. */
@@ -228,7 +233,7 @@ static void print_element(const struct module *module, const struct op *op, cons
     if (buffer != NONE)
         print_buffer_name(module, buffer, out);
     fputc('[', out);
-    print_index_map(&node->map, op->expression->nest.space.rank, out);
+    print_index_map(module, &node->map, op->expression->nest.space.rank, out);
     if (is_gather(node))
         fprintf(out, " + t%u", node->inputs[0]);
     fputc(']', out);
@@ -261,7 +266,7 @@ static void print_node(const struct module *module, const struct op *op, uint32_
     } else if (node->operation == OP_VALUE) {
         print_scalar(module, (uint32_t)node->source, 0, out);
     } else if (node->operation == OP_INDEX) {
-        print_index_map(&node->map, op->expression->nest.space.rank, out);
+        print_index_map(module, &node->map, op->expression->nest.space.rank, out);
     } else {
         fprintf(out, "%s(", name_of_operation(node->operation));
         if (node->operation == OP_REDUCE || node->operation == OP_ROUND)
@@ -281,8 +286,8 @@ static void print_nest(const struct module *module, const struct op *op, FILE *o
     const struct loop_nest *nest = &op->expression->nest;
     fputs(nest->space.rank ? "       for" : "       once", out);
     for (uint32_t axis = 0; axis < nest->space.rank; axis++)
-        fprintf(out, "%s %si%u < %" PRId64, axis ? "," : "",
-                is_reduced(nest, axis) ? "reduced " : "", axis, nest->space.extents[axis]);
+        fprintf(out, "%s %si%u < %s", axis ? "," : "", is_reduced(nest, axis) ? "reduced " : "",
+                axis, axis_text(&nest->space, axis).text);
     fputc('\n', out);
     for (int in_epilogue = 0, has_heading = false; in_epilogue < 2; in_epilogue++)
         for (uint32_t i = 0; i < nest->nodes.count; i++) {

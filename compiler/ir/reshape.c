@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "compiler/ir/builder.h"
-#include "compiler/ir/scalar_ranges.h"
 
 bool is_contiguous(const struct ir_builder *ir, const struct view *view)
 {
@@ -17,7 +16,7 @@ bool is_contiguous(const struct ir_builder *ir, const struct view *view)
 static void set_base(const struct ir_builder *ir, struct view *view, struct view_base base,
                      const struct shape *shape)
 {
-    struct shape own = buffer_shape(ir->module, view->buffer);
+    struct shape own = tensor_shape(ir->module, view->buffer);
     view->is_reshaped = base.type != buffer_of(ir, view)->type || !same_shape(shape, &own);
     view->base = base;
     view->rank = shape->rank;
@@ -49,8 +48,7 @@ static uint32_t rescale(struct module *module, uint32_t dynamic_offset, uint64_t
     uint64_t bytes = term.stride * from, divisor = to / MIN(bytes & -bytes, to);
     if (divisor > 1) {
         uint32_t by = constant_expression(context, gk_integer((int64_t)divisor));
-        term.expression = intern_expression(
-            context, (struct scalar_expression){GKP_DIVIDE, .operands = {term.expression, by}});
+        term.expression = operation_on(context, GKP_DIVIDE, term.expression, by);
     }
     term.most /= divisor;
     term.stride = bytes * divisor / to;
@@ -111,6 +109,10 @@ bool reinterpret_view(struct ir_builder *ir, struct view *view, gkrt_type type,
     struct shape shape = view_shape(view);
     if (type == view_type(ir, view))
         return true;
+    if (view_varies(view))
+        return ERROR(ir, location,
+                     "the shape %s varies, so it cannot be reinterpreted; do that before slicing",
+                     extents_text(&shape).text);
     if (from != to && !scale_last_axis(ir, view, type, &shape, location))
         return false;
     struct view_base base = {(uint8_t)type, (uint8_t)shape.rank,

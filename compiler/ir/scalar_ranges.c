@@ -1,6 +1,5 @@
 /* Ranges come from interval arithmetic, and are cached in the context in the order of the
- * expressions, so operands come first. Differences and factors come from writing an expression as a
- * linear combination. Both are conservative. */
+ * expressions, so operands come first. They are conservative. */
 #include "compiler/ir/scalar_ranges.h"
 
 #include "runtime/plan/plan.h"
@@ -156,6 +155,15 @@ bool depends_on_loop_index(struct module *module, uint32_t expression)
     return module->context->ranges.items[expression].depends_on_loop_index;
 }
 
+bool shape_uses_loop_index(struct module *module, const struct shape *shape)
+{
+    bool uses = false;
+    for (uint32_t axis = 0; axis < shape->rank; axis++)
+        uses |=
+            shape->lengths[axis] && depends_on_loop_index(module, shape->lengths[axis]->expression);
+    return uses;
+}
+
 bool uses_loop_index(struct module *module, const struct op *op)
 {
     const struct dynamic_offset *terms = module->context->dynamic_offsets.items;
@@ -168,10 +176,14 @@ bool uses_loop_index(struct module *module, const struct op *op)
             uses |= depends_on_loop_index(module, terms[term].expression);
     for (int i = 0; op->launch != NONE && i < GKP_LAUNCH_FIELDS; i++)
         uses |= depends_on_loop_index(module, op_launch(module, op)->fields[i]);
-    if (op->expression && op->arguments.count == 0) /* it has not been lowered */
-        EACH(node, op->expression->nest.nodes)
-            uses |= node->operation == OP_VALUE &&
-                    depends_on_loop_index(module, (uint32_t)node->source);
+    if (!op->expression || op->arguments.count > 0) /* then its arguments say it all */
+        return uses;
+    const struct loop_nest *nest = &op->expression->nest;
+    EACH(node, nest->nodes)
+        uses |= (node->operation == OP_VALUE &&
+                 depends_on_loop_index(module, (uint32_t)node->source)) ||
+                (node->map.start && depends_on_loop_index(module, node->map.start->expression));
+    uses |= shape_uses_loop_index(module, &nest->space);
     return uses;
 }
 
@@ -199,69 +211,4 @@ uint32_t add_scalar(struct module *module, const struct buffer *scalar,
     return add_variable(
         module, (struct scalar_expression){GKP_SCALAR, .bits = scalar->tensor},
         known(bounds ? *bounds : range_of_type(scalar->type), gk_is_integral(scalar->type)));
-}
-
-/* A linear combination: a constant, plus multiples of expressions that cannot be split further. */
-enum { MOST_TERMS = 32, MOST_STEPS = 1024 };
-struct sum {
-    wide constant;
-    struct term {
-        uint32_t expression;
-        wide factor;
-    } terms[MOST_TERMS];
-    unsigned count, steps;
-};
-
-static bool add_to_sum(const struct module *module, uint32_t expression, wide factor,
-                       struct sum *sum)
-{
-    const struct scalar_expression *e = &module->context->expressions.items[expression];
-    int64_t number;
-    if (++sum->steps > MOST_STEPS || factor != clamp(factor) ||
-        sum->constant != clamp(sum->constant))
-        return false;
-    if (is_constant_integer(module->context, expression, &number)) {
-        sum->constant += factor * number;
-        return true;
-    }
-    if (e->operation == GKP_NEGATE)
-        return add_to_sum(module, e->operands[0], -factor, sum);
-    if (e->operation == GKP_ADD || e->operation == GKP_SUBTRACT)
-        return add_to_sum(module, e->operands[0], factor, sum) &&
-               add_to_sum(module, e->operands[1], e->operation == GKP_ADD ? factor : -factor, sum);
-    for (int k = 0; e->operation == GKP_MULTIPLY && k < 2; k++)
-        if (is_constant_integer(module->context, e->operands[k], &number))
-            return add_to_sum(module, e->operands[!k], factor * number, sum);
-    if (e->operation == GKP_SHIFT_LEFT &&
-        is_constant_integer(module->context, e->operands[1], &number) && number >= 0 && number < 63)
-        return add_to_sum(module, e->operands[0], factor * (INT64_C(1) << number), sum);
-    unsigned i = 0;
-    while (i < sum->count && sum->terms[i].expression != expression)
-        i++;
-    if (i == MOST_TERMS)
-        return false;
-    sum->count = MAX(sum->count, i + 1);
-    sum->terms[i] = (struct term){expression, sum->terms[i].factor + factor};
-    return true;
-}
-
-bool differ_by_constant(const struct module *module, uint32_t a, uint32_t b, int64_t *difference)
-{
-    struct sum sum = {0};
-    bool is_constant = add_to_sum(module, a, 1, &sum) && add_to_sum(module, b, -1, &sum);
-    for (unsigned i = 0; i < sum.count; i++)
-        is_constant &= sum.terms[i].factor == 0;
-    *difference = clamp(sum.constant);
-    return is_constant;
-}
-
-uint64_t power_of_two_factor(const struct module *module, uint32_t expression)
-{
-    struct sum sum = {0};
-    if (!add_to_sum(module, expression, 1, &sum))
-        return 1;
-    uint64_t bits = (uint64_t)sum.constant | UINT64_C(1) << 62;
-    for (unsigned i = 0; i < sum.count; i++)
-        bits |= (uint64_t)sum.terms[i].factor;
-    return bits & -bits;
 }

@@ -7,6 +7,7 @@
 /* Contains every value that the expression can have, unless evaluating it fails. */
 struct interval range_of(const struct module *module, uint32_t expression);
 bool depends_on_loop_index(struct module *module, uint32_t expression);
+bool shape_uses_loop_index(struct module *module, const struct shape *shape);
 /* Whether the op's arguments, views or launch depend on one. Its bodies are not searched. */
 bool uses_loop_index(struct module *module, const struct op *op);
 /* Returns the expression for a new loop index, which goes from 0 to `most`. */
@@ -14,9 +15,5 @@ uint32_t add_loop_index(struct module *module, int64_t most);
 /* Returns the expression for a new scalar. Without `bounds`, it has all values of its type. */
 uint32_t add_scalar(struct module *module, const struct buffer *scalar,
                     const struct interval *bounds);
-/* Whether `a` - `b` is provably a constant, and which. */
-bool differ_by_constant(const struct module *module, uint32_t a, uint32_t b, int64_t *difference);
-/* A power of two, up to 2^62, that always divides the expression. */
-uint64_t power_of_two_factor(const struct module *module, uint32_t expression);
 
 #endif

@@ -1,15 +1,21 @@
 /* Views: boxes of a buffer or of a reshaped part of one, some of whose axes may have been indexed
  * away. */
 #include "compiler/ir/builder.h"
-#include "compiler/ir/scalar_ranges.h"
+
+struct shape tensor_shape(const struct module *module, uint32_t buffer)
+{
+    const struct shape *padded = module->buffers.items[buffer].padded;
+    return padded ? *padded : buffer_shape(module, buffer);
+}
 
 struct view whole_view(const struct ir_builder *ir, uint32_t buffer)
 {
-    struct shape shape = buffer_shape(ir->module, buffer);
+    struct shape shape = tensor_shape(ir->module, buffer);
     struct view view = {.buffer = buffer, .rank = shape.rank};
     for (uint32_t i = 0; i < shape.rank; i++) {
         view.axes[i] = (uint8_t)i;
         view.hi[i] = shape.extents[i];
+        view.lengths[i] = shape.lengths[i];
     }
     return view;
 }
@@ -40,9 +46,51 @@ gkrt_type view_type(const struct ir_builder *ir, const struct view *view)
 struct shape view_shape(const struct view *view)
 {
     struct shape shape = {.rank = view->rank};
-    for (uint32_t i = 0; i < view->rank; i++)
-        shape.extents[i] = view->hi[view->axes[i]] - view->lo[view->axes[i]];
+    for (uint32_t i = 0; i < view->rank; i++) {
+        uint8_t axis = view->axes[i];
+        shape.lengths[i] = view->lengths[axis];
+        shape.extents[i] =
+            shape.lengths[i] ? shape.lengths[i]->most : view->hi[axis] - view->lo[axis];
+    }
     return shape;
+}
+
+struct view view_cover(const struct view *view)
+{
+    struct view cover = *view;
+    for (uint32_t i = 0; i < GKRT_MAX_RANK; i++)
+        cover.lengths[i] = cover.starts[i] = NULL;
+    cover.partial_axes = 0;
+    return cover;
+}
+
+bool view_varies(const struct view *view)
+{
+    bool varies = false;
+    for (uint32_t i = 0; i < view->rank; i++)
+        varies |= view->lengths[view->axes[i]] != NULL;
+    return varies;
+}
+
+bool view_slides(const struct view *view)
+{
+    bool slides = false;
+    for (uint32_t i = 0; i < view->rank; i++)
+        slides |= view->starts[view->axes[i]] != NULL;
+    return slides;
+}
+
+struct index_map view_map(const struct ir_builder *ir, const struct view *view)
+{
+    struct index_map map = {0};
+    struct shape shape = view_shape(view);
+    for (uint32_t axis = 0; axis < view->rank; axis++) {
+        const struct run_size *start = view->starts[view->axes[axis]];
+        map.steps[axis] = shape.extents[axis] > 1 ? view_stride(ir, view, axis) : 0;
+        if (start)
+            shift_map(ir->module, &map, start->expression, map.steps[axis]);
+    }
+    return map;
 }
 
 static uint64_t base_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis)
@@ -66,6 +114,8 @@ int64_t view_offset(const struct ir_builder *ir, const struct view *view)
 bool is_whole(const struct ir_builder *ir, const struct view *view)
 {
     const struct buffer *buffer = buffer_of(ir, view);
+    if (view->partial_axes)
+        return false;
     if (view->is_reshaped) {
         struct shape shape = view_shape(view);
         return buffer->size > 0 &&
@@ -130,6 +180,8 @@ bool views_are_identical(const struct view *a, const struct view *b)
     return have_one_base(a, b) && a->rank == b->rank && memcmp(a->axes, b->axes, a->rank) == 0 &&
            memcmp(a->lo, b->lo, sizeof a->lo) == 0 && memcmp(a->hi, b->hi, sizeof a->hi) == 0 &&
            memcmp(a->slack, b->slack, sizeof a->slack) == 0 &&
+           memcmp(a->lengths, b->lengths, sizeof a->lengths) == 0 &&
+           memcmp(a->starts, b->starts, sizeof a->starts) == 0 &&
            memcmp(a->dynamic_offset, b->dynamic_offset, sizeof a->dynamic_offset) == 0;
 }
 

@@ -20,9 +20,10 @@ enum { FULL_GRID = 528, LEAST_STEPS_TO_SPLIT = 8 };
 
 struct thread_mapping {
     struct emitter *emitter;
-    unsigned item_axes; /* a bit for each */
-    uint32_t inner;     /* the last of them */
-    int64_t items, results;
+    unsigned item_axes;     /* a bit for each */
+    uint32_t inner;         /* the last of them */
+    int64_t items, results; /* at the most */
+    bool items_vary;
     int thread_group, thread_stride; /* its threads, and their distance in the block */
     int lanes;                       /* of one thread */
     int width;                       /* of a slot: `lanes` or 1 */
@@ -65,8 +66,10 @@ static void form_thread_groups(struct thread_mapping *m)
 static bool can_be_wide(const struct thread_mapping *m, const uint64_t *offsets)
 {
     const struct emitter *e = m->emitter;
+    const struct shape *space = &e->nest.space;
     bool can = m->is_in_rows && m->lanes > 1 &&
-               (e->nest.space.extents[m->inner] % m->lanes == 0 || m->item_axes == 1U << m->inner);
+               ((!space->lengths[m->inner] && space->extents[m->inner] % m->lanes == 0) ||
+                m->item_axes == 1U << m->inner);
     EACH(node, e->nest.nodes) {
         if (!can || !is_streamed(e, node) || node->map.steps[m->inner] == 0)
             continue;
@@ -126,6 +129,7 @@ static struct thread_mapping choose_mapping(struct emitter *e, const uint64_t *o
             loaded += size;
             fetched += is_broadcast(f, node) ? 0 : size;
         }
+    m.items_vary = varying_axes(&f->space) & m.item_axes;
     while (m.item_axes >> (m.inner + 1))
         m.inner++;
     m.is_in_rows = m.inner + 1 >= f->space.rank;
@@ -150,7 +154,8 @@ static bool needs_wide_indices(const struct thread_mapping *m)
     int64_t most = MAX(m->items, m->results), reach[2];
     EACH(node, f->nodes) {
         index_map_bounds(&node->map, &f->space, reach);
-        most = MAX(most, MAX(reach[1], 0) - MIN(reach[0], 0));
+        int64_t start = node->map.start ? MIN(node->map.start->most, INT32_MAX) : 0;
+        most = MAX(most, MAX(reach[1], 0) - MIN(reach[0], 0) + start);
     }
     return most > INT32_MAX - MARGIN;
 }
@@ -159,17 +164,23 @@ static bool needs_wide_indices(const struct thread_mapping *m)
  * innermost. */
 static void write_point(struct emitter *e, unsigned axes, const char *number, const char *extra)
 {
-    int64_t step = 1;
+    unsigned inner = 0;
     for (uint32_t axis = e->nest.space.rank; axis-- > 0;) {
         if (!(axes >> axis & 1))
             continue;
-        int64_t extent = e->nest.space.extents[axis];
         bool is_outermost = !(axes & ((1U << axis) - 1));
         line(e, "const %s i%u = %s%s%s%s;", e->index_type, axis, number,
-             step > 1 ? emit_text(e, " / %" PRId64, step) : "",
-             is_outermost ? "" : emit_text(e, " %% %" PRId64, extent), step > 1 ? "" : extra);
-        step *= extent;
+             inner ? emit_text(e, " / %s", emit_count(e, inner)) : "",
+             is_outermost ? "" : emit_text(e, " %% %s", emit_count(e, 1U << axis)),
+             inner ? "" : extra);
+        inner |= 1U << axis;
     }
+}
+
+/* Whether the last of these groups of items may be incomplete. */
+static bool leaves_remainder(const struct thread_mapping *m, int64_t group)
+{
+    return m->items_vary ? group > 1 : m->items % group != 0;
 }
 
 static void open_slots(const struct thread_mapping *m)
@@ -186,8 +197,8 @@ static void open_slots(const struct thread_mapping *m)
     else
         line(e, "for (int slot = 0; slot < %d; slot++) {", m->batch);
     line(e, "const u%s item = first + %s;", e->index_type + 1, offset);
-    if (m->items % (m->steps > 1 ? m->steps * stride : (int64_t)m->thread_group * m->lanes))
-        line(e, "if (item < %" PRId64 ") {", m->items);
+    if (leaves_remainder(m, m->steps > 1 ? m->steps * stride : (int64_t)m->thread_group * m->lanes))
+        line(e, "if (item < %s) {", emit_count(e, m->item_axes));
     write_point(e, m->item_axes, "item", "");
 }
 
@@ -199,8 +210,9 @@ static int width_of(const struct thread_mapping *m, const struct node *node)
 static void move_packs(const struct thread_mapping *m, enum operation operation)
 {
     struct emitter *e = m->emitter;
-    const char *left = m->items % m->width ? emit_text(e, "%" PRId64 " - item", m->items)
-                                           : emit_text(e, "%d", m->width);
+    const char *left = leaves_remainder(m, m->width)
+                           ? emit_text(e, "%s - item", emit_count(e, m->item_axes))
+                           : emit_text(e, "%d", m->width);
     EACH(node, e->nest.nodes) {
         if (node->operation != operation || !is_streamed(e, node))
             continue;
@@ -242,8 +254,8 @@ static void write_iteration(const struct thread_mapping *m)
     open_slots(m);
     line(e, "#pragma unroll");
     line(e, "for (int k = 0; k < %d; k++) {", m->width);
-    if (m->items % m->width) {
-        line(e, "if (item + k >= %" PRId64 ")", m->items);
+    if (leaves_remainder(m, m->width)) {
+        line(e, "if (item + k >= %s)", emit_count(e, m->item_axes));
         line(e, "    break;");
     }
     if (m->width > 1)
@@ -310,7 +322,7 @@ static void write_reduction(const struct thread_mapping *m)
     line(e, "const %s result = (%s)blockIdx.x / %" PRId64 " * %d + threadIdx.x %s %d;", type, type,
          m->split_factor, thread_groups, m->is_in_rows ? "/" : "%",
          m->is_in_rows ? m->thread_group : thread_groups);
-    line(e, "const bool is_active = result < %" PRId64 ";", m->results);
+    line(e, "const bool is_active = result < %s;", emit_count(e, ~m->item_axes));
     write_point(e, ~m->item_axes, "result", "");
     EACH_REDUCTION(node, e) {
         struct reducer r = describe_reducer(e, node);
@@ -319,9 +331,9 @@ static void write_reduction(const struct thread_mapping *m)
     }
     line(e, "#pragma unroll 1");
     line(e,
-         "for (%s first = share * %d + member * %d; is_active && first < %" PRId64
-         "; first += %" PRId64 ") {",
-         type, m->thread_group * LANES, m->width, m->items,
+         "for (%s first = share * %d + member * %d; is_active && first < %s; first += %" PRId64
+         ") {",
+         type, m->thread_group * LANES, m->width, emit_count(e, m->item_axes),
          m->steps * m->split_factor * m->thread_group * LANES);
     write_iteration(m);
     line(e, "}");
@@ -345,7 +357,7 @@ struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets)
         write_uniform_nodes(e);
         write_nodes(e, BODY);
         line(e, "}");
-        return (struct cuda_launch){.blocks = 1};
+        return (struct cuda_launch){.per_block = 1, .factor = 1};
     }
     e->element = element_in_pack;
     write_uniform_nodes(e);
@@ -355,11 +367,12 @@ struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets)
         line(e, "const u%s first = (u%s)(gridDim.x - 1 - blockIdx.x) * %d + threadIdx.x * %d;",
              e->index_type + 1, e->index_type + 1, CUDA_BLOCK * m.lanes, m.width);
         write_iteration(&m);
-        return (struct cuda_launch){.blocks = m.split_factor};
+        return (struct cuda_launch){m.item_axes, (int64_t)CUDA_BLOCK * m.lanes, .factor = 1};
     }
     write_reduction(&m);
     int64_t blocks = GK_DIVIDE_UP(m.results, CUDA_BLOCK / m.thread_group);
-    return (struct cuda_launch){blocks * m.split_factor, blocks, m.results * m.split_factor};
+    return (struct cuda_launch){~m.item_axes, CUDA_BLOCK / m.thread_group, m.split_factor, blocks,
+                                m.results * m.split_factor};
 }
 
 const char *emit_cuda_kernel(struct emitter *e, const char *name)

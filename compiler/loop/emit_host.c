@@ -47,9 +47,7 @@ static const char *first_of(const struct host_loops *n, uint32_t axis)
 
 static const char *end_of(const struct host_loops *n, uint32_t axis)
 {
-    return n->first && axis == n->bounded
-               ? n->end
-               : emit_text(n->emitter, "%" PRId64, n->emitter->nest.space.extents[axis]);
+    return n->first && axis == n->bounded ? n->end : emit_count(n->emitter, 1U << axis);
 }
 
 static void open_loop(const struct host_loops *n, uint32_t axis)
@@ -187,14 +185,21 @@ static const char *partials_of(struct emitter *e, const struct node *node)
     return emitted ? emitted : emit_text(e, "partials%u", number_of(e, node));
 }
 
+/* There is at least one, even of no elements. */
+static const char *emit_chunks(struct emitter *e, struct host_split split)
+{
+    return e->nest.space.lengths[0] ? emit_text(e, "maximum_i64(%s - 1, 0) / %" PRId64 " + 1",
+                                                emit_count(e, 1), split.length)
+                                    : emit_text(e, "%" PRId64, split.units);
+}
+
 static void reduce_chunks(struct host_loops *n, struct host_split split)
 {
     struct emitter *e = n->emitter;
     line(e, "for (i64 chunk = %s; chunk < %s; chunk++) {", n->first ? n->first : "0",
-         n->first ? n->end : emit_text(e, "%" PRId64, split.units));
-    line(e,
-         "const i64 from = chunk * %" PRId64 ", to = minimum_i64(from + %" PRId64 ", %" PRId64 ");",
-         split.length, split.length, e->nest.space.extents[0]);
+         n->first ? n->end : emit_chunks(e, split));
+    line(e, "const i64 from = chunk * %" PRId64 ", to = minimum_i64(from + %" PRId64 ", %s);",
+         split.length, split.length, emit_count(e, 1));
     reduce_rows(&(struct host_loops){e, 0, n->inner, "from", "to"});
     EACH_REDUCTION(node, e)
         line(e, "%s[chunk] = lanes%u[0];", partials_of(e, node), number_of(e, node));
@@ -225,7 +230,7 @@ static void reduce_whole(struct host_loops *n)
     EACH_REDUCTION(node, e) {
         const char *total = emit_text(e, "total%u", number_of(e, node));
         line(e, "%s %s = %s[0];", describe_reducer(e, node).type, total, partials_of(e, node));
-        line(e, "for (i64 chunk = 1; chunk < %" PRId64 "; chunk++)", split.units);
+        line(e, "for (i64 chunk = 1; chunk < %s; chunk++)", emit_chunks(e, split));
         line(e, "    %s = %s;", total,
              emit_combination(e, node, total, emit_text(e, "%s[chunk]", partials_of(e, node))));
     }

@@ -7,6 +7,8 @@
 static const char *emit_index(struct emitter *e, const struct index_map *map)
 {
     const char *sum = map->offset ? emit_text(e, "%" PRId64, map->offset) : "";
+    if (map->start)
+        sum = emit_text(e, "%s%s%s", emit_size(e, map->start), *sum ? " + " : "", sum);
     for (uint32_t axis = 0; axis < e->nest.space.rank; axis++) {
         int64_t step = map->steps[axis];
         if (step)

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "compiler/loop/emitter.h"
 
 const char *emit_text(struct emitter *e, const char *format, ...)
@@ -52,6 +54,31 @@ const char *add_parameter(struct emitter *e, enum role role, uint64_t source, co
     POOL_PUSH(&e->pool, e->parameters,
               (struct emitted_parameter){{name, .type = type, .mode = mode}, role, source});
     return name;
+}
+
+const char *emit_size(struct emitter *e, const struct run_size *size)
+{
+    gkrt_type type = strcmp(e->index_type, "i32") == 0 ? GKRT_I32 : GKRT_I64;
+    return add_parameter(e, ROLE_SIZE, size->expression, "size", type, MODE_VALUE);
+}
+
+const char *emit_count(struct emitter *e, unsigned axes)
+{
+    const struct shape *space = &e->nest.space;
+    const char *product = "";
+    int64_t fixed = 1;
+    for (uint32_t axis = 0; axis < space->rank; axis++) {
+        if (!(axes >> axis & 1))
+            continue;
+        if (space->lengths[axis])
+            product = emit_text(e, "%s%s%s", product, *product ? " * " : "",
+                                emit_size(e, space->lengths[axis]));
+        else
+            fixed *= space->extents[axis];
+    }
+    if (fixed > 1 || !*product)
+        product = emit_text(e, "%s%s%" PRId64, product, *product ? " * " : "", fixed);
+    return strchr(product, '*') ? emit_text(e, "(%s)", product) : product;
 }
 
 void open_emitter(struct emitter *e, const struct loop_nest *f, enum phases phases,

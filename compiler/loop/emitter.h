@@ -11,6 +11,7 @@
 enum role {
     ROLE_OPERAND,
     ROLE_VALUE,    /* `source` is its node */
+    ROLE_SIZE,     /* a length or a start; `source` is its expression */
     ROLE_PARTIALS, /* `source` is a reduction's node */
     ROLE_COUNTERS,
     ROLE_FIRST,
@@ -61,6 +62,9 @@ void close_blocks(struct emitter *e, int depth);
 /* With their types, or as the arguments of a call. */
 const char *emit_parameters(struct emitter *e, bool with_types);
 const char *emit_type(gkrt_type type);
+/* These add the parameters that they need. The second multiplies the lengths of those axes. */
+const char *emit_size(struct emitter *e, const struct run_size *size);
+const char *emit_count(struct emitter *e, unsigned axes);
 
 /* emit_nodes.c. In the source, the loop indices are i0, i1 and so on, and node n's value is tn. */
 /* What a load or a store touches. */
@@ -104,7 +108,9 @@ const char *emit_host_kernel(struct emitter *e, const char *name);
 /* emit_cuda.c */
 enum { CUDA_BLOCK = 256 };
 struct cuda_launch {
-    int64_t blocks;
+    /* The grid is `factor` times the points of `axes`, divided by `per_block` and rounded up. */
+    unsigned axes;
+    int64_t per_block, factor;
     int64_t counters, partials; /* how many it needs; the partials are for each reduction */
 };
 /* `offsets` are the operands', in their buffers. */

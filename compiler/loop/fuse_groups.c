@@ -86,9 +86,12 @@ bool accesses_overlap(const struct module *module, const struct access *a, const
 
 static uint32_t number_operand(struct fusion_group *group, const struct access *access)
 {
-    for (uint32_t i = 0; i < group->operands.count; i++)
-        if (are_identical(&group->operands.items[i], access))
-            return i;
+    EACH(own, group->operands)
+        if (are_identical(own, access)) {
+            own->is_partial |= access->is_partial;
+            own->is_padded |= access->is_padded;
+            return (uint32_t)(own - group->operands.items);
+        }
     PUSH(group->operands, *access);
     return (uint32_t)group->operands.count - 1;
 }
@@ -121,7 +124,8 @@ void tidy_group(const struct module *module, struct fusion_group *group)
     }
     for (uint32_t i = 0; i < group->operands.count; i++) {
         struct access *access = &group->operands.items[i];
-        access->mode = (uint8_t)mode_of_operand(&group->nest, i, count_elements(module, access));
+        access->mode = (uint8_t)mode_of_operand(
+            &group->nest, i, access->is_partial ? INT64_MAX : count_elements(module, access));
     }
     free(before.items);
 }

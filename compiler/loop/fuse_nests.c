@@ -7,7 +7,7 @@ static struct shape kept_shape(const struct loop_nest *f)
     struct shape kept = {0};
     for (uint32_t axis = 0; axis < f->space.rank; axis++)
         if (!is_reduced(f, axis))
-            kept.extents[kept.rank++] = f->space.extents[axis];
+            copy_axis(&kept, kept.rank++, &f->space, axis);
     return kept;
 }
 

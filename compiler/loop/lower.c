@@ -1,7 +1,9 @@
 /* Turns each expression's op into calls of a generated kernel. */
 #include "compiler/loop/lower_slices.h"
 
+#include "compiler/ir/run_sizes.h"
 #include "compiler/loop/fuse.h"
+#include "runtime/plan/plan.h"
 
 enum { PARTIALS_ALIGNMENT = 16 };
 
@@ -59,7 +61,7 @@ static uint32_t new_flat_buffer(struct lowerer *l, const char *name, const struc
 {
     return add_buffer(l->module,
                       (struct buffer){name, op->location, KIND_TEMP, type, .block = l->block},
-                      &(struct shape){1, {count}});
+                      &(struct shape){1, .extents = {count}});
 }
 
 /* A reduction that is split over CUDA blocks counts the finished ones in a word, and leaves that at
@@ -156,6 +158,8 @@ static void add_argument(struct lowerer *l, struct call *c, const struct emitted
     if (p->role == ROLE_VALUE) {
         append_value_argument(module, op, (uint32_t)c->emitter.nest.nodes.items[source].source,
                               type);
+    } else if (p->role == ROLE_SIZE) {
+        append_value_argument(module, op, source, type);
     } else if (p->role == ROLE_FIRST || p->role == ROLE_END) {
         int64_t unit = p->role == ROLE_FIRST ? slice.first : slice.end;
         append_value_argument(module, op, constant_expression(module->context, gk_integer(unit)),
@@ -201,6 +205,19 @@ static void add_call(struct lowerer *l, struct call *c, struct unit_range slice,
     PUSH(l->made.ops, op);
 }
 
+/* An empty grid is not launched, so no kernel divides by a length of 0. */
+static uint32_t count_blocks(struct module *module, const struct shape *space,
+                             struct cuda_launch wanted)
+{
+    uint32_t points = count_of_axes(module, space, wanted.axes);
+    int64_t count;
+    if (is_constant_integer(module->context, points, &count))
+        return integer_expression(module, GK_DIVIDE_UP(count, wanted.per_block) * wanted.factor);
+    return add_multiple_of(module, integer_expression(module, 0), wanted.factor,
+                           operation_on(module->context, GKP_CEILING_DIVIDE, points,
+                                        integer_expression(module, wanted.per_block)));
+}
+
 static void lower_for_cuda(struct lowerer *l, struct call *c)
 {
     struct module *module = l->module;
@@ -209,10 +226,11 @@ static void lower_for_cuda(struct lowerer *l, struct call *c)
         offsets[i] = op_access(module, c->op, i)->offset;
     begin_call(l, c, BOTH_PHASES);
     struct cuda_launch wanted = write_cuda_body(&c->emitter, offsets);
-    const int64_t fields[GKP_LAUNCH_FIELDS] = {wanted.blocks, 1, 1, CUDA_BLOCK, 1, 1, 0};
+    const int64_t fields[GKP_LAUNCH_FIELDS] = {0, 1, 1, CUDA_BLOCK, 1, 1, 0};
     struct launch launch = {.threads = NONE};
     for (int i = 0; i < GKP_LAUNCH_FIELDS; i++)
         launch.fields[i] = constant_expression(module->context, gk_integer(fields[i]));
+    launch.fields[GKP_GRID] = count_blocks(module, &c->emitter.nest.space, wanted);
     c->launch = add_launch(module->context, &launch);
     c->counters = wanted.counters;
     c->partial_count = wanted.partials;

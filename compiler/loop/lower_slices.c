@@ -39,7 +39,7 @@ static bool find_touched_rows(const struct module *module, const struct op *op, 
     EACH(node, f->nodes) {
         if (!touches_memory(node) || node->source != operand)
             continue;
-        if (is_gather(node))
+        if (is_gather(node) || node->map.start || access->is_partial)
             return false;
         struct index_map map = node->map;
         map.offset += first * map.steps[split.axis];
@@ -47,6 +47,8 @@ static bool find_touched_rows(const struct module *module, const struct op *op, 
         rows[0] = MIN(rows[0], reach[0] / stride);
         rows[1] = MAX(rows[1], reach[1] / stride);
     }
+    /* A short axis has more padding in the space than in the operand. */
+    rows[1] = MIN(rows[1], (int64_t)layout_axes(module, access->layout)[axis].extent - 1);
     return true;
 }
 
@@ -100,7 +102,8 @@ int64_t count_slices(const struct module *module, const struct machine *machine,
                      const struct op *op)
 {
     const struct loop_nest *f = &op->expression->nest;
-    if (machine->backend != GKP_HOST)
+    if (machine->backend != GKP_HOST ||
+        (f->space.rank > 0 && f->space.lengths[find_host_split(f).axis]))
         return 1;
     double time = MAX(op->flops / machine->flops, op->bytes / machine->bandwidth);
     int64_t slices =

@@ -111,7 +111,7 @@ static struct op branch_around(struct module *module, uint32_t parent, const str
     struct access *frame = &module->accesses.items[module->accesses.count - 1];
     struct buffer own = module->buffers.items[frame->buffer];
     own.name = "if.frame";
-    frame->buffer = add_buffer(module, own, &(struct shape){1, {1}});
+    frame->buffer = add_buffer(module, own, &(struct shape){1, .extents = {1}});
     return branch;
 }
 

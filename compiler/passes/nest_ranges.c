@@ -235,7 +235,7 @@ static void evaluate_load(struct evaluation *v, const struct node *node, struct 
     const unsigned char *bytes = bytes_of_constant(v->prover, access->buffer);
     const struct range *index = is_gather(node) ? ranges_of(v, node->inputs[0]) : NULL;
     struct range at = range_of_map(v, &node->map);
-    bool is_known = bytes && access->dynamic_offset == NONE && is_point(at);
+    bool is_known = bytes && access->dynamic_offset == NONE && !access->is_partial && is_point(at);
     int64_t first = (int64_t)(access->offset + at.least), step = node->map.steps[v->axis];
     for (size_t k = 0; k < v->count; k++)
         out[k] = is_known && (!index || is_point(index[k]))
@@ -275,6 +275,11 @@ static void evaluate_node(struct evaluation *v, const struct node *node, struct 
         fill(v, out, unknown);
     } else if (reduces || node->operation == OP_STORE) {
         memcpy(out, in[0], v->count * sizeof *out);
+        /* Of no elements, `all` gives true and `any` gives false. */
+        for (size_t k = 0; reduces && node->type == GKRT_BOOL &&
+                           varying_axes(&v->op->expression->nest.space) && k < v->count;
+             k++)
+            out[k] = hull(out[k], point(node->bits == OP_AND));
     } else if (node->operation == OP_CONSTANT) {
         fill(v, out, point(read_element((const unsigned char *)&node->bits, node->type, 0)));
     } else if (node->operation == OP_VALUE) {
@@ -314,7 +319,7 @@ static bool is_worth_enumerating(struct prover *p, const struct op *op)
         uint32_t buffer = node->operation == OP_LOAD
                               ? op_access(p->module, op, (uint32_t)node->source)->buffer
                               : NONE;
-        if (buffer != NONE && !bytes_of_constant(p, buffer))
+        if (node->map.start || (buffer != NONE && !bytes_of_constant(p, buffer)))
             return false;
         has_data |= buffer != NONE;
     }

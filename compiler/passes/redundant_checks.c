@@ -44,6 +44,7 @@ static uint64_t key_of(struct numbering *n, const struct op *op)
         const struct loop_nest *nest = &op->expression->nest;
         key =
             mix(nest->reduced, nest->space.extents, nest->space.rank * sizeof *nest->space.extents);
+        key = mix(key, nest->space.lengths, nest->space.rank * sizeof(void *));
         key = mix(key, nest->nodes.items, nest->nodes.count * sizeof *nest->nodes.items);
     } else {
         key = mix(module->controls.items[op->control].flags,

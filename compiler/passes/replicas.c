@@ -208,7 +208,7 @@ static void add_frames(struct module *module, struct op *op, uint32_t places)
         struct access access = *op_access(module, op, 1);
         struct buffer frame = module->buffers.items[access.buffer];
         frame.place = (uint8_t)place;
-        access.buffer = add_buffer(module, frame, &(struct shape){1, {1}});
+        access.buffer = add_buffer(module, frame, &(struct shape){1, .extents = {1}});
         append_tensor_argument(module, op, access, GKRT_U8, access.mode);
     }
 }

@@ -123,7 +123,7 @@ static const struct fill *insert_fills(struct filler *f, const struct fill *fill
         for (;
              fill < f->fills.items + f->fills.count && fill->block == ir.block && fill->before == i;
              fill++) {
-            struct view view = whole_view(&ir, fill->buffer);
+            struct view whole = whole_view(&ir, fill->buffer), view = view_cover(&whole);
             for (size_t axis = 0; axis < view.rank; axis++) {
                 view.lo[axis] = fill->box[2 * axis];
                 view.hi[axis] = fill->box[2 * axis + 1];

@@ -28,7 +28,7 @@ static void add_variable(struct pool *pool, struct variable v, variable_list *fo
         return;
     if (gk_types[v.type].size != v.size) {
         v.type = GKRT_U8;
-        v.shape = (struct shape){1, {(int64_t)v.size}};
+        v.shape = (struct shape){1, .extents = {(int64_t)v.size}};
     }
     POOL_PUSH(pool, *found, v);
 }

@@ -21,6 +21,7 @@
 #define GKP_FEATURE_MATHEMATICS "mathematics"
 #define GKP_FEATURE_MERGES "merged-launches"
 #define GKP_FEATURE_GATES "gates"
+#define GKP_FEATURE_PADDING "padding"
 #define GKP_NONE UINT32_MAX
 #define GKP_NO_INDEX UINT16_MAX
 
@@ -355,7 +356,8 @@ enum {
     GKP_OP_REFRESH = 4,   /* a coherence copy between two mirrors; it changes no value */
     GKP_OP_FOR_LIMIT = 8, /* a memory limit added it, to rematerialise or spill a value */
     GKP_OP_ALIASES = 16,  /* what it writes may overlap its other arguments, as in C */
-    GKP_OP_MERGED = 32    /* it is launched with the op before it, and may run at the same time */
+    GKP_OP_MERGED = 32,   /* it is launched with the op before it, and may run at the same time */
+    GKP_OP_PADDED = 64    /* it leaves out the padding of what it writes, which no op reads */
 };
 
 /* The arguments of a loop, a branch or a check. Its condition holds if the count is positive and

@@ -27,17 +27,10 @@ bool gk_has_feature(const gkrt_plan *plan, const char *name)
 
 static gkrt_status validate_features(const gkrt_plan *plan)
 {
-    static const char *const known[] = {GKP_FEATURE_CORE,
-                                        GKP_FEATURE_VIEWS,
-                                        GKP_FEATURE_GLOBALS,
-                                        GKP_FEATURE_ALIASES,
-                                        GKP_FEATURE_PASSING,
-                                        GKP_FEATURE_SUPPLIED,
-                                        GKP_FEATURE_ASKED,
-                                        GKP_FEATURE_MATHEMATICS,
-                                        GKP_FEATURE_MERGES,
-                                        GKP_FEATURE_GATES,
-                                        NULL};
+    static const char *const known[] = {
+        GKP_FEATURE_CORE,        GKP_FEATURE_VIEWS,   GKP_FEATURE_GLOBALS,  GKP_FEATURE_ALIASES,
+        GKP_FEATURE_PADDING,     GKP_FEATURE_PASSING, GKP_FEATURE_SUPPLIED, GKP_FEATURE_ASKED,
+        GKP_FEATURE_MATHEMATICS, GKP_FEATURE_MERGES,  GKP_FEATURE_GATES,    NULL};
     for (size_t i = 0; i < plan->features.count; i++) {
         GK_REQUIRE(gk_is_string(plan, plan->features.at[i]), "feature %zu has no name", i);
         const char *name = gk_string(plan, plan->features.at[i]), *const *feature = known;

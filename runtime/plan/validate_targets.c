@@ -100,7 +100,7 @@ static gkrt_status validate_block(struct validation *v, uint32_t index)
     uint64_t work = 0;
     for (uint32_t i = 0; i < block->ops.count; i++) {
         const struct gkp_op *op = &plan->ops.at[block->ops.first + i];
-        GK_REQUIRE(op->tag < GKP_TAG_COUNT && op->flags < 2 * GKP_OP_MERGED &&
+        GK_REQUIRE(op->tag < GKP_TAG_COUNT && op->flags < 2 * GKP_OP_PADDED &&
                        gk_is_string(plan, op->name) && gk_is_string(plan, op->file) &&
                        op->cost <= GKP_MAX_PICOSECONDS - work && op->alone <= op->cost &&
                        op->flops >= 0 && op->bytes >= 0 && isfinite(op->flops) &&

@@ -53,9 +53,9 @@ static const struct node *find_load(const struct op *op, uint32_t buffer)
 START_TEST(a_transpose_and_a_broadcast_are_index_maps)
 {
     begin();
-    struct array x = add_array(GKRT_KIND_INPUT, GKRT_F32, (struct shape){2, {2, 3}});
-    struct array b = add_array(GKRT_KIND_INPUT, GKRT_I8, (struct shape){1, {2}});
-    struct array y = add_array(GKRT_KIND_OUTPUT, GKRT_F32, (struct shape){2, {3, 2}});
+    struct array x = add_array(GKRT_KIND_INPUT, GKRT_F32, (struct shape){2, .extents = {2, 3}});
+    struct array b = add_array(GKRT_KIND_INPUT, GKRT_I8, (struct shape){1, .extents = {2}});
+    struct array y = add_array(GKRT_KIND_OUTPUT, GKRT_F32, (struct shape){2, .extents = {3, 2}});
     ck_assert(transpose_array(&ir, &here, &x, (struct shape){0}) &&
               combine_arrays(&ir, &here, OP_ADD, x, b, &x));
     ck_assert(x.type == GKRT_F32 && same_shape(&x.shape, &y.shape));
@@ -73,7 +73,7 @@ END_TEST
 START_TEST(an_index_is_checked_without_a_listener)
 {
     begin();
-    struct array index = add_array(GKRT_KIND_INPUT, GKRT_I64, (struct shape){1, {5}});
+    struct array index = add_array(GKRT_KIND_INPUT, GKRT_I64, (struct shape){1, .extents = {5}});
     ck_assert(require_index(&ir, &index, 10, &here));
     ck_assert_uint_eq(count_ops(&ir), 2);
     ck_assert(current_op(&ir)->kind == CHECK_OP && current_op(&ir)->role == PRECONDITION);
@@ -85,7 +85,7 @@ START_TEST(a_result_must_be_written_whole)
 {
     begin();
     const struct kernel_parameter result = {"y", .location = &here};
-    struct view whole = add_tensor(GKRT_KIND_OUTPUT, GKRT_F32, (struct shape){1, {4}});
+    struct view whole = add_tensor(GKRT_KIND_OUTPUT, GKRT_F32, (struct shape){1, .extents = {4}});
     struct view front = whole, back = whole;
     front.hi[0] = back.lo[0] = 3;
     emit_fill(&ir, &front, constant_expression(&context, gk_real(1)), &here);

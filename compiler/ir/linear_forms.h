@@ -1,0 +1,24 @@
+/* What follows from writing integer expressions as linear combinations. All of it is conservative.
+ */
+#ifndef GKC_LINEAR_FORMS_H
+#define GKC_LINEAR_FORMS_H
+
+#include "compiler/ir/scalar_ranges.h"
+
+/* What is known to hold at some point of a graph: `smaller` + `gap` <= `larger`. */
+struct inequality {
+    uint32_t smaller, larger;
+    int64_t gap;
+    const struct inequality *next;
+};
+
+/* Whether `a` - `b` is provably a constant, and which. */
+bool differ_by_constant(const struct module *module, uint32_t a, uint32_t b, int64_t *difference);
+/* A power of two, up to 2^62, that always divides the expression. */
+uint64_t power_of_two_factor(const struct module *module, uint32_t expression);
+/* Returns `a` + `factor` * `b` in a normal form, so that equal sums are the same expression. */
+uint32_t add_multiple_of(const struct module *module, uint32_t a, int64_t factor, uint32_t b);
+/* Whether the claim follows from the scalars' ranges and the chain of facts from its `next`. */
+bool follows(const struct module *module, struct inequality claim);
+
+#endif
