@@ -55,14 +55,20 @@ struct text real_text(double real)
     return out;
 }
 
-struct text axis_text(const struct shape *shape, uint32_t axis)
+struct text short_text(const char *format, ...)
 {
     struct text out;
-    if (shape->lengths[axis])
-        snprintf(out.text, sizeof out.text, "%s", shape->lengths[axis]->text);
-    else
-        snprintf(out.text, sizeof out.text, "%" PRId64, shape->extents[axis]);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(out.text, sizeof out.text, format, arguments);
+    va_end(arguments);
     return out;
+}
+
+struct text axis_text(const struct shape *shape, uint32_t axis)
+{
+    return shape->lengths[axis] ? short_text("%s", shape->lengths[axis]->text)
+                                : short_text("%" PRId64, shape->extents[axis]);
 }
 
 struct text extents_text(const struct shape *shape)

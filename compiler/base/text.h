@@ -12,6 +12,8 @@ struct text {
 struct text size_text(uint64_t bytes);               /* 9.19 MiB */
 struct text time_text(uint64_t picoseconds);         /* 12.5 us */
 struct text extents_text(const struct shape *shape); /* [3, 4] */
+/* It is cut off if it is too long. */
+struct text short_text(const char *format, ...) PRINTF_LIKE(1);
 struct text axis_text(const struct shape *shape, uint32_t axis);
 struct text shape_text(gkrt_type type, const struct shape *shape); /* f32[3, 4] */
 /* The fewest digits that read back as the same float: 0.1, 2.0, 1e+20. */

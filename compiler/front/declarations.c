@@ -270,6 +270,8 @@ bool declare_tensor(struct elaborator *e, const struct statement *s)
     if (buffer.kind == GKRT_KIND_SCALAR) {
         uint32_t scalar = add_scalar(e->module, &e->module->buffers.items[index],
                                      s->targets.first ? &bounds : NULL);
+        if (s->targets.first)
+            run_size_of(e->module, scalar, form.name); /* so that messages call it that */
         symbol->kind = SYMBOL_NUMBER;
         symbol->value =
             (struct value){.expression = scalar, .number = gk_load_number(form.type, buffer.data)};

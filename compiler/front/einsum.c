@@ -88,7 +88,7 @@ static bool measure_space(struct elaborator *e, struct contraction *c)
             return ERROR(e, operand->location, "this is %s, but einsum gives it the axes '%s'",
                          shape_text(operand->type, &operand->shape).text, c->inputs[i].at);
         for (uint32_t k = 0; k < operand->shape.rank; k++) {
-            uint32_t axis = (uint32_t)(strchr(c->letters.at, c->inputs[i].at[k]) - c->letters.at);
+            uint32_t axis = axis_of(c, c->inputs[i].at[k]);
             if (!may_meet(&operand->shape, k, &c->space, axis))
                 return ERROR(e, operand->location, "'%c' has length %s here, and %s before",
                              c->inputs[i].at[k], axis_text(&operand->shape, k).text,
@@ -107,8 +107,7 @@ static bool multiply_operands(struct elaborator *e, struct contraction *c, struc
         struct array pair[] = {c->operands[i], *product};
         struct index_map dense = dense_map(&pair->shape), route = {0};
         for (uint32_t k = 0; k < pair->shape.rank; k++)
-            route.steps[strchr(c->letters.at, c->inputs[i].at[k]) - c->letters.at] +=
-                dense.steps[k];
+            route.steps[axis_of(c, c->inputs[i].at[k])] += dense.steps[k];
         if (!promote_array(e->ir, pair, type) || !route_array(e->ir, pair, &route, &c->space) ||
             (i > 0 && !apply_to_arrays(e->ir, c->location, OP_MULTIPLY, pair)))
             return false;

@@ -10,6 +10,7 @@ struct target;
 /* numbers.c */
 bool evaluate(struct elaborator *e, const struct expression *x, struct value *value);
 bool evaluate_number(struct elaborator *e, const struct expression *x, struct value *value);
+bool evaluate_whole(struct elaborator *e, const struct expression *x, struct value *value);
 bool evaluate_truth(struct elaborator *e, const struct expression *x, struct value *value);
 /* These four need the value at compile time. */
 bool evaluate_constant(struct elaborator *e, const struct expression *x, struct value *value);
@@ -49,7 +50,10 @@ bool check_dynamic_terms(struct ir_builder *ir, const struct location *location,
 /* Sets one axis. A constant may be negative. */
 bool evaluate_extent(struct elaborator *e, const struct expression *x, struct shape *shape,
                      uint32_t axis);
-/* Does what `narrow_axis` does, where the axis varies before or afterwards. */
+/* These do what `narrow_axis` does. The first takes the bounds that `x` gave, from the axis's
+ * start, and makes an axis that varies. The second is for one that varies already. */
+bool narrow_between(struct elaborator *e, const struct expression *x, uint32_t first, uint32_t end,
+                    struct view *view, uint8_t axis);
 bool narrow_varying_axis(struct elaborator *e, const struct expression *x, struct view *view,
                          uint8_t axis);
 uint32_t at_least_zero(struct ir_builder *ir, uint32_t expression);

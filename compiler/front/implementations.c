@@ -63,6 +63,7 @@ struct factor {
     struct view view;
     bool has_view;
     int64_t extents[GKRT_MAX_RANK], strides[GKRT_MAX_RANK];
+    unsigned varying; /* a bit for each such axis */
 };
 
 struct search {
@@ -77,7 +78,7 @@ struct search {
 
 static struct factor dense_factor(struct letters letters, const struct shape *shape)
 {
-    struct factor factor = {.letters = letters};
+    struct factor factor = {.letters = letters, .varying = varying_axes(shape)};
     struct index_map dense = dense_map(shape);
     memcpy(factor.extents, shape->extents, sizeof factor.extents);
     memcpy(factor.strides, dense.steps, sizeof factor.strides);
@@ -91,15 +92,16 @@ static struct factor factor_of(const struct search *s, struct letters letters,
     const struct term *term = array->term;
     struct factor dense = dense_factor(letters, &array->shape), own = {.has_view = true};
     if (!term->view || is_gather(&term->node) || term->node.bits != s->type ||
-        term->node.map.offset || term->view->rank != array->shape.rank)
+        term->node.map.offset || term->node.map.start || term->view->rank != array->shape.rank)
         return dense;
     struct shape shape = view_shape(term->view);
     own.view = *term->view;
+    own.varying = varying_axes(&shape);
     for (uint32_t axis = 0; axis < shape.rank; axis++) {
         int64_t extent = array->shape.extents[axis];
         uint32_t k = 0;
         while (k < shape.rank &&
-               (own.letters.at[k] || shape.extents[k] != extent ||
+               (own.letters.at[k] || !same_axis(&shape, k, &array->shape, axis) ||
                 (extent > 1 && view_stride(s->e->ir, &own.view, k) != term->node.map.steps[axis])))
             k++;
         if (k == shape.rank)
@@ -152,7 +154,8 @@ static bool fits(const struct search *s, int role, const struct factor *factor, 
             return false;
         *to = wanted[left];
         *from = factor->letters.at[axis];
-        if (factor->extents[axis] > 1 && factor->strides[axis] != dense &&
+        if (factor->extents[axis] > 1 &&
+            (factor->strides[axis] != dense || factor->varying >> axis > 1) &&
             !takes_stride(signature, s->found->formals[role], (int64_t)left))
             return false;
         dense *= factor->extents[axis];
@@ -187,7 +190,9 @@ static int64_t count_calls(const struct search *s)
 static bool search(struct search *s)
 {
     const struct contraction *c = s->c;
-    for (; s->loops <= strlen(c->output.at) && count_calls(s) <= MOST_CALLS; s->loops++)
+    for (; s->loops <= strlen(c->output.at) && count_calls(s) <= MOST_CALLS &&
+           !(s->factors[RESULT].varying & ((1U << s->loops) - 1));
+         s->loops++)
         for (unsigned copied = 0; copied < 4; copied++) {
             for (int i = 0; i < 2; i++)
                 s->factors[i] = copied >> i & 1 ? dense_factor(c->inputs[i], &c->operands[i].shape)
@@ -249,17 +254,28 @@ static bool choose_product_view(struct search *s, struct target *target, const s
     return target->is_written = true;
 }
 
+/* A library may leave its result alone if there is nothing to sum, and may have to be set up anew
+ * for each size. */
+static bool suits_a_call(struct ir_builder *ir, const struct shape *space)
+{
+    bool suits = element_count(space) > 0 && !shape_uses_loop_index(ir->module, space);
+    for (uint32_t axis = 0; axis < space->rank; axis++)
+        suits &= !space->lengths[axis] ||
+                 range_of(ir->module, space->lengths[axis]->expression).least > 0;
+    return suits;
+}
+
 bool call_implementation(struct elaborator *e, struct contraction *c, struct target *target,
                          struct array *result)
 {
     struct search s = {e, c, .type = common_array_type(c->operands, c->count)};
     struct shape shape = {0};
     for (; c->output.at[shape.rank]; shape.rank++)
-        shape.extents[shape.rank] = extent_of(c, c->output.at[shape.rank]);
+        copy_axis(&shape, shape.rank, &c->space, axis_of(c, c->output.at[shape.rank]));
     s.factors[RESULT] = dense_factor(c->output, &shape);
     result->term = NULL;
-    if (c->count != 2 || varying_axes(&c->space) || element_count(&c->space) == 0 ||
-        !c->operands[0].term || !c->operands[1].term || !search(&s))
+    if (c->count != 2 || !suits_a_call(e->ir, &c->space) || !c->operands[0].term ||
+        !c->operands[1].term || !search(&s))
         return true;
     for (int i = 0; i < 2; i++)
         if (!s.factors[i].has_view &&

@@ -310,6 +310,12 @@ bool evaluate_number(struct elaborator *e, const struct expression *x, struct va
     return evaluate(e, x, value) && require_number(e->ir, &x->location, value);
 }
 
+bool evaluate_whole(struct elaborator *e, const struct expression *x, struct value *value)
+{
+    return evaluate_number(e, x, value) &&
+           (!value->real || ERROR(e, &x->location, "expected an integer, found a float"));
+}
+
 bool evaluate_constant(struct elaborator *e, const struct expression *x, struct value *value)
 {
     return evaluate(e, x, value) && require_constant(e->ir, &x->location, value);

@@ -42,9 +42,14 @@ bool read_implements(struct elaborator *e, struct signature *signature,
 bool call_implementation(struct elaborator *e, struct contraction *c, struct target *target,
                          struct array *result);
 
+static inline uint32_t axis_of(const struct contraction *c, char letter)
+{
+    return (uint32_t)(strchr(c->letters.at, letter) - c->letters.at);
+}
+
 static inline int64_t extent_of(const struct contraction *c, char letter)
 {
-    return c->space.extents[strchr(c->letters.at, letter) - c->letters.at];
+    return c->space.extents[axis_of(c, letter)];
 }
 
 #endif

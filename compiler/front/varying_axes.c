@@ -20,19 +20,27 @@ static bool note_ranges(struct ir_builder *ir)
                 "min and max can bound it further");
 }
 
-static const char *text_at(struct elaborator *e, const struct location *location)
+/* Only the loops whose indices it uses may vouch for it. So it has one form inside and outside the
+ * others, and is not negative when the runtime works it out for a loop that will make no pass. */
+uint32_t at_least_zero(struct ir_builder *ir, uint32_t expression)
 {
-    return pool_format(&e->ir->scratch, "%.*s", QUOTE(location));
+    const struct module *module = ir->module;
+    struct inequality claim = {integer_expression(module, 0), expression, 0, ir->facts};
+    uint32_t own = last_index_in(module, expression);
+    while (claim.next && (own == 0 || own < MAX(last_index_in(module, claim.next->smaller),
+                                                last_index_in(module, claim.next->larger))))
+        claim.next = claim.next->next;
+    return follows(module, claim)
+               ? expression
+               : operation_on(module->context, GKP_MAXIMUM, expression, claim.smaller);
 }
 
 bool evaluate_extent(struct elaborator *e, const struct expression *x, struct shape *shape,
                      uint32_t axis)
 {
     struct value value;
-    if (!evaluate_number(e, x, &value))
+    if (!evaluate_whole(e, x, &value))
         return false;
-    if (value.real)
-        return ERROR(e, &x->location, "expected an integer, found a float");
     fix_axis(shape, axis, value.number.integer);
     if (value.expression == NONE)
         return true;
@@ -40,50 +48,50 @@ bool evaluate_extent(struct elaborator *e, const struct expression *x, struct sh
         return ERROR(e, &x->location, "'%.*s' is the length of an axis, and may be negative",
                      QUOTE(&x->location)) ||
                note_ranges(e->ir);
-    set_length(e->module, shape, axis, value.expression, text_at(e, &x->location));
+    set_length(
+        e->module, shape, axis,
+        at_least_zero(e->ir, add_multiple_of(e->module, value.expression, 0, value.expression)),
+        short_text("%.*s", QUOTE(&x->location)).text);
     return true;
-}
-
-uint32_t at_least_zero(struct ir_builder *ir, uint32_t expression)
-{
-    uint32_t zero = integer_expression(ir->module, 0);
-    return is_at_most(ir, zero, 0, expression)
-               ? expression
-               : operation_on(ir->module->context, GKP_MAXIMUM, expression, zero);
 }
 
 /* An index, or an end of a slice, counted from the start of its axis. */
 struct bound {
     uint32_t expression;
-    const char *text;
+    struct text text;
 };
 
 /* NumPy would count a negative number from the end and `-0` from the start, so the sign must be
  * certain. Only the end of a slice may fall before the axis, as that of `x[:-1]` does if `x` is
  * empty. */
-static bool evaluate_varying_bound(struct elaborator *e, const struct expression *x,
-                                   struct bound length, bool is_end, struct bound *bound)
+static bool check_bound(struct elaborator *e, const struct expression *x,
+                        const struct bound *length, bool is_end, struct bound *bound)
 {
-    struct value value;
-    if (!evaluate_number(e, x, &value))
-        return false;
-    if (value.real)
-        return ERROR(e, &x->location, "expected an integer, found a float");
-    uint32_t zero = integer_expression(e->module, 0), given = expression_of(e->ir, &value);
+    const struct location *at = &x->location;
     bool from_end = counts_from_end(x);
-    if (from_end && !is_at_most(e->ir, given, 1, zero))
+    bound->text = short_text("%.*s", QUOTE(at));
+    if (from_end)
+        bound->text = short_text("%s - %s", length->text.text, bound->text.text + 1);
+    if (from_end && !is_at_most(e->ir, bound->expression, 1, length->expression))
         return ERROR(
-            e, &x->location,
-            "'%.*s' counts from the end, but may not be negative; write 'size(x, axis) - ...'",
-            QUOTE(&x->location));
-    *bound = (struct bound){add_multiple_of(e->module, given, from_end, length.expression),
-                            from_end ? pool_format(&e->ir->scratch, "%s - %s", length.text,
-                                                   text_at(e, &x->location) + 1)
-                                     : text_at(e, &x->location)};
-    return (from_end && is_end) || is_at_most(e->ir, zero, 0, bound->expression) ||
-           ERROR(e, &x->location, "'%.*s' may lie before the start of an axis of length %s",
-                 QUOTE(&x->location), length.text) ||
+            e, at, "'%.*s' counts from the end, but could be 0 or more; write 'size(x, axis) %.*s'",
+            QUOTE(at), QUOTE(at));
+    return (from_end && is_end) ||
+           is_at_most(e->ir, integer_expression(e->module, 0), 0, bound->expression) ||
+           ERROR(e, at, "'%.*s' may lie before the start of an axis of length %s", QUOTE(at),
+                 length->text.text) ||
            note_ranges(e->ir);
+}
+
+/* The runtime checks a dynamic offset even in a loop that will make no pass. */
+static uint32_t clamp_offset(const struct module *module, uint32_t offset, int64_t most)
+{
+    struct interval range = range_of(module, offset);
+    if (range.least < 0)
+        offset = operation_on(module->context, GKP_MAXIMUM, offset, integer_expression(module, 0));
+    return range.most > most ? operation_on(module->context, GKP_MINIMUM, offset,
+                                            integer_expression(module, most))
+                             : offset;
 }
 
 /* `part` has the new length as its only axis. Returns false if it can never fit. */
@@ -111,7 +119,8 @@ static bool place_part(struct ir_builder *ir, uint32_t from, uint32_t to, const 
     view->lo[axis] += first;
     view->hi[axis] = view->lo[axis] + length;
     view->slack[axis] = varies || length == 0 ? 0 : end - first - length;
-    view->dynamic_offset[axis] = view->slack[axis] > 0 ? start : 0;
+    view->dynamic_offset[axis] =
+        view->slack[axis] > 0 ? clamp_offset(module, start, view->slack[axis]) : 0;
     view->lengths[axis] = varies ? part->lengths[0] : NULL;
     view->starts[axis] = varies && moves ? run_size_of(module, start, NULL) : NULL;
     view->partial_axes =
@@ -119,36 +128,59 @@ static bool place_part(struct ir_builder *ir, uint32_t from, uint32_t to, const 
     return view->slack[axis] >= 0 && part->extents[0] <= MAX(whole ? whole->most : cover, 2);
 }
 
-bool narrow_varying_axis(struct elaborator *e, const struct expression *x, struct view *view,
-                         uint8_t axis)
+bool narrow_between(struct elaborator *e, const struct expression *x, uint32_t first, uint32_t end,
+                    struct view *view, uint8_t axis)
 {
     const struct module *module = e->module;
     const struct run_size *whole = view->lengths[axis];
     int64_t extent = view->hi[axis] - view->lo[axis];
     struct bound length = {whole ? whole->expression : integer_expression(module, extent),
-                           whole ? whole->text
-                                 : pool_format(&e->ir->scratch, "%lld", (long long)extent)};
-    struct bound from = {integer_expression(module, 0), NULL}, to = length;
+                           whole ? short_text("%s", whole->text)
+                                 : short_text("%lld", (long long)extent)};
+    struct bound from = {first, {""}}, to = {end, length.text};
     bool is_index = x->kind != EXPR_SLICE;
     if (((is_index || x->first) &&
-         !evaluate_varying_bound(e, is_index ? x : x->first, length, false, &from)) ||
-        (!is_index && x->second && !evaluate_varying_bound(e, x->second, length, true, &to)))
+         !check_bound(e, is_index ? x : x->first, &length, false, &from)) ||
+        (!is_index && x->second && !check_bound(e, x->second, &length, true, &to)))
         return false;
-    if (is_index)
-        to.expression = add_multiple_of(module, from.expression, 1, integer_expression(module, 1));
-    uint32_t count = add_multiple_of(module, to.expression, -1, from.expression);
+    uint32_t count = add_multiple_of(module, end, -1, first);
     if (range_of(module, count).most < 0)
         return ERROR(e, &x->location, "this slice begins after its end");
+    if (*from.text.text)
+        to.text = short_text(strpbrk(from.text.text, "+-") ? "%s - (%s)" : "%s - %s", to.text.text,
+                             from.text.text);
     struct shape part = {.rank = 1};
-    set_length(module, &part, 0, at_least_zero(e->ir, count),
-               !from.text ? to.text
-                          : pool_format(&e->ir->scratch,
-                                        strpbrk(from.text, "+-") ? "%s - (%s)" : "%s - %s", to.text,
-                                        from.text));
-    if (!is_at_most(e->ir, to.expression, 0, length.expression) ||
-        !place_part(e->ir, from.expression, to.expression, &part, view, axis))
+    set_length(module, &part, 0, at_least_zero(e->ir, count), to.text.text);
+    if (!is_at_most(e->ir, end, 0, length.expression) ||
+        !place_part(e->ir, first, end, &part, view, axis))
         return ERROR(e, &x->location, "'%.*s' may reach past the end of an axis of length %s",
-                     QUOTE(&x->location), length.text) ||
+                     QUOTE(&x->location), length.text.text) ||
                note_ranges(e->ir);
     return check_dynamic_terms(e->ir, &x->location, view);
+}
+
+/* Leaves `place` alone if there is no `x`. */
+static bool evaluate_place_on(struct elaborator *e, const struct expression *x, uint32_t length,
+                              uint32_t *place)
+{
+    struct value value;
+    if (!x || !evaluate_whole(e, x, &value))
+        return !x;
+    *place = add_multiple_of(e->module, expression_of(e->ir, &value), counts_from_end(x), length);
+    return true;
+}
+
+bool narrow_varying_axis(struct elaborator *e, const struct expression *x, struct view *view,
+                         uint8_t axis)
+{
+    uint32_t length = view->lengths[axis]->expression, first = integer_expression(e->module, 0),
+             end = length;
+    bool is_index = x->kind != EXPR_SLICE;
+    if (!evaluate_place_on(e, is_index ? x : x->first, length, &first) ||
+        (!is_index && !evaluate_place_on(e, x->second, length, &end)))
+        return false;
+    return narrow_between(
+        e, x, first,
+        is_index ? add_multiple_of(e->module, first, 1, integer_expression(e->module, 1)) : end,
+        view, axis);
 }

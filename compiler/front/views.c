@@ -61,10 +61,8 @@ static bool view_of_name(struct elaborator *e, const struct expression *x, struc
 bool evaluate_bound(struct elaborator *e, const struct expression *x, int64_t extent, bool is_index,
                     struct value *result)
 {
-    if (!evaluate_number(e, x, result))
+    if (!evaluate_whole(e, x, result))
         return false;
-    if (result->real)
-        return ERROR(e, &x->location, "expected an integer, found a float");
     bool from_end = counts_from_end(x);
     if (result->expression != NONE)
         return !from_end ||
@@ -172,11 +170,12 @@ bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *
     if (is_index ? !evaluate_bound(e, x, extent, true, &first)
                  : !evaluate_slice(e, x, extent, &first, &end))
         return false;
-    if (first.expression != NONE || end.expression != NONE)
-        return is_index || differ_by_constant(e->module, expression_of(e->ir, &end),
-                                              expression_of(e->ir, &first), &length)
+    if (first.expression != NONE || end.expression != NONE) {
+        uint32_t start = expression_of(e->ir, &first), stop = expression_of(e->ir, &end);
+        return is_index || differ_by_constant(e->module, stop, start, &length)
                    ? narrow_dynamically(e->ir, &x->location, first, length, !is_index, view, axis)
-                   : narrow_varying_axis(e, x, view, axis);
+                   : narrow_between(e, x, start, stop, view, axis);
+    }
     int64_t from = first.number.integer, to = is_index ? from + 1 : end.number.integer;
     if (from > to)
         return ERROR(e, &x->location, "this slice begins at %" PRId64 ", after its end at %" PRId64,

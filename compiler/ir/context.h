@@ -55,7 +55,8 @@ struct interval {
 
 struct known_range {
     struct interval values;
-    bool is_integer, depends_on_loop_index;
+    bool is_integer;
+    uint32_t last_index; /* one more than the latest loop index that it uses, or 0 */
 };
 
 /* Zero it to start. */

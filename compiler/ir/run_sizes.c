@@ -15,7 +15,8 @@ const struct run_size *run_size_of(const struct module *module, uint32_t express
     if (!*size)
         *size = POOL_INIT(&context->pool, struct run_size,
                           {expression, MAX(range_of(module, expression).most, 2), NULL});
-    if (text && !(*size)->text)
+    const char *old = (*size)->text;
+    if (text && (!old || (strchr(old, ' ') && strlen(text) < strlen(old))))
         (*size)->text = pool_format(&context->pool, "%s", text);
     return *size;
 }

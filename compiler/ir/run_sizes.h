@@ -5,7 +5,8 @@
 #include "compiler/ir/linear_forms.h"
 
 uint32_t integer_expression(const struct module *module, int64_t integer);
-/* The expression should be in normal form. It keeps the first text that it is given. */
+/* The expression should be in normal form. It keeps the first name that it is given, or else the
+ * shortest formula. */
 const struct run_size *run_size_of(const struct module *module, uint32_t expression,
                                    const char *text);
 /* The expression is never negative where the shape is used. If it has one value, the axis is fixed.

@@ -94,7 +94,7 @@ static struct interval range_of_type(gkrt_type type)
 
 static struct known_range known(struct interval values, bool is_integer)
 {
-    return (struct known_range){values, is_integer, false};
+    return (struct known_range){values, is_integer, 0};
 }
 
 /* Floats are not tracked: a value that comes from one may be anything that its type holds. */
@@ -142,17 +142,17 @@ struct interval range_of(const struct module *module, uint32_t expression)
             &module->context->expressions.items[module->context->ranges.count];
         struct known_range next = find_range(module, e);
         for (int k = 0; k < gk_operand_count(e->operation); k++)
-            next.depends_on_loop_index |=
-                module->context->ranges.items[e->operands[k]].depends_on_loop_index;
+            next.last_index =
+                MAX(next.last_index, module->context->ranges.items[e->operands[k]].last_index);
         PUSH(module->context->ranges, next);
     }
     return module->context->ranges.items[expression].values;
 }
 
-bool depends_on_loop_index(struct module *module, uint32_t expression)
+uint32_t last_index_in(const struct module *module, uint32_t expression)
 {
     range_of(module, expression);
-    return module->context->ranges.items[expression].depends_on_loop_index;
+    return module->context->ranges.items[expression].last_index;
 }
 
 bool shape_uses_loop_index(struct module *module, const struct shape *shape)
@@ -202,7 +202,8 @@ static uint32_t add_variable(struct module *module, struct scalar_expression e,
 uint32_t add_loop_index(struct module *module, int64_t most)
 {
     struct scalar_expression index = {GKP_INDEX, .bits = module->context->expressions.count};
-    return add_variable(module, index, (struct known_range){{0, MAX(most, 0)}, true, true});
+    return add_variable(module, index,
+                        (struct known_range){{0, MAX(most, 0)}, true, (uint32_t)index.bits + 1});
 }
 
 uint32_t add_scalar(struct module *module, const struct buffer *scalar,

@@ -6,7 +6,12 @@
 
 /* Contains every value that the expression can have, unless evaluating it fails. */
 struct interval range_of(const struct module *module, uint32_t expression);
-bool depends_on_loop_index(struct module *module, uint32_t expression);
+/* 0 if it uses no loop's index. An inner loop gives a greater number than those around it. */
+uint32_t last_index_in(const struct module *module, uint32_t expression);
+static inline bool depends_on_loop_index(const struct module *module, uint32_t expression)
+{
+    return last_index_in(module, expression) > 0;
+}
 bool shape_uses_loop_index(struct module *module, const struct shape *shape);
 /* Whether the op's arguments, views or launch depend on one. Its bodies are not searched. */
 bool uses_loop_index(struct module *module, const struct op *op);

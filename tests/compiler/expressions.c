@@ -80,6 +80,18 @@ START_TEST(loops_are_placed_for_cuda)
 }
 END_TEST
 
+START_TEST(varying_lengths_agree_with_numpy)
+{
+    compare("lengths.py", 2 * seed_count(platform == GPU ? 24 : 8), backend(), NULL);
+}
+END_TEST
+
+START_TEST(varying_lengths_compile_for_cuda)
+{
+    compare("lengths.py", 6, "--backend=cuda", "--compile-only");
+}
+END_TEST
+
 static void check_extremes(const char *backend, const char *last)
 {
     ASSERT_SUCCEEDS(RUN("python3", "-B", source_path("tests/expressions/extremes.py"), gkc_path(),
@@ -251,12 +263,14 @@ Suite *make_suite(void)
             tcase_add_test(tests, random_programs_agree_with_numpy);
             tcase_add_test(tests, reshaped_views_agree_with_numpy);
             tcase_add_test(tests, loops_agree_with_python);
+            tcase_add_test(tests, varying_lengths_agree_with_numpy);
             tcase_add_test(tests, functions_and_casts_hold_over_their_whole_range);
         }
         if (has_numpy && place == HOST && has_cuda_kernels) {
             tcase_add_test(tests, random_programs_compile_for_cuda);
             tcase_add_test(tests, reshaped_views_are_placed_for_cuda);
             tcase_add_test(tests, loops_are_placed_for_cuda);
+            tcase_add_test(tests, varying_lengths_compile_for_cuda);
             tcase_add_test(tests, all_functions_compile_for_cuda);
         }
         tcase_add_test(tests, long_sums_are_accurate);

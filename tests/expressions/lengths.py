@@ -48,8 +48,7 @@ __global__ void mix(int64_t *a, const int64_t *x, int h, int w, int row)
 """,
 }
 FUNCTIONS = {
-    **{name: getattr(np, name) for name in "sum amax argmin arange where size transpose".split()},
-    "copy": np.copy,
+    **vars(np),
     "flip": lambda x: x[::-1] ^ 5,
     "centred": lambda x: x * len(x) - x.sum(),
     "mix": lambda a, x: np.bitwise_xor(a, x, out=a),
@@ -59,7 +58,7 @@ BOUNDS = [(5, 3), (9, 7), (1, 2), (70, 33), (40000, 3), (1, 1), (1500, 300), (4,
 
 
 class Program:
-    """A length is the text of a number. `n` and what is made from it run along a matrix's columns."""
+    """A shape has a length, as text, and a side for each axis. `m` is rows, `n` columns."""
 
     def __init__(self, seed):
         self.random, self.is_placed = random.Random(seed), seed % 3 == 2
@@ -100,7 +99,8 @@ class Program:
         length, side = shape[0]
         if self.chance(0.3):
             at = self.random.choice(["0", "m" if side == "n" else self.index or "n"])
-            return f"{self.random.choice('AB')}[{f'{at}, {index}' if side == 'n' else f'{index}, {at}'}]"
+            both = f"{at}, {index}" if side == "n" else f"{index}, {at}"
+            return f"{self.random.choice('AB')}[{both}]"
         name = self.random.choice("xy" if side == "n" else "uv")
         if self.chance(0.2) and length in "nm":
             return f"{name}[:{length} + 2][1:-1]"
@@ -122,15 +122,19 @@ class Program:
                 lambda: f"flip({self.value(shape, depth)})",
                 lambda: f"centred({self.value(shape, depth)})",
                 lambda: f"sum({self.value(matrix, depth)}, axis={int(side == 'm')})",
-                lambda: f"({self.value(matrix, depth)} @ {self.value((other,), depth)})"
-                if side == "m"
-                else f"({self.value((other,), depth)} @ {self.value(matrix, depth)})",
+                lambda: (
+                    f"({self.value(matrix, depth)} @ {self.value((other,), depth)})"
+                    if side == "m"
+                    else f"({self.value((other,), depth)} @ {self.value(matrix, depth)})"
+                ),
                 lambda: f"s[{self.value(shape, depth)} & 3]",
-                lambda: f"({self.value(((f'{length} + 1', side),), 0)})[{self.random.choice(['1:', ':-1'])}]"
-                if length in ("n", "m", "i")
-                else self.view(shape),
+                lambda: self.shortened(length, side) if length in "nmi" else self.view(shape),
             ]
         )()
+
+    def shortened(self, length, side):
+        longer = self.value(((f"{length} + 1", side),), 0)
+        return f"({longer})[{self.random.choice(['1:', ':-1'])}]"
 
     def number(self, depth):
         side = self.random.choice("nm")
@@ -209,10 +213,16 @@ def compare(options, folder, seed):
         (folder / name).write_text(text)
     tensors = {name: numbers.integers(-99, 99, shape) for name, shape in program.shapes.items()}
     flags = [["--streams=4"], ["--no-fuse", "--objective=memory"]][seed // len(BOUNDS) % 2]
-    call(folder, options.gkc, "g.gk", f"--target={options.backend}", f"--arch={options.arch}", *flags)
+    call(
+        folder, options.gkc, "g.gk", f"--target={options.backend}", f"--arch={options.arch}", *flags
+    )
     for name, array in tensors.items():
         array.tofile(folder / f"{name}.bin")
-    files = [f"--{way}={name}={name}.{end}" for name in tensors for way, end in (("in", "bin"), ("out", "out"))]
+    files = [
+        f"--{way}={name}={name}.{end}"
+        for name in tensors
+        for way, end in (("in", "bin"), ("out", "out"))
+    ]
     for turn in range(0 if options.compile_only else 4):
         sizes = {
             name: [0, most][turn] if turn < 2 else int(numbers.integers(most + 1))
@@ -220,7 +230,16 @@ def compare(options, folder, seed):
         }
         settings = [f"--set={name}={size}" for name, size in sizes.items()]
         check = ["--check"] * (turn == 3 and not program.is_placed and tensors["A"].size < 10000)
-        call(folder, options.gkc, "run", "g.gkp", f"--backend={options.backend}", *settings, *files, *check)
+        call(
+            folder,
+            options.gkc,
+            "run",
+            "g.gkp",
+            f"--backend={options.backend}",
+            *settings,
+            *files,
+            *check,
+        )
         for name, wanted in program.results(tensors, sizes).items():
             got = np.fromfile(folder / f"{name}.out", np.int64).reshape(wanted.shape)
             if not np.array_equal(got, wanted):
