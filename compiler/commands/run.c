@@ -46,8 +46,12 @@ static bool replay(struct invocation *v, const struct runnable *r)
     if (v->diagnostics.is_quiet)
         return true;
     if (v->check)
-        fprintf(stderr, "checked %s on %s: no kernel was seen to break its declaration", r->entry,
-                info.device_name);
+        fprintf(stderr, "checked %s on %s: no kernel was seen to break its declaration%s", r->entry,
+                info.device_name,
+                has_untested_ops(r->instance->plan)
+                    ? ", but those with overlapping arguments or with results that vary in length "
+                      "cannot be tested"
+                    : "");
     else if (v->hash)
         fprintf(stderr, "ran %s on %s, one op at a time", r->entry, info.device_name);
     else

@@ -72,6 +72,7 @@ gkrt_status walk_entry(gkrt_instance *instance, const char *entry,
                        gkrt_status (*visit)(void *context, const struct gkp_op *op), void *context);
 /* Runs an entry one op at a time, with the same results as gkrt_run, and checks each kernel. */
 bool run_checked(gkrt_instance *instance, const char *entry, struct diagnostics *d);
+bool has_untested_ops(const gkrt_plan *plan);
 /* Prints "FILE:LINE: error: MESSAGE" for an op of a plan, whose source is not at hand. */
 void report_at_op(FILE *stream, const gkrt_plan *plan, const struct gkp_op *op,
                   const char *message);

@@ -267,11 +267,24 @@ static bool needs_copy(const gkrt_plan *plan, uint32_t argument)
            (plan->accesses.at[a->index].buffer != GKP_NONE || plan->accesses.at[a->index].mode);
 }
 
+/* Copies of aliases would no longer overlap, and a plan does not say where padding begins. */
+static bool can_be_tested(const struct gkp_op *op)
+{
+    return !(op->flags & (GKP_OP_ALIASES | GKP_OP_PADDED));
+}
+
+bool has_untested_ops(const gkrt_plan *plan)
+{
+    bool has = false;
+    for (size_t i = 0; i < plan->ops.count; i++)
+        has |= !can_be_tested(&plan->ops.at[i]);
+    return has;
+}
+
 static bool check_op(gkrt_instance *instance, const struct gkp_op *op, struct diagnostics *d)
 {
     struct checker c = {instance, d, op, .all = NULL};
-    /* Copies of aliases would no longer overlap, and a plan does not say where padding begins. */
-    if (op->tag != GKP_KERNEL || (op->flags & (GKP_OP_ALIASES | GKP_OP_PADDED)))
+    if (op->tag != GKP_KERNEL || !can_be_tested(op))
         return succeeded(&c, run_one_op(instance, op));
     c.all = NEW_ARRAY(struct poisoned_copy, op->arguments.count);
     c.end = c.all + op->arguments.count;

@@ -68,9 +68,7 @@ static bool count_at_run_time(struct elaborator *e, const struct expression *cal
                                              expression_of(e->ir, &values[step < 0])));
     if (range_of(e->module, count).most > (int64_t)GKP_MAX_BYTES)
         return ERROR(e, &call->location, "this is too large: its ends may be more than 2^56 apart");
-    if (llabs(step) > 1)
-        count = operation_on(e->module->context, GKP_CEILING_DIVIDE, count,
-                             integer_expression(e->module, llabs(step)));
+    count = count_steps(e->module, count, llabs(step));
     struct shape shape = {.rank = 1};
     set_length(e->module, &shape, 0, count,
                call->items.count == 1

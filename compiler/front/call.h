@@ -114,6 +114,11 @@ static inline bool is_present_tensor(const struct call *call, uint32_t i)
     return mode_of(call, i) != MODE_VALUE && !call->actuals[i].absent;
 }
 
+static inline bool has_setup(const struct kernel *kernel)
+{
+    return kernel->setups[HOST_CODE] || kernel->setups[CUDA_CODE];
+}
+
 /* signatures.c */
 /* These two make a kernel and its signature, without giving them a name in the graph. */
 struct kernel *new_kernel(struct elaborator *e, const struct statement *s);

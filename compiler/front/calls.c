@@ -179,6 +179,11 @@ static bool choose_result_view(struct elaborator *e, uint32_t i)
         target->view = is_status ? new_temporary(e->ir, buffer_of(e->ir, &actual->view)->name,
                                                  actual->location, p->type, &actual->shape)
                                  : actual->view;
+    /* The parts that it writes may end where only a run knows, and then keep what lies beyond. */
+    if (!is_wholly_written(&call->signature->formals[i]) && varying_axes(&actual->shape) && named &&
+        actual->view.buffer != target->view.buffer)
+        emit_fill(e->ir, &actual->view, integer_expression(e->module, 0), actual->location)
+            ->implied = true;
     return actual->has_view = true;
 }
 
@@ -272,6 +277,31 @@ static bool copy_out(struct elaborator *e, uint32_t i)
     return true;
 }
 
+/* A kernel may take its scratch for dense, so the padding between rows is filled too. */
+static void fill_argument(struct elaborator *e, uint32_t i)
+{
+    const struct actual *actual = &e->call->actuals[i];
+    struct view view = mode_of(e->call, i) == MODE_SCRATCH && varying_axes(&actual->shape) > 1
+                           ? view_cover(&actual->view)
+                           : actual->view;
+    emit_fill(e->ir, &view, expression_of(e->ir, &actual->value), &e->call->syntax->location)
+        ->implied = true;
+}
+
+static bool check_setup(struct elaborator *e)
+{
+    const struct kernel *kernel = e->call->signature->kernel;
+    for (uint32_t i = 0; has_setup(kernel) && i < kernel->parameter_count; i++) {
+        const struct actual *actual = &e->call->actuals[i];
+        if (is_present_tensor(e->call, i) && varying_axes(&actual->shape))
+            return ERROR(e, actual->location,
+                         "'%s' is set up once, for fixed shapes, but its '%s' would be %s",
+                         kernel->name, kernel->parameters[i].name,
+                         shape_text(type_of(e->call, i), &actual->shape).text);
+    }
+    return true;
+}
+
 static bool emit_call(struct elaborator *e)
 {
     struct call *call = e->call;
@@ -279,7 +309,7 @@ static bool emit_call(struct elaborator *e)
     uint32_t count = signature->kernel->parameter_count, launch;
     struct kernel *variant;
     mark_loaded_defaults(e);
-    if (!infer_shapes(e) || !(call->has_aliases || check_call_overlaps(e)) ||
+    if (!infer_shapes(e) || !check_setup(e) || !(call->has_aliases || check_call_overlaps(e)) ||
         !elaborate_requirements(e))
         return false;
     for (uint32_t i = 0; i < count; i++)
@@ -294,9 +324,7 @@ static bool emit_call(struct elaborator *e)
         return false;
     for (uint32_t i = 0; i < count; i++)
         if (is_present_tensor(call, i) && signature->formals[i].syntax->value)
-            emit_fill(e->ir, &call->actuals[i].view, expression_of(e->ir, &call->actuals[i].value),
-                      &call->syntax->location)
-                ->implied = true;
+            fill_argument(e, i);
     struct op *op = begin_op(e->ir, KERNEL_OP, signature->kernel->name, &call->syntax->location);
     op->kernel = variant;
     op->launch = launch;

@@ -51,7 +51,7 @@ bool check_dynamic_terms(struct ir_builder *ir, const struct location *location,
 bool evaluate_extent(struct elaborator *e, const struct expression *x, struct shape *shape,
                      uint32_t axis);
 /* These do what `narrow_axis` does. The first takes the bounds that `x` gave, from the axis's
- * start, and makes an axis that varies. The second is for one that varies already. */
+ * start, and proves them. The second is for one that varies already. */
 bool narrow_between(struct elaborator *e, const struct expression *x, uint32_t first, uint32_t end,
                     struct view *view, uint8_t axis);
 bool narrow_varying_axis(struct elaborator *e, const struct expression *x, struct view *view,

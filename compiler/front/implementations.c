@@ -170,7 +170,9 @@ static bool find_kernel(struct search *s)
         struct renaming renaming = {0};
         s->found = &s->e->implementations.items[i / 2];
         s->swaps = i % 2 == 0;
-        if (!s->found->signature->broken && fits(s, 0, &s->factors[s->swaps], &renaming) &&
+        if (!s->found->signature->broken &&
+            !(varying_axes(&s->c->space) && has_setup(s->found->signature->kernel)) &&
+            fits(s, 0, &s->factors[s->swaps], &renaming) &&
             fits(s, 1, &s->factors[!s->swaps], &renaming) &&
             fits(s, RESULT, &s->factors[RESULT], &renaming))
             return true;

@@ -236,13 +236,34 @@ static void find_aliases(struct implicit_call *c)
             }
 }
 
-static unsigned count_passed(const struct implicit_call *c, int64_t number)
+static bool asks_for_stride(const struct expression *x)
 {
-    unsigned count = 0;
-    EACH(given, c->given.givens)
-        count += given->kind == GIVEN_NUMBER && !given->value.real &&
-                 given->value.expression == NONE && given->value.number.integer == number;
-    return count;
+    return x &&
+           (is_call_of(x, "stride") ||
+            (x->kind == EXPR_BINARY && (asks_for_stride(x->first) || asks_for_stride(x->second))));
+}
+
+/* A number that equals the stride may be there by chance: as one of the view's lengths, or because
+ * the graph does not show the stride of a padded temporary. */
+static bool is_told(const struct implicit_call *c, const struct given *view, int64_t stride,
+                    bool is_padded)
+{
+    struct shape shape = view_shape(&view->view);
+    int64_t bytes = stride * gk_types[view_type(c->e->ir, &view->view)].size;
+    bool is_hidden = is_padded && buffer_of(c->e->ir, &view->view)->padded, is_a_length = false;
+    unsigned equal = 0;
+    EACH(given, c->given.givens) {
+        int64_t number = given->value.number.integer;
+        if (given->kind != GIVEN_NUMBER || given->value.real || given->value.expression != NONE ||
+            (number != stride && number != bytes))
+            continue;
+        if (asks_for_stride(given->syntax))
+            return true;
+        equal++;
+        for (uint32_t axis = 0; axis < shape.rank; axis++)
+            is_a_length |= !shape.lengths[axis] && shape.extents[axis] == number;
+    }
+    return !is_hidden && equal > is_a_length;
 }
 
 /* A kernel that is not told a view's stride takes it for dense, and would leave the view. */
@@ -250,8 +271,7 @@ static bool check_strides(const struct implicit_call *c, const struct given *giv
 {
     const struct location *at = &given->syntax->location;
     struct shape shape = view_shape(&given->view);
-    int64_t dense = element_count(&shape) != 0,
-            size = gk_types[view_type(c->e->ir, &given->view)].size;
+    int64_t dense = element_count(&shape) != 0;
     if (view_slides(&given->view))
         return ERROR(c->e, at,
                      "'%.*s' both moves and changes its length, so '%s' needs a declaration; or "
@@ -259,16 +279,14 @@ static bool check_strides(const struct implicit_call *c, const struct given *giv
                      QUOTE(at), c->given.syntax->word.name->text);
     for (uint32_t axis = shape.rank; dense && axis-- > 0; dense *= shape.extents[axis]) {
         int64_t stride = view_stride(c->e->ir, &given->view, axis);
-        /* One argument may be just the length of a square's column. */
-        unsigned told = count_passed(c, stride) + (size > 1 ? count_passed(c, stride * size) : 0),
-                 lengths = dense == 1 && count_passed(c, shape.extents[axis]) &&
-                           (shape.extents[axis] == stride || shape.extents[axis] == stride * size);
         bool is_padded = varying_axes(&shape) >> axis > 1;
-        if (shape.extents[axis] > 1 && (stride != dense || is_padded) && told <= lengths)
+        if (shape.extents[axis] > 1 && (stride != dense || is_padded) &&
+            !is_told(c, given, stride, is_padded))
             return ERROR(c->e, at,
                          "'%.*s' has a stride of %" PRId64 " on axis %u, which no argument tells "
-                         "'%s'; pass that, or whole rows, or a copy",
-                         QUOTE(at), stride, axis, c->given.syntax->word.name->text);
+                         "'%s'; pass 'stride(%.*s, %u)'%s",
+                         QUOTE(at), stride, axis, c->given.syntax->word.name->text, QUOTE(at), axis,
+                         is_padded ? "" : ", or whole rows, or a copy");
         dense = shape.extents[axis] > 1 ? stride : dense;
     }
     return true;

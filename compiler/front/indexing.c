@@ -85,9 +85,7 @@ static bool take_varying_slice(struct elaborator *e, const struct expression *sl
     if (apart > 1) {
         n->view.partial_axes |= 1U << n->view.axes[own];
         set_length(
-            e->module, &shape, own,
-            operation_on(e->module->context, GKP_CEILING_DIVIDE, length,
-                         integer_expression(e->module, apart)),
+            e->module, &shape, own, count_steps(e->module, length, apart),
             pool_format(&e->ir->scratch, "cdiv(%s, %" PRId64 ")", shape.lengths[own]->text, apart));
     }
     return add_axis_of(e, &slice->location, n, &shape, own, (step < 0 ? -apart : apart) * stride);

@@ -160,6 +160,15 @@ static bool narrow_dynamically(struct ir_builder *ir, const struct location *loc
     return check_dynamic_terms(ir, location, view);
 }
 
+/* Whether it lies within the axis, although the ranges of its scalars alone do not show that. */
+static bool needs_facts(struct ir_builder *ir, uint32_t start, int64_t length, int64_t extent)
+{
+    struct interval range = range_of(ir->module, start);
+    return length >= 0 && (range.least < 0 || range.most > extent - length) &&
+           is_at_most(ir, integer_expression(ir->module, 0), 0, start) &&
+           is_at_most(ir, start, length, integer_expression(ir->module, extent));
+}
+
 bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *view, uint8_t axis)
 {
     if (view->lengths[axis])
@@ -172,7 +181,10 @@ bool narrow_axis(struct elaborator *e, const struct expression *x, struct view *
         return false;
     if (first.expression != NONE || end.expression != NONE) {
         uint32_t start = expression_of(e->ir, &first), stop = expression_of(e->ir, &end);
-        return is_index || differ_by_constant(e->module, stop, start, &length)
+        bool is_fixed = is_index || differ_by_constant(e->module, stop, start, &length);
+        stop = is_index ? add_multiple_of(e->module, start, 1, integer_expression(e->module, 1))
+                        : stop;
+        return is_fixed && !needs_facts(e->ir, start, length, extent)
                    ? narrow_dynamically(e->ir, &x->location, first, length, !is_index, view, axis)
                    : narrow_between(e, x, start, stop, view, axis);
     }

@@ -320,6 +320,10 @@ bool check_result_written(struct ir_builder *ir, const struct kernel_parameter *
 {
     const struct access *early;
     enum coverage_answer answer = follow_result(ir, view, first_op, &early);
+    if (early && early->skips && early->is_partial)
+        return ERROR(ir, early->location,
+                     "a target whose length varies keeps the other elements; fill '%s' first",
+                     p->name);
     if (early)
         return ERROR(
             ir, early->location,
@@ -332,7 +336,6 @@ bool check_result_written(struct ir_builder *ir, const struct kernel_parameter *
                      "written; fill it first, or declare it 'inout'",
                      p->name);
     return answer == ALL_COVERED ||
-           ERROR(ir, p->location,
-                 "the body does not write all of '%s'; write the rest, or declare it 'inout'",
-                 p->name);
+           ERROR(ir, p->location, "the body does not write all of '%s'; %s, or declare it 'inout'",
+                 p->name, view_varies(view) ? "fill it first" : "write the rest");
 }

@@ -102,21 +102,38 @@ static int by_sign_and_expression(const void *first, const void *second)
                : (a->expression > b->expression) - (a->expression < b->expression);
 }
 
+static uint32_t expression_of_sum(struct ir_context *context, struct sum *sum)
+{
+    qsort(sum->terms, sum->count, sizeof *sum->terms, by_sign_and_expression);
+    uint32_t total = NONE;
+    for (unsigned i = 0; i < sum->count; i++)
+        if (sum->terms[i].factor != 0)
+            total = append_term(context, total, sum->terms[i].factor, sum->terms[i].expression);
+    return total == NONE || sum->constant != 0 ? append_term(context, total, sum->constant, NONE)
+                                               : total;
+}
+
+uint32_t count_steps(const struct module *module, uint32_t length, int64_t step)
+{
+    struct sum sum = {0};
+    bool divides = add_to_sum(module, length, 1, &sum) && has_narrow_numbers(&sum);
+    for (unsigned i = 0; i < sum.count; i++) {
+        divides &= sum.terms[i].factor % step == 0;
+        sum.terms[i].factor /= step;
+    }
+    sum.constant = sum.constant / step + (sum.constant % step > 0);
+    return divides ? expression_of_sum(module->context, &sum)
+                   : operation_on(module->context, GKP_CEILING_DIVIDE, length,
+                                  constant_expression(module->context, gk_integer(step)));
+}
+
 uint32_t add_multiple_of(const struct module *module, uint32_t a, int64_t factor, uint32_t b)
 {
     struct sum sum = {0};
     if (!add_to_sum(module, a, 1, &sum) || !add_to_sum(module, b, factor, &sum) ||
         !has_narrow_numbers(&sum))
         return append_term(module->context, a, factor, b);
-    qsort(sum.terms, sum.count, sizeof *sum.terms, by_sign_and_expression);
-    uint32_t total = NONE;
-    for (unsigned i = 0; i < sum.count; i++)
-        if (sum.terms[i].factor != 0)
-            total =
-                append_term(module->context, total, sum.terms[i].factor, sum.terms[i].expression);
-    return total == NONE || sum.constant != 0
-               ? append_term(module->context, total, sum.constant, NONE)
-               : total;
+    return expression_of_sum(module->context, &sum);
 }
 
 /* A search for a proof that a sum is at least 0. Each move replaces the sum by one that is no

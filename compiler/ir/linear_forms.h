@@ -18,6 +18,8 @@ bool differ_by_constant(const struct module *module, uint32_t a, uint32_t b, int
 uint64_t power_of_two_factor(const struct module *module, uint32_t expression);
 /* Returns `a` + `factor` * `b` in a normal form, so that equal sums are the same expression. */
 uint32_t add_multiple_of(const struct module *module, uint32_t a, int64_t factor, uint32_t b);
+/* The length divided by a positive step, and rounded up. */
+uint32_t count_steps(const struct module *module, uint32_t length, int64_t step);
 /* Whether the claim follows from the scalars' ranges and the chain of facts from its `next`. */
 bool follows(const struct module *module, struct inequality claim);
 

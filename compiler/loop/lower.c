@@ -3,7 +3,6 @@
 
 #include "compiler/ir/run_sizes.h"
 #include "compiler/loop/fuse.h"
-#include "runtime/plan/plan.h"
 
 enum { PARTIALS_ALIGNMENT = 16 };
 
@@ -210,12 +209,8 @@ static uint32_t count_blocks(struct module *module, const struct shape *space,
                              struct cuda_launch wanted)
 {
     uint32_t points = count_of_axes(module, space, wanted.axes);
-    int64_t count;
-    if (is_constant_integer(module->context, points, &count))
-        return integer_expression(module, GK_DIVIDE_UP(count, wanted.per_block) * wanted.factor);
     return add_multiple_of(module, integer_expression(module, 0), wanted.factor,
-                           operation_on(module->context, GKP_CEILING_DIVIDE, points,
-                                        integer_expression(module, wanted.per_block)));
+                           count_steps(module, points, wanted.per_block));
 }
 
 static void lower_for_cuda(struct lowerer *l, struct call *c)
