@@ -175,7 +175,9 @@ runtime/host/replay.lo runtime/host/task_list.lo runtime/host/workers.lo runtime
 runtime/plan/open.lo runtime/verify/boxes.lo runtime/verify/unordered.lo: \
 	private override CFLAGS := $(usual_flags)
 # No exception or cancellation passes through these, and a debugger has its own tables.
-runtime/verify/%.lo runtime/plan/validate_%.lo: private AM_CFLAGS += -fno-asynchronous-unwind-tables
+runtime/verify/%.lo runtime/plan/validate_%.lo runtime/plan/arithmetic.lo runtime/plan/elf.lo \
+runtime/plan/image.lo runtime/plan/merges.lo runtime/plan/passings.lo runtime/plan/ptx.lo: \
+	private AM_CFLAGS += -fno-asynchronous-unwind-tables
 
 lib_LTLIBRARIES = libgkrt.la
 libgkrt_la_SOURCES =
