@@ -1,4 +1,6 @@
 /* Sets up the elaborator, connects it to its builder, and runs it on the root file. */
+#include <sys/resource.h>
+
 #include "compiler/front/aliases.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/scope.h"
@@ -49,6 +51,16 @@ static bool settle_main(struct elaborator *e)
     return true;
 }
 
+/* Expressions at the limit of nesting need more than the usual 8 MiB. Returns the old limit. */
+static struct rlimit allow_deep_recursion(void)
+{
+    struct rlimit old;
+    getrlimit(RLIMIT_STACK, &old);
+    setrlimit(RLIMIT_STACK,
+              &(struct rlimit){MIN(MAX(old.rlim_cur, 64 << 20), old.rlim_max), old.rlim_max});
+    return old;
+}
+
 bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
                struct module *module)
 {
@@ -64,7 +76,9 @@ bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
     ir.before_check = before_check;
     ir.on_broadcast = on_broadcast;
     begin_entry(&ir, "main");
+    struct rlimit stack = allow_deep_recursion();
     bool ok = read_defines(&e) && elaborate_file(&e, syntax->root_path, syntax->root);
+    setrlimit(RLIMIT_STACK, &stack);
     close_swap_scope(&top_level);
     finish_aliases(&aliases);
     ok = ok && check_defines_used(&e) && settle_main(&e) &&

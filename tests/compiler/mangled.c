@@ -104,6 +104,16 @@ START_TEST(deep_nesting_is_refused)
 }
 END_TEST
 
+START_TEST(recursion_through_long_products_is_refused)
+{
+    put_text("g.gk", format("def f(out y, in x) { y = f(x)%s; } input f32 a[2, 2]; t = f(a);",
+                            repeated(" @ x", 100)));
+    struct outcome outcome = GKC("schedule", "g.gk");
+    ck_assert_int_eq(outcome.status, 1);
+    ASSERT_CONTAINS(outcome.err, "deep in all");
+}
+END_TEST
+
 START_TEST(errors_are_capped)
 {
     put_text("g.gk", repeated("a = b c;\n", 5000));
@@ -120,6 +130,7 @@ Suite *make_suite(void)
     cases = read_cases();
     tcase_add_loop_test(tests, mangled_graphs_are_compiled_or_refused, 0, (int)cases.count);
     tcase_add_test(tests, deep_nesting_is_refused);
+    tcase_add_test(tests, recursion_through_long_products_is_refused);
     tcase_add_test(tests, errors_are_capped);
     return suite;
 }
