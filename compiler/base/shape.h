@@ -47,6 +47,11 @@ static inline gkrt_type part_type(gkrt_type type)
 bool same_shape(const struct shape *a, const struct shape *b);
 /* A bit for each axis that varies. */
 unsigned varying_axes(const struct shape *shape);
+/* If so, there is padding between the rows of that axis. */
+static inline bool varies_after(const struct shape *shape, uint32_t axis)
+{
+    return varying_axes(shape) >> (axis + 1) != 0;
+}
 /* Why a buffer cannot have this shape, or NULL. */
 const char *shape_fault(gkrt_type type, const struct shape *shape);
 /* It counts padding too. */

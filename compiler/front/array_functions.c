@@ -71,9 +71,8 @@ static bool count_at_run_time(struct elaborator *e, const struct expression *cal
     count = count_steps(e->module, count, llabs(step));
     struct shape shape = {.rank = 1};
     set_length(e->module, &shape, 0, count,
-               call->items.count == 1
-                   ? pool_format(&e->ir->scratch, "%.*s", QUOTE(&call->items.first->location))
-                   : pool_format(&e->ir->scratch, "size(%.*s)", QUOTE(&call->location)));
+               call->items.count == 1 ? short_text("%.*s", QUOTE(&call->items.first->location)).text
+                                      : short_text("size(%.*s)", QUOTE(&call->location)).text);
     set_type(values, GKRT_I64, WEAK);
     return count_along(e->ir, &call->location, array, shape, call->items.count > 1 ? values : NULL,
                        step);

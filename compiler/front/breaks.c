@@ -25,8 +25,7 @@ bool elaborate_break(struct elaborator *e, const struct statement *s)
                      "when compiling; make it a 'repeat'") ||
                NOTE(e, &loop->syntax->location, "the loop is here");
     if (c)
-        emit_fill(e->ir, &c->test, constant_expression(e->module->context, gk_integer(c->negated)),
-                  &s->location)
+        emit_fill(e->ir, &c->test, integer_expression(e->module, c->negated), &s->location)
             ->implied = true;
     loop->flow = HAS_LEFT;
     return true;
@@ -46,7 +45,7 @@ bool open_guard(struct elaborator *e, struct condition c, const struct location 
     struct guard guard = {c, location, .body = begin_body(e->ir, location)};
     if (guard.body == NONE)
         return false;
-    guard.condition.count = constant_expression(e->module->context, gk_integer(1));
+    guard.condition.count = integer_expression(e->module, 1);
     EACH(moved, e->swap_scope->displaced)
         PUSH(guard.buffers, moved->tensor->buffer);
     PUSH(e->breakable->guards, guard);

@@ -264,8 +264,7 @@ static bool check_strides(struct elaborator *e, uint32_t i)
          dense *= actual->shape.extents[axis]) {
         int64_t stride = view_stride(e->ir, &actual->view, axis);
         /* Scratch holds nothing, so a kernel may take it for dense. */
-        bool is_padded =
-            varying_axes(&actual->shape) >> axis > 1 && mode_of(e->call, i) != MODE_SCRATCH;
+        bool is_padded = varies_after(&actual->shape, axis) && mode_of(e->call, i) != MODE_SCRATCH;
         if (actual->shape.extents[axis] <= 1 || (stride == dense && !is_padded))
             continue;
         if (is_padded && !(actual->strides_taken >> axis & 1))
@@ -302,7 +301,7 @@ static bool check_alignment(struct elaborator *e, uint32_t i, const struct view 
         return ERROR(e, &clause->values.first->location,
                      "an alignment is a power of two, up to 2^30");
     struct buffer *buffer = buffer_of(e->ir, view);
-    buffer->alignment = MAX(buffer->alignment, (uint32_t)alignment);
+    raise_alignment(e->ir, view, (uint32_t)alignment);
     int64_t offset = view_offset(e->ir, view) * gk_types[view_type(e->ir, view)].size;
     bool stays = dynamic_offsets_keep_alignment(e->ir, view, (uint64_t)alignment);
     if ((offset % alignment == 0 && stays) || element_count(&actual->shape) == 0)

@@ -281,7 +281,7 @@ static bool copy_out(struct elaborator *e, uint32_t i)
 static void fill_argument(struct elaborator *e, uint32_t i)
 {
     const struct actual *actual = &e->call->actuals[i];
-    struct view view = mode_of(e->call, i) == MODE_SCRATCH && varying_axes(&actual->shape) > 1
+    struct view view = mode_of(e->call, i) == MODE_SCRATCH && varies_after(&actual->shape, 0)
                            ? view_cover(&actual->view)
                            : actual->view;
     emit_fill(e->ir, &view, expression_of(e->ir, &actual->value), &e->call->syntax->location)

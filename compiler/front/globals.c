@@ -86,7 +86,7 @@ static struct symbol *view_member(struct elaborator *e, const struct symbol *who
         struct buffer *buffer = buffer_of(&ir, &view);
         struct shape shape = view_shape(&view);
         int64_t size = gk_types[member->type].size, unit = gk_types[buffer->type].size;
-        buffer->alignment = MAX(buffer->alignment, (uint32_t)size);
+        raise_alignment(&ir, &view, (uint32_t)size);
         reshape_view(&ir, &view, &(struct shape){1, .extents = {element_count(&shape)}});
         view.lo[0] = (int64_t)member->offset / unit;
         view.hi[0] = view.lo[0] + element_count(&member->shape) * size / unit;

@@ -279,7 +279,7 @@ static bool check_strides(const struct implicit_call *c, const struct given *giv
                      QUOTE(at), c->given.syntax->word.name->text);
     for (uint32_t axis = shape.rank; dense && axis-- > 0; dense *= shape.extents[axis]) {
         int64_t stride = view_stride(c->e->ir, &given->view, axis);
-        bool is_padded = varying_axes(&shape) >> axis > 1;
+        bool is_padded = varies_after(&shape, axis);
         if (shape.extents[axis] > 1 && (stride != dense || is_padded) &&
             !is_told(c, given, stride, is_padded))
             return ERROR(c->e, at,

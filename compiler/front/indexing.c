@@ -84,9 +84,8 @@ static bool take_varying_slice(struct elaborator *e, const struct expression *sl
                   add_multiple_of(e->module, length, -1, integer_expression(e->module, 1)), stride);
     if (apart > 1) {
         n->view.partial_axes |= 1U << n->view.axes[own];
-        set_length(
-            e->module, &shape, own, count_steps(e->module, length, apart),
-            pool_format(&e->ir->scratch, "cdiv(%s, %" PRId64 ")", shape.lengths[own]->text, apart));
+        set_length(e->module, &shape, own, count_steps(e->module, length, apart),
+                   short_text("cdiv(%s, %" PRId64 ")", shape.lengths[own]->text, apart).text);
     }
     return add_axis_of(e, &slice->location, n, &shape, own, (step < 0 ? -apart : apart) * stride);
 }

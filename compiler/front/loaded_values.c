@@ -25,14 +25,6 @@ bool take_loaded(struct elaborator *e, struct call *call, uint32_t i, const stru
     return true;
 }
 
-static struct interval values_of(gkrt_type type)
-{
-    bool is_signed = gk_types[type].type_class == GK_SIGNED;
-    int64_t most =
-        type == GKRT_BOOL ? 1 : INT64_MAX >> (63 - MIN(8 * gk_types[type].size - is_signed, 63));
-    return (struct interval){is_signed ? -most - 1 : 0, most};
-}
-
 /* Adds `x OPERATION limit` to what must hold. */
 static bool add_test(struct ir_builder *ir, struct array *holds, struct array x,
                      enum operation operation, int64_t limit)
@@ -58,7 +50,7 @@ static bool store_as(struct elaborator *e, struct array *x, gkrt_type type, cons
         return ERROR(e, at, "'%s' is %s, but is given a float", receiver, name);
     struct array holds = {.location = NULL};
     if (gk_is_integral(type)) {
-        struct interval given = values_of(x->type), room = values_of(type);
+        struct interval given = values_of_type(x->type), room = values_of_type(type);
         bool may_exceed = given.most > room.most || (x->type == GKRT_U64 && type != GKRT_U64);
         if ((given.least < room.least &&
              !add_test(e->ir, &holds, *x, OP_GREATER_EQUAL, room.least)) ||

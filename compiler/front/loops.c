@@ -216,8 +216,7 @@ static void make_own_test(struct elaborator *e, struct condition *c,
     c->test = new_temporary(e->ir, "(break)", location,
                             c->has_test ? view_type(e->ir, &given) : GKRT_BOOL, &shape);
     (c->has_test ? emit_copy(e->ir, &c->test, &given, location, location)
-                 : emit_fill(e->ir, &c->test,
-                             constant_expression(e->module->context, gk_integer(1)), location))
+                 : emit_fill(e->ir, &c->test, integer_expression(e->module, 1), location))
         ->implied = true;
     c->has_test = true;
 }

@@ -167,12 +167,6 @@ bool must_be_copied(struct elaborator *e, uint32_t i)
     return ok && channels > 1 && !is_aligned(e, actual, rank - 1, channels * size);
 }
 
-static void raise_alignment(struct elaborator *e, const struct view *view, uint32_t alignment)
-{
-    struct buffer *buffer = buffer_of(e->ir, view);
-    buffer->alignment = MAX(buffer->alignment, alignment);
-}
-
 static bool report_unfit(struct elaborator *e, uint32_t i, const char *rule)
 {
     const struct actual *actual = &e->call->actuals[i];
@@ -239,7 +233,7 @@ static bool describe_texture(struct elaborator *e, uint32_t i, struct gkp_passin
         return report_unfit(e, i, fault);
     /* The application's memory need not be aligned, since the runtime can copy it. */
     bool is_own = buffer_of(e->ir, &actual->view)->kind == KIND_TEMP;
-    raise_alignment(e, &actual->view,
+    raise_alignment(e->ir, &actual->view,
                     is_own ? GKP_TEXTURE_ALIGNMENT : p->channels * gk_types[type].size);
     return true;
 }
@@ -296,7 +290,7 @@ static bool describe_map(struct elaborator *e, uint32_t i, struct gkp_passing *p
         !read_word(e, pass, "fill", fills, &fills_nan) || !read_box(e, i, p))
         return false;
     p->flags |= fills_nan ? GKP_PASS_FILLS_NAN : 0;
-    raise_alignment(e, &actual->view, MAP_ALIGNMENT);
+    raise_alignment(e->ir, &actual->view, MAP_ALIGNMENT);
     return !fills_nan || gk_types[type].type_class == GK_FLOAT ||
            report_unfit(e, i, "only floats can be filled with NaN");
 }

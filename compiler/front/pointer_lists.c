@@ -3,16 +3,6 @@
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
 
-static bool is_dense(const struct ir_builder *ir, const struct view *view)
-{
-    struct shape shape = view_shape(view);
-    int64_t dense = element_count(&shape) != 0;
-    for (uint32_t axis = shape.rank; dense && axis-- > 0; dense *= shape.extents[axis])
-        if (shape.extents[axis] > 1 && view_stride(ir, view, axis) != dense)
-            return false;
-    return true;
-}
-
 bool evaluate_list(struct elaborator *e, struct call *call, uint32_t i, const struct expression *x,
                    struct shape *shape)
 {
@@ -50,7 +40,7 @@ bool evaluate_list(struct elaborator *e, struct call *call, uint32_t i, const st
             return ERROR(e, &item->location, "'%.*s' is %s, but the first of its list is %s",
                          QUOTE(&item->location), shape_text(type, &own).text,
                          shape_text(view_type(e->ir, &actual->view), &first).text);
-        if (!is_dense(e->ir, &entry))
+        if (!is_contiguous(e->ir, &entry))
             return ERROR(e, &item->location,
                          "'%.*s' is not contiguous, as an entry of a list must be",
                          QUOTE(&item->location));

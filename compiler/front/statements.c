@@ -176,8 +176,7 @@ bool elaborate_block(struct elaborator *e, struct statement_list list)
     open_scope(e);
     bool ok = elaborate_list(e, list);
     close_scope(e);
-    if (!try_restoring_names(&scope))
-        restore_names(&scope);
+    undo_swaps(&scope);
     close_guards(e, guards);
     close_swap_scope(&scope);
     e->swap_scope = enclosing;

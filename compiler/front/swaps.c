@@ -5,10 +5,15 @@
 #include "compiler/base/sort.h"
 #include "compiler/front/variables.h"
 
-void close_swap_scope(struct swap_scope *scope)
+void undo_swaps(const struct swap_scope *scope)
 {
     if (!try_restoring_names(scope))
         restore_names(scope);
+}
+
+void close_swap_scope(struct swap_scope *scope)
+{
+    undo_swaps(scope);
     free(scope->displaced.items);
     free(scope->history.items);
     pool_free(&scope->pool);

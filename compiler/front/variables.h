@@ -78,7 +78,8 @@ void swap_tensors(struct swap_scope *scope, struct tensor *a, struct tensor *b,
 bool try_restoring_names(const struct swap_scope *scope);
 /* Copies each displaced tensor back to its own buffer. */
 void restore_names(const struct swap_scope *scope);
-/* Does both of those. */
+/* These do both of those. The second also frees the scope. */
+void undo_swaps(const struct swap_scope *scope);
 void close_swap_scope(struct swap_scope *scope);
 /* Before a check: emits a branch that copies displaced state and inouts back if the check is about
  * to fail. It may give the condition another test. */

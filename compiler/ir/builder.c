@@ -103,7 +103,7 @@ void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
     struct buffer *buffer = buffer_of(ir, view);
     uint32_t size = gk_types[view_type(ir, view)].size;
     buffer->is_blank &= !is_whole(ir, view) || !(mode & WRITES);
-    buffer->alignment = MAX(buffer->alignment, size);
+    raise_alignment(ir, view, size);
     ir->module->has_reshaped_views |= view->is_reshaped;
     int passes = ((mode & READS) != 0) + ((mode & WRITES) != 0);
     op->bytes += (double)count_elements(ir->module, &access) * size * passes;

@@ -107,6 +107,13 @@ static inline struct buffer *buffer_of(const struct ir_builder *ir, const struct
     return &ir->module->buffers.items[view->buffer];
 }
 
+static inline void raise_alignment(const struct ir_builder *ir, const struct view *view,
+                                   uint32_t alignment)
+{
+    struct buffer *buffer = buffer_of(ir, view);
+    buffer->alignment = MAX(buffer->alignment, alignment);
+}
+
 /* views.c. Strides and offsets count elements. */
 gkrt_type view_type(const struct ir_builder *ir, const struct view *view);
 struct view whole_view(const struct ir_builder *ir, uint32_t buffer);

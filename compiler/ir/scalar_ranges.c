@@ -80,7 +80,7 @@ static struct interval apply_to_intervals(enum gkp_operator operation, struct in
     }
 }
 
-static struct interval range_of_type(gkrt_type type)
+struct interval values_of_type(gkrt_type type)
 {
     unsigned bits = 8 * gk_types[type].size;
     if (type == GKRT_BOOL)
@@ -113,7 +113,7 @@ static struct known_range find_range(const struct module *module, const struct s
     case GKP_REAL:
         return known(anything, false);
     case GKP_CAST: {
-        struct interval type = range_of_type((gkrt_type)e->bits);
+        struct interval type = values_of_type((gkrt_type)e->bits);
         bool is_integer = gk_is_integral((gkrt_type)e->bits);
         return known(is_integer && type.least <= a.least && a.most <= type.most ? a : type,
                      is_integer);
@@ -211,5 +211,5 @@ uint32_t add_scalar(struct module *module, const struct buffer *scalar,
 {
     return add_variable(
         module, (struct scalar_expression){GKP_SCALAR, .bits = scalar->tensor},
-        known(bounds ? *bounds : range_of_type(scalar->type), gk_is_integral(scalar->type)));
+        known(bounds ? *bounds : values_of_type(scalar->type), gk_is_integral(scalar->type)));
 }

@@ -4,6 +4,8 @@
 
 #include "compiler/ir/module.h"
 
+/* Those of a u64 end at 2^63 - 1, and a float may be anything. */
+struct interval values_of_type(gkrt_type type);
 /* Contains every value that the expression can have, unless evaluating it fails. */
 struct interval range_of(const struct module *module, uint32_t expression);
 /* 0 if it uses no loop's index. An inner loop gives a greater number than those around it. */

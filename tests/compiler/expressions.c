@@ -24,10 +24,10 @@ static struct outcome run_graph(const char *graph)
     return GKC("run", "g.gk", backend());
 }
 
-static void compare_with_numpy(int seeds, const char *backend, const char *last)
+static void compare(const char *script, int seeds, const char *backend, const char *last)
 {
     struct outcome outcome = RUN(
-        "python3", "-B", source_path("tests/expressions/agree.py"), gkc_path(), backend,
+        "python3", "-B", source_path(format("tests/expressions/%s", script)), gkc_path(), backend,
         format("--seeds=%d", seeds),
         format("--jobs=%ld", platform == GPU ? MIN(sysconf(_SC_NPROCESSORS_ONLN), 6) : 1), last);
     ASSERT_SUCCEEDS(outcome);
@@ -36,24 +36,15 @@ static void compare_with_numpy(int seeds, const char *backend, const char *last)
 
 START_TEST(random_programs_agree_with_numpy)
 {
-    compare_with_numpy(seed_count(platform == GPU ? 32 : 8), backend(), NULL);
+    compare("agree.py", seed_count(platform == GPU ? 32 : 8), backend(), NULL);
 }
 END_TEST
 
 START_TEST(random_programs_compile_for_cuda)
 {
-    compare_with_numpy(2, "--backend=cuda", "--compile-only");
+    compare("agree.py", 2, "--backend=cuda", "--compile-only");
 }
 END_TEST
-
-static void compare(const char *script, int seeds, const char *backend, const char *last)
-{
-    struct outcome outcome =
-        RUN("python3", "-B", source_path(format("tests/expressions/%s", script)), gkc_path(),
-            backend, format("--seeds=%d", seeds), last);
-    ASSERT_SUCCEEDS(outcome);
-    ck_assert_str_eq(outcome.out, format("%d of %d programs agree\n", seeds, seeds));
-}
 
 START_TEST(reshaped_views_agree_with_numpy)
 {

@@ -30,16 +30,24 @@ def call(folder, *command):
         raise Disagreement(f"{' '.join(map(str, command[1:5]))}: " + "\n".join(lines)[:1500])
 
 
-def run(options, folder, program, flags):
+def compile_graph(options, folder, flags):
     call(
         folder, options.gkc, "g.gk", f"--target={options.backend}", f"--arch={options.arch}", *flags
     )
+
+
+def run_plan(options, folder, flags):
+    call(folder, options.gkc, "run", "g.gkp", f"--backend={options.backend}", *flags)
+
+
+def run(options, folder, program, flags):
+    compile_graph(options, folder, flags)
     if options.compile_only:
         return {}
     files = [f"--in={name}={name}.bin" for name in program.inputs]
     files += [f"--set={setting}" for setting in program.scalars.settings]
     files += [f"--out={name}={name}.out" for name in program.results]
-    call(folder, options.gkc, "run", "g.gkp", f"--backend={options.backend}", *files)
+    run_plan(options, folder, files)
     return {
         name: from_bytes((folder / f"{name}.out").read_bytes(), value.type, value.shape)
         for name, value in program.results.items()

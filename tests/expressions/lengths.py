@@ -6,7 +6,7 @@ Each statement is text that gkc and Python both understand. All values are integ
 import random
 
 import numpy as np
-from agree import Disagreement, call, compare_seeds, make_parser
+from agree import Disagreement, compare_seeds, compile_graph, make_parser, run_plan
 
 PRELUDE = """
 library own { host "own.c"; cuda "own.cu"; }
@@ -213,9 +213,7 @@ def compare(options, folder, seed):
         (folder / name).write_text(text)
     tensors = {name: numbers.integers(-99, 99, shape) for name, shape in program.shapes.items()}
     flags = [["--streams=4"], ["--no-fuse", "--objective=memory"]][seed // len(BOUNDS) % 2]
-    call(
-        folder, options.gkc, "g.gk", f"--target={options.backend}", f"--arch={options.arch}", *flags
-    )
+    compile_graph(options, folder, flags)
     for name, array in tensors.items():
         array.tofile(folder / f"{name}.bin")
     files = [
@@ -230,16 +228,7 @@ def compare(options, folder, seed):
         }
         settings = [f"--set={name}={size}" for name, size in sizes.items()]
         check = ["--check"] * (turn == 3 and not program.is_placed and tensors["A"].size < 10000)
-        call(
-            folder,
-            options.gkc,
-            "run",
-            "g.gkp",
-            f"--backend={options.backend}",
-            *settings,
-            *files,
-            *check,
-        )
+        run_plan(options, folder, [*settings, *files, *check])
         for name, wanted in program.results(tensors, sizes).items():
             got = np.fromfile(folder / f"{name}.out", np.int64).reshape(wanted.shape)
             if not np.array_equal(got, wanted):

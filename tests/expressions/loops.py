@@ -9,7 +9,7 @@ import subprocess
 import textwrap
 
 import numpy as np
-from agree import Disagreement, call, compare_seeds, make_parser
+from agree import Disagreement, call, compare_seeds, compile_graph, make_parser, run_plan
 
 SCALAR_VALUES, ROWS, DEEPEST = 4, 12, 3
 NAMES = ["a", "b", "c"]
@@ -176,23 +176,12 @@ class Sweep:
 
 
 def run(options, folder, program, flags):
-    call(
-        folder, options.gkc, "g.gk", f"--target={options.backend}", f"--arch={options.arch}", *flags
-    )
+    compile_graph(options, folder, flags)
     for s in range(SCALAR_VALUES):
         wanted = program.results(s)
         files = [f"--out={name}={name}.out" for name in wanted]
         check = ["--check"] * (s == 1 and not program.is_placed)
-        call(
-            folder,
-            options.gkc,
-            "run",
-            "g.gkp",
-            f"--backend={options.backend}",
-            f"--set=s={s}",
-            *files,
-            *check,
-        )
+        run_plan(options, folder, [f"--set=s={s}", *files, *check])
         for name, array in wanted.items():
             got = np.fromfile(folder / f"{name}.out", np.uint32)
             if not np.array_equal(got, array.ravel()):

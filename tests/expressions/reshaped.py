@@ -10,7 +10,7 @@ import subprocess
 from dataclasses import dataclass
 
 import numpy as np
-from agree import Disagreement, call, compare_seeds, make_parser
+from agree import Disagreement, call, compare_seeds, compile_graph, make_parser, run_plan
 
 TYPES = {"u8": np.uint8, "u16": np.uint16, "u32": np.uint32, "u64": np.uint64}
 SCALAR_VALUES = 3
@@ -280,13 +280,12 @@ def gkc(options, folder, *arguments):
 
 
 def run(options, folder, program, flags, check=False):
-    target = [f"--target={options.backend}", f"--arch={options.arch}"]
-    call(folder, options.gkc, "g.gk", *target, *flags)
+    compile_graph(options, folder, flags)
     results = [t for t in program.tensors if t.kind in ("inout", "state", "output")]
     files = [f"--in={t.name}={t.name}.bin" for t in program.tensors[:2]]
     files += [f"--out={t.name}={t.name}.out" for t in results]
-    files += [f"--backend={options.backend}", f"--set=s={program.s}", *["--check"] * check]
-    call(folder, options.gkc, "run", "g.gkp", *files)
+    files += [f"--set=s={program.s}", *["--check"] * check]
+    run_plan(options, folder, files)
     for tensor in results:
         got = np.fromfile(folder / f"{tensor.name}.out", np.uint8)
         if not np.array_equal(got, tensor.bytes):
