@@ -11,6 +11,7 @@
 #include "compiler/passes/dispatchers.h"
 #include "compiler/passes/launches.h"
 #include "compiler/passes/placement.h"
+#include "compiler/passes/trials.h"
 #include "compiler/passes/zero_fills.h"
 #include "compiler/toolchain/dispatchers.h"
 
@@ -138,6 +139,13 @@ static bool costs(struct target *t)
     if (t->machine.backend == GKP_CUDA)
         estimate_costs(&t->module, &t->compilation->code, &t->machine, t->defaults);
     return true;
+}
+
+static bool trials(struct target *t)
+{
+    struct compilation *c = t->compilation;
+    return t->machine.backend != GKP_CUDA ||
+           try_calls(&t->module, &c->code, &t->machine, t->defaults, c->diagnostics);
 }
 
 static bool offload_tensors(struct target *t)
@@ -289,6 +297,7 @@ const struct pass passes[] = {
      .needs = HAS_KERNEL_FACTS | HAS_PLACES, .gives = HAS_LAUNCHES},
     {"check-launches", ON_MODULE, .each_target = check_launches, .needs = HAS_LAUNCHES},
     {"costs", ON_MODULE, .each_target = costs, .needs = HAS_LAUNCHES},
+    {"try-calls", ON_MODULE, .each_target = trials, .needs = HAS_LAUNCHES},
 
     /* A memory limit is met by a loop around the scheduler: see passes/memory_limit.h. */
     {"offload", ON_MODULE, .each_target = offload_tensors, .needs = HAS_LAUNCHES | HAS_DEPENDENCIES,

@@ -80,6 +80,7 @@ struct call {
     struct actual *actuals; /* one for each formal */
     bool tentative;         /* shapes are being inferred, so a name that is not known is no error */
     bool has_aliases; /* it has no declaration, and an argument that it writes overlaps another */
+    bool states_stride;
     struct type_binding types[MAX_TYPE_PARAMETERS];
     bool estimates;    /* costs are being evaluated, so a loaded value is guessed */
     bool takes_counts; /* in an expression of loaded values, `/` of integers is whole */

@@ -329,6 +329,7 @@ static bool emit_call(struct elaborator *e)
     op->kernel = variant;
     op->launch = launch;
     op->has_aliases = call->has_aliases;
+    op->states_stride = call->states_stride;
     op->effect = signature->effect != NULL;
     op->is_unrepeatable = signature->unrepeatable != NULL;
     bool ok = true;

@@ -149,10 +149,13 @@ static bool choose_mode(struct implicit_call *c, size_t i)
         effect = (struct pointer_effect){.use = use_of_tensor(effect, given->passed_as)};
     if (given->mode) {
         *mode = (enum parameter_mode)word_index(mode_names, given->mode->name->text);
-        if (*mode == MODE_OUT && given->entries.count > 0)
-            *mode = MODE_INOUT; /* a result is one tensor */
+        bool is_result = *mode == MODE_OUT && given->entries.count == 0; /* which is one tensor */
+        /* A kernel that does += writes all of it, as promised, and yet needs the old value. */
+        if (*mode == MODE_OUT &&
+            (!is_result || (effect.use.ways & (IS_LOADED | IS_UPDATED_ATOMICALLY))))
+            *mode = MODE_INOUT;
         return *mode == MODE_IN || (require_writable(c->e, &given->view, at) &&
-                                    (*mode != MODE_OUT || check_out(c, given, effect.use)));
+                                    (!is_result || check_out(c, given, effect.use)));
     }
     if (effect.indirect.certain_ways)
         return ERROR(
@@ -243,8 +246,9 @@ static bool asks_for_stride(const struct expression *x)
             (x->kind == EXPR_BINARY && (asks_for_stride(x->first) || asks_for_stride(x->second))));
 }
 
-/* A number that equals the stride may be there by chance: as one of the view's lengths, or because
- * the graph does not show the stride of a padded temporary. */
+/* A number that equals the stride may be there by chance: as one of the view's lengths or a
+ * product of them, or because the graph does not show the stride of a padded temporary. A trial
+ * of CUDA code later confirms what passes here. */
 static bool is_told(const struct implicit_call *c, const struct given *view, int64_t stride,
                     bool is_padded)
 {
@@ -260,8 +264,11 @@ static bool is_told(const struct implicit_call *c, const struct given *view, int
         if (asks_for_stride(given->syntax))
             return true;
         equal++;
-        for (uint32_t axis = 0; axis < shape.rank; axis++)
-            is_a_length |= !shape.lengths[axis] && shape.extents[axis] == number;
+        for (uint32_t first = 0; first < shape.rank; first++) {
+            int64_t product = 1;
+            for (uint32_t axis = first; axis < shape.rank && !shape.lengths[axis]; axis++)
+                is_a_length |= (product *= shape.extents[axis]) == number;
+        }
     }
     return !is_hidden && equal > is_a_length;
 }
@@ -434,6 +441,7 @@ static bool make_call(struct implicit_call *c)
         actual->location = &given->syntax->location;
         actual->absent = given->kind == GIVEN_NULL;
         actual->is_past_end = given->is_past_end;
+        call.states_stride |= asks_for_stride(given->syntax);
         if (mode_of(&call, i) == MODE_OUT)
             *(actual->target = &targets[i]) =
                 (struct target){given->syntax, .exists = true, .view = given->view};

@@ -72,6 +72,7 @@ struct kernel_parameter {
     enum passed_as passed_as;
     struct kernel_struct *within; /* the innermost, or NULL */
     uint32_t offset;              /* in the outermost */
+    bool is_loaded;               /* its CUDA code may read through it */
     bool is_filler;               /* the byte of a struct that has no members */
 };
 
@@ -95,6 +96,13 @@ static inline struct kernel_struct *passed_struct(const struct kernel_parameter 
     return member_struct(p, NULL);
 }
 
+/* A kernel that a function may launch. */
+struct launchable {
+    const char *ptx, *symbol;
+    uint32_t shared_bytes;
+    double share; /* how often a call of the function is taken to launch it */
+};
+
 struct kernel {
     const char *name;
     const struct location *location;
@@ -111,8 +119,9 @@ struct kernel {
     bool is_supplied;                  /* a function whose code the application gives */
     bool is_asked;                     /* a function that is asked for its workspace */
     VECTOR(struct global_use) globals; /* that its code uses by name */
-    bool runs_as[CODE_KINDS];          /* in a CUDA target: on the host, and on a device */
-    const char *setups[CODE_KINDS];    /* a function's, or NULL */
+    VECTOR(struct launchable) launchables;
+    bool runs_as[CODE_KINDS];       /* in a CUDA target: on the host, and on a device */
+    const char *setups[CODE_KINDS]; /* a function's, or NULL */
     gkrt_cache cache;
     uint16_t carveout; /* per cent, or GKP_NO_INDEX */
     struct kernel_parameter *parameters;

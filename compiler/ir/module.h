@@ -133,6 +133,7 @@ struct op {
     bool implied;         /* it is a fill or a copy that the source does not spell out */
     bool is_unrepeatable; /* it may give other bits when it is run again */
     bool states_work;     /* the source gives its flops or its bytes */
+    bool states_stride;   /* it has no declaration, and some argument is written with stride() */
     bool uses_tensor_cores;
     bool has_aliases; /* it writes something that it also reaches in another way */
 

@@ -1,8 +1,9 @@
 /* Samples calls, and remembers the samples. Calls with equal numbers and launches share one. Once a
  * third of the budget is spent, so do calls whose numbers are within a quarter or so of each other;
  * and once all of it is, so do all the calls of a kernel. */
+#include "compiler/passes/call_samples.h"
+
 #include "compiler/base/hash.h"
-#include "compiler/passes/costs.h"
 
 /* In interpreted instructions, which take about 150 ns each. */
 enum { BUDGET = 9000000, LEAST_CHARGE = 1000 };
@@ -21,6 +22,13 @@ struct remembered {
     UT_hash_handle hh;
 };
 
+struct parsed_image {
+    const char *text;
+    const struct ptx_module *module;
+    struct sampler *sampler;
+    UT_hash_handle hh;
+};
+
 struct call_sampler {
     struct pool pool;
     const struct module *module;
@@ -28,10 +36,7 @@ struct call_sampler {
     uint32_t architecture;
     const struct gk_number *defaults;
     struct sampled_kernel *kernels; /* by number */
-    struct parsed_image {
-        const struct ptx_module *module;
-        struct sampler *sampler;
-    } * images;
+    struct parsed_image *images;
     struct remembered *exact, *rough;
     uint64_t steps;
     VECTOR(struct sample_argument) arguments;
@@ -45,7 +50,6 @@ struct call_sampler *new_call_sampler(const struct module *module, const struct 
     *s = (struct call_sampler){
         .module = module, .code = code, .architecture = gpu->architecture, .defaults = defaults};
     s->kernels = POOL_ARRAY(&s->pool, struct sampled_kernel, code->kernels.count);
-    s->images = POOL_ARRAY(&s->pool, struct parsed_image, code->images.count);
     return s;
 }
 
@@ -53,6 +57,21 @@ struct call_sampler *new_call_sampler(const struct module *module, const struct 
 static uint32_t distance(const struct call_sampler *s, uint32_t architecture)
 {
     return architecture <= s->architecture ? s->architecture - architecture : architecture;
+}
+
+static void find_in_ptx(struct call_sampler *s, const char *text, const char *symbol,
+                        struct sampled_kernel *k)
+{
+    struct parsed_image *image;
+    HASH_FIND_PTR(s->images, &text, image);
+    if (!image) {
+        image =
+            POOL_INIT(&s->pool, struct parsed_image, {text, .module = parse_ptx(&s->pool, text)});
+        image->sampler = image->module ? new_sampler(&s->pool, image->module) : NULL;
+        HASH_ADD_PTR(s->images, text, image);
+    }
+    k->function = image->module ? find_ptx_function(image->module, ptx_span(symbol)) : NULL;
+    k->sampler = k->function ? image->sampler : NULL;
 }
 
 static void find_ptx(struct call_sampler *s, const struct kernel_code *code,
@@ -69,13 +88,8 @@ static void find_ptx(struct call_sampler *s, const struct kernel_code *code,
         if (!k->build || 2 * distance(s, build->architecture) + !build->is_cubin <
                              2 * distance(s, k->build->architecture) + !k->build->is_cubin)
             k->build = build;
-    if (!best)
-        return;
-    struct parsed_image *image = &s->images[best->image];
-    if (!image->module && (image->module = parse_ptx(&s->pool, images[best->image].source.ptx)))
-        image->sampler = new_sampler(&s->pool, image->module);
-    k->function = image->module ? find_ptx_function(image->module, ptx_span(best->symbol)) : NULL;
-    k->sampler = k->function ? image->sampler : NULL;
+    if (best)
+        find_in_ptx(s, images[best->image].source.ptx, best->symbol, k);
 }
 
 static bool find_bits(const struct call_sampler *s, const struct op *op, uint32_t i, uint64_t *bits)
@@ -89,7 +103,13 @@ static bool find_bits(const struct call_sampler *s, const struct op *op, uint32_
     return op->kernel->parameters[i].mode != MODE_VALUE;
 }
 
-static void list_arguments(struct call_sampler *s, const struct op *op)
+static bool may_change(const struct module *module, const struct op *op, uint32_t i)
+{
+    const struct argument *a = &module->arguments.items[op->arguments.first + i];
+    return !a->is_tensor && module->context->expressions.items[a->index].operation > GKP_REAL;
+}
+
+static void list_arguments(struct call_sampler *s, const struct op *op, bool only_constants)
 {
     const struct kernel *kernel = op->kernel;
     s->arguments.count = 0;
@@ -98,7 +118,7 @@ static void list_arguments(struct call_sampler *s, const struct op *op)
             const struct kernel_parameter *p = &kernel->parameters[i];
             struct sample_argument a = {passed, p->within ? (uint16_t)p->offset : 0,
                                         (uint16_t)parameter_size(p), .bits = 0};
-            if (find_bits(s, op, i, &a.bits))
+            if (!(only_constants && may_change(s->module, op, i)) && find_bits(s, op, i, &a.bits))
                 PUSH(s->arguments, a);
         }
 }
@@ -180,29 +200,64 @@ static const struct sample *find_sample(struct call_sampler *s, const struct op 
     return sample;
 }
 
-const struct sample *sample_call(struct call_sampler *s, const struct op *op,
-                                 struct launch_facts *facts)
+bool prepare_call(struct call_sampler *s, const struct op *op, bool only_constants,
+                  struct launch_facts *facts, struct prepared_call *call)
 {
     const struct kernel_code *code = cuda_code_of(s->code, op->kernel);
-    struct sampled_launch launch;
-    if (!code || !evaluate_launch(s, op, &launch, facts))
-        return NULL;
+    if (!code || !evaluate_launch(s, op, &call->launch, facts))
+        return false;
     struct sampled_kernel *k = &s->kernels[op->kernel->number];
     if (!k->is_known)
         find_ptx(s, code, k);
     k->is_known = true;
     if (!k->sampler)
-        return NULL;
+        return false;
     facts->shared_bytes += MIN(k->build->static_shared, INT32_MAX);
     facts->registers = k->build->registers;
-    list_arguments(s, op);
-    launch.arguments = s->arguments.items;
-    launch.argument_count = s->arguments.count;
-    return find_sample(s, op, k, &launch);
+    list_arguments(s, op, only_constants);
+    call->launch.arguments = call->arguments = s->arguments.items;
+    call->launch.argument_count = s->arguments.count;
+    call->sampler = k->sampler;
+    call->function = k->function;
+    return true;
+}
+
+const struct sample *sample_call(struct call_sampler *s, const struct op *op,
+                                 struct launch_facts *facts)
+{
+    struct prepared_call call;
+    return prepare_call(s, op, false, facts, &call)
+               ? find_sample(s, op, &s->kernels[op->kernel->number], &call.launch)
+               : NULL;
+}
+
+const struct sample *sample_blindly(struct call_sampler *s, const struct launchable *kernel,
+                                    struct launch_facts *facts)
+{
+    enum { USUAL_THREADS = 256 };
+    struct sampled_kernel k = {0};
+    find_in_ptx(s, kernel->ptx, kernel->symbol, &k);
+    if (!k.sampler)
+        return NULL;
+    const struct launch_bounds *bounds = &k.function->bounds;
+    uint32_t threads = bounds->block[0] * bounds->block[1] * bounds->block[2];
+    threads = threads ? threads : bounds->most_threads ? bounds->most_threads : USUAL_THREADS;
+    *facts = (struct launch_facts){.threads = MIN(threads, MOST_THREADS),
+                                   .shared_bytes = kernel->shared_bytes};
+    s->key.count = 0;
+    PUSH(s->key, (uintptr_t)k.function);
+    struct remembered *entry = recall(s, &s->exact, true);
+    if (entry->sample)
+        return entry->sample;
+    struct sample *sample = POOL_NEW(&s->pool, struct sample);
+    struct sampled_launch launch = {{USUAL_THREADS, 1, 1}, .block = {facts->threads, 1, 1}};
+    return entry->sample =
+               sample_launch(k.sampler, k.function, &launch, &s->steps, sample) ? sample : NULL;
 }
 
 void call_sampler_free(struct call_sampler *s)
 {
+    HASH_CLEAR(hh, s->images);
     HASH_CLEAR(hh, s->exact);
     HASH_CLEAR(hh, s->rough);
     free(s->arguments.items);

@@ -79,13 +79,14 @@ static bool read_parameters(struct analysis *a, struct called_kernel *called)
     uint32_t passed = 0;
     for (uint32_t first = 0, end; first < kernel->parameter_count; first = end, passed++)
         for (uint32_t i = first; i < (end = next_passed(kernel, first)); i++) {
-            const struct kernel_parameter *p = &kernel->parameters[i];
+            struct kernel_parameter *p = &kernel->parameters[i];
             if (p->mode == MODE_VALUE)
                 continue;
             const struct real_parameter *real = real_parameter_of(kernel, function, i);
             struct pointer_effect effect =
                 effect_on_pointer(called->listing, function->symbol, passed, p->offset);
             struct memory_use use = use_of_tensor(effect, p->passed_as);
+            p->is_loaded = use.ways & (IS_LOADED | IS_UPDATED_ATOMICALLY);
             if (p->passed_as == AS_ADDRESS)
                 called->alignments[i] = MAX(effect.alignment, real ? real->alignment : 0);
             called->escaping = (use.ways & ESCAPES) && function->effects ? p : called->escaping;
@@ -163,6 +164,7 @@ bool apply_code_effects(struct module *module, struct catalogue *catalogue, stru
         EACH(op, block->ops)
             if (op->kernel && op->kernel->number != NONE)
                 ok &= apply_to_call(&a, op);
+    list_launchables(module->context, &a.called);
     ok &= add_global_uses(module, catalogue, &a.called, d);
     EACH(called, a.called)
         called->kernel->number = NONE;

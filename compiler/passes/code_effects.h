@@ -32,4 +32,7 @@ typedef VECTOR(struct called_kernel) called_list;
 bool add_global_uses(struct module *module, struct catalogue *catalogue, const called_list *called,
                      struct diagnostics *d);
 
+/* launchables.c. Fills in each function's `launchables`. */
+void list_launchables(struct ir_context *context, const called_list *called);
+
 #endif

@@ -78,10 +78,40 @@ static void follow_sample(const struct estimator *e, struct op *op, struct sampl
     op->load = (float)MIN(time.load, op->busy);
 }
 
+/* Each kernel that a function may launch gets as many blocks as it needs for one pass over the
+ * function's tensors. */
+static void follow_launchables(const struct estimator *e, struct call_sampler *sampler,
+                               struct op *op)
+{
+    double busy = 0, load = 0, launches = 0;
+    EACH(kernel, op->kernel->launchables) {
+        struct launch_facts launch;
+        const struct sample *sample = sample_blindly(sampler, kernel, &launch);
+        if (!sample)
+            continue;
+        double moved = 0;
+        for (uint32_t region = 0; region < REGIONS; region++)
+            moved += sample->block.read[region] + sample->block.written[region];
+        launch.blocks = moved > 0 ? MAX(op->bytes / moved, 1) : 1;
+        launch.cache_bytes = moved > 0 ? op->bytes : 0;
+        launch.missed = 1 - op->cached;
+        launch.memory_bytes = launch.cache_bytes * launch.missed;
+        struct launch_time time = time_launch(e->machine, &e->gpu, sample, &launch);
+        busy += kernel->share * time.busy;
+        load += kernel->share * time.load;
+        launches += kernel->share;
+    }
+    if (launches == 0)
+        return;
+    busy = (busy + launches * (double)e->machine->launch) / MIN(launches, 1);
+    op->busy = (float)MIN(MAX(busy - (double)e->machine->launch, 1), longest);
+    op->load = (float)MIN(load / MIN(launches, 1), op->busy);
+}
+
 static bool wants_sample(const struct op *op)
 {
-    return op->kind == KERNEL_OP && op->launch != NONE && !op->expression && !op->states_work &&
-           op->cost == NO_COST && runs_on_gpu(op);
+    return op->kind == KERNEL_OP && !op->expression && !op->states_work && op->cost == NO_COST &&
+           runs_on_gpu(op);
 }
 
 void estimate_costs(struct module *module, const struct code *code, const struct machine *machine,
@@ -95,12 +125,15 @@ void estimate_costs(struct module *module, const struct code *code, const struct
         for (int run = 0; run < 2; run++)
             EACH(op, block->ops) {
                 struct sampled_call call = {0};
-                if (machine->processors > 0 && wants_sample(op))
+                bool is_sampled = machine->processors > 0 && wants_sample(op);
+                if (is_sampled && op->launch != NONE)
                     call.sample = sample_call(sampler, op, &call.launch);
                 if (call.sample)
                     follow_sample(&e, op, call);
                 else if (runs_on_gpu(op))
                     follow_views(&e, op);
+                if (is_sampled && op->kernel->is_function)
+                    follow_launchables(&e, sampler, op);
                 end_op(e.cache, op);
             }
     }

@@ -3,22 +3,12 @@
 #ifndef GKC_COSTS_H
 #define GKC_COSTS_H
 
-#include "compiler/schedule/launch_time.h"
-#include "compiler/toolchain/code.h"
+#include "compiler/passes/call_samples.h"
 
 /* Sets each op's `cached`. A call that states no cost, flops or bytes, and whose PTX is known, also
  * gets `busy`, `load`, `flops` and `bytes`. `defaults` are the values of the scalar expressions. */
 void estimate_costs(struct module *module, const struct code *code, const struct machine *machine,
                     const struct gk_number *defaults);
-
-/* call_samples.c */
-struct call_sampler *new_call_sampler(const struct module *module, const struct code *code,
-                                      const struct gpu *gpu, const struct gk_number *defaults);
-/* NULL if there is none. It fills in the launch's shape; the sample lasts as long as the sampler.
- */
-const struct sample *sample_call(struct call_sampler *s, const struct op *op,
-                                 struct launch_facts *launch);
-void call_sampler_free(struct call_sampler *s);
 
 /* cache_model.c */
 struct cache_model *new_cache_model(const struct module *module, const struct machine *machine);
@@ -34,12 +24,6 @@ struct traffic touch_view(struct cache_model *c, const struct op *op, const stru
 /* Frees the room of the temporaries that the op is the last to use. */
 void end_op(struct cache_model *c, const struct op *op);
 void cache_model_free(struct cache_model *c);
-
-/* In a sample. */
-static inline uint32_t region_of_access(uint32_t index)
-{
-    return 1 + index % (REGIONS - 1);
-}
 
 static inline double bytes_of_view(const struct module *module, const struct access *view)
 {

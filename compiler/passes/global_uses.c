@@ -13,7 +13,9 @@ struct variable_use {
     const struct called_kernel *called;
     const struct listed_image *image;
     const struct variable *variable;
-    bool writes, certainly_reads;
+    bool writes;
+    bool reads; /* as its code shows. A cubin shows only that it reads some __constant__ */
+    bool is_in_cubin;
 };
 
 struct survey {
@@ -41,10 +43,12 @@ static void survey_kernel(struct survey *s, const struct called_kernel *called)
     EACH(build, called->builds)
         EACH(variable, build->image->variables) {
             struct memory_use use = use_of(build->function->effects, variable);
+            bool reads = (use.ways & IS_LOADED) ||
+                         (variable->is_constant_space && build->function->reads_constants);
             if (use.ways && (build->function->effects || !has_ptx))
                 PUSH(s->uses, (struct variable_use){called, build->image, variable,
                                                     may_write(use) && !variable->is_constant_space,
-                                                    use.ways & IS_LOADED});
+                                                    reads, !has_ptx});
         }
 }
 
@@ -227,16 +231,15 @@ static bool check_initialised(struct survey *s, struct catalogue *catalogue, con
     EACH(use, s->uses) {
         const struct library *library = use->called->kernel->library;
         const struct global *global = global_of(s, use);
-        if (!use->certainly_reads || use->variable->has_initialiser ||
-            (global && is_written[global->tensor]))
+        if (!use->reads || use->variable->has_initialiser || (global && is_written[global->tensor]))
             continue;
         if (!lacks_initialiser(catalogue, library, use->variable->symbol, use->image->file))
             continue;
         ok = FAIL(s->diagnostics, use->called->first_call,
-                  "'%s' reads '%s', which has no initialiser in %s, and which nothing writes; set "
+                  "'%s' %s '%s', which has no initialiser in %s, and which nothing writes; set "
                   "it first, as in '%s.%s = ...;'",
-                  use->called->kernel->name, use->variable->name, use->image->file, library->name,
-                  use->variable->name);
+                  use->called->kernel->name, use->is_in_cubin ? "may read" : "reads",
+                  use->variable->name, use->image->file, library->name, use->variable->name);
     }
     return ok;
 }

@@ -2,6 +2,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/assign_places.c \
 	compiler/passes/cache_model.c \
 	compiler/passes/call_samples.c \
+	compiler/passes/call_samples.h \
 	compiler/passes/checks.h \
 	compiler/passes/code_effects.c \
 	compiler/passes/code_effects.h \
@@ -20,6 +21,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/launch_bounds.c \
 	compiler/passes/launch_caches.c \
 	compiler/passes/launch_limits.c \
+	compiler/passes/launchables.c \
 	compiler/passes/launches.h \
 	compiler/passes/limit_error.c \
 	compiler/passes/memory_limit.c \
@@ -44,5 +46,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/replicas.c \
 	compiler/passes/sink_checks.c \
 	compiler/passes/status_checks.c \
+	compiler/passes/trials.c \
+	compiler/passes/trials.h \
 	compiler/passes/zero_fills.c \
 	compiler/passes/zero_fills.h

@@ -4,7 +4,7 @@
 
 enum { SAMPLED_BLOCKS = 3, SAMPLED_WARPS = 2 };
 /* Instructions. A warp that is cut short counts for what it has done. */
-enum { MOST_FOR_A_WARP = 300000, ENOUGH_FOR_A_LAUNCH = 40000 };
+enum { MOST_FOR_A_WARP = 300000, ENOUGH_FOR_A_LAUNCH = 40000, MOST_FOR_A_TRIAL = 20000 };
 
 struct sampler *new_sampler(struct pool *pool, const struct ptx_module *m)
 {
@@ -18,8 +18,10 @@ struct sampler *new_sampler(struct pool *pool, const struct ptx_module *m)
 static void forget_times(struct sampler *s)
 {
     EACH(r, s->entered) {
-        for (size_t k = 0; k < (*r)->body->symbols.count; k++)
+        for (size_t k = 0; k < (*r)->body->symbols.count; k++) {
             (*r)->values[k].ready = (struct moment){0};
+            (*r)->values[k].flags = s->trial ? 0 : (*r)->values[k].flags;
+        }
         s->steps += (*r)->body->symbols.count / 32;
         (*r)->was_entered = false;
     }
@@ -32,7 +34,7 @@ static void run_warp(struct sampler *s, struct routine *kernel, uint32_t warp)
              lanes = MIN(threads - warp * LANES, LANES);
     s->first_thread = warp * LANES;
     s->warp_epoch++;
-    s->most_steps = s->steps + MOST_FOR_A_WARP;
+    s->most_steps = s->steps + (s->trial ? MOST_FOR_A_TRIAL : MOST_FOR_A_WARP);
     s->demands = (struct demands){0};
     s->opened = s->latest = s->copies_done = (struct moment){0};
     s->global_stores = s->shared_stores = (struct store_order){.base = NONE};
@@ -108,4 +110,21 @@ bool sample_launch(struct sampler *s, const struct ptx_function *kernel,
     sample->moves_unseen_data = s->moves_unseen_data;
     *steps += s->steps;
     return true;
+}
+
+void try_warp(struct sampler *s, const struct ptx_function *kernel,
+              const struct sampled_launch *launch, uint64_t *steps, struct trial *trial)
+{
+    struct routine *r = find_routine(s, kernel);
+    trial->is_unsure = !r;
+    trial->barriers = 0;
+    if (!r)
+        return;
+    s->launch = launch;
+    s->trial = trial;
+    s->steps = s->random = 0;
+    memcpy(s->block, trial->block, sizeof s->block);
+    run_warp(s, r, trial->warp);
+    trial->is_unsure |= s->steps >= s->most_steps;
+    *steps += s->steps;
 }

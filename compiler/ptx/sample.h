@@ -49,6 +49,7 @@ struct sample_argument {
     uint32_t parameter;
     uint16_t offset, size;
     uint64_t bits;
+    bool is_marked; /* a trial tells which addresses depend on it */
 };
 
 struct sampled_launch {
@@ -62,5 +63,27 @@ struct sampler *new_sampler(struct pool *pool, const struct ptx_module *m);
 /* Adds the instructions that it interprets to `*steps`. False if the kernel cannot be decoded. */
 bool sample_launch(struct sampler *s, const struct ptx_function *kernel,
                    const struct sampled_launch *launch, uint64_t *steps, struct sample *sample);
+
+/* A trial shows each plain load, store and update that one warp makes in global memory. */
+struct seen_access {
+    uint32_t region, bytes;
+    int64_t offset;     /* in the region */
+    bool reads, writes; /* both for an atomic update */
+    bool is_exact;      /* no data has a say in the address */
+    bool is_marked;     /* a marked argument has */
+};
+
+struct trial {
+    void (*see)(struct trial *trial, const struct seen_access *access);
+    uint32_t block[3], warp;
+    /* These follow the warp. Once it is unsure, it may have left the path that it takes on a GPU,
+     * or have stored where the trial cannot see; `barriers` then stands still. */
+    bool is_unsure;
+    uint32_t barriers; /* of the whole block */
+};
+
+/* Use a sampler for samples or for trials, and not for both. */
+void try_warp(struct sampler *s, const struct ptx_function *kernel,
+              const struct sampled_launch *launch, uint64_t *steps, struct trial *trial);
 
 #endif

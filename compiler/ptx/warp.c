@@ -94,6 +94,7 @@ static void call(struct sampler *s, struct routine *r, const struct ptx_instruct
     if (!callee || callee->is_running || s->call_depth == DEEPEST_CALL ||
         parts.arguments.count != f->parameters.count || parts.results.count > f->results.count) {
         s->moves_unseen_data |= !GK_PTX_IS_ANY(parts.callee->name, "vprintf", "__assertfail");
+        lose_certainty(s);
         return;
     }
     struct lanes *formal = callee->values, *results = formal + parts.arguments.count;
@@ -105,7 +106,7 @@ static void call(struct sampler *s, struct routine *r, const struct ptx_instruct
     run_routine(s, callee, active);
     s->call_depth--;
     EACH(result, parts.results)
-        write_lanes(r, result, active, results++);
+        write_lanes(s, r, result, active, results++);
 }
 
 static void synchronise(struct sampler *s, const struct ptx_instruction *i)
@@ -118,6 +119,21 @@ static void synchronise(struct sampler *s, const struct ptx_instruction *i)
                        : BARRIER_LATENCY);
 }
 
+/* Only __syncthreads() orders all the warps alike. */
+static void follow_trial(struct sampler *s, const struct routine *r,
+                         const struct ptx_instruction *i)
+{
+    bool is_barrier =
+        (i->opcode == PTX_BAR || i->opcode == PTX_BARRIER) && !has_modifier(i, ".warp");
+    bool is_plain = i->operands.count == 1 && i->operands.items->symbol == NONE &&
+                    i->operands.items->number == 0;
+    if ((is_barrier && !is_plain) || i->opcode == PTX_BRX || i->opcode == PTX_UNKNOWN_OPCODE ||
+        (i->opcode == PTX_CP && i->space == PTX_GLOBAL) ||
+        (i->guard.symbol != NONE && (r->values[i->guard.symbol].flags & IS_GUESSED)))
+        lose_certainty(s);
+    s->trial->barriers += is_barrier && !s->trial->is_unsure;
+}
+
 static void execute(struct sampler *s, struct routine *r, const struct ptx_instruction *i,
                     lane_set active)
 {
@@ -126,6 +142,8 @@ static void execute(struct sampler *s, struct routine *r, const struct ptx_instr
     for (size_t k = i->has_result && i->opcode != PTX_WGMMA; k < i->operands.count; k++)
         start = wait_for(r, &i->operands.items[k], start);
     active = lanes_that_pass(r, &i->guard, active);
+    if (s->trial)
+        follow_trial(s, r, i);
     s->demands.of[ISSUE_SLOTS] += cost->slots;
     s->demands.of[cost->unit] += cost->uses;
     s->demands.of[PLAIN_FLOPS] += (double)cost->flops * __builtin_popcount(active);
@@ -137,7 +155,7 @@ static void execute(struct sampler *s, struct routine *r, const struct ptx_instr
         struct lanes result;
         result.ready = after(start, cost->latency);
         compute_lanes(s, r, i, &result);
-        write_lanes(r, i->operands.items, active, &result);
+        write_lanes(s, r, i->operands.items, active, &result);
     }
     /* A move is only another name, so it does not wait for its operand. */
     if (cost->slots > 0)

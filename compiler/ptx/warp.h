@@ -13,7 +13,7 @@ typedef uint32_t lane_set;
          lane##_left && (lane = (lane_set)__builtin_ctz(lane##_left), 1); \
          lane##_left &= lane##_left - 1)
 
-enum { IS_GUESSED = 1, DEPENDS_ON_BLOCK = 2 };
+enum { IS_GUESSED = 1, DEPENDS_ON_BLOCK = 2, DEPENDS_ON_MARK = 4 };
 
 /* A register or an operand. */
 struct lanes {
@@ -82,6 +82,7 @@ struct sampler {
 
     /* The warp. ptxas may reorder instructions between two branches or barriers. */
     uint32_t first_thread;
+    struct trial *trial; /* or NULL */
     VECTOR(struct routine *) entered;
     unsigned call_depth;
     uint64_t steps, most_steps, random;
@@ -105,6 +106,12 @@ static inline struct moment after(struct moment start, double cycles)
     return (struct moment){start.cycles + cycles, start.trips};
 }
 
+static inline void lose_certainty(struct sampler *s)
+{
+    if (s->trial)
+        s->trial->is_unsure = true;
+}
+
 static inline void fill_lanes(struct lanes *v, uint64_t number, unsigned flags)
 {
     for (int lane = 0; lane < LANES; lane++)
@@ -121,8 +128,8 @@ void read_lanes(const struct sampler *s, const struct routine *r, const struct p
                 struct lanes *v);
 void read_typed(const struct sampler *s, const struct routine *r, const struct ptx_instruction *i,
                 size_t index, struct ptx_type type, struct lanes *v);
-void write_lanes(struct routine *r, const struct ptx_operand *o, lane_set active,
-                 const struct lanes *v);
+void write_lanes(const struct sampler *s, struct routine *r, const struct ptx_operand *o,
+                 lane_set active, const struct lanes *v);
 /* Leaves `result->ready` alone. */
 void compute_lanes(struct sampler *s, const struct routine *r, const struct ptx_instruction *i,
                    struct lanes *result);

@@ -138,7 +138,7 @@ static bool read_argument(const struct sampler *s, uint64_t address, struct ptx_
             bits |= UINT64_MAX << type.bits;
         else if (type.bits < 64)
             bits &= ~(UINT64_MAX << type.bits);
-        fill_lanes(v, bits, 0);
+        fill_lanes(v, bits, a->is_marked ? DEPENDS_ON_MARK : 0);
         return true;
     }
     return false;
@@ -179,7 +179,7 @@ static void load_results(struct sampler *s, struct routine *r, const struct requ
         struct lanes v;
         load_element(s, q, (unsigned)(result - results.items) * i->type.bits / 8, &v);
         v.ready = later(v.ready, ready);
-        write_lanes(r, result, q->active, &v);
+        write_lanes(s, r, result, q->active, &v);
     }
 }
 
@@ -273,6 +273,26 @@ static struct moment keep_order(struct sampler *s, const struct request *q, bool
     return start;
 }
 
+static void show_access(struct sampler *s, const struct request *q, bool reads, bool writes)
+{
+    if (!s->trial || q->region >= REGIONS)
+        return;
+    struct seen_access seen = {.bytes = q->bytes,
+                               .reads = reads,
+                               .writes = writes,
+                               .is_exact = !(q->address.flags & IS_GUESSED),
+                               .is_marked = q->address.flags & DEPENDS_ON_MARK};
+    EACH_LANE(lane, q->active)
+    {
+        seen.region = region_of(q->address.of[lane], PTX_GLOBAL);
+        seen.offset = (int64_t)(q->address.of[lane] - region_address(seen.region));
+        if (seen.region < REGIONS)
+            s->trial->see(s->trial, &seen);
+    }
+    if (writes && !seen.is_exact)
+        lose_certainty(s);
+}
+
 struct moment access_lanes(struct sampler *s, struct routine *r, const struct ptx_instruction *i,
                            lane_set active, struct moment start)
 {
@@ -298,6 +318,9 @@ struct moment access_lanes(struct sampler *s, struct routine *r, const struct pt
     case PTX_STMATRIX:
         if (i->operands.count < 2)
             return start;
+        /* A matrix has a stride of its own, which the address does not show. */
+        if (writes && q.region < REGIONS)
+            lose_certainty(s);
         ready =
             move_tile(s, &q, 4.0 * LANES * (double)ptx_elements(&i->operands.items[writes]).count,
                       writes, start);
@@ -308,6 +331,7 @@ struct moment access_lanes(struct sampler *s, struct routine *r, const struct pt
     case PTX_ATOM:
     case PTX_RED:
     case PTX_MULTIMEM:
+        show_access(s, &q, !writes || (is_atomic && !has_modifier(i, ".exch")), writes);
         start = keep_order(s, &q, writes, start);
         ready = move_data(s, &q, is_atomic || !writes, writes, start);
         if (i->opcode == PTX_ST && q.region == LOCAL_REGION)

@@ -68,11 +68,11 @@ void read_typed(const struct sampler *s, const struct routine *r, const struct p
     extend(v, type);
 }
 
-void write_lanes(struct routine *r, const struct ptx_operand *o, lane_set active,
-                 const struct lanes *v)
+void write_lanes(const struct sampler *s, struct routine *r, const struct ptx_operand *o,
+                 lane_set active, const struct lanes *v)
 {
     EACH(element, o->elements)
-        write_lanes(r, element, active, v);
+        write_lanes(s, r, element, active, v);
     if (o->symbol == NONE || r->body->symbols.items[o->symbol].kind != PTX_REGISTER)
         return;
     struct lanes *own = &r->values[o->symbol];
@@ -82,7 +82,8 @@ void write_lanes(struct routine *r, const struct ptx_operand *o, lane_set active
     }
     EACH_LANE(lane, active)
     own->of[lane] = v->of[lane];
-    own->flags = v->flags;
+    /* A trial must not take the other lanes for known. */
+    own->flags = v->flags | (s->trial ? own->flags : 0);
     own->ready = v->ready;
 }
 

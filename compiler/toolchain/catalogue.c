@@ -66,7 +66,7 @@ static void read_listing(struct catalogue *c, struct listing *listing)
          ok && a < b.artifacts.items + b.artifacts.count; a++)
         POOL_PUSH(b.pool, listing->images,
                   (struct listed_image){pool_format(b.pool, "%s", a->file), a->functions,
-                                        a->variables, a->instances});
+                                        a->variables, a->instances, a->image.source.ptx});
     drop_artifacts(&b);
     close_workspace(&b.workspace);
     char *text = close_memory_file(&messages);

@@ -24,6 +24,7 @@ struct listed_image {
     function_list functions;
     variable_list variables;
     instance_list instances;
+    const char *ptx; /* or NULL */
 };
 
 struct listing {

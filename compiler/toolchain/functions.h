@@ -60,6 +60,7 @@ struct function {
     const struct effects *effects; /* NULL unless its PTX was analysed */
     bool syncs_grid;               /* by that PTX; it then needs a cooperative launch */
     bool has_dynamic_shared;       /* likewise */
+    bool reads_constants;          /* by its cubin, it may read a __constant__ variable */
 };
 
 typedef VECTOR(struct function) function_list;

@@ -167,6 +167,32 @@ static void apply_attribute(struct pool *pool, unsigned attribute, struct bytes 
     f->parameters[ordinal].size = attribute == PARAMETER ? words[2] >> 18 : words[2] & 0xffff;
 }
 
+/* Since sm_70 an instruction has 16 bytes. Bits 9 to 11 tell whether an operand is in a bank of
+ * constants, and bits 54 to 58 in which. */
+static bool reads_constants(struct gk_image cubin, Elf64_Shdr text)
+{
+    enum { INSTRUCTION = 16, SECOND_IS_CONSTANT = 5, THIRD_IS_CONSTANT = 3, BANK_OF_VARIABLES = 3 };
+    for (uint64_t at = 0; at + INSTRUCTION <= text.sh_size; at += INSTRUCTION) {
+        uint64_t bits = gk_read_little(cubin.bytes + text.sh_offset + at, 8), form = bits >> 9 & 7;
+        if ((form == SECOND_IS_CONSTANT || form == THIRD_IS_CONSTANT) &&
+            (bits >> 54 & 31) == BANK_OF_VARIABLES)
+            return true;
+    }
+    return false;
+}
+
+/* Any kernel may call one that was not inlined. */
+static bool device_functions_read_constants(struct gk_image cubin, Elf64_Shdr symbols,
+                                            const string_list *sections)
+{
+    struct gk_elf_symbol s;
+    for (size_t i = 0; gk_elf_symbol(cubin, symbols, i, &s); i++)
+        if (ELF64_ST_TYPE(s.entry.st_info) == STT_FUNC && !gk_is_entry_point(cubin, &s.entry) &&
+            reads_constants(cubin, gk_elf_section(cubin, find_section(sections, ".text.", s.name))))
+            return true;
+    return false;
+}
+
 static struct function read_kernel(struct pool *pool, struct gk_image cubin,
                                    const string_list *sections, const char *symbol,
                                    struct gpu_build build)
@@ -176,6 +202,8 @@ static struct function read_kernel(struct pool *pool, struct gk_image cubin,
     build.static_shared = own_shared_bytes(shared.sh_size, build.architecture);
     struct function f = {pool_format(pool, "%s", symbol), .has_parameters = info.sh_size > 0,
                          .build = build};
+    f.reads_constants =
+        reads_constants(cubin, gk_elf_section(cubin, find_section(sections, ".text.", symbol)));
     for (struct attribute a; take_attribute(cubin, &info, &a);)
         apply_attribute(pool, a.code, a.payload, &f);
     apply_mangling(pool, &f);
@@ -208,10 +236,12 @@ bool read_cubin(struct pool *pool, struct gk_image cubin, function_list *found,
             build->suffix = 'a';
     struct gk_elf_symbol symbol;
     Elf64_Shdr info = gk_elf_section(cubin, find_section(&sections, ".nv.info", ""));
+    bool callees_read = device_functions_read_constants(cubin, symbols, &sections);
     for (size_t i = 0; gk_elf_symbol(cubin, symbols, i, &symbol); i++)
         if (gk_is_entry_point(cubin, &symbol.entry)) {
             POOL_PUSH(pool, *found, read_kernel(pool, cubin, &sections, symbol.name, *build));
             found->items[found->count - 1].build.registers = count_registers(cubin, info, i);
+            found->items[found->count - 1].reads_constants |= callees_read;
         }
     return true;
 }

@@ -58,7 +58,19 @@ void read_ptx_variables(struct pool *pool, const struct ptx_module *module, vari
                 found);
 }
 
-/* Nobody can tell which of a cubin's variables a kernel reads, so all count as initialised. */
+static bool is_all_zeros(struct gk_image image, const Elf64_Sym *symbol)
+{
+    Elf64_Shdr section = gk_elf_section(image, symbol->st_shndx);
+    if (symbol->st_value > section.sh_size || symbol->st_size > section.sh_size - symbol->st_value)
+        return false;
+    for (uint64_t i = 0; i < symbol->st_size; i++)
+        if (image.bytes[section.sh_offset + symbol->st_value + i])
+            return false;
+    return true;
+}
+
+/* A kernel may write any variable but a __constant__ one, so only those can be known to be unset.
+ */
 static void read_elf_variables(struct pool *pool, struct gk_image image, variable_list *found)
 {
     enum { STT_CUDA_OBJECT = STT_LOPROC, MOST_ALIGNMENT = 16 };
@@ -75,11 +87,12 @@ static void read_elf_variables(struct pool *pool, struct gk_image image, variabl
             continue;
         add_variable(
             pool,
-            (struct variable){
-                pool_format(pool, "%s", s.name), .size = s.entry.st_size,
-                .alignment = (uint32_t)(multiple & -multiple), .is_opaque = s.entry.st_size > 1,
-                .is_constant_space = is_constant, .has_initialiser = true,
-                .is_const = HAS_ANY_PREFIX(section, ".rodata", ".data.rel.ro"), .type = GKRT_U8},
+            (struct variable){pool_format(pool, "%s", s.name), .size = s.entry.st_size,
+                              .alignment = (uint32_t)(multiple & -multiple),
+                              .is_opaque = s.entry.st_size > 1, .is_constant_space = is_constant,
+                              .has_initialiser = !is_constant || !is_all_zeros(image, &s.entry),
+                              .is_const = HAS_ANY_PREFIX(section, ".rodata", ".data.rel.ro"),
+                              .type = GKRT_U8},
             found);
     }
 }

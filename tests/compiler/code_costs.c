@@ -12,7 +12,8 @@ static struct pool pool;
 static struct sample sample_of(const struct ptx_module *m, const char *name, uint32_t n,
                                uint64_t *steps)
 {
-    struct sample_argument arguments[] = {{0, 0, 8, region_address(1)}, {1, 0, 4, n}};
+    struct sample_argument arguments[] = {{0, 0, 8, .bits = region_address(1)},
+                                          {1, 0, 4, .bits = n}};
     struct sampled_launch launch = {{BLOCKS, 1, 1}, {BLOCK, 1, 1}, arguments, COUNT_OF(arguments)};
     struct sample sample;
     ck_assert(sample_launch(new_sampler(&pool, m), find_ptx_function(m, ptx_span(name)), &launch,
@@ -110,7 +111,8 @@ START_TEST(one_slow_thread_is_found_in_a_single_block)
             "setp.ne.u32 %p, %t, %n; @%p ret; ld.global.u32 %i, [%y]; st.global.u32 [%y], %i;"));
     struct sampler *sampler = new_sampler(&pool, m);
     for (uint32_t thread = 0; thread < 1024; thread += 31) {
-        struct sample_argument arguments[] = {{0, 0, 8, region_address(1)}, {1, 0, 4, thread}};
+        struct sample_argument arguments[] = {{0, 0, 8, .bits = region_address(1)},
+                                              {1, 0, 4, .bits = thread}};
         struct sampled_launch launch = {{1, 1, 1}, {1024, 1, 1}, arguments, COUNT_OF(arguments)};
         struct sample sample;
         ck_assert(sample_launch(sampler, m->functions.items, &launch, &(uint64_t){0}, &sample));
@@ -183,6 +185,31 @@ START_TEST(stated_figures_stand)
 }
 END_TEST
 
+static double time_of_function(int rounds, const char *graph)
+{
+    put_text("f.cu",
+             format("#include <gkrt_call.h>\n"
+                    "__global__ void heavy(float *y) {\n"
+                    "    float *own = y + blockIdx.x * blockDim.x + threadIdx.x, x = *own;\n"
+                    "    for (int i = 0; i < %d; i++) x = x * x + 1;\n"
+                    "    *own = x;\n}\n"
+                    "int launch(gkrt_call *call, float *y) {\n"
+                    "    heavy<<<4096, 256, 0, (cudaStream_t)call->stream>>>(y);\n"
+                    "    return 0;\n}\n",
+                    rounds));
+    put_text("g.gk", format("library f { cuda \"f.cu\"; } state f32 y[1 << 20]; %s", graph));
+    return time_of_last("h100");
+}
+
+START_TEST(a_function_costs_about_what_its_kernel_does)
+{
+    int rounds = _i ? 5000 : 1;
+    ck_assert_double_eq_tol(time_of_function(rounds, "f.launch(y);") /
+                                time_of_function(rounds, "f.heavy<<<4096, 256>>>(y);"),
+                            1, 0.4);
+}
+END_TEST
+
 /* Each call moves 7.68 MB, which takes 768 us from memory, and 76.8 us from the cache. */
 START_TEST(the_cache_holds_a_small_working_set)
 {
@@ -226,9 +253,11 @@ Suite *make_suite(void)
     tcase_add_test(tests, stated_figures_stand);
     tcase_add_loop_test(tests, the_cache_holds_a_small_working_set, 0, 2);
     tcase_add_test(tests, many_different_calls_are_estimated_alike_in_reports_and_plans);
-    if (*GK_NVCC)
-        tcase_add_loop_test(tests, sampled_work_has_its_closed_form, 0, 2);
-    else
+    if (!*GK_NVCC) {
         skip_visibly(SKIP_TOOLKIT, "the work of compiled kernels", "configure found no nvcc");
+        return suite;
+    }
+    tcase_add_loop_test(tests, sampled_work_has_its_closed_form, 0, 2);
+    tcase_add_loop_test(tests, a_function_costs_about_what_its_kernel_does, 0, 2);
     return suite;
 }

@@ -22,6 +22,25 @@ static const char kernels[] =
     "struct __attribute__((packed, aligned(4))) tight { int n; float *to; };\n"
     "__global__ void packed(tight t) { t.to[threadIdx.x] = t.n; }\n"
     "__global__ void staged(float *y) { extern __shared__ float s[]; if (y) *y = s[1]; }\n"
+    "__global__ void grow(float *y, const float *x) { y[threadIdx.x] += x[threadIdx.x]; }\n"
+    "__global__ void tiled(float *y, const float *x, int n, float beta) {\n"
+    "    __shared__ float s[64]; float sum = 0;\n"
+    "    for (int i = 0; i < n; i++) {\n"
+    "        s[threadIdx.x] = x[i % 8]; __syncthreads(); sum += s[63 - threadIdx.x];\n"
+    "        __syncthreads();\n"
+    "    }\n"
+    "    y[threadIdx.x] = beta != 0 ? sum + beta * y[threadIdx.x] : sum;\n"
+    "}\n"
+    "__global__ void handed(float *y) {\n"
+    "    if (threadIdx.x == 40) *y = 0;\n"
+    "    __syncthreads(); atomicAdd(y, 1);\n"
+    "}\n"
+    "__global__ void scan(float *y, const float *x, int n) {\n"
+    "    for (int i = 0; i < n; i++) y[i] = x[i] + (i > 1 ? y[i - 2] : 0);\n"
+    "}\n"
+    "__global__ void flat(int *y, int n, int value) { if (threadIdx.x < n) y[threadIdx.x] = value; "
+    "}\n"
+    "__global__ void rows(int *y, int pitch) { y[blockIdx.x * pitch + threadIdx.x] = 1; }\n"
     "__global__ void greedy(float *y) {\n"
     "    float a[96];\n"
     "    _Pragma(\"unroll\") for (int i = 0; i < 96; i++) a[i] = ((volatile float *)y)[i];\n"
@@ -115,6 +134,20 @@ static const struct {
     {"k.copy<<<1, 8>>>(x, x);", "'x' is an input"},
     {"output f32 y[]; k.add<<<1, 8>>>(out y, x);", "only updates 'y' atomically"},
     {"output f32 y[8]; temp f32 t[8]; k.copy<<<1, 8>>>(y, out t);", "'copy' does not write 't'"},
+    {"kernel k.grow(out f32 y[8], in f32 x[8]) { threads 8; } output f32 y[8]; y = grow(x);",
+     "'y' of 'grow' is declared 'out', but in this call the kernel reads it"},
+    {"kernel k.add(out f32 y[], in f32 x[8]) { threads 8; } output f32 y[]; y = add(x);",
+     "the kernel reads it before writing it"},
+    {"kernel k.tiled(out f32 y[64], in f32 x[8], i32 n, f32 beta) { grid 1; block 64; }"
+     "output f32 y[64]; y = tiled(x, 100000, 0.5);",
+     "the kernel reads it before writing it"},
+    {"state i32 y[2, 32]; k.flat<<<1, 4>>>(y[:, :2], 4, 32);",
+     "'y[:, :2]' has gaps, and 'flat' reaches into them"},
+    {"state i32 y[2, 900]; k.flat<<<1, 1024>>>(y[:, :800], 1600, 900);", "'y[:, :800]' has gaps"},
+    {"state i32 y[2, 2000]; k.flat<<<1, 1024>>>(y[:, :1500], 3000, 2000);",
+     "does not use the number that equals its stride"},
+    {"state i32 y[4, 40]; k.rows<<<4, 9>>>(y[:, :8], 40);", "'rows' reaches into them"},
+    {"state i32 y[2, 16]; k.flat<<<1, 16>>>(y[:, :8], 16, 7);", "which no argument tells 'flat'"},
     {"output f32 y[4]; k.wide<<<1, 1>>>(out y, x[1:5]);",
      "starts 4 bytes into 'x', but 'wide' needs"},
     {"output f32 y[96]; k.greedy<<<1, 1024>>>(y);", "needs 1024 threads in a block, with"},
@@ -135,6 +168,49 @@ START_TEST(what_disagrees_with_the_code_is_refused)
 {
     put_graph(refusals[_i].graph);
     ASSERT_FAILS(COMPILE(NULL), 1, refusals[_i].message);
+}
+END_TEST
+
+START_TEST(a_result_that_the_kernel_loads_keeps_its_value)
+{
+    const char *dump = dump_of("output f32 y[8]; k.grow<<<1, 8>>>(out y, x);");
+    ASSERT_CONTAINS(dump, "fill(out y, 0)");
+    ASSERT_CONTAINS(dump, "grow(inout y, in x)");
+}
+END_TEST
+
+START_TEST(trials_pass_what_is_right)
+{
+    put_graph("kernel k.tiled(out f32 y[64], in f32 x[8], i32 n, f32 beta) { grid 1; block 64; }"
+              "kernel k.handed(out f32 y[]) { grid 1; block 64; }"
+              "kernel k.scan(out f32 y[n], in f32 x[n], i32 n) { grid 1; block 1; }"
+              "scalar f32 beta = 1; output f32 a[2, 64]; output f32 b[]; output f32 c[8];"
+              "a[0] = tiled(x, 100, 0); a[1] = tiled(x, 100, beta); b = handed(); c = scan(x);"
+              "state i32 y[3, 4, 40]; k.rows<<<4, 8>>>(y[0, :, 8:16], 40);"
+              "k.rows<<<3, 64>>>(y[:, 1:3], 160); k.rows<<<4, 9>>>(y[1, :, :8], stride(y, 1));");
+    ASSERT_SUCCEEDS(COMPILE(NULL));
+}
+END_TEST
+
+START_TEST(a_constant_of_a_cubin_must_be_set)
+{
+    static const char *const builds[] = {"75", "80", "86 -rdc=true", "90", "100", "120"};
+    put_text("k.cu", "__constant__ float coef[4], table[2] = {0, 2};\n"
+                     "__device__ __noinline__ float pick(int i) { return coef[i]; }\n"
+                     "__global__ void plain(float *y) { y[threadIdx.x] *= 3; }\n"
+                     "__global__ void scaled(float *y) { y[threadIdx.x] *= coef[1]; }\n"
+                     "__global__ void picked(float *y) { *y = pick(threadIdx.x); }\n");
+    SHELL("\"${NVCC:-%s}\" -arch=sm_%s -cubin k.cu", GK_NVCC, builds[_i]);
+    const char *head = "library k { cuda \"k.cubin\"; } state f32 y[4];";
+    put_text("g.gk", format("%s k.scaled<<<1, 4>>>(y);", head));
+    ASSERT_FAILS(GKC("g.gk"), 1, "'scaled' may read 'coef', which has no initialiser in k.cubin");
+    put_text("g.gk", format("%s k.picked<<<1, 4>>>(y);", head));
+    ASSERT_FAILS(GKC("g.gk"), 1, "'picked' may read 'coef'");
+    put_text("g.gk", format("%s k.coef = 0; k.scaled<<<1, 4>>>(y);", head));
+    ASSERT_SUCCEEDS(GKC("g.gk"));
+    put_text("g.gk", format("%s k.plain<<<1, 4>>>(y);", head));
+    if (!strstr(builds[_i], "rdc"))
+        ASSERT_SUCCEEDS(GKC("g.gk"));
 }
 END_TEST
 
@@ -249,6 +325,9 @@ Suite *make_suite(void)
     tcase_add_test(tests, only_globals_that_change_order_calls);
     tcase_add_test(tests, the_proof_knows_of_globals);
     tcase_add_loop_test(tests, what_disagrees_with_the_code_is_refused, 0, COUNT_OF(refusals));
+    tcase_add_test(tests, a_result_that_the_kernel_loads_keeps_its_value);
+    tcase_add_test(tests, trials_pass_what_is_right);
+    tcase_add_loop_test(tests, a_constant_of_a_cubin_must_be_set, 0, 6);
     tcase_add_test(tests, a_cubin_is_assumed_to_do_the_worst);
     tcase_add_test(tests, flags_must_agree_with_the_architecture);
     tcase_add_test(tests, a_link_names_what_is_missing_or_double);

@@ -381,6 +381,23 @@ START_TEST(a_tensor_map_is_what_the_driver_makes)
 }
 END_TEST
 
+START_TEST(a_kernel_stores_through_a_tensor_map)
+{
+    gkrt_plan *plan =
+        COMPILE(format("library s { cuda \"%s\"; } temp f32 t[16, 96]; output bool same[];"
+                       "x = reshape(f32(arange(1024)), [16, 64]); t[:, :] = 7;"
+                       "s.store_tiles<<<(2, 2), (32, 8)>>>(tensor_map(t[:, 32:], box=[8, 32]), x);"
+                       "same = all(t[:, 32:] == -x) && all(t[:, :32] == 7);",
+                       source_path("tests/runtime/fixtures/sampling.cu")),
+                "--arch=sm_90");
+    gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
+    run(instance, NULL);
+    ASSERT_TENSOR(instance, "same", (bool){true});
+    gkrt_instance_destroy(instance);
+    gkrt_plan_close(plan);
+}
+END_TEST
+
 Suite *make_suite(void)
 {
     Suite *suite = suite_create("passing");
@@ -400,6 +417,7 @@ Suite *make_suite(void)
         tcase_add_test(tests, a_texture_is_copied_only_when_it_must_be);
         if (p == GPU) {
             tcase_add_test(tests, a_tensor_map_is_what_the_driver_makes);
+            tcase_add_test(tests, a_kernel_stores_through_a_tensor_map);
             tcase_add_test(tests, textures_give_what_a_cuda_array_gives);
             continue;
         }
