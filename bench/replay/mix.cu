@@ -31,7 +31,6 @@ static __device__ uint32_t word(uint32_t k, const uint32_t *a, const uint32_t *b
         cudaTriggerProgrammaticLaunchCompletion();
 #endif
     uint32_t v = 3 * *a + *b + k;
-#pragma unroll 32
     for (uint32_t r = 0; r < rounds; r++)
         v = (v ^ v >> 15) * 2654435761u + r;
     return v;

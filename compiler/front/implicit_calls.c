@@ -151,8 +151,7 @@ static bool choose_mode(struct implicit_call *c, size_t i)
         *mode = (enum parameter_mode)word_index(mode_names, given->mode->name->text);
         bool is_result = *mode == MODE_OUT && given->entries.count == 0; /* which is one tensor */
         /* A kernel that does += writes all of it, as promised, and yet needs the old value. */
-        if (*mode == MODE_OUT &&
-            (!is_result || (effect.use.ways & (IS_LOADED | IS_UPDATED_ATOMICALLY))))
+        if (*mode == MODE_OUT && (!is_result || effect.use.reads_first))
             *mode = MODE_INOUT;
         return *mode == MODE_IN || (require_writable(c->e, &given->view, at) &&
                                     (!is_result || check_out(c, given, effect.use)));

@@ -128,8 +128,8 @@ static bool check_results(struct tried_call *t, struct diagnostics *d)
         if (may_read_result(t->module, t->op, i) && evidence_of(t, i)->first_load != NONE &&
             evidence_of(t, i)->first_load <= evidence_of(t, i)->first_store)
             return FAIL(d, t->op->location,
-                        "'%s' of '%s' is declared 'out', but in this call the kernel reads it "
-                        "before writing it; declare it 'inout', and give it a value first",
+                        "'%s' of '%s' is 'out', but in this call the kernel reads it before "
+                        "writing it; make it 'inout', and give it a value first",
                         kernel->parameters[i].name, kernel->name);
     return true;
 }

@@ -71,9 +71,13 @@ static void sweep(struct pointer_flow *flow)
 {
     flow->has_changed = flow->has_uniform_test = false;
     flow->steps += flow->origins.count;
-    EACH(o, flow->origins)
+    EACH(o, flow->origins) {
         (*o)->use.certain_ways = (*o)->widest_aligned = 0;
+        if ((*o)->first_ways)
+            memset((*o)->first_ways, 0, count_kernel_blocks(flow));
+    }
     for (size_t i = 0; i < flow->roots.count; i++) {
+        flow->block = 0;
         flow->is_in_doubtful_frame = flow->roots.items[i]->is_doubtful;
         follow_frame(flow, flow->roots.items[i]);
     }
@@ -143,6 +147,22 @@ static uint32_t required_alignment(const struct pointer_flow *flow, const struct
                            : MAX(o->widest_aligned, 1);
 }
 
+/* Edges that go back are left out, since a loop's first pass has no earlier one. */
+static bool reads_first(const struct pointer_flow *flow, const struct origin *o)
+{
+    if (!o->first_ways)
+        return false;
+    const struct ptx_body *body = flow->roots.items[0]->body;
+    bool *follows_store = POOL_ARRAY(flow->pool, bool, body->blocks.count);
+    for (uint32_t block = 0; block < body->blocks.count; block++) {
+        if (!follows_store[block] && (o->first_ways[block] & (IS_LOADED | IS_UPDATED_ATOMICALLY)))
+            return true;
+        EACH(next, body->blocks.items[block].successors)
+            follows_store[*next] |= *next > block && (follows_store[block] || o->first_ways[block]);
+    }
+    return false;
+}
+
 static int compare_globals(const void *a, const void *b)
 {
     return strcmp(((const struct global_effect *)a)->symbol,
@@ -152,7 +172,8 @@ static int compare_globals(const void *a, const void *b)
 static void list_effects(struct pool *pool, const struct pointer_flow *flow, struct effects *found)
 {
     EACH(own, flow->origins) {
-        const struct origin *o = *own;
+        struct origin *o = *own;
+        o->use.reads_first = reads_first(flow, o);
         struct memory_use indirect = flow->origins.items[o->loaded]->use;
         if (o->kind == FROM_PARAMETER && o->use.ways)
             POOL_PUSH(pool, found->pointers,

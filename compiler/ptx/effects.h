@@ -18,6 +18,7 @@ struct memory_use {
     /* Those of the first three for which the address can come from nothing else. Only these are
      * grounds for an error. */
     unsigned certain_ways;
+    bool reads_first; /* of a parameter: some load or update has no store on any way to it */
 };
 
 /* Eight bytes of a parameter that are used as an address, or that escape and so may be one. */

@@ -32,6 +32,7 @@ struct origin {
     bool is_copied;                     /* in pieces, to memory that is not private */
     bool is_small;                      /* a variable with no room for a pointer */
     struct parameter_piece piece;
+    uint8_t *first_ways; /* of a parameter: by block of the kernel, its first access there */
     const char *symbol;
     struct gk_ptx_span initialiser;
     enum ptx_space space;
@@ -66,6 +67,7 @@ struct pointer_flow {
     VECTOR(struct known_function *) address_taken;
     bool knows_address_taken;
     uint64_t instructions, steps;
+    uint32_t block; /* of the kernel, that is being followed; 0 in a frame that callers share */
     bool has_changed, has_failed, is_in_doubtful_frame;
     bool is_settled; /* what has no value yet will get none, and is taken for a number */
     uint32_t tested_inputs;
@@ -77,6 +79,11 @@ struct pointer_flow {
 static inline bool is_over_budget(struct pointer_flow *flow)
 {
     return flow->has_failed |= flow->steps > 2000000 + 50 * flow->instructions;
+}
+
+static inline size_t count_kernel_blocks(const struct pointer_flow *flow)
+{
+    return flow->roots.items[0]->body->blocks.count;
 }
 
 /* pointer_memory.c */

@@ -521,6 +521,8 @@ void follow_frame(struct pointer_flow *flow, struct frame *f)
         struct step s = {flow, f, i};
         if (is_over_budget(flow))
             break;
+        if (f == flow->roots.items[0])
+            flow->block = i->block;
         if (i->opcode == PTX_CALL)
             follow_call(flow, f, i);
         else if (i->opcode == PTX_MOV)

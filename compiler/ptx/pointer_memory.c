@@ -152,6 +152,10 @@ void note_access(struct pointer_flow *flow, const struct provenance *address, un
     {
         struct origin *o = flow->origins.items[t->origin];
         add_ways(flow, o, way);
+        if (o->kind == FROM_PARAMETER && !o->first_ways)
+            o->first_ways = POOL_ARRAY(flow->pool, uint8_t, count_kernel_blocks(flow));
+        if (o->first_ways && !o->first_ways[flow->block])
+            o->first_ways[flow->block] = (uint8_t)way;
         o->narrowest = MIN(o->narrowest ? o->narrowest : UINT32_MAX, MAX(width, 1));
         if (is_sure(address) && !flow->is_in_doubtful_frame) {
             o->use.certain_ways |= way;

@@ -113,6 +113,7 @@ static void join_uses(struct memory_use *all, struct memory_use own)
 {
     all->ways |= own.ways;
     all->certain_ways |= own.certain_ways;
+    all->reads_first |= own.reads_first;
 }
 
 struct pointer_effect effect_on_pointer(const struct listing *listing, const char *symbol,
@@ -142,7 +143,7 @@ struct pointer_effect effect_on_pointer(const struct listing *listing, const cha
 struct memory_use use_of_tensor(struct pointer_effect effect, enum passed_as as)
 {
     if (as == AS_TEXTURE)
-        return (struct memory_use){IS_LOADED, 0};
+        return (struct memory_use){.ways = IS_LOADED};
     if (as == AS_TENSOR_MAP)
         join_uses(&effect.use, effect.indirect);
     return as == AS_POINTERS ? effect.indirect : effect.use;

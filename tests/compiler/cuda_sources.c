@@ -135,7 +135,7 @@ static const struct {
     {"output f32 y[]; k.add<<<1, 8>>>(out y, x);", "only updates 'y' atomically"},
     {"output f32 y[8]; temp f32 t[8]; k.copy<<<1, 8>>>(y, out t);", "'copy' does not write 't'"},
     {"kernel k.grow(out f32 y[8], in f32 x[8]) { threads 8; } output f32 y[8]; y = grow(x);",
-     "'y' of 'grow' is declared 'out', but in this call the kernel reads it"},
+     "'y' of 'grow' is 'out', but in this call the kernel reads it"},
     {"kernel k.add(out f32 y[], in f32 x[8]) { threads 8; } output f32 y[]; y = add(x);",
      "the kernel reads it before writing it"},
     {"kernel k.tiled(out f32 y[64], in f32 x[8], i32 n, f32 beta) { grid 1; block 64; }"
@@ -176,6 +176,10 @@ START_TEST(a_result_that_the_kernel_loads_keeps_its_value)
     const char *dump = dump_of("output f32 y[8]; k.grow<<<1, 8>>>(out y, x);");
     ASSERT_CONTAINS(dump, "fill(out y, 0)");
     ASSERT_CONTAINS(dump, "grow(inout y, in x)");
+    dump = dump_of("output f32 y[64]; output f32 z[]; scalar f32 beta;"
+                   "k.tiled<<<1, 64>>>(out y, x, 9, beta); k.handed<<<1, 64>>>(out z);");
+    ASSERT_CONTAINS(dump, "tiled(inout y,");
+    ASSERT_CONTAINS(dump, "handed(out z)");
 }
 END_TEST
 
