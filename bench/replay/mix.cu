@@ -31,8 +31,10 @@ static __device__ uint32_t word(uint32_t k, const uint32_t *a, const uint32_t *b
         cudaTriggerProgrammaticLaunchCompletion();
 #endif
     uint32_t v = 3 * *a + *b + k;
+    /* v = (v ^ v >> 15) * 2654435761 + r. Given that, nvcc makes a round four dependent steps,
+     * where three will do. */
     for (uint32_t r = 0; r < rounds; r++)
-        v = (v ^ v >> 15) * 2654435761u + r;
+        asm("mad.lo.u32 %0, %1, 2654435761, %2;" : "=r"(v) : "r"(v ^ v >> 15), "r"(r));
     return v;
 }
 

@@ -47,6 +47,11 @@ bool read_libraries(struct compilation *c)
     if (!protect_inputs(c) || (keep && !write_generated(&c->targets.items->module, &c->generated,
                                                         keep, true, c->diagnostics)))
         return false;
+    /* A profile or the tuner may choose any release. */
+    EACH(t, c->targets)
+        if (t->machine.backend == GKP_CUDA && c->options->dependent == DEPENDENT_AUTO &&
+            !t->profile && c->options->purpose != FOR_TUNING)
+            mark_kernels_without_releases(&t->module, &t->machine);
     if (c->options->purpose == FOR_REPORT)
         read_if_possible(c);
     /* Without its effects the plan would be wrong, even if all that it keeps does build. */

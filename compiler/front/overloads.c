@@ -208,7 +208,7 @@ static const struct overloads *find_overloads(struct elaborator *e, const struct
 {
     const char *name = call->names[kind == HOST_FUNCTIONS ? HOST_CODE : CUDA_CODE];
     const struct listing *listing = look_up_library(e->options->catalogue, call->library, kind,
-                                                    &(struct wanted){name, NULL, true}, 0);
+                                                    &(struct wanted){name, .needs_types = true}, 0);
     if (!listing)
         return NULL;
     struct pool scratch = {0};

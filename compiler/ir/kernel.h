@@ -116,6 +116,7 @@ struct kernel {
     bool is_function;     /* host code on every back end; its first parameter is its workspace */
     bool is_implicit;     /* it has no declaration, and was made from a call and the real code */
     bool uncapturable;
+    bool never_releases;               /* its prepared copy needs no code for an early release */
     bool is_supplied;                  /* a function whose code the application gives */
     bool is_asked;                     /* a function that is asked for its workspace */
     VECTOR(struct global_use) globals; /* that its code uses by name */

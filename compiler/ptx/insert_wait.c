@@ -26,8 +26,8 @@ static const char opening[] = "\n\t.reg .b32 " RELEASE ";\n"
 static const char early_release[] = "setp.eq.u32 " RELEASES ", " RELEASE ", 4;\n"
                                     "\t@" RELEASES " griddepcontrol.launch_dependents;\n"
                                     "\tsetp.eq.u32 " RELEASES ", " RELEASE ", 3;\n\t";
-static const char wait[] = "griddepcontrol.wait;\n"
-                           "\t@" RELEASES " griddepcontrol.launch_dependents;\n\t";
+static const char wait[] = "griddepcontrol.wait;\n\t";
+static const char late_release[] = "@" RELEASES " griddepcontrol.launch_dependents;\n\t";
 
 static const char gate_opening[] = "\t.reg .b32 " OPEN ";\n"
                                    "\t.reg .b64 " GATE ";\n"
@@ -117,17 +117,20 @@ static void insert_before(struct pool *pool, const char *text, struct gk_ptx_sta
 /* A branch goes through a stub after the body, which costs the other threads nothing. One that only
  * returns waits in place: after an early exit ptxas still uses uniform registers, and after a
  * branch it does not. */
-void insert_wait(struct pool *pool, ptx_statement_list *body, bool takes_gate)
+void insert_wait(struct pool *pool, ptx_statement_list *body, bool releases, bool takes_gate)
 {
     size_t end = find_end_of_prelude(body), closing = body->count - 1;
     while (!gk_ptx_is(body->items[closing].text, "}"))
         closing--;
-    const char *waiting = pool_format(pool, "%s%s", wait, takes_gate ? gate : ""), *stubs = "";
+    const char *waiting = pool_format(pool, "%s%s%s", wait, releases ? late_release : "",
+                                      takes_gate ? gate : ""),
+               *stubs = "";
     ptx_statement_list made = {0};
     POOL_PUSH(pool, made, body->items[0]);
-    parse_ptx_statements(pool, pool_format(pool, "%s%s", opening, takes_gate ? gate_opening : ""),
-                         &made);
-    bool has_released = false;
+    parse_ptx_statements(
+        pool, pool_format(pool, "%s%s", releases ? opening : "\n", takes_gate ? gate_opening : ""),
+        &made);
+    bool has_released = !releases;
     for (size_t i = 1; i < body->count; i++) {
         struct gk_ptx_statement s = body->items[i];
         bool leaves = i < end && gk_ptx_is(s.opcode, "bra") &&

@@ -11,7 +11,7 @@ struct summary {
     ptx_statement_list body; /* with its stores delayed; empty until it has been analysed */
     index_list callees;
     bool is_unsafe, has_nc_loads, loads_could_move, calls_after_barrier;
-    bool is_copied;
+    bool is_copied, releases;
     const struct summary *reached_from;
 };
 
@@ -129,10 +129,11 @@ static const char *head_of_copy(struct pool *pool, const struct ptx_function *f,
 
 /* Only calls are renamed, so a function's address stays what other kernels know it as. */
 static void add_copy(struct pool *pool, const struct ptx_module *m, const struct ptx_function *f,
-                     ptx_statement_list *body, bool takes_gate, ptx_statement_list *out)
+                     struct summary *own, bool takes_gate, ptx_statement_list *out)
 {
+    ptx_statement_list *body = &own->body;
     if (f->is_kernel)
-        insert_wait(pool, body, takes_gate);
+        insert_wait(pool, body, own->releases, takes_gate);
     EACH(s, *body) {
         struct gk_ptx_span nc = ptx_find(s->text, ptx_span(".nc"));
         if (nc.length)
@@ -159,7 +160,7 @@ static const char *print_with_copies(struct pool *pool, const struct ptx_module 
                 &out);
     for (size_t i = 0; i < m->functions.count; i++)
         if (summaries[i].is_copied)
-            add_copy(pool, m, &m->functions.items[i], &summaries[i].body, takes_gates, &out);
+            add_copy(pool, m, &m->functions.items[i], &summaries[i], takes_gates, &out);
     return print_ptx(pool, &out);
 }
 
@@ -174,20 +175,22 @@ bool can_take_copies(const struct ptx_module *m)
 }
 
 struct preparation prepare_ptx(struct pool *pool, const struct ptx_module *m,
-                               const string_list *kernels, bool takes_gates)
+                               const copy_requests *kernels, bool takes_gates)
 {
     struct preparation made = {0};
     if (!can_take_copies(m) || m->target < FIRST_RETARGETABLE || strstr(m->text, PREPARED_PREFIX))
         return made;
     struct pool scratch = {0};
     struct summary *summaries = POOL_ARRAY(&scratch, struct summary, m->functions.count);
-    EACH(symbol, *kernels) {
-        const struct ptx_function *f = find_ptx_function(m, ptx_span(*symbol));
-        struct prepared_copy copy = {*symbol, pool_format(pool, PREPARED_PREFIX "%s", *symbol),
-                                     false};
-        if (f && choose_copies(&scratch, m, summaries, &summaries[f - m->functions.items],
-                               &copy.may_be_slower))
-            POOL_PUSH(pool, made.copies, copy);
+    EACH(request, *kernels) {
+        const struct ptx_function *f = find_ptx_function(m, ptx_span(request->symbol));
+        struct summary *own = f ? &summaries[f - m->functions.items] : NULL;
+        struct prepared_copy copy = {
+            request->symbol, pool_format(pool, PREPARED_PREFIX "%s", request->symbol), false};
+        if (!own || !choose_copies(&scratch, m, summaries, own, &copy.may_be_slower))
+            continue;
+        own->releases = request->releases;
+        POOL_PUSH(pool, made.copies, copy);
     }
     if (made.copies.count > 0)
         made.text = pool_format(pool, "%s", print_with_copies(&scratch, m, summaries, takes_gates));

@@ -20,16 +20,22 @@ struct preparation {
     VECTOR(struct prepared_copy) copies;
 };
 
+struct copy_request {
+    const char *symbol;
+    bool releases; /* otherwise it lets the next kernel start only by ending, or by starting */
+};
+typedef VECTOR(struct copy_request) copy_requests;
+
 bool can_take_copies(const struct ptx_module *m);
 /* The result needs sm_90 or later. Kernels that cannot be made safe get no copy. If
  * it `takes_gates`, a copy exits after its wait when it is given a gate that is shut. */
 struct preparation prepare_ptx(struct pool *pool, const struct ptx_module *m,
-                               const string_list *kernels, bool takes_gates);
+                               const copy_requests *kernels, bool takes_gates);
 
 /* These rewrite a function's body, braces included, which must be the caller's own list. */
 /* Moves `.nc` loads ahead of the stores that they can pass, and puts each statement on one line. */
 void delay_stores(struct pool *pool, ptx_statement_list *body);
 /* Adds a kernel's wait, and the releases that let the next kernel start. */
-void insert_wait(struct pool *pool, ptx_statement_list *body, bool takes_gate);
+void insert_wait(struct pool *pool, ptx_statement_list *body, bool releases, bool takes_gate);
 
 #endif

@@ -49,6 +49,29 @@ double volume_of(const struct module *module, const uint32_t extents[3])
     return product;
 }
 
+bool overfills_gpu(const struct module *module, const struct op *op, const struct machine *machine)
+{
+    const uint32_t *fields = op_launch(module, op)->fields;
+    double threads = volume_of(module, fields + GKP_BLOCK);
+    int64_t shared_bytes;
+    struct gpu gpu = find_gpu(FIRST_WITH_DEPENDENT_LAUNCH);
+    gpu.processors = machine->processors;
+    return machine->processors > 0 && threads >= 1 &&
+           is_constant_integer(module->context, fields[GKP_SHARED], &shared_bytes) &&
+           volume_of(module, fields + GKP_GRID) >
+               (double)resident_blocks(&gpu, (int64_t)threads, shared_bytes);
+}
+
+void mark_kernels_without_releases(const struct module *module, const struct machine *machine)
+{
+    for (int pass = 0; pass < 2; pass++)
+        EACH(block, module->blocks)
+            EACH(op, block->ops)
+                if (op->launch != NONE)
+                    op->kernel->never_releases = pass == 0 || (op->kernel->never_releases &&
+                                                               overfills_gpu(module, op, machine));
+}
+
 static bool writes_constant_memory(const struct module *module, const struct op *op)
 {
     EACH_ACCESS(access, module, op) {

@@ -32,5 +32,9 @@ bool may_be_merged_dependently(const struct module *module, const struct op *op,
                                const struct code *code, enum dependent_policy policy);
 /* The product of a grid's or a block's extents, or 0 if that depends on scalars. */
 double volume_of(const struct module *module, const uint32_t extents[3]);
+/* Whether its grid certainly has more blocks than the GPU can hold. An early release then gains
+ * nothing, and each block would pay for the test, so the second leaves that out where it can. */
+bool overfills_gpu(const struct module *module, const struct op *op, const struct machine *machine);
+void mark_kernels_without_releases(const struct module *module, const struct machine *machine);
 
 #endif

@@ -18,9 +18,7 @@ static enum gkp_release release_in_chain(const struct module *module, const stru
     if (machine->processors == 0 || threads < 1 ||
         !is_constant_integer(module->context, fields[GKP_SHARED], &shared_bytes))
         return GKP_RELEASE_EXIT;
-    struct gpu gpu = find_gpu(FIRST_WITH_DEPENDENT_LAUNCH);
-    gpu.processors = machine->processors;
-    if (blocks > (double)resident_blocks(&gpu, (int64_t)threads, shared_bytes))
+    if (overfills_gpu(module, op, machine))
         return GKP_RELEASE_STARTED;
     bool is_small = blocks <= (double)SMALL_GRID_BLOCKS_PER_PROCESSOR * machine->processors;
     return is_small && cost <= SHORT_OP_PICOSECONDS ? GKP_RELEASE_WAITED : GKP_RELEASE_EXIT;

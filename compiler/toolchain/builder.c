@@ -30,15 +30,17 @@ bool want_kernel(struct pool *pool, wanted_list *list, struct wanted wanted)
         if (order == 0) {
             bool is_more = wanted.needs_types && !other->needs_types;
             other->needs_types |= is_more;
+            other->never_releases &= wanted.never_releases;
             return is_more;
         }
         *(order < 0 ? &low : &high) = middle + (order < 0);
     }
     POOL_RESERVE(pool, *list, 1);
     memmove(list->items + low + 1, list->items + low, (list->count++ - low) * sizeof wanted);
-    list->items[low] = (struct wanted){
-        pool_format(pool, "%s", wanted.symbol),
-        wanted.preferred ? pool_format(pool, "%s", wanted.preferred) : NULL, wanted.needs_types};
+    list->items[low] =
+        (struct wanted){pool_format(pool, "%s", wanted.symbol),
+                        wanted.preferred ? pool_format(pool, "%s", wanted.preferred) : NULL,
+                        wanted.needs_types, wanted.never_releases};
     return true;
 }
 

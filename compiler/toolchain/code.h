@@ -73,6 +73,7 @@ struct wanted {
     const char *symbol;
     const char *preferred; /* see `preferred_symbol` */
     bool needs_types;      /* of its parameters, even if that takes another build */
+    bool never_releases;
 };
 
 /* Sorted by symbol, so that the graph's order does not reach the code. */
@@ -159,7 +160,7 @@ static inline const char *wanted_symbol(const struct kernel *kernel, enum code_k
 static inline struct wanted wanted_kernel(const struct kernel *kernel)
 {
     return (struct wanted){wanted_symbol(kernel, CUDA_CODE), preferred_symbol(kernel, CUDA_CODE),
-                           !kernel->is_implicit};
+                           !kernel->is_implicit, kernel->never_releases};
 }
 
 #endif

@@ -78,12 +78,15 @@ struct preparation prepare_library(struct builder *b, const struct ptx_module *m
     if (!b->code->prepares || b->only_lists || architecture < FIRST_WITH_DEPENDENT_LAUNCH)
         return (struct preparation){0};
     function_list functions = {0};
-    string_list symbols = {0};
+    copy_requests requests = {0};
     read_ptx(b->pool, module, &functions);
-    EACH(function, functions)
-        if (function->parameter_count <= GKP_MAX_PREPARED_PARAMETERS && find_wanted(b, function))
-            POOL_PUSH(b->pool, symbols, function->symbol);
-    return prepare_ptx(b->pool, module, &symbols, b->code->has_gates);
+    EACH(function, functions) {
+        const struct wanted *wanted = find_wanted(b, function);
+        if (wanted && function->parameter_count <= GKP_MAX_PREPARED_PARAMETERS)
+            POOL_PUSH(b->pool, requests,
+                      (struct copy_request){function->symbol, !wanted->never_releases});
+    }
+    return prepare_ptx(b->pool, module, &requests, b->code->has_gates);
 }
 
 /* PTX for an older target stays as it is, since older GPUs run it too; its cubins get copies. */

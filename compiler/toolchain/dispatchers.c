@@ -100,7 +100,8 @@ static struct ptx_member move_member(struct sources *s, uint32_t architecture, b
     waits &= architecture >= FIRST_WITH_DEPENDENT_LAUNCH;
     if (waits) {
         struct preparation prepared =
-            prepare_ptx(&s->pool, m, &(string_list){&symbol, 1, 1}, s->code->has_gates);
+            prepare_ptx(&s->pool, m, &(copy_requests){&(struct copy_request){symbol, true}, 1, 1},
+                        s->code->has_gates);
         m = parse_ptx(&s->pool, prepared.text);
         symbol = prepared.copies.items->symbol;
     }

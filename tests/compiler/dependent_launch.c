@@ -18,7 +18,8 @@ static const char *module_of(const char *target, const char *declarations, const
 static struct preparation prepare(const char *text)
 {
     const struct ptx_module *module = parse_ptx(&pool, text);
-    return module ? prepare_ptx(&pool, module, &(string_list){(const char *[]){"f"}, 1, 1}, false)
+    return module ? prepare_ptx(&pool, module,
+                                &(copy_requests){&(struct copy_request){"f", true}, 1, 1}, false)
                   : (struct preparation){0};
 }
 
@@ -27,7 +28,7 @@ static const char *rewritten(const char *text, bool inserts_wait)
     ptx_statement_list body = {0};
     parse_ptx_statements(&pool, text, &body);
     if (inserts_wait)
-        insert_wait(&pool, &body, false);
+        insert_wait(&pool, &body, true, false);
     else
         delay_stores(&pool, &body);
     text = print_ptx(&pool, &body);
