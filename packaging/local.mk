@@ -23,6 +23,7 @@ dist_docguides_DATA = \
 	docs/guides/overlapping-runs.md \
 	docs/guides/places.md \
 	docs/guides/running-from-c.md \
+	docs/guides/sizes.md \
 	docs/guides/tuning.md \
 	docs/guides/tutorial.md \
 	docs/guides/weights.md \
@@ -47,6 +48,7 @@ dist_docreference_DATA = \
 docinternalsdir = $(docdir)/internals
 dist_docinternals_DATA = \
 	docs/internals/dependent-launch.md \
+	docs/internals/feeds.md \
 	docs/internals/merging.md \
 	docs/internals/passes.md \
 	docs/internals/passing.md \
