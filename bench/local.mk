@@ -28,6 +28,7 @@ EXTRA_DIST += \
 	bench/get-peers \
 	bench/markdown_tables.py \
 	bench/programs \
+	bench/sizes \
 	bench/racing.py \
 	bench/replay/README.md \
 	bench/replay/contest.py \

@@ -27,6 +27,16 @@ gkrt_status gk_take_struct(const void *given, void *taken, size_t known, size_t 
     return GKRT_OK;
 }
 
+gkrt_status gk_give_struct(void *info, const void *filled, size_t known, size_t released)
+{
+    size_t *size = info;
+    known = *size == released ? released : known;
+    GK_TRY(gk_check_room(*size, known));
+    memcpy(info, filled, known);
+    *size = known;
+    return GKRT_OK;
+}
+
 gkrt_status gk_check_flags(uint64_t flags, uint64_t known)
 {
     if (flags & ~known)

@@ -30,6 +30,10 @@ gkrt_status gk_check_room(size_t size, size_t known);
 gkrt_status gk_take_struct(const void *given, void *taken, size_t known, size_t released);
 #define GK_TAKE(given, taken) GK_TRY(gk_take_struct(given, &(taken), sizeof(taken), sizeof(taken)))
 
+/* Copies a struct that has grown to the caller's, which may have the size that it was `released`
+ * with. */
+gkrt_status gk_give_struct(void *info, const void *filled, size_t known, size_t released);
+
 gkrt_status gk_check_flags(uint64_t flags, uint64_t known);
 gkrt_status gk_check_index(size_t index, size_t count, const char *what);
 

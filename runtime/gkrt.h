@@ -347,7 +347,16 @@ typedef struct gkrt_tensor_info {
     const char *file;  /* an external constant's path within the folder of weights; else NULL */
     int64_t has_range; /* nonzero for a scalar that accepts only `least` to `most` */
     int64_t least, most;
+    /* By axis: its formula, such as "n + 1", if it varies; else NULL. A plan gives the greatest
+     * `shape` and `bytes`, and an instance the present ones. */
+    const char *lengths[GKRT_MAX_RANK];
 } gkrt_tensor_info;
+
+/* The greatest value that a scalar will be given. It may be anywhere in the scalar's range. */
+typedef struct gkrt_bound {
+    const char *name;
+    int64_t most;
+} gkrt_bound;
 
 /* These are the fields of `gkc inspect --json`. Ops are numbered in source order. */
 typedef struct gkrt_schedule_info {
@@ -379,6 +388,9 @@ typedef struct gkrt_op_info {
 gkrt_status gkrt_plan_describe(const gkrt_plan *plan, gkrt_backend backend, gkrt_plan_info *info);
 gkrt_status gkrt_plan_place(const gkrt_plan *plan, gkrt_backend backend, size_t index,
                             gkrt_place_info *info);
+/* The same for an instance with those bounds. */
+gkrt_status gkrt_plan_measure(const gkrt_plan *plan, gkrt_backend backend, const gkrt_bound *bounds,
+                              size_t bound_count, size_t index, gkrt_place_info *info);
 gkrt_status gkrt_plan_entry(const gkrt_plan *plan, size_t index, const char **name);
 gkrt_status gkrt_plan_tensor(const gkrt_plan *plan, size_t index, gkrt_tensor_info *info);
 gkrt_status gkrt_plan_find_tensor(const gkrt_plan *plan, const char *name, gkrt_tensor_info *info);
@@ -444,6 +456,8 @@ typedef struct gkrt_options {
     size_t device_count;
     const gkrt_function *functions; /* read only while the instance is being created */
     size_t function_count;
+    const gkrt_bound *bounds; /* lower ones, so that it needs less memory; read only then too */
+    size_t bound_count;
 } gkrt_options;
 
 typedef struct gkrt_instance_info {
@@ -463,18 +477,22 @@ typedef struct gkrt_instance_info {
 } gkrt_instance_info;
 
 /* Loads the plan's code and allocates all that its runs need. Tensors start as zeros, and scalars
- * with their declared values. */
+ * with their declared values, or with their bounds if those are lower. */
 gkrt_status gkrt_instance_create(gkrt_plan *plan, const gkrt_options *options,
                                  gkrt_instance **instance);
 /* Waits for the instance's jobs, and then frees it. NULL is allowed. */
 void gkrt_instance_destroy(gkrt_instance *instance);
 gkrt_status gkrt_instance_describe(const gkrt_instance *instance, gkrt_instance_info *info);
+/* Describes a tensor at its present shape, or a scalar with this instance's bound. */
+gkrt_status gkrt_instance_find_tensor(gkrt_instance *instance, const char *name,
+                                      gkrt_tensor_info *info);
 /* Waits for the instance's jobs, and reports failures as gkrt_stream_synchronize does. */
 gkrt_status gkrt_instance_synchronize(gkrt_instance *instance);
 
 /* Makes later runs use your memory for an input, output, inout, state tensor or supplied constant.
  * NULL returns to the instance's own memory. Nothing is copied, unless a GPU needs pageable memory:
- * then each run copies it. Two tensors may overlap only if runs write neither. */
+ * then each run copies it. Two tensors may overlap only if runs write neither. If its shape varies,
+ * the memory need only hold it at the sizes that it is used with. */
 gkrt_status gkrt_bind(gkrt_instance *instance, const char *name, void *memory, size_t bytes);
 /* Binds all the tensors at once, or none on failure. This lets two tensors swap their memory. */
 gkrt_status gkrt_bind_many(gkrt_instance *instance, size_t count, const char *const *names,

@@ -45,8 +45,8 @@ runtime_libruntime_la_SOURCES = \
 	runtime/instance/constants.c \
 	runtime/instance/control.c \
 	runtime/instance/control.h \
+	runtime/instance/indices.c \
 	runtime/instance/locations.c \
-	runtime/instance/expressions.c \
 	runtime/instance/failures.c \
 	runtime/instance/flights.c \
 	runtime/instance/frames.c \
@@ -61,6 +61,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/instance/pins.c \
 	runtime/instance/places.c \
 	runtime/instance/runs.c \
+	runtime/instance/sizes.c \
 	runtime/instance/staging.c \
 	runtime/instance/transfers.c \
 	runtime/instance/workspaces.c \
@@ -80,11 +81,16 @@ runtime_libruntime_la_SOURCES = \
 	runtime/plan/arithmetic.c \
 	runtime/plan/elf.c \
 	runtime/plan/elf.h \
+	runtime/plan/expressions.c \
+	runtime/plan/feeds.c \
+	runtime/plan/feeds.h \
 	runtime/plan/format.h \
 	runtime/plan/image.c \
 	runtime/plan/image.h \
 	runtime/plan/launches.c \
 	runtime/plan/launches.h \
+	runtime/plan/layout.c \
+	runtime/plan/layout.h \
 	runtime/plan/listing.c \
 	runtime/plan/mathematics.c \
 	runtime/plan/merges.c \
@@ -99,6 +105,8 @@ runtime_libruntime_la_SOURCES = \
 	runtime/plan/ptx.c \
 	runtime/plan/ptx.h \
 	runtime/plan/query.c \
+	runtime/plan/shapes.c \
+	runtime/plan/shapes.h \
 	runtime/plan/slabs.c \
 	runtime/plan/slabs.h \
 	runtime/plan/timeline.c \
@@ -146,6 +154,7 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/control_kernels.h \
 	runtime/cuda/driver.c \
 	runtime/cuda/driver.h \
+	runtime/cuda/feeds.c \
 	runtime/cuda/gpus.c \
 	runtime/cuda/graph.c \
 	runtime/cuda/guards.c \
@@ -164,6 +173,7 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/textures.c \
 	runtime/cuda/timing.c \
 	runtime/cuda/transfer.c \
+	runtime/cuda/versions.c \
 	runtime/cuda/work.c
 endif
 
@@ -175,9 +185,14 @@ runtime/host/replay.lo runtime/host/task_list.lo runtime/host/workers.lo runtime
 runtime/plan/open.lo runtime/verify/boxes.lo runtime/verify/unordered.lo: \
 	private override CFLAGS := $(usual_flags)
 # No exception or cancellation passes through these, and a debugger has its own tables.
-runtime/verify/%.lo runtime/plan/validate_%.lo runtime/plan/arithmetic.lo runtime/plan/elf.lo \
-runtime/plan/image.lo runtime/plan/merges.lo runtime/plan/passings.lo runtime/plan/ptx.lo: \
-	private AM_CFLAGS += -fno-asynchronous-unwind-tables
+runtime/verify/%.lo runtime/plan/%.lo \
+$(patsubst %,runtime/device/%.lo,devices handles ranges) \
+$(patsubst %,runtime/instance/%.lo,arguments indices memory partitions places sizes) \
+$(patsubst %,runtime/library/%.lo,isolate symbols) \
+$(patsubst %,runtime/cuda/%.lo,code feeds guards library merged nodes passing textures work): \
+	private unwind_flags = -fno-asynchronous-unwind-tables
+runtime/plan/open.lo: private unwind_flags =
+runtime/%.lo: private AM_CFLAGS += -fno-plt $(unwind_flags)
 
 lib_LTLIBRARIES = libgkrt.la
 libgkrt_la_SOURCES =

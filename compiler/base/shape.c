@@ -36,3 +36,20 @@ int64_t element_count(const struct shape *shape)
         count *= (uint64_t)shape->extents[i];
     return (int64_t)count;
 }
+
+uint64_t fingerprint_of_count(const struct shape *shape, uint32_t first)
+{
+    uint64_t product = 1;
+    for (uint32_t i = first; i < shape->rank; i++)
+        product *= fingerprint_of_axis(shape, i);
+    return product;
+}
+
+double planned_share(const struct shape *shape)
+{
+    double share = 1;
+    for (uint32_t i = 0; i < shape->rank; i++)
+        if (shape->lengths[i])
+            share *= (double)shape->lengths[i]->planned / (double)shape->extents[i];
+    return share;
+}

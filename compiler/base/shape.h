@@ -8,12 +8,15 @@
 /* A count of elements that only a run knows. Equal ones share an address; see ir/run_sizes.h. */
 struct run_size {
     uint32_t expression;
-    int64_t most;     /* at least 2, so that no rule for a unit axis applies to it */
-    const char *text; /* for messages */
+    int64_t most;         /* at least 2, so that no rule for a unit axis applies to it */
+    int64_t planned;      /* the length that costs are estimated for */
+    uint64_t fingerprint; /* equal polynomials have equal ones; see ir/scalar_ranges.h */
+    const char *text;     /* for messages */
 };
 
-/* An axis *varies* if it has a length. Its extent is then that length's `most`, and memory is laid
- * out for the extent, so only a part of the axis is in use. The rest is *padding*. */
+/* An axis *varies* if it has a length. Its extent is then that length's `most`. Offsets and strides
+ * count as if every axis had its extent, and what lies beyond the present lengths is *padding*. It
+ * takes no memory: the *present* offsets and strides are those of an array without it. */
 struct shape {
     uint32_t rank;
     int64_t extents[GKRT_MAX_RANK];
@@ -47,11 +50,20 @@ static inline gkrt_type part_type(gkrt_type type)
 bool same_shape(const struct shape *a, const struct shape *b);
 /* A bit for each axis that varies. */
 unsigned varying_axes(const struct shape *shape);
-/* If so, there is padding between the rows of that axis. */
+/* If so, the stride of that axis varies. */
 static inline bool varies_after(const struct shape *shape, uint32_t axis)
 {
     return varying_axes(shape) >> (axis + 1) != 0;
 }
+static inline uint64_t fingerprint_of_axis(const struct shape *shape, uint32_t axis)
+{
+    return shape->lengths[axis] ? shape->lengths[axis]->fingerprint
+                                : (uint64_t)shape->extents[axis];
+}
+/* Of the number of elements in the axes from `first` on. */
+uint64_t fingerprint_of_count(const struct shape *shape, uint32_t first);
+/* The part of its elements that it has at the planned lengths. */
+double planned_share(const struct shape *shape);
 /* Why a buffer cannot have this shape, or NULL. */
 const char *shape_fault(gkrt_type type, const struct shape *shape);
 /* It counts padding too. */

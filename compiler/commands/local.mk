@@ -14,7 +14,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/commands/run_outputs.c \
 	compiler/commands/run_poison.c \
 	compiler/commands/run_poison.h \
-	compiler/commands/run_scalars.c \
+	compiler/commands/run_sizes.c \
 	compiler/commands/run_synthetic.c \
 	compiler/commands/tune_trial.c \
 	compiler/commands/tune_trial.h \

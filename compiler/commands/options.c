@@ -207,7 +207,12 @@ static const char *apply_option(struct invocation *v, int code, const char *text
         return add_assignment(&v->pool, &v->io.outputs, text) && *value_of(text) ? NULL
                                                                                  : "NAME=FILE";
     case SET:
-        return add_assignment(&v->pool, &v->io.scalars, text) ? NULL : "NAME=VALUE";
+        v->compile.source.checks_settings =
+            v->command != RUN && v->command != PROFILE && v->command != TUNE;
+        return add_assignment(&v->pool, &v->io.scalars, text) &&
+                       add_assignment(&v->pool, &v->compile.source.settings, text)
+                   ? NULL
+                   : "NAME=VALUE";
     case ENTRY:
         v->entry = text;
         return NULL;
@@ -280,7 +285,7 @@ static int read_option(struct invocation *v, int code, char **arguments, bool na
                            : named                          ? ""
                                                             : "; another command must come first");
     if ((form->commands & 1 << COMPILE) && (form->commands & 1 << RUN) && code != WEIGHTS &&
-        code != QUIET)
+        code != QUIET && (code != SET || v->command == EXPLAIN))
         v->compiler_option = form->name;
     v->compiler_option = code == DEPFILE ? form->name : v->compiler_option;
     if (code >= JSON && code <= AS_HEADER && v->format &&

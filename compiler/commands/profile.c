@@ -7,8 +7,7 @@
 static bool supply_inputs(struct invocation *v, const struct runnable *r)
 {
     v->io.inputs_are_optional = true;
-    return synthesise_inputs(r->instance, &v->diagnostics) &&
-           load_inputs(r->instance, r->block, &v->io, &v->diagnostics);
+    return load_inputs(r->instance, r->block, &v->io, &v->diagnostics);
 }
 
 static bool trace_entry(struct invocation *v, const struct runnable *r)

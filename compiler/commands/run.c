@@ -49,8 +49,7 @@ static bool replay(struct invocation *v, const struct runnable *r)
         fprintf(stderr, "checked %s on %s: no kernel was seen to break its declaration%s", r->entry,
                 info.device_name,
                 has_untested_ops(r->instance->plan)
-                    ? ", but those with overlapping arguments or with results that vary in length "
-                      "cannot be tested"
+                    ? ", but those with overlapping arguments cannot be tested"
                     : "");
     else if (v->hash)
         fprintf(stderr, "ran %s on %s, one op at a time", r->entry, info.device_name);
@@ -67,8 +66,7 @@ static bool replay(struct invocation *v, const struct runnable *r)
 static bool run_entry(struct invocation *v, const struct runnable *r)
 {
     struct diagnostics *d = &v->diagnostics;
-    bool ok = open_batch(r->instance, &v->io.batch, d) &&
-              load_inputs(r->instance, r->block, &v->io, d) && replay(v, r) &&
+    bool ok = load_inputs(r->instance, r->block, &v->io, d) && replay(v, r) &&
               (!v->hash || print_tensor_hashes(r->instance, stdout, d)) &&
               (v->io.outputs.count
                    ? save_outputs(r->instance, &v->io, d)

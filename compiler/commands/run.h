@@ -40,19 +40,37 @@ static inline const char *value_of(const char *assignment)
 /* NULL for a tensor that all frames share. */
 char *batch_memory(const gkrt_plan *plan, const struct gkp_tensor *tensor,
                    const struct batch *batch);
-/* In a file, a tensor that differs by frame has a leading axis for the frames. */
-struct tensor_form form_in_file(const gkrt_plan *plan, const struct gkp_tensor *tensor,
+/* At its present shape. In a file, a tensor that differs by frame has a leading axis for the
+ * frames. */
+struct tensor_form form_in_file(gkrt_instance *instance, const struct gkp_tensor *tensor,
                                 const struct batch *batch);
 /* By tensor: whether the block, or one of its bodies, accesses it in this mode. */
 bool *find_used(struct pool *pool, const gkrt_plan *plan, uint32_t block, unsigned mode);
 /* Whether `input`, which is NAME=FILE, reads that file. */
 bool reads_file(struct pool *pool, const char *input, const char *path);
-/* Also checks the outputs' names, so that no run is wasted on a typing mistake. */
+/* It sets the scalars, opens the batch, and makes up the inputs that are optional. It also checks
+ * the outputs' names, so that no run is wasted on a typing mistake. */
 bool load_inputs(gkrt_instance *instance, uint32_t block, struct run_io *io, struct diagnostics *d);
 
-/* run_scalars.c. False if the text is no value of that type. A complex number is written as in
- * Python: 1.5, 2j or 1.5-2j. */
-bool parse_scalar(const char *text, gkrt_type type, unsigned char *bytes);
+/* run_sizes.c */
+/* What a file says of a tensor whose shape varies. */
+struct stored_shape {
+    size_t tensor;
+    const char *label;
+    struct shape shape;
+};
+/* Gives the scalars that are not `given` the values at which the tensors have those shapes. With
+ * `fills_bounds`, any other that a shape depends on and that has no declared value gets its bound.
+ */
+bool infer_sizes(gkrt_instance *instance, const struct stored_shape *shapes, size_t count,
+                 bool *given, bool fills_bounds, struct diagnostics *d);
+/* An access as it lies in memory at the present sizes. Its numbers count its own elements. */
+struct present_view {
+    struct gkp_axis axes[GKRT_MAX_RANK];
+    uint64_t offset, span;
+};
+struct present_view present_view_of(const gkrt_instance *instance, const struct gkp_access *access,
+                                    uint32_t width);
 
 /* run_synthetic.c. Writes every input, inout and supplied constant, for a run that is only timed.
  */

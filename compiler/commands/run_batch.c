@@ -22,20 +22,21 @@ static gkrt_status find_memory(const gkrt_instance *instance, size_t tensor, siz
 bool open_batch(gkrt_instance *instance, struct batch *batch, struct diagnostics *d)
 {
     const gkrt_plan *plan = instance->plan;
-    batch->stores = NEW_ARRAY(struct batch_store, plan->tensors.count);
+    batch->stores = batch->count ? NEW_ARRAY(struct batch_store, plan->tensors.count) : NULL;
     for (size_t i = 0; batch->count > 0 && i < plan->tensors.count; i++) {
         const struct gkp_tensor *tensor = &plan->tensors.at[i];
         const char *name = gk_string(plan, tensor->name);
         bool is_the_callers = tensor->kind == GKRT_KIND_INPUT || tensor->kind == GKRT_KIND_INOUT ||
                               tensor->kind == GKRT_KIND_OUTPUT;
+        uint64_t size = gk_present_size(instance, i);
         if (!is_the_callers || tensor->size == 0)
             continue;
         if (tensor->axes.count == GKRT_MAX_RANK)
             return FAIL(d, NULL, "--frames: '%s' has %d axes, so it has no room for another", name,
                         GKRT_MAX_RANK);
-        if (tensor->size > GKP_MAX_BYTES / batch->count)
+        if (size > GKP_MAX_BYTES / batch->count)
             return FAIL(d, NULL, "--frames: so many of '%s' do not fit in memory", name);
-        if (find_memory(instance, i, batch->count * tensor->size, &batch->stores[i]) != GKRT_OK)
+        if (find_memory(instance, i, MAX(batch->count * size, 1), &batch->stores[i]) != GKRT_OK)
             return FAIL(d, NULL, "--frames: '%s': %s", name, gkrt_last_error());
     }
     return true;
@@ -43,7 +44,7 @@ bool open_batch(gkrt_instance *instance, struct batch *batch, struct diagnostics
 
 void close_batch(const gkrt_plan *plan, struct batch *batch)
 {
-    for (size_t i = 0; i < plan->tensors.count; i++) {
+    for (size_t i = 0; batch->stores && i < plan->tensors.count; i++) {
         gkrt_pinned_destroy(batch->stores[i].pinned);
         gk_release(&gk_host_backend, &batch->stores[i].pageable);
     }
@@ -60,7 +61,7 @@ gkrt_status run_batch(gkrt_instance *instance, const char *entry, const struct b
     size_t *sizes = POOL_ARRAY(&pool, size_t, plan->tensors.count), count = 0;
     for (size_t i = 0; i < plan->tensors.count; i++) {
         names[count] = gk_string(plan, plan->tensors.at[i].name);
-        sizes[count] = batch->count * plan->tensors.at[i].size;
+        sizes[count] = batch->count * gk_present_size(instance, i);
         memory[count] = batch->stores[i].memory;
         count += batch->stores[i].memory != NULL;
     }

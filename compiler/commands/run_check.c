@@ -111,7 +111,7 @@ static bool run_trial(const struct checker *c, uint64_t *digest)
             *digest = record_results(g, *digest);
             continue;
         }
-        struct text where = describe_element(c->instance->plan, g, element);
+        struct text where = describe_element(g, element);
         bool narrowed = memchr(g->modes, GKP_READ | GKP_WRITE, g->count);
         if (g->modes[element] && !narrowed)
             return report_violation(c, "writes its argument '%s' %s, which it declares as 'in'",
@@ -230,7 +230,7 @@ static bool check_kernel(const struct checker *c)
                 "leaves its argument '%s' unwritten %s, or only adds to it, but an 'out' "
                 "starts undefined; fill it first with '= 0', narrow it with 'writes', or "
                 "declare it 'inout'",
-                g->name, describe_element(c->instance->plan, g, element).text);
+                g->name, describe_element(g, element).text);
     }
     for (size_t i = 1; i < trials; i++) {
         bool repeatable = false;
@@ -267,10 +267,10 @@ static bool needs_copy(const gkrt_plan *plan, uint32_t argument)
            (plan->accesses.at[a->index].buffer != GKP_NONE || plan->accesses.at[a->index].mode);
 }
 
-/* Copies of aliases would no longer overlap, and a plan does not say where padding begins. */
+/* Copies of aliases would no longer overlap. */
 static bool can_be_tested(const struct gkp_op *op)
 {
-    return !(op->flags & (GKP_OP_ALIASES | GKP_OP_PADDED));
+    return !(op->flags & GKP_OP_ALIASES);
 }
 
 bool has_untested_ops(const gkrt_plan *plan)

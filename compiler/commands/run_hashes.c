@@ -58,10 +58,16 @@ static gkrt_status hash_view(gkrt_instance *instance, const struct gkp_op *op,
     const gkrt_plan *plan = instance->plan;
     uint32_t width = gk_types[plan->arguments.at[op->arguments.first + access->argument].type].size;
     const char *start = instance->slots[op->arguments.first + access->argument].address;
-    start += (access->offset - gk_argument_access(plan, op, access->argument)->offset) * width;
+    struct present_view part = present_view_of(instance, access, width),
+                        all = present_view_of(
+                            instance, gk_argument_access(plan, op, access->argument), width);
+    start += (part.offset - all.offset) * width;
     struct gk_move move;
-    gk_describe_move(plan, access, access, width, &move);
-    size_t span = gk_access_span(plan, access) * width, size = width;
+    gk_describe_move(access->rank, part.axes, part.axes, width, &move);
+    size_t span = part.span * width, size = width;
+    *hash = gk_hash("", 0);
+    if (span == 0)
+        return GKRT_OK;
     for (uint32_t i = 0; i < move.rank; size *= move.axes[i++].extent)
         move.axes[i].to_step = size;
     char *fetched = allocate(span, 1), *dense = allocate(size, 1);

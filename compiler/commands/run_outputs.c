@@ -60,9 +60,10 @@ static const void *fetch(gkrt_instance *instance, const struct gkp_tensor *tenso
     const char *all = batch_memory(instance->plan, tensor, batch);
     if (all)
         return all;
-    void *copy = pool_allocate(pool, tensor->size, 1);
+    uint64_t size = gk_present_size(instance, (size_t)(tensor - instance->plan->tensors.at));
+    void *copy = pool_allocate(pool, size, 1);
     const char *name = gk_string(instance->plan, tensor->name);
-    return succeeded(gkrt_read(instance, name, copy, tensor->size), d) ? copy : NULL;
+    return succeeded(gkrt_read(instance, name, copy, size), d) ? copy : NULL;
 }
 
 static bool save_file(gkrt_instance *instance, const struct run_io *io, const char *const *first,
@@ -78,7 +79,7 @@ static bool save_file(gkrt_instance *instance, const struct run_io *io, const ch
             gk_find_tensor(instance->plan, pool_copy(&pool, *output, strcspn(*output, "=")));
         const void *elements = fetch(instance, tensor, &io->batch, &pool, d);
         POOL_PUSH(&pool, tensors,
-                  (struct tensor_data){form_in_file(instance->plan, tensor, &io->batch), elements});
+                  (struct tensor_data){form_in_file(instance, tensor, &io->batch), elements});
         ok = elements;
     }
     ok = ok && write_tensor_file(d, value_of(*first), tensors.items, tensors.count);
@@ -123,7 +124,7 @@ bool print_outputs(gkrt_instance *instance, uint32_t block, const struct run_io 
         bool is_token = tensor->kind == GKRT_KIND_STATE && tensor->size == 0;
         if (!written[i] || is_token || tensor->storage == GKRT_STORAGE_GLOBAL)
             continue;
-        struct tensor_form form = form_in_file(plan, tensor, &io->batch);
+        struct tensor_form form = form_in_file(instance, tensor, &io->batch);
         struct pool pool = {0};
         const char *elements = fetch(instance, tensor, &io->batch, &pool, d);
         if ((ok = elements))

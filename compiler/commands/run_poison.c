@@ -9,17 +9,21 @@
 
 enum { LEAST_REDZONE = 16 << 10, MOST_REDZONE = 1 << 20 };
 
-static void mark_modes(const gkrt_plan *plan, const struct gkp_op *op, uint32_t argument,
+static void mark_modes(const gkrt_instance *instance, const struct gkp_op *op, uint32_t argument,
                        struct poisoned_copy *g)
 {
+    const gkrt_plan *plan = instance->plan;
     for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++) {
         const struct gkp_access *access = &plan->accesses.at[i];
         if (access->argument != argument || access->buffer == GKP_NONE)
             continue;
         struct gk_move move;
         unsigned char mode = (access->mode | g->view->mode) & (GKP_READ | GKP_WRITE);
-        gk_describe_move(plan, access, NULL, 1, &move);
-        gk_move_on_host(&move, g->modes + g->redzone + (access->offset - g->view->offset), &mode);
+        struct present_view part = present_view_of(instance, access, g->width);
+        gk_describe_move(access->rank, part.axes, NULL, 1, &move);
+        if (part.span > 0)
+            gk_move_on_host(&move, g->modes + g->redzone + (part.offset - g->present.offset),
+                            &mode);
     }
 }
 
@@ -42,7 +46,8 @@ gkrt_status open_poisoned_copy(gkrt_instance *instance, const struct gkp_op *op,
     g->view = &plan->accesses.at[a->index];
     g->scratch = g->view->mode & GKP_SCRATCH;
     g->width = gk_types[a->type].size;
-    g->span = gk_access_span(plan, g->view);
+    g->present = present_view_of(instance, g->view, g->width);
+    g->span = g->present.span;
     size_t alignment =
         MAX(g->view->buffer == GKP_NONE ? 1 : plan->buffers.at[g->view->buffer].alignment, 256);
     g->redzone = gk_align_up(MAX(LEAST_REDZONE, MIN(g->span * g->width, MOST_REDZONE)), alignment) /
@@ -54,7 +59,7 @@ gkrt_status open_poisoned_copy(gkrt_instance *instance, const struct gkp_op *op,
     g->kept = pool_allocate(&g->pool, g->span, g->width);
     g->changed = POOL_ARRAY(&g->pool, bool, g->span);
     g->real = instance->slots[op->arguments.first + argument].address;
-    mark_modes(plan, op, argument, g);
+    mark_modes(instance, op, argument, g);
     GK_TRY(GK_IN(g->context,
                  gk_allocate(g->context->backend, g->count * g->width, alignment, &g->memory)));
     g->slot.address = g->memory.start + g->redzone * g->width;
@@ -163,7 +168,7 @@ size_t find_unwritten(const struct poisoned_copy *g, size_t run)
     return SIZE_MAX;
 }
 
-struct text describe_element(const gkrt_plan *plan, const struct poisoned_copy *g, size_t element)
+struct text describe_element(const struct poisoned_copy *g, size_t element)
 {
     struct text out;
     if (element < g->redzone || element >= g->redzone + g->span) {
@@ -177,7 +182,7 @@ struct text describe_element(const gkrt_plan *plan, const struct poisoned_copy *
         return (struct text){"at [0]"};
     size_t rest = element - g->redzone, at = (size_t)snprintf(out.text, sizeof out.text, "at [");
     for (uint32_t i = 0; i < g->view->rank; i++) {
-        size_t stride = MAX(plan->axes.at[g->view->first_axis + i].stride, 1);
+        size_t stride = MAX(g->present.axes[i].stride, 1);
         at += (size_t)snprintf(out.text + at, sizeof out.text - at, "%s%zu", i ? ", " : "",
                                rest / stride);
         rest %= stride;

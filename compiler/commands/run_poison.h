@@ -4,11 +4,12 @@
 #define GKC_RUN_POISON_H
 
 #include "compiler/base/text.h"
-#include "runtime/instance/instance.h"
+#include "compiler/commands/run.h"
 
 struct poisoned_copy {
     const char *name; /* of the parameter; NULL for one passed by value */
     const struct gkp_access *view;
+    struct present_view present;
     bool scratch;
     size_t width;
     struct pool pool;            /* holds its arrays */
@@ -42,6 +43,6 @@ size_t find_unwritten(const struct poisoned_copy *g, size_t run);
 uint64_t record_results(struct poisoned_copy *g, uint64_t digest);
 
 /* "[3, 0]", or how far outside the view an element is. */
-struct text describe_element(const gkrt_plan *plan, const struct poisoned_copy *g, size_t element);
+struct text describe_element(const struct poisoned_copy *g, size_t element);
 
 #endif

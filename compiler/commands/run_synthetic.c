@@ -25,6 +25,7 @@ bool synthesise_inputs(gkrt_instance *instance, struct diagnostics *d)
     for (size_t i = 0; gkrt_plan_tensor(instance->plan, i, &tensor) == GKRT_OK; i++) {
         if (!comes_from_caller(tensor.kind, tensor.storage))
             continue;
+        gkrt_instance_find_tensor(instance, tensor.name, &tensor);
         unsigned char *bytes = allocate(tensor.bytes, 1);
         if (!gk_is_integral(tensor.type))
             fill_with_floats(&tensor, bytes);

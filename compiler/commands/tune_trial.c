@@ -25,13 +25,14 @@ static bool gather_values(struct testbed *bed, const struct trial *t, struct dia
 {
     const struct gkp_entry *entry;
     if (!succeeded(gk_find_entry(t->plan, t->instance->target, t->entry, &entry), d) ||
-        !synthesise_inputs(t->instance, d) || !load_inputs(t->instance, entry->block, bed->io, d))
+        !load_inputs(t->instance, entry->block, bed->io, d))
         return false;
     bed->values = POOL_ARRAY(bed->io->pool, void *, t->plan->tensors.count);
     gkrt_tensor_info tensor = {.size = sizeof tensor};
     for (size_t i = 0; gkrt_plan_tensor(t->plan, i, &tensor) == GKRT_OK; i++) {
         if (!can_be_given(&tensor))
             continue;
+        tensor.bytes = gk_present_size(t->instance, i);
         bed->values[i] = pool_allocate(bed->io->pool, tensor.bytes + 1, 1);
         if (!succeeded(gkrt_read(t->instance, tensor.name, bed->values[i], tensor.bytes), d))
             return false;
@@ -39,12 +40,15 @@ static bool gather_values(struct testbed *bed, const struct trial *t, struct dia
     return true;
 }
 
+/* Scalars go first, since they give the others their sizes. */
 static gkrt_status write_values(const struct testbed *bed, const struct trial *t)
 {
     gkrt_tensor_info tensor = {.size = sizeof tensor};
-    for (size_t i = 0; gkrt_plan_tensor(t->plan, i, &tensor) == GKRT_OK; i++)
-        if (can_be_given(&tensor))
-            GK_TRY(gkrt_write(t->instance, tensor.name, bed->values[i], tensor.bytes));
+    for (int others = 0; others < 2; others++)
+        for (size_t i = 0; gkrt_plan_tensor(t->plan, i, &tensor) == GKRT_OK; i++)
+            if (can_be_given(&tensor) && (tensor.kind != GKRT_KIND_SCALAR) == others)
+                GK_TRY(gkrt_write(t->instance, tensor.name, bed->values[i],
+                                  gk_present_size(t->instance, i)));
     return GKRT_OK;
 }
 
@@ -56,6 +60,7 @@ static gkrt_status hash_results(const struct trial *t, uint64_t *hash)
     for (size_t i = 0; status == GKRT_OK && gkrt_plan_tensor(t->plan, i, &tensor) == GKRT_OK; i++) {
         if (!gk_runs_may_write(&t->plan->tensors.at[i]))
             continue;
+        tensor.bytes = gk_present_size(t->instance, i);
         void *bytes = allocate(tensor.bytes, 1);
         status = gkrt_read(t->instance, tensor.name, bytes, tensor.bytes);
         *hash = XXH3_64bits_withSeed(bytes, tensor.bytes, *hash);

@@ -93,7 +93,7 @@ const struct option_form option_forms[] = {
      "read a tensor from .npy, .npz[:KEY], safetensors[:KEY] or raw bytes"},
     {OUT, 1 << RUN, "out", "NAME=FILE",
      "write a tensor afterwards; without any, print a few elements"},
-    {SET, RUNS, "set", "NAME=VALUE", "set a scalar"},
+    {SET, COMPILES, "set", "NAME=VALUE", "set a scalar; when compiling, plan for that value"},
     {REPEAT, 1 << RUN, "repeat", "N", "run N times"},
     {FRAMES, 1 << RUN, "frames", "N",
      "the files hold N frames, on a first axis; run once for each"},

@@ -9,6 +9,7 @@
 #include "compiler/passes/costs.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/dispatchers.h"
+#include "compiler/passes/feeds.h"
 #include "compiler/passes/launches.h"
 #include "compiler/passes/placement.h"
 #include "compiler/passes/trials.h"
@@ -115,10 +116,21 @@ static bool complete_launches(struct target *t)
     struct compilation *c = t->compilation;
     if (t->machine.backend != GKP_CUDA)
         return true;
-    mark_host_driven(&t->module);
     if (t->profile)
         apply_tuned_blocks(&t->module, t->profile);
     return c->code.kernels.count == 0 || apply_launch_bounds(&t->module, &c->code, c->diagnostics);
+}
+
+static bool drive_loops(struct target *t)
+{
+    if (t->machine.backend != GKP_CUDA)
+        return true;
+    mark_host_driven(&t->module, &t->compilation->code);
+    if (add_index_checks(&t->module)) {
+        invalidate_analyses(&t->module);
+        find_dependencies(&t->module);
+    }
+    return true;
 }
 
 static bool check_launches(struct target *t)
@@ -189,6 +201,15 @@ static bool dependent_launch(struct target *t)
         made->priorities = choose_priorities(&t->module.blocks.items[i], &made->input.problem);
         choose_releases(&t->scheduler, i);
     }
+    return true;
+}
+
+static bool write_feeds(struct compilation *c)
+{
+    c->context.words.count = 0;
+    EACH(t, c->targets)
+        if (c->options->purpose != FOR_REPORT && t->machine.backend == GKP_CUDA)
+            add_feeds(&t->module, &c->code);
     return true;
 }
 
@@ -296,6 +317,7 @@ const struct pass passes[] = {
     {"launches", ON_MODULE, .each_target = complete_launches,
      .needs = HAS_KERNEL_FACTS | HAS_PLACES, .gives = HAS_LAUNCHES},
     {"check-launches", ON_MODULE, .each_target = check_launches, .needs = HAS_LAUNCHES},
+    {"drive-loops", ON_MODULE, .each_target = drive_loops, .needs = HAS_LAUNCHES},
     {"costs", ON_MODULE, .each_target = costs, .needs = HAS_LAUNCHES},
     {"try-calls", ON_MODULE, .each_target = trials, .needs = HAS_LAUNCHES},
 
@@ -312,6 +334,7 @@ const struct pass passes[] = {
      .breaks = HAS_DEPENDENCIES},
 
     /* Code is built last, so that a pass may still add or rewrite a kernel after scheduling. */
+    {"feeds", ON_CODE, .run = write_feeds, .needs = HAS_FINAL_SCHEDULE},
     {"dispatchers", ON_CODE, .run = write_dispatchers, .needs = HAS_FINAL_SCHEDULE},
     {"build-code", ON_CODE, .run = build_libraries, .needs = HAS_KERNEL_FACTS, .gives = HAS_IMAGES},
     {"emit", ON_PLAN, .run = emit, .needs = HAS_FINAL_SCHEDULE | HAS_IMAGES, .gives = HAS_PLAN},

@@ -110,6 +110,15 @@ static void define_number(struct header *h, const char *kind, const char *name, 
             (unsigned long long)number);
 }
 
+static void define_integer(struct header *h, const char *kind, const char *name, int64_t number)
+{
+    if (number >= 0)
+        define_number(h, kind, name, (uint64_t)number);
+    else
+        fprintf(h->out, "#define %s_%s_%s (%lld - 1)\n", h->macro, kind, name,
+                (long long)number + 1);
+}
+
 static void define_tensor(struct header *h, const gkrt_plan *plan, const struct gkp_tensor *tensor)
 {
     const char *name = distinct_name(h, gk_string(plan, tensor->name));
@@ -123,6 +132,15 @@ static void define_tensor(struct header *h, const gkrt_plan *plan, const struct 
                       plan->axes.at[tensor->axes.first + i].extent);
     define_number(h, "COUNT", name, tensor->size / gk_types[tensor->type].size);
     define_number(h, "BYTES", name, tensor->size);
+    gkrt_tensor_info info = {.size = sizeof info};
+    gkrt_plan_tensor(plan, (size_t)(tensor - plan->tensors.at), &info);
+    for (uint32_t i = 0; i < tensor->axes.count; i++)
+        if (info.lengths[i])
+            define_text(h, pool_format(&h->pool, "LENGTH%u", i), name, info.lengths[i]);
+    if (info.has_range) {
+        define_integer(h, "LEAST", name, info.least);
+        define_integer(h, "MOST", name, info.most);
+    }
 }
 
 void print_plan_header(const gkrt_plan *plan, const char *prefix, FILE *out)
@@ -160,6 +178,8 @@ const char *schedule_header_fault(const struct report *r)
     for (const struct gkp_op *op = r->ops; op < r->ops + r->op_count; op++)
         if (gk_body_of(r->plan, op, 0) != GKP_NONE)
             return "loops or branches that are decided at run time";
+    if (r->plan->lengths.count > 0)
+        return "shapes that vary";
     return r->target->in_flight > 1 ? "runs in flight" : NULL;
 }
 

@@ -100,6 +100,18 @@ static void add_arenas(struct writer *w, const struct scheduler *t, struct gkp_a
     record->arenas.count = (uint32_t)w->arenas.count - record->arenas.first;
 }
 
+static void add_lengths(struct writer *w, const struct buffer *b)
+{
+    for (uint32_t axis = 0; b->padded && b->size > 0 && axis < b->rank; axis++) {
+        const struct run_size *length = b->padded->lengths[axis];
+        if (length)
+            PUSH(w->lengths,
+                 (struct gkp_length){(uint32_t)w->buffers.count, axis, length->expression,
+                                     greatest_under_bounds(w->module, length->expression),
+                                     add_string(w, length->text ? length->text : "?")});
+    }
+}
+
 void add_memory(struct writer *w, const struct scheduler *t, struct gkp_target *record)
 {
     const struct module *module = w->module;
@@ -139,6 +151,7 @@ void add_memory(struct writer *w, const struct scheduler *t, struct gkp_target *
         arenas[made.place].alignment =
             MAX(arenas[made.place].alignment, temporary ? made.alignment : t->request.alignment);
         w->buffer_numbers[i] = (uint32_t)w->buffers.count;
+        add_lengths(w, b);
         PUSH(w->buffers, made);
     }
     record->buffers.count = (uint32_t)w->buffers.count - record->buffers.first;

@@ -209,12 +209,20 @@ void begin_plan(struct writer *w, const struct module *module, const struct code
     release_free_memory(module->accesses.count * sizeof(struct gkp_access));
     add_feature(w, GKP_FEATURE_CORE, true);
     add_feature(w, GKP_FEATURE_VIEWS, module->has_reshaped_views);
+    /* This adds the expressions that `add_memory` will ask for. */
+    EACH(shape, module->context->shapes)
+        for (uint32_t axis = 0; axis < (*shape)->rank; axis++)
+            if ((*shape)->lengths[axis])
+                greatest_under_bounds(module, (*shape)->lengths[axis]->expression);
     EACH(e, module->context->expressions)
         add_feature(w, GKP_FEATURE_MATHEMATICS, e->operation == GKP_APPLY);
     EACH(term, module->context->dynamic_offsets)
         PUSH(w->shifts, (struct gkp_shift){term->expression, term->next, term->most, term->stride});
+    APPEND(w->words, module->context->words.items, module->context->words.count);
+    add_feature(w, GKP_FEATURE_FEEDS, w->words.count > 0);
     EACH(bound, module->context->scalar_bounds)
-        PUSH(w->limits, (struct gkp_limit){bound->tensor, 0, bound->least, bound->most});
+        PUSH(w->limits, (struct gkp_limit){bound->tensor, bound->has_value ? 0 : GKP_LIMIT_NO_VALUE,
+                                           bound->least, bound->most});
     EACH(e, module->context->expressions)
         PUSH(w->expressions,
              (struct gkp_expression){
@@ -246,7 +254,9 @@ void *finish_plan(struct writer *w, size_t *size)
     EACH(op, w->ops)
         flags |= op->flags;
     add_feature(w, GKP_FEATURE_ALIASES, flags & GKP_OP_ALIASES);
-    add_feature(w, GKP_FEATURE_PADDING, flags & GKP_OP_PADDED);
+    add_feature(w, GKP_FEATURE_SHAPES,
+                w->lengths.count + w->requirements.count > 0 ||
+                    (flags & (GKP_OP_DIVISIBLE | GKP_OP_SIZED)));
     add_feature(w, GKP_FEATURE_MERGES, w->merges.count > 0);
     EACH(axis, w->context->axes)
         PUSH(w->axes, (struct gkp_axis){axis->extent, axis->stride});

@@ -137,12 +137,29 @@ static void add_obstacle(struct writer *w, const struct scheduler *t, uint32_t b
              (struct gkp_obstacle){(uint32_t)w->ops.count - 1, add_string(w, reason)});
 }
 
-static bool leaves_padding(const struct module *module, const struct op *op)
+/* For the op that was added last. */
+static void add_feed(struct writer *w, const struct op *op)
 {
-    bool leaves = false;
-    EACH_ACCESS(access, module, op)
-        leaves |= op->kind == KERNEL_OP && access->is_padded && access->mode == WRITES;
-    return leaves;
+    if (!op->feed)
+        return;
+    struct feed feed = w->module->feeds.items[op->feed - 1];
+    feed.record.op = (uint32_t)w->ops.count - 1;
+    feed.record.kernel = feed.kernel ? feed.kernel->number : GKP_NONE;
+    PUSH(w->feeds, feed.record);
+}
+
+static void add_requirements(struct writer *w, const struct block *block)
+{
+    size_t first = w->requirements.count;
+    for (const struct requirement *r = block->requirements; r; r = r->earlier)
+        PUSH(w->requirements, (struct gkp_requirement){(uint32_t)w->blocks.count, r->holds,
+                                                       add_string(w, r->message)});
+    /* The source's first is the one to report. */
+    for (size_t last = w->requirements.count; first + 1 < last; first++, last--) {
+        struct gkp_requirement *all = w->requirements.items, moved = all[first];
+        all[first] = all[last - 1];
+        all[last - 1] = moved;
+    }
 }
 
 static void add_block(struct writer *w, const struct scheduler *t, uint32_t number, bool has_code,
@@ -156,6 +173,9 @@ static void add_block(struct writer *w, const struct scheduler *t, uint32_t numb
     const struct schedule *s = &scheduled->schedule;
     uint32_t count = (uint32_t)block->ops.count, *issued_at = NEW_ARRAY(uint32_t, count);
     uint32_t first_block = (uint32_t)w->blocks.count - number;
+    add_requirements(w, block);
+    if (block->feeder)
+        PUSH(w->feeders, (struct gkp_feeder){(uint32_t)w->blocks.count, block->feeder->number});
     PUSH(
         w->blocks,
         (struct gkp_block){
@@ -177,7 +197,8 @@ static void add_block(struct writer *w, const struct scheduler *t, uint32_t numb
                           (op->is_coherence_copy ? GKP_OP_REFRESH : 0) |
                           (op->is_for_limit ? GKP_OP_FOR_LIMIT : 0) |
                           (op->has_aliases ? GKP_OP_ALIASES : 0) |
-                          (leaves_padding(w->module, op) ? GKP_OP_PADDED : 0) |
+                          (op->is_hollow ? GKP_OP_HOLLOW : 0) | (op->is_sized ? GKP_OP_SIZED : 0) |
+                          (op->is_divisible ? GKP_OP_DIVISIBLE : 0) |
                           (op->by_host && machine->backend == GKP_CUDA ? GKP_OP_BY_HOST : 0),
                  .name = name,
                  .kernel = op->kernel ? op->kernel->number : GKP_NONE,
@@ -199,6 +220,7 @@ static void add_block(struct writer *w, const struct scheduler *t, uint32_t numb
         add_fused_parts(w, op);
         add_op_context(w, op);
         add_obstacle(w, t, number, op);
+        add_feed(w, op);
         for (uint32_t k = s->first_wait[i]; k < s->first_wait[i + 1]; k++)
             PUSH(w->waits,
                  (struct gkp_wait){issued_at[s->waits.items[k].op],

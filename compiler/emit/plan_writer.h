@@ -3,6 +3,7 @@
 #define GKC_PLAN_WRITER_H
 
 #include "compiler/base/hash.h"
+#include "compiler/ir/run_sizes.h"
 #include "compiler/schedule/scheduler.h"
 
 struct known_context {

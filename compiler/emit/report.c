@@ -100,7 +100,8 @@ const char *why_host_drives(const struct report *r, const struct gkp_op *op)
     unsigned found = find_obstacles(r, op);
     return found & UNCAPTURABLE ? "it holds a function that cannot be captured"
            : found              ? "it holds a copy between places, or an op outside device 0"
-                                : "an index reaches an argument, a view, a grid or a condition";
+                   : "an index reaches a function, a mathematical function, or a launch that gkc "
+                     "cannot rewrite";
 }
 
 struct gkp_range find_fused(const gkrt_plan *plan, const struct gkp_op *op)

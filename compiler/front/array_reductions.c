@@ -32,6 +32,7 @@ static void emit_reduction(struct ir_builder *ir, struct array *array, enum oper
     struct shape kept = part_of(&array->shape, axes, false),
                  reduced = part_of(&array->shape, axes, true);
     struct node index = {OP_INDEX, GKRT_I64, .map = dense_map(&reduced)};
+    index.map.array = array_of_shape(ir->module, &reduced);
     struct node node = {OP_REDUCE, operation == OP_ARGMAX ? GKRT_I64 : array->term->node.type,
                         .in_epilogue = true, .bits = operation,
                         .source = operation == OP_ADD && part_type(type) == GKRT_F64};
@@ -43,7 +44,7 @@ static void emit_reduction(struct ir_builder *ir, struct array *array, enum oper
     if (node.type != narrowing.type)
         term = new_term(ir, narrowing, term, NULL, NULL);
     struct view view = new_temporary(ir, name, array->location, narrowing.type, &kept);
-    emit_store(ir, &view, dense_map(&kept), term, &array->shape, axes, array->location);
+    emit_store(ir, &view, view_map(ir, &view), term, &array->shape, axes, array->location);
     array->term = array_of_view(ir, &view, array->location).term;
 }
 
@@ -93,18 +94,14 @@ static bool take_mean(struct ir_builder *ir, struct array *array, unsigned axes)
 static bool check_varying_extremes(struct ir_builder *ir, const struct array *array,
                                    enum reduction kind, const struct shape *reduced)
 {
-    int64_t outer = 1;
-    for (uint32_t axis = 0; axis < reduced->rank; outer *= reduced->extents[axis++]) {
+    for (uint32_t axis = 0; axis < reduced->rank; axis++) {
         const struct run_size *length = reduced->lengths[axis];
-        if (length && !is_at_most(ir, integer_expression(ir->module, 1), 0, length->expression))
+        if (length && !require_at_most(ir, integer_expression(ir->module, 1), 0, length->expression,
+                                       array->location, "%s is not defined for an axis of length 0",
+                                       reduction_names[kind]))
             return ERROR(ir, array->location,
                          "%s is not defined for an axis of length 0, which %s may be",
                          reduction_names[kind], length->text);
-        if (length && kind >= ARGMIN && outer > 1)
-            return ERROR(
-                ir, array->location,
-                "%s cannot number the elements of rows whose length varies; give it one axis",
-                reduction_names[kind]);
     }
     return true;
 }

@@ -96,8 +96,12 @@ void emit_store(struct ir_builder *ir, const struct view *to, struct index_map m
         struct shape shape = view_shape(views.items[i]);
         add_access(ir, views.items[i], mode_of_operand(&f, i, element_count(&shape)), location);
         struct access *access = &ir->module->accesses.items[ir->module->accesses.count - 1];
-        access->skips |= i == store.source && element_count(space) < element_count(&shape);
+        if (i != store.source || reduced ||
+            fingerprint_of_count(space, 0) == fingerprint_of_count(&shape, 0))
+            continue;
+        access->skips |= element_count(space) < element_count(&shape);
         access->is_partial |= access->skips && access->is_padded;
+        access->exact_box = 0;
     }
     free(f.nodes.items);
     free(views.items);
@@ -109,7 +113,7 @@ bool store_anew(struct ir_builder *ir, struct array *array, gkrt_type type, stru
         return false;
     *view = new_temporary(ir, "(expression)", array->location, type, &array->shape);
     view->is_computed = true;
-    emit_store(ir, view, dense_map(&array->shape), array->term, &array->shape, 0, array->location);
+    emit_store(ir, view, view_map(ir, view), array->term, &array->shape, 0, array->location);
     array->term = array_of_view(ir, view, array->location).term;
     return true;
 }
@@ -158,11 +162,20 @@ bool require_all(struct ir_builder *ir, struct array holds, const struct locatio
     return emit_added_check(ir, first, &c, location, message, PRECONDITION);
 }
 
-bool require_index(struct ir_builder *ir, const struct array *index, int64_t extent,
+struct array array_of_size(struct ir_builder *ir, uint32_t expression,
+                           const struct location *location)
+{
+    struct array array = array_of_number(value_of_size(ir, expression), location);
+    array.is_literal = array.number.expression == NONE;
+    return array;
+}
+
+bool require_index(struct ir_builder *ir, const struct array *index, uint32_t length,
                    const struct location *location)
 {
-    struct array low = array_of_literal(-extent, location);
-    struct array high = array_of_literal(extent, location);
+    struct array high = array_of_size(ir, length, location);
+    struct array low = array_of_size(
+        ir, add_multiple_of(ir->module, integer_expression(ir->module, 0), -1, length), location);
     return combine_arrays(ir, location, OP_GREATER_EQUAL, *index, low, &low) &&
            combine_arrays(ir, location, OP_LESS, *index, high, &high) &&
            combine_arrays(ir, location, OP_AND, low, high, &low) &&

@@ -46,6 +46,8 @@ static inline gkrt_type named_type(const struct array *array)
 }
 
 /* arrays.c */
+struct array array_of_size(struct ir_builder *ir, uint32_t expression,
+                           const struct location *location);
 struct array array_of_view(struct ir_builder *ir, const struct view *view,
                            const struct location *location);
 /* The view whose elements the array is, in their order; or NULL. */
@@ -69,7 +71,7 @@ bool store_anew(struct ir_builder *ir, struct array *array, gkrt_type type, stru
  * of that length. */
 bool require_all(struct ir_builder *ir, struct array holds, const struct location *location,
                  const char *message);
-bool require_index(struct ir_builder *ir, const struct array *index, int64_t extent,
+bool require_index(struct ir_builder *ir, const struct array *index, uint32_t length,
                    const struct location *location);
 
 /* array_promotion.c */
@@ -139,7 +141,10 @@ bool route_array(struct ir_builder *ir, struct array *array, const struct index_
 /* Makes `shape` what it and the array's shape broadcast to. */
 bool widen_shape(struct ir_builder *ir, const struct location *location, struct shape *shape,
                  const struct array *array);
-bool broadcasts_to(const struct shape *from, const struct shape *to);
+/* If both axes vary and may match, the array's takes the other's length. */
+void adopt_length(struct ir_builder *ir, struct array *array, uint32_t axis,
+                  const struct shape *shape, uint32_t other);
+bool broadcasts_to(const struct ir_builder *ir, const struct shape *from, const struct shape *to);
 bool broadcast_array(struct ir_builder *ir, struct array *array, const struct shape *shape);
 /* Checks an axis, which may count from the end. Refuses one whose bit in `seen` is set. */
 bool take_axis(struct ir_builder *ir, const struct location *location, uint32_t rank, int64_t *axis,

@@ -33,7 +33,7 @@ static bool fit_to_target(struct elaborator *e, struct array *value, const struc
         return ERROR(e, value->location, "this is %s, and '%.*s' is %s; %s",
                      gk_types[value->type].name, QUOTE(to->location), gk_types[to->type].name,
                      advise_on_lower_kind(value));
-    if (!broadcasts_to(&value->shape, &to->shape))
+    if (!broadcasts_to(e->ir, &value->shape, &to->shape))
         return ERROR(e, value->location,
                      "this is %s, which does not broadcast to '%.*s', which is %s",
                      shape_text(value->type, &value->shape).text, QUOTE(to->location),
@@ -135,7 +135,8 @@ static bool assign_copy(struct elaborator *e, const struct statement *s, struct 
         gkrt_type wanted_type = view_type(e->ir, &target->view);
         struct shape wanted = view_shape(&target->view);
         settle_open_ends(e, source, &shape, &target->syntax->location, &wanted);
-        if (type == wanted_type && !same_shape(&shape, &wanted) && broadcasts_to(&shape, &wanted))
+        if (type == wanted_type && !same_shape(&shape, &wanted) &&
+            broadcasts_to(e->ir, &shape, &wanted))
             return assign_array(e, s, target);
         if (!check_pinned(e, target, type, &shape, source))
             return false;

@@ -78,7 +78,7 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
         return false;
     if (stride && actual && actual->is_list)
         return evaluate_list_stride(e, call, actual, (uint32_t)axis, value);
-    *value = stride ? integer_value(view_stride(e->ir, &view, (uint32_t)axis))
+    *value = stride ? value_of_size(e->ir, present_stride(e->ir, &view, (uint32_t)axis))
                     : value_of_count(e->ir, &shape, 1U << axis);
     if (stride && actual)
         actual->strides_taken |= 1U << axis;

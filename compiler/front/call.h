@@ -220,6 +220,7 @@ bool infer_shapes(struct elaborator *e);
 /* Whether some parameter's default is the stride of that formal's axis. */
 bool takes_stride(const struct signature *signature, uint32_t formal, int64_t axis);
 /* Whether the kernel says `repack`, and cannot take this tensor where it lies. */
+struct text stride_text(struct elaborator *e, const struct view *view, uint32_t axis);
 bool needs_repacking(struct elaborator *e, uint32_t i);
 /* Once all tensors have views: evaluates defaults, and checks values, strides and alignment. */
 bool settle_values(struct elaborator *e);

@@ -173,7 +173,7 @@ static bool check_shape(struct elaborator *e, uint32_t i)
     if (fault)
         return ERROR(e, actual->location, "'%s' of '%s' would be %s, but %s", p->name, kernel->name,
                      shape_text(p->type, &wanted).text, fault);
-    if (same_shape(&wanted, &actual->shape) ||
+    if (match_shapes(e->ir, actual->location, &wanted, &actual->shape) ||
         (wanted.rank == 0 && element_count(&actual->shape) == 1))
         return true;
     return ERROR(e, actual->location, "'%.*s' is %s, but '%s' of '%s' must be %s here",
@@ -224,12 +224,21 @@ static bool is_described(const struct kernel *kernel, uint32_t i)
            !(kernel->library && kernel->library->files[HOST_CODE].count > 0);
 }
 
+/* Whether the axis has the stride that it would have in a dense tensor. */
+static bool has_dense_stride(struct elaborator *e, const struct actual *actual, uint32_t axis)
+{
+    struct index_map map = view_map(e->ir, &actual->view);
+    struct shape shape = view_shape(&actual->view);
+    return axis >= shape.rank || shape.extents[axis] <= 1 ||
+           fingerprint_of_step(&map, axis) == fingerprint_of_count(&shape, axis + 1);
+}
+
 bool needs_repacking(struct elaborator *e, uint32_t i)
 {
     const struct signature *signature = e->call->signature;
     const struct actual *actual = &e->call->actuals[i];
     const struct clause *align = signature->formals[i].align;
-    int64_t dense = 1, alignment;
+    int64_t alignment;
     if (actual->is_list || element_count(&actual->shape) == 0)
         return false;
     if (view_slides(&actual->view))
@@ -240,14 +249,19 @@ bool needs_repacking(struct elaborator *e, uint32_t i)
                     mode_of(e->call, i) == MODE_IN;
     if (!(signature->repack || may_copy) || is_described(signature->kernel, i))
         return false;
-    for (uint32_t axis = actual->shape.rank; axis-- > 0; dense *= actual->shape.extents[axis])
-        if (actual->shape.extents[axis] > 1 && view_stride(e->ir, &actual->view, axis) != dense &&
-            !takes_stride(signature, i, axis))
+    for (uint32_t axis = 0; axis < actual->shape.rank; axis++)
+        if (!has_dense_stride(e, actual, axis) && !takes_stride(signature, i, axis))
             return true;
     return align && evaluate_integer(e, align->values.first, &alignment) && alignment > 0 &&
-           (view_offset(e->ir, &actual->view) * gk_types[type_of(e->call, i)].size % alignment !=
-                0 ||
-            !dynamic_offsets_keep_alignment(e->ir, &actual->view, (uint64_t)alignment));
+           !view_is_aligned(e->ir, &actual->view, (uint64_t)alignment);
+}
+
+struct text stride_text(struct elaborator *e, const struct view *view, uint32_t axis)
+{
+    int64_t stride;
+    return is_constant_integer(e->module->context, present_stride(e->ir, view, axis), &stride)
+               ? short_text("a stride of %" PRId64, stride)
+               : short_text("a stride that varies");
 }
 
 static bool check_strides(struct elaborator *e, uint32_t i)
@@ -255,25 +269,13 @@ static bool check_strides(struct elaborator *e, uint32_t i)
     const struct kernel *kernel = e->call->signature->kernel;
     const struct actual *actual = &e->call->actuals[i];
     const char *name = kernel->parameters[i].name;
-    int64_t dense = element_count(&actual->shape) != 0;
     /* A table of pointers has the first axis's stride in it. */
     uint32_t first = kernel->parameters[i].passed_as == AS_POINTERS;
-    if (actual->is_list || is_described(kernel, i))
+    if (actual->is_list || is_described(kernel, i) || element_count(&actual->shape) == 0)
         return true;
-    for (uint32_t axis = actual->shape.rank; dense && axis-- > first;
-         dense *= actual->shape.extents[axis]) {
-        int64_t stride = view_stride(e->ir, &actual->view, axis);
-        /* Scratch holds nothing, so a kernel may take it for dense. */
-        bool is_padded = varies_after(&actual->shape, axis) && mode_of(e->call, i) != MODE_SCRATCH;
-        if (actual->shape.extents[axis] <= 1 || (stride == dense && !is_padded))
+    for (uint32_t axis = actual->shape.rank; axis-- > first;) {
+        if (has_dense_stride(e, actual, axis))
             continue;
-        if (is_padded && !(actual->strides_taken >> axis & 1))
-            return ERROR(e, actual->location,
-                         "'%.*s' is %s, and rows whose length varies are not contiguous; '%s' "
-                         "needs a parameter with '= stride(%s, %u)'",
-                         QUOTE(actual->location),
-                         shape_text(type_of(e->call, i), &actual->shape).text, kernel->name, name,
-                         axis);
         if (e->call->signature->formals[i].syntax->shape.kind == SHAPE_ANY)
             return ERROR(e, actual->location,
                          "'%.*s' is not contiguous, as '%s[...]' of '%s' must be; "
@@ -281,9 +283,10 @@ static bool check_strides(struct elaborator *e, uint32_t i)
                          QUOTE(actual->location), name, kernel->name);
         if (!(actual->strides_taken >> axis & 1))
             return ERROR(e, actual->location,
-                         "'%.*s' has a stride of %" PRId64 " on axis %u, so '%s' "
+                         "'%.*s' has %s on axis %u, so '%s' "
                          "needs a parameter with '= stride(%s, %u)'",
-                         QUOTE(actual->location), stride, axis, kernel->name, name, axis);
+                         QUOTE(actual->location), stride_text(e, &actual->view, axis).text, axis,
+                         kernel->name, name, axis);
     }
     return true;
 }
@@ -303,10 +306,9 @@ static bool check_alignment(struct elaborator *e, uint32_t i, const struct view 
     struct buffer *buffer = buffer_of(e->ir, view);
     raise_alignment(e->ir, view, (uint32_t)alignment);
     int64_t offset = view_offset(e->ir, view) * gk_types[view_type(e->ir, view)].size;
-    bool stays = dynamic_offsets_keep_alignment(e->ir, view, (uint64_t)alignment);
-    if ((offset % alignment == 0 && stays) || element_count(&actual->shape) == 0)
+    if (view_is_aligned(e->ir, view, (uint64_t)alignment) || element_count(&actual->shape) == 0)
         return true;
-    if (!stays)
+    if (buffer->padded || !dynamic_offsets_keep_alignment(e->ir, view, (uint64_t)alignment))
         report_error(e->diagnostics, actual->location,
                      "'%.*s' may start where it is not aligned to %" PRId64 " bytes",
                      QUOTE(actual->location), alignment);

@@ -277,29 +277,24 @@ static bool copy_out(struct elaborator *e, uint32_t i)
     return true;
 }
 
-/* A kernel may take its scratch for dense, so the padding between rows is filled too. */
 static void fill_argument(struct elaborator *e, uint32_t i)
 {
     const struct actual *actual = &e->call->actuals[i];
-    struct view view = mode_of(e->call, i) == MODE_SCRATCH && varies_after(&actual->shape, 0)
-                           ? view_cover(&actual->view)
-                           : actual->view;
-    emit_fill(e->ir, &view, expression_of(e->ir, &actual->value), &e->call->syntax->location)
+    emit_fill(e->ir, &actual->view, expression_of(e->ir, &actual->value),
+              &e->call->syntax->location)
         ->implied = true;
 }
 
-static bool check_setup(struct elaborator *e)
+/* Its setup then depends on the lengths. */
+static bool is_sized(const struct elaborator *e)
 {
-    const struct kernel *kernel = e->call->signature->kernel;
-    for (uint32_t i = 0; has_setup(kernel) && i < kernel->parameter_count; i++) {
-        const struct actual *actual = &e->call->actuals[i];
-        if (is_present_tensor(e->call, i) && varying_axes(&actual->shape))
-            return ERROR(e, actual->location,
-                         "'%s' is set up once, for fixed shapes, but its '%s' would be %s",
-                         kernel->name, kernel->parameters[i].name,
-                         shape_text(type_of(e->call, i), &actual->shape).text);
-    }
-    return true;
+    const struct call *call = e->call;
+    const struct kernel *kernel = call->signature->kernel;
+    bool is = false;
+    for (uint32_t i = 0; has_setup(kernel) && i < kernel->parameter_count; i++)
+        is |= is_present_tensor(call, i) && (varying_axes(&call->actuals[i].shape) ||
+                                             view_map(e->ir, &call->actuals[i].view).array);
+    return is;
 }
 
 static bool emit_call(struct elaborator *e)
@@ -309,7 +304,7 @@ static bool emit_call(struct elaborator *e)
     uint32_t count = signature->kernel->parameter_count, launch;
     struct kernel *variant;
     mark_loaded_defaults(e);
-    if (!infer_shapes(e) || !check_setup(e) || !(call->has_aliases || check_call_overlaps(e)) ||
+    if (!infer_shapes(e) || !(call->has_aliases || check_call_overlaps(e)) ||
         !elaborate_requirements(e))
         return false;
     for (uint32_t i = 0; i < count; i++)
@@ -329,6 +324,7 @@ static bool emit_call(struct elaborator *e)
     op->kernel = variant;
     op->launch = launch;
     op->has_aliases = call->has_aliases;
+    op->is_sized = is_sized(e);
     op->states_stride = call->states_stride;
     op->effect = signature->effect != NULL;
     op->is_unrepeatable = signature->unrepeatable != NULL;

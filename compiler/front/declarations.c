@@ -201,10 +201,10 @@ static bool describe_tensor(struct elaborator *e, const struct statement *s, str
         !((has_origin && buffer->kind == GKRT_KIND_CONST && s->shape.kind == SHAPE_ANY) ||
           evaluate_declared_shape(e, s, buffer->kind == GKRT_KIND_SCALAR, form)))
         return false;
-    if (buffer->kind != KIND_TEMP && varying_axes(&form->shape))
+    if (buffer->kind == GKRT_KIND_CONST && varying_axes(&form->shape))
         return ERROR(e, &s->name.location,
-                     "'%s' would be %s, but only a temporary's shape can depend on a scalar; "
-                     "declare its largest shape, and use a view such as '%s[:n]'",
+                     "'%s' would be %s, but a const has one shape; declare its largest, and use "
+                     "a view such as '%s[:n]'",
                      form->name, shape_text(form->type, &form->shape).text, form->name);
     buffer->type = (uint8_t)form->type;
     buffer->has_home = s->place.kind.name != NULL;
@@ -247,7 +247,7 @@ static bool limit_scalar(struct elaborator *e, const struct statement *s, struct
                      scalar->name, least, end - 1);
     *bounds = (struct interval){least, end - 1};
     POOL_PUSH(e->pool, e->module->context->scalar_bounds,
-              (struct scalar_bound){e->module->tensor_count, least, end - 1});
+              (struct scalar_bound){e->module->tensor_count, least, end - 1, s->value != NULL});
     return true;
 }
 
@@ -268,13 +268,16 @@ bool declare_tensor(struct elaborator *e, const struct statement *s)
     uint32_t index = may_repeat ? add_shared_constant(e, buffer, &form.shape)
                                 : add_buffer(e->module, buffer, &form.shape);
     if (buffer.kind == GKRT_KIND_SCALAR) {
+        struct gk_number planned = s->targets.first && !s->value
+                                       ? gk_integer(bounds.most)
+                                       : gk_load_number(form.type, buffer.data);
+        apply_setting(e, s->name.name, form.type, s->targets.first ? &bounds : NULL, &planned);
         uint32_t scalar = add_scalar(e->module, &e->module->buffers.items[index],
-                                     s->targets.first ? &bounds : NULL);
+                                     s->targets.first ? &bounds : NULL, planned);
         if (s->targets.first)
             run_size_of(e->module, scalar, form.name); /* so that messages call it that */
         symbol->kind = SYMBOL_NUMBER;
-        symbol->value =
-            (struct value){.expression = scalar, .number = gk_load_number(form.type, buffer.data)};
+        symbol->value = (struct value){.expression = scalar, .number = planned};
         set_type(&symbol->value, form.type, class_of(form.type) == COMPLEXES ? STRONG : DECLARED);
         return true;
     }

@@ -47,7 +47,7 @@ bool collect_def_result(struct elaborator *e, struct call *call, uint32_t i,
     gkrt_type type = view_type(e->ir, &actual->view);
     gkrt_type wanted_type = call->signature->formals[i].open_type ? type : p->type;
     struct shape shape = view_shape(&actual->view), wanted = actual->known ? actual->shape : shape;
-    if (type != wanted_type || !same_shape(&shape, &wanted))
+    if (type != wanted_type || !match_shapes(e->ir, &call->syntax->location, &shape, &wanted))
         return ERROR(e, p->location, "the body makes '%s' %s, but it must be %s", p->name,
                      shape_text(type, &shape).text, shape_text(wanted_type, &wanted).text);
     return element_count(&shape) == 0 || is_exchanged ||

@@ -1,7 +1,10 @@
-/* The values that -D gives to params. */
+/* The values that -D gives to params, and those that --set plans for. */
+#include <inttypes.h>
+
 #include "compiler/front/evaluate.h"
 #include "compiler/front/scope.h"
 #include "compiler/front/statements.h"
+#include "compiler/tensors/scalar_text.h"
 
 struct define {
     const struct name *name;
@@ -21,6 +24,53 @@ bool read_defines(struct elaborator *e)
     return true;
 }
 
+static bool names_scalar(const char *setting, const char *name)
+{
+    return strncmp(setting, name, strlen(name)) == 0 && setting[strlen(name)] == '=';
+}
+
+void apply_setting(struct elaborator *e, const struct name *name, gkrt_type type,
+                   const struct interval *bounds, struct gk_number *planned)
+{
+    EACH(setting, e->options->settings) {
+        unsigned char bytes[GK_MAX_ELEMENT_SIZE];
+        if (!names_scalar(*setting, name->text))
+            continue;
+        const char *text = strchr(*setting, '=') + 1;
+        struct diagnostics *d = e->options->checks_settings ? e->diagnostics : SILENTLY;
+        struct gk_number given = parse_scalar(text, type, bytes)
+                                     ? gk_load_number(type, bytes)
+                                     : (struct gk_number){.kind = GK_FAULT};
+        if (given.kind == GK_FAULT && class_of(type) != COMPLEXES)
+            report_error(d, NULL, "--set: '%s' is %s, and '%s' is no value of that type",
+                         name->text, gk_types[type].name, text);
+        else if (bounds && (given.integer < bounds->least || given.integer > bounds->most))
+            report_error(d, NULL, "--set: '%s' must be from %" PRId64 " to %" PRId64 ", not %s",
+                         name->text, bounds->least, bounds->most, text);
+        else if (given.kind != GK_FAULT)
+            *planned = given;
+    }
+}
+
+static bool check_settings_used(struct elaborator *e)
+{
+    EACH(setting, e->options->settings) {
+        struct suggestion suggestion = {.typed =
+                                            pool_copy(e->pool, *setting, strcspn(*setting, "="))};
+        bool is_known = !e->options->checks_settings;
+        EACH(buffer, e->module->buffers)
+            if (buffer->kind == GKRT_KIND_SCALAR) {
+                is_known |= names_scalar(*setting, buffer->name);
+                consider_name(&suggestion, buffer->name);
+            }
+        if (!is_known)
+            return ERROR(
+                e, NULL, "--set %s: the graph has no scalar of that name%s", suggestion.typed,
+                suggestion.best ? suggestion_text(&suggestion) : "; a param is given with -D");
+    }
+    return true;
+}
+
 bool check_defines_used(struct elaborator *e)
 {
     EACH(define, e->defines) {
@@ -33,7 +83,7 @@ bool check_defines_used(struct elaborator *e)
                          suggestion.best ? suggestion_text(&suggestion)
                                          : "; a scalar is given with --set");
     }
-    return true;
+    return check_settings_used(e);
 }
 
 bool apply_define(struct elaborator *e, const struct name *name, struct value *value)

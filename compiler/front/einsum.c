@@ -73,9 +73,10 @@ static bool order_axes(struct elaborator *e, struct contraction *c)
     return !ends_kept || append(e, c, c->letters.at, c->output.at[kept - 1]);
 }
 
-static bool may_meet(const struct shape *a, uint32_t i, const struct shape *b, uint32_t k)
+static bool may_meet(struct elaborator *e, const struct shape *a, uint32_t i, const struct shape *b,
+                     uint32_t k)
 {
-    return same_axis(a, i, b, k) || a->extents[i] == 1 || b->extents[k] == 1;
+    return axes_may_match(e->ir, a, i, b, k) || a->extents[i] == 1 || b->extents[k] == 1;
 }
 
 static bool measure_space(struct elaborator *e, struct contraction *c)
@@ -83,16 +84,17 @@ static bool measure_space(struct elaborator *e, struct contraction *c)
     for (; c->letters.at[c->space.rank]; c->space.rank++)
         c->space.extents[c->space.rank] = 1;
     for (uint32_t i = 0; i < c->count; i++) {
-        const struct array *operand = &c->operands[i];
+        struct array *operand = &c->operands[i];
         if (strlen(c->inputs[i].at) != operand->shape.rank)
             return ERROR(e, operand->location, "this is %s, but einsum gives it the axes '%s'",
                          shape_text(operand->type, &operand->shape).text, c->inputs[i].at);
         for (uint32_t k = 0; k < operand->shape.rank; k++) {
             uint32_t axis = axis_of(c, c->inputs[i].at[k]);
-            if (!may_meet(&operand->shape, k, &c->space, axis))
+            if (!may_meet(e, &operand->shape, k, &c->space, axis))
                 return ERROR(e, operand->location, "'%c' has length %s here, and %s before",
                              c->inputs[i].at[k], axis_text(&operand->shape, k).text,
                              axis_text(&c->space, axis).text);
+            adopt_length(e->ir, operand, k, &c->space, axis);
             if (operand->shape.extents[k] != 1)
                 copy_axis(&c->space, axis, &operand->shape, k);
         }
@@ -150,9 +152,9 @@ static bool read_matmul(struct elaborator *e, struct contraction *c)
     const struct shape *a = &c->operands[0].shape, *b = &c->operands[1].shape;
     if (MIN(a->rank, b->rank) == 0 || MAX(a->rank, b->rank) > MOST_BATCH_AXES + 2)
         return ERROR(e, c->location, "'@' takes tensors with 1 to %d axes", MOST_BATCH_AXES + 2);
-    bool fits = same_axis(a, a->rank - 1, b, MAX(b->rank, 2) - 2);
+    bool fits = axes_may_match(e->ir, a, a->rank - 1, b, MAX(b->rank, 2) - 2);
     for (uint32_t k = 3; k <= MIN(a->rank, b->rank); k++)
-        fits &= may_meet(a, a->rank - k, b, b->rank - k);
+        fits &= may_meet(e, a, a->rank - k, b, b->rank - k);
     if (!fits)
         return ERROR(e, c->location, "the shapes %s and %s cannot be multiplied",
                      extents_text(a).text, extents_text(b).text);

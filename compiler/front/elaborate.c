@@ -5,6 +5,7 @@
 #include "compiler/front/evaluate.h"
 #include "compiler/front/scope.h"
 #include "compiler/front/statements.h"
+#include "compiler/ir/exact_boxes.h"
 
 void note_top_level_work(struct elaborator *e, const struct location *location)
 {
@@ -81,8 +82,10 @@ bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
     setrlimit(RLIMIT_STACK, &stack);
     close_swap_scope(&top_level);
     finish_aliases(&aliases);
-    ok = ok && check_defines_used(&e) && settle_main(&e) &&
-         fit_buffers_to_views(module, e.diagnostics);
+    ok = ok && check_defines_used(&e) && settle_main(&e);
+    if (ok)
+        complete_buffers(&ir);
+    ok = ok && fit_buffers_to_views(module, e.diagnostics);
     free(scopes.bindings.items);
     return ok && e.diagnostics->errors == 0;
 }

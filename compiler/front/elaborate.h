@@ -8,6 +8,8 @@
 
 struct elaborate_options {
     string_list defines;      /* NAME=VALUE */
+    string_list settings;     /* the same for scalars: the values to plan for */
+    bool checks_settings;     /* no run will */
     string_list include_dirs; /* searched for imports */
     const char *weights;      /* the folder of external constants' files; NULL: the graph's */
     bool skips_values; /* constants in files are checked but not read, and count as supplied */

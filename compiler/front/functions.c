@@ -40,7 +40,8 @@ void settle_function_call(struct elaborator *e, struct op *op)
     workspace->name = pool_format(e->pool, "%s.workspace", op->name);
     workspace->alignment = GKP_WORKSPACE_ALIGNMENT;
     /* A workspace's size is only a bound, so it does not count as memory traffic. */
-    op->bytes -= (double)workspace->size;
+    struct shape shape = tensor_shape(e->module, access->buffer);
+    op->bytes -= (double)workspace->size * planned_share(&shape);
     if (workspace->size == 0)
         access->buffer = NONE;
     /* Host code cannot be given a value that the GPU has yet to find. */

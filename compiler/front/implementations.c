@@ -62,8 +62,8 @@ struct factor {
     struct letters letters;
     struct view view;
     bool has_view;
-    int64_t extents[GKRT_MAX_RANK], strides[GKRT_MAX_RANK];
-    unsigned varying; /* a bit for each such axis */
+    struct shape shape;
+    uint64_t strides[GKRT_MAX_RANK]; /* their fingerprints */
 };
 
 struct search {
@@ -71,17 +71,17 @@ struct search {
     struct contraction *c;
     gkrt_type type;
     struct factor factors[TENSORS];
-    size_t loops; /* how many of the result's first letters are looped over */
+    struct letters fixed; /* the result's letters whose lengths do not vary */
+    size_t loops;         /* how many of those are looped over */
     const struct implementation *found;
     bool swaps;
 };
 
 static struct factor dense_factor(struct letters letters, const struct shape *shape)
 {
-    struct factor factor = {.letters = letters, .varying = varying_axes(shape)};
-    struct index_map dense = dense_map(shape);
-    memcpy(factor.extents, shape->extents, sizeof factor.extents);
-    memcpy(factor.strides, dense.steps, sizeof factor.strides);
+    struct factor factor = {.letters = letters, .shape = *shape};
+    for (uint32_t axis = 0; axis < shape->rank; axis++)
+        factor.strides[axis] = fingerprint_of_count(shape, axis + 1);
     return factor;
 }
 
@@ -95,20 +95,21 @@ static struct factor factor_of(const struct search *s, struct letters letters,
         term->node.map.offset || term->node.map.start || term->view->rank != array->shape.rank)
         return dense;
     struct shape shape = view_shape(term->view);
+    struct index_map map = view_map(s->e->ir, term->view);
     own.view = *term->view;
-    own.varying = varying_axes(&shape);
+    own.shape = shape;
+    if (map.array != term->node.map.array)
+        return dense;
     for (uint32_t axis = 0; axis < shape.rank; axis++) {
         int64_t extent = array->shape.extents[axis];
         uint32_t k = 0;
-        while (k < shape.rank &&
-               (own.letters.at[k] || !same_axis(&shape, k, &array->shape, axis) ||
-                (extent > 1 && view_stride(s->e->ir, &own.view, k) != term->node.map.steps[axis])))
+        while (k < shape.rank && (own.letters.at[k] || !same_axis(&shape, k, &array->shape, axis) ||
+                                  (extent > 1 && map.steps[k] != term->node.map.steps[axis])))
             k++;
         if (k == shape.rank)
             return dense;
         own.letters.at[k] = letters.at[axis];
-        own.extents[k] = extent;
-        own.strides[k] = view_stride(s->e->ir, &own.view, k);
+        own.strides[k] = fingerprint_of_step(&map, k);
     }
     return own;
 }
@@ -116,14 +117,14 @@ static struct factor factor_of(const struct search *s, struct letters letters,
 /* Where the letter stands among those that are looped over, or NULL. */
 static const char *find_loop(const struct search *s, char letter)
 {
-    return memchr(s->c->output.at, letter, s->loops);
+    return memchr(s->fixed.at, letter, s->loops);
 }
 
 /* A call sees neither an axis that is looped over nor one that is broadcast. */
 static bool is_passed(const struct search *s, const struct factor *factor, size_t axis)
 {
     char letter = factor->letters.at[axis];
-    return !find_loop(s, letter) && factor->extents[axis] == extent_of(s->c, letter);
+    return !find_loop(s, letter) && factor->shape.extents[axis] == extent_of(s->c, letter);
 }
 
 /* The kernel's letter for each of the contraction's, and the other way round. */
@@ -131,18 +132,32 @@ struct renaming {
     char to[UINT8_MAX + 1], from[UINT8_MAX + 1];
 };
 
+static bool takes_type(const struct implementation *implementation, int role, gkrt_type type)
+{
+    const struct signature *signature = implementation->signature;
+    uint32_t i = implementation->formals[role], generic = signature->formals[i].type_parameter;
+    return generic == NONE ? signature->kernel->parameters[i].type == type
+                           : allows_type(signature->syntax, generic, type);
+}
+
+static bool has_type(const struct search *s)
+{
+    EACH(implementation, s->e->implementations)
+        if (!implementation->signature->broken && takes_type(implementation, RESULT, s->type))
+            return true;
+    return false;
+}
+
 static bool fits(const struct search *s, int role, const struct factor *factor, struct renaming *r)
 {
     const struct signature *signature = s->found->signature;
     const struct formal *formal = &signature->formals[s->found->formals[role]];
     const char *wanted = s->found->letters[role].at;
-    if ((formal->type_parameter == NONE
-             ? signature->kernel->parameters[s->found->formals[role]].type != s->type
-             : !allows_type(signature->syntax, formal->type_parameter, s->type)) ||
+    if (!takes_type(s->found, role, s->type) ||
         (formal->align && (s->loops || (factor->has_view && !is_whole(s->e->ir, &factor->view)))))
         return false;
     size_t left = strlen(wanted);
-    int64_t dense = 1;
+    uint64_t dense = 1;
     for (size_t axis = strlen(factor->letters.at); axis-- > 0;) {
         if (!is_passed(s, factor, axis))
             continue;
@@ -154,11 +169,10 @@ static bool fits(const struct search *s, int role, const struct factor *factor, 
             return false;
         *to = wanted[left];
         *from = factor->letters.at[axis];
-        if (factor->extents[axis] > 1 &&
-            (factor->strides[axis] != dense || factor->varying >> axis > 1) &&
+        if (factor->shape.extents[axis] > 1 && factor->strides[axis] != dense &&
             !takes_stride(signature, s->found->formals[role], (int64_t)left))
             return false;
-        dense *= factor->extents[axis];
+        dense *= fingerprint_of_axis(&factor->shape, (uint32_t)axis);
     }
     return left == 0;
 }
@@ -170,9 +184,7 @@ static bool find_kernel(struct search *s)
         struct renaming renaming = {0};
         s->found = &s->e->implementations.items[i / 2];
         s->swaps = i % 2 == 0;
-        if (!s->found->signature->broken &&
-            !(varying_axes(&s->c->space) && has_setup(s->found->signature->kernel)) &&
-            fits(s, 0, &s->factors[s->swaps], &renaming) &&
+        if (!s->found->signature->broken && fits(s, 0, &s->factors[s->swaps], &renaming) &&
             fits(s, 1, &s->factors[!s->swaps], &renaming) &&
             fits(s, RESULT, &s->factors[RESULT], &renaming))
             return true;
@@ -184,7 +196,7 @@ static int64_t count_calls(const struct search *s)
 {
     int64_t calls = 1;
     for (size_t i = 0; i < s->loops; i++)
-        calls *= extent_of(s->c, s->c->output.at[i]);
+        calls *= extent_of(s->c, s->fixed.at[i]);
     return calls;
 }
 
@@ -192,9 +204,10 @@ static int64_t count_calls(const struct search *s)
 static bool search(struct search *s)
 {
     const struct contraction *c = s->c;
-    for (; s->loops <= strlen(c->output.at) && count_calls(s) <= MOST_CALLS &&
-           !(s->factors[RESULT].varying & ((1U << s->loops) - 1));
-         s->loops++)
+    for (size_t i = 0, count = 0; c->output.at[i]; i++)
+        if (!s->factors[RESULT].shape.lengths[i])
+            s->fixed.at[count++] = c->output.at[i];
+    for (; s->loops <= strlen(s->fixed.at) && count_calls(s) <= MOST_CALLS; s->loops++)
         for (unsigned copied = 0; copied < 4; copied++) {
             for (int i = 0; i < 2; i++)
                 s->factors[i] = copied >> i & 1 ? dense_factor(c->inputs[i], &c->operands[i].shape)
@@ -208,8 +221,8 @@ static bool search(struct search *s)
 static struct view view_for_call(const struct search *s, const struct factor *factor, int64_t call)
 {
     int64_t indices[GKRT_MAX_RANK] = {0};
-    for (size_t i = s->loops; i-- > 0; call /= extent_of(s->c, s->c->output.at[i]))
-        indices[i] = call % extent_of(s->c, s->c->output.at[i]);
+    for (size_t i = s->loops; i-- > 0; call /= extent_of(s->c, s->fixed.at[i]))
+        indices[i] = call % extent_of(s->c, s->fixed.at[i]);
     struct view view = factor->view;
     view.rank = 0;
     for (uint32_t k = 0; k < factor->view.rank; k++) {
@@ -219,7 +232,7 @@ static struct view view_for_call(const struct search *s, const struct factor *fa
             view.axes[view.rank++] = axis;
             continue;
         }
-        view.lo[axis] += loop && factor->extents[k] > 1 ? indices[loop - s->c->output.at] : 0;
+        view.lo[axis] += loop && factor->shape.extents[k] > 1 ? indices[loop - s->fixed.at] : 0;
         view.hi[axis] = view.lo[axis] + 1;
     }
     return view;
@@ -256,15 +269,76 @@ static bool choose_product_view(struct search *s, struct target *target, const s
     return target->is_written = true;
 }
 
-/* A library may leave its result alone if there is nothing to sum, and may have to be set up anew
- * for each size. */
-static bool suits_a_call(struct ir_builder *ir, const struct shape *space)
+static bool begins_like_result(const struct contraction *c, int i)
 {
-    bool suits = element_count(space) > 0 && !shape_uses_loop_index(ir->module, space);
-    for (uint32_t axis = 0; axis < space->rank; axis++)
-        suits &= !space->lengths[axis] ||
-                 range_of(ir->module, space->lengths[axis]->expression).least > 0;
-    return suits;
+    const struct shape *shape = &c->operands[i].shape;
+    return strncmp(c->inputs[i].at, c->output.at, 2) == 0 &&
+           same_axis(shape, 0, &c->space, axis_of(c, c->output.at[0])) &&
+           same_axis(shape, 1, &c->space, axis_of(c, c->output.at[1])) &&
+           strcspn(c->inputs[i].at + 2, (char[]){c->output.at[0], c->output.at[1], 0}) ==
+               shape->rank - 2;
+}
+
+/* No calls can be made for each index of an axis that varies. So where a result has more axes than
+ * a batch of matrices, its first two become one. */
+static bool can_join_axes(const struct contraction *c, const struct shape *shape)
+{
+    bool can = shape->rank > 3 && (varying_axes(shape) & ((1U << (shape->rank - 2)) - 1));
+    for (int i = 0; can && i < 2; i++)
+        can = begins_like_result(c, i) ||
+              !strpbrk(c->inputs[i].at, (char[]){c->output.at[0], c->output.at[1], 0});
+    return can;
+}
+
+static void drop_first_letter(struct letters *letters)
+{
+    memmove(letters->at, letters->at + 1, strlen(letters->at));
+}
+
+static bool is_transposed(const struct term *term, uint32_t last)
+{
+    return term->view ? term->node.map.steps[last - 1] == 1
+                      : term->node.input_count > 0 && is_transposed(term->inputs[0], last);
+}
+
+static bool join_first_axes(struct search *s, struct array *array, struct letters *letters)
+{
+    struct ir_builder *ir = s->e->ir;
+    struct shape order = {.rank = array->shape.rank}, joined = {1, .extents = {-1}};
+    uint32_t last = order.rank - 1;
+    for (uint32_t axis = 0; axis <= last; axis++)
+        order.extents[axis] = axis + 1 < last ? axis : 2 * last - 1 - axis;
+    if (last > 2 && is_transposed(array->term, last)) {
+        char moved = letters->at[last];
+        letters->at[last] = letters->at[last - 1];
+        letters->at[last - 1] = moved;
+        if (!transpose_array(ir, array->location, array, order))
+            return false;
+    }
+    for (uint32_t axis = 2; axis <= last; axis++)
+        copy_axis(&joined, joined.rank++, &array->shape, axis);
+    drop_first_letter(letters);
+    const struct view *view = view_of_array(ir, array);
+    return ((view && is_contiguous(ir, view)) ||
+            (promote_array(ir, array, s->type) &&
+             store_anew(ir, array, s->type, &(struct view){0}))) &&
+           reshape_array(ir, array->location, array, joined);
+}
+
+static bool call_with_joined_axes(struct search *s, const struct shape *shape, struct array *result)
+{
+    const struct contraction *c = s->c;
+    struct contraction joined = *c;
+    for (int i = 0; i < 2; i++) {
+        if (!begins_like_result(c, i))
+            continue;
+        if (!join_first_axes(s, &joined.operands[i], &joined.inputs[i]))
+            return false;
+        copy_axis(&joined.space, axis_of(c, c->output.at[1]), &joined.operands[i].shape, 0);
+    }
+    drop_first_letter(&joined.output);
+    return call_implementation(s->e, &joined, NULL, result) &&
+           (!result->term || reshape_array(s->e->ir, c->location, result, *shape));
 }
 
 bool call_implementation(struct elaborator *e, struct contraction *c, struct target *target,
@@ -276,8 +350,14 @@ bool call_implementation(struct elaborator *e, struct contraction *c, struct tar
         copy_axis(&shape, shape.rank, &c->space, axis_of(c, c->output.at[shape.rank]));
     s.factors[RESULT] = dense_factor(c->output, &shape);
     result->term = NULL;
-    if (c->count != 2 || !suits_a_call(e->ir, &c->space) || !c->operands[0].term ||
-        !c->operands[1].term || !search(&s))
+    /* The host would have to drive a loop whose index reached a library. */
+    if (c->count != 2 || element_count(&c->space) == 0 ||
+        shape_uses_loop_index(e->module, &c->space) || !c->operands[0].term || !c->operands[1].term)
+        return true;
+    bool is_found = search(&s);
+    if ((is_found ? s.loops > 0 : has_type(&s)) && can_join_axes(c, &shape))
+        return call_with_joined_axes(&s, &shape, result);
+    if (!is_found)
         return true;
     for (int i = 0; i < 2; i++)
         if (!s.factors[i].has_view &&

@@ -245,31 +245,32 @@ static bool asks_for_stride(const struct expression *x)
             (x->kind == EXPR_BINARY && (asks_for_stride(x->first) || asks_for_stride(x->second))));
 }
 
-/* A number that equals the stride may be there by chance: as one of the view's lengths or a
- * product of them, or because the graph does not show the stride of a padded temporary. A trial
- * of CUDA code later confirms what passes here. */
-static bool is_told(const struct implicit_call *c, const struct given *view, int64_t stride,
-                    bool is_padded)
+/* A number that equals the stride may be there by chance, as one of the view's lengths or a
+ * product of them. A trial of CUDA code later confirms what passes here. */
+static bool is_told(const struct implicit_call *c, const struct given *view, uint64_t stride)
 {
     struct shape shape = view_shape(&view->view);
-    int64_t bytes = stride * gk_types[view_type(c->e->ir, &view->view)].size;
-    bool is_hidden = is_padded && buffer_of(c->e->ir, &view->view)->padded, is_a_length = false;
+    uint64_t bytes = stride * gk_types[view_type(c->e->ir, &view->view)].size;
+    bool is_a_length = false;
     unsigned equal = 0;
     EACH(given, c->given.givens) {
-        int64_t number = given->value.number.integer;
-        if (given->kind != GIVEN_NUMBER || given->value.real || given->value.expression != NONE ||
-            (number != stride && number != bytes))
+        if (given->kind != GIVEN_NUMBER || given->value.real)
+            continue;
+        uint64_t number = given->value.expression == NONE
+                              ? (uint64_t)given->value.number.integer
+                              : facts_about(c->e->module, given->value.expression).fingerprint;
+        if (number != stride && number != bytes)
             continue;
         if (asks_for_stride(given->syntax))
             return true;
         equal++;
         for (uint32_t first = 0; first < shape.rank; first++) {
-            int64_t product = 1;
-            for (uint32_t axis = first; axis < shape.rank && !shape.lengths[axis]; axis++)
-                is_a_length |= (product *= shape.extents[axis]) == number;
+            uint64_t product = 1;
+            for (uint32_t axis = first; axis < shape.rank; axis++)
+                is_a_length |= (product *= fingerprint_of_axis(&shape, axis)) == number;
         }
     }
-    return !is_hidden && equal > is_a_length;
+    return equal > is_a_length;
 }
 
 /* A kernel that is not told a view's stride takes it for dense, and would leave the view. */
@@ -277,22 +278,22 @@ static bool check_strides(const struct implicit_call *c, const struct given *giv
 {
     const struct location *at = &given->syntax->location;
     struct shape shape = view_shape(&given->view);
-    int64_t dense = element_count(&shape) != 0;
+    struct index_map map = view_map(c->e->ir, &given->view);
+    uint64_t dense = element_count(&shape) != 0;
     if (view_slides(&given->view))
         return ERROR(c->e, at,
                      "'%.*s' both moves and changes its length, so '%s' needs a declaration; or "
                      "pass the whole tensor, and the offset",
                      QUOTE(at), c->given.syntax->word.name->text);
-    for (uint32_t axis = shape.rank; dense && axis-- > 0; dense *= shape.extents[axis]) {
-        int64_t stride = view_stride(c->e->ir, &given->view, axis);
-        bool is_padded = varies_after(&shape, axis);
-        if (shape.extents[axis] > 1 && (stride != dense || is_padded) &&
-            !is_told(c, given, stride, is_padded))
+    for (uint32_t axis = shape.rank; dense && axis-- > 0;
+         dense *= fingerprint_of_axis(&shape, axis)) {
+        uint64_t stride = fingerprint_of_step(&map, axis);
+        if (shape.extents[axis] > 1 && stride != dense && !is_told(c, given, stride))
             return ERROR(c->e, at,
-                         "'%.*s' has a stride of %" PRId64 " on axis %u, which no argument tells "
-                         "'%s'; pass 'stride(%.*s, %u)'%s",
-                         QUOTE(at), stride, axis, c->given.syntax->word.name->text, QUOTE(at), axis,
-                         is_padded ? "" : ", or whole rows, or a copy");
+                         "'%.*s' has %s on axis %u, which no argument tells '%s'; pass "
+                         "'stride(%.*s, %u)', or whole rows, or a copy",
+                         QUOTE(at), stride_text(c->e, &given->view, axis).text, axis,
+                         c->given.syntax->word.name->text, QUOTE(at), axis);
         dense = shape.extents[axis] > 1 ? stride : dense;
     }
     return true;

@@ -123,28 +123,35 @@ static bool take_tensor_index(struct elaborator *e, const struct expression *ite
                               struct indexer *n)
 {
     struct array index[2];
-    int64_t extent = view_shape(&n->view).extents[n->axis],
-            stride = view_stride(e->ir, &n->view, n->axis);
-    if (n->view.lengths[n->view.axes[n->axis++]])
-        return ERROR(e, &item->location,
-                     "a tensor cannot index an axis whose length varies; index the tensor that it "
-                     "is a part of");
+    struct shape shape = view_shape(&n->view);
+    uint32_t axis = n->axis++, length = length_of(e->module, &shape, axis),
+             stride = present_stride(e->ir, &n->view, axis);
     if (!evaluate_array(e, item, index))
         return false;
     if (class_of(index->type) != INTEGERS)
         return ERROR(e, &item->location, "an index is an integer, and this is %s%s",
                      gk_types[index->type].name,
                      index->type == GKRT_BOOL ? "; where(...) chooses by a mask" : "");
-    if (extent == 0 && element_count(&index->shape) > 0)
+    uint32_t one = integer_expression(e->module, 1),
+             count = count_of_axes(e->module, &index->shape, ~0U);
+    if (element_count(&index->shape) > 0 &&
+        (shape.extents[axis] == 0 ||
+         !require_at_most(e->ir, operation_on(e->module->context, GKP_MINIMUM, count, one), 0,
+                          length, &item->location, "'%.*s' indexes an axis of length 0",
+                          QUOTE(&item->location))))
         return ERROR(e, &item->location, "this indexes an axis of length 0");
     if ((index->type == GKRT_U64 && !apply_integer(e, index, OP_MINIMUM, INT64_MAX)) ||
         !cast_array(e->ir, index, GKRT_I64) ||
-        !require_index(e->ir, index, extent, &item->location))
+        !require_index(e->ir, index, length, &item->location))
         return false;
-    struct node bound = {OP_BOUND, GKRT_I64, .bits = extent};
-    index->term = new_term(e->ir, bound, index->term, NULL, NULL);
+    struct node bound = {OP_BOUND, GKRT_I64, .bits = shape.extents[axis]},
+                present = {OP_VALUE, GKRT_I64, .source = length, .bits = GKRT_I64};
+    index->term =
+        new_term(e->ir, bound, index->term,
+                 shape.lengths[axis] ? new_term(e->ir, present, NULL, NULL, NULL) : NULL, NULL);
     index[1] = n->offsets;
-    if ((stride != 1 && !apply_integer(e, index, OP_MULTIPLY, stride)) ||
+    if ((stride != one && !combine_arrays(e->ir, &item->location, OP_MULTIPLY, *index,
+                                          array_of_size(e->ir, stride, &item->location), index)) ||
         (n->offsets.term && !apply_to_arrays(e->ir, &item->location, OP_ADD, index)))
         return false;
     n->offsets = index[0];
@@ -215,6 +222,7 @@ bool index_array(struct elaborator *e, const struct expression *x, struct array 
     if (is_view ? !evaluate_view(e, x->first, &n.view)
                 : !evaluate_array(e, x->first, array) || !put_in_memory(e->ir, array, &n.view))
         return false;
+    n.map.array = view_map(e->ir, &n.view).array;
     struct array whole = is_view ? (struct array){.type = view_type(e->ir, &n.view)} : *array;
     if (!take_items(e, x, &n) || (n.offsets.term && !insert_gathered_axes(e, &x->location, &n)))
         return false;

@@ -22,6 +22,7 @@ struct loop {
     struct value count;      /* of passes; for a `while`, the most that there may be */
     struct condition condition;
     uint32_t start, end; /* the expressions around its `..` */
+    uint32_t past;       /* the greatest index, plus one step */
     uint8_t depth;       /* of its body among the plan's blocks; 0 for passes that need no loop */
 };
 
@@ -69,18 +70,26 @@ static bool clamp_index(struct elaborator *e, const struct loop *loop, struct va
                     index));
 }
 
+static bool find_index(struct elaborator *e, const struct loop *loop, uint32_t variable,
+                       int64_t phase, struct value *index)
+{
+    struct value passes = integer_value(0);
+    passes.expression = variable;
+    *index = loop->first;
+    return !loop->syntax->name.name ||
+           (advance(e, loop, passes, index) && advance(e, loop, integer_value(phase), index) &&
+            clamp_index(e, loop, index));
+}
+
 /* Elaborates one copy of the body. `variable` counts the passes of earlier rounds, and may be NONE.
  */
 static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32_t variable,
                            int64_t phase)
 {
     const struct statement *s = loop->syntax;
-    struct value index = loop->first, passes = integer_value(0);
+    struct value index, passes = integer_value(0);
     passes.expression = variable;
-    if ((s->name.name &&
-         (!advance(e, loop, passes, &index) || !advance(e, loop, integer_value(phase), &index) ||
-          !clamp_index(e, loop, &index))) ||
-        !enter_pass(e, loop, index, passes, phase))
+    if (!find_index(e, loop, variable, phase, &index) || !enter_pass(e, loop, index, passes, phase))
         return false;
     open_scope(e);
     set_type(&index, GKRT_I64, WEAK);
@@ -88,8 +97,9 @@ static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32
         declare_number(e, &s->name, index);
     const struct inequality *outer = e->ir->facts;
     struct inequality lower = {loop->start, expression_of(e->ir, &index), 0, outer},
-                      upper = {lower.larger, loop->end, 1, &lower};
-    e->ir->facts = s->name.name ? &upper : outer;
+                      upper = {lower.larger, loop->end, 1, &lower},
+                      last = {lower.larger, loop->past, llabs(loop->step), &upper};
+    e->ir->facts = !s->name.name ? outer : llabs(loop->step) > 1 ? &last : &upper;
     bool ok = elaborate_list(e, s->body);
     e->ir->facts = outer;
     close_scope(e);
@@ -145,7 +155,7 @@ static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unro
     int64_t most = range_of_value(e->ir, &count).most;
     struct control control = {{NONE, NONE}, .variable = NONE};
     if (s->name.name && most > 1)
-        control.variable = add_loop_index(e->module, most - 1);
+        control.variable = add_loop_index(e->module, expression_of(e->ir, &count));
     if ((control.bodies[0] = begin_body(e->ir, &s->location)) == NONE)
         return false;
     struct swap_scope scope = {e->ir, e->swap_scope, .block = e->ir->block};
@@ -166,6 +176,11 @@ static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unro
                                         integer_value(*length), &count)))
         return false;
     control.step = *length;
+    struct value index;
+    if (unrolls && *length == 1 && !c.has_test && control.variable != NONE &&
+        find_index(e, loop, control.variable, 0, &index))
+        control.counts = (struct counts){expression_of(e->ir, &index), loop->start, loop->past,
+                                         llabs(loop->step)};
     if (!c.has_test && range_of_value(e->ir, &count).least > 0)
         control.flags = NEVER_SKIPPED;
     bool is_branch = !unrolls && most <= 1 && !control.flags;
@@ -259,6 +274,9 @@ static bool take_steps(struct elaborator *e, struct loop *loop)
     if (loop->step > 1 && !combine(e->ir, location, GKP_CEILING_DIVIDE, loop->count,
                                    integer_value(loop->step), &loop->count))
         return false;
+    loop->past = loop->step == 1 ? loop->end
+                                 : add_multiple_of(e->module, loop->start, loop->step,
+                                                   expression_of(e->ir, &loop->count));
     if (!loop->syntax->backwards)
         return true;
     bool ok = combine(e->ir, location, GKP_SUBTRACT, loop->count, integer_value(1), &skipped) &&

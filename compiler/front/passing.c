@@ -142,8 +142,7 @@ static bool is_aligned(const struct elaborator *e, const struct actual *actual, 
 {
     const struct view *view = &actual->view;
     int64_t size = gk_types[view_type(e->ir, view)].size;
-    bool is = view_offset(e->ir, view) * size % bytes == 0 &&
-              dynamic_offsets_keep_alignment(e->ir, view, (uint64_t)bytes);
+    bool is = view_is_aligned(e->ir, view, (uint64_t)bytes);
     for (uint32_t axis = 0; axis < view->rank; axis++)
         is &= actual->shape.extents[axis] == 1 ||
               (axis == last ? view_stride(e->ir, view, axis) == 1
@@ -301,6 +300,9 @@ static bool describe(struct elaborator *e, uint32_t i, struct gkp_passing *p)
     enum passed_as as = e->call->signature->kernel->parameters[i].passed_as;
     if (as != AS_ADDRESS && varying_axes(&actual->shape))
         return report_unfit(e, i, "its shape varies");
+    if (as != AS_ADDRESS && !actual->is_list &&
+        (actual->view.redrawn || buffer_of(e->ir, &actual->view)->padded))
+        return report_unfit(e, i, "it is part of a tensor whose shape varies; copy it first");
     if (as != AS_POINTERS)
         return as == AS_ADDRESS || (as == AS_TEXTURE ? describe_texture : describe_map)(e, i, p);
     p->kind = GKP_PASS_POINTERS;

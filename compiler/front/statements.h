@@ -52,6 +52,8 @@ bool declare_def(struct elaborator *e, const struct statement *s);
 /* defines.c */
 bool read_defines(struct elaborator *e);
 /* Replaces a param's own value with the last -D of its name, which must be of the same kind. */
+void apply_setting(struct elaborator *e, const struct name *name, gkrt_type type,
+                   const struct interval *bounds, struct gk_number *planned);
 bool apply_define(struct elaborator *e, const struct name *name, struct value *value);
 bool check_defines_used(struct elaborator *e);
 

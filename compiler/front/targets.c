@@ -80,6 +80,15 @@ bool evaluate_target(struct elaborator *e, const struct expression *x, struct ta
     return true;
 }
 
+/* Broadcasting changes this unless it keeps the number of elements. */
+static uint32_t count_long_axes(const struct shape *shape)
+{
+    uint32_t count = 0;
+    for (uint32_t axis = 0; axis < shape->rank; axis++)
+        count += shape->extents[axis] != 1;
+    return element_count(shape) ? count : NONE;
+}
+
 bool check_pinned(struct elaborator *e, const struct target *target, gkrt_type type,
                   const struct shape *shape, const struct location *location)
 {
@@ -94,8 +103,8 @@ bool check_pinned(struct elaborator *e, const struct target *target, gkrt_type t
             "before that, or cast this to %s",
             gk_types[type].name, QUOTE(name), gk_types[own].name, origin, gk_types[wide].name,
             origin, gk_types[own].name);
-    bool spreads =
-        element_count(shape) != element_count(&own_shape) && broadcasts_to(shape, &own_shape);
+    bool spreads = count_long_axes(shape) != count_long_axes(&own_shape) &&
+                   broadcasts_to(e->ir, shape, &own_shape);
     return !target->pins_shape || !spreads ||
            ERROR(e, location,
                  "this is %s, but '%.*s' stays %s in a run-time loop or branch; give this a new "

@@ -92,6 +92,7 @@ bool convert_element(struct ir_builder *ir, const struct location *location, gkr
 /* varying_axes.c. The product of the lengths of the axes that have a bit. Estimates see its bound.
  */
 struct value value_of_count(struct ir_builder *ir, const struct shape *shape, unsigned axes);
+struct value value_of_size(const struct ir_builder *ir, uint32_t expression);
 
 /* value_folding.c */
 /* Whether an array expression can do the operation without a kernel. Quotients must have been read.

@@ -1,16 +1,28 @@
-/* Axes whose length depends on scalars or on a loop's index. Every bound is proved when compiling.
- */
+/* Axes whose length depends on scalars or on a loop's index. A bound is proved when compiling, or
+ * else required of each run. */
 #include "compiler/front/evaluate.h"
+
+struct value value_of_size(const struct ir_builder *ir, uint32_t expression)
+{
+    struct value value = integer_value(0);
+    if (is_constant_integer(ir->module->context, expression, &value.number.integer))
+        return value;
+    struct known_range facts = facts_about(ir->module, expression);
+    value.expression = expression;
+    value.number = facts.last_index || facts.planned.kind != GK_INTEGER
+                       ? gk_integer(facts.values.most)
+                       : facts.planned;
+    return value;
+}
 
 struct value value_of_count(struct ir_builder *ir, const struct shape *shape, unsigned axes)
 {
     int64_t most = 1;
     for (uint32_t axis = 0; axis < shape->rank; axis++)
         most *= axes >> axis & 1 ? shape->extents[axis] : 1;
-    struct value count = integer_value(most);
-    if (most > 0 && (varying_axes(shape) & axes))
-        count.expression = count_of_axes(ir->module, shape, axes);
-    return count;
+    return most > 0 && (varying_axes(shape) & axes)
+               ? value_of_size(ir, count_of_axes(ir->module, shape, axes))
+               : integer_value(most);
 }
 
 static bool note_ranges(struct ir_builder *ir)
@@ -44,7 +56,14 @@ bool evaluate_extent(struct elaborator *e, const struct expression *x, struct sh
     fix_axis(shape, axis, value.number.integer);
     if (value.expression == NONE)
         return true;
-    if (!is_at_most(e->ir, integer_expression(e->module, 0), 0, value.expression))
+    struct interval range = range_of(e->module, value.expression);
+    if (range.least <= INT32_MIN / 2 && range.most >= INT32_MAX / 2 &&
+        !is_at_most(e->ir, integer_expression(e->module, 0), 0, value.expression))
+        return ERROR(e, &x->location, "'%.*s' is the length of an axis, and has no bounds",
+                     QUOTE(&x->location)) ||
+               note_ranges(e->ir);
+    if (!require_at_most(e->ir, integer_expression(e->module, 0), 0, value.expression, &x->location,
+                         "the length '%.*s' is negative", QUOTE(&x->location)))
         return ERROR(e, &x->location, "'%.*s' is the length of an axis, and may be negative",
                      QUOTE(&x->location)) ||
                note_ranges(e->ir);
@@ -60,6 +79,17 @@ struct bound {
     uint32_t expression;
     struct text text;
 };
+
+/* On a fixed axis, the ranges must settle it. */
+static bool lies_within(struct elaborator *e, const struct expression *x,
+                        const struct bound *length, uint32_t smaller, uint32_t larger)
+{
+    return is_constant_integer(e->module->context, length->expression, &(int64_t){0})
+               ? is_at_most(e->ir, smaller, 0, larger)
+               : require_at_most(e->ir, smaller, 0, larger, &x->location,
+                                 "'%.*s' is out of range for an axis of length %s",
+                                 QUOTE(&x->location), length->text.text);
+}
 
 /* NumPy would count a negative number from the end and `-0` from the start, so the sign must be
  * certain. Only the end of a slice may fall before the axis, as that of `x[:-1]` does if `x` is
@@ -77,7 +107,7 @@ static bool check_bound(struct elaborator *e, const struct expression *x,
             e, at, "'%.*s' counts from the end, but could be 0 or more; write 'size(x, axis) %.*s'",
             QUOTE(at), QUOTE(at));
     return (from_end && is_end) ||
-           is_at_most(e->ir, integer_expression(e->module, 0), 0, bound->expression) ||
+           lies_within(e, x, length, integer_expression(e->module, 0), bound->expression) ||
            ERROR(e, at, "'%.*s' may lie before the start of an axis of length %s", QUOTE(at),
                  length->text.text) ||
            note_ranges(e->ir);
@@ -106,6 +136,7 @@ static bool place_part(struct ir_builder *ir, uint32_t from, uint32_t to, const 
     uint32_t start = add_multiple_of(module, moved, 1, from);
     struct interval starts = range_of(module, start);
     int64_t cover = view->hi[axis] + view->slack[axis] - view->lo[axis];
+    int64_t edge = view->lo[axis] + cover;
     int64_t first = MIN(MAX(starts.least, 0), cover),
             end = MIN(range_of(module, add_multiple_of(module, moved, 1, to)).most, cover);
     bool varies = part->lengths[0] && end > first, moves = starts.least < starts.most;
@@ -125,7 +156,8 @@ static bool place_part(struct ir_builder *ir, uint32_t from, uint32_t to, const 
     view->starts[axis] = varies && moves ? run_size_of(module, start, NULL) : NULL;
     view->partial_axes =
         (uint8_t)((view->partial_axes & ~(1U << axis)) | (unsigned)(varies && !keeps_tail) << axis);
-    return view->slack[axis] >= 0 && part->extents[0] <= MAX(whole ? whole->most : cover, 2);
+    return view->slack[axis] >= 0 &&
+           (whole ? view->hi[axis] + view->slack[axis] <= edge : part->extents[0] <= MAX(cover, 2));
 }
 
 bool narrow_between(struct elaborator *e, const struct expression *x, uint32_t first, uint32_t end,
@@ -151,7 +183,7 @@ bool narrow_between(struct elaborator *e, const struct expression *x, uint32_t f
                              from.text.text);
     struct shape part = {.rank = 1};
     set_length(module, &part, 0, at_least_zero(e->ir, count), to.text.text);
-    if (!is_at_most(e->ir, end, 0, length.expression) ||
+    if (!lies_within(e, x, &length, end, length.expression) ||
         !place_part(e->ir, first, end, &part, view, axis))
         return ERROR(e, &x->location, "'%.*s' may reach past the end of an axis of length %s",
                      QUOTE(&x->location), length.text.text) ||

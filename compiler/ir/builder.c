@@ -1,6 +1,7 @@
 /* Appends ops to the current block, with their arguments and accesses. */
 #include "compiler/ir/builder.h"
 #include "compiler/ir/edit.h"
+#include "compiler/ir/exact_boxes.h"
 
 void enter_call_chain(struct ir_builder *ir, struct call_chain link)
 {
@@ -55,6 +56,12 @@ struct op *begin_op(struct ir_builder *ir, enum op_kind kind, const char *name,
 
 struct access access_of_view(struct ir_builder *ir, const struct view *view)
 {
+    if (view->redrawn && !is_empty_view(view)) {
+        struct view seen = analysed_view(view);
+        struct access access = access_of_view(ir, &seen);
+        access.is_partial = seen.partial_axes != 0;
+        return access;
+    }
     if (view_varies(view)) {
         struct view cover = view_cover(view);
         struct access access = access_of_view(ir, &cover);
@@ -88,7 +95,8 @@ struct access access_of_view(struct ir_builder *ir, const struct view *view)
 void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
                 const struct location *location)
 {
-    bool keeps_rest = view->partial_axes && mode == WRITES;
+    bool keeps_rest =
+        mode == WRITES && (view->redrawn ? analysed_view(view).partial_axes : view->partial_axes);
     mode |= keeps_rest ? READS : 0;
     if (ir->on_access)
         ir->on_access(ir, view, mode, location);
@@ -96,6 +104,7 @@ void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
     struct access access = access_of_view(ir, view);
     access.mode = (uint8_t)mode;
     access.skips = keeps_rest;
+    note_exact_box(ir, view, &access);
     access.argument = op->kind == OPAQUE_OP ? GKP_NO_INDEX : (uint16_t)(op->arguments.count - 1);
     access.location = ir->inlined_calls ? with_calls(ir, location) : location;
     append_access(ir->module, op, access);
@@ -106,7 +115,10 @@ void add_access(struct ir_builder *ir, const struct view *view, unsigned mode,
     raise_alignment(ir, view, size);
     ir->module->has_reshaped_views |= view->is_reshaped;
     int passes = ((mode & READS) != 0) + ((mode & WRITES) != 0);
-    op->bytes += (double)count_elements(ir->module, &access) * size * passes;
+    struct shape shape = view_shape(view);
+    op->bytes += (varying_axes(&shape) ? (double)element_count(&shape) * planned_share(&shape)
+                                       : (double)count_elements(ir->module, &access)) *
+                 size * passes;
 }
 
 void add_tensor_argument(struct ir_builder *ir, const struct view *view, unsigned mode,
@@ -132,7 +144,15 @@ void add_value_argument(struct ir_builder *ir, gkrt_type type, uint32_t expressi
     append_value_argument(ir->module, current_op(ir), expression, type);
 }
 
-/* The plan's own copies and fills have fixed shapes. `value` is a load of `from`, or a number. */
+/* The plan's own copies and fills know only the lengths of whole buffers, and the host must work
+ * those out wherever the view is. */
+static bool needs_kernel_to_move(struct ir_builder *ir, const struct view *view)
+{
+    return view_varies(view) || view->redrawn ||
+           (buffer_of(ir, view)->padded && dynamic_offset_of(ir, view) != NONE);
+}
+
+/* `value` is a load of `from`, or a number. */
 static struct op *emit_varying_move(struct ir_builder *ir, const char *name, const struct view *to,
                                     struct node value, const struct view *from,
                                     const struct location *location, const struct location *source)
@@ -155,7 +175,7 @@ static struct op *emit_varying_move(struct ir_builder *ir, const char *name, con
 struct op *emit_copy(struct ir_builder *ir, const struct view *to, const struct view *from,
                      const struct location *location, const struct location *source)
 {
-    if (view_varies(to)) {
+    if (needs_kernel_to_move(ir, to) || needs_kernel_to_move(ir, from)) {
         struct shape shape = view_shape(to);
         return element_count(&shape) == 0
                    ? emit_fill(ir, to, integer_expression(ir->module, 0), location)
@@ -174,7 +194,7 @@ struct op *emit_fill(struct ir_builder *ir, const struct view *to, uint32_t valu
                      const struct location *location)
 {
     struct shape shape = view_shape(to);
-    if (varying_axes(&shape) && element_count(&shape) > 0)
+    if (needs_kernel_to_move(ir, to) && element_count(&shape) > 0)
         return emit_varying_move(ir, "fill", to, (struct node){OP_VALUE, .source = value}, NULL,
                                  location, NULL);
     struct op *op = begin_op(ir, FILL_OP, "fill", location);
@@ -194,7 +214,10 @@ unsigned block_depth(const struct ir_builder *ir)
 void begin_entry(struct ir_builder *ir, const char *name)
 {
     ir->block = (uint32_t)ir->module->blocks.count;
-    PUSH(ir->module->blocks, (struct block){name, NONE, .entry = ir->block});
+    /* It may use the views that the top level has declared so far. */
+    const struct requirement *shared = ir->block ? ir->module->blocks.items->requirements : NULL;
+    PUSH(ir->module->blocks,
+         (struct block){name, NONE, .entry = ir->block, .requirements = shared});
 }
 
 uint32_t begin_body(struct ir_builder *ir, const struct location *location)
@@ -211,7 +234,6 @@ uint32_t begin_body(struct ir_builder *ir, const struct location *location)
 
 void end_body(struct ir_builder *ir)
 {
-
     ir->block = current_block(ir)->parent;
 }
 

@@ -20,7 +20,11 @@ struct view_base {
 struct view {
     uint32_t buffer, rank;
     bool is_reshaped;
-    struct view_base base;       /* the array, if so */
+    struct view_base base; /* the array, if so */
+    /* A reshape that would move padding *redraws* a dense view: the array is then `drawing`, which
+     * begins where that view does, and the analyses see only that view. Both are NULL otherwise. */
+    const struct view *redrawn;
+    const struct shape *drawing;
     uint8_t axes[GKRT_MAX_RANK]; /* the array's axis for each of the view's */
     /* These are indexed by the array's axes. */
     int64_t lo[GKRT_MAX_RANK], hi[GKRT_MAX_RANK], slack[GKRT_MAX_RANK];
@@ -120,18 +124,24 @@ struct view whole_view(const struct ir_builder *ir, uint32_t buffer);
 struct view new_temporary(struct ir_builder *ir, const char *name, const struct location *location,
                           gkrt_type type, const struct shape *shape);
 struct shape view_shape(const struct view *view);
-/* A buffer's shape as the graph sees it. */
-struct shape tensor_shape(const struct module *module, uint32_t buffer);
 /* The box that it may cover, whose axes are all fixed. */
 struct view view_cover(const struct view *view);
 bool view_varies(const struct view *view);
-/* Whether an axis that varies also moves. No address is then known to lie within the buffer, so
- * only generated kernels can take the view. */
+/* At every size. */
+bool is_empty_view(const struct view *view);
+/* Whether an axis that varies also moves, or it begins within a redrawn view. The plan then has no
+ * address for it, so only generated kernels can take the view. */
 bool view_slides(const struct view *view);
 /* For a load or a store of its elements. */
 struct index_map view_map(const struct ir_builder *ir, const struct view *view);
 int64_t view_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis);
 int64_t view_offset(const struct ir_builder *ir, const struct view *view);
+/* As an expression. */
+uint32_t present_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis);
+/* The view that the analyses see for it: itself, unless it is redrawn. */
+struct view analysed_view(const struct view *view);
+/* Whether it begins at a multiple of so many bytes, wherever it moves and whatever the lengths. */
+bool view_is_aligned(const struct ir_builder *ir, const struct view *view, uint64_t alignment);
 /* Whether it has all the bytes of its buffer, in whatever shape and type. */
 bool is_whole(const struct ir_builder *ir, const struct view *view);
 /* Whether `smaller` + `gap` <= `larger` can be proved here. */
@@ -153,9 +163,27 @@ uint32_t count_dynamic_terms(const struct ir_builder *ir, const struct view *vie
 bool dynamic_offsets_keep_alignment(const struct ir_builder *ir, const struct view *view,
                                     uint64_t alignment);
 
+/* requirements.c. What the compiler cannot decide about lengths is checked before a run. */
+/* Whether `smaller` + `gap` <= `larger` holds here, or now must. False if it cannot be checked, or
+ * can never hold. The rest is a message for when it fails. */
+bool require_at_most(struct ir_builder *ir, uint32_t smaller, int64_t gap, uint32_t larger,
+                     const struct location *location, const char *format, ...) PRINTF_LIKE(6);
+/* The same for two expressions that must be equal. */
+bool require_equal(struct ir_builder *ir, uint32_t a, uint32_t b, const struct location *location,
+                   const char *format, ...) PRINTF_LIKE(5);
+/* Whether the two axes are the same, or both vary and could be required to be. */
+bool axes_may_match(const struct ir_builder *ir, const struct shape *a, uint32_t i,
+                    const struct shape *b, uint32_t k);
+/* These require it as well. */
+bool match_axes(struct ir_builder *ir, const struct location *location, const struct shape *a,
+                uint32_t i, const struct shape *b, uint32_t k);
+bool match_shapes(struct ir_builder *ir, const struct location *location, const struct shape *a,
+                  const struct shape *b);
+
 /* reshape.c */
 bool is_contiguous(const struct ir_builder *ir, const struct view *view);
-/* The view must be contiguous, and the shape must have as many elements. */
+/* The view must be contiguous, and the shape must have as many elements. A redrawn one must not
+ * slide. */
 void reshape_view(struct ir_builder *ir, struct view *view, const struct shape *shape);
 /* Takes the same bytes as another type. If the sizes differ, the last axis scales. */
 bool reinterpret_view(struct ir_builder *ir, struct view *view, gkrt_type type,

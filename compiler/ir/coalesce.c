@@ -276,7 +276,7 @@ static uint32_t make_room(struct coalescer *c, const struct value *value, uint32
 {
     size_t checks = outlasts_failure(buffer_at(c, home)) ? checks_before(c, value->start) : 0;
     uint32_t free_after = checks ? (uint32_t)c->checks.items[checks - 1] : 0;
-    struct shape shape = buffer_shape(c->module, home);
+    struct shape shape = tensor_shape(c->module, home);
     for (struct value *old = first_value(c, home); old <= last_value(c, home); old++) {
         if (old->new_buffer != home)
             continue;

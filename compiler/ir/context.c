@@ -55,6 +55,28 @@ uint32_t intern_dynamic_offset(struct ir_context *context, struct dynamic_offset
     return index;
 }
 
+const struct shape *intern_shape(struct ir_context *context, const struct shape *shape)
+{
+    struct shape key;
+    memset(&key, 0, sizeof key);
+    for (; key.rank < shape->rank; key.rank++)
+        copy_axis(&key, key.rank, shape, key.rank);
+    uint32_t index =
+        intern(context, &context->known_shapes, &key, sizeof key, context->shapes.count);
+    if (index == context->shapes.count) {
+        const struct shape *copy = POOL_INIT(&context->pool, struct shape, key);
+        POOL_PUSH(&context->pool, context->shapes, copy);
+    }
+    return context->shapes.items[index];
+}
+
+uint32_t intern_fingerprint(struct ir_context *context, uint64_t fingerprint, uint32_t last_index,
+                            uint32_t expression)
+{
+    const uint64_t key[] = {fingerprint, last_index};
+    return intern(context, &context->known_fingerprints, key, sizeof key, expression);
+}
+
 uint32_t add_launch(struct ir_context *context, const struct launch *launch)
 {
     uint32_t *recent = &context->recent_launches[gk_hash(launch, sizeof *launch) %
@@ -91,6 +113,8 @@ void context_free(struct ir_context *context)
     HASH_CLEAR(hh, context->known_layouts);
     HASH_CLEAR(hh, context->known_expressions);
     HASH_CLEAR(hh, context->known_dynamic_offsets);
+    HASH_CLEAR(hh, context->known_shapes);
+    HASH_CLEAR(hh, context->known_fingerprints);
     free(context->axes.items);
     free(context->expressions.items);
     free(context->dynamic_offsets.items);

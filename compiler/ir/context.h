@@ -47,6 +47,7 @@ static inline uint32_t cluster_blocks(const struct launch *launch)
 struct scalar_bound {
     uint32_t tensor;
     int64_t least, most;
+    bool has_value;
 };
 
 struct interval {
@@ -57,6 +58,9 @@ struct known_range {
     struct interval values;
     bool is_integer;
     uint32_t last_index; /* one more than the latest loop index that it uses, or 0 */
+    uint32_t end;        /* of a loop's index: an expression that it stays below */
+    uint64_t fingerprint;
+    struct gk_number planned;
 };
 
 /* Zero it to start. */
@@ -69,7 +73,11 @@ struct ir_context {
     VECTOR(struct scalar_bound) scalar_bounds; /* by ascending tensor */
     VECTOR(struct launch) launches;
     VECTOR(struct run_size *) run_sizes; /* by expression, or NULL; the pool owns it */
-    struct interned *known_layouts, *known_expressions, *known_dynamic_offsets;
+    VECTOR(struct gkp_word) words;       /* the pool owns these three as well */
+    VECTOR(const struct shape *) shapes;
+    VECTOR(const struct exact_box *) exact_boxes;
+    struct interned *known_layouts, *known_expressions, *known_dynamic_offsets, *known_shapes,
+        *known_fingerprints;
     VECTOR(struct library *) libraries;
     VECTOR(struct global *) globals;
     VECTOR(struct kernel *) used_kernels; /* those that live ops call, by their numbers */
@@ -88,6 +96,10 @@ void context_free(struct ir_context *context);
 uint32_t intern_layout(struct ir_context *context, const struct axis *axes, uint32_t rank);
 uint32_t intern_expression(struct ir_context *context, struct scalar_expression expression);
 uint32_t intern_dynamic_offset(struct ir_context *context, struct dynamic_offset dynamic_offset);
+const struct shape *intern_shape(struct ir_context *context, const struct shape *shape);
+/* The first expression that was given with these two numbers. */
+uint32_t intern_fingerprint(struct ir_context *context, uint64_t fingerprint, uint32_t last_index,
+                            uint32_t expression);
 /* A launch is never changed: a pass adds the changed one. Most that are equal share an index. */
 uint32_t add_launch(struct ir_context *context, const struct launch *launch);
 uint32_t constant_expression(struct ir_context *context, struct gk_number number);

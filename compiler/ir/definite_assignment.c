@@ -6,6 +6,7 @@
 #include "compiler/ir/box_union.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/coverage.h"
+#include "compiler/ir/exact_boxes.h"
 #include "compiler/ir/sweeps.h"
 
 /* A box that has been written since the time `since`. It is in the union unless it has a
@@ -319,6 +320,7 @@ bool check_result_written(struct ir_builder *ir, const struct kernel_parameter *
                           const struct view *view, size_t first_op)
 {
     const struct access *early;
+    complete_view(ir, view, first_op);
     enum coverage_answer answer = follow_result(ir, view, first_op, &early);
     if (early && early->skips && early->is_partial)
         return ERROR(ir, early->location,

@@ -136,15 +136,17 @@ static void fit_buffer(struct module *module, const struct keyed *uses, size_t c
     grid = choose_grid(&grid, gk_types[narrowest].size, footprints.items, count);
     buffer->type = (uint8_t)narrowest;
     buffer->rank = (uint8_t)grid.shape.rank;
-    buffer->padded = NULL;
     buffer->layout = dense_layout(module->context, &grid.shape);
     for (size_t i = 0; i < count; i++)
         locate_access(module, &module->accesses.items[uses[i].item]);
     free(footprints.items);
 }
 
+/* The runtime lays out a buffer that varies by its axes, so those must stay. */
 static bool is_misfit(const struct module *module, const struct access *access)
 {
+    if (module->buffers.items[access->buffer].padded)
+        return false;
     return access->is_scattered || gk_types[access_type(module, access)].size <
                                        gk_types[module->buffers.items[access->buffer].type].size;
 }

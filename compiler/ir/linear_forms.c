@@ -60,15 +60,26 @@ bool differ_by_constant(const struct module *module, uint32_t a, uint32_t b, int
     return is_constant;
 }
 
-uint64_t power_of_two_factor(const struct module *module, uint32_t expression)
+static uint64_t find_power_of_two(const struct module *module, uint32_t expression, unsigned *steps)
 {
     struct sum sum = {0};
+    *steps += MOST_TERMS;
     if (!add_to_sum(module, expression, 1, &sum))
         return 1;
     uint64_t bits = (uint64_t)sum.constant | UINT64_C(1) << 62;
-    for (unsigned i = 0; i < sum.count; i++)
-        bits |= (uint64_t)sum.terms[i].factor;
+    for (unsigned i = 0; i < sum.count; i++) {
+        struct scalar_expression e = module->context->expressions.items[sum.terms[i].expression];
+        uint64_t factor = (uint64_t)sum.terms[i].factor;
+        for (int k = 0; e.operation == GKP_MULTIPLY && k < 2 && *steps < MOST_STEPS; k++)
+            factor *= find_power_of_two(module, e.operands[k], steps);
+        bits |= factor;
+    }
     return bits & -bits;
+}
+
+uint64_t power_of_two_factor(const struct module *module, uint32_t expression)
+{
+    return find_power_of_two(module, expression, &(unsigned){0});
 }
 
 static bool has_narrow_numbers(const struct sum *sum)
@@ -134,6 +145,63 @@ uint32_t add_multiple_of(const struct module *module, uint32_t a, int64_t factor
         !has_narrow_numbers(&sum))
         return append_term(module->context, a, factor, b);
     return expression_of_sum(module->context, &sum);
+}
+
+/* A constant times sums that have no common factor. */
+struct product {
+    wide constant;
+    uint32_t factors[MOST_TERMS];
+    unsigned count;
+};
+
+static wide common_factor(wide a, wide b)
+{
+    return b ? common_factor(b, a % b) : MAX(a, -a);
+}
+
+static bool add_to_product(const struct module *module, uint32_t expression, struct product *p)
+{
+    struct sum sum = {0};
+    if (!add_to_sum(module, expression, 1, &sum) || !has_narrow_numbers(&sum))
+        return false;
+    wide common = common_factor(sum.constant, 0);
+    for (unsigned i = 0; i < sum.count; i++)
+        common = common_factor(common, sum.terms[i].factor);
+    if (common == 0 || !is_narrow(p->constant *= common) || p->count == MOST_TERMS)
+        return false;
+    sum.constant /= common;
+    for (unsigned i = 0; i < sum.count; i++)
+        sum.terms[i].factor /= common;
+    expression = expression_of_sum(module->context, &sum);
+    const struct scalar_expression e = module->context->expressions.items[expression];
+    if (e.operation == GKP_MULTIPLY && sum.terms[0].expression == expression)
+        return add_to_product(module, e.operands[0], p) && add_to_product(module, e.operands[1], p);
+    if (e.operation != GKP_INTEGER || e.bits != 1)
+        p->factors[p->count++] = expression;
+    return true;
+}
+
+uint32_t cancel_factors(const struct module *module, uint32_t dividend, uint32_t divisor)
+{
+    struct product above = {1, .count = 0}, below = above;
+    if (!add_to_product(module, dividend, &above) || !add_to_product(module, divisor, &below))
+        return NONE;
+    uint32_t rest = NONE;
+    for (unsigned i = 0; i < above.count; i++) {
+        unsigned k = 0;
+        while (k < below.count && below.factors[k] != above.factors[i])
+            k++;
+        if (k < below.count)
+            below.factors[k] = below.factors[--below.count];
+        else
+            rest = rest == NONE
+                       ? above.factors[i]
+                       : operation_on(module->context, GKP_MULTIPLY, rest, above.factors[i]);
+    }
+    if (below.count > 0)
+        return NONE;
+    return count_steps(module, append_term(module->context, NONE, above.constant, rest),
+                       (int64_t)below.constant);
 }
 
 /* A search for a proof that a sum is at least 0. Each move replaces the sum by one that is no
@@ -234,4 +302,50 @@ bool follows(const struct module *module, struct inequality claim)
         if (is_not_negative(&s, &sum, depth))
             return true;
     return false;
+}
+
+/* Adds a multiple of a fact that cancels the term, and brings no later index with it. */
+static bool cancel_term(const struct module *module, uint32_t *slack, struct term term,
+                        const struct inequality *fact)
+{
+    struct sum known = {-(wide)fact->gap, .count = 0};
+    wide own = 0;
+    if (!add_to_sum(module, fact->larger, 1, &known) ||
+        !add_to_sum(module, fact->smaller, -1, &known) || !has_narrow_numbers(&known))
+        return false;
+    for (unsigned k = 0; k < known.count; k++) {
+        const struct term *other = &known.terms[k];
+        if (other->expression == term.expression)
+            own = other->factor;
+        else if (other->factor != 0 &&
+                 last_index_in(module, other->expression) >= last_index_in(module, term.expression))
+            return false;
+    }
+    if (own == 0 || term.factor % own != 0 || term.factor / own < 0)
+        return false;
+    *slack = add_multiple_of(module, *slack, (int64_t)(-term.factor / own),
+                             expression_of_sum(module->context, &known));
+    return true;
+}
+
+uint32_t least_slack(const struct module *module, struct inequality claim)
+{
+    uint32_t slack =
+        add_multiple_of(module, add_multiple_of(module, claim.larger, -1, claim.smaller),
+                        -claim.gap, constant_expression(module->context, gk_integer(1)));
+    for (int round = 0; depends_on_loop_index(module, slack); round++) {
+        struct sum sum = {0};
+        if (round > GKP_MAX_NESTING || !add_to_sum(module, slack, 1, &sum) ||
+            !has_narrow_numbers(&sum))
+            return NONE;
+        const struct term *term = sum.terms;
+        while (last_index_in(module, term->expression) != last_index_in(module, slack))
+            term++;
+        const struct inequality *fact = claim.next;
+        while (fact && !cancel_term(module, &slack, *term, fact))
+            fact = fact->next;
+        if (!fact)
+            return NONE;
+    }
+    return slack;
 }

@@ -20,7 +20,13 @@ uint64_t power_of_two_factor(const struct module *module, uint32_t expression);
 uint32_t add_multiple_of(const struct module *module, uint32_t a, int64_t factor, uint32_t b);
 /* The length divided by a positive step, and rounded up. */
 uint32_t count_steps(const struct module *module, uint32_t length, int64_t step);
+/* The quotient of two products, rounded up, if all that varies in the divisor cancels; else NONE.
+ */
+uint32_t cancel_factors(const struct module *module, uint32_t dividend, uint32_t divisor);
 /* Whether the claim follows from the scalars' ranges and the chain of facts from its `next`. */
 bool follows(const struct module *module, struct inequality claim);
+/* An expression without loop indices. If it is not negative, the claim holds in every pass of the
+ * loops that the facts describe. NONE if it finds none. */
+uint32_t least_slack(const struct module *module, struct inequality claim);
 
 #endif

@@ -25,6 +25,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/dependencies.h \
 	compiler/ir/edit.c \
 	compiler/ir/edit.h \
+	compiler/ir/exact_boxes.c \
+	compiler/ir/exact_boxes.h \
 	compiler/ir/extract.c \
 	compiler/ir/extract.h \
 	compiler/ir/footprint.c \
@@ -46,6 +48,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/print.h \
 	compiler/ir/region_set.c \
 	compiler/ir/region_set.h \
+	compiler/ir/requirements.c \
 	compiler/ir/reshape.c \
 	compiler/ir/run_sizes.c \
 	compiler/ir/run_sizes.h \

@@ -17,7 +17,10 @@ enum { READS = 1, WRITES = 2, SCRATCH = 4 };
  * load or a store, it gives an element of the operand, counted from the first. */
 struct index_map {
     int64_t offset, steps[GKRT_MAX_RANK];
-    const struct run_size *start; /* a further offset, or NULL */
+    const struct run_size *start; /* a further offset, or NULL. It is a present one */
+    /* The interned shape that `offset` and `steps` count in, if their present values may differ;
+     * else NULL. Each of them then goes forwards along all of its axes, or backwards along all. */
+    const struct shape *array;
 };
 
 /* `enum operation` says what `source` and `bits` mean. There is no padding, so equal nodes have
@@ -60,9 +63,16 @@ void index_map_bounds(const struct index_map *map, const struct shape *space, in
  * alone, if it cannot show that the result is affine. */
 bool compose_index_maps(struct index_map *map, const struct shape *from,
                         const struct index_map *inner, const struct shape *to);
+/* The same for a reshape of `from` to `to`, which is interned and has as many elements. */
+bool reshape_index_map(struct index_map *map, const struct shape *from, const struct shape *to);
+/* Whether that reshape keeps each axis that varies, and so moves no padding. */
+bool keeps_padding(const struct shape *from, const struct shape *to);
+/* Whether its present values number the points in row-major order, from its first. */
+bool is_dense_map(const struct index_map *map, const struct shape *space);
+/* Of the present step. */
+uint64_t fingerprint_of_step(const struct index_map *map, uint32_t axis);
+void remove_axis(struct loop_nest *nest, uint32_t axis);
 void drop_unit_axes(struct loop_nest *nest);
-/* Merges adjacent fixed axes that are both reduced or both not, where every index map allows it. */
-void coalesce_axes(struct loop_nest *nest);
 
 static inline bool is_reduced(const struct loop_nest *nest, uint32_t axis)
 {

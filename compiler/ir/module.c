@@ -36,8 +36,7 @@ uint32_t add_buffer(struct module *module, struct buffer buffer, const struct sh
     buffer.declared.type = buffer.type;
     buffer.declared.rank = buffer.rank = (uint8_t)shape->rank;
     buffer.declared.layout = buffer.layout = dense_layout(module->context, shape);
-    buffer.padded =
-        varying_axes(shape) ? POOL_INIT(&module->context->pool, struct shape, *shape) : NULL;
+    buffer.padded = varying_axes(shape) ? intern_shape(module->context, shape) : NULL;
     buffer.alignment = gk_types[buffer.type].size;
     buffer.size = (uint64_t)element_count(shape) * gk_types[buffer.type].size;
     buffer.tensor = buffer.kind == KIND_TEMP ? NONE : module->tensor_count++;
@@ -52,6 +51,12 @@ struct shape buffer_shape(const struct module *module, uint32_t buffer)
     for (uint32_t i = 0; i < b->rank; i++)
         shape.extents[i] = (int64_t)module->context->axes.items[b->layout + i].extent;
     return shape;
+}
+
+struct shape tensor_shape(const struct module *module, uint32_t buffer)
+{
+    const struct shape *padded = module->buffers.items[buffer].padded;
+    return padded ? *padded : buffer_shape(module, buffer);
 }
 
 uint32_t whole_box(const struct module *module, uint32_t buffer, int64_t *box)

@@ -39,7 +39,7 @@ struct buffer {
     uint32_t tensor;    /* its number among all that are not temporaries, or NONE */
     uint32_t block;     /* of a temporary: the block that it is local to */
     uint64_t size;
-    const struct shape *padded;  /* the shape of a temporary, if that varies; else NULL */
+    const struct shape *padded;  /* its interned shape, if that varies; else NULL */
     const void *data;            /* of a scalar, or of a constant that the source spells out */
     const struct origin *origin; /* of any other constant */
     /* What the application sees. The fields above differ if `fit_buffers_to_views` changed them. */
@@ -77,10 +77,11 @@ struct access {
                           */
     bool is_padded : 1;  /* it counts as touching padding too, which nothing ever reads */
     bool is_sweep : 1;   /* it stands for the writes of all the passes of a loop; see sweeps.h */
-    uint8_t own_type;    /* one more than its type, or 0 for the buffer's */
-    uint8_t rank, mode;
-    uint8_t place;     /* while ops are being placed */
-    uint16_t argument; /* the one that it belongs to, or GKP_NO_INDEX */
+    unsigned own_type : 5; /* one more than its type, or 0 for the buffer's */
+    unsigned rank : 4, mode : 3;
+    unsigned exact_box : 14; /* one more than its number in the context, or 0; see exact_boxes.h */
+    uint8_t place;           /* while ops are being placed */
+    uint16_t argument;       /* the one that it belongs to, or GKP_NO_INDEX */
     uint64_t offset;
     const struct location *location;
 };
@@ -135,7 +136,10 @@ struct op {
     bool states_work;     /* the source gives its flops or its bytes */
     bool states_stride;   /* it has no declaration, and some argument is written with stride() */
     bool uses_tensor_cores;
-    bool has_aliases; /* it writes something that it also reaches in another way */
+    bool is_sized;     /* its function has a setup, and its shapes or strides vary */
+    bool is_divisible; /* as GKP_OP_DIVISIBLE */
+    bool is_hollow;    /* a fill that writes nothing; see exact_boxes.h */
+    bool has_aliases;  /* it writes something that it also reaches in another way */
 
     /* Only a CUDA target looks at these. */
     bool is_placed; /* the source chose its place; otherwise placement does */
@@ -151,6 +155,7 @@ struct op {
     struct kernel *kernel;             /* or NULL */
     const struct array_op *expression; /* or NULL */
     uint32_t launch, control;          /* or NONE */
+    uint32_t feed;                     /* one more than its number in the module, or 0 */
     struct span accesses, arguments;
 
     /* What its time is estimated from. */
@@ -171,6 +176,12 @@ struct control {
     uint32_t flags;
     bool only_restores; /* a branch that undoes swaps, just before a check fails */
     const char *message;
+    /* If `spacing` is not 0, the loop gives the expression `index` just the values from the
+     * expression `least` up to `end` that lie so far apart. */
+    struct counts {
+        uint32_t index, least, end;
+        int64_t spacing;
+    } counts;
 };
 
 /* `body` points at each of the blocks that an op runs. */
@@ -189,12 +200,21 @@ struct remat_info {
 
 typedef VECTOR(struct op) op_list;
 
+/* What the runtime checks of the scalars before a run that may enter a block. */
+struct requirement {
+    uint32_t holds; /* an expression */
+    const char *message;
+    const struct requirement *earlier;
+};
+
 struct block {
     const char *name;       /* its entry's */
     uint32_t parent, entry; /* an entry has the parent NONE */
     op_list ops;
     bool is_rematerialised; /* the scheduler must then keep the order of ops that share bytes */
     struct remat_info remat_info;
+    const struct kernel *feeder;            /* of a loop's body, or NULL */
+    const struct requirement *requirements; /* the last; the context's pool owns them */
 };
 
 typedef VECTOR(struct block) block_list;
@@ -206,6 +226,12 @@ struct replica {
     uint64_t first; /* along that axis */
 };
 typedef VECTOR(struct replica) replica_list;
+
+/* How an op takes what varies from words; see passes/feeds.h. */
+struct feed {
+    struct gkp_feed record; /* without its op and its kernel */
+    const struct kernel *kernel;
+};
 
 /* How far a module has come. `check_module` knows what holds at each level. */
 enum level {
@@ -228,9 +254,10 @@ struct module {
     VECTOR(struct control) controls;
     VECTOR(struct access) accesses;
     VECTOR(struct argument) arguments;
-    VECTOR(int64_t) coords;  /* of the accesses' boxes */
-    replica_list replicas;   /* sorted by entry and family */
-    bool has_reshaped_views; /* some access has another shape or type than its buffer */
+    VECTOR(int64_t) coords;    /* of the accesses' boxes */
+    replica_list replicas;     /* sorted by entry and family */
+    VECTOR(struct feed) feeds; /* the context's pool owns them */
+    bool has_reshaped_views;   /* some access has another shape or type than its buffer */
 
     /* Analyses, each by block, or NULL until they are run. While there is either, a loop or a
      * branch also has accesses that stand for its bodies. */
@@ -264,6 +291,8 @@ uint32_t dense_layout(struct ir_context *context, const struct shape *shape);
 uint32_t add_buffer(struct module *module, struct buffer buffer, const struct shape *shape);
 /* All its axes are fixed, and include their padding. */
 struct shape buffer_shape(const struct module *module, uint32_t buffer);
+/* A buffer's shape as the graph sees it. */
+struct shape tensor_shape(const struct module *module, uint32_t buffer);
 
 static inline const struct access *op_access(const struct module *module, const struct op *op,
                                              uint32_t i)

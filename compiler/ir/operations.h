@@ -87,7 +87,9 @@ enum operation {
     OP_INDEX, /* the value of its index map */
     OP_LOAD,  /* from operand `source`, of type `bits`; an input is added to the index */
     OP_STORE, /* stores its input; the rest is as for a load */
-    OP_BOUND, /* its input if that is from 0 to `bits` - 1, else 0; a check rules that out */
+    /* Its first input if that is from 0 to `bits` - 1, else 0; a check rules that out. A second
+     * input is a length that stands for `bits`. */
+    OP_BOUND,
     OP_CAST,
     OP_TO_ODD, /* 64 bits to f32, rounding to odd, so that a second rounding is still correct */
     OP_ROUND,  /* rounds an f32 to the precision of the type in `bits` */

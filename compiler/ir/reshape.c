@@ -6,25 +6,46 @@
 bool is_contiguous(const struct ir_builder *ir, const struct view *view)
 {
     struct shape shape = view_shape(view);
-    int64_t dense = 1;
-    bool is = true;
-    for (uint32_t axis = shape.rank; axis-- > 0; dense *= shape.extents[axis])
-        is &= shape.extents[axis] == 1 || view_stride(ir, view, axis) == dense;
-    return is || dense == 0;
+    struct index_map map = view_map(ir, view);
+    return element_count(&shape) == 0 || is_dense_map(&map, &shape);
 }
 
 static void set_base(const struct ir_builder *ir, struct view *view, struct view_base base,
                      const struct shape *shape)
 {
     struct shape own = tensor_shape(ir->module, view->buffer);
-    view->is_reshaped = base.type != buffer_of(ir, view)->type || !same_shape(shape, &own);
+    view->is_reshaped = base.type != buffer_of(ir, view)->type || !same_shape(shape, &own) ||
+                        view->redrawn || base.offset != 0 || base.dynamic_offset != NONE;
     view->base = base;
     view->rank = shape->rank;
     for (uint32_t i = 0; i < GKRT_MAX_RANK; i++) {
         view->axes[i] = (uint8_t)i;
         view->lo[i] = view->slack[i] = view->dynamic_offset[i] = 0;
         view->hi[i] = i < shape->rank ? shape->extents[i] : 0;
+        view->lengths[i] = i < shape->rank ? shape->lengths[i] : NULL;
+        view->starts[i] = NULL;
     }
+}
+
+/* Whether it is dense with its padding too, and covers all that its shape has room for. */
+static bool is_dense_with_padding(const struct ir_builder *ir, const struct view *view)
+{
+    struct view cover = view_cover(view);
+    struct shape shape = view_shape(view), covered = view_shape(&cover);
+    return !view->redrawn && !view_slides(view) &&
+           element_count(&covered) == element_count(&shape) &&
+           memcmp(view_map(ir, view).steps, dense_map(&shape).steps, sizeof view->lo) == 0;
+}
+
+static void redraw_view(struct ir_builder *ir, struct view *view, const struct shape *shape)
+{
+    struct view seen = analysed_view(view);
+    struct view_base base = {(uint8_t)view_type(ir, view), (uint8_t)shape->rank,
+                             dense_layout(ir->module->context, shape), NONE, 0};
+    view->redrawn = POOL_INIT(ir->pool, struct view, seen);
+    view->drawing = intern_shape(ir->module->context, shape);
+    view->partial_axes = 0;
+    set_base(ir, view, base, shape);
 }
 
 void reshape_view(struct ir_builder *ir, struct view *view, const struct shape *shape)
@@ -32,6 +53,12 @@ void reshape_view(struct ir_builder *ir, struct view *view, const struct shape *
     struct shape old = view_shape(view);
     if (same_shape(&old, shape))
         return;
+    if (element_count(shape) > 0 && (varying_axes(&old) || varying_axes(shape) || view->redrawn) &&
+        !(keeps_padding(&old, shape) && is_dense_with_padding(ir, view))) {
+        redraw_view(ir, view, shape);
+        return;
+    }
+    view->partial_axes = (uint8_t)(view->partial_axes ? varying_axes(shape) : 0);
     struct view_base base = {(uint8_t)view_type(ir, view), (uint8_t)shape->rank,
                              dense_layout(ir->module->context, shape), dynamic_offset_of(ir, view),
                              view_offset(ir, view)};
@@ -102,6 +129,21 @@ static bool require_alignment(struct ir_builder *ir, const struct view *view, gk
                  gk_types[type].name);
 }
 
+/* For a type of the same size. */
+static void retype_view(struct ir_builder *ir, struct view *view, gkrt_type type)
+{
+    const struct buffer *b = buffer_of(ir, view);
+    if (view->redrawn) {
+        struct view seen = *view->redrawn;
+        retype_view(ir, &seen, type);
+        view->redrawn = POOL_INIT(ir->pool, struct view, seen);
+    }
+    if (!view->is_reshaped)
+        view->base = (struct view_base){.rank = b->rank, b->layout, NONE, 0};
+    view->base.type = (uint8_t)type;
+    view->is_reshaped = true;
+}
+
 bool reinterpret_view(struct ir_builder *ir, struct view *view, gkrt_type type,
                       const struct location *location)
 {
@@ -109,10 +151,15 @@ bool reinterpret_view(struct ir_builder *ir, struct view *view, gkrt_type type,
     struct shape shape = view_shape(view);
     if (type == view_type(ir, view))
         return true;
-    if (view_varies(view))
-        return ERROR(ir, location,
-                     "the shape %s varies, so it cannot be reinterpreted; do that before slicing",
-                     extents_text(&shape).text);
+    if (view_varies(view) || view->redrawn || buffer_of(ir, view)->padded) {
+        if (from != to)
+            return ERROR(ir, location,
+                         "%s and %s differ in size, so what varies in length cannot be "
+                         "reinterpreted",
+                         gk_types[view_type(ir, view)].name, gk_types[type].name);
+        retype_view(ir, view, type);
+        return true;
+    }
     if (from != to && !scale_last_axis(ir, view, type, &shape, location))
         return false;
     struct view_base base = {(uint8_t)type, (uint8_t)shape.rank,

@@ -94,7 +94,7 @@ struct interval values_of_type(gkrt_type type)
 
 static struct known_range known(struct interval values, bool is_integer)
 {
-    return (struct known_range){values, is_integer, 0};
+    return (struct known_range){values, .is_integer = is_integer};
 }
 
 /* Floats are not tracked: a value that comes from one may be anything that its type holds. */
@@ -135,27 +135,53 @@ static struct known_range find_range(const struct module *module, const struct s
     }
 }
 
+static uint64_t find_fingerprint(const struct scalar_expression *e, const uint64_t of[3])
+{
+    const uint64_t key[] = {e->operation, e->bits, of[0], of[1], of[2]};
+    switch (e->operation) {
+    case GKP_INTEGER:
+        return e->bits;
+    case GKP_NEGATE:
+        return -of[0];
+    case GKP_ADD:
+        return of[0] + of[1];
+    case GKP_SUBTRACT:
+        return of[0] - of[1];
+    case GKP_MULTIPLY:
+        return of[0] * of[1];
+    default:
+        return gk_hash(key, sizeof key) | 1; /* so that products lose no bits */
+    }
+}
+
 struct interval range_of(const struct module *module, uint32_t expression)
 {
     while (module->context->ranges.count <= expression) {
         const struct scalar_expression *e =
             &module->context->expressions.items[module->context->ranges.count];
         struct known_range next = find_range(module, e);
-        for (int k = 0; k < gk_operand_count(e->operation); k++)
-            next.last_index =
-                MAX(next.last_index, module->context->ranges.items[e->operands[k]].last_index);
+        struct gk_number planned[3];
+        uint64_t fingerprints[3] = {0};
+        for (int k = 0; k < gk_operand_count(e->operation); k++) {
+            const struct known_range *operand = &module->context->ranges.items[e->operands[k]];
+            next.last_index = MAX(next.last_index, operand->last_index);
+            planned[k] = operand->planned;
+            fingerprints[k] = operand->fingerprint;
+        }
+        next.planned = gk_apply(e->operation, planned, e->bits);
+        next.fingerprint = find_fingerprint(e, fingerprints);
         PUSH(module->context->ranges, next);
     }
     return module->context->ranges.items[expression].values;
 }
 
-uint32_t last_index_in(const struct module *module, uint32_t expression)
+struct known_range facts_about(const struct module *module, uint32_t expression)
 {
     range_of(module, expression);
-    return module->context->ranges.items[expression].last_index;
+    return module->context->ranges.items[expression];
 }
 
-bool shape_uses_loop_index(struct module *module, const struct shape *shape)
+bool shape_uses_loop_index(const struct module *module, const struct shape *shape)
 {
     bool uses = false;
     for (uint32_t axis = 0; axis < shape->rank; axis++)
@@ -164,15 +190,16 @@ bool shape_uses_loop_index(struct module *module, const struct shape *shape)
     return uses;
 }
 
-bool uses_loop_index(struct module *module, const struct op *op)
+bool uses_loop_index(const struct module *module, const struct op *op)
 {
     const struct dynamic_offset *terms = module->context->dynamic_offsets.items;
     bool uses = false;
     for (uint32_t i = op->arguments.first; i < op->arguments.first + op->arguments.count; i++)
         uses |= !module->arguments.items[i].is_tensor &&
                 depends_on_loop_index(module, module->arguments.items[i].index);
-    EACH_ACCESS(access, module, op)
-        for (uint32_t term = access->dynamic_offset; term != NONE; term = terms[term].next)
+    for (uint32_t i = 0; i < own_accesses(op); i++)
+        for (uint32_t term = op_access(module, op, i)->dynamic_offset; term != NONE;
+             term = terms[term].next)
             uses |= depends_on_loop_index(module, terms[term].expression);
     for (int i = 0; op->launch != NONE && i < GKP_LAUNCH_FIELDS; i++)
         uses |= depends_on_loop_index(module, op_launch(module, op)->fields[i]);
@@ -187,6 +214,22 @@ bool uses_loop_index(struct module *module, const struct op *op)
     return uses;
 }
 
+bool op_may_vary(const struct module *module, const struct op *op)
+{
+    bool may = false;
+    for (uint32_t i = op->arguments.first; i < op->arguments.first + op->arguments.count; i++)
+        may |= !module->arguments.items[i].is_tensor &&
+               !is_constant_number(module, module->arguments.items[i].index);
+    for (uint32_t i = 0; i < own_accesses(op); i++) {
+        const struct access *access = op_access(module, op, i);
+        may |=
+            access->dynamic_offset != NONE || (access->offset && module->context->shapes.count > 0);
+    }
+    for (int i = 0; op->launch != NONE && i < GKP_LAUNCH_FIELDS; i++)
+        may |= !is_constant_number(module, op_launch(module, op)->fields[i]);
+    return may;
+}
+
 /* A variable's range does not follow from operands, so it is cached as the variable is made. */
 static uint32_t add_variable(struct module *module, struct scalar_expression e,
                              struct known_range range)
@@ -194,22 +237,29 @@ static uint32_t add_variable(struct module *module, struct scalar_expression e,
     uint32_t variable = (uint32_t)module->context->expressions.count;
     if (variable > 0)
         range_of(module, variable - 1);
+    range.fingerprint = find_fingerprint(&e, (uint64_t[3]){0});
     PUSH(module->context->expressions, e);
     PUSH(module->context->ranges, range);
     return variable;
 }
 
-uint32_t add_loop_index(struct module *module, int64_t most)
+uint32_t add_loop_index(struct module *module, uint32_t end)
 {
     struct scalar_expression index = {GKP_INDEX, .bits = module->context->expressions.count};
     return add_variable(module, index,
-                        (struct known_range){{0, MAX(most, 0)}, true, (uint32_t)index.bits + 1});
+                        (struct known_range){{0, MAX(range_of(module, end).most, 1) - 1},
+                                             true,
+                                             (uint32_t)index.bits + 1,
+                                             end,
+                                             .planned = gk_integer(0)});
 }
 
 uint32_t add_scalar(struct module *module, const struct buffer *scalar,
-                    const struct interval *bounds)
+                    const struct interval *bounds, struct gk_number planned)
 {
-    return add_variable(
-        module, (struct scalar_expression){GKP_SCALAR, .bits = scalar->tensor},
-        known(bounds ? *bounds : values_of_type(scalar->type), gk_is_integral(scalar->type)));
+    struct known_range range =
+        known(bounds ? *bounds : values_of_type(scalar->type), gk_is_integral(scalar->type));
+    range.planned = planned;
+    return add_variable(module, (struct scalar_expression){GKP_SCALAR, .bits = scalar->tensor},
+                        range);
 }

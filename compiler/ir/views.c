@@ -2,12 +2,6 @@
  * away. */
 #include "compiler/ir/builder.h"
 
-struct shape tensor_shape(const struct module *module, uint32_t buffer)
-{
-    const struct shape *padded = module->buffers.items[buffer].padded;
-    return padded ? *padded : buffer_shape(module, buffer);
-}
-
 struct view whole_view(const struct ir_builder *ir, uint32_t buffer)
 {
     struct shape shape = tensor_shape(ir->module, buffer);
@@ -74,16 +68,54 @@ bool view_varies(const struct view *view)
 
 bool view_slides(const struct view *view)
 {
-    bool slides = false;
-    for (uint32_t i = 0; i < view->rank; i++)
-        slides |= view->starts[view->axes[i]] != NULL;
+    bool slides = view->redrawn && view_slides(view->redrawn);
+    for (uint32_t i = 0; i < GKRT_MAX_RANK; i++)
+        slides |= view->starts[i] || (view->redrawn && (view->lo[i] || view->slack[i]));
     return slides;
+}
+
+struct view analysed_view(const struct view *view)
+{
+    if (!view->redrawn)
+        return *view;
+    struct view seen = *view->redrawn;
+    bool is_part = view->partial_axes;
+    for (uint32_t i = 0; i < view->drawing->rank; i++)
+        is_part |= view->hi[i] - view->lo[i] < view->drawing->extents[i];
+    seen.buffer = view->buffer;
+    seen.partial_axes |= is_part ? 1 : 0;
+    return seen;
+}
+
+static const struct shape *array_of(const struct ir_builder *ir, const struct view *view)
+{
+    const struct shape *padded = buffer_of(ir, view)->padded;
+    return view->redrawn ? view->drawing : padded && varies_after(padded, 0) ? padded : NULL;
+}
+
+uint32_t present_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis)
+{
+    return present_distance(ir->module, array_of(ir, view), view_stride(ir, view, axis));
+}
+
+static uint64_t base_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis)
+{
+    return layout_axes(ir->module, base_of(ir, view).layout)[axis].stride;
 }
 
 struct index_map view_map(const struct ir_builder *ir, const struct view *view)
 {
-    struct index_map map = {0};
+    struct index_map map = {.array = array_of(ir, view)};
     struct shape shape = view_shape(view);
+    if (view->redrawn)
+        map.start = view_map(ir, view->redrawn).start;
+    for (uint32_t i = 0; view->redrawn && i < view->drawing->rank; i++) {
+        int64_t stride = (int64_t)base_stride(ir, view, i);
+        if (view->lo[i])
+            shift_map(ir->module, &map, integer_expression(ir->module, view->lo[i]), stride);
+        if (view->slack[i])
+            shift_map(ir->module, &map, view->dynamic_offset[i], stride);
+    }
     for (uint32_t axis = 0; axis < view->rank; axis++) {
         const struct run_size *start = view->starts[view->axes[axis]];
         map.steps[axis] = shape.extents[axis] > 1 ? view_stride(ir, view, axis) : 0;
@@ -93,11 +125,6 @@ struct index_map view_map(const struct ir_builder *ir, const struct view *view)
     return map;
 }
 
-static uint64_t base_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis)
-{
-    return layout_axes(ir->module, base_of(ir, view).layout)[axis].stride;
-}
-
 int64_t view_stride(const struct ir_builder *ir, const struct view *view, uint32_t axis)
 {
     return (int64_t)base_stride(ir, view, view->axes[axis]);
@@ -105,6 +132,8 @@ int64_t view_stride(const struct ir_builder *ir, const struct view *view, uint32
 
 int64_t view_offset(const struct ir_builder *ir, const struct view *view)
 {
+    if (view->redrawn)
+        return view_offset(ir, view->redrawn);
     struct view_base base = base_of(ir, view);
     for (uint32_t i = 0; i < base.rank; i++)
         base.offset += view->lo[i] * (int64_t)base_stride(ir, view, i);
@@ -114,10 +143,15 @@ int64_t view_offset(const struct ir_builder *ir, const struct view *view)
 bool is_whole(const struct ir_builder *ir, const struct view *view)
 {
     const struct buffer *buffer = buffer_of(ir, view);
+    if (view->redrawn) {
+        struct view seen = analysed_view(view);
+        return is_whole(ir, &seen);
+    }
     if (view->partial_axes)
         return false;
     if (view->is_reshaped) {
-        struct shape shape = view_shape(view);
+        struct view cover = view_cover(view);
+        struct shape shape = view_shape(&cover);
         return buffer->size > 0 &&
                (uint64_t)element_count(&shape) * gk_types[view->base.type].size == buffer->size;
     }
@@ -129,6 +163,7 @@ bool is_whole(const struct ir_builder *ir, const struct view *view)
 
 struct footprint view_footprint(const struct ir_builder *ir, const struct view *view)
 {
+    view = view->redrawn ? view->redrawn : view;
     struct view_base base = base_of(ir, view);
     struct axis axes[2 * GKRT_MAX_RANK];
     for (uint32_t i = 0; i < base.rank; i++)
@@ -152,7 +187,7 @@ void find_view_box(const struct ir_builder *ir, const struct view *view, int64_t
     }
 }
 
-static bool is_empty(const struct view *view)
+bool is_empty_view(const struct view *view)
 {
     struct shape shape = view_shape(view);
     return element_count(&shape) == 0;
@@ -160,7 +195,7 @@ static bool is_empty(const struct view *view)
 
 bool views_overlap(const struct ir_builder *ir, const struct view *a, const struct view *b)
 {
-    if (a->buffer != b->buffer || is_empty(a) || is_empty(b))
+    if (a->buffer != b->buffer || is_empty_view(a) || is_empty_view(b))
         return false;
     struct footprint first = view_footprint(ir, a), second = view_footprint(ir, b);
     return footprints_overlap(&first, &second);
@@ -168,6 +203,11 @@ bool views_overlap(const struct ir_builder *ir, const struct view *a, const stru
 
 static bool have_one_base(const struct view *a, const struct view *b)
 {
+    if (a->drawing != b->drawing)
+        return false;
+    if (a->redrawn)
+        return a->buffer == b->buffer && a->base.type == b->base.type &&
+               views_are_identical(a->redrawn, b->redrawn);
     if (a->buffer != b->buffer || !a->is_reshaped || !b->is_reshaped)
         return a->buffer == b->buffer && a->is_reshaped == b->is_reshaped;
     return a->base.type == b->base.type && a->base.rank == b->base.rank &&
@@ -187,6 +227,7 @@ bool views_are_identical(const struct view *a, const struct view *b)
 
 uint32_t dynamic_offset_of(struct ir_builder *ir, const struct view *view)
 {
+    view = view->redrawn ? view->redrawn : view;
     struct view_base base = base_of(ir, view);
     for (uint32_t axis = 0; axis < base.rank; axis++)
         if (view->slack[axis] > 0)
@@ -207,27 +248,40 @@ uint32_t count_dynamic_terms(const struct ir_builder *ir, const struct view *vie
     return count;
 }
 
-static bool keeps_alignment(const struct ir_builder *ir, uint32_t expression, uint64_t step,
-                            uint64_t alignment)
+/* Whether so many steps, each of `stride` elements of the view, keep the alignment. */
+static bool keeps_alignment(const struct ir_builder *ir, const struct view *view, uint32_t count,
+                            uint64_t stride, uint64_t alignment)
 {
+    uint32_t step = present_distance(ir->module, array_of(ir, view), (int64_t)stride);
     /* Only the low bits matter, so the product may wrap. */
-    return power_of_two_factor(ir->module, expression) * step % alignment == 0;
+    return power_of_two_factor(ir->module, count) * power_of_two_factor(ir->module, step) *
+               gk_types[view_type(ir, view)].size % alignment ==
+           0;
 }
 
 bool dynamic_offsets_keep_alignment(const struct ir_builder *ir, const struct view *view,
                                     uint64_t alignment)
 {
+    view = view->redrawn ? view->redrawn : view;
     struct view_base base = base_of(ir, view);
-    uint64_t size = gk_types[base.type].size;
     bool keeps = true;
     for (uint32_t axis = 0; axis < base.rank; axis++)
-        keeps &= view->slack[axis] == 0 ||
-                 keeps_alignment(ir, view->dynamic_offset[axis], base_stride(ir, view, axis) * size,
-                                 alignment);
+        keeps &= view->slack[axis] == 0 || keeps_alignment(ir, view, view->dynamic_offset[axis],
+                                                           base_stride(ir, view, axis), alignment);
     for (uint32_t next = base.dynamic_offset; next != NONE;) {
-        const struct dynamic_offset *term = &ir->module->context->dynamic_offsets.items[next];
-        keeps &= keeps_alignment(ir, term->expression, term->stride * size, alignment);
-        next = term->next;
+        struct dynamic_offset term = ir->module->context->dynamic_offsets.items[next];
+        keeps &= keeps_alignment(ir, view, term.expression, term.stride, alignment);
+        next = term.next;
     }
     return keeps;
+}
+
+bool view_is_aligned(const struct ir_builder *ir, const struct view *view, uint64_t alignment)
+{
+    view = view->redrawn ? view->redrawn : view;
+    uint64_t offset = (uint64_t)view_offset(ir, view);
+    return (array_of(ir, view)
+                ? keeps_alignment(ir, view, integer_expression(ir->module, 1), offset, alignment)
+                : offset * gk_types[view_type(ir, view)].size % alignment == 0) &&
+           dynamic_offsets_keep_alignment(ir, view, alignment);
 }

@@ -8,6 +8,7 @@
  * any, so that many loads are in flight. */
 #include <inttypes.h>
 
+#include "compiler/ir/run_sizes.h"
 #include "compiler/loop/emitter.h"
 #include "runtime/plan/plan.h"
 
@@ -63,13 +64,21 @@ static void form_thread_groups(struct thread_mapping *m)
     m->split_factor = steps <= LEAST_STEPS_TO_SPLIT ? 1 : MAX(MIN(steps, FULL_GRID / blocks), 1);
 }
 
+/* What always divides the number of items in a row. */
+static int64_t factor_of_rows(const struct thread_mapping *m)
+{
+    const struct emitter *e = m->emitter;
+    const struct run_size *length = e->nest.space.lengths[m->inner];
+    return length ? (int64_t)power_of_two_factor(e->module, length->expression)
+                  : e->nest.space.extents[m->inner];
+}
+
+/* A wide access tests its alignment, so a step that varies is given the benefit of the doubt. */
 static bool can_be_wide(const struct thread_mapping *m, const uint64_t *offsets)
 {
     const struct emitter *e = m->emitter;
-    const struct shape *space = &e->nest.space;
     bool can = m->is_in_rows && m->lanes > 1 &&
-               ((!space->lengths[m->inner] && space->extents[m->inner] % m->lanes == 0) ||
-                m->item_axes == 1U << m->inner);
+               (factor_of_rows(m) % m->lanes == 0 || m->item_axes == 1U << m->inner);
     EACH(node, e->nest.nodes) {
         if (!can || !is_streamed(e, node) || node->map.steps[m->inner] == 0)
             continue;
@@ -77,7 +86,8 @@ static bool can_be_wide(const struct thread_mapping *m, const uint64_t *offsets)
               gk_types[node->bits].size * m->lanes <= WIDEST_ACCESS &&
               (offsets[node->source] + (uint64_t)node->map.offset) % (uint64_t)m->lanes == 0;
         for (uint32_t axis = 0; axis < m->inner; axis++)
-            can &= node->map.steps[axis] % m->lanes == 0;
+            can &= node->map.steps[axis] % m->lanes == 0 ||
+                   fingerprint_of_step(&node->map, axis) != (uint64_t)node->map.steps[axis];
     }
     return can;
 }
@@ -180,7 +190,7 @@ static void write_point(struct emitter *e, unsigned axes, const char *number, co
 /* Whether the last of these groups of items may be incomplete. */
 static bool leaves_remainder(const struct thread_mapping *m, int64_t group)
 {
-    return m->items_vary ? group > 1 : m->items % group != 0;
+    return (m->items_vary ? factor_of_rows(m) : m->items) % group != 0;
 }
 
 static void open_slots(const struct thread_mapping *m)
@@ -312,6 +322,11 @@ static void combine_splits(const struct thread_mapping *m)
     }
 }
 
+static bool may_be_empty(const struct emitter *e, unsigned axes)
+{
+    return range_of(e->module, count_of_axes(e->module, &e->nest.space, axes)).least < 1;
+}
+
 static void write_reduction(const struct thread_mapping *m)
 {
     struct emitter *e = m->emitter;
@@ -323,6 +338,8 @@ static void write_reduction(const struct thread_mapping *m)
          m->split_factor, thread_groups, m->is_in_rows ? "/" : "%",
          m->is_in_rows ? m->thread_group : thread_groups);
     line(e, "const bool is_active = result < %s;", emit_count(e, ~m->item_axes));
+    if (may_be_empty(e, ~m->item_axes))
+        line(e, "if (%s == 0) return;", emit_count(e, ~m->item_axes));
     write_point(e, ~m->item_axes, "result", "");
     EACH_REDUCTION(node, e) {
         struct reducer r = describe_reducer(e, node);
@@ -349,7 +366,7 @@ static void write_reduction(const struct thread_mapping *m)
 
 struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets)
 {
-    coalesce_axes(&e->nest);
+    coalesce_axes(e);
     struct thread_mapping m = choose_mapping(e, offsets);
     e->index_type = needs_wide_indices(&m) ? "i64" : "i32";
     if (e->nest.space.rank == 0) {
@@ -361,6 +378,8 @@ struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets)
     }
     e->element = element_in_pack;
     write_uniform_nodes(e);
+    if (!e->nest.reduced && may_be_empty(e, m.item_axes))
+        line(e, "if (%s == 0) return;", emit_count(e, m.item_axes));
     if (!e->nest.reduced) {
         /* Blocks go backwards: most kernels go forwards, and so leave the end of their data in the
          * cache. */

@@ -3,18 +3,32 @@
  * A reduction's order depends only on its iteration space, so fusion and threads change no bits. If
  * the innermost axis is reduced, its points go to several accumulators in rotation, the lanes.
  * Otherwise a tile of results is accumulated side by side. A whole reduction first reduces chunks
- * of its outermost axis, whether or not those become ops of their own. */
+ * of its outermost axis, whether or not those become ops of their own. Where lengths vary, the
+ * kernel chooses its lanes and chunks as the compiler would have for the present ones. */
 #include <inttypes.h>
 
+#include "compiler/ir/run_sizes.h"
 #include "compiler/loop/emitter.h"
 
 enum { TILE = 256, MOST_CHUNKS = 64, LEAST_CHUNK = 1 << 14, WORTH_CLONING = 1 << 12 };
 enum { LONGEST_PLAIN_SUM = 1024 };
 
+/* From the longest rows down. */
+static const struct {
+    int64_t least, lanes;
+} lane_counts[] = {{1024, 64}, {64, 16}, {0, 1}};
+
+static size_t find_lanes(int64_t length)
+{
+    size_t i = 0;
+    while (length < lane_counts[i].least)
+        i++;
+    return i;
+}
+
 static int64_t count_lanes(const struct loop_nest *f)
 {
-    int64_t length = f->space.extents[f->space.rank - 1];
-    return length >= 1024 ? 64 : length >= 64 ? 16 : 1;
+    return lane_counts[find_lanes(f->space.extents[f->space.rank - 1])].lanes;
 }
 
 struct host_split find_host_split(const struct loop_nest *f)
@@ -30,24 +44,26 @@ struct host_split find_host_split(const struct loop_nest *f)
     while (!is_whole_reduction(f) && is_reduced(f, split.axis))
         split.axis++;
     split.units = (f->space.extents[split.axis] - 1) / split.length + 1;
+    if (is_whole_reduction(f) && varying_axes(&f->space) && split.units > 1)
+        split.units = MOST_CHUNKS;
     return split;
 }
 
-/* One axis has the bounds `first` and `end`, if those are set. */
+/* An axis has the bounds `first` and `end`, if those are set. */
 struct host_loops {
     struct emitter *emitter;
-    uint32_t bounded, inner;
-    const char *first, *end;
+    uint32_t inner;
+    const char *first[GKRT_MAX_RANK], *end[GKRT_MAX_RANK];
 };
 
 static const char *first_of(const struct host_loops *n, uint32_t axis)
 {
-    return n->first && axis == n->bounded ? n->first : "0";
+    return n->first[axis] ? n->first[axis] : "0";
 }
 
 static const char *end_of(const struct host_loops *n, uint32_t axis)
 {
-    return n->first && axis == n->bounded ? n->end : emit_count(n->emitter, 1U << axis);
+    return n->first[axis] ? n->end[axis] : emit_count(n->emitter, 1U << axis);
 }
 
 static void open_loop(const struct host_loops *n, uint32_t axis)
@@ -126,15 +142,33 @@ static void accumulate(struct emitter *e, const char *lane)
     }
 }
 
-/* Leaves each total in its first lane. */
-static void reduce_rows(const struct host_loops *n)
+/* A constant number of lanes lets the compiler keep them in registers. */
+static void accumulate_whole_tiles(const struct host_loops *n, int64_t lanes)
 {
     struct emitter *e = n->emitter;
-    int64_t lanes = count_lanes(&e->nest);
+    const char *first = first_of(n, n->inner), *end = end_of(n, n->inner);
+    int depth = e->depth;
+    line(e, "const i64 rest = %s - (%s - %s) %% %" PRId64 ";", end, end, first, lanes);
+    line(e, "for (i64 tile = %s; tile < rest; tile += %" PRId64 ") {", first, lanes);
+    line(e, "const i64 lanes = %" PRId64 ";", lanes);
+    open_lanes(n);
+    accumulate(e, "lane");
+    close_blocks(e, depth);
+    line(e, "const i64 tile = rest, lanes = %s - rest;", end);
+    open_lanes(n);
+}
+
+/* Leaves each total in its first lane. */
+static void reduce_rows(const struct host_loops *n, int64_t lanes)
+{
+    struct emitter *e = n->emitter;
     int depth = e->depth;
     clear_accumulators(e, lanes);
     open_loops(n, true);
-    if (lanes > 1) {
+    if (lanes > 1 && e->nest.space.lengths[n->inner]) {
+        line(e, "{");
+        accumulate_whole_tiles(n, lanes);
+    } else if (lanes > 1) {
         open_tiles(n, lanes);
         open_lanes(n);
     } else {
@@ -185,34 +219,72 @@ static const char *partials_of(struct emitter *e, const struct node *node)
     return emitted ? emitted : emit_text(e, "partials%u", number_of(e, node));
 }
 
-/* There is at least one, even of no elements. */
-static const char *emit_chunks(struct emitter *e, struct host_split split)
-{
-    return e->nest.space.lengths[0] ? emit_text(e, "maximum_i64(%s - 1, 0) / %" PRId64 " + 1",
-                                                emit_count(e, 1), split.length)
-                                    : emit_text(e, "%" PRId64, split.units);
-}
-
-static void reduce_chunks(struct host_loops *n, struct host_split split)
+/* Writes `use` once for each number of lanes that the rows' length allows. */
+static void for_each_width(const struct host_loops *n,
+                           void (*use)(const struct host_loops *n, int64_t lanes))
 {
     struct emitter *e = n->emitter;
-    line(e, "for (i64 chunk = %s; chunk < %s; chunk++) {", n->first ? n->first : "0",
-         n->first ? n->end : emit_chunks(e, split));
-    line(e, "const i64 from = chunk * %" PRId64 ", to = minimum_i64(from + %" PRId64 ", %s);",
-         split.length, split.length, emit_count(e, 1));
-    reduce_rows(&(struct host_loops){e, 0, n->inner, "from", "to"});
-    EACH_REDUCTION(node, e)
-        line(e, "%s[chunk] = lanes%u[0];", partials_of(e, node), number_of(e, node));
-    line(e, "}");
+    const struct run_size *length = e->nest.space.lengths[n->inner];
+    size_t first = find_lanes(e->nest.space.extents[n->inner]),
+           last =
+               length ? find_lanes(MAX(range_of(e->module, length->expression).least, 0)) : first;
+    int depth = e->depth;
+    for (size_t i = first; i <= last; i++) {
+        if (i < last)
+            line(e, "%sif (%s >= %" PRId64 ") {", i > first ? "else " : "", emit_size(e, length),
+                 lane_counts[i].least);
+        else if (i > first)
+            line(e, "else {");
+        use(n, lane_counts[i].lanes);
+        close_blocks(e, depth);
+    }
 }
 
-static void reduce_whole(struct host_loops *n)
+static void reduce_each_row(const struct host_loops *n, int64_t lanes)
+{
+    open_loops(n, false);
+    reduce_rows(n, lanes);
+    write_epilogue(n->emitter, "lanes", "[0]");
+}
+
+/* Defines `length` and `chunks`. There is at least one, even of no elements. */
+static void count_chunks(struct emitter *e, struct host_split split)
+{
+    const struct shape *space = &e->nest.space;
+    const char *rows = emit_count(e, 1), *lanes = "1";
+    if (!varying_axes(space)) {
+        line(e, "const i64 length = %" PRId64 ", chunks = %" PRId64 ";", split.length, split.units);
+        return;
+    }
+    for (size_t i = COUNT_OF(lane_counts) - 1; space->rank == 1 && i-- > 0;)
+        lanes = emit_text(e, "%s >= %" PRId64 " ? %" PRId64 " : %s", rows, lane_counts[i].least,
+                          lane_counts[i].lanes, lanes);
+    line(e, "const i64 last = maximum_i64(%s - 1, 0), width = %s;", rows, lanes);
+    line(e, "const i64 wanted = maximum_i64(minimum_i64(%s / %d, %d), 1);", emit_count(e, ~0U),
+         LEAST_CHUNK, MOST_CHUNKS);
+    line(e, "const i64 length = (last / wanted / width + 1) * width, chunks = last / length + 1;");
+}
+
+static void reduce_chunks(const struct host_loops *n, int64_t lanes)
+{
+    struct emitter *e = n->emitter;
+    int depth = e->depth;
+    line(e, "for (i64 chunk = %s; chunk < %s; chunk++) {", first_of(n, 0),
+         n->first[0] ? n->end[0] : "chunks");
+    line(e, "const i64 from = chunk * length, to = minimum_i64(from + length, %s);",
+         emit_count(e, 1));
+    reduce_rows(&(struct host_loops){e, n->inner, {"from"}, {"to"}}, lanes);
+    EACH_REDUCTION(node, e)
+        line(e, "%s[chunk] = lanes%u[0];", partials_of(e, node), number_of(e, node));
+    close_blocks(e, depth);
+}
+
+static void reduce_whole(const struct host_loops *n)
 {
     struct emitter *e = n->emitter;
     struct host_split split = find_host_split(&e->nest);
     if (split.units == 1) {
-        reduce_rows(n);
-        write_epilogue(e, "lanes", "[0]");
+        for_each_width(n, reduce_each_row);
         return;
     }
     EACH_REDUCTION(node, e) {
@@ -223,61 +295,92 @@ static void reduce_whole(struct host_loops *n)
             add_parameter(e, ROLE_PARTIALS, number_of(e, node), "gkc_partials", GKRT_U8,
                           e->phases == BODY ? MODE_OUT : MODE_IN);
     }
+    count_chunks(e, split);
     if (e->phases & BODY)
-        reduce_chunks(n, split);
+        for_each_width(n, reduce_chunks);
     if (!(e->phases & EPILOGUE))
         return;
     EACH_REDUCTION(node, e) {
         const char *total = emit_text(e, "total%u", number_of(e, node));
         line(e, "%s %s = %s[0];", describe_reducer(e, node).type, total, partials_of(e, node));
-        line(e, "for (i64 chunk = 1; chunk < %s; chunk++)", emit_chunks(e, split));
+        line(e, "for (i64 chunk = 1; chunk < chunks; chunk++)");
         line(e, "    %s = %s;", total,
              emit_combination(e, node, total, emit_text(e, "%s[chunk]", partials_of(e, node))));
     }
     write_epilogue(e, "total", "");
 }
 
-static void write_pointwise(struct host_loops *n)
+/* The first axis that has several indices for each share is cut, or else the last. */
+static void divide_among_shares(struct host_loops *n)
 {
     struct emitter *e = n->emitter;
-    struct loop_nest *f = &e->nest;
-    int64_t outermost = f->space.extents[0];
-    coalesce_axes(f);
-    if (n->first && f->space.extents[0] > outermost) {
-        n->first = emit_text(e, "first * %" PRId64, f->space.extents[0] / outermost);
-        n->end = emit_text(e, "end * %" PRId64, f->space.extents[0] / outermost);
+    const char *cut = NULL;
+    if (is_whole_reduction(&e->nest)) {
+        n->first[0] = "chunks * first / shares";
+        n->end[0] = "chunks * end / shares";
+        return;
     }
-    if (f->space.rank > 0) {
-        n->inner = f->space.rank - 1;
+    for (uint32_t axis = e->nest.space.rank; axis-- > 0;)
+        if (!is_reduced(&e->nest, axis))
+            cut = cut ? emit_text(e, "%s >= 8 * shares || %s %% shares == 0 ? %u : %s",
+                                  emit_count(e, 1U << axis), emit_count(e, 1U << axis), axis, cut)
+                      : emit_text(e, "%u", axis);
+    line(e, "const int cut = %s;", cut);
+    for (uint32_t axis = 0; axis < e->nest.space.rank; axis++) {
+        const char *count = emit_count(e, 1U << axis);
+        if (is_reduced(&e->nest, axis))
+            continue;
+        line(e, "const i64 %s = cut == %u ? %s * first / shares : 0;",
+             n->first[axis] = emit_text(e, "first%u", axis), axis, count);
+        line(e, "const i64 %s = cut == %u ? %s * end / shares : %s;",
+             n->end[axis] = emit_text(e, "end%u", axis), axis, count, count);
+    }
+}
+
+static void write_pointwise(const struct host_loops *n)
+{
+    if (n->emitter->nest.space.rank > 0) {
         open_loops(n, false);
-        line(e, "GK_INDEPENDENT");
+        line(n->emitter, "GK_INDEPENDENT");
         open_loop(n, n->inner);
     }
-    write_nodes(e, BODY);
+    write_nodes(n->emitter, BODY);
 }
 
 void write_host_body(struct emitter *e, bool is_slice)
 {
     const struct loop_nest *f = &e->nest;
-    struct host_loops n = {e, find_host_split(f).axis, .inner = f->space.rank - 1};
-    if (is_slice) {
-        n.first = add_parameter(e, ROLE_FIRST, 0, "first", GKRT_I64, MODE_VALUE);
-        n.end = add_parameter(e, ROLE_END, 0, "end", GKRT_I64, MODE_VALUE);
-    }
+    uint32_t axis = find_host_split(f).axis;
+    int64_t outermost = f->space.extents[0];
+    bool varies = varying_axes(&f->space);
+    if (!f->reduced)
+        coalesce_axes(e);
+    struct host_loops n = {e, .inner = f->space.rank - 1};
     write_uniform_nodes(e);
+    if (is_slice && varies) {
+        divide_among_shares(&n);
+    } else if (is_slice) {
+        int64_t joined = f->space.extents[0] / outermost;
+        n.first[axis] = joined > 1 ? emit_text(e, "first * %" PRId64, joined) : "first";
+        n.end[axis] = joined > 1 ? emit_text(e, "end * %" PRId64, joined) : "end";
+    }
     if (!f->reduced) {
         write_pointwise(&n);
     } else if (is_whole_reduction(f)) {
         reduce_whole(&n);
     } else if (is_reduced(f, n.inner)) {
-        open_loops(&n, false);
-        reduce_rows(&n);
-        write_epilogue(e, "lanes", "[0]");
+        for_each_width(&n, reduce_each_row);
     } else {
         open_loops(&n, false);
         reduce_columns(&n);
     }
     close_blocks(e, 1);
+    if (is_slice) {
+        add_parameter(e, ROLE_FIRST, 0, "first", GKRT_I64, MODE_VALUE);
+        add_parameter(e, ROLE_END, 0, "end", GKRT_I64, MODE_VALUE);
+    }
+    if (is_slice && varies)
+        add_parameter(e, ROLE_SHARES, 0, "shares", GKRT_I64, MODE_VALUE);
 }
 
 const char *emit_host_kernel(struct emitter *e, const char *name)

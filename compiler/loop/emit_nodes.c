@@ -6,17 +6,19 @@
 
 static const char *emit_index(struct emitter *e, const struct index_map *map)
 {
-    const char *sum = map->offset ? emit_text(e, "%" PRId64, map->offset) : "";
+    const char *sum = map->offset ? emit_distance(e, map, map->offset) : "";
     if (map->start)
         sum = emit_text(e, "%s%s%s", emit_size(e, map->start), *sum ? " + " : "", sum);
     for (uint32_t axis = 0; axis < e->nest.space.rank; axis++) {
         int64_t step = map->steps[axis];
         if (step)
-            sum = emit_text(e, "%s%si%u%s", sum,
-                            step < 0 ? (*sum ? " - " : "-")
-                            : *sum   ? " + "
-                                     : "",
-                            axis, llabs(step) == 1 ? "" : emit_text(e, " * %lld", llabs(step)));
+            sum = emit_text(
+                e, "%s%si%u%s", sum,
+                step < 0 ? (*sum ? " - " : "-")
+                : *sum   ? " + "
+                         : "",
+                axis,
+                llabs(step) == 1 ? "" : emit_text(e, " * %s", emit_distance(e, map, llabs(step))));
     }
     return *sum ? sum : "0";
 }
@@ -124,7 +126,7 @@ static const char *emit_value(struct emitter *e, const struct node *node)
     case OP_LOAD:
         return widen(e, stored, e->element(e, node));
     case OP_BOUND:
-        return emit_text(e, "bound(%s, %" PRId64 ")", a, node->bits);
+        return emit_text(e, "bound(%s, %s)", a, b ? b : emit_text(e, "%" PRId64, node->bits));
     case OP_CAST:
         return emit_cast(e, node, a);
     case OP_TO_ODD:

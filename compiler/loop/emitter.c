@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "compiler/ir/run_sizes.h"
 #include "compiler/loop/emitter.h"
 
 const char *emit_text(struct emitter *e, const char *format, ...)
@@ -62,6 +63,33 @@ const char *emit_size(struct emitter *e, const struct run_size *size)
     return add_parameter(e, ROLE_SIZE, size->expression, "size", type, MODE_VALUE);
 }
 
+const char *emit_distance(struct emitter *e, const struct index_map *map, int64_t distance)
+{
+    uint32_t present = map->array ? present_distance(e->module, map->array, distance) : NONE;
+    return present == NONE || is_constant_integer(e->module->context, present, &distance)
+               ? emit_text(e, "%" PRId64, distance)
+               : emit_size(e, run_size_of(e->module, present, NULL));
+}
+
+void coalesce_axes(struct emitter *e)
+{
+    struct loop_nest *nest = &e->nest;
+    struct shape *space = &nest->space;
+    for (uint32_t axis = space->rank; axis-- > 1;) {
+        bool joins = is_reduced(nest, axis) == is_reduced(nest, axis - 1);
+        EACH(node, nest->nodes)
+            joins &= fingerprint_of_step(&node->map, axis - 1) ==
+                     fingerprint_of_step(&node->map, axis) * fingerprint_of_axis(space, axis);
+        if (!joins)
+            continue;
+        if (space->lengths[axis] || space->lengths[axis - 1])
+            space->lengths[axis] =
+                run_size_of(e->module, count_of_axes(e->module, space, 3U << (axis - 1)), NULL);
+        space->extents[axis] *= space->extents[axis - 1];
+        remove_axis(nest, axis - 1);
+    }
+}
+
 const char *emit_count(struct emitter *e, unsigned axes)
 {
     const struct shape *space = &e->nest.space;
@@ -81,10 +109,11 @@ const char *emit_count(struct emitter *e, unsigned axes)
     return strchr(product, '*') ? emit_text(e, "(%s)", product) : product;
 }
 
-void open_emitter(struct emitter *e, const struct loop_nest *f, enum phases phases,
-                  const uint8_t *modes)
+void open_emitter(struct emitter *e, const struct module *module, const struct loop_nest *f,
+                  enum phases phases, const uint8_t *modes)
 {
-    *e = (struct emitter){{f->space, .reduced = f->reduced},
+    *e = (struct emitter){module,
+                          {f->space, .reduced = f->reduced},
                           phases,
                           find_uniform(f),
                           "i64",

@@ -15,7 +15,8 @@ enum role {
     ROLE_PARTIALS, /* `source` is a reduction's node */
     ROLE_COUNTERS,
     ROLE_FIRST,
-    ROLE_END
+    ROLE_END,
+    ROLE_SHARES
 };
 
 struct emitted_parameter {
@@ -28,6 +29,7 @@ struct emitted_parameter {
 enum phases { BODY = 1, EPILOGUE = 2, BOTH_PHASES = BODY | EPILOGUE };
 
 struct emitter {
+    const struct module *module;
     struct loop_nest nest; /* its own copy, with axes joined */
     enum phases phases;
     bool *uniform; /* by node */
@@ -49,8 +51,8 @@ static inline enum phases phase_of(const struct node *node)
 
 /* emitter.c */
 /* Adds parameters for the operands and values of those phases. `modes` are by operand. */
-void open_emitter(struct emitter *e, const struct loop_nest *f, enum phases phases,
-                  const uint8_t *modes);
+void open_emitter(struct emitter *e, const struct module *module, const struct loop_nest *f,
+                  enum phases phases, const uint8_t *modes);
 void close_emitter(struct emitter *e);
 const char *add_parameter(struct emitter *e, enum role role, uint64_t source, const char *name,
                           gkrt_type type, enum parameter_mode mode);
@@ -62,8 +64,11 @@ void close_blocks(struct emitter *e, int depth);
 /* With their types, or as the arguments of a call. */
 const char *emit_parameters(struct emitter *e, bool with_types);
 const char *emit_type(gkrt_type type);
-/* These add the parameters that they need. The second multiplies the lengths of those axes. */
+/* Merges adjacent axes that are both reduced or both not, where every index map allows it. */
+void coalesce_axes(struct emitter *e);
+/* These add the parameters that they need. The last multiplies the lengths of those axes. */
 const char *emit_size(struct emitter *e, const struct run_size *size);
+const char *emit_distance(struct emitter *e, const struct index_map *map, int64_t distance);
 const char *emit_count(struct emitter *e, unsigned axes);
 
 /* emit_nodes.c. In the source, the loop indices are i0, i1 and so on, and node n's value is tn. */
@@ -100,8 +105,8 @@ struct host_split {
     int64_t units, length;
 };
 struct host_split find_host_split(const struct loop_nest *f);
-/* With `is_slice`, the kernel takes a range of units. The slices of a whole reduction run only
- * BODY, and one more kernel runs EPILOGUE. */
+/* With `is_slice`, the kernel takes a range of units; or of shares, if its space varies. The slices
+ * of a whole reduction run only BODY, and one more kernel runs EPILOGUE. */
 void write_host_body(struct emitter *e, bool is_slice);
 const char *emit_host_kernel(struct emitter *e, const char *name);
 

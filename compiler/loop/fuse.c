@@ -199,6 +199,7 @@ static uint32_t sole_result(const struct fuser *u, const struct fusion_group *gr
     const struct node *store = &f->nodes.items[f->nodes.count - 1];
     const struct access *result = &group->operands.items[store->source];
     struct index_map dense = dense_map(&f->space);
+    dense.array = store->map.array;
     EACH(node, f->nodes)
         if (node->operation == OP_STORE && node != store)
             return NONE;

@@ -1,4 +1,5 @@
 /* Fusion groups: making them from ops, removing dead nodes, and testing that they are legal. */
+#include "compiler/ir/run_sizes.h"
 #include "compiler/loop/fuse.h"
 
 struct fusion_group *new_group(const struct loop_nest *like)
@@ -25,6 +26,8 @@ static struct node node_of_access(const struct module *module, const struct op *
     gkrt_type type = access_type(module, access);
     struct node node = {operation, working_type(type), operation == OP_STORE, .source = i,
                         .bits = type};
+    const struct shape *padded = module->buffers.items[access->buffer].padded;
+    node.map.array = padded ? array_of_shape(module, padded) : NULL;
     *space = (struct shape){.rank = access->rank};
     for (uint32_t axis = 0; axis < access->rank; axis++) {
         space->extents[axis] = (int64_t)module->context->axes.items[access->layout + axis].extent;
@@ -55,7 +58,8 @@ struct fusion_group *group_of_op(struct module *module, const struct op *op, uin
         const struct loop_nest *f = &op->expression->nest;
         group = new_group(f);
         APPEND(group->nest.nodes, f->nodes.items, f->nodes.count);
-    } else if ((op->kind == COPY_OP || op->kind == FILL_OP) && op->bytes > 0) {
+    } else if ((op->kind == COPY_OP || op->kind == FILL_OP) && op->bytes > 0 &&
+               !op_access(module, op, 0)->is_padded) {
         group = group_of_move(module, op);
     } else {
         return NULL;

@@ -103,14 +103,22 @@ struct fusion_group *merge_groups(const struct module *module, const struct fusi
 
 /* Computes what a load would read, from the producer's nodes. Returns NONE if the load has another
  * type, or its index map cannot be composed with the producer's. */
-static uint32_t compute_load(struct fusion_group *made, const struct fusion_group *producer,
-                             const struct access *access, const struct node *load)
+static uint32_t compute_load(const struct module *module, struct fusion_group *made,
+                             const struct fusion_group *producer, const struct access *access,
+                             const struct node *load)
 {
     const struct loop_nest *f = &producer->nest;
     struct index_map route = load->map;
+    const struct node *store = &f->nodes.items[f->nodes.count - 1];
+    /* The load may count in another shape than the store. */
+    const struct shape *drawing = route.array == store->map.array ? NULL
+                                  : route.array                   ? route.array
+                                                : module->buffers.items[access->buffer].padded;
     route.offset += (int64_t)access->offset;
-    if (is_gather(load) || access->dynamic_offset != NONE ||
-        load->bits != f->nodes.items[f->nodes.count - 1].bits)
+    if (is_gather(load) || access->dynamic_offset != NONE || load->bits != store->bits ||
+        (route.array != store->map.array &&
+         (!drawing || access->box != NONE ||
+          fingerprint_of_count(drawing, 0) != fingerprint_of_count(&f->space, 0))))
         return NONE;
     uint32_t *numbers = NEW_ARRAY(uint32_t, f->nodes.count), value = 0;
     for (size_t i = 0; value != NONE && i < f->nodes.count; i++) {
@@ -120,7 +128,9 @@ static uint32_t compute_load(struct fusion_group *made, const struct fusion_grou
             node.inputs[0] = numbers[node.inputs[0]];
             value = stored_value(made, node);
         } else if (is_constant_map(&node.map) ||
-                   compose_index_maps(&node.map, &f->space, &route, &made->nest.space)) {
+                   ((!drawing || reshape_index_map(&node.map, &f->space, drawing)) &&
+                    compose_index_maps(&node.map, drawing ? drawing : &f->space, &route,
+                                       &made->nest.space))) {
             numbers[i] = take_node(made, producer, node, numbers);
         } else {
             value = NONE;
@@ -143,7 +153,7 @@ struct fusion_group *inline_group(const struct module *module, const struct fusi
         const struct access *access =
             node->operation == OP_LOAD ? &consumer->operands.items[node->source] : NULL;
         numbers[i] = access && access->buffer == producer->operands.items[result->source].buffer
-                         ? compute_load(made, producer, access, node)
+                         ? compute_load(module, made, producer, access, node)
                          : take_node(made, consumer, *node, numbers);
         fails = numbers[i] == NONE || made->nest.nodes.count > MOST_NODES;
     }

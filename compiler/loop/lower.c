@@ -116,7 +116,8 @@ struct call {
     uint32_t *partials;         /* by node: its buffer, or 0 until it is needed */
     int64_t partial_count, counters;
     uint32_t launch;
-    bool is_sliced; /* each call covers only a range of the op */
+    uint32_t shares; /* as count_shares gives it */
+    bool is_sliced;  /* each call covers only a range of the op */
 };
 
 /* When a whole reduction is sliced, its slices and its epilogue each touch only what their own
@@ -130,7 +131,7 @@ static void begin_call(struct lowerer *l, struct call *c, enum phases phases)
             modes[node->source] |= phases == BODY && node->operation == OP_LOAD
                                        ? READS
                                        : op_access(l->module, c->op, (uint32_t)node->source)->mode;
-    open_emitter(&c->emitter, f, phases, modes);
+    open_emitter(&c->emitter, l->module, f, phases, modes);
     free(modes);
 }
 
@@ -159,6 +160,9 @@ static void add_argument(struct lowerer *l, struct call *c, const struct emitted
                               type);
     } else if (p->role == ROLE_SIZE) {
         append_value_argument(module, op, source, type);
+    } else if (p->role == ROLE_SHARES || (p->role == ROLE_END && !c->is_sliced)) {
+        append_value_argument(module, op, c->shares, type);
+        op->is_divisible = true;
     } else if (p->role == ROLE_FIRST || p->role == ROLE_END) {
         int64_t unit = p->role == ROLE_FIRST ? slice.first : slice.end;
         append_value_argument(module, op, constant_expression(module->context, gk_integer(unit)),
@@ -204,13 +208,15 @@ static void add_call(struct lowerer *l, struct call *c, struct unit_range slice,
     PUSH(l->made.ops, op);
 }
 
-/* An empty grid is not launched, so no kernel divides by a length of 0. */
+/* There is always a block, since a dependent launch needs one. */
 static uint32_t count_blocks(struct module *module, const struct shape *space,
                              struct cuda_launch wanted)
 {
-    uint32_t points = count_of_axes(module, space, wanted.axes);
-    return add_multiple_of(module, integer_expression(module, 0), wanted.factor,
-                           count_steps(module, points, wanted.per_block));
+    uint32_t groups =
+        count_steps(module, count_of_axes(module, space, wanted.axes), wanted.per_block);
+    if (range_of(module, groups).least < 1)
+        groups = operation_on(module->context, GKP_MAXIMUM, groups, integer_expression(module, 1));
+    return add_multiple_of(module, integer_expression(module, 0), wanted.factor, groups);
 }
 
 static void lower_for_cuda(struct lowerer *l, struct call *c)
@@ -239,7 +245,7 @@ static void add_host_calls(struct lowerer *l, struct call *c, enum phases phases
 {
     begin_call(l, c, phases);
     c->is_sliced = slices > 1;
-    write_host_body(&c->emitter, c->is_sliced);
+    write_host_body(&c->emitter, c->is_sliced || (c->shares != NONE && phases != EPILOGUE));
     c->kernel = intern_kernel(l->module, l->generated, HOST_CODE, &c->emitter, c->op);
     for (int64_t i = 0; i < slices; i++) {
         struct unit_range slice = range_of_slice(&c->op->expression->nest, i, slices);
@@ -263,6 +269,8 @@ static bool can_overwrite(const struct lowerer *l, const struct op *op, const st
                         *from = op_access(l->module, op, (uint32_t)load->source);
     bool can = is_whole_temporary(l, from, READS) && to->rank == from->rank &&
                to->layout == from->layout &&
+               l->module->buffers.items[to->buffer].padded ==
+                   l->module->buffers.items[from->buffer].padded &&
                gk_types[store->bits].size == gk_types[load->bits].size;
     EACH(other, op->expression->nest.nodes)
         if (can && touches_memory(other) &&
@@ -276,7 +284,8 @@ static bool can_overwrite(const struct lowerer *l, const struct op *op, const st
 static bool are_alike(const struct module *module, uint32_t first, uint32_t second)
 {
     const struct buffer *a = &module->buffers.items[first], *b = &module->buffers.items[second];
-    return a->type == b->type && a->rank == b->rank && a->layout == b->layout;
+    return a->type == b->type && a->rank == b->rank && a->layout == b->layout &&
+           a->padded == b->padded;
 }
 
 /* By operand: the dying input that it may overwrite, or NONE. The scheduler can only arrange that
@@ -335,13 +344,20 @@ static void lower_op(struct lowerer *l, const struct op *given, uint32_t positio
     op.flops = work.flops;
     op.bytes = work.bytes;
     int64_t slices = count_slices(l->module, l->machine, l->streams, &op);
+    uint32_t shares = count_shares(l->module, l->machine, l->streams, &op);
+    op.flops *= planned_share(&f->space);
+    op.bytes *= planned_share(&f->space);
     uint32_t *overwrites = find_overwrites(l, &op, position, slices > 1);
-    struct call c = {&op, .overwrites = overwrites, .partials = NEW_ARRAY(uint32_t, f->nodes.count),
-                     .partial_count = find_host_split(f).units, .launch = NONE};
+    struct call c = {&op,
+                     .overwrites = overwrites,
+                     .partials = NEW_ARRAY(uint32_t, f->nodes.count),
+                     .partial_count = find_host_split(f).units,
+                     .launch = NONE,
+                     .shares = shares};
     follow_aliases(l, &op);
     if (l->machine->backend == GKP_CUDA && op.place != GKP_ON_HOST) {
         lower_for_cuda(l, &c);
-    } else if (slices > 1 && is_whole_reduction(f)) {
+    } else if ((slices > 1 || shares != NONE) && is_whole_reduction(f)) {
         add_host_calls(l, &c, BODY, slices);
         add_host_calls(l, &c, EPILOGUE, 1);
     } else {

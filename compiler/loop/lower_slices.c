@@ -1,5 +1,6 @@
 #include "compiler/loop/lower_slices.h"
 #include "compiler/ir/footprint.h"
+#include "compiler/ir/run_sizes.h"
 #include "compiler/loop/fuse.h"
 
 static const double shortest_slice = 50e-6; /* seconds */
@@ -39,7 +40,8 @@ static bool find_touched_rows(const struct module *module, const struct op *op, 
     EACH(node, f->nodes) {
         if (!touches_memory(node) || node->source != operand)
             continue;
-        if (is_gather(node) || node->map.start || access->is_partial)
+        if (is_gather(node) || node->map.start || access->is_partial ||
+            (node->map.array && node->map.array != module->buffers.items[access->buffer].padded))
             return false;
         struct index_map map = node->map;
         map.offset += first * map.steps[split.axis];
@@ -47,8 +49,6 @@ static bool find_touched_rows(const struct module *module, const struct op *op, 
         rows[0] = MIN(rows[0], reach[0] / stride);
         rows[1] = MAX(rows[1], reach[1] / stride);
     }
-    /* A short axis has more padding in the space than in the operand. */
-    rows[1] = MIN(rows[1], (int64_t)layout_axes(module, access->layout)[axis].extent - 1);
     return true;
 }
 
@@ -98,16 +98,36 @@ static bool has_exact_slices(const struct module *module, const struct access *a
                                               layout_axes(module, access->layout)[axis].extent;
 }
 
+static double count_worthwhile(const struct machine *machine, const struct op *op)
+{
+    return MAX(op->flops / machine->flops, op->bytes / machine->bandwidth) / shortest_slice;
+}
+
+uint32_t count_shares(const struct module *module, const struct machine *machine, uint32_t streams,
+                      const struct op *op)
+{
+    const struct loop_nest *f = &op->expression->nest;
+    double worthwhile = count_worthwhile(machine, op);
+    if (machine->backend != GKP_HOST || !varying_axes(&f->space) || MIN(worthwhile, streams) < 2 ||
+        (is_whole_reduction(f) && find_host_split(f).units == 1))
+        return NONE;
+    int64_t points = (int64_t)((double)element_count(&f->space) / worthwhile) + 1;
+    uint32_t shares =
+        operation_on(module->context, GKP_DIVIDE, count_of_axes(module, &f->space, ~0U),
+                     integer_expression(module, points));
+    shares =
+        operation_on(module->context, GKP_MINIMUM, shares, integer_expression(module, streams));
+    return operation_on(module->context, GKP_MAXIMUM, shares, integer_expression(module, 1));
+}
+
 int64_t count_slices(const struct module *module, const struct machine *machine, uint32_t streams,
                      const struct op *op)
 {
     const struct loop_nest *f = &op->expression->nest;
-    if (machine->backend != GKP_HOST ||
-        (f->space.rank > 0 && f->space.lengths[find_host_split(f).axis]))
+    if (machine->backend != GKP_HOST || varying_axes(&f->space))
         return 1;
-    double time = MAX(op->flops / machine->flops, op->bytes / machine->bandwidth);
     int64_t slices =
-        (int64_t)MIN(time / shortest_slice, (double)MIN(find_host_split(f).units, streams));
+        (int64_t)MIN(count_worthwhile(machine, op), (double)MIN(find_host_split(f).units, streams));
     EACH(node, f->nodes)
         if (slices > 1 && node->operation == OP_STORE &&
             !(node->in_epilogue && is_whole_reduction(f)) &&

@@ -16,5 +16,9 @@ struct unit_range range_of_slice(const struct loop_nest *f, int64_t slice, int64
 /* The part of an operand that a slice may touch. */
 struct access narrow_operand(struct module *module, const struct op *op, uint32_t operand,
                              struct unit_range range);
+/* An op whose space varies stays one, which threads share when it runs. This is an expression for
+ * their number, or NONE if there is never more than one. */
+uint32_t count_shares(const struct module *module, const struct machine *machine, uint32_t streams,
+                      const struct op *op);
 
 #endif

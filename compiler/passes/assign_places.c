@@ -91,7 +91,7 @@ static bool needs_staging(const struct module *module, const struct op *op,
 {
     const struct buffer *b =
         holds_data(module, access) ? &module->buffers.items[access->buffer] : NULL;
-    return b && op->kind == KERNEL_OP && access->dynamic_offset != NONE &&
+    return b && !b->padded && op->kind == KERNEL_OP && access->dynamic_offset != NONE &&
            (b->kind != KIND_TEMP || b->has_home) && !is_clonable_constant(b) &&
            home_of(module, access->buffer) != op->place &&
            is_contiguous_argument(module, op, access);

@@ -15,7 +15,6 @@ bool is_clonable_constant(const struct buffer *buffer)
 bool is_transferable(const struct module *module, const struct access *to,
                      const struct access *from)
 {
-    /* The runtime has the rule, so this asks it about a plan that has only these two layouts. */
     struct gkp_axis axes[2 * GKRT_MAX_RANK];
     const struct axis *ours = layout_axes(module, to->layout),
                       *theirs = layout_axes(module, from->layout);
@@ -24,10 +23,8 @@ bool is_transferable(const struct module *module, const struct access *to,
         axes[to->rank + i] = (struct gkp_axis){theirs[i].extent, theirs[i].stride};
     }
     struct gk_move move;
-    gk_describe_move(&(gkrt_plan){.axes = {axes, COUNT_OF(axes)}},
-                     &(struct gkp_access){.rank = to->rank},
-                     &(struct gkp_access){.first_axis = to->rank, .rank = to->rank},
-                     gk_types[access_type(module, to)].size, &move);
+    gk_describe_move(to->rank, axes, axes + to->rank, gk_types[access_type(module, to)].size,
+                     &move);
     return gk_describe_transfer(&move, &(struct gk_transfer){0});
 }
 

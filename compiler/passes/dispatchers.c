@@ -25,6 +25,11 @@ static void collect_launch(struct collector *c, const struct block *block,
         struct use *use = &c->uses[op->kernel ? op->kernel->number + 1 : 0];
         use->is_member = true;
         use->waits |= launch->release != GKP_PLAIN;
+        const struct kernel *fed = op->feed ? c->module->feeds.items[op->feed - 1].kernel : NULL;
+        if (fed) {
+            c->uses[fed->number + 1].is_member = true;
+            c->uses[fed->number + 1].waits |= launch->release != GKP_PLAIN;
+        }
         if (op->kernel)
             c->registers = MAX(c->registers, most_registers(cuda_code_of(c->code, op->kernel)));
     }

@@ -1,7 +1,7 @@
-/* Finds the loops and branches that the host must drive. A CUDA graph's arguments are fixed while
- * it runs, so those are the ones in which an op depends on a loop index, and the ones that hold an
- * op which the host must issue. */
+/* Finds the loops and branches that the host must drive: the ones in which an op that cannot be fed
+ * depends on a loop's index, and the ones that hold an op which the host must issue. */
 #include "compiler/ir/scalar_ranges.h"
+#include "compiler/passes/feeds.h"
 #include "compiler/passes/launches.h"
 
 static void warn_of_host_loads(const struct op *op, const struct code *code, struct diagnostics *d)
@@ -42,19 +42,30 @@ void settle_loads(struct module *module, const struct code *code, struct diagnos
                 constant_expression(module->context, gk_integer(MIN(blocks, LOOPING_BLOCKS)));
             op->launch = add_launch(module->context, &launch);
         }
-    if (memchr(is_reported, true, code->kernels.count))
-        mark_host_driven(module);
     free(is_reported);
 }
 
-void mark_host_driven(struct module *module)
+static bool needs_host(const struct module *module, const struct code *code, struct copier *copier,
+                       const struct op *op)
 {
+    struct pool pool = {0};
+    struct op_words words;
+    bool needs = op->by_host || (uses_loop_index(module, op) &&
+                                 !(find_words(&pool, module, code, copier, op, &words) &&
+                                   can_check_on_device(module, &words)));
+    pool_free(&pool);
+    return needs;
+}
+
+void mark_host_driven(struct module *module, struct code *code)
+{
+    struct copier *copier = code ? open_copier(code) : NULL;
     for (size_t block = module->blocks.count; block-- > 0;)
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with a count has items */
         EACH(op, module->blocks.items[block].ops)
-            EACH_BODY(body, module, op) {
-                op->by_host |= uses_loop_index(module, op);
+            EACH_BODY(body, module, op)
                 EACH(inner, module->blocks.items[*body].ops)
-                    op->by_host |= inner->by_host || uses_loop_index(module, inner);
-            }
+                    op->by_host = op->by_host || needs_host(module, code, copier, inner);
+    if (copier)
+        close_copier(copier);
 }

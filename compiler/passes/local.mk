@@ -14,10 +14,13 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/dead_code.h \
 	compiler/passes/dispatchers.c \
 	compiler/passes/dispatchers.h \
+	compiler/passes/feeds.c \
+	compiler/passes/feeds.h \
 	compiler/passes/frontier.c \
 	compiler/passes/global_uses.c \
 	compiler/passes/hoist_checks.c \
 	compiler/passes/host_driven.c \
+	compiler/passes/index_checks.c \
 	compiler/passes/launch_bounds.c \
 	compiler/passes/launch_caches.c \
 	compiler/passes/launch_limits.c \
@@ -48,5 +51,6 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/status_checks.c \
 	compiler/passes/trials.c \
 	compiler/passes/trials.h \
+	compiler/passes/words.c \
 	compiler/passes/zero_fills.c \
 	compiler/passes/zero_fills.h

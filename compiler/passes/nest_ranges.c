@@ -131,7 +131,9 @@ static struct range apply(const struct node *node, struct range a, struct range 
     case OP_CAST:
         return is_bool ? truth(a.least > 0 || a.most < 0, a.least || a.most) : a;
     case OP_BOUND:
-        return a.least >= 0 && a.most < node->bits ? a : (struct range){0, node->bits - 1};
+        return a.least >= 0 && a.most < node->bits && node->input_count == 1
+                   ? a
+                   : (struct range){0, node->bits - 1};
     case OP_WHERE:
         return a.least ? b : a.most ? hull(b, c) : c;
     default:
@@ -212,7 +214,10 @@ static struct range range_of_map(const struct evaluation *v, const struct index_
     int64_t bounds[2] = {map->offset};
     if (!v->is_pointwise) {
         index_map_bounds(map, space, bounds);
-        return (struct range){bounds[0], bounds[1]};
+        /* A present offset may be nearer to 0. */
+        return map->array ? (struct range){MIN(bounds[0] - map->offset, 0) + MIN(map->offset, 0),
+                                           MAX(bounds[1] - map->offset, 0) + MAX(map->offset, 0)}
+                          : (struct range){bounds[0], bounds[1]};
     }
     for (uint32_t axis = 0; axis < space->rank; axis++)
         bounds[0] += v->position[axis] * map->steps[axis];
@@ -235,7 +240,8 @@ static void evaluate_load(struct evaluation *v, const struct node *node, struct 
     const unsigned char *bytes = bytes_of_constant(v->prover, access->buffer);
     const struct range *index = is_gather(node) ? ranges_of(v, node->inputs[0]) : NULL;
     struct range at = range_of_map(v, &node->map);
-    bool is_known = bytes && access->dynamic_offset == NONE && !access->is_partial && is_point(at);
+    bool is_known = bytes && access->dynamic_offset == NONE && !access->is_partial &&
+                    !node->map.array && is_point(at);
     int64_t first = (int64_t)(access->offset + at.least), step = node->map.steps[v->axis];
     for (size_t k = 0; k < v->count; k++)
         out[k] = is_known && (!index || is_point(index[k]))
@@ -319,7 +325,7 @@ static bool is_worth_enumerating(struct prover *p, const struct op *op)
         uint32_t buffer = node->operation == OP_LOAD
                               ? op_access(p->module, op, (uint32_t)node->source)->buffer
                               : NONE;
-        if (node->map.start || (buffer != NONE && !bytes_of_constant(p, buffer)))
+        if (node->map.start || node->map.array || (buffer != NONE && !bytes_of_constant(p, buffer)))
             return false;
         has_data |= buffer != NONE;
     }

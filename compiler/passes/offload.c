@@ -265,7 +265,7 @@ static void apply_choice(const struct offloader *o, struct limiter *l, struct mo
     if (pinned == 0)
         return;
     rewrite_offloaded(module, o->offloaded);
-    mark_host_driven(module);
+    mark_host_driven(module, NULL);
     analyse_after_rewriting(module);
 }
 

@@ -35,6 +35,8 @@ static struct row_range rows_of_access(const struct module *module, const struct
     if (whole_box(module, access->buffer, whole) == 0)
         return (struct row_range){0, 0, 1};
     size_t axis = leading_axis(module, b);
+    if (b->padded) /* the runtime cannot work out the lengths of a part */
+        return (struct row_range){(uint32_t)axis, 0, whole[2 * axis + 1]};
     uint64_t row = layout_axes(module, b->layout)[axis].stride * gk_types[b->type].size;
     int64_t step = (int64_t)MAX(b->alignment / (row & -row), 1);
     const int64_t *box = access_box(module, access, whole);
@@ -57,7 +59,7 @@ struct row_range rows_used_by(const struct module *module, const struct op *op, 
 uint32_t add_buffer_for_rows(struct module *module, uint32_t buffer, struct row_range rows,
                              uint8_t place, uint32_t block)
 {
-    struct shape shape = buffer_shape(module, buffer);
+    struct shape shape = tensor_shape(module, buffer);
     shape.extents[rows.axis] = rows.end - rows.first;
     return add_temporary_like(module, buffer, module->buffers.items[buffer].type, &shape, place,
                               block);

@@ -128,7 +128,9 @@ static const struct fill *insert_fills(struct filler *f, const struct fill *fill
                 view.lo[axis] = fill->box[2 * axis];
                 view.hi[axis] = fill->box[2 * axis + 1];
             }
-            emit_fill(&ir, &view, zero, fill->location)->implied = true;
+            struct op *op = emit_fill(&ir, &view, zero, fill->location);
+            op->implied = true;
+            edit_access(f->module, op, 0)->is_padded = view_varies(&whole);
         }
         PUSH(current_block(&ir)->ops, old.items[i]);
     }

@@ -17,7 +17,7 @@ _Static_assert(GKP_RELEASE_WAITED == 3 && GKP_RELEASE_EARLY == 4 &&
 #define GATE "%" PREPARED_PREFIX "gate"
 #define OPEN "%" PREPARED_PREFIX "open"
 #define GATED "%" PREPARED_PREFIX "gated"
-#define SHUT "%" PREPARED_PREFIX "shut"
+#define SHUT GATE_IS_SHUT
 
 static const char opening[] = "\n\t.reg .b32 " RELEASE ";\n"
                               "\t.reg .pred " RELEASES ";\n"

@@ -74,7 +74,8 @@ static bool choose_moves(struct rewriting *r)
             bool is_read = reads_parameter(s, &a);
             int load = is_read ? find_load(r, i, &a) : -1;
             is_taken[i] |= !is_read;
-            r->is_moved[i] |= load >= 0 && !lies_within(&a, &r->loading->loads.items[load]);
+            r->is_moved[i] |= load >= 0 && (r->loading->is_fed ||
+                                            !lies_within(&a, &r->loading->loads.items[load]));
         }
     EACH(load, r->loading->loads)
         r->moves_addresses |= is_taken[load->parameter];
@@ -112,8 +113,16 @@ static void load_values(struct rewriting *r)
     for (size_t i = 0; i < r->loading->loads.count; i++) {
         const struct ptx_load *load = &r->loading->loads.items[i];
         const char *from = pool_format(r->pool, "%%gkc_from%zu", i);
-        EMIT(r, "ld.param.u64 %s, [gkc_address_%zu];", from, i);
-        if (r->is_moved[load->parameter])
+        if (r->loading->is_fed)
+            EMIT(r, "ld.param.u64 %s, [gkc_words]; add.u64 %s, %s, %zu;", from, from, from, 8 * i);
+        else
+            EMIT(r, "ld.param.u64 %s, [gkc_address_%zu];", from, i);
+        if (r->is_moved[load->parameter] && load->is_added)
+            EMIT(r,
+                 "ld.global.u64 %s, [%s]; ld.local.u64 %%gkc_word, [gkc_moved_%u+%u]; "
+                 "add.u64 %%gkc_word, %%gkc_word, %s; st.local.u64 [gkc_moved_%u+%u], %%gkc_word;",
+                 from, from, load->parameter, load->offset, from, load->parameter, load->offset);
+        else if (r->is_moved[load->parameter])
             copy_bytes(r, "global", from, load->parameter, load->offset, load->size, load->size);
     }
 }
@@ -191,7 +200,7 @@ static bool survey(struct rewriting *r, const struct ptx_function *f, bool *is_s
             return false;
         r->has_barriers |= is_plain_barrier(s);
         r->has_shared |= ptx_has(s, ".shared");
-        r->can_loop &= (is_kernel && is_plain_barrier(s)) ||
+        r->can_loop &= r->loading->is_uniform || (is_kernel && is_plain_barrier(s)) ||
                        !(waits_for_threads(s) || (!is_kernel && gk_ptx_is(s->opcode, "exit")));
         if (!gk_ptx_is(s->opcode, "call"))
             continue;
@@ -203,19 +212,27 @@ static bool survey(struct rewriting *r, const struct ptx_function *f, bool *is_s
     return true;
 }
 
-static const char grid_prologue[] =
+static const char grid_registers[] =
     ".reg .v4 .u32 %gkc_ctaid, %gkc_nctaid;\n"
     ".reg .b64 %gkc_x, %gkc_y, %gkc_z, %gkc_blocks, %gkc_block, %gkc_step, %gkc_rest;\n"
     ".reg .b32 %gkc_real;\n"
-    ".reg .pred %gkc_test, %gkc_vote;\n"
-    "ld.param.u64 %gkc_rest, [gkc_address_grid];\n"
+    ".reg .pred %gkc_test, %gkc_vote;";
+
+static const char grid_loads[] =
     "ld.global.u64 %gkc_x, [%gkc_rest]; cvt.u32.u64 %gkc_nctaid.x, %gkc_x;\n"
     "ld.global.u64 %gkc_y, [%gkc_rest+8]; cvt.u32.u64 %gkc_nctaid.y, %gkc_y;\n"
     "ld.global.u64 %gkc_z, [%gkc_rest+16]; cvt.u32.u64 %gkc_nctaid.z, %gkc_z;\n"
     "mul.lo.u64 %gkc_blocks, %gkc_x, %gkc_y; mul.lo.u64 %gkc_blocks, %gkc_blocks, %gkc_z;\n"
     "mov.u32 %gkc_real, %nctaid.x; cvt.u64.u32 %gkc_step, %gkc_real;\n"
     "mov.u32 %gkc_real, %ctaid.x; cvt.u64.u32 %gkc_block, %gkc_real;\n"
-    "setp.ge.u64 %gkc_test, %gkc_block, %gkc_blocks; @%gkc_test ret;\n"
+    "setp.ge.u64 %gkc_test, %gkc_block, %gkc_blocks;";
+
+/* Blocks that the grid lacks leave at once, but a launch must not end before it has waited. */
+static const char first_block_waits[] = "setp.eq.and.u32 %gkc_vote, %gkc_real, 0, %gkc_test;\n"
+                                        "@%gkc_vote griddepcontrol.wait;";
+
+static const char grid_prologue[] =
+    "@%gkc_test ret;\n"
     "$gkc_block: mov.pred %gkc_vote, 0;\n"
     "cvt.u32.u64 %gkc_ctaid.x, %gkc_block; mov.u32 %gkc_ctaid.y, 0; mov.u32 %gkc_ctaid.z, 0;\n"
     "setp.lt.u64 %gkc_test, %gkc_block, %gkc_x; @%gkc_test bra.uni $gkc_body;\n"
@@ -226,6 +243,11 @@ static const char grid_prologue[] =
     "%gkc_real;\n"
     "$gkc_body:";
 
+static bool needs_votes(const struct rewriting *r)
+{
+    return !r->loading->is_uniform && (r->has_barriers || r->has_shared);
+}
+
 /* A thread that has finished its virtual block goes on arriving at the barrier, as one that has
  * exited would, until all have finished. Each barrier is a vote on that. */
 static const char *loop_epilogue(const struct rewriting *r)
@@ -234,7 +256,8 @@ static const char *loop_epilogue(const struct rewriting *r)
                        "$gkc_next:\n"
                        "add.u64 %gkc_block, %gkc_block, %gkc_step;\n"
                        "setp.ge.u64 %gkc_test, %gkc_block, %gkc_blocks; @%gkc_test ret;\n",
-                       r->has_barriers || r->has_shared
+                       r->loading->is_uniform && r->has_shared ? "barrier.sync 0;\n"
+                       : needs_votes(r)
                            ? "$gkc_wait:\n"
                              "barrier.red.and.pred %gkc_vote, 0, 1; @!%gkc_vote bra $gkc_wait;\n"
                            : "",
@@ -251,10 +274,10 @@ static void virtualise(struct rewriting *r, bool loops)
                 ptx_replace(r->pool, s, ptx_find(s->text, ptx_span(names[i][0])), names[i][1]);
         struct gk_ptx_span rest = {s->opcode.at,
                                    (size_t)(s->text.at + s->text.length - s->opcode.at)};
-        bool votes = loops && is_plain_barrier(s);
+        bool votes = loops && needs_votes(r) && is_plain_barrier(s);
         if (votes)
             ptx_replace(r->pool, s, rest, "barrier.red.and.pred %gkc_vote, 0, 0;");
-        else if (loops && GK_PTX_IS_ANY(s->opcode, "ret", "exit"))
+        else if (loops && GK_PTX_IS_ANY(s->opcode, "ret", "exit") && !ptx_has(s, GATE_IS_SHUT))
             ptx_replace(r->pool, s, rest, "bra $gkc_next;");
         POOL_PUSH(r->pool, body, *s);
         /* This is never taken. Without it ptxas drops the result, even for those lanes of the warp
@@ -272,10 +295,12 @@ static const char *write_head(const struct rewriting *r, const char *symbol)
     const struct loading *l = r->loading;
     const char *start = f->name.at + f->name.length,
                *end = f->parameters_end ? f->parameters_end : start, *split = end, *added = "";
-    for (size_t i = 0; i < l->loads.count; i++)
+    for (size_t i = 0; !l->is_fed && i < l->loads.count; i++)
         added = pool_format(r->pool, "%s, .param .u64 gkc_address_%zu", added, i);
-    added =
-        pool_format(r->pool, "%s%s", added, l->loads_grid ? ", .param .u64 gkc_address_grid" : "");
+    added = pool_format(r->pool, "%s%s", added,
+                        l->is_fed       ? ", .param .u64 gkc_words"
+                        : l->loads_grid ? ", .param .u64 gkc_address_grid"
+                                        : "");
     if (l->parameter_count == 0)
         added = pool_format(r->pool, "%s%s", added + 2, f->parameters.count ? ", " : "");
     if (f->parameters.count > l->parameter_count)
@@ -317,20 +342,23 @@ const char *write_loading_copy(struct pool *pool, const struct ptx_module *m, co
         if (r.kernel->bounds.needs_cluster || r.kernel->bounds.cluster[0] ||
             !survey(&r, r.kernel, POOL_ARRAY(pool, bool, m->functions.count)))
             return NULL;
-        bool votes = r.has_barriers || r.has_shared;
-        *loops =
-            r.can_loop && !(votes && (loading->is_bounded || m->target < FIRST_WITH_FREE_THREADS));
+        *loops = r.can_loop &&
+                 !(needs_votes(&r) && (loading->is_bounded || m->target < FIRST_WITH_FREE_THREADS));
         if (!*loops && !loading->is_bounded)
             return NULL;
     }
     EMIT(&r, "%s", write_head(&r, symbol));
-    if (loading->must_wait)
+    if (loading->must_wait && !loading->loads_early)
         EMIT(&r, "griddepcontrol.wait;");
     load_values(&r);
     EACH(s, r.body)
         redirect(&r, s);
     if (loading->loads_grid) {
-        EMIT(&r, "%s", grid_prologue);
+        EMIT(&r, "%s ld.param.u64 %%gkc_rest, [%s]; add.u64 %%gkc_rest, %%gkc_rest, %zu;",
+             grid_registers, loading->is_fed ? "gkc_words" : "gkc_address_grid",
+             loading->is_fed ? 8 * loading->loads.count : 0);
+        EMIT(&r, "%s\n%s\n%s", grid_loads,
+             loading->must_wait && loading->loads_early ? first_block_waits : "", grid_prologue);
         virtualise(&r, *loops);
     }
     EMIT(&r, "%s\n%s}", print_ptx(pool, &r.body), *loops ? loop_epilogue(&r) : "");

@@ -9,6 +9,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ptx/dispatcher.c \
 	compiler/ptx/effects.c \
 	compiler/ptx/effects.h \
+	compiler/ptx/feeders.c \
+	compiler/ptx/feeders.h \
 	compiler/ptx/insert_wait.c \
 	compiler/ptx/instruction_costs.c \
 	compiler/ptx/link.c \

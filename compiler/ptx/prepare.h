@@ -6,6 +6,7 @@
 #include "compiler/ptx/module.h"
 
 #define PREPARED_PREFIX "gkc_prepared_"
+#define GATE_IS_SHUT "%" PREPARED_PREFIX "shut" /* a predicate */
 
 /* Before sm_70, warps keep in step, which code may rely on. */
 enum { FIRST_RETARGETABLE = 70 };

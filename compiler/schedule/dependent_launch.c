@@ -1,5 +1,6 @@
 #include "compiler/schedule/dependent_launch.h"
 
+#include "compiler/ir/scalar_ranges.h"
 #include "compiler/toolchain/gpus.h"
 
 const char *const dependent_policy_names[] = {"auto",   "off",   "exit", "started",
@@ -94,7 +95,10 @@ static bool can_launch_dependently(const struct module *module, const struct op 
         writes_constant_memory(module, op))
         return false;
     const struct launch *launch = op_launch(module, op);
-    return !launch->cooperative && volume_of(module, launch->fields + GKP_GRID) > 0;
+    bool has_blocks = true;
+    for (int axis = 0; axis < 3; axis++)
+        has_blocks &= range_of(module, launch->fields[GKP_GRID + axis]).least > 0;
+    return !launch->cooperative && has_blocks;
 }
 
 /* Without its `.nc` loads, a prepared copy may be slower than the original. */

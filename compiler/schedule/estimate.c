@@ -4,6 +4,8 @@
  * is emptying. docs/internals/scheduling.md has the formulas. */
 #include "compiler/schedule/estimate.h"
 
+#include "compiler/ir/scalar_ranges.h"
+
 /* A copy or a fill is taken to have a thread for this many bytes of traffic, in blocks of 256. */
 enum { BYTES_OF_A_THREAD = 8, MOVE_BLOCK = 256 };
 static const double draining = 0.4;
@@ -11,20 +13,8 @@ static const double draining = 0.4;
 struct gk_number *evaluate_defaults(const struct module *module)
 {
     struct gk_number *values = NEW_ARRAY(struct gk_number, module->context->expressions.count);
-    struct gk_number *scalars = NEW_ARRAY(struct gk_number, module->tensor_count);
-    EACH(buffer, module->buffers)
-        if (buffer->kind == GKRT_KIND_SCALAR)
-            scalars[buffer->tensor] = gk_load_number(buffer->type, buffer->data);
-    for (size_t i = 0; i < module->context->expressions.count; i++) {
-        const struct scalar_expression *e = &module->context->expressions.items[i];
-        struct gk_number operands[3];
-        for (int k = 0; k < gk_operand_count(e->operation); k++)
-            operands[k] = values[e->operands[k]];
-        values[i] = e->operation == GKP_SCALAR  ? scalars[e->bits]
-                    : e->operation == GKP_INDEX ? gk_integer(0)
-                                                : gk_apply(e->operation, operands, e->bits);
-    }
-    free(scalars);
+    for (uint32_t i = 0; i < module->context->expressions.count; i++)
+        values[i] = facts_about(module, i).planned;
     return values;
 }
 

@@ -33,7 +33,8 @@ static uint32_t size_of_record(const struct module *module, const struct op *op)
         uint32_t size = s ? s->size : parameter_size(&kernel->parameters[i]);
         end = gk_place_argument(end, size) + size;
     }
-    for (size_t i = 0; i < kernel->passing_count + kernel->globals.count; i++)
+    for (size_t i = 0; i < kernel->passing_count + kernel->globals.count + op_may_vary(module, op);
+         i++)
         end = gk_place_argument(end, sizeof(void *)) + sizeof(void *);
     return (uint32_t)gk_align_up(end, GK_RECORD_ALIGNMENT);
 }

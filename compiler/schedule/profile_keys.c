@@ -183,6 +183,27 @@ static uint64_t hash_block(const struct module *module, size_t block, const stru
     return hash;
 }
 
+/* Unless shapes vary, a call is named by the values that the scalars start with. */
+static struct gk_number *evaluate_at_start(const struct module *module)
+{
+    struct gk_number *values = evaluate_defaults(module);
+    struct gk_number *scalars = NEW_ARRAY(struct gk_number, module->tensor_count);
+    EACH(buffer, module->buffers)
+        if (buffer->kind == GKRT_KIND_SCALAR)
+            scalars[buffer->tensor] = gk_load_number(buffer->type, buffer->data);
+    for (size_t i = 0; i < module->context->expressions.count; i++) {
+        const struct scalar_expression *e = &module->context->expressions.items[i];
+        struct gk_number operands[3];
+        for (int k = 0; k < gk_operand_count(e->operation); k++)
+            operands[k] = values[e->operands[k]];
+        if (e->operation != GKP_INDEX)
+            values[i] = e->operation == GKP_SCALAR ? scalars[e->bits]
+                                                   : gk_apply(e->operation, operands, e->bits);
+    }
+    free(scalars);
+    return values;
+}
+
 void find_calls(const struct module *module, enum code_kind kind, struct calls *calls)
 {
     *calls = (struct calls){0};
@@ -195,7 +216,8 @@ void find_calls(const struct module *module, enum code_kind kind, struct calls *
         calls->library_hashes[i][OWN_FILES] = hash_own_files(library, kind);
         calls->library_hashes[i][OTHER_FILES] = hash_other_files(module, library, kind);
     }
-    struct gk_number *defaults = evaluate_defaults(module);
+    struct gk_number *defaults =
+        module->context->shapes.count ? evaluate_defaults(module) : evaluate_at_start(module);
     struct memory_file call;
     FILE *out = open_memory_file(&call);
     for (size_t b = 0; b < module->blocks.count; b++) {

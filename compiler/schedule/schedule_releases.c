@@ -5,8 +5,9 @@
  * In the body of a loop or a branch, the runtime's own kernels are dependent launches too, and
  * only prepared copies can be behind a gate. */
 #include "compiler/schedule/scheduler.h"
+#include "runtime/plan/launches.h"
 
-enum { SMALL_GRID_BLOCKS_PER_PROCESSOR = 2, SHORT_OP_PICOSECONDS = 5000000 };
+enum { SHORT_OP_PICOSECONDS = 5000000 };
 
 static enum gkp_release release_in_chain(const struct module *module, const struct op *op,
                                          uint64_t cost, const struct machine *machine)
@@ -18,9 +19,11 @@ static enum gkp_release release_in_chain(const struct module *module, const stru
     if (machine->processors == 0 || threads < 1 ||
         !is_constant_integer(module->context, fields[GKP_SHARED], &shared_bytes))
         return GKP_RELEASE_EXIT;
+    if (blocks == 0) /* its grid varies, and the runtime releases at exit while that is large */
+        return GKP_RELEASE_WAITED;
     if (overfills_gpu(module, op, machine))
         return GKP_RELEASE_STARTED;
-    bool is_small = blocks <= (double)SMALL_GRID_BLOCKS_PER_PROCESSOR * machine->processors;
+    bool is_small = blocks <= (double)GK_SMALL_GRID * machine->processors;
     return is_small && cost <= SHORT_OP_PICOSECONDS ? GKP_RELEASE_WAITED : GKP_RELEASE_EXIT;
 }
 

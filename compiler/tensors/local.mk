@@ -5,6 +5,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/tensors/recognise.c \
 	compiler/tensors/requests.c \
 	compiler/tensors/safetensors.c \
+	compiler/tensors/scalar_text.c \
+	compiler/tensors/scalar_text.h \
 	compiler/tensors/shards.c \
 	compiler/tensors/tensor_file.c \
 	compiler/tensors/tensor_file.h \

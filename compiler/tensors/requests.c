@@ -206,3 +206,12 @@ bool has_shape_of(struct tensor_files *files, const struct tensor_request *reque
     header.skips_values = true;
     return find_stored_tensor(files, SILENTLY, &header, &wanted);
 }
+
+const struct stored_tensor *find_stored_shape(struct tensor_files *files,
+                                              const struct tensor_request *request,
+                                              struct tensor_form *form)
+{
+    struct tensor_request header = *request;
+    header.skips_values = header.any_shape = true;
+    return find_stored_tensor(files, SILENTLY, &header, form);
+}

@@ -62,6 +62,10 @@ const struct stored_tensor *find_stored_tensor(struct tensor_files *files, struc
  * nothing. */
 bool has_shape_of(struct tensor_files *files, const struct tensor_request *request,
                   const struct tensor_form *form);
+/* The same for any shape, which the form takes. */
+const struct stored_tensor *find_stored_shape(struct tensor_files *files,
+                                              const struct tensor_request *request,
+                                              struct tensor_form *form);
 void close_tensor_files(struct tensor_files *files);
 
 /* Splits FILE or FILE:KEY, as the command line gives them. */

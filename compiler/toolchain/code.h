@@ -89,6 +89,8 @@ struct code {
     VECTOR(struct image) images;
     VECTOR(struct kernel_code) kernels; /* by kernel number, once they have been read */
     VECTOR(struct global_code) globals; /* likewise, in the context's order */
+    struct string_set added_keys;       /* of the fed copies and the feeders, in the same order */
+    VECTOR(struct kernel *) added_kernels;
     /* These two follow from a schedule, and each schedule replaces them. */
     VECTOR(struct dispatcher) dispatchers;
     VECTOR(struct image) merged_images;

@@ -13,6 +13,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/code.c \
 	compiler/toolchain/code.h \
 	compiler/toolchain/code_print.c \
+	compiler/toolchain/copier.c \
+	compiler/toolchain/copier.h \
 	compiler/toolchain/cuda.c \
 	compiler/toolchain/cuda_flags.c \
 	compiler/toolchain/debug_info.h \

@@ -38,12 +38,44 @@ struct gk_cuda_code {
     struct gk_cuda_kernel prepared_gate, prepared_move; /* of the same library */
 };
 
+/* How a graph's nodes get the values that scalars give its fed ops; see feeds.c. */
+enum gk_cuda_feeding { GK_EXACT, GK_FED_FOR_SMALL_GRIDS, GK_FED };
+
+/* One *version* of a partition's graph; see versions.c. */
 struct gk_cuda_graph {
     CUgraph graph; /* patching the executable graph needs its nodes */
     CUgraphExec executable;
     size_t programmatic_edges;
     bool is_conservative; /* as in its gk_cuda_build; a change in a body then rebuilds it */
     size_t op_count;
+    struct gk_cuda_node *nodes;           /* by copy, and then by op */
+    struct gk_cuda_condition *conditions; /* by control */
+    enum gk_cuda_feeding feeding;
+    uint64_t sizes, values; /* hashes of the scalars that its keyed ops and its fed ones have */
+    uint64_t patches;       /* the executor's, when its nodes were last up to date */
+    uint64_t value_epoch;   /* the instance's, likewise */
+    bool has_run, has_left_out;
+    struct gk_cuda_graph *next;
+};
+
+struct gk_cuda_versions {
+    struct gk_cuda_graph first, *latest;
+    uint32_t count;
+    size_t counted_edges;
+    bool has_feeders;
+    uint64_t size_mask, value_mask;      /* the scalars of those hashes, for gk_hash_scalars */
+    struct gk_op_list deferred, gridded; /* its ops, and those of them whose grids can be fed */
+    uint32_t last_changed; /* one more than an op that has ever changed, or 0; they form a list */
+    uint64_t values;       /* of its latest run */
+    uint32_t repeats;      /* how often in a row it has run with those */
+};
+
+struct gk_cuda_op {
+    const struct gkp_feed *feed; /* NULL unless this device can use one */
+    uint32_t resident;           /* the blocks of its fed kernel that the device holds at once */
+    bool is_keyed;
+    uint32_t earlier_changed;
+    uint64_t changed_at; /* in the executor's patches, or 0 */
 };
 
 /* A short loop's body is unrolled up to this often; see conditionals.c. */
@@ -52,12 +84,14 @@ enum { GK_MOST_COPIES = 4 };
 struct gk_cuda_node {
     CUgraphNode node;
     CUdeviceptr gate; /* or 0 */
+    uint32_t blocks;  /* that the op is launched with, if its grid is fed */
     uint8_t copies;   /* of the op; kept with the first */
+    bool is_prepared;
     bool is_disabled, is_in_body;
     bool waits;           /* it runs a prepared copy of one of the runtime's own kernels */
     bool opens_guard;     /* it is a check that sets the next guard's condition */
     struct gkp_range ops; /* that share it */
-    uint64_t patch;       /* the latest that has updated it; kept with its first op */
+    uint64_t patch;       /* the latest update that has reached it; kept with its first op */
 };
 
 /* The conditional nodes of a loop, a branch or a guard. */
@@ -81,19 +115,29 @@ struct gk_cuda_capture_stream {
 enum { GK_MOST_RETIRED_WEIGHT = 4096, GK_LEAST_GRAPH_WEIGHT = 16 };
 
 struct gk_cuda_executor {
-    struct gk_cuda_graph *graphs; /* by partition; each is built when it can first run */
-    struct gk_cuda_node *nodes;   /* by copy, and then by op */
+    struct gk_cuda_versions *versions; /* by partition; each is built when it can first run */
+    struct gk_cuda_op *ops;
+    /* These three are those of the graph that is being built or patched. The first versions of all
+     * partitions share the two arrays. */
+    struct gk_cuda_node *nodes;
+    struct gk_cuda_condition *conditions;
+    enum gk_cuda_feeding feeding;
     CUgraphExec retired[GK_MOST_RETIRED_WEIGHT / GK_LEAST_GRAPH_WEIGHT];
     size_t retired_count, retired_weight;
 
-    uint64_t patches;
+    uint64_t patches; /* counts the lists of ops that have changed */
+    uint64_t updates; /* counts the times that a version has been patched */
 
     struct gk_cuda_merge *merges; /* by op; NULL if the plan has no dispatcher */
     unsigned char *table;         /* of the merged launch that was last described */
 
-    struct gk_memory cells;               /* the failure flag, then the state of each control op */
-    struct gk_cuda_condition *conditions; /* by control: those in the instance's own graphs */
+    struct gk_memory cells; /* the failure flag, then the state of each control op */
     CUdeviceptr mailbox;
+
+    struct gk_memory words;
+    uint64_t *written_words;
+    uint64_t written_epoch;  /* the instance's value_epoch, when those were worked out */
+    bool has_captured_words; /* so the caller's graph may write others at any time */
 
     CUstream *streams; /* the first is whichever the run is on */
     CUevent *tails;    /* by stream: for forking it from the first, and joining it again */
@@ -115,6 +159,13 @@ struct gk_cuda_executor {
     char *staging; /* pinned: two chunks, so that one fills while the other is copied */
     size_t chunk_size;
     CUevent chunk_done[2];
+};
+
+/* What a fed kernel is launched with. */
+struct gk_cuda_fed {
+    void *arguments[GKP_MAX_PREPARED_PARAMETERS], *addresses[GKP_MAX_PREPARED_PARAMETERS];
+    CUdeviceptr words;
+    gkrt_launch launch;
 };
 
 /* One op or launch as the driver sees it. It points into itself, so it is not copied. */
@@ -149,8 +200,9 @@ struct gk_cuda_work {
     bool is_captured, is_guarded;
     bool overlaps;           /* on a stream, it is a dependent launch */
     uint32_t argument_count; /* of an op's kernel, counting a struct as one */
-    void *own_arguments[GKP_MAX_PREPARED_PARAMETERS + 1];
+    void *own_arguments[GKP_MAX_PREPARED_PARAMETERS + 2];
     unsigned char structs[GKP_MAX_STRUCT_BYTES];
+    struct gk_cuda_fed fed;
 };
 
 static inline CUdeviceptr gk_device_address(const void *pointer)
@@ -212,18 +264,41 @@ void gk_cuda_move_by_kernel(const gkrt_instance *instance, const struct gkp_op *
                             struct gk_cuda_work *work);
 /* The plan's release, or a plain one where this device runs no prepared copy. */
 enum gkp_release gk_cuda_release_of(const gkrt_instance *instance, const struct gkp_op *op);
+/* The release for this launch of the op, whose grid may vary. */
+enum gkp_release gk_cuda_release_for(const gkrt_instance *instance, const struct gkp_op *op,
+                                     enum gkp_release planned, const gkrt_launch *launch);
 /* Like gk_cuda_describe, but with the prepared copy if the op has one. */
 void gk_cuda_describe_prepared(const gkrt_instance *instance, const struct gkp_op *op,
                                struct gk_cuda_work *work);
 gkrt_status gk_cuda_count_resident(CUfunction function, const gkrt_launch *launch, int *blocks);
+
+/* feeds.c. It starts before the blocks are partitioned. */
+gkrt_status gk_cuda_start_feeds(gkrt_instance *instance);
+/* The feed that the op's node uses in the graph at hand, or NULL. */
+const struct gkp_feed *gk_cuda_feed_of(const gkrt_instance *instance, const struct gkp_op *op);
+/* What its grid needs at the present values, and the blocks that it would be launched with. */
+uint64_t gk_cuda_needed_blocks(const gkrt_instance *instance, const struct gkp_feed *feed);
+uint32_t gk_cuda_fed_blocks(const gkrt_instance *instance, const struct gkp_feed *feed);
+/* Whether that many still do. */
+bool gk_cuda_blocks_suit(const gkrt_instance *instance, const struct gkp_feed *feed,
+                         uint32_t blocks);
+void gk_cuda_list_fed(const gkrt_instance *instance, const struct gkp_feed *feed,
+                      struct gk_cuda_fed *fed);
+/* Makes an op that has been described take its words, if it has a feed. */
+void gk_cuda_describe_fed(const gkrt_instance *instance, bool is_plain, struct gk_cuda_work *work);
+/* False if the block has none, or the host drives its loop. */
+bool gk_cuda_describe_feeder(const gkrt_instance *instance, uint32_t block, bool is_plain,
+                             CUdeviceptr gate, struct gk_cuda_work *work);
+/* Enqueues the writing of the table, unless it has the present values. */
+gkrt_status gk_cuda_write_words(gkrt_instance *instance, CUstream stream, bool is_captured);
 
 /* merged.c */
 gkrt_status gk_cuda_start_merges(gkrt_instance *instance);
 /* How many ops, from this one up to `end`, this device runs as one launch. */
 uint32_t gk_cuda_count_merged(const gkrt_instance *instance, uint32_t op, uint32_t end);
 /* The work is valid until the next call. */
-void gk_cuda_describe_merged(const gkrt_instance *instance, struct gkp_range ops, bool is_plain,
-                             CUdeviceptr gate, struct gk_cuda_work *work);
+void gk_cuda_describe_merged(const gkrt_instance *instance, struct gkp_range ops, bool is_node,
+                             bool is_plain, CUdeviceptr gate, struct gk_cuda_work *work);
 
 /* issue.c: work, on a stream or as a node */
 struct gk_cuda_edges {
@@ -293,6 +368,9 @@ CUgraphEdgeData gk_cuda_offer_of(const struct gk_cuda_work *work);
 /* Makes the edges programmatic where they offer that and the work is a prepared copy. */
 struct gk_cuda_edges gk_cuda_accept(struct gk_cuda_build *build, struct gk_cuda_edges edges,
                                     const struct gk_cuda_work *work);
+/* Adds one node after the tail. */
+gkrt_status gk_cuda_extend(struct gk_cuda_build *build, const struct gk_cuda_work *work,
+                           CUgraph graph, struct gk_cuda_edges *tail);
 /* Adds ops without guards after `*tail`, which then holds the last node of each stream. If `guard`
  * is not NULL, the last op is a check that sets that handle. */
 gkrt_status gk_cuda_add_ops(struct gk_cuda_build *build, const struct gk_partition *ops,
@@ -339,10 +417,22 @@ void gk_cuda_stop_staging(struct gk_cuda_executor *executor);
 gkrt_status gk_cuda_transfer(gkrt_instance *instance, bool upload, void *to, const void *from,
                              size_t bytes);
 
+/* versions.c */
+gkrt_status gk_cuda_list_versions(gkrt_instance *instance);
+void gk_cuda_note_changes(gkrt_instance *instance, struct gk_op_list changed);
+/* The version for the present values. It has been patched, or else has no executable graph. */
+gkrt_status gk_cuda_choose_version(gkrt_instance *instance, const struct gk_partition *partition,
+                                   struct gk_cuda_graph **graph);
+/* Call these before and after building a version. */
+void gk_cuda_refresh_deferred(gkrt_instance *instance, const struct gk_cuda_versions *versions);
+void gk_cuda_note_built(gkrt_instance *instance, const struct gk_cuda_versions *versions,
+                        struct gk_cuda_graph *graph);
+
 /* graph.c and streams.c. A run only enqueues; it begins and ends on the given stream. */
 gkrt_status gk_cuda_build_graphs(gkrt_instance *instance);
 void gk_cuda_destroy_graphs(gkrt_instance *instance);
-void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed);
+void gk_cuda_discard(gkrt_instance *instance, struct gk_cuda_graph *graph);
+gkrt_status gk_cuda_forget_calls(gkrt_instance *instance);
 /* The partition's next launch builds its graph again. */
 void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_partition *partition);
 gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_partition *partition);

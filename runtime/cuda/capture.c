@@ -63,6 +63,7 @@ static gkrt_status capture_once(const struct gk_cuda_work *work, CUgraph *child)
 {
     uint32_t place = gk_place_of(work->instance, work->op);
     CUstream stream = work->instance->cuda->capture_streams[place].stream;
+    GK_TRY(gk_prepare_function(work->instance, work->op, work->is_captured));
     GK_TRY_CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
     gk_take_stray_call(work->instance, work->op);
     is_capturing = true;
@@ -81,14 +82,16 @@ static gkrt_status capture_once(const struct gk_cuda_work *work, CUgraph *child)
 }
 
 /* Whether a call must enqueue work. One whose results are all in place may have nothing to do. */
-static bool must_write(const gkrt_plan *plan, const struct gkp_op *op)
+static bool must_write(const gkrt_instance *instance, const struct gkp_op *op)
 {
+    const gkrt_plan *plan = instance->plan;
     for (uint32_t i = 1; i < op->arguments.count; i++) {
         const struct gkp_argument *argument = &plan->arguments.at[op->arguments.first + i];
         const struct gkp_access *access =
             argument->is_tensor ? gk_argument_access(plan, op, i) : NULL;
         if (access && access->buffer != GKP_NONE && access->mode == GKP_WRITE &&
-            argument->inplace == GKP_NO_INDEX)
+            argument->inplace == GKP_NO_INDEX &&
+            !gk_is_empty_now(plan, access, gk_types[argument->type].size, instance->values))
             return true;
     }
     return false;
@@ -110,7 +113,7 @@ static gkrt_status capture_call(const struct gk_cuda_work *work, CUgraph *child)
             GKRT_RUN_FAILED,
             "it cannot be captured, since it %s; put its work on call->stream, and " ADVICE, stray);
     GK_TRY_CU(cuGraphGetNodes, *child, NULL, &count);
-    return count == 0 && must_write(work->instance->plan, work->op)
+    return count == 0 && must_write(work->instance, work->op)
                ? GK_FAIL(GKRT_RUN_FAILED, "it has a result, but put no work on call->stream")
                : GKRT_OK;
 }

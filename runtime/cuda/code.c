@@ -73,7 +73,7 @@ static gkrt_status refuse_driver(const struct gk_loaded_module *module, uint32_t
 /* Notes whether the kernel takes structs. It also compares the parameters with the driver's, in
  * case the compiler could not read the kernel's signature. */
 static gkrt_status read_parameters(const gkrt_plan *plan, const struct gkp_kernel *kernel,
-                                   bool is_prepared, struct gk_cuda_kernel *loaded)
+                                   size_t added, struct gk_cuda_kernel *loaded)
 {
     size_t offset, size, passed = 0;
     uint32_t index = (uint32_t)(kernel - plan->kernels.at);
@@ -95,7 +95,7 @@ static gkrt_status read_parameters(const gkrt_plan *plan, const struct gkp_kerne
     GK_EACH_PASSING(p, plan, index)
         passed += p->flags & GKP_PASS_LOADED;
     if (gk_cu.cuKernelGetParamInfo &&
-        gk_cu.cuKernelGetParamInfo(loaded->handle, passed + is_prepared, &offset, &size) !=
+        gk_cu.cuKernelGetParamInfo(loaded->handle, passed + added, &offset, &size) !=
             CUDA_ERROR_INVALID_VALUE)
         return GK_FAIL(GKRT_LOAD_FAILED, "the number of parameters does not match the real kernel");
     return GKRT_OK;
@@ -120,6 +120,7 @@ static CUresult load_function(CUlibrary library, const char *symbol, struct gk_c
 /* What a kernel's launches must ask for beforehand. */
 struct needs {
     bool code, shared_memory, large_clusters, prepared_copy;
+    bool is_optional, takes_words; /* a feeder is the first, and a fed kernel both */
 };
 
 static void find_needs(const struct gk_loaded_module *module, struct needs *needs)
@@ -137,6 +138,16 @@ static void find_needs(const struct gk_loaded_module *module, struct needs *need
         needs[op->kernel].large_clusters |=
             l->cluster[0] * l->cluster[1] * l->cluster[2] > GKP_PORTABLE_CLUSTER;
     }
+    for (size_t i = 0; module->place == 0 && i < plan->feeds.count; i++) {
+        const struct gkp_feed *feed = &plan->feeds.at[i];
+        if (feed->kernel == GKP_NONE)
+            continue;
+        needs[feed->kernel] = needs[plan->ops.at[feed->op].kernel];
+        needs[feed->kernel].is_optional = needs[feed->kernel].takes_words = true;
+    }
+    for (size_t i = 0; module->place == 0 && i < plan->feeders.count; i++)
+        needs[plan->feeders.at[i].kernel] =
+            (struct needs){.code = true, .prepared_copy = true, .is_optional = true};
 }
 
 static gkrt_status configure(const struct gk_cuda_code *code, const struct gkp_kernel *planned,
@@ -177,7 +188,7 @@ static gkrt_status load_prepared(const struct gk_loaded_module *module, uint32_t
     GK_TRY(gk_cuda_status(
         load_function(code->libraries[binding->image], gk_string(plan, binding->prepared), copy),
         "the driver does not load its prepared copy"));
-    GK_TRY(read_parameters(plan, &plan->kernels.at[index], true, copy));
+    GK_TRY(read_parameters(plan, &plan->kernels.at[index], 1 + needs.takes_words, copy));
     GK_TRY(configure(code, &plan->kernels.at[index], needs, copy));
     if (copy->most_threads < plain->most_threads || copy->most_shared < plain->most_shared)
         copy->function = NULL;
@@ -246,15 +257,16 @@ static gkrt_status load_kernel(struct gk_loaded_module *module, uint32_t index, 
     CUresult result;
     do {
         if (!(best = next_binding(plan, kernel->bindings, code->architecture, &score)))
-            return met_new_code ? refuse_driver(module, kernel->name)
-                                : refuse_device(module, kernel);
+            return needs.is_optional ? GKRT_OK
+                   : met_new_code    ? refuse_driver(module, kernel->name)
+                                     : refuse_device(module, kernel);
         result = load_binding(module, best, loaded);
         met_new_code |= is_too_new(result);
     } while (result == CUDA_ERROR_NO_BINARY_FOR_GPU || is_too_new(result));
     gkrt_status status = gk_cuda_status(result, "the driver does not load it");
     code->has_kernel_from[best->image] = true;
     if (status == GKRT_OK)
-        status = read_parameters(plan, kernel, false, loaded);
+        status = read_parameters(plan, kernel, needs.takes_words, loaded);
     if (status == GKRT_OK) {
         GK_TRY(configure(code, kernel, needs, loaded));
         status = load_prepared(module, index, best, needs);

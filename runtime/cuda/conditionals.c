@@ -10,6 +10,8 @@
 #include <sys/param.h>
 
 #include "runtime/cuda/backend.h"
+#include "runtime/plan/feeds.h"
+#include "runtime/plan/shapes.h"
 
 /* What it costs to skip a body is counted in blocks, of which this many take as long as a launch.
  */
@@ -48,8 +50,9 @@ static uint64_t count_blocks(const gkrt_instance *instance, const struct gkp_op 
     if (op->tag == GKP_COPY || op->tag == GKP_FILL) {
         struct gk_move move;
         uint32_t to = gk_argument_access(plan, op, 0)->buffer;
-        gk_describe_op_move(plan, op, &move);
-        return move.elements && !gk_is_global(plan, &plan->buffers.at[to])
+        gk_describe_op_move(plan, op, NULL, &move);
+        return move.elements && !gk_is_varying_move(plan, op) &&
+                       !gk_is_global(plan, &plan->buffers.at[to])
                    ? GK_DIVIDE_UP(move.elements, GK_MOVE_THREADS)
                    : NEVER;
     }
@@ -58,7 +61,11 @@ static uint64_t count_blocks(const gkrt_instance *instance, const struct gkp_op 
     GK_EACH_PASSING(p, plan, op->kernel)
         if (p->kind == GKP_PASS_GRID)
             return NEVER;
-    const gkrt_launch *l = &instance->launches[op->launch];
+    const struct gkp_feed *feed = gk_cuda_feed_of(instance, op);
+    struct gk_cuda_fed fed;
+    if (feed)
+        gk_cuda_list_fed(instance, feed, &fed);
+    const gkrt_launch *l = feed ? &fed.launch : &instance->launches[op->launch];
     return gk_is_empty(l) ? NEVER : (uint64_t)l->grid[0] * l->grid[1] * l->grid[2];
 }
 
@@ -72,7 +79,9 @@ static uint64_t cost_of_skipping(const gkrt_instance *instance, uint32_t block)
 {
     const gkrt_plan *plan = instance->plan;
     const struct gk_cuda_merge *merges = instance->cuda->merges;
-    uint64_t cost = 0;
+    const struct gk_cuda_code *code = instance->module->code;
+    const struct gkp_feeder *feeder = gk_feeder_of(plan, block);
+    uint64_t cost = !feeder ? 0 : code->prepared[feeder->kernel].function ? LAUNCH : NEVER;
     GK_EACH_OP(op, plan, plan->blocks.at[block].ops) {
         const struct gk_cuda_merge *merge = merges ? &merges[op - plan->ops.at] : NULL;
         bool is_merged = merge && merge->planned;
@@ -111,22 +120,6 @@ struct adder {
     bool waits; /* the decision is a dependent launch */
 };
 
-/* Adds one node after the tail. */
-static gkrt_status extend(struct gk_cuda_build *build, const struct gk_cuda_work *work,
-                          CUgraph graph, struct gk_cuda_edges *tail)
-{
-    struct {
-        CUgraphNode node;
-        CUgraphEdgeData offer;
-    } * made;
-    GK_TRY_NEW(build->heap, made, 1);
-    GK_TRY(gk_cuda_add_node(work, build->instance->module->context.native, graph,
-                            gk_cuda_accept(build, *tail, work), &made->node));
-    made->offer = gk_cuda_offer_of(work);
-    *tail = (struct gk_cuda_edges){&made->node, 1, .offers = &made->offer};
-    return GKRT_OK;
-}
-
 static CUdeviceptr gate_of(const struct adder *a, int side)
 {
     return a->decision->test.memory + offsetof(struct gk_cuda_cell, gates) +
@@ -158,6 +151,7 @@ static gkrt_status add_passes(const struct adder *a, CUgraph body)
     int64_t copies =
         cost > MOST_FOR_A_PASS ? 1 : MIN(1 + MOST_FOR_A_LOOP / (int64_t)cost, GK_MOST_COPIES);
     copies = MAX(MIN(copies, decision->test.count), 1);
+    decision->test.words = 0;
     for (uint8_t copy = 0; copy < (uint8_t)copies; copy++) {
         CUdeviceptr gate = copy ? gate_of(a, 0) : 0;
         build->copy = copy;
@@ -166,7 +160,7 @@ static gkrt_status add_passes(const struct adder *a, CUgraph body)
         decision->test.flags |= GK_TEST_AGAIN | (copy + 1 == copies ? GK_TEST_SETS_BODY : 0);
         if (a->waits)
             gk_cuda_prepare_decision(instance, gate, decision);
-        GK_TRY(extend(build, decision, body, &tail));
+        GK_TRY(gk_cuda_extend(build, decision, body, &tail));
     }
     build->copy = 0;
     return GKRT_OK;
@@ -208,7 +202,7 @@ gkrt_status gk_cuda_add_conditional(struct gk_cuda_build *build, struct gk_cuda_
     decision->test.flags = (decision->test.flags & GK_TEST_NEGATED) | condition.sets;
     if (a.waits)
         gk_cuda_prepare_decision(instance, build->gate, decision);
-    GK_TRY(extend(build, decision, graph, tail));
+    GK_TRY(gk_cuda_extend(build, decision, graph, tail));
     *decider = *tail->from;
     for (int side = 0; side < 2; side++)
         if (condition.sets & flags[side])
@@ -219,5 +213,5 @@ gkrt_status gk_cuda_add_conditional(struct gk_cuda_build *build, struct gk_cuda_
         return GKRT_OK;
     decision->kind = GK_NOTHING;
     decision->start.release = GKP_PLAIN;
-    return extend(build, decision, graph, tail);
+    return gk_cuda_extend(build, decision, graph, tail);
 }

@@ -11,13 +11,10 @@ enum { FIRST_WITH_WAIT = 90 };
 static gkrt_status allocate_state(gkrt_instance *instance)
 {
     struct gk_cuda_executor *executor = instance->cuda;
-    size_t controls = instance->plan->controls.count;
-    size_t bytes = (controls + 1) * sizeof(struct gk_cuda_cell);
+    size_t bytes = (instance->plan->controls.count + 1) * sizeof(struct gk_cuda_cell);
     void *mailbox;
     if (executor->mailbox)
         return GKRT_OK;
-    if (!executor->conditions)
-        GK_TRY_NEW(&instance->heap, executor->conditions, controls);
     if (!executor->cells.start)
         GK_TRY(
             gk_allocate(instance->backend, bytes, sizeof(struct gk_cuda_cell), &executor->cells));
@@ -61,6 +58,7 @@ gkrt_status gk_cuda_start_control(gkrt_instance *instance)
         has_bodies |= gk_has_bodies(op);
         has_nodes |= gk_has_bodies(op) && !(op->flags & GKP_OP_BY_HOST);
     }
+    GK_TRY_NEW(&instance->heap, executor->conditions, plan->controls.count);
     bool may_cancel = instance->target->in_flight == 1;
     instance->has_conditionals = instance->has_guards =
         (has_nodes || has_checks || may_cancel) &&

@@ -15,7 +15,7 @@
 #include "runtime/instance/control.h"
 #include "runtime/plan/move.h"
 
-_Static_assert(sizeof(struct gk_cuda_test) == 80 && offsetof(struct gk_cuda_test, width) == 56 &&
+_Static_assert(sizeof(struct gk_cuda_test) == 88 && offsetof(struct gk_cuda_test, width) == 56 &&
                    offsetof(struct gk_cuda_test, gate) == 72 &&
                    offsetof(struct gk_cuda_cell, gates) == 16 &&
                    offsetof(struct gkp_start, gate) == 8 && GKP_RELEASE_WAITED == 3 &&
@@ -47,7 +47,7 @@ _Static_assert(sizeof(struct gk_cuda_test) == 80 && offsetof(struct gk_cuda_test
 static const char header[] = ".version 7.0\n.target sm_50\n.address_size 64\n";
 static const char header_with_wait[] = ".version 7.8\n.target sm_90\n.address_size 64\n";
 static const char setter[] = ".extern .func cudaGraphSetConditional(.param .b64 h, .param .b32 v);\n";
-static const char takes_test[] = "(.param .align 8 .b8 test[80]";
+static const char takes_test[] = "(.param .align 8 .b8 test[88]";
 static const char begin[] = ")\n{\n", end[] = "ret;\n}\n";
 
 /* As the compiler begins a prepared copy. */
@@ -79,7 +79,12 @@ static const char read_test[] =
     "ld.param.u64 %failed, [test+24];\n"
     "ld.param.u64 %memory, [test+32];\n"
     "ld.param.u32 %width, [test+56];\n"
-    "ld.param.u32 %flags, [test+60];\n";
+    "ld.param.u32 %flags, [test+60];\n"
+    "ld.param.u64 %bits, [test+80];\n"
+    "setp.ne.u64 %p, %bits, 0;\n"
+    "@%p ld.global.u64 %count, [%bits];\n"
+    "@%p ld.global.u64 %lo, [%bits+8];\n"
+    "@%p add.u64 %element, %element, %lo;\n";
 
 /* These loads come first, so that they overlap those of the test. */
 static const char read_state[] =
@@ -89,7 +94,8 @@ static const char read_state[] =
     "@%p ld.global.u32 %body, [%bits];\n"
     "ld.global.u32 %otherwise, [%failed];\n"
     IF_FLAG(2)
-    "@%p ld.global.v2.u64 {%element, %count}, [%memory];\n";
+    "@%p ld.global.v2.u64 {%element, %count}, [%memory];\n"
+    "@!%p st.global.u64 [%memory+24], %count;\n";
 
 static const char find_whether_it_holds[] =
     "mov.u64 %lo, 0;\n"

@@ -21,6 +21,7 @@ struct gk_cuda_test {
     uint32_t width, flags;
     uint32_t op, reserved; /* as in struct gk_failed_check */
     uint64_t gate;         /* of the body that it is in, or 0 */
+    uint64_t words;        /* the address of its count and of what to add to `element`, or 0 */
 };
 
 /* A loop's state between passes. With it, a new count or test changes one node only. */
@@ -28,7 +29,7 @@ struct gk_cuda_cell {
     uint64_t element;
     int64_t count;
     uint32_t gates[2]; /* by side: 1 while it is to run */
-    uint64_t reserved;
+    int64_t passes;    /* the count that it began with */
 };
 
 /* Modules, each as pieces of text and then NULL. gkrt_check has its own, since a driver without

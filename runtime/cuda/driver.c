@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,26 +15,30 @@ static char failure[256];
 static bool is_too_old;
 static unsigned generation; /* of the process that opened it */
 
-#define REQUIRED(name, version) {#name, version, &gk_cu.name, true},
-#define OPTIONAL(name, version) {#name, version, &gk_cu.name, false},
-#define LATER(name, version) {#name, version, &gk_cu.name##_##version, false},
+/* The tables hold no pointers, each of which would take a relocation. */
+#define NAME(name, version) #name "\0"
+static const char names[] =
+    GK_CUDA_FUNCTIONS(NAME) GK_CUDA_OPTIONAL_FUNCTIONS(NAME) GK_CUDA_LATER_VERSIONS(NAME);
+
+#define REQUIRED(name, version) {version, offsetof(struct gk_cuda_driver, name), true},
+#define OPTIONAL(name, version) {version, offsetof(struct gk_cuda_driver, name), false},
+#define LATER(name, version) {version, offsetof(struct gk_cuda_driver, name##_##version), false},
 static const struct function {
-    const char *name;
-    int version;
-    void *member;
+    uint16_t version, member;
     bool is_required;
 } functions[] = {GK_CUDA_FUNCTIONS(REQUIRED) GK_CUDA_OPTIONAL_FUNCTIONS(OPTIONAL)
                      GK_CUDA_LATER_VERSIONS(LATER)};
 
 static CUresult resolve_all(PFN_cuGetProcAddress_v12000 get)
 {
-    for (const struct function *f = functions; f < functions + sizeof functions / sizeof *f; f++) {
+    const char *name = names;
+    for (const struct function *f = functions; *name; f++, name += strlen(name) + 1) {
         void *address = NULL;
         CUdriverProcAddressQueryResult found;
         CUresult result =
-            get(f->name, &address, f->version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
+            get(name, &address, f->version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
         if (result == CUDA_SUCCESS && address)
-            memcpy(f->member, &address, sizeof address);
+            memcpy((char *)&gk_cu + f->member, &address, sizeof address);
         else if (f->is_required)
             return result == CUDA_SUCCESS ? CUDA_ERROR_NOT_FOUND : result;
     }

@@ -17,7 +17,7 @@ static gkrt_status load_move_kernel_if_needed(const gkrt_instance *instance)
                 continue;
             struct gk_cuda_work work;
             gk_cuda_describe(instance, op, gk_op_arguments(instance, op), &work);
-            if (work.kind == GK_LAUNCH ||
+            if (work.kind == GK_LAUNCH || instance->cuda->ops[i].feed ||
                 (instance->has_conditionals &&
                  (plan->owners[b] != GKP_NONE || i > instance->blocks[b].first_check)))
                 GK_TRY(GK_AT_PLACE(
@@ -52,6 +52,7 @@ static gkrt_status start(gkrt_instance *instance)
     GK_TRY(open_capture_streams(instance));
     GK_TRY(gk_cuda_start_host_ops(instance));
     GK_TRY(gk_cuda_start_control(instance));
+    GK_TRY(gk_cuda_start_feeds(instance));
     GK_TRY(gk_partition_blocks(instance));
     GK_TRY(load_move_kernel_if_needed(instance));
     GK_TRY(gk_cuda_start_passing(instance));
@@ -68,6 +69,7 @@ static void stop(gkrt_instance *instance)
     gk_cuda_destroy_graphs(instance);
     gk_cuda_release_streams(instance);
     gk_cuda_stop_control(instance);
+    gk_release(instance->backend, &instance->cuda->words);
     gk_cuda_release_textures(instance);
     gk_cuda_stop_host_ops(instance);
     gk_cuda_stop_staging(instance->cuda);
@@ -197,6 +199,7 @@ static gkrt_status time_ops(gkrt_instance *instance, const struct gkp_op *ops,
                             struct gk_stopwatch *watch)
 {
     struct block_of_ops block = {instance, ops, watch->items};
+    GK_TRY(gk_cuda_write_words(instance, instance->stream->native, false));
     return gk_cuda_time(instance->stream, describe_op, &block, watch);
 }
 
@@ -219,7 +222,8 @@ const struct gk_replayer gk_cuda_replayer = {
     .start = start,
     .stop = stop,
     .check_launch = check_launch,
-    .patch = gk_cuda_patch_graphs,
+    .patch = gk_cuda_note_changes,
+    .forget_calls = gk_cuda_forget_calls,
     .run = run_partition,
     .admit = gk_cuda_admit,
     .transfer = gk_cuda_transfer,

@@ -30,7 +30,6 @@ static gkrt_status instantiate(struct gk_cuda_build *build, const struct gk_part
     graph->is_conservative = build->is_conservative;
     graph->op_count = partition->ops.count;
     graph->programmatic_edges = build->programmatic_edges;
-    instance->programmatic_edges += build->programmatic_edges;
     instance->built_graphs++;
     GK_TRY_CU(cuGraphInstantiateWithFlags, &graph->executable, graph->graph,
               build->has_priorities ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0);
@@ -59,59 +58,80 @@ static void retire(struct gk_cuda_executor *executor, const struct gk_cuda_graph
     }
 }
 
-static void discard(gkrt_instance *instance, struct gk_cuda_graph *graph)
+void gk_cuda_discard(gkrt_instance *instance, struct gk_cuda_graph *graph)
 {
-    instance->programmatic_edges -= graph->programmatic_edges;
     if (graph->executable)
         retire(instance->cuda, graph);
     if (graph->graph)
         gk_cu.cuGraphDestroy(graph->graph);
-    *graph = (struct gk_cuda_graph){0};
+    graph->executable = NULL;
+    graph->graph = NULL;
 }
 
-static struct gk_cuda_graph *graph_of(const gkrt_instance *instance, uint32_t op)
+/* An instance counts the edges of each partition's latest version. */
+static void set_latest(gkrt_instance *instance, struct gk_cuda_versions *versions,
+                       struct gk_cuda_graph *graph)
 {
-    return &instance->cuda->graphs[instance->partition_of[op]];
+    size_t edges = graph && graph->executable ? graph->programmatic_edges : 0;
+    instance->programmatic_edges += edges - versions->counted_edges;
+    versions->counted_edges = edges;
+    versions->latest = graph;
+}
+
+static struct gk_cuda_versions *versions_of(const gkrt_instance *instance,
+                                            const struct gk_partition *partition)
+{
+    return &instance->cuda->versions[instance->partition_of[partition->ops.first]];
 }
 
 void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_partition *partition)
 {
-    discard(instance, graph_of(instance, partition->ops.first));
+    struct gk_cuda_versions *versions = versions_of(instance, partition);
+    for (struct gk_cuda_graph *graph = &versions->first; graph; graph = graph->next)
+        gk_cuda_discard(instance, graph);
+    set_latest(instance, versions, NULL);
 }
 
 static void discard_all(gkrt_instance *instance)
 {
-    struct gk_cuda_executor *executor = instance->cuda;
-    for (size_t i = 0; executor->graphs && i < instance->partition_count; i++)
-        discard(instance, &executor->graphs[i]);
+    for (size_t i = 0; instance->cuda->versions && i < instance->partition_count; i++)
+        gk_cuda_discard_graph(instance, &instance->partitions[i]);
+}
+
+gkrt_status gk_cuda_forget_calls(gkrt_instance *instance)
+{
+    for (uint32_t place = 0; place < GKP_MAX_DEVICES; place++)
+        if (instance->places[place].module)
+            GK_TRY(GK_AT_PLACE(instance, place, gk_cuda_finish_context()));
+    discard_all(instance);
+    return GKRT_OK;
 }
 
 /* Without guards, the host waits for each check before it issues what follows. */
 static gkrt_status give_up_guards(gkrt_instance *instance)
 {
-    struct gk_cuda_graph *graphs;
-    GK_TRY_NEW(&instance->heap, graphs, instance->plan->ops.count);
     discard_all(instance);
-    instance->cuda->graphs = graphs;
     instance->has_guards = false;
     gk_repartition(instance);
-    return GKRT_OK;
+    return gk_cuda_list_versions(instance);
 }
 
 /* A driver may refuse in a body what it accepts elsewhere, so a second try is conservative. If that
  * fails because of guards, they are given up: the block is repartitioned, and has no graphs yet. */
 static gkrt_status build_graph(gkrt_instance *instance, const struct gk_partition *partition,
-                               bool *is_repartitioned)
+                               struct gk_cuda_graph *graph, bool *is_repartitioned)
 {
-    struct gk_cuda_graph *graph = graph_of(instance, partition->ops.first);
     struct gk_message earlier = gk_keep_error();
+    gk_cuda_refresh_deferred(instance, versions_of(instance, partition));
     for (bool is_conservative = false;; is_conservative = true) {
         GK_LOCAL_HEAP(heap);
         struct gk_cuda_build build = {instance, &heap, .may_change = true,
                                       .is_conservative = is_conservative};
+        instance->cuda->feeding = graph->feeding;
         gkrt_status status = instantiate(&build, partition, graph);
+        gk_cuda_note_built(instance, versions_of(instance, partition), graph);
         if (status != GKRT_OK)
-            discard(instance, graph);
+            gk_cuda_discard(instance, graph);
         *is_repartitioned = status == GKRT_DEVICE_ERROR && is_conservative && build.has_guards;
         if (status != GKRT_DEVICE_ERROR ||
             (is_conservative ? !build.has_guards : !build.has_bodies))
@@ -124,7 +144,6 @@ static gkrt_status build_graph(gkrt_instance *instance, const struct gk_partitio
 
 static gkrt_status build_all(gkrt_instance *instance)
 {
-    const struct gk_cuda_executor *executor = instance->cuda;
     for (uint32_t i = 0; i < instance->partition_count; i++) {
         const struct gk_partition *partition = &instance->partitions[i];
         uint32_t entry = instance->blocks[partition->block].entry;
@@ -137,23 +156,23 @@ static gkrt_status build_all(gkrt_instance *instance)
         if (fit != GKRT_OK &&
             (instance->functions || partition->has_checks || gk_follows_check(instance, partition)))
             continue;
-        gkrt_status status = build_graph(instance, partition, &is_repartitioned);
+        struct gk_cuda_graph *graph;
+        GK_TRY(gk_cuda_choose_version(instance, partition, &graph));
+        gkrt_status status = build_graph(instance, partition, graph, &is_repartitioned);
         if (status == GKRT_RUN_FAILED || (fit == GKRT_BAD_ARGUMENT && status != GKRT_OK))
             continue;
         GK_TRY(status);
         if (is_repartitioned)
             return build_all(instance);
-        GK_TRY_CU(cuGraphUpload, executor->graphs[i].executable, instance->stream->native);
+        set_latest(instance, versions_of(instance, partition), graph);
+        GK_TRY_CU(cuGraphUpload, graph->executable, instance->stream->native);
     }
     return GKRT_OK;
 }
 
 gkrt_status gk_cuda_build_graphs(gkrt_instance *instance)
 {
-    GK_TRY_NEW(&instance->heap, instance->cuda->graphs, instance->partition_count);
-    const struct gk_cuda_code *code = instance->module->code;
-    size_t copies = code->prepared_move.function ? GK_MOST_COPIES : 1;
-    GK_TRY_NEW(&instance->heap, instance->cuda->nodes, copies * instance->plan->ops.count);
+    GK_TRY(gk_cuda_list_versions(instance));
     return build_all(instance);
 }
 
@@ -163,65 +182,26 @@ void gk_cuda_destroy_graphs(gkrt_instance *instance)
     destroy_retired(instance->cuda);
 }
 
-static bool patch_node(gkrt_instance *instance, const struct gk_cuda_graph *graph,
-                       struct gk_cuda_node *node)
-{
-    const struct gkp_op *op = &instance->plan->ops.at[node->ops.first];
-    struct gk_cuda_work work;
-    gk_cuda_describe_node(instance, node, true, &work);
-    if (node->opens_guard)
-        gk_cuda_describe_guard(instance, op, instance->cuda->conditions[op->control].handles[0],
-                               &work);
-    uint32_t place = gk_place_of(instance, op);
-    if (GK_AT_PLACE(instance, place,
-                    gk_cuda_update_node(&work, gk_cuda_context(instance, place)->native,
-                                        graph->executable, node->node)
-                        ? GKRT_DEVICE_ERROR
-                        : GKRT_OK) != GKRT_OK)
-        return false;
-    if (node->is_disabled == work.empty)
-        return true;
-    node->is_disabled = work.empty;
-    return gk_cu.cuGraphNodeSetEnabled(graph->executable, node->node, !work.empty) == CUDA_SUCCESS;
-}
-
-static bool patch_copies(gkrt_instance *instance, const struct gk_cuda_graph *graph, uint32_t op)
-{
-    struct gk_cuda_executor *executor = instance->cuda;
-    struct gk_cuda_node *node = &executor->nodes[executor->nodes[op].ops.first];
-    bool is_patched = !(graph->is_conservative && node->is_in_body);
-    for (size_t i = 0; is_patched && node->patch != executor->patches && i < node->copies; i++)
-        is_patched = patch_node(instance, graph, node + i * instance->plan->ops.count);
-    node->patch = executor->patches;
-    return is_patched;
-}
-
-/* The driver refuses some changes, such as a copy from another kind of memory. The graph is then
- * built again by the launch that follows. */
-void gk_cuda_patch_graphs(gkrt_instance *instance, struct gk_op_list changed)
-{
-    instance->cuda->patches++;
-    for (uint32_t i = 0; instance->replay == GKRT_REPLAY_GRAPH && i < changed.count; i++) {
-        struct gk_cuda_graph *graph = graph_of(instance, changed.ops[i]);
-        if (graph->executable && !patch_copies(instance, graph, changed.ops[i]))
-            discard(instance, graph);
-    }
-}
-
 gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_partition *partition)
 {
     gkrt_instance *instance = run->instance;
-    const struct gk_cuda_graph *graph = graph_of(instance, partition->ops.first);
+    struct gk_cuda_graph *graph;
     struct gk_partition was = *partition;
     bool is_repartitioned = false;
+    GK_TRY(gk_cuda_choose_version(instance, partition, &graph));
     if (!graph->executable)
-        GK_TRY(build_graph(instance, partition, &is_repartitioned));
+        GK_TRY(build_graph(instance, partition, graph, &is_repartitioned));
     if (is_repartitioned) {
         /* The caller takes the turns at the old partition's edges. */
         struct gk_run within = *run;
         within.job = NULL;
         return gk_execute_ops(&within, was.block, was.ops);
     }
+    struct gk_cuda_versions *versions = versions_of(instance, partition);
+    set_latest(instance, versions, graph);
+    graph->has_run = true;
+    if (graph->feeding != GK_EXACT || versions->has_feeders)
+        GK_TRY(gk_cuda_write_words(instance, run->stream, false));
     gk_cuda_count_host_calls(instance, partition->ops);
     GK_TRY_CU(cuGraphLaunch, graph->executable, run->stream);
     return gk_cuda_drive_host_ops(instance, partition->ops);
@@ -233,9 +213,11 @@ gkrt_status gk_cuda_launch_once(const struct gk_run *run, const struct gk_partit
     struct gk_cuda_build build = {run->instance, &heap, .is_conservative = true};
     struct gk_cuda_graph graph = {0};
     gkrt_status status = instantiate(&build, partition, &graph);
+    if (status == GKRT_OK && run->instance->plan->feeders.count > 0)
+        status = gk_cuda_write_words(run->instance, run->stream, false);
     if (status == GKRT_OK)
         status = GK_CU(cuGraphLaunch, graph.executable, run->stream);
-    discard(run->instance, &graph);
+    gk_cuda_discard(run->instance, &graph);
     return status;
 }
 
@@ -265,6 +247,8 @@ gkrt_status gk_cuda_join_capture(gkrt_instance *instance, const struct gk_partit
     struct gk_cuda_build build = {instance, &heap, .is_conservative = true, .is_captured = true};
     struct gk_cuda_edges tail = {0};
     CUgraph graph;
+    if (instance->plan->feeders.count > 0)
+        GK_TRY(gk_cuda_write_words(instance, stream, true));
     GK_TRY(find_tail(stream, &graph, &tail));
     /* The driver's list lasts only until the next call. */
     CUgraphNode *kept;

@@ -107,6 +107,9 @@ gkrt_status gk_cuda_add_body(struct gk_cuda_build *build, uint32_t block, CUgrap
     const gkrt_instance *instance = build->instance;
     struct gk_partition whole = {block, instance->plan->blocks.at[block].ops,
                                  .streams = instance->target->streams.count};
+    struct gk_cuda_work feeder;
+    if (gk_cuda_describe_feeder(instance, block, build->is_conservative, build->gate, &feeder))
+        GK_TRY(gk_cuda_extend(build, &feeder, graph, tail));
     build->depth++;
     gkrt_status status = add_segments(build, &whole, false, graph, tail);
     build->depth--;

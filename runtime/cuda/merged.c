@@ -62,18 +62,20 @@ static void put_argument(struct record_writer *w, const void *bytes, uint32_t si
 }
 
 static gkrt_launch put_call(const gkrt_instance *instance, const struct gkp_op *op,
-                            struct record_writer *w)
+                            struct gk_cuda_fed *fed, struct record_writer *w)
 {
     const gkrt_plan *plan = instance->plan;
     const struct gkp_parameter *p =
         plan->parameters.at + plan->kernels.at[op->kernel].parameters.first;
-    void **arguments = gk_op_arguments(instance, op);
+    void **arguments = fed ? fed->arguments : gk_op_arguments(instance, op);
     for (uint32_t i = 0, count = gk_count_real_parameters(plan, op->kernel); i < count; i++, p++) {
         uint32_t size = (uint32_t)gk_parameter_size(p);
         if (p->offset == 0)
             begin_argument(w, p->struct_size ? p->struct_size : size);
         put_field(w, p->offset, arguments[i], size);
     }
+    if (fed)
+        put_argument(w, &fed->words, sizeof fed->words);
     GK_EACH_PASSING(loaded, plan, op->kernel)
         put_argument(w, arguments[loaded->parameter], sizeof(void *));
     for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++) {
@@ -82,13 +84,15 @@ static gkrt_launch put_call(const gkrt_instance *instance, const struct gkp_op *
             gk_is_global(plan, &plan->buffers.at[access->buffer]))
             put_argument(w, &instance->addresses[access->buffer], sizeof(void *));
     }
-    return instance->launches[op->launch];
+    return fed ? fed->launch : instance->launches[op->launch];
 }
 
-static gkrt_launch put_move(const gkrt_instance *instance, const struct gkp_op *op,
+static gkrt_launch put_move(const gkrt_instance *instance, const struct gkp_op *op, bool is_fed,
                             struct record_writer *w, struct gk_cuda_work *work)
 {
     gk_cuda_describe(instance, op, gk_op_arguments(instance, op), work);
+    if (is_fed)
+        gk_cuda_describe_fed(instance, true, work);
     gk_cuda_move_by_kernel(instance, op, work);
     put_argument(w, &work->to, sizeof work->to);
     put_argument(w, &work->from, sizeof work->from);
@@ -109,8 +113,8 @@ static void fill_buckets(struct gk_merge_table *table, const uint32_t *ends, uin
                 table->buckets[b].first = (uint8_t)i;
 }
 
-void gk_cuda_describe_merged(const gkrt_instance *instance, struct gkp_range ops, bool is_plain,
-                             CUdeviceptr gate, struct gk_cuda_work *work)
+void gk_cuda_describe_merged(const gkrt_instance *instance, struct gkp_range ops, bool is_node,
+                             bool is_plain, CUdeviceptr gate, struct gk_cuda_work *work)
 {
     const struct gk_cuda_merge *merge = &instance->cuda->merges[ops.first];
     uint32_t stride = merge->planned->stride, ends[GK_MOST_MERGED], count = 0;
@@ -121,11 +125,14 @@ void gk_cuda_describe_merged(const gkrt_instance *instance, struct gkp_range ops
     GK_EACH_OP(op, instance->plan, ops) {
         struct record_writer w = {(unsigned char *)(table + 1) + (size_t)count * stride, stride,
                                   .end = sizeof(struct gk_merge_record)};
-        gkrt_launch l =
-            op->tag == GKP_KERNEL ? put_call(instance, op, &w) : put_move(instance, op, &w, work);
+        const struct gkp_feed *feed = is_node ? gk_cuda_feed_of(instance, op) : NULL;
+        if (feed)
+            gk_cuda_list_fed(instance, feed, &work->fed);
+        gkrt_launch l = op->tag == GKP_KERNEL ? put_call(instance, op, feed ? &work->fed : NULL, &w)
+                                              : put_move(instance, op, feed, &w, work);
         struct gk_merge_record record = {
             all.grid[0],
-            op->kernel + 1,
+            (feed ? feed->kernel : op->kernel) + 1,
             l.grid[0],
             (uint16_t)l.grid[1],
             (uint16_t)l.grid[2],

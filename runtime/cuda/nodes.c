@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/cuda/backend.h"
+#include "runtime/plan/shapes.h"
 
 struct builder {
     struct gk_cuda_build *build;
@@ -42,6 +43,21 @@ struct gk_cuda_edges gk_cuda_accept(struct gk_cuda_build *build, struct gk_cuda_
             build->programmatic_edges++;
         }
     return edges;
+}
+
+gkrt_status gk_cuda_extend(struct gk_cuda_build *build, const struct gk_cuda_work *work,
+                           CUgraph graph, struct gk_cuda_edges *tail)
+{
+    struct {
+        CUgraphNode node;
+        CUgraphEdgeData offer;
+    } * made;
+    GK_TRY_NEW(build->heap, made, 1);
+    GK_TRY(gk_cuda_add_node(work, build->instance->module->context.native, graph,
+                            gk_cuda_accept(build, *tail, work), &made->node));
+    made->offer = gk_cuda_offer_of(work);
+    *tail = (struct gk_cuda_edges){&made->node, 1, .offers = &made->offer};
+    return GKRT_OK;
 }
 
 /* Only an edge within one place is programmatic. */
@@ -91,12 +107,14 @@ void gk_cuda_describe_node(const gkrt_instance *instance, const struct gk_cuda_n
 {
     const struct gkp_op *op = &instance->plan->ops.at[node->ops.first];
     if (node->ops.count > 1) {
-        gk_cuda_describe_merged(instance, node->ops, false, node->gate, work);
+        gk_cuda_describe_merged(instance, node->ops, true, false, node->gate, work);
         work->kind = work->empty && !may_change ? GK_NOTHING : work->kind;
         return;
     }
     gk_cuda_describe_prepared(instance, op, work);
-    if (work->empty && !(may_change && gk_launch_varies(instance->plan, op, GKP_GRID, 3))) {
+    gk_cuda_describe_fed(instance, false, work);
+    if (work->empty && !(may_change && (gk_is_varying_move(instance->plan, op) ||
+                                        gk_launch_varies(instance->plan, op, GKP_GRID, 3)))) {
         work->kind = GK_NOTHING;
         work->empty = false;
     }
@@ -113,10 +131,12 @@ static void describe_conservatively(const gkrt_instance *instance, struct gkp_ra
                                     struct gk_cuda_work *work)
 {
     const struct gkp_op *op = &instance->plan->ops.at[ops.first];
-    if (ops.count > 1)
-        gk_cuda_describe_merged(instance, ops, true, 0, work);
-    else
+    if (ops.count > 1) {
+        gk_cuda_describe_merged(instance, ops, true, true, 0, work);
+    } else {
         gk_cuda_describe(instance, op, gk_op_arguments(instance, op), work);
+        gk_cuda_describe_fed(instance, true, work);
+    }
     if ((work->kind == GK_MEMCPY || work->kind == GK_MEMSET) &&
         ((const struct gk_cuda_code *)instance->module->code)->move.kernel.function)
         gk_cuda_move_by_kernel(instance, op, work);
@@ -183,7 +203,10 @@ static gkrt_status add_launch(struct builder *b, uint32_t index, uint32_t count)
         (op->launch != GKP_NONE && instance->plan->launches.at[op->launch].priority > 0);
     for (uint32_t i = 0; i < count; i++) {
         source[i].first = index;
+        const struct gkp_feed *feed = gk_cuda_feed_of(instance, op + i);
         node.is_disabled = work.empty && i == 0;
+        node.is_prepared = work.start.release != GKP_PLAIN;
+        node.blocks = feed ? gk_cuda_fed_blocks(instance, feed) : 0;
         if (!build->may_change)
             continue;
         executor->nodes[build->copy * instance->plan->ops.count + node.ops.first + i] = node;

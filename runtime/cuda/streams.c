@@ -125,7 +125,7 @@ static gkrt_status issue_launch(const gkrt_instance *instance, uint32_t index, u
     const struct gkp_op *op = &instance->plan->ops.at[index];
     struct gk_cuda_work work;
     if (count > 1)
-        gk_cuda_describe_merged(instance, (struct gkp_range){index, count},
+        gk_cuda_describe_merged(instance, (struct gkp_range){index, count}, false,
                                 instance->replay != GKRT_REPLAY_STREAMS, 0, &work);
     else if (instance->replay == GKRT_REPLAY_STREAMS)
         gk_cuda_describe_prepared(instance, op, &work);

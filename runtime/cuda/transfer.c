@@ -16,8 +16,9 @@ static gkrt_status start_staging(gkrt_instance *instance)
         return GKRT_OK;
     executor->chunk_size = LARGEST_DIRECT;
     for (size_t i = 0; i < instance->plan->tensors.count; i++)
-        if (instance->plan->tensors.at[i].size > executor->chunk_size)
-            executor->chunk_size = MIN(instance->plan->tensors.at[i].size, LARGEST_CHUNK);
+        if (instance->plan->tensors.at[i].kind != GKRT_KIND_SCALAR &&
+            gk_home_of(instance, i)->size > executor->chunk_size)
+            executor->chunk_size = MIN(gk_home_of(instance, i)->size, LARGEST_CHUNK);
     for (int i = 0; i < 2; i++)
         if (!executor->chunk_done[i])
             GK_TRY_CU(cuEventCreate, &executor->chunk_done[i], CU_EVENT_DISABLE_TIMING);

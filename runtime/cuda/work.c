@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "runtime/cuda/passing.h"
+#include "runtime/plan/shapes.h"
 
 void gk_cuda_describe_launch(CUfunction function, const gkrt_launch *launch, void **arguments,
                              struct gk_cuda_work *work)
@@ -69,20 +70,27 @@ static void describe_move(const gkrt_instance *instance, const struct gkp_op *op
 {
     const struct gk_move *move = &work->move;
     bool copies = op->tag == GKP_COPY;
-    gk_describe_op_move(instance->plan, op, &work->move);
+    gk_describe_op_move(instance->plan, op, instance->values, &work->move);
     work->value = *(const union gk_slot *)arguments[1];
     work->to = gk_device_address(*(void **)arguments[0]);
     work->from = copies ? gk_device_address(work->value.address) : 0;
     work->bytes = move->elements * move->width;
     work->empty = false;
     bool contiguous = move->rank == 1 && move->axes[0].to_step == move->width;
-    if (move->elements == 0) {
+    /* A node cannot change its kind, so one that varies is a kernel, unless it is between places.
+     */
+    bool varies = gk_is_varying_move(instance->plan, op),
+         is_transfer = gk_stream_of(instance->plan, instance->target, op)->stream_class;
+    if (move->elements == 0 && !varies) {
         work->kind = GK_NOTHING;
-    } else if (copies && gk_describe_transfer(move, &work->transfer) &&
-               (work->transfer.rows == 1 ||
-                gk_stream_of(instance->plan, instance->target, op)->stream_class)) {
+    } else if (move->elements == 0 && is_transfer) {
         work->kind = GK_MEMCPY;
-    } else if (contiguous && !copies && describe_memset(instance->plan, op, work)) {
+        work->transfer = (struct gk_transfer){.width = 1, .rows = 1, .layers = 1};
+        work->empty = true;
+    } else if (copies && gk_describe_transfer(move, &work->transfer) &&
+               (is_transfer || (work->transfer.rows == 1 && !varies))) {
+        work->kind = GK_MEMCPY;
+    } else if (contiguous && !copies && !varies && describe_memset(instance->plan, op, work)) {
         work->kind = GK_MEMSET;
     } else {
         gk_cuda_move_by_kernel(instance, op, work);
@@ -158,13 +166,28 @@ enum gkp_release gk_cuda_release_of(const gkrt_instance *instance, const struct 
                : GKP_PLAIN;
 }
 
+enum gkp_release gk_cuda_release_for(const gkrt_instance *instance, const struct gkp_op *op,
+                                     enum gkp_release planned, const gkrt_launch *launch)
+{
+    const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
+    uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    /* A launch is empty only where its op will not run. */
+    return blocks == 0 ? GKP_PLAIN
+           : planned == GKP_RELEASE_WAITED && blocks > (uint64_t)GK_SMALL_GRID * code->processors &&
+                   gk_launch_varies(instance->plan, op, GKP_GRID, 3)
+               ? GKP_RELEASE_EXIT
+               : planned;
+}
+
 void gk_cuda_describe_prepared(const gkrt_instance *instance, const struct gkp_op *op,
                                struct gk_cuda_work *work)
 {
     const struct gk_cuda_code *code = gk_module_of(instance, op)->code;
     gk_cuda_describe(instance, op, gk_op_arguments(instance, op), work);
-    /* It is empty only until its scalars give a launch, and no run comes before that. */
-    work->start.release = work->empty ? GKP_PLAIN : gk_cuda_release_of(instance, op);
+    enum gkp_release planned = gk_cuda_release_of(instance, op);
+    if (planned != GKP_PLAIN)
+        work->start.release =
+            gk_cuda_release_for(instance, op, planned, &instance->launches[op->launch]);
     if (work->start.release == GKP_PLAIN)
         return;
     work->function = code->prepared[op->kernel].function;

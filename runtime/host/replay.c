@@ -29,15 +29,18 @@ gkrt_status gk_host_run_op(gkrt_instance *instance, const struct gkp_op *op, voi
 void gk_take_slow_step(gkrt_instance *instance, const struct gk_task_list *list, uint32_t position)
 {
     const struct gk_step *step = &list->steps[position];
+    const struct gkp_op *op = &instance->plan->ops.at[list->links[position].op];
     if (instance->host->has_failed)
         return;
     if (step->kernel.caller && !instance->observer && !instance->traced) {
-        step->kernel.caller(step->kernel.function, step->arguments);
+        if ((op->flags & GKP_OP_DIVISIBLE) && op->tag == GKP_KERNEL && instance->host->pool)
+            gk_share_step(instance->host->pool, op, step);
+        else
+            step->kernel.caller(step->kernel.function, step->arguments);
         if (list->resets_mode)
             gk_enter_default_float_mode();
         return;
     }
-    const struct gkp_op *op = &instance->plan->ops.at[list->links[position].op];
     gkrt_status status = gk_host_run_op(instance, op, gk_op_arguments(instance, op));
     if (status != GKRT_OK && !atomic_exchange(&instance->host->has_failed, true))
         gk_note_failure(&instance->host->failure, status, gkrt_last_error());
@@ -120,7 +123,8 @@ gkrt_status gk_host_start(gkrt_instance *instance)
             break_even(&executor->lists[i]); /* so the first run uses the pool */
     }
     size_t most = instance->options.threads;
-    uint32_t streams = instance->target->streams.count;
+    uint32_t streams =
+        instance->has_divisible_ops ? GKP_MAX_STREAMS : instance->target->streams.count;
     uint32_t threads = most < streams ? (uint32_t)most : streams;
     return threads > 1 ? gk_start_threads(instance, threads, &executor->pool) : GKRT_OK;
 }

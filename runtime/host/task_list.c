@@ -2,6 +2,7 @@
 #include "runtime/host/task_list.h"
 
 #include "runtime/plan/move.h"
+#include "runtime/plan/shapes.h"
 
 /* A copy or a fill is called like a kernel, with this in place of its arguments. */
 struct gk_bound_move {
@@ -36,7 +37,7 @@ static struct gk_step bind_step(const gkrt_instance *instance, const struct gkp_
     room->to = arguments[0];
     room->from = arguments[1];
     room->is_copy = op->tag == GKP_COPY;
-    gk_describe_op_move(instance->plan, op, &room->move);
+    gk_describe_op_move(instance->plan, op, instance->values, &room->move);
     return (struct gk_step){{.caller = call_move}, &room->to};
 }
 
@@ -113,7 +114,7 @@ static void order_by_stages(const gkrt_plan *plan, uint32_t first, struct gkp_ra
     }
 }
 
-static void link_steps(const gkrt_instance *instance, struct gk_task_list *list,
+static void link_steps(gkrt_instance *instance, struct gk_task_list *list,
                        struct gk_bound_move *room)
 {
     for (uint32_t chain = 0; chain < instance->target->streams.count; chain++)
@@ -122,7 +123,11 @@ static void link_steps(const gkrt_instance *instance, struct gk_task_list *list,
         const struct gkp_op *op = &instance->plan->ops.at[list->links[i].op];
         list->steps[i] = bind_step(instance, op, gk_op_arguments(instance, op), room);
         room += is_move(op);
-        list->may_fail |= !list->steps[i].kernel.caller;
+        if (gk_is_varying_move(instance->plan, op))
+            list->steps[i].kernel.caller = NULL;
+        bool is_divisible = op->tag == GKP_KERNEL && (op->flags & GKP_OP_DIVISIBLE);
+        instance->has_divisible_ops |= is_divisible;
+        list->has_slow_steps |= !list->steps[i].kernel.caller || is_divisible;
         list->used_chains += list->starts[op->stream] == list->length;
         list->links[i].next = list->starts[op->stream];
         list->starts[op->stream] = i;

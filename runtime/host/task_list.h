@@ -27,7 +27,7 @@ struct gk_link {
 
 struct gk_task_list {
     uint32_t length, used_chains, condition_count;
-    bool may_fail;
+    bool has_slow_steps;
     bool resets_mode;      /* resets the floating-point mode after each kernel */
     struct gk_step *steps; /* by position */
     struct gk_link *links; /* by position */
@@ -43,10 +43,10 @@ gkrt_status gk_build_task_list(gkrt_instance *instance, const struct gk_partitio
 static inline bool gk_needs_slow_path(const gkrt_instance *instance,
                                       const struct gk_task_list *list)
 {
-    return instance->observer || instance->traced || list->may_fail || list->resets_mode;
+    return instance->observer || instance->traced || list->has_slow_steps || list->resets_mode;
 }
 
-/* replay.c. A step with observers, tracing or failures. After a failure it does nothing. */
+/* replay.c. A step with observers, tracing, shares or failures. After a failure it does nothing. */
 void gk_take_slow_step(gkrt_instance *instance, const struct gk_task_list *list, uint32_t position);
 
 static inline void gk_take_step(gkrt_instance *instance, const struct gk_task_list *list,

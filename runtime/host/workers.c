@@ -6,7 +6,10 @@
  * No wake-up is lost, because each side writes before it reads, with sequential consistency. A
  * thread publishes progress or parks a chain and then looks at the others, or marks itself asleep
  * and then looks once more. A worker may still be searching when the next run starts, so while it
- * holds no chain it reads only atomics. */
+ * holds no chain it reads only atomics.
+ *
+ * The thread that meets a divisible op offers its shares to the others, and does any that are left.
+ */
 #include "runtime/host/workers.h"
 
 #include <sched.h>
@@ -24,6 +27,11 @@ struct chain {
     _Alignas(64) _Atomic uint32_t progress; /* its ops before this position have finished */
     _Atomic struct gk_condition parked;
     double work; /* microseconds in this run; only the thread that holds the chain writes it */
+    /* Of the divisible op that it is at. Whoever takes one of the `open` shares may read `step`. */
+    _Alignas(64) atomic_int open;
+    atomic_int unfinished;
+    const struct gk_step *step;
+    uint32_t argument_count;
 };
 
 struct worker {
@@ -74,6 +82,31 @@ static bool claim(struct gk_thread_pool *pool, struct chain *chain)
 {
     struct gk_condition parked = chain->parked;
     return holds(pool, parked) && atomic_compare_exchange_strong(&chain->parked, &parked, never);
+}
+
+static struct chain *find_open_shares(struct gk_thread_pool *pool)
+{
+    for (uint32_t i = 0; pool->instance->has_divisible_ops && i < pool->chain_count; i++)
+        if (pool->chains[i].open > 0)
+            return &pool->chains[i];
+    return NULL;
+}
+
+static void take_shares(struct chain *chain)
+{
+    for (int open = chain->open; open > 0;) {
+        if (!atomic_compare_exchange_weak(&chain->open, &open, open - 1))
+            continue;
+        void *arguments[GKP_MAX_PREPARED_PARAMETERS];
+        uint32_t count = chain->argument_count;
+        int64_t end = *(int64_t *)chain->step->arguments[count - 1] - open + 1, first = end - 1;
+        memcpy(arguments, chain->step->arguments, count * sizeof *arguments);
+        arguments[count - 3] = &first;
+        arguments[count - 2] = &end;
+        chain->step->kernel.caller(chain->step->kernel.function, arguments);
+        chain->unfinished--;
+        open = chain->open;
+    }
 }
 
 static bool mark_awake(struct worker *worker)
@@ -158,7 +191,8 @@ static void fall_asleep(struct worker *worker)
 {
     worker->asleep = true;
     worker->pool->searching--;
-    if ((may_leave(worker) || find_ready_chain(worker->pool)) && mark_awake(worker))
+    if ((may_leave(worker) || find_ready_chain(worker->pool) || find_open_shares(worker->pool)) &&
+        mark_awake(worker))
         return;
     while (sem_wait(&worker->wakeup) != 0)
         continue;
@@ -202,7 +236,13 @@ static struct chain *seek(struct worker *worker, struct chain *preferred)
         struct chain *chain = find_ready_chain(pool);
         if (chain && claim(pool, chain))
             return chain;
-        if (deadline == 0) {
+        if ((chain = find_open_shares(pool))) {
+            pool->searching--;
+            wake_idle_workers(pool);
+            take_shares(chain);
+            pool->searching++;
+            deadline = 0;
+        } else if (deadline == 0) {
             deadline = gk_now() + (shares_cpu(worker) ? 0 : SPIN_TIME);
         } else if (gk_now() > deadline) {
             fall_asleep(worker);
@@ -226,6 +266,26 @@ static void *serve(void *argument)
         if (follow(pool, chain))
             chain = NULL;
     }
+}
+
+void gk_share_step(struct gk_thread_pool *pool, const struct gkp_op *op, const struct gk_step *step)
+{
+    struct chain *chain = &pool->chains[op->stream];
+    int64_t shares = *(int64_t *)step->arguments[op->arguments.count - 1];
+    if (shares < 2 || shares > GKP_MAX_STREAMS) {
+        step->kernel.caller(step->kernel.function, step->arguments);
+        return;
+    }
+    chain->step = step;
+    chain->argument_count = op->arguments.count;
+    chain->unfinished = (int)shares;
+    chain->open = (int)shares;
+    for (uint32_t i = 0; i < pool->worker_count && pool->searching + 1 < shares; i++)
+        wake(&pool->workers[i]);
+    take_shares(chain);
+    for (double deadline = gk_now() + SPIN_TIME; chain->unfinished > 0; relax())
+        if (gk_now() > deadline)
+            sched_yield();
 }
 
 double gk_run_in_parallel(struct gk_thread_pool *pool, const struct gk_task_list *list,

@@ -5,19 +5,25 @@
 #include <string.h>
 
 #include "runtime/instance/control.h"
+#include "runtime/plan/feeds.h"
 
-/* These two return NULL, or why there is no such value. */
+const char *gk_find_value(const gkrt_plan *plan, struct valuation v, uint32_t expression,
+                          gkrt_type type, union gk_slot *slot)
+{
+    /* A scalar that is passed directly keeps its bits, even a u64 or a complex number. */
+    const struct gkp_expression *e = &plan->expressions.at[expression];
+    bool as_it_is = e->operation == GKP_SCALAR && plan->tensors.at[e->bits].type == type;
+    memset(slot, 0, sizeof *slot);
+    if (!as_it_is)
+        return gk_store_number(v.values[expression], type, slot->bytes);
+    *slot = v.tensors[e->bits];
+    return NULL;
+}
+
 static const char *find_value(const gkrt_plan *plan, struct valuation v,
                               const struct gkp_argument *argument, union gk_slot *slot)
 {
-    /* A scalar that is passed directly keeps its bits, even a u64 or a complex number. */
-    const struct gkp_expression *e = &plan->expressions.at[argument->index];
-    bool as_it_is = e->operation == GKP_SCALAR && plan->tensors.at[e->bits].type == argument->type;
-    memset(slot, 0, sizeof *slot);
-    if (!as_it_is)
-        return gk_store_number(v.values[argument->index], argument->type, slot->bytes);
-    *slot = v.tensors[e->bits];
-    return NULL;
+    return gk_find_value(plan, v, argument->index, argument->type, slot);
 }
 
 static const char *find_launch(struct valuation v, const struct gkp_launch *planned,
@@ -53,18 +59,13 @@ static uint32_t first_offset(const gkrt_plan *plan, uint32_t argument)
 #define EACH_DYNAMIC_OFFSET(s, plan, argument) \
     for (uint32_t s = first_offset(plan, argument); s != GKP_NONE; s = (plan)->shifts.at[s].next)
 
-static bool is_within(struct gk_number n, const struct gkp_shift *offset)
-{
-    return n.kind == GK_INTEGER && n.integer >= 0 && (uint64_t)n.integer <= offset->most;
-}
-
 static gkrt_status check_offsets(const gkrt_plan *plan, struct valuation v, const struct gkp_op *op,
                                  uint32_t argument, gkrt_status malformed)
 {
     EACH_DYNAMIC_OFFSET(s, plan, argument) {
         const struct gkp_shift *offset = &plan->shifts.at[s];
         struct gk_number n = v.values[offset->expression];
-        if (is_within(n, offset))
+        if (gk_is_within(n, offset))
             continue;
         if (n.kind == GK_INTEGER)
             gk_set_error("it starts at %lld, and must start from 0 to %llu", (long long)n.integer,
@@ -146,35 +147,38 @@ static const struct gkp_buffer *buffer_of(const gkrt_plan *plan, uint32_t argume
                                                                    : NULL;
 }
 
-static char *find_buffer(const gkrt_instance *instance, const struct gkp_buffer *buffer)
+static char *find_buffer(const gkrt_instance *instance, uint32_t index)
+{
+    const struct gkp_buffer *buffer = &instance->layout.buffers[index];
+    if (buffer->tensor != GKP_NONE)
+        return index == instance->homes[buffer->tensor]
+                   ? instance->applied.tensors[buffer->tensor].address
+                   : instance->addresses[index];
+    const struct gkp_ring *ring =
+        buffer->ring == GKP_NONE ? NULL : &instance->layout.rings[buffer->ring];
+    return instance->places[buffer->place].arena.start + buffer->offset +
+           (ring && ring->copies ? instance->lane % ring->copies * ring->size : 0);
+}
+
+char *gk_address_of(const gkrt_instance *instance, uint32_t argument,
+                    const struct gk_number *values)
 {
     const gkrt_plan *plan = instance->plan;
-    if (buffer->tensor != GKP_NONE)
-        return buffer == gk_home_of(instance, buffer->tensor)
-                   ? instance->applied.tensors[buffer->tensor].address
-                   : instance->addresses[buffer - plan->buffers.at];
-    const struct gkp_ring *ring = buffer->ring == GKP_NONE ? NULL : &plan->rings.at[buffer->ring];
-    return instance->places[buffer->place].arena.start + buffer->offset +
-           (ring ? instance->lane % ring->copies * ring->size : 0);
+    const struct gkp_argument *a = &plan->arguments.at[argument];
+    const struct gkp_access *access = &plan->accesses.at[a->index];
+    char *base = buffer_of(plan, argument) ? find_buffer(instance, access->buffer) : NULL;
+    uint64_t width = gk_types[a->type].size;
+    /* A shift that is out of range can be ignored, since the op will not run with it. */
+    return base ? base + (a->is_tensor == GKP_PAST_END) * width +
+                      gk_present_offset(plan, access->buffer, values,
+                                        gk_shifted_offset(plan, access, values) * width)
+                : NULL;
 }
 
 static void bind_address(gkrt_instance *instance, uint32_t argument)
 {
-    const gkrt_plan *plan = instance->plan;
-    const struct gkp_buffer *buffer = buffer_of(plan, argument);
-    if (!buffer)
-        return;
-    char *base = find_buffer(instance, buffer);
-    uint64_t offset = plan->accesses.at[plan->arguments.at[argument].index].offset;
-    /* An offset that is out of range can be ignored, since the op will not run with it. */
-    EACH_DYNAMIC_OFFSET(s, plan, argument) {
-        struct gk_number n = instance->values[plan->shifts.at[s].expression];
-        if (is_within(n, &plan->shifts.at[s]))
-            offset += (uint64_t)n.integer * plan->shifts.at[s].stride;
-    }
-    offset += plan->arguments.at[argument].is_tensor == GKP_PAST_END;
-    offset *= gk_types[plan->arguments.at[argument].type].size;
-    instance->slots[argument].address = base ? base + offset : NULL;
+    if (instance->plan->arguments.at[argument].is_tensor)
+        instance->slots[argument].address = gk_address_of(instance, argument, instance->values);
 }
 
 static bool replace(void *old, const void *new, size_t size)
@@ -205,15 +209,18 @@ static bool bind_values(gkrt_instance *instance, const struct gkp_op *op, bool i
     const gkrt_plan *plan = instance->plan;
     struct valuation v = gk_applied(instance);
     struct gk_call_state *call = &instance->calls[op - plan->ops.at];
-    bool changed = call->is_left_out && !is_idle;
-    *call = (struct gk_call_state){is_idle, call->is_left_out && is_idle};
+    bool changed = (call->is_left_out && !is_idle) || gk_is_varying_move(plan, op);
+    call->is_idle = is_idle;
+    call->is_left_out &= is_idle;
     union gk_slot slot;
     gkrt_launch launch;
     for (uint32_t i = op->arguments.first; i < gk_end(op->arguments); i++)
         if (!plan->arguments.at[i].is_tensor && !find_value(plan, v, &plan->arguments.at[i], &slot))
             changed |= replace(&instance->slots[i], &slot, sizeof slot);
     for (uint32_t i = op->arguments.first; i < gk_end(op->arguments); i++)
-        if (first_offset(plan, i) != GKP_NONE) {
+        if (first_offset(plan, i) != GKP_NONE ||
+            (plan->length_ends && plan->arguments.at[i].is_tensor &&
+             plan->accesses.at[plan->arguments.at[i].index].offset)) {
             void *before = instance->slots[i].address;
             bind_address(instance, i);
             changed |= instance->slots[i].address != before;
@@ -236,8 +243,17 @@ static void note_change(gkrt_instance *instance, uint32_t block, uint32_t op)
 
 void gk_rebind_op(gkrt_instance *instance, uint32_t block, uint32_t op, bool is_idle)
 {
-    if (bind_values(instance, &instance->plan->ops.at[op], is_idle))
+    if (bind_values(instance, &instance->plan->ops.at[op], is_idle) &&
+        !instance->calls[op].is_deferred)
         note_change(instance, block, op);
+}
+
+void gk_refresh_op(gkrt_instance *instance, uint32_t op)
+{
+    const struct gk_call_state *call = &instance->calls[op];
+    GK_USE_DEFAULT_FLOAT_MODE();
+    bind_values(instance, &instance->plan->ops.at[op],
+                instance->blocks[call->block].is_idle || call->loop != GKP_NONE);
 }
 
 void gk_take_settings(gkrt_instance *instance, struct gk_settings settings)
@@ -251,6 +267,8 @@ void gk_take_settings(gkrt_instance *instance, struct gk_settings settings)
             const struct gk_staging_buffers *buffers = &instance->staging_buffers[i];
             given.address = buffers->device.start ? buffers->device.start : buffers->pinned.start;
         }
+        if (!is_scalar)
+            given.size = 0;
         if (!replace(&instance->applied.tensors[i], &given, sizeof given))
             continue;
         new_scalars |= is_scalar;
@@ -261,32 +279,48 @@ void gk_take_settings(gkrt_instance *instance, struct gk_settings settings)
     }
     instance->applied.epoch = settings.epoch;
     instance->scalar_epoch += new_scalars;
+    instance->value_epoch += new_scalars;
     if (new_scalars)
-        gk_evaluate(plan, gk_applied(instance));
+        gk_evaluate_live(instance, gk_applied(instance));
 }
 
-enum { ON_SCALARS = 1, ON_INDEX = 2 };
+/* What an op depends on. */
+struct dependence {
+    const gkrt_plan *plan;
+    bool varies, on_index;
+    uint64_t hash; /* of all that gk_check_op looks at */
+};
+
+static void add_to_hash(struct dependence *d, uint64_t word)
+{
+    d->hash = gk_hash((uint64_t[]){d->hash, word}, 2 * sizeof word);
+}
 
 /* The compiler folds constants, so any other expression varies. */
-static unsigned dependence_of(const gkrt_plan *plan, uint32_t expression)
+static void note_expression(void *context, uint32_t expression)
 {
-    return plan->innermost[expression] != GKP_NONE                 ? ON_INDEX
-           : plan->expressions.at[expression].operation > GKP_REAL ? ON_SCALARS
-                                                                   : 0;
+    struct dependence *d = context;
+    d->varies |= d->plan->expressions.at[expression].operation > GKP_REAL;
+    d->on_index |= d->plan->innermost[expression] != GKP_NONE;
+    if (d->varies)
+        add_to_hash(d, expression);
 }
 
-static unsigned find_dependence(const gkrt_plan *plan, const struct gkp_op *op)
+static struct dependence find_dependence(const gkrt_plan *plan, const struct gkp_op *op)
 {
-    unsigned found = 0;
-    for (uint32_t i = op->arguments.first; i < gk_end(op->arguments); i++) {
-        if (!plan->arguments.at[i].is_tensor)
-            found |= dependence_of(plan, plan->arguments.at[i].index);
-        EACH_DYNAMIC_OFFSET(s, plan, i)
-            found |= dependence_of(plan, plan->shifts.at[s].expression);
-    }
-    for (int i = 0; op->launch != GKP_NONE && i < GKP_LAUNCH_FIELDS; i++)
-        found |= dependence_of(plan, plan->launches.at[op->launch].fields[i]);
-    return found;
+    struct dependence d = {.plan = plan};
+    gk_visit_expressions(plan, op, note_expression, &d);
+    if (!d.varies)
+        return d;
+    gk_visit_expressions(plan, op, note_expression, &d);
+    add_to_hash(&d,
+                op->tag == GKP_KERNEL ? (uint64_t)op->stream << 32 | op->kernel : (uintptr_t)op);
+    if (op->launch != GKP_NONE)
+        add_to_hash(&d,
+                    gk_hash(&plan->launches.at[op->launch], offsetof(struct gkp_launch, release)));
+    for (uint32_t i = op->arguments.first; i < gk_end(op->arguments); i++)
+        add_to_hash(&d, first_offset(plan, i));
+    return d;
 }
 
 /* Bodies are bound after the block that holds them, so this also sets their `entry`. */
@@ -312,18 +346,25 @@ static gkrt_status bind_block(gkrt_instance *instance, uint32_t block)
     state->indexed.ops = state->changed.ops + plan->ops.count;
     state->owners.ops = state->indexed.ops + plan->ops.count;
     state->entry = is_body ? state->entry : block;
+    state->is_idle = is_body;
+    uint64_t seen[256] = {0};
     for (uint32_t i = ops.first; i < gk_end(ops); i++) {
         const struct gkp_op *op = &plan->ops.at[i];
-        unsigned dependence = find_dependence(plan, op);
-        struct gk_op_list *list = dependence & ON_INDEX ? &state->indexed : &state->varying;
+        struct dependence d = find_dependence(plan, op);
+        struct gk_op_list *list = d.on_index ? &state->indexed : &state->varying;
+        uint32_t body = d.on_index ? gk_indexing_body(plan, block, op) : GKP_NONE;
+        instance->calls[i].block = block;
+        instance->calls[i].loop = body == GKP_NONE ? GKP_NONE : plan->owners[body];
+        instance->calls[i].is_like_another =
+            d.varies && !replace(&seen[d.hash % 256], &d.hash, sizeof d.hash);
         /* An op that varies is checked later, since the caller may set other scalars first. */
-        if (dependence)
+        if (d.varies)
             list->ops[list->count++] = i;
         else
             GK_TRY(
                 gk_check_op(instance, gk_applied(instance), op, GKRT_BAD_PLAN, GKRT_UNSUPPORTED));
         note_control(instance, state, i);
-        bind_values(instance, op, is_body && dependence);
+        bind_values(instance, op, is_body && d.varies);
         for (uint32_t k = op->arguments.first; k < gk_end(op->arguments); k++) {
             const struct gkp_buffer *buffer = buffer_of(plan, k);
             instance->slot_addresses[k] = &instance->slots[k];
@@ -358,6 +399,8 @@ gkrt_status gk_bind_arguments(gkrt_instance *instance)
     struct gk_heap *heap = &instance->heap;
     GK_TRY_NEW(heap, instance->settings.tensors, plan->tensors.count);
     GK_TRY_NEW(heap, instance->applied.tensors, plan->tensors.count);
+    GK_TRY_NEW(heap, instance->scalars.ops, plan->tensors.count);
+    GK_TRY_NEW(heap, instance->rooms, plan->tensors.count);
     GK_TRY_NEW(heap, instance->first_use, plan->tensors.count + 1);
     GK_TRY_NEW(heap, instance->values, plan->expressions.count);
     GK_TRY_NEW(heap, instance->trial_values, plan->expressions.count);
@@ -371,14 +414,33 @@ gkrt_status gk_bind_arguments(gkrt_instance *instance)
     GK_TRY_NEW(heap, instance->is_changed, plan->ops.count);
     for (size_t i = 0; i < plan->tensors.count; i++) {
         const struct gkp_tensor *tensor = &plan->tensors.at[i];
-        if (tensor->kind == GKRT_KIND_SCALAR)
-            memcpy(instance->settings.tensors[i].bytes, plan->data.at + tensor->data, tensor->size);
-        else
-            instance->settings.tensors[i].address = instance->addresses[instance->homes[i]];
-        instance->applied.tensors[i] = instance->settings.tensors[i];
+        union gk_slot *slot = &instance->applied.tensors[i];
+        if (tensor->kind != GKRT_KIND_SCALAR) {
+            slot->address = instance->addresses[instance->homes[i]];
+            instance->rooms[i] = gk_home_of(instance, i)->size;
+        } else {
+            memcpy(slot->bytes, plan->data.at + tensor->data, tensor->size);
+            instance->scalars.ops[instance->scalars.count++] = (uint32_t)i;
+        }
+        if (gk_find_limit(plan, i) && gk_load_number(tensor->type, slot->bytes).integer >
+                                          gk_bound_of(plan, &instance->layout, i))
+            *slot = instance->layout.scalars[i];
+        instance->settings.tensors[i] = *slot;
+        if (tensor->kind != GKRT_KIND_SCALAR)
+            instance->settings.tensors[i].size = instance->rooms[i] & INT64_MAX;
     }
-    instance->settings.epoch = instance->applied.epoch = instance->scalar_epoch = 1;
+    for (uint32_t i = (uint32_t)plan->requirements.count; i-- > 0;) {
+        struct gkp_range *own = &instance->blocks[plan->requirements.at[i].block].requirements;
+        *own = (struct gkp_range){i, own->count + 1};
+    }
+    instance->settings.epoch = instance->applied.epoch = instance->scalar_epoch =
+        instance->value_epoch = 1;
     gk_evaluate(plan, gk_applied(instance));
+    memcpy(instance->trial_values, instance->values,
+           plan->expressions.count * sizeof *instance->values);
+    GK_TRY(gk_list_live_expressions(instance));
+    if (instance->scalars.count > 0)
+        GK_TRY_NEW(heap, instance->valid_scalars, GK_VALID_SCALARS);
     gk_chain_indexed(instance);
     GK_TRY(make_room_for_uses(instance));
     for (uint32_t i = instance->target->blocks.first; i < gk_end(instance->target->blocks); i++)

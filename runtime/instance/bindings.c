@@ -36,6 +36,7 @@ gkrt_status gkrt_address(const gkrt_instance *instance, const char *name, void *
 struct binding {
     size_t index;
     union gk_slot slot;
+    uint64_t room;
 };
 
 /* Called in the first place's context. Decides whether the memory is used directly or staged. */
@@ -46,7 +47,7 @@ static gkrt_status reach_memory(gkrt_instance *instance, struct binding *binding
     const struct gk_device_context *context =
         &instance->places[place < GKP_ON_HOST ? place : 0].context;
     void *memory = binding->slot.address;
-    gkrt_memory_kind kind = place == GKP_ON_HOST || gk_hold_pinned(instance, memory, tensor->size)
+    gkrt_memory_kind kind = place == GKP_ON_HOST || gk_hold_pinned(instance, memory, binding->room)
                                 ? instance->backend->kind_of(memory)
                                 : GKRT_MEMORY_PAGEABLE;
     if (place >= GKP_ON_HOST && kind >= GKRT_MEMORY_DEVICE)
@@ -54,8 +55,8 @@ static gkrt_status reach_memory(gkrt_instance *instance, struct binding *binding
     if (kind != GKRT_MEMORY_PAGEABLE || (place != GKP_ON_HOST && tensor->kind == GKRT_KIND_CONST))
         return GK_IN(context, context->backend->reach(
                                   context, place < GKP_ON_HOST ? &binding->slot.address : &memory,
-                                  tensor->size));
-    GK_TRY(gk_host_backend.reach(NULL, &memory, tensor->size));
+                                  binding->room));
+    GK_TRY(gk_host_backend.reach(NULL, &memory, binding->room));
     binding->slot.is_staged = instance->backend->queues && place != GKP_ON_HOST;
     return binding->slot.is_staged ? gk_prepare_staging(instance, binding->index) : GKRT_OK;
 }
@@ -63,13 +64,17 @@ static gkrt_status reach_memory(gkrt_instance *instance, struct binding *binding
 static gkrt_status check_memory(gkrt_instance *instance, struct binding *binding, size_t bytes)
 {
     const struct gkp_tensor *tensor = &instance->plan->tensors.at[binding->index];
-    if (bytes < tensor->size)
+    /* The sizes may yet change, so each run checks a tensor that varies. */
+    if (gk_varies(instance->plan, instance->homes[binding->index]))
+        binding->room = bytes < binding->room ? bytes : binding->room;
+    else if (bytes < tensor->size)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "it needs %llu bytes, and the memory has %zu",
                        (unsigned long long)tensor->size, bytes);
     if ((uintptr_t)binding->slot.address % tensor->alignment)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the memory is not aligned to %llu bytes",
                        (unsigned long long)tensor->alignment);
-    return GK_IN(&instance->module->context, reach_memory(instance, binding));
+    return binding->room == 0 ? GKRT_OK
+                              : GK_IN(&instance->module->context, reach_memory(instance, binding));
 }
 
 static gkrt_status check_binding(gkrt_instance *instance, const char *name, void *memory,
@@ -86,10 +91,13 @@ static gkrt_status check_binding(gkrt_instance *instance, const char *name, void
         return GK_FAIL(GKRT_BAD_ARGUMENT, "'%s' is a library's variable and cannot be bound", name);
     binding->slot =
         (union gk_slot){.address = instance->addresses[instance->homes[binding->index]]};
-    if (!memory || tensor->size == 0)
-        return GKRT_OK;
-    binding->slot.address = memory;
-    return GK_EXPLAIN(check_memory(instance, binding, bytes), "cannot bind '%s'", name);
+    binding->room = gk_home_of(instance, binding->index)->size;
+    if (memory && tensor->size > 0) {
+        binding->slot.address = memory;
+        GK_TRY(GK_EXPLAIN(check_memory(instance, binding, bytes), "cannot bind '%s'", name));
+    }
+    binding->slot.size = binding->room & INT64_MAX;
+    return GKRT_OK;
 }
 
 bool gk_overlap(const void *a, uint64_t a_size, const void *b, uint64_t b_size)
@@ -105,15 +113,16 @@ static gkrt_status check_overlaps(const gkrt_instance *instance, size_t index)
     const union gk_slot *bound = instance->settings.tensors;
     const char *name = gk_string(plan, tensor->name);
     for (uint32_t i = instance->target->arenas.first; i < gk_end(instance->target->arenas); i++)
-        if (gk_overlap(bound[index].address, tensor->size,
+        if (gk_overlap(bound[index].address, instance->rooms[index],
                        instance->places[plan->arenas.at[i].place].arena.start,
-                       plan->arenas.at[i].size))
+                       instance->layout.arenas[i].size))
             return GK_FAIL(GKRT_BAD_ARGUMENT, "cannot bind '%s': it would overlap the arena", name);
     for (size_t i = 0; i < plan->tensors.count; i++) {
         const struct gkp_tensor *other = &plan->tensors.at[i];
         if (i != index && other->kind != GKRT_KIND_SCALAR &&
             (gk_runs_may_write(tensor) || gk_runs_may_write(other)) &&
-            gk_overlap(bound[index].address, tensor->size, bound[i].address, other->size))
+            gk_overlap(bound[index].address, instance->rooms[index], bound[i].address,
+                       instance->rooms[i]))
             return GK_FAIL(GKRT_BAD_ARGUMENT,
                            "cannot bind '%s': it would overlap '%s', and runs write one of them",
                            name, gk_string(plan, other->name));
@@ -127,6 +136,9 @@ static void exchange(gkrt_instance *instance, struct binding *binding)
     union gk_slot before = instance->settings.tensors[binding->index];
     instance->settings.tensors[binding->index] = binding->slot;
     binding->slot = before;
+    uint64_t room = instance->rooms[binding->index];
+    instance->rooms[binding->index] = binding->room;
+    binding->room = room;
 }
 
 static gkrt_status commit(gkrt_instance *instance, struct binding *bindings, size_t count)

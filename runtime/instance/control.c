@@ -165,6 +165,11 @@ gkrt_status gk_begin_run(const struct gk_run *run, struct gk_settings settings, 
     gkrt_instance *instance = run->instance;
     if (settings.epoch != instance->applied.epoch)
         gk_take_settings(instance, settings);
+    if (instance->sized_count > instance->most_sized && !run->capturing) {
+        const struct gk_replayer *replayer = instance->backend->replayer;
+        GK_TRY(replayer->forget_calls ? replayer->forget_calls(instance) : GKRT_OK);
+        gk_release_sized_states(instance, false);
+    }
     instance->has_unseen_check = false;
     bool reads_flag = instance->blocks[entry].has_control || instance->blocks[entry].is_cancellable;
     return instance->failure_flag && reads_flag && !run->visit && !run->is_dry && !run->is_admitted

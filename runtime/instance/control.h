@@ -136,7 +136,19 @@ static inline bool gk_is_host_driven(const gkrt_instance *instance, bool in_grap
 {
     return ((op->flags & GKP_OP_BY_HOST) &&
             (in_graph || gk_place_of(instance, op) == GKP_ON_HOST)) ||
-           (gk_has_bodies(op) && !(in_graph && instance->has_conditionals));
+           (gk_has_bodies(op) && (!(in_graph && instance->has_conditionals) ||
+                                  instance->calls[op - instance->plan->ops.at].is_by_host));
+}
+
+/* Whether the op uses the index of a loop that runs within a graph. Only the device knows its
+ * values.
+ */
+static inline bool gk_is_indexed_on_device(const gkrt_instance *instance, bool in_graph,
+                                           uint32_t op)
+{
+    uint32_t loop = instance->calls[op].loop;
+    return loop != GKP_NONE &&
+           !gk_is_host_driven(instance, in_graph, &instance->plan->ops.at[loop]);
 }
 
 static inline const struct gkp_argument *gk_test_of(const gkrt_plan *plan, const struct gkp_op *op)

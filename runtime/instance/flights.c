@@ -55,7 +55,7 @@ static bool share_memory(const gkrt_instance *instance, uint32_t entry,
         for (size_t k = 0; k < instance->plan->tensors.count; k++)
             if (tensors[k].kind != GKRT_KIND_SCALAR &&
                 (gk_runs_may_write(&tensors[i]) || gk_runs_may_write(&tensors[k])) &&
-                gk_overlap(now[i].address, tensors[i].size, earlier[k].address, tensors[k].size))
+                gk_overlap(now[i].address, now[i].size, earlier[k].address, earlier[k].size))
                 return true;
     }
     return false;

@@ -19,7 +19,7 @@ static gkrt_status measure(struct feed *f, size_t frames, void *const *memory, c
             return GK_FAIL(GKRT_BAD_ARGUMENT, "a name or its frames are a null pointer");
         GK_TRY(gk_find_tensor_index(f->instance, f->names[i], &index));
         f->next[i] = memory[i];
-        f->sizes[i] = f->instance->plan->tensors.at[index].size;
+        f->sizes[i] = gk_present_size(f->instance, index);
         if (f->sizes[i] && bytes[i] / f->sizes[i] < frames)
             return GK_FAIL(GKRT_BAD_ARGUMENT, "%zu bytes are not %zu frames of '%s'", bytes[i],
                            frames, f->names[i]);
@@ -79,11 +79,14 @@ gkrt_status gkrt_run_frames(gkrt_instance *instance, const char *entry, size_t f
     GK_LOCAL_HEAP(heap);
     struct feed f = {instance, count, .names = names};
     union gk_slot *before;
-    size_t size = instance->plan->tensors.count * sizeof *before;
+    uint64_t *rooms;
+    size_t tensors = instance->plan->tensors.count, size = tensors * sizeof *before;
     GK_TRY_NEW(&heap, f.next, count);
     GK_TRY_NEW(&heap, f.sizes, count);
-    GK_TRY_NEW(&heap, before, instance->plan->tensors.count);
+    GK_TRY_NEW(&heap, before, tensors);
+    GK_TRY_NEW(&heap, rooms, tensors);
     GK_TRY(measure(&f, frames, memory, bytes));
+    memcpy(rooms, instance->rooms, tensors * sizeof *rooms);
     memcpy(before, instance->settings.tensors, size);
     gkrt_status status = enqueue_all(&f, entry, frames);
     if (status == GKRT_OK)
@@ -91,6 +94,7 @@ gkrt_status gkrt_run_frames(gkrt_instance *instance, const char *entry, size_t f
     else
         GK_KEEPING_ERROR(await_frames(instance, first_job));
     memcpy(instance->settings.tensors, before, size);
+    memcpy(instance->rooms, rooms, tensors * sizeof *rooms);
     instance->settings.epoch++;
     return status;
 }

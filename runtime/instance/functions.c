@@ -4,6 +4,7 @@
  * State is shared within a track, which is a set of ops that never run at once: one stream across
  * all entries, or one stream of a body. A body's first stream continues its owner's track. */
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/gkrt_call.h"
@@ -21,6 +22,8 @@ struct gk_function_state {
     uint32_t place;
     void *made;
     void (*release)(void *made);
+    uint64_t sizes; /* of a setup for one size: a hash of its kernel and its integers */
+    bool is_kept;   /* and then whether a graph of the caller's may use it */
 };
 
 struct gk_bound_function {
@@ -31,6 +34,8 @@ struct gk_bound_function {
     struct gk_workspace *asked; /* NULL unless it is asked for its workspace */
     uint64_t question;          /* a hash of the arguments that it last answered for, or 0 */
     const char *(*take_stray_call)(void); /* NULL unless gkc linked it with the CUDA runtime */
+    gk_host_function *setup;              /* if it has one for each size */
+    uint64_t track;
 };
 
 static int call_opener(gk_host_function *function, void **arguments, gkrt_call *call)
@@ -100,6 +105,7 @@ gkrt_status gk_run_function(const gkrt_instance *instance, const struct gkp_op *
 {
     const struct gk_bound_function *bound = &instance->functions[op - instance->plan->ops.at];
     gkrt_call call = {.stream = stream, .workspace = *(void **)arguments[0]};
+    GK_TRY(gk_prepare_function(instance, op, false));
     if (bound->asked) {
         GK_TRY(ask(instance, op, arguments, stream));
         GK_TRY(gk_fit_workspace(instance, bound->asked));
@@ -114,12 +120,15 @@ const char *gk_take_stray_call(const gkrt_instance *instance, const struct gkp_o
     return bound->take_stray_call ? bound->take_stray_call() : NULL;
 }
 
-/* What a `setup` is given: an argument that may change from call to call is zeros. */
+/* What a `setup` is given: an argument that may change from call to call is zeros, but for the
+ * integers of a call that has a setup for each size. */
 static void *fixed_argument(const gkrt_instance *instance, const struct gkp_op *op, uint32_t i)
 {
     static const union gk_slot zeros;
     const struct gkp_argument *a = &instance->plan->arguments.at[op->arguments.first + i];
-    return a->is_tensor || instance->plan->expressions.at[a->index].operation > GKP_REAL
+    bool is_size = (op->flags & GKP_OP_SIZED) && gk_is_integral(a->type);
+    return a->is_tensor ||
+                   (instance->plan->expressions.at[a->index].operation > GKP_REAL && !is_size)
                ? (void *)&zeros
                : gk_op_arguments(instance, op)[i];
 }
@@ -184,6 +193,77 @@ static gkrt_status share_state(gkrt_instance *instance, const struct gk_bound_fu
     return GKRT_OK;
 }
 
+static void release_state(const gkrt_instance *instance, const struct gk_function_state *state)
+{
+    if (state->release)
+        GK_CLEAN_UP_IN(&instance->places[state->place].context, state->release(state->made));
+}
+
+/* The list is shared by the host's threads. A track is used by one at a time. */
+static gkrt_status find_sized_state(gkrt_instance *instance, const struct gkp_op *op,
+                                    struct gk_function_state **found)
+{
+    struct gk_bound_function maker = instance->functions[op - instance->plan->ops.at];
+    struct gk_function_state key = {
+        .track = maker.track, .op = op, gk_place_of(instance, op), .sizes = op->kernel};
+    for (uint32_t i = 0; i < op->arguments.count; i++) {
+        uint64_t words[3] = {key.sizes};
+        memcpy(words + 1, fixed_argument(instance, op, i), GK_MAX_ELEMENT_SIZE);
+        key.sizes = gk_hash(words, sizeof words);
+    }
+    for (*found = instance->sized_states; *found; *found = (*found)->next)
+        if ((*found)->track == key.track && (*found)->sizes == key.sizes)
+            return GKRT_OK;
+    maker.function = maker.setup;
+    maker.state = NULL;
+    gkrt_status status = make_state(instance, &maker, &key);
+    if (status == GKRT_OK && key.place != GKP_ON_HOST)
+        status = gk_finish(instance->backend, stream_at(instance, key.place));
+    if (status != GKRT_OK || !(*found = malloc(sizeof key))) {
+        release_state(instance, &key);
+        return status == GKRT_OK ? GK_OUT_OF_MEMORY() : GKRT_RUN_FAILED;
+    }
+    **found = key;
+    (*found)->next = instance->sized_states;
+    while (!atomic_compare_exchange_weak(&instance->sized_states, &(*found)->next, *found))
+        continue;
+    instance->sized_count++;
+    return GKRT_OK;
+}
+
+gkrt_status gk_prepare_function(const gkrt_instance *instance, const struct gkp_op *op, bool keeps)
+{
+    struct gk_bound_function *bound = &instance->functions[op - instance->plan->ops.at];
+    uint32_t workspace = gk_argument_access(instance->plan, op, 0)->buffer;
+    struct gk_function_state *state;
+    if (gk_varies(instance->plan, workspace))
+        bound->workspace_bytes =
+            gk_shape_of(instance->plan, workspace, instance->values, false).bytes;
+    if (!bound->setup)
+        return GKRT_OK;
+    GK_TRY(find_sized_state((gkrt_instance *)instance, op, &state));
+    bound->state = state->made;
+    state->is_kept |= keeps;
+    return GKRT_OK;
+}
+
+void gk_release_sized_states(gkrt_instance *instance, bool all)
+{
+    struct gk_function_state *state = instance->sized_states, *next;
+    instance->sized_states = NULL;
+    instance->sized_count = 0;
+    for (; state; state = next) {
+        next = state->next;
+        if (state->is_kept && !all) {
+            state->next = instance->sized_states;
+            instance->sized_states = state;
+        } else {
+            release_state(instance, state);
+            free(state);
+        }
+    }
+}
+
 static gkrt_status find_supplied(const gkrt_options *options, const char *name, bool on_host,
                                  struct gk_bound_function *bound)
 {
@@ -239,6 +319,11 @@ static gkrt_status bind_function(gkrt_instance *instance, const struct gkp_op *o
     }
     if (code->setup.image == GKP_NONE)
         return GKRT_OK;
+    bound->track = track;
+    if (op->flags & GKP_OP_SIZED) {
+        instance->most_sized += GK_MOST_SIZES;
+        return gk_resolve(module, code->setup, &bound->setup);
+    }
     maker = *bound;
     GK_TRY(gk_resolve(module, code->setup, &maker.function));
     return share_state(instance, &maker,
@@ -271,7 +356,7 @@ static gkrt_status size_workspaces(gkrt_instance *instance)
     const gkrt_plan *plan = instance->plan;
     GK_EACH_OP(op, plan, gk_ops_of(plan, instance->target)) {
         uint32_t place = gk_place_of(instance, op);
-        if (instance->functions[op - plan->ops.at].asked &&
+        if (instance->functions[op - plan->ops.at].asked && !(op->flags & GKP_OP_SIZED) &&
             gk_passings_of(plan, op->kernel).count == 0 &&
             gk_check_op(instance, gk_applied(instance), op, GKRT_RUN_FAILED, GKRT_RUN_FAILED) ==
                 GKRT_OK)
@@ -300,7 +385,7 @@ gkrt_status gk_open_functions(gkrt_instance *instance)
 
 void gk_close_functions(gkrt_instance *instance)
 {
+    gk_release_sized_states(instance, true);
     for (const struct gk_function_state *state = instance->states; state; state = state->next)
-        if (state->release)
-            GK_CLEAN_UP_IN(&instance->places[state->place].context, state->release(state->made));
+        release_state(instance, state);
 }

@@ -9,8 +9,8 @@
 #include "runtime/device/stopwatch.h"
 #include "runtime/library/shared_object.h"
 #include "runtime/plan/launches.h"
-#include "runtime/plan/number.h"
-#include "runtime/plan/plan.h"
+#include "runtime/plan/layout.h"
+#include "runtime/plan/shapes.h"
 #include "runtime/system.h"
 
 /* A plan's code and constants, loaded at one place in one device context. Instances share it, but
@@ -47,6 +47,10 @@ struct gk_staging_buffers {
     struct gk_memory pinned, device;
 };
 
+/* How many sizes an instance keeps a call's setups for, and its CUDA graphs. */
+enum { GK_MOST_SIZES = 64 };
+enum { GK_VALID_SCALARS = 512 };
+
 /* All that the caller can change between runs. */
 struct gk_settings {
     union gk_slot *tensors;
@@ -65,10 +69,13 @@ struct gk_block_state {
     struct gk_op_list owners;  /* its loops and branches */
     struct gk_op_list changed; /* since the block last ran */
     uint64_t bound_epoch;      /* of the scalars that the varying ops have */
+    uint64_t deferred_epoch;   /* likewise, of those that are deferred */
+    bool is_idle;              /* as in gk_call_state, when it was last entered */
     uint64_t checked_epoch;    /* of the last settings found valid; the caller's thread owns it */
     uint32_t entry;            /* the block of the entry that it belongs to */
-    uint32_t first_check;      /* its first op that is a check or holds one, or GKP_NONE */
-    bool follows_check;        /* a check may have been made by the time that it begins */
+    struct gkp_range requirements;
+    uint32_t first_check; /* its first op that is a check or holds one, or GKP_NONE */
+    bool follows_check;   /* a check may have been made by the time that it begins */
     /* Of an entry and all its bodies: */
     bool has_control;
     bool is_cancellable; /* its graph begins with a guard */
@@ -76,8 +83,15 @@ struct gk_block_state {
 
 /* A call is idle if the scalars keep the run out of its body. The graph still has its node. */
 struct gk_call_state {
+    uint32_t block;
+    uint32_t loop; /* the op whose index is the innermost that it uses, or GKP_NONE */
     bool is_idle;
-    bool is_left_out; /* it could not be captured while it was idle, so its node is empty */
+    /* Before a run as a graph, its back end binds it when it needs to, and is told of no new
+     * values. */
+    bool is_deferred;
+    bool is_by_host;      /* it is a loop or a branch that this device cannot drive */
+    bool is_like_another; /* an earlier op of its block has all the same checks */
+    bool is_left_out;     /* it could not be captured while it was idle, so its node is empty */
 };
 
 /* One argument that points into a tensor. */
@@ -113,6 +127,8 @@ struct gkrt_instance {
     uint32_t lane_streams;    /* runs use the streams of this many lanes */
     struct gk_flight *flight; /* if the target has runs in flight */
 
+    struct gk_layout layout;
+
     /* The arrays from here on are indexed like the plan's sections. */
     uint32_t *homes;  /* by tensor: its first buffer */
     char **addresses; /* by buffer of a tensor: the instance's own memory for it, or NULL */
@@ -120,10 +136,16 @@ struct gkrt_instance {
     struct gk_memory *supplied;     /* by tensor; NULL if the plan has no supplied constant */
     unsigned char **initial_values; /* by tensor, of globals that do not start as zeros; or NULL */
     struct gk_settings settings;
-    struct gk_number *trial_values; /* by expression, for checking the settings */
+    uint64_t *rooms;                /* by tensor: the bytes of its present memory that it may use */
+    struct gk_number *trial_values; /* by expression, for the settings */
+    uint64_t trial_epoch;           /* of the settings that they are for */
+    uint64_t *valid_scalars;   /* hashes of some that an entry has been checked with; or NULL */
+    struct gk_op_list live;    /* the expressions that a run uses and that scalars change */
+    struct gk_op_list scalars; /* as tensors */
 
     struct gk_settings applied;
     uint64_t scalar_epoch;    /* counts the changes of scalars among the applied settings */
+    uint64_t value_epoch;     /* counts those, and the changes of loops' indices */
     struct gk_number *values; /* by expression */
     union gk_slot *slots;     /* by argument */
     void **slot_addresses;
@@ -136,6 +158,7 @@ struct gkrt_instance {
     uint32_t *next_indexed; /* by expression: the next with the same innermost index, or 0 */
     _Atomic uint64_t patched_ops, programmatic_edges, built_graphs, host_tests;
 
+    bool has_divisible_ops;
     bool has_conditionals; /* a graph can hold loops and branches */
     bool has_guards;       /* a graph can skip what follows a failed check */
     bool drives_host_ops;  /* the thread that issues a run on a GPU calls its host ops itself */
@@ -151,8 +174,11 @@ struct gkrt_instance {
     struct gk_bound_function *functions; /* by op; NULL if the plan has none */
     struct gk_call_state *calls;         /* by op */
     struct gk_function_state *states;    /* what their `open` and `setup` made, newest first */
-    struct gk_workspace *workspaces;     /* for those that are asked */
-    bool uses_mpi;                       /* some are those of std/comm.gk */
+    struct gk_function_state *_Atomic sized_states; /* likewise, of setups for each size */
+    _Atomic uint32_t sized_count; /* that have been made since those were last released */
+    uint32_t most_sized;
+    struct gk_workspace *workspaces; /* for those that are asked */
+    bool uses_mpi;                   /* some are those of std/comm.gk */
 
     struct gk_cuda_executor *cuda; /* the back end's own state; the other is NULL */
     struct gk_host_executor *host;
@@ -180,6 +206,8 @@ struct gk_replayer {
                                 const gkrt_launch *launch);
     /* Optional. Takes note of ops whose arguments or launches have changed. */
     void (*patch)(gkrt_instance *instance, struct gk_op_list changed);
+    /* Optional. Waits for all runs, and drops whatever holds calls of functions. */
+    gkrt_status (*forget_calls)(gkrt_instance *instance);
     /* Replays a partition, which is never a host-driven loop or branch. A failure ends the run. */
     gkrt_status (*run)(const struct gk_run *run, const struct gk_partition *partition);
     /* Optional. Makes a job cancellable, or sets `*admission` to NULL if it cannot be. The run is
@@ -300,6 +328,13 @@ bool gk_entry_uses(const gkrt_instance *instance, uint32_t entry, size_t tensor)
 /* Refuses an entry that uses a tensor which is still to be bound. */
 gkrt_status gk_check_bound(const gkrt_instance *instance, uint32_t entry);
 
+/* sizes.c. These go by the caller's settings. */
+struct valuation gk_evaluate_settings(gkrt_instance *instance);
+uint64_t gk_present_size(gkrt_instance *instance, size_t tensor);
+/* Refuses memory that is too small for that. It notes the size among the settings. */
+gkrt_status gk_check_size(gkrt_instance *instance, size_t tensor);
+gkrt_status gk_check_requirements(const gkrt_instance *instance, uint32_t block);
+
 /* bodies.c */
 /* Refuses the caller's settings if the entry cannot run with them. */
 gkrt_status gk_check_settings(gkrt_instance *instance, uint32_t entry);
@@ -318,6 +353,11 @@ void gk_close_functions(gkrt_instance *instance);
 /* Describes the first CUDA call that a capture would miss, among those that the op's library has
  * made on this thread since the last query. Returns NULL if there was none. */
 const char *gk_take_stray_call(const gkrt_instance *instance, const struct gkp_op *op);
+/* Makes the setup for the call's present sizes, if it needs one. With `keeps`, that lasts as long
+ * as the instance. */
+gkrt_status gk_prepare_function(const gkrt_instance *instance, const struct gkp_op *op, bool keeps);
+/* Nothing may still use them. */
+void gk_release_sized_states(gkrt_instance *instance, bool all);
 /* The message of a failure does not name the op. */
 gkrt_status gk_run_function(const gkrt_instance *instance, const struct gkp_op *op,
                             void **arguments, void *stream);
@@ -358,7 +398,7 @@ static inline struct gk_loaded_module *gk_module_of(const gkrt_instance *instanc
 
 static inline const struct gkp_buffer *gk_home_of(const gkrt_instance *instance, size_t tensor)
 {
-    return &instance->plan->buffers.at[instance->homes[tensor]];
+    return &instance->layout.buffers[instance->homes[tensor]];
 }
 
 /* Whether the CPU can use a tensor's present memory as it is. */

@@ -69,6 +69,7 @@ static gkrt_status add_lane(gkrt_instance *first, uint32_t number)
                             first->traced,
                             .lanes = {first},
                             .lane = number,
+                            .layout = first->layout,
                             .homes = first->homes,
                             .addresses = first->addresses,
                             .supplied = first->supplied};
@@ -192,7 +193,8 @@ gkrt_status gkrt_instance_create(gkrt_plan *plan, const gkrt_options *given,
         *instance = NULL;
     GK_NEED(plan && instance);
     GK_TRY(gk_take_struct(given, &options, sizeof options, offsetof(gkrt_options, functions)));
-    GK_NEED(options.functions || options.function_count == 0);
+    GK_NEED((options.functions || options.function_count == 0) &&
+            (options.bounds || options.bound_count == 0));
     options.device = given ? options.device : GKRT_DEVICE_CURRENT;
     GK_TRY(settle_options(&options));
     gkrt_instance *made = calloc(1, sizeof *made);
@@ -245,16 +247,12 @@ void gkrt_instance_destroy(gkrt_instance *instance)
 gkrt_status gkrt_instance_describe(const gkrt_instance *instance, gkrt_instance_info *info)
 {
     GK_NEED_INSTANCE(instance, info);
-    size_t released = offsetof(gkrt_instance_info, extra_bytes);
-    size_t size = info->size == released ? released : sizeof *info;
-    GK_TRY(gk_check_room(info->size, size));
-    gkrt_instance_info all = {.size = size,
-                              .backend = instance->backend->identity,
+    gkrt_instance_info all = {.backend = instance->backend->identity,
                               .replay = instance->replay,
                               .device_name = instance->module->device_name,
                               .reason = instance->reason,
                               .arena_bytes =
-                                  instance->plan->arenas.at[instance->target->arenas.first].size,
+                                  instance->layout.arenas[instance->target->arenas.first].size,
                               .device = instance->module->context.device,
                               .programmatic_edges = instance->programmatic_edges};
     for (uint32_t i = 0; i < instance->target->in_flight; i++) {
@@ -264,6 +262,5 @@ gkrt_status gkrt_instance_describe(const gkrt_instance *instance, gkrt_instance_
     }
     for (uint32_t i = 0; i < GKP_PLACE_COUNT; i++)
         all.extra_bytes += instance->places[i].extra_bytes;
-    memcpy(info, &all, size);
-    return GKRT_OK;
+    return gk_give_struct(info, &all, sizeof all, offsetof(gkrt_instance_info, extra_bytes));
 }

@@ -48,19 +48,22 @@ gkrt_status gkrt_locate(const gkrt_instance *instance, const char *name, size_t 
     const struct gkp_buffer *b = &instance->plan->buffers.at[buffer];
     union gk_slot slot = index ? (union gk_slot){.address = instance->addresses[buffer]}
                                : instance->settings.tensors[tensor];
+    /* The cache of evaluated expressions is no part of what the caller sees. */
+    const struct gk_number *values = gk_evaluate_settings((gkrt_instance *)instance).values;
+    uint64_t size = gk_shape_of(instance->plan, buffer, values, false).bytes;
     int32_t place = gk_public_place(instance->target, b->place);
-    *info = (gkrt_location_info){sizeof *info,
-                                 place,
-                                 place < 0 ? GKRT_DEVICE_HOST
-                                           : instance->places[b->place].context.device,
-                                 slot.address ? instance->backend->kind_of(slot.address)
-                                 : place >= 0 ? GKRT_MEMORY_DEVICE
-                                 : place == GKRT_PLACE_PINNED ? GKRT_MEMORY_PINNED
-                                                              : GKRT_MEMORY_PAGEABLE,
-                                 (uint32_t)slot.is_staged,
-                                 offset,
-                                 b->size,
-                                 slot.address};
+    *info = (gkrt_location_info){
+        sizeof *info,
+        place,
+        place < 0 ? GKRT_DEVICE_HOST : instance->places[b->place].context.device,
+        slot.address                 ? instance->backend->kind_of(slot.address)
+        : place >= 0                 ? GKRT_MEMORY_DEVICE
+        : place == GKRT_PLACE_PINNED ? GKRT_MEMORY_PINNED
+                                     : GKRT_MEMORY_PAGEABLE,
+        (uint32_t)slot.is_staged,
+        offset,
+        index || size < instance->rooms[tensor] ? size : instance->rooms[tensor],
+        slot.address};
     return GKRT_OK;
 }
 

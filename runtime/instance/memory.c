@@ -76,7 +76,7 @@ static struct gk_slab lay_out_group(gkrt_instance *instance, uint32_t place, enu
 {
     const struct gk_loaded_module *shared = instance->places[place].shared;
     for (uint32_t i = instance->target->buffers.first; i < gk_end(instance->target->buffers); i++) {
-        const struct gkp_buffer *buffer = &instance->plan->buffers.at[i];
+        const struct gkp_buffer *buffer = &instance->layout.buffers[i];
         if (buffer->place != place || gk_group_of(instance->plan, buffer) != group)
             continue;
         if (group == GK_CONSTANT_GROUP && gk_is_used_in_place(shared, buffer->tensor)) {
@@ -119,6 +119,8 @@ gkrt_status gk_place_buffers(gkrt_instance *instance)
 {
     const gkrt_plan *plan = instance->plan;
     const struct gkp_target *target = instance->target;
+    GK_TRY(gk_lay_out(plan, target, instance->options.bounds, instance->options.bound_count,
+                      &instance->heap, &instance->layout));
     GK_TRY_NEW(&instance->heap, instance->homes, plan->tensors.count);
     GK_TRY_NEW(&instance->heap, instance->addresses, plan->buffers.count);
     for (uint32_t i = gk_end(target->buffers); i-- > target->buffers.first;)
@@ -130,7 +132,7 @@ gkrt_status gk_place_buffers(gkrt_instance *instance)
     for (uint32_t i = target->arenas.first; i < gk_end(target->arenas); i++) {
         uint32_t place = plan->arenas.at[i].place;
         struct gk_memory *tensors = &instance->places[place].tensors;
-        GK_TRY(place_arena(instance, &plan->arenas.at[i]));
+        GK_TRY(place_arena(instance, &instance->layout.arenas[i]));
         struct gk_slab own = lay_out_tensors(instance, place, NULL);
         GK_TRY(gk_allocate_for(instance, place, own.size, own.alignment, tensors));
         lay_out_tensors(instance, place, tensors->start);

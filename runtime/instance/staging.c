@@ -59,7 +59,7 @@ static void copy_on_host(const struct gk_staging *s, bool inwards, bool skips_ou
             (skips_outputs && s->lane->plan->tensors.at[i].kind == GKRT_KIND_OUTPUT))
             continue;
         void *sides[] = {s->tensors[i].address, s->lane->staging_buffers[i].pinned.start};
-        memcpy(sides[inwards], sides[!inwards], s->lane->plan->tensors.at[i].size);
+        memcpy(sides[inwards], sides[!inwards], s->tensors[i].size);
     }
 }
 
@@ -92,8 +92,8 @@ gkrt_status gk_copy_staged(const struct gk_run *run, struct gk_staging *s, bool 
                          s->lane->staging_buffers[i].device.start};
         if (inwards && !any)
             GK_TRY(backend->queues->call(run->stream, copy_inwards, s));
-        if (sides[1])
-            GK_TRY(backend->copy(sides[inwards], sides[!inwards], tensor->size, run->stream));
+        if (sides[1] && s->tensors[i].size > 0)
+            GK_TRY(backend->copy(sides[inwards], sides[!inwards], s->tensors[i].size, run->stream));
         any = true;
     }
     return any && !inwards ? backend->queues->call(run->stream, copy_outwards, s) : GKRT_OK;

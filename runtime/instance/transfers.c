@@ -14,28 +14,33 @@ static gkrt_status check_writable(const gkrt_instance *instance, size_t index)
     return GKRT_OK;
 }
 
-static gkrt_status find_whole(const gkrt_instance *instance, const char *name, size_t bytes,
+static gkrt_status find_whole(gkrt_instance *instance, const char *name, size_t bytes,
                               size_t *index)
 {
     GK_TRY(gk_find_tensor_index(instance, name, index));
     const struct gkp_tensor *tensor = &instance->plan->tensors.at[*index];
-    if (tensor->size != bytes)
-        return GK_FAIL(GKRT_BAD_ARGUMENT, "'%s' holds %llu bytes of %s, not %zu", name,
-                       (unsigned long long)tensor->size, gk_types[tensor->type].name, bytes);
-    return GKRT_OK;
+    uint64_t size = gk_present_size(instance, *index);
+    if (size != bytes)
+        return GK_FAIL(GKRT_BAD_ARGUMENT, "'%s' holds %llu bytes of %s%s, not %zu", name,
+                       (unsigned long long)size, gk_types[tensor->type].name,
+                       size == tensor->size ? "" : " at its present shape", bytes);
+    return gk_check_size(instance, *index);
 }
 
-static gkrt_status check_range(const gkrt_plan *plan, size_t index, const void *data)
+static gkrt_status check_range(const gkrt_instance *instance, size_t index, const void *data)
 {
+    const gkrt_plan *plan = instance->plan;
     const struct gkp_tensor *scalar = &plan->tensors.at[index];
     const struct gkp_limit *limit = gk_find_limit(plan, index);
     if (!limit)
         return GKRT_OK;
     struct gk_number n = gk_load_number(scalar->type, data);
-    if (n.kind == GK_INTEGER && n.integer >= limit->least && n.integer <= limit->most)
+    int64_t most = gk_bound_of(plan, &instance->layout, index);
+    if (n.kind == GK_INTEGER && n.integer >= limit->least && n.integer <= most)
         return GKRT_OK;
-    return GK_FAIL(GKRT_BAD_ARGUMENT, "'%s' must be from %lld to %lld, and cannot be %s",
-                   gk_string(plan, scalar->name), (long long)limit->least, (long long)limit->most,
+    return GK_FAIL(GKRT_BAD_ARGUMENT, "'%s' must be from %lld to %lld%s, and cannot be %s",
+                   gk_string(plan, scalar->name), (long long)limit->least, (long long)most,
+                   most < limit->most ? " in this instance" : "",
                    gk_format_element(scalar->type, data).text);
 }
 
@@ -54,7 +59,7 @@ gkrt_status gkrt_write(gkrt_instance *instance, const char *name, const void *da
         return GK_IN(&instance->module->context, gk_supply(instance, index, data));
     }
     if (instance->plan->tensors.at[index].kind == GKRT_KIND_SCALAR) {
-        GK_TRY(check_range(instance->plan, index, data));
+        GK_TRY(check_range(instance, index, data));
         unsigned char *value = instance->settings.tensors[index].bytes;
         instance->settings.epoch += memcmp(value, data, bytes) != 0;
         memcpy(value, data, bytes);
@@ -98,10 +103,10 @@ gkrt_status gkrt_reset(gkrt_instance *instance, const char *name)
         const struct gkp_tensor *tensor = &instance->plan->tensors.at[i];
         if (gk_has_initial_value(instance, i))
             GK_TRY(gk_restore_initial_value(instance, i));
-        else if (tensor->kind == GKRT_KIND_STATE && tensor->size > 0)
+        else if (tensor->kind == GKRT_KIND_STATE && instance->rooms[i] > 0)
             GK_TRY(gk_clear_at(
                 instance, gk_is_on_host(instance, i) ? GKP_ON_HOST : gk_home_of(instance, i)->place,
-                instance->settings.tensors[i].address, tensor->size));
+                instance->settings.tensors[i].address, instance->rooms[i]));
     }
     return GKRT_OK;
 }
@@ -146,7 +151,8 @@ static gkrt_status enqueue_copy(gkrt_instance *instance, const char *name, gkrt_
     GK_TRY(gk_find_tensor_index(instance, name, &index));
     GK_TRY(upload ? check_writable(instance, index) : GKRT_OK);
     GK_TRY(gk_tensor_address(instance, index, &address));
-    size_t bytes = instance->plan->tensors.at[index].size;
+    GK_TRY(gk_check_size(instance, index));
+    size_t bytes = gk_present_size(instance, index);
     GK_TRY(gk_acquire_pinned(buffer, offset, bytes, !upload, &pinned));
     if (instance->backend->queues && !pinned->context.backend->queues)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "the buffer is the host's, and not pinned for a GPU");

@@ -21,7 +21,8 @@
 #define GKP_FEATURE_MATHEMATICS "mathematics"
 #define GKP_FEATURE_MERGES "merged-launches"
 #define GKP_FEATURE_GATES "gates"
-#define GKP_FEATURE_PADDING "padding"
+#define GKP_FEATURE_SHAPES "run-time-shapes"
+#define GKP_FEATURE_FEEDS "feeds"
 #define GKP_NONE UINT32_MAX
 #define GKP_NO_INDEX UINT16_MAX
 
@@ -85,9 +86,10 @@ enum { GKP_CONSTANTS_SECTION = 32 };
 /* The values that an integer scalar may take. */
 struct gkp_limit {
     uint32_t tensor;
-    uint32_t reserved;
+    uint32_t flags;
     int64_t least, most;
 };
+enum { GKP_LIMIT_NO_VALUE = 1 }; /* the graph gives it none, so it starts at `least` */
 
 enum gkp_operator {
     GKP_INTEGER, /* bits: the value */
@@ -303,6 +305,23 @@ struct gkp_buffer {
     uint64_t offset;
 };
 
+/* An axis of a buffer that *varies*. Its extent is the greatest length, and accesses are written as
+ * if it had that. In memory the buffer is dense at its present lengths; see shapes.h. */
+struct gkp_length {
+    uint32_t buffer; /* they are sorted by it, and then by axis */
+    uint32_t axis;
+    uint32_t expression;
+    uint32_t most; /* an expression: its greatest value if no scalar is above its present one */
+    uint32_t name;
+};
+
+/* What must hold of the scalars before a run that may enter the block. */
+struct gkp_requirement {
+    uint32_t block;      /* they are sorted by it */
+    uint32_t expression; /* which is not 0 if it holds */
+    uint32_t message;
+};
+
 /* A mirror is a replica: the buffers of one family hold the same values, each for a part of one
  * axis. They are listed together, by place and then by `first`. A tensor's home may be one. */
 struct gkp_mirror {
@@ -357,7 +376,11 @@ enum {
     GKP_OP_FOR_LIMIT = 8, /* a memory limit added it, to rematerialise or spill a value */
     GKP_OP_ALIASES = 16,  /* what it writes may overlap its other arguments, as in C */
     GKP_OP_MERGED = 32,   /* it is launched with the op before it, and may run at the same time */
-    GKP_OP_PADDED = 64    /* it leaves out the padding of what it writes, which no op reads */
+    /* A call on the host whose last three arguments are a first share, an end and the number of
+     * shares. Calls for different shares may run side by side. */
+    GKP_OP_DIVISIBLE = 64,
+    GKP_OP_HOLLOW = 64, /* a fill that does nothing: the ops after it write all of its view */
+    GKP_OP_SIZED = 128  /* its function has a setup for each set of values of its integers */
 };
 
 /* The arguments of a loop, a branch or a check. Its condition holds if the count is positive and
@@ -497,6 +520,36 @@ struct gkp_launch {
     uint16_t release;
 };
 
+/* A *fed* op can take what varies among its arguments from the instance's table of words, so that
+ * its node in a CUDA graph need not change. docs/internals/feeds.md explains it. */
+struct gkp_word {
+    uint32_t expression;
+    uint16_t type;     /* that it is stored as, in the low bytes of eight */
+    uint16_t argument; /* or GKP_NO_INDEX. A tensor's word is added to its address in the plan */
+};
+
+enum {
+    GKP_FEED_GRID = 1, /* its last three words are its grid, and it is launched in one dimension */
+    GKP_FEED_LOOPS = 2 /* and any number of blocks do the whole grid */
+};
+
+struct gkp_feed {
+    uint32_t op; /* they are sorted by it */
+    uint32_t
+        kernel; /* which takes the address of the words too; GKP_NONE if the op has no kernel */
+    struct gkp_range words;
+    uint32_t blocks;      /* an expression: the most that its grid has in any pass of a loop */
+    uint32_t most_blocks; /* the most that that can be */
+    uint32_t flags;
+};
+
+/* A kernel that begins each pass of a loop, and works out the words that depend on the loop's
+ * index. It takes the addresses of the table and of the loop's cell. */
+struct gkp_feeder {
+    uint32_t block; /* they are sorted by it */
+    uint32_t kernel;
+};
+
 /* A kernel that runs the blocks of any op in the merged launches that name it; see merges.h. Its
  * bindings follow the globals'. One that can be a dependent launch is its own prepared copy. */
 struct gkp_dispatcher {
@@ -520,45 +573,50 @@ struct gkp_obstacle {
 };
 
 /* X(kind, name, record type, record size). The constants come last, so that they can be mapped. */
-#define GKP_SECTIONS(X)                           \
-    X(1, strings, char, 1)                        \
-    X(2, features, uint32_t, 4)                   \
-    X(3, axes, struct gkp_axis, 16)               \
-    X(4, tensors, struct gkp_tensor, 40)          \
-    X(5, expressions, struct gkp_expression, 24)  \
-    X(6, images, struct gkp_image, 32)            \
-    X(7, bindings, struct gkp_binding, 20)        \
-    X(8, parameters, struct gkp_parameter, 12)    \
-    X(9, kernels, struct gkp_kernel, 24)          \
-    X(10, targets, struct gkp_target, 56)         \
-    X(11, streams, struct gkp_stream, 8)          \
-    X(12, arenas, struct gkp_arena, 16)           \
-    X(13, buffers, struct gkp_buffer, 48)         \
-    X(14, entries, struct gkp_entry, 40)          \
-    X(15, blocks, struct gkp_block, 40)           \
-    X(16, ops, struct gkp_op, 96)                 \
-    X(17, accesses, struct gkp_access, 24)        \
-    X(18, arguments, struct gkp_argument, 8)      \
-    X(19, waits, struct gkp_wait, 8)              \
-    X(20, launches, struct gkp_launch, 36)        \
-    X(21, data, unsigned char, 1)                 \
-    X(22, controls, struct gkp_control, 24)       \
-    X(23, shifts, struct gkp_shift, 24)           \
-    X(24, limits, struct gkp_limit, 24)           \
-    X(25, functions, struct gkp_function, 40)     \
-    X(26, mirrors, struct gkp_mirror, 16)         \
-    X(27, rings, struct gkp_ring, 24)             \
-    X(28, turns, struct gkp_turn, 12)             \
-    X(29, fused, struct gkp_fused, 16)            \
-    X(30, contexts, struct gkp_context, 32)       \
-    X(33, op_contexts, struct gkp_op_context, 8)  \
-    X(34, globals, struct gkp_global, 16)         \
-    X(36, passings, struct gkp_passing, 28)       \
-    X(37, allowances, struct gkp_allowance, 16)   \
-    X(38, dispatchers, struct gkp_dispatcher, 12) \
-    X(39, merges, struct gkp_merge, 16)           \
-    X(40, obstacles, struct gkp_obstacle, 8)      \
-    X(31, externals, struct gkp_external, 24)     \
+#define GKP_SECTIONS(X)                             \
+    X(1, strings, char, 1)                          \
+    X(2, features, uint32_t, 4)                     \
+    X(3, axes, struct gkp_axis, 16)                 \
+    X(4, tensors, struct gkp_tensor, 40)            \
+    X(5, expressions, struct gkp_expression, 24)    \
+    X(6, images, struct gkp_image, 32)              \
+    X(7, bindings, struct gkp_binding, 20)          \
+    X(8, parameters, struct gkp_parameter, 12)      \
+    X(9, kernels, struct gkp_kernel, 24)            \
+    X(10, targets, struct gkp_target, 56)           \
+    X(11, streams, struct gkp_stream, 8)            \
+    X(12, arenas, struct gkp_arena, 16)             \
+    X(13, buffers, struct gkp_buffer, 48)           \
+    X(14, entries, struct gkp_entry, 40)            \
+    X(15, blocks, struct gkp_block, 40)             \
+    X(16, ops, struct gkp_op, 96)                   \
+    X(17, accesses, struct gkp_access, 24)          \
+    X(18, arguments, struct gkp_argument, 8)        \
+    X(19, waits, struct gkp_wait, 8)                \
+    X(20, launches, struct gkp_launch, 36)          \
+    X(21, data, unsigned char, 1)                   \
+    X(22, controls, struct gkp_control, 24)         \
+    X(23, shifts, struct gkp_shift, 24)             \
+    X(24, limits, struct gkp_limit, 24)             \
+    X(25, functions, struct gkp_function, 40)       \
+    X(26, mirrors, struct gkp_mirror, 16)           \
+    X(27, rings, struct gkp_ring, 24)               \
+    X(28, turns, struct gkp_turn, 12)               \
+    X(29, fused, struct gkp_fused, 16)              \
+    X(30, contexts, struct gkp_context, 32)         \
+    X(33, op_contexts, struct gkp_op_context, 8)    \
+    X(34, globals, struct gkp_global, 16)           \
+    X(36, passings, struct gkp_passing, 28)         \
+    X(37, allowances, struct gkp_allowance, 16)     \
+    X(38, dispatchers, struct gkp_dispatcher, 12)   \
+    X(39, merges, struct gkp_merge, 16)             \
+    X(40, obstacles, struct gkp_obstacle, 8)        \
+    X(41, lengths, struct gkp_length, 20)           \
+    X(42, requirements, struct gkp_requirement, 12) \
+    X(43, words, struct gkp_word, 8)                \
+    X(44, feeds, struct gkp_feed, 28)               \
+    X(45, feeders, struct gkp_feeder, 8)            \
+    X(31, externals, struct gkp_external, 24)       \
     X(GKP_CONSTANTS_SECTION, constants, unsigned char, 1)
 
 #define GKP_CHECK_SIZE(kind, name, type, size) _Static_assert(sizeof(type) == (size), #name);

@@ -1,5 +1,6 @@
 /* What an application can ask about a plan. */
 #include "runtime/checks.h"
+#include "runtime/plan/shapes.h"
 #include "runtime/plan/slabs.h"
 #include "runtime/plan/timeline.h"
 
@@ -24,13 +25,13 @@ struct place_bytes {
     uint64_t state, state_and_io, constants;
 };
 
-static struct place_bytes measure_place(const gkrt_plan *plan, const struct gkp_target *target,
+static struct place_bytes measure_place(const gkrt_plan *plan, const struct gk_layout *layout,
                                         uint32_t place)
 {
-    struct gk_slab state = gk_add_group(plan, target, place, GK_STATE_GROUP, GK_EMPTY_SLAB);
+    struct gk_slab state = gk_add_group(plan, layout, place, GK_STATE_GROUP, GK_EMPTY_SLAB);
     return (struct place_bytes){
-        state.size, gk_add_group(plan, target, place, GK_IO_GROUP, state).size,
-        gk_add_group(plan, target, place, GK_CONSTANT_GROUP, GK_EMPTY_SLAB).size};
+        state.size, gk_add_group(plan, layout, place, GK_IO_GROUP, state).size,
+        gk_add_group(plan, layout, place, GK_CONSTANT_GROUP, GK_EMPTY_SLAB).size};
 }
 
 gkrt_status gkrt_plan_describe(const gkrt_plan *plan, gkrt_backend backend, gkrt_plan_info *info)
@@ -52,7 +53,9 @@ gkrt_status gkrt_plan_describe(const gkrt_plan *plan, gkrt_backend backend, gkrt
                              .place_count = target->arenas.count,
                              .in_flight = target->in_flight};
     for (uint32_t i = target->arenas.first; i < gk_end(target->arenas); i++) {
-        struct place_bytes bytes = measure_place(plan, target, plan->arenas.at[i].place);
+        struct place_bytes bytes =
+            measure_place(plan, &(struct gk_layout){target, .buffers = plan->buffers.at},
+                          plan->arenas.at[i].place);
         info->state_bytes += bytes.state;
         info->io_bytes += bytes.state_and_io - bytes.state;
         if (bytes.constants > info->constant_bytes)
@@ -61,16 +64,19 @@ gkrt_status gkrt_plan_describe(const gkrt_plan *plan, gkrt_backend backend, gkrt
     return GKRT_OK;
 }
 
-gkrt_status gkrt_plan_place(const gkrt_plan *plan, gkrt_backend backend, size_t index,
-                            gkrt_place_info *info)
+gkrt_status gkrt_plan_measure(const gkrt_plan *plan, gkrt_backend backend, const gkrt_bound *bounds,
+                              size_t bound_count, size_t index, gkrt_place_info *info)
 {
     const struct gkp_target *target;
-    GK_NEED(plan);
+    struct gk_layout layout;
+    GK_NEED(plan && (bounds || bound_count == 0));
     GK_NEED_ROOM(info);
     GK_TRY(choose_target(plan, backend, &target));
     GK_TRY(gk_check_index(index, target->arenas.count, "place"));
-    const struct gkp_arena *arena = &plan->arenas.at[target->arenas.first + index];
-    struct place_bytes bytes = measure_place(plan, target, arena->place);
+    GK_LOCAL_HEAP(heap);
+    GK_TRY(gk_lay_out(plan, target, bounds, bound_count, &heap, &layout));
+    const struct gkp_arena *arena = &layout.arenas[target->arenas.first + index];
+    struct place_bytes bytes = measure_place(plan, &layout, arena->place);
     *info = (gkrt_place_info){sizeof *info, gk_public_place(target, arena->place), arena->size,
                               bytes.state_and_io, bytes.constants};
     for (uint32_t i = target->buffers.first; i < gk_end(target->buffers); i++) {
@@ -82,6 +88,13 @@ gkrt_status gkrt_plan_place(const gkrt_plan *plan, gkrt_backend backend, size_t 
     return GKRT_OK;
 }
 
+gkrt_status gkrt_plan_place(const gkrt_plan *plan, gkrt_backend backend, size_t index,
+                            gkrt_place_info *info)
+{
+    GK_NEED(plan && info);
+    return gkrt_plan_measure(plan, backend, NULL, 0, index, info);
+}
+
 gkrt_status gkrt_plan_entry(const gkrt_plan *plan, size_t index, const char **name)
 {
     GK_NEED(plan && name);
@@ -91,11 +104,8 @@ gkrt_status gkrt_plan_entry(const gkrt_plan *plan, size_t index, const char **na
     return GKRT_OK;
 }
 
-gkrt_status gkrt_plan_tensor(const gkrt_plan *plan, size_t index, gkrt_tensor_info *info)
+static void describe_tensor(const gkrt_plan *plan, size_t index, gkrt_tensor_info *info)
 {
-    GK_NEED(plan);
-    GK_NEED_ROOM(info);
-    GK_TRY(gk_check_index(index, plan->tensors.count, "tensor"));
     const struct gkp_tensor *tensor = &plan->tensors.at[index];
     *info = (gkrt_tensor_info){.size = sizeof *info,
                                .name = gk_string(plan, tensor->name),
@@ -118,13 +128,24 @@ gkrt_status gkrt_plan_tensor(const gkrt_plan *plan, size_t index, gkrt_tensor_in
         info->least = limit->least;
         info->most = limit->most;
     }
-    return GKRT_OK;
+    for (const struct gkp_length *l = plan->lengths.at; l < plan->lengths.at + plan->lengths.count;
+         l++)
+        if (plan->buffers.at[l->buffer].tensor == index)
+            info->lengths[l->axis] = gk_string(plan, l->name);
+}
+
+gkrt_status gkrt_plan_tensor(const gkrt_plan *plan, size_t index, gkrt_tensor_info *info)
+{
+    gkrt_tensor_info all;
+    GK_NEED(plan && info);
+    GK_TRY(gk_check_index(index, plan->tensors.count, "tensor"));
+    describe_tensor(plan, index, &all);
+    return gk_give_struct(info, &all, sizeof all, offsetof(gkrt_tensor_info, lengths));
 }
 
 gkrt_status gkrt_plan_find_tensor(const gkrt_plan *plan, const char *name, gkrt_tensor_info *info)
 {
-    GK_NEED(plan && name);
-    GK_NEED_ROOM(info);
+    GK_NEED(plan && name && info);
     const struct gkp_tensor *tensor = gk_find_tensor(plan, name);
     return tensor ? gkrt_plan_tensor(plan, (size_t)(tensor - plan->tensors.at), info)
                   : GKRT_NOT_FOUND;

@@ -2,16 +2,17 @@
 
 #include <string.h>
 
-#include "runtime/plan/number.h"
+#include "runtime/plan/shapes.h"
 
-void gk_describe_move(const gkrt_plan *plan, const struct gkp_access *to,
-                      const struct gkp_access *from, uint32_t width, struct gk_move *move)
+void gk_describe_move(uint32_t rank, const struct gkp_axis *to, const struct gkp_axis *from,
+                      uint32_t width, struct gk_move *move)
 {
-    *move = (struct gk_move){.elements = gk_access_elements(plan, to), .width = width};
-    for (uint32_t i = to->rank; i-- > 0;) {
-        struct gkp_axis target = plan->axes.at[to->first_axis + i];
-        struct gk_move_axis axis = {target.extent, target.stride * width,
-                                    from ? plan->axes.at[from->first_axis + i].stride * width : 0};
+    *move = (struct gk_move){.elements = 1, .width = width};
+    for (uint32_t i = rank; i-- > 0;) {
+        struct gk_move_axis axis = {from && from[i].extent < to[i].extent ? from[i].extent
+                                                                          : to[i].extent,
+                                    to[i].stride * width, from ? from[i].stride * width : 0};
+        move->elements *= axis.extent;
         if (axis.extent == 1)
             continue;
         struct gk_move_axis *inner = move->rank ? &move->axes[move->rank - 1] : NULL;
@@ -25,12 +26,18 @@ void gk_describe_move(const gkrt_plan *plan, const struct gkp_access *to,
         move->axes[move->rank++] = (struct gk_move_axis){1, width, from ? width : 0};
 }
 
-void gk_describe_op_move(const gkrt_plan *plan, const struct gkp_op *op, struct gk_move *move)
+void gk_describe_op_move(const gkrt_plan *plan, const struct gkp_op *op,
+                         const struct gk_number *values, struct gk_move *move)
 {
     const struct gkp_argument *a = plan->arguments.at + op->arguments.first;
-    gk_describe_move(plan, &plan->accesses.at[a[0].index],
-                     a[1].is_tensor ? &plan->accesses.at[a[1].index] : NULL,
-                     gk_types[a[0].type].size, move);
+    uint32_t width = gk_types[a[0].type].size;
+    struct gkp_axis axes[2][GKRT_MAX_RANK];
+    for (int side = 0; side < 2 && a[side].is_tensor; side++)
+        gk_present_axes(plan, &plan->accesses.at[a[side].index], width, values, axes[side]);
+    gk_describe_move(plan->accesses.at[a[0].index].rank, axes[0], a[1].is_tensor ? axes[1] : NULL,
+                     width, move);
+    if (op->flags & GKP_OP_HOLLOW)
+        *move = (struct gk_move){.width = width, .rank = 1, .axes = {{0, width, 0}}};
 }
 
 bool gk_describe_transfer(const struct gk_move *move, struct gk_transfer *t)

@@ -9,6 +9,9 @@ struct gk_move {
     uint64_t elements;
     uint32_t width; /* of one element */
     uint32_t rank;  /* at least 1 */
+    /* On a GPU, the address of two words, or 0. The first is added to the target's address. The
+     * second is added to the source's, or is the value of a fill of up to 8 bytes. */
+    uint64_t words;
     struct gk_move_axis {
         uint64_t extent;
         uint64_t to_step, from_step; /* bytes */
@@ -16,10 +19,11 @@ struct gk_move {
 };
 
 /* Merges axes that are contiguous on both sides. Without `from`, one element fills the region. */
-void gk_describe_move(const gkrt_plan *plan, const struct gkp_access *to,
-                      const struct gkp_access *from, uint32_t width, struct gk_move *move);
-/* For a GKP_COPY or a GKP_FILL. */
-void gk_describe_op_move(const gkrt_plan *plan, const struct gkp_op *op, struct gk_move *move);
+void gk_describe_move(uint32_t rank, const struct gkp_axis *to, const struct gkp_axis *from,
+                      uint32_t width, struct gk_move *move);
+/* For a GKP_COPY or a GKP_FILL. `values` are as in shapes.h. */
+void gk_describe_op_move(const gkrt_plan *plan, const struct gkp_op *op,
+                         const struct gk_number *values, struct gk_move *move);
 void gk_move_on_host(const struct gk_move *move, void *to, const void *from);
 
 /* move_kernel.c */

@@ -6,7 +6,7 @@
  * index over the axes of a struct gk_move, and stores from[...], or `value` if `from` is null. */
 #include "runtime/plan/move.h"
 
-_Static_assert(sizeof(struct gk_move) == 208 && offsetof(struct gk_move, axes) == 16 &&
+_Static_assert(sizeof(struct gk_move) == 216 && offsetof(struct gk_move, axes) == 24 &&
                    sizeof(struct gk_move_axis) == 24,
                "the PTX spells out this layout");
 
@@ -19,7 +19,7 @@ _Static_assert(sizeof(struct gk_move) == 208 && offsetof(struct gk_move, axes) =
 /* clang-format off */
 const char gk_move_parameters[] =
     "gkrt_move(.param .u64 to, .param .u64 from,\n"
-    "    .param .align 8 .b8 value[16], .param .align 8 .b8 move[208]";
+    "    .param .align 8 .b8 value[16], .param .align 8 .b8 move[216]";
 
 const char gk_move_body[] =
     "  .reg .pred %p, %q, %copies;\n"
@@ -41,6 +41,13 @@ const char gk_move_body[] =
     "  cvt.u64.u32 %i, %b;\n"
     "  mov.u32 %b, %ctaid.x;\n"
     "  mad.wide.u32 %i, %a, %b, %i;\n"
+    "  ld.param.u64 %axis, [move+16];\n"
+    "  setp.eq.u64 %p, %axis, 0;\n"
+    "  @%p bra ELEMENT;\n"
+    "  ld.global.u64 %field, [%axis];\n"
+    "  ld.global.u64 %lo, [%axis+8];\n"
+    "  add.u64 %to, %to, %field;\n"
+    "  @%copies add.u64 %from, %from, %lo;\n"
     "ELEMENT:\n"
     "  setp.ge.u64 %p, %i, %count;\n"
     "  @%p ret;\n"
@@ -50,14 +57,14 @@ const char gk_move_body[] =
     "  mov.u64 %axis, move;\n"
     "  mov.u32 %left, %rank;\n"
     "AXIS:\n"
-    "  ld.param.u64 %field, [%axis+16];\n"
+    "  ld.param.u64 %field, [%axis+24];\n"
     "  div.u64 %outer, %rest, %field;\n"
     "  mul.lo.u64 %index, %outer, %field;\n"
     "  sub.u64 %index, %rest, %index;\n"
     "  mov.u64 %rest, %outer;\n"
-    "  ld.param.u64 %field, [%axis+24];\n"
-    "  mad.lo.u64 %d, %index, %field, %d;\n"
     "  ld.param.u64 %field, [%axis+32];\n"
+    "  mad.lo.u64 %d, %index, %field, %d;\n"
+    "  ld.param.u64 %field, [%axis+40];\n"
     "  mad.lo.u64 %s, %index, %field, %s;\n"
     "  add.u64 %axis, %axis, 24;\n"
     "  sub.u32 %left, %left, 1;\n"

@@ -87,6 +87,8 @@ static gkrt_status decode(gkrt_plan *plan)
     plan->innermost = plan->parents + plan->blocks.count;
     plan->passing_ends = plan->innermost + plan->expressions.count;
     plan->names = plan->passing_ends + plan->kernels.count;
+    if (plan->lengths.count > 0)
+        GK_TRY_NEW(&plan->heap, plan->length_ends, plan->buffers.count);
     GK_TRY(gk_validate_tables(plan));
     GK_TRY(gk_validate_targets(plan));
     gk_index_names(plan);

@@ -26,6 +26,7 @@ struct gkrt_plan {
     uint32_t *parents;      /* by block: that op's block, or GKP_NONE */
     uint32_t *innermost;    /* by expression: the highest loop variable in it, or GKP_NONE */
     uint32_t *passing_ends; /* by kernel: where its passings end */
+    uint32_t *length_ends;  /* by buffer, likewise; NULL if no axis varies */
     uint32_t *names;        /* a hash table of the tensors, and after them the entries */
     atomic_uint references;
     atomic_uint lock_generation;

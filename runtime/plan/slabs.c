@@ -20,11 +20,11 @@ uint64_t gk_add_to_slab(struct gk_slab *slab, const struct gkp_buffer *buffer)
     return offset;
 }
 
-struct gk_slab gk_add_group(const gkrt_plan *plan, const struct gkp_target *target, uint32_t place,
+struct gk_slab gk_add_group(const gkrt_plan *plan, const struct gk_layout *layout, uint32_t place,
                             enum gk_group group, struct gk_slab slab)
 {
-    for (uint32_t i = target->buffers.first; i < gk_end(target->buffers); i++)
-        if (plan->buffers.at[i].place == place && gk_group_of(plan, &plan->buffers.at[i]) == group)
-            gk_add_to_slab(&slab, &plan->buffers.at[i]);
+    for (uint32_t i = layout->target->buffers.first; i < gk_end(layout->target->buffers); i++)
+        if (layout->buffers[i].place == place && gk_group_of(plan, &layout->buffers[i]) == group)
+            gk_add_to_slab(&slab, &layout->buffers[i]);
     return slab;
 }

@@ -25,6 +25,9 @@ gkrt_status gk_validate_passings(const gkrt_plan *plan);
 gkrt_status gk_validate_passed(const gkrt_plan *plan, const struct gkp_target *target,
                                const struct gkp_op *op);
 
+/* Lengths and requirements, before the targets. It fills `length_ends`. */
+gkrt_status gk_validate_lengths(const gkrt_plan *plan);
+
 /* These follow gk_validate_operands. The first notes the op's blocks in `owners` and `parents`. */
 gkrt_status gk_validate_control(const gkrt_plan *plan, const struct gkp_target *target,
                                 uint32_t block, const struct gkp_op *op);

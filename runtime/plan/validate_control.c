@@ -1,4 +1,6 @@
 /* Validates loops, branches and checks, and how blocks nest. */
+#include "runtime/plan/feeds.h"
+#include "runtime/plan/shapes.h"
 #include "runtime/plan/validate.h"
 
 static gkrt_status adopt(const gkrt_plan *plan, const struct gkp_target *target, uint32_t block,
@@ -58,35 +60,17 @@ gkrt_status gk_validate_control(const gkrt_plan *plan, const struct gkp_target *
     return c->otherwise == GKP_NONE ? GKRT_OK : adopt(plan, target, block, op, c->otherwise);
 }
 
-static uint32_t find_innermost(const gkrt_plan *plan, const struct gkp_op *op)
-{
-    uint32_t variable = GKP_NONE;
-    for (uint32_t i = op->arguments.first; i < gk_end(op->arguments); i++)
-        if (!plan->arguments.at[i].is_tensor)
-            variable = gk_inner_variable(plan, variable, plan->arguments.at[i].index);
-    for (uint32_t i = op->accesses.first; i < gk_end(op->accesses); i++)
-        for (uint32_t s = plan->accesses.at[i].shift; s != GKP_NONE; s = plan->shifts.at[s].next)
-            variable = gk_inner_variable(plan, variable, plan->shifts.at[s].expression);
-    for (int i = 0; op->launch != GKP_NONE && i < GKP_LAUNCH_FIELDS; i++)
-        variable = gk_inner_variable(plan, variable, plan->launches.at[op->launch].fields[i]);
-    return variable;
-}
-
 gkrt_status gk_validate_nesting(const gkrt_plan *plan, const struct gkp_target *target,
                                 uint32_t block, const struct gkp_op *op)
 {
-    uint32_t variable = find_innermost(plan, op), outer = block;
-    while (variable != GKP_NONE && plan->owners[outer] != GKP_NONE &&
-           plan->controls.at[plan->ops.at[plan->owners[outer]].control].variable != variable)
-        outer = plan->parents[outer];
-    GK_REQUIRE(variable == GKP_NONE || plan->owners[outer] != GKP_NONE,
+    GK_REQUIRE(gk_innermost_of(plan, op) == GKP_NONE ||
+                   gk_indexing_body(plan, block, op) != GKP_NONE,
                "it uses the index of a loop that it is not in");
     if (plan->owners[block] == GKP_NONE)
         return GKRT_OK;
     const struct gkp_stream *stream = gk_stream_of(plan, target, op);
     unsigned needed = op->flags & (GKP_OP_EFFECT | GKP_OP_BY_HOST);
-    if (target->backend == GKP_CUDA &&
-        (variable != GKP_NONE || stream->place || stream->stream_class))
+    if (target->backend == GKP_CUDA && (stream->place || stream->stream_class))
         needed |= GKP_OP_BY_HOST;
     GK_REQUIRE(!(needed & ~plan->ops.at[plan->owners[block]].flags),
                "the op that runs its block lacks a flag that it needs");

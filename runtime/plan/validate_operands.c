@@ -142,6 +142,11 @@ static gkrt_status validate_kernel_call(const gkrt_plan *plan, const struct gkp_
     struct gkp_range parameters = plan->kernels.at[op->kernel].parameters;
     GK_REQUIRE(op->arguments.count == parameters.count, "it has %u arguments for %u parameters",
                op->arguments.count, parameters.count);
+    for (uint32_t i = 1; (op->flags & GKP_OP_DIVISIBLE) && i <= 3; i++)
+        GK_REQUIRE(parameters.count >= i && parameters.count <= GKP_MAX_PREPARED_PARAMETERS &&
+                       plan->parameters.at[gk_end(parameters) - i].type == GKRT_I64 &&
+                       !plan->parameters.at[gk_end(parameters) - i].is_tensor,
+                   "it is divisible, but takes no shares");
     GK_REQUIRE(gk_release_of(plan, op) == GKP_PLAIN ||
                    parameters.count <= GKP_MAX_PREPARED_PARAMETERS,
                "it has too many arguments for a dependent launch");

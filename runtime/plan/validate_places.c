@@ -38,7 +38,7 @@ gkrt_status gk_validate_place(const gkrt_plan *plan, const struct gkp_target *ta
     GK_REQUIRE(!stream.place || !gk_is_control(op->tag), "it must be on the first device");
     if (stream.stream_class) {
         if (op->tag == GKP_COPY)
-            gk_describe_op_move(plan, op, &move);
+            gk_describe_op_move(plan, op, NULL, &move);
         GK_REQUIRE(op->tag == GKP_COPY && gk_describe_transfer(&move, &(struct gk_transfer){0}),
                    "a copy engine cannot do it");
     }

@@ -27,10 +27,19 @@ bool gk_has_feature(const gkrt_plan *plan, const char *name)
 
 static gkrt_status validate_features(const gkrt_plan *plan)
 {
-    static const char *const known[] = {
-        GKP_FEATURE_CORE,        GKP_FEATURE_VIEWS,   GKP_FEATURE_GLOBALS,  GKP_FEATURE_ALIASES,
-        GKP_FEATURE_PADDING,     GKP_FEATURE_PASSING, GKP_FEATURE_SUPPLIED, GKP_FEATURE_ASKED,
-        GKP_FEATURE_MATHEMATICS, GKP_FEATURE_MERGES,  GKP_FEATURE_GATES,    NULL};
+    static const char *const known[] = {GKP_FEATURE_CORE,
+                                        GKP_FEATURE_VIEWS,
+                                        GKP_FEATURE_GLOBALS,
+                                        GKP_FEATURE_ALIASES,
+                                        GKP_FEATURE_SHAPES,
+                                        GKP_FEATURE_FEEDS,
+                                        GKP_FEATURE_PASSING,
+                                        GKP_FEATURE_SUPPLIED,
+                                        GKP_FEATURE_ASKED,
+                                        GKP_FEATURE_MATHEMATICS,
+                                        GKP_FEATURE_MERGES,
+                                        GKP_FEATURE_GATES,
+                                        NULL};
     for (size_t i = 0; i < plan->features.count; i++) {
         GK_REQUIRE(gk_is_string(plan, plan->features.at[i]), "feature %zu has no name", i);
         const char *name = gk_string(plan, plan->features.at[i]), *const *feature = known;
@@ -121,7 +130,7 @@ static gkrt_status validate_expressions(const gkrt_plan *plan)
         const struct gkp_tensor *t =
             l->tensor < plan->tensors.count ? &plan->tensors.at[l->tensor] : NULL;
         GK_REQUIRE(t && t->kind == GKRT_KIND_SCALAR && gk_is_integral(t->type) &&
-                       l->reserved == 0 && l->least <= l->most &&
+                       l->flags <= GKP_LIMIT_NO_VALUE && l->least <= l->most &&
                        (i == 0 || l[-1].tensor < l->tensor),
                    "limit %zu is malformed", i);
     }
@@ -235,11 +244,13 @@ static gkrt_status validate_launches(const gkrt_plan *plan)
                         (blocks > 0 || !(cluster[0] | cluster[1] | cluster[2]));
         for (int k = 0; k < GKP_LAUNCH_FIELDS; k++)
             is_valid = is_valid && launch->fields[k] < plan->expressions.count;
-        /* A dependent launch waits inside the kernel, so its grid must never be empty. */
+        /* A dependent launch waits inside the kernel, so its grid must not be empty. One that
+         * varies is launched plainly if it is. */
         for (int k = GKP_GRID; is_valid && launch->release != GKP_PLAIN && k < GKP_BLOCK; k++) {
             const struct gkp_expression *extent = &plan->expressions.at[launch->fields[k]];
             is_valid = launch->release < GKP_RELEASE_COUNT && !launch->flags &&
-                       extent->operation == GKP_INTEGER && extent->bits > 0;
+                       (extent->operation > GKP_REAL ||
+                        (extent->operation == GKP_INTEGER && extent->bits > 0));
         }
         GK_REQUIRE(is_valid, "launch %zu is malformed", i);
     }

@@ -2,6 +2,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "runtime/plan/feeds.h"
+#include "runtime/plan/shapes.h"
 #include "runtime/plan/validate.h"
 
 struct validation {
@@ -31,6 +33,9 @@ static gkrt_status validate_buffer(struct validation *v, uint32_t index)
         GK_REQUIRE(b->tensor < plan->tensors.count, "buffer '%s' is of no tensor", name);
         const struct gkp_tensor *t = &plan->tensors.at[b->tensor];
         GK_REQUIRE(t->kind != GKRT_KIND_SCALAR && t->size == b->size &&
+                       (!gk_varies(plan, index) ||
+                        (t->kind < GKRT_KIND_CONST && t->type == b->type &&
+                         t->axes.first == b->axes.first && t->axes.count == b->axes.count)) &&
                        t->alignment <= b->alignment && b->block == GKP_NONE &&
                        b->ring == GKP_NONE &&
                        (!v->homes[b->tensor] ||
@@ -100,7 +105,7 @@ static gkrt_status validate_block(struct validation *v, uint32_t index)
     uint64_t work = 0;
     for (uint32_t i = 0; i < block->ops.count; i++) {
         const struct gkp_op *op = &plan->ops.at[block->ops.first + i];
-        GK_REQUIRE(op->tag < GKP_TAG_COUNT && op->flags < 2 * GKP_OP_PADDED &&
+        GK_REQUIRE(op->tag < GKP_TAG_COUNT && op->flags < 2 * GKP_OP_SIZED &&
                        gk_is_string(plan, op->name) && gk_is_string(plan, op->file) &&
                        op->cost <= GKP_MAX_PICOSECONDS - work && op->alone <= op->cost &&
                        op->flops >= 0 && op->bytes >= 0 && isfinite(op->flops) &&
@@ -154,8 +159,10 @@ gkrt_status gk_validate_targets(const gkrt_plan *plan)
     struct validation v = {.plan = plan};
     GK_TRY_NEW(&heap, v.position_taken, plan->ops.count);
     GK_TRY_NEW(&heap, v.homes, plan->tensors.count);
+    GK_TRY(gk_validate_lengths(plan));
     for (v.target = plan->targets.at; v.target < plan->targets.at + plan->targets.count; v.target++)
         GK_TRY(validate_target(&v));
     GK_REQUIRE(v.next.ops == plan->ops.count, "an op is in no block");
+    GK_TRY(gk_validate_feeds(plan));
     return gk_validate_merges(plan);
 }

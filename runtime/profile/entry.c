@@ -25,8 +25,10 @@ static gkrt_status rewind_copies(void *context)
     for (size_t i = 0; status == GKRT_OK && i < instance->plan->tensors.count; i++) {
         const struct gkp_tensor *tensor = &instance->plan->tensors.at[i];
         void *copy = p->settings.tensors[i].address, *live = instance->settings.tensors[i].address;
-        if ((tensor->kind == GKRT_KIND_STATE || tensor->kind == GKRT_KIND_INOUT) && copy != live)
-            status = instance->backend->copy(copy, live, tensor->size, instance->stream->native);
+        if ((tensor->kind == GKRT_KIND_STATE || tensor->kind == GKRT_KIND_INOUT) && copy != live &&
+            instance->settings.tensors[i].size > 0)
+            status = instance->backend->copy(copy, live, instance->settings.tensors[i].size,
+                                             instance->stream->native);
     }
     return gk_finish_after(status, instance->backend, instance->stream->native);
 }

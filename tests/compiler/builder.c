@@ -74,7 +74,7 @@ START_TEST(an_index_is_checked_without_a_listener)
 {
     begin();
     struct array index = add_array(GKRT_KIND_INPUT, GKRT_I64, (struct shape){1, .extents = {5}});
-    ck_assert(require_index(&ir, &index, 10, &here));
+    ck_assert(require_index(&ir, &index, integer_expression(&module, 10), &here));
     ck_assert_uint_eq(count_ops(&ir), 2);
     ck_assert(current_op(&ir)->kind == CHECK_OP && current_op(&ir)->role == PRECONDITION);
     ck_assert_str_eq(end(), "");

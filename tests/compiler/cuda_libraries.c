@@ -260,10 +260,10 @@ START_TEST(every_format_tells_of_shared_memory_and_clusters)
         _i, "__shared__ double common[100], others[50];\n"
             "__global__ void __cluster_dims__(3) f(float *y, int n) {\n"
             "    __shared__ float own[1000]; extern __shared__ float more[];\n"
-            "    own[n] = common[n] = more[n] = *y; __syncthreads();\n"
+            "    own[n] = common[n] = more[n] = n; __syncthreads();\n"
             "    *y = own[1] + common[1] + more[1]; }\n"
             "__global__ void __launch_bounds__(64, 1, 2) pairs(float *y, int n) {\n"
-            "    common[n] = others[n] = *y; __syncthreads(); *y = common[1] + others[1]; }\n");
+            "    common[n] = others[n] = n; __syncthreads(); *y = common[1] + others[1]; }\n");
     const char *library = format("cuda \"%s\";", file);
     const char *arch = _i == 1 ? "--arch=compute_90" : "--arch=sm_90";
     put_graph("g.gk", library, "threads n; shared 227648;");

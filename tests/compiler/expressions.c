@@ -83,6 +83,18 @@ START_TEST(varying_lengths_compile_for_cuda)
 }
 END_TEST
 
+START_TEST(varying_shapes_agree_with_numpy)
+{
+    compare("shapes.py", 2 * seed_count(platform == GPU ? 24 : 8), backend(), NULL);
+}
+END_TEST
+
+START_TEST(varying_shapes_compile_for_cuda)
+{
+    compare("shapes.py", 3, "--backend=cuda", "--compile-only");
+}
+END_TEST
+
 static void check_extremes(const char *backend, const char *last)
 {
     ASSERT_SUCCEEDS(RUN("python3", "-B", source_path("tests/expressions/extremes.py"), gkc_path(),
@@ -255,6 +267,7 @@ Suite *make_suite(void)
             tcase_add_test(tests, reshaped_views_agree_with_numpy);
             tcase_add_test(tests, loops_agree_with_python);
             tcase_add_test(tests, varying_lengths_agree_with_numpy);
+            tcase_add_test(tests, varying_shapes_agree_with_numpy);
             tcase_add_test(tests, functions_and_casts_hold_over_their_whole_range);
         }
         if (has_numpy && place == HOST && has_cuda_kernels) {
@@ -262,6 +275,7 @@ Suite *make_suite(void)
             tcase_add_test(tests, reshaped_views_are_placed_for_cuda);
             tcase_add_test(tests, loops_are_placed_for_cuda);
             tcase_add_test(tests, varying_lengths_compile_for_cuda);
+            tcase_add_test(tests, varying_shapes_compile_for_cuda);
             tcase_add_test(tests, all_functions_compile_for_cuda);
         }
         tcase_add_test(tests, long_sums_are_accurate);

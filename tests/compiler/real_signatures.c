@@ -214,9 +214,8 @@ static const struct pointee cuda_pointees[] = {
 
 static void judge_pointee(const struct pointee *p, const char *code, const char *launch)
 {
-    put_text("g.gk",
-             format("library l { %s; } kernel l.f(out %s y[16]) %s output %s y[16]; y = f();", code,
-                    p->declared, launch, p->declared));
+    put_text("g.gk", format("library l { %s; } kernel l.f(inout %s y[16]) %s inout %s y[16]; f(y);",
+                            code, p->declared, launch, p->declared));
     if (p->fits)
         ASSERT_SUCCEEDS(GKC("g.gk", "--arch=compute_90"));
     else

@@ -57,7 +57,7 @@ START_TEST(every_count_of_passes_gives_what_the_host_does)
     gkrt_instance_info info = {.size = sizeof info};
     ASSERT_OK(gkrt_instance_describe(instance, &info));
     ck_assert_uint_eq(info.host_tests, 0);
-    ck_assert_uint_eq(info.built_graphs, 1);
+    ck_assert_uint_eq(info.built_graphs, 2); /* an exact version and a fed one */
     gkrt_instance_destroy(instance);
     gkrt_instance_destroy(reference);
     gkrt_plan_close(on_host);

@@ -40,6 +40,7 @@ runtime_tests = \
 	tests/runtime/cuda_programs \
 	tests/runtime/merging \
 	tests/runtime/gates \
+	tests/runtime/sizes \
 	tests/runtime/damaged_plans \
 	tests/runtime/default_streams \
 	tests/runtime/dependent_launch \
@@ -118,6 +119,7 @@ standin_files = \
 	tests/runtime/standin/conditionals.c \
 	tests/runtime/standin/devices.c \
 	tests/runtime/standin/driver.c \
+	tests/runtime/standin/feeders.c \
 	tests/runtime/standin/graphs.c \
 	tests/runtime/standin/insides.h \
 	tests/runtime/standin/launches.c \
@@ -198,7 +200,7 @@ tests/runtime/fixtures/nvtx_recorder.so: tests/runtime/fixtures/nvtx_recorder.c
 tests/runtime/standin/libcuda.so.1: $(standin_files) $(test_kernels) runtime/cuda/driver.h \
 		runtime/cuda/control_kernels.h runtime/cuda/passing.h runtime/instance/control.h runtime/plan/move.h runtime/plan/format.h
 	$(AM_V_GEN)$(LINK_TEST_LIBRARY) -Wl,-soname,libcuda.so.1,-Bsymbolic \
-		$(srcdir)/tests/runtime/standin/*.c $(RUNTIME_LIBS)
+		$(srcdir)/tests/runtime/standin/*.c $(RUNTIME_LIBS) -lm
 else
 tests_runtime_libsupport_a_CPPFLAGS = $(AM_CPPFLAGS) -DHAVE_FATBIN=0
 endif

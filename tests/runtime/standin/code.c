@@ -5,7 +5,7 @@
 #include "tests/runtime/standin/insides.h"
 
 /* A library's kernels are the twins, their prepared copies, and room for loading copies. */
-enum { MAX_MODULES = 4, MAX_LOADING = 16, MAX_KERNELS = 2 * MAX_TWINS + MAX_LOADING };
+enum { MAX_MODULES = 4, MAX_LOADING = 256, MAX_KERNELS = 2 * MAX_TWINS + MAX_LOADING };
 
 struct module {
     CUcontext context;
@@ -162,14 +162,18 @@ static CUkernel find_kernel(CUlibrary library, const char *name)
     return NULL;
 }
 
-/* Its name is "gkc_loading_", "PARAMETER_OFFSET_SIZE_" for each load, any letter for a grid, and
- * then "_" and its original's name. */
+/* Its name is a prefix, "PARAMETER_OFFSET_SIZE_" for each load, any letter for a grid, and then "_"
+ * and its original's name. */
 const char *read_loading(const char *name, struct loading *l)
 {
-    static const char prefix[] = "gkc_loading_";
-    if (strncmp(name, prefix, strlen(prefix)) != 0)
+    static const char *const prefixes[] = {"gkc_loading_", "gkc_fed_late_", "gkc_fed_", NULL};
+    const char *const *prefix = prefixes;
+    while (*prefix && strncmp(name, *prefix, strlen(*prefix)) != 0)
+        prefix++;
+    if (!*prefix)
         return NULL;
-    char *at = l->name + strlen(prefix);
+    char *at = l->name + strlen(*prefix);
+    l->is_fed = prefix > prefixes;
     snprintf(l->name, sizeof l->name, "%s", name);
     for (l->count = 0; *at >= '0' && *at <= '9'; l->count++, at++) {
         l->loads[l->count].parameter = strtoul(at, &at, 10);
@@ -185,7 +189,7 @@ void make_loading_copy(CUkernel kernel, struct loading *l)
     l->twin = *kernel->twin;
     for (l->own_parameters = 0; l->twin.sizes[l->own_parameters];)
         l->own_parameters++;
-    for (size_t i = 0; i < l->count + (l->grid != 0); i++)
+    for (size_t i = 0; i < (l->is_fed ? 1 : l->count + (l->grid != 0)); i++)
         l->twin.sizes[l->own_parameters + i] = POINTER;
     kernel->twin = &l->twin;
     kernel->loading = l;
@@ -205,6 +209,12 @@ static CUkernel add_kernel(CUlibrary library, const char *name)
             return NULL;
         *added = (struct CUkern_st){library, &library->dispatcher.twin,
                                     .dispatcher = &library->dispatcher};
+        memcpy(added->on, library->kernels->on, sizeof added->on);
+    } else if (strstr(name, "gkc_feeder_")) {
+        static const struct twin feeder = {"gkc_feeder", .sizes = {POINTER, POINTER}};
+        snprintf(l->name, sizeof l->name, ".entry %s(", strstr(name, "gkc_feeder_"));
+        *added = (struct CUkern_st){library, &feeder, strstr(name, "gkc_prepared_") == name,
+                                    .feeder = strstr(library->image, l->name)};
         memcpy(added->on, library->kernels->on, sizeof added->on);
     } else {
         if (!(name = read_loading(name, l)) || !(original = find_kernel(library, name)))

@@ -281,6 +281,7 @@ struct CUkern_st {
     bool is_prepared;
     struct loading *loading;       /* NULL unless it is a loading copy */
     struct dispatcher *dispatcher; /* likewise */
+    const char *feeder;            /* its PTX, if it is one */
     struct kernel_settings {
         int shared_limit, carveout, large_clusters, cache;
     } on[MAX_DEVICES];
@@ -294,7 +295,8 @@ struct loading {
     struct {
         size_t parameter, offset, size;
     } loads[MAX_PARAMETERS];
-    char grid; /* 'g', 'b' if the launch must have enough blocks, or 0 */
+    bool is_fed; /* then a load with no size is added to an address */
+    char grid;   /* 'g', 'b' if the launch must have enough blocks, or 0 */
 };
 
 /* Returns the original's name; NULL if this is not the name of a loading copy. */
@@ -317,6 +319,9 @@ CUresult set_launch_attribute(struct launch *launch, CUlaunchAttributeID attribu
                               const CUlaunchAttributeValue *value);
 CUresult check_launch(const struct launch *launch);
 
+/* feeders.c */
+void call_feeder(const struct launch *launch);
+
 /* dispatchers.c */
 
 struct dispatcher {
@@ -326,7 +331,7 @@ struct dispatcher {
         unsigned number;
         struct CUkern_st kernel;
         struct loading loading;
-    } members[MAX_TWINS];
+    } members[4 * MAX_TWINS];
 };
 
 /* False if a member has no twin. */

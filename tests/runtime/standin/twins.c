@@ -26,6 +26,12 @@ static const struct launch *launched;
 static void gkrt_move(char *to, const char *from, const void *value, const struct gk_move *move)
 {
     CUcontext context = launched->function->context;
+    if (move->words) {
+        const int64_t *words = (void *)(uintptr_t)move->words;
+        to += words[0];
+        from = from ? from + words[1] : NULL;
+        value = &words[1];
+    }
     for (uint64_t i = 0; i < move->elements; i++) {
         uint64_t rest = i, to_offset = 0, from_offset = 0;
         for (const struct gk_move_axis *axis = move->axes; axis < move->axes + move->rank; axis++) {
@@ -67,11 +73,18 @@ static bool holds(const struct gk_cuda_test *test, struct gk_cuda_cell cell, uin
     return cell.count > 0 && (!cell.element || is_zero == negated);
 }
 
+static struct gk_cuda_cell read_test(const struct gk_cuda_test *test)
+{
+    const int64_t *count = test->words ? reached(test->words, sizeof *count) : &test->count;
+    uint64_t shift = test->words ? *(uint64_t *)reached(test->words + 8, sizeof shift) : 0;
+    return (struct gk_cuda_cell){test->element + shift, *count, .passes = *count};
+}
+
 static struct gk_cuda_cell *gkrt_gate(const struct gk_cuda_test *test)
 {
     struct gk_cuda_cell *cell = reached(test->memory, sizeof *cell);
     if (!(test->flags & GK_TEST_AGAIN))
-        memcpy(cell, test, offsetof(struct gk_cuda_cell, gates));
+        *cell = read_test(test);
     bool goes_on = holds(test, *cell, (uint64_t[2]){0});
     bool alive = !*(uint32_t *)reached(test->failed, sizeof(uint32_t)) && is_open(test->gate);
     cell->count = (int64_t)((uint64_t)cell->count - 1);
@@ -93,7 +106,7 @@ static void gkrt_check(const struct gk_cuda_test *test)
 {
     uint64_t bits[2] = {0};
     uint32_t *failed = reached(test->failed, sizeof *failed);
-    if (holds(test, (struct gk_cuda_cell){test->element, .count = test->count}, bits) || *failed)
+    if (holds(test, read_test(test), bits) || *failed)
         return;
     struct gk_failed_check *record = reached(test->memory, sizeof *record);
     *failed = 1;
@@ -249,14 +262,25 @@ size_t parameter_offset(const struct twin *twin, size_t index)
 /* Completes the arguments and the grid from memory. Returns whether there is any block. */
 static bool load(const struct loading *l, struct launch *launch, void **a)
 {
-    for (size_t i = 0; i < l->count; i++)
-        memcpy((char *)a[l->loads[i].parameter] + l->loads[i].offset,
-               reached((uintptr_t)P(l->own_parameters + i), l->loads[i].size), l->loads[i].size);
+    uintptr_t words = (uintptr_t)P(l->own_parameters);
+    for (size_t i = 0; i < l->count; i++) {
+        char *to = (char *)a[l->loads[i].parameter] + l->loads[i].offset;
+        size_t size = l->loads[i].size;
+        const void *from = reached(l->is_fed ? words + 8 * i : (uintptr_t)P(l->own_parameters + i),
+                                   size ? size : 8);
+        if (size)
+            memcpy(to, from, size);
+        else
+            *(uint64_t *)(void *)to += *(const uint64_t *)from;
+    }
     int64_t real = VOLUME(launch->grid);
     for (size_t axis = 0; l->grid && axis < 3; axis++)
-        launch->grid[axis] =
-            (unsigned)*(int64_t *)reached((uintptr_t)P(l->own_parameters + l->count) + 8 * axis, 8);
-    return require(l->grid != 'b' || VOLUME(launch->grid) <= real, l->name, "enough blocks") &&
+        launch->grid[axis] = (unsigned)*(int64_t *)reached(
+            (l->is_fed ? words + 8 * l->count : (uintptr_t)P(l->own_parameters + l->count)) +
+                8 * axis,
+            8);
+    return require(l->grid != 'b' || l->is_fed || VOLUME(launch->grid) <= real, l->name,
+                   "enough blocks") &&
            VOLUME(launch->grid) > 0;
 }
 
@@ -268,8 +292,8 @@ void call_twin(struct launch *given)
     launched = launch;
     if (!is_open(launch->start.gate))
         return;
-    if (launch->function->kernel->dispatcher) {
-        call_dispatcher(launch);
+    if (launch->function->kernel->dispatcher || launch->function->kernel->feeder) {
+        (launch->function->kernel->feeder ? call_feeder : call_dispatcher)(launch);
         return;
     }
     const struct twin *twin = launch->function->kernel->twin;

@@ -316,13 +316,23 @@ gkrt_kernel *open_kernel(const char *name, const gkrt_type *types, size_t count)
     return kernel;
 }
 
+static uint64_t count_built_graphs(gkrt_instance *instance)
+{
+    gkrt_instance_info info = {.size = sizeof info};
+    ASSERT_OK(gkrt_instance_describe(instance, &info));
+    return info.built_graphs;
+}
+
+/* Only a run that builds another version of a graph takes anything from the driver. */
 void run(gkrt_instance *instance, const char *entry)
 {
     unsigned acquired = standin ? standin->tally().acquired : 0;
+    uint64_t built = count_built_graphs(instance);
     gkrt_status status = gkrt_run(instance, entry);
     if (standin) {
         assert_standin_is_at_rest();
-        ck_assert_uint_eq(standin->tally().acquired, acquired);
+        if (count_built_graphs(instance) == built)
+            ck_assert_uint_eq(standin->tally().acquired, acquired);
     }
     ASSERT_OK(status);
 }

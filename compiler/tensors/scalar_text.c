@@ -1,10 +1,11 @@
-/* Parses the values of --set. */
+#include "compiler/tensors/scalar_text.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
 
 #include "compiler/base/text.h"
-#include "compiler/commands/run.h"
+#include "compiler/tensors/tensor_values.h"
 
 static bool parse_integer(const char *text, gkrt_type type, void *bytes)
 {
