@@ -36,7 +36,7 @@ SECONDS, TURNS, RUNS_TO_SETTLE = 0.3, 7, 40
 
 
 def race(contestants: dict[str, Callable[[], object]]) -> dict[str, float]:
-    """Median microseconds. The contestants take turns, and each warms up at the start of its own."""
+    """Median microseconds. The contestants take turns, each of which starts with a warm-up."""
     times: dict[str, list[float]] = {name: [] for name in contestants}
     for _, (name, run) in itertools.product(range(TURNS), contestants.items()):
         end = time.perf_counter() + SECONDS / TURNS
@@ -64,7 +64,7 @@ def draw_inputs(fixed: Instance) -> dict[str, Any]:
 
 
 def count_bytes(toolchain: Toolchain, plan: Path, sizes: Sizes) -> int:
-    """Of an instance's arena and tensors. gkrt_place_info has those after its size and its place."""
+    """Of an instance's arena and tensors, which are the third and fourth words of the answer."""
 
     class Bound(ctypes.Structure):
         _fields_ = (("name", ctypes.c_char_p), ("most", ctypes.c_int64))

@@ -93,14 +93,15 @@ static void copy_bytes(struct rewriting *r, const char *space, const char *from,
 {
     uint32_t step = MIN(MAX(alignment, 1), 8);
     for (uint32_t at = 0; at < size; at += step)
-        EMIT(r, "ld.%s.u%u %%gkc_word, [%s+%u]; st.local.u%u [gkc_moved_%u+%u], %%gkc_word;", space,
-             8 * step, from, at, 8 * step, to, offset + at);
+        EMIT(r,
+             "ld.%s.u%u %%gkc_own_word, [%s+%u]; st.local.u%u [gkc_moved_%u+%u], %%gkc_own_word;",
+             space, 8 * step, from, at, 8 * step, to, offset + at);
 }
 
 static void load_values(struct rewriting *r)
 {
     const ptx_variable_list *parameters = &r->kernel->parameters;
-    EMIT(r, ".reg .b64 %%gkc_word, %%gkc_from<%zu>;", r->loading->loads.count + 1);
+    EMIT(r, ".reg .b64 %%gkc_own_word, %%gkc_from<%zu>;", r->loading->loads.count + 1);
     for (uint32_t i = 0; i < parameters->count; i++) {
         const struct ptx_variable *p = &parameters->items[i];
         if (!r->is_moved[i])
@@ -119,8 +120,9 @@ static void load_values(struct rewriting *r)
             EMIT(r, "ld.param.u64 %s, [gkc_address_%zu];", from, i);
         if (r->is_moved[load->parameter] && load->is_added)
             EMIT(r,
-                 "ld.global.u64 %s, [%s]; ld.local.u64 %%gkc_word, [gkc_moved_%u+%u]; "
-                 "add.u64 %%gkc_word, %%gkc_word, %s; st.local.u64 [gkc_moved_%u+%u], %%gkc_word;",
+                 "ld.global.u64 %s, [%s]; ld.local.u64 %%gkc_own_word, [gkc_moved_%u+%u]; "
+                 "add.u64 %%gkc_own_word, %%gkc_own_word, %s; st.local.u64 [gkc_moved_%u+%u], "
+                 "%%gkc_own_word;",
                  from, from, load->parameter, load->offset, from, load->parameter, load->offset);
         else if (r->is_moved[load->parameter])
             copy_bytes(r, "global", from, load->parameter, load->offset, load->size, load->size);
@@ -212,34 +214,37 @@ static bool survey(struct rewriting *r, const struct ptx_function *f, bool *is_s
     return true;
 }
 
+/* In a merged launch, a register with the name of one of the dispatcher's would hide that one. */
 static const char grid_registers[] =
-    ".reg .v4 .u32 %gkc_ctaid, %gkc_nctaid;\n"
-    ".reg .b64 %gkc_x, %gkc_y, %gkc_z, %gkc_blocks, %gkc_block, %gkc_step, %gkc_rest;\n"
+    ".reg .v4 .u32 %gkc_own_ctaid, %gkc_own_nctaid;\n"
+    ".reg .b64 %gkc_x, %gkc_y, %gkc_z, %gkc_blocks, %gkc_own_block, %gkc_step, %gkc_own_rest;\n"
     ".reg .b32 %gkc_real;\n"
-    ".reg .pred %gkc_test, %gkc_vote;";
+    ".reg .pred %gkc_own_test, %gkc_vote;";
 
 static const char grid_loads[] =
-    "ld.global.u64 %gkc_x, [%gkc_rest]; cvt.u32.u64 %gkc_nctaid.x, %gkc_x;\n"
-    "ld.global.u64 %gkc_y, [%gkc_rest+8]; cvt.u32.u64 %gkc_nctaid.y, %gkc_y;\n"
-    "ld.global.u64 %gkc_z, [%gkc_rest+16]; cvt.u32.u64 %gkc_nctaid.z, %gkc_z;\n"
+    "ld.global.u64 %gkc_x, [%gkc_own_rest]; cvt.u32.u64 %gkc_own_nctaid.x, %gkc_x;\n"
+    "ld.global.u64 %gkc_y, [%gkc_own_rest+8]; cvt.u32.u64 %gkc_own_nctaid.y, %gkc_y;\n"
+    "ld.global.u64 %gkc_z, [%gkc_own_rest+16]; cvt.u32.u64 %gkc_own_nctaid.z, %gkc_z;\n"
     "mul.lo.u64 %gkc_blocks, %gkc_x, %gkc_y; mul.lo.u64 %gkc_blocks, %gkc_blocks, %gkc_z;\n"
     "mov.u32 %gkc_real, %nctaid.x; cvt.u64.u32 %gkc_step, %gkc_real;\n"
-    "mov.u32 %gkc_real, %ctaid.x; cvt.u64.u32 %gkc_block, %gkc_real;\n"
-    "setp.ge.u64 %gkc_test, %gkc_block, %gkc_blocks;";
+    "mov.u32 %gkc_real, %ctaid.x; cvt.u64.u32 %gkc_own_block, %gkc_real;\n"
+    "setp.ge.u64 %gkc_own_test, %gkc_own_block, %gkc_blocks;";
 
 /* Blocks that the grid lacks leave at once, but a launch must not end before it has waited. */
-static const char first_block_waits[] = "setp.eq.and.u32 %gkc_vote, %gkc_real, 0, %gkc_test;\n"
+static const char first_block_waits[] = "setp.eq.and.u32 %gkc_vote, %gkc_real, 0, %gkc_own_test;\n"
                                         "@%gkc_vote griddepcontrol.wait;";
 
 static const char grid_prologue[] =
-    "@%gkc_test ret;\n"
+    "@%gkc_own_test ret;\n"
     "$gkc_block: mov.pred %gkc_vote, 0;\n"
-    "cvt.u32.u64 %gkc_ctaid.x, %gkc_block; mov.u32 %gkc_ctaid.y, 0; mov.u32 %gkc_ctaid.z, 0;\n"
-    "setp.lt.u64 %gkc_test, %gkc_block, %gkc_x; @%gkc_test bra.uni $gkc_body;\n"
-    "div.u64 %gkc_rest, %gkc_block, %gkc_x; cvt.u32.u64 %gkc_real, %gkc_rest;\n"
-    "div.u32 %gkc_ctaid.z, %gkc_real, %gkc_nctaid.y; rem.u32 %gkc_ctaid.y, %gkc_real, "
-    "%gkc_nctaid.y;\n"
-    "mul.lo.u32 %gkc_real, %gkc_real, %gkc_nctaid.x; sub.u32 %gkc_ctaid.x, %gkc_ctaid.x, "
+    "cvt.u32.u64 %gkc_own_ctaid.x, %gkc_own_block; mov.u32 %gkc_own_ctaid.y, 0; mov.u32 "
+    "%gkc_own_ctaid.z, 0;\n"
+    "setp.lt.u64 %gkc_own_test, %gkc_own_block, %gkc_x; @%gkc_own_test bra.uni $gkc_body;\n"
+    "div.u64 %gkc_own_rest, %gkc_own_block, %gkc_x; cvt.u32.u64 %gkc_real, %gkc_own_rest;\n"
+    "div.u32 %gkc_own_ctaid.z, %gkc_real, %gkc_own_nctaid.y; rem.u32 %gkc_own_ctaid.y, %gkc_real, "
+    "%gkc_own_nctaid.y;\n"
+    "mul.lo.u32 %gkc_real, %gkc_real, %gkc_own_nctaid.x; sub.u32 %gkc_own_ctaid.x, "
+    "%gkc_own_ctaid.x, "
     "%gkc_real;\n"
     "$gkc_body:";
 
@@ -252,21 +257,22 @@ static bool needs_votes(const struct rewriting *r)
  * exited would, until all have finished. Each barrier is a vote on that. */
 static const char *loop_epilogue(const struct rewriting *r)
 {
-    return pool_format(r->pool, "%s%s%s",
-                       "$gkc_next:\n"
-                       "add.u64 %gkc_block, %gkc_block, %gkc_step;\n"
-                       "setp.ge.u64 %gkc_test, %gkc_block, %gkc_blocks; @%gkc_test ret;\n",
-                       r->loading->is_uniform && r->has_shared ? "barrier.sync 0;\n"
-                       : needs_votes(r)
-                           ? "$gkc_wait:\n"
-                             "barrier.red.and.pred %gkc_vote, 0, 1; @!%gkc_vote bra $gkc_wait;\n"
-                           : "",
-                       "bra $gkc_block;\n");
+    return pool_format(
+        r->pool, "%s%s%s",
+        "$gkc_next:\n"
+        "add.u64 %gkc_own_block, %gkc_own_block, %gkc_step;\n"
+        "setp.ge.u64 %gkc_own_test, %gkc_own_block, %gkc_blocks; @%gkc_own_test ret;\n",
+        r->loading->is_uniform && r->has_shared ? "barrier.sync 0;\n"
+        : needs_votes(r)                        ? "$gkc_wait:\n"
+                                                  "barrier.red.and.pred %gkc_vote, 0, 1; @!%gkc_vote bra $gkc_wait;\n"
+                                                : "",
+        "bra $gkc_block;\n");
 }
 
 static void virtualise(struct rewriting *r, bool loops)
 {
-    static const char *const names[][2] = {{"%ctaid", "%gkc_ctaid"}, {"%nctaid", "%gkc_nctaid"}};
+    static const char *const names[][2] = {{"%ctaid", "%gkc_own_ctaid"},
+                                           {"%nctaid", "%gkc_own_nctaid"}};
     ptx_statement_list body = {0};
     EACH(s, r->body) {
         for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -354,7 +360,8 @@ const char *write_loading_copy(struct pool *pool, const struct ptx_module *m, co
     EACH(s, r.body)
         redirect(&r, s);
     if (loading->loads_grid) {
-        EMIT(&r, "%s ld.param.u64 %%gkc_rest, [%s]; add.u64 %%gkc_rest, %%gkc_rest, %zu;",
+        EMIT(&r,
+             "%s ld.param.u64 %%gkc_own_rest, [%s]; add.u64 %%gkc_own_rest, %%gkc_own_rest, %zu;",
              grid_registers, loading->is_fed ? "gkc_words" : "gkc_address_grid",
              loading->is_fed ? 8 * loading->loads.count : 0);
         EMIT(&r, "%s\n%s\n%s", grid_loads,

@@ -72,7 +72,10 @@ static void assert_as_if_fixed(const char *graph, int32_t m, int32_t n, uint32_t
     ASSERT_OK(gkrt_run(fixed, NULL));
     ASSERT_OK(gkrt_read(fixed, "y", expected.y, bytes));
     READ(fixed, "w", expected.w);
-    ck_assert_msg(memcmp(got, &expected, sizeof expected) == 0, "they differ at %d x %d", m, n);
+    for (size_t i = 0; i < CELLS; i++)
+        ck_assert_msg(got->y[i] == expected.y[i] && got->w[i] == expected.w[i],
+                      "element %zu of %s differs at %d x %d, with k = %u", i,
+                      got->y[i] == expected.y[i] ? "w" : "y", m, n, k);
     gkrt_instance_destroy(fixed);
     gkrt_plan_close(plan);
 }
