@@ -66,7 +66,7 @@ static bool note_uncertain_writes(struct scan *s)
     if (has_any)
         report_note(s->diagnostics, s->buffer->location,
                     "a loop that may make no pass, one side of a branch, and a view that is placed "
-                    "at run time, unless by the index of a loop with a constant count, do not "
+                    "at run time, unless by the index of a loop over its axis, do not "
                     "count as writing '%s'; fill it first",
                     s->buffer->name);
     if (has_too_many_runs)
