@@ -70,7 +70,7 @@ def count_bytes(toolchain: Toolchain, plan: Path, sizes: Sizes) -> int:
         _fields_ = (("name", ctypes.c_char_p), ("most", ctypes.c_int64))
 
     runtime, handle = toolchain.runtime, ctypes.c_void_p()
-    bounds = (Bound * len(sizes))(*((name.encode(), size) for name, size in sizes.items()))
+    bounds = (Bound * len(sizes))(*(Bound(name.encode(), size) for name, size in sizes.items()))
     info = (ctypes.c_uint64 * 5)(5 * 8)
     runtime.gkrt_plan_open(bytes(plan), ctypes.byref(handle))
     status = runtime.gkrt_plan_measure(

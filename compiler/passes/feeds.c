@@ -57,7 +57,8 @@ static void feed_op(struct feeding *f, struct op *op)
          .most_blocks = (uint32_t)MAX(MIN(range_of(module, found.blocks).most, UINT32_MAX), 1),
          .flags = found.loading.loads_grid ? GKP_FEED_GRID : 0},
         op->kernel ? add_fed_copy(f->copier, module->context, op->kernel, &found.loading) : NULL};
-    if (found.loading.loads_grid && f->code->kernels.items[feed.kernel->number].loops)
+    if (feed.kernel && found.loading.loads_grid &&
+        f->code->kernels.items[feed.kernel->number].loops)
         feed.record.flags |= GKP_FEED_LOOPS;
     POOL_PUSH(&module->context->pool, module->feeds, feed);
     op->feed = (uint32_t)module->feeds.count;

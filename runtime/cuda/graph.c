@@ -87,9 +87,9 @@ static struct gk_cuda_versions *versions_of(const gkrt_instance *instance,
 void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_partition *partition)
 {
     struct gk_cuda_versions *versions = versions_of(instance, partition);
+    set_latest(instance, versions, NULL);
     for (struct gk_cuda_graph *graph = &versions->first; graph; graph = graph->next)
         gk_cuda_discard(instance, graph);
-    set_latest(instance, versions, NULL);
 }
 
 static void discard_all(gkrt_instance *instance)
