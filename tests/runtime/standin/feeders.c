@@ -12,6 +12,28 @@ union bits {
     double real;
 };
 
+static int exponent_of_half(double x)
+{
+    return fabs(x) < 0x1p-14 ? -14 : ilogb(x);
+}
+
+static double round_to_half(double x)
+{
+    if (!(fabs(x) < 65520))
+        return x * INFINITY;
+    return ldexp(rint(ldexp(x, 10 - exponent_of_half(x))), exponent_of_half(x) - 10);
+}
+
+/* `x` is a half already. Its leading bit, if it is normal, carries into the exponent. */
+static int64_t bits_of_half(double x)
+{
+    int64_t sign = signbit(x) ? 0x8000 : 0;
+    if (!isfinite(x))
+        return isnan(x) ? 0x7fff : sign | 0x7c00;
+    int exponent = exponent_of_half(x);
+    return sign | ((exponent + 14) * 1024 + (int64_t)ldexp(fabs(x), 10 - exponent));
+}
+
 /* A float of any width is kept as a double, until its bits are asked for. */
 static struct {
     char name[NAME];
@@ -72,17 +94,14 @@ static union bits convert(const char *name, union bits a)
 {
     bool from_integer = strcmp(name + strlen(name) - 3, "s64") == 0;
     union bits made = {0};
-    if (IS("cvt.u64.u16")) {
-        __extension__ _Float16 half = (_Float16)a.real;
-        memcpy(&made, &half, sizeof half);
-        return made;
-    }
+    if (IS("cvt.u64.u16"))
+        return (union bits){bits_of_half(a.real)};
     if (IS("cvt.u"))
         return (union bits){(uint32_t)a.integer};
     if (IS("cvt.rzi.s64"))
         return (union bits){fabs(a.real) < 0x1p63 ? (int64_t)a.real : 0};
     made.real = IS("cvt.rn.f32")   ? (from_integer ? (float)a.integer : (float)a.real)
-                : IS("cvt.rn.f16") ? (double)__extension__(_Float16) a.real
+                : IS("cvt.rn.f16") ? round_to_half(a.real)
                 : from_integer     ? (double)a.integer
                 : HAS(".rmi.")     ? floor(a.real)
                 : HAS(".rpi.")     ? ceil(a.real)
