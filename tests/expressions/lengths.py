@@ -57,7 +57,19 @@ FUNCTIONS = {
 BOUNDS = [(5, 3), (9, 7), (1, 2), (70, 33), (40000, 3), (1, 1), (1500, 300), (4, 5000)]
 
 
-class Program:
+class Writer:
+    """Writes each statement for gkc and for Python."""
+
+    def chance(self, share):
+        return self.random.random() < share
+
+    def add(self, line, may_move=True):
+        is_on_host = may_move and self.is_placed and self.chance(0.3)
+        self.lines.append(f"on host {{ {line}; }}" if is_on_host else f"{line};")
+        self.python.append(self.indent + line)
+
+
+class Program(Writer):
     """A shape has a length, as text, and a side for each axis. `m` is rows, `n` columns."""
 
     def __init__(self, seed):
@@ -73,13 +85,9 @@ class Program:
         tensors = [f"inout i64 {name}{list(shape)};" for name, shape in self.shapes.items()]
         self.text = PRELUDE + "\n".join(scalars + tensors + self.lines) + "\n"
 
-    def chance(self, share):
-        return self.random.random() < share
-
-    def add(self, line, may_move=True):
-        is_on_host = may_move and self.is_placed and self.chance(0.3)
-        self.lines.append(f"on host {{ {line}; }}" if is_on_host else f"{line};")
-        self.python.append("    " * bool(self.index) + line)
+    @property
+    def indent(self):
+        return "    " * bool(self.index)
 
     def length(self, side):
         if side == "n" and self.index:

@@ -8,7 +8,7 @@ import random
 
 import numpy as np
 from agree import Disagreement, compare_seeds, compile_graph, make_parser, run_plan
-from lengths import FUNCTIONS, PRELUDE, SOURCES
+from lengths import FUNCTIONS, PRELUDE, SOURCES, Writer
 
 # The least and the greatest `b`, `m` and `n`. Some are large enough for threads.
 RANGES = [
@@ -21,7 +21,7 @@ RANGES = [
 AXES = ["b", "m", "n", "n", "4", "6"]
 
 
-class Program:
+class Program(Writer):
     def __init__(self, seed):
         self.random, self.is_placed = random.Random(seed), seed % 3 == 2
         self.ranges = dict(zip("bmn", RANGES[seed % len(RANGES)], strict=True))
@@ -33,14 +33,6 @@ class Program:
         scalars = [f"scalar i32 {s} in {lo}..{hi + 1};" for s, (lo, hi) in self.ranges.items()]
         tensors = [f"{k} i64 {name}[{', '.join(s)}];" for name, (k, s) in self.tensors.items()]
         self.text = PRELUDE + "\n".join(scalars + tensors + self.lines) + "\n"
-
-    def chance(self, share):
-        return self.random.random() < share
-
-    def add(self, line, may_move=True):
-        is_on_host = may_move and self.is_placed and self.chance(0.3)
-        self.lines.append(f"on host {{ {line}; }}" if is_on_host else f"{line};")
-        self.python.append(self.indent + line)
 
     def is_small(self, shape):
         most = {name: hi for name, (_, hi) in self.ranges.items()}

@@ -351,7 +351,8 @@ START_TEST(only_the_ops_that_use_a_tensor_are_patched)
         }
     k = 77;
     WRITE(instance, "k", k);
-    ck_assert_uint_le(patches_by("step"), 2); /* an op that is fed needs none */
+    /* In a CUDA graph, one of its two users is fed. */
+    ck_assert_uint_eq(patches_by("step"), platform != HOST && _i == GKRT_REPLAY_GRAPH ? 1 : 2);
     model_step();
     tear_down();
 }

@@ -145,7 +145,7 @@ START_TEST(nested_bodies_follow_their_scalars)
     gkrt_plan *plan = compile(nested);
     EACH_MODE(mode) {
         gkrt_instance *instance = create(plan, mode, 0);
-        uint64_t built = 2 * describe(instance).built_graphs; /* an exact version and a fed one */
+        uint64_t built = describe(instance).built_graphs + 1; /* with a fed version */
         exercise_nest(instance);
         /* A real driver may refuse to patch a body. */
         if (platform == GPU && describe(instance).built_graphs > built)

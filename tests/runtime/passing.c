@@ -362,6 +362,15 @@ START_TEST(textures_give_what_a_cuda_array_gives)
 }
 END_TEST
 
+static void assert_same_and_close(gkrt_plan *plan)
+{
+    gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
+    run(instance, NULL);
+    ASSERT_TENSOR(instance, "same", (bool){true});
+    gkrt_instance_destroy(instance);
+    gkrt_plan_close(plan);
+}
+
 START_TEST(a_tensor_map_is_what_the_driver_makes)
 {
     gkrt_plan *plan = COMPILE(
@@ -373,11 +382,7 @@ START_TEST(a_tensor_map_is_what_the_driver_makes)
             "same = all(show(x[:, :40, :70]) == by_driver(x));",
             source_path("tests/runtime/fixtures/sampling.cu")),
         "--arch=sm_90");
-    gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
-    run(instance, NULL);
-    ASSERT_TENSOR(instance, "same", (bool){true});
-    gkrt_instance_destroy(instance);
-    gkrt_plan_close(plan);
+    assert_same_and_close(plan);
 }
 END_TEST
 
@@ -390,11 +395,7 @@ START_TEST(a_kernel_stores_through_a_tensor_map)
                        "same = all(t[:, 32:] == -x) && all(t[:, :32] == 7);",
                        source_path("tests/runtime/fixtures/sampling.cu")),
                 "--arch=sm_90");
-    gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
-    run(instance, NULL);
-    ASSERT_TENSOR(instance, "same", (bool){true});
-    gkrt_instance_destroy(instance);
-    gkrt_plan_close(plan);
+    assert_same_and_close(plan);
 }
 END_TEST
 
