@@ -54,8 +54,9 @@ struct actual {
     bool named;     /* the caller passes it by name */
     bool is_loaded; /* it is a value, which the one element of `view` gives during the run */
     bool is_list;   /* `view` is its first entry, and `shape` has one more axis, for the entries */
-    bool is_past_end; /* the address that is passed is one element further on */
-    bool hidden;      /* a `param` has this name, so it is not a dimension */
+    bool is_past_end;    /* the address that is passed is one element further on */
+    bool guesses_stride; /* as in an access */
+    bool hidden;         /* a `param` has this name, so it is not a dimension */
     struct value value;
     struct shape shape;
     struct view view, original;
@@ -80,7 +81,6 @@ struct call {
     struct actual *actuals; /* one for each formal */
     bool tentative;         /* shapes are being inferred, so a name that is not known is no error */
     bool has_aliases; /* it has no declaration, and an argument that it writes overlaps another */
-    bool states_stride;
     struct type_binding types[MAX_TYPE_PARAMETERS];
     bool estimates;    /* costs are being evaluated, so a loaded value is guessed */
     bool takes_counts; /* in an expression of loaded values, `/` of integers is whole */

@@ -260,6 +260,8 @@ static bool add_argument(struct elaborator *e, uint32_t i)
     unsigned mode = formal->narrowed ? access_modes[p->mode] & READS
                                      : access_modes[p->mode] | (formal->syntax->value ? READS : 0);
     add_tensor_argument(e->ir, &actual->view, mode, actual->location);
+    e->module->accesses.items[e->module->accesses.count - 1].guesses_stride =
+        actual->guesses_stride;
     e->module->arguments.items[e->module->arguments.count - 1].inplace = inplace_input(e->call, i);
     return !formal->narrowed || each_written_part(e, i, add_written_part);
 }
@@ -325,7 +327,6 @@ static bool emit_call(struct elaborator *e)
     op->launch = launch;
     op->has_aliases = call->has_aliases;
     op->is_sized = is_sized(e);
-    op->states_stride = call->states_stride;
     op->effect = signature->effect != NULL;
     op->is_unrepeatable = signature->unrepeatable != NULL;
     bool ok = true;

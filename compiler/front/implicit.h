@@ -14,7 +14,8 @@ struct given {
     enum { GIVEN_NUMBER, GIVEN_TENSOR, GIVEN_NULL } kind;
     struct value value;
     struct view view;
-    bool is_past_end; /* it is an end pointer, and `view` is the element before it */
+    bool is_past_end;    /* it is an end pointer, and `view` is the element before it */
+    bool guesses_stride; /* as in an access */
 
     /* For `texture(x)` and its like, whose `syntax` is then x, or the list in `pointers(a, b)`. */
     enum passed_as passed_as;

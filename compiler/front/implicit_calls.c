@@ -245,9 +245,13 @@ static bool asks_for_stride(const struct expression *x)
             (x->kind == EXPR_BINARY && (asks_for_stride(x->first) || asks_for_stride(x->second))));
 }
 
-/* A number that equals the stride may be there by chance, as one of the view's lengths or a
- * product of them. A trial of CUDA code later confirms what passes here. */
-static bool is_told(const struct implicit_call *c, const struct given *view, uint64_t stride)
+static bool can_be_tried(const struct implicit_call *c)
+{
+    return !c->callees[HOST_CODE].function && c->callees[CUDA_CODE].listing->kind == CUDA_KERNELS;
+}
+
+/* A number that equals the stride may be there by chance, so a trial must later confirm it. */
+static bool is_told(const struct implicit_call *c, struct given *view, uint64_t stride)
 {
     struct shape shape = view_shape(&view->view);
     uint64_t bytes = stride * gk_types[view_type(c->e->ir, &view->view)].size;
@@ -270,11 +274,12 @@ static bool is_told(const struct implicit_call *c, const struct given *view, uin
                 is_a_length |= (product *= fingerprint_of_axis(&shape, axis)) == number;
         }
     }
-    return equal > is_a_length;
+    view->guesses_stride = true;
+    return equal > is_a_length && can_be_tried(c);
 }
 
 /* A kernel that is not told a view's stride takes it for dense, and would leave the view. */
-static bool check_strides(const struct implicit_call *c, const struct given *given)
+static bool check_strides(const struct implicit_call *c, struct given *given)
 {
     const struct location *at = &given->syntax->location;
     struct shape shape = view_shape(&given->view);
@@ -290,7 +295,7 @@ static bool check_strides(const struct implicit_call *c, const struct given *giv
         uint64_t stride = fingerprint_of_step(&map, axis);
         if (shape.extents[axis] > 1 && stride != dense && !is_told(c, given, stride))
             return ERROR(c->e, at,
-                         "'%.*s' has %s on axis %u, which no argument tells '%s'; pass "
+                         "'%.*s' has %s on axis %u, which '%s' must be told; pass "
                          "'stride(%.*s, %u)', or whole rows, or a copy",
                          QUOTE(at), stride_text(c->e, &given->view, axis).text, axis,
                          c->given.syntax->word.name->text, QUOTE(at), axis);
@@ -314,7 +319,7 @@ static bool settle_arguments(struct implicit_call *c)
     c->modes = NEW_ARRAY(enum parameter_mode, count);
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
-        const struct given *given = &c->given.givens.items[i];
+        struct given *given = &c->given.givens.items[i];
         ok &= choose_mode(c, i) && (given->kind != GIVEN_TENSOR || given->passed_as ||
                                     c->modes[i] == MODE_VALUE || check_strides(c, given));
     }
@@ -441,7 +446,7 @@ static bool make_call(struct implicit_call *c)
         actual->location = &given->syntax->location;
         actual->absent = given->kind == GIVEN_NULL;
         actual->is_past_end = given->is_past_end;
-        call.states_stride |= asks_for_stride(given->syntax);
+        actual->guesses_stride = given->guesses_stride;
         if (mode_of(&call, i) == MODE_OUT)
             *(actual->target = &targets[i]) =
                 (struct target){given->syntax, .exists = true, .view = given->view};

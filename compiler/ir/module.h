@@ -81,6 +81,7 @@ struct access {
     unsigned rank : 4, mode : 3;
     unsigned exact_box : 14; /* one more than its number in the context, or 0; see exact_boxes.h */
     uint8_t place;           /* while ops are being placed */
+    bool guesses_stride;     /* it has gaps, and only a plain number may tell the kernel of them */
     uint16_t argument;       /* the one that it belongs to, or GKP_NO_INDEX */
     uint64_t offset;
     const struct location *location;
@@ -134,7 +135,6 @@ struct op {
     bool implied;         /* it is a fill or a copy that the source does not spell out */
     bool is_unrepeatable; /* it may give other bits when it is run again */
     bool states_work;     /* the source gives its flops or its bytes */
-    bool states_stride;   /* it has no declaration, and some argument is written with stride() */
     bool uses_tensor_cores;
     bool is_sized;     /* its function has a setup, and its shapes or strides vary */
     bool is_divisible; /* as GKP_OP_DIVISIBLE */

@@ -1,10 +1,11 @@
-/* Only what a trial has seen is grounds for an error. Arguments that a run may change count as
- * data. */
+/* A result is refused only for what a trial has seen, and a guessed stride is accepted only for
+ * that. Arguments that a run may change count as data. */
 #include "compiler/passes/trials.h"
 
 enum { WARP = 32, TRIED_BLOCKS = 5 };
-/* In interpreted instructions. After that, only the first call of each kernel is tried. */
+/* In interpreted instructions. After that, a call is not tried if one like it has been. */
 enum { BUDGET = 2000000 };
+#define UNSEEN "is not seen to index it with the number that equals its stride"
 
 /* What the warps of a call did in one of its views. */
 struct evidence {
@@ -106,11 +107,10 @@ static bool may_read_result(const struct module *module, const struct op *op, ui
     return view && p->mode == MODE_OUT && p->is_loaded && !(view->mode & READS);
 }
 
-static bool has_unstated_stride(const struct module *module, const struct op *op, uint32_t i)
+static bool guesses_stride(const struct module *module, const struct op *op, uint32_t i)
 {
     const struct access *view = view_of(module, op, i);
-    return view && op->kernel->is_implicit && !op->states_stride &&
-           span_of(module, view) > (uint64_t)count_elements(module, view);
+    return view && view->guesses_stride;
 }
 
 static const struct evidence *evidence_of(const struct tried_call *t, uint32_t i)
@@ -146,58 +146,93 @@ static void mark_strides(struct tried_call *t, const struct access *view)
     }
 }
 
+static bool refuse_stride(const struct tried_call *t, uint32_t i, const char *reason,
+                          struct diagnostics *d)
+{
+    const struct location *at = view_of(t->module, t->op, i)->location;
+    return FAIL(d, at,
+                "'%.*s' has gaps, and '%s' %s; pass whole rows or a copy, or write the stride as "
+                "'stride(%.*s, 0)'",
+                QUOTE(at), t->op->kernel->name, reason, QUOTE(at));
+}
+
 static bool check_strides(struct tried_call *t, struct diagnostics *d)
 {
-    const struct kernel *kernel = t->op->kernel;
-    for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        if (has_unstated_stride(t->module, t->op, i))
-            mark_strides(t, view_of(t->module, t->op, i));
     for (uint64_t k = 0; k < TRIED_BLOCKS; k++) {
         for (int axis = 0; axis < 3; axis++)
             t->trial.block[axis] =
                 (uint32_t)((t->prepared.launch.grid[axis] - 1) * k / (TRIED_BLOCKS - 1));
         run_trial(t, k % 2 ? count_warps(t) - 1 : 0);
     }
-    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-        const struct evidence *e =
-            has_unstated_stride(t->module, t->op, i) ? evidence_of(t, i) : NULL;
-        const struct location *at = e ? view_of(t->module, t->op, i)->location : NULL;
-        if (e && e->is_touched && (e->is_left || !e->follows_stride))
-            return FAIL(d, at,
-                        "'%.*s' has gaps, and '%s' %s; pass whole rows or a copy, or write the "
-                        "stride as 'stride(%.*s, 0)'",
-                        QUOTE(at), kernel->name,
-                        e->is_left ? "reaches into them"
-                                   : "does not use the number that equals its stride to index it",
-                        QUOTE(at));
+    for (uint32_t i = 0; i < t->op->kernel->parameter_count; i++) {
+        const struct evidence *e = guesses_stride(t->module, t->op, i) ? evidence_of(t, i) : NULL;
+        if (e && (e->is_left || !e->follows_stride))
+            return refuse_stride(t, i,
+                                 e->is_left ? "reaches into them"
+                                 : e->is_touched
+                                     ? "does not use the number that equals its stride to index it"
+                                     : UNSEEN,
+                                 d);
     }
     return true;
 }
 
 typedef bool suspicion(const struct module *module, const struct op *op, uint32_t i);
 
-static bool is_suspect(const struct module *module, const struct op *op, suspicion *applies)
+/* The first parameter that it applies to, or NONE. */
+static uint32_t find_suspect(const struct module *module, const struct op *op, suspicion *applies)
 {
     for (uint32_t i = 0; i < op->kernel->parameter_count; i++)
         if (applies(module, op, i))
-            return true;
-    return false;
+            return i;
+    return NONE;
 }
 
-static bool try_call(const struct module *module, struct call_sampler *sampler, const struct op *op,
-                     uint64_t *steps, struct diagnostics *d)
+struct trials {
+    struct call_sampler *sampler;
+    uint64_t steps;
+    struct pool pool;
+    struct string_set likenesses; /* of the calls that were tried */
+};
+
+/* Calls are alike if they guess the strides of the same parameters from the same arguments. */
+static bool is_like_earlier(struct trials *all, struct tried_call *t)
 {
-    bool of_results = is_suspect(module, op, may_read_result),
-         of_strides = is_suspect(module, op, has_unstated_stride);
-    if (!of_results && !of_strides)
+    index_list key = {0};
+    PUSH(key, t->op->kernel->number);
+    for (uint32_t i = 0; i < t->op->kernel->parameter_count; i++) {
+        if (!guesses_stride(t->module, t->op, i))
+            continue;
+        mark_strides(t, view_of(t->module, t->op, i));
+        PUSH(key, NONE - i);
+        for (uint32_t k = 0; k < t->prepared.launch.argument_count; k++)
+            if (t->prepared.arguments[k].is_marked)
+                PUSH(key, k);
+    }
+    size_t known = all->likenesses.texts.count;
+    bool is = add_to_set(&all->pool, &all->likenesses, (const char *)key.items,
+                         key.count * sizeof *key.items) < known;
+    free(key.items);
+    return is;
+}
+
+static bool try_call(struct trials *all, const struct module *module, const struct op *op,
+                     struct diagnostics *d)
+{
+    bool of_results = find_suspect(module, op, may_read_result) != NONE;
+    uint32_t strided = find_suspect(module, op, guesses_stride);
+    if (!of_results && strided == NONE)
         return true;
     struct tried_call t = {{.see = see}, module, op, .steps = 0};
-    if (!prepare_call(sampler, op, true, &(struct launch_facts){0}, &t.prepared))
+    if (op->accesses.count >= REGIONS ||
+        !prepare_call(all->sampler, op, true, &(struct launch_facts){0}, &t.prepared))
+        return strided == NONE || refuse_stride(&t, strided, UNSEEN, d);
+    if (is_like_earlier(all, &t) && all->steps > BUDGET)
         return true;
     for (size_t i = 0; i < COUNT_OF(t.views); i++)
         t.views[i].first_load = t.views[i].first_store = NONE;
-    bool ok = (!of_results || check_results(&t, d)) && (!of_strides || check_strides(&t, d));
-    *steps += t.steps;
+    bool ok = (!of_results || check_results(&t, d)) && (strided == NONE || check_strides(&t, d));
+    all->steps += t.steps;
     return ok;
 }
 
@@ -205,20 +240,14 @@ bool try_calls(const struct module *module, const struct code *code, const struc
                const struct gk_number *defaults, struct diagnostics *d)
 {
     struct gpu gpu = gpu_of_machine(machine);
-    struct call_sampler *sampler = new_call_sampler(module, code, &gpu, defaults);
-    bool ok = true, *is_tried = NEW_ARRAY(bool, module->context->used_kernels.count);
-    uint64_t steps = 0;
+    struct trials all = {.sampler = new_call_sampler(module, code, &gpu, defaults)};
+    bool ok = true;
     EACH(block, module->blocks)
-        EACH(op, block->ops) {
-            if (!ok || op->kind != KERNEL_OP || op->launch == NONE || op->expression ||
-                op->place == GKP_ON_HOST || op->accesses.count >= REGIONS ||
-                (steps > BUDGET && is_tried[op->kernel->number]))
-                continue;
-            uint64_t before = steps;
-            ok = try_call(module, sampler, op, &steps, d);
-            is_tried[op->kernel->number] |= steps > before;
-        }
-    free(is_tried);
-    call_sampler_free(sampler);
+        EACH(op, block->ops)
+            if (ok && op->kind == KERNEL_OP && op->launch != NONE && !op->expression &&
+                op->place != GKP_ON_HOST)
+                ok = try_call(&all, module, op, d);
+    pool_free(&all.pool);
+    call_sampler_free(all.sampler);
     return ok;
 }

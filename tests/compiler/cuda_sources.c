@@ -147,7 +147,8 @@ static const struct {
     {"state i32 y[2, 2000]; k.flat<<<1, 1024>>>(y[:, :1500], 3000, 2000);",
      "does not use the number that equals its stride"},
     {"state i32 y[4, 40]; k.rows<<<4, 9>>>(y[:, :8], 40);", "'rows' reaches into them"},
-    {"state i32 y[2, 16]; k.flat<<<1, 16>>>(y[:, :8], 16, 7);", "which no argument tells 'flat'"},
+    {"state i32 y[2, 16]; k.flat<<<1, 16>>>(y[:, :8], 16, 7);", "which 'flat' must be told"},
+    {"state i32 y[2, 32]; k.flat<<<1, 4>>>(y[:, :2], 0, 32);", "'flat' is not seen to index it"},
     {"output f32 y[4]; k.wide<<<1, 1>>>(out y, x[1:5]);",
      "starts 4 bytes into 'x', but 'wide' needs"},
     {"output f32 y[96]; k.greedy<<<1, 1024>>>(y);", "needs 1024 threads in a block, with"},
@@ -235,6 +236,8 @@ START_TEST(a_cubin_is_assumed_to_do_the_worst)
     ASSERT_CONTAINS(outcome.err, "f(inout y, inout s, inout k.calls)");
     put_text("g.gk", format("%s k.g<<<1, 1>>>(y, 2);", head));
     ASSERT_FAILS(COMPILE(NULL), 1, "give this its type, as in i32(n) or f32(x)");
+    put_text("g.gk", format("%s y = 0; state f32 m[2, 7]; k.g<<<1, 1>>>(m[:, :3], i32(7));", head));
+    ASSERT_FAILS(COMPILE(NULL), 1, "'m[:, :3]' has gaps, and 'g' is not seen to index it");
 }
 END_TEST
 
