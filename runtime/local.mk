@@ -79,6 +79,8 @@ runtime_libruntime_la_SOURCES = \
 	runtime/library/symbols.h \
 	runtime/plan/architectures.h \
 	runtime/plan/arithmetic.c \
+	runtime/plan/clocks.c \
+	runtime/plan/clocks.h \
 	runtime/plan/elf.c \
 	runtime/plan/elf.h \
 	runtime/plan/expressions.c \
@@ -105,6 +107,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/plan/ptx.c \
 	runtime/plan/ptx.h \
 	runtime/plan/query.c \
+	runtime/plan/repack.c \
 	runtime/plan/shapes.c \
 	runtime/plan/shapes.h \
 	runtime/plan/slabs.c \

@@ -67,6 +67,7 @@ def measure(toolchain: Toolchain) -> None:
     contestants = {
         PEER: peer,
         "gkc": lambda: model.instance.run("decode"),
+        "gkc, given the same position each time": lambda: model.decode(CACHED),
         "gkc, with a new position each time": lambda: model.decode(next(positions)),
     }
     times = race(contestants, 101)

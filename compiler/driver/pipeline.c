@@ -13,6 +13,7 @@
 #include "compiler/passes/launches.h"
 #include "compiler/passes/placement.h"
 #include "compiler/passes/trials.h"
+#include "compiler/passes/workspaces.h"
 #include "compiler/passes/zero_fills.h"
 #include "compiler/toolchain/dispatchers.h"
 
@@ -70,6 +71,12 @@ static bool lower(struct target *t)
         number_kernels(&t->module);
     }
     t->module.level = LOWERED_LEVEL;
+    return true;
+}
+
+static bool size_workspaces(struct target *t)
+{
+    size_host_workspaces(&t->module, t->machine.backend == GKP_HOST);
     return true;
 }
 
@@ -296,6 +303,7 @@ const struct pass passes[] = {
 
     /* Dead ops need no code, so they have no say in the choice of targets. */
     {"targets", ON_MODULE, .run = choose_targets, .needs = HAS_LIVE_OPS, .gives = HAS_TARGETS},
+    {"workspaces", ON_MODULE, .each_target = size_workspaces, .needs = HAS_TARGETS},
     {"fuse", ON_MODULE, .each_target = fuse, .needs = HAS_TARGETS | HAS_DEPENDENCIES,
      .breaks = HAS_DEPENDENCIES},
     {"lower", ON_MODULE, .each_target = lower, .needs = HAS_TARGETS, .gives = HAS_KERNEL_CALLS,

@@ -37,7 +37,7 @@ struct signature {
     /* Its settings, which are NULL where they are not given. */
     const struct clause *grid, *block, *threads, *shared, *any_block;
     const struct clause *cache, *carveout, *priority, *cooperative, *cluster;
-    const struct clause *workspace, *uncapturable, *supplied, *repack, *unrepeatable;
+    const struct clause *workspace, *host_workspace, *uncapturable, *supplied, *repack, *unrepeatable;
     const struct clause *effect, *last_assert, *status;
     struct cost_clauses costs;
     uint32_t status_parameter;
@@ -188,7 +188,8 @@ void add_token_accesses(struct elaborator *e, const struct call *call);
 /* Returns a function's declaration with its workspace as a first parameter. */
 const struct statement *with_workspace(struct elaborator *e, const struct statement *s);
 /* Names and aligns the workspace, once the op has its arguments. */
-void settle_function_call(struct elaborator *e, struct op *op);
+bool settle_function_call(struct elaborator *e, struct op *op);
+bool read_workspace(struct elaborator *e, struct signature *signature, const struct clause *clause);
 
 /* launches.c. Checks and takes in the launch settings that do not depend on a call. */
 bool read_launch_settings(struct elaborator *e, struct signature *signature);

@@ -337,8 +337,7 @@ static bool emit_call(struct elaborator *e)
         add_further_arguments(e, variant);
         add_token_accesses(e, call);
     }
-    if (ok && signature->kernel->is_function)
-        settle_function_call(e, op);
+    ok = ok && (!signature->kernel->is_function || settle_function_call(e, op));
     call->estimates = true;
     ok = ok && evaluate_costs(e, &signature->costs, op);
     call->estimates = false;

@@ -1,6 +1,9 @@
 /* What a `function` has beyond a kernel. Its workspace becomes a first, scratch parameter. The real
  * function has its gkrt_call in that position, so the two lists of parameters match. */
 #include "compiler/front/call.h"
+#include "compiler/front/clauses.h"
+#include "compiler/front/evaluate.h"
+#include "compiler/ir/scalar_ranges.h"
 
 /* A number that is named `ask` still means a size. */
 static bool asks_for_workspace(struct elaborator *e, const struct clause *clause)
@@ -13,7 +16,7 @@ static struct expression *workspace_bytes(struct elaborator *e, const struct sta
 {
     for (const struct clause *clause = s->clauses.first; clause; clause = clause->next)
         if (is_word(clause->keyword, "workspace") && clause->values.count == 1 &&
-            !asks_for_workspace(e, clause))
+            !clause->label.name && !asks_for_workspace(e, clause))
             return clause->values.first;
     return POOL_INIT(e->pool, struct expression, {EXPR_INTEGER, .location = s->name.location});
 }
@@ -33,7 +36,30 @@ const struct statement *with_workspace(struct elaborator *e, const struct statem
     return copy;
 }
 
-void settle_function_call(struct elaborator *e, struct op *op)
+bool read_workspace(struct elaborator *e, struct signature *signature, const struct clause *clause)
+{
+    if (!clause->label.name)
+        return take_clause(e, clause, 1, 1, &signature->workspace);
+    struct clause *plain = POOL_INIT(e->pool, struct clause, *clause);
+    plain->label.name = NULL;
+    return is_word(clause->label, "host")
+               ? take_clause(e, plain, 1, 1, &signature->host_workspace)
+               : ERROR(e, &clause->location, "write 'workspace BYTES;' or 'workspace host = BYTES;'");
+}
+
+/* One that varies is given its greatest size. */
+static bool size_on_host(struct elaborator *e, const struct expression *x, struct buffer *workspace)
+{
+    struct value value;
+    if (!evaluate_number(e, x, &value))
+        return false;
+    int64_t most = value.real ? -1 : range_of(e->module, expression_of(e->ir, &value)).most;
+    workspace->size_on_host = (uint64_t)most;
+    return (uint64_t)most <= GKP_MAX_BYTES ||
+           ERROR(e, &x->location, "a workspace must be a whole number of bytes, with a bound");
+}
+
+bool settle_function_call(struct elaborator *e, struct op *op)
 {
     struct access *access = &e->module->accesses.items[op->accesses.first];
     struct buffer *workspace = &e->module->buffers.items[access->buffer];
@@ -42,8 +68,10 @@ void settle_function_call(struct elaborator *e, struct op *op)
     /* A workspace's size is only a bound, so it does not count as memory traffic. */
     struct shape shape = tensor_shape(e->module, access->buffer);
     op->bytes -= (double)workspace->size * planned_share(&shape);
-    if (workspace->size == 0)
+    const struct clause *on_host = e->call->signature->host_workspace;
+    if (workspace->size == 0 && !on_host)
         access->buffer = NONE;
     /* Host code cannot be given a value that the GPU has yet to find. */
     op->by_host = op->kernel->uncapturable || needs_loads(op->kernel);
+    return !on_host || size_on_host(e, on_host->values.first, workspace);
 }

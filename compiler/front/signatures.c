@@ -272,7 +272,7 @@ static const struct setting {
     {"tensor_cores", BOTH, 1, 1, KEPT_IN(costs.tensor_cores)},
     {"requires", BOTH, .read = read_requires},
     {"status", BOTH, .read = read_status},
-    {"workspace", FUNCTIONS, 1, 1, KEPT_IN(workspace)},
+    {"workspace", FUNCTIONS, .read = read_workspace},
     {"setup", FUNCTIONS, .read = read_fixed_symbol},
     {"uncapturable", FUNCTIONS, 0, 0, KEPT_IN(uncapturable)},
     {"supplied", FUNCTIONS, 0, 0, KEPT_IN(supplied)},
@@ -331,9 +331,13 @@ static bool read_body(struct elaborator *e, struct signature *signature)
     signature->kernel->takes_any_block = signature->any_block != NULL;
     signature->kernel->uncapturable = signature->uncapturable != NULL;
     signature->kernel->is_supplied = signature->supplied != NULL;
+    signature->kernel->has_host_workspace = signature->host_workspace != NULL;
     signature->kernel->is_asked =
         ok && signature->workspace &&
         signature->formals->syntax->shape.extents.first != signature->workspace->values.first;
+    if (signature->kernel->is_asked && signature->host_workspace)
+        return ERROR(e, &signature->host_workspace->location,
+                     "a function that is asked for its workspace is asked on the host too");
     return ok && check_supplied(e, signature) && read_launch_settings(e, signature) &&
            (signature->specialisations || read_structs(e, signature));
 }

@@ -118,6 +118,7 @@ struct kernel {
     bool uncapturable;
     bool never_releases;               /* its prepared copy needs no code for an early release */
     bool is_supplied;                  /* a function whose code the application gives */
+    bool has_host_workspace;           /* a function that declares another size for the host */
     bool is_asked;                     /* a function that is asked for its workspace */
     VECTOR(struct global_use) globals; /* that its code uses by name */
     VECTOR(struct launchable) launchables;

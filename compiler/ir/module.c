@@ -180,3 +180,19 @@ void module_free(struct module *module)
     free(module->replicas.items);
     *module = (struct module){0};
 }
+
+static bool is_row_major(const struct module *module, const struct access *access)
+{
+    const struct axis *axes = layout_axes(module, access->layout);
+    uint64_t count = 1;
+    for (uint32_t i = access->rank; i-- > 0;)
+        count *= axes[i].extent == 1 || axes[i].stride == count ? axes[i].extent : 0;
+    return count > 0;
+}
+
+bool lie_alike(const struct module *module, const struct access *a, const struct access *b)
+{
+    return (a->rank == b->rank && a->layout == b->layout) ||
+           (is_row_major(module, a) && is_row_major(module, b) &&
+            count_elements(module, a) == count_elements(module, b));
+}

@@ -39,6 +39,7 @@ struct buffer {
     uint32_t tensor;    /* its number among all that are not temporaries, or NONE */
     uint32_t block;     /* of a temporary: the block that it is local to */
     uint64_t size;
+    uint64_t size_on_host;       /* of a workspace, if its function declares that */
     const struct shape *padded;  /* its interned shape, if that varies; else NULL */
     const void *data;            /* of a scalar, or of a constant that the source spells out */
     const struct origin *origin; /* of any other constant */
@@ -329,6 +330,8 @@ static inline gkrt_type access_type(const struct module *module, const struct ac
 /* All of a buffer, with no mode yet. */
 struct access whole_access(const struct module *module, uint32_t buffer,
                            const struct location *location);
+/* Whether their elements, in row-major order, lie equally far from their first. */
+bool lie_alike(const struct module *module, const struct access *a, const struct access *b);
 int64_t count_elements(const struct module *module, const struct access *access);
 bool has_expressions(const struct module *module);
 bool has_rematerialised_blocks(const struct module *module);

@@ -132,6 +132,11 @@ static uint32_t find_extreme(struct extremes *x, uint32_t expression, bool great
                             integer_expression(module, 0));
     if (e.operation == GKP_REQUIRE)
         return find_extreme(x, e.operands[0], greatest);
+    if (e.operation == GKP_SELECT) {
+        uint32_t either = find_extreme(x, e.operands[1], greatest);
+        return operation_on(module->context, greatest ? GKP_MAXIMUM : GKP_MINIMUM, either,
+                            find_extreme(x, e.operands[2], greatest));
+    }
     if (gk_operand_count(e.operation) != 2)
         return end;
     struct interval a = range_of(module, e.operands[0]), b = range_of(module, e.operands[1]);

@@ -17,7 +17,7 @@ enum { LANES = 4, WARP = 32, WIDEST_ACCESS = 16, BYTES_IN_FLIGHT = 64, MOST_UNRO
 enum { REGISTER_BYTES = 192 };
 /* An H100 holds this many blocks at once, at four for each multiprocessor. Splitting a reduction
  * over more gains nothing. */
-enum { FULL_GRID = 528, LEAST_STEPS_TO_SPLIT = 8 };
+enum { FULL_GRID = 528, LEAST_STEPS_TO_SPLIT = 8, MANY_ITEMS = FULL_GRID * CUDA_BLOCK };
 
 struct thread_mapping {
     struct emitter *emitter;
@@ -120,7 +120,8 @@ static bool is_broadcast(const struct loop_nest *f, const struct node *node)
     return is;
 }
 
-static struct thread_mapping choose_mapping(struct emitter *e, const uint64_t *offsets)
+static struct thread_mapping choose_mapping(struct emitter *e, const uint64_t *offsets,
+                                            bool has_few_items)
 {
     const struct loop_nest *f = &e->nest;
     struct thread_mapping m = {e,
@@ -149,7 +150,7 @@ static struct thread_mapping choose_mapping(struct emitter *e, const uint64_t *o
         int64_t room = MOST_UNROLLED_NODES / LANES / (int64_t)f->nodes.count;
         m.steps = (int)MAX(MIN(MIN(steps, room), BYTES_IN_FLIGHT / LANES / MAX(fetched, 2)), 1);
     } else {
-        m.lanes = m.items < (int64_t)FULL_GRID * CUDA_BLOCK ? 1 : largest <= 2 ? 2 * LANES : LANES;
+        m.lanes = has_few_items ? 1 : largest <= 2 ? 2 * LANES : LANES;
         m.split_factor = GK_DIVIDE_UP(m.items, (int64_t)CUDA_BLOCK * m.lanes);
     }
     m.width = can_be_wide(&m, offsets) ? m.lanes : 1;
@@ -170,20 +171,48 @@ static bool needs_wide_indices(const struct thread_mapping *m)
     return most > INT32_MAX - MARGIN;
 }
 
+static uint32_t expression_of_count(const struct emitter *e, unsigned axes)
+{
+    return count_of_axes(e->module, &e->nest.space, axes);
+}
+
+static uint32_t limited(const struct module *module, enum gkp_operator side, uint32_t expression,
+                        int64_t limit)
+{
+    return operation_on(module->context, side, expression, integer_expression(module, limit));
+}
+
+/* A GPU has no instruction that divides, so a divisor that varies is passed as its reciprocal. */
+static const char *emit_quotient(struct emitter *e, const char *number, unsigned axes)
+{
+    if (!axes)
+        return number;
+    if (!(varying_axes(&e->nest.space) & axes) || strcmp(e->index_type, "i32") != 0)
+        return emit_text(e, "%s / %s", number, emit_count(e, axes));
+    uint32_t reciprocal =
+        operation_on(e->module->context, GKP_DIVIDE, integer_expression(e->module, INT64_MAX),
+                     limited(e->module, GKP_MAXIMUM, expression_of_count(e, axes), 1));
+    return emit_text(e, "quotient(%s, %s)", number,
+                     add_parameter(e, ROLE_SIZE, reciprocal, "size", GKRT_I64, MODE_VALUE));
+}
+
 /* Defines the indices of `axes` from their number in row-major order. `extra` is added to the
  * innermost. */
 static void write_point(struct emitter *e, unsigned axes, const char *number, const char *extra)
 {
     unsigned inner = 0;
     for (uint32_t axis = e->nest.space.rank; axis-- > 0;) {
-        if (!(axes >> axis & 1))
+        unsigned own = 1U << axis;
+        if (!(axes & own))
             continue;
-        bool is_outermost = !(axes & ((1U << axis) - 1));
-        line(e, "const %s i%u = %s%s%s%s;", e->index_type, axis, number,
-             inner ? emit_text(e, " / %s", emit_count(e, inner)) : "",
-             is_outermost ? "" : emit_text(e, " %% %s", emit_count(e, 1U << axis)),
-             inner ? "" : extra);
-        inner |= 1U << axis;
+        const char *index = emit_quotient(e, number, inner);
+        if (axes & (own - 1))
+            index = e->nest.space.lengths[axis]
+                        ? emit_text(e, "%s - %s * %s", index, emit_quotient(e, number, inner | own),
+                                    emit_count(e, own))
+                        : emit_text(e, "%s %% %s", index, emit_count(e, own));
+        line(e, "const %s i%u = %s%s;", e->index_type, axis, index, inner ? "" : extra);
+        inner |= own;
     }
 }
 
@@ -297,34 +326,45 @@ static void write_totals(const struct thread_mapping *m)
     }
 }
 
+/* Blocks that the present items would leave idle are not launched. That changes no bits. */
+static uint32_t count_splits(const struct thread_mapping *m)
+{
+    const struct module *module = m->emitter->module;
+    if (!m->items_vary || m->split_factor == 1)
+        return integer_expression(module, m->split_factor);
+    uint32_t steps = count_steps(module, expression_of_count(m->emitter, m->item_axes),
+                                 (int64_t)LANES * m->thread_group);
+    return limited(module, GKP_MAXIMUM, limited(module, GKP_MINIMUM, steps, m->split_factor), 1);
+}
+
 /* The last block to finish combines the blocks' partial results, always in the same order. */
 static void combine_splits(const struct thread_mapping *m)
 {
     struct emitter *e = m->emitter;
+    line(e, "if (splits > 1) {");
     EACH_REDUCTION(node, e) {
         const char *partials = add_parameter(e, ROLE_PARTIALS, number_of(e, node), "gkc_partials",
                                              GKRT_U8, MODE_SCRATCH);
         line(e, "if (member == 0 && is_active)");
-        line(e, "    %s[result * %" PRId64 " + share] = total%u;", partials, m->split_factor,
-             number_of(e, node));
+        line(e, "    %s[result * splits + share] = total%u;", partials, number_of(e, node));
     }
-    line(e, "if (!is_last_block(&%s[blockIdx.x / %" PRId64 "], %" PRId64 "))",
-         add_parameter(e, ROLE_COUNTERS, 0, "gkc_counters", GKRT_U32, MODE_INOUT), m->split_factor,
-         m->split_factor);
+    line(e, "if (!is_last_block(&%s[blockIdx.x / splits], splits))",
+         add_parameter(e, ROLE_COUNTERS, 0, "gkc_counters", GKRT_U32, MODE_INOUT));
     line(e, "    return;");
     EACH_REDUCTION(node, e) {
         uint32_t n = number_of(e, node);
         line(e,
-             "total%u = combine_blocks<%d, %d, %" PRId64 ">(&%s[result * %" PRId64
-             "], is_active, %s, combine%u);",
-             n, m->thread_group, m->thread_stride, m->split_factor, name_of(e, ROLE_PARTIALS, n),
-             m->split_factor, describe_reducer(e, node).identity, n);
+             "total%u = combine_blocks<%d, %d>(&%s[result * splits], splits, is_active, %s, "
+             "combine%u);",
+             n, m->thread_group, m->thread_stride, name_of(e, ROLE_PARTIALS, n),
+             describe_reducer(e, node).identity, n);
     }
+    line(e, "}");
 }
 
 static bool may_be_empty(const struct emitter *e, unsigned axes)
 {
-    return range_of(e->module, count_of_axes(e->module, &e->nest.space, axes)).least < 1;
+    return range_of(e->module, expression_of_count(e, axes)).least < 1;
 }
 
 static void write_reduction(const struct thread_mapping *m)
@@ -332,11 +372,15 @@ static void write_reduction(const struct thread_mapping *m)
     struct emitter *e = m->emitter;
     const char *type = emit_text(e, "u%s", e->index_type + 1);
     int thread_groups = CUDA_BLOCK / m->thread_group;
-    line(e, "const u32 member = threadIdx.x / %d %% %d, share = blockIdx.x %% %" PRId64 ";",
-         m->thread_stride, m->thread_group, m->split_factor);
-    line(e, "const %s result = (%s)blockIdx.x / %" PRId64 " * %d + threadIdx.x %s %d;", type, type,
-         m->split_factor, thread_groups, m->is_in_rows ? "/" : "%",
-         m->is_in_rows ? m->thread_group : thread_groups);
+    int64_t fixed;
+    line(e, "const u32 splits = %s;",
+         is_constant_integer(e->module->context, count_splits(m), &fixed)
+             ? emit_text(e, "%" PRId64, fixed)
+             : emit_size(e, run_size_of(e->module, count_splits(m), NULL)));
+    line(e, "const u32 member = threadIdx.x / %d %% %d, share = blockIdx.x %% splits;",
+         m->thread_stride, m->thread_group);
+    line(e, "const %s result = (%s)blockIdx.x / splits * %d + threadIdx.x %s %d;", type, type,
+         thread_groups, m->is_in_rows ? "/" : "%", m->is_in_rows ? m->thread_group : thread_groups);
     line(e, "const bool is_active = result < %s;", emit_count(e, ~m->item_axes));
     if (may_be_empty(e, ~m->item_axes))
         line(e, "if (%s == 0) return;", emit_count(e, ~m->item_axes));
@@ -364,34 +408,69 @@ static void write_reduction(const struct thread_mapping *m)
     line(e, "}");
 }
 
+/* There is always a block, since a dependent launch needs one. */
+static uint32_t count_blocks(const struct emitter *e, unsigned axes, int64_t per_block)
+{
+    uint32_t blocks = count_steps(e->module, expression_of_count(e, axes), per_block);
+    return range_of(e->module, blocks).least < 1 ? limited(e->module, GKP_MAXIMUM, blocks, 1)
+                                                 : blocks;
+}
+
+/* Blocks go backwards: most kernels go forwards, and so leave the end of their data in the cache.
+ * Returns their number. */
+static uint32_t write_pointwise(const struct thread_mapping *m)
+{
+    struct emitter *e = m->emitter;
+    line(e, "const u%s first = (u%s)(gridDim.x - 1 - blockIdx.x) * %d + threadIdx.x * %d;",
+         e->index_type + 1, e->index_type + 1, CUDA_BLOCK * m->lanes, m->width);
+    write_iteration(m);
+    return count_blocks(e, m->item_axes, (int64_t)CUDA_BLOCK * m->lanes);
+}
+
+/* The kernel has the mappings for few items and for many, and takes the one that the compiler would
+ * have chosen for the present number. */
+static uint32_t write_both_mappings(const struct thread_mapping *many, const uint64_t *offsets)
+{
+    struct emitter *e = many->emitter;
+    struct thread_mapping few = choose_mapping(e, offsets, true);
+    line(e, "if (%s < %d) {", emit_count(e, few.item_axes), MANY_ITEMS);
+    struct scalar_expression choice = {.operation = GKP_SELECT};
+    choice.operands[0] =
+        limited(e->module, GKP_LESS, expression_of_count(e, few.item_axes), MANY_ITEMS);
+    choice.operands[1] = limited(e->module, GKP_MINIMUM, write_pointwise(&few), FULL_GRID);
+    line(e, "} else {");
+    choice.operands[2] = write_pointwise(many);
+    line(e, "}");
+    return intern_expression(e->module->context, choice);
+}
+
 struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets)
 {
     coalesce_axes(e);
-    struct thread_mapping m = choose_mapping(e, offsets);
+    struct interval points = range_of(e->module, expression_of_count(e, ~0U));
+    struct thread_mapping m = choose_mapping(e, offsets, points.most < MANY_ITEMS);
     e->index_type = needs_wide_indices(&m) ? "i64" : "i32";
     if (e->nest.space.rank == 0) {
         line(e, "if (threadIdx.x == 0) {");
         write_uniform_nodes(e);
         write_nodes(e, BODY);
         line(e, "}");
-        return (struct cuda_launch){.per_block = 1, .factor = 1};
+        return (struct cuda_launch){.blocks = integer_expression(e->module, 1)};
     }
     e->element = element_in_pack;
     write_uniform_nodes(e);
-    if (!e->nest.reduced && may_be_empty(e, m.item_axes))
+    if (!e->nest.reduced && points.least < 1)
         line(e, "if (%s == 0) return;", emit_count(e, m.item_axes));
-    if (!e->nest.reduced) {
-        /* Blocks go backwards: most kernels go forwards, and so leave the end of their data in the
-         * cache. */
-        line(e, "const u%s first = (u%s)(gridDim.x - 1 - blockIdx.x) * %d + threadIdx.x * %d;",
-             e->index_type + 1, e->index_type + 1, CUDA_BLOCK * m.lanes, m.width);
-        write_iteration(&m);
-        return (struct cuda_launch){m.item_axes, (int64_t)CUDA_BLOCK * m.lanes, .factor = 1};
-    }
+    if (!e->nest.reduced)
+        return (struct cuda_launch){.blocks = points.least < MANY_ITEMS && m.lanes > 1
+                                                  ? write_both_mappings(&m, offsets)
+                                                  : write_pointwise(&m)};
     write_reduction(&m);
-    int64_t blocks = GK_DIVIDE_UP(m.results, CUDA_BLOCK / m.thread_group);
-    return (struct cuda_launch){~m.item_axes, CUDA_BLOCK / m.thread_group, m.split_factor, blocks,
-                                m.results * m.split_factor};
+    int groups = CUDA_BLOCK / m.thread_group;
+    return (struct cuda_launch){
+        multiply_sizes(e->module, count_blocks(e, ~m.item_axes, groups), count_splits(&m)),
+        multiply_sizes(e->module, expression_of_count(e, ~m.item_axes), count_splits(&m)),
+        GK_DIVIDE_UP(m.results, groups)};
 }
 
 const char *emit_cuda_kernel(struct emitter *e, const char *name)

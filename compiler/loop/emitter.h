@@ -113,10 +113,9 @@ const char *emit_host_kernel(struct emitter *e, const char *name);
 /* emit_cuda.c */
 enum { CUDA_BLOCK = 256 };
 struct cuda_launch {
-    /* The grid is `factor` times the points of `axes`, divided by `per_block` and rounded up. */
-    unsigned axes;
-    int64_t per_block, factor;
-    int64_t counters, partials; /* how many it needs; the partials are for each reduction */
+    uint32_t blocks;   /* an expression */
+    uint32_t partials; /* likewise: how many each reduction needs */
+    int64_t counters;
 };
 /* `offsets` are the operands', in their buffers. */
 struct cuda_launch write_cuda_body(struct emitter *e, const uint64_t *offsets);

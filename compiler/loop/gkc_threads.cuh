@@ -38,6 +38,13 @@ template <class T, int N> GK_FUNCTION void store(T *to, const pack<T, N> &from, 
             to[i] = from.at[i];
 }
 
+/* `reciprocal` is INT64_MAX divided by the divisor. This is exact if both numbers fit an i32. */
+GK_FUNCTION u32 quotient(u32 number, i64 reciprocal)
+{
+    const u64 factor = (u64)reciprocal + 1;
+    return (u32)((2 * number * (factor >> 32) + __umulhi(2 * number, (u32)factor)) >> 32);
+}
+
 /* Through a union, the value would go by way of local memory. */
 template <class T> GK_FUNCTION T shuffle_down(T value, int distance)
 {
@@ -124,12 +131,12 @@ GK_FUNCTION bool is_last_block(u32 *counter, u32 blocks)
 }
 
 /* The total of what each of the blocks left, for the same team. */
-template <int THREADS, int APART, int BLOCKS, class T, class F>
-GK_FUNCTION T combine_blocks(const T *partials, bool is_active, T nothing, F combine)
+template <int THREADS, int APART, class T, class F>
+GK_FUNCTION T combine_blocks(const T *partials, int blocks, bool is_active, T nothing, F combine)
 {
     T total = nothing;
 #pragma unroll 4
-    for (int i = threadIdx.x / APART % THREADS; i < BLOCKS; i += THREADS)
+    for (int i = threadIdx.x / APART % THREADS; i < blocks; i += THREADS)
         if (is_active)
             total = combine(total, partials[i]);
     return combine_team<THREADS, APART>(total, combine);

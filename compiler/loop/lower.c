@@ -56,11 +56,13 @@ static struct access access_to_range(struct module *module, uint32_t buffer, int
 }
 
 static uint32_t new_flat_buffer(struct lowerer *l, const char *name, const struct op *op,
-                                gkrt_type type, int64_t count)
+                                gkrt_type type, uint32_t count)
 {
+    struct shape shape = {.rank = 1};
+    set_length(l->module, &shape, 0, count, NULL);
     return add_buffer(l->module,
                       (struct buffer){name, op->location, KIND_TEMP, type, .block = l->block},
-                      &(struct shape){1, .extents = {count}});
+                      &shape);
 }
 
 /* A reduction that is split over CUDA blocks counts the finished ones in a word, and leaves that at
@@ -70,7 +72,7 @@ static struct access take_counters(struct lowerer *l, const struct op *op, int64
     uint32_t entry = l->module->blocks.items[l->block].entry;
     uint32_t *number = &l->counter_numbers[(size_t)entry * GKP_PLACE_COUNT + op->place];
     if (*number == 0) {
-        uint32_t buffer = new_flat_buffer(l, "(counters)", op, GKRT_U32, 1);
+        uint32_t buffer = new_flat_buffer(l, "(counters)", op, GKRT_U32, integer_expression(l->module, 1));
         l->module->buffers.items[buffer].block = entry;
         l->module->buffers.items[buffer].is_counters = true;
         PUSH(l->counter_buffers, (struct counter_buffer){entry, *op, buffer, 0});
@@ -114,7 +116,8 @@ struct call {
     struct kernel *kernel;
     const uint32_t *overwrites; /* by operand: the one whose memory it may have, or NONE */
     uint32_t *partials;         /* by node: its buffer, or 0 until it is needed */
-    int64_t partial_count, counters;
+    uint32_t partial_count; /* an expression */
+    int64_t counters;
     uint32_t launch;
     uint32_t shares; /* as count_shares gives it */
     bool is_sliced;  /* each call covers only a range of the op */
@@ -135,17 +138,22 @@ static void begin_call(struct lowerer *l, struct call *c, enum phases phases)
     free(modes);
 }
 
+/* Without a range, it gives all of them. */
 static struct access find_partials(struct lowerer *l, struct call *c, uint64_t node,
-                                   struct unit_range range)
+                                   const struct unit_range *range)
 {
     int64_t size = describe_reducer(&c->emitter, &c->emitter.nest.nodes.items[node]).size;
     if (!c->partials[node]) {
         c->partials[node] =
-            new_flat_buffer(l, "(partial results)", c->op, GKRT_U8, c->partial_count * size);
+            new_flat_buffer(l, "(partial results)", c->op, GKRT_U8, multiply_sizes(l->module, c->partial_count, integer_expression(l->module, size)));
         l->module->buffers.items[c->partials[node]].alignment = PARTIALS_ALIGNMENT;
     }
-    return access_to_range(l->module, c->partials[node], range.first * size,
-                           (range.end - range.first) * size, c->op);
+    if (range)
+        return access_to_range(l->module, c->partials[node], range->first * size,
+                               (range->end - range->first) * size, c->op);
+    struct access all = whole_access(l->module, c->partials[node], c->op->location);
+    all.is_padded = l->module->buffers.items[all.buffer].padded != NULL;
+    return all;
 }
 
 static void add_argument(struct lowerer *l, struct call *c, const struct emitted_parameter *p,
@@ -175,12 +183,12 @@ static void add_argument(struct lowerer *l, struct call *c, const struct emitted
         append_tensor_argument(
             module, op,
             is_operand ? *op_access(module, c->op, source)
-                       : find_partials(l, c, source, (struct unit_range){0, c->partial_count}),
+                       : find_partials(l, c, source, NULL),
             type, c->is_sliced ? 0 : modes[p->parameter.mode]);
         if (!c->is_sliced)
             return;
         struct access part = is_operand ? narrow_operand(module, c->op, source, slice)
-                                        : find_partials(l, c, source, slice);
+                                        : find_partials(l, c, source, &slice);
         part.mode = (uint8_t)modes[p->parameter.mode];
         part.argument = (uint16_t)(op->arguments.count - 1);
         append_access(module, op, part);
@@ -208,17 +216,6 @@ static void add_call(struct lowerer *l, struct call *c, struct unit_range slice,
     PUSH(l->made.ops, op);
 }
 
-/* There is always a block, since a dependent launch needs one. */
-static uint32_t count_blocks(struct module *module, const struct shape *space,
-                             struct cuda_launch wanted)
-{
-    uint32_t groups =
-        count_steps(module, count_of_axes(module, space, wanted.axes), wanted.per_block);
-    if (range_of(module, groups).least < 1)
-        groups = operation_on(module->context, GKP_MAXIMUM, groups, integer_expression(module, 1));
-    return add_multiple_of(module, integer_expression(module, 0), wanted.factor, groups);
-}
-
 static void lower_for_cuda(struct lowerer *l, struct call *c)
 {
     struct module *module = l->module;
@@ -231,7 +228,7 @@ static void lower_for_cuda(struct lowerer *l, struct call *c)
     struct launch launch = {.threads = NONE};
     for (int i = 0; i < GKP_LAUNCH_FIELDS; i++)
         launch.fields[i] = constant_expression(module->context, gk_integer(fields[i]));
-    launch.fields[GKP_GRID] = count_blocks(module, &c->emitter.nest.space, wanted);
+    launch.fields[GKP_GRID] = wanted.blocks;
     c->launch = add_launch(module->context, &launch);
     c->counters = wanted.counters;
     c->partial_count = wanted.partials;
@@ -261,23 +258,32 @@ static bool is_whole_temporary(const struct lowerer *l, const struct access *acc
            !b->has_home && access->box == NONE && access->mode == mode;
 }
 
+/* At every size. */
+static bool reach_alike(const struct index_map *a, const struct index_map *b, uint32_t rank)
+{
+    bool alike =
+        a->offset == b->offset && a->start == b->start && (a->offset == 0 || a->array == b->array);
+    for (uint32_t axis = 0; axis < rank; axis++)
+        alike &= fingerprint_of_step(a, axis) == fingerprint_of_step(b, axis);
+    return alike;
+}
+
 /* Whether each point reads only the element of `load`'s operand that it then stores. */
 static bool can_overwrite(const struct lowerer *l, const struct op *op, const struct node *store,
                           const struct node *load)
 {
-    const struct access *to = op_access(l->module, op, (uint32_t)store->source),
-                        *from = op_access(l->module, op, (uint32_t)load->source);
-    bool can = is_whole_temporary(l, from, READS) && to->rank == from->rank &&
-               to->layout == from->layout &&
-               l->module->buffers.items[to->buffer].padded ==
-                   l->module->buffers.items[from->buffer].padded &&
-               gk_types[store->bits].size == gk_types[load->bits].size;
+    const struct module *module = l->module;
+    const struct access *to = op_access(module, op, (uint32_t)store->source),
+                        *from = op_access(module, op, (uint32_t)load->source);
+    bool can = is_whole_temporary(l, from, READS) &&
+               gk_types[store->bits].size == gk_types[load->bits].size &&
+               lie_alike(module, to, from);
     EACH(other, op->expression->nest.nodes)
         if (can && touches_memory(other) &&
-            op_access(l->module, op, (uint32_t)other->source)->buffer == from->buffer)
+            op_access(module, op, (uint32_t)other->source)->buffer == from->buffer)
             can = other->source == load->source && !is_gather(other) &&
                   other->in_epilogue == store->in_epilogue &&
-                  memcmp(&other->map, &store->map, sizeof store->map) == 0;
+                  reach_alike(&other->map, &store->map, op->expression->nest.space.rank);
     return can;
 }
 
@@ -351,7 +357,7 @@ static void lower_op(struct lowerer *l, const struct op *given, uint32_t positio
     struct call c = {&op,
                      .overwrites = overwrites,
                      .partials = NEW_ARRAY(uint32_t, f->nodes.count),
-                     .partial_count = find_host_split(f).units,
+                     .partial_count = integer_expression(l->module, find_host_split(f).units),
                      .launch = NONE,
                      .shares = shares};
     follow_aliases(l, &op);

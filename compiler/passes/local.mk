@@ -52,5 +52,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/trials.c \
 	compiler/passes/trials.h \
 	compiler/passes/words.c \
+	compiler/passes/workspaces.c \
+	compiler/passes/workspaces.h \
 	compiler/passes/zero_fills.c \
 	compiler/passes/zero_fills.h

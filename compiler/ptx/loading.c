@@ -1,4 +1,5 @@
-/* A load of a parameter's bytes becomes a load from memory. Where that cannot be done in place, the
+/* A load of a parameter's bytes becomes a load from memory. A fed copy loads all its words into
+ * registers as it begins, and takes them from there. Where neither can be done in place, the
  * parameter moves to local memory, and is completed there.
  *
  * For a grid, the copy is launched in one dimension. Each real block stands for the *virtual* block
@@ -55,9 +56,12 @@ static int find_load(const struct rewriting *r, uint32_t parameter, const struct
     return -1;
 }
 
-static bool lies_within(const struct address *a, const struct ptx_load *load)
+static bool can_redirect(const struct rewriting *r, const struct gk_ptx_statement *s,
+                         const struct address *a, const struct ptx_load *load)
 {
-    return a->offset >= load->offset && a->offset + a->size <= load->offset + load->size;
+    return a->offset >= load->offset && a->offset + a->size <= load->offset + load->size &&
+           !(r->loading->is_fed &&
+             (a->offset > load->offset || ptx_has(s, ".v2") || ptx_has(s, ".v4")));
 }
 
 /* Returns false if a parameter would have to move that cannot. */
@@ -74,8 +78,7 @@ static bool choose_moves(struct rewriting *r)
             bool is_read = reads_parameter(s, &a);
             int load = is_read ? find_load(r, i, &a) : -1;
             is_taken[i] |= !is_read;
-            r->is_moved[i] |= load >= 0 && (r->loading->is_fed ||
-                                            !lies_within(&a, &r->loading->loads.items[load]));
+            r->is_moved[i] |= load >= 0 && !can_redirect(r, s, &a, &r->loading->loads.items[load]);
         }
     EACH(load, r->loading->loads)
         r->moves_addresses |= is_taken[load->parameter];
@@ -101,7 +104,8 @@ static void copy_bytes(struct rewriting *r, const char *space, const char *from,
 static void load_values(struct rewriting *r)
 {
     const ptx_variable_list *parameters = &r->kernel->parameters;
-    EMIT(r, ".reg .b64 %%gkc_own_word, %%gkc_from<%zu>;", r->loading->loads.count + 1);
+    EMIT(r, ".reg .b64 %%gkc_own_word, %%gkc_from<%zu>; .reg .b32 %%gkc_own_half;",
+         r->loading->loads.count + 1);
     for (uint32_t i = 0; i < parameters->count; i++) {
         const struct ptx_variable *p = &parameters->items[i];
         if (!r->is_moved[i])
@@ -118,14 +122,20 @@ static void load_values(struct rewriting *r)
             EMIT(r, "ld.param.u64 %s, [gkc_words]; add.u64 %s, %s, %zu;", from, from, from, 8 * i);
         else
             EMIT(r, "ld.param.u64 %s, [gkc_address_%zu];", from, i);
-        if (r->is_moved[load->parameter] && load->is_added)
-            EMIT(r,
-                 "ld.global.u64 %s, [%s]; ld.local.u64 %%gkc_own_word, [gkc_moved_%u+%u]; "
-                 "add.u64 %%gkc_own_word, %%gkc_own_word, %s; st.local.u64 [gkc_moved_%u+%u], "
-                 "%%gkc_own_word;",
-                 from, from, load->parameter, load->offset, from, load->parameter, load->offset);
-        else if (r->is_moved[load->parameter])
-            copy_bytes(r, "global", from, load->parameter, load->offset, load->size, load->size);
+        if (!r->loading->is_fed) {
+            if (r->is_moved[load->parameter])
+                copy_bytes(r, "global", from, load->parameter, load->offset, load->size,
+                           load->size);
+            continue;
+        }
+        const struct gk_ptx_span name = parameters->items[load->parameter].name;
+        EMIT(r, "ld.global.u64 %s, [%s];", from, from);
+        if (load->is_added)
+            EMIT(r, "ld.param.u64 %%gkc_own_word, [%.*s+%u]; add.u64 %s, %s, %%gkc_own_word;",
+                 (int)name.length, name.at, load->offset, from, from);
+        if (r->is_moved[load->parameter])
+            EMIT(r, "st.local.u%u [gkc_moved_%u+%u], %s;", 8 * load->size, load->parameter,
+                 load->offset, from);
     }
 }
 
@@ -149,6 +159,26 @@ static void change_space(struct rewriting *r, struct gk_ptx_statement *s, const 
     ptx_replace(r->pool, s, old, space);
 }
 
+static struct gk_ptx_span from_opcode(const struct gk_ptx_statement *s)
+{
+    return (struct gk_ptx_span){s->opcode.at, (size_t)(s->text.at + s->text.length - s->opcode.at)};
+}
+
+/* Like `ld`, `cvt` extends an integer to the width of its register. */
+static void take_from_register(struct rewriting *r, struct gk_ptx_statement *s, uint32_t size,
+                               int load)
+{
+    struct gk_ptx_span to = ptx_operand(s, 0);
+    bool is_signed = ptx_has(s, ".s8") || ptx_has(s, ".s16") || ptx_has(s, ".s32");
+    const char *target = pool_copy(r->pool, to.at, to.length),
+               *head = size == 8 ? pool_format(r->pool, "mov.b64 %s", target)
+                       : ptx_has(s, ".f32")
+                           ? pool_format(r->pool, "mov.b64 {%s, %%gkc_own_half}", target)
+                           : pool_format(r->pool, "cvt.%c%u.u64 %s", is_signed ? 's' : 'u',
+                                         8 * size, target);
+    ptx_replace(r->pool, s, from_opcode(s), pool_format(r->pool, "%s, %%gkc_from%d;", head, load));
+}
+
 static void redirect(struct rewriting *r, struct gk_ptx_statement *s)
 {
     struct address a;
@@ -162,6 +192,8 @@ static void redirect(struct rewriting *r, struct gk_ptx_statement *s)
         if (name.length && r->is_moved[i]) {
             ptx_replace(r->pool, s, name, pool_format(r->pool, "gkc_moved_%u", i));
             is_local |= is_read;
+        } else if (load >= 0 && r->loading->is_fed) {
+            take_from_register(r, s, a.size, load);
         } else if (load >= 0) {
             ptx_replace(r->pool, s, a.operand,
                         pool_format(r->pool, "[%%gkc_from%d+%u]", load,
@@ -278,8 +310,7 @@ static void virtualise(struct rewriting *r, bool loops)
         for (size_t i = 0; i < COUNT_OF(names); i++)
             while (ptx_has(s, names[i][0]))
                 ptx_replace(r->pool, s, ptx_find(s->text, ptx_span(names[i][0])), names[i][1]);
-        struct gk_ptx_span rest = {s->opcode.at,
-                                   (size_t)(s->text.at + s->text.length - s->opcode.at)};
+        struct gk_ptx_span rest = from_opcode(s);
         bool votes = loops && needs_votes(r) && is_plain_barrier(s);
         if (votes)
             ptx_replace(r->pool, s, rest, "barrier.red.and.pred %gkc_vote, 0, 0;");

@@ -48,7 +48,7 @@ static bool same_layout(const struct module *module, const struct op *op, uint32
     const struct argument *arguments = module->arguments.items + op->arguments.first;
     const struct access *first = op_access(module, op, arguments[a].index),
                         *second = op_access(module, op, arguments[b].index);
-    return first->rank == second->rank && first->layout == second->layout;
+    return lie_alike(module, first, second);
 }
 
 static void find_overwrites(const struct module *module, const struct op *op, uint32_t index,

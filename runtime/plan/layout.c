@@ -1,6 +1,7 @@
 /* With smaller buffers, each one moves down until it meets one that lay wholly below it in the
  * plan. Buffers that were apart then stay apart, and those that began together still do. That is
- * all that the verifier's proof relies on. */
+ * all that the verifier's proof relies on, and it never takes more than the plan. Packing anew
+ * often takes less. */
 #include "runtime/plan/layout.h"
 
 #include <stdlib.h>
@@ -124,6 +125,8 @@ static gkrt_status move_down(const gkrt_plan *plan, struct gk_heap *heap, struct
                                   gk_align_up(floor - base, arena->alignment)};
         arena->size = MAX(arena->size, base + ring->size * ring->copies);
     }
+    for (uint32_t i = target->arenas.first; i < gk_end(target->arenas); i++)
+        GK_TRY(gk_repack(plan, target, buffers, &arenas[i]));
     layout->buffers = buffers;
     layout->rings = rings;
     layout->arenas = arenas;

@@ -19,6 +19,9 @@ struct gk_layout {
 gkrt_status gk_lay_out(const gkrt_plan *plan, const struct gkp_target *target,
                        const gkrt_bound *bounds, size_t count, struct gk_heap *heap,
                        struct gk_layout *layout);
+/* repack.c. Changes the offsets and the arena's size if it finds a smaller packing. */
+gkrt_status gk_repack(const gkrt_plan *plan, const struct gkp_target *target,
+                      struct gkp_buffer *buffers, struct gkp_arena *arena);
 /* For a scalar with a range. */
 int64_t gk_bound_of(const gkrt_plan *plan, const struct gk_layout *layout, size_t scalar);
 

@@ -3,8 +3,8 @@
  * from the compiler and shares no code with it; predicted times play no part.
  *
  * The loader has shown that accesses are in bounds, and that stages respect streams and waits,
- * so what holds for streams holds stage by stage too. This file derives happens-before, as one
- * vector clock for each op; dataflow.c and arena.c check the uses of memory against it.
+ * so what holds for streams holds stage by stage too. Happens-before is one vector clock for
+ * each op; dataflow.c and arena.c check the uses of memory against it.
  *
  * Each block is proved by itself. A pass of a body lies wholly within its op and ends before the
  * next begins, so that order covers the back edge, and what is live around a loop stays live in it.
@@ -13,40 +13,8 @@
 #include <string.h>
 
 #include "runtime/checks.h"
+#include "runtime/plan/clocks.h"
 #include "runtime/verify/proof.h"
-
-static void merge_clock(struct gk_proof *proof, uint32_t op, uint32_t earlier)
-{
-    uint32_t *clock = proof->clocks + (size_t)op * proof->streams;
-    const uint32_t *known = gk_clock(proof, earlier);
-    for (uint32_t s = 0; s < proof->streams; s++)
-        clock[s] = known[s] > clock[s] ? known[s] : clock[s];
-    uint32_t *own = &clock[proof->ops[earlier].stream];
-    *own = *own > earlier ? *own : earlier + 1;
-}
-
-/* An op that joins a launch knows only what the launch's first op waited for. Its clock does not
- * count itself, since that would count the others before it too. */
-static void derive_clocks(struct gk_proof *proof)
-{
-    uint32_t issued[GKP_MAX_STREAMS];
-    memset(issued, 0, proof->streams * sizeof *issued);
-    for (uint32_t i = 0; i < proof->op_count; i++) {
-        const struct gkp_op *op = &proof->ops[i];
-        if (op->flags & GKP_OP_MERGED) {
-            uint32_t *clock = memcpy(proof->clocks + (size_t)i * proof->streams,
-                                     gk_clock(proof, i - 1), proof->streams * sizeof *clock);
-            clock[op->stream] -= !(op[-1].flags & GKP_OP_MERGED);
-            issued[op->stream] = i + 1;
-            continue;
-        }
-        if (issued[op->stream])
-            merge_clock(proof, i, issued[op->stream] - 1);
-        for (uint32_t w = op->waits.first; w < gk_end(op->waits); w++)
-            merge_clock(proof, i, proof->plan->waits.at[w].op);
-        proof->clocks[(size_t)i * proof->streams + op->stream] = issued[op->stream] = i + 1;
-    }
-}
 
 /* Adds an op's accesses, and those of its blocks, to `touches`; without that, it only counts. */
 static void list_touches(struct gk_proof *proof, struct gk_touch touch, size_t *count)
@@ -148,6 +116,17 @@ static gkrt_status prove_effects(const struct gk_proof *proof)
     return GKRT_OK;
 }
 
+/* Its elements if they lie in row-major order with no gaps, or else 0. */
+static uint64_t count_if_dense(const gkrt_plan *plan, const struct gkp_access *access)
+{
+    uint64_t count = 1;
+    for (uint32_t i = access->rank; i-- > 0;) {
+        struct gkp_axis axis = plan->axes.at[access->first_axis + i];
+        count *= axis.extent == 1 || axis.stride == count ? axis.extent : 0;
+    }
+    return count;
+}
+
 bool gk_is_in_place(const gkrt_plan *plan, const struct gkp_op *op,
                     const struct gkp_access *written, const struct gkp_access *read)
 {
@@ -158,16 +137,18 @@ bool gk_is_in_place(const gkrt_plan *plan, const struct gkp_op *op,
         return false;
     const struct gkp_access *a = &plan->accesses.at[to->index],
                             *b = &plan->accesses.at[from->index];
-    return a->offset == b->offset && a->shift == b->shift && a->rank == b->rank &&
-           memcmp(plan->axes.at + a->first_axis, plan->axes.at + b->first_axis,
-                  a->rank * sizeof(struct gkp_axis)) == 0;
+    return a->offset == b->offset && a->shift == b->shift &&
+           ((a->rank == b->rank &&
+             memcmp(plan->axes.at + a->first_axis, plan->axes.at + b->first_axis,
+                    a->rank * sizeof(struct gkp_axis)) == 0) ||
+            (count_if_dense(plan, a) && count_if_dense(plan, a) == count_if_dense(plan, b)));
 }
 
 static gkrt_status prove(struct gk_proof *proof)
 {
     GK_TRY_NEW(proof->heap, proof->clocks, (size_t)proof->op_count * proof->streams);
     GK_TRY_NEW(proof->heap, proof->first_touch, (size_t)proof->op_count + 1);
-    derive_clocks(proof);
+    gk_derive_clocks(proof->plan, proof->block, proof->streams, proof->clocks);
     GK_TRY(group_uses(proof));
     GK_TRY(prove_effects(proof));
     for (uint32_t slot = 0; slot < proof->slot_count; slot++)

@@ -56,7 +56,7 @@ static int multiply_halves(gkrt_call *call, const struct product *p)
     enum { TILE = 512 };
     float *a = call->workspace, *b = a + TILE * TILE, *c = b + TILE * TILE;
     if (call->workspace_bytes < 3 * sizeof(float[TILE][TILE]))
-        return gkrt_fail(call, "halves need a BLAS_WORKSPACE of 3 MiB on the host");
+        return gkrt_fail(call, "halves need a workspace of 3 MiB on the host");
     for (int64_t i = 0; i < p->m; i += TILE)
         for (int64_t j = 0; j < p->n; j += TILE) {
             int m = (int)minimum_i64(TILE, p->m - i), n = (int)minimum_i64(TILE, p->n - j);
