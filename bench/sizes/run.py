@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -103,16 +104,18 @@ def stepping(instance: Instance, sizes: list[Sizes]) -> Callable[[], None]:
 
 
 def compare(
-    toolchain: Toolchain, graph: Path, folder: Path, one: Instance, sizes: Sizes
+    toolchain: Toolchain, graph: Path, folder: Path, both: tuple[Instance, Instance], sizes: Sizes
 ) -> list[str]:
+    one = both[0]
     text = re.sub(
         r"scalar i32 (\w+) in .*;", lambda m: f"param {m[1]} = {sizes[m[1]]};", graph.read_text()
     )
     (folder / "fixed.gk").write_text(text)
     fixed = load(toolchain, folder / "fixed.gk", folder / "fixed.gkp")
     inputs = draw_inputs(fixed)
-    set_sizes(one, sizes)
-    for instance in (fixed, one):
+    for instance in both:
+        set_sizes(instance, sizes)
+    for instance in (fixed, *both):
         instance.write(**inputs)
         instance.run()
     got, wanted = (each.read("y", np.empty_like(inputs["x"])) for each in (one, fixed))
@@ -136,29 +139,36 @@ def compare(
     ]
 
 
-def time_changes(one: Instance, sizes: Sizes, is_least: bool) -> str:
+def twice(run: Callable[[], None]) -> None:
+    run()
+    run()
+
+
+def time_changes(one: Instance, other: Instance, sizes: Sizes, is_least: bool) -> str:
     """Runs that alternate between two sizes, against the mean of runs that repeat each."""
     pair = [sizes, sizes | {"n": sizes["n"] + (2 if is_least else -2)}]
-    repeated = []
+    step, more = stepping(other, pair), []
     for own in pair:
         run = stepping(one, [own])
         for _ in range(RUNS_TO_SETTLE):
             run()
-        repeated.append(race({"same": run})["same"])
-    step = stepping(one, pair)
-    more = race({"two": lambda: (step(), step())})["two"] / 2 - statistics.mean(repeated)
-    return f"{more:+.1f}" + verdict("5", more <= 5)
+        times = race({"same": partial(twice, run), "new": partial(twice, step)})
+        more.append((times["new"] - times["same"]) / 2)
+    return f"{statistics.mean(more):+.1f}" + verdict("5", statistics.mean(more) <= 5)
 
 
 def measure(toolchain: Toolchain, name: str, folder: Path) -> None:
     graph, all_sizes = HERE / f"{name}.gk", SIZES[name][toolchain.backend]
-    one = load(toolchain, graph, folder / "one.gkp", MOST=all_sizes[-1]["n"])
+    one, other = (
+        load(toolchain, graph, folder / "one.gkp", MOST=all_sizes[-1]["n"]) for _ in range(2)
+    )
     rows = [[name, "Its own plan, us", "One plan, us", "Time", "Memory", "A new size, us more"]]
     for sizes in all_sizes:
-        rows.append(compare(toolchain, graph, folder, one, sizes))
+        rows.append(compare(toolchain, graph, folder, (one, other), sizes))
         is_gpu = toolchain.backend == "cuda"
-        rows[-1].append(time_changes(one, sizes, sizes == all_sizes[0]) if is_gpu else "")
+        rows[-1].append(time_changes(one, other, sizes, sizes == all_sizes[0]) if is_gpu else "")
     one.close()
+    other.close()
     print_table(rows)
 
 

@@ -25,6 +25,10 @@ struct run_io {
     string_list inputs, scalars, outputs;
     bool inputs_are_optional;
     struct batch batch;
+    /* What choose_scalars leaves. The last two are by tensor. */
+    struct tensor_files files;
+    union gk_slot *values;
+    bool *given;
 };
 
 static inline bool comes_from_caller(gkrt_kind kind, gkrt_storage storage)
@@ -48,6 +52,8 @@ struct tensor_form form_in_file(gkrt_instance *instance, const struct gkp_tensor
 bool *find_used(struct pool *pool, const gkrt_plan *plan, uint32_t block, unsigned mode);
 /* Whether `input`, which is NAME=FILE, reads that file. */
 bool reads_file(struct pool *pool, const char *input, const char *path);
+/* From --set, from the shapes of the input files, or else as declared. It does that once. */
+bool choose_scalars(const gkrt_plan *plan, struct run_io *io, struct diagnostics *d);
 /* It sets the scalars, opens the batch, and makes up the inputs that are optional. It also checks
  * the outputs' names, so that no run is wasted on a typing mistake. */
 bool load_inputs(gkrt_instance *instance, uint32_t block, struct run_io *io, struct diagnostics *d);
@@ -55,15 +61,16 @@ bool load_inputs(gkrt_instance *instance, uint32_t block, struct run_io *io, str
 /* run_sizes.c */
 /* What a file says of a tensor whose shape varies. */
 struct stored_shape {
-    size_t tensor;
+    uint32_t buffer;
     const char *label;
     struct shape shape;
 };
-/* Gives the scalars that are not `given` the values at which the tensors have those shapes. With
- * `fills_bounds`, any other that a shape depends on and that has no declared value gets its bound.
- */
-bool infer_sizes(gkrt_instance *instance, const struct stored_shape *shapes, size_t count,
-                 bool *given, bool fills_bounds, struct diagnostics *d);
+/* Gives the scalars that are not given the values at which the tensors have those shapes. If inputs
+ * are optional, any other that a shape depends on and that has no declared value gets its bound. */
+bool infer_sizes(const gkrt_plan *plan, const struct stored_shape *shapes, size_t count,
+                 struct run_io *io, struct diagnostics *d);
+/* So that the instance takes memory only for the sizes that were chosen. */
+void lower_bounds(const gkrt_plan *plan, const struct run_io *io, gkrt_options *options);
 /* An access as it lies in memory at the present sizes. Its numbers count its own elements. */
 struct present_view {
     struct gkp_axis axes[GKRT_MAX_RANK];

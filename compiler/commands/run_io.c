@@ -66,23 +66,20 @@ static const struct gkp_tensor *find_named(const gkrt_plan *plan, const char *op
     return tensor;
 }
 
-static bool set_scalar(gkrt_instance *instance, const char *assignment, bool *given,
-                       struct diagnostics *d)
+static bool read_scalar(const gkrt_plan *plan, const char *assignment, struct run_io *io,
+                        struct diagnostics *d)
 {
     const struct gkp_tensor *tensor =
-        find_named(instance->plan, "--set", assignment, 1 << GKRT_KIND_SCALAR, d);
-    unsigned char bytes[GK_MAX_ELEMENT_SIZE];
+        find_named(plan, "--set", assignment, 1 << GKRT_KIND_SCALAR, d);
     if (!tensor)
         return false;
-    const char *name = gk_string(instance->plan, tensor->name);
-    given[tensor - instance->plan->tensors.at] = true;
-    if (!parse_scalar(value_of(assignment), tensor->type, bytes))
-        return FAIL(d, NULL, "--set: '%s' is %s, and '%s' is no value of that type%s", name,
-                    gk_types[tensor->type].name, value_of(assignment),
-                    strchr(value_of(assignment), ',')
-                        ? "; write it with a decimal point and no comma"
-                        : "");
-    return succeeded(gkrt_write(instance, name, bytes, tensor->size), d);
+    size_t index = (size_t)(tensor - plan->tensors.at);
+    io->given[index] = true;
+    return parse_scalar(value_of(assignment), tensor->type, io->values[index].bytes) ||
+           FAIL(d, NULL, "--set: '%s' is %s, and '%s' is no value of that type%s",
+                gk_string(plan, tensor->name), gk_types[tensor->type].name, value_of(assignment),
+                strchr(value_of(assignment), ',') ? "; write it with a decimal point and no comma"
+                                                  : "");
 }
 
 static bool load_input(gkrt_instance *instance, const char *assignment, struct tensor_files *files,
@@ -150,31 +147,61 @@ static bool can_save(gkrt_instance *instance, const char *assignment, const bool
     return can_write_tensor(d, value_of(assignment), &form);
 }
 
+/* Any of a tensor's buffers has its lengths. GKP_NONE if its shape is fixed. */
+static uint32_t find_varying_buffer(const gkrt_plan *plan, const struct gkp_tensor *tensor)
+{
+    for (size_t i = 0; tensor && i < plan->lengths.count; i++)
+        if (plan->buffers.at[plan->lengths.at[i].buffer].tensor == tensor - plan->tensors.at)
+            return plan->lengths.at[i].buffer;
+    return GKP_NONE;
+}
+
 /* Whatever is wrong with a file is reported when it is loaded. Raw bytes have no shape. */
-static bool settle_scalars(gkrt_instance *instance, struct run_io *io, struct tensor_files *files,
-                           bool *given, struct diagnostics *d)
+bool choose_scalars(const gkrt_plan *plan, struct run_io *io, struct diagnostics *d)
 {
     VECTOR(struct stored_shape) shapes = {0};
     bool ok = true;
+    if (io->values)
+        return true;
+    io->values = POOL_ARRAY(io->pool, union gk_slot, plan->tensors.count + 1);
+    io->given = POOL_ARRAY(io->pool, bool, plan->tensors.count);
+    for (size_t i = 0; i < plan->tensors.count; i++)
+        if (plan->tensors.at[i].kind == GKRT_KIND_SCALAR)
+            memcpy(io->values[i].bytes, plan->data.at + plan->tensors.at[i].data,
+                   plan->tensors.at[i].size);
     EACH(assignment, io->scalars)
-        ok &= set_scalar(instance, *assignment, given, d);
+        ok &= read_scalar(plan, *assignment, io, d);
     EACH(assignment, io->inputs) {
-        const struct gkp_tensor *tensor =
-            find_named(instance->plan, "--in", *assignment, WRITABLE, SILENTLY);
-        size_t index = tensor ? (size_t)(tensor - instance->plan->tensors.at) : 0;
-        if (!tensor || !gk_varies(instance->plan, instance->homes[index]))
+        const struct gkp_tensor *tensor = find_named(plan, "--in", *assignment, WRITABLE, SILENTLY);
+        uint32_t buffer = find_varying_buffer(plan, tensor);
+        if (buffer == GKP_NONE)
             continue;
-        struct tensor_form form = form_of(instance, tensor);
-        struct tensor_request request = parse_tensor_request(&files->pool, value_of(*assignment));
-        const struct stored_tensor *stored = find_stored_shape(files, &request, &form);
+        struct tensor_form form = {
+            gk_string(plan, tensor->name), tensor->type, {.rank = tensor->axes.count}};
+        for (uint32_t i = 0; i < form.shape.rank; i++)
+            form.shape.extents[i] = (int64_t)plan->axes.at[tensor->axes.first + i].extent;
+        struct tensor_request request =
+            parse_tensor_request(&io->files.pool, value_of(*assignment));
+        const struct stored_tensor *stored = find_stored_shape(&io->files, &request, &form);
         if (stored && io->batch.count && form.shape.rank == tensor->axes.count + 1)
             memmove(form.shape.extents, form.shape.extents + 1,
                     --form.shape.rank * sizeof(int64_t));
         if (stored && form.shape.rank == tensor->axes.count)
-            POOL_PUSH(io->pool, shapes, (struct stored_shape){index, stored->label, form.shape});
+            POOL_PUSH(io->pool, shapes, (struct stored_shape){buffer, stored->label, form.shape});
     }
-    return ok &&
-           infer_sizes(instance, shapes.items, shapes.count, given, io->inputs_are_optional, d);
+    return ok && infer_sizes(plan, shapes.items, shapes.count, io, d);
+}
+
+static bool write_scalars(gkrt_instance *instance, const struct run_io *io, struct diagnostics *d)
+{
+    bool ok = true;
+    for (uint32_t i = 0; i < instance->scalars.count; i++) {
+        const struct gkp_tensor *tensor = &instance->plan->tensors.at[instance->scalars.ops[i]];
+        ok &= succeeded(gkrt_write(instance, gk_string(instance->plan, tensor->name),
+                                   io->values[instance->scalars.ops[i]].bytes, tensor->size),
+                        d);
+    }
+    return ok;
 }
 
 bool load_inputs(gkrt_instance *instance, uint32_t block, struct run_io *io, struct diagnostics *d)
@@ -183,15 +210,15 @@ bool load_inputs(gkrt_instance *instance, uint32_t block, struct run_io *io, str
     bool *given = POOL_ARRAY(io->pool, bool, plan->tensors.count), ok = true;
     bool *read = find_used(io->pool, plan, block, GKP_READ),
          *written = find_used(io->pool, plan, block, GKP_WRITE);
-    struct tensor_files files = {0};
-    if (!settle_scalars(instance, io, &files, given, d) || !open_batch(instance, &io->batch, d) ||
+    if (!choose_scalars(plan, io, d) || !write_scalars(instance, io, d) ||
+        !open_batch(instance, &io->batch, d) ||
         (io->inputs_are_optional && !synthesise_inputs(instance, d))) {
-        close_tensor_files(&files);
+        close_tensor_files(&io->files);
         return false;
     }
     EACH(assignment, io->inputs)
-        ok &= load_input(instance, *assignment, &files, &io->batch, given, d);
-    close_tensor_files(&files);
+        ok &= load_input(instance, *assignment, &io->files, &io->batch, given, d);
+    close_tensor_files(&io->files);
     EACH(assignment, io->outputs)
         ok &= can_save(instance, *assignment, written, d);
     for (size_t i = 0; !io->inputs_are_optional && i < plan->tensors.count; i++) {

@@ -35,6 +35,9 @@ static bool instantiate(struct invocation *v, struct runnable *r)
 {
     const struct gkp_entry *entry;
     gkrt_instance_info info = {.size = sizeof info};
+    if (!choose_scalars(r->plan, &v->io, &v->diagnostics))
+        return false;
+    lower_bounds(r->plan, &v->io, &v->runtime);
     if (gkrt_instance_create(r->plan, &v->runtime, &r->instance) != GKRT_OK ||
         gkrt_instance_describe(r->instance, &info) != GKRT_OK ||
         gk_find_entry(r->plan, r->instance->target, v->entry, &entry) != GKRT_OK)
@@ -60,6 +63,7 @@ int with_runnable(struct invocation *v, bool (*use)(struct invocation *, const s
             is_plan ? open_plan(v, true) : compile_graph(v->input, &v->compile, &v->diagnostics)};
     bool ok = runnable.plan && needs_no_application(runnable.plan, &v->diagnostics) &&
               instantiate(v, &runnable) && use(v, &runnable);
+    close_tensor_files(&v->io.files);
     gkrt_instance_destroy(runnable.instance);
     gkrt_plan_close(runnable.plan);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -132,8 +132,8 @@ static bool drive_loops(struct target *t)
 {
     if (t->machine.backend != GKP_CUDA)
         return true;
-    mark_host_driven(&t->module, &t->compilation->code);
-    if (add_index_checks(&t->module)) {
+    bool has_staged = mark_host_driven(&t->module, &t->compilation->code);
+    if (add_index_checks(&t->module) || has_staged) {
         invalidate_analyses(&t->module);
         find_dependencies(&t->module);
     }

@@ -39,6 +39,14 @@ bool adopt_type(struct ir_builder *ir, struct array *array, gkrt_type type)
     gkrt_type passed = is_opaque(ir, &value) && !must_fit ? value.type : part_type(type);
     if (!convert_element(ir, array->location, passed, "the expression", &value))
         return false;
+    struct view computed;
+    if (is_function_of_index(ir, &value)) {
+        array->type = passed;
+        if (!compute_function_of_index(ir, &value, passed, array->location, &computed))
+            return false;
+        array->term = array_of_view(ir, &computed, array->location).term;
+        return true;
+    }
     struct node argument = {OP_VALUE, working_type(passed), .bits = passed};
     if (!array->is_literal)
         argument.source = expression_of(ir, &value);

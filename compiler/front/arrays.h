@@ -97,6 +97,12 @@ bool is_array_rounded_to(const struct array *array, gkrt_type type);
 bool narrow_array(struct ir_builder *ir, struct array *array);
 gkrt_type common_array_type(const struct array *arrays, size_t count);
 
+/* index_functions.c */
+bool is_function_of_index(const struct ir_builder *ir, const struct value *value);
+/* Adds the op that puts such a value in a new temporary. */
+bool compute_function_of_index(struct ir_builder *ir, const struct value *value, gkrt_type type,
+                               const struct location *at, struct view *view);
+
 /* array_arithmetic.c. The first two leave their result in `operands[0]`. */
 bool apply_to_arrays(struct ir_builder *ir, const struct location *location,
                      enum operation operation, struct array *operands);

@@ -164,6 +164,8 @@ static bool assign_fill(struct elaborator *e, const struct statement *s, struct 
                      "name the number with 'let %s = ...'",
                      name, name, name);
     }
+    if (is_function_of_index(e->ir, &value) && !target->flexible)
+        return assign_array(e, s, target);
     const char *name = buffer_of(e->ir, &target->view)->name;
     gkrt_type type = view_type(e->ir, &target->view);
     struct shape shape = view_shape(&target->view);

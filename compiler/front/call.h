@@ -37,7 +37,8 @@ struct signature {
     /* Its settings, which are NULL where they are not given. */
     const struct clause *grid, *block, *threads, *shared, *any_block;
     const struct clause *cache, *carveout, *priority, *cooperative, *cluster;
-    const struct clause *workspace, *host_workspace, *uncapturable, *supplied, *repack, *unrepeatable;
+    const struct clause *workspace, *host_workspace, *uncapturable, *supplied, *repack,
+        *unrepeatable;
     const struct clause *effect, *last_assert, *status;
     struct cost_clauses costs;
     uint32_t status_parameter;
@@ -232,6 +233,7 @@ bool settle_values(struct elaborator *e);
 bool take_loaded(struct elaborator *e, struct call *call, uint32_t i, const struct expression *x,
                  const struct view *view);
 bool convert_loaded(struct elaborator *e, struct call *call, uint32_t i);
+bool load_function_of_index(struct elaborator *e, struct call *call, uint32_t i);
 /* A default that uses a loaded value is one too. The first marks those, before shapes are inferred.
  * The second computes them, and copies the values that the call would overwrite. */
 void mark_loaded_defaults(struct elaborator *e);

@@ -35,7 +35,8 @@ static bool convert_argument(struct elaborator *e, struct call *call, uint32_t i
     if (actual->is_loaded)
         return convert_loaded(e, call, i);
     return convert(e->ir, actual->location, type_of(call, i),
-                   call->signature->formals[i].name->text, &actual->value);
+                   call->signature->formals[i].name->text, &actual->value) &&
+           load_function_of_index(e, call, i);
 }
 
 /* A value whose type is a type parameter can be converted only once all arguments are matched. */

@@ -90,6 +90,20 @@ bool convert_loaded(struct elaborator *e, struct call *call, uint32_t i)
            copy_loaded(e, call, i);
 }
 
+/* A function takes its values on the host, and a def only passes them on. */
+bool load_function_of_index(struct elaborator *e, struct call *call, uint32_t i)
+{
+    struct actual *actual = &call->actuals[i];
+    if (!call->signature->kernel->has_launch || !is_function_of_index(e->ir, &actual->value))
+        return true;
+    begin_expression(e);
+    actual->is_loaded =
+        end_expression(e, compute_function_of_index(e->ir, &actual->value, type_of(call, i),
+                                                    actual->location, &actual->view));
+    actual->value = integer_value(0);
+    return actual->is_loaded;
+}
+
 static const struct actual *find_loaded(struct elaborator *e, const struct expression *x)
 {
     uint32_t i = x->kind == EXPR_NAME ? find_actual(e, x->word.name) : NONE;

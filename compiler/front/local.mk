@@ -42,6 +42,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/implicit_calls.c \
 	compiler/front/implicit_signatures.c \
 	compiler/front/imports.c \
+	compiler/front/index_functions.c \
 	compiler/front/indexing.c \
 	compiler/front/launches.c \
 	compiler/front/libraries.c \

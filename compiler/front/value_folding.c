@@ -40,6 +40,12 @@ static const uint8_t plan_functions[OP_CONSTANT] = {
     [OP_SIGN] = GKP_OF_sign, [OP_ISNAN] = GKP_OF_isnan, [OP_ISINF] = GKP_OF_isinf};
 /* clang-format on */
 
+enum operation operation_of_function(uint64_t bits)
+{
+    const uint8_t *found = memchr(plan_functions, (int)(bits % GKP_IN_F32), sizeof plan_functions);
+    return bits % GKP_IN_F32 == GKP_OF_pow ? OP_POWER : (enum operation)(found - plan_functions);
+}
+
 static bool call_function(struct ir_builder *ir, const struct location *location,
                           enum operation operation, gkrt_type type, const struct value *x,
                           struct value *result)

@@ -107,6 +107,8 @@ bool choose_number(struct ir_builder *ir, const struct location *location,
 /* Arithmetic on halves takes a weak number in f32. To be compared or selected, it is rounded to the
  * half as in NumPy, so that an element that was given 0.1 equals 0.1. This says whether it is. */
 bool is_rounded_to(const struct value *value, gkrt_type type);
+/* For the bits of a GKP_APPLY. */
+enum operation operation_of_function(uint64_t bits);
 bool report_needs_kernel(struct ir_builder *ir, const struct location *location);
 
 /* value_overflows.c */

@@ -181,7 +181,7 @@ void module_free(struct module *module)
     *module = (struct module){0};
 }
 
-static bool is_row_major(const struct module *module, const struct access *access)
+bool is_row_major(const struct module *module, const struct access *access)
 {
     const struct axis *axes = layout_axes(module, access->layout);
     uint64_t count = 1;

@@ -330,6 +330,8 @@ static inline gkrt_type access_type(const struct module *module, const struct ac
 /* All of a buffer, with no mode yet. */
 struct access whole_access(const struct module *module, uint32_t buffer,
                            const struct location *location);
+/* Whether it has elements, and they lie in that order with no gaps. */
+bool is_row_major(const struct module *module, const struct access *access);
 /* Whether their elements, in row-major order, lie equally far from their first. */
 bool lie_alike(const struct module *module, const struct access *a, const struct access *b);
 int64_t count_elements(const struct module *module, const struct access *access);

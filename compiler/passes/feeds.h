@@ -26,6 +26,11 @@ bool can_check_on_device(const struct module *module, const struct op_words *wor
  * whether that took new ops. */
 bool add_index_checks(struct module *module);
 
+/* staging.c */
+bool can_be_staged(const struct module *module, const struct op *op);
+/* Adds the op to `ops`, between the copies for its views that a loop's index moves. */
+void stage_views(struct module *module, uint32_t block, const struct op *op, op_list *ops);
+
 /* feeds.c. Gives the scheduled module's ops their feeds, and its loops their feeders. */
 void add_feeds(struct module *module, struct code *code);
 

@@ -1,5 +1,6 @@
 /* Finds the loops and branches that the host must drive: the ones in which an op that cannot be fed
  * depends on a loop's index, and the ones that hold an op which the host must issue. */
+#include "compiler/ir/edit.h"
 #include "compiler/ir/scalar_ranges.h"
 #include "compiler/passes/feeds.h"
 #include "compiler/passes/launches.h"
@@ -45,27 +46,58 @@ void settle_loads(struct module *module, const struct code *code, struct diagnos
     free(is_reported);
 }
 
-static bool needs_host(const struct module *module, const struct code *code, struct copier *copier,
-                       const struct op *op)
+struct driver {
+    struct module *module;
+    const struct code *code;
+    struct copier *copier;
+    bool has_staged;
+};
+
+static bool lacks_feed(const struct driver *d, const struct op *op)
 {
     struct pool pool = {0};
     struct op_words words;
-    bool needs = op->by_host || (uses_loop_index(module, op) &&
-                                 !(find_words(&pool, module, code, copier, op, &words) &&
-                                   can_check_on_device(module, &words)));
+    bool lacks = uses_loop_index(d->module, op) &&
+                 !(find_words(&pool, d->module, d->code, d->copier, op, &words) &&
+                   can_check_on_device(d->module, &words));
     pool_free(&pool);
-    return needs;
+    return lacks;
 }
 
-void mark_host_driven(struct module *module, struct code *code)
+static void stage_block(struct driver *d, uint32_t block)
 {
-    struct copier *copier = code ? open_copier(code) : NULL;
+    op_list ops = {0};
+    EACH(op, d->module->blocks.items[block].ops) {
+        if (!lacks_feed(d, op)) {
+            PUSH(ops, *op);
+            continue;
+        }
+        if (!d->has_staged)
+            invalidate_analyses(d->module);
+        d->has_staged = true;
+        stage_views(d->module, block, op, &ops);
+    }
+    replace_ops(&d->module->blocks.items[block], ops);
+}
+
+bool mark_host_driven(struct module *module, struct code *code)
+{
+    struct driver d = {module, code, .copier = code ? open_copier(code) : NULL};
     for (size_t block = module->blocks.count; block-- > 0;)
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with a count has items */
-        EACH(op, module->blocks.items[block].ops)
+        EACH(op, module->blocks.items[block].ops) {
+            bool needs_staging = false;
             EACH_BODY(body, module, op)
-                EACH(inner, module->blocks.items[*body].ops)
-                    op->by_host = op->by_host || needs_host(module, code, copier, inner);
-    if (copier)
-        close_copier(copier);
+                EACH(inner, module->blocks.items[*body].ops) {
+                    bool lacks = !op->by_host && lacks_feed(&d, inner);
+                    needs_staging |= lacks;
+                    op->by_host |= inner->by_host || (lacks && !can_be_staged(module, inner));
+                }
+            EACH_BODY(body, module, op)
+                if (needs_staging && !op->by_host)
+                    stage_block(&d, *body);
+        }
+    if (d.copier)
+        close_copier(d.copier);
+    return d.has_staged;
 }

@@ -10,8 +10,8 @@
 /* Completes the ops that tensors give values or a grid, now that their code has been read. */
 void settle_loads(struct module *module, const struct code *code, struct diagnostics *d);
 /* Sets `by_host` in the loops and branches that cannot be part of a CUDA graph. Without `code`, it
- * takes every kernel to be one that can be fed. */
-void mark_host_driven(struct module *module, struct code *code);
+ * takes every kernel to be one that can be fed. Returns whether it has added ops. */
+bool mark_host_driven(struct module *module, struct code *code);
 
 /* By op, from malloc: 1 for a function that leaves most of a GPU idle, and otherwise 0. */
 uint8_t *choose_priorities(const struct block *block, const struct problem *p);

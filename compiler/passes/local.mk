@@ -48,6 +48,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/passes/remat_transfers.c \
 	compiler/passes/replicas.c \
 	compiler/passes/sink_checks.c \
+	compiler/passes/staging.c \
 	compiler/passes/status_checks.c \
 	compiler/passes/trials.c \
 	compiler/passes/trials.h \

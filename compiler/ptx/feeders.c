@@ -25,8 +25,7 @@ static const char *instruction_for(uint64_t function)
 
 bool feeder_can_store(const struct module *module, uint32_t expression, gkrt_type type)
 {
-    return gk_is_integral(type) ? is_integer(module, expression)
-                                : type != GKRT_BF16 && type != GKRT_C128;
+    return gk_is_integral(type) ? is_integer(module, expression) : type != GKRT_C128;
 }
 
 bool feeder_can_apply(const struct module *module, uint32_t expression)
@@ -37,7 +36,7 @@ bool feeder_can_apply(const struct module *module, uint32_t expression)
         integers &= is_integer(module, e.operands[k]);
     switch (e.operation) {
     case GKP_CAST:
-        return e.bits != GKRT_BF16 && part_type((gkrt_type)e.bits) == e.bits;
+        return part_type((gkrt_type)e.bits) == e.bits;
     case GKP_APPLY:
         return !integers && instruction_for(e.bits);
     case GKP_SELECT:
@@ -69,12 +68,23 @@ static void write_test(struct writer *w, uint32_t expression)
             expression);
 }
 
+/* Older GPUs have no such conversion. Rounding first to an odd f32 keeps the second rounding right.
+ */
+static const char to_bf16[] =
+    "cvt.rz.f32.f64 %single, %x;\ncvt.f64.f32 %y, %single;\nsetp.ne.f64 %p, %x, %y;\n"
+    "mov.b32 %shift, %single;\n@%p or.b32 %shift, %shift, 1;\nbfe.u32 %odd, %shift, 16, 1;\n"
+    "add.u32 %shift, %shift, %odd;\nadd.u32 %shift, %shift, 0x7fff;\nsetp.nan.f64 %p, %x, %x;\n"
+    "selp.b32 %shift, 0x7fc00000, %shift, %p;\nand.b32 %shift, %shift, 0xffff0000;\n"
+    "mov.b32 %single, %shift;\nmov.b32 {_, %half}, %shift;\n";
+
 /* Leaves the bits of a float of that type in %single, %half or %x. */
 static void write_float(struct writer *w, uint32_t expression, gkrt_type type)
 {
     write_real(w, "x", expression);
     if (type == GKRT_F16)
         fputs("cvt.rn.f16.f64 %half, %x;\n", w->out);
+    else if (type == GKRT_BF16)
+        fputs(to_bf16, w->out);
     else if (type != GKRT_F64)
         fprintf(w->out, "cvt.rn.f32.%s %%single, %%e%u;\n",
                 is_integer(w->module, expression) ? "s64" : "f64", expression);
@@ -92,7 +102,7 @@ static void write_cast(struct writer *w, uint32_t to, uint32_t from, gkrt_type t
         write_float(w, from, type);
         fprintf(w->out,
                 type == GKRT_F16   ? "cvt.f64.f16 %%e%u, %%half;\n"
-                : type == GKRT_F32 ? "cvt.f64.f32 %%e%u, %%single;\n"
+                : type != GKRT_F64 ? "cvt.f64.f32 %%e%u, %%single;\n"
                                    : "mov.f64 %%e%u, %%x;\n",
                 to);
     }
@@ -220,7 +230,7 @@ static void write_word(struct writer *w, const struct feeder_word *word)
         fprintf(w->out,
                 gk_is_integral(word->type) ? "mov.b64 %%bits, %%e%u;\n"
                 : word->type == GKRT_F64   ? "mov.b64 %%bits, %%x;\n"
-                : word->type == GKRT_F16
+                : is_half(word->type)
                     ? "cvt.u64.u16 %%bits, %%half;\n"
                     : "mov.b32 %%shift, %%single;\ncvt.u64.u32 %%bits, %%shift;\n",
                 word->expression);
@@ -236,7 +246,7 @@ const char *write_feeder(struct pool *pool, const struct feeder_request *request
                        NEW_ARRAY(bool, request->module->context->expressions.count)};
     fprintf(w.out,
             "(.param .u64 words, .param .u64 cell)\n{\n"
-            ".reg .pred %%p;\n.reg .b16 %%half;\n.reg .b32 %%shift;\n.reg .f32 %%single;\n"
+            ".reg .pred %%p;\n.reg .b16 %%half;\n.reg .b32 %%shift, %%odd;\n.reg .f32 %%single;\n"
             ".reg .f64 %%x, %%y;\n.reg .b64 %%words, %%cell, %%pass, %%bits;\n"
             "ld.param.u64 %%words, [words];\nld.param.u64 %%cell, [cell];\n"
             "ld.global.b64 %%pass, [%%cell+%zu];\nld.global.b64 %%bits, [%%cell+%zu];\n"

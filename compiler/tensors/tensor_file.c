@@ -119,6 +119,7 @@ void close_tensor_files(struct tensor_files *files)
         gk_unmap(&(*file)->mapping);
     }
     pool_free(&files->pool);
+    *files = (struct tensor_files){0};
 }
 
 bool tensor_file_includes(const char *path, const char *other)

@@ -247,6 +247,7 @@ gkrt_status gk_prepare_function(const gkrt_instance *instance, const struct gkp_
     return GKRT_OK;
 }
 
+/* About half stay, so sizes that come in a long cycle still find some of theirs. */
 void gk_release_sized_states(gkrt_instance *instance, bool all)
 {
     struct gk_function_state *state = instance->sized_states, *next;
@@ -254,7 +255,9 @@ void gk_release_sized_states(gkrt_instance *instance, bool all)
     instance->sized_count = 0;
     for (; state; state = next) {
         next = state->next;
-        if (state->is_kept && !all) {
+        bool stays = !all && (state->sizes >> instance->value_epoch % 64 & 1);
+        if ((state->is_kept && !all) || stays) {
+            instance->sized_count += !state->is_kept;
             state->next = instance->sized_states;
             instance->sized_states = state;
         } else {

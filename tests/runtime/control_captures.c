@@ -33,7 +33,7 @@ START_TEST(a_capture_unrolls_indices_and_refuses_tests_by_the_host)
     struct guest g = arrive();
     gkrt_plan *plan = compile(TRIANGLE "input u32 flag[];"
                                        "entry tested { sum[:] = 1; repeat i in 0..2 {"
-                                       "    if flag { accumulate(sum, rows[i : i + 1]); } } }");
+                                       "    if flag { sum = advance(rows[i : i + 1], i); } } }");
     gkrt_instance *instance = create(plan, GKRT_REPLAY_GRAPH, 0);
     WRITE(instance, "rows", rows);
     app_begin_capture(g.native);

@@ -279,6 +279,50 @@ START_TEST(equal_calls_share_a_setup)
 }
 END_TEST
 
+static void roll_row(gkrt_instance *instance, int32_t n)
+{
+    uint32_t x[256], y[256];
+    size_t bytes = (size_t)n * sizeof *x;
+    fill_randomly(x, bytes, (uint32_t)n);
+    WRITE(instance, "n", n);
+    ASSERT_OK(gkrt_write(instance, "x", x, bytes));
+    run(instance, NULL);
+    ASSERT_OK(gkrt_read(instance, "y", y, bytes));
+    ck_assert(y[0] == 9 && memcmp(y + 1, x, bytes - sizeof *x) == 0);
+}
+
+static int count_in_log(char letter)
+{
+    int count = 0;
+    for (const char *at = get_bytes("log", NULL); *at; at++)
+        count += *at == letter;
+    return count;
+}
+
+START_TEST(each_size_is_set_up_once_in_a_bounded_cache)
+{
+    gkrt_plan *plan = compile("scalar i32 n in 1..257; input u32 x[1, n]; output u32 y[1, n];"
+                              "y = roll(x, 9);");
+    start_log();
+    gkrt_instance *instance = instantiate(plan, GKRT_REPLAY_GRAPH);
+    uint64_t built = 0;
+    for (int32_t turn = 0; turn < 60; turn++) {
+        built = turn == 20 ? instance->built_graphs : built;
+        roll_row(instance, 1 + turn % 20);
+    }
+    ck_assert_int_eq(count_in_log('s'), 20);
+    ck_assert_uint_eq(instance->built_graphs, built);
+    for (int32_t turn = 0; turn < 512; turn++) {
+        roll_row(instance, 1 + turn % 256);
+        ck_assert_int_le(count_in_log('s') - count_in_log('t'), GK_MOST_SIZES + 1);
+    }
+    gkrt_instance_destroy(instance);
+    ck_assert_int_eq(count_in_log('s'), count_in_log('t'));
+    unsetenv("GK_TEST_FUNCTION_LOG");
+    gkrt_plan_close(plan);
+}
+END_TEST
+
 START_TEST(a_bad_setup_fails_the_load)
 {
     static const struct {
@@ -413,6 +457,7 @@ Suite *make_suite(void)
         tcase_add_test(tests, a_call_in_a_branch_that_is_not_taken_cannot_fail);
         tcase_add_test(tests, each_stream_has_its_own_handle);
         tcase_add_test(tests, equal_calls_share_a_setup);
+        tcase_add_test(tests, each_size_is_set_up_once_in_a_bounded_cache);
         tcase_add_loop_test(tests, a_bad_setup_fails_the_load, 0, 2);
         if (where == HOST)
             continue;

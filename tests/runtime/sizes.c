@@ -27,6 +27,11 @@ static const char *const indexed_graphs[] = {
     "repeat i in 0..6 { w[i, 0] = 0; if w[5 - i, 0] { y = advance(y, u32(sqrt(i * 30.0))); } }",
     HEAD "repeat i in 0..m + 2 { t = mix(y, x, i); y = advance(t, k); }",
     HEAD "repeat i in 0..m { for r in 0..3 { w[r:r + 1] = advance(w[r:r + 1], i + r); } }",
+    HEAD "repeat i in 0..m { w[i:i + 1] = roll(w[5 - i:6 - i], 3); }",
+    /* The stand-in cannot run the generated kernels of the last two. */
+    HEAD "repeat i in 0..m { w[0, i] = reinterpret(f32(bf16(i * 1.37 + k)), u32); }",
+    HEAD "temp f32 t[2]; repeat i in 0..m { t[0] = exp2(i + 0.0) % 5; t[1] = 0.5 ** i;"
+         "w[i, :2] += u32(rint(t * 64 + hypot(3.0 * i, 4 * i))); }",
 };
 
 struct tensors {
@@ -230,6 +235,31 @@ START_TEST(lower_bounds_take_less_memory)
 }
 END_TEST
 
+/* At the bounds, the squares lie below and between the rows. At these sizes that order would stack
+ * rows that are never live together. */
+START_TEST(lower_bounds_pack_anew)
+{
+    static const char *const wrappers[] = {"for i in 0..3", "repeat 3"};
+    const char *graph =
+        format(HEAD "%s { a = advance(w[:2], k); s = advance(x[0, :, None] + x[0] + a[0, 0], 1);"
+                    "b = advance(w[2:4] + s[0, 0], 2); t = advance(s + b[1, 1], 3);"
+                    "w[:2] = advance(b + t[0, 0], 4); }",
+               wrappers[_i]);
+    gkrt_plan *plan = compile(graph),
+              *fixed = compile(format("param m = 1; param n = 2; %s", strstr(graph, "scalar u32")));
+    gkrt_options options = platform_options();
+    gkrt_instance *instance;
+    options.bounds = (gkrt_bound[]){{"m", 1}, {"n", 2}};
+    options.bound_count = 2;
+    ASSERT_OK(gkrt_instance_create(plan, &options, &instance));
+    ck_assert_uint_le(describe(instance).arena_bytes, measure(fixed, NULL, 0).arena_bytes * 5 / 4);
+    compare_at(graph, instance, 1, 2, 1);
+    gkrt_instance_destroy(instance);
+    gkrt_plan_close(fixed);
+    gkrt_plan_close(plan);
+}
+END_TEST
+
 START_TEST(bound_memory_need_only_hold_the_present_size)
 {
     static struct tensors got;
@@ -268,10 +298,11 @@ START_TEST(what_cannot_be_decided_is_checked_before_a_run)
 }
 END_TEST
 
-static void add_feed_tests(TCase *tests)
+static void add_feed_tests(TCase *tests, bool is_gpu)
 {
     tcase_add_loop_test(tests, new_sizes_change_no_graph, 0, COUNT_OF(sized_graphs));
-    tcase_add_loop_test(tests, an_index_stays_on_the_device, 0, COUNT_OF(indexed_graphs));
+    tcase_add_loop_test(tests, an_index_stays_on_the_device, 0,
+                        (int)COUNT_OF(indexed_graphs) - (is_gpu ? 0 : 2));
 }
 
 Suite *make_suite(void)
@@ -285,12 +316,14 @@ Suite *make_suite(void)
                             COUNT_OF(sized_graphs));
         tcase_add_test(tests, a_fault_in_an_indexed_argument_stops_the_run);
         tcase_add_test(tests, lower_bounds_take_less_memory);
+        if (p == HOST || p == GPU)
+            tcase_add_loop_test(tests, lower_bounds_pack_anew, 0, 2);
         tcase_add_test(tests, bound_memory_need_only_hold_the_present_size);
         tcase_add_test(tests, what_cannot_be_decided_is_checked_before_a_run);
         if (p == HOST)
             continue;
-        add_feed_tests(add_merged_case(suite, p));
-        add_feed_tests(add_dependent_case(suite, p, GKP_RELEASE_EARLY));
+        add_feed_tests(add_merged_case(suite, p), p == GPU);
+        add_feed_tests(add_dependent_case(suite, p, GKP_RELEASE_EARLY), p == GPU);
     }
     return suite;
 }
