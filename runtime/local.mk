@@ -176,6 +176,7 @@ runtime_libruntime_la_SOURCES += \
 	runtime/cuda/textures.c \
 	runtime/cuda/timing.c \
 	runtime/cuda/transfer.c \
+	runtime/cuda/unrolling.c \
 	runtime/cuda/versions.c \
 	runtime/cuda/work.c
 endif
@@ -190,19 +191,22 @@ runtime/plan/open.lo runtime/verify/boxes.lo runtime/verify/unordered.lo: \
 # No exception or cancellation passes through these, and a debugger has its own tables.
 runtime/verify/%.lo runtime/plan/%.lo \
 $(patsubst %,runtime/device/%.lo,devices handles ranges) \
-$(patsubst %,runtime/instance/%.lo,arguments indices memory partitions places sizes) \
+$(patsubst %,runtime/instance/%.lo,arguments bodies indices memory partitions places sizes) \
 $(patsubst %,runtime/library/%.lo,isolate symbols) \
-$(patsubst %,runtime/cuda/%.lo,code feeds guards library merged nodes passing textures work): \
+$(patsubst %,runtime/cuda/%.lo,code control feeds gpus guards library merged nodes passing textures \
+	unrolling versions work): \
 	private unwind_flags = -fno-asynchronous-unwind-tables
 runtime/plan/open.lo: private unwind_flags =
-runtime/%.lo: private AM_CFLAGS += -fno-plt $(unwind_flags)
+runtime/%.lo: private AM_CFLAGS += -fno-plt -fno-semantic-interposition -ffunction-sections \
+	$(unwind_flags)
 
 lib_LTLIBRARIES = libgkrt.la
 libgkrt_la_SOURCES =
 libgkrt_la_LIBADD = runtime/libruntime.la
-# Threads keep a destructor for their current stream, so the library is never unloaded.
+# Threads keep a destructor for their current stream, so the library is never unloaded. Separate
+# code would pad it by up to three pages.
 libgkrt_la_LDFLAGS = -version-info 1:0:1 -no-undefined \
-	-Wl,-z,nodelete,--version-script=$(srcdir)/runtime/gkrt.sym
+	-Wl,-z,nodelete,-z,noseparate-code,--gc-sections,--version-script=$(srcdir)/runtime/gkrt.sym
 EXTRA_libgkrt_la_DEPENDENCIES = runtime/gkrt.sym
 EXTRA_DIST += runtime/gkrt.sym
 

@@ -25,7 +25,7 @@ struct gk_heap {
     struct gk_allocation *newest;
 };
 
-/* Like calloc, but only a failure gives NULL. */
+/* Like calloc, but only a failure gives NULL, and it sets the error. */
 void *gk_heap_allocate(struct gk_heap *heap, size_t count, size_t size);
 void gk_free_heap(struct gk_heap *heap);
 
@@ -36,7 +36,7 @@ void gk_free_heap(struct gk_heap *heap);
 #define GK_TRY_NEW(heap, array, count)                                   \
     do {                                                                 \
         if (!((array) = gk_heap_allocate(heap, count, sizeof *(array)))) \
-            return GK_OUT_OF_MEMORY();                                   \
+            return GKRT_NO_MEMORY;                                       \
     } while (0)
 
 #endif

@@ -27,8 +27,10 @@ void *gk_heap_allocate(struct gk_heap *heap, size_t count, size_t size)
 {
     bool fits = !__builtin_mul_overflow(count, size, &size) && size <= PTRDIFF_MAX;
     struct gk_allocation *made = fits ? calloc(1, sizeof *made + size) : NULL;
-    if (!made)
+    if (!made) {
+        (void)GK_OUT_OF_MEMORY();
         return NULL;
+    }
     made->older = heap->newest;
     heap->newest = made;
     return made->bytes;

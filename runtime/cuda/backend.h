@@ -55,6 +55,7 @@ struct gk_cuda_graph {
     uint64_t patches;       /* the executor's, when its nodes were last up to date */
     uint64_t value_epoch;   /* the instance's, likewise */
     bool has_run, has_left_out;
+    bool has_feeders; /* of an unrolled one */
     struct gk_cuda_graph *next;
 };
 
@@ -68,6 +69,10 @@ struct gk_cuda_versions {
     uint32_t last_changed; /* one more than an op that has ever changed, or 0; they form a list */
     uint64_t values;       /* of its latest run */
     uint32_t repeats;      /* how often in a row it has run with those */
+
+    /* See unrolling.c. Its `patches` and `value_epoch` say what the latest run had. */
+    struct gk_cuda_graph unrolled;
+    uint32_t calm_runs, patience; /* with nothing changed: so far, and before it is built; or 0 */
 };
 
 struct gk_cuda_op {
@@ -122,6 +127,7 @@ struct gk_cuda_executor {
     struct gk_cuda_node *nodes;
     struct gk_cuda_condition *conditions;
     enum gk_cuda_feeding feeding;
+    bool is_unrolling;
     CUgraphExec retired[GK_MOST_RETIRED_WEIGHT / GK_LEAST_GRAPH_WEIGHT];
     size_t retired_count, retired_weight;
 
@@ -353,7 +359,8 @@ struct gk_cuda_build {
     struct gk_heap *heap; /* for lists of nodes */
     bool may_change;      /* it is the instance's own, whose nodes will be patched */
     bool is_conservative; /* bodies get only plain launches and plain edges */
-    bool is_captured;
+    bool is_captured, unrolls;
+    int64_t unrolled_nodes;
     bool has_priorities, has_bodies, has_guards;
     unsigned depth, guard_depth;
     CUdeviceptr gate; /* of the ops that are being added */
@@ -411,6 +418,12 @@ gkrt_status gk_cuda_add_conditional_node(bool repeats, CUgraphConditionalHandle 
 gkrt_status gk_cuda_add_conditional(struct gk_cuda_build *build, struct gk_cuda_work *decision,
                                     CUgraph graph, CUgraphNode *decider,
                                     struct gk_cuda_edges *tail);
+
+/* unrolling.c. The first counts the loop's nodes towards the build's. */
+bool gk_cuda_can_unroll(struct gk_cuda_build *build, uint32_t block, const struct gkp_op *op);
+/* Adds a loop, or a branch or a check within one, after `*tail`, which then holds one node. */
+gkrt_status gk_cuda_add_unrolled(struct gk_cuda_build *build, const struct gkp_op *op,
+                                 CUgraph graph, struct gk_cuda_edges *tail);
 
 /* transfer.c */
 void gk_cuda_stop_staging(struct gk_cuda_executor *executor);

@@ -87,7 +87,9 @@ const struct gkp_feed *gk_cuda_feed_of(const gkrt_instance *instance, const stru
     const struct gk_cuda_op *own = &instance->cuda->ops[index];
     bool is_fed =
         instance->cuda->feeding != GK_EXACT && instance->calls[index].is_deferred && !own->is_keyed;
-    return is_fed || gk_is_indexed_on_device(instance, true, index) ? own->feed : NULL;
+    bool is_indexed =
+        !instance->cuda->is_unrolling && gk_is_indexed_on_device(instance, true, index);
+    return is_fed || is_indexed ? own->feed : NULL;
 }
 
 uint64_t gk_cuda_needed_blocks(const gkrt_instance *instance, const struct gkp_feed *feed)

@@ -88,6 +88,7 @@ void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_partition *p
 {
     struct gk_cuda_versions *versions = versions_of(instance, partition);
     set_latest(instance, versions, NULL);
+    gk_cuda_discard(instance, &versions->unrolled);
     for (struct gk_cuda_graph *graph = &versions->first; graph; graph = graph->next)
         gk_cuda_discard(instance, graph);
 }
@@ -142,6 +143,55 @@ static gkrt_status build_graph(gkrt_instance *instance, const struct gk_partitio
     }
 }
 
+/* The other versions serve if this fails. */
+static void build_unrolled(gkrt_instance *instance, const struct gk_partition *partition)
+{
+    struct gk_cuda_versions *v = versions_of(instance, partition);
+    struct gk_message earlier = gk_keep_error();
+    GK_LOCAL_HEAP(heap);
+    struct gk_cuda_build build = {instance, &heap, .unrolls = true};
+    bool gains = false;
+    gk_cuda_refresh_deferred(instance, v);
+    GK_EACH_OP(op, instance->plan, partition->ops)
+        gains = gains || gk_cuda_can_unroll(&build, partition->block, op);
+    build.unrolled_nodes = 0;
+    bool is_whole = gains && instantiate(&build, partition, &v->unrolled) == GKRT_OK;
+    for (uint32_t i = 0; i < v->deferred.count; i++)
+        is_whole &= !instance->calls[v->deferred.ops[i]].is_left_out;
+    if (!is_whole)
+        gk_cuda_discard(instance, &v->unrolled);
+    v->unrolled.has_feeders = build.has_bodies && v->has_feeders;
+    v->calm_runs = v->patience;
+    gk_restore_error(&earlier);
+}
+
+/* Whether no binding and no scalar has changed since the last call. */
+static bool is_calm(const gkrt_instance *instance, struct gk_cuda_graph *unrolled)
+{
+    bool is = unrolled->patches == instance->cuda->patches &&
+              unrolled->value_epoch == instance->scalar_epoch;
+    unrolled->patches = instance->cuda->patches;
+    unrolled->value_epoch = instance->scalar_epoch;
+    return is;
+}
+
+/* Each unrolled graph that is thrown away doubles the wait for the next. */
+static bool has_unrolled(gkrt_instance *instance, const struct gk_partition *partition)
+{
+    enum { MOST_PATIENCE = 1024 };
+    struct gk_cuda_versions *v = versions_of(instance, partition);
+    if (!is_calm(instance, &v->unrolled)) {
+        if (v->unrolled.executable && v->unrolled.has_run)
+            v->patience = MIN(2 * v->patience, MOST_PATIENCE);
+        gk_cuda_discard(instance, &v->unrolled);
+        v->unrolled.has_run = false;
+        v->calm_runs = 0;
+    } else if (v->calm_runs < v->patience && ++v->calm_runs == v->patience) {
+        build_unrolled(instance, partition);
+    }
+    return v->unrolled.executable;
+}
+
 static gkrt_status build_all(gkrt_instance *instance)
 {
     for (uint32_t i = 0; i < instance->partition_count; i++) {
@@ -166,6 +216,10 @@ static gkrt_status build_all(gkrt_instance *instance)
             return build_all(instance);
         set_latest(instance, versions_of(instance, partition), graph);
         GK_TRY_CU(cuGraphUpload, graph->executable, instance->stream->native);
+        if (fit == GKRT_OK && versions_of(instance, partition)->patience) {
+            is_calm(instance, &versions_of(instance, partition)->unrolled);
+            build_unrolled(instance, partition);
+        }
     }
     return GKRT_OK;
 }
@@ -185,10 +239,10 @@ void gk_cuda_destroy_graphs(gkrt_instance *instance)
 gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_partition *partition)
 {
     gkrt_instance *instance = run->instance;
-    struct gk_cuda_graph *graph;
+    struct gk_cuda_graph *graph = &versions_of(instance, partition)->unrolled;
     struct gk_partition was = *partition;
-    bool is_repartitioned = false;
-    GK_TRY(gk_cuda_choose_version(instance, partition, &graph));
+    bool is_repartitioned = false, is_unrolled = has_unrolled(instance, partition);
+    GK_TRY(is_unrolled ? GKRT_OK : gk_cuda_choose_version(instance, partition, &graph));
     if (!graph->executable)
         GK_TRY(build_graph(instance, partition, graph, &is_repartitioned));
     if (is_repartitioned) {
@@ -200,7 +254,7 @@ gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_parti
     struct gk_cuda_versions *versions = versions_of(instance, partition);
     set_latest(instance, versions, graph);
     graph->has_run = true;
-    if (graph->feeding != GK_EXACT || versions->has_feeders)
+    if (graph->feeding != GK_EXACT || (is_unrolled ? graph->has_feeders : versions->has_feeders))
         GK_TRY(gk_cuda_write_words(instance, run->stream, false));
     gk_cuda_count_host_calls(instance, partition->ops);
     GK_TRY_CU(cuGraphLaunch, graph->executable, run->stream);

@@ -186,8 +186,12 @@ static gkrt_status add_launch(struct builder *b, uint32_t index, uint32_t count)
     work.is_guarded = build->guard_depth > 0;
     *source = (struct source){NULL, gk_cuda_offer_of(&work), place, index, GKP_NONE};
     struct gk_cuda_edges edges = find_edges(b, op, index);
-    if (gk_has_bodies(op)) {
-        GK_TRY(gk_cuda_add_conditional(build, &work, b->graph, &node.node, &edges));
+    bool unrolls = executor->is_unrolling
+                       ? gk_is_control(op->tag)
+                       : build->unrolls && gk_cuda_can_unroll(build, b->partition->block, op);
+    if (unrolls || gk_has_bodies(op)) {
+        GK_TRY(unrolls ? gk_cuda_add_unrolled(build, op, b->graph, &edges)
+                       : gk_cuda_add_conditional(build, &work, b->graph, &node.node, &edges));
         source->end = *edges.from;
         source->offer = edges.offers ? *edges.offers : (CUgraphEdgeData){0};
     } else {

@@ -13,6 +13,11 @@
 
 /* The driver takes about 4 KiB of the device for each node of a version. */
 enum { MOST_OPS_IN_VERSIONS = 1 << 14, FEWEST_VERSIONS = 3, REPEATS_TO_SETTLE = 32 };
+/* Unrolling takes about as long as it saves in this many runs. */
+enum { RUNS_TO_UNROLL = 4 };
+/* Blocks that loop lose the time of one patch for every so many of the grid's. An op in a body is
+ * taken to run many times. */
+enum { BLOCKS_FOR_A_PATCH = 4800, USUAL_PASSES = 16 };
 
 struct survey {
     gkrt_instance *instance;
@@ -106,7 +111,8 @@ gkrt_status gk_cuda_list_versions(gkrt_instance *instance)
     struct gkp_range ops = gk_ops_of(plan, instance->target);
     struct gk_cuda_graph shared = {0};
     struct survey s = {instance, .masks = NULL};
-    bool may_defer = instance->scalars.count > 0 && may_have_versions(instance);
+    bool has_versions = may_have_versions(instance),
+         may_defer = instance->scalars.count > 0 && has_versions;
     GK_LOCAL_HEAP(heap);
     GK_TRY_NEW(&heap, s.masks, plan->expressions.count);
     GK_TRY_NEW(&instance->heap, executor->versions, instance->partition_count);
@@ -128,6 +134,10 @@ gkrt_status gk_cuda_list_versions(gkrt_instance *instance)
     }
     for (uint32_t i = ops.first; i < gk_end(ops); i++)
         add_to_lists(instance, i);
+    for (uint32_t i = ops.first; has_versions && i < gk_end(ops); i++)
+        if (plan->ops.at[i].tag == GKP_LOOP && plan->owners[instance->calls[i].block] == GKP_NONE &&
+            !gk_test_of(plan, &plan->ops.at[i]))
+            executor->versions[instance->partition_of[i]].patience = RUNS_TO_UNROLL;
     return GKRT_OK;
 }
 
@@ -256,6 +266,7 @@ static enum gk_cuda_feeding choose_feeding(const gkrt_instance *instance,
     const struct gk_cuda_code *code = instance->module->code;
     const struct gk_cuda_graph *exact = find_version(v, sizes, GK_EXACT);
     enum gk_cuda_feeding feeding = GK_FED_FOR_SMALL_GRIDS;
+    uint64_t looped = 0;
     if (!exact || !exact->has_run || exact->values == v->values || v->repeats >= REPEATS_TO_SETTLE)
         return GK_EXACT;
     for (uint32_t i = 0; i < v->gridded.count; i++) {
@@ -263,10 +274,13 @@ static enum gk_cuda_feeding choose_feeding(const gkrt_instance *instance,
         uint64_t blocks = gk_cuda_needed_blocks(instance, feed);
         if (blocks > INT32_MAX)
             return GK_EXACT;
-        if ((feed->flags & GKP_FEED_LOOPS) && blocks > (uint64_t)GK_SMALL_GRID * code->processors)
-            feeding = GK_FED;
+        if (!(feed->flags & GKP_FEED_LOOPS) || blocks <= (uint64_t)GK_SMALL_GRID * code->processors)
+            continue;
+        feeding = GK_FED;
+        bool is_in_body = instance->plan->owners[instance->calls[feed->op].block] != GKP_NONE;
+        looped += instance->calls[feed->op].is_deferred * blocks * (is_in_body ? USUAL_PASSES : 1);
     }
-    return feeding;
+    return looped > (uint64_t)BLOCKS_FOR_A_PATCH * v->deferred.count ? GK_EXACT : feeding;
 }
 
 /* When there are enough, one that the hash picks is patched for the new sizes. Sizes that come in a
@@ -300,7 +314,7 @@ gkrt_status gk_cuda_choose_version(gkrt_instance *instance, const struct gk_part
     struct gk_cuda_executor *executor = instance->cuda;
     struct gk_cuda_versions *v = &executor->versions[instance->partition_of[partition->ops.first]];
     struct gk_cuda_graph *graph = v->latest;
-    if (graph && graph->executable && graph->feeding == GK_EXACT &&
+    if (graph && graph != &v->unrolled && graph->executable && graph->feeding == GK_EXACT &&
         graph->patches == executor->patches && graph->value_epoch == instance->value_epoch) {
         *chosen = graph;
         return GKRT_OK;

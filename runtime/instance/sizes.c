@@ -64,7 +64,9 @@ static void name_scalars(const gkrt_instance *instance, uint32_t expression)
 {
     const gkrt_plan *plan = instance->plan;
     GK_LOCAL_HEAP(heap);
+    struct gk_message error = gk_keep_error();
     bool *is_used = gk_heap_allocate(&heap, expression + 1, sizeof *is_used);
+    gk_restore_error(&error);
     const char *separator = ", with";
     for (uint32_t i = expression + 1; is_used && i-- > 0;)
         for (int k = 0; (i == expression || is_used[i]) &&

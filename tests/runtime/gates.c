@@ -57,7 +57,8 @@ START_TEST(every_count_of_passes_gives_what_the_host_does)
     gkrt_instance_info info = {.size = sizeof info};
     ASSERT_OK(gkrt_instance_describe(instance, &info));
     ck_assert_uint_eq(info.host_tests, 0);
-    ck_assert_uint_eq(info.built_graphs, 2); /* an exact version and a fed one */
+    /* An exact version and a fed one; a loop with no test is also unrolled for the first values. */
+    ck_assert_uint_eq(info.built_graphs, 2 + (_i == 1));
     gkrt_instance_destroy(instance);
     gkrt_instance_destroy(reference);
     gkrt_plan_close(on_host);
@@ -70,7 +71,7 @@ static unsigned count_conditions(const char *graph)
     gkrt_plan *plan = compile(graph);
     gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
     unsigned before = standin->tally().conditions;
-    run_with(instance, 48, 100, 1);
+    run_with(instance, 48, 100, 2); /* a new `k`, so that no unrolled graph serves */
     gkrt_instance_destroy(instance);
     gkrt_plan_close(plan);
     return standin->tally().conditions - before;

@@ -137,7 +137,10 @@ START_TEST(new_sizes_change_no_graph)
     /* Values that repeat go back to the graph's own kernels. */
     for (int turn = 0; turn < 100; turn++)
         ASSERT_OK(gkrt_run(instance, NULL));
-    ck_assert_uint_gt(describe(instance).patched_ops, before.patched_ops);
+    if (strstr(sized_graphs[_i], "repeat"))
+        ck_assert_uint_eq(describe(instance).built_graphs, before.built_graphs + 1);
+    else
+        ck_assert_uint_gt(describe(instance).patched_ops, before.patched_ops);
     compare_at(sized_graphs[_i], instance, 1 + 49 % MOST_ROWS, 1 + 49 * 13, 49);
     compare_at_several(sized_graphs[_i], instance);
     gkrt_instance_destroy(instance);
@@ -176,6 +179,28 @@ START_TEST(an_index_stays_on_the_device)
     gkrt_stream_destroy(stream);
     app_destroy_stream(native);
     app_leave_primary_context();
+    gkrt_plan_close(plan);
+}
+END_TEST
+
+/* Only the loop with a test on a tensor must stay a loop. */
+START_TEST(a_loop_is_unrolled_while_nothing_changes)
+{
+    const char *graph = indexed_graphs[_i];
+    uint64_t builds = strstr(graph, "if w[") == NULL;
+    gkrt_plan *plan = compile(graph);
+    gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
+    compare_at(graph, instance, 2, 5, 1);
+    for (int32_t m = 6; m > 0; m -= 5) {
+        compare_at(graph, instance, m, 333, 2);
+        uint64_t before = describe(instance).built_graphs;
+        for (int turn = 0; turn < 20; turn++)
+            ASSERT_OK(gkrt_run(instance, NULL));
+        ck_assert_uint_eq(describe(instance).built_graphs, before + builds);
+        compare_at(graph, instance, m, 333, 2);
+    }
+    compare_at_several(graph, instance);
+    gkrt_instance_destroy(instance);
     gkrt_plan_close(plan);
 }
 END_TEST
@@ -301,8 +326,9 @@ END_TEST
 static void add_feed_tests(TCase *tests, bool is_gpu)
 {
     tcase_add_loop_test(tests, new_sizes_change_no_graph, 0, COUNT_OF(sized_graphs));
-    tcase_add_loop_test(tests, an_index_stays_on_the_device, 0,
-                        (int)COUNT_OF(indexed_graphs) - (is_gpu ? 0 : 2));
+    int count = (int)COUNT_OF(indexed_graphs) - (is_gpu ? 0 : 2);
+    tcase_add_loop_test(tests, an_index_stays_on_the_device, 0, count);
+    tcase_add_loop_test(tests, a_loop_is_unrolled_while_nothing_changes, 0, count);
 }
 
 Suite *make_suite(void)
