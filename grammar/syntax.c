@@ -12,19 +12,27 @@ struct name_entry {
 
 const struct name *intern_name(struct syntax *syntax, const char *text, size_t length)
 {
+    return intern_name_as(syntax, text, length, syntax->parses_privately);
+}
+
+const struct name *intern_name_as(struct syntax *syntax, const char *text, size_t length,
+                                  bool is_private)
+{
     struct name_entry *entry;
-    HASH_FIND(hh, syntax->table, text, length, entry);
+    HASH_FIND(hh, syntax->tables[is_private], text, length, entry);
     if (!entry) {
         entry = POOL_NEW(&syntax->pool, struct name_entry);
-        entry->name = (struct name){pool_copy(&syntax->pool, text, length), syntax->name_count++};
-        HASH_ADD_KEYPTR(hh, syntax->table, entry->name.text, length, entry);
+        entry->name =
+            (struct name){pool_copy(&syntax->pool, text, length), syntax->name_count++, is_private};
+        HASH_ADD_KEYPTR(hh, syntax->tables[is_private], entry->name.text, length, entry);
     }
     return &entry->name;
 }
 
 void syntax_free(struct syntax *syntax)
 {
-    HASH_CLEAR(hh, syntax->table);
+    for (size_t i = 0; i < COUNT_OF(syntax->tables); i++)
+        HASH_CLEAR(hh, syntax->tables[i]);
     pool_free(&syntax->pool);
 }
 

@@ -4,10 +4,12 @@
 
 #include "compiler/base/diagnostics.h"
 
-/* Equal names are one object, numbered from 0. */
+/* Equal names are one object, numbered from 0. The names in a file that the compiler imports for
+ * itself are private: they are other objects than the graph's names with the same text. */
 struct name {
     const char *text;
     uint32_t id;
+    bool is_private;
 };
 
 /* A name and its source location. `name` is NULL where an optional one is absent. */
@@ -223,11 +225,14 @@ struct syntax {
     struct statement_list root;
     uint64_t taken_before; /* bytes_taken() when parsing began */
     struct pool pool;
-    struct name_entry *table;
+    struct name_entry *tables[2]; /* the second is for private names */
+    bool parses_privately;
     uint32_t name_count;
 };
 
 const struct name *intern_name(struct syntax *syntax, const char *text, size_t length);
+const struct name *intern_name_as(struct syntax *syntax, const char *text, size_t length,
+                                  bool is_private);
 
 /* The parsers report every error that they can recover from, and return whether there was none. */
 

@@ -93,7 +93,9 @@ static bool report_unknown_function(struct elaborator *e, const struct word *wor
     consider_names(&suggestion, builtin_functions);
     suggest_array_functions(&suggestion);
     EACH(binding, e->scopes->bindings)
-        if (binding->kernels && !e->call)
+        if (binding->kernels && !e->call &&
+            (binding->prelude_file ||
+             binding->kernels->syntax->name.name->is_private == word->name->is_private))
             consider_name(&suggestion, binding->kernels->kernel->name);
     return ERROR(e, &word->location, "no kernel or function is named '%s'%s", word->name->text,
                  suggestion_text(&suggestion));

@@ -99,6 +99,15 @@ static bool take_members(struct elaborator *e, struct call *call, uint32_t i,
     return ok;
 }
 
+/* The caller's names may be private where the callee's are not, or the other way round. */
+static const struct name *callees_name(struct elaborator *e, const struct call *call,
+                                       const struct expression *named)
+{
+    const char *text = named->word.name->text;
+    return intern_name_as(e->syntax, text, strlen(text),
+                          call->signature->syntax->name.name->is_private);
+}
+
 static uint32_t find_named(const struct signature *signature, const struct name *name)
 {
     for (uint32_t i = 0; i < signature->kernel->parameter_count; i++)
@@ -123,12 +132,12 @@ static bool match_named(struct elaborator *e, struct call *call, const struct ex
 {
     const struct signature *signature = call->signature;
     const char *name = x->word.name->text;
-    uint32_t i = find_type_parameter(signature->syntax, x->word.name);
+    uint32_t i = find_type_parameter(signature->syntax, callees_name(e, call, x));
     gkrt_type type;
     if (i != NONE)
         return evaluate_type(e, x->first, &type) &&
                bind_type(e, signature->syntax, call->types, i, type, &x->location);
-    i = find_named(signature, x->word.name);
+    i = find_named(signature, callees_name(e, call, x));
     if (i == NONE || call->actuals[i].hidden) {
         struct suggestion suggestion = {.typed = name};
         for (uint32_t k = 0; k < signature->formal_count; k++)
@@ -218,7 +227,7 @@ static bool match_all(struct elaborator *e, struct call *call)
     uint32_t next = 0;
     for (const struct expression *x = first; x; x = x->next) {
         if (x->kind == EXPR_NAMED) {
-            uint32_t i = find_named(call->signature, x->word.name);
+            uint32_t i = find_named(call->signature, callees_name(e, call, x));
             ok &= i == NONE || take_members(e, call, i, x->first);
             continue;
         }

@@ -2,13 +2,14 @@
  * the temporaries that kept a result from overwriting an input. */
 #include "compiler/front/def.h"
 #include "compiler/front/evaluate.h"
+#include "compiler/front/prelude.h"
 #include "compiler/front/products.h"
 #include "compiler/front/statements.h"
 
 bool is_kernel_call(struct elaborator *e, const struct expression *x)
 {
     return x->kind == EXPR_CALL && !e->call &&
-           (x->qualifier || binding_of(e, x->word.name)->kernels);
+           (x->qualifier || binding_of(e, x->word.name)->kernels || is_in_prelude(e, x->word.name));
 }
 
 bool is_builtin_call(struct elaborator *e, const struct expression *x, const char *name)
@@ -29,6 +30,8 @@ static const struct signature *find_signature(struct elaborator *e, const struct
 {
     const char *name = call->word.name->text;
     const struct signature *signature = binding_of(e, call->word.name)->kernels;
+    if (!call->qualifier && !signature)
+        return find_in_prelude(e, &call->word);
     if (!call->qualifier && signature->namesake) {
         const struct library *library = signature->kernel->library
                                             ? signature->kernel->library
@@ -43,7 +46,8 @@ static const struct signature *find_signature(struct elaborator *e, const struct
     if (!call->qualifier)
         return signature;
     if (!binding_of(e, call->qualifier->name)->library &&
-        (names_array_function(name) || names_elementwise(name))) {
+        (names_array_function(name) || names_elementwise(name) ||
+         is_in_prelude(e, call->word.name))) {
         report_error(e->diagnostics, &call->location,
                      "this function is written alone, as in %s%s(x)",
                      strcmp(name, "max") == 0 || strcmp(name, "min") == 0 ? "a" : "", name);

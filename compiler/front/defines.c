@@ -86,9 +86,27 @@ bool check_defines_used(struct elaborator *e)
     return check_settings_used(e);
 }
 
+/* Whether the graph has a param of this name, as far as is known, that is not the library's. */
+static bool has_own_param(struct elaborator *e, const struct name *name)
+{
+    for (const struct statement *s = e->syntax->root.first; s; s = s->next)
+        if (s->kind == STATEMENT_PARAM && s->name.name == name)
+            return true;
+    const struct symbol *symbol = binding_of(e, name)->symbol;
+    while (symbol && symbol->depth > 0)
+        symbol = symbol->shadowed;
+    return symbol && symbol->kind == SYMBOL_PARAM &&
+           !has_prefix(symbol->word->location.source->label, "std/");
+}
+
 bool apply_define(struct elaborator *e, const struct name *name, struct value *value)
 {
     const char *text = NULL;
+    if (name->is_private) {
+        name = intern_name(e->syntax, name->text, strlen(name->text));
+        if (has_own_param(e, name))
+            return true;
+    }
     EACH(define, e->defines)
         if (define->name == name) {
             define->used = true;

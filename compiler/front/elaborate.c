@@ -3,7 +3,7 @@
 
 #include "compiler/front/aliases.h"
 #include "compiler/front/evaluate.h"
-#include "compiler/front/scope.h"
+#include "compiler/front/prelude.h"
 #include "compiler/front/statements.h"
 #include "compiler/ir/exact_boxes.h"
 
@@ -77,6 +77,7 @@ bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
     ir.before_check = before_check;
     ir.on_broadcast = on_broadcast;
     begin_entry(&ir, "main");
+    open_prelude(&e);
     struct rlimit stack = allow_deep_recursion();
     bool ok = read_defines(&e) && elaborate_file(&e, syntax->root_path, syntax->root);
     setrlimit(RLIMIT_STACK, &stack);

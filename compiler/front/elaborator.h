@@ -41,6 +41,13 @@ struct implicit_cache {
     VECTOR(const struct signature *) signatures;
 };
 
+/* The files that have been imported privately. */
+struct prelude {
+    string_list loaded;           /* as they were asked for */
+    string_list elaborated_files; /* their paths, and those of their own imports */
+    bool is_loading;
+};
+
 struct elaborator {
     struct syntax *syntax;
     const struct elaborate_options *options;
@@ -54,6 +61,7 @@ struct elaborator {
     struct swap_scope *swap_scope;                 /* swaps.c; the innermost one */
     struct progress progress;                      /* statements.c */
     string_list open_files, elaborated_files;      /* imports.c */
+    struct prelude prelude;                        /* prelude.c, imports.c */
     VECTOR(struct define) defines;                 /* defines.c */
     struct pending_reads pending;                  /* array_expressions.c */
     VECTOR(struct open_end) open_ends;             /* open_ends.c */

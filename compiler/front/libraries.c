@@ -83,15 +83,33 @@ static bool add_setting(struct elaborator *e, struct library *library, const str
     return true;
 }
 
+/* A file may be read twice: for the graph, and for the prelude. */
+static struct library *find_twin(struct elaborator *e, const struct statement *s)
+{
+    const struct name *own = s->name.name;
+    struct library *twin =
+        binding_of(e, intern_name_as(e->syntax, own->text, strlen(own->text), !own->is_private))
+            ->library;
+    return twin && is_same_file(twin->location->source->path, s->location.source->path) ? twin
+                                                                                        : NULL;
+}
+
 bool declare_library(struct elaborator *e, const struct statement *s)
 {
+    struct library *twin = find_twin(e, s);
     struct name_binding *binding = binding_of(e, s->name.name);
     if (binding->library)
         return ERROR(e, &s->name.location, "there is already a library named '%s'",
                      s->name.name->text) ||
                NOTE(e, binding->library->location, "it is declared here");
-    struct library *library = binding->library = POOL_NEW(e->pool, struct library);
-    library->name = s->name.name->text;
+    struct library *library = binding->library = twin ? twin : POOL_NEW(e->pool, struct library);
+    /* The toolchain tells libraries apart by name, and no graph's has a dot. */
+    if (!s->name.name->is_private)
+        library->name = s->name.name->text;
+    else if (!twin)
+        library->name = pool_format(e->pool, "std.%s", s->name.name->text);
+    if (twin)
+        return true;
     library->location = &s->name.location;
     POOL_PUSH(e->pool, e->module->context->libraries, library);
     bool ok = true;

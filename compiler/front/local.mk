@@ -59,6 +59,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/places.c \
 	compiler/front/pointer_lists.c \
 	compiler/front/preconditions.c \
+	compiler/front/prelude.c \
+	compiler/front/prelude.h \
 	compiler/front/products.h \
 	compiler/front/scope.c \
 	compiler/front/scope.h \

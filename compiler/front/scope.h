@@ -35,6 +35,7 @@ struct name_binding {
     struct symbol *symbol;
     struct signature *kernels;
     struct library *library;
+    const char *prelude_file;              /* that has a kernel or a def of this name, or NULL */
     const struct location *tensor, *entry; /* these are unique in a plan, whatever their scope */
     uint32_t constants;                    /* how many in loops and defs have had this name */
     bool has_ended;                        /* it named a tensor in a scope that is closed */

@@ -18,6 +18,8 @@ void note_top_level_work(struct elaborator *e, const struct location *location);
 
 /* imports.c */
 bool elaborate_file(struct elaborator *e, const char *path, struct statement_list statements);
+/* Takes a name such as "std/blas.gk" to mean the installed file. */
+bool import_standard_file(struct elaborator *e, const struct location *location, const char *name);
 bool elaborate_import(struct elaborator *e, const struct statement *s);
 
 /* control.c, loops.c, breaks.c, assignments.c, opaque_ops.c */
