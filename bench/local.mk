@@ -24,6 +24,7 @@ endif
 
 EXTRA_DIST += \
 	bench/README.md \
+	bench/arrays \
 	bench/expressions \
 	bench/get-peers \
 	bench/markdown_tables.py \
