@@ -3,8 +3,34 @@
 #ifndef GKC_MATH_H
 #define GKC_MATH_H
 
+#ifdef __CUDACC_RTC__
+/* NVRTC has no standard headers. */
+typedef signed char int8_t;
+typedef short int16_t;
+typedef int int32_t;
+typedef long int64_t;
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef unsigned uint32_t;
+typedef unsigned long uint64_t, uintptr_t;
+#define INT8_MAX 127
+#define INT16_MAX 32767
+#define INT32_MAX 2147483647
+#define INT64_MAX 9223372036854775807L
+#define INT8_MIN (-INT8_MAX - 1)
+#define INT16_MIN (-INT16_MAX - 1)
+#define INT32_MIN (-INT32_MAX - 1)
+#define INT64_MIN (-INT64_MAX - 1)
+#define UINT8_MAX 255
+#define UINT16_MAX 65535
+#define UINT32_MAX 4294967295U
+#define UINT64_MAX 18446744073709551615UL
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fc00000)
+#else
 #include <math.h>
 #include <stdint.h>
+#endif
 
 typedef int8_t i8;
 typedef int16_t i16;
@@ -155,6 +181,10 @@ GK_FUNCTION i64 bound(i64 index, i64 length)
     GK_UNARY(sign, T, T, a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a)                        \
     GK_UNARY(isnan, b8, T, a != a)                                                       \
     GK_UNARY(isinf, b8, T, abs_##T(a) == (T)INFINITY)                                    \
+    GK_FUNCTION T fma_##T(T a, T b, T c)                                                 \
+    {                                                                                    \
+        return GK_EXACT(fma##f)(a, b, c);                                                \
+    }                                                                                    \
     GK_FUNCTION T remainder_##T(T a, T b)                                                \
     {                                                                                    \
         T rest = fmod##f(a, b);                                                          \

@@ -41,7 +41,8 @@ compiler_libcompiler_a_SOURCES += \
 nodist_compiler_libcompiler_a_SOURCES += compiler/base/embedded.c
 CLEANFILES += compiler/base/embedded.c
 given_headers = compiler/base/gkc_math.h compiler/loop/gkc_threads.cuh \
-	compiler/toolchain/default_stream_wrappers.c compiler/toolchain/symbol_wrappers.c
+	compiler/toolchain/default_stream_wrappers.c compiler/toolchain/symbol_wrappers.c \
+	compiler/toolchain/vector_math.c
 EXTRA_DIST += $(given_headers)
 compiler/base/embedded.c: runtime/gkrt_call.h $(given_headers)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && { \
@@ -51,4 +52,5 @@ compiler/base/embedded.c: runtime/gkrt_call.h $(given_headers)
 	$(AS_C_STRING) $(srcdir)/compiler/base/gkc_math.h && echo '; const char threads_header_text[] =' && \
 	$(AS_C_STRING) $(srcdir)/compiler/loop/gkc_threads.cuh && echo '; const char stream_wrappers_text[] =' && \
 	$(AS_C_STRING) $(srcdir)/compiler/toolchain/default_stream_wrappers.c && echo '; const char symbol_wrappers_text[] =' && \
-	$(AS_C_STRING) $(srcdir)/compiler/toolchain/symbol_wrappers.c && echo ';'; } >$@.new && mv $@.new $@
+	$(AS_C_STRING) $(srcdir)/compiler/toolchain/symbol_wrappers.c && echo '; const char vector_math_text[] =' && \
+	$(AS_C_STRING) $(srcdir)/compiler/toolchain/vector_math.c && echo ';'; } >$@.new && mv $@.new $@

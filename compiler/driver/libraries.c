@@ -1,7 +1,6 @@
 /* The two passes that run other compilers, on the graph's libraries and the generated ones. */
 #include "compiler/base/memory_file.h"
 #include "compiler/driver/compilation.h"
-#include "compiler/toolchain/workspace.h"
 
 static bool protect_inputs(struct compilation *c)
 {
@@ -11,19 +10,6 @@ static bool protect_inputs(struct compilation *c)
                 return FAIL(c->diagnostics, NULL, "%s is an input, so it is not overwritten",
                             *output);
     return true;
-}
-
-static bool read_with_generated(struct compilation *c)
-{
-    struct diagnostics *d = c->diagnostics;
-    struct workspace sources = {&c->context.pool, d, .folder = NULL};
-    bool ok =
-        (c->generated.kernels.count == 0 ||
-         (open_workspace(&sources) &&
-          write_generated(&c->targets.items->module, &c->generated, sources.folder, false, d))) &&
-        read_kernels(&c->context, &c->code_options, d, &c->code);
-    close_workspace(&sources);
-    return ok;
 }
 
 /* A report must agree with the plan that would be compiled, so it reads CUDA kernels too. Where
@@ -44,8 +30,8 @@ static void read_if_possible(struct compilation *c)
 bool read_libraries(struct compilation *c)
 {
     const char *keep = c->options->keep;
-    if (!protect_inputs(c) || (keep && !write_generated(&c->targets.items->module, &c->generated,
-                                                        keep, true, c->diagnostics)))
+    if (!protect_inputs(c) ||
+        (keep && !write_generated(&c->targets.items->module, &c->generated, keep, c->diagnostics)))
         return false;
     /* A profile or the tuner may choose any release. */
     EACH(t, c->targets)
@@ -55,7 +41,7 @@ bool read_libraries(struct compilation *c)
     if (c->options->purpose == FOR_REPORT)
         read_if_possible(c);
     /* Without its effects the plan would be wrong, even if all that it keeps does build. */
-    else if (!read_with_generated(c) ||
+    else if (!read_kernels(&c->context, &c->code_options, c->diagnostics, &c->code) ||
              report_failed_listings(&c->catalogue, &c->context, c->diagnostics))
         return false;
     return protect_inputs(c);

@@ -3,7 +3,7 @@
  * The rule: by default a graph gets every target that it has code for, except that a host program
  * gets no CUDA target. */
 #include "compiler/driver/compilation.h"
-#include "compiler/toolchain/jobs.h"
+#include "compiler/toolchain/nvrtc.h"
 
 /* What kinds of work a graph has. */
 struct census {
@@ -94,7 +94,7 @@ static bool needs_nvcc(const struct module *module)
             if (is_cuda_source((*kernel)->library->files[CUDA_CODE].items[i].path) ||
                 (*kernel)->library->link_flags[CUDA_CODE].count > 0)
                 return true;
-    return has_expressions(module);
+    return has_expressions(module) && !find_nvrtc();
 }
 
 /* A kernel with CUDA code but no grid is more likely a slip than a wish to stay on the host. */
@@ -142,7 +142,7 @@ static bool add_default_targets(struct compilation *c)
          cuda = has_code_for(module, CUDA_CODE) && !is_host_program(take_census(module));
     /* Where there are two, one that this machine cannot build or run is left out. */
     if (cuda && host &&
-        (c->options->why_no_gpu || (needs_nvcc(module) && !find_nvcc(&c->context.pool))))
+        (c->options->why_no_gpu || (!find_nvcc(&c->context.pool) && needs_nvcc(module))))
         cuda = false;
     if (cuda && host && c->options->purpose != FOR_REPORT)
         host = module_has_packages(module, c->diagnostics);

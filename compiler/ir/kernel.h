@@ -137,7 +137,8 @@ struct kernel {
     uint32_t passing_count, added_count;
     bool grid_is_bounded; /* if a tensor gives its grid, its launches have enough blocks for any */
 
-    uint32_t number; /* its place in `used_kernels`, or NONE */
+    uint32_t number;  /* its place in `used_kernels`, or NONE */
+    const char *text; /* its source, if gkc generated it */
 };
 
 static inline uint32_t argument_count(const struct kernel *kernel)

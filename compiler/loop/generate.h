@@ -17,9 +17,9 @@ struct generated {
  * ops. */
 void generate_kernels(struct module *module, const struct machine *machine, uint32_t streams,
                       struct generated *generated);
-/* Writes the libraries' sources into the folder, and makes those their files. If they are for
- * people, it makes the folder if need be, and replaces only files that gkc wrote. */
+/* Writes the libraries' sources for people to read. It makes the folder if need be, and replaces
+ * only files that gkc wrote. */
 bool write_generated(struct module *module, struct generated *generated, const char *folder,
-                     bool is_for_people, struct diagnostics *d);
+                     struct diagnostics *d);
 
 #endif

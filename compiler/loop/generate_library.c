@@ -12,7 +12,7 @@
 
 struct generated_kernel {
     struct kernel kernel;
-    const char *text, *comment;
+    const char *comment;
 };
 
 /* The sources by kind of code, and then their headers. */
@@ -109,31 +109,11 @@ struct kernel *intern_kernel(struct module *module, struct generated *generated,
                       : pool_format(pool, "%s", p->name);
         p->location = op->location;
     }
-    known->text =
+    known->kernel.text =
         pool_format(pool, "%s", (kind == HOST_CODE ? emit_host_kernel : emit_cuda_kernel)(e, name));
     known->comment = describe_use(module, e, op);
     POOL_PUSH(pool, generated->kernels, known);
     return &known->kernel;
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    const struct generated_kernel *const *a = left, *const *b = right;
-    return strcmp((*a)->kernel.name, (*b)->kernel.name);
-}
-
-/* The copy for the compiler has no comments and is sorted by name, so that moving a statement does
- * not miss the cache. */
-static void print_kernels(struct pool *pool, const struct generated *generated,
-                          const struct library *library, bool is_for_people, FILE *out)
-{
-    VECTOR(struct generated_kernel *) kernels = {0};
-    POOL_APPEND(pool, kernels, generated->kernels.items, generated->kernels.count);
-    if (!is_for_people)
-        qsort(kernels.items, kernels.count, sizeof(struct generated_kernel *), compare_names);
-    EACH(kernel, kernels)
-        if ((*kernel)->kernel.library == library)
-            fprintf(out, "\n%s%s", is_for_people ? (*kernel)->comment : "", (*kernel)->text);
 }
 
 static bool prepare_folder(struct pool *pool, const char *folder, struct diagnostics *d)
@@ -149,10 +129,10 @@ static bool prepare_folder(struct pool *pool, const char *folder, struct diagnos
 }
 
 bool write_generated(struct module *module, struct generated *generated, const char *folder,
-                     bool is_for_people, struct diagnostics *d)
+                     struct diagnostics *d)
 {
     struct pool *pool = &module->context->pool;
-    if (is_for_people && !prepare_folder(pool, folder, d))
+    if (!prepare_folder(pool, folder, d))
         return false;
     const char *headers[] = {math_header_text, threads_header_text};
     for (int kind = 0; kind < CODE_KINDS; kind++) {
@@ -165,12 +145,12 @@ bool write_generated(struct module *module, struct generated *generated, const c
             return false;
         if (!library)
             continue;
-        library->files[kind].items->path =
-            pool_format(pool, "%s/%s", folder, generated_files[kind]);
-        if (!open_output(&output, d, library->files[kind].items->path))
+        if (!open_output(&output, d, pool_format(pool, "%s/%s", folder, generated_files[kind])))
             return false;
         fprintf(output.stream, "%s#include \"%s\"\n", mark, header);
-        print_kernels(pool, generated, library, is_for_people, output.stream);
+        EACH(kernel, generated->kernels)
+            if ((*kernel)->kernel.library == library)
+                fprintf(output.stream, "\n%s%s", (*kernel)->comment, (*kernel)->kernel.text);
         if (!finish_output(&output, d))
             return false;
     }

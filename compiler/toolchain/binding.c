@@ -178,7 +178,7 @@ static bool bind_symbol(struct builder *b, const struct kernel *kernel, const ch
         if (artifact->has_unlisted_functions && artifact->functions.count == 0)
             POOL_PUSH(b->pool, matches, (struct match){artifact, &unseen});
     EACH(match, matches) {
-        *ok = *ok && (b->library->is_generated || check_match(b, kernel, *match));
+        *ok = *ok && check_match(b, kernel, *match);
         add_binding(b, kernel, match->artifact, match->function);
         if (b->kind == HOST_CODE) {
             b->code->kernels.items[kernel->number].host_kernel = match->function;
@@ -208,6 +208,15 @@ static bool report_missing_symbol(struct builder *b, const struct kernel *kernel
     return FAIL(b->diagnostics, kernel->location, "the %s code of library '%s' has no %s '%s'%s",
                 code_kind_names[b->kind], b->library->name, is_host_code ? "function" : "kernel",
                 symbol, suggestion.best ? suggestion_text(&suggestion) : hint);
+}
+
+bool bind_generated_kernel(struct builder *b, const struct kernel *kernel)
+{
+    EACH(artifact, b->artifacts)
+        EACH(function, artifact->functions)
+            if (strcmp(function->symbol, kernel->name) == 0)
+                add_binding(b, kernel, artifact, function);
+    return cuda_code_of(b->code, kernel) || report_missing_symbol(b, kernel, kernel->name);
 }
 
 static bool check_function(struct builder *b, const struct kernel *declared, struct match match)

@@ -90,6 +90,12 @@ struct job *final_link_job(struct builder *b, const struct host_link *link);
 struct job *assembly_job(struct builder *b, const struct image_source *source);
 struct job *callers_job(struct builder *b, uint32_t image);
 
+/* For generated code alone, if NVRTC's toolkit has ptxas. `architecture` is as in "90a". */
+struct job *ptxas_job(struct builder *b, const char *architecture, const char *ptx);
+
+/* generated.c. Builds and binds the generated kernels of every kind. */
+bool build_generated(struct builder *b);
+
 /* These add the current library's artifacts. */
 bool build_host_library(struct builder *b); /* for CUDA, the host code on its `cuda` line */
 bool build_cuda_library(struct builder *b);
@@ -140,6 +146,7 @@ struct preparation prepare_library(struct builder *b, const struct ptx_module *m
 bool supply_headers(struct builder *b);
 /* Compiles a C file of gkc's own in the workspace. The caller adds the flags for its mode. */
 struct job *own_c_job(struct builder *b, const char *source, const char *product);
+void keep_arithmetic_strict(struct builder *b, struct job *job);
 
 /* passing.c */
 /* Checks the parameters that have a `pass` setting, and notes how the code takes them. */
@@ -151,6 +158,9 @@ void add_loading_copies(const struct ir_context *context, struct code *code);
 /* callers.c. A function that the application supplies has no other code. */
 void bind_supplied_functions(const struct ir_context *context, const struct code_options *options,
                              struct code *code);
+/* Prints the C function that calls a kernel or a function with an array of its arguments. */
+void write_caller(FILE *out, const struct kernel *kernel, const struct function *function,
+                  const char *name);
 
 /* packages.c. What the current library's host code needs from elsewhere: its packages on the host,
  * and the CUDA toolkit on a GPU.  */
@@ -162,6 +172,7 @@ bool find_external_flags(struct builder *b, struct external_flags *flags);
 
 /* binding.c. Binds the current library's kernels, or its functions, among its artifacts. */
 bool bind_library(struct builder *b, bool functions);
+bool bind_generated_kernel(struct builder *b, const struct kernel *kernel);
 /* Lists the artifact among the plan's images, and returns its index. */
 uint32_t keep_image(struct builder *b, struct artifact *artifact);
 

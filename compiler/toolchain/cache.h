@@ -45,6 +45,9 @@ void remember_result(struct job *job);
 
 /* cache_keys.c. Sets the key of each job that may be kept. False if a program cannot be started. */
 bool compute_keys(const job_list *jobs);
+/* Spares the questions to the compiler, for a job whose product depends only on its command and on
+ * these texts, which end with NULL. The names of its input and its product do not count. */
+void set_key(struct job *job, const char *input, const char *const *texts);
 
 /* cache_store.c. NULL if there is to be no cache. */
 const char *find_cache_folder(struct pool *pool);

@@ -230,6 +230,21 @@ static void key_from_source(struct query *q)
     pool_free(q->pool);
 }
 
+void set_key(struct job *job, const char *input, const char *const *texts)
+{
+    string_list all = {0};
+    if (job->is_never_kept || !job->cache->folder)
+        return;
+    POOL_PUSH(&job->scratch, all, ENTRY_LAYOUT);
+    EACH(argument, job->arguments)
+        if (*argument != input && *argument != job->product)
+            POOL_PUSH(&job->scratch, all, *argument);
+    for (; *texts; texts++)
+        POOL_PUSH(&job->scratch, all, *texts);
+    job->key = hash_texts(job, &all);
+    pool_free(&job->scratch);
+}
+
 bool compute_keys(const job_list *jobs)
 {
     struct pool pool = {0};
@@ -238,7 +253,7 @@ bool compute_keys(const job_list *jobs)
     EACH(next, *jobs) {
         struct job *job = *next;
         clock_gettime(CLOCK_REALTIME, &job->began);
-        if (!job->product || job->is_never_kept || !job->cache->folder)
+        if (!job->product || job->key || job->is_never_kept || !job->cache->folder)
             continue;
         if (runs.count == 0 || !job->shares_dry_run)
             POOL_PUSH(&pool, runs, dry_run_job(job));

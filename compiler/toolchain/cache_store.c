@@ -83,6 +83,15 @@ static void trim_folder(struct pool *pool, const char *folder)
     free(by_age.items);
 }
 
+/* Looking at every entry of a large cache takes longer than compiling a kernel. Keys are random, so
+ * this picks one new entry in 256. */
+static bool is_time_to_trim(const char *folder, const char *key)
+{
+    enum { LARGE_LISTING = 64 << 10 };
+    struct stat facts;
+    return has_prefix(key, "00") || stat(folder, &facts) != 0 || facts.st_size < LARGE_LISTING;
+}
+
 typedef VECTOR(char) byte_list;
 
 static void add_line(struct pool *pool, const char *path, const char *hash, byte_list *entry)
@@ -111,9 +120,10 @@ void save_entry(struct job *job, const struct manifest *manifest, const char *te
     POOL_APPEND(pool, entry, bytes.at, bytes.size);
     uint64_t checksum = gk_hash(entry.items, entry.count);
     POOL_APPEND(pool, entry, &checksum, sizeof checksum);
-    if (!has_trimmed)
+    if (!has_trimmed && is_time_to_trim(folder, job->key)) {
         trim_folder(pool, folder);
-    has_trimmed = true;
+        has_trimmed = true;
+    }
     make_folders(pool, folder);
     write_file(SILENTLY, pool_format(pool, "%s/%s" SUFFIX, folder, job->key), entry.items,
                entry.count);

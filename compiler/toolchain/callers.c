@@ -1,5 +1,6 @@
 /* Generates a caller for each host kernel and function: a C thunk that takes an array of pointers
- * to the arguments, and calls the real function with its own types. All go in one shared object. */
+ * to the arguments, and calls the real function with its own types. All go in one shared object,
+ * but for those of generated kernels, which are built with them. */
 #include "compiler/toolchain/builder.h"
 #include "runtime/plan/plan.h"
 
@@ -108,8 +109,8 @@ static void write_passed(FILE *out, const struct kernel *kernel, char letter)
         fprintf(out, "%s%c%u", i ? ", " : "", letter, i);
 }
 
-static void write_caller(FILE *out, const struct kernel *kernel, const struct function *function,
-                         const char *name)
+void write_caller(FILE *out, const struct kernel *kernel, const struct function *function,
+                  const char *name)
 {
     /* A function's gkrt_call takes the place of its workspace. */
     fprintf(out,
@@ -169,7 +170,7 @@ struct job *callers_job(struct builder *b, uint32_t image)
     EACH(kernel, b->context->used_kernels) {
         write_function_callers(b, source.stream, *kernel, image);
         struct kernel_code *code = &b->code->kernels.items[(*kernel)->number];
-        if (!code->host_kernel)
+        if (!code->host_kernel || (*kernel)->text)
             continue;
         /* Host bindings are made first. */
         struct binding *binding = &code->bindings.items[0];

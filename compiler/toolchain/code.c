@@ -64,7 +64,8 @@ bool read_kernels(struct ir_context *context, const struct code_options *options
     for (enum code_kind kind = options->cuda_facts_only ? CUDA_CODE : HOST_CODE; kind < CODE_KINDS;
          kind++)
         EACH(library, context->libraries)
-            ok &= read_library(&b, *library, kind);
+            ok &= (*library)->is_generated || read_library(&b, *library, kind);
+    ok = ok && build_generated(&b);
     if (ok)
         add_loading_copies(context, code);
     bind_supplied_functions(context, options, code);

@@ -13,6 +13,7 @@ struct image_source {
     const char *ptx;                  /* for PTX or a cubin */
     struct architecture architecture; /* for a cubin */
     const struct host_link *link;     /* for a shared object */
+    bool is_generated;                /* none of the PTX is the user's, so it needs no nvcc */
 };
 
 struct image {

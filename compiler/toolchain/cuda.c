@@ -181,7 +181,7 @@ static bool add_unit(struct builder *b, struct unit *built, unit_list sources)
     b->instances = built->instances;
     bool ok = add_builds(built);
     EACH(source, sources)
-        ok = ok && (b->library->is_generated || recover_types(source, first));
+        ok = ok && recover_types(source, first);
     b->instances = (instance_list){0};
     return ok;
 }

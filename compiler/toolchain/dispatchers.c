@@ -140,12 +140,13 @@ static void add_image(struct sources *s, struct code *code,
             return;
     }
     struct ptx_member *members = POOL_ARRAY(&s->pool, struct ptx_member, request->members.count);
-    bool all_wait = true;
+    bool all_wait = true, is_generated = true;
     for (size_t i = 0; i < request->members.count; i++) {
         struct member_request own = request->members.items[i];
         members[i] = own.kernel ? kernel_member(s, own, image.architecture)
                                 : move_member(s, image.architecture, own.waits);
         all_wait &= members[i].is_prepared == own.waits;
+        is_generated &= !own.kernel || own.kernel->library->is_generated;
         if (members[i].obstacle)
             return;
     }
@@ -155,9 +156,10 @@ static void add_image(struct sources *s, struct code *code,
               (struct binding){(uint32_t)code->merged_images.count, NONE, text.symbol,
                                .prepared = all_wait ? text.symbol : NULL});
     POOL_PUSH(&code->pool, code->merged_images,
-              (struct image){
-                  "(merged)", image.kind, image.architecture,
-                  .source = {.ptx = text.ptx, .architecture = {.number = image.architecture}}});
+              (struct image){"(merged)", image.kind, image.architecture,
+                             .source = {.ptx = text.ptx,
+                                        .architecture = {.number = image.architecture},
+                                        .is_generated = is_generated}});
 }
 
 static void add_dispatcher(struct sources *s, struct code *code,

@@ -80,7 +80,7 @@ static const char *hide_folder(struct builder *b, struct job *job, const char *f
 
 /* A compiler's wrapper may add flags that gkc cannot see. These undo the usual ones, and the header
  * refuses any other that changes arithmetic. */
-static void keep_arithmetic_strict(struct builder *b, struct job *job)
+void keep_arithmetic_strict(struct builder *b, struct job *job)
 {
     add_arguments(job, "-fno-fast-math", "-ffp-contract=off", "-include",
                   workspace_path(&b->workspace, STRICT_HEADER), NULL);

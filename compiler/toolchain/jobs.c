@@ -69,6 +69,22 @@ static char **environment_for(struct job *job)
     return variables.items;
 }
 
+/* A process of its own keeps a compiler's crashes, leaks and locks away from gkc. */
+static bool fork_job(struct job *job)
+{
+    if ((job->process = fork()) != 0)
+        return job->process > 0 ||
+               FAIL(job->workspace->diagnostics, NULL, "cannot start a process for %s: %s",
+                    job->arguments.items[0], strerror(errno));
+    struct sigaction action;
+    for (int number = 1; number < SIGSYS; number++)
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    int log = open(job->log, O_WRONLY | O_CREAT, 0600);
+    _exit(log < 0 || dup2(log, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0 ||
+          chdir(job->folder) != 0 || !job->function(job));
+}
+
 static bool start_job(struct job *job)
 {
     struct workspace *w = job->workspace;
@@ -76,6 +92,8 @@ static bool start_job(struct job *job)
     job->log = workspace_path(w, new_scratch_name(w, "log"));
     if (job->product && look_up(job))
         return true;
+    if (job->function)
+        return fork_job(job);
     POOL_PUSH(w->pool, job->arguments, NULL);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -97,8 +115,6 @@ static bool start_job(struct job *job)
 static void finish_job(struct job *job)
 {
     int status = 1;
-    if (!job->process)
-        return;
     do {
         if (pending_interrupt())
             kill(job->process, pending_interrupt());
@@ -109,16 +125,34 @@ static void finish_job(struct job *job)
         keep_result(job);
 }
 
+/* Finishes whichever ends first, so that a long job keeps no processor idle. */
+static void finish_any(job_list *running)
+{
+    siginfo_t ended = {0};
+    size_t chosen = 0;
+    if (!pending_interrupt() && waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT) == 0)
+        for (size_t i = 0; i < running->count; i++)
+            chosen = running->items[i]->process == ended.si_pid ? i : chosen;
+    finish_job(running->items[chosen]);
+    running->items[chosen] = running->items[--running->count];
+}
+
 static bool run_new_jobs(const job_list *jobs)
 {
-    size_t width = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), started = 0, finished = 0;
+    size_t width = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), started = 0;
+    job_list running = {0};
     bool has_keys = compute_keys(jobs);
     while (has_keys && started < jobs->count && !pending_interrupt() &&
-           start_job(jobs->items[started]))
-        if (++started - finished == width)
-            finish_job(jobs->items[finished++]);
-    while (finished < started)
-        finish_job(jobs->items[finished++]);
+           start_job(jobs->items[started])) {
+        struct job *job = jobs->items[started++];
+        if (job->process)
+            PUSH(running, job);
+        if (running.count == width)
+            finish_any(&running);
+    }
+    while (running.count > 0)
+        finish_any(&running);
+    free(running.items);
     EACH(job, *jobs)
         pool_free(&(*job)->scratch);
     if (pending_interrupt())

@@ -24,6 +24,8 @@ struct job {
     bool shares_dry_run; /* only its GPU differs from the job before it */
     bool is_never_kept;  /* in the cache's folder */
     bool is_optional;    /* it is no error if its program is missing */
+    /* If it is set, a child process calls it in place of running a program. */
+    bool (*function)(struct job *job);
     /* A job with a product, the one file that it writes, goes through the cache. */
     const char *product;
     enum tracking tracking;

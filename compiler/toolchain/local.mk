@@ -28,6 +28,10 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/flags.c \
 	compiler/toolchain/flags.h \
 	compiler/toolchain/functions.h \
+	compiler/toolchain/generated.c \
+	compiler/toolchain/generated.h \
+	compiler/toolchain/generated_cuda.c \
+	compiler/toolchain/generated_host.c \
 	compiler/toolchain/global_binding.c \
 	compiler/toolchain/globals.c \
 	compiler/toolchain/globals.h \
@@ -46,6 +50,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/nvcc_link.c \
 	compiler/toolchain/nvcc_types.c \
 	compiler/toolchain/nvcc_wrapper.c \
+	compiler/toolchain/nvrtc.c \
+	compiler/toolchain/nvrtc.h \
 	compiler/toolchain/packages.c \
 	compiler/toolchain/passing.c \
 	compiler/toolchain/signatures.c \

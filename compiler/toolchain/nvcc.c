@@ -39,21 +39,25 @@ void add_build(struct unit *u, struct architecture architecture)
 }
 
 /* A cubin also runs on later GPUs of its major version, so one for each version is enough. */
-bool plan_builds(struct unit *u, uint32_t least)
+void choose_builds(struct unit *u, const char *known, uint32_t least)
 {
     static const uint32_t current[] = {75, 80, 90, 100, 120};
     struct builder *b = u->builder;
-    if (!ask_nvcc(b))
-        return false;
     EACH(architecture, b->architectures)
         if (architecture->number >= least)
             add_build(u, *architecture);
     for (size_t i = 0; b->architectures.count == 0 && i < COUNT_OF(current); i++) {
         uint32_t number = current[i] / 10 == least / 10 ? MAX(current[i], least) : current[i];
-        if (number >= least &&
-            strstr(b->known_architectures, pool_format(b->pool, "compute_%u\n", number)))
+        if (number >= least && strstr(known, pool_format(b->pool, "compute_%u\n", number)))
             add_build(u, (struct architecture){.number = number});
     }
+}
+
+bool plan_builds(struct unit *u, uint32_t least)
+{
+    if (!ask_nvcc(u->builder))
+        return false;
+    choose_builds(u, u->builder->known_architectures, least);
     return true;
 }
 
@@ -138,9 +142,8 @@ static struct job *source_job(struct unit *u, const char *mode, const char *arch
     struct builder *b = u->builder;
     const char *suffix = pool_format(b->pool, ".%s", mode + 1);
     struct job *job = nvcc_job(u, mode, architecture, source, suffix);
-    if (!b->library->is_generated)
-        job->identity = pool_format(b->pool, "%s %s %s %s %d\n%s", b->library->name, source, mode,
-                                    architecture, b->links_device_code, addition);
+    job->identity = pool_format(b->pool, "%s %s %s %s %d\n%s", b->library->name, source, mode,
+                                architecture, b->links_device_code, addition);
     return job;
 }
 

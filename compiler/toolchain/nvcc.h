@@ -33,6 +33,8 @@ typedef VECTOR(struct unit) unit_list;
 /* nvcc.c */
 /* Chooses its architectures, from `least` on. */
 bool plan_builds(struct unit *u, uint32_t least);
+/* The same for another compiler, given its architectures as nvcc would list them. */
+void choose_builds(struct unit *u, const char *known, uint32_t least);
 void add_build(struct unit *u, struct architecture architecture);
 /* Whether the plan gets this build's PTX. */
 bool keeps_ptx(const struct unit *u, const struct arch_build *build);
@@ -55,6 +57,8 @@ bool try_to_compile(struct unit *u, const char *addition, function_list *found);
 
 /* nvcc_cubins.c. Assembles the builds' PTX, and adds the artifacts. */
 bool add_builds(struct unit *u);
+/* Adds the product of the build's job. */
+bool add_cubin(struct unit *u, const struct arch_build *build);
 
 /* nvcc_link.c */
 /* Whether some unit uses device code that it does not define. */

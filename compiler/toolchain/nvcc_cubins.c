@@ -1,6 +1,7 @@
 /* Assembles PTX into cubins, with the prepared copies, and makes artifacts of both. */
 #include "compiler/ptx/link.h"
 #include "compiler/toolchain/nvcc.h"
+#include "compiler/toolchain/nvrtc.h"
 
 /* NULL after an error. */
 static struct job *cubin_job(struct unit *u, const char *architecture, const char *ptx,
@@ -47,27 +48,31 @@ static bool assemble(struct unit *u)
     return run_builds(u);
 }
 
-static bool add_cubins(struct unit *u)
+bool add_cubin(struct unit *u, const struct arch_build *build)
 {
     struct builder *b = u->builder;
+    struct bytes cubin;
+    struct artifact *artifact =
+        read_product(b, build->job, &cubin) ? add_binary(b, u->file, GKP_CUBIN, cubin) : NULL;
+    if (!artifact)
+        return false;
+    artifact->image.exact = build->architecture.suffix == 'a';
+    artifact->is_assembled = true;
+    artifact->image.source.architecture = build->architecture;
+    artifact->instances = u->instances;
+    EACH(function, artifact->functions)
+        function->build.suffix = build->architecture.suffix;
+    set_ptx(b, artifact, build->ptx, build->prepared);
+    return true;
+}
+
+static bool add_cubins(struct unit *u)
+{
     if (!assemble(u) || !relay_builds(u))
         return false;
-    EACH(build, u->builds) {
-        struct bytes cubin;
-        if (build->has_failed || build->architecture.ptx_only)
-            continue;
-        struct artifact *artifact =
-            read_product(b, build->job, &cubin) ? add_binary(b, u->file, GKP_CUBIN, cubin) : NULL;
-        if (!artifact)
+    EACH(build, u->builds)
+        if (!build->has_failed && !build->architecture.ptx_only && !add_cubin(u, build))
             return false;
-        artifact->image.exact = build->architecture.suffix == 'a';
-        artifact->is_assembled = true;
-        artifact->image.source.architecture = build->architecture;
-        artifact->instances = u->instances;
-        EACH(function, artifact->functions)
-            function->build.suffix = build->architecture.suffix;
-        set_ptx(b, artifact, build->ptx, build->prepared);
-    }
     return true;
 }
 
@@ -115,9 +120,12 @@ struct job *assembly_job(struct builder *b, const struct image_source *source)
 {
     const char *name =
         pool_format(b->pool, "%u%.1s", source->architecture.number, &source->architecture.suffix);
-    const struct ptx_module *module = parse_ptx(&b->ptx_pool, source->ptx);
+    if (source->is_generated && find_nvrtc() && find_nvrtc()->ptxas)
+        return ptxas_job(b, name, source->ptx);
+    struct pool pool = {0};
+    const struct ptx_module *module = parse_ptx(&pool, source->ptx);
     bool needs_device_runtime = module && uses_device_runtime(module);
-    pool_free(&b->ptx_pool);
+    pool_free(&pool);
     return require_nvcc(b, &(struct library_file){NULL, b->library->location})
                ? cubin_job(&(struct unit){.builder = b}, name, source->ptx, needs_device_runtime)
                : NULL;

@@ -1,0 +1,40 @@
+/* What the files that build generated kernels share. gkc wrote these kernels, so it reads no
+ * signatures from them, and their text says all that they depend on. */
+#ifndef GKC_GENERATED_H
+#define GKC_GENERATED_H
+
+#include "compiler/toolchain/nvcc.h"
+
+/* Kernels that are compiled and cached together. In all but large graphs, it is a single kernel. */
+struct batch {
+    VECTOR(const struct kernel *) kernels;
+    const char *text; /* of them all */
+    struct job *job;  /* its last */
+    struct unit unit; /* for CUDA */
+};
+
+struct generated_library {
+    const struct library *library; /* NULL if no kernel of this kind is wanted */
+    VECTOR(struct batch) batches;
+    /* For the host: */
+    struct job *support, *link;
+    bool has_vector_math;
+};
+
+/* Each kind is built in three steps. The first two add jobs, which run before the next step, side
+ * by side with those of the other kind. The last adds the images, and binds the kernels. */
+
+/* generated_host.c */
+bool compile_host_batches(struct builder *b, struct generated_library *g, job_list *jobs);
+bool link_host_batches(struct builder *b, struct generated_library *g, job_list *jobs);
+bool bind_host_batches(struct builder *b, struct generated_library *g);
+
+/* generated_cuda.c */
+bool compile_cuda_batches(struct builder *b, struct generated_library *g, job_list *jobs);
+bool assemble_cuda_batches(struct builder *b, struct generated_library *g, job_list *jobs);
+bool bind_cuda_batches(struct builder *b, struct generated_library *g);
+
+/* generated.c */
+bool report_generated_job(struct builder *b, const struct job *job);
+
+#endif
