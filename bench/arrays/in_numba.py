@@ -12,6 +12,7 @@ from programs import F32, Array, Inputs, Sizes
 compiled = njit(parallel=True, cache=True, error_model="numpy")
 COLUMNS = 256  # that one thread takes at a time, in a recurrence down the columns
 TILE = 32
+PARTS = get_num_threads()  # of an array whose results are combined afterwards
 
 
 def prepare(name: str, inputs: Inputs, keywords: Sizes) -> Callable[[], Any]:
@@ -129,20 +130,19 @@ def lu(a: Array) -> Any:
 
 
 def histogram(x: Array) -> Any:
-    parts = get_num_threads()
-    counts = np.zeros((parts, 256), np.int64)
-    for part in prange(parts):
-        for value in x[len(x) * part // parts : len(x) * (part + 1) // parts]:
+    counts = np.zeros((PARTS, 256), np.int64)
+    for part in prange(PARTS):
+        for value in x[len(x) * part // PARTS : len(x) * (part + 1) // PARTS]:
             if -4 <= value <= 4:
                 counts[part, min(int((value + 4) * 32), 255)] += 1
     return counts.sum(axis=0)
 
 
 def radial_average(x: Array, weight: Array) -> Any:
-    parts, n, rings = get_num_threads(), len(x), len(x) // 2
-    totals, weights = np.zeros((parts, rings)), np.zeros((parts, rings))
-    for part in prange(parts):
-        for i in range(n * part // parts, n * (part + 1) // parts):
+    n, rings = len(x), len(x) // 2
+    totals, weights = np.zeros((PARTS, rings)), np.zeros((PARTS, rings))
+    for part in prange(PARTS):
+        for i in range(n * part // PARTS, n * (part + 1) // PARTS):
             for j in range(n):
                 ring = min(int(np.sqrt((i - rings) ** 2 + (j - rings) ** 2)), rings - 1)
                 totals[part, ring] += weight[i, j] * x[i, j]
@@ -226,7 +226,9 @@ def transpose(x: Array) -> Any:
 
 def copy(x: Array) -> Any:
     y = np.empty_like(x)
-    y[:] = x
+    for i in prange(len(x)):
+        for j in range(x.shape[1]):
+            y[i, j] = x[i, j]
     return y
 
 
@@ -270,12 +272,12 @@ def perceptron(x: Array, w: Array, bias: Array, classes: Array) -> Any:
 
 
 def prefix_sum(x: Array) -> Any:
-    parts, y = get_num_threads(), np.empty_like(x)
-    bounds, totals = np.arange(parts + 1) * len(x) // parts, np.zeros(parts + 1)
-    for part in prange(parts):
+    y = np.empty_like(x)
+    bounds, totals = np.arange(PARTS + 1) * len(x) // PARTS, np.zeros(PARTS + 1)
+    for part in prange(PARTS):
         totals[part + 1] = x[bounds[part] : bounds[part + 1]].sum()
     starts = np.cumsum(totals)
-    for part in prange(parts):
+    for part in prange(PARTS):
         total = starts[part]
         for i in range(bounds[part], bounds[part + 1]):
             total += x[i]

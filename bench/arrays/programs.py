@@ -77,9 +77,9 @@ STREAMING = ("softmax", "layer_norm", "rms_norm", "transpose")
 
 PROGRAMS = {
     "smoothing_1d": Program("N STEPS", ((53, 5), (100_000, 200), (1_000_000, 500)), uniform("x")),
-    "heat_2d": Program("N STEPS", ((23, 5), (500, 50), (1024, 200)), uniform("x", rank=2)),
-    "wave_3d": Program("N STEPS", ((11, 5), (100, 20), (192, 50)), draw_wave),
-    "acoustics": Program("N STEPS", ((23, 5), (400, 50), (1024, 100)), uniform("x", rank=2)),
+    "heat_2d": Program("N STEPS", ((23, 5), (500, 150), (1024, 200)), uniform("x", rank=2)),
+    "wave_3d": Program("N STEPS", ((11, 5), (100, 30), (192, 50)), draw_wave),
+    "acoustics": Program("N STEPS", ((23, 5), (400, 120), (1024, 100)), uniform("x", rank=2)),
     "recursive_filter": Program("N", ((23,), (2000,), (2000,)), uniform("x", rank=2, dtype=F32)),
     "tridiagonal": Program("N SYSTEMS", ((23, 9), (500, 4000), (512, 8192)), draw_tridiagonal),
     "triangular_solve": Program(

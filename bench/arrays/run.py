@@ -2,6 +2,7 @@
 """Time classic array programs beside JAX on a GPU, or beside NumPy and Numba on the host."""
 
 import argparse
+import ctypes
 import importlib
 import importlib.util
 import math
@@ -52,6 +53,13 @@ def find_peers(options: argparse.Namespace, backend: str) -> list[str]:
     return peers
 
 
+def keep_freed_memory() -> None:
+    """Otherwise glibc unmaps the peers' arrays, and page faults take much of their time."""
+    trim_threshold, most_mappings = -1, -4
+    ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+    ctypes.CDLL(None).mallopt(most_mappings, 0)
+
+
 def main() -> None:
     options = parse_options()
     toolchain = Toolchain(options.build, options.backend or ("cuda" if options.arch else None))
@@ -66,6 +74,8 @@ def main() -> None:
                 compilation.result()
     else:
         peers = find_peers(options, toolchain.backend)
+        if toolchain.backend == "host":
+            keep_freed_memory()
         with tempfile.TemporaryDirectory() as folder:
             contest = Contest(toolchain, preset, options.prepared or Path(folder), peers, flags)
             times = contest.measure_all(names, has_plans=bool(options.prepared))
