@@ -1,5 +1,11 @@
 /* Arithmetic for the code that gkc generates, in C and in CUDA. It follows NumPy, and nothing in it
- * is undefined: integers wrap, dividing one by zero gives 0, and a cast to one saturates. */
+ * is undefined: integers wrap, dividing one by zero gives 0, and a cast to one saturates.
+ *
+ * On the host, a loop is vectorised if it follows GK_INDEPENDENT, in a static function that is
+ * marked GK_FOR_EACH_CPU. It must not call a function such as exp_f32 under a condition: work out
+ * both values first, and then choose. Each function gives the same bits in a loop and outside one.
+ *
+ * CUDA code is compiled by NVRTC, so it may include no header of C, C++ or the toolkit. */
 #ifndef GKC_MATH_H
 #define GKC_MATH_H
 
@@ -59,11 +65,37 @@ typedef double f64;
 #else
 #define GK_INDEPENDENT _Pragma("GCC ivdep")
 #endif
-#if defined __x86_64__ && defined __GLIBC__ && !defined __clang__
+#if !defined __x86_64__ || !defined __GLIBC__ || defined __clang__
+#define GK_FOR_EACH_CPU
+#elif defined GK_WITHOUT_FMA || __GNUC__ < 12
 #define GK_FOR_EACH_CPU __attribute__((target_clones("avx2", "default")))
 #else
-#define GK_FOR_EACH_CPU
+#define GK_FOR_EACH_CPU \
+    __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+/* Before 12.3, GCC fuses products with alternate sums and differences in spite of
+ * -ffp-contract=off. GK_UNFUSED prevents that in complex products. Elsewhere the assembler refuses
+ * the instructions, and gkc compiles the kernel again. */
+#if defined GK_GENERATED && __GNUC__ == 12 && __GNUC_MINOR__ < 3
+#define GK_UNFUSED(product) __builtin_assoc_barrier(product)
+__asm__(".irp stem, vfmaddsub132, vfmaddsub213, vfmaddsub231, vfmsubadd132, vfmsubadd213, "
+        "vfmsubadd231\n"
+        ".irp type, ps, pd\n"
+        ".macro \\stem\\type operands:vararg\n"
+        ".error \"this needs GK_WITHOUT_FMA\"\n"
+        ".endm\n"
+        ".endr\n"
+        ".endr\n");
 #endif
+#endif
+/* Only generated code is linked with vector_math.c. */
+#if defined GK_GENERATED && defined __x86_64__ && !defined __clang__ && \
+    (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 35)
+#define GK_HAS_VECTOR_MATH
+#endif
+#endif
+
+#ifndef GK_UNFUSED
+#define GK_UNFUSED(product) (product)
 #endif
 
 #define GK_UNARY(name, R, T, value) \
@@ -139,68 +171,135 @@ GK_FUNCTION i64 bound(i64 index, i64 length)
 
 /* Floats. `f` ends the names of their functions in C's library. */
 
-#define GK_LIBRARY(name, function, T, f) GK_UNARY(name, T, T, function##f(a))
-#define GK_FLOAT(T, f)                                                                   \
-    GK_LIBRARY(exp, exp, T, f)                                                           \
-    GK_LIBRARY(exp2, exp2, T, f)                                                         \
-    GK_LIBRARY(expm1, expm1, T, f)                                                       \
-    GK_LIBRARY(log, log, T, f)                                                           \
-    GK_LIBRARY(log2, log2, T, f)                                                         \
-    GK_LIBRARY(log10, log10, T, f)                                                       \
-    GK_LIBRARY(log1p, log1p, T, f)                                                       \
-    GK_LIBRARY(cbrt, cbrt, T, f)                                                         \
-    GK_LIBRARY(sin, sin, T, f)                                                           \
-    GK_LIBRARY(cos, cos, T, f)                                                           \
-    GK_LIBRARY(tan, tan, T, f)                                                           \
-    GK_LIBRARY(arcsin, asin, T, f)                                                       \
-    GK_LIBRARY(arccos, acos, T, f)                                                       \
-    GK_LIBRARY(arctan, atan, T, f)                                                       \
-    GK_LIBRARY(sinh, sinh, T, f)                                                         \
-    GK_LIBRARY(cosh, cosh, T, f)                                                         \
-    GK_LIBRARY(tanh, tanh, T, f)                                                         \
-    GK_LIBRARY(arcsinh, asinh, T, f)                                                     \
-    GK_LIBRARY(arccosh, acosh, T, f)                                                     \
-    GK_LIBRARY(arctanh, atanh, T, f)                                                     \
-    GK_LIBRARY(erf, erf, T, f)                                                           \
-    GK_UNARY(abs, T, T, GK_EXACT(fabs##f)(a))                                            \
-    GK_UNARY(sqrt, T, T, GK_EXACT(sqrt##f)(a))                                           \
-    GK_UNARY(floor, T, T, GK_EXACT(floor##f)(a))                                         \
-    GK_UNARY(ceil, T, T, GK_EXACT(ceil##f)(a))                                           \
-    GK_UNARY(trunc, T, T, GK_EXACT(trunc##f)(a))                                         \
-    GK_UNARY(rint, T, T, GK_EXACT(rint##f)(a))                                           \
-    GK_BINARY(copysign, T, T, GK_EXACT(copysign##f)(a, b))                               \
-    GK_BINARY(arctan2, T, T, atan2##f(a, b))                                             \
-    /* CUDA's can overflow where the smaller side does not count. */                     \
-    GK_BINARY(hypot, T, T,                                                               \
-              abs_##T(b) < abs_##T(a) * (T)0x1p-27   ? abs_##T(a)                        \
-              : abs_##T(a) < abs_##T(b) * (T)0x1p-27 ? abs_##T(b)                        \
-                                                     : hypot##f(a, b))                   \
-    GK_BINARY(power, T, T, pow##f(a, b))                                                 \
-    GK_BINARY(minimum, T, T, (a < b) | (a != a) ? a : b)                                 \
-    GK_BINARY(maximum, T, T, (a > b) | (a != a) ? a : b)                                 \
-    GK_UNARY(sign, T, T, a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a)                        \
-    GK_UNARY(isnan, b8, T, a != a)                                                       \
-    GK_UNARY(isinf, b8, T, abs_##T(a) == (T)INFINITY)                                    \
-    GK_FUNCTION T fma_##T(T a, T b, T c)                                                 \
-    {                                                                                    \
-        return GK_EXACT(fma##f)(a, b, c);                                                \
-    }                                                                                    \
-    GK_FUNCTION T remainder_##T(T a, T b)                                                \
-    {                                                                                    \
-        T rest = fmod##f(a, b);                                                          \
-        return rest == 0 ? copysign_##T(0, b) : (rest < 0) != (b < 0) ? rest + b : rest; \
-    }                                                                                    \
-    GK_FUNCTION T floor_divide_##T(T a, T b)                                             \
-    {                                                                                    \
-        T rest = fmod##f(a, b);                                                          \
-        T quotient = (a - rest) / b - (T)(rest != 0 && (rest < 0) != (b < 0));           \
-        T whole = floor_##T(quotient);                                                   \
-        whole += quotient - whole > (T)0.5;                                              \
-        return b == 0 ? a / b : quotient == 0 ? copysign_##T(0, a / b) : whole;          \
+#ifdef GK_HAS_VECTOR_MATH
+/* clang-format off */
+#define GK_EACH_VECTOR_FUNCTION(unary, binary) \
+    unary(exp) unary(exp2) unary(expm1) unary(log) unary(log2) unary(log10) unary(log1p) \
+    unary(cbrt) unary(sin) unary(cos) unary(tan) unary(asin) unary(acos) unary(atan) \
+    unary(sinh) unary(cosh) unary(tanh) unary(asinh) unary(acosh) unary(atanh) unary(erf) \
+    binary(atan2) binary(hypot) binary(pow)
+/* clang-format on */
+#define GK_VECTOR __attribute__((simd("notinbranch"), const, nothrow, leaf, visibility("hidden")))
+#define GK_DECLARE_UNARY(name)       \
+    GK_VECTOR f32 gk_##name##f(f32); \
+    GK_VECTOR f64 gk_##name(f64);
+#define GK_DECLARE_BINARY(name)           \
+    GK_VECTOR f32 gk_##name##f(f32, f32); \
+    GK_VECTOR f64 gk_##name(f64, f64);
+GK_EACH_VECTOR_FUNCTION(GK_DECLARE_UNARY, GK_DECLARE_BINARY)
+GK_DECLARE_BINARY(fmod)
+#define GK_CALL(function, f) gk_##function##f
+
+/* libmvec is slow on lanes that underflow or have no logarithm, which masks make common. It also
+ * misses the cube roots of cubes, and the logarithms of powers of ten. */
+#define GK_ADAPTED(T, f, underflow)                                                    \
+    GK_FUNCTION T exp_##T(T a)                                                         \
+    {                                                                                  \
+        T power = gk_exp##f(a < (underflow) ? 0 : a);                                  \
+        return a < (underflow) ? 0 : power;                                            \
+    }                                                                                  \
+    GK_FUNCTION T log_##T(T a)                                                         \
+    {                                                                                  \
+        T logarithm = gk_log##f(a > 0 ? a : 1), other = a == 0 ? -INFINITY : NAN;      \
+        return a > 0 ? logarithm : other;                                              \
+    }                                                                                  \
+    GK_FUNCTION T log10_##T(T a)                                                       \
+    {                                                                                  \
+        T logarithm = gk_log10##f(a), whole = rint_##T(logarithm);                     \
+        i32 n = (i32)(a > 1 && a < (T)1e23 ? whole : 0);                               \
+        T power = (T)(n & 1 ? 10 : 1) * (T)(n & 2 ? 100 : 1) * (T)(n & 4 ? 1e4F : 1) * \
+                  (T)(n & 8 ? 1e8F : 1) * (n & 16 ? (T)1e16 : 1);                      \
+        return power == a ? whole : logarithm;                                         \
+    }                                                                                  \
+    GK_FUNCTION T cbrt_##T(T a)                                                        \
+    {                                                                                  \
+        T root = gk_cbrt##f(a), whole = rint_##T(root);                                \
+        return whole * whole * whole == a ? whole : root;                              \
+    }                                                                                  \
+    GK_BINARY(hypot, T, T, gk_hypot##f(a, b))
+#else
+#define GK_CALL(function, f) function##f
+#define GK_ADAPTED(T, f, underflow)                                  \
+    GK_LIBRARY(exp, exp, T, f)                                       \
+    GK_LIBRARY(log, log, T, f)                                       \
+    GK_LIBRARY(log10, log10, T, f)                                   \
+    GK_LIBRARY(cbrt, cbrt, T, f)                                     \
+    /* CUDA's can overflow where the smaller side does not count. */ \
+    GK_BINARY(hypot, T, T,                                           \
+              abs_##T(b) < abs_##T(a) * (T)0x1p-27   ? abs_##T(a)    \
+              : abs_##T(a) < abs_##T(b) * (T)0x1p-27 ? abs_##T(b)    \
+                                                     : hypot##f(a, b))
+#endif
+
+#define GK_LIBRARY(name, function, T, f) GK_UNARY(name, T, T, GK_CALL(function, f)(a))
+#define GK_FLOAT(T, f, underflow)                                                                  \
+    GK_LIBRARY(exp2, exp2, T, f)                                                                   \
+    GK_LIBRARY(expm1, expm1, T, f)                                                                 \
+    GK_LIBRARY(log2, log2, T, f)                                                                   \
+    GK_LIBRARY(log1p, log1p, T, f)                                                                 \
+    GK_LIBRARY(sin, sin, T, f)                                                                     \
+    GK_LIBRARY(cos, cos, T, f)                                                                     \
+    GK_LIBRARY(tan, tan, T, f)                                                                     \
+    GK_LIBRARY(arcsin, asin, T, f)                                                                 \
+    GK_LIBRARY(arccos, acos, T, f)                                                                 \
+    GK_LIBRARY(arctan, atan, T, f)                                                                 \
+    GK_LIBRARY(sinh, sinh, T, f)                                                                   \
+    GK_LIBRARY(cosh, cosh, T, f)                                                                   \
+    GK_LIBRARY(tanh, tanh, T, f)                                                                   \
+    GK_LIBRARY(arcsinh, asinh, T, f)                                                               \
+    GK_LIBRARY(arccosh, acosh, T, f)                                                               \
+    GK_LIBRARY(arctanh, atanh, T, f)                                                               \
+    GK_LIBRARY(erf, erf, T, f)                                                                     \
+    GK_UNARY(abs, T, T, GK_EXACT(fabs##f)(a))                                                      \
+    GK_UNARY(sqrt, T, T, GK_EXACT(sqrt##f)(a))                                                     \
+    GK_UNARY(floor, T, T, GK_EXACT(floor##f)(a))                                                   \
+    GK_UNARY(ceil, T, T, GK_EXACT(ceil##f)(a))                                                     \
+    GK_UNARY(trunc, T, T, GK_EXACT(trunc##f)(a))                                                   \
+    GK_UNARY(rint, T, T, GK_EXACT(rint##f)(a))                                                     \
+    GK_BINARY(copysign, T, T, GK_EXACT(copysign##f)(a, b))                                         \
+    GK_BINARY(arctan2, T, T, GK_CALL(atan2, f)(a, b))                                              \
+    GK_ADAPTED(T, f, underflow)                                                                    \
+    GK_BINARY(minimum, T, T, (a < b) | (a != a) ? a : b)                                           \
+    GK_BINARY(maximum, T, T, (a > b) | (a != a) ? a : b)                                           \
+    GK_UNARY(sign, T, T, a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a)                                  \
+    GK_UNARY(isnan, b8, T, a != a)                                                                 \
+    GK_UNARY(isinf, b8, T, abs_##T(a) == (T)INFINITY)                                              \
+    /* pow is slow, above all where the base is not positive. A common exponent that is a constant \
+     * leaves no call of it. */                                                                    \
+    GK_FUNCTION T power_##T(T a, T b)                                                              \
+    {                                                                                              \
+        int is_whole = trunc_##T(b) == b, is_odd = is_whole & (trunc_##T(b / 2) * 2 != b);         \
+        T x = a == 0 ? 1 : abs_##T(a), root = sqrt_##T(x), inverse = 1 / x;                        \
+        T size = GK_CALL(pow, f)(x, b), over_root = (b == (T)-0.5 ? 1 : inverse) / root;           \
+        T product = b == 3 ? x * x * x : b == 4 ? x * x * (x * x) : x * root;                      \
+        T of_zero = b > 0 ? 0 : b < 0 ? (T)INFINITY : b + 1;                                       \
+        size = (b == 3) | (b == 4) | (b == (T)1.5) ? product : size;                               \
+        size = (b == (T)-0.5) | (b == (T)-1.5) ? over_root : size;                                 \
+        size = b == -1 ? inverse : size;                                                           \
+        size = a == 0 ? of_zero : size;                                                            \
+        size = is_odd ? copysign_##T(size, a) : size;                                              \
+        return (a < 0) & (a > -INFINITY) & !is_whole ? (T)NAN : size;                              \
+    }                                                                                              \
+    GK_FUNCTION T fma_##T(T a, T b, T c)                                                           \
+    {                                                                                              \
+        return GK_EXACT(fma##f)(a, b, c);                                                          \
+    }                                                                                              \
+    GK_FUNCTION T remainder_##T(T a, T b)                                                          \
+    {                                                                                              \
+        T rest = GK_CALL(fmod, f)(a, b);                                                           \
+        return rest == 0 ? copysign_##T(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;           \
+    }                                                                                              \
+    GK_FUNCTION T floor_divide_##T(T a, T b)                                                       \
+    {                                                                                              \
+        T rest = GK_CALL(fmod, f)(a, b);                                                           \
+        T quotient = (a - rest) / b - (T)(rest != 0 && (rest < 0) != (b < 0));                     \
+        T whole = floor_##T(quotient);                                                             \
+        whole += quotient - whole > (T)0.5;                                                        \
+        return b == 0 ? a / b : quotient == 0 ? copysign_##T(0, a / b) : whole;                    \
     }
 
-GK_FLOAT(f32, f)
-GK_FLOAT(f64, )
+GK_FLOAT(f32, f, -104)
+GK_FLOAT(f64, , -746)
 
 #ifdef __CUDACC__
 GK_UNARY(f32_of, f32, f64, a)
@@ -237,10 +336,14 @@ GK_UNARY(f32_of, f32, f64, isnan_f32((f32)a) ? NAN : (f32)a)
     GK_BINARY(not_equal, b8, C, !equal_##C(a, b))                                                 \
     GK_OF_PARTS(add, T, C, (C a, C b), a.re + b.re, a.im + b.im)                                  \
     GK_OF_PARTS(subtract, T, C, (C a, C b), a.re - b.re, a.im - b.im)                             \
-    GK_OF_PARTS(multiply, T, C, (C a, C b), a.re *b.re - a.im * b.im, a.re * b.im + a.im * b.re)  \
+    GK_OF_PARTS(multiply, T, C, (C a, C b), GK_UNFUSED(a.re *b.re) - GK_UNFUSED(a.im * b.im),     \
+                GK_UNFUSED(a.re * b.im) + GK_UNFUSED(a.im * b.re))                                \
     GK_OF_PARTS(negative, T, C, (C a), -a.re, -a.im)                                              \
     GK_OF_PARTS(conj, T, C, (C a), a.re, -a.im)                                                   \
-    GK_OF_PARTS(scale, T, C, (C a, T factor), a.re *factor, a.im *factor)                         \
+    GK_OF_PARTS(scale, T, C, (C a, T factor), GK_UNFUSED(a.re *factor), GK_UNFUSED(a.im *factor)) \
+    /* GCC does not vectorise a loop in which more than four branches meet. */                    \
+    GK_OF_PARTS(choose, T, C, (int is_first, C a, C b), is_first ? a.re : b.re,                   \
+                is_first ? a.im : b.im)                                                           \
     GK_UNARY(size, T, C, maximum_##T(abs_##T(a.re), abs_##T(a.im)))                               \
     GK_UNARY(scaling, T, C,                                                                       \
              size_##C(a) > (huge)   ? (T)0.25                                                     \
@@ -263,80 +366,79 @@ GK_UNARY(f32_of, f32, f64, isnan_f32((f32)a) ? NAN : (f32)a)
             b = complex_##T(b.im, -b.re);                                                         \
         }                                                                                         \
         T ratio = b.im / b.re, inverse = 1 / (b.re + b.im * ratio);                               \
-        C numerator = complex_##T(a.re + a.im * ratio, a.im - a.re * ratio);                      \
+        C numerator =                                                                             \
+            complex_##T(a.re + GK_UNFUSED(a.im * ratio), a.im - GK_UNFUSED(a.re * ratio));        \
         return scale_##C(scale_##C(numerator, inverse), factor);                                  \
     }                                                                                             \
     GK_FUNCTION C sqrt_##C(C a)                                                                   \
     {                                                                                             \
+        C scaled = scale_##C(a, scaling_##C(a));                                                  \
+        T mean = (abs_##C(scaled) + abs_##T(scaled.re)) / 2;                                      \
+        T large = sqrt_##T(isinf_##T(a.re) ? (T)INFINITY : mean) * sqrt_##T(unscaling_##C(a));    \
+        T small = large == 0 ? 0 : abs_##T(a.im) / (2 * large);                                   \
         if (isinf_##T(a.im))                                                                      \
             return complex_##T((T)INFINITY, a.im);                                                \
-        C scaled = scale_##C(a, scaling_##C(a));                                                  \
-        T large =                                                                                 \
-            sqrt_##T(isinf_##T(a.re) ? (T)INFINITY : (abs_##C(scaled) + abs_##T(scaled.re)) / 2); \
-        large *= sqrt_##T(unscaling_##C(a));                                                      \
-        T small = large == 0 ? 0 : abs_##T(a.im) / (2 * large);                                   \
         return complex_##T(a.re < 0 ? small : large,                                              \
                            copysign_##T(a.re < 0 ? large : small, a.im));                         \
     }
 
 /* Near 1, the logarithm needs the digits that rounding the two squares would lose. */
-#define GK_COMPLEX_LOG(T, C, f)                                                                 \
-    GK_FUNCTION C log_##C(C a)                                                                  \
-    {                                                                                           \
-        T x = size_##C(a), y = minimum_##T(abs_##T(a.re), abs_##T(a.im)), half = (T)0.5;        \
-        T angle = arctan2_##T(a.im, a.re), xx = x * x, yy = y * y;                              \
-        if (x >= half && x < 2) {                                                               \
-            T excess = xx < half ? (xx - half) + (yy - half) : (xx - 1) + yy;                   \
-            return complex_##T(log1p_##T(excess + (fma##f(x, x, -xx) + fma##f(y, y, -yy))) / 2, \
-                               angle);                                                          \
-        }                                                                                       \
-        T factor = scaling_##C(a), size = log_##T(abs_##C(scale_##C(a, factor)));               \
-        return complex_##T(factor == 1 ? size : size - log_##T(factor), angle);                 \
+#define GK_COMPLEX_LOG(T, C)                                                                \
+    GK_FUNCTION C log_##C(C a)                                                              \
+    {                                                                                       \
+        T x = size_##C(a), y = minimum_##T(abs_##T(a.re), abs_##T(a.im)), half = (T)0.5;    \
+        T angle = arctan2_##T(a.im, a.re), xx = x * x, yy = y * y, factor = scaling_##C(a); \
+        T excess = xx < half ? (xx - half) + (yy - half) : (xx - 1) + yy;                   \
+        T near = log1p_##T(excess + (fma_##T(x, x, -xx) + fma_##T(y, y, -yy))) / 2;         \
+        T far = log_##T(abs_##C(scale_##C(a, factor))) - log_##T(factor);                   \
+        return complex_##T(x >= half && x < 2 ? near : far, angle);                         \
     }
 
-/* Above `steep`, exp overflows, though its product with a sine or a cosine may not. */
-#define GK_COMPLEX_EXP(T, C, steep)                                                             \
-    GK_FUNCTION T times_exp_##T(T factor, T x, T share)                                         \
-    {                                                                                           \
-        T fourth_root = exp_##T(x / 4);                                                         \
-        return factor == 0                                                                      \
-                   ? factor                                                                     \
-                   : factor * fourth_root * share * fourth_root * fourth_root * fourth_root;    \
-    }                                                                                           \
-    GK_BINARY(times_cosh, T, T,                                                                 \
-              abs_##T(b) < (steep) ? a * cosh_##T(b) : times_exp_##T(a, abs_##T(b), (T)0.5))    \
-    GK_BINARY(times_sinh, T, T,                                                                 \
-              b == 0 && a != a       ? b                                                        \
-              : abs_##T(b) < (steep) ? a * sinh_##T(b)                                          \
-                                     : times_exp_##T(b < 0 ? -a : a, abs_##T(b), (T)0.5))       \
-    GK_FUNCTION C exp_##C(C a)                                                                  \
-    {                                                                                           \
-        T cosine = cos_##T(a.im), sine = sin_##T(a.im);                                         \
-        if (isinf_##T(a.re) && sine != sine)                                                    \
-            return a.re < 0 ? complex_##T(0, 0) : complex_##T(a.re, sine);                      \
-        return a.re < (steep)                                                                   \
-                   ? scale_##C(complex_##T(cosine, sine), exp_##T(a.re))                        \
-                   : complex_##T(times_exp_##T(cosine, a.re, 1), times_exp_##T(sine, a.re, 1)); \
-    }                                                                                           \
-    GK_FUNCTION C sin_##C(C a)                                                                  \
-    {                                                                                           \
-        T cosine = cos_##T(a.re), sine = sin_##T(a.re);                                         \
-        return sine != sine && isinf_##T(a.im)                                                  \
-                   ? complex_##T(sine, a.im)                                                    \
-                   : complex_##T(times_cosh_##T(sine, a.im), times_sinh_##T(cosine, a.im));     \
-    }                                                                                           \
-    GK_FUNCTION C cos_##C(C a)                                                                  \
-    {                                                                                           \
-        T cosine = cos_##T(a.re), sine = sin_##T(a.re);                                         \
-        return sine != sine && isinf_##T(a.im)                                                  \
-                   ? complex_##T((T)INFINITY, sine)                                             \
-                   : complex_##T(times_cosh_##T(cosine, a.im), times_sinh_##T(-sine, a.im));    \
+/* Above `steep`, exp overflows, though its product with a sine or a cosine may not. It is then
+ * taken as the fourth power of `root`. */
+#define GK_COMPLEX_EXP(T, C, steep)                                                            \
+    GK_FUNCTION T times_fourth_power_##T(T factor, T root, T share)                            \
+    {                                                                                          \
+        return factor == 0 ? factor : factor * root * share * root * root * root;              \
+    }                                                                                          \
+    /* The parts are `even` times cosh(x), and `odd` times sinh(x). */                         \
+    GK_FUNCTION C hyperbolic_##C(T even, T odd, T x)                                           \
+    {                                                                                          \
+        T root = exp_##T(abs_##T(x) / 4), half = (T)0.5;                                       \
+        T re = even * cosh_##T(x), im = odd * sinh_##T(x);                                     \
+        if (!(abs_##T(x) < (steep))) {                                                         \
+            re = times_fourth_power_##T(even, root, half);                                     \
+            im = times_fourth_power_##T(x < 0 ? -odd : odd, root, half);                       \
+        }                                                                                      \
+        return complex_##T(re, x == 0 && odd != odd ? x : im);                                 \
+    }                                                                                          \
+    GK_FUNCTION C exp_##C(C a)                                                                 \
+    {                                                                                          \
+        T cosine = cos_##T(a.im), sine = sin_##T(a.im);                                        \
+        T power = exp_##T(a.re < (steep) ? a.re : a.re / 4);                                   \
+        C beyond = complex_##T(times_fourth_power_##T(cosine, power, 1),                       \
+                               times_fourth_power_##T(sine, power, 1));                        \
+        C z = choose_##C(a.re < (steep), scale_##C(complex_##T(cosine, sine), power), beyond); \
+        C limit = choose_##C(a.re < 0, complex_##T(0, 0), complex_##T(a.re, sine));            \
+        return choose_##C(isinf_##T(a.re) & isnan_##T(sine), limit, z);                        \
+    }                                                                                          \
+    GK_FUNCTION C sin_##C(C a)                                                                 \
+    {                                                                                          \
+        T sine = sin_##T(a.re);                                                                \
+        C z = hyperbolic_##C(sine, cos_##T(a.re), a.im);                                       \
+        return sine != sine && isinf_##T(a.im) ? complex_##T(sine, a.im) : z;                  \
+    }                                                                                          \
+    GK_FUNCTION C cos_##C(C a)                                                                 \
+    {                                                                                          \
+        T sine = sin_##T(a.re);                                                                \
+        C z = hyperbolic_##C(cos_##T(a.re), -sine, a.im);                                      \
+        return sine != sine && isinf_##T(a.im) ? complex_##T((T)INFINITY, sine) : z;           \
     }
 
 GK_COMPLEX(f32, c64, 0x1p124F, 0x1p-100F, 0x1p25F)
 GK_COMPLEX(f64, c128, 0x1p1020, 0x1p-960, 0x1p57)
-GK_COMPLEX_LOG(f32, c64, f)
-GK_COMPLEX_LOG(f64, c128, )
+GK_COMPLEX_LOG(f32, c64)
+GK_COMPLEX_LOG(f64, c128)
 GK_COMPLEX_EXP(f32, c64, 88)
 GK_COMPLEX_EXP(f64, c128, 709)
 

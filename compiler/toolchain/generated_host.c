@@ -10,7 +10,8 @@ static struct job *object_job(struct builder *b, const char *source, enum tracki
 {
     struct job *job = own_c_job(b, source, new_file_name(&b->workspace, "batch", ".o"));
     job->tracking = tracking;
-    add_arguments(job, "-O3", "-g0", "-pipe", "-c", "-I" CALL_HEADER_FOLDER, NULL);
+    add_arguments(job, "-O3", "-g0", "-pipe", "-c", "-DGK_GENERATED", "-I" CALL_HEADER_FOLDER,
+                  NULL);
     keep_arithmetic_strict(b, job);
     add_argument_list(job, &b->library->flags[HOST_CODE]);
     return job;
@@ -43,9 +44,11 @@ static bool start_batch(struct builder *b, const struct generated_library *g, st
     if (!write_in_workspace(&b->workspace, source, text))
         return false;
     struct job *job = batch->job = object_job(b, source, UNTRACKED);
-    /* These would move a call into a branch, where GCC cannot vectorise it. */
+    /* The compiler is then GCC. These three passes tangle a loop's choices into branches that it
+     * cannot vectorise, and tracking macros takes a third of its time for the header. */
     if (g->has_vector_math)
-        add_arguments(job, "-fno-tree-sink", "-fno-thread-jumps", "-fno-tree-pre", NULL);
+        add_arguments(job, "-fno-tree-sink", "-fno-thread-jumps", "-fno-tree-pre",
+                      "-ftrack-macro-expansion=0", NULL);
     add_arguments(job, flag, NULL);
     job->is_never_kept = !g->support->key;
     set_key(job, source, (const char *[]){g->support->key, text, NULL});

@@ -83,4 +83,36 @@ __asm__(
 #define DEFINE_BINARY(name) DEFINE(name, "vv")
 GK_EACH_VECTOR_FUNCTION(DEFINE_UNARY, DEFINE_BINARY)
 
+/* libmvec has no fmod. It is exact, so any method gives the same bits. While the quotient is below
+ * `most`, a fused multiply-add takes its multiple away without rounding. */
+#define HIDDEN __attribute__((visibility("hidden")))
+#define DEFINE_FMOD(T, I, f, isa, lanes, features, is_fast, most)                      \
+    typedef T T##x##lanes __attribute__((vector_size(lanes * sizeof(T))));             \
+    HIDDEN __attribute__((target(features)))                                           \
+    T##x##lanes _ZGV##isa##N##lanes##vv_gk_fmod##f(T##x##lanes a, T##x##lanes b)       \
+    {                                                                                  \
+        T##x##lanes result = a;                                                        \
+        I is_hard = !(is_fast);                                                        \
+        if (!is_hard) {                                                                \
+            _Pragma("GCC unroll 1") for (int i = 0; i < lanes; i++)                    \
+            {                                                                          \
+                T x = abs_##T(a[i]), y = abs_##T(b[i]), quotient = trunc_##T(x / y);   \
+                T rest = fma_##T(-quotient, y, x);                                     \
+                result[i] = copysign_##T(rest < 0 ? rest + y : rest, a[i]);            \
+                is_hard |= !(quotient < (most)) | (y == INFINITY);                     \
+            }                                                                          \
+        }                                                                              \
+        _Pragma("GCC unroll 1") for (int i = 0; is_hard && i < lanes; i++) result[i] = \
+            fmod##f(a[i], b[i]);                                                       \
+        return result;                                                                 \
+    }
+DEFINE_FMOD(f32, i32, f, b, 4, "sse2", 0, 0)
+DEFINE_FMOD(f64, i64, , b, 2, "sse2", 0, 0)
+DEFINE_FMOD(f32, i32, f, d, 8, "avx2,fma", __builtin_cpu_supports("fma"), 0x1p23F)
+DEFINE_FMOD(f64, i64, , d, 4, "avx2,fma", __builtin_cpu_supports("fma"), 0x1p52)
+DEFINE_FMOD(f32, i32, f, e, 16, "avx512f", 1, 0x1p23F)
+DEFINE_FMOD(f64, i64, , e, 8, "avx512f", 1, 0x1p52)
+__asm__("gk_begin gk_fmodf; jmp *fmodf@GOTPCREL(%rip); .popsection\n"
+        "gk_begin gk_fmod; jmp *fmod@GOTPCREL(%rip); .popsection\n");
+
 #endif

@@ -3,7 +3,7 @@
 
 A function is compared with NumPy's in long double, which neither overflows nor rounds to speak of.
 Its infinities and NaNs are compared with NumPy's in the type itself. A cast must give the nearest
-value, which is worked out in fractions.
+value, which is worked out in fractions. A number must give the same bits wherever it is in a loop.
 """
 
 import itertools
@@ -30,7 +30,7 @@ class Sheet:
     """A graph, its inputs, and a judge for each output."""
 
     def __init__(self):
-        self.lines, self.inputs, self.outputs = [], {}, {}
+        self.lines, self.inputs, self.outputs, self.repeats = [], {}, {}, []
 
     def input(self, array, type):
         name = f"x{len(self.inputs)}"
@@ -45,6 +45,11 @@ class Sheet:
         targets = [name] if len(texts) == 1 else [f"{name}[{i}]" for i in range(len(texts))]
         self.lines += [f"{target} = {text};" for target, text in zip(targets, texts, strict=True)]
         self.outputs[name] = title, type, wanted, slack
+        return name
+
+    def repeat(self, name, original):
+        """The output must have the bits of another, over and over."""
+        self.repeats.append((name, original))
 
     def check(self, options, folder):
         (folder / "g.gk").write_text("\n".join(self.lines))
@@ -56,14 +61,20 @@ class Sheet:
         files = [f"--in={name}={name}.bin" for name in self.inputs]
         files += [f"--out={name}={name}.out" for name in self.outputs]
         call(folder, options.gkc, "run", "g.gkp", f"--backend={options.backend}", *files)
-        faults = []
+        faults, results = [], {}
         for name, (title, type, wanted, slack) in self.outputs.items():
             got = from_bytes((folder / f"{name}.out").read_bytes(), type, wanted.shape)
+            results[name] = got
             is_right = are_identical(got, wanted) if slack is None else is_near(got, wanted, slack)
             try:
                 insist(is_right, title, got, wanted, "the reference")
             except Disagreement as error:
                 faults.append(f"{error} ({np.sum(~is_right)} in all)")
+        for name, original in self.repeats:
+            if not np.all(
+                are_identical(results[name], np.resize(results[original], len(results[name])))
+            ):
+                faults.append(f"{self.outputs[name][0]}differs from {self.outputs[original][0]}")
         return faults
 
 
@@ -135,6 +146,69 @@ def add_real_functions(sheet, type):
             folded = [spell(name, row) for row in zip(*constants, strict=True)]
             slack = None if is_exact else slack[some]
             sheet.output(f"{name} of {type} constants ", folded, type, wanted[some], slack)
+
+
+def add_long_loops(sheet, type):
+    """Each of a prime count of numbers comes in every lane of a vector, and some in the tail."""
+    count, length = 1021, 16 * 1024 + 63
+    rng, is_complex = np.random.default_rng(0), type[0] == "c"
+    part = {"c64": "f32", "c128": "f64"}.get(type, type)
+
+    def draw():
+        numbers = rng.uniform(-1, 1, count) * rng.choice([1e-3, 1, 1, 4, 30], count)
+        if not is_complex:
+            marks = with_specials(landmarks(part))
+            numbers[rng.choice(count, len(marks), replace=False)] = marks
+        return numbers.astype(TYPES[part])
+
+    a, b = (joined(draw(), draw()) if is_complex else draw() for _ in range(2))
+    unary = COMPLEX_FUNCTIONS[:5] if is_complex else values.TRANSCENDENTAL
+    binary = ["*", "/"] if is_complex else ["**", "arctan2", "hypot", "%"]
+    inputs = {n: [sheet.input(np.resize(x, n), type) for x in (a, b)] for n in (count, length, 3)}
+    for name in [*unary, *binary]:
+        arity = 1 + (name in binary)
+        wanted = values.FUNCTIONS[name](*(x if name == "%" else widened(x) for x in (a, b)[:arity]))
+        units = COMPLEX_UNITS if is_complex else UNITS
+        slack = slack_of(wanted, type, 0 if name == "%" else units, not is_complex)
+        short, *others = (
+            sheet.output(
+                f"{name} of {n} {type} ",
+                [spell(name, names[:arity])],
+                type,
+                np.resize(wanted, n),
+                np.resize(slack, n),
+            )
+            for n, names in inputs.items()
+        )
+        for other in others:
+            sheet.repeat(other, short)
+
+
+def add_special_cases(sheet, type):
+    def add(text, numbers, wanted):
+        name = sheet.input(np.resize(np.array(numbers, float), 8192).astype(TYPES[type]), type)
+        sheet.output(
+            f"{text} of {type} ",
+            [text.replace("X", name)],
+            type,
+            np.resize(wanted, 8192).astype(TYPES[type]),
+        )
+
+    whole, powers = np.arange(-200.0, 200.0), np.arange(11.0 if type == "f32" else 23.0)
+    add("cbrt(X)", whole**3, whole)
+    add("log10(X)", [10 ** int(n) for n in powers], powers)
+    bases = with_specials(landmarks(type))
+    for exponent in (3, 4, 1.5, -0.5, -1, -1.5):
+        wanted = np.power(widened(bases), np.full(len(bases), exponent, np.longdouble))
+        text = f"{sheet.input(bases, type)} ** {exponent}"
+        sheet.output(f"** {exponent} of {type} ", [text], type, wanted, slack_of(wanted, type, 2))
+    # Products that are subtracted and added by turns tempt GCC to fuse them.
+    a, b, c = np.random.default_rng(0).normal(size=(3, 8192)).astype(TYPES[type])
+    x, y, z = (f"reshape({sheet.input(part, type)}, [4096, 2])" for part in (a, b, c))
+    text = f"reshape(where(arange(2) == 0, {x} * {y} - {z}, {x} * {y} + {z}), [8192])"
+    sheet.output(
+        f"products of {type} ", [text], type, np.where(np.arange(8192) % 2, a * b + c, a * b - c)
+    )
 
 
 def add_complex_functions(sheet, type):
@@ -241,6 +315,9 @@ def main():
     with np.errstate(all="ignore"), tempfile.TemporaryDirectory() as scratch:
         for type in ("f32", "f64"):
             add_real_functions(sheet, type)
+            add_special_cases(sheet, type)
+        for type in ("f32", "f64", "c64", "c128"):
+            add_long_loops(sheet, type)
         for type in ("c64", "c128"):
             add_complex_functions(sheet, type)
         for source, type in itertools.product(("f64", "i64", "u64", "i32"), FORMATS):
